@@ -5,12 +5,10 @@ mod config;
 mod engines;
 mod forge;
 mod http;
+mod memory;
 mod notify;
 mod server;
 mod services;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::run()

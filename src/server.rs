@@ -28,7 +28,7 @@ use crate::{
     config::{Config, ConfigError, Source, services, triggers},
     engines,
     forge::{self, Forges},
-    http, notify,
+    http, memory, notify,
     services::Services,
 };
 
@@ -174,6 +174,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
 
     let live = server.runtime.boot().await?;
     let engines = engines::start(server.clone());
+    actix::spawn(memory::give_back());
     actix::spawn(notify::run(server.clone()));
     let keeper = server.clone();
     actix::spawn(async move { keeper.rooms.keep_time().await });

@@ -98,7 +98,10 @@ fn whole_response(bytes: &[u8]) -> Result<Option<(u16, usize)>> {
     let mut headers = [httparse::EMPTY_HEADER; 16];
     let mut response = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) = response.parse(bytes)? else { return Ok(None) };
-    let length = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-    let length: usize = std::str::from_utf8(length.context("no content-length")?.value)?.parse()?;
+    let header = |name| response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name)).context(name);
+    if matches!(response.code, Some(429 | 503)) {
+        header("retry-after").context("a request was shed without a header")?;
+    }
+    let length: usize = std::str::from_utf8(header("content-length")?.value)?.parse()?;
     Ok(response.code.filter(|_| bytes.len() >= start + length).map(|status| (status, start)))
 }

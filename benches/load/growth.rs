@@ -15,7 +15,7 @@ use crate::{
     trees::{self, ask, worked},
 };
 
-async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
+pub async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
     let result = ask(client, "a", thread, &n.to_string()).await?.result;
     ensure!(result == Some(format!("did {n}")), "root {n} gave {result:?}");
     Ok(())

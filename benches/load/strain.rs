@@ -1,4 +1,4 @@
-//! Readers who do not read, connections that drop, a room that floods, and far more requests than can be served.
+//! Readers who do not read, connections that drop, a room or a conversation that floods, and far more requests than can be served.
 
 use std::{
     cell::Cell,
@@ -13,7 +13,8 @@ use crate::{
     Options,
     client::Client,
     feeds::{Audience, Channel, rooms_of_eight, subscribe_all},
-    figures::{Load, during, millis, repeat, show},
+    figures::{Load, compare, during, millis, repeat, show},
+    growth,
     process::{OPERATOR, Wardroom},
     rooms::{self, UNPACED},
     trees,
@@ -23,7 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn all(options: &Options) -> Result<()> {
     slow_readers(options).await?;
+    dropped_feeds(options).await?;
     flooding_room(options).await?;
+    flooding_conversation(options).await?;
     overload(options).await
 }
 
@@ -53,19 +56,32 @@ async fn slow_readers(options: &Options) -> Result<()> {
     }
     show("the write-ahead log at its largest, MiB", log / f64::from(1 << 20));
     loads[1].compare("the others' deliveries", Some(("before", &loads[0])));
-    let before = server.descriptors()?;
     client.post::<Value>(&room.seats[0], "/v1/room/say", json!({"text": "The last line", "to": "room"})).await?;
     drop(audience);
     for feed in &mut slow {
         catch_up(feed, "The last line").await?;
     }
-    drop(slow);
+    ours.verify().map(drop)
+}
+
+/// Nothing is said in the room, so no failed write tells the server that they have gone.
+async fn dropped_feeds(options: &Options) -> Result<()> {
+    let (ours, viewers) = (Wardroom::start(UNPACED)?, options.size(5000));
+    let (server, room) = (ours.watched(), rooms::seated(&ours.client, 8).await?);
+    let (memory, descriptors) = (server.memory()?, server.descriptors()?);
+    let channel = Channel::of_room(&room.seats, &vec![room.watcher; viewers]);
+    let feeds = subscribe_all(&ours.client, channel.viewers.iter()).await?;
+    show(&format!("memory that {viewers} feeds add, MiB"), server.memory()? - memory);
+    let opened = server.descriptors()?;
+    drop(feeds);
     let began = Instant::now();
-    while server.descriptors()? > before - viewers {
+    while server.descriptors()? > descriptors.max(opened - viewers) {
         ensure!(began.elapsed() < PATIENCE, "dropped feeds keep their descriptors");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     show("until dropped feeds' descriptors are back, ms", millis(began.elapsed()));
+    tokio::time::sleep(Duration::from_secs(if options.bench { 5 } else { 0 }).saturating_sub(began.elapsed())).await;
+    show("of that memory, still held after 5 s, MiB", server.memory()? - memory);
     ours.verify().map(drop)
 }
 
@@ -84,8 +100,31 @@ async fn flooding_room(options: &Options) -> Result<()> {
             async { tokio::try_join!(audience.pace(pace, length), repeat(options.size(512), during(length), shout)) };
         loads[1].measure(ours.watched(), async { Ok(flooded.await?.0) }).await?;
     }
-    crate::figures::compare("other rooms' p99 while one floods, ms", &loads[1].p99, Some(("before", &loads[0].p99)));
+    compare("other rooms' p99 while one floods, ms", &loads[1].p99, Some(("before", &loads[0].p99)));
     drop(audience);
+    ours.verify().map(drop)
+}
+
+/// One thread is sent far more than its bot can do, while the same bot serves other threads.
+async fn flooding_conversation(options: &Options) -> Result<()> {
+    let ours = Wardroom::start(&trees::configuration())?;
+    let (client, length, mut loads) = (&ours.client, options.length(), [Load::default(), Load::default()]);
+    let issued: Value = client.post(OPERATOR, "/v1/tokens", json!({"kind": "person", "name": "Loud"})).await?;
+    let (token, message) = (issued["token"].as_str().unwrap_or_default(), json!({"text": "Me, me, me"}).to_string());
+    let shout = async |_| shed_or_taken(client, token, "/v1/bots/a/messages", &message).await.map(drop);
+    let others = || repeat(1, during(length), async |n| growth::lone_root(client, "new", n).await);
+    let both = async {
+        for _ in 0..options.runs() {
+            loads[0].measure(ours.watched(), others()).await?;
+        }
+        for _ in 0..options.runs() {
+            let flooded = async { tokio::try_join!(others(), repeat(options.size(512), during(length), shout)) };
+            loads[1].measure(ours.watched(), async { Ok(flooded.await?.0) }).await?;
+        }
+        Ok(())
+    };
+    trees::worked(client, both).await?;
+    compare("other conversations' p99 while one floods, ms", &loads[1].p99, Some(("before", &loads[0].p99)));
     ours.verify().map(drop)
 }
 
@@ -119,11 +158,13 @@ async fn overload(options: &Options) -> Result<()> {
     );
     show("p99 of an answer, ms", load.p99);
     show("most memory, MiB", ours.watched().most_memory()?);
+    let began = Instant::now();
+    trees::worked(&ours.client, trees::tree(&ours.client, 0)).await?;
+    show("the first tree after them, ms", millis(began.elapsed()));
     ours.restart()?;
     let find = async |n: usize| {
         ours.client.get::<serde::de::IgnoredAny>(OPERATOR, &format!("/v1/assignments/{}", taken[n])).await.map(drop)
     };
     repeat(64, |n| n < taken.len(), find).await?;
-    trees::worked(&ours.client, trees::tree(&ours.client, 0)).await?;
     ours.verify().map(drop)
 }

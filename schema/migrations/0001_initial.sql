@@ -1,6 +1,7 @@
 -- Times are milliseconds since the Unix epoch. Ids begin with their time, so new rows land on the same few pages.
 
--- The logs. `hash` chains each event to the one before it in its stream.
+-- The logs. `hash` chains each event to the one before it in its stream. They keep their rowids, so that a commit's
+-- events share the table's last pages whatever their streams.
 
 CREATE TABLE streams (
     id      TEXT PRIMARY KEY,
@@ -15,7 +16,7 @@ CREATE TABLE assignment_events (
     hash   BLOB NOT NULL,
     body   TEXT NOT NULL,
     PRIMARY KEY (stream, seq)
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 CREATE TABLE room_events (
     stream TEXT NOT NULL,
@@ -24,7 +25,7 @@ CREATE TABLE room_events (
     hash   BLOB NOT NULL,
     body   TEXT NOT NULL,
     PRIMARY KEY (stream, seq)
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 CREATE TABLE unit_events (
     stream TEXT NOT NULL,
@@ -33,7 +34,7 @@ CREATE TABLE unit_events (
     hash   BLOB NOT NULL,
     body   TEXT NOT NULL,
     PRIMARY KEY (stream, seq)
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 -- Indexes over the logs. Each row is the `n`th of its kind in its stream, and `wardroom verify` rebuilds them all.
 

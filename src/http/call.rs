@@ -121,9 +121,10 @@ pub fn bearer(request: &HttpRequest) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-pub fn path<P: DeserializeOwned>(request: &HttpRequest) -> Result<P, Problem> {
-    let path = request.match_info().load();
-    path.map_err(|error| {
+/// `P` is `()`, the one parameter, or a tuple of them.
+pub fn path<P: DeserializeOwned>(mut parameters: Vec<String>) -> Result<P, Problem> {
+    let path = if parameters.len() > 1 { Value::from(parameters) } else { parameters.pop().into() };
+    serde_json::from_value(path).map_err(|error| {
         Problem::new(StatusCode::NOT_FOUND, "not_found", format!("there is nothing at this path: {error}"))
     })
 }

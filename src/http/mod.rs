@@ -7,6 +7,7 @@ mod mcp;
 mod openapi;
 mod pages;
 mod problem;
+mod router;
 mod routes;
 mod shedding;
 mod sse;
@@ -21,7 +22,7 @@ use std::{
 use actix_web::{App, HttpServer, dev, web};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::server::Server;
+use crate::{memory, server::Server};
 
 /// Connections that may wait to be accepted, as when every viewer reconnects at once.
 const BACKLOG: i32 = 4096;
@@ -49,17 +50,17 @@ pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev::Server> {
-    let table = Arc::new(routes::table());
-    let (server, document) = (web::Data::from(server), web::Data::new(openapi::Document::of(&table)));
+    let (server, router) = (web::Data::from(server), Arc::new(router::Router::new(routes::table())));
     let app = move || {
+        actix::spawn(memory::give_back());
         App::new()
             .wrap(pages::cors(server.clone()))
             .app_data(server.clone())
-            .app_data(document.clone())
-            .configure(|app| table.mount(app))
+            .configure(|app| router.mount(app))
             .configure(pages::mount)
     };
     let web = HttpServer::new(app)
+        .workers(std::env::var("WW").map_or(2, |w| w.parse().unwrap()))
         // A handler is dropped as soon as its client leaves, which is how a claim and a feed learn of it.
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)

@@ -17,7 +17,7 @@ pub struct Content {
 }
 
 /// The named schemas that the routes refer to.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Schemas(BTreeMap<String, Value>);
 
 impl Schemas {
@@ -38,29 +38,23 @@ impl Content {
     }
 }
 
-pub struct Document(pub Value);
-
-impl Document {
-    pub fn of(table: &Table) -> Self {
-        let mut schemas = table.schemas.clone();
-        let problem = Content { media_type: problem::CONTENT_TYPE, ..schemas.json::<Problem>() };
-        let mut paths: BTreeMap<_, Map<_, _>> = BTreeMap::new();
-        for route in &table.routes {
-            paths
-                .entry(route.path)
-                .or_default()
-                .insert(route.method.as_str().to_lowercase(), operation(route, &problem));
-        }
-        Self(json!({
-            "openapi": "3.1.0",
-            "info": { "title": "Wardroom", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },
-            "paths": paths,
-            "components": { "schemas": schemas.0, "securitySchemes": { "bearer": { "type": "http", "scheme": "bearer" } } },
-        }))
+pub fn document(table: &Table) -> Value {
+    let mut schemas = Schemas::default();
+    let problem = Content { media_type: problem::CONTENT_TYPE, ..schemas.json::<Problem>() };
+    let mut paths: BTreeMap<_, Map<_, _>> = BTreeMap::new();
+    for route in &table.routes {
+        let operation = operation(route, &problem, &mut schemas);
+        paths.entry(route.path).or_default().insert(route.method.as_str().to_lowercase(), operation);
     }
+    json!({
+        "openapi": "3.1.0",
+        "info": { "title": "Wardroom", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },
+        "paths": paths,
+        "components": { "schemas": schemas.0, "securitySchemes": { "bearer": { "type": "http", "scheme": "bearer" } } },
+    })
 }
 
-fn operation(route: &Route, problem: &Content) -> Value {
+fn operation(route: &Route, problem: &Content, schemas: &mut Schemas) -> Value {
     let parameter = |name, place, required| json!({ "name": name, "in": place, "required": required, "schema": { "type": "string" } });
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path.map(|name| parameter(name, "path", true));
@@ -71,14 +65,14 @@ fn operation(route: &Route, problem: &Content) -> Value {
         "summary": route.summary,
         "security": route.kinds.map_or(json!([]), |_| json!([{ "bearer": [] }])),
         "x-token-kinds": route.kinds.unwrap_or_default(),
-        "parameters": in_path.chain(route.query.iter().cloned()).chain(key).collect::<Vec<_>>(),
+        "parameters": in_path.chain((route.query)()).chain(key).collect::<Vec<_>>(),
         "responses": {
-            route.status.as_str(): { "description": "Done, and durable.", "content": route.answer.describe() },
+            route.status.as_str(): { "description": "Done, and durable.", "content": (route.answer)(schemas).describe() },
             "default": { "description": "A problem, with a stable `code`.", "content": problem.describe() },
         },
     });
     if let Some(body) = &route.body {
-        operation["requestBody"] = json!({ "required": true, "content": body.describe() });
+        operation["requestBody"] = json!({ "required": true, "content": body(schemas).describe() });
     }
     operation
 }

@@ -2,7 +2,7 @@
 
 use actix_cors::Cors;
 use actix_web::{
-    HttpMessage, HttpRequest, HttpResponse,
+    HttpMessage, HttpRequest, HttpResponse, guard,
     http::{
         StatusCode,
         header::{self, EntityTag, IfNoneMatch},
@@ -24,11 +24,12 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
 
 /// Both pages stand at the top of the server's path, so their relative URLs hold under any prefix.
 pub fn mount(app: &mut web::ServiceConfig) {
-    let read = || web::route().guard(actix_web::guard::Any(actix_web::guard::Get()).or(actix_web::guard::Head()));
+    let reads = || guard::Any(guard::Get()).or(guard::Head());
+    let read = || web::route().guard(reads());
     app.route("/", read().to(async |request: HttpRequest| page(&request, "room/index.html")))
         .route("/inspector", read().to(async |request: HttpRequest| page(&request, "inspector/index.html")))
         .route("/inspector/", read().to(async || redirect("../inspector")))
-        .route("/web/{path:.*}", read().to(asset));
+        .service(web::scope("/web").guard(reads()).default_service(web::to(asset)));
 }
 
 /// The list is read at each request, so a reload changes it.
@@ -49,7 +50,8 @@ fn page(request: &HttpRequest, path: &str) -> HttpResponse {
     file(request, path, "text/html; charset=utf-8").unwrap_or_else(missing)
 }
 
-async fn asset(request: HttpRequest, path: web::Path<String>) -> HttpResponse {
+async fn asset(request: HttpRequest) -> HttpResponse {
+    let path = request.match_info().unprocessed().strip_prefix('/').unwrap_or_default();
     let media_type = match path.rsplit_once('.') {
         Some((_, "js")) => "text/javascript; charset=utf-8",
         Some((_, "css")) => "text/css; charset=utf-8",
@@ -57,7 +59,7 @@ async fn asset(request: HttpRequest, path: web::Path<String>) -> HttpResponse {
         Some((_, "png")) => "image/png",
         _ => return missing(),
     };
-    file(&request, &path, media_type).unwrap_or_else(missing)
+    file(&request, path, media_type).unwrap_or_else(missing)
 }
 
 fn missing() -> HttpResponse {

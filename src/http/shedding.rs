@@ -20,8 +20,11 @@ static ALL: Semaphore = Semaphore::const_new(MOST);
 static SHARES: [Semaphore; 256] = [const { Semaphore::const_new(SHARE) }; 256];
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// Held until the request is answered. Reads take none, and nor do workers, since they are what drains the queues.
-pub fn place(request: &HttpRequest) -> Result<Option<[SemaphorePermit<'static>; 2]>, Fault> {
+/// Held until the request is answered.
+pub type Place = Option<[SemaphorePermit<'static>; 2]>;
+
+/// Reads take none, and nor do workers, since they are what drains the queues.
+pub fn place(request: &HttpRequest) -> Result<Place, Fault> {
     if request.method() != Method::POST || request.path().starts_with("/v1/turns/") {
         return Ok(None);
     }

@@ -1,10 +1,8 @@
 //! The table of routes. A route cannot be added without saying who may call it and what it takes and gives.
 
-use std::{collections::BTreeMap, sync::Arc};
-
 use actix_web::{
     HttpRequest, HttpResponse,
-    http::{Method, StatusCode, header},
+    http::{Method, StatusCode},
     web,
 };
 use bytes::Bytes;
@@ -52,15 +50,26 @@ impl<T: Serialize + ToSchema> Answer for T {
     }
 }
 
-type Handle = dyn Fn(HttpRequest, web::Payload, web::Data<Server>, bool) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>>
-    + Send
-    + Sync;
+/// A request that has found its route.
+pub struct Routed {
+    pub request: HttpRequest,
+    pub payload: web::Payload,
+    pub server: web::Data<Server>,
+    /// What stood for the `{names}` of the route's path.
+    pub parameters: Vec<String>,
+    pub keyed: bool,
+}
+
+type Handle = dyn Fn(Routed) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>> + Send + Sync;
+
+/// Run only when `/openapi.json` is asked for.
+type Describe = Box<dyn Fn(&mut Schemas) -> Content + Send + Sync>;
 
 /// Takes a handler's input from a request and its body.
 type Read<I> = fn(&HttpRequest, &Bytes) -> Result<I, Problem>;
 
-enum Serve {
-    Handler(Arc<Handle>),
+pub enum Serve {
+    Handler(Box<Handle>),
     /// Mounts another crate's service at a path, for these kinds of token.
     Service(fn(&mut web::ServiceConfig, &'static str, Tokens), Tokens),
 }
@@ -71,34 +80,15 @@ pub struct Route {
     pub summary: &'static str,
     pub kinds: Option<&'static [TokenKind]>,
     pub keyed: bool,
-    pub query: Vec<Value>,
-    pub body: Option<Content>,
-    pub answer: Content,
+    pub query: fn() -> Vec<Value>,
+    pub body: Option<Describe>,
+    pub answer: Describe,
     /// Of an answer that is not a problem.
     pub status: StatusCode,
-    serve: Serve,
+    pub serve: Serve,
 }
 
 impl Route {
-    fn is_open_read(&self) -> bool {
-        self.method == Method::GET && self.kinds.is_none()
-    }
-
-    fn served_by(&self, method: Method, handle: Arc<Handle>) -> actix_web::Route {
-        let (keyed, status) = (self.keyed, self.status);
-        web::method(method).to(move |request, payload, server| {
-            let handled = handle(request, payload, server, keyed);
-            async move {
-                let mut response = match handled.await {
-                    Ok(response) => response,
-                    Err(problem) => return problem.response(),
-                };
-                *response.status_mut() = status;
-                response
-            }
-        })
-    }
-
     /// It honours `Idempotency-Key`: its handler must use `Call::once`.
     pub fn keyed(&mut self) {
         self.keyed = true;
@@ -108,12 +98,11 @@ impl Route {
 #[derive(Default)]
 pub struct Table {
     pub routes: Vec<Route>,
-    pub schemas: Schemas,
 }
 
 /// An `async` function from a `Call` to an answer.
 pub trait Handler<P, I, W>: Copy + Send + Sync + 'static {
-    type Answer: Answer;
+    type Answer: Answer + 'static;
 
     fn run(self, call: Call<P, I, W>) -> impl Future<Output = Result<Self::Answer, Problem>>;
 }
@@ -122,7 +111,7 @@ impl<P, I, W, H, F, R, E> Handler<P, I, W> for H
 where
     H: Fn(Call<P, I, W>) -> F + Copy + Send + Sync + 'static,
     F: Future<Output = Result<R, E>>,
-    R: Answer,
+    R: Answer + 'static,
     E: Into<Problem>,
 {
     type Answer = R;
@@ -150,7 +139,7 @@ impl Table {
             None => |_, _| call::json(b""),
         };
         let route = self.add(Method::GET, path, access, summary, handler, read);
-        route.query = parameters::<Q>();
+        route.query = parameters::<Q>;
     }
 
     pub fn post<A, P, B>(
@@ -165,9 +154,8 @@ impl Table {
         P: DeserializeOwned + 'static,
         B: DeserializeOwned + ToSchema + 'static,
     {
-        let body = self.schemas.json::<B>();
         let route = self.add(Method::POST, path, access, summary, handler, |_, body| call::json(body));
-        route.body = Some(body);
+        route.body = Some(Box::new(Schemas::json::<B>));
         route
     }
 
@@ -183,7 +171,7 @@ impl Table {
         P: DeserializeOwned + 'static,
     {
         let route = self.add(Method::POST, path, access, summary, handler, |_, body| Ok(body.clone()));
-        route.body = Some(Content { media_type: "*/*", schema: json!({}) });
+        route.body = Some(bytes_of("*/*"));
         route.status = StatusCode::ACCEPTED;
     }
 
@@ -199,7 +187,7 @@ impl Table {
         let route = self.add(Method::POST, path, access, summary, handler, |request, body| {
             Ok((call::query(request)?, body.clone()))
         });
-        (route.query, route.body) = (parameters::<Q>(), Some(Content { media_type, schema: json!({}) }));
+        (route.query, route.body) = (parameters::<Q>, Some(bytes_of(media_type)));
     }
 
     /// A POST of JSON-RPC, answered by the service that `mount` adds. That service must itself call `call::enter`.
@@ -210,7 +198,7 @@ impl Table {
         summary: &'static str,
         mount: fn(&mut web::ServiceConfig, &'static str, Tokens),
     ) {
-        let message = || Content {
+        let message = |_: &mut Schemas| Content {
             media_type: "application/json",
             schema: json!({ "type": "object", "description": "A JSON-RPC 2.0 message" }),
         };
@@ -220,9 +208,9 @@ impl Table {
             summary,
             kinds: tokens.kinds(),
             keyed: false,
-            query: Vec::new(),
-            body: Some(message()),
-            answer: message(),
+            query: Vec::new,
+            body: Some(Box::new(message)),
+            answer: Box::new(message),
             status: StatusCode::OK,
             serve: Serve::Service(mount, tokens),
         });
@@ -251,7 +239,7 @@ impl Table {
         read: Read<I>,
     ) -> &mut Route {
         let handle =
-            move |request: HttpRequest, payload, server: web::Data<Server>, keyed| -> LocalBoxFuture<'static, _> {
+            move |Routed { request, payload, server, parameters, keyed }| -> LocalBoxFuture<'static, _> {
                 Box::pin(async move {
                     let caller = call::enter(access, &server, &request)?;
                     let body = if request.method() == Method::POST {
@@ -260,7 +248,7 @@ impl Table {
                         Bytes::new()
                     };
                     let _place = shedding::place(&request)?;
-                    let (path, input) = (call::path(&request)?, read(&request, &body)?);
+                    let (path, input) = (call::path(parameters)?, read(&request, &body)?);
                     let once = match call::bearer(&request).filter(|_| keyed && access.kinds().is_some()) {
                         Some(bearer) => call::once(&server, &request, bearer, &body).await?,
                         None => server.runtime.keys().unkeyed(),
@@ -268,50 +256,24 @@ impl Table {
                     Ok(handler.run(Call { server, caller, path, input, once, request }).await?.respond())
                 })
             };
-        let (kinds, answer) = (access.kinds(), H::Answer::content(&mut self.schemas));
         let route = Route {
             method,
             path,
             summary,
-            kinds,
+            kinds: access.kinds(),
             keyed: false,
-            query: Vec::new(),
+            query: Vec::new,
             body: None,
-            answer,
+            answer: Box::new(H::Answer::content),
             status: StatusCode::OK,
-            serve: Serve::Handler(Arc::new(handle)),
+            serve: Serve::Handler(Box::new(handle)),
         };
         self.routes.push_mut(route)
     }
+}
 
-    /// Paths are tried in the order in which they first appear in the table.
-    pub fn mount(&self, app: &mut web::ServiceConfig) {
-        let mut paths: BTreeMap<usize, Vec<&Route>> = BTreeMap::new();
-        for route in &self.routes {
-            paths
-                .entry(self.routes.iter().take_while(|other| other.path != route.path).count())
-                .or_default()
-                .push(route);
-        }
-        for routes in paths.into_values() {
-            let head = routes.iter().find(|route| route.is_open_read()).map(|route| (Method::HEAD, *route));
-            let methods: Vec<_> = routes.iter().map(|route| (route.method.clone(), *route)).chain(head).collect();
-            let allowed = methods.iter().map(|(method, _)| method.as_str()).collect::<Vec<_>>().join(", ");
-            let mut resource =
-                web::resource(routes[0].path).default_service(web::to(move || wrong_method(allowed.clone())));
-            for (method, route) in methods {
-                match &route.serve {
-                    Serve::Handler(handle) => resource = resource.route(route.served_by(method, handle.clone())),
-                    Serve::Service(mount, tokens) => mount(app, route.path, *tokens),
-                }
-            }
-            app.service(resource);
-        }
-        let unknown = || async {
-            Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /openapi.json").response()
-        };
-        app.default_service(web::to(unknown));
-    }
+fn bytes_of(media_type: &'static str) -> Describe {
+    Box::new(move |_| Content { media_type, schema: json!({}) })
 }
 
 fn parameters<Q: IntoParams>() -> Vec<Value> {
@@ -319,14 +281,4 @@ fn parameters<Q: IntoParams>() -> Vec<Value> {
         .iter()
         .map(|parameter| json!(parameter))
         .collect()
-}
-
-async fn wrong_method(allowed: String) -> HttpResponse {
-    let mut response =
-        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format!("this path takes {allowed}"))
-            .response();
-    if let Ok(allowed) = allowed.try_into() {
-        response.headers_mut().insert(header::ALLOW, allowed);
-    }
-    response
 }

@@ -1,17 +1,10 @@
 //! Making what was deleted leave the files. `secure_delete` zeroes it in the pages that a commit writes, and the older
 //! copies of those pages go when the write-ahead log is emptied into the database.
 
-use std::time::Duration;
-
-use rusqlite::{Connection, Transaction};
+use rusqlite::Transaction;
 use wardroom_schema::RoomId;
 
 use super::Write;
-
-/// Every write waits with the checkpoint, so it outwaits a request's read, and not `wardroom verify` or a backup.
-const PATIENCE: Duration = Duration::from_millis(100);
-/// What rusqlite gives every connection.
-const USUAL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The tables whose `stream` column can name a room.
 const OF_A_ROOM: [&str; 7] = ["room_events", "rooms", "holds", "room_media", "room_keys", "vaults", "vault_papers"];
@@ -20,14 +13,6 @@ impl Write {
     pub(super) fn erases(&self) -> bool {
         matches!(self, Self::EraseVaults { .. } | Self::EraseKeys { .. } | Self::DeleteRoom { .. })
     }
-}
-
-/// Whether the write-ahead log is now empty. It is not while a reader still needs it.
-pub(super) fn empty_the_log(connection: &Connection) -> rusqlite::Result<bool> {
-    connection.busy_timeout(PATIENCE)?;
-    let blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-    connection.busy_timeout(USUAL_PATIENCE)?;
-    Ok(!blocked?)
 }
 
 pub(super) fn delete_room(transaction: &Transaction, room: RoomId) -> rusqlite::Result<()> {

@@ -5,6 +5,7 @@ use std::{
     io::{self, Write as _},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
@@ -33,6 +34,8 @@ pub enum OpenError {
 pub struct Folder {
     path: PathBuf,
     _lock: File,
+    /// Closing it drops every lock that SQLite holds on the database, so it stays open as long as the folder is held.
+    pub(super) file: Arc<File>,
 }
 
 fn private(path: &Path, truncate: bool) -> io::Result<File> {
@@ -45,7 +48,11 @@ impl Folder {
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(io)?;
         let lock = private(&path.join("lock"), false).map_err(io)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
+            Ok(()) => {
+                // SQLite gives the log and its index the mode of the database.
+                let file = private(&path.join(DATABASE), false).map_err(io)?.into();
+                Ok(Self { path: path.into(), _lock: lock, file })
+            }
             Err(TryLockError::WouldBlock) => Err(OpenError::InUse(path.into())),
             Err(TryLockError::Error(source)) => Err(io(source)),
         }
@@ -87,14 +94,12 @@ impl Folder {
 
     pub(super) fn open_for_writing(&self) -> Result<Connection, OpenError> {
         let path = self.database();
-        // SQLite gives the log and its index the mode of the database.
-        private(&path, false).map_err(|source| OpenError::Io { path: path.clone(), source })?;
         known_format(&path)?;
         let open = || {
             let mut connection = Connection::open(&path)?;
             connection.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -16000;",
+                 PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -16000;",
             )?;
             prepare(&mut connection).map(|()| connection)
         };

@@ -1,6 +1,7 @@
 //! The one SQLite file. All SQL is in this folder.
 
 mod access;
+mod checkpoint;
 mod erase;
 mod folder;
 mod rooms;
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub use access::KeptAnswer;
+use checkpoint::Checkpoints;
 pub use folder::{Folder, OpenError};
 pub use rows::{Cell, Row, Table, tables};
 use rusqlite::Connection;
@@ -194,10 +196,9 @@ impl Journal {
     pub fn open(folder: &Folder) -> Result<Self, OpenError> {
         let connection = Arc::new(Mutex::new(folder.open_for_writing()?));
         let (journal, writer) = Self::over(Store::pool(folder.database()), connection);
-        std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || writer.run())
-            .map_err(|source| OpenError::Io { path: folder.database(), source })?;
+        let io = |source| OpenError::Io { path: folder.database(), source };
+        let checkpoints = Checkpoints::start(folder.open_for_writing()?, folder.file.clone()).map_err(io)?;
+        std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(checkpoints)).map_err(io)?;
         Ok(journal)
     }
 

@@ -14,7 +14,7 @@ use wardroom_schema::{
     token::Grant,
 };
 
-use super::{Append, Log, Queued, Row, Submitted, Write, erase, units};
+use super::{Append, Checkpoints, Log, Queued, Row, Submitted, Write, erase, units};
 use crate::{Fault, Result, access::KEY_LIFETIME, lock};
 
 /// Bounds how long the first append of a batch waits for the last.
@@ -30,6 +30,8 @@ pub struct Writer {
     queue: mpsc::WeakUnboundedSender<Queued>,
     /// Set while the write-ahead log may still hold something that was erased.
     erase_again_at: Option<Instant>,
+    /// A store in memory has none.
+    checkpoints: Option<Checkpoints>,
 }
 
 /// Appends that have left the queue and wait for their transaction.
@@ -55,18 +57,23 @@ impl Writer {
         queued: mpsc::UnboundedReceiver<Queued>,
         queue: mpsc::WeakUnboundedSender<Queued>,
     ) -> Self {
-        Self { connection, queued, queue, erase_again_at: None }
+        Self { connection, queued, queue, erase_again_at: None, checkpoints: None }
     }
 
-    pub(super) fn run(mut self) {
+    pub(super) fn run(mut self, checkpoints: Checkpoints) {
+        self.checkpoints = Some(checkpoints);
         let (mut taken, mut closers) = (Vec::new(), Vec::new());
         // The last process may have died between an erasure and its checkpoint.
         self.finish_erasing();
         while self.queued.blocking_recv_many(&mut taken, LARGEST_BATCH) > 0 {
             let batch = self.sort(taken.drain(..), &mut closers);
             self.commit(batch);
+            if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.tend(&lock(&self.connection))) {
+                tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
+            }
         }
-        // The connection closes before anyone is told that the journal has.
+        // The connections close before anyone is told that the journal has.
+        self.checkpoints.take().into_iter().for_each(Checkpoints::stop);
         drop(self);
     }
 
@@ -112,7 +119,8 @@ impl Writer {
 
     /// If it cannot now, an empty append wakes the writer to try again, so that an idle server tries too.
     fn finish_erasing(&mut self) {
-        let emptied = erase::empty_the_log(&lock(&self.connection)).unwrap_or_else(|error| {
+        let Some(checkpoints) = &mut self.checkpoints else { return };
+        let emptied = checkpoints.empty_the_log(&lock(&self.connection)).unwrap_or_else(|error| {
             tracing::error!(%error, "a checkpoint failed, so erased data stays in the files for now");
             false
         });

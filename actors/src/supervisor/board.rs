@@ -15,6 +15,7 @@ use super::{
     claims::{Claim, ClaimId, Claims},
     leases::Leases,
     matching::Matching,
+    threads::Threads,
 };
 use crate::{
     journal::OpenWait,
@@ -56,22 +57,13 @@ struct Entry {
     asks: Option<Timestamp>,
 }
 
-/// The live assignments of one thread.
-#[derive(Default)]
-struct Thread {
-    live: BTreeSet<AssignmentId>,
-    running: Option<AssignmentId>,
-    asking: BTreeSet<(Timestamp, AssignmentId)>,
-}
-
 #[derive(Default)]
 pub struct Board {
     /// Until the live trees have all been reconciled, news is only recorded.
     open: bool,
-    entries: BTreeMap<AssignmentId, Entry>,
-    threads: HashMap<ThreadId, Thread>,
-    /// The live work that each conversation waits on.
-    awaited_by: HashMap<ThreadId, BTreeSet<AssignmentId>>,
+    /// Boxed, since a map that is filled in order stays half empty.
+    entries: BTreeMap<AssignmentId, Box<Entry>>,
+    threads: Threads,
     /// Admitted, and not yet started or declined. Whatever news comes meanwhile, each keeps what it was given.
     reserved: BTreeSet<AssignmentId>,
     admission: Admission,
@@ -130,24 +122,15 @@ impl Board {
         let fresh = !self.entries.contains_key(&id);
         if fresh {
             let Some(facts) = facts else { return };
-            self.threads.entry(facts.thread).or_default().live.insert(id);
-            if let Some((_, sender)) = facts.sender.as_ref().filter(|_| facts.awaited) {
-                self.awaited_by.entry(*sender).or_default().insert(id);
-            }
-            self.entries.insert(id, Entry { facts, stage: Stage::Idle, asks: None });
+            self.threads.add(id, &facts);
+            self.entries.insert(id, Box::new(Entry { facts, stage: Stage::Idle, asks: None }));
         }
         let Some(entry) = self.entries.get_mut(&id) else { return };
-        let thread = self.threads.entry(entry.facts.thread).or_default();
-        std::mem::replace(&mut entry.asks, asks).map(|at| thread.asking.remove(&(at, id)));
-        thread.asking.extend(asks.map(|at| (at, id)));
+        self.threads.set_asking(id, entry.facts.thread, std::mem::replace(&mut entry.asks, asks), asks);
         if entry.stage == stage {
             return;
         }
-        thread.running = if matches!(stage, Stage::Running { .. }) {
-            Some(id)
-        } else {
-            thread.running.filter(|&running| running != id)
-        };
+        self.threads.set_running(id, entry.facts.thread, matches!(stage, Stage::Running { .. }));
         if let Stage::Running { turn, .. } = std::mem::replace(&mut entry.stage, stage)
             && !matches!(entry.stage, Stage::Running { turn: still, .. } if still == turn)
         {
@@ -162,7 +145,7 @@ impl Board {
 
     /// Has an assignment hold, wait for or follow whatever its stage says.
     fn place(&mut self, id: AssignmentId, fresh: bool, now: Duration, policy: &Policy) {
-        let Entry { facts, stage, .. } = &self.entries[&id];
+        let Entry { facts, stage, .. } = &*self.entries[&id];
         let ticket = |resource: &Option<Text>| Ticket {
             place: (facts.created_at, id),
             bot: facts.bot.clone(),
@@ -206,7 +189,7 @@ impl Board {
 
     /// Drops an assignment that has ended, or whose tree cannot be read.
     pub fn forget(&mut self, id: AssignmentId) {
-        let Some(Entry { facts, asks, .. }) = self.entries.remove(&id) else { return };
+        let Some(Entry { facts, asks, .. }) = self.entries.remove(&id).map(|entry| *entry) else { return };
         if !self.reserved.contains(&id) {
             self.admission.remove(id);
         }
@@ -215,18 +198,7 @@ impl Board {
         let joined = |follower: &AssignmentId| matches!(self.entries[follower].stage, Stage::Joined { .. });
         let followers = self.matching.followers(id).into_iter().filter(joined);
         self.actions.extend(followers.map(|follower| Action::Share { follower, leader: id }));
-
-        let thread = self.threads.entry(facts.thread).or_default();
-        thread.live.remove(&id);
-        asks.map(|at| thread.asking.remove(&(at, id)));
-        if thread.live.is_empty() {
-            self.threads.remove(&facts.thread);
-        }
-        if let Some((_, sender)) = facts.sender
-            && self.awaited_by.get_mut(&sender).is_some_and(|awaited| awaited.remove(&id) && awaited.is_empty())
-        {
-            self.awaited_by.remove(&sender);
-        }
+        self.threads.remove(id, &facts, asks);
     }
 
     /// Ends a reservation. The root's news comes before its answer, so the stage already says how it went.
@@ -318,21 +290,20 @@ impl Board {
 
     /// Those that ask, the latest first, and then the one that runs.
     pub fn present_in(&self, thread: ThreadId) -> Vec<Presence> {
-        let Some(thread) = self.threads.get(&thread) else { return Vec::new() };
-        let running = thread.running.filter(|running| self.entries[running].asks.is_none());
+        let running = self.threads.running(thread).filter(|running| self.entries[running].asks.is_none());
         let presence = |id| {
             let entry: &Entry = &self.entries[&id];
             Presence { id, sender: entry.facts.sender.as_ref().map(|(bot, _)| bot.clone()), asks: entry.asks.is_some() }
         };
-        thread.asking.iter().rev().map(|(_, id)| *id).chain(running).map(presence).collect()
+        self.threads.asking(thread).rev().chain(running).map(presence).collect()
     }
 
     pub fn live_in(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        self.threads.get(&thread).into_iter().flat_map(|thread| thread.live.iter().copied())
+        self.threads.live(thread)
     }
 
     pub fn awaited_by(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        self.awaited_by.get(&thread).into_iter().flatten().copied()
+        self.threads.awaited_by(thread)
     }
 
     pub fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool {
@@ -368,7 +339,6 @@ impl Board {
     pub fn is_clear(&self) -> bool {
         self.entries.is_empty()
             && self.threads.is_empty()
-            && self.awaited_by.is_empty()
             && self.alarms.is_empty()
             && self.watches.is_empty()
             && self.admission.is_empty()

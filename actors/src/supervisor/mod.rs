@@ -8,6 +8,7 @@ mod claims;
 mod leases;
 mod matching;
 mod shell;
+mod threads;
 
 pub use board::{Action, Board, CLOCK_CHECK, RETRY};
 pub(crate) use shell::{Claimant, Hub, Supervisor, Topic};

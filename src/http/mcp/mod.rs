@@ -29,6 +29,7 @@ use wardroom_actors::{Fault, Result, access::Caller, runtime::Runtime};
 use super::{
     call::{self, Tokens},
     problem::Problem,
+    shedding::{self, Place},
 };
 use crate::server::Server;
 
@@ -50,7 +51,7 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
         .build();
     let gate = from_fn(move |mut request: ServiceRequest, next: Next<BoxBody>| async move {
         match admit(tokens, &mut request).await {
-            Ok(()) => next.call(request).await,
+            Ok(_place) => next.call(request).await,
             Err(problem) => Ok::<ServiceResponse, _>(request.into_response(problem.response())),
         }
     });
@@ -58,7 +59,7 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
 }
 
 /// Holds a request to the rules of every other route before the protocol sees it.
-async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<(), Problem> {
+async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<Place, Problem> {
     let server = request.app_data::<web::Data<Server>>().cloned().ok_or(Fault::Bug)?;
     let caller = call::enter(tokens, &server, request.request())?;
     let payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
@@ -66,8 +67,9 @@ async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<(), Probl
     request.set_payload(body.into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::place(request.request())? };
     request.extensions_mut().insert(Client { runtime: server.runtime.clone(), caller });
-    Ok(())
+    Ok(place)
 }
 
 #[derive(Clone)]

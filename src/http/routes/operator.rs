@@ -1,7 +1,10 @@
 //! Health, the description of the API, tokens and the configuration.
 
-use actix_web::{http::StatusCode, web};
+use std::sync::LazyLock;
+
+use actix_web::http::StatusCode;
 use serde::Serialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_actors::Fault;
 use wardroom_schema::{TokenId, runtime::Empty, token::NewToken};
@@ -9,7 +12,7 @@ use wardroom_schema::{TokenId, runtime::Empty, token::NewToken};
 use super::OPERATOR;
 use crate::http::{
     call::{Anyone, Call},
-    openapi::Document,
+    openapi,
     problem::Problem,
     table::{NoQuery, Table},
 };
@@ -21,13 +24,15 @@ struct Okay {
 
 const OKAY: Okay = Okay { ok: true };
 
+static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&super::table()));
+
 pub fn add(table: &mut Table) {
     table.get("/healthz", Anyone, "Whether the process is up", async |_: Call<(), NoQuery, ()>| Ok::<_, Fault>(OKAY));
     table.get("/readyz", Anyone, "Whether it has reconciled, and takes work", async |call: Call<(), NoQuery, ()>| {
         call.server.runtime.is_ready().then_some(OKAY).ok_or(Fault::Unavailable)
     });
-    table.get("/openapi.json", Anyone, "This document", async |call: Call<(), NoQuery, ()>| {
-        call.request.app_data::<web::Data<Document>>().map(|document| document.0.clone()).ok_or(Fault::Bug)
+    table.get("/openapi.json", Anyone, "This document", async |_: Call<(), NoQuery, ()>| {
+        Ok::<_, Fault>(DOCUMENT.clone())
     });
     table
         .post("/v1/tokens", OPERATOR, "Issue a token", async |call: Call<(), NewToken>| {

@@ -30,5 +30,5 @@ pub fn contact(text: &str) -> Option<Contact> {
     if EMAIL.is_match(&PICTURE.replace_all(&text, " ")) {
         return Some(Contact::Email);
     }
-    phone::is_in(&text).then_some(Contact::Phone)
+    (text.contains(char::is_numeric) && phone::is_in(&text)).then_some(Contact::Phone)
 }

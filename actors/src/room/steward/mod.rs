@@ -23,6 +23,9 @@ fn pattern(source: &str) -> Regex {
 
 /// The text in one width and case, with ASCII digits, dashes and spaces, and without what a reader passes over.
 fn plain(text: &str) -> String {
+    if text.is_ascii() {
+        return text.replace(char::is_whitespace, " ").to_ascii_lowercase();
+    }
     let wide: String = text.nfkd().collect();
     let simple = |c: char| match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',

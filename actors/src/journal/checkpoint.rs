@@ -1,0 +1,112 @@
+//! Copying the write-ahead log into the database, on a thread of its own so that no commit waits for the bulk of it.
+//!
+//! SQLite reuses the log only if all of it was copied between two commits. So the copier chases the writer until it is
+//! close, and the writer copies the last few pages itself.
+
+use std::{
+    fs::File,
+    sync::{Arc, mpsc::{self, Receiver, SyncSender}},
+    time::Duration,
+};
+
+use rusqlite::Connection;
+
+/// In pages of 4 KiB, like the next two. A page that is written many times between two checkpoints is copied once.
+const INTERVAL: i64 = 4000;
+/// The writer waits for a copier that has let the log grow this long.
+const LONGEST: i64 = 4 * INTERVAL;
+/// What the copier may leave to the writer.
+const CLOSE: i64 = 32;
+/// A writer at full speed is never caught.
+const MOST_ROUNDS: usize = 6;
+/// Every write waits with the writer's checkpoint, so it outwaits a request's read, and not `wardroom verify` or a backup.
+const PATIENCE: Duration = Duration::from_millis(100);
+/// What rusqlite gives every connection.
+const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+
+struct Progress {
+    blocked: bool,
+    written: i64,
+    copied: i64,
+}
+
+fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<Progress> {
+    let progress = |row: &rusqlite::Row| Ok(Progress { blocked: row.get(0)?, written: row.get(1)?, copied: row.get(2)? });
+    connection.prepare_cached(sql)?.query_row([], progress)
+}
+
+fn waiting_for_readers(writer: &Connection, sql: &str) -> rusqlite::Result<Progress> {
+    writer.busy_timeout(PATIENCE)?;
+    let progress = checkpoint(writer, sql);
+    writer.busy_timeout(USUAL_PATIENCE).and(progress)
+}
+
+/// The writer's end.
+pub(super) struct Checkpoints {
+    begin: SyncSender<()>,
+    done: Receiver<()>,
+    copying: bool,
+    /// The length of the log at which the next begins.
+    due: i64,
+}
+
+impl Checkpoints {
+    pub fn start(connection: Connection, database: Arc<File>) -> std::io::Result<Self> {
+        let ((begin, begun), (finish, done)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
+        std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
+            for () in begun {
+                if let Err(error) = chase(&connection, &database) {
+                    tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
+                }
+                finish.send(()).ok();
+            }
+            drop(connection);
+        })?;
+        Ok(Self { begin, done, copying: false, due: INTERVAL })
+    }
+
+    /// Call between commits.
+    pub fn tend(&mut self, writer: &Connection) -> rusqlite::Result<()> {
+        let written = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?.written;
+        if !self.copying {
+            self.copying = written >= self.due && self.begin.send(()).is_ok();
+        } else if written >= self.due - INTERVAL + LONGEST && self.done.recv().is_ok() || self.done.try_recv().is_ok() {
+            (self.copying, self.due) = (false, written + INTERVAL);
+            if !waiting_for_readers(writer, "PRAGMA wal_checkpoint(RESTART)")?.blocked {
+                self.due = INTERVAL;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the log is now empty. It is not while a reader still needs it.
+    pub fn empty_the_log(&mut self, writer: &Connection) -> rusqlite::Result<bool> {
+        if std::mem::take(&mut self.copying) {
+            self.done.recv().ok();
+        }
+        let emptied = !waiting_for_readers(writer, "PRAGMA wal_checkpoint(TRUNCATE)")?.blocked;
+        if emptied {
+            self.due = INTERVAL;
+        }
+        Ok(emptied)
+    }
+
+    /// Returns once the copier's connection is closed.
+    pub fn stop(self) {
+        drop(self.begin);
+        self.done.iter().for_each(drop);
+    }
+}
+
+fn chase(connection: &Connection, database: &File) -> Result<(), Box<dyn std::error::Error>> {
+    let mut before = 0;
+    for _ in 0..MOST_ROUNDS {
+        let copied = checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)")?.copied;
+        // SQLite syncs the database only once all is copied, which would leave that to the writer.
+        database.sync_data()?;
+        if copied - std::mem::replace(&mut before, copied) <= CLOSE {
+            break;
+        }
+    }
+    Ok(())
+}

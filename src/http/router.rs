@@ -1,0 +1,83 @@
+//! Finding a request's route. actix's own router would compile a regular expression for each path on each of its threads,
+//! and try them one by one.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::{Method, StatusCode, header},
+    web,
+};
+use percent_encoding::percent_decode_str;
+
+use super::{
+    problem::Problem,
+    table::{Route, Routed, Serve, Table},
+};
+use crate::server::Server;
+
+/// The routes of each path.
+pub struct Router {
+    paths: matchit::Router<Vec<Route>>,
+    services: Vec<Box<dyn Fn(&mut web::ServiceConfig) + Send + Sync>>,
+}
+
+impl Route {
+    fn methods(&self) -> impl Iterator<Item = Method> {
+        let is_open_read = self.method == Method::GET && self.kinds.is_none();
+        [self.method.clone()].into_iter().chain(is_open_read.then_some(Method::HEAD))
+    }
+}
+
+impl Router {
+    pub fn new(table: Table) -> Self {
+        let (mut router, mut paths) = (Self { paths: matchit::Router::new(), services: Vec::new() }, BTreeMap::new());
+        for route in table.routes {
+            if let Route { serve: Serve::Service(mount, tokens), path, .. } = route {
+                router.services.push(Box::new(move |app| mount(app, path, tokens)));
+            }
+            paths.entry(route.path).or_insert_with(Vec::new).push(route);
+        }
+        for (path, routes) in paths {
+            router.paths.insert(path, routes).expect("no two paths of the table match the same requests");
+        }
+        router
+    }
+
+    pub fn mount(self: &Arc<Self>, app: &mut web::ServiceConfig) {
+        self.services.iter().for_each(|mount| mount(app));
+        let router = self.clone();
+        app.default_service(web::to(move |request, payload, server| router.clone().serve(request, payload, server)));
+    }
+
+    async fn serve(self: Arc<Self>, request: HttpRequest, payload: web::Payload, server: web::Data<Server>) -> HttpResponse {
+        // actix has decoded all of this path but `%`, `/` and `+`.
+        let found = self.paths.at(request.match_info().as_str());
+        let Some(found) = found.ok().filter(|found| found.params.iter().all(|(_, value)| !value.is_empty())) else {
+            return Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /openapi.json").response();
+        };
+        let route = found.value.iter().find(|route| route.methods().any(|method| method == request.method()));
+        let Some(&Route { serve: Serve::Handler(ref handle), keyed, status, .. }) = route else {
+            return wrong_method(found.value);
+        };
+        let parameters = found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
+        match handle(Routed { request, payload, server, parameters, keyed }).await {
+            Ok(mut response) => {
+                *response.status_mut() = status;
+                response
+            }
+            Err(problem) => problem.response(),
+        }
+    }
+}
+
+fn wrong_method(routes: &[Route]) -> HttpResponse {
+    let allowed = routes.iter().flat_map(Route::methods).map(|method| method.to_string()).collect::<Vec<_>>().join(", ");
+    let mut response =
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format!("this path takes {allowed}"))
+            .response();
+    if let Ok(allowed) = allowed.try_into() {
+        response.headers_mut().insert(header::ALLOW, allowed);
+    }
+    response
+}
