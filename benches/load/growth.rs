@@ -12,7 +12,7 @@ use crate::{
     figures::{Load, Runs, compare, millis, repeat, show},
     process::{OPERATOR, Wardroom},
     rooms::{self, UNPACED},
-    trees::{self, ask, worked},
+    trees::{self, Sending, ask, worked},
 };
 
 pub async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
@@ -36,12 +36,13 @@ pub async fn parked(options: &Options) -> Result<()> {
         Ok(())
     };
     worked(&ours.client, repeat(64, |n| n < count, park)).await?;
+    let idle = options.length() * 5;
     for when in ["", " after a restart"] {
         tokio::time::sleep(options.length()).await;
         let before = ours.watched().cpu()?;
-        tokio::time::sleep(options.length()).await;
+        tokio::time::sleep(idle).await;
         show(&format!("memory, {count} parked roots{when}, MiB"), ours.watched().memory()?);
-        show(&format!("CPU in {:?} of idling, ms", options.length()), millis(ours.watched().cpu()? - before));
+        show(&format!("CPU in {idle:?} of idling, ms"), millis(ours.watched().cpu()? - before));
         if when.is_empty() {
             let began = Instant::now();
             ours.restart()?;
@@ -57,7 +58,7 @@ pub async fn history(options: &Options) -> Result<()> {
         worked(&ours.client, repeat(256, |n| n < more, async |n| lone_root(&ours.client, "new", n).await)).await?;
         let (boot, mut load, mut page) = (boots(&mut ours, options)?, Load::default(), Load::default());
         for _ in 0..options.runs() {
-            load.measure(ours.watched(), trees::drive(&ours.client, 64, options.length())).await?;
+            load.measure(ours.watched(), trees::drive(&ours.client, Sending::Singly, 64, options.length())).await?;
             let list = async |_| ours.client.get::<IgnoredAny>(OPERATOR, "/v1/roots").await.map(drop);
             page.measure(ours.watched(), repeat(1, |n| n < 50, list)).await?;
         }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub const UNPACED: &str = "[limits]\nseat_rate = 0\n";
-const GOAL: &str = "Picnic on Saturday at noon in Hyde Park, £60. Bring bread and cheese. Write the invitation.";
+pub const GOAL: &str = "Picnic on Saturday at noon in Hyde Park, £60. Bring bread and cheese. Write the invitation.";
 
 pub struct Room {
     pub id: String,

@@ -138,14 +138,15 @@ async fn shed_or_taken(client: &Client, token: &str, path: &str, body: &str) -> 
     client.send("POST", token, path, body, read).await
 }
 
-/// Thousands of callers, who each send again as soon as they are answered.
+/// Thousands of callers, who each ask again as soon as they are answered. They open rooms, which is dear enough for
+/// the client to ask for ten times as many as the server can open.
 async fn overload(options: &Options) -> Result<()> {
     let (mut ours, mut load) = (Wardroom::start(&trees::configuration())?, Load::default());
     let (taken, shed) = (std::cell::RefCell::new(Vec::new()), Cell::new(0));
-    let body = json!({"text": "Wait", "thread": "new"}).to_string();
+    let body = json!({"goal": rooms::GOAL, "name": "Ann", "seats": 3}).to_string();
     let send = async |_| {
-        match shed_or_taken(&ours.client, OPERATOR, "/v1/bots/idle/messages", &body).await? {
-            Some(root) => taken.borrow_mut().push(root["id"].as_str().unwrap_or_default().to_owned()),
+        match shed_or_taken(&ours.client, OPERATOR, "/v1/rooms", &body).await? {
+            Some(room) => taken.borrow_mut().push(room["room_id"].as_str().unwrap_or_default().to_owned()),
             None => shed.set(shed.get() + 1),
         }
         Ok(())
@@ -163,7 +164,7 @@ async fn overload(options: &Options) -> Result<()> {
     show("the first tree after them, ms", millis(began.elapsed()));
     ours.restart()?;
     let find = async |n: usize| {
-        ours.client.get::<serde::de::IgnoredAny>(OPERATOR, &format!("/v1/assignments/{}", taken[n])).await.map(drop)
+        ours.client.get::<serde::de::IgnoredAny>(OPERATOR, &format!("/v1/rooms/{}", taken[n])).await.map(drop)
     };
     repeat(64, |n| n < taken.len(), find).await?;
     ours.verify().map(drop)

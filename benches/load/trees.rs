@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use futures_util::{StreamExt, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream::FuturesUnordered};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Options,
@@ -50,6 +50,16 @@ struct ToolAnswer {
     ok: bool,
 }
 
+#[derive(Deserialize)]
+struct Batch {
+    turns: Vec<Taken>,
+}
+
+#[derive(Deserialize)]
+struct Taken {
+    ended: Option<IgnoredAny>,
+}
+
 pub fn check(text: &str, result: Option<&String>) -> Result<()> {
     ensure!(
         result == Some(&CHILDREN.map(|child| format!("did {text} for {child}")).join(", ")),
@@ -70,15 +80,32 @@ pub async fn tree(client: &Client, n: usize) -> Result<()> {
     check(&text, ask(client, "lead", "new", &text).await?.result.as_ref())
 }
 
+/// How the worker sends its hand-offs and ends.
+#[derive(Clone, Copy)]
+pub enum Sending {
+    /// A request for each.
+    Singly,
+    /// A request for all the turns of a claim.
+    Batched,
+}
+
 /// Runs `load` beside a worker that takes every turn.
 pub async fn worked<T>(client: &Client, load: impl Future<Output = Result<T>>) -> Result<T> {
+    worked_by(client, Sending::Singly, load).await
+}
+
+async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Output = Result<T>>) -> Result<T> {
     let claim =
         || Box::pin(client.post::<Claimed>(OPERATOR, "/v1/turns/claim", json!({"bots": BOTS, "max": 256, "wait": 30})));
     let (mut claiming, mut running, mut load) = (claim(), FuturesUnordered::new(), std::pin::pin!(load));
     loop {
         tokio::select! {
             claimed = &mut claiming => {
-                running.extend(claimed?.turns.into_iter().map(|turn| take(client, turn)));
+                let turns = claimed?.turns;
+                match sending {
+                    Sending::Singly => running.extend(turns.into_iter().map(|turn| take(client, turn).left_future())),
+                    Sending::Batched => running.push(take_all(client, turns).right_future()),
+                }
                 claiming = claim();
             }
             Some(taken) = running.next() => taken?,
@@ -87,30 +114,51 @@ pub async fn worked<T>(client: &Client, load: impl Future<Output = Result<T>>) -
     }
 }
 
+impl Turn {
+    /// The arguments of its hand-offs, and its end.
+    fn work(&self) -> (Vec<Value>, Value) {
+        let hand_off = |child| json!({"bot_ids": [child], "message": format!("{} for {child}", self.brief)});
+        let results = || self.settled.iter().filter_map(|child| child.result.as_deref()).collect::<Vec<_>>();
+        let (hand_offs, text) = match (&*self.bot, &*self.kind) {
+            ("lead", "resume") => (Vec::new(), results().join(", ")),
+            ("lead", _) => (CHILDREN.map(hand_off).into(), String::new()),
+            ("asker", _) => (Vec::new(), "NEEDS INPUT: Which one?".into()),
+            _ => (Vec::new(), format!("did {}", self.brief)),
+        };
+        (hand_offs, json!({"kind": "completed", "text": text}))
+    }
+}
+
 async fn take(client: &Client, turn: Turn) -> Result<()> {
-    let text = match (&*turn.bot, &*turn.kind) {
-        ("lead", "resume") => turn.settled.into_iter().filter_map(|child| child.result).collect::<Vec<_>>().join(", "),
-        ("lead", _) => {
-            let path = format!("/v1/turns/{}/tools/coordinate_bots", turn.id);
-            for child in CHILDREN {
-                let args = json!({"bot_ids": [child], "message": format!("{} for {child}", turn.brief)});
-                ensure!(
-                    client.post::<ToolAnswer>(&turn.token, &path, args).await?.ok,
-                    "a hand-off from {} was refused",
-                    turn.id
-                );
-            }
-            String::new()
-        }
-        ("asker", _) => "NEEDS INPUT: Which one?".into(),
-        _ => format!("did {}", turn.brief),
-    };
-    let end = json!({"kind": "completed", "text": text});
+    let (hand_offs, end) = turn.work();
+    for args in hand_offs {
+        let path = format!("/v1/turns/{}/tools/coordinate_bots", turn.id);
+        ensure!(
+            client.post::<ToolAnswer>(&turn.token, &path, args).await?.ok,
+            "a hand-off from {} was refused",
+            turn.id
+        );
+    }
     client.post::<IgnoredAny>(&turn.token, &format!("/v1/turns/{}/end", turn.id), end).await.map(drop)
 }
 
-pub async fn drive(client: &Client, at_once: usize, length: Duration) -> Result<Vec<Duration>> {
-    worked(client, repeat(at_once, during(length), async |n| tree(client, n).await)).await
+async fn take_all(client: &Client, turns: Vec<Turn>) -> Result<()> {
+    let steps = |turn: &Turn| {
+        let (hand_offs, end) = turn.work();
+        let calls = Vec::from_iter(hand_offs.into_iter().map(|args| json!({"tool": "coordinate_bots", "args": args})));
+        json!({"id": turn.id, "calls": calls, "end": end})
+    };
+    let batch = json!({"turns": Vec::from_iter(turns.iter().map(steps))});
+    let taken: Batch = client.post(OPERATOR, "/v1/turns/batch", batch).await?;
+    ensure!(
+        taken.turns.iter().filter(|turn| turn.ended.is_some()).count() == turns.len(),
+        "a batch left a turn running"
+    );
+    Ok(())
+}
+
+pub async fn drive(client: &Client, sending: Sending, at_once: usize, length: Duration) -> Result<Vec<Duration>> {
+    worked_by(client, sending, repeat(at_once, during(length), async |n| tree(client, n).await)).await
 }
 
 /// The two take their runs in turn, so that a change in the machine's mood falls on both.
@@ -146,20 +194,23 @@ pub async fn beside_restate(options: &Options) -> Result<()> {
 
     let mut trees = 0;
     for at_once in [1, 64] {
-        let mut loads = [Load::default(), Load::default()];
+        let (mut loads, mut peer) = ([Load::default(), Load::default()], Load::default());
         for run in 0..=options.runs() {
-            let counted = async { drive(&ours.client, at_once, length).await.inspect(|times| trees += times.len()) };
-            loads[0].measure(ours.watched(), counted).await?;
+            for (load, sending) in loads.iter_mut().zip([Sending::Singly, Sending::Batched]) {
+                let driven = drive(&ours.client, sending, at_once, length);
+                load.measure(ours.watched(), driven.inspect_ok(|times| trees += times.len())).await?;
+            }
             if let Some(restate) = &theirs {
-                loads[1]
-                    .measure(restate.watched(), repeat(at_once, during(length), async |n| restate.tree(n).await))
+                peer.measure(restate.watched(), repeat(at_once, during(length), async |n| restate.tree(n).await))
                     .await?;
             }
             if run == 0 {
-                loads = Default::default();
+                (loads, peer) = Default::default();
             }
         }
-        loads[0].compare(&format!("trees, {at_once} at a time"), theirs.as_ref().map(|_| ("Restate", &loads[1])));
+        for (load, how) in loads.iter().zip(["", ", batched"]) {
+            load.compare(&format!("trees, {at_once} at a time{how}"), theirs.as_ref().map(|_| ("Restate", &peer)));
+        }
     }
     drop(theirs);
     show("stored bytes a tree", ours.size_of("wardroom.db")? / trees as f64);

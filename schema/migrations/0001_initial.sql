@@ -53,6 +53,7 @@ CREATE INDEX roots_by_bot ON roots (bot, stream);
 CREATE INDEX roots_live ON roots (stream) WHERE live = 1;
 CREATE INDEX roots_unsuccessful ON roots (stream) WHERE outcome <> 'done';
 
+-- Only what never changes, so that each row is written once.
 CREATE TABLE assignments (
     stream      TEXT NOT NULL,
     n           INTEGER NOT NULL,
@@ -64,8 +65,6 @@ CREATE TABLE assignments (
     sender      TEXT,
     retry_of    TEXT,
     created_at  INTEGER NOT NULL,
-    status      TEXT NOT NULL,
-    outcome     TEXT,
     PRIMARY KEY (stream, n)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX assignments_by_thread ON assignments (thread_id, created_at);

@@ -50,17 +50,24 @@ impl Router {
         app.default_service(web::to(move |request, payload, server| router.clone().serve(request, payload, server)));
     }
 
-    async fn serve(self: Arc<Self>, request: HttpRequest, payload: web::Payload, server: web::Data<Server>) -> HttpResponse {
+    async fn serve(
+        self: Arc<Self>,
+        request: HttpRequest,
+        payload: web::Payload,
+        server: web::Data<Server>,
+    ) -> HttpResponse {
         // actix has decoded all of this path but `%`, `/` and `+`.
         let found = self.paths.at(request.match_info().as_str());
         let Some(found) = found.ok().filter(|found| found.params.iter().all(|(_, value)| !value.is_empty())) else {
-            return Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /openapi.json").response();
+            return Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /openapi.json")
+                .response();
         };
         let route = found.value.iter().find(|route| route.methods().any(|method| method == request.method()));
         let Some(&Route { serve: Serve::Handler(ref handle), keyed, status, .. }) = route else {
             return wrong_method(found.value);
         };
-        let parameters = found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
+        let parameters =
+            found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
         match handle(Routed { request, payload, server, parameters, keyed }).await {
             Ok(mut response) => {
                 *response.status_mut() = status;
@@ -72,7 +79,8 @@ impl Router {
 }
 
 fn wrong_method(routes: &[Route]) -> HttpResponse {
-    let allowed = routes.iter().flat_map(Route::methods).map(|method| method.to_string()).collect::<Vec<_>>().join(", ");
+    let allowed =
+        routes.iter().flat_map(Route::methods).map(|method| method.to_string()).collect::<Vec<_>>().join(", ");
     let mut response =
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format!("this path takes {allowed}"))
             .response();

@@ -2,7 +2,10 @@
 
 use actix_web::{
     HttpRequest, HttpResponse,
-    http::{Method, StatusCode},
+    http::{
+        Method, StatusCode,
+        header::{CONTENT_TYPE, HeaderValue},
+    },
     web,
 };
 use bytes::Bytes;
@@ -46,7 +49,10 @@ impl<T: Serialize + ToSchema> Answer for T {
     }
 
     fn respond(self) -> HttpResponse {
-        HttpResponse::Ok().json(self)
+        // Most answers fit, and are then written without being moved.
+        let mut json = Vec::with_capacity(2048);
+        serde_json::to_writer(&mut json, &self).expect("an answer is plain data");
+        HttpResponse::Ok().insert_header((CONTENT_TYPE, HeaderValue::from_static("application/json"))).body(json)
     }
 }
 
@@ -238,24 +244,23 @@ impl Table {
         handler: H,
         read: Read<I>,
     ) -> &mut Route {
-        let handle =
-            move |Routed { request, payload, server, parameters, keyed }| -> LocalBoxFuture<'static, _> {
-                Box::pin(async move {
-                    let caller = call::enter(access, &server, &request)?;
-                    let body = if request.method() == Method::POST {
-                        call::read_body(&request, payload, A::LARGEST_BODY).await?
-                    } else {
-                        Bytes::new()
-                    };
-                    let _place = shedding::place(&request)?;
-                    let (path, input) = (call::path(parameters)?, read(&request, &body)?);
-                    let once = match call::bearer(&request).filter(|_| keyed && access.kinds().is_some()) {
-                        Some(bearer) => call::once(&server, &request, bearer, &body).await?,
-                        None => server.runtime.keys().unkeyed(),
-                    };
-                    Ok(handler.run(Call { server, caller, path, input, once, request }).await?.respond())
-                })
-            };
+        let handle = move |Routed { request, payload, server, parameters, keyed }| -> LocalBoxFuture<'static, _> {
+            Box::pin(async move {
+                let caller = call::enter(access, &server, &request)?;
+                let body = if request.method() == Method::POST {
+                    call::read_body(&request, payload, A::LARGEST_BODY).await?
+                } else {
+                    Bytes::new()
+                };
+                let _place = shedding::place(&request)?;
+                let (path, input) = (call::path(parameters)?, read(&request, &body)?);
+                let once = match call::bearer(&request).filter(|_| keyed && access.kinds().is_some()) {
+                    Some(bearer) => call::once(&server, &request, bearer, &body).await?,
+                    None => server.runtime.keys().unkeyed(),
+                };
+                Ok(handler.run(Call { server, caller, path, input, once, request }).await?.respond())
+            })
+        };
         let route = Route {
             method,
             path,

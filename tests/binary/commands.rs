@@ -199,7 +199,7 @@ fn verify_passes_a_sound_folder_and_names_each_damage() {
         ("UPDATE assignment_events SET body = replace(body, 'Done', 'Gone') WHERE stream = ?", "event 4 was changed"),
         ("DELETE FROM assignment_events WHERE stream = ? AND seq = 2", "event 2 is missing"),
         ("DELETE FROM assignment_events WHERE stream = ? AND seq = 4", "event 4 is missing"),
-        ("UPDATE assignments SET status = 'failed' WHERE stream = ?", "row 0 of assignments has status"),
+        ("UPDATE roots SET status = 'failed' WHERE stream = ?", "row 0 of roots has status"),
     ];
     for (root, (sql, problem)) in roots.iter().zip(damage) {
         database.execute(sql, [root]).unwrap();

@@ -43,7 +43,7 @@ pub(super) struct Feed {
     world: World,
     /// `None` until a connection has it read from the room.
     document: Option<Document>,
-    /// Kept for a short while, since connections come in crowds.
+    /// Kept for a short while, since watchers come in crowds.
     snapshot: Option<Bytes>,
     connections: HashMap<u64, mpsc::Sender<Piece>>,
 }
@@ -64,9 +64,10 @@ impl Feed {
             self.watch_the_clock(context);
         }
         let document = self.document.as_ref().ok_or(Fault::Bug)?;
-        let snapshot = self.snapshot.get_or_insert_with(|| document.snapshot());
+        let snapshot = self.snapshot.take().unwrap_or_else(|| document.snapshot());
+        self.snapshot = (self.viewer == Viewer::Watchers).then(|| snapshot.clone());
         let (sender, receiver) = mpsc::channel(MOST_QUEUED);
-        for piece in [Piece::Frame(snapshot.clone())].into_iter().chain(document.has_ended().then_some(Piece::Ended)) {
+        for piece in [Piece::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(Piece::Ended)) {
             sender.try_send(piece).map_err(|_| Fault::Bug)?;
         }
         self.connections.insert(number, sender);

@@ -36,8 +36,18 @@ impl Document {
     pub fn advance(&mut self, sight: Option<Sight>, now: Timestamp) -> Option<Bytes> {
         let sight = sight.filter(|sight| sight.scene.seq > self.sight.scene.seq).unwrap_or_else(|| self.sight.clone());
         let before = std::mem::replace(self, Self { sight, now });
-        let patch = if self.differs_only_in_lines(&before) { self.new_lines(&before) } else { self.changes(&before) };
-        (!patch.0.is_empty()).then(|| frames::delta(self.sight.scene.seq, &patch.0))
+        let (old, new) = (&before.sight, &self.sight);
+        let frame = |patch: Patch| (!patch.0.is_empty()).then(|| frames::delta(new.scene.seq, &patch.0));
+        if !self.differs_only_in_lines(&before) {
+            return frame(self.changes(&before));
+        }
+        if new.scene.seq > old.scene.seq && old.vault.as_ref().map(Arc::as_ptr) == new.vault.as_ref().map(Arc::as_ptr) {
+            let (since, shared) = new.scene.lines_since.get_or_init(|| (old.scene.seq, frame(self.new_lines(&before))));
+            if *since == old.scene.seq {
+                return shared.clone();
+            }
+        }
+        frame(self.new_lines(&before))
     }
 
     fn differs_only_in_lines(&self, before: &Self) -> bool {

@@ -5,16 +5,19 @@
 
 use std::{
     fs::File,
-    sync::{Arc, mpsc::{self, Receiver, SyncSender}},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, SyncSender},
+    },
     time::Duration,
 };
 
 use rusqlite::Connection;
 
 /// In pages of 4 KiB, like the next two. A page that is written many times between two checkpoints is copied once.
-const INTERVAL: i64 = 4000;
+const INTERVAL: i64 = 8000;
 /// The writer waits for a copier that has let the log grow this long.
-const LONGEST: i64 = 4 * INTERVAL;
+const LONGEST: i64 = 2 * INTERVAL;
 /// What the copier may leave to the writer.
 const CLOSE: i64 = 32;
 /// A writer at full speed is never caught.
@@ -31,7 +34,8 @@ struct Progress {
 }
 
 fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<Progress> {
-    let progress = |row: &rusqlite::Row| Ok(Progress { blocked: row.get(0)?, written: row.get(1)?, copied: row.get(2)? });
+    let progress =
+        |row: &rusqlite::Row| Ok(Progress { blocked: row.get(0)?, written: row.get(1)?, copied: row.get(2)? });
     connection.prepare_cached(sql)?.query_row([], progress)
 }
 

@@ -53,7 +53,7 @@ pub mod tables {
     pub static ASSIGNMENTS: Table = Table::new(
         "assignments",
         &["bot", "thread_id", "thread_kind", "person", "outsider", "sender", "retry_of", "created_at"],
-        &["status", "outcome"],
+        &[],
     );
     pub static CLOSED_THREADS: Table = Table::new("closed_threads", &["thread_id", "at"], &[]);
     pub static EFFECTS: Table = Table::new("effects", &["person"], &["state"]);

@@ -9,7 +9,7 @@ use wardroom_schema::{
 
 use super::{
     Room,
-    pen::{Pen, canonical, is_signed_by},
+    pen::{Pen, canonical, is_signed_by, is_sound},
 };
 use crate::{Result, journal::Store, shell::History};
 
@@ -72,6 +72,9 @@ pub fn check_signatures(history: &History<Room>) -> Vec<String> {
         if let Some((sender, key)) = introduced(event).or(admitted) {
             // A sender's first key stands, or anyone could take over a seat by joining it again.
             keys.entry(sender).or_insert(key);
+            if !is_sound(key) {
+                problem(&format!("gives {sender} a key under which anyone can sign"));
+            }
         }
         match keys.get(&sender) {
             None => problem(&format!("is from {sender}, who has not joined")),

@@ -57,7 +57,7 @@ impl Table {
 }
 
 pub fn check_key(key: PublicKey) -> Result<(), Refusal> {
-    let sound = ed25519_dalek::VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak());
+    let sound = super::pen::is_sound(key);
     sound.then_some(()).ok_or_else(|| Refusal::invalid("public_key is no Ed25519 key"))
 }
 

@@ -1,6 +1,8 @@
 //! Signing an event, and checking a signature.
 
-use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use std::sync::OnceLock;
+
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use hmac::Mac;
 use serde::Serialize;
 use ulid::Ulid;
@@ -38,28 +40,34 @@ impl Stamp {
 pub struct Pen {
     pub room: RoomId,
     pub sender: Sender,
-    key: SigningKey,
+    secret: [u8; 32],
+    /// Working it out costs as much as a signature, and most who wake a room sign with one key or none.
+    key: OnceLock<Ed25519KeyPair>,
 }
 
 impl Pen {
     pub fn new(room: RoomId, sender: Sender, secret: [u8; 32]) -> Self {
-        Self { room, sender, key: SigningKey::from_bytes(&secret) }
+        Self { room, sender, secret, key: OnceLock::new() }
+    }
+
+    fn key(&self) -> &Ed25519KeyPair {
+        self.key.get_or_init(|| Ed25519KeyPair::from_seed_unchecked(&self.secret).expect("any 32 bytes are a seed"))
     }
 
     pub fn public_key(&self) -> PublicKey {
-        PublicKey(self.key.verifying_key().to_bytes())
+        PublicKey(self.key().public_key().as_ref().try_into().expect("a public key has 32 bytes"))
     }
 
     /// The write that stores a new key, outside the log.
     pub fn keep(&self) -> Write {
-        Write::RoomKey { room: self.room, sender: self.sender, secret: self.key.to_bytes() }
+        Write::RoomKey { room: self.room, sender: self.sender, secret: self.secret }
     }
 
     /// The stamp of an input that may be sent again: its `name` fixes the id, and its `content` the salt. Without the
     /// key both look random, so the log can recognise a private line and yet hold nothing to test a guess against.
     pub fn stamp_for(&self, name: &str, content: &[&str]) -> Stamp {
         let half = |parts: &[&str]| {
-            let tag = keyed(self.key.as_bytes(), &[&Digest::of_parts(parts).0]).finalize().into_bytes();
+            let tag = keyed(&self.secret, &[&Digest::of_parts(parts).0]).finalize().into_bytes();
             std::array::from_fn(|at| tag[at])
         };
         Stamp::of_halves(half(&["id", name]), half(&[&["salt", name], content].concat()))
@@ -73,13 +81,17 @@ impl Pen {
         act: Act,
     ) -> RoomEvent {
         let statement = Statement { room: self.room, id, sender: self.sender, audience, act, causation_id, salt };
-        let signature = Signature(self.key.sign(canonical(&statement).as_bytes()).to_bytes());
-        RoomEvent { statement, signature }
+        let signature = self.key().sign(canonical(&statement).as_bytes());
+        RoomEvent { statement, signature: Signature(signature.as_ref().try_into().expect("a signature has 64 bytes")) }
     }
 }
 
+/// Whether it is a key at all, and not one of the few under which anyone can sign.
+pub fn is_sound(key: PublicKey) -> bool {
+    ed25519_dalek::VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak())
+}
+
+/// It proves nothing unless the key `is_sound`.
 pub fn is_signed_by(event: &RoomEvent, key: PublicKey) -> bool {
-    let signature = ed25519_dalek::Signature::from_bytes(&event.signature.0);
-    VerifyingKey::from_bytes(&key.0)
-        .is_ok_and(|key| key.verify_strict(canonical(&event.statement).as_bytes(), &signature).is_ok())
+    UnparsedPublicKey::new(&ED25519, key.0).verify(canonical(&event.statement).as_bytes(), &event.signature.0).is_ok()
 }

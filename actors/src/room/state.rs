@@ -2,9 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
+use bytes::Bytes;
 use wardroom_schema::{
     EventId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
     chain::Logged,
@@ -81,6 +82,8 @@ pub struct Scene {
     pub(crate) activity: VecDeque<Arc<Line>>,
     pub(crate) stops: Arc<VecDeque<Arc<StopView>>>,
     pub(crate) checked: u32,
+    /// The frame that brings the lines since an earlier `seq`, made by the first feed that needs it for all the others.
+    pub(crate) lines_since: OnceLock<(u32, Option<Bytes>)>,
 }
 
 /// A committed scene, and the vaults as they then stood.
@@ -177,7 +180,7 @@ impl Fold for Room {
 
     /// People say a line every few seconds, and a room's log grows long.
     const LINGER: std::time::Duration = std::time::Duration::from_secs(30);
-    /// All rooms share a thread, and an actor runs until its mailbox is empty.
+    /// A room of 32 has nowhere near this many requests under way.
     const MOST_WAITING: usize = 256;
     const LOG: Log = Log::Rooms;
     const WHAT: &'static str = "room";
@@ -186,8 +189,8 @@ impl Fold for Room {
     fn before(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
         let table = Arc::new(Table::before(charter, first));
-        let scene =
-            Scene { room, seq: 0, at: table.at, table, activity: VecDeque::new(), stops: Arc::default(), checked: 0 };
+        let (activity, stops, lines_since) = Default::default();
+        let scene = Scene { room, seq: 0, at: table.at, table, activity, stops, checked: 0, lines_since };
         Some(Self {
             scene: Arc::new(scene),
             opener: Person::default(),
@@ -209,7 +212,7 @@ impl Fold for Room {
         let (statement, at) = (&logged.event.statement, logged.at);
         self.remember(logged.seq, statement);
         let scene = Arc::make_mut(&mut self.scene);
-        (scene.seq, scene.at) = (logged.seq, at);
+        (scene.seq, scene.at, scene.lines_since) = (logged.seq, at, OnceLock::new());
         scene.checked += u32::from(is_reviewed(statement));
         if moves_the_table(&statement.act) {
             Arc::make_mut(&mut scene.table).apply(logged, |source| self.places.get(source).copied());

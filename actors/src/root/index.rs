@@ -29,6 +29,9 @@ pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         if matches!(event.change, Change::Parked { .. } | Change::Reported { .. }) && tree.inbox.contains_key(seq) {
             row(&tables::INBOX, *seq, item(*seq));
         }
+        if matches!(event.change, Change::Enqueued { .. }) {
+            row(&tables::ASSIGNMENTS, node.id.n, Some(assignment(tree, node)));
+        }
         match &event.change {
             Change::Acknowledged { item_id } => row(&tables::INBOX, item_id.n, None),
             Change::ThreadClosed { thread_id } => {
@@ -93,7 +96,6 @@ pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         ];
         row(&tables::ROOTS, 0, Some(cells));
     }
-    moved.into_iter().for_each(|n| row(&tables::ASSIGNMENTS, n, Some(assignment(tree, tree.node(n)))));
     rows
 }
 
@@ -118,8 +120,6 @@ fn assignment(tree: &Tree, node: &Node) -> Vec<Cell> {
         optional(sender),
         optional(node.work.retry_of.as_ref().map(|attempt| attempt.assignment_id)),
         node.created_at.0.into(),
-        text(node.status()),
-        optional(node.outcome()),
     ]
 }
 

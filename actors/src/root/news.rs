@@ -60,15 +60,19 @@ pub enum Stage {
     Joined {
         leader: AssignmentId,
     },
-    Running {
-        turn: TurnId,
-        worker: Option<TokenId>,
-        resource: Option<Text>,
-        on_card: bool,
-    },
+    /// Boxed, since the supervisor keeps a stage for everything live, and most of that is idle.
+    Running(Box<Running>),
     /// Waiting on children or on a person, and holding nothing.
     Idle,
     Ended,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Running {
+    pub turn: TurnId,
+    pub worker: Option<TokenId>,
+    pub resource: Option<Text>,
+    pub on_card: bool,
 }
 
 /// An assignment that a message to its thread might go into.
@@ -135,12 +139,12 @@ fn stage(tree: &Tree, node: &Node) -> Stage {
     match node.phase {
         Phase::Queued | Phase::Resume => Stage::Ready { resource: node.resource.clone(), may_join: node.may_join() },
         Phase::Joined { leader } => Stage::Joined { leader },
-        Phase::Running { turn } => Stage::Running {
+        Phase::Running { turn } => Stage::Running(Box::new(Running {
             turn: TurnId { root: tree.id, n: turn },
             worker: tree.turn(turn).worker,
             resource: tree.turn(turn).resource.clone(),
             on_card: !node.open_cards.is_empty(),
-        },
+        })),
         Phase::Waiting | Phase::Parked { .. } => Stage::Idle,
         Phase::Ended { .. } => Stage::Ended,
     }

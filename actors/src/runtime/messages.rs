@@ -76,6 +76,7 @@ impl Runtime {
         let root = NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text);
         root.check(&self.policy())?;
 
+        let _place = self.0.doors.enter(thread_id).await;
         for present in self.present_in(thread_id) {
             let errand = Errand::new(
                 present.id,

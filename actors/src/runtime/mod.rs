@@ -4,6 +4,7 @@
 
 mod acting;
 mod claims;
+mod doors;
 mod engines;
 mod jobs;
 mod messages;
@@ -75,6 +76,7 @@ struct Inner {
     keys: Keys,
     ready: AtomicBool,
     allowances: engines::Allowances,
+    doors: doors::Doors,
     retrying: Arc<tokio::sync::Mutex<()>>,
     routines: routines::Routines,
     /// Held while the outbox is being delivered.
@@ -110,6 +112,7 @@ impl Runtime {
             keys: Keys::new(store, world),
             ready: AtomicBool::new(false),
             allowances: Default::default(),
+            doors: Default::default(),
             retrying: Arc::default(),
             routines: Default::default(),
             delivering: tokio::sync::Mutex::default(),

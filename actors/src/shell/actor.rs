@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message};
+use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFuture};
 use wardroom_schema::chain::{Digest, Head, Link};
 
 use super::{
@@ -13,6 +13,12 @@ use crate::{
     Fault, Result,
     journal::{Append, Extension},
 };
+
+/// All actors share a thread, so one with a full mailbox lets the others run after this many commands.
+const AT_A_STRETCH: u32 = 4;
+/// An actor stays up once more as long for every so many events, so that waking costs an old stream no larger a share
+/// of its time than a young one.
+const EVENTS_A_LINGER: u32 = 1000;
 
 type Run<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> Decided + Send>;
 
@@ -60,21 +66,23 @@ pub(super) struct Shell<S: Fold> {
     pending: VecDeque<Pending<S>>,
     /// Commands that wait for the pending commits to end, so that the state can be read back.
     backlog: VecDeque<Command<S>>,
-    used: bool,
+    /// The commands since it last thought of sleeping.
+    used: u32,
     asleep: bool,
 }
 
 impl<S: Fold> Shell<S> {
     pub fn new(id: S::Id, shared: Arc<Shared<S>>) -> Self {
-        Self { id, shared, state: None, pending: VecDeque::new(), backlog: VecDeque::new(), used: true, asleep: false }
+        Self { id, shared, state: None, pending: VecDeque::new(), backlog: VecDeque::new(), used: 1, asleep: false }
     }
 
     fn linger(&mut self, context: &mut Context<Self>) {
-        self.asleep = !std::mem::take(&mut self.used) && self.shared.let_sleep(self.id);
+        self.asleep = std::mem::take(&mut self.used) == 0 && self.shared.let_sleep(self.id);
         if self.asleep {
             context.stop();
         } else {
-            context.run_later(S::LINGER, Self::linger);
+            let events = self.state.as_ref().map_or(0, |(_, head)| head.version);
+            context.run_later(S::LINGER * (1 + events / EVENTS_A_LINGER), Self::linger);
         }
     }
 
@@ -168,9 +176,12 @@ impl<S: Fold> Handler<Command<S>> for Shell<S> {
     type Result = ();
 
     fn handle(&mut self, command: Command<S>, context: &mut Context<Self>) {
-        self.used = true;
+        self.used += 1;
         self.backlog.push_back(command);
         self.run_backlog(context);
+        if self.used.is_multiple_of(AT_A_STRETCH) && self.pending.len() > 1 {
+            context.wait(tokio::task::yield_now().into_actor(self));
+        }
     }
 }
 

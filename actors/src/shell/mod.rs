@@ -62,7 +62,10 @@ pub trait Fold: Sized + Unpin + Send + 'static {
 
     /// The bytes that are stored and hashed.
     fn encode(event: &Self::Event) -> String {
-        serde_json::to_string(event).expect("an event is plain data")
+        // Most events fit, and are then written without being moved.
+        let mut json = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut json, event).expect("an event is plain data");
+        String::from_utf8(json).expect("JSON is text")
     }
 }
 

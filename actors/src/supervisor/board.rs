@@ -130,11 +130,11 @@ impl Board {
         if entry.stage == stage {
             return;
         }
-        self.threads.set_running(id, entry.facts.thread, matches!(stage, Stage::Running { .. }));
-        if let Stage::Running { turn, .. } = std::mem::replace(&mut entry.stage, stage)
-            && !matches!(entry.stage, Stage::Running { turn: still, .. } if still == turn)
+        self.threads.set_running(id, entry.facts.thread, matches!(stage, Stage::Running(_)));
+        if let Stage::Running(was) = std::mem::replace(&mut entry.stage, stage)
+            && !matches!(&entry.stage, Stage::Running(is) if is.turn == was.turn)
         {
-            self.leases.remove(turn);
+            self.leases.remove(was.turn);
         }
         if entry.stage == Stage::Ended {
             self.forget(id);
@@ -154,7 +154,7 @@ impl Board {
             resource: resource.clone(),
         };
         self.matching.remove(id, facts);
-        if !matches!(stage, Stage::Running { .. }) {
+        if !matches!(stage, Stage::Running(_)) {
             self.admission.remove(id);
         }
         match stage {
@@ -176,9 +176,9 @@ impl Board {
                     self.actions.push(Action::Share { follower: id, leader });
                 }
             }
-            Stage::Running { turn, worker, resource, on_card } => {
-                self.admission.hold(ticket(resource), !on_card);
-                self.leases.set(*turn, *worker, *on_card, now, policy);
+            Stage::Running(running) => {
+                self.admission.hold(ticket(&running.resource), !running.on_card);
+                self.leases.set(running.turn, running.worker, running.on_card, now, policy);
             }
             Stage::Idle | Stage::Ended => {}
         }

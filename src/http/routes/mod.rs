@@ -1,5 +1,6 @@
 //! Every route, by who calls it.
 
+mod batch;
 mod browsers;
 mod feeds;
 mod hosting;
@@ -37,6 +38,7 @@ struct Wait {
 pub fn table() -> Table {
     let mut table = Table::default();
     workers::add(&mut table);
+    batch::add(&mut table);
     work::add(&mut table);
     protocols::add(&mut table);
     triggers::add(&mut table);

@@ -1,0 +1,22 @@
+//! Lets a few messages to one thread in at a time. The rest wait here, and not in the queues that all threads share.
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use wardroom_schema::ThreadId;
+
+const AT_ONCE: usize = 8;
+
+/// Two threads may fall on one door, and then share it.
+pub struct Doors([Semaphore; 256]);
+
+impl Default for Doors {
+    fn default() -> Self {
+        Self([const { Semaphore::const_new(AT_ONCE) }; 256])
+    }
+}
+
+impl Doors {
+    /// A thread's id ends in a hash.
+    pub async fn enter(&self, thread: ThreadId) -> SemaphorePermit<'_> {
+        self.0[usize::from(thread.0.0 as u8)].acquire().await.expect("no door is ever closed")
+    }
+}
