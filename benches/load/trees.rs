@@ -1,9 +1,12 @@
 //! The tree: a root hands distinct briefs to four children, each answers at once, and the root resumes and answers.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
-use futures_util::{FutureExt, StreamExt, TryFutureExt, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, future::try_join_all, stream::FuturesUnordered};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
@@ -118,9 +121,9 @@ impl Turn {
     /// The arguments of its hand-offs, and its end.
     fn work(&self) -> (Vec<Value>, Value) {
         let hand_off = |child| json!({"bot_ids": [child], "message": format!("{} for {child}", self.brief)});
-        let results = || self.settled.iter().filter_map(|child| child.result.as_deref()).collect::<Vec<_>>();
+        let results = || self.settled.iter().filter_map(|child| child.result.as_deref()).collect::<BTreeSet<_>>();
         let (hand_offs, text) = match (&*self.bot, &*self.kind) {
-            ("lead", "resume") => (Vec::new(), results().join(", ")),
+            ("lead", "resume") => (Vec::new(), Vec::from_iter(results()).join(", ")),
             ("lead", _) => (CHILDREN.map(hand_off).into(), String::new()),
             ("asker", _) => (Vec::new(), "NEEDS INPUT: Which one?".into()),
             _ => (Vec::new(), format!("did {}", self.brief)),
@@ -131,14 +134,10 @@ impl Turn {
 
 async fn take(client: &Client, turn: Turn) -> Result<()> {
     let (hand_offs, end) = turn.work();
-    for args in hand_offs {
-        let path = format!("/v1/turns/{}/tools/coordinate_bots", turn.id);
-        ensure!(
-            client.post::<ToolAnswer>(&turn.token, &path, args).await?.ok,
-            "a hand-off from {} was refused",
-            turn.id
-        );
-    }
+    let path = format!("/v1/turns/{}/tools/coordinate_bots", turn.id);
+    let answers =
+        try_join_all(hand_offs.into_iter().map(|args| client.post::<ToolAnswer>(&turn.token, &path, args))).await?;
+    ensure!(answers.iter().all(|answer| answer.ok), "a hand-off from {} was refused", turn.id);
     client.post::<IgnoredAny>(&turn.token, &format!("/v1/turns/{}/end", turn.id), end).await.map(drop)
 }
 

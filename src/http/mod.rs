@@ -60,7 +60,8 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
             .configure(pages::mount)
     };
     let web = HttpServer::new(app)
-        .workers(std::env::var("WW").map_or(2, |w| w.parse().unwrap()))
+        // A connection keeps the largest buffer that it has needed. A snapshot past this size goes round it.
+        .h1_write_buffer_size(8 << 10)
         // A handler is dropped as soon as its client leaves, which is how a claim and a feed learn of it.
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)

@@ -1,5 +1,6 @@
 //! The server's edges: what it refuses and how, what it repeats, and what it lists.
 
+mod batches;
 mod browsers;
 mod idempotency;
 mod listings;

@@ -79,8 +79,8 @@ impl Document {
     }
 
     fn changes(&self, before: &Self) -> Patch {
-        let (mut old, mut new, mut patch) =
-            (before.sight.state(before.now), self.sight.state(self.now), Patch::default());
+        let state = |of: &Self| of.sight.state_drawn_after(before.sight.scene.seq, of.now);
+        let (mut old, mut new, mut patch) = (state(before), state(self), Patch::default());
         let (a, b) = (&mut old.room, &mut new.room);
         patch.window("/room/activity", take(&mut a.activity), take(&mut b.activity), |line| line.id);
         patch.window("/room/tools", take(&mut a.tools), take(&mut b.tools), |call| call.id);

@@ -7,7 +7,7 @@ use wardroom_schema::{Person, SeatId};
 
 use super::{actor::MOST_QUEUED, *};
 use crate::{
-    access::{Once, Secrets},
+    access::{Keys, Once, Secrets},
     journal::{Journal, Memory},
     policy::Policy,
     room::Rooms,
@@ -75,5 +75,38 @@ fn connections_share_an_actor_and_its_bytes_and_the_last_takes_it_along() {
         pair.pop();
         assert!(feed.send(Attach(u64::MAX)).await.is_err());
         assert!(rooms.feeds.0.open.is_empty());
+    });
+}
+
+#[test]
+fn viewers_share_a_lines_frame_unless_it_is_private() {
+    with_room(async |rooms, room, once| {
+        let viewers = [Viewer::Seat(OWNER), Viewer::Watchers].map(|viewer| rooms.follow(room, viewer));
+        let mut pair = try_join_all(viewers).await.unwrap();
+        for (text, to) in [("A secret", "private"), ("Hello", "room")] {
+            let line = serde_json::from_value(json!({"text": text, "to": to})).unwrap();
+            rooms.say(room, OWNER, line, once.clone()).await.unwrap();
+        }
+        try_join_all(pair.iter_mut().map(Connection::next)).await.unwrap();
+        assert_eq!(event(&pair[0].next().await.unwrap())["delta"][0]["value"]["text"], "A secret");
+        let (own, watched) = (pair[0].next().await.unwrap(), pair[1].next().await.unwrap());
+        assert_eq!(event(&watched)["delta"][0]["value"]["label"], "Hello");
+        assert_eq!(own.as_ptr(), watched.as_ptr());
+    });
+}
+
+#[test]
+fn a_line_does_not_wait_for_another_rooms_backlog() {
+    with_room(async |rooms, loud, once| {
+        let new = serde_json::from_value(json!({"goal": "Lunch", "name": "Bo", "seats": 2})).unwrap();
+        let fresh = Keys::new(Memory::new().unwrap().store(), World::real()).unkeyed();
+        let opened = rooms.open(Person::operator(), new, fresh, "").await.unwrap();
+        let answered = std::cell::RefCell::new(Vec::new());
+        let say = async |room| {
+            let line = serde_json::from_value(json!({"text": "Me", "to": "room"})).unwrap();
+            rooms.say(room, OWNER, line, once.clone()).await.map(|_| answered.borrow_mut().push(room))
+        };
+        try_join_all([loud; 200].into_iter().chain([opened.owner.room_id]).map(say)).await.unwrap();
+        assert!(answered.borrow().iter().take_while(|room| **room == loud).count() < 50);
     });
 }

@@ -114,3 +114,38 @@ fn chase(connection: &Connection, database: &File) -> Result<(), Box<dyn std::er
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use wardroom_schema::RootId;
+
+    use super::*;
+    use crate::journal::{Folder, Journal, Write};
+
+    #[test]
+    fn the_log_outgrows_its_bound_only_while_a_reader_needs_it() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = Folder::lock(home.path()).unwrap();
+        let (journal, id) = (Journal::open(&folder).unwrap(), RootId(ulid::Ulid(1)).assignment());
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let state = |n: usize| (n % 10).to_string().repeat(1 << 20);
+        let pages_after = |mebibytes: usize| {
+            for n in 0..mebibytes {
+                runtime.block_on(journal.write(vec![Write::WorkerState { id, state: Some(state(n)) }])).unwrap();
+            }
+            home.path().join("wardroom.db-wal").metadata().unwrap().len() as i64 / 4096
+        };
+        let bound = LONGEST + 1000;
+        assert!(pages_after(100) < bound);
+
+        let read = journal.store().frozen(|store| {
+            let before = store.worker_state(id)?;
+            assert!(pages_after(80) > bound);
+            Ok(store.worker_state(id)? == before)
+        });
+        assert_eq!(read, Ok(true));
+        assert!(pages_after(75) < bound);
+        runtime.block_on(journal.close());
+        assert!(journal.store().worker_state(id).unwrap() == Some(state(74)));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
 use jiff::tz::TimeZone;
@@ -139,11 +139,12 @@ impl Table {
                 self.comparison.as_mut().expect("an overlap follows a match").overlap = Some((slots, id));
             }
             Act::Observe { source: Observed::Document, content, .. } => {
-                let document: ResultDocument = serde_json::from_str(content).expect("a document is a result");
+                let mut document: ResultDocument = serde_json::from_str(content).expect("a document is a result");
+                let components = serde_json::Value::from(std::mem::take(&mut document.components)).to_string().into();
                 let places = document.sources.iter().filter_map(place).collect();
                 let by = self.task(document.need_id).holder.expect("a result is its assignee's").seat;
                 let own = self.is_outside(by) && sender != Sender::Host;
-                self.file(Filed { id, seq, at, by, own, document, places, drawn: OnceLock::new() });
+                self.file(Filed { id, seq, at, by, own, document, places, components });
             }
             Act::Say { to, intent, text, source } => {
                 self.talks.spoke = true;

@@ -2,12 +2,11 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::Duration,
 };
 
 use jiff::tz::TimeZone;
-use serde_json::Value;
 use wardroom_schema::{
     EventId, NeedId, PlanId, Refusal, SeatId, SlotId, Text, Timestamp,
     chain::Digest,
@@ -234,14 +233,8 @@ pub struct Filed {
     pub document: ResultDocument,
     /// Each source's `seq`, and the one seat that may read it if not all may.
     pub places: Vec<(u32, Option<SeatId>)>,
-    pub drawn: OnceLock<Drawn>,
-}
-
-/// The parts of a result that are written once for all viewers, and never while old history is folded.
-pub struct Drawn {
-    pub tree: Arc<Vec<Value>>,
-    pub data: Arc<Value>,
-    pub messages: Arc<Vec<Value>>,
+    /// The document's own are taken out, and kept here as JSON, which is a tenth of their size.
+    pub components: Box<str>,
 }
 
 #[derive(Clone)]

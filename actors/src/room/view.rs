@@ -7,8 +7,8 @@ use wardroom_schema::{
     SeatId, Timestamp,
     room::{
         BeginView, Common, CostMeter, Lights, Measured, MyTalk, NeedStatus, NeedView, PlanView, QuestionStatus,
-        ResultView, RoomPhase, RoomState, RoomView, SeatKind, SeatRole, SeatState, SeatView, Talk, TurnStanding,
-        WebLink,
+        ResultDocument, ResultView, RoomPhase, RoomState, RoomView, SeatKind, SeatRole, SeatState, SeatView, Talk,
+        TurnStanding, WebLink,
     },
 };
 
@@ -18,7 +18,7 @@ use super::{
     devices,
     mine::mine,
     say::is_listening,
-    table::{Drawn, Matter, Outcome, Seat, Stage, Table},
+    table::{Matter, Outcome, Seat, Stage, Table},
     trees,
 };
 
@@ -27,6 +27,11 @@ const MILLION: u64 = 1_000_000;
 impl Sight {
     /// `now` only ends a `busy` that has lasted too long.
     pub fn state(&self, now: Timestamp) -> RoomState {
+        self.state_drawn_after(0, now)
+    }
+
+    /// The results up to `seq` come without their trees, data and messages, which are dear to make and never change.
+    pub(crate) fn state_drawn_after(&self, seq: u32, now: Timestamp) -> RoomState {
         let (scene, table) = (&self.scene, &*self.scene.table);
         let (phase, mine) = (table.phase(), mine(self));
         let has_turn = !mine.asks.is_empty()
@@ -54,7 +59,7 @@ impl Sight {
             slots: table.slots.clone(),
             common: self.common(),
             plan_notes: notes.collect(),
-            results: table.results.iter().map(|outcome| result(outcome, self.viewer)).collect(),
+            results: table.results.iter().map(|outcome| result(outcome, self.viewer, seq)).collect(),
             search: table.searches.iter().cloned().collect(),
             stops: scene.stops.iter().cloned().collect(),
             checked: scene.checked,
@@ -183,13 +188,15 @@ fn plans(table: &Table) -> Vec<PlanView> {
     plans.collect()
 }
 
-fn result(Outcome { filed, redone_as, replaced_by }: &Outcome, viewer: Viewer) -> ResultView {
+fn result(Outcome { filed, redone_as, replaced_by }: &Outcome, viewer: Viewer, drawn_after: u32) -> ResultView {
     let document = &filed.document;
-    let drawn = filed.drawn.get_or_init(|| Drawn {
-        tree: Arc::new(document.components.clone()),
-        data: Arc::new(serde_json::json!(document.made)["data"].take()),
-        messages: Arc::new(trees::result_messages(filed.id, document)),
-    });
+    let (mut tree, mut data, mut messages) = Default::default();
+    if filed.seq > drawn_after {
+        let components = serde_json::from_str(&filed.components).expect("they were written from JSON");
+        let whole = ResultDocument { components, ..document.clone() };
+        (messages, data) = (trees::result_messages(filed.id, &whole), serde_json::json!(whole.made)["data"].take());
+        tree = whole.components;
+    }
     let readable = filed.places.iter().filter(|(_, only)| only.is_none() || *only == viewer.seat());
     let replaced_by = replaced_by.map(|id| id.to_string()).or(redone_as.map(|need| need.to_string()));
     ResultView {
@@ -202,9 +209,9 @@ fn result(Outcome { filed, redone_as, replaced_by }: &Outcome, viewer: Viewer) -
         source: document.source,
         sources: document.sources.clone(),
         seqs: readable.map(|(seq, _)| *seq).collect(),
-        tree: drawn.tree.clone(),
-        data: drawn.data.clone(),
-        messages: drawn.messages.clone(),
+        tree: Arc::new(tree),
+        data: Arc::new(data),
+        messages: Arc::new(messages),
         replaced_by: replaced_by.map(Into::into),
         links: document
             .made

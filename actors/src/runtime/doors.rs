@@ -20,3 +20,20 @@ impl Doors {
         self.0[usize::from(thread.0.0 as u8)].acquire().await.expect("no door is ever closed")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_full_door_holds_up_its_own_thread_alone() {
+        let doors = Doors::default();
+        let enter = |thread| doors.enter(ThreadId(ulid::Ulid(thread))).now_or_never();
+        let mut inside: Vec<_> = (0..AT_ONCE).map(|_| enter(1).unwrap()).collect();
+        assert!(enter(1).is_none() && enter(2).is_some());
+        inside.pop();
+        assert!(enter(1).is_some());
+    }
+}

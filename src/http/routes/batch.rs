@@ -15,7 +15,7 @@ use crate::http::{call::Call, problem::Problem, table::Table};
 
 /// As many as one claim gives.
 const MOST_TURNS: usize = 256;
-/// Each waits for a commit of its own.
+/// As many requests as a tree may make by default.
 const MOST_CALLS: usize = 64;
 
 #[derive(Deserialize, ToSchema)]
@@ -28,8 +28,9 @@ struct TurnBatch {
 #[serde(deny_unknown_fields)]
 struct TurnSteps {
     id: TurnId,
-    /// Made in order. A refusal stops the rest, and the end.
+    /// Made at once, so none may depend on another.
     calls: Option<Vec<BatchedCall>>,
+    /// Sent after the calls, if they were all answered `ok`.
     end: Option<End>,
 }
 
@@ -49,11 +50,11 @@ struct TurnBatchAnswer {
 #[derive(Serialize, ToSchema)]
 struct StepsTaken {
     id: TurnId,
-    /// One for each call that was answered.
+    /// One for each call: null if it met a problem.
     answers: Vec<Value>,
     #[schema(required)]
     ended: Option<Ended>,
-    /// What the next step's own route would have answered instead.
+    /// The first that a call or the end met, as its own route would have answered it.
     #[schema(required)]
     problem: Option<Problem>,
 }
@@ -84,13 +85,13 @@ async fn take(
     TurnSteps { id, calls, end }: TurnSteps,
     taken: &mut StepsTaken,
 ) -> Result<()> {
-    for BatchedCall { tool, args } in calls.into_iter().flatten() {
-        let answer = runtime.call_tool(caller, id, &tool, args, runtime.keys().unkeyed()).await?;
-        if taken.answers.push_mut(answer)["ok"] != true {
-            return Ok(());
-        }
-    }
-    if let Some(end) = end {
+    let call =
+        async |BatchedCall { tool, args }| runtime.call_tool(caller, id, &tool, args, runtime.keys().unkeyed()).await;
+    let answers = join_all(calls.into_iter().flatten().map(call)).await;
+    let fault = answers.iter().find_map(|answer| answer.as_ref().err()).cloned();
+    taken.answers = answers.into_iter().map(Result::unwrap_or_default).collect();
+    fault.map_or(Ok(()), Err)?;
+    if let Some(end) = end.filter(|_| taken.answers.iter().all(|answer| answer["ok"] == true)) {
         taken.ended = Some(runtime.end(caller, id, end).await?);
     }
     Ok(())

@@ -107,6 +107,10 @@ fn verify_names_what_was_changed_even_when_the_chain_was_mended() {
     let twice = format!(
         "INSERT INTO room_events SELECT stream, {noted} + 1, at, hash, body FROM room_events WHERE seq = {spoke}"
     );
+    let weak = format!(
+        "UPDATE room_events SET body = json_set(body, '$.payload.public_key', '01{:062}') WHERE seq = {joined}",
+        0
+    );
     let lost = format!("DELETE FROM room_events WHERE seq = {declined}");
     for (damage, mended, finding) in [
         (&*edit(spoke, "10 €", "90 €"), false, format!("event {spoke} was changed")),
@@ -116,6 +120,7 @@ fn verify_names_what_was_changed_even_when_the_chain_was_mended() {
         (&edit(spoke, "st_1", "st_3"), true, format!("event {spoke} is from st_3, who has not joined")),
         (&edit(1, "Friday", "Monday"), true, format!("event {declined} decides on other terms")),
         (&edit(spoke, r#""content""#, r#""also":1,"content""#), true, "no signature covers".into()),
+        (&weak, true, format!("event {joined} gives st_2 a key under which anyone can sign")),
         (&borrowed, true, format!("event {spoke} does not bear the signature of st_1")),
         (&twice, true, format!("event {} repeats an earlier event", noted + 1)),
         ("UPDATE rooms SET person = 'Eve'", false, "row 0 of rooms has person".into()),
