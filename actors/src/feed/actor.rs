@@ -27,6 +27,8 @@ impl Message for Attach {
 
 pub(super) enum Notify {
     Committed(Sight),
+    Woke(Sight),
+    Slept,
     Recheck,
     Left(u64),
     Stop,
@@ -41,8 +43,10 @@ pub(super) struct Feed {
     viewer: Viewer,
     rooms: Registry<Room>,
     world: World,
-    /// `None` until a connection has it read from the room.
+    /// `None` until a connection has it read from the room, and while the room sleeps.
     document: Option<Document>,
+    /// The event at which the connections stand while there is no document.
+    rests_at: Option<u32>,
     /// Kept for a short while, since watchers come in crowds.
     snapshot: Option<Bytes>,
     connections: HashMap<u64, mpsc::Sender<Piece>>,
@@ -50,7 +54,7 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn new(room: RoomId, viewer: Viewer, rooms: Registry<Room>, world: World) -> Self {
-        Self { room, viewer, rooms, world, document: None, snapshot: None, connections: HashMap::new() }
+        Self { room, viewer, rooms, world, document: None, rests_at: None, snapshot: None, connections: HashMap::new() }
     }
 
     fn attach(
@@ -60,7 +64,7 @@ impl Feed {
         context: &mut Context<Self>,
     ) -> Result<mpsc::Receiver<Piece>> {
         if let Some(sight) = first {
-            self.document = Some(Document::new(sight, self.world.now()));
+            self.take_up(sight);
             self.watch_the_clock(context);
         }
         let document = self.document.as_ref().ok_or(Fault::Bug)?;
@@ -74,13 +78,35 @@ impl Feed {
         Ok(receiver)
     }
 
+    /// A new connection's reading may overtake a commit that the resting ones have yet to be sent.
+    fn take_up(&mut self, sight: Sight) {
+        let document = Document::new(sight, self.world.now());
+        if self.rests_at.take().is_some_and(|seq| seq != document.seq()) {
+            // That commit may have revoked their token.
+            self.send(&Piece::Recheck);
+            self.tell(document.snapshot(), document.has_ended());
+        }
+        self.document = Some(document);
+    }
+
+    /// It stays up while time alone could change its view.
+    fn rest(&mut self) {
+        if let Some(document) = self.document.take_if(|document| document.busy_ends().next().is_none()) {
+            (self.rests_at, self.snapshot) = (Some(document.seq()), None);
+        }
+    }
+
     /// Moves on to a later commit or, with none, to the present time.
     fn advance(&mut self, sight: Option<Sight>) {
         let Some(document) = &mut self.document else { return };
         self.snapshot = None;
         let Some(delta) = document.advance(sight, self.world.now()) else { return };
         let ended = document.has_ended();
-        self.send(&Piece::Frame(delta));
+        self.tell(delta, ended);
+    }
+
+    fn tell(&mut self, frame: Bytes, ended: bool) {
+        self.send(&Piece::Frame(frame));
         if ended {
             self.send(&Piece::Ended);
         }
@@ -140,7 +166,10 @@ impl Handler<Notify> for Feed {
 
     fn handle(&mut self, notify: Notify, context: &mut Context<Self>) {
         match notify {
+            Notify::Committed(sight) | Notify::Woke(sight) if self.rests_at.is_some() => self.take_up(sight),
             Notify::Committed(sight) => self.advance(Some(sight)),
+            Notify::Woke(_) => {}
+            Notify::Slept => self.rest(),
             Notify::Recheck => self.send(&Piece::Recheck),
             Notify::Left(number) => drop(self.connections.remove(&number)),
             Notify::Stop => context.stop(),

@@ -23,6 +23,10 @@ impl Document {
         frames::snapshot(self.sight.scene.seq, &self.sight.state(self.now))
     }
 
+    pub fn seq(&self) -> u32 {
+        self.sight.scene.seq
+    }
+
     pub fn has_ended(&self) -> bool {
         self.sight.scene.table.ended.is_some()
     }

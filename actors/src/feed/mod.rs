@@ -73,6 +73,16 @@ impl Feeds {
         self.tell(moment.scene.room, |viewer| Notify::Committed(moment.sight(viewer)));
     }
 
+    /// Call when a room has gone to sleep, so that its feeds let go of its state too.
+    pub fn rest(&self, room: RoomId) {
+        self.tell(room, |_| Notify::Slept);
+    }
+
+    /// Call when a room has been read back, so that its feeds have the state which its next commit changes.
+    pub fn wake(&self, moment: &Moment) {
+        self.tell(moment.scene.room, |viewer| Notify::Woke(moment.sight(viewer)));
+    }
+
     /// Ends the connections whose tokens have gone. Call after the commit that revoked them, and before it is published.
     pub fn recheck(&self, room: RoomId) {
         self.tell(room, |_| Notify::Recheck);

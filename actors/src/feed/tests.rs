@@ -110,3 +110,34 @@ fn a_line_does_not_wait_for_another_rooms_backlog() {
         assert!(answered.borrow().iter().take_while(|room| **room == loud).count() < 50);
     });
 }
+
+#[test]
+fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
+    with_room(async |rooms, room, once| {
+        tokio::time::pause();
+        let mut early = rooms.follow(room, Viewer::Seat(OWNER)).await.unwrap();
+        early.next().await.unwrap();
+        let next = async |feed: &mut Connection| loop {
+            let frame = feed.next().await.unwrap();
+            if frame != frames::KEEP_ALIVE {
+                break event(&frame);
+            }
+        };
+        let say = |text| {
+            let line = serde_json::from_value(json!({"text": text, "to": "room"})).unwrap();
+            rooms.say(room, OWNER, line, once.clone())
+        };
+        let sleep = || tokio::time::sleep(std::time::Duration::from_secs(100));
+        sleep().await;
+        say("Still there?").await.unwrap();
+        let delta = next(&mut early).await;
+        assert_eq!(delta["delta"][0]["value"]["label"], "Still there?");
+
+        // The newcomer's reading comes after the line, of which the resting feed has yet to hear.
+        sleep().await;
+        let (late, said) = tokio::join!(biased; rooms.follow(room, Viewer::Seat(OWNER)), say("And now?"));
+        assert!(said.is_ok());
+        assert!(next(&mut early).await.to_string().contains("And now?"));
+        assert_eq!(next(&mut late.unwrap()).await["type"], "STATE_SNAPSHOT");
+    });
+}

@@ -15,7 +15,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    Moment, Room, Viewer,
+    Room, Viewer,
     advance::advance,
     alarm::Alarm,
     arrive, brief,
@@ -23,6 +23,7 @@ use super::{
     decide, depart, devices, invites, outside,
     pen::{Pen, Stamp},
     say::say,
+    state::News,
 };
 use crate::{
     Fault, Result,
@@ -53,7 +54,12 @@ impl Rooms {
         let alarm = Arc::new(Alarm::default());
         let publish = {
             let (runtime, feeds, alarm) = (runtime.clone(), feeds.clone(), alarm.clone());
-            move |moment: Moment| {
+            move |news| {
+                let moment = match news {
+                    News::Committed(moment) => moment,
+                    News::Woke(moment) => return feeds.wake(&moment),
+                    News::Slept(room) => return feeds.rest(room),
+                };
                 if moment.revoked {
                     runtime.tokens().forget_room(moment.scene.room);
                     feeds.recheck(moment.scene.room);

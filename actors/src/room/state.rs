@@ -97,6 +97,12 @@ pub struct Moment {
     pub(super) owes: bool,
 }
 
+pub enum News {
+    Committed(Moment),
+    Woke(Moment),
+    Slept(RoomId),
+}
+
 pub(super) fn push_within<T>(window: &mut VecDeque<T>, item: T, most: usize) {
     if window.len() == most {
         window.pop_front();
@@ -176,7 +182,7 @@ impl Room {
 impl Fold for Room {
     type Id = RoomId;
     type Event = RoomEvent;
-    type News = Moment;
+    type News = News;
 
     /// People say a line every few seconds, and a room's log grows long.
     const LINGER: std::time::Duration = std::time::Duration::from_secs(30);
@@ -282,7 +288,7 @@ impl Fold for Room {
         notices::of(self, logged)
     }
 
-    fn news(&self, events: Vec<Logged<RoomEvent>>) -> Moment {
+    fn news(&self, events: Vec<Logged<RoomEvent>>) -> News {
         let acts = || events.iter().map(|logged| &logged.event.statement.act);
         let revoked = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. }));
         let owes = acts().any(|act| match act {
@@ -291,7 +297,15 @@ impl Fold for Room {
             }
             _ => matches!(act, Act::Turn { .. } | Act::Hush { .. }),
         });
-        Moment { revoked, owes, ..self.moment() }
+        News::Committed(Moment { revoked, owes, ..self.moment() })
+    }
+
+    fn woke(&self) -> Option<News> {
+        Some(News::Woke(self.moment()))
+    }
+
+    fn slept(room: RoomId) -> Option<News> {
+        Some(News::Slept(room))
     }
 
     fn encode(event: &RoomEvent) -> String {

@@ -48,7 +48,7 @@ pub struct Facts {
     pub sender: Option<(BotId, ThreadId)>,
     pub awaited: bool,
     /// Equal for requests that one answer serves.
-    pub same: Option<Digest>,
+    pub same: Option<Box<Digest>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,7 +131,7 @@ fn facts(tree: &Tree, node: &Node) -> Facts {
         created_at: node.created_at,
         sender: node.work.requester.conversation().map(|(bot, thread)| (bot.clone(), thread)),
         awaited: node.work.is_awaited(),
-        same: sharing::request_key(&tree.origin, &node.work),
+        same: sharing::request_key(&tree.origin, &node.work).map(Box::new),
     }
 }
 

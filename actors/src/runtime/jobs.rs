@@ -71,7 +71,9 @@ impl Runtime {
     pub async fn outstanding(&self, caller: &Caller) -> Result<Vec<Record>> {
         let (name, origin) = runtime_of(caller)?;
         let jobs = thread::standing(&(&*name).into(), &origin).thread_id;
-        let live: Vec<_> = self.hub().board().live_in(jobs).filter(|id| id.n == 0).take(INBOX_PAGE).collect();
+        let mut live: Vec<_> = self.hub().board().live_in(jobs).filter(|id| id.n == 0).collect();
+        live.sort();
+        live.truncate(INBOX_PAGE);
         let mut records = Vec::new();
         for id in live {
             let read = self.decide_own(caller, id, |rules| {

@@ -178,7 +178,7 @@ impl Runtime {
         self.stop_waits(thread).await?;
         let mut live: Vec<_> = self.hub().board().live_in(thread).collect();
         // The newest go first, so that none is admitted into the place that an older one frees.
-        live.reverse();
+        live.sort_by_key(|id| std::cmp::Reverse(*id));
         let mut stopped = Vec::new();
         for chunk in live.chunks(super::SWEEP) {
             let stops =

@@ -1,6 +1,6 @@
 //! The actix shell around a fold: decide, append, and only after the commit publish and answer.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFuture};
 use wardroom_schema::chain::{Digest, Head, Link};
@@ -19,6 +19,9 @@ const AT_A_STRETCH: u32 = 4;
 /// An actor stays up once more as long for every so many events, so that waking costs an old stream no larger a share
 /// of its time than a young one.
 const EVENTS_A_LINGER: u32 = 1000;
+
+/// Bounds the linger of an actor that was only read, as when every viewer reconnects at once.
+const READERS_LINGER: Duration = Duration::from_secs(2);
 
 type Run<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> Decided + Send>;
 
@@ -68,21 +71,25 @@ pub(super) struct Shell<S: Fold> {
     backlog: VecDeque<Command<S>>,
     /// The commands since it last thought of sleeping.
     used: u32,
+    written: bool,
     asleep: bool,
 }
 
 impl<S: Fold> Shell<S> {
     pub fn new(id: S::Id, shared: Arc<Shared<S>>) -> Self {
-        Self { id, shared, state: None, pending: VecDeque::new(), backlog: VecDeque::new(), used: 1, asleep: false }
+        let (pending, backlog) = Default::default();
+        Self { id, shared, state: None, pending, backlog, used: 1, written: false, asleep: false }
     }
 
     fn linger(&mut self, context: &mut Context<Self>) {
         self.asleep = std::mem::take(&mut self.used) == 0 && self.shared.let_sleep(self.id);
         if self.asleep {
+            S::slept(self.id).into_iter().for_each(&self.shared.publish);
             context.stop();
         } else {
             let events = self.state.as_ref().map_or(0, |(_, head)| head.version);
-            context.run_later(S::LINGER * (1 + events / EVENTS_A_LINGER), Self::linger);
+            let linger = if self.written { S::LINGER } else { S::LINGER.min(READERS_LINGER) };
+            context.run_later(linger * (1 + events / EVENTS_A_LINGER), Self::linger);
         }
     }
 
@@ -97,6 +104,7 @@ impl<S: Fold> Shell<S> {
                 let history = History::<S>::read(self.id, &store.history(S::LOG, &stream())?)?;
                 let mut state = history.fold(None)?;
                 state.attach(store)?;
+                state.woke().into_iter().for_each(&self.shared.publish);
                 Ok((state, history.head))
             }
         }
@@ -139,7 +147,7 @@ impl<S: Fold> Shell<S> {
                 let links = events.iter().map(link).collect();
                 let extension =
                     Extension { log: S::LOG, stream: self.id.to_string(), from, links, rows: state.rows(&events) };
-                pending.appended = true;
+                (pending.appended, self.written) = (true, true);
                 pending.news = (!events.is_empty()).then(|| state.news(events));
                 self.state = Some((state, head));
                 let address = context.address();

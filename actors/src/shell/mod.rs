@@ -60,6 +60,15 @@ pub trait Fold: Sized + Unpin + Send + 'static {
 
     fn news(&self, events: Vec<Logged<Self::Event>>) -> Self::News;
 
+    /// What to tell when its actor has read it back, before any command runs.
+    fn woke(&self) -> Option<Self::News> {
+        None
+    }
+
+    fn slept(_: Self::Id) -> Option<Self::News> {
+        None
+    }
+
     /// The bytes that are stored and hashed.
     fn encode(event: &Self::Event) -> String {
         // Most events fit, and are then written without being moved.

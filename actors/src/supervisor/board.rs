@@ -110,6 +110,7 @@ impl Board {
     /// Places all that was recorded, oldest first, as if it had arrived in that order.
     pub fn open(&mut self, now: Duration, policy: &Policy) {
         self.open = true;
+        self.threads.pack();
         let mut recorded: Vec<_> = self.entries.iter().map(|(&id, entry)| (entry.facts.created_at, id)).collect();
         recorded.sort();
         // Those that already follow come first, so that no new join closes a circle through them.
@@ -121,7 +122,11 @@ impl Board {
     fn update(&mut self, Standing { id, facts, stage, asks, .. }: Standing, now: Duration, policy: &Policy) {
         let fresh = !self.entries.contains_key(&id);
         if fresh {
-            let Some(facts) = facts else { return };
+            let Some(mut facts) = facts else { return };
+            // One copy of a bot's name serves all its work.
+            if let Some((name, _)) = policy.bots.get_key_value(&facts.bot) {
+                facts.bot = name.clone();
+            }
             self.threads.add(id, &facts);
             self.entries.insert(id, Box::new(Entry { facts, stage: Stage::Idle, asks: None }));
         }
@@ -298,6 +303,7 @@ impl Board {
         self.threads.asking(thread).rev().chain(running).map(presence).collect()
     }
 
+    /// In no order.
     pub fn live_in(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
         self.threads.live(thread)
     }

@@ -25,7 +25,7 @@ fn whole_tree(root: RootId) -> std::ops::RangeInclusive<AssignmentId> {
 
 impl Matching {
     pub fn lead(&mut self, id: AssignmentId, facts: &Facts) {
-        if let Some(same) = facts.same {
+        if let Some(&same) = facts.same.as_deref() {
             self.leaders.entry(same).or_default().insert((facts.created_at, id), asker(facts));
         }
     }
@@ -44,7 +44,7 @@ impl Matching {
         if let Some(leader) = self.follows.remove(&id) {
             self.followers.remove(&(leader, id));
         }
-        if let Some(same) = facts.same
+        if let Some(&same) = facts.same.as_deref()
             && let Some(leaders) = self.leaders.get_mut(&same)
         {
             leaders.remove(&(facts.created_at, id));
@@ -61,7 +61,8 @@ impl Matching {
 
     /// An earlier request, from another conversation and another tree, whose answer would serve this one.
     pub fn leader_for(&self, id: AssignmentId, facts: &Facts) -> Option<AssignmentId> {
-        let earlier = self.leaders.get(&facts.same?)?.iter().take_while(|((at, _), _)| *at <= facts.created_at);
+        let earlier =
+            self.leaders.get(facts.same.as_deref()?)?.iter().take_while(|((at, _), _)| *at <= facts.created_at);
         let mut others = earlier.filter(|(_, from)| **from != asker(facts)).map(|((_, leader), _)| *leader);
         others.find(|leader| !self.reaches(leader.root, id.root))
     }

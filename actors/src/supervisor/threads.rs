@@ -9,30 +9,26 @@ use crate::root::Facts;
 
 const FIRST: AssignmentId = AssignmentId { root: RootId(Ulid(0)), n: 0 };
 const LAST: AssignmentId = AssignmentId { root: RootId(Ulid(u128::MAX)), n: u32::MAX };
+const SILENT: Timestamp = Timestamp(i64::MIN);
 
 #[derive(Default)]
 pub struct Threads {
-    live: BTreeSet<(ThreadId, AssignmentId)>,
+    /// With when each raised its open question, or `SILENT`.
+    live: BTreeSet<(ThreadId, Timestamp, AssignmentId)>,
     running: HashMap<ThreadId, AssignmentId>,
-    asking: BTreeSet<(ThreadId, Timestamp, AssignmentId)>,
     /// The live work that each conversation waits on.
     awaited: BTreeSet<(ThreadId, AssignmentId)>,
 }
 
-fn under(set: &BTreeSet<(ThreadId, AssignmentId)>, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-    set.range((thread, FIRST)..=(thread, LAST)).map(|(_, id)| *id)
-}
-
 impl Threads {
     pub fn add(&mut self, id: AssignmentId, facts: &Facts) {
-        self.live.insert((facts.thread, id));
+        self.live.insert((facts.thread, SILENT, id));
         self.awaited.extend(facts.sender.as_ref().filter(|_| facts.awaited).map(|(_, sender)| (*sender, id)));
     }
 
     pub fn remove(&mut self, id: AssignmentId, facts: &Facts, asks: Option<Timestamp>) {
-        self.live.remove(&(facts.thread, id));
+        self.live.remove(&(facts.thread, asks.unwrap_or(SILENT), id));
         self.set_running(id, facts.thread, false);
-        self.set_asking(id, facts.thread, asks, None);
         facts.sender.as_ref().map(|(_, sender)| self.awaited.remove(&(*sender, id)));
     }
 
@@ -45,16 +41,27 @@ impl Threads {
     }
 
     pub fn set_asking(&mut self, id: AssignmentId, thread: ThreadId, was: Option<Timestamp>, is: Option<Timestamp>) {
-        was.map(|at| self.asking.remove(&(thread, at, id)));
-        self.asking.extend(is.map(|at| (thread, at, id)));
+        if was != is {
+            self.live.remove(&(thread, was.unwrap_or(SILENT), id));
+            self.live.insert((thread, is.unwrap_or(SILENT), id));
+        }
+    }
+
+    /// A set that was filled in order is half empty until it is built again.
+    pub fn pack(&mut self) {
+        self.live = std::mem::take(&mut self.live).into_iter().collect();
+    }
+
+    fn since(&self, thread: ThreadId, from: Timestamp) -> impl DoubleEndedIterator<Item = AssignmentId> {
+        self.live.range((thread, from, FIRST)..=(thread, Timestamp(i64::MAX), LAST)).map(|(.., id)| *id)
     }
 
     pub fn live(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        under(&self.live, thread)
+        self.since(thread, SILENT)
     }
 
     pub fn awaited_by(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        under(&self.awaited, thread)
+        self.awaited.range((thread, FIRST)..=(thread, LAST)).map(|(_, id)| *id)
     }
 
     pub fn running(&self, thread: ThreadId) -> Option<AssignmentId> {
@@ -63,11 +70,10 @@ impl Threads {
 
     /// The oldest question first.
     pub fn asking(&self, thread: ThreadId) -> impl DoubleEndedIterator<Item = AssignmentId> {
-        let all = (thread, Timestamp(i64::MIN), FIRST)..=(thread, Timestamp(i64::MAX), LAST);
-        self.asking.range(all).map(|(.., id)| *id)
+        self.since(thread, Timestamp(SILENT.0 + 1))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.live.is_empty() && self.running.is_empty() && self.asking.is_empty() && self.awaited.is_empty()
+        self.live.is_empty() && self.running.is_empty() && self.awaited.is_empty()
     }
 }
