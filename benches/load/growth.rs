@@ -21,12 +21,14 @@ pub async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
     Ok(())
 }
 
+/// The first boot after a load reads whatever the write-ahead log then held, so it is shown apart.
 fn boots(ours: &mut Wardroom, options: &Options) -> Result<Runs> {
-    let boot = |_| {
+    let mut boot = |_| {
         let began = Instant::now();
         ours.restart().map(|()| millis(began.elapsed()))
     };
-    Ok(Runs((0..options.runs()).map(boot).collect::<Result<_>>()?))
+    show("the first boot after the load, ms", boot(0)?);
+    Ok(Runs((0..3 * options.runs()).map(boot).collect::<Result<_>>()?))
 }
 
 pub async fn parked(options: &Options) -> Result<()> {
