@@ -65,7 +65,7 @@ fn a_reader_that_falls_behind_gets_a_bounded_queue_and_then_a_new_snapshot() {
 #[test]
 fn connections_share_an_actor_and_its_bytes_and_the_last_takes_it_along() {
     with_room(async |rooms, room, _| {
-        let mut pair = try_join_all([(); 2].map(|()| rooms.follow(room, Viewer::Seat(OWNER)))).await.unwrap();
+        let mut pair = try_join_all([(); 2].map(|()| rooms.follow(room, Viewer::Watchers))).await.unwrap();
         let (first, second) = (pair[0].next().await.unwrap(), pair[1].next().await.unwrap());
         assert_eq!(first.as_ptr(), second.as_ptr());
 
