@@ -16,10 +16,12 @@ use super::{
 };
 use crate::server::Server;
 
+type Mount = dyn Fn(&mut web::ServiceConfig) + Send + Sync;
+
 /// The routes of each path.
 pub struct Router {
     paths: matchit::Router<Vec<Route>>,
-    services: Vec<Box<dyn Fn(&mut web::ServiceConfig) + Send + Sync>>,
+    services: Vec<Box<Mount>>,
 }
 
 impl Route {
