@@ -5,8 +5,10 @@ mod config;
 mod engines;
 mod forge;
 mod http;
+mod logging;
 mod memory;
 mod notify;
+mod retention;
 mod server;
 mod services;
 

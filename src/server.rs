@@ -1,10 +1,11 @@
 //! `wardroom serve`: taking the folder and the port, booting, reloading and stopping.
 
 use std::{
-    io::{IsTerminal, Write},
+    io::Write,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use actix::{Arbiter, System};
@@ -13,7 +14,6 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
-use tracing_subscriber::EnvFilter;
 use wardroom_actors::{
     access::{Secrets, SignInCodes},
     journal::{Folder, Journal},
@@ -28,7 +28,7 @@ use crate::{
     config::{Config, ConfigError, Source, services, triggers},
     engines,
     forge::{self, Forges},
-    http, memory, notify,
+    http, memory, notify, retention,
     services::Services,
 };
 
@@ -37,8 +37,10 @@ pub const URL_FILE: &str = "server.url";
 pub const TOKEN_FILE: &str = "admin.token";
 pub const TOKEN_VARIABLE: &str = "WARDROOM_ADMIN_TOKEN";
 
-/// How long a stopping server waits for the answer to a unit's write, which would otherwise be left in doubt.
-const LONGEST_WRITE: std::time::Duration = std::time::Duration::from_secs(20);
+/// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
+const LONGEST_DRAIN: Duration = Duration::from_millis(2200);
+/// After this long it exits whatever it is doing, which loses no more than a crash does: nothing.
+const LONGEST_STOP: Duration = Duration::from_millis(2700);
 
 /// What every request can reach.
 pub struct Server {
@@ -108,15 +110,6 @@ pub fn token_from_environment() -> Option<String> {
 }
 
 pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
-    let wanted = std::env::var("WARDROOM_LOG").unwrap_or_else(|_| "info,actix_server=warn,actix_http=off".into());
-    // These log what their peers send, keys included, so no setting turns them on.
-    let filter = EnvFilter::new(format!("{wanted},rmcp=off,agent_client_protocol=off,html5ever=off,selectors=off"));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
-
     let mut source = Source::new(config);
     let config = source.load()?;
     let folder = Folder::lock(data)?;
@@ -166,16 +159,22 @@ fn url_of(listener: &TcpListener) -> std::io::Result<String> {
 }
 
 async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> anyhow::Result<()> {
-    let (mut hangup, mut terminate, mut interrupt) =
-        (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut hangup, mut stop) = (signal(SignalKind::hangup())?, std::pin::pin!(asked_to_stop()?));
+    // Once this is caught, a limit on the size of files fails a write as a full disk does, and kills nothing.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let web = http::start(server.clone(), listener)?;
     let handle = web.handle();
     let mut web = actix::spawn(web);
 
-    let live = server.runtime.boot().await?;
+    let live = tokio::select! {
+        booted = server.runtime.boot() => booted?,
+        () = &mut stop => return Ok(()),
+    };
     let engines = engines::start(server.clone());
     actix::spawn(memory::give_back());
     actix::spawn(notify::run(server.clone()));
+    let pruner = server.clone();
+    Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(pruner))));
     let keeper = server.clone();
     actix::spawn(async move { keeper.rooms.keep_time().await });
     let shipper = server.clone();
@@ -185,6 +184,9 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     warn_of_secrets(&server.config());
     folder.write(URL_FILE, &server.listening_url)?;
     tracing::info!(live, "reconciled the live trees");
+    if let (_, held @ 1..) = server.runtime.store().awaiting_the_operator()? {
+        tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
+    }
     if server.runtime.policy().absent {
         tracing::warn!(
             "there is no wardroom.toml here, so there are no bots, and any live work waits; rooms need none"
@@ -207,13 +209,28 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     loop {
         tokio::select! {
             _ = hangup.recv() => drop(server.reload().await),
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
+            () = &mut stop => break,
             stopped = &mut web => return Ok(stopped??),
         }
     }
     server.close();
-    let units = async { tokio::time::timeout(LONGEST_WRITE, units).await.ok() };
-    tokio::join!(handle.stop(true), engines.stopped(), units);
+    let drained = async { tokio::join!(handle.stop(true), engines.stopped(), units) };
+    tokio::time::timeout(LONGEST_DRAIN, drained).await.ok();
     Ok(())
+}
+
+/// Resolves at SIGTERM or SIGINT, from when the process has `LONGEST_STOP` left.
+fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        std::thread::spawn(|| {
+            std::thread::sleep(LONGEST_STOP);
+            std::process::exit(0);
+        });
+        tracing::info!("stopping");
+    })
 }

@@ -6,6 +6,7 @@ pub mod access;
 mod fault;
 pub mod feed;
 pub mod journal;
+pub mod metrics;
 pub mod notifier;
 pub mod policy;
 pub mod room;

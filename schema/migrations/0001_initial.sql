@@ -125,6 +125,14 @@ CREATE INDEX waits_by_thread ON waits (thread_id);
 CREATE INDEX waits_by_audience ON waits (person, outsider);
 CREATE INDEX waits_by_signal ON waits (signal) WHERE signal IS NOT NULL;
 
+-- Only the trees that a restore holds, and that have work or a wait left.
+CREATE TABLE held_roots (
+    stream   TEXT NOT NULL,
+    n        INTEGER NOT NULL,
+    taken_at INTEGER NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE rooms (
     stream TEXT NOT NULL,
     n      INTEGER NOT NULL,
@@ -205,15 +213,15 @@ CREATE TABLE unit_effects (
 CREATE INDEX unit_effects_by_state ON unit_effects (state);
 
 -- The index over all streams in the order of their commits. No row is ever removed, so `seq` has no gaps and is
--- never used twice. A deleted room's rows are emptied.
+-- never used twice. The rows of a stream that was deleted or pruned are emptied.
 CREATE TABLE notices (
-    seq     INTEGER PRIMARY KEY,
-    person  TEXT NOT NULL,
-    body    TEXT,
-    room_id TEXT
+    seq    INTEGER PRIMARY KEY,
+    person TEXT NOT NULL,
+    body   TEXT,
+    stream TEXT
 ) STRICT;
 CREATE INDEX notices_by_person ON notices (person);
-CREATE INDEX notices_by_room ON notices (room_id) WHERE room_id IS NOT NULL;
+CREATE INDEX notices_by_stream ON notices (stream) WHERE stream IS NOT NULL;
 
 -- What lives outside the logs.
 
@@ -233,6 +241,7 @@ CREATE TABLE idempotency (
     answer      TEXT NOT NULL,
     UNIQUE (key, part)
 ) STRICT;
+CREATE INDEX idempotency_by_age ON idempotency (at);
 
 CREATE TABLE tokens (
     id         TEXT PRIMARY KEY,
@@ -271,6 +280,7 @@ CREATE TABLE routine_runs (
     root      TEXT,
     PRIMARY KEY (name, n)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX routine_runs_by_root ON routine_runs (root) WHERE root IS NOT NULL;
 
 CREATE TABLE worker_state (
     assignment_id TEXT PRIMARY KEY,
@@ -311,4 +321,20 @@ CREATE TABLE thread_memory (
     n         INTEGER NOT NULL,
     body      TEXT NOT NULL,
     UNIQUE (thread_id, n)
+) STRICT;
+
+-- A backup has this row, and keeps it until a server has held all that was unfinished in it.
+CREATE TABLE backup (
+    one      INTEGER PRIMARY KEY CHECK (one = 1),
+    taken_at INTEGER NOT NULL
+) STRICT;
+
+-- Streams that no longer exist, and whose events are being deleted a few at a time.
+CREATE TABLE pruned (
+    stream TEXT PRIMARY KEY
+) STRICT, WITHOUT ROWID;
+
+-- Written and emptied to learn whether a disk that failed has room again.
+CREATE TABLE ballast (
+    bytes BLOB NOT NULL
 ) STRICT;

@@ -28,12 +28,20 @@ pub enum Subject {
 }
 
 impl Subject {
-    pub fn room(&self) -> Option<RoomId> {
-        match *self {
+    /// The stream whose event gave it.
+    pub fn stream(&self) -> String {
+        match self {
+            Self::RootEnded { root_id, .. }
+            | Self::CardRaised { root_id, .. }
+            | Self::Reminder { root_id, .. }
+            | Self::EffectUncertain { root_id, .. } => root_id.to_string(),
             Self::RoomAsked { room_id, .. } | Self::RoomResult { room_id, .. } | Self::RoomEnded { room_id, .. } => {
-                Some(room_id)
+                room_id.to_string()
             }
-            _ => None,
+            Self::UnitEnded { unit_id, .. }
+            | Self::UnitIdle { unit_id, .. }
+            | Self::UnitMaintained { unit_id, .. }
+            | Self::UnitEffectUncertain { unit_id, .. } => unit_id.shipment().to_string(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod ask;
+mod backup;
 mod cancel;
 mod cards;
 mod client;
@@ -10,6 +11,7 @@ mod export;
 mod follow;
 mod narration;
 mod outline;
+mod release;
 mod replay;
 mod room_narration;
 mod roots;
@@ -36,7 +38,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
-use crate::{engines::process::Tether, server};
+use crate::{engines::process::Tether, logging, server};
 
 /// Durable work between bots and people: assignment trees, live rooms and reviewed pull requests.
 #[derive(Parser)]
@@ -73,6 +75,9 @@ enum Command {
         /// The configuration [default: ./wardroom.toml, if there is one]
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
+        /// How the log on standard error is written
+        #[arg(long, value_name = "FORMAT", env = "WARDROOM_LOG_FORMAT", default_value = "text")]
+        log_format: logging::Format,
     },
     /// Write a commented configuration
     Init(setup::ConfigFile),
@@ -104,6 +109,12 @@ enum Command {
     Scenario(scenario::Scenario),
     /// Refold every stream, and check its chain, its invariants and its index rows
     Verify(verify::Verify),
+    /// Copy a data folder's database to one file, whether or not a server is running
+    Backup(backup::Backup),
+    /// Check a backup, and make it the database of an empty data folder
+    Restore(backup::Backup),
+    /// Let work go on that a restore holds
+    Release(release::Release),
     /// Run a program for the server, and end it when the server is gone
     #[command(hide = true)]
     Tether(Tether),
@@ -125,7 +136,10 @@ where
 
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Serve { data, listen, config } => server::serve(&data.data, listen, config),
+        Command::Serve { data, listen, config, log_format } => {
+            logging::start(log_format);
+            server::serve(&data.data, listen, config)
+        }
         Command::Init(file) => file.init(),
         Command::Check(file) => file.check(),
         Command::Signin(signin) => signin.run(),
@@ -141,6 +155,9 @@ pub fn run() -> ExitCode {
         Command::Export(export) => export.run(),
         Command::Scenario(scenario) => scenario.run(),
         Command::Verify(verify) => verify.run(),
+        Command::Backup(backup) => backup.take(),
+        Command::Restore(backup) => backup.restore(),
+        Command::Release(release) => release.run(),
         Command::Tether(tether) => tether.run(),
     };
     match outcome {

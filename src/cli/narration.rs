@@ -31,7 +31,7 @@ impl Narrator for TreeNarrator {
 
     fn tell(&mut self, tree: &Tree, logged: &Logged<Event>) -> Told {
         let node = tree.node(logged.event.assignment_id.n);
-        let stands = (node.since, node.held.as_ref().map(|(kind, _)| *kind));
+        let stands = (node.since, node.held_up.as_ref().map(|(kind, _)| *kind));
         let (since, held) = self.before.insert(node.id.n, stands).unwrap_or(stands);
         let who = format!("{}{}", "  ".repeat(node.depth as usize), name(tree, node.id));
         let change = &logged.event.change;
@@ -142,6 +142,8 @@ fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> Str
             };
             clauses([Some(format!("wait {} {ending}", wait_id.n)), to.map(|root| format!("and begins {root}"))])
         }
+        Change::Held { taken_at } => format!("is held, since it was unfinished in a backup of {taken_at}"),
+        Change::Released => "is released by the operator".into(),
         Change::ThreadClosed { thread_id } => format!("closes thread {thread_id}"),
         Change::ClocksChanged { clocks: Clocks { queue, stall, input_wait, input_remind } } => format!(
             "the limits change: queue {queue}, stall {stall}, input_wait {input_wait}, input_remind {input_remind}"
@@ -225,7 +227,7 @@ fn waited(held: Option<WaitKind>) -> &'static str {
         Some(WaitKind::Slot) => "of waiting for a slot",
         Some(WaitKind::Thread) => "of waiting for its thread",
         Some(WaitKind::Resource) => "of waiting for its resource",
-        Some(WaitKind::Children | WaitKind::SharedAnswer | WaitKind::Person) => "of waiting",
+        Some(WaitKind::Children | WaitKind::SharedAnswer | WaitKind::Person | WaitKind::Held) => "of waiting",
     }
 }
 

@@ -46,6 +46,7 @@ pub fn wait(kind: WaitKind, id: &str) -> String {
         WaitKind::Resource => format!("for the resource {id}, which other work holds"),
         WaitKind::Children => format!("for the work that it handed out, such as {id}"),
         WaitKind::SharedAnswer => format!("for the answer to the same request in {id}"),
+        WaitKind::Held => format!("for `wardroom release {id}`, since it was restored from a backup"),
         WaitKind::Person => format!("for an answer to {id}"),
     }
 }

@@ -27,6 +27,9 @@ pub struct Roots {
     /// Only trees in which something has yet to end
     #[arg(long)]
     live: bool,
+    /// Only trees that a restore holds
+    #[arg(long)]
+    held: bool,
     /// The last id of the page before
     #[arg(long, value_name = "ID")]
     after: Option<RootId>,
@@ -42,8 +45,9 @@ pub struct Roots {
 
 impl Roots {
     pub fn run(self) -> anyhow::Result<()> {
-        let Self { status, outcome, bot, person, thread, live, after, limit, json, remote } = self;
-        let query = RootQuery { status, outcome, bot, person, thread, live: live.then_some(true), after, limit };
+        let Self { status, outcome, bot, person, thread, live, held, after, limit, json, remote } = self;
+        let (live, held) = (live.then_some(true), held.then_some(true));
+        let query = RootQuery { status, outcome, bot, person, thread, live, held, after, limit };
         let page: RootPage = remote.client()?.get(&["roots"], &query)?;
         if json {
             return screen::print_json(&page);

@@ -150,6 +150,7 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
 
 fn advice(unit: UnitId, change: &UnitChange) -> Option<String> {
     match change {
+        UnitChange::Held { .. } => Some(format!("Unless the original has done it, run: wardroom release {unit}")),
         UnitChange::Idled { wait, .. } => Some(format!("Answer with: wardroom units wake {unit} {wait} TEXT")),
         UnitChange::CallSettled { effect_id, state: CallState::Uncertain, .. } => Some(format!(
             "Unless it is observed, look at the forge and run: wardroom effects resolve {effect_id} accepted|refused --why TEXT"

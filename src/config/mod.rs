@@ -39,6 +39,7 @@ pub struct Config {
     pub mcp: BTreeMap<Text, mcp::McpServer>,
     pub webhooks: BTreeMap<Text, triggers::Webhook>,
     pub notify: Option<triggers::Notify>,
+    pub retention: Option<crate::retention::Settings>,
     pub forges: BTreeMap<Text, forges::Forge>,
     pub watches: BTreeMap<Text, forges::Watch>,
 }
@@ -56,6 +57,7 @@ struct Tables {
     routines: BTreeMap<Text, Routine>,
     webhooks: BTreeMap<Text, triggers::Webhook>,
     notify: Option<triggers::Notify>,
+    retention: Option<crate::retention::Settings>,
     rooms: RoomSettings,
     ship: Option<ShipSettings>,
     forges: BTreeMap<Text, forges::Forge>,
@@ -98,6 +100,7 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
         routines,
         webhooks,
         notify,
+        retention,
         rooms,
         ship,
         forges,
@@ -127,7 +130,8 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
         models: names,
         ..Policy::default()
     };
-    let config = Config { home, public_url, allowed_origins, policy, models, mcp, webhooks, notify, forges, watches };
+    let config =
+        Config { home, public_url, allowed_origins, policy, models, mcp, webhooks, notify, retention, forges, watches };
     settle(config).map_err(|mistake| file.mistake(&mistake))
 }
 

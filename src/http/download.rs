@@ -1,4 +1,4 @@
-//! Files: a tree's log, and a room's result.
+//! Files: a tree's log, a room's result, and the metrics.
 
 use actix_web::{
     HttpResponse,
@@ -8,7 +8,7 @@ use actix_web::{
 use bytes::Bytes;
 use futures_util::stream;
 use serde_json::json;
-use wardroom_actors::{Fault, room::export::File, runtime::Export};
+use wardroom_actors::{Fault, metrics, room::export::File, runtime::Export};
 
 use super::{
     openapi::{Content, Schemas},
@@ -51,5 +51,17 @@ impl Answer for ResultFile {
             .insert_header(ContentDisposition::attachment(name))
             .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
             .body(body)
+    }
+}
+
+pub struct Exposition(pub String);
+
+impl Answer for Exposition {
+    fn content(_: &mut Schemas) -> Content {
+        Content { media_type: "text/plain", schema: json!({ "type": "string", "description": "Prometheus text" }) }
+    }
+
+    fn respond(self) -> HttpResponse {
+        HttpResponse::Ok().content_type(metrics::MEDIA_TYPE).body(self.0)
     }
 }

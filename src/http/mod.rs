@@ -4,6 +4,7 @@ mod agent;
 mod call;
 mod download;
 mod mcp;
+mod observe;
 mod openapi;
 mod pages;
 mod problem;

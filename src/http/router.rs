@@ -11,6 +11,7 @@ use actix_web::{
 use percent_encoding::percent_decode_str;
 
 use super::{
+    observe::observed,
     problem::Problem,
     table::{Route, Routed, Serve, Table},
 };
@@ -65,18 +66,22 @@ impl Router {
                 .response();
         };
         let route = found.value.iter().find(|route| route.methods().any(|method| method == request.method()));
-        let Some(&Route { serve: Serve::Handler(ref handle), keyed, status, .. }) = route else {
+        let Some(&Route { serve: Serve::Handler(ref handle), keyed, status, path, .. }) = route else {
             return wrong_method(found.value);
         };
         let parameters =
             found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
-        match handle(Routed { request, payload, server, parameters, keyed }).await {
-            Ok(mut response) => {
-                *response.status_mut() = status;
-                response
+        let handled = handle(Routed { request: request.clone(), payload, server: server.clone(), parameters, keyed });
+        let answer = async {
+            match handled.await {
+                Ok(mut response) => {
+                    *response.status_mut() = status;
+                    response
+                }
+                Err(problem) => problem.response(),
             }
-            Err(problem) => problem.response(),
-        }
+        };
+        observed(&request, server.runtime.world(), path, answer).await
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::json;
 use wardroom_actors::{
     Result,
     feed::{self, Chat, Connection, Run, TreeFeed},
+    metrics::METRICS,
 };
 use wardroom_schema::room::RoomState;
 
@@ -66,6 +67,22 @@ pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Run {
     Run { thread_id, run_id: run_id.unwrap_or_else(|| server.runtime.world().id().to_string()) }
 }
 
+/// Counts a stream among the open ones for as long as it lasts.
+struct Open;
+
+impl Open {
+    fn new() -> Self {
+        METRICS.feeds.inc();
+        Self
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        METRICS.feeds.dec();
+    }
+}
+
 pub struct EventStream<F> {
     pub frames: F,
     /// The `RUN_STARTED` of a stream that is framed as a run.
@@ -79,10 +96,10 @@ impl<F: Frames> Answer for EventStream<F> {
 
     fn respond(self) -> HttpResponse {
         let is_run = self.run.is_some();
-        let frames = stream::unfold(Some(self.frames), move |frames| async move {
-            let mut frames = frames?;
+        let frames = stream::unfold(Some((self.frames, Open::new())), move |frames| async move {
+            let (mut frames, open) = frames?;
             match frames.more().await {
-                Ok(frame) => Some((frame?, Some(frames))),
+                Ok(frame) => Some((frame?, Some((frames, open)))),
                 // The stock client takes a stream that just ends for a run that succeeded.
                 Err(fault) => is_run.then(|| {
                     let Problem { code, detail, .. } = fault.into();

@@ -5,6 +5,7 @@ import { after, before, describe, test } from "node:test";
 import { admit } from "./forges/description.mjs";
 import { GitHub } from "./forges/github.mjs";
 import { lifetime } from "./forges/lifetime.mjs";
+import { restoring } from "./forges/restoring.mjs";
 import { lostWrites } from "./forges/writes.mjs";
 import { findingsIn, Yard } from "./forges/yard.mjs";
 
@@ -14,6 +15,7 @@ after(() => github.stop());
 
 describe("on GitHub's description", { concurrency: 2 }, () => {
   lifetime(github);
+  restoring(github);
   lostWrites(github, ["its answer is dropped"]);
 
   test("the description refuses Gitea's words, and a reply with a field of our own", () => {

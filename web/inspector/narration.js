@@ -56,6 +56,8 @@ export const NARRATION = {
   used: (e) => `used ${count(e.usage.input_tokens + e.usage.output_tokens, "token")}`,
   resource_selected: (e) => `selected the resource ${e.resource}`,
   thread_closed: () => "closed a thread",
+  held: () => "was held, since it was unfinished in the backup that was restored",
+  released: () => "was released by the operator",
   clocks_changed: () => "came under new time limits",
 };
 

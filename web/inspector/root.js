@@ -131,6 +131,7 @@ function timeOf(all, events, seq) {
 /** @param {Shell} shell @param {Assignment} root @param {boolean} cancellable */
 function header(shell, root, cancellable) {
   const save = () => shell.attempt(shell.api.download(route`v1/roots/${root.id}/export`));
+  const release = () => shell.post(route`v1/assignments/${root.id}/release`, {}, "Released.");
   const bot = h("a", { href: link(["roots"], { bot: root.assignee.bot }) }, root.assignee.bot);
   const [{ unit_id }, name] = [root.requester, partyName(root.requester)];
   const asker = unit_id ? h("a", { href: link(["units", unit_id]) }, name) : name;
@@ -139,6 +140,7 @@ function header(shell, root, cancellable) {
     [statusChip(root), h("span", null, asker, " asked ", bot, " ", when(root.created_at))],
     copyLink(shell),
     h("button", { onclick: save }, "Export"),
+    cancellable && root.waiting_on?.kind === "held" && h("button", { onclick: release }, "Release"),
     cancellable && cancelButton(shell, root, "Cancel all"),
   );
 }

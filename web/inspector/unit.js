@@ -61,6 +61,7 @@ function header(shell, unit) {
   const { id, forge, repo, pr, state, ending, plan_id } = unit;
   const stop = () => confirm(`Stop ${titleOf(unit)}?`) && shell.post(route`v1/units/${id}/stop`, {}, "Stopping.");
   const rebase = () => shell.post("v1/pulls/rebase", { forge, repo, pr }, "Rebasing.");
+  const release = () => shell.post(route`v1/units/${id}/release`, {}, "Released.");
   const atRest = state === "ended" || state === "settling";
   return masthead(
     titleOf(unit),
@@ -71,6 +72,7 @@ function header(shell, unit) {
     ],
     copyLink(shell),
     state === "ended" && pr !== null && !OVER.includes(ending ?? "") && h("button", { onclick: rebase }, "Rebase"),
+    state === "held" && h("button", { onclick: release }, "Release"),
     !atRest && h("button.danger", { onclick: stop }, "Stop"),
   );
 }

@@ -21,6 +21,7 @@ const STATES = {
   checking: "accent",
   rebasing: "accent",
   idle: "brass",
+  held: "brass",
   uncertain: "brass",
   settling: "neutral",
   ended: "neutral",

@@ -11,7 +11,8 @@ use std::{
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 use wardroom_schema::MIGRATIONS;
 
-const DATABASE: &str = "wardroom.db";
+pub(super) const DATABASE: &str = "wardroom.db";
+pub(super) const LOCK: &str = "lock";
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -28,6 +29,14 @@ pub enum OpenError {
     Io { path: PathBuf, source: io::Error },
     #[error("cannot open {}: {error}", path.display())]
     Database { path: PathBuf, error: rusqlite::Error },
+    #[error("cannot copy {} into {}: {error}", from.display(), into.display())]
+    Copy { from: PathBuf, into: PathBuf, error: rusqlite::Error },
+    #[error("{} exists, and a backup replaces nothing; name a new file", .0.display())]
+    Taken(PathBuf),
+    #[error("{} is not a whole Wardroom backup: {why}", path.display())]
+    NoBackup { path: PathBuf, why: String },
+    #[error("{} is not empty, and a restore replaces nothing; name a new folder with --data", .0.display())]
+    NotEmpty(PathBuf),
 }
 
 /// A data folder that this process alone may write, for as long as this value lives.
@@ -46,7 +55,7 @@ impl Folder {
     pub fn lock(path: &Path) -> Result<Self, OpenError> {
         let io = |source| OpenError::Io { path: path.into(), source };
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(io)?;
-        let lock = private(&path.join("lock"), false).map_err(io)?;
+        let lock = private(&path.join(LOCK), false).map_err(io)?;
         match lock.try_lock() {
             Ok(()) => {
                 // SQLite gives the log and its index the mode of the database.
@@ -116,7 +125,7 @@ pub(super) fn existing_database(folder: &Path) -> Result<PathBuf, OpenError> {
 }
 
 /// Looks through a connection that cannot write, so that a newer database is not even checkpointed.
-fn known_format(path: &Path) -> Result<usize, OpenError> {
+pub(super) fn known_format(path: &Path) -> Result<usize, OpenError> {
     match open_for_reading(path).and_then(|connection| format(&connection)) {
         Ok(found) if found > MIGRATIONS.len() => Err(OpenError::Newer { path: path.into(), found }),
         Ok(found) => Ok(found),

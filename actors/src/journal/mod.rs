@@ -1,9 +1,11 @@
 //! The one SQLite file. All SQL is in this folder.
 
 mod access;
+mod backup;
 mod checkpoint;
 mod erase;
 mod folder;
+mod prune;
 mod rooms;
 mod rows;
 mod streams;
@@ -11,6 +13,7 @@ mod triggers;
 mod units;
 mod work;
 mod writer;
+mod writes;
 
 use std::{
     path::{Path, PathBuf},
@@ -18,24 +21,23 @@ use std::{
 };
 
 pub use access::KeptAnswer;
+pub use backup::{Restoring, back_up};
 use checkpoint::Checkpoints;
 pub use folder::{Folder, OpenError};
+pub use prune::Aged;
 pub use rows::{Cell, Row, Table, tables};
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 pub use triggers::{OpenWait, RoutinePlace};
 use wardroom_schema::{
-    AssignmentId, Person, RoomId, SeatId, Text, ThreadId, Timestamp, TokenId,
-    chain::{Digest, Head, Link},
-    notice::NewNotice,
-    room::{Notice, Papers, Sender},
-    routine::RoutineRun,
-    token::Token,
+    Person,
+    chain::{Head, Link},
 };
 pub use work::ThreadFacts;
 pub use writer::{Batch, Writer};
+pub use writes::Write;
 
-use crate::{Fault, Result, access::HeldKey, lock, notifier::Notifier};
+use crate::{Fault, Result, lock, notifier::Notifier};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Log {
@@ -66,106 +68,6 @@ pub struct Extension {
     pub rows: Vec<Row>,
 }
 
-/// A change to what lives outside the logs.
-pub enum Write {
-    /// `None` forgets that entry.
-    Remember {
-        thread: ThreadId,
-        n: u64,
-        body: Option<String>,
-    },
-    /// `None` forgets it.
-    WorkerState {
-        id: AssignmentId,
-        state: Option<String>,
-    },
-    Token {
-        token: Token,
-        hash: Digest,
-    },
-    /// A token that goes when that of the seat `lender` does. It is not stored if that has gone, and never twice.
-    Lend {
-        lender: TokenId,
-        token: Token,
-        hash: Digest,
-    },
-    Revoke {
-        id: TokenId,
-        at: Timestamp,
-    },
-    /// The key stays locked until this is committed or has failed.
-    Keep {
-        key: Arc<HeldKey>,
-        part: u32,
-        answer: String,
-    },
-    RoomKey {
-        room: RoomId,
-        sender: Sender,
-        secret: [u8; 32],
-    },
-    /// `seq` is that of the contentless event in the same append.
-    VaultLine {
-        room: RoomId,
-        seat: SeatId,
-        seq: u32,
-        notice: Notice,
-    },
-    VaultPapers {
-        room: RoomId,
-        seat: SeatId,
-        seq: u32,
-        papers: Arc<Papers>,
-    },
-    /// `None` is every seat's.
-    EraseVaults {
-        room: RoomId,
-        seat: Option<SeatId>,
-    },
-    /// `None` is every seat's, and the host's.
-    EraseKeys {
-        room: RoomId,
-        seat: Option<SeatId>,
-    },
-    /// A seat's token, and those that it lent.
-    EraseTokens {
-        room: RoomId,
-        seat: SeatId,
-    },
-    RoomMedium {
-        room: RoomId,
-        hash: Digest,
-        media_type: &'static str,
-        bytes: Vec<u8>,
-    },
-    DeleteRoom {
-        room: RoomId,
-    },
-    /// The shell writes these from `Fold::notice`.
-    Notice(NewNotice),
-    Posted {
-        seq: u64,
-    },
-    /// `None` forgets the routine and its runs.
-    Routine {
-        name: Text,
-        place: Option<RoutinePlace>,
-    },
-    RoutineRun {
-        name: Text,
-        n: u64,
-        run: RoutineRun,
-    },
-    Owe {
-        key: String,
-        body: String,
-    },
-    /// Fails its append if the row has gone, so that nothing is received twice.
-    Received {
-        key: String,
-    },
-}
-
 /// What is committed whole or not at all.
 #[derive(Default)]
 pub struct Append {
@@ -189,6 +91,7 @@ pub struct Journal {
     queue: mpsc::UnboundedSender<Queued>,
     store: Store,
     noticed: Arc<Notifier<Option<Person>>>,
+    failure: writer::Failure,
 }
 
 impl Journal {
@@ -210,7 +113,7 @@ impl Journal {
     fn over(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
         let (queue, queued) = mpsc::unbounded_channel();
         let writer = Writer::new(connection, queued, queue.downgrade());
-        (Self { queue, store, noticed: Arc::default() }, writer)
+        (Self { queue, store, noticed: Arc::default(), failure: writer.failure.clone() }, writer)
     }
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
@@ -237,6 +140,11 @@ impl Journal {
         let (done, committed) = oneshot::channel();
         self.submit(Append { extension: None, writes }, |result| drop(done.send(result)));
         committed.await.unwrap_or(Err(Fault::Unavailable))
+    }
+
+    /// Why commits fail, from the first that does until the disk has room again.
+    pub fn health(&self) -> Result<()> {
+        lock(&self.failure).clone().map_or(Ok(()), |why| Err(Fault::Storage(why)))
     }
 
     /// Commits what is queued, then stops the writer. Later appends fail as unavailable.

@@ -13,7 +13,8 @@ impl Store {
     /// Up to `limit` of a stream's events, from the one after `after`.
     pub fn links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
         let sql = format!(
-            "SELECT seq, at, hash, body FROM {} WHERE stream = ? AND seq > ? ORDER BY seq LIMIT ?",
+            "SELECT seq, at, hash, body FROM {} WHERE stream = ?1 AND seq > ?2
+             AND NOT EXISTS (SELECT 1 FROM pruned WHERE stream = ?1) ORDER BY seq LIMIT ?3",
             log.table()
         );
         self.all(&sql, params![stream, after, limit], |row| {
@@ -39,7 +40,10 @@ impl Store {
     /// The streams that a log or an index table names, and that have no head.
     pub fn headless(&self, table: &str) -> Result<Vec<String>> {
         self.all(
-            &format!("SELECT DISTINCT stream FROM {table} WHERE stream NOT IN (SELECT id FROM streams)"),
+            &format!(
+                "SELECT DISTINCT stream FROM {table} WHERE stream NOT IN (SELECT id FROM streams)
+                      AND stream NOT IN (SELECT stream FROM pruned)"
+            ),
             [],
             |row| row.get(0),
         )
@@ -51,6 +55,14 @@ impl Store {
         self.all(&sql, [stream], |row| {
             Ok((row.get(0)?, (1..=columns.len()).map(|at| row.get(at)).collect::<Result<_, _>>()?))
         })
+    }
+
+    /// How many outward actions are uncertain, and how many roots and units a restore holds.
+    pub fn awaiting_the_operator(&self) -> Result<(i64, i64)> {
+        let sql = "SELECT (SELECT count(*) FROM effects WHERE state = 'uncertain')
+                        + (SELECT count(*) FROM unit_effects WHERE state = 'uncertain'),
+                          (SELECT count(*) FROM held_roots) + (SELECT count(*) FROM units WHERE state = 'held')";
+        Ok(self.first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
     /// What SQLite finds wrong with the file itself.

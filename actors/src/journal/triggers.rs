@@ -109,7 +109,7 @@ impl Store {
         }
     }
 
-    /// Notices as they are stored: number, person and, unless its room was deleted, body.
+    /// Notices as they are stored: number, person and, unless its stream has gone, body.
     pub fn stored_notices(&self, after: u64, limit: u32) -> Result<Vec<(u64, String, Option<String>)>> {
         let sql = "SELECT seq, person, body FROM notices WHERE seq > ? ORDER BY seq LIMIT ?";
         self.all(sql, params![after, limit], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))

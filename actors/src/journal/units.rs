@@ -60,6 +60,10 @@ impl Store {
         self.all("SELECT stream, n FROM units WHERE active = 1", [], unit)
     }
 
+    pub fn unfinished_shipments(&self) -> Result<Vec<ShipmentId>> {
+        self.all("SELECT DISTINCT stream FROM units WHERE state <> 'ended'", [], |row| parsed(row, 0))
+    }
+
     pub fn units(&self, query: &UnitQuery, person: Option<&Person>, limit: u32) -> Result<Vec<UnitId>> {
         let mut filter = Filter::default();
         filter.with("state = ?", query.state);

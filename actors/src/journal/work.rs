@@ -76,6 +76,11 @@ impl Store {
         if query.live == Some(false) {
             filter.and("live = 0");
         }
+        match query.held {
+            Some(true) => filter.and("stream IN (SELECT stream FROM held_roots)"),
+            Some(false) => filter.and("stream NOT IN (SELECT stream FROM held_roots)"),
+            None => {}
+        }
         let done = Outcome::Done;
         if query.outcome.is_some_and(|outcome| outcome != done)
             || query.status.is_some_and(|status| status.is_terminal() && status != done.status())

@@ -11,18 +11,21 @@ use tokio::sync::mpsc;
 use wardroom_schema::{
     Refusal,
     chain::{Digest, Head},
-    token::Grant,
 };
 
-use super::{Append, Checkpoints, Log, Queued, Row, Submitted, Write, erase, units};
-use crate::{Fault, Result, access::KEY_LIFETIME, lock};
+use super::{Append, Checkpoints, Log, Queued, Row, Submitted, Write, units, writes::store_write};
+use crate::{Fault, Result, lock, metrics::METRICS};
 
 /// Bounds how long the first append of a batch waits for the last.
 const LARGEST_BATCH: usize = 1024;
-/// A routine keeps this many records. The roots of older runs stay in the logs.
-const RUNS_KEPT: u64 = 1000;
 /// How long after a reader held it up an erasure is tried again.
 const ERASURE_PAUSE: Duration = Duration::from_secs(2);
+/// How often a disk that failed is tried, and how many bytes it must take to count as well.
+const PROBE_PAUSE: Duration = Duration::from_millis(500);
+const BALLAST: u32 = 1 << 20;
+
+/// Why the disk is failing, while it is.
+pub(super) type Failure = Arc<Mutex<Option<String>>>;
 
 pub struct Writer {
     connection: Arc<Mutex<Connection>>,
@@ -32,6 +35,9 @@ pub struct Writer {
     erase_again_at: Option<Instant>,
     /// A store in memory has none.
     checkpoints: Option<Checkpoints>,
+    pub(super) failure: Failure,
+    /// Set while the disk is failing.
+    probe_at: Option<Instant>,
 }
 
 /// Appends that have left the queue and wait for their transaction.
@@ -57,7 +63,15 @@ impl Writer {
         queued: mpsc::UnboundedReceiver<Queued>,
         queue: mpsc::WeakUnboundedSender<Queued>,
     ) -> Self {
-        Self { connection, queued, queue, erase_again_at: None, checkpoints: None }
+        Self {
+            connection,
+            queued,
+            queue,
+            erase_again_at: None,
+            checkpoints: None,
+            failure: Failure::default(),
+            probe_at: None,
+        }
     }
 
     pub(super) fn run(mut self, checkpoints: Checkpoints) {
@@ -67,7 +81,11 @@ impl Writer {
         self.finish_erasing();
         while self.queued.blocking_recv_many(&mut taken, LARGEST_BATCH) > 0 {
             let batch = self.sort(taken.drain(..), &mut closers);
+            METRICS.appends_queued.set(self.queued.len() as i64);
             self.commit(batch);
+            if self.probe_at.is_some_and(|at| at <= Instant::now()) {
+                self.probe();
+            }
             if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.tend(&lock(&self.connection))) {
                 tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
             }
@@ -102,7 +120,10 @@ impl Writer {
     }
 
     pub fn commit(&mut self, batch: Batch) {
+        let timer = METRICS.commit_seconds.start_timer();
         let results = transact(&mut lock(&self.connection), &batch.0);
+        timer.observe_duration();
+        METRICS.commit_appends.observe(batch.0.len() as f64);
         let erased =
             results.is_ok() && batch.0.iter().flat_map(|submitted| &submitted.append.writes).any(Write::erases);
         if self.erase_again_at.map_or(erased, |at| at <= Instant::now()) {
@@ -111,28 +132,53 @@ impl Writer {
         match results {
             Ok(results) => batch.finish(results),
             Err(error) => {
-                tracing::error!(%error, appends = batch.0.len(), "a commit failed");
+                METRICS.commit_failures.inc();
+                if self.probe_at.is_none() {
+                    tracing::error!(%error, appends = batch.0.len(), "a commit failed; not ready until the disk takes writes");
+                    *lock(&self.failure) = Some(error.to_string());
+                    self.probe_at = Some(self.wake_in(PROBE_PAUSE));
+                }
                 batch.fail(&error.to_string());
             }
         }
     }
 
-    /// If it cannot now, an empty append wakes the writer to try again, so that an idle server tries too.
+    /// A small commit may fit where the next does not, so only the ballast shows that there is room again.
+    fn probe(&mut self) {
+        let connection = lock(&self.connection);
+        let weigh = || {
+            connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", [BALLAST])?;
+            connection.execute("DELETE FROM ballast", [])
+        };
+        // Emptying the write-ahead log may be what makes room.
+        let is_well = weigh().is_ok()
+            || self.checkpoints.as_mut().is_some_and(|them| them.empty_the_log(&connection).is_ok() && weigh().is_ok());
+        drop(connection);
+        self.probe_at = (!is_well).then(|| self.wake_in(PROBE_PAUSE));
+        if is_well {
+            tracing::info!("the disk takes writes again");
+            *lock(&self.failure) = None;
+        }
+    }
+
+    /// An empty append wakes the writer after a pause, so that an idle server tries again too. Gives the pause's end.
+    fn wake_in(&self, pause: Duration) -> Instant {
+        let (queue, end) = (self.queue.clone(), Instant::now() + pause);
+        std::thread::spawn(move || {
+            std::thread::sleep(pause);
+            let nudge = Submitted { append: Append::default(), done: Box::new(drop) };
+            queue.upgrade().map(|queue| queue.send(Queued::Append(nudge)).is_ok())
+        });
+        end
+    }
+
     fn finish_erasing(&mut self) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
         let emptied = checkpoints.empty_the_log(&lock(&self.connection)).unwrap_or_else(|error| {
             tracing::error!(%error, "a checkpoint failed, so erased data stays in the files for now");
             false
         });
-        self.erase_again_at = (!emptied).then(|| Instant::now() + ERASURE_PAUSE);
-        if !emptied {
-            let queue = self.queue.clone();
-            std::thread::spawn(move || {
-                std::thread::sleep(ERASURE_PAUSE);
-                let nudge = Submitted { append: Append::default(), done: Box::new(drop) };
-                queue.upgrade().map(|queue| queue.send(Queued::Append(nudge)).is_ok())
-            });
-        }
+        self.erase_again_at = (!emptied).then(|| self.wake_in(ERASURE_PAUSE));
     }
 }
 
@@ -172,17 +218,19 @@ fn transact(connection: &mut Connection, batch: &[Submitted]) -> rusqlite::Resul
     Ok(results)
 }
 
+fn head_of(transaction: &Transaction, pending: &Pending, stream: &str) -> rusqlite::Result<Head> {
+    if let Some(head) = pending.heads.get(stream) {
+        return Ok(*head);
+    }
+    let mut stored = transaction.prepare_cached("SELECT version, hash FROM streams WHERE id = ?")?;
+    let stored = stored.query_row([stream], |row| Ok(Head { version: row.get(0)?, hash: Digest(row.get(1)?) }));
+    Ok(stored.optional()?.unwrap_or_else(|| Head::empty(stream)))
+}
+
 /// Everything that can turn one append away is checked before any of it is written, so none needs a savepoint.
 fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> rusqlite::Result<Option<Fault>> {
     if let Some(extension) = &append.extension {
-        let head = match pending.heads.get(&*extension.stream) {
-            Some(head) => *head,
-            None => transaction
-                .prepare_cached("SELECT version, hash FROM streams WHERE id = ?")?
-                .query_row([&extension.stream], |row| Ok(Head { version: row.get(0)?, hash: Digest(row.get(1)?) }))
-                .optional()?
-                .unwrap_or_else(|| Head::empty(&extension.stream)),
-        };
+        let head = head_of(transaction, pending, &extension.stream)?;
         if head != extension.from {
             let (stream, expected) = (&extension.stream, extension.from.version);
             let why =
@@ -198,6 +246,11 @@ fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> ru
             && !transaction.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([key])?
         {
             return Ok(Some(Fault::Storage(format!("{key} has already been received"))));
+        }
+        if let Write::Prune { stream, head } = write
+            && head_of(transaction, pending, stream)? != *head
+        {
+            return Ok(Some(Fault::Storage(format!("{stream} has changed since it was found finished"))));
         }
     }
     Ok(None)
@@ -227,109 +280,4 @@ fn store<'a>(transaction: &Transaction, pending: &mut Pending<'a>, append: &'a A
         store_write(transaction, write)?;
     }
     Ok(())
-}
-
-fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
-}
-
-fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<()> {
-    let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
-    match write {
-        Write::Remember { thread, n, body: Some(body) } => {
-            run("INSERT OR REPLACE INTO thread_memory VALUES (?, ?, ?)", params![thread.to_string(), n, body])
-        }
-        Write::Remember { thread, n, body: None } => {
-            run("DELETE FROM thread_memory WHERE thread_id = ? AND n = ?", params![thread.to_string(), n])
-        }
-        Write::WorkerState { id, state: Some(state) } => {
-            run("INSERT OR REPLACE INTO worker_state VALUES (?, ?)", params![id.to_string(), state])
-        }
-        Write::WorkerState { id, state: None } => {
-            run("DELETE FROM worker_state WHERE assignment_id = ?", params![id.to_string()])
-        }
-        Write::Token { token, hash } => {
-            let grant = json(&token.grant)?;
-            let room = token.grant.room().map(|room| room.to_string());
-            let seat = if let Grant::Seat { seat, .. } | Grant::Device { seat, .. } = token.grant {
-                Some(seat.to_string())
-            } else {
-                None
-            };
-            run(
-                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, NULL)",
-                params![token.id.to_string(), hash.0, room, seat, grant, token.created_at.0],
-            )
-        }
-        Write::Lend { lender, token, hash } => run(
-            "INSERT OR IGNORE INTO tokens SELECT ?, ?, room_id, seat, ?, ?, NULL FROM tokens WHERE id = ?",
-            params![token.id.to_string(), hash.0, json(&token.grant)?, token.created_at.0, lender.to_string()],
-        ),
-        Write::Revoke { id, at } => {
-            run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", params![at.0, id.to_string()])
-        }
-        Write::Keep { key, part, answer } => {
-            // Each new answer removes up to two expired ones, so the table shrinks without a sweep.
-            let expired = key.at.0 - KEY_LIFETIME;
-            run(
-                "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency ORDER BY rowid LIMIT 2) AND at < ?",
-                params![expired],
-            )?;
-            run(
-                "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?)",
-                params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer],
-            )
-        }
-        Write::RoomKey { room, sender, secret } => {
-            run("INSERT INTO room_keys VALUES (?, ?, ?)", params![room.to_string(), sender.to_string(), secret])
-        }
-        Write::VaultLine { room, seat, seq, notice } => run(
-            "INSERT INTO vaults VALUES (?, ?, ?, ?, ?, ?)",
-            params![room.to_string(), seat.to_string(), seq, notice.at.0, notice.from.as_str(), &*notice.text],
-        ),
-        Write::VaultPapers { room, seat, seq, papers } => run(
-            "INSERT OR REPLACE INTO vault_papers VALUES (?, ?, ?, ?)",
-            params![room.to_string(), seat.to_string(), seq, json(papers)?],
-        ),
-        Write::EraseVaults { room, seat } => {
-            let whose = params![room.to_string(), seat.map(|seat| seat.to_string())];
-            run("DELETE FROM vaults WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)?;
-            run("DELETE FROM vault_papers WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)
-        }
-        Write::EraseKeys { room, seat } => run(
-            "DELETE FROM room_keys WHERE stream = ?1 AND sender = coalesce(?2, sender)",
-            params![room.to_string(), seat.map(|seat| seat.to_string())],
-        ),
-        Write::EraseTokens { room, seat } => {
-            run("DELETE FROM tokens WHERE room_id = ? AND seat = ?", params![room.to_string(), seat.to_string()])
-        }
-        Write::RoomMedium { room, hash, media_type, bytes } => run(
-            "INSERT OR IGNORE INTO room_media VALUES (?, ?, ?, ?)",
-            params![room.to_string(), hash.0, media_type, bytes],
-        ),
-        Write::DeleteRoom { room } => erase::delete_room(transaction, *room),
-        Write::Notice(notice) => run(
-            "INSERT INTO notices (person, body, room_id) VALUES (?, ?, ?)",
-            params![&*notice.person, json(notice)?, notice.subject.room().map(|room| room.to_string())],
-        ),
-        Write::Posted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
-        Write::Routine { name, place: Some(place) } => run(
-            "INSERT OR REPLACE INTO routines VALUES (?, ?, ?, ?, ?)",
-            params![&**name, place.schedule, place.through.0, place.last_root.map(|root| root.to_string()), place.runs],
-        ),
-        Write::Routine { name, place: None } => {
-            run("DELETE FROM routines WHERE name = ?", params![&**name])?;
-            run("DELETE FROM routine_runs WHERE name = ?", params![&**name])
-        }
-        Write::RoutineRun { name, n, run: record } => {
-            run("DELETE FROM routine_runs WHERE name = ? AND n <= ?", params![&**name, n.saturating_sub(RUNS_KEPT)])?;
-            let root = record.root_id.map(|root| root.to_string());
-            run(
-                "INSERT OR REPLACE INTO routine_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
-                params![&**name, n, record.due.0, record.first_due.0, record.at.0, record.state.as_str(), root],
-            )
-        }
-        Write::Owe { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
-        Write::Received { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
-    }
 }

@@ -144,8 +144,10 @@ pub fn with_materials<T>(clerk: &Clerk, job: Job, using: impl FnOnce(&Materials)
 fn make(clerk: &Clerk, job: Job) -> Made {
     with_materials(clerk, job, |materials| {
         let made = by_rules::make(materials);
-        let Err(why) = soundness::check(&made, materials.need.kind, materials.setting.zone) else { return made };
-        tracing::error!(room = %clerk.scene.room, why, "the rules made an unsound result; an empty one stands for it");
+        if soundness::check(&made, materials.need.kind, materials.setting.zone).is_ok() {
+            return made;
+        }
+        tracing::error!(room = %clerk.scene.room, "the rules made an unsound result; an empty one stands for it");
         Made::blank(materials.need)
     })
 }

@@ -16,7 +16,7 @@ use super::{
     pictures,
     search::Research,
 };
-use crate::Result;
+use crate::{Result, metrics::METRICS};
 
 /// An amount, and its currency.
 pub type Cost = Option<(f64, Text)>;
@@ -66,6 +66,7 @@ impl Rooms {
     }
 
     async fn bring(&self, step: StepRef, output: Output, source: Source, cost: Cost) -> Result<()> {
+        METRICS.paid(&cost);
         let brought = self.act(step.room, move |clerk| {
             clerk.pay(Some(step.call), cost);
             if let Some(job) = running(clerk, step.call) {

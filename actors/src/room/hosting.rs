@@ -163,15 +163,13 @@ impl Rooms {
             Ok(_) | Err(Fault::Damaged { .. }) => {}
             Err(fault) => return Err(fault),
         }
-        let (runtime, rooms, feeds) = (self.runtime.clone(), self.rooms.clone(), self.feeds.clone());
+        let forget = self.forgetting(room);
         let (done, deleted) = oneshot::channel();
         let append = Append { extension: None, writes: vec![Write::DeleteRoom { room }] };
         // What follows the commit happens even if the caller has gone.
         self.runtime.journal().submit(append, move |committed| {
             if committed.is_ok() {
-                runtime.tokens().forget_room(room);
-                rooms.forget(room);
-                feeds.recheck(room);
+                forget();
             }
             done.send(committed).ok();
         });

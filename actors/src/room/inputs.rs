@@ -7,7 +7,7 @@ use wardroom_schema::{
 };
 
 use super::{Rooms, clerk::Clerk, errands::Cost, goal::line::clip, heard};
-use crate::Result;
+use crate::{Result, metrics::METRICS};
 
 const KEPT: usize = 10;
 /// Each is a paid request, and any guest can make one.
@@ -63,6 +63,7 @@ impl Rooms {
         ms: u64,
         cost: Cost,
     ) -> Result<InputRead> {
+        METRICS.paid(&cost);
         let kept = self.act(reading.room, move |clerk| {
             clerk.pay(None, cost);
             Ok(keep(clerk, &reading, words, ms))

@@ -280,6 +280,20 @@ impl Rooms {
         self.pace.admit((room, viewer), self.runtime.policy().limits.seat_rate, self.runtime.world().monotonic())
     }
 
+    pub(crate) fn awake(&self) -> usize {
+        self.rooms.awake()
+    }
+
+    /// Drops all that is held in memory of a room that has been deleted.
+    pub(crate) fn forgetting(&self, room: RoomId) -> impl FnOnce() + Send + use<> {
+        let (runtime, rooms, feeds) = (self.runtime.clone(), self.rooms.clone(), self.feeds.clone());
+        move || {
+            runtime.tokens().forget_room(room);
+            rooms.forget(room);
+            feeds.recheck(room);
+        }
+    }
+
     /// Ends every feed, now and from now on.
     pub fn close(&self) {
         self.feeds.close();

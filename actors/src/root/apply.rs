@@ -11,7 +11,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{Execution, Inputs, Item, LineState, Node, Phase, Raised, Sent, SetWait, Spent, Tree, TurnState};
+use super::{Execution, Hold, Inputs, Item, LineState, Node, Phase, Raised, Sent, SetWait, Spent, Tree, TurnState};
 
 fn numbers(ids: &[AssignmentId]) -> Vec<u32> {
     ids.iter().map(|id| id.n).collect()
@@ -37,7 +37,7 @@ impl Tree {
     fn change(&mut self, n: u32, at: Timestamp, change: &Change) {
         match change {
             Change::Enqueued { work, fan_out, .. } => self.enqueued(n, at, work, *fan_out),
-            Change::HeldUp { on, id } => self.node_mut(n).held = Some((*on, id.clone())),
+            Change::HeldUp { on, id } => self.node_mut(n).held_up = Some((*on, id.clone())),
             Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, .. } => {
                 let execution = Execution {
                     node: n,
@@ -202,6 +202,11 @@ impl Tree {
             Change::Used { usage } => self.node_mut(n).usage.get_or_insert_default().add(usage),
             Change::ResourceSelected { resource } => self.node_mut(n).resource = Some(resource.clone()),
             Change::ClocksChanged { clocks } => self.clocks = *clocks,
+            Change::Held { taken_at } => self.hold = Some(Hold { since: at, taken_at: *taken_at }),
+            Change::Released => {
+                self.hold = None;
+                self.live.clone().into_iter().for_each(|n| self.start_windows_over(n, at));
+            }
             Change::Stalled { .. } | Change::Reported { inbox: false } | Change::ThreadClosed { .. } => {}
         }
     }
@@ -219,7 +224,7 @@ impl Tree {
             phase: if work.takes_turns() { Phase::Queued } else { Phase::Waiting },
             since: at,
             queued_from: at,
-            held: None,
+            held_up: None,
             has_joined: false,
             children: Vec::new(),
             awaiting: BTreeSet::new(),
@@ -301,12 +306,16 @@ impl Tree {
         self.enter(n, at, if kind == TurnKind::Resume { Phase::Resume } else { Phase::Queued });
     }
 
+    /// Downtime is charged to nobody, and nor is a hold.
+    fn start_windows_over(&mut self, n: u32, at: Timestamp) {
+        self.node_mut(n).queued_from = at;
+        self.window.from = self.window.from.map(|_| at);
+        self.window.paused_at = at;
+    }
+
     fn reconciled(&mut self, n: u32, at: Timestamp, cause: CutCause, action: Reconciled) {
         if cause == CutCause::Restart {
-            // Downtime is charged to nobody.
-            self.node_mut(n).queued_from = at;
-            self.window.from = self.window.from.map(|_| at);
-            self.window.paused_at = at;
+            self.start_windows_over(n, at);
         }
         let Some(turn) = self.node(n).turn() else { return };
         self.turn_mut(turn).state = TurnState::Stale;
@@ -391,7 +400,7 @@ impl Tree {
         if phase == Phase::Queued {
             node.queued_from = at;
         }
-        (node.phase, node.since, node.held) = (phase, at, None);
+        (node.phase, node.since, node.held_up) = (phase, at, None);
     }
 
     fn progress(&mut self, at: Timestamp) {

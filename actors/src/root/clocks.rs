@@ -21,7 +21,7 @@ impl Tree {
 
     fn work_alarm(&self) -> Option<Timestamp> {
         let own = self.live.iter().filter_map(|&n| self.due(self.node(n))).map(|(at, _)| at);
-        own.chain(self.stalls_at()).min()
+        own.chain(self.stalls_at()).min().filter(|_| self.hold.is_none())
     }
 
     /// When an assignment's wait ends by itself, as far as can be told now.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
-    AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, WaitId,
+    AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
     runtime::{Assignee, Attempt, Change, Event, Level, LevelSource, Mode, Origin, Reply, Requester, Work},
 };
 
@@ -23,6 +23,9 @@ pub struct NewRoot {
     pub retry_of: Option<Attempt>,
     /// In place of its bot's own folder.
     pub workspace: Option<Text>,
+    /// A held tree owes it, so it begins held: when that tree's backup was taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Timestamp>,
 }
 
 /// The body of an outbox row.
@@ -104,6 +107,7 @@ impl NewRoot {
             room_id: None,
             retry_of: None,
             workspace: None,
+            held: None,
         }
     }
 
@@ -119,8 +123,9 @@ impl NewRoot {
     }
 
     pub fn first_event(self, id: RootId, policy: &Policy) -> Event {
-        let Self { origin, requester, assignee, brief, mode, done_when, goal_run_id, room_id, retry_of, workspace } =
-            self;
+        let Self {
+            origin, requester, assignee, brief, mode, done_when, goal_run_id, room_id, retry_of, workspace, ..
+        } = self;
         let mut work = Work {
             mode,
             done_when,
@@ -154,6 +159,7 @@ impl Rules<'_, '_> {
     /// Has another tree begun once this command is committed.
     pub(super) fn owe_root(&mut self, root: NewRoot) -> RootId {
         let id = self.around.fresh_root();
+        let root = NewRoot { held: self.hold.map(|hold| hold.taken_at), ..root };
         self.draft.write([Owed::Root { id, root: Box::new(root) }.under(id.to_string())]);
         id
     }

@@ -81,8 +81,14 @@ pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::LineForwarded { .. }
             | Change::Used { .. }
             | Change::ResourceSelected { .. }
-            | Change::ClocksChanged { .. } => {}
+            | Change::ClocksChanged { .. }
+            | Change::Held { .. } => {}
+            Change::Released if tree.hold.is_none() => row(&tables::HELD_ROOTS, 0, None),
+            Change::Released => {}
         }
+    }
+    if let Some(hold) = tree.hold {
+        row(&tables::HELD_ROOTS, 0, tree.is_unfinished().then(|| vec![hold.taken_at.0.into()]));
     }
     if moved.contains(&0) || (!moved.is_empty() && tree.live.is_empty()) {
         let root = tree.node(0);

@@ -9,6 +9,7 @@ mod effects;
 mod ending;
 mod enqueue;
 mod errands;
+mod hold;
 mod index;
 pub mod invariants;
 mod level;
@@ -32,6 +33,7 @@ use std::{collections::BTreeSet, ops::Deref};
 pub use coordinate::{Coordinated, HandOff};
 pub use enqueue::{NewRoot, Owed};
 pub use errands::{Errand, Intent};
+pub use hold::Hold;
 pub use news::{Facts, News, Presence, Stage, Standing};
 pub use sharing::SHARED_ANSWER;
 pub use start::Dispatch;
@@ -69,6 +71,7 @@ impl Fold for Tree {
         &tables::CARDS,
         &tables::INBOX,
         &tables::WAITS,
+        &tables::HELD_ROOTS,
     ];
 
     fn before(id: RootId, first: &Event) -> Option<Self> {

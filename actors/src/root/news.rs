@@ -64,6 +64,8 @@ pub enum Stage {
     Running(Box<Running>),
     /// Waiting on children or on a person, and holding nothing.
     Idle,
+    /// A restore holds its tree. Nothing queues behind it, or waits for its answer.
+    Held,
     Ended,
 }
 
@@ -91,13 +93,12 @@ impl News {
         for Logged { event, .. } in events {
             let node = tree.node(event.assignment_id.n);
             owes |= tree.room_told_of(event).is_some();
-            let standing = standings.entry(node.id.n).or_insert_with(|| Standing {
-                id: node.id,
-                facts: None,
-                stage: stage(tree, node),
-                asks: tree.questions(node.id.n).last().map(|card| card.raised_at),
-                notable: false,
-            });
+            if matches!(event.change, Change::Held { .. } | Change::Released) {
+                for &n in &tree.live {
+                    standings.entry(n).or_insert_with(|| standing(tree, tree.node(n)));
+                }
+            }
+            let standing = standings.entry(node.id.n).or_insert_with(|| standing(tree, node));
             match &event.change {
                 Change::Enqueued { .. } | Change::RestartReconciled { .. } => standing.facts = Some(facts(tree, node)),
                 Change::Settled { .. } | Change::CardDecided { .. } | Change::CardClosed { .. } => {
@@ -123,6 +124,12 @@ impl News {
     }
 }
 
+fn standing(tree: &Tree, node: &Node) -> Standing {
+    // A new message to a held tree's thread is new work, and no answer.
+    let asks = tree.questions(node.id.n).last().map(|card| card.raised_at).filter(|_| tree.hold.is_none());
+    Standing { id: node.id, facts: None, stage: stage(tree, node), asks, notable: false }
+}
+
 fn facts(tree: &Tree, node: &Node) -> Facts {
     Facts {
         bot: node.work.assignee.bot.clone(),
@@ -137,6 +144,7 @@ fn facts(tree: &Tree, node: &Node) -> Facts {
 
 fn stage(tree: &Tree, node: &Node) -> Stage {
     match node.phase {
+        _ if tree.hold.is_some() && node.is_live() => Stage::Held,
         Phase::Queued | Phase::Resume => Stage::Ready { resource: node.resource.clone(), may_join: node.may_join() },
         Phase::Joined { leader } => Stage::Joined { leader },
         Phase::Running { turn } => Stage::Running(Box::new(Running {

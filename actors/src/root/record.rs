@@ -100,14 +100,18 @@ impl Tree {
     }
 
     /// What the log last said keeps a ready assignment from starting.
-    pub(super) fn held_by(&self, node: &Node) -> (WaitKind, Text) {
-        node.held.clone().unwrap_or_else(|| (WaitKind::Worker, (&*node.work.assignee.bot).into()))
+    pub(super) fn held_up_by(&self, node: &Node) -> (WaitKind, Text) {
+        node.held_up.clone().unwrap_or_else(|| (WaitKind::Worker, (&*node.work.assignee.bot).into()))
     }
 
     fn waiting_on(&self, node: &Node) -> Option<WaitingOn> {
+        if let Some(hold) = self.hold.filter(|_| node.is_live()) {
+            let id = self.id.to_string().into();
+            return Some(WaitingOn { kind: WaitKind::Held, id, since: hold.since, deadline: None });
+        }
         let mut since = node.since;
         let (kind, id) = match node.phase {
-            Phase::Queued | Phase::Resume => self.held_by(node),
+            Phase::Queued | Phase::Resume => self.held_up_by(node),
             Phase::Joined { leader } => (WaitKind::SharedAnswer, leader.to_string().into()),
             Phase::Waiting => {
                 let child = node.awaiting.first().map_or(node.id, |&child| self.node(child).id);

@@ -33,7 +33,7 @@ impl Rules<'_, '_> {
     /// `None` declines: the assignment has moved on since it was admitted, or ends here instead. The turn has no token yet.
     pub fn start(&mut self, n: u32, dispatch: Dispatch) -> Option<Turn> {
         self.expire();
-        if !self.node(n).status().is_ready() || self.refuse_if_closed(n) {
+        if self.hold.is_some() || !self.node(n).status().is_ready() || self.refuse_if_closed(n) {
             return None;
         }
         if let Some(why) = self.over_budget(self.node(n)) {
@@ -77,7 +77,7 @@ impl Rules<'_, '_> {
     /// Logs what keeps a ready assignment from starting, unless the log already says so.
     pub fn held_up(&mut self, n: u32, on: WaitKind, id: Text) {
         let node = self.node(n);
-        if node.status().is_ready() && self.held_by(node) != (on, id.clone()) {
+        if node.status().is_ready() && self.held_up_by(node) != (on, id.clone()) {
             self.emit(n, Change::HeldUp { on, id });
         }
     }

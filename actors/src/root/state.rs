@@ -11,6 +11,8 @@ use wardroom_schema::{
     },
 };
 
+use super::Hold;
+
 #[derive(Clone, Debug)]
 pub struct Tree {
     pub id: RootId,
@@ -29,6 +31,7 @@ pub struct Tree {
     pub inbox: BTreeMap<u32, Item>,
     pub spent: Spent,
     pub window: StallWindow,
+    pub hold: Option<Hold>,
 }
 
 /// The three budgets' use since the tree last made progress.
@@ -83,7 +86,7 @@ pub struct Node {
     pub since: Timestamp,
     /// Where its queue bound counts from.
     pub queued_from: Timestamp,
-    pub held: Option<(WaitKind, Text)>,
+    pub held_up: Option<(WaitKind, Text)>,
     pub has_joined: bool,
 
     pub children: Vec<u32>,
@@ -246,6 +249,7 @@ impl Tree {
             inbox: BTreeMap::new(),
             spent: Spent::default(),
             window: StallWindow::default(),
+            hold: None,
         }
     }
 

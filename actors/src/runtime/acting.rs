@@ -1,7 +1,6 @@
 //! Carrying out what the supervisor decides, and what one tree owes another.
 
-use wardroom_schema::runtime::Speaker;
-use wardroom_schema::{AssignmentId, RootId};
+use wardroom_schema::{AssignmentId, RootId, Timestamp, runtime::Speaker};
 
 use super::Runtime;
 use crate::{
@@ -31,7 +30,7 @@ impl Runtime {
             Action::Share { follower, leader } => self.share(follower, leader).await,
             Action::Fire(wait) => self.persist(wait.root, move |rules| rules.fire_wait(wait, None)).await,
             Action::DeliverOutbox => {
-                while let Err(fault) = self.deliver_outbox().await {
+                while let Err(fault) = self.deliver_outbox(None).await {
                     tracing::warn!(%fault, "the outbox will be delivered again");
                     tokio::time::sleep(RETRY).await;
                 }
@@ -74,29 +73,32 @@ impl Runtime {
     }
 
     /// Each row goes in the transaction in which its receiver commits it, so none is lost or received twice.
-    pub(super) async fn deliver_outbox(&self) -> Result<()> {
+    /// Gives how many went. With the time of a `backup`, the roots that they begin are held.
+    pub(super) async fn deliver_outbox(&self, backup: Option<Timestamp>) -> Result<usize> {
         let _alone = self.0.delivering.lock().await;
-        let mut after = String::new();
+        let (mut after, mut delivered) = (String::new(), 0);
         loop {
             let page = self.store().outbox(&after, OUTBOX_PAGE)?;
-            let Some((last, _)) = page.last() else { return Ok(()) };
+            let Some((last, _)) = page.last() else { return Ok(delivered) };
             after = last.clone();
             for (key, body) in page {
-                match self.deliver(key.clone(), &body).await {
+                match self.deliver(key.clone(), &body, backup).await {
                     Err(fault) if fault.is_passing() => return Err(fault),
                     Err(fault) => tracing::error!(key, %fault, "this outbox row cannot be delivered, and is kept"),
-                    Ok(()) => {}
+                    Ok(()) => delivered += 1,
                 }
             }
         }
     }
 
-    async fn deliver(&self, key: String, body: &str) -> Result<()> {
+    async fn deliver(&self, key: String, body: &str, backup: Option<Timestamp>) -> Result<()> {
         let owed = serde_json::from_str(body)
             .map_err(|error| Fault::Damaged { stream: key.clone(), why: error.to_string() })?;
         let received = Write::Received { key };
         match owed {
-            Owed::Root { id, root } => self.begin_owed(id, *root, vec![received]).await,
+            Owed::Root { id, root } => {
+                self.begin_owed(id, NewRoot { held: root.held.or(backup), ..*root }, vec![received]).await
+            }
             Owed::Standing { room, id } => {
                 let standing = self.decide(id.root, move |rules| Ok((rules.record(id.n), rules.lead_in(id.n))));
                 let (record, lead_in) = standing.await?;
@@ -132,8 +134,10 @@ impl Runtime {
 
     /// Begins a root that has nobody to hear a refusal, together with `writes`. If its access has closed, its record says so.
     pub(super) async fn begin_owed(&self, id: RootId, root: NewRoot, writes: Vec<Write>) -> Result<()> {
-        self.create(root.first_event(id, &self.policy()), |rules| {
+        let held = root.held;
+        self.create(root.first_event(id, &self.policy()), move |rules| {
             rules.draft.write(writes);
+            held.into_iter().for_each(|taken_at| rules.hold(taken_at));
             rules.revalidate();
             Ok(())
         })

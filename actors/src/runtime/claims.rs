@@ -12,6 +12,7 @@ use crate::{
     Fault, Result,
     access::{Caller, Once},
     lock,
+    metrics::METRICS,
     policy::Engine,
     root::{Dispatch, Rules},
     supervisor::{Claimant, Hub},
@@ -154,7 +155,9 @@ impl Runtime {
             let mut questions = runtime.questions_for(rules, id.n)?;
             // A child's question comes to its own requester as `asked`, and only once.
             questions.retain(|card| !rules.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
+            let waited = rules.draft.now().since(rules.node(id.n).since);
             let turn = rules.start(id.n, Dispatch { worker, state, questions });
+            turn.iter().for_each(|_| METRICS.admission_wait.observe(waited.as_secs_f64()));
             rules.draft.write(turn.as_ref().and_then(|turn| once.keep_part(part, turn)));
             Ok(turn)
         })

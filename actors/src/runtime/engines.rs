@@ -9,7 +9,7 @@ use wardroom_schema::{
 };
 
 use super::{LONGEST_WAIT, Runtime};
-use crate::{Fault, Result, access::Caller, journal::Write, lock, policy::Engine, supervisor::Topic};
+use crate::{Fault, Result, access::Caller, journal::Write, lock, metrics::METRICS, policy::Engine, supervisor::Topic};
 
 /// What each model's provider last said of its limits, and when.
 pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;
@@ -54,6 +54,7 @@ impl Runtime {
     }
 
     pub async fn count_usage(&self, turn: TurnId, usage: Usage) -> Result<()> {
+        METRICS.used(&usage);
         self.in_turn(&Caller::Turn(turn), turn, true, move |rules| {
             rules.count_usage(turn, usage);
             Ok(())

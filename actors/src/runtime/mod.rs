@@ -11,6 +11,8 @@ mod messages;
 mod notices;
 mod past;
 mod reads;
+mod restored;
+mod retention;
 mod retries;
 mod rooms;
 mod routines;
@@ -36,10 +38,11 @@ pub use engines::Checkpoint;
 use futures_util::{StreamExt, stream};
 pub use past::Export;
 pub(crate) use reads::{confined, page_size};
+pub use retention::Retention;
 use tokio::time::Instant;
 use wardroom_schema::{
     AssignmentId, EffectId, Refusal, RootId, ThreadId,
-    runtime::{EffectState, Event},
+    runtime::{BotLoad, EffectState, Event},
 };
 
 use crate::{
@@ -130,12 +133,18 @@ impl Runtime {
         let count = live.len();
         let mut trees = self.arm_waits()?;
         trees.extend(live);
-        if let Some((_, fault)) =
-            self.sweep(trees.into_iter().collect(), |rules| rules.reconcile()).await.into_iter().next()
-        {
+        let backup = self.store().backup_taken_at()?;
+        let reconcile = move |rules: &mut Rules| {
+            backup.into_iter().for_each(|taken_at| rules.hold(taken_at));
+            rules.reconcile();
+        };
+        if let Some((_, fault)) = self.sweep(trees.into_iter().collect(), reconcile).await.into_iter().next() {
             return Err(fault);
         }
-        self.deliver_outbox().await?;
+        match backup {
+            Some(taken_at) => self.hold_the_rest(taken_at).await?,
+            None => drop(self.deliver_outbox(None).await?),
+        }
         self.plan_routines().await?;
         let policy = self.policy();
         self.hub().board().open(self.world().monotonic(), &policy);
@@ -167,6 +176,11 @@ impl Runtime {
 
     pub fn is_ready(&self) -> bool {
         self.0.ready.load(Ordering::SeqCst)
+    }
+
+    /// Whether it is ready, and its disk takes writes.
+    pub fn health(&self) -> Result<()> {
+        self.is_ready().then_some(()).ok_or(Fault::Unavailable).and_then(|()| self.journal().health())
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
@@ -206,6 +220,17 @@ impl Runtime {
 
     pub fn keys(&self) -> &Keys {
         &self.0.keys
+    }
+
+    /// How many actors of each kind are up.
+    pub fn awake(&self) -> [(&'static str, usize); 3] {
+        let rooms = self.rooms().map_or(0, |rooms| rooms.awake());
+        [("root", self.0.trees.awake()), ("room", rooms), ("unit", self.yard().shipments.awake())]
+    }
+
+    pub fn loads(&self) -> Vec<BotLoad> {
+        let policy = self.policy();
+        self.hub().board().loads(&policy)
     }
 
     pub(crate) fn yard(&self) -> &Yard {
@@ -270,7 +295,11 @@ impl Runtime {
     }
 
     /// Runs a command on many trees. Gives those on which it failed and might yet succeed.
-    async fn sweep(&self, roots: Vec<RootId>, command: fn(&mut Rules)) -> Vec<(RootId, Fault)> {
+    async fn sweep(
+        &self,
+        roots: Vec<RootId>,
+        command: impl Fn(&mut Rules) + Copy + Send + 'static,
+    ) -> Vec<(RootId, Fault)> {
         let run = |root| {
             let done = self.decide(root, move |rules| {
                 command(rules);

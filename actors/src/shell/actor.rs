@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFuture};
+use tracing::Span;
 use wardroom_schema::chain::{Digest, Head, Link};
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     Fault, Result,
-    journal::{Append, Extension},
+    journal::{Append, Extension, Log},
 };
 
 /// All actors share a thread, so one with a full mailbox lets the others run after this many commands.
@@ -29,6 +30,8 @@ pub(super) struct Command<S: Fold> {
     pub first: Option<S::Event>,
     pub run: Run<S>,
     pub ticket: Ticket,
+    /// That of the request which sent it, if one did.
+    pub span: Span,
 }
 
 impl<S: Fold> Message for Command<S> {
@@ -56,6 +59,9 @@ impl Message for Committed {
 /// A command whose answer waits for its own commit, or for those that it read.
 struct Pending<S: Fold> {
     appended: bool,
+    /// For the log: the request, and the stream's version before and after.
+    span: Span,
+    versions: (u32, u32),
     news: Option<S::News>,
     answer: Box<dyn FnOnce(Result<()>)>,
     _ticket: Ticket,
@@ -118,7 +124,7 @@ impl<S: Fold> Shell<S> {
         }
     }
 
-    fn run(&mut self, Command { first, run, ticket }: Command<S>, context: &mut Context<Self>) {
+    fn run(&mut self, Command { first, run, ticket, span }: Command<S>, context: &mut Context<Self>) {
         let (mut state, from) = match self.take_state(first.as_ref()) {
             Ok(state) => state,
             Err(fault) => return (run(Err(fault)).answer)(Ok(())),
@@ -129,10 +135,12 @@ impl<S: Fold> Shell<S> {
         let Draft { events, writes, .. } = draft;
         let changed = !events.is_empty() || !writes.is_empty();
 
-        let mut pending = Pending { appended: false, news: None, answer, _ticket: ticket };
+        let versions = (from.version, from.version + events.len() as u32);
+        let mut pending = Pending { appended: false, span, versions, news: None, answer, _ticket: ticket };
         match fault {
             Some(_) if creating => {}
             Some(fault) if changed || fault == Fault::Bug => {
+                let _request = pending.span.enter();
                 tracing::error!(stream = %self.id, %fault, "a command failed halfway; its actor is rebuilt from the log");
                 return (pending.answer)(Err(Fault::Bug));
             }
@@ -160,6 +168,16 @@ impl<S: Fold> Shell<S> {
         } else {
             (pending.answer)(Ok(()));
         }
+    }
+}
+
+/// Names the events, for `wardroom replay`, and quotes none.
+fn log_commit<S: Fold>(id: S::Id, (before, seq): (u32, u32)) {
+    let of = |log| (S::LOG == log).then_some(tracing::field::display(id));
+    let (root, room, unit) = (of(Log::Assignments), of(Log::Rooms), of(Log::Units));
+    match before {
+        0 => tracing::info!(root, room, unit, "began"),
+        _ => tracing::debug!(root, room, unit, from = before + 1, to = seq, "committed"),
     }
 }
 
@@ -211,6 +229,7 @@ impl<S: Fold> Handler<Committed> for Shell<S> {
         let readers = self.pending.iter().skip(1).take_while(|pending| !pending.appended).count();
         for pending in self.pending.drain(..=readers) {
             if let (Some(news), Ok(())) = (pending.news, &result) {
+                pending.span.in_scope(|| log_commit::<S>(self.id, pending.versions));
                 (self.shared.publish)(news);
             }
             (pending.answer)(result.clone());

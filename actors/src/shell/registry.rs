@@ -143,7 +143,7 @@ impl<S: Fold> Registry<S> {
                     answer: Box::new(move |committed: Result<()>| drop(answer.send(committed.and(result)))),
                 }
             };
-            awake.address.do_send(Command { first, run: Box::new(run), ticket });
+            awake.address.do_send(Command { first, run: Box::new(run), ticket, span: tracing::Span::current() });
         }
         async move { answered.await.unwrap_or(Err(Fault::Unavailable)) }
     }

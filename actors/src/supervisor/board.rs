@@ -185,6 +185,7 @@ impl Board {
                 self.admission.hold(ticket(&running.resource), !running.on_card);
                 self.leases.set(running.turn, running.worker, running.on_card, now, policy);
             }
+            Stage::Held => return,
             Stage::Idle | Stage::Ended => {}
         }
         if !self.matching.is_following(id) {

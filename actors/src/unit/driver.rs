@@ -187,7 +187,7 @@ impl<O: Outside> Units<O> {
             unit.has_ended() || (workspace.role == UnitRole::Review && matches!(unit.stage, UnitStage::Look { .. }))
         };
         if let Some(workspace) = unit.workspaces.iter().filter(|workspace| workspace.fate == Fate::InUse).find(spent) {
-            return self.release(repo, workspace).await;
+            return self.clear_away(repo, workspace).await;
         }
         let head = || unit.head.as_deref().unwrap_or_default();
         match unit.stage {
@@ -288,9 +288,13 @@ impl<O: Outside> Units<O> {
         news(|rules| rules.prepared(name, path, commit))
     }
 
-    async fn release(&self, repo: &Repo, Workspace { name, role, path, holds, .. }: &Workspace) -> Found<News> {
+    async fn clear_away(&self, repo: &Repo, workspace: &Workspace) -> Found<News> {
+        let Workspace { name, role, path, holds, inherited, .. } = workspace;
         let pushed = holds.as_deref().filter(|_| *role != UnitRole::Review);
-        let kept = self.outside.release(repo, name, path.as_deref(), pushed).await;
+        let kept = match inherited {
+            true => Ok(Some("It was made before a restore, and the original server may still use it.".into())),
+            false => self.outside.release(repo, name, path.as_deref(), pushed).await,
+        };
         let kept = kept
             .unwrap_or_else(|trouble| Some(format!("It could not be checked or removed: {}", trouble.why()).into()));
         let name = name.clone();

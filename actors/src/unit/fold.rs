@@ -95,6 +95,7 @@ impl Unit {
             since: at,
             step: 0,
             stopping: false,
+            held: None,
             trouble: None,
             base: order.base.clone(),
             pull: job.pull.clone(),
@@ -167,8 +168,8 @@ impl Unit {
             UnitChange::Troubled { why } => self.trouble = Some(why),
 
             UnitChange::WorkspacePlanned { name, role, onto } => {
-                let (path, holds, collected) = (None, None, None);
-                self.workspaces.push(Workspace { name, role, onto, path, holds, collected, fate: Fate::InUse });
+                let (path, holds, collected, fate) = (None, None, None, Fate::InUse);
+                self.workspaces.push(Workspace { name, role, onto, path, holds, collected, fate, inherited: false });
             }
             UnitChange::WorkspaceReady { name, path, commit } => {
                 let workspace = self.place(&name);
@@ -253,6 +254,16 @@ impl Unit {
                 self.told.push(text);
             }
             UnitChange::StopAsked => self.stopping = true,
+            UnitChange::Held { taken_at } => {
+                self.held = Some(taken_at);
+                self.workspaces.iter_mut().for_each(|workspace| workspace.inherited = workspace.path.is_some());
+            }
+            UnitChange::Released => {
+                // Its lease stood still from the backup until now.
+                let pause = at.since(self.held.take().expect("only what is held is released"));
+                self.deadline = self.deadline.map(|end| end + pause);
+                self.leased_until = self.leased_until.map(|end| end + pause);
+            }
             UnitChange::Ended { ending, why, report: text, root_id: owed } => {
                 self.report = Some(Report { ending, why, text, owed });
                 self.enter(UnitStage::Ended, at);

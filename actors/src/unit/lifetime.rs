@@ -91,12 +91,17 @@ impl Rules<'_, '_> {
     pub fn conclude(&mut self) {
         let own = self.n;
         self.advance();
-        self.sequence();
+        if self.draft.unit(0).held.is_none() {
+            self.sequence();
+        }
         self.n = own;
     }
 
     /// A call in flight is waited for, since its answer may be that the unit has merged.
     pub fn advance(&mut self) {
+        if self.held.is_some() {
+            return;
+        }
         while self.follow_effect() {}
         let in_flight = self.open_call().is_some_and(|call| call.state == CallState::Pending);
         if self.has_ended() || in_flight || self.stage == UnitStage::Sequencing {

@@ -10,6 +10,7 @@ mod driver;
 mod effects;
 mod fold;
 mod handover;
+mod hold;
 mod index;
 pub mod invariants;
 mod judging;

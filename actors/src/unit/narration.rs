@@ -65,6 +65,8 @@ pub fn tell(change: &UnitChange) -> Option<String> {
         UnitChange::Hinted { effect_id, hint } => format!("has a hint for {effect_id}: {hint}"),
         UnitChange::Idled { wait, why } => format!("idles, in wait {wait}. {why}"),
         UnitChange::Woken { wait, text } => format!("is woken from wait {wait}: {text}"),
+        UnitChange::Held { taken_at } => format!("is held, since it was unfinished in a backup of {taken_at}"),
+        UnitChange::Released => "is no longer held".into(),
         UnitChange::StopAsked => "is asked to stop".into(),
         UnitChange::Ended { ending, why, .. } => format!("ends {ending}. {why}"),
         UnitChange::Recovered { text, .. } => format!("is recovered: {text}"),

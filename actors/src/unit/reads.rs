@@ -38,7 +38,8 @@ impl<O: Outside> Units<O> {
         let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
         loop {
             let record = self.own(caller, id, |_| Ok(())).await?;
-            let at_rest = matches!(record.state, UnitState::Ended | UnitState::Idle | UnitState::Uncertain);
+            let at_rest =
+                matches!(record.state, UnitState::Ended | UnitState::Idle | UnitState::Held | UnitState::Uncertain);
             if at_rest || !changes.changed_before(until).await {
                 return Ok(record);
             }

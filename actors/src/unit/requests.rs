@@ -1,6 +1,6 @@
 //! What people and bots ask of a unit that exists: stop, wake, recover, and submit.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use wardroom_schema::{
     Refusal, RootId,
@@ -38,14 +38,27 @@ fn words(what: &'static str, text: &str) -> Result<(), Refusal> {
 impl Rules<'_, '_> {
     /// Stopping a plan stops all of its units.
     pub fn stop(&mut self) {
-        let own = self.n;
-        let last = if self.stage == UnitStage::Sequencing { self.draft.units.len() as u32 - 1 } else { own };
-        for n in own..=last {
-            self.n = n;
-            if !self.has_ended() && !self.stopping {
-                self.emit(UnitChange::StopAsked);
-                self.advance();
+        self.each(self.members(), |rules| {
+            let asks = !rules.has_ended() && !rules.stopping;
+            if asks {
+                rules.emit(UnitChange::StopAsked);
             }
+            if rules.lift_hold() || asks {
+                rules.advance();
+            }
+        });
+    }
+
+    /// The unit itself and, if it is a plan that has yet to end, all of its units.
+    pub(super) fn members(&self) -> Range<u32> {
+        self.n..if self.stage == UnitStage::Sequencing { self.draft.units.len() as u32 } else { self.n + 1 }
+    }
+
+    pub(super) fn each(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
+        let own = self.n;
+        for n in units {
+            self.n = n;
+            rule(self);
         }
         self.n = own;
     }

@@ -27,7 +27,7 @@ use crate::{
 
 /// The shipments' actors. The runtime holds them, since a bot's tool call must reach its unit.
 pub(crate) struct Yard {
-    pub(super) shipments: Registry<Shipment>,
+    pub shipments: Registry<Shipment>,
     pub(super) signals: Arc<Signals>,
 }
 
@@ -70,7 +70,7 @@ pub(super) fn rule<T>(
 }
 
 impl Runtime {
-    async fn on_unit<T: Send + 'static>(
+    pub(super) async fn on_unit<T: Send + 'static>(
         &self,
         id: UnitId,
         command: impl FnOnce(&mut Rules) -> Result<T> + Send + 'static,

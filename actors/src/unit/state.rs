@@ -39,6 +39,8 @@ pub(super) struct Unit {
     /// Counts its moves, so that what was found for an earlier stage is dropped.
     pub step: u32,
     pub stopping: bool,
+    /// A restore holds it: when that backup was taken.
+    pub held: Option<Timestamp>,
     pub trouble: Option<Text>,
 
     pub base: Text,
@@ -107,6 +109,8 @@ pub(super) struct Workspace {
     pub holds: Option<Text>,
     pub collected: Option<Text>,
     pub fate: Fate,
+    /// It was made before a restore, so the original server may still be using it.
+    pub inherited: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -211,7 +215,7 @@ impl Unit {
 
     /// Whether a driver has anything to do or to wait for.
     pub fn is_active(&self) -> bool {
-        self.owns() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
+        self.owns() && self.held.is_none() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
     }
 
     pub fn state(&self) -> UnitState {
@@ -220,6 +224,7 @@ impl Unit {
             _ => self.runs.last().map(|run| run.role),
         };
         match self.stage {
+            _ if self.held.is_some() && self.owns() => UnitState::Held,
             _ if self.open_call().is_some_and(|call| call.state == CallState::Uncertain) => UnitState::Uncertain,
             UnitStage::Waiting => UnitState::Waiting,
             UnitStage::Sequencing => UnitState::Sequencing,

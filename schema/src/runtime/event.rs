@@ -213,6 +213,12 @@ pub enum Change {
     ClocksChanged {
         clocks: Clocks,
     },
+
+    /// It was unfinished in the backup from which this server was restored, so the original may have done it since.
+    Held {
+        taken_at: Timestamp,
+    },
+    Released,
 }
 
 impl Change {

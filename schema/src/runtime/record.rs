@@ -54,14 +54,14 @@ words! {
 }
 
 words! {
-    pub enum WaitKind { Worker, Slot, Thread, Resource, Children, SharedAnswer, Person }
+    pub enum WaitKind { Worker, Slot, Thread, Resource, Children, SharedAnswer, Person, Held }
 }
 
 /// Why a live assignment is not moving.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WaitingOn {
     pub kind: WaitKind,
-    /// The bot, thread, resource, assignment or card waited on.
+    /// The bot, thread, resource, assignment or card waited on, or the root that is held.
     pub id: Text,
     pub since: Timestamp,
     /// When the wait ends by itself, if it ever does.

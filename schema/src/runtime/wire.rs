@@ -42,6 +42,8 @@ pub struct RootQuery {
     pub thread: Option<ThreadId>,
     /// Only trees in which something has yet to end, or only those in which nothing has.
     pub live: Option<bool>,
+    /// Only trees that a restore holds, or only the others.
+    pub held: Option<bool>,
     /// The `next` of the page before.
     pub after: Option<RootId>,
     pub limit: Option<u32>,

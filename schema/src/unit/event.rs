@@ -274,6 +274,11 @@ pub enum UnitChange {
         text: Text,
     },
     StopAsked,
+    /// It was unfinished in the backup from which this server was restored, so the original may have done it since.
+    Held {
+        taken_at: Timestamp,
+    },
+    Released,
     /// The report is frozen here. `root_id` will carry it to the requester's thread.
     Ended {
         ending: UnitEnding,

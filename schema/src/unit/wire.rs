@@ -72,6 +72,8 @@ words! {
         Waiting, Sequencing, Reading, Coding, Reviewing, Publishing, Checking, Rebasing,
         /// Only a person can move it on.
         Idle,
+        /// A restore holds it, until the operator releases it or someone stops it.
+        Held,
         /// A write may or may not have happened.
         Uncertain,
         /// It has its ending, and has yet to deliver its report or release its workspaces.

@@ -36,7 +36,7 @@ pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {
         Ok(how) => End::new(Ending::Completed, how),
         Err(why) => {
             running.server.rooms.give_up(step).await?;
-            tracing::warn!(room = %step.room, step = %step.step, "the rules took a step: {why}");
+            tracing::warn!(room = %step.room, step = %step.step, root = %running.turn.root_id, "the rules took a step; its tree says why");
             End::new(Ending::Failed, format!("The rules took the step: {why}."))
         }
     })

@@ -172,7 +172,8 @@ impl<'a> Session<'a> {
                 }
                 Err(Failure::Passing { why, after }) => match retries.pause(after) {
                     Ok(pause) => {
-                        tracing::warn!(model = %self.endpoint.name, "trying again: {}", self.secrets.quote(&why));
+                        // A provider's error may quote the prompt, so the log goes without its words.
+                        tracing::warn!(root = %running.turn.root_id, model = %self.endpoint.name, ?pause, "trying again");
                         busy(running, tokio::time::sleep(pause)).await;
                         continue;
                     }

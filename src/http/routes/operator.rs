@@ -1,4 +1,4 @@
-//! Health, the description of the API, tokens and the configuration.
+//! Health, metrics, the description of the API, tokens and the configuration.
 
 use std::sync::LazyLock;
 
@@ -6,12 +6,13 @@ use actix_web::http::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
-use wardroom_actors::Fault;
+use wardroom_actors::{Fault, metrics::METRICS};
 use wardroom_schema::{TokenId, runtime::Empty, token::NewToken};
 
 use super::OPERATOR;
 use crate::http::{
     call::{Anyone, Call},
+    download::Exposition,
     openapi,
     problem::Problem,
     table::{NoQuery, Table},
@@ -28,8 +29,11 @@ static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&super::ta
 
 pub fn add(table: &mut Table) {
     table.get("/healthz", Anyone, "Whether the process is up", async |_: Call<(), NoQuery, ()>| Ok::<_, Fault>(OKAY));
-    table.get("/readyz", Anyone, "Whether it has reconciled, and takes work", async |call: Call<(), NoQuery, ()>| {
-        call.server.runtime.is_ready().then_some(OKAY).ok_or(Fault::Unavailable)
+    table.get("/readyz", Anyone, "Whether it has reconciled, and can write", async |call: Call<(), NoQuery, ()>| {
+        call.server.runtime.health().map(|()| OKAY)
+    });
+    table.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: Call<(), NoQuery>| {
+        call.blocking(|runtime, _, (), _| METRICS.scrape(runtime).map(Exposition)).await
     });
     table.get("/openapi.json", Anyone, "This document", async |_: Call<(), NoQuery, ()>| {
         Ok::<_, Fault>(DOCUMENT.clone())

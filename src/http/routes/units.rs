@@ -12,7 +12,7 @@ use wardroom_schema::{
     unit::{RebasePull, RecoverUnit, Repo, Ship, UnitLogQuery, UnitQuery, WakeUnit},
 };
 
-use super::{PEOPLE, REQUESTERS, Wait, triggers::hooks::check_secret};
+use super::{OPERATOR, PEOPLE, REQUESTERS, Wait, triggers::hooks::check_secret};
 use crate::http::{
     call::{Anyone, Call},
     problem::Problem,
@@ -46,6 +46,12 @@ pub fn add(table: &mut Table) {
     table.post("/v1/units/{id}/stop", REQUESTERS, "Stop a unit, or a whole plan", async |call: Call<UnitId, Empty>| {
         call.server.units.stop(&call.caller, call.path).await
     });
+    table.post(
+        "/v1/units/{id}/release",
+        OPERATOR,
+        "Let a unit or a plan go on that a restore holds",
+        async |call: Call<UnitId, Empty>| call.server.units.release(call.path).await,
+    );
     table.post(
         "/v1/units/{id}/wake",
         REQUESTERS,

@@ -85,6 +85,12 @@ fn assignments(table: &mut Table) {
         "Stop it and all beneath it",
         async |call: Call<AssignmentId, Empty>| call.server.runtime.cancel(&call.caller, call.path).await,
     );
+    table.post(
+        "/v1/assignments/{id}/release",
+        OPERATOR,
+        "Let a tree go on that a restore holds",
+        async |call: Call<AssignmentId, Empty>| call.server.runtime.release(call.path).await,
+    );
     table
         .post(
             "/v1/assignments/{id}/retry",

@@ -31,6 +31,22 @@ impl Server {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    /// Has every write fail that would take a file past this size, as on a full disk.
+    #[cfg(target_os = "linux")]
+    pub fn limit_files(&self, bytes: Option<u64>) {
+        use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+        let (pid, ours) = (Pid::from_child(self.process.as_ref().unwrap()), getrlimit(Resource::Fsize));
+        prlimit(Some(pid), Resource::Fsize, Rlimit { current: bytes.or(ours.current), ..ours }).unwrap();
+    }
+
+    /// Stops the server, and boots it on what `fill` puts in place of its data folder.
+    pub fn replace_data(&mut self, fill: impl FnOnce(&Self)) {
+        self.kill();
+        fs::remove_dir_all(self.data()).unwrap();
+        fill(self);
+        self.boot();
+    }
+
     pub fn await_exit(&mut self) -> ExitStatus {
         eventually(|| self.process.as_mut().unwrap().try_wait().unwrap())
     }

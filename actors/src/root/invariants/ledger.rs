@@ -226,7 +226,9 @@ impl<'a> Ledger<'a> {
             | Change::Used { .. }
             | Change::ResourceSelected { .. }
             | Change::ThreadClosed { .. }
-            | Change::ClocksChanged { .. } => {}
+            | Change::ClocksChanged { .. }
+            | Change::Held { .. }
+            | Change::Released => {}
         }
         Some(())
     }

@@ -107,7 +107,9 @@ pub fn check(ledger: &Ledger, event: &Event, next: Option<&Event>, breaches: &mu
         | Change::Joined { .. }
         | Change::Unjoined
         | Change::Used { .. }
-        | Change::ClocksChanged { .. } => {}
+        | Change::ClocksChanged { .. }
+        | Change::Held { .. }
+        | Change::Released => {}
     }
     Some(())
 }

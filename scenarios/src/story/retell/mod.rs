@@ -158,6 +158,8 @@ impl<'a> Retelling<'a> {
             | Change::CardClosed { .. }
             | Change::Parked { .. }
             | Change::Reminded
+            | Change::Held { .. }
+            | Change::Released
             | Change::Answered { .. }
             | Change::LineForwarded { .. }
             | Change::Joined { .. } => {}

@@ -1,0 +1,92 @@
+//! Backups. One is an ordinary database with a mark, by which the server that first opens it knows to hold its work.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+};
+
+use rusqlite::Connection;
+use tempfile::NamedTempFile;
+use wardroom_schema::Timestamp;
+
+use super::{
+    Folder, OpenError, Store,
+    folder::{self, DATABASE, LOCK},
+};
+use crate::Result;
+
+/// A marked copy of one snapshot of `source`, which is removed if it is dropped.
+fn copy(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, OpenError> {
+    let io = |source| OpenError::Io { path: into.into(), source };
+    let draft = tempfile::Builder::new().prefix(".wardroom-").suffix(".partial").tempfile_in(into).map_err(io)?;
+    let fill = || {
+        let name = draft.path().as_os_str().as_encoded_bytes();
+        folder::open_for_reading(source)?.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
+        Connection::open(draft.path())?.execute("INSERT OR IGNORE INTO backup VALUES (1, ?)", [now.0])
+    };
+    fill().map_err(|error| OpenError::Copy { from: source.into(), into: into.into(), error })?;
+    draft.as_file().sync_all().map_err(io)?;
+    Ok(draft)
+}
+
+/// Copies a data folder's database to `file`, which appears whole or not at all. A server may be writing meanwhile.
+pub fn back_up(data: &Path, file: &Path, now: Timestamp) -> Result<(), OpenError> {
+    let (database, io) = (folder::existing_database(data)?, |source| OpenError::Io { path: file.into(), source });
+    if file.symlink_metadata().is_ok() {
+        return Err(OpenError::Taken(file.into()));
+    }
+    let beside = std::path::absolute(file).map_err(io)?.with_file_name("");
+    copy(&database, &beside, now)?.persist_noclobber(file).map_err(|failure| io(failure.error))?;
+    File::open(beside).and_then(|folder| folder.sync_all()).map_err(io)
+}
+
+/// A backup that has been copied into an empty data folder, and is not yet its database.
+pub struct Restoring {
+    draft: NamedTempFile,
+    folder: Folder,
+}
+
+impl Restoring {
+    pub fn begin(file: &Path, data: &Path, now: Timestamp) -> Result<Self, OpenError> {
+        fs::metadata(file).map_err(|source| OpenError::Io { path: file.into(), source })?;
+        match folder::known_format(file) {
+            Ok(1..) => {}
+            Ok(0) => return Err(OpenError::NoBackup { path: file.into(), why: "it holds no Wardroom data".into() }),
+            Err(OpenError::Database { path, error }) => {
+                return Err(OpenError::NoBackup { path, why: error.to_string() });
+            }
+            Err(other) => return Err(other),
+        }
+        // What a refused restore leaves does not count, nor what a new file system comes with.
+        let counts = |entry: &fs::DirEntry| match entry.file_name().to_str() {
+            Some(LOCK | "lost+found") => false,
+            Some(DATABASE) => entry.metadata().is_ok_and(|database| database.len() > 0),
+            _ => true,
+        };
+        let is_used = || fs::read_dir(data).into_iter().flatten().flatten().any(|entry| counts(&entry));
+        // It is asked before the lock is taken, which writes there, and after, when no server can start any more.
+        let folder = if is_used() { None } else { Some(Folder::lock(data)?).filter(|_| !is_used()) };
+        let folder = folder.ok_or_else(|| OpenError::NotEmpty(data.into()))?;
+        let draft = copy(file, data, now)?;
+        let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::prepare(&mut connection));
+        migrated.map_err(|error| OpenError::Database { path: file.into(), error })?;
+        Ok(Self { draft, folder })
+    }
+
+    pub fn store(&self) -> Store {
+        Store::pool(self.draft.path().into())
+    }
+
+    pub fn finish(self) -> Result<(), OpenError> {
+        let io = |source| OpenError::Io { path: self.folder.database(), source };
+        self.draft.persist(self.folder.database()).map_err(|failure| io(failure.error))?;
+        File::open(self.folder.path()).and_then(|folder| folder.sync_all()).map_err(io)
+    }
+}
+
+impl Store {
+    /// When it was taken, if this is a backup that no server has finished booting on.
+    pub fn backup_taken_at(&self) -> Result<Option<Timestamp>> {
+        self.first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
+    }
+}

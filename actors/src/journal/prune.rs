@@ -1,0 +1,144 @@
+//! Finding the streams that retention may take, and removing one in pieces small enough to hold no writer up.
+
+use rusqlite::{Transaction, params};
+use wardroom_schema::{
+    Timestamp,
+    chain::{Digest, Head},
+};
+
+use super::{Log, Store};
+use crate::Result;
+
+/// The most events, or kept answers, that one append removes.
+const PIECE: u32 = 500;
+
+impl Log {
+    /// The log of a stream, by its id's prefix.
+    fn of(stream: &str) -> Self {
+        match stream.get(..3) {
+            Some("rm_") => Self::Rooms,
+            Some("un_") => Self::Units,
+            _ => Self::Assignments,
+        }
+    }
+
+    /// What takes the rest of a stream, `?1`, out of every table but its log.
+    fn removals(self) -> &'static [&'static str] {
+        match self {
+            Self::Assignments => &[
+                "DELETE FROM thread_memory WHERE thread_id IN (SELECT thread_id FROM assignments own WHERE stream = ?1
+                 AND NOT EXISTS (SELECT 1 FROM assignments WHERE thread_id = own.thread_id AND stream <> ?1))",
+                "DELETE FROM assignments WHERE stream = ?1",
+                "DELETE FROM roots WHERE stream = ?1",
+                "DELETE FROM closed_threads WHERE stream = ?1",
+                "DELETE FROM effects WHERE stream = ?1",
+                "UPDATE routine_runs SET root = NULL WHERE root = ?1",
+            ],
+            Self::Rooms => &[
+                "DELETE FROM rooms WHERE stream = ?1",
+                "DELETE FROM holds WHERE stream = ?1",
+                "DELETE FROM room_media WHERE stream = ?1",
+                "DELETE FROM room_keys WHERE stream = ?1",
+                "DELETE FROM vaults WHERE stream = ?1",
+                "DELETE FROM vault_papers WHERE stream = ?1",
+                "DELETE FROM tokens WHERE room_id = ?1",
+            ],
+            Self::Units => &["DELETE FROM units WHERE stream = ?1", "DELETE FROM unit_effects WHERE stream = ?1"],
+        }
+    }
+
+    /// Its table of one first row a stream, and what must hold of a stream `s.id` for nothing to need it at the time `:now`.
+    fn finished(self) -> (&'static str, &'static str) {
+        match self {
+            // While an attempt is stored, its retry is what keeps it from being tried a second time.
+            Self::Assignments => (
+                "roots",
+                "first.live = 0
+                 AND NOT EXISTS (SELECT 1 FROM inbox WHERE stream = s.id)
+                 AND NOT EXISTS (SELECT 1 FROM waits WHERE stream = s.id)
+                 AND NOT EXISTS (SELECT 1 FROM effects WHERE stream = s.id AND +state IN ('begun', 'uncertain'))
+                 AND NOT EXISTS (SELECT 1 FROM assignments WHERE stream = s.id AND EXISTS (
+                     SELECT 1 FROM streams WHERE id = substr(retry_of, 1, length(s.id)) AND id <> s.id))",
+            ),
+            Self::Rooms => (
+                "rooms",
+                "first.alarm IS NULL AND NOT EXISTS (SELECT 1 FROM holds WHERE stream = s.id AND ends > :now)",
+            ),
+            Self::Units => ("units", "NOT EXISTS (SELECT 1 FROM units WHERE stream = s.id AND state <> 'ended')"),
+        }
+    }
+}
+
+/// Ends a stream's existence. Its events stay, unread, until `shred` has had them all.
+pub(super) fn remove(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
+    let always = [
+        "DELETE FROM streams WHERE id = ?1",
+        "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
+        "INSERT OR IGNORE INTO pruned VALUES (?1)",
+    ];
+    let mut statements = Log::of(stream).removals().iter().chain(&always);
+    statements.try_for_each(|sql| transaction.prepare_cached(sql)?.execute([stream]).map(drop))
+}
+
+/// Deletes a piece of a removed stream's events. Whether that was the last.
+pub(super) fn shred(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+    let log = Log::of(stream).table();
+    let sql = format!("DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {PIECE})");
+    let gone = transaction.prepare_cached(&sql)?.execute([stream])? < PIECE as usize;
+    if gone {
+        transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
+    }
+    Ok(gone)
+}
+
+pub(super) fn expire_keys(transaction: &Transaction, before: Timestamp) -> rusqlite::Result<()> {
+    let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
+    transaction.prepare_cached(sql)?.execute(params![before.0, PIECE]).map(drop)
+}
+
+/// Which streams to look at: a page of those between two ids, that have been still since a time.
+pub struct Aged<'a> {
+    pub after: &'a str,
+    pub below: &'a str,
+    pub still_since: Timestamp,
+    pub now: Timestamp,
+    /// Notices past this one have yet to be posted.
+    pub posted: Option<u64>,
+    pub limit: u32,
+}
+
+impl Store {
+    /// The streams that have finished, and that the indexes show nothing unread, uncertain or owed in.
+    pub fn finished(&self, log: Log, aged: &Aged) -> Result<Vec<(String, Head)>> {
+        let ((table, finished), events) = (log.finished(), log.table());
+        let sql = format!(
+            "SELECT s.id, s.version, s.hash FROM {table} first JOIN streams s ON s.id = first.stream
+             WHERE first.n = 0 AND first.stream > :after AND first.stream < :below AND {finished}
+             AND (SELECT at FROM {events} WHERE stream = s.id AND seq = s.version) < min(:still_since, :now)
+             AND NOT EXISTS (SELECT 1 FROM notices WHERE stream = s.id AND seq > :posted)
+             AND NOT EXISTS (SELECT 1 FROM outbox WHERE instr(body, s.id))
+             ORDER BY first.stream LIMIT :limit"
+        );
+        let values = rusqlite::named_params! {
+            ":after": aged.after, ":below": aged.below, ":still_since": aged.still_since.0, ":now": aged.now.0,
+            ":posted": aged.posted, ":limit": aged.limit,
+        };
+        self.all(&sql, values, |row| Ok((row.get(0)?, Head { version: row.get(1)?, hash: Digest(row.get(2)?) })))
+    }
+
+    /// Whether it is a room or a shipment that has yet to end.
+    pub fn is_open(&self, stream: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM rooms WHERE stream = ?1 AND alarm IS NOT NULL
+                   UNION ALL SELECT 1 FROM units WHERE stream = ?1 AND state <> 'ended'";
+        Ok(self.first(sql, [stream], |_| Ok(()))?.is_some())
+    }
+
+    /// A removed stream that still has events.
+    pub fn half_pruned(&self) -> Result<Option<String>> {
+        self.first("SELECT stream FROM pruned LIMIT 1", [], |row| row.get(0))
+    }
+
+    pub fn has_keys_before(&self, time: Timestamp) -> Result<bool> {
+        Ok(self.first("SELECT 1 FROM idempotency WHERE at < ? LIMIT 1", [time.0], |_| Ok(()))?.is_some())
+    }
+}

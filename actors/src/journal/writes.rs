@@ -1,0 +1,238 @@
+//! The changes to what lives outside the logs, and the statements that make them.
+
+use std::sync::Arc;
+
+use rusqlite::{ToSql, Transaction, params};
+use wardroom_schema::{
+    AssignmentId, RoomId, SeatId, Text, ThreadId, Timestamp, TokenId,
+    chain::{Digest, Head},
+    notice::NewNotice,
+    room::{Notice, Papers, Sender},
+    routine::RoutineRun,
+    token::{Grant, Token},
+};
+
+use super::{RoutinePlace, erase, prune};
+use crate::access::HeldKey;
+
+/// A routine keeps this many records. The roots of older runs stay in the logs.
+const RUNS_KEPT: u64 = 1000;
+
+/// A change to what lives outside the logs.
+pub enum Write {
+    /// `None` forgets that entry.
+    Remember {
+        thread: ThreadId,
+        n: u64,
+        body: Option<String>,
+    },
+    /// `None` forgets it.
+    WorkerState {
+        id: AssignmentId,
+        state: Option<String>,
+    },
+    Token {
+        token: Token,
+        hash: Digest,
+    },
+    /// A token that goes when that of the seat `lender` does. It is not stored if that has gone, and never twice.
+    Lend {
+        lender: TokenId,
+        token: Token,
+        hash: Digest,
+    },
+    Revoke {
+        id: TokenId,
+        at: Timestamp,
+    },
+    /// The key stays locked until this is committed or has failed.
+    Keep {
+        key: Arc<HeldKey>,
+        part: u32,
+        answer: String,
+    },
+    RoomKey {
+        room: RoomId,
+        sender: Sender,
+        secret: [u8; 32],
+    },
+    /// `seq` is that of the contentless event in the same append.
+    VaultLine {
+        room: RoomId,
+        seat: SeatId,
+        seq: u32,
+        notice: Notice,
+    },
+    VaultPapers {
+        room: RoomId,
+        seat: SeatId,
+        seq: u32,
+        papers: Arc<Papers>,
+    },
+    /// `None` is every seat's.
+    EraseVaults {
+        room: RoomId,
+        seat: Option<SeatId>,
+    },
+    /// `None` is every seat's, and the host's.
+    EraseKeys {
+        room: RoomId,
+        seat: Option<SeatId>,
+    },
+    /// A seat's token, and those that it lent.
+    EraseTokens {
+        room: RoomId,
+        seat: SeatId,
+    },
+    RoomMedium {
+        room: RoomId,
+        hash: Digest,
+        media_type: &'static str,
+        bytes: Vec<u8>,
+    },
+    DeleteRoom {
+        room: RoomId,
+    },
+    /// The shell writes these from `Fold::notice`.
+    Notice(NewNotice),
+    Posted {
+        seq: u64,
+    },
+    /// `None` forgets the routine and its runs.
+    Routine {
+        name: Text,
+        place: Option<RoutinePlace>,
+    },
+    RoutineRun {
+        name: Text,
+        n: u64,
+        run: RoutineRun,
+    },
+    Owe {
+        key: String,
+        body: String,
+    },
+    /// Fails its append if the row has gone, so that nothing is received twice.
+    Received {
+        key: String,
+    },
+    /// Removes a backup's mark.
+    Restored,
+    /// Removes a stream, and a piece of its events. Fails its append unless the stream still stands at `head`.
+    Prune {
+        stream: String,
+        head: Head,
+    },
+    /// Removes another piece.
+    Shred {
+        stream: String,
+    },
+    /// Removes some of the answers that were kept before a time.
+    ExpireKeys {
+        before: Timestamp,
+    },
+}
+
+fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<()> {
+    let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
+    match write {
+        Write::Remember { thread, n, body: Some(body) } => {
+            run("INSERT OR REPLACE INTO thread_memory VALUES (?, ?, ?)", params![thread.to_string(), n, body])
+        }
+        Write::Remember { thread, n, body: None } => {
+            run("DELETE FROM thread_memory WHERE thread_id = ? AND n = ?", params![thread.to_string(), n])
+        }
+        Write::WorkerState { id, state: Some(state) } => {
+            run("INSERT OR REPLACE INTO worker_state VALUES (?, ?)", params![id.to_string(), state])
+        }
+        Write::WorkerState { id, state: None } => {
+            run("DELETE FROM worker_state WHERE assignment_id = ?", params![id.to_string()])
+        }
+        Write::Token { token, hash } => {
+            let grant = json(&token.grant)?;
+            let room = token.grant.room().map(|room| room.to_string());
+            let seat = if let Grant::Seat { seat, .. } | Grant::Device { seat, .. } = token.grant {
+                Some(seat.to_string())
+            } else {
+                None
+            };
+            run(
+                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, NULL)",
+                params![token.id.to_string(), hash.0, room, seat, grant, token.created_at.0],
+            )
+        }
+        Write::Lend { lender, token, hash } => run(
+            "INSERT OR IGNORE INTO tokens SELECT ?, ?, room_id, seat, ?, ?, NULL FROM tokens WHERE id = ?",
+            params![token.id.to_string(), hash.0, json(&token.grant)?, token.created_at.0, lender.to_string()],
+        ),
+        Write::Revoke { id, at } => {
+            run("UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", params![at.0, id.to_string()])
+        }
+        Write::Keep { key, part, answer } => run(
+            "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?)",
+            params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer],
+        ),
+        Write::RoomKey { room, sender, secret } => {
+            run("INSERT INTO room_keys VALUES (?, ?, ?)", params![room.to_string(), sender.to_string(), secret])
+        }
+        Write::VaultLine { room, seat, seq, notice } => run(
+            "INSERT INTO vaults VALUES (?, ?, ?, ?, ?, ?)",
+            params![room.to_string(), seat.to_string(), seq, notice.at.0, notice.from.as_str(), &*notice.text],
+        ),
+        Write::VaultPapers { room, seat, seq, papers } => run(
+            "INSERT OR REPLACE INTO vault_papers VALUES (?, ?, ?, ?)",
+            params![room.to_string(), seat.to_string(), seq, json(papers)?],
+        ),
+        Write::EraseVaults { room, seat } => {
+            let whose = params![room.to_string(), seat.map(|seat| seat.to_string())];
+            run("DELETE FROM vaults WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)?;
+            run("DELETE FROM vault_papers WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)
+        }
+        Write::EraseKeys { room, seat } => run(
+            "DELETE FROM room_keys WHERE stream = ?1 AND sender = coalesce(?2, sender)",
+            params![room.to_string(), seat.map(|seat| seat.to_string())],
+        ),
+        Write::EraseTokens { room, seat } => {
+            run("DELETE FROM tokens WHERE room_id = ? AND seat = ?", params![room.to_string(), seat.to_string()])
+        }
+        Write::RoomMedium { room, hash, media_type, bytes } => run(
+            "INSERT OR IGNORE INTO room_media VALUES (?, ?, ?, ?)",
+            params![room.to_string(), hash.0, media_type, bytes],
+        ),
+        Write::DeleteRoom { room } => erase::delete_room(transaction, *room),
+        Write::Notice(notice) => run(
+            "INSERT INTO notices (person, body, stream) VALUES (?, ?, ?)",
+            params![&*notice.person, json(notice)?, notice.subject.stream()],
+        ),
+        Write::Posted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
+        Write::Routine { name, place: Some(place) } => run(
+            "INSERT OR REPLACE INTO routines VALUES (?, ?, ?, ?, ?)",
+            params![&**name, place.schedule, place.through.0, place.last_root.map(|root| root.to_string()), place.runs],
+        ),
+        Write::Routine { name, place: None } => {
+            run("DELETE FROM routines WHERE name = ?", params![&**name])?;
+            run("DELETE FROM routine_runs WHERE name = ?", params![&**name])
+        }
+        Write::RoutineRun { name, n, run: record } => {
+            run("DELETE FROM routine_runs WHERE name = ? AND n <= ?", params![&**name, n.saturating_sub(RUNS_KEPT)])?;
+            let root = record.root_id.map(|root| root.to_string());
+            run(
+                "INSERT OR REPLACE INTO routine_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![&**name, n, record.due.0, record.first_due.0, record.at.0, record.state.as_str(), root],
+            )
+        }
+        Write::Owe { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
+        Write::Received { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
+        Write::Restored => run("DELETE FROM backup", params![]),
+        Write::Prune { stream, .. } => {
+            prune::remove(transaction, stream)?;
+            prune::shred(transaction, stream).map(drop)
+        }
+        Write::Shred { stream } => prune::shred(transaction, stream).map(drop),
+        Write::ExpireKeys { before } => prune::expire_keys(transaction, *before),
+    }
+}

@@ -1,0 +1,107 @@
+//! What the process counts, for Prometheus. No label holds an id or anyone's words.
+
+use std::sync::{LazyLock, Mutex};
+
+use prometheus::{
+    CounterVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector, exponential_buckets,
+};
+use wardroom_schema::{Text, runtime::Usage};
+
+use crate::{Fault, Result, lock, runtime::Runtime};
+
+pub use prometheus::TEXT_FORMAT as MEDIA_TYPE;
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are well formed"));
+
+pub struct Metrics {
+    /// Locked while what is read at a scrape is set and written out.
+    registry: Mutex<Registry>,
+    pub responses: IntCounterVec,
+    pub feeds: IntGauge,
+    pub(crate) admission_wait: Histogram,
+    pub(crate) commit_seconds: Histogram,
+    pub(crate) commit_appends: Histogram,
+    pub(crate) commit_failures: IntCounter,
+    pub(crate) appends_queued: IntGauge,
+    model_calls: IntCounter,
+    model_tokens: IntCounterVec,
+    model_cost: CounterVec,
+    ready: IntGauge,
+    turns_queued: IntGaugeVec,
+    turns_running: IntGaugeVec,
+    actors: IntGaugeVec,
+    effects_uncertain: IntGauge,
+    held: IntGauge,
+}
+
+fn listed<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> prometheus::Result<C> {
+    metric.and_then(|metric| registry.register(Box::new(metric.clone())).map(|()| metric))
+}
+
+impl Metrics {
+    fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new_custom(Some("wardroom".into()), None)?;
+        let counter = |name, help| listed(&registry, IntCounter::new(name, help));
+        let counters = |name, help, by| listed(&registry, IntCounterVec::new(Opts::new(name, help), &[by]));
+        let gauge = |name, help| listed(&registry, IntGauge::new(name, help));
+        let gauges = |name, help, by| listed(&registry, IntGaugeVec::new(Opts::new(name, help), &[by]));
+        let histogram = |name, help, (least, factor, count)| {
+            let buckets = exponential_buckets(least, factor, count)?;
+            listed(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)))
+        };
+        let cost = Opts::new("model_cost_total", "What models and rooms' services cost, where a price is known");
+        Ok(Self {
+            responses: counters("http_responses_total", "Answers to API requests", "status")?,
+            feeds: gauge("feeds", "Open event streams")?,
+            admission_wait: histogram("admission_wait_seconds", "From ready to a turn's start", (0.001, 4.0, 13))?,
+            commit_seconds: histogram("commit_seconds", "A transaction, with its sync", (0.000_125, 2.0, 16))?,
+            commit_appends: histogram("commit_batch_size", "Appends in one transaction", (1.0, 2.0, 11))?,
+            commit_failures: counter("commit_failures_total", "Transactions that failed")?,
+            appends_queued: gauge("appends_queued", "Appends that were left waiting when the last transaction began")?,
+            model_calls: counter("model_calls_total", "Requests to models")?,
+            model_tokens: counters("model_tokens_total", "Tokens that models read and wrote", "direction")?,
+            model_cost: listed(&registry, CounterVec::new(cost, &["currency"]))?,
+            ready: gauge("ready", "1 while /readyz passes")?,
+            turns_queued: gauges("turns_queued", "Turns that wait to start", "bot")?,
+            turns_running: gauges("turns_running", "Turns that hold a slot", "bot")?,
+            actors: gauges("actors", "Actors that are awake", "kind")?,
+            effects_uncertain: gauge("effects_uncertain", "Outward actions that may or may not have happened")?,
+            held: gauge("held", "Roots and units that a restore holds")?,
+            registry: registry.clone().into(),
+        })
+    }
+
+    pub(crate) fn used(&self, usage: &Usage) {
+        self.model_calls.inc_by(usage.model_calls.into());
+        self.model_tokens.with_label_values(&["input"]).inc_by(usage.input_tokens);
+        self.model_tokens.with_label_values(&["output"]).inc_by(usage.output_tokens);
+        self.paid(&usage.cost.zip(usage.currency.clone()));
+    }
+
+    pub(crate) fn paid(&self, cost: &Option<(f64, Text)>) {
+        if let Some((amount @ 0.0.., currency)) = cost {
+            self.model_cost.with_label_values(&[&**currency]).inc_by(*amount);
+        }
+    }
+
+    /// Reads the journal, and blocks while it does.
+    pub fn scrape(&self, runtime: &Runtime) -> Result<String> {
+        let (uncertain, held) = runtime.store().awaiting_the_operator()?;
+        let registry = lock(&self.registry);
+        self.effects_uncertain.set(uncertain);
+        self.held.set(held);
+        self.ready.set(runtime.health().is_ok().into());
+        // A reload may have removed a bot.
+        self.turns_queued.reset();
+        self.turns_running.reset();
+        for load in runtime.loads() {
+            self.turns_queued.with_label_values(&[&*load.id]).set(load.queued.into());
+            self.turns_running.with_label_values(&[&*load.id]).set(load.running.into());
+        }
+        for (kind, awake) in runtime.awake() {
+            self.actors.with_label_values(&[kind]).set(awake as i64);
+        }
+        TextEncoder::new().encode_to_string(&registry.gather()).map_err(|_| Fault::Bug)
+    }
+}

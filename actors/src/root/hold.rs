@@ -1,0 +1,33 @@
+//! The hold on a tree that was restored from a backup. It starts no turn and runs out no clock, and passes to the trees
+//! that it begins.
+
+use wardroom_schema::{Timestamp, runtime::Change};
+
+use super::{Rules, Tree};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Hold {
+    pub since: Timestamp,
+    /// When the backup was taken.
+    pub taken_at: Timestamp,
+}
+
+impl Tree {
+    pub(super) fn is_unfinished(&self) -> bool {
+        !self.live.is_empty() || self.open_waits().next().is_some()
+    }
+}
+
+impl Rules<'_, '_> {
+    pub fn hold(&mut self, taken_at: Timestamp) {
+        if self.hold.is_none() && self.is_unfinished() {
+            self.emit(0, Change::Held { taken_at });
+        }
+    }
+
+    pub fn release(&mut self) {
+        if self.hold.is_some() && self.is_unfinished() {
+            self.emit(0, Change::Released);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The first boot of a backup, which holds all that was unfinished in it, and the operator's release.
+
+use wardroom_schema::{AssignmentId, Timestamp, runtime::Record};
+
+use super::Runtime;
+use crate::{
+    Result,
+    access::Caller,
+    journal::{RoutinePlace, Write},
+};
+
+impl Runtime {
+    /// Call once the trees are held. The backup's mark goes last, so a boot that is cut short is made again.
+    pub(super) async fn hold_the_rest(&self, taken_at: Timestamp) -> Result<()> {
+        self.hold_units(taken_at).await?;
+        // One delivery may owe another.
+        while self.deliver_outbox(Some(taken_at)).await? > 0 {}
+        let now = self.world().now();
+        // The original may have made the runs that have fallen due since.
+        let moved_on = self.store().routine_places()?.into_iter().map(|(name, place)| Write::Routine {
+            name,
+            place: Some(RoutinePlace { through: place.through.max(now), ..place }),
+        });
+        self.journal().write(moved_on.chain([Write::Restored]).collect()).await
+    }
+
+    /// Lets the whole of an assignment's tree go on, if a restore holds it.
+    pub async fn release(&self, id: AssignmentId) -> Result<Record> {
+        self.decide_own(&Caller::Operator, id, move |rules| {
+            rules.release();
+            Ok(rules.record(id.n))
+        })
+        .await
+    }
+}

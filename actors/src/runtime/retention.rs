@@ -1,0 +1,115 @@
+//! Forgetting: idempotency keys after their lifetime, and finished streams after the age that the operator chose.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use ulid::Ulid;
+use wardroom_schema::{
+    RoomId, RootId, ShipmentId, Timestamp,
+    chain::Head,
+    runtime::{Change, Requester},
+};
+
+use super::Runtime;
+use crate::{
+    Fault, Result,
+    access::KEY_LIFETIME,
+    journal::{Aged, Log, Write},
+    root::Tree,
+    shell::decode,
+};
+
+/// How many streams go in one commit, at most.
+const AT_ONCE: u32 = 16;
+
+#[derive(Clone, Copy)]
+pub struct Retention {
+    /// How long a finished stream is kept after its last event.
+    pub keep: Duration,
+    /// Notices are posted to a receiver, and so are owed until it has them.
+    pub posts_notices: bool,
+}
+
+impl Runtime {
+    /// Reads the journal, and blocks while it does. Gives how many streams it pruned.
+    pub async fn forget_the_old(&self, retention: Option<Retention>) -> Result<usize> {
+        let before = Timestamp(self.world().now().0 - KEY_LIFETIME);
+        while self.store().has_keys_before(before)? {
+            self.journal().write(vec![Write::ExpireKeys { before }]).await?;
+        }
+        let mut pruned = 0;
+        if let Some(retention) = retention {
+            for log in Log::ALL {
+                pruned += self.prune_log(log, retention).await?;
+            }
+        }
+        while let Some(stream) = self.store().half_pruned()? {
+            self.journal().write(vec![Write::Shred { stream }]).await?;
+        }
+        Ok(pruned)
+    }
+
+    async fn prune_log(&self, log: Log, Retention { keep, posts_notices }: Retention) -> Result<usize> {
+        let now = self.world().now();
+        let still_since = Timestamp(now.0.saturating_sub(keep.as_millis().try_into().unwrap_or(i64::MAX)).max(0));
+        // An id begins with its stream's time, so the younger ones need not be looked at.
+        let youngest = Ulid::from_parts(still_since.0 as u64, 0);
+        let below = &match log {
+            Log::Assignments => RootId(youngest).to_string(),
+            Log::Rooms => RoomId(youngest).to_string(),
+            Log::Units => ShipmentId(youngest).to_string(),
+        };
+        let posted = posts_notices.then(|| self.store().posted()).transpose()?;
+        let (mut after, mut pruned) = (String::new(), 0);
+        while self.is_ready() {
+            let aged = Aged { after: &after, below, still_since, now, posted, limit: AT_ONCE };
+            let page = self.store().finished(log, &aged)?;
+            let Some((last, _)) = page.last() else { break };
+            after = last.clone();
+            for result in join_all(page.into_iter().map(|(stream, head)| self.prune(stream, head))).await {
+                match result {
+                    Ok(gone) => pruned += usize::from(gone),
+                    Err(Fault::Damaged { stream, .. }) => tracing::warn!(stream, "a damaged stream is not pruned"),
+                    Err(fault) => return Err(fault),
+                }
+            }
+        }
+        Ok(pruned)
+    }
+
+    /// Whether it went.
+    async fn prune(&self, stream: String, head: Head) -> Result<bool> {
+        let write = self.journal().write(vec![Write::Prune { stream: stream.clone(), head }]);
+        if let Ok(root) = stream.parse() {
+            if self.serves_what_is_open(root)? {
+                return Ok(false);
+            }
+            write.await.map(|()| self.0.trees.forget(root))?;
+        } else if let Ok(room) = stream.parse() {
+            write.await.and_then(|()| self.rooms())?.forgetting(room)();
+        } else if let Ok(shipment) = stream.parse() {
+            let shipments = &self.yard().shipments;
+            // Its record is all that says where work that was never pushed lies.
+            if shipments.history(shipment)?.fold(None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
+                return Ok(false);
+            }
+            write.await.map(|()| shipments.forget(shipment))?;
+        }
+        Ok(true)
+    }
+
+    /// Whether a room or a unit that has yet to end began this tree, and so may read it again.
+    fn serves_what_is_open(&self, root: RootId) -> Result<bool> {
+        let stream = root.to_string();
+        let first = self.store().links(Log::Assignments, &stream, 0, 1)?;
+        let first = first.first().and_then(|link| decode::<Tree>(link).ok()).map(|logged| logged.event.change);
+        let Some(Change::Enqueued { work, .. }) = first else {
+            return Err(Fault::Damaged { stream, why: "event 1 begins nothing".into() });
+        };
+        match (work.requester, work.room_id) {
+            (Requester::Unit { unit_id, .. }, _) => self.store().is_open(&unit_id.shipment().to_string()),
+            (_, Some(room)) => self.store().is_open(&room.to_string()),
+            (_, None) => Ok(false),
+        }
+    }
+}

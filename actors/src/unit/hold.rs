@@ -1,0 +1,78 @@
+//! The hold on units that were restored from a backup. A held unit keeps its branch, and has no driver.
+
+use wardroom_schema::{
+    RootId, Timestamp, UnitId,
+    unit::{UnitChange, UnitRecord},
+};
+
+use super::{Outside, Units, lifetime::Rules};
+use crate::{Fault, Result, runtime::Runtime};
+
+impl Rules<'_, '_> {
+    fn hold_all(&mut self, taken_at: Timestamp) {
+        self.each(0..self.draft.units.len() as u32, |rules| {
+            if rules.owns() && rules.held.is_none() {
+                rules.doubt();
+                rules.emit(UnitChange::Held { taken_at });
+            }
+        });
+    }
+
+    /// Whether it was held.
+    pub(super) fn lift_hold(&mut self) -> bool {
+        let held = self.held.is_some();
+        if held {
+            self.emit(UnitChange::Released);
+        }
+        held
+    }
+
+    /// The trees that it, or a plan's units, wait for.
+    fn awaited_roots(&self) -> Vec<RootId> {
+        let units = self.members().map(|n| self.draft.unit(n));
+        let roots = units.flat_map(|unit| {
+            [unit.open_run().map(|run| run.root), unit.report.as_ref().and_then(|report| report.owed)]
+        });
+        roots.flatten().collect()
+    }
+}
+
+impl Runtime {
+    pub(crate) async fn hold_units(&self, taken_at: Timestamp) -> Result<()> {
+        for shipment in self.store().unfinished_shipments()? {
+            let held = self.on_unit(shipment.unit(0), move |rules| {
+                rules.hold_all(taken_at);
+                Ok(())
+            });
+            match held.await {
+                // Its driver will not be able to read it either.
+                Err(Fault::Damaged { .. }) | Ok(()) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<O: Outside> Units<O> {
+    /// Lets a held unit go on, or a whole plan. Its trees go next, so a repeat finishes what a crash cut short.
+    pub async fn release(&self, id: UnitId) -> Result<UnitRecord> {
+        let released = self.command(id, move |rules| {
+            rules.each(rules.members(), |rules| {
+                rules.lift_hold();
+            });
+            let roots = rules.awaited_roots();
+            rules.conclude();
+            Ok((rules.draft.record(id.n), roots))
+        });
+        let (record, roots) = released.await?;
+        for root in roots {
+            match self.runtime.release(root.assignment()).await {
+                // One that has yet to begin was owed after the restore, and is not held.
+                Ok(_) | Err(Fault::Refused(_)) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(record)
+    }
+}

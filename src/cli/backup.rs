@@ -1,0 +1,47 @@
+//! `wardroom backup` and `wardroom restore`.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use wardroom_actors::{
+    journal::{Restoring, back_up},
+    verify::verify,
+    world::World,
+};
+
+use super::{
+    Data,
+    screen::{self, count},
+};
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// The backup's file
+    file: PathBuf,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Backup {
+    pub fn take(self) -> anyhow::Result<()> {
+        back_up(&self.data.data, &self.file, World::real().now())?;
+        screen::print(format!("Wrote {}. It holds private lines and rooms' keys.", self.file.display()))
+    }
+
+    pub fn restore(self) -> anyhow::Result<()> {
+        let (file, data) = (self.file.display(), self.data.data.display());
+        let restoring = Restoring::begin(&self.file, &self.data.data, World::real().now())?;
+        let report = verify(&restoring.store())?;
+        report.problems.iter().for_each(|problem| screen::note(screen::line(problem)));
+        ensure!(
+            report.problems.is_empty(),
+            "found {} in {file}, and restored nothing. To serve what is sound in it, copy it to {data}/wardroom.db",
+            count(report.problems.len(), "problem")
+        );
+        restoring.finish()?;
+        screen::print(format!(
+            "Restored and verified {} in {data}. A server there holds all unfinished work until `wardroom release`.",
+            count(report.streams, "stream")
+        ))
+    }
+}

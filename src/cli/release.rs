@@ -1,0 +1,76 @@
+//! `wardroom release`: letting work that a restore holds go on.
+
+use wardroom_schema::{
+    AssignmentId, UnitId,
+    runtime::{Empty, Record, RootPage, RootQuery},
+    unit::{UnitPage, UnitQuery, UnitRecord, UnitState},
+};
+
+use super::{
+    client::{Client, Remote},
+    outline, screen,
+};
+
+#[derive(clap::Args)]
+pub struct Release {
+    /// A root, a unit or a plan
+    #[arg(required_unless_present = "all", value_parser = held)]
+    id: Option<Held>,
+    /// Release everything that is held
+    #[arg(long, conflicts_with = "id")]
+    all: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(Clone, Copy)]
+enum Held {
+    Tree(AssignmentId),
+    Unit(UnitId),
+}
+
+fn held(id: &str) -> Result<Held, &'static str> {
+    id.parse().map(Held::Tree).or_else(|_| id.parse().map(Held::Unit)).map_err(|_| "expected a root's or a unit's id")
+}
+
+impl Held {
+    fn release(self, client: &Client) -> anyhow::Result<()> {
+        screen::print(match self {
+            Self::Tree(id) => {
+                let record: Record = client.post(&["assignments", &id.to_string(), "release"], &Empty {})?;
+                format!("{id} is not held now, and is {}.", outline::status(&record))
+            }
+            Self::Unit(id) => {
+                let record: UnitRecord = client.post(&["units", &id.to_string(), "release"], &Empty {})?;
+                format!("{id} is not held now, and is {}.", record.state)
+            }
+        })
+    }
+}
+
+/// Units come first, since each takes its trees with it.
+fn first_page(client: &Client) -> anyhow::Result<Vec<Held>> {
+    let UnitPage { units, .. } =
+        client.get(&["units"], &UnitQuery { state: Some(UnitState::Held), ..UnitQuery::default() })?;
+    if !units.is_empty() {
+        return Ok(units.iter().map(|unit| Held::Unit(unit.id)).collect());
+    }
+    let RootPage { roots, .. } = client.get(&["roots"], &RootQuery { held: Some(true), ..RootQuery::default() })?;
+    Ok(roots.iter().map(|root| Held::Tree(root.id)).collect())
+}
+
+impl Release {
+    pub fn run(self) -> anyhow::Result<()> {
+        let client = self.remote.client()?;
+        if let Some(held) = self.id {
+            return held.release(&client);
+        }
+        loop {
+            let page = first_page(&client)?;
+            if page.is_empty() {
+                return screen::print("Nothing is held now.");
+            }
+            page.into_iter().try_for_each(|held| held.release(&client))?;
+        }
+    }
+}
