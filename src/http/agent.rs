@@ -18,7 +18,7 @@ use super::{
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunAgentInput {
-    /// Any string. It names one thread for each person and bot.
+    /// Any string of up to 1,024 bytes. It names one thread for each person and bot.
     thread_id: String,
     /// A repeat follows the same work, and starts none.
     run_id: Option<String>,
@@ -41,12 +41,12 @@ pub async fn run(
     Call { server, caller, path: bot, input, request, .. }: Call<BotId, RunAgentInput>,
 ) -> Result<EventStream<Chat>> {
     let (runtime, RunAgentInput { thread_id, run_id, messages, resume }) = (&server.runtime, input);
-    let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()));
+    let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
     let mut chat = match resume.as_deref() {
         Some([first, rest @ ..]) => Chat::resume(runtime, caller, &bot, run, first, rest).await?,
         Some([]) | None => {
             let text = newest_words(&messages)?;
-            // A client's ids have no longest length, and it may number each thread's runs from 1.
+            // A client's ids may be longer than a key, and it may number each thread's runs from 1.
             let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
             let bearer = call::bearer(&request).ok_or(Fault::Bug)?;
             let once = runtime.keys().keyed(bearer, request.path(), &key, Digest::of(&*text)).await?;

@@ -1,6 +1,6 @@
 //! Reading a request: who sent it, its path, its query or body, and its idempotency key.
 
-use std::{any::TypeId, time::Duration};
+use std::any::TypeId;
 
 use actix_web::{
     HttpRequest,
@@ -15,14 +15,17 @@ use wardroom_actors::{
     access::{Caller, Once},
     runtime::Runtime,
 };
-use wardroom_schema::{Refusal, chain::Digest, token::TokenKind};
+use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 
-use super::problem::Problem;
+use super::{
+    body::{self, Bounds},
+    problem::Problem,
+    shedding::Load,
+};
 use crate::server::Server;
 
-/// Room for the longest result even when every byte of it is escaped.
-pub const LARGEST_BODY: usize = 2 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Ample for an invite, a name and a key.
+const LARGEST_FROM_ANYONE: usize = 16 << 10;
 
 /// A request that has been read. `P` is its path's parameters, and `I` its query for a GET or else its body.
 pub struct Call<P, I, W = Caller> {
@@ -60,18 +63,41 @@ impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> Call<P, I, W> {
 pub trait Access: Copy + Send + Sync + 'static {
     type Who;
 
-    const LARGEST_BODY: usize = LARGEST_BODY;
+    const LARGEST_BODY: usize = body::LARGEST;
 
     /// `None` on an open route.
     fn kinds(self) -> Option<&'static [TokenKind]>;
 
     fn admit(self, server: &Server, request: &HttpRequest) -> Result<Self::Who, Problem>;
+
+    /// The token whose revocation ends a read that is waiting. A room's tokens have no read that waits, but for the feed.
+    fn token(_: &Self::Who) -> Option<TokenId> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Anyone;
 
 impl Access for Anyone {
+    type Who = ();
+
+    const LARGEST_BODY: usize = LARGEST_FROM_ANYONE;
+
+    fn kinds(self) -> Option<&'static [TokenKind]> {
+        None
+    }
+
+    fn admit(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
+        Ok(())
+    }
+}
+
+/// Whoever delivers a webhook. The handler checks its secret, since a signature covers the body.
+#[derive(Clone, Copy)]
+pub struct Senders;
+
+impl Access for Senders {
     type Who = ();
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
@@ -95,10 +121,7 @@ impl Access for Tokens {
     }
 
     fn admit(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
-        let bearer =
-            bearer(request).ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
-        let caller = server.runtime.tokens().identify(bearer)?;
-        let caller = caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))?;
+        let caller = identify(server, request)?;
         if !self.0.contains(&caller.kind()) {
             let kinds = self.0.iter().map(|kind| kind.as_str()).collect::<Vec<_>>().join(", ");
             let detail = format!("this token's kind is {}, and this route takes: {kinds}", caller.kind());
@@ -106,6 +129,17 @@ impl Access for Tokens {
         }
         Ok(caller)
     }
+
+    fn token(caller: &Caller) -> Option<TokenId> {
+        caller.token_id()
+    }
+}
+
+fn identify(server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
+    let bearer =
+        bearer(request).ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
+    let caller = server.runtime.tokens().identify(bearer)?;
+    caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
 }
 
 /// Who is calling, if the server takes this request now and from them.
@@ -137,19 +171,20 @@ pub fn query<Q: DeserializeOwned>(request: &HttpRequest) -> Result<Q, Problem> {
     Ok(serde_path_to_error::deserialize(pairs).map_err(|error| Refusal::invalid(format!("in the query, {error}")))?)
 }
 
-/// The body's bytes, exactly as they were sent.
-pub async fn read_body(request: &HttpRequest, payload: web::Payload, limit: usize) -> Result<Bytes, Problem> {
-    let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit });
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    if declared.is_some_and(|length| length > limit as u64) {
-        return Err(too_large());
+/// The body of a request that has entered. Its token is read again, since it may have been revoked while the body came.
+pub async fn read_body<A: Access>(
+    access: A,
+    server: &Server,
+    request: &HttpRequest,
+    payload: web::Payload,
+    is_json: bool,
+) -> Result<Bytes, Problem> {
+    let bounds = Bounds { largest: A::LARGEST_BODY, is_json };
+    if access.kinds().is_none() {
+        return body::read(request, payload, bounds, Load::of_stranger()).await;
     }
-    let read = tokio::time::timeout(BODY_TIMEOUT, payload.to_bytes_limited(limit)).await;
-    let read = read
-        .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive in 30 seconds"))?;
-    let body = read.map_err(|_| too_large())?;
-    Ok(body.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?)
+    let body = body::read(request, payload, bounds, Load::of_token(request)).await?;
+    identify(server, request).map(|_| body)
 }
 
 /// An empty body stands for `{}`.

@@ -1,4 +1,5 @@
-//! Bounds the requests that are under way. Past what the server can do, it refuses some at once, and does not answer all late.
+//! Bounds the requests that are under way, and the memory that their bodies hold. Past what the server can do, it refuses
+//! some at once, and does not answer all late.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -20,6 +21,51 @@ static ALL: Semaphore = Semaphore::const_new(MOST);
 static SHARES: [Semaphore; 256] = [const { Semaphore::const_new(SHARE) }; 256];
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
+/// In bytes, of the bodies that came with a token.
+static BYTES: Semaphore = Semaphore::const_new(256 << 20);
+static BYTE_SHARES: [Semaphore; 256] = [const { Semaphore::const_new(64 << 20) }; 256];
+/// Apart from those, so that strangers cannot keep out whoever has a token.
+static STRANGERS_BYTES: Semaphore = Semaphore::const_new(32 << 20);
+/// This much of each body is not counted, so that large requests cannot keep out the usual ones.
+const UNCOUNTED: usize = 32 << 10;
+
+fn share(request: &HttpRequest) -> usize {
+    HASHER.hash_one(bearer(request)) as usize % SHARES.len()
+}
+
+/// The memory that one body holds.
+pub struct Load {
+    bytes: usize,
+    /// Each budget that it counts against, with what it has taken.
+    budgets: [Option<(&'static Semaphore, usize)>; 2],
+}
+
+impl Load {
+    pub fn of_token(request: &HttpRequest) -> Self {
+        Self { bytes: 0, budgets: [Some((&BYTE_SHARES[share(request)], 0)), Some((&BYTES, 0))] }
+    }
+
+    pub fn of_stranger() -> Self {
+        Self { bytes: 0, budgets: [Some((&STRANGERS_BYTES, 0)), None] }
+    }
+
+    pub fn add(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.bytes += bytes;
+        let counted = self.bytes.saturating_sub(UNCOUNTED);
+        for (budget, taken) in self.budgets.iter_mut().flatten().filter(|(_, taken)| *taken < counted) {
+            budget.try_acquire_many((counted - *taken) as u32).map_err(|_| Fault::Overloaded)?.forget();
+            *taken = counted;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Load {
+    fn drop(&mut self) {
+        self.budgets.iter().flatten().for_each(|(budget, taken)| budget.add_permits(*taken));
+    }
+}
+
 /// Held until the request is answered.
 pub type Place = Option<[SemaphorePermit<'static>; 2]>;
 
@@ -28,9 +74,8 @@ pub fn place(request: &HttpRequest) -> Result<Place, Fault> {
     if request.method() != Method::POST || request.path().starts_with("/v1/turns/") {
         return Ok(None);
     }
-    let share = &SHARES[HASHER.hash_one(bearer(request)) as usize % SHARES.len()];
     let take = |places: &'static Semaphore| places.try_acquire().map_err(|_| Fault::Overloaded);
-    Ok(Some([take(share)?, take(&ALL)?]))
+    Ok(Some([take(&SHARES[share(request)])?, take(&ALL)?]))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use wardroom_actors::{
     Result,
     feed::{self, Chat, Connection, Run, TreeFeed},
 };
-use wardroom_schema::room::RoomState;
+use wardroom_schema::{Refusal, room::RoomState};
 
 use super::{
     openapi::{Content, Schemas},
@@ -20,6 +20,8 @@ use super::{
 use crate::server::Server;
 
 const MEDIA_TYPE: &str = "text/event-stream";
+/// In bytes. A run's ids are held for as long as its stream is open.
+const LONGEST_ID: usize = 1024;
 
 /// Where a stream's events come from.
 pub trait Frames: 'static {
@@ -62,8 +64,12 @@ impl Frames for Chat {
 }
 
 /// A run's ids. A client that names no run gets a fresh one.
-pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Run {
-    Run { thread_id, run_id: run_id.unwrap_or_else(|| server.runtime.world().id().to_string()) }
+pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Result<Run, Refusal> {
+    let run_id = run_id.unwrap_or_else(|| server.runtime.world().id().to_string());
+    if thread_id.len().max(run_id.len()) > LONGEST_ID {
+        return Err(Refusal::TooLarge { what: "a threadId or runId", limit: LONGEST_ID });
+    }
+    Ok(Run { thread_id, run_id })
 }
 
 pub struct EventStream<F> {

@@ -74,6 +74,15 @@ type Describe = Box<dyn Fn(&mut Schemas) -> Content + Send + Sync>;
 /// Takes a handler's input from a request and its body.
 type Read<I> = fn(&HttpRequest, &Bytes) -> Result<I, Problem>;
 
+/// What a route does with its request.
+#[derive(Clone, Copy, PartialEq)]
+enum Verb {
+    Get,
+    PostJson,
+    PostBytes,
+    Delete,
+}
+
 pub enum Serve {
     Handler(Box<Handle>),
     /// Mounts another crate's service at a path, for these kinds of token.
@@ -144,7 +153,7 @@ impl Table {
             Some(_) => |request, _| call::query(request),
             None => |_, _| call::json(b""),
         };
-        let route = self.add(Method::GET, path, access, summary, handler, read);
+        let route = self.add(Verb::Get, path, access, summary, handler, read);
         route.query = parameters::<Q>;
     }
 
@@ -160,7 +169,7 @@ impl Table {
         P: DeserializeOwned + 'static,
         B: DeserializeOwned + ToSchema + 'static,
     {
-        let route = self.add(Method::POST, path, access, summary, handler, |_, body| call::json(body));
+        let route = self.add(Verb::PostJson, path, access, summary, handler, |_, body| call::json(body));
         route.body = Some(Box::new(Schemas::json::<B>));
         route
     }
@@ -176,7 +185,7 @@ impl Table {
         A: Access,
         P: DeserializeOwned + 'static,
     {
-        let route = self.add(Method::POST, path, access, summary, handler, |_, body| Ok(body.clone()));
+        let route = self.add(Verb::PostBytes, path, access, summary, handler, |_, body| Ok(body.clone()));
         route.body = Some(bytes_of("*/*"));
         route.status = StatusCode::ACCEPTED;
     }
@@ -190,7 +199,7 @@ impl Table {
         media_type: &'static str,
         handler: impl Handler<(), (Q, Bytes), A::Who>,
     ) {
-        let route = self.add(Method::POST, path, access, summary, handler, |request, body| {
+        let route = self.add(Verb::PostBytes, path, access, summary, handler, |request, body| {
             Ok((call::query(request)?, body.clone()))
         });
         (route.query, route.body) = (parameters::<Q>, Some(bytes_of(media_type)));
@@ -232,12 +241,12 @@ impl Table {
         A: Access,
         P: DeserializeOwned + 'static,
     {
-        self.add(Method::DELETE, path, access, summary, handler, |request, _| call::query(request));
+        self.add(Verb::Delete, path, access, summary, handler, |request, _| call::query(request));
     }
 
     fn add<A: Access, P: DeserializeOwned + 'static, I: 'static, H: Handler<P, I, A::Who>>(
         &mut self,
-        method: Method,
+        verb: Verb,
         path: &'static str,
         access: A,
         summary: &'static str,
@@ -247,10 +256,10 @@ impl Table {
         let handle = move |Routed { request, payload, server, parameters, keyed }| -> LocalBoxFuture<'static, _> {
             Box::pin(async move {
                 let caller = call::enter(access, &server, &request)?;
-                let body = if request.method() == Method::POST {
-                    call::read_body(&request, payload, A::LARGEST_BODY).await?
-                } else {
-                    Bytes::new()
+                let body = match verb {
+                    Verb::PostJson => call::read_body(access, &server, &request, payload, true).await?,
+                    Verb::PostBytes => call::read_body(access, &server, &request, payload, false).await?,
+                    Verb::Get | Verb::Delete => Bytes::new(),
                 };
                 let _place = shedding::place(&request)?;
                 let (path, input) = (call::path(parameters)?, read(&request, &body)?);
@@ -258,11 +267,18 @@ impl Table {
                     Some(bearer) => call::once(&server, &request, bearer, &body).await?,
                     None => server.runtime.keys().unkeyed(),
                 };
-                Ok(handler.run(Call { server, caller, path, input, once, request }).await?.respond())
+                // A write that has begun is answered, since it may be the one that revokes its own token.
+                let token = A::token(&caller).filter(|_| verb == Verb::Get);
+                let answer = handler.run(Call { server: server.clone(), caller, path, input, once, request });
+                Ok(server.runtime.unless_revoked(token, answer).await??.respond())
             })
         };
         let route = Route {
-            method,
+            method: match verb {
+                Verb::Get => Method::GET,
+                Verb::PostJson | Verb::PostBytes => Method::POST,
+                Verb::Delete => Method::DELETE,
+            },
             path,
             summary,
             kinds: access.kinds(),

@@ -16,6 +16,7 @@ use super::{keyed, tickets};
 use crate::{
     Result,
     journal::{Store, Write},
+    notifier::{Notifier, Subscription},
     world::World,
 };
 
@@ -122,6 +123,7 @@ pub struct Tokens {
     world: World,
     cache: DashMap<Digest, Caller>,
     revocations: AtomicU64,
+    forgotten: Notifier<TokenId>,
 }
 
 impl Tokens {
@@ -134,6 +136,7 @@ impl Tokens {
             world,
             cache: DashMap::new(),
             revocations: AtomicU64::new(0),
+            forgotten: Notifier::default(),
         }
     }
 
@@ -193,6 +196,12 @@ impl Tokens {
     /// Call once a `Write::Revoke` is committed.
     pub fn forget(&self, revoked: TokenId) {
         self.forget_each(|caller| caller.token_id() == Some(revoked));
+        self.forgotten.notify(&revoked);
+    }
+
+    /// Changes when `forget` is called for this token.
+    pub(crate) fn watch(&self, token: TokenId) -> Subscription<TokenId> {
+        self.forgotten.subscribe(token)
     }
 
     /// Call once any of a room's tokens are erased.

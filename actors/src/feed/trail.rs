@@ -1,7 +1,5 @@
 //! One reader's place in a tree's log. It reads only when asked, so nothing queues up behind a slow reader.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 use wardroom_schema::{RootId, chain::Logged, runtime::Event};
 
@@ -12,8 +10,6 @@ use crate::{
 
 /// An event may hold a whole result, so this bounds what one read keeps in memory.
 const PAGE: u32 = 64;
-/// How often a silent reader looks at whether its token still stands. Looking reads nothing from disk.
-const RECHECK: Duration = Duration::from_secs(1);
 
 pub(super) struct Trail {
     runtime: Runtime,
@@ -62,13 +58,9 @@ impl Trail {
 
     /// Whether something was committed before the deadline.
     pub async fn changed_before(&mut self, deadline: Instant) -> Result<bool> {
-        while Instant::now() < deadline {
-            self.check()?;
-            if self.changes.changed_before(deadline.min(Instant::now() + RECHECK)).await {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let changed =
+            self.runtime.unless_revoked(self.caller.token_id(), self.changes.changed_before(deadline)).await?;
+        self.check().map(|()| changed)
     }
 
     fn check(&self) -> Result<()> {

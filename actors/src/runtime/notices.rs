@@ -29,9 +29,6 @@ impl Runtime {
             if !notices.is_empty() || !changes.changed_before(until).await {
                 return Ok(NoticePage { next: notices.last().map_or(after, |last| last.seq), notices });
             }
-            if caller.token_id().is_some_and(|token| self.policy().revoked.contains(&token)) {
-                return Err(crate::Fault::Revoked);
-            }
         }
     }
 }

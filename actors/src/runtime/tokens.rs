@@ -1,12 +1,13 @@
 //! Issuing and revoking the operator's kinds of token.
 
+use tokio::time::Instant;
 use wardroom_schema::{
     Person, Refusal, TokenId,
     runtime::CutCause,
     token::{Grant, IssuedToken, NewToken, Token, TokenKind, TokenList},
 };
 
-use super::Runtime;
+use super::{LONGEST_WAIT, Runtime};
 use crate::{
     Fault, Result,
     access::{Once, clean_name},
@@ -75,10 +76,27 @@ impl Runtime {
         token()
     }
 
+    /// Runs `wait` for as long as `token` stands. A revocation comes before anything that it causes, such as the end of
+    /// the work that is waited for.
+    pub async fn unless_revoked<T>(&self, token: Option<TokenId>, wait: impl Future<Output = T>) -> Result<T> {
+        let Some(token) = token else { return Ok(wait.await) };
+        let mut forgotten = self.tokens().watch(token);
+        let revoked = async {
+            while !self.policy().revoked.contains(&token) {
+                forgotten.changed_before(Instant::now() + LONGEST_WAIT).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = revoked => Err(Fault::Revoked),
+            answer = wait => Ok(answer),
+        }
+    }
+
     async fn enforce_revocation(&self, id: TokenId) {
-        self.tokens().forget(id);
         self.hub()
             .change_policy(|old| Policy { revoked: old.revoked.iter().copied().chain([id]).collect(), ..old.clone() });
+        self.tokens().forget(id);
         lock(&self.hub().claimants).retain(|_, claimant| claimant.worker != Some(id));
         let turns = self.hub().board().turns_of(id);
         for turn in turns {

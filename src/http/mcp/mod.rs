@@ -13,6 +13,7 @@ use actix_web::{
     middleware::{Next, from_fn},
     web,
 };
+use bytes::Bytes;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -27,6 +28,7 @@ use serde_json::{Value, json};
 use wardroom_actors::{Fault, Result, access::Caller, runtime::Runtime};
 
 use super::{
+    body,
     call::{self, Tokens},
     problem::Problem,
     shedding::{self, Place},
@@ -40,7 +42,7 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
         .session_manager(Arc::new(NeverSessionManager::default()))
         .stateful_mode(false)
         .json_response(true)
-        .max_request_body_bytes(call::LARGEST_BODY)
+        .max_request_body_bytes(body::LARGEST)
         // Checking Host protects a server that takes no token, and would refuse every request through a proxy.
         .allowed_hosts(Vec::new())
         .on_request_fn(|request, extensions| {
@@ -51,25 +53,25 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
         .build();
     let gate = from_fn(move |mut request: ServiceRequest, next: Next<BoxBody>| async move {
         match admit(tokens, &mut request).await {
-            Ok(_place) => next.call(request).await,
+            Ok(_held) => next.call(request).await,
             Err(problem) => Ok::<ServiceResponse, _>(request.into_response(problem.response())),
         }
     });
     app.service(web::scope(path).guard(guard::Post()).wrap(gate).service(protocol.scope()));
 }
 
-/// Holds a request to the rules of every other route before the protocol sees it.
-async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<Place, Problem> {
+/// Holds a request to the rules of every other route before the protocol sees it. Gives what it holds until it is answered.
+async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<(Place, Bytes), Problem> {
     let server = request.app_data::<web::Data<Server>>().cloned().ok_or(Fault::Bug)?;
     let caller = call::enter(tokens, &server, request.request())?;
     let payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
-    let body = call::read_body(request.request(), payload, call::LARGEST_BODY).await?;
-    request.set_payload(body.into());
+    let body = call::read_body(tokens, &server, request.request(), payload, true).await?;
+    request.set_payload(body.clone().into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::place(request.request())? };
     request.extensions_mut().insert(Client { runtime: server.runtime.clone(), caller });
-    Ok(place)
+    Ok((place, body))
 }
 
 #[derive(Clone)]
@@ -93,7 +95,7 @@ impl Client {
         let Self { runtime, caller } = self;
         match caller {
             Caller::Turn(turn) => runtime.call_tool(caller, *turn, name, args, runtime.keys().unkeyed()).await,
-            _ => jobs::call(runtime, caller, name, args).await,
+            _ => runtime.unless_revoked(caller.token_id(), jobs::call(runtime, caller, name, args)).await?,
         }
     }
 }

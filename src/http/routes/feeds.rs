@@ -52,7 +52,7 @@ pub fn add(table: &mut Table) {
 
 async fn run(Call { server, caller, input, .. }: Call<(), FeedRun>) -> Result<EventStream<Connection>> {
     let (room, connection) = server.rooms.follow_as(&caller).await?;
-    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| room.to_string()), input.run_id);
+    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| room.to_string()), input.run_id)?;
     Ok(EventStream { run: Some(run.started(None)), frames: connection.within(run) })
 }
 

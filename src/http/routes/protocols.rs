@@ -27,7 +27,7 @@ pub fn add(table: &mut Table) {
 }
 
 async fn follow(Call { server, caller, path, input, .. }: Call<RootId, FeedRun>) -> Result<EventStream<TreeFeed>> {
-    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id);
+    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
     let started = run.started(None);
     Ok(EventStream { frames: TreeFeed::open(&server.runtime, caller, path, Some(run)).await?, run: Some(started) })
 }

@@ -8,12 +8,12 @@ use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
 use super::{PEOPLE, REQUESTERS};
 use crate::http::{
-    call::{Anyone, Call},
+    call::{Call, Senders},
     table::{NoQuery, Table},
 };
 
 pub fn add(table: &mut Table) {
-    table.post_raw("/v1/hooks/{name}", Anyone, "Deliver a webhook, with its secret or its signature", hooks::deliver);
+    table.post_raw("/v1/hooks/{name}", Senders, "Deliver a webhook, with its secret or its signature", hooks::deliver);
     table
         .post("/v1/signals/{name}", REQUESTERS, "Fire the waits on a signal", async |call: Call<Text, Value>| {
             call.server.runtime.signal(&call.caller, &call.path, call.input, call.once).await

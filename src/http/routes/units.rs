@@ -14,7 +14,7 @@ use wardroom_schema::{
 
 use super::{PEOPLE, REQUESTERS, Wait, triggers::hooks::check_secret};
 use crate::http::{
-    call::{Anyone, Call},
+    call::{Call, Senders},
     problem::Problem,
     table::Table,
 };
@@ -66,7 +66,7 @@ pub fn add(table: &mut Table) {
             async |call: Call<(), RebasePull>| call.server.units.rebase(&call.caller, call.input, call.once).await,
         )
         .keyed();
-    table.post_raw("/v1/watches/{name}", Anyone, "Deliver a forge's push event, with its signature", pushed);
+    table.post_raw("/v1/watches/{name}", Senders, "Deliver a forge's push event, with its signature", pushed);
 }
 
 /// A repeat does no harm: a pull request that already contains its base is left as it is.

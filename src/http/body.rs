@@ -1,0 +1,119 @@
+//! Reading a request's body, within bounds on its size, its time and the memory that all bodies hold together.
+
+use std::time::Duration;
+
+use actix_web::{
+    HttpRequest,
+    http::{StatusCode, header},
+    web,
+};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use wardroom_actors::Fault;
+use wardroom_schema::Refusal;
+
+use super::{problem::Problem, shedding::Load};
+
+/// Room for the longest result even when every byte of it is escaped.
+pub const LARGEST: usize = 2 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Parsed, a body of tiny objects is eighty times its size, so values are bounded and weighed as well as bytes.
+const MOST_VALUES: usize = 100_000;
+/// In bytes: about what a value takes at worst.
+const VALUE_WEIGHT: usize = 256;
+
+/// What a route takes as its body.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub largest: usize,
+    pub is_json: bool,
+}
+
+/// Its load is given back when the last of its `Bytes` is dropped.
+struct Held {
+    bytes: Vec<u8>,
+    load: Load,
+}
+
+impl Held {
+    /// It doubles as a `Vec` would, but not past `most`, and all that it sets aside is counted.
+    fn append(&mut self, chunk: &[u8], most: usize) -> Result<(), Fault> {
+        let (needed, capacity) = (self.bytes.len() + chunk.len(), self.bytes.capacity());
+        if needed > capacity {
+            let grown = (2 * capacity).min(most).max(needed);
+            self.load.add(grown - capacity)?;
+            self.bytes.reserve_exact(grown - self.bytes.len());
+        }
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// The body's bytes, exactly as they were sent. They count as they arrive, so a length that is only declared holds nothing.
+pub async fn read(
+    request: &HttpRequest,
+    mut payload: web::Payload,
+    Bounds { largest, is_json }: Bounds,
+    load: Load,
+) -> Result<Bytes, Problem> {
+    let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit: largest });
+    let declared =
+        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    if declared.is_some_and(|length| length > largest as u64) {
+        return Err(too_large());
+    }
+    let mut held = Held { bytes: Vec::new(), load };
+    let arrival = async {
+        while let Some(chunk) = payload.next().await {
+            let chunk = chunk.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?;
+            if held.bytes.len() + chunk.len() > largest {
+                return Err(too_large());
+            }
+            held.append(&chunk, declared.map_or(largest, |length| length as usize))?;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(PATIENCE, arrival).await.map_err(|_| {
+        let detail = format!("the body did not arrive in {} seconds", PATIENCE.as_secs());
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
+    })??;
+
+    let values = if is_json { values_in(&held.bytes) } else { 0 };
+    if values > MOST_VALUES {
+        let detail = format!("a request's body is limited to {MOST_VALUES} JSON values; send a long list as text");
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
+    }
+    held.load.add(values * VALUE_WEIGHT)?;
+    Ok(Bytes::from_owner(held))
+}
+
+/// Counted without parsing, as the commas and opening brackets outside strings.
+fn values_in(json: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut values) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
+}
+
+#[cfg(test)]
+mod tests {
+    use super::values_in;
+
+    #[test]
+    fn what_is_in_a_string_is_no_value() {
+        assert_eq!(values_in(br#"{"a": [1, 2, 3], "b": {"c": null}}"#), 6);
+        assert_eq!(values_in(br#"["{[,\",[", "\\", 0]"#), 3);
+    }
+}
