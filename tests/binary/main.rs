@@ -7,6 +7,7 @@ mod model_engine;
 mod protocols;
 mod recovery;
 mod rooms;
+mod security;
 mod setup;
 mod support;
 mod tool_arguments;

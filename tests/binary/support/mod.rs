@@ -1,5 +1,6 @@
 //! A server under test, and a client for it.
 
+mod capped;
 pub mod checks;
 mod process;
 pub mod wire;
