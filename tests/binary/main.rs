@@ -8,6 +8,7 @@ mod operations;
 mod protocols;
 mod recovery;
 mod rooms;
+mod security;
 mod setup;
 mod support;
 mod tool_arguments;
