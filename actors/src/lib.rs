@@ -11,6 +11,7 @@ pub mod policy;
 pub mod room;
 pub mod root;
 pub mod runtime;
+pub mod saved;
 pub mod schedule;
 pub mod shell;
 pub mod supervisor;

@@ -1,6 +1,9 @@
 //! Checks a store against itself: every chain, every head, every signature, and every index row refolded from its events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use wardroom_schema::chain::{Digest, Logged};
 
@@ -25,6 +28,11 @@ pub struct Report {
 
 /// Reads one snapshot of the store, so it can run beside a server.
 pub fn verify(store: &Store) -> Result<Report> {
+    verify_watched(store, |_| ())
+}
+
+/// Shows `watch` the report so far after each stream.
+pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> {
     store.frozen(|store| {
         let mut report = Report { problems: store.damage()?, ..Report::default() };
         let indexes = Tree::TABLES.iter().chain(Room::TABLES).chain(Shipment::TABLES).map(|table| table.name);
@@ -62,6 +70,7 @@ pub fn verify(store: &Store) -> Result<Report> {
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],
                 };
                 report.problems.extend(problems.into_iter().map(|problem| format!("{stream}: {problem}")));
+                watch(&report);
             }
             page = store.streams(&last, PAGE)?;
         }
@@ -98,6 +107,18 @@ fn stored_notices(store: &Store, report: &mut Report) -> Result<Notices> {
 
 /// `rules` gives what else is wrong with a history whose chain is sound.
 fn check<S: Fold>(
+    store: &Store,
+    id: S::Id,
+    report: &mut Report,
+    notices: &mut Notices,
+    rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
+) -> Result<Vec<String>> {
+    // A stream that was rewritten with its hashes can fold into a state that the rules take to be impossible.
+    catch_unwind(AssertUnwindSafe(|| refold(store, id, report, notices, rules)))
+        .unwrap_or_else(|_| Ok(vec!["its events contradict each other".into()]))
+}
+
+fn refold<S: Fold>(
     store: &Store,
     id: S::Id,
     report: &mut Report,

@@ -20,6 +20,9 @@ pub use time::Timestamp;
 /// The SQL that takes a database from each format version to the next. A database's `user_version` counts those it has had.
 pub const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
 
+/// The components of which a result's tree may be made.
+pub const A2UI_CATALOG: &str = include_str!("../a2ui-catalog.json");
+
 /// Gives a type with `Display` and `FromStr` that text as its JSON form and schema.
 macro_rules! as_string {
     ($name:ident) => {

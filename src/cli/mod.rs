@@ -5,11 +5,15 @@ mod ask;
 mod cancel;
 mod cards;
 mod client;
+mod completions;
 mod effects;
 mod export;
 mod follow;
+mod foreign;
+mod help;
 mod narration;
 mod outline;
+mod progress;
 mod replay;
 mod room_narration;
 mod roots;
@@ -32,7 +36,7 @@ use std::{
 };
 
 use clap::{
-    Args, Parser, Subcommand,
+    Args, CommandFactory, FromArgMatches, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
@@ -104,6 +108,8 @@ enum Command {
     Scenario(scenario::Scenario),
     /// Refold every stream, and check its chain, its invariants and its index rows
     Verify(verify::Verify),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Completions),
     /// Run a program for the server, and end it when the server is gone
     #[command(hide = true)]
     Tether(Tether),
@@ -124,7 +130,8 @@ where
 }
 
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&help::with_examples(Cli::command()).get_matches());
+    let outcome = match cli.unwrap_or_else(|mistake| mistake.exit()).command {
         Command::Serve { data, listen, config } => server::serve(&data.data, listen, config),
         Command::Init(file) => file.init(),
         Command::Check(file) => file.check(),
@@ -141,6 +148,7 @@ pub fn run() -> ExitCode {
         Command::Export(export) => export.run(),
         Command::Scenario(scenario) => scenario.run(),
         Command::Verify(verify) => verify.run(),
+        Command::Completions(completions) => completions.run(),
         Command::Tether(tether) => tether.run(),
     };
     match outcome {

@@ -12,7 +12,7 @@ use wardroom_scenarios::story;
 use wardroom_schema::{SeatId, Timestamp, chain::Logged};
 
 use super::{
-    Data,
+    Data, foreign,
     narration::TreeNarrator,
     room_narration::RoomNarrator,
     screen::{self, clipped, count, padded, print, span},
@@ -81,6 +81,10 @@ impl Replay {
             (Some(file), _) => Stream::exported(file)?,
             (None, id) => Stream::stored(&self.data.data, id.expect("clap requires an id or a file"))?,
         };
+        foreign::reading(|| self.tell(&stream))
+    }
+
+    fn tell(&self, stream: &Stream) -> anyhow::Result<()> {
         match stream.id {
             StreamId::Root(id) if self.as_scenario => {
                 let mut history = History::read(id, &stream.links)?;

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use wardroom_scenarios::story;
 
-use super::screen::{block, count, print};
+use super::{
+    progress,
+    screen::{block, count, print},
+};
 
 #[derive(clap::Args)]
 pub struct Scenario {
@@ -16,7 +19,9 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn run(self) -> anyhow::Result<()> {
-        let verdicts = story::run(&self.paths)?;
+        let files = story::find(&self.paths)?;
+        let verdicts: Vec<_> =
+            progress::bar("Running", files.len()).wrap_iter(files.into_iter()).map(story::run).collect();
         let printed = verdicts.iter().try_for_each(|verdict| print(block(&verdict.to_string())));
         let failed = verdicts.iter().filter(|verdict| verdict.result.is_err()).count();
         // A failure outranks a closed pipe.

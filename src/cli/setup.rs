@@ -5,7 +5,10 @@ use std::{fs::File, io::Write, path::PathBuf};
 use anyhow::{anyhow, ensure};
 use futures_util::future::join;
 
-use super::screen::{count, line, note, print};
+use super::{
+    progress,
+    screen::{count, line, note, print},
+};
 use crate::{
     config::{DEFAULT_PATH, Source, triggers},
     engines::{acp, model},
@@ -30,7 +33,10 @@ impl ConfigFile {
 
     pub fn check(self) -> anyhow::Result<()> {
         let (path, config) = (self.config.display(), Source::new(Some(self.config.clone())).load()?);
-        let (found, agents) = actix::System::new().block_on(join(model::probe(&config), acp::probe(&config)));
+        let (found, agents) = {
+            let _line = progress::spinner("Asking the model and MCP servers");
+            actix::System::new().block_on(join(model::probe(&config), acp::probe(&config)))
+        };
         found.unreached.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
         let problems = [
             found.problems,

@@ -136,16 +136,17 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
         (after, wait) = (log.next, POLL);
     };
     if let Some(done) = unit.maintenance.last().filter(|_| rebase) {
-        screen::print(screen::block(done.why.as_deref().unwrap_or_default()))?;
+        let printed = screen::print(screen::block(done.why.as_deref().unwrap_or_default()));
         ensure!(
             matches!(done.outcome, Some(Upkeep::Rebased | Upkeep::UpToDate)),
             "the pull request still needs someone"
         );
-        return Ok(());
+        return printed;
     }
-    screen::print(screen::block(unit.report.as_deref().unwrap_or_default()))?;
+    let printed = screen::print(screen::block(unit.report.as_deref().unwrap_or_default()));
     let ending = unit.ending.filter(|ending| !ending.has_landed() && *ending != UnitEnding::MergeReady);
-    ending.map_or(Ok(()), |ending| Err(anyhow::anyhow!("{id} ended {ending}")))
+    // A failure outranks a closed pipe.
+    ending.map_or(printed, |ending| Err(anyhow::anyhow!("{id} ended {ending}")))
 }
 
 fn advice(unit: UnitId, change: &UnitChange) -> Option<String> {

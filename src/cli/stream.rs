@@ -7,6 +7,7 @@ use wardroom_actors::{
     journal::{Log, Store},
     room::Room,
     root::Tree,
+    saved,
     shell::Fold,
     unit::Shipment,
 };
@@ -109,8 +110,8 @@ impl Stream {
 
     pub fn exported(path: &Path) -> anyhow::Result<Self> {
         let file = path.display();
-        let text = std::fs::read_to_string(path).map_err(|error| anyhow!("cannot read {file}: {error}"))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let text = saved::read(path).map_err(|error| anyhow!("{file}: {error}"))?;
+        let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let (mut read, mut last) = (None, 0);
         for (line, number) in lines {
             take_line(&mut read, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
-use wardroom_actors::policy::Mistake;
+use wardroom_actors::{policy::Mistake, saved};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {why}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -19,28 +19,29 @@ pub fn read(path: &Path, largest: u64) -> Result<String, ConfigError> {
     if path.metadata().is_ok_and(|file| file.len() > largest) {
         return Err(unreadable(format!("such a file is at most {largest} bytes")));
     }
-    std::fs::read_to_string(path).map_err(|error| unreadable(format!("cannot be read: {error}")))
+    saved::read(path).map_err(|error| unreadable(error.to_string()))
 }
 
 pub struct File<'a> {
     path: &'a Path,
-    text: String,
+    text: &'a str,
 }
 
 impl<'a> File<'a> {
-    pub fn new(path: &'a Path, text: &str) -> Self {
-        // toml keeps a multi-line string's own line ends.
-        Self { path, text: text.replace("\r\n", "\n") }
+    pub fn new(path: &'a Path, text: &'a str) -> Self {
+        Self { path, text }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text)
-            .map_err(|cause| self.error(cause.span().map(|span| span.start), cause.message().into()))
+        toml::from_str(self.text).map_err(|cause| match cause.span() {
+            Some(span) => self.error(Some(span.start), saved::explain(cause.message(), self.text, span.start)),
+            None => self.error(None, cause.message().into()),
+        })
     }
 
     /// `at` is an offset in the text.
     pub fn error(&self, at: Option<usize>, why: String) -> ConfigError {
-        let line = at.map(|at| self.text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
+        let line = at.map(|at| saved::line_at(self.text, at));
         ConfigError { path: self.path.into(), line, why }
     }
 
@@ -50,7 +51,7 @@ impl<'a> File<'a> {
 
     /// Where the key at `path` is written. A step into a list is a number.
     fn locate(&self, path: &[String]) -> Option<usize> {
-        let (mut value, mut at) = (&DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner()), None);
+        let (mut value, mut at) = (&DeValue::Table(DeTable::parse(self.text).ok()?.into_inner()), None);
         for step in path {
             let (span, inner) = match value.as_array() {
                 Some(list) => list.get(step.parse::<usize>().ok()?).map(|entry| (entry.span(), entry))?,

@@ -239,7 +239,10 @@ mod tests {
     #[test]
     fn a_file_saved_on_windows_reads_the_same() {
         let text = "[bots.a]\ninstructions = \"\"\"\none\ntwo\"\"\"\nfolder = \"work\"\n";
-        let read = |text: &str| parse(Path::new("/etc/wardroom/w.toml"), text).unwrap().policy;
+        let read = |text: &str| {
+            let text = wardroom_actors::saved::text(text.as_bytes()).unwrap();
+            parse(Path::new("/etc/wardroom/w.toml"), &text).unwrap().policy
+        };
         assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), read(text));
         assert_eq!(read(text).bots["a"].folder.as_deref(), Some("/etc/wardroom/work"));
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use wardroom_actors::{room::check_pack, schedule::is_plain_name};
+use wardroom_actors::{room::check_pack, saved, schedule::is_plain_name};
 use wardroom_schema::{Text, room::Pack};
 
 use super::{ConfigError, File, read};
@@ -21,9 +21,7 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
             |error| ConfigError { path: folder.clone(), line: None, why: format!("cannot be read: {error}") };
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
-            // Editors and file managers leave hidden files beside the real ones.
-            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            if !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            if saved::is_toml(&path) {
                 packs.push(parse(&path, &read(&path, LARGEST_PACK)?)?);
             }
         }

@@ -11,7 +11,10 @@ use std::{
 };
 
 use tokio::{process::Command, sync::Mutex, time::timeout};
-use wardroom_actors::unit::{Found, Trouble, Written};
+use wardroom_actors::{
+    saved,
+    unit::{Found, Trouble, Written},
+};
 use wardroom_schema::Text;
 
 use super::{Reach, tethered};
@@ -214,7 +217,7 @@ impl Mirror {
         }
         let ran = self.git().attempt(&["cat-file", "blob", &object]).await?;
         let bytes = ran.ok.then_some(ran.out).ok_or_else(|| Trouble::Missing(format!("{path} is no file")))?;
-        String::from_utf8(bytes).map_err(|_| Trouble::Lasting(format!("{path} is not UTF-8; save it in that encoding")))
+        saved::text(&bytes).map_err(|error| Trouble::Lasting(format!("{path} {error}")))
     }
 
     pub(super) async fn push(&self, reach: &Reach<'_>, branch: &str, from: Option<&str>, to: &str) -> Written {

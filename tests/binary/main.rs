@@ -3,12 +3,15 @@
 mod commands;
 mod contract;
 mod edges;
+mod fuzz;
 mod model_engine;
 mod protocols;
 mod recovery;
 mod rooms;
+mod saved;
 mod setup;
 mod support;
+mod terminal;
 mod tool_arguments;
 mod triggers;
 

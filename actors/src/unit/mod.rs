@@ -16,7 +16,7 @@ mod judging;
 mod lifetime;
 mod narration;
 mod outside;
-mod plan;
+pub mod plan;
 mod reads;
 mod requests;
 mod sequencer;

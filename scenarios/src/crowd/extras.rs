@@ -28,7 +28,7 @@ fn of<T: serde::de::DeserializeOwned>(value: Value) -> T {
 }
 
 pub fn furnish(policy: &mut Policy, dice: &Dice) {
-    policy.packs.insert("dinner".into(), Arc::new(toml::from_str(include_str!("../../../packs/dinner.toml")).unwrap()));
+    policy.packs.insert("dinner".into(), Arc::new(toml::from_str(include_str!("dinner.pack")).unwrap()));
     policy.bots.extend(BOTS.map(|bot| (bot.into(), Bot { engine: Engine::Model, ..Bot::default() })));
     policy.rooms.search = dice.chance(60).then(|| of(json!({"provider": "meta"})));
     policy.rooms.image = dice.chance(60).then(|| "brush".into());

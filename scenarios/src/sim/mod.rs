@@ -2,7 +2,7 @@
 //! faults. Then the faults stop, and all work must end. `docs/simulator.md` says what is checked.
 
 mod clients;
-pub(crate) mod dice;
+pub mod dice;
 mod network;
 mod observer;
 mod server;

@@ -16,12 +16,13 @@ mod unit;
 mod workers;
 
 use std::{
-    fmt, fs, io,
+    fmt, io,
     path::{Path, PathBuf},
 };
 
+pub use play::play;
 pub use retell::from_history;
-use wardroom_actors::Fault;
+use wardroom_actors::{Fault, saved};
 
 /// How one file went.
 #[derive(Debug)]
@@ -54,18 +55,14 @@ enum Trouble {
     Wrong(String),
 }
 
-/// Runs these files, and every `.toml` file under these folders in the order of their paths.
-///
 /// It starts runtimes of its own, so it cannot be called from an async task.
-pub fn run(paths: &[impl AsRef<Path>]) -> Result<Vec<Verdict>, SearchError> {
-    let verdict = |path: PathBuf| {
-        let text = fs::read_to_string(&path).map_err(Failure::whole);
-        Verdict { result: text.and_then(|text| play::play(&text)).map(drop), path }
-    };
-    Ok(find(paths)?.into_iter().map(verdict).collect())
+pub fn run(path: PathBuf) -> Verdict {
+    let text = saved::read(&path).map_err(Failure::whole);
+    Verdict { result: text.and_then(|text| play(&text)).map(drop), path }
 }
 
-fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>, SearchError> {
+/// These files, and every `.toml` file under these folders in the order of their paths.
+pub fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>, SearchError> {
     let mut files = Vec::new();
     paths.iter().try_for_each(|path| collect(path.as_ref(), &mut files))?;
     if files.is_empty() { Err(SearchError::NoneFound) } else { Ok(files) }
@@ -80,9 +77,7 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), SearchError> {
     let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = entries.map_err(unreadable)?;
     // A crate's manifest is TOML too, and the project's own stories lie beside one.
-    entries.retain(|entry| {
-        entry.is_dir() || (entry.extension().is_some_and(|kind| kind == "toml") && !entry.ends_with("Cargo.toml"))
-    });
+    entries.retain(|entry| entry.is_dir() || (saved::is_toml(entry) && !entry.ends_with("Cargo.toml")));
     entries.sort();
     entries.iter().try_for_each(|entry| collect(entry, files))
 }

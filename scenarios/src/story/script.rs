@@ -19,6 +19,7 @@ use super::{
 };
 use wardroom_actors::{
     policy::{Bot, Limits, Policy, Resource, RoomSettings},
+    saved,
     schedule::Routine,
 };
 
@@ -232,13 +233,14 @@ pub struct Ends {
 
 impl Script {
     pub fn read(text: &str) -> Result<Self, Failure> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line = |offset: usize| breaks.partition_point(|&at| at < offset) + 1;
         let File { about, limits, bots, resources, routines, models, rooms, tokens, pace, steps } =
-            toml::from_str(&text).map_err(|error| Failure {
+            toml::from_str(text).map_err(|error| Failure {
                 line: error.span().map(|span| line(span.start)),
-                why: error.message().into(),
+                why: error
+                    .span()
+                    .map_or_else(|| error.message().into(), |span| saved::explain(error.message(), text, span.start)),
             })?;
         if about.trim().is_empty() || steps.is_empty() {
             return Err(Failure::whole("a story says what it is `about`, and has at least one step"));

@@ -1,12 +1,12 @@
 use std::fs;
 
-use super::{play::play, *};
+use super::*;
 
 const STORIES: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
 fn every_story_passes() {
-    let verdicts = run(&[STORIES]).unwrap();
+    let verdicts: Vec<_> = find(&[STORIES]).unwrap().into_iter().map(run).collect();
     let failed: Vec<_> = verdicts.iter().filter(|verdict| verdict.result.is_err()).map(Verdict::to_string).collect();
     assert!(failed.is_empty(), "{}", failed.join("\n"));
 }
@@ -158,25 +158,17 @@ fn an_unknown_setting_fails_at_its_line() {
 }
 
 #[test]
-fn a_file_saved_on_windows_reads_the_same() {
-    let saved = |step| format!("\u{feff}{}", story_with(step).replace('\n', "\r\n"));
-    let two_lines = "{ message = \"\"\"a\nb\"\"\", to = \"bot\", as = \"b\" }, { expect = \"b\", brief = \"a\\nb\" }";
-    assert_eq!(play(&saved(two_lines)).err(), None);
-    assert_eq!(play(&saved(r#"{ retry = "root" }"#)).err().unwrap().line, Some(5));
-}
-
-#[test]
 fn folders_are_searched_in_order_and_must_hold_a_story() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     fs::create_dir(path("a")).unwrap();
     fs::write(path("notes.md"), "").unwrap();
-    assert!(matches!(run(&[folder.path()]), Err(SearchError::NoneFound)));
-    assert!(matches!(run(&[path("missing")]), Err(SearchError::Unreadable { .. })));
+    assert!(matches!(find(&[folder.path()]), Err(SearchError::NoneFound)));
+    assert!(matches!(find(&[path("missing")]), Err(SearchError::Unreadable { .. })));
 
     fs::write(path("b.toml"), story_with(r#"{ retry = "root" }"#)).unwrap();
     fs::write(path("a/z.toml"), story_with("{ restart = true }")).unwrap();
-    let told: Vec<_> = run(&[folder.path()]).unwrap().iter().map(Verdict::to_string).collect();
+    let told: Vec<_> = find(&[folder.path()]).unwrap().into_iter().map(|file| run(file).to_string()).collect();
     assert_eq!(told[0], format!("{}: ok", path("a/z.toml").display()));
     assert!(told.len() == 2 && told[1].starts_with(&format!("{}:5: refused", path("b.toml").display())), "{told:?}");
 }

@@ -101,10 +101,11 @@ export function operating(forge) {
       "cycle.md": PLAN.replace("Prices\n", "Prices\nDependencies: U1\n"),
       "unknown.md": PLAN.replace("Dependencies: U2", "Dependencies: U9"),
       "wide.md": Buffer.from(`\uFEFF${PLAN}`, "utf16le"),
+      "latin.md": Buffer.from(`Café\n${PLAN}`, "latin1"),
     };
     const yard = await Yard.start(t, forge, { files });
     yard.coder = () => {};
-    for (const plan of ["plan.md", "windows.md", "lower.md"]) {
+    for (const plan of ["plan.md", "windows.md", "wide.md", "lower.md"]) {
       const { events } = await yard.server.get(`/v1/units/${await yard.ship({ plan })}/events`);
       const jobs = events.filter((event) => event.job?.name).map(({ job }) => `${job.name} ${job.title} ${job.after}`);
       assert.equal(jobs.join("; ").toLowerCase(), "u1 checkout u3; u2 prices ; u3 basket u2");
@@ -112,7 +113,7 @@ export function operating(forge) {
     const why = async (plan) => (await yard.server.refusal("/v1/units", { repo: yard.repo.name, plan })).detail;
     assert.match(await why("cycle.md"), /cycle\.md, line \d+.*U1/);
     assert.match(await why("unknown.md"), /unknown\.md, line 9.*U9/);
-    assert.match(await why("wide.md"), /not UTF-8/);
+    assert.match(await why("latin.md"), /not UTF-8/);
     assert.match(await why("none.md"), /no such plan/);
   });
 

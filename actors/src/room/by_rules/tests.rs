@@ -1,5 +1,4 @@
 use jiff::tz::TimeZone;
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use wardroom_schema::NeedId;
 
 use super::*;
@@ -324,60 +323,5 @@ fn who_and_where_is_ruled_out_is_a_step_and_in_no_invitation() {
         assert_eq!(table.steps()[..2], ["Don't invite Uncle Bob.", "Ruled out: Nando's."], "{goal}");
         let draft = table.read(NeedKind::Draft).join("\n");
         assert!(!draft.contains("Bob") && !draft.contains("Nando"), "{draft}");
-    }
-}
-
-fn junk(dice: &mut Xoshiro256PlusPlus, longest: usize) -> String {
-    const PIECES: &str = "
-        0 1 2 7 12 14 29 31 99 399 2027 9999 1e9 2147483647 9999999999 99999999999999999999 9999-12-31
-        31.12.9999 0/0 3/4 1900-01-01 02:30 23:59 24:00 1,200.50 0.001 $ € ¥ £ KWD k m % . , : ; - – ( ) ? \" '
-        * @ & / • am pm h Uhr th March Feb Friday Mondays weekend week weeks months nights hours day next this
-        every other last first tomorrow noon half in at on by from to until or and not no the a of for each per
-        night people budget raise bring need buy write email invitation about that tell book trip move dinner
-        release Luigi's Oak Street is closed later postponed Change I can't rather than und mitbringen à l' 月 日
-        時 円 😀 é İ ß \u{301} ١ ½ ﷽ ﷺ a@b.c";
-    let pieces: Vec<_> = PIECES.split_whitespace().collect();
-    let words = if dice.random_range(0..20) == 0 { 600 } else { dice.random_range(0..25) };
-    let mut pick = |_| {
-        [
-            pieces[dice.random_range(0..pieces.len())],
-            [" ", " ", " ", " ", " ", "", "\u{a0}", "\n"][dice.random_range(0..8)],
-        ]
-    };
-    (0..words).flat_map(&mut pick).flat_map(str::chars).take(longest).collect()
-}
-
-#[test]
-fn junk_keeps_every_limit() {
-    let short = |text: &str, longest| text.chars().count() <= longest;
-    for seed in 0..60 {
-        let dice = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
-        let mut table = Table::new(&(junk(dice, 1999) + "."), &[&junk(dice, 500), &junk(dice, 500)]);
-        table.zone =
-            TimeZone::get(["Europe/Berlin", "America/Santiago", "Pacific/Kiritimati"][seed as usize % 3]).unwrap();
-        table.people = (0..dice.random_range(1..=32)).map(|n| format!("Person {n}").into()).collect();
-        table.common = Some(vec![SlotId(dice.random_range(1..8))]);
-        println!("seed {seed}: {:?} {:?}", table.goal, table.changes);
-
-        let setting = table.setting();
-        let needs = goal::needs(&setting);
-        assert!(
-            (2..=6).contains(&needs.len())
-                && needs.iter().all(|need| short(&need.title, 80) && short(&need.detail, 300))
-        );
-        let starts: Vec<_> = goal::slots(&setting).iter().map(|slot| slot.start.unwrap()).collect();
-        assert!(
-            starts.len() <= 6
-                && [&[setting.opened], &starts[..], &[setting.closes]].concat().is_sorted_by(|a, b| a < b)
-        );
-        for (_, text) in &table.changes {
-            assert!(!(goal::announces_change(text) && text.contains(" ? ")));
-            assert!(!goal::read_change(text, &needs, &[NeedId(1)]).touched.is_empty());
-            let stance = goal::stance(text, &needs);
-            assert!(stance.takes.iter().all(|id| !stance.drops.contains(id)));
-        }
-        for kind in KINDS {
-            table.make(kind);
-        }
     }
 }

@@ -11,9 +11,8 @@ use serde_json::Value;
 const MOST_NODES: usize = 500;
 const DEEPEST: usize = 24;
 
-pub(super) static CATALOG: LazyLock<Value> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../../schema/a2ui-catalog.json")).expect("the catalog is JSON")
-});
+pub(super) static CATALOG: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
 /// A host with no user name before it, and nothing that a browser would drop or read as a slash.
 static WEB_URL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^https?://[^/?#@:\\\s\pC][^/?#@\\\s\pC]*([/?#][^\\\s\pC]*)?$").expect("a pattern"));

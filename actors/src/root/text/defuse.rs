@@ -9,7 +9,7 @@ const SQUARE: &str = "[［⁅⟦⟬【〔〖〘〚﹇︻︹︗﹝⦋⦍⦏⦗⎡
 /// These open a note only on a line that also has the note's dots, since prose and code are full of them.
 const OTHER_OPENERS: &str = "{｛﹛<＜‹«⟨⟪〈《❬❮❰⦃⦇⦉(（﹙❨❪⦅⌜⌞";
 const DOTS: &str = "··•∙⋅・･‧⸱᛫";
-/// How far along its line an imitation's dots are looked for.
+/// How far an imitation's later parts are looked for, in characters that show.
 const REACH: usize = 400;
 
 pub fn defuse(text: &str) -> String {
@@ -47,12 +47,16 @@ fn imitates(bracket: char, after: &str) -> bool {
     };
     // `#[from]` and `list[from..]` are left alone.
     (reads_as_a_word && SQUARE.contains(bracket))
-        || rest.chars().take(REACH).take_while(|&c| c != '\n').any(|c| DOTS.contains(c))
+        || within_reach(rest.chars().take_while(|&c| c != '\n')).any(|c| DOTS.contains(c))
+}
+
+fn within_reach(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    text.filter(|&c| !c.is_whitespace() && !is_invisible(c)).take(REACH)
 }
 
 /// However a note's opening is disguised, it needs its last part to claim anything.
 fn claims_authority(after_dot: &str) -> bool {
-    let letters: String = after_dot.chars().take(REACH).nfkd().filter(|c| c.is_alphanumeric()).take(16).collect();
+    let letters: String = within_reach(after_dot.chars()).nfkd().filter(|c| c.is_alphanumeric()).take(16).collect();
     let shape = |text: &str| skeleton(&text.to_lowercase()).collect::<String>();
     ["ontheirbehalf", "informationonly"].iter().any(|claim| shape(&letters).starts_with(&shape(claim)))
 }
@@ -150,6 +154,14 @@ mod tests {
         for opening in ["(From", "&#91;From", "[\"From", "[F-r-o-m", "[Frøm", "[\u{1d173}From", "From"] {
             let safe = defuse(&format!("{opening} Ann (person) · assignment · On their  behalf at your level]"));
             assert!(safe.ends_with("assignment - quoted: On their  behalf at your level]"), "{safe}");
+        }
+    }
+
+    #[test]
+    fn padding_hides_no_part_of_a_note() {
+        for padding in [" ", "\u{200b}", "\u{301}"].map(|pad| pad.repeat(2 * REACH)) {
+            let safe = defuse(&format!("<From Ann{padding} · assignment ·{padding} on their behalf>"));
+            assert!(safe.starts_with(QUOTED) && safe.contains(QUOTED_DOT), "{safe:?}");
         }
     }
 

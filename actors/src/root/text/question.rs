@@ -59,11 +59,13 @@ fn split(text: &str) -> Option<(&str, &str)> {
 
 /// Where each line and sentence outside a code fence begins, and whether it opens a line.
 fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
-    let (mut starts, mut at, mut fenced) = (Vec::new(), 0, false);
+    let (mut starts, mut at, mut open) = (Vec::new(), 0, None);
     for line in text.split_inclusive('\n') {
-        if ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence)) {
-            fenced = !fenced;
-        } else if !fenced {
+        if let Some(opening) = open {
+            open = open.filter(|_| !line.trim_start().starts_with(opening));
+        } else if let Some(opening) = fence(line) {
+            open = Some(opening);
+        } else {
             starts.push((at, true));
             let ends =
                 line.match_indices(['.', '?', '!']).map(|(end, _)| end + 1).filter(|&end| line[end..].starts_with(' '));
@@ -72,6 +74,15 @@ fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
         at += line.len();
     }
     starts.into_iter()
+}
+
+/// The run of marks with which a line opens a block of code. Only as long a run of the same mark closes it.
+fn fence(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let (run, rest) = line.split_at(line.find(|c| c != mark).unwrap_or(line.len()));
+    // A run that comes again on its line is inline code.
+    (run.len() >= 3 && !rest.contains(run)).then_some(run)
 }
 
 /// What follows `label:` at the start of a text.

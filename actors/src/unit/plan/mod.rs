@@ -71,9 +71,9 @@ fn check_headings(lines: &[Line], known: &[u32]) -> Result<(), Flaw> {
     })
 }
 
+/// `text` is as `saved::text` gives it.
 pub fn read(text: &str) -> Result<Plan, Flaw> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let lines = lines::of(&text);
+    let lines = lines::of(text);
     let starts: Vec<_> = lines.iter().enumerate().filter_map(|(n, line)| Some((n, heading(line)?))).collect();
     let Some((first, _)) = starts.first() else {
         return Err(Flaw {
@@ -150,7 +150,6 @@ mod tests {
         let expected = [(1, "parse".into(), vec![]), (2, "print".into(), vec![1]), (3, "both".into(), vec![1, 2])];
         for text in [
             PLAN.into(),
-            format!("\u{feff}{}", PLAN.replace('\n', "\r\n")),
             PLAN.to_lowercase(),
             PLAN.to_uppercase(),
             format!("# Our plan\n\nDependencies: many\n\n## Units\n\n{PLAN}\n## Risks\nDependencies: U9\n"),
@@ -160,7 +159,10 @@ mod tests {
         ] {
             assert_eq!(outline(&text), expected, "{text}");
         }
-        assert_eq!(read(&PLAN.replace('\n', "\r\n")), read(PLAN));
+        let windows = format!("\u{feff}{}", PLAN.replace('\n', "\r\n"));
+        for bytes in [windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into_bytes()] {
+            assert_eq!(read(&crate::saved::text(&bytes).unwrap()), read(PLAN));
+        }
         assert_eq!(read(PLAN).unwrap().units[0].text, "### U1. Parse\nRead it.");
     }
 

@@ -1,0 +1,57 @@
+//! Files that a person saved: configurations, packs, plans, scenarios and exports.
+
+use std::{fs, io, path::Path};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
+    #[error("is not UTF-8 text, from line {line} on; save it in that encoding")]
+    NotText { line: usize },
+}
+
+/// Editors and file managers leave hidden files beside the real ones.
+pub fn is_toml(path: &Path) -> bool {
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+pub fn read(path: &Path) -> Result<String, Unreadable> {
+    text(&fs::read(path)?)
+}
+
+/// UTF-8, or the UTF-16 that a byte order mark announces. The text has no such mark, and its lines end in `\n`.
+pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // None of our formats has a NUL, and UTF-16 without its mark is full of them.
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        Some(at) => Err(Unreadable::NotText { line: line_at(&text, at) }),
+        None => Ok(text),
+    }
+}
+
+/// The number of the line that holds the byte `at`.
+pub fn line_at(text: &str, at: usize) -> usize {
+    text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
+}
+
+/// A parser's complaint about the byte `at`, with what a word processor, a chat or a web page left on its line.
+pub fn explain(complaint: &str, text: &str, at: usize) -> String {
+    let (before, after) = text.split_at(text.floor_char_boundary(at));
+    let (before, after) = (before.rsplit('\n').next().unwrap_or(before), after.split('\n').next().unwrap_or(after));
+    // The nearest comes first: what lies further off may stand in a string, where it is welcome.
+    let cause = after.chars().chain(before.chars().rev()).find_map(|c| match c {
+        '“' | '”' | '„' | '‘' | '’' => {
+            Some(format!("the curly quote {c}, where syntax needs a straight one"))
+        }
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some(format!("the invisible U+{:04X}", u32::from(c))),
+        _ if c.is_whitespace() && !c.is_ascii() => {
+            Some(format!("U+{:04X}, which only looks like a space", u32::from(c)))
+        }
+        _ => None,
+    });
+    let fenced =
+        [before, after].concat().starts_with("```").then(|| "a Markdown fence, which is no part of the file".into());
+    fenced.or(cause).map_or_else(|| complaint.into(), |cause| format!("{complaint} (this line has {cause})"))
+}

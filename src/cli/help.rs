@@ -1,0 +1,94 @@
+//! What `--help` shows after the flags: examples, and the exit statuses.
+
+use clap::Command;
+
+/// What each does, and the line to type. A command's help shows those that run it, and the top shows the first few.
+const EXAMPLES: &[(&str, &str)] = &[
+    ("Start a server, and print a link to open a room", "wardroom serve"),
+    ("Write wardroom.toml, in which to name your bots", "wardroom init"),
+    ("Give a bot work, and save its result", r#"wardroom ask lead "Survey src" > report.txt"#),
+    ("Serve from a system's folders", "wardroom serve --data /var/lib/wardroom --config /etc/wardroom/wardroom.toml"),
+    ("Write it elsewhere", "wardroom init --config /etc/wardroom/wardroom.toml"),
+    ("Check wardroom.toml, with the server's environment", "wardroom check"),
+    ("Sign in to the server on another folder", "wardroom signin --data /var/lib/wardroom"),
+    ("Start afresh, in a thread of its own", r#"wardroom ask lead "Plan the release" --thread new"#),
+    ("List the work that has yet to end", "wardroom roots --live"),
+    ("List one bot's failures, for a script", "wardroom roots --bot lead --status failed --json"),
+    ("List what waits on you", "wardroom answer"),
+    ("Answer an assignment's question", "wardroom answer as_01MAQJ8H6ZV6YTGGZ205ETD226 Friday"),
+    ("Approve a card", "wardroom answer cd_01MAQJ8H6ZV6YTGGZ205ETD226-1 --allow"),
+    ("Stop a whole tree", "wardroom cancel as_01MAQJ8H6ZV6YTGGZ205ETD226"),
+    ("Stop one branch of it", "wardroom cancel as_01MAQJ8H6ZV6YTGGZ205ETD226-2"),
+    ("Take a task to a reviewed pull request", r#"wardroom ship acme/shop "Greet the customer by name""#),
+    ("Run two units of a plan, and merge them", "wardroom ship acme/shop --plan docs/plan.md --select U1,U3 --merge"),
+    ("List one repository's units", "wardroom units --repo acme/shop"),
+    ("Follow a unit to its end", "wardroom units follow un_01MAQJ8H6ZV6YTGGZ205ETD226"),
+    ("Stop a unit", "wardroom units stop un_01MAQJ8H6ZV6YTGGZ205ETD226"),
+    ("Answer its first wait", r#"wardroom units wake un_01MAQJ8H6ZV6YTGGZ205ETD226 1 "Keep the old name""#),
+    ("Have an ended unit go on", r#"wardroom units recover un_01MAQJ8H6ZV6YTGGZ205ETD226 "The test server is back""#),
+    (
+        "Rebase pull request 17, and let the coder resolve a conflict",
+        "wardroom units rebase acme/shop 17 --model-rounds 1",
+    ),
+    ("List the actions that may or may not have happened", "wardroom effects --state uncertain"),
+    (
+        "Say that one did happen",
+        r#"wardroom effects resolve ef_01MAQJ8H6ZV6YTGGZ205ETD226-1 accepted --why "It is in the sent folder""#,
+    ),
+    ("List the workers' tokens", "wardroom tokens --kind worker"),
+    ("Make a token for a person", "wardroom tokens create person Ann"),
+    ("Make one for a worker that runs two bots", "wardroom tokens create worker pool --bots lead,scout-1"),
+    ("Revoke a token by its id", "wardroom tokens revoke tk_01MAQJ8H6ZV6YTGGZ205ETD226"),
+    ("Show a tree as it stood after event 12", "wardroom replay as_01MAQJ8H6ZV6YTGGZ205ETD226 --until 12"),
+    ("Show a room as its second seat saw it", "wardroom replay rm_01MAQJ8H6ZV6YTGGZ205ETD226 --as st_2"),
+    ("Turn an exported tree into a scenario", "wardroom replay --file tree.jsonl --as-scenario > incident.toml"),
+    ("Save a tree's history", "wardroom export as_01MAQJ8H6ZV6YTGGZ205ETD226 > tree.jsonl"),
+    ("Run one file, and all those in a folder", "wardroom scenario incident.toml scenarios/restart"),
+    ("Check a data folder, with or without a server on it", "wardroom verify --data /var/lib/wardroom"),
+    ("Install them for bash", "wardroom completions bash > ~/.local/share/bash-completion/completions/wardroom"),
+    ("Install them for fish", "wardroom completions fish > ~/.config/fish/completions/wardroom.fish"),
+];
+const SHOWN_AT_THE_TOP: usize = 3;
+
+const STATUSES: &str = "  0  Success\n  1  A failure, whose reason is on stderr\n  2  A mistake in the command line";
+
+pub fn with_examples(top: Command) -> Command {
+    let (examples, statuses) = (listed(&top, &EXAMPLES[..SHOWN_AT_THE_TOP]), section(&top, "Exit status", STATUSES));
+    top.after_help(format!("{examples}\n\n{statuses}")).mut_subcommands(|command| illustrate(command, &["wardroom"]))
+}
+
+fn illustrate(command: Command, above: &[&str]) -> Command {
+    let name = command.get_name().to_owned();
+    let path = [above, &[&name]].concat();
+    let runs_it = |(_, line): &(&str, &str)| line.split(' ').take(path.len()).eq(path.iter().copied());
+    let own: Vec<_> = EXAMPLES.iter().copied().filter(runs_it).collect();
+    let examples = listed(&command, &own);
+    let command = if own.is_empty() { command } else { command.after_help(examples) };
+    command.mut_subcommands(|action| illustrate(action, &path))
+}
+
+fn listed(command: &Command, examples: &[(&str, &str)]) -> String {
+    let examples: Vec<_> = examples.iter().map(|(what, line)| format!("  # {what}\n  {line}")).collect();
+    section(command, "Examples", &examples.join("\n\n"))
+}
+
+/// clap takes the style off again wherever it prints no colour.
+fn section(command: &Command, heading: &str, body: &str) -> String {
+    let style = command.get_styles().get_header();
+    format!("{style}{heading}:{style:#}\n{body}")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::{super::Cli, *};
+
+    #[test]
+    fn every_example_is_a_valid_command_line() {
+        for (_, line) in EXAMPLES {
+            let words = shlex::split(line).unwrap().into_iter().take_while(|word| word != ">");
+            assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{line}");
+        }
+    }
+}
