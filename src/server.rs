@@ -37,6 +37,8 @@ pub const URL_FILE: &str = "server.url";
 pub const TOKEN_FILE: &str = "admin.token";
 pub const TOKEN_VARIABLE: &str = "WARDROOM_ADMIN_TOKEN";
 
+const SHORTEST_SAFE_TOKEN: usize = 16;
+
 /// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
 const LONGEST_DRAIN: Duration = Duration::from_millis(2200);
 /// After this long it exits whatever it is doing, which loses no more than a crash does: nothing.
@@ -182,6 +184,9 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
         shipper.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
     });
     warn_of_secrets(&server.config());
+    if token_from_environment().is_some_and(|token| token.len() < SHORTEST_SAFE_TOKEN) {
+        tracing::warn!("{TOKEN_VARIABLE} is short enough to be guessed; make one with `openssl rand -hex 24`");
+    }
     folder.write(URL_FILE, &server.listening_url)?;
     tracing::info!(live, "reconciled the live trees");
     if let (_, held @ 1..) = server.runtime.store().awaiting_the_operator()? {

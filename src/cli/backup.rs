@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use wardroom_actors::{
     journal::{Restoring, back_up},
-    verify::verify,
     world::World,
 };
 
 use super::{
-    Data,
+    Data, progress,
     screen::{self, count},
+    verify,
 };
 
 #[derive(clap::Args)]
@@ -22,17 +22,21 @@ pub struct Backup {
     data: Data,
 }
 
+fn copying<T>(copy: impl FnOnce() -> T) -> T {
+    let _line = progress::spinner("Copying");
+    copy()
+}
+
 impl Backup {
     pub fn take(self) -> anyhow::Result<()> {
-        back_up(&self.data.data, &self.file, World::real().now())?;
+        copying(|| back_up(&self.data.data, &self.file, World::real().now()))?;
         screen::print(format!("Wrote {}. It holds private lines and rooms' keys.", self.file.display()))
     }
 
     pub fn restore(self) -> anyhow::Result<()> {
         let (file, data) = (self.file.display(), self.data.data.display());
-        let restoring = Restoring::begin(&self.file, &self.data.data, World::real().now())?;
-        let report = verify(&restoring.store())?;
-        report.problems.iter().for_each(|problem| screen::note(screen::line(problem)));
+        let restoring = copying(|| Restoring::begin(&self.file, &self.data.data, World::real().now()))?;
+        let report = verify::check(&restoring.store())?;
         ensure!(
             report.problems.is_empty(),
             "found {} in {file}, and restored nothing. To serve what is sound in it, copy it to {data}/wardroom.db",

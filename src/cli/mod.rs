@@ -6,11 +6,15 @@ mod backup;
 mod cancel;
 mod cards;
 mod client;
+mod completions;
 mod effects;
 mod export;
 mod follow;
+mod foreign;
+mod help;
 mod narration;
 mod outline;
+mod progress;
 mod release;
 mod replay;
 mod room_narration;
@@ -34,7 +38,7 @@ use std::{
 };
 
 use clap::{
-    Args, Parser, Subcommand,
+    Args, CommandFactory, FromArgMatches, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
@@ -115,6 +119,8 @@ enum Command {
     Restore(backup::Backup),
     /// Let work go on that a restore holds
     Release(release::Release),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Completions),
     /// Run a program for the server, and end it when the server is gone
     #[command(hide = true)]
     Tether(Tether),
@@ -135,7 +141,8 @@ where
 }
 
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&help::with_examples(Cli::command()).get_matches());
+    let outcome = match cli.unwrap_or_else(|mistake| mistake.exit()).command {
         Command::Serve { data, listen, config, log_format } => {
             logging::start(log_format);
             server::serve(&data.data, listen, config)
@@ -158,6 +165,7 @@ pub fn run() -> ExitCode {
         Command::Backup(backup) => backup.take(),
         Command::Restore(backup) => backup.restore(),
         Command::Release(release) => release.run(),
+        Command::Completions(completions) => completions.run(),
         Command::Tether(tether) => tether.run(),
     };
     match outcome {

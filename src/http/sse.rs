@@ -97,7 +97,9 @@ pub struct EventStream<F> {
 
 impl<F: Frames> Answer for EventStream<F> {
     fn content(schemas: &mut Schemas) -> Content {
-        Content { media_type: MEDIA_TYPE, schema: json!({ "type": "string", "description": F::describe(schemas) }) }
+        let fields = json!({ "data": { "type": "string" }, "id": { "type": "string" } });
+        let event = json!({ "type": "object", "description": F::describe(schemas), "required": ["data"], "properties": fields });
+        Content { media_type: MEDIA_TYPE, schema: event }
     }
 
     fn respond(self) -> HttpResponse {

@@ -3,14 +3,17 @@
 mod commands;
 mod contract;
 mod edges;
+mod fuzz;
 mod model_engine;
 mod operations;
 mod protocols;
 mod recovery;
 mod rooms;
+mod saved;
 mod security;
 mod setup;
 mod support;
+mod terminal;
 mod tool_arguments;
 mod triggers;
 

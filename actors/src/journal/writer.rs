@@ -90,6 +90,10 @@ impl Writer {
                 tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
             }
         }
+        // A stopped server's data is then all in one file, unless someone is reading it.
+        if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.empty_the_log(&lock(&self.connection))) {
+            tracing::warn!(%error, "the last checkpoint failed, so the next boot makes it");
+        }
         // The connections close before anyone is told that the journal has.
         self.checkpoints.take().into_iter().for_each(Checkpoints::stop);
         drop(self);

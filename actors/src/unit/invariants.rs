@@ -22,6 +22,7 @@ struct Account<'a> {
     ending: Option<UnitEnding>,
     at_rest: bool,
     maintained: bool,
+    held: bool,
     funded: bool,
     report_owed: bool,
     /// The numbers of its calls that were frozen and not begun, and of the one that may have happened.
@@ -85,7 +86,10 @@ impl<'a> Audit<'a> {
             UnitChange::CallCancelled { effect_id } => {
                 unless(account.unstarted.remove(&effect_id.n), "U2: a begun call was cancelled")?
             }
+            UnitChange::Held { .. } => account.held = true,
+            UnitChange::Released => account.held = false,
             UnitChange::CallBegun { effect_id } => {
+                unless(!account.held, "U7: a call was begun while its unit was held")?;
                 let in_turn =
                     account.unstarted.pop_first() == Some(effect_id.n) && account.open.is_none() && !account.at_rest;
                 (account.open, account.uncertain) = (Some(effect_id.n), false);

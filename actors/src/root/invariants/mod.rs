@@ -9,7 +9,7 @@ mod steps;
 mod tests;
 
 use ledger::Ledger;
-use wardroom_schema::AssignmentId;
+use wardroom_schema::{AssignmentId, runtime::Change};
 
 use super::Tree;
 use crate::shell::History;
@@ -26,6 +26,7 @@ enum Invariant {
     OneRerun,
     WakesHaveCause,
     WholeCalls,
+    HoldKept,
 }
 
 /// What is wrong with one assignment at one event.
@@ -45,9 +46,16 @@ impl Breaches {
 /// Each violation, naming its invariant and its event.
 pub fn check(history: &History<Tree>) -> Vec<String> {
     let (mut ledger, mut found, mut statuses) = (Ledger::default(), Vec::new(), Vec::new());
+    let mut held = false;
     for (place, logged) in history.events.iter().enumerate() {
         let (id, next) = (logged.event.assignment_id, history.events.get(place + 1));
         let mut breaches = Breaches::default();
+        match logged.event.change {
+            Change::Held { .. } => held = true,
+            Change::Released => held = false,
+            Change::Started { .. } => breaches.unless(!held, Invariant::HoldKept, "started a turn while it was held"),
+            _ => {}
+        }
         let read = steps::check(&ledger, &logged.event, next.map(|next| &next.event), &mut breaches)
             .and_then(|()| ledger.post(&logged.event));
         breaches.unless(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
