@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{
     problem::{self, Problem},
-    table::{Route, Table},
+    table::{Route, Serve, Table},
 };
 
 /// A body's media type and schema.
@@ -71,6 +71,11 @@ fn operation(route: &Route, problem: &Content, schemas: &mut Schemas) -> Value {
             "default": { "description": "A problem, with a stable `code`.", "content": problem.describe() },
         },
     });
+    if matches!(route.serve, Serve::Service(..)) {
+        operation["responses"]["202"] = json!({ "description": "A notification was taken." });
+        operation["responses"]["default"]["content"]["application/json"] =
+            json!({ "schema": { "type": "object", "description": "A JSON-RPC 2.0 error" } });
+    }
     if let Some(body) = &route.body {
         operation["requestBody"] = json!({ "required": true, "content": body(schemas).describe() });
     }

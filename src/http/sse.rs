@@ -74,7 +74,14 @@ pub struct EventStream<F> {
 
 impl<F: Frames> Answer for EventStream<F> {
     fn content(schemas: &mut Schemas) -> Content {
-        Content { media_type: MEDIA_TYPE, schema: json!({ "type": "string", "description": F::describe(schemas) }) }
+        // OpenAPI 3.1 cannot describe a sequence, so tools read this as the schema of each event.
+        let schema = json!({
+            "type": "object",
+            "description": F::describe(schemas),
+            "required": ["data"],
+            "properties": { "data": { "type": "string" }, "id": { "type": "string" } },
+        });
+        Content { media_type: MEDIA_TYPE, schema }
     }
 
     fn respond(self) -> HttpResponse {
