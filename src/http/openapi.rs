@@ -71,7 +71,7 @@ fn operation(route: &Route, problem: &Content, schemas: &mut Schemas) -> Value {
             "default": { "description": "A problem, with a stable `code`.", "content": problem.describe() },
         },
     });
-    if let Serve::Service(..) = route.serve {
+    if matches!(route.serve, Serve::Service(..)) {
         operation["responses"]["202"] = json!({ "description": "A notification was taken." });
         operation["responses"]["default"]["content"]["application/json"] =
             json!({ "schema": { "type": "object", "description": "A JSON-RPC 2.0 error" } });

@@ -192,3 +192,11 @@ fn i10_no_call_is_left_half_done() {
     Log::new().sends().completes(0, 1).breaks("I10", "in flight");
     Log::parked().settles(0, "cancelled", "stopped").reports(0).breaks("I10", "open card");
 }
+
+#[test]
+fn a_held_tree_starts_no_turn_until_it_is_released() {
+    let held = Log::new().then(0, json!({"kind": "held", "taken_at": "2026-01-01T00:00:00Z"})).cut("rerun");
+    held.clone().starts(0, 2, "rerun", &[]).breaks("I11", "while it was held");
+    let released = held.then(0, json!({"kind": "released"})).starts(0, 2, "rerun", &[]);
+    assert_eq!(released.violations(u32::MAX), [""; 0]);
+}
