@@ -38,7 +38,7 @@ struct ChatMessage {
 }
 
 pub async fn run(
-    Call { server, caller, path: bot, input, request, .. }: Call<BotId, RunAgentInput>,
+    Call { server, caller, path: bot, input, request, once }: Call<BotId, RunAgentInput>,
 ) -> Result<EventStream<Chat>> {
     let (runtime, RunAgentInput { thread_id, run_id, messages, resume }) = (&server.runtime, input);
     let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
@@ -46,10 +46,14 @@ pub async fn run(
         Some([first, rest @ ..]) => Chat::resume(runtime, caller, &bot, run, first, rest).await?,
         Some([]) | None => {
             let text = newest_words(&messages)?;
-            // A client's ids may be longer than a key, and it may number each thread's runs from 1.
-            let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
-            let bearer = call::bearer(&request).ok_or(Fault::Bug)?;
-            let once = runtime.keys().keyed(bearer, request.path(), &key, Digest::of(&*text)).await?;
+            let once = if once.is_keyed() {
+                once
+            } else {
+                // A client's ids may be longer than a key, and it may number each thread's runs from 1.
+                let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
+                let bearer = call::bearer(&request).ok_or(Fault::Bug)?;
+                runtime.keys().keyed(bearer, request.path(), &key, Digest::of(&*text)).await?
+            };
             Chat::say(runtime, caller, &bot, run, text, once).await?
         }
     };

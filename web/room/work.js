@@ -88,7 +88,7 @@ function commonTimes({ state: { room } }) {
 export function sets({ state: { room } }) {
   /** @param {import("../shared/room-types.js").PrivateSet} set */
   function shared(set) {
-    const kept = room.mine.sets?.[set.id];
+    const kept = room.mine.sets[set.id];
     return h(
       "li",
       { key: set.id },

@@ -45,10 +45,11 @@ pub enum Owed {
         room: RoomId,
         id: AssignmentId,
     },
-    /// A room's Stop, and its opener's answer to a member's question.
-    Cancel {
+    /// A room's Stop, which spares the teammates that have started.
+    Stop {
         id: AssignmentId,
     },
+    /// A room's opener has answered a member's question.
     Answer {
         id: AssignmentId,
         by: Person,

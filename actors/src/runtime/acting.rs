@@ -104,10 +104,10 @@ impl Runtime {
                 let (record, lead_in) = standing.await?;
                 self.rooms()?.hear_of_turn(room, record, lead_in, received).await
             }
-            Owed::Cancel { id } => {
+            Owed::Stop { id } => {
                 self.decide(id.root, move |rules| {
                     rules.draft.write([received]);
-                    rules.cancel(id.n);
+                    rules.stop_awaiting(id.n);
                     Ok(())
                 })
                 .await

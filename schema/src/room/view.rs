@@ -143,7 +143,6 @@ pub struct Mine {
     /// The last ten readings of recordings and photos.
     pub inputs: Vec<InputView>,
     /// For each set that this viewer gave values for, how many of them stayed private.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<String, usize>)]
     pub sets: BTreeMap<Text, usize>,
 }

@@ -30,20 +30,23 @@ pub type Sitting = (RoomId, SeatId);
 pub const VIEWERS: Tokens = Tokens(&[TokenKind::Seat, TokenKind::Watcher]);
 const SEATS: Tokens = Tokens(&[TokenKind::Seat]);
 
-/// Counts the request against `limits.seat_rate`.
-fn paced(server: &Server, caller: &Caller) -> Result<Viewing> {
-    let (room, viewer) = caller.grant().and_then(Viewer::of).ok_or(Fault::Bug)?;
-    server.rooms.pace(room, viewer)?;
-    Ok((room, viewer))
+fn viewing(caller: &Caller) -> Result<Viewing> {
+    caller.grant().and_then(Viewer::of).ok_or(Fault::Bug)
 }
 
+/// Counts the request against `limits.seat_rate`.
 fn sitting(server: &Server, caller: &Caller) -> Result<Sitting> {
-    let (room, viewer) = paced(server, caller)?;
+    let (room, viewer) = viewing(caller)?;
+    server.rooms.pace(room, viewer)?;
     Ok((room, viewer.seat().ok_or(Fault::Bug)?))
 }
 
 #[derive(Clone, Copy)]
-struct Readers;
+enum Readers {
+    OfTheLog,
+    /// A room's watchers share one rate, and every one of their pages fetches these at once. So only seats are paced.
+    OfThePage,
+}
 
 impl Access for Readers {
     type Who = Viewing;
@@ -53,7 +56,11 @@ impl Access for Readers {
     }
 
     fn admit(self, server: &Server, request: &HttpRequest) -> Result<Viewing, Problem> {
-        Ok(paced(server, &VIEWERS.admit(server, request)?)?)
+        let (room, viewer) = viewing(&VIEWERS.admit(server, request)?)?;
+        if matches!(self, Self::OfTheLog) || viewer.seat().is_some() {
+            server.rooms.pace(room, viewer)?;
+        }
+        Ok((room, viewer))
     }
 }
 
@@ -111,18 +118,18 @@ pub fn add(table: &mut Table) {
         call.server.rooms.dismiss(call.caller.0, call.caller.1, call.input.seat).await
     });
     let summary = "The room's log, as this viewer may read it";
-    table.get("/v1/room/events", Readers, summary, async |call: Call<(), RoomLogQuery, Viewing>| {
+    table.get("/v1/room/events", Readers::OfTheLog, summary, async |call: Call<(), RoomLogQuery, Viewing>| {
         call.blocking_on(|server, &(room, viewer), (), query| server.rooms.events(room, viewer, query)).await
     });
     table.get(
         "/v1/room/services",
-        Readers,
+        Readers::OfThePage,
         "What this server offers a room",
         async |call: Call<(), NoQuery, Viewing>| call.server.rooms.services(call.caller.0, call.caller.1).await,
     );
     table.get(
         "/v1/room/media/{hash}",
-        Readers,
+        Readers::OfThePage,
         "One of this room's pictures",
         async |call: Call<Digest, NoQuery, Viewing>| {
             call.blocking_on(|server, &(room, _), hash, _| server.rooms.picture(room, "picture", hash))
@@ -131,7 +138,7 @@ pub fn add(table: &mut Table) {
         },
     );
     let path = "/v1/room/results/{id}/export";
-    table.get(path, Readers, "A result as a file", async |call: Call<EventId, NoQuery, Viewing>| {
+    table.get(path, Readers::OfThePage, "A result as a file", async |call: Call<EventId, NoQuery, Viewing>| {
         call.server.rooms.file(call.caller.0, call.path).await.map(ResultFile)
     });
 }

@@ -67,6 +67,21 @@ fn a_repeated_run_follows_the_same_work_after_its_client_left_and_a_kill() {
 }
 
 #[test]
+fn an_idempotency_key_stands_in_for_a_run_id() {
+    let server = Server::start("[bots.a]");
+    let send = |words| {
+        let input = json!({"threadId": "my chat", "messages": [{"role": "user", "content": words}]});
+        server.request(Method::POST, OPERATOR, AGENT).header("Idempotency-Key", "first").json(&input)
+    };
+    let work = || Follower::of(send("Hello")).event().unwrap()["metadata"].take();
+    let first = work();
+    server.complete(&server.claim("a"), "Done");
+    assert_eq!(work(), first);
+    assert_eq!(send("Other words").send().unwrap().status(), 409);
+    server.assert_idle("a");
+}
+
+#[test]
 fn a_thread_id_names_one_thread_for_each_person() {
     let mut server = Server::start("[bots.a]");
     let thread = |server: &Server, token: &str, input| Run::start(server, token, &input).work["thread_id"].take();

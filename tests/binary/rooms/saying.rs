@@ -92,4 +92,8 @@ fn a_seat_past_its_rate_is_told_to_wait_and_holds_up_nobody_else() {
         assert_eq!(view(&server, token)["phase"], "gather");
     }
     say(&server, &room.bo, "room", "Still here");
+    for _ in 0..5 {
+        server.get(&room.watcher, "/v1/room/services").ok();
+        server.get(&room.watcher, &format!("/v1/room/media/{}", "0".repeat(64))).refused(404, "not_found");
+    }
 }

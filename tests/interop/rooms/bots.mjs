@@ -127,6 +127,21 @@ test("a card parks one member and holds nothing else, and Stop settles it", asyn
   await party.finish();
 });
 
+test("Stop spares a teammate that has started, and cancels one that has not", async (t) => {
+  const { ann, next, tool, server } = await seated(t, ["lead"], { follow: false });
+  const outcome = async (id) => (await server.get(`/v1/assignments/${id}`)).outcome;
+  await ann.post("say", { text: "@lead plan it" });
+  const turn = await next("lead");
+  const { receipts } = await tool(turn, "coordinate_bots", { bot_ids: ["scout", "writer"], message: "Look" });
+  await server.complete(turn, "Asked.");
+  const started = await server.claim("scout");
+  await ann.post("stop");
+  await eventually(() => outcome(turn.assignment_id));
+  await server.complete(started, "Found it");
+  const ids = [turn.assignment_id, ...receipts.map(({ id }) => id)];
+  assert.deepEqual(await Promise.all(ids.map(outcome)), ["stopped", "done", "stopped"]);
+});
+
 test("a question is answered only by whoever it was put to, and by name", async (t) => {
   const { ann, bo, next, reply, quiet, server } = await seated(t, ["writer"], { follow: false });
   const asks = async (seat) => {

@@ -96,7 +96,7 @@ pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Te
 
 /// Its key sorts after those of roots, so a root that is still owed is begun first.
 fn cancellation(id: AssignmentId) -> Write {
-    Owed::Cancel { id }.under(format!("stop-{id}"))
+    Owed::Stop { id }.under(format!("stop-{id}"))
 }
 
 fn cancel(clerk: &mut Clerk, seat: SeatId, id: AssignmentId) {

@@ -106,7 +106,11 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
     }
     let usual = |of| of == NeedKind::Place || (!books && of == NeedKind::Schedule);
     let usual = || table.live().filter(|task| usual(task.need.kind)).map(|task| task.need.id).collect();
+    let is_named = form.needs.is_some();
     let needs: BTreeSet<_> = form.needs.map_or_else(usual, BTreeSet::from_iter);
+    if needs.is_empty() && !is_named {
+        return Err("needs must be given, since the room has none of the kind that this usually serves".into());
+    }
     if needs.is_empty() || !needs.iter().all(|need| table.live().any(|task| task.need.id == *need)) {
         return Err("needs must name at least one of the room's current needs, and nothing else".into());
     }
