@@ -337,6 +337,19 @@ async function generateImage(request, { picture, url }) {
   return { asked: { service: "image", prompt }, reply: json(200, { created: 1, data: [image] }) };
 }
 
+// Recordings
+
+export const SOUND = "the-sound-itself";
+
+/** A second of silence, with a mark by which it could be found again. */
+export function recording() {
+  const head = Buffer.from(
+    "52494646a43e000057415645666d74201000000001000100401f0000803e00000200100064617461803e0000",
+    "hex",
+  );
+  return Buffer.concat([head, Buffer.from(SOUND), Buffer.alloc(16_000 - SOUND.length)]);
+}
+
 // Pictures
 
 /** A gradient, in 8-bit RGB. */

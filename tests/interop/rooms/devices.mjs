@@ -3,22 +3,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually } from "../support.mjs";
-import { Party, Seat, start, YEAR } from "./party.mjs";
+import { FRIDGE, install } from "./members.mjs";
+import { Party, start, YEAR } from "./party.mjs";
 
 const EVENING = [{ start: `${YEAR}-07-04T19:00:00Z`, end: `${YEAR}-07-04T21:00:00Z` }];
 const HALL = { template: "resource", label: "The hall", windows: EVENING };
-export const FRIDGE = { template: "device", label: "Fridge", fields: [{ id: "heat", unit: "°C", threshold: 8 }] };
-
-/** Mints and approves one. Gives its id, and a way to report as it. */
-export async function install(owner, form) {
-  const { id } = await owner.post("devices", form);
-  const { manifest } = await owner.until(({ devices }) => devices.find((one) => one.id === id && one.can_approve));
-  const device = new Seat(owner.server, await owner.post(`devices/${id}/approve`, { manifest }));
-  return Object.assign(device, {
-    id,
-    report: (value, more) => device.post(`devices/${id}/readings`, { field: "heat", value, ...more }),
-  });
-}
 
 async function withHall(server, form = HALL, more = {}) {
   const party = await Party.open(server, ["Ann"], { follow: false, ...more });

@@ -2,60 +2,14 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { generateKeyPairSync, randomBytes, sign } from "node:crypto";
+import { generateKeyPairSync } from "node:crypto";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { Party, Seat, start } from "./party.mjs";
+import { chat, Outsider } from "./members.mjs";
+import { Party, start } from "./party.mjs";
 
 const EXAMPLE = fileURLToPath(new URL("../../../examples/outside_agent.py", import.meta.url));
-
-const sorted = (_, value) =>
-  value?.constructor === Object
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value;
-
-class Outsider extends Seat {
-  static async join(party, name) {
-    const { publicKey, privateKey } = generateKeyPairSync("ed25519");
-    const public_key = Buffer.from(publicKey.export({ format: "jwk" }).x, "base64url").toString("hex");
-    return Object.assign(new Outsider(party.server, await party.join({ name, public_key })), {
-      privateKey,
-      room: party.id,
-    });
-  }
-
-  signed(type, payload, more = {}, key = this.privateKey) {
-    const [id, salt] = [
-      `ev_0${randomBytes(13).toString("hex").slice(1).toUpperCase()}`,
-      randomBytes(16).toString("hex"),
-    ];
-    const audience = type === "offer" ? "self" : "room";
-    const event = {
-      room: this.room,
-      id,
-      sender: this.seat,
-      audience,
-      type: `coalition.${type}`,
-      payload,
-      salt,
-      ...more,
-    };
-    return { ...event, signature: sign(null, Buffer.from(JSON.stringify(event, sorted)), key).toString("hex") };
-  }
-
-  send(...event) {
-    return this.post("events", this.signed(...event));
-  }
-
-  async takeTurn() {
-    for (const { summary: _, event, ...ask } of (await this.state()).room.mine.asks.slice(0, 1)) {
-      await this.send("decide", { ...ask, consent: true }, { causation_id: event });
-    }
-  }
-}
-
-const chat = (content) => ["observe", { source: "chat", content }];
 
 test("the example agent joins, bargains, signs and checks the whole chain, through a kill", async (t) => {
   const server = await start(t);

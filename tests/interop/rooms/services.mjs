@@ -6,7 +6,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { startModel } from "../agent-model.mjs";
-import { startServices } from "../services.mjs";
+import { recording, SOUND, startServices } from "../services.mjs";
 import { bearer } from "../support.mjs";
 import { DINNER, Party, start, YEAR } from "./party.mjs";
 
@@ -15,16 +15,6 @@ const PAGES = [
   { title: "The Mill & Co", url: "https://mill.example/book?n=8", snippet: "A room for forty." },
 ];
 const POSTER = `${DINNER} Design a poster for it.`;
-const SOUND = "the-sound-itself";
-
-/** A second of silence, with a mark by which it could be found again. */
-function recording() {
-  const head = Buffer.from(
-    "52494646a43e000057415645666d74201000000001000100401f0000803e00000200100064617461803e0000",
-    "hex",
-  );
-  return Buffer.concat([head, Buffer.from(SOUND), Buffer.alloc(16_000 - SOUND.length)]);
-}
 
 async function served(t, provider = "meta", more = "") {
   const services = await startServices(t);
