@@ -1,4 +1,4 @@
-//! Seeded mutation fuzzing of our own parsers. `docs/fuzzing.md` says how to run it at length.
+//! Seeded mutation fuzzing of our own parsers. `docs/torture.md` says how to run it at length.
 
 mod goals;
 mod histories;

@@ -1,4 +1,4 @@
-// deploy/nginx.conf in a real nginx on loopback, with only its addresses and files changed.
+// deploy/nginx.conf in a real nginx on loopback, with only its addresses, its files and one limit changed.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -18,6 +18,7 @@ import { bearer, eventually, OPERATOR, Server } from "./support.mjs";
 const NAME = "rooms.example.org";
 const SITE = await readFile(new URL("../../deploy/nginx.conf", import.meta.url), "utf8");
 const MIB = 1 << 20;
+const AT_ONCE = 4;
 
 async function freePort() {
   const probe = createServer().listen(0, "127.0.0.1");
@@ -61,6 +62,7 @@ async function proxy(t, server) {
     "listen 443": `listen 127.0.0.1:${port}`,
     "/etc/ssl/wardroom": home,
     "/var/log/nginx": home,
+    "wardroom_addresses 1000": `wardroom_addresses ${AT_ONCE}`,
   });
   const env = { PATH: `${process.env.PATH}:/usr/sbin` };
   nginx = spawn("nginx", ["-p", home, "-c", "nginx.conf", "-e", "stderr"], { env, stdio: ["ignore", 2, 2] });
@@ -122,6 +124,15 @@ test("behind the nginx configuration", { timeout: 120_000 }, async (t) => {
     const { status, headers, stream } = await send("/v1/room/photo", token, Buffer.alloc(10 * MIB + 1), type);
     assert.deepEqual([status, headers["content-type"]], [413, "application/problem+json"]);
     assert.equal((await json(stream)).code, "too_large");
+  });
+
+  await t.test("an address that holds too many feeds gets a problem document, until it closes one", async () => {
+    const feeds = [];
+    while (feeds.length < AT_ONCE) feeds.push((await send("/v1/feed", token)).stream);
+    const { status, headers, stream } = await send("/v1/me", token);
+    assert.deepEqual([status, headers["retry-after"], (await json(stream)).code], [429, "1", "rate_limited"]);
+    for (const feed of feeds) feed.close();
+    await eventually(async () => (await call("/v1/me", token)).kind === "seat");
   });
 
   await t.test("a server that is down gives the 503 that clients repeat", async () => {

@@ -1,7 +1,6 @@
 // Work in the states that the routes need, and for each route a request that is in order.
 
 import { finding, WATCH_SECRET } from "../forges/yard.mjs";
-import { commit } from "../forges/git.mjs";
 import { chat, FRIDGE, install, Outsider } from "../rooms/members.mjs";
 import { DINNER, Party } from "../rooms/party.mjs";
 import { recording } from "../services.mjs";
