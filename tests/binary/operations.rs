@@ -18,7 +18,7 @@ fn open_room(server: &Server) -> Value {
 
 /// One sample of `/metrics`, named with its labels.
 #[track_caller]
-fn metric(server: &Server, name: &str) -> f64 {
+pub fn metric(server: &Server, name: &str) -> f64 {
     let page = server.request(Method::GET, OPERATOR, "/metrics").send().unwrap().text().unwrap();
     let value = page.lines().find_map(|line| line.strip_prefix(&format!("wardroom_{name} "))?.parse().ok());
     value.unwrap_or_else(|| panic!("no {name} in\n{page}"))

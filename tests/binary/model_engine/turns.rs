@@ -9,9 +9,12 @@ use super::{
     mock::{Model, Say},
     result_of, serve,
 };
-use crate::support::{
-    OPERATOR, Server,
-    checks::{assert_has, assert_says},
+use crate::{
+    operations::metric,
+    support::{
+        OPERATOR, Server,
+        checks::{assert_has, assert_says},
+    },
 };
 
 #[test]
@@ -34,6 +37,9 @@ fn a_model_hands_work_on_and_answers_with_the_result() {
         let usage = server.record(&root)["usage"].take();
         assert_has(&usage, json!({"model_calls": 3, "input_tokens": 300, "output_tokens": 30, "currency": "USD"}));
         assert!((usage["cost"].as_f64().unwrap() - 0.6).abs() < 1e-9, "{usage}");
+        assert_eq!(metric(&server, "model_calls_total"), 3.0);
+        assert_eq!(metric(&server, r#"model_tokens_total{direction="output"}"#), 30.0);
+        assert!((metric(&server, r#"model_cost_total{currency="USD"}"#) - 0.6).abs() < 1e-9);
         server.assert_sound();
     }
 }

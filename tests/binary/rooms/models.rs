@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     model_engine::mock::{Asked, Model, Say},
+    operations::metric,
     support::{checks::assert_has, eventually},
 };
 
@@ -66,6 +67,8 @@ fn every_step_can_be_a_models_and_is_counted() {
         });
         let meter = Follower::open(&server, &party.watcher).state["cost_meter"].take();
         assert_eq!(meter, json!({"calls": calls, "currency": "EUR", "spent": (calls * 1500) as f64 / 1e6}));
+        assert_eq!(metric(&server, "model_calls_total"), calls as f64);
+        assert!((metric(&server, r#"model_cost_total{currency="EUR"}"#) - calls as f64 * 0.0015).abs() < 1e-9);
         assert!(model.requests().iter().all(|asked| asked.body.get("tools").is_none()));
         assert_eq!(model.await_request(0).body["response_format"].is_object(), provider == "openai");
         let notices = server.get(OPERATOR, "/v1/notices").ok();
