@@ -4,12 +4,14 @@ pub mod acp;
 pub mod model;
 pub mod process;
 mod running;
+mod secrets;
 
 use std::{panic::AssertUnwindSafe, rc::Rc, sync::Arc, time::Duration};
 
 use actix::Arbiter;
 use futures_util::FutureExt;
 pub use running::Running;
+use secrets::Secrets;
 use tokio::{sync::oneshot, task::JoinSet};
 use wardroom_actors::{Fault, access::Caller, policy::Engine, runtime::LONGEST_WAIT, supervisor::RETRY};
 use wardroom_schema::runtime::{Claim, End, Ending};

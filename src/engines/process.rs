@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-pub use environment::Secrets;
+pub(super) use environment::secrets;
 pub use tether::Tether;
 use tokio::{
     io::AsyncReadExt,
@@ -23,6 +23,8 @@ use tokio::{
     sync::watch,
     time::timeout,
 };
+
+use super::Secrets;
 
 /// How much of a program's standard error is kept. It ends up in an assignment's detail.
 const TAIL: usize = 1500;
@@ -41,28 +43,15 @@ impl Process {
     /// Starts `command` in `folder`, with only the variables that `env` names and a harmless few.
     pub fn start(command: &[String], folder: &Path, env: &[String]) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let program = locate(command, folder)?;
-        // Safe code can hand a child only its three standard streams, so its standard error runs both ways.
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let (errors, lifeline) = UnixStream::from_std(ours)?.into_split();
-        let mut tether = Command::new(own_program()?)
-            .arg0("wardroom")
-            .args(["tether", "--"])
-            .arg(program)
-            .args(&command[1..])
-            .current_dir(folder)
-            .env_clear()
-            .envs(environment::passed_on(env))
-            // Out of reach of a signal to the server's group, so that it is still there to tidy up.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(OwnedFd::from(theirs))
-            .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", command[0])))?;
+        let started = tethered(&program, folder, |tether| {
+            tether.args(&command[1..]).envs(environment::passed_on(env)).stdin(Stdio::piped())
+        });
+        let (mut tether, socket) =
+            started.map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", command[0])))?;
+        let (errors, lifeline) = socket.into_split();
         let (input, output) = tether.stdin.take().zip(tether.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (kept, tail) = watch::channel(Vec::new());
-        tokio::spawn(drain(errors, Secrets::named(env), kept));
+        tokio::spawn(drain(errors, secrets(env), kept));
         Ok((Self { tether, lifeline: Some(lifeline), tail }, input, output))
     }
 
@@ -89,6 +78,24 @@ impl Process {
         self.lifeline.take();
         self.tether.wait().await.ok();
     }
+}
+
+/// Starts `program` under a tether, with its output piped and no variables but those that `prepare` sets. The socket
+/// gives its standard error, and closing it ends the program.
+pub fn tethered(
+    program: &Path,
+    folder: &Path,
+    prepare: impl FnOnce(&mut Command) -> &mut Command,
+) -> io::Result<(Child, UnixStream)> {
+    // Safe code can hand a child only its three standard streams, so its standard error runs both ways.
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let socket = UnixStream::from_std(ours)?;
+    let mut tether = Command::new(own_program()?);
+    tether.arg0("wardroom").args(["tether", "--"]).arg(program).current_dir(folder).env_clear();
+    // Out of reach of a signal to the server's group, so that it is still there to tidy up.
+    tether.process_group(0).stdout(Stdio::piped()).stderr(OwnedFd::from(theirs));
+    Ok((prepare(&mut tether).spawn()?, socket))
 }
 
 /// The file that `command` would run in `folder`. The error says which of the two is missing.

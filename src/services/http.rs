@@ -2,11 +2,11 @@
 
 use std::{fmt, sync::OnceLock, time::Duration};
 
-use reqwest::{Client, RequestBuilder, StatusCode, header::HeaderValue};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::{config::triggers::secret, engines::model::net};
+use crate::engines::model::{keys::BadKey, net};
 
 /// One client for loopback and one for the rest.
 #[derive(Default)]
@@ -21,12 +21,12 @@ impl Clients {
     }
 }
 
-/// The header that carries the key in `variable`.
-pub fn key(scheme: &str, variable: &str) -> Result<HeaderValue, String> {
-    let key = secret(variable).ok_or("its key is not set")?;
-    let mut header = HeaderValue::try_from(format!("{scheme}{key}")).map_err(|_| "its key is malformed")?;
-    header.set_sensitive(true);
-    Ok(header)
+/// A member is not told the variable's name.
+pub fn without_variable(bad: BadKey) -> &'static str {
+    match bad {
+        BadKey::Unset(_) => "its key is not set",
+        BadKey::Malformed(_) => "its key is malformed",
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{Paid, Services, Upload, http::Service, model::words};
-use crate::config::models::{Model, Provider};
+use crate::{
+    config::models::{Model, Provider},
+    engines::model::limit_chat_answer,
+};
 
 const SERVICE: Service = Service { name: "the photo service", largest_answer: 1 << 20 };
 
@@ -24,11 +27,7 @@ fn body(model: &Model, photo: &Upload, instruction: &str) -> Value {
     let mut body = json!({"model": model.model});
     let image = match model.provider {
         Provider::OpenAi => {
-            if let Some(most) = model.max_tokens {
-                // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
-                let own = model.base_url.starts_with("https://api.openai.com/");
-                body[if own { "max_completion_tokens" } else { "max_tokens" }] = most.into();
-            }
+            limit_chat_answer(model, &mut body);
             json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{data}")}})
         }
         Provider::Anthropic => {

@@ -1,6 +1,6 @@
 //! What the calls to a `[models.NAME]` share: its headers and its prices.
 
-use reqwest::{RequestBuilder, header::AUTHORIZATION};
+use reqwest::RequestBuilder;
 use serde_json::Value;
 use wardroom_schema::Text;
 
@@ -8,7 +8,7 @@ use super::{
     Paid, Services,
     http::{self, Service},
 };
-use crate::config::models::{Model, Provider};
+use crate::{config::models::Model, engines::model::keys};
 
 impl Services {
     /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing.
@@ -30,14 +30,7 @@ impl Services {
 
     fn post(&self, model: &Model, route: &str) -> Result<RequestBuilder, String> {
         let post = self.clients.to(&model.base_url)?.post(format!("{}/{route}", model.base_url));
-        let (post, header, scheme) = match model.provider {
-            Provider::OpenAi => (post, AUTHORIZATION.as_str(), "Bearer "),
-            Provider::Anthropic => (post.header("anthropic-version", "2023-06-01"), "x-api-key", ""),
-        };
-        match &model.api_key_env {
-            Some(variable) => Ok(post.header(header, http::key(scheme, variable)?)),
-            None => Ok(post),
-        }
+        Ok(post.headers(keys::model_headers(model).map_err(http::without_variable)?))
     }
 }
 

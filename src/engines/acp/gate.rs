@@ -21,7 +21,7 @@ use super::{
     calls::{Call, Calls, Class},
     folder, level,
 };
-use crate::engines::{Running, process::Secrets};
+use crate::engines::{Running, Secrets};
 
 const LONGEST_LABEL: usize = 256;
 const MOST_ERRORS: usize = 16;
@@ -110,7 +110,7 @@ impl<'a> Gate<'a> {
         let request = Request {
             call: call.report.tool_call_id.clone(),
             class: call.class(folder(self.running), &self.ours),
-            title: text::cut(&self.secrets.blank(call.title()).into(), text::LONGEST_NOTE),
+            title: self.secrets.quote(call.title()).into(),
             args: self.secrets.blank_json(call.args()),
             options: asked.options,
             responder,
@@ -211,7 +211,7 @@ impl<'a> Gate<'a> {
         if self.errors.len() == MOST_ERRORS {
             self.errors.remove(0);
         }
-        self.errors.push(text::cut(&self.secrets.blank(error).into(), text::LONGEST_NOTE));
+        self.errors.push(self.secrets.quote(error).into());
     }
 
     pub fn busy(&self) -> bool {

@@ -16,10 +16,7 @@ use wardroom_actors::{Fault, Result, policy::Engine};
 use wardroom_schema::runtime::{End, Ending, Level, Mode};
 
 use self::{agent::Agent, prompt::Prompt, session::Session};
-use super::{
-    Running,
-    process::{self, Secrets},
-};
+use super::{Running, process};
 use crate::config::Config;
 
 /// Why an agent's turn cannot go on.
@@ -39,7 +36,7 @@ enum Trouble {
 
 pub async fn take(running: &Running) -> Result<End> {
     let bot = running.bot();
-    let secrets = Secrets::named(&bot.env).and(running.turn.token.as_bytes());
+    let secrets = process::secrets(&bot.env).and(running.turn.token.as_bytes());
     let mut agent = match Agent::start(&bot.command, folder(running), &bot.env) {
         Ok(agent) => agent,
         Err(error) => return Ok(End::new(Ending::Failed, format!("The agent could not be started: {error}."))),

@@ -19,7 +19,7 @@ use super::{
     session::Session,
     steering::{LAST_WORD, Steering},
 };
-use crate::engines::{Running, process::Secrets};
+use crate::engines::{Running, Secrets};
 
 /// How long a cancelled agent has to stop by itself. Ending its process must also fit in the host's grace.
 const CANCELLING: Duration = Duration::from_millis(800);

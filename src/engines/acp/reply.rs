@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{ContentBlock, ContentChunk, MessageId};
 use wardroom_actors::root::text::LONGEST_RESULT;
 
-use crate::engines::process::Secrets;
+use crate::engines::Secrets;
 
 const MARK: &str = "(cut here: the agent said more before this than a result may hold) …\n";
 

@@ -172,7 +172,7 @@ impl<'a> Session<'a> {
 
     /// Counts a result as evidence, and makes it fit to be stored and read.
     pub(super) fn observe(&mut self, tool: &str, stage: Stage) -> Stage {
-        let text = cut(&defuse(&self.secrets.hide(stage.result())).into(), LONGEST_MESSAGE).to_string();
+        let text = cut(&defuse(&self.secrets.blank(stage.result())).into(), LONGEST_MESSAGE).to_string();
         self.running.active();
         if matches!(stage, Stage::Done(_)) {
             *self.evidence.ok_tool_calls.get_or_insert(0) += 1;

@@ -147,11 +147,11 @@ impl History {
         })
     }
 
-    /// Forgets what no longer fits in `room` bytes.
-    pub fn trim(&mut self, room: usize) {
+    /// Forgets what no longer fits in `capacity` bytes.
+    pub fn trim(&mut self, capacity: usize) {
         let waiting: Vec<_> =
             self.steps().filter(|(_, step)| step.waits()).map(|(n, _)| n).take(MOST_WAITING).collect();
-        for n in window::left_out(&self.entries, room).into_iter().filter(|n| !waiting.contains(n)) {
+        for n in window::left_out(&self.entries, capacity).into_iter().filter(|n| !waiting.contains(n)) {
             self.forget(n);
         }
     }

@@ -3,18 +3,18 @@
 mod calls;
 mod errand;
 mod history;
+pub mod keys;
 mod mcp;
 pub mod net;
 mod probe;
 mod provider;
 mod room;
-mod secrets;
 mod steps;
 mod toolbox;
 mod window;
 
 pub use probe::probe;
-use secrets::Secrets;
+pub use provider::limit_chat_answer;
 use steps::Session;
 use wardroom_actors::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
@@ -53,7 +53,7 @@ pub async fn take(running: &Running, shared: &Shared) -> Result<End> {
     if &*running.turn.bot == ROOM_BOT {
         return room::take_step(running, shared).await;
     }
-    let secrets = Secrets::of(&running.config);
+    let secrets = keys::secrets(&running.config);
     let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
     let work = async { Session::open(running, shared, &secrets, &mut evidence).await?.run().await };
     let ended = tokio::select! {

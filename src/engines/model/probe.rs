@@ -7,7 +7,7 @@ use reqwest::Url;
 use tokio::{net::TcpStream, time::timeout};
 use wardroom_schema::Text;
 
-use super::{mcp, net::Clients, provider::Endpoint, secrets::Secrets};
+use super::{keys, mcp, net::Clients, provider::Endpoint};
 use crate::config::{Config, models::Model, triggers::secret};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(3);
@@ -22,7 +22,7 @@ pub struct Findings {
 }
 
 pub async fn probe(config: &Config) -> Findings {
-    let (clients, secrets) = (Clients::default(), Secrets::of(config));
+    let (clients, secrets) = (Clients::default(), keys::secrets(config));
     let models = config.models.iter().map(|(name, model)| {
         sort(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
     });

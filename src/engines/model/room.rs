@@ -11,9 +11,8 @@ use wardroom_actors::{
 use wardroom_schema::runtime::{End, Ending};
 
 use super::{
-    Shared,
+    Shared, keys,
     provider::{Endpoint, Failure, Request},
-    secrets::Secrets,
     window::Message,
 };
 use crate::engines::Running;
@@ -51,7 +50,7 @@ async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Re
         Ok(endpoint) => endpoint,
         Err(why) => return Ok(Err(why)),
     };
-    let (secrets, mut faults) = (Secrets::of(config), Vec::<String>::new());
+    let (secrets, mut faults) = (keys::secrets(config), Vec::<String>::new());
     while faults.len() < ATTEMPTS {
         let Some(prompt) = rooms.consult(step, name.clone()).await? else { return Ok(Ok("No model was needed.")) };
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
@@ -68,7 +67,7 @@ async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Re
         if let Some(usage) = &usage {
             running.count_usage(usage.clone()).await?;
         }
-        let text = answer.as_ref().ok().map(|answer| secrets.hide(&answer.text));
+        let text = answer.as_ref().ok().map(|answer| secrets.blank(&answer.text));
         match (rooms.hear(step, Reply { prompt: prompt.digest(), text, usage }).await?, answer) {
             (Verdict::Taken, _) => return Ok(Ok("The room took the model's answer.")),
             (Verdict::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),

@@ -3,25 +3,27 @@
 use std::rc::Rc;
 
 use serde_json::json;
-use wardroom_actors::{Result, root::text::LONGEST_RESULT, root::text::cut};
+use wardroom_actors::{
+    Result,
+    root::text::{LONGEST_RESULT, cut},
+};
 use wardroom_schema::runtime::{End, Ending, Evidence, NewCard, Outcome, TurnKind};
 
 use super::{
     Halt, Shared, busy,
     history::{Call, Entry, History, Stage, Step},
     provider::{Answer, Endpoint, Failure, Finish, Request, Retries},
-    secrets::Secrets,
     toolbox::{self, Tool},
     window::Window,
 };
-use crate::engines::Running;
+use crate::engines::{Running, Secrets};
 
 const USUAL_STEPS: u32 = 50;
 /// Prose runs to about four bytes a token, and JSON to about three.
 const BYTES_PER_TOKEN: usize = 3;
 /// In bytes of history. Below the least a prompt is no longer itself, and the most bounds a thread on disk.
-const LEAST_ROOM: usize = 2048;
-const MOST_ROOM: usize = 4 << 20;
+const LEAST_CAPACITY: usize = 2048;
+const MOST_CAPACITY: usize = 4 << 20;
 const CUT_SHORT: &str = "\n… (cut here: the model reached its limit of output)";
 const BROKEN_ARGUMENTS: &str =
     "Not run: its arguments did not arrive as one whole JSON object. Send it again, shorter if need be.";
@@ -35,7 +37,7 @@ pub(super) struct Session<'a> {
     endpoint: Endpoint<'a>,
     system: String,
     /// How many bytes of history a request may hold.
-    room: usize,
+    capacity: usize,
     /// The provider turned down something optional, so requests go without.
     plain: bool,
 }
@@ -53,10 +55,11 @@ impl<'a> Session<'a> {
         let endpoint = Endpoint::new(name, model, &shared.clients).map_err(Halt::Provider)?;
         let (tools, system) = (toolbox::gather(running, shared).await?, system_prompt(running));
         let listed = tools.iter().map(|tool| json!([tool.name, tool.description, tool.schema]).to_string().len());
-        let room = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
-        let room = room.saturating_sub(system.len() + listed.sum::<usize>()).clamp(LEAST_ROOM, MOST_ROOM);
+        let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
+        let capacity =
+            capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(LEAST_CAPACITY, MOST_CAPACITY);
         let history = History::load(running)?;
-        Ok(Self { running, secrets, evidence, tools: tools.into(), history, endpoint, system, room, plain: false })
+        Ok(Self { running, secrets, evidence, tools: tools.into(), history, endpoint, system, capacity, plain: false })
     }
 
     pub async fn run(mut self) -> Result<End, Halt> {
@@ -96,7 +99,7 @@ impl<'a> Session<'a> {
     /// Puts the turn's envelope in the history, and goes on with the step that parked on the cards which it carries.
     async fn take_up(&mut self) -> Result<Vec<NewCard>> {
         let turn = &self.running.turn;
-        let prompt = Entry::Prompt(self.secrets.hide(&turn.envelope));
+        let prompt = Entry::Prompt(self.secrets.blank(&turn.envelope));
         let latest = self.history.steps().find(|(_, step)| step.assignment == turn.assignment_id);
         let carried = |step: &Step| step.waits() && turn.decided.iter().any(|card| card.id.n > step.after_card);
         let Some((n, step)) = latest.filter(|(_, step)| carried(step)).map(|(n, step)| (n, step.clone())) else {
@@ -136,7 +139,7 @@ impl<'a> Session<'a> {
 
     async fn next_answer(&mut self) -> Result<Answer, Halt> {
         let (running, mut retries) = (self.running, Retries::of(self.endpoint.model));
-        self.history.trim(self.room);
+        self.history.trim(self.capacity);
         loop {
             let lines = self.history.save(running).await?;
             if !lines.is_empty() {
@@ -144,7 +147,7 @@ impl<'a> Session<'a> {
                 continue;
             }
             let source = self.endpoint.source();
-            let window = Window::of(self.history.entries(), self.room, (!self.plain).then_some(&source));
+            let window = Window::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
             let request = Request {
                 system: &self.system,
                 tools: &self.tools,
@@ -158,12 +161,12 @@ impl<'a> Session<'a> {
             }
             let why = match answer {
                 Ok(answer) => {
-                    // Only now is a smaller room known to have been the cure.
-                    self.history.trim(self.room);
+                    // Only now is a smaller capacity known to have been the cure.
+                    self.history.trim(self.capacity);
                     return Ok(answer);
                 }
-                Err(Failure::TooLong(_)) if window.size.min(self.room) > LEAST_ROOM => {
-                    self.room = (window.size.min(self.room) / 2).max(LEAST_ROOM);
+                Err(Failure::TooLong(_)) if window.size.min(self.capacity) > LEAST_CAPACITY => {
+                    self.capacity = (window.size.min(self.capacity) / 2).max(LEAST_CAPACITY);
                     continue;
                 }
                 Err(Failure::Fussy(_)) if !self.plain => {
@@ -188,33 +191,30 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn step_of(&mut self, mut answer: Answer) -> Step {
+    fn step_of(&mut self, answer: Answer) -> Step {
         let turn = &self.running.turn;
         let mut calls = Vec::new();
-        for mut wanted in answer.calls {
-            let name = self.secrets.hide(&wanted.name);
-            let (mut args, stage) = match wanted.whole_args(answer.finish) {
+        for wanted in answer.calls {
+            let name = self.secrets.blank(&wanted.name);
+            let (args, stage) = match wanted.whole_args(answer.finish) {
                 Some(args) => (args, Stage::Waiting),
                 None => (json!({}), self.observe(&name, Stage::Failed(BROKEN_ARGUMENTS.into()))),
             };
-            self.secrets.hide_in(&mut args);
-            self.secrets.hide_in(&mut wanted.attached);
             calls.push(Call {
-                id: self.secrets.hide(&wanted.id),
+                id: self.secrets.blank(&wanted.id),
                 name,
-                args,
-                attached: wanted.attached,
+                args: self.secrets.blank_json(args),
+                attached: self.secrets.blank_json(wanted.attached),
                 card: None,
                 stage,
             });
         }
-        self.secrets.hide_in(&mut answer.attached);
         Step {
             assignment: turn.assignment_id,
             after_card: turn.decided.iter().map(|card| card.id.n).max().unwrap_or(0),
             source: self.endpoint.source(),
-            text: cut(&self.secrets.hide(answer.text.trim()).into(), LONGEST_RESULT).to_string(),
-            attached: answer.attached,
+            text: cut(&self.secrets.blank(answer.text.trim()).into(), LONGEST_RESULT).to_string(),
+            attached: self.secrets.blank_json(answer.attached),
             calls,
         }
     }

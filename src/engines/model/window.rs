@@ -41,10 +41,10 @@ fn latest_prompt(entries: &BTreeMap<u64, Entry>) -> u64 {
 }
 
 /// The oldest entries go first, but never the latest prompt, the lines that steered it, or the latest step.
-pub fn left_out(entries: &BTreeMap<u64, Entry>, room: usize) -> BTreeSet<u64> {
+pub fn left_out(entries: &BTreeMap<u64, Entry>, capacity: usize) -> BTreeSet<u64> {
     let mut total: usize = entries.values().map(size).sum();
     // A cut voids the provider's cache of the prompt, so it makes room for several steps at once.
-    let goal = if total > room { room / 4 * 3 } else { room };
+    let goal = if total > capacity { capacity / 4 * 3 } else { capacity };
     let prompt = latest_prompt(entries);
     let latest_step = entries.range(prompt..).rfind(|(_, entry)| matches!(entry, Entry::Step(_))).map(|(&n, _)| n);
     let (mut out, mut opened) = (BTreeSet::new(), false);
@@ -63,12 +63,12 @@ pub fn left_out(entries: &BTreeMap<u64, Entry>, room: usize) -> BTreeSet<u64> {
 
 impl Window {
     /// What was attached by anyone but `source` is left behind.
-    pub fn of(entries: &BTreeMap<u64, Entry>, room: usize, source: Option<&str>) -> Self {
-        let (out, prompt) = (left_out(entries, room), latest_prompt(entries));
+    pub fn of(entries: &BTreeMap<u64, Entry>, capacity: usize, source: Option<&str>) -> Self {
+        let (out, prompt) = (left_out(entries, capacity), latest_prompt(entries));
         let mut shown = entries.clone();
         shown.retain(|n, _| !out.contains(n));
         let has_gap = shown.range(prompt..).zip(prompt..).any(|((&n, _), expected)| n != expected);
-        let size = clip_to(&mut shown, room);
+        let size = clip_to(&mut shown, capacity);
 
         let (mut messages, mut ids) = (Vec::new(), BTreeSet::new());
         for (n, entry) in shown {
@@ -106,11 +106,11 @@ fn presentable(mut step: Step, n: u64, source: Option<&str>, ids: &mut BTreeSet<
 }
 
 /// When even the entries that must stay are too much, their longest texts lose their middles. Gives the size left.
-fn clip_to(entries: &mut BTreeMap<u64, Entry>, room: usize) -> usize {
-    let (whole, mut longest) = (entries.clone(), room);
+fn clip_to(entries: &mut BTreeMap<u64, Entry>, capacity: usize) -> usize {
+    let (whole, mut longest) = (entries.clone(), capacity);
     loop {
         let total = entries.values().map(size).sum();
-        if total <= room || longest < SHORTEST_CLIP {
+        if total <= capacity || longest < SHORTEST_CLIP {
             return total;
         }
         entries.clone_from(&whole);

@@ -8,10 +8,13 @@ use super::{
     SERVICE, Searched,
     pages::{Hit, searched},
 };
-use crate::services::http::{self, Answer};
+use crate::{
+    engines::model::keys,
+    services::http::{self, Answer},
+};
 
 pub fn request(client: &Client, settings: &SearchSettings, query: &str) -> Result<RequestBuilder, String> {
-    let key = http::key("", settings.api_key_env.as_deref().unwrap_or_default())?;
+    let key = keys::header("", settings.api_key_env.as_deref().unwrap_or_default()).map_err(http::without_variable)?;
     // More are asked for than are kept, since some may be dropped.
     let fields = [("q", query), ("count", "10"), ("result_filter", "web,query"), ("text_decorations", "false")];
     let get = client.get(format!("{}/res/v1/web/search", settings.url)).query(&fields);

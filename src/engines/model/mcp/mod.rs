@@ -25,7 +25,10 @@ use tokio::{sync::Mutex, time::timeout};
 use wardroom_schema::Text;
 
 use self::http::{Http, HttpError};
-use super::{net, secrets};
+use super::{
+    keys::{self, BadKey},
+    net,
+};
 use crate::{
     config::{Config, mcp::McpServer},
     engines::process::Process,
@@ -97,6 +100,12 @@ enum NoLink {
 impl From<String> for NoLink {
     fn from(why: String) -> Self {
         Self::Failed(why)
+    }
+}
+
+impl From<BadKey> for NoLink {
+    fn from(bad: BadKey) -> Self {
+        Self::Failed(bad.to_string())
     }
 }
 
@@ -233,10 +242,10 @@ impl Server {
     async fn dial(&self, url: &str, greeting: ClientConfig, lifecycle: ClientLifecycleMode) -> Result<Link, NoLink> {
         let mut headers = HashMap::new();
         if let Some(variable) = &self.settings.token_env {
-            headers.insert(AUTHORIZATION, secrets::header("Bearer ", variable)?);
+            headers.insert(AUTHORIZATION, keys::header("Bearer ", variable)?);
         }
         for (name, variable) in &self.settings.headers_env {
-            headers.insert(name.parse().expect("the configuration was checked"), secrets::header("", variable)?);
+            headers.insert(name.parse().expect("the configuration was checked"), keys::header("", variable)?);
         }
         // On a kept connection that has since closed, a call that never left would look like one that was lost.
         let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::cause(&error))?;

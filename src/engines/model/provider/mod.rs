@@ -13,16 +13,14 @@ pub use answer::{Answer, Finish};
 use bytes::Bytes;
 pub use failure::{Failure, Retries};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use reqwest::{
-    Client, RequestBuilder, Response,
-    header::{AUTHORIZATION, HeaderMap, HeaderValue},
-};
+pub use openai::limit_chat_answer;
+use reqwest::{Client, RequestBuilder, Response, header::HeaderMap};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 use wardroom_schema::{Text, runtime::Usage};
 
-use super::{net, secrets, toolbox::Tool, window::Message};
+use super::{keys, net, toolbox::Tool, window::Message};
 use crate::{
     config::models::{Model, Provider},
     engines::Running,
@@ -52,17 +50,7 @@ pub struct Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     pub fn new(name: &'a Text, model: &'a Model, clients: &net::Clients) -> Result<Self, String> {
         let unusable = |why| format!("The model {name} cannot be used: {why}.");
-        let mut headers = HeaderMap::new();
-        let (header, scheme) = match model.provider {
-            Provider::OpenAi => (AUTHORIZATION, "Bearer "),
-            Provider::Anthropic => {
-                headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-                (reqwest::header::HeaderName::from_static("x-api-key"), "")
-            }
-        };
-        if let Some(variable) = &model.api_key_env {
-            headers.insert(header, secrets::header(scheme, variable).map_err(unusable)?);
-        }
+        let headers = keys::model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
         Ok(Self { name, model, client: clients.to(&model.base_url).map_err(unusable)?, headers })
     }
 

@@ -57,12 +57,16 @@ pub fn body(model: &Model, request: &Request) -> Value {
     if let Some(shape) = request.shape.filter(|_| !request.plain) {
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
     }
+    limit_chat_answer(model, &mut body);
+    body
+}
+
+pub fn limit_chat_answer(model: &Model, body: &mut Value) {
     if let Some(most) = model.max_tokens {
         // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
         let own = model.base_url.starts_with("https://api.openai.com/");
         body[if own { "max_completion_tokens" } else { "max_tokens" }] = most.into();
     }
-    body
 }
 
 #[derive(Default)]
