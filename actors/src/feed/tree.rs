@@ -7,6 +7,7 @@ use wardroom_schema::{RootId, runtime::TreeView};
 
 use super::{
     frames::{self, Run},
+    patch::Patch,
     trail::Trail,
 };
 use crate::{Result, access::Caller, runtime::Runtime};
@@ -42,7 +43,7 @@ impl TreeFeed {
             if self.sent.as_ref().is_none_or(|sent| sent.seq < self.trail.tree.seq) {
                 let view = self.trail.tree.view();
                 let frame = match &self.sent {
-                    Some(sent) => frames::delta(view.seq, &patch(sent, &view)),
+                    Some(sent) => frames::delta(view.seq, &patch(sent, &view).0),
                     None => frames::snapshot(view.seq, &view),
                 };
                 self.sent = Some(view);
@@ -56,18 +57,12 @@ impl TreeFeed {
 }
 
 /// A tree only gains records, at its end, so only those that differ are turned into JSON.
-fn patch(old: &TreeView, new: &TreeView) -> Vec<String> {
-    let mut operations = vec![json!({"op": "replace", "path": "/seq", "value": new.seq})];
-    for (n, record) in new.assignments.iter().enumerate() {
-        match old.assignments.get(n) {
-            None => operations.push(json!({"op": "add", "path": "/assignments/-", "value": record})),
-            Some(before) if before == record => {}
-            Some(before) => operations.extend(json_patch::diff(&json!(before), &json!(record)).iter().map(|change| {
-                let mut operation = json!(change);
-                operation["path"] = format!("/assignments/{n}{}", change.path()).into();
-                operation
-            })),
-        }
+fn patch(old: &TreeView, new: &TreeView) -> Patch {
+    let mut patch = Patch::default();
+    patch.replace("/seq", new.seq);
+    for (n, (old, new)) in old.assignments.iter().zip(&new.assignments).enumerate() {
+        patch.diff(&format!("/assignments/{n}"), old, new);
     }
-    operations.iter().map(ToString::to_string).collect()
+    patch.slide("/assignments", 0, new.assignments.iter().skip(old.assignments.len()).map(|record| json!(record)));
+    patch
 }

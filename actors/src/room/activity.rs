@@ -14,9 +14,10 @@ use wardroom_schema::{
 use super::{
     Scene, WINDOW,
     decide::matter,
-    goal::{line::capitalised, slot_label},
     state::push_within,
     table::{Matter, Table},
+    text::capitalised,
+    times::slot_label,
 };
 
 pub struct Line {

@@ -71,7 +71,7 @@ fn publish_successor(clerk: &mut Clerk) -> bool {
 /// or a thing to bring.
 fn abandoned(table: &Table, id: SeatId, seat: &Seat) -> Vec<NeedId> {
     let counts_on_them = |task: &Task| {
-        let mut filed = table.results.iter().map(|outcome| &outcome.filed);
+        let mut filed = table.results.iter().map(|filing| &filing.filed);
         filed.any(|filed| {
             Some(filed.id) == task.result && filed.seq < seat.left_at && filed.document.made.counts_on(&seat.label)
         })
@@ -150,7 +150,7 @@ fn open_briefs(clerk: &mut Clerk, helpers: bool) -> RoomStage {
 
 /// A change in the middle of a round of offers starts it again, for its needs too.
 fn offers(table: &Table) -> RoomStage {
-    let under_way = if let Stage::Offer { needs, .. } = &table.stage { &needs[..] } else { &[] };
+    let under_way = table.on_offer();
     let needs = table.tasks.values().filter(|task| task.wants_offers || under_way.contains(&task.need.id));
     let seats = table.seats.keys().copied().filter(|seat| table.takes_part(*seat));
     RoomStage::Offer { needs: needs.map(|task| task.need.id).collect(), seats: seats.collect() }

@@ -12,32 +12,29 @@ use super::{
     by_rules::{self, Materials},
     calls::Job,
     clerk::Clerk,
-    goal::{self, Setting},
+    goal,
     output::{Output, Spoken, prefers},
     planner, plans, search, soundness,
-    table::{Stage, Table},
 };
 
 pub fn by_rules(clerk: &Clerk, job: Job) -> Output {
     let table = clerk.table();
-    let seat = || job.by.seat().expect("only an agent takes such a step");
     match job.step {
-        Step::ReadGoal => Output::Needs { needs: goal::needs(&setting(table)), slots: goal::slots(&setting(table)) },
+        Step::ReadGoal => Output::Needs { needs: goal::needs(&table.setting()), slots: goal::slots(&table.setting()) },
         Step::AskBrief => {
             let topics = [Topic::Times, Topic::Limit, Topic::Preference].into_iter();
             Output::Brief(topics.filter_map(|topic| brief::question(table, topic, None, Source::Rules)).collect())
         }
         Step::MakeOffers => {
-            let needs = if let Stage::Offer { needs, .. } = &table.stage { &needs[..] } else { &[] };
             let estimate =
-                |&need: &NeedId| (need, estimate(table.tasks[&need].need.kind, prefers(clerk, seat(), need)));
-            Output::Offers(needs.iter().map(estimate).collect())
+                |&need: &NeedId| (need, estimate(table.tasks[&need].need.kind, prefers(clerk, job.seat(), need)));
+            Output::Offers(table.on_offer().iter().map(estimate).collect())
         }
-        Step::TakeTurn => turn(clerk, seat()),
+        Step::TakeTurn => turn(clerk, job.seat()),
         Step::ProposePlans => Output::Notes(planner::notes(&plans::draw(table).0, |seat| table.label(seat))),
         Step::AdviseOnPlans => {
             let plans = table.undecided().into_iter().flat_map(|proposal| &proposal.plans);
-            Output::Advice(plans.map(|plan| (plan.id, advice(clerk, seat(), plan))).collect())
+            Output::Advice(plans.map(|plan| (plan.id, advice(clerk, job.seat(), plan))).collect())
         }
         Step::MakeResult => Output::Made(make(clerk, job)),
         Step::RouteLine => Output::Route(SayRoute::Private),
@@ -47,10 +44,6 @@ pub fn by_rules(clerk: &Clerk, job: Job) -> Output {
         Step::DesignDevice => Output::Design(Err("no model could read the sentence; fill in the form instead".into())),
         Step::CheckVault | Step::CompareTimes | Step::CompareSet => unreachable!("such a call is never due"),
     }
-}
-
-pub fn setting(table: &Table) -> Setting<'_> {
-    Setting { goal: &table.charter.goal, zone: &table.zone, opened: table.opened, closes: table.charter.closes }
 }
 
 /// In minutes. People are quicker at what they chose.
@@ -125,16 +118,15 @@ pub fn with_materials<T>(clerk: &Clerk, job: Job, using: impl FnOnce(&Materials)
         Some(by_rules::Job { need: &task.need, who: &table.seats[&holder.seat].label, minutes: holder.minutes, commit })
     });
     let changes: Vec<_> = table.changes.iter().map(|change| (change.at, change.text.clone())).collect();
-    let overlap = table.comparison.as_ref().and_then(|comparison| comparison.overlap.as_ref());
     // In a room for one there is nobody to compare with, and the question has said that its answer will be used.
     let own = vault.times().filter(|_| table.capacity == 1);
     using(&Materials {
-        setting: setting(table),
+        setting: table.setting(),
         now: table.calls.running[&job].at,
         need: &table.tasks[&need].need,
         maker: &table.seats[&seat].label,
         slots: &table.slots,
-        common: overlap.map(|(slots, _)| &slots[..]).or(own),
+        common: table.overlap().map(|(slots, _)| &slots[..]).or(own),
         people: &people,
         jobs: &signed.collect::<Vec<_>>(),
         changes: &changes,

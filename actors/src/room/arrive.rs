@@ -10,11 +10,11 @@ use wardroom_schema::{
 };
 
 use super::{
-    check_words,
     clerk::Clerk,
     decide::id_of,
     goal,
     table::{Matter, Table},
+    text::check_words,
 };
 use crate::{access::clean_name, policy::Policy};
 

@@ -6,7 +6,7 @@ use wardroom_schema::{
     room::{Act, AnswerBrief, BriefAnswer, BriefAnswered, Paper, Pick, Question, QuestionStatus, Source, Topic},
 };
 
-use super::{check_words, clerk::Clerk, sets, table::Table};
+use super::{clerk::Clerk, sets, table::Table, text::check_words};
 
 /// The question on a topic, if there is anything to ask. Whoever words it, the host says what it may reveal.
 pub fn question(table: &Table, topic: Topic, worded: Option<Text>, source: Source) -> Option<Question> {

@@ -39,6 +39,11 @@ impl Job {
         Self { step, by: Sender::Seat(seat), need: None }
     }
 
+    /// Whose agent takes it.
+    pub fn seat(self) -> SeatId {
+        self.by.seat().expect("only an agent takes such a step")
+    }
+
     /// A call that has run this long is finished by rules.
     pub fn patience(self) -> Duration {
         if self.step == Step::DrawPicture { LONGEST_DRAWING } else { LONGEST_CALL }

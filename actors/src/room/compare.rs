@@ -5,7 +5,7 @@ use wardroom_schema::{
     room::{Act, CallStatus, Observed, Sender, Source, Step},
 };
 
-use super::{calls::Job, clerk::Clerk, count, jobs, sets};
+use super::{calls::Job, clerk::Clerk, jobs, sets, text::count};
 
 /// One person's overlap would be their whole calendar.
 const FEWEST: usize = 2;

@@ -35,8 +35,8 @@ pub fn id_of(matter: Matter, room: RoomId) -> Text {
 /// A no to the charter keeps the seat, so that the person can say why and sign later. Every other answer is final.
 pub fn decide(clerk: &mut Clerk, seat: SeatId, answer: Decide) -> Result<Consented, Refusal> {
     let (ask, given) = match check(clerk, seat, answer)? {
-        Ok(new) => new,
-        Err(earlier) => return Ok(earlier),
+        Checked::New { ask, given } => (ask, given),
+        Checked::Repeat(earlier) => return Ok(earlier),
     };
     let (event_id, consent) = (clerk.reply(seat, Some(ask), Act::Decide(given.clone())), given.consent);
     if let Some(Matter::Commitment(need)) = matter(given.kind, &given.id) {
@@ -50,8 +50,16 @@ pub fn decide(clerk: &mut Clerk, seat: SeatId, answer: Decide) -> Result<Consent
     Ok(Consented { event_id, consent })
 }
 
-/// The event that asks, and what is to be signed in answer. A repeat gives the first answer as the inner error.
-pub fn check(clerk: &Clerk, seat: SeatId, answer: Decide) -> Result<Result<(EventId, Consent), Consented>, Refusal> {
+pub enum Checked {
+    /// The event that asks, and what is to be signed in answer.
+    New {
+        ask: EventId,
+        given: Consent,
+    },
+    Repeat(Consented),
+}
+
+pub fn check(clerk: &Clerk, seat: SeatId, answer: Decide) -> Result<Checked, Refusal> {
     let Decide { kind, id, revision, consent, choice } = answer;
     let (table, room) = (clerk.table(), clerk.scene.room);
     let matter = matter(kind, &id).filter(|matter| *matter != Matter::Charter || id.parse() == Ok(room));
@@ -66,7 +74,7 @@ pub fn check(clerk: &Clerk, seat: SeatId, answer: Decide) -> Result<Result<(Even
     };
     match clerk.answered.get(&(seat, matter, revision)) {
         Some(given) if (given.consent, given.choice) == (consent, choice) => {
-            return Ok(Err(Consented { event_id: given.event, consent }));
+            return Ok(Checked::Repeat(Consented { event_id: given.event, consent }));
         }
         Some(given) if given.consent && matter == Matter::Charter => return Err(Refusal::AlreadySigned),
         Some(_) if matter != Matter::Charter => return Err(Refusal::AlreadyDecided),
@@ -79,7 +87,7 @@ pub fn check(clerk: &Clerk, seat: SeatId, answer: Decide) -> Result<Result<(Even
     }
 
     let given = Consent { kind: matter.kind(), id: id_of(matter, room), revision, terms: ask.terms, consent, choice };
-    Ok(Ok((ask.event, given)))
+    Ok(Checked::New { ask: ask.event, given })
 }
 
 /// The open ask that an answer is for, or why there is none.

@@ -2,28 +2,19 @@
 
 use wardroom_schema::{
     Text,
-    room::{Appointment, Hold, ListItem, Made, PlaceOption, Places, Provenance, WebPage},
+    room::{Appointment, Hold, ListItem, Made, PlaceOption, Places, Provenance},
 };
 
 use super::{
-    goal::{
-        self,
-        facts::Affair,
-        line::{capitalised, clip},
-    },
+    goal::facts::Affair,
     pictures,
-    search::Research,
     soundness::MOST_ENTRIES,
     table::{Table, Task},
+    text::{capitalised, clip, same_but_for_case},
+    times::{local, slot_label, with_offset},
 };
 
 const CHECK_A_PAGE: &str = "It was found on the web. Check that it exists, is open at the time, and what it costs.";
-
-impl Task {
-    pub fn pages(&self) -> &[WebPage] {
-        if let Research::Over(pages) = &self.research { pages } else { &[] }
-    }
-}
 
 pub fn finish(table: &Table, task: &Task, mut made: Made) -> Made {
     let (shared, suggested) = table.suggestions(&task.need);
@@ -50,14 +41,16 @@ pub fn finish(table: &Table, task: &Task, mut made: Made) -> Made {
         }
         Made::List(list) => {
             for label in shared.iter().map(|value| capitalised(value).into()).chain(suggested.iter().cloned()) {
-                if !list.items.iter().any(|item| same(&item.label, &label)) && list.items.len() < MOST_ENTRIES {
+                if !list.items.iter().any(|item| same_but_for_case(&item.label, &label))
+                    && list.items.len() < MOST_ENTRIES
+                {
                     list.items.push(ListItem { label, who: None, provenance: Provenance::Estimate });
                 }
             }
             list.web = task.pages().into();
         }
         Made::Schedule(timetable) => timetable.items.extend(held.map(|(label, hold)| {
-            let time = |at| goal::local(at, &table.zone).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string().into();
+            let time = |at| with_offset(&local(at, &table.zone));
             let title = format!("{label} is booked").into();
             Appointment { title, start: time(hold.start), end: time(hold.end), r#where: Text::default() }
         })),
@@ -69,12 +62,8 @@ pub fn finish(table: &Table, task: &Task, mut made: Made) -> Made {
     made
 }
 
-fn same(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
-}
-
 fn during(table: &Table, hold: Hold) -> Text {
-    let [start, end] = [hold.start, hold.end].map(|at| goal::slot_label(at, &table.zone));
+    let [start, end] = [hold.start, hold.end].map(|at| slot_label(at, &table.zone));
     format!("It is booked from {start} to {end}.").into()
 }
 
@@ -98,7 +87,9 @@ fn suggest(places: &mut Places, shared: &[Text], suggested: &[Text]) {
         url: Some(page.url.clone()),
     });
     for option in found.chain(shared).chain(suggested) {
-        if !places.options.iter().any(|other| same(&other.name, &option.name)) && places.options.len() < MOST_ENTRIES {
+        if !places.options.iter().any(|other| same_but_for_case(&other.name, &option.name))
+            && places.options.len() < MOST_ENTRIES
+        {
             places.options.push(option);
         }
     }

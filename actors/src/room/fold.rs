@@ -19,11 +19,11 @@ use wardroom_schema::{
 use super::{
     decide::matter,
     pen::canonical,
-    table::{Announced, Asked, Comparison, Filed, Holder, Matter, Meter, Outcome, Proposal, Seat, Stage, Table, Task},
+    table::{Announced, Asked, Comparison, Filed, Filing, Holder, Matter, Meter, Proposal, Seat, Stage, Table, Task},
 };
 
 /// Where an event stands in the log, and the one seat that may read it if not all may.
-pub type Place = (u32, Option<SeatId>);
+pub type LogPosition = (u32, Option<SeatId>);
 
 fn asked(logged: &Logged<RoomEvent>, revision: u32) -> Asked {
     Asked { event: logged.event.statement.id, terms: Digest::of(canonical(&logged.event)), revision, at: logged.at }
@@ -65,7 +65,7 @@ impl Table {
         }
     }
 
-    pub fn apply(&mut self, logged: &Logged<RoomEvent>, place: impl Fn(&EventId) -> Option<Place>) {
+    pub fn apply(&mut self, logged: &Logged<RoomEvent>, position: impl Fn(&EventId) -> Option<LogPosition>) {
         let &Logged { seq, at, ref event } = logged;
         let (id, sender) = (event.statement.id, event.statement.sender);
         let seat = || sender.seat().expect("only a seat sends such an event");
@@ -132,7 +132,7 @@ impl Table {
             Act::Observe { source: Observed::Set, content, .. } => self.publish_set(content, id),
             Act::Observe { source: Observed::Device, content, .. } => self.devices.read(seat(), content, at),
             // Times that were agreed stand, even once too few are left to compare them again.
-            Act::Match { compared: 0 | 1 } if self.comparison.as_ref().is_some_and(|old| old.overlap.is_some()) => {}
+            Act::Match { compared: 0 | 1 } if self.overlap().is_some() => {}
             Act::Match { compared } => self.comparison = Some(Comparison { compared: *compared, overlap: None }),
             Act::Observe { source: Observed::Overlap, content, .. } => {
                 let slots = serde_json::from_str(content).expect("an overlap is a list of slots");
@@ -141,10 +141,10 @@ impl Table {
             Act::Observe { source: Observed::Document, content, .. } => {
                 let mut document: ResultDocument = serde_json::from_str(content).expect("a document is a result");
                 let components = serde_json::Value::from(std::mem::take(&mut document.components)).to_string().into();
-                let places = document.sources.iter().filter_map(place).collect();
+                let positions = document.sources.iter().filter_map(position).collect();
                 let by = self.task(document.need_id).holder.expect("a result is its assignee's").seat;
                 let own = self.is_outside(by) && sender != Sender::Host;
-                self.file(Filed { id, seq, at, by, own, document, places, components });
+                self.file(Filed { id, seq, at, by, own, document, positions, components });
             }
             Act::Say { to, intent, text, source } => {
                 self.talks.spoke = true;
@@ -377,8 +377,8 @@ impl Table {
     }
 
     fn redo(&mut self, result: Option<EventId>, need: NeedId) {
-        if let Some(outcome) = self.results.iter_mut().find(|outcome| Some(outcome.filed.id) == result) {
-            outcome.redone_as = Some(need);
+        if let Some(filing) = self.results.iter_mut().find(|filing| Some(filing.filed.id) == result) {
+            filing.redone_as = Some(need);
         }
     }
 
@@ -476,7 +476,7 @@ impl Table {
         }
         let task = self.task(need);
         (task.status, task.result) = (NeedStatus::Ready, Some(filed.id));
-        self.results.push(Outcome { filed: Arc::new(filed), redone_as: None, replaced_by: None });
+        self.results.push(Filing { filed: Arc::new(filed), redone_as: None, replaced_by: None });
     }
 
     fn ripple(&mut self, from: Option<SeatId>, text: &Text, needs: &[NeedId], withdraws: bool, event: EventId) {

@@ -4,20 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use wardroom_schema::room::{BriefAnswer, Pick, Question, Topic};
+use wardroom_schema::room::{BriefAnswer, Pick, Question, Slot, Topic};
 
 use super::{
-    goal::{
-        self,
-        line::{overlap, stems},
-    },
+    goal::line::{overlap, stems},
     sets,
     table::Table,
+    text::pattern,
+    times::local,
 };
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a pattern")
-}
 
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
     seventeen eighteen nineteen";
@@ -42,8 +37,8 @@ pub fn answer(table: &Table, question: &Question, text: &str) -> Option<Value> {
         Topic::Limit => minutes(&lower).map(|minutes| json!(minutes)),
         Topic::Preference => choice(&question.options, &lower).map(|pick| json!(pick.id)),
         Topic::Times => {
-            let local = |slot: &wardroom_schema::room::Slot| Some((slot.id, goal::local(slot.start?, &table.zone)));
-            let slots: Vec<_> = table.slots.iter().filter_map(local).map(|(id, at)| (id, at.datetime())).collect();
+            let timed = |slot: &Slot| Some((slot.id, local(slot.start?, &table.zone)));
+            let slots: Vec<_> = table.slots.iter().filter_map(timed).map(|(id, at)| (id, at.datetime())).collect();
             free(&slots, &lower).map(|ids| json!(ids))
         }
     }

@@ -11,10 +11,11 @@ use wardroom_schema::{
 };
 
 use super::{
-    Room, Rooms, Viewer, arrive, bots, check_words, depart,
+    Room, Rooms, Viewer, arrive, bots, depart,
     export::{File, stem},
     replay::{has_seat, result_file, state_for},
     service::{issue_seat, seat_someone, seated},
+    text::check_words,
 };
 use crate::{
     Fault, Result,
@@ -22,6 +23,12 @@ use crate::{
     journal::{Append, Write},
     runtime::{confined, page_size},
 };
+
+/// A picture is read from the journal, outside the room's actor.
+enum Download {
+    Text(File),
+    Picture { stem: String, hash: Digest },
+}
 
 impl Rooms {
     /// Reads the index, and wakes no actor.
@@ -72,19 +79,19 @@ impl Rooms {
     /// Results are public, so every viewer gets the same file.
     pub async fn file(&self, room: RoomId, result: EventId) -> Result<File<Vec<u8>>> {
         let found = self.rooms.command(room, move |room| {
-            let filed = room.table().results.iter().find(|outcome| outcome.filed.id == result);
-            let picture = filed.map(|outcome| &outcome.filed.document).and_then(|document| match &document.made {
+            let filed = room.table().results.iter().find(|filing| filing.filed.id == result);
+            let picture = filed.map(|filing| &filing.filed.document).and_then(|document| match &document.made {
                 Made::Image(image) => Some((stem(document), image.hash?)),
                 _ => None,
             });
             Ok(match picture {
-                Some(picture) => Err(picture),
-                None => Ok(result_file(room, result)?),
+                Some((stem, hash)) => Download::Picture { stem, hash },
+                None => Download::Text(result_file(room, result)?),
             })
         });
         match found.await? {
-            Ok(File { name, media_type, body }) => Ok(File { name, media_type, body: body.into() }),
-            Err((stem, hash)) => self.picture(room, &stem, hash),
+            Download::Text(File { name, media_type, body }) => Ok(File { name, media_type, body: body.into() }),
+            Download::Picture { stem, hash } => self.picture(room, &stem, hash),
         }
     }
 

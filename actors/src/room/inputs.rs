@@ -6,7 +6,13 @@ use wardroom_schema::{
     room::{Act, Input, InputKind, InputRead, Paper, Question, Sender, Service},
 };
 
-use super::{Rooms, clerk::Clerk, errands::Cost, goal::line::clip, heard};
+use super::{
+    Rooms,
+    clerk::Clerk,
+    errands::Cost,
+    heard,
+    text::{clip, on_one_line},
+};
 use crate::{Result, metrics::METRICS};
 
 const KEPT: usize = 10;
@@ -73,13 +79,11 @@ impl Rooms {
 }
 
 fn keep(clerk: &mut Clerk, reading: &Reading, words: Result<String, String>, ms: u64) -> Result<InputRead, Refusal> {
-    let words = words.map_err(|why| Refusal::ServiceFailed { why })?;
-    let words: Vec<_> =
-        words.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    let words = on_one_line(&words.map_err(|why| Refusal::ServiceFailed { why })?);
     if words.is_empty() {
         return Err(Refusal::invalid("no words were found in it"));
     }
-    let text = Text::from(clip(&words.join(" "), LONGEST_READING));
+    let text = Text::from(clip(&words, LONGEST_READING));
     let answer = reading.question(clerk)?.and_then(|question| heard::answer(clerk.table(), &question, &text));
     let stamp = clerk.stamp();
     clerk.keep_stamped(stamp, reading.seat, Paper::Input, |papers| {

@@ -71,14 +71,16 @@ fn towards_result(clerk: &Clerk, task: &Task) -> Step {
 pub fn run_due(clerk: &mut Clerk) -> bool {
     let running = &clerk.table().calls.running;
     let overdue = running.iter().find(|(job, call)| clerk.now() >= call.at + job.patience()).map(|(job, _)| *job);
-    match overdue.ok_or_else(|| due(clerk).into_iter().find(|job| !running.contains_key(job))) {
-        Ok(overdue) => finish_by_rules(clerk, overdue),
-        Err(None) => return false,
-        Err(Some(job)) if job.step.is_errand() || model::suits(clerk, job) => model::start(clerk, job),
-        Err(Some(job)) => {
-            start(clerk, job, Source::Rules);
-            finish_by_rules(clerk, job);
-        }
+    if let Some(overdue) = overdue {
+        finish_by_rules(clerk, overdue);
+        return true;
+    }
+    let Some(job) = due(clerk).into_iter().find(|job| !running.contains_key(job)) else { return false };
+    if job.step.is_errand() || model::suits(clerk, job) {
+        model::start(clerk, job);
+    } else {
+        start(clerk, job, Source::Rules);
+        finish_by_rules(clerk, job);
     }
     true
 }

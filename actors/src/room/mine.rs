@@ -3,10 +3,9 @@
 use wardroom_schema::room::{BriefView, InputView, Mine, NeedStatus, RoomAsk, TaskView};
 
 use super::{
-    Sight, brief,
+    Sight, a2ui, brief,
     decide::id_of,
     table::{Matter, Stage, Table},
-    trees,
 };
 
 pub fn mine(Sight { viewer, scene, vault }: &Sight) -> Mine {
@@ -20,7 +19,7 @@ pub fn mine(Sight { viewer, scene, vault }: &Sight) -> Mine {
             ask: question.ask.clone(),
             why: question.why.clone(),
             component: question.topic.component(),
-            messages: trees::question_messages(question, answer),
+            messages: a2ui::question_messages(question, answer),
             status: brief::status(answer),
             source: question.source,
         }

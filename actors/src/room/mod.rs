@@ -3,6 +3,7 @@
 //! Only the methods of `Rooms`, `vault` and `audit::check_secrets` touch the journal. The rest neither awaits nor reads a
 //! clock.
 
+mod a2ui;
 mod activity;
 mod advance;
 mod agent;
@@ -37,7 +38,7 @@ mod outside;
 mod packs;
 mod pen;
 mod pictures;
-pub mod planner;
+mod planner;
 mod plans;
 mod replay;
 mod routing;
@@ -50,11 +51,12 @@ mod sets;
 mod sight;
 pub mod soundness;
 mod state;
-pub mod steward;
+mod steward;
 mod table;
 #[cfg(test)]
 mod tests;
-pub mod trees;
+mod text;
+mod times;
 mod vault;
 mod view;
 
@@ -71,20 +73,3 @@ pub use service::Rooms;
 pub use sight::{Sight, Viewer};
 pub(crate) use state::WINDOW;
 pub use state::{Moment, Room, Scene};
-use wardroom_schema::Refusal;
-
-/// "1 need", "2 needs".
-fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
-}
-
-/// Holds what a person wrote to its length, and keeps out what would steer a terminal. A refusal never quotes it.
-fn check_words(what: &str, text: &str, longest: usize) -> Result<(), Refusal> {
-    if text.trim().is_empty() || text.chars().count() > longest {
-        return Err(Refusal::invalid(format!("{what} is 1 to {longest} characters, and not blank")));
-    }
-    if text.chars().any(|c| c.is_control() && !matches!(c, '\n' | '\r' | '\t')) {
-        return Err(Refusal::invalid(format!("{what} holds no control characters but tabs and line ends")));
-    }
-    Ok(())
-}

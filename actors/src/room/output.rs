@@ -12,8 +12,8 @@ use wardroom_schema::{
 };
 
 use super::{
-    Picture, Searched, calls::Job, clerk::Clerk, count, devices, finishing, jobs, pictures, plans, search, sets,
-    steward, table::Table, trees,
+    Picture, Searched, a2ui, calls::Job, clerk::Clerk, devices, finishing, jobs, pictures, plans, search, sets,
+    steward, text::count,
 };
 
 pub enum Output {
@@ -51,7 +51,6 @@ pub struct Spoken {
 
 /// Gives the call's public result.
 pub fn publish(clerk: &mut Clerk, job: Job, output: Output, source: Source) -> String {
-    let seat = || job.by.seat().expect("only an agent takes such a step");
     match output {
         Output::Needs { needs, slots } => {
             let needs = clerk.table().with_packs_needs(needs, source);
@@ -65,25 +64,25 @@ pub fn publish(clerk: &mut Clerk, job: Job, output: Output, source: Source) -> S
         Output::Brief(mut questions) => {
             questions.extend(clerk.table().pack().into_iter().flat_map(|pack| &pack.compare).map(sets::question));
             let result = format!("Asked {} in private", count(questions.len(), "question"));
-            clerk.keep(seat(), Paper::Questions, |papers| papers.questions = questions);
+            clerk.keep(job.seat(), Paper::Questions, |papers| papers.questions = questions);
             result
         }
         Output::Offers(estimates) => {
-            offer(clerk, seat(), estimates, source);
+            offer(clerk, job.seat(), estimates, source);
             "Offers are in".into()
         }
-        Output::Turn { line, revised } => take_turn(clerk, seat(), line, revised, source).into(),
+        Output::Turn { line, revised } => take_turn(clerk, job.seat(), line, revised, source).into(),
         Output::Notes(notes) => plans::propose(clerk, notes),
         Output::Advice(lines) => {
-            clerk.keep(seat(), Paper::ForYou, |papers| papers.for_you = lines);
+            clerk.keep(job.seat(), Paper::ForYou, |papers| papers.for_you = lines);
             "Explained the plans in private".into()
         }
         Output::Made(made) => file(clerk, job, made, source),
         Output::Query(query) => search::screen(clerk, job, query).into(),
         Output::Found(searched) => search::publish(clerk, job, searched),
         Output::Drawn(picture) => pictures::publish(clerk, job, picture),
-        Output::Design(manifest) => devices::publish(clerk, seat(), manifest),
-        Output::Route(route) => advise_on_route(clerk, seat(), route).into(),
+        Output::Design(manifest) => devices::publish(clerk, job.seat(), manifest),
+        Output::Route(route) => advise_on_route(clerk, job.seat(), route).into(),
     }
 }
 
@@ -102,15 +101,10 @@ fn advise_on_route(clerk: &mut Clerk, seat: SeatId, route: SayRoute) -> &'static
     "It stays private, unless you send it on"
 }
 
-/// A preference for a need holds for its successors.
-pub fn is_or_succeeds(table: &Table, need: NeedId, original: NeedId) -> bool {
-    std::iter::successors(Some(original), |need| table.tasks.get(need)?.successor).any(|later| later == need)
-}
-
 /// Whether a need is one that the person asked for, or held until a change.
 pub fn prefers(clerk: &Clerk, seat: SeatId, need: NeedId) -> bool {
     let table = clerk.table();
-    let chosen = clerk.vaults.of(seat).preference().is_some_and(|chosen| is_or_succeeds(table, need, chosen));
+    let chosen = clerk.vaults.of(seat).preference().is_some_and(|chosen| table.is_or_succeeds(need, chosen));
     chosen || table.tasks[&need].former == Some(seat)
 }
 
@@ -208,12 +202,12 @@ fn file(clerk: &mut Clerk, job: Job, made: Made, source: Source) -> String {
     let task = &table.tasks[&need_id];
     let made = finishing::finish(table, task, made);
     let own_offer = task.offers.get(&seat).map(|(_, event)| *event);
-    let overlap = table.comparison.as_ref().and_then(|comparison| Some(comparison.overlap.as_ref()?.1));
+    let overlap = table.overlap().map(|(_, event)| *event);
     let commits = table.live().filter_map(|task| Some(task.holder?.commit?.event));
     let changes = table.changes.iter().map(|change| change.event);
     let sources = [table.charter_ask.event, task.event].into_iter().chain(own_offer).chain(overlap);
     let sources = sources.chain(changes).chain(commits).collect();
-    let (title, components) = (task.need.title.clone(), trees::of_result(&made));
+    let (title, components) = (task.need.title.clone(), a2ui::of_result(&made));
     let result = format!("Made: {title}");
     let document = ResultDocument { result: 1, need_id, title, source, sources, components, made };
     let content = serde_json::to_string(&document).expect("a result is plain data").into();

@@ -13,13 +13,13 @@ use wardroom_schema::{
 };
 
 use super::{
-    bots, check_words,
+    a2ui, bots,
     clerk::Clerk,
-    decide,
+    decide::{self, Checked},
     pen::{Stamp, canonical, is_signed_by},
     say, soundness,
     table::{Stage, Table},
-    trees,
+    text::{check_words, words_in},
 };
 
 const PATIENCE: Duration = Duration::from_secs(45);
@@ -134,9 +134,11 @@ fn check(clerk: &Clerk, seat: SeatId, statement: &Statement) -> Result<(SayRoute
         Act::Decide(given @ Consent { kind, id, revision, consent, choice, .. }) => {
             let choice = choice.map(|plan| plan.to_string().into());
             let answer = Decide { kind: *kind, id: id.clone(), revision: *revision, consent: *consent, choice };
-            let (asked, expected) = decide::check(clerk, seat, answer)?.map_err(|_| Refusal::AlreadyDecided)?;
+            let Checked::New { ask, given: expected } = decide::check(clerk, seat, answer)? else {
+                return Err(Refusal::AlreadyDecided);
+            };
             holds(
-                *given == expected && cause == Some(asked),
+                *given == expected && cause == Some(ask),
                 "must have its ask's `event` as causation_id, and its `terms`",
             )
         }
@@ -200,11 +202,7 @@ fn check_result(clerk: &Clerk, seat: SeatId, content: &str) -> Result<Vec<String
     let document: ResultDocument = serde_json::from_str(content).map_err(|error| unsound(error.to_string()))?;
     let task = table.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);
     let task = task.ok_or(Refusal::NotYet { why: "send a result for a task of yours, while its status is ready" })?;
-    if table
-        .results
-        .iter()
-        .filter(|outcome| outcome.filed.document.need_id == task.need.id && outcome.filed.own)
-        .count()
+    if table.results.iter().filter(|filing| filing.filed.document.need_id == task.need.id && filing.filed.own).count()
         >= MOST_VERSIONS
     {
         return Err(Refusal::RoomLimit { what: "results of an outside agent's for one need", limit: MOST_VERSIONS });
@@ -217,21 +215,7 @@ fn check_result(clerk: &Clerk, seat: SeatId, content: &str) -> Result<Vec<String
         ));
     }
     soundness::check(&document.made, task.need.kind, &table.zone).map_err(unsound)?;
-    trees::validate(&document.components).map_err(unsound)?;
-    let mut words = Vec::new();
-    [serde_json::json!(document.made), document.components.into()].iter().for_each(|value| collect(value, &mut words));
-    Ok(words)
-}
-
-/// An address or an id may well hold a run of digits.
-fn collect(value: &Value, words: &mut Vec<String>) {
-    match value {
-        Value::String(text) => words.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| collect(item, words)),
-        Value::Object(fields) => {
-            let read = fields.iter().filter(|(name, _)| !["url", "ref", "start", "end"].contains(&name.as_str()));
-            read.for_each(|(_, field)| collect(field, words));
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
+    a2ui::validate(&document.components).map_err(unsound)?;
+    let shown = [serde_json::json!(document.made), document.components.into()];
+    Ok(shown.iter().flat_map(words_in).map(String::from).collect())
 }

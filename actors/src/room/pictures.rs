@@ -12,19 +12,18 @@ use wardroom_schema::{
 use super::{
     calls::Job,
     clerk::Clerk,
-    goal::line::clip,
     table::{Table, Task},
+    text::{clip, pattern},
 };
 use crate::journal::Write;
 
 const NOUNS: &str = "picture|image|poster|flyer|logo|illustration|drawing|banner|artwork|plakat|affiche|cartel|cartaz";
-static NOUN: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"(?i)\b({NOUNS})s?\b")).expect("a pattern"));
+static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b({NOUNS})s?\b")));
 /// "Bring a picture frame" and "hang the poster" ask for none.
 static ASKED: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "draw|design|paint|make|create|generate|need|want|with|and";
     let end = r"($|[.,;:!?)]| (of|for|to|with|showing|that|and|too)\b)";
-    Regex::new(&format!(r"(?i)\b({verbs}) (us )?(an?|our|the|some) (\w+ ){{0,2}}?(?<noun>{NOUNS})s?{end}"))
-        .expect("a pattern")
+    pattern(&format!(r"(?i)\b({verbs}) (us )?(an?|our|the|some) (\w+ ){{0,2}}?(?<noun>{NOUNS})s?{end}"))
 });
 /// In characters. The oldest image models take 1,000.
 const LONGEST_PROMPT: usize = 900;

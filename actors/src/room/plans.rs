@@ -9,9 +9,9 @@ use wardroom_schema::{
 
 use super::{
     clerk::Clerk,
-    count,
     planner::{self, Load, Problem},
     table::Table,
+    text::count,
 };
 
 /// A large room has more plans than anyone would refuse one by one. After this many, its needs wait for a change.

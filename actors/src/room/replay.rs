@@ -10,7 +10,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{Room, Sight, Viewer, count, export};
+use super::{Room, Sight, Viewer, export, text::count};
 use crate::shell::History;
 
 /// What a viewer's feed holds, less their vault.
@@ -29,7 +29,7 @@ pub fn has_seat(history: &History<Room>, seat: SeatId) -> bool {
 
 /// A result as a file, if the room has that result and its kind has one.
 pub fn result_file(room: &Room, id: EventId) -> Result<export::File, Refusal> {
-    let filed = room.table().results.iter().map(|outcome| &outcome.filed).find(|filed| filed.id == id);
+    let filed = room.table().results.iter().map(|filing| &filing.filed).find(|filed| filed.id == id);
     let filed = filed.ok_or(Refusal::NotFound { what: "result" })?;
     export::file(id, filed.at, &filed.document).ok_or(Refusal::NotFound { what: "file for this kind of result" })
 }

@@ -9,12 +9,13 @@ use super::{
     advance::TALK_ROUNDS,
     bots,
     calls::Job,
-    check_words,
     clerk::Clerk,
     goal, model,
     pen::Stamp,
     routing::addresses_the_room,
     table::{Stage, Table},
+    text::check_words,
+    times::slot_label,
 };
 
 pub const LONGEST_LINE: usize = 500;
@@ -155,19 +156,19 @@ fn change(
     check_change(table, seat, &named)?;
     let live: Vec<Need> = table.live().map(|task| task.need.clone()).collect();
     let own: Vec<_> = table.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
-    let reading = goal::read_change(&text, &live, &own);
-    let mut touched = if named.is_empty() { reading.touched } else { named };
+    let reach = goal::read_change(&text, &live, &own);
+    let mut touched = if named.is_empty() { reach.touched } else { named };
     // A booking is for a time.
-    touched.extend(table.bookable().filter(|_| reading.moves_the_time).map(|(_, task)| task.need.id));
-    let moves = table.has_offered() || reading.withdraws;
+    touched.extend(table.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
+    let moves = table.has_offered() || reach.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
     let outlasts = goal::last_day(&text, &table.zone, clerk.now()).is_some_and(|end| end > table.charter.closes);
     let warned = [Some(seat), table.owner().filter(|owner| *owner != seat)].into_iter().flatten().filter(|_| outlasts);
     let warning = format!(
         "This room closes on {}, before the day that the change names. Its results can be read and downloaded after that.",
-        goal::slot_label(table.charter.closes, &table.zone)
+        slot_label(table.charter.closes, &table.zone)
     );
-    let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: reading.withdraws, via };
+    let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: reach.withdraws, via };
     clerk.sign(stamp, seat.into(), Audience::Room, None, ripple);
     warned.for_each(|seat| clerk.notify(seat, warning.clone()));
     Ok(())

@@ -6,14 +6,12 @@ use wardroom_schema::{
 };
 
 use super::{
-    agent,
     calls::Job,
     clerk::Clerk,
-    count,
-    goal::{facts::Facts, line::clip},
     output::betrays,
     state::push_within,
     table::{Table, Task},
+    text::{clip, count},
 };
 
 /// In characters.
@@ -43,16 +41,6 @@ pub struct Searched {
 
 pub fn suits(task: &Task) -> bool {
     matches!(task.need.kind, NeedKind::Place | NeedKind::List)
-}
-
-impl Table {
-    /// What the goal says, as the changes have left it.
-    pub(super) fn facts(&self) -> Facts {
-        let setting = agent::setting(self);
-        let mut facts = Facts::of_goal(setting.goal, setting.zone, setting.opened);
-        self.changes.iter().for_each(|change| facts.change(&change.text, setting.zone, change.at));
-        facts
-    }
 }
 
 /// The venue if one is named, and otherwise the occasion with what is known of it. All of it is the room's own words.

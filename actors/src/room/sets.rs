@@ -11,7 +11,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{calls::Job, clerk::Clerk, count, jobs, table::Table};
+use super::{calls::Job, clerk::Clerk, jobs, table::Table, text::count};
 
 /// Someone who could give every possible value would learn what the others share.
 const MOST_VALUES: usize = 20;

@@ -19,7 +19,7 @@ use wardroom_schema::{
 use super::{
     activity::{self, Line},
     decide::matter,
-    fold::Place,
+    fold::LogPosition,
     notices,
     pen::{Pen, canonical},
     table::{Matter, Table},
@@ -50,7 +50,7 @@ pub struct Room {
     /// Of the events that are not in `said`. Some senders choose their own.
     ids: HashSet<EventId>,
     /// Of the events that a result may name as its sources.
-    places: HashMap<EventId, Place>,
+    positions: HashMap<EventId, LogPosition>,
     /// Empty in a replay, like `pens`.
     pub(super) vaults: Vaults,
     pub(super) pens: BTreeMap<Sender, Pen>,
@@ -174,7 +174,7 @@ impl Room {
                 | Act::Commit { .. }
                 | Act::Ripple { .. }
         ) {
-            self.places.insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
+            self.positions.insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
         }
     }
 }
@@ -208,7 +208,7 @@ impl Fold for Room {
             answered: HashMap::new(),
             begun: None,
             ids: HashSet::new(),
-            places: HashMap::new(),
+            positions: HashMap::new(),
             vaults: Vaults::default(),
             pens: BTreeMap::new(),
         })
@@ -221,7 +221,7 @@ impl Fold for Room {
         (scene.seq, scene.at, scene.lines_since) = (logged.seq, at, OnceLock::new());
         scene.checked += u32::from(is_reviewed(statement));
         if moves_the_table(&statement.act) {
-            Arc::make_mut(&mut scene.table).apply(logged, |source| self.places.get(source).copied());
+            Arc::make_mut(&mut scene.table).apply(logged, |source| self.positions.get(source).copied());
         }
         if let Act::Stop { seat, to, ref policy, .. } = statement.act {
             let stop = StopView {

@@ -12,7 +12,7 @@ use wardroom_schema::{
     chain::Digest,
     room::{
         AskKind, ChangeView, Charter, Medium, Need, NeedStatus, Plan, PlanNote, PublicKey, ResultDocument, Revised,
-        RoomPhase, SearchView, SeatRole, SetView, Share, Slot, Source, TalkLine, TalkStage, Terms,
+        RoomPhase, SearchView, SeatRole, SetView, Share, Slot, Source, TalkLine, TalkStage, Terms, WebPage,
     },
 };
 
@@ -20,6 +20,8 @@ use super::{
     bots::Bots,
     calls::{Calls, Job},
     devices::{self, Devices},
+    fold::LogPosition,
+    goal::{Setting, facts::Facts},
     search::Research,
 };
 
@@ -55,7 +57,7 @@ pub struct Table {
     /// Some plan has been decided, so later ones ask only those whom they affect.
     pub settled: bool,
     pub refused: Vec<Vec<Share>>,
-    pub results: Vec<Outcome>,
+    pub results: Vec<Filing>,
     /// Those that people announced.
     pub changes: Vec<Announced>,
     pub change: Option<ChangeView>,
@@ -160,6 +162,12 @@ pub struct Task {
     pub successor: Option<NeedId>,
 }
 
+impl Task {
+    pub fn pages(&self) -> &[WebPage] {
+        if let Research::Over(pages) = &self.research { pages } else { &[] }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Holder {
     pub seat: SeatId,
@@ -215,7 +223,7 @@ impl Proposal {
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct Filing {
     pub filed: Arc<Filed>,
     /// The need whose next result takes its place.
     pub redone_as: Option<NeedId>,
@@ -231,8 +239,8 @@ pub struct Filed {
     /// An outside agent sent it.
     pub own: bool,
     pub document: ResultDocument,
-    /// Each source's `seq`, and the one seat that may read it if not all may.
-    pub places: Vec<(u32, Option<SeatId>)>,
+    /// Those of its sources.
+    pub positions: Vec<LogPosition>,
     /// The document's own are taken out, and kept here as JSON, which is a tenth of their size.
     pub components: Box<str>,
 }
@@ -339,6 +347,30 @@ impl Table {
 
     pub fn held_by(&self, seat: SeatId) -> impl Iterator<Item = &Task> {
         self.tasks.values().filter(move |task| task.holder.is_some_and(|holder| holder.seat == seat))
+    }
+
+    /// Whether `need` is `original`, or has since taken its place.
+    pub fn is_or_succeeds(&self, need: NeedId, original: NeedId) -> bool {
+        std::iter::successors(Some(original), |need| self.tasks.get(need)?.successor).any(|later| later == need)
+    }
+
+    /// The needs of the round of offers that is under way.
+    pub fn on_offer(&self) -> &[NeedId] {
+        if let Stage::Offer { needs, .. } = &self.stage { needs } else { &[] }
+    }
+
+    /// The slots that suit everyone who gave times, and the event that published them.
+    pub fn overlap(&self) -> Option<&(Vec<SlotId>, EventId)> {
+        self.comparison.as_ref()?.overlap.as_ref()
+    }
+
+    pub fn setting(&self) -> Setting<'_> {
+        Setting { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
+    }
+
+    /// What the goal says, as the changes have left it.
+    pub fn facts(&self) -> Facts {
+        Facts::after(&self.setting(), self.changes.iter().map(|change| (change.at, &*change.text)))
     }
 
     pub fn undecided(&self) -> Option<&Proposal> {

@@ -13,13 +13,12 @@ use wardroom_schema::{
 };
 
 use super::{
-    Sight, Viewer,
+    Sight, Viewer, a2ui,
     advance::TALK_ROUNDS,
     devices,
     mine::mine,
     say::is_listening,
-    table::{Matter, Outcome, Seat, Stage, Table},
-    trees,
+    table::{Filing, Matter, Seat, Stage, Table},
 };
 
 const MILLION: u64 = 1_000_000;
@@ -59,7 +58,7 @@ impl Sight {
             slots: table.slots.clone(),
             common: self.common(),
             plan_notes: notes.collect(),
-            results: table.results.iter().map(|outcome| result(outcome, self.viewer, seq)).collect(),
+            results: table.results.iter().map(|filing| result(filing, self.viewer, seq)).collect(),
             search: table.searches.iter().cloned().collect(),
             stops: scene.stops.iter().cloned().collect(),
             checked: scene.checked,
@@ -188,16 +187,16 @@ fn plans(table: &Table) -> Vec<PlanView> {
     plans.collect()
 }
 
-fn result(Outcome { filed, redone_as, replaced_by }: &Outcome, viewer: Viewer, drawn_after: u32) -> ResultView {
+fn result(Filing { filed, redone_as, replaced_by }: &Filing, viewer: Viewer, drawn_after: u32) -> ResultView {
     let document = &filed.document;
     let (mut tree, mut data, mut messages) = Default::default();
     if filed.seq > drawn_after {
         let components = serde_json::from_str(&filed.components).expect("they were written from JSON");
         let whole = ResultDocument { components, ..document.clone() };
-        (messages, data) = (trees::result_messages(filed.id, &whole), serde_json::json!(whole.made)["data"].take());
+        (messages, data) = (a2ui::result_messages(filed.id, &whole), serde_json::json!(whole.made)["data"].take());
         tree = whole.components;
     }
-    let readable = filed.places.iter().filter(|(_, only)| only.is_none() || *only == viewer.seat());
+    let readable = filed.positions.iter().filter(|(_, only)| only.is_none() || *only == viewer.seat());
     let replaced_by = replaced_by.map(|id| id.to_string()).or(redone_as.map(|need| need.to_string()));
     ResultView {
         id: filed.id,

@@ -8,9 +8,9 @@ use wardroom_schema::{
 
 use super::{
     Run,
-    turns::{LONGEST_REPLY, check_room_for},
+    turns::{LONGEST_REPLY, check_turns_fit},
 };
-use crate::room::{check_words, clerk::Clerk, sets};
+use crate::room::{clerk::Clerk, sets, text::check_words};
 
 const MOST_TURNS: u32 = 13;
 /// How often one member is given one instruction.
@@ -37,7 +37,7 @@ pub fn start(clerk: &mut Clerk, person: SeatId, StartGoal { goal, lead }: StartG
     if table.bots.running().is_some() {
         return Err(Refusal::NotYet { why: "a goal run is under way; wait for its end, or stop it" });
     }
-    check_room_for(table, MOST_TURNS as usize)?;
+    check_turns_fit(table, MOST_TURNS as usize)?;
     let id = clerk.tell(person, Act::Run(RunStep::Began { goal: goal.clone(), lead }));
     clerk.reply(
         Sender::Host,

@@ -16,7 +16,7 @@ use crate::{
     access::Once,
     journal::{Append, Write},
     policy::Policy,
-    room::{Rooms, arrive, check_words, clerk::Clerk, say},
+    room::{Rooms, arrive, clerk::Clerk, say, text::check_words},
 };
 
 const MOST_BOTS: usize = 16;
@@ -132,7 +132,7 @@ impl Rooms {
     pub(crate) async fn check_members(&self, room: RoomId, person: Person, bots: Vec<BotId>) -> Result<()> {
         let checked = self.act(room, move |clerk| {
             bots.iter().try_for_each(|bot| clerk.member(&person, bot).map(drop))?;
-            turns::check_room_for(clerk.table(), bots.len())
+            turns::check_turns_fit(clerk.table(), bots.len())
         });
         checked.await
     }

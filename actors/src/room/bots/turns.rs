@@ -15,9 +15,9 @@ use crate::{
     journal::Write,
     room::{
         clerk::Clerk,
-        goal::line::clip,
         pen::Stamp,
         table::{OPENER, Table},
+        text::{clip, pattern},
     },
     root::{NewRoot, Owed},
     thread,
@@ -32,7 +32,7 @@ pub const LONGEST_REPLY: usize = 4000;
 const LINES_TOLD: usize = 20;
 
 /// An e-mail address mentions nobody.
-static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[^\w@])@([\w-]+)").expect("a pattern"));
+static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w@])@([\w-]+)"));
 
 /// In the order in which they are named.
 fn mentioned(table: &Table, text: &str) -> Vec<SeatId> {
@@ -52,7 +52,7 @@ pub fn is_mentioned(table: &Table, text: &str) -> bool {
     text.split_whitespace().next().is_some_and(|first| !mentioned(table, first).is_empty())
 }
 
-pub(super) fn check_room_for(table: &Table, turns: usize) -> Result<(), Refusal> {
+pub(super) fn check_turns_fit(table: &Table, turns: usize) -> Result<(), Refusal> {
     match &table.bots {
         _ if turns == 0 => Ok(()),
         bots if bots.cued + bots.handed.len() + turns > MOST_TURNS => {
@@ -66,7 +66,7 @@ pub(super) fn check_room_for(table: &Table, turns: usize) -> Result<(), Refusal>
 }
 
 pub fn check_mentions(table: &Table, text: &str) -> Result<(), Refusal> {
-    check_room_for(table, mentioned(table, text).len())
+    check_turns_fit(table, mentioned(table, text).len())
 }
 
 /// A line that names a bot answers what that bot has asked its speaker. A guest cannot answer for the opener, so theirs ends
@@ -260,7 +260,7 @@ pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, bu
 fn chain(clerk: &mut Clerk, cue: &Cue, line: EventId, text: Text) {
     for seat in mentioned(clerk.table(), &text) {
         let table = clerk.table();
-        if cue.hop < MOST_HOPS && !table.bots.reached[&cue.chain].contains(&seat) && check_room_for(table, 1).is_ok() {
+        if cue.hop < MOST_HOPS && !table.bots.reached[&cue.chain].contains(&seat) && check_turns_fit(table, 1).is_ok() {
             let next = Cue { seat, from: cue.seat, text: text.clone(), hop: cue.hop + 1, ..cue.clone() };
             clerk.reply(Sender::Host, Some(line), Act::Cue(next));
         }

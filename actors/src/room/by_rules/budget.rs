@@ -3,9 +3,13 @@
 use wardroom_schema::room::{Amount, Budget, BudgetRow, Provenance, TimeRow};
 
 use super::{Job, MOST, Materials, field};
-use crate::room::goal::facts::Facts;
-use crate::room::goal::money::{Money, NO_CURRENCY, minor_unit, priced};
-use crate::room::money::MINUTES;
+use crate::room::{
+    goal::{
+        facts::Facts,
+        money::{Money, NO_CURRENCY, minor_unit, priced},
+    },
+    money::MINUTES,
+};
 
 /// Even shares in whole coins. The first ones take the coins left over, and the very first any fraction of one.
 fn shares(total: u64, people: u64, coin: u64) -> impl Iterator<Item = u64> {

@@ -3,122 +3,22 @@
 use jiff::civil::Date;
 use wardroom_schema::room::Letter;
 
-use super::schedule::{self, Basis};
-use super::{Materials, field, heading};
-use crate::room::goal::days::Days;
-use crate::room::goal::facts::{Affair, Facts};
-use crate::room::goal::line::{Tongue, capitalised, clip, overlap, stems};
-use crate::room::goal::money::priced;
-use crate::room::goal::places::Part;
-use crate::room::goal::when::Occasion;
-
-/// The places of the phrases in each language's row.
-#[derive(Clone, Copy)]
-enum Say {
-    Hello,
-    Dear,
-    Invited,
-    Plan,
-    Writing,
-    When,
-    Where,
-    From,
-    Due,
-    Proposed,
-    Or,
-    People,
-    Budget,
-    Target,
-    Each,
-    Needed,
-    Reply,
-    Questions,
-    Regards,
-    Invitation,
-    News,
-    Weekdays,
-    Months,
-    Cancelled,
-    AlsoSaid,
-    /// One for each `Unit`, with commas between.
-    Rates,
-}
-
-fn phrase(tongue: Tongue, say: Say) -> &'static str {
-    let row = match tongue {
-        Tongue::English => {
-            "Hello everyone,|Dear|You are invited:|Here is the plan:|I am writing about our plans:|When|Where|From|\
-             Due|to be confirmed|or|People|Budget|Our target|each|What we need|\
-             Please let me know whether you can come.|Please let me know if you have any questions.|Best wishes,|\
-             Invitation|Announcement|Monday Tuesday Wednesday Thursday Friday Saturday Sunday|\
-             January February March April May June July August September October November December|\
-             Cancelled|Also said|an hour,a day,a night,a week,a month,a year,a session"
-        }
-        Tongue::German => {
-            "Hallo zusammen,|Guten Tag|ihr seid eingeladen:|hier ist der Plan:|ich schreibe in dieser Sache:|\
-             Wann|Wo|Von|Frist|noch zu bestätigen|oder|Personen|Budget|Unser Ziel|pro Person|\
-             Was wir brauchen|Bitte gebt mir Bescheid, ob ihr kommen könnt.|Bei Fragen bitte einfach melden.|\
-             Viele Grüße|Einladung|Ankündigung|Montag Dienstag Mittwoch Donnerstag Freitag Samstag Sonntag|\
-             Januar Februar März April Mai Juni Juli August September Oktober November Dezember|\
-             Abgesagt|Außerdem|pro Stunde,pro Tag,pro Nacht,pro Woche,pro Monat,pro Jahr,pro Termin"
-        }
-        Tongue::French => {
-            "Bonjour à tous,|Bonjour|Vous êtes invités :|Voici le programme :|Je vous écris à ce sujet :|Quand|\
-             Où|Départ|Échéance|à confirmer|ou|Personnes|Budget|Notre objectif|par personne|\
-             Ce qu'il nous faut|Merci de me dire si vous pouvez venir.|N'hésitez pas à me poser vos questions.|\
-             Bien à vous,|Invitation|Annonce|lundi mardi mercredi jeudi vendredi samedi dimanche|\
-             janvier février mars avril mai juin juillet août septembre octobre novembre décembre|\
-             Annulé|À noter|par heure,par jour,la nuit,par semaine,par mois,par an,par séance"
-        }
-        Tongue::Spanish => {
-            "Hola a todos:|Hola|Estáis invitados:|Este es el plan:|Le escribo por este asunto:|Cuándo|Dónde|\
-             Desde|Fecha límite|por confirmar|o|Personas|Presupuesto|Nuestra meta|por persona|\
-             Qué necesitamos|Por favor, confirmad si podéis venir.|Quedo a disposición para cualquier duda.|\
-             Un saludo,|Invitación|Anuncio|lunes martes miércoles jueves viernes sábado domingo|\
-             enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre|\
-             Cancelado|Además|por hora,por día,por noche,por semana,al mes,al año,por sesión"
-        }
-        Tongue::Italian => {
-            "Ciao a tutti,|Gentile|siete invitati:|ecco il programma:|scrivo a questo proposito:|Quando|Dove|Da|\
-             Scadenza|da confermare|o|Persone|Budget|Il nostro obiettivo|a persona|Cosa serve|\
-             Fatemi sapere se potete venire.|Resto a disposizione per qualsiasi domanda.|Un saluto,|Invito|Annuncio|\
-             lunedì martedì mercoledì giovedì venerdì sabato domenica|\
-             gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre|\
-             Annullato|Inoltre|all'ora,al giorno,a notte,a settimana,al mese,all'anno,a incontro"
-        }
-        Tongue::Portuguese => {
-            "Olá a todos,|Olá|Estão convidados:|Este é o plano:|Escrevo sobre este assunto:|Quando|Onde|De|Prazo|\
-             a confirmar|ou|Pessoas|Orçamento|A nossa meta|por pessoa|Do que precisamos|\
-             Por favor, confirmem se podem vir.|Fico à disposição para qualquer dúvida.|Cumprimentos,|Convite|Anúncio|\
-             segunda-feira terça-feira quarta-feira quinta-feira sexta-feira sábado domingo|\
-             janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro|\
-             Cancelado|Além disso|por hora,por dia,por noite,por semana,por mês,por ano,por sessão"
-        }
-        Tongue::Dutch => {
-            "Hallo allemaal,|Beste|Jullie zijn uitgenodigd:|Dit is het plan:|Ik schrijf over het volgende:|\
-             Wanneer|Waar|Van|Uiterlijk|nog te bevestigen|of|Personen|Budget|Ons doel|per persoon|\
-             Wat we nodig hebben|Laat me weten of je kunt komen.|Laat het me weten als er vragen zijn.|Groeten,|\
-             Uitnodiging|Aankondiging|maandag dinsdag woensdag donderdag vrijdag zaterdag zondag|\
-             januari februari maart april mei juni juli augustus september oktober november december|\
-             Afgelast|Verder|per uur,per dag,per nacht,per week,per maand,per jaar,per keer"
-        }
-    };
-    row.split('|').nth(say as usize).unwrap_or_default()
-}
-
-fn date(tongue: Tongue, day: Date) -> String {
-    let name = |say, n: i8| phrase(tongue, say).split(' ').nth(n as usize).unwrap_or_default();
-    let (weekday, month) =
-        (name(Say::Weekdays, day.weekday().to_monday_zero_offset()), name(Say::Months, day.month() - 1));
-    let (number, year) = (day.day(), day.year());
-    match tongue {
-        Tongue::German => format!("{weekday}, {number}. {month} {year}"),
-        Tongue::Spanish | Tongue::Portuguese => format!("{weekday}, {number} de {month} de {year}"),
-        Tongue::English | Tongue::French | Tongue::Italian | Tongue::Dutch => {
-            format!("{weekday} {number} {month} {year}")
-        }
-    }
-}
+use super::{
+    Materials, field, heading,
+    phrases::{Say, date, phrase},
+    schedule::{self, Basis},
+};
+use crate::room::{
+    goal::{
+        days::Days,
+        facts::{Affair, Facts},
+        line::{Tongue, overlap, stems},
+        money::priced,
+        places::Part,
+        when::Occasion,
+    },
+    text::{capitalised, clip},
+};
 
 /// An occasion's days, and its hours if there are any.
 fn dated(tongue: Tongue, one: &Occasion, day: Date, minute: Option<i32>) -> String {
@@ -177,31 +77,9 @@ fn times(materials: &Materials, facts: &Facts, outward: bool) -> Vec<(String, St
     lines
 }
 
-/// What is not understood is passed on as it was written.
-fn quotation(materials: &Materials, facts: &Facts) -> Letter {
-    let changes = materials.changes.iter().map(|(_, text)| &**text);
-    let said: Vec<_> = std::iter::once(materials.setting.goal).chain(changes).collect();
-    let said = said.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ");
-    let body = format!("{}\n\n{}", clip(&said, 3500), field(materials.maker));
-    Letter { subject: heading(&facts.topic), body: body.into() }
-}
-
-pub fn make(materials: &Materials, facts: &Facts) -> Letter {
-    if facts.foreign {
-        return quotation(materials, facts);
-    }
-    let say = |say| phrase(facts.tongue, say);
-    let title = stems(&materials.need.title);
-    let writing = facts.writings.iter().rev().max_by_key(|writing| overlap(&writing.name, &title));
-    let invites = writing.map_or(matches!(facts.affair, Some(Affair::Meal | Affair::Party)), |writing| writing.invites);
-    let outsider = writing.and_then(|writing| writing.to.as_deref());
-    let public = writing.is_some_and(|writing| writing.public) || facts.affair == Some(Affair::Release);
-
-    let mut lines = times(materials, facts, invites || public);
-    if outsider.is_some() {
-        lines.truncate(1);
-        lines.retain(|(_, text)| text != say(Say::Proposed) && !facts.when.main().deadline);
-    }
+/// Where it is, for how many and at what price.
+fn particulars(facts: &Facts, public: bool) -> Vec<(String, String)> {
+    let (say, mut lines) = (|say| phrase(facts.tongue, say), Vec::new());
     let named =
         |part| facts.places.iter().filter(|place| place.part == part).map(|place| &*place.name).collect::<Vec<_>>();
     lines.extend(named(Part::Start).first().map(|name| (say(Say::From).into(), name.to_string())));
@@ -233,6 +111,35 @@ pub fn make(materials: &Materials, facts: &Facts) -> Letter {
         lines.push((label.into(), parts.into_iter().flatten().collect::<Vec<_>>().join(" ")));
     }
 
+    lines
+}
+
+/// What is not understood is passed on as it was written.
+fn quotation(materials: &Materials, facts: &Facts) -> Letter {
+    let changes = materials.changes.iter().map(|(_, text)| &**text);
+    let said: Vec<_> = std::iter::once(materials.setting.goal).chain(changes).collect();
+    let said = said.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ");
+    let body = format!("{}\n\n{}", clip(&said, 3500), field(materials.maker));
+    Letter { subject: heading(&facts.topic), body: body.into() }
+}
+
+pub fn make(materials: &Materials, facts: &Facts) -> Letter {
+    if facts.foreign {
+        return quotation(materials, facts);
+    }
+    let say = |say| phrase(facts.tongue, say);
+    let title = stems(&materials.need.title);
+    let writing = facts.writings.iter().rev().max_by_key(|writing| overlap(&writing.name, &title));
+    let invites = writing.map_or(matches!(facts.affair, Some(Affair::Meal | Affair::Party)), |writing| writing.invites);
+    let outsider = writing.and_then(|writing| writing.to.as_deref());
+    let public = writing.is_some_and(|writing| writing.public) || facts.affair == Some(Affair::Release);
+
+    let mut lines = times(materials, facts, invites || public);
+    if outsider.is_some() {
+        lines.truncate(1);
+        lines.retain(|(_, text)| text != say(Say::Proposed) && !facts.when.main().deadline);
+    }
+    lines.extend(particulars(facts, public));
     let about = writing.and_then(|writing| writing.about.as_deref()).filter(|_| facts.tongue == Tongue::English);
     // What ships is "v2.1", not "Ship v2.1".
     let verb = facts

@@ -3,8 +3,10 @@
 use wardroom_schema::room::{List, ListItem, Provenance};
 
 use super::{MOST, Materials, field};
-use crate::room::goal::facts::{Affair, Facts};
-use crate::room::goal::line::{overlap, stems};
+use crate::room::goal::{
+    facts::{Affair, Facts},
+    line::{overlap, stems},
+};
 
 fn suggestions(affair: Option<Affair>) -> &'static [&'static str] {
     match affair {

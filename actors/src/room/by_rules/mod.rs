@@ -3,14 +3,18 @@
 mod budget;
 mod draft;
 mod list;
+mod phrases;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
-use wardroom_schema::room::{Made, Need, NeedKind, PlaceOption, Places, Provenance, Slot};
-use wardroom_schema::{EventId, SlotId, Text, Timestamp};
+use wardroom_schema::{
+    EventId, SlotId, Text, Timestamp,
+    room::{Made, Need, NeedKind, PlaceOption, Places, Provenance, Slot},
+};
 
-use super::goal::{self, facts::Facts, line::clip, places::Part};
+use super::goal::{self, facts::Facts, places::Part};
+use crate::room::text::clip;
 
 /// The most entries of any list in a result.
 const MOST: usize = 100;
@@ -40,11 +44,7 @@ pub struct Materials<'a> {
 }
 
 pub fn make(materials: &Materials) -> Made {
-    let setting = &materials.setting;
-    let mut facts = Facts::of_goal(setting.goal, setting.zone, setting.opened);
-    for (said, text) in materials.changes {
-        facts.change(text, setting.zone, *said);
-    }
+    let facts = Facts::after(&materials.setting, materials.changes.iter().map(|(said, text)| (*said, &**text)));
     match materials.need.kind {
         NeedKind::Place => Made::Place(places(&facts)),
         NeedKind::Schedule => Made::Schedule(schedule::make(materials, &facts)),

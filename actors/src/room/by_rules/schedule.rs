@@ -1,16 +1,22 @@
 //! A timetable: the goal's own times, else a common slot, else a proposal that says it is one.
 
 use jiff::civil::Date;
-use wardroom_schema::Timestamp;
-use wardroom_schema::room::{Appointment, Timetable};
+use wardroom_schema::{
+    Timestamp,
+    room::{Appointment, Timetable},
+};
 
 use super::{MOST, Materials, field, heading};
-use crate::room::goal::days::{Days, plus};
-use crate::room::goal::facts::{Affair, Facts};
-use crate::room::goal::places::Part;
-use crate::room::goal::slots::{for_occasion, instant, usual_time};
-use crate::room::goal::when::{OPEN_SERIES, Occasion};
-use crate::room::goal::{local, slot_label};
+use crate::room::{
+    goal::{
+        days::{Days, plus},
+        facts::{Affair, Facts},
+        places::Part,
+        slots::{for_occasion, instant, usual_time},
+        when::{OPEN_SERIES, Occasion},
+    },
+    times::{local, slot_label, with_offset},
+};
 
 const MINUTE: i64 = 60_000;
 
@@ -96,7 +102,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
         // A start that the clocks skip is moved on, and may so overtake its end.
         let end = if end > start { end } else { Timestamp(start.0 + i64::from(last - first).max(1) * MINUTE) };
         let title = &if facts.cancelled { format!("Cancelled: {title}") } else { title.into() };
-        let written = |at| local(at, zone).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string().into();
+        let written = |at| with_offset(&local(at, zone));
         // At the very end of the calendar there may be no room for an end.
         if local(end, zone).timestamp().as_second() > local(start, zone).timestamp().as_second() {
             items.push((

@@ -5,10 +5,9 @@ use super::*;
 use crate::room::{goal::Setting, soundness};
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
-const KINDS: [NeedKind; 5] = [NeedKind::Place, NeedKind::Schedule, NeedKind::Budget, NeedKind::List, NeedKind::Draft];
 
 /// A room in Berlin, opened on Monday 4 January 2027, in which Ana makes everything and Ben has signed for one task.
-struct Table {
+struct Case {
     goal: String,
     zone: TimeZone,
     opened: Timestamp,
@@ -17,7 +16,7 @@ struct Table {
     changes: Vec<(Timestamp, Text)>,
 }
 
-impl Table {
+impl Case {
     fn new(goal: &str, changes: &[&str]) -> Self {
         let opened = "2027-01-04T09:00:00Z".parse().unwrap();
         Self {
@@ -111,34 +110,34 @@ fn unlike_goals_give_their_own_results() {
         let marked = |mark| case.lines().filter_map(move |line| line.strip_prefix(mark)).collect::<Vec<_>>();
         let expected: String =
             case.lines().filter(|line| !line.starts_with(['#', '>'])).flat_map(|line| [line, "\n"]).collect();
-        let made = Table::new(&marked("# ").join("\n"), &marked("> ")).transcript();
+        let made = Case::new(&marked("# ").join("\n"), &marked("> ")).transcript();
         assert!(made == expected, "{case}\n\ngave\n\n{made}");
     }
 }
 
 #[test]
 fn a_common_slot_is_taken_and_a_proposal_says_that_it_is_one() {
-    let mut table = Table::new("Team lunch", &[]);
-    table.common = Some(vec![SlotId(3), SlotId(4)]);
-    assert_eq!(table.read(NeedKind::Schedule), ["Team lunch | 2027-01-07T12:00:00+01:00 | 2027-01-07T14:00:00+01:00"]);
-    assert_eq!(table.steps()[0], "Thu 7 Jan, 12:00 suits everyone who gave their times.");
-    assert!(table.read(NeedKind::Draft).contains(&"When: Thursday 7 January 2027, 12:00".into()));
+    let mut case = Case::new("Team lunch", &[]);
+    case.common = Some(vec![SlotId(3), SlotId(4)]);
+    assert_eq!(case.read(NeedKind::Schedule), ["Team lunch | 2027-01-07T12:00:00+01:00 | 2027-01-07T14:00:00+01:00"]);
+    assert_eq!(case.steps()[0], "Thu 7 Jan, 12:00 suits everyone who gave their times.");
+    assert!(case.read(NeedKind::Draft).contains(&"When: Thursday 7 January 2027, 12:00".into()));
 
-    table.changes.push((table.opened, "Change: not Thursday".into()));
-    assert_eq!(table.steps()[0], "Fri 8 Jan, 12:00 suits everyone who gave their times.");
+    case.changes.push((case.opened, "Change: not Thursday".into()));
+    assert_eq!(case.steps()[0], "Fri 8 Jan, 12:00 suits everyone who gave their times.");
 
-    table.common = Some(vec![]);
-    assert_eq!(table.steps()[0], "No slot suited everyone. The time is not agreed: Tue 5 Jan, 12:00 is a suggestion.");
-    assert_eq!(table.steps().last().unwrap(), "Ben: Sort it out (20 min)");
-    assert!(table.read(NeedKind::Draft).contains(&"When: to be confirmed".into()));
+    case.common = Some(vec![]);
+    assert_eq!(case.steps()[0], "No slot suited everyone. The time is not agreed: Tue 5 Jan, 12:00 is a suggestion.");
+    assert_eq!(case.steps().last().unwrap(), "Ben: Sort it out (20 min)");
+    assert!(case.read(NeedKind::Draft).contains(&"When: to be confirmed".into()));
 }
 
 #[test]
 fn a_change_counts_from_when_it_was_said() {
     let start = |goal, change: &str, days| {
-        let mut table = Table::new(goal, &[]);
-        table.changes.push((Timestamp(table.opened.0 + days * DAY), change.into()));
-        table.read(NeedKind::Schedule)[0].split(" | ").nth(1).unwrap()[..16].to_string()
+        let mut case = Case::new(goal, &[]);
+        case.changes.push((Timestamp(case.opened.0 + days * DAY), change.into()));
+        case.read(NeedKind::Schedule)[0].split(" | ").nth(1).unwrap()[..16].to_string()
     };
     for (change, days, expected) in [
         ("Change: tomorrow", 2, "2027-01-07T19:00"),
@@ -156,7 +155,7 @@ fn a_change_counts_from_when_it_was_said() {
 
 #[test]
 fn offsets_follow_the_clocks() {
-    let read = |goal| Table::new(goal, &[]).read(NeedKind::Schedule);
+    let read = |goal| Case::new(goal, &[]).read(NeedKind::Schedule);
     assert_eq!(read("Trip 27–28 March"), ["Trip | 2027-03-27T09:00:00+01:00 | 2027-03-28T18:00:00+02:00"]);
     assert_eq!(
         read("Vigil on 28 March 02:30-03:00"),
@@ -166,7 +165,7 @@ fn offsets_follow_the_clocks() {
 
 #[test]
 fn money_is_split_to_its_smallest_coin_and_time_is_counted_without_it() {
-    let read = |goal| Table::new(goal, &[]).read(NeedKind::Budget);
+    let read = |goal| Case::new(goal, &[]).read(NeedKind::Budget);
     assert_eq!(read("Party, ¥10000")[..3], ["Share: Ana 3334 JPY", "Share: Ben 3333 JPY", "Share: Cy 3333 JPY"]);
     assert_eq!(read("Party, KWD 10")[..3], ["Share: Ana 3.334 KWD", "Share: Ben 3.333 KWD", "Share: Cy 3.333 KWD"]);
     assert_eq!(read("Party, budget €100: food €60")[..2], ["Food 60 EUR", "Not yet allocated 40 EUR"]);
@@ -178,9 +177,9 @@ fn money_is_split_to_its_smallest_coin_and_time_is_counted_without_it() {
 }
 
 /// A room opened on Saturday 26 December 2026.
-fn in_december(goal: &str, changes: &[&str]) -> Table {
+fn in_december(goal: &str, changes: &[&str]) -> Case {
     let opened = "2026-12-26T09:00:00Z".parse().unwrap();
-    Table { opened, changes: changes.iter().map(|&text| (opened, text.into())).collect(), ..Table::new(goal, &[]) }
+    Case { opened, changes: changes.iter().map(|&text| (opened, text.into())).collect(), ..Case::new(goal, &[]) }
 }
 
 #[test]
@@ -266,9 +265,9 @@ fn a_change_that_moves_nothing_is_quoted() {
         "Change: the dress code is formal",
         "Change: dinner is not cancelled",
     ] {
-        let table = in_december(DINNER, &[change]);
-        assert_eq!(table.read(NeedKind::Schedule), in_december(DINNER, &[]).read(NeedKind::Schedule), "{change}");
-        for lines in [table.steps(), table.read(NeedKind::Draft)] {
+        let case = in_december(DINNER, &[change]);
+        assert_eq!(case.read(NeedKind::Schedule), in_december(DINNER, &[]).read(NeedKind::Schedule), "{change}");
+        for lines in [case.steps(), case.read(NeedKind::Draft)] {
             assert!(lines.iter().any(|line| line.contains(change)), "{change}: {lines:?}");
         }
     }
@@ -289,14 +288,14 @@ fn a_cancellation_does_not_invite() {
         (&["Change: dinner is cancelled", "Change: it is back on"], false),
     ];
     for &(changes, cancelled) in cases {
-        let table = in_december(DINNER, changes);
-        let draft = table.read(NeedKind::Draft).join("\n");
+        let case = in_december(DINNER, changes);
+        let draft = case.read(NeedKind::Draft).join("\n");
         assert_eq!(
             (draft.starts_with("Cancelled: Dinner"), !draft.contains("invited")),
             (cancelled, cancelled),
             "{changes:?}"
         );
-        assert_eq!(table.steps()[0].starts_with("This is cancelled"), cancelled, "{changes:?}");
+        assert_eq!(case.steps()[0].starts_with("This is cancelled"), cancelled, "{changes:?}");
     }
 }
 
@@ -319,9 +318,9 @@ fn who_and_where_is_ruled_out_is_a_step_and_in_no_invitation() {
         ("Dinner on Friday", &["Change: don't invite Uncle Bob", "Change: not at Nando's"]),
     ];
     for (goal, changes) in cases {
-        let table = in_december(goal, changes);
-        assert_eq!(table.steps()[..2], ["Don't invite Uncle Bob.", "Ruled out: Nando's."], "{goal}");
-        let draft = table.read(NeedKind::Draft).join("\n");
+        let case = in_december(goal, changes);
+        assert_eq!(case.steps()[..2], ["Don't invite Uncle Bob.", "Ruled out: Nando's."], "{goal}");
+        let draft = case.read(NeedKind::Draft).join("\n");
         assert!(!draft.contains("Bob") && !draft.contains("Nando"), "{draft}");
     }
 }

@@ -19,8 +19,8 @@ use crate::{
         Rooms,
         clerk::Clerk,
         goal,
-        output::is_or_succeeds,
         table::{Stage, Table},
+        times::local,
     },
 };
 
@@ -50,10 +50,10 @@ fn candidates(table: &Table, need: NeedId, manifest: &Manifest, booked: &[Window
     let facts = table.facts();
     let main = facts.when.main();
     let days = main.days.as_ref().filter(|_| !main.deadline);
-    let day = |start| goal::local(start, &table.zone).date();
+    let day = |start| local(start, &table.zone).date();
     let is_named = |start| days.is_none_or(|days| days.starts().contains(&day(start)));
 
-    let common = table.comparison.as_ref().and_then(|comparison| comparison.overlap.as_ref());
+    let common = table.overlap();
     let mut slots: Vec<_> = table.slots.iter().collect();
     slots.sort_by_key(|slot| !common.is_some_and(|(common, _)| common.contains(&slot.id)));
     // The slots are those of the goal, and a change may have moved it.
@@ -90,7 +90,7 @@ fn release(clerk: &mut Clerk, which: impl Fn(&Table, SeatId, Hold) -> bool) {
 
 /// What it held for the need before a change is given up in the same commit, so no other room can come between.
 fn book(clerk: &mut Clerk, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
-    release(clerk, |table, holder, hold| holder == seat && is_or_succeeds(table, need, hold.need));
+    release(clerk, |table, holder, hold| holder == seat && table.is_or_succeeds(need, hold.need));
     let (table, devices) = (clerk.table(), &clerk.table().devices);
     let (resource, manifest, n) =
         (devices.resource_at(seat), devices.seated_at(seat).manifest(), devices.holds_taken + 1);
@@ -114,7 +114,7 @@ fn book(clerk: &mut Clerk, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
 pub fn settle_holds(clerk: &mut Clerk) -> bool {
     let table = clerk.table();
     let due = table.devices.holds.iter().find_map(|(&n, &(seat, hold))| {
-        let task = table.live().find(|task| is_or_succeeds(table, task.need.id, hold.need))?;
+        let task = table.live().find(|task| table.is_or_succeeds(task.need.id, hold.need))?;
         let won = task.need.id == hold.need && task.holder.is_some_and(|holder| holder.seat == seat);
         match task.status {
             NeedStatus::Open | NeedStatus::Proposed => None,

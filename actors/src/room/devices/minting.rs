@@ -18,11 +18,12 @@ use crate::{
     Result,
     access::{Once, clean_name},
     room::{
-        Rooms, arrive, check_words,
+        Rooms, arrive,
         clerk::Clerk,
         pen::canonical,
         sets,
         table::{OPENER, Table},
+        text::check_words,
     },
     schedule::is_plain_name,
 };

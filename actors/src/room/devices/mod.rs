@@ -24,7 +24,6 @@ use wardroom_schema::{
 
 use super::{
     Viewer,
-    output::is_or_succeeds,
     state::push_within,
     table::{Table, Task},
 };
@@ -79,7 +78,7 @@ impl Device {
     /// The needs that it was minted for, or their successors.
     fn tasks<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Task> {
         let needs = self.manifest.as_ref().map_or(&[][..], |manifest| &manifest.needs);
-        table.live().filter(move |task| needs.iter().any(|need| is_or_succeeds(table, task.need.id, *need)))
+        table.live().filter(move |task| needs.iter().any(|need| table.is_or_succeeds(task.need.id, *need)))
     }
 
     fn falls_silent(&self) -> Option<Timestamp> {

@@ -9,7 +9,7 @@ use wardroom_schema::{
 use super::machine::{Call, Device, Machine, Objection};
 use crate::{
     Result,
-    room::{Rooms, check_words, clerk::Clerk},
+    room::{Rooms, clerk::Clerk, text::check_words},
 };
 
 /// A room's log is read whole whenever it wakes.

@@ -5,12 +5,14 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::Regex;
 use wardroom_schema::room::{Budget, List};
 
-use crate::room::money::{MINUTES, written};
+use crate::room::{
+    money::{MINUTES, written},
+    text::pattern,
+};
 
 /// Where a formula could start: at a cell's beginning, or right after a semicolon, at which spreadsheets in much of
 /// Europe split a line whatever its quotes.
-static FORMULA: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"^([\s\pC]*[-=+@－＝＋＠]|[\t\r])|(;)("*[-=+@])"#).expect("a pattern"));
+static FORMULA: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^([\s\pC]*[-=+@－＝＋＠]|[\t\r])|(;)("*[-=+@])"#));
 
 struct Sheet(csv::Writer<Vec<u8>>);
 

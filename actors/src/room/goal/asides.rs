@@ -1,10 +1,14 @@
 //! What a line says beside the plan: one person's own coming and going, who is left out, and that it is all off.
 
-use super::days::Days;
-use super::facts::Facts;
-use super::line::{Line, Role, Shape, Words, capitalised, overlap, stems};
-use super::things::FILLERS;
-use super::words::{AFFAIRS, MOVES};
+use super::{
+    days::Days,
+    facts::Facts,
+    line::{Line, Words, overlap, stems},
+    things::FILLERS,
+    tokens::{Role, Shape},
+    words::{AFFAIRS, MOVES},
+};
+use crate::room::text::capitalised;
 
 static COMING: Words = Words::new(
     "late early arrive arrives arriving arrival leave leaves leaving join joins joining come comes coming be_there

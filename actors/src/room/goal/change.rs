@@ -1,14 +1,19 @@
-//! What a member's sentence does: whether it announces a change, what that touches, and what a whisper asks for.
+//! Whether a member's sentence announces a change, and what that touches.
 
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
-use wardroom_schema::room::{Intent, Need, NeedKind};
-use wardroom_schema::{NeedId, Timestamp};
+use wardroom_schema::{
+    NeedId, Timestamp,
+    room::{Need, NeedKind},
+};
 
-use super::facts::Facts;
-use super::line::{Line, Shape, Tongue, Words, stems};
-use super::words::{IS_OFF, LIST_TALK, MONEY_TALK, PLACE_TALK, TIME_TALK, WRITINGS};
+use super::{
+    facts::Facts,
+    line::{Line, Tongue, Words, stems},
+    tokens::Shape,
+    words::{AFFAIRS, IS_OFF, LIST_TALK, MONEY_TALK, PLACE_TALK, TIME_TALK, WRITINGS},
+};
 
 /// These announce a change only when a mark follows them.
 static HEADINGS: Words = Words::new(
@@ -56,36 +61,16 @@ static WITHDRAWS: Words = Words::new(
 );
 static ANY_MORE: Words =
     Words::new("any_more anymore no_longer after_all | nicht_mehr | plus | ya_no | piu | mais | niet_meer");
-static REFUSES: Words = Words::new(
+pub static REFUSES: Words = Words::new(
     "not can't cant cannot won't don't dont never no rather_than instead_of hate unable except anything_but drop
       someone_else take_me_off
     | nicht kein keine ungern | pas | no | non | nao | niet geen",
 );
-static TAKES: Words = Words::new(
-    "i'd_rather i_would_rather i'll i_will i_can i_could i_prefer i'd_prefer i'd_like i'd_love i_want happy_to
-      glad_to let_me give_me i_volunteer put_me_down i_don't_mind i_wouldn't_mind leave
-    | ich_ubernehme ich_mache ich_kann lieber gern gerne | je_prends je_prefere je_peux je_m'occupe
-    | prefiero me_encargo puedo | preferisco mi_occupo posso | prefiro posso fico_com | ik_doe ik_kan liever",
-);
-static TURNS: Words = Words::new("but though however rather_than instead_of if | aber | mais | pero | ma | mas | maar");
-static AGREES: Words = Words::new(
-    "agree agreed yes fine ok okay sounds_good works_for_me | einverstanden ja | d'_accord oui | de_acuerdo vale
-    | d'_accordo | concordo | akkoord",
-);
-static DISAGREES: Words = Words::new(
-    "disagree don't_agree do_not_agree not_ok not_fine unfair not_fair object | nicht_einverstanden | pas_d'_accord",
-);
 
-pub struct Reading {
+pub struct Reach {
     pub touched: Vec<NeedId>,
     pub withdraws: bool,
     pub moves_the_time: bool,
-}
-
-pub struct Stance {
-    pub intent: Intent,
-    pub takes: Vec<NeedId>,
-    pub drops: Vec<NeedId>,
 }
 
 /// What sorts of fact a change holds does not depend on when or where it is said.
@@ -144,9 +129,7 @@ pub fn announces_change(text: &str) -> bool {
     let job = [&PLACE_TALK, &MONEY_TALK, &LIST_TALK, &WRITINGS, &TIME_TALK]
         .iter()
         .any(|words| line.has(clause.clone(), words));
-    let shared = job
-        || line.has(clause.clone(), &super::words::AFFAIRS)
-        || matches!(line.key(start), "it" | "it's" | "we" | "we're");
+    let shared = job || line.has(clause.clone(), &AFFAIRS) || matches!(line.key(start), "it" | "it's" | "we" | "we're");
     let stated =
         facts.when.says_anything() || !facts.money.is_empty() || !facts.places.is_empty() || facts.heads.is_some();
     let denied = clause.clone().take_while(|&i| !line.is(i, &CHANGED)).any(|i| line.is(i, &REFUSES));
@@ -163,14 +146,14 @@ pub fn announces_change(text: &str) -> bool {
 }
 
 /// The needs that a span names: by a word that only one title has, or by their kind.
-fn named(line: &Line, span: Range<usize>, needs: &[Need]) -> Vec<NeedId> {
+pub fn named(line: &Line, span: Range<usize>, needs: &[Need]) -> Vec<NeedId> {
     static VERBS: Words = Words::new("set settle work out share make find get take");
     // A list's things are in its detail.
     let things = |need: &Need| if need.kind == NeedKind::List { stems(&need.detail) } else { Vec::new() };
     let titles: Vec<_> = needs.iter().map(|need| [stems(&need.title), things(need)].concat()).collect();
     let mut words: Vec<_> = span
         .clone()
-        .filter(|&i| !line.is(i, &VERBS) && !line.is(i, &super::words::AFFAIRS))
+        .filter(|&i| !line.is(i, &VERBS) && !line.is(i, &AFFAIRS))
         .flat_map(|i| stems(line.key(i)))
         .collect();
     words.retain(|word| titles.iter().filter(|title| title.contains(word)).count() == 1);
@@ -189,7 +172,7 @@ fn named(line: &Line, span: Range<usize>, needs: &[Need]) -> Vec<NeedId> {
 }
 
 /// Which of the live needs a change touches, and whether its speaker, who holds `own`, is backing out of them.
-pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> Reading {
+pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> Reach {
     use NeedKind::*;
     let (line, facts) = (Line::new(text, Tongue::English), facts(text));
     let named = named(&line, line.all(), needs);
@@ -208,7 +191,7 @@ pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> Reading {
         let other = !named.is_empty() || stated[..3].iter().any(|(said, _)| *said);
         let given_up: Vec<_> = all().filter(|id| held(id) && (!other || named.contains(id))).collect();
         if !given_up.is_empty() {
-            return Reading { touched: given_up, withdraws: true, moves_the_time: false };
+            return Reach { touched: given_up, withdraws: true, moves_the_time: false };
         }
     }
     // A change that is not read is quoted, unless it is only about the wording of a draft.
@@ -221,73 +204,5 @@ pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> Reading {
     let touched: Vec<_> =
         needs.iter().filter(|need| named.contains(&need.id) || quotes(need)).map(|need| need.id).collect();
     let touched = if touched.is_empty() { all().collect() } else { touched };
-    Reading { touched, withdraws: false, moves_the_time: facts.when.says_anything() }
-}
-
-/// What a whisper does to its speaker's own offers.
-pub fn stance(text: &str, needs: &[Need]) -> Stance {
-    let line = Line::new(text, Tongue::English);
-    let (mut takes, mut drops) = (Vec::new(), Vec::new());
-    let question = line.all().any(|i| line.key(i) == "?");
-    let (mut start, mut taking) = (0, None);
-    while start < line.all().end {
-        let turns = |i: usize| {
-            line.ends_clause(i)
-                || line.is(i, &TURNS)
-                || matches!(line.key(i), "not" | "than")
-                    && line.content(i - 1)
-                    && !line.is(i - 1, &TAKES)
-                    && !matches!(line.key(i - 1), "rather" | "do" | "can" | "will" | "i'm" | "am" | "prefer")
-                || line.key(i) == "i" && line.joins(i - 1)
-        };
-        let end = (start + 1..line.all().end).find(|&i| turns(i)).unwrap_or(line.all().end);
-        let willing = (start..end).any(|i| line.key(i) == "mind");
-        // "Ben should do the budget" and "the budget is not enough" say nothing of the speaker's own offers.
-        let theirs = (start..end).any(|i| {
-            matches!(
-                line.key(i),
-                "you" | "he" | "she" | "they" | "should" | "is" | "are" | "think" | "know" | "understand" | "sure"
-            )
-        }) || line.key(start) == "if";
-        let others = line.tongue == Tongue::English
-            && (start + 1..end).any(|i| {
-                line.is(i, &REFUSES)
-                    && line.capital(i - 1)
-                    && !line.key(i - 1).starts_with("i'")
-                    && !matches!(line.key(i - 1), "i" | "please")
-            });
-        let theirs = theirs || others;
-        taking = match () {
-            _ if (line.has(start..end, &REFUSES) || line.key(start) == "than") && !willing => {
-                (!theirs).then_some(false)
-            }
-            _ if line.has(start..end, &TAKES)
-                && !theirs
-                && (line.key(start) != "leave" || line.key(end - 1) == "me") =>
-            {
-                Some(true)
-            }
-            // "I can do the list, the budget and the invitation."
-            _ => taking.filter(|_| line.key(start) == "," && end - start <= 6 && !theirs && !line.capital(start + 1)),
-        };
-        match taking {
-            Some(true) => takes.extend(named(&line, start..end, needs)),
-            Some(false) => drops.extend(named(&line, start..end, needs)),
-            None => {}
-        }
-        start = end;
-    }
-    let only = |these: &[NeedId], those: &[NeedId]| -> Vec<_> {
-        needs.iter().map(|need| need.id).filter(|id| these.contains(id) && !those.contains(id)).collect()
-    };
-    let (takes, drops) = (only(&takes, &drops), only(&drops, &takes));
-    let intent = match () {
-        _ if !takes.is_empty() => Intent::Trade,
-        _ if !drops.is_empty() => Intent::Caveat,
-        _ if question => Intent::Ask,
-        _ if line.has(line.all(), &DISAGREES) => Intent::Disagree,
-        _ if line.has(line.all(), &AGREES) && !line.has(line.all(), &TURNS) => Intent::Agree,
-        _ => Intent::Caveat,
-    };
-    Stance { intent, takes, drops }
+    Reach { touched, withdraws: false, moves_the_time: facts.when.says_anything() }
 }

@@ -4,9 +4,12 @@ use std::ops::Range;
 
 use jiff::civil::{Date, Weekday};
 
-use super::line::{Line, Role, Tongue, Words};
-use super::words::{AND, ARTICLES, BETWEEN, FROM, IS_OFF, MOVES, NOT, NUMBERS, OR, UNTIL, WEEKDAYS};
-use super::written::{MONTHS, OF, ON, THIS_OR_NEXT, Written};
+use super::{
+    line::{Line, Tongue, Words},
+    tokens::Role,
+    words::{AND, ARTICLES, BETWEEN, FROM, IS_OFF, MOVES, NOT, NUMBERS, OR, UNTIL, WEEKDAYS},
+    written::{MONTHS, OF, ON, THIS_OR_NEXT, Written},
+};
 
 static SOON: Words = Words::new(
     "today/tonight/this_evening/this_afternoon tomorrow day_after_tomorrow | heute morgen ubermorgen

@@ -1,19 +1,23 @@
 //! All that a goal says, with each later change laid over it.
 
 use jiff::tz::TimeZone;
-use wardroom_schema::Timestamp;
-use wardroom_schema::room::Provenance;
+use wardroom_schema::{Timestamp, room::Provenance};
 
-use super::asides;
-use super::days::Days;
-use super::line::{Line, Tongue, clip, overlap, stems};
-use super::money::{self, Money, NO_CURRENCY, OTHERS_PAY};
-use super::places::{self, Part, Place};
-use super::rates::{Term, Unit};
-use super::things::{self, Thing};
-use super::when::When;
-use super::words::{AFFAIRS, MONEY_TALK, PLACE_TALK};
-use super::writing::Writing;
+use super::{
+    Setting, asides,
+    days::Days,
+    heads,
+    line::{Line, Tongue, overlap, stems},
+    money::{self, Money, NO_CURRENCY, OTHERS_PAY},
+    places::{self, Part, Place},
+    rates::{Term, Unit},
+    things::{self, Thing},
+    topic,
+    when::When,
+    words::{AFFAIRS, MONEY_TALK, PLACE_TALK},
+    writing::Writing,
+};
+use crate::room::text::{clip, on_one_line};
 
 /// The sort of thing that a goal is, in the order of the values of `AFFAIRS`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +63,13 @@ impl Facts {
         Self::read(goal, zone, opened, None)
     }
 
+    /// `changes` are oldest first, each with when it was said.
+    pub fn after<'a>(setting: &Setting, changes: impl Iterator<Item = (Timestamp, &'a str)>) -> Self {
+        let mut facts = Self::of_goal(setting.goal, setting.zone, setting.opened);
+        changes.for_each(|(said, text)| facts.change(text, setting.zone, said));
+        facts
+    }
+
     /// What a change says by itself, read in the light of the facts so far.
     pub fn of_change(&self, text: &str, zone: &TimeZone, said: Timestamp) -> Self {
         let (shared, own) = asides::without_own_times(&Line::new(text, self.tongue));
@@ -97,7 +108,7 @@ impl Facts {
         let affair = known.map_or(affair, |known| known.affair);
 
         let mentions = When::mentions(&mut line, zone, said, affair == Some(Trip), known.map(|known| &known.when));
-        let heads = money::heads(&mut line);
+        let heads = heads::read(&mut line);
         let priced: Vec<_> =
             known.iter().flat_map(|known| &known.money).flat_map(|money| stems(&money.label)).collect();
         let money = money::read(&mut line, zone.iana_name().unwrap_or(""), origin, &priced);
@@ -118,7 +129,7 @@ impl Facts {
         Self {
             tongue: line.tongue,
             foreign: line.foreign(),
-            topic: clip(&things::topic(&line), 100),
+            topic: clip(&topic::read(&line), 100),
             affair,
             when,
             money,
@@ -137,7 +148,7 @@ impl Facts {
         }
     }
 
-    pub fn change(&mut self, text: &str, zone: &TimeZone, said: Timestamp) {
+    fn change(&mut self, text: &str, zone: &TimeZone, said: Timestamp) {
         let mut new = self.of_change(text, zone, said);
         let (before, own) = (self.clone(), std::mem::take(&mut new.unread));
         if new.cancelled {
@@ -151,9 +162,7 @@ impl Facts {
             self.lay_over(new, text);
         }
         if self.same_plan(&before) {
-            let words: Vec<_> =
-                text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-            self.unread.push(words.join(" "));
+            self.unread.push(on_one_line(text));
         } else {
             self.unread.extend(own);
         }

@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
-use super::days::count;
-use super::line::{Line, Role, Shape, Tongue, Words};
-use super::words::{AND, BETWEEN, FROM, IS_OFF, LINKS, MOVES, NOT, UNTIL};
+use super::{
+    currencies::is_currency,
+    days::count,
+    line::{Line, Tongue, Words},
+    tokens::{Role, Shape},
+    words::{AND, BETWEEN, FROM, IS_OFF, LINKS, MOVES, NOT, UNTIL},
+};
 
 /// The hour that a part of the day suggests.
 static PARTS: Words = Words::new(
@@ -128,8 +132,7 @@ pub fn read(line: &mut Line, usual: Option<i32>, change: bool, doubts: &mut Vec<
         let second = second.filter(|second| second.firm || !line.content(second.end));
         let mut end = second.as_ref().map_or(first.end, |second| second.end);
         let dated = line.plays(i.wrapping_sub(1), Role::Time) && (second.is_some() || line.key(i).contains('.'));
-        let alone =
-            !line.content(end) && !super::money::is_currency(line, end) && line.key(end) != "%" || line.is(end, &PARTS);
+        let alone = !line.content(end) && !is_currency(line, end) && line.key(end) != "%" || line.is(end, &PARTS);
         let led = line.before(i, &AT).is_some()
             && !(line.key_before(i) == "around" && second.is_none() && first.minutes > HALF);
         if !(first.firm || second.as_ref().is_some_and(|second| second.firm) || alone && (dated || led)) {

@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, ops::Range, sync::OnceLock};
 
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
-
-use super::words::{AFFAIRS, AND, COMMON, LINKS, OR, WEEKDAYS};
+use super::{
+    tokens::{Role, Shape, Token, split, tidy},
+    words::{AFFAIRS, AND, COMMON, LINKS, OR, WEEKDAYS},
+};
 
 /// In the order of a table's sections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,35 +71,6 @@ impl Words {
         };
         self.by_first.get_or_init(index).get(key).map_or(&[], Vec::as_slice)
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
-    Word,
-    /// Digits, with any separators between them.
-    Number,
-    Mark,
-    /// A web or e-mail address, in which nothing is read.
-    Address,
-}
-
-/// Which reader has claimed a token.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Free,
-    Time,
-    Money,
-    Heads,
-    Place,
-    /// For the group alone, such as who is not invited.
-    Aside,
-}
-
-struct Token {
-    key: String,
-    bytes: Range<usize>,
-    shape: Shape,
-    role: Role,
 }
 
 /// Every position may be asked about: before the first token (by wrapping) and after the last there is nothing.
@@ -300,104 +272,6 @@ impl Line {
         }
         runs.join(" ")
     }
-}
-
-/// Whether each character of the script is a token, since it has no spaces between its words.
-fn stands_alone(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
-}
-
-/// One spelling for what keyboards and editors write in many.
-fn tidy(text: &str) -> String {
-    const ZEROS: [u32; 5] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50];
-    let mut text = text.replace("\r\n", "\n").replace("<br>", "\n");
-    for markup in ["**", "__", "`", "<b>", "</b>", "<i>", "</i>", "<p>", "</p>", "\u{200b}", "\u{feff}", "\u{ad}"] {
-        text = text.replace(markup, "");
-    }
-    let plain = |c: char| match c {
-        '’' | '‘' => '\'',
-        '“' | '”' | '„' => '"',
-        '\r' | '\n' | '\u{2028}' => '\n',
-        _ if c.is_control() || c.is_whitespace() => ' ',
-        _ => ZEROS.iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10)).unwrap_or(c),
-    };
-    text.nfkc().map(plain).collect()
-}
-
-fn fold(word: &str) -> String {
-    match word {
-        "–" | "—" | "−" | "‐" | "〜" => "-".into(),
-        _ if word.starts_with(stands_alone) => word.into(),
-        _ => word.to_lowercase().replace('ß', "ss").nfd().filter(|&c| !is_combining_mark(c)).collect(),
-    }
-}
-
-/// The length in bytes of the characters that are `inside`, or are one of `joints` and have such a character next.
-fn run(text: &str, inside: impl Fn(char) -> bool, joints: &str) -> usize {
-    let goes_on = |at: usize, c: char| inside(c) || joints.contains(c) && text[at + 1..].starts_with(&inside);
-    text.char_indices().find(|&(at, c)| !goes_on(at, c)).map_or(text.len(), |(at, _)| at)
-}
-
-fn split(text: &str) -> Vec<Token> {
-    const ELIDED: [&str; 11] = ["l", "d", "j", "c", "n", "qu", "un", "all", "dell", "nell", "jusqu"];
-    const SHORTENED: [&str; 11] = ["st", "dr", "mr", "mrs", "ms", "mt", "ca", "approx", "max", "incl", "prof"];
-    let letter = |c: char| (c.is_alphabetic() || is_combining_mark(c) && c != '\u{fe0f}') && !stands_alone(c);
-    let mut tokens = Vec::<Token>::new();
-    let mut at = 0;
-    while let Some(c) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let starts = |prefix: &str| rest.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix));
-        let fresh = tokens.last().is_none_or(|last| last.bytes.end < at || last.key == "\n");
-        let chunk = if fresh { rest.split([' ', '\n']).next().unwrap_or(rest) } else { "" };
-        let mail = chunk.split_once('@').is_some_and(|(name, host)| !name.is_empty() && host.contains('.'));
-        let (shape, length) = if c == ' ' {
-            at += 1;
-            continue;
-        } else if c.is_alphanumeric() && (mail || chunk.contains("://") || chunk.starts_with("www.")) {
-            (Shape::Address, chunk.trim_end_matches(['.', ',', ')', ';']).len())
-        } else if c.is_ascii_digit() {
-            let dashed = run(rest, |c| c.is_ascii_digit(), "-");
-            let date = dashed <= 10 && rest[..dashed].matches('-').count() == 2;
-            (Shape::Number, if date { dashed } else { run(rest, |c| c.is_ascii_digit(), ".,:/'") })
-        } else if starts("a.m.") || starts("p.m.") {
-            (Shape::Word, 4)
-        } else if letter(c) {
-            let word = &rest[..run(rest, letter, "'")];
-            let elided = word.split_once('\'').filter(|(head, _)| ELIDED.contains(&fold(head).as_str()));
-            let after_digit = text[..at].ends_with(|c: char| c.is_ascii_digit());
-            let dot = !after_digit
-                && rest[word.len()..].starts_with('.')
-                && word != "Max"
-                && SHORTENED.contains(&fold(word).as_str());
-            (Shape::Word, elided.map_or(word.len() + usize::from(dot), |(head, _)| head.len() + 1))
-        } else {
-            (if stands_alone(c) { Shape::Word } else { Shape::Mark }, c.len_utf8())
-        };
-        let key = fold(&rest[..length]);
-        let key = if shape == Shape::Word { key.replace('.', "") } else { key };
-        tokens.push(Token { key, bytes: at..at + length, shape, role: Role::Free });
-        at += length;
-    }
-    tokens
-}
-
-/// At most `longest` characters, cut between words where it can be.
-pub fn clip(text: &str, longest: usize) -> String {
-    if text.chars().count() <= longest {
-        return text.into();
-    }
-    let head: String = text.chars().take(longest - 1).collect();
-    let whole = head.rfind(' ').filter(|&at| at > head.len() / 2).map_or(&*head, |at| &head[..at]);
-    format!("{}…", whole.trim_end_matches([' ', ',', ';', ':']))
-}
-
-pub fn capitalised(text: &str) -> String {
-    let mut chars = text.chars();
-    // "iPad" and "v2.1" are spelled as they are.
-    if chars.clone().nth(1).is_some_and(|c| c.is_uppercase() || c.is_ascii_digit()) {
-        return text.into();
-    }
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
 /// The starts of a text's meaningful words, by which "boxes" is taken for "box" and "invite" for "invitation".

@@ -5,8 +5,10 @@
 
 mod asides;
 mod change;
+mod currencies;
 pub(super) mod days;
 pub(super) mod facts;
+mod heads;
 mod hours;
 pub(super) mod line;
 pub(super) mod money;
@@ -14,30 +16,33 @@ mod moving;
 pub(super) mod places;
 pub(super) mod rates;
 pub(super) mod slots;
+mod stance;
 #[cfg(test)]
 mod tests;
 pub(super) mod things;
+mod tokens;
+mod topic;
 pub(super) mod when;
 mod words;
 mod writing;
 mod written;
 
-pub use change::{Reading, Stance, announces_change, read_change, stance};
+pub use change::{Reach, announces_change, read_change};
 use facts::{Affair, Facts};
 use jiff::tz::TimeZone;
-use line::clip;
-use wardroom_schema::room::{Need, NeedKind, Slot};
-use wardroom_schema::{NeedId, SlotId, Text, Timestamp};
+pub use stance::{Stance, stance};
+use wardroom_schema::{
+    NeedId, SlotId, Timestamp,
+    room::{Need, NeedKind, Slot},
+};
+
+use crate::room::{text::clip, times::slot_label};
 
 pub struct Setting<'a> {
     pub goal: &'a str,
     pub zone: &'a TimeZone,
     pub opened: Timestamp,
     pub closes: Timestamp,
-}
-
-pub(super) fn local(at: Timestamp, zone: &TimeZone) -> jiff::ZonedDateTime {
-    jiff::Timestamp::from_millisecond(at.0).unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(zone.clone())
 }
 
 /// Two to six needs. There is always a time to set and something to write.
@@ -132,11 +137,6 @@ pub fn slots(setting: &Setting) -> Vec<Slot> {
         .zip(starts)
         .map(|(n, start)| Slot { id: SlotId(n), label: slot_label(start, zone), start: Some(start) })
         .collect()
-}
-
-/// Such as "Fri 8 Jan, 19:00".
-pub fn slot_label(start: Timestamp, zone: &TimeZone) -> Text {
-    local(start, zone).strftime("%a %-d %b, %H:%M").to_string().into()
 }
 
 /// The end of the last day that the goal names, if that is after `opened`.

@@ -1,55 +1,21 @@
-//! The amounts and the head count that a line names.
+//! The amounts that a line names.
 
-use std::{collections::HashMap, ops::Range, sync::LazyLock};
+use std::ops::Range;
 
 use iso_currency::Currency;
 use wardroom_schema::room::{Amount, Provenance};
 
-use super::days::count;
-use super::line::{Line, Role, Shape, Tongue, Words, capitalised, overlap, stems};
-use super::rates::{self, Rate, Unit};
-use super::words::{FROM, LINKS, MONEY_TALK, NOT, UNTIL};
-use crate::room::money::written;
+use super::{
+    currencies::{DOLLARS, currency, is_currency},
+    line::{Line, Tongue, Words, overlap, stems},
+    rates::{self, Rate, Unit},
+    tokens::{Role, Shape},
+    words::{FROM, LINKS, MONEY_TALK, NOT, UNTIL},
+};
+use crate::room::{money::written, text::capitalised};
 
 /// ISO 4217's code for no currency, for an amount that names none.
 pub const NO_CURRENCY: &str = "XXX";
-
-/// Each code with its signs and names. A code itself is read in capitals, or in any case if it is listed again.
-const CURRENCIES: &str = "
-    EUR € eur euro euros евро, USD $ usd dollar dollars bucks dolares dollari, GBP £ gbp pound pounds quid, JPY
-    ¥ jpy yen 円, CHF chf franken francs, CNY 元 块 yuan rmb, INR ₹ inr rs rupees, KRW ₩ won 원, BRL brl reais, CAD,
-    AUD, NZD, MXN, ARS, CLP, COP, SEK sek kr kronor, NOK nok, DKK dkk, ISK, PLN pln zł zloty złotych, CZK czk
-    kc, HUF forint, RON lei, TRY ₺ tl, RUB ₽ руб рублеи, UAH ₴ грн, ILS ₪ shekels, THB ฿ baht, VND ₫, PHP ₱, NGN
-    ₦ naira, ZAR rand, KES ksh, SGD, HKD, TWD, IDR rp, MYR ringgit, AED dirhams, SAR, EGP, KWD, BHD, JOD, OMR,
-    TND";
-static CODES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-    let names = |entry: &'static str| entry.split_whitespace().map(move |name| (name, &entry.trim_start()[..3]));
-    CURRENCIES.split(',').flat_map(names).collect()
-});
-/// What a shared sign means in a time zone, by the start of the zone's name.
-const LOCAL: [(&str, &str, &str); 9] = [
-    ("USD", "CAD", "America/Toronto America/Vancouver America/Edmonton America/Winnipeg America/Halifax Canada/"),
-    ("USD", "AUD", "Australia/"),
-    ("USD", "NZD", "Pacific/Auckland"),
-    ("USD", "MXN", "America/Mexico_City"),
-    ("USD", "SGD", "Asia/Singapore"),
-    ("USD", "HKD", "Asia/Hong_Kong"),
-    ("JPY", "CNY", "Asia/Shanghai"),
-    ("SEK", "NOK", "Europe/Oslo"),
-    ("SEK", "DKK", "Europe/Copenhagen"),
-];
-const DOLLARS: [(&str, &str); 10] = [
-    ("us", "USD"),
-    ("r", "BRL"),
-    ("c", "CAD"),
-    ("ca", "CAD"),
-    ("a", "AUD"),
-    ("au", "AUD"),
-    ("nz", "NZD"),
-    ("hk", "HKD"),
-    ("s", "SGD"),
-    ("mx", "MXN"),
-];
 
 pub static EACH: Words = Words::new(
     "each per_person per_head a_head a_person pp apiece per_guest per_player per_child per_kid per_ticket everyone
@@ -77,17 +43,6 @@ pub static OTHERS_PAY: Words = Words::new(
 static PLUS: Words = Words::new("plus | | | | | | | +");
 static ON_TOP: Words = Words::new("on_top extra additional another | zuzuglich zusatzlich | en_plus | ademas | in_piu");
 pub static FOR: Words = Words::new("for on | fur | pour | para | per | para | voor");
-static PEOPLE: Words = Words::new(
-    "people persons guests friends adults kids children of_us players attendees participants students volunteers
-      colleagues members ppl
-    | personen leute gaste kinder freunde | personnes invites amis enfants | personas invitados amigos ninos
-    | persone invitati amici | pessoas convidados amigos | personen mensen gasten vrienden | 人 名 명",
-);
-static GROUP: Words = Words::new(
-    "for party_of group_of team_of we_are we're we_are_now we're_now headcount | fur wir_sind
-    | pour nous_sommes nous_serons on_est | para somos seremos | per siamo_in saremo_in | para somos
-    | voor we_zijn_met",
-);
 static SCALES: Words =
     Words::new("grand/thousand=1000 million=1000000 | | | mil=1000 | mila=1000 | mil=1000 | | k/千=1000 万/만=10000");
 
@@ -143,23 +98,6 @@ pub fn priced(amount: Amount, currency: &str) -> String {
     if currency == NO_CURRENCY { number } else { format!("{number} {currency}") }
 }
 
-fn currency(line: &Line, i: usize, zone: &str) -> Option<&'static str> {
-    let (key, written) = (line.key(i), line.quote(i..i.saturating_add(1)));
-    if key.is_empty() || !line.free(i) || key.starts_with("pound") && line.key(i + 1) == "of" {
-        return None;
-    }
-    let code = *CODES.get(written).or(CODES.get(key))?;
-    let marked = DOLLARS.iter().find(|(mark, _)| key == "$" && line.glued(i) && line.key_before(i) == *mark);
-    let here = |(usual, _, zones): &&(&str, &str, &str)| {
-        *usual == code && !key.eq_ignore_ascii_case(code) && zones.split(' ').any(|name| zone.starts_with(name))
-    };
-    Some(marked.map(|(_, code)| *code).or(LOCAL.iter().find(here).map(|(_, code, _)| *code)).unwrap_or(code))
-}
-
-pub fn is_currency(line: &Line, i: usize) -> bool {
-    currency(line, i, "").is_some()
-}
-
 /// 1,200.50 and 1.200,50 and 1 200 and 2k, with the end of its tokens.
 fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
     let (mut digits, mut end) = (line.key(i).to_string(), i + 1);
@@ -186,41 +124,8 @@ fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
     amount.checked_mul(scale as u64).filter(|amount| *amount <= Amount::MOST.0 / 100).map(|amount| (amount, end))
 }
 
-/// "For 8", "12 guests".
-pub fn heads(line: &mut Line) -> Option<u32> {
-    let mut found = None;
-    for i in line.all() {
-        let Some(n) = count(line, i).filter(|n| (2..10_000).contains(n)) else { continue };
-        let ends = !line.content(i + 1)
-            && !line.shaped(i + 1, Shape::Number)
-            && !is_currency(line, i + 1)
-            && !matches!(line.key(i + 1), "-" | "%");
-        let group = line.before(i, &GROUP).filter(|_| ends && n < 1000);
-        let people = line.after(i + 1, &PEOPLE);
-        // "We need 6 volunteers" and "2 people are vegan" do not count the group.
-        let asked = (line.around(i, |at| line.ends_sentence(at)).start..i)
-            .any(|at| matches!(line.key(at), "need" | "recruit" | "brauchen"));
-        let wanted = asked
-            && (line.joins(i.wrapping_sub(1)) || matches!(line.key_before(i), "need" | "recruit" | "brauchen" | ","));
-        let some = people.is_some_and(|end| {
-            matches!(line.key(end), "are" | "can't" | "have")
-                && !matches!(line.key(end + 1), "coming" | "going" | "joining")
-        });
-        let needed = group.is_none() && (wanted || some);
-        if (group.is_some() || people.is_some()) && !needed && !is_currency(line, i.wrapping_sub(1)) {
-            // "4 adults and 3 kids" are seven.
-            let more = line.joins(i.wrapping_sub(1)) && line.plays(i.wrapping_sub(2), Role::Heads);
-            if !line.led_by(i, &NOT) && (more || found.is_none()) {
-                found = Some(found.unwrap_or(0) + n as u32).filter(|n| *n < 10_000);
-            }
-            line.claim(group.unwrap_or(i)..people.unwrap_or(i + 1), Role::Heads);
-        }
-    }
-    found
-}
-
-/// `priced` are the stems of what already has a price, so that in a change "van 150" is an amount.
-pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
+/// Each amount's tokens, its thousandths and its currency.
+fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<usize>, u64, Option<&'static str>)> {
     let listed = |line: &Line, i: usize| {
         let phrase = line.phrase(i);
         let named = line.capital(i.wrapping_sub(1)) && i - 1 > phrase.start && line.tongue != Tongue::German;
@@ -250,7 +155,7 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
     let list = line.all().filter(|&i| listed(line, i)).count() > 1
         || line.has(line.all(), &MONEY_TALK)
         || line.all().any(|i| is_currency(line, i));
-    let mut spans = Vec::<(Range<usize>, u64, Option<&'static str>)>::new();
+    let mut spans = Vec::new();
     for i in line.all() {
         let Some((mut amount, mut end)) = number(line, i).filter(|_| line.free(i) && line.shaped(i, Shape::Number))
         else {
@@ -282,6 +187,12 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
             spans.push((span, amount, after.or(before)));
         }
     }
+    spans
+}
+
+/// `priced` are the stems of what already has a price, so that in a change "van 150" is an amount.
+pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
+    let mut spans = claim_amounts(line, zone, priced);
     let replaced = |span: &Range<usize>| {
         line.led_by(span.start, &NOT)
             || line.led_by(span.start, &FROM) && line.is(span.end, &UNTIL)

@@ -1,9 +1,11 @@
 //! How a change moves the occasions that are known.
 
-use super::days::{Days, plus};
-use super::hours::Hours;
-use super::line::{overlap, stems};
-use super::when::{Occasion, When};
+use super::{
+    days::{Days, plus},
+    hours::Hours,
+    line::{overlap, stems},
+    when::{Occasion, When},
+};
 
 impl When {
     /// `words` are the stems of the change, by which it names the occasion that it moves.

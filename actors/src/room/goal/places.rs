@@ -2,8 +2,11 @@
 
 use wardroom_schema::room::Provenance;
 
-use super::line::{Line, Role, Shape, Tongue, Words};
-use super::words::{AFFAIRS, ARTICLES, FROM, IS_OFF, LINKS, MONEY_TALK, MOVES, NOT, OR, PLACE_TALK, WRITINGS};
+use super::{
+    line::{Line, Tongue, Words},
+    tokens::{Role, Shape},
+    words::{AFFAIRS, ARTICLES, FROM, IS_OFF, LINKS, MONEY_TALK, MOVES, NOT, OR, PLACE_TALK, WRITINGS},
+};
 
 static AT: Words = Words::new(
     "at in near on | in im bei beim am an auf | a au aux chez dans en sur | en | a al alla all' in da nel presso

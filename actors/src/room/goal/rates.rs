@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use super::days::{Days, count};
-use super::line::{Line, Role, Tongue, Words, overlap, stems};
-use super::money::EACH;
-use super::when::When;
-use super::words::NUMBERS;
+use super::{
+    days::{Days, count},
+    line::{Line, Tongue, Words, overlap, stems},
+    money::EACH,
+    tokens::Role,
+    when::When,
+    words::NUMBERS,
+};
 
 /// The values are those of `Unit`.
 static UNITS: Words = Words::new(

@@ -1,12 +1,16 @@
 //! The times at which a group might meet.
 
-use jiff::civil::{Date, Weekday};
-use jiff::tz::TimeZone;
+use jiff::{
+    civil::{Date, Weekday},
+    tz::TimeZone,
+};
 use wardroom_schema::Timestamp;
 
-use super::days::{Days, plus, through};
-use super::facts::{Affair, Facts};
-use super::local;
+use super::{
+    days::{Days, plus, through},
+    facts::{Affair, Facts},
+};
+use crate::room::times::local;
 
 const MOST: usize = 6;
 /// Nobody can come to something that starts sooner, unless the goal itself says so.

@@ -295,8 +295,8 @@ fn a_change_touches_what_it_names_and_what_quotes_it() {
         ("Change: everything", &[1, 2, 3, 4, 5], false),
     ];
     for (text, touched, withdraws) in cases {
-        let reading = read_change(text, &dinner(), &ids(&[3, 4]));
-        assert_eq!((reading.touched, reading.withdraws), (ids(touched), withdraws), "{text}");
+        let reach = read_change(text, &dinner(), &ids(&[3, 4]));
+        assert_eq!((reach.touched, reach.withdraws), (ids(touched), withdraws), "{text}");
     }
 }
 

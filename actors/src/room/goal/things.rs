@@ -1,16 +1,18 @@
-//! What a line asks to have brought and done, and what it is about.
+//! What a line asks to have brought and done.
 
 use std::ops::Range;
 
 use wardroom_schema::room::Provenance;
 
-use super::days::{PERIODS, count};
-use super::line::{Line, Role, Shape, Tongue, Words, capitalised};
-use super::money::{EACH, FOR, LIMIT, RAISE};
-use super::words::{
-    AFFAIRS, AND, ARTICLES, COMMON, FROM, LINKS, LIST_TALK, MONEY_TALK, PLACE_TALK, TIME_TALK, WRITINGS,
+use super::{
+    days::{PERIODS, count},
+    line::{Line, Tongue, Words},
+    money::{EACH, FOR, LIMIT, RAISE},
+    tokens::{Role, Shape},
+    words::{AFFAIRS, AND, ARTICLES, COMMON, LINKS, LIST_TALK, MONEY_TALK, PLACE_TALK, TIME_TALK, WRITINGS},
+    writing::{WRITE, Writing, writing},
 };
-use super::writing::{WRITE, Writing, writing};
+use crate::room::text::capitalised;
 
 /// Verbs whose objects are the things.
 pub static BRING: Words = Words::new(
@@ -26,7 +28,7 @@ static DROP: Words = Words::new(
     | kein keine keinen ohne statt | pas_de plus_de sans | sin no_traer | niente senza | sem | geen zonder",
 );
 /// Verbs that begin a job.
-static DO: Words = Words::new(
+pub static DO: Words = Words::new(
     "book rent hire reserve order get pack clean cook bake make prepare print find pick choose decide arrange
       organise organize sort set call ask check collect fix test update tag publish deploy review finish build
       design recruit sell borrow return paint decorate load unload carry assemble install migrate run read cover
@@ -45,7 +47,7 @@ pub static FILLERS: Words = Words::new(
     | hay_que tenemos_que cada_uno queremos vamos_a | ognuno dobbiamo bisogna vogliamo ci
     | vamos temos_que temos_de queremos cada_um | we wij iedereen graag moeten willen hebben",
 );
-static PLAN: Words = Words::new(
+pub static PLAN: Words = Words::new(
     "plan planning organise organize organising organizing arrange host hosting throw throwing set_up coordinate
       schedule hold sort_out start run do_a have_a
     | planen plane organisieren organisiere | organiser organisons planifier preparer
@@ -78,65 +80,6 @@ pub struct Asked {
     pub notes: Vec<String>,
 }
 
-/// What the goal is about, in its own words, without the facts that a change might replace.
-pub fn topic(line: &Line) -> String {
-    let mut start = 0;
-    while start < line.all().end {
-        let clause = start..(start..line.all().end).find(|&i| line.ends_clause(i)).unwrap_or(line.all().end);
-        let opening =
-            clause.clone().find(|&i| !line.shaped(i, Shape::Mark) && !line.plays(i, Role::Heads)).unwrap_or(start);
-        let first = line.skip(opening, &FILLERS);
-        let first = line.skip(if line.is(first + 1, &PLAN) { line.past(first, "help") } else { first }, &PLAN);
-        let first = if line.key(first) == "need" { first + 1 } else { first };
-        let aside = |&i: &usize| {
-            let job = line.is(i, &AND)
-                && [&DO, &WRITE, &BRING].iter().any(|words| line.is(line.skip(i + 1, &FILLERS), words));
-            let limit = line.is(i, &MONEY_TALK) || matches!(line.key(i), "under" | "max" | "up" | "each" | "per");
-            let paid = limit && (i.saturating_sub(3)..i + 4).any(|at| line.plays(at, Role::Money));
-            let until = line.key(i) == "until" && (i..i + 5).any(|at| line.plays(at, Role::Time));
-            job || paid
-                || until
-                || line.is(i, &BRING) && line.key(i + 1) != "to"
-                || line.tongue != Tongue::English && line.is(i, &PLAN)
-        };
-        let span = first..(first + 1..clause.end).find(aside).unwrap_or(clause.end);
-        let topic = match span.clone().find(|&i| line.plays(i, Role::Money)) {
-            Some(at) if matches!(line.key_before(at), "raise" | "collect") => {
-                let end = (at..span.end).find(|&i| line.free(i)).unwrap_or(span.end);
-                let end = line.past(end, "each").min(clause.end);
-                let until = (end..clause.end).find(aside).unwrap_or(clause.end);
-                let lead = (end..until).take_while(|&i| line.free(i) && !line.content(i)).count();
-                let cause = line.rest(end + lead..until);
-                let lead = if cause.is_empty() || line.shaped(end + lead, Shape::Mark) || !line.free(end + lead) {
-                    ""
-                } else {
-                    line.quote(end..end + lead)
-                };
-                [line.quote(first..at), "money", lead, &cause].join(" ").replace("  ", " ")
-            }
-            _ if let Some(at) = bought(line, span.clone()).filter(|_| line.is(first, &LIMIT)) => {
-                line.rest(at..span.end)
-            }
-            _ => line.rest(span.clone()),
-        };
-        // "Drive" says little without its "from Munich to Prague".
-        let route: Vec<_> = span.filter(|&i| line.plays(i, Role::Place)).collect();
-        let topic = match route[..] {
-            [from, _, _, .., to] if !topic.contains(' ') && line.is(from, &FROM) && to - from < route.len() => {
-                format!("{topic} {}", line.quote(from..to + 1))
-            }
-            _ => topic,
-        };
-        let idle = matches!(&*topic.to_lowercase(), "" | "goal" | "hi" | "hey" | "ok" | "hi all" | "hey all");
-        let money = start > 0 && line.is(first, &MONEY_TALK);
-        if !idle && !money {
-            return capitalised(topic.trim());
-        }
-        start = clause.end + 1;
-    }
-    capitalised(&line.quote(line.all()).replace('\n', " "))
-}
-
 /// The verb and the start of the object in "Mike books the hotel" or "Mike will book the hotel".
 fn given(line: &Line, span: Range<usize>) -> Option<(&str, usize)> {
     let at = line.past(span.start + 1, "will");
@@ -146,7 +89,7 @@ fn given(line: &Line, span: Range<usize>) -> Option<(&str, usize)> {
 }
 
 /// The start of the "gift" in "we have £150 for a gift". An amount among several has a row of its own instead.
-fn bought(line: &Line, span: Range<usize>) -> Option<usize> {
+pub fn bought(line: &Line, span: Range<usize>) -> Option<usize> {
     static VAGUE: Words = Words::new("whole everything all us lot night nights year rest");
     let paid = span.clone().rfind(|&i| line.plays(i, Role::Money))?;
     let amounts = line.all().filter(|&i| line.plays(i, Role::Money) && !line.plays(i + 1, Role::Money)).count();

@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::{civil::Date, tz::TimeZone};
 use wardroom_schema::Timestamp;
 
-use super::days::{self, BY, Calendar, Days, LONGEST_SERIES, PERIODS, count, plus, through};
-use super::hours::{self, Hours, UNITS};
-use super::line::{Line, Role, Words, capitalised};
-use super::local;
-use super::money::RAISE;
-use super::words::{AFFAIRS, MOVES, OR, TIME_TALK};
-use super::written::FEASTS;
+use super::{
+    days::{self, BY, Calendar, Days, LONGEST_SERIES, PERIODS, count, plus, through},
+    hours::{self, Hours, UNITS},
+    line::{Line, Words},
+    money::RAISE,
+    tokens::Role,
+    words::{AFFAIRS, MOVES, OR, TIME_TALK},
+    written::FEASTS,
+};
+use crate::room::{text::capitalised, times::local};
 
 static LATER: Words =
     Words::new("later/postponed/delayed/back=1 earlier/forward=-1 | spater=1 fruher=-1 | plus_tard=1 plus_tot=-1");
@@ -95,6 +97,21 @@ fn feast(line: &Line, today: Date) -> Option<Date> {
     through(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == feast)
 }
 
+/// What the words around `at` call its occasion.
+fn label(line: &Line, at: usize, change: bool) -> String {
+    let phrase = line.phrase(at);
+    let start = phrase.clone().find(|&i| {
+        line.content(i) && !line.is(i, &TIME_TALK) && !line.is(i, &BY) && !line.is(i, &MOVES) && !line.is(i, &RAISE)
+    });
+    let headed = (start.is_none() && line.key_before(phrase.start) == ":" && phrase.start > 1)
+        .then(|| line.phrase(phrase.start - 2));
+    match (start, headed) {
+        (Some(start), _) if phrase.start > 0 || change => capitalised(&line.rest(start..phrase.end)),
+        (_, Some(head)) if head.start > 0 && !line.has(head.clone(), &TIME_TALK) => capitalised(&line.rest(head)),
+        _ => String::new(),
+    }
+}
+
 impl When {
     /// Claims the line's words of time. They are put together once the other readers have claimed theirs.
     pub fn mentions(line: &mut Line, zone: &TimeZone, said: Timestamp, away: bool, known: Option<&Self>) -> Mentions {
@@ -175,25 +192,56 @@ impl When {
 
     pub fn new(line: &Line, mentions: Mentions, change: bool) -> Self {
         let Mentions { days, hours, usual, minute, lasts, sessions, mut when } = mentions;
-        let label = |at: usize| {
-            let phrase = line.phrase(at);
-            let start = phrase.clone().find(|&i| {
-                line.content(i)
-                    && !line.is(i, &TIME_TALK)
-                    && !line.is(i, &BY)
-                    && !line.is(i, &MOVES)
-                    && !line.is(i, &RAISE)
-            });
-            let headed = (start.is_none() && line.key_before(phrase.start) == ":" && phrase.start > 1)
-                .then(|| line.phrase(phrase.start - 2));
-            match (start, headed) {
-                (Some(start), _) if phrase.start > 0 || change => capitalised(&line.rest(start..phrase.end)),
-                (_, Some(head)) if head.start > 0 && !line.has(head.clone(), &TIME_TALK) => {
-                    capitalised(&line.rest(head))
-                }
-                _ => String::new(),
+        let mut all = when.occasions_on(line, days, change);
+        when.give_hours(&mut all, line, hours, change);
+        // The main occasion is the first that has no name of its own, or else the first that is no deadline.
+        let main = all
+            .iter()
+            .position(|one| one.label.is_empty() && !one.deadline)
+            .or(all.iter().position(|one| one.label.is_empty()));
+        let main = main.or(all.iter().position(|one| !one.deadline)).or((change && !all.is_empty()).then_some(0));
+        let mut main = main.map(|n| all.remove(n)).unwrap_or_default();
+        main.usual = if change { usual } else { main.usual.or(usual) };
+        if all.is_empty() && !change {
+            main.label.clear();
+        }
+        if main.days.is_none() && !change {
+            main.days = feast(line, when.today).map(Days::One);
+        }
+        let passed = main.hours.map(|hours| hours.start).or(main.usual).unwrap_or(18 * 60) <= minute;
+        main.days = match main.days.take() {
+            Some(Days::One(day)) if when.weekly && !main.deadline => {
+                Some(Days::Series { dates: (0..53).map(|n| plus(day, n * 7)).collect(), open: true })
             }
+            Some(Days::One(day)) if main.weekday && day == when.today && passed && !main.deadline => {
+                Some(Days::One(plus(day, 7)))
+            }
+            Some(Days::One(day)) if !main.deadline => {
+                Some(when.nights.map_or(Days::One(day), |nights| Days::Span(day, plus(day, nights))))
+            }
+            other => other,
         };
+        all.insert(0, main);
+        for occasion in &mut all {
+            let Some(Days::Series { dates, open }) = &mut occasion.days else { continue };
+            dates.retain(|day| *day > when.today || !passed);
+            let end = lasts.zip(dates.first()).map(|(days, first)| plus(*first, days));
+            dates.retain(|day| end.is_none_or(|end| *day < end));
+            *open &= end.is_none() && sessions.is_none();
+            let weekdays = dates.iter().take_while(|day| **day < plus(dates[0], 7)).count();
+            dates.truncate(if *open {
+                OPEN_SERIES * weekdays.min(2)
+            } else {
+                sessions.map_or(LONGEST_SERIES, |n| LONGEST_SERIES.min(n as usize))
+            });
+        }
+        when.occasions = all;
+        when.strike_out();
+        when
+    }
+
+    /// A mention makes an occasion, narrows the one before it, or rules days out.
+    fn occasions_on(&mut self, line: &Line, days: Vec<days::Mention>, change: bool) -> Vec<Occasion> {
         let mut all = Vec::<Occasion>::new();
         for mention in days.into_iter().take(40) {
             let (at, first) = (mention.span.start, mention.days.starts().first().copied());
@@ -208,11 +256,11 @@ impl When {
             if mention.negated {
                 let weeks = if mention.weekday { 53 } else { 1 };
                 let dates = mention.days.starts().iter().flat_map(|day| (0..weeks).map(|week| plus(*day, week * 7)));
-                when.ruled_out.extend(dates);
+                self.ruled_out.extend(dates);
                 continue;
             }
             if !all.is_empty() && line.has(line.phrase(at).start..at, &FALLBACK) {
-                when.doubts.push(format!("The fallback is {}.", mention.days.describe()));
+                self.doubts.push(format!("The fallback is {}.", mention.days.describe()));
                 continue;
             }
             let opens = line.led_by(at, &FIRST);
@@ -264,7 +312,7 @@ impl When {
                 through(*span.starts().first()?, span.last()?)
                     .find(|day| Some(day.weekday()) == first.map(|day| day.weekday()))
             });
-            let label = until.map_or_else(|| label(at), |until| capitalised(&line.rest(until + 1..at)));
+            let label = until.map_or_else(|| label(line, at, change), |until| capitalised(&line.rest(until + 1..at)));
             all.push(Occasion {
                 label,
                 days: inside.map(Days::One).or(days),
@@ -276,10 +324,15 @@ impl When {
                 at: mention.span,
             });
         }
+        all
+    }
+
+    /// Hours go to the nearest occasion that has none, or else make one of their own.
+    fn give_hours(&mut self, all: &mut Vec<Occasion>, line: &Line, hours: Vec<hours::Mention>, change: bool) {
         for mention in hours.into_iter().take(40) {
             let (at, hours) = (mention.span.start, Some(mention.hours));
             if mention.negated {
-                when.hours_ruled_out.push(mention.hours.start);
+                self.hours_ruled_out.push(mention.hours.start);
                 continue;
             }
             let phrase = line.phrase(at);
@@ -296,58 +349,20 @@ impl When {
                     *end = Some(mention.hours.start);
                 }
                 Some(_) if line.led_by(at, &OR) => {
-                    when.doubts.push(format!("Choose the time: \"{}\" was named too.", line.quote(mention.span)))
+                    self.doubts.push(format!("Choose the time: \"{}\" was named too.", line.quote(mention.span)))
                 }
                 known => {
                     let days = known.and_then(|known| known.days.as_ref()?.starts().first().copied()).map(Days::One);
-                    all.push(Occasion { label: label(at), days, hours, at: mention.span, ..Occasion::default() });
+                    all.push(Occasion {
+                        label: label(line, at, change),
+                        days,
+                        hours,
+                        at: mention.span,
+                        ..Occasion::default()
+                    });
                 }
             }
         }
-        // The main occasion is the first that has no name of its own, or else the first that is no deadline.
-        let main = all
-            .iter()
-            .position(|one| one.label.is_empty() && !one.deadline)
-            .or(all.iter().position(|one| one.label.is_empty()));
-        let main = main.or(all.iter().position(|one| !one.deadline)).or((change && !all.is_empty()).then_some(0));
-        let mut main = main.map(|n| all.remove(n)).unwrap_or_default();
-        main.usual = if change { usual } else { main.usual.or(usual) };
-        if all.is_empty() && !change {
-            main.label.clear();
-        }
-        if main.days.is_none() && !change {
-            main.days = feast(line, when.today).map(Days::One);
-        }
-        let passed = main.hours.map(|hours| hours.start).or(main.usual).unwrap_or(18 * 60) <= minute;
-        main.days = match main.days.take() {
-            Some(Days::One(day)) if when.weekly && !main.deadline => {
-                Some(Days::Series { dates: (0..53).map(|n| plus(day, n * 7)).collect(), open: true })
-            }
-            Some(Days::One(day)) if main.weekday && day == when.today && passed && !main.deadline => {
-                Some(Days::One(plus(day, 7)))
-            }
-            Some(Days::One(day)) if !main.deadline => {
-                Some(when.nights.map_or(Days::One(day), |nights| Days::Span(day, plus(day, nights))))
-            }
-            other => other,
-        };
-        all.insert(0, main);
-        for occasion in &mut all {
-            let Some(Days::Series { dates, open }) = &mut occasion.days else { continue };
-            dates.retain(|day| *day > when.today || !passed);
-            let end = lasts.zip(dates.first()).map(|(days, first)| plus(*first, days));
-            dates.retain(|day| end.is_none_or(|end| *day < end));
-            *open &= end.is_none() && sessions.is_none();
-            let weekdays = dates.iter().take_while(|day| **day < plus(dates[0], 7)).count();
-            dates.truncate(if *open {
-                OPEN_SERIES * weekdays.min(2)
-            } else {
-                sessions.map_or(LONGEST_SERIES, |n| LONGEST_SERIES.min(n as usize))
-            });
-        }
-        when.occasions = all;
-        when.strike_out();
-        when
     }
 
     pub fn main(&self) -> &Occasion {

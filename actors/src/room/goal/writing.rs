@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::line::{Line, Tongue, Words};
-use super::things::{BRING, FILLERS};
-use super::words::{ARTICLES, WRITINGS};
+use super::{
+    line::{Line, Tongue, Words},
+    things::{BRING, FILLERS},
+    words::{ARTICLES, WRITINGS},
+};
 
 pub static WRITE: Words = Words::new(
     "write draft send compose announce tell notify inform email invite remind thank post

@@ -1,8 +1,11 @@
 //! The ways in which one date is written.
 
-use super::days::{PERIODS, Reader, coming, plus};
-use super::line::{Tongue, Words};
-use super::words::{ARTICLES, UNTIL, WEEKDAYS};
+use super::{
+    currencies::is_currency,
+    days::{PERIODS, Reader, coming, plus},
+    line::{Tongue, Words},
+    words::{ARTICLES, UNTIL, WEEKDAYS},
+};
 
 pub static MONTHS: Words = Words::new(
     "january/jan february/feb march/mar april/apr may june/jun july/jul august/aug september/sep/sept october/oct
@@ -103,7 +106,7 @@ impl Reader<'_> {
         let dated = |day, month: i32, end: usize| {
             let at = line.skip(line.past(end, ","), &OF);
             let near = i32::from(self.calendar.today.year()) - 5..=i32::from(self.calendar.today.year()) + 30;
-            let year = line.whole(at).filter(|year| near.contains(year) && !super::money::is_currency(line, at + 1));
+            let year = line.whole(at).filter(|year| near.contains(year) && !is_currency(line, at + 1));
             let end = if year.is_some() { at + 1 } else { end };
             Some(Written { end, day: Some(day), month: Some(month + 1), year, firm: true, ..Written::default() })
         };

@@ -14,7 +14,7 @@ use wardroom_schema::{
     room::{Intent, Need, NeedKind, NeedStatus, PlanNote, SayRoute, Slot, Source, Step, Topic},
 };
 
-use super::{prompts::on_offer, results};
+use super::results;
 use crate::room::{
     agent, brief,
     calls::Job,
@@ -23,6 +23,8 @@ use crate::room::{
     output::{Output, Spoken, betrays},
     plans, search, steward,
     table::Table,
+    text::pattern,
+    times::slot_label,
 };
 
 /// In characters.
@@ -36,19 +38,19 @@ const MINUTES_APART: f64 = 5.0;
 /// An address with a scheme, a host with a path, or a host under one of the commonest endings.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = r"(?i)(://|\bwww\.)\S*\w|\w\.[a-z]{2,}/\S*\w|[\w-]+\.(com|org|net|io|ly|co|me|app|info|xyz)\b";
-    Regex::new(shapes).expect("a pattern")
+    pattern(shapes)
 });
 
 pub type Read<T> = Result<T, String>;
 
 pub fn read(clerk: &Clerk, job: Job, answer: &str) -> Read<Output> {
-    let (table, seat) = (clerk.table(), || job.by.seat().expect("only an agent takes such a step"));
+    let table = clerk.table();
     let known = Known::of(clerk, job.step == Step::AdviseOnPlans);
     match job.step {
         Step::ReadGoal => needs(table, &known, parse(answer)?),
         Step::AskBrief => questions(table, &known, parse(answer)?),
-        Step::MakeOffers => offers(clerk, seat(), parse(answer)?),
-        Step::TakeTurn => turn(clerk, seat(), &known, parse(answer)?),
+        Step::MakeOffers => offers(clerk, job.seat(), parse(answer)?),
+        Step::TakeTurn => turn(clerk, job.seat(), &known, parse(answer)?),
         Step::ProposePlans => notes(table, &known, parse(answer)?),
         Step::AdviseOnPlans => advice(table, &known, parse(answer)?),
         Step::MakeResult => {
@@ -60,7 +62,9 @@ pub fn read(clerk: &Clerk, job: Job, answer: &str) -> Read<Output> {
         Step::WriteQuery => {
             parse(answer).and_then(|Query { query }| plain("query", &query, search::LONGEST_QUERY)).map(Output::Query)
         }
-        Step::DesignDevice => super::device::read(clerk, seat(), answer).map(|manifest| Output::Design(Ok(manifest))),
+        Step::DesignDevice => {
+            super::device::read(clerk, job.seat(), answer).map(|manifest| Output::Design(Ok(manifest)))
+        }
         Step::RouteLine => parse(answer).map(|Route { route }| Output::Route(route)),
         Step::CheckVault | Step::CompareTimes | Step::CompareSet | Step::SearchWeb | Step::DrawPicture => {
             unreachable!("no model takes such a step")
@@ -139,7 +143,7 @@ pub fn instant(field: &str, local: &str, zone: &TimeZone) -> Read<jiff::ZonedDat
 }
 
 #[derive(Deserialize)]
-struct Reading {
+struct Breakdown {
     needs: Vec<Needed>,
     slots: Vec<String>,
 }
@@ -151,7 +155,7 @@ struct Needed {
     detail: String,
 }
 
-fn needs(table: &Table, known: &Known, Reading { needs, slots }: Reading) -> Read<Output> {
+fn needs(table: &Table, known: &Known, Breakdown { needs, slots }: Breakdown) -> Read<Output> {
     require((2..=6).contains(&needs.len()) && slots.len() <= 6, "there must be 2 to 6 needs, and at most 6 slots")?;
     let need = |(n, Needed { kind, title, detail })| {
         let (title, detail) =
@@ -165,9 +169,9 @@ fn needs(table: &Table, known: &Known, Reading { needs, slots }: Reading) -> Rea
     let in_time = starts.iter().all(|start| (table.opened..table.charter.closes).contains(start));
     require(in_time, "every slot must be after `now` and before `closes`")?;
     if starts.is_empty() {
-        return Ok(Output::Needs { needs, slots: goal::slots(&agent::setting(table)) });
+        return Ok(Output::Needs { needs, slots: goal::slots(&table.setting()) });
     }
-    let slot = |(n, start)| Slot { id: SlotId(n), label: goal::slot_label(start, &table.zone), start: Some(start) };
+    let slot = |(n, start)| Slot { id: SlotId(n), label: slot_label(start, &table.zone), start: Some(start) };
     Ok(Output::Needs { needs, slots: (1..).zip(starts).map(slot).collect() })
 }
 
@@ -215,7 +219,7 @@ fn offers(clerk: &Clerk, seat: SeatId, Offers { offers }: Offers) -> Read<Output
     require(in_range, &format!("minutes must be from 0 to {LONGEST_JOB}"))?;
     let rounded = |offer: &Offered| (offer.need, ((offer.minutes / MINUTES_APART).ceil() * MINUTES_APART) as u32);
     let estimates: BTreeMap<_, _> = offers.iter().map(rounded).collect();
-    require(estimates.keys().eq(on_offer(clerk.table())), "there must be one offer for each need")?;
+    require(estimates.keys().eq(clerk.table().on_offer()), "there must be one offer for each need")?;
     let vault = clerk.vaults.of(seat);
     let may_decline = vault.note().is_some() || vault.own_lines().next().is_some() || vault.limit() == Some(0);
     require(may_decline || estimates.values().all(|minutes| *minutes > 0), "nothing rules a need out, so give none 0")?;

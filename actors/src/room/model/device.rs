@@ -9,10 +9,10 @@ use wardroom_schema::{
 
 use super::{
     answers::{LONGEST_NAME, Read, instant, parse},
-    prompts::{Asking, day_and_time},
+    prompts::Asking,
     shape::{list, local_time, number, object, one_of, some_of, text},
 };
-use crate::room::{clerk::Clerk, devices, table::Table};
+use crate::room::{clerk::Clerk, devices, table::Table, times::day_and_time};
 
 pub fn asking(table: &Table, owner: SeatId, asked: Timestamp) -> Asking {
     let task = "Fill in the form for the thing that `sentence` describes. Choose a template whose base is `resource` for something \

@@ -13,12 +13,14 @@ use wardroom_schema::{
 
 use super::{
     answers::{Known, LONGEST_LINE, Read, instant, parse, require},
-    prompts::{Asking, day_and_time},
+    prompts::Asking,
     shape::{list, local_time, number, object, one_or_null, text},
 };
 use crate::room::{
     by_rules::{self, Materials},
-    goal, soundness,
+    soundness,
+    text::{same_but_for_case, words_in},
+    times::{day_and_time, local, with_offset},
 };
 
 const MOST: usize = 30;
@@ -108,24 +110,8 @@ pub fn read(materials: &Materials, pages: &[WebPage], known: &Known, answer: &st
         Made::Draft(_) | Made::Image(_) => Made::Draft(parse::<Letter>(answer)?),
     };
     soundness::check(&made, materials.need.kind, materials.setting.zone)?;
-    check_texts(known, &json!(made))?;
+    words_in(&json!(made)).into_iter().try_for_each(|words| known.check("the answer", words))?;
     Ok(made)
-}
-
-fn check_texts(known: &Known, value: &Value) -> Read<()> {
-    match value {
-        Value::String(text) => known.check("the answer", text),
-        Value::Array(items) => items.iter().try_for_each(|item| check_texts(known, item)),
-        Value::Object(fields) => {
-            let mut words = fields.iter().filter(|(name, _)| !matches!(&***name, "start" | "end" | "ref" | "url"));
-            words.try_for_each(|(_, field)| check_texts(known, field))
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => Ok(()),
-    }
-}
-
-fn same(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
 }
 
 #[derive(Deserialize)]
@@ -150,7 +136,7 @@ fn places(mut first: Places, pages: &[WebPage], Options { options }: Options) ->
             continue;
         }
         let provenance = if url.is_some() { Provenance::Search } else { Provenance::Estimate };
-        match first.options.iter_mut().find(|option| same(&option.name, &name)) {
+        match first.options.iter_mut().find(|option| same_but_for_case(&option.name, &name)) {
             Some(named) => (named.why, named.check, named.url) = (why, check, url),
             None => first.options.push(PlaceOption { provenance, name, why, check, url }),
         }
@@ -161,14 +147,14 @@ fn places(mut first: Places, pages: &[WebPage], Options { options }: Options) ->
 fn timetable(first: Timetable, materials: &Materials, Timetable { items, steps }: Timetable) -> Read<Timetable> {
     require(!items.is_empty() || first.items.is_empty(), "there must be at least one item")?;
     let zone = materials.setting.zone;
-    let first_day = goal::local(materials.setting.opened, zone).date();
-    let with_offset = |field, local: &Text| {
-        let time = instant(field, local, zone)?;
+    let first_day = local(materials.setting.opened, zone).date();
+    let placed = |field, written: &Text| {
+        let time = instant(field, written, zone)?;
         require(time.date() >= first_day, &format!("{field} must not be before the goal was written"))?;
-        Ok::<Text, String>(time.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string().into())
+        Ok::<Text, String>(with_offset(&time))
     };
     let item = |item: Appointment| {
-        Ok(Appointment { start: with_offset("start", &item.start)?, end: with_offset("end", &item.end)?, ..item })
+        Ok(Appointment { start: placed("start", &item.start)?, end: placed("end", &item.end)?, ..item })
     };
     Ok(Timetable { items: items.into_iter().map(item).collect::<Read<_>>()?, steps })
 }
@@ -208,7 +194,7 @@ fn things(List { items: mut all, web }: List, materials: &Materials, Things { it
     require(seated, "`who` must be one of `people`, or null")?;
     all.retain(|item| item.provenance != Provenance::Estimate);
     for Thing { label, who } in items {
-        if !all.iter().any(|item| same(&item.label, &label)) {
+        if !all.iter().any(|item| same_but_for_case(&item.label, &label)) {
             all.push(ListItem { label, who, provenance: Provenance::Estimate });
         }
     }

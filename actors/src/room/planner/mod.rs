@@ -4,14 +4,14 @@
 //! on all three.
 
 mod notes;
-mod table;
+mod solver;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use notes::notes;
-use table::{Aim, Table};
+use solver::{Aim, Solver};
 use wardroom_schema::{
     NeedId, SeatId,
     room::{Scores, Share, Terms},
@@ -68,10 +68,10 @@ pub fn search(problem: &Problem) -> Found {
     if problem.offers.is_empty() {
         return Found::default();
     }
-    let table = Table::new(problem);
+    let solver = Solver::new(problem);
     let propose = |cap| {
         let mut plans = Vec::new();
-        for plan in [Aim::Fair, Aim::Quick, Aim::Preferred].into_iter().filter_map(|aim| table.best(aim, cap)) {
+        for plan in [Aim::Fair, Aim::Quick, Aim::Preferred].into_iter().filter_map(|aim| solver.best(aim, cap)) {
             if !plans.contains(&plan) {
                 plans.push(plan);
             }
@@ -82,7 +82,7 @@ pub fn search(problem: &Problem) -> Found {
     let free = propose(u64::MAX);
     let wanted = free.iter().map(|(shares, _)| problem.cap_for(shares)).max().unwrap_or(0);
     let fair = problem.fair_cap();
-    let cap = if wanted <= fair { fair } else { fair.max(table.least_cap()) };
+    let cap = if wanted <= fair { fair } else { fair.max(solver.least_cap()) };
     let held_back = wanted > cap;
     Found { plans: if held_back { propose(cap) } else { free }, held_back }
 }

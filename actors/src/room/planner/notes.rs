@@ -5,7 +5,7 @@ use wardroom_schema::{
     room::{Plan, PlanNote, Scores, Source},
 };
 
-use crate::room::count;
+use crate::room::text::count;
 
 /// The less, the better.
 type Cost = fn(&Scores) -> i64;

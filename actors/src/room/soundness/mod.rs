@@ -12,6 +12,7 @@ use regex::Regex;
 use wardroom_schema::room::{Amount, Budget, Letter, List, Made, NeedKind, Places, Timetable};
 
 use super::money::MINUTES;
+use crate::room::text::pattern;
 
 const LONGEST_TEXT: usize = 300;
 const LONGEST_URL: usize = 500;
@@ -19,9 +20,8 @@ const LONGEST_BODY: usize = 4000;
 pub const MOST_ENTRIES: usize = 100;
 
 /// jiff also reads the other forms of ISO 8601, which a browser may not.
-static RFC_3339: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)^(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d)(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$").expect("a pattern")
-});
+static RFC_3339: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)^(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d)(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$"));
 
 type Checked = Result<(), String>;
 

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{pattern, phone, plain};
+use super::{phone, plain};
+use crate::room::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contact {

@@ -8,18 +8,16 @@ mod tests;
 
 use std::sync::LazyLock;
 
-pub use contact::{Contact, contact};
+pub use contact::contact;
 use regex::Regex;
 pub use repeats::{mentions, repeats};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::room::text::pattern;
+
 /// Characters that draw nothing, accents, and the frame around an emoji digit.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
 static DIGIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d$"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a pattern")
-}
 
 /// The text in one width and case, with ASCII digits, dashes and spaces, and without what a reader passes over.
 fn plain(text: &str) -> String {

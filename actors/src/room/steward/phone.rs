@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::pattern;
+use crate::room::text::pattern;
 
 /// What stands in for struck text. It ends a run.
 const STRUCK: &str = ";";

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{pattern, plain};
+use super::plain;
+use crate::room::text::pattern;
 
 /// A run is four words, or six characters of a script that has no spaces.
 const RUN: usize = 12;

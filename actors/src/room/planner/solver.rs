@@ -20,7 +20,7 @@ pub(super) enum Aim {
     Preferred,
 }
 
-/// For each need, the place of its seat in `Table::seats`.
+/// For each need, the place of its seat in `Solver::seats`.
 type Picks = [u8; 8];
 
 /// Some needs and the seats that take them.
@@ -52,7 +52,7 @@ impl Way {
     }
 }
 
-pub(super) struct Table<'a> {
+pub(super) struct Solver<'a> {
     problem: &'a Problem,
     seats: Vec<SeatId>,
     /// For each seat, every set of needs (as bits) that it could take.
@@ -60,14 +60,14 @@ pub(super) struct Table<'a> {
     refused: BTreeSet<u64>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Solver<'a> {
     pub fn new(problem: &'a Problem) -> Self {
         let seats: BTreeSet<_> = problem.offers.values().flat_map(|offers| offers.keys().copied()).collect();
         assert!(problem.offers.len() <= size_of::<Picks>() && seats.len() <= 256, "too many needs or seats to plan");
         let bundles = seats.iter().zip(0..=u8::MAX).map(|(&seat, place)| bundles(problem, seat, place)).collect();
-        let mut table = Self { problem, seats: seats.into_iter().collect(), bundles, refused: BTreeSet::new() };
-        table.refused = problem.refused.iter().filter_map(|shares| table.picks(shares)).collect();
-        table
+        let mut solver = Self { problem, seats: seats.into_iter().collect(), bundles, refused: BTreeSet::new() };
+        solver.refused = problem.refused.iter().filter_map(|shares| solver.picks(shares)).collect();
+        solver
     }
 
     /// `None` unless the shares are a plan on today's offers.

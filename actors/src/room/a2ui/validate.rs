@@ -8,6 +8,8 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::room::text::pattern;
+
 const MOST_NODES: usize = 500;
 const DEEPEST: usize = 24;
 
@@ -15,7 +17,7 @@ pub(super) static CATALOG: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
 /// A host with no user name before it, and nothing that a browser would drop or read as a slash.
 static WEB_URL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^https?://[^/?#@:\\\s\pC][^/?#@\\\s\pC]*([/?#][^\\\s\pC]*)?$").expect("a pattern"));
+    LazyLock::new(|| pattern(r"^https?://[^/?#@:\\\s\pC][^/?#@\\\s\pC]*([/?#][^\\\s\pC]*)?$"));
 
 /// Accepts one tree of the catalog's components, under `root`, whose every node is reached exactly once.
 pub fn validate(components: &[Value]) -> Result<(), String> {

@@ -1,0 +1,68 @@
+//! Checking, cutting and comparing the words that a room holds.
+
+use regex::Regex;
+use serde_json::Value;
+use wardroom_schema::Refusal;
+
+/// "1 need", "2 needs".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// Holds what a person wrote to its length, and keeps out what would steer a terminal. A refusal never quotes it.
+pub fn check_words(what: &str, text: &str, longest: usize) -> Result<(), Refusal> {
+    if text.trim().is_empty() || text.chars().count() > longest {
+        return Err(Refusal::invalid(format!("{what} is 1 to {longest} characters, and not blank")));
+    }
+    if text.chars().any(|c| c.is_control() && !matches!(c, '\n' | '\r' | '\t')) {
+        return Err(Refusal::invalid(format!("{what} holds no control characters but tabs and line ends")));
+    }
+    Ok(())
+}
+
+/// At most `longest` characters, cut between words where it can be.
+pub fn clip(text: &str, longest: usize) -> String {
+    if text.chars().count() <= longest {
+        return text.into();
+    }
+    let head: String = text.chars().take(longest - 1).collect();
+    let whole = head.rfind(' ').filter(|&at| at > head.len() / 2).map_or(&*head, |at| &head[..at]);
+    format!("{}…", whole.trim_end_matches([' ', ',', ';', ':']))
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut chars = text.chars();
+    // "iPad" and "v2.1" are spelled as they are.
+    if chars.clone().nth(1).is_some_and(|c| c.is_uppercase() || c.is_ascii_digit()) {
+        return text.into();
+    }
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// Its words, with one space between each two.
+pub fn on_one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+pub fn same_but_for_case(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
+
+/// The strings of a result that are someone's words. An address, an id or a time may well hold a run of digits.
+pub fn words_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(words_in).collect(),
+        Value::Object(fields) => {
+            let worded = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "url" | "ref" | "start" | "end"));
+            worded.flat_map(|(_, field)| words_in(field)).collect()
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => Vec::new(),
+    }
+}
+
+/// For a source that is written in the code.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a pattern")
+}
