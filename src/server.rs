@@ -25,9 +25,9 @@ use wardroom_actors::{
 use wardroom_schema::token::SignInLink;
 
 use crate::{
-    config::{Config, ConfigError, Source, services, triggers},
+    config::{Config, ConfigError, Source, triggers::secret},
     engines,
-    forge::{self, Forges},
+    forge::Forges,
     http, memory, notify, retention,
     services::Services,
 };
@@ -89,7 +89,7 @@ impl Server {
         let mut source = self.source.lock().await;
         let config =
             source.load().inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
-        warn_of_secrets(&config);
+        warn_of_lacks(&config);
         let policy = config.policy.clone();
         self.config.send_replace(Arc::new(config));
         self.runtime.reload(policy).await;
@@ -108,7 +108,7 @@ impl Server {
 
 /// The operator's token, if the environment sets it.
 pub fn token_from_environment() -> Option<String> {
-    std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+    secret(TOKEN_VARIABLE)
 }
 
 pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
@@ -145,11 +145,8 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
     })
 }
 
-fn warn_of_secrets(config: &Config) {
-    [triggers::probe(config), forge::probe(config), services::probe(config)]
-        .concat()
-        .iter()
-        .for_each(|lack| tracing::warn!("{lack}"));
+fn warn_of_lacks(config: &Config) {
+    config.lacks().iter().for_each(|lack| tracing::warn!("{lack}"));
 }
 
 fn url_of(listener: &TcpListener) -> std::io::Result<String> {
@@ -183,7 +180,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     let units = actix::spawn(async move {
         shipper.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
     });
-    warn_of_secrets(&server.config());
+    warn_of_lacks(&server.config());
     if token_from_environment().is_some_and(|token| token.len() < SHORTEST_SAFE_TOKEN) {
         tracing::warn!("{TOKEN_VARIABLE} is short enough to be guessed; make one with `openssl rand -hex 24`");
     }

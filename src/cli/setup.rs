@@ -10,7 +10,7 @@ use super::{
     screen::{count, line, note, print},
 };
 use crate::{
-    config::{DEFAULT_PATH, Source, triggers},
+    config::{DEFAULT_PATH, Source},
     engines::{acp, model},
 };
 
@@ -38,14 +38,7 @@ impl ConfigFile {
             actix::System::new().block_on(join(model::probe(&config), acp::probe(&config)))
         };
         found.unreached.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
-        let problems = [
-            found.problems,
-            agents,
-            triggers::probe(&config),
-            crate::forge::probe(&config),
-            crate::config::services::probe(&config),
-        ]
-        .concat();
+        let problems = [found.problems, agents, config.lacks()].concat();
         problems.iter().for_each(|problem| note(line(problem)));
         ensure!(problems.is_empty(), "found {} with {path}", count(problems.len(), "problem"));
         print(format!("{path} is valid, and names {}.", count(config.policy.bots.len(), "bot")))

@@ -12,7 +12,7 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     for (id, bot) in &mut config.policy.bots {
         let flaw = if bot.engine == Engine::Acp { flaw(bot) } else { misplaced(bot) };
         if let Some((key, why)) = flaw {
-            return Err(Mistake { path: vec!["bots".into(), id.to_string(), key.into()], why: why.into() });
+            return Err(Mistake::at(&["bots", id, key], why));
         }
         if bot.engine == Engine::Acp {
             fill_in(bot, &config.home);

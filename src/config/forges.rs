@@ -9,7 +9,7 @@ use wardroom_schema::{Person, Text};
 
 use super::{
     Config,
-    models::{Flaw, variable, web_address},
+    flaw::{Flaw, base_address, variable},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -48,9 +48,7 @@ impl Forge {
         if self.kind == Kind::GitHub && ["", "https://github.com"].contains(&self.url.trim_end_matches('/')) {
             self.url = "https://api.github.com".into();
         }
-        let url = web_address("url", &self.url)?;
-        Flaw::unless(url.query().is_none() && url.fragment().is_none(), "url", "must end with its path")?;
-        self.url = url.as_str().trim_end_matches('/').into();
+        self.url = base_address("url", &self.url)?;
         variable("token_env", &self.token_env)
     }
 }

@@ -9,7 +9,7 @@ use wardroom_schema::time::Period;
 
 use super::{
     Config,
-    models::{Flaw, variable, web_address},
+    flaw::{Flaw, variable, web_address},
 };
 
 /// It begins the name of each of its tools, which providers limit to 64 bytes.
@@ -90,7 +90,7 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
         if !plain || name.len() > LONGEST_NAME || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let why =
                 format!("a server's name is an ASCII letter, then letters, digits, - and _, {LONGEST_NAME} at most");
-            return Err(Mistake { path: vec!["mcp".into(), name.to_string()], why });
+            return Err(Mistake::at(&["mcp", name], why));
         }
         server.check().map_err(|flaw| flaw.within("mcp", name))?;
     }

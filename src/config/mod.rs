@@ -1,7 +1,8 @@
 //! The configuration file.
 
-pub mod agents;
+mod agents;
 mod file;
+mod flaw;
 pub mod forges;
 pub mod mcp;
 pub mod models;
@@ -42,6 +43,13 @@ pub struct Config {
     pub retention: Option<crate::retention::Settings>,
     pub forges: BTreeMap<Text, forges::Forge>,
     pub watches: BTreeMap<Text, forges::Watch>,
+}
+
+impl Config {
+    /// What this environment lacks for the triggers, the forges and web search. Nothing is contacted.
+    pub fn lacks(&self) -> Vec<String> {
+        [triggers::probe(self), crate::forge::probe(self), services::probe(self)].concat()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -156,7 +164,7 @@ fn base_url(url: String) -> Result<String, Mistake> {
     };
     match reqwest::Url::parse(&url).ok().filter(usable) {
         Some(url) => Ok(url.as_str().trim_end_matches('/').into()),
-        None => Err(Mistake { path: vec!["public_url".into()], why: "must be like https://rooms.example.org".into() }),
+        None => Err(Mistake::at(&["public_url"], "must be like https://rooms.example.org")),
     }
 }
 
@@ -168,7 +176,7 @@ fn origin(text: &str) -> Result<String, Mistake> {
         Some(url) => Ok(url.origin().ascii_serialization()),
         None => {
             let why = format!("{text:?} must be like https://app.example.org, with no path and no wildcard");
-            Err(Mistake { path: vec!["allowed_origins".into()], why })
+            Err(Mistake::at(&["allowed_origins"], why))
         }
     }
 }

@@ -1,12 +1,14 @@
 //! `[models.NAME]`, and the settings of model bots.
 
-use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use wardroom_actors::policy::{Bot, Capabilities, Engine, Mistake};
 use wardroom_schema::{Text, time::Period};
 
-use super::Config;
+use super::{
+    Config,
+    flaw::{Flaw, base_address, variable},
+};
 
 const SMALLEST_CONTEXT: u32 = 1024;
 const MOST_RETRIES: u32 = 10;
@@ -65,34 +67,6 @@ fn usual_retries() -> u32 {
     3
 }
 
-/// A key of some table, and what is wrong with it.
-pub(super) struct Flaw(pub &'static str, pub String);
-
-impl Flaw {
-    pub fn unless(sound: bool, key: &'static str, why: impl Into<String>) -> Result<(), Self> {
-        if sound { Ok(()) } else { Err(Self(key, why.into())) }
-    }
-
-    pub fn within(self, table: &str, name: &str) -> Mistake {
-        Mistake { path: vec![table.into(), name.into(), self.0.into()], why: self.1 }
-    }
-}
-
-pub(super) fn web_address(key: &'static str, url: &str) -> Result<Url, Flaw> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| Flaw(key, "must be an address that begins with http:// or https://".into()))?;
-    let bare = url.username().is_empty() && url.password().is_none();
-    Flaw::unless(bare, key, "must hold no password; name a secret by its variable")?;
-    Ok(url)
-}
-
-/// The value is left out of the complaint, since the usual mistake is to write the secret itself.
-pub(super) fn variable(key: &'static str, name: &str) -> Result<(), Flaw> {
-    let sound =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    Flaw::unless(sound, key, "must be the name of an environment variable, such as MODEL_KEY, and not its value")
-}
-
 impl Model {
     /// The room that an answer is given in the context.
     pub fn answer_tokens(&self) -> u32 {
@@ -103,9 +77,7 @@ impl Model {
         if self.base_url.is_empty() && self.provider == Provider::Anthropic {
             self.base_url = "https://api.anthropic.com".into();
         }
-        let url = web_address("base_url", &self.base_url)?;
-        Flaw::unless(url.query().is_none() && url.fragment().is_none(), "base_url", "must end with its path")?;
-        self.base_url = url.as_str().trim_end_matches('/').into();
+        self.base_url = base_address("base_url", &self.base_url)?;
         if self.provider == Provider::Anthropic && !self.base_url.ends_with("/v1") {
             self.base_url.push_str("/v1");
         }

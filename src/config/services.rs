@@ -5,7 +5,8 @@ use wardroom_schema::room::SearchProvider;
 
 use super::{
     Config,
-    models::{Flaw, Provider, variable, web_address},
+    flaw::{Flaw, base_address, variable},
+    models::Provider,
     triggers::secret,
 };
 
@@ -40,9 +41,7 @@ fn settle_search(search: &mut SearchSettings) -> Result<(), Flaw> {
         ("", SearchProvider::Meta) => return Err(Flaw("provider", "needs url, a SearXNG instance's address".into())),
         (address, _) => address,
     };
-    let url = web_address("url", address)?;
-    Flaw::unless(url.query().is_none() && url.fragment().is_none(), "url", "must end with its path")?;
-    search.url = url.as_str().trim_end_matches('/').into();
+    search.url = base_address("url", address)?;
     match (&search.api_key_env, search.provider == SearchProvider::Brave) {
         (Some(name), true) => variable("api_key_env", name)?,
         (None, true) => return Err(Flaw("provider", "needs api_key_env, the variable that holds its key".into())),
