@@ -22,11 +22,12 @@ use wardroom_schema::{
 use super::{
     cards,
     client::{Client, Failure, Remote},
-    follow::{Follower, Heard, Keyed},
-    narration::TreeNarrator,
+    follow::{Follower, Heard},
     outline::{self, outline},
     replay::{Narrator, Told},
+    retry::Keyed,
     screen::{self, note},
+    tree_narration::TreeNarrator,
 };
 
 #[derive(clap::Args)]

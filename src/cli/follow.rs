@@ -4,12 +4,10 @@ use std::{
     io,
     sync::mpsc::{Receiver, Sender, channel},
     thread,
-    time::Duration,
 };
 
-use reqwest::{Method, StatusCode};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use wardroom_actors::world::World;
+use reqwest::StatusCode;
+use serde::Deserialize;
 use wardroom_schema::{
     RootId, Timestamp,
     chain::Logged,
@@ -17,11 +15,10 @@ use wardroom_schema::{
 };
 
 use super::{
-    client::{Client, Failure},
-    screen,
+    client::Client,
+    retry::{RETRY, persist},
 };
 
-const RETRY: Duration = Duration::from_millis(250);
 /// Seconds without an event after which the person is told why, and the length of each poll from then on.
 const QUIET: u32 = 2;
 const LONG_POLL: u32 = 25;
@@ -108,43 +105,5 @@ fn poll(client: &mut Client, root: RootId, news: &Sender<Heard>) -> anyhow::Resu
         if news.send(heard).is_err() {
             return Ok(());
         }
-    }
-}
-
-/// Calls until the server has answered, however long it is away.
-fn persist<T>(client: &mut Client, mut call: impl FnMut(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
-    let mut told = false;
-    loop {
-        match call(client) {
-            Err(failure) if failure.is_passing() => {
-                if !std::mem::replace(&mut told, true) {
-                    screen::note(format!("Waiting for the server to come back ({failure})"));
-                }
-                thread::sleep(RETRY);
-                client.find_again();
-            }
-            answer => return answer,
-        }
-    }
-}
-
-/// A POST under one Idempotency-Key, so that however often it is sent, it takes effect once.
-pub struct Keyed<'a, B> {
-    path: &'a [&'a str],
-    body: &'a B,
-    key: String,
-}
-
-impl<'a, B: Serialize> Keyed<'a, B> {
-    pub fn new(path: &'a [&'a str], body: &'a B) -> Self {
-        Self { path, body, key: World::real().id().to_string() }
-    }
-
-    pub fn try_once<T: DeserializeOwned>(&self, client: &Client) -> Result<T, Failure> {
-        client.send(client.request(Method::POST, self.path).header("Idempotency-Key", &self.key).json(self.body))
-    }
-
-    pub fn persist<T: DeserializeOwned>(&self, client: &mut Client) -> Result<T, Failure> {
-        persist(client, |client| self.try_once(client))
     }
 }

@@ -13,10 +13,10 @@ use wardroom_schema::{SeatId, Timestamp, chain::Logged};
 
 use super::{
     Data, foreign,
-    narration::TreeNarrator,
     room_narration::RoomNarrator,
     screen::{self, clipped, count, padded, print, span},
     stream::{Stream, StreamId},
+    tree_narration::TreeNarrator,
     unit_narration::UnitNarrator,
 };
 

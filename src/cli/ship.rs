@@ -1,11 +1,7 @@
 //! `wardroom ship`: asking for a unit or a plan, and following it to its end.
 
-use std::time::Duration;
-
 use anyhow::ensure;
-use reqwest::Method;
 use serde::Serialize;
-use wardroom_actors::world::World;
 use wardroom_schema::{
     Text, UnitId,
     time::Period,
@@ -18,12 +14,12 @@ use wardroom_schema::{
 use super::{
     client::{Client, Failure, Remote},
     one_of,
+    retry::{Keyed, persist},
     screen::{self, note},
 };
 
 /// In seconds: well within the client's own timeout.
 const POLL: f64 = 30.0;
-const RETRY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("work").required(true).multiple(true).args(["task", "pr", "plan"])))]
@@ -82,28 +78,10 @@ impl ShipCode {
 
 /// Once a request may have left, it is repeated under its key until the server answers, so it starts work once.
 pub fn start(client: &mut Client, path: &[&str], body: &impl Serialize) -> Result<Shipped, Failure> {
-    let key = World::real().id().to_string();
-    let send =
-        |client: &Client| client.send(client.request(Method::POST, path).header("Idempotency-Key", &key).json(body));
-    match send(client) {
-        Err(Failure::Unanswered { .. }) => outwait(client, send),
+    let post = Keyed::new(path, body);
+    match post.try_once(client) {
+        Err(Failure::Unanswered { .. }) => post.persist(client),
         answered => answered,
-    }
-}
-
-fn outwait<T>(client: &mut Client, send: impl Fn(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
-    let mut said = false;
-    loop {
-        match send(client) {
-            Err(failure) if failure.is_passing() => {
-                if !std::mem::replace(&mut said, true) {
-                    note(format!("Waiting for the server: {failure}"));
-                }
-                std::thread::sleep(RETRY);
-                client.find_again();
-            }
-            answered => return answered,
-        }
     }
 }
 
@@ -112,10 +90,10 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
     let (name, mut after, mut wait) = (id.to_string(), 0, 0.0);
     note(&name);
     let unit = loop {
-        let unit: UnitRecord = outwait(&mut client, |client| client.get(&["units", &name], &()))?;
+        let unit: UnitRecord = persist(&mut client, |client| client.get(&["units", &name], &()))?;
         let ended = unit.state == UnitState::Ended;
         let query = UnitLogQuery { after: Some(after), wait: Some(if ended { 0.0 } else { wait }) };
-        let log: UnitLog = outwait(&mut client, |client| client.get(&["units", &name, "events"], &query))?;
+        let log: UnitLog = persist(&mut client, |client| client.get(&["units", &name, "events"], &query))?;
         let earlier = log
             .events
             .iter()
