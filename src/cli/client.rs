@@ -1,7 +1,6 @@
 //! Finding a server and calling its routes.
 
 use std::{
-    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,7 +10,10 @@ use reqwest::{Method, StatusCode, Url, blocking::RequestBuilder, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Data, screen};
-use crate::server::{TOKEN_FILE, TOKEN_VARIABLE, URL_FILE, token_from_environment};
+use crate::{
+    engines::model::net::is_loopback,
+    server::{TOKEN_FILE, TOKEN_VARIABLE, URL_FILE, token_from_environment},
+};
 
 /// Longer than any long poll of ours.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,11 +35,6 @@ fn base_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("expected a URL such as http://127.0.0.1:7411")
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
 fn url_in(data: &Path) -> anyhow::Result<Url> {
     let path = data.join(URL_FILE);
     let text = std::fs::read_to_string(&path).map_err(|error| {
@@ -55,7 +52,7 @@ impl Remote {
 
         let mut http = reqwest::blocking::Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
         // A folder's server is on this machine, whatever address it listens on.
-        if self.url.is_none() || is_loopback(&url) {
+        if self.url.is_none() || is_loopback(url.as_str()) {
             http = http.no_proxy();
         }
         // A machine with no certificates can still speak plain HTTP.

@@ -17,7 +17,7 @@ use wardroom_schema::{
     notice::{NoticeQuery, NumberedNotice},
 };
 
-use crate::{config::triggers::Notify, server::Server};
+use crate::{config::triggers::Notify, engines::model::net::is_loopback, server::Server};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -102,7 +102,7 @@ impl Receiver {
         let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
         let client = client.user_agent(concat!("wardroom/", env!("CARGO_PKG_VERSION")));
         // A proxy's loopback is not this machine's.
-        let local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let local = is_loopback(url.as_str());
         Ok(Self { client: if local { client.no_proxy() } else { client }.build()?, url, signer })
     }
 
