@@ -1,16 +1,16 @@
 //! The hash chain that every stream shares.
 
-use std::{fmt, str::FromStr};
-
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest as _, Sha256};
 
-use crate::{Timestamp, as_string};
+use crate::{Timestamp, hex_bytes};
 
-/// A SHA-256 value, written in hexadecimal.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Digest(pub [u8; 32]);
+hex_bytes!(
+    /// A SHA-256 value.
+    #[derive(PartialOrd, Ord, Hash)]
+    Digest, 32
+);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
@@ -27,20 +27,6 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 }
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
-
-impl FromStr for Digest {
-    type Err = hex::FromHexError;
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        hex::FromHex::from_hex(text).map(Self)
-    }
-}
-as_string!(Digest);
 
 /// Where a stream stands: how many events it has, and the hash of the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,11 +10,11 @@ use crate::as_string;
 #[error("not the id of {0}")]
 pub struct BadId(&'static str);
 
-macro_rules! ulid_id {
-    ($(#[$meta:meta])* $name:ident, $prefix:literal, $what:literal) => {
+macro_rules! prefixed_id {
+    ($(#[$meta:meta])* $name:ident($inner:ty), $prefix:literal, $what:literal) => {
         $(#[$meta])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub Ulid);
+        pub struct $name(pub $inner);
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,59 +31,38 @@ macro_rules! ulid_id {
     };
 }
 
-ulid_id!(
+prefixed_id!(
     /// A tree's stream. It is written like the id of the tree's first assignment.
-    RootId, "as_", "a root"
+    RootId(Ulid), "as_", "a root"
 );
-ulid_id!(ThreadId, "th_", "a thread");
-ulid_id!(RoomId, "rm_", "a room");
-ulid_id!(
+prefixed_id!(ThreadId(Ulid), "th_", "a thread");
+prefixed_id!(RoomId(Ulid), "rm_", "a room");
+prefixed_id!(
     /// The stream of one request to ship. It is written like the id of its lone unit, or of its plan.
-    ShipmentId, "un_", "a shipment"
+    ShipmentId(Ulid), "un_", "a shipment"
 );
-ulid_id!(EventId, "ev_", "an event");
-ulid_id!(TokenId, "tk_", "a token");
+prefixed_id!(EventId(Ulid), "ev_", "an event");
+prefixed_id!(TokenId(Ulid), "tk_", "a token");
 
-macro_rules! room_id {
-    ($(#[$meta:meta])* $name:ident, $prefix:literal, $what:literal) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
-            }
-        }
-        impl FromStr for $name {
-            type Err = BadId;
-            fn from_str(text: &str) -> Result<Self, BadId> {
-                text.strip_prefix($prefix).and_then(|n| n.parse().ok()).map(Self).ok_or(BadId($what))
-            }
-        }
-        as_string!($name);
-    };
-}
-
-room_id!(
+prefixed_id!(
     /// The `n`th seat taken in a room, from 1. A seat that was left is never taken again.
-    SeatId, "st_", "a seat"
+    SeatId(u32), "st_", "a seat"
 );
-room_id!(
+prefixed_id!(
     /// The `n`th need of a room, from 1. A task has the id of its need.
-    NeedId, "nd_", "a need"
+    NeedId(u32), "nd_", "a need"
 );
-room_id!(
+prefixed_id!(
     /// The `n`th time slot of a room, from 1.
-    SlotId, "sl_", "a slot"
+    SlotId(u32), "sl_", "a slot"
 );
-room_id!(
+prefixed_id!(
     /// The `n`th plan proposed in a room, from 1.
-    PlanId, "pl_", "a plan"
+    PlanId(u32), "pl_", "a plan"
 );
-room_id!(
+prefixed_id!(
     /// The `n`th device minted in a room, from 1.
-    DeviceId, "dv_", "a device"
+    DeviceId(u32), "dv_", "a device"
 );
 
 macro_rules! tree_id {

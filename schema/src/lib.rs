@@ -51,6 +51,29 @@ macro_rules! as_string {
 }
 pub(crate) use as_string;
 
+/// Declares an array of bytes that is written in hexadecimal.
+macro_rules! hex_bytes {
+    ($(#[$meta:meta])* $name:ident, $length:literal) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub struct $name(pub [u8; $length]);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&hex::encode(self.0))
+            }
+        }
+        impl std::str::FromStr for $name {
+            type Err = hex::FromHexError;
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                hex::FromHex::from_hex(text).map(Self)
+            }
+        }
+        $crate::as_string!($name);
+    };
+}
+pub(crate) use hex_bytes;
+
 /// Declares an enum whose variants are `snake_case` words in JSON, in SQL and on screen.
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {

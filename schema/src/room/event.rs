@@ -7,28 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Act;
-use crate::{BadId, EventId, RoomId, SeatId, as_string, words};
-
-macro_rules! hex_bytes {
-    ($(#[$meta:meta])* $name:ident, $length:literal) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub struct $name(pub [u8; $length]);
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(&hex::encode(self.0))
-            }
-        }
-        impl FromStr for $name {
-            type Err = hex::FromHexError;
-            fn from_str(text: &str) -> Result<Self, Self::Err> {
-                hex::FromHex::from_hex(text).map(Self)
-            }
-        }
-        as_string!($name);
-    };
-}
+use crate::{BadId, EventId, RoomId, SeatId, as_string, hex_bytes, words};
 
 hex_bytes!(PublicKey, 32);
 hex_bytes!(Signature, 64);
