@@ -139,7 +139,7 @@ impl Store {
     }
 
     /// The assignment that tries this one again.
-    pub fn retry_of(&self, id: AssignmentId) -> Result<Option<AssignmentId>> {
+    pub fn retried_by(&self, id: AssignmentId) -> Result<Option<AssignmentId>> {
         let found = self.first("SELECT stream, n FROM assignments WHERE retry_of = ?", [id.to_string()], place)?;
         Ok(found.map(|(root, n)| AssignmentId { root, n }))
     }

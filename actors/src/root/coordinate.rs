@@ -10,7 +10,7 @@ use wardroom_schema::{
 use super::{Errand, Intent, Node, Rules, errands::Taken, text};
 use crate::{journal::ThreadFacts, thread};
 
-pub const MOST_TEAMMATES: usize = 16;
+const MOST_TEAMMATES: usize = 16;
 
 /// One call of `coordinate_bots`.
 #[derive(Clone, Debug)]
@@ -105,7 +105,7 @@ impl Rules<'_, '_> {
         }
         if !elsewhere.is_empty() {
             if !new.is_empty() {
-                self.check_room(sender, new.len())?;
+                self.check_capacity(sender, new.len())?;
             }
             return Ok(Coordinated::Elsewhere(elsewhere));
         }

@@ -64,7 +64,7 @@ impl Owed {
 }
 
 /// Work with nothing optional set, at the level that the rule gives it.
-pub(super) fn plain_work(
+fn plain_work(
     policy: &Policy,
     origin: &Origin,
     chief: Option<Level>,
@@ -202,14 +202,14 @@ impl Rules<'_, '_> {
         if children.is_empty() {
             return Ok(());
         }
-        self.check_room(parent, children.len())?;
+        self.check_capacity(parent, children.len())?;
         for (place, work) in children.into_iter().enumerate() {
             self.add(work, place > 0);
         }
         Ok(())
     }
 
-    pub(super) fn check_room(&self, parent: u32, children: usize) -> Result<(), Refusal> {
+    pub(super) fn check_capacity(&self, parent: u32, children: usize) -> Result<(), Refusal> {
         let limits = &self.policy.limits;
         if self.node(parent).depth >= limits.depth {
             return Err(Refusal::TooDeep { limit: limits.depth });

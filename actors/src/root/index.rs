@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wardroom_schema::{
     chain::Logged,
-    runtime::{CardKind, CardState, Change, Event, Lineage, Requester, Until, Wait, WaitState},
+    runtime::{CardKind, CardState, Change, Event, Requester, Until, Wait, WaitState},
 };
 
 use super::{Node, Tree};
@@ -48,8 +48,7 @@ pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::CardDecided { card_id, .. }
             | Change::CardClosed { card_id, .. } => {
                 let card = &tree.card(card_id.n).card;
-                let outside = matches!(origin.lineage, Lineage::Outside { .. });
-                let for_chiefs = card.kind == CardKind::Question && !card.person_only && !outside;
+                let for_chiefs = card.kind == CardKind::Question && !card.person_only && !origin.is_outside();
                 row(
                     &tables::CARDS,
                     card_id.n,

@@ -42,12 +42,12 @@ impl Tree {
 }
 
 impl Rules<'_, '_> {
-    /// Gives the wait, and whether it had been set before. `room` is what the bounds that span trees say to one more.
+    /// Gives the wait, and whether it had been set before. `capacity` is what the bounds that span trees say to one more.
     pub fn set_wait(
         &mut self,
         turn: TurnId,
         args: WaitUntil,
-        room: Result<(), Refusal>,
+        capacity: Result<(), Refusal>,
     ) -> Result<(Wait, bool), Refusal> {
         let n = self.may_wait(turn)?;
         let request = Digest::of(serde_json::json!(args).to_string());
@@ -65,7 +65,7 @@ impl Rules<'_, '_> {
 
         let (until, deadline) = self.condition(n, &args)?;
         text::check_size("a note", args.note.as_deref().unwrap_or_default(), text::LONGEST_NOTE)?;
-        room?;
+        capacity?;
         if self.waits.len() >= MOST_IN_TREE {
             return Err(Refusal::TreeFull { what: "waits", limit: MOST_IN_TREE });
         }

@@ -7,6 +7,7 @@ mod claims;
 mod doors;
 mod engines;
 mod jobs;
+mod listing;
 mod messages;
 mod notices;
 mod past;
@@ -36,8 +37,8 @@ use actix::{Actor, ArbiterHandle};
 pub(crate) use claims::Handover;
 pub use engines::Checkpoint;
 use futures_util::{StreamExt, stream};
+pub(crate) use listing::{confined, page, page_size};
 pub use past::Export;
-pub(crate) use reads::{confined, page_size};
 pub use retention::Retention;
 use tokio::time::Instant;
 use wardroom_schema::{
@@ -48,7 +49,7 @@ use wardroom_schema::{
 use crate::{
     Fault, Result,
     access::{Caller, Keys, Secrets, Tokens},
-    journal::{Journal, Store},
+    journal::{Append, Journal, Store, Write},
     lock,
     policy::Policy,
     room::Rooms,
@@ -292,6 +293,23 @@ impl Runtime {
         })
         .await
         .map_err(missing("assignment"))
+    }
+
+    /// Commits `writes`, and then runs `sequel` on the arbiter, so that it happens even if the caller has gone.
+    async fn write_then<F>(&self, writes: Vec<Write>, sequel: impl FnOnce(Self) -> F + Send + 'static) -> Result<()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let ((done, committed), runtime) = (tokio::sync::oneshot::channel(), self.clone());
+        self.journal().submit(Append { extension: None, writes }, move |result| {
+            runtime.arbiter().clone().spawn(async move {
+                if result.is_ok() {
+                    sequel(runtime).await;
+                }
+                done.send(result).ok();
+            });
+        });
+        committed.await.unwrap_or(Err(Fault::Unavailable))
     }
 
     /// Runs a command on many trees. Gives those on which it failed and might yet succeed.

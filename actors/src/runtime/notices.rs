@@ -1,11 +1,8 @@
 //! Reading notices by their cursor.
 
-use wardroom_schema::{
-    Refusal,
-    notice::{NoticePage, NoticeQuery},
-};
+use wardroom_schema::notice::{NoticePage, NoticeQuery};
 
-use super::{Runtime, deadline};
+use super::{Runtime, confined, deadline, page_size};
 use crate::{Result, access::Caller};
 
 const USUAL_PAGE: u32 = 100;
@@ -18,14 +15,11 @@ impl Runtime {
         caller: &Caller,
         NoticeQuery { after, wait, limit }: NoticeQuery,
     ) -> Result<NoticePage> {
-        let (after, until, limit) = (after.unwrap_or(0), deadline(wait)?, limit.unwrap_or(USUAL_PAGE));
-        if limit == 0 {
-            return Err(Refusal::invalid("limit is at least 1").into());
-        }
-        let person = if caller.is_operator() { None } else { Some(caller.person()?) };
+        let (after, until) = (after.unwrap_or(0), deadline(wait)?);
+        let (size, person) = (page_size(limit, USUAL_PAGE, LARGEST_PAGE)?, confined(caller)?);
         let mut changes = self.journal().noticed().subscribe(person.clone());
         loop {
-            let notices = self.store().notices(person.as_ref(), after, limit.min(LARGEST_PAGE))?;
+            let notices = self.store().notices(person.as_ref(), after, size)?;
             if !notices.is_empty() || !changes.changed_before(until).await {
                 return Ok(NoticePage { next: notices.last().map_or(after, |last| last.seq), notices });
             }

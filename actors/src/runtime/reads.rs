@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wardroom_schema::{
-    AssignmentId, BotId, CardId, Person, Refusal, RootId, ThreadId,
+    AssignmentId, BotId, CardId, Refusal, RootId, ThreadId,
     runtime::{
         Assignee, BotList, Card, CardPage, EffectPage, EffectQuery, EventPage, Record, Requester, RootPage, RootQuery,
         Status, Transcript, TreeView,
@@ -12,7 +12,7 @@ use wardroom_schema::{
     unit::AnyEffect,
 };
 
-use super::{Runtime, deadline, missing};
+use super::{Runtime, confined, deadline, missing, page, page_size};
 use crate::{
     Fault, Result,
     access::Caller,
@@ -22,27 +22,6 @@ use crate::{
     supervisor::Topic,
     thread,
 };
-
-/// The size of a page: what the caller asks for, up to `most`.
-pub fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32, Refusal> {
-    match limit {
-        Some(0) => Err(Refusal::invalid("limit must be at least 1")),
-        limit => Ok(limit.unwrap_or(default).min(most)),
-    }
-}
-
-/// Takes a page from `size + 1` ids, with the cursor for the next if there is one.
-fn page<T: Copy>(mut ids: Vec<T>, size: u32) -> (Vec<T>, Option<T>) {
-    let more = ids.len() > size as usize;
-    ids.truncate(size as usize);
-    let next = ids.last().copied().filter(|_| more);
-    (ids, next)
-}
-
-/// The person to whom a listing is confined. The operator sees everyone's.
-pub fn confined(caller: &Caller) -> Result<Option<Person>, Refusal> {
-    if caller.is_operator() { Ok(None) } else { caller.person().map(Some) }
-}
 
 impl Runtime {
     /// The record, once it is terminal or `needs_input`, or once `wait` seconds have passed.
@@ -233,7 +212,7 @@ impl Runtime {
     }
 
     /// Reads something of each id from its tree's committed events. A damaged tree is logged and left out.
-    pub(super) fn read_each<I: Copy, T>(
+    fn read_each<I: Copy, T>(
         &self,
         ids: Vec<I>,
         root: fn(I) -> RootId,

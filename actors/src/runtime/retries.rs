@@ -80,6 +80,6 @@ impl Runtime {
     /// The guard travels in the command's answer, so that it lasts until the commit even if the caller goes.
     async fn sole_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
         let alone = self.0.retrying.clone().lock_owned().await;
-        self.store().retry_of(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
+        self.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }

@@ -9,7 +9,7 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Requester},
 };
 
-use super::Runtime;
+use super::{Runtime, page};
 use crate::{
     Fault, Result,
     access::Caller,
@@ -178,10 +178,8 @@ impl Runtime {
         if !self.policy().routines.get(name).is_some_and(|routine| caller.owns(&origin(name, routine))) {
             return Err(Fault::not_found("routine"));
         }
-        let mut runs = self.store().routine_runs(name, after, PAGE + 1)?;
-        let more = runs.len() > PAGE as usize;
-        runs.truncate(PAGE as usize);
-        let next = runs.last().filter(|_| more).map(|(n, _)| *n);
+        let (runs, last) = page(self.store().routine_runs(name, after, PAGE + 1)?, PAGE);
+        let next = last.map(|(n, _)| n);
         Ok(RunPage { runs: runs.into_iter().map(|(_, run)| run).collect(), next })
     }
 }

@@ -11,7 +11,7 @@ use super::{LONGEST_WAIT, Runtime};
 use crate::{
     Fault, Result,
     access::{Once, clean_name},
-    journal::{Append, Write},
+    journal::Write,
     lock,
     policy::Policy,
 };
@@ -60,19 +60,8 @@ impl Runtime {
         let token =
             || self.store().token(id)?.filter(|token| token.grant.room().is_none()).ok_or(Fault::not_found("token"));
         token()?;
-        let (done, revoked) = tokio::sync::oneshot::channel();
-        let runtime = self.clone();
-        let append = Append { extension: None, writes: vec![Write::Revoke { id, at: self.world().now() }] };
-        // What follows the commit runs on the arbiter, so that it happens even if the caller has gone.
-        self.journal().submit(append, move |committed| {
-            runtime.arbiter().clone().spawn(async move {
-                if committed.is_ok() {
-                    runtime.enforce_revocation(id).await;
-                }
-                done.send(committed).ok();
-            });
-        });
-        revoked.await.unwrap_or(Err(Fault::Unavailable))?;
+        let revoke = vec![Write::Revoke { id, at: self.world().now() }];
+        self.write_then(revoke, move |runtime| async move { runtime.enforce_revocation(id).await }).await?;
         token()
     }
 

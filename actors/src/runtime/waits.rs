@@ -10,9 +10,9 @@ use wardroom_schema::{
 
 use super::{Runtime, missing, turns::keeping};
 use crate::{
-    Fault, Result,
+    Result,
     access::{Caller, Once},
-    journal::{Append, Write},
+    journal::Write,
     root::{Owed, check_signal, text},
     supervisor::Action,
 };
@@ -31,7 +31,7 @@ impl Runtime {
         args: WaitUntil,
         once: Once,
     ) -> Result<Value> {
-        let room = if self.store().waits_in(thread)?.len() >= MOST_IN_THREAD {
+        let capacity = if self.store().waits_in(thread)?.len() >= MOST_IN_THREAD {
             Err(format!("a conversation holds at most {MOST_IN_THREAD} waits; cancel one first"))
         } else if self.store().count_waits(&origin.person, &origin.outsider())? >= MOST_OF_AUDIENCE {
             Err(format!("one person's work holds at most {MOST_OF_AUDIENCE} waits; go on without this one"))
@@ -40,7 +40,7 @@ impl Runtime {
         };
         self.in_turn(caller, turn, true, move |rules| {
             keeping(rules, &once, |rules| {
-                let (wait, duplicate) = rules.set_wait(turn, args, room.map_err(Refusal::not_allowed))?;
+                let (wait, duplicate) = rules.set_wait(turn, args, capacity.map_err(Refusal::not_allowed))?;
                 let next = "Finish this turn as usual. You get a new one in this conversation when the wait ends.";
                 Ok(json!({ "ok": true, "wait": wait, "duplicate": duplicate, "next": next }))
             })
@@ -105,16 +105,6 @@ impl Runtime {
         if writes.is_empty() {
             return Ok(signalled);
         }
-        let ((done, committed), runtime) = (tokio::sync::oneshot::channel(), self.clone());
-        // What follows the commit runs on the arbiter, so that it happens even if the caller has gone.
-        self.journal().submit(Append { extension: None, writes }, move |result| {
-            runtime.arbiter().clone().spawn(async move {
-                if result.is_ok() {
-                    runtime.act(Action::DeliverOutbox, None).await;
-                }
-                done.send(result).ok();
-            });
-        });
-        committed.await.unwrap_or(Err(Fault::Unavailable)).map(|()| signalled)
+        self.write_then(writes, |runtime| runtime.act(Action::DeliverOutbox, None)).await.map(|()| signalled)
     }
 }

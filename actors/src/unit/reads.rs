@@ -18,7 +18,7 @@ use crate::{
     Fault, Result,
     access::Caller,
     journal::Log,
-    runtime::{confined, page_size, patience},
+    runtime::{confined, page, page_size, patience},
     shell::decode,
 };
 
@@ -82,12 +82,10 @@ impl<O: Outside> Units<O> {
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let mut ids = self.runtime.store().units(&query, confined(caller)?.as_ref(), size + 1)?;
-        let more = ids.len() > size as usize;
-        ids.truncate(size as usize);
+        let (ids, next) = page(self.runtime.store().units(&query, confined(caller)?.as_ref(), size + 1)?, size);
         let shipments = self.fold_each(ids.iter().map(|id| id.shipment()))?;
         let units = ids.iter().map(|id| shipments[&id.shipment()].record(id.n)).collect();
-        Ok(UnitPage { units, next: ids.last().copied().filter(|_| more) })
+        Ok(UnitPage { units, next })
     }
 
     /// One page of the trees' effects and the units' together, newest first.
