@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use wardroom_actors::{
     Fault, Result,
     feed::Connection,
-    journal::{Log, Store},
+    journal::Store,
     room::{Room, Rooms, Viewer},
     runtime::Runtime,
     shell::History,
@@ -44,7 +44,7 @@ fn body<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
 }
 
 pub fn history(store: &Store, room: RoomId) -> Result<History<Room>> {
-    History::read(room, &store.history(Log::Rooms, &room.to_string())?)
+    History::stored(store, room)
 }
 
 /// How many events a room has.

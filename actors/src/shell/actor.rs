@@ -100,14 +100,13 @@ impl<S: Fold> Shell<S> {
     }
 
     fn take_state(&mut self, first: Option<&S::Event>) -> Result<(S, Head)> {
-        let stream = || self.id.to_string();
         match (first, self.state.take()) {
             // If the stream exists after all, the journal turns the append away.
-            (Some(first), _) => Ok((S::before(self.id, first).ok_or(Fault::Bug)?, Head::empty(&stream()))),
+            (Some(first), _) => Ok((S::before(self.id, first).ok_or(Fault::Bug)?, Head::empty(&self.id.to_string()))),
             (None, Some(state)) => Ok(state),
             (None, None) => {
                 let store = self.shared.journal.store();
-                let history = History::<S>::read(self.id, &store.history(S::LOG, &stream())?)?;
+                let history = History::<S>::stored(store, self.id)?;
                 let mut state = history.fold(None)?;
                 state.attach(store)?;
                 state.woke().into_iter().for_each(&self.shared.publish);

@@ -108,6 +108,10 @@ impl<S: Fold> History<S> {
         Ok(Self { id, head, events })
     }
 
+    pub fn stored(store: &Store, id: S::Id) -> Result<Self> {
+        Self::read(id, &store.history(S::LOG, &id.to_string())?)
+    }
+
     /// The state after event `seq`, or after the last.
     pub fn fold(&self, seq: Option<u32>) -> Result<S> {
         self.walk(seq, |_, _| ())

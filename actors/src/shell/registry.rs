@@ -92,7 +92,7 @@ impl<S: Fold> Registry<S> {
 
     /// Reads a stream from the journal, without waking its actor.
     pub fn history(&self, id: S::Id) -> Result<History<S>> {
-        History::read(id, &self.0.journal.store().history(S::LOG, &id.to_string())?)
+        History::stored(self.0.journal.store(), id)
     }
 
     /// Has the stream's actor, if it is up, drop what it holds. Call once the stream is deleted.

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use wardroom_actors::access::Caller;
+use wardroom_actors::{access::Caller, root::Tree, shell::History};
 use wardroom_schema::runtime::{Change, RootQuery};
 
 use super::{
-    labels::history,
     pattern,
     play::{Answer, Play},
     script::{Table, parse},
@@ -60,7 +59,7 @@ impl Play {
         if order.is_empty() && times.is_empty() {
             return Err("`events` checks nothing without `order` or `times`".into());
         }
-        let logged = history(self.runtime.store(), self.labels.assignment(label)?.root)?.events;
+        let logged = History::<Tree>::stored(self.runtime.store(), self.labels.assignment(label)?.root)?.events;
         let events: Vec<_> = logged.iter().map(|logged| json!(logged)).collect();
         let told = logged.iter().map(|logged| &logged.event);
         let told: Vec<_> =

@@ -4,12 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use wardroom_actors::{
-    Result,
-    journal::{Log, Store},
-    root::Tree,
-    shell::History,
-};
+use wardroom_actors::{journal::Store, root::Tree, shell::History};
 use wardroom_schema::{
     AssignmentId, RootId, ThreadId, UnitId, WaitId,
     runtime::{Card, Effect},
@@ -23,8 +18,9 @@ pub struct Labels {
     values: BTreeMap<String, Value>,
 }
 
-pub fn history(store: &Store, root: RootId) -> Result<History<Tree>> {
-    History::read(root, &store.history(Log::Assignments, &root.to_string())?)
+/// A label's name, and what follows its slash.
+fn numbered(label: &str) -> (&str, Option<&str>) {
+    label.split_once('/').map_or((label, None), |(name, number)| (name, Some(number)))
 }
 
 impl Labels {
@@ -72,21 +68,21 @@ impl Labels {
 
     /// The labelled assignment, and the number that follows a slash.
     fn split(&self, label: &str) -> Result<(AssignmentId, Option<u32>), String> {
-        let (name, number) = label.split_once('/').map_or((label, None), |(name, number)| (name, Some(number)));
+        let (name, number) = numbered(label);
         let unknown = || format!("there is no label {label:?}; so far there are {:?}", Vec::from_iter(self.ids.keys()));
         Ok((*self.ids.get(name).ok_or_else(unknown)?, number.map(str::parse).transpose().map_err(|_| unknown())?))
     }
 
     /// What a request to ship gave. `L/2` is the second unit that was selected for that plan.
     pub fn unit(&self, label: &str) -> Result<UnitId, String> {
-        let (name, number) = label.split_once('/').map_or((label, None), |(name, number)| (name, Some(number)));
+        let (name, number) = numbered(label);
         let unknown = || format!("{label:?} names no unit");
         let id: UnitId = parse(self.values.get(name).ok_or_else(unknown)?["id"].clone()).map_err(|_| unknown())?;
         Ok(UnitId { n: number.map_or(Ok(id.n), str::parse).map_err(|_| unknown())?, ..id })
     }
 
     fn tree(&self, root: RootId) -> Result<Tree, String> {
-        history(&self.store, root).and_then(|history| history.fold(None)).map_err(|fault| fault.to_string())
+        History::stored(&self.store, root).and_then(|history| history.fold(None)).map_err(|fault| fault.to_string())
     }
 
     /// An assignment, with its tree as it stands. Its id will do for a label.

@@ -8,6 +8,8 @@ use wardroom_actors::{
     Result,
     journal::{Memory, Store, Writer},
     policy::Policy,
+    root::Tree,
+    shell::History,
 };
 use wardroom_schema::{
     Timestamp,
@@ -15,7 +17,7 @@ use wardroom_schema::{
     time::Period,
 };
 
-use super::{labels::history, play::Play};
+use super::play::Play;
 use crate::rig::Rig;
 
 pub struct Lives<'a> {
@@ -38,7 +40,7 @@ struct Fuse {
 /// A crash cuts a running turn and leaves a call uncertain, so a story has one there only if it says so.
 fn is_harmless(store: &Store) -> Result<bool> {
     for root in store.live_roots()? {
-        if history(store, root)?.fold(None)?.nodes.iter().any(|node| node.turn().is_some()) {
+        if History::<Tree>::stored(store, root)?.fold(None)?.nodes.iter().any(|node| node.turn().is_some()) {
             return Ok(false);
         }
     }
