@@ -1,0 +1,85 @@
+//! What is wrong with a policy that parsing does not show.
+
+use super::{Limits, Policy};
+use crate::schedule::is_plain_name;
+
+/// A setting that parses and still cannot be right.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{}: {why}", path.join("."))]
+pub struct Mistake {
+    pub path: Vec<String>,
+    pub why: String,
+}
+
+impl Mistake {
+    pub fn at(path: &[&str], why: impl ToString) -> Self {
+        Self { path: path.iter().map(|&key| key.into()).collect(), why: why.to_string() }
+    }
+}
+
+/// `owner/name`, in the letters that both forges allow.
+pub fn is_repo_name(name: &str) -> bool {
+    let plain = |part: &str| {
+        (1..=100).contains(&part.len())
+            && !part.bytes().all(|byte| byte == b'.')
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    };
+    name.split_once('/').is_some_and(|(owner, name)| plain(owner) && plain(name))
+}
+
+impl Policy {
+    pub fn check(&self) -> Result<(), Mistake> {
+        let mistake = |path: &[&str], why: String| Err(Mistake::at(path, why));
+        let limits = &self.limits;
+        for (key, value) in [("requests", limits.requests), ("executions", limits.executions), ("wakes", limits.wakes)]
+        {
+            if value == 0 {
+                return mistake(&["limits", key], "must be at least 1".into());
+            }
+        }
+        if self.rooms.slots == 0 {
+            return mistake(&["rooms", "slots"], "must be at least 1".into());
+        }
+        if limits.depth > Limits::DEEPEST {
+            return mistake(&["limits", "depth"], format!("must be at most {}", Limits::DEEPEST));
+        }
+        for (id, bot) in &self.bots {
+            if !is_plain_name(id) {
+                return mistake(&["bots", id], "a bot's name is 1 to 64 bytes of letters, digits, - and _".into());
+            }
+            if bot.slots == 0 {
+                return mistake(&["bots", id, "slots"], "must be at least 1".into());
+            }
+            if bot.manages.is_some() && !bot.chief {
+                return mistake(&["bots", id, "manages"], "only a Chief manages bots; set chief = true".into());
+            }
+            for (key, names) in [("teammates", &bot.teammates), ("manages", &bot.manages)] {
+                if let Some(name) = names.iter().flatten().find(|name| !self.bots.contains_key(*name)) {
+                    return mistake(&["bots", id, key], format!("there is no [bots.{name}]"));
+                }
+            }
+            for (key, names) in [("resource", bot.resource.as_slice()), ("resources", &bot.resources)] {
+                if let Some(name) = names.iter().find(|name| !self.resources.contains_key(*name)) {
+                    return mistake(&["bots", id, key], format!("there is no [resources.{name}]"));
+                }
+            }
+        }
+        for (key, bot) in self.ship.iter().flat_map(|ship| [("coder", &ship.coder), ("reviewer", &ship.reviewer)]) {
+            if !self.bots.contains_key(bot) {
+                return mistake(&["ship", key], format!("there is no [bots.{bot}]"));
+            }
+        }
+        for (name, repos) in &self.forges {
+            if !is_plain_name(name) {
+                return mistake(
+                    &["forges", name],
+                    "a forge's name is 1 to 64 bytes of letters, digits, - and _".into(),
+                );
+            }
+            if let Some(repo) = repos.iter().flatten().find(|repo| !is_repo_name(repo)) {
+                return mistake(&["forges", name, "repos"], format!("{repo:?} must be written owner/name"));
+            }
+        }
+        self.routines.iter().try_for_each(|(name, routine)| routine.check(name, self))
+    }
+}

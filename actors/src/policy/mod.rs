@@ -1,0 +1,151 @@
+//! What the configuration tells the rules: the bots, who may reach whom, and the limits.
+
+mod check;
+mod settings;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub use check::{Mistake, is_repo_name};
+use serde::{Deserialize, Serialize};
+pub use settings::*;
+use wardroom_schema::{
+    BotId, Person, Refusal, Text, TokenId,
+    room::Pack,
+    runtime::{Origin, Requester, Via, Work},
+    unit::Repo,
+};
+
+use crate::schedule::Routine;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub limits: Limits,
+    pub bots: BTreeMap<BotId, Bot>,
+    pub resources: BTreeMap<Text, Resource>,
+    pub routines: BTreeMap<Text, Routine>,
+    pub rooms: RoomSettings,
+    pub packs: BTreeMap<Text, Arc<Pack>>,
+    pub ship: Option<ShipSettings>,
+    /// Each configured forge, with the only repositories that units may work on there, if not all.
+    pub forges: BTreeMap<Text, Option<Vec<Text>>>,
+    /// What a bot may be told of each configured model.
+    pub models: BTreeMap<Text, Text>,
+    /// The tokens whose work must end. They come from the journal, never from the file.
+    #[serde(skip)]
+    pub revoked: BTreeSet<TokenId>,
+    /// No file was found. That takes no bot away: a server started in the wrong folder leaves live work waiting.
+    #[serde(skip)]
+    pub absent: bool,
+}
+
+/// The bot whose turns are the rooms' model steps. No configured bot can have a name with a dot.
+pub const ROOM_BOT: &str = "room.steps";
+
+fn listed<T: PartialEq>(list: &Option<Vec<T>>, item: &T) -> bool {
+    list.as_ref().is_none_or(|list| list.contains(item))
+}
+
+impl Bot {
+    pub fn may_reach(&self, teammate: &BotId) -> bool {
+        &**teammate != ROOM_BOT && listed(&self.teammates, teammate)
+    }
+
+    pub fn talks_to(&self, person: &Person) -> bool {
+        person.is_operator() || listed(&self.people, person)
+    }
+
+    pub fn is_chief_of(&self, bot: &BotId) -> bool {
+        self.chief && listed(&self.manages, bot)
+    }
+}
+
+impl Policy {
+    /// Adds `ROOM_BOT` if rooms have a model. Call it after every check, so that no setting can name that bot.
+    pub fn seat_room_bot(&mut self) {
+        let RoomSettings { model, search, image, .. } = self.rooms.clone();
+        if model.is_none() && search.is_none() && image.is_none() {
+            return;
+        }
+        let bot = Bot {
+            engine: Engine::Model,
+            model,
+            description: Some("Takes the rooms' steps that need a model or a search".into()),
+            slots: self.rooms.slots,
+            people: Some(Vec::new()),
+            capabilities: Capabilities { steer: false, ..Capabilities::default() },
+            ..Bot::default()
+        };
+        self.bots.insert(ROOM_BOT.into(), bot);
+    }
+
+    pub fn bot(&self, id: &BotId) -> Result<&Bot, Refusal> {
+        self.bots.get(id).ok_or_else(|| Refusal::UnknownBot { bot: id.clone() })
+    }
+
+    /// Whether this requester may, as things stand now, have work done by this bot.
+    pub fn route(&self, origin: &Origin, requester: &Requester, to: &BotId) -> Result<(), Refusal> {
+        self.token_stands(origin)?;
+        let assignee = self.bot(to)?;
+        if &**to == ROOM_BOT && !matches!(requester, Requester::Outside { via: Via::Room, .. }) {
+            return Err(Refusal::not_allowed(format!("{to} takes work from rooms alone")));
+        }
+        match requester {
+            Requester::Wait { asker, .. } => self.route(origin, asker, to),
+            Requester::Bot { bot, .. } if bot == to || self.bot(bot)?.may_reach(to) => Ok(()),
+            Requester::Bot { bot, .. } => Err(Refusal::not_allowed(format!(
+                "{to} is not one of {bot}'s teammates; choose one that list_bots shows"
+            ))),
+            Requester::Person { .. } | Requester::ExternalRuntime { .. } if !assignee.talks_to(&origin.person) => {
+                Err(Refusal::not_allowed(format!("{} is not among the people who may talk to {to}", origin.person)))
+            }
+            Requester::Person { .. }
+            | Requester::ExternalRuntime { .. }
+            | Requester::RoutineRun { .. }
+            | Requester::Unit { .. }
+            | Requester::Outside { .. } => Ok(()),
+        }
+    }
+
+    /// Whether work of this origin may, as things stand now, be shipped to this repository.
+    pub fn may_ship(&self, origin: &Origin, repo: &Repo) -> Result<&ShipSettings, Refusal> {
+        let ship = self.ship.as_ref().ok_or_else(|| Refusal::not_allowed("the configuration has no [ship] table"))?;
+        let repos = self.forges.get(&repo.forge).ok_or(Refusal::NotFound { what: "forge" })?;
+        if repos.as_ref().is_some_and(|repos| !repos.iter().any(|allowed| allowed.eq_ignore_ascii_case(&repo.name))) {
+            return Err(Refusal::not_allowed(format!(
+                "{} is not among the repos of [forges.{}]",
+                repo.name, repo.forge
+            )));
+        }
+        let requester = Requester::Person { name: origin.person.clone() };
+        [&ship.coder, &ship.reviewer].into_iter().try_for_each(|bot| self.route(origin, &requester, bot)).map(|()| ship)
+    }
+
+    /// Why work that was allowed when it was enqueued no longer is, if it is not.
+    pub fn closed_to(&self, origin: &Origin, work: &Work) -> Option<String> {
+        let route = if work.takes_turns() && !self.absent {
+            self.route(origin, &work.requester, &work.assignee.bot)
+        } else {
+            self.token_stands(origin)
+        };
+        route.err().map(|refusal| match (refusal, &work.requester) {
+            (Refusal::UnknownBot { bot }, _) => format!("{bot} is no longer in the configuration"),
+            (_, Requester::Bot { bot, .. }) if self.token_stands(origin).is_ok() => {
+                format!("{} is no longer one of {bot}'s teammates", work.assignee.bot)
+            }
+            (refusal, _) => refusal.to_string(),
+        })
+    }
+
+    fn token_stands(&self, origin: &Origin) -> Result<(), Refusal> {
+        match origin.token_id {
+            Some(token) if self.revoked.contains(&token) => {
+                Err(Refusal::not_allowed("the token that started this work was revoked"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

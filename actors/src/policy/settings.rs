@@ -1,0 +1,248 @@
+//! The configuration's tables that the rules read, and their defaults.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wardroom_schema::{
+    BotId, Person, Text,
+    room::{SearchProvider, Service},
+    runtime::{Clocks, Level},
+    time::{Patience, Period},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub depth: u32,
+    pub requests: u32,
+    pub executions: u32,
+    pub wakes: u32,
+    pub queue: Period,
+    pub stall: Period,
+    pub turn_stall: Period,
+    pub input_wait: Patience,
+    pub input_remind: Patience,
+    pub worker_lease: Period,
+    pub seat_rate: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        const HOUR: u64 = 3600;
+        Self {
+            depth: 4,
+            requests: 64,
+            executions: 96,
+            wakes: 48,
+            queue: Period::seconds(24 * HOUR),
+            stall: Period::seconds(4 * HOUR),
+            turn_stall: Period::seconds(20 * 60),
+            input_wait: Patience(Some(Period::seconds(72 * HOUR))),
+            input_remind: Patience(Some(Period::seconds(24 * HOUR))),
+            worker_lease: Period::seconds(60),
+            seat_rate: 20,
+        }
+    }
+}
+
+impl Limits {
+    /// The rules walk a chain of hand-offs on the stack.
+    pub(super) const DEEPEST: u32 = 100;
+
+    pub fn clocks(&self) -> Clocks {
+        Clocks { queue: self.queue, stall: self.stall, input_wait: self.input_wait, input_remind: self.input_remind }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ShipSettings {
+    pub coder: BotId,
+    pub reviewer: BotId,
+    /// How long a head may show no check before it is said to have none.
+    #[serde(default = "usual_grace")]
+    pub checks_grace: Period,
+    /// Prepares each workspace.
+    pub setup: Option<Setup>,
+    /// The folder in which workspaces are made, if not the data folder.
+    pub workspaces: Option<Text>,
+}
+
+fn usual_grace() -> Period {
+    Period::seconds(120)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a command: a line for the shell, or a list of a program and its arguments")]
+pub enum Setup {
+    Shell(String),
+    Program(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoomSettings {
+    /// A `[models.NAME]`. Without one every step runs by rules.
+    pub model: Option<Text>,
+    /// For each room.
+    pub max_model_calls: u32,
+    /// Requests at once, for all rooms together.
+    pub slots: u32,
+    pub search: Option<SearchSettings>,
+    /// The `[models.NAME]` that transcribe recordings, read photos and draw pictures.
+    pub voice: Option<Text>,
+    pub photo: Option<Text>,
+    pub image: Option<Text>,
+    /// The folder of packs, if not `packs` beside the configuration.
+    pub packs: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SearchSettings {
+    pub provider: SearchProvider,
+    /// Once settled, the provider's base address, with no slash at its end.
+    #[serde(default)]
+    pub url: String,
+    pub api_key_env: Option<String>,
+    pub price_call: Option<f64>,
+    pub currency: Option<Text>,
+}
+
+impl Default for RoomSettings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            max_model_calls: 200,
+            slots: 8,
+            search: None,
+            voice: None,
+            photo: None,
+            image: None,
+            packs: None,
+        }
+    }
+}
+
+impl RoomSettings {
+    pub fn model_calls(&self) -> u32 {
+        if self.model.is_some() { self.max_model_calls } else { 0 }
+    }
+
+    /// The name of the model or provider that gives a service, if one is configured.
+    pub fn vendor(&self, service: Service) -> Option<Text> {
+        match service {
+            Service::Search => self.search.as_ref().map(|search| search.provider.as_str().into()),
+            Service::Voice => self.voice.clone(),
+            Service::Photo => self.photo.clone(),
+            Service::Image => self.image.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Engine {
+    #[default]
+    Worker,
+    Model,
+    Acp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bot {
+    pub engine: Engine,
+    pub description: Option<Text>,
+    pub instructions: Option<Text>,
+    pub folder: Option<Text>,
+    pub chief: bool,
+    pub level: Level,
+    pub outside_level: Level,
+    pub slots: u32,
+    pub teammates: Option<Vec<BotId>>,
+    pub people: Option<Vec<Person>>,
+    pub manages: Option<Vec<BotId>>,
+    /// The resource that each of its turns holds.
+    pub resource: Option<Text>,
+    /// Those among which `select_computer` may choose.
+    pub resources: Vec<Text>,
+    pub capabilities: Capabilities,
+
+    /// For the model engine: its `[models.NAME]`, its `[mcp.NAME]` servers, and the most model calls in one turn.
+    pub model: Option<Text>,
+    pub tools: Vec<Text>,
+    pub steps: Option<u32>,
+    /// For the ACP engine: the agent's program and arguments, its mode at each level, and the variables passed on to it.
+    pub command: Vec<String>,
+    pub modes: BTreeMap<Level, String>,
+    pub env: Vec<String>,
+}
+
+impl Default for Bot {
+    fn default() -> Self {
+        Self {
+            engine: Engine::default(),
+            description: None,
+            instructions: None,
+            folder: None,
+            chief: false,
+            level: Level::Full,
+            outside_level: Level::Ask,
+            slots: 4,
+            teammates: None,
+            people: None,
+            manages: None,
+            resource: None,
+            resources: Vec::new(),
+            capabilities: Capabilities::default(),
+            model: None,
+            tools: Vec::new(),
+            steps: None,
+            command: Vec::new(),
+            modes: BTreeMap::new(),
+            env: Vec::new(),
+        }
+    }
+}
+
+/// What a bot's engine really does. The rules read these, never the engine's name.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capabilities {
+    /// It remembers an assignment's earlier turns, so later envelopes need not restate the brief.
+    pub resume: bool,
+    #[serde(alias = "nativeReviewer")]
+    pub native_reviewer: bool,
+    pub full: bool,
+    pub edits: bool,
+    /// Its turns may be stopped short and continued.
+    #[serde(alias = "stepCap")]
+    pub step_cap: bool,
+    pub subagents: bool,
+    /// It can take a message in the middle of a turn.
+    pub steer: bool,
+    /// It gives its model the tool `ask_person`, which raises a question card and waits.
+    pub ask_tool: bool,
+}
+
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self {
+            resume: false,
+            native_reviewer: false,
+            full: true,
+            edits: true,
+            step_cap: false,
+            subagents: false,
+            steer: true,
+            ask_tool: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resource {
+    pub description: Option<Text>,
+}
