@@ -14,6 +14,10 @@ export function statusChip({ status, outcome }) {
   return h("span.chip", { class: tone }, status === "running" && h("span.dot.busy"), label + why);
 }
 
+/** @param {string} title @param {Child} body Nothing leaves the card out. */
+export const section = (title, body) =>
+  body && h("section.card.stack", { "aria-label": title }, h("h2", null, title), body);
+
 /** @param {string} at */
 export const when = (at) => h("time", { datetime: at, title: clock(at) }, ago(at));
 

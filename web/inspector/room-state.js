@@ -4,7 +4,7 @@ import { route } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { AWAITED, count, listed, PROVIDERS, RUNS, searchOutcome, setOutcome, spaced } from "../shared/words.js";
 import { linkToAssignment } from "./address.js";
-import { facts, json, prose } from "./parts.js";
+import { facts, json, prose, section } from "./parts.js";
 import { clock } from "./words.js";
 
 /** @typedef {import("../shared/room-types.js").Room} Room */
@@ -33,9 +33,6 @@ const TONES = {
 
 /** @param {string} word */
 const chip = (word) => h("span.chip", { class: TONES[word] ?? "neutral" }, word);
-
-/** @param {string} title @param {Child} body Nothing leaves the card out. */
-const card = (title, body) => body && h("section.card.stack", { "aria-label": title }, h("h2", null, title), body);
 
 /** @template T @param {T[]} items @param {(item: T) => Child} view @param {string} [look] */
 const list = (items, view, look = "stack") =>
@@ -79,24 +76,24 @@ export function stateViews(shell, path, state, name, picture) {
   /** @param {string | null} seat */
   const who = (seat) => h("strong", null, name(seat ?? "host"));
   return [
-    card("Seats", [waits(room), list(room.seats, seatView, "seats")]),
-    card("Bots", botsView(room, name)),
-    card(
+    section("Seats", [waits(room), list(room.seats, seatView, "seats")]),
+    section("Bots", botsView(room, name)),
+    section(
       "Devices",
       list(room.devices, (device) => deviceView(device, name)),
     ),
-    card(
+    section(
       "Needs",
       list(room.needs, ({ title, kind, source, offers, assignee, status }) => {
         const note = [kind, `by ${source}`, count(offers, "offer"), assignee && name(assignee)];
         return line(title, note.filter(Boolean).join(" · "), chip(status));
       }),
     ),
-    card(
+    section(
       "Sets",
       list(room.sets ?? [], (set) => line(set.label, [setOutcome(set), " ", set.values?.join(", ")])),
     ),
-    card(
+    section(
       "Searches",
       list(room.search, (search) =>
         line(search.query || "No query left the host", [
@@ -105,23 +102,23 @@ export function stateViews(shell, path, state, name, picture) {
         ]),
       ),
     ),
-    card(
+    section(
       "Plans",
       list(plans, (plan) => planView(plan, room, name), "tiles"),
     ),
-    card(
+    section(
       "Results",
       list(room.results, (result) => resultView(shell, path, result, name, picture), "stack results"),
     ),
-    card(
+    section(
       "Talk",
       list(room.talk.thread, ({ from, text, source }) => line(prose(text), [who(from), `'s agent, by ${source}`])),
     ),
-    card(
+    section(
       "The Steward's stops",
       list(room.stops, ({ seat, explain }) => line(explain, seat && who(seat))),
     ),
-    card("About", [
+    section("About", [
       factsOf(state, name),
       folded("Activity", room.activity, ({ seat, label }) => [who(seat), " · ", label]),
       folded("Tool calls", room.tools, ({ agent, tool, status, source, result }) => [
@@ -141,7 +138,7 @@ export function stateViews(shell, path, state, name, picture) {
 export function pastTurns(events, at, name) {
   const turns = events.filter(({ type, seq }) => type === "coalition.turn" && seq <= (at ?? seq));
   const seats = new Map(turns.map(({ payload }) => [payload.assignment_id, payload.seat]));
-  return card(
+  return section(
     "Bots' turns",
     folded("All so far", [...seats], ([id, seat]) => h("a", { href: linkToAssignment(id) }, `${name(seat)}: ${id}`)),
   );

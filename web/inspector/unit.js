@@ -5,7 +5,7 @@ import { h, submitted } from "../shared/dom.js";
 import { spaced } from "../shared/words.js";
 import { link, linkToAssignment } from "./address.js";
 import { effectView } from "./effects.js";
-import { copyLink, facts, loaded, masthead, prose, when } from "./parts.js";
+import { copyLink, facts, loaded, masthead, prose, section, when } from "./parts.js";
 import { titleOf, unitChip, unitRow } from "./units.js";
 import { clock } from "./words.js";
 
@@ -20,9 +20,6 @@ const OVER = ["merged", "already_landed", "closed"];
 
 /** @param {string} word */
 const chip = (word) => h("span.chip", { class: TONES[word] ?? "neutral" }, spaced(word));
-
-/** @param {string} title @param {Child} body */
-const section = (title, body) => body && h("section.card.stack", { "aria-label": title }, h("h2", null, title), body);
 
 /** @template T @param {T[]} items @param {(item: T) => Child} line */
 function lines(items, line) {
