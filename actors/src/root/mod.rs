@@ -35,7 +35,6 @@ pub use enqueue::{NewRoot, Owed};
 pub use errands::{Errand, Intent};
 pub use hold::Hold;
 pub use news::{Facts, News, Presence, Stage, Standing};
-pub use sharing::SHARED_ANSWER;
 pub use start::Dispatch;
 pub use state::*;
 pub use transcript::transcript;

@@ -12,7 +12,7 @@ use super::{LineState, Node, Phase, Rules, settle::Verdict, text};
 const SHORTEST_SHARED: usize = 40;
 
 /// The `outcome_detail` of a request that was given another's answer.
-pub const SHARED_ANSWER: &str = "A teammate had just made the same request, so one answer serves both";
+const SHARED_ANSWER: &str = "A teammate had just made the same request, so one answer serves both";
 
 /// Equal for two requests exactly when one answer may serve both.
 pub(super) fn request_key(origin: &Origin, work: &Work) -> Option<Digest> {
