@@ -7,6 +7,7 @@ mod forge;
 mod http;
 mod logging;
 mod memory;
+mod net;
 mod notify;
 mod retention;
 mod server;

@@ -25,7 +25,7 @@ use wardroom_actors::{
 use wardroom_schema::token::SignInLink;
 
 use crate::{
-    config::{Config, ConfigError, Source, triggers::secret},
+    config::{Config, ConfigError, Source, secret},
     engines,
     forge::Forges,
     http, memory, notify, retention,

@@ -12,7 +12,7 @@ use wardroom_schema::{BotId, Person, Text, Timestamp};
 
 use crate::{
     access::clean_name,
-    policy::{Mistake, Policy},
+    policy::{Mistake, Policy, is_plain_name},
     root::text::check_message,
 };
 
@@ -38,11 +38,6 @@ fn utc() -> Text {
 pub struct Schedule {
     cron: Cron,
     zone: TimeZone,
-}
-
-/// Whether a name can stand in a path and in a note as it is.
-pub fn is_plain_name(name: &str) -> bool {
-    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
 }
 
 /// What routines and webhooks have in common: a name in `table`, a bot and a person.

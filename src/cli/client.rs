@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Data, screen};
 use crate::{
-    engines::model::net::is_loopback,
+    net::is_loopback,
     server::{TOKEN_FILE, TOKEN_VARIABLE, URL_FILE, token_from_environment},
 };
 

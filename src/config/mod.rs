@@ -27,6 +27,11 @@ use wardroom_schema::{BotId, Text};
 pub const DEFAULT_PATH: &str = "wardroom.toml";
 const LARGEST_FILE: u64 = 4 << 20;
 
+/// A variable's value, less the space that a file or a shell may have left around it. An empty one is no secret.
+pub fn secret(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
+}
+
 #[derive(Debug, Default)]
 pub struct Config {
     /// The file's folder, from which its relative paths start.

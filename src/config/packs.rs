@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use wardroom_actors::{room::check_pack, saved, schedule::is_plain_name};
+use wardroom_actors::{policy::is_plain_name, room::check_pack, saved};
 use wardroom_schema::{Text, room::Pack};
 
 use super::{ConfigError, File, read};

@@ -7,7 +7,7 @@ use super::{
     Config,
     flaw::{Flaw, base_address, variable},
     models::Provider,
-    triggers::secret,
+    secret,
 };
 
 pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {

@@ -1,11 +1,14 @@
-//! `[webhooks.NAME]` and `[notify]`, and the secrets that they name.
+//! `[webhooks.NAME]` and `[notify]`.
 
-use reqwest::Url;
 use serde::Deserialize;
 use wardroom_actors::{policy::Mistake, schedule::check_trigger};
 use wardroom_schema::{BotId, Person};
 
-use super::Config;
+use super::{
+    Config,
+    flaw::{Flaw, variable, web_address},
+    secret,
+};
 use crate::notify::Signer;
 
 #[derive(Debug, Deserialize)]
@@ -24,34 +27,14 @@ pub struct Notify {
     pub secret_env: String,
 }
 
-/// A variable's value, less the space that a file or a shell may have left around it. An empty one is no secret.
-pub fn secret(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
-}
-
 pub fn check(config: &Config) -> Result<(), Mistake> {
     for (name, hook) in &config.webhooks {
         check_trigger(&config.policy, "webhooks", name, &hook.bot, &hook.person)?;
-        check_variable(&["webhooks", name, "secret_env"], &hook.secret_env)?;
+        variable("secret_env", &hook.secret_env).map_err(|flaw| flaw.within("webhooks", name))?;
     }
     let Some(notify) = &config.notify else { return Ok(()) };
-    let usable =
-        |url: Url| matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none();
-    if !Url::parse(&notify.url).is_ok_and(usable) {
-        return Err(Mistake::at(
-            &["notify", "url"],
-            "must be like https://example.org/wardroom, with no password in it",
-        ));
-    }
-    check_variable(&["notify", "secret_env"], &notify.secret_env)
-}
-
-/// The value is not repeated, since it may be the secret itself.
-fn check_variable(path: &[&str], name: &str) -> Result<(), Mistake> {
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        return Err(Mistake::at(path, "must be the name of an environment variable, such as HOOK_SECRET"));
-    }
-    Ok(())
+    let sound = web_address("url", &notify.url).and_then(|_| variable("secret_env", &notify.secret_env));
+    sound.map_err(|Flaw(key, why)| Mistake::at(&["notify", key], why))
 }
 
 /// What this environment lacks for the webhooks and for `[notify]`.

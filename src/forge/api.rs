@@ -13,7 +13,7 @@ use wardroom_actors::unit::{Found, Trouble, Written};
 use wardroom_schema::chain::Digest;
 
 use super::{Reach, dialect::Dialect};
-use crate::engines::model::net;
+use crate::net;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// After these pauses a read is tried again here. Longer troubles are for the unit to wait out.

@@ -18,7 +18,7 @@ use wardroom_actors::{
 use wardroom_schema::Text;
 
 use super::{Reach, tethered};
-use crate::engines::model::net::is_loopback;
+use crate::net::is_loopback;
 
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
 const LARGEST_FILE: u64 = 1 << 20;

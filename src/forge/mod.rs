@@ -26,7 +26,7 @@ use wardroom_schema::{
     unit::{Check, Finding, ForgeCall, Repo},
 };
 
-use crate::config::{Config, forges::Forge, triggers::secret};
+use crate::config::{Config, forges::Forge, secret};
 
 pub struct Forges {
     config: watch::Receiver<Arc<Config>>,

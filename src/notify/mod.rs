@@ -17,7 +17,7 @@ use wardroom_schema::{
     notice::{NoticeQuery, NumberedNotice},
 };
 
-use crate::{config::triggers::Notify, engines::model::net::is_loopback, server::Server};
+use crate::{config::triggers::Notify, net::is_loopback, server::Server};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use crate::config::triggers::secret;
+use crate::config::secret;
 
 pub struct Signer(Hmac<Sha256>);
 

@@ -6,7 +6,7 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::engines::model::{keys::BadKey, net};
+use crate::{engines::model::keys::BadKey, net};
 
 /// One client for loopback and one for the rest.
 #[derive(Default)]

@@ -16,7 +16,7 @@ const { EXAMPLES, SEED = "1", PYTHON } = process.env;
 const SETTINGS = `
   hooks = ${JSON.stringify(join(import.meta.dirname, "schemathesis/hooks.py"))}
   max-stream-events = 1
-  suppress-health-check = true
+  suppress-health-check = ["all"]
   warnings = false
   [generation]
   database = "none"

@@ -1,7 +1,6 @@
 //! What is wrong with a policy that parsing does not show.
 
 use super::{Limits, Policy};
-use crate::schedule::is_plain_name;
 
 /// A setting that parses and still cannot be right.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -15,6 +14,11 @@ impl Mistake {
     pub fn at(path: &[&str], why: impl ToString) -> Self {
         Self { path: path.iter().map(|&key| key.into()).collect(), why: why.to_string() }
     }
+}
+
+/// Whether a name can stand in a path and in a note as it is.
+pub fn is_plain_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
 }
 
 /// `owner/name`, in the letters that both forges allow.

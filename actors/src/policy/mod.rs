@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-pub use check::{Mistake, is_repo_name};
+pub use check::{Mistake, is_plain_name, is_repo_name};
 use serde::{Deserialize, Serialize};
 pub use settings::*;
 use wardroom_schema::{

@@ -8,7 +8,7 @@ use wardroom_schema::{
 };
 
 use super::{devices, steward, table::Table};
-use crate::{policy::Mistake, schedule::is_plain_name};
+use crate::policy::{Mistake, is_plain_name};
 
 pub const MOST_NEEDS: usize = 6;
 const MOST_SETS: usize = 4;

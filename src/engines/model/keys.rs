@@ -6,7 +6,7 @@ use crate::{
     config::{
         Config,
         models::{Model, Provider},
-        triggers::secret,
+        secret,
     },
     engines::Secrets,
 };

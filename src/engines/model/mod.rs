@@ -5,7 +5,6 @@ mod errand;
 mod history;
 pub mod keys;
 mod mcp;
-pub mod net;
 mod probe;
 mod provider;
 mod room;
@@ -20,7 +19,7 @@ use wardroom_actors::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
 
 use super::Running;
-use crate::config::Config;
+use crate::{config::Config, net};
 
 /// What the turns of all model bots share.
 #[derive(Default)]

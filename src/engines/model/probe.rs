@@ -7,8 +7,11 @@ use reqwest::Url;
 use tokio::{net::TcpStream, time::timeout};
 use wardroom_schema::Text;
 
-use super::{keys, mcp, net::Clients, provider::Endpoint};
-use crate::config::{Config, models::Model, triggers::secret};
+use super::{keys, mcp, provider::Endpoint};
+use crate::{
+    config::{Config, models::Model, secret},
+    net::Clients,
+};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(3);
 const MOST_NAMED: usize = 10;

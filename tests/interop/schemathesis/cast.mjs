@@ -53,7 +53,8 @@ export class Cast {
     return {
       whole,
       token: tokens[Math.floor(n / 4) % tokens.length],
-      parameters: n % 4 === 1 ? {} : Object.fromEntries(named),
+      // Schemathesis reuses ids that it has read, and would revoke the cast's own tokens.
+      parameters: n % 4 === 1 && !path.startsWith("/v1/tokens") ? {} : Object.fromEntries(named),
       body: Object.fromEntries(fields),
       bytes: isBytes ? body.toString("hex") : undefined,
     };

@@ -9,6 +9,8 @@ import schemathesis
 CAST = requests.Session()
 CAST.trust_env = False
 
+schemathesis.serializer.alias("audio/*", "application/octet-stream")
+
 
 def tell(route: str, case: schemathesis.Case, **more: Any) -> Any:
     about = {"operation": case.operation.label, "is_described": case.method.lower() == case.operation.method}

@@ -68,7 +68,7 @@ export class Scenes {
 
   async failed() {
     const scene = await this.turn();
-    await this.server.inTurn(scene.turn, "end", { kind: "failed", error: "It broke" });
+    await this.server.inTurn(scene.turn, "end", { kind: "failed", text: "It broke" });
     return scene;
   }
 

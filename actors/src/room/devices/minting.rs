@@ -17,6 +17,7 @@ use super::machine::{LARGEST_VALUE, Machine, self_test};
 use crate::{
     Result,
     access::{Once, clean_name},
+    policy::is_plain_name,
     room::{
         Rooms, arrive,
         clerk::Clerk,
@@ -25,7 +26,6 @@ use crate::{
         table::{OPENER, Table},
         text::check_words,
     },
-    schedule::is_plain_name,
 };
 
 /// With those that failed.

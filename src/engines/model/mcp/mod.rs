@@ -25,13 +25,11 @@ use tokio::{sync::Mutex, time::timeout};
 use wardroom_schema::Text;
 
 use self::http::{Http, HttpError};
-use super::{
-    keys::{self, BadKey},
-    net,
-};
+use super::keys::{self, BadKey};
 use crate::{
     config::{Config, mcp::McpServer},
     engines::process::Process,
+    net,
 };
 
 /// How long a program that failed to start is given to say why.

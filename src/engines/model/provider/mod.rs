@@ -20,10 +20,11 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 use wardroom_schema::{Text, runtime::Usage};
 
-use super::{keys, net, toolbox::Tool, window::Message};
+use super::{keys, toolbox::Tool, window::Message};
 use crate::{
     config::models::{Model, Provider},
     engines::Running,
+    net,
 };
 
 /// A stream wraps each token in some 250 bytes, so this is above the longest answer that any model gives.

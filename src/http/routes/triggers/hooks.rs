@@ -21,7 +21,7 @@ use wardroom_schema::{
 
 use super::payload;
 use crate::{
-    config::triggers::secret,
+    config::secret,
     http::{
         call::{Call, bearer},
         problem::Problem,
