@@ -4,6 +4,7 @@
 
 pub mod chain;
 pub mod ids;
+pub mod json_schema;
 pub mod notice;
 pub mod refusal;
 pub mod room;

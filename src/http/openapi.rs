@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
+use wardroom_schema::json_schema::open_parts;
 
 use super::{
     problem::{self, Problem},
@@ -24,7 +25,10 @@ impl Schemas {
     pub fn json<T: ToSchema>(&mut self) -> Content {
         let mut found = vec![(T::name().into_owned(), T::schema())];
         T::schemas(&mut found);
-        self.0.extend(found.into_iter().map(|(name, schema)| (name, json!(schema))));
+        for (name, schema) in found {
+            let earlier = self.0.insert(name.clone(), json!(schema));
+            debug_assert!(earlier.is_none_or(|earlier| earlier == self.0[&name]), "two types are named {name}");
+        }
         Content {
             media_type: "application/json",
             schema: json!({ "$ref": format!("#/components/schemas/{}", T::name()) }),
@@ -46,6 +50,7 @@ pub fn document(table: &Table) -> Value {
         let operation = operation(route, &problem, &mut schemas);
         paths.entry(route.path).or_default().insert(route.method.as_str().to_lowercase(), operation);
     }
+    open_parts(&mut schemas.0);
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Wardroom", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },

@@ -51,7 +51,7 @@
  * @property {Record<string, string>} for_you
  * @property {Task[]} tasks
  * @property {{kind: string, text: string}[]} inputs
- * @property {Record<string, number>} [sets]
+ * @property {Record<string, number>} sets
  */
 
 /**

@@ -6,6 +6,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{ResultDocument, RoomEvent, RoomState};
+use crate::json_schema::open_parts;
 
 /// The schemas of OpenAPI 3.1 are JSON Schema, and differ only in where they keep their definitions.
 fn schema_of<T: ToSchema>() -> String {
@@ -14,7 +15,9 @@ fn schema_of<T: ToSchema>() -> String {
     let mut schema = json!(T::schema());
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     schema["title"] = json!(T::name());
-    schema["$defs"] = json!(BTreeMap::from_iter(parts));
+    let mut parts = BTreeMap::from_iter(parts.into_iter().map(|(name, part)| (name, json!(part))));
+    open_parts(&mut parts);
+    schema["$defs"] = json!(parts);
     schema.sort_all_objects();
     format!("{schema:#}\n").replace("#/components/schemas/", "#/$defs/")
 }

@@ -29,7 +29,7 @@ test("a pack's sets publish only what all share, and only once enough have answe
     ],
   );
   const kept = await Promise.all(party.seats.map(async (seat) => (await seat.state()).room.mine.sets));
-  assert.deepEqual(kept, [{ cuisines: 1, prices: 2 }, { cuisines: 2, prices: 1 }, undefined]);
+  assert.deepEqual(kept, [{ cuisines: 1, prices: 2 }, { cuisines: 2, prices: 1 }, {}]);
   const data = (kind) => room.results.find((result) => result.kind === kind).data;
   assert.deepEqual(
     data("place").options.map(({ name }) => name),
