@@ -22,6 +22,15 @@ export function checkPublished(name, value) {
   assert.ok(ajv.validate(name, value), `${name}: ${ajv.errorsText()} in ${JSON.stringify(value)}`);
 }
 
+/** Checks a value against a named schema of the server's own `/openapi.json`. */
+export async function checkDescribed(server, name, value) {
+  if (!ajv.schemas.api) {
+    const { components } = await server.get("/openapi.json");
+    if (!ajv.schemas.api) ajv.addSchema({ components }, "api");
+  }
+  assert.ok(ajv.validate(`api#/components/schemas/${name}`, value), `${name}: ${ajv.errorsText()}`);
+}
+
 export function checkSchemas(messages) {
   for (const message of messages) assert.ok(isMessage(message), ajv.errorsText(isMessage.errors));
 }

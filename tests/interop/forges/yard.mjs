@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { checkDescribed } from "../a2ui.mjs";
 import { eventually, Server } from "../support.mjs";
 import { commit, git } from "./git.mjs";
 import { Relay } from "./proxy.mjs";
@@ -120,6 +121,7 @@ export class Yard {
   async ended(id, ending) {
     const unit = await this.until(id, "ended");
     assert.equal(unit.ending, ending, unit.report);
+    await checkDescribed(this.server, "UnitLog", await this.server.get(`/v1/units/${id}/events`));
     return unit;
   }
 

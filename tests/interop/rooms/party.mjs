@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { HttpAgent } from "@ag-ui/client";
 import { messages } from "../../../web/shared/feed.js";
+import { checkPublished } from "../a2ui.mjs";
 import { bearer, eventually, Server } from "../support.mjs";
 
 export const YEAR = new Date().getUTCFullYear() + 1;
@@ -114,9 +115,13 @@ export class Party {
     });
   }
 
-  /** Ends the room. What the deltas have made of each viewer's state must be what a snapshot says. */
+  /**
+   * Ends the room. What the deltas have made of each viewer's state must be what a snapshot says, and
+   * its events must be within their schema.
+   */
   async finish() {
     await this.seats[0].post("finish");
+    for (const event of await this.seats[0].log()) checkPublished("room-event", event);
     for (const seat of [...this.seats, this.watcher].filter((seat) => seat.followed)) {
       assert.deepEqual(await seat.followed(), await seat.state());
     }

@@ -53,7 +53,7 @@ export class Scenes {
     if (this.root) await this.server.post(`/v1/assignments/${this.root}/cancel`, {});
     await this.server.post("/v1/jobs", { bot_ids: ["own"], message: "Count the chairs", thread: "new" }, runtime);
     const [turn] = (await this.server.post("/v1/turns/claim", { bots: ["own"], wait: 30 }, worker)).turns;
-    const effect = await this.server.inTurn(turn, "effects", { label: "mail.send" });
+    const effect = await this.server.inTurn(turn, "effects", { label: "mail.send", args: { about: turn.id } });
     const card = await this.server.inTurn(turn, "cards", { kind: "approval", title: "May I?" });
     this.root = turn.root_id;
     const work = { roots: turn.root_id, assignments: turn.assignment_id, threads: turn.thread_id, turns: turn.id };
