@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{BotId, Person, RootId, Text, Timestamp, words};
 
 words! {
-    pub enum RunState {
+    pub enum RoutineRunState {
         Started,
         /// The run before it was still under way.
         Skipped,
@@ -22,7 +22,7 @@ pub struct RoutineRun {
     pub first_due: Timestamp,
     /// When it was recorded.
     pub at: Timestamp,
-    pub state: RunState,
+    pub state: RoutineRunState,
     /// The root that it began, if it started.
     pub root_id: Option<RootId>,
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::{Mutex, Notify};
 use wardroom_schema::{
     Text, Timestamp,
-    routine::{RoutineList, RoutineRun, RoutineView, RunPage, RunQuery, RunState},
+    routine::{RoutineList, RoutineRun, RoutineRunState, RoutineView, RunPage, RunQuery},
     runtime::{Lineage, Origin, Requester},
 };
 
@@ -137,13 +137,13 @@ impl Runtime {
     ) -> Result<RoutinePlace> {
         let at = self.world().now();
         let state = if at.since(due) >= TOO_LATE {
-            RunState::Missed
+            RoutineRunState::Missed
         } else if place.last_root.map_or(Ok(false), |root| self.store().is_live(root))? {
-            RunState::Skipped
+            RoutineRunState::Skipped
         } else {
-            RunState::Started
+            RoutineRunState::Started
         };
-        let root_id = (state == RunState::Started).then(|| self.fresh_root());
+        let root_id = (state == RoutineRunState::Started).then(|| self.fresh_root());
         let place =
             RoutinePlace { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
         let run = RoutineRun { due, first_due, at, state, root_id };

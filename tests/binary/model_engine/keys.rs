@@ -45,7 +45,8 @@ fn a_key_that_is_echoed_is_stored_and_logged_nowhere() {
 
         let environment = fs::read_to_string(server.home.path().join("environment")).unwrap();
         assert_eq!(KEYS.map(|(_, value)| environment.contains(value)), [false, false, true]);
-        assert_says(&server.log(), "trouble with ***");
+        assert_says(&server.log(), "trying again");
+        assert!(!server.log().contains("trouble with"));
         let stored =
             fs::read_dir(server.data()).unwrap().map(|file| file.unwrap().path()).filter(|path| path.is_file());
         for path in stored.chain([server.home.path().join("log")]) {
