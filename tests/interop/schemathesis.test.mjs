@@ -37,15 +37,21 @@ test("no generated request gets a 5xx or an answer outside the schema", async (t
   const args = ["run", `${url}/openapi.json`, "--checks", CHECKS, "--seed", SEED, "--continue-on-failure", ...length];
   const env = { ...process.env, CAST_URL: cast.url, NO_PROXY: "127.0.0.1", PYTHONDONTWRITEBYTECODE: "1" };
   const ran = run(join(dirname(PYTHON), "schemathesis"), args, { cwd: home, env, maxBuffer: 64 << 20 });
-  const failure = await ran.then(() => undefined, (error) => `${error.stdout}${error.stderr}`);
+  const failure = await ran.then(
+    () => undefined,
+    (error) => `${error.stdout}${error.stderr}`,
+  );
   t.diagnostic(JSON.stringify(cast.figures()));
   assert.ifError(failure);
 
   // A run that was only ever refused would have checked no answer but the problem document.
-  const { paths } = await yard.server.get("/openapi.json");
+  const { "/openapi.json": _, ...paths } = (await yard.server.get("/openapi.json")).paths;
   const operations = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
   const refused = operations.filter((operation) => !cast.hasSucceeded(operation));
-  assert.deepEqual(refused.map((operation) => [operation, cast.answers.get(operation)]), []);
+  assert.deepEqual(
+    refused.map((operation) => [operation, cast.answers.get(operation)]),
+    [],
+  );
 });

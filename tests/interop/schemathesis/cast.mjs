@@ -52,7 +52,7 @@ export class Cast {
     const tokens = (/hooks|watches/.test(path) ? ["secret"] : kinds).map((kind) => scene.tokens[kind]).filter(Boolean);
     return {
       whole,
-      token: tokens[Math.floor(n / 4) % tokens.length],
+      token: tokens.toReversed()[Math.floor(n / 4) % tokens.length],
       // Schemathesis reuses ids that it has read, and would revoke the cast's own tokens.
       parameters: n % 4 === 1 && !path.startsWith("/v1/tokens") ? {} : Object.fromEntries(named),
       body: Object.fromEntries(fields),

@@ -6,6 +6,7 @@ from typing import Any
 import requests
 import schemathesis
 
+UPLOADS = {"audio/*": "audio/wav", "image/*": "image/png"}
 CAST = requests.Session()
 CAST.trust_env = False
 
@@ -28,6 +29,7 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwar
         case.query, case.headers = {}, {"Accept": "application/json, text/event-stream"}
         if "requestBody" in case.operation.definition.raw:
             case.media_type = next(iter(case.operation.definition.raw["requestBody"]["content"]))
+            case.headers["Content-Type"] = UPLOADS.get(case.media_type, case.media_type)
             case.body = bytes.fromhex(real["bytes"]) if "bytes" in real else real["body"]
     elif isinstance(case.body, dict):
         case.body = {name: real["body"].get(name, value) for name, value in case.body.items()}

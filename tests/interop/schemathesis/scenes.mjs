@@ -57,7 +57,11 @@ export class Scenes {
     const card = await this.server.inTurn(turn, "cards", { kind: "approval", title: "May I?" });
     this.root = turn.root_id;
     const work = { roots: turn.root_id, assignments: turn.assignment_id, threads: turn.thread_id, turns: turn.id };
-    return { tokens: { turn: turn.token }, ids: { ...work, effects: effect.id, cards: card.id, tools: "list_bots" }, turn };
+    return {
+      tokens: { turn: turn.token },
+      ids: { ...work, effects: effect.id, cards: card.id, tools: "list_bots" },
+      turn,
+    };
   }
 
   async asking() {
