@@ -1,6 +1,7 @@
 """Gives each generated request a real token and real ids, from the cast that runs at CAST_URL."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import requests
@@ -37,9 +38,9 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwar
         case.headers = {**case.headers, "Authorization": f"Bearer {real['token']}"}
     # A long poll would spend the run on waiting. A unit's `wait` is the number of a question.
     for place in (case.query, case.body):
-        is_poll = isinstance(place, dict) and not case.path.endswith("/wake")
-        if is_poll and str(place.get("wait")).replace(".", "").isdigit():
-            place["wait"] = 0
+        with suppress(TypeError, KeyError, ValueError, OverflowError):
+            if float(place["wait"]) > 0 and not case.path.endswith("/wake"):
+                place["wait"] = 0.01
 
 
 @schemathesis.hook
