@@ -165,10 +165,14 @@ def main() -> None:
         "--takes", default="budget", help="a word from the title of the need that you would rather take"
     )
     args = parser.parse_args()
+    if "/#invite=" not in args.invite_url:
+        parser.error("invite_url is a room's link to join, such as http://127.0.0.1:7411/#invite=...")
     try:
         agent = Agent(args.invite_url, args.name, args.takes)
     except urllib.error.HTTPError as refusal:
         sys.exit(json.load(refusal)["detail"])
+    except urllib.error.URLError as failure:
+        sys.exit(f"cannot reach the server: {failure.reason}")
     while True:
         try:
             if not agent.take_turn():
