@@ -154,7 +154,10 @@ class Agent:
 
 
 def confirm(what: str) -> bool:
-    return input(f"{json.dumps(what, ensure_ascii=False)} [y/n] ").strip().lower().startswith("y")
+    try:
+        return input(f"{json.dumps(what, ensure_ascii=False)} [y/n] ").strip().lower().startswith("y")
+    except EOFError:
+        sys.exit("\nthe input ended with this question unanswered")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ pub enum Refusal {
     InvalidArguments { why: String },
     #[error("{what} is limited to {limit} bytes; shorten it, or pass a reference to it")]
     TooLarge { what: &'static str, limit: usize },
-    #[error("this Idempotency-Key was used with another body; use a new key for a new request")]
+    #[error("this Idempotency-Key or runId was used with another body; use a new one for a new request")]
     IdempotencyConflict,
 
     #[error("there is no bot named {bot:?}; use one that the configuration names, as list_bots shows them")]

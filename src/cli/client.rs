@@ -84,7 +84,7 @@ fn token_in(data: &Path, url: &Url) -> anyhow::Result<String> {
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The request never left.
-    #[error("cannot reach {url}: {why}; is the server running?")]
+    #[error("cannot reach {url}: {why}; check the address, and that the server is running")]
     Unreachable { url: Url, why: String },
     #[error("{url} gave no answer: {why}")]
     Unanswered { url: Url, why: String },

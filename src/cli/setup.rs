@@ -4,6 +4,7 @@ use std::{fs::File, io::Write, path::PathBuf};
 
 use anyhow::{anyhow, ensure};
 use futures_util::future::join;
+use wardroom_actors::policy::ROOM_BOT;
 
 use super::{
     progress,
@@ -26,6 +27,7 @@ pub struct ConfigFile {
 impl ConfigFile {
     pub fn init(self) -> anyhow::Result<()> {
         let path = self.config.display();
+        ensure!(!self.config.exists(), "{path} is already there; edit it, or name another file with --config");
         let written = File::create_new(&self.config).and_then(|mut file| file.write_all(TEMPLATE.as_bytes()));
         written.map_err(|error| anyhow!("cannot create {path}: {error}"))?;
         print(format!("Wrote {path}. Edit it, then run `wardroom check` and `wardroom serve`."))
@@ -41,6 +43,7 @@ impl ConfigFile {
         let problems = [found.problems, agents, config.lacks()].concat();
         problems.iter().for_each(|problem| note(line(problem)));
         ensure!(problems.is_empty(), "found {} with {path}", count(problems.len(), "problem"));
-        print(format!("{path} is valid, and names {}.", count(config.policy.bots.len(), "bot")))
+        let named = config.policy.bots.keys().filter(|bot| &***bot != ROOM_BOT).count();
+        print(format!("{path} is valid, and names {}.", count(named, "bot")))
     }
 }

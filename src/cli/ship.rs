@@ -1,5 +1,7 @@
 //! `wardroom ship`: asking for a unit or a plan, and following it to its end.
 
+use std::collections::BTreeMap;
+
 use anyhow::ensure;
 use serde::Serialize;
 use wardroom_schema::{
@@ -88,6 +90,8 @@ pub fn start(client: &mut Client, path: &[&str], body: &impl Serialize) -> Resul
 /// Prints progress on stderr, and then the report, or what a rebase came to, on stdout.
 pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> anyhow::Result<()> {
     let (name, mut after, mut wait) = (id.to_string(), 0, 0.0);
+    // What a plan calls each of its units.
+    let mut names = BTreeMap::new();
     note(&name);
     let unit = loop {
         let unit: UnitRecord = persist(&mut client, |client| client.get(&["units", &name], &()))?;
@@ -99,7 +103,12 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
             .iter()
             .rposition(|entry| rebase && matches!(entry.event.change, UnitChange::MaintenanceBegan { .. }));
         for entry in &log.events[earlier.unwrap_or(0)..] {
-            let who = if unit.units.is_empty() { String::new() } else { format!("#{} ", entry.event.unit_id.n) };
+            let part = entry.event.unit_id;
+            if unit.units.contains(&part) && !names.contains_key(&part) {
+                let record: UnitRecord = persist(&mut client, |client| client.get(&["units", &part.to_string()], &()))?;
+                names.insert(part, record.name.unwrap_or_default());
+            }
+            let who = names.get(&part).map(|name| format!("{}: ", screen::line(name))).unwrap_or_default();
             entry
                 .told
                 .iter()

@@ -10,7 +10,7 @@ use crate::{
 #[test]
 fn init_writes_a_file_that_passes_and_never_overwrites_one() {
     let server = Server::start("[bots.mine]");
-    assert_says(&complaint(server.run(&["init"])), "wardroom.toml");
+    assert_says(&complaint(server.run(&["init"])), "wardroom.toml is already there");
     assert_eq!(fs::read_to_string(server.home.path().join("wardroom.toml")).unwrap(), "[bots.mine]");
     printed(server.run(&["init", "--config", "new.toml"]));
     assert_says(&printed(server.run(&["check", "--config", "new.toml"])), "new.toml is valid");

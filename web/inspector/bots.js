@@ -5,6 +5,9 @@ import { count } from "../shared/words.js";
 import { link } from "./address.js";
 import { empty, facts, heading, loaded, when } from "./parts.js";
 
+/** It takes work from rooms alone. */
+const ROOM_BOT = "room.steps";
+
 /** @param {import("./types.js").Bot} bot */
 function botView({ id, description, chief, slots, running, queued, last_claim }) {
   return h(
@@ -21,7 +24,7 @@ function botView({ id, description, chief, slots, running, queued, last_claim })
     h(
       "div.row",
       null,
-      h("a.button.primary", { href: link(["bots", id]), "aria-label": `Chat with ${id}` }, "Chat"),
+      id !== ROOM_BOT && h("a.button.primary", { href: link(["bots", id]), "aria-label": `Chat with ${id}` }, "Chat"),
       h("a.button", { href: link(["roots"], { bot: id }), "aria-label": `Roots of ${id}` }, "Roots"),
     ),
   );

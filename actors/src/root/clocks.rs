@@ -46,13 +46,13 @@ impl Tree {
             // Nobody waits on a root, so it may wait on the person for ever.
             Phase::Parked { .. } | Phase::Running { .. } if node.parent().is_some() && !self.is_deciding(node) => {
                 let Card { raised_at, reminded_at, .. } = self.card(*node.open_cards.first()?).card;
-                let wait = self.clocks.input_wait.0?.0;
-                let remind = self.clocks.input_remind.0.map(|remind| remind.0).filter(|&remind| remind < wait);
+                let [wait, remind] = [self.clocks.input_wait, self.clocks.input_remind].map(|clock| Some(clock.0?.0));
+                let remind = remind.filter(|&remind| wait.is_none_or(|wait| remind < wait));
                 Some(match (remind, reminded_at) {
-                    (None, _) => (raised_at + wait, Due::Unanswered),
+                    (None, _) => (raised_at + wait?, Due::Unanswered),
                     (Some(remind), None) => (raised_at + remind, Due::Remind),
                     // However late the reminder came, the rest of the window follows it.
-                    (Some(remind), Some(reminded_at)) => (reminded_at + (wait - remind), Due::Unanswered),
+                    (Some(remind), Some(reminded_at)) => (reminded_at + (wait? - remind), Due::Unanswered),
                 })
             }
             _ => None,

@@ -38,6 +38,9 @@ use crate::{
 /// What each step takes. The paused clock moves only once the server is idle, so what a step set going ends within it.
 const BEAT: Duration = Duration::from_millis(1);
 
+/// The server's timers tick all through a wait, so what one costs grows with its length.
+pub const LONGEST_WAIT: Period = Period::seconds(7 * 24 * 3600);
+
 pub type Answer = Result<Value, Trouble>;
 
 /// What a story knows. It outlasts the server's lives.
@@ -112,6 +115,9 @@ fn play_once(script: Script, crashing: bool) -> Result<(Memory, Vec<String>), Fa
         let mut answer = Ok(Value::Null);
         match step {
             Step::Restart { restart: true, down } => rig = lives.restart(rig, &mut play, down).map_err(failure)?,
+            Step::Wait { wait } if wait.0 > LONGEST_WAIT.0 => {
+                return Err(failure(format!("a wait is at most {LONGEST_WAIT}; use `jump` to go further")));
+            }
             Step::Wait { wait } => rig = lives.pass(rig, &mut play, wait.0, true).map_err(failure)?,
             step => answer = rig.run(play.perform(&rig, step)),
         }

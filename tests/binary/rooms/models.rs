@@ -234,4 +234,5 @@ fn only_rooms_can_give_their_bot_work() {
     server.ask("lead", "Look around");
     let listed = server.in_turn(&server.claim("lead"), "tools/list_bots", json!({})).ok();
     assert_eq!(listed["bots"], json!([]));
+    assert!(String::from_utf8(server.run(&["check"]).stdout).unwrap().contains("names 1 bot."));
 }

@@ -40,6 +40,7 @@ export function lifetime(forge) {
     );
     assert.equal((await yard.repo.history("main")).length, 4);
     assert.match(plan.report, /3 of 3/);
+    assert.match((await yard.server.command("units", "follow", plan.id)).stderr, /^[\d:]{8} {2}U3: /m);
 
     const writes = yard.relay.writes.length;
     await yard.ended(await yard.ship({ plan: "./plan.md", merge: true }), "already_landed");

@@ -297,6 +297,10 @@ fn a_cancellation_does_not_invite() {
         );
         assert_eq!(case.steps()[0].starts_with("This is cancelled"), cancelled, "{changes:?}");
     }
+    let quoted = |changes| in_december(DINNER, changes).read(NeedKind::Draft).join("\n").matches("Also said").count();
+    assert_eq!(quoted(&["Change: dinner is cancelled because of the snow"]), 1);
+    assert_eq!(quoted(&["Change: dinner is cancelled", "Change: it is back on"]), 0);
+    assert_eq!(quoted(&["Change: dinner is cancelled", "Change: we meet on Saturday instead"]), 0);
 }
 
 #[test]

@@ -156,12 +156,14 @@ impl Facts {
             self.left_out.append(&mut new.left_out);
         } else {
             let line = Line::new(text, self.tongue);
-            if new.when.main().days.is_some() || line.has(line.all(), &asides::BACK_ON) {
+            if self.cancelled && (new.when.main().days.is_some() || line.has(line.all(), &asides::BACK_ON)) {
                 self.cancelled = false;
+                self.unread.retain(|earlier| !before.of_change(earlier, zone, said).cancelled);
             }
             self.lay_over(new, text);
         }
-        if self.same_plan(&before) {
+        // A cancellation is quoted, since it may give its reason.
+        if self.same_plan(&before) && (self.cancelled || !before.cancelled) {
             self.unread.push(on_one_line(text));
         } else {
             self.unread.extend(own);

@@ -6,6 +6,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_schema::{Timestamp, time::Period};
 
+use crate::story::play::LONGEST_WAIT;
+
+/// How much of a gap too long for a `wait` is still waited out, so that leases and turns can lapse at its end.
+const LAST_STRETCH: Period = Period::seconds(24 * 3600);
+
 const PREFACE: &str = "\
 # Made from one tree's log. Settings are inferred from what happened, and may not be the server's own.
 # The log holds no refused call, read, saved state or progress, and nothing of other trees.";
@@ -91,6 +96,9 @@ impl Page {
         let was = std::mem::replace(&mut self.now, at);
         if at < was {
             self.step(format!("jump = \"-{}\"", Period(was.since(at))));
+        } else if at.since(was) > LONGEST_WAIT.0 {
+            self.step(format!("jump = \"{}\"", Period(at.since(was) - LAST_STRETCH.0)));
+            self.step(format!("wait = \"{LAST_STRETCH}\""));
         } else if at > was {
             self.step(format!("wait = \"{}\"", Period(at.since(was))));
         }
