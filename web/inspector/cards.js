@@ -3,7 +3,7 @@
 import { route } from "../shared/api.js";
 import { h, submitted } from "../shared/dom.js";
 import { json, prose } from "./parts.js";
-import { partyName } from "./words.js";
+import { answerOf, partyName } from "./words.js";
 
 /** @typedef {import("./types.js").Card} Card */
 /** @typedef {import("./shell.js").Shell} Shell */
@@ -34,7 +34,7 @@ export function cardView(shell, card, asker) {
 /** @param {Card} card */
 function decided({ decided_by, decision }) {
   if (!decided_by || !decision) return "Closed unanswered.";
-  return `Answered by ${partyName(decided_by)}: ${decision.text ?? decision.choice ?? (decision.allow ? "yes" : "no")}`;
+  return `Answered by ${partyName(decided_by)}: ${answerOf(decision)}`;
 }
 
 /** @param {Shell} shell @param {Card} card */

@@ -2,7 +2,7 @@
 
 import { count, spaced } from "../shared/words.js";
 import { numberOf } from "./address.js";
-import { partyName, quote, waitFor } from "./words.js";
+import { answerOf, partyName, quote, waitFor } from "./words.js";
 
 /** @typedef {import("./types.js").Logged} Logged */
 
@@ -40,8 +40,7 @@ export const NARRATION = {
   effect_begun: (e) => `began the effect ${e.label}`,
   effect_settled: (e) => `had an effect marked ${e.state} by the ${e.by}${quote(e.why)}`,
   card_raised: (e) => `raised a card${quote(e.card.title)}`,
-  card_decided: ({ by, decision }) =>
-    `was answered by ${partyName(by)}${quote(decision.text ?? decision.choice ?? (decision.allow ? "yes" : "no"))}`,
+  card_decided: ({ by, decision }) => `was answered by ${partyName(by)}${quote(answerOf(decision))}`,
   card_closed: () => "had a card closed unanswered",
   parked: () => "began to wait for input",
   reminded: () => "reminded its person",

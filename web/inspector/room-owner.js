@@ -2,8 +2,8 @@
 
 import { BASE } from "../shared/api.js";
 import { h } from "../shared/dom.js";
+import { OPENER } from "../shared/words.js";
 
-const OPENER = "st_1";
 /** A room that a Chief opened has that assignment's id for its `ref`. */
 const ASSIGNMENT = /^as_[0-9A-Z]+(-\d+)?$/;
 

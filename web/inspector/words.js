@@ -69,6 +69,9 @@ export function partyName({ kind, name, bot, routine }) {
   return routine ? `the routine ${routine}` : (name ?? bot ?? spaced(kind));
 }
 
+/** @param {{allow?: boolean, choice?: string, text?: string}} decision */
+export const answerOf = ({ allow, choice, text }) => text ?? choice ?? (allow ? "yes" : "no");
+
 /** What follows "waits". @param {string} kind @param {string} id */
 export function waitFor(kind, id) {
   /** @type {Record<string, string>} */

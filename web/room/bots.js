@@ -1,15 +1,12 @@
 // The bots that sit in a room: who has the floor, Stop, and goal runs.
 
 import { h, submitted } from "../shared/dom.js";
-import { count, listed, RUNS } from "../shared/words.js";
+import { count, listed, OPENER, RUNS } from "../shared/words.js";
 import { field, fold, list, panel, removal } from "./parts.js";
 import { avatar } from "./table.js";
 
 /** @typedef {import("./sitting.js").Seen} Seen */
 /** @typedef {import("../shared/room-types.js").Seat} Seat */
-
-/** Whoever opened the room answers its bots, even once someone else owns it. */
-const OPENER = "st_1";
 
 /** @param {Seen} seen @param {Seat} bot */
 function standing(seen, { seat, label }) {

@@ -2,13 +2,12 @@
 
 import { route } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { copyable, fold, length, list, onlyYou, panel, removal } from "./parts.js";
+import { copyable, fold, length, list, onlyYou, panel, removal, span } from "./parts.js";
 import { measure, readings } from "./readings.js";
 
 /** @typedef {import("../shared/room-types.js").Device} Device */
 /** What a manifest has that the feed leaves out. @typedef {{minutes?: number, resource?: string, silence?: string}} Manifest */
 
-const SPAN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 /** @type {Record<string, string>} */
 const STAGES = { read: "Read", design: "Design", attack: "Test", publish: "Publish" };
 /** @type {Record<string, [string, string]>} */
@@ -22,9 +21,6 @@ const STATES = {
 };
 /** @type {Record<string, [string, string]>} */
 const HOLDS = { held: ["Held", "brass"], confirmed: ["Booked", "good"], released: ["Released", "neutral"] };
-
-/** @param {{start: string, end: string}} window */
-const span = ({ start, end }) => SPAN.formatRange(new Date(start), new Date(end));
 
 /** @param {Device} device */
 const isSensor = ({ fields }) => fields.length > 0;

@@ -11,6 +11,9 @@ const HOUR = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 /** @param {string} at */
 export const day = (at) => DAY.format(new Date(at));
 
+/** @param {{start: string, end: string}} window */
+export const span = ({ start, end }) => DAY.formatRange(new Date(start), new Date(end));
+
 /** With its day, unless that is today. @param {string} at */
 export const hour = (at) =>
   (new Date(at).toDateString() === new Date().toDateString() ? HOUR : DAY).format(new Date(at));
@@ -29,6 +32,9 @@ export const SOURCES = {
   camera: "from a photo",
   search: "web search",
 };
+
+/** The sources of a line that a person typed, spoke or photographed. */
+export const BY_PEOPLE = ["host", "voice", "camera"];
 
 /** What made something. What a person typed or did has no mark. @param {string} source */
 export const madeBy = (source) =>

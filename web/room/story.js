@@ -2,7 +2,7 @@
 
 import { h } from "../shared/dom.js";
 import { count, PROVIDERS, searchOutcome, spaced } from "../shared/words.js";
-import { hour, list, madeBy, onlyYou } from "./parts.js";
+import { BY_PEOPLE, hour, list, madeBy, onlyYou } from "./parts.js";
 
 /** @typedef {import("./sitting.js").Seen} Seen */
 /** @typedef {import("../shared/dom.js").Child} Child */
@@ -28,7 +28,7 @@ const opening = (text) =>
 function speaker(seen, { id, seat, source }) {
   if (seen.state.room.stops.some((stop) => stop.id === id)) return "The Steward";
   const { role, kind } = seen.seatOf(seat) ?? {};
-  const itself = !seat || role === "bot" || kind === "device" || ["host", "voice", "camera"].includes(source);
+  const itself = !seat || role === "bot" || kind === "device" || BY_PEOPLE.includes(source);
   return itself ? seen.nameOf(seat) : `${seen.nameOf(seat)}'s agent`;
 }
 

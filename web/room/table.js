@@ -3,7 +3,7 @@
 import { h } from "../shared/dom.js";
 import { AWAITED, count, listed } from "../shared/words.js";
 import { icon } from "./icons.js";
-import { SOURCES } from "./parts.js";
+import { BY_PEOPLE, SOURCES } from "./parts.js";
 
 /** @typedef {import("./sitting.js").Seen} Seen */
 /** @typedef {import("../shared/room-types.js").Seat} Seat */
@@ -13,8 +13,6 @@ const MOST_NAMED = 8;
 /** The Table's width over its height, as in `table.css`. */
 const SHAPE = 4 / 3;
 const LETTERS = new Intl.Segmenter();
-/** The sources of a line that a person typed, spoke or photographed. */
-const BY_PEOPLE = ["host", "voice", "camera"];
 
 /** Places on the rim at equal distances, as fractions of its radii, from the bottom and clockwise. @param {number} n */
 function rim(n) {

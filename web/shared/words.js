@@ -4,6 +4,9 @@ import { h } from "./dom.js";
 
 const LIST = new Intl.ListFormat("en-GB");
 
+/** The seat of whoever opened the room, who answers its bots even once someone else owns it. */
+export const OPENER = "st_1";
+
 /** Each phase's label and tone. @type {Record<string, [string, string]>} */
 export const PHASES = {
   gather: ["Gathering", "brass"],
