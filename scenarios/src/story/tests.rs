@@ -84,7 +84,7 @@ fn a_step_that_is_wrong_or_checks_nothing_fails_at_its_line() {
         (r#"{ claim = "bot", gets = [] }"#, r#"found ["root"]"#),
         (r#"{ reload = { bots.bot.slot = 1 } }"#, "unknown field `slot`"),
         (r#"{ restart = false }"#, "restart = true"),
-        (r#"{ wait = "8d" }"#, "at most 7d"),
+        (r#"{ wait = "8d" }"#, "at most 168h"),
         (r#"{ events = "root" }"#, "checks nothing"),
         (r#"{ events = "root", times = { "root setled" = 0 } }"#, "unknown variant"),
         (r#"{ events = "root", times = { "root enqueued mod=work" = 0 } }"#, "field `mod`"),
