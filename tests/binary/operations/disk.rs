@@ -1,4 +1,8 @@
-use std::io::{BufRead, BufReader};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::Command,
+};
 
 use reqwest::Method;
 use serde_json::json;
@@ -11,11 +15,50 @@ fn a_full_disk_refuses_writes_shows_nothing_of_them_and_is_outlived() {
     let mut server = Server::start("[bots.a]");
     // The log is then a file, and fails with the rest.
     server.restart_with(|command| command);
+    outlives(server, |server, full| server.limit_files(full.then_some(1)));
+}
+
+#[test]
+fn a_failed_sync_is_met_like_a_full_disk() {
+    outlives(with_fallible_syncs(), fail_syncs);
+}
+
+/// The write has reached the file, so a boot may find it.
+#[test]
+fn a_write_whose_sync_failed_just_before_a_crash_takes_effect_once_when_repeated() {
+    let mut server = with_fallible_syncs();
+    server.ask("a", "Before");
+    let message = json!({"text": "Once", "thread": "new"});
+    fail_syncs(&server, true);
+    server.post_keyed(OPERATOR, "/v1/bots/a/messages", "again", &message).refused(503, "storage_failed");
+    server.restart();
+    server.post_keyed(OPERATOR, "/v1/bots/a/messages", "again", &message).ok();
+    assert_eq!(rows(&server, "roots"), 2);
+    server.assert_sound();
+}
+
+fn with_fallible_syncs() -> Server {
+    let mut server = Server::start("[bots.a]");
+    let [library, fault] = ["failing_sync.so", "fault"].map(|name| server.home.path().join(name));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/binary/operations/failing_sync.c");
+    let flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", source, "-o"];
+    assert!(Command::new("cc").args(flags).arg(&library).status().unwrap().success());
+    server.restart_with(|command| command.env("LD_PRELOAD", library).env("SYNC_FAULT", fault));
+    server
+}
+
+fn fail_syncs(server: &Server, fail: bool) {
+    let fault = server.home.path().join("fault");
+    if fail { fs::write(fault, "") } else { fs::remove_file(fault) }.unwrap();
+}
+
+/// `fail` turns the disk's fault on and off.
+fn outlives(mut server: Server, fail: impl Fn(&Server, bool)) {
     let (queued, seat) = (server.ask("a", "Before"), text(&open_room(&server)["token"]));
     let feed = BufReader::new(server.request(Method::GET, &seat, "/v1/feed").send().unwrap());
     let say = |words: &str| server.post(&seat, "/v1/room/say", json!({"text": words, "to": "room"}));
 
-    server.limit_files(Some(1));
+    fail(&server, true);
     say("Never stored").refused(503, "storage_failed");
     let message = json!({"text": "Never stored", "thread": "new"});
     server.post_keyed(OPERATOR, "/v1/bots/a/messages", "again", &message).refused(503, "storage_failed");
@@ -26,7 +69,7 @@ fn a_full_disk_refuses_writes_shows_nothing_of_them_and_is_outlived() {
     assert!(metric(&server, "ready") == 0.0 && metric(&server, "commit_failures_total") >= 3.0);
 
     // No request writes meanwhile, so the server finds the room by itself.
-    server.limit_files(None);
+    fail(&server, false);
     eventually(|| (server.get(OPERATOR, "/readyz").0 == 200).then_some(()));
     say("Stored at last").ok();
     let frames: Vec<_> = feed.lines().map(Result::unwrap).take_while(|line| !line.contains("Stored at last")).collect();
