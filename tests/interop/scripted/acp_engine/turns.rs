@@ -8,7 +8,7 @@ use super::agent::{Agent, await_card, decide, effects, work};
 use crate::support::{
     OPERATOR,
     checks::{assert_has, assert_says},
-    text,
+    eventually, text,
 };
 
 #[test]
@@ -92,8 +92,9 @@ fn a_line_goes_into_the_turn_only_if_the_agent_takes_it() {
         assert_eq!(server.ask("coder", "And the docs"), root);
         agent.release("go");
         server.await_end(&root);
-        let roots = server.get(OPERATOR, "/v1/roots").ok();
-        let roots = roots["roots"].as_array().unwrap();
+        // A line that no turn saw becomes a root in a commit of its own, just after this one's end.
+        let listed = || server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array().cloned();
+        let roots = eventually(|| listed().filter(|roots| roots.len() >= prompts));
         roots.iter().for_each(|root| drop(server.await_end(&text(&root["id"]))));
 
         assert_eq!((roots.len(), agent.prompts().len()), (prompts, prompts), "{steering:?}");
