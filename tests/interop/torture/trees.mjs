@@ -15,6 +15,8 @@ export class Trees {
   /** The outside world. @type {{what: string, effect: string, reported?: boolean}[]} */
   mails = [];
   begun = 0;
+  /** The ends that were answered only once a later turn had completed their assignment. */
+  overtaken = 0;
   outcomes = {};
 
   /** @param {import("./client.mjs").Client} client */
@@ -51,7 +53,10 @@ export class Trees {
       entry.turns.add(turn.id);
       const text = await (turn.bot === "lead" ? this.lead(turn) : this.scout(turn));
       const { status } = await this.client.inTurn(turn, "end", { kind: "completed", text });
-      if (status === "completed") entry.result = text;
+      if (status !== "completed") return;
+      // A repeat of `end` gives the status of now, which a later turn may have brought about.
+      if ([...entry.turns].at(-1) === turn.id) entry.result = text;
+      else this.overtaken++;
     });
   }
 
@@ -90,7 +95,9 @@ export class Trees {
       const record = records.get(id);
       if (!record) yield { check: "lost", what: `the assignment ${id}` };
       else if (record.executions < turns.size) yield { check: "lost", what: `a turn of ${id}` };
-      if (result && record?.result !== result) yield { check: "lost", what: `the result of ${id}` };
+      if (result && record?.result !== result) {
+        yield { check: "lost", what: `the result of ${id}: ${result}, found ${record?.result}` };
+      }
     }
     for (const { id, outcome, status } of records.values()) {
       this.outcomes[outcome] = (this.outcomes[outcome] ?? 0) + 1;
@@ -115,6 +122,11 @@ export class Trees {
   }
 
   figures() {
-    return { trees: this.roots.length, assignments: this.outcomes, mails: this.mails.length };
+    return {
+      trees: this.roots.length,
+      assignments: this.outcomes,
+      mails: this.mails.length,
+      overtaken: this.overtaken,
+    };
   }
 }
