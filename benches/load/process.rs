@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::client::Client;
 
-pub const OPERATOR: &str = "benchmark";
+pub const OPERATOR: &str = "the-operator-of-a-benchmark-on-loopback";
 
 #[derive(Clone, Copy)]
 pub struct Watched(pub u32);
