@@ -1,6 +1,10 @@
 //! `wardroom init` and `wardroom check`: writing a first configuration, and finding what would stop one.
 
-use std::{fs::File, io::Write, path::PathBuf};
+use std::{
+    fs::File,
+    io::{ErrorKind, Write},
+    path::PathBuf,
+};
 
 use anyhow::{anyhow, ensure};
 use futures_util::future::join;
@@ -27,9 +31,11 @@ pub struct ConfigFile {
 impl ConfigFile {
     pub fn init(self) -> anyhow::Result<()> {
         let path = self.config.display();
-        ensure!(!self.config.exists(), "{path} is already there; edit it, or name another file with --config");
         let written = File::create_new(&self.config).and_then(|mut file| file.write_all(TEMPLATE.as_bytes()));
-        written.map_err(|error| anyhow!("cannot create {path}: {error}"))?;
+        written.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => anyhow!("{path} is already there; edit it, or name another file with --config"),
+            _ => anyhow!("cannot create {path}: {error}"),
+        })?;
         print(format!("Wrote {path}. Edit it, then run `wardroom check` and `wardroom serve`."))
     }
 

@@ -104,7 +104,7 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
             .rposition(|entry| rebase && matches!(entry.event.change, UnitChange::MaintenanceBegan { .. }));
         for entry in &log.events[earlier.unwrap_or(0)..] {
             let part = entry.event.unit_id;
-            if unit.units.contains(&part) && !names.contains_key(&part) {
+            if part != id && !names.contains_key(&part) {
                 let record: UnitRecord = persist(&mut client, |client| client.get(&["units", &part.to_string()], &()))?;
                 names.insert(part, record.name.unwrap_or_default());
             }

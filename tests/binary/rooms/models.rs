@@ -8,9 +8,13 @@ use super::{
     *,
 };
 use crate::{
+    commands::printed,
     model_engine::mock::{Asked, Model, Say},
     operations::metric,
-    support::{checks::assert_has, eventually},
+    support::{
+        checks::{assert_has, assert_says},
+        eventually,
+    },
 };
 
 const GOAL: &str = "Picnic on Saturday at noon in Hyde Park, €90. Bring bread and cheese.";
@@ -234,5 +238,5 @@ fn only_rooms_can_give_their_bot_work() {
     server.ask("lead", "Look around");
     let listed = server.in_turn(&server.claim("lead"), "tools/list_bots", json!({})).ok();
     assert_eq!(listed["bots"], json!([]));
-    assert!(String::from_utf8(server.run(&["check"]).stdout).unwrap().contains("names 1 bot."));
+    assert_says(&printed(server.run(&["check"])), "names 1 bot.");
 }
