@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
-use wardroom_actors::runtime::Retention;
+use wardroom_runtime::runtime::Retention;
 use wardroom_schema::time::Period;
 
 use crate::server::Server;

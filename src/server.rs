@@ -14,16 +14,15 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
-use wardroom_actors::{
-    Fault,
+use wardroom_core::Fault;
+use wardroom_runtime::{
     access::{Secrets, SignInCodes},
-    journal::{Folder, Journal},
     room::Rooms,
     runtime::Runtime,
     unit::Units,
-    world::World,
 };
 use wardroom_schema::{TokenId, token::SignInLink};
+use wardroom_store::{Folder, Journal};
 
 use crate::{
     config::{Config, ConfigError, Source, secret},
@@ -134,7 +133,7 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
     let listening_url = url_of(&listener)?;
 
     System::new().block_on(async {
-        let world = World::real();
+        let world = wardroom_runtime::system_world();
         let fresh = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
         let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, fresh), Ok)?;
         let secrets = Secrets { operator, turn_key: folder.secret("turn.key", fresh)? };

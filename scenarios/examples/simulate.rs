@@ -39,7 +39,7 @@ fn main() -> ExitCode {
 
 /// What the seeds reached, and how many failed.
 fn run_all(
-    run: fn(u64) -> wardroom_actors::Result<Run>,
+    run: fn(u64) -> wardroom_core::Result<Run>,
     seeds: impl Iterator<Item = u64>,
     with_log: bool,
 ) -> (Tally, u64) {

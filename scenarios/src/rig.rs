@@ -11,15 +11,14 @@ use std::{
 use actix::{Arbiter, System, SystemRunner};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tokio::time::Instant;
-use wardroom_actors::{
-    Result,
-    access::Secrets,
-    journal::{Journal, Log, Memory, Store, Writer},
+use wardroom_core::{
+    Log, Result,
     policy::Policy,
-    runtime::Runtime,
     world::{Source, World},
 };
+use wardroom_runtime::{access::Secrets, runtime::Runtime};
 use wardroom_schema::{ShipmentId, Timestamp, chain::Link};
+use wardroom_store::{Journal, Memory, Store, Writer};
 
 /// Where virtual time begins: 2030-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp(1_893_456_000_000);

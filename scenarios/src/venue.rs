@@ -5,16 +5,15 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use wardroom_actors::{
-    Fault, Result,
+use wardroom_core::{Fault, History, Result};
+use wardroom_runtime::{
     access::Caller,
     feed::Connection,
-    journal::Store,
     room::{Room, Rooms, Viewer},
     runtime::Runtime,
-    shell::History,
 };
 use wardroom_schema::{BotId, DeviceId, Refusal, RoomId, SeatId, room::RoomLogQuery};
+use wardroom_store::Store;
 
 pub struct Venue {
     pub rooms: Arc<Rooms>,
@@ -45,7 +44,7 @@ fn body<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
 }
 
 pub fn history(store: &Store, room: RoomId) -> Result<History<Room>> {
-    History::stored(store, room)
+    wardroom_runtime::shell::read_history(store, room)
 }
 
 /// How many events a room has.

@@ -7,10 +7,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use reqwest::StatusCode;
-use wardroom_actors::{
-    root::{Raised, Tree},
-    shell::Fold,
-};
+use wardroom_core::Fold;
 use wardroom_schema::{
     AssignmentId, CardId, Text, Timestamp,
     chain::Logged,
@@ -18,6 +15,7 @@ use wardroom_schema::{
         Accepted, Card, CardKind, CardState, Change, Delivery, Event, Message, Record, Status, TreeView, WaitKind,
     },
 };
+use wardroom_tree::{Raised, Tree};
 
 use super::{
     cards,

@@ -3,10 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wardroom_actors::{
-    journal::{Restoring, back_up},
-    world::World,
-};
+use wardroom_store::{Restoring, back_up};
 
 use super::{
     Data, progress,
@@ -29,13 +26,14 @@ fn copying<T>(copy: impl FnOnce() -> T) -> T {
 
 impl Backup {
     pub fn take(self) -> anyhow::Result<()> {
-        copying(|| back_up(&self.data.data, &self.file, World::real().now()))?;
+        copying(|| back_up(&self.data.data, &self.file, wardroom_runtime::system_world().now()))?;
         screen::print(format!("Wrote {}. It holds private lines and rooms' keys.", self.file.display()))
     }
 
     pub fn restore(self) -> anyhow::Result<()> {
         let (file, data) = (self.file.display(), self.data.data.display());
-        let restoring = copying(|| Restoring::begin(&self.file, &self.data.data, World::real().now()))?;
+        let restoring =
+            copying(|| Restoring::begin(&self.file, &self.data.data, wardroom_runtime::system_world().now()))?;
         let report = verify::check(&restoring.store())?;
         ensure!(
             report.problems.is_empty(),

@@ -1,10 +1,10 @@
 //! A tree as it stands, drawn for a person.
 
-use wardroom_actors::root::{Raised, Tree};
 use wardroom_schema::{
     AssignmentId, CardId,
     runtime::{Outcome, Record, WaitKind},
 };
+use wardroom_tree::{Raised, Tree};
 
 use super::screen::{self, count, excerpt, span};
 

@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use serde::Serialize;
-use wardroom_actors::{
-    room,
-    shell::{Fold, History},
-};
+use wardroom_core::{Fold, History};
+use wardroom_runtime::room;
 use wardroom_scenarios::story;
 use wardroom_schema::{SeatId, Timestamp, chain::Logged};
 

@@ -4,7 +4,6 @@ use std::{thread, time::Duration};
 
 use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
-use wardroom_actors::world::World;
 
 use super::{
     client::{Client, Failure},
@@ -39,7 +38,7 @@ pub struct Keyed<'a, B> {
 
 impl<'a, B: Serialize> Keyed<'a, B> {
     pub fn new(path: &'a [&'a str], body: &'a B) -> Self {
-        Self { path, body, key: World::real().id().to_string() }
+        Self { path, body, key: wardroom_runtime::system_world().id().to_string() }
     }
 
     pub fn try_once<T: DeserializeOwned>(&self, client: &Client) -> Result<T, Failure> {

@@ -1,7 +1,10 @@
 //! A room's events and state in plain words.
 
 use serde::Serialize;
-use wardroom_actors::room::{self, Room, Viewer};
+use wardroom_runtime::{
+    room,
+    room::{Room, Viewer},
+};
 use wardroom_schema::{
     SeatId,
     chain::Logged,

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{anyhow, ensure};
 use futures_util::future::join;
-use wardroom_actors::policy::ROOM_BOT;
+use wardroom_core::policy::ROOM_BOT;
 
 use super::{
     progress,

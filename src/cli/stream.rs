@@ -3,18 +3,14 @@
 use std::{fmt, path::Path, str::FromStr};
 
 use anyhow::{anyhow, bail, ensure};
-use wardroom_actors::{
-    journal::{Log, Store},
-    room::Room,
-    root::Tree,
-    saved,
-    shell::Fold,
-    unit::Shipment,
-};
+use wardroom_core::{Fold, Log};
+use wardroom_runtime::{room::Room, unit::Shipment};
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
     chain::{Digest, ExportLine, Head, Link},
 };
+use wardroom_store::Store;
+use wardroom_tree::Tree;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StreamId {
@@ -110,7 +106,7 @@ impl Stream {
 
     pub fn exported(path: &Path) -> anyhow::Result<Self> {
         let file = path.display();
-        let text = saved::read(path).map_err(|error| anyhow!("{file}: {error}"))?;
+        let text = wardroom_runtime::files::read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let (mut read, mut last) = (None, 0);
         for (line, number) in lines {

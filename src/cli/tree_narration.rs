@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
-use wardroom_actors::root::{Tree, text::waking::awaited};
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, Text, Timestamp,
     chain::Logged,
@@ -13,6 +12,7 @@ use wardroom_schema::{
         Reconciled, Requester, Speaker, TurnKind, WaitKind, WaitState, Witness, Work,
     },
 };
+use wardroom_tree::{Tree, text::waking::awaited};
 
 use super::{
     outline::{name, outline, wait},

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::json;
-use wardroom_actors::unit::{self, Shipment};
+use wardroom_runtime::{unit, unit::Shipment};
 use wardroom_schema::{
     chain::Logged,
     unit::{UnitChange, UnitEvent, UnitRecord},

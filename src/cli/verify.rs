@@ -1,10 +1,8 @@
 //! `wardroom verify`: checking a data folder against itself.
 
 use anyhow::ensure;
-use wardroom_actors::{
-    journal::Store,
-    verify::{Report, verify_watched},
-};
+use wardroom_runtime::verify::{Report, verify_watched};
+use wardroom_store::Store;
 
 use super::{
     Data, foreign, progress,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wardroom_actors::policy::{Bot, Engine, Mistake};
+use wardroom_core::policy::{Bot, Engine, Mistake};
 use wardroom_schema::runtime::Level;
 
 use super::Config;

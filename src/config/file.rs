@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
-use wardroom_actors::{policy::Mistake, saved};
+use wardroom_core::{policy::Mistake, text::text_file};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {why}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -19,7 +19,7 @@ pub fn read(path: &Path, largest: u64) -> Result<String, ConfigError> {
     if path.metadata().is_ok_and(|file| file.len() > largest) {
         return Err(unreadable(format!("such a file is at most {largest} bytes")));
     }
-    saved::read(path).map_err(|error| unreadable(error.to_string()))
+    wardroom_runtime::files::read_text(path).map_err(|error| unreadable(error.to_string()))
 }
 
 pub struct File<'a> {
@@ -34,14 +34,14 @@ impl<'a> File<'a> {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(self.text).map_err(|cause| match cause.span() {
-            Some(span) => self.error(Some(span.start), saved::explain(cause.message(), self.text, span.start)),
+            Some(span) => self.error(Some(span.start), text_file::explain(cause.message(), self.text, span.start)),
             None => self.error(None, cause.message().into()),
         })
     }
 
     /// `at` is an offset in the text.
     pub fn error(&self, at: Option<usize>, why: String) -> ConfigError {
-        let line = at.map(|at| saved::line_at(self.text, at));
+        let line = at.map(|at| text_file::line_at(self.text, at));
         ConfigError { path: self.path.into(), line, why }
     }
 

@@ -1,7 +1,7 @@
 //! The checks that several tables share.
 
 use reqwest::Url;
-use wardroom_actors::policy::Mistake;
+use wardroom_core::policy::Mistake;
 
 /// A key of some table, and what is wrong with it.
 pub(super) struct Flaw(pub &'static str, pub String);

@@ -1,7 +1,7 @@
 //! `[forges.NAME]` and `[watches.NAME]`.
 
 use serde::Deserialize;
-use wardroom_actors::policy::{Mistake, Setup, is_plain_name, is_repo_name};
+use wardroom_core::policy::{Mistake, Setup, is_plain_name, is_repo_name};
 use wardroom_schema::{Person, Text};
 
 use super::{

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use reqwest::header::HeaderName;
 use serde::Deserialize;
-use wardroom_actors::policy::Mistake;
+use wardroom_core::policy::Mistake;
 use wardroom_schema::time::Period;
 
 use super::{

@@ -18,10 +18,7 @@ use std::{
 pub use file::ConfigError;
 use file::{File, read};
 use serde::Deserialize;
-use wardroom_actors::{
-    policy::{Bot, Limits, Mistake, Policy, Resource, RoomSettings, ShipSettings},
-    schedule::Routine,
-};
+use wardroom_core::policy::{Bot, Limits, Mistake, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine};
 use wardroom_schema::{BotId, Text};
 
 pub const DEFAULT_PATH: &str = "wardroom.toml";
@@ -257,7 +254,7 @@ mod tests {
     fn a_file_saved_on_windows_reads_the_same() {
         let text = "[bots.a]\ninstructions = \"\"\"\none\ntwo\"\"\"\nfolder = \"work\"\n";
         let read = |text: &str| {
-            let text = wardroom_actors::saved::text(text.as_bytes()).unwrap();
+            let text = wardroom_core::text::text_file::text(text.as_bytes()).unwrap();
             parse(Path::new("/etc/wardroom/w.toml"), &text).unwrap().policy
         };
         assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), read(text));

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use wardroom_actors::policy::{Bot, Capabilities, Engine, Mistake};
+use wardroom_core::policy::{Bot, Capabilities, Engine, Mistake};
 use wardroom_schema::{Text, time::Period};
 
 use super::{

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use wardroom_actors::{policy::is_plain_name, room::check_pack, saved};
+use wardroom_core::policy::is_plain_name;
+use wardroom_runtime::room::check_pack;
 use wardroom_schema::{Text, room::Pack};
 
 use super::{ConfigError, File, read};
@@ -21,7 +22,7 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
             |error| ConfigError { path: folder.clone(), line: None, why: format!("cannot be read: {error}") };
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
-            if saved::is_toml(&path) {
+            if wardroom_runtime::files::is_toml(&path) {
                 packs.push(parse(&path, &read(&path, LARGEST_PACK)?)?);
             }
         }

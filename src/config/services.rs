@@ -1,6 +1,6 @@
 //! The outside services that `[rooms]` names.
 
-use wardroom_actors::policy::{Mistake, SearchSettings};
+use wardroom_core::policy::{Mistake, SearchSettings};
 use wardroom_schema::room::SearchProvider;
 
 use super::{

@@ -1,7 +1,7 @@
 //! `[webhooks.NAME]` and `[notify]`.
 
 use serde::Deserialize;
-use wardroom_actors::{policy::Mistake, schedule::check_trigger};
+use wardroom_core::policy::{Mistake, schedule::check_trigger};
 use wardroom_schema::{BotId, Person};
 
 use super::{

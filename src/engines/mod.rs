@@ -14,7 +14,9 @@ use futures_util::FutureExt;
 pub use running::Running;
 use secrets::Secrets;
 use tokio::{sync::oneshot, task::JoinSet};
-use wardroom_actors::{Fault, access::Caller, policy::Engine, runtime::LONGEST_WAIT, supervisor::RETRY};
+use wardroom_admission::RETRY;
+use wardroom_core::{Fault, policy::Engine};
+use wardroom_runtime::{access::Caller, runtime::LONGEST_WAIT};
 use wardroom_schema::runtime::{Claim, End, Ending};
 
 use crate::{server::Server, timeout::timeout};

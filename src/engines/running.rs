@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use wardroom_actors::{
-    Fault, Result,
+use wardroom_admission::RETRY;
+use wardroom_core::{Fault, Result, policy::Bot};
+use wardroom_runtime::{
     access::{Caller, Once},
-    policy::Bot,
     runtime::{Checkpoint, LONGEST_WAIT, Runtime},
-    supervisor::RETRY,
 };
 use wardroom_schema::{
     AssignmentId, EffectId, Refusal,

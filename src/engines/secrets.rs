@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use serde_json::Value;
-use wardroom_actors::root::text::{LONGEST_NOTE, cut};
+use wardroom_core::text::{LONGEST_NOTE, cut};
 
 /// A shorter value is a switch such as `1` or `false`, and blanking it would garble everything.
 const SHORTEST_SECRET: usize = 6;

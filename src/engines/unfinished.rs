@@ -1,6 +1,6 @@
 //! Telling a model or an agent that its answer was cut, or that a request which it remembers was ended before it was done.
 
-use wardroom_actors::{Fault, Result};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{AssignmentId, runtime::Outcome};
 
 use super::Running;

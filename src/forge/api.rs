@@ -9,7 +9,7 @@ use std::{
 use futures_util::TryStreamExt;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, header::HeaderMap};
 use serde_json::Value;
-use wardroom_actors::unit::{Found, Trouble, Written};
+use wardroom_runtime::unit::{Found, Trouble, Written};
 use wardroom_schema::chain::Digest;
 
 use super::{Reach, dialect::Dialect};

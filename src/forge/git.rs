@@ -11,10 +11,8 @@ use std::{
 };
 
 use tokio::{process::Command, sync::Mutex};
-use wardroom_actors::{
-    saved,
-    unit::{Found, Trouble, Written},
-};
+use wardroom_core::text::text_file;
+use wardroom_runtime::unit::{Found, Trouble, Written};
 use wardroom_schema::Text;
 
 use super::{Reach, tethered};
@@ -217,7 +215,7 @@ impl Mirror {
         }
         let ran = self.git().attempt(&["cat-file", "blob", &object]).await?;
         let bytes = ran.ok.then_some(ran.out).ok_or_else(|| Trouble::Missing(format!("{path} is no file")))?;
-        saved::text(&bytes).map_err(|error| Trouble::Lasting(format!("{path} {error}")))
+        text_file::text(&bytes).map_err(|error| Trouble::Lasting(format!("{path} {error}")))
     }
 
     pub(super) async fn push(&self, reach: &Reach<'_>, branch: &str, from: Option<&str>, to: &str) -> Written {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use wardroom_actors::unit::{Found, Trouble};
+use wardroom_runtime::unit::{Found, Trouble};
 use wardroom_schema::chain::Digest;
 
 use super::git::{Git, Mirror};

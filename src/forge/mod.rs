@@ -17,10 +17,8 @@ use std::{
 use api::Api;
 use git::Mirror;
 use tokio::sync::watch;
-use wardroom_actors::{
-    policy::Setup,
-    unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written},
-};
+use wardroom_core::policy::Setup;
+use wardroom_runtime::unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written};
 use wardroom_schema::{
     Text,
     unit::{Check, ForgeCall, Repo},

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use wardroom_actors::{
-    root::text::{LONGEST_NOTE, cut},
-    unit::{ChangeRequests, Found, MergeBlock, Pull, PullState, Trouble, Written},
-};
+use wardroom_core::text::{LONGEST_NOTE, cut};
+use wardroom_runtime::unit::{ChangeRequests, Found, MergeBlock, Pull, PullState, Trouble, Written};
 use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, PullLink, Severity},

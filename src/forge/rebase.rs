@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wardroom_actors::unit::{Found, Rebased, Trouble};
+use wardroom_runtime::unit::{Found, Rebased, Trouble};
 
 use super::{
     git::{Git, Mirror},

@@ -8,7 +8,7 @@ use std::{
 };
 
 use tokio::io::AsyncReadExt;
-use wardroom_actors::unit::{Collected, Found, Trouble};
+use wardroom_runtime::unit::{Collected, Found, Trouble};
 
 use super::git::{Git, IDENTITY, Mirror, is_commit, keeper};
 use crate::engines::process::Process;

@@ -3,10 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
-use wardroom_actors::{
-    Fault, Result,
-    feed::{Chat, Resumed},
-};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::feed::{Chat, Resumed};
 use wardroom_schema::{BotId, Refusal, Text, chain::Digest};
 
 use super::{

@@ -9,7 +9,7 @@ use actix_web::{
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
-use wardroom_actors::Fault;
+use wardroom_core::Fault;
 use wardroom_schema::Refusal;
 
 use super::{problem::Problem, shedding::Load};

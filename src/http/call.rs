@@ -10,8 +10,8 @@ use actix_web::{
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wardroom_actors::{
-    Fault,
+use wardroom_core::Fault;
+use wardroom_runtime::{
     access::{Caller, Once},
     runtime::Runtime,
 };

@@ -8,7 +8,8 @@ use actix_web::{
 use bytes::Bytes;
 use futures_util::stream;
 use serde_json::json;
-use wardroom_actors::{Fault, metrics, room::export::File, runtime::Export};
+use wardroom_core::Fault;
+use wardroom_runtime::{metrics, room::export::File, runtime::Export};
 
 use super::{
     openapi::{Content, Schemas},

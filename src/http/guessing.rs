@@ -15,7 +15,7 @@ use actix_web::{
     http::{ConnectionType, StatusCode},
     middleware::Next,
 };
-use wardroom_actors::access::Pace;
+use wardroom_runtime::access::Pace;
 
 use super::problem::Problem;
 

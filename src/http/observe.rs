@@ -10,7 +10,8 @@ use actix_web::{
     },
 };
 use tracing::Instrument;
-use wardroom_actors::{metrics::METRICS, world::World};
+use wardroom_core::world::World;
+use wardroom_runtime::metrics::METRICS;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const LONGEST_ID: usize = 64;

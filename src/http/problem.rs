@@ -6,7 +6,7 @@ use actix_web::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use wardroom_actors::Fault;
+use wardroom_core::Fault;
 use wardroom_schema::{Refusal, UnitId};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";

@@ -8,7 +8,7 @@ use std::{
 
 use actix_web::{HttpRequest, http::Method};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wardroom_actors::Fault;
+use wardroom_core::Fault;
 
 use super::call::bearer;
 

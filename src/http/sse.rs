@@ -6,9 +6,10 @@ use actix_web::{HttpResponse, http::header};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use wardroom_actors::{
-    Result,
-    feed::{self, Chat, Connection, Run, TreeFeed},
+use wardroom_core::Result;
+use wardroom_runtime::{
+    feed,
+    feed::{Chat, Connection, Run, TreeFeed},
     metrics::METRICS,
 };
 use wardroom_schema::{Refusal, room::RoomState};

@@ -7,15 +7,16 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::anyhow;
 use reqwest::{Client, Url, header, redirect};
 pub use signer::Signer;
-use wardroom_actors::{
+use wardroom_core::write::Write;
+use wardroom_runtime::{
     access::Caller,
-    journal::{Append, Write},
     runtime::{LONGEST_WAIT, Runtime},
 };
 use wardroom_schema::{
     chain::Digest,
     notice::{NoticeQuery, NumberedNotice},
 };
+use wardroom_store::Append;
 
 use crate::{config::triggers::Notify, net::is_loopback, server::Server};
 

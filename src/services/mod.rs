@@ -14,7 +14,7 @@ mod transcribe;
 mod upload;
 
 pub use upload::{Unfit, Upload};
-use wardroom_actors::room::{Picture, Searched};
+use wardroom_runtime::room::{Picture, Searched};
 use wardroom_schema::Text;
 
 #[derive(Default)]

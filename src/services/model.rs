@@ -2,7 +2,7 @@
 
 use reqwest::RequestBuilder;
 use serde_json::Value;
-use wardroom_actors::metrics::METRICS;
+use wardroom_runtime::metrics::METRICS;
 use wardroom_schema::Text;
 
 use super::{

@@ -5,10 +5,10 @@ use std::{
     time::Duration,
 };
 
+use wardroom_core::policy::Policy;
 use wardroom_schema::{TokenId, TurnId, runtime::CutCause};
 
-use super::{Action, board::RETRY};
-use crate::policy::Policy;
+use super::{Action, state::RETRY};
 
 struct Lease {
     worker: Option<TokenId>,

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
+use wardroom_core::policy::Bot;
 use wardroom_schema::{AssignmentId, RootId, ThreadId, Timestamp, chain::Digest};
-
-use crate::{policy::Bot, root::Facts};
+use wardroom_tree::Facts;
 
 #[derive(Default)]
 pub struct Matching {

@@ -5,10 +5,15 @@ use std::{
     time::Duration,
 };
 
+use wardroom_core::{
+    index::OpenWait,
+    policy::{Bot, Policy},
+};
 use wardroom_schema::{
     AssignmentId, BotId, RootId, Text, ThreadId, Timestamp, TurnId, WaitId,
     runtime::{BotLoad, CutCause, WaitKind},
 };
+use wardroom_tree::{Facts, News, Presence, Stage, Standing};
 
 use super::{
     admission::{Admission, Ticket},
@@ -16,11 +21,6 @@ use super::{
     leases::Leases,
     matching::Matching,
     threads::Threads,
-};
-use crate::{
-    journal::OpenWait,
-    policy::{Bot, Policy},
-    root::{Facts, News, Presence, Stage, Standing},
 };
 
 /// How long before something that could not be committed is tried again.

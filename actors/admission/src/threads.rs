@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use ulid::Ulid;
 use wardroom_schema::{AssignmentId, RootId, ThreadId, Timestamp};
-
-use crate::root::Facts;
+use wardroom_tree::Facts;
 
 const FIRST: AssignmentId = AssignmentId { root: RootId(Ulid(0)), n: 0 };
 const LAST: AssignmentId = AssignmentId { root: RootId(Ulid(u128::MAX)), n: u32::MAX };

@@ -1,3 +1,5 @@
+//! The error of every command.
+
 use wardroom_schema::Refusal;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
@@ -34,23 +36,7 @@ impl Fault {
     }
 
     /// For `or_else` in work that spans streams, so that a damaged one gives nothing and the rest go on.
-    pub(crate) fn skip_damaged<T: Default>(self) -> Result<T> {
+    pub fn skip_damaged<T: Default>(self) -> Result<T> {
         if matches!(self, Self::Damaged { .. }) { Ok(T::default()) } else { Err(self) }
-    }
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
-        // Trying again does not help with what is stored wrongly.
-        let is_unreadable = error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt)
-            || matches!(
-                error,
-                FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
-            );
-        if is_unreadable {
-            return Self::Damaged { stream: "the database".into(), why: format!("a row cannot be read: {error}") };
-        }
-        Self::Storage(error.to_string())
     }
 }

@@ -1,11 +1,7 @@
-//! What every kind of stream shares: a fold, a draft to decide on, and the actor that makes a draft durable.
+//! What every kind of stream shares: a fold of its events, its history, and a draft on which a command decides.
 
-mod actor;
-mod registry;
+use std::{fmt::Display, hash::Hash, ops::Deref};
 
-use std::{fmt::Display, hash::Hash, ops::Deref, time::Duration};
-
-pub use registry::Registry;
 use serde::{Serialize, de::DeserializeOwned};
 use wardroom_schema::{
     Timestamp,
@@ -14,8 +10,9 @@ use wardroom_schema::{
 };
 
 use crate::{
-    Fault, Result,
-    journal::{Log, Row, Store, Table, Write, check_chain},
+    Fault, Log, Result, check_chain,
+    index::{Row, Table},
+    write::Write,
 };
 
 /// State that is nothing but its events, applied in order.
@@ -31,23 +28,13 @@ pub trait Fold: Sized + Unpin + Send + 'static {
     /// The tables that hold its `rows`.
     const TABLES: &'static [&'static Table];
 
-    /// How long its actor stays up after a command, since waking costs a reading of the whole stream.
-    const LINGER: Duration = Duration::from_millis(250);
-    /// actix does not bound a mailbox, so commands past this many for one stream are shed.
-    const MOST_WAITING: usize = 4096;
-
     /// The state to which a stream's first event is then applied, or `None` if no stream begins so.
     fn before(id: Self::Id, first: &Self::Event) -> Option<Self>;
 
     /// Checks no rule and reads no configuration, so that old history replays after either changes.
     fn apply(&mut self, logged: &Logged<Self::Event>);
 
-    /// Reads what the stream keeps outside its log, when its actor wakes. A replay goes without.
-    fn attach(&mut self, _: &Store) -> Result<()> {
-        Ok(())
-    }
-
-    /// Keeps what `attach` read in step with a write.
+    /// Keeps what the stream holds outside its log, such as a room's vaults, in step with a write.
     fn absorb(&mut self, _: &Write) {}
 
     /// The index rows that these events, already applied, may have changed.
@@ -93,13 +80,8 @@ impl<S: Fold> History<S> {
         Self::decode_all(id, links)
     }
 
-    pub fn stored(store: &Store, id: S::Id) -> Result<Self> {
-        let stream = id.to_string();
-        store.unless_damaged(&stream, || Self::decode_all(id, &store.links(S::LOG, &stream, 0, u32::MAX)?))
-    }
-
     /// `links` are a whole chain that has been checked.
-    fn decode_all(id: S::Id, links: &[Link]) -> Result<Self> {
+    pub fn decode_all(id: S::Id, links: &[Link]) -> Result<Self> {
         let last = links.last().ok_or(Fault::not_found(S::WHAT))?;
         let mut events = Vec::with_capacity(links.len());
         for link in links {
@@ -170,6 +152,11 @@ impl<'a, S: Fold> Draft<'a, S> {
 
     pub fn emitted(&self) -> &[Logged<S::Event>] {
         &self.events
+    }
+
+    /// The events and the writes, to be committed together.
+    pub fn finish(self) -> (Vec<Logged<S::Event>>, Vec<Write>) {
+        (self.events, self.writes)
     }
 }
 

@@ -1,8 +1,47 @@
 //! Index rows. A fold says what its rows hold; the writer stores them and `verify` compares them.
 
-use std::sync::OnceLock;
+use wardroom_schema::{BotId, Timestamp, WaitId};
 
-pub use rusqlite::types::Value as Cell;
+/// One column's value in an index row.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cell {
+    Null,
+    Integer(i64),
+    Text(String),
+    /// No fold gives one of these last two, but a damaged row may hold one.
+    Real(f64),
+    Blob(Vec<u8>),
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<i64> for Cell {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<u32> for Cell {
+    fn from(number: u32) -> Self {
+        Self::Integer(number.into())
+    }
+}
+
+impl From<bool> for Cell {
+    fn from(flag: bool) -> Self {
+        Self::Integer(flag.into())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
 
 /// An index table, keyed by `(stream, n)`.
 #[derive(Debug)]
@@ -10,31 +49,16 @@ pub struct Table {
     pub name: &'static str,
     /// The columns that never change. An update leaves them, and the indexes on them, alone.
     fixed: &'static [&'static str],
-    changing: &'static [&'static str],
-    upsert: OnceLock<String>,
+    pub changing: &'static [&'static str],
 }
 
 impl Table {
     pub const fn new(name: &'static str, fixed: &'static [&'static str], changing: &'static [&'static str]) -> Self {
-        Self { name, fixed, changing, upsert: OnceLock::new() }
+        Self { name, fixed, changing }
     }
 
     pub fn columns(&self) -> Vec<&'static str> {
         [self.fixed, self.changing].concat()
-    }
-
-    pub(super) fn upsert(&self) -> &str {
-        self.upsert.get_or_init(|| {
-            let columns = self.columns();
-            let updates: Vec<_> = self.changing.iter().map(|column| format!("{column} = excluded.{column}")).collect();
-            let action =
-                if updates.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {}", updates.join(", ")) };
-            let (name, places) = (self.name, ", ?".repeat(columns.len()));
-            format!(
-                "INSERT INTO {name} (stream, n, {}) VALUES (?, ?{places}) ON CONFLICT DO {action}",
-                columns.join(", ")
-            )
-        })
     }
 }
 
@@ -69,4 +93,11 @@ pub mod tables {
         Table::new("waits", &["person", "outsider", "thread_id", "signal", "idle"], &["deadline"]);
     pub static HELD_ROOTS: Table = Table::new("held_roots", &[], &["taken_at"]);
     pub static INBOX: Table = Table::new("inbox", &["person", "outsider"], &[]);
+}
+
+/// A row of `waits`: what the supervisor must know of a wait that is open.
+pub struct OpenWait {
+    pub id: WaitId,
+    pub idle: Option<BotId>,
+    pub deadline: Timestamp,
 }

@@ -2,12 +2,10 @@
 
 use ulid::Ulid;
 use wardroom_schema::{
-    AssignmentId, BotId, RoomId, ThreadId,
+    AssignmentId, BotId, Person, RoomId, ThreadId,
     chain::Digest,
     runtime::{Assignee, Origin, ThreadKind},
 };
-
-use crate::journal::ThreadFacts;
 
 /// `millis` leads the id, so that the index keeps a tree's threads on the same few pages. Without it the id is all
 /// hash, as it must be where names decide it, since callers choose some of them.
@@ -40,6 +38,18 @@ pub fn in_room(bot: &BotId, room: RoomId, origin: &Origin) -> Assignee {
 
 pub fn opened_by(bot: &BotId, first: AssignmentId) -> Assignee {
     derive(bot, ThreadKind::New, Some(first.root.0.timestamp_ms()), &[&first.to_string()])
+}
+
+/// What a thread's first assignment fixed about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ThreadFacts {
+    pub id: ThreadId,
+    pub bot: BotId,
+    pub kind: ThreadKind,
+    pub person: Person,
+    pub outsider: String,
+    /// The bot that opened it, if one did.
+    pub opener: Option<BotId>,
 }
 
 impl ThreadFacts {

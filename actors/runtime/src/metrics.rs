@@ -2,15 +2,15 @@
 
 use std::sync::{LazyLock, Mutex};
 
+pub use prometheus::TEXT_FORMAT as MEDIA_TYPE;
 use prometheus::{
     CounterVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder, core::Collector, exponential_buckets,
 };
+use wardroom_core::{Fault, Result, lock};
 use wardroom_schema::{Text, runtime::Usage};
 
-use crate::{Fault, Result, lock, runtime::Runtime};
-
-pub use prometheus::TEXT_FORMAT as MEDIA_TYPE;
+use crate::runtime::Runtime;
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are well formed"));
 
@@ -20,10 +20,6 @@ pub struct Metrics {
     pub responses: IntCounterVec,
     pub feeds: IntGauge,
     pub(crate) admission_wait: Histogram,
-    pub(crate) commit_seconds: Histogram,
-    pub(crate) commit_appends: Histogram,
-    pub(crate) commit_failures: IntCounter,
-    pub(crate) appends_queued: IntGauge,
     model_calls: IntCounter,
     model_tokens: IntCounterVec,
     model_cost: CounterVec,
@@ -43,6 +39,7 @@ fn listed<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheu
 impl Metrics {
     fn new() -> prometheus::Result<Self> {
         let registry = Registry::new_custom(Some("wardroom".into()), None)?;
+        wardroom_store::register_metrics(&registry)?;
         let counter = |name, help| listed(&registry, IntCounter::new(name, help));
         let counters = |name, help, by| listed(&registry, IntCounterVec::new(Opts::new(name, help), &[by]));
         let gauge = |name, help| listed(&registry, IntGauge::new(name, help));
@@ -56,10 +53,6 @@ impl Metrics {
             responses: counters("http_responses_total", "Answers to API requests", "status")?,
             feeds: gauge("feeds", "Open event streams")?,
             admission_wait: histogram("admission_wait_seconds", "From ready to a turn's start", (0.001, 4.0, 13))?,
-            commit_seconds: histogram("commit_seconds", "A transaction, with its sync", (0.000_125, 2.0, 16))?,
-            commit_appends: histogram("commit_batch_size", "Appends in one transaction", (1.0, 2.0, 11))?,
-            commit_failures: counter("commit_failures_total", "Transactions that the disk failed")?,
-            appends_queued: gauge("appends_queued", "Appends that were left waiting when the last transaction began")?,
             model_calls: counter("model_calls_total", "Requests to models")?,
             model_tokens: counters("model_tokens_total", "Tokens that models read and wrote", "direction")?,
             model_cost: listed(&registry, CounterVec::new(cost, &["currency"]))?,

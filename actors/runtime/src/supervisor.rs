@@ -8,18 +8,15 @@ use std::{
 
 use actix::{Actor, AsyncContext, Context, SpawnHandle, StreamHandler};
 use tokio::sync::{Notify, oneshot};
+use wardroom_admission::{Action, Board, ClaimId};
+use wardroom_core::{Result, lock, policy::Policy, world::World};
 use wardroom_schema::{AssignmentId, Person, RootId, TokenId, runtime::Origin};
+use wardroom_tree::News;
 
-use super::{Action, Board, claims::ClaimId};
 use crate::{
-    Result,
     access::Once,
-    lock,
     notifier::Notifier,
-    policy::Policy,
-    root::News,
     runtime::{Handover, Runtime},
-    world::World,
 };
 
 /// What a long poll waits on.

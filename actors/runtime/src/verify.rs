@@ -5,16 +5,12 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
+use wardroom_core::{Fault, Fold, History, Log, Result};
 use wardroom_schema::chain::{Digest, Logged};
+use wardroom_store::Store;
+use wardroom_tree::{Tree, invariants};
 
-use crate::{
-    Fault, Result,
-    journal::{Log, Store},
-    room::{self, Room},
-    root::{Tree, invariants},
-    shell::{Fold, History},
-    unit::{self, Shipment},
-};
+use crate::{room, room::Room, unit, unit::Shipment};
 
 const PAGE: u32 = 1000;
 
@@ -130,7 +126,7 @@ fn refold<S: Fold>(
     rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
     let stream = id.to_string();
-    let history = History::<S>::stored(store, id)?;
+    let history = crate::shell::read_history::<S>(store, id)?;
     report.events += history.events.len() as u64;
     let mut given = Vec::new();
     let note =

@@ -1,10 +1,10 @@
 //! Reading tokens and kept answers.
 
 use rusqlite::params;
+use wardroom_core::{Result, write::KEY_LIFETIME};
 use wardroom_schema::{Timestamp, TokenId, chain::Digest, token::Token};
 
 use super::{Store, parsed, unreadable};
-use crate::{Result, access::KEY_LIFETIME};
 
 /// One part of the first answer to a request that carried an idempotency key.
 pub struct KeptAnswer {
@@ -67,7 +67,7 @@ impl Store {
     }
 
     /// The tokens that the operator issued, as against those of rooms.
-    pub(crate) fn issued_token_rows(&self) -> Result<Vec<TokenRow>> {
+    pub fn issued_token_rows(&self) -> Result<Vec<TokenRow>> {
         self.all(&format!("{SELECT_TOKENS} WHERE room_id IS NULL ORDER BY id"), [], token_row)
     }
 

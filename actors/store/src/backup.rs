@@ -7,13 +7,13 @@ use std::{
 
 use rusqlite::Connection;
 use tempfile::NamedTempFile;
+use wardroom_core::Result;
 use wardroom_schema::Timestamp;
 
 use super::{
     Folder, OpenError, Store,
     folder::{self, DATABASE, LOCK},
 };
-use crate::Result;
 
 /// A marked copy of one snapshot of `source`, which is removed if it is dropped.
 fn copy(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, OpenError> {

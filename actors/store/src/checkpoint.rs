@@ -120,7 +120,7 @@ mod tests {
     use wardroom_schema::RootId;
 
     use super::*;
-    use crate::journal::{Folder, Journal, Write};
+    use crate::{Folder, Journal, Write};
 
     #[test]
     fn the_log_outgrows_its_bound_only_while_a_reader_needs_it() {

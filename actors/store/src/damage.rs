@@ -5,8 +5,9 @@ use std::{
     sync::{Mutex, OnceLock},
 };
 
+use wardroom_core::{Fault, Result, lock};
+
 use super::Store;
-use crate::{Fault, Result, lock};
 
 type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -19,7 +20,7 @@ pub(super) struct DamagedStreams {
 
 impl Store {
     /// Runs a read of one stream, unless the stream is known to be damaged. Damage that the read finds is logged once.
-    pub(crate) fn unless_damaged<T>(&self, stream: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn unless_damaged<T>(&self, stream: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let known = lock(&self.damaged.reasons).get(stream).cloned();
         let why = match known {
             Some(why) => why,
@@ -39,20 +40,20 @@ impl Store {
     }
 
     /// Sets the one listener, which is given the id of a damaged stream whenever a read is refused for it.
-    pub(crate) fn on_damage(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+    pub fn on_damage(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.damaged.listener.get_or_init(|| Box::new(listener));
     }
 
-    pub(crate) fn is_damaged(&self, stream: &str) -> bool {
+    pub fn is_damaged(&self, stream: &str) -> bool {
         lock(&self.damaged.reasons).contains_key(stream)
     }
 
-    pub(crate) fn count_damaged(&self) -> usize {
+    pub fn count_damaged(&self) -> usize {
         lock(&self.damaged.reasons).len()
     }
 
     /// Call once the stream is deleted.
-    pub(crate) fn forget_damage(&self, stream: &str) {
+    pub fn forget_damage(&self, stream: &str) {
         lock(&self.damaged.reasons).remove(stream);
     }
 }

@@ -2,14 +2,13 @@
 //! copies of those pages go when the write-ahead log is emptied into the database.
 
 use rusqlite::Transaction;
+use wardroom_core::write::Write;
 use wardroom_schema::RoomId;
 
-use super::{Write, prune};
+use super::prune;
 
-impl Write {
-    pub(super) fn erases(&self) -> bool {
-        matches!(self, Self::EraseVaults { .. } | Self::EraseKeys { .. } | Self::DeleteRoom { .. })
-    }
+pub(super) fn erases(write: &Write) -> bool {
+    matches!(write, Write::EraseVaults { .. } | Write::EraseKeys { .. } | Write::DeleteRoom { .. })
 }
 
 /// All of it goes in one commit, since whoever asked is told that it has gone.

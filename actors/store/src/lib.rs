@@ -1,14 +1,15 @@
-//! The one SQLite file. All SQL is in this folder.
+//! The one SQLite file. All SQL is in this crate, which stores events as bytes and does not know what they mean.
 
 mod access;
 mod backup;
+mod cells;
 mod checkpoint;
 mod damage;
 mod erase;
 mod folder;
+mod metrics;
 mod prune;
 mod rooms;
-mod rows;
 mod streams;
 mod triggers;
 mod units;
@@ -18,58 +19,24 @@ mod writes;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
-pub use access::KeptAnswer;
-pub use access::StoredToken;
+pub use access::{KeptAnswer, StoredToken};
 pub use backup::{Restoring, back_up};
 use checkpoint::Checkpoints;
 use damage::DamagedStreams;
 pub use folder::{Folder, OpenError};
+pub use metrics::register_metrics;
 pub use prune::Aged;
-pub use rows::{Cell, Row, Table, tables};
 use rusqlite::Connection;
-pub(crate) use streams::check_chain;
 use tokio::sync::{mpsc, oneshot};
-pub use triggers::{OpenWait, RoutinePlace};
+use wardroom_core::{Fault, Log, Result, index::Row, lock, write::Write};
 use wardroom_schema::{
     Person,
     chain::{Head, Link},
 };
-pub use work::ThreadFacts;
 pub use writer::{Batch, Writer};
-pub use writes::Write;
-
-use crate::{Fault, Result, lock, notifier::Notifier};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Log {
-    Assignments,
-    Rooms,
-    Units,
-}
-
-impl Log {
-    pub const ALL: [Self; 3] = [Self::Assignments, Self::Rooms, Self::Units];
-
-    pub fn table(self) -> &'static str {
-        match self {
-            Self::Assignments => "assignment_events",
-            Self::Rooms => "room_events",
-            Self::Units => "unit_events",
-        }
-    }
-
-    /// The index table that lists this log's streams.
-    fn index(self) -> &'static Table {
-        match self {
-            Self::Assignments => &tables::ROOTS,
-            Self::Rooms => &tables::ROOMS,
-            Self::Units => &tables::UNITS,
-        }
-    }
-}
 
 /// New events of one stream, with the index rows that they change.
 pub struct Extension {
@@ -98,12 +65,14 @@ enum Queued {
     Close(oneshot::Sender<()>),
 }
 
+type NoticeListener = Box<dyn Fn(Person) + Send + Sync>;
+
 /// The way in to the one writer, and to the readers.
 #[derive(Clone)]
 pub struct Journal {
     queue: mpsc::UnboundedSender<Queued>,
     store: Store,
-    noticed: Arc<Notifier<Option<Person>>>,
+    notice_listener: Arc<OnceLock<NoticeListener>>,
     failure: writer::Failure,
 }
 
@@ -126,16 +95,18 @@ impl Journal {
     fn over(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
         let (queue, queued) = mpsc::unbounded_channel();
         let writer = Writer::new(connection, queued, queue.downgrade());
-        (Self { queue, store, noticed: Arc::default(), failure: writer.failure.clone() }, writer)
+        (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone() }, writer)
     }
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
     pub fn submit(&self, append: Append, done: impl FnOnce(Result<()>) + Send + 'static) {
         let reader = |write: &Write| if let Write::Notice(notice) = write { Some(notice.person.clone()) } else { None };
         let readers: Vec<_> = append.writes.iter().filter_map(reader).collect();
-        let noticed = self.noticed.clone();
+        let listener = self.notice_listener.clone();
         let done = move |result| {
-            readers.into_iter().flat_map(|person| [Some(person), None]).for_each(|reader| noticed.notify(&reader));
+            if let Some(listener) = listener.get() {
+                readers.into_iter().for_each(listener);
+            }
             done(result);
         };
         if let Err(mpsc::error::SendError(Queued::Append(refused))) =
@@ -168,9 +139,9 @@ impl Journal {
         }
     }
 
-    /// Wakes those who wait for one person's notices, or under `None` for anyone's.
-    pub(crate) fn noticed(&self) -> &Notifier<Option<Person>> {
-        &self.noticed
+    /// Sets the one listener, which is given the reader of each notice once its transaction has ended.
+    pub fn on_notice(&self, listener: impl Fn(Person) + Send + Sync + 'static) {
+        self.notice_listener.get_or_init(|| Box::new(listener));
     }
 
     pub fn store(&self) -> &Store {
@@ -184,8 +155,8 @@ pub struct Memory(Arc<Mutex<Connection>>);
 
 impl Memory {
     pub fn new() -> Result<Self> {
-        let mut connection = Connection::open_in_memory()?;
-        folder::prepare(&mut connection)?;
+        let mut connection = Connection::open_in_memory().map_err(fault_of)?;
+        folder::prepare(&mut connection).map_err(fault_of)?;
         Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
@@ -226,23 +197,23 @@ impl Store {
     /// Runs `read` against the store as it stands now, unmoved by later commits.
     pub fn frozen<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         let Readers::Pool { path, .. } = &*self.readers else { return read(self) };
-        let connection = folder::open_for_reading(path)?;
-        connection.execute_batch("BEGIN")?;
+        let connection = folder::open_for_reading(path).map_err(fault_of)?;
+        connection.execute_batch("BEGIN").map_err(fault_of)?;
         read(&Self::new(Readers::Shared(Arc::new(Mutex::new(connection)))))
     }
 
     fn with<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         match &*self.readers {
-            Readers::Shared(connection) => Ok(read(&lock(connection))?),
+            Readers::Shared(connection) => read(&lock(connection)).map_err(fault_of),
             Readers::Pool { path, idle } => {
                 let spare = lock(idle).pop();
-                let connection = spare.map_or_else(|| folder::open_for_reading(path), Ok)?;
+                let connection = spare.map_or_else(|| folder::open_for_reading(path), Ok).map_err(fault_of)?;
                 let result = read(&connection);
                 let mut idle = lock(idle);
                 if idle.len() < Self::MOST_IDLE {
                     idle.push(connection);
                 }
-                Ok(result?)
+                result.map_err(fault_of)
             }
         }
     }
@@ -278,4 +249,18 @@ where
 
 fn unreadable(column: usize, error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
     rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, Box::new(error))
+}
+
+fn fault_of(error: rusqlite::Error) -> Fault {
+    use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+    // Trying again does not help with what is stored wrongly.
+    let is_unreadable = error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt)
+        || matches!(
+            error,
+            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
+        );
+    if is_unreadable {
+        return Fault::Damaged { stream: "the database".into(), why: format!("a row cannot be read: {error}") };
+    }
+    Fault::Storage(error.to_string())
 }

@@ -1,73 +1,70 @@
 //! Finding the streams that retention may take, and removing one in pieces small enough to hold no writer up.
 
 use rusqlite::{Transaction, params};
+use wardroom_core::{Log, Result};
 use wardroom_schema::{
     Timestamp,
     chain::{Digest, Head},
 };
 
-use super::{Log, Store};
-use crate::Result;
+use super::Store;
 
 /// The most events, or kept answers, that one append removes.
 const PIECE: u32 = 500;
 
-impl Log {
-    /// The log of a stream, by its id's prefix.
-    fn of(stream: &str) -> Self {
-        match stream.get(..3) {
-            Some("rm_") => Self::Rooms,
-            Some("un_") => Self::Units,
-            _ => Self::Assignments,
-        }
+/// The log of a stream, by its id's prefix.
+fn log_of(stream: &str) -> Log {
+    match stream.get(..3) {
+        Some("rm_") => Log::Rooms,
+        Some("un_") => Log::Units,
+        _ => Log::Assignments,
     }
+}
 
-    /// What takes the rest of a stream, `?1`, out of every table but its log.
-    fn removals(self) -> &'static [&'static str] {
-        match self {
-            Self::Assignments => &[
-                "DELETE FROM thread_memory WHERE thread_id IN (SELECT thread_id FROM assignments own WHERE stream = ?1
-                 AND NOT EXISTS (SELECT 1 FROM assignments WHERE thread_id = own.thread_id AND stream <> ?1))",
-                // A child's id is its root's, a hyphen and a number.
-                "DELETE FROM worker_state WHERE assignment_id >= ?1 AND assignment_id < ?1 || '.'",
-                "DELETE FROM assignments WHERE stream = ?1",
-                "DELETE FROM roots WHERE stream = ?1",
-                "DELETE FROM closed_threads WHERE stream = ?1",
-                "DELETE FROM effects WHERE stream = ?1",
-                "UPDATE routine_runs SET root = NULL WHERE root = ?1",
-            ],
-            Self::Rooms => &[
-                "DELETE FROM rooms WHERE stream = ?1",
-                "DELETE FROM holds WHERE stream = ?1",
-                "DELETE FROM room_media WHERE stream = ?1",
-                "DELETE FROM room_keys WHERE stream = ?1",
-                "DELETE FROM vaults WHERE stream = ?1",
-                "DELETE FROM vault_papers WHERE stream = ?1",
-                "DELETE FROM tokens WHERE room_id = ?1",
-            ],
-            Self::Units => &["DELETE FROM units WHERE stream = ?1", "DELETE FROM unit_effects WHERE stream = ?1"],
-        }
+/// What takes the rest of a stream, `?1`, out of every table but its log.
+fn removals(log: Log) -> &'static [&'static str] {
+    match log {
+        Log::Assignments => &[
+            "DELETE FROM thread_memory WHERE thread_id IN (SELECT thread_id FROM assignments own WHERE stream = ?1
+             AND NOT EXISTS (SELECT 1 FROM assignments WHERE thread_id = own.thread_id AND stream <> ?1))",
+            // A child's id is its root's, a hyphen and a number.
+            "DELETE FROM worker_state WHERE assignment_id >= ?1 AND assignment_id < ?1 || '.'",
+            "DELETE FROM assignments WHERE stream = ?1",
+            "DELETE FROM roots WHERE stream = ?1",
+            "DELETE FROM closed_threads WHERE stream = ?1",
+            "DELETE FROM effects WHERE stream = ?1",
+            "UPDATE routine_runs SET root = NULL WHERE root = ?1",
+        ],
+        Log::Rooms => &[
+            "DELETE FROM rooms WHERE stream = ?1",
+            "DELETE FROM holds WHERE stream = ?1",
+            "DELETE FROM room_media WHERE stream = ?1",
+            "DELETE FROM room_keys WHERE stream = ?1",
+            "DELETE FROM vaults WHERE stream = ?1",
+            "DELETE FROM vault_papers WHERE stream = ?1",
+            "DELETE FROM tokens WHERE room_id = ?1",
+        ],
+        Log::Units => &["DELETE FROM units WHERE stream = ?1", "DELETE FROM unit_effects WHERE stream = ?1"],
     }
+}
 
-    /// Its table of one first row a stream, and what must hold of a stream `s.id` for nothing to need it at the time `:now`.
-    fn finished(self) -> (&'static str, &'static str) {
-        match self {
-            // While an attempt is stored, its retry is what keeps it from being tried a second time.
-            Self::Assignments => (
-                "roots",
-                "first.live = 0
-                 AND NOT EXISTS (SELECT 1 FROM inbox WHERE stream = s.id)
-                 AND NOT EXISTS (SELECT 1 FROM waits WHERE stream = s.id)
-                 AND NOT EXISTS (SELECT 1 FROM effects WHERE stream = s.id AND +state IN ('begun', 'uncertain'))
-                 AND NOT EXISTS (SELECT 1 FROM assignments WHERE stream = s.id AND EXISTS (
-                     SELECT 1 FROM streams WHERE id = substr(retry_of, 1, length(s.id)) AND id <> s.id))",
-            ),
-            Self::Rooms => (
-                "rooms",
-                "first.alarm IS NULL AND NOT EXISTS (SELECT 1 FROM holds WHERE stream = s.id AND ends > :now)",
-            ),
-            Self::Units => ("units", "NOT EXISTS (SELECT 1 FROM units WHERE stream = s.id AND state <> 'ended')"),
+/// Its table of one first row a stream, and what must hold of a stream `s.id` for nothing to need it at the time `:now`.
+fn finished(log: Log) -> (&'static str, &'static str) {
+    match log {
+        // While an attempt is stored, its retry is what keeps it from being tried a second time.
+        Log::Assignments => (
+            "roots",
+            "first.live = 0
+             AND NOT EXISTS (SELECT 1 FROM inbox WHERE stream = s.id)
+             AND NOT EXISTS (SELECT 1 FROM waits WHERE stream = s.id)
+             AND NOT EXISTS (SELECT 1 FROM effects WHERE stream = s.id AND +state IN ('begun', 'uncertain'))
+             AND NOT EXISTS (SELECT 1 FROM assignments WHERE stream = s.id AND EXISTS (
+                 SELECT 1 FROM streams WHERE id = substr(retry_of, 1, length(s.id)) AND id <> s.id))",
+        ),
+        Log::Rooms => {
+            ("rooms", "first.alarm IS NULL AND NOT EXISTS (SELECT 1 FROM holds WHERE stream = s.id AND ends > :now)")
         }
+        Log::Units => ("units", "NOT EXISTS (SELECT 1 FROM units WHERE stream = s.id AND state <> 'ended')"),
     }
 }
 
@@ -78,13 +75,13 @@ pub(super) fn remove(transaction: &Transaction, stream: &str) -> rusqlite::Resul
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
         "INSERT OR IGNORE INTO pruned VALUES (?1)",
     ];
-    let mut statements = Log::of(stream).removals().iter().chain(&always);
+    let mut statements = removals(log_of(stream)).iter().chain(&always);
     statements.try_for_each(|sql| transaction.prepare_cached(sql)?.execute([stream]).map(drop))
 }
 
 /// Deletes a piece of a removed stream's events. Whether that was the last.
 pub(super) fn shred(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
-    let log = Log::of(stream).table();
+    let log = log_of(stream).table();
     let sql = format!("DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {PIECE})");
     let gone = transaction.prepare_cached(&sql)?.execute([stream])? < PIECE as usize;
     if gone {
@@ -112,7 +109,7 @@ pub struct Aged<'a> {
 impl Store {
     /// The streams that have finished, and that the indexes show nothing unread, uncertain or owed in.
     pub fn finished(&self, log: Log, aged: &Aged) -> Result<Vec<(String, Head)>> {
-        let ((table, finished), events) = (log.finished(), log.table());
+        let ((table, finished), events) = (finished(log), log.table());
         let sql = format!(
             "SELECT s.id, s.version, s.hash FROM {table} first JOIN streams s ON s.id = first.stream
              WHERE first.n = 0 AND first.stream > :after AND first.stream < :below AND length(s.hash) = 32 AND {finished}

@@ -1,6 +1,7 @@
 //! Reading the rooms' index, and what a room keeps outside its log: keys, vaults and pictures.
 
 use rusqlite::{params, params_from_iter};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     BotId, Person, RoomId, SeatId, Timestamp,
     chain::Digest,
@@ -8,7 +9,6 @@ use wardroom_schema::{
 };
 
 use super::{Store, parsed, work::Filter};
-use crate::{Fault, Result};
 
 const LISTED: &str = "SELECT stream, goal, phase, ref, person, closes, opened FROM rooms";
 

@@ -1,13 +1,16 @@
 //! Reading the logs, and what `verify` compares them with.
 
 use rusqlite::{Connection, OptionalExtension, params};
+use wardroom_core::{
+    Fault, Log, Result, check_chain,
+    index::{Cell, Table, tables},
+};
 use wardroom_schema::{
     Timestamp,
     chain::{Digest, Head, Link},
 };
 
-use super::{Cell, Log, Store, Table};
-use crate::{Fault, Result};
+use super::{Store, cells};
 
 /// Some of a stream's events and its stored head, as of one commit.
 struct Snapshot {
@@ -34,6 +37,15 @@ fn read_links(connection: &Connection, log: Log, stream: &str, after: u32, limit
     links.collect()
 }
 
+/// The index table that lists a log's streams.
+fn index_of(log: Log) -> &'static Table {
+    match log {
+        Log::Assignments => &tables::ROOTS,
+        Log::Rooms => &tables::ROOMS,
+        Log::Units => &tables::UNITS,
+    }
+}
+
 fn read_snapshot(
     connection: &Connection,
     log: Log,
@@ -43,7 +55,7 @@ fn read_snapshot(
 ) -> rusqlite::Result<Snapshot> {
     let read = || {
         let head = read_head(connection, stream)?;
-        let listed = || format!("SELECT 1 FROM {} WHERE stream = ?", log.index().name);
+        let listed = || format!("SELECT 1 FROM {} WHERE stream = ?", index_of(log).name);
         let orphaned = head.is_none() && connection.prepare_cached(&listed())?.exists([stream])?;
         Ok(Snapshot { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
     };
@@ -52,20 +64,6 @@ fn read_snapshot(
     let snapshot = read();
     let released = connection.prepare_cached("RELEASE snapshot").and_then(|mut release| release.execute([]));
     snapshot.and_then(|snapshot| released.map(|_| snapshot))
-}
-
-/// Follows `links` from `head`, and gives where they end or what is wrong with them.
-pub(crate) fn check_chain(mut head: Head, links: &[Link]) -> Result<Head, String> {
-    for link in links {
-        head = head.next(link.at, Digest::of(&link.body));
-        if link.seq != head.version {
-            return Err(format!("event {} is missing", head.version));
-        }
-        if link.hash != head.hash {
-            return Err(format!("event {} was changed: it does not match its hash", head.version));
-        }
-    }
-    Ok(head)
 }
 
 impl Snapshot {
@@ -137,7 +135,7 @@ impl Store {
         let columns = table.columns();
         let sql = format!("SELECT n, {} FROM {} WHERE stream = ? ORDER BY n", columns.join(", "), table.name);
         self.all(&sql, [stream], |row| {
-            Ok((row.get(0)?, (1..=columns.len()).map(|at| row.get(at)).collect::<Result<_, _>>()?))
+            Ok((row.get(0)?, (1..=columns.len()).map(|at| cells::read(row, at)).collect::<Result<_, _>>()?))
         })
     }
 

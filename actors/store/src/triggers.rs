@@ -1,31 +1,10 @@
 //! Reading open waits, routines' places and runs, and notices.
 
 use rusqlite::params;
-use wardroom_schema::{
-    BotId, Person, RootId, Text, ThreadId, Timestamp, WaitId, notice::NumberedNotice, routine::RoutineRun,
-};
+use wardroom_core::{Result, index::OpenWait, write::RoutinePlace};
+use wardroom_schema::{Person, RootId, Text, ThreadId, Timestamp, WaitId, notice::NumberedNotice, routine::RoutineRun};
 
 use super::{Store, parsed, unreadable};
-use crate::Result;
-
-/// What the supervisor must know of a wait that is open.
-pub struct OpenWait {
-    pub id: WaitId,
-    pub idle: Option<BotId>,
-    pub deadline: Timestamp,
-}
-
-/// How far a routine has come.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RoutinePlace {
-    /// The expression and zone under which `through` was reached.
-    pub schedule: String,
-    /// No time up to this one is still owed a run.
-    pub through: Timestamp,
-    pub last_root: Option<RootId>,
-    /// How many runs have been recorded.
-    pub runs: u64,
-}
 
 fn wait_id(row: &rusqlite::Row) -> rusqlite::Result<WaitId> {
     Ok(WaitId { root: parsed(row, 0)?, n: row.get(1)? })

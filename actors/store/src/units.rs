@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use rusqlite::{Transaction, params, params_from_iter};
+use wardroom_core::{
+    Result,
+    index::{Cell, Row, tables},
+};
 use wardroom_schema::{
     EffectId, Person, ShipmentId, UnitId,
     runtime::EffectQuery,
     unit::{Repo, UnitQuery},
 };
 
-use super::{Cell, Extension, Row, Store, parsed, tables, work::Filter};
-use crate::Result;
+use super::{Extension, Store, parsed, work::Filter};
 
 fn unit(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
     Ok(parsed::<ShipmentId>(row, 0)?.unit(row.get(1)?))

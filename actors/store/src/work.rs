@@ -1,31 +1,19 @@
 //! Finding work through the indexes. These give ids; what an id stands for is read from its tree.
 
-use rusqlite::{params, params_from_iter};
+use rusqlite::{params, params_from_iter, types::Value};
+use wardroom_core::{Result, thread::ThreadFacts};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, ThreadId,
-    runtime::{EffectQuery, EffectState, Origin, Outcome, RootQuery, ThreadKind},
+    runtime::{EffectQuery, EffectState, Origin, Outcome, RootQuery},
 };
 
-use super::{Cell, Store, parsed};
-use crate::Result;
-
-/// What a thread's first assignment fixed about it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ThreadFacts {
-    pub id: ThreadId,
-    pub bot: BotId,
-    pub kind: ThreadKind,
-    pub person: Person,
-    pub outsider: String,
-    /// The bot that opened it, if one did.
-    pub opener: Option<BotId>,
-}
+use super::{Store, parsed};
 
 /// The conditions of a query, with their values bound and never spliced in.
 #[derive(Default)]
 pub(super) struct Filter {
     pub sql: String,
-    pub values: Vec<Cell>,
+    pub values: Vec<Value>,
 }
 
 impl Filter {

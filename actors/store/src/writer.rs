@@ -6,12 +6,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, ErrorCode, ToSql, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params, params_from_iter, types::ValueRef};
 use tokio::sync::mpsc;
+use wardroom_core::{Fault, Log, Result, index::Row, lock, write::Write};
 use wardroom_schema::{Refusal, chain::Head};
 
-use super::{Append, Checkpoints, Log, Queued, Row, Submitted, Write, streams::read_head, units, writes::store_write};
-use crate::{Fault, Result, lock, metrics::METRICS};
+use super::{
+    Append, Checkpoints, Queued, Submitted,
+    cells::{self, Upserts},
+    erase,
+    metrics::COMMIT_METRICS,
+    streams::read_head,
+    units,
+    writes::store_write,
+};
 
 /// Bounds how long the first append of a batch waits for the last.
 const LARGEST_BATCH: usize = 1024;
@@ -35,6 +43,7 @@ pub struct Writer {
     pub(super) failure: Failure,
     /// Set while the disk is failing.
     probe_at: Option<Instant>,
+    upserts: Upserts,
 }
 
 /// Appends that have left the queue and wait for their transaction.
@@ -68,6 +77,7 @@ impl Writer {
             checkpoints: None,
             failure: Failure::default(),
             probe_at: None,
+            upserts: Upserts::default(),
         }
     }
 
@@ -78,7 +88,7 @@ impl Writer {
         self.finish_erasing();
         while self.queued.blocking_recv_many(&mut taken, LARGEST_BATCH) > 0 {
             let batch = self.sort(taken.drain(..), &mut closers);
-            METRICS.appends_queued.set(self.queued.len() as i64);
+            COMMIT_METRICS.appends_queued.set(self.queued.len() as i64);
             self.commit(batch);
             if self.probe_at.is_some_and(|at| at <= Instant::now()) {
                 self.probe();
@@ -123,7 +133,7 @@ impl Writer {
     pub fn commit(&mut self, batch: Batch) {
         let results = self.commit_or_split(&batch.0);
         let committed = batch.0.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(Write::erases);
+        let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(erase::erases);
         if self.erase_again_at.map_or(erased, |at| at <= Instant::now()) {
             self.finish_erasing();
         }
@@ -133,14 +143,14 @@ impl Writer {
     /// Gives each append's result. If one of them breaks the transaction, the halves are committed apart until it stands
     /// alone, so that a sound batch pays for no savepoints.
     fn commit_or_split(&mut self, appends: &[Submitted]) -> Vec<Result<()>> {
-        let timer = METRICS.commit_seconds.start_timer();
-        let results = transact(&mut lock(&self.connection), appends);
+        let timer = COMMIT_METRICS.commit_seconds.start_timer();
+        let results = transact(&mut lock(&self.connection), &mut self.upserts, appends);
         timer.observe_duration();
-        METRICS.commit_appends.observe(appends.len() as f64);
+        COMMIT_METRICS.commit_appends.observe(appends.len() as f64);
         match (results, appends) {
             (Ok(results), _) => results,
             (Err(error), _) if !is_caused_by_an_append(&error) => {
-                METRICS.commit_failures.inc();
+                COMMIT_METRICS.commit_failures.inc();
                 if self.probe_at.is_none() {
                     tracing::error!(%error, appends = appends.len(), "a commit failed; not ready until the disk takes writes");
                     *lock(&self.failure) = Some(error.to_string());
@@ -212,7 +222,11 @@ struct Pending<'a> {
     rows: BTreeMap<(&'static str, &'a str, u32), &'a Row>,
 }
 
-fn transact(connection: &mut Connection, batch: &[Submitted]) -> rusqlite::Result<Vec<Result<()>>> {
+fn transact(
+    connection: &mut Connection,
+    upserts: &mut Upserts,
+    batch: &[Submitted],
+) -> rusqlite::Result<Vec<Result<()>>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut pending = Pending::default();
     let mut results = Vec::with_capacity(batch.len());
@@ -227,11 +241,11 @@ fn transact(connection: &mut Connection, batch: &[Submitted]) -> rusqlite::Resul
         transaction.prepare_cached(sql)?.execute(params![stream, head.version, head.hash.0])?;
     }
     for ((table, stream, n), row) in pending.rows {
-        let key = [&stream as &dyn ToSql, &n];
+        let key = [ValueRef::from(stream), ValueRef::Integer(n.into())];
         match &row.cells {
-            Some(cells) => transaction
-                .prepare_cached(row.table.upsert())?
-                .execute(rusqlite::params_from_iter(key.into_iter().chain(cells.iter().map(|cell| cell as _))))?,
+            Some(values) => transaction
+                .prepare_cached(upserts.sql(row.table))?
+                .execute(params_from_iter(key.into_iter().chain(values.iter().map(cells::bind))))?,
             None => {
                 transaction.prepare_cached(&format!("DELETE FROM {table} WHERE stream = ? AND n = ?"))?.execute(key)?
             }
@@ -308,7 +322,7 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
-    use crate::journal::{Journal, Memory};
+    use crate::{Journal, Memory};
 
     #[test]
     fn an_append_that_breaks_a_constraint_fails_alone() {

@@ -1,12 +1,13 @@
 //! What earlier attempts at the same work did, and what a new one may therefore not repeat.
 
+use wardroom_core::text;
 use wardroom_schema::{
     AssignmentId, Refusal, Text, TurnId, WaitId,
     chain::Digest,
     runtime::{Attempt, CardKind, EarlierEffect, EarlierWait, Effect, EffectState, Status},
 };
 
-use super::{LineState, Node, Rules, Tree, TurnState, effects::action, text};
+use super::{LineState, Node, Rules, Tree, TurnState, effects::action};
 
 /// A retry is told this many of the latest lines and answers, since they go in its first event.
 const MAX_TOLD: usize = 32;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use wardroom_core::{text, thread, thread::ThreadFacts};
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, Text,
     runtime::{Assignee, Coordinate, Delivery, Line, Mode, Receipt, Reply, ReplyChoice, Speaker, ThreadChoice, Work},
 };
 
-use super::{Errand, Intent, Node, Rules, errands::Taken, text};
-use crate::{journal::ThreadFacts, thread};
+use super::{Errand, Intent, Node, Rules, cross_tree::Taken};
 
 const MOST_TEAMMATES: usize = 16;
 

@@ -1,13 +1,14 @@
 //! The effect cell: begun before the call, then accepted, refused or uncertain. Nothing replays one.
 
 use serde_json::Value;
+use wardroom_core::text;
 use wardroom_schema::{
     EffectId, Refusal, Text, TurnId,
     chain::Digest,
     runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, Witness},
 };
 
-use super::{MOST_IN_TREE, Rules, text};
+use super::{MOST_IN_TREE, Rules};
 
 const LONGEST_LABEL: usize = 256;
 

@@ -1,17 +1,12 @@
 //! The end of a turn, and what its assignment does next.
 
+use wardroom_core::{text, write::Write};
 use wardroom_schema::{
     Refusal, Text, TurnId,
     runtime::{Change, End, Ended, Ending, Evidence, Guard, NewCard, Opaque, Outcome, Usage},
 };
 
-use super::{
-    MOST_IN_TREE, Rules, TurnState,
-    questions::check_cards,
-    settle::Verdict,
-    text::{self, Question},
-};
-use crate::journal::Write;
+use super::{MOST_IN_TREE, Rules, TurnState, questions::check_cards, settle::Verdict, text::Question};
 
 /// Continuations in a row without a successful tool call, and identical errors in a row, that stop an assignment.
 const MOST_STRIKES: u32 = 2;

@@ -1,73 +1,15 @@
 //! Making assignments: a tree's root, and the checks on a child.
 
-use serde::{Deserialize, Serialize};
+use wardroom_core::{
+    outbox::{NewRoot, Owed},
+    policy::Policy,
+};
 use wardroom_schema::{
-    AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
-    runtime::{Assignee, Attempt, Change, Event, Level, LevelSource, Mode, Origin, Reply, Requester, Usage, Work},
+    AssignmentId, BotId, Refusal, RootId, Text,
+    runtime::{Assignee, Change, Event, Level, LevelSource, Mode, Origin, Reply, Requester, Work},
 };
 
-use super::{MOST_IN_TREE, Rules, Tree, level::level, text};
-use crate::{journal::Write, policy::Policy, thread};
-
-/// A request that begins a tree.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NewRoot {
-    pub origin: Origin,
-    pub requester: Requester,
-    pub assignee: Assignee,
-    pub brief: Text,
-    pub mode: Mode,
-    pub done_when: Option<Text>,
-    pub goal_run_id: Option<Text>,
-    pub room_id: Option<RoomId>,
-    pub retry_of: Option<Attempt>,
-    /// In place of its bot's own folder.
-    pub workspace: Option<Text>,
-    /// A held tree owes it, so it begins held: when that tree's backup was taken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub held: Option<Timestamp>,
-}
-
-/// The body of an outbox row.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Owed {
-    Root {
-        id: RootId,
-        root: Box<NewRoot>,
-    },
-    Signal {
-        wait_id: WaitId,
-        data: Option<Text>,
-    },
-    /// A room is to read how a member's assignment now stands.
-    Standing {
-        room: RoomId,
-        id: AssignmentId,
-    },
-    /// A room is to count what a bot used on its behalf.
-    Usage {
-        room: RoomId,
-        bot: BotId,
-        usage: Usage,
-    },
-    /// A room's Stop, which spares the teammates that have started.
-    Stop {
-        id: AssignmentId,
-    },
-    /// A room's opener has answered a member's question.
-    Answer {
-        id: AssignmentId,
-        by: Person,
-        text: Text,
-    },
-}
-
-impl Owed {
-    pub fn under(&self, key: String) -> Write {
-        Write::Owe { key, body: serde_json::to_string(self).expect("what is owed is plain data") }
-    }
-}
+use super::{MOST_IN_TREE, Rules, Tree, level::level};
 
 /// Work with nothing optional set, at the level that the rule gives it.
 fn plain_work(
@@ -101,59 +43,31 @@ fn plain_work(
     }
 }
 
-impl NewRoot {
-    pub fn new(origin: Origin, requester: Requester, assignee: Assignee, brief: Text) -> Self {
-        Self {
-            origin,
-            requester,
-            assignee,
-            brief,
-            mode: Mode::Work,
-            done_when: None,
-            goal_run_id: None,
-            room_id: None,
-            retry_of: None,
-            workspace: None,
-            held: None,
-        }
+/// The event that begins the tree which `root` asks for.
+pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
+    let NewRoot {
+        origin, requester, assignee, brief, mode, done_when, goal_run_id, room_id, retry_of, workspace, ..
+    } = root;
+    let mut work = Work {
+        mode,
+        done_when,
+        goal_run_id,
+        room_id,
+        retry_of,
+        ..plain_work(policy, &origin, None, requester, assignee, brief)
+    };
+    work.workspace = workspace.or(work.workspace);
+    if !work.takes_turns() {
+        // The runtime's name may be a bot's too, and nothing of that bot applies.
+        work = Work { reply: Reply::Poll, level: Level::Ask, resource: None, workspace: None, ..work };
     }
-
-    /// The root under which an external runtime's job is handed out.
-    pub fn job(origin: Origin, name: Text, brief: Text) -> Self {
-        let assignee = thread::standing(&BotId::from(&*name), &origin);
-        Self::new(origin, Requester::ExternalRuntime { name }, assignee, brief)
-    }
-
-    pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
-        policy.route(&self.origin, &self.requester, &self.assignee.bot)?;
-        text::check_message(&self.brief)
-    }
-
-    pub fn first_event(self, id: RootId, policy: &Policy) -> Event {
-        let Self {
-            origin, requester, assignee, brief, mode, done_when, goal_run_id, room_id, retry_of, workspace, ..
-        } = self;
-        let mut work = Work {
-            mode,
-            done_when,
-            goal_run_id,
-            room_id,
-            retry_of,
-            ..plain_work(policy, &origin, None, requester, assignee, brief)
-        };
-        work.workspace = workspace.or(work.workspace);
-        if !work.takes_turns() {
-            // The runtime's name may be a bot's too, and nothing of that bot applies.
-            work = Work { reply: Reply::Poll, level: Level::Ask, resource: None, workspace: None, ..work };
-        }
-        let change = Change::Enqueued {
-            work: Box::new(work),
-            origin: Some(origin),
-            clocks: Some(policy.limits.clocks()),
-            fan_out: false,
-        };
-        Event { assignment_id: id.assignment(), change }
-    }
+    let change = Change::Enqueued {
+        work: Box::new(work),
+        origin: Some(origin),
+        clocks: Some(policy.limits.clocks()),
+        fan_out: false,
+    };
+    Event { assignment_id: id.assignment(), change }
 }
 
 impl Tree {

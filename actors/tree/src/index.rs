@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use wardroom_core::index::{Cell, Row, Table, tables};
 use wardroom_schema::{
     chain::Logged,
     runtime::{CardKind, CardState, Change, Event, Requester, Until, Wait, WaitState},
 };
 
 use super::{Node, Tree};
-use crate::journal::{Cell, Row, Table, tables};
 
 fn text(value: impl ToString) -> Cell {
     value.to_string().into()

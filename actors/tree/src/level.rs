@@ -1,8 +1,7 @@
 //! The one level rule: the greater of a bot's own level and what it inherits from a Chief.
 
+use wardroom_core::policy::{Bot, Capabilities};
 use wardroom_schema::runtime::{Level, LevelSource, Origin};
-
-use crate::policy::{Bot, Capabilities};
 
 /// `chief` is the highest level among the Chiefs through whom the work came.
 pub fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelSource) {

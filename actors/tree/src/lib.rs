@@ -6,17 +6,16 @@ mod apply;
 mod attempts;
 mod clocks;
 mod coordinate;
+mod cross_tree;
 mod effects;
 mod ending;
 mod enqueue;
-mod errands;
 mod hold;
 mod index;
 pub mod invariants;
 mod level;
 mod lines;
 mod missing;
-mod news;
 mod notices;
 mod questions;
 mod record;
@@ -25,6 +24,7 @@ mod settle;
 mod sharing;
 mod start;
 mod state;
+mod summary;
 pub mod text;
 mod tools;
 mod transcript;
@@ -34,26 +34,26 @@ use std::{collections::BTreeSet, ops::Deref, time::Duration};
 
 pub use attempts::{Trace, hands_out_again};
 pub use coordinate::{Coordinated, HandOff};
-pub use enqueue::{NewRoot, Owed};
-pub use errands::{Errand, Intent};
+pub use cross_tree::{Errand, Intent};
+pub use enqueue::first_event;
 pub use hold::Hold;
-pub use news::{Facts, News, Presence, Stage, Standing};
 pub use sharing::{RequestKeys, SharedAnswer};
 pub use start::Dispatch;
 pub use state::*;
+pub use summary::{Facts, News, Presence, Stage, Standing};
 pub use transcript::transcript;
 pub use waits::{check_signal, wait_request};
+use wardroom_core::{
+    Draft, Fold, Log,
+    index::{Row, Table, tables},
+    outbox::Owed,
+    policy::Policy,
+};
 use wardroom_schema::{
     AssignmentId, EffectId, RootId, ThreadId, Timestamp,
     chain::Logged,
     notice::NewNotice,
     runtime::{Change, EffectState, Event},
-};
-
-use crate::{
-    journal::{Log, Row, Table, tables},
-    policy::Policy,
-    shell::{Draft, Fold},
 };
 
 /// A tree holds at most this many assignments, and as many effects, cards and lines, since its actor holds them all.

@@ -1,11 +1,12 @@
 //! Steering: lines sent into a running turn. A line is seen, or runs next as work of its own, or is dropped by a stop.
 
+use wardroom_core::outbox::NewRoot;
 use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
     runtime::{Change, Line, Mode, Progress, Requester, Seen, Speaker, Steer, Steering, Via},
 };
 
-use super::{MOST_IN_TREE, NewRoot, Node, Rules, text::envelope};
+use super::{MOST_IN_TREE, Node, Rules, text::envelope};
 
 /// Past this many unread lines a turn is plainly not reading them, and further messages queue as work.
 const MOST_UNSEEN: usize = 64;

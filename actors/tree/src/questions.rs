@@ -1,5 +1,6 @@
 //! Questions and cards: raising them, parking on them, and every way in which they are answered.
 
+use wardroom_core::text;
 use wardroom_schema::{
     CardId, Refusal, Text, TurnId,
     runtime::{Card, CardKind, CardState, Change, Decision, Level, Line, NewCard, Outcome, Reply, Speaker},
@@ -7,7 +8,7 @@ use wardroom_schema::{
 
 use super::{
     MOST_IN_TREE, Node, Phase, Rules, Tree,
-    text::{self, Question},
+    text::{Question, envelope, is_for_person},
 };
 
 const MOST_OPEN_CARDS: usize = 16;
@@ -94,7 +95,7 @@ impl Rules<'_, '_> {
     fn raise(&mut self, n: u32, card: NewCard) -> CardId {
         let card_id = self.next_card_id();
         let person_only = card.kind != CardKind::Question
-            || text::is_for_person(&format!("{}\n{}\n{}", card.title, card.choices.join("\n"), card.args));
+            || is_for_person(&format!("{}\n{}\n{}", card.title, card.choices.join("\n"), card.args));
         self.emit(n, Change::CardRaised { card_id, card, state: CardState::Open, typed: false, person_only });
         card_id
     }
@@ -122,7 +123,7 @@ impl Rules<'_, '_> {
         if matches!(node.phase, Phase::Parked { .. }) && node.open_cards.is_empty() {
             let decided: Vec<_> = node.next.decided.iter().map(|&card| &self.card(card).card).collect();
             let by = decided.last().and_then(|card| card.decided_by.clone()).expect("it parked on a card");
-            self.emit(n, Change::Answered { by, text: text::envelope::answer_text(&decided) });
+            self.emit(n, Change::Answered { by, text: envelope::answer_text(&decided) });
         }
     }
 
@@ -154,7 +155,7 @@ impl Rules<'_, '_> {
         let node = self.node(n);
         let told_late = replaces && node.outcome() != Some(Outcome::Stopped);
         let told_late = told_late && (node.turn().is_some() || !node.is_live());
-        let correction = text::envelope::correction(card, &decision);
+        let correction = envelope::correction(card, &decision);
         self.decide(id.n, by.clone(), decision);
         if told_late {
             self.steer(n, Line { from: by, origin: self.origin.clone(), text: correction });

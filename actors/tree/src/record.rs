@@ -1,12 +1,12 @@
 //! A tree as clients read it. Everything here comes from events alone, so a replay shows what the live server showed.
 
+use wardroom_core::policy::Policy;
 use wardroom_schema::{
     CardId, EffectId, ItemId, Text,
     runtime::{InboxItem, Outcome, Record, TreeView, WaitKind, WaitingOn},
 };
 
 use super::{Node, Phase, Tree, text::Question};
-use crate::policy::Policy;
 
 impl Tree {
     pub fn view(&self) -> TreeView {

@@ -1,12 +1,12 @@
 //! The one restart policy. It also serves a turn whose worker died or lost its token.
 
+use wardroom_core::policy::Limits;
 use wardroom_schema::{
     TurnId,
     runtime::{Change, CutCause, EffectState, Outcome, Reconciled},
 };
 
 use super::{Rules, TurnState, settle::Verdict};
-use crate::policy::Limits;
 
 impl Rules<'_, '_> {
     /// What a restart does to a tree. It is one commit, so a crash in the middle uses up no rerun.

@@ -1,12 +1,12 @@
 //! Terminal outcomes, their one report, and the wake that follows.
 
+use wardroom_core::write::Write;
 use wardroom_schema::{
     ItemId, Text,
     runtime::{CardState, Change, Outcome, Reply, WaitState},
 };
 
 use super::{Phase, Rules};
-use crate::journal::Write;
 
 /// Which of an assignment's live children end with it.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,13 +1,13 @@
 //! One answer to the same request.
 
+use wardroom_core::{policy::Bot, text};
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
     runtime::{Change, Mode, Outcome, Speaker, ThreadKind, TurnKind},
 };
 
-use super::{LineState, Node, Phase, Rules, Tree, settle::Verdict, text};
-use crate::policy::Bot;
+use super::{LineState, Node, Phase, Rules, Tree, settle::Verdict};
 
 /// Shorter requests, such as "go on", mean different things in different conversations.
 const SHORTEST_SHARED: usize = 40;

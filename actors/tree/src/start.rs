@@ -1,12 +1,12 @@
 //! Starting a turn: the root's own check of what the supervisor admitted.
 
+use wardroom_core::policy::Policy;
 use wardroom_schema::{
     AssignmentId, Text, TokenId, TurnId,
     runtime::{Card, Change, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
 };
 
 use super::{Node, Phase, Rules, Tree, TurnState, settle::Verdict, text::envelope};
-use crate::policy::Policy;
 
 /// What a turn is handed that its tree does not hold.
 #[derive(Default)]

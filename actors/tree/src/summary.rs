@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use wardroom_core::outbox::Owed;
 use wardroom_schema::{
     AssignmentId, BotId, RoomId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
     chain::Logged,
     runtime::{Change, Event, Origin, Reply, Until, WaitState},
 };
 
-use super::{Node, Owed, Phase, RequestKeys, Tree, sharing};
+use super::{Node, Phase, RequestKeys, Tree, sharing};
 
 #[derive(Debug)]
 pub struct News {

@@ -1,12 +1,12 @@
 //! The rules of the tools other than `coordinate_bots` that change a tree.
 
+use wardroom_core::thread::ThreadFacts;
 use wardroom_schema::{
     BotId, Refusal, Text, TurnId,
     runtime::{Attempt, Change, Delivery, Lineage, Mode, Receipt, Record, Requester, Work},
 };
 
 use super::Rules;
-use crate::journal::ThreadFacts;
 
 impl Rules<'_, '_> {
     /// Whether an assignment is a Chief's that may answer this bot's questions in the person's place.

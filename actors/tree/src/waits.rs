@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
+use wardroom_core::{outbox::NewRoot, text};
 use wardroom_schema::{
     Refusal, ThreadId, Timestamp, TurnId, WaitId,
     chain::Digest,
     runtime::{Change, Mode, Requester, ThreadKind, Until, Wait, WaitState, WaitUntil},
 };
 
-use super::{MOST_IN_TREE, NewRoot, Rules, SetWait, Tree, TurnState, text};
+use super::{MOST_IN_TREE, Rules, SetWait, Tree, TurnState, text::waking};
 
 const USUAL_WAIT: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -170,7 +171,7 @@ impl Rules<'_, '_> {
             Requester::Wait { asker, .. } => (asker.clone(), None),
             asker => (Box::new(asker.clone()), Some(text::cut(&work.brief, RECALLED))),
         };
-        let brief = text::waking::brief(wait, state, self.draft.now(), brief.as_deref(), data);
+        let brief = waking::brief(wait, state, self.draft.now(), brief.as_deref(), data);
         let requester = Requester::Wait { wait_id, round: self.round() + 1, asker };
         let root = self.owe_root(NewRoot::new(self.origin.clone(), requester, work.assignee.clone(), brief));
         self.emit(n, Change::WaitEnded { wait_id, state, to: Some(root) });

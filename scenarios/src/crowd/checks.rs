@@ -1,8 +1,8 @@
 //! What must hold of a seeded room after every move, and at its end.
 
 use serde_json::Value;
-use wardroom_actors::{
-    journal::Log,
+use wardroom_core::Log;
+use wardroom_runtime::{
     room::{Viewer, result_file, state_for},
     verify::verify,
 };

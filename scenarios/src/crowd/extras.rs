@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use serde_json::{Value, from_value, json};
-use wardroom_actors::{
+use wardroom_core::{
     Fault, Result,
-    access::Caller,
     policy::{Bot, Engine, Policy},
+};
+use wardroom_runtime::{
+    access::Caller,
     room::{Picture, Reading, Searched, model::StepRef},
 };
 use wardroom_schema::{

@@ -12,15 +12,13 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use wardroom_actors::{
-    journal::Memory,
-    policy::Policy,
-    room::{
-        Viewer,
-        model::{Reply, StepRef},
-    },
+use wardroom_core::policy::Policy;
+use wardroom_runtime::room::{
+    Viewer,
+    model::{Reply, StepRef},
 };
 use wardroom_schema::{RoomId, SeatId, Timestamp, room::Act};
+use wardroom_store::Memory;
 
 use crate::{
     parrot,
@@ -119,7 +117,7 @@ impl Crowd {
         let (before, consents) = (self.length(), matches!(request, Request::Decide(_) | Request::Done(_)));
         let answer = self.rig.run(self.venue.send(self.room, seat, request.clone()));
         if let Err(fault) = &answer {
-            assert!(matches!(fault, wardroom_actors::Fault::Refused(_)), "{request:?}: {fault}");
+            assert!(matches!(fault, wardroom_core::Fault::Refused(_)), "{request:?}: {fault}");
             assert!(self.length() == before || !self.wrote_since(before), "{request:?} was refused, and wrote");
             self.check_unmarked(&fault.to_string(), None, "a refusal");
         }

@@ -16,10 +16,8 @@ pub use ledger::Fate;
 use serde::Deserialize;
 pub use site::{Deed, Site, finding};
 use tokio::time::sleep;
-use wardroom_actors::{
-    policy::{Policy, ShipSettings},
-    unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written},
-};
+use wardroom_core::policy::{Policy, ShipSettings};
+use wardroom_runtime::unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written};
 use wardroom_schema::{
     Text,
     time::Period,

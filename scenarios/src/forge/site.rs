@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use wardroom_actors::unit::{MergeBlock, Pull, PullState};
+use wardroom_runtime::unit::{MergeBlock, Pull, PullState};
 use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, ForgeCall, PullLink, Severity},

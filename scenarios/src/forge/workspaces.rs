@@ -1,7 +1,7 @@
 //! The clones in which bots work.
 
 use serde::Deserialize;
-use wardroom_actors::unit::Collected;
+use wardroom_runtime::unit::Collected;
 use wardroom_schema::Text;
 
 use super::Site;

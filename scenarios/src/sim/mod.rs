@@ -23,8 +23,10 @@ use dice::Dice;
 use observer::Observer;
 use server::Server;
 pub use tally::Tally;
-use wardroom_actors::{Result, journal::Memory, policy::Policy, verify::verify};
+use wardroom_core::{Result, policy::Policy};
+use wardroom_runtime::verify::verify;
 use wardroom_schema::chain::Link;
+use wardroom_store::Memory;
 use weather::{Mishap, Weather};
 
 /// What came of one seed. The same seed gives the same run.

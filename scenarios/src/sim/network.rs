@@ -8,7 +8,8 @@ use tokio::{
     sync::oneshot,
     time::{sleep, timeout},
 };
-use wardroom_actors::{Fault, access::Once, runtime::Runtime};
+use wardroom_core::Fault;
+use wardroom_runtime::{access::Once, runtime::Runtime};
 use wardroom_schema::chain::Digest;
 
 use super::{Mishap, Sim, observer::Mark};

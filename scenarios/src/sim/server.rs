@@ -10,7 +10,9 @@ use std::{
 
 use futures_util::future::{Either, select};
 use tokio::{sync::Notify, time::Instant};
-use wardroom_actors::{Result, journal::Writer, runtime::Runtime};
+use wardroom_core::Result;
+use wardroom_runtime::runtime::Runtime;
+use wardroom_store::Writer;
 
 use super::{Mishap, Sim};
 use crate::rig::{EPOCH, Rig, VirtualSource};

@@ -1,12 +1,10 @@
 use std::time::Duration;
 
 use futures_util::future::join;
-use wardroom_actors::{
-    access::Caller,
-    journal::Memory,
-    policy::{Bot, Policy},
-};
+use wardroom_core::policy::{Bot, Policy};
+use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::Message;
+use wardroom_store::Memory;
 
 use super::{Tally, run, traps::catching, units, weather::MISHAPS};
 use crate::rig::{EPOCH, Rig};

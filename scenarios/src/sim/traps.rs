@@ -12,7 +12,7 @@ use tracing::{
     field::Field,
     span::{Attributes, Id, Record},
 };
-use wardroom_actors::Result;
+use wardroom_core::Result;
 
 thread_local! {
     /// `Some` while this thread runs a seed.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wardroom_actors::policy::{Bot, Capabilities, Limits, Policy, Resource};
+use wardroom_core::policy::{Bot, Capabilities, Limits, Policy, Resource};
 use wardroom_schema::{
     BotId,
     runtime::Level,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use wardroom_actors::{access::Caller, root::Tree, shell::History};
+use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::{Change, RootQuery};
+use wardroom_tree::Tree;
 
 use super::{
     pattern,
@@ -59,7 +60,9 @@ impl Play {
         if order.is_empty() && times.is_empty() {
             return Err("`events` checks nothing without `order` or `times`".into());
         }
-        let logged = History::<Tree>::stored(self.runtime.store(), self.labels.assignment(label)?.root)?.events;
+        let logged =
+            wardroom_runtime::shell::read_history::<Tree>(self.runtime.store(), self.labels.assignment(label)?.root)?
+                .events;
         let events: Vec<_> = logged.iter().map(|logged| json!(logged)).collect();
         let told = logged.iter().map(|logged| &logged.event);
         let told: Vec<_> =

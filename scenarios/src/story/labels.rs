@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use wardroom_actors::{journal::Store, root::Tree, shell::History};
 use wardroom_schema::{
     AssignmentId, RootId, ThreadId, UnitId, WaitId,
     runtime::{Card, Effect},
 };
+use wardroom_store::Store;
+use wardroom_tree::Tree;
 
 use super::script::parse;
 
@@ -82,7 +83,9 @@ impl Labels {
     }
 
     fn tree(&self, root: RootId) -> Result<Tree, String> {
-        History::stored(&self.store, root).and_then(|history| history.fold(None)).map_err(|fault| fault.to_string())
+        wardroom_runtime::shell::read_history(&self.store, root)
+            .and_then(|history| history.fold(None))
+            .map_err(|fault| fault.to_string())
     }
 
     /// An assignment, with its tree as it stands. Its id will do for a label.

@@ -4,18 +4,14 @@ use std::{cell::Cell, future::pending, pin::pin, rc::Rc, time::Duration};
 
 use futures_util::future::{Either, select};
 use tokio::{sync::Notify, time::sleep};
-use wardroom_actors::{
-    Result,
-    journal::{Memory, Store, Writer},
-    policy::Policy,
-    root::Tree,
-    shell::History,
-};
+use wardroom_core::{Result, policy::Policy};
 use wardroom_schema::{
     Timestamp,
     runtime::{EffectQuery, EffectState},
     time::Period,
 };
+use wardroom_store::{Memory, Store, Writer};
+use wardroom_tree::Tree;
 
 use super::play::Play;
 use crate::rig::Rig;
@@ -40,7 +36,12 @@ struct Fuse {
 /// A crash cuts a running turn and leaves a call uncertain, so a story has one there only if it says so.
 fn is_harmless(store: &Store) -> Result<bool> {
     for root in store.live_roots()? {
-        if History::<Tree>::stored(store, root)?.fold(None)?.nodes.iter().any(|node| node.turn().is_some()) {
+        if wardroom_runtime::shell::read_history::<Tree>(store, root)?
+            .fold(None)?
+            .nodes
+            .iter()
+            .any(|node| node.turn().is_some())
+        {
             return Ok(false);
         }
     }

@@ -22,7 +22,7 @@ use std::{
 
 pub use play::play;
 pub use retell::from_history;
-use wardroom_actors::{Fault, saved};
+use wardroom_core::Fault;
 
 /// How one file went.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ enum Trouble {
 
 /// It starts runtimes of its own, so it cannot be called from an async task.
 pub fn run(path: PathBuf) -> Verdict {
-    let text = saved::read(&path).map_err(Failure::whole);
+    let text = wardroom_runtime::files::read_text(&path).map_err(Failure::whole);
     Verdict { result: text.and_then(|text| play(&text)).map(drop), path }
 }
 
@@ -77,7 +77,8 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), SearchError> {
     let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = entries.map_err(unreadable)?;
     // A crate's manifest is TOML too, and the project's own stories lie beside one.
-    entries.retain(|entry| entry.is_dir() || (saved::is_toml(entry) && !entry.ends_with("Cargo.toml")));
+    entries
+        .retain(|entry| entry.is_dir() || (wardroom_runtime::files::is_toml(entry) && !entry.ends_with("Cargo.toml")));
     entries.sort();
     entries.iter().try_for_each(|entry| collect(entry, files))
 }

@@ -1,14 +1,12 @@
 //! The steps of those who ask for work: people, routines, webhooks and external runtimes.
 
 use serde_json::{Value, json};
-use wardroom_actors::{
-    root::{NewRoot, Surroundings},
-    thread,
-};
+use wardroom_core::{outbox::NewRoot, thread};
 use wardroom_schema::{
     BotId, Text,
     runtime::{self, Acknowledge, Decision, EffectResult, EffectState, Lineage, Message, Mode, Origin, Requester, Via},
 };
+use wardroom_tree::Surroundings;
 
 use super::{
     play::{Answer, Play},

@@ -6,10 +6,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use wardroom_actors::{
+use wardroom_core::policy::{Limits, Policy};
+use wardroom_runtime::{
     access::{Caller, Once},
-    journal::Memory,
-    policy::{Limits, Policy},
     runtime::Runtime,
     verify::verify,
 };
@@ -19,6 +18,7 @@ use wardroom_schema::{
     time::Period,
     token::{IssuedToken, NewToken},
 };
+use wardroom_store::Memory;
 
 use super::{
     Failure, Trouble,
@@ -298,7 +298,7 @@ impl Play {
     /// The holder of a declared token. A step that names nobody is the operator's.
     pub fn caller(&self, by: Option<String>) -> Result<Caller, Trouble> {
         let Some(name) = by.filter(|name| name != "operator") else { return Ok(Caller::Operator) };
-        Ok(self.runtime.tokens().identify(&self.token(&name)?.token)?.ok_or(wardroom_actors::Fault::Revoked)?)
+        Ok(self.runtime.tokens().identify(&self.token(&name)?.token)?.ok_or(wardroom_core::Fault::Revoked)?)
     }
 
     pub fn once(&self) -> Once {

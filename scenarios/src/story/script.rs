@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use toml::Spanned;
+use wardroom_core::{
+    policy::{Bot, Limits, Policy, Resource, RoomSettings, schedule::Routine},
+    text::text_file,
+};
 use wardroom_schema::{
     BotId, Person, Text,
     runtime::{Allowance, EffectState, Evidence, Mode, NewCard, Outcome, Seen},
@@ -16,11 +20,6 @@ use super::{
     Failure,
     room::SeatStep,
     unit::{self, UnitStep},
-};
-use wardroom_actors::{
-    policy::{Bot, Limits, Policy, Resource, RoomSettings},
-    saved,
-    schedule::Routine,
 };
 
 pub type Table = Map<String, Value>;
@@ -264,9 +263,10 @@ impl Script {
         let File { about, limits, bots, resources, routines, models, rooms, tokens, pace, steps } =
             toml::from_str(text).map_err(|error| Failure {
                 line: error.span().map(|span| line(span.start)),
-                why: error
-                    .span()
-                    .map_or_else(|| error.message().into(), |span| saved::explain(error.message(), text, span.start)),
+                why: error.span().map_or_else(
+                    || error.message().into(),
+                    |span| text_file::explain(error.message(), text, span.start),
+                ),
             })?;
         if about.trim().is_empty() || steps.is_empty() {
             return Err(Failure::whole("a story says what it is `about`, and has at least one step"));

@@ -1,7 +1,7 @@
 //! The steps that look at routines' runs and at notices.
 
 use serde_json::{Value, json};
-use wardroom_actors::access::Caller;
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
 use super::{

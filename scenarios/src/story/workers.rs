@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
-use wardroom_actors::{Fault, access::Caller};
+use wardroom_core::Fault;
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, ThreadId, TurnId,
     runtime::{Claim, Effect, EffectResult, EffectState, End, Ending, NewEffect, Progress, Tool, Turn},

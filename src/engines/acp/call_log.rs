@@ -6,12 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use agent_client_protocol::v1::schema::{ToolCallId, ToolCallStatus};
 use serde::{Deserialize, Serialize};
-use wardroom_actors::{
-    Result,
-    root::text::{cut, defuse},
-    runtime::Checkpoint,
-};
+use wardroom_core::{Result, text::cut};
+use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::AssignmentId;
+use wardroom_tree::text::defuse;
 
 use super::calls::Call;
 use crate::engines::{Running, Secrets};

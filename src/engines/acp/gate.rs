@@ -11,7 +11,7 @@ use agent_client_protocol::v1::{
 };
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use serde_json::{Value, json};
-use wardroom_actors::{Fault, Result, root::text};
+use wardroom_core::{Fault, Result, text};
 use wardroom_schema::{
     EffectId, Refusal, Text,
     runtime::{Card, CardKind, EffectResult, EffectState, Evidence, Level, Mode, NewCard, NewEffect, ToolSpec},

@@ -14,7 +14,7 @@ mod wire;
 
 use std::path::Path;
 
-use wardroom_actors::{Fault, Result, policy::Engine};
+use wardroom_core::{Fault, Result, policy::Engine};
 use wardroom_schema::runtime::{End, Ending, Level, Mode};
 
 use self::{agent::Agent, prompt::Prompt, session::Session};

@@ -1,7 +1,7 @@
 //! What an agent says in a turn, put together from its chunks.
 
 use agent_client_protocol::v1::schema::{ContentBlock, ContentChunk, EmbeddedResourceResource, MessageId};
-use wardroom_actors::root::text::LONGEST_RESULT;
+use wardroom_core::text::LONGEST_RESULT;
 
 use crate::engines::Secrets;
 

@@ -7,7 +7,8 @@ use agent_client_protocol::{
     v1::schema::{ContentBlock, SessionId},
 };
 use serde_json::json;
-use wardroom_actors::{Result, runtime::Checkpoint};
+use wardroom_core::Result;
+use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::runtime::{Seen, Steer};
 
 use super::agent::Link;

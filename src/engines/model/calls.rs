@@ -4,14 +4,15 @@
 //! any number of restarts, and what runs is the call that the person saw.
 
 use serde_json::Value;
-use wardroom_actors::{
+use wardroom_core::{
     Fault, Result,
-    root::text::{LONGEST_MESSAGE, check_json, cut, defuse},
+    text::{LONGEST_MESSAGE, check_json, cut},
 };
 use wardroom_schema::{
     EffectId, Refusal,
     runtime::{Card, CardKind, Decision, EffectResult, EffectState, Level, Mode, NewCard, NewEffect, Speaker},
 };
+use wardroom_tree::text::defuse;
 
 use super::{
     busy,

@@ -1,9 +1,7 @@
 //! A room's search or picture, as a turn. Its record holds fixed words alone.
 
-use wardroom_actors::{
-    Result,
-    room::{Errand, model::StepRef},
-};
+use wardroom_core::Result;
+use wardroom_runtime::room::{Errand, model::StepRef};
 use wardroom_schema::{
     room::Step,
     runtime::{End, Ending},
@@ -18,7 +16,7 @@ pub async fn run(Running { server, config, .. }: &Running, step: StepRef) -> Res
     };
     let settings = &config.policy.rooms;
     let done = async {
-        Ok::<_, wardroom_actors::Fault>(match (step.step, &settings.search, &settings.image) {
+        Ok::<_, wardroom_core::Fault>(match (step.step, &settings.search, &settings.image) {
             (Step::SearchWeb, Some(search), _) => {
                 let Paid { value, cost } = server.services.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wardroom_actors::{Result, runtime::Checkpoint};
+use wardroom_core::Result;
+use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::{
     AssignmentId,
     runtime::{Seen, Steer},

@@ -16,7 +16,7 @@ pub use probe::probe;
 pub use provider::{Finish, Tokens, limit_chat_answer, without_thoughts};
 use steps::Session;
 use tokio::sync::Mutex;
-use wardroom_actors::{Fault, Result, policy::ROOM_BOT};
+use wardroom_core::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
 
 use super::Running;

@@ -4,10 +4,8 @@
 use std::{cell::RefCell, collections::HashSet};
 
 use futures_util::FutureExt;
-use wardroom_actors::{
-    Fault, Result,
-    room::model::{Reply, StepRef, Verdict},
-};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::room::model::{Reply, StepRef, Verdict};
 use wardroom_schema::runtime::{End, Ending};
 
 use super::{

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use serde_json::json;
 use tokio::sync::Mutex;
-use wardroom_actors::{
+use wardroom_core::{
     Fault, Result,
-    root::text::{LONGEST_RESULT, cut},
+    text::{LONGEST_RESULT, cut},
 };
 use wardroom_schema::runtime::{End, Ending, Evidence, NewCard, Outcome, Tool as RuntimeTool, TurnKind};
 

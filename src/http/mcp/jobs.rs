@@ -4,7 +4,8 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
-use wardroom_actors::{Result, access::Caller, runtime::Runtime};
+use wardroom_core::Result;
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     AssignmentId, ItemId, Refusal,
     runtime::{Acknowledge, Coordinate, Empty},

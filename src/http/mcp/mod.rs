@@ -25,7 +25,8 @@ use rmcp::{
 };
 use rmcp_actix_web::transport::{StreamableHttpService, on_request_extensions};
 use serde_json::{Value, json};
-use wardroom_actors::{Fault, Result, access::Caller, runtime::Runtime};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 
 use super::{
     body,

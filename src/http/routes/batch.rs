@@ -4,7 +4,8 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
-use wardroom_actors::{Result, access::Caller, runtime::Runtime};
+use wardroom_core::Result;
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     Refusal, TurnId,
     runtime::{End, Ended},

@@ -5,7 +5,8 @@ use qrcode::{QrCode, render::svg};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
-use wardroom_actors::{Fault, Result, room::Viewer};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::room::Viewer;
 use wardroom_schema::{
     Person, Refusal,
     runtime::Empty,

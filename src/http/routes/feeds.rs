@@ -2,7 +2,8 @@
 //! can all reconnect at once. Feeds are bounded by their number instead.
 
 use actix_web::HttpRequest;
-use wardroom_actors::{Fault, Result, access::Caller, feed::Connection};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::{access::Caller, feed::Connection};
 use wardroom_schema::{
     room::{FeedQuery, FeedRun, FeedTicket},
     runtime::Empty,

@@ -1,6 +1,6 @@
 //! Hosting rooms: what whoever opened a room may do with it, by its id.
 
-use wardroom_actors::{Fault, Result};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,

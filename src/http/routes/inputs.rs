@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use actix_web::{HttpRequest, http::header::CONTENT_TYPE};
 use bytes::Bytes;
-use wardroom_actors::{
-    Fault, Result,
-    room::{Reading, service_for},
-};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::room::{Reading, service_for};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
-use wardroom_actors::{Fault, Result, room::Viewer};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::room::Viewer;
 use wardroom_schema::{
     DeviceId,
     room::{ApproveDevice, MintDevice, PostReading, ReadingTaken, RoomEvent, SeatBot, StartGoal},

@@ -6,7 +6,8 @@ use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
-use wardroom_actors::{Fault, metrics::METRICS};
+use wardroom_core::Fault;
+use wardroom_runtime::metrics::METRICS;
 use wardroom_schema::{TokenId, token::NewToken};
 
 use super::OPERATOR;

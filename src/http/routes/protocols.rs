@@ -1,6 +1,7 @@
 //! The routes that other people's clients speak as they are: MCP and AG-UI.
 
-use wardroom_actors::{Fault, Result, feed::TreeFeed};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::feed::TreeFeed;
 use wardroom_schema::{
     RootId,
     room::FeedRun,

@@ -2,7 +2,8 @@
 
 use actix_web::HttpRequest;
 use serde_json::json;
-use wardroom_actors::{Fault, Result, access::Caller, room::Viewer};
+use wardroom_core::{Fault, Result};
+use wardroom_runtime::{access::Caller, room::Viewer};
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,

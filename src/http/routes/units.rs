@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
-use wardroom_actors::Fault;
+use wardroom_core::Fault;
 use wardroom_schema::{
     Refusal, Text, UnitId,
     runtime::{Empty, Lineage, Origin},

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use utoipa::IntoParams;
-use wardroom_actors::{Fault, Result};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, RootId, ThreadId, TurnId,
     runtime::{Acknowledge, Answer, Coordinate, Decision, EffectQuery, Empty, Message, Retry, RootQuery, TreeView},

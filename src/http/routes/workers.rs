@@ -1,7 +1,7 @@
 //! The worker engine: a bot in any language, on any machine.
 
 use serde_json::Value;
-use wardroom_actors::Result;
+use wardroom_core::Result;
 use wardroom_schema::{
     CardId, EffectId, TurnId,
     runtime::{Claim, Effect, EffectResult, End, NewCard, NewEffect, Progress},

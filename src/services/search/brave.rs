@@ -1,7 +1,7 @@
 //! Brave's Web Search API.
 
 use reqwest::{Client, RequestBuilder, header::ACCEPT};
-use wardroom_actors::policy::SearchSettings;
+use wardroom_core::policy::SearchSettings;
 use wardroom_schema::room::SearchProvider;
 
 use super::{

@@ -8,7 +8,7 @@ mod text;
 
 use std::time::Duration;
 
-use wardroom_actors::policy::SearchSettings;
+use wardroom_core::policy::SearchSettings;
 use wardroom_schema::room::SearchProvider;
 
 use super::{

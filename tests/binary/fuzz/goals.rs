@@ -1,9 +1,11 @@
 //! Goals and changes, through to the results that the rules make of them.
 
 use jiff::tz::TimeZone;
-use wardroom_actors::room::{
-    by_rules::{self, Job, Materials},
-    goal::{self, Setting},
+use wardroom_runtime::room::{
+    by_rules,
+    by_rules::{Job, Materials},
+    goal,
+    goal::Setting,
     soundness,
 };
 use wardroom_schema::{

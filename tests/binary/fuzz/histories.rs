@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use wardroom_actors::{journal::Log, saved};
+use wardroom_core::Log;
 use wardroom_scenarios::{sim::dice::Dice, story};
 use wardroom_schema::{
     Timestamp,
@@ -44,7 +44,7 @@ static HISTORIES: LazyLock<Vec<History>> = LazyLock::new(|| {
     let stories = STORIES.map(|story| Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(story));
     let mut histories = Vec::new();
     for file in story::find(&stories).unwrap() {
-        let store = story::play(&saved::read(&file).unwrap()).unwrap().store();
+        let store = story::play(&wardroom_runtime::files::read_text(&file).unwrap()).unwrap().store();
         for stream in store.streams("", u32::MAX).unwrap() {
             for log in Log::ALL {
                 let links = store.history(log, &stream).unwrap();

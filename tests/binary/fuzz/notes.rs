@@ -1,7 +1,7 @@
 //! Imitations of the provenance note that only the runtime may write.
 
 use serde_json::json;
-use wardroom_actors::root::text::defuse;
+use wardroom_tree::text::defuse;
 
 use super::{fuzz, mutation::Mutator};
 use crate::support::{OPERATOR, Server, text};

@@ -1,6 +1,6 @@
 //! Plans in Markdown.
 
-use wardroom_actors::unit::plan::{self, Plan};
+use wardroom_runtime::unit::{plan, plan::Plan};
 use wardroom_scenarios::sim::dice::Dice;
 
 use super::{fuzz, mutation::Mutator};

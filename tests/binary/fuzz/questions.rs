@@ -1,6 +1,7 @@
 //! `NEEDS INPUT:` blocks.
 
-use wardroom_actors::root::text::{LONGEST_MESSAGE, LONGEST_NOTE, Question};
+use wardroom_core::text::{LONGEST_MESSAGE, LONGEST_NOTE};
+use wardroom_tree::text::Question;
 
 use super::{fuzz, mutation::Mutator};
 

@@ -1,19 +1,16 @@
 //! The chain and the signatures, as a member and as the operator check them.
 
 use rusqlite::{Connection, params};
-use wardroom_actors::{
-    journal::{Log, Store},
-    room,
-    shell::History,
-    verify::Report,
-};
+use wardroom_core::{History, Log};
+use wardroom_runtime::{room, verify::Report};
 use wardroom_schema::chain::{Digest, Head};
+use wardroom_store::Store;
 
 use super::{follower::Follower, *};
 use crate::commands::printed;
 
 pub fn verify(server: &Server) -> Report {
-    wardroom_actors::verify::verify(&Store::open(&server.data()).unwrap()).unwrap()
+    wardroom_runtime::verify::verify(&Store::open(&server.data()).unwrap()).unwrap()
 }
 
 pub fn database(server: &Server) -> Connection {

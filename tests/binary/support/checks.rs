@@ -1,7 +1,8 @@
 //! Assertions on answers, and on what a server has stored.
 
 use serde_json::{Value, json};
-use wardroom_actors::{journal::Store, verify::verify};
+use wardroom_runtime::verify::verify;
+use wardroom_store::Store;
 
 use super::{Reply, Server, text};
 

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::Sha256;
-use wardroom_actors::journal::Store;
+use wardroom_store::Store;
 
 use crate::support::{OPERATOR, Server, eventually};
 

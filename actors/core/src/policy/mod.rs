@@ -1,6 +1,7 @@
 //! What the configuration tells the rules: the bots, who may reach whom, and the limits.
 
 mod check;
+pub mod schedule;
 mod settings;
 
 use std::{
@@ -18,7 +19,7 @@ use wardroom_schema::{
     unit::Repo,
 };
 
-use crate::schedule::Routine;
+use crate::policy::schedule::Routine;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

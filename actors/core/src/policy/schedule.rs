@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use wardroom_schema::{BotId, Person, Text, Timestamp};
 
 use crate::{
-    access::clean_name,
     policy::{Mistake, Policy, is_plain_name},
-    root::text::check_message,
+    text::{check_message, clean_name},
 };
 
 /// A run this late is more of a surprise than a help.

@@ -1,15 +1,10 @@
-//! The words that go in and out of turns: their sizes, the questions in them, and the envelope around them.
+//! Users' text: its limits, cutting it, comparing it, and decoding the files that hold it.
 
-mod defuse;
-pub mod envelope;
-mod personal;
-mod question;
-pub mod waking;
+pub mod text_file;
 mod wording;
 
-pub use defuse::defuse;
-pub use question::{Question, is_for_person};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 use wardroom_schema::{Refusal, Text};
 pub use wording::plain_words;
 
@@ -19,6 +14,7 @@ pub const LONGEST_RESULT: usize = 256 * 1024;
 /// A reason, a choice or an error.
 pub const LONGEST_NOTE: usize = 4 * 1024;
 pub const LARGEST_STATE: usize = 1024 * 1024;
+const LONGEST_NAME: usize = 80;
 
 pub fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Refusal> {
     if text.len() > limit { Err(Refusal::TooLarge { what, limit }) } else { Ok(()) }
@@ -51,6 +47,15 @@ pub fn check_message(text: &str) -> Result<(), Refusal> {
         return Err(Refusal::invalid("the message is empty; say what you want"));
     }
     check_size("a message", text, LONGEST_MESSAGE)
+}
+
+/// A name as it is stored and compared: trimmed, composed, on one line and not empty.
+pub fn clean_name(name: &str) -> Result<String, Refusal> {
+    let name: String = name.trim().nfc().collect();
+    if name.is_empty() || name.chars().count() > LONGEST_NAME || name.chars().any(char::is_control) {
+        return Err(Refusal::invalid(format!("a name is 1 to {LONGEST_NAME} characters on one line")));
+    }
+    Ok(name)
 }
 
 /// An engine's own output is never refused. Past the limit it is cut, with a mark that fits within it.

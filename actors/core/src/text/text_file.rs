@@ -1,6 +1,6 @@
-//! Files that a person saved: configurations, packs, plans, scenarios and exports.
+//! Decoding the files that a person saved: configurations, packs, plans, scenarios and exports.
 
-use std::{fs, io, path::Path};
+use std::io;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -8,16 +8,6 @@ pub enum Unreadable {
     Io(#[from] io::Error),
     #[error("is not UTF-8 text, from line {line} on; save it in that encoding")]
     NotText { line: usize },
-}
-
-/// Editors and file managers leave hidden files beside the real ones.
-pub fn is_toml(path: &Path) -> bool {
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
-pub fn read(path: &Path) -> Result<String, Unreadable> {
-    text(&fs::read(path)?)
 }
 
 /// UTF-8, or the UTF-16 that a byte order mark announces. The text has no such mark, and its lines end in `\n`.

@@ -4,7 +4,7 @@ mod downtime;
 
 use std::{
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use downtime::{Downtime, Reading};
@@ -21,22 +21,6 @@ pub trait Source: Send + Sync + 'static {
     fn random(&self) -> [u8; 32];
 }
 
-struct Machine(Instant);
-
-impl Source for Machine {
-    fn now(&self) -> Timestamp {
-        Timestamp(jiff::Timestamp::now().as_millisecond())
-    }
-
-    fn monotonic(&self) -> Duration {
-        self.0.elapsed()
-    }
-
-    fn random(&self) -> [u8; 32] {
-        rand::random()
-    }
-}
-
 #[derive(Clone)]
 pub struct World {
     source: Arc<dyn Source>,
@@ -47,10 +31,6 @@ pub struct World {
 impl World {
     pub fn new(source: Arc<dyn Source>) -> Self {
         Self { source, last_id: Arc::default(), downtime: Arc::default() }
-    }
-
-    pub fn real() -> Self {
-        Self::new(Arc::new(Machine(Instant::now())))
     }
 
     /// The wall clock, which may jump either way.

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use wardroom_schema::{Timestamp, TokenId, token::Token};
-
-use crate::journal::StoredToken;
+use wardroom_store::StoredToken;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Revocation {

@@ -6,17 +6,17 @@ use dashmap::DashMap;
 use hmac::Mac;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use wardroom_schema::{Refusal, Timestamp, chain::Digest};
-
-use super::{Caller, keyed};
-use crate::{
+use wardroom_core::{
     Fault, Result,
-    journal::{Store, Write},
+    mac::keyed,
     world::World,
+    write::{HeldKey, Write},
 };
+use wardroom_schema::{Refusal, chain::Digest};
+use wardroom_store::Store;
 
-/// Seven days, in milliseconds.
-pub const KEY_LIFETIME: i64 = 7 * 24 * 3600 * 1000;
+use super::Caller;
+
 const LONGEST_KEY: usize = 255;
 
 type Locks = Arc<DashMap<Digest, Arc<Mutex<()>>>>;
@@ -39,15 +39,6 @@ impl Drop for Place {
         self.guard = None;
         self.locks.remove_if(&self.key, |_, lock| Arc::strong_count(lock) == 1);
     }
-}
-
-/// A key whose request is being answered. A repeat waits until this is dropped.
-pub struct HeldKey {
-    pub key: Digest,
-    pub fingerprint: Digest,
-    pub salt: [u8; 32],
-    pub at: Timestamp,
-    _place: Place,
 }
 
 /// One request's standing under its idempotency key, or its lack of one.
@@ -113,7 +104,7 @@ impl Keys {
         }
         let salt = parts.first().map_or_else(|| self.world.random(), |part| part.salt);
         Ok(Once {
-            held: Some(Arc::new(HeldKey { key, fingerprint, salt, at, _place: place })),
+            held: Some(Arc::new(HeldKey { key, fingerprint, salt, at, _lock: Box::new(place) })),
             kept: parts.into_iter().map(|part| part.answer).collect(),
             seed: keyed(bearer.as_bytes(), &[&salt]).finalize().into_bytes().into(),
         })

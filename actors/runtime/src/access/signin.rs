@@ -2,9 +2,8 @@
 
 use std::{collections::VecDeque, sync::Mutex, time::Duration};
 
+use wardroom_core::lock;
 use wardroom_schema::{Timestamp, TokenId, chain::Digest};
-
-use crate::lock;
 
 /// Short, because the server prints a code, and its output may be kept in a log.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);

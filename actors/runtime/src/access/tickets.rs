@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
+use wardroom_core::mac::keyed;
 use wardroom_schema::{Timestamp, TokenId};
-
-use super::keyed;
 
 /// Short, because proxies log URLs.
 const LIFETIME: Duration = Duration::from_secs(60);

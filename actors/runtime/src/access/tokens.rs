@@ -10,25 +10,20 @@ use std::{
 
 use dashmap::DashMap;
 use hmac::Mac;
-use unicode_normalization::UnicodeNormalization;
+use wardroom_core::{Fault, Result, mac::keyed, world::World, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, RoomId, Text, Timestamp, TokenId, TurnId,
     chain::Digest,
     runtime::{Lineage, Origin, Via},
     token::{Grant, Token, TokenKind},
 };
+use wardroom_store::Store;
 
-use super::{keyed, tickets};
-use crate::{
-    Fault, Result,
-    journal::{Store, Write},
-    notifier::{Notifier, Subscription},
-    world::World,
-};
+use super::tickets;
+use crate::notifier::{Notifier, Subscription};
 
 /// The cache is emptied when it reaches this many tokens.
 const MAX_CACHED: usize = 50_000;
-const LONGEST_NAME: usize = 80;
 
 /// The two secrets that live in files, outside the database.
 pub struct Secrets {
@@ -111,15 +106,6 @@ impl Caller {
     pub fn works_for(&self, bot: &BotId) -> bool {
         self.is_operator() || matches!(self.grant(), Some(Grant::Worker { bots, .. }) if bots.contains(bot))
     }
-}
-
-/// A name as it is stored and compared: trimmed, composed, on one line and not empty.
-pub fn clean_name(name: &str) -> Result<String, Refusal> {
-    let name: String = name.trim().nfc().collect();
-    if name.is_empty() || name.chars().count() > LONGEST_NAME || name.chars().any(char::is_control) {
-        return Err(Refusal::invalid(format!("a name is 1 to {LONGEST_NAME} characters on one line")));
-    }
-    Ok(name)
 }
 
 /// How an issued token has ended, or will.

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, AtomicResponse, Context, Handler, Message, WrapFuture};
 use bytes::Bytes;
 use tokio::sync::mpsc;
+use wardroom_core::{Fault, Result, world::World};
 use wardroom_schema::RoomId;
 
 use super::{connection::Piece, document::Document, frames};
 use crate::{
-    Fault, Result,
     room::{Room, Sight, Viewer},
     shell::Registry,
-    world::World,
 };
 
 /// A connection with this many frames unsent is let go, and takes a new snapshot once it has caught up.

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde_json::json;
 use tokio::time::Instant;
+use wardroom_core::{Fault, Result, thread};
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, Text, ThreadId,
     runtime::{Change, Delivery, TreeView},
@@ -15,10 +16,8 @@ use super::{
     trail::Trail,
 };
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
     runtime::Runtime,
-    thread,
 };
 
 pub struct Chat {

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use serde_json::json;
 use tokio::sync::mpsc;
+use wardroom_core::{Fault, Result};
 use wardroom_schema::TokenId;
+use wardroom_store::Store;
 
 use super::{Place, Run};
-use crate::{Fault, Result, journal::Store};
 
 /// What a feed's actor queues for a connection.
 #[derive(Clone)]

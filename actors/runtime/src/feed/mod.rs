@@ -32,13 +32,12 @@ pub use frames::{Run, run_error};
 pub use interrupts::Resumed;
 use tokio::sync::mpsc;
 pub use tree::TreeFeed;
+use wardroom_core::{Fault, Result, world::World};
 use wardroom_schema::{Refusal, RoomId};
 
 use crate::{
-    Fault, Result,
     room::{Moment, Room, Viewer},
     shell::Registry,
-    world::World,
 };
 
 /// Enough for every tab and device of one person.

@@ -9,12 +9,12 @@ use wardroom_schema::{
     chain::Logged,
     runtime::{Card, CardState, Change, EntryKind, Event, Outcome},
 };
+use wardroom_tree::{Node, Phase, Tree, transcript};
 
 use super::{
     frames::{self, Run},
     interrupts::{InterruptId, interrupt},
 };
-use crate::root::{Node, Phase, Tree, transcript};
 
 pub(super) struct Narrator {
     /// The assignment of the bot that the client talks to.

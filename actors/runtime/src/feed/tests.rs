@@ -3,16 +3,15 @@
 use actix::{Arbiter, System};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
+use wardroom_core::policy::Policy;
 use wardroom_schema::SeatId;
+use wardroom_store::{Journal, Memory};
 
 use super::{actor::MOST_QUEUED, *};
 use crate::{
     access::{Caller, Keys, Once, Secrets},
-    journal::{Journal, Memory},
-    policy::Policy,
     room::Rooms,
     runtime::Runtime,
-    world::World,
 };
 
 const OWNER: SeatId = SeatId(1);
@@ -26,7 +25,8 @@ fn with_room(test: impl AsyncFnOnce(std::sync::Arc<Rooms>, RoomId, Once)) {
             }
         });
         let secrets = Secrets { operator: "operator".into(), turn_key: "key".into() };
-        let runtime = Runtime::new(Arbiter::current(), journal, World::real(), Policy::default(), secrets).unwrap();
+        let runtime =
+            Runtime::new(Arbiter::current(), journal, crate::system_world(), Policy::default(), secrets).unwrap();
         let (once, rooms) = (runtime.keys().unkeyed(), Rooms::new(runtime));
         let new = serde_json::from_value(json!({"goal": "Dinner", "name": "Ann", "seats": 2})).unwrap();
         let room = rooms.open(&Caller::Operator, new, once.clone(), "").await.unwrap().owner.room_id;
@@ -99,7 +99,7 @@ fn viewers_share_a_lines_frame_unless_it_is_private() {
 fn a_line_does_not_wait_for_another_rooms_backlog() {
     with_room(async |rooms, loud, once| {
         let new = serde_json::from_value(json!({"goal": "Lunch", "name": "Bo", "seats": 2})).unwrap();
-        let fresh = Keys::new(Memory::new().unwrap().store(), World::real()).unkeyed();
+        let fresh = Keys::new(Memory::new().unwrap().store(), crate::system_world()).unkeyed();
         let opened = rooms.open(&Caller::Operator, new, fresh, "").await.unwrap();
         let answered = std::cell::RefCell::new(Vec::new());
         let say = async |room| {

@@ -1,12 +1,12 @@
 //! One reader's place in a tree's log. It reads only when asked, so nothing queues up behind a slow reader.
 
 use tokio::time::Instant;
+use wardroom_core::{Fault, Fold, Result};
 use wardroom_schema::{RootId, chain::Logged, runtime::Event};
+use wardroom_tree::Tree;
 
 use super::frames::LONGEST_SILENCE;
-use crate::{
-    Fault, Result, access::Caller, notifier::Subscription, root::Tree, runtime::Runtime, shell::Fold, supervisor::Topic,
-};
+use crate::{access::Caller, notifier::Subscription, runtime::Runtime, supervisor::Topic};
 
 /// An event may hold a whole result, so this bounds what one read keeps in memory.
 const PAGE: u32 = 64;

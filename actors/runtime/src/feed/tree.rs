@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde_json::json;
 use tokio::time::Instant;
+use wardroom_core::Result;
 use wardroom_schema::{RootId, runtime::TreeView};
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     patch::Patch,
     trail::Trail,
 };
-use crate::{Result, access::Caller, runtime::Runtime};
+use crate::{access::Caller, runtime::Runtime};
 
 pub struct TreeFeed {
     trail: Trail,

@@ -8,10 +8,10 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use tokio::sync::Notify;
+use wardroom_core::{Fault, Result};
 use wardroom_schema::Timestamp;
 
 use super::{Rooms, clocks::MIN_STEP_BACK};
-use crate::{Fault, Result};
 
 /// Bounds how late an alarm is after the wall clock has jumped, or after a room failed to take one.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);

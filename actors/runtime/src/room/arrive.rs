@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use wardroom_core::policy::Policy;
 use wardroom_schema::{
     Refusal, SeatId, Text, Timestamp,
     room::{Act, AskKind, Charter, Consent, InLog, NewRoom, PublicKey, SeatRole, Sender},
@@ -17,7 +18,6 @@ use super::{
     table::{Matter, Table},
     text::check_words,
 };
-use crate::policy::Policy;
 
 /// Every view lists every seat, and every seat has a view.
 const MOST_SEATS: u8 = 32;

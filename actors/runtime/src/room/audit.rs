@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use wardroom_core::{History, Result};
 use wardroom_schema::{
     chain::{Digest, Head, Logged},
     room::{Act, Consent, Medium, Paper, PublicKey, RoomEvent, Sender},
 };
+use wardroom_store::Store;
 
 use super::{
     Room,
     pen::{Pen, canonical, is_signed_by, is_sound},
 };
-use crate::{Result, journal::Store, shell::History};
 
 /// The key that an event brings into the room for its own sender, which the host holds.
 fn introduced(event: &RoomEvent) -> Option<(Sender, PublicKey)> {

@@ -1,12 +1,13 @@
 //! The seat that a room's opener holds in person. It speaks as them only while the access with which they took it lasts.
 
+use wardroom_core::{Draft, Result};
 use wardroom_schema::{
     SeatId, Text, TokenId,
     room::{Act, Sender},
 };
 
 use super::{Room, clerk::Clerk, service::and_advance, table::Table};
-use crate::{Result, runtime::Runtime, shell::Draft};
+use crate::runtime::Runtime;
 
 pub const FIRST_SEAT: SeatId = SeatId(1);
 

@@ -2,6 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
+use wardroom_core::{Draft, Result, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
     EventId, Person, SeatId, Text, TokenId,
     room::{Act, Audience, Notice, Paper, Papers, PublicKey, RoomEvent, Sender, Voice},
@@ -11,7 +12,6 @@ use super::{
     Room,
     pen::{Pen, Stamp},
 };
-use crate::{Result, journal::Write, policy::Policy, shell::Draft, world::World};
 
 /// Does as `Tokens::live_token`.
 pub type LiveToken<'a> = &'a dyn Fn(&Person) -> Result<Option<TokenId>>;

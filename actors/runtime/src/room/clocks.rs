@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use wardroom_core::{Draft, Result, world::World};
 use wardroom_schema::{
     Timestamp,
     room::{Act, Sender},
@@ -12,7 +13,7 @@ use super::{
     service::and_advance,
     table::{Stage, Table},
 };
-use crate::{Result, runtime::Runtime, shell::Draft, world::World};
+use crate::runtime::Runtime;
 
 /// How long the server must run before a room ends whose `closes` fell in downtime, so that a wrong clock can be put right.
 const CLOSING_GRACE: Duration = Duration::from_secs(3600);

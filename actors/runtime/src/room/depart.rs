@@ -1,12 +1,12 @@
 //! Leaving a room, and ending it. Whatever was private goes in the same commit.
 
+use wardroom_core::write::Write;
 use wardroom_schema::{
     EventId, Refusal, SeatId,
     room::{Act, Dissolution, InLog, Sender},
 };
 
 use super::{bots, clerk::Clerk, devices, invites, jobs, quotas::Quota};
-use crate::journal::Write;
 
 /// New tokens for people, and as many for devices. Each adds events to the log, and may ask a brief again.
 const MAX_RELINKS: u32 = 1000;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use wardroom_core::Result;
 use wardroom_schema::{
     Text,
     room::{Act, Sender, Service, Source, Step},
@@ -16,7 +17,7 @@ use super::{
     pictures,
     search::Research,
 };
-use crate::{Result, metrics::METRICS};
+use crate::metrics::METRICS;
 
 /// An amount, and its currency.
 pub type Cost = Option<(f64, Text)>;

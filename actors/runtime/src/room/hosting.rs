@@ -1,6 +1,7 @@
 //! What whoever opened a room may do with it from outside. The plain functions read the journal, and block while they do.
 
 use tokio::sync::oneshot;
+use wardroom_core::{Fault, Result, write::Write};
 use wardroom_schema::{
     EventId, Refusal, RoomId, SeatId,
     chain::Digest,
@@ -9,6 +10,7 @@ use wardroom_schema::{
         NewLink, NewSeat, RoomAt, RoomLogPage, RoomLogQuery, RoomPage, RoomQuery, Seated, Sender,
     },
 };
+use wardroom_store::Append;
 
 use super::{
     Room, Rooms, Viewer, arrive, bots,
@@ -21,9 +23,7 @@ use super::{
     text::check_words,
 };
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
-    journal::{Append, Write},
     runtime::{confined, page_size},
 };
 

@@ -1,6 +1,7 @@
 //! Readings of a person's recordings and photos. The room is given only the words, and keeps them in that person's vault.
 //! They count for nothing until the person sends them on.
 
+use wardroom_core::Result;
 use wardroom_schema::{
     Refusal, RoomId, SeatId, Text,
     room::{Act, Audience, Input, InputKind, InputRead, Paper, Question, Sender, Service},
@@ -14,7 +15,7 @@ use super::{
     quotas::Quota,
     text::{clip, on_one_line},
 };
-use crate::{Result, metrics::METRICS};
+use crate::metrics::METRICS;
 
 const KEPT: usize = 10;
 /// Each is a paid request, and any guest can make one.

@@ -1,5 +1,6 @@
 //! A room's links to join and to watch: lending them, replacing them, and what an invite shows.
 
+use wardroom_core::{Result, write::Write};
 use wardroom_schema::{
     EventId, Refusal, RoomId, SeatId, TokenId,
     room::{Act, Invitation, NewInvitation, RoomPreview, Sender},
@@ -7,7 +8,7 @@ use wardroom_schema::{
 };
 
 use super::{Room, Rooms, clerk::Clerk, table::Table};
-use crate::{Result, access::Once, journal::Write};
+use crate::access::Once;
 
 /// The labels under which an invitation's tokens are derived.
 const INVITE: &str = "invite";

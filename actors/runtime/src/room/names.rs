@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
+use wardroom_core::text::clean_name;
 use wardroom_schema::{Refusal, Text};
 
 use super::{
     table::Table,
     text::{on_one_line, pattern},
 };
-use crate::access::clean_name;
 
 /// The names under which the pages and the log show what no member said.
 const ROOM_VOICES: [&str; 5] = ["Steward", "The Steward", "Host", "The host", "The room"];

@@ -198,7 +198,7 @@ fn check_offer(table: &Table, seat: SeatId, need: NeedId, terms: Option<Terms>) 
 
 fn check_result(clerk: &Clerk, seat: SeatId, content: &str) -> Result<Vec<String>, Refusal> {
     let (table, unsound) = (clerk.table(), |why| Refusal::invalid(format!("in the result, {why}")));
-    crate::root::text::check_size("a result", content, LARGEST_RESULT)?;
+    wardroom_core::text::check_size("a result", content, LARGEST_RESULT)?;
     let document: ResultDocument = serde_json::from_str(content).map_err(|error| unsound(error.to_string()))?;
     let task = table.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);
     let task = task.ok_or(Refusal::NotYet { why: "send a result for a task of yours, while its status is ready" })?;

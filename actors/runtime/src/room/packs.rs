@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use wardroom_core::policy::{Mistake, is_plain_name};
 use wardroom_schema::{
     NeedId, Text,
     room::{Need, NeedKind, NeedTemplate, Pack, SetMode, Source, StewardPolicy, Topic},
 };
 
 use super::{devices, steward, table::Table};
-use crate::policy::{Mistake, is_plain_name};
 
 pub const MOST_NEEDS: usize = 6;
 const MOST_SETS: usize = 4;

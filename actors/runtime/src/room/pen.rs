@@ -6,13 +6,12 @@ use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use hmac::Mac;
 use serde::Serialize;
 use ulid::Ulid;
+use wardroom_core::{mac::keyed, write::Write};
 use wardroom_schema::{
     EventId, RoomId,
     chain::Digest,
     room::{Act, Audience, PublicKey, RoomEvent, Salt, Sender, Signature, Statement},
 };
-
-use crate::{access::keyed, journal::Write};
 
 /// RFC 8785: the bytes that anyone who has the same JSON value can write again.
 pub fn canonical(value: &impl Serialize) -> String {

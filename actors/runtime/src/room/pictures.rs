@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use wardroom_core::write::Write;
 use wardroom_schema::{
     Text,
     chain::Digest,
@@ -15,7 +16,6 @@ use super::{
     table::{Table, Task},
     text::{clip, pattern},
 };
-use crate::journal::Write;
 
 const NOUNS: &str = "picture|image|poster|flyer|logo|illustration|drawing|banner|artwork|plakat|affiche|cartel|cartaz";
 static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b({NOUNS})s?\b")));

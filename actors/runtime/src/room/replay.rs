@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use wardroom_core::History;
 use wardroom_schema::{
     EventId, Refusal, SeatId,
     room::{
@@ -11,7 +12,6 @@ use wardroom_schema::{
 };
 
 use super::{Room, Sight, Viewer, export, text::count};
-use crate::shell::History;
 
 /// What a viewer's feed holds, less their vault.
 pub fn state_for(room: &Room, viewer: Viewer) -> RoomState {

@@ -3,6 +3,7 @@
 use std::{ops::ControlFlow, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
+use wardroom_core::{Draft, Fault, Log, Result, decode};
 use wardroom_schema::{
     Person, Refusal, RoomId, SeatId, TokenId,
     chain::{Digest, Link},
@@ -26,12 +27,10 @@ use super::{
     state::News,
 };
 use crate::{
-    Fault, Result,
     access::{Caller, Once, Pace},
     feed::{Connection, Feeds},
-    journal::Log,
     runtime::Runtime,
-    shell::{Draft, Registry, decode},
+    shell::Registry,
 };
 
 const USUAL_PAGE: u32 = 200;

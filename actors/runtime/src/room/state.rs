@@ -6,6 +6,11 @@ use std::{
 };
 
 use bytes::Bytes;
+use wardroom_core::{
+    Fold, Log, Result,
+    index::{Cell, Row, tables},
+    write::Write,
+};
 use wardroom_schema::{
     EventId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
     chain::{Digest, Logged},
@@ -15,6 +20,7 @@ use wardroom_schema::{
         Statement, StopView,
     },
 };
+use wardroom_store::Store;
 
 use super::{
     activity::{self, Line},
@@ -24,11 +30,6 @@ use super::{
     pen::{Pen, canonical},
     table::{Matter, Table},
     vault::Vaults,
-};
-use crate::{
-    Result,
-    journal::{self, Cell, Log, Row, Store, Write, tables},
-    shell::Fold,
 };
 
 /// How many lines `activity` and `mine.feed` each show.
@@ -181,18 +182,29 @@ impl Room {
     }
 }
 
+impl crate::shell::Stream for Room {
+    /// People say a line every few seconds, and a room's log grows long.
+    const LINGER: std::time::Duration = std::time::Duration::from_secs(30);
+    /// A room of 32 has nowhere near this many requests under way.
+    const MOST_WAITING: usize = 256;
+
+    fn attach(&mut self, store: &Store) -> Result<()> {
+        let room = self.scene.room;
+        let keys = store.room_keys(room)?.into_iter();
+        self.pens = keys.map(|(sender, secret)| (sender, Pen::new(room, sender, secret))).collect();
+        self.vaults = Vaults::read(store, room, self.table().people().map(|(seat, _)| seat))?;
+        Ok(())
+    }
+}
+
 impl Fold for Room {
     type Id = RoomId;
     type Event = RoomEvent;
     type News = News;
 
-    /// People say a line every few seconds, and a room's log grows long.
-    const LINGER: std::time::Duration = std::time::Duration::from_secs(30);
-    /// A room of 32 has nowhere near this many requests under way.
-    const MOST_WAITING: usize = 256;
     const LOG: Log = Log::Rooms;
     const WHAT: &'static str = "room";
-    const TABLES: &'static [&'static journal::Table] = &[&tables::ROOMS, &tables::HOLDS];
+    const TABLES: &'static [&'static wardroom_core::index::Table] = &[&tables::ROOMS, &tables::HOLDS];
 
     fn before(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
@@ -237,14 +249,6 @@ impl Fold for Room {
             push_within(Arc::make_mut(&mut scene.stops), Arc::new(stop), STOPS_SHOWN);
         }
         activity::record(scene, logged);
-    }
-
-    fn attach(&mut self, store: &Store) -> Result<()> {
-        let room = self.scene.room;
-        let keys = store.room_keys(room)?.into_iter();
-        self.pens = keys.map(|(sender, secret)| (sender, Pen::new(room, sender, secret))).collect();
-        self.vaults = Vaults::read(store, room, self.table().people().map(|(seat, _)| seat))?;
-        Ok(())
     }
 
     fn absorb(&mut self, write: &Write) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{from_value, json};
 use ulid::Ulid;
+use wardroom_core::{Draft, Fold};
 use wardroom_schema::{
     Refusal, RoomId, SeatId, Timestamp,
     room::{Act, Audience, Routed, SeatRole, Sender},
@@ -18,10 +19,6 @@ use super::{
     quotas::Quota,
     say::{MOST_LINES, say},
     table::Table,
-};
-use crate::{
-    shell::{Draft, Fold},
-    world::World,
 };
 
 const ID: RoomId = RoomId(Ulid(1));
@@ -41,7 +38,9 @@ fn two_seated() -> Room {
 
 fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut Clerk) -> T) -> T {
     let version = room.scene.seq;
-    rule(&mut Clerk::new(&mut Draft::new(room, version, now), &World::real(), Default::default(), &|_| Ok(None)))
+    rule(&mut Clerk::new(&mut Draft::new(room, version, now), &crate::system_world(), Default::default(), &|_| {
+        Ok(None)
+    }))
 }
 
 fn speak(clerk: &mut Clerk, seat: u32, input_id: &str) -> Result<Routed, Refusal> {

@@ -5,16 +5,14 @@ use std::{
     sync::Arc,
 };
 
+use wardroom_core::{Result, write::Write};
 use wardroom_schema::{
     NeedId, RoomId, SeatId, SlotId, Text,
     room::{BriefAnswer, Notice, Papers, Topic, Voice},
 };
+use wardroom_store::Store;
 
 use super::{WINDOW, state::push_within};
-use crate::{
-    Result,
-    journal::{Store, Write},
-};
 
 #[derive(Clone, Default)]
 pub struct Vault {

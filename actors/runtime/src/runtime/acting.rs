@@ -1,14 +1,16 @@
 //! Carrying out what the supervisor decides, and what one tree owes another.
 
+use wardroom_admission::{Action, RETRY};
+use wardroom_core::{
+    Fault, Result,
+    outbox::{NewRoot, Owed},
+    write::Write,
+};
 use wardroom_schema::{AssignmentId, RootId, ThreadId, Timestamp, runtime::Speaker};
+use wardroom_tree::Rules;
 
 use super::Runtime;
-use crate::{
-    Fault, Result,
-    journal::Write,
-    root::{NewRoot, Owed, Rules},
-    supervisor::{Action, Claimant, RETRY},
-};
+use crate::supervisor::Claimant;
 
 const OUTBOX_PAGE: u32 = 256;
 
@@ -146,7 +148,7 @@ impl Runtime {
     /// Begins a root that has nobody to hear a refusal, together with `writes`. If its access has closed, its record says so.
     pub(super) async fn begin_owed(&self, id: RootId, root: NewRoot, writes: Vec<Write>) -> Result<()> {
         let held = root.held;
-        self.create(root.first_event(id, &self.policy()), move |rules| {
+        self.create(wardroom_tree::first_event(root, id, &self.policy()), move |rules| {
             rules.draft.write(writes);
             held.into_iter().for_each(|taken_at| rules.hold(taken_at));
             rules.revalidate();

@@ -2,19 +2,17 @@
 
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
+use wardroom_core::{Fault, Result, lock, policy::Engine};
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, TokenId,
     runtime::{Claim, Claimed, Turn},
 };
+use wardroom_tree::{Dispatch, Rules};
 
 use super::{Runtime, patience};
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
-    lock,
     metrics::METRICS,
-    policy::Engine,
-    root::{Dispatch, Rules},
     supervisor::{Claimant, Hub},
 };
 

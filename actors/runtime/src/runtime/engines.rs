@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use tokio::time::Instant;
+use wardroom_core::{Fault, Result, lock, policy::Engine, write::Write};
 use wardroom_schema::{
     BotId, Text, Timestamp, TurnId,
     runtime::{Allowance, AllowanceStatus, Evidence, ModelAllowances, Progress, Seen, Steer, Usage},
 };
 
 use super::{LONGEST_WAIT, Runtime};
-use crate::{Fault, Result, access::Caller, journal::Write, lock, metrics::METRICS, policy::Engine, supervisor::Topic};
+use crate::{access::Caller, metrics::METRICS, supervisor::Topic};
 
 /// What each model's provider last said of its limits, and when.
 pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use wardroom_core::{Fault, Result, outbox::NewRoot, thread};
 use wardroom_schema::{
     ItemId, Refusal, RootId, Text,
     runtime::{Acknowledge, Acknowledged, Coordinate, Inbox, Job, Origin, Record, Speaker},
 };
+use wardroom_tree::{Coordinated, Errand, Intent, Rules, Surroundings};
 
 use super::{Runtime, deadline, messages::speaker, missing, turns::keeping};
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
-    root::{Coordinated, Errand, Intent, NewRoot, Rules, Surroundings},
     supervisor::Topic,
-    thread,
 };
 
 /// One read of the inbox gives at most this many items, and one acknowledgement takes ten times as many.
@@ -58,7 +57,8 @@ impl Runtime {
                 .map_err(missing("assignment"));
         }
         let id = self.fresh_root();
-        let first = NewRoot::job(origin, name, call.args.message.clone()).first_event(id, &self.policy());
+        let first =
+            wardroom_tree::first_event(NewRoot::job(origin, name, call.args.message.clone()), id, &self.policy());
         self.create(first, move |rules| match rules.coordinate(0, &call)? {
             Coordinated::Done(receipts) => keeping(rules, &once, |_| Ok(Job { ok: true, id, receipts })),
             // Only a bot's message goes into work under way.

@@ -7,6 +7,7 @@ use std::{
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
+use wardroom_core::{Fault, Result, outbox::NewRoot, thread};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, Refusal, RootId, Text, ThreadId,
     runtime::{
@@ -15,14 +16,10 @@ use wardroom_schema::{
     },
     token::Grant,
 };
+use wardroom_tree::{Errand, Intent, Surroundings};
 
 use super::{Runtime, missing, turns::keeping};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once},
-    root::{Errand, Intent, NewRoot, Surroundings},
-    thread,
-};
+use crate::access::{Caller, Once};
 
 /// Where a message went. It is kept under the message's key, and reads as an `Accepted` too.
 #[derive(Serialize, Deserialize)]
@@ -130,7 +127,7 @@ impl Runtime {
             return Ok(accepted);
         }
         let accepted = Accepted { id: id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        self.create(root.clone().first_event(id, &self.policy()), move |rules| {
+        self.create(wardroom_tree::first_event(root.clone(), id, &self.policy()), move |rules| {
             keeping(rules, &once, |rules| root.check(rules.policy).map(|()| accepted))
         })
         .await

@@ -43,23 +43,20 @@ pub(crate) use listing::{confined, page, page_size};
 pub use past::Export;
 pub use retention::Retention;
 use tokio::time::Instant;
+use wardroom_core::{Draft, Fault, Fold, Result, lock, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
     AssignmentId, EffectId, Refusal, RootId, ThreadId, Timestamp,
     runtime::{BotLoad, EffectState, Event},
 };
+use wardroom_store::{Append, Journal, Store};
+use wardroom_tree::{Presence, Rules, Surroundings, Tree};
 
 use crate::{
-    Fault, Result,
     access::{Caller, Keys, Secrets, Tokens},
-    journal::{Append, Journal, Store, Write},
-    lock,
-    policy::Policy,
     room::Rooms,
-    root::{Presence, Rules, Surroundings, Tree},
-    shell::{Draft, Fold, Registry},
+    shell::Registry,
     supervisor::{Hub, Supervisor},
     unit::Yard,
-    world::World,
 };
 
 /// No long poll waits longer than this, whatever it asks for.
@@ -77,6 +74,7 @@ struct Inner {
     /// They hold the runtime, so it must not keep them alive.
     rooms: OnceLock<Weak<Rooms>>,
     journal: Journal,
+    noticed: Arc<crate::notifier::Notifier<Option<wardroom_schema::Person>>>,
     arbiter: ArbiterHandle,
     tokens: Tokens,
     keys: Keys,
@@ -105,7 +103,14 @@ impl Runtime {
         let hub = Arc::new(Hub::new(world.clone(), policy));
         let (publisher, supervisor) = (hub.clone(), hub.clone());
         store.on_damage(move |stream| supervisor.release_damaged(stream));
+        let noticed = Arc::<crate::notifier::Notifier<_>>::default();
+        let readers = noticed.clone();
+        journal.on_notice(move |person| {
+            readers.notify(&Some(person));
+            readers.notify(&None);
+        });
         let runtime = Self(Arc::new(Inner {
+            noticed,
             hub,
             trees: Registry::new(arbiter.clone(), journal.clone(), world.clone(), move |news| publisher.publish(news)),
             yard: Yard::new(arbiter.clone(), journal.clone(), world.clone()),
@@ -161,7 +166,7 @@ impl Runtime {
     pub fn close(&self) {
         self.0.ready.store(false, Ordering::SeqCst);
         self.hub().topics.close();
-        self.journal().noticed().close();
+        self.0.noticed.close();
         self.yard().close();
         lock(&self.hub().claimants).clear();
     }

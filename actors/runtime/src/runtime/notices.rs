@@ -1,9 +1,10 @@
 //! Reading notices by their cursor.
 
+use wardroom_core::Result;
 use wardroom_schema::notice::{NoticePage, NoticeQuery};
 
 use super::{Runtime, confined, deadline, page_size};
-use crate::{Result, access::Caller};
+use crate::access::Caller;
 
 const USUAL_PAGE: u32 = 100;
 const LARGEST_PAGE: u32 = 1000;
@@ -17,7 +18,7 @@ impl Runtime {
     ) -> Result<NoticePage> {
         let (after, until) = (after.unwrap_or(0), deadline(wait)?);
         let (size, person) = (page_size(limit, USUAL_PAGE, LARGEST_PAGE)?, confined(caller)?);
-        let mut changes = self.journal().noticed().subscribe(person.clone());
+        let mut changes = self.0.noticed.subscribe(person.clone());
         loop {
             let notices = self.store().notices(person.as_ref(), after, size)?;
             if !notices.is_empty() || !changes.changed_before(until).await {

@@ -1,13 +1,15 @@
 //! What only a tree's log can give: a past turn's envelope, and the log itself. Both block while they read.
 
+use wardroom_core::{Fault, Log, Result};
 use wardroom_schema::{
     RootId, TurnId,
     chain::ExportLine,
     runtime::{Change, TurnEnvelope},
 };
+use wardroom_tree::Dispatch;
 
 use super::{Runtime, missing};
-use crate::{Fault, Result, access::Caller, journal::Log, root::Dispatch};
+use crate::access::Caller;
 
 /// An event may hold a whole result, so this bounds what an export keeps in memory.
 const PAGE: u32 = 64;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use wardroom_core::{Fault, Fold, Log, Result, decode, thread, thread::ThreadFacts};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, RootId, ThreadId,
     runtime::{
@@ -11,17 +12,10 @@ use wardroom_schema::{
     token::TokenKind,
     unit::AnyEffect,
 };
+use wardroom_tree::{Rules, Tree, transcript};
 
 use super::{Runtime, confined, deadline, missing, page, page_size};
-use crate::{
-    Fault, Result,
-    access::Caller,
-    journal::{Log, ThreadFacts},
-    root::{Rules, Tree, transcript},
-    shell::{Fold, decode},
-    supervisor::Topic,
-    thread,
-};
+use crate::{access::Caller, supervisor::Topic};
 
 impl Runtime {
     /// The record, once it is terminal or `needs_input`, or once `wait` seconds have passed.

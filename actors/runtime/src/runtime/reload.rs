@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use wardroom_schema::{BotId, Refusal, Timestamp};
-
-use super::Runtime;
-use crate::{
+use wardroom_core::{
     Result, lock,
     policy::{Limits, Policy},
-    root::Tree,
 };
+use wardroom_schema::{BotId, Refusal, Timestamp};
+use wardroom_tree::Tree;
+
+use super::Runtime;
 
 /// A table that the new file lacks, and the kind of work that needs it.
 type Need = (String, &'static str);

@@ -1,13 +1,13 @@
 //! The first boot of a backup, which holds all that was unfinished in it, and the operator's release.
 
+use wardroom_core::{
+    Result,
+    write::{RoutinePlace, Write},
+};
 use wardroom_schema::{AssignmentId, Timestamp, runtime::Record};
 
 use super::Runtime;
-use crate::{
-    Result,
-    access::Caller,
-    journal::{RoutinePlace, Write},
-};
+use crate::access::Caller;
 
 impl Runtime {
     /// Call once the trees are held. The backup's mark goes last, so a boot that is cut short is made again.

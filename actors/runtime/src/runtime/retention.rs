@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use ulid::Ulid;
+use wardroom_core::{
+    Fault, Log, Result, decode,
+    write::{KEY_LIFETIME, Write},
+};
 use wardroom_schema::{
     RoomId, RootId, ShipmentId, Timestamp,
     chain::Head,
     runtime::{Change, Requester},
 };
+use wardroom_store::Aged;
+use wardroom_tree::Tree;
 
 use super::Runtime;
-use crate::{
-    Fault, Result,
-    access::KEY_LIFETIME,
-    journal::{Aged, Log, Write},
-    root::Tree,
-    shell::decode,
-};
 
 /// How many streams go in one commit, at most.
 const AT_ONCE: u32 = 16;

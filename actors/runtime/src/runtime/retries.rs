@@ -4,18 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
+use wardroom_core::{Fault, Result, outbox::NewRoot, write::Write};
 use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
     runtime::{Accepted, Attempt, Delivery, Mode, Origin, Requester, Retry, Via},
 };
+use wardroom_tree::Surroundings;
 
 use super::{Runtime, tools::receipts, turns::keeping};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once},
-    journal::Write,
-    root::{NewRoot, Surroundings},
-};
+use crate::access::{Caller, Once};
 
 impl Runtime {
     /// Tries failed work again as a new tree in the same thread. The failed record stays as it is.
@@ -52,7 +49,7 @@ impl Runtime {
         let state = self.store().worker_state(id)?;
         let accepted =
             Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        let begun = self.create(root.clone().first_event(root_id, &self.policy()), move |rules| {
+        let begun = self.create(wardroom_tree::first_event(root.clone(), root_id, &self.policy()), move |rules| {
             let accepted = keeping(rules, &once, |rules| root.check(rules.policy).map(|()| accepted))?;
             rules.draft.write(moved_state(state, id, accepted.id));
             Ok((accepted, alone))

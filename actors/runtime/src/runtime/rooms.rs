@@ -3,18 +3,16 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, RoomId, TurnId,
     room::{OpenRoom, PostToRoom},
     runtime::{Empty, Mode, Origin, Tool, Work},
 };
+use wardroom_tree::{Tree, hands_out_again};
 
 use super::{Runtime, tools::parse};
-use crate::{
-    Fault, Result,
-    access::Caller,
-    root::{Tree, hands_out_again},
-};
+use crate::access::Caller;
 
 const MOST_LISTED: u32 = 50;
 

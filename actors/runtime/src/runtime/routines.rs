@@ -3,23 +3,26 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::{Mutex, Notify};
+use wardroom_admission::{CLOCK_CHECK, RETRY};
+use wardroom_core::{
+    Fault, Result,
+    outbox::NewRoot,
+    policy::{
+        Policy,
+        schedule::{Routine, Schedule, TOO_LATE},
+    },
+    thread,
+    write::{RoutinePlace, Write},
+};
 use wardroom_schema::{
     Text, Timestamp,
     routine::{RoutineList, RoutineRun, RoutineRunState, RoutineView, RunPage, RunQuery},
     runtime::{Lineage, Origin, Requester},
 };
+use wardroom_tree::Surroundings;
 
 use super::{Runtime, page};
-use crate::{
-    Fault, Result,
-    access::Caller,
-    journal::{RoutinePlace, Write},
-    policy::Policy,
-    root::{NewRoot, Surroundings},
-    schedule::{Routine, Schedule, TOO_LATE},
-    supervisor::{CLOCK_CHECK, RETRY},
-    thread,
-};
+use crate::access::Caller;
 
 const PAGE: u32 = 100;
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use wardroom_core::{Fault, Log, Result, text::cut};
 use wardroom_schema::{
     Refusal, RootId, Text, TurnId,
     runtime::{Outcome, Requester, Tool},
@@ -9,10 +10,7 @@ use wardroom_schema::{
 
 use super::{LONGEST_WAIT, Runtime, tools::parse};
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
-    journal::Log,
-    root::text::cut,
     supervisor::Topic,
 };
 

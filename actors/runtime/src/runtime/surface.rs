@@ -1,19 +1,16 @@
 //! The tools that a turn is shown. Only its bot's configuration shapes the list, so a conversation's turns all get the same bytes.
 
 use utoipa::PartialSchema;
-use wardroom_schema::runtime::{
-    AnswerQuestion, CancelWait, Coordinate, Empty, ListThreads, NamedThread, SelectComputer, StartThread, StatusQuery,
-    Tool, ToolSpec, WaitUntil,
-};
-
+use wardroom_core::policy::{Bot, Policy};
 use wardroom_schema::{
     Refusal,
     room::{GoalDecision, OpenRoom, PostToRoom},
-    runtime::{Assignee, Requester, ThreadKind, Work},
+    runtime::{
+        AnswerQuestion, Assignee, CancelWait, Coordinate, Empty, ListThreads, NamedThread, Requester, SelectComputer,
+        StartThread, StatusQuery, ThreadKind, Tool, ToolSpec, WaitUntil, Work,
+    },
     unit::{SubmitReview, SubmitWork, UnitRole},
 };
-
-use crate::policy::{Bot, Policy};
 
 /// The run of a unit, whose role is `run`, can submit even if a reload has since changed `[ship]`.
 pub fn offers(

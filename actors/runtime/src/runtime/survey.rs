@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, stream};
+use wardroom_core::Result;
+use wardroom_tree::Tree;
 
 use super::{Runtime, SWEEP};
-use crate::{Result, root::Tree};
 
 impl Runtime {
     /// All that `read` finds in the trees that have live work or an open wait. A damaged tree is passed

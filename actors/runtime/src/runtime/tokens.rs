@@ -3,21 +3,17 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use tokio::{sync::OwnedMutexGuard, time::Instant};
+use wardroom_admission::CLOCK_CHECK;
+use wardroom_core::{Fault, Result, policy::Policy, text::clean_name, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, TokenId, TurnId,
     runtime::{CutCause, Origin},
     token::{Grant, IssuedToken, NewToken, RevokedToken, Token, TokenKind, TokenList, WorkCounts},
 };
+use wardroom_tree::Tree;
 
 use super::{LONGEST_WAIT, Runtime};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once, Revocation, clean_name, outlasts_rotations},
-    journal::Write,
-    policy::Policy,
-    root::Tree,
-    supervisor::CLOCK_CHECK,
-};
+use crate::access::{Caller, Once, Revocation, outlasts_rotations};
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 

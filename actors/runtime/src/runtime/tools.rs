@@ -2,6 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, Refusal, TurnId,
     runtime::{
@@ -10,13 +11,10 @@ use wardroom_schema::{
     },
     unit::UnitRole,
 };
+use wardroom_tree::{Coordinated, Errand, HandOff, Intent, Rules};
 
 use super::{Runtime, missing, surface, turns::keeping};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once},
-    root::{Coordinated, Errand, HandOff, Intent, Rules},
-};
+use crate::access::{Caller, Once};
 
 /// A tool lists at most this many things, since a model reads them all.
 const MOST_LISTED: usize = 100;
@@ -295,7 +293,7 @@ impl Runtime {
         sender: Sender,
         AnswerQuestion { question_id, text }: AnswerQuestion,
     ) -> Result<Value> {
-        crate::root::text::check_message(&text)?;
+        wardroom_core::text::check_message(&text)?;
         let card = self
             .read_for(&sender, question_id.root.assignment(), move |rules| {
                 Ok(rules.find_card(question_id)?.card.clone())

@@ -1,15 +1,15 @@
 //! What a worker does within a turn. Each call renews the turn's lease.
 
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     CardId, EffectId, Refusal, TurnId,
     runtime::{Card, Effect, EffectResult, End, Ended, NewCard, NewEffect, Progress, Steering},
 };
+use wardroom_tree::Rules;
 
 use super::{Runtime, missing, patience};
 use crate::{
-    Fault, Result,
     access::{Caller, Once},
-    root::Rules,
     supervisor::Topic,
 };
 

@@ -4,20 +4,17 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedMutexGuard};
+use wardroom_admission::Action;
+use wardroom_core::{Fault, Result, outbox::Owed, text, write::Write};
 use wardroom_schema::{
     Refusal, RootId, Text, ThreadId, TurnId, WaitId,
     chain::Digest,
     runtime::{CancelWait, Origin, Signalled, Wait, WaitState, WaitUntil},
 };
+use wardroom_tree::{check_signal, wait_request};
 
 use super::{Runtime, missing, turns::keeping};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once},
-    journal::Write,
-    root::{Owed, check_signal, text, wait_request},
-    supervisor::Action,
-};
+use crate::access::{Caller, Once};
 
 /// A model reads all of its conversation's waits at once.
 const MOST_IN_THREAD: usize = 32;

@@ -4,15 +4,13 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFuture};
 use tracing::Span;
+use wardroom_core::{Draft, Fault, Log, Result};
 use wardroom_schema::chain::{Digest, Head, Link};
+use wardroom_store::{Append, Extension};
 
 use super::{
-    Draft, Fold, History,
+    Stream, read_history,
     registry::{Shared, Ticket},
-};
-use crate::{
-    Fault, Result,
-    journal::{Append, Extension, Log},
 };
 
 /// All actors share a thread, so one with a full mailbox lets the others run after this many commands.
@@ -26,7 +24,7 @@ const READERS_LINGER: Duration = Duration::from_secs(2);
 
 type Run<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> Decided + Send>;
 
-pub(super) struct Command<S: Fold> {
+pub(super) struct Command<S: Stream> {
     pub first: Option<S::Event>,
     pub run: Run<S>,
     pub ticket: Ticket,
@@ -34,7 +32,7 @@ pub(super) struct Command<S: Fold> {
     pub span: Span,
 }
 
-impl<S: Fold> Message for Command<S> {
+impl<S: Stream> Message for Command<S> {
     type Result = ();
 }
 
@@ -57,7 +55,7 @@ impl Message for Committed {
 }
 
 /// A command whose answer waits for its own commit, or for those that it read.
-struct Pending<S: Fold> {
+struct Pending<S: Stream> {
     appended: bool,
     /// For the log: the request, and the stream's version before and after.
     span: Span,
@@ -67,7 +65,7 @@ struct Pending<S: Fold> {
     _ticket: Ticket,
 }
 
-pub(super) struct Shell<S: Fold> {
+pub(super) struct Shell<S: Stream> {
     id: S::Id,
     /// The id as the journal spells it.
     stream: String,
@@ -83,7 +81,7 @@ pub(super) struct Shell<S: Fold> {
     asleep: bool,
 }
 
-impl<S: Fold> Shell<S> {
+impl<S: Stream> Shell<S> {
     pub fn new(id: S::Id, shared: Arc<Shared<S>>) -> Self {
         let (pending, backlog) = Default::default();
         Self {
@@ -123,7 +121,7 @@ impl<S: Fold> Shell<S> {
             (None, None) => {
                 let store = self.shared.journal.store();
                 let (state, head) = store.unless_damaged(&self.stream, || {
-                    let history = History::<S>::stored(store, self.id)?;
+                    let history = read_history::<S>(store, self.id)?;
                     let mut state = history.fold(None)?;
                     state.attach(store)?;
                     Ok((state, history.head))
@@ -150,7 +148,7 @@ impl<S: Fold> Shell<S> {
         let mut draft = Draft::new(&mut state, from.version, self.shared.world.now());
         let creating = first.map(|first| draft.emit(first)).is_some();
         let Decided { fault, answer } = run(Ok(&mut draft));
-        let Draft { events, writes, .. } = draft;
+        let (events, writes) = draft.finish();
         let changed = !events.is_empty() || !writes.is_empty();
 
         let versions = (from.version, from.version + events.len() as u32);
@@ -190,7 +188,7 @@ impl<S: Fold> Shell<S> {
 }
 
 /// Names the events, for `wardroom replay`, and quotes none.
-fn log_commit<S: Fold>(id: S::Id, (before, seq): (u32, u32)) {
+fn log_commit<S: Stream>(id: S::Id, (before, seq): (u32, u32)) {
     let of = |log| (S::LOG == log).then_some(tracing::field::display(id));
     let (root, room, unit) = (of(Log::Assignments), of(Log::Rooms), of(Log::Units));
     match before {
@@ -200,7 +198,7 @@ fn log_commit<S: Fold>(id: S::Id, (before, seq): (u32, u32)) {
 }
 
 /// An actor that dies in any other way than by going to sleep still makes room for its successor.
-impl<S: Fold> Drop for Shell<S> {
+impl<S: Stream> Drop for Shell<S> {
     fn drop(&mut self) {
         if !self.asleep {
             self.shared.bury(self.id);
@@ -208,7 +206,7 @@ impl<S: Fold> Drop for Shell<S> {
     }
 }
 
-impl<S: Fold> Actor for Shell<S> {
+impl<S: Stream> Actor for Shell<S> {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
@@ -216,7 +214,7 @@ impl<S: Fold> Actor for Shell<S> {
     }
 }
 
-impl<S: Fold> Handler<Command<S>> for Shell<S> {
+impl<S: Stream> Handler<Command<S>> for Shell<S> {
     type Result = ();
 
     fn handle(&mut self, command: Command<S>, context: &mut Context<Self>) {
@@ -229,7 +227,7 @@ impl<S: Fold> Handler<Command<S>> for Shell<S> {
     }
 }
 
-impl<S: Fold> Handler<Forget> for Shell<S> {
+impl<S: Stream> Handler<Forget> for Shell<S> {
     type Result = ();
 
     fn handle(&mut self, _: Forget, _: &mut Context<Self>) {
@@ -237,7 +235,7 @@ impl<S: Fold> Handler<Forget> for Shell<S> {
     }
 }
 
-impl<S: Fold> Handler<Committed> for Shell<S> {
+impl<S: Stream> Handler<Committed> for Shell<S> {
     type Result = ();
 
     fn handle(&mut self, Committed(mut result): Committed, context: &mut Context<Self>) {

@@ -8,16 +8,18 @@ use std::sync::{
 use actix::{Actor, Addr, ArbiterHandle};
 use dashmap::DashMap;
 use tokio::sync::oneshot;
+use wardroom_core::{Draft, Fault, History, Result, world::World};
+use wardroom_store::Journal;
 
 use super::{
-    Draft, Fold, History,
+    Stream,
     actor::{Command, Decided, Forget, Shell},
+    read_history,
 };
-use crate::{Fault, Result, journal::Journal, world::World};
 
-pub struct Registry<S: Fold>(pub(super) Arc<Shared<S>>);
+pub struct Registry<S: Stream>(pub(super) Arc<Shared<S>>);
 
-pub(super) struct Shared<S: Fold> {
+pub(super) struct Shared<S: Stream> {
     awake: DashMap<S::Id, Awake<S>>,
     arbiter: ArbiterHandle,
     pub journal: Journal,
@@ -25,7 +27,7 @@ pub(super) struct Shared<S: Fold> {
     pub publish: Box<dyn Fn(S::News) + Send + Sync>,
 }
 
-struct Awake<S: Fold> {
+struct Awake<S: Stream> {
     address: Addr<Shell<S>>,
     unanswered: Arc<AtomicUsize>,
 }
@@ -39,7 +41,7 @@ impl Drop for Ticket {
     }
 }
 
-impl<S: Fold> Shared<S> {
+impl<S: Stream> Shared<S> {
     pub fn bury(&self, id: S::Id) {
         self.awake.remove(&id);
     }
@@ -49,13 +51,13 @@ impl<S: Fold> Shared<S> {
     }
 }
 
-impl<S: Fold> Clone for Registry<S> {
+impl<S: Stream> Clone for Registry<S> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<S: Fold> Registry<S> {
+impl<S: Stream> Registry<S> {
     /// `publish` runs on the arbiter after each commit, in order, and before the command is answered.
     pub fn new(
         arbiter: ArbiterHandle,
@@ -92,7 +94,7 @@ impl<S: Fold> Registry<S> {
 
     /// Reads a stream from the journal, without waking its actor.
     pub fn history(&self, id: S::Id) -> Result<History<S>> {
-        History::stored(self.0.journal.store(), id)
+        read_history(self.0.journal.store(), id)
     }
 
     /// Has the stream's actor, if it is up, drop what it holds. Call once the stream is deleted.

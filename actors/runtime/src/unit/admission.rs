@@ -2,6 +2,11 @@
 
 use std::time::Duration;
 
+use wardroom_core::{
+    Fault, Result,
+    policy::is_repo_name,
+    text::{check_size, cut},
+};
 use wardroom_schema::{
     Refusal, ShipmentId, Text, UnitId,
     chain::Digest,
@@ -14,12 +19,7 @@ use wardroom_schema::{
 };
 
 use super::{Found, Outside, Pull, PullState, Trouble, Units, index::Target, lifetime::Rules, plan};
-use crate::{
-    Fault, Result,
-    access::{Caller, Once},
-    policy::is_repo_name,
-    root::text::{check_size, cut},
-};
+use crate::access::{Caller, Once};
 
 /// In bytes. A brief also holds findings and answers.
 const LONGEST_TASK: usize = 24 * 1024;

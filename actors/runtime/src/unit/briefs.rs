@@ -1,6 +1,7 @@
 //! The words that a unit writes: its bots' briefs, its comments and its report.
 
 use serde_json::json;
+use wardroom_core::text::{LONGEST_MESSAGE, cut};
 use wardroom_schema::{
     Text,
     unit::{CallState, Finding, RunAttempt, SubmitWork, UnitEnding, UnitRole},
@@ -10,7 +11,6 @@ use super::{
     short,
     state::{Fate, Shipment, Unit, Workspace},
 };
-use crate::root::text::{LONGEST_MESSAGE, cut};
 
 /// In bytes: the details of all of a brief's findings, and a whole comment.
 const ROOM_FOR_DETAILS: usize = 16 * 1024;

@@ -1,5 +1,6 @@
 //! Runs and their workspaces, and what becomes of a coder's commits.
 
+use wardroom_core::{outbox::NewRoot, thread};
 use wardroom_schema::{
     Text,
     runtime::{Outcome, Requester},
@@ -12,7 +13,6 @@ use super::{
     short,
     state::Fate,
 };
-use crate::{root::NewRoot, thread};
 
 impl Rules<'_, '_> {
     /// Wardroom runs nothing in a clone that a bot has had, so one that has fallen behind is left, and another made.

@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep};
+use wardroom_admission::RETRY;
+use wardroom_core::{Fault, Result, lock};
 use wardroom_schema::{
     RootId, Text, UnitId,
     unit::{Aim, CallState, ForgeCall, Repo, UnitChange, UnitEffect, UnitRole, UnitStage, Upkeep},
@@ -17,7 +19,6 @@ use super::{
     short,
     state::{Fate, Unit, Workspace},
 };
-use crate::{Fault, Result, lock, supervisor::RETRY};
 
 /// A forge is asked often at first, and less as a stage goes on.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);

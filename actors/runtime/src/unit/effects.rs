@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use wardroom_core::text;
 use wardroom_schema::{
     EffectId, Refusal, Text,
     runtime::EffectState,
@@ -13,7 +14,6 @@ use wardroom_schema::{
 };
 
 use super::{Pull, Written, lifetime::Rules, short};
-use crate::root::text;
 
 /// How often a call that provably did nothing is made anew, and the first and longest pause before that.
 pub const MOST_REPEATS: u32 = 12;

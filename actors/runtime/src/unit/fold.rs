@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use wardroom_core::{
+    Fold, Log,
+    index::{Row, Table, tables},
+};
 use wardroom_schema::{
     EffectId, ShipmentId, Timestamp, UnitId,
     chain::Logged,
@@ -15,10 +19,6 @@ use wardroom_schema::{
 use super::{
     index,
     state::{Effect, Fate, Report, Run, Shipment, Unit, Workspace},
-};
-use crate::{
-    journal::{Log, Row, Table, tables},
-    shell::Fold,
 };
 
 /// A committed shipment, and those of its units that need a driver.

@@ -1,12 +1,13 @@
 //! The hold on units that were restored from a backup. A held unit keeps its branch, and has no driver.
 
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     RootId, Timestamp, UnitId,
     unit::{UnitChange, UnitRecord},
 };
 
 use super::{Outside, Units, lifetime::Rules};
-use crate::{Fault, Result, runtime::Runtime};
+use crate::runtime::Runtime;
 
 impl Rules<'_, '_> {
     fn hold_all(&mut self, taken_at: Timestamp) {

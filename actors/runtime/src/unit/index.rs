@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use wardroom_core::index::{Cell, Row, tables};
 use wardroom_schema::{
     chain::Logged,
     notice::{NewNotice, Subject},
@@ -9,7 +10,6 @@ use wardroom_schema::{
 };
 
 use super::state::{Shipment, Unit};
-use crate::journal::{Cell, Row, tables};
 
 /// A thing that one unit at a time may own.
 pub enum Target<'a> {

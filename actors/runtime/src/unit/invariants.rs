@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use wardroom_core::History;
 use wardroom_schema::{
     Text, UnitId,
     unit::{CallState, CallWitness, CheckState, ForgeCall, ShipOrder, UnitChange, UnitEnding, UnitRole, UnitStage},
 };
 
 use super::Shipment;
-use crate::shell::History;
 
 #[derive(Default)]
 struct Account<'a> {

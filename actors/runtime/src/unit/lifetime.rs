@@ -2,6 +2,13 @@
 
 use std::ops::Deref;
 
+use wardroom_core::{
+    Draft,
+    outbox::{NewRoot, Owed},
+    policy::Policy,
+    text, thread,
+    world::World,
+};
 use wardroom_schema::{
     Refusal, RootId, Text, Timestamp,
     runtime::Requester,
@@ -13,13 +20,6 @@ use wardroom_schema::{
 use super::{
     ChangeRequests, Pull, PullState, Trouble, briefs,
     state::{Shipment, Unit},
-};
-use crate::{
-    policy::Policy,
-    root::{NewRoot, Owed, text},
-    shell::Draft,
-    thread,
-    world::World,
 };
 
 /// The rules, turned to one unit of a shipment.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::Instant;
+use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_schema::{
     EffectId, ShipmentId, UnitId,
     chain::Logged,
@@ -18,11 +19,8 @@ use wardroom_schema::{
 
 use super::{Outside, Shipment, Units, tell};
 use crate::{
-    Fault, Result,
     access::Caller,
-    journal::Log,
     runtime::{confined, page, page_size, patience},
-    shell::decode,
 };
 
 const LOG_PAGE: u32 = 1000;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
+use wardroom_core::text::{LONGEST_NOTE, check_size};
 use wardroom_schema::{
     Refusal, RootId,
     runtime::Origin,
@@ -12,7 +13,6 @@ use wardroom_schema::{
 };
 
 use super::lifetime::Rules;
-use crate::root::text::{LONGEST_NOTE, check_size};
 
 const MOST_FINDINGS: usize = 50;
 const MOST_RECOVERIES: usize = 20;

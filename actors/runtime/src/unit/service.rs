@@ -7,23 +7,18 @@ use std::{
 
 use actix::ArbiterHandle;
 use tokio::sync::Notify;
+use wardroom_core::{Draft, Fault, Result, lock, world::World, write::Write};
 use wardroom_schema::{
     EffectId, Refusal, RootId, ShipmentId, UnitId,
     runtime::EffectResult,
     unit::{AnyEffect, RecoverUnit, Resolution, SubmitReview, SubmitWork, UnitEffect, UnitRecord, WakeUnit},
 };
+use wardroom_store::Journal;
 
 use super::{Outside, Shipment, admission::found, fold::Progress, lifetime::Rules};
-use crate::{
-    Fault, Result,
-    access::Caller,
-    journal::{Journal, Write},
-    lock,
-    notifier::Notifier,
-    runtime::Runtime,
-    shell::{Draft, Registry},
-    world::World,
-};
+use crate::{access::Caller, notifier::Notifier, runtime::Runtime, shell::Registry};
+
+impl crate::shell::Stream for Shipment {}
 
 /// The shipments' actors. The runtime holds them, since a bot's tool call must reach its unit.
 pub(crate) struct Yard {

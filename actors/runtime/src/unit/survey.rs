@@ -1,8 +1,9 @@
 //! Going through the live units, for a reload or a revocation.
 
+use wardroom_core::Result;
 use wardroom_schema::{runtime::Origin, unit::Repo};
 
-use crate::{Result, runtime::Runtime};
+use crate::runtime::Runtime;
 
 impl Runtime {
     /// Whose each live unit is, and where it works. Like any command, this also ends a unit whose access has closed.

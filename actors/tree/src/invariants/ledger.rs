@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use wardroom_core::thread;
 use wardroom_schema::{
     AssignmentId, BotId, ThreadId,
     runtime::{
@@ -9,8 +10,6 @@ use wardroom_schema::{
         Work,
     },
 };
-
-use crate::thread;
 
 /// A parent, a brief, its `done_when`, a mode, a bot and a thread. No thread stands for one opened for this request.
 pub type Request<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);

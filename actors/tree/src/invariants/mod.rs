@@ -9,10 +9,10 @@ mod steps;
 mod tests;
 
 use ledger::Ledger;
+use wardroom_core::History;
 use wardroom_schema::{AssignmentId, runtime::Change};
 
 use super::Tree;
-use crate::shell::History;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Invariant {

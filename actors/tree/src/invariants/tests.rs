@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use ulid::Ulid;
+use wardroom_core::{History, outbox::NewRoot, policy::Policy, thread};
 use wardroom_schema::{
     AssignmentId, Person, RootId, Timestamp,
     chain::{Head, Logged},
@@ -7,7 +8,6 @@ use wardroom_schema::{
 };
 
 use super::check;
-use crate::{policy::Policy, root::NewRoot, shell::History, thread};
 
 const ROOT: RootId = RootId(Ulid::from_parts(1, 1));
 
@@ -22,8 +22,8 @@ fn id(prefix: &str, n: u32) -> String {
 fn first_event(bot: &str) -> Event {
     let origin = Origin { lineage: Lineage::Person, person: Person::operator(), token_id: None };
     let assignee = thread::standing(&bot.into(), &origin);
-    NewRoot::new(origin, Requester::Person { name: Person::operator() }, assignee, "Do it".into())
-        .first_event(ROOT, &Policy::default())
+    let root = NewRoot::new(origin, Requester::Person { name: Person::operator() }, assignee, "Do it".into());
+    crate::first_event(root, ROOT, &Policy::default())
 }
 
 impl Log {

@@ -1,5 +1,9 @@
 //! What a turn reads. The runtime writes it from stored data; everyone else's words pass through `defuse`.
 
+use wardroom_core::{
+    policy::Capabilities,
+    text::{LONGEST_MESSAGE, LONGEST_NOTE, cut},
+};
 use wardroom_schema::{
     Text,
     runtime::{
@@ -8,11 +12,8 @@ use wardroom_schema::{
     },
 };
 
-use super::{LONGEST_MESSAGE, LONGEST_NOTE, cut, defuse, defuse::name_in_note, waking::awaited};
-use crate::{
-    policy::Capabilities,
-    root::{Execution, LineState, Node, Tree},
-};
+use super::{defuse, defuse::name_in_note, waking::awaited};
+use crate::{Execution, LineState, Node, Tree};
 
 const ON_THEIR_BEHALF: &str = "on their behalf at your level";
 const INFORMATION_ONLY: &str = "information only";

@@ -3,13 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use wardroom_core::text::{LONGEST_MESSAGE, LONGEST_NOTE, cut, plain_words};
 use wardroom_schema::Text;
 
-use super::{
-    LONGEST_MESSAGE, LONGEST_NOTE, cut,
-    personal::{is_personal, names_money},
-    plain_words,
-};
+use super::personal::{is_personal, names_money};
 
 const MARKER: &str = "NEEDS INPUT";
 /// What Markdown may put around a label.

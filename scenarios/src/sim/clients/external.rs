@@ -3,13 +3,10 @@
 use std::rc::Rc;
 
 use serde_json::Value;
-use wardroom_actors::{
-    access::Caller,
-    root::{NewRoot, Surroundings},
-    runtime::Runtime,
-    thread,
-};
+use wardroom_core::{outbox::NewRoot, thread};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::runtime::{Acknowledge, Lineage, Origin, Requester, Via};
+use wardroom_tree::Surroundings;
 
 use super::tools;
 use crate::sim::{Sim, observer::Mark, weather::PEOPLE};

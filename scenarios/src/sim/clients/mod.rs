@@ -13,7 +13,8 @@ use std::{
 };
 
 use futures_util::future::{join, join_all, join4, select};
-use wardroom_actors::{Result, access::Caller, policy::Policy, runtime::Runtime};
+use wardroom_core::{Result, policy::Policy};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{BotId, Text, token::Grant};
 
 use super::{

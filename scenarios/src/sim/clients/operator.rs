@@ -2,11 +2,12 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use wardroom_actors::{access::Caller, root::TurnState, runtime::Runtime};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     BotId,
     runtime::{EffectResult, EffectState},
 };
+use wardroom_tree::TurnState;
 
 use super::Cast;
 use crate::sim::{Mishap, Sim, observer::Mark, weather};

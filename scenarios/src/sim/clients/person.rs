@@ -2,11 +2,12 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use wardroom_actors::{access::Caller, root::Node, runtime::Runtime};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     AssignmentId, BotId,
     runtime::{Answer, Assignee, Card, CardKind, Decision, Message, Retry, Status},
 };
+use wardroom_tree::Node;
 
 use crate::sim::{Sim, observer::Mark};
 

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use wardroom_actors::{
+use wardroom_runtime::{
     access::{Caller, Once},
-    root::{Node, Tree},
     runtime::Runtime,
 };
 use wardroom_schema::{
     Text, TurnId,
     runtime::{Coordinate, ReplyChoice, Status, Tool, Turn},
 };
+use wardroom_tree::{Node, Tree};
 
 use crate::sim::{
     Sim,

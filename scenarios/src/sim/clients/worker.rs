@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use wardroom_actors::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     Text, TurnId,
     runtime::{

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use wardroom_actors::root::{Node, Tree};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, ItemId, Text, ThreadId, TurnId,
     runtime::{Change, EffectState},
 };
+use wardroom_tree::{Node, Tree};
 
 /// The trace that a request leaves in the log.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

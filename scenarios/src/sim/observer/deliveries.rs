@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wardroom_actors::root::{Node, Tree};
 use wardroom_schema::{
     AssignmentId, CardId, RootId, Text, ThreadId, TurnId, WaitId,
     runtime::{CardState, Change, Decision, Ending, Level, Outcome, Reconciled, Requester, Speaker, Turn},
 };
+use wardroom_tree::{Node, Tree};
 
 type Answers = BTreeMap<CardId, Decision>;
 

@@ -11,18 +11,14 @@ pub use books::{Books, Mark};
 use deliveries::Deliveries;
 use seats::Seats;
 use upkeep::Upkeep;
-use wardroom_actors::{
-    Fault, Result,
-    journal::{Log, Store},
-    policy::Policy,
-    root::{Node, Tree},
-    shell::{Fold, decode},
-};
+use wardroom_core::{Fault, Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{
     AssignmentId, RootId, Text,
     chain::{Link, Logged},
     runtime::{Change, CutCause, Event, Reconciled, Turn},
 };
+use wardroom_store::Store;
+use wardroom_tree::{Node, Tree};
 
 use super::Tally;
 

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use wardroom_actors::{
-    policy::Policy,
-    root::{Node, Tree},
-};
+use wardroom_core::policy::Policy;
 use wardroom_schema::{
     AssignmentId, BotId, Text,
     runtime::{Assignee, Change},
 };
+use wardroom_tree::{Node, Tree};
 
 #[derive(Default)]
 pub struct Seats {

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wardroom_actors::root::{Node, Tree};
 use wardroom_schema::{
     BotId, TokenId,
     runtime::{Change, CutCause, Outcome},
     token::Grant,
 };
+use wardroom_tree::{Node, Tree};
 
 use crate::sim::weather::LONGER_THAN_A_RUN;
 

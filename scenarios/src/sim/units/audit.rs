@@ -2,12 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wardroom_actors::{
-    Result,
-    shell::History,
-    thread,
-    unit::{PullState, Shipment},
-};
+use wardroom_core::{History, Result, thread};
+use wardroom_runtime::unit::{PullState, Shipment};
 use wardroom_schema::{
     runtime::Requester,
     time::Period,

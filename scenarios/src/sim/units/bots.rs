@@ -1,7 +1,7 @@
 //! Coders and reviewers that mostly do as they are asked. They know only their briefs and their workspaces.
 
 use serde_json::{Value, json};
-use wardroom_actors::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::{
     TurnId,
     runtime::{Claim, End, Ending, NewEffect, Turn},

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use wardroom_actors::unit::{Found, Trouble};
+use wardroom_runtime::unit::{Found, Trouble};
 use wardroom_schema::unit::{CheckState, ForgeCall};
 
 use crate::{

@@ -12,13 +12,11 @@ pub use audit::unreached;
 use climate::Climate;
 use futures_util::future::{join, join_all, join3, select};
 use tokio::sync::oneshot;
-use wardroom_actors::{
+use wardroom_core::{
     Result,
-    access::Caller,
     policy::{Bot, Limits, Policy},
-    runtime::Runtime,
-    unit::Units,
 };
+use wardroom_runtime::{access::Caller, runtime::Runtime, unit::Units};
 use wardroom_schema::{
     time::Period,
     token::Grant,

@@ -1,6 +1,6 @@
 //! The operator, who closes and opens access, and says truthfully what became of each uncertain call.
 
-use wardroom_actors::access::Caller;
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     runtime::EffectState,
     unit::{CallState, Resolution, UnitEffect, UnitState},

@@ -1,6 +1,6 @@
 //! Those who ask for units, and those who work on the same repository without Wardroom.
 
-use wardroom_actors::{access::Caller, runtime::Runtime, unit::Units};
+use wardroom_runtime::{access::Caller, runtime::Runtime, unit::Units};
 use wardroom_schema::{
     Text,
     time::Period,

@@ -12,16 +12,13 @@ use std::collections::BTreeSet;
 use page::{Page, inline};
 use serde_json::json;
 use turns::Silence;
-use wardroom_actors::{
-    Result,
-    root::{Tree, TurnState},
-    shell::History,
-};
+use wardroom_core::{History, Result};
 use wardroom_schema::{
     AssignmentId, Timestamp,
     chain::Logged,
     runtime::{Change, CutCause, Event, Outcome, Speaker, WaitKind, Witness},
 };
+use wardroom_tree::{Tree, TurnState};
 
 /// The fields of a record that the story ends on. Ids, times and the runtime's own wording would not come out the same.
 const EXPECTED: [&str; 10] = [

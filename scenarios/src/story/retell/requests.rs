@@ -1,14 +1,12 @@
 //! What was asked and answered. Whoever did so from another tree is played by a stand-in.
 
 use serde_json::json;
-use wardroom_actors::{
-    root::{Node, Tree},
-    thread,
-};
+use wardroom_core::thread;
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Text,
     runtime::{Change, Decision, Line, Lineage, Mode, Requester, Speaker, ThreadKind, Work},
 };
+use wardroom_tree::{Node, Tree};
 
 use super::{
     Retelling, label,

@@ -1,14 +1,12 @@
 //! The configuration that a log implies: its bots, their levels, who may reach whom, and the limits.
 
 use serde_json::json;
-use wardroom_actors::{
-    policy::{Bot, Limits},
-    root::Tree,
-};
+use wardroom_core::policy::{Bot, Limits};
 use wardroom_schema::{
     AssignmentId, BotId, Text,
     runtime::{Clocks, Level, LevelSource, Requester, Work},
 };
+use wardroom_tree::Tree;
 
 use super::{
     Retelling, label,

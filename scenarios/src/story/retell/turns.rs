@@ -3,16 +3,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::json;
-use wardroom_actors::{
-    policy::Limits,
-    root::{Tree, TurnState},
-};
+use wardroom_core::policy::Limits;
 use wardroom_schema::{
     AssignmentId, Text, Timestamp, TurnId,
     chain::Logged,
     runtime::{Change, CutCause, Ending, Evidence, Outcome, TurnKind, Witness},
     time::Period,
 };
+use wardroom_tree::{Tree, TurnState};
 
 use super::{
     Retelling, label,

@@ -4,7 +4,7 @@ mod unfold;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_actors::room::{Viewer, result_file};
+use wardroom_runtime::room::{Viewer, result_file};
 use wardroom_schema::{BotId, DeviceId, RoomId, SeatId, room::AskKind};
 
 use super::{
@@ -236,7 +236,7 @@ impl Play {
 
     fn export(&self, room: RoomId, result: String) -> Answer {
         let room = venue::history(self.runtime.store(), room)?.fold(None)?;
-        let file = result_file(&room, parse(result.into())?).map_err(wardroom_actors::Fault::from)?;
+        let file = result_file(&room, parse(result.into())?).map_err(wardroom_core::Fault::from)?;
         Ok(json!({"name": file.name, "media_type": file.media_type, "body": file.body}))
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_actors::access::Caller;
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     RootId, Text, TurnId,
     runtime::{End, Ending},

@@ -8,12 +8,9 @@ mod tests;
 use serde::Deserialize;
 use serde_json::{Value, json};
 pub use shipyard::Shipyard;
-use wardroom_actors::{
-    Fault,
+use wardroom_core::{Fault, History, thread};
+use wardroom_runtime::{
     access::Caller,
-    journal::Store,
-    shell::History,
-    thread,
     unit::{Shipment, Units},
 };
 use wardroom_schema::{
@@ -23,6 +20,7 @@ use wardroom_schema::{
         AnyEffect, RebasePull, RecoverUnit, Resolution, UnitChange, UnitEffect, UnitLogQuery, UnitRecord, WakeUnit,
     },
 };
+use wardroom_store::Store;
 
 use super::{
     Trouble,
@@ -94,7 +92,7 @@ pub fn is_step(step: &Table) -> bool {
 }
 
 /// The kind of each event of each shipment, and whose it is. Times are left out, since a boot reads the forge at once.
-pub fn outline(store: &Store) -> wardroom_actors::Result<Vec<String>> {
+pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
     let mut outline = Vec::new();
     for (id, links) in shipments(store)? {
         let mut events = History::<Shipment>::read(id, &links)?.events;

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_actors::unit::{Found, Trouble};
+use wardroom_runtime::unit::{Found, Trouble};
 use wardroom_schema::unit::{CheckState, ForgeCall};
 
 use crate::{

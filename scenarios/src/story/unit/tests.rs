@@ -1,6 +1,8 @@
 use serde_json::json;
-use wardroom_actors::{Fault, access::Caller, journal::Memory, policy::Policy, unit::Units};
+use wardroom_core::{Fault, policy::Policy};
+use wardroom_runtime::{access::Caller, unit::Units};
 use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
+use wardroom_store::Memory;
 
 use super::Shipyard;
 use crate::{

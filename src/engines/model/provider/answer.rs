@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::ControlFlow};
 
 use serde_json::{Value, json};
-use wardroom_actors::root::text::check_json;
+use wardroom_core::text::check_json;
 
 use super::{Failure, Finish, Tokens};
 

@@ -6,18 +6,14 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
 use utoipa::ToSchema;
-use wardroom_actors::{
-    Fault,
-    access::Once,
-    root::{NewRoot, Surroundings},
-    runtime::Runtime,
-    thread,
-};
+use wardroom_core::{Fault, outbox::NewRoot, thread};
+use wardroom_runtime::{access::Once, runtime::Runtime};
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
     runtime::{Lineage, Origin, Requester, Via},
 };
+use wardroom_tree::Surroundings;
 
 use super::payload;
 use crate::{

@@ -1,7 +1,7 @@
 //! A webhook's body as a brief. A forge sends a delivery once and cannot shorten it, so a long one is trimmed, not refused.
 
 use serde_json::{Map, Value};
-use wardroom_actors::root::text::{LONGEST_MESSAGE, cut};
+use wardroom_core::text::{LONGEST_MESSAGE, cut};
 use wardroom_schema::Text;
 
 const LONGEST_EVENT: usize = 64;

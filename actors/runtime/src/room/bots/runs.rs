@@ -1,5 +1,6 @@
 //! A goal run: a lead and one member take turns, and the lead says after each of its own what comes next.
 
+use wardroom_core::text::plain_words;
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, SeatId, Text,
     room::{Act, Cue, GoalDecision, GoalStarted, GoalVerdict, RunState, RunStep, Sender, StartGoal},
@@ -10,10 +11,7 @@ use super::{
     Run,
     turns::{LONGEST_REPLY, check_turns_fit, check_turns_left},
 };
-use crate::{
-    room::{clerk::Clerk, text::check_words},
-    root::text::plain_words,
-};
+use crate::room::{clerk::Clerk, text::check_words};
 
 const MOST_TURNS: u32 = 13;
 /// How often one member is given one instruction.

@@ -4,22 +4,21 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use tokio::sync::oneshot;
+use wardroom_core::{Fault, Result, policy::Policy, write::Write};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, Person, Refusal, RoomId, SeatId, Text,
     chain::Digest,
     room::{GoalDecision, GoalStarted, Hushed, NewRoom, OpenRoom, RoomQuery, SeatRole, SeatedBot, StartGoal},
     runtime::{Lineage, Origin, Record, Requester, Usage},
 };
+use wardroom_store::Append;
 
 use super::{
     runs,
     turns::{self, LONGEST_REPLY},
 };
 use crate::{
-    Fault, Result,
     access::Once,
-    journal::{Append, Write},
-    policy::Policy,
     room::{Rooms, arrive, clerk::Clerk, say, text::check_words},
 };
 

@@ -4,6 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::json;
+use wardroom_core::{
+    outbox::{NewRoot, Owed},
+    thread,
+    write::Write,
+};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text,
     room::{Act, Audience, Cue, Observed, RunState, Sender, TurnStanding, Verb},
@@ -11,17 +16,12 @@ use wardroom_schema::{
 };
 
 use super::{is_of, runs};
-use crate::{
-    journal::Write,
-    room::{
-        clerk::Clerk,
-        pen::Stamp,
-        quotas::Quota,
-        table::Table,
-        text::{clip, pattern},
-    },
-    root::{NewRoot, Owed},
-    thread,
+use crate::room::{
+    clerk::Clerk,
+    pen::Stamp,
+    quotas::Quota,
+    table::Table,
+    text::{clip, pattern},
 };
 
 const MOST_HOPS: u32 = 3;

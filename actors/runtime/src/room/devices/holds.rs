@@ -7,21 +7,19 @@ use std::{
     time::Duration,
 };
 
+use wardroom_core::Result;
 use wardroom_schema::{
     NeedId, RoomId, SeatId, Text, Timestamp,
     room::{Act, Audience, Hold, HoldState, Manifest, NeedKind, NeedStatus, Source, Terms, Window},
 };
 
 use super::machine::{Call, Device, Machine, longest_hold};
-use crate::{
-    Result,
-    room::{
-        Rooms,
-        clerk::Clerk,
-        goal,
-        table::{Stage, Table},
-        times::local,
-    },
+use crate::room::{
+    Rooms,
+    clerk::Clerk,
+    goal,
+    table::{Stage, Table},
+    times::local,
 };
 
 /// In milliseconds. A hold in hours that have already begun starts on one of these.

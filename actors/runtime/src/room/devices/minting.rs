@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use wardroom_core::{Result, policy::is_plain_name};
 use wardroom_schema::{
     DeviceId, Refusal, RoomId, SeatId, Text, Timestamp,
     chain::Digest,
@@ -15,9 +16,7 @@ use wardroom_schema::{
 
 use super::machine::{LARGEST_VALUE, Machine, self_test};
 use crate::{
-    Result,
     access::Once,
-    policy::is_plain_name,
     room::{Rooms, arrive, clerk::Clerk, names, pen::canonical, quotas::Quota, sets, table::Table, text::check_words},
 };
 

@@ -1,16 +1,14 @@
 //! A sensor's readings, the ripple when one rises past its threshold, and its silence.
 
 use serde_json::json;
+use wardroom_core::Result;
 use wardroom_schema::{
     DeviceId, Refusal, RoomId, SeatId,
     room::{Act, Audience, Observed, PostReading, ReadingTaken, Sender},
 };
 
 use super::machine::{Call, Device, Machine, Objection};
-use crate::{
-    Result,
-    room::{Rooms, clerk::Clerk, quotas::Quota, text::check_words},
-};
+use crate::room::{Rooms, clerk::Clerk, quotas::Quota, text::check_words};
 
 /// A room's log is read whole whenever it wakes.
 const MOST_READINGS: usize = 20_000;

@@ -11,6 +11,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wardroom_core::{
+    Result,
+    outbox::{NewRoot, Owed},
+    policy::ROOM_BOT,
+    thread,
+};
 use wardroom_schema::{
     EventId, Person, RoomId, RootId, Text,
     chain::Digest,
@@ -19,12 +25,6 @@ use wardroom_schema::{
 };
 
 use super::{Rooms, calls::Job, clerk::Clerk, jobs, plans, quotas::Quota};
-use crate::{
-    Result,
-    policy::ROOM_BOT,
-    root::{NewRoot, Owed},
-    thread,
-};
 
 /// Agents speak one after another, so in a large room the later ones in a round go by rules.
 const LONGEST_ROUND: Duration = Duration::from_secs(60);

@@ -161,7 +161,7 @@ mod tests {
         }
         let windows = format!("\u{feff}{}", PLAN.replace('\n', "\r\n"));
         for bytes in [windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into_bytes()] {
-            assert_eq!(read(&crate::saved::text(&bytes).unwrap()), read(PLAN));
+            assert_eq!(read(&wardroom_core::text::text_file::text(&bytes).unwrap()), read(PLAN));
         }
         assert_eq!(read(PLAN).unwrap().units[0].text, "### U1. Parse\nRead it.");
     }

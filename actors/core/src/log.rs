@@ -1,0 +1,37 @@
+//! The three logs, and the check of a stream's hash chain.
+
+use wardroom_schema::chain::{Digest, Head, Link};
+
+/// The append-only log that holds one kind of stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Log {
+    Assignments,
+    Rooms,
+    Units,
+}
+
+impl Log {
+    pub const ALL: [Self; 3] = [Self::Assignments, Self::Rooms, Self::Units];
+
+    pub fn table(self) -> &'static str {
+        match self {
+            Self::Assignments => "assignment_events",
+            Self::Rooms => "room_events",
+            Self::Units => "unit_events",
+        }
+    }
+}
+
+/// Follows `links` from `head`, and gives where they end or what is wrong with them.
+pub fn check_chain(mut head: Head, links: &[Link]) -> Result<Head, String> {
+    for link in links {
+        head = head.next(link.at, Digest::of(&link.body));
+        if link.seq != head.version {
+            return Err(format!("event {} is missing", head.version));
+        }
+        if link.hash != head.hash {
+            return Err(format!("event {} was changed: it does not match its hash", head.version));
+        }
+    }
+    Ok(head)
+}

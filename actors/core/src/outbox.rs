@@ -1,0 +1,98 @@
+//! What one stream owes another. A message is a row of the outbox, committed with its cause.
+
+use serde::{Deserialize, Serialize};
+use wardroom_schema::{
+    AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
+    runtime::{Assignee, Attempt, Mode, Origin, Requester, Usage},
+};
+
+use crate::{policy::Policy, text, thread, write::Write};
+
+/// A request that begins a tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewRoot {
+    pub origin: Origin,
+    pub requester: Requester,
+    pub assignee: Assignee,
+    pub brief: Text,
+    pub mode: Mode,
+    pub done_when: Option<Text>,
+    pub goal_run_id: Option<Text>,
+    pub room_id: Option<RoomId>,
+    pub retry_of: Option<Attempt>,
+    /// In place of its bot's own folder.
+    pub workspace: Option<Text>,
+    /// A held tree owes it, so it begins held: when that tree's backup was taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Timestamp>,
+}
+
+impl NewRoot {
+    pub fn new(origin: Origin, requester: Requester, assignee: Assignee, brief: Text) -> Self {
+        Self {
+            origin,
+            requester,
+            assignee,
+            brief,
+            mode: Mode::Work,
+            done_when: None,
+            goal_run_id: None,
+            room_id: None,
+            retry_of: None,
+            workspace: None,
+            held: None,
+        }
+    }
+
+    /// The root under which an external runtime's job is handed out.
+    pub fn job(origin: Origin, name: Text, brief: Text) -> Self {
+        let assignee = thread::standing(&BotId::from(&*name), &origin);
+        Self::new(origin, Requester::ExternalRuntime { name }, assignee, brief)
+    }
+
+    pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
+        policy.route(&self.origin, &self.requester, &self.assignee.bot)?;
+        text::check_message(&self.brief)
+    }
+}
+
+/// The body of an outbox row.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Owed {
+    Root {
+        id: RootId,
+        root: Box<NewRoot>,
+    },
+    Signal {
+        wait_id: WaitId,
+        data: Option<Text>,
+    },
+    /// A room is to read how a member's assignment now stands.
+    Standing {
+        room: RoomId,
+        id: AssignmentId,
+    },
+    /// A room is to count what a bot used on its behalf.
+    Usage {
+        room: RoomId,
+        bot: BotId,
+        usage: Usage,
+    },
+    /// A room's Stop, which spares the teammates that have started.
+    Stop {
+        id: AssignmentId,
+    },
+    /// A room's opener has answered a member's question.
+    Answer {
+        id: AssignmentId,
+        by: Person,
+        text: Text,
+    },
+}
+
+impl Owed {
+    pub fn under(&self, key: String) -> Write {
+        Write::Owe { key, body: serde_json::to_string(self).expect("what is owed is plain data") }
+    }
+}

@@ -1,0 +1,32 @@
+//! The one actor around a tree, a room or a shipment. It makes a draft durable, and only then publishes and answers.
+
+mod actor;
+mod registry;
+
+use std::time::Duration;
+
+pub use registry::Registry;
+use wardroom_core::{Fold, History, Result};
+use wardroom_store::Store;
+use wardroom_tree::Tree;
+
+/// What the shell must know of a kind of stream, beyond its fold.
+pub trait Stream: Fold {
+    /// How long its actor stays up after a command, since waking costs a reading of the whole stream.
+    const LINGER: Duration = Duration::from_millis(250);
+    /// actix does not bound a mailbox, so commands past this many for one stream are shed.
+    const MOST_WAITING: usize = 4096;
+
+    /// Reads what the stream keeps outside its log, when its actor wakes. A replay goes without.
+    fn attach(&mut self, _: &Store) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Stream for Tree {}
+
+/// Reads a stream's events from the store, checked against their chain.
+pub fn read_history<S: Fold>(store: &Store, id: S::Id) -> Result<History<S>> {
+    let stream = id.to_string();
+    store.unless_damaged(&stream, || History::decode_all(id, &store.links(S::LOG, &stream, 0, u32::MAX)?))
+}
