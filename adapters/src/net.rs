@@ -7,7 +7,7 @@ use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A redirect would take the key elsewhere, and whether to try again is always the caller's decision.
-pub fn builder(url: &str) -> ClientBuilder {
+pub(crate) fn builder(url: &str) -> ClientBuilder {
     let builder = Client::builder()
         .redirect(Policy::none())
         .retry(reqwest::retry::never())
@@ -26,7 +26,7 @@ pub fn is_loopback(url: &str) -> bool {
 
 /// One client for loopback and one for the rest, so that turns share connections.
 #[derive(Default)]
-pub struct Clients([OnceCell<Result<Client, String>>; 2]);
+pub(crate) struct Clients([OnceCell<Result<Client, String>>; 2]);
 
 impl Clients {
     pub fn to(&self, url: &str) -> Result<Client, String> {
@@ -36,6 +36,6 @@ impl Clients {
 }
 
 /// The innermost error, which is the one that says what happened.
-pub fn cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -23,7 +23,7 @@ impl Secrets {
         self
     }
 
-    pub(super) fn longest(&self) -> usize {
+    pub fn longest(&self) -> usize {
         self.0.first().map_or(0, Vec::len)
     }
 
@@ -47,7 +47,7 @@ impl Secrets {
         cut(&self.blank(text).into(), LONGEST_NOTE).to_string()
     }
 
-    pub(super) fn blank_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+    pub fn blank_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
         self.0.iter().fold(bytes, |bytes, secret| {
             let (mut blanked, mut rest) = (Vec::with_capacity(bytes.len()), bytes.as_slice());
             while let Some(at) = rest.windows(secret.len()).position(|window| window == secret) {

@@ -9,7 +9,8 @@ use wardroom_actors::{
 };
 
 use super::{
-    Data, progress,
+    args::Data,
+    progress,
     screen::{self, count},
     verify,
 };

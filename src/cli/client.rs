@@ -8,12 +8,10 @@ use std::{
 use anyhow::{anyhow, bail, ensure};
 use reqwest::{Method, StatusCode, Url, blocking::RequestBuilder, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use wardroom_adapters::{keys::TOKEN_VARIABLE, net::is_loopback};
 
-use super::{Data, screen};
-use crate::{
-    net::is_loopback,
-    server::{TOKEN_FILE, TOKEN_VARIABLE, URL_FILE, token_from_environment},
-};
+use super::{args::Data, screen};
+use crate::server::{TOKEN_FILE, URL_FILE, token_from_environment};
 
 /// Longer than any long poll of ours.
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,9 +1,9 @@
 //! `wardroom completions`: a script that teaches a shell the commands and flags.
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 
-use super::{Cli, screen};
+use super::screen;
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -12,9 +12,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> anyhow::Result<()> {
+    /// `all` is the whole command line, with its hidden commands.
+    pub fn run(self, all: &Command) -> anyhow::Result<()> {
         // clap_complete would offer a hidden command too, and panics if it cannot write.
-        let all = Cli::command();
         let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
         let mut top = Command::new("wardroom").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
         let mut script = Vec::new();

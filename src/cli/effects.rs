@@ -6,7 +6,7 @@ use wardroom_schema::{
     unit::{AnyEffect, Resolution},
 };
 
-use super::{client::Remote, one_of, screen};
+use super::{args::one_of, client::Remote, screen};
 
 #[derive(clap::Args)]
 pub struct Effects {

@@ -3,7 +3,8 @@
 use wardroom_schema::chain::ExportLine;
 
 use super::{
-    Data, screen,
+    args::Data,
+    screen,
     stream::{Stream, StreamId},
 };
 

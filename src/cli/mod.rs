@@ -1,6 +1,7 @@
 //! The commands.
 
 mod answer;
+mod args;
 mod ask;
 mod backup;
 mod cancel;
@@ -12,6 +13,8 @@ mod export;
 mod follow;
 mod foreign;
 mod help;
+mod logging;
+mod narrator;
 mod outline;
 mod progress;
 mod release;
@@ -21,6 +24,7 @@ mod room_narration;
 mod roots;
 mod scenario;
 mod screen;
+mod serve;
 mod setup;
 mod ship;
 mod signin;
@@ -31,19 +35,11 @@ mod unit_narration;
 mod units;
 mod verify;
 
-use std::{
-    io,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use clap::{
-    Args, CommandFactory, FromArgMatches, Parser, Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
-
-use crate::{engines::process::Tether, logging, server};
+use args::Data;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use wardroom_adapters::process::Tether;
 
 /// Durable work between bots and people: assignment trees, live rooms and reviewed pull requests.
 #[derive(Parser)]
@@ -51,21 +47,6 @@ use crate::{engines::process::Tether, logging, server};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-struct Data {
-    /// The server's data folder
-    #[arg(long, global = true, value_name = "DIR", default_value = Data::DEFAULT)]
-    data: PathBuf,
-}
-
-impl Data {
-    const DEFAULT: &str = "./wardroom-data";
-
-    fn is_default(&self) -> bool {
-        self.data == Path::new(Self::DEFAULT)
-    }
 }
 
 #[derive(Subcommand)]
@@ -124,7 +105,7 @@ enum Command {
     Completions(completions::Completions),
     /// Run a program for the server, and end it when the server is gone
     #[command(hide = true)]
-    Tether(Tether),
+    Tether { program: OsString, args: Vec<OsString> },
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -133,20 +114,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| "expected a host and a port, such as 127.0.0.1:7411".into())
 }
 
-/// Reads one of an enum's words, and lists them in the help and in the error.
-fn one_of<T>(words: &'static [T]) -> impl TypedValueParser<Value = T>
-where
-    T: Copy + Into<&'static str> + std::str::FromStr<Err: std::error::Error + Send + Sync> + Send + Sync,
-{
-    PossibleValuesParser::new(words.iter().map(|&word| word.into())).try_map(|word| word.parse::<T>())
-}
-
 pub fn run() -> ExitCode {
     let cli = Cli::from_arg_matches(&help::with_examples(Cli::command()).get_matches());
     let outcome = match cli.unwrap_or_else(|mistake| mistake.exit()).command {
         Command::Serve { data, listen, config, log_format } => {
             logging::start(log_format);
-            server::serve(&data.data, listen, config)
+            serve::serve(&data.data, listen, config)
         }
         Command::Init(file) => file.init(),
         Command::Check(file) => file.check(),
@@ -166,8 +139,8 @@ pub fn run() -> ExitCode {
         Command::Backup(backup) => backup.take(),
         Command::Restore(backup) => backup.restore(),
         Command::Release(release) => release.run(),
-        Command::Completions(completions) => completions.run(),
-        Command::Tether(tether) => tether.run(),
+        Command::Completions(completions) => completions.run(&Cli::command()),
+        Command::Tether { program, args } => Tether { program, args }.run(),
     };
     match outcome {
         // A reader such as `head` has all that it wants.

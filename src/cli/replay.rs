@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use serde::Serialize;
-use wardroom_actors::{
-    room,
-    shell::{Fold, History},
-};
+use wardroom_actors::{room, shell::History};
 use wardroom_scenarios::story;
-use wardroom_schema::{SeatId, Timestamp, chain::Logged};
+use wardroom_schema::{SeatId, Timestamp};
 
 use super::{
-    Data, foreign,
+    args::Data,
+    foreign,
+    narrator::{Narrator, Told},
     room_narration::RoomNarrator,
     screen::{self, clipped, count, padded, print, span},
     stream::{Stream, StreamId},
@@ -25,28 +23,6 @@ const MOST_QUOTED_LINES: usize = 6;
 const WIDEST_QUOTE: usize = 160;
 /// One long name does not push every row to the right.
 const WIDEST_NAME: usize = 32;
-
-/// One event in plain words. Nothing in it is escaped yet.
-pub struct Told {
-    pub who: String,
-    pub what: String,
-    /// The words that came with it, such as a brief or a result.
-    pub quote: Option<String>,
-}
-
-/// Puts one kind of stream into words.
-pub trait Narrator {
-    type State: Fold;
-
-    /// Is given every event in order, with the state after it.
-    fn tell(&mut self, state: &Self::State, logged: &Logged<<Self::State as Fold>::Event>) -> Told;
-
-    /// The state for a person, as lines that are safe to print.
-    fn outline(&self, state: &Self::State) -> Vec<String>;
-
-    /// The state as the API gives it.
-    fn view(&self, state: &Self::State) -> impl Serialize;
-}
 
 #[derive(clap::Args)]
 pub struct Replay {

@@ -5,7 +5,7 @@ use wardroom_schema::{
     runtime::{Outcome, RootPage, RootQuery, Status},
 };
 
-use super::{client::Remote, one_of, outline, screen};
+use super::{args::one_of, client::Remote, outline, screen};
 
 #[derive(clap::Args)]
 pub struct Roots {

@@ -9,15 +9,13 @@ use std::{
 use anyhow::{anyhow, ensure};
 use futures_util::future::join;
 use wardroom_actors::policy::ROOM_BOT;
+use wardroom_adapters::{acp, model};
 
 use super::{
     progress,
     screen::{count, line, note, print},
 };
-use crate::{
-    config::{DEFAULT_PATH, Source},
-    engines::{acp, model},
-};
+use crate::config::{DEFAULT_PATH, Source};
 
 const TEMPLATE: &str = include_str!("wardroom.toml");
 
@@ -43,7 +41,8 @@ impl ConfigFile {
         let (path, config) = (self.config.display(), Source::new(Some(self.config.clone())).load()?);
         let (found, agents) = {
             let _line = progress::spinner("Asking the model and MCP servers");
-            actix::System::new().block_on(join(model::probe(&config), acp::probe(&config)))
+            actix::System::new()
+                .block_on(join(model::probe(&config.engine_settings()), acp::probe(&config.policy, &config.home)))
         };
         found.unreached.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
         let problems = [found.problems, agents, config.lacks()].concat();

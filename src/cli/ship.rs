@@ -13,8 +13,8 @@ use wardroom_schema::{
 };
 
 use super::{
+    args::one_of,
     client::{Client, Failure, Remote},
-    one_of,
     retry::{Keyed, persist},
     screen::{self, note},
 };

@@ -9,8 +9,9 @@ use wardroom_schema::{
 };
 
 use super::{
+    args::one_of,
     client::{Client, Remote},
-    one_of, screen,
+    screen,
 };
 
 /// Turns and rooms issue the other kinds themselves.

@@ -15,8 +15,8 @@ use wardroom_schema::{
 };
 
 use super::{
+    narrator::{Narrator, Told},
     outline::{name, outline, wait},
-    replay::{Narrator, Told},
     screen::{count, span},
 };
 

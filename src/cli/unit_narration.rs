@@ -9,7 +9,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    replay::{Narrator, Told},
+    narrator::{Narrator, Told},
     screen::line,
 };
 

@@ -7,7 +7,7 @@ use wardroom_schema::{
     unit::{RebasePull, RecoverUnit, UnitEnding, UnitPage, UnitQuery, UnitRecord, UnitState, WakeUnit},
 };
 
-use super::{client::Remote, one_of, screen, ship, unit_narration::outline};
+use super::{args::one_of, client::Remote, screen, ship, unit_narration::outline};
 
 #[derive(clap::Args)]
 pub struct Units {

@@ -7,7 +7,8 @@ use wardroom_actors::{
 };
 
 use super::{
-    Data, foreign, progress,
+    args::Data,
+    foreign, progress,
     screen::{self, count},
 };
 

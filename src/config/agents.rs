@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use wardroom_actors::policy::{Bot, Engine, Mistake};
+use wardroom_adapters::keys::TOKEN_VARIABLE;
 use wardroom_schema::runtime::Level;
 
-use super::Config;
-use crate::server::TOKEN_VARIABLE;
+use super::settings::Config;
 
 pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     for (id, bot) in &mut config.policy.bots {

@@ -1,53 +1,25 @@
 //! `[forges.NAME]` and `[watches.NAME]`.
 
-use serde::Deserialize;
-use wardroom_actors::policy::{Mistake, Setup, is_plain_name, is_repo_name};
-use wardroom_schema::{Person, Text};
+use std::path::Path;
 
-use super::{
-    Config,
-    flaw::{Flaw, base_address, variable},
+use wardroom_actors::policy::{Mistake, Setup, is_plain_name, is_repo_name};
+use wardroom_adapters::{
+    forge::{Forge, Kind},
+    keys::secret,
+    process::locate,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    GitHub,
-    Gitea,
-}
+use super::{
+    flaw::{Flaw, base_address, variable},
+    settings::{Config, Watch},
+};
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Forge {
-    pub kind: Kind,
-    /// Once settled, it has no slash at its end.
-    #[serde(default)]
-    pub url: String,
-    pub token_env: String,
-    pub repos: Option<Vec<Text>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Watch {
-    pub secret_env: String,
-    pub forge: Text,
-    pub repo: Text,
-    /// The requester, whose units' pull requests it rebases.
-    #[serde(default = "Person::operator")]
-    pub person: Person,
-    #[serde(default)]
-    pub model_rounds: u32,
-}
-
-impl Forge {
-    fn settle(&mut self) -> Result<(), Flaw> {
-        if self.kind == Kind::GitHub && ["", "https://github.com"].contains(&self.url.trim_end_matches('/')) {
-            self.url = "https://api.github.com".into();
-        }
-        self.url = base_address("url", &self.url)?;
-        variable("token_env", &self.token_env)
+fn settle_forge(forge: &mut Forge) -> Result<(), Flaw> {
+    if forge.kind == Kind::GitHub && ["", "https://github.com"].contains(&forge.url.trim_end_matches('/')) {
+        forge.url = "https://api.github.com".into();
     }
+    forge.url = base_address("url", &forge.url)?;
+    variable("token_env", &forge.token_env)
 }
 
 impl Watch {
@@ -62,7 +34,7 @@ impl Watch {
 
 pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     for (name, forge) in &mut config.forges {
-        forge.settle().map_err(|flaw| flaw.within("forges", name))?;
+        settle_forge(forge).map_err(|flaw| flaw.within("forges", name))?;
     }
     for (name, watch) in &config.watches {
         if !is_plain_name(name) {
@@ -83,4 +55,16 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
         Some(Setup::Program(command)) if command.is_empty() => Err(Mistake::at(&["ship", "setup"], "is empty")),
         _ => Ok(()),
     }
+}
+
+/// What this environment lacks for the forges and the watches.
+pub fn probe(config: &Config) -> Vec<String> {
+    let tokens = config.forges.iter().map(|(name, forge)| (format!("forges.{name}"), &forge.token_env));
+    let secrets = config.watches.iter().map(|(name, watch)| (format!("watches.{name}"), &watch.secret_env));
+    let unset = tokens.chain(secrets).filter(|(_, variable)| secret(variable).is_none());
+    let git = config.policy.ship.as_ref().and_then(|_| locate(&["git".into()], Path::new(".")).err());
+    unset
+        .map(|(table, variable)| format!("{table}: {variable} is unset or empty"))
+        .chain(git.map(|why| format!("ship: {why}")))
+        .collect()
 }

@@ -3,12 +3,13 @@
 mod agents;
 mod file;
 mod flaw;
-pub mod forges;
-pub mod mcp;
-pub mod models;
+mod forges;
+mod mcp;
+mod models;
 mod packs;
-pub mod services;
-pub mod triggers;
+mod services;
+mod settings;
+mod triggers;
 
 use std::{
     collections::BTreeMap,
@@ -18,42 +19,22 @@ use std::{
 pub use file::ConfigError;
 use file::{File, read};
 use serde::Deserialize;
+pub use settings::Config;
+use settings::{Settings, Watch, Webhook};
 use wardroom_actors::{
     policy::{Bot, Limits, Mistake, Policy, Resource, RoomSettings, ShipSettings},
     schedule::Routine,
 };
+use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model};
 use wardroom_schema::{BotId, Text};
 
 pub const DEFAULT_PATH: &str = "wardroom.toml";
 const LARGEST_FILE: u64 = 4 << 20;
 
-/// A variable's value, less the space that a file or a shell may have left around it. An empty one is no secret.
-pub fn secret(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
-}
-
-#[derive(Debug, Default)]
-pub struct Config {
-    /// The file's folder, from which its relative paths start.
-    pub home: PathBuf,
-    /// The base of every link, with no slash at its end.
-    pub public_url: Option<String>,
-    /// Each as a browser writes its `Origin` header.
-    pub allowed_origins: Vec<String>,
-    pub policy: Policy,
-    pub models: BTreeMap<Text, models::Model>,
-    pub mcp: BTreeMap<Text, mcp::McpServer>,
-    pub webhooks: BTreeMap<Text, triggers::Webhook>,
-    pub notify: Option<triggers::Notify>,
-    pub retention: Option<crate::retention::Settings>,
-    pub forges: BTreeMap<Text, forges::Forge>,
-    pub watches: BTreeMap<Text, forges::Watch>,
-}
-
 impl Config {
     /// What this environment lacks for the triggers, the forges and web search. Nothing is contacted.
     pub fn lacks(&self) -> Vec<String> {
-        [triggers::probe(self), crate::forge::probe(self), services::probe(self)].concat()
+        [triggers::probe(self), forges::probe(self), services::probe(self)].concat()
     }
 }
 
@@ -65,16 +46,16 @@ struct Tables {
     limits: Limits,
     bots: BTreeMap<BotId, Bot>,
     resources: BTreeMap<Text, Resource>,
-    models: BTreeMap<Text, models::Model>,
-    mcp: BTreeMap<Text, mcp::McpServer>,
+    models: BTreeMap<Text, Model>,
+    mcp: BTreeMap<Text, McpServer>,
     routines: BTreeMap<Text, Routine>,
-    webhooks: BTreeMap<Text, triggers::Webhook>,
-    notify: Option<triggers::Notify>,
-    retention: Option<crate::retention::Settings>,
+    webhooks: BTreeMap<Text, Webhook>,
+    notify: Option<Notify>,
+    retention: Option<Settings>,
     rooms: RoomSettings,
     ship: Option<ShipSettings>,
-    forges: BTreeMap<Text, forges::Forge>,
-    watches: BTreeMap<Text, forges::Watch>,
+    forges: BTreeMap<Text, Forge>,
+    watches: BTreeMap<Text, Watch>,
 }
 
 /// Where the configuration is read from, at boot and at each reload.

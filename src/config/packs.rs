@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use wardroom_actors::{policy::is_plain_name, room::check_pack, saved};
 use wardroom_schema::{Text, room::Pack};
 
-use super::{ConfigError, File, read};
+use super::file::{ConfigError, File, read};
 
 const SHIPPED: [(&str, &str); 2] =
     [("dinner.toml", include_str!("../../packs/dinner.toml")), ("trip.toml", include_str!("../../packs/trip.toml"))];

@@ -1,13 +1,12 @@
 //! The outside services that `[rooms]` names.
 
 use wardroom_actors::policy::{Mistake, SearchSettings};
+use wardroom_adapters::{keys::secret, providers::Provider};
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    Config,
     flaw::{Flaw, base_address, variable},
-    models::Provider,
-    secret,
+    settings::Config,
 };
 
 pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {

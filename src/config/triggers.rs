@@ -1,31 +1,12 @@
 //! `[webhooks.NAME]` and `[notify]`.
 
-use serde::Deserialize;
 use wardroom_actors::{policy::Mistake, schedule::check_trigger};
-use wardroom_schema::{BotId, Person};
+use wardroom_adapters::{keys::secret, notify::Signer};
 
 use super::{
-    Config,
     flaw::{Flaw, variable, web_address},
-    secret,
+    settings::Config,
 };
-use crate::notify::Signer;
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Webhook {
-    pub bot: BotId,
-    pub secret_env: String,
-    #[serde(default = "Person::operator")]
-    pub person: Person,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Notify {
-    pub url: String,
-    pub secret_env: String,
-}
 
 pub fn check(config: &Config) -> Result<(), Mistake> {
     for (name, hook) in &config.webhooks {

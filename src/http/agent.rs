@@ -10,7 +10,8 @@ use wardroom_actors::{
 use wardroom_schema::{BotId, Refusal, Text, chain::Digest};
 
 use super::{
-    call::{self, Call},
+    bearer::bearer,
+    call::Call,
     sse::{self, EventStream},
 };
 
@@ -51,7 +52,7 @@ pub async fn run(
             } else {
                 // A client's ids may be longer than a key, and it may number each thread's runs from 1.
                 let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
-                let bearer = call::bearer(&request).ok_or(Fault::Bug)?;
+                let bearer = bearer(&request).ok_or(Fault::Bug)?;
                 runtime.keys().keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text)).await?
             };
             Chat::say(runtime, caller, &bot, run, text, once).await?

@@ -79,7 +79,7 @@ pub async fn read(
         }
         Ok(())
     };
-    crate::timeout::timeout(PATIENCE, arrival).await.map_err(|_| {
+    wardroom_adapters::timeout::timeout(PATIENCE, arrival).await.map_err(|_| {
         let detail = format!("the body did not arrive in {} seconds", PATIENCE.as_secs());
         Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
     })??;

@@ -2,11 +2,7 @@
 
 use std::any::TypeId;
 
-use actix_web::{
-    HttpRequest,
-    http::{StatusCode, header},
-    web,
-};
+use actix_web::{HttpRequest, http::StatusCode, web};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -18,6 +14,7 @@ use wardroom_actors::{
 use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 
 use super::{
+    bearer::bearer,
     body::{self, Bounds},
     problem::Problem,
     shedding::Load,
@@ -148,11 +145,6 @@ pub fn enter<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Re
         return Err(Fault::Unavailable.into());
     }
     access.admit(server, request)
-}
-
-pub fn bearer(request: &HttpRequest) -> Option<&str> {
-    let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// `P` is `()`, the one parameter, or a tuple of them.

@@ -11,7 +11,7 @@ use serde_json::json;
 use wardroom_actors::{Fault, metrics, room::export::File, runtime::Export};
 
 use super::{
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     table::Answer,
 };
 

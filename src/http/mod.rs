@@ -1,9 +1,11 @@
 //! The HTTP edge. One table of routes gives both the router and `/openapi.json`.
 
 mod agent;
+mod bearer;
 mod body;
 mod call;
 mod connections;
+mod content;
 mod download;
 mod guessing;
 mod mcp;
@@ -22,7 +24,7 @@ use std::{net::TcpListener, sync::Arc};
 use actix_web::{App, HttpServer, dev, middleware::from_fn, web};
 pub use connections::listen;
 
-use crate::{memory, server::Server};
+use crate::server::{Server, memory};
 
 pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev::Server> {
     let (server, router) = (web::Data::from(server), Arc::new(router::Router::new(routes::table())));

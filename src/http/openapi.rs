@@ -3,44 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
-use utoipa::ToSchema;
 use wardroom_schema::json_schema::open_parts;
 
 use super::{
+    content::{Content, Schemas},
     problem::{self, Problem},
     table::{Route, Serve, Table},
 };
-
-/// A body's media type and schema.
-pub struct Content {
-    pub media_type: &'static str,
-    pub schema: Value,
-}
-
-/// The named schemas that the routes refer to.
-#[derive(Default)]
-pub struct Schemas(BTreeMap<String, Value>);
-
-impl Schemas {
-    pub fn json<T: ToSchema>(&mut self) -> Content {
-        let mut found = vec![(T::name().into_owned(), T::schema())];
-        T::schemas(&mut found);
-        for (name, schema) in found {
-            let earlier = self.0.insert(name.clone(), json!(schema));
-            debug_assert!(earlier.is_none_or(|earlier| earlier == self.0[&name]), "two types are named {name}");
-        }
-        Content {
-            media_type: "application/json",
-            schema: json!({ "$ref": format!("#/components/schemas/{}", T::name()) }),
-        }
-    }
-}
-
-impl Content {
-    fn describe(&self) -> Value {
-        json!({ self.media_type: { "schema": self.schema } })
-    }
-}
 
 pub fn document(table: &Table) -> Value {
     let mut schemas = Schemas::default();

@@ -10,7 +10,7 @@ use actix_web::{HttpRequest, http::Method};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wardroom_actors::Fault;
 
-use super::call::bearer;
+use super::bearer::bearer;
 
 const MOST: usize = 2048;
 /// For one token, so that it cannot keep the others out.

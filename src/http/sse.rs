@@ -14,7 +14,7 @@ use wardroom_actors::{
 use wardroom_schema::{Refusal, room::RoomState};
 
 use super::{
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     problem::Problem,
     table::Answer,
 };

@@ -16,8 +16,9 @@ use utoipa::{IntoParams, ToSchema};
 use wardroom_schema::token::TokenKind;
 
 use super::{
+    bearer::bearer,
     call::{self, Access, Call, KeyScope, Tokens},
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     problem::Problem,
     shedding,
 };
@@ -270,7 +271,7 @@ impl Table {
                 };
                 let _place = shedding::place(&request)?;
                 let (path, input) = (call::path(parameters)?, read(&request, &body)?);
-                let once = match (keyed, call::bearer(&request)) {
+                let once = match (keyed, bearer(&request)) {
                     (Some(scope), Some(bearer)) if access.kinds().is_some() => {
                         call::once(&server, &request, scope, bearer, &body).await?
                     }

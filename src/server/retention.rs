@@ -2,33 +2,24 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde::Deserialize;
-use wardroom_actors::runtime::Retention;
-use wardroom_schema::time::Period;
+use tokio::sync::watch;
+use wardroom_actors::runtime::{Retention, Runtime};
 
-use crate::server::Server;
+use crate::config::Config;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
-/// The `[retention]` table.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    keep: Period,
-}
-
 /// Runs until the server stops. It blocks on reads, so give it a thread of its own.
-pub async fn run(server: Arc<Server>) {
-    let mut changes = server.config_changes();
-    while server.runtime.is_ready() {
+pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Arc<Config>>) {
+    while runtime.is_ready() {
         let config = changes.borrow_and_update().clone();
         let (keep, posts_notices) =
             (config.retention.as_ref().map(|settings| settings.keep.0), config.notify.is_some());
-        match server.runtime.forget_the_old(keep.map(|keep| Retention { keep, posts_notices })).await {
+        match runtime.forget_the_old(keep.map(|keep| Retention { keep, posts_notices })).await {
             Ok(0) => {}
             Ok(streams) => tracing::info!(streams, "pruned finished streams"),
-            Err(fault) if server.runtime.is_ready() => tracing::warn!(%fault, "pruning will be tried again"),
+            Err(fault) if runtime.is_ready() => tracing::warn!(%fault, "pruning will be tried again"),
             Err(_) => {}
         }
         let pause = keep.map_or(LONGEST_PAUSE, |keep| (keep / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));

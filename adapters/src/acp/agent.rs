@@ -25,7 +25,7 @@ use tokio::{
 };
 
 use super::{Trouble, wire};
-use crate::engines::process::Process;
+use crate::process::Process;
 
 /// Qwen Code answers a prompt before its session is on disk, and drops what is unwritten when its input closes.
 const SAVING: Duration = Duration::from_millis(400);

@@ -14,7 +14,7 @@ use wardroom_actors::{
 use wardroom_schema::AssignmentId;
 
 use super::calls::Call;
-use crate::engines::{Running, Secrets};
+use crate::{secrets::Secrets, turn::Running};
 
 /// Past it a thread's oldest calls are forgotten.
 const MAX_CALLS: usize = 256;

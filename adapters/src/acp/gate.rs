@@ -22,7 +22,7 @@ use super::{
     calls::{Calls, Class},
     folder, level,
 };
-use crate::engines::{Running, Secrets};
+use crate::{secrets::Secrets, turn::Running};
 
 const LONGEST_LABEL: usize = 256;
 const MOST_ERRORS: usize = 16;

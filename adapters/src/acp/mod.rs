@@ -14,12 +14,14 @@ mod wire;
 
 use std::path::Path;
 
-use wardroom_actors::{Fault, Result, policy::Engine};
+use wardroom_actors::{
+    Fault, Result,
+    policy::{Engine, Policy},
+};
 use wardroom_schema::runtime::{End, Ending, Level, Mode};
 
 use self::{agent::Agent, prompt::Prompt, session::Session};
-use super::{Running, process};
-use crate::config::Config;
+use crate::{process, turn::Running};
 
 /// Why an agent's turn cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +38,7 @@ enum Trouble {
     Fault(#[from] Fault),
 }
 
-pub async fn take(running: &Running) -> Result<End> {
+pub(crate) async fn take(running: &Running) -> Result<End> {
     let bot = running.bot();
     let secrets = process::secrets(&bot.env).and(running.turn.token.as_bytes());
     let mut agent = match Agent::start(&bot.command, folder(running), &bot.env) {
@@ -60,14 +62,14 @@ pub async fn take(running: &Running) -> Result<End> {
 }
 
 /// What would stop each ACP bot's first turn, as far as that shows without starting its agent.
-pub async fn probe(config: &Config) -> Vec<String> {
+pub async fn probe(policy: &Policy, home: &Path) -> Vec<String> {
     let mut problems = Vec::new();
-    for (id, bot) in config.policy.bots.iter().filter(|(_, bot)| bot.engine == Engine::Acp) {
+    for (id, bot) in policy.bots.iter().filter(|(_, bot)| bot.engine == Engine::Acp) {
         let folder = Path::new(bot.folder.as_deref().unwrap_or_default());
         if !folder.is_dir() {
             problems.push(format!("bots.{id}.folder: there is no folder {}", folder.display()));
         }
-        if let Err(error) = process::locate(&bot.command, &config.home) {
+        if let Err(error) = process::locate(&bot.command, home) {
             problems.push(format!("bots.{id}.command: {error}"));
         }
         let unset = bot.env.iter().filter(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()));

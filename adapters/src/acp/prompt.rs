@@ -25,8 +25,9 @@ use super::{
     steering::{LAST_WORD, Steering},
 };
 use crate::{
-    engines::{Running, Secrets, unfinished::CONTINUE_ANSWER},
+    secrets::Secrets,
     timeout::timeout,
+    turn::{Running, unfinished::CONTINUE_ANSWER},
 };
 
 /// How long a cancelled agent has to stop by itself. Ending its process must also fit in the host's grace.
@@ -130,7 +131,7 @@ impl<'a> Prompt<'a> {
         let steering = Steering::new(running, link.clone(), id.clone());
         let mut steered = pin!(steering.run().fuse());
         let mut pulse =
-            interval(PULSE.min(running.config.policy.limits.turn_stall.0 / 3).max(Duration::from_millis(1)));
+            interval(PULSE.min(running.settings.policy.limits.turn_stall.0 / 3).max(Duration::from_millis(1)));
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
         let answered = loop {

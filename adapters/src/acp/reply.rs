@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{ContentBlock, ContentChunk, EmbeddedResourceResource, MessageId};
 use wardroom_actors::root::text::LONGEST_RESULT;
 
-use crate::engines::Secrets;
+use crate::secrets::Secrets;
 
 const MARK: &str = "(cut here: the agent said more before this than a result may hold) …\n";
 

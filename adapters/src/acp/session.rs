@@ -22,7 +22,7 @@ use super::{
     folder, level,
     modes::{Held, Offer},
 };
-use crate::engines::{
+use crate::turn::{
     Running,
     unfinished::{Fate, fate},
 };
@@ -178,7 +178,7 @@ impl Session {
 impl<'a> Opening<'a> {
     fn new(running: &'a Running, link: &'a Link, can: AgentCapabilities) -> Self {
         let bearer = HttpHeader::new("Authorization", format!("Bearer {}", running.turn.token));
-        let ours = McpServerHttp::new(TOOL_SERVER, format!("{}/v1/mcp", running.server.local_url()));
+        let ours = McpServerHttp::new(TOOL_SERVER, format!("{}/v1/mcp", running.context.local_url));
         let tools = Vec::from_iter(can.mcp_capabilities.http.then(|| McpServer::Http(ours.headers(vec![bearer]))));
         if tools.is_empty() {
             tracing::warn!(bot = %running.turn.bot, "its agent takes no MCP server over HTTP, so it cannot hand work on");

@@ -11,7 +11,7 @@ use wardroom_actors::{Result, runtime::Checkpoint};
 use wardroom_schema::runtime::{Seen, Steer};
 
 use super::agent::Link;
-use crate::engines::Running;
+use crate::turn::Running;
 
 /// How long the answer about a line is waited for once the prompt has ended.
 pub const LAST_WORD: Duration = Duration::from_secs(2);

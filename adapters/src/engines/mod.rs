@@ -1,23 +1,21 @@
 //! The server's own engines. Each is a worker inside the process: it claims turns and ends them by the same rules.
 
-pub mod acp;
-pub mod model;
-pub mod process;
-mod running;
-mod secrets;
-mod unfinished;
-
 use std::{future::pending, panic::AssertUnwindSafe, rc::Rc, sync::Arc, time::Duration};
 
 use actix::Arbiter;
 use futures_util::FutureExt;
-pub use running::Running;
-use secrets::Secrets;
-use tokio::{sync::oneshot, task::JoinSet};
+use tokio::{
+    sync::{oneshot, watch},
+    task::JoinSet,
+};
 use wardroom_actors::{Fault, access::Caller, policy::Engine, runtime::LONGEST_WAIT, supervisor::RETRY};
 use wardroom_schema::runtime::{Claim, End, Ending};
 
-use crate::{server::Server, timeout::timeout};
+use crate::{
+    acp, model,
+    timeout::timeout,
+    turn::{EngineContext, EngineSettings, Running},
+};
 
 /// How long an engine has to tidy up once its turn is over, before it is dropped.
 const GRACE: Duration = Duration::from_secs(2);
@@ -32,24 +30,26 @@ impl Engines {
 }
 
 /// Engines have a thread of their own, so that a provider's stream never delays a tree.
-pub fn start(server: Arc<Server>) -> Engines {
+///
+/// `reloads` must also change once the runtime has closed, so that the engines notice.
+pub fn start(context: EngineContext, reloads: watch::Receiver<Arc<EngineSettings>>) -> Engines {
     let (running, stopped) = oneshot::channel();
     Arbiter::new().spawn_fn(|| {
         actix::spawn(async move {
-            claim_turns(server).await;
+            claim_turns(Arc::new(context), reloads).await;
             drop(running);
         });
     });
     Engines(stopped)
 }
 
-async fn claim_turns(server: Arc<Server>) {
-    let (runtime, mut reloads) = (&server.runtime, server.config_changes());
+async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<Arc<EngineSettings>>) {
+    let runtime = &context.runtime;
     let (models, mut turns) = (Rc::new(model::Shared::default()), JoinSet::new());
     while runtime.is_ready() {
-        let config = reloads.borrow_and_update().clone();
-        models.configure(&config);
-        let bots: Vec<_> = config
+        let settings = reloads.borrow_and_update().clone();
+        models.configure(&settings);
+        let bots: Vec<_> = settings
             .policy
             .bots
             .iter()
@@ -61,7 +61,7 @@ async fn claim_turns(server: Arc<Server>) {
         tokio::select! {
             claimed = runtime.claim(&Caller::Engines, claim, runtime.keys().unkeyed()), if wanted => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
-                    turns.spawn_local(take(Running::new(server.clone(), config.clone(), turn), models.clone()));
+                    turns.spawn_local(take(Running::new(context.clone(), settings.clone(), turn), models.clone()));
                 },
                 // The runtime takes a new configuration a moment after this loop does.
                 Err(Fault::Refused(_)) => tokio::time::sleep(RETRY / 20).await,

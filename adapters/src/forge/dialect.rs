@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::config::forges::Kind;
+use super::settings::Kind;
 
 pub enum PermissionSource {
     /// `/collaborators/{login}/permission`, which counts grants through teams and the organisation too.

@@ -6,6 +6,7 @@ mod git;
 mod leftovers;
 mod pulls;
 mod rebase;
+mod settings;
 mod tethered;
 mod workspaces;
 
@@ -16,6 +17,7 @@ use std::{
 
 use api::Api;
 use git::Mirror;
+pub use settings::{Forge, ForgeSettings, Kind};
 use tokio::sync::watch;
 use wardroom_actors::{
     policy::Setup,
@@ -26,10 +28,10 @@ use wardroom_schema::{
     unit::{Check, ForgeCall, Repo},
 };
 
-use crate::config::{Config, forges::Forge, secret};
+use crate::keys::secret;
 
 pub struct Forges {
-    config: watch::Receiver<Arc<Config>>,
+    settings: watch::Receiver<Arc<ForgeSettings>>,
     /// Holds the private repositories, and the workspaces unless the configuration puts them elsewhere.
     folder: PathBuf,
     clients: api::Clients,
@@ -52,13 +54,13 @@ impl Reach<'_> {
 }
 
 impl Forges {
-    pub fn new(config: watch::Receiver<Arc<Config>>, data: &Path) -> std::io::Result<Self> {
-        Ok(Self { config, folder: std::path::absolute(data)?.join("units"), clients: Default::default() })
+    pub fn new(settings: watch::Receiver<Arc<ForgeSettings>>, data: &Path) -> std::io::Result<Self> {
+        Ok(Self { settings, folder: std::path::absolute(data)?.join("units"), clients: Default::default() })
     }
 
     /// A missing setting or token may yet be put right, so it is a passing trouble.
     fn reach<'a>(&self, repo: &'a Repo) -> Found<Reach<'a>> {
-        let forge = self.config.borrow().forges.get(&repo.forge).cloned();
+        let forge = self.settings.borrow().forges.get(&repo.forge).cloned();
         let forge = forge.ok_or_else(|| Trouble::passing(format!("there is no [forges.{}]", repo.forge)))?;
         let token = secret(&forge.token_env).filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let token =
@@ -76,9 +78,9 @@ impl Forges {
     }
 
     fn workspace(&self, name: &str) -> PathBuf {
-        let config = self.config.borrow();
-        let chosen = config.policy.ship.as_ref().and_then(|ship| ship.workspaces.as_deref());
-        chosen.map_or_else(|| self.folder.join("workspaces"), |folder| config.home.join(folder)).join(name)
+        let settings = self.settings.borrow();
+        let chosen = settings.ship.as_ref().and_then(|ship| ship.workspaces.as_deref());
+        chosen.map_or_else(|| self.folder.join("workspaces"), |folder| settings.home.join(folder)).join(name)
     }
 
     /// The mirror, once it holds these commits.
@@ -127,7 +129,7 @@ impl Outside for Forges {
     async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> Found<Text> {
         let (mirror, path) = (self.holding(repo, &[base.1, branch.1]).await?, self.workspace(name));
         mirror.clone_to(&path, branch, base).await?;
-        let setup = self.config.borrow().policy.ship.as_ref().and_then(|ship| ship.setup.clone());
+        let setup = self.settings.borrow().ship.as_ref().and_then(|ship| ship.setup.clone());
         if let Some(setup) = setup {
             workspaces::set_up(&command(setup), &path).await?;
             mirror.note_setup(&path, branch.1).await?;
@@ -182,20 +184,4 @@ fn command(setup: Setup) -> Vec<String> {
         Setup::Shell(line) => vec!["sh".into(), "-c".into(), line],
         Setup::Program(command) => command,
     }
-}
-
-/// What this environment lacks for the forges and the watches.
-pub fn probe(config: &Config) -> Vec<String> {
-    let tokens = config.forges.iter().map(|(name, forge)| (format!("forges.{name}"), &forge.token_env));
-    let secrets = config.watches.iter().map(|(name, watch)| (format!("watches.{name}"), &watch.secret_env));
-    let unset = tokens.chain(secrets).filter(|(_, variable)| secret(variable).is_none());
-    let git = config
-        .policy
-        .ship
-        .as_ref()
-        .and_then(|_| crate::engines::process::locate(&["git".into()], Path::new(".")).err());
-    unset
-        .map(|(table, variable)| format!("{table}: {variable} is unset or empty"))
-        .chain(git.map(|why| format!("ship: {why}")))
-        .collect()
 }

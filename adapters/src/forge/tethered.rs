@@ -8,7 +8,7 @@ use std::{
 
 use tokio::io::AsyncReadExt;
 
-use crate::engines::process::{locate, tethered};
+use crate::process::{locate, tethered};
 
 /// It is given only the variables that were set on `command`. Dropping the future ends it too.
 pub async fn output(command: &std::process::Command) -> io::Result<Output> {

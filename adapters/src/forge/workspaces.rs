@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 use wardroom_actors::unit::{Collected, Found, Trouble};
 
 use super::git::{Git, IDENTITY, Mirror, is_commit, keeper};
-use crate::engines::process::Process;
+use crate::process::Process;
 
 /// The sending side of a local fetch gets none of our settings, and a bot may run as another user.
 const UPLOAD_PACK: &str = "--upload-pack=git -c safe.directory='*' upload-pack --strict";

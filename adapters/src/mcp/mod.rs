@@ -1,6 +1,7 @@
 //! The bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
 
 mod http;
+mod settings;
 
 use std::{
     cell::{Cell, RefCell},
@@ -24,11 +25,11 @@ use tokio::sync::Mutex;
 use wardroom_schema::Text;
 
 use self::http::{Http, HttpError};
-use super::keys::{self, BadKey};
+pub use self::settings::{Class, McpServer, McpSettings};
 use crate::{
-    config::{Config, mcp::McpServer},
-    engines::process::Process,
+    keys::{self, BadKey},
     net,
+    process::Process,
     timeout::timeout,
 };
 
@@ -36,31 +37,31 @@ use crate::{
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Servers(RefCell<BTreeMap<Text, Rc<Server>>>);
+pub(crate) struct Servers(RefCell<BTreeMap<Text, Rc<Server>>>);
 
 impl Servers {
     /// A server that is changed, removed or no longer any bot's is let go, and ends with the last turn that holds it.
-    pub fn configure(&self, config: &Config) {
+    pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, all: &McpSettings) {
         let mut servers = self.0.borrow_mut();
         let mut earlier = std::mem::take(&mut *servers);
-        for name in config.policy.bots.values().flat_map(|bot| &bot.tools) {
-            let kept = earlier.remove(name).filter(|server| config.mcp.get(name) == Some(&server.settings));
-            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| Server::new(name, config).into()));
+        for name in used {
+            let kept = earlier.remove(name).filter(|server| all.servers.get(name) == Some(&server.settings));
+            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| Server::new(name, all).into()));
         }
     }
 
     /// A turn that was claimed under other settings gets a server of its own.
-    pub fn named(&self, names: &[Text], config: &Config) -> Vec<Rc<Server>> {
+    pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<Server>> {
         let servers = self.0.borrow();
         let server = |name: &Text| {
-            let shared = servers.get(name).filter(|server| config.mcp.get(name) == Some(&server.settings));
-            shared.cloned().unwrap_or_else(|| Server::new(name, config).into())
+            let shared = servers.get(name).filter(|server| all.servers.get(name) == Some(&server.settings));
+            shared.cloned().unwrap_or_else(|| Server::new(name, all).into())
         };
         names.iter().map(server).collect()
     }
 }
 
-pub struct Server {
+pub(crate) struct Server {
     pub name: Text,
     pub settings: McpServer,
     folder: PathBuf,
@@ -70,7 +71,7 @@ pub struct Server {
     listed: RefCell<Option<Vec<Tool>>>,
 }
 
-pub struct Link {
+pub(crate) struct Link {
     client: RunningService<RoleClient, ClientConfig>,
     _process: Option<Process>,
     /// Each call in flight holds a copy.
@@ -108,7 +109,7 @@ impl From<BadKey> for NoLink {
 }
 
 /// What is known of a call.
-pub enum Delivery {
+pub(crate) enum Delivery {
     Answered {
         text: String,
         failed: bool,
@@ -119,9 +120,9 @@ pub enum Delivery {
 }
 
 impl Server {
-    pub fn new(name: &Text, config: &Config) -> Self {
-        let settings = config.mcp[name].clone();
-        let folder = config.home.join(settings.folder.as_deref().unwrap_or("."));
+    pub fn new(name: &Text, all: &McpSettings) -> Self {
+        let settings = all.servers[name].clone();
+        let folder = all.home.join(settings.folder.as_deref().unwrap_or("."));
         let (link, connecting, listed) = Default::default();
         Self { name: name.clone(), settings, folder, link, connecting, listed }
     }

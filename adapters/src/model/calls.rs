@@ -15,12 +15,14 @@ use wardroom_schema::{
 
 use super::{
     busy,
-    history::{Call, Entry, Stage, Step},
-    mcp::Delivery,
+    entry::Entry,
     steps::Session,
     toolbox::{Kind, McpTool, Question},
 };
-use crate::config::mcp::Class;
+use crate::{
+    mcp::{Class, Delivery},
+    providers::{Call, Stage, Step},
+};
 
 /// The most that the runtime takes at once. The calls past them are asked about next.
 const MOST_CARDS: usize = 16;
@@ -47,7 +49,7 @@ impl<'a> Session<'a> {
             if call.stage != Stage::Waiting {
                 continue;
             }
-            let kind = tools.iter().find(|tool| tool.name == call.name).map(|tool| &tool.kind);
+            let kind = tools.iter().find(|tool| tool.definition.name == call.name).map(|tool| &tool.kind);
             let stage = match kind.map(|kind| (kind, self.card_for(kind, &step, call))) {
                 None => not_run(format!("there is no tool named {:?}.", call.name)),
                 Some((_, Err(why))) => not_run(why),

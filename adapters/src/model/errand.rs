@@ -9,27 +9,27 @@ use wardroom_schema::{
     runtime::{End, Ending},
 };
 
-use crate::{engines::Running, services::Paid, timeout::timeout};
+use crate::{services::Paid, timeout::timeout, turn::Running};
 
 /// If its time runs out, the room has gone on by itself.
-pub async fn run(Running { server, config, .. }: &Running, step: StepRef) -> Result<End> {
-    let Some(Errand { words, time_left }) = server.rooms.errand(step).await? else {
+pub async fn run(Running { context, settings, .. }: &Running, step: StepRef) -> Result<End> {
+    let Some(Errand { words, time_left }) = context.rooms.errand(step).await? else {
         return Ok(End::new(Ending::Completed, "The room had gone on without it."));
     };
-    let settings = &config.policy.rooms;
+    let rooms = &settings.policy.rooms;
     let done = async {
-        Ok::<_, wardroom_actors::Fault>(match (step.step, &settings.search, &settings.image) {
+        Ok::<_, wardroom_actors::Fault>(match (step.step, &rooms.search, &rooms.image) {
             (Step::SearchWeb, Some(search), _) => {
-                let Paid { value, cost } = server.services.search(search, &words).await;
+                let Paid { value, cost } = context.services.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();
-                server.rooms.found(step, value, cost).await.map(|()| failure)?
+                context.rooms.found(step, value, cost).await.map(|()| failure)?
             }
             (Step::DrawPicture, _, Some(name)) => {
-                let Paid { value, cost } = server.services.draw(&config.models[name], &words).await;
+                let Paid { value, cost } = context.services.draw(&settings.models[name], &words).await;
                 let failure = value.as_ref().err().cloned();
-                server.rooms.drawn(step, value, cost).await.map(|()| failure)?
+                context.rooms.drawn(step, value, cost).await.map(|()| failure)?
             }
-            _ => server.rooms.give_up(step).await.map(|()| Some("the configuration has changed".into()))?,
+            _ => context.rooms.give_up(step).await.map(|()| Some("the configuration has changed".into()))?,
         })
     };
     Ok(match timeout(time_left, done).await.unwrap_or(Ok(Some("the service did not answer in time".into())))? {

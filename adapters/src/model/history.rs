@@ -5,115 +5,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use wardroom_actors::{Result, runtime::Checkpoint};
-use wardroom_schema::{
-    AssignmentId,
-    runtime::{Seen, Steer},
-};
+use wardroom_schema::runtime::{Seen, Steer};
 
-use super::window;
-use crate::engines::{
-    Running,
-    unfinished::{Fate, fate},
+use super::{entry::Entry, window};
+use crate::{
+    providers::Step,
+    turn::{
+        Running,
+        unfinished::{Fate, fate},
+    },
 };
 
 /// How many steps with waiting calls outlast their place in the context. Those of stopped work wait for ever.
 const MOST_WAITING: usize = 16;
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Entry {
-    Prompt(Prompt),
-    /// A steering line, or the engine's own request for more of an answer.
-    Line(String),
-    Step(Step),
-}
-
-/// A turn's envelope.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "StoredPrompt")]
-pub struct Prompt {
-    pub text: String,
-    /// Its assignment, until that is known to have ended.
-    pub open: Option<AssignmentId>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum StoredPrompt {
-    Format1(String),
-    Current { text: String, open: Option<AssignmentId> },
-}
-
-impl From<StoredPrompt> for Prompt {
-    fn from(stored: StoredPrompt) -> Self {
-        match stored {
-            StoredPrompt::Format1(text) => Self { text, open: None },
-            StoredPrompt::Current { text, open } => Self { text, open },
-        }
-    }
-}
-
-/// One answer of the model's, and what came of its calls.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Step {
-    pub assignment: AssignmentId,
-    /// The last card that was decided before this step. A rerun carries it again, and it allows nothing here.
-    pub after_card: u32,
-    /// The server and model that answered. Only they are handed back what they attached.
-    pub source: String,
-    pub text: String,
-    pub attached: Value,
-    pub calls: Vec<Call>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    pub args: Value,
-    pub attached: Value,
-    /// The card that was spent on it.
-    pub card: Option<u32>,
-    pub stage: Stage,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    Waiting,
-    Begun,
-    Done(String),
-    Failed(String),
-}
-
-impl Stage {
-    /// The same result, with a line before it.
-    pub fn after(mut self, line: &str) -> Self {
-        if let Self::Done(words) | Self::Failed(words) = &mut self {
-            *words = format!("{line}\n{words}");
-        }
-        self
-    }
-
-    pub fn result(&self) -> &str {
-        match self {
-            Self::Waiting => "Not run: its turn stopped first, or the person has not answered a card that it waits on.",
-            Self::Begun => {
-                "Its turn stopped during this call, which may or may not have run. Check before you repeat it."
-            }
-            Self::Done(words) | Self::Failed(words) => words,
-        }
-    }
-}
-
-impl Step {
-    pub fn waits(&self) -> bool {
-        self.calls.iter().any(|call| call.stage == Stage::Waiting)
-    }
-}
 
 pub struct History {
     entries: BTreeMap<u64, Entry>,

@@ -1,38 +1,40 @@
 //! The model engine: a loop of model calls and tool calls over a thread's history.
 
 mod calls;
+mod configured_keys;
+mod entry;
 mod errand;
 mod history;
-pub mod keys;
-mod mcp;
 mod probe;
-mod provider;
+mod request;
 mod room;
 mod steps;
 mod toolbox;
 mod window;
 
 pub use probe::probe;
-pub use provider::{Finish, Tokens, limit_chat_answer, without_thoughts};
 use steps::Session;
 use tokio::sync::Mutex;
 use wardroom_actors::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
 
-use super::Running;
-use crate::{config::Config, net};
+use crate::{
+    mcp, net,
+    turn::{EngineSettings, Running},
+};
 
 /// What the turns of all model bots share.
 #[derive(Default)]
-pub struct Shared {
+pub(crate) struct Shared {
     clients: net::Clients,
     servers: mcp::Servers,
     fussy: room::Fussy,
 }
 
 impl Shared {
-    pub fn configure(&self, config: &Config) {
-        self.servers.configure(config);
+    pub fn configure(&self, settings: &EngineSettings) {
+        let used = settings.policy.bots.values().flat_map(|bot| &bot.tools);
+        self.servers.configure(used, &settings.mcp);
     }
 }
 
@@ -49,11 +51,11 @@ impl From<Fault> for Halt {
     }
 }
 
-pub async fn take(running: &Running, shared: &Shared) -> Result<End> {
+pub(crate) async fn take(running: &Running, shared: &Shared) -> Result<End> {
     if &*running.turn.bot == ROOM_BOT {
         return room::take_step(running, shared).await;
     }
-    let secrets = keys::secrets(&running.config);
+    let secrets = configured_keys::secrets(&running.settings);
     let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
     let asking = Mutex::new(());
     let work = async { Session::open(running, shared, &secrets, &mut evidence, &asking).await?.run().await };
@@ -80,7 +82,7 @@ async fn busy<T>(running: &Running, wait: impl Future<Output = T>) -> T {
     let beat = async {
         loop {
             running.active();
-            tokio::time::sleep(running.config.policy.limits.turn_stall.0 / 4).await;
+            tokio::time::sleep(running.settings.policy.limits.turn_stall.0 / 4).await;
         }
     };
     tokio::select! {

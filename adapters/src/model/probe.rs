@@ -7,10 +7,13 @@ use reqwest::Url;
 use tokio::{net::TcpStream, time::timeout};
 use wardroom_schema::Text;
 
-use super::{keys, mcp, provider::Endpoint};
+use super::configured_keys;
 use crate::{
-    config::{Config, models::Model, secret},
+    keys::secret,
+    mcp::{self, McpSettings},
     net::Clients,
+    providers::{Endpoint, Model},
+    turn::EngineSettings,
 };
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(3);
@@ -24,14 +27,14 @@ pub struct Findings {
     pub unreached: Vec<String>,
 }
 
-pub async fn probe(config: &Config) -> Findings {
-    let (clients, secrets) = (Clients::default(), keys::secrets(config));
-    let models = config.models.iter().map(|(name, model)| {
+pub async fn probe(settings: &EngineSettings) -> Findings {
+    let (clients, secrets) = (Clients::default(), configured_keys::secrets(settings));
+    let models = settings.models.iter().map(|(name, model)| {
         sort(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
     });
-    let servers = config.mcp.iter().map(|(name, server)| {
+    let servers = settings.mcp.servers.iter().map(|(name, server)| {
         let variables = server.token_env.iter().chain(server.headers_env.values()).collect();
-        sort(probe_server(name, config), server.url.as_ref(), variables)
+        sort(probe_server(name, &settings.mcp), server.url.as_ref(), variables)
     });
     let (models, servers) = join(join_all(models), join_all(servers)).await;
     let mut findings = Findings::default();
@@ -74,8 +77,8 @@ async fn probe_model(name: &Text, model: &Model, clients: &Clients) -> Result<()
     }
 }
 
-async fn probe_server(name: &Text, config: &Config) -> Result<(), String> {
-    let server = mcp::Server::new(name, config);
+async fn probe_server(name: &Text, settings: &McpSettings) -> Result<(), String> {
+    let server = mcp::Server::new(name, settings);
     let tools = server.tools().await?;
     match server.settings.classes.keys().find(|classed| !tools.iter().any(|tool| tool.name == **classed)) {
         Some(tool) => Err(format!("The MCP server {name} has no tool {tool:?}, which its classes name.")),
@@ -91,7 +94,6 @@ mod tests {
     };
 
     use super::*;
-    use crate::config::Source;
 
     /// Lists one model, and takes no other request.
     async fn list_models(listener: TcpListener) {
@@ -110,19 +112,23 @@ mod tests {
             (TcpListener::bind("127.0.0.1:0").await.unwrap(), tokio::net::TcpSocket::new_v4().unwrap());
         unheard.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let (live, dead) = (listener.local_addr().unwrap(), unheard.local_addr().unwrap());
-        let settings = format!(
-            r#"models.a = {{ base_url = "http://{live}/v1", model = "small" }}
-            models.b = {{ base_url = "http://{live}", model = "large", provider = "anthropic" }}
-            models.c = {{ base_url = "http://{live}/v1", model = "small", api_key_env = "NO_SUCH_KEY" }}
-            models.d = {{ base_url = "http://{dead}/v1", model = "small" }}
-            mcp.e = {{ url = "http://{dead}/mcp" }}
-            mcp.f = {{ command = ["no-such-program"] }}"#
+        let models = format!(
+            r#"a = {{ base_url = "http://{live}/v1", model = "small" }}
+            b = {{ base_url = "http://{live}/v1", model = "large", provider = "anthropic" }}
+            c = {{ base_url = "http://{live}/v1", model = "small", api_key_env = "NO_SUCH_KEY" }}
+            d = {{ base_url = "http://{dead}/v1", model = "small" }}"#
         );
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, settings).unwrap();
-        let config = Source::new(Some(file.path().into())).load().unwrap();
+        let servers = format!(
+            r#"e = {{ url = "http://{dead}/mcp" }}
+            f = {{ command = ["no-such-program"] }}"#
+        );
+        let settings = EngineSettings {
+            policy: Default::default(),
+            models: toml::from_str(&models).unwrap(),
+            mcp: McpSettings { home: ".".into(), servers: toml::from_str(&servers).unwrap() },
+        };
         let found = tokio::select! {
-            found = probe(&config) => found,
+            found = probe(&settings) => found,
             () = list_models(listener) => unreachable!(),
         };
         assert_eq!(found.unreached.len(), 2);

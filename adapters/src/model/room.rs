@@ -10,12 +10,12 @@ use wardroom_actors::{
 };
 use wardroom_schema::runtime::{End, Ending};
 
-use super::{
-    Shared, keys,
-    provider::{Endpoint, Failure, Finish, Request},
-    window::Message,
+use super::{Shared, configured_keys, request};
+use crate::{
+    providers::{Endpoint, Failure, Finish, Message, Request},
+    timeout::timeout,
+    turn::Running,
 };
-use crate::{engines::Running, timeout::timeout};
 
 /// A second request follows an answer that was invalid or outdated.
 const ATTEMPTS: usize = 2;
@@ -39,7 +39,7 @@ pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {
     Ok(match ended {
         Ok(how) => End::new(Ending::Completed, how),
         Err(why) => {
-            running.server.rooms.give_up(step).await?;
+            running.context.rooms.give_up(step).await?;
             tracing::warn!(room = %step.room, step = %step.step, root = %running.turn.root_id, "the rules took a step; its tree says why");
             End::new(Ending::Failed, format!("The rules took the step: {why}."))
         }
@@ -47,15 +47,15 @@ pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {
 }
 
 async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Result<&'static str, String>> {
-    let (rooms, config) = (&running.server.rooms, &running.config);
-    let Some((name, model)) = running.bot().model.as_ref().and_then(|name| config.models.get_key_value(name)) else {
+    let (rooms, settings) = (&running.context.rooms, &running.settings);
+    let Some((name, model)) = running.bot().model.as_ref().and_then(|name| settings.models.get_key_value(name)) else {
         return Ok(Err("rooms have no model any more".into()));
     };
     let endpoint = match Endpoint::new(name, model, &shared.clients) {
         Ok(endpoint) => endpoint,
         Err(why) => return Ok(Err(why)),
     };
-    let (secrets, mut faults) = (keys::secrets(config), Vec::<String>::new());
+    let (secrets, mut faults) = (configured_keys::secrets(settings), Vec::<String>::new());
     while faults.len() < ATTEMPTS {
         let Some(prompt) = rooms.consult(step, name.clone()).await? else { return Ok(Ok("No model was needed.")) };
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
@@ -66,7 +66,8 @@ async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Re
             shape: Some(&prompt.shape),
             plain: shared.fussy.borrow().contains(&endpoint.source()),
         };
-        let (answer, usage) = endpoint.ask(&request, running, timeout(prompt.time_left, running.over())).await;
+        let (answer, usage) =
+            request::send(running, &endpoint, &request, timeout(prompt.time_left, running.over())).await;
         if let Some(usage) = &usage {
             running.count_usage(usage.clone()).await?;
         }

@@ -12,12 +12,17 @@ use wardroom_schema::runtime::{End, Ending, Evidence, NewCard, Outcome, Tool as 
 
 use super::{
     Halt, Shared, busy,
-    history::{Call, Entry, History, Prompt, Stage, Step},
-    provider::{Answer, Endpoint, Failure, Finish, Request, Retries, without_thoughts},
+    entry::{Entry, Prompt},
+    history::History,
+    request,
     toolbox::{self, Tool},
     window::Window,
 };
-use crate::engines::{Running, Secrets, unfinished::CONTINUE_ANSWER};
+use crate::{
+    providers::{Answer, Call, Endpoint, Failure, Finish, Request, Retries, Stage, Step, without_thoughts},
+    secrets::Secrets,
+    turn::{Running, unfinished::CONTINUE_ANSWER},
+};
 
 const USUAL_STEPS: u32 = 50;
 /// Prose runs to about four bytes a token, and JSON to about three.
@@ -60,11 +65,13 @@ impl<'a> Session<'a> {
         asking: &'a Mutex<()>,
     ) -> Result<Self, Halt> {
         let name = running.turn.model.as_ref().or(running.bot().model.as_ref()).cloned().unwrap_or_default();
-        let (name, model) = (running.config.models.get_key_value(&name))
+        let (name, model) = (running.settings.models.get_key_value(&name))
             .ok_or_else(|| Halt::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
         let endpoint = Endpoint::new(name, model, &shared.clients).map_err(Halt::Provider)?;
         let (tools, system) = (toolbox::gather(running, shared).await?, system_prompt(running));
-        let listed = tools.iter().map(|tool| json!([tool.name, tool.description, tool.schema]).to_string().len());
+        let listed = tools
+            .iter()
+            .map(|Tool { definition: tool, .. }| json!([tool.name, tool.description, tool.schema]).to_string().len());
         let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
         let capacity =
             capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(LEAST_CAPACITY, MOST_CAPACITY);
@@ -203,15 +210,16 @@ impl<'a> Session<'a> {
             }
             let source = self.endpoint.source();
             let window = Window::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
+            let tools: Vec<_> = self.tools.iter().map(|tool| &tool.definition).collect();
             let request = Request {
                 system: &self.system,
-                tools: &self.tools,
+                tools: &tools,
                 messages: &window.messages,
                 shape: None,
                 plain: self.plain,
             };
             let asking = self.asking.lock().await;
-            let (answer, usage) = self.endpoint.ask(&request, running, running.over()).await;
+            let (answer, usage) = request::send(running, &self.endpoint, &request, running.over()).await;
             if let Some(usage) = usage {
                 running.count_usage(usage).await?;
             }

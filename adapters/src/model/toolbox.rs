@@ -11,17 +11,19 @@ use wardroom_schema::{
     runtime::{CardKind, NewCard},
 };
 
-use super::{Halt, Shared, busy, mcp};
-use crate::{config::mcp::Class, engines::Running};
+use super::{Halt, Shared, busy};
+use crate::{
+    mcp::{self, Class},
+    providers::ToolDefinition,
+    turn::Running,
+};
 
 const LONGEST_NAME: usize = 64;
 const MOST_CHOICES: usize = 12;
 const LONGEST_CHOICE: usize = 500;
 
 pub struct Tool {
-    pub name: String,
-    pub description: String,
-    pub schema: Value,
+    pub definition: ToolDefinition,
     pub kind: Kind,
 }
 
@@ -48,13 +50,15 @@ impl McpTool {
 /// The order depends on nothing but the configuration and the tools' names, so a provider's cache carries over.
 pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Halt> {
     let own = running.tools().await?.into_iter().map(|spec| Tool {
-        name: spec.name.to_string(),
-        description: spec.description,
-        schema: spec.input_schema,
+        definition: ToolDefinition {
+            name: spec.name.to_string(),
+            description: spec.description,
+            schema: spec.input_schema,
+        },
         kind: Kind::Runtime,
     });
     let mut tools: Vec<_> = own.chain([Question::tool()]).collect();
-    let servers = shared.servers.named(&running.bot().tools, &running.config);
+    let servers = shared.servers.named(&running.bot().tools, &running.settings.mcp);
     let lists = busy(running, join_all(servers.iter().map(|server| server.tools()))).await;
     for (server, listed) in servers.iter().zip(lists) {
         for listed in listed.map_err(Halt::Provider)? {
@@ -68,7 +72,8 @@ pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Hal
             let mut schema = Value::Object(schema);
             schema.sort_all_objects();
             let description = listed.description.filter(|words| !words.is_empty()).map_or(tool.label(), String::from);
-            tools.push(Tool { name: name_for(&tool, &tools), description, schema, kind: Kind::Mcp(tool) });
+            let definition = ToolDefinition { name: name_for(&tool, &tools), description, schema };
+            tools.push(Tool { definition, kind: Kind::Mcp(tool) });
         }
     }
     Ok(tools)
@@ -78,7 +83,7 @@ pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Hal
 fn name_for(tool: &McpTool, taken: &[Tool]) -> String {
     let wanted = format!("{}__{}", tool.server.name, tool.name);
     let mut name = plain_name(&wanted);
-    if name != wanted || taken.iter().any(|other| other.name == name) {
+    if name != wanted || taken.iter().any(|other| other.definition.name == name) {
         let mark = format!("_{}", hex::encode(&Sha256::digest(tool.label())[..4]));
         name.truncate(LONGEST_NAME - mark.len());
         name.push_str(&mark);
@@ -105,12 +110,12 @@ impl Question {
             "question": {"type": "string", "description": "The whole question, in the person's language"},
             "choices": {"type": "array", "items": {"type": "string"}, "description": "A few short answers to pick from"},
         });
-        Tool {
+        let definition = ToolDefinition {
             name: "ask_person".into(),
             description: "Puts a question to the person, and gives their answer.".into(),
             schema: json!({"type": "object", "properties": properties, "required": ["question"]}),
-            kind: Kind::AskPerson,
-        }
+        };
+        Tool { definition, kind: Kind::AskPerson }
     }
 
     pub fn card(args: &Value) -> Result<NewCard, String> {

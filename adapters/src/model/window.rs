@@ -5,20 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    history::{Entry, Prompt, Stage, Step},
+    entry::{Entry, Prompt},
     toolbox::plain_name,
 };
+use crate::providers::{Message, Stage, Step};
 
 /// About what a message or a call takes besides its words.
 const FRAME: usize = 48;
 const SHORTEST_CLIP: usize = 256;
 const STEPS_LEFT_OUT: &str = "(Your first steps on this no longer fit in your context. They did happen.)";
-
-/// The first is a `User`, no two of those are neighbours, none is empty, and no two calls share an id.
-pub enum Message {
-    User(String),
-    Assistant(Step),
-}
 
 pub struct Window {
     pub messages: Vec<Message>,

@@ -2,11 +2,13 @@
 
 mod signer;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use anyhow::anyhow;
 use reqwest::{Client, Url, header, redirect};
+use serde::Deserialize;
 pub use signer::Signer;
+use tokio::sync::watch;
 use wardroom_actors::{
     access::Caller,
     journal::{Append, Write},
@@ -17,21 +19,28 @@ use wardroom_schema::{
     notice::{NoticeQuery, NumberedNotice},
 };
 
-use crate::{config::triggers::Notify, net::is_loopback, server::Server};
+use crate::net::is_loopback;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
+/// The `[notify]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Notify {
+    pub url: String,
+    pub secret_env: String,
+}
+
 /// Runs until the server stops. A reload starts it over, so a corrected URL is tried at once.
-pub async fn run(server: Arc<Server>) {
-    let (runtime, mut changes) = (&server.runtime, server.config_changes());
+pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Option<Notify>>) {
     let mut posted = None;
     while runtime.is_ready() {
-        let config = changes.borrow_and_update().clone();
+        let settings = changes.borrow_and_update().clone();
         let posting = async {
-            if let Some(notify) = &config.notify {
-                let Err(why) = post_all(runtime, notify, &mut posted).await;
+            if let Some(notify) = &settings {
+                let Err(why) = post_all(&runtime, notify, &mut posted).await;
                 if runtime.is_ready() {
                     tracing::error!("notices are kept, and not posted: {why}");
                 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use crate::config::secret;
+use crate::keys::secret;
 
 pub struct Signer(Hmac<Sha256>);
 
@@ -25,7 +25,7 @@ impl Signer {
     }
 
     /// The value of `webhook-signature`.
-    pub fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
+    pub(super) fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
         let signature = self.0.clone().chain_update(format!("{id}.{seconds}.{body}")).finalize().into_bytes();
         format!("v1,{}", BASE64_STANDARD.encode(signature))
     }

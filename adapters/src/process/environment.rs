@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::{engines::Secrets, server::TOKEN_VARIABLE};
+use crate::{keys::TOKEN_VARIABLE, secrets::Secrets};
 
 /// Few programs work without these, and none holds a key.
 const HARMLESS: [&str; 10] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"];

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-pub(super) use environment::secrets;
+pub(crate) use environment::secrets;
 pub use tether::Tether;
 use tokio::{
     io::AsyncReadExt,
@@ -23,8 +23,7 @@ use tokio::{
     sync::watch,
 };
 
-use super::Secrets;
-use crate::timeout::timeout;
+use crate::{secrets::Secrets, timeout::timeout};
 
 /// How much of a program's standard error is kept. It ends up in an assignment's detail.
 const TAIL: usize = 1500;
@@ -32,7 +31,7 @@ const TAIL: usize = 1500;
 const EXITING: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the program and all that it started.
-pub struct Process {
+pub(crate) struct Process {
     tether: Child,
     /// The tether ends the program when this closes, which the kernel sees to if the server is killed.
     lifeline: Option<OwnedWriteHalf>,
@@ -82,7 +81,7 @@ impl Process {
 
 /// Starts `program` under a tether, with its output piped and no variables but those that `prepare` sets. The socket
 /// gives its standard error, and closing it ends the program.
-pub fn tethered(
+pub(crate) fn tethered(
     program: &Path,
     folder: &Path,
     prepare: impl FnOnce(&mut Command) -> &mut Command,

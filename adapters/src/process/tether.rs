@@ -27,10 +27,9 @@ const NOTICE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The hidden command that stands between the server and a program.
-#[derive(clap::Args)]
 pub struct Tether {
-    program: OsString,
-    args: Vec<OsString>,
+    pub program: OsString,
+    pub args: Vec<OsString>,
 }
 
 impl Tether {

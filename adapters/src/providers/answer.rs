@@ -5,7 +5,7 @@ use std::{collections::HashSet, ops::ControlFlow};
 use serde_json::{Value, json};
 use wardroom_actors::root::text::check_json;
 
-use super::{Failure, Finish, Tokens};
+use super::{failure::Failure, finish::Finish, tokens::Tokens};
 
 /// The most that one answer may put in a history.
 const LARGEST_ANSWER: usize = 2 << 20;

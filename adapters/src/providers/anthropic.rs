@@ -2,22 +2,69 @@
 
 use std::ops::ControlFlow;
 
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 
 use super::{
-    Failure, Finish, Request, Tokens,
     answer::{Answer, Reader, SeenCalls, Wanted, append, items, text},
-    tokens,
-};
-use crate::{
-    config::models::Model,
-    engines::model::{
-        history::{Call, Stage, Step},
-        window::Message,
-    },
+    failure::Failure,
+    finish::Finish,
+    message::{Call, Message, Request, Stage, Step},
+    settings::Model,
+    tokens::{self, Tokens},
+    wire_format::WireFormat,
 };
 
-pub fn body(model: &Model, request: &Request) -> Value {
+pub struct Anthropic;
+
+impl WireFormat for Anthropic {
+    fn default_base_url(&self) -> Option<&'static str> {
+        Some("https://api.anthropic.com")
+    }
+
+    fn base_url_suffix(&self) -> &'static str {
+        "/v1"
+    }
+
+    fn fixed_headers(&self) -> HeaderMap {
+        HeaderMap::from_iter([(HeaderName::from_static("anthropic-version"), HeaderValue::from_static("2023-06-01"))])
+    }
+
+    fn key_header(&self) -> (HeaderName, &'static str) {
+        (HeaderName::from_static("x-api-key"), "")
+    }
+
+    fn models_route(&self) -> &'static str {
+        "models?limit=1000"
+    }
+
+    fn chat_route(&self) -> &'static str {
+        "messages"
+    }
+
+    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn chat_reader(&self) -> Box<dyn Reader> {
+        Box::<Events>::default()
+    }
+
+    fn limit_answer(&self, model: &Model, body: &mut Value) {
+        body["max_tokens"] = model.answer_tokens().into();
+    }
+
+    fn image_part(&self, media_type: &str, base64: &str) -> Value {
+        json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
+    }
+
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+        let blocks = answer.get("content").filter(|blocks| blocks.is_array())?;
+        Some((blocks, Finish::of(text(&answer["stop_reason"]))))
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
         _ if blocks.is_empty() => {}
@@ -70,7 +117,7 @@ fn result(call: &Call) -> Value {
 }
 
 #[derive(Default)]
-pub struct Events {
+struct Events {
     blocks: Vec<Block>,
     finish: Finish,
     tokens: Tokens,

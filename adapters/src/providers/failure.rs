@@ -5,8 +5,8 @@ use std::{io, time::Duration};
 use reqwest::StatusCode;
 use serde_json::{Value, json};
 
-use super::answer::text;
-use crate::{config::models::Model, net};
+use super::{answer::text, settings::Model};
+use crate::net;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

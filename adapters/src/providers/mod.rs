@@ -1,33 +1,42 @@
 //! One request to a model, and its answer.
+//!
+//! To add a provider: implement `WireFormat` in a file beside `openai.rs`, add a variant to `Provider` in `settings.rs`,
+//! and pair the two in `Provider::wire_format` below.
 
 mod answer;
 mod anthropic;
 mod failure;
 mod finish;
 mod limits;
+mod message;
 mod openai;
+mod settings;
 mod tokens;
+mod wire_format;
 
 use std::{cell::Cell, io, pin::pin, time::Duration};
 
-use answer::Reader;
-pub use answer::{Answer, without_thoughts};
 use bytes::Bytes;
-use failure::ErrorLine;
-pub use failure::{Failure, Retries};
-pub use finish::Finish;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-pub use openai::limit_chat_answer;
 use reqwest::{Client, RequestBuilder, Response, header::HeaderMap};
 use serde_json::Value;
 use sse_stream::SseByteStream;
-pub use tokens::Tokens;
-use wardroom_schema::{Text, runtime::Usage};
+use wardroom_schema::{
+    Text,
+    runtime::{Allowance, Usage},
+};
 
-use super::{keys, toolbox::Tool, window::Message};
+pub use self::settings::{Model, Provider};
+use self::{answer::Reader, failure::ErrorLine, wire_format::WireFormat};
+pub(crate) use self::{
+    answer::{Answer, without_thoughts},
+    failure::{Failure, Retries},
+    finish::Finish,
+    message::{Call, Message, Request, Stage, Step, ToolDefinition},
+    tokens::Tokens,
+};
 use crate::{
-    config::models::{Model, Provider},
-    engines::Running,
+    keys::{self, BadKey},
     net,
     timeout::timeout,
 };
@@ -38,17 +47,45 @@ const LONGEST_LISTING: Duration = Duration::from_secs(15);
 /// How long a stream is still read after an error, for the usage that may follow it.
 const USAGE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
-pub struct Request<'a> {
-    pub system: &'a str,
-    pub tools: &'a [Tool],
-    pub messages: &'a [Message],
-    /// A JSON Schema to which the server is to hold the answer, if it can.
-    pub shape: Option<&'a Value>,
-    /// Leave out what a server may not know.
-    pub plain: bool,
+impl Provider {
+    pub(crate) fn wire_format(self) -> &'static dyn WireFormat {
+        match self {
+            Self::OpenAi => &openai::OpenAi,
+            Self::Anthropic => &anthropic::Anthropic,
+        }
+    }
+
+    /// The `base_url` of a model whose settings give none.
+    pub fn default_base_url(self) -> Option<&'static str> {
+        self.wire_format().default_base_url()
+    }
+
+    /// What a model's `base_url` must end with.
+    pub fn base_url_suffix(self) -> &'static str {
+        self.wire_format().base_url_suffix()
+    }
 }
 
-pub struct Endpoint<'a> {
+/// What every request to a model carries.
+pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, BadKey> {
+    let format = model.provider.wire_format();
+    let mut headers = format.fixed_headers();
+    if let Some(variable) = &model.api_key_env {
+        let (name, scheme) = format.key_header();
+        headers.insert(name, keys::header(scheme, variable)?);
+    }
+    Ok(headers)
+}
+
+/// What the caller is told while an answer arrives.
+pub(crate) struct Progress<'a> {
+    /// Takes the rate limits that the response's headers report.
+    pub on_allowances: &'a dyn Fn(Vec<Allowance>),
+    /// Called for each frame of a stream.
+    pub on_frame: &'a dyn Fn(),
+}
+
+pub(crate) struct Endpoint<'a> {
     pub name: &'a Text,
     pub model: &'a Model,
     client: Client,
@@ -58,7 +95,7 @@ pub struct Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     pub fn new(name: &'a Text, model: &'a Model, clients: &net::Clients) -> Result<Self, String> {
         let unusable = |why| format!("The model {name} cannot be used: {why}.");
-        let headers = keys::model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
+        let headers = model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
         Ok(Self { name, model, client: clients.to(&model.base_url).map_err(unusable)?, headers })
     }
 
@@ -71,17 +108,13 @@ impl<'a> Endpoint<'a> {
     pub async fn ask(
         &self,
         request: &Request<'_>,
-        running: &Running,
+        progress: &Progress<'_>,
         abandon: impl Future,
     ) -> (Result<Answer, Failure>, Option<Usage>) {
-        let (route, mut body, mut reader): (_, _, Box<dyn Reader>) = match self.model.provider {
-            Provider::OpenAi => {
-                ("chat/completions", openai::body(self.model, request), Box::<openai::Chunks>::default())
-            }
-            Provider::Anthropic => {
-                ("messages", anthropic::body(self.model, request), Box::<anthropic::Events>::default())
-            }
-        };
+        let format = self.model.provider.wire_format();
+        let route = format.chat_route();
+        let mut body = format.chat_body(self.model, request);
+        let mut reader = format.chat_reader();
         if let Some(fields) = body.as_object_mut().filter(|_| request.tools.is_empty()) {
             // OpenAI refuses an empty list.
             fields.remove("tools");
@@ -93,11 +126,11 @@ impl<'a> Endpoint<'a> {
             let response = self.send(post).await?;
             let allowances = limits::allowances(response.headers());
             if response.status().is_success() || !allowances.is_empty() {
-                running.runtime().note_allowances(self.name, allowances);
+                (progress.on_allowances)(allowances);
             }
             let response = self.accepted(response).await?;
             began = true;
-            self.read(response, &mut *reader, running).await
+            self.read(response, &mut *reader, progress).await
         };
         let read = tokio::select! {
             biased;
@@ -114,8 +147,8 @@ impl<'a> Endpoint<'a> {
 
     /// The names that the server lists, if it keeps a list.
     pub async fn models(&self) -> Result<Option<Vec<String>>, String> {
-        let page = if self.model.provider == Provider::Anthropic { "?limit=1000" } else { "" };
-        let get = self.client.get(format!("{}/models{page}", self.model.base_url)).timeout(LONGEST_LISTING);
+        let route = self.model.provider.wire_format().models_route();
+        let get = self.client.get(format!("{}/{route}", self.model.base_url)).timeout(LONGEST_LISTING);
         let response = self.send(get).await.map_err(Failure::into_words)?;
         if matches!(response.status().as_u16(), 404 | 405 | 501) {
             return Ok(None);
@@ -162,7 +195,7 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Servers mislabel their bodies, so the first byte tells a stream from a plain answer.
-    async fn read(&self, response: Response, reader: &mut dyn Reader, running: &Running) -> Result<(), Failure> {
+    async fn read(&self, response: Response, reader: &mut dyn Reader, progress: &Progress<'_>) -> Result<(), Failure> {
         let (mut chunks, mut opening) = (pin!(self.chunks(response)), Vec::new());
         while opening.trim_ascii_start().is_empty() {
             let chunk = chunks.try_next().await.map_err(|error| Failure::of_body(&error))?;
@@ -178,7 +211,7 @@ impl<'a> Endpoint<'a> {
             return failure.map_or(read, Err);
         }
         let mut error_line = ErrorLine::default();
-        let read = read_events(chunks.inspect_ok(|chunk| error_line.scan(chunk)), reader, running).await;
+        let read = read_events(chunks.inspect_ok(|chunk| error_line.scan(chunk)), reader, progress).await;
         error_line.failure().map_or(read, Err)
     }
 }
@@ -186,7 +219,7 @@ impl<'a> Endpoint<'a> {
 async fn read_events(
     chunks: impl Stream<Item = io::Result<Bytes>>,
     reader: &mut dyn Reader,
-    running: &Running,
+    progress: &Progress<'_>,
 ) -> Result<(), Failure> {
     // The decoder drops a last event that no blank line follows.
     let broken = Cell::new(None);
@@ -215,7 +248,7 @@ async fn read_events(
         if let Some(failure) = failure {
             break failure;
         }
-        running.active();
+        (progress.on_frame)();
         if flow.is_break() {
             return Ok(());
         }

@@ -2,18 +2,61 @@
 
 use std::ops::ControlFlow;
 
+use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Failure, Finish, Request, Tokens,
     answer::{Answer, MOST_CALLS, Reader, SeenCalls, Wanted, append, items, text},
+    failure::Failure,
+    finish::Finish,
+    message::{Message, Request},
+    settings::Model,
+    tokens::Tokens,
+    wire_format::WireFormat,
 };
-use crate::{config::models::Model, engines::model::window::Message};
 
 /// Some chat templates refuse a user's message straight after a tool's.
 const BRIDGE: &str = "(I have the results, and read the next message before going on.)";
 
-pub fn body(model: &Model, request: &Request) -> Value {
+pub struct OpenAi;
+
+impl WireFormat for OpenAi {
+    fn key_header(&self) -> (HeaderName, &'static str) {
+        (AUTHORIZATION, "Bearer ")
+    }
+
+    fn models_route(&self) -> &'static str {
+        "models"
+    }
+
+    fn chat_route(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn chat_reader(&self) -> Box<dyn Reader> {
+        Box::<Chunks>::default()
+    }
+
+    fn limit_answer(&self, model: &Model, body: &mut Value) {
+        limit_chat_answer(model, body);
+    }
+
+    fn image_part(&self, media_type: &str, base64: &str) -> Value {
+        json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})
+    }
+
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+        let choice = answer["choices"].get(0).filter(|choice| choice["message"].is_object())?;
+        let refused = !text(&choice["message"]["refusal"]).is_empty();
+        Some((&choice["message"]["content"], if refused { Finish::Refused } else { Finish::of_choice(choice) }))
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in request.messages {
         let step = match message {
@@ -61,7 +104,7 @@ pub fn body(model: &Model, request: &Request) -> Value {
     body
 }
 
-pub fn limit_chat_answer(model: &Model, body: &mut Value) {
+fn limit_chat_answer(model: &Model, body: &mut Value) {
     if let Some(most) = model.max_tokens {
         // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
         let own = model.base_url.starts_with("https://api.openai.com/");
@@ -70,7 +113,7 @@ pub fn limit_chat_answer(model: &Model, body: &mut Value) {
 }
 
 #[derive(Default)]
-pub struct Chunks {
+struct Chunks {
     answer: Answer,
     /// The `index` under which each call came, if any.
     indexes: Vec<Option<u64>>,

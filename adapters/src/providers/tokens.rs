@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wardroom_schema::runtime::Usage;
 
-use crate::config::models::Model;
+use super::settings::Model;
 
 /// `input` leaves out those read from a cache or written to one.
 #[derive(Clone, Copy, Default, PartialEq)]

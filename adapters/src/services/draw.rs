@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use wardroom_schema::room::InputKind;
 
 use super::{Paid, Picture, Services, format::Format, http::Service};
-use crate::config::models::Model;
+use crate::providers::Model;
 
 const LARGEST_PICTURE: usize = 8 << 20;
 /// Base64 adds a third.

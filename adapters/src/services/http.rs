@@ -5,7 +5,7 @@ use std::{fmt, sync::OnceLock, time::Duration};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 
-use crate::{engines::model::keys::BadKey, net, timeout::timeout};
+use crate::{keys::BadKey, net, timeout::timeout};
 
 /// One client for loopback and one for the rest.
 #[derive(Default)]

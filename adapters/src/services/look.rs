@@ -4,59 +4,35 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::{Paid, Services, Upload, http::Service, model::words};
-use crate::{
-    config::models::{Model, Provider},
-    engines::model::{Finish, limit_chat_answer, without_thoughts},
-};
+use crate::providers::{Finish, Model, Provider, without_thoughts};
 
 const SERVICE: Service = Service { name: "the photo service", largest_answer: 1 << 20 };
 
 impl Services {
     pub async fn look(&self, model: &Model, photo: &Upload, instruction: &str) -> Paid<String> {
-        let route = match model.provider {
-            Provider::OpenAi => "chat/completions",
-            Provider::Anthropic => "messages",
-        };
+        let route = model.provider.wire_format().chat_route();
         let read = |answer: &Value| read(model.provider, answer);
         self.ask(SERVICE, model, route, |post| post.json(&body(model, photo, instruction)), read).await
     }
 }
 
 fn body(model: &Model, photo: &Upload, instruction: &str) -> Value {
-    let (media_type, data) = (photo.format.media_type(), BASE64_STANDARD.encode(&photo.bytes));
+    let format = model.provider.wire_format();
+    let image = format.image_part(photo.format.media_type(), &BASE64_STANDARD.encode(&photo.bytes));
     let mut body = json!({"model": model.model});
-    let image = match model.provider {
-        Provider::OpenAi => {
-            limit_chat_answer(model, &mut body);
-            json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{data}")}})
-        }
-        Provider::Anthropic => {
-            body["max_tokens"] = model.answer_tokens().into();
-            json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
-        }
-    };
+    format.limit_answer(model, &mut body);
     model.extra.iter().for_each(|(field, value)| body[field] = value.clone());
     body["messages"] = json!([{"role": "user", "content": [image, {"type": "text", "text": instruction}]}]);
     body
 }
 
 fn read(provider: Provider, answer: &Value) -> Option<Result<String, String>> {
-    let (content, finish, refusal) = match provider {
-        Provider::OpenAi => {
-            let choice = answer["choices"].get(0).filter(|choice| choice["message"].is_object())?;
-            (&choice["message"]["content"], Finish::of_choice(choice), choice["message"]["refusal"].as_str())
-        }
-        Provider::Anthropic => {
-            let finish = Finish::of(answer["stop_reason"].as_str().unwrap_or_default());
-            (answer.get("content").filter(|blocks| blocks.is_array())?, finish, None)
-        }
-    };
+    let (content, finish) = provider.wire_format().whole_content(answer)?;
     let text: String = match content {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         text => text.as_str().unwrap_or_default().into(),
     };
-    let refused = refusal.is_some_and(|refusal| !refusal.is_empty());
-    Some(match if refused { Finish::Refused } else { finish } {
+    Some(match finish {
         Finish::Refused => Err(format!("{SERVICE} declined the photo")),
         Finish::Length => Err(format!("{SERVICE} ran out of tokens before it had finished")),
         Finish::Calls | Finish::Broken(_) => Err(format!("{SERVICE} broke off before it had finished")),

@@ -9,10 +9,7 @@ use super::{
     Paid, Services,
     http::{self, Service},
 };
-use crate::{
-    config::models::Model,
-    engines::model::{Tokens, keys},
-};
+use crate::providers::{Model, Tokens, model_headers};
 
 impl Services {
     /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing
@@ -47,7 +44,7 @@ impl Services {
 
     fn post(&self, model: &Model, route: &str) -> Result<RequestBuilder, String> {
         let post = self.clients.to(&model.base_url)?.post(format!("{}/{route}", model.base_url));
-        Ok(post.headers(keys::model_headers(model).map_err(http::without_variable)?))
+        Ok(post.headers(model_headers(model).map_err(http::without_variable)?))
     }
 }
 

@@ -7,7 +7,7 @@ use reqwest::{
 use serde_json::Value;
 
 use super::{Paid, Services, Upload, http::Service, model::words};
-use crate::config::models::Model;
+use crate::providers::Model;
 
 const SERVICE: Service = Service { name: "the transcription service", largest_answer: 1 << 20 };
 

@@ -16,28 +16,28 @@ use wardroom_schema::{
     runtime::{Card, EffectResult, End, Ending, NewCard, NewEffect, Record, Steer, ToolSpec, Turn, Usage},
 };
 
-use crate::{config::Config, server::Server};
+use super::context::{EngineContext, EngineSettings};
 
 pub struct Running {
     pub turn: Turn,
-    pub server: Arc<Server>,
+    pub context: Arc<EngineContext>,
     /// The configuration under which the turn was claimed. A reload does not change it.
-    pub config: Arc<Config>,
+    pub settings: Arc<EngineSettings>,
     caller: Caller,
     over: CancellationToken,
 }
 
 impl Running {
-    pub(super) fn new(server: Arc<Server>, config: Arc<Config>, turn: Turn) -> Self {
-        Self { caller: Caller::Turn(turn.id), turn, server, config, over: CancellationToken::new() }
+    pub fn new(context: Arc<EngineContext>, settings: Arc<EngineSettings>, turn: Turn) -> Self {
+        Self { caller: Caller::Turn(turn.id), turn, context, settings, over: CancellationToken::new() }
     }
 
     pub fn bot(&self) -> &Bot {
-        &self.config.policy.bots[&self.turn.bot]
+        &self.settings.policy.bots[&self.turn.bot]
     }
 
     pub fn runtime(&self) -> &Runtime {
-        &self.server.runtime
+        &self.context.runtime
     }
 
     /// Resolves once the turn is cut, cancelled or stalled, or the server is stopping.
@@ -55,7 +55,7 @@ impl Running {
     }
 
     /// For the assignments of this turn's thread, whose earlier trees the turn's own token does not open.
-    pub(super) async fn record(&self, id: AssignmentId) -> Result<Record> {
+    pub async fn record(&self, id: AssignmentId) -> Result<Record> {
         self.insist_while_stopping(|| self.runtime().assignment(&Caller::Operator, id, None)).await
     }
 
@@ -106,7 +106,7 @@ impl Running {
     }
 
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.
-    pub(super) async fn end(&self, end: End) {
+    pub async fn end(&self, end: End) {
         let send = async |end: End| self.insist(|| self.runtime().end(&self.caller, self.turn.id, end.clone())).await;
         let evidence = end.evidence.clone().filter(|seen| seen.ok_tool_calls > Some(0) || !seen.errors.is_empty());
         let Err(fault) = send(end).await else { return };
@@ -121,7 +121,7 @@ impl Running {
     }
 
     /// Keeps the lease, and notices when the turn is over.
-    pub(super) async fn keep_until_over(&self) {
+    pub async fn keep_until_over(&self) {
         let renew = async {
             loop {
                 self.runtime().renew(self.turn.id, false);

@@ -3,7 +3,7 @@
 use wardroom_actors::{Fault, Result};
 use wardroom_schema::{AssignmentId, runtime::Outcome};
 
-use super::Running;
+use super::running::Running;
 
 pub const CONTINUE_ANSWER: &str = "[From Wardroom (runtime) · your answer was cut · information only]\n\n\
     Your answer was stopped before its end. Go on from its last character and repeat nothing: the parts are joined as they are.";

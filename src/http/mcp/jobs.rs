@@ -10,7 +10,7 @@ use wardroom_schema::{
     runtime::{Acknowledge, Coordinate, Empty},
 };
 
-use super::tool;
+use super::tool::tool;
 
 /// In seconds. The official clients give up on a call after 60.
 const LONGEST_WAIT: f64 = 50.0;

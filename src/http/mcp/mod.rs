@@ -1,6 +1,7 @@
 //! `/v1/mcp`. It keeps no session: each request's token says whose tools these are, so a restart loses nothing.
 
 mod jobs;
+mod tool;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ use rmcp_actix_web::transport::{StreamableHttpService, on_request_extensions};
 use serde_json::{Value, json};
 use wardroom_actors::{Fault, Result, access::Caller, runtime::Runtime};
 
+use self::tool::tool;
 use super::{
     body,
     call::{self, Tokens},
@@ -98,13 +100,6 @@ impl Client {
             _ => runtime.unless_revoked(caller.token_id(), jobs::call(runtime, caller, name, args)).await?,
         }
     }
-}
-
-fn tool(name: &'static str, description: String, input_schema: Value) -> Tool {
-    let mut schema = input_schema.as_object().cloned().unwrap_or_default();
-    // Some providers refuse an object schema that has no `properties`.
-    schema.entry("properties").or_insert_with(|| json!({}));
-    Tool::new(name, description, schema)
 }
 
 fn refusal(fault: Fault) -> Value {

@@ -10,7 +10,7 @@ use wardroom_schema::{
     runtime::{End, Ended},
 };
 
-use super::WORKERS;
+use super::callers::WORKERS;
 use crate::http::{call::Call, problem::Problem, table::Table};
 
 /// As many as one claim gives.

@@ -12,10 +12,10 @@ use wardroom_schema::{
     token::{IssuedToken, TokenKind},
 };
 
-use super::{OPERATOR, PEOPLE};
+use super::callers::{OPERATOR, PEOPLE};
 use crate::http::{
     call::{Anyone, Call, Tokens},
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     problem::Problem,
     table::{Answer, NoQuery, Table},
 };

@@ -7,7 +7,7 @@ use wardroom_schema::{
     room::{HostedLogQuery, HostedRoom, NewInvitation, NewLink, NewRoom, NewSeat, PackList, RoomAt, RoomQuery},
 };
 
-use super::PEOPLE;
+use super::callers::PEOPLE;
 use crate::http::{
     call::Call,
     download::ResultFile,

@@ -8,6 +8,10 @@ use wardroom_actors::{
     Fault, Result,
     room::{Reading, service_for},
 };
+use wardroom_adapters::{
+    services::{Paid, Unfit, Upload},
+    timeout::timeout,
+};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},
@@ -22,8 +26,6 @@ use crate::{
         table::Table,
     },
     server::Server,
-    services::{Paid, Unfit, Upload},
-    timeout::timeout,
 };
 
 /// A phone's photo, or some minutes of speech.

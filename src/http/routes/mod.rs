@@ -2,6 +2,7 @@
 
 mod batch;
 mod browsers;
+mod callers;
 mod feeds;
 mod hosting;
 mod inputs;
@@ -11,29 +12,22 @@ mod protocols;
 mod rooms;
 mod triggers;
 mod units;
+mod wait;
 mod work;
 mod workers;
 
-use serde::Deserialize;
-use utoipa::IntoParams;
-use wardroom_schema::token::TokenKind::{Operator, Person, Runtime, Turn, Worker};
+use std::sync::LazyLock;
 
-use super::{call::Tokens, table::Table};
+use serde_json::Value;
+use wardroom_actors::Fault;
 
-const OPERATOR: Tokens = Tokens(&[Operator]);
-const PEOPLE: Tokens = Tokens(&[Operator, Person]);
-/// Those who start work, and so may read and stop it.
-const REQUESTERS: Tokens = Tokens(&[Operator, Person, Runtime]);
-const RUNTIMES: Tokens = Tokens(&[Runtime]);
-const WORKERS: Tokens = Tokens(&[Operator, Worker]);
-const TURNS: Tokens = Tokens(&[Operator, Worker, Turn]);
+use super::{
+    call::{Anyone, Call},
+    openapi,
+    table::{NoQuery, Table},
+};
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-struct Wait {
-    /// Seconds to wait, up to 300. 0 by default.
-    wait: Option<f64>,
-}
+static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&table()));
 
 pub fn table() -> Table {
     let mut table = Table::default();
@@ -50,5 +44,8 @@ pub fn table() -> Table {
     units::add(&mut table);
     operator::add(&mut table);
     browsers::add(&mut table);
+    table.get("/openapi.json", Anyone, "This document", async |_: Call<(), NoQuery, ()>| {
+        Ok::<_, Fault>(DOCUMENT.clone())
+    });
     table
 }

@@ -1,20 +1,16 @@
-//! Health, metrics, the description of the API, tokens and the configuration.
-
-use std::sync::LazyLock;
+//! Health, metrics, tokens and the configuration.
 
 use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use wardroom_actors::{Fault, metrics::METRICS};
 use wardroom_schema::{TokenId, token::NewToken};
 
-use super::OPERATOR;
+use super::callers::OPERATOR;
 use crate::{
     http::{
         call::{Anyone, Call},
         download::Exposition,
-        openapi,
         problem::Problem,
         table::{NoQuery, Table},
     },
@@ -42,8 +38,6 @@ struct Reload {
     force: Option<bool>,
 }
 
-static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&super::table()));
-
 pub fn add(table: &mut Table) {
     table.get("/healthz", Anyone, "Whether the process is up", async |_: Call<(), NoQuery, ()>| Ok::<_, Fault>(OKAY));
     table.get("/readyz", Anyone, "Whether it has reconciled, and can write", async |call: Call<(), NoQuery, ()>| {
@@ -51,9 +45,6 @@ pub fn add(table: &mut Table) {
     });
     table.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: Call<(), NoQuery>| {
         call.blocking(|runtime, _, (), _| METRICS.scrape(runtime).map(Exposition)).await
-    });
-    table.get("/openapi.json", Anyone, "This document", async |_: Call<(), NoQuery, ()>| {
-        Ok::<_, Fault>(DOCUMENT.clone())
     });
     table
         .post("/v1/tokens", OPERATOR, "Issue a token", async |call: Call<(), NewToken>| {

@@ -7,7 +7,7 @@ use wardroom_schema::{
     token::TokenKind::{Runtime, Turn},
 };
 
-use super::PEOPLE;
+use super::callers::PEOPLE;
 use crate::http::{
     agent,
     call::{Call, Tokens},

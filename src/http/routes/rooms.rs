@@ -16,6 +16,7 @@ use wardroom_schema::{
 
 use crate::{
     http::{
+        bearer::bearer,
         call::{self, Access, Anyone, Call, Tokens},
         download::ResultFile,
         problem::Problem,
@@ -171,6 +172,6 @@ async fn join(Call { server, input, request, .. }: Call<(), JoinRoom, ()>) -> Re
 }
 
 async fn invite(Call { server, caller, request, input, once, .. }: Call<(), NewInvitation>) -> Result<Invitation> {
-    let token = caller.token_id().zip(call::bearer(&request)).ok_or(Fault::Bug)?;
+    let token = caller.token_id().zip(bearer(&request)).ok_or(Fault::Bug)?;
     server.rooms.invite(sitting(&server, &caller)?, token, input, once, &server.url()).await
 }

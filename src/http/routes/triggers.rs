@@ -6,7 +6,7 @@ mod payload;
 use serde_json::Value;
 use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
-use super::{PEOPLE, REQUESTERS};
+use super::callers::{PEOPLE, REQUESTERS};
 use crate::http::{
     call::{Call, Senders},
     table::{NoQuery, Table},

@@ -12,7 +12,11 @@ use wardroom_schema::{
     unit::{RebasePull, RecoverUnit, Repo, Ship, UnitLogQuery, UnitQuery, WakeUnit},
 };
 
-use super::{OPERATOR, PEOPLE, REQUESTERS, Wait, triggers::hooks::check_secret};
+use super::{
+    callers::{OPERATOR, PEOPLE, REQUESTERS},
+    triggers::hooks::check_secret,
+    wait::Wait,
+};
 use crate::http::{
     call::{Call, Senders},
     problem::Problem,

@@ -10,7 +10,10 @@ use wardroom_schema::{
     unit::Resolution,
 };
 
-use super::{OPERATOR, PEOPLE, REQUESTERS, RUNTIMES, Wait};
+use super::{
+    callers::{OPERATOR, PEOPLE, REQUESTERS, RUNTIMES},
+    wait::Wait,
+};
 use crate::http::{
     call::{Call, Tokens},
     download::Download,

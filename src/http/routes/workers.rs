@@ -7,7 +7,10 @@ use wardroom_schema::{
     runtime::{Claim, Effect, EffectResult, End, NewCard, NewEffect, Progress},
 };
 
-use super::{TURNS, WORKERS, Wait};
+use super::{
+    callers::{TURNS, WORKERS},
+    wait::Wait,
+};
 use crate::http::{
     call::Call,
     table::{NoQuery, Table},

@@ -9,7 +9,7 @@ use super::{
     pages::{Hit, searched},
 };
 use crate::{
-    engines::model::keys,
+    keys,
     services::http::{self, Answer},
 };
 

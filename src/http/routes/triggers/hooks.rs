@@ -13,6 +13,7 @@ use wardroom_actors::{
     runtime::Runtime,
     thread,
 };
+use wardroom_adapters::keys::secret;
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
@@ -20,13 +21,7 @@ use wardroom_schema::{
 };
 
 use super::payload;
-use crate::{
-    config::secret,
-    http::{
-        call::{Call, bearer},
-        problem::Problem,
-    },
-};
+use crate::http::{bearer::bearer, call::Call, problem::Problem};
 
 const EVENT_HEADERS: [&str; 3] = ["x-github-event", "x-gitea-event", "x-gitlab-event"];
 

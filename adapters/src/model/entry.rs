@@ -1,0 +1,40 @@
+//! One entry of a thread's history, as it is stored.
+
+use serde::{Deserialize, Serialize};
+use wardroom_schema::AssignmentId;
+
+use crate::providers::Step;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Prompt(Prompt),
+    /// A steering line, or the engine's own request for more of an answer.
+    Line(String),
+    Step(Step),
+}
+
+/// A turn's envelope.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "StoredPrompt")]
+pub struct Prompt {
+    pub text: String,
+    /// Its assignment, until that is known to have ended.
+    pub open: Option<AssignmentId>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredPrompt {
+    Format1(String),
+    Current { text: String, open: Option<AssignmentId> },
+}
+
+impl From<StoredPrompt> for Prompt {
+    fn from(stored: StoredPrompt) -> Self {
+        match stored {
+            StoredPrompt::Format1(text) => Self { text, open: None },
+            StoredPrompt::Current { text, open } => Self { text, open },
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What a model is sent, in no provider's shape. A `Step` is also stored, in its thread's history.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wardroom_schema::AssignmentId;
+
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [&'a ToolDefinition],
+    pub messages: &'a [Message],
+    /// A JSON Schema to which the server is to hold the answer, if it can.
+    pub shape: Option<&'a Value>,
+    /// Leave out what a server may not know.
+    pub plain: bool,
+}
+
+/// A tool as a model is shown it.
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+/// The first is a `User`, no two of those are neighbours, none is empty, and no two calls share an id.
+pub enum Message {
+    User(String),
+    Assistant(Step),
+}
+
+/// One answer of the model's, and what came of its calls.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub assignment: AssignmentId,
+    /// The last card that was decided before this step. A rerun carries it again, and it allows nothing here.
+    pub after_card: u32,
+    /// The server and model that answered. Only they are handed back what they attached.
+    pub source: String,
+    pub text: String,
+    pub attached: Value,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub args: Value,
+    pub attached: Value,
+    /// The card that was spent on it.
+    pub card: Option<u32>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Waiting,
+    Begun,
+    Done(String),
+    Failed(String),
+}
+
+impl Stage {
+    /// The same result, with a line before it.
+    pub fn after(mut self, line: &str) -> Self {
+        if let Self::Done(words) | Self::Failed(words) = &mut self {
+            *words = format!("{line}\n{words}");
+        }
+        self
+    }
+
+    pub fn result(&self) -> &str {
+        match self {
+            Self::Waiting => "Not run: its turn stopped first, or the person has not answered a card that it waits on.",
+            Self::Begun => {
+                "Its turn stopped during this call, which may or may not have run. Check before you repeat it."
+            }
+            Self::Done(words) | Self::Failed(words) => words,
+        }
+    }
+}
+
+impl Step {
+    pub fn waits(&self) -> bool {
+        self.calls.iter().any(|call| call.stage == Stage::Waiting)
+    }
+}

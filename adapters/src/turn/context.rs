@@ -1,0 +1,24 @@
+//! What the binary hands to the engines.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use wardroom_actors::{policy::Policy, room::Rooms, runtime::Runtime};
+use wardroom_schema::Text;
+
+use crate::{mcp::McpSettings, providers::Model, services::Services};
+
+/// The parts of the server that a turn can reach. They last as long as the process.
+pub struct EngineContext {
+    pub runtime: Runtime,
+    pub rooms: Arc<Rooms>,
+    pub services: Arc<Services>,
+    /// Where a program on this machine reaches the server.
+    pub local_url: String,
+}
+
+/// The settings that the engines read. A reload replaces them whole.
+pub struct EngineSettings {
+    pub policy: Policy,
+    pub models: BTreeMap<Text, Model>,
+    pub mcp: McpSettings,
+}

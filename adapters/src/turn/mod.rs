@@ -1,0 +1,8 @@
+//! What the model engine and the ACP engine share: a claimed turn, and the settings and handles that come with it.
+
+mod context;
+mod running;
+pub(crate) mod unfinished;
+
+pub use context::{EngineContext, EngineSettings};
+pub(crate) use running::Running;

@@ -1,0 +1,158 @@
+//! The running server: what requests can reach, and reloading its configuration.
+
+mod adapter_settings;
+pub mod memory;
+pub mod retention;
+
+use std::{path::Path, sync::Arc};
+
+use adapter_settings::AdapterSettings;
+use tokio::sync::watch;
+use wardroom_actors::{Fault, access::SignInCodes, room::Rooms, runtime::Runtime, unit::Units};
+use wardroom_adapters::{
+    engines::{self, Engines},
+    forge::Forges,
+    keys::{TOKEN_VARIABLE, secret},
+    notify,
+    services::Services,
+    turn::EngineContext,
+};
+use wardroom_schema::{TokenId, token::SignInLink};
+
+use crate::config::{Config, ConfigError, Source};
+
+/// The files through which the commands find a server and act as its operator.
+pub const URL_FILE: &str = "server.url";
+pub const TOKEN_FILE: &str = "admin.token";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReloadError {
+    #[error(transparent)]
+    BadFile(#[from] ConfigError),
+    #[error(transparent)]
+    Runtime(#[from] Fault),
+}
+
+/// What every request can reach.
+pub struct Server {
+    pub runtime: Runtime,
+    pub rooms: Arc<Rooms>,
+    pub services: Arc<Services>,
+    pub units: Units<Forges>,
+    pub sign_in_codes: SignInCodes,
+    listening_url: String,
+    config: watch::Sender<Arc<Config>>,
+    adapters: AdapterSettings,
+    /// Locked for the whole of a reload, so that two take effect in the order in which they read the file.
+    source: tokio::sync::Mutex<Source>,
+}
+
+impl Server {
+    /// `config` is what `source` gave at boot, and `data` is the data folder.
+    pub fn new(
+        runtime: Runtime,
+        config: Config,
+        source: Source,
+        data: &Path,
+        listening_url: String,
+    ) -> std::io::Result<Self> {
+        let rooms = Rooms::new(runtime.clone());
+        let adapters = AdapterSettings::new(&config);
+        let units = Units::new(runtime.clone(), Forges::new(adapters.forges.subscribe(), data)?);
+        Ok(Self {
+            runtime,
+            rooms,
+            services: Arc::default(),
+            units,
+            sign_in_codes: SignInCodes::default(),
+            listening_url,
+            config: watch::Sender::new(Arc::new(config)),
+            adapters,
+            source: source.into(),
+        })
+    }
+
+    pub fn start_engines(&self) -> Engines {
+        let context = EngineContext {
+            runtime: self.runtime.clone(),
+            rooms: self.rooms.clone(),
+            services: self.services.clone(),
+            local_url: self.listening_url.clone(),
+        };
+        engines::start(context, self.adapters.engines.subscribe())
+    }
+
+    pub fn start_posting_notices(&self) {
+        actix::spawn(notify::run(self.runtime.clone(), self.adapters.notify.subscribe()));
+    }
+
+    /// The base of every link.
+    pub fn url(&self) -> String {
+        self.config().public_url.clone().unwrap_or_else(|| self.listening_url.clone())
+    }
+
+    /// The code is in the fragment, which a browser sends to no server and no proxy. `issuer` is `None` for the admin token.
+    pub fn sign_in_link(&self, issuer: Option<TokenId>) -> SignInLink {
+        let world = self.runtime.world();
+        let (code, expires_at) = self.sign_in_codes.issue(issuer, world.random(), world.now());
+        SignInLink { url: format!("{}/#signin={code}", self.url()), expires_at }
+    }
+
+    /// Where a program on this machine reaches the server.
+    pub fn local_url(&self) -> &str {
+        &self.listening_url
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    /// Changes at each reload, and once more when the server stops being ready.
+    pub fn config_changes(&self) -> watch::Receiver<Arc<Config>> {
+        self.config.subscribe()
+    }
+
+    /// A file that is refused leaves the old configuration in force. With `force`, the work of what it drops ends.
+    pub async fn reload(&self, force: bool) -> Result<(), ReloadError> {
+        let mut source = self.source.lock().await;
+        let reloaded = async {
+            let config = source.load()?;
+            let policy = config.policy.clone();
+            // The engines and forges go first, so that they have whatever the new policy lets work use.
+            let accepted = || {
+                self.adapters.replace(&config);
+                self.config.send_replace(Arc::new(config));
+            };
+            Ok::<_, ReloadError>(self.runtime.reload_with(policy, force, accepted).await?)
+        };
+        reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
+        warn_of_lacks(&self.config());
+        warn_of_missing_bots(&self.runtime);
+        tracing::info!(force, "reloaded the configuration");
+        Ok(())
+    }
+
+    /// Ends whatever would keep a connection open.
+    pub fn close(&self) {
+        self.runtime.close();
+        // Whatever waits for a reload looks again, and finds the server stopping.
+        self.config.send_modify(|_| ());
+        self.adapters.wake();
+        self.rooms.close();
+    }
+}
+
+/// The operator's token, if the environment sets it.
+pub fn token_from_environment() -> Option<String> {
+    secret(TOKEN_VARIABLE)
+}
+
+pub fn warn_of_lacks(config: &Config) {
+    config.lacks().iter().for_each(|lack| tracing::warn!("{lack}"));
+}
+
+pub fn warn_of_missing_bots(runtime: &Runtime) {
+    for bot in runtime.missing_bots() {
+        tracing::warn!("work waits for [bots.{bot}], which the configuration lacks; put it back, or force a reload");
+    }
+}
