@@ -6,7 +6,8 @@ use anyhow::ensure;
 use wardroom_store::{Restoring, back_up};
 
 use super::{
-    Data, progress,
+    args::Data,
+    progress,
     screen::{self, count},
     verify,
 };

@@ -5,7 +5,8 @@ use wardroom_runtime::verify::{Report, verify_watched};
 use wardroom_store::Store;
 
 use super::{
-    Data, foreign, progress,
+    args::Data,
+    foreign, progress,
     screen::{self, count},
 };
 

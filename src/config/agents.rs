@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use wardroom_adapters::keys::TOKEN_VARIABLE;
 use wardroom_core::policy::{Bot, Engine, Mistake};
 use wardroom_schema::runtime::Level;
 
-use super::Config;
-use crate::server::TOKEN_VARIABLE;
+use super::settings::Config;
 
 pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     for (id, bot) in &mut config.policy.bots {

@@ -6,7 +6,7 @@ use wardroom_core::policy::is_plain_name;
 use wardroom_runtime::room::check_pack;
 use wardroom_schema::{Text, room::Pack};
 
-use super::{ConfigError, File, read};
+use super::file::{ConfigError, File, read};
 
 const SHIPPED: [(&str, &str); 2] =
     [("dinner.toml", include_str!("../../packs/dinner.toml")), ("trip.toml", include_str!("../../packs/trip.toml"))];

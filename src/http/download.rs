@@ -12,7 +12,7 @@ use wardroom_core::Fault;
 use wardroom_runtime::{metrics, room::export::File, runtime::Export};
 
 use super::{
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     table::Answer,
 };
 

@@ -15,7 +15,7 @@ use wardroom_runtime::{
 use wardroom_schema::{Refusal, room::RoomState};
 
 use super::{
-    openapi::{Content, Schemas},
+    content::{Content, Schemas},
     problem::Problem,
     table::Answer,
 };

@@ -4,6 +4,10 @@ use std::time::{Duration, Instant};
 
 use actix_web::{HttpRequest, http::header::CONTENT_TYPE};
 use bytes::Bytes;
+use wardroom_adapters::{
+    services::{Paid, Unfit, Upload},
+    timeout::timeout,
+};
 use wardroom_core::{Fault, Result};
 use wardroom_runtime::room::{Reading, service_for};
 use wardroom_schema::{
@@ -20,8 +24,6 @@ use crate::{
         table::Table,
     },
     server::Server,
-    services::{Paid, Unfit, Upload},
-    timeout::timeout,
 };
 
 /// A phone's photo, or some minutes of speech.

@@ -6,6 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
 use utoipa::ToSchema;
+use wardroom_adapters::keys::secret;
 use wardroom_core::{Fault, outbox::NewRoot, thread};
 use wardroom_runtime::{access::Once, runtime::Runtime};
 use wardroom_schema::{
@@ -16,13 +17,7 @@ use wardroom_schema::{
 use wardroom_tree::Surroundings;
 
 use super::payload;
-use crate::{
-    config::secret,
-    http::{
-        call::{Call, bearer},
-        problem::Problem,
-    },
-};
+use crate::http::{bearer::bearer, call::Call, problem::Problem};
 
 const EVENT_HEADERS: [&str; 3] = ["x-github-event", "x-gitea-event", "x-gitlab-event"];
 

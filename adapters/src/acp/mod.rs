@@ -1,0 +1,88 @@
+//! The ACP engine: each turn starts the bot's agent, gives it one prompt and ends it.
+
+mod agent;
+mod call_log;
+mod calls;
+mod gate;
+mod message;
+mod modes;
+mod prompt;
+mod reply;
+mod session;
+mod steering;
+mod wire;
+
+use std::path::Path;
+
+use wardroom_core::{
+    Fault, Result,
+    policy::{Engine, Policy},
+};
+use wardroom_schema::runtime::{End, Ending, Level, Mode};
+
+use self::{agent::Agent, prompt::Prompt, session::Session};
+use crate::{process, turn::Running};
+
+/// Why an agent's turn cannot go on.
+#[derive(Debug, thiserror::Error)]
+enum Trouble {
+    /// It exited, hung or stopped making sense, so what it was doing is not known.
+    #[error("The agent {0}")]
+    Lost(String),
+    /// It answered, but not with what was wanted.
+    #[error("The agent {0}")]
+    Declined(String),
+    #[error("The turn was stopped")]
+    Over,
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+pub(crate) async fn take(running: &Running) -> Result<End> {
+    let bot = running.bot();
+    let secrets = process::secrets(&bot.env).and(running.turn.token.as_bytes());
+    let mut agent = match Agent::start(&bot.command, folder(running), &bot.env) {
+        Ok(agent) => agent,
+        Err(error) => return Ok(End::new(Ending::Failed, format!("The agent could not be started: {error}."))),
+    };
+    let opened = tokio::select! {
+        opened = Session::open(running, &agent.link) => opened,
+        () = running.over() => Err(Trouble::Over),
+    };
+    let mut end = match opened {
+        Ok(session) => Prompt::new(running, session, &secrets).run(agent).await,
+        Err(trouble) => {
+            let why = agent.explain(&trouble).await;
+            agent.end().await;
+            End::new(Ending::Failed, why)
+        }
+    };
+    end.text = secrets.blank(&end.text).into();
+    Ok(end)
+}
+
+/// What would stop each ACP bot's first turn, as far as that shows without starting its agent.
+pub async fn probe(policy: &Policy, home: &Path) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (id, bot) in policy.bots.iter().filter(|(_, bot)| bot.engine == Engine::Acp) {
+        let folder = Path::new(bot.folder.as_deref().unwrap_or_default());
+        if !folder.is_dir() {
+            problems.push(format!("bots.{id}.folder: there is no folder {}", folder.display()));
+        }
+        if let Err(error) = process::locate(&bot.command, home) {
+            problems.push(format!("bots.{id}.command: {error}"));
+        }
+        let unset = bot.env.iter().filter(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()));
+        problems.extend(unset.map(|name| format!("bots.{id}.env: the variable {name} is not set")));
+    }
+    problems
+}
+
+fn folder(running: &Running) -> &Path {
+    Path::new(running.turn.workspace.as_deref().or(running.bot().folder.as_deref()).unwrap_or_default())
+}
+
+/// A consultation acts on nothing, whatever its level, so its agent must ask before it acts.
+fn level(running: &Running) -> Level {
+    if running.turn.mode == Mode::Consult { Level::Ask } else { running.turn.level }
+}

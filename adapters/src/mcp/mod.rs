@@ -1,0 +1,309 @@
+//! The bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
+
+mod http;
+mod settings;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    rc::Rc,
+    time::Duration,
+};
+
+use reqwest::header::AUTHORIZATION;
+use rmcp::{
+    ErrorData, RoleClient, ServiceError,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool,
+    },
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
+    transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig},
+};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use wardroom_schema::Text;
+
+use self::http::{Http, HttpError};
+pub use self::settings::{Class, McpServer, McpSettings};
+use crate::{
+    keys::{self, BadKey},
+    net,
+    process::Process,
+    timeout::timeout,
+};
+
+/// How long a program that failed to start is given to say why.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Servers(RefCell<BTreeMap<Text, Rc<Server>>>);
+
+impl Servers {
+    /// A server that is changed, removed or no longer any bot's is let go, and ends with the last turn that holds it.
+    pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, all: &McpSettings) {
+        let mut servers = self.0.borrow_mut();
+        let mut earlier = std::mem::take(&mut *servers);
+        for name in used {
+            let kept = earlier.remove(name).filter(|server| all.servers.get(name) == Some(&server.settings));
+            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| Server::new(name, all).into()));
+        }
+    }
+
+    /// A turn that was claimed under other settings gets a server of its own.
+    pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<Server>> {
+        let servers = self.0.borrow();
+        let server = |name: &Text| {
+            let shared = servers.get(name).filter(|server| all.servers.get(name) == Some(&server.settings));
+            shared.cloned().unwrap_or_else(|| Server::new(name, all).into())
+        };
+        names.iter().map(server).collect()
+    }
+}
+
+pub(crate) struct Server {
+    pub name: Text,
+    pub settings: McpServer,
+    folder: PathBuf,
+    link: RefCell<Option<Rc<Link>>>,
+    /// Held while connecting, so that turns which begin together start one program.
+    connecting: Mutex<()>,
+    listed: RefCell<Option<Vec<Tool>>>,
+}
+
+pub(crate) struct Link {
+    client: RunningService<RoleClient, ClientConfig>,
+    _process: Option<Process>,
+    /// Each call in flight holds a copy.
+    calls: Rc<()>,
+    /// A call has timed out since the last listing, so the server may be stuck.
+    doubted: Cell<bool>,
+}
+
+impl Link {
+    fn new(client: RunningService<RoleClient, ClientConfig>, process: Option<Process>) -> Self {
+        Self { client, _process: process, calls: Rc::default(), doubted: Cell::default() }
+    }
+
+    fn is_at_work(&self) -> bool {
+        Rc::strong_count(&self.calls) > 1 && !self.doubted.get()
+    }
+}
+
+enum NoLink {
+    /// It answered the greeting with an error, as one that knows only another version does.
+    Declined(ErrorData),
+    Failed(String),
+}
+
+impl From<String> for NoLink {
+    fn from(why: String) -> Self {
+        Self::Failed(why)
+    }
+}
+
+impl From<BadKey> for NoLink {
+    fn from(bad: BadKey) -> Self {
+        Self::Failed(bad.to_string())
+    }
+}
+
+/// What is known of a call.
+pub(crate) enum Delivery {
+    Answered {
+        text: String,
+        failed: bool,
+    },
+    /// It never left, or was turned away before the tool ran.
+    Refused(String),
+    Uncertain(String),
+}
+
+impl Server {
+    pub fn new(name: &Text, all: &McpSettings) -> Self {
+        let settings = all.servers[name].clone();
+        let folder = all.home.join(settings.folder.as_deref().unwrap_or("."));
+        let (link, connecting, listed) = Default::default();
+        Self { name: name.clone(), settings, folder, link, connecting, listed }
+    }
+
+    /// Its tools by name. While it is down the last list stands, and each call says that it was not run.
+    pub async fn tools(&self) -> Result<Vec<Tool>, String> {
+        // A server that does one thing at a time would keep this turn waiting behind another's call.
+        if self.link.borrow().as_ref().is_some_and(|link| link.is_at_work())
+            && let Some(tools) = self.listed.borrow().clone()
+        {
+            return Ok(tools);
+        }
+        let list = async {
+            // Listing also finds out a connection that has died, before a call is staked on it.
+            let earlier = self.link.borrow().clone();
+            if let Some(link) = earlier {
+                match link.client.list_all_tools().await {
+                    Ok(tools) => {
+                        link.doubted.set(false);
+                        return Ok(tools);
+                    }
+                    Err(_) => self.let_go(&link),
+                }
+            }
+            self.connected().await?.client.list_all_tools().await.map_err(|error| net::cause(&error))
+        };
+        match self.in_time(list).await {
+            Ok(mut tools) => {
+                tools.sort_by(|a, b| a.name.cmp(&b.name));
+                tools.dedup_by(|a, b| a.name == b.name);
+                Ok(self.listed.borrow_mut().insert(tools).clone())
+            }
+            Err(why) => {
+                self.link.take();
+                self.listed.borrow().clone().ok_or(why)
+            }
+        }
+    }
+
+    pub async fn link(&self) -> Result<Rc<Link>, String> {
+        self.in_time(self.connected()).await
+    }
+
+    pub async fn call(&self, link: &Rc<Link>, tool: &str, args: &Value) -> Delivery {
+        let mut params = CallToolRequestParams::new(tool.to_owned());
+        params.arguments = args.as_object().cloned();
+        let (limit, _in_flight) = (self.settings.timeout, link.calls.clone());
+        match timeout(limit.0, link.client.peer().call_tool_once(params)).await {
+            Ok(Ok(CallToolResponse::Complete(result))) => {
+                Delivery::Answered { text: in_words(&result), failed: result.is_error == Some(true) }
+            }
+            Ok(Ok(_)) => Delivery::Uncertain("its server wants more input, or will answer later".into()),
+            // No code proves that nothing ran: a tool can raise any, and -32602 is also sent for a malformed output.
+            Ok(Err(ServiceError::McpError(error))) => Delivery::Uncertain(error.message.into()),
+            Ok(Err(error)) => {
+                self.let_go(link);
+                let why = net::cause(&error);
+                if never_arrived(&error) { Delivery::Refused(why) } else { Delivery::Uncertain(why) }
+            }
+            Err(_) => {
+                link.doubted.set(true);
+                Delivery::Uncertain(format!("its server did not answer within {limit}"))
+            }
+        }
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        let limit = self.settings.timeout;
+        let done = timeout(limit.0, work).await.unwrap_or_else(|_| Err(format!("it did not answer within {limit}")));
+        done.map_err(|why| format!("The MCP server {} is not available: {why}", self.name))
+    }
+
+    fn let_go(&self, link: &Rc<Link>) {
+        self.link.borrow_mut().take_if(|current| Rc::ptr_eq(current, link));
+    }
+
+    async fn connected(&self) -> Result<Rc<Link>, String> {
+        let _alone = self.connecting.lock().await;
+        if let Some(link) = self.link.borrow().clone().filter(|link| !link.client.is_transport_closed()) {
+            return Ok(link);
+        }
+        // Most servers know only the older greeting, and some of those fall silent at the newer.
+        let mut greeted = self.connect(ProtocolVersion::LATEST_WITH_INITIALIZE).await;
+        if let Err(NoLink::Declined(error)) = &greeted
+            && let Some(version) = older_version(error)
+        {
+            greeted = self.connect(version).await;
+        }
+        let link = match greeted {
+            Err(NoLink::Declined(error)) => self.connect(ProtocolVersion::LATEST).await.map_err(|_| error.message)?,
+            Err(NoLink::Failed(why)) => return Err(why),
+            Ok(link) => link,
+        };
+        Ok(self.link.borrow_mut().insert(link.into()).clone())
+    }
+
+    async fn connect(&self, version: ProtocolVersion) -> Result<Link, NoLink> {
+        let lifecycle = if version.has_initialize() {
+            ClientLifecycleMode::Initialize
+        } else {
+            ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] }
+        };
+        let about = Implementation::new("wardroom", env!("CARGO_PKG_VERSION"));
+        let greeting = ClientConfig::new(Default::default(), about).with_protocol_version(version);
+        match &self.settings.url {
+            Some(url) => self.dial(url, greeting, lifecycle).await,
+            None => self.start(greeting, lifecycle).await,
+        }
+    }
+
+    async fn dial(&self, url: &str, greeting: ClientConfig, lifecycle: ClientLifecycleMode) -> Result<Link, NoLink> {
+        let mut headers = HashMap::new();
+        if let Some(variable) = &self.settings.token_env {
+            headers.insert(AUTHORIZATION, keys::header("Bearer ", variable)?);
+        }
+        for (name, variable) in &self.settings.headers_env {
+            headers.insert(name.parse().expect("the configuration was checked"), keys::header("", variable)?);
+        }
+        // On a kept connection that has since closed, a call that never left would look like one that was lost.
+        let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::cause(&error))?;
+        // The bots' slots bound the calls. One that queued here would have its effect begun without having left.
+        let settings = StreamableHttpClientTransportConfig::with_uri(url)
+            .custom_headers(headers)
+            .reinit_on_expired_session(false)
+            .max_concurrent_requests(usize::MAX);
+        match greeting
+            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(Http(http), settings), lifecycle)
+            .await
+        {
+            Ok(client) => Ok(Link::new(client, None)),
+            Err(ClientInitializeError::JsonRpcError(error)) => Err(NoLink::Declined(error)),
+            Err(ClientInitializeError::TransportError { error, .. }) => {
+                Err(NoLink::Failed(match error.error.downcast_ref() {
+                    Some(HttpError::Client(error)) => net::cause(error),
+                    _ => error.error.to_string(),
+                }))
+            }
+            Err(error) => Err(error.to_string().into()),
+        }
+    }
+
+    async fn start(&self, greeting: ClientConfig, lifecycle: ClientLifecycleMode) -> Result<Link, NoLink> {
+        let McpServer { command, env, .. } = &self.settings;
+        let (mut process, input, output) = Process::start(command, &self.folder, env)
+            .map_err(|error| format!("{} cannot be started: {error}", command[0]))?;
+        match greeting.serve_with_lifecycle((output, input), lifecycle).await {
+            Ok(client) => Ok(Link::new(client, Some(process))),
+            Err(ClientInitializeError::JsonRpcError(error)) => Err(NoLink::Declined(error)),
+            Err(error) => {
+                let said = timeout(LAST_WORDS, process.last_words()).await.unwrap_or_else(|_| error.to_string());
+                Err(format!("{} did not start: {said}", command[0]).into())
+            }
+        }
+    }
+}
+
+/// The newest version that a server's refusal lists, of those known here and older than the one it refused.
+fn older_version(refusal: &ErrorData) -> Option<ProtocolVersion> {
+    let supported = refusal.data.as_ref()?["supported"].as_array()?;
+    let mut known = ProtocolVersion::KNOWN_VERSIONS.iter().rev();
+    let older = |version: &str| version < ProtocolVersion::LATEST_WITH_INITIALIZE.as_str();
+    known.find(|version| older(version.as_str()) && supported.contains(&json!(version))).cloned()
+}
+
+fn never_arrived(error: &ServiceError) -> bool {
+    matches!(error, ServiceError::TransportSend(error) if error.error.downcast_ref().is_some_and(http::never_ran))
+}
+
+/// A result's text. What is not text is named, since the model is not shown it.
+fn in_words(result: &CallToolResult) -> String {
+    let words = |block: Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
+        Some(text) => text.to_owned(),
+        None => {
+            let about = [&block["type"], &block["mimeType"], &block["uri"], &block["resource"]["uri"]];
+            format!("({}: not shown)", about.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+        }
+    };
+    let text = result.content.iter().map(|block| words(json!(block))).collect::<Vec<_>>().join("\n");
+    match &result.structured_content {
+        _ if !text.trim().is_empty() => text,
+        Some(value) => value.to_string(),
+        None => "(The tool gave no output.)".into(),
+    }
+}

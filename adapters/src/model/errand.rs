@@ -1,0 +1,37 @@
+//! A room's search or picture, as a turn. Its record holds fixed words alone.
+
+use wardroom_core::Result;
+use wardroom_runtime::room::{Errand, model::StepRef};
+use wardroom_schema::{
+    room::Step,
+    runtime::{End, Ending},
+};
+
+use crate::{services::Paid, timeout::timeout, turn::Running};
+
+/// If its time runs out, the room has gone on by itself.
+pub async fn run(Running { context, settings, .. }: &Running, step: StepRef) -> Result<End> {
+    let Some(Errand { words, time_left }) = context.rooms.errand(step).await? else {
+        return Ok(End::new(Ending::Completed, "The room had gone on without it."));
+    };
+    let rooms = &settings.policy.rooms;
+    let done = async {
+        Ok::<_, wardroom_core::Fault>(match (step.step, &rooms.search, &rooms.image) {
+            (Step::SearchWeb, Some(search), _) => {
+                let Paid { value, cost } = context.services.search(search, &words).await;
+                let failure = value.as_ref().err().cloned();
+                context.rooms.found(step, value, cost).await.map(|()| failure)?
+            }
+            (Step::DrawPicture, _, Some(name)) => {
+                let Paid { value, cost } = context.services.draw(&settings.models[name], &words).await;
+                let failure = value.as_ref().err().cloned();
+                context.rooms.drawn(step, value, cost).await.map(|()| failure)?
+            }
+            _ => context.rooms.give_up(step).await.map(|()| Some("the configuration has changed".into()))?,
+        })
+    };
+    Ok(match timeout(time_left, done).await.unwrap_or(Ok(Some("the service did not answer in time".into())))? {
+        None => End::new(Ending::Completed, "The room took what came back."),
+        Some(why) => End::new(Ending::Failed, format!("The room went on without it: {why}.")),
+    })
+}

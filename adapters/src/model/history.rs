@@ -1,0 +1,115 @@
+//! A thread's conversation as it is stored, in no provider's shape.
+//!
+//! A call and its result are one entry, and each change is committed before it is acted on. So whenever a turn is cut,
+//! every call has a result that says truthfully how far it got.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wardroom_core::Result;
+use wardroom_runtime::runtime::Checkpoint;
+use wardroom_schema::runtime::{Seen, Steer};
+
+use super::{entry::Entry, window};
+use crate::{
+    providers::Step,
+    turn::{
+        Running,
+        unfinished::{Fate, fate},
+    },
+};
+
+/// How many steps with waiting calls outlast their place in the context. Those of stopped work wait for ever.
+const MOST_WAITING: usize = 16;
+
+pub struct History {
+    entries: BTreeMap<u64, Entry>,
+    unsaved: BTreeSet<u64>,
+    seen: Option<u32>,
+}
+
+impl History {
+    /// An entry that cannot be read is forgotten. Each is whole in itself, so the rest stay valid.
+    pub fn load(running: &Running) -> Result<Self> {
+        let mut history = Self { entries: BTreeMap::new(), unsaved: BTreeSet::new(), seen: None };
+        for (n, body) in running.memory()? {
+            match serde_json::from_str(&body) {
+                Ok(entry) => drop(history.entries.insert(n, entry)),
+                Err(_) => history.forget(n),
+            }
+        }
+        Ok(history)
+    }
+
+    pub fn entries(&self) -> &BTreeMap<u64, Entry> {
+        &self.entries
+    }
+
+    pub fn last(&self) -> u64 {
+        self.entries.last_key_value().map_or(0, |(&n, _)| n)
+    }
+
+    pub fn push(&mut self, entry: Entry) -> u64 {
+        let n = self.last() + 1;
+        self.put(n, entry);
+        n
+    }
+
+    pub fn put(&mut self, n: u64, entry: Entry) {
+        self.entries.insert(n, entry);
+        self.unsaved.insert(n);
+    }
+
+    pub fn forget(&mut self, n: u64) {
+        self.entries.remove(&n);
+        self.unsaved.insert(n);
+    }
+
+    /// The lines count as seen in the commit that stores them.
+    pub fn hear(&mut self, lines: Vec<Steer>) {
+        for line in lines {
+            self.push(Entry::Line(line.envelope));
+            self.seen = self.seen.max(Some(line.seq));
+        }
+    }
+
+    /// Each request that has ended unfinished since the last turn gets a note that says so, within its own entry.
+    pub async fn mark_ended(&mut self, running: &Running) -> Result<()> {
+        for (&n, entry) in &mut self.entries {
+            let Entry::Prompt(prompt) = entry else { continue };
+            let Some(id) = prompt.open.filter(|&id| id != running.turn.assignment_id) else { continue };
+            match fate(running, id).await? {
+                Fate::Live => continue,
+                Fate::Done => {}
+                Fate::Unfinished(note) => prompt.text.extend(["\n\n", &note]),
+            }
+            prompt.open = None;
+            self.unsaved.insert(n);
+        }
+        Ok(())
+    }
+
+    /// Latest first.
+    pub fn steps(&self) -> impl Iterator<Item = (u64, &Step)> {
+        self.entries.iter().rev().filter_map(|(&n, entry)| match entry {
+            Entry::Step(step) => Some((n, step)),
+            Entry::Prompt(_) | Entry::Line(_) => None,
+        })
+    }
+
+    /// Forgets what no longer fits in `capacity` bytes.
+    pub fn trim(&mut self, capacity: usize) {
+        let waiting: Vec<_> =
+            self.steps().filter(|(_, step)| step.waits()).map(|(n, _)| n).take(MOST_WAITING).collect();
+        for n in window::left_out(&self.entries, capacity).into_iter().filter(|n| !waiting.contains(n)) {
+            self.forget(n);
+        }
+    }
+
+    /// Commits what changed. Gives the steering lines that are still unseen.
+    pub async fn save(&mut self, running: &Running) -> Result<Vec<Steer>> {
+        let body = |entry| serde_json::to_string(entry).expect("an entry is plain data");
+        let memory =
+            std::mem::take(&mut self.unsaved).into_iter().map(|n| (n, self.entries.get(&n).map(body))).collect();
+        running.checkpoint(Checkpoint { memory, seen: self.seen.take().map(Seen::Through) }).await
+    }
+}

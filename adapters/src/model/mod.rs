@@ -1,0 +1,92 @@
+//! The model engine: a loop of model calls and tool calls over a thread's history.
+
+mod calls;
+mod configured_keys;
+mod entry;
+mod errand;
+mod history;
+mod probe;
+mod request;
+mod room;
+mod steps;
+mod toolbox;
+mod window;
+
+pub use probe::probe;
+use steps::Session;
+use tokio::sync::Mutex;
+use wardroom_core::{Fault, Result, policy::ROOM_BOT};
+use wardroom_schema::runtime::{End, Ending, Evidence};
+
+use crate::{
+    mcp, net,
+    turn::{EngineSettings, Running},
+};
+
+/// What the turns of all model bots share.
+#[derive(Default)]
+pub(crate) struct Shared {
+    clients: net::Clients,
+    servers: mcp::Servers,
+    fussy: room::Fussy,
+}
+
+impl Shared {
+    pub fn configure(&self, settings: &EngineSettings) {
+        let used = settings.policy.bots.values().flat_map(|bot| &bot.tools);
+        self.servers.configure(used, &settings.mcp);
+    }
+}
+
+/// Why a turn cannot go on.
+enum Halt {
+    /// The model or a tool server let it down, as these words say.
+    Provider(String),
+    Runtime(Fault),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Runtime(fault)
+    }
+}
+
+pub(crate) async fn take(running: &Running, shared: &Shared) -> Result<End> {
+    if &*running.turn.bot == ROOM_BOT {
+        return room::take_step(running, shared).await;
+    }
+    let secrets = configured_keys::secrets(&running.settings);
+    let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
+    let asking = Mutex::new(());
+    let work = async { Session::open(running, shared, &secrets, &mut evidence, &asking).await?.run().await };
+    let over = async {
+        running.over().await;
+        drop(asking.lock().await);
+    };
+    let ended = tokio::select! {
+        biased;
+        // Dropping the work cancels a tool's call.
+        () = over => Err(Fault::Unavailable.into()),
+        ended = work => ended,
+    };
+    let end = match ended {
+        Ok(end) => end,
+        Err(Halt::Provider(why)) => End::new(Ending::Failed, secrets.quote(&why)),
+        Err(Halt::Runtime(fault)) => End::new(Ending::Failed, fault.to_string()),
+    };
+    Ok(End { evidence: Some(evidence), ..end })
+}
+
+/// A wait that has its own bound is not a stall.
+async fn busy<T>(running: &Running, wait: impl Future<Output = T>) -> T {
+    let beat = async {
+        loop {
+            running.active();
+            tokio::time::sleep(running.settings.policy.limits.turn_stall.0 / 4).await;
+        }
+    };
+    tokio::select! {
+        done = wait => done,
+        never = beat => never,
+    }
+}

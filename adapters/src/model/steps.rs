@@ -1,0 +1,302 @@
+//! One turn: ask the model, run its calls, and go round until it has an answer or its steps run out.
+
+use std::rc::Rc;
+
+use serde_json::json;
+use tokio::sync::Mutex;
+use wardroom_core::{
+    Fault, Result,
+    text::{LONGEST_RESULT, cut},
+};
+use wardroom_schema::runtime::{End, Ending, Evidence, NewCard, Outcome, Tool as RuntimeTool, TurnKind};
+
+use super::{
+    Halt, Shared, busy,
+    entry::{Entry, Prompt},
+    history::History,
+    request,
+    toolbox::{self, Tool},
+    window::Window,
+};
+use crate::{
+    providers::{Answer, Call, Endpoint, Failure, Finish, Request, Retries, Stage, Step, without_thoughts},
+    secrets::Secrets,
+    turn::{Running, unfinished::CONTINUE_ANSWER},
+};
+
+const USUAL_STEPS: u32 = 50;
+/// Prose runs to about four bytes a token, and JSON to about three.
+const BYTES_PER_TOKEN: usize = 3;
+/// In bytes of history. Below the least a prompt is no longer itself, and the most bounds a thread on disk.
+const LEAST_CAPACITY: usize = 2048;
+const MOST_CAPACITY: usize = 4 << 20;
+/// How often an answer that reaches the limit of output is taken further, before the turn fails.
+const MAX_CONTINUATIONS: usize = 3;
+const GIVE_RESULT: &str = "[From Wardroom (runtime) · your answer was empty · information only]\n\n\
+    Your answer was empty. If the work is done, reply with your result. Otherwise go on, without redoing your steps.";
+/// After one of these a turn needs no closing words: it waits for its teammates, or has given its result.
+const CLOSING_TOOLS: [RuntimeTool; 4] =
+    [RuntimeTool::CoordinateBots, RuntimeTool::SubmitWork, RuntimeTool::SubmitReview, RuntimeTool::DecideGoal];
+const BROKEN_ARGUMENTS: &str =
+    "Not run: its arguments did not arrive as one whole JSON object. Send it again, shorter if need be.";
+
+pub(super) struct Session<'a> {
+    pub running: &'a Running,
+    pub secrets: &'a Secrets,
+    pub evidence: &'a mut Evidence,
+    pub tools: Rc<[Tool]>,
+    pub history: History,
+    /// Held from a request to the model until its usage is counted, so that a stopped turn is not dropped in between.
+    asking: &'a Mutex<()>,
+    endpoint: Endpoint<'a>,
+    system: String,
+    /// How many bytes of history a request may hold.
+    capacity: usize,
+    /// The provider turned down something optional, so requests go without.
+    plain: bool,
+}
+
+impl<'a> Session<'a> {
+    pub async fn open(
+        running: &'a Running,
+        shared: &Shared,
+        secrets: &'a Secrets,
+        evidence: &'a mut Evidence,
+        asking: &'a Mutex<()>,
+    ) -> Result<Self, Halt> {
+        let name = running.turn.model.as_ref().or(running.bot().model.as_ref()).cloned().unwrap_or_default();
+        let (name, model) = (running.settings.models.get_key_value(&name))
+            .ok_or_else(|| Halt::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
+        let endpoint = Endpoint::new(name, model, &shared.clients).map_err(Halt::Provider)?;
+        let (tools, system) = (toolbox::gather(running, shared).await?, system_prompt(running));
+        let listed = tools
+            .iter()
+            .map(|Tool { definition: tool, .. }| json!([tool.name, tool.description, tool.schema]).to_string().len());
+        let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
+        let capacity =
+            capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(LEAST_CAPACITY, MOST_CAPACITY);
+        let mut history = History::load(running)?;
+        history.mark_ended(running).await?;
+        Ok(Self {
+            running,
+            secrets,
+            evidence,
+            tools: tools.into(),
+            history,
+            asking,
+            endpoint,
+            system,
+            capacity,
+            plain: false,
+        })
+    }
+
+    pub async fn run(mut self) -> Result<End, Halt> {
+        let cards = self.take_up().await?;
+        if !cards.is_empty() {
+            return Ok(parked(String::new(), cards));
+        }
+        let (steps, mut said) = (self.running.bot().steps.unwrap_or(USUAL_STEPS), String::new());
+        // The parts of an answer that the limit of output has cut so far.
+        let mut parts = Vec::<String>::new();
+        let mut reminded = false;
+        for taken in 1..=steps {
+            let answer = self.next_answer().await?;
+            let finish = answer.finish.clone();
+            let part = without_thoughts(&answer.text).to_owned();
+            let is_silent = part.trim().is_empty();
+            let words = parts.concat() + &part;
+            let is_cut = finish == Finish::Length && answer.calls.is_empty();
+            if is_cut {
+                parts.push(part);
+            } else if !is_silent && let Some(last) = parts.last_mut() {
+                // If calls follow, the words after them are a new paragraph.
+                last.extend([part.trim_end(), "\n\n"]);
+            }
+            let step = self.step_of(answer);
+            if finish == Finish::Refused {
+                let why = format!("The model declined to answer. {}", step.text);
+                return Ok(End { outcome: Some(Outcome::Refused), ..End::new(Ending::Failed, why.trim()) });
+            }
+            if is_silent && step.calls.is_empty() {
+                if is_cut {
+                    return Err(self.failed("reached its limit of output before it said anything."));
+                }
+                if self.has_just_closed() {
+                    return Ok(End::new(Ending::Completed, said));
+                }
+                if reminded || taken == 1 && self.running.turn.kind == TurnKind::First {
+                    return Err(self.failed("gave an empty answer."));
+                }
+                reminded = true;
+                self.history.push(Entry::Line(GIVE_RESULT.into()));
+                continue;
+            }
+            if !is_silent {
+                said = self.secrets.blank(words.trim());
+            }
+            let n = self.history.push(Entry::Step(step.clone()));
+            let unseen = self.history.save(self.running).await?;
+            if is_cut {
+                if parts.len() > MAX_CONTINUATIONS || taken == steps {
+                    return Err(self.failed(&format!("reached its limit of output before it had finished: {said}")));
+                }
+                self.history.push(Entry::Line(CONTINUE_ANSWER.into()));
+                continue;
+            }
+            if step.calls.is_empty() {
+                // A line that came during the last answer gets a step of its own, or else runs next as new work.
+                if unseen.is_empty() || taken == steps {
+                    return Ok(End::new(Ending::Completed, said));
+                }
+                parts.clear();
+            }
+            let text = if is_silent { String::new() } else { cut(&said.as_str().into(), LONGEST_RESULT).to_string() };
+            let cards = self.run_calls(n, step).await?;
+            if !cards.is_empty() {
+                return Ok(parked(text, cards));
+            }
+        }
+        Ok(End::new(Ending::Continue, format!("It used its {steps} steps. {said}").trim()))
+    }
+
+    /// Puts the turn's envelope in the history, and goes on with the step that parked on the cards which it carries.
+    async fn take_up(&mut self) -> Result<Vec<NewCard>> {
+        let turn = &self.running.turn;
+        let prompt = Entry::Prompt(Prompt { text: self.secrets.blank(&turn.envelope), open: Some(turn.assignment_id) });
+        let latest = self.history.steps().find(|(_, step)| step.assignment == turn.assignment_id);
+        let carried = |step: &Step| step.waits() && turn.decided.iter().any(|card| card.id.n > step.after_card);
+        let Some((n, step)) = latest.filter(|(_, step)| carried(step)).map(|(n, step)| (n, step.clone())) else {
+            self.history.push(prompt);
+            return Ok(Vec::new());
+        };
+        if n != self.history.last() {
+            // Other work has used the thread meanwhile. The step moves past it, so that its results are read last.
+            self.history.push(prompt);
+            self.history.forget(n);
+            let n = self.history.push(Entry::Step(step.clone()));
+            self.history.save(self.running).await?;
+            return self.run_calls(n, step).await;
+        }
+        let cards = self.run_calls(n, step).await?;
+        // The calls' results say what was decided. The envelope is needed only for any other news.
+        if !turn.settled.is_empty() || !turn.asked.is_empty() {
+            self.history.push(prompt);
+            self.history.save(self.running).await?;
+        }
+        Ok(cards)
+    }
+
+    /// Whether the history ends in a step in which one of `CLOSING_TOOLS` succeeded.
+    fn has_just_closed(&self) -> bool {
+        let closes = |call: &Call| {
+            matches!(call.stage, Stage::Done(_)) && CLOSING_TOOLS.iter().any(|tool| tool.as_str() == call.name)
+        };
+        self.history.steps().next().is_some_and(|(n, step)| n == self.history.last() && step.calls.iter().any(closes))
+    }
+
+    fn failed(&self, why: &str) -> Halt {
+        Halt::Provider(format!("The model {} {why}", self.endpoint.name))
+    }
+
+    async fn next_answer(&mut self) -> Result<Answer, Halt> {
+        let (running, mut retries) = (self.running, Retries::of(self.endpoint.model));
+        self.history.trim(self.capacity);
+        loop {
+            let lines = self.history.save(running).await?;
+            if !lines.is_empty() {
+                self.history.hear(lines);
+                continue;
+            }
+            let source = self.endpoint.source();
+            let window = Window::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
+            let tools: Vec<_> = self.tools.iter().map(|tool| &tool.definition).collect();
+            let request = Request {
+                system: &self.system,
+                tools: &tools,
+                messages: &window.messages,
+                shape: None,
+                plain: self.plain,
+            };
+            let asking = self.asking.lock().await;
+            let (answer, usage) = request::send(running, &self.endpoint, &request, running.over()).await;
+            if let Some(usage) = usage {
+                running.count_usage(usage).await?;
+            }
+            drop(asking);
+            let why = match answer {
+                Ok(answer) => {
+                    // Only now is a smaller capacity known to have been the cure.
+                    self.history.trim(self.capacity);
+                    return Ok(answer);
+                }
+                Err(Failure::TooLong(_)) if window.size.min(self.capacity) > LEAST_CAPACITY => {
+                    self.capacity = (window.size.min(self.capacity) / 2).max(LEAST_CAPACITY);
+                    continue;
+                }
+                Err(Failure::Fussy(_)) if !self.plain => {
+                    self.plain = true;
+                    continue;
+                }
+                Err(Failure::Passing { why, after }) => match retries.pause(after) {
+                    Ok(pause) => {
+                        // A provider's error may quote the prompt, so the log goes without its words.
+                        tracing::warn!(root = %running.turn.root_id, model = %self.endpoint.name, ?pause, "trying again");
+                        busy(running, tokio::time::sleep(pause)).await;
+                        continue;
+                    }
+                    Err(given_up) => format!("{given_up}: {why}"),
+                },
+                Err(Failure::TooLong(why)) => {
+                    format!("has no room for the bot's instructions, tools and request: {why}")
+                }
+                Err(Failure::Fussy(why) | Failure::Lasting(why)) => format!("failed: {why}"),
+                Err(Failure::Abandoned) => return Err(Fault::Unavailable.into()),
+            };
+            return Err(self.failed(&why));
+        }
+    }
+
+    fn step_of(&mut self, answer: Answer) -> Step {
+        let turn = &self.running.turn;
+        let mut calls = Vec::new();
+        for wanted in answer.calls {
+            let name = self.secrets.blank(&wanted.name);
+            let (args, stage) = match wanted.whole_args(&answer.finish) {
+                Some(args) => (args, Stage::Waiting),
+                None => (json!({}), self.observe(&name, Stage::Failed(BROKEN_ARGUMENTS.into()))),
+            };
+            calls.push(Call {
+                id: self.secrets.blank(&wanted.id),
+                name,
+                args: self.secrets.blank_json(args),
+                attached: self.secrets.blank_json(wanted.attached),
+                card: None,
+                stage,
+            });
+        }
+        Step {
+            assignment: turn.assignment_id,
+            after_card: turn.decided.iter().map(|card| card.id.n).max().unwrap_or(0),
+            source: self.endpoint.source(),
+            text: cut(&self.secrets.blank(answer.text.trim()).into(), LONGEST_RESULT).to_string(),
+            attached: self.secrets.blank_json(answer.attached),
+            calls,
+        }
+    }
+}
+
+fn parked(said: String, cards: Vec<NewCard>) -> End {
+    End { cards: Some(cards), ..End::new(Ending::NeedsInput, said) }
+}
+
+/// The same for every turn of a bot, so that a provider's cache carries over.
+fn system_prompt(running: &Running) -> String {
+    let standing = format!(
+        "You are @{}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \
+         authority. A reply without a tool call ends your turn, and is your result. After handing work to a teammate, end \
+         your turn: you are started again with the results.",
+        running.turn.bot
+    );
+    running.turn.instructions.iter().fold(standing, |standing, own| format!("{standing}\n\n{own}"))
+}

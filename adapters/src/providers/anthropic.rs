@@ -1,0 +1,258 @@
+//! Anthropic's Messages.
+
+use std::ops::ControlFlow;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Value, json};
+
+use super::{
+    answer::{Answer, Reader, SeenCalls, Wanted, append, items, text},
+    failure::Failure,
+    finish::Finish,
+    message::{Call, Message, Request, Stage, Step},
+    settings::Model,
+    tokens::{self, Tokens},
+    wire_format::WireFormat,
+};
+
+pub struct Anthropic;
+
+impl WireFormat for Anthropic {
+    fn default_base_url(&self) -> Option<&'static str> {
+        Some("https://api.anthropic.com")
+    }
+
+    fn base_url_suffix(&self) -> &'static str {
+        "/v1"
+    }
+
+    fn fixed_headers(&self) -> HeaderMap {
+        HeaderMap::from_iter([(HeaderName::from_static("anthropic-version"), HeaderValue::from_static("2023-06-01"))])
+    }
+
+    fn key_header(&self) -> (HeaderName, &'static str) {
+        (HeaderName::from_static("x-api-key"), "")
+    }
+
+    fn models_route(&self) -> &'static str {
+        "models?limit=1000"
+    }
+
+    fn chat_route(&self) -> &'static str {
+        "messages"
+    }
+
+    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn chat_reader(&self) -> Box<dyn Reader> {
+        Box::<Events>::default()
+    }
+
+    fn limit_answer(&self, model: &Model, body: &mut Value) {
+        body["max_tokens"] = model.answer_tokens().into();
+    }
+
+    fn image_part(&self, media_type: &str, base64: &str) -> Value {
+        json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
+    }
+
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+        let blocks = answer.get("content").filter(|blocks| blocks.is_array())?;
+        Some((blocks, Finish::of(text(&answer["stop_reason"]))))
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
+        _ if blocks.is_empty() => {}
+        Some((last, earlier)) if *last == role => earlier.extend(blocks),
+        _ => turns.push((role, blocks)),
+    };
+    for message in request.messages {
+        match message {
+            Message::User(words) => add("user", vec![json!({"type": "text", "text": words})]),
+            Message::Assistant(step) => {
+                add("assistant", said(step));
+                add("user", step.calls.iter().map(result).collect());
+            }
+        }
+    }
+    // Nothing is cached unless it is marked, and each step sends all the earlier ones again. With no tools there is one step.
+    let cached = !request.plain && !request.tools.is_empty();
+    if let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()).filter(|_| cached) {
+        last["cache_control"] = json!({"type": "ephemeral"});
+    }
+    let tools = request.tools.iter();
+    let tools =
+        tools.map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}));
+    json!({
+        "model": model.model,
+        "stream": true,
+        "max_tokens": model.answer_tokens(),
+        "system": request.system,
+        "tools": tools.collect::<Value>(),
+        "messages": turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect::<Value>(),
+    })
+}
+
+/// What is attached is the message's own blocks, since thinking must go back unchanged and in its place.
+fn said(step: &Step) -> Vec<Value> {
+    let mut blocks = items(&step.attached).to_vec();
+    if blocks.is_empty() {
+        blocks.extend((!step.text.is_empty()).then(|| json!({"type": "text", "text": step.text})));
+        blocks.extend(step.calls.iter().map(|_| json!({"type": "tool_use"})));
+    }
+    for (block, call) in blocks.iter_mut().filter(|block| block["type"] == "tool_use").zip(&step.calls) {
+        (block["id"], block["name"], block["input"]) = (json!(call.id), json!(call.name), call.args.clone());
+    }
+    blocks
+}
+
+fn result(call: &Call) -> Value {
+    let is_error = !matches!(call.stage, Stage::Done(_));
+    json!({"type": "tool_result", "tool_use_id": call.id, "content": call.stage.result(), "is_error": is_error})
+}
+
+#[derive(Default)]
+struct Events {
+    blocks: Vec<Block>,
+    finish: Finish,
+    tokens: Tokens,
+}
+
+struct Block {
+    /// Some servers give every block the same, or none.
+    index: Option<u64>,
+    content: Value,
+    /// The pieces of its input so far.
+    args: String,
+}
+
+impl Block {
+    fn new(index: Option<u64>, content: &Value) -> Self {
+        Self { index, content: content.clone(), args: String::new() }
+    }
+}
+
+impl Reader for Events {
+    fn frame(&mut self, frame: Value) -> ControlFlow<()> {
+        let index = frame["index"].as_u64();
+        match text(&frame["type"]) {
+            // A proxy that tries its model again may start over within the same stream.
+            "message_start" if !self.blocks.is_empty() => {
+                self.finish = Finish::Broken("a second message_start".into());
+                return ControlFlow::Break(());
+            }
+            "message_start" => self.count(&frame["message"]["usage"]),
+            "content_block_start" if frame["content_block"].is_object() => {
+                self.blocks.push(Block::new(index, &frame["content_block"]));
+            }
+            "content_block_delta" => self.extend(index, &frame["delta"]),
+            "message_delta" => {
+                self.count(&frame["usage"]);
+                self.finish.update(Finish::of(text(&frame["delta"]["stop_reason"])));
+            }
+            "message_stop" => return ControlFlow::Break(()),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn whole(&mut self, answer: Value) -> Result<(), Failure> {
+        if !answer["content"].is_array() {
+            return Err(Failure::Lasting("its answer was not a message; check provider and base_url".into()));
+        }
+        let blocks = items(&answer["content"]).iter().filter(|block| block.is_object());
+        self.blocks = blocks.map(|block| Block::new(None, block)).collect();
+        self.finish = Finish::Done;
+        self.finish.update(Finish::of(text(&answer["stop_reason"])));
+        self.count(&answer["usage"]);
+        // An input that the limit cut short still arrives as valid JSON here.
+        if let Some(Block { content: block, .. }) = self.blocks.last_mut().filter(|_| self.finish == Finish::Length)
+            && block["type"] == "tool_use"
+        {
+            block["input"] = json!({});
+        }
+        Ok(())
+    }
+
+    fn has_finished(&self) -> bool {
+        self.finish != Finish::Unsaid
+    }
+
+    fn answer(&mut self) -> Answer {
+        let mut answer = Answer { finish: self.finish.clone(), tokens: self.tokens, ..Answer::default() };
+        let mut kept = Vec::new();
+        let mut seen = SeenCalls::default();
+        // A pause or the limit can come before a server tool's result, and the API takes no message after such a call.
+        while self.finish == Finish::Length
+            && self.blocks.pop_if(|block| block.content["type"] == "server_tool_use").is_some()
+        {}
+        for Block { content: mut block, mut args, .. } in std::mem::take(&mut self.blocks) {
+            if block["type"] == "text" {
+                answer.text.push_str(text(&block["text"]));
+            }
+            match text(&block["type"]) {
+                // The API refuses to be handed back either of these.
+                "text" if text(&block["text"]).trim().is_empty() => continue,
+                "thinking" if text(&block["signature"]).is_empty() && self.finish == Finish::Length => continue,
+                "tool_use" => {
+                    let input = block["input"].take();
+                    if args.is_empty() && input.as_object().is_some_and(|input| !input.is_empty()) {
+                        args = input.to_string();
+                    }
+                    let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+                    let call = Wanted { id, name, args, attached: Value::Null };
+                    if !seen.is_new(&call) {
+                        continue;
+                    }
+                    answer.calls.push(call);
+                }
+                _ if !args.is_empty() => block["input"] = serde_json::from_str(&args).unwrap_or(json!({})),
+                _ => {}
+            }
+            kept.push(block);
+        }
+        // Bare text is rebuilt from the answer's own, and need not be stored twice.
+        let bare = |block: &Value| block["type"] == "text" && items(&block["citations"]).is_empty();
+        Answer { attached: if kept.iter().all(bare) { Value::Null } else { kept.into() }, ..answer }
+    }
+}
+
+impl Events {
+    fn extend(&mut self, index: Option<u64>, delta: &Value) {
+        let started =
+            self.blocks.iter().rposition(|block| index.is_none() || block.index.is_none() || block.index == index);
+        let place = started.unwrap_or_else(|| {
+            self.blocks.push(Block::new(index, &json!({"type": "text"})));
+            self.blocks.len() - 1
+        });
+        let Block { content: block, args, .. } = &mut self.blocks[place];
+        match text(&delta["type"]) {
+            "text_delta" => append(&mut block["text"], text(&delta["text"])),
+            "thinking_delta" => append(&mut block["thinking"], text(&delta["thinking"])),
+            "signature_delta" => append(&mut block["signature"], text(&delta["signature"])),
+            "input_json_delta" => args.push_str(text(&delta["partial_json"])),
+            "citations_delta" => {
+                block["citations"] = items(&block["citations"]).iter().chain([&delta["citation"]]).cloned().collect();
+            }
+            _ => {}
+        }
+    }
+
+    /// Each count is a running total.
+    fn count(&mut self, usage: &Value) {
+        let Tokens { input, cache_read, cache_write, output } = &mut self.tokens;
+        for (count, field) in [
+            (input, "input_tokens"),
+            (cache_read, "cache_read_input_tokens"),
+            (cache_write, "cache_creation_input_tokens"),
+            (output, "output_tokens"),
+        ] {
+            *count = tokens::count(&usage[field]).unwrap_or(0).max(*count);
+        }
+    }
+}

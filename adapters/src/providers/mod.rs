@@ -1,0 +1,273 @@
+//! One request to a model, and its answer.
+//!
+//! To add a provider: implement `WireFormat` in a file beside `openai.rs`, add a variant to `Provider` in `settings.rs`,
+//! and pair the two in `Provider::wire_format` below.
+
+mod answer;
+mod anthropic;
+mod failure;
+mod finish;
+mod limits;
+mod message;
+mod openai;
+mod settings;
+mod tokens;
+mod wire_format;
+
+use std::{cell::Cell, io, pin::pin, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use reqwest::{Client, RequestBuilder, Response, header::HeaderMap};
+use serde_json::Value;
+use sse_stream::SseByteStream;
+use wardroom_schema::{
+    Text,
+    runtime::{Allowance, Usage},
+};
+
+pub use self::settings::{Model, Provider};
+use self::{answer::Reader, failure::ErrorLine, wire_format::WireFormat};
+pub(crate) use self::{
+    answer::{Answer, without_thoughts},
+    failure::{Failure, Retries},
+    finish::Finish,
+    message::{Call, Message, Request, Stage, Step, ToolDefinition},
+    tokens::Tokens,
+};
+use crate::{
+    keys::{self, BadKey},
+    net,
+    timeout::timeout,
+};
+
+/// A stream wraps each token in some 250 bytes, so this is above the longest answer that any model gives.
+const LARGEST_BODY: usize = 48 << 20;
+const LONGEST_LISTING: Duration = Duration::from_secs(15);
+/// How long a stream is still read after an error, for the usage that may follow it.
+const USAGE_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+impl Provider {
+    pub(crate) fn wire_format(self) -> &'static dyn WireFormat {
+        match self {
+            Self::OpenAi => &openai::OpenAi,
+            Self::Anthropic => &anthropic::Anthropic,
+        }
+    }
+
+    /// The `base_url` of a model whose settings give none.
+    pub fn default_base_url(self) -> Option<&'static str> {
+        self.wire_format().default_base_url()
+    }
+
+    /// What a model's `base_url` must end with.
+    pub fn base_url_suffix(self) -> &'static str {
+        self.wire_format().base_url_suffix()
+    }
+}
+
+/// What every request to a model carries.
+pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, BadKey> {
+    let format = model.provider.wire_format();
+    let mut headers = format.fixed_headers();
+    if let Some(variable) = &model.api_key_env {
+        let (name, scheme) = format.key_header();
+        headers.insert(name, keys::header(scheme, variable)?);
+    }
+    Ok(headers)
+}
+
+/// What the caller is told while an answer arrives.
+pub(crate) struct Progress<'a> {
+    /// Takes the rate limits that the response's headers report.
+    pub on_allowances: &'a dyn Fn(Vec<Allowance>),
+    /// Called for each frame of a stream.
+    pub on_frame: &'a dyn Fn(),
+}
+
+pub(crate) struct Endpoint<'a> {
+    pub name: &'a Text,
+    pub model: &'a Model,
+    client: Client,
+    headers: HeaderMap,
+}
+
+impl<'a> Endpoint<'a> {
+    pub fn new(name: &'a Text, model: &'a Model, clients: &net::Clients) -> Result<Self, String> {
+        let unusable = |why| format!("The model {name} cannot be used: {why}.");
+        let headers = model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
+        Ok(Self { name, model, client: clients.to(&model.base_url).map_err(unusable)?, headers })
+    }
+
+    /// Who answers here. A signature means nothing to any other server or model.
+    pub fn source(&self) -> String {
+        format!("{:?} {} {}", self.model.provider, self.model.base_url, self.model.model)
+    }
+
+    /// One attempt, given up once `abandon` resolves. An answer that broke off or was given up has still used tokens.
+    pub async fn ask(
+        &self,
+        request: &Request<'_>,
+        progress: &Progress<'_>,
+        abandon: impl Future,
+    ) -> (Result<Answer, Failure>, Option<Usage>) {
+        let format = self.model.provider.wire_format();
+        let route = format.chat_route();
+        let mut body = format.chat_body(self.model, request);
+        let mut reader = format.chat_reader();
+        if let Some(fields) = body.as_object_mut().filter(|_| request.tools.is_empty()) {
+            // OpenAI refuses an empty list.
+            fields.remove("tools");
+        }
+        self.model.extra.iter().for_each(|(field, value)| body[field] = value.clone());
+        let mut began = false;
+        let read = async {
+            let post = self.client.post(format!("{}/{route}", self.model.base_url)).json(&body);
+            let response = self.send(post).await?;
+            let allowances = limits::allowances(response.headers());
+            if response.status().is_success() || !allowances.is_empty() {
+                (progress.on_allowances)(allowances);
+            }
+            let response = self.accepted(response).await?;
+            began = true;
+            self.read(response, &mut *reader, progress).await
+        };
+        let read = tokio::select! {
+            biased;
+            _ = abandon => Err(Failure::Abandoned),
+            read = read => read,
+        };
+        let answer = reader.answer();
+        let mut usage = answer.tokens.usage(self.model);
+        if read.is_err() && answer.finish == Finish::Unsaid {
+            usage.undercounted_calls = 1;
+        }
+        (read.and_then(|()| answer.checked()), began.then_some(usage))
+    }
+
+    /// The names that the server lists, if it keeps a list.
+    pub async fn models(&self) -> Result<Option<Vec<String>>, String> {
+        let route = self.model.provider.wire_format().models_route();
+        let get = self.client.get(format!("{}/{route}", self.model.base_url)).timeout(LONGEST_LISTING);
+        let response = self.send(get).await.map_err(Failure::into_words)?;
+        if matches!(response.status().as_u16(), 404 | 405 | 501) {
+            return Ok(None);
+        }
+        let response = self.accepted(response).await.map_err(Failure::into_words)?;
+        let list = json(self.chunks(response)).await.map_err(Failure::into_words)?;
+        let ids = |models: &Vec<Value>| models.iter().filter_map(|model| Some(model["id"].as_str()?.into())).collect();
+        Ok(list["data"].as_array().or(list.as_array()).map(ids))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        match timeout(self.model.timeout.0, request.headers(self.headers.clone()).send()).await {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(error)) => {
+                Err(Failure::passing(format!("{} cannot be reached: {}", self.model.base_url, net::cause(&error))))
+            }
+            Err(_) => Err(Failure::passing(self.silence())),
+        }
+    }
+
+    fn silence(&self) -> String {
+        format!("it was silent for {}", self.model.timeout)
+    }
+
+    async fn accepted(&self, response: Response) -> Result<Response, Failure> {
+        let (status, after) = (response.status(), limits::retry_after(response.headers()));
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = whole(self.chunks(response)).await.unwrap_or_default();
+        Err(Failure::of_status(status, &String::from_utf8_lossy(&body), after))
+    }
+
+    /// A body, which ends in an error if it falls silent or grows too large.
+    fn chunks(&self, response: Response) -> impl Stream<Item = io::Result<Bytes>> {
+        stream::try_unfold((response, 0), async |(mut response, size)| {
+            let chunk = timeout(self.model.timeout.0, response.chunk()).await;
+            match chunk.map_err(|_| io::Error::other(self.silence()))?.map_err(io::Error::other)? {
+                Some(chunk) if size + chunk.len() > LARGEST_BODY => Err(io::ErrorKind::FileTooLarge.into()),
+                Some(chunk) => Ok(Some((chunk.clone(), (response, size + chunk.len())))),
+                None => Ok(None),
+            }
+        })
+    }
+
+    /// Servers mislabel their bodies, so the first byte tells a stream from a plain answer.
+    async fn read(&self, response: Response, reader: &mut dyn Reader, progress: &Progress<'_>) -> Result<(), Failure> {
+        let (mut chunks, mut opening) = (pin!(self.chunks(response)), Vec::new());
+        while opening.trim_ascii_start().is_empty() {
+            let chunk = chunks.try_next().await.map_err(|error| Failure::of_body(&error))?;
+            opening = chunk.ok_or_else(|| Failure::passing("its answer was empty"))?.into();
+        }
+        let is_plain = matches!(opening.trim_ascii_start()[0], b'{' | b'[' | b'<');
+        let chunks = stream::iter([Ok(opening.into())]).chain(chunks);
+        if is_plain {
+            let answer = json(chunks).await?;
+            // An answer that failed may still count its tokens, so it is read all the same.
+            let failure = Failure::within(&answer);
+            let read = reader.whole(answer);
+            return failure.map_or(read, Err);
+        }
+        let mut error_line = ErrorLine::default();
+        let read = read_events(chunks.inspect_ok(|chunk| error_line.scan(chunk)), reader, progress).await;
+        error_line.failure().map_or(read, Err)
+    }
+}
+
+async fn read_events(
+    chunks: impl Stream<Item = io::Result<Bytes>>,
+    reader: &mut dyn Reader,
+    progress: &Progress<'_>,
+) -> Result<(), Failure> {
+    // The decoder drops a last event that no blank line follows.
+    let broken = Cell::new(None);
+    let chunks = chunks.inspect_err(|error| broken.set(Some(Failure::of_body(error))));
+    let mut events = pin!(SseByteStream::new(chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]))));
+    let failure = loop {
+        let Some(event) = events.next().await else {
+            return if reader.has_finished() { Ok(()) } else { Err(Failure::passing("its answer broke off")) };
+        };
+        let event = match event {
+            Ok(event) => event,
+            // Only the count of tokens can be missing once the model has said why it stopped.
+            Err(_) if reader.has_finished() => return Ok(()),
+            Err(error) => return Err(broken.take().unwrap_or_else(|| Failure::passing(error.to_string()))),
+        };
+        let data = event.data.unwrap_or_default();
+        let frame = match (data.trim(), event.event.as_deref()) {
+            ("[DONE]", _) => return Ok(()),
+            (data, Some("error")) => break Failure::of_frame(data),
+            ("", _) | (_, Some("ping")) => continue,
+            // Passing over a frame could drop a piece from the middle of a call's arguments.
+            (data, _) => serde_json::from_str(data).map_err(|_| Failure::passing("its stream was garbled"))?,
+        };
+        let failure = Failure::within(&frame);
+        let flow = reader.frame(frame);
+        if let Some(failure) = failure {
+            break failure;
+        }
+        (progress.on_frame)();
+        if flow.is_break() {
+            return Ok(());
+        }
+    };
+    let rest = async {
+        while let Some(Ok(event)) = events.next().await
+            && let Ok(frame) = serde_json::from_str(event.data.as_deref().unwrap_or("null"))
+            && reader.frame(frame).is_continue()
+        {}
+    };
+    timeout(USAGE_AFTER_ERROR, rest).await.ok();
+    Err(failure)
+}
+
+async fn whole(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Vec<u8>, Failure> {
+    chunks.map_ok(Vec::from).try_concat().await.map_err(|error| Failure::of_body(&error))
+}
+
+async fn json(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Value, Failure> {
+    serde_json::from_slice(&whole(chunks).await?)
+        .map_err(|_| Failure::passing("its answer was not JSON; check base_url"))
+}

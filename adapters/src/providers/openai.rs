@@ -1,0 +1,282 @@
+//! Chat Completions, as OpenAI defines it and as other servers bend it.
+
+use std::ops::ControlFlow;
+
+use reqwest::header::{AUTHORIZATION, HeaderName};
+use serde_json::{Map, Value, json};
+
+use super::{
+    answer::{Answer, MOST_CALLS, Reader, SeenCalls, Wanted, append, items, text},
+    failure::Failure,
+    finish::Finish,
+    message::{Message, Request},
+    settings::Model,
+    tokens::Tokens,
+    wire_format::WireFormat,
+};
+
+/// Some chat templates refuse a user's message straight after a tool's.
+const BRIDGE: &str = "(I have the results, and read the next message before going on.)";
+
+pub struct OpenAi;
+
+impl WireFormat for OpenAi {
+    fn key_header(&self) -> (HeaderName, &'static str) {
+        (AUTHORIZATION, "Bearer ")
+    }
+
+    fn models_route(&self) -> &'static str {
+        "models"
+    }
+
+    fn chat_route(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn chat_reader(&self) -> Box<dyn Reader> {
+        Box::<Chunks>::default()
+    }
+
+    fn limit_answer(&self, model: &Model, body: &mut Value) {
+        limit_chat_answer(model, body);
+    }
+
+    fn image_part(&self, media_type: &str, base64: &str) -> Value {
+        json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})
+    }
+
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+        let choice = answer["choices"].get(0).filter(|choice| choice["message"].is_object())?;
+        let refused = !text(&choice["message"]["refusal"]).is_empty();
+        Some((&choice["message"]["content"], if refused { Finish::Refused } else { Finish::of_choice(choice) }))
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
+    let mut messages = vec![json!({"role": "system", "content": request.system})];
+    for message in request.messages {
+        let step = match message {
+            Message::Assistant(step) => step,
+            Message::User(words) => {
+                if messages.last().is_some_and(|last| last["role"] == "tool") {
+                    messages.push(json!({"role": "assistant", "content": BRIDGE}));
+                }
+                messages.push(json!({"role": "user", "content": words}));
+                continue;
+            }
+        };
+        let mut said = step.attached.clone();
+        said["role"] = "assistant".into();
+        said["content"] = Some(&*step.text).filter(|words| !words.is_empty()).into();
+        if !step.calls.is_empty() {
+            let calls = step.calls.iter().map(|call| {
+                let mut sent = call.attached.clone();
+                sent["id"] = json!(call.id);
+                sent["type"] = "function".into();
+                sent["function"]["name"] = json!(call.name);
+                sent["function"]["arguments"] = call.args.to_string().into();
+                sent
+            });
+            said["tool_calls"] = calls.collect();
+        }
+        messages.push(said);
+        let results = step.calls.iter();
+        messages.extend(
+            results.map(|call| json!({"role": "tool", "tool_call_id": call.id, "content": call.stage.result()})),
+        );
+    }
+    let tools = request.tools.iter().map(|tool| {
+        json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
+    });
+    let mut body =
+        json!({"model": model.model, "stream": true, "messages": messages, "tools": tools.collect::<Value>()});
+    if !request.plain {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    if let Some(shape) = request.shape.filter(|_| !request.plain) {
+        body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
+    }
+    limit_chat_answer(model, &mut body);
+    body
+}
+
+fn limit_chat_answer(model: &Model, body: &mut Value) {
+    if let Some(most) = model.max_tokens {
+        // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
+        let own = model.base_url.starts_with("https://api.openai.com/");
+        body[if own { "max_completion_tokens" } else { "max_tokens" }] = most.into();
+    }
+}
+
+#[derive(Default)]
+struct Chunks {
+    answer: Answer,
+    /// The `index` under which each call came, if any.
+    indexes: Vec<Option<u64>>,
+    /// The message has a `refusal`, after which the reason for stopping is a plain `stop`.
+    declined: bool,
+    /// The call in the deprecated `function_call` field. Some servers send it beside the same call in `tool_calls`.
+    function_call: Wanted,
+}
+
+impl Reader for Chunks {
+    fn frame(&mut self, frame: Value) -> ControlFlow<()> {
+        // With `n` in `extra`, the pieces of several answers share the stream.
+        if let Some(choice) = items(&frame["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0)
+        {
+            self.take(if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] });
+            self.answer.finish.update(Finish::of_choice(choice));
+        }
+        self.answer.tokens.update(Tokens::of(&frame["usage"]));
+        ControlFlow::Continue(())
+    }
+
+    fn whole(&mut self, mut answer: Value) -> Result<(), Failure> {
+        self.answer.tokens = Tokens::of(&answer["usage"]);
+        let Some(Value::Object(message)) = answer.pointer_mut("/choices/0/message") else {
+            return Err(Failure::Lasting("its answer was not a chat completion; check provider and base_url".into()));
+        };
+        // These are whole, so none is a piece of another.
+        for (call, index) in items(&message.remove("tool_calls").unwrap_or_default()).iter().zip(0..) {
+            self.take_call(call, Some(index));
+        }
+        self.answer.finish = Finish::Done;
+        let _ = self.frame(answer);
+        Ok(())
+    }
+
+    fn has_finished(&self) -> bool {
+        self.answer.finish != Finish::Unsaid
+    }
+
+    fn answer(&mut self) -> Answer {
+        let mut answer = std::mem::take(&mut self.answer);
+        if answer.calls.is_empty() && !self.function_call.name.is_empty() {
+            answer.calls.push(std::mem::take(&mut self.function_call));
+        }
+        // Past the limit further calls were dropped, so the answer must still be seen to have too many.
+        if answer.calls.len() <= MOST_CALLS {
+            let mut seen = SeenCalls::default();
+            answer.calls.retain(|call| seen.is_new(call));
+        }
+        if self.declined { Answer { finish: Finish::Refused, ..answer } } else { answer }
+    }
+}
+
+impl Chunks {
+    fn take(&mut self, delta: &Value) {
+        for (field, value) in delta.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            match (field.as_str(), value) {
+                ("content", Value::String(piece)) => self.answer.text.push_str(piece),
+                ("refusal", Value::String(piece)) => {
+                    self.declined |= !piece.is_empty();
+                    self.answer.text.push_str(piece);
+                }
+                ("content", parts) => self.answer.text.extend(items(parts).iter().map(|part| text(&part["text"]))),
+                ("tool_calls", calls) => {
+                    items(calls).iter().for_each(|call| self.take_call(call, call["index"].as_u64()))
+                }
+                ("function_call", piece) => {
+                    if self.function_call.name.is_empty() {
+                        self.function_call.name = text(&piece["name"]).into();
+                    }
+                    self.function_call.args.push_str(&arguments(piece));
+                }
+                ("role" | "index", _) => {}
+                (_, Value::Array(list)) if list.is_empty() => {}
+                _ => attach(&mut self.answer.attached[field], field, value),
+            }
+        }
+    }
+
+    /// Servers leave out `index` or `id`, or give every call the same, so a piece is placed by all that it shows.
+    fn take_call(&mut self, piece: &Value, index: Option<u64>) {
+        let calls = &mut self.answer.calls;
+        let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
+        let args = arguments(&piece["function"]);
+        let differs = |earlier: &str, now: &str| !earlier.is_empty() && !now.is_empty() && earlier != now;
+        let place = match index {
+            Some(_) => self.indexes.iter().rposition(|&earlier| earlier == index),
+            None => calls.iter().rposition(|call| !id.is_empty() && call.id == id).or(calls.len().checked_sub(1)),
+        };
+        let place =
+            place.filter(|&n| !differs(&calls[n].name, name) && (name.is_empty() || !differs(&calls[n].id, id)));
+        let starts_anew = |call: &Wanted| args.trim_start().starts_with('{') && is_closed(&call.args);
+        let fresh = match place {
+            None => Some(Wanted::default()),
+            Some(n) if !starts_anew(&calls[n]) => None,
+            // Some send a call again once it is whole, and some open with `{}` in place of nothing.
+            Some(n) if calls[n].args == args || calls[n].args == "{}" && name.is_empty() => {
+                calls[n].args.clear();
+                None
+            }
+            Some(n) => Some(Wanted { name: calls[n].name.clone(), ..Wanted::default() }),
+        };
+        let n = match fresh {
+            Some(_) if calls.len() > MOST_CALLS => return,
+            Some(fresh) => {
+                calls.push(fresh);
+                self.indexes.push(index);
+                calls.len() - 1
+            }
+            None => place.expect("a piece that begins no call has a place"),
+        };
+        let call = &mut calls[n];
+        call.args.push_str(&args);
+        for (known, now) in [(&mut call.id, id), (&mut call.name, name)] {
+            if known.is_empty() {
+                known.push_str(now);
+            }
+        }
+        for (field, value) in others(piece, &["index", "id", "type", "function"]) {
+            attach(&mut call.attached[field], field, value);
+        }
+        for (field, value) in others(&piece["function"], &["name", "arguments"]) {
+            attach(&mut call.attached["function"][field], field, value);
+        }
+    }
+}
+
+fn arguments(function: &Value) -> String {
+    match &function["arguments"] {
+        args @ Value::Object(_) => args.to_string(),
+        args => text(args).to_owned(),
+    }
+}
+
+fn is_closed(args: &str) -> bool {
+    args.trim_end().ends_with('}') && serde_json::from_str::<Map<String, Value>>(args).is_ok()
+}
+
+fn others<'a>(object: &'a Value, known: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let fields = object.as_object().into_iter().flatten();
+    fields.filter(|(field, value)| !known.contains(&field.as_str()) && !value.is_null())
+}
+
+/// Joins the pieces of a field that this engine does not read. Thoughts come in pieces, and anything else comes whole.
+fn attach(kept: &mut Value, field: &str, piece: &Value) {
+    const STREAMED: [&str; 6] = ["reasoning", "reasoning_content", "reasoning_text", "thinking", "text", "summary"];
+    match (kept, piece) {
+        (kept, Value::String(piece)) if STREAMED.contains(&field) => append(kept, piece),
+        (Value::Object(kept), Value::Object(_)) => {
+            others(piece, &[])
+                .for_each(|(field, value)| attach(kept.entry(field).or_insert(Value::Null), field, value));
+        }
+        (Value::Array(kept), Value::Array(pieces)) => {
+            for piece in pieces {
+                let in_pieces = piece["index"].is_u64() && piece["data"].is_null();
+                match kept.last_mut() {
+                    Some(last) if in_pieces && last["index"] == piece["index"] && last["type"] == piece["type"] => {
+                        attach(last, field, piece);
+                    }
+                    _ => kept.push(piece.clone()),
+                }
+            }
+        }
+        (kept, piece) => *kept = piece.clone(),
+    }
+}

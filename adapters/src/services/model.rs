@@ -1,0 +1,86 @@
+//! What the calls to a `[models.NAME]` share: its headers and its prices.
+
+use reqwest::RequestBuilder;
+use serde_json::Value;
+use wardroom_runtime::metrics::METRICS;
+use wardroom_schema::Text;
+
+use super::{
+    Paid, Services,
+    http::{self, Service},
+};
+use crate::providers::{Model, Tokens, model_headers};
+
+impl Services {
+    /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing
+    /// unless it reports its usage.
+    pub(super) async fn ask<T>(
+        &self,
+        service: Service,
+        model: &Model,
+        route: &str,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        read: impl FnOnce(&Value) -> Option<Result<T, String>>,
+    ) -> Paid<T> {
+        let (mut began, mut tokens) = (false, Tokens::default());
+        let asked = async {
+            let sent = service.send(fill(self.post(model, route)?), model.timeout.0).await;
+            began = sent.as_ref().map_or_else(|failure| failure.accepted, |answer| answer.status.is_success());
+            let answer = service.json(&sent?)?;
+            tokens = Tokens::of(&answer["usage"]);
+            let value = match read(&answer) {
+                Some(value) => value,
+                None if answer["usage"].is_object() => Err(service.garbled()),
+                None => return Err(service.garbled().into()),
+            };
+            Ok(Paid { value, cost: cost(model, &answer["usage"]) })
+        };
+        let paid = asked.await.unwrap_or_else(|failure| Paid::failed(failure, cost(model, &Value::Null)));
+        if began {
+            METRICS.called(&tokens.usage(model));
+        }
+        paid
+    }
+
+    fn post(&self, model: &Model, route: &str) -> Result<RequestBuilder, String> {
+        let post = self.clients.to(&model.base_url)?.post(format!("{}/{route}", model.base_url));
+        Ok(post.headers(model_headers(model).map_err(http::without_variable)?))
+    }
+}
+
+/// The price of a call, plus that of the tokens which the answer counts.
+fn cost(model: &Model, usage: &Value) -> Option<(f64, Text)> {
+    let amount = Tokens::of(usage).usage(model).cost.into_iter().chain(model.price_call).reduce(|a, b| a + b)?;
+    Some((amount, model.currency.clone().unwrap_or_else(|| "USD".into())))
+}
+
+/// A model's words, with no control character but line ends and tabs. `None` if there are none.
+pub fn words(text: &str) -> Option<String> {
+    let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_costs_its_own_price_and_that_of_its_tokens() {
+        let cost = |prices: &str, usage| cost(&toml::from_str(&format!("model = 'm'\n{prices}")).unwrap(), &usage);
+        let tokens = "price_in = 2.0\nprice_out = 8.0\nprice_cache_read = 1.0";
+        let chat = json!({
+            "prompt_tokens": 1_000_000,
+            "prompt_tokens_details": {"cached_tokens": 500_000},
+            "completion_tokens": 250_000,
+        });
+        assert_eq!(cost(tokens, chat.clone()), Some((3.5, "USD".into())));
+        let reasoned = json!({"prompt_tokens": 500_000.0, "completion_tokens": 0, "total_tokens": 750_000});
+        assert_eq!(cost(tokens, reasoned), Some((3.0, "USD".into())));
+        let both = format!("{tokens}\nprice_call = 0.25\ncurrency = 'EUR'");
+        assert_eq!(cost(&both, json!({"input_tokens": 500_000, "output_tokens": 125_000})), Some((2.25, "EUR".into())));
+        assert_eq!(cost(&both, json!({"type": "duration", "seconds": 3})), Some((0.25, "EUR".into())));
+        assert_eq!((cost("", chat), cost(tokens, Value::Null)), (None, None));
+    }
+}

@@ -1,0 +1,142 @@
+//! `wardroom serve`: taking the folder and the port, booting, reloading and stopping.
+
+use std::{
+    io::Write,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use actix::{Arbiter, System};
+use anyhow::anyhow;
+use tokio::signal::unix::{SignalKind, signal};
+use wardroom_adapters::keys::TOKEN_VARIABLE;
+use wardroom_runtime::{access::Secrets, runtime::Runtime};
+use wardroom_store::{Folder, Journal};
+
+use crate::{
+    config::Source,
+    http,
+    server::{
+        Server, TOKEN_FILE, URL_FILE, memory, retention, token_from_environment, warn_of_lacks, warn_of_missing_bots,
+    },
+};
+
+const SHORTEST_SAFE_TOKEN: usize = 16;
+
+/// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
+const LONGEST_DRAIN: Duration = Duration::from_millis(2200);
+/// After this long it exits whatever it is doing, which loses no more than a crash does: nothing.
+const LONGEST_STOP: Duration = Duration::from_millis(2700);
+
+pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
+    let mut source = Source::new(config);
+    let config = source.load()?;
+    let folder = Folder::lock(data)?;
+    let listener =
+        http::listen(listen).map_err(|error| anyhow!("cannot listen on {listen}: {error}; choose another --listen"))?;
+    let journal = Journal::open(&folder)?;
+    let listening_url = url_of(&listener)?;
+
+    System::new().block_on(async {
+        let world = wardroom_runtime::system_world();
+        let fresh = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
+        let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, fresh), Ok)?;
+        let secrets = Secrets { operator, turn_key: folder.secret("turn.key", fresh)? };
+        let runtime = Runtime::new(Arbiter::current(), journal.clone(), world.clone(), config.policy.clone(), secrets)?;
+        let server = Server::new(runtime, config, source, folder.path(), listening_url)?;
+        let result = run(Arc::new(server), listener, &folder).await;
+        journal.close().await;
+        result
+    })
+}
+
+fn url_of(listener: &TcpListener) -> std::io::Result<String> {
+    let mut address = listener.local_addr()?;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(format!("http://{address}"))
+}
+
+async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> anyhow::Result<()> {
+    let (mut hangup, mut stop) = (signal(SignalKind::hangup())?, std::pin::pin!(asked_to_stop()?));
+    // Once this is caught, a limit on the size of files fails a write as a full disk does, and kills nothing.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    let web = http::start(server.clone(), listener)?;
+    let handle = web.handle();
+    let mut web = actix::spawn(web);
+
+    let live = tokio::select! {
+        booted = server.runtime.boot() => booted?,
+        () = &mut stop => return Ok(()),
+    };
+    let engines = server.start_engines();
+    actix::spawn(memory::give_back());
+    server.start_posting_notices();
+    let (runtime, changes) = (server.runtime.clone(), server.config_changes());
+    Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(runtime, changes))));
+    let keeper = server.clone();
+    actix::spawn(async move { keeper.rooms.keep_time().await });
+    let shipper = server.clone();
+    let units = actix::spawn(async move {
+        shipper.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
+    });
+    warn_of_lacks(&server.config());
+    if token_from_environment().is_some_and(|token| token.len() < SHORTEST_SAFE_TOKEN) {
+        tracing::warn!("{TOKEN_VARIABLE} is short enough to be guessed; make one with `openssl rand -hex 24`");
+    }
+    folder.write(URL_FILE, server.local_url())?;
+    tracing::info!(live, "reconciled the live trees");
+    if let (_, held @ 1..) = server.runtime.store().awaiting_the_operator()? {
+        tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
+    }
+    warn_of_missing_bots(&server.runtime);
+    if server.runtime.policy().absent {
+        tracing::warn!(
+            "there is no wardroom.toml here, so there are no bots, and any live work waits; rooms need none"
+        );
+    }
+    let token = match token_from_environment() {
+        Some(_) => TOKEN_VARIABLE.into(),
+        None => folder.path().join(TOKEN_FILE).display().to_string(),
+    };
+    // Nobody may be reading, and that is no reason to stop.
+    writeln!(
+        std::io::stdout(),
+        "Wardroom is listening on {}\nThe operator's token is in {token}\n\
+         Sign in with this link, which works once and for ten minutes (`wardroom signin` prints another):\n{}",
+        server.local_url(),
+        server.sign_in_link(None).url
+    )
+    .ok();
+
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => drop(server.reload(false).await),
+            () = &mut stop => break,
+            stopped = &mut web => return Ok(stopped??),
+        }
+    }
+    server.close();
+    let drained = async { tokio::join!(handle.stop(true), engines.stopped(), units) };
+    tokio::time::timeout(LONGEST_DRAIN, drained).await.ok();
+    Ok(())
+}
+
+/// Resolves at SIGTERM or SIGINT, from when the process has `LONGEST_STOP` left.
+fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        std::thread::spawn(|| {
+            std::thread::sleep(LONGEST_STOP);
+            std::process::exit(0);
+        });
+        tracing::info!("stopping");
+    })
+}
