@@ -5,12 +5,12 @@ use reqwest::header::HeaderValue;
 /// Holds the operator's token, which no child process is given.
 pub const TOKEN_VARIABLE: &str = "WARDROOM_ADMIN_TOKEN";
 
-/// A variable's value, less the space that a file or a shell may have left around it. An empty one is no secret.
+/// Reads a secret from an environment variable, trimming whitespace. An empty value counts as unset.
 pub fn secret(variable: &str) -> Option<String> {
     std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
 }
 
-/// Each names its variable.
+/// Why a key cannot be used. Each variant holds the variable's name.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadKey {
     #[error("the variable {0} is not set")]

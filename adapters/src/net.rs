@@ -6,7 +6,7 @@ use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A redirect would take the key elsewhere, and whether to try again is always the caller's decision.
+/// A client builder with no redirects, which would leak the key, and no retries, which are the caller's decision.
 pub(crate) fn builder(url: &str) -> ClientBuilder {
     let builder = Client::builder()
         .redirect(Policy::none())

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use serde_json::Value;
 use wardroom_core::text::{LONGEST_NOTE, cut};
 
-/// A shorter value is a switch such as `1` or `false`, and blanking it would garble everything.
+/// A shorter value is a switch such as `1` or `false`, and redacting it would garble everything.
 const SHORTEST_SECRET: usize = 6;
 const BLANK: &[u8] = b"***";
 
-/// The longest value comes first, since it may contain another.
+/// Replaces secrets with `***`. They are sorted longest first, since one may contain another.
 #[derive(Default)]
 pub struct Secrets(Vec<Vec<u8>>);
 
@@ -42,14 +42,15 @@ impl Secrets {
         }
     }
 
-    /// An error or a title, fit to be stored. It is cut last, so that no part of a key is left at the cut.
+    /// Prepares an error or a title for storage. Truncation comes last, so that no part of a key is left at the cut.
     pub fn quote(&self, text: &str) -> String {
         cut(&self.blank(text).into(), LONGEST_NOTE).to_string()
     }
 
     pub fn blank_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
         self.0.iter().fold(bytes, |bytes, secret| {
-            let (mut blanked, mut rest) = (Vec::with_capacity(bytes.len()), bytes.as_slice());
+            let mut blanked = Vec::with_capacity(bytes.len());
+            let mut rest = bytes.as_slice();
             while let Some(at) = rest.windows(secret.len()).position(|window| window == secret) {
                 blanked.extend([&rest[..at], BLANK].concat());
                 rest = &rest[at + secret.len()..];

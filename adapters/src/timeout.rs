@@ -11,7 +11,8 @@ const MAX_SLICE: Duration = Duration::from_secs(1);
 /// the limit is spent in slices, so a freeze of any length costs one slice.
 pub fn timeout<F: Future>(limit: Duration, work: F) -> impl Future<Output = Result<F::Output, Elapsed>> {
     // Held inline, a future as large as an MCP handshake overflows the stack of a debug build.
-    let (mut work, mut left) = (Box::pin(work), limit);
+    let mut work = Box::pin(work);
+    let mut left = limit;
     let slice = (limit / 10).clamp(MIN_SLICE, MAX_SLICE);
     async move {
         loop {

@@ -34,7 +34,7 @@ impl Client {
         self.send("POST", token, path, &body.to_string(), |status, body| accepted(path, status, body)).await
     }
 
-    /// `read` is given the answer's status and body.
+    /// Sends one request. `read` is given the answer's status and body.
     pub async fn send<T>(
         &self,
         method: &str,
@@ -75,7 +75,8 @@ impl Client {
 
     /// Opens a stream of server-sent events, and reads past its first.
     pub async fn subscribe(&self, token: &str, path: &str) -> Result<TcpStream> {
-        let (mut stream, mut buffer) = (TcpStream::connect(&self.address).await?, Vec::with_capacity(16 << 10));
+        let mut stream = TcpStream::connect(&self.address).await?;
+        let mut buffer = Vec::with_capacity(16 << 10);
         self.begin(&mut buffer, "GET", token, path)?;
         buffer.extend(b"accept: text/event-stream\r\n\r\n");
         stream.write_all(&buffer).await?;
@@ -93,7 +94,7 @@ fn accepted<T: DeserializeOwned>(path: &str, status: u16, body: &[u8]) -> Result
     Ok(serde_json::from_slice(body)?)
 }
 
-/// The status and the place of the body, once all of it has arrived.
+/// The status and the offset of the body, once the whole response has arrived.
 fn whole_response(bytes: &[u8]) -> Result<Option<(u16, usize)>> {
     let mut headers = [httparse::EMPTY_HEADER; 16];
     let mut response = httparse::Response::new(&mut headers);

@@ -24,12 +24,13 @@ use crate::{
 
 const LINE: usize = 300;
 const FILLER: &str = " and so the group talks on about who brings what";
-/// A line's number follows a `~`, in letters, since the Steward could take digits for a phone number.
+/// The length of a line's number, which follows a `~`. It is written in letters, since the Steward could take digits
+/// for a phone number.
 const MARK: usize = 8;
 const POSTERS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Where a channel is posted to and read, each with its token.
+/// The tokens and paths with which a channel is posted to and read.
 #[derive(Clone)]
 pub struct Channel {
     pub posters: Vec<(String, String)>,
@@ -79,7 +80,8 @@ async fn read(mut feed: TcpStream, viewer: usize, ledger: Rc<RefCell<Ledger>>) -
         feed.readable().await?;
         buffer.reserve(2 << 10);
         ensure!(feed.read_buf(&mut buffer).await? > 0, "the server closed a feed");
-        let (now, Ledger { underway, times, read }) = (Instant::now(), &mut *ledger.borrow_mut());
+        let now = Instant::now();
+        let Ledger { underway, times, read } = &mut *ledger.borrow_mut();
         let mut unfinished = buffer.len();
         for at in memchr::memchr_iter(b'~', &buffer) {
             let Some(mark) = buffer.get(at + 1..=at + MARK) else {
@@ -112,8 +114,8 @@ impl<'a> Audience<'a> {
         let feeds = subscribe_all(client, channels.iter().flat_map(|channel| &channel.viewers)).await?;
         let read_by =
             channels.iter().enumerate().flat_map(|(n, channel)| vec![(n, 0); channel.viewers.len()]).collect();
-        let (ledger, mut readers) =
-            (Rc::new(RefCell::new(Ledger { read: read_by, ..Ledger::default() })), JoinSet::new());
+        let ledger = Rc::new(RefCell::new(Ledger { read: read_by, ..Ledger::default() }));
+        let mut readers = JoinSet::new();
         for (viewer, feed) in feeds.into_iter().enumerate() {
             readers.spawn_local(read(feed, viewer, ledger.clone()));
         }
@@ -131,7 +133,8 @@ impl<'a> Audience<'a> {
     pub async fn post(&self, channel: Option<usize>, since: Instant) -> Result<()> {
         let number = self.lines.replace(self.lines.get() + 1);
         let channel = channel.unwrap_or(number as usize % self.channels.len());
-        let (Channel { posters, viewers }, (reached_all, delivered)) = (&self.channels[channel], oneshot::channel());
+        let Channel { posters, viewers } = &self.channels[channel];
+        let (reached_all, delivered) = oneshot::channel();
         self.ledger
             .borrow_mut()
             .underway
@@ -148,27 +151,27 @@ impl<'a> Audience<'a> {
         Ok(())
     }
 
-    /// Each delivery's time since the last call, once every viewer is seen to have read exactly its channel's lines.
+    /// Checks that every viewer has read exactly its channel's lines. Returns each delivery's time since the last call.
     pub fn account(&self) -> Result<Vec<Duration>> {
         self.readers.borrow_mut().try_join_next().transpose()?.transpose()?;
-        let (mut ledger, posted) = (self.ledger.borrow_mut(), self.posted.borrow());
+        let mut ledger = self.ledger.borrow_mut();
+        let posted = self.posted.borrow();
         ensure!(ledger.read.iter().all(|(channel, sum)| *sum == posted[*channel]), "a viewer missed a line");
         Ok(std::mem::take(&mut ledger.times))
     }
 
-    /// As fast as the lines are delivered.
+    /// Posts lines as fast as they are delivered.
     pub async fn flood(&self, length: Duration) -> Result<Vec<Duration>> {
         repeat(POSTERS, during(length), async |_| self.post(None, Instant::now()).await).await?;
         self.account()
     }
 
-    /// A line's time counts from when it was due, however late it could be sent.
+    /// Posts `a_second` lines a second. A line's time counts from when it was due, however late it could be sent.
     pub async fn pace(&self, a_second: usize, length: Duration) -> Result<Vec<Duration>> {
-        let (began, batch) = (Instant::now(), a_second.div_ceil(1000));
-        let (mut ticks, count) = (
-            tokio::time::interval(Duration::from_secs(batch as u64) / a_second as u32),
-            a_second as f64 * length.as_secs_f64(),
-        );
+        let began = Instant::now();
+        let batch = a_second.div_ceil(1000);
+        let mut ticks = tokio::time::interval(Duration::from_secs(batch as u64) / a_second as u32);
+        let count = a_second as f64 * length.as_secs_f64();
         let due = stream::poll_fn(|context| ticks.poll_tick(context).map(Some));
         // The timer itself is up to a millisecond late, which is no fault of the server's.
         let due = due.flat_map(|at| {
@@ -179,15 +182,16 @@ impl<'a> Audience<'a> {
     }
 }
 
-/// Gives the KiB that each of its feeds added to the server's memory, too.
+/// Connects the viewers. Also returns the KiB that each feed added to the server's memory.
 async fn seated(client: &Client, server: Watched, channels: Vec<Channel>) -> Result<(Audience<'_>, Runs)> {
-    let (before, feeds) = (server.memory()?, channels.iter().map(|channel| channel.viewers.len()).sum::<usize>());
+    let before = server.memory()?;
+    let feeds = channels.iter().map(|channel| channel.viewers.len()).sum::<usize>();
     let audience = Audience::gather(client, channels).await?;
     tokio::time::sleep(Duration::from_secs(1)).await;
     Ok((audience, ((server.memory()? - before) * 1024.0 / feeds as f64).into()))
 }
 
-/// A process has only so many descriptors, so the peer's audience comes after ours.
+/// Measures our server and then nchan. A process has only so many descriptors, so the two cannot be connected at once.
 async fn beside_nchan(
     options: &Options,
     mut ours: Wardroom,
@@ -195,13 +199,15 @@ async fn beside_nchan(
     pace: Option<usize>,
 ) -> Result<()> {
     ours.restart()?;
-    let (theirs, length) = (Nchan::start()?, options.length());
+    let theirs = Nchan::start()?;
+    let length = options.length();
     let same = channels.iter().enumerate().map(|(n, channel)| Channel::of_nchan(n, channel.viewers.len())).collect();
     let mut figures = Vec::new();
     let peer = theirs.as_ref().map(|nchan| (&nchan.client, nchan.watched(), same));
     for (client, server, channels) in [(&ours.client, ours.watched(), channels)].into_iter().chain(peer) {
-        let ((audience, memory), mut flooded, mut paced) =
-            (seated(client, server, channels).await?, Load::default(), Load::default());
+        let (audience, memory) = seated(client, server, channels).await?;
+        let mut flooded = Load::default();
+        let mut paced = Load::default();
         audience.flood(length).await?;
         for _ in 0..options.runs() {
             flooded.measure(server, audience.flood(length)).await?;
@@ -211,7 +217,8 @@ async fn beside_nchan(
         }
         figures.push((memory, flooded, paced));
     }
-    let ((memory, flooded, paced), peer) = (&figures[0], figures.get(1));
+    let (memory, flooded, paced) = &figures[0];
+    let peer = figures.get(1);
     compare("memory an idle feed, KiB", memory, peer.map(|(memory, ..)| ("nchan", memory)));
     flooded.compare("deliveries, flat out", peer.map(|(_, flooded, _)| ("nchan", flooded)));
     if let Some(pace) = pace {

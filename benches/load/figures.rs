@@ -34,7 +34,8 @@ impl From<f64> for Runs {
 
 impl std::fmt::Display for Runs {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (runs, median) = (self.sorted(), self.median());
+        let runs = self.sorted();
+        let median = self.median();
         let places = [100.0, 10.0].iter().filter(|bound| median < **bound).count();
         match &runs[..] {
             [least, .., most] => f.pad(&format!("{median:.places$} ({least:.places$} to {most:.places$})")),
@@ -47,7 +48,7 @@ pub fn show(what: &str, runs: impl Into<Runs>) {
     println!("  {what:<52} {}", runs.into());
 }
 
-/// With the ratio of the first to the second.
+/// Prints a figure beside another, with the ratio of the first to the second.
 pub fn compare(what: &str, runs: &Runs, other: Option<(&str, &Runs)>) {
     match other {
         Some((name, theirs)) => {
@@ -57,7 +58,7 @@ pub fn compare(what: &str, runs: &Runs, other: Option<(&str, &Runs)>) {
     }
 }
 
-/// What runs of one workload came to. The CPU is in microseconds an operation, and the times in milliseconds.
+/// The results of one workload's runs. The CPU is in microseconds an operation, and the times in milliseconds.
 #[derive(Default)]
 pub struct Load {
     pub rate: Runs,
@@ -68,12 +69,14 @@ pub struct Load {
 }
 
 impl Load {
-    /// `run` gives each operation's time.
+    /// Measures one run. `run` returns each operation's time.
     pub async fn measure(&mut self, server: Watched, run: impl Future<Output = Result<Vec<Duration>>>) -> Result<()> {
         let client = Watched(std::process::id());
-        let (began, before) = (Instant::now(), [server.cpu()?, client.cpu()?]);
+        let began = Instant::now();
+        let before = [server.cpu()?, client.cpu()?];
         let mut times = run.await?;
-        let (took, count) = (began.elapsed(), times.len() as f64);
+        let took = began.elapsed();
+        let count = times.len() as f64;
         ensure!(!times.is_empty(), "nothing ran");
         self.cpu.0.push((server.cpu()? - before[0]).as_secs_f64() * 1e6 / count);
         self.client_cpu.0.push((client.cpu()? - before[1]).as_secs_f64() * 1e6 / count);
@@ -99,7 +102,7 @@ impl Load {
     }
 }
 
-/// Keeps `at_once` operations under way for as long as `more` says, and gives each one's time. Each is given its number.
+/// Keeps `at_once` operations under way while `more` is true, and returns each one's time. Each is given its number.
 pub async fn repeat(
     at_once: usize,
     more: impl Fn(usize) -> bool,

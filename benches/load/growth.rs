@@ -21,7 +21,7 @@ pub async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
     Ok(())
 }
 
-/// The first boot after a load reads whatever the write-ahead log then held, so it is shown apart.
+/// Times several boots. The first after a load reads whatever the write-ahead log then held, so it is shown apart.
 fn boots(ours: &mut Wardroom, options: &Options) -> Result<Runs> {
     let mut boot = |_| {
         let began = Instant::now();
@@ -32,7 +32,8 @@ fn boots(ours: &mut Wardroom, options: &Options) -> Result<Runs> {
 }
 
 pub async fn parked(options: &Options) -> Result<()> {
-    let (mut ours, count) = (Wardroom::start(&trees::configuration())?, options.size(100_000));
+    let mut ours = Wardroom::start(&trees::configuration())?;
+    let count = options.size(100_000);
     let park = async |n: usize| {
         ensure!(ask(&ours.client, "asker", "new", &n.to_string()).await?.result.is_none(), "root {n} did not park");
         Ok(())
@@ -55,10 +56,13 @@ pub async fn parked(options: &Options) -> Result<()> {
 }
 
 pub async fn history(options: &Options) -> Result<()> {
-    let (mut ours, mut figures) = (Wardroom::start(&trees::configuration())?, Vec::new());
+    let mut ours = Wardroom::start(&trees::configuration())?;
+    let mut figures = Vec::new();
     for more in [100_000, 900_000].map(|more| if options.bench { more } else { more / 1000 }) {
         worked(&ours.client, repeat(256, |n| n < more, async |n| lone_root(&ours.client, "new", n).await)).await?;
-        let (boot, mut load, mut page) = (boots(&mut ours, options)?, Load::default(), Load::default());
+        let boot = boots(&mut ours, options)?;
+        let mut load = Load::default();
+        let mut page = Load::default();
         for _ in 0..options.runs() {
             load.measure(ours.watched(), trees::drive(&ours.client, Sending::Singly, 64, options.length())).await?;
             let list = async |_| ours.client.get::<IgnoredAny>(OPERATOR, "/v1/roots").await.map(drop);
@@ -95,7 +99,8 @@ async fn before_and_after(
 
 pub async fn tenfold(options: &Options) -> Result<()> {
     let mut ours = Wardroom::start(&format!("{UNPACED}{}", trees::configuration()))?;
-    let (client, size) = (&ours.client, options.size(5000));
+    let client = &ours.client;
+    let size = options.size(5000);
     let enqueue = async |_| {
         client
             .post::<IgnoredAny>(OPERATOR, "/v1/bots/idle/messages", json!({"text": "Wait", "thread": "new"}))

@@ -20,7 +20,7 @@ use crate::{
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Restate asks for its latest release whatever it is told.
+/// Fails unless loopback is the only interface, since Restate's update check cannot be turned off.
 fn check_isolated() -> Result<()> {
     let interfaces = std::fs::read_to_string("/proc/net/dev")?;
     let names: Vec<_> = interfaces.lines().filter_map(|line| Some(line.split_once(':')?.0.trim())).collect();
@@ -37,7 +37,7 @@ fn await_port(address: &str) -> Result<()> {
     Ok(())
 }
 
-/// Tries until it succeeds.
+/// Retries `attempt` until it succeeds or `STARTUP_TIMEOUT` passes.
 async fn insist<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     let began = Instant::now();
     loop {
@@ -72,13 +72,14 @@ impl Restate {
         let handlers = Process(handlers.arg(format!("{PEERS}/tree.mjs")).env("RESTATE_LOGGING", "ERROR").spawn()?);
         let restate =
             Self { server: Self::serve(&home)?, _handlers: handlers, client: Client::new(Self::INGRESS), home };
-        let (admin, deployment) = (Client::new("127.0.0.1:9070"), json!({"uri": "http://127.0.0.1:9080"}));
+        let admin = Client::new("127.0.0.1:9070");
+        let deployment = json!({"uri": "http://127.0.0.1:9080"});
         insist(async || admin.post::<IgnoredAny>("", "/deployments", deployment.clone()).await).await?;
         insist(async || restate.tree(0).await).await?;
         Ok(Some(restate))
     }
 
-    /// The server alone, without its handlers.
+    /// The statistics of the server alone, without its handlers.
     pub fn watched(&self) -> Watched {
         self.server.watched()
     }
@@ -88,7 +89,7 @@ impl Restate {
         crate::trees::check(&text, Some(&self.client.post::<String>("", "/lead/run", json!(text)).await?))
     }
 
-    /// `kill -9`, a new server on the same folder, and one tree.
+    /// Kills the server with `kill -9`, starts a new one on the same folder, and runs one tree.
     pub async fn recover(&mut self) -> Result<()> {
         self.server.kill();
         (self.server, self.client) = (Self::serve(&self.home)?, Client::new(Self::INGRESS));
@@ -106,7 +107,8 @@ impl Nchan {
     pub fn start() -> Result<Option<Self>> {
         let Some(nginx) = var_os("NCHAN") else { return Ok(None) };
         check_isolated()?;
-        let (home, address) = (folder()?, "127.0.0.1:8090");
+        let home = folder()?;
+        let address = "127.0.0.1:8090";
         let mut command = Command::new(nginx);
         command.arg("-p").arg(home.path()).args(["-e", "stderr", "-c", &format!("{PEERS}/nginx.conf")]);
         let server = Process(command.spawn()?);

@@ -32,7 +32,7 @@ impl Watched {
         Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
-    /// Resident, in MiB.
+    /// Resident memory, in MiB.
     pub fn memory(self) -> Result<f64> {
         self.mebibytes("VmRSS:")
     }
@@ -46,7 +46,7 @@ impl Watched {
     }
 }
 
-/// Dropping it is `kill -9`.
+/// A child process that gets `kill -9` when dropped.
 pub struct Process(pub Child);
 
 impl Process {
@@ -65,7 +65,7 @@ impl Drop for Process {
     }
 }
 
-/// The system's temporary folder may be in memory, where an fsync costs nothing.
+/// A temporary folder under `target`. The system's own may be in memory, where an fsync costs nothing.
 pub fn folder() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
@@ -82,7 +82,7 @@ fn command(home: &TempDir) -> Command {
     command
 }
 
-/// Returns once it is ready.
+/// Starts the server, and returns once it is ready.
 fn serve(home: &TempDir) -> Result<(Process, Client)> {
     let mut process = Process(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
     let mut greeting = String::new();
@@ -103,26 +103,27 @@ impl Wardroom {
         self.process.watched()
     }
 
-    /// `kill -9`, and a new server on the same folder.
+    /// Kills the server with `kill -9`, and starts a new one on the same folder.
     pub fn restart(&mut self) -> Result<()> {
         self.process.kill();
         (self.process, self.client) = serve(&self.home)?;
         Ok(())
     }
 
-    /// In bytes.
+    /// The size of a file in the data folder, in bytes.
     pub fn size_of(&self, file: &str) -> Result<f64> {
         Ok(self.home.path().join("wardroom-data").join(file).metadata()?.len() as f64)
     }
 
-    /// What a command printed, and how long it took.
+    /// Runs a `wardroom` command. Returns what it printed, and how long it took.
     pub fn run(&self, args: &[&str]) -> Result<(String, Duration)> {
-        let (began, ran) = (Instant::now(), command(&self.home).args(args).output()?);
+        let began = Instant::now();
+        let ran = command(&self.home).args(args).output()?;
         ensure!(ran.status.success(), "{args:?} failed: {}", String::from_utf8_lossy(&ran.stderr));
         Ok((String::from_utf8(ran.stdout)?, began.elapsed()))
     }
 
-    /// Every workload ends with this. It gives the events checked a second.
+    /// Kills the server and runs `verify`, as every workload does at its end. Returns the events checked a second.
     pub fn verify(mut self) -> Result<f64> {
         self.process.kill();
         let (said, took) = self.run(&["verify"])?;

@@ -19,7 +19,7 @@ pub const GOAL: &str = "Picnic on Saturday at noon in Hyde Park, £60. Bring bre
 
 pub struct Room {
     pub id: String,
-    /// Tokens, like `watcher`.
+    /// The seats' tokens. `watcher` is a token too.
     pub seats: Vec<String>,
     pub watcher: String,
 }
@@ -28,7 +28,7 @@ fn text(value: &Value) -> Result<String> {
     Ok(value.as_str().context("a field is missing")?.into())
 }
 
-/// Nobody has signed yet.
+/// Opens a room and fills its seats. Nobody has signed the charter yet.
 pub async fn seated(client: &Client, people: usize) -> Result<Room> {
     let opened: Value =
         client.post(OPERATOR, "/v1/rooms", json!({"goal": GOAL, "name": "Ann", "seats": people})).await?;
@@ -51,7 +51,8 @@ impl Room {
         Ok(client.get::<Value>(OPERATOR, &format!("/v1/rooms/{}", self.id)).await?["state"]["room"].take())
     }
 
-    /// Gives the milliseconds that the last answer took, in which the room made its offers, talked and drew its plans.
+    /// Signs the charter and answers the brief. Returns the milliseconds that the last answer took, in which the room
+    /// made its offers, talked and drew its plans.
     async fn brief(&self, client: &Client) -> Result<f64> {
         for seat in 0..self.seats.len() {
             self.accept(client, seat, "charter", &self.id).await?;
@@ -100,7 +101,9 @@ pub async fn hosted(options: &Options) -> Result<()> {
     }
     show("offers, talk and plans at 32 seats, ms", planned);
 
-    let (rooms, count, mut load) = (RefCell::new(Vec::new()), options.size(10_000), Load::default());
+    let rooms = RefCell::new(Vec::new());
+    let count = options.size(10_000);
+    let mut load = Load::default();
     for _ in 0..options.runs() {
         let whole = async |_| {
             let room = seated(&ours.client, 3).await?;

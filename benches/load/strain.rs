@@ -1,4 +1,5 @@
-//! Readers who do not read, connections that drop, a room or a conversation that floods, and far more requests than can be served.
+//! The server under strain: readers who do not read, connections that drop, a room or a conversation that floods, and
+//! far more requests than can be served.
 
 use std::{
     cell::Cell,
@@ -41,11 +42,14 @@ async fn catch_up(feed: &mut TcpStream, line: &str) -> Result<()> {
 }
 
 async fn slow_readers(options: &Options) -> Result<()> {
-    let (ours, viewers) = (Wardroom::start(UNPACED)?, options.size(1000));
-    let (client, server, room) = (&ours.client, ours.watched(), rooms::seated(&ours.client, 8).await?);
+    let ours = Wardroom::start(UNPACED)?;
+    let viewers = options.size(1000);
+    let client = &ours.client;
+    let server = ours.watched();
+    let room = rooms::seated(&ours.client, 8).await?;
     let channel = |viewers| Channel::of_room(&room.seats, &vec![room.watcher.clone(); viewers]);
-    let (audience, mut loads) =
-        (Audience::gather(client, vec![channel(viewers * 9 / 10)]).await?, [Load::default(), Load::default()]);
+    let audience = Audience::gather(client, vec![channel(viewers * 9 / 10)]).await?;
+    let mut loads = [Load::default(), Load::default()];
     loads[0].measure(server, audience.flood(options.length())).await?;
     let mut slow = subscribe_all(client, channel(viewers / 10).viewers.iter()).await?;
     let mut log = 0f64;
@@ -64,11 +68,14 @@ async fn slow_readers(options: &Options) -> Result<()> {
     ours.verify().map(drop)
 }
 
-/// Nothing is said in the room, so no failed write tells the server that they have gone.
+/// Drops many feeds. Nothing is said in the room, so no failed write tells the server that they have gone.
 async fn dropped_feeds(options: &Options) -> Result<()> {
-    let (ours, viewers) = (Wardroom::start(UNPACED)?, options.size(5000));
-    let (server, room) = (ours.watched(), rooms::seated(&ours.client, 8).await?);
-    let (memory, descriptors) = (server.memory()?, server.descriptors()?);
+    let ours = Wardroom::start(UNPACED)?;
+    let viewers = options.size(5000);
+    let server = ours.watched();
+    let room = rooms::seated(&ours.client, 8).await?;
+    let memory = server.memory()?;
+    let descriptors = server.descriptors()?;
     let channel = Channel::of_room(&room.seats, &vec![room.watcher; viewers]);
     let feeds = subscribe_all(&ours.client, channel.viewers.iter()).await?;
     show(&format!("memory that {viewers} feeds add, MiB"), server.memory()? - memory);
@@ -88,9 +95,11 @@ async fn dropped_feeds(options: &Options) -> Result<()> {
 async fn flooding_room(options: &Options) -> Result<()> {
     let ours = Wardroom::start(UNPACED)?;
     let mut channels = rooms_of_eight(&ours.client, options.size(100) + 1).await?;
-    let (loud, mut loads) = (channels.remove(0), [Load::default(), Load::default()]);
-    let (audience, pace, length) =
-        (Audience::gather(&ours.client, channels).await?, options.size(1000).max(50) / 5, options.length());
+    let loud = channels.remove(0);
+    let mut loads = [Load::default(), Load::default()];
+    let audience = Audience::gather(&ours.client, channels).await?;
+    let pace = options.size(1000).max(50) / 5;
+    let length = options.length();
     let line = json!({"text": "Me, me, me", "to": "room"}).to_string();
     let shout =
         async |n: usize| shed_or_taken(&ours.client, &loud.posters[n % 8].0, "/v1/room/say", &line).await.map(drop);
@@ -108,9 +117,12 @@ async fn flooding_room(options: &Options) -> Result<()> {
 /// One thread is sent far more than its bot can do, while the same bot serves other threads.
 async fn flooding_conversation(options: &Options) -> Result<()> {
     let ours = Wardroom::start(&trees::configuration())?;
-    let (client, length, mut loads) = (&ours.client, options.length(), [Load::default(), Load::default()]);
+    let client = &ours.client;
+    let length = options.length();
+    let mut loads = [Load::default(), Load::default()];
     let issued: Value = client.post(OPERATOR, "/v1/tokens", json!({"kind": "person", "name": "Loud"})).await?;
-    let (token, message) = (issued["token"].as_str().unwrap_or_default(), json!({"text": "Me, me, me"}).to_string());
+    let token = issued["token"].as_str().unwrap_or_default();
+    let message = json!({"text": "Me, me, me"}).to_string();
     let shout = async |_| shed_or_taken(client, token, "/v1/bots/a/messages", &message).await.map(drop);
     let others = || repeat(1, during(length), async |n| growth::lone_root(client, "new", n).await);
     let both = async {
@@ -138,11 +150,13 @@ async fn shed_or_taken(client: &Client, token: &str, path: &str, body: &str) -> 
     client.send("POST", token, path, body, read).await
 }
 
-/// Thousands of callers, who each ask again as soon as they are answered. They open rooms, which is dear enough for
+/// Thousands of callers, who each ask again as soon as they are answered. They open rooms, which is costly enough for
 /// the client to ask for ten times as many as the server can open.
 async fn overload(options: &Options) -> Result<()> {
-    let (mut ours, mut load) = (Wardroom::start(&trees::configuration())?, Load::default());
-    let (taken, shed) = (std::cell::RefCell::new(Vec::new()), Cell::new(0));
+    let mut ours = Wardroom::start(&trees::configuration())?;
+    let mut load = Load::default();
+    let taken = std::cell::RefCell::new(Vec::new());
+    let shed = Cell::new(0);
     let body = json!({"goal": rooms::GOAL, "name": "Ann", "seats": 3}).to_string();
     let send = async |_| {
         match shed_or_taken(&ours.client, OPERATOR, "/v1/rooms", &body).await? {

@@ -1,4 +1,5 @@
-//! The tree: a root hands distinct briefs to four children, each answers at once, and the root resumes and answers.
+//! The tree workload: a root hands distinct briefs to four children, each answers at once, and the root resumes and
+//! answers.
 
 use std::{
     collections::BTreeSet,
@@ -22,7 +23,7 @@ const CHILDREN: [&str; 4] = ["a", "b", "c", "d"];
 /// `asker` parks every request on a question.
 const BOTS: [&str; 6] = ["lead", "a", "b", "c", "d", "asker"];
 
-/// There are slots enough that admission never holds a tree back. No worker takes the turns of `idle`.
+/// The configuration, with enough slots that admission never holds a tree back. No worker takes the turns of `idle`.
 pub fn configuration() -> String {
     BOTS.iter().chain(&["idle"]).map(|bot| format!("[bots.{bot}]\nslots = 64\n")).collect()
 }
@@ -86,7 +87,7 @@ pub async fn tree(client: &Client, n: usize) -> Result<()> {
 /// How the worker sends its hand-offs and ends.
 #[derive(Clone, Copy)]
 pub enum Sending {
-    /// A request for each.
+    /// One request for each hand-off and each end.
     Singly,
     /// A request for all the turns of a claim.
     Batched,
@@ -100,7 +101,9 @@ pub async fn worked<T>(client: &Client, load: impl Future<Output = Result<T>>) -
 async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Output = Result<T>>) -> Result<T> {
     let claim =
         || Box::pin(client.post::<Claimed>(OPERATOR, "/v1/turns/claim", json!({"bots": BOTS, "max": 256, "wait": 30})));
-    let (mut claiming, mut running, mut load) = (claim(), FuturesUnordered::new(), std::pin::pin!(load));
+    let mut claiming = claim();
+    let mut running = FuturesUnordered::new();
+    let mut load = std::pin::pin!(load);
     loop {
         tokio::select! {
             claimed = &mut claiming => {
@@ -118,7 +121,7 @@ async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Outpu
 }
 
 impl Turn {
-    /// The arguments of its hand-offs, and its end.
+    /// The arguments of the turn's hand-offs, and the body of its end.
     fn work(&self) -> (Vec<Value>, Value) {
         let hand_off = |child| json!({"bot_ids": [child], "message": format!("{} for {child}", self.brief)});
         let results = || self.settled.iter().filter_map(|child| child.result.as_deref()).collect::<BTreeSet<_>>();
@@ -160,10 +163,11 @@ pub async fn drive(client: &Client, sending: Sending, at_once: usize, length: Du
     worked_by(client, sending, repeat(at_once, during(length), async |n| tree(client, n).await)).await
 }
 
-/// The two take their runs in turn, so that a change in the machine's mood falls on both.
+/// Wardroom and Restate alternate their runs, so that a change in the machine's load affects both.
 pub async fn beside_restate(options: &Options) -> Result<()> {
-    let (mut ours, mut theirs, length) =
-        (Wardroom::start(&configuration())?, Restate::start().await?, options.length());
+    let mut ours = Wardroom::start(&configuration())?;
+    let mut theirs = Restate::start().await?;
+    let length = options.length();
     worked(&ours.client, tree(&ours.client, 0)).await?;
     tokio::time::sleep(length).await;
     let idle = theirs.as_ref().map(|restate| restate.watched().memory().map(Runs::from)).transpose()?;
@@ -193,7 +197,8 @@ pub async fn beside_restate(options: &Options) -> Result<()> {
 
     let mut trees = 0;
     for at_once in [1, 64] {
-        let (mut loads, mut peer) = ([Load::default(), Load::default()], Load::default());
+        let mut loads = [Load::default(), Load::default()];
+        let mut peer = Load::default();
         for run in 0..=options.runs() {
             for (load, sending) in loads.iter_mut().zip([Sending::Singly, Sending::Batched]) {
                 let driven = drive(&ours.client, sending, at_once, length);

@@ -17,7 +17,9 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let (started, mut tally, mut failed) = (Instant::now(), Tally::default(), 0);
+    let started = Instant::now();
+    let mut tally = Tally::default();
+    let mut failed = 0;
     let share = |thread| (thread..count).step_by(threads as usize).map(|offset| from.wrapping_add(offset));
     std::thread::scope(|scope| {
         let running: Vec<_> =
@@ -37,16 +39,21 @@ fn main() -> ExitCode {
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// What the seeds reached, and how many failed.
+/// Runs the seeds. Returns what they reached, and how many failed.
 fn run_all(
     run: fn(u64) -> wardroom_core::Result<Run>,
     seeds: impl Iterator<Item = u64>,
     with_log: bool,
 ) -> (Tally, u64) {
-    let (mut tally, mut failed) = (Tally::default(), 0);
+    let mut tally = Tally::default();
+    let mut failed = 0;
     for seed in seeds {
         let run = run(seed).expect("a database in memory opens");
-        run.log.iter().filter(|_| with_log).for_each(|link| println!("{} {:>3} {}", link.at, link.seq, link.body));
+        if with_log {
+            for link in &run.log {
+                println!("{} {:>3} {}", link.at, link.seq, link.body);
+            }
+        }
         if !run.violations.is_empty() {
             println!("{run}");
             failed += 1;

@@ -1,9 +1,9 @@
-//! A stand-in for a room's model, for tests. It fills in the shape that it is asked for, and puts given words wherever
-//! words go.
+//! A stand-in for a room's model, for tests. It fills in the requested JSON schema, and echoes given words in every
+//! text field.
 
 use serde_json::{Value, json};
 
-/// `material` is the prompt's JSON.
+/// An answer that fits the schema `shape`, with `words` in its texts. `material` is the prompt's JSON.
 pub fn answer(shape: &Value, material: &Value, words: &str) -> Value {
     Parrot { material, words }.fill("", shape, 0)
 }

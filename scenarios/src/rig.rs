@@ -1,4 +1,4 @@
-//! One life of a server, from boot to crash: the real runtime on one thread, a paused clock and a database in memory.
+//! One server process, from boot to crash: the real runtime on one thread, a paused clock and a database in memory.
 
 use std::{
     sync::{
@@ -51,14 +51,16 @@ impl Source for VirtualSource {
     }
 }
 
-/// Dropping it is a crash: whatever was not committed is gone. Its clock can be read only inside `run`.
+/// A server under test. Dropping it is a crash: whatever was not committed is lost. Its clock can be read only inside
+/// `run`.
 pub struct Rig {
     pub runtime: Runtime,
     pub source: Arc<VirtualSource>,
     system: Process,
 }
 
-/// actix polls an actor once more as it drops it, and the actor may then set a timer, which needs the runtime's context.
+/// Drops the actix system inside its tokio context. actix polls an actor once more as it drops it, and the actor may
+/// then set a timer, which needs that context.
 struct Process(Option<SystemRunner>);
 
 impl Drop for Process {
@@ -71,16 +73,17 @@ impl Drop for Process {
 }
 
 impl Drop for Rig {
-    /// A supervisor that stops in a server which is still ready logs that as a bug.
+    /// Closes the runtime first, since a supervisor that stops while the server is still ready logs that as a bug.
     fn drop(&mut self) {
         self.runtime.close();
     }
 }
 
 impl Rig {
-    /// A server that has yet to boot. `disk` is given the journal's writer, and commits when and if it likes.
+    /// Creates a server that has not booted yet. `disk` is given the journal's writer, and decides when and if to
+    /// commit.
     ///
-    /// Each life over one database needs its own `seed`, since ids are drawn from it.
+    /// Each boot on the same database needs its own `seed`, since ids are drawn from it.
     pub fn new<F>(
         memory: &Memory,
         policy: Policy,
@@ -114,7 +117,7 @@ impl Rig {
         self.run(async { self.source.now() })
     }
 
-    /// Lets this much time pass, and all that falls due in it happen.
+    /// Advances the clock by this much, running everything that falls due.
     pub fn advance(&self, by: Duration) {
         self.run(async { tokio::time::sleep(by).await });
     }

@@ -1,4 +1,4 @@
-//! The rooms of one life of a server, with requests and answers in the JSON that HTTP gives them.
+//! A client for the rooms of one booted server, with requests and answers in the JSON that HTTP gives them.
 
 use std::sync::Arc;
 
@@ -31,11 +31,11 @@ pub enum Request {
     Finish,
     Mint(Value),
     Approve(DeviceId, Value),
-    /// From a device's own seat.
+    /// A reading, sent from the device's own seat.
     Report(DeviceId, Value),
     SeatBot(BotId),
     Stop,
-    /// Its own seat, to leave.
+    /// Removes a seat. A seat leaves by removing itself.
     Remove(SeatId),
 }
 
@@ -77,7 +77,8 @@ impl Venue {
     }
 
     pub async fn send(&self, room: RoomId, seat: SeatId, request: Request) -> Result<Value> {
-        let (rooms, once) = (&self.rooms, self.runtime.keys().unkeyed());
+        let rooms = &self.rooms;
+        let once = self.runtime.keys().unkeyed();
         Ok(match request {
             Request::Decide(answer) => json!(rooms.decide(room, seat, body(answer)?).await?),
             Request::Begin(begin) => json!(rooms.begin(room, seat, body(begin)?).await?),
@@ -94,7 +95,7 @@ impl Venue {
         })
     }
 
-    /// A new connection, which has read its snapshot.
+    /// Opens a feed, and reads its snapshot.
     pub async fn follow(&self, room: RoomId, viewer: Viewer) -> Result<Reader> {
         let mut connection = self.rooms.follow(room, viewer).await?;
         let snapshot = connection.next().await?;
@@ -105,7 +106,8 @@ impl Venue {
 
     /// The whole log as this viewer is served it.
     pub fn log(&self, room: RoomId, viewer: Viewer) -> Result<Vec<Value>> {
-        let (mut entries, mut after) = (Vec::new(), Some(0));
+        let mut entries = Vec::new();
+        let mut after = Some(0);
         while after.is_some() {
             let page = self.rooms.events(room, viewer, RoomLogQuery { after, limit: None })?;
             entries.extend(page.events.iter().map(|entry| json!(entry)));
@@ -121,12 +123,12 @@ pub struct Reader {
     /// `{room, plans, cost_meter}`.
     pub state: Value,
     pub seq: u32,
-    /// The frames as they came, for whoever wants to search them.
+    /// The raw text of the frames, for tests that search it.
     pub unread: String,
 }
 
 impl Reader {
-    /// Applies the frames that have arrived. Inside a task, tokio could make it stop short.
+    /// Applies the frames that have arrived. Call it outside a task, where tokio's budget cannot make it stop early.
     pub fn catch_up(&mut self) -> Result<(), String> {
         while let Some(frame) = self.connection.next().now_or_never() {
             self.apply(&frame.map_err(|fault| format!("the feed ended: {fault}"))?)?;

@@ -28,7 +28,7 @@ impl Digest {
     }
 }
 
-/// Where a stream stands: how many events it has, and the hash of the last.
+/// A stream's head: how many events it has, and the hash of the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {
     pub version: u32,

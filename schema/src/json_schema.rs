@@ -7,11 +7,13 @@ use serde_json::Value;
 const CLOSED: &str = "additionalProperties";
 
 /// A type that refuses unknown fields gains others when an event holds it: a tag, a number, a time. The `allOf` that
-/// joins them would allow nothing, so it is given an open copy of that type.
+/// joins them would match nothing, so this gives it a copy of that type which allows additional properties.
 pub fn open_parts(named: &mut BTreeMap<String, Value>) {
     let mut opened = named.clone();
     opened.retain(|_, schema| schema.as_object_mut().and_then(|schema| schema.remove(CLOSED)) == Some(false.into()));
-    named.values_mut().for_each(|schema| replace_parts(schema, &opened));
+    for schema in named.values_mut() {
+        replace_parts(schema, &opened);
+    }
 }
 
 fn replace_parts(schema: &mut Value, opened: &BTreeMap<String, Value>) {

@@ -28,7 +28,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// The stream whose event gave it.
+    /// The stream whose event caused this notice.
     pub fn stream(&self) -> String {
         match self {
             Self::RootEnded { root_id, .. }

@@ -1,4 +1,5 @@
-//! Every way in which Wardroom says no. A refusal is an answer: nothing was written, and it says what to do instead.
+//! Every reason for which Wardroom refuses a request. A refusal is an answer: nothing was written, and it says what to
+//! do instead.
 
 use crate::{AssignmentId, BotId, EffectId, Text, Timestamp, UnitId, runtime::Status};
 

@@ -79,7 +79,7 @@ fn print_result(record: &Record) -> anyhow::Result<()> {
     }
     let result = record.result.as_deref().unwrap_or_default();
     let result = result.strip_suffix('\n').unwrap_or(result);
-    // A file or a program gets the bot's own bytes.
+    // Output to a file or a pipe is not escaped.
     if io::stdout().is_terminal() { screen::print(screen::block(result)) } else { screen::print(result) }
 }
 
@@ -89,20 +89,20 @@ enum Finish {
     Forwarded(AssignmentId),
 }
 
-/// One assignment, followed to its end. It folds the tree for itself, as a replay does.
+/// Follows one assignment to its end, folding the tree's events locally as a replay does.
 struct Watch {
     client: Client,
     follower: Follower,
     id: AssignmentId,
     /// The message, if it went into a running turn.
     steer: Option<Text>,
-    /// What became of that message, if no turn read it.
+    /// The assignment that the message became, if no turn read it.
     forwarded: Option<AssignmentId>,
     flags: String,
     tree: Option<Tree>,
     narrator: TreeNarrator,
     explained: BTreeSet<(AssignmentId, Timestamp)>,
-    /// The card on screen, the one for which a line is being read, and those that need no more asking.
+    /// The card on screen, the card for which a line is being read, and the cards that are already decided.
     asking: Option<CardId>,
     reading_for: Option<CardId>,
     decided: BTreeSet<CardId>,
@@ -156,10 +156,10 @@ impl Watch {
         tree.apply(logged);
         let Told { who, what, quote } = self.narrator.tell(tree, logged);
         match logged.event.change {
-            // The lines around these say the same.
+            // The neighbouring events already print the same information.
             Change::Reported { .. } | Change::Parked { .. } | Change::Answered { .. } => return Ok(()),
             Change::LineForwarded { line, to } if logged.event.assignment_id == self.id => {
-                // The same words may have been sent before, and ours are the latest.
+                // The same text may have been sent before, so our line is the latest match.
                 let ours = tree.lines.iter().rposition(|sent| Some(&sent.line.text) == self.steer.as_ref());
                 self.forwarded = to.filter(|_| ours == Some(line as usize - 1)).or(self.forwarded);
             }
@@ -172,7 +172,7 @@ impl Watch {
         Ok(())
     }
 
-    /// The wait for a worker is the one wait that writes no event.
+    /// Says which assignments wait for a worker. That is the only wait that writes no event.
     fn explain(&mut self, view: &TreeView) {
         for Record { id, assignee, waiting_on, .. } in &view.assignments {
             if let Some(on) = waiting_on.as_ref().filter(|on| on.kind == WaitKind::Worker)

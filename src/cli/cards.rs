@@ -20,7 +20,7 @@ pub fn shown(card: &Card) -> Vec<String> {
     lines
 }
 
-/// The command that decides it.
+/// The `wardroom answer` command line that decides the card.
 pub fn command(card: &Card, flags: &str) -> String {
     let decision = match card.kind {
         CardKind::Approval | CardKind::Action => "--allow (or --deny)",
@@ -29,7 +29,7 @@ pub fn command(card: &Card, flags: &str) -> String {
     format!("wardroom answer{flags} {} {decision}", card.id)
 }
 
-/// What may be typed. `typed` is a question asked in words, whose one choice is its default.
+/// The input prompt for a card. `typed` marks a question asked in plain text, whose one choice is its default.
 pub fn prompt(card: &Card, typed: bool) -> &'static str {
     match card.kind {
         CardKind::Approval => "Allow it? Type yes or no.",
@@ -40,7 +40,7 @@ pub fn prompt(card: &Card, typed: bool) -> &'static str {
     }
 }
 
-/// `None` if the line decides nothing.
+/// Parses a typed line as a decision on the card. `None` if the line decides nothing.
 pub fn decision(card: &Card, typed: bool, line: &str) -> Option<Decision> {
     let line = line.trim();
     let allow = match line.to_lowercase().as_str() {

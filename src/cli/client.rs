@@ -49,7 +49,7 @@ impl Remote {
         ensure!(token.trim().bytes().all(|byte| !byte.is_ascii_control()), "a token is one line of text");
 
         let mut http = reqwest::blocking::Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
-        // A folder's server is on this machine, whatever address it listens on.
+        // A server found through its data folder is on this machine, whatever address it listens on.
         if self.url.is_none() || is_loopback(url.as_str()) {
             http = http.no_proxy();
         }
@@ -61,7 +61,7 @@ impl Remote {
         Ok(Client { http: http.build()?, url, token: token.trim().into(), folder })
     }
 
-    /// The flags that take another command to the same server. A token is never printed.
+    /// The flags that point another command at the same server. A token is never printed.
     pub fn flags(&self) -> String {
         let url = self.url.as_ref().map(|url| format!(" --url {url}"));
         let data = (!self.data.is_default()).then(|| format!(" --data {:?}", self.data.data));
@@ -69,7 +69,7 @@ impl Remote {
     }
 }
 
-/// The folder's token goes to the folder's server alone, so that a mistyped `--url` gives nothing away.
+/// Reads the data folder's token, but only for that folder's server, so that a mistyped `--url` does not leak it.
 fn token_in(data: &Path, url: &Url) -> anyhow::Result<String> {
     if url_in(data).ok().as_ref() != Some(url) {
         bail!("{url} is not the server on {}; give its token with --token or {TOKEN_VARIABLE}", data.display());
@@ -81,7 +81,7 @@ fn token_in(data: &Path, url: &Url) -> anyhow::Result<String> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// The request never left.
+    /// The request was never sent.
     #[error("cannot reach {url}: {why}; check the address, and that the server is running")]
     Unreachable { url: Url, why: String },
     #[error("{url} gave no answer: {why}")]
@@ -111,7 +111,7 @@ pub struct Client {
     http: reqwest::blocking::Client,
     url: Url,
     token: String,
-    /// Where `url` was read, unless it was given.
+    /// The data folder from which `url` was read. `None` if `--url` was given.
     folder: Option<PathBuf>,
 }
 
@@ -134,7 +134,8 @@ impl Client {
     pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
         let (status, body) =
             request.send().and_then(|answer| Ok((answer.status(), answer.bytes()?))).map_err(|error| {
-                let (url, left) = (self.url.clone(), !error.is_connect());
+                let url = self.url.clone();
+                let left = !error.is_connect();
                 let why = anyhow::Error::from(error).root_cause().to_string();
                 if left { Failure::Unanswered { url, why } } else { Failure::Unreachable { url, why } }
             })?;
@@ -146,7 +147,7 @@ impl Client {
         Err(serde_json::from_slice(&body).map_or_else(foreign, |Problem { detail }| refused(detail)))
     }
 
-    /// A server that restarts may take another port, which it writes in its folder.
+    /// Reads the URL from the data folder again, since a restarted server may listen on another port.
     pub fn find_again(&mut self) {
         if let Some(url) = self.folder.as_deref().and_then(|folder| url_in(folder).ok()) {
             self.url = url;

@@ -1,4 +1,4 @@
-//! Following a live tree: its events and the person's typing, as one queue that outlasts the server.
+//! Merges a live tree's events and the person's input into one queue, which survives server restarts.
 
 use std::{
     io,
@@ -19,18 +19,18 @@ use super::{
     retry::{RETRY, persist},
 };
 
-/// Seconds without an event after which the person is told why, and the length of each poll from then on.
+/// Seconds without an event before the person is told why, and the length of each poll after that.
 const QUIET: u32 = 2;
 const LONG_POLL: u32 = 25;
-/// A root that another tree owes is created just after the event that names it.
+/// A root that another tree requests is created just after the event that names it, so a 404 is retried.
 const MOST_TRIES_FOR_A_NEW_ROOT: u32 = 40;
 
 pub enum Heard {
     /// The tree's next events, and whether they are its latest.
     Events(Vec<Logged<Event>>, bool),
-    /// Nothing has happened for a while, and this is how the tree stands.
+    /// No event has arrived for a while. Holds the tree's current state.
     Quiet(TreeView),
-    /// `None` at the end of input.
+    /// A line from stdin, or `None` at the end of input.
     Line(Option<String>),
     Failed(anyhow::Error),
 }
@@ -49,7 +49,7 @@ struct Entry {
     event: Event,
 }
 
-/// Its threads end with the process, or at their first news after it is dropped.
+/// Polls a tree and reads stdin on background threads, which end with the process or at their first send after a drop.
 pub struct Follower {
     sender: Sender<Heard>,
     heard: Receiver<Heard>,
@@ -79,7 +79,10 @@ impl Follower {
 }
 
 fn poll(client: &mut Client, root: RootId, news: &Sender<Heard>) -> anyhow::Result<()> {
-    let (root, mut after, mut wait, mut tries) = (root.to_string(), 0, QUIET, 0);
+    let root = root.to_string();
+    let mut after = 0;
+    let mut wait = QUIET;
+    let mut tries = 0;
     loop {
         let query = [("after", after), ("wait", wait)];
         let Page { events, next } = match persist(client, |client| client.get(&["roots", &root, "events"], &query)) {

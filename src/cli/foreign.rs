@@ -1,4 +1,4 @@
-//! Reading events that the rules may not have written.
+//! Reading untrusted events, which the rules may not have written.
 //!
 //! The chain is not keyed, so anyone can rewrite a history with its hashes. The rules panic on a state that they could
 //! never have reached. In a server that is a bug; here it is bad input, and gets a reason in place of a crash report.

@@ -2,7 +2,7 @@
 
 use clap::Command;
 
-/// What each does, and the line to type. A command's help shows those that run it, and the top shows the first few.
+/// Each example's description and command line. A command's help shows its own, and the top level shows the first few.
 const EXAMPLES: &[(&str, &str)] = &[
     ("Start a server, and print a link to open a room", "wardroom serve"),
     ("Write wardroom.toml, in which to name your bots", "wardroom init"),
@@ -60,7 +60,8 @@ const SHOWN_AT_THE_TOP: usize = 3;
 const STATUSES: &str = "  0  Success\n  1  A failure, whose reason is on stderr\n  2  A mistake in the command line";
 
 pub fn with_examples(top: Command) -> Command {
-    let (examples, statuses) = (listed(&top, &EXAMPLES[..SHOWN_AT_THE_TOP]), section(&top, "Exit status", STATUSES));
+    let examples = listed(&top, &EXAMPLES[..SHOWN_AT_THE_TOP]);
+    let statuses = section(&top, "Exit status", STATUSES);
     top.after_help(format!("{examples}\n\n{statuses}")).mut_subcommands(|command| illustrate(command, &["wardroom"]))
 }
 
@@ -79,7 +80,7 @@ fn listed(command: &Command, examples: &[(&str, &str)]) -> String {
     section(command, "Examples", &examples.join("\n\n"))
 }
 
-/// clap takes the style off again wherever it prints no colour.
+/// Formats a help section under a styled heading. clap strips the style when colour is off.
 fn section(command: &Command, heading: &str, body: &str) -> String {
     let style = command.get_styles().get_header();
     format!("{style}{heading}:{style:#}\n{body}")

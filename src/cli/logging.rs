@@ -13,9 +13,9 @@ pub enum Format {
 
 pub fn start(format: Format) {
     let wanted = std::env::var("WARDROOM_LOG").unwrap_or_else(|_| "info,actix_server=warn".into());
-    // Anyone could fill the log with malformed requests, so that takes `actix_http=error`.
+    // Anyone could fill the log with malformed requests, so they are logged only with `actix_http=error`.
     let wanted = format!("actix_http=off,{wanted}");
-    // These log what their peers send, keys included, so no setting turns them on.
+    // These crates log what their peers send, keys included, so no setting turns them on.
     let filter = EnvFilter::new(format!("{wanted},rmcp=off,agent_client_protocol=off,html5ever=off,selectors=off"));
     // A line that cannot be written, as on a full disk, would otherwise be reported with `eprintln!`, which then panics.
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).log_internal_errors(false);

@@ -143,7 +143,7 @@ pub fn run() -> ExitCode {
         Command::Tether { program, args } => Tether { program, args }.run(),
     };
     match outcome {
-        // A reader such as `head` has all that it wants.
+        // A reader such as `head` closed the pipe, which is not a failure.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
             screen::note(format!("wardroom: {}", screen::block(&error.to_string())));

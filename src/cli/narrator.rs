@@ -8,15 +8,15 @@ use wardroom_schema::chain::Logged;
 pub struct Told {
     pub who: String,
     pub what: String,
-    /// The words that came with it, such as a brief or a result.
+    /// The text that came with the event, such as a brief or a result.
     pub quote: Option<String>,
 }
 
-/// Puts one kind of stream into words.
+/// Describes the events and state of one kind of stream.
 pub trait Narrator {
     type State: Fold;
 
-    /// Is given every event in order, with the state after it.
+    /// Called for every event in order, with the state after that event.
     fn tell(&mut self, state: &Self::State, logged: &Logged<<Self::State as Fold>::Event>) -> Told;
 
     /// The state for a person, as lines that are safe to print.

@@ -1,4 +1,4 @@
-//! A tree as it stands, drawn for a person.
+//! Renders a tree's current state as an outline.
 
 use wardroom_schema::{
     AssignmentId, CardId,
@@ -10,9 +10,11 @@ use super::screen::{self, count, excerpt, span};
 
 /// Assignment `n` and all beneath it, as lines that are safe to print.
 pub fn outline(tree: &Tree, n: u32) -> Vec<String> {
-    let (mut lines, mut undrawn) = (Vec::new(), vec![(n, String::new(), String::new())]);
+    let mut lines = Vec::new();
+    let mut undrawn = vec![(n, String::new(), String::new())];
     while let Some((n, branch, trunk)) = undrawn.pop() {
-        let (record, children) = (tree.record(n), &tree.node(n).children);
+        let record = tree.record(n);
+        let children = &tree.node(n).children;
         lines.push(format!("{branch}{}  {}  {}", name(tree, record.id), standing(&record), record.id));
         let bar = if children.is_empty() { ' ' } else { '│' };
         lines.extend(details(tree, &record).iter().map(|detail| format!("{trunk}{bar}  {detail}")));
@@ -37,7 +39,7 @@ pub fn status(record: &Record) -> String {
     }
 }
 
-/// What follows "waits".
+/// Describes a wait, as the phrase that follows the word "waits".
 pub fn wait(kind: WaitKind, id: &str) -> String {
     match kind {
         WaitKind::Worker => format!("for a worker to claim {id}'s turn"),

@@ -1,4 +1,4 @@
-//! A line on stderr that shows a long command at work. It is drawn only on a terminal, and wiped when it is dropped.
+//! Progress indicators on stderr. They are drawn only on a terminal, and cleared when dropped.
 
 use std::time::Duration;
 

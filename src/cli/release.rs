@@ -48,7 +48,7 @@ impl Held {
     }
 }
 
-/// Units come first, since each takes its trees with it.
+/// The first page of held work. Units come first, since releasing one also releases its trees.
 fn first_page(client: &Client) -> anyhow::Result<Vec<Held>> {
     let UnitPage { units, .. } =
         client.get(&["units"], &UnitQuery { state: Some(UnitState::Held), ..UnitQuery::default() })?;

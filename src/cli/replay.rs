@@ -22,7 +22,7 @@ use super::{
 /// How much of a text the timeline shows without `--full`.
 const MOST_QUOTED_LINES: usize = 6;
 const WIDEST_QUOTE: usize = 160;
-/// One long name does not push every row to the right.
+/// Caps the name column, so that one long name does not push every row to the right.
 const WIDEST_NAME: usize = 32;
 
 #[derive(clap::Args)]
@@ -95,7 +95,8 @@ impl Replay {
         let mut rows = Vec::new();
         let state = history
             .walk(self.until, |state, logged| rows.push((logged.seq, logged.at, narrator.tell(state, logged))))?;
-        let (began, (seq, at, _)) = (rows[0].1, &rows[rows.len() - 1]);
+        let began = rows[0].1;
+        let (seq, at, _) = &rows[rows.len() - 1];
         let events = count(history.head.version, "event");
         let shown = if *seq < history.head.version { format!("{seq} of {events}") } else { events };
         print(format!("{}: {shown} in {}\n", history.id, span(at.since(began))))?;
@@ -109,7 +110,8 @@ impl Replay {
         let row = |seq: &str, time: &str, gap: &str, who: &str, what: &str| {
             print(format!("{seq:>4}  {time:12}  {gap:>8}  {}  {what}", padded(who, width)).trim_end())
         };
-        let (mut day, mut before) = (String::new(), rows[0].1);
+        let mut day = String::new();
+        let mut before = rows[0].1;
         for (seq, at, Told { who, what, quote }) in rows {
             let instant = at.to_string();
             let (date, time) = instant.trim_end_matches('Z').split_once('T').unwrap_or_default();

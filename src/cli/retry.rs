@@ -1,4 +1,4 @@
-//! Requests that outlast a restart of the server.
+//! Retrying requests across a restart of the server.
 
 use std::{thread, time::Duration};
 
@@ -12,7 +12,7 @@ use super::{
 
 pub const RETRY: Duration = Duration::from_millis(250);
 
-/// Calls until the server has answered, however long it is away.
+/// Repeats `call` until the server answers, however long it is down.
 pub fn persist<T>(client: &mut Client, mut call: impl FnMut(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
     let mut told = false;
     loop {

@@ -17,7 +17,7 @@ use super::{
 };
 
 pub struct RoomNarrator {
-    /// Without one, the timeline has every event and the state is a watcher's.
+    /// The seat whose view is shown. With `None`, the timeline has every event and the state is a watcher's.
     pub seat: Option<SeatId>,
 }
 

@@ -24,7 +24,7 @@ impl Scenario {
             progress::bar("Running", files.len()).wrap_iter(files.into_iter()).map(story::run).collect();
         let printed = verdicts.iter().try_for_each(|verdict| print(block(&verdict.to_string())));
         let failed = verdicts.iter().filter(|verdict| verdict.result.is_err()).count();
-        // A failure outranks a closed pipe.
+        // A failed scenario is reported even if stdout was closed.
         ensure!(failed == 0, "{failed} of {} failed", count(verdicts.len(), "scenario"));
         printed.and_then(|()| print(format!("{} passed.", count(verdicts.len(), "scenario"))))
     }

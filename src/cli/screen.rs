@@ -1,4 +1,4 @@
-//! Writing for a person. Text that someone else chose passes through here, so it can move no cursor and forge no line.
+//! Terminal output. Untrusted text is escaped here, so that it cannot move the cursor or forge a line.
 
 use std::{
     fmt::Display,
@@ -12,7 +12,7 @@ use wardroom_schema::time::Period;
 /// The characters of a text that a listing shows.
 const WIDEST_EXCERPT: usize = 72;
 
-/// Whether a terminal would act on it, or reorder what is around it.
+/// Whether a terminal would treat `c` as a control, or reorder the text around it.
 fn is_active(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -26,12 +26,12 @@ fn escaped(text: &str, kept: &[char]) -> String {
     shown
 }
 
-/// The whole text, on one line.
+/// Escapes the whole text onto one line.
 pub fn line(text: &str) -> String {
     escaped(text, &[])
 }
 
-/// The whole text, with its own lines and tabs.
+/// Escapes the whole text, keeping its newlines and tabs.
 pub fn block(text: &str) -> String {
     escaped(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
@@ -72,7 +72,7 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     print(serde_json::to_string(value)?)
 }
 
-/// Writes to stderr. Nobody may be reading, and that is no reason to stop.
+/// Writes to stderr, ignoring errors such as a closed pipe.
 pub fn note(text: impl Display) {
     writeln!(io::stderr(), "{text}").ok();
 }
@@ -97,7 +97,7 @@ pub fn print_table<const N: usize>(
     Ok(())
 }
 
-/// `format!` panics on a width past 65,535.
+/// Pads `text` with spaces. `format!` would panic on a width past 65,535.
 pub fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.chars().count())))
 }

@@ -27,7 +27,7 @@ const SHORTEST_SAFE_TOKEN: usize = 16;
 
 /// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
 const LONGEST_DRAIN: Duration = Duration::from_millis(2200);
-/// After this long it exits whatever it is doing, which loses no more than a crash does: nothing.
+/// After this long a stopping server exits whatever it is doing. Like a crash, that loses nothing.
 const LONGEST_STOP: Duration = Duration::from_millis(2700);
 
 pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
@@ -61,7 +61,8 @@ fn url_of(listener: &TcpListener) -> std::io::Result<String> {
 }
 
 async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> anyhow::Result<()> {
-    let (mut hangup, mut stop) = (signal(SignalKind::hangup())?, std::pin::pin!(asked_to_stop()?));
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut stop = std::pin::pin!(asked_to_stop()?);
     // Once this is caught, a limit on the size of files fails a write as a full disk does, and kills nothing.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let web = http::start(server.clone(), listener)?;
@@ -102,7 +103,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
         Some(_) => TOKEN_VARIABLE.into(),
         None => folder.path().join(TOKEN_FILE).display().to_string(),
     };
-    // Nobody may be reading, and that is no reason to stop.
+    // A closed stdout is no reason to stop.
     writeln!(
         std::io::stdout(),
         "Wardroom is listening on {}\nThe operator's token is in {token}\n\
@@ -125,7 +126,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     Ok(())
 }
 
-/// Resolves at SIGTERM or SIGINT, from when the process has `LONGEST_STOP` left.
+/// Resolves at SIGTERM or SIGINT, after which the process has `SHUTDOWN_TIMEOUT` left.
 fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {

@@ -19,7 +19,7 @@ use super::{
     screen::{self, note},
 };
 
-/// In seconds: well within the client's own timeout.
+/// Well within the client's request timeout.
 const POLL: f64 = 30.0;
 
 #[derive(clap::Args)]
@@ -77,7 +77,8 @@ impl ShipCode {
     }
 }
 
-/// Once a request may have left, it is repeated under its key until the server answers, so it starts work once.
+/// Posts a request that starts work. Once it may have been sent, it is retried under the same idempotency key until the
+/// server answers, so the work starts once.
 pub fn start(client: &mut Client, path: &[&str], body: &impl Serialize) -> Result<Shipped, Failure> {
     let post = Keyed::new(path, body);
     match post.try_once(client) {
@@ -86,12 +87,14 @@ pub fn start(client: &mut Client, path: &[&str], body: &impl Serialize) -> Resul
     }
 }
 
-/// Prints progress on stderr, and then the report, or what a rebase came to, on stdout.
+/// Prints progress on stderr, and then the report, or the outcome of a rebase, on stdout.
 pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> anyhow::Result<()> {
-    let (name, mut after, mut wait) = (id.to_string(), 0, 0.0);
+    let name = id.to_string();
+    let mut after = 0;
+    let mut wait = 0.0;
     // What a plan calls each of its units.
     let mut names = BTreeMap::new();
-    // A rebase that came after the last report has the last word on the pull request.
+    // A rebase after the last report decides the pull request's final state.
     let mut rebased_since_report = false;
     note(&name);
     let unit = loop {
@@ -115,13 +118,12 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
                 names.insert(part, record.name.unwrap_or_default());
             }
             let who = names.get(&part).map(|name| format!("{}: ", screen::line(name))).unwrap_or_default();
-            entry
-                .told
-                .iter()
-                .for_each(|told| note(format!("{}  {who}{}", &entry.at.to_string()[11..19], screen::line(told))));
-            advice(entry.event.unit_id, &entry.event.change)
-                .into_iter()
-                .for_each(|advice| note(format!("  {advice}{}", remote.flags())));
+            if let Some(told) = &entry.told {
+                note(format!("{}  {who}{}", &entry.at.to_string()[11..19], screen::line(told)));
+            }
+            if let Some(advice) = advice(entry.event.unit_id, &entry.event.change) {
+                note(format!("  {advice}{}", remote.flags()));
+            }
         }
         if ended && log.events.is_empty() {
             break unit;
@@ -137,7 +139,7 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
         return printed;
     }
     let printed = screen::print(screen::block(unit.report.as_deref().unwrap_or_default()));
-    // A failure outranks a closed pipe.
+    // A failed unit is reported even if stdout was closed.
     if let Some(last) = unit.maintenance.last().filter(|_| rebased_since_report)
         && let Some(outcome @ (Upkeep::ChangesRequested | Upkeep::Conflict)) = last.outcome
     {

@@ -68,7 +68,8 @@ impl Stream {
     }
 
     fn push(&mut self, link: Link) -> anyhow::Result<()> {
-        let (head, seq) = (self.head.next(link.at, Digest::of(&link.body)), link.seq);
+        let head = self.head.next(link.at, Digest::of(&link.body));
+        let seq = link.seq;
         ensure!(seq >= head.version, "event {seq} is repeated or out of order");
         ensure!(seq == head.version, "event {} is missing", head.version);
         ensure!(
@@ -80,7 +81,7 @@ impl Stream {
         Ok(())
     }
 
-    /// A chain that lost its end is sound, so only a count kept elsewhere shows the loss.
+    /// A truncated chain still verifies, so only a count stored elsewhere reveals the loss.
     fn check_length(&self, expected: u32) -> anyhow::Result<()> {
         let found = self.head.version;
         ensure!(found >= expected, "event {} is missing: there should be {expected} events", found + 1);
@@ -108,7 +109,8 @@ impl Stream {
         let file = path.display();
         let text = wardroom_runtime::files::read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-        let (mut read, mut last) = (None, 0);
+        let mut read = None;
+        let mut last = 0;
         for (line, number) in lines {
             take_line(&mut read, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;
             last = number;
@@ -119,7 +121,7 @@ impl Stream {
     }
 }
 
-/// The first line fixes the stream, and how many events it has.
+/// Adds one exported line. The first line sets the stream's id and its expected number of events.
 fn take_line(read: &mut Option<(Stream, u32)>, line: &str) -> anyhow::Result<()> {
     let ExportLine { stream: name, seq, of, at, event, hash } = serde_json::from_str(line).map_err(|error| {
         // Each line is parsed alone, so serde's own line number is always 1.

@@ -106,7 +106,7 @@ impl Tokens {
     }
 }
 
-/// `None` if there is no work.
+/// Lists the counts as a phrase. `None` if there is no work.
 fn in_words(WorkCounts { roots, waits, units, turns }: WorkCounts) -> Option<String> {
     let counts = [(roots, "root"), (waits, "wait"), (units, "unit"), (turns, "turn")].into_iter();
     let phrase = |(count, kind): (usize, &str)| format!("{count} {kind}{}", if count == 1 { "" } else { "s" });

@@ -22,7 +22,7 @@ use super::{
 
 #[derive(Default)]
 pub struct TreeNarrator {
-    /// How each assignment stood before the event being told: since when, and what held it up.
+    /// For each assignment, before the current event: when its phase began, and what it was waiting on.
     before: BTreeMap<u32, (Timestamp, Option<WaitKind>)>,
 }
 

@@ -13,7 +13,7 @@ use super::{
     screen::line,
 };
 
-/// With `--json` it prints the `n`th unit, or the shipment's first until that one is admitted.
+/// Holds the number of the unit that `--json` prints. Until that unit is admitted, the shipment's first is printed.
 pub struct UnitNarrator(pub u32);
 
 impl Narrator for UnitNarrator {
@@ -54,7 +54,7 @@ impl Narrator for UnitNarrator {
     }
 }
 
-/// Lines that are safe to print.
+/// A unit's state, as lines that are safe to print.
 pub fn outline(unit: &UnitRecord) -> Vec<String> {
     let ending = unit.ending.map(|ending| format!(" {ending}")).unwrap_or_default();
     let name = unit.name.as_ref().map(|name| format!("{name}. ")).unwrap_or_default();

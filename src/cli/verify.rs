@@ -20,12 +20,14 @@ fn extent(report: &Report) -> String {
     format!("{} and {}", count(report.streams, "stream"), count(report.events, "event"))
 }
 
-/// Shows its progress, and then each problem.
+/// Verifies the store, showing progress and then each problem.
 pub fn check(store: &Store) -> anyhow::Result<Report> {
     let line = progress::spinner("Verifying");
     let report = foreign::reading(|| Ok(verify_watched(store, |so_far| line.set_message(extent(so_far)))?))?;
     drop(line);
-    report.problems.iter().for_each(|problem| screen::note(screen::line(problem)));
+    for problem in &report.problems {
+        screen::note(screen::line(problem));
+    }
     Ok(report)
 }
 

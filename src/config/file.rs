@@ -1,4 +1,4 @@
-//! A TOML file, and the line of whatever is wrong in it.
+//! Parses a TOML file, and finds the line of each error in it.
 
 use std::path::{Path, PathBuf};
 
@@ -49,9 +49,10 @@ impl<'a> File<'a> {
         self.error(self.locate(&mistake.path), mistake.to_string())
     }
 
-    /// Where the key at `path` is written. A step into a list is a number.
+    /// The offset in the text of the key at `path`. A segment that indexes a list is a number.
     fn locate(&self, path: &[String]) -> Option<usize> {
-        let (mut value, mut at) = (&DeValue::Table(DeTable::parse(self.text).ok()?.into_inner()), None);
+        let mut value = &DeValue::Table(DeTable::parse(self.text).ok()?.into_inner());
+        let mut at = None;
         for step in path {
             let (span, inner) = match value.as_array() {
                 Some(list) => list.get(step.parse::<usize>().ok()?).map(|entry| (entry.span(), entry))?,

@@ -1,4 +1,4 @@
-//! The checks that several tables share.
+//! Validation that several configuration tables share.
 
 use reqwest::Url;
 use wardroom_core::policy::Mistake;
@@ -24,14 +24,14 @@ pub(super) fn web_address(key: &'static str, url: &str) -> Result<Url, Flaw> {
     Ok(url)
 }
 
-/// An address to which routes are added. It is given without a slash at its end.
+/// Parses a URL to which routes are appended, and returns it without a trailing slash.
 pub(super) fn base_address(key: &'static str, url: &str) -> Result<String, Flaw> {
     let url = web_address(key, url)?;
     Flaw::unless(url.query().is_none() && url.fragment().is_none(), key, "must end with its path")?;
     Ok(url.as_str().trim_end_matches('/').into())
 }
 
-/// The value is left out of the complaint, since the usual mistake is to write the secret itself.
+/// The error omits the value, since the usual mistake is to write the secret itself.
 pub(super) fn variable(key: &'static str, name: &str) -> Result<(), Flaw> {
     let sound =
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

@@ -9,7 +9,7 @@ use super::{
     settings::Config,
 };
 
-/// It begins the name of each of its tools, which providers limit to 64 bytes.
+/// A server's name prefixes each of its tools' names, which providers limit to 64 bytes.
 const LONGEST_NAME: usize = 32;
 
 fn check(server: &McpServer) -> Result<(), Flaw> {

@@ -1,4 +1,4 @@
-//! The packs that ship with Wardroom, and those in the packs folder, which may take their place.
+//! Loads the built-in packs and those in the packs folder, which may override them.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 

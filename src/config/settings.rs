@@ -19,7 +19,7 @@ pub struct Config {
     pub home: PathBuf,
     /// The base of every link, with no slash at its end.
     pub public_url: Option<String>,
-    /// Each as a browser writes its `Origin` header.
+    /// Each origin is in the form of a browser's `Origin` header.
     pub allowed_origins: Vec<String>,
     pub policy: Policy,
     pub models: BTreeMap<Text, Model>,

@@ -39,7 +39,8 @@ struct ChatMessage {
 pub async fn run(
     Call { server, caller, path: bot, input, request, once }: Call<BotId, RunAgentInput>,
 ) -> Result<EventStream<Chat>> {
-    let (runtime, RunAgentInput { thread_id, run_id, messages, resume }) = (&server.runtime, input);
+    let runtime = &server.runtime;
+    let RunAgentInput { thread_id, run_id, messages, resume } = input;
     let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
     let mut chat = match resume.as_deref() {
         Some([first, rest @ ..]) => Chat::resume(runtime, caller, &bot, run, first, rest).await?,

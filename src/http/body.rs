@@ -17,28 +17,29 @@ use super::{problem::Problem, shedding::Load};
 /// Room for the longest result even when every byte of it is escaped.
 pub const LARGEST: usize = 2 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
-/// Parsed, a body of tiny objects is eighty times its size, so values are bounded and weighed as well as bytes.
+/// Parsed, a body of tiny objects is eighty times its size, so values are limited and budgeted as well as bytes.
 const MOST_VALUES: usize = 100_000;
-/// In bytes: about what a value takes at worst.
+/// Roughly the memory that a parsed value takes at worst.
 const VALUE_WEIGHT: usize = 256;
 
-/// What a route takes as its body.
+/// The limits on a route's request body.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub largest: usize,
     pub is_json: bool,
 }
 
-/// Its load is given back when the last of its `Bytes` is dropped.
+/// A body and its memory reservation, which is released when the last of its `Bytes` is dropped.
 struct Held {
     bytes: Vec<u8>,
     load: Load,
 }
 
 impl Held {
-    /// It doubles as a `Vec` would, but not past `most`, and all that it sets aside is counted.
+    /// Appends a chunk. Capacity doubles as a `Vec`'s would, but not past `most`, and all of it is reserved.
     fn append(&mut self, chunk: &[u8], most: usize) -> Result<(), Fault> {
-        let (needed, capacity) = (self.bytes.len() + chunk.len(), self.bytes.capacity());
+        let needed = self.bytes.len() + chunk.len();
+        let capacity = self.bytes.capacity();
         if needed > capacity {
             let grown = (2 * capacity).min(most).max(needed);
             self.load.add(grown - capacity)?;
@@ -55,7 +56,7 @@ impl AsRef<[u8]> for Held {
     }
 }
 
-/// The body's bytes, exactly as they were sent. They count as they arrive, so a length that is only declared holds nothing.
+/// Reads the body exactly as it was sent. Memory is reserved as bytes arrive, so a declared length alone reserves none.
 pub async fn read(
     request: &HttpRequest,
     mut payload: web::Payload,
@@ -97,7 +98,7 @@ pub async fn read(
     Ok(Bytes::from_owner(held))
 }
 
-/// Counted without parsing, as the commas and opening brackets outside strings.
+/// Estimates the JSON values without parsing, by counting the commas and opening brackets outside strings.
 fn values_in(json: &[u8]) -> usize {
     outside_strings(json).filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
 }

@@ -30,7 +30,7 @@ pub struct Call<P, I, W = Caller> {
     pub caller: W,
     pub path: P,
     pub input: I,
-    /// Under the request's `Idempotency-Key` on a route that takes one.
+    /// Holds the request's `Idempotency-Key`, on a route that takes one.
     pub once: Once,
     pub request: HttpRequest,
 }
@@ -45,7 +45,7 @@ impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> Call<P, I, W> {
         self.blocking_on(|server, caller, path, input| read(&server.runtime, caller, path, input)).await
     }
 
-    /// Likewise, with the whole server.
+    /// Like `blocking`, but passes the whole server.
     pub async fn blocking_on<T, F>(self, read: F) -> Result<T, Fault>
     where
         F: FnOnce(&Server, &W, P, I) -> Result<T, Fault> + Send + 'static,
@@ -62,7 +62,7 @@ pub trait Access: Copy + Send + Sync + 'static {
 
     const LARGEST_BODY: usize = body::LARGEST;
 
-    /// `None` on an open route.
+    /// The kinds of token that the route accepts. `None` on an open route.
     fn kinds(self) -> Option<&'static [TokenKind]>;
 
     fn admit(self, server: &Server, request: &HttpRequest) -> Result<Self::Who, Problem>;
@@ -139,7 +139,7 @@ fn identify(server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
     caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
 }
 
-/// Who is calling, if the server takes this request now and from them.
+/// Authorizes the caller. Under `/v1/`, first checks that the server is ready.
 pub fn enter<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Result<A::Who, Problem> {
     if request.match_info().as_str().starts_with("/v1/") && !server.runtime.is_ready() {
         return Err(Fault::Unavailable.into());
@@ -163,7 +163,7 @@ pub fn query<Q: DeserializeOwned>(request: &HttpRequest) -> Result<Q, Problem> {
     Ok(serde_path_to_error::deserialize(pairs).map_err(|error| Refusal::invalid(format!("in the query, {error}")))?)
 }
 
-/// The body of a request that has entered. Its token is read again, since it may have been revoked while the body came.
+/// Reads the body after `check_access`. The token is checked again, since it may have been revoked meanwhile.
 pub async fn read_body<A: Access>(
     access: A,
     server: &Server,
@@ -179,7 +179,7 @@ pub async fn read_body<A: Access>(
     identify(server, request).map(|_| body)
 }
 
-/// An empty body stands for `{}`.
+/// Parses a JSON body. An empty body stands for `{}`.
 pub fn json<B: DeserializeOwned + 'static>(body: &[u8]) -> Result<B, Problem> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
@@ -197,15 +197,15 @@ pub fn json<B: DeserializeOwned + 'static>(body: &[u8]) -> Result<B, Problem> {
     Err(Refusal::invalid(why).into())
 }
 
-/// Whose requests an `Idempotency-Key` is compared among, on one path.
+/// The requests among which an `Idempotency-Key` is compared, on one path.
 #[derive(Clone, Copy)]
 pub enum KeyScope {
     Token,
-    /// Those of every token with the same kind and name.
+    /// The requests of every token with the same kind and name.
     Holder,
 }
 
-/// The request's standing under its `Idempotency-Key`.
+/// Resolves the request's `Idempotency-Key` header, with a fingerprint of its body.
 pub async fn once(
     server: &Server,
     request: &HttpRequest,
@@ -219,7 +219,8 @@ pub async fn once(
     // The same JSON is the same body, however it is spaced and ordered.
     let mut value: Value = json(body)?;
     value.sort_all_objects();
-    let (path, fingerprint) = (request.path(), Digest::of(value.to_string()));
+    let path = request.path();
+    let fingerprint = Digest::of(value.to_string());
     Ok(match scope {
         KeyScope::Token => keys.keyed(bearer, path, key, fingerprint).await?,
         KeyScope::Holder => {

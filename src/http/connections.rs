@@ -1,4 +1,4 @@
-//! How many connections are open, and how long one may hold its place without using it.
+//! Limits how many connections are open, and how long one may stay idle.
 
 use std::{
     cell::RefCell,
@@ -30,12 +30,12 @@ use super::problem::Problem;
 const BACKLOG: i32 = 4096;
 /// Each feed holds a file descriptor, and many systems start a process with 1,024 of those that it may have.
 const FILES_WANTED: u64 = 65_536;
-/// Each of actix's threads has a few for its own event loop.
+/// Each of actix's threads uses a few file descriptors for its event loop.
 const FILES_A_THREAD: usize = 8;
 
 pub const HEAD_PATIENCE: Duration = Duration::from_secs(5);
 pub const LONGEST_IDLE: Duration = Duration::from_secs(75);
-/// For a peer that takes nothing of what it is sent. actix has no such limit, so the kernel keeps it.
+/// Drops a peer that reads nothing of what it is sent. actix has no such timeout, so the kernel enforces it.
 #[cfg(target_os = "linux")]
 const LONGEST_STALL: Duration = Duration::from_secs(120);
 
@@ -88,7 +88,7 @@ impl Places {
     }
 }
 
-/// Refuses a connection that got no place, and has one closed whose body was left unfinished.
+/// Refuses a connection that got no permit, and closes one whose request body was left unfinished.
 pub async fn guard(
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,

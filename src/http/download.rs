@@ -1,4 +1,4 @@
-//! Files: a tree's log, a room's result, and the metrics.
+//! File responses: a tree's log, a room's result, and the metrics.
 
 use actix_web::{
     HttpResponse,

@@ -1,7 +1,7 @@
 //! Throttles an address that keeps sending wrong tokens, invites, sign-in codes, tickets or webhook secrets.
 //!
-//! It looks only at what was already refused. Behind a proxy everyone has one address, so refusing an address before its
-//! credential is read would let any guesser lock everyone out.
+//! Only requests that were already refused are counted. Behind a proxy everyone has one address, so refusing an address
+//! before its credential is read would let any guesser lock everyone out.
 
 use std::{
     net::{IpAddr, Ipv6Addr},
@@ -19,12 +19,12 @@ use wardroom_runtime::access::Pace;
 
 use super::problem::Problem;
 
-/// In a second, and at once.
+/// Both the sustained rate and the burst size.
 const MOST_GUESSES: u32 = 20;
 
 static GUESSES: LazyLock<(Pace<IpAddr>, Instant)> = LazyLock::new(|| (Pace::default(), Instant::now()));
 
-/// One IPv6 customer has a whole /64.
+/// The key under which an address is throttled. One IPv6 customer has a whole /64.
 fn source(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64)).into(),
@@ -37,7 +37,8 @@ pub async fn throttle(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
-    let (peer, (pace, began)) = (request.peer_addr(), &*GUESSES);
+    let peer = request.peer_addr();
+    let (pace, began) = &*GUESSES;
     let response = next.call(request).await?.map_into_boxed_body();
     let guesser = peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED);
     if guesser.is_none_or(|peer| pace.admit(source(peer.ip()), MOST_GUESSES, began.elapsed()).is_ok()) {

@@ -27,7 +27,8 @@ pub use connections::listen;
 use crate::server::{Server, memory};
 
 pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev::Server> {
-    let (server, router) = (web::Data::from(server), Arc::new(router::Router::new(routes::table())));
+    let server = web::Data::from(server);
+    let router = Arc::new(router::Router::new(routes::table()));
     let app = move || {
         actix::spawn(memory::give_back());
         App::new()

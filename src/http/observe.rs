@@ -16,7 +16,7 @@ use wardroom_runtime::metrics::METRICS;
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const LONGEST_ID: usize = 64;
 
-/// The id that a proxy or a client gave it, if that is plain, or else a fresh one.
+/// The request id from a proxy or a client, if it is well formed, or else a fresh one.
 fn id_of(request: &HttpRequest, world: &World) -> String {
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok());
     let is_plain = |id: &&str| {
@@ -33,11 +33,13 @@ pub async fn observed(
     route: &'static str,
     answer: impl Future<Output = HttpResponse>,
 ) -> HttpResponse {
-    let (id, began) = (id_of(request, world), Instant::now());
+    let id = id_of(request, world);
+    let began = Instant::now();
     // A span at this level is there for whichever of its lines the filter lets through.
     let span = tracing::error_span!("request", request_id = %id, method = %request.method(), route);
     let mut response = answer.instrument(span.clone()).await;
-    let (status, ms) = (response.status(), began.elapsed().as_millis() as u64);
+    let status = response.status();
+    let ms = began.elapsed().as_millis() as u64;
     METRICS.responses.with_label_values(&[status.as_str()]).inc();
     span.in_scope(|| match status {
         StatusCode::INTERNAL_SERVER_ERROR => tracing::error!(status = status.as_u16(), ms, "failed"),

@@ -32,7 +32,7 @@ pub fn mount(app: &mut web::ServiceConfig) {
         .service(web::scope("/web").guard(reads()).default_service(web::to(asset)));
 }
 
-/// The list is read at each request, so a reload changes it.
+/// The CORS middleware. `allowed_origins` is read at each request, so a reload takes effect.
 pub fn cors(server: web::Data<Server>) -> Cors {
     Cors::default()
         .allowed_origin_fn(move |origin, _| server.config().allowed_origins.iter().any(|allowed| origin == allowed))

@@ -34,7 +34,8 @@ impl Route {
 
 impl Router {
     pub fn new(table: Table) -> Self {
-        let (mut router, mut paths) = (Self { paths: matchit::Router::new(), services: Vec::new() }, BTreeMap::new());
+        let mut router = Self { paths: matchit::Router::new(), services: Vec::new() };
+        let mut paths = BTreeMap::new();
         for route in table.routes {
             if let Route { serve: Serve::Service(mount, tokens), path, .. } = route {
                 router.services.push(Box::new(move |app| mount(app, path, tokens)));
@@ -48,7 +49,9 @@ impl Router {
     }
 
     pub fn mount(self: &Arc<Self>, app: &mut web::ServiceConfig) {
-        self.services.iter().for_each(|mount| mount(app));
+        for mount in &self.services {
+            mount(app);
+        }
         let router = self.clone();
         app.default_service(web::to(move |request, payload, server| router.clone().serve(request, payload, server)));
     }

@@ -1,5 +1,5 @@
-//! Bounds the requests that are under way, and the memory that their bodies hold. Past what the server can do, it refuses
-//! some at once, and does not answer all late.
+//! Load shedding: bounds the requests in flight, and the memory that their bodies hold. When overloaded, the server
+//! refuses some requests at once rather than answer all of them late.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -13,18 +13,18 @@ use wardroom_core::Fault;
 use super::bearer::bearer;
 
 const MOST: usize = 2048;
-/// For one token, so that it cannot keep the others out.
+/// Keeps one token from crowding out the others.
 const SHARE: usize = 512;
 
 static ALL: Semaphore = Semaphore::const_new(MOST);
-/// Two tokens may fall in one, and then share it.
+/// Indexed by a hash of the token. Two tokens may fall in one bucket, and then share it.
 static SHARES: [Semaphore; 256] = [const { Semaphore::const_new(SHARE) }; 256];
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// In bytes, of the bodies that came with a token.
+/// The memory budget for the bodies of requests with a token.
 static BYTES: Semaphore = Semaphore::const_new(256 << 20);
 static BYTE_SHARES: [Semaphore; 256] = [const { Semaphore::const_new(64 << 20) }; 256];
-/// Apart from those, so that strangers cannot keep out whoever has a token.
+/// A separate budget, so that anonymous requests cannot crowd out those with a token.
 static STRANGERS_BYTES: Semaphore = Semaphore::const_new(32 << 20);
 /// This much of each body is not counted, so that large requests cannot keep out the usual ones.
 const UNCOUNTED: usize = 32 << 10;
@@ -36,7 +36,7 @@ fn share(request: &HttpRequest) -> usize {
 /// The memory that one body holds.
 pub struct Load {
     bytes: usize,
-    /// Each budget that it counts against, with what it has taken.
+    /// Each budget that the body counts against, with the bytes taken from it.
     budgets: [Option<(&'static Semaphore, usize)>; 2],
 }
 
@@ -62,14 +62,16 @@ impl Load {
 
 impl Drop for Load {
     fn drop(&mut self) {
-        self.budgets.iter().flatten().for_each(|(budget, taken)| budget.add_permits(*taken));
+        for (budget, taken) in self.budgets.iter().flatten() {
+            budget.add_permits(*taken);
+        }
     }
 }
 
 /// Held until the request is answered.
 pub type Place = Option<[SemaphorePermit<'static>; 2]>;
 
-/// Reads take none, and nor do workers, since they are what drains the queues.
+/// Only a POST needs a permit. Workers' requests are exempt too, since they are what drains the queues.
 pub fn place(request: &HttpRequest) -> Result<Place, Fault> {
     if request.method() != Method::POST || request.path().starts_with("/v1/turns/") {
         return Ok(None);

@@ -22,7 +22,7 @@ use super::{
 use crate::server::Server;
 
 const MEDIA_TYPE: &str = "text/event-stream";
-/// In bytes. A run's ids are held for as long as its stream is open.
+/// A run's ids are held in memory for as long as its stream is open.
 const LONGEST_ID: usize = 1024;
 
 /// Where a stream's events come from.
@@ -30,7 +30,7 @@ pub trait Frames: 'static {
     /// What the events are, for `/openapi.json`.
     fn describe(schemas: &mut Schemas) -> &'static str;
 
-    /// `None` at the end.
+    /// The next frame, or `None` at the end of the stream.
     async fn more(&mut self) -> Result<Option<Bytes>>;
 }
 

@@ -37,7 +37,7 @@ impl IntoParams for NoQuery {
     }
 }
 
-/// What a handler may give.
+/// A value that a handler may return.
 pub trait Answer {
     fn content(schemas: &mut Schemas) -> Content;
 
@@ -57,19 +57,19 @@ impl<T: Serialize + ToSchema> Answer for T {
     }
 }
 
-/// A request that has found its route.
+/// A request that has been matched to its route.
 pub struct Routed {
     pub request: HttpRequest,
     pub payload: web::Payload,
     pub server: web::Data<Server>,
-    /// What stood for the `{names}` of the route's path.
+    /// The values of the `{names}` in the route's path.
     pub parameters: Vec<String>,
     pub keyed: Option<KeyScope>,
 }
 
 type Handle = dyn Fn(Routed) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>> + Send + Sync;
 
-/// Run only when `/openapi.json` is asked for.
+/// Describes a body's schema. Runs only when `/openapi.json` is requested.
 type Describe = Box<dyn Fn(&mut Schemas) -> Content + Send + Sync>;
 
 /// Takes a handler's input from a request and its body.
@@ -99,18 +99,18 @@ pub struct Route {
     pub query: fn() -> Vec<Value>,
     pub body: Option<Describe>,
     pub answer: Describe,
-    /// Of an answer that is not a problem.
+    /// The status of a successful answer.
     pub status: StatusCode,
     pub serve: Serve,
 }
 
 impl Route {
-    /// It honours `Idempotency-Key`: its handler must use `Call::once`.
+    /// Makes the route honour `Idempotency-Key`. Its handler must use `ApiCall::idempotency_key`.
     pub fn keyed(&mut self) {
         self.keyed = Some(KeyScope::Token);
     }
 
-    /// As `keyed`, for a route that starts work and whose answer holds no token.
+    /// Like `idempotent`, for a route that starts work and whose answer holds no token.
     pub fn keyed_by_holder(&mut self) {
         self.keyed = Some(KeyScope::Holder);
     }
@@ -121,7 +121,7 @@ pub struct Table {
     pub routes: Vec<Route>,
 }
 
-/// An `async` function from a `Call` to an answer.
+/// An `async` function from an `ApiCall` to an answer.
 pub trait Handler<P, I, W>: Copy + Send + Sync + 'static {
     type Answer: Answer + 'static;
 
@@ -211,7 +211,8 @@ impl Table {
         (route.query, route.body) = (parameters::<Q>, Some(bytes_of(media_type)));
     }
 
-    /// A POST of JSON-RPC, answered by the service that `mount` adds. That service must itself call `call::enter`.
+    /// A POST of JSON-RPC, answered by the service that `mount` adds. That service must itself call
+    /// `call::check_access`.
     pub fn rpc(
         &mut self,
         path: &'static str,
@@ -270,7 +271,8 @@ impl Table {
                     Verb::Get | Verb::Delete => Bytes::new(),
                 };
                 let _place = shedding::place(&request)?;
-                let (path, input) = (call::path(parameters)?, read(&request, &body)?);
+                let path = call::path(parameters)?;
+                let input = read(&request, &body)?;
                 let once = match (keyed, bearer(&request)) {
                     (Some(scope), Some(bearer)) if access.kinds().is_some() => {
                         call::once(&server, &request, scope, bearer, &body).await?
@@ -278,7 +280,7 @@ impl Table {
                     _ => server.runtime.keys().unkeyed(),
                 };
                 // A write that has begun is answered, since it may be the one that revokes its own token.
-                let token = A::token(&caller).filter(|_| verb == Verb::Get);
+                let token = if verb == Verb::Get { A::token(&caller) } else { None };
                 let answer = handler.run(Call { server: server.clone(), caller, path, input, once, request });
                 Ok(server.runtime.unless_revoked(token, answer).await??.respond())
             })

@@ -7,8 +7,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// Run it on each thread that holds much. The allocator gives freed memory back only while a thread goes on
-/// allocating, so a server that fell quiet would keep all that it had at its busiest.
+/// Returns freed memory to the system; run this on each thread that allocates much. The allocator does so only while a
+/// thread keeps allocating, so an idle server would otherwise keep its peak memory.
 pub async fn give_back() {
     loop {
         tokio::time::sleep(PAUSE).await;

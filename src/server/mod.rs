@@ -34,7 +34,7 @@ pub enum ReloadError {
     Runtime(#[from] Fault),
 }
 
-/// What every request can reach.
+/// The state that all requests share.
 pub struct Server {
     pub runtime: Runtime,
     pub rooms: Arc<Rooms>,
@@ -108,12 +108,13 @@ impl Server {
         self.config.borrow().clone()
     }
 
-    /// Changes at each reload, and once more when the server stops being ready.
+    /// A receiver that is notified at each reload, and once more when the server stops being ready.
     pub fn config_changes(&self) -> watch::Receiver<Arc<Config>> {
         self.config.subscribe()
     }
 
-    /// A file that is refused leaves the old configuration in force. With `force`, the work of what it drops ends.
+    /// Reloads the configuration. A refused file leaves the old one in force. With `force`, work that needs something
+    /// which the new file drops is ended.
     pub async fn reload(&self, force: bool) -> Result<(), ReloadError> {
         let mut source = self.source.lock().await;
         let reloaded = async {
@@ -136,7 +137,7 @@ impl Server {
     /// Ends whatever would keep a connection open.
     pub fn close(&self) {
         self.runtime.close();
-        // Whatever waits for a reload looks again, and finds the server stopping.
+        // Wake the tasks that wait for a reload, so that they see the server stopping.
         self.config.send_modify(|_| ());
         self.adapters.wake();
         self.rooms.close();
@@ -149,7 +150,9 @@ pub fn token_from_environment() -> Option<String> {
 }
 
 pub fn warn_of_lacks(config: &Config) {
-    config.lacks().iter().for_each(|lack| tracing::warn!("{lack}"));
+    for lack in config.lacks() {
+        tracing::warn!("{lack}");
+    }
 }
 
 pub fn warn_of_missing_bots(runtime: &Runtime) {

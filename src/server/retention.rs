@@ -1,4 +1,4 @@
-//! When old data is looked for: at boot, at each reload, and then every so often.
+//! Schedules the pruning of old data: at boot, at each reload, and then periodically.
 
 use std::{sync::Arc, time::Duration};
 

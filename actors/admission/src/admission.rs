@@ -1,4 +1,4 @@
-//! Who goes next. Every operation is a few map lookups, however many wait.
+//! Decides which waiting turn runs next. Every operation is a few map lookups, however many turns wait.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -23,7 +23,8 @@ pub struct Ticket {
 #[derive(Default)]
 pub struct Admission {
     waiting: HashMap<AssignmentId, Ticket>,
-    /// With whether each holds a slot. A turn that waits on a card keeps only its thread and resource.
+    /// The admitted turns, and whether each holds a slot.
+    /// A turn that waits on a card keeps only its thread and resource.
     holding: HashMap<AssignmentId, (Ticket, bool)>,
     lanes: HashMap<ThreadId, Lane>,
     desks: HashMap<BotId, Desk>,
@@ -31,16 +32,16 @@ pub struct Admission {
     counter: u64,
 }
 
-/// One thread. Only the front of a free lane competes for a slot or a resource.
+/// One thread's queue. Only its front competes for a slot or a resource, and only while the thread is free.
 #[derive(Default)]
 struct Lane {
     ready: BTreeSet<Place>,
     busy: bool,
-    /// With its number in its resource's queue.
+    /// The competing assignment, with its number in its resource's queue.
     front: Option<(AssignmentId, u64)>,
 }
 
-/// One bot. Its conversations take turns, so that a flood in one delays another by one turn at most.
+/// One bot's queue. Conversations are served round-robin, so a flood in one delays another by one turn at most.
 #[derive(Default)]
 struct Desk {
     running: u32,
@@ -54,7 +55,7 @@ struct Desk {
 struct Resource {
     held: bool,
     queue: BTreeMap<u64, (BotId, Place)>,
-    /// The waiter for whom it stands idle, and since when. One whose worker does not come is passed over in the end.
+    /// The waiter for which the idle resource is reserved, and since when. The reservation lapses if no worker comes.
     kept: Option<(u64, Duration)>,
 }
 
@@ -86,7 +87,8 @@ impl Admission {
         self.refresh(thread);
     }
 
-    /// Admits one turn for whichever of these bots was served longest ago, and has it hold all that it needs.
+    /// Admits one turn for the least recently served of these bots, and gives it the slot,
+    /// thread and resource it needs.
     pub fn admit(
         &mut self,
         bots: impl Iterator<Item = (BotId, u32)>,
@@ -114,7 +116,7 @@ impl Admission {
         Some(id)
     }
 
-    /// Notes since when each idle resource has stood for its first waiter. Gives the time at which one will stop doing so.
+    /// Reserves each idle resource for its first waiter. Returns when the next reservation lapses.
     pub fn keep_resources(&mut self, now: Duration, patience: Duration) -> Option<Duration> {
         let idle = self.resources.values_mut().filter(|resource| !resource.held);
         let lapses = idle.filter_map(|resource| {
@@ -174,7 +176,7 @@ impl Admission {
         Some(ticket)
     }
 
-    /// Lists a lane's front, if that has changed.
+    /// Makes the front of a thread's queue a candidate for admission, if the front has changed.
     fn refresh(&mut self, thread: ThreadId) {
         let lane = self.lanes.entry(thread).or_default();
         let wanted = lane.ready.first().filter(|_| !lane.busy).map(|place| place.1);

@@ -1,4 +1,4 @@
-//! The two windows of a running turn, on the monotonic clock: its worker's lease, and its activity.
+//! A running turn's two timeouts, on the monotonic clock: its worker's lease, and its activity window.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,7 +15,7 @@ struct Lease {
     called: Duration,
     active: Duration,
     on_card: bool,
-    /// When it is next looked at. A renewal leaves this alone, so it costs no reordering.
+    /// When the lease is next checked. A renewal leaves this unchanged, so it costs no reordering.
     armed: Duration,
 }
 
@@ -27,7 +27,8 @@ pub struct Leases {
 
 impl Lease {
     fn ends(&self, turn: TurnId, policy: &Policy) -> (Duration, Action) {
-        let (lapses, stalls) = (self.called + policy.limits.worker_lease.0, self.active + policy.limits.turn_stall.0);
+        let lapses = self.called + policy.limits.worker_lease.0;
+        let stalls = self.active + policy.limits.turn_stall.0;
         if self.worker.is_some_and(|worker| policy.stopped_tokens.contains(&worker)) {
             (Duration::ZERO, Action::Cut(turn, CutCause::WorkerRevoked))
         } else if stalls < lapses && !self.on_card {
@@ -39,7 +40,7 @@ impl Lease {
 }
 
 impl Leases {
-    /// Opens a turn's windows, or notes that it began or ceased to wait on a card.
+    /// Starts a turn's timeouts, or records that it started or stopped waiting on a card.
     pub fn set(&mut self, turn: TurnId, worker: Option<TokenId>, on_card: bool, now: Duration, policy: &Policy) {
         let lease = self.leases.entry(turn).or_insert(Lease { worker, called: now, active: now, on_card, armed: now });
         (lease.on_card, lease.active) = (on_card, now);
@@ -59,13 +60,16 @@ impl Leases {
         }
     }
 
-    /// Looks at every lease again, because the policy changed.
+    /// Schedules every lease to be checked immediately, because the policy changed.
     pub fn rearm(&mut self) {
-        self.leases.values_mut().for_each(|lease| lease.armed = Duration::ZERO);
+        for lease in self.leases.values_mut() {
+            lease.armed = Duration::ZERO;
+        }
         self.armed = self.leases.keys().map(|&turn| (Duration::ZERO, turn)).collect();
     }
 
-    /// A lease that has run out stays armed until the news of its turn's end removes it, in case that commit fails.
+    /// Adds an action for each expired lease. The lease stays scheduled until the summary of its turn's end removes it,
+    /// in case that commit fails.
     pub fn expire(&mut self, now: Duration, policy: &Policy, actions: &mut Vec<Action>) {
         while let Some(&(_, turn)) = self.armed.first().filter(|(at, _)| *at <= now) {
             let (ends, action) = self.leases[&turn].ends(turn, policy);

@@ -1,6 +1,6 @@
-//! What spans trees: slots, conversations, resources, same requests, leases and deadlines.
+//! The state that spans trees: slots, conversations, resources, identical requests, leases and deadlines.
 //!
-//! It is all in memory, follows committed news alone, and is rebuilt at boot by reconciling the live trees.
+//! This state is in memory, is driven only by commit summaries, and is rebuilt at boot by reconciling the live trees.
 
 mod admission;
 mod claims;

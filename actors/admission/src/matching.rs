@@ -19,7 +19,7 @@ fn asker(facts: &Facts) -> Option<ThreadId> {
     facts.sender.as_ref().map(|(_, thread)| *thread)
 }
 
-/// A request leads under both keys, since a reload may change which of them its bot goes by.
+/// A request leads under both keys, since a reload may change which key its bot uses.
 fn keys(facts: &Facts) -> impl Iterator<Item = Digest> {
     facts.same.iter().flat_map(|keys| [Some(keys.request), keys.with_purpose]).flatten()
 }
@@ -44,7 +44,7 @@ impl Matching {
         self.follows.contains_key(&id)
     }
 
-    /// It neither leads nor follows any longer. Those that follow it still do.
+    /// Removes a request as leader and as follower. Its own followers keep following it.
     pub fn remove(&mut self, id: AssignmentId, facts: &Facts) {
         if let Some(leader) = self.follows.remove(&id) {
             self.followers.remove(&(leader, id));
@@ -74,7 +74,8 @@ impl Matching {
 
     /// Whether one tree is, or waits on, another. Two trees that each joined the other would wait for ever.
     fn reaches(&self, from: RootId, to: RootId) -> bool {
-        let (mut seen, mut unvisited) = (BTreeSet::from([from]), vec![from]);
+        let mut seen = BTreeSet::from([from]);
+        let mut unvisited = vec![from];
         while let Some(root) = unvisited.pop() {
             unvisited.extend(
                 self.follows.range(whole_tree(root)).map(|(_, leader)| leader.root).filter(|&root| seen.insert(root)),

@@ -1,4 +1,4 @@
-//! The supervisor's state and rules. News and the time go in; actions come out.
+//! The supervisor's state and rules. Commit summaries and the time go in; actions come out.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
@@ -23,7 +23,7 @@ use super::{
     threads::Threads,
 };
 
-/// How long before something that could not be committed is tried again.
+/// The delay before retrying something that could not be committed.
 pub const RETRY: Duration = Duration::from_secs(1);
 /// Work that has waited this long has its reason logged, for whoever replays it.
 const HELD_UP: Duration = Duration::from_secs(1);
@@ -32,7 +32,8 @@ pub const CLOCK_CHECK: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// Start these for a claim, and call `dispatched` for each. None means that the claim's wait is over.
+    /// Start these assignments for a claim, and call `dispatched` for each.
+    /// An empty list means that the claim timed out.
     Dispatch(ClaimId, Vec<AssignmentId>),
     Cut(TurnId, CutCause),
     Stall(TurnId),
@@ -70,12 +71,13 @@ fn remembered_threads(requests: [&Facts; 2], policy: &Policy) -> Vec<ThreadId> {
 
 #[derive(Default)]
 pub struct Board {
-    /// Until the live trees have all been reconciled, news is only recorded.
+    /// Whether scheduling has started. Until all live trees are reconciled, commit summaries are only recorded.
     open: bool,
-    /// Boxed, since a map that is filled in order stays half empty.
+    /// The live assignments. Boxed, since the nodes of a B-tree that is filled in order stay half empty.
     entries: BTreeMap<AssignmentId, Box<Entry>>,
     threads: Threads,
-    /// Admitted, and not yet started or declined. Whatever news comes meanwhile, each keeps what it was given.
+    /// Assignments admitted but not yet started or declined. Each keeps its slot,
+    /// thread and resource whatever updates arrive.
     reserved: BTreeSet<AssignmentId>,
     admission: Admission,
     claims: Claims,
@@ -90,7 +92,7 @@ pub struct Board {
 }
 
 impl Board {
-    /// A commit has left a row in the outbox.
+    /// Requests delivery of a row that a commit left in the outbox.
     pub fn owe(&mut self) {
         self.actions.push(Action::DeliverOutbox);
     }
@@ -107,10 +109,12 @@ impl Board {
                 self.watches.remove(&bot);
             }
         }
-        news.standings.into_iter().for_each(|standing| self.update(standing, now, policy));
+        for standing in news.standings {
+            self.update(standing, now, policy);
+        }
     }
 
-    /// Takes in a wait that was open at boot. Any news of its tree then replaces the alarm.
+    /// Registers a wait that was open at boot. Any later summary from its tree replaces the deadline.
     pub fn arm(&mut self, &OpenWait { id, ref idle, deadline }: &OpenWait) {
         self.set_alarm(id.root, Some(self.alarms.get(&id.root).map_or(deadline, |set| deadline.min(*set))));
         if let Some(bot) = idle {
@@ -118,16 +122,18 @@ impl Board {
         }
     }
 
-    /// Places all that was recorded, oldest first, as if it had arrived in that order.
+    /// Starts scheduling: schedules every recorded assignment, oldest first, as if they had arrived in that order.
     pub fn open(&mut self, now: Duration, policy: &Policy) {
         self.open = true;
         self.threads.pack();
         let mut recorded: Vec<_> = self.entries.iter().map(|(&id, entry)| (entry.facts.created_at, id)).collect();
         recorded.sort();
-        // Those that already follow come first, so that no new join closes a circle through them.
+        // Existing followers come first, so that no new join forms a cycle through them.
         let (joined, others): (Vec<_>, Vec<_>) =
             recorded.into_iter().partition(|(_, id)| matches!(self.entries[id].stage, Stage::Joined { .. }));
-        joined.into_iter().chain(others).for_each(|(_, id)| self.place(id, true, now, policy));
+        for (_, id) in joined.into_iter().chain(others) {
+            self.place(id, true, now, policy);
+        }
     }
 
     fn update(&mut self, Standing { id, facts, stage, asks, .. }: Standing, now: Duration, policy: &Policy) {
@@ -159,7 +165,7 @@ impl Board {
         }
     }
 
-    /// Has an assignment hold, wait for or follow whatever its stage says.
+    /// Queues an assignment, records what it holds, or joins it to a leader, according to its stage.
     fn place(&mut self, id: AssignmentId, fresh: bool, now: Duration, policy: &Policy) {
         let Entry { facts, stage, .. } = &*self.entries[&id];
         let ticket = |resource: &Option<Text>| Ticket {
@@ -214,14 +220,14 @@ impl Board {
             self.admission.remove(id);
         }
         self.matching.remove(id, &facts);
-        // One whose join is still being committed is served when that news comes.
+        // A follower whose join is still being committed is handled when that commit's summary arrives.
         let joined = |follower: &AssignmentId| matches!(self.entries[follower].stage, Stage::Joined { .. });
         let followers = self.matching.followers(id).into_iter().filter(joined);
         self.actions.extend(followers.map(|follower| Action::Share { follower, leader: id }));
         self.threads.remove(id, &facts, asks);
     }
 
-    /// Drops all that a damaged tree holds or waits for, since no news of it will come.
+    /// Drops everything that a damaged tree holds or waits for, since it will send no more summaries.
     pub fn forget_tree(&mut self, root: RootId) {
         self.set_alarm(root, None);
         self.watches.retain(|_, waits| {
@@ -237,7 +243,7 @@ impl Board {
         }
     }
 
-    /// Ends a reservation. The root's news comes before its answer, so the stage already says how it went.
+    /// Ends a reservation. The tree's summary arrives before its reply, so the stage already shows the outcome.
     pub fn dispatched(&mut self, id: AssignmentId, now: Duration, policy: &Policy) {
         self.reserved.remove(&id);
         if self.entries.contains_key(&id) {
@@ -247,7 +253,7 @@ impl Board {
         }
     }
 
-    /// A request that was to join another is to run for itself after all.
+    /// Queues a request to run by itself, because its join was refused.
     pub fn refuse_join(&mut self, id: AssignmentId, now: Duration, policy: &Policy) {
         if self.entries.contains_key(&id) && self.matching.is_following(id) {
             self.place(id, false, now, policy);
@@ -270,13 +276,13 @@ impl Board {
         self.leases.rearm();
     }
 
-    /// All that is to be done now, and how long until there may be more without news.
+    /// Returns the actions that are due, and the monotonic time at which to poll again if no summary arrives first.
     pub fn poll(&mut self, now: Duration, wall: Timestamp, policy: &Policy) -> (Vec<Action>, Option<Duration>) {
         if !self.open {
             return (Vec::new(), None);
         }
         self.leases.expire(now, policy, &mut self.actions);
-        // An alarm stays set until the tree's news replaces it, in case that commit fails.
+        // A deadline stays set until the tree's next summary replaces it, in case that commit fails.
         while let Some(&(_, root)) = self.alarm_order.first().filter(|(at, _)| *at <= wall) {
             self.set_alarm(root, Some(wall + RETRY));
             self.actions.push(Action::Expire(root));
@@ -340,7 +346,7 @@ impl Board {
         bots.into_iter().filter(|bot| !policy.bots.contains_key(*bot)).cloned().collect()
     }
 
-    /// Those that ask, the latest first, and then the one that runs.
+    /// A thread's assignments with an open question, latest first, followed by the running one.
     pub fn present_in(&self, thread: ThreadId) -> Vec<Presence> {
         let running = self.threads.running(thread).filter(|running| self.entries[running].asks.is_none());
         let presence = |id| {
@@ -350,7 +356,7 @@ impl Board {
         self.threads.asking(thread).rev().chain(running).map(presence).collect()
     }
 
-    /// In no order.
+    /// A thread's live assignments, in no particular order.
     pub fn live_in(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
         self.threads.live(thread)
     }
@@ -360,7 +366,8 @@ impl Board {
     }
 
     pub fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool {
-        let (mut seen, mut unvisited) = (BTreeSet::new(), vec![waiter]);
+        let mut seen = BTreeSet::new();
+        let mut unvisited = vec![waiter];
         while let Some(thread) = unvisited.pop() {
             unvisited.extend(
                 self.awaited_by(thread).map(|id| self.entries[&id].facts.thread).filter(|&thread| seen.insert(thread)),
@@ -378,13 +385,14 @@ impl Board {
     pub fn loads(&self, policy: &Policy) -> Vec<BotLoad> {
         let load = |(id, bot): (&BotId, &Bot)| {
             let (running, queued) = self.admission.load(id);
-            let (description, last_claim) = (bot.description.clone(), self.claims.last_on(id));
+            let description = bot.description.clone();
+            let last_claim = self.claims.last_on(id);
             BotLoad { id: id.clone(), description, chief: bot.chief, slots: bot.slots, running, queued, last_claim }
         };
         policy.bots.iter().map(load).collect()
     }
 
-    /// Whether it holds nothing for any assignment, as it must once all work has ended.
+    /// Whether no state remains for any assignment, as must be true once all work has ended.
     pub fn is_clear(&self) -> bool {
         self.entries.is_empty()
             && self.threads.is_empty()

@@ -1,4 +1,4 @@
-//! The live assignments by thread. Most threads have one, so they share flat sets and have none of their own.
+//! The live assignments by thread. Most threads have only one, so all threads share flat sets instead of a set each.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,7 +12,7 @@ const SILENT: Timestamp = Timestamp(i64::MIN);
 
 #[derive(Default)]
 pub struct Threads {
-    /// With when each raised its open question, or `SILENT`.
+    /// The live assignments, with when each raised its open question, or `NOT_ASKING`.
     live: BTreeSet<(ThreadId, Timestamp, AssignmentId)>,
     running: HashMap<ThreadId, AssignmentId>,
     /// The live work that each conversation waits on.
@@ -46,7 +46,7 @@ impl Threads {
         }
     }
 
-    /// A set that was filled in order is half empty until it is built again.
+    /// Rebuilds `live`, since the nodes of a B-tree that was filled in order stay half empty.
     pub fn pack(&mut self) {
         self.live = std::mem::take(&mut self.live).into_iter().collect();
     }
@@ -67,7 +67,7 @@ impl Threads {
         self.running.get(&thread).copied()
     }
 
-    /// The oldest question first.
+    /// A thread's assignments with an open question, oldest question first.
     pub fn asking(&self, thread: ThreadId) -> impl DoubleEndedIterator<Item = AssignmentId> {
         self.since(thread, Timestamp(SILENT.0 + 1))
     }

@@ -4,7 +4,7 @@ use wardroom_schema::Refusal;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
-/// Why a command has no result. Only a refusal is an answer; the rest are the server's own trouble.
+/// Why a command has no result. Only a refusal is an answer; the other variants are the server's own failures.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
     #[error(transparent)]
@@ -35,7 +35,7 @@ impl Fault {
         matches!(self, Self::Overloaded | Self::Unavailable | Self::Storage(_))
     }
 
-    /// For `or_else` in work that spans streams, so that a damaged one gives nothing and the rest go on.
+    /// For `or_else` in work that spans streams: a damaged stream yields the default value, and the others continue.
     pub fn skip_damaged<T: Default>(self) -> Result<T> {
         if matches!(self, Self::Damaged { .. }) { Ok(T::default()) } else { Err(self) }
     }

@@ -19,16 +19,16 @@ use crate::{
 pub trait Fold: Sized + Unpin + Send + 'static {
     type Id: Copy + Eq + Hash + Display + Unpin + Send + Sync;
     type Event: Serialize + DeserializeOwned + Unpin + Send;
-    /// What the rest of the server is told once events are committed.
+    /// The summary that is published to the rest of the server once events are committed.
     type News: Unpin;
 
     const LOG: Log;
-    /// What a stream of this kind is called when there is none.
+    /// The noun for this kind of stream in a not-found refusal.
     const WHAT: &'static str;
-    /// The tables that hold its `rows`.
+    /// The tables that hold this fold's `index_rows`.
     const TABLES: &'static [&'static Table];
 
-    /// The state to which a stream's first event is then applied, or `None` if no stream begins so.
+    /// The state to which a stream's first event is then applied, or `None` if no stream can begin with that event.
     fn before(id: Self::Id, first: &Self::Event) -> Option<Self>;
 
     /// Checks no rule and reads no configuration, so that old history replays after either changes.
@@ -40,14 +40,14 @@ pub trait Fold: Sized + Unpin + Send + 'static {
     /// The index rows that these events, already applied, may have changed.
     fn rows(&self, events: &[Logged<Self::Event>]) -> Vec<Row>;
 
-    /// The notice that the event which was applied last gives.
+    /// The notice, if any, for the event that was just applied.
     fn notice(&self, _: &Logged<Self::Event>) -> Option<NewNotice> {
         None
     }
 
     fn news(&self, events: Vec<Logged<Self::Event>>) -> Self::News;
 
-    /// What to tell when its actor has read it back, before any command runs.
+    /// The summary to publish when the actor has loaded its state, before any command runs.
     fn woke(&self) -> Option<Self::News> {
         None
     }
@@ -80,7 +80,7 @@ impl<S: Fold> History<S> {
         Self::decode_all(id, links)
     }
 
-    /// `links` are a whole chain that has been checked.
+    /// Decodes `links`, which must be a whole chain that has been checked.
     pub fn decode_all(id: S::Id, links: &[Link]) -> Result<Self> {
         let last = links.last().ok_or(Fault::not_found(S::WHAT))?;
         let mut events = Vec::with_capacity(links.len());
@@ -98,7 +98,7 @@ impl<S: Fold> History<S> {
         self.walk(seq, |_, _| ())
     }
 
-    /// Folds, and shows `each` every event with the state after it.
+    /// Folds, and calls `each` with every event and the state after it.
     pub fn walk(&self, until: Option<u32>, mut each: impl FnMut(&S, &Logged<S::Event>)) -> Result<S> {
         let damaged = |why: String| Fault::Damaged { stream: self.id.to_string(), why };
         let mut state =
@@ -135,7 +135,7 @@ impl<'a, S: Fold> Draft<'a, S> {
         self.now
     }
 
-    /// Applies the event at once, so that the rest of the command sees it. Gives its `seq`.
+    /// Applies the event at once, so that the rest of the command sees it. Returns its `seq`.
     pub fn emit(&mut self, event: S::Event) -> u32 {
         self.version += 1;
         let logged = Logged { seq: self.version, at: self.now, event };

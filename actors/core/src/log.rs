@@ -22,7 +22,7 @@ impl Log {
     }
 }
 
-/// Follows `links` from `head`, and gives where they end or what is wrong with them.
+/// Verifies `links` from `head`. Returns the new head, or what is wrong with them.
 pub fn check_chain(mut head: Head, links: &[Link]) -> Result<Head, String> {
     for link in links {
         head = head.next(link.at, Digest::of(&link.body));

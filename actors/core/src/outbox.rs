@@ -20,9 +20,9 @@ pub struct NewRoot {
     pub goal_run_id: Option<Text>,
     pub room_id: Option<RoomId>,
     pub retry_of: Option<Attempt>,
-    /// In place of its bot's own folder.
+    /// The workspace to use instead of the bot's own folder.
     pub workspace: Option<Text>,
-    /// A held tree owes it, so it begins held: when that tree's backup was taken.
+    /// Set if a held tree queued this root, which then begins held too: the time of that tree's backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<Timestamp>,
 }
@@ -68,12 +68,12 @@ pub enum Owed {
         wait_id: WaitId,
         data: Option<Text>,
     },
-    /// A room is to read how a member's assignment now stands.
+    /// Tells a room to read the current state of a member's assignment.
     Standing {
         room: RoomId,
         id: AssignmentId,
     },
-    /// A room is to count what a bot used on its behalf.
+    /// Tells a room to count what a bot used on its behalf.
     Usage {
         room: RoomId,
         bot: BotId,

@@ -1,4 +1,5 @@
-//! Threads' ids. A thread has no stream of its own: its id follows from whose it is, and its transcript from its assignments.
+//! Deriving thread ids. A thread has no stream of its own: its id is derived from its participants, and its transcript
+//! from its assignments.
 
 use ulid::Ulid;
 use wardroom_schema::{
@@ -31,7 +32,7 @@ pub fn work(bot: &BotId, sender: ThreadId) -> Assignee {
     derive(bot, ThreadKind::Work, Some(sender.0.timestamp_ms()), &[&sender.to_string()])
 }
 
-/// A member's place in a room. Each guest's lines have a thread apart from the opener's.
+/// A member bot's thread in a room. Each guest's lines have a thread separate from the opener's.
 pub fn in_room(bot: &BotId, room: RoomId, origin: &Origin) -> Assignee {
     derive(bot, ThreadKind::Room, None, &[&room.to_string(), &origin.outsider()])
 }
@@ -40,7 +41,7 @@ pub fn opened_by(bot: &BotId, first: AssignmentId) -> Assignee {
     derive(bot, ThreadKind::New, Some(first.root.0.timestamp_ms()), &[&first.to_string()])
 }
 
-/// What a thread's first assignment fixed about it.
+/// The properties of a thread, which its first assignment fixes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ThreadFacts {
     pub id: ThreadId,
@@ -48,7 +49,7 @@ pub struct ThreadFacts {
     pub kind: ThreadKind,
     pub person: Person,
     pub outsider: String,
-    /// The bot that opened it, if one did.
+    /// The bot that opened the thread, if a bot did.
     pub opener: Option<BotId>,
 }
 

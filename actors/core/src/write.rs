@@ -14,15 +14,15 @@ use wardroom_schema::{
 /// How long the answer under an idempotency key is kept: seven days, in milliseconds.
 pub const KEY_LIFETIME: i64 = 7 * 24 * 3600 * 1000;
 
-/// A change to what lives outside the logs.
+/// A change to a table outside the event logs.
 pub enum Write {
-    /// `None` forgets that entry.
+    /// A `body` of `None` deletes the entry.
     Remember {
         thread: ThreadId,
         n: u64,
         body: Option<String>,
     },
-    /// `None` forgets it.
+    /// A `state` of `None` deletes the saved state.
     WorkerState {
         id: AssignmentId,
         state: Option<String>,
@@ -32,7 +32,8 @@ pub enum Write {
         hash: Digest,
         signed_in_by: Option<String>,
     },
-    /// A token that goes when that of the seat `lender` does. It is not stored if that has gone, and never twice.
+    /// Stores a token that is erased together with the seat token `lender`. Does nothing if `lender` is already erased,
+    /// or if this token is already stored.
     Lend {
         lender: TokenId,
         token: Token,
@@ -43,7 +44,7 @@ pub enum Write {
         at: Timestamp,
         stops_work: bool,
     },
-    /// The key stays locked until this is committed or has failed.
+    /// The idempotency key stays locked until this write is committed or has failed.
     Keep {
         key: Arc<HeldKey>,
         part: u32,
@@ -67,22 +68,22 @@ pub enum Write {
         seq: u32,
         papers: Arc<Papers>,
     },
-    /// `None` is every seat's.
+    /// A `seat` of `None` erases every seat's vault.
     EraseVaults {
         room: RoomId,
         seat: Option<SeatId>,
     },
-    /// `None` is every seat's, and the host's.
+    /// A `seat` of `None` erases every seat's key, and the host's.
     EraseKeys {
         room: RoomId,
         seat: Option<SeatId>,
     },
-    /// A seat's token, and those that it lent.
+    /// Erases a seat's token, and the tokens that it lent.
     EraseTokens {
         room: RoomId,
         seat: SeatId,
     },
-    /// A room's invites and watchers' tokens, whoever lent them.
+    /// Erases a room's invites and watchers' tokens, whoever lent them.
     EraseInvitations {
         room: RoomId,
     },
@@ -100,7 +101,7 @@ pub enum Write {
     Posted {
         seq: u64,
     },
-    /// `None` forgets the routine and its runs.
+    /// A `cursor` of `None` deletes the routine and its runs.
     Routine {
         name: Text,
         place: Option<RoutinePlace>,
@@ -114,22 +115,22 @@ pub enum Write {
         key: String,
         body: String,
     },
-    /// Fails its append if the row has gone, so that nothing is received twice.
+    /// Deletes an outbox row. Fails its append if the row is already gone, so that no message is received twice.
     Received {
         key: String,
     },
     /// Removes a backup's mark.
     Restored,
-    /// Removes a stream, and a piece of its events. Fails its append unless the stream still stands at `head`.
+    /// Removes a stream, and one batch of its events. Fails its append unless the stream's head is still `head`.
     Prune {
         stream: String,
         head: Head,
     },
-    /// Removes another piece.
+    /// Deletes another batch of a pruned stream's events.
     Shred {
         stream: String,
     },
-    /// Removes some of the answers that were kept before a time.
+    /// Deletes one batch of the idempotent answers that were stored before `before`.
     ExpireKeys {
         before: Timestamp,
     },
@@ -145,12 +146,12 @@ pub struct HeldKey {
     pub _lock: Box<dyn Send + Sync>,
 }
 
-/// How far a routine has come.
+/// A routine's progress through its schedule.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoutinePlace {
     /// The expression and zone under which `through` was reached.
     pub schedule: String,
-    /// No time up to this one is still owed a run.
+    /// Every due time up to this one has been handled.
     pub through: Timestamp,
     pub last_root: Option<RootId>,
     /// How many runs have been recorded.

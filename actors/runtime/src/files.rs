@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use wardroom_core::text::text_file::{self, Unreadable};
 
-/// Editors and file managers leave hidden files beside the real ones.
+/// Whether `path` is a TOML file that is not hidden. Editors and file managers leave hidden files beside the real ones.
 pub fn is_toml(path: &Path) -> bool {
     let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))

@@ -1,4 +1,4 @@
-//! What the process counts, for Prometheus. No label holds an id or anyone's words.
+//! The process's Prometheus metrics. No label holds an id or anyone's text.
 
 use std::sync::{LazyLock, Mutex};
 
@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are well formed"));
 
 pub struct Metrics {
-    /// Locked while what is read at a scrape is set and written out.
+    /// Locked while a scrape sets its gauges and encodes them.
     registry: Mutex<Registry>,
     pub responses: IntCounterVec,
     pub feeds: IntGauge,
@@ -85,7 +85,7 @@ impl Metrics {
         }
     }
 
-    /// Reads the journal, and blocks while it does.
+    /// Renders all metrics as text. Blocks while reading the journal.
     pub fn scrape(&self, runtime: &Runtime) -> Result<String> {
         let (uncertain, held) = runtime.store().awaiting_the_operator()?;
         let registry = lock(&self.registry);

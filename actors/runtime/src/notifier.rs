@@ -11,7 +11,7 @@ use std::{
 use dashmap::DashMap;
 use tokio::{sync::Notify, time::Instant};
 
-/// It wakes waiters in the order in which they came. tokio's `watch` picks at random, which no seed could repeat.
+/// Wakes a key's waiters in arrival order. tokio's `watch` picks at random, which a seeded run could not repeat.
 #[derive(Default)]
 struct Bell {
     rings: AtomicU64,
@@ -19,7 +19,7 @@ struct Bell {
     waiters: Notify,
 }
 
-/// Dropping it ends every wait on its bell.
+/// Owns a `KeySignal`. Dropping the owner ends every wait on that signal.
 #[derive(Default)]
 struct Ringer(Arc<Bell>);
 
@@ -60,7 +60,7 @@ impl<K: Eq + Hash + Clone> Notifier<K> {
         }
     }
 
-    /// Ends every wait, now and from now on.
+    /// Ends every current and future wait.
     pub fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
         self.keys.clear();
@@ -79,7 +79,7 @@ impl<K: Eq + Hash> Subscription<K> {
     pub async fn changed_before(&mut self, deadline: Instant) -> bool {
         let Some(bell) = &self.bell else { return false };
         while Instant::now() < deadline {
-            // It is made before the count is read, so that a ring between the two is not missed.
+            // Create the future before reading the count, so that a notification between the two is not missed.
             let rung = bell.waiters.notified();
             let rings = bell.rings.load(Ordering::SeqCst);
             if std::mem::replace(&mut self.heard, rings) != rings {

@@ -1,4 +1,5 @@
-//! The actix shell around the board: it wakes on news or at the next deadline, and sets the actions going.
+//! The actor around `SupervisorState`: it wakes on a commit or at the next deadline,
+//! and starts the actions that are due.
 
 use std::{
     collections::BTreeMap,
@@ -41,7 +42,7 @@ pub struct Claimant {
     pub answer: oneshot::Sender<Result<Handover>>,
 }
 
-/// What the supervisor shares with the trees and the edges. They look at the board directly, and leave the acting to it.
+/// What the supervisor shares with the trees and the API. They access its state directly, but only it runs actions.
 pub struct Hub {
     pub world: World,
     pub topics: Notifier<Topic>,
@@ -68,7 +69,7 @@ impl Hub {
         lock(&self.policy).clone()
     }
 
-    /// Whether that changed it.
+    /// Replaces the policy. Returns whether the new one differs.
     pub fn change_policy(&self, change: impl FnOnce(&Policy) -> Policy) -> bool {
         let mut policy = lock(&self.policy);
         let changed = Arc::new(change(&policy));
@@ -84,7 +85,7 @@ impl Hub {
         lock(&self.board)
     }
 
-    /// Any number of pokes before the supervisor next runs are one, so a batch of commits is admitted as a batch.
+    /// Wakes the supervisor. Calls made before it next runs are merged, so a batch of commits is admitted as a batch.
     pub fn poke(&self) {
         self.poked.notify_one();
     }
@@ -107,7 +108,9 @@ impl Hub {
         let policy = self.policy();
         self.board().hear(news, self.world.monotonic(), &policy);
         self.poke();
-        topics.iter().for_each(|topic| self.topics.notify(topic));
+        for topic in &topics {
+            self.topics.notify(topic);
+        }
     }
 }
 
@@ -125,7 +128,8 @@ impl Supervisor {
 
     fn run(&mut self, context: &mut Context<Self>) {
         let hub = self.runtime.hub();
-        let (now, policy) = (hub.world.monotonic(), hub.policy());
+        let now = hub.world.monotonic();
+        let policy = hub.policy();
         let mut claimants = lock(&hub.claimants);
         let (actions, next) = hub.board().poll(now, hub.world.now(), &policy);
         for action in actions {
@@ -156,7 +160,8 @@ impl Actor for Supervisor {
         }));
     }
 
-    /// Without it nothing is admitted and no deadline passes, so the server must not go on saying that it is ready.
+    /// Without the supervisor nothing is admitted and no deadline fires,
+    /// so the server must stop reporting that it is ready.
     fn stopped(&mut self, _: &mut Context<Self>) {
         if self.runtime.is_ready() {
             tracing::error!("the supervisor stopped; restart the server");

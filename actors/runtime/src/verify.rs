@@ -18,16 +18,16 @@ const PAGE: u32 = 1000;
 pub struct Report {
     pub streams: u64,
     pub events: u64,
-    /// Each names its stream, and its event or row. There are none in a sound store.
+    /// Each problem names its stream, and its event or row. Empty for a sound store.
     pub problems: Vec<String>,
 }
 
-/// Reads one snapshot of the store, so it can run beside a server.
+/// Verifies one snapshot of the store, so it can run while a server is writing.
 pub fn verify(store: &Store) -> Result<Report> {
     verify_watched(store, |_| ())
 }
 
-/// Shows `watch` the report so far after each stream.
+/// As `verify`, and calls `on_progress` with the report so far after each stream.
 pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> {
     store.frozen(|store| {
         let mut report = Report { problems: store.damage()?, ..Report::default() };
@@ -70,7 +70,7 @@ pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> 
             }
             page = store.streams(&last, PAGE)?;
         }
-        // The notices of a stream that could not be read are left over too, and would bury its one problem.
+        // The notices of an unreadable stream are unmatched too, and reporting them would hide its one real problem.
         if report.problems.is_empty() {
             let mut unfounded: Vec<_> = notices.into_values().collect();
             unfounded.sort();
@@ -101,7 +101,7 @@ fn stored_notices(store: &Store, report: &mut Report) -> Result<Notices> {
     }
 }
 
-/// `rules` gives what else is wrong with a history whose chain is sound.
+/// Returns one stream's problems. `rules` finds further problems in a history whose chain is sound.
 fn check<S: Fold>(
     store: &Store,
     id: S::Id,

@@ -1,4 +1,4 @@
-//! Reading tokens and kept answers.
+//! Reading tokens and idempotent answers.
 
 use rusqlite::params;
 use wardroom_core::{Result, write::KEY_LIFETIME};
@@ -66,17 +66,17 @@ impl Store {
         self.first(&format!("{SELECT_TOKENS} WHERE id = ?"), [id.to_string()], token_row).map(readable)
     }
 
-    /// The tokens that the operator issued, as against those of rooms.
+    /// The tokens that the operator issued, as opposed to rooms' tokens.
     pub fn issued_token_rows(&self) -> Result<Vec<TokenRow>> {
         self.all(&format!("{SELECT_TOKENS} WHERE room_id IS NULL ORDER BY id"), [], token_row)
     }
 
-    /// Those of them that can be read.
+    /// The operator-issued tokens whose rows can be read.
     pub fn issued_tokens(&self) -> Result<Vec<StoredToken>> {
         Ok(self.issued_token_rows()?.into_iter().flatten().collect())
     }
 
-    /// The tokens whose work had to end with them.
+    /// The tokens whose revocation also stopped their work.
     pub fn stopped_tokens(&self) -> Result<Vec<TokenId>> {
         let sql = "SELECT id FROM tokens WHERE room_id IS NULL AND work_stopped";
         Ok(self.all(sql, [], |row| Ok(parsed(row, 0).ok()))?.into_iter().flatten().collect())

@@ -1,4 +1,5 @@
-//! Backups. One is an ordinary database with a mark, by which the server that first opens it knows to hold its work.
+//! Backup and restore. A backup is an ordinary database with a mark, which tells the first server that opens it to hold
+//! its unfinished work.
 
 use std::{
     fs::{self, File},
@@ -15,7 +16,7 @@ use super::{
     folder::{self, DATABASE, LOCK},
 };
 
-/// A marked copy of one snapshot of `source`, which is removed if it is dropped.
+/// Copies one snapshot of `source` and marks it as a backup. The copy is removed when it is dropped.
 fn copy(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, OpenError> {
     let io = |source| OpenError::Io { path: into.into(), source };
     let draft = tempfile::Builder::new().prefix(".wardroom-").suffix(".partial").tempfile_in(into).map_err(io)?;
@@ -31,7 +32,8 @@ fn copy(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, Ope
 
 /// Copies a data folder's database to `file`, which appears whole or not at all. A server may be writing meanwhile.
 pub fn back_up(data: &Path, file: &Path, now: Timestamp) -> Result<(), OpenError> {
-    let (database, io) = (folder::existing_database(data)?, |source| OpenError::Io { path: file.into(), source });
+    let database = folder::existing_database(data)?;
+    let io = |source| OpenError::Io { path: file.into(), source };
     if file.symlink_metadata().is_ok() {
         return Err(OpenError::Taken(file.into()));
     }
@@ -57,14 +59,14 @@ impl Restoring {
             }
             Err(other) => return Err(other),
         }
-        // What a refused restore leaves does not count, nor what a new file system comes with.
+        // Ignore the files that a refused restore leaves, and those that a new file system comes with.
         let counts = |entry: &fs::DirEntry| match entry.file_name().to_str() {
             Some(LOCK | "lost+found") => false,
             Some(DATABASE) => entry.metadata().is_ok_and(|database| database.len() > 0),
             _ => true,
         };
         let is_used = || fs::read_dir(data).into_iter().flatten().flatten().any(|entry| counts(&entry));
-        // It is asked before the lock is taken, which writes there, and after, when no server can start any more.
+        // Check before taking the lock, which writes to the folder, and again after, when no server can start any more.
         let folder = if is_used() { None } else { Some(Folder::lock(data)?).filter(|_| !is_used()) };
         let folder = folder.ok_or_else(|| OpenError::NotEmpty(data.into()))?;
         let draft = copy(file, data, now)?;
@@ -85,7 +87,7 @@ impl Restoring {
 }
 
 impl Store {
-    /// When it was taken, if this is a backup that no server has finished booting on.
+    /// When the backup was taken, if this database is a backup on which no server has finished booting.
     pub fn backup_taken_at(&self) -> Result<Option<Timestamp>> {
         self.first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
     }

@@ -1,7 +1,7 @@
 //! Copying the write-ahead log into the database, on a thread of its own so that no commit waits for the bulk of it.
 //!
-//! SQLite reuses the log only if all of it was copied between two commits. So the copier chases the writer until it is
-//! close, and the writer copies the last few pages itself.
+//! SQLite reuses the log only if all of it was copied between two commits. So the checkpoint thread copies until it has
+//! nearly caught up, and the writer copies the last few pages itself.
 
 use std::{
     fs::File,
@@ -14,17 +14,18 @@ use std::{
 
 use rusqlite::Connection;
 
-/// In pages of 4 KiB, like the next two. A page that is written many times between two checkpoints is copied once.
+/// Log growth between checkpoints, in pages of 4 KiB. A page that is written many times in between is copied once.
 const INTERVAL: i64 = 8000;
-/// The writer waits for a copier that has let the log grow this long.
+/// The writer waits for the checkpoint thread once the log has grown this long.
 const LONGEST: i64 = 2 * INTERVAL;
-/// What the copier may leave to the writer.
+/// The most pages that the checkpoint thread leaves for the writer to copy.
 const CLOSE: i64 = 32;
-/// A writer at full speed is never caught.
+/// Bounds the copying, since the checkpoint thread never catches up with a writer at full speed.
 const MOST_ROUNDS: usize = 6;
-/// Every write waits with the writer's checkpoint, so it outwaits a request's read, and not `wardroom verify` or a backup.
+/// How long the writer's checkpoint waits for readers. Every write waits with it, so this covers a request's read, but
+/// not `wardroom verify` or a backup.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// What rusqlite gives every connection.
+/// rusqlite's default for every connection.
 const USUAL_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Progress {
@@ -45,18 +46,19 @@ fn waiting_for_readers(writer: &Connection, sql: &str) -> rusqlite::Result<Progr
     writer.busy_timeout(USUAL_PATIENCE).and(progress)
 }
 
-/// The writer's end.
+/// The writer's handle to the checkpoint thread.
 pub(super) struct Checkpoints {
     begin: SyncSender<()>,
     done: Receiver<()>,
     copying: bool,
-    /// The length of the log at which the next begins.
+    /// The length of the log at which the next checkpoint begins.
     due: i64,
 }
 
 impl Checkpoints {
     pub fn start(connection: Connection, database: Arc<File>) -> std::io::Result<Self> {
-        let ((begin, begun), (finish, done)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
+        let (begin, begun) = mpsc::sync_channel(1);
+        let (finish, done) = mpsc::sync_channel(1);
         std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
             for () in begun {
                 if let Err(error) = chase(&connection, &database) {
@@ -69,7 +71,7 @@ impl Checkpoints {
         Ok(Self { begin, done, copying: false, due: INTERVAL })
     }
 
-    /// Call between commits.
+    /// Starts or completes a checkpoint when one is due. Call between commits.
     pub fn tend(&mut self, writer: &Connection) -> rusqlite::Result<()> {
         let written = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?.written;
         if !self.copying {
@@ -83,7 +85,7 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Whether the log is now empty. It is not while a reader still needs it.
+    /// Empties the write-ahead log. Returns false if a reader still needs it.
     pub fn empty_the_log(&mut self, writer: &Connection) -> rusqlite::Result<bool> {
         if std::mem::take(&mut self.copying) {
             self.done.recv().ok();
@@ -95,7 +97,7 @@ impl Checkpoints {
         Ok(emptied)
     }
 
-    /// Returns once the copier's connection is closed.
+    /// Stops the checkpoint thread, and returns once its connection is closed.
     pub fn stop(self) {
         drop(self.begin);
         self.done.iter().for_each(drop);

@@ -1,4 +1,5 @@
-//! The streams that were found damaged. Each is refused from then until a restart, so nothing is decided on a part of its history.
+//! Tracks the streams that were found damaged. Each is refused until a restart, so that nothing is decided on a partial
+//! history.
 
 use std::{
     collections::BTreeMap,
@@ -13,7 +14,7 @@ type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct DamagedStreams {
-    /// What is wrong with each, by its id.
+    /// What is wrong with each stream, by stream id.
     reasons: Mutex<BTreeMap<String, String>>,
     listener: OnceLock<Listener>,
 }
@@ -52,7 +53,7 @@ impl Store {
         lock(&self.damaged.reasons).len()
     }
 
-    /// Call once the stream is deleted.
+    /// Clears a stream's damage record. Call once the stream is deleted.
     pub fn forget_damage(&self, stream: &str) {
         lock(&self.damaged.reasons).remove(stream);
     }

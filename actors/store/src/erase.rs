@@ -1,5 +1,5 @@
-//! Making what was deleted leave the files. `secure_delete` zeroes it in the pages that a commit writes, and the older
-//! copies of those pages go when the write-ahead log is emptied into the database.
+//! Erasing deleted data from the files. `secure_delete` zeroes it in the pages that a commit writes, and the older
+//! copies of those pages disappear when the write-ahead log is truncated.
 
 use rusqlite::Transaction;
 use wardroom_core::write::Write;
@@ -11,7 +11,7 @@ pub(super) fn erases(write: &Write) -> bool {
     matches!(write, Write::EraseVaults { .. } | Write::EraseKeys { .. } | Write::DeleteRoom { .. })
 }
 
-/// All of it goes in one commit, since whoever asked is told that it has gone.
+/// Deletes the whole room in one commit, since the caller is told that it is gone.
 pub(super) fn delete_room(transaction: &Transaction, room: RoomId) -> rusqlite::Result<()> {
     let stream = room.to_string();
     prune::remove(transaction, &stream)?;

@@ -43,7 +43,7 @@ pub enum OpenError {
 pub struct Folder {
     path: PathBuf,
     _lock: File,
-    /// Closing it drops every lock that SQLite holds on the database, so it stays open as long as the folder is held.
+    /// The database file. Closing it drops all of SQLite's locks on it, so it stays open as long as the folder is held.
     pub(super) file: Arc<File>,
 }
 
@@ -75,7 +75,7 @@ impl Folder {
         self.path.join(DATABASE)
     }
 
-    /// Replaces a file, so that a crash leaves the old one or the new.
+    /// Replaces a file atomically, so that a crash leaves either the old one or the new.
     pub fn write(&self, name: &str, text: &str) -> Result<(), OpenError> {
         let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.new")));
         let replace = || {
@@ -88,7 +88,7 @@ impl Folder {
         replace().map_err(|source| OpenError::Io { path: path.clone(), source })
     }
 
-    /// The secret in a file, which is made on first use.
+    /// Reads the secret in a file, creating it on first use.
     pub fn secret(&self, name: &str, make: impl FnOnce() -> String) -> Result<String, OpenError> {
         let path = self.path.join(name);
         match fs::read_to_string(&path) {
@@ -124,7 +124,8 @@ pub(super) fn existing_database(folder: &Path) -> Result<PathBuf, OpenError> {
     Ok(path)
 }
 
-/// Looks through a connection that cannot write, so that a newer database is not even checkpointed.
+/// Returns the database's format version, and fails if it is newer than this release's. Uses a read-only connection, so
+/// that a newer database is not even checkpointed.
 pub(super) fn known_format(path: &Path) -> Result<usize, OpenError> {
     match open_for_reading(path).and_then(|connection| format(&connection)) {
         Ok(found) if found > MIGRATIONS.len() => Err(OpenError::Newer { path: path.into(), found }),

@@ -42,13 +42,13 @@ pub use writer::{Batch, Writer};
 pub struct Extension {
     pub log: Log,
     pub stream: String,
-    /// Where the stream must stand. Whatever was decided on top of a failed commit fails here too.
+    /// The head that the stream must have, so that anything decided on top of a failed commit fails too.
     pub from: Head,
     pub links: Vec<Link>,
     pub rows: Vec<Row>,
 }
 
-/// What is committed whole or not at all.
+/// Events and writes that are committed atomically.
 #[derive(Default)]
 pub struct Append {
     pub extension: Option<Extension>,
@@ -67,7 +67,7 @@ enum Queued {
 
 type NoticeListener = Box<dyn Fn(Person) + Send + Sync>;
 
-/// The way in to the one writer, and to the readers.
+/// A handle to the single writer, and to the store for reading.
 #[derive(Clone)]
 pub struct Journal {
     queue: mpsc::UnboundedSender<Queued>,
@@ -87,7 +87,7 @@ impl Journal {
         Ok(journal)
     }
 
-    /// A journal over a store in memory. Nothing is committed until the caller has the writer do it.
+    /// A journal over an in-memory database. Nothing is committed until the caller drives the returned `Writer`.
     pub fn stepped(memory: &Memory) -> (Self, Writer) {
         Self::over(memory.store(), memory.0.clone())
     }
@@ -126,7 +126,7 @@ impl Journal {
         committed.await.unwrap_or(Err(Fault::Unavailable))
     }
 
-    /// Why commits fail, from the first that does until the disk has room again.
+    /// Returns the disk's error, from the first failed commit until the disk takes writes again.
     pub fn health(&self) -> Result<()> {
         lock(&self.failure).clone().map_or(Ok(()), |why| Err(Fault::Storage(why)))
     }
@@ -149,7 +149,7 @@ impl Journal {
     }
 }
 
-/// A database that lasts as long as this value, through any number of journals.
+/// An in-memory database that lasts as long as this value, through any number of journals.
 #[derive(Clone)]
 pub struct Memory(Arc<Mutex<Connection>>);
 
@@ -165,7 +165,7 @@ impl Memory {
     }
 }
 
-/// Reads what has been committed.
+/// Read access to committed data.
 #[derive(Clone)]
 pub struct Store {
     readers: Arc<Readers>,
@@ -194,7 +194,7 @@ impl Store {
         Self::new(Readers::Pool { path, idle: Mutex::default() })
     }
 
-    /// Runs `read` against the store as it stands now, unmoved by later commits.
+    /// Runs `read` against a snapshot of the store, which later commits do not change.
     pub fn frozen<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         let Readers::Pool { path, .. } = &*self.readers else { return read(self) };
         let connection = folder::open_for_reading(path).map_err(fault_of)?;
@@ -239,7 +239,7 @@ impl Store {
     }
 }
 
-/// Reads a text column as the id or word that it spells.
+/// Parses a text column as an id or an enum.
 fn parsed<T>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T>
 where
     T: std::str::FromStr<Err: std::error::Error + Send + Sync + 'static>,
@@ -253,7 +253,7 @@ fn unreadable(column: usize, error: impl std::error::Error + Send + Sync + 'stat
 
 fn fault_of(error: rusqlite::Error) -> Fault {
     use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
-    // Trying again does not help with what is stored wrongly.
+    // Retrying does not help when the stored data is invalid.
     let is_unreadable = error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt)
         || matches!(
             error,

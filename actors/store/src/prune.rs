@@ -1,4 +1,4 @@
-//! Finding the streams that retention may take, and removing one in pieces small enough to hold no writer up.
+//! Finding the streams that retention may remove, and deleting them in batches small enough not to delay other writes.
 
 use rusqlite::{Transaction, params};
 use wardroom_core::{Log, Result};
@@ -9,7 +9,7 @@ use wardroom_schema::{
 
 use super::Store;
 
-/// The most events, or kept answers, that one append removes.
+/// The most events, or idempotent answers, that one append deletes.
 const PIECE: u32 = 500;
 
 /// The log of a stream, by its id's prefix.
@@ -21,7 +21,7 @@ fn log_of(stream: &str) -> Log {
     }
 }
 
-/// What takes the rest of a stream, `?1`, out of every table but its log.
+/// The statements that remove the stream `?1` from every table but its log.
 fn removals(log: Log) -> &'static [&'static str] {
     match log {
         Log::Assignments => &[
@@ -48,7 +48,8 @@ fn removals(log: Log) -> &'static [&'static str] {
     }
 }
 
-/// Its table of one first row a stream, and what must hold of a stream `s.id` for nothing to need it at the time `:now`.
+/// The index table that has a first row for each stream, and the SQL condition under which nothing needs the stream
+/// `s.id` at the time `:now`.
 fn finished(log: Log) -> (&'static str, &'static str) {
     match log {
         // While an attempt is stored, its retry is what keeps it from being tried a second time.
@@ -68,7 +69,7 @@ fn finished(log: Log) -> (&'static str, &'static str) {
     }
 }
 
-/// Ends a stream's existence. Its events stay, unread, until `shred` has had them all.
+/// Removes a stream's head and index rows. Its events stay, unread, until `delete_event_batch` has deleted them all.
 pub(super) fn remove(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     let always = [
         "DELETE FROM streams WHERE id = ?1",
@@ -79,7 +80,7 @@ pub(super) fn remove(transaction: &Transaction, stream: &str) -> rusqlite::Resul
     statements.try_for_each(|sql| transaction.prepare_cached(sql)?.execute([stream]).map(drop))
 }
 
-/// Deletes a piece of a removed stream's events. Whether that was the last.
+/// Deletes one batch of a removed stream's events. Returns whether none remain.
 pub(super) fn shred(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
     let log = log_of(stream).table();
     let sql = format!("DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {PIECE})");
@@ -95,7 +96,7 @@ pub(super) fn expire_keys(transaction: &Transaction, before: Timestamp) -> rusql
     transaction.prepare_cached(sql)?.execute(params![before.0, PIECE]).map(drop)
 }
 
-/// Which streams to look at: a page of those between two ids, that have been still since a time.
+/// Selects a page of the streams between two ids that have had no event since `idle_since`.
 pub struct Aged<'a> {
     pub after: &'a str,
     pub below: &'a str,
@@ -107,7 +108,7 @@ pub struct Aged<'a> {
 }
 
 impl Store {
-    /// The streams that have finished, and that the indexes show nothing unread, uncertain or owed in.
+    /// The finished streams in which the indexes show nothing unread, uncertain or undelivered.
     pub fn finished(&self, log: Log, aged: &Aged) -> Result<Vec<(String, Head)>> {
         let ((table, finished), events) = (finished(log), log.table());
         let sql = format!(
@@ -125,7 +126,7 @@ impl Store {
         self.all(&sql, values, |row| Ok((row.get(0)?, Head { version: row.get(1)?, hash: Digest(row.get(2)?) })))
     }
 
-    /// Whether it is a room or a shipment that has yet to end.
+    /// Whether `stream` is a room or a shipment that has not ended.
     pub fn is_open(&self, stream: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM rooms WHERE stream = ?1 AND alarm IS NOT NULL
                    UNION ALL SELECT 1 FROM units WHERE stream = ?1 AND state <> 'ended'";

@@ -32,7 +32,7 @@ impl Store {
     /// One person's rooms or everyone's, newest first.
     pub fn rooms(&self, query: &RoomQuery, person: Option<&Person>, limit: u32) -> Result<Vec<ListedRoom>> {
         let mut filter = Filter::default();
-        // A `ref` names few rooms, so a `+` keeps the other indexes out of its way.
+        // A `ref` matches few rooms, so a unary `+` stops SQLite from choosing the other indexes.
         let unindexed = if query.r#ref.is_some() { "+" } else { "" };
         filter.with("ref = ?", query.r#ref.as_ref());
         filter.with(&format!("{unindexed}phase = ?"), query.phase);
@@ -58,7 +58,7 @@ impl Store {
         })
     }
 
-    /// When other rooms of this person's have a resource, from `now` on.
+    /// The windows from `now` on in which this person's other rooms hold `resource`.
     pub fn booked(&self, person: &Person, resource: &str, but: RoomId, now: Timestamp) -> Result<Vec<Window>> {
         let sql = "SELECT starts, ends FROM holds WHERE person = ? AND resource = ? AND ends > ? AND stream != ?";
         self.all(sql, params![&**person, resource, now.0, but.to_string()], |row| {
@@ -79,7 +79,7 @@ impl Store {
         self.first(sql, params![room.to_string(), hash.0], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// The seats that a room's tokens go with.
+    /// The seats that have a token in this room.
     pub fn seats_with_tokens(&self, room: RoomId) -> Result<Vec<SeatId>> {
         let sql = "SELECT DISTINCT seat FROM tokens WHERE room_id = ? AND seat IS NOT NULL";
         self.all(sql, [room.to_string()], |row| parsed(row, 0))
@@ -116,7 +116,7 @@ impl Store {
         body.map(|body| serde_json::from_str(&body).map_err(damaged)).transpose()
     }
 
-    /// The event and the seat of each row of a room's vaults, without its words.
+    /// The event number and seat of each row in a room's vaults, without the row's content.
     pub fn vault_places(&self, room: RoomId) -> Result<Vec<(u32, Sender)>> {
         let sql = "SELECT seq, seat FROM vaults WHERE stream = ?1 UNION ALL SELECT seq, seat FROM vault_papers WHERE stream = ?1";
         self.all(sql, [room.to_string()], |row| Ok((row.get(0)?, parsed(row, 1)?)))

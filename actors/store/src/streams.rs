@@ -59,7 +59,7 @@ fn read_snapshot(
         let orphaned = head.is_none() && connection.prepare_cached(&listed())?.exists([stream])?;
         Ok(Snapshot { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
     };
-    // Unlike BEGIN, a savepoint also works inside the transaction of a frozen store.
+    // Unlike BEGIN, a savepoint also works inside the transaction of `Store::with_snapshot`.
     connection.prepare_cached("SAVEPOINT snapshot")?.execute([])?;
     let snapshot = read();
     let released = connection.prepare_cached("RELEASE snapshot").and_then(|mut release| release.execute([]));
@@ -67,7 +67,8 @@ fn read_snapshot(
 }
 
 impl Snapshot {
-    /// The events past `after`, or what is wrong with them. The snapshot begins at event `after`, which anchors the chain.
+    /// Returns the events past `after`, or what is wrong with them. The read begins at event `after`, which anchors the
+    /// chain.
     fn check(self, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>, String> {
         let Self { head, mut links, orphaned } = self;
         let Some(head) = head else {
@@ -153,7 +154,8 @@ impl Store {
         Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
     }
 
-    /// What streams owe each other, as keys and bodies. A body that is not text is given as empty, so that its row fails alone.
+    /// A page of outbox rows, as keys and bodies. A body that is not text is returned empty, so that only its row
+    /// fails.
     pub fn outbox(&self, after: &str, limit: u32) -> Result<Vec<(String, String)>> {
         self.all("SELECT key, body FROM outbox WHERE key > ? ORDER BY key LIMIT ?", params![after, limit], |row| {
             Ok((row.get(0)?, row.get(1).unwrap_or_default()))

@@ -1,4 +1,4 @@
-//! Reading open waits, routines' places and runs, and notices.
+//! Reading open waits, routines' cursors and runs, and notices.
 
 use rusqlite::params;
 use wardroom_core::{Result, index::OpenWait, write::RoutinePlace};
@@ -36,7 +36,7 @@ impl Store {
         Ok(self.first(sql, [person, outsider], |row| row.get(0))?.unwrap_or(0))
     }
 
-    /// `None` stands for every person, or for all of a person's audiences.
+    /// The open waits on a signal. A `person` of `None` matches everyone, and an `outsider` of `None` every audience.
     pub fn waits_on_signal(&self, name: &str, person: Option<&str>, outsider: Option<&str>) -> Result<Vec<WaitId>> {
         let sql = "SELECT stream, n FROM waits WHERE signal = ?1 AND (?2 IS NULL OR person = ?2)
                    AND (?3 IS NULL OR outsider = ?3) ORDER BY stream, n";
@@ -98,7 +98,7 @@ impl Store {
         self.all(sql, params![after, limit], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
     }
 
-    /// The last notice that the configured receiver has taken.
+    /// The number of the last notice that the configured receiver has accepted.
     pub fn posted(&self) -> Result<u64> {
         Ok(self.first("SELECT seq FROM notices_posted", [], |row| row.get(0))?.unwrap_or(0))
     }

@@ -1,4 +1,4 @@
-//! Reading the units' indexes, and turning away a claim on what another unit owns.
+//! Reading the units' indexes, and rejecting a claim on a target that another unit owns.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +50,8 @@ pub(super) fn rival(
 }
 
 impl Store {
-    /// It only routes a request. Who may write is settled when the claim is committed.
+    /// The unit that has claimed `target`. Only for routing a request: who may write is decided when a claim is
+    /// committed.
     pub fn owner(&self, target: &str) -> Result<Option<UnitId>> {
         self.first("SELECT unit FROM claims WHERE target = ?", [target], |row| parsed(row, 0))
     }
@@ -85,7 +86,7 @@ impl Store {
         Ok(places.map(|UnitId { root, n }| EffectId { root, n }).collect())
     }
 
-    /// The places of a table's rows, from the last back.
+    /// The keys of a table's rows, newest first.
     fn newest(&self, table: &str, mut filter: Filter, after: Option<UnitId>, limit: u32) -> Result<Vec<UnitId>> {
         if let Some(after) = after {
             filter.sql += " AND (stream, n) < (?, ?)";

@@ -1,4 +1,4 @@
-//! Finding work through the indexes. These give ids; what an id stands for is read from its tree.
+//! Finding work through the indexes. These queries return ids; the records themselves are read from their trees.
 
 use rusqlite::{params, params_from_iter, types::Value};
 use wardroom_core::{Result, thread::ThreadFacts};
@@ -48,7 +48,7 @@ impl Store {
         self.all(&sql, params_from_iter(filter.values), place)
     }
 
-    /// Newest first.
+    /// The roots that match `query`, newest first.
     pub fn roots(&self, query: &RootQuery, limit: u32) -> Result<Vec<RootId>> {
         let mut filter = Filter::default();
         filter.with("status = ?", query.status);
@@ -82,7 +82,7 @@ impl Store {
         self.all("SELECT stream FROM roots WHERE live = 1 ORDER BY stream", [], |row| parsed(row, 0))
     }
 
-    /// Newest first.
+    /// The effects that match `query`, newest first.
     pub fn effects(&self, query: &EffectQuery, person: Option<&Person>, limit: u32) -> Result<Vec<EffectId>> {
         let mut filter = Filter::default();
         filter.with("state = ?", query.state);
@@ -126,7 +126,7 @@ impl Store {
         Ok(self.places("inbox", filter, "stream, n", limit)?.into_iter().map(|(root, n)| ItemId { root, n }).collect())
     }
 
-    /// The assignment that tries this one again.
+    /// The assignment that retries `id`, if any.
     pub fn retried_by(&self, id: AssignmentId) -> Result<Option<AssignmentId>> {
         let found = self.first("SELECT stream, n FROM assignments WHERE retry_of = ?", [id.to_string()], place)?;
         Ok(found.map(|(root, n)| AssignmentId { root, n }))
@@ -185,7 +185,7 @@ impl Store {
         self.all(sql, params![&**sender, &*origin.person, origin.outsider(), after, limit], |row| parsed(row, 0))
     }
 
-    /// What an engine has kept of a thread, in order.
+    /// The memory entries that an engine has stored for a thread, in order.
     pub fn memory(&self, id: ThreadId) -> Result<Vec<(u64, String)>> {
         let sql = "SELECT n, body FROM thread_memory WHERE thread_id = ? ORDER BY n";
         self.all(sql, [id.to_string()], |row| Ok((row.get(0)?, row.get(1)?)))

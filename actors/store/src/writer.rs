@@ -1,4 +1,5 @@
-//! The one writer. It commits whatever has queued as one transaction, so the load decides the batch and no timer does.
+//! The single writer. It commits everything queued as one transaction, so load sets the batch size and no timer is
+//! used.
 
 use std::{
     collections::BTreeMap,
@@ -23,13 +24,13 @@ use super::{
 
 /// Bounds how long the first append of a batch waits for the last.
 const LARGEST_BATCH: usize = 1024;
-/// How long after a reader held it up an erasure is tried again.
+/// The delay before retrying an erasure that a reader blocked.
 const ERASURE_PAUSE: Duration = Duration::from_secs(2);
-/// How often a disk that failed is tried, and how many bytes it must take to count as well.
+/// How often a failing disk is probed, and how many bytes the probe must write for the disk to count as healthy.
 const PROBE_PAUSE: Duration = Duration::from_millis(500);
 const BALLAST: u32 = 1 << 20;
 
-/// Why the disk is failing, while it is.
+/// The disk's error, while the disk is failing.
 pub(super) type Failure = Arc<Mutex<Option<String>>>;
 
 pub struct Writer {
@@ -38,7 +39,7 @@ pub struct Writer {
     queue: mpsc::WeakUnboundedSender<Queued>,
     /// Set while the write-ahead log may still hold something that was erased.
     erase_again_at: Option<Instant>,
-    /// A store in memory has none.
+    /// `None` for an in-memory database.
     checkpoints: Option<Checkpoints>,
     pub(super) failure: Failure,
     /// Set while the disk is failing.
@@ -101,12 +102,14 @@ impl Writer {
         if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.empty_the_log(&lock(&self.connection))) {
             tracing::warn!(%error, "the last checkpoint failed, so the next boot makes it");
         }
-        // The connections close before anyone is told that the journal has.
-        self.checkpoints.take().into_iter().for_each(Checkpoints::stop);
+        // Close the connections before telling anyone that the journal has closed.
+        if let Some(checkpoints) = self.checkpoints.take() {
+            checkpoints.stop();
+        }
         drop(self);
     }
 
-    /// Waits for up to `most` appends. `None` once the journal has closed.
+    /// Waits for up to `max` appends. Returns `None` once the journal has closed.
     pub async fn next(&mut self, most: usize) -> Option<Batch> {
         let mut taken = Vec::new();
         (self.queued.recv_many(&mut taken, most).await > 0).then(|| self.sort(taken.into_iter(), &mut Vec::new()))
@@ -140,8 +143,8 @@ impl Writer {
         batch.finish(results);
     }
 
-    /// Gives each append's result. If one of them breaks the transaction, the halves are committed apart until it stands
-    /// alone, so that a sound batch pays for no savepoints.
+    /// Returns each append's result. If one append breaks the transaction, each half is committed separately until that
+    /// append is isolated, so that a sound batch needs no savepoints.
     fn commit_or_split(&mut self, appends: &[Submitted]) -> Vec<Result<()>> {
         let timer = COMMIT_METRICS.commit_seconds.start_timer();
         let results = transact(&mut lock(&self.connection), &mut self.upserts, appends);
@@ -170,7 +173,7 @@ impl Writer {
         }
     }
 
-    /// A small commit may fit where the next does not, so only the ballast shows that there is room again.
+    /// Tests whether the disk has room again with a large write, since a small commit may fit where the next does not.
     fn probe(&mut self) {
         let connection = lock(&self.connection);
         let weigh = || {
@@ -188,9 +191,11 @@ impl Writer {
         }
     }
 
-    /// An empty append wakes the writer after a pause, so that an idle server tries again too. Gives the pause's end.
+    /// Wakes the writer with an empty append after `pause`, so that an idle server retries too. Returns when the pause
+    /// ends.
     fn wake_in(&self, pause: Duration) -> Instant {
-        let (queue, end) = (self.queue.clone(), Instant::now() + pause);
+        let queue = self.queue.clone();
+        let end = Instant::now() + pause;
         std::thread::spawn(move || {
             std::thread::sleep(pause);
             let nudge = Submitted { append: Append::default(), done: Box::new(drop) };
@@ -215,7 +220,7 @@ fn is_caused_by_an_append(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), None | Some(ConstraintViolation | DatabaseCorrupt | TooBig | TypeMismatch))
 }
 
-/// A stream's head and an index row are each written once in a batch, however often they changed in it.
+/// Stream heads and index rows, which are each written once per batch, however often they changed in it.
 #[derive(Default)]
 struct Pending<'a> {
     heads: BTreeMap<&'a str, Head>,
@@ -262,7 +267,7 @@ fn head_of(transaction: &Transaction, pending: &Pending, stream: &str) -> rusqli
     Ok(read_head(transaction, stream)?.unwrap_or_else(|| Head::empty(stream)))
 }
 
-/// The expected reasons to turn an append away are checked before any of it is written, so none needs a savepoint.
+/// Checks the expected reasons to reject an append before any of it is written, so that no savepoint is needed.
 fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> rusqlite::Result<Option<Fault>> {
     if let Some(extension) = &append.extension {
         let head = head_of(transaction, pending, &extension.stream)?;

@@ -6,7 +6,7 @@ use wardroom_schema::token::Grant;
 
 use super::{erase, prune};
 
-/// A routine keeps this many records. The roots of older runs stay in the logs.
+/// A routine keeps this many run records. The roots of older runs stay in the logs.
 const RUNS_KEPT: u64 = 1000;
 
 fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {

@@ -99,7 +99,7 @@ impl Tree {
                 if let Some(parent) = self.parent_mut(n) {
                     parent.awaiting.remove(&n);
                 }
-                // Running out of budget must not renew it.
+                // Running out of budget is not progress, since progress resets the budget.
                 if *outcome != Outcome::Budget {
                     self.progress(at);
                 }
@@ -155,7 +155,8 @@ impl Tree {
                 };
                 self.cards.push(Raised { card, typed: *typed, downtime: Duration::ZERO });
                 self.node_mut(n).open_cards.push(card_id.n);
-                // A turn that ends on a new question has moved on from those that it asked while it ran.
+                // A turn that ends on a new question no longer needs the decisions on cards that it raised while
+                // running.
                 if let Some(turn) = self.node(n).turn().filter(|&turn| self.turn(turn).state == TurnState::Ended) {
                     self.turn_mut(turn).decided.clear();
                 }
@@ -187,7 +188,9 @@ impl Tree {
                 self.node_mut(n).lines.push(*line);
             }
             Change::LinesSeen { lines } => {
-                lines.iter().for_each(|&line| self.lines[line as usize - 1].state = LineState::Seen)
+                for &line in lines {
+                    self.lines[line as usize - 1].state = LineState::Seen;
+                }
             }
             Change::LineForwarded { line, .. } => self.lines[*line as usize - 1].state = LineState::Forwarded,
 
@@ -221,7 +224,9 @@ impl Tree {
             Change::Held { taken_at } => self.hold = Some(Hold { since: at, taken_at: *taken_at }),
             Change::Released => {
                 self.hold = None;
-                self.live.clone().into_iter().for_each(|n| self.start_windows_over(n, at));
+                for n in self.live.clone() {
+                    self.start_windows_over(n, at);
+                }
             }
             Change::Stalled { .. } | Change::Reported { inbox: false } | Change::ThreadClosed { .. } => {}
         }
@@ -308,7 +313,7 @@ impl Tree {
         }
     }
 
-    /// Puts back all that a turn was started with, for the turn that takes its place.
+    /// Restores a turn's inputs to its assignment and queues it again, for the replacement turn.
     fn requeue(&mut self, turn: u32, at: Timestamp) {
         let Execution { node: n, kind, mut inputs, settled, mut asked, .. } = self.turn(turn).clone();
         asked.retain(|&child| matches!(self.node(child).phase, Phase::Parked { interrupts: true }));
@@ -322,7 +327,8 @@ impl Tree {
         self.enter(n, at, if kind == TurnKind::Resume { Phase::Resume } else { Phase::Queued });
     }
 
-    /// A turn that handed out work and then broke off may have done nothing with what it was given, so the next gets it too.
+    /// Passes a turn's inputs on to the next turn.
+    /// A turn that handed out work and was then cut or failed may not have used them.
     fn carry_over(&mut self, turn: u32) {
         let Execution { node: n, mut inputs, settled, .. } = self.turn(turn).clone();
         let next = &mut self.node_mut(n).next;
@@ -342,19 +348,19 @@ impl Tree {
                 self.cards[card as usize - 1].downtime += downtime;
             }
         }
-        // A time to wait for is no window, and stays.
+        // A wait for a fixed time is not a timeout, so its deadline does not move.
         for SetWait { wait, .. } in &mut self.waits {
             if wait.state == WaitState::Open && wait.until != Until::Time {
                 wait.deadline = wait.deadline + downtime;
             }
         }
-        // A window that is paused is moved by the whole pause when that ends.
+        // A paused stall window is extended by the whole pause when the pause ends.
         if self.window.pausers == 0 {
             self.window.from = self.window.from.map(|from| from + downtime);
         }
     }
 
-    /// Downtime is charged to nobody, and nor is a hold.
+    /// Restarts the queue and stall windows, because neither downtime nor a restore hold counts against them.
     fn start_windows_over(&mut self, n: u32, at: Timestamp) {
         self.node_mut(n).queued_from = at;
         self.window.from = self.window.from.map(|_| at);
@@ -411,7 +417,8 @@ impl Tree {
         }
     }
 
-    /// A turn that is cut, or that parks on the cards it raised, may not have read what was decided while it ran.
+    /// Passes the cards decided during a turn on to the next. A turn that is cut,
+    /// or that parks on the cards it raised, may not have read them.
     fn pass_on_decisions(&mut self, n: u32) {
         let decided = self.node(n).turn().map(|turn| std::mem::take(&mut self.turn_mut(turn).decided));
         self.node_mut(n).next.decided.extend(decided.into_iter().flatten());
@@ -429,10 +436,14 @@ impl Tree {
         match (node.work.reply, kind) {
             (Reply::Poll, _) => drop(self.inbox.insert(self.seq, Item { node: n, kind, at })),
             (Reply::Resume, ItemKind::Result) => {
-                self.parent_mut(n).into_iter().for_each(|parent| parent.unread.extend([n]))
+                if let Some(parent) = self.parent_mut(n) {
+                    parent.unread.insert(n);
+                }
             }
             (Reply::Resume, ItemKind::Question) if interrupts => {
-                self.parent_mut(n).into_iter().for_each(|parent| parent.asking.extend([n]));
+                if let Some(parent) = self.parent_mut(n) {
+                    parent.asking.insert(n);
+                }
             }
             (Reply::Resume | Reply::None, _) => {}
         }
@@ -490,7 +501,8 @@ impl Tree {
 }
 
 impl Node {
-    /// A resume for a question leaves what a restart did to the final resume.
+    /// The inputs for a turn of this kind. A resume for a child's question omits the notes about cut turns, which are
+    /// kept for the final resume.
     fn inputs_of(&self, kind: TurnKind) -> Inputs {
         if kind == TurnKind::Resume && !self.awaiting.is_empty() {
             Inputs { cut: None, cut_children: Vec::new(), ..self.next.clone() }

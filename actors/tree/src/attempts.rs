@@ -9,18 +9,19 @@ use wardroom_schema::{
 
 use super::{LineState, Node, Rules, Tree, TurnState, effects::action};
 
-/// A retry is told this many of the latest lines and answers, since they go in its first event.
+/// A retry receives at most this many of the latest lines and answers, since they go in its first event.
 const MAX_TOLD: usize = 32;
 
 /// What one tree knows about the attempts at a piece of work.
 pub struct Trace {
-    /// What the assignment and its descendants did, and any sibling that was given the same brief after it, with all that they had been told of earlier attempts.
+    /// What was done by the assignment, its descendants and any later sibling with the same brief, merged with what
+    /// they had been told of earlier attempts.
     pub attempt: Attempt,
-    /// One of them that has yet to end.
+    /// An assignment in the attempt that has not ended.
     pub live: Option<AssignmentId>,
-    /// Those of them, and of the assignment's ancestors, that failed and so may have been retried.
+    /// The assignments in the attempt, and the ancestors, that failed and so may have been retried.
     pub failed: Vec<AssignmentId>,
-    /// The work that any of those was itself a retry of.
+    /// The earlier work that any assignment in the attempt, or any ancestor, was a retry of.
     pub retry_of: Vec<AssignmentId>,
 }
 
@@ -98,7 +99,7 @@ fn follows(failed: &Node, next: &Node) -> bool {
         && next.born_in != failed.born_in
 }
 
-/// Whether `next` gives failed work to the same bot in the same words, which is a retry by another name.
+/// Whether `next` gives failed work to the same bot with the same brief, which counts as a retry.
 pub fn hands_out_again(failed: &Node, next: &Node) -> bool {
     follows(failed, next) && next.work.assignee.bot == failed.work.assignee.bot && next.work.brief == failed.work.brief
 }
@@ -131,7 +132,7 @@ impl Rules<'_, '_> {
         Ok(())
     }
 
-    /// What a turn is told if it begins the same action as this effect of its own tree. `None` lets it.
+    /// The refusal for a turn that begins the same action as `effect`, which is in this tree. `None` allows it.
     fn bar(&self, effect: &Effect, turn: u32) -> Option<Refusal> {
         let (doer, turn, earlier_turn) = (effect.assignment_id, self.turn(turn), self.turn(effect.turn_id.n));
         let comes_after = |related: fn(&Node, &Node) -> bool| {
@@ -151,7 +152,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Refuses to hand out again failed work that someone has retried meanwhile, in a tree whose effects are not known here.
+    /// Refuses to hand out failed work again if another tree has since retried it,
+    /// because that tree's effects are not known here.
     pub(super) fn check_not_retried(&self, earlier: u32) -> Result<(), Refusal> {
         let earlier = self.node(earlier);
         match earlier.is_retryable().then(|| self.around.retried_by(earlier.id)).flatten() {

@@ -1,4 +1,4 @@
-//! The clocks: the queue bound, the tree's stall window, the wait on the person, and the end of a turn that stalled.
+//! A tree's timeouts: the queue limit, the stall window, the wait for the person, and stalled turns.
 
 use wardroom_schema::{
     Timestamp, TurnId,
@@ -15,12 +15,12 @@ enum Due {
 }
 
 impl Tree {
-    /// When the next of the tree's clocks runs out.
+    /// When the tree's next timeout or wait expires.
     pub fn alarm(&self) -> Option<Timestamp> {
         self.open_waits().map(|wait| wait.deadline).chain(self.work_alarm()).min()
     }
 
-    /// Whether these windows, in place of its own, would have run out by `now`, though its own have not.
+    /// Whether the tree would be overdue at `now` under `clocks`, although it is not under its own.
     pub fn would_run_out(&self, clocks: Clocks, now: Timestamp) -> bool {
         let is_overdue = |tree: &Self| tree.work_alarm().is_some_and(|alarm| alarm <= now);
         clocks != self.clocks && !is_overdue(self) && is_overdue(&Self { clocks, ..self.clone() })
@@ -28,10 +28,10 @@ impl Tree {
 
     fn work_alarm(&self) -> Option<Timestamp> {
         let own = self.live.iter().filter_map(|&n| self.due(self.node(n))).map(|(at, _)| at);
-        own.chain(self.stalls_at()).min().filter(|_| self.hold.is_none())
+        if self.hold.is_some() { None } else { own.chain(self.stalls_at()).min() }
     }
 
-    /// When an assignment's wait ends by itself, as far as can be told now.
+    /// When an assignment's wait times out, as currently known.
     pub(super) fn deadline(&self, node: &Node) -> Option<Timestamp> {
         let own = self.due(node).and_then(|(at, due)| match due {
             Due::Remind => Some(self.card(*node.open_cards.first()?).card.raised_at + self.clocks.input_wait.0?.0),
@@ -62,7 +62,7 @@ impl Tree {
                 Some(match (remind, reminded_at) {
                     (None, _) => (raised_at + wait?, Due::Unanswered),
                     (Some(remind), None) => (raised_at + remind, Due::Remind),
-                    // However late the reminder came, the rest of the window follows it, in time that the server runs.
+                    // The rest of the window runs from the reminder, however late that came, and excludes downtime.
                     (Some(remind), Some(reminded_at)) => (reminded_at + downtime + (wait? - remind), Due::Unanswered),
                 })
             }
@@ -72,7 +72,7 @@ impl Tree {
 }
 
 impl Rules<'_, '_> {
-    /// Time in which the server did not run is nobody's budget. It is logged ahead of whatever next happens in the tree.
+    /// Logs server downtime ahead of the tree's next event, so that it counts against no timeout.
     pub(super) fn excuse_downtime(&mut self) {
         let downtime = self.around.downtime_between(self.last_event_at, self.draft.now());
         if !downtime.is_zero() && self.is_unfinished() {
@@ -81,7 +81,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Acts on every clock that has run out, earliest first: the first may be progress that spares the rest.
+    /// Handles every expired timeout, earliest first, since one may count as progress and so postpone the rest.
     pub fn expire(&mut self) {
         self.excuse_downtime();
         self.expire_waits();
@@ -119,7 +119,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The supervisor found this turn silent for its whole activity window.
+    /// Stalls a turn that the supervisor found inactive for its whole activity window.
     pub fn stall_turn(&mut self, id: TurnId) {
         let turn = self.turn(id.n);
         if turn.state == TurnState::Live && self.node(turn.node).open_cards.is_empty() {

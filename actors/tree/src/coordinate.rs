@@ -21,13 +21,14 @@ pub struct HandOff {
     pub named: Option<ThreadFacts>,
     /// The model on which `start_thread` asks for its work to run.
     pub model: Option<Text>,
-    /// What other trees made of the errands that this call sent them. `None` came too late, and is new work.
+    /// Other trees' receipts for this call's cross-tree messages. `None` means that the message came too late,
+    /// and becomes new work.
     pub delivered: BTreeMap<BotId, Option<Receipt>>,
 }
 
 pub enum Coordinated {
     Done(Vec<Receipt>),
-    /// Nothing was emitted. Deliver these to their trees, then call again.
+    /// Nothing was emitted. Deliver these messages to their trees, then call again.
     Elsewhere(Vec<(BotId, Errand)>),
 }
 
@@ -88,12 +89,14 @@ impl HandOff {
 }
 
 impl Rules<'_, '_> {
-    /// A call succeeds for all its teammates, or is refused whole.
+    /// Handles a `coordinate_bots` call, which succeeds for all its teammates or is refused as a whole.
     pub fn coordinate(&mut self, sender: u32, call: &HandOff) -> Result<Coordinated, Refusal> {
         if self.node(sender).work.mode == Mode::Consult && call.mode() != Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
-        let (mut plans, mut new, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new());
+        let mut plans = Vec::new();
+        let mut new = Vec::new();
+        let mut elsewhere = Vec::new();
         for bot in &call.args.bot_ids {
             let plan = self.plan(sender, call, bot, self.next_id(new.len()))?;
             match &plan {

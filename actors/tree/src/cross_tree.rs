@@ -1,4 +1,4 @@
-//! What a tree makes of a message for work that it already holds.
+//! How a tree handles a message addressed to one of its existing assignments.
 
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, Text,
@@ -18,11 +18,11 @@ pub struct Errand {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Intent {
-    /// The sender named the work whose question it answers, and is told if there is none.
+    /// The sender named the work whose question it answers. The message is refused if there is no such question.
     Answer,
     /// A Chief answers in the person's place: this card, or else the latest question.
     ForPerson(Option<CardId>),
-    /// An answer if the work asks, a line if it runs, and otherwise nothing.
+    /// An answer if the work has an open question, a steering line if it is running, and otherwise not delivered.
     Into,
 }
 
@@ -39,7 +39,7 @@ impl Errand {
 }
 
 impl Rules<'_, '_> {
-    /// `None` if the errand came too late.
+    /// Delivers a message to its assignment. Returns `None` if the message came too late.
     pub fn receive(&mut self, errand: &Errand) -> Result<Option<Receipt>, Refusal> {
         let n = errand.target.n;
         let Some(taken) = self.taken(errand)? else { return Ok(None) };
@@ -84,7 +84,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A turn that is run again says again what it said. A person who repeats themselves means to.
+    /// Detects a duplicate message, as sent by a turn that is rerun. A person's repeats are deliberate,
+    /// and never count.
     fn repeats(&self, node: &Node, line: &Line) -> Option<Delivery> {
         if line.from.is_person() {
             return None;

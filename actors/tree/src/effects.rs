@@ -1,4 +1,4 @@
-//! The effect cell: begun before the call, then accepted, refused or uncertain. Nothing replays one.
+//! The effect cell: an effect is begun before its call, then accepted, refused or uncertain. It is never replayed.
 
 use serde_json::Value;
 use wardroom_core::text;
@@ -12,7 +12,7 @@ use super::{MOST_IN_TREE, Rules};
 
 const LONGEST_LABEL: usize = 256;
 
-/// Equal for the same label and arguments, however the arguments' keys are ordered and their numbers spelt.
+/// A digest of an action's label and arguments that ignores key order and the formatting of numbers.
 pub(super) fn action(label: &str, args: &Value) -> Digest {
     let args = serde_json_canonicalizer::to_string(&wardroom_schema::number::guard_digits(args))
         .unwrap_or_else(|_| args.to_string());
@@ -42,7 +42,8 @@ impl Rules<'_, '_> {
         Ok(self.effect(effect_id.n).clone())
     }
 
-    /// A repeated request gets its first answer, unless that would give leave for what was since stopped or ruled out.
+    /// Returns the first answer to a repeated request, unless that would permit an effect that has since been stopped
+    /// or resolved by the operator.
     pub fn repeat_effect(&self, first: Effect) -> Result<Effect, Refusal> {
         let stopped = self.node(first.assignment_id.n).outcome() == Some(Outcome::Stopped);
         match self.effect(first.id.n).settled_by {
@@ -52,7 +53,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The engine's word on an effect is taken even after its turn is over, since it is the one that knows.
+    /// Records the engine's result for an effect. It is accepted even after the turn has ended,
+    /// since only the engine knows it.
     pub fn report_effect(&mut self, turn: TurnId, id: EffectId, result: EffectResult) -> Result<Effect, Refusal> {
         let effect = self
             .find_effect(id)
@@ -103,7 +105,7 @@ impl Rules<'_, '_> {
         Ok(self.effect(effect_id.n).clone())
     }
 
-    /// A call with no recorded answer when its turn stops may have arrived.
+    /// Marks a stopped turn's unanswered effects as uncertain, since their calls may have arrived.
     pub(super) fn doubt_effects(&mut self, turn: u32) {
         for number in self.turn(turn).effects.clone() {
             let &Effect { id: effect_id, assignment_id, state, .. } = self.effect(number);
@@ -117,7 +119,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Closes what a turn that has stopped left open.
+    /// Marks a stopped turn's unanswered effects as uncertain and, unless `keep_cards` is set, closes its cards.
     pub(super) fn wind_up(&mut self, turn: u32, keep_cards: bool) {
         self.doubt_effects(turn);
         if !keep_cards {

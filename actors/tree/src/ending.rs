@@ -14,7 +14,7 @@ const MOST_SAME_ERRORS: usize = 3;
 
 enum Next {
     Ask(Question),
-    /// These, with any that the turn raised and left open.
+    /// Park on these cards, and on any that the turn raised and left open.
     Cards(Vec<NewCard>),
     Wait,
     Continue,
@@ -46,7 +46,7 @@ impl Rules<'_, '_> {
             return Ok(());
         }
         let ending = if matches!(next, Next::Ask(_) | Next::Cards(_)) { Ending::NeedsInput } else { end.kind };
-        let text = Some(said.clone()).filter(|_| !matches!(next, Next::Settle(_)));
+        let text = if matches!(next, Next::Settle(_)) { None } else { Some(said.clone()) };
         self.emit(n, Change::TurnEnded { turn_id, ending, text, evidence: evidence.clone() });
         self.wind_up(turn_id.n, matches!(next, Next::Cards(_)));
         self.forward_lines(n);
@@ -96,7 +96,7 @@ impl Rules<'_, '_> {
             }
             Ending::Failed | Ending::Continue if handed_out => Next::Wait,
             Ending::Failed => Next::Settle(failure),
-            // The run routes its own steps, so a step neither parks nor continues.
+            // A goal run routes its own steps, so a step neither parks nor continues.
             _ if node.work.goal_run_id.is_some() => done,
             Ending::Continue => Next::Continue,
             Ending::Completed | Ending::NeedsInput if !cards.is_empty() => Next::Cards(cards),
@@ -137,12 +137,12 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// What a model call used is spent even if its turn has since been stopped.
+    /// Records a model call's usage, which counts even if the turn has since been stopped.
     pub fn count_usage(&mut self, turn: TurnId, usage: Usage) {
         self.emit(self.turn(turn.n).node, Change::Used { usage });
     }
 
-    /// A turn that ended has given its evidence with its ending.
+    /// Records a turn's evidence, unless the turn has ended, in which case its ending carried the evidence.
     pub fn count_evidence(&mut self, turn: TurnId, evidence: Evidence) {
         if self.turn(turn.n).state != TurnState::Ended {
             self.emit(self.turn(turn.n).node, Change::Observed { evidence: trimmed(evidence) });
@@ -153,7 +153,7 @@ impl Rules<'_, '_> {
     pub(super) fn save(&mut self, n: u32, state: Option<&Opaque>) -> Result<(), Refusal> {
         let Some(state) = state.map(|state| state.0.get().to_owned()) else { return Ok(()) };
         text::check_size("a worker's state", &state, text::LARGEST_STATE)?;
-        // One that a worker's own parser could not read would spoil every claim that carried it.
+        // State that a worker's own parser could not read would break every claim response that carried it.
         let value =
             serde_json::from_str(&state).map_err(|error| Refusal::invalid(format!("in a worker's state, {error}")))?;
         text::check_json("a worker's state", &value, usize::MAX)?;

@@ -11,7 +11,7 @@ use wardroom_schema::{
 
 use super::{MOST_IN_TREE, Rules, Tree, level::level};
 
-/// Work with nothing optional set, at the level that the rule gives it.
+/// Work with no optional field set, at the level that the level rule gives it.
 fn plain_work(
     policy: &Policy,
     origin: &Origin,
@@ -77,7 +77,7 @@ impl Tree {
 }
 
 impl Rules<'_, '_> {
-    /// Has another tree begun once this command is committed.
+    /// Queues a new root in the outbox, so that its tree begins once this command is committed.
     pub(super) fn owe_root(&mut self, root: NewRoot) -> RootId {
         let id = self.around.fresh_root();
         let root = NewRoot { held: self.hold.map(|hold| hold.taken_at), ..root };
@@ -85,7 +85,7 @@ impl Rules<'_, '_> {
         id
     }
 
-    /// Who an assignment is to those it hands work to.
+    /// The `Requester` that an assignment appears as in the work that it hands out.
     pub(super) fn as_requester(&self, n: u32) -> Requester {
         let work = &self.node(n).work;
         if !work.takes_turns() {
@@ -108,7 +108,7 @@ impl Rules<'_, '_> {
         Work { parent_id: Some(self.node(parent).id), reply, ..work }
     }
 
-    /// Refuses work for a bot that is already in the chain. Only the sender itself is passed over, and only for a new thread.
+    /// Refuses work for a bot that is already among the ancestors. The sender itself is exempt only for a new thread.
     pub(super) fn check_ancestors(&self, parent: u32, to: &BotId, new_thread: bool) -> Result<(), Refusal> {
         let mut chain = self.chain(parent).skip(usize::from(new_thread));
         if chain.any(|node| node.work.takes_turns() && node.work.assignee.bot == *to) {

@@ -1,5 +1,5 @@
-//! The hold on a tree that was restored from a backup. It starts no turn and runs out no clock, and passes to the trees
-//! that it begins.
+//! The hold on a tree that was restored from a backup. A held tree starts no turn, its timeouts do not expire, and the
+//! trees that it begins are held too.
 
 use wardroom_schema::{Timestamp, runtime::Change};
 

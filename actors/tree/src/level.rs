@@ -1,4 +1,4 @@
-//! The one level rule: the greater of a bot's own level and what it inherits from a Chief.
+//! The level rule: work runs at the greater of its bot's own level and the level inherited from a Chief.
 
 use wardroom_core::policy::{Bot, Capabilities};
 use wardroom_schema::runtime::{Level, LevelSource, Origin};
@@ -16,7 +16,7 @@ pub fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelS
     }
 }
 
-/// The highest level up to `wanted` that the engine really has.
+/// The highest level up to `wanted` that the engine supports.
 fn honoured(wanted: Level, engine: Capabilities) -> Level {
     [(Level::Full, engine.full), (Level::Auto, engine.native_reviewer), (Level::Edits, engine.edits)]
         .into_iter()

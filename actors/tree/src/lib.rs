@@ -99,21 +99,21 @@ impl Fold for Tree {
     }
 }
 
-/// What a tree's rules may learn of things outside it. An answer may be out of date; the tree concerned has the last word.
+/// What a tree's rules can ask about the outside. Answers may be stale; the tree concerned makes the final decision.
 pub trait Surroundings {
     fn fresh_root(&self) -> RootId;
     /// The assignments in a thread that are running or asking a question in words.
     fn present_in(&self, thread: ThreadId) -> Vec<Presence>;
     /// Whether one conversation is waiting, directly or not, on work in another.
     fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool;
-    /// How an effect of any tree stands. One that cannot be looked up is uncertain.
+    /// The state of an effect in any tree. An effect that cannot be looked up is uncertain.
     fn effect_state(&self, effect: EffectId) -> EffectState;
     fn retried_by(&self, failed: AssignmentId) -> Option<AssignmentId>;
-    /// For how much of the time between two readings of the wall clock the server did not run.
+    /// How long the server was down between two wall-clock times.
     fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration;
 }
 
-/// A tree while one command decides on it.
+/// One command's transaction on a tree: the draft, and what the rules need in order to decide.
 pub struct Rules<'a, 'd> {
     pub draft: &'a mut Draft<'d, Tree>,
     pub policy: &'a Policy,
@@ -129,7 +129,7 @@ impl Rules<'_, '_> {
         self.draft.emit(Event { assignment_id, change });
     }
 
-    /// Draws the consequences of a command for the assignments that wait on those it changed. Call it after each.
+    /// Propagates a command's changes to the assignments that wait on those it changed. Call it after each command.
     pub fn conclude(&mut self) {
         let mut done = 0;
         while let Some(logged) = self.draft.emitted().get(done) {
@@ -142,7 +142,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Call once, when the command is over.
+    /// Queues outbox messages for the rooms that this command's events affect. Call it once, when the command is over.
     pub fn tell_rooms(&mut self) {
         let told: BTreeSet<_> =
             self.draft.emitted().iter().filter_map(|logged| self.room_told_of(&logged.event)).collect();

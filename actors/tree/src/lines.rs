@@ -8,12 +8,12 @@ use wardroom_schema::{
 
 use super::{MOST_IN_TREE, Node, Rules, text::envelope};
 
-/// Past this many unread lines a turn is plainly not reading them, and further messages queue as work.
+/// With this many unseen lines, a turn is assumed not to be reading them, and further messages queue as new work.
 const MOST_UNSEEN: usize = 64;
 
 impl Rules<'_, '_> {
     pub(super) fn takes_line(&self, node: &Node, line: &Line) -> bool {
-        // What a bot adds to work that reports to nobody would never come back to it.
+        // A bot would never get a reply to a line that it sends into work whose result nobody awaits.
         let heard = node.work.is_awaited() && node.parent().is_some_and(|parent| self.node(parent).is_live());
         node.turn().is_some()
             && (heard || line.from.is_person())
@@ -91,14 +91,15 @@ impl Rules<'_, '_> {
                 }
             };
             self.emit(n, Change::LineForwarded { line: number, to: Some(to) });
-            // Closed access may be the very reason that the line went unseen, and nothing would look at its work again.
+            // The line may have gone unseen because access closed, and nothing else would check the new work.
             if to.root == self.id {
                 self.refuse_if_closed(to.n);
             }
         }
     }
 
-    /// Who in this tree can still take the result of a line: its sender, or else the same conversation's earlier turn.
+    /// The assignment in this tree that can still receive a line's result: its sender, or else the parent of `n` if
+    /// that is in the sender's conversation.
     fn can_await(&self, n: u32, from: &Speaker) -> Option<u32> {
         let Speaker::Bot { assignment_id, thread_id, .. } = from else { return None };
         let parent = self.node(n).parent().map(|parent| self.node(parent));

@@ -1,4 +1,4 @@
-//! Work whose bot the configuration lacks. It waits, with its clocks stopped, until the bot is back.
+//! Work whose bot is missing from the configuration. Such work waits, with its timeouts paused, until the bot is back.
 
 use wardroom_schema::runtime::WaitKind;
 
@@ -16,7 +16,7 @@ impl Rules<'_, '_> {
         work.takes_turns() && !self.policy.bots.contains_key(&work.assignee.bot)
     }
 
-    /// Logs which ready assignments have lost their bot, and which have it again. Whether any live one lacks its bot.
+    /// Logs which ready assignments have lost or regained their bot. Returns whether any live assignment lacks its bot.
     pub(super) fn note_missing_bots(&mut self) -> bool {
         let mut lacks_any = false;
         for n in self.live.clone() {

@@ -72,7 +72,8 @@ impl Rules<'_, '_> {
         for card in cards {
             self.raise(n, card);
         }
-        // The last card may have been decided while the turn's end was on its way. Then nobody need hear of the park.
+        // The last card may have been decided while the turn's end was in flight.
+        // Then the requester need not be notified.
         let Node { work, open_cards, .. } = self.node(n);
         let inbox = work.is_awaited() && !open_cards.is_empty();
         self.emit(n, Change::Parked { inbox, interrupts: work.level == Level::Full });
@@ -117,7 +118,7 @@ impl Rules<'_, '_> {
         self.unpark(n);
     }
 
-    /// A parked assignment runs on once none of its cards is open.
+    /// Queues a parked assignment again once none of its cards is open.
     fn unpark(&mut self, n: u32) {
         let node = self.node(n);
         if matches!(node.phase, Phase::Parked { .. }) && node.open_cards.is_empty() {
@@ -141,12 +142,12 @@ impl Rules<'_, '_> {
         Ok(())
     }
 
-    /// The person acts on a card. Their answer replaces one that a bot or a default gave, and stands for good.
+    /// Records the person's decision on a card. It replaces a bot's or a default answer, and is final.
     pub fn act_on(&mut self, id: CardId, by: Speaker, decision: Decision) -> Result<(), Refusal> {
         let card = &self.find_card(id)?.card;
         let n = card.assignment_id.n;
         let replaces = card.decided_by.as_ref().is_some_and(|earlier| !earlier.is_person());
-        // An action done after Stop is still a fact, so its card keeps it, and starts nothing.
+        // An action done after Stop still happened, so its card records the decision, but no work starts.
         let stopped = card.state == CardState::Stopped && card.kind == CardKind::Action && card.decided_by.is_none();
         if !card.state.awaits_answer() && !replaces && !stopped {
             return Err(Refusal::QuestionClosed);
@@ -163,15 +164,16 @@ impl Rules<'_, '_> {
         Ok(())
     }
 
-    /// Answers with their defaults the questions that a turn was given to decide, and did not. Gives their askers.
+    /// Applies the default answer to each question that a turn was given and left undecided. Returns the askers.
     pub(super) fn let_defaults_stand(&mut self, turn: u32) -> Vec<u32> {
         let mut askers = self.unanswered_askers(turn);
         askers.retain(|&child| self.let_default_stand(child));
         askers
     }
 
-    /// A turn that was given questions to decide has asked the person instead, perhaps about just those. So no default
-    /// stands: each gets a card, which the requester may still answer once it knows.
+    /// Gives the person a card for each question that a turn left undecided when it asked the person something itself.
+    /// No default applies, since it may have asked about those very questions. The requester may still answer them
+    /// later.
     pub(super) fn pass_questions_to_person(&mut self, turn: u32) {
         for child in self.unanswered_askers(turn) {
             let Some(Card { id, kind, title, args, choices, .. }) = self.deciding(child).cloned() else { continue };
@@ -184,13 +186,14 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The children whose questions a turn was given. One that is asking again has a newer question, which it never saw.
+    /// The children whose questions a turn was given, except any that has since asked a newer question.
     fn unanswered_askers(&self, turn: u32) -> Vec<u32> {
         let turn = self.turn(turn);
         turn.asked.iter().copied().filter(|child| !self.node(turn.node).asking.contains(child)).collect()
     }
 
-    /// Whether it had a question for its requester to decide.
+    /// Applies the default answer to the question that an assignment's requester was to decide.
+    /// Returns whether there was one.
     pub(super) fn let_default_stand(&mut self, n: u32) -> bool {
         let Some(card) = self.deciding(n) else { return false };
         let decision = Decision { choice: card.choices.first().cloned(), ..Decision::default() };

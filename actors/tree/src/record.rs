@@ -20,7 +20,7 @@ impl Tree {
         }
     }
 
-    /// What its last turn said before the question on which it ended.
+    /// What an assignment's last turn said before its closing question.
     pub fn lead_in(&self, n: u32) -> Option<Text> {
         let said = self.turns.iter().rfind(|turn| turn.node == n)?.said.as_ref()?;
         Question::lead_in(said).map(Text::from)
@@ -74,7 +74,7 @@ impl Tree {
         }
     }
 
-    /// The record as a bot or a runtime may read it: without its words, if access to it has closed.
+    /// The record as a bot or an external runtime may read it: without its reply, if access to it has closed.
     pub fn record_within(&self, policy: &Policy, n: u32) -> Record {
         match policy.closed_to(&self.origin, &self.node(n).work) {
             Some(_) => self.withheld_record(n),
@@ -99,7 +99,7 @@ impl Tree {
         Some(InboxItem { id, kind: item.kind, at: item.at, assignment_id: assignment.id, assignment })
     }
 
-    /// What the log last said keeps a ready assignment from starting.
+    /// The last logged reason why a ready assignment has not started.
     pub(super) fn held_up_by(&self, node: &Node) -> (WaitKind, Text) {
         node.held_up.clone().unwrap_or_else(|| (WaitKind::Worker, (&*node.work.assignee.bot).into()))
     }

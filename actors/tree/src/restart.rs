@@ -1,4 +1,4 @@
-//! The one restart policy. It also serves a turn whose worker died or lost its token.
+//! The restart policy, which also applies to a turn whose worker died or lost its token.
 
 use wardroom_core::policy::Limits;
 use wardroom_schema::{
@@ -28,16 +28,16 @@ impl Rules<'_, '_> {
         self.revalidate();
     }
 
-    /// Holds live work to the policy as it now stands.
+    /// Checks live work against the current policy.
     pub fn revalidate(&mut self) {
         for n in self.live.clone().into_iter().rev() {
             self.refuse_if_closed(n);
         }
         self.refuse_closed_waits();
-        // A file that lacks a tree's bot may lack its limits too.
+        // A configuration that lacks a tree's bot may lack its limits too.
         let lacks_bot = self.note_missing_bots();
         let clocks = self.policy.limits.clocks();
-        // So may one whose limits are all the defaults, and those end no work at once unless they were forced.
+        // So may a configuration with only default limits. Unless forced, those must not end any work immediately.
         let may_lack_limits = self.policy.limits == Limits::default() && !self.policy.forced;
         let keeps_own = lacks_bot || (may_lack_limits && self.would_run_out(clocks, self.draft.now()));
         if clocks != self.clocks && !self.live.is_empty() && !keeps_own {
@@ -109,7 +109,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The room says that the run ended, so its step is not reported as well.
+    /// Ends a goal run's step without a report, because the room itself reports that the run ended.
     fn end_with_run(&mut self, n: u32, cause: CutCause) {
         let detail = "Its goal run ended with the restart.";
         self.emit(n, Change::RestartReconciled { cause, action: Reconciled::RunEnded, detail: detail.into() });

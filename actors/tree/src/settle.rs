@@ -1,4 +1,4 @@
-//! Terminal outcomes, their one report, and the wake that follows.
+//! Ending an assignment: its outcome, its single report, and waking its requester.
 
 use wardroom_core::write::Write;
 use wardroom_schema::{
@@ -11,7 +11,7 @@ use super::{Phase, Rules};
 /// Which of an assignment's live children end with it.
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
-    /// Nobody is left to read their results. A notice runs on.
+    /// The awaited children, since nobody is left to read their results. One-way notices continue.
     Awaited,
     All,
     Unstarted,
@@ -21,15 +21,15 @@ pub(super) struct Verdict {
     outcome: Outcome,
     detail: Option<Text>,
     result: Option<Text>,
-    /// A root that its own turn ended has spoken for itself, and needs no report.
+    /// Whether the assignment reported the outcome itself. Such a root needs no further report.
     own: bool,
     takes: Takes,
-    /// Children that run on whatever `takes` says.
+    /// Children that continue regardless of `stop_scope`.
     spared: Vec<u32>,
 }
 
 impl Verdict {
-    /// The runtime ends it.
+    /// A settlement that the runtime imposes.
     pub fn of(outcome: Outcome, detail: impl Into<Text>) -> Self {
         Self { own: false, ..Self::own(outcome, Some(detail.into()), None) }
     }
@@ -38,7 +38,7 @@ impl Verdict {
         Self { outcome, detail, result, own: true, takes: Takes::Awaited, spared: Vec::new() }
     }
 
-    /// A child that was just told to go on with its default does so, though its requester will not hear the result.
+    /// Spares children that were just given their default answer, although the requester will not see their results.
     pub fn sparing(self, spared: Vec<u32>) -> Self {
         Self { spared, ..self }
     }
@@ -49,7 +49,7 @@ impl Verdict {
 }
 
 impl Rules<'_, '_> {
-    /// Descendants are reported before their ancestors.
+    /// Ends an assignment. Descendants are reported before their ancestors.
     pub(super) fn settle(&mut self, n: u32, Verdict { outcome, detail, result, own, takes, spared }: Verdict) {
         self.stop_children(n, takes, &spared);
         if let Some(turn) = self.node(n).turn() {
@@ -60,7 +60,8 @@ impl Rules<'_, '_> {
         self.emit(n, Change::Settled { status: outcome.status(), outcome, detail, result });
 
         let node = self.node(n);
-        let (id, has_run) = (node.id, node.executions > 0);
+        let id = node.id;
+        let has_run = node.executions > 0;
         if node.parent().is_some() || !own {
             self.emit(n, Change::Reported { inbox: node.work.is_awaited() });
         }
@@ -96,7 +97,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Stops an assignment and all beneath it. What has already ended stays as it ended.
+    /// Stops an assignment and all its descendants. Those that have already ended keep their outcome.
     pub fn cancel(&mut self, n: u32) {
         if self.node(n).is_live() {
             self.settle(n, Verdict::stop("Cancelled.", Takes::All));
@@ -106,7 +107,7 @@ impl Rules<'_, '_> {
         self.end_waits(WaitState::Stopped, |rules, wait| rules.is_within(wait.assignment_id.n, n));
     }
 
-    /// Stops an assignment and spares the children that have started. Whether it was still live.
+    /// Stops an assignment, sparing the children that have started. Returns whether it was still live.
     pub fn stop_awaiting(&mut self, n: u32) -> bool {
         let live = self.node(n).is_live();
         if live {
@@ -122,7 +123,7 @@ impl Rules<'_, '_> {
         self.settle(n, Verdict::of(Outcome::Stalled, why));
     }
 
-    /// Ends live work whose access has closed. Whether it did.
+    /// Ends live work whose access has closed. Returns whether it ended the work.
     pub(super) fn refuse_if_closed(&mut self, n: u32) -> bool {
         let node = self.node(n);
         let Some(why) = self.policy.closed_to(&self.origin, &node.work).filter(|_| node.is_live()) else {
@@ -132,7 +133,7 @@ impl Rules<'_, '_> {
         true
     }
 
-    /// Moves a requester between `waiting` and `resume` as its children's news comes and goes.
+    /// Moves a requester between `waiting` and `resume` as its children's results and questions come and go.
     pub(super) fn advance(&mut self, n: u32) {
         // A requester that waits on the person can take no turn to decide its children's questions.
         if self.waits_on_person(n) {
@@ -152,7 +153,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Whether the item was still waiting to be acknowledged.
+    /// Acknowledges an inbox item. Returns whether it was still unacknowledged.
     pub fn acknowledge(&mut self, item_id: ItemId) -> bool {
         let Some(item) = self.inbox.get(&item_id.n) else { return false };
         debug_assert_eq!(self.node(item.node).work.reply, Reply::Poll);

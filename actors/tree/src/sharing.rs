@@ -1,4 +1,4 @@
-//! One answer to the same request.
+//! Sharing one answer between identical requests.
 
 use wardroom_core::{policy::Bot, text};
 use wardroom_schema::{
@@ -18,10 +18,10 @@ const SHARED_ANSWER: &str = "A teammate had just made the same request, so one a
 /// What must be equal in two requests for one answer to serve both.
 #[derive(Clone, Copy, Debug)]
 pub struct RequestKeys {
-    /// Enough for a bot with `share_answers`.
+    /// The digest of the request alone, which is enough for a bot with `share_answers`.
     pub request: Digest,
-    /// Also covers what its bot is shown of the request's purpose: the reason, and what the person asked.
-    /// `None` once a requester above it has been told more than that.
+    /// A digest that also covers the purpose shown to the bot: the reason, and what the person asked.
+    /// `None` if any requester above the assignment had been told more than its brief.
     pub with_purpose: Option<Digest>,
 }
 
@@ -86,7 +86,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The result of an assignment, unless what it was told meanwhile made it the answer to another request.
+    /// An assignment's result for sharing, unless steering or answers have since changed what it was asked.
     pub fn shareable(&self, n: u32) -> Option<SharedAnswer> {
         let node = self.node(n);
         let steered = node.lines.iter().any(|&line| self.line(line).state == LineState::Seen);
@@ -101,7 +101,7 @@ impl Rules<'_, '_> {
         Some(SharedAnswer { keys: request_keys(self, node)?, result: node.result()?.clone() })
     }
 
-    /// The request that this one joined has ended. Without an answer, this one runs its own turn.
+    /// Called when the leader that `n` joined has ended. `n` takes its answer, or runs its own turn if there is none.
     pub fn share(&mut self, n: u32, leader: AssignmentId, answer: Option<SharedAnswer>) {
         if self.node(n).phase != (Phase::Joined { leader }) || self.refuse_if_closed(n) {
             return;

@@ -8,7 +8,7 @@ use wardroom_schema::{
 
 use super::{Node, Phase, Rules, Tree, TurnState, settle::Verdict, text::envelope};
 
-/// What a turn is handed that its tree does not hold.
+/// The inputs to a turn that come from outside its tree.
 #[derive(Default)]
 pub struct Dispatch {
     pub worker: Option<TokenId>,
@@ -30,7 +30,8 @@ impl Node {
 }
 
 impl Rules<'_, '_> {
-    /// `None` declines: the assignment has moved on since it was admitted, or ends here instead. The turn has no token yet.
+    /// Starts a turn, which has no token yet. Returns `None` if the assignment has changed since it was admitted,
+    /// or ends here instead.
     pub fn start(&mut self, n: u32, dispatch: Dispatch) -> Option<Turn> {
         self.expire();
         if self.hold.is_some() || !self.node(n).status().is_ready() || self.refuse_if_closed(n) || self.lacks_bot(n) {
@@ -55,7 +56,8 @@ impl Rules<'_, '_> {
     }
 
     fn over_budget(&self, node: &Node) -> Option<String> {
-        let (limits, resumes) = (&self.policy.limits, node.phase == Phase::Resume);
+        let limits = &self.policy.limits;
+        let resumes = node.phase == Phase::Resume;
         if resumes && node.awaiting.is_empty() {
             None
         } else if self.spent.executions >= limits.executions {
@@ -85,7 +87,7 @@ impl Rules<'_, '_> {
 }
 
 impl Tree {
-    /// The turn `id`, which this tree's last event started.
+    /// Builds the worker's view of turn `id`, which this tree's last event started.
     pub fn describe(&self, policy: &Policy, id: TurnId, dispatch: Dispatch) -> Turn {
         let turn = self.turn(id.n);
         let Node { work, .. } = self.node(turn.node);
@@ -120,7 +122,7 @@ impl Tree {
             resource: turn.resource.clone(),
             restart: notes.into_iter().find_map(|(applies, note)| applies.then_some(note)),
             instructions: bot.and_then(|bot| bot.instructions.clone()),
-            // If the model that it chose has left the configuration, its bot's own serves.
+            // If the chosen model has left the configuration, the bot's own model is used.
             model: work.model.clone().filter(|model| policy.models.contains_key(model)),
             lease_ms: policy.limits.worker_lease.0.as_millis().try_into().unwrap_or(u64::MAX),
         };

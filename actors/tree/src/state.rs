@@ -1,4 +1,5 @@
-//! What a tree's events add up to. Assignments are numbered from 0; turns, effects, cards, lines and waits from 1.
+//! A tree's state, folded from its events. Assignments are numbered from 0; turns, effects, cards,
+//! lines and waits from 1.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,12 +33,12 @@ pub struct Tree {
     pub cards: Vec<Raised>,
     pub lines: Vec<Sent>,
     pub waits: Vec<SetWait>,
-    /// What an external runtime has yet to acknowledge, by the `seq` that wrote it.
+    /// The items that an external runtime has yet to acknowledge, keyed by the `seq` that wrote each.
     pub inbox: BTreeMap<u32, Item>,
     pub spent: Spent,
     pub window: StallWindow,
     pub hold: Option<Hold>,
-    /// The hash of the root's brief as requests are compared, worked out when it is first needed.
+    /// The digest of the root's normalized brief, computed on first use.
     pub(super) purpose: OnceLock<Digest>,
 }
 
@@ -53,7 +54,7 @@ pub struct Spent {
 pub struct StallWindow {
     /// The last progress, moved later by each pause since. `None` until a turn has started.
     pub from: Option<Timestamp>,
-    /// How many assignments are in a wait that is charged to no window, and since when there has been one.
+    /// How many assignments are pausing the stall window, and when the pause began.
     pub pausers: u32,
     pub paused_at: Timestamp,
 }
@@ -61,7 +62,7 @@ pub struct StallWindow {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     Queued,
-    /// It waits for the answer to the same request from someone else.
+    /// Waiting for the answer to an identical request from someone else.
     Joined {
         leader: AssignmentId,
     },
@@ -86,12 +87,12 @@ pub struct Node {
     pub work: Work,
     pub depth: u32,
     pub created_at: Timestamp,
-    /// The parent's turn that handed it out.
+    /// The parent's turn that handed out this assignment.
     pub born_in: Option<u32>,
 
     pub phase: Phase,
     pub since: Timestamp,
-    /// Where its queue bound counts from.
+    /// When the queue timeout started counting.
     pub queued_from: Timestamp,
     pub held_up: Option<(WaitKind, Text)>,
     pub has_joined: bool,
@@ -99,7 +100,7 @@ pub struct Node {
     pub children: Vec<u32>,
     /// The awaited children that have yet to end.
     pub awaiting: BTreeSet<u32>,
-    /// The children whose results, and those whose questions, no turn has carried.
+    /// The children whose results (`unread`) or questions (`asking`) have not been given to any turn.
     pub unread: BTreeSet<u32>,
     pub asking: BTreeSet<u32>,
 
@@ -117,7 +118,7 @@ pub struct Node {
     pub lines: Vec<u32>,
 }
 
-/// What a turn is started with, besides its children's news.
+/// What a turn is started with, besides its children's results and questions.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub rerun: bool,
@@ -126,14 +127,14 @@ pub struct Inputs {
     pub decided: Vec<u32>,
     /// What the last turn said when it stopped short.
     pub continued: Option<Text>,
-    /// Its turn that was cut and not run again.
+    /// The assignment's earlier turn that was cut and not run again.
     pub cut: Option<u32>,
     pub cut_children: Vec<u32>,
-    /// Its turn that handed out work and then failed or stopped short.
+    /// The assignment's earlier turn that handed out work and then failed or stopped short.
     pub unfinished: Option<u32>,
     /// The children whose results were given to a turn that was then cut, or failed.
     pub repeated_results: Vec<u32>,
-    /// It follows such a turn.
+    /// Whether this turn takes over from one that was cut or failed.
     pub takes_over: bool,
 }
 
@@ -159,7 +160,7 @@ pub struct Execution {
     pub withheld: Vec<u32>,
     pub children: Vec<u32>,
     pub effects: Vec<u32>,
-    /// Its own cards that were decided while it ran, until it is known not to need them passed on.
+    /// The assignment's cards that were decided during this turn, kept while the next turn may still need them.
     pub decided: Vec<u32>,
     pub said: Option<Text>,
     pub failed: bool,
@@ -168,9 +169,9 @@ pub struct Execution {
 #[derive(Clone, Debug)]
 pub struct Raised {
     pub card: Card,
-    /// It stands for a question asked in words.
+    /// Whether the card represents a question asked in a turn's text.
     pub typed: bool,
-    /// For how long the server has not run since its reminder.
+    /// Server downtime since the card's reminder.
     pub downtime: Duration,
 }
 
@@ -190,7 +191,7 @@ pub struct Sent {
 #[derive(Clone, Debug)]
 pub struct SetWait {
     pub wait: Wait,
-    /// The turn that set it, and the hash of its call.
+    /// The turn that set the wait, and the digest of its call.
     pub turn: u32,
     pub request: Digest,
 }
@@ -234,7 +235,7 @@ impl Node {
         if let Phase::Running { turn } = self.phase { Some(turn) } else { None }
     }
 
-    /// Whether it is in a wait that is nobody's fault, which stops the tree's stall window.
+    /// Whether the assignment is in a blameless wait, which pauses the tree's stall window.
     pub fn pauses_window(&self) -> bool {
         match self.phase {
             _ if self.waits_for_missing_bot() => true,
@@ -335,7 +336,7 @@ impl Tree {
         self.node(n).open_cards.iter().any(|&card| self.card(card).card.state == CardState::Open)
     }
 
-    /// The open cards of an assignment that words can answer.
+    /// An assignment's open cards that can be answered with text.
     pub fn questions(&self, n: u32) -> impl Iterator<Item = &Card> {
         self.node(n).open_cards.iter().map(|&card| &self.card(card).card).filter(|card| card.kind == CardKind::Question)
     }

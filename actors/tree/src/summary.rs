@@ -1,4 +1,4 @@
-//! What a commit tells the supervisor: where each assignment that it touched now stands.
+//! What a commit tells the supervisor: the new state of each assignment that it touched.
 
 use std::collections::BTreeMap;
 
@@ -15,25 +15,25 @@ use super::{Node, Phase, RequestKeys, Tree, sharing};
 pub struct News {
     pub root: RootId,
     pub standings: Vec<Standing>,
-    /// When one of the tree's clocks next runs out.
+    /// When the tree's next timeout or wait expires.
     pub alarm: Option<Timestamp>,
-    /// It wrote to the outbox.
+    /// Whether the commit wrote to the outbox.
     pub owes: bool,
-    /// The external runtime whose inbox it wrote to.
+    /// The external runtime whose inbox the commit wrote to.
     pub reader: Option<Origin>,
-    /// The waits on an idle bot that it set or ended, and whether each is open.
+    /// The waits for an idle bot that the commit set or ended, and whether each is open.
     pub watches: Vec<(BotId, WaitId, bool)>,
 }
 
 #[derive(Debug)]
 pub struct Standing {
     pub id: AssignmentId,
-    /// Given when it is enqueued, and again after a restart.
+    /// Set when the assignment is enqueued, and again after a restart.
     pub facts: Option<Facts>,
     pub stage: Stage,
-    /// When it raised the question that it has open, if words can answer it.
+    /// When the assignment raised its open question, if it has one that text can answer.
     pub asks: Option<Timestamp>,
-    /// It ended, parked or had a card decided, which is what a long poll waits for.
+    /// Whether the assignment ended, parked or had a card decided, which is what a long poll waits for.
     pub notable: bool,
 }
 
@@ -42,13 +42,13 @@ pub struct Standing {
 pub struct Facts {
     pub bot: BotId,
     pub thread: ThreadId,
-    /// The thread of its root: the conversation that it counts against when slots are shared out.
+    /// The root's thread: the conversation that the assignment counts against when slots are shared out.
     pub conversation: ThreadId,
     pub created_at: Timestamp,
-    /// The bot that asked for it, and where.
+    /// The bot that requested the assignment, and that bot's thread.
     pub sender: Option<(BotId, ThreadId)>,
     pub awaited: bool,
-    /// Boxed, since most work has none.
+    /// The keys for matching identical requests. Boxed, since most work has none.
     pub same: Option<Box<RequestKeys>>,
 }
 
@@ -65,7 +65,7 @@ pub enum Stage {
     Running(Box<Running>),
     /// Waiting on children or on a person, and holding nothing.
     Idle,
-    /// A restore holds its tree. Nothing queues behind it, or waits for its answer.
+    /// The tree is held after a restore. No other work queues behind the assignment or waits for its answer.
     Held,
     Ended,
 }
@@ -126,7 +126,7 @@ impl News {
 }
 
 fn standing(tree: &Tree, node: &Node) -> Standing {
-    // A new message to a held tree's thread is new work, and no answer.
+    // A new message to a held tree's thread is new work, not an answer.
     let asks = tree.questions(node.id.n).last().map(|card| card.raised_at).filter(|_| tree.hold.is_none());
     Standing { id: node.id, facts: None, stage: stage(tree, node), asks, notable: false }
 }
@@ -160,14 +160,15 @@ fn stage(tree: &Tree, node: &Node) -> Stage {
 }
 
 impl Tree {
-    /// What a room must count, because a member's turn there used it, or work that such a turn handed out.
+    /// The outbox message that reports usage to a room,
+    /// if it came from a member's turn there or from work handed out by one.
     pub(super) fn usage_owed(&self, Event { assignment_id: id, change }: &Event) -> Option<Owed> {
         let Change::Used { usage } = change else { return None };
         let room = self.chain(id.n).find_map(|node| node.work.room_id)?;
         Some(Owed::Usage { room, bot: self.node(id.n).work.assignee.bot.clone(), usage: usage.clone() })
     }
 
-    /// The room that must hear of an event, because a member's turn there has taken or given up the floor.
+    /// The room to notify of an event, because a member's turn there has taken or given up the floor.
     pub(super) fn room_told_of(&self, Event { assignment_id: id, change }: &Event) -> Option<(RoomId, AssignmentId)> {
         let room = self.node(id.n).work.room_id?;
         let moved = match change {

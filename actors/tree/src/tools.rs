@@ -9,7 +9,7 @@ use wardroom_schema::{
 use super::Rules;
 
 impl Rules<'_, '_> {
-    /// Whether an assignment is a Chief's that may answer this bot's questions in the person's place.
+    /// Checks that an assignment belongs to a Chief who may answer this bot's questions in the person's place.
     pub fn answers_for_person(&self, n: u32, bot: &BotId) -> Result<(), Refusal> {
         self.speaks_for_person(n)?;
         self.check_chief_of(n, bot)
@@ -32,7 +32,7 @@ impl Rules<'_, '_> {
         Ok(())
     }
 
-    /// A Chief has failed work done again in its own thread, as a child of this turn.
+    /// Retries failed work for a Chief, in the work's original thread, as a child of this turn.
     pub fn retry_as_child(&mut self, turn: TurnId, failed: &Record, attempt: Attempt) -> Result<Receipt, Refusal> {
         let sender = self.running(turn)?.id.n;
         let bot = &failed.assignee.bot;

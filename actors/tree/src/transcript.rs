@@ -1,4 +1,4 @@
-//! An assignment's events as lines of its thread.
+//! Turns an assignment's events into entries of its thread's transcript.
 
 use wardroom_schema::{
     AssignmentId, Text,
@@ -11,7 +11,7 @@ use super::{Tree, text::Question};
 
 const RUNTIME: &str = "wardroom";
 
-/// The lines of `assignments` among a tree's events. `tree` is the state after them all.
+/// The transcript entries for `assignments` among a tree's events. `tree` is the state after all those events.
 pub fn transcript(tree: &Tree, events: &[Logged<Event>], assignments: &[AssignmentId]) -> Vec<Entry> {
     let entry = |Logged { at, event, .. }: &Logged<Event>| {
         let node = tree.node(event.assignment_id.n);
@@ -34,7 +34,7 @@ pub fn transcript(tree: &Tree, events: &[Logged<Event>], assignments: &[Assignme
                 said(EntryKind::Answer, by.name(), decision.words().cloned().or(allowed).unwrap_or_default())
             }
             Change::Settled { result: Some(result), .. } => said(EntryKind::Reply, bot, result.clone()),
-            // A unit's report is whole as it stands.
+            // A unit's report is complete in itself, and needs no entry for its outcome.
             Change::Settled { .. } if matches!(node.work.requester, Requester::Unit { role: UnitRole::Report, .. }) => {
                 None
             }

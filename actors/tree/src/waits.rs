@@ -1,5 +1,5 @@
-//! Waits. One lives in the tree whose turn set it, and usually outlasts that tree's work. It ends once, and if it
-//! fires or times out, the same commit owes its conversation a new root.
+//! Waits. A wait belongs to the tree whose turn set it, and usually outlasts that tree's work. It ends once. If it
+//! fires or times out, the same commit queues a new root for its conversation.
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ pub fn check_signal(name: &str) -> Result<(), Refusal> {
     Err(Refusal::invalid(format!("a signal's name is 1 to {LONGEST_SIGNAL} bytes of letters, digits, -, _, . and :")))
 }
 
-/// The hash by which a repeated call is known.
+/// The digest that identifies a repeated call.
 pub fn wait_request(args: &WaitUntil) -> Digest {
     Digest::of(serde_json::json!(args).to_string())
 }
@@ -48,7 +48,8 @@ impl Tree {
 }
 
 impl Rules<'_, '_> {
-    /// Gives the wait, and whether it had been set before. `capacity` is what the bounds that span trees say to one more.
+    /// Returns the wait, and whether it was already set.
+    /// `capacity` is the result of checking the limits that span trees.
     pub fn set_wait(
         &mut self,
         turn: TurnId,
@@ -121,7 +122,7 @@ impl Rules<'_, '_> {
         Ok((until, deadline))
     }
 
-    /// A conversation ends a wait of its own without a turn. One that has already ended stays as it ended.
+    /// Ends one of a conversation's own waits without starting a turn. A wait that has already ended keeps its state.
     pub fn drop_wait(&mut self, id: WaitId, thread: ThreadId, state: WaitState) -> Result<Wait, Refusal> {
         self.waits
             .iter()
@@ -153,7 +154,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// What a wait was set on has happened. `data` is what a signal carried.
+    /// Fires a wait whose condition has been met. `data` is the signal's payload.
     pub fn fire_wait(&mut self, id: WaitId, data: Option<&str>) {
         self.wake(id, WaitState::Fired, data);
     }

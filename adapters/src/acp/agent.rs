@@ -32,7 +32,8 @@ const SAVING: Duration = Duration::from_millis(400);
 
 type Connection = ConnectionTo<agent_client_protocol::Agent>;
 
-/// What an agent says unprompted. The handlers only pass it on, since one that waits holds up the whole connection.
+/// A message that the agent initiates. Handlers only forward it, since a handler that waits blocks the whole
+/// connection.
 pub enum Event {
     Update(SessionNotification),
     Permission(RequestPermissionRequest, Responder<RequestPermissionResponse>),
@@ -46,14 +47,15 @@ pub struct Agent {
     complaint: wire::Complaint,
 }
 
-/// The way to say something to an agent.
+/// A cloneable handle for sending requests and notifications to an agent.
 #[derive(Clone)]
 pub struct Link(Shared<oneshot::Receiver<Connection>>);
 
 impl Agent {
     pub fn start(command: &[String], folder: &Path, env: &[String]) -> io::Result<Self> {
         let (process, input, output) = Process::start(command, folder, env)?;
-        let (complaint, listener) = (wire::Complaint::default(), Arc::<OnceLock<mpsc::UnboundedSender<_>>>::default());
+        let complaint = wire::Complaint::default();
+        let listener = Arc::<OnceLock<mpsc::UnboundedSender<_>>>::default();
         let lines = Lines::new(wire::outgoing(input), wire::incoming(output, complaint.clone()));
         let (updates, requests) = (listener.clone(), listener.clone());
         let client = Client
@@ -72,13 +74,14 @@ impl Agent {
                 },
                 on_receive_request!(),
             )
-            // Without these two, whatever else names a session is kept for a handler that never comes.
+            // Without these catch-all handlers, any other message that names a session is queued forever.
             .on_receive_notification(async |_: UntypedMessage, _| Ok(()), on_receive_notification!())
             .on_receive_request(
                 async |_: UntypedMessage, responder, _| responder.respond_with_error(Error::method_not_found()),
                 on_receive_request!(),
             );
-        let ((connected, link), mut connection) = (oneshot::channel(), JoinSet::new());
+        let (connected, link) = oneshot::channel();
+        let mut connection = JoinSet::new();
         let serve = client.connect_with(lines, async |connection: Connection| {
             connected.send(connection.clone()).ok();
             connection.incoming_closed().await;
@@ -88,14 +91,14 @@ impl Agent {
         Ok(Self { link: Link(link.shared()), process, connection, listener, complaint })
     }
 
-    /// What it says from now on. Anything earlier is dropped, which a loaded session's history must be.
+    /// Subscribes to the agent's events. Earlier ones are dropped, which discards a loaded session's replayed history.
     pub fn listen(&self) -> mpsc::UnboundedReceiver<Event> {
         let (listener, events) = mpsc::unbounded_channel();
         self.listener.set(listener).ok();
         events
     }
 
-    /// The trouble in words, with what the process has to add.
+    /// Describes the error. For a lost agent, adds the read error or the process's exit report.
     pub async fn explain(&mut self, trouble: &Trouble) -> String {
         match (trouble, self.complaint.get()) {
             (Trouble::Lost(_), Some(complaint)) => format!("The agent {complaint}."),
@@ -104,7 +107,7 @@ impl Agent {
         }
     }
 
-    /// Gives it a moment to save its session, then closes its input and gives it another to leave.
+    /// Lets the agent save its session, then closes its input and waits briefly for it to exit.
     pub async fn dismiss(&mut self) {
         tokio::time::sleep(SAVING).await;
         self.connection.shutdown().await;

@@ -14,7 +14,7 @@ use wardroom_tree::text::defuse;
 use super::calls::Call;
 use crate::{secrets::Secrets, turn::Running};
 
-/// Past it a thread's oldest calls are forgotten.
+/// Past this limit, a thread's oldest calls are dropped.
 const MAX_CALLS: usize = 256;
 const MAX_CALL_BYTES: usize = 512;
 
@@ -104,7 +104,7 @@ impl CallLog {
     }
 }
 
-/// This fails only once the turn is over, and the end of a call must then still settle its effect.
+/// Ignores errors: saving fails only once the turn is over, and the end of a call must then still settle its effect.
 async fn save(running: &Running, memory: Vec<(u64, Option<String>)>) {
     running.checkpoint(Checkpoint { memory, seen: None }).await.ok();
 }

@@ -1,4 +1,4 @@
-//! An agent's tool calls, pieced together from its updates, and what kind of act each is.
+//! Assembles an agent's tool calls from its updates, and classifies each.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,11 +13,11 @@ use wardroom_schema::{EffectId, runtime::ToolSpec};
 
 use super::{message, session::TOOL_SERVER};
 
-/// An agent may never report a call's end. Past this many, those that nothing waits on are forgotten.
+/// An agent may never report a call's end. Past this many open calls, those that were not granted are dropped.
 const MOST_OPEN: usize = 1024;
 /// How the name of an argument that holds a path ends, in any case and in the singular.
 const PATH_ENDINGS: [&str; 7] = ["path", "file", "filename", "file_name", "dir", "directory", "folder"];
-/// Other whole names of such arguments.
+/// Other exact names of arguments that hold a path.
 const PATH_NAMES: [&str; 9] = ["cwd", "source", "src", "from", "destination", "dest", "dst", "target", "to"];
 /// The arguments of a command that explain it, number it or say how to wait for it. They do not change what is run.
 const COMMAND_NOTES: [&str; 10] = [
@@ -35,7 +35,7 @@ const COMMAND_NOTES: [&str; 10] = [
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
-    /// One of the server's own tools, which the runtime rules on itself.
+    /// One of the server's own tools, which the runtime authorizes itself.
     Ours,
     Read,
     Edit,
@@ -45,13 +45,13 @@ pub enum Class {
 
 pub struct Call {
     pub report: ToolCall,
-    /// Whether the agent asked leave for it and got it.
+    /// Whether the agent asked permission for this call and got it.
     pub granted: bool,
-    /// One for each time that it was given leave to act outward.
+    /// One effect for each time that the call was permitted to act outward.
     pub effects: Vec<EffectId>,
 }
 
-/// The calls that have not ended. Agents use an id again, so nothing is kept of one that has.
+/// The calls that have not ended. Agents reuse ids, so nothing is kept of a call that has ended.
 #[derive(Default)]
 pub struct Calls {
     open: HashMap<ToolCallId, Call>,
@@ -77,13 +77,13 @@ impl Calls {
         self.open.get(id)
     }
 
-    /// None for a call that failed because it was refused, and so never ran.
+    /// Removes and returns a call. `None` if it failed because it was refused, and so never ran.
     pub fn end(&mut self, id: &ToolCallId) -> Option<Call> {
         let refused = self.refused.remove(id);
         self.open.remove(id).filter(|call| !refused || call.granted || call.report.status != ToolCallStatus::Failed)
     }
 
-    /// One that is under way, and was only refused something further, stays.
+    /// Drops a refused call. A call that was granted earlier, and was only refused something further, stays open.
     pub fn drop_refused(&mut self, id: &ToolCallId) {
         self.open.retain(|open, call| open != id || call.granted);
         if self.refused.len() < MOST_OPEN {
@@ -97,7 +97,8 @@ impl Calls {
 }
 
 impl Call {
-    /// Agents ask about reads and edits that leave their folder, or touch their own settings, for good reason.
+    /// Classifies the call. A read or an edit that leaves the folder, or touches hidden files such as the agent's own
+    /// settings, counts as outward.
     pub fn class(&self, folder: &Path, ours: &[ToolSpec]) -> Class {
         if self.our_tool().is_some_and(|name| ours.iter().any(|tool| tool.name.as_str() == name)) {
             return Class::Ours;
@@ -114,7 +115,7 @@ impl Call {
         }
     }
 
-    /// Every path that it names. The protocol makes `locations` optional, so its diffs and arguments count too.
+    /// Every path that the call names. The protocol makes `locations` optional, so diffs and arguments count too.
     fn paths(&self) -> impl Iterator<Item = &Path> {
         let ToolCall { raw_input, content, locations, .. } = &self.report;
         let diffs = content.iter().filter_map(|content| match content {
@@ -125,7 +126,8 @@ impl Call {
         locations.iter().map(|location| location.path.as_path()).chain(diffs).chain(arguments)
     }
 
-    /// Only what the agent's program says counts. Its model writes the title and the arguments.
+    /// The Wardroom tool that is called, if any. Only fields set by the agent's program are trusted, since its model
+    /// writes the title and the arguments.
     fn our_tool(&self) -> Option<&str> {
         if self.meta("is_mcp_tool_call").is_some_and(|mcp| mcp == true) {
             // Codex wraps an MCP call's arguments, and names the server beside them.
@@ -143,8 +145,8 @@ impl Call {
         self.report.meta.as_ref()?.get(key)
     }
 
-    /// The label and arguments by which a repeat of it is known. A model words its title and description anew each time,
-    /// so the title serves only if nothing else says what is run.
+    /// The label and arguments that identify a repeat of this call. A model rewords the title and description each
+    /// time, so the title is used only if nothing else says what is run.
     pub fn action(&self) -> (String, Value) {
         let mut args = self.args();
         let command = match args.get("command").or(args.get("cmd")) {
@@ -172,13 +174,13 @@ impl Call {
             .unwrap_or("A call that the agent did not name")
     }
 
-    /// Its arguments, or failing those whatever else the agent showed of it.
+    /// The call's arguments or, if there are none, its content and locations.
     pub fn args(&self) -> Value {
         let ToolCall { raw_input, content, locations, .. } = &self.report;
         raw_input.clone().unwrap_or_else(|| json!({"content": content, "locations": locations}))
     }
 
-    /// Why it failed, as far as the agent says.
+    /// Why the call failed, as far as the agent says.
     pub fn error(&self) -> String {
         let said = self.report.content.iter().find_map(|content| match content {
             ToolCallContent::Content(said) => match &said.content {

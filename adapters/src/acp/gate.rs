@@ -50,7 +50,7 @@ struct Request {
     class: Class,
     title: Text,
     args: Value,
-    /// What is begun if it is outward and a card allows it.
+    /// The effect to begin if the call is outward and is allowed.
     effect: NewEffect,
     options: Vec<PermissionOption>,
     responder: Responder<RequestPermissionResponse>,
@@ -68,13 +68,13 @@ pub struct Gate<'a> {
     waiting: BTreeMap<u64, Request>,
     cards: FuturesUnordered<LocalBoxFuture<'a, Decided>>,
     asked: u64,
-    /// The effect that stands for every outward call which the agent makes unasked.
+    /// The effect that covers every outward call which the agent makes without asking.
     unasked: Option<EffectId>,
     succeeded: u32,
     errors: Vec<Text>,
     /// Whether the last request was turned down.
     pub denied: bool,
-    /// Whether the last that was heard of any call is that it completed.
+    /// Whether the latest status of any call was `completed`.
     pub last_succeeded: bool,
 }
 
@@ -98,7 +98,8 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// An agent reports a command after the fact, so a turn that need not ask is on record before its prompt.
+    /// Loads the tools and the call log. An agent reports a command after the fact, so a turn that need not ask
+    /// permission records its effect before the prompt.
     pub async fn open(&mut self) -> Result<()> {
         self.ours = self.running.tools().await?;
         self.log = CallLog::load(self.running)?;
@@ -148,7 +149,7 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// None at once if no card is open.
+    /// Waits for the next card to be decided. Returns `None` at once if no card is open.
     pub async fn next_decided(&mut self) -> Option<Decided> {
         self.cards.next().await
     }
@@ -190,7 +191,9 @@ impl<'a> Gate<'a> {
     /// The protocol wants every open request answered once its prompt is cancelled.
     pub fn withdraw(&mut self) {
         self.cards.clear();
-        std::mem::take(&mut self.waiting).into_values().for_each(|request| request.answer(None));
+        for request in std::mem::take(&mut self.waiting).into_values() {
+            request.answer(None);
+        }
     }
 
     pub async fn observe(&mut self, update: ToolCallUpdate) -> Result<()> {
@@ -201,7 +204,7 @@ impl<'a> Gate<'a> {
         let call = self.calls.update(update);
         let status = call.report.status;
         let outward = call.class(folder(self.running), &self.ours) == Class::Outward;
-        // The agent's own settings may let a call through at any level. One that is only pending may yet ask.
+        // The agent's own settings may let a call through at any level. A pending call may still ask permission.
         let unasked = outward && call.effects.is_empty();
         if unasked && status == ToolCallStatus::InProgress {
             self.cover_unasked().await?;
@@ -250,9 +253,10 @@ impl<'a> Gate<'a> {
         self.calls.any_running()
     }
 
-    /// `answered` says whether the agent saw its prompt and calls to an end. The runtime calls the unreported uncertain.
+    /// Returns the turn's evidence. `answered` says whether the agent finished its prompt and all its calls. If not,
+    /// the turn's effect stays unreported, and the runtime marks it uncertain.
     pub async fn close(self, answered: bool) -> Evidence {
-        if let Some(effect) = self.unasked.filter(|_| answered) {
+        if answered && let Some(effect) = self.unasked {
             self.running.report_effect(effect, EffectResult { result: EffectState::Accepted, why: None }).await.ok();
         }
         Evidence { ok_tool_calls: Some(self.succeeded), errors: self.errors }
@@ -264,7 +268,7 @@ impl Request {
         self.options.iter().find(|option| option.kind == kind).map(|option| option.option_id.clone())
     }
 
-    /// An "always" is never chosen: it would outlast this card, and this level.
+    /// Answers the request. An "always" option is never chosen, since it would outlast this card and this level.
     fn answer(self, kind: Option<PermissionOptionKind>) {
         let outcome = kind.and_then(|kind| self.option(kind)).map_or(RequestPermissionOutcome::Cancelled, |option| {
             RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option))

@@ -1,4 +1,4 @@
-//! Making an agent's message one that the protocol crate reads without loss.
+//! Rewrites an agent's message so that the protocol crate reads it without loss.
 //!
 //! The crate passes each message through serde's buffer, which holds no integer past 64 bits, and takes a decimal for an `f64`
 //! only if it is spelt as Rust would spell it. So a call's input and output cross it as text, and other numbers as doubles.

@@ -26,10 +26,10 @@ use crate::{process, turn::Running};
 /// Why an agent's turn cannot go on.
 #[derive(Debug, thiserror::Error)]
 enum Trouble {
-    /// It exited, hung or stopped making sense, so what it was doing is not known.
+    /// The agent exited, hung or sent unreadable output, so what it was doing is unknown.
     #[error("The agent {0}")]
     Lost(String),
-    /// It answered, but not with what was wanted.
+    /// The agent answered with an error, or with something unusable.
     #[error("The agent {0}")]
     Declined(String),
     #[error("The turn was stopped")]

@@ -28,7 +28,7 @@ pub struct Offer {
 pub struct Held {
     mode: String,
     option: Option<SessionConfigId>,
-    /// Those named for its level or a lower one, which it may move among. None at full, where nothing is too loose.
+    /// The modes configured for the turn's level or a lower one. `None` at the level `full`, where any mode is allowed.
     within: Option<Vec<String>>,
 }
 
@@ -49,7 +49,7 @@ impl Offer {
         Self { modes: choices.iter().map(|choice| choice.value.to_string()).collect(), option: Some(id.clone()) }
     }
 
-    /// An agent need not list a session's modes again when it takes the session up.
+    /// Falls back to `earlier`, since an agent need not list a session's modes again when it resumes the session.
     pub fn or(self, earlier: Self) -> Self {
         if self.modes.is_empty() { earlier } else { self }
     }

@@ -30,7 +30,7 @@ use crate::{
     turn::{Running, unfinished::CONTINUE_ANSWER},
 };
 
-/// How long a cancelled agent has to stop by itself. Ending its process must also fit in the host's grace.
+/// How long a cancelled agent has to stop by itself. Killing its process must also fit within `CLEANUP_TIMEOUT`.
 const CANCELLING: Duration = Duration::from_millis(800);
 /// How often a running tool is counted as activity, and the cost so far is recorded.
 const PULSE: Duration = Duration::from_secs(10);
@@ -45,7 +45,8 @@ pub struct Prompt<'a> {
     uncounted: Option<Cost>,
     strays: u32,
     corrections: FuturesUnordered<LocalBoxFuture<'a, Result<(), Trouble>>>,
-    /// Whether the agent brought the prompt to an end itself with no call still running, and so has told all that it did.
+    /// Whether the agent ended the prompt itself with no call still running, and so has reported everything that it
+    /// did.
     answered: bool,
     /// Codex reports a failed request as a message, and then ends its turn as usual. Only its thread's status tells.
     system_error: bool,
@@ -81,7 +82,7 @@ impl<'a> Prompt<'a> {
         }
     }
 
-    /// The agent is gone before the turn ends, so nothing that it does can follow its record.
+    /// Runs the prompt. The agent is killed before the turn ends, so it cannot act after the turn is recorded.
     pub async fn run(mut self, mut agent: Agent) -> End {
         let stopped = match self.follow(&agent).await {
             Ok(reason) => Ok(reason),
@@ -94,7 +95,8 @@ impl<'a> Prompt<'a> {
         agent.end().await;
         let finished = self.reply.has_closing_words() || self.gate.last_succeeded && !self.gate.busy();
         let is_cut = matches!(stopped, Ok(StopReason::MaxTokens)) && self.reply.is_mid_line();
-        let (denied, said) = (self.gate.denied, self.reply.finish());
+        let denied = self.gate.denied;
+        let said = self.reply.finish();
         let failed = |outcome, why: &str| End {
             outcome: Some(outcome),
             ..End::new(Ending::Failed, format!("{why} {said}").trim_end())
@@ -120,7 +122,9 @@ impl<'a> Prompt<'a> {
     }
 
     async fn follow(&mut self, agent: &Agent) -> Result<StopReason, Trouble> {
-        let (running, link, id) = (self.running, &agent.link, self.session.id().clone());
+        let running = self.running;
+        let link = &agent.link;
+        let id = self.session.id().clone();
         self.gate.open().await?;
         let mut events = agent.listen();
         let mut prompt = self.session.prompt(running);
@@ -152,7 +156,7 @@ impl<'a> Prompt<'a> {
         self.gate.withdraw();
         let Some(answered) = answered else {
             let stopped = timeout(CANCELLING, answer).await;
-            // The end of a call still settles its effect, though the turn takes nothing else.
+            // The end of a call still settles its effect, though the stopped turn accepts nothing else.
             while let Ok(event) = events.try_recv() {
                 self.hear(link, event).await.ok();
             }

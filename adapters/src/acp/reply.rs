@@ -7,7 +7,7 @@ use crate::secrets::Secrets;
 
 const MARK: &str = "(cut here: the agent said more before this than a result may hold) …\n";
 
-/// Past the limit it keeps the end, where the conclusion or the question is.
+/// Collects an agent's reply. Past the size limit it keeps the end, where the conclusion or the question is.
 pub struct Reply<'a> {
     secrets: &'a Secrets,
     text: String,
@@ -18,7 +18,7 @@ pub struct Reply<'a> {
 }
 
 impl<'a> Reply<'a> {
-    /// `earlier` is what the agent said before a limit stopped its last turn. The first words are joined to it as they are.
+    /// `earlier` is what the agent said before a limit stopped its last turn. New text is appended with no separator.
     pub fn new(secrets: &'a Secrets, earlier: String) -> Self {
         Self { secrets, text: earlier, message: None, broken_off: false, closed: false }
     }
@@ -59,7 +59,7 @@ impl<'a> Reply<'a> {
         self.closed
     }
 
-    /// Whether further words would carry on its last line.
+    /// Whether more text would continue the reply's last line.
     pub fn is_mid_line(&self) -> bool {
         !self.broken_off && !self.text.is_empty() && !self.text.ends_with("\n\n")
     }

@@ -1,4 +1,4 @@
-//! A thread's session with its agent: opening it or taking it up again, and what is remembered of it between turns.
+//! A thread's session with its agent: creating or resuming it, and what is stored of it between turns.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -30,13 +30,13 @@ use crate::turn::{
 
 /// The name under which an agent knows the server's tools.
 pub const TOOL_SERVER: &str = "wardroom";
-/// How long an agent has for each step before the prompt.
+/// How long an agent has for each request before the prompt.
 const STARTING: Duration = Duration::from_secs(60);
 /// Costs that differ by less than this are the same sum, added up in another order.
 const ROUNDING: f64 = 1e-9;
 /// The session's entry in a thread's memory.
 const ENTRY: u64 = 0;
-/// How many of a session's assignments are watched for their end. Past it the oldest are forgotten.
+/// How many of a session's assignments are tracked until they end. Past this limit, the oldest are dropped.
 const MAX_OPEN: usize = 64;
 const NO_TOOLS: &str = "You cannot reach Wardroom's tools, such as coordinate_bots, so do the work yourself.";
 
@@ -56,16 +56,16 @@ pub struct Session {
 struct Kept {
     session: SessionId,
     folder: PathBuf,
-    /// The modes that the agent last listed for it.
+    /// The modes that the agent last listed for this session.
     offer: Offer,
-    /// The instructions that it is known to have read.
+    /// The instructions that the agent is known to have read.
     told: Option<Text>,
     /// An agent reports a session's cost so far, and this much of it has been counted.
     counted: f64,
     /// The latest turn's assignment, and the cost that its record had when `counted` was stored.
     #[serde(default)]
     charged: Option<Charged>,
-    /// The assignments that it was given, until they are done or it is known to have read that they never will be.
+    /// The assignments that the agent was given. Each stays until it is done, or the agent has read that it was ended.
     #[serde(default)]
     open: Vec<AssignmentId>,
 }
@@ -73,8 +73,8 @@ struct Kept {
 type Charged = (AssignmentId, f64);
 
 impl Kept {
-    /// A stopped turn counts its cost but can no longer store that it has, so its record says what is missing here.
-    /// Gives the assignment with its cost as it now stands.
+    /// A stopped turn records its cost but cannot update this entry, so the difference is read from the assignment's
+    /// record. Returns the assignment with its current cost.
     async fn catch_up_cost(&mut self, running: &Running, charged: Option<Charged>) -> Option<Charged> {
         let (id, before) = charged?;
         let now = recorded_cost(running, id).await.max(before);
@@ -82,7 +82,7 @@ impl Kept {
         Some((id, now))
     }
 
-    /// Adds this turn's assignment to the open ones. Gives those that have ended unfinished, each with its note.
+    /// Adds this turn's assignment to the open ones. Returns those that have ended unfinished, each with its note.
     async fn review_open(&mut self, running: &Running) -> Result<Vec<(AssignmentId, String)>> {
         let current = running.turn.assignment_id;
         let mut unfinished = Vec::new();
@@ -149,7 +149,7 @@ impl Session {
         self.preface.iter().chain([&running.turn.envelope]).map(|text| text.as_str().into()).collect()
     }
 
-    /// Only an answered prompt shows that the agent has kept what it was told.
+    /// Records that the agent has read the preface. Only an answered prompt proves that.
     pub async fn answered(&mut self, running: &Running) -> Result<()> {
         if self.kept.told == running.turn.instructions && self.unfinished.is_empty() {
             return Ok(());
@@ -161,7 +161,7 @@ impl Session {
 
     pub async fn count(&mut self, running: &Running, Cost { amount, currency, .. }: Cost) -> Result<()> {
         self.kept.catch_up_cost(running, self.previous.take()).await;
-        // Some agents count from nothing each time they start.
+        // Some agents count from zero each time they start.
         let more = if amount < self.kept.counted - ROUNDING { amount } else { amount - self.kept.counted };
         if more <= ROUNDING {
             return Ok(());
@@ -212,14 +212,14 @@ impl<'a> Opening<'a> {
         match self.take_up(&kept).await {
             Ok(offer) => Ok(offer.map(|offer| Kept { offer: offer.or(kept.offer), ..kept })),
             Err(trouble) => {
-                // A session that brings its agent down would otherwise fail every later turn of the thread.
+                // A session that crashes its agent would otherwise fail every later turn of the thread.
                 remember(self.running, None).await?;
                 Err(trouble)
             }
         }
     }
 
-    /// An agent may advertise both ways and have only one.
+    /// Tries `session/resume` and then `session/load`, since an agent may advertise both and implement only one.
     async fn take_up(&self, Kept { session, folder, .. }: &Kept) -> Result<Option<Offer>, Trouble> {
         if self.can.session_capabilities.resume.is_some() {
             let request = ResumeSessionRequest::new(session.clone(), folder).system_prompt(self.system.clone());

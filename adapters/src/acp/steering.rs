@@ -1,4 +1,5 @@
-//! Lines for a running turn, through the steering extension. One that the agent does not take runs next as new work.
+//! Sends steering lines to a running turn through the steering extension. A line that the agent does not accept runs
+//! next as new work.
 
 use std::{cell::Cell, time::Duration};
 
@@ -14,7 +15,7 @@ use wardroom_schema::runtime::{Seen, Steer};
 use super::agent::Link;
 use crate::turn::Running;
 
-/// How long the answer about a line is waited for once the prompt has ended.
+/// How long to wait, once the prompt has ended, for the agent to say whether it accepted a line.
 pub const LAST_WORD: Duration = Duration::from_secs(2);
 
 pub struct Steering<'a> {
@@ -30,7 +31,7 @@ impl<'a> Steering<'a> {
         Self { running, link, session, offering: Cell::new(false), closed: Cell::new(false) }
     }
 
-    /// Stops at the first line that is not taken, so that no later one overtakes it.
+    /// Forwards lines in order. Stops at the first that is not accepted, so that no later line overtakes it.
     pub async fn run(&self) -> Result<()> {
         while !self.closed.get() {
             let Some(line) = self.running.await_lines(0).await?.into_iter().next() else { break };
@@ -44,7 +45,7 @@ impl<'a> Steering<'a> {
         Ok(())
     }
 
-    /// Offers nothing more. True if `run` is in the middle of a line, which would run twice if it were left there.
+    /// Stops forwarding. True if `run` has a line in flight, which would run twice if `run` were dropped now.
     pub fn close(&self) -> bool {
         self.closed.set(true);
         self.offering.get()

@@ -1,4 +1,4 @@
-//! An agent's standard streams as lines of JSON, with a bound on how much nonsense is put up with.
+//! An agent's standard streams as lines of JSON, with a limit on output that is not ACP.
 
 use std::{
     io,
@@ -24,7 +24,7 @@ pub type Complaint = Arc<OnceLock<String>>;
 
 pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
     sink::unfold(input, |mut input, line: String| async move {
-        // An agent that has gone is noticed where its output ends, after all that it said.
+        // An agent's exit is detected at the end of its output, after all its messages are read.
         input.write_all((line + "\n").as_bytes()).await.ok();
         Ok(input)
     })
@@ -32,7 +32,7 @@ pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
 
 pub fn incoming(output: ChildStdout, complaint: Complaint) -> impl Stream<Item = io::Result<String>> {
     stream::unfold((BufReader::new(output), complaint), |(mut output, complaint)| async move {
-        // The queues behind this have no bound, so whoever empties them gets a turn after each message.
+        // The queues downstream are unbounded, so yield to their consumer after each message.
         tokio::task::yield_now().await;
         match next_message(&mut output).await {
             Ok(message) => Some((Ok(message?), (output, complaint))),
@@ -65,7 +65,7 @@ async fn next_message(output: &mut BufReader<ChildStdout>) -> Result<Option<Stri
     Err(format!("printed {MOST_STRAY_LINES} lines that are not ACP; check that its command starts it as an ACP agent"))
 }
 
-/// What tells a message from a log line that happens to be JSON.
+/// The field that distinguishes a JSON-RPC message from a log line that happens to be JSON.
 #[derive(serde::Deserialize)]
 struct Framed {
     #[serde(rename = "jsonrpc")]

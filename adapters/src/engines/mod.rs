@@ -25,7 +25,7 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Engines(oneshot::Receiver<()>);
 
 impl Engines {
-    /// Resolves once the server has closed and every turn has let go of what it started.
+    /// Resolves once the server has closed and every turn has cleaned up what it started.
     pub async fn stopped(self) {
         self.0.await.ok();
     }

@@ -16,16 +16,16 @@ use super::{Reach, dialect::Dialect};
 use crate::net;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// After these pauses a read is tried again here. Longer troubles are for the unit to wait out.
+/// A failed read is retried here after each of these delays. The unit waits out longer outages.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
-/// What GitHub asks of a client that is limited and not told for how long.
+/// The delay that GitHub asks of a rate-limited client when it names none.
 const USUAL_REST: Duration = Duration::from_secs(60);
 const LONGEST_REST: Duration = Duration::from_secs(3600);
 const MOST_PAGES: u32 = 200;
 const LARGEST_BODY: usize = 32 << 20;
 const LONGEST_QUOTE: usize = 300;
 
-/// By whether they are for loopback, and whether they write.
+/// HTTP clients, indexed by whether they are for loopback and by whether they write.
 #[derive(Default)]
 pub struct Clients([[OnceLock<Result<Client, String>>; 2]; 2]);
 
@@ -48,7 +48,7 @@ pub struct Api<'a> {
 struct Answer {
     status: StatusCode,
     headers: HeaderMap,
-    /// Null if it was empty, and `None` if it was not JSON.
+    /// `Null` if the body was empty, and `None` if it was not JSON.
     body: Option<Value>,
 }
 
@@ -66,7 +66,7 @@ impl Answer {
         self.body.as_ref().and_then(|body| body["message"].as_str()).unwrap_or_default()
     }
 
-    /// How long the forge's rate limit asks for, if that is why it said no.
+    /// How long to wait, if the forge rejected the request for its rate limit.
     fn rest(&self) -> Option<Duration> {
         let seconds = |name| self.header(name)?.parse().ok().map(Duration::from_secs);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -81,7 +81,7 @@ impl Answer {
         limited.then(|| asked.unwrap_or(USUAL_REST).min(LONGEST_REST))
     }
 
-    /// It does not say what became of the request.
+    /// Whether the status leaves it unknown if the request was carried out.
     fn is_vague(&self) -> bool {
         self.status.is_server_error() || matches!(self.status.as_u16(), 408 | 499)
     }
@@ -93,7 +93,7 @@ impl<'a> Api<'a> {
         Ok(Self { dialect: reach.forge.kind.dialect(), reach, reader, writer })
     }
 
-    /// `path` goes on from the repository's own, and is made of numbers, commits, logins and fixed words alone.
+    /// `path` is relative to the repository's URL, and holds only numbers, commits, logins and fixed words.
     fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}/repos/{}{path}", self.dialect.api_url(&self.reach.forge.url), self.reach.repo.name);
         client.request(method, url).bearer_auth(&self.reach.token).header("accept", "application/json")
@@ -106,7 +106,9 @@ impl<'a> Api<'a> {
             true => Silence::Unsent(why(&error)),
             false => Silence::Unanswered(why(&error)),
         })?;
-        let (status, headers, mut bytes) = (response.status(), response.headers().clone(), Vec::new());
+        let status = response.status();
+        let headers = response.headers().clone();
+        let mut bytes = Vec::new();
         let mut chunks = response.bytes_stream();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| Silence::Unanswered(why(&error)))? {
             bytes.extend(chunk);
@@ -167,9 +169,10 @@ impl<'a> Api<'a> {
         Ok(self.read(path, &[]).await?.body.unwrap_or_default())
     }
 
-    /// The whole of a listing, which stands at `pointer` in each page. A part of one is never given.
+    /// Reads every page of a listing, whose items are at the JSON `pointer`. Never returns a partial listing.
     pub async fn list(&self, path: &str, query: &[(&str, &str)], pointer: &str) -> Found<Vec<Value>> {
-        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        let mut all = Vec::new();
+        let mut seen = HashSet::new();
         for page in 1..=MOST_PAGES {
             let number = page.to_string();
             let answer = self.read(path, &[query, &[self.dialect.page_size(), ("page", &number)]].concat()).await?;
@@ -190,7 +193,7 @@ impl<'a> Api<'a> {
         Err(Trouble::Lasting(format!("{path} has more than {MOST_PAGES} pages")))
     }
 
-    /// `accepted` reads a successful answer. One that it cannot vouch for leaves the write in doubt.
+    /// Sends a write once. `accepted` checks a successful answer, and its `None` leaves the write uncertain.
     pub async fn write(
         &self,
         method: Method,

@@ -33,7 +33,7 @@ pub trait Dialect: Sync {
 
     fn has_check_runs(&self) -> bool;
 
-    /// Whether a review shows by itself that its author's word on the repository counts.
+    /// Whether the review itself shows that its author is a collaborator, whose verdict counts.
     fn is_collaborators(&self, review: &Value) -> bool;
 
     /// How to learn whether the author of any other review may write.

@@ -35,7 +35,7 @@ const PASSED_ON: [&str; 12] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 ];
-/// Whoever commits here, unless they say otherwise.
+/// The default author of commits in these repositories.
 pub const IDENTITY: [(&str, &str); 2] = [("user.name", "Wardroom"), ("user.email", "wardroom@localhost")];
 const SETTINGS: [(&str, &str); 5] = [
     ("core.hooksPath", "/dev/null"),
@@ -113,7 +113,7 @@ impl Git {
         Ok(Ran::of(timeout(LONGEST_RUN, self.0.args(args).output()).await??))
     }
 
-    /// A write that outlived the server could land after the operator had ruled it out.
+    /// Runs git under a tether, since a write that outlived the server could land after the operator had ruled it out.
     async fn write(mut self, args: &[&str]) -> std::io::Result<Ran> {
         Ok(Ran::of(timeout(LONGEST_RUN, tethered::output(self.0.args(args).as_std())).await??))
     }
@@ -122,7 +122,7 @@ impl Git {
         self.run(args).await.map_err(|error| Trouble::passing(format!("git could not be run: {error}")))
     }
 
-    /// For work on this machine, which will fail again if it fails once.
+    /// Runs a local command and returns its output. A local failure would repeat, so it is permanent.
     pub async fn read(self, args: &[&str]) -> Found<String> {
         let ran = self.attempt(args).await?;
         if ran.ok { Ok(ran.text()) } else { Err(Trouble::Lasting(ran.complaint())) }
@@ -165,7 +165,7 @@ pub async fn tip(reach: &Reach<'_>, branch: &str) -> Found<Option<Text>> {
 pub struct Mirror(pub PathBuf);
 
 impl Mirror {
-    /// It is made beside its place and moved there, so that a crash leaves no half of one.
+    /// Opens the mirror. A new one is built at a temporary path and renamed, so that a crash leaves no partial mirror.
     pub async fn open(path: PathBuf) -> Found<Self> {
         static MAKING: Mutex<()> = Mutex::const_new(());
         let _alone = MAKING.lock().await;
@@ -180,7 +180,7 @@ impl Mirror {
         Ok(Self(path))
     }
 
-    /// What it holds is synced, since a frozen push names a commit that may be nowhere else.
+    /// A git command in the mirror. Objects are fsynced, since a frozen push names a commit that may be nowhere else.
     pub fn git(&self) -> Git {
         Git::new(&self.0).env("GIT_DIR", &self.0).set("core.fsync", "committed")
     }
@@ -220,8 +220,8 @@ impl Mirror {
 
     pub(super) async fn push(&self, reach: &Reach<'_>, branch: &str, from: Option<&str>, to: &str) -> Written {
         let name = format!("refs/heads/{branch}");
-        let (lease, update) =
-            (format!("--force-with-lease={name}:{}", from.unwrap_or_default()), format!("{to}:{name}"));
+        let lease = format!("--force-with-lease={name}:{}", from.unwrap_or_default());
+        let update = format!("{to}:{name}");
         match self
             .git()
             .towards(reach)
@@ -237,7 +237,8 @@ impl Mirror {
     }
 }
 
-/// Git reads the remote's refs first, and sends the update in a second request, whose failures it calls RPC's.
+/// Git reads the remote's refs first, and sends the update in a second request, whose failure it prints as "RPC
+/// failed".
 fn pushed(ran: Ran, update: &str) -> Written {
     let printed = ran.text();
     let verdict = printed.lines().find_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {

@@ -1,4 +1,4 @@
-//! What a workspace holds that a commit does not, other than what its `.gitignore` names.
+//! Finds the work in a workspace that a given commit lacks, other than what its `.gitignore` names.
 
 use std::{
     collections::BTreeSet,
@@ -15,7 +15,7 @@ fn is_populated(folder: &Path) -> bool {
 }
 
 impl Mirror {
-    /// A file about a workspace, out of its bot's reach.
+    /// The path of a file about a workspace, kept in the mirror where the bot cannot reach it.
     fn aside(&self, kind: &str, path: &Path) -> PathBuf {
         self.0.join(format!("{kind}-{}", Digest::of(path.as_os_str().as_encoded_bytes())))
     }
@@ -23,7 +23,7 @@ impl Mirror {
     /// The files and new folders that differ from `commit`.
     async fn changes(&self, path: &Path, commit: &str) -> Found<Vec<String>> {
         let index = self.aside("index", path);
-        // A git that was cut short here has left its lock.
+        // An interrupted git may have left its lock behind.
         std::fs::remove_file(index.with_extension("lock")).ok();
         let git = || Git::new(path).env("GIT_DIR", &self.0).env("GIT_WORK_TREE", path).env("GIT_INDEX_FILE", &index);
         git().read(&["read-tree", commit]).await?;
@@ -37,7 +37,8 @@ impl Mirror {
 
     /// Notes what `setup` changed, which is not the coder's to commit.
     pub async fn note_setup(&self, path: &Path, commit: &str) -> Found<()> {
-        let (note, changes) = (self.aside("setup", path), self.changes(path, commit).await?);
+        let note = self.aside("setup", path);
+        let changes = self.changes(path, commit).await?;
         std::fs::write(&note, changes.join("\n"))
             .map_err(|error| Trouble::passing(format!("{}: {error}", note.display())))
     }

@@ -1,4 +1,4 @@
-//! The units' way to the world: a forge's API, the system's `git`, and the workspaces on disk.
+//! The units' outside I/O: a forge's API, the system's `git`, and the workspaces on disk.
 
 mod api;
 mod dialect;
@@ -43,7 +43,7 @@ struct Reach<'a> {
 }
 
 impl Reach<'_> {
-    /// Whatever a forge or git says passes through here before it is kept or logged.
+    /// Redacts the token. All output of a forge or of git passes through here before it is stored or logged.
     fn blank(&self, words: &str) -> String {
         let credential = self.forge.kind.dialect().git_authorization(&self.token);
         let encoded = credential.rsplit(' ').next().unwrap_or(&self.token);
@@ -56,7 +56,7 @@ impl Forges {
         Ok(Self { settings, folder: std::path::absolute(data)?.join("units"), clients: Default::default() })
     }
 
-    /// A missing setting or token may yet be put right, so it is a passing trouble.
+    /// A missing setting or token may still be fixed, so the error is retryable.
     fn reach<'a>(&self, repo: &'a Repo) -> Found<Reach<'a>> {
         let forge = self.settings.borrow().forges.get(&repo.forge).cloned();
         let forge = forge.ok_or_else(|| Trouble::passing(format!("there is no [forges.{}]", repo.forge)))?;
@@ -81,9 +81,10 @@ impl Forges {
         chosen.map_or_else(|| self.folder.join("workspaces"), |folder| settings.home.join(folder)).join(name)
     }
 
-    /// The mirror, once it holds these commits.
+    /// The mirror, after fetching these commits into it.
     async fn holding(&self, repo: &Repo, commits: &[&str]) -> Found<Mirror> {
-        let (mirror, reach) = (self.mirror(repo).await?, self.reach(repo)?);
+        let mirror = self.mirror(repo).await?;
+        let reach = self.reach(repo)?;
         for commit in commits {
             mirror.fetch(&reach, commit).await?;
         }
@@ -125,7 +126,8 @@ impl Outside for Forges {
     }
 
     async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> Found<Text> {
-        let (mirror, path) = (self.holding(repo, &[base.1, branch.1]).await?, self.workspace(name));
+        let mirror = self.holding(repo, &[base.1, branch.1]).await?;
+        let path = self.workspace(name);
         mirror.clone_to(&path, branch, base).await?;
         let setup = self.settings.borrow().ship.as_ref().and_then(|ship| ship.setup.clone());
         if let Some(setup) = setup {

@@ -50,7 +50,7 @@ fn read_pull(pull: &Value) -> Option<Pull> {
     })
 }
 
-/// A read that the forge turns down gives `None`. One that may yet succeed stays an error, and is tried again.
+/// Maps a read that the forge denies to `None`. A retryable failure stays an error, and is tried again.
 fn unless_denied<T>(read: Found<T>) -> Found<Option<T>> {
     match read {
         Err(Trouble::Missing(_) | Trouble::Lasting(_)) => Ok(None),
@@ -82,7 +82,8 @@ impl Api<'_> {
     }
 
     pub async fn pulls_from(&self, branches: &[Text]) -> Found<Vec<Pull>> {
-        let (owner, mut listed) = (self.reach.repo.name.split('/').next().unwrap_or_default(), Vec::new());
+        let owner = self.reach.repo.name.split('/').next().unwrap_or_default();
+        let mut listed = Vec::new();
         if self.dialect.filters_by_head() {
             for branch in branches {
                 listed.extend(
@@ -95,7 +96,7 @@ impl Api<'_> {
         Ok(listed.iter().filter_map(read_pull).filter(|pull| !pull.fork && branches.contains(&pull.branch)).collect())
     }
 
-    /// Each person's last word counts, and a mere comment is no word on the whole.
+    /// The open requests for changes. Each reviewer's latest verdict counts, and a plain comment is not a verdict.
     pub async fn change_requests(&self, number: u64) -> Found<ChangeRequests> {
         let reviews = self.list(&format!("/pulls/{number}/reviews"), &[], "").await?;
         let asks = |review: &Value| matches!(review["state"].as_str(), Some("CHANGES_REQUESTED" | "REQUEST_CHANGES"));
@@ -108,7 +109,8 @@ impl Api<'_> {
         let (mut counted, others): (Vec<_>, Vec<_>) =
             open.partition(|(_, review)| self.dialect.is_collaborators(review));
         let logins: Vec<_> = others.iter().map(|(login, _)| *login).collect();
-        let (mut findings, mut unverified) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut unverified = Vec::new();
         for ((login, review), may_write) in others.into_iter().zip(self.may_write(&logins).await?) {
             match may_write {
                 Some(true) => counted.push((login, review)),

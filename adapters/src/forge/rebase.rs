@@ -1,4 +1,4 @@
-//! Trying a pull request against its base, on a bench that no bot has had.
+//! Merges or rebases a pull request against its base, in a scratch clone that no bot has used.
 
 use std::path::Path;
 

@@ -25,7 +25,7 @@ pub enum Kind {
 #[serde(deny_unknown_fields)]
 pub struct Forge {
     pub kind: Kind,
-    /// Once settled, it has no slash at its end.
+    /// Has no trailing slash after `resolve`.
     #[serde(default)]
     pub url: String,
     pub token_env: String,

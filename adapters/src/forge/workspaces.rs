@@ -16,7 +16,7 @@ use crate::process::Process;
 /// The sending side of a local fetch gets none of our settings, and a bot may run as another user.
 const UPLOAD_PACK: &str = "--upload-pack=git -c safe.directory='*' upload-pack --strict";
 
-/// In bytes: how much is kept of what `setup` prints.
+/// How much is kept of what `setup` prints.
 const TAIL: usize = 1500;
 
 pub async fn remove(path: PathBuf) -> Found<()> {
@@ -27,7 +27,7 @@ pub async fn remove(path: PathBuf) -> Found<()> {
     removed.await.unwrap_or_else(|error| Err(error.to_string())).map_err(Trouble::Lasting)
 }
 
-/// It is given none of the server's secrets.
+/// Runs the `setup` command in a workspace, with none of the server's secrets.
 pub async fn set_up(command: &[String], folder: &Path) -> Found<()> {
     let failed = |why: String| Trouble::Lasting(format!("The setup command failed: {why}"));
     let (mut process, input, mut output) =
@@ -89,7 +89,8 @@ impl Mirror {
         let commit =
             refs.get("HEAD").ok_or_else(|| Trouble::Lasting("The workspace has no commit checked out.".into()))?;
         if !self.holds(commit).await? {
-            let (source, wanted) = (path.join(".git").display().to_string(), format!("{commit}:{}", keeper(commit)));
+            let source = path.join(".git").display().to_string();
+            let wanted = format!("{commit}:{}", keeper(commit));
             let git = self.git().set("fetch.fsckObjects", "true");
             git.read(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", UPLOAD_PACK, &source, &wanted])
                 .await?;

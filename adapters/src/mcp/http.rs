@@ -27,7 +27,7 @@ use sse_stream::{Sse, SseByteStream};
 use crate::net;
 
 pub type HttpError = StreamableHttpError<reqwest::Error>;
-/// rmcp's own, from another version of `sse_stream`.
+/// rmcp's SSE event type, which comes from another version of `sse_stream`.
 type Event = <BoxedSseResponse as TryStream>::Ok;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
@@ -36,7 +36,8 @@ const TURNED_AWAY: io::ErrorKind = io::ErrorKind::ConnectionRefused;
 /// The statuses that reject a request for its form, its address, its credentials or its rate, before any tool sees it.
 const REJECTIONS: [u16; 14] = [400, 401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 429, 431];
 
-/// Only the call's own POST proves this. A later request, such as one that resumes its stream, does not.
+/// Whether the error proves that the tool never ran. Only the call's own POST can prove that, and not a later request
+/// such as one that resumes its stream.
 pub fn never_ran(error: &HttpError) -> bool {
     matches!(error, HttpError::Io(error) if error.kind() == TURNED_AWAY)
 }
@@ -103,7 +104,8 @@ async fn read(response: Response, id: &Value) -> Result<StreamableHttpPostRespon
     }
     let kind = response.headers().get(CONTENT_TYPE);
     let streams = kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"));
-    let (largest, mut size) = (StreamableHttpResponseLimits::default().max_json_response_size, 0);
+    let largest = StreamableHttpResponseLimits::default().max_json_response_size;
+    let mut size = 0;
     let chunks = response.bytes_stream().map_err(io::Error::other).and_then(move |chunk| {
         size += chunk.len();
         ready(if size > largest { Err(io::Error::other("its answer was too large")) } else { Ok(chunk) })

@@ -1,4 +1,4 @@
-//! The bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
+//! Clients of the bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
 
 mod http;
 mod settings;
@@ -40,7 +40,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub(crate) struct Servers(RefCell<BTreeMap<Text, Rc<Server>>>);
 
 impl Servers {
-    /// A server that is changed, removed or no longer any bot's is let go, and ends with the last turn that holds it.
+    /// Drops the client of a server that is changed, removed or unused. It closes with the last turn that holds it.
     pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, all: &McpSettings) {
         let mut servers = self.0.borrow_mut();
         let mut earlier = std::mem::take(&mut *servers);
@@ -50,7 +50,7 @@ impl Servers {
         }
     }
 
-    /// A turn that was claimed under other settings gets a server of its own.
+    /// The clients of the named servers. A turn that was claimed under other settings gets a client of its own.
     pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<Server>> {
         let servers = self.0.borrow();
         let server = |name: &Text| {
@@ -91,7 +91,7 @@ impl Link {
 }
 
 enum NoLink {
-    /// It answered the greeting with an error, as one that knows only another version does.
+    /// The server answered the handshake with an error, as one that supports only another version does.
     Declined(ErrorData),
     Failed(String),
 }
@@ -108,13 +108,13 @@ impl From<BadKey> for NoLink {
     }
 }
 
-/// What is known of a call.
+/// What is known of a tool call's outcome.
 pub(crate) enum Delivery {
     Answered {
         text: String,
         failed: bool,
     },
-    /// It never left, or was turned away before the tool ran.
+    /// The call was never sent, or was rejected before the tool ran.
     Refused(String),
     Uncertain(String),
 }
@@ -127,7 +127,7 @@ impl Server {
         Self { name: name.clone(), settings, folder, link, connecting, listed }
     }
 
-    /// Its tools by name. While it is down the last list stands, and each call says that it was not run.
+    /// The server's tools, sorted by name. While it is down, the cached list is used and each call reports "not run".
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         // A server that does one thing at a time would keep this turn waiting behind another's call.
         if self.link.borrow().as_ref().is_some_and(|link| link.is_at_work())
@@ -136,7 +136,7 @@ impl Server {
             return Ok(tools);
         }
         let list = async {
-            // Listing also finds out a connection that has died, before a call is staked on it.
+            // Listing also detects a dead connection before a call is sent on it.
             let earlier = self.link.borrow().clone();
             if let Some(link) = earlier {
                 match link.client.list_all_tools().await {
@@ -169,7 +169,8 @@ impl Server {
     pub async fn call(&self, link: &Rc<Link>, tool: &str, args: &Value) -> Delivery {
         let mut params = CallToolRequestParams::new(tool.to_owned());
         params.arguments = args.as_object().cloned();
-        let (limit, _in_flight) = (self.settings.timeout, link.calls.clone());
+        let limit = self.settings.timeout;
+        let _in_flight = link.calls.clone();
         match timeout(limit.0, link.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
                 Delivery::Answered { text: in_words(&result), failed: result.is_error == Some(true) }
@@ -204,7 +205,7 @@ impl Server {
         if let Some(link) = self.link.borrow().clone().filter(|link| !link.client.is_transport_closed()) {
             return Ok(link);
         }
-        // Most servers know only the older greeting, and some of those fall silent at the newer.
+        // Most servers support only the older handshake, and some of those never answer the newer one.
         let mut greeted = self.connect(ProtocolVersion::LATEST_WITH_INITIALIZE).await;
         if let Err(NoLink::Declined(error)) = &greeted
             && let Some(version) = older_version(error)
@@ -241,9 +242,9 @@ impl Server {
         for (name, variable) in &self.settings.headers_env {
             headers.insert(name.parse().expect("the configuration was checked"), keys::header("", variable)?);
         }
-        // On a kept connection that has since closed, a call that never left would look like one that was lost.
+        // On a pooled connection that has since closed, a call that was never sent would look like one that was lost.
         let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::cause(&error))?;
-        // The bots' slots bound the calls. One that queued here would have its effect begun without having left.
+        // The bots' slots bound the calls. A call queued here would have its effect begun without having been sent.
         let settings = StreamableHttpClientTransportConfig::with_uri(url)
             .custom_headers(headers)
             .reinit_on_expired_session(false)

@@ -31,9 +31,9 @@ pub struct McpServer {
     pub command: Vec<String>,
     pub folder: Option<String>,
     pub env: Vec<String>,
-    /// The longest that it may take to start, or to answer a call.
+    /// How long the server may take to start, or to answer a call.
     pub timeout: Period,
-    /// By tool. This overrules what the server says of itself.
+    /// Each tool's class, by name. Overrides the server's own hints.
     pub classes: BTreeMap<String, Class>,
 }
 

@@ -1,7 +1,7 @@
 //! Running a step's calls: which need a card, and the effect cell around those that act outward.
 //!
-//! A turn never waits on a card. It parks, and the turn that the answer starts takes up the same step. So a card outlasts
-//! any number of restarts, and what runs is the call that the person saw.
+//! A turn never waits on a card. It parks, and the turn that the answer starts resumes the same step. So a card
+//! survives any number of restarts, and the call that runs is the one that the person saw.
 
 use serde_json::Value;
 use wardroom_core::{
@@ -25,7 +25,7 @@ use crate::{
     providers::{Call, Stage, Step},
 };
 
-/// The most that the runtime takes at once. The calls past them are asked about next.
+/// The runtime's limit on cards raised at once. Further calls get their cards in the next round.
 const MOST_CARDS: usize = 16;
 
 /// This engine has no reviewer of its own, so `auto` allows no more than `edits`.
@@ -42,9 +42,10 @@ fn not_run(why: impl std::fmt::Display) -> Stage {
 }
 
 impl<'a> Session<'a> {
-    /// Takes the waiting calls of entry `n` in order, as far as the first that needs the person. Gives the cards to raise.
+    /// Runs the waiting calls of entry `n` in order, up to the first that needs the person. Returns the cards to raise.
     pub(super) async fn run_calls(&mut self, n: u64, mut step: Step) -> Result<Vec<NewCard>> {
-        let (tools, mut cards) = (self.tools.clone(), Vec::new());
+        let tools = self.tools.clone();
+        let mut cards = Vec::new();
         for index in 0..step.calls.len() {
             let call = &step.calls[index];
             if call.stage != Stage::Waiting {
@@ -56,7 +57,9 @@ impl<'a> Session<'a> {
                 Some((_, Err(why))) => not_run(why),
                 Some((_, Ok(card))) if !cards.is_empty() => {
                     // A later call may depend on an earlier one, so it waits too. Its card goes out with the first.
-                    cards.extend(card.filter(|_| cards.len() < MOST_CARDS));
+                    if cards.len() < MOST_CARDS {
+                        cards.extend(card);
+                    }
                     continue;
                 }
                 Some((kind, Ok(None))) => self.run_call(kind, n, &mut step, index).await?,
@@ -129,7 +132,8 @@ impl<'a> Session<'a> {
     }
 
     async fn call_mcp(&mut self, tool: &McpTool, n: u64, step: &mut Step, index: usize) -> Result<Stage> {
-        let (running, args) = (self.running, step.calls[index].args.clone());
+        let running = self.running;
+        let args = step.calls[index].args.clone();
         let link = match busy(running, tool.server.link()).await {
             Ok(link) => link,
             Err(why) => return Ok(not_run(why)),
@@ -141,7 +145,7 @@ impl<'a> Session<'a> {
                 Err(fault) => return refused(fault),
             }
         }
-        // This spends the call's card, so that a rerun does not make an allowed edit twice.
+        // Saving this uses up the call's card, so that a rerun does not make an allowed edit twice.
         step.calls[index].stage = Stage::Begun;
         if let Err(fault) = self.record(n, step).await {
             self.report(effect, EffectState::Refused, Some("Its turn stopped before the call was sent.")).await?;
@@ -175,7 +179,7 @@ impl<'a> Session<'a> {
         self.history.save(self.running).await.map(drop)
     }
 
-    /// Counts a result as evidence, and makes it fit to be stored and read.
+    /// Counts a result as evidence, then redacts, defuses and truncates it for storage.
     pub(super) fn observe(&mut self, tool: &str, stage: Stage) -> Stage {
         let text = cut(&defuse(&self.secrets.blank(stage.result())).into(), LONGEST_MESSAGE).to_string();
         self.running.active();

@@ -2,12 +2,13 @@
 
 use crate::{keys::secret, secrets::Secrets, turn::EngineSettings};
 
-/// A shorter value is a stand-in such as `none`, and hiding it would mangle ordinary words.
+/// A shorter value is a placeholder such as `none`, and redacting it would mangle ordinary words.
 const SHORTEST: usize = 8;
-/// A program is also passed plain settings, such as a folder, which its results must be able to name.
+/// Marks a variable's name as a secret's. A program is also passed plain settings, such as a folder, which its results
+/// must be able to name.
 const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"];
 
-/// Every key that the configuration gives a model or an MCP server.
+/// A redactor for every key that the configuration gives a model or an MCP server.
 pub fn secrets(settings: &EngineSettings) -> Secrets {
     let keys = settings.models.values().flat_map(|model| &model.api_key_env);
     let tokens =

@@ -19,7 +19,7 @@ pub enum Entry {
 #[serde(from = "StoredPrompt")]
 pub struct Prompt {
     pub text: String,
-    /// Its assignment, until that is known to have ended.
+    /// The prompt's assignment, until that is known to have ended.
     pub open: Option<AssignmentId>,
 }
 

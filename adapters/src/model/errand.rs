@@ -1,4 +1,4 @@
-//! A room's search or picture, as a turn. Its record holds fixed words alone.
+//! Runs a room's web search or picture request as a turn. The turn's record holds only fixed messages.
 
 use wardroom_core::Result;
 use wardroom_runtime::room::{Errand, model::StepRef};
@@ -9,7 +9,7 @@ use wardroom_schema::{
 
 use crate::{services::Paid, timeout::timeout, turn::Running};
 
-/// If its time runs out, the room has gone on by itself.
+/// If the request times out, the room has already gone on without it.
 pub async fn run(Running { context, settings, .. }: &Running, step: StepRef) -> Result<End> {
     let Some(Errand { words, time_left }) = context.rooms.errand(step).await? else {
         return Ok(End::new(Ending::Completed, "The room had gone on without it."));

@@ -1,4 +1,4 @@
-//! A thread's conversation as it is stored, in no provider's shape.
+//! A thread's stored conversation, in a provider-neutral form.
 //!
 //! A call and its result are one entry, and each change is committed before it is acted on. So whenever a turn is cut,
 //! every call has a result that says truthfully how far it got.
@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// How many steps with waiting calls outlast their place in the context. Those of stopped work wait for ever.
+/// How many steps with waiting calls are kept after they leave the context. The calls of stopped work wait forever.
 const MOST_WAITING: usize = 16;
 
 pub struct History {
@@ -28,7 +28,7 @@ pub struct History {
 }
 
 impl History {
-    /// An entry that cannot be read is forgotten. Each is whole in itself, so the rest stay valid.
+    /// An unreadable entry is removed. Each entry is self-contained, so the rest stay valid.
     pub fn load(running: &Running) -> Result<Self> {
         let mut history = Self { entries: BTreeMap::new(), unsaved: BTreeSet::new(), seen: None };
         for (n, body) in running.memory()? {
@@ -64,7 +64,7 @@ impl History {
         self.unsaved.insert(n);
     }
 
-    /// The lines count as seen in the commit that stores them.
+    /// Appends steering lines. They count as seen in the commit that stores them.
     pub fn hear(&mut self, lines: Vec<Steer>) {
         for line in lines {
             self.push(Entry::Line(line.envelope));
@@ -88,7 +88,7 @@ impl History {
         Ok(())
     }
 
-    /// Latest first.
+    /// The model's steps, latest first.
     pub fn steps(&self) -> impl Iterator<Item = (u64, &Step)> {
         self.entries.iter().rev().filter_map(|(&n, entry)| match entry {
             Entry::Step(step) => Some((n, step)),
@@ -96,7 +96,7 @@ impl History {
         })
     }
 
-    /// Forgets what no longer fits in `capacity` bytes.
+    /// Removes the entries that no longer fit in `capacity` bytes.
     pub fn trim(&mut self, capacity: usize) {
         let waiting: Vec<_> =
             self.steps().filter(|(_, step)| step.waits()).map(|(n, _)| n).take(MOST_WAITING).collect();
@@ -105,7 +105,7 @@ impl History {
         }
     }
 
-    /// Commits what changed. Gives the steering lines that are still unseen.
+    /// Commits what changed. Returns the steering lines that are still unseen.
     pub async fn save(&mut self, running: &Running) -> Result<Vec<Steer>> {
         let body = |entry| serde_json::to_string(entry).expect("an entry is plain data");
         let memory =

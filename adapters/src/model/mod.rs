@@ -40,7 +40,7 @@ impl Shared {
 
 /// Why a turn cannot go on.
 enum Halt {
-    /// The model or a tool server let it down, as these words say.
+    /// The model or a tool server failed, with this message.
     Provider(String),
     Runtime(Fault),
 }
@@ -77,7 +77,7 @@ pub(crate) async fn take(running: &Running, shared: &Shared) -> Result<End> {
     Ok(End { evidence: Some(evidence), ..end })
 }
 
-/// A wait that has its own bound is not a stall.
+/// Keeps the turn marked active during `wait`, since a wait that has its own timeout is not a stall.
 async fn busy<T>(running: &Running, wait: impl Future<Output = T>) -> T {
     let beat = async {
         loop {

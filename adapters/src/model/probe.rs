@@ -23,7 +23,7 @@ const MOST_NAMED: usize = 10;
 #[derive(Default)]
 pub struct Findings {
     pub problems: Vec<String>,
-    /// Nothing answers at their address, which may only mean that they have yet to be started.
+    /// Servers at whose address nothing answers, which may only mean that they are not started yet.
     pub unreached: Vec<String>,
 }
 
@@ -108,8 +108,8 @@ mod tests {
 
     #[tokio::test]
     async fn each_problem_is_named_and_no_token_is_spent() {
-        let (listener, unheard) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), tokio::net::TcpSocket::new_v4().unwrap());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let unheard = tokio::net::TcpSocket::new_v4().unwrap();
         unheard.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let (live, dead) = (listener.local_addr().unwrap(), unheard.local_addr().unwrap());
         let models = format!(

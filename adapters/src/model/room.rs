@@ -1,5 +1,5 @@
-//! A room's step, as a turn: fetch the prompt, ask the model, and hand the room its answer. The turn's record holds
-//! fixed words alone, since a provider's own could quote a vault.
+//! Runs a room's step as a turn: fetch the prompt, ask the model, and hand the room its answer. The turn's record holds
+//! only fixed messages, since a provider's message could quote a vault.
 
 use std::{cell::RefCell, collections::HashSet};
 
@@ -18,7 +18,7 @@ use crate::{
 /// A second request follows an answer that was invalid or outdated.
 const ATTEMPTS: usize = 2;
 
-/// The endpoints that have turned down a request for its optional parts, such as the shape of its answer.
+/// The endpoints that have rejected a request's optional parts, such as its response schema.
 pub type Fussy = RefCell<HashSet<String>>;
 
 pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {

@@ -27,14 +27,15 @@ use crate::{
 const USUAL_STEPS: u32 = 50;
 /// Prose runs to about four bytes a token, and JSON to about three.
 const BYTES_PER_TOKEN: usize = 3;
-/// In bytes of history. Below the least a prompt is no longer itself, and the most bounds a thread on disk.
+/// Bounds on the history in a request. Below the minimum a prompt loses its meaning, and the maximum bounds a thread's
+/// size on disk.
 const LEAST_CAPACITY: usize = 2048;
 const MOST_CAPACITY: usize = 4 << 20;
-/// How often an answer that reaches the limit of output is taken further, before the turn fails.
+/// How often an answer that reaches the output limit is continued, before the turn fails.
 const MAX_CONTINUATIONS: usize = 3;
 const GIVE_RESULT: &str = "[From Wardroom (runtime) · your answer was empty · information only]\n\n\
     Your answer was empty. If the work is done, reply with your result. Otherwise go on, without redoing your steps.";
-/// After one of these a turn needs no closing words: it waits for its teammates, or has given its result.
+/// After one of these tools a turn needs no final text: it waits for its teammates, or has given its result.
 const CLOSING_TOOLS: [RuntimeTool; 4] =
     [RuntimeTool::CoordinateBots, RuntimeTool::SubmitWork, RuntimeTool::SubmitReview, RuntimeTool::DecideGoal];
 const BROKEN_ARGUMENTS: &str =
@@ -52,7 +53,7 @@ pub(super) struct Session<'a> {
     system: String,
     /// How many bytes of history a request may hold.
     capacity: usize,
-    /// The provider turned down something optional, so requests go without.
+    /// The provider rejected an optional field, so requests omit them all.
     plain: bool,
 }
 
@@ -68,7 +69,8 @@ impl<'a> Session<'a> {
         let (name, model) = (running.settings.models.get_key_value(&name))
             .ok_or_else(|| Halt::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
         let endpoint = Endpoint::new(name, model, &shared.clients).map_err(Halt::Provider)?;
-        let (tools, system) = (toolbox::gather(running, shared).await?, system_prompt(running));
+        let tools = toolbox::gather(running, shared).await?;
+        let system = system_prompt(running);
         let listed = tools
             .iter()
             .map(|Tool { definition: tool, .. }| json!([tool.name, tool.description, tool.schema]).to_string().len());
@@ -96,7 +98,8 @@ impl<'a> Session<'a> {
         if !cards.is_empty() {
             return Ok(parked(String::new(), cards));
         }
-        let (steps, mut said) = (self.running.bot().steps.unwrap_or(USUAL_STEPS), String::new());
+        let steps = self.running.bot().steps.unwrap_or(USUAL_STEPS);
+        let mut said = String::new();
         // The parts of an answer that the limit of output has cut so far.
         let mut parts = Vec::<String>::new();
         let mut reminded = false;
@@ -160,7 +163,7 @@ impl<'a> Session<'a> {
         Ok(End::new(Ending::Continue, format!("It used its {steps} steps. {said}").trim()))
     }
 
-    /// Puts the turn's envelope in the history, and goes on with the step that parked on the cards which it carries.
+    /// Adds the turn's envelope to the history, and resumes the step that parked on the cards which the turn carries.
     async fn take_up(&mut self) -> Result<Vec<NewCard>> {
         let turn = &self.running.turn;
         let prompt = Entry::Prompt(Prompt { text: self.secrets.blank(&turn.envelope), open: Some(turn.assignment_id) });
@@ -200,7 +203,8 @@ impl<'a> Session<'a> {
     }
 
     async fn next_answer(&mut self) -> Result<Answer, Halt> {
-        let (running, mut retries) = (self.running, Retries::of(self.endpoint.model));
+        let running = self.running;
+        let mut retries = Retries::of(self.endpoint.model);
         self.history.trim(self.capacity);
         loop {
             let lines = self.history.save(running).await?;
@@ -226,7 +230,7 @@ impl<'a> Session<'a> {
             drop(asking);
             let why = match answer {
                 Ok(answer) => {
-                    // Only now is a smaller capacity known to have been the cure.
+                    // Trim only now, when a reduced capacity is known to have fixed the overflow.
                     self.history.trim(self.capacity);
                     return Ok(answer);
                 }
@@ -290,7 +294,7 @@ fn parked(said: String, cards: Vec<NewCard>) -> End {
     End { cards: Some(cards), ..End::new(Ending::NeedsInput, said) }
 }
 
-/// The same for every turn of a bot, so that a provider's cache carries over.
+/// The prompt is the same for every turn of a bot, so that a provider's cache carries over.
 fn system_prompt(running: &Running) -> String {
     let standing = format!(
         "You are @{}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \

@@ -35,19 +35,20 @@ pub enum Kind {
 
 pub struct McpTool {
     pub server: Rc<mcp::Server>,
-    /// As its server knows it.
+    /// The tool's name on its server.
     pub name: String,
     pub class: Class,
 }
 
 impl McpTool {
-    /// As people read it, on cards and effects.
+    /// The tool's name as shown on cards and effects.
     pub fn label(&self) -> String {
         format!("{}.{}", self.server.name, self.name)
     }
 }
 
-/// The order depends on nothing but the configuration and the tools' names, so a provider's cache carries over.
+/// Lists the turn's tools. The order depends only on the configuration and the tools' names, so a provider's cache
+/// carries over.
 pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Halt> {
     let own = running.tools().await?.into_iter().map(|spec| Tool {
         definition: ToolDefinition {
@@ -91,7 +92,7 @@ fn name_for(tool: &McpTool, taken: &[Tool]) -> String {
     name
 }
 
-/// The nearest name that providers take.
+/// The closest name that providers accept.
 pub fn plain_name(name: &str) -> String {
     let plain = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
     if name.is_empty() { "unnamed".into() } else { plain.take(LONGEST_NAME).collect() }

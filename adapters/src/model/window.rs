@@ -1,4 +1,4 @@
-//! The part of a history that one request shows, made fit for a strict provider.
+//! Selects the part of a history that one request shows, and normalizes it for a strict provider.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::providers::{Message, Stage, Step};
 
-/// About what a message or a call takes besides its words.
+/// Roughly what a message or a call takes besides its text.
 const FRAME: usize = 48;
 const SHORTEST_CLIP: usize = 256;
 const STEPS_LEFT_OUT: &str = "(Your first steps on this no longer fit in your context. They did happen.)";
@@ -42,7 +42,8 @@ pub fn left_out(entries: &BTreeMap<u64, Entry>, capacity: usize) -> BTreeSet<u64
     let goal = if total > capacity { capacity / 4 * 3 } else { capacity };
     let prompt = latest_prompt(entries);
     let latest_step = entries.range(prompt..).rfind(|(_, entry)| matches!(entry, Entry::Step(_))).map(|(&n, _)| n);
-    let (mut out, mut opened) = (BTreeSet::new(), false);
+    let mut out = BTreeSet::new();
+    let mut opened = false;
     for (&n, entry) in entries {
         let is_step = matches!(entry, Entry::Step(_));
         let pinned = n >= prompt && (!is_step || Some(n) == latest_step);
@@ -57,15 +58,17 @@ pub fn left_out(entries: &BTreeMap<u64, Entry>, capacity: usize) -> BTreeSet<u64
 }
 
 impl Window {
-    /// What was attached by anyone but `source` is left behind.
+    /// Builds the window. Provider data attached by any endpoint but `source` is dropped.
     pub fn of(entries: &BTreeMap<u64, Entry>, capacity: usize, source: Option<&str>) -> Self {
-        let (out, prompt) = (left_out(entries, capacity), latest_prompt(entries));
+        let out = left_out(entries, capacity);
+        let prompt = latest_prompt(entries);
         let mut shown = entries.clone();
         shown.retain(|n, _| !out.contains(n));
         let has_gap = shown.range(prompt..).zip(prompt..).any(|((&n, _), expected)| n != expected);
         let size = clip_to(&mut shown, capacity);
 
-        let (mut messages, mut ids) = (Vec::new(), BTreeSet::new());
+        let mut messages = Vec::new();
+        let mut ids = BTreeSet::new();
         for (n, entry) in shown {
             match entry {
                 Entry::Step(step) => messages.push(Message::Assistant(presentable(step, n, source, &mut ids))),
@@ -100,9 +103,10 @@ fn presentable(mut step: Step, n: u64, source: Option<&str>, ids: &mut BTreeSet<
     step
 }
 
-/// When even the entries that must stay are too much, their longest texts lose their middles. Gives the size left.
+/// If even the entries that must stay are too large, cuts the middle out of their longest texts. Returns the new size.
 fn clip_to(entries: &mut BTreeMap<u64, Entry>, capacity: usize) -> usize {
-    let (whole, mut longest) = (entries.clone(), capacity);
+    let whole = entries.clone();
+    let mut longest = capacity;
     loop {
         let total = entries.values().map(size).sum();
         if total <= capacity || longest < SHORTEST_CLIP {

@@ -1,4 +1,4 @@
-//! Posting notices to `[notify]`: one at a time, in order, each until it is taken.
+//! Posts notices to `[notify]`: one at a time, in order, each retried until it is accepted.
 
 mod signer;
 
@@ -55,7 +55,7 @@ pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Option<Notify>>)
     }
 }
 
-/// Why a post must be made again, and how long the receiver asked to be left alone.
+/// Why a post must be retried, and the delay that the receiver asked for.
 struct Untaken {
     why: String,
     retry_after: Duration,
@@ -67,7 +67,7 @@ struct Receiver {
     signer: Signer,
 }
 
-/// `posted` is the last notice taken, which may be ahead of the journal's.
+/// `posted` is the last notice that the receiver accepted, which may be ahead of the journal's cursor.
 async fn post_all(runtime: &Runtime, notify: &Notify, posted: &mut Option<u64>) -> anyhow::Result<Infallible> {
     let receiver = Receiver::new(notify)?;
     let mut pause = FIRST_PAUSE;
@@ -108,7 +108,8 @@ impl Untaken {
 
 impl Receiver {
     fn new(Notify { url, secret_env }: &Notify) -> anyhow::Result<Self> {
-        let (url, signer) = (Url::parse(url)?, Signer::from_variable(secret_env).map_err(anyhow::Error::msg)?);
+        let url = Url::parse(url)?;
+        let signer = Signer::from_variable(secret_env).map_err(anyhow::Error::msg)?;
         let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
         let client = client.user_agent(concat!("wardroom/", env!("CARGO_PKG_VERSION")));
         // A proxy's loopback is not this machine's.

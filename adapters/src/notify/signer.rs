@@ -9,7 +9,7 @@ use crate::keys::secret;
 pub struct Signer(Hmac<Sha256>);
 
 impl Signer {
-    /// Fails with why the variable holds no usable secret.
+    /// Reads the secret from an environment variable. The error says why it is unusable.
     pub fn from_variable(variable: &str) -> Result<Self, String> {
         let secret = secret(variable).ok_or(format!("{variable} is unset or empty"))?;
         Self::new(&secret).ok_or(format!("{variable} begins with whsec_, and what follows is not base64"))

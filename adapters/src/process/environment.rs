@@ -1,4 +1,4 @@
-//! What a program is given of the server's environment.
+//! The environment variables that a child program inherits from the server.
 
 use std::ffi::OsString;
 
@@ -12,7 +12,7 @@ pub(super) fn passed_on(names: &[String]) -> impl Iterator<Item = (&str, OsStrin
     names.filter(|&name| name != TOKEN_VARIABLE).filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
 
-/// The values of the variables that are passed on by name.
+/// A redactor for the values of the variables that are passed on by name.
 pub fn secrets(names: &[String]) -> Secrets {
     let values = passed_on(names).filter(|(name, _)| !HARMLESS.contains(name));
     values.fold(Secrets::default(), |secrets, (_, value)| secrets.and(value.as_encoded_bytes()))

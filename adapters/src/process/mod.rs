@@ -30,7 +30,7 @@ const TAIL: usize = 1500;
 /// How long a program that has closed its output is given to exit.
 const EXITING: Duration = Duration::from_secs(1);
 
-/// Dropping it ends the program and all that it started.
+/// A running program. Dropping this kills the program and all that it started.
 pub(crate) struct Process {
     tether: Child,
     /// The tether ends the program when this closes, which the kernel sees to if the server is killed.
@@ -54,7 +54,7 @@ impl Process {
         Ok((Self { tether, lifeline: Some(lifeline), tail }, input, output))
     }
 
-    /// How it ended, and the last that it wrote to its standard error.
+    /// Describes how the program ended, with the tail of its standard error.
     pub async fn last_words(&mut self) -> String {
         let fate = self.exit().await.map_or_else(|| "it was still running".into(), fate);
         match String::from_utf8_lossy(&self.tail.borrow()).trim() {
@@ -63,7 +63,7 @@ impl Process {
         }
     }
 
-    /// Gives it a moment to exit by itself.
+    /// Waits up to `EXIT_TIMEOUT` for the program to exit by itself.
     pub async fn exit(&mut self) -> Option<ExitStatus> {
         let exited = timeout(EXITING, async {
             while self.tail.changed().await.is_ok() {}
@@ -72,7 +72,7 @@ impl Process {
         exited.await.ok()?.ok()
     }
 
-    /// As dropping it does, but returns only once nothing of it is left.
+    /// Kills the program as a drop does, but returns only once all its processes are gone.
     pub async fn end(mut self) {
         self.lifeline.take();
         self.tether.wait().await.ok();
@@ -86,13 +86,13 @@ pub(crate) fn tethered(
     folder: &Path,
     prepare: impl FnOnce(&mut Command) -> &mut Command,
 ) -> io::Result<(Child, UnixStream)> {
-    // Safe code can hand a child only its three standard streams, so its standard error runs both ways.
+    // Safe code can hand a child only its three standard streams, so its standard error is a two-way socket.
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let socket = UnixStream::from_std(ours)?;
     let mut tether = Command::new(own_program()?);
     tether.arg0("wardroom").args(["tether", "--"]).arg(program).current_dir(folder).env_clear();
-    // Out of reach of a signal to the server's group, so that it is still there to tidy up.
+    // The tether gets its own process group, so that it survives a signal to the server's group and can clean up.
     tether.process_group(0).stdout(Stdio::piped()).stderr(OwnedFd::from(theirs));
     Ok((prepare(&mut tether).spawn()?, socket))
 }
@@ -132,9 +132,10 @@ fn fate(status: ExitStatus) -> String {
     }
 }
 
-/// Secrets are blanked before the tail is cut, so that a cut never leaves half of one.
+/// Secrets are redacted before the tail is cut, so that a cut never leaves half of one.
 async fn drain(mut errors: OwnedReadHalf, secrets: Secrets, kept: watch::Sender<Vec<u8>>) {
-    let (mut chunk, mut tail) = (vec![0; 16 << 10], Vec::new());
+    let mut chunk = vec![0; 16 << 10];
+    let mut tail = Vec::new();
     while let Ok(read @ 1..) = errors.read(&mut chunk).await {
         tail.extend(&chunk[..read]);
         tail = secrets.blank_bytes(tail);

@@ -1,4 +1,4 @@
-//! `wardroom tether`: the parent of each program, which is still there to end it when the server is not.
+//! `wardroom tether`: the parent process of each child program, which kills that program when the server is gone.
 
 use std::{
     ffi::OsString,
@@ -39,7 +39,7 @@ impl Tether {
     }
 
     async fn hold(self) -> anyhow::Result<i32> {
-        // What leaves the group, as an agent's shell commands often do, comes back to this process as an orphan.
+        // Processes that leave the group, as an agent's shell commands often do, are reparented here when orphaned.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(getpid())).ok();
         let (mut exits, mut terminate) = (signal(SignalKind::child())?, signal(SignalKind::terminate())?);
@@ -67,7 +67,7 @@ impl Tether {
     }
 }
 
-/// Standard error is a socket on which the server never writes, so a read ends when the server lets go of it.
+/// Standard error is a socket on which the server never writes, so a read ends when the server closes it.
 fn watch_lifeline() -> io::Result<oneshot::Receiver<()>> {
     let mut lifeline = UnixStream::from(io::stderr().as_fd().try_clone_to_owned()?);
     let (holding, gone) = oneshot::channel();
@@ -85,7 +85,7 @@ struct Family {
 }
 
 impl Family {
-    /// Collects those that have exited, and says whether any child is left.
+    /// Reaps the children that have exited, and returns whether any child is left.
     fn reap(&mut self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
@@ -116,7 +116,7 @@ impl Family {
     }
 }
 
-/// None on a system without `/proc`, where only the program's group is ended.
+/// This process's children. Empty on a system without `/proc`, where only the program's group is killed.
 fn children() -> impl Iterator<Item = Pid> {
     std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
         let entry = entry.ok()?;

@@ -1,4 +1,4 @@
-//! A model's answer, in no provider's shape.
+//! A model's answer, in a provider-neutral form.
 
 use std::{collections::HashSet, ops::ControlFlow};
 
@@ -13,9 +13,9 @@ pub const MOST_CALLS: usize = 128;
 
 /// Builds an answer from what one kind of provider sends.
 pub trait Reader {
-    /// Breaks at the frame that ends the stream.
+    /// Handles one streamed frame. Returns `Break` at the frame that ends the stream.
     fn frame(&mut self, frame: Value) -> ControlFlow<()>;
-    /// Takes an answer that was not streamed.
+    /// Handles an answer that was not streamed.
     fn whole(&mut self, answer: Value) -> Result<(), Failure>;
     /// Whether the model has said why it stopped.
     fn has_finished(&self) -> bool;
@@ -42,7 +42,7 @@ pub struct Wanted {
 }
 
 impl Answer {
-    /// An answer that passes is `Done`, or says that it is `Length` or `Refused`.
+    /// Rejects an incomplete or oversized answer. A valid one finishes as `Done`, `Length` or `Refused`.
     pub(super) fn checked(self) -> Result<Self, Failure> {
         match (&self.finish, self.calls.is_empty()) {
             (Finish::Broken(reason), _) => Err(Failure::passing(format!("its answer broke off with {reason:?}"))),
@@ -70,7 +70,8 @@ impl Answer {
 }
 
 impl Wanted {
-    /// No arguments at all are whole only if the model is known to have stopped of its own accord.
+    /// The arguments, if they are a complete JSON object. Empty ones count only if the model is known to have stopped
+    /// by itself.
     pub fn whole_args(&self, finish: &Finish) -> Option<Value> {
         if self.args.trim().is_empty() {
             return (*finish == Finish::Done).then(|| json!({}));
@@ -101,17 +102,17 @@ pub fn without_thoughts(text: &str) -> &str {
     }
 }
 
-/// Empty if it is not text.
+/// The value as a string, or `""` if it is not one.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// Empty if it is not a list.
+/// The value's items, or none if it is not an array.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Adds a piece of a streamed text to what has come of it.
+/// Appends a streamed piece to the text received so far.
 pub fn append(text: &mut Value, piece: &str) {
     match text {
         Value::String(text) => text.push_str(piece),

@@ -1,4 +1,4 @@
-//! Anthropic's Messages.
+//! Requests and answers in the format of Anthropic's Messages API.
 
 use std::ops::ControlFlow;
 
@@ -82,7 +82,7 @@ fn body(model: &Model, request: &Request) -> Value {
     }
     // Nothing is cached unless it is marked, and each step sends all the earlier ones again. With no tools there is one step.
     let cached = !request.plain && !request.tools.is_empty();
-    if let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()).filter(|_| cached) {
+    if cached && let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
     let tools = request.tools.iter();
@@ -98,7 +98,7 @@ fn body(model: &Model, request: &Request) -> Value {
     })
 }
 
-/// What is attached is the message's own blocks, since thinking must go back unchanged and in its place.
+/// A step's content blocks. `attached` holds the original ones, since thinking must go back unchanged and in place.
 fn said(step: &Step) -> Vec<Value> {
     let mut blocks = items(&step.attached).to_vec();
     if blocks.is_empty() {
@@ -124,10 +124,10 @@ struct Events {
 }
 
 struct Block {
-    /// Some servers give every block the same, or none.
+    /// Some servers give every block the same index, or none.
     index: Option<u64>,
     content: Value,
-    /// The pieces of its input so far.
+    /// The block's input JSON received so far.
     args: String,
 }
 

@@ -10,10 +10,10 @@ use crate::net;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A turn holds its slot while it waits, so past this it fails and says how long it was asked to wait.
+/// A turn holds its slot while it waits, so a longer `Retry-After` fails the turn, with the delay in the message.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
-/// No code is common to providers, so their words are all that tells these errors apart.
+/// Providers share no error codes, so these errors are recognized by phrases in their messages.
 const TOO_LONG: [&str; 10] = [
     "context_length",
     "context length",
@@ -45,7 +45,7 @@ pub enum Failure {
     },
     /// The request does not fit the model's context.
     TooLong(String),
-    /// The server turned down something that the request can do without.
+    /// The server rejected an optional part of the request.
     Fussy(String),
     Lasting(String),
     /// The caller stopped waiting for the answer.

@@ -9,9 +9,9 @@ pub enum Finish {
     #[default]
     Unsaid,
     Done,
-    /// It stopped so that its tool calls could run.
+    /// The model stopped so that its tool calls could run.
     Calls,
-    /// It reached its limit of output, or the server paused it, and it can be asked to go on.
+    /// The model reached its output limit, or the server paused it. It can be asked to continue.
     Length,
     Refused,
     /// Any other reason, such as `abort` or `network_error`.
@@ -52,7 +52,7 @@ impl Finish {
         finish
     }
 
-    /// Takes in a later frame's reason. A `stop` that merely closes the stream does not undo an earlier one.
+    /// Merges a later frame's reason. A `stop` that merely closes the stream does not override an earlier reason.
     pub(super) fn update(&mut self, later: Self) {
         if later != Self::Unsaid && matches!(self, Self::Unsaid | Self::Done) {
             *self = later;

@@ -10,7 +10,7 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
     /// A JSON Schema to which the server is to hold the answer, if it can.
     pub shape: Option<&'a Value>,
-    /// Leave out what a server may not know.
+    /// Omit the optional fields that a server may not support.
     pub plain: bool,
 }
 
@@ -21,7 +21,8 @@ pub struct ToolDefinition {
     pub schema: Value,
 }
 
-/// The first is a `User`, no two of those are neighbours, none is empty, and no two calls share an id.
+/// A message in a request. The first is a `User`, no two `User`s are adjacent, none is empty, and no two calls share an
+/// id.
 pub enum Message {
     User(String),
     Assistant(Step),
@@ -31,7 +32,8 @@ pub enum Message {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
     pub assignment: AssignmentId,
-    /// The last card that was decided before this step. A rerun carries it again, and it allows nothing here.
+    /// The last card decided before this step. A rerun carries that card again, but it cannot approve this step's
+    /// calls.
     pub after_card: u32,
     /// The server and model that answered. Only they are handed back what they attached.
     pub source: String,
@@ -46,7 +48,7 @@ pub struct Call {
     pub name: String,
     pub args: Value,
     pub attached: Value,
-    /// The card that was spent on it.
+    /// The card that was used to decide this call.
     pub card: Option<u32>,
     pub stage: Stage,
 }

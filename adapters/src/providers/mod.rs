@@ -66,7 +66,7 @@ impl Provider {
     }
 }
 
-/// What every request to a model carries.
+/// The headers of every request to a model.
 pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, BadKey> {
     let format = model.provider.wire_format();
     let mut headers = format.fixed_headers();
@@ -99,12 +99,13 @@ impl<'a> Endpoint<'a> {
         Ok(Self { name, model, client: clients.to(&model.base_url).map_err(unusable)?, headers })
     }
 
-    /// Who answers here. A signature means nothing to any other server or model.
+    /// Identifies this server and model. A signature in an answer is valid for no other.
     pub fn source(&self) -> String {
         format!("{:?} {} {}", self.model.provider, self.model.base_url, self.model.model)
     }
 
-    /// One attempt, given up once `abandon` resolves. An answer that broke off or was given up has still used tokens.
+    /// Makes one attempt, until `abandon` resolves. Also returns the usage, since a broken or abandoned answer costs
+    /// tokens.
     pub async fn ask(
         &self,
         request: &Request<'_>,
@@ -115,11 +116,15 @@ impl<'a> Endpoint<'a> {
         let route = format.chat_route();
         let mut body = format.chat_body(self.model, request);
         let mut reader = format.chat_reader();
-        if let Some(fields) = body.as_object_mut().filter(|_| request.tools.is_empty()) {
+        if request.tools.is_empty()
+            && let Some(fields) = body.as_object_mut()
+        {
             // OpenAI refuses an empty list.
             fields.remove("tools");
         }
-        self.model.extra.iter().for_each(|(field, value)| body[field] = value.clone());
+        for (field, value) in &self.model.extra {
+            body[field] = value.clone();
+        }
         let mut began = false;
         let read = async {
             let post = self.client.post(format!("{}/{route}", self.model.base_url)).json(&body);
@@ -145,7 +150,7 @@ impl<'a> Endpoint<'a> {
         (read.and_then(|()| answer.checked()), began.then_some(usage))
     }
 
-    /// The names that the server lists, if it keeps a list.
+    /// The model names that the server lists, if it has such a route.
     pub async fn models(&self) -> Result<Option<Vec<String>>, String> {
         let route = self.model.provider.wire_format().models_route();
         let get = self.client.get(format!("{}/{route}", self.model.base_url)).timeout(LONGEST_LISTING);
@@ -174,7 +179,8 @@ impl<'a> Endpoint<'a> {
     }
 
     async fn accepted(&self, response: Response) -> Result<Response, Failure> {
-        let (status, after) = (response.status(), limits::retry_after(response.headers()));
+        let status = response.status();
+        let after = limits::retry_after(response.headers());
         if status.is_success() {
             return Ok(response);
         }
@@ -182,7 +188,7 @@ impl<'a> Endpoint<'a> {
         Err(Failure::of_status(status, &String::from_utf8_lossy(&body), after))
     }
 
-    /// A body, which ends in an error if it falls silent or grows too large.
+    /// Streams a response's body, ending in an error if it is idle too long or grows too large.
     fn chunks(&self, response: Response) -> impl Stream<Item = io::Result<Bytes>> {
         stream::try_unfold((response, 0), async |(mut response, size)| {
             let chunk = timeout(self.model.timeout.0, response.chunk()).await;
@@ -196,7 +202,8 @@ impl<'a> Endpoint<'a> {
 
     /// Servers mislabel their bodies, so the first byte tells a stream from a plain answer.
     async fn read(&self, response: Response, reader: &mut dyn Reader, progress: &Progress<'_>) -> Result<(), Failure> {
-        let (mut chunks, mut opening) = (pin!(self.chunks(response)), Vec::new());
+        let mut chunks = pin!(self.chunks(response));
+        let mut opening = Vec::new();
         while opening.trim_ascii_start().is_empty() {
             let chunk = chunks.try_next().await.map_err(|error| Failure::of_body(&error))?;
             opening = chunk.ok_or_else(|| Failure::passing("its answer was empty"))?.into();

@@ -1,4 +1,4 @@
-//! Chat Completions, as OpenAI defines it and as other servers bend it.
+//! Requests and answers in OpenAI's Chat Completions format, including other servers' deviations from it.
 
 use std::ops::ControlFlow;
 
@@ -97,7 +97,9 @@ fn body(model: &Model, request: &Request) -> Value {
     if !request.plain {
         body["stream_options"] = json!({"include_usage": true});
     }
-    if let Some(shape) = request.shape.filter(|_| !request.plain) {
+    if !request.plain
+        && let Some(shape) = request.shape
+    {
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
     }
     limit_chat_answer(model, &mut body);
@@ -140,7 +142,7 @@ impl Reader for Chunks {
         let Some(Value::Object(message)) = answer.pointer_mut("/choices/0/message") else {
             return Err(Failure::Lasting("its answer was not a chat completion; check provider and base_url".into()));
         };
-        // These are whole, so none is a piece of another.
+        // These calls are complete, so each gets its own index and none is merged with another.
         for (call, index) in items(&message.remove("tool_calls").unwrap_or_default()).iter().zip(0..) {
             self.take_call(call, Some(index));
         }
@@ -178,7 +180,9 @@ impl Chunks {
                 }
                 ("content", parts) => self.answer.text.extend(items(parts).iter().map(|part| text(&part["text"]))),
                 ("tool_calls", calls) => {
-                    items(calls).iter().for_each(|call| self.take_call(call, call["index"].as_u64()))
+                    for call in items(calls) {
+                        self.take_call(call, call["index"].as_u64());
+                    }
                 }
                 ("function_call", piece) => {
                     if self.function_call.name.is_empty() {
@@ -193,7 +197,8 @@ impl Chunks {
         }
     }
 
-    /// Servers leave out `index` or `id`, or give every call the same, so a piece is placed by all that it shows.
+    /// Servers omit `index` or `id`, or give every call the same, so a piece is matched to its call by all of its
+    /// fields.
     fn take_call(&mut self, piece: &Value, index: Option<u64>) {
         let calls = &mut self.answer.calls;
         let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
@@ -263,8 +268,9 @@ fn attach(kept: &mut Value, field: &str, piece: &Value) {
     match (kept, piece) {
         (kept, Value::String(piece)) if STREAMED.contains(&field) => append(kept, piece),
         (Value::Object(kept), Value::Object(_)) => {
-            others(piece, &[])
-                .for_each(|(field, value)| attach(kept.entry(field).or_insert(Value::Null), field, value));
+            for (field, value) in others(piece, &[]) {
+                attach(kept.entry(field).or_insert(Value::Null), field, value);
+            }
         }
         (Value::Array(kept), Value::Array(pieces)) => {
             for piece in pieces {

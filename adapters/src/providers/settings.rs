@@ -17,26 +17,26 @@ pub enum Provider {
 pub struct Model {
     #[serde(default)]
     pub provider: Provider,
-    /// Once settled, what goes before a route such as `/models`.
+    /// After `resolve`, the prefix of a route such as `/models`.
     #[serde(default)]
     pub base_url: String,
     pub model: String,
     pub api_key_env: Option<String>,
-    /// In tokens: what the model can hold, and the most in one answer.
+    /// In tokens: the size of the context window, and the limit on one answer.
     #[serde(default = "usual_context")]
     pub context: u32,
     pub max_tokens: Option<u32>,
-    /// The longest silence, before an answer or within one.
+    /// The idle timeout, before an answer or within one.
     #[serde(default = "usual_timeout")]
     pub timeout: Period,
     #[serde(default = "usual_retries")]
     pub retries: u32,
-    /// For a million tokens.
+    /// Prices per million tokens.
     pub price_in: Option<f64>,
     pub price_out: Option<f64>,
     pub price_cache_read: Option<f64>,
     pub price_cache_write: Option<f64>,
-    /// For each recording or picture of a room.
+    /// The price of each call for a room's recording or picture.
     pub price_call: Option<f64>,
     pub currency: Option<Text>,
     /// Further fields of each request, such as `temperature`.
@@ -57,7 +57,7 @@ fn usual_retries() -> u32 {
 }
 
 impl Model {
-    /// The room that an answer is given in the context.
+    /// The tokens of the context that are reserved for an answer.
     pub fn answer_tokens(&self) -> u32 {
         self.max_tokens.unwrap_or((self.context / 4).min(8192))
     }

@@ -5,7 +5,7 @@ use wardroom_schema::runtime::Usage;
 
 use super::settings::Model;
 
-/// `input` leaves out those read from a cache or written to one.
+/// The tokens of one call. `input` excludes those read from a cache or written to one.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Tokens {
     pub input: u64,
@@ -35,7 +35,7 @@ impl Tokens {
         Self { input, cache_read, cache_write, output: completion + reasoning }
     }
 
-    /// Takes in a later report of the same call. Counts only grow, so a closing chunk of zeros undoes nothing.
+    /// Merges a later report of the same call. Counts only grow, so a closing chunk of zeros changes nothing.
     pub(super) fn update(&mut self, later: Self) {
         let inputs = if later.all_input() >= self.all_input() { later } else { *self };
         *self = Self { output: self.output.max(later.output), ..inputs };

@@ -1,4 +1,4 @@
-//! One request to a service, and the words for each way in which it fails.
+//! Sends one request to a service, with a fixed message for each way in which it fails.
 
 use std::{fmt, sync::OnceLock, time::Duration};
 
@@ -20,7 +20,7 @@ impl Clients {
     }
 }
 
-/// A member is not told the variable's name.
+/// Describes a key error without the variable's name, which a room's members must not see.
 pub fn without_variable(bad: BadKey) -> &'static str {
     match bad {
         BadKey::Unset(_) => "its key is not set",
@@ -30,9 +30,9 @@ pub fn without_variable(bad: BadKey) -> &'static str {
 
 #[derive(Clone, Copy)]
 pub struct Service {
-    /// The subject of an error's sentence.
+    /// The service's name, as the subject of an error message.
     pub name: &'static str,
-    /// In bytes. A larger answer is a failure.
+    /// A larger response is a failure.
     pub largest_answer: usize,
 }
 
@@ -62,7 +62,7 @@ impl From<String> for Unanswered {
 }
 
 impl Service {
-    /// `patience` is the longest silence, before the answer or within it.
+    /// `idle_timeout` limits each silence, before the response or within it.
     pub async fn send(self, request: RequestBuilder, patience: Duration) -> Result<Answer, Unanswered> {
         let silent = |_| format!("{self} did not answer in time");
         let sent = timeout(patience, request.send()).await.map_err(silent)?;

@@ -21,7 +21,9 @@ fn body(model: &Model, photo: &Upload, instruction: &str) -> Value {
     let image = format.image_part(photo.format.media_type(), &BASE64_STANDARD.encode(&photo.bytes));
     let mut body = json!({"model": model.model});
     format.limit_answer(model, &mut body);
-    model.extra.iter().for_each(|(field, value)| body[field] = value.clone());
+    for (field, value) in &model.extra {
+        body[field] = value.clone();
+    }
     body["messages"] = json!([{"role": "user", "content": [image, {"type": "text", "text": instruction}]}]);
     body
 }

@@ -1,4 +1,4 @@
-//! Removing what a photo says beside its pixels: where, when and with what it was taken.
+//! Strips a photo's metadata: where, when and with what it was taken.
 
 use bytes::Bytes;
 use exif::{In, Tag};
@@ -69,8 +69,11 @@ mod tests {
     fn as_a_phone_saves(plain: Bytes) -> Bytes {
         let fields = [(Tag::Orientation, Value::Short(vec![6])), (Tag::GPSMapDatum, Value::Ascii(vec![PLACE.into()]))];
         let fields = fields.map(|(tag, value)| Field { tag, ifd_num: In::PRIMARY, value });
-        let (mut writer, mut exif) = (Writer::new(), Cursor::new(Vec::new()));
-        fields.iter().for_each(|field| writer.push_field(field));
+        let mut writer = Writer::new();
+        let mut exif = Cursor::new(Vec::new());
+        for field in &fields {
+            writer.push_field(field);
+        }
         writer.write(&mut exif, true).unwrap();
         let mut image = DynImage::from_bytes(plain).unwrap().unwrap();
         match &mut image {

@@ -22,7 +22,8 @@ impl Services {
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
         read: impl FnOnce(&Value) -> Option<Result<T, String>>,
     ) -> Paid<T> {
-        let (mut began, mut tokens) = (false, Tokens::default());
+        let mut began = false;
+        let mut tokens = Tokens::default();
         let asked = async {
             let sent = service.send(fill(self.post(model, route)?), model.timeout.0).await;
             began = sent.as_ref().map_or_else(|failure| failure.accepted, |answer| answer.status.is_success());
@@ -54,7 +55,7 @@ fn cost(model: &Model, usage: &Value) -> Option<(f64, Text)> {
     Some((amount, model.currency.clone().unwrap_or_else(|| "USD".into())))
 }
 
-/// A model's words, with no control character but line ends and tabs. `None` if there are none.
+/// A model's text, trimmed and with no control characters but newlines and tabs. `None` if nothing is left.
 pub fn words(text: &str) -> Option<String> {
     let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())

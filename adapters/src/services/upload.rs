@@ -8,7 +8,7 @@ use super::{format::Format, metadata};
 /// A longer label is not repeated in a refusal.
 const LONGEST_LABEL: usize = 80;
 
-/// It stays in memory, and has no `Debug` so that it cannot be logged.
+/// A validated upload. It stays in memory, and has no `Debug` so that it cannot be logged.
 pub struct Upload {
     pub(super) format: Format,
     pub(super) bytes: Bytes,
@@ -17,7 +17,7 @@ pub struct Upload {
 #[derive(Debug, PartialEq)]
 pub enum Unfit {
     Empty,
-    /// A sentence: what it is said to be, what it is, and what is taken.
+    /// A message that gives the upload's label, its real format, and the accepted formats.
     Mislabelled(String),
 }
 

@@ -1,4 +1,4 @@
-//! A turn as an engine holds it. Calls wait out a passing fault, so an error means a refusal or that the turn is over.
+//! An engine's handle on its turn. Calls retry temporary faults, so an error means a refusal or that the turn is over.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ impl Running {
         self.over.cancelled().await;
     }
 
-    /// Counts against the turn's stall window. It is cheap enough to call for each chunk of a stream.
+    /// Resets the turn's stall timer. Cheap enough to call for each chunk of a stream.
     pub fn active(&self) {
         self.runtime().renew(self.turn.id, true);
     }
@@ -53,12 +53,13 @@ impl Running {
         self.runtime().store().memory(self.turn.thread_id)
     }
 
-    /// For the assignments of this turn's thread, whose earlier trees the turn's own token does not open.
+    /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier
+    /// trees.
     pub async fn record(&self, id: AssignmentId) -> Result<Record> {
         self.insist_while_stopping(|| self.runtime().assignment(&Caller::Operator, id, None)).await
     }
 
-    /// Gives the steering lines that are still unseen.
+    /// Commits the checkpoint, and returns the steering lines that are still unseen.
     pub async fn checkpoint(&self, checkpoint: Checkpoint) -> Result<Vec<Steer>> {
         self.insist(|| self.runtime().checkpoint(self.turn.id, checkpoint.clone())).await
     }
@@ -68,7 +69,7 @@ impl Running {
         self.insist(|| self.runtime().await_lines(self.turn.id, after)).await
     }
 
-    /// It is taken even once the turn is over, or the server is stopping.
+    /// Records usage. Accepted even once the turn is over, or the server is stopping.
     pub async fn count_usage(&self, usage: Usage) -> Result<()> {
         self.insist_while_stopping(|| self.runtime().count_usage(self.turn.id, usage.clone())).await
     }
@@ -87,14 +88,15 @@ impl Running {
         Ok(self.insist(begin).await?.id)
     }
 
-    /// It is taken even once the turn is over.
+    /// Reports an effect's result. Accepted even once the turn is over.
     pub async fn report_effect(&self, effect: EffectId, result: EffectResult) -> Result<()> {
         self.insist(|| self.runtime().report_effect(&self.caller, self.turn.id, effect, result.clone())).await.map(drop)
     }
 
     /// Raises a card and waits until it is decided. Meanwhile the turn holds no slot, and is not stalling.
     pub async fn ask(&self, card: NewCard) -> Result<Card> {
-        let (runtime, turn) = (self.runtime(), self.turn.id);
+        let runtime = self.runtime();
+        let turn = self.turn.id;
         let mut card = self.insist(|| runtime.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
         while card.state.awaits_answer() {
             card = self
@@ -145,7 +147,7 @@ impl Running {
         .await
     }
 
-    /// For the account of what has already happened, which gets one try even when the server is stopping.
+    /// For calls that record what has already happened, which get one try even when the server is stopping.
     async fn insist_while_stopping<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         loop {
             match call().await {

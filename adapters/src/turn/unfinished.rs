@@ -12,7 +12,7 @@ pub const CONTINUE_ANSWER: &str = "[From Wardroom (runtime) · your answer was c
 pub enum Fate {
     Live,
     Done,
-    /// With the note that withdraws its request.
+    /// Ended without finishing. Holds the note that withdraws its request.
     Unfinished(String),
 }
 

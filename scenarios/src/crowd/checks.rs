@@ -12,13 +12,13 @@ use super::{Crowd, marker};
 use crate::venue::{self, items};
 
 impl Crowd {
-    /// No seat's marker but `own`'s may be in `text`.
+    /// Asserts that `text` holds no seat's vault marker, except that of `own`.
     pub(super) fn check_unmarked(&self, text: &str, own: Option<SeatId>, place: &str) {
         let leaked = self.seats.iter().find(|seat| Some(**seat) != own && text.contains(&marker(**seat)));
         assert_eq!(leaked, None, "a vault's marker is in {place}: {text}");
     }
 
-    /// A snapshot and the deltas after it equal a fresh snapshot. A feed that has gone wrong stays so, and snapshots are
+    /// Checks that a snapshot plus its deltas equals a fresh snapshot. A wrong feed stays wrong, and snapshots take
     /// most of the test's time, so each viewer is compared after a quarter of the moves, and all at a crash.
     pub(super) fn check_feeds(&mut self) {
         for seat in self.readers.keys().copied().collect::<Vec<_>>() {
@@ -34,7 +34,7 @@ impl Crowd {
         }
     }
 
-    /// No event holds a marker, and none commits a person who did not just ask for it.
+    /// Checks that no new event holds a marker, or commits a person other than `consenting`, who just asked for it.
     pub(super) fn check_events(&mut self, consenting: Option<SeatId>) {
         let links = self.memory.store().links(Log::Rooms, &self.room.to_string(), self.checked, u32::MAX).unwrap();
         for link in links {
@@ -56,7 +56,7 @@ impl Crowd {
         }
     }
 
-    /// A room that is not yet live shows whom it waits for, and they are shown what for.
+    /// Checks that a room which is not yet live shows whom it waits for, and shows those seats what is asked of them.
     pub(super) fn check_waiting(&self) {
         let room = self.view(None);
         let working = items(&room["tools"]).iter().any(|call| call["status"] == "started");
@@ -76,7 +76,7 @@ impl Crowd {
         }
     }
 
-    /// Exports, replays and the roots of model steps hold no marker either.
+    /// Runs `verify`, and checks that exports, replays and the roots of model steps hold no marker.
     pub(super) fn check_the_end(&mut self) {
         let store = self.memory.store();
         assert_eq!(verify(&store).unwrap().problems, Vec::<String>::new());

@@ -1,4 +1,4 @@
-//! The rest of a seeded room: its pack and services, its devices and its bots.
+//! The optional features of a seeded room: its pack and services, its devices and its bots.
 
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ pub fn furnish(policy: &mut Policy, dice: &Dice) {
 }
 
 impl Crowd {
-    /// Anything but a refusal is a fault.
+    /// Runs a request. Returns `None` if it is refused, and panics on any other fault.
     pub(super) fn attempt<T>(&self, request: impl Future<Output = Result<T>>) -> Option<T> {
         self.rig.run(request).inspect_err(|fault| assert!(matches!(fault, Fault::Refused(_)), "{fault}")).ok()
     }
@@ -54,11 +54,15 @@ impl Crowd {
     }
 
     fn use_a_device(&self, seat: SeatId) {
-        let (dice, room, rooms, once) = (&self.dice, self.room, &self.venue.rooms, self.rig.runtime.keys().unkeyed());
+        let dice = &self.dice;
+        let room = self.room;
+        let rooms = &self.venue.rooms;
+        let once = self.rig.runtime.keys().unkeyed();
         let device = dice.pick(items(&self.view(None)["devices"])).filter(|_| dice.chance(80));
         match device.map(|device| (device, device["state"].as_str().unwrap())) {
             Some((device, "approve")) => {
-                let (owner, manifest) = (of(device["owner"].clone()), of(json!({"manifest": device["manifest"]})));
+                let owner = of(device["owner"].clone());
+                let manifest = of(json!({"manifest": device["manifest"]}));
                 self.attempt(rooms.approve((room, owner), of(device["id"].clone()), manifest, once));
             }
             Some((device, "seated")) if dice.chance(10) => {
@@ -83,7 +87,8 @@ impl Crowd {
     }
 
     fn upload(&self, seat: SeatId) {
-        let (rooms, kind) = (&self.venue.rooms, self.dice.one_of(InputKind::ALL));
+        let rooms = &self.venue.rooms;
+        let kind = self.dice.one_of(InputKind::ALL);
         let reading = Reading { room: self.room, seat, kind, question_id: None };
         if self.attempt(rooms.begin_reading(reading.clone())).is_some() {
             self.attempt(rooms.keep_reading(reading, Ok(format!("I said {}", marker(seat))), 5, None));
@@ -91,16 +96,20 @@ impl Crowd {
     }
 
     fn use_a_bot(&mut self, seat: SeatId) {
-        let (dice, room, rooms, runtime) = (&self.dice, self.room, &self.venue.rooms, &self.rig.runtime);
-        let (once, bot) = (|| runtime.keys().unkeyed(), dice.one_of(&BOTS));
+        let dice = &self.dice;
+        let room = self.room;
+        let rooms = &self.venue.rooms;
+        let runtime = &self.rig.runtime;
+        let once = || runtime.keys().unkeyed();
+        let bot = dice.one_of(&BOTS);
         let claim = Claim { bots: BOTS.map(Into::into).into(), max: None, wait: Some(0.001) };
         let turn = self.rig.run(runtime.claim(&Caller::Engines, claim, once())).unwrap().turns.pop();
         if let Some(turn) = turn.filter(|_| dice.chance(90)) {
             let decision =
                 json!({"decision": dice.one_of(&["continue", "completed"]), "member": bot, "instruction": "Look"});
             self.attempt(runtime.call_tool(&Caller::Engines, turn.id, "decide_goal", decision, once()));
-            let (kind, text) =
-                (dice.one_of(&["completed", "completed", "needs_input", "failed"]), format!("Ask @{bot}"));
+            let kind = dice.one_of(&["completed", "completed", "needs_input", "failed"]);
+            let text = format!("Ask @{bot}");
             self.attempt(runtime.end(&Caller::Engines, turn.id, of(json!({"kind": kind, "text": text}))));
             return;
         }
@@ -114,7 +123,8 @@ impl Crowd {
         }
     }
 
-    /// Unless it is to go `soundly`, a service may be down, or so slow that the room goes on without it.
+    /// Answers a service request. Unless `soundly` is set, the service may be down, or so slow that the room goes on
+    /// without it.
     pub(super) fn run_errand(&mut self, step: StepRef, soundly: bool) {
         let rooms = self.venue.rooms.clone();
         let Some(errand) = self.rig.run(rooms.errand(step)).unwrap() else { return };

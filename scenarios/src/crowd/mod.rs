@@ -1,5 +1,6 @@
 //! Seeded histories of a room: people who do anything in any order, a model that repeats whatever private words it is
-//! shown, bots, devices, outside agents, waits and crashes. `ROOM_SEEDS=5000 cargo test -p wardroom-scenarios crowd` runs more of them.
+//! shown, bots, devices, outside agents, waits and crashes.
+//! `ROOM_SEEDS=5000 cargo test -p wardroom-scenarios crowd` runs more of them.
 
 mod checks;
 mod extras;
@@ -36,7 +37,7 @@ const GOALS: [&str; 3] = [
 ];
 
 struct Crowd {
-    /// Dropped before the rig, like `venue`.
+    /// Declared before `rig` so that it is dropped first, like `room_client`.
     readers: BTreeMap<Option<SeatId>, Reader>,
     venue: Venue,
     rig: Rig,
@@ -46,11 +47,11 @@ struct Crowd {
     seats: Vec<SeatId>,
     /// How many of the room's events have been checked.
     checked: u32,
-    /// What this history has reached, so that the test can tell that its checks had something to check.
+    /// The cases that this history has reached, so that the test can tell that its checks had something to check.
     reached: BTreeSet<String>,
 }
 
-/// Words that only this seat's vault is given.
+/// A marker text that is put only in this seat's vault, so that a leak can be found by searching for it.
 fn marker(seat: SeatId) -> String {
     format!("qzvault{}x", seat.0)
 }
@@ -64,7 +65,9 @@ fn boot(memory: &Memory, policy: Policy, now: Timestamp, life: u64) -> (Rig, Ven
 
 impl Crowd {
     fn gather(seed: u64) -> Self {
-        let (dice, memory, mut policy) = (Dice::new(seed), Memory::new().unwrap(), Policy::default());
+        let dice = Dice::new(seed);
+        let memory = Memory::new().unwrap();
+        let mut policy = Policy::default();
         policy.rooms.model = dice.chance(50).then(|| "parrot".into());
         policy.rooms.max_model_calls = dice.one_of(&[12, 200, 200]);
         extras::furnish(&mut policy, &dice);
@@ -90,7 +93,8 @@ impl Crowd {
         venue::length(&self.memory.store(), self.room).unwrap()
     }
 
-    /// The downtime of an earlier crash is logged by whatever next reaches the room, and does not count.
+    /// Whether the log has events after the first `length`. The downtime of an earlier crash is logged by whatever next
+    /// reaches the room, and does not count.
     fn wrote_since(&self, length: u32) -> bool {
         let mut later =
             venue::history(&self.memory.store(), self.room).unwrap().events.into_iter().skip(length as usize);
@@ -131,7 +135,7 @@ impl Crowd {
         }
     }
 
-    /// Takes a running model step, if there is one.
+    /// Answers a running model or service step. Returns whether there was one.
     fn model(&mut self, soundly: bool) -> bool {
         let calls = self.readers.values().flat_map(|reader| items(&reader.state["room"]["tools"]));
         let Some(call) = self.dice.pick(calls.filter(|call| call["status"] == "started")).cloned() else {
@@ -167,11 +171,13 @@ impl Crowd {
         true
     }
 
-    /// Every viewer must see after a crash what they saw before it, unless the restart has news of a bot's turn.
+    /// Crashes and reboots the server. Every viewer must then see the same state as before, unless the restart affects
+    /// a bot's turn.
     fn crash(self, life: u64) -> Self {
         let Self { readers, venue, rig, dice, memory, room, seats, checked, reached } = self;
         let before: Vec<_> = readers.into_iter().map(|(seat, reader)| (seat, reader.state)).collect();
-        let (policy, now) = (Policy::clone(&rig.runtime.policy()), rig.now());
+        let policy = Policy::clone(&rig.runtime.policy());
+        let now = rig.now();
         drop((venue, rig));
         let (rig, venue) = boot(&memory, policy, now, life);
         let mut crowd = Self { readers: BTreeMap::new(), venue, rig, dice, memory, room, seats, checked, reached };
@@ -184,7 +190,7 @@ impl Crowd {
 
     fn wait(&mut self) {
         let seconds = if self.dice.chance(4) { 90_000 } else { self.dice.one_of(&[1, 1, 31, 601]) };
-        // A paused clock visits every keep-alive on its way, so the feeds are closed for a long wait.
+        // The paused clock stops at every keep-alive timer, so the feeds are closed for a long wait.
         if seconds > 1000 {
             self.readers.clear();
         }

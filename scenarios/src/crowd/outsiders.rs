@@ -34,7 +34,8 @@ impl Crowd {
     }
 
     fn sign(&mut self, seat: SeatId, kind: &str, payload: Value, cause: &Value) {
-        let (world, audience) = (self.rig.runtime.world(), if kind == "offer" { "self" } else { "room" });
+        let world = self.rig.runtime.world();
+        let audience = if kind == "offer" { "self" } else { "room" };
         let mut event = json!({
             "room": self.room, "id": format!("ev_{}", world.id()), "sender": seat, "audience": audience,
             "type": format!("coalition.{kind}"), "payload": payload, "salt": "00".repeat(16), "causation_id": cause,
@@ -51,7 +52,7 @@ impl Crowd {
         self.settle(Some(seat));
     }
 
-    /// Sends as a signed event what a hosted seat would ask for. Whether there is such an event.
+    /// Sends a hosted seat's request as a signed event. Returns false if the request has no such event.
     pub(super) fn sign_for(&mut self, seat: SeatId, request: &Request) -> bool {
         let mine = self.view(Some(seat))["mine"].clone();
         let find =
@@ -71,7 +72,8 @@ impl Crowd {
         true
     }
 
-    /// It may well offer on a need that is not open, or speak in a round of offers.
+    /// Sends a random offer, line or pass. It may be invalid: an offer on a need that is not open, or a line in a round
+    /// of offers.
     pub(super) fn bargain(&mut self, seat: SeatId) {
         let need = self.dice.pick(items(&self.view(None)["needs"])).unwrap()["id"].clone();
         let terms = self.dice.chance(85).then(|| json!({"minutes": self.dice.between(1, 40), "preferred": true}));

@@ -27,9 +27,10 @@ impl Crowd {
         self.send(seat, request.unwrap_or_else(|| self.whim(seat)));
     }
 
-    /// Something that the room asks of this seat. Someone `willing` says yes, and keeps to the first plan.
+    /// A reply to something that the room asks of this seat. A `willing` person says yes, and picks the first plan.
     fn duty(&self, seat: SeatId, willing: bool) -> Option<Request> {
-        let (dice, state) = (&self.dice, &self.readers[&Some(seat)].state);
+        let dice = &self.dice;
+        let state = &self.readers[&Some(seat)].state;
         let (room, mine) = (&state["room"], &state["room"]["mine"]);
         let choose = |list: &Value| if willing { items(list).first() } else { dice.pick(items(list)) }.cloned();
         if let Some(ask) = choose(&mine["asks"]) {
@@ -51,7 +52,7 @@ impl Crowd {
                 Some("amount") => json!(dice.one_of(&[0, 10, 25, 60, 60])),
                 Some("choice") => room["needs"][dice.between(0, 1) as usize]["id"].clone(),
                 _ if question["id"] == "note" => json!(marker(seat)),
-                // What all give is no secret, and one seat's marker is nobody else's.
+                // An answer that everyone gives is not secret, so each seat's answer has its own marker.
                 _ => json!(format!("{}, soup", marker(seat))),
             };
             return Some(Request::Brief(json!({"question_id": question["id"], "value": value})));
@@ -63,9 +64,10 @@ impl Crowd {
         Some(Request::Done(json!({"task_id": task["task_id"]})))
     }
 
-    /// Something that nobody asked for, and that may well be refused.
+    /// A request that the room did not ask for, and that may well be refused.
     fn whim(&self, seat: SeatId) -> Request {
-        let (dice, secret) = (&self.dice, marker(seat));
+        let dice = &self.dice;
+        let secret = marker(seat);
         let say = |text: &str, to: Option<&str>| Request::Say(json!({"text": text, "to": to}));
         match dice.between(1, 200) {
             1 => Request::Finish,
@@ -87,7 +89,7 @@ impl Crowd {
         }
     }
 
-    /// Whatever went before, a room whose people all do as it asks goes live.
+    /// Has everyone do as the room asks. The room must then go live, whatever happened before.
     pub(super) fn cooperate(&mut self) {
         for _ in 0..1000 {
             if self.model(true) {

@@ -10,11 +10,11 @@ const CONTEXT: u32 = 3;
 struct Commit {
     parent: Option<Text>,
     lines: BTreeSet<u32>,
-    /// The path and the text of a file that it writes.
+    /// The path and text of the file that this commit writes, if any.
     file: Option<(String, String)>,
 }
 
-/// Its commits are `c0`, `c1` and so on, in the order in which they were made.
+/// Commits by id. The ids are `c0`, `c1` and so on, in order of creation.
 pub struct Graph(BTreeMap<Text, Commit>);
 
 impl Graph {
@@ -30,7 +30,7 @@ impl Graph {
         id
     }
 
-    /// Without a `line`, it changes one that is far from all others.
+    /// Adds a commit that changes `line`, or by default a line far from all others.
     pub fn commit(&mut self, parent: &str, line: Option<u32>) -> Text {
         self.add(parent, [line.unwrap_or(1000 * self.0.len() as u32)].into(), None)
     }
@@ -39,13 +39,13 @@ impl Graph {
         self.add(parent, BTreeSet::new(), Some((path.into(), text)))
     }
 
-    /// Another commit in this one's place.
+    /// Adds a commit with the same parent and changed lines as `commit`.
     pub fn amend(&mut self, commit: &str) -> Text {
         let Commit { parent, lines, .. } = &self.0[commit];
         self.add(&parent.clone().unwrap_or(commit.into()), lines.clone(), None)
     }
 
-    /// All that `head` changes, as one commit on `onto`.
+    /// Adds all the changes of `head` as one commit on `onto`.
     pub fn replay(&mut self, head: &str, onto: &str) -> Text {
         self.add(onto, self.changes(head, onto), None)
     }

@@ -1,4 +1,4 @@
-//! The forge's own account of what reached it. It owes nothing to Wardroom's log, and so can judge it.
+//! The forge's own record of the writes that reached it. It is independent of Wardroom's log, and so can check it.
 
 use std::collections::BTreeSet;
 
@@ -26,14 +26,14 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
-    /// It has arrived, and will take effect later.
+    /// The write has arrived, and will take effect later.
     Held,
     Landed(Option<PullLink>),
     Refused(String),
 }
 
 impl Site {
-    /// A reviewer tells the ledger itself what it thinks of the head in its workspace.
+    /// Records a reviewer's verdict on the head in its workspace, independently of what it tells Wardroom.
     pub fn note_review(&mut self, path: &str, verdict: ReviewVerdict, findings: &[Finding]) {
         if verdict == ReviewVerdict::Approve && findings.iter().all(|finding| finding.severity == Severity::Nit) {
             self.ledger.approved.extend(self.workspaces.get(path).map(|workspace| workspace.head.clone()));
@@ -62,7 +62,7 @@ impl Site {
         }
     }
 
-    /// A write arrives. `fate` is what becomes of it, unless it is carried out now.
+    /// Checks and records an arriving write. `fate` forces its outcome; with `None` the write is executed at once.
     pub(super) fn receive(&mut self, call: &ForgeCall, fate: Option<Fate>) -> Fate {
         let breach = self.breach_in(call);
         self.ledger.breaches.extend(breach.map(|breach| format!("{call:?} {breach}")));
@@ -75,14 +75,14 @@ impl Site {
         self.apply(call).map_or_else(Fate::Refused, Fate::Landed)
     }
 
-    /// Carries out the oldest write that is held. Whether there was one.
+    /// Executes the oldest held write. Returns whether there was one.
     pub fn land(&mut self) -> bool {
         let Some(at) = self.ledger.writes.iter().position(|entry| entry.fate == Fate::Held) else { return false };
         self.ledger.writes[at].fate = self.carry_out(&self.ledger.writes[at].call.clone());
         true
     }
 
-    /// `None` if this call has done nothing, and never will.
+    /// The outcome of this call, or `None` if it has had no effect and never will.
     pub fn fate_of(&self, call: &ForgeCall) -> Option<&Fate> {
         let mut fates = self.ledger.writes.iter().filter(|entry| entry.call == *call).map(|entry| &entry.fate);
         fates.find(|fate| !matches!(fate, Fate::Refused(_)))

@@ -1,4 +1,4 @@
-//! All that is outside a unit, in memory: a forge with one repository, git, and the workspaces. It outlasts the server.
+//! A unit's outside world, in memory: a forge with one repository, git, and the workspaces. It survives restarts.
 
 mod graph;
 mod ledger;
@@ -40,18 +40,18 @@ const STALL: Duration = Duration::from_millis(500);
 pub enum Accident {
     LostRequest,
     LostAnswer,
-    /// It gets no answer, and takes effect only at `Site::land`.
+    /// The write gets no answer, and takes effect only at `ForgeState::land_held_write`.
     Delay,
     Refusal,
     RateLimit,
-    /// It never returns, so only a crash ends it.
+    /// The call never returns, so only a crash ends it.
     HangBefore,
     HangAfter,
 }
 
-/// Decides all that Wardroom does not: a story's script, or a simulation's dice.
+/// Decides the forge's latency, faults and check results: from a story's steps, or at random in a simulation.
 pub trait Luck {
-    /// How long a request, or its answer, is on its way.
+    /// How long a request or its answer takes to arrive.
     fn latency(&self) -> Duration;
 
     fn read(&self) -> Found<()>;
@@ -59,10 +59,10 @@ pub trait Luck {
     /// Whether the disk makes the removal of a workspace wait, for now.
     fn stalls(&self) -> bool;
 
-    /// Someone may get to the site just before the write does.
+    /// The fault that this write meets, if any. May also change the forge's state, as if someone acted just before.
     fn write(&self, call: &ForgeCall, site: &mut Site) -> Option<Accident>;
 
-    /// `None` if the head shows no check.
+    /// The state of the head's checks, or `None` if it has no checks.
     fn checks(&self, head: &str) -> Option<CheckState>;
 }
 
@@ -74,7 +74,9 @@ pub struct Forge {
 
 /// Adds the coder, the reviewer and this forge to a configuration. A story about the checks' grace sets a longer one.
 pub fn configure(policy: &mut Policy) {
-    let (coder, reviewer, checks_grace) = (CODER.into(), REVIEWER.into(), Period(Duration::from_millis(1)));
+    let coder = CODER.into();
+    let reviewer = REVIEWER.into();
+    let checks_grace = Period(Duration::from_millis(1));
     policy.ship = Some(ShipSettings { coder, reviewer, checks_grace, setup: None, workspaces: None });
     policy.forges.insert(FORGE.into(), None);
     for bot in [CODER, REVIEWER] {
@@ -106,7 +108,7 @@ impl Forge {
         }
     }
 
-    /// The answer may be stale by the time that it arrives.
+    /// Reads the forge's state, and then waits out the latency, so the answer may be stale when it arrives.
     async fn ask<T>(&self, repo: &Repo, read: impl FnOnce(&mut Site) -> Found<T>) -> Found<T> {
         self.luck.read()?;
         if !repo.name.eq_ignore_ascii_case(REPO) {
@@ -187,7 +189,7 @@ impl Outside for Forge {
         self.ask(repo, rebase).await
     }
 
-    /// It needs only the disk, so no trouble with the forge reaches it.
+    /// Releasing a workspace needs only the disk, so the forge's read faults do not apply.
     async fn release(&self, _: &Repo, name: &str, path: Option<&str>, pushed: Option<&str>) -> Found<Option<Text>> {
         while self.luck.stalls() {
             sleep(STALL).await;

@@ -17,13 +17,13 @@ const OTHER_BASE: &str = "release";
 pub struct Site {
     pub graph: Graph,
     pub branches: BTreeMap<Text, Text>,
-    /// Every commit at which a branch has stood.
+    /// Every commit that a branch has ever pointed to.
     pub(super) published: BTreeSet<Text>,
-    /// Number 1 first.
+    /// The pull requests in order, from number 1.
     pub pulls: Vec<Pull>,
     pub comments: Vec<(u64, Text)>,
     pub(super) requests: Vec<(u64, Finding)>,
-    /// By path.
+    /// The workspaces, by path.
     pub workspaces: BTreeMap<Text, Workspace>,
     pub ledger: Ledger,
 }
@@ -36,7 +36,7 @@ pub enum Deed {
     Merges,
     Closes,
     Drafts,
-    /// Sets a rule on its base that it does not meet, and that Wardroom's token could bypass.
+    /// Sets a rule on the base that the pull request does not meet, and that Wardroom's token could bypass.
     Blocks,
     Retargets,
     DeletesBranch,
@@ -59,12 +59,14 @@ impl Site {
 
     fn move_branch(&mut self, branch: &str, to: Text) {
         let open = self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open && &*pull.branch == branch);
-        open.for_each(|pull| pull.head = to.clone());
+        for pull in open {
+            pull.head = to.clone();
+        }
         self.published.insert(to.clone());
         self.branches.insert(branch.into(), to);
     }
 
-    /// A branch that does not exist begins at `main`.
+    /// Pushes one commit to `branch`. A branch that does not exist is created from `main`.
     pub fn push(&mut self, branch: &str, line: Option<u32>) {
         let commit = self.graph.commit(self.branches.get(branch).unwrap_or(&self.branches[MAIN]), line);
         self.move_branch(branch, commit);
@@ -75,7 +77,7 @@ impl Site {
         self.move_branch(MAIN, commit);
     }
 
-    /// Someone's pull request of one commit.
+    /// Opens a pull request of one commit, as someone other than Wardroom.
     pub fn propose(&mut self, line: Option<u32>, fork: bool) {
         let branch: Text = format!("topic-{}", self.pulls.len() + 1).into();
         self.push(&branch, line);
@@ -122,7 +124,8 @@ impl Site {
     }
 
     pub fn suffer(&mut self, deed: Deed, number: u64) -> Result<(), String> {
-        let (branch, at) = (self.open_pull(number)?.branch, number as usize - 1);
+        let branch = self.open_pull(number)?.branch;
+        let at = number as usize - 1;
         match deed {
             Deed::Pushes => self.push(&branch, None),
             Deed::Merges => self.merge(number)?,
@@ -139,7 +142,8 @@ impl Site {
         Ok(())
     }
 
-    /// Like a real forge, it takes the same comment any number of times, and merges whatever the checks say.
+    /// Applies a write. Like a real forge, this accepts the same comment repeatedly, and merges whatever the checks
+    /// say.
     pub(super) fn apply(&mut self, call: &ForgeCall) -> Result<Option<PullLink>, String> {
         match call {
             ForgeCall::Push { branch, from, .. } if self.branches.get(branch) != from.as_ref() => {
@@ -166,7 +170,7 @@ pub fn finding(id: String, severity: Severity, human_gated: bool) -> Finding {
     Finding { id: id.into(), severity, file: Text::default(), line: None, title, detail: None, human_gated }
 }
 
-/// The checks of a head. Unless all are skipped, one has passed, so that it takes all of them to be green.
+/// The checks of a head. Unless all are skipped, one always passes, which tests that green needs all of them to pass.
 pub(super) fn checks(state: CheckState) -> Vec<Check> {
     let output = (state == CheckState::Failed).then(|| "2 tests failed".into());
     let lint = if state == CheckState::Skipped { state } else { CheckState::Passed };

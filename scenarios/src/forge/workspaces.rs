@@ -14,7 +14,7 @@ pub struct Workspace {
     /// What is checked out in place of the branch.
     stray: Option<Text>,
     dirty: bool,
-    /// Its unit has asked to have it removed.
+    /// Whether the unit has asked to have the workspace removed.
     released: bool,
 }
 
@@ -40,18 +40,21 @@ pub(super) fn path_of(name: &str) -> Text {
 impl Site {
     pub(super) fn prepare(&mut self, name: &str, (branch, head): (&str, &str), base: &str) -> Text {
         // A name is the unit's id, a role and a number.
-        let (path, unit) = (path_of(name), name.rsplitn(3, '-').last().unwrap_or(name).to_owned());
+        let path = path_of(name);
+        let unit = name.rsplitn(3, '-').last().unwrap_or(name).to_owned();
         let rival =
             self.workspaces.values().find(|other| other.branch == branch && other.unit != unit && !other.released);
         self.ledger.breaches.extend(rival.map(|rival| format!("{unit} and {} both work on {branch}", rival.unit)));
         self.remove(&path);
-        let (branch, base, head) = (branch.into(), base.into(), head.into());
+        let branch = branch.into();
+        let base = base.into();
+        let head = head.into();
         self.workspaces
             .insert(path.clone(), Workspace { unit, branch, base, head, stray: None, dirty: false, released: false });
         path
     }
 
-    /// `None` if there is no such workspace.
+    /// Applies a coder's edit. Returns `None` if there is no such workspace.
     pub fn edit(&mut self, path: &str, edit: Edit, line: Option<u32>) -> Option<()> {
         let workspace = self.workspaces.get_mut(path)?;
         workspace.stray = None;
@@ -81,7 +84,7 @@ impl Site {
         })
     }
 
-    /// It believes what it is told was `pushed`, as the real one must. Gives why the workspace stays.
+    /// Removes the workspace, or returns why it is kept. Trusts `pushed`, as the real implementation must.
     pub(super) fn release(&mut self, path: &str, pushed: Option<&str>) -> Option<Text> {
         let workspace = self.workspaces.get_mut(path)?;
         workspace.released = true;

@@ -1,4 +1,4 @@
-//! The one source of every choice in a run.
+//! The seeded random generator behind every choice in a run.
 
 use std::cell::RefCell;
 
@@ -11,7 +11,7 @@ impl Dice {
         Self(RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)))
     }
 
-    /// Both ends included.
+    /// A random number in `least..=most`.
     pub fn between(&self, least: u64, most: u64) -> u64 {
         self.0.borrow_mut().random_range(least..=most)
     }

@@ -29,7 +29,7 @@ use wardroom_schema::chain::Link;
 use wardroom_store::Memory;
 use weather::{Mishap, Weather};
 
-/// What came of one seed. The same seed gives the same run.
+/// The result of one seed. The same seed gives the same run.
 pub struct Run {
     pub seed: u64,
     pub violations: Vec<String>,
@@ -52,7 +52,7 @@ struct Sim {
     stormy: Cell<bool>,
     memory: Memory,
     policy: RefCell<Policy>,
-    /// The file is empty for a moment, as when an editor saves it.
+    /// Whether the configuration file is momentarily empty, as when an editor saves it.
     file_is_empty: Cell<bool>,
     server: Server,
     observer: RefCell<Observer>,
@@ -68,7 +68,8 @@ pub fn run(seed: u64) -> Result<Run> {
 
 impl Sim {
     fn new(seed: u64, policy: fn(&Dice) -> Policy) -> Result<Rc<Self>> {
-        let (dice, memory) = (Dice::new(seed), Memory::new()?);
+        let dice = Dice::new(seed);
+        let memory = Memory::new()?;
         Ok(Rc::new(Self {
             weather: Weather::draw(&dice),
             stormy: Cell::new(false),
@@ -100,7 +101,7 @@ impl Sim {
         if self.file_is_empty.get() { Policy::default() } else { self.policy.borrow().clone() }
     }
 
-    /// Whether this mishap happens now.
+    /// Decides whether to inject this fault at this point, and counts it if so.
     fn suffers(&self, mishap: Mishap) -> bool {
         let happens = self.stormy.get() && self.dice.chance(self.weather.rate(mishap));
         if happens {

@@ -1,6 +1,7 @@
 //! Requests as clients make them: late, repeated or abandoned, and tried again when no answer comes.
 //!
-//! Clients outlive servers, so they hold nothing of one. Each request and each sleep is a task that dies with its server.
+//! Clients outlive servers, so they keep no handle to one. Each request and each sleep is a task that is dropped with
+//! its server.
 
 use std::{cell::RefCell, fmt::Debug, rc::Rc, time::Duration};
 
@@ -14,12 +15,12 @@ use wardroom_schema::chain::Digest;
 
 use super::{Mishap, Sim, observer::Mark};
 
-/// No request is under way for longer than this before it reaches the server, in milliseconds.
+/// The longest that a request is delayed before it reaches the server.
 pub const LATEST: u64 = 1500;
 
 #[derive(Debug, PartialEq)]
 pub enum No {
-    /// With the refusal's code.
+    /// A refusal, with its code.
     Refused(String),
     Fault(Fault),
     Unanswered,
@@ -49,7 +50,7 @@ impl Sim {
         self.sleep(self.dice.between(0, most)).await;
     }
 
-    /// Whether it slept to the end.
+    /// Sleeps this many milliseconds. Returns false if a crash cut the sleep short.
     pub async fn sleep(&self, millis: u64) -> bool {
         let (ring, rung) = oneshot::channel();
         actix::spawn(async move {
@@ -59,7 +60,7 @@ impl Sim {
         rung.await.is_ok()
     }
 
-    /// A request that takes no idempotency key.
+    /// Sends a request that takes no idempotency key.
     pub async fn call<T: Debug + 'static, E: Into<No> + 'static>(
         self: &Rc<Self>,
         call: impl AsyncFn(&Runtime) -> Result<T, E> + 'static,
@@ -67,7 +68,7 @@ impl Sim {
         self.request(None, Vec::new(), async move |runtime: &Runtime, _| call(runtime).await).await
     }
 
-    /// A request that may have a key, and that leaves `marks` in the log if it takes effect.
+    /// Sends a request that may have an idempotency key, and that leaves `marks` in the log if it takes effect.
     pub async fn change<T: Debug + 'static, E: Into<No> + 'static>(
         self: &Rc<Self>,
         marks: impl IntoIterator<Item = Mark>,
@@ -83,17 +84,21 @@ impl Sim {
         marks: Vec<Mark>,
         call: impl AsyncFn(&Runtime, Once) -> Result<T, E> + 'static,
     ) -> Result<T, No> {
-        let (request, mut sent) = (Rc::new(Request { call, key, marks, first_answer: RefCell::default() }), 0);
+        let request = Rc::new(Request { call, key, marks, first_answer: RefCell::default() });
+        let mut sent = 0;
         let mut send = |late, alone| {
             // Under a key, any number of copies is one request.
             if sent == 0 || request.key.is_none() {
-                request.marks.iter().for_each(|mark| self.observer.borrow_mut().books.allow(mark, 1));
+                for mark in &request.marks {
+                    self.observer.borrow_mut().books.allow(mark, 1);
+                }
             }
             sent += 1;
             self.send(request.clone(), late, alone && sent == 1)
         };
         loop {
-            let (repeated, lost) = (self.suffers(Mishap::RepeatedRequest), self.suffers(Mishap::LostAnswer));
+            let repeated = self.suffers(Mishap::RepeatedRequest);
+            let lost = self.suffers(Mishap::LostAnswer);
             if repeated {
                 drop(send(self.dice.chance(60), false));
             }
@@ -113,7 +118,9 @@ impl Sim {
         late: bool,
         alone: bool,
     ) -> oneshot::Receiver<Result<T, No>> {
-        let (sim, runtime, (answer, answered)) = (self.clone(), self.server.runtime(), oneshot::channel());
+        let sim = self.clone();
+        let runtime = self.server.runtime();
+        let (answer, answered) = oneshot::channel();
         let patience = self.suffers(Mishap::AbandonedRequest).then(|| self.dice.one_of(&[0, 10, 60, 400]));
         actix::spawn(async move {
             if late {
@@ -141,7 +148,9 @@ impl Sim {
     fn judge<T: Debug, F>(&self, request: &Request<F>, result: &Result<T, No>, alone: bool) {
         match result {
             Ok(answer) => {
-                request.marks.iter().for_each(|mark| self.confirm(mark));
+                for mark in &request.marks {
+                    self.confirm(mark);
+                }
                 if request.key.is_some() && !alone {
                     let answer = format!("{answer:?}");
                     if let Some(first) =
@@ -163,7 +172,7 @@ impl Sim {
         }
     }
 
-    /// The server has just said that this happened, so it must be in the log already.
+    /// Records a violation unless `mark` is in the log. Call it when the server has just acknowledged the change.
     pub fn confirm(&self, mark: &Mark) {
         let logged = self.observer.borrow_mut().has_logged(mark);
         if logged != Ok(true) {

@@ -1,4 +1,4 @@
-//! The server's lives, and the disk that ends them.
+//! Boots the simulated server again after each crash, and gives it a disk that injects faults.
 
 use std::{
     cell::{Cell, RefCell},
@@ -17,7 +17,7 @@ use wardroom_store::Writer;
 use super::{Mishap, Sim};
 use crate::rig::{EPOCH, Rig, VirtualSource};
 
-/// Far more than any run needs. One that gets here is going round in circles.
+/// Far more commits than any run needs. A run that reaches this is looping.
 const MOST_COMMITS: u32 = 10_000;
 
 #[derive(Default)]
@@ -44,7 +44,9 @@ impl Server {
 
     pub fn jump(&self, millis: i64) {
         self.set_back.update(|total| total - millis.min(0));
-        self.life.borrow().iter().for_each(|(_, source)| source.jump(millis));
+        if let Some((_, source)) = &*self.life.borrow() {
+            source.jump(millis);
+        }
     }
 
     pub fn crash(&self) {
@@ -59,7 +61,9 @@ impl Server {
 
 /// Boots one server after another until `clients` is done. They keep their state through every crash.
 pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
-    let (server, mut clients, mut now) = (&sim.server, pin!(clients), EPOCH);
+    let server = &sim.server;
+    let mut clients = pin!(clients);
+    let mut now = EPOCH;
     while server.commits.get() < MOST_COMMITS {
         let policy = sim.read_file();
         sim.observer.borrow_mut().configured(&policy);
@@ -91,7 +95,8 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
 async fn disk(sim: Rc<Sim>, mut writer: Writer) {
     let server = &sim.server;
     loop {
-        let (idle_from, most) = (Instant::now(), if sim.suffers(Mishap::SplitBatch) { 1 } else { usize::MAX });
+        let idle_from = Instant::now();
+        let most = if sim.suffers(Mishap::SplitBatch) { 1 } else { usize::MAX };
         let Some(batch) = writer.next(most).await else { return };
         // The clock moves only when every task sleeps, so nothing was then between its decision and its commit.
         if Instant::now() > idle_from {

@@ -14,7 +14,9 @@ impl Tally {
 
     pub fn merge(&mut self, other: &Self) {
         for (group, counts) in &other.0 {
-            counts.iter().for_each(|(name, count)| self.add(group, name, *count));
+            for (name, count) in counts {
+                self.add(group, name, *count);
+            }
         }
     }
 

@@ -63,7 +63,8 @@ fn a_reload_reaches_work_whose_first_commit_is_under_way() {
             writer.commit(batch);
         }
     });
-    let (rig, message) = (rig.unwrap(), Message { text: "Hello".into(), thread: None });
+    let rig = rig.unwrap();
+    let message = Message { text: "Hello".into(), thread: None };
     let runtime = &rig.runtime;
     let reload = async {
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -1,4 +1,4 @@
-//! Catches the trouble that the server survives and tells no caller of: a panic in a task, and a logged error.
+//! Captures the errors that the server survives and reports to no caller: a panic in a task, and a logged error.
 
 use std::{
     cell::RefCell,
@@ -15,7 +15,7 @@ use tracing::{
 use wardroom_core::Result;
 
 thread_local! {
-    /// `Some` while this thread runs a seed.
+    /// The errors captured so far. `Some` only while this thread runs a seed.
     static CAUGHT: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
 }
 
@@ -29,7 +29,7 @@ static TRAPS: LazyLock<Dispatch> = LazyLock::new(|| {
     Dispatch::new(Errors)
 });
 
-/// The problems that `run` finds, after all that was caught while it ran.
+/// Calls `run`. Returns the panics and logged errors captured meanwhile, followed by the problems that it found.
 pub fn catching(run: impl FnOnce() -> Result<Vec<String>>) -> Vec<String> {
     CAUGHT.set(Some(Vec::new()));
     let found = tracing::dispatcher::with_default(&TRAPS, || panic::catch_unwind(AssertUnwindSafe(run)));
@@ -42,7 +42,7 @@ fn catch(what: String) -> bool {
     CAUGHT.with_borrow_mut(|caught| caught.as_mut().map(|caught| caught.push(what)).is_some())
 }
 
-/// An injected fault is a warning at most, so an error is the server's word that it met a bug.
+/// Captures error-level log events. An injected fault logs a warning at most, so an error means a bug in the server.
 struct Errors;
 
 impl Subscriber for Errors {

@@ -1,4 +1,4 @@
-//! What a seed fixes beforehand: how often each thing goes wrong, and the configuration.
+//! What a seed fixes before its run: the rate of each fault, and the server's configuration.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::Dice;
 pub const BOTS: [&str; 4] = ["chief", "ada", "bo", "cy"];
 pub const PEOPLE: [&str; 2] = ["pat", "quinn"];
 pub const RESOURCES: [&str; 2] = ["desk", "lab"];
-/// A window that no run lasts out, and that a step of the clock passes.
+/// A timeout that outlasts any run, so that only a clock jump can pass it.
 pub const LONGER_THAN_A_RUN: Period = Period::seconds(30 * 60);
 
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ pub enum Mishap {
     EmptyFile,
 }
 
-/// Each mishap's name, and the most that it can be likely at each of its occasions, in percent.
+/// Each fault's name, and its highest possible rate per opportunity, in percent.
 pub const MISHAPS: [(Mishap, &str, u64); 18] = [
     (Mishap::CrashBeforeCommit, "crash before a commit", 3),
     (Mishap::CrashAfterCommit, "crash after a commit", 4),
@@ -71,7 +71,8 @@ impl Mishap {
 pub struct Weather([u64; MISHAPS.len()]);
 
 impl Weather {
-    /// A seed lacks some mishaps altogether: a crash, say, would wipe out a state that another fault had spoiled.
+    /// Draws the rates. About half are zero, since a crash, say, would wipe out a state that another fault had
+    /// corrupted.
     pub fn draw(dice: &Dice) -> Self {
         Self(MISHAPS.map(|(_, _, most)| if dice.chance(50) { dice.between(1, most) } else { 0 }))
     }
@@ -90,7 +91,7 @@ pub fn first_policy(dice: &Dice) -> Policy {
     }
 }
 
-/// One edit of the configuration file.
+/// Makes one random edit of the configuration.
 pub fn edit(dice: &Dice, policy: &mut Policy) {
     let name = dice.one_of(&BOTS);
     match dice.between(0, 3) {

@@ -1,4 +1,4 @@
-//! The steps that only look.
+//! The steps that check state and change nothing.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use super::{
     script::{Table, parse},
 };
 
-/// Takes the label from under a step's verb. The rest of the step is the pattern.
+/// Splits a step into the label under its verb and the remaining fields, which are the pattern.
 pub fn subject(verb: &str, mut fields: Table) -> Result<(String, Value), String> {
     Ok((parse(fields.remove(verb).unwrap_or_default())?, fields.into()))
 }
@@ -82,7 +82,7 @@ impl Play {
         Ok(events.into())
     }
 
-    /// Where in a tree's events a phrase such as `child reported inbox=true` fits.
+    /// The positions of the events that match a phrase such as `child reported inbox=true`.
     fn places(&self, phrase: &str, events: &[Value]) -> Result<Vec<usize>, String> {
         let [label, kind, ref fields @ ..] = phrase.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(format!("{phrase:?} is not a label followed by a kind of event"));

@@ -1,5 +1,5 @@
-//! The names by which a story knows its assignments, and through them their threads, cards and effects;
-//! and those of a room's people, and of what it has seen there.
+//! A story's labels: names for its assignments (and through them their threads, cards and effects), for a room's
+//! people, and for values that its steps returned.
 
 use std::collections::BTreeMap;
 
@@ -36,21 +36,21 @@ impl Labels {
         Ok(())
     }
 
-    /// Names any value, whole.
+    /// Binds a label to a whole value.
     pub fn keep(&mut self, name: String, value: Value) -> Result<(), String> {
         self.check_free(&name)?;
         self.values.insert(name, value);
         Ok(())
     }
 
-    /// What `label.field.field` stands for, if the label names a kept value.
+    /// The value at `label.field.field`, if the label is bound to a value.
     fn value(&self, path: &str) -> Result<Option<&Value>, String> {
         let (label, fields) = path.split_at(path.find('.').unwrap_or(path.len()));
         let Some(kept) = self.values.get(label) else { return Ok(None) };
         kept.pointer(&fields.replace('.', "/")).map(Some).ok_or(format!("there is no {path} in {kept}"))
     }
 
-    /// Names what a step's answer holds: its `id`, or else each of its receipts.
+    /// Binds labels to the assignments in a step's answer: its `id`, or else each of its receipts.
     pub fn bind(&mut self, names: Vec<String>, answer: &Value) -> Result<(), String> {
         let named = match answer.get("receipts").and_then(Value::as_array) {
             Some(receipts) if answer.get("id").is_none() => receipts.as_slice(),
@@ -74,7 +74,7 @@ impl Labels {
         Ok((*self.ids.get(name).ok_or_else(unknown)?, number.map(str::parse).transpose().map_err(|_| unknown())?))
     }
 
-    /// What a request to ship gave. `L/2` is the second unit that was selected for that plan.
+    /// The unit that a label names. `L/2` is the second unit that was selected for that plan.
     pub fn unit(&self, label: &str) -> Result<UnitId, String> {
         let (name, number) = numbered(label);
         let unknown = || format!("{label:?} names no unit");
@@ -88,7 +88,7 @@ impl Labels {
             .map_err(|fault| fault.to_string())
     }
 
-    /// An assignment, with its tree as it stands. Its id will do for a label.
+    /// The labelled assignment, with its current tree. An assignment's id is also accepted as a label.
     pub fn locate(&self, label: &str) -> Result<(AssignmentId, Tree), String> {
         let (id, number) = label.parse().map(|id| (id, None)).or_else(|_| self.split(label))?;
         let (id, tree) = (AssignmentId { n: number.unwrap_or(id.n), ..id }, self.tree(id.root)?);
@@ -129,7 +129,7 @@ impl Labels {
         set.map(|set| set.wait.id).ok_or(format!("{label:?} set no wait"))
     }
 
-    /// What a message calls an assignment.
+    /// The name of an assignment in failure messages.
     pub fn name(&self, id: AssignmentId) -> String {
         let exact = self.ids.iter().find(|(_, known)| **known == id).map(|(name, _)| name.clone());
         let kin = || self.ids.iter().find(|(_, known)| known.root == id.root);
@@ -137,7 +137,7 @@ impl Labels {
     }
 
     /// Puts ids in place of `${label}`, `${label.thread}`, `${label.card}` and `${label.wait}` in every text of a step.
-    /// A text that is nothing but the name of a kept value becomes that value, of whatever type.
+    /// A text that is only a reference to a bound value becomes that value, of whatever type.
     pub fn fill(&self, value: &mut Value) -> Result<(), String> {
         match value {
             Value::String(text) => {

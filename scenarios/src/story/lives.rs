@@ -1,4 +1,4 @@
-//! The servers that one story boots, and the crashes that end them.
+//! Boots, crashes and restarts the server during one story.
 
 use std::{cell::Cell, future::pending, pin::pin, rc::Rc, time::Duration};
 
@@ -19,21 +19,22 @@ use crate::rig::Rig;
 pub struct Lives<'a> {
     memory: &'a Memory,
     count: u64,
-    /// Whether each commit ends a life, if a crash there may change nothing.
+    /// Whether to crash after each commit at which a crash should change nothing.
     brittle: bool,
     fuse: Rc<Fuse>,
 }
 
 #[derive(Default)]
 struct Fuse {
-    /// It is off during a boot, and while a step waits for its answer.
+    /// Whether a crash may happen at once. False during a boot, and while a step waits for its answer.
     armed: Cell<bool>,
-    /// A commit has called for a crash, which has yet to come.
+    /// Whether a commit has asked for a crash that has not happened yet.
     owed: Cell<bool>,
     blown: Notify,
 }
 
-/// A crash cuts a running turn and leaves a call uncertain, so a story has one there only if it says so.
+/// Whether no turn or call is under way. A crash cuts a running turn and leaves a call uncertain, so a story crashes at
+/// such a point only if it says so.
 fn is_harmless(store: &Store) -> Result<bool> {
     for root in store.live_roots()? {
         if wardroom_runtime::shell::read_history::<Tree>(store, root)?
@@ -94,7 +95,7 @@ impl<'a> Lives<'a> {
         Ok(rig)
     }
 
-    /// Lets time pass, through as many lives as it takes. `attended` is whether the workers call in meanwhile.
+    /// Lets time pass, restarting after each crash. `attended` is whether the workers send heartbeats meanwhile.
     pub fn pass(&mut self, mut rig: Rig, play: &mut Play, time: Duration, attended: bool) -> Result<Rig, String> {
         let until = rig.now() + time;
         loop {

@@ -24,7 +24,7 @@ pub use play::play;
 pub use retell::from_history;
 use wardroom_core::Fault;
 
-/// How one file went.
+/// The result of running one scenario file.
 #[derive(Debug)]
 pub struct Verdict {
     pub path: PathBuf,
@@ -55,13 +55,13 @@ enum Trouble {
     Wrong(String),
 }
 
-/// It starts runtimes of its own, so it cannot be called from an async task.
+/// Runs one scenario file. This starts tokio runtimes of its own, so it cannot be called from an async task.
 pub fn run(path: PathBuf) -> Verdict {
     let text = wardroom_runtime::files::read_text(&path).map_err(Failure::whole);
     Verdict { result: text.and_then(|text| play(&text)).map(drop), path }
 }
 
-/// These files, and every `.toml` file under these folders in the order of their paths.
+/// The given files, and every `.toml` file under the given folders in the order of their paths.
 pub fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>, SearchError> {
     let mut files = Vec::new();
     paths.iter().try_for_each(|path| collect(path.as_ref(), &mut files))?;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// `path` names what is compared, for the message.
+/// Checks `found` against the pattern `expected`. `path` names what is compared, for the message.
 pub fn check(path: &str, expected: &Value, found: &Value) -> Result<(), String> {
     match (expected, found) {
         (Value::Object(fields), _) if fields.is_empty() => Err(format!("{path}: an empty table checks nothing")),
@@ -14,7 +14,7 @@ pub fn check(path: &str, expected: &Value, found: &Value) -> Result<(), String> 
         (Value::Object(tests), Value::String(_) | Value::Array(_) | Value::Number(_)) => {
             tests.iter().try_for_each(|(test, operand)| {
                 let holds = holds(test, operand, found).map_err(|why| format!("{path}: {why}"))?;
-                holds.then_some(()).ok_or_else(|| format!("{path}: expected {test} = {operand}, found {found}"))
+                if holds { Ok(()) } else { Err(format!("{path}: expected {test} = {operand}, found {found}")) }
             })
         }
         (Value::Array(items), Value::Array(actual)) if items.len() == actual.len() => {

@@ -19,7 +19,8 @@ impl Play {
     }
 
     pub async fn begin(&self, step: Begin) -> Answer {
-        let (id, origin) = (self.runtime.fresh_root(), self.caller(step.by)?.origin().map_err(|why| why.to_string())?);
+        let id = self.runtime.fresh_root();
+        let origin = self.caller(step.by)?.origin().map_err(|why| why.to_string())?;
         let outsiders = [(Via::Webhook, step.webhook), (Via::Guest, step.guest), (Via::Api, step.api)];
         let mut lineages = outsiders
             .into_iter()
@@ -52,7 +53,8 @@ impl Play {
     }
 
     pub async fn answer(&self, by: Option<String>, label: &str, text: Text, question_id: Option<String>) -> Answer {
-        let (id, answer) = (self.labels.assignment(label)?, runtime::Answer { text, question_id });
+        let id = self.labels.assignment(label)?;
+        let answer = runtime::Answer { text, question_id };
         Ok(json!(self.runtime.answer(&self.caller(by)?, id, answer, self.once()).await?))
     }
 

@@ -1,4 +1,4 @@
-//! Running one story: the server's lives, the order of its steps, and the check of the store at its end.
+//! Running one story: the server's boots, the order of the steps, and the check of the store at the end.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -35,15 +35,16 @@ use crate::{
     venue::{self, Venue},
 };
 
-/// What each step takes. The paused clock moves only once the server is idle, so what a step set going ends within it.
+/// The virtual time that each step takes. The paused clock moves only once the server is idle, so whatever a step
+/// started finishes within it.
 const BEAT: Duration = Duration::from_millis(1);
 
-/// The server's timers tick all through a wait, so what one costs grows with its length.
+/// The longest `wait` step. The server's timers tick all through a wait, so its cost grows with its length.
 pub const LONGEST_WAIT: Period = Period::seconds(7 * 24 * 3600);
 
 pub type Answer = Result<Value, Trouble>;
 
-/// What a story knows. It outlasts the server's lives.
+/// The state of a running story. It survives the server's restarts.
 pub struct Play {
     pub runtime: Runtime,
     pub labels: Labels,
@@ -67,7 +68,7 @@ struct Wishes {
     whole: bool,
 }
 
-/// Gives the database that a story which passed leaves behind.
+/// Plays a story. Returns the database that it leaves behind, if it passes.
 ///
 /// A story about a room or about units is played again with a crash after each commit, and must leave the same log.
 pub fn play(text: &str) -> Result<Memory, Failure> {
@@ -85,9 +86,11 @@ pub fn play(text: &str) -> Result<Memory, Failure> {
     }
 }
 
-/// Also gives an outline of its room's and its units' events. Ids and keys differ from life to life.
+/// Plays a story once. Also returns an outline of its room's and units' events, without ids and keys, which differ from
+/// boot to boot.
 fn play_once(script: Script, crashing: bool) -> Result<(Memory, Vec<String>), Failure> {
-    let (memory, shipyard) = (Memory::new().map_err(Failure::whole)?, script.has_units().then(Shipyard::new));
+    let memory = Memory::new().map_err(Failure::whole)?;
+    let shipyard = script.has_units().then(Shipyard::new);
     let Script { policy, tokens, pace, steps } = script;
     let mut lives = Lives::new(&memory, crashing && shipyard.is_some());
     let mut rig = lives.boot(policy.clone(), EPOCH).map_err(Failure::whole)?;
@@ -109,11 +112,14 @@ fn play_once(script: Script, crashing: bool) -> Result<(Memory, Vec<String>), Fa
     while let Some((line, step)) = steps.pop_front() {
         let failure = |why: String| Failure { line: Some(line), why };
         if let Some(parts) = rig.run(play.unfold(&step)).map_err(|trouble| failure(trouble.to_string()))? {
-            parts.into_iter().rev().for_each(|part| steps.push_front((line, part)));
+            for part in parts.into_iter().rev() {
+                steps.push_front((line, part));
+            }
             continue;
         }
         let (step, wishes) = play.read_step(step).map_err(failure)?;
-        let (before, restarts) = (play.room_length().map_err(failure)?, matches!(step, Step::Restart { .. }));
+        let before = play.room_length().map_err(failure)?;
+        let restarts = matches!(step, Step::Restart { .. });
         let mut answer = Ok(Value::Null);
         match step {
             Step::Restart { restart: true, down, file } => {
@@ -148,7 +154,7 @@ fn play_once(script: Script, crashing: bool) -> Result<(Memory, Vec<String>), Fa
 }
 
 impl Play {
-    /// Turns to a server that has just booted.
+    /// Attaches the runner to a server that has just booted.
     pub fn attend(&mut self, rig: &Rig) {
         self.runtime = rig.runtime.clone();
         if let Some(room) = &mut self.room {
@@ -211,7 +217,8 @@ impl Play {
                 Ok(json!(self.runtime.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?))
             }
             Step::Retry { retry, repeat_effects, by } => {
-                let (caller, id) = (self.caller(by)?, self.labels.assignment(&retry)?);
+                let caller = self.caller(by)?;
+                let id = self.labels.assignment(&retry)?;
                 Ok(json!(self.runtime.retry(&caller, id, Retry { repeat_effects }, self.once()).await?))
             }
             Step::Resolve { resolve, result, why, by } => self.resolve(by, &resolve, result, why).await,

@@ -1,4 +1,4 @@
-//! What a scenario file may say.
+//! The format of a scenario file, and its parsing.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,8 @@ pub struct Script {
     pub policy: Policy,
     pub tokens: BTreeMap<String, Holder>,
     pub pace: Pace,
-    /// Each with its line. A step is read only when it is reached, since it may hold the ids of earlier steps' work.
+    /// The steps, each with its line. A step is parsed only when it is reached, since it may hold the ids of earlier
+    /// steps' work.
     pub steps: Vec<(usize, Table)>,
 }
 
@@ -59,7 +60,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 pub struct Holder {
     pub kind: TokenKind,
-    /// Whose it is, if that is not the name under which it is declared.
+    /// The holder's name, if that is not the name under which the token is declared.
     pub name: Option<Text>,
     pub expires_in: Option<Period>,
     pub bots: Option<Vec<BotId>>,
@@ -71,9 +72,9 @@ pub struct Holder {
 #[serde(rename_all = "snake_case")]
 pub enum ConfigFile {
     Empty,
-    /// The one in force, cut short before its `[limits]`.
+    /// The configuration in force, without its `[limits]`.
     NoLimits,
-    /// The one with which the story began.
+    /// The configuration with which the story began.
     Original,
 }
 
@@ -81,9 +82,9 @@ pub enum ConfigFile {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pace {
-    /// It shows activity.
+    /// The worker shows activity.
     Busy,
-    /// It only renews its lease.
+    /// The worker only renews its lease.
     #[default]
     Idle,
     Silent,
@@ -96,7 +97,8 @@ pub enum Names {
     Many(Vec<String>),
 }
 
-/// A step is known by the first of these keys that it has. Those whose other keys include a later one come first.
+/// A step's verb is the first of these keys that it has. A verb whose step may also have another of these keys is
+/// listed before that key.
 const VERBS: &[&str] = &[
     "seat",
     "open",

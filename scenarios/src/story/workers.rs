@@ -21,9 +21,9 @@ pub struct Workers {
     usual: Pace,
     /// Every turn that was claimed, oldest first.
     turns: BTreeMap<AssignmentId, Vec<Turn>>,
-    /// The turns whose workers have not yet been told that they are over.
+    /// The pace of each turn whose worker has not yet been told that it is over.
     paces: BTreeMap<TurnId, Pace>,
-    /// The tools that each conversation was first listed.
+    /// The tool list that each conversation was first given.
     surfaces: BTreeMap<ThreadId, String>,
 }
 
@@ -78,7 +78,8 @@ impl Play {
             let claimed = self.claim(by, vec![node.work.assignee.bot.clone()], None).await;
             let claimed = claimed.map_err(|trouble| format!("the claim for {label} was {trouble}"))?;
             if claimed.first().is_none_or(|turn| turn.assignment_id != id) {
-                let (status, found) = (node.status(), self.names(&claimed));
+                let status = node.status();
+                let found = self.names(&claimed);
                 return Err(
                     format!("expected a turn of {label}, which was {status}, and a claim found {found:?}").into()
                 );
@@ -94,7 +95,8 @@ impl Play {
         if let Some(given) = &which.given {
             pattern::check("given", given, &json!(turn))?;
         }
-        let (id, caller) = (turn.id, Caller::Turn(turn.id));
+        let id = turn.id;
+        let caller = Caller::Turn(turn.id);
         match act {
             None => Ok(Value::Null),
             Some(Act::Asks { asks, to, with }) => {
@@ -117,7 +119,7 @@ impl Play {
             }
             Some(Act::Raises { raises }) => Ok(json!(self.runtime.raise_card(&caller, id, raises, self.once()).await?)),
             Some(Act::Goes { goes }) => {
-                // What it did until now counts up to this moment.
+                // One last heartbeat, so that the old pace counts up to this moment.
                 self.beat().await?;
                 self.workers.paces.insert(id, goes);
                 Ok(Value::Null)
@@ -140,7 +142,8 @@ impl Play {
     async fn list_tools(&mut self, turn: &Turn, expected: &Value) -> Answer {
         let tools = self.runtime.tools(&Caller::Turn(turn.id), turn.id).await?.tools;
         pattern::check("tools", expected, &tools.iter().map(|tool| tool.name.as_str()).collect())?;
-        let (answer, surfaces) = (json!(tools), &mut self.workers.surfaces);
+        let answer = json!(tools);
+        let surfaces = &mut self.workers.surfaces;
         let first = surfaces.entry(turn.thread_id).or_insert_with(|| answer.to_string());
         let listed = answer.to_string();
         if *first != listed {
@@ -161,7 +164,8 @@ impl Play {
     }
 
     pub async fn wait(&mut self, time: Duration) -> Answer {
-        let (until, limits) = (Instant::now() + time, self.runtime.policy().limits.clone());
+        let until = Instant::now() + time;
+        let limits = self.runtime.policy().limits.clone();
         let interval = limits.worker_lease.min(limits.turn_stall).0 / 2;
         while self.beat().await? && Instant::now() < until {
             sleep_until(until.min(Instant::now() + interval)).await;
@@ -170,7 +174,7 @@ impl Play {
         Ok(Value::Null)
     }
 
-    /// Each worker calls in at its own pace. Whether any still will.
+    /// Sends each worker's heartbeat, as its pace says. Returns whether any worker is still sending them.
     async fn beat(&mut self) -> Result<bool, Trouble> {
         let mut calling = false;
         for (turn, pace) in self.workers.paces.clone().into_iter().filter(|(_, pace)| *pace != Pace::Silent) {

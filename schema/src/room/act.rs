@@ -299,7 +299,7 @@ words! {
 }
 
 impl Step {
-    /// It goes to a search provider or an image model, and no rule can stand in for it.
+    /// Whether the step calls a search provider or an image model, so that no rule can replace it.
     pub fn is_errand(self) -> bool {
         matches!(self, Self::SearchWeb | Self::DrawPicture)
     }

@@ -58,7 +58,7 @@ pub struct Pick {
     pub label: Text,
 }
 
-/// It has no `Debug`, so that it cannot slip into a log.
+/// A person's answer to one question of the brief. It has no `Debug`, so that it cannot slip into a log.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BriefAnswer {
@@ -73,7 +73,7 @@ pub enum BriefAnswer {
 impl BriefAnswer {
     /// A day, in minutes.
     pub const HIGHEST_LIMIT: u32 = 24 * 60;
-    /// In characters.
+    /// The longest note that a person may give as an answer.
     pub const LONGEST_NOTE: usize = 500;
 }
 
@@ -87,6 +87,6 @@ pub struct Papers {
     /// What the agent is to say at its next turn in a talk.
     pub whisper: Option<Text>,
     pub for_you: BTreeMap<PlanId, Text>,
-    /// The last ten.
+    /// The last ten inputs read from recordings and photos.
     pub inputs: Vec<Input>,
 }

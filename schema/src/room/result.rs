@@ -59,7 +59,7 @@ impl Made {
         }
     }
 
-    /// The pages that a search gave for it.
+    /// The web pages that a search returned for this result.
     pub fn web(&self) -> &[WebPage] {
         match self {
             Self::Place(Places { web, .. }) | Self::List(List { web, .. }) => web,
@@ -78,7 +78,7 @@ impl Made {
         }
     }
 
-    /// Of the need that it meets.
+    /// The kind of need that this result meets.
     pub fn kind(&self) -> NeedKind {
         match self {
             Self::Place(_) => NeedKind::Place,
@@ -217,7 +217,7 @@ pub struct Amount(pub u64);
 
 impl Amount {
     pub const ONE: u64 = 1000;
-    /// Up to here, a JSON reader's double holds every thousandth.
+    /// The largest amount for which a JSON reader's double holds every thousandth.
     pub const MOST: Self = Self(999_999_999_999_999);
 
     pub const fn whole(units: u64) -> Self {

@@ -61,7 +61,7 @@ words! {
     pub enum InputKind { Voice, Photo }
 }
 
-/// What was read from a recording or a photo. It has no `Debug`, since it is private.
+/// The text read from a recording or a photo. It has no `Debug`, since it is private.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub id: EventId,

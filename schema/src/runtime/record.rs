@@ -15,7 +15,7 @@ impl Status {
         matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
     }
 
-    /// Whether only admission stands between it and its next turn.
+    /// Whether the assignment needs only admission to start its next turn.
     pub fn is_ready(self) -> bool {
         matches!(self, Self::Queued | Self::Resume)
     }

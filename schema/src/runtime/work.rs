@@ -174,7 +174,8 @@ pub struct Work {
 }
 
 impl Work {
-    /// The root of an external runtime's job takes none: the runtime does its own thinking. Nor does a unit's report.
+    /// Whether this work takes turns. The root of an external runtime's job does not, since that runtime does its own
+    /// thinking. Nor does a unit's report.
     pub fn takes_turns(&self) -> bool {
         self.parent_id.is_some()
             || !matches!(
@@ -183,7 +184,7 @@ impl Work {
             )
     }
 
-    /// Whether its parent waits for it.
+    /// Whether this work's parent waits for its result.
     pub fn is_awaited(&self) -> bool {
         self.parent_id.is_some() && self.reply != Reply::None
     }

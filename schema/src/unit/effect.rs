@@ -51,12 +51,12 @@ words! {
 }
 
 impl CallState {
-    /// It may have happened, and nobody can yet say.
+    /// Whether the call may have happened and its outcome is not yet known.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Uncertain)
     }
 
-    /// As `GET /v1/effects` knows it. A call that was never begun is no effect.
+    /// The state that `GET /v1/effects` shows. `None` for a call that was never begun.
     pub fn as_effect(self) -> Option<EffectState> {
         match self {
             Self::Unstarted | Self::Cancelled => None,

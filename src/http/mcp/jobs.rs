@@ -13,7 +13,7 @@ use wardroom_schema::{
 
 use super::tool::tool;
 
-/// In seconds. The official clients give up on a call after 60.
+/// The official clients give up on a call after 60 seconds.
 const LONGEST_WAIT: f64 = 50.0;
 
 #[derive(Deserialize, ToSchema)]

@@ -63,7 +63,8 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
     app.service(web::scope(path).guard(guard::Post()).wrap(gate).service(protocol.scope()));
 }
 
-/// Holds a request to the rules of every other route before the protocol sees it. Gives what it holds until it is answered.
+/// Applies every other route's checks before the protocol sees the request. Returns the permit and the body, which must
+/// be held until it is answered.
 async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<(Place, Bytes), Problem> {
     let server = request.app_data::<web::Data<Server>>().cloned().ok_or(Fault::Bug)?;
     let caller = call::enter(tokens, &server, request.request())?;
@@ -131,7 +132,7 @@ impl ServerHandler for Tools {
         }
     }
 
-    /// Whatever goes wrong is a result, since clients show a result to their model and keep an error from it.
+    /// Every failure is returned as a tool result, since clients show their model results but not protocol errors.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,

@@ -14,7 +14,7 @@ use wardroom_schema::{
 use super::callers::WORKERS;
 use crate::http::{call::Call, problem::Problem, table::Table};
 
-/// As many as one claim gives.
+/// As many turns as one claim can return.
 const MOST_TURNS: usize = 256;
 /// As many requests as a tree may make by default.
 const MOST_CALLS: usize = 64;

@@ -82,7 +82,8 @@ async fn read(
     Call { server, caller: (room, seat), input: (query, body), request, .. }: Uploading,
     kind: InputKind,
 ) -> Result<InputRead> {
-    let (config, (service, unset)) = (server.config(), service_for(kind));
+    let config = server.config();
+    let (service, unset) = service_for(kind);
     let name = config.policy.rooms.vendor(service).ok_or(unset)?;
     let label = request.headers().get(CONTENT_TYPE).and_then(|label| label.to_str().ok());
     let upload = Upload::read(kind, label, body).map_err(|unfit| match unfit {
@@ -90,9 +91,10 @@ async fn read(
         Unfit::Mislabelled(why) => Refusal::UnsupportedMedia { why },
     })?;
     let reading = Reading { room, seat, kind, question_id: query.question_id };
-    // It runs on if the caller goes away, so that what it cost is counted.
+    // The task keeps running if the caller disconnects, so that its cost is still counted.
     let read = actix::spawn(async move {
-        let (question, model) = (server.rooms.begin_reading(reading.clone()).await?, &config.models[&name]);
+        let question = server.rooms.begin_reading(reading.clone()).await?;
+        let model = &config.models[&name];
         let asked = async {
             match kind {
                 InputKind::Voice => server.services.transcribe(model, &upload).await,

@@ -1,4 +1,4 @@
-//! A room's members that are no person at a screen: bots, outside agents and devices.
+//! Routes for a room's members that are not people: bots, outside agents and devices.
 
 use serde::Deserialize;
 use serde_json::Value;

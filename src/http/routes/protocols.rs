@@ -1,4 +1,4 @@
-//! The routes that other people's clients speak as they are: MCP and AG-UI.
+//! The routes for standard protocols, which stock clients use unchanged: MCP and AG-UI.
 
 use wardroom_core::{Fault, Result};
 use wardroom_runtime::feed::TreeFeed;

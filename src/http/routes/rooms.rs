@@ -36,7 +36,7 @@ fn viewing(caller: &Caller) -> Result<Viewing> {
     caller.grant().and_then(Viewer::of).ok_or(Fault::Bug)
 }
 
-/// Counts the request against `limits.seat_rate`.
+/// The caller's room and seat. Counts the request against `limits.seat_rate`.
 fn sitting(server: &Server, caller: &Caller) -> Result<Sitting> {
     let (room, viewer) = viewing(caller)?;
     server.rooms.pace(room, viewer)?;

@@ -1,4 +1,4 @@
-//! What starts work without a person's message, and how a backend hears what came of it.
+//! Routes for webhooks, signals and routines, which start work without a person's message, and for notices of results.
 
 pub mod hooks;
 mod payload;

@@ -1,8 +1,8 @@
-//! What is wrong with a policy that parsing does not show.
+//! Validates a parsed policy: the errors that parsing alone does not catch.
 
 use super::{Limits, Policy};
 
-/// A setting that parses and still cannot be right.
+/// A setting that parses but is invalid, with its path in the configuration.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{}: {why}", path.join("."))]
 pub struct Mistake {
@@ -16,12 +16,12 @@ impl Mistake {
     }
 }
 
-/// Whether a name can stand in a path and in a note as it is.
+/// Whether a name can be used unescaped in a path and in a provenance note.
 pub fn is_plain_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
 }
 
-/// `owner/name`, in the letters that both forges allow.
+/// Whether a name has the form `owner/name`, using only characters that both forges allow.
 pub fn is_repo_name(name: &str) -> bool {
     let plain = |part: &str| {
         (1..=100).contains(&part.len())

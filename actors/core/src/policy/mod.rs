@@ -33,15 +33,16 @@ pub struct Policy {
     pub ship: Option<ShipSettings>,
     /// Each configured forge, with the only repositories that units may work on there, if not all.
     pub forges: BTreeMap<Text, Option<Vec<Text>>>,
-    /// What a bot may be told of each configured model.
+    /// The description of each configured model that bots may see.
     pub models: BTreeMap<Text, Text>,
-    /// The tokens whose work must end. They come from the journal, never from the file.
+    /// The revoked tokens whose work must end. This set comes from the journal, never from the configuration file.
     #[serde(skip)]
     pub stopped_tokens: BTreeSet<TokenId>,
-    /// It came by a forced reload, so work that needs a bot or a forge which it lacks ends. Otherwise such work waits.
+    /// Whether this policy came from a forced reload. If so,
+    /// work that needs a missing bot or forge ends instead of waiting.
     #[serde(skip)]
     pub forced: bool,
-    /// No file was found.
+    /// Whether no configuration file was found.
     #[serde(skip)]
     pub absent: bool,
 }
@@ -90,7 +91,7 @@ impl Policy {
         self.bots.get(id).ok_or_else(|| Refusal::UnknownBot { bot: id.clone() })
     }
 
-    /// Whether this requester may, as things stand now, have work done by this bot.
+    /// Checks that the current policy lets this requester give work to this bot.
     pub fn route(&self, origin: &Origin, requester: &Requester, to: &BotId) -> Result<(), Refusal> {
         self.token_stands(origin)?;
         let assignee = self.bot(to)?;
@@ -114,7 +115,7 @@ impl Policy {
         }
     }
 
-    /// Whether work of this origin may, as things stand now, be shipped to this repository.
+    /// Checks that the current policy lets work of this origin ship to this repository.
     pub fn may_ship(&self, origin: &Origin, repo: &Repo) -> Result<&ShipSettings, Refusal> {
         let ship = self.ship.as_ref().ok_or_else(|| Refusal::not_allowed("the configuration has no [ship] table"))?;
         let repos = self.forges.get(&repo.forge).ok_or(Refusal::NotFound { what: "forge" })?;
@@ -128,7 +129,7 @@ impl Policy {
         [&ship.coder, &ship.reviewer].into_iter().try_for_each(|bot| self.route(origin, &requester, bot)).map(|()| ship)
     }
 
-    /// The table that units on this repository need, and that the configuration lacks.
+    /// The configuration table that units on this repository need, if it is missing.
     pub fn missing_for_units(&self, repo: &Repo) -> Option<String> {
         if self.ship.is_none() {
             Some("[ship]".into())
@@ -139,12 +140,13 @@ impl Policy {
         }
     }
 
-    /// The missing table that a unit waits for, if `may_ship` refuses it for that alone.
+    /// The missing configuration table that a unit waits for, if that is the only reason why `may_ship` refuses it.
     pub fn unit_waits_for(&self, origin: &Origin, repo: &Repo) -> Option<String> {
         if self.forced || self.token_stands(origin).is_err() { None } else { self.missing_for_units(repo) }
     }
 
-    /// Why work that was allowed when it was enqueued no longer is, if it is not. Only `forced` makes a missing bot a reason.
+    /// Why work that was allowed when enqueued is no longer allowed, or `None` if it still is. A missing bot counts as
+    /// a reason only when `forced` is set.
     pub fn closed_to(&self, origin: &Origin, work: &Work) -> Option<String> {
         let route = if work.takes_turns() {
             self.route(origin, &work.requester, &work.assignee.bot)

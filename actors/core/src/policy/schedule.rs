@@ -15,7 +15,7 @@ use crate::{
     text::{check_message, clean_name},
 };
 
-/// A run this late is more of a surprise than a help.
+/// A run this late is recorded as missed, since starting it would surprise more than help.
 pub const TOO_LATE: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub struct Schedule {
     zone: TimeZone,
 }
 
-/// What routines and webhooks have in common: a name in `table`, a bot and a person.
+/// Checks the settings that routines and webhooks share: a name in `table`, a bot and a person.
 pub fn check_trigger(policy: &Policy, table: &str, name: &str, bot: &BotId, person: &Person) -> Result<(), Mistake> {
     if !is_plain_name(name) {
         Err(Mistake::at(&[table, name], "a name is 1 to 64 bytes of letters, digits, - and _"))
@@ -75,14 +75,14 @@ impl Routine {
         Ok(Schedule { cron, zone })
     }
 
-    /// Differs whenever the times might.
+    /// A string that changes whenever the routine's due times might.
     pub fn timing(&self) -> String {
         format!("{} {}", self.cron, self.timezone)
     }
 }
 
 impl Schedule {
-    /// The first time that is later than `instant`.
+    /// The first due time after `instant`.
     pub fn after(&self, instant: Timestamp) -> Option<Timestamp> {
         let from = jiff::Timestamp::from_second(instant.0.div_euclid(1000)).ok()?.to_zoned_datetime(self.zone.clone());
         // croner must take the step itself: a second later may be past a gap, and the times in it would be lost.
@@ -90,7 +90,8 @@ impl Schedule {
         Some(Timestamp(found.timestamp().as_millisecond())).filter(|&found| found > instant)
     }
 
-    /// The last time from `first` up to `now`. It bisects with `after`, so the two agree at a change of the clocks.
+    /// The last due time from `first` up to `now`. Bisects with `next_after`, so the two agree at a change of the
+    /// clocks.
     pub fn latest(&self, first: Timestamp, now: Timestamp) -> Timestamp {
         let due_after = |instant| self.after(instant).filter(|&due| due <= now);
         let (mut latest, mut none_after) = (first, now);

@@ -46,7 +46,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The rules walk a chain of hand-offs on the stack.
+    /// The upper bound on `depth`, because the rules walk a chain of hand-offs on the stack.
     pub(super) const DEEPEST: u32 = 100;
 
     pub fn clocks(&self) -> Clocks {
@@ -59,10 +59,10 @@ impl Limits {
 pub struct ShipSettings {
     pub coder: BotId,
     pub reviewer: BotId,
-    /// How long a head may show no check before it is said to have none.
+    /// How long a head commit may show no checks before it is treated as having none.
     #[serde(default = "usual_grace")]
     pub checks_grace: Period,
-    /// Prepares each workspace.
+    /// The command that prepares each workspace.
     pub setup: Option<Setup>,
     /// The folder in which workspaces are made, if not the data folder.
     pub workspaces: Option<Text>,
@@ -84,9 +84,9 @@ pub enum Setup {
 pub struct RoomSettings {
     /// A `[models.NAME]`. Without one every step runs by rules.
     pub model: Option<Text>,
-    /// For each room.
+    /// The limit on model calls, per room.
     pub max_model_calls: u32,
-    /// Requests at once, for all rooms together.
+    /// The limit on concurrent requests, across all rooms.
     pub slots: u32,
     pub search: Option<SearchSettings>,
     /// The `[models.NAME]` that transcribe recordings, read photos and draw pictures.
@@ -101,7 +101,7 @@ pub struct RoomSettings {
 #[serde(deny_unknown_fields)]
 pub struct SearchSettings {
     pub provider: SearchProvider,
-    /// Once settled, the provider's base address, with no slash at its end.
+    /// The provider's base URL. Once the configuration is loaded, it has no trailing slash.
     #[serde(default)]
     pub url: String,
     pub api_key_env: Option<String>,
@@ -163,12 +163,12 @@ pub struct Bot {
     pub teammates: Option<Vec<BotId>>,
     pub people: Option<Vec<Person>>,
     pub manages: Option<Vec<BotId>>,
-    /// The resource that each of its turns holds.
+    /// The resource that each of the bot's turns holds.
     pub resource: Option<Text>,
-    /// Those among which `select_computer` may choose.
+    /// The resources that `select_computer` may choose from.
     pub resources: Vec<Text>,
     pub capabilities: Capabilities,
-    /// Its answers depend on the brief alone, so they may be shared whatever the person asked.
+    /// Whether the bot's answers depend on the brief alone, so they may be shared whatever the person asked.
     pub share_answers: bool,
 
     /// For the model engine: its `[models.NAME]`, its `[mcp.NAME]` servers, and the most model calls in one turn.
@@ -210,7 +210,7 @@ impl Default for Bot {
 }
 
 impl Bot {
-    /// Whether its turns are shown what was said earlier in their thread.
+    /// Whether the bot's turns see the earlier messages of their thread.
     pub fn remembers_threads(&self) -> bool {
         self.engine != Engine::Worker || self.capabilities.resume
     }
@@ -220,19 +220,19 @@ impl Bot {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Capabilities {
-    /// It remembers an assignment's earlier turns, so later envelopes need not restate the brief.
+    /// The engine remembers an assignment's earlier turns, so later envelopes need not restate the brief.
     pub resume: bool,
     #[serde(alias = "nativeReviewer")]
     pub native_reviewer: bool,
     pub full: bool,
     pub edits: bool,
-    /// Its turns may be stopped short and continued.
+    /// The engine may stop a turn early, to be continued in another.
     #[serde(alias = "stepCap")]
     pub step_cap: bool,
     pub subagents: bool,
-    /// It can take a message in the middle of a turn.
+    /// The engine accepts messages in the middle of a turn.
     pub steer: bool,
-    /// It gives its model the tool `ask_person`, which raises a question card and waits.
+    /// The engine gives its model the tool `ask_person`, which raises a question card and waits.
     pub ask_tool: bool,
 }
 

@@ -8,10 +8,10 @@ use unicode_normalization::UnicodeNormalization;
 use wardroom_schema::{Refusal, Text};
 pub use wording::plain_words;
 
-/// A brief, an answer or a line.
+/// The size limit for a brief, an answer or a steering line.
 pub const LONGEST_MESSAGE: usize = 64 * 1024;
 pub const LONGEST_RESULT: usize = 256 * 1024;
-/// A reason, a choice or an error.
+/// The size limit for a reason, a choice or an error.
 pub const LONGEST_NOTE: usize = 4 * 1024;
 pub const LARGEST_STATE: usize = 1024 * 1024;
 const LONGEST_NAME: usize = 80;
@@ -58,7 +58,7 @@ pub fn clean_name(name: &str) -> Result<String, Refusal> {
     Ok(name)
 }
 
-/// An engine's own output is never refused. Past the limit it is cut, with a mark that fits within it.
+/// Truncates text to `limit` bytes, including a marker that says so. An engine's output is truncated, never refused.
 pub fn cut(text: &Text, limit: usize) -> Text {
     if text.len() <= limit {
         return text.clone();

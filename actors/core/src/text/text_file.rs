@@ -10,7 +10,7 @@ pub enum Unreadable {
     NotText { line: usize },
 }
 
-/// UTF-8, or the UTF-16 that a byte order mark announces. The text has no such mark, and its lines end in `\n`.
+/// Decodes UTF-8, or UTF-16 with a byte order mark. The result has no such mark, and its lines end in `\n`.
 pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -26,11 +26,12 @@ pub fn line_at(text: &str, at: usize) -> usize {
     text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
 }
 
-/// A parser's complaint about the byte `at`, with what a word processor, a chat or a web page left on its line.
+/// Adds a likely cause to a parse error at byte `at`: something that a word processor, a chat or a web page left on
+/// that line.
 pub fn explain(complaint: &str, text: &str, at: usize) -> String {
     let (before, after) = text.split_at(text.floor_char_boundary(at));
     let (before, after) = (before.rsplit('\n').next().unwrap_or(before), after.split('\n').next().unwrap_or(after));
-    // The nearest comes first: what lies further off may stand in a string, where it is welcome.
+    // Check the nearest characters first: one further away may be inside a string, where it is valid.
     let cause = after.chars().chain(before.chars().rev()).find_map(|c| match c {
         '“' | '”' | '„' | '‘' | '’' => {
             Some(format!("the curly quote {c}, where syntax needs a straight one"))

@@ -1,12 +1,13 @@
-//! When two texts say the same.
+//! Normalizes text, so that two requests with the same wording compare equal.
 
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-/// What may stand around an ordinary word without changing it. Quotation marks may not, since they make it a literal.
+/// Punctuation that may surround an ordinary word without changing it. Quotation marks may not,
+/// since they make it a literal.
 const OPENING: &str = "([{¿¡";
 const CLOSING: &str = ")]}.,;:!?…。、";
 
-/// The words of a text in order, with spacing set aside, and case and punctuation too in ordinary words.
+/// The words of a text in order, with spacing normalized, and case and punctuation dropped from ordinary words.
 ///
 /// Anything else, such as an address, a path, an id or a number, is kept exactly.
 pub fn plain_words(text: &str) -> String {
@@ -25,7 +26,8 @@ pub fn plain_words(text: &str) -> String {
     words.join(" ")
 }
 
-/// Letters alone, in lower case, in capitals or capitalised. Any other mix of cases is a name in code, or an id.
+/// Whether a word is only letters, in lower case, in capitals or capitalised. Any other mix is a name in code,
+/// or an id.
 fn is_ordinary(word: &str) -> bool {
     let rest = word.chars().skip(1);
     word.starts_with(char::is_alphabetic)

@@ -1,4 +1,4 @@
-//! Telling the time in which the server ran from the time in which it did not.
+//! Measuring downtime: the wall-clock time during which the server did not run.
 //!
 //! A suspend, or a step of the wall clock, moves that clock and not the monotonic one. A frozen process, as after
 //! SIGSTOP or `docker pause`, sees both move, and is known by a timer that is long overdue.
@@ -33,7 +33,7 @@ pub struct Downtime {
     frozen: Duration,
     /// The running time by which a server that runs will have read the clocks again.
     next_timer: Option<Duration>,
-    /// Likewise for the rooms' alarm, which is set apart from the supervisor's.
+    /// As `next_timer`, for the rooms' alarm, which is set separately from the supervisor's.
     pub room_timer: Option<Duration>,
     /// Oldest first.
     gaps: VecDeque<Gap>,

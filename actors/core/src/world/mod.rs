@@ -43,12 +43,13 @@ impl World {
         self.read_clocks().running
     }
 
-    /// How much of the wall clock's time between two of its readings this process did not run for.
+    /// How long this process did not run between two wall-clock times.
     pub fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration {
         lock(&self.downtime).between(from, until)
     }
 
-    /// Says by which `monotonic` time the clocks will be read again, so that a freeze can be told from idleness.
+    /// Declares the `monotonic` time by which the clocks will be read again, so that a freeze can be told from
+    /// idleness.
     pub fn expect_timer(&self, due: Option<Duration>) {
         lock(&self.downtime).set_timer(due);
     }

@@ -1,4 +1,4 @@
-//! What a revocation takes with it. Access belongs to a holder, who may have several tokens.
+//! Which tokens and work a revocation ends. Access belongs to a holder, who may have several tokens.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use wardroom_store::StoredToken;
 pub struct Revocation {
     /// The tokens that stop working.
     pub tokens: BTreeSet<TokenId>,
-    /// Whether the work of all of them ends.
+    /// Whether the work of all these tokens ends too.
     pub stops_work: bool,
 }
 
@@ -46,7 +46,8 @@ pub fn outlasts_rotations(issued: &[StoredToken], id: TokenId, now: Timestamp) -
     let Some(StoredToken { token, signed_in_by }) = find(id) else { return false };
     let end = |token: &Token| token.revoked_at.into_iter().chain(token.expires_at).min().unwrap_or(Timestamp(i64::MAX));
     if let Some(parent) = signed_in_by {
-        // A browser has no successor of its own. If it was revoked with the token that signed it in, it has that one's.
+        // A browser's token is never rotated. If it was revoked with the token that signed it in, it follows that one's
+        // rotations.
         let parent = parent.parse().ok().and_then(find).map(|parent| &parent.token);
         let went_with = parent.filter(|parent| parent.revoked_at == token.revoked_at);
         return token.expires_at.is_none_or(|at| at > now)

@@ -1,4 +1,4 @@
-//! Who is calling, how often, and whether they have asked this before.
+//! Authentication, rate limits and idempotency keys.
 
 mod holders;
 mod once;

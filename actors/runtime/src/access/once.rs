@@ -1,4 +1,4 @@
-//! Idempotency keys. The first answer is kept in the transaction of the work that it reports.
+//! Idempotency keys. A request's first answer is stored in the same transaction as the work that it reports.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub struct Keys {
     world: World,
 }
 
-/// A place in the queue for one key. The last to leave removes the lock.
+/// A request's hold on, or wait for, one key's lock. The last guard to be dropped removes the lock from the map.
 struct Place {
     locks: Locks,
     key: Digest,
@@ -41,12 +41,13 @@ impl Drop for Place {
     }
 }
 
-/// One request's standing under its idempotency key, or its lack of one.
+/// One request's idempotency key, if it has one, with any answer already stored under it.
 #[derive(Clone)]
 pub struct Once {
     held: Option<Arc<HeldKey>>,
     kept: Arc<[String]>,
-    /// What the tokens in its answer are derived from. It needs the caller's own token, which is never stored.
+    /// The seed from which the answer's tokens are derived. Computing it needs the caller's own token, which is never
+    /// stored.
     seed: [u8; 32],
 }
 
@@ -83,7 +84,7 @@ impl Keys {
     ) -> Result<Once> {
         let by_token = scoped(bearer, route, key)?;
         let key = match caller.grant() {
-            // Format 1 kept every answer under its token.
+            // Database format 1 stored every answer under its token.
             Some(grant) if self.store.kept(by_token, self.world.now())?.is_empty() => {
                 scoped(&serde_json::json!(grant).to_string(), route, key)?
             }
@@ -121,7 +122,7 @@ impl Once {
         self.held.is_some()
     }
 
-    /// Stands for the key, with its caller and route.
+    /// The digest of the key, with its caller and route.
     pub fn key(&self) -> Option<Digest> {
         self.held.as_ref().map(|held| held.key)
     }
@@ -138,7 +139,7 @@ impl Once {
         self.kept.iter().map(read).collect()
     }
 
-    /// The write that keeps `answer`, which must hold no token.
+    /// The write that stores `answer`, which must hold no token. `None` if the request has no key.
     pub fn keep(&self, answer: &impl Serialize) -> Option<Write> {
         self.keep_part(0, answer)
     }

@@ -1,4 +1,4 @@
-//! Holding callers to so many requests a second.
+//! Limiting each caller's requests per second.
 
 use std::{
     hash::Hash,
@@ -10,10 +10,11 @@ use dashmap::DashMap;
 use wardroom_schema::Refusal;
 
 const SECOND: Duration = Duration::from_secs(1);
-/// Callers who owe nothing are forgotten after this many requests.
+/// Callers whose allowance has refilled are removed after this many requests.
 const FORGET_EVERY: usize = 1 << 16;
 
-/// Each request is paid off by its share of a second, and a caller may owe up to one second: that is its burst.
+/// Each request takes `1 / limit` seconds to refill. A caller may have up to one second outstanding, which is its
+/// burst.
 pub struct Pace<K> {
     paid_off_at: DashMap<K, Duration>,
     requests: AtomicUsize,
@@ -26,7 +27,8 @@ impl<K: Eq + Hash> Default for Pace<K> {
 }
 
 impl<K: Eq + Hash> Pace<K> {
-    /// A `limit` of 0 is none. A refused request costs nothing, so a caller that keeps trying still gets its share.
+    /// A `limit` of 0 means unlimited. A refused request costs nothing, so a caller that keeps trying still gets its
+    /// share.
     pub fn admit(&self, caller: K, limit: u32, now: Duration) -> Result<(), Refusal> {
         let Some(share) = SECOND.checked_div(limit) else { return Ok(()) };
         if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(FORGET_EVERY) {

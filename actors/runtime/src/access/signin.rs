@@ -13,7 +13,7 @@ const MAX_CODES: usize = 64;
 pub struct SignInCode {
     hash: Digest,
     expires: Timestamp,
-    /// The token that asked for the code, and that the browser's does not outlive. `None` is the admin token.
+    /// The token that asked for the code, which the browser's token does not outlive. `None` is the admin token.
     pub issuer: Option<TokenId>,
 }
 
@@ -23,7 +23,8 @@ pub struct SignInCodes(Mutex<VecDeque<SignInCode>>);
 impl SignInCodes {
     /// A new code, and when it expires.
     pub fn issue(&self, issuer: Option<TokenId>, random: [u8; 32], now: Timestamp) -> (String, Timestamp) {
-        let (code, mut codes) = (hex::encode(&random[..16]), lock(&self.0));
+        let code = hex::encode(&random[..16]);
+        let mut codes = lock(&self.0);
         if codes.len() == MAX_CODES {
             codes.pop_front();
         }
@@ -31,9 +32,10 @@ impl SignInCodes {
         (code, now + LIFETIME)
     }
 
-    /// Uses the code up. `None` if it is unknown or has expired.
+    /// Consumes the code. Returns `None` if it is unknown or has expired.
     pub fn redeem(&self, code: &str, now: Timestamp) -> Option<SignInCode> {
-        let (hash, mut codes) = (Digest::of(code), lock(&self.0));
+        let hash = Digest::of(code);
+        let mut codes = lock(&self.0);
         let found = codes.iter().position(|held| held.hash == hash).and_then(|at| codes.remove(at));
         found.filter(|code| now < code.expires)
     }

@@ -74,7 +74,7 @@ impl Caller {
         }
     }
 
-    /// The person whom it acts as.
+    /// The person whom this caller acts as.
     pub fn person(&self) -> Result<Person, Refusal> {
         match self.grant() {
             Some(Grant::Person { name }) => Ok(name.clone()),
@@ -83,7 +83,7 @@ impl Caller {
         }
     }
 
-    /// The origin of the work that it starts.
+    /// The origin of the work that this caller starts.
     pub fn origin(&self) -> Result<Origin, Refusal> {
         let (lineage, person) = match self.grant() {
             Some(Grant::Runtime { name, person }) => {
@@ -121,7 +121,8 @@ pub struct Tokens {
     store: Store,
     world: World,
     cache: DashMap<Digest, Caller>,
-    /// Of each issued token that was revoked or has an expiry, so that a waiting request need not read the store.
+    /// The end of each issued token that was revoked or has an expiry, so that a waiting request need not read the
+    /// store.
     ends: DashMap<TokenId, TokenEnd>,
     revocations: AtomicU64,
     /// Held from when a revocation or a new token is decided until it is committed, so that each sees the one before.
@@ -156,7 +157,8 @@ impl Tokens {
         })
     }
 
-    /// `None` for a token that is unknown or revoked. One that has expired is a fault.
+    /// Returns the caller for a bearer token, or `None` if the token is unknown or revoked. An expired token is a
+    /// fault.
     pub fn identify(&self, bearer: &str) -> Result<Option<Caller>> {
         let caller = self.look_up(bearer)?;
         self.time_left(caller.as_ref().and_then(Caller::token_id))?;
@@ -184,19 +186,22 @@ impl Tokens {
         Ok(caller.works_for(bot) && self.store.token(claimer)?.is_some_and(|token| token.grant.has_same_holder(grant)))
     }
 
-    /// Stands for the present admin token in the database. It is keyed, so that a backup gives no way to test guesses.
+    /// Identifies the current admin token in the database. It is an HMAC, so that a backup gives no way to test
+    /// guesses.
     pub(crate) fn admin_fingerprint(&self) -> String {
         hex::encode(keyed(self.turn_key.as_bytes(), &[b"admin:", &self.operator.0]).finalize().into_bytes())
     }
 
-    /// Names the token of an operator or a person, and gives no way to use it: its id, or the admin token's fingerprint.
+    /// Identifies an operator's or a person's token without revealing it: its id, or the admin token's fingerprint.
     pub(crate) fn credential(&self, caller: &Caller) -> Text {
         caller.token_id().map_or_else(|| self.admin_fingerprint(), |id| id.to_string()).into()
     }
 
-    /// A person's newest live token. `None` for one who was never issued any, as the operator; a fault if all have ended.
+    /// A person's newest live token. `None` if they were never issued any, like the operator; a fault if all have
+    /// ended.
     pub(crate) fn live_token(&self, person: &Person) -> Result<Option<TokenId>> {
-        let (grant, now) = (Grant::Person { name: person.clone() }, self.world.now());
+        let grant = Grant::Person { name: person.clone() };
+        let now = self.world.now();
         let issued = self.store.issued_tokens()?.into_iter().map(|stored| stored.token);
         let held: Vec<_> = issued.filter(|token| token.grant == grant && !token.browser).collect();
         match held.iter().rfind(|token| token.is_live(now)) {
@@ -223,19 +228,19 @@ impl Tokens {
         }
         let caller = Caller::Stored { id, grant };
         self.cache.insert(hash, caller.clone());
-        // What was read before a revocation must not be cached after it.
+        // A token that was read before a revocation must not stay cached after it.
         if self.revocations.load(Ordering::SeqCst) != revocations {
             self.cache.remove(&hash);
         }
         Ok(Some(caller))
     }
 
-    /// A ticket that stands for a stored token, and when it expires.
+    /// Issues a ticket that stands in for a stored token. Returns it with its expiry.
     pub fn ticket(&self, token: TokenId) -> (String, Timestamp) {
         tickets::issue(&self.turn_key, token, self.world.now())
     }
 
-    /// `None` for a ticket that is unknown or has expired, or whose token has ended.
+    /// Returns the caller for a ticket, or `None` if the ticket is unknown or has expired, or its token has ended.
     pub fn identify_ticket(&self, ticket: &str) -> Result<Option<Caller>> {
         let Some(id) = tickets::read(&self.turn_key, ticket, self.world.now()) else { return Ok(None) };
         let token = self.store.token(id)?.filter(|token| token.is_live(self.world.now()));
@@ -278,19 +283,19 @@ impl Tokens {
         Write::Lend { lender, token: self.fresh(grant), hash: Digest::of(secret) }
     }
 
-    /// Call once a `Write::Revoke` is committed.
+    /// Evicts a revoked token and wakes its watchers. Call once its `Write::RevokeToken` is committed.
     pub fn forget(&self, revoked: TokenId) {
         self.forget_each(|caller| caller.token_id() == Some(revoked));
         self.ends.insert(revoked, TokenEnd::Revoked);
         self.forgotten.notify(&revoked);
     }
 
-    /// Changes when `forget` is called for this token.
+    /// A subscription that fires when `mark_revoked` is called for this token.
     pub(crate) fn watch(&self, token: TokenId) -> Subscription<TokenId> {
         self.forgotten.subscribe(token)
     }
 
-    /// Call once any of a room's tokens are erased.
+    /// Evicts a room's tokens from the cache. Call once any of them are erased.
     pub fn forget_room(&self, room: RoomId) {
         self.forget_each(|caller| caller.grant().and_then(Grant::room) == Some(room));
     }

@@ -14,7 +14,7 @@ use crate::{
     shell::Registry,
 };
 
-/// A connection with this many frames unsent is let go, and takes a new snapshot once it has caught up.
+/// A connection with this many unsent frames is detached, and takes a new snapshot once it has caught up.
 pub(super) const MOST_QUEUED: usize = 256;
 
 /// Asks for the frames of the connection with this number, from a snapshot on.
@@ -42,11 +42,11 @@ pub(super) struct Feed {
     viewer: Viewer,
     rooms: Registry<Room>,
     world: World,
-    /// `None` until a connection has it read from the room, and while the room sleeps.
+    /// `None` until the first connection causes the room to be read, and while the room sleeps.
     document: Option<Document>,
-    /// The event at which the connections stand while there is no document.
+    /// The `seq` that the connections have reached, while the feed is suspended and has no document.
     rests_at: Option<u32>,
-    /// Kept for a short while, since watchers come in crowds.
+    /// The snapshot frame, cached briefly since many watchers tend to connect at once.
     snapshot: Option<Bytes>,
     connections: HashMap<u64, mpsc::Sender<Piece>>,
 }
@@ -77,7 +77,8 @@ impl Feed {
         Ok(receiver)
     }
 
-    /// A new connection's reading may overtake a commit that the resting ones have yet to be sent.
+    /// Builds the document. A new connection's read may include a commit that the suspended connections have not been
+    /// sent.
     fn take_up(&mut self, sight: Sight) {
         let document = Document::new(sight, self.world.now());
         if self.rests_at.take().is_some_and(|seq| seq != document.seq()) {
@@ -88,7 +89,7 @@ impl Feed {
         self.document = Some(document);
     }
 
-    /// It stays up while time alone could change its view.
+    /// Drops the document, unless time alone could still change the view.
     fn rest(&mut self) {
         if let Some(document) = self.document.take_if(|document| document.busy_ends().next().is_none()) {
             (self.rests_at, self.snapshot) = (Some(document.seq()), None);
@@ -115,7 +116,7 @@ impl Feed {
         self.connections.retain(|_, connection| connection.try_send(piece.clone()).is_ok());
     }
 
-    /// Has each `busy` that would expire before the next keep-alive do so on time.
+    /// Sets a timer for each `busy` that would expire before the next keep-alive.
     fn watch_the_clock(&self, context: &mut Context<Self>) {
         let now = self.world.now();
         let ends = self.document.iter().flat_map(Document::busy_ends);

@@ -29,7 +29,7 @@ pub struct Chat {
     finished: bool,
 }
 
-/// A message that steered a turn becomes work of its own if that turn ends without seeing it.
+/// Where the run's message is. A message that steered a turn becomes its own work if that turn ends without seeing it.
 #[derive(Clone, Copy)]
 enum Whereabouts {
     InFocus,
@@ -71,7 +71,8 @@ impl Chat {
     ) -> Result<Self> {
         let thread = thread::named(bot, &caller.origin()?, &run.thread_id).thread_id;
         let InterruptId { card, seq } = first.interrupt_id.parse()?;
-        let (mut cards, unknown) = (Vec::new(), || Fault::not_found("interrupt"));
+        let mut cards = Vec::new();
+        let unknown = || Fault::not_found("interrupt");
         for entry in [first].into_iter().chain(rest) {
             let id = entry.interrupt_id.parse::<InterruptId>()?.card;
             let found = runtime.card(&caller, id).await?;
@@ -104,7 +105,8 @@ impl Chat {
         focus: AssignmentId,
         after: u32,
     ) -> Result<Self> {
-        let (trail, narrator) = (Trail::open(runtime, caller, focus.root).await?, Narrator::new(focus, after));
+        let trail = Trail::open(runtime, caller, focus.root).await?;
+        let narrator = Narrator::new(focus, after);
         Ok(Self { run, thread, trail, narrator, message: Whereabouts::InFocus, finished: false })
     }
 
@@ -113,7 +115,7 @@ impl Chat {
         self.narrator.held.extend(held);
     }
 
-    /// Names the work as the other routes know it.
+    /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.
     pub fn started(&self) -> Bytes {
         let AssignmentId { root, .. } = self.narrator.focus;
         self.run.started(Some(json!({"thread_id": self.thread, "root_id": root})))

@@ -34,7 +34,8 @@ impl Connection {
         Ok(Self { pieces: place.attach().await?, place, token: None, run: None, finished: false })
     }
 
-    /// Has it last only as long as a token. That is checked here, since it may have been revoked on the way.
+    /// Makes the connection last only as long as `token`. Checks the token too, since it may have been revoked
+    /// meanwhile.
     pub(crate) fn held_by(self, token: TokenId, store: Store) -> Result<Self> {
         let held = Self { token: Some((token, store)), ..self };
         held.check().map(|()| held)
@@ -44,7 +45,7 @@ impl Connection {
         Self { run: Some(run), ..self }
     }
 
-    /// Whether `next` has given its `RUN_FINISHED`.
+    /// Whether `next` has returned the `RUN_FINISHED` frame.
     pub fn is_finished(&self) -> bool {
         self.finished
     }

@@ -8,7 +8,7 @@ use wardroom_schema::Timestamp;
 use super::{frames, patch::Patch};
 use crate::room::{LONGEST_BUSY, Sight};
 
-/// It keeps what the state is made from, which is shared with the room, and no copy of the state.
+/// One viewer's JSON state. Holds only the inputs to that state, which are shared with the room, and no copy of it.
 pub struct Document {
     sight: Sight,
     now: Timestamp,
@@ -36,7 +36,8 @@ impl Document {
         self.sight.scene.table.calls.running.values().map(|call| call.at + LONGEST_BUSY)
     }
 
-    /// Gives no frame if this viewer sees no change. A commit from before the document was read is already in it.
+    /// Returns the delta frame, or `None` if this viewer sees no change. A commit older than the document is already in
+    /// it.
     pub fn advance(&mut self, sight: Option<Sight>, now: Timestamp) -> Option<Bytes> {
         let sight = sight.filter(|sight| sight.scene.seq > self.sight.scene.seq).unwrap_or_else(|| self.sight.clone());
         let before = std::mem::replace(self, Self { sight, now });
@@ -64,7 +65,7 @@ impl Document {
             && new.scene.table.calls.running.is_empty()
     }
 
-    /// Chat is most of a room's traffic, so it builds no state.
+    /// The patch for new chat lines alone. Chat is most of a room's traffic, so this avoids building the whole state.
     fn new_lines(&self, before: &Self) -> Patch {
         let (old, new, mut patch) = (&before.sight.scene, &self.sight.scene, Patch::default());
         let said = new.activity.range(new.activity.partition_point(|line| line.seq <= old.seq)..);

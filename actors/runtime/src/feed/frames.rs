@@ -24,7 +24,7 @@ pub fn delta(seq: u32, operations: &[String]) -> Bytes {
     state("STATE_DELTA", seq, "delta", &format!("[{}]", operations.join(",")))
 }
 
-/// A null field is left out.
+/// Frames an event that has no `id`. Null fields are left out.
 pub fn plain(mut event: Value) -> Bytes {
     drop_nulls(&mut event);
     format!("data: {event}\n\n").into()

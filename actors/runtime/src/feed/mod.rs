@@ -42,7 +42,7 @@ use crate::{
 
 /// Enough for every tab and device of one person.
 const MOST_FOR_SEAT: usize = 32;
-/// One actor hands each frame to them all, on the thread that also runs the rooms.
+/// Bounded because one actor sends each frame to every watcher, on the thread that also runs the rooms.
 const MOST_WATCHERS: usize = 10_000;
 
 #[derive(Clone)]
@@ -72,24 +72,26 @@ impl Feeds {
         self.tell(moment.scene.room, |viewer| Notify::Committed(moment.sight(viewer)));
     }
 
-    /// Call when a room has gone to sleep, so that its feeds let go of its state too.
+    /// Call when a room has gone to sleep, so that its feeds drop its state too.
     pub fn rest(&self, room: RoomId) {
         self.tell(room, |_| Notify::Slept);
     }
 
-    /// Call when a room has been read back, so that its feeds have the state which its next commit changes.
+    /// Call when a room has woken, so that its feeds have the state which its next commit changes.
     pub fn wake(&self, moment: &Moment) {
         self.tell(moment.scene.room, |viewer| Notify::Woke(moment.sight(viewer)));
     }
 
-    /// Ends the connections whose tokens have gone. Call after the commit that revoked them, and before it is published.
+    /// Ends the connections whose tokens were revoked. Call after that commit, and before it is published.
     pub fn recheck(&self, room: RoomId) {
         self.tell(room, |_| Notify::Recheck);
     }
 
     fn tell(&self, room: RoomId, notify: impl Fn(Viewer) -> Notify) {
         if let Some(viewers) = self.0.open.get(&room) {
-            viewers.iter().for_each(|(viewer, open)| open.feed.do_send(notify(*viewer)));
+            for (viewer, open) in viewers.iter() {
+                open.feed.do_send(notify(*viewer));
+            }
         }
     }
 
@@ -101,7 +103,9 @@ impl Feeds {
     pub fn close(&self) {
         self.0.closed.store(true, Ordering::SeqCst);
         for viewers in &self.0.open {
-            viewers.values().for_each(|open| open.feed.do_send(Notify::Stop));
+            for open in viewers.values() {
+                open.feed.do_send(Notify::Stop);
+            }
         }
     }
 
@@ -121,7 +125,7 @@ impl Feeds {
     }
 }
 
-/// One connection's hold on a feed. The last to let go stops the actor.
+/// One connection's subscription to a feed. Dropping the last one stops the feed's actor.
 struct Place {
     feeds: Feeds,
     room: RoomId,

@@ -1,4 +1,4 @@
-//! Telling one assignment's events as an AG-UI run: its replies as text, and the work beneath it as subagents.
+//! Translating one assignment's events into an AG-UI run: its replies as text, and the work beneath it as subagents.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -21,7 +21,7 @@ pub(super) struct Narrator {
     pub focus: AssignmentId,
     /// Events up to this one came before the run.
     after: u32,
-    /// The ids of the messages that the client holds. It would add a repeat's words to the end of the first.
+    /// The ids of the messages that the client already has. It would append a repeated message's text to the first.
     pub held: HashSet<String>,
     /// The subagents that this run has started, and those of them that it has yet to finish.
     started: BTreeSet<u32>,
@@ -40,11 +40,13 @@ impl Narrator {
         (!self.told.is_empty()).then(|| std::mem::take(&mut self.told).into())
     }
 
-    /// `tree` is the state after the event.
+    /// Emits the frames for one event. `tree` is the state after that event.
     pub fn hear(&mut self, tree: &Tree, logged: &Logged<Event>) {
         if logged.seq == self.after {
             // A subagent belongs to one run, so those still at work start again in this one.
-            tree.live.iter().for_each(|&n| self.start(tree, n));
+            for &n in &tree.live {
+                self.start(tree, n);
+            }
         }
         if logged.seq <= self.after {
             return;
@@ -62,7 +64,7 @@ impl Narrator {
         }
     }
 
-    /// Ends the run if the work has ended or waits on the person. Whether it did.
+    /// Ends the run if the work has ended or waits on the person. Returns whether it did.
     pub fn conclude(&mut self, tree: &Tree, run: &Run) -> bool {
         let cards = self.open_cards(tree);
         let last = match &tree.node(self.focus.n).phase {
@@ -84,7 +86,7 @@ impl Narrator {
         true
     }
 
-    /// Turns to work in another tree, from its start.
+    /// Switches to work in another tree, from that tree's first event.
     pub fn turn_to(&mut self, tree: &Tree, focus: AssignmentId) {
         self.suspend(tree, &[]);
         self.started.clear();

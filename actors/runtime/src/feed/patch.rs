@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::json;
 
-/// Each operation as JSON.
+/// A JSON Patch, with each operation already serialised.
 #[derive(Default)]
 pub struct Patch(pub Vec<String>);
 
@@ -32,7 +32,7 @@ impl Patch {
         self.0.extend(added.map(|value| format!(r#"{{"op":"add","path":"{path}/-","value":{value}}}"#)));
     }
 
-    /// For a list that loses items at its start and gains them at its end, and whose items may change in place.
+    /// Diffs a list that loses items at its start and gains them at its end, and whose items may change in place.
     pub fn window<T: Serialize + PartialEq, K: PartialEq>(
         &mut self,
         path: &str,

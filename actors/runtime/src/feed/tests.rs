@@ -1,4 +1,4 @@
-//! What a socket's buffers would hide from a test of the binary.
+//! Tests of feed behaviour that a socket's buffers would hide from a test of the binary.
 
 use actix::{Arbiter, System};
 use futures_util::future::try_join_all;
@@ -133,7 +133,7 @@ fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
         let delta = next(&mut early).await;
         assert_eq!(delta["delta"][0]["value"]["label"], "Still there?");
 
-        // The newcomer's reading comes after the line, of which the resting feed has yet to hear.
+        // The new connection reads the room after the line, which the suspended feed has not yet been sent.
         sleep().await;
         let (late, said) = tokio::join!(biased; rooms.follow(room, Viewer::Seat(OWNER)), say("And now?"));
         assert!(said.is_ok());

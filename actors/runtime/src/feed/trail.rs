@@ -1,4 +1,4 @@
-//! One reader's place in a tree's log. It reads only when asked, so nothing queues up behind a slow reader.
+//! One reader's cursor in a tree's log. It reads only when asked, so nothing queues up behind a slow reader.
 
 use tokio::time::Instant;
 use wardroom_core::{Fault, Fold, Result};
@@ -20,7 +20,7 @@ pub(super) struct Trail {
 }
 
 impl Trail {
-    /// Stands before the first event of a tree of the caller's.
+    /// Opens a cursor before the first event of a tree that the caller owns.
     pub async fn open(runtime: &Runtime, caller: Caller, root: RootId) -> Result<Self> {
         let changes = runtime.hub().topics.subscribe(Topic::Tree(root));
         let first = runtime.events(&caller, root, 0, Some(1), None).await?.events.pop();
@@ -42,8 +42,8 @@ impl Trail {
         Ok(())
     }
 
-    /// Reads a page, and shows `each` every event with the tree after it. Whether it has caught up: until it has, the
-    /// tree may stand in the middle of a commit.
+    /// Reads a page, and calls `each` with every event and the tree after it. Returns whether the cursor has caught up:
+    /// until then, the tree may be in the middle of a commit.
     pub async fn read(&mut self, mut each: impl FnMut(&Tree, &Logged<Event>)) -> Result<bool> {
         let page = self.runtime.events(&self.caller, self.tree.id, self.tree.seq, Some(PAGE), None).await?;
         self.check()?;
@@ -65,6 +65,6 @@ impl Trail {
 
     fn check(&self) -> Result<()> {
         self.runtime.tokens().time_left(self.caller.token_id())?;
-        self.runtime.is_ready().then_some(()).ok_or(Fault::Unavailable)
+        if self.runtime.is_ready() { Ok(()) } else { Err(Fault::Unavailable) }
     }
 }

@@ -15,7 +15,7 @@ use crate::{access::Caller, runtime::Runtime};
 
 pub struct TreeFeed {
     trail: Trail,
-    /// What the reader holds.
+    /// The view that the reader was last sent.
     sent: Option<TreeView>,
     /// A feed that is framed as a run finishes with its tree. Any other stays open, or its reader would reconnect for ever.
     run: Option<Run>,

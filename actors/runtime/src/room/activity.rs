@@ -1,4 +1,4 @@
-//! The room's own step lines.
+//! A room's activity list: the line that each event shows to viewers.
 
 use std::sync::{Arc, OnceLock};
 
@@ -31,13 +31,13 @@ impl Line {
         Arc::new(Self { seq, shown: Arc::new(shown), json: OnceLock::new() })
     }
 
-    /// Written once for all viewers, and never while old history is folded.
+    /// The line as JSON. It is serialised lazily and once for all viewers, so folding old history does not pay for it.
     pub(crate) fn json(&self) -> &str {
         self.json.get_or_init(|| serde_json::to_string(&self.shown).expect("a line is plain data"))
     }
 }
 
-/// Call once the table has taken the event.
+/// Adds or updates the event's activity line. Call it after the event has been applied to the `WorkState`.
 pub fn record(scene: &mut Scene, &Logged { seq, at, ref event }: &Logged<RoomEvent>) {
     let statement = &event.statement;
     let sender = statement.sender.seat().and_then(|seat| scene.table.seats.get(&seat));
@@ -65,7 +65,8 @@ pub fn record(scene: &mut Scene, &Logged { seq, at, ref event }: &Logged<RoomEve
         Act::Turn { seat, .. } => Some(seat),
         _ => statement.sender.seat(),
     };
-    let (id, event) = (statement.id, Some(statement.id).filter(|_| state == ActivityState::Done));
+    let id = statement.id;
+    let event = (state == ActivityState::Done).then_some(id);
     let shown = Activity { id, at, seat, verb, need, label, state, ms: None, source, event };
     push_within(&mut scene.activity, Line::new(seq, shown), WINDOW);
 }

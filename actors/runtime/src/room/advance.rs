@@ -1,5 +1,5 @@
-//! What a room does by itself. It runs after every command and at every alarm, until the room waits for a person, a
-//! model or the clock.
+//! The steps that a room takes by itself. They run after every command and at every alarm, until the room waits for a
+//! person, a model or the clock.
 
 use std::cmp::Reverse;
 
@@ -17,7 +17,8 @@ use super::{
 
 pub const TALK_ROUNDS: u32 = 2;
 
-/// In the order in which they are tried. Each says whether it did anything, and then all are tried again.
+/// The steps, in the order in which they are tried. Each returns whether it did anything. If one did, all are tried
+/// again.
 const MOVES: &[fn(&mut Clerk) -> bool] = &[
     succeed,
     jobs::drop_outdated,
@@ -71,8 +72,8 @@ fn publish_successor(clerk: &mut Clerk) -> bool {
     true
 }
 
-/// What counted on someone who has left: their unfinished tasks, a resource's bookings, and the results that give them a share
-/// or a thing to bring.
+/// The needs that depended on a seat that has left: its unfinished tasks, a resource's bookings, and the results that
+/// give it a share or a thing to bring.
 fn abandoned(table: &Table, id: SeatId, seat: &Seat) -> Vec<NeedId> {
     let counts_on_them = |task: &Task| {
         let mut filed = table.results.iter().map(|filing| &filing.filed);
@@ -133,7 +134,8 @@ fn next_stage(clerk: &mut Clerk) -> bool {
     true
 }
 
-/// With nobody signed it waits too, since there would be nobody to offer or decide.
+/// Whether the brief stage must go on waiting. It also waits while nobody has signed, since there would be nobody to
+/// offer or decide.
 fn awaits_a_brief(table: &Table) -> bool {
     let mut founders = table.people().filter(|(id, _)| table.takes_part(*id)).peekable();
     founders.peek().is_none() || founders.any(|(_, seat)| !seat.ready)
@@ -147,12 +149,14 @@ fn open_briefs(clerk: &mut Clerk, helpers: bool) -> RoomStage {
         let charter = Charter { revision: table.charter.revision + 1, seats, ..table.charter.clone() };
         clerk.reply(Sender::Host, Some(table.charter_ask.event), Act::Charter(charter));
     }
-    (1..=helpers).for_each(|n| arrive::seat_helper(clerk, n));
+    for n in 1..=helpers {
+        arrive::seat_helper(clerk, n);
+    }
     let charter = &clerk.table().charter;
     RoomStage::Brief { closes: (clerk.now() + charter.brief_wait.0).min(charter.closes) }
 }
 
-/// A change in the middle of a round of offers starts it again, for its needs too.
+/// The next round of offers. A change in the middle of a round restarts it, so that round's needs are included.
 fn offers(table: &Table) -> RoomStage {
     let under_way = table.on_offer();
     let needs = table.tasks.values().filter(|task| task.wants_offers || under_way.contains(&task.need.id));
@@ -160,7 +164,8 @@ fn offers(table: &Table) -> RoomStage {
     RoomStage::Offer { needs: needs.map(|task| task.need.id).collect(), seats: seats.collect() }
 }
 
-/// Everyone at first. After that, those whom the change touches and those with something to say.
+/// The seats that take part in a talk: everyone until a plan is decided, then those whom the change affects and those
+/// with a whisper waiting.
 fn talkers(clerk: &Clerk) -> Vec<SeatId> {
     let table = clerk.table();
     let affected = |seat| {
@@ -172,7 +177,7 @@ fn talkers(clerk: &Clerk) -> Vec<SeatId> {
     table.people().map(|(id, _)| id).filter(|&seat| table.takes_part(seat) && affected(seat)).collect()
 }
 
-/// Whether it counts on a seat that has left, or nobody is left to decide it.
+/// Whether a proposal depends on a seat that has left, or has no deciders left.
 fn is_void(table: &Table, proposal: &Proposal) -> bool {
     let mut shares = proposal.plans.iter().flat_map(|plan| &plan.assignments);
     proposal.deciders.is_empty() || shares.any(|share| table.seats[&share.seat].left)

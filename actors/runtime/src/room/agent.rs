@@ -1,4 +1,4 @@
-//! Each step, taken by rules.
+//! The rule-based output of each step, used when no model takes the step.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +46,7 @@ pub fn by_rules(clerk: &Clerk, job: Job) -> Output {
     }
 }
 
-/// In minutes. People are quicker at what they chose.
+/// The minutes that a need is expected to take. People are quicker at what they chose.
 pub fn estimate(kind: NeedKind, preferred: bool) -> u32 {
     let usual = match kind {
         NeedKind::Place => 45,
@@ -56,7 +56,8 @@ pub fn estimate(kind: NeedKind, preferred: bool) -> u32 {
     if preferred { usual * 2 / 3 } else { usual }
 }
 
-/// An agent says its whisper and acts on it. Without one it owns up to a missing brief, or passes.
+/// An agent's turn in a talk. It says its whisper and acts on it. With no whisper it warns of an unfinished brief, or
+/// passes.
 fn turn(clerk: &Clerk, seat: SeatId) -> Output {
     let (table, vault) = (clerk.table(), clerk.vaults.of(seat));
     let to_all = |intent, text| Some(Spoken { to: None, re: None, intent, text });
@@ -65,7 +66,7 @@ fn turn(clerk: &Clerk, seat: SeatId) -> Output {
             !table.seats[&seat].ready && (table.talks.stage, table.talks.round) == (Some(TalkStage::Start), 1);
         let caveat = "My person has not finished the brief, so my offers are partly guesses.";
         return Output::Turn {
-            line: to_all(Intent::Caveat, caveat.into()).filter(|_| guessing),
+            line: if guessing { to_all(Intent::Caveat, caveat.into()) } else { None },
             revised: BTreeMap::new(),
         };
     };
@@ -108,7 +109,7 @@ fn advice(clerk: &Clerk, seat: SeatId, plan: &Plan) -> Text {
     .into()
 }
 
-/// Hands `using` all that the result of a running job may be made from.
+/// Calls `using` with everything that a running job's result may be made from.
 pub fn with_materials<T>(clerk: &Clerk, job: Job, using: impl FnOnce(&Materials) -> T) -> T {
     let (seat, need) = clerk.table().maker(job);
     let (table, vault) = (clerk.table(), clerk.vaults.of(seat));
@@ -119,7 +120,7 @@ pub fn with_materials<T>(clerk: &Clerk, job: Job, using: impl FnOnce(&Materials)
     });
     let changes: Vec<_> = table.changes.iter().map(|change| (change.at, change.text.clone())).collect();
     // In a room for one there is nobody to compare with, and the question has said that its answer will be used.
-    let own = vault.times().filter(|_| table.capacity == 1);
+    let own = if table.capacity == 1 { vault.times() } else { None };
     using(&Materials {
         setting: table.setting(),
         now: table.calls.running[&job].at,

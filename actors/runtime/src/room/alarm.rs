@@ -1,5 +1,5 @@
-//! The rooms' clock. Each room's next deadline is in its index row, so a sleeping room costs no timer and a restart
-//! forgets none.
+//! The timer that wakes rooms at their deadlines. Each room's next deadline is in its index row, so a sleeping room
+//! costs no timer and a restart loses no deadline.
 
 use std::{
     sync::atomic::{AtomicI64, Ordering},
@@ -13,20 +13,20 @@ use wardroom_schema::Timestamp;
 
 use super::{Rooms, clocks::MIN_STEP_BACK};
 
-/// Bounds how late an alarm is after the wall clock has jumped, or after a room failed to take one.
+/// Bounds how late an alarm is after the wall clock has jumped, or after a room failed to handle one.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// How many rooms are woken at once, as after a long stop.
 const AT_ONCE: usize = 64;
 
 #[derive(Default)]
 pub struct Alarm {
-    /// When the task will next look by itself.
+    /// When the alarm loop will next check for due rooms, unless it is notified sooner.
     set_for: AtomicI64,
     moved: Notify,
 }
 
 impl Alarm {
-    /// Call with each committed deadline.
+    /// Wakes the alarm loop if `at` comes before its next check. Call it with each committed deadline.
     pub fn expect(&self, at: Option<Timestamp>) {
         if at.is_some_and(|at| at.0 < self.set_for.load(Ordering::SeqCst)) {
             self.moved.notify_one();
@@ -35,7 +35,8 @@ impl Alarm {
 }
 
 impl Rooms {
-    /// Closes briefs, takes holds, ends overdue calls, replaces silent owners and ends rooms, each at its time. It never returns.
+    /// Wakes each room at its deadlines: to close briefs, take holds, end overdue calls, replace unresponsive owners
+    /// and end the room. Never returns.
     pub async fn keep_time(&self) {
         let world = self.runtime.world();
         let mut last = world.now();
@@ -62,7 +63,7 @@ impl Rooms {
         }
     }
 
-    /// Wakes the rooms that are due by `due_by`, and gives the next deadline after `now`.
+    /// Wakes the rooms that are due by `due_by`, and returns the next deadline after `now`.
     async fn ring(&self, due_by: Timestamp, now: Timestamp) -> Result<Option<Timestamp>> {
         let due = stream::iter(self.runtime.store().rooms_due(due_by)?);
         due.for_each_concurrent(AT_ONCE, async |room| {

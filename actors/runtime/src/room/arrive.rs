@@ -1,4 +1,4 @@
-//! Opening a room, taking a seat, and beginning.
+//! Building a room's charter, seating people, helpers, devices and bots, and beginning the room.
 
 use std::time::Duration;
 
@@ -19,9 +19,10 @@ use super::{
     text::check_words,
 };
 
-/// Every view lists every seat, and every seat has a view.
+/// Kept small because every seat has a view, and every view lists every seat.
 const MOST_SEATS: u8 = 32;
-/// A seat that was left stays in the room's state. Invites admit far fewer, so only the owner or the opener can reach this.
+/// A vacated seat stays in the room's state. Invites admit far fewer, so only the owner or the opener can reach this
+/// limit.
 const MAX_SEATS_EVER: usize = 10_000;
 const LONGEST_GOAL: usize = 2000;
 pub const LONGEST_REF: usize = 200;
@@ -58,10 +59,12 @@ fn find_zone(name: &str) -> Result<(Text, TimeZone), Refusal> {
     known.ok_or_else(|| Refusal::invalid("timezone must be an IANA name that this server knows, such as Europe/Berlin"))
 }
 
-/// Seats a person, under a new key unless their agent has its own. Whoever sits first owns the room. It holds as many people after it has begun as it was
-/// opened for.
+/// Seats a person, under a new key unless their agent has its own. The first person seated owns the room. Even after a
+/// room has begun, it holds as many people as it was opened for.
 pub fn join(clerk: &mut Clerk, name: &str, own_key: Option<PublicKey>) -> Result<SeatId, Refusal> {
-    own_key.into_iter().try_for_each(super::outside::check_key)?;
+    if let Some(key) = own_key {
+        super::outside::check_key(key)?;
+    }
     names::check(name)?;
     let table = clerk.table();
     table.check_open(clerk.now())?;
@@ -81,7 +84,7 @@ pub fn seat_helper(clerk: &mut Clerk, n: usize) {
     sit_and_sign(clerk, unique_label(clerk.table(), &format!("Helper {n}")), SeatRole::Helper);
 }
 
-/// A device or a bot. A bot keeps its name, by which it is mentioned, so no person may have that already.
+/// Seats a device or a bot. A bot is mentioned by name and so is never renamed: it is refused if its name is taken.
 pub fn seat_machine(clerk: &mut Clerk, name: String, role: SeatRole) -> Result<SeatId, Refusal> {
     check_seats_ever(clerk.table())?;
     let label = match role {
@@ -101,7 +104,8 @@ fn check_seats_ever(table: &Table) -> Result<(), Refusal> {
 
 fn sit_and_sign(clerk: &mut Clerk, label: Text, role: SeatRole) -> SeatId {
     let seat = sit(clerk, label, role);
-    let (ask, id) = (clerk.table().charter_ask, id_of(Matter::Charter, clerk.scene.room));
+    let ask = clerk.table().charter_ask;
+    let id = id_of(Matter::Charter, clerk.scene.room);
     let yes =
         Consent { kind: AskKind::Charter, id, revision: ask.revision, terms: ask.terms, consent: true, choice: None };
     clerk.reply(seat, Some(ask.event), Act::Decide(yes));

@@ -1,4 +1,5 @@
-//! What a sound chain does not show: that each event is its sender's, and that the keys and vaults match the log.
+//! Checks that the hash chain cannot make: that each event was signed by its sender, and that the stored keys and
+//! vaults match the log.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -14,7 +15,7 @@ use super::{
     pen::{Pen, canonical, is_signed_by, is_sound},
 };
 
-/// The key that an event brings into the room for its own sender, which the host holds.
+/// The public key that an event introduces for its own sender. The host holds the secret key.
 fn introduced(event: &RoomEvent) -> Option<(Sender, PublicKey)> {
     match (event.statement.sender, &event.statement.act) {
         (Sender::Host, Act::Charter(charter)) => Some((Sender::Host, charter.host_key)),
@@ -58,14 +59,17 @@ fn is_the_hosts(act: &Act) -> bool {
     )
 }
 
-/// Names each event that its sender did not sign for this place. It needs only the history, so an export can be checked.
+/// Reports each event that its sender did not sign for this room and context. Only the history is needed, so an export
+/// can be checked.
 pub fn check_signatures(history: &History<Room>) -> Vec<String> {
     let mut problems = Vec::new();
-    let (mut keys, mut digests) = (BTreeMap::new(), HashMap::new());
+    let mut keys = BTreeMap::new();
+    let mut digests = HashMap::new();
     let mut head = Head::empty(&history.id.to_string());
     for Logged { seq, at, event } in &history.events {
         let mut problem = |why: &str| problems.push(format!("event {seq} {why}"));
-        let (statement, sender) = (&event.statement, event.statement.sender);
+        let statement = &event.statement;
+        let sender = event.statement.sender;
         let digest = Digest::of(canonical(event));
         head = head.next(*at, digest);
         let admitted = if let Act::Admit { seat, public_key, .. } = statement.act {
@@ -106,9 +110,12 @@ pub fn check_signatures(history: &History<Room>) -> Vec<String> {
     problems
 }
 
-/// Names each key, picture and part of a vault that the log calls for and the store lacks, and each that it should not hold.
+/// Reports each key, picture and vault row that the log requires and the store lacks, or that the store should not
+/// hold.
 pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<String>> {
-    let (mut keys, mut lines, mut papers) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
+    let mut keys = BTreeMap::new();
+    let mut lines = BTreeSet::new();
+    let mut papers = BTreeMap::new();
     for &Logged { seq, ref event, .. } in &history.events {
         if let Some((sender, key)) = introduced(event) {
             keys.entry(sender).or_insert((seq, key));

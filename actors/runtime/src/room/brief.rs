@@ -8,7 +8,8 @@ use wardroom_schema::{
 
 use super::{clerk::Clerk, sets, table::Table, text::check_words};
 
-/// The question on a topic, if there is anything to ask. Whoever words it, the host says what it may reveal.
+/// The question on a topic, if there is anything to ask. A model may word it, but the host always writes the notice of
+/// what the answer may reveal.
 pub fn question(table: &Table, topic: Topic, worded: Option<Text>, source: Source) -> Option<Question> {
     let pick = |id: &dyn ToString, label: &Text| Pick { id: id.to_string().into(), label: label.clone() };
     let (ask, why, options) = match topic {
@@ -56,7 +57,7 @@ pub fn status(answer: Option<&BriefAnswer>) -> QuestionStatus {
     }
 }
 
-/// An answer can be corrected. One given after the offers counts at the next change.
+/// Stores an answer, replacing any earlier one. An answer given after the offers takes effect at the next change.
 pub fn answer(clerk: &mut Clerk, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
     clerk.table().check_seated(seat, clerk.now())?;
     let papers = clerk.vaults.of(seat).papers.clone();
@@ -77,7 +78,7 @@ pub fn answer(clerk: &mut Clerk, seat: SeatId, reply: AnswerBrief) -> Result<Bri
     Ok(answered)
 }
 
-/// A refusal says what the question takes, and never quotes the value.
+/// Parses `value` as an answer to `question`. A refusal says what the question takes, and never quotes the value.
 fn read(question: &Question, value: &Value) -> Result<BriefAnswer, Refusal> {
     let option = |value: &Value| {
         question.options.iter().find(|option| value.as_str() == Some(&option.id)).map(|option| &option.id)

@@ -1,4 +1,4 @@
-//! A room's tool calls: those that run, and the last that each viewer may see.
+//! A room's tool calls: the running ones, and the latest that each viewer may see.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -17,12 +17,12 @@ use super::{Viewer, state::push_within};
 const SHOWN: usize = 50;
 const LONGEST_CALL: Duration = Duration::from_secs(30);
 const LONGEST_DRAWING: Duration = Duration::from_secs(110);
-/// How long a room goes by rules alone after its model has run out of time, so that a dead one costs one wait.
+/// How long a room uses only rules after a model call has timed out, so that a dead model costs only one timeout.
 const MODELS_REST: Duration = Duration::from_secs(120);
-/// Bounds a spark whose call nobody is there to finish, as in a replay up to a crash.
+/// How long a seat is shown as busy with a call that never finishes, as in a replay up to a crash.
 pub const LONGEST_BUSY: Duration = Duration::from_secs(120);
 
-/// One sender's step. The same job never runs twice at once.
+/// A step to be taken by one sender. The same job never runs twice at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Job {
     pub step: Step,
@@ -39,7 +39,7 @@ impl Job {
         Self { step, by: Sender::Seat(seat), need: None }
     }
 
-    /// Whose agent takes it.
+    /// The seat whose agent takes the step.
     pub fn seat(self) -> SeatId {
         self.by.seat().expect("only an agent takes such a step")
     }
@@ -49,7 +49,7 @@ impl Job {
         if self.step == Step::DrawPicture { LONGEST_DRAWING } else { LONGEST_CALL }
     }
 
-    /// That a vault was read is its seat's business alone.
+    /// Who may see the call. A call that reads a vault is visible only to the vault's seat.
     pub fn audience(self) -> Audience {
         match self.step {
             Step::CheckVault | Step::RouteLine => Audience::Sender,
@@ -58,7 +58,7 @@ impl Job {
     }
 
     fn only_for(self) -> Option<SeatId> {
-        self.by.seat().filter(|_| self.audience() != Audience::Room)
+        if self.audience() == Audience::Room { None } else { self.by.seat() }
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Calls {
     /// When each running job is finished by rules.
     pub deadlines: BTreeMap<Job, Timestamp>,
     pub model_rests_until: Timestamp,
-    /// Under `None` those that all may see, and under a seat its private ones.
+    /// The latest calls: public ones under `None`, and each seat's private ones under that seat.
     shown: BTreeMap<Option<SeatId>, VecDeque<Arc<ToolView>>>,
 }
 
@@ -78,7 +78,8 @@ impl Calls {
         let shown = self.shown.entry(job.only_for()).or_default();
         let StepCall { tool, args, status, result, source, refs, .. } = call.clone();
         if status == CallStatus::Started {
-            let (id, seat) = (event.statement.id, job.by);
+            let id = event.statement.id;
+            let seat = job.by;
             let view =
                 ToolView { id, at, seq, seat, agent, tool, args, result, status, ms: 0, refs, ended: None, source };
             let view = Arc::new(view);
@@ -101,7 +102,7 @@ impl Calls {
         self.deadlines.values().copied().min()
     }
 
-    /// The times that downtime moves.
+    /// The timestamps that are shifted after downtime.
     pub fn clocks(&mut self) -> impl Iterator<Item = &mut Timestamp> {
         self.deadlines.values_mut().chain([&mut self.model_rests_until])
     }

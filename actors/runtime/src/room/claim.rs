@@ -1,4 +1,5 @@
-//! The seat that a room's opener holds in person. It speaks as them only while the access with which they took it lasts.
+//! The seat that a room's opener holds in person. The seat acts as the opener only while the credential with which it
+//! was claimed is valid.
 
 use wardroom_core::{Draft, Result};
 use wardroom_schema::{
@@ -33,7 +34,8 @@ pub fn take(clerk: &mut Clerk, credential: Text) {
     clerk.tell(Sender::Host, Act::Claim { seat: FIRST_SEAT, credential });
 }
 
-/// Makes the opener's seat a guest's if the access behind its claim has ended. Says whether it did.
+/// Makes the opener's seat a guest's if the credential behind its claim has expired or been revoked. Returns whether it
+/// did.
 pub fn drop_if_lapsed(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
     let seat = match &room.table().claim {
         Some(claim) if room.table().ended.is_none() && !runtime.access_lasts(&claim.credential)? => claim.seat,

@@ -1,4 +1,5 @@
-//! What the rules write with: it signs each event with its sender's key, and pairs each write to a vault with an event.
+//! The transaction through which a room's rules write. It signs each event with its sender's key, and pairs each write
+//! to a vault with an event.
 
 use std::{ops::Deref, sync::Arc};
 
@@ -13,7 +14,7 @@ use super::{
     pen::{Pen, Stamp},
 };
 
-/// Does as `Tokens::live_token`.
+/// Looks up a person's newest live token, as `Tokens::live_token` does.
 pub type LiveToken<'a> = &'a dyn Fn(&Person) -> Result<Option<TokenId>>;
 
 pub struct Clerk<'a, 'room> {
@@ -67,12 +68,12 @@ impl<'a, 'room> Clerk<'a, 'room> {
         stamp.id
     }
 
-    /// An event that its sender has signed.
+    /// Emits an event that its sender has already signed.
     pub fn admit(&mut self, event: RoomEvent) {
         self.draft.emit(event);
     }
 
-    /// Tells the room something that answers the event `cause`.
+    /// Emits an event that the whole room may read, in answer to the event `cause`.
     pub fn reply(&mut self, by: impl Into<Sender>, cause: Option<EventId>, act: Act) -> EventId {
         self.sign(self.stamp(), by.into(), Audience::Room, cause, act)
     }
@@ -81,7 +82,7 @@ impl<'a, 'room> Clerk<'a, 'room> {
         self.reply(by, None, act)
     }
 
-    /// For the seat and the host alone.
+    /// Emits an event that only the seat and the host may read.
     pub fn confide(&mut self, seat: SeatId, cause: Option<EventId>, act: Act) -> EventId {
         self.sign(self.stamp(), seat.into(), Audience::Sender, cause, act)
     }
@@ -97,13 +98,13 @@ impl<'a, 'room> Clerk<'a, 'room> {
         self.write([Write::VaultPapers { room: self.scene.room, seat, seq: self.scene.seq, papers }]);
     }
 
-    /// A line of the person's own, in their `mine.feed`.
+    /// Adds a line that the person wrote to their `mine.feed`.
     pub fn note(&mut self, stamp: Stamp, seat: SeatId, text: Text) {
         self.sign(stamp, seat.into(), Audience::Sender, None, Act::Note {});
         self.add_line(seat, Voice::You, text);
     }
 
-    /// A line from their agent, in the same place. An outside seat has no vault.
+    /// Adds a line from the seat's agent to its `mine.feed`. Does nothing for an outside seat, which has no vault.
     pub fn notify(&mut self, seat: SeatId, text: String) {
         if self.table().is_outside(seat) {
             return;

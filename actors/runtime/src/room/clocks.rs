@@ -1,4 +1,5 @@
-//! Time in which the server did not run is charged to none of a room's windows, and a step of the clock erases nothing at once.
+//! Downtime and clock jumps. Time in which the server did not run counts against none of a room's timeouts, and a jump
+//! of the clock erases nothing immediately.
 
 use std::time::Duration;
 
@@ -15,15 +16,16 @@ use super::{
 };
 use crate::runtime::Runtime;
 
-/// How long the server must run before a room ends whose `closes` fell in downtime, so that a wrong clock can be put right.
+/// How long the server must run before it ends a room whose `closes` fell in downtime, so that a wrong clock can be put
+/// right.
 const CLOSING_GRACE: Duration = Duration::from_secs(3600);
-/// A restart is not worth an event if the room's last one is more recent than this.
+/// A restart logs no `Shift` event if the gap between the room's last event and the boot is shorter than this.
 const MIN_RESTART_GAP: Duration = Duration::from_secs(60);
-/// A smaller step back is a correction of drift.
+/// A smaller backward step of the clock is treated as drift correction, and ignored.
 pub const MIN_STEP_BACK: Duration = Duration::from_secs(1);
 
 impl Table {
-    /// Moves every window that is a length of time. Dates stay: `closes`, slots and holds.
+    /// Shifts every timer that measures a length of time. Fixed dates stay: `closes`, slots and holds.
     pub(super) fn shift_clocks(&mut self, millis: i64) {
         let proposed = self.proposal.iter_mut().flat_map(|open| open.tension.iter_mut().chain([&mut open.ask]));
         let commitments = self.tasks.values_mut().filter_map(|task| task.holder.as_mut()?.commit.as_mut());
@@ -35,15 +37,18 @@ impl Table {
             .chain([&mut self.talks.since])
             .chain(self.calls.clocks())
             .chain(self.devices.clocks());
-        times.for_each(|time| time.0 = time.0.saturating_add(millis));
+        for time in times {
+            time.0 = time.0.saturating_add(millis);
+        }
     }
 
-    /// The owner's day counts even while there is nobody to take over, since someone may yet join.
+    /// Whether any timer is running. The owner's timeout runs even with nobody to take over, since someone may yet
+    /// join.
     fn has_running_window(&self) -> bool {
         self.next_window_end().is_some() || self.owner_asked_at().is_some()
     }
 
-    /// Whether `closes` has come, and no correction of the clock is to be waited for.
+    /// Whether `closes` has passed and, if it fell in downtime, `CLOSING_GRACE` has too.
     pub(super) fn is_due_to_end(&self, world: &World, now: Timestamp) -> bool {
         let closes = self.charter.closes;
         let fell_in_downtime = || !world.downtime_between(Timestamp(closes.0 - 1), closes).is_zero();
@@ -58,14 +63,16 @@ fn shift_since(world: &World, last: Timestamp, now: Timestamp) -> i64 {
         return now.0 - last.0;
     }
     let seen = world.downtime_between(last, now);
-    // Nothing records when the last process stopped, so all from the room's last event to this boot is given back.
+    // Nothing records when the last process stopped, so all time from the room's last event to this boot is downtime.
     let before_boot = now.since(last).saturating_sub(seen + world.monotonic());
     (if before_boot >= MIN_RESTART_GAP { seen + before_boot } else { seen }).as_millis() as i64
 }
 
-/// Logs the downtime since the room's last event, and says whether there was any. Call it before any other event.
+/// Logs the downtime since the room's last event, and returns whether it did. Call it before emitting any other event.
 pub fn excuse_downtime(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
-    let (table, world, now) = (room.table(), runtime.world(), room.now());
+    let table = room.table();
+    let world = runtime.world();
+    let now = room.now();
     let millis = shift_since(world, room.scene.at, now);
     if millis == 0 || table.ended.is_some() || !table.has_running_window() || table.is_due_to_end(world, now) {
         return Ok(false);

@@ -7,10 +7,10 @@ use wardroom_schema::{
 
 use super::{calls::Job, clerk::Clerk, jobs, sets, text::count};
 
-/// One person's overlap would be their whole calendar.
+/// The fewest calendars whose overlap is published. One person's overlap would be their whole calendar.
 const FEWEST: usize = 2;
 
-/// An outside seat has no vault here, and sits it out.
+/// Compares free times and the pack's sets. An outside seat has no vault here, and is left out.
 pub fn all(clerk: &mut Clerk) {
     let table = clerk.table();
     let seats = table.people().map(|(id, _)| id).filter(|seat| table.takes_part(*seat) && !table.is_outside(*seat));

@@ -10,7 +10,7 @@ use super::{
     table::{Asked, Matter, Table},
 };
 
-/// What an ask's kind and id stand for. A task is decided with its commitment.
+/// The subject that an ask's kind and id refer to. A task is decided with its commitment.
 pub fn matter(kind: AskKind, id: &str) -> Option<Matter> {
     let number = |prefix| id.strip_prefix(prefix)?.parse().ok();
     match kind {
@@ -32,13 +32,15 @@ pub fn id_of(matter: Matter, room: RoomId) -> Text {
     .into()
 }
 
-/// A no to the charter keeps the seat, so that the person can say why and sign later. Every other answer is final.
+/// Records a person's answer to an ask. Declining the charter keeps the seat, so that the person can say why and sign
+/// later. Every other answer is final.
 pub fn decide(clerk: &mut Clerk, seat: SeatId, answer: Decide) -> Result<Consented, Refusal> {
     let (ask, given) = match check(clerk, seat, answer)? {
         Checked::New { ask, given } => (ask, given),
         Checked::Repeat(earlier) => return Ok(earlier),
     };
-    let (event_id, consent) = (clerk.reply(seat, Some(ask), Act::Decide(given.clone())), given.consent);
+    let event_id = clerk.reply(seat, Some(ask), Act::Decide(given.clone()));
+    let consent = given.consent;
     if let Some(Matter::Commitment(need)) = matter(given.kind, &given.id) {
         if consent {
             let task = Consent { kind: AskKind::Task, id: need.to_string().into(), ..given };
@@ -51,7 +53,7 @@ pub fn decide(clerk: &mut Clerk, seat: SeatId, answer: Decide) -> Result<Consent
 }
 
 pub enum Checked {
-    /// The event that asks, and what is to be signed in answer.
+    /// A first answer: the event that asks, and the consent to sign in reply.
     New {
         ask: EventId,
         given: Consent,
@@ -61,7 +63,8 @@ pub enum Checked {
 
 pub fn check(clerk: &Clerk, seat: SeatId, answer: Decide) -> Result<Checked, Refusal> {
     let Decide { kind, id, revision, consent, choice } = answer;
-    let (table, room) = (clerk.table(), clerk.scene.room);
+    let table = clerk.table();
+    let room = clerk.scene.room;
     let matter = matter(kind, &id).filter(|matter| *matter != Matter::Charter || id.parse() == Ok(room));
     let matter = matter.ok_or(Refusal::NotFound { what: "ask" })?;
     let choice = match (matter, consent, choice) {
@@ -117,7 +120,7 @@ pub fn done(clerk: &mut Clerk, seat: SeatId, MarkDone { task_id }: MarkDone) -> 
     Ok(InLog { event_id: clerk.reply(seat, Some(result), done) })
 }
 
-/// The task's result, and the event that marks it done.
+/// Checks that a task can be marked done. Returns its result's id, and the act that marks it.
 pub fn check_done(table: &Table, seat: SeatId, task_id: &str) -> Result<(EventId, Act), Refusal> {
     let task = table.held_by(seat).find(|task| task_id.parse() == Ok(task.need.id));
     let task = task.ok_or(Refusal::NotFound { what: "task of yours" })?;

@@ -1,4 +1,4 @@
-//! Leaving a room, and ending it. Whatever was private goes in the same commit.
+//! Leaving a room, revoking a seat's tokens, and ending the room. Private data is erased in the same commit.
 
 use wardroom_core::write::Write;
 use wardroom_schema::{
@@ -8,11 +8,13 @@ use wardroom_schema::{
 
 use super::{bots, clerk::Clerk, devices, invites, jobs, quotas::Quota};
 
-/// New tokens for people, and as many for devices. Each adds events to the log, and may ask a brief again.
+/// The limit on replacement tokens for people, and separately for devices. Each adds events to the log, and may cause a
+/// brief to be asked again.
 const MAX_RELINKS: u32 = 1000;
 
-/// `by` is the seat itself, the owner or the host. A person's devices leave with them. Someone who is removed may hold
-/// any of the room's links, so those are all replaced. An ended room takes no more events, and only revokes the tokens.
+/// Removes a seat. `by` is the seat itself, the owner or the host. A person's devices leave with them. Someone who is
+/// removed may hold any of the room's links, so those are all replaced. In an ended room, which takes no more events,
+/// only the tokens are revoked.
 pub fn remove(clerk: &mut Clerk, by: Sender, seat: SeatId) -> Result<InLog, Refusal> {
     let table = clerk.table();
     if let Some(other) = by.seat().filter(|by| *by != seat) {
@@ -47,18 +49,22 @@ fn vacate(clerk: &mut Clerk, by: Sender, seat: SeatId) -> Result<EventId, Refusa
     devices::release_unconfirmed(clerk, Some(seat));
     bots::hush(clerk, Sender::Host, Some(seat));
     jobs::abandon_all(clerk, Some(seat.into()));
-    let (event_id, room, whose) = (clerk.tell(by, Act::Leave { seat }), clerk.scene.room, Some(seat));
+    let event_id = clerk.tell(by, Act::Leave { seat });
+    let room = clerk.scene.room;
+    let whose = Some(seat);
     clerk.write([Write::EraseVaults { room, seat: whose }, Write::EraseKeys { room, seat: whose }]);
     Ok(event_id)
 }
 
-/// Whoever held a person's token could get their devices' tokens with it, so those go too.
+/// Erases a seat's tokens and those of its devices, since whoever held the seat's token could have obtained them.
 fn erase_tokens(clerk: &mut Clerk, seat: SeatId) {
-    let (room, devices) = (clerk.scene.room, clerk.table().devices_of(seat));
+    let room = clerk.scene.room;
+    let devices = clerk.table().devices_of(seat);
     clerk.write(devices.into_iter().chain([seat]).map(|seat| Write::EraseTokens { room, seat }));
 }
 
-/// Revokes a person's token, ready for a new one. Its bearer may be someone else, so the vault goes unless it is kept.
+/// Revokes a person's token, ready for a new one. The new bearer may be someone else, so the vault is erased unless
+/// `keep_vault` is set.
 pub fn unlink(clerk: &mut Clerk, seat: SeatId, keep_vault: bool) -> Result<(), Refusal> {
     if clerk.table().ended.is_some() && clerk.table().is_person(seat) {
         erase_tokens(clerk, seat);
@@ -84,7 +90,7 @@ pub fn revoke(clerk: &mut Clerk, owner: SeatId, device: SeatId) -> Result<(), Re
 fn relink(clerk: &mut Clerk, seat: SeatId, keep_vault: bool) {
     let room = clerk.scene.room;
     if !keep_vault {
-        // What a running call gives was made from that vault.
+        // A running call's output would be based on the erased vault.
         jobs::abandon_all(clerk, Some(seat.into()));
         clerk.write([Write::EraseVaults { room, seat: Some(seat) }]);
     }
@@ -106,7 +112,8 @@ pub fn dissolve(clerk: &mut Clerk, by: Sender, why: Dissolution) -> EventId {
     devices::release_unconfirmed(clerk, None);
     bots::hush(clerk, Sender::Host, None);
     jobs::abandon_all(clerk, None);
-    let (event, room) = (clerk.tell(by, Act::Dissolve { why }), clerk.scene.room);
+    let event = clerk.tell(by, Act::Dissolve { why });
+    let room = clerk.scene.room;
     clerk.write([Write::EraseVaults { room, seat: None }, Write::EraseKeys { room, seat: None }]);
     event
 }

@@ -1,4 +1,4 @@
-//! A step that goes to a search provider or an image model. Like a model's step, it is a root of the runtime.
+//! Steps that go to a search provider or an image model. Like a model's step, each runs as a root of the runtime.
 
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ impl Clerk<'_, '_> {
 }
 
 impl Rooms {
-    /// What to send, which is counted before it is sent. `None` means that nothing is to be.
+    /// Counts a request before it is sent, and returns what to send. `None` means that nothing should be sent.
     pub async fn errand(&self, step: StepRef) -> Result<Option<Errand>> {
         let begun = self.act(step.room, move |clerk| {
             let service = if step.step == Step::SearchWeb { Service::Search } else { Service::Image };
@@ -57,7 +57,7 @@ impl Rooms {
         begun.await
     }
 
-    /// An error is in words that every member may read, here and in `drawn`.
+    /// Finishes a search step. Every member may read an error's text, here and in `finish_drawing`.
     pub async fn found(&self, step: StepRef, searched: Result<Searched, String>, cost: Cost) -> Result<()> {
         self.bring(step, Output::Found(searched), Source::Rules, cost).await
     }

@@ -22,14 +22,16 @@ pub fn finish(table: &Table, task: &Task, mut made: Made) -> Made {
     match &mut made {
         Made::Place(places) => {
             if let Some((label, hold)) = held {
-                let (why, check) = (during(table, hold), "Check that this is when you meet.".into());
+                let why = during(table, hold);
+                let check = "Check that this is when you meet.".into();
                 places.options.retain(|option| option.name != *label);
                 let option = PlaceOption { name: label.clone(), why, check, provenance: Provenance::Offer, url: None };
                 places.options.insert(0, option);
                 places.chosen = Some(label.clone());
             }
             places.web = task.pages().into();
-            let (facts, named) = (table.facts(), places.options.len());
+            let facts = table.facts();
+            let named = places.options.len();
             let area = facts.venue().filter(|venue| venue.is_area).map(|venue| &*venue.name);
             if places.chosen.is_none() || places.chosen.as_deref() == area {
                 suggest(places, &shared, suggested);
@@ -67,7 +69,8 @@ fn during(table: &Table, hold: Hold) -> Text {
     format!("It is booked from {start} to {end}.").into()
 }
 
-/// Where a model has chosen among the pages, the rest stay links.
+/// Adds found pages, shared values and the pack's suggestions as options. If a model has already chosen among the
+/// pages, the other pages stay as links only.
 fn suggest(places: &mut Places, shared: &[Text], suggested: &[Text]) {
     let guess = |name: Text, why: &str| PlaceOption {
         name,

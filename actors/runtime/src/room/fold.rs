@@ -1,4 +1,4 @@
-//! What each event does to the table. Nothing here checks a rule.
+//! How each event changes the `WorkState`. Nothing here checks a rule.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,16 +26,17 @@ use super::{
     table::{Announced, Asked, Comparison, Filed, Filing, Holder, Matter, Proposal, Seat, Stage, Table, Task},
 };
 
-/// Where an event stands in the log, and the one seat that may read it if not all may.
+/// An event's `seq` and, if the event is private, the one seat that may read it.
 pub type LogPosition = (u32, Option<SeatId>);
 
 fn asked(logged: &Logged<RoomEvent>, revision: u32) -> Asked {
-    let (event, terms) = (logged.event.statement.id, Digest::of(canonical(&logged.event)));
+    let event = logged.event.statement.id;
+    let terms = Digest::of(canonical(&logged.event));
     Asked { event, terms, revision, waiting_since: logged.at }
 }
 
 impl Table {
-    /// The charter is read again as the first event, which gives it its time.
+    /// The state before any event. The charter is then applied again as the first event, which sets the timestamps.
     pub fn before(charter: &Charter, first: &RoomEvent) -> Self {
         let at = Default::default();
         Self {
@@ -80,7 +81,8 @@ impl Table {
 
     pub fn apply(&mut self, logged: &Logged<RoomEvent>, position: impl Fn(&EventId) -> Option<LogPosition>) {
         let &Logged { seq, at, ref event } = logged;
-        let (id, sender) = (event.statement.id, event.statement.sender);
+        let id = event.statement.id;
+        let sender = event.statement.sender;
         let seat = || sender.seat().expect("only a seat sends such an event");
         self.at = at;
         match &event.statement.act {
@@ -116,7 +118,11 @@ impl Table {
                 self.enter(stage);
             }
             Act::Pass {} => self.stop_waiting(seat()),
-            Act::Lapse { seats } => seats.iter().for_each(|seat| self.stop_waiting(*seat)),
+            Act::Lapse { seats } => {
+                for seat in seats {
+                    self.stop_waiting(*seat);
+                }
+            }
             Act::Ready {} => self.seat(seat()).ready = true,
             Act::Offer { need, terms, .. } => {
                 let task = self.task(*need);
@@ -135,7 +141,11 @@ impl Table {
                 }
             }
             Act::Query { set: Some(set), .. } => self.ask_for_set(set),
-            Act::Query { set: None, .. } => self.seats.values_mut().for_each(|seat| seat.compared = false),
+            Act::Query { set: None, .. } => {
+                for seat in self.seats.values_mut() {
+                    seat.compared = false;
+                }
+            }
             Act::Answer { gave } => match self.open_set().map(|set| set.id.clone()) {
                 Some(set) => self.seat(seat()).gave.extend(gave.then_some(set)),
                 None => self.seat(seat()).compared = *gave,
@@ -179,7 +189,9 @@ impl Table {
             }
             Act::Propose(proposed) => self.propose(proposed, asked(logged, proposed.revision)),
             Act::Unmet { needs } => {
-                needs.iter().for_each(|need| self.task(*need).status = NeedStatus::NoOffers);
+                for need in needs {
+                    self.task(*need).status = NeedStatus::NoOffers;
+                }
                 if self.with_status(NeedStatus::Open).next().is_none() {
                     self.stage = Stage::Idle;
                 }
@@ -213,7 +225,9 @@ impl Table {
                 match (call.status, sender) {
                     (CallStatus::Done, Sender::Seat(seat)) => self.step_taken(seat, call.tool),
                     (CallStatus::Done, Sender::Host) if call.tool == Step::CompareSet => {
-                        self.open_set().into_iter().for_each(|set| set.state = SetState::Done);
+                        if let Some(set) = self.open_set() {
+                            set.state = SetState::Done;
+                        }
                     }
                     _ => {}
                 }
@@ -261,7 +275,9 @@ impl Table {
             }
             Act::Shift { millis } => self.shift_clocks(*millis),
             Act::Dissolve { .. } => {
-                Vec::from_iter(self.tasks.keys().copied()).into_iter().for_each(|need| self.cut_search(need));
+                for need in Vec::from_iter(self.tasks.keys().copied()) {
+                    self.cut_search(need);
+                }
                 (self.ended, self.stage) = (Some(id), Stage::Idle);
             }
             Act::Open { .. }
@@ -277,7 +293,7 @@ impl Table {
         self.seats.get_mut(&seat).expect("a seat is named after it has joined")
     }
 
-    /// An outside seat has no brief.
+    /// Adds a seat. An outside seat has no brief, so it starts as briefed and ready.
     fn sit(&mut self, id: SeatId, label: &Text, role: SeatRole, own_key: Option<PublicKey>) {
         let taken = Seat {
             label: names::logged_label(self, label),
@@ -336,10 +352,12 @@ impl Table {
         self.proposal.as_mut().expect("a vote follows a proposal")
     }
 
-    /// Someone must offer and decide, so with nobody else left the late take part at once.
+    /// Lets late seats that have signed take part at once if no other person does, since someone must offer and decide.
     fn admit_the_late(&mut self) {
         if !self.people().any(|(seat, _)| self.takes_part(seat)) {
-            self.seats.values_mut().for_each(|seat| seat.late &= !seat.has_signed());
+            for seat in self.seats.values_mut() {
+                seat.late &= !seat.has_signed();
+            }
         }
     }
 
@@ -349,7 +367,9 @@ impl Table {
         self.claim.take_if(|claim| claim.seat == seat);
         self.quotas.leave(seat);
         self.admit_the_late();
-        self.tasks.values_mut().for_each(|task| task.offers.retain(|other, _| *other != seat));
+        for task in self.tasks.values_mut() {
+            task.offers.retain(|other, _| *other != seat);
+        }
         self.talks.seats.retain(|other| *other != seat);
         self.stop_waiting(seat);
         self.devices.lose(|_, device| device.seat == Some(seat));
@@ -371,7 +391,7 @@ impl Table {
 
     fn decide(&mut self, seat: SeatId, &Consent { kind, ref id, consent, choice, .. }: &Consent, event: EventId) {
         match matter(kind, id).expect("a decision names what was asked") {
-            // The commitment before it has said the same.
+            // The decision on the commitment, just before this event, has already been applied.
             _ if kind == AskKind::Task => {}
             Matter::Charter => {
                 self.seat(seat).consent = Some((consent, event));
@@ -435,12 +455,14 @@ impl Table {
             RoomStage::Brief { closes } => Stage::Brief { closes: *closes },
             RoomStage::Offer { needs, seats } => {
                 self.withdraw_proposal(&[]);
-                self.seats.values_mut().for_each(|seat| seat.late |= !seat.has_signed());
+                for seat in self.seats.values_mut() {
+                    seat.late |= !seat.has_signed();
+                }
                 let resources: Vec<_> = self.devices.all.values().filter_map(|device| device.seat).collect();
                 for need in needs {
                     let task = self.task(*need);
                     task.wants_offers = false;
-                    // One that was fully booked may be free by now.
+                    // A resource that was fully booked may be free by now.
                     task.declined.retain(|seat| !resources.contains(seat));
                     task.offers.clear();
                 }
@@ -484,7 +506,9 @@ impl Table {
     }
 
     fn propose(&mut self, Proposed { revision, plans, notes, deciders }: &Proposed, ask: Asked) {
-        plans[0].assignments.iter().for_each(|share| self.task(share.need).status = NeedStatus::Proposed);
+        for share in &plans[0].assignments {
+            self.task(share.need).status = NeedStatus::Proposed;
+        }
         (self.stage, self.proposals) = (Stage::Idle, *revision);
         self.plans_proposed += plans.len() as u32;
         if let Some(change) = &mut self.change {
@@ -550,7 +574,9 @@ impl Table {
         }
         self.refused.clear();
         if self.has_offered() {
-            self.seats.values_mut().for_each(|seat| seat.late = !seat.has_signed());
+            for seat in self.seats.values_mut() {
+                seat.late = !seat.has_signed();
+            }
         }
         match from {
             Some(person) if self.is_person(person) => {

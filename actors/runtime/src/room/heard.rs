@@ -1,4 +1,5 @@
-//! Reading English words as the answer to a question. The person confirms it, so a doubtful one is simply not given.
+//! Parsing English text as the answer to a brief's question. The person confirms the answer, so in doubt none is
+//! returned.
 
 use std::sync::LazyLock;
 
@@ -17,7 +18,7 @@ use super::{
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
     seventeen eighteen nineteen";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
-/// Measures that are not read, and without which the rest would be wrong.
+/// Quantities and units that are not parsed. Ignoring one would give a wrong total, so such a text has no answer.
 static UNREAD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(half|quarter|third|couple|dozen|thousand|second|day|week|month)s?\b"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([.:]\d+)?|[\pL']+"));
@@ -57,7 +58,8 @@ fn minutes(text: &str) -> Option<u32> {
     if UNREAD.is_match(&text) {
         return None;
     }
-    let (mut total, mut number) = (None::<f64>, None::<f64>);
+    let mut total = None::<f64>;
+    let mut number = None::<f64>;
     let words: Vec<_> = WORD.find_iter(&text).map(|word| word.as_str()).collect();
     for (at, word) in words.iter().enumerate() {
         let unit = |word: &str| match word {
@@ -65,7 +67,7 @@ fn minutes(text: &str) -> Option<u32> {
             "min" | "mins" | "minute" | "minutes" => Some(1.0),
             _ => None,
         };
-        // "One job" and "a bit" count nothing.
+        // In "one job" and "a bit" the first word is not a quantity of time.
         let idle = matches!(*word, "a" | "an" | "one") && words.get(at + 1).is_some_and(|next| unit(next).is_none());
         match (
             word.parse().ok().filter(|value: &f64| value.is_finite()).or(spelled(word).filter(|_| !idle)),
@@ -85,21 +87,24 @@ fn minutes(text: &str) -> Option<u32> {
     (all <= BriefAnswer::HIGHEST_LIMIT.into()).then(|| all.round() as u32)
 }
 
-/// The one option that has more of the words than any other, leaving out what the person turns down.
+/// The option that shares strictly the most words with the text, ignoring what the person turns down.
 fn choice<'a>(options: &'a [Pick], text: &str) -> Option<&'a Pick> {
     let wanted = CLAUSE.split(text).flat_map(|clause| clause.split(',')).filter(|clause| !DENIAL.is_match(clause));
     let said = stems(&wanted.filter_map(|clause| TURN.split(clause).next()).collect::<Vec<_>>().join(" "));
     let score = |pick: &Pick| overlap(pick.label.split(':').next().unwrap_or_default(), &said);
     let best = options.iter().max_by_key(|pick| score(pick)).filter(|pick| score(pick) > 0)?;
-    Some(best).filter(|_| options.iter().filter(|pick| score(pick) == score(best)).count() == 1)
+    let is_unique = options.iter().filter(|pick| score(pick) == score(best)).count() == 1;
+    is_unique.then_some(best)
 }
 
 /// The slots that a text names by their weekday or part of the day, less those that it rules out.
 fn free<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
-    let (mut yes, mut no, mut offered) = (Vec::new(), Vec::new(), false);
+    let mut yes = Vec::new();
+    let mut no = Vec::new();
+    let mut offered = false;
     let text = text.replace("no problem", "fine");
     for mut clause in CLAUSE.split(&text).flat_map(statements) {
-        // In "Monday is not possible" it turns down what came before.
+        // In "Monday is not possible", the "not" rules out what came before it.
         if clause.rsplit_once(" not ").is_some_and(|(_, rest)| named(slots, rest).is_none()) {
             clause = clause.replace(" not ", "n't ");
         }
@@ -120,10 +125,13 @@ fn free<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -
     (offered || !no.is_empty()).then(|| free.collect())
 }
 
-/// Splits a clause at commas and "and". A bare time goes with the list that it continues, or else with the verb that follows.
+/// Splits a clause at commas and "and". A bare time goes with the list that it continues, or else with the verb that
+/// follows.
 fn statements(clause: &str) -> Vec<String> {
     let is_time = |word: &str| named::<()>(&[], word).is_some();
-    let (mut statements, mut lists, mut awaits) = (Vec::<String>::new(), false, false);
+    let mut statements = Vec::<String>::new();
+    let mut lists = false;
+    let mut awaits = false;
     for piece in PIECE.split(clause).map(str::trim).filter(|piece| !piece.is_empty()) {
         let mut words = WORD.find_iter(piece).map(|word| word.as_str());
         let bare = words.all(|word| is_time(word) || matches!(word, "on" | "or" | "the" | "in" | "at"));
@@ -141,7 +149,8 @@ fn statements(clause: &str) -> Vec<String> {
     statements
 }
 
-/// `None` if it names no time at all. A part of the day goes with the weekdays before it.
+/// The slots that `text` names, or `None` if it names no time at all. A part of the day applies to the weekdays before
+/// it.
 fn named<T: Copy>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
     const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
     let mut spans: Vec<(std::ops::Range<i8>, Option<std::ops::Range<i8>>)> = Vec::new();

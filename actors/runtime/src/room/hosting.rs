@@ -1,4 +1,5 @@
-//! What whoever opened a room may do with it from outside. The plain functions read the journal, and block while they do.
+//! What a room's opener may do with it without holding a seat. The functions that are not async read the journal, and
+//! block while they do.
 
 use tokio::sync::oneshot;
 use wardroom_core::{Fault, Result, write::Write};
@@ -40,7 +41,7 @@ impl Rooms {
         let mut rooms = self.runtime.store().rooms(&query, confined(caller)?.as_ref(), size + 1)?;
         let more = rooms.len() > size as usize;
         rooms.truncate(size as usize);
-        Ok(RoomPage { next: rooms.last().filter(|_| more).map(|last| last.id), rooms })
+        Ok(RoomPage { next: if more { rooms.last().map(|last| last.id) } else { None }, rooms })
     }
 
     fn hosted(&self, caller: &Caller, room: RoomId) -> Result<ListedRoom> {
@@ -49,9 +50,10 @@ impl Rooms {
         listed.filter(|room| person.is_none_or(|person| person == room.person)).ok_or(Fault::not_found("room"))
     }
 
-    /// The room as it stands.
+    /// The room's current state.
     pub async fn read(&self, caller: &Caller, room: RoomId, seat: Option<SeatId>) -> Result<HostedRoom> {
-        let (listed, viewer) = (self.hosted(caller, room)?, viewer(caller, seat)?);
+        let listed = self.hosted(caller, room)?;
+        let viewer = viewer(caller, seat)?;
         self.refresh(room).await?;
         let read = self.rooms.command(room, move |room| {
             if seat.is_some_and(|seat| !room.table().seats.contains_key(&seat)) {
@@ -62,9 +64,10 @@ impl Rooms {
         read.await
     }
 
-    /// A seat that was not yet taken then is shown what a watcher saw.
+    /// The room's state at an earlier event. A seat that was not yet taken then is shown what a watcher saw.
     pub fn read_past(&self, caller: &Caller, room: RoomId, RoomAt { at, r#as }: RoomAt) -> Result<HostedRoom> {
-        let (listed, viewer) = (self.hosted(caller, room)?, viewer(caller, r#as)?);
+        let listed = self.hosted(caller, room)?;
+        let viewer = viewer(caller, r#as)?;
         if at == Some(0) {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
@@ -80,7 +83,7 @@ impl Rooms {
         self.events(room, viewer(caller, query.r#as)?, RoomLogQuery { after: query.after, limit: query.limit })
     }
 
-    /// Results are public, so every viewer gets the same file.
+    /// A result as a file. Results are public, so every viewer gets the same file.
     pub async fn file(&self, room: RoomId, result: EventId) -> Result<File<Vec<u8>>> {
         let found = self.rooms.command(room, move |room| {
             let filed = room.table().results.iter().find(|filing| filing.filed.id == result);
@@ -202,8 +205,8 @@ impl Rooms {
         Ok(seated(room, seat, &once, base))
     }
 
-    /// Its bots are stopped first. The deletion goes past the room's actor, so a damaged room can be deleted too. Whatever that
-    /// actor decides meanwhile fails its version check.
+    /// Deletes a room, after stopping its bots. The deletion bypasses the room's actor, so a damaged room can be
+    /// deleted too. Whatever that actor decides meanwhile fails its version check.
     pub async fn delete(&self, caller: &Caller, room: RoomId) -> Result<DeletedRoom> {
         self.hosted(caller, room)?;
         match self.act(room, |clerk| Ok(bots::hush(clerk, Sender::Host, None))).await {
@@ -213,7 +216,7 @@ impl Rooms {
         let forget = self.forgetting(room);
         let (done, deleted) = oneshot::channel();
         let append = Append { extension: None, writes: vec![Write::DeleteRoom { room }] };
-        // What follows the commit happens even if the caller has gone.
+        // This callback runs even if the caller has gone.
         self.runtime.journal().submit(append, move |committed| {
             if committed.is_ok() {
                 forget();
@@ -235,6 +238,7 @@ fn viewer(caller: &Caller, seat: Option<SeatId>) -> Result<Viewer, Refusal> {
 
 fn shown(ListedRoom { id, r#ref, person, .. }: ListedRoom, room: &Room, viewer: Viewer, last_seq: u32) -> HostedRoom {
     let seat_refs = room.seat_refs.keys().map(|seat| room.seat_ref(*seat)).collect();
-    let (seq, state) = (room.scene.seq, state_for(room, viewer));
+    let seq = room.scene.seq;
+    let state = state_for(room, viewer);
     HostedRoom { id, r#ref, person, seq, last_seq, r#as: viewer.seat(), seat_refs, state }
 }

@@ -1,5 +1,5 @@
-//! Readings of a person's recordings and photos. The room is given only the words, and keeps them in that person's vault.
-//! They count for nothing until the person sends them on.
+//! Text extracted from a person's recordings and photos. The room is given only the text, and keeps it in that person's
+//! vault. It has no effect until the person sends it on.
 
 use wardroom_core::Result;
 use wardroom_schema::{
@@ -18,12 +18,12 @@ use super::{
 use crate::metrics::METRICS;
 
 const KEPT: usize = 10;
-/// Each is a paid request, and any guest can make one.
+/// Each input is a paid request, and any guest can make one.
 const MAX_INPUTS: usize = 500;
-/// In characters: that of a line.
+/// The same as the limit on a line.
 const LONGEST_READING: usize = 500;
 
-/// One recording or photo on its way.
+/// A request to extract the text of one recording or photo.
 #[derive(Clone)]
 pub struct Reading {
     pub room: RoomId,
@@ -49,10 +49,11 @@ pub fn service_for(kind: InputKind) -> (Service, Refusal) {
 }
 
 impl Rooms {
-    /// Counts the request that is about to be made, and gives the question that it is for.
+    /// Counts the request that is about to be made, and returns the question that the input answers, if any.
     pub async fn begin_reading(&self, reading: Reading) -> Result<Option<Question>> {
         let begun = self.act_as(reading.room, reading.seat, move |clerk| {
-            let ((service, unset), question) = (service_for(reading.kind), reading.question(clerk)?);
+            let (service, unset) = service_for(reading.kind);
+            let question = reading.question(clerk)?;
             let vendor = clerk.policy.rooms.vendor(service).ok_or(unset)?;
             if !clerk.table().has_quota(Quota::Inputs, MAX_INPUTS, reading.seat, 1) {
                 return Err(Refusal::RoomLimit { what: "recordings and photos", limit: MAX_INPUTS });
@@ -64,7 +65,7 @@ impl Rooms {
         begun.await
     }
 
-    /// What it cost is counted even if it is refused.
+    /// Stores the extracted text in the seat's vault. The cost is recorded even if the input is refused.
     pub async fn keep_reading(
         &self,
         reading: Reading,

@@ -1,4 +1,4 @@
-//! A room's links to join and to watch: lending them, replacing them, and what an invite shows.
+//! A room's links to join and to watch: issuing them, replacing them, and the preview that an invite shows.
 
 use wardroom_core::{Result, write::Write};
 use wardroom_schema::{
@@ -13,16 +13,17 @@ use crate::access::Once;
 /// The labels under which an invitation's tokens are derived.
 const INVITE: &str = "invite";
 const WATCHER: &str = "watcher";
-/// Until the links are replaced. Every join stays in the room's state, and anyone who has an invite can come and go.
+/// The joins allowed until the links are replaced. Every join stays in the room's state, and anyone who has an invite
+/// can join and leave repeatedly.
 const MAX_JOINS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Links {
     /// The event that last revoked every invite and watcher's token.
     pub replaced_by: Option<EventId>,
-    /// The people who have sat down since.
+    /// How many people have joined since the links were last replaced.
     pub joins: usize,
-    /// New links for people's seats, in the room's life.
+    /// How many new links have been issued for people's seats in the room's life.
     pub relinks: u32,
 }
 
@@ -58,8 +59,10 @@ pub(super) fn rotate(clerk: &mut Clerk, by: Sender) {
 }
 
 pub(super) fn invitation(once: &Once, base: &str) -> Invitation {
-    let (invite, watch_token) = (once.secret(INVITE), once.secret(WATCHER));
-    let (invite_url, watch_url) = (format!("{base}/#invite={invite}"), format!("{base}/#watch={watch_token}"));
+    let invite = once.secret(INVITE);
+    let watch_token = once.secret(WATCHER);
+    let invite_url = format!("{base}/#invite={invite}");
+    let watch_url = format!("{base}/#watch={watch_token}");
     Invitation { invite, invite_url, watch_token, watch_url }
 }
 
@@ -69,11 +72,12 @@ pub(super) fn grants(room_id: RoomId, once: &Once) -> [(Grant, String); 2] {
 }
 
 impl Rooms {
-    /// The tokens are derived from the seat's own, `bearer`, and from the latest replacement of the links. So a seat has one
-    /// pair however often it asks, they are revoked with it, and no revoked pair is ever derived again.
+    /// Issues a seat's links to join and to watch. The tokens are derived from the seat's own, `bearer`, and from the
+    /// latest replacement of the links. So a seat has one pair however often it asks, the pair is revoked with the
+    /// seat's token, and no revoked pair is ever derived again.
     ///
-    /// An ended room records no replacement to derive from. So it lends a pair only when its owner replaces the links, and
-    /// that pair is the request's own.
+    /// An ended room records no replacement to derive from. So it issues a pair only when its owner replaces the links,
+    /// and derives that pair from the request's `IdempotencyKey`.
     pub async fn invite(
         &self,
         (room, seat): (RoomId, SeatId),
@@ -87,7 +91,8 @@ impl Rooms {
             return Ok(invitation(&once, base));
         }
         let rotates = new.rotate && had_ended.is_none();
-        let (runtime, bearer) = (self.runtime.clone(), bearer.to_owned());
+        let runtime = self.runtime.clone();
+        let bearer = bearer.to_owned();
         let lent = self.act_revoking(room, move |clerk| {
             let has_ended = clerk.table().ended.is_some();
             if !(rotates && has_ended) {
@@ -109,7 +114,8 @@ impl Rooms {
         Ok(invitation(&lent.await?, base))
     }
 
-    /// Check the invite after this returns. A replacement of the links has then either revoked it, or will void the admission.
+    /// A permit to join. Check the invite after this returns: any replacement of the links has then either revoked the
+    /// invite, or will void the permit.
     pub async fn admission(&self, room: RoomId) -> Result<Admission> {
         self.rooms.command(room, |room| Ok(Admission::to(room))).await
     }

@@ -41,7 +41,7 @@ fn due(clerk: &Clerk) -> Vec<Job> {
         let unadvised = proposal.deciders.difference(&proposal.advised).filter(hosted);
         jobs.extend(unadvised.map(|seat| Job::of_seat(Step::AdviseOnPlans, *seat)));
     }
-    // A result tells of the other tasks, so it waits until they are all signed for.
+    // A result mentions the other tasks, so it waits until they are all signed for.
     if table.phase() == RoomPhase::Make {
         jobs.extend(table.with_status(NeedStatus::Committed).filter_map(|task| {
             Some(Job {
@@ -54,7 +54,7 @@ fn due(clerk: &Clerk) -> Vec<Job> {
     jobs
 }
 
-/// A booked resource is its own answer, and needs no search.
+/// The next step towards a task's result. A task held by a booked resource needs no search.
 fn towards_result(clerk: &Clerk, task: &Task) -> Step {
     let settings = &clerk.policy.rooms;
     let is_booked = task.holder.is_some_and(|holder| clerk.table().seats[&holder.seat].role == SeatRole::Device);
@@ -104,7 +104,9 @@ pub fn drop_outdated(clerk: &mut Clerk) -> bool {
 pub fn abandon_all(clerk: &mut Clerk, by: Option<Sender>) {
     let running = clerk.table().calls.running.keys().copied();
     let jobs: Vec<_> = running.filter(|job| by.is_none_or(|by| by == job.by)).collect();
-    jobs.into_iter().for_each(|job| abandon(clerk, job));
+    for job in jobs {
+        abandon(clerk, job);
+    }
 }
 
 fn abandon(clerk: &mut Clerk, job: Job) {
@@ -113,7 +115,8 @@ fn abandon(clerk: &mut Clerk, job: Job) {
 }
 
 pub fn start(clerk: &mut Clerk, job: Job, source: Source) -> EventId {
-    let (args, result) = (args(clerk.table(), job), Text::default());
+    let args = args(clerk.table(), job);
+    let result = Text::default();
     let call =
         StepCall { tool: job.step, need: job.need, args, status: CallStatus::Started, result, source, refs: vec![] };
     clerk.sign(clerk.stamp(), job.by, job.audience(), None, Act::Tool(call))

@@ -13,7 +13,7 @@ const MILLION: u64 = 1_000_000;
 #[derive(Clone, Default)]
 pub struct Meter {
     pub calls: u32,
-    /// The calls that were for a model's steps.
+    /// How many of `calls` were for a model's steps.
     pub steps: u32,
     pub vendors: BTreeSet<Text>,
     /// Millionths of each currency, in the order in which the currencies were first paid.
@@ -45,7 +45,7 @@ impl Meter {
         }
     }
 
-    /// "0.002 EUR + 4.00 USD", or `None` if nothing with prices was called.
+    /// The total, such as "0.002 EUR + 4.00 USD", or `None` if no call had a price.
     pub fn in_words(&self) -> Option<String> {
         let amounts: Vec<_> =
             self.spent.iter().map(|(currency, millionths)| format!("{} {currency}", decimal(*millionths))).collect();
@@ -61,7 +61,7 @@ fn number(millionths: u64) -> Number {
     }
 }
 
-/// With two to six decimals.
+/// Formats an amount with two to six decimals.
 fn decimal(millionths: u64) -> String {
     let mut amount = format!("{}.{:06}", millionths / MILLION, millionths % MILLION);
     let up_to_cents = amount.len() - 4;

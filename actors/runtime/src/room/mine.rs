@@ -1,4 +1,4 @@
-//! The part of a state that is one seat's alone.
+//! Builds `mine`, the part of a room's state that only one seat sees.
 
 use wardroom_schema::room::{BriefView, InputView, Mine, NeedStatus, RoomAsk, TaskView};
 

@@ -1,7 +1,7 @@
 //! One room: its state, the rules that decide its events, and what each viewer sees of it.
 //!
-//! Only the methods of `Rooms`, `vault` and `audit::check_secrets` touch the journal. The rest neither awaits nor reads a
-//! clock.
+//! Only the methods of `Rooms`, `vault` and `audit::check_secrets` touch the journal. The rest neither awaits nor reads
+//! a clock.
 
 mod a2ui;
 mod activity;

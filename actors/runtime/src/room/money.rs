@@ -6,13 +6,14 @@ use wardroom_schema::room::Amount;
 /// The `currency` of a budget of time.
 pub const MINUTES: &str = "minutes";
 
-/// With the currency's usual decimals, or more where the amount has more: it is never rounded.
+/// Formats an amount with the currency's usual decimals, or more where the amount has more. It is never rounded.
 pub fn written(amount: Amount, currency: &str) -> String {
     let usual = match currency {
         MINUTES => 0,
         code => Currency::from_code(code).and_then(|known| known.exponent()).unwrap_or(2).into(),
     };
-    let (units, thousandths) = (amount.0 / Amount::ONE, format!("{:03}", amount.0 % Amount::ONE));
+    let units = amount.0 / Amount::ONE;
+    let thousandths = format!("{:03}", amount.0 % Amount::ONE);
     match thousandths.trim_end_matches('0') {
         "" if usual == 0 => units.to_string(),
         decimals => format!("{units}.{decimals:0<usual$}"),

@@ -12,7 +12,7 @@ use super::{
     text::{on_one_line, pattern},
 };
 
-/// The names under which the pages and the log show what no member said.
+/// The names that the pages and the log use for lines that come from no member.
 const ROOM_VOICES: [&str; 5] = ["Steward", "The Steward", "Host", "The host", "The room"];
 
 /// Characters that draw nothing, with the bidirectional controls and the blank Braille cell. Joiners and variation
@@ -34,14 +34,14 @@ pub fn check(name: &str) -> Result<String, Refusal> {
     if VISIBLE.is_match(&shown) { Ok(shown) } else { Err(Refusal::invalid("a name needs a visible character")) }
 }
 
-/// The shapes of a name's letters and digits, in order.
+/// A name's letters and digits, in order, with look-alike characters mapped to one form.
 fn shapes(name: &str) -> Vec<char> {
     let name: String = visible(name).nfkc().collect();
     unicode_security::skeleton(&name).flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric()).collect()
 }
 
-/// The label of a new seat: the visible name, with a number if it looks like that of someone in the room, or like one
-/// of the room's own voices.
+/// The label of a new seat: the visible name, with a number added if it looks like the name of someone in the room or
+/// like one of `RESERVED_NAMES`.
 pub fn unique_label(table: &Table, name: &str) -> Text {
     numbered(table, name, &ROOM_VOICES)
 }
@@ -64,7 +64,8 @@ fn numbered(table: &Table, name: &str, reserved: &[&str]) -> Text {
     let seated = table.seats.values().filter(|seat| !seat.left).map(|seat| &*seat.label);
     let taken: Vec<_> = seated.chain(reserved.iter().copied()).map(look).collect();
     let name = visible(name);
-    let (mut label, mut number) = (name.clone(), 1);
+    let mut label = name.clone();
+    let mut number = 1;
     while taken.contains(&look(&label)) {
         number += 1;
         label = format!("{name} ({number})");
@@ -72,7 +73,7 @@ fn numbered(table: &Table, name: &str, reserved: &[&str]) -> Text {
     label.into()
 }
 
-/// The label to show for one in the log. A log of format 1 may hold labels with hidden characters.
+/// The label to show for a label read from the log. A log of format 1 may hold labels with hidden characters.
 pub fn logged_label(table: &Table, label: &Text) -> Text {
     if HIDDEN.is_match(label) { unique_label(table, label) } else { label.clone() }
 }

@@ -16,7 +16,9 @@ impl Room {
 }
 
 pub fn of(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<NewNotice> {
-    let (room_id, event_id, r#ref) = (room.scene.room, event.statement.id, room.reference.clone());
+    let room_id = room.scene.room;
+    let event_id = event.statement.id;
+    let r#ref = room.reference.clone();
     let subject = match event.statement.act {
         Act::Dissolve { why } => Subject::RoomEnded { room_id, r#ref, why },
         Act::Observe { source: Observed::Document, .. } => Subject::RoomResult {
@@ -36,9 +38,11 @@ pub fn of(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<N
     Some(NewNotice { at: *at, person: room.opener.clone(), subject })
 }
 
-/// What an event asks, and of whom. Someone who has just sat down needs no telling that the charter waits.
+/// What an event asks, and of which seats. A join gives no notice, since the newcomer knows that the charter is to be
+/// signed.
 fn asked(room: &Room, event: &RoomEvent) -> Option<(NoticedAsk, Vec<SeatId>)> {
-    let (table, sender) = (room.table(), || event.statement.sender.seat().into_iter().collect());
+    let table = room.table();
+    let sender = || event.statement.sender.seat().into_iter().collect();
     let deciders = || table.undecided().iter().flat_map(|proposal| &proposal.deciders).copied().collect();
     Some(match event.statement.act {
         Act::Charter(_) => {

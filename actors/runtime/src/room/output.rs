@@ -1,5 +1,5 @@
-//! What a step gives, and how it becomes events. Rules and models both come through here, so the vault and the Steward
-//! hold for either.
+//! A step's output, and how it becomes events. Output from rules and from models both passes through here, so the
+//! vault's limits and the Steward's checks apply to both.
 
 use std::collections::BTreeMap;
 
@@ -29,14 +29,14 @@ pub enum Output {
         line: Option<Spoken>,
         revised: BTreeMap<NeedId, Option<Terms>>,
     },
-    /// One for each plan of `plans::draw`.
+    /// One note for each plan of `plans::candidate_plans`.
     Notes(Vec<PlanNote>),
     Advice(BTreeMap<PlanId, Text>),
     Made(Made),
     /// Where a line that was kept private seems to have been meant to go.
     Route(SayRoute),
     Query(Text),
-    /// An error is in words that every member may read, here and below.
+    /// Every member may read an error's text, here and in the variants below.
     Found(Result<Searched, String>),
     Drawn(Result<Picture, String>),
     Design(Result<Manifest, String>),
@@ -49,7 +49,7 @@ pub struct Spoken {
     pub text: Text,
 }
 
-/// Gives the call's public result.
+/// Emits the events for a step's output, and returns the call's public result.
 pub fn publish(clerk: &mut Clerk, job: Job, output: Output, source: Source) -> String {
     match output {
         Output::Needs { needs, slots } => {
@@ -86,7 +86,7 @@ pub fn publish(clerk: &mut Clerk, job: Job, output: Output, source: Source) -> S
     }
 }
 
-/// A line that was published cannot be taken back, so a model's reading of one is only ever advice.
+/// A published line cannot be taken back, so the route that a model suggests is only passed on as advice.
 fn advise_on_route(clerk: &mut Clerk, seat: SeatId, route: SayRoute) -> &'static str {
     let advice = match route {
         SayRoute::Private => return "It stays private",
@@ -110,14 +110,17 @@ pub fn prefers(clerk: &Clerk, seat: SeatId, need: NeedId) -> bool {
 
 /// A person's limit caps each job, and a limit of zero means no offers.
 fn offer(clerk: &mut Clerk, seat: SeatId, estimates: BTreeMap<NeedId, u32>, source: Source) {
-    let (check, is_person) = (Job::of_seat(Step::CheckVault, seat), clerk.table().is_person(seat));
+    let check = Job::of_seat(Step::CheckVault, seat);
+    let is_person = clerk.table().is_person(seat);
     let limit = clerk.vaults.of(seat).limit().unwrap_or(u32::MAX);
     if is_person {
         jobs::start(clerk, check, Source::Rules);
     }
-    let (mut offers, mut told) = (Vec::new(), Vec::new());
+    let mut offers = Vec::new();
+    let mut told = Vec::new();
     for (need, estimate) in estimates {
-        let (task, minutes) = (&clerk.table().tasks[&need], estimate.min(limit));
+        let task = &clerk.table().tasks[&need];
+        let minutes = estimate.min(limit);
         if minutes > 0 && !task.declined.contains(&seat) {
             told.push(format!("{} ({minutes} min)", task.need.title));
             let terms = Some(Terms { minutes, preferred: prefers(clerk, seat, need) });
@@ -167,13 +170,15 @@ fn take_turn(
     result
 }
 
-/// The rules' own lines are fixed words and whispers, so only a model's can repeat what it should not.
+/// The id of the policy that stops a line, if any. A rule-based line is fixed text or a whisper, so only a model's line
+/// is checked for leaks.
 fn review(clerk: &Clerk, text: &str, whisper: Option<&str>, source: Source) -> Option<Text> {
     let betrayed = || source == Source::Model && betrays(clerk, text, whisper);
     clerk.table().breach(text).or_else(|| betrayed().then(|| StewardPolicy::PrivateAnswer.as_str().into()))
 }
 
-/// Whether `text` repeats what anyone said in private. No prompt for it held that, but a provider may remember another.
+/// Whether `text` repeats what anyone said in private. The prompt behind `text` did not include that, but a provider
+/// may remember other prompts.
 pub fn betrays(clerk: &Clerk, text: &str, whisper: Option<&str>) -> bool {
     let table = clerk.table();
     let titles = table.tasks.values().map(|task| &*task.need.title);
@@ -207,7 +212,8 @@ fn file(clerk: &mut Clerk, job: Job, made: Made, source: Source) -> String {
     let changes = table.changes.iter().map(|change| change.event);
     let sources = [table.charter_ask.event, task.event].into_iter().chain(own_offer).chain(overlap);
     let sources = sources.chain(changes).chain(commits).collect();
-    let (title, components) = (task.need.title.clone(), a2ui::of_result(&made));
+    let title = task.need.title.clone();
+    let components = a2ui::of_result(&made);
     let result = format!("Made: {title}");
     let document = ResultDocument { result: 1, need_id, title, source, sources, components, made };
     let content = serde_json::to_string(&document).expect("a result is plain data").into();

@@ -1,5 +1,5 @@
-//! Seats whose agents hold their own key. The host signs nothing in their name: it holds each of their events to the rule
-//! that it keeps for its own agents, and waits for them only so long.
+//! Outside seats, whose agents hold their own key. The host signs nothing in their name, checks their events by the
+//! same rules as its own agents', and waits for them only until a timeout.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use super::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(45);
-/// In bytes. Every snapshot holds every result.
+/// Kept small because every snapshot holds every result.
 const LARGEST_RESULT: usize = 32 * 1024;
 const MOST_VERSIONS: usize = 5;
 
@@ -36,7 +36,7 @@ impl Table {
         self.seats.get(&seat).is_some_and(|seat| seat.own_key.is_some())
     }
 
-    /// Who signs what the host does for a seat.
+    /// The sender of an event that the host emits for a seat: the seat itself, or the host if it is an outside seat.
     pub fn signer(&self, seat: SeatId) -> Sender {
         if self.is_outside(seat) { Sender::Host } else { seat.into() }
     }
@@ -58,7 +58,7 @@ impl Table {
 
 pub fn check_key(key: PublicKey) -> Result<(), Refusal> {
     let sound = super::pen::is_sound(key);
-    sound.then_some(()).ok_or_else(|| Refusal::invalid("public_key is no Ed25519 key"))
+    if sound { Ok(()) } else { Err(Refusal::invalid("public_key is no Ed25519 key")) }
 }
 
 pub fn lapse(clerk: &mut Clerk) -> bool {
@@ -66,7 +66,8 @@ pub fn lapse(clerk: &mut Clerk) -> bool {
     overdue.then(|| clerk.tell(Sender::Host, Act::Lapse { seats: clerk.table().awaited() })).is_some()
 }
 
-/// The log stores an event as our types write it, so what was signed must be exactly that.
+/// Parses an event that an outside agent sent. The log stores an event as our types serialise it, so what was signed
+/// must be exactly that.
 pub fn read(sent: &Value) -> Result<RoomEvent, Refusal> {
     let event: RoomEvent = serde_path_to_error::deserialize(sent)
         .map_err(|error| Refusal::invalid(format!("this is no room event: {error}")))?;
@@ -80,7 +81,8 @@ pub fn read(sent: &Value) -> Result<RoomEvent, Refusal> {
 }
 
 pub fn take(clerk: &mut Clerk, seat: SeatId, event: RoomEvent) -> Result<EventTaken, Refusal> {
-    let (table, statement) = (clerk.table(), &event.statement);
+    let table = clerk.table();
+    let statement = &event.statement;
     table.check_seated(seat, clerk.now())?;
     let key = table.seats[&seat]
         .own_key
@@ -102,8 +104,8 @@ pub fn take(clerk: &mut Clerk, seat: SeatId, event: RoomEvent) -> Result<EventTa
     let (route, words) = check(clerk, seat, statement)?;
     let event_id = statement.id;
     if let Some(policy) = words.iter().find_map(|words| table.breach(words)) {
-        let (stopped, to) =
-            (Some(table.explain(&policy)), if let Act::Say { to, .. } = statement.act { to } else { None });
+        let stopped = Some(table.explain(&policy));
+        let to = if let Act::Say { to, .. } = statement.act { to } else { None };
         say::check_count(clerk, seat)?;
         let stamp = Stamp { id: event_id, ..clerk.stamp() };
         clerk.sign(
@@ -121,13 +123,16 @@ pub fn take(clerk: &mut Clerk, seat: SeatId, event: RoomEvent) -> Result<EventTa
         None
     };
     clerk.admit(event);
-    line.into_iter().for_each(|line| bots::cue_mentioned(clerk, seat, event_id, &line));
+    if let Some(line) = line {
+        bots::cue_mentioned(clerk, seat, event_id, &line);
+    }
     Ok(EventTaken { event_id, stopped: None })
 }
 
-/// Holds an event to the room's rules. Gives the words in it that others would read, and where.
+/// Checks an event against the room's rules. Returns its route, and the texts in it that others would read.
 fn check(clerk: &Clerk, seat: SeatId, statement: &Statement) -> Result<(SayRoute, Vec<String>), Refusal> {
-    let (table, cause) = (clerk.table(), statement.causation_id);
+    let table = clerk.table();
+    let cause = statement.causation_id;
     let holds = |sound: bool, why| sound.then_some((SayRoute::Room, Vec::new())).ok_or(bad(why));
     let awaited = table.awaited().contains(&seat);
     match &statement.act {
@@ -191,13 +196,15 @@ fn check_offer(table: &Table, seat: SeatId, need: NeedId, terms: Option<Terms>) 
         }
         _ => false,
     };
-    in_time
-        .then_some(())
-        .ok_or(Refusal::NotYet { why: "offer on an open need, while talk.waiting_for lists your seat" })
+    if !in_time {
+        return Err(Refusal::NotYet { why: "offer on an open need, while talk.waiting_for lists your seat" });
+    }
+    Ok(())
 }
 
 fn check_result(clerk: &Clerk, seat: SeatId, content: &str) -> Result<Vec<String>, Refusal> {
-    let (table, unsound) = (clerk.table(), |why| Refusal::invalid(format!("in the result, {why}")));
+    let table = clerk.table();
+    let unsound = |why| Refusal::invalid(format!("in the result, {why}"));
     wardroom_core::text::check_size("a result", content, LARGEST_RESULT)?;
     let document: ResultDocument = serde_json::from_str(content).map_err(|error| unsound(error.to_string()))?;
     let task = table.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);

@@ -1,4 +1,4 @@
-//! What a pack must be, and what it does to a room's needs and to what may be said there.
+//! Validating a pack, and applying it to a room's needs and to what may be said there.
 
 use std::collections::BTreeSet;
 
@@ -15,17 +15,16 @@ const MOST_SETS: usize = 4;
 const MOST_POLICIES: usize = 8;
 const MOST_TEMPLATES: usize = 8;
 const MOST_WORDS: usize = 50;
-/// In characters.
 const LONGEST_TITLE: usize = 80;
 const LONGEST_LINE: usize = 300;
 
-/// One table of a pack, such as its second `[[needs]]`.
+/// The path of one TOML table in a pack, such as its second `[[needs]]`.
 struct Part(Vec<String>);
 
 impl Part {
     fn unless(&self, sound: bool, key: &str, why: impl Into<String>) -> Result<(), Mistake> {
         let path = self.0.iter().cloned().chain([key.into()]).collect();
-        sound.then_some(()).ok_or_else(|| Mistake { path, why: why.into() })
+        if sound { Ok(()) } else { Err(Mistake { path, why: why.into() }) }
     }
 
     fn line(&self, key: &str, text: &str, longest: usize) -> Result<(), Mistake> {
@@ -59,7 +58,7 @@ fn each<'a, T>(
     })
 }
 
-/// A mistake's path counts the entries of a list from 0.
+/// Validates a pack. An error's path counts the entries of a list from 0.
 pub fn check_pack(pack: &Pack) -> Result<(), Mistake> {
     let optional =
         |part: &Part, key, text: &Text| if text.is_empty() { Ok(()) } else { part.line(key, text, LONGEST_LINE) };
@@ -109,8 +108,8 @@ impl Table {
         self.charter.pack.as_deref()
     }
 
-    /// The pack's needs come first, and stand for any of the same kind that were read from the goal. A goal may ask for
-    /// several drafts, so those stay.
+    /// Merges the pack's needs with those read from the goal. The pack's come first, and replace any of the same kind.
+    /// A goal may ask for several drafts, so those stay.
     pub fn with_packs_needs(&self, read: Vec<Need>, source: Source) -> Vec<(Need, Source)> {
         let templates = self.pack().map_or(&[][..], |pack| &pack.needs);
         let own = templates.iter().map(|NeedTemplate { kind, title, detail, .. }| {
@@ -125,7 +124,7 @@ impl Table {
         all.take(MOST_NEEDS).zip(1..).map(|((need, source), n)| (Need { id: NeedId(n), ..need }, source)).collect()
     }
 
-    /// What the pack suggests for a need, with the shared values of the set that it names first.
+    /// What the pack suggests for a need: the shared values of the set that the need names, and the pack's own items.
     pub fn suggestions(&self, need: &Need) -> (Vec<Text>, &[Text]) {
         let template = self.pack().and_then(|pack| pack.needs.iter().find(|own| own.title == need.title));
         let Some(NeedTemplate { items, set, .. }) = template else { return (Vec::new(), &[]) };
@@ -133,7 +132,7 @@ impl Table {
         (shared.and_then(|shown| shown.values.clone()).unwrap_or_default(), items)
     }
 
-    /// The id of the policy that keeps these words from the room, if one does.
+    /// The id of the policy that forbids `text` in this room, if one does.
     pub fn breach(&self, text: &str) -> Option<Text> {
         if steward::contact(text).is_some() {
             return Some(StewardPolicy::ContactDetails.as_str().into());

@@ -13,12 +13,12 @@ use wardroom_schema::{
     room::{Act, Audience, PublicKey, RoomEvent, Salt, Sender, Signature, Statement},
 };
 
-/// RFC 8785: the bytes that anyone who has the same JSON value can write again.
+/// Canonical JSON (RFC 8785), which anyone who has the same JSON value can reproduce byte for byte.
 pub fn canonical(value: &impl Serialize) -> String {
     serde_json_canonicalizer::to_string(value).expect("an event is plain data")
 }
 
-/// What makes an event unlike every other.
+/// The id and salt that make an event unique.
 #[derive(Clone, Copy)]
 pub struct Stamp {
     pub id: EventId,
@@ -35,12 +35,13 @@ impl Stamp {
     }
 }
 
-/// One sender's key in one room.
+/// One sender's signing key in one room.
 pub struct Pen {
     pub room: RoomId,
     pub sender: Sender,
     secret: [u8; 32],
-    /// Working it out costs as much as a signature, and most who wake a room sign with one key or none.
+    /// Derived lazily: deriving the key pair costs as much as a signature, and most commands that wake a room sign with
+    /// one key or none.
     key: OnceLock<Ed25519KeyPair>,
 }
 
@@ -85,12 +86,12 @@ impl Pen {
     }
 }
 
-/// Whether it is a key at all, and not one of the few under which anyone can sign.
+/// Whether `key` is a valid Ed25519 key, and not one of the few weak keys under which anyone can sign.
 pub fn is_sound(key: PublicKey) -> bool {
     ed25519_dalek::VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak())
 }
 
-/// It proves nothing unless the key `is_sound`.
+/// Whether the event's signature verifies under `key`. This proves nothing unless `is_strong_key` holds.
 pub fn is_signed_by(event: &RoomEvent, key: PublicKey) -> bool {
     UnparsedPublicKey::new(&ED25519, key.0).verify(canonical(&event.statement).as_bytes(), &event.signature.0).is_ok()
 }

@@ -1,4 +1,4 @@
-//! A draft that asks for a picture.
+//! Pictures for draft needs: detecting a request for one, writing its prompt, and publishing it.
 
 use std::sync::LazyLock;
 
@@ -19,13 +19,13 @@ use super::{
 
 const NOUNS: &str = "picture|image|poster|flyer|logo|illustration|drawing|banner|artwork|plakat|affiche|cartel|cartaz";
 static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b({NOUNS})s?\b")));
-/// "Bring a picture frame" and "hang the poster" ask for none.
+/// Matches a request to make a picture. "Bring a picture frame" and "hang the poster" do not match.
 static ASKED: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "draw|design|paint|make|create|generate|need|want|with|and";
     let end = r"($|[.,;:!?)]| (of|for|to|with|showing|that|and|too)\b)";
     pattern(&format!(r"(?i)\b({verbs}) (us )?(an?|our|the|some) (\w+ ){{0,2}}?(?<noun>{NOUNS})s?{end}"))
 });
-/// In characters. The oldest image models take 1,000.
+/// The oldest image models take 1,000 characters.
 const LONGEST_PROMPT: usize = 900;
 
 pub struct Picture {
@@ -40,7 +40,7 @@ pub fn asked_for(goal: &str) -> Option<String> {
     Some(ASKED.captures(goal)?["noun"].to_lowercase())
 }
 
-/// What follows a title's colon is the occasion, and not the thing to make.
+/// Whether a need asks for a picture. What follows its title's colon is the occasion, and is ignored.
 pub fn is_wanted(need: &Need) -> bool {
     need.kind == NeedKind::Draft && NOUN.is_match(need.title.split(':').next().unwrap_or_default())
 }
@@ -52,9 +52,10 @@ pub fn prompt(table: &Table, need: &Need) -> Text {
     clip(&words.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_PROMPT).into()
 }
 
-/// Gives the call's public result.
+/// Stores the picture or records the failure, and returns the call's public result.
 pub fn publish(clerk: &mut Clerk, job: Job, drawn: Result<Picture, String>) -> String {
-    let (room, (_, need)) = (clerk.scene.room, clerk.table().maker(job));
+    let room = clerk.scene.room;
+    let (_, need) = clerk.table().maker(job);
     match drawn {
         Ok(Picture { bytes, media_type, width, height }) => {
             let hash = Digest::of(&bytes);

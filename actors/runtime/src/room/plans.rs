@@ -14,7 +14,8 @@ use super::{
     text::count,
 };
 
-/// A large room has more plans than anyone would refuse one by one. After this many, its needs wait for a change.
+/// A large room has more plans than anyone would refuse one by one. After this many refused plans, the open needs wait
+/// for a change.
 const MOST_REFUSED: usize = 10;
 
 /// The plans that the room would be offered now, and whether the Steward held another back.
@@ -40,7 +41,7 @@ pub fn draw(table: &Table) -> (Vec<Plan>, bool) {
     (plans.collect(), found.held_back)
 }
 
-/// Gives the call's public result.
+/// Proposes the candidate plans, reports the needs that none covers, and returns the call's public result.
 pub fn propose(clerk: &mut Clerk, notes: Vec<PlanNote>) -> String {
     let (plans, held_back) = draw(clerk.table());
     let open = clerk.table().with_status(NeedStatus::Open);
@@ -58,14 +59,15 @@ pub fn propose(clerk: &mut Clerk, notes: Vec<PlanNote>) -> String {
             Act::Stop { seat: None, to: None, route: None, policy: StewardPolicy::FairShare.as_str().into() },
         );
     }
-    let (table, result) = (clerk.table(), format!("Proposed {}", count(plans.len(), "plan")));
+    let table = clerk.table();
+    let result = format!("Proposed {}", count(plans.len(), "plan"));
     let deciders = deciders(table, &plans);
     clerk.tell(Sender::Host, Act::Propose(Proposed { revision: table.proposals + 1, plans, notes, deciders }));
     result
 }
 
-/// Everyone, until a plan has been decided. After that, those who would gain or lose a task. If that is nobody, because
-/// helpers do it all, the owner.
+/// The seats that vote on the plans: everyone until a plan has been decided, then those who would gain or lose a task.
+/// If that is nobody, because helpers do it all, the owner votes.
 fn deciders(table: &Table, plans: &[Plan]) -> Vec<SeatId> {
     let gaining = plans.iter().flat_map(|plan| &plan.assignments).map(|share| share.seat);
     let affected: BTreeSet<_> =

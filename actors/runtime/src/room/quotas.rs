@@ -1,5 +1,5 @@
-//! The limits that a room's people share. Once the room has reached one, each person may still use an equal share of it,
-//! so nobody can use it up against the others.
+//! The limits that a room's people share. Once the room has reached one, each person may still use an equal share of
+//! it, so nobody can lock the others out by using it up.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub enum Quota {
     Devices,
     /// Changes that devices announce, counted against whoever minted them.
     DeviceRipples,
-    /// New tokens for devices, counted likewise.
+    /// New tokens for devices, counted against whoever minted the device.
     DeviceTokens,
     BotTurns,
     /// Recordings and photos.
@@ -28,7 +28,7 @@ type Counts = BTreeMap<Quota, usize>;
 pub struct QuotaUse {
     room: Counts,
     people: BTreeMap<SeatId, PersonalUse>,
-    /// The counts of those who left. A newcomer takes one over, or leaving and joining would renew a share.
+    /// The counts of people who left. A newcomer inherits one set, or else leaving and rejoining would renew a share.
     vacated: Vec<Counts>,
 }
 
@@ -71,7 +71,8 @@ impl QuotaUse {
         self.vacated.push(inherited);
     }
 
-    /// Once the links are replaced, those who left cannot return, so nobody answers for what they used.
+    /// Drops the counts of people who left. Once the links are replaced they cannot return, so nobody need inherit
+    /// them.
     pub fn forget_leavers(&mut self) {
         self.vacated.clear();
         for used in self.people.values_mut() {

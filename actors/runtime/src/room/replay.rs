@@ -13,7 +13,7 @@ use wardroom_schema::{
 
 use super::{Room, Sight, Viewer, export, text::count};
 
-/// What a viewer's feed holds, less their vault.
+/// The state that a viewer's feed holds, without their vault.
 pub fn state_for(room: &Room, viewer: Viewer) -> RoomState {
     Sight::without_vault(room.scene.clone(), viewer).state(room.scene.at)
 }
@@ -67,7 +67,8 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
         Act::Unclaim { seat } => format!("made {seat} a guest's, since the opener's access had ended"),
         Act::Rotate {} => "replaced the links to join and to watch".into(),
         Act::Decide(Consent { kind, id, revision, consent, choice, .. }) => {
-            let (verb, id) = (if *consent { "signed" } else { "declined" }, id.escape_debug());
+            let verb = if *consent { "signed" } else { "declined" };
+            let id = id.escape_debug();
             let choice = choice.map(|plan| format!(", choosing {plan}")).unwrap_or_default();
             match kind {
                 AskKind::Charter => format!("{verb} the charter, revision {revision}"),

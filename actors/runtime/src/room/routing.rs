@@ -1,9 +1,9 @@
-//! Whether a line with no `to` is plainly meant for the room. A wrong yes publishes a secret and a wrong no costs one
-//! more tap, so only an opening that addresses the room counts.
+//! Deciding whether a line with no `to` is plainly meant for the room. A false positive publishes a secret and a false
+//! negative costs one more tap, so only an opening that addresses the room counts.
 
 const GROUPS: &[&str] = &["everyone", "everybody", "all", "room", "group", "team", "folks", "others"];
 const GREETINGS: &[&str] = &["hi", "hello", "hey", "thanks"];
-/// With one of these, "tell everyone" may be asking for only a part to be passed on.
+/// With one of these words, "tell everyone" may be asking for only a part to be passed on.
 const RESERVATIONS: &[&str] =
     &["but", "not", "don't", "dont", "never", "nothing", "except", "without", "only", "secret", "private", "privately"];
 
@@ -12,7 +12,7 @@ pub fn addresses_the_room(text: &str) -> bool {
     let words: Vec<_> = text.split_whitespace().collect();
     let bare = |word: &'_ str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned();
     let group = |word: &str| GROUPS.contains(&&*bare(word));
-    // "Hey, everyone thinks I can pay" speaks of the group. Only a pause after the word speaks to it.
+    // "Hey, everyone thinks I can pay" is about the group. Only punctuation after the word addresses the group.
     let called = |word: &str| group(word) && word.ends_with([',', ':', '!', '.']);
     let greeting = |word: &str| GREETINGS.contains(&&*bare(word));
     let unreserved = || !words.iter().any(|word| RESERVATIONS.contains(&&*bare(word)));

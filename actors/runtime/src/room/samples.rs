@@ -1,4 +1,4 @@
-//! A sound result of each kind, for tests. Their zone is Europe/Berlin.
+//! A valid result of each kind, for tests. Their time zone is Europe/Berlin.
 
 use serde_json::{Value, json};
 use wardroom_schema::{

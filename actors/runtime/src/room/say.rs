@@ -119,7 +119,7 @@ pub fn is_listening(table: &Table, seat: SeatId) -> bool {
     }
 }
 
-/// A second whisper is added to the first, so that neither is lost.
+/// Stores a whisper. A second whisper is appended to the first, so that neither is lost.
 fn whisper(clerk: &mut Clerk, stamp: Stamp, seat: SeatId, text: Text) -> Result<(), Refusal> {
     let whole = match &clerk.vaults.of(seat).papers.whisper {
         Some(earlier) => format!("{earlier}\n{text}").into(),
@@ -141,10 +141,11 @@ pub fn check_change(table: &Table, seat: SeatId, named: &[NeedId]) -> Result<(),
         return Err(Refusal::TooManyChanges { limit: MAX_CHANGES });
     }
     let are_live = named.iter().all(|id| table.live().any(|task| task.need.id == *id));
-    are_live.then_some(()).ok_or(Refusal::NotFound { what: "current need" })
+    if are_live { Ok(()) } else { Err(Refusal::NotFound { what: "current need" }) }
 }
 
-/// Before the first offers only backing out moves a need. Any other change is there for the results to use.
+/// Announces a change. Before the first offers, only a withdrawal reopens a need, and any other change is just recorded
+/// for the results to use.
 fn change(
     clerk: &mut Clerk,
     stamp: Stamp,
@@ -159,7 +160,7 @@ fn change(
     let own: Vec<_> = table.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
     let reach = goal::read_change(&text, &live, &own);
     let mut touched = if named.is_empty() { reach.touched } else { named };
-    // A booking is for a time.
+    // A change of time also affects every need that can be booked.
     touched.extend(table.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
     let moves = table.has_offered() || reach.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
@@ -171,6 +172,8 @@ fn change(
     );
     let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: reach.withdraws, via };
     clerk.sign(stamp, seat.into(), Audience::Room, None, ripple);
-    warned.for_each(|seat| clerk.notify(seat, warning.clone()));
+    for seat in warned {
+        clerk.notify(seat, warning.clone());
+    }
     Ok(())
 }

@@ -14,7 +14,6 @@ use super::{
     text::{clip, count},
 };
 
-/// In characters.
 pub const LONGEST_QUERY: usize = 150;
 const SHOWN: usize = 20;
 
@@ -28,7 +27,7 @@ pub enum Research {
         event: EventId,
         at: Timestamp,
     },
-    /// With no pages if it was refused, or failed.
+    /// The pages found. Empty if the search was refused or failed.
     Over(Vec<WebPage>),
 }
 
@@ -43,9 +42,11 @@ pub fn suits(task: &Task) -> bool {
     matches!(task.need.kind, NeedKind::Place | NeedKind::List)
 }
 
-/// The venue if one is named, and otherwise the occasion with what is known of it. All of it is the room's own words.
+/// A rule-based query: the venue if one is named, and otherwise the occasion with what is known of it. It uses only
+/// text that is public in the room.
 pub fn by_rules(table: &Table, need: NeedId) -> Text {
-    let (facts, need) = (table.facts(), &table.tasks[&need].need);
+    let facts = table.facts();
+    let need = &table.tasks[&need].need;
     let places = facts.places.iter().filter(|place| place.is_possible());
     let query = match (need.kind, facts.venue()) {
         (NeedKind::Place, Some(venue)) if venue.is_a_home() => format!("{} at home", facts.topic),
@@ -64,7 +65,7 @@ pub fn by_rules(table: &Table, need: NeedId) -> Text {
     clip(&query, LONGEST_QUERY).trim_end_matches('…').into()
 }
 
-/// Gives the call's public result.
+/// Logs the query unless the Steward stops it, and returns the call's public result.
 pub fn screen(clerk: &mut Clerk, job: Job, query: Text) -> &'static str {
     let (seat, need) = clerk.table().maker(job);
     let Some(provider) = clerk.policy.rooms.search.as_ref().map(|search| search.provider) else {
@@ -99,13 +100,16 @@ impl Table {
         query: &Text,
         stopped: Option<&Text>,
     ) {
-        let (at, stopped) = (self.at, stopped.map(|policy| self.explain(policy)));
+        let at = self.at;
+        let stopped = stopped.map(|policy| self.explain(policy));
         let task = self.task(need);
         task.research = match stopped {
             None => Research::Asked { query: query.clone(), event: id, at },
             Some(_) => Research::Over(Vec::new()),
         };
-        let (seat, need, query) = (task.holder.expect("a search is its assignee's").seat, Some(need), query.clone());
+        let seat = task.holder.expect("a search is its assignee's").seat;
+        let need = Some(need);
+        let query = query.clone();
         let view = SearchView {
             id,
             seat,
@@ -121,7 +125,7 @@ impl Table {
         push_within(&mut self.searches, view, SHOWN);
     }
 
-    /// Its answer, if one comes, is no longer wanted.
+    /// Ends a need's running search. Its answer, if one comes, is no longer wanted.
     pub(super) fn cut_search(&mut self, need: NeedId) {
         if let Research::Asked { .. } = self.tasks[&need].research {
             self.end_search(need, &[], &[], Some(&"it was cut short".into()));

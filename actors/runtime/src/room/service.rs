@@ -1,4 +1,4 @@
-//! The one way in to the rooms. It mints the tokens, and sends the rules to the actors.
+//! `Rooms`, the only entry point to rooms. It mints their tokens, and runs their rules in their actors.
 
 use std::{ops::ControlFlow, sync::Arc};
 
@@ -87,11 +87,13 @@ impl Rooms {
         rooms
     }
 
-    /// `base` is that of the links in the answer, here and in `join`.
+    /// Opens a room. `base` is the base URL of the links in the answer, here and in `join`.
     pub async fn open(&self, caller: &Caller, new: NewRoom, once: Once, base: &str) -> Result<OpenedRoom> {
         let credential = new.as_me.then(|| self.runtime.tokens().credential(caller));
         let claim = move |clerk: &mut Clerk| {
-            credential.into_iter().for_each(|credential| claim::take(clerk, credential));
+            if let Some(credential) = credential {
+                claim::take(clerk, credential);
+            }
             Ok(())
         };
         let (room_id, seat) = match once.kept()? {
@@ -101,7 +103,7 @@ impl Rooms {
         Ok(OpenedRoom { owner: seated(room_id, seat, &once, base), invitation: invites::invitation(&once, base) })
     }
 
-    /// `furnish` runs in the same commit, once the owner is seated.
+    /// Creates a room. `furnish` runs in the same commit, once the owner is seated.
     pub(super) async fn create(
         &self,
         person: Person,
@@ -184,12 +186,12 @@ impl Rooms {
         self.act(room, move |clerk| depart::finish(clerk, seat)).await
     }
 
-    /// `by` is the seat itself, the owner or the host.
+    /// Removes a seat. `by` is the seat itself, the owner or the host.
     pub async fn remove(&self, room: RoomId, by: Sender, seat: SeatId) -> Result<InLog> {
         self.act_revoking(room, move |clerk| depart::remove(clerk, by, seat)).await
     }
 
-    /// Removes a seat for the owner.
+    /// Removes a seat at the owner's request.
     pub async fn dismiss(&self, room: RoomId, owner: SeatId, seat: SeatId) -> Result<InLog> {
         let dismissed = self.act_revoking(room, move |clerk| {
             clerk.table().check_owner(owner, "remove a seat")?;
@@ -198,14 +200,14 @@ impl Rooms {
         dismissed.await
     }
 
-    /// An idempotency key stands in for an `input_id`. Keeping the answer in the usual way would store a plain hash of
-    /// the body, against which a private line could be guessed.
+    /// Says a line. An idempotency key stands in for an `input_id`. Storing the answer under the key in the usual way
+    /// would store a plain hash of the body, against which a private line could be guessed.
     pub async fn say(&self, room: RoomId, seat: SeatId, mut line: Say, once: Once) -> Result<Routed> {
         line.input_id = line.input_id.or_else(|| once.key().map(|key| key.to_string().into()));
         self.act_as(room, seat, move |clerk| say(clerk, seat, line)).await
     }
 
-    /// An outside agent's own event, as it was sent.
+    /// Checks and logs an event that an outside agent has signed. `sent` is its JSON as received.
     pub async fn take(&self, room: RoomId, seat: SeatId, sent: &serde_json::Value) -> Result<EventTaken> {
         let event = outside::read(sent)?;
         self.act(room, move |clerk| outside::take(clerk, seat, event)).await
@@ -213,8 +215,8 @@ impl Rooms {
 
     pub async fn services(&self, room: RoomId, viewer: Viewer) -> Result<RoomServices> {
         let read = self.act(room, move |clerk| {
-            let (settings, is_owner) =
-                (&clerk.policy.rooms, viewer.seat().is_some() && viewer.seat() == clerk.table().owner());
+            let settings = &clerk.policy.rooms;
+            let is_owner = viewer.seat().is_some() && viewer.seat() == clerk.table().owner();
             Ok(RoomServices {
                 services: Service::ALL.iter().copied().filter(|service| settings.vendor(*service).is_some()).collect(),
                 model: settings.model.is_some(),
@@ -225,7 +227,7 @@ impl Rooms {
         read.await
     }
 
-    /// As `act`, for a rule that signs with the seat's key.
+    /// Like `transact`, for a rule that signs with the seat's key. An outside seat is refused.
     pub(super) async fn act_as<T: Send + 'static>(
         &self,
         room: RoomId,
@@ -239,7 +241,7 @@ impl Rooms {
         .await
     }
 
-    /// As `act_as`, with the answer kept under the request's key.
+    /// Like `transact_as`, with the answer stored under the request's idempotency key.
     pub(super) async fn act_once<T: Serialize + DeserializeOwned + Send + 'static>(
         &self,
         room: RoomId,
@@ -275,13 +277,14 @@ impl Rooms {
         }
     }
 
-    /// Brings a room's windows and `room.opener` up to date, for a caller that does not go through `act`.
+    /// Brings a room's timers and `room.opener` up to date, for a caller that does not go through `transact`.
     pub(super) async fn refresh(&self, room: RoomId) -> Result<()> {
         let runtime = self.runtime.clone();
         self.rooms.command(room, move |room| catch_up(room, &runtime).map(drop)).await
     }
 
-    /// As `act`, for a rule that may revoke tokens. An ended room signs no event, so its commit gives no news of that.
+    /// Like `transact`, for a rule that may revoke tokens. An ended room logs no event, so no `RoomUpdate` reports the
+    /// revocation, and the tokens are rechecked here.
     pub(super) async fn act_revoking<T: Send + 'static>(
         &self,
         room: RoomId,
@@ -315,7 +318,7 @@ impl Rooms {
         };
         Ok(RoomLogPage {
             events: links.iter().map(entry).collect::<Result<_>>()?,
-            next: links.last().filter(|_| more).map(|link| link.seq),
+            next: if more { links.last().map(|link| link.seq) } else { None },
             hash: links.last().map(|link| link.hash),
         })
     }
@@ -339,7 +342,8 @@ impl Rooms {
         self.pace.admit((room, viewer), self.runtime.policy().limits.seat_rate, self.runtime.world().monotonic())
     }
 
-    /// Likewise for a watcher's token. Each has a rate of its own, so that one link's readers hold up no other's.
+    /// Counts one request by a watcher's token. Each token has its own rate, so that one link's readers hold up no
+    /// other's.
     pub fn pace_watcher(&self, token: TokenId) -> Result<(), Refusal> {
         self.watchers_pace.admit(token, self.runtime.policy().limits.seat_rate, self.runtime.world().monotonic())
     }
@@ -348,7 +352,7 @@ impl Rooms {
         self.rooms.awake()
     }
 
-    /// Drops all that is held in memory of a room that has been deleted.
+    /// Returns a callback that drops everything held in memory for a deleted room.
     pub(crate) fn forgetting(&self, room: RoomId) -> impl FnOnce() + Send + use<> {
         let (runtime, rooms, feeds) = (self.runtime.clone(), self.rooms.clone(), self.feeds.clone());
         move || {
@@ -358,7 +362,7 @@ impl Rooms {
         }
     }
 
-    /// Ends every feed, now and from now on.
+    /// Ends every open feed, and any that is opened later.
     pub fn close(&self) {
         self.feeds.close();
     }
@@ -371,7 +375,7 @@ impl Rooms {
 /// The label under which a seat's token is derived.
 const SEAT: &str = "seat";
 
-/// Has a room's tokens checked again when it is dropped. It travels in a command's answer, so that this follows the commit
+/// Rechecks a room's tokens when dropped. It is returned in a command's answer, so that the recheck follows the commit
 /// even if the caller has gone.
 struct Recheck {
     runtime: Runtime,
@@ -386,7 +390,7 @@ impl Drop for Recheck {
     }
 }
 
-/// Logs what has happened to a room from outside since its last event. Says whether there was anything.
+/// Logs any downtime or lapsed claim since the room's last event. Returns whether it logged anything.
 fn catch_up(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
     Ok(clocks::excuse_downtime(room, runtime)? | claim::drop_if_lapsed(room, runtime)?)
 }
@@ -415,7 +419,7 @@ pub(super) fn seat_someone(
     Ok((clerk.scene.room, seat))
 }
 
-/// Stores the token that `seated` gives.
+/// Stores the token that `seated` returns.
 pub(super) fn issue_seat(runtime: &Runtime, clerk: &mut Clerk, seat: SeatId, once: &Once) {
     let room_id = clerk.scene.room;
     let (_, token) = runtime.tokens().mint(Grant::Seat { room_id, seat }, &once.secret(SEAT));

@@ -33,7 +33,7 @@ pub fn question(PrivateSet { id, question, mode, min_seats, .. }: &PrivateSet) -
     }
 }
 
-/// In one width, case and spacing, so that "Thai" and " thai." are the same.
+/// Normalises width, case and spacing, so that "Thai" and " thai." are the same.
 pub fn folded(text: &str) -> String {
     let folded: String = text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
     folded.trim().trim_end_matches(['.', '。']).split_whitespace().collect::<Vec<_>>().join(" ")
@@ -51,7 +51,8 @@ pub fn values(text: &str) -> Result<Vec<Text>, Refusal> {
     Ok(values.into_iter().collect())
 }
 
-/// A set that was published is not compared again, or a seat could probe the others by changing its answer.
+/// Compares each of the pack's sets. A published set is not compared again, or a seat could probe the others by
+/// changing its answer.
 pub fn compare(clerk: &mut Clerk, seats: &[SeatId]) {
     let Some(pack) = clerk.table().charter.pack.clone() else { return };
     for set in &pack.compare {
@@ -76,7 +77,8 @@ fn compare_one(clerk: &mut Clerk, set: &PrivateSet, seats: &[SeatId]) {
     let result = if given.len() >= set.min_seats as usize {
         let mut shared = given[0].clone();
         shared.retain(|value| given.iter().all(|own| own.contains(value)) && clerk.table().breach(value).is_none());
-        let (n, values) = (shared.len(), Some(shared).filter(|_| set.mode == SetMode::Overlap));
+        let n = shared.len();
+        let values = (set.mode == SetMode::Overlap).then_some(shared);
         let content = serde_json::json!(SharedValues { set: set.id.clone(), values, count: n }).to_string().into();
         refs.push(clerk.reply(Sender::Host, Some(matched), Act::Observe { source: Observed::Set, content, via: None }));
         format!("{}: {} in common", set.label, count(n, "thing"))
@@ -90,7 +92,9 @@ impl Table {
     pub(super) fn ask_for_set(&mut self, id: &Text) {
         let declared = self.pack().and_then(|pack| pack.compare.iter().find(|set| set.id == *id));
         let PrivateSet { id, label, mode, .. } = declared.expect("a set is its pack's").clone();
-        self.seats.values_mut().for_each(|seat| seat.gave.retain(|set| *set != id));
+        for seat in self.seats.values_mut() {
+            seat.gave.retain(|set| *set != id);
+        }
         let asking =
             SetView { id, label, mode, state: SetState::Asking, values: None, count: None, compared: 0, event: None };
         match self.sets.iter_mut().find(|set| set.id == asking.id) {

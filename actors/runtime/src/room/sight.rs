@@ -13,12 +13,12 @@ use super::{Moment, Scene, vault::Vault};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Viewer {
     Seat(SeatId),
-    /// They all see the same, so together they are one viewer.
+    /// All watchers see the same state, so together they are one viewer.
     Watchers,
 }
 
 impl Viewer {
-    /// The room that a token shows, and as whom.
+    /// The room that a token's grant may view, and as which viewer.
     pub fn of(grant: &Grant) -> Option<(RoomId, Self)> {
         match *grant {
             Grant::Seat { room_id, seat } => Some((room_id, Self::Seat(seat))),
@@ -48,7 +48,7 @@ impl Viewer {
     }
 }
 
-/// All that one viewer's state is made from. It holds no vault but their own.
+/// Everything from which one viewer's `RoomState` is built. It holds no vault but the viewer's own.
 #[derive(Clone)]
 pub struct Sight {
     pub(crate) viewer: Viewer,
@@ -57,7 +57,7 @@ pub struct Sight {
 }
 
 impl Sight {
-    /// As in a replay.
+    /// A viewer's state with no vault, as in a replay.
     pub fn without_vault(scene: Arc<Scene>, viewer: Viewer) -> Self {
         Self { viewer, scene, vault: None }
     }

@@ -1,4 +1,4 @@
-//! A room as its events leave it, with the keys and vaults that live outside its log.
+//! A room's state: the fold of its events, with the keys and vaults that are stored outside its log.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -40,29 +40,29 @@ pub struct Room {
     pub(crate) scene: Arc<Scene>,
     pub(super) opener: Person,
     pub(super) reference: Option<Text>,
-    /// What the bot that opened it asked for.
+    /// The digest of the request, if a bot opened the room.
     pub(super) request: Option<Digest>,
     pub(super) seat_refs: BTreeMap<SeatId, Text>,
-    /// What became of every line, so that a repeat gets the first answer.
+    /// The outcome of every line, so that a repeat gets the first answer.
     pub(super) said: HashMap<EventId, Said>,
     pub(super) lines_said: BTreeMap<SeatId, u32>,
-    /// Likewise for every decision, by its revision.
+    /// Every decision, by seat, subject and revision, so that a repeat gets the first answer.
     pub(super) answered: HashMap<(SeatId, Matter, u32), Given>,
     pub(super) begun: Option<EventId>,
-    /// Of the events that are not in `said`. Some senders choose their own.
+    /// The ids of the events that are not in `line_outcomes`. Some senders choose their own ids.
     ids: HashSet<EventId>,
-    /// Of the events that a result may name as its sources.
+    /// The log positions of the events that a result may name as its sources.
     positions: HashMap<EventId, LogPosition>,
-    /// Empty in a replay, like `pens`.
+    /// Empty in a replay, like `signers`.
     pub(super) vaults: Vaults,
     pub(super) pens: BTreeMap<Sender, Pen>,
 }
 
 pub(super) struct Said {
-    /// Tells a repeat from another line under the same id.
+    /// Distinguishes a repeat from a different line with the same id.
     pub salt: Salt,
     pub route: SayRoute,
-    /// The policy.
+    /// The id of the policy that stopped the line, if one did.
     pub stopped: Option<Text>,
 }
 
@@ -73,8 +73,8 @@ pub(super) struct Given {
     pub event: EventId,
 }
 
-/// All from which views are made, at one event. It holds no vault, and chat does not make it grow.
-/// The room and all its feeds share it, and the next one shares whatever did not change.
+/// The state from which views are built, as of one event. It holds no vault, and chat does not make it grow. The room
+/// and all its feeds share it, and the next `PublicState` shares whatever did not change.
 #[derive(Clone)]
 pub struct Scene {
     pub(crate) room: RoomId,
@@ -84,18 +84,19 @@ pub struct Scene {
     pub(crate) activity: VecDeque<Arc<Line>>,
     pub(crate) stops: Arc<VecDeque<Arc<StopView>>>,
     pub(crate) checked: u32,
-    /// The frame that brings the lines since an earlier `seq`, made by the first feed that needs it for all the others.
+    /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
+    /// others.
     pub(crate) lines_since: OnceLock<(u32, Option<Bytes>)>,
 }
 
-/// A committed scene, and the vaults as they then stood.
+/// A committed `PublicState`, and the vaults as of that commit.
 #[derive(Clone)]
 pub struct Moment {
     pub(crate) scene: Arc<Scene>,
     pub(super) vaults: Vaults,
-    /// Its commit revoked some of the room's tokens.
+    /// The commit revoked some of the room's tokens.
     pub(super) revoked: bool,
-    /// Its commit may have left something in the outbox.
+    /// The commit may have added a message to the outbox.
     pub(super) owes: bool,
 }
 
@@ -112,13 +113,13 @@ pub(super) fn push_within<T>(window: &mut VecDeque<T>, item: T, most: usize) {
     window.push_back(item);
 }
 
-/// Lines are most of a room's events, and copy no table.
+/// Whether an act changes the `WorkState`. Lines are most of a room's events, and must not cause it to be copied.
 fn moves_the_table(act: &Act) -> bool {
     !matches!(act, Act::Observe { source: Observed::Chat, .. } | Act::Note {} | Act::Keep { .. } | Act::Stop { .. })
 }
 
-/// The Steward sees what a member does to others, and every plan set. What a seat keeps to itself is not counted, since
-/// everyone sees the count.
+/// Whether an event counts as checked by the Steward, which sees what a member does to others, and every proposal. A
+/// seat's private events, other than offers, are not counted, since everyone sees the count.
 fn is_reviewed(Statement { sender, audience, act, .. }: &Statement) -> bool {
     match act {
         Act::Tool(_) => false,
@@ -229,7 +230,8 @@ impl Fold for Room {
     }
 
     fn apply(&mut self, logged: &Logged<RoomEvent>) {
-        let (statement, at) = (&logged.event.statement, logged.at);
+        let statement = &logged.event.statement;
+        let at = logged.at;
         self.remember(logged.seq, statement);
         let scene = Arc::make_mut(&mut self.scene);
         (scene.seq, scene.at, scene.lines_since) = (logged.seq, at, OnceLock::new());

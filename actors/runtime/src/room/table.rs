@@ -1,4 +1,4 @@
-//! Where a room's work stands: its seats, its needs and its proposal, and what follows from them.
+//! `WorkState`: a room's seats, needs and proposal, and the queries over them.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -38,11 +38,11 @@ pub struct Table {
     pub charter_ask: Asked,
     pub zone: TimeZone,
     pub opened: Timestamp,
-    /// The time of the last event that changed any of this.
+    /// The time of the last event that changed this state.
     pub at: Timestamp,
     /// The seats of the first charter, which is how many people the room holds even after it has begun.
     pub capacity: u8,
-    /// With those that were left.
+    /// Every seat ever taken, including vacated ones.
     pub seats: BTreeMap<SeatId, Seat>,
     /// The seat that the room's opener holds in person. Everyone else is a guest, even as the room's owner.
     pub claim: Option<Claim>,
@@ -63,7 +63,7 @@ pub struct Table {
     pub settled: bool,
     pub refused: Vec<Vec<Share>>,
     pub results: Vec<Filing>,
-    /// Those that people announced.
+    /// The changes that people announced, without those from devices or the host.
     pub changes: Vec<Announced>,
     pub change: Option<ChangeView>,
     pub searches: VecDeque<SearchView>,
@@ -80,7 +80,7 @@ pub struct Asked {
     pub event: EventId,
     pub terms: Digest,
     pub revision: u32,
-    /// When it was asked, moved later by downtime since.
+    /// When the ask was made, shifted later by any downtime since.
     pub waiting_since: Timestamp,
 }
 
@@ -88,25 +88,26 @@ pub struct Asked {
 pub struct Seat {
     pub label: Text,
     pub role: SeatRole,
-    /// When it was taken, or when it became the owner's, moved later by downtime since.
+    /// When the seat was taken or became the owner's, shifted later by any downtime since.
     pub since: Timestamp,
-    /// Its last word on the charter.
+    /// The seat's latest answer on the charter, and that answer's event.
     pub consent: Option<(bool, EventId)>,
-    /// Taken after the room began, or unsigned when offers were asked for. It sits out until the next change.
+    /// The seat was taken after the room began, or was unsigned when offers were asked for. It takes no part until the
+    /// next change.
     pub late: bool,
     pub left: bool,
-    /// The `seq` of its leaving.
+    /// The `seq` of the event by which the seat left.
     pub left_at: u32,
-    /// Once the owner's, until it ignored an ask.
+    /// The seat was the owner's, and lost that role by ignoring an ask.
     pub deposed: bool,
-    /// Its vault holds a brief's questions.
+    /// The seat's vault holds a brief's questions.
     pub briefed: bool,
     pub ready: bool,
-    /// Its vault gave times at the last comparison.
+    /// The seat's vault gave times at the last comparison.
     pub compared: bool,
-    /// The sets for which it gave values.
+    /// The ids of the sets for which the seat gave values.
     pub gave: Vec<Text>,
-    /// That of an agent which signs for itself.
+    /// The public key of an outside agent, which signs for itself.
     pub own_key: Option<PublicKey>,
 }
 
@@ -138,7 +139,7 @@ pub enum Stage {
         waiting: VecDeque<SeatId>,
     },
     Plan,
-    /// No round runs.
+    /// No round is under way.
     Idle,
 }
 
@@ -149,21 +150,21 @@ pub struct Task {
     pub source: Source,
     pub event: EventId,
     pub status: NeedStatus,
-    /// It is new or changed, and the agents have yet to be asked about it.
+    /// The need is new or changed, and the agents have yet to be asked for offers on it.
     pub wants_offers: bool,
     pub offers: BTreeMap<SeatId, (Terms, EventId)>,
-    /// Those who backed out of it. Their agents do not offer again unless they say so.
+    /// The seats that backed out of the need. Their agents do not offer again unless their people say so.
     pub declined: BTreeSet<SeatId>,
     pub holder: Option<Holder>,
-    /// Who held it until a change.
+    /// The seat that held the task until a change reopened it.
     pub former: Option<SeatId>,
     pub commitments: u32,
     pub research: Research,
-    /// Since it was last assigned: its picture, or why there is none.
+    /// The picture drawn since the task was last assigned, or why drawing failed.
     pub picture: Option<Result<Medium, Text>>,
     pub result: Option<EventId>,
     pub done: Option<EventId>,
-    /// It was done when a change touched it.
+    /// The task was already done when a change affected it.
     pub outdated: bool,
     pub successor: Option<NeedId>,
 }
@@ -205,7 +206,7 @@ pub struct Proposal {
     pub plans: Vec<Plan>,
     pub notes: Vec<PlanNote>,
     pub deciders: BTreeSet<SeatId>,
-    /// Of the first vote or, once there is a tension, of the second.
+    /// The votes of the first round or, once there is a tension, of the second.
     pub votes: BTreeMap<SeatId, PlanId>,
     pub refusals: BTreeSet<(SeatId, PlanId)>,
     pub tension: Option<Asked>,
@@ -231,7 +232,7 @@ impl Proposal {
 #[derive(Clone)]
 pub struct Filing {
     pub filed: Arc<Filed>,
-    /// The need whose next result takes its place.
+    /// The need whose next result replaces this one.
     pub redone_as: Option<NeedId>,
     pub replaced_by: Option<EventId>,
 }
@@ -242,12 +243,12 @@ pub struct Filed {
     pub seq: u32,
     pub at: Timestamp,
     pub by: SeatId,
-    /// An outside agent sent it.
+    /// An outside agent sent the result.
     pub own: bool,
     pub document: ResultDocument,
-    /// Those of its sources.
+    /// The log positions of the result's sources.
     pub positions: Vec<LogPosition>,
-    /// The document's own are taken out, and kept here as JSON, which is a tenth of their size.
+    /// The document's components, moved out of it and kept as JSON text, which takes a tenth of the memory.
     pub components: Box<str>,
 }
 
@@ -263,7 +264,7 @@ pub struct Announced {
 pub enum Matter {
     Charter,
     Plan(PlanId),
-    /// Of the proposal with this revision.
+    /// The second vote on the proposal with this revision.
     Tension(u32),
     Commitment(NeedId),
 }
@@ -319,13 +320,13 @@ impl Table {
         usize::from(self.capacity).saturating_sub(self.people().count())
     }
 
-    /// Who offers and decides.
+    /// Whether a seat takes part in offers and decisions.
     pub fn takes_part(&self, seat: SeatId) -> bool {
         let is_asked = |seat: &Seat| seat.is_person() || (seat.role == SeatRole::Helper && !seat.left);
         self.seats.get(&seat).is_some_and(|seat| is_asked(seat) && seat.has_signed() && !seat.late)
     }
 
-    /// Whose result a job works towards, and for which need.
+    /// The seat and the need whose result a job works towards.
     pub fn maker(&self, job: Job) -> (SeatId, NeedId) {
         let need = job.need.expect("such a job is for a need");
         (self.tasks[&need].holder.expect("such a job runs only while its task is held").seat, need)
@@ -363,7 +364,7 @@ impl Table {
         Setting { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
     }
 
-    /// What the goal says, as the changes have left it.
+    /// The facts in the goal, with the announced changes applied.
     pub fn facts(&self) -> Facts {
         Facts::after(&self.setting(), self.changes.iter().map(|change| (change.at, &*change.text)))
     }
@@ -410,7 +411,7 @@ impl Table {
         Some(unanswered.map(|(_, ask)| ask.waiting_since).min()?.max(seat.since))
     }
 
-    /// When the first of the windows that are a length of time runs out.
+    /// When the earliest running timer expires. Fixed dates such as `closes` are not included.
     pub(super) fn next_window_end(&self) -> Option<Timestamp> {
         let brief = if let Stage::Brief { closes } = self.stage { Some(closes) } else { None };
         let ends = [
@@ -428,10 +429,10 @@ impl Table {
         let times = [
             Some(self.charter.closes),
             self.next_window_end(),
-            // A hold is taken outside the room's own commands, and at once.
-            Some(self.opened).filter(|_| !devices::wanted(self).is_empty()),
+            // A hold is taken outside the room's own commands, so a time in the past makes the alarm fire at once.
+            (!devices::wanted(self).is_empty()).then_some(self.opened),
         ];
-        times.into_iter().flatten().min().filter(|_| self.ended.is_none())
+        if self.ended.is_some() { None } else { times.into_iter().flatten().min() }
     }
 
     pub fn check_open(&self, now: Timestamp) -> Result<(), Refusal> {
@@ -450,11 +451,11 @@ impl Table {
 
     pub fn check_signed(&self, seat: SeatId, now: Timestamp) -> Result<(), Refusal> {
         self.check_seated(seat, now)?;
-        self.seats[&seat].has_signed().then_some(()).ok_or(Refusal::NotYet { why: "sign the charter first" })
+        if self.seats[&seat].has_signed() { Ok(()) } else { Err(Refusal::NotYet { why: "sign the charter first" }) }
     }
 
     pub fn check_owner(&self, seat: SeatId, what: &str) -> Result<(), Refusal> {
         let refusal = || Refusal::not_allowed(format!("only the room's owner can {what}"));
-        (self.owner() == Some(seat)).then_some(()).ok_or_else(refusal)
+        if self.owner() == Some(seat) { Ok(()) } else { Err(refusal()) }
     }
 }

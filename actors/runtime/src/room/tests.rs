@@ -1,4 +1,4 @@
-//! The limits that a test of the binary would have to wait for.
+//! Tests of the limits that would take too long to reach in a test of the binary.
 
 use std::sync::Arc;
 

@@ -4,12 +4,13 @@ use regex::Regex;
 use serde_json::Value;
 use wardroom_schema::Refusal;
 
-/// "1 need", "2 needs".
+/// A number with its noun: "1 need", "2 needs".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// Holds what a person wrote to its length, and keeps out what would steer a terminal. A refusal never quotes it.
+/// Checks the length of a person's text, and refuses control characters, which could steer a terminal. A refusal never
+/// quotes the text.
 pub fn check_words(what: &str, text: &str, longest: usize) -> Result<(), Refusal> {
     if text.trim().is_empty() || text.chars().count() > longest {
         return Err(Refusal::invalid(format!("{what} is 1 to {longest} characters, and not blank")));
@@ -20,7 +21,7 @@ pub fn check_words(what: &str, text: &str, longest: usize) -> Result<(), Refusal
     Ok(())
 }
 
-/// At most `longest` characters, cut between words where it can be.
+/// Truncates `text` to at most `longest` characters, between words where possible.
 pub fn clip(text: &str, longest: usize) -> String {
     if text.chars().count() <= longest {
         return text.into();
@@ -39,7 +40,7 @@ pub fn capitalised(text: &str) -> String {
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
-/// Its words, with one space between each two.
+/// The words of `text`, separated by single spaces.
 pub fn on_one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
@@ -49,7 +50,8 @@ pub fn same_but_for_case(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
-/// The strings of a result that are someone's words. An address, an id or a time may well hold a run of digits.
+/// The strings of a result that are prose. URLs, ids and times are left out, since their runs of digits could be
+/// mistaken for contact details.
 pub fn words_in(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
@@ -62,7 +64,7 @@ pub fn words_in(value: &Value) -> Vec<&str> {
     }
 }
 
-/// For a source that is written in the code.
+/// Compiles a regex that is written in the code. Panics if it is invalid.
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a pattern")
 }

@@ -7,17 +7,17 @@ pub fn local(at: Timestamp, zone: &TimeZone) -> ZonedDateTime {
     jiff::Timestamp::from_millisecond(at.0).unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(zone.clone())
 }
 
-/// Such as "Fri 8 Jan, 19:00".
+/// Formats a time like "Fri 8 Jan, 19:00".
 pub fn slot_label(start: Timestamp, zone: &TimeZone) -> Text {
     local(start, zone).strftime("%a %-d %b, %H:%M").to_string().into()
 }
 
-/// Such as "Friday 2027-01-08T19:00".
+/// Formats a time like "Friday 2027-01-08T19:00".
 pub fn day_and_time(at: Timestamp, zone: &TimeZone) -> String {
     local(at, zone).strftime("%A %Y-%m-%dT%H:%M").to_string()
 }
 
-/// As a result's schedule has it, such as "2027-01-08T19:00:00+01:00".
+/// Formats a time as in a result's schedule, like "2027-01-08T19:00:00+01:00".
 pub fn with_offset(time: &ZonedDateTime) -> Text {
     time.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string().into()
 }

@@ -1,4 +1,4 @@
-//! What each seat alone may read. The room's actor holds them all, and hands each feed its own.
+//! Vaults: the data that only one seat may read. The room's actor holds them all, and hands each feed its own.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -16,7 +16,7 @@ use super::{WINDOW, state::push_within};
 
 #[derive(Clone, Default)]
 pub struct Vault {
-    /// The last that it took.
+    /// The latest private lines, at most `MAX_LINES_SHOWN`.
     pub lines: VecDeque<Arc<Notice>>,
     pub papers: Arc<Papers>,
 }
@@ -55,8 +55,8 @@ impl Vault {
         self.lines.iter().map(|line| &**line).filter(|line| line.from == Voice::You)
     }
 
-    /// What no model may repeat to others. A limit is left out: it is one of a few numbers, so stopping a line that
-    /// happened to hold it would tell everyone what it is.
+    /// The texts that no model may repeat to others. The person's limit is left out: it is one of a few numbers, so
+    /// stopping a line that happened to hold it would tell everyone what it is.
     pub fn secrets(&self) -> impl Iterator<Item = &Text> {
         let values = self.papers.answers.keys().filter_map(|id| self.values(id)).flatten();
         let readings = self.papers.inputs.iter().map(|input| &input.text);
@@ -81,7 +81,7 @@ impl Vaults {
         self.0.get(&seat)
     }
 
-    /// Empty if it holds nothing.
+    /// The seat's vault, or an empty one if it has none.
     pub fn of(&self, seat: SeatId) -> Arc<Vault> {
         self.get(seat).cloned().unwrap_or_default()
     }

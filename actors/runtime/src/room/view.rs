@@ -1,4 +1,4 @@
-//! One viewer's state: everything but `mine`.
+//! Builds one viewer's `RoomState`, apart from `mine`.
 
 use std::sync::Arc;
 
@@ -20,19 +20,23 @@ use super::{
     table::{Filing, Matter, Seat, Stage, Table},
 };
 
-/// Every snapshot lists the seats, so of those that were left it keeps the latest, and any that holds a task.
+/// Every snapshot lists the seats, so of the vacated ones it keeps only this many of the latest, and any that holds a
+/// task.
 const MAX_LEFT_SEATS_SHOWN: usize = 256;
 
 impl Sight {
-    /// `now` only ends a `busy` that has lasted too long.
+    /// The viewer's whole state. `now` is used only to end a `busy` that has lasted too long.
     pub fn state(&self, now: Timestamp) -> RoomState {
         self.state_drawn_after(0, now)
     }
 
-    /// The results up to `seq` come without their trees, data and messages, which are dear to make and never change.
+    /// Like `state`, but the results up to `seq` come without their trees, data and messages, which are expensive to
+    /// build and never change.
     pub(crate) fn state_drawn_after(&self, seq: u32, now: Timestamp) -> RoomState {
-        let (scene, table) = (&self.scene, &*self.scene.table);
-        let (phase, mine) = (table.phase(), mine(self));
+        let scene = &self.scene;
+        let table = &*self.scene.table;
+        let phase = table.phase();
+        let mine = mine(self);
         let has_turn = !mine.asks.is_empty()
             || self.viewer.seat().is_some_and(|seat| table.is_outside(seat) && table.awaited().contains(&seat))
             || mine.brief.iter().any(|question| question.status == QuestionStatus::Open)
@@ -106,7 +110,8 @@ impl Sight {
     }
 }
 
-/// Until the room begins it shows its open seats. After that it shows who left, since tasks and lines may name them.
+/// The seats to show. Open seats are listed until the room begins. After that vacated seats are, since tasks and lines
+/// may name them.
 fn seats(table: &Table, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
     let gathering = table.phase() == RoomPhase::Gather;
     let mut leavings: Vec<_> = table.seats.values().filter(|seat| seat.left).map(|seat| seat.left_at).collect();

@@ -1,4 +1,4 @@
-//! Carrying out what the supervisor decides, and what one tree owes another.
+//! Carrying out the supervisor's actions, and delivering the outbox.
 
 use wardroom_admission::{Action, RETRY};
 use wardroom_core::{
@@ -18,7 +18,7 @@ impl Runtime {
     pub(crate) async fn act(self, action: Action, claimant: Option<Claimant>) {
         match action {
             Action::Dispatch(_, admitted) => self.dispatch(admitted, claimant).await,
-            // The supervisor asks again for these until it hears that they were done.
+            // The supervisor repeats these actions until it learns that they were done.
             Action::Cut(turn, cause) => drop(self.attempt(turn.root, move |rules| rules.cut(turn, cause)).await),
             Action::Stall(turn) => drop(self.attempt(turn.root, move |rules| rules.stall_turn(turn)).await),
             Action::Expire(root) => drop(self.attempt(root, |rules| rules.expire()).await),
@@ -82,8 +82,8 @@ impl Runtime {
         }
     }
 
-    /// Each row goes in the transaction in which its receiver commits it, so none is lost or received twice.
-    /// Gives how many went. With the time of a `backup`, the roots that they begin are held.
+    /// Delivers every outbox row, and returns how many. Each is deleted in its receiver's transaction, so none is lost
+    /// or received twice. Given the time of a `backup`, the roots that the rows begin are held.
     pub(super) async fn deliver_outbox(&self, backup: Option<Timestamp>) -> Result<usize> {
         let _alone = self.0.delivering.lock().await;
         let (mut after, mut delivered) = (String::new(), 0);
@@ -145,12 +145,15 @@ impl Runtime {
         }
     }
 
-    /// Begins a root that has nobody to hear a refusal, together with `writes`. If its access has closed, its record says so.
+    /// Begins a root that has no caller to receive a refusal, in one commit with `writes`. If its access has closed,
+    /// its record says so.
     pub(super) async fn begin_owed(&self, id: RootId, root: NewRoot, writes: Vec<Write>) -> Result<()> {
         let held = root.held;
         self.create(wardroom_tree::first_event(root, id, &self.policy()), move |rules| {
             rules.draft.write(writes);
-            held.into_iter().for_each(|taken_at| rules.hold(taken_at));
+            if let Some(taken_at) = held {
+                rules.hold(taken_at);
+            }
             rules.revalidate();
             Ok(())
         })

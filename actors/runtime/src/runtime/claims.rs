@@ -19,7 +19,7 @@ use crate::{
 /// One claim takes at most this many turns, whatever it asks for.
 const MOST_CLAIMED: usize = 256;
 
-/// Started turns on their way to a claim. Those that are dropped on the way are taken back.
+/// Started turns being handed to a claim. Turns that are dropped before they arrive are taken back.
 pub struct Handover {
     turns: Vec<Turn>,
     /// Nothing was admitted in the time that the claim would wait.
@@ -38,7 +38,7 @@ impl Drop for Handover {
     }
 }
 
-/// Withdraws a claim when its caller goes.
+/// Withdraws a claim when its request is dropped.
 struct Waiting<'a>(&'a Hub, u64);
 
 impl Drop for Waiting<'_> {
@@ -80,7 +80,9 @@ impl Runtime {
             }
             turns = std::mem::take(&mut handover.turns);
         }
-        turns.iter_mut().for_each(|turn| turn.token = self.tokens().for_turn(turn.id));
+        for turn in &mut turns {
+            turn.token = self.tokens().for_turn(turn.id);
+        }
         Ok(Claimed { turns })
     }
 
@@ -154,7 +156,9 @@ impl Runtime {
             questions.retain(|card| !rules.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
             let waited = rules.draft.now().since(rules.node(id.n).since);
             let turn = rules.start(id.n, Dispatch { worker, state, questions });
-            turn.iter().for_each(|_| METRICS.admission_wait.observe(waited.as_secs_f64()));
+            if turn.is_some() {
+                METRICS.admission_wait.observe(waited.as_secs_f64());
+            }
             rules.draft.write(turn.as_ref().and_then(|turn| once.keep_part(part, turn)));
             Ok(turn)
         })

@@ -1,11 +1,11 @@
-//! Lets a few messages to one thread in at a time. The rest wait here, and not in the queues that all threads share.
+//! Limits concurrent messages to one thread. The rest wait here, and not in the queues that all threads share.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wardroom_schema::ThreadId;
 
 const AT_ONCE: usize = 8;
 
-/// Two threads may fall on one door, and then share it.
+/// Semaphores chosen by thread id. Two threads may map to the same one, and then share its permits.
 pub struct Doors([Semaphore; 256]);
 
 impl Default for Doors {
@@ -15,7 +15,7 @@ impl Default for Doors {
 }
 
 impl Doors {
-    /// A thread's id ends in a hash.
+    /// Waits for a permit. A thread's id ends in a hash, so its last byte picks the semaphore.
     pub async fn enter(&self, thread: ThreadId) -> SemaphorePermit<'_> {
         self.0[usize::from(thread.0.0 as u8)].acquire().await.expect("no door is ever closed")
     }

@@ -15,10 +15,10 @@ use crate::{access::Caller, metrics::METRICS, supervisor::Topic};
 /// What each model's provider last said of its limits, and when.
 pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;
 
-/// What a turn commits together.
+/// The state that a turn commits in one transaction.
 #[derive(Clone, Default)]
 pub struct Checkpoint {
-    /// Entries of its thread's memory, by number. `None` forgets one.
+    /// Entries of the thread's memory, by number. `None` deletes an entry.
     pub memory: Vec<(u64, Option<String>)>,
     pub seen: Option<Seen>,
 }
@@ -29,7 +29,8 @@ impl Runtime {
         self.hub().board().renew(turn, activity, self.world().monotonic());
     }
 
-    /// Gives the lines that are still unseen. Only a live turn may write, so a thread's memory has one writer.
+    /// Commits a checkpoint, and returns the steering lines that are still unseen. Only a live turn may write, so a
+    /// thread's memory has one writer.
     pub async fn checkpoint(&self, turn: TurnId, Checkpoint { memory, seen }: Checkpoint) -> Result<Vec<Steer>> {
         self.in_turn(&Caller::Turn(turn), turn, false, move |rules| {
             let thread = rules.running(turn)?.work.assignee.thread_id;
@@ -62,14 +63,14 @@ impl Runtime {
             Ok(())
         });
         let counted = counted.await;
-        // After a passing fault the engine calls again with the same usage.
+        // After a retryable fault the engine calls again with the same usage.
         if !counted.as_ref().is_err_and(Fault::is_passing) {
             METRICS.used(&usage);
         }
         counted
     }
 
-    /// For a turn whose own ending was not taken, as after a cancel.
+    /// Records the evidence of a turn whose own ending was not accepted, as after a cancel.
     pub async fn count_evidence(&self, turn: TurnId, evidence: Evidence) -> Result<()> {
         self.in_turn(&Caller::Turn(turn), turn, false, move |rules| {
             rules.count_evidence(turn, evidence);
@@ -78,13 +79,14 @@ impl Runtime {
         .await
     }
 
-    /// Notes the limits in a provider's answer. None at all means that it reports none.
+    /// Records the rate limits in a provider's response. An empty list means that the provider reports none.
     pub fn note_allowances(&self, model: &Text, limits: Vec<Allowance>) {
         lock(&self.0.allowances).insert(model.clone(), (self.world().now(), limits));
     }
 
     pub(super) fn allowances(&self) -> Vec<ModelAllowances> {
-        let (policy, noted) = (self.policy(), lock(&self.0.allowances));
+        let policy = self.policy();
+        let noted = lock(&self.0.allowances);
         let of = |model: &Text| {
             let (checked_at, limits) = noted.get(model).cloned().unzip();
             let status = match &limits {
@@ -97,7 +99,7 @@ impl Runtime {
         policy.models.keys().map(of).collect()
     }
 
-    /// An ACP agent brings its own model, so it has none to choose from.
+    /// The models that a bot may choose from. An ACP agent brings its own model, so it has none.
     pub(super) fn models_for(&self, bot: &BotId) -> BTreeMap<Text, Text> {
         let policy = self.policy();
         let chooses = policy.bots.get(bot).is_some_and(|bot| bot.engine != Engine::Acp);

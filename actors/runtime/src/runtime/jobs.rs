@@ -89,7 +89,8 @@ impl Runtime {
 
     /// The oldest items that have not been acknowledged. It waits only while there are none.
     pub async fn inbox(&self, caller: &Caller, wait: Option<f64>) -> Result<Inbox> {
-        let ((_, reader), until) = (runtime_of(caller)?, deadline(wait)?);
+        let (_, reader) = runtime_of(caller)?;
+        let until = deadline(wait)?;
         let mut changes = self.hub().topics.subscribe(Topic::inbox(&reader));
         loop {
             let mut items = Vec::new();
@@ -106,7 +107,7 @@ impl Runtime {
         }
     }
 
-    /// An id that is unknown, someone else's or already acknowledged counts for nothing.
+    /// Acknowledges inbox items. Ignores an id that is unknown, someone else's or already acknowledged.
     pub async fn acknowledge(&self, caller: &Caller, Acknowledge { ids }: Acknowledge) -> Result<Acknowledged> {
         let (_, reader) = runtime_of(caller)?;
         if ids.len() > 10 * INBOX_PAGE {
@@ -131,6 +132,8 @@ impl Runtime {
 
 fn by_tree(ids: Vec<ItemId>) -> BTreeMap<RootId, Vec<ItemId>> {
     let mut trees = BTreeMap::<_, Vec<_>>::new();
-    ids.into_iter().for_each(|id| trees.entry(id.root).or_default().push(id));
+    for id in ids {
+        trees.entry(id.root).or_default().push(id);
+    }
     trees
 }

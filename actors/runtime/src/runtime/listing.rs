@@ -4,7 +4,7 @@ use wardroom_schema::{Person, Refusal};
 
 use crate::access::Caller;
 
-/// The size of a page: what the caller asks for, up to `most`.
+/// The size of a page: what the caller asks for, up to `max`.
 pub fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32, Refusal> {
     match limit {
         Some(0) => Err(Refusal::invalid("limit must be at least 1")),
@@ -16,7 +16,7 @@ pub fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32, Ref
 pub fn page<T: Clone>(mut ids: Vec<T>, size: u32) -> (Vec<T>, Option<T>) {
     let more = ids.len() > size as usize;
     ids.truncate(size as usize);
-    let next = ids.last().cloned().filter(|_| more);
+    let next = if more { ids.last().cloned() } else { None };
     (ids, next)
 }
 

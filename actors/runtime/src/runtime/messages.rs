@@ -21,7 +21,7 @@ use wardroom_tree::{Errand, Intent, Surroundings};
 use super::{Runtime, missing, turns::keeping};
 use crate::access::{Caller, Once};
 
-/// Where a message went. It is kept under the message's key, and reads as an `Accepted` too.
+/// Where a message went. Stored under the message's idempotency key, and also readable as an `Accepted`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Delivered {
     #[serde(flatten)]
@@ -50,7 +50,8 @@ impl Runtime {
         if let Some(accepted) = once.kept()? {
             return Ok(accepted);
         }
-        let (origin, id) = (caller.origin()?, self.fresh_root());
+        let origin = caller.origin()?;
+        let id = self.fresh_root();
         self.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
         Ok(self.say(caller, assignee, outside, id, text, once).await?.accepted)
@@ -64,7 +65,7 @@ impl Runtime {
         }
     }
 
-    /// `id` is for the tree that it may begin.
+    /// Delivers a message into live work in its thread, or else begins a tree with the id `id`.
     async fn say(
         &self,
         caller: &Caller,
@@ -156,7 +157,8 @@ impl Runtime {
         if let Some(card) = once.kept()? {
             return Ok(card);
         }
-        let (by, caller) = (Speaker::Person { name: caller.person()? }, caller.clone());
+        let by = Speaker::Person { name: caller.person()? };
+        let caller = caller.clone();
         let decided = self.decide(id.root, move |rules| {
             if !caller.owns(&rules.origin) {
                 return Err(Fault::not_found("card"));
@@ -174,7 +176,7 @@ impl Runtime {
             Ok((rules.record(id.n), Arc::new(senders)))
         });
         let (record, senders) = cancelled.await?;
-        // What they sent into work of their conversations' other trees is taken back too.
+        // Also withdraw the lines that the cancelled assignments sent into their conversations' other trees.
         let threads: BTreeSet<_> = senders.values().copied().collect();
         let awaited = |thread| self.hub().board().awaited_by(thread).map(|id| id.root).collect::<Vec<_>>();
         for root in threads.into_iter().flat_map(awaited).collect::<BTreeSet<_>>() {
@@ -191,7 +193,7 @@ impl Runtime {
         self.own_thread(caller, thread)?;
         self.stop_waits(thread).await?;
         let mut live: Vec<_> = self.hub().board().live_in(thread).collect();
-        // The newest go first, so that none is admitted into the place that an older one frees.
+        // Stop the newest first, so that none is admitted into the slot that an older one frees.
         live.sort_by_key(|id| std::cmp::Reverse(*id));
         let mut stopped = Vec::new();
         for chunk in live.chunks(super::SWEEP) {

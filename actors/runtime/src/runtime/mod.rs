@@ -1,6 +1,6 @@
-//! The one way in to the trees. The HTTP routes, the scenario runner and the simulator all call these methods.
+//! The single entry point to the trees. The HTTP routes, the scenario runner and the simulator all call these methods.
 //!
-//! They check who may do what, send commands to the trees, and carry what one tree owes another. The rules are in `root`.
+//! The methods check permissions, send commands to the trees, and deliver the outbox. The rules are in `root`.
 
 mod acting;
 mod claims;
@@ -61,7 +61,7 @@ use crate::{
 
 /// No long poll waits longer than this, whatever it asks for.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
-/// How many trees are awake at once when all the live ones are gone through.
+/// How many trees are awake at once during a sweep of all live trees.
 const SWEEP: usize = 256;
 
 #[derive(Clone)]
@@ -71,7 +71,7 @@ struct Inner {
     hub: Arc<Hub>,
     trees: Registry<Tree>,
     yard: Yard,
-    /// They hold the runtime, so it must not keep them alive.
+    /// Weak, because `Rooms` holds the runtime.
     rooms: OnceLock<Weak<Rooms>>,
     journal: Journal,
     noticed: Arc<crate::notifier::Notifier<Option<wardroom_schema::Person>>>,
@@ -132,7 +132,7 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// Reconciles every live tree and delivers the outbox; only then does it dispatch. Gives the number of live trees.
+    /// Reconciles every live tree and delivers the outbox, and only then dispatches. Returns the number of live trees.
     ///
     /// A tree that cannot be read is logged and left as it is, so that it does not keep the others from running.
     pub async fn boot(&self) -> Result<usize> {
@@ -143,7 +143,9 @@ impl Runtime {
         trees.extend(live);
         let backup = self.store().backup_taken_at()?;
         let reconcile = move |rules: &mut Rules| {
-            backup.into_iter().for_each(|taken_at| rules.hold(taken_at));
+            if let Some(taken_at) = backup {
+                rules.hold(taken_at);
+            }
             rules.reconcile();
         };
         if let Some((_, fault)) = self.sweep(trees.into_iter().collect(), reconcile).await.into_iter().next() {
@@ -175,9 +177,9 @@ impl Runtime {
         self.0.ready.load(Ordering::SeqCst)
     }
 
-    /// Whether it is ready, and its disk takes writes.
+    /// Succeeds if the runtime is ready and its disk takes writes.
     pub fn health(&self) -> Result<()> {
-        self.is_ready().then_some(()).ok_or(Fault::Unavailable).and_then(|()| self.journal().health())
+        if self.is_ready() { self.journal().health() } else { Err(Fault::Unavailable) }
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
@@ -219,7 +221,7 @@ impl Runtime {
         &self.0.keys
     }
 
-    /// How many actors of each kind are up.
+    /// How many actors of each kind are awake.
     pub fn awake(&self) -> [(&'static str, usize); 3] {
         let rooms = self.rooms().map_or(0, |rooms| rooms.awake());
         [("root", self.0.trees.awake()), ("room", rooms), ("unit", self.yard().shipments.awake())]
@@ -246,7 +248,7 @@ impl Runtime {
         &self.0.hub
     }
 
-    /// Runs a command on a tree under the policy of that moment.
+    /// Runs a command on a tree, under the policy in force when the command runs.
     fn decide<T, F>(&self, root: RootId, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
@@ -273,7 +275,7 @@ impl Runtime {
         Ok(answer)
     }
 
-    /// As `decide`, on an assignment of the caller's. Anyone else's does not exist.
+    /// As `decide`, on an assignment that the caller owns. Anyone else's is reported as not found.
     async fn decide_own<T, F>(&self, caller: &Caller, id: AssignmentId, command: F) -> Result<T>
     where
         T: Send + 'static,
@@ -291,12 +293,13 @@ impl Runtime {
         .map_err(missing("assignment"))
     }
 
-    /// Commits `writes`, and then runs `sequel` on the arbiter, so that it happens even if the caller has gone.
+    /// Commits `writes`, and then runs `after_commit` on the arbiter, so that it runs even if the caller is dropped.
     async fn write_then<F>(&self, writes: Vec<Write>, sequel: impl FnOnce(Self) -> F + Send + 'static) -> Result<()>
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let ((done, committed), runtime) = (tokio::sync::oneshot::channel(), self.clone());
+        let (done, committed) = tokio::sync::oneshot::channel();
+        let runtime = self.clone();
         self.journal().submit(Append { extension: None, writes }, move |result| {
             runtime.arbiter().clone().spawn(async move {
                 if result.is_ok() {
@@ -308,7 +311,7 @@ impl Runtime {
         committed.await.unwrap_or(Err(Fault::Unavailable))
     }
 
-    /// Runs a command on many trees. Gives those on which it failed and might yet succeed.
+    /// Runs a command on many trees. Returns those on which it failed with a retryable fault.
     async fn sweep(
         &self,
         roots: Vec<RootId>,
@@ -334,15 +337,17 @@ impl Runtime {
         failed
     }
 
-    /// The sweep is sent from the arbiter, so that it finishes even if whoever asked for it has gone.
+    /// Checks all live work against the policy. The sweep runs on the arbiter, so it finishes even if the caller is
+    /// dropped.
     async fn revalidate(&self) {
         let (swept, done) = tokio::sync::oneshot::channel::<()>();
         let runtime = self.clone();
         self.arbiter().spawn(async move {
-            // The board has yet to hear of work that was accepted under the old policy and is still being committed.
+            // The supervisor does not yet know of work that was accepted under the old policy and is still being
+            // committed.
             let mut live: BTreeSet<_> = runtime.0.trees.awake_ids().into_iter().collect();
             live.extend(runtime.hub().board().live_roots());
-            // A wait that this misses is held to the policy when it fires.
+            // A wait that this misses is checked against the policy when it fires.
             live.extend(runtime.store().open_waits().into_iter().flatten().map(|wait| wait.id.root));
             let failed = runtime.sweep(live.into_iter().collect(), |rules| rules.revalidate()).await;
             drop(swept);
@@ -380,7 +385,7 @@ impl Surroundings for Runtime {
     }
 }
 
-/// A `wait` in seconds, as a length of time.
+/// Converts a request's `wait` in seconds to a duration of at most `MAX_POLL_TIMEOUT`.
 pub fn patience(wait: Option<f64>) -> Result<Duration, Refusal> {
     let seconds = wait.unwrap_or(0.0);
     if seconds.is_nan() || seconds < 0.0 {
@@ -389,7 +394,7 @@ pub fn patience(wait: Option<f64>) -> Result<Duration, Refusal> {
     Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())))
 }
 
-/// What is in a tree that does not exist is refused in the same words as what is someone else's.
+/// Maps a missing tree to a missing `what`, so that the refusal is the same as for someone else's `what`.
 fn missing(what: &'static str) -> impl Fn(Fault) -> Fault {
     move |fault| if fault == Fault::not_found(Tree::WHAT) { Fault::not_found(what) } else { fault }
 }

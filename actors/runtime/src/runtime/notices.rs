@@ -16,8 +16,10 @@ impl Runtime {
         caller: &Caller,
         NoticeQuery { after, wait, limit }: NoticeQuery,
     ) -> Result<NoticePage> {
-        let (after, until) = (after.unwrap_or(0), deadline(wait)?);
-        let (size, person) = (page_size(limit, USUAL_PAGE, LARGEST_PAGE)?, confined(caller)?);
+        let after = after.unwrap_or(0);
+        let until = deadline(wait)?;
+        let size = page_size(limit, USUAL_PAGE, LARGEST_PAGE)?;
+        let person = confined(caller)?;
         let mut changes = self.0.noticed.subscribe(person.clone());
         loop {
             let notices = self.store().notices(person.as_ref(), after, size)?;

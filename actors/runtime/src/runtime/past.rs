@@ -1,4 +1,4 @@
-//! What only a tree's log can give: a past turn's envelope, and the log itself. Both block while they read.
+//! Reads that need a tree's whole log: a past turn's envelope, and the export. Both block while they read.
 
 use wardroom_core::{Fault, Log, Result};
 use wardroom_schema::{
@@ -14,7 +14,7 @@ use crate::access::Caller;
 /// An event may hold a whole result, so this bounds what an export keeps in memory.
 const PAGE: u32 = 64;
 
-/// A reader's place in the export of the events that a tree had when it was asked for.
+/// A cursor over the events that a tree had when its export was requested.
 pub struct Export {
     runtime: Runtime,
     pub root: RootId,
@@ -39,7 +39,7 @@ impl Export {
 }
 
 impl Runtime {
-    /// Written again from the tree as it stood when the turn started, by the function that wrote it then.
+    /// Rebuilds a turn's envelope from the tree as it was when the turn started, with the function that first built it.
     pub fn envelope(&self, caller: &Caller, id: TurnId) -> Result<TurnEnvelope> {
         let history = self.0.trees.history(id.root).map_err(missing("turn"))?;
         let starts = |change: &Change| matches!(change, Change::Started { turn_id, .. } if *turn_id == id);

@@ -53,7 +53,9 @@ impl Runtime {
         let runtime = self.clone();
         let noted = self.decide_own(caller, id, move |rules| {
             let live = if whole_tree { rules.live.clone() } else { BTreeSet::from([id.n]) };
-            live.into_iter().for_each(|n| runtime.note_hold_up(rules, n));
+            for n in live {
+                runtime.note_hold_up(rules, n);
+            }
             Ok(read(rules))
         });
         match noted.await {
@@ -85,7 +87,8 @@ impl Runtime {
         limit: Option<u32>,
         wait: Option<f64>,
     ) -> Result<EventPage> {
-        let (size, until) = (page_size(limit, 1000, 1000)?, deadline(wait)?);
+        let size = page_size(limit, 1000, 1000)?;
+        let until = deadline(wait)?;
         let mut changes = self.hub().topics.subscribe(Topic::Tree(root));
         let read = |after, limit| {
             let links = self.store().links(Log::Assignments, &root.to_string(), after, limit)?;
@@ -168,7 +171,8 @@ impl Runtime {
         before: Option<AssignmentId>,
         limit: Option<u32>,
     ) -> Result<Transcript> {
-        let (ThreadFacts { bot, kind, person, .. }, size) = (self.own_thread(caller, id)?, page_size(limit, 50, 200)?);
+        let ThreadFacts { bot, kind, person, .. } = self.own_thread(caller, id)?;
+        let size = page_size(limit, 50, 200)?;
         let (assignments, next) = page(self.store().thread_assignments(id, before, size + 1)?, size);
         let mut messages = Vec::new();
         for root in assignments.iter().map(|id| id.root).collect::<BTreeSet<_>>() {
@@ -206,7 +210,7 @@ impl Runtime {
         self.store().thread(id)?.filter(owns).ok_or(Fault::not_found("thread"))
     }
 
-    /// Reads something of each id from its tree's committed events. A damaged tree is logged and left out.
+    /// Applies `read` to each id and its tree's committed state. A damaged tree is logged and left out.
     fn read_each<I: Copy, T>(
         &self,
         ids: Vec<I>,

@@ -1,4 +1,4 @@
-//! Taking a new configuration. One that drops something which live work needs is refused, unless it is forced.
+//! Reloading the configuration. A reload that drops something which live work needs is refused, unless it is forced.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,7 +15,7 @@ use super::Runtime;
 type Need = (String, &'static str);
 
 impl Runtime {
-    /// Takes a new policy, and holds all live work to it. With `force`, the work of whatever it lacks ends.
+    /// Installs a new policy, and checks all live work against it. With `force`, work that needs what it lacks ends.
     pub async fn reload(&self, policy: Policy, force: bool) -> Result<()> {
         self.reload_with(policy, force, || ()).await
     }

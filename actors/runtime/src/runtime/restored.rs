@@ -1,4 +1,4 @@
-//! The first boot of a backup, which holds all that was unfinished in it, and the operator's release.
+//! The first boot of a restored backup, which holds all its unfinished work, and the operator's release of that work.
 
 use wardroom_core::{
     Result,
@@ -10,13 +10,14 @@ use super::Runtime;
 use crate::access::Caller;
 
 impl Runtime {
-    /// Call once the trees are held. The backup's mark goes last, so a boot that is cut short is made again.
+    /// Holds the units and the outbox's roots, and advances the routines. Call once the trees are held. The backup's
+    /// mark is cleared last, so an interrupted boot is repeated.
     pub(super) async fn hold_the_rest(&self, taken_at: Timestamp) -> Result<()> {
         self.hold_units(taken_at).await?;
-        // One delivery may owe another.
+        // One delivery may enqueue another.
         while self.deliver_outbox(Some(taken_at)).await? > 0 {}
         let now = self.world().now();
-        // The original may have made the runs that have fallen due since.
+        // The original server may have made the runs that have fallen due since the backup.
         let moved_on = self.store().routine_places()?.into_iter().map(|(name, place)| Write::Routine {
             name,
             place: Some(RoutinePlace { through: place.through.max(now), ..place }),

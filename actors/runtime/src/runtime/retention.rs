@@ -1,4 +1,5 @@
-//! Forgetting: idempotency keys after their lifetime, and finished streams after the age that the operator chose.
+//! Retention: deleting idempotency keys after their lifetime, and finished streams after the age that the operator
+//! chose.
 
 use std::time::Duration;
 
@@ -18,19 +19,19 @@ use wardroom_tree::Tree;
 
 use super::Runtime;
 
-/// How many streams go in one commit, at most.
+/// The most streams that are pruned in one commit.
 const AT_ONCE: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
     /// How long a finished stream is kept after its last event.
     pub keep: Duration,
-    /// Notices are posted to a receiver, and so are owed until it has them.
+    /// Whether notices are posted to a receiver. If so, a stream is kept until its notices have been posted.
     pub posts_notices: bool,
 }
 
 impl Runtime {
-    /// Reads the journal, and blocks while it does. Gives how many streams it pruned.
+    /// Deletes expired keys and old streams, and returns how many streams it pruned. Blocks while reading the journal.
     pub async fn forget_the_old(&self, retention: Option<Retention>) -> Result<usize> {
         let before = Timestamp(self.world().now().0 - KEY_LIFETIME);
         while self.store().has_keys_before(before)? {
@@ -76,7 +77,7 @@ impl Runtime {
         Ok(pruned)
     }
 
-    /// Whether it went.
+    /// Prunes one stream, unless it is still needed. Returns whether it was pruned.
     async fn prune(&self, stream: String, head: Head) -> Result<bool> {
         let write = self.journal().write(vec![Write::Prune { stream: stream.clone(), head }]);
         if let Ok(root) = stream.parse() {
@@ -88,7 +89,7 @@ impl Runtime {
             write.await.and_then(|()| self.rooms())?.forgetting(room)();
         } else if let Ok(shipment) = stream.parse() {
             let shipments = &self.yard().shipments;
-            // Its record is all that says where work that was never pushed lies.
+            // The unit's record is the only pointer to a workspace with work that was never pushed.
             if shipments.history(shipment)?.fold(None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
                 return Ok(false);
             }

@@ -42,7 +42,8 @@ impl Runtime {
             let root = NewRoot::new(origin, requester, work.assignee, work.brief);
             Ok(NewRoot { mode, done_when: work.done_when, ..root })
         });
-        let (root, root_id) = (root.await?, self.fresh_root());
+        let root = root.await?;
+        let root_id = self.fresh_root();
         let alone = self.sole_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
         let root = NewRoot { retry_of: Some(attempt), ..root };
@@ -76,7 +77,8 @@ impl Runtime {
         });
         let failed = failed.await?;
         let alone = self.sole_retry(id).await?;
-        let (attempt, state) = (self.all_attempts(id).await?, self.store().worker_state(id)?);
+        let attempt = self.all_attempts(id).await?;
+        let state = self.store().worker_state(id)?;
         let retried = self.in_turn(caller, turn, true, move |rules| {
             let answer = keeping(rules, &once, |rules| {
                 let receipt = rules.retry_as_child(turn, &failed, attempt)?;
@@ -90,15 +92,15 @@ impl Runtime {
 
     /// What was done by `id`, and by every attempt at it, at a part of it or at the work that it is part of.
     ///
-    /// One that is still under way may yet act, so it refuses the retry.
+    /// Refuses the retry if any of those attempts is still running, since it may yet act.
     async fn all_attempts(&self, id: AssignmentId) -> Result<Attempt> {
-        // An ancestor may be what asks for the retry, and is not in its way.
+        // An ancestor may be the one asking for the retry, so it does not block it.
         let ancestors = self.decide(id.root, move |rules| Ok(rules.chain(id.n).map(|node| node.id).collect()));
         let mut seen: BTreeSet<_> = ancestors.await?;
         let (mut all, mut unvisited) = (Attempt::at(id), vec![id]);
         while let Some(next) = unvisited.pop() {
             let trace = match self.decide(next.root, move |rules| Ok(rules.trace(next.n))).await {
-                // Retention took it. Its retry was told what it had done.
+                // Retention has deleted this attempt. Its retry was told what it had done.
                 Err(Fault::Refused(Refusal::NotFound { .. })) if next != id => continue,
                 trace => trace?,
             };
@@ -118,14 +120,15 @@ impl Runtime {
         Ok(all)
     }
 
-    /// The guard travels in the command's answer, so that it lasts until the commit even if the caller goes.
+    /// Takes the retry lock, and refuses if `id` was already retried. Callers return the guard in the command's answer,
+    /// so that it lasts until the commit even if they are dropped.
     async fn sole_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
         let alone = self.0.retrying.clone().lock_owned().await;
         self.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }
 
-/// Hands what a worker saved on to the new attempt.
+/// The writes that move a worker's saved state to the new attempt.
 fn moved_state(state: Option<String>, from: AssignmentId, to: AssignmentId) -> Vec<Write> {
     match state {
         Some(_) => vec![Write::WorkerState { id: from, state: None }, Write::WorkerState { id: to, state }],

@@ -29,7 +29,7 @@ impl Asker {
     }
 
     fn check_reach(&self, room: RoomId) -> Result<(), Refusal> {
-        self.may_reach(room).then_some(()).ok_or(Refusal::NotFound { what: "room" })
+        if self.may_reach(room) { Ok(()) } else { Err(Refusal::NotFound { what: "room" }) }
     }
 
     fn check_acts(&self) -> Result<(), Refusal> {
@@ -37,8 +37,9 @@ impl Asker {
     }
 }
 
-/// The failed work that `n` or an ancestor tries again, as a retry or because its brief was handed out again. Then the work
-/// that counts as no earlier attempt: `n`, its ancestors, and what a retry was told to repeat.
+/// Returns two sets. First, the failed work that `n` or an ancestor repeats, as a retry or because its brief was handed
+/// out again. Second, the work that does not count as an earlier attempt: `n`, its ancestors, and what a retry was told
+/// to repeat.
 fn retried(tree: &Tree, n: u32) -> (Vec<AssignmentId>, BTreeSet<AssignmentId>) {
     let (mut failed, mut exempt) = (Vec::new(), BTreeSet::new());
     for again in tree.chain(n) {

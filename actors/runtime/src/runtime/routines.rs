@@ -1,4 +1,5 @@
-//! Running routines. One task sleeps until the next is due; a run's root, its record and the routine's place commit together.
+//! Running routines. One task sleeps until the next is due; a run's root, its record and the routine's cursor are
+//! committed together.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -28,16 +29,16 @@ const PAGE: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct Routines {
-    /// Taken out while it is worked on, so that after a failure it is planned afresh from what was committed.
+    /// Taken out while in use, so that after a failure it is planned again from committed data.
     agenda: Mutex<Option<Agenda>>,
     pub poked: Notify,
 }
 
 struct Agenda {
-    /// What it was planned under.
+    /// The policy under which this agenda was planned.
     policy: Arc<Policy>,
     due: BTreeMap<(Timestamp, Text), (Schedule, RoutinePlace)>,
-    /// The furthest that any routine has come.
+    /// The latest `through` of any routine's cursor.
     reached: Timestamp,
 }
 
@@ -48,7 +49,7 @@ impl Agenda {
     }
 }
 
-/// Where a routine stands now, given where it stood. A new or retimed one owes nothing to the past.
+/// A routine's current cursor, given its stored one. A new or rescheduled routine does not run for past times.
 fn place_of(routine: &Routine, stored: Option<&RoutinePlace>, now: Timestamp) -> RoutinePlace {
     let schedule = routine.timing();
     let Some(stored) = stored else { return RoutinePlace { schedule, through: now, last_root: None, runs: 0 } };
@@ -66,7 +67,7 @@ fn origin(name: &Text, routine: &Routine) -> Origin {
 }
 
 impl Runtime {
-    /// Commits the places of the routines that the policy now names, and forgets those that were removed.
+    /// Commits the cursors of the routines that the policy names, and deletes those of removed routines.
     pub(super) async fn plan_routines(&self) -> Result<()> {
         let mut slot = self.0.routines.agenda.lock().await;
         *slot = Some(self.agenda(slot.take()).await?);
@@ -91,7 +92,7 @@ impl Runtime {
         }
     }
 
-    /// Runs the first routine, if it is due. Gives the time at which one next is.
+    /// Runs the earliest routine, if it is due. Returns when the next one is due.
     async fn run_due_routine(&self) -> Result<Option<Timestamp>> {
         let mut slot = self.0.routines.agenda.lock().await;
         let mut agenda = self.agenda(slot.take()).await?;
@@ -124,7 +125,8 @@ impl Runtime {
                 Err(mistake) => tracing::error!(%mistake, "this routine does not run"),
             }
         }
-        // A routine that is missing at boot, or that went with its bot, may be an accident. It keeps its place and records.
+        // A routine that is missing at boot, or removed with its bot, may be an accident. It keeps its cursor and
+        // records.
         let was_removed = |name: &Text| {
             let routine = before.as_ref().and_then(|before| before.routines.get(name));
             policy.forced || routine.is_some_and(|routine| policy.bots.contains_key(&routine.bot))

@@ -14,15 +14,16 @@ use crate::{
     supervisor::Topic,
 };
 
-/// The next run is told of this many of an interrupted one's last actions, each in this many bytes.
+/// The next run is told of this many of an interrupted run's last effects, each cut to this many bytes.
 const MOST_TOLD: usize = 40;
 const LONGEST_TOLD: usize = 300;
 
 impl Runtime {
-    /// Has an owed root begun, and waits for its end. Gives how it ended, and its outward actions that may have happened.
+    /// Waits for a root in the outbox to begin and then to end. Returns how it ended, and its outward actions that may
+    /// have happened.
     pub(crate) async fn see_out(&self, root: RootId, cancel: bool) -> Result<(Outcome, Option<Text>, Vec<Text>)> {
         if self.store().links(Log::Assignments, &root.to_string(), 0, 1)?.is_empty() {
-            // The supervisor delivers it, so that it goes on if this caller is dropped halfway.
+            // The supervisor delivers the outbox, so that delivery continues if this future is dropped.
             let mut begun = self.hub().topics.subscribe(Topic::Tree(root));
             self.hub().board().owe();
             self.hub().poke();

@@ -12,7 +12,8 @@ use wardroom_schema::{
     unit::{SubmitReview, SubmitWork, UnitRole},
 };
 
-/// The run of a unit, whose role is `run`, can submit even if a reload has since changed `[ship]`.
+/// Whether `tool` is offered. A unit's run, whose role is `run`, can submit even if a reload has since changed
+/// `[ship]`.
 pub fn offers(
     policy: &Policy,
     Assignee { bot: id, thread_kind, .. }: &Assignee,

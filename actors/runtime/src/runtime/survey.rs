@@ -9,8 +9,8 @@ use wardroom_tree::Tree;
 use super::{Runtime, SWEEP};
 
 impl Runtime {
-    /// All that `read` finds in the trees that have live work or an open wait. A damaged tree is passed
-    /// over. The second value is an error if some tree could not be read just now.
+    /// Collects what `read` finds in the trees that have live work or an open wait. A damaged tree is skipped. The
+    /// second value is an error if some tree was temporarily unreadable.
     pub(super) async fn survey_trees<T: Send + 'static>(
         &self,
         read: impl Fn(&Tree) -> Vec<T> + Clone + Send + 'static,

@@ -121,7 +121,8 @@ impl Runtime {
 
     /// Revokes the calling browser's token, and ends no work.
     pub async fn sign_out(&self, caller: &Caller) -> Result<Token> {
-        let (changing, issued) = (self.lock_tokens().await, self.store().issued_tokens()?);
+        let changing = self.lock_tokens().await;
+        let issued = self.store().issued_tokens()?;
         let own = issued.iter().find(|stored| stored.token.browser && Some(stored.token.id) == caller.token_id());
         let own = own.ok_or_else(|| {
             Refusal::not_allowed("only a browser's token signs out; revoke any other with DELETE /v1/tokens/{id}")
@@ -140,7 +141,8 @@ impl Runtime {
     /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
         let changing = self.lock_tokens().await;
-        let (issued, now) = (self.store().issued_tokens()?, self.world().now());
+        let issued = self.store().issued_tokens()?;
+        let now = self.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
         let revocation = Revocation::of(&issued, target, stop_work, now);
 
@@ -208,12 +210,12 @@ impl Runtime {
         self.store().token(id)?.ok_or(Fault::not_found("token"))
     }
 
-    /// The guard travels with the commit, so that it lasts until then even if the caller goes.
+    /// Locks token changes. Callers hand the guard to the commit, so that it lasts until then even if they are dropped.
     async fn lock_tokens(&self) -> OwnedMutexGuard<()> {
         self.tokens().changing.clone().lock_owned().await
     }
 
-    /// It leaves out what cannot be read just now.
+    /// The live work that these tokens started or claimed. Leaves out what is temporarily unreadable.
     async fn work_of(&self, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
         let sought = tokens.clone();
         let (mut work, _) = self.survey_trees(move |tree| work_in(tree, &sought)).await;
@@ -223,10 +225,13 @@ impl Runtime {
     }
 
     async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, changing: OwnedMutexGuard<()>) -> Result<()> {
-        let (Revocation { tokens, stops_work }, at) = (revocation, self.world().now());
+        let Revocation { tokens, stops_work } = revocation;
+        let at = self.world().now();
         let writes = tokens.iter().map(|&id| Write::Revoke { id, at, stops_work }).collect();
         let enforce = move |runtime: Self| async move {
-            tokens.iter().for_each(|&id| runtime.tokens().forget(id));
+            for &id in &tokens {
+                runtime.tokens().forget(id);
+            }
             if stops_work {
                 runtime
                     .hub()

@@ -20,14 +20,14 @@ use crate::access::{Caller, Once};
 const MOST_LISTED: usize = 100;
 const MOST_QUESTIONS: usize = 20;
 
-/// One call, by a turn that was still running when it was last looked at.
+/// One tool call, by a turn that was still running when last checked.
 struct Call<'a> {
     caller: &'a Caller,
     turn: TurnId,
     once: Once,
 }
 
-/// Who is calling.
+/// The bot, origin and unit role behind a tool call.
 struct Sender {
     assignee: Assignee,
     origin: Origin,
@@ -54,9 +54,10 @@ impl Runtime {
         .await
     }
 
-    /// Fails only if the turn is not the caller's or is over, or if the server is in trouble.
+    /// Calls a tool. Fails only if the turn is not the caller's or is over, or on a server fault.
     pub async fn call_tool(&self, caller: &Caller, turn: TurnId, name: &str, args: Value, once: Once) -> Result<Value> {
-        // Without the whole answer, a key holds only the receipts that other trees gave a call that was cut short.
+        // If the whole answer was not stored, the key holds only the receipts that other trees gave an interrupted
+        // call.
         if let Some(answer) = once.kept::<Value>()?.filter(|answer| answer["ok"] == true) {
             return Ok(answer);
         }
@@ -73,7 +74,7 @@ impl Runtime {
     async fn run_tool(&self, call: &Call<'_>, name: &str, args: Value) -> Result<Value> {
         let unknown = || Refusal::UnknownTool { name: name.chars().take(80).collect() };
         let tool = name.parse().map_err(|_| unknown())?;
-        // This one is offered to all and called most, so it goes to the tree just once.
+        // This tool is offered to every bot and called most, so it takes just one command to the tree.
         if tool == Tool::CoordinateBots {
             return self.coordinate(call, self.hand_off(parse(args)?)?).await;
         }
@@ -96,13 +97,16 @@ impl Runtime {
                 self.coordinate(call, HandOff { model, ..self.hand_off(args)? }).await
             }
             Tool::ListBots => {
-                let (Empty {}, policy) = (parse(args)?, self.policy());
-                let (own, mut bots) = (policy.bot(&sender.assignee.bot)?, self.hub().board().loads(&policy));
+                let Empty {} = parse(args)?;
+                let policy = self.policy();
+                let own = policy.bot(&sender.assignee.bot)?;
+                let mut bots = self.hub().board().loads(&policy);
                 bots.retain(|bot| bot.id != sender.assignee.bot && own.may_reach(&bot.id));
                 Ok(json!({ "ok": true, "bots": bots }))
             }
             Tool::ListModels => {
-                let (Empty {}, models) = (parse(args)?, self.models_for(&sender.assignee.bot));
+                let Empty {} = parse(args)?;
+                let models = self.models_for(&sender.assignee.bot);
                 let models: Vec<_> = models.iter().map(|(id, name)| json!({ "id": id, "name": name })).collect();
                 Ok(json!({ "ok": true, "models": models }))
             }
@@ -126,7 +130,8 @@ impl Runtime {
             Tool::ListThreads => self.list_threads(&sender, parse(args)?),
             Tool::CloseThread => {
                 let NamedThread { thread_id } = parse(args)?;
-                let (thread, runtime) = (self.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?, self.clone());
+                let thread = self.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?;
+                let runtime = self.clone();
                 self.in_turn(call.caller, turn, true, move |rules| {
                     let busy = runtime.hub().board().live_in(thread_id).next().is_some();
                     keeping(rules, &once, |rules| {
@@ -150,7 +155,8 @@ impl Runtime {
                 self.retry_thread(call.caller, turn, sender.origin, thread_id, once).await
             }
             Tool::ListQuestions => {
-                let (Empty {}, runtime) = (parse(args)?, self.clone());
+                let Empty {} = parse(args)?;
+                let runtime = self.clone();
                 self.in_turn(call.caller, turn, true, move |rules| {
                     let n = rules.running(turn)?.id.n;
                     rules.speaks_for_person(n)?;
@@ -186,7 +192,8 @@ impl Runtime {
         Ok(hand_off)
     }
 
-    /// What another tree has taken cannot be taken back, so a refusal that comes after it does not hide it.
+    /// Runs `coordinate_bots`. A message that another tree has accepted cannot be withdrawn, so a later refusal still
+    /// reports its receipt.
     async fn coordinate(&self, call: &Call<'_>, mut hand_off: HandOff) -> Result<Value> {
         if let Some(room) = hand_off.args.room_id {
             self.check_hand_in(call.caller, call.turn, room, &hand_off.args.bot_ids).await?;
@@ -206,7 +213,8 @@ impl Runtime {
         }
     }
 
-    /// Another tree alone decides what goes into its work. What came too late there becomes new work here.
+    /// Delivers a hand-off to every teammate. Only the receiving tree decides what goes into its work, and a message
+    /// that arrives there too late becomes new work here.
     async fn reach_all(&self, call: &Call<'_>, hand_off: &mut HandOff) -> Result<Value> {
         let turn = call.turn;
         loop {
@@ -230,7 +238,8 @@ impl Runtime {
         }
     }
 
-    /// The receipt is kept in the other tree's commit, so that a repeat of the call does not send the errand again.
+    /// Sends a message to another tree. The receipt is stored in that tree's commit, so that a repeated call does not
+    /// send the message again.
     async fn send(&self, errand: Errand, once: Once, part: u32) -> Result<Option<Receipt>> {
         let received = self.decide(errand.target.root, move |rules| {
             let receipt = rules.receive(&errand)?;
@@ -270,7 +279,7 @@ impl Runtime {
         ListThreads { after }: ListThreads,
     ) -> Result<Value> {
         let reached = self.store().threads_reached(&assignee.bot, origin, after, MOST_LISTED as u32)?;
-        let next = reached.last().filter(|_| reached.len() == MOST_LISTED);
+        let next = if reached.len() == MOST_LISTED { reached.last() } else { None };
         let mut threads = Vec::new();
         for &id in &reached {
             let Some(facts) = self.store().thread(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin)) else {

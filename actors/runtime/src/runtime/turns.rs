@@ -93,7 +93,7 @@ impl Runtime {
     }
 }
 
-/// Runs a command, and keeps its answer under the request's idempotency key in the same transaction.
+/// Runs a command, and stores its answer under the request's idempotency key in the same transaction.
 pub(super) fn keeping<T: serde::Serialize>(
     rules: &mut Rules,
     once: &Once,

@@ -57,7 +57,8 @@ impl Runtime {
         if let Some(wait) = self.inherited_wait(caller, turn, thread, &args).await? {
             return Ok(wait_answer(&wait, true));
         }
-        // The guard travels in the command's answer, so that it lasts until the commit even if the caller goes.
+        // The guard is returned in the command's answer, so that it lasts until the commit even if the caller is
+        // dropped.
         let alone = self.0.setting_waits.lock(origin).await;
         let capacity = if self.store().waits_in(thread)?.len() >= MOST_IN_THREAD {
             Err(format!("a conversation holds at most {MOST_IN_THREAD} waits; cancel one first"))
@@ -87,7 +88,7 @@ impl Runtime {
         let request = wait_request(args);
         for id in self.in_turn(caller, turn, true, move |rules| Ok(rules.earlier_waits(turn, request)?)).await? {
             let wait = match self.decide(id.root, move |rules| Ok(rules.wait(id.n).clone())).await {
-                // Retention took its tree.
+                // Retention has deleted its tree.
                 Err(Fault::Refused(Refusal::NotFound { .. })) => continue,
                 wait => wait?,
             };
@@ -130,14 +131,18 @@ impl Runtime {
         Ok(())
     }
 
-    /// Tells the board of the open waits, whose trees may have nothing else to say at boot. Gives those trees.
+    /// Registers the open waits with the supervisor at boot, since their trees may publish nothing. Returns those
+    /// trees.
     pub(super) fn arm_waits(&self) -> Result<BTreeSet<RootId>> {
         let waits = self.store().open_waits()?;
-        waits.iter().for_each(|wait| self.hub().board().arm(wait));
+        for wait in &waits {
+            self.hub().board().arm(wait);
+        }
         Ok(waits.into_iter().map(|wait| wait.id.root).collect())
     }
 
-    /// Fires the caller's open waits on a signal. They are all owed it in one commit, so a crash cannot leave some out.
+    /// Fires the caller's open waits on a signal. Their outbox rows are written in one commit, so a crash cannot skip
+    /// some.
     pub async fn signal(&self, caller: &Caller, name: &str, data: Value, once: Once) -> Result<Signalled> {
         if let Some(signalled) = once.kept()? {
             return Ok(signalled);
@@ -149,7 +154,8 @@ impl Runtime {
         let (person, outsider) = ((!caller.is_operator()).then_some(&*origin.person), origin.outsider());
         let fired = self.store().waits_on_signal(name, person, origin.is_outside().then_some(&outsider))?;
 
-        // These keys sort before those of roots, so the same pass over the outbox begins the roots that they owe.
+        // These keys sort before those of roots, so the same pass over the outbox begins the roots that the waits
+        // enqueue.
         let owe = |&wait_id: &WaitId| Owed::Signal { wait_id, data: data.clone() }.under(self.world().id().to_string());
         let mut writes: Vec<Write> = fired.iter().map(owe).collect();
         let signalled = Signalled { fired };

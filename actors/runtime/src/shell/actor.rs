@@ -15,11 +15,11 @@ use super::{
 
 /// All actors share a thread, so one with a full mailbox lets the others run after this many commands.
 const AT_A_STRETCH: u32 = 4;
-/// An actor stays up once more as long for every so many events, so that waking costs an old stream no larger a share
-/// of its time than a young one.
+/// An actor's idle timeout is added once more for every this many events, so that waking costs a long stream no larger
+/// a share of its time than a short one.
 const EVENTS_A_LINGER: u32 = 1000;
 
-/// Bounds the linger of an actor that was only read, as when every viewer reconnects at once.
+/// Caps the idle timeout of an actor that was only read, as when every viewer reconnects at once.
 const READERS_LINGER: Duration = Duration::from_secs(2);
 
 type Run<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> Decided + Send>;
@@ -28,7 +28,7 @@ pub(super) struct Command<S: Stream> {
     pub first: Option<S::Event>,
     pub run: Run<S>,
     pub ticket: Ticket,
-    /// That of the request which sent it, if one did.
+    /// The tracing span of the request that sent the command, if any.
     pub span: Span,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct Decided {
     pub answer: Box<dyn FnOnce(Result<()>)>,
 }
 
-/// The stream was changed behind its actor's back.
+/// Tells an actor to drop its state, because its stream was changed without going through it.
 pub(super) struct Forget;
 
 impl Message for Forget {
@@ -54,7 +54,7 @@ impl Message for Committed {
     type Result = ();
 }
 
-/// A command whose answer waits for its own commit, or for those that it read.
+/// A command whose answer waits for its own commit, or for the commits whose state it read.
 struct Pending<S: Stream> {
     appended: bool,
     /// For the log: the request, and the stream's version before and after.
@@ -67,7 +67,7 @@ struct Pending<S: Stream> {
 
 pub(super) struct Shell<S: Stream> {
     id: S::Id,
-    /// The id as the journal spells it.
+    /// The id as the journal stores it.
     stream: String,
     shared: Arc<Shared<S>>,
     /// May be ahead of the journal by the pending commits. Dropped whenever it can no longer be trusted.
@@ -75,7 +75,7 @@ pub(super) struct Shell<S: Stream> {
     pending: VecDeque<Pending<S>>,
     /// Commands that wait for the pending commits to end, so that the state can be read back.
     backlog: VecDeque<Command<S>>,
-    /// The commands since it last thought of sleeping.
+    /// Commands handled since the last idle check.
     used: u32,
     written: bool,
     asleep: bool,
@@ -100,7 +100,9 @@ impl<S: Stream> Shell<S> {
     fn linger(&mut self, context: &mut Context<Self>) {
         self.asleep = std::mem::take(&mut self.used) == 0 && self.shared.let_sleep(self.id);
         if self.asleep {
-            S::slept(self.id).into_iter().for_each(&self.shared.publish);
+            if let Some(summary) = S::slept(self.id) {
+                (self.shared.publish)(summary);
+            }
             context.stop();
         } else {
             let events = self.state.as_ref().map_or(0, |(_, head)| head.version);
@@ -110,12 +112,12 @@ impl<S: Stream> Shell<S> {
     }
 
     fn take_state(&mut self, first: Option<&S::Event>) -> Result<(S, Head)> {
-        // A read that went past this actor may have found the stream damaged. Nothing is added to it from then on.
+        // A read that bypassed this actor may have found the stream damaged. Nothing is appended to it from then on.
         if self.shared.journal.store().is_damaged(&self.stream) {
             self.state = None;
         }
         match (first, self.state.take()) {
-            // If the stream exists after all, the journal turns the append away.
+            // If the stream already exists, the journal rejects the append.
             (Some(first), _) => Ok((S::before(self.id, first).ok_or(Fault::Bug)?, Head::empty(&self.stream))),
             (None, Some(state)) => Ok(state),
             (None, None) => {
@@ -126,7 +128,9 @@ impl<S: Stream> Shell<S> {
                     state.attach(store)?;
                     Ok((state, history.head))
                 })?;
-                state.woke().into_iter().for_each(&self.shared.publish);
+                if let Some(summary) = state.woke() {
+                    (self.shared.publish)(summary);
+                }
                 Ok((state, head))
             }
         }
@@ -187,7 +191,7 @@ impl<S: Stream> Shell<S> {
     }
 }
 
-/// Names the events, for `wardroom replay`, and quotes none.
+/// Logs a commit's event numbers, for use with `wardroom replay`, but never their content.
 fn log_commit<S: Stream>(id: S::Id, (before, seq): (u32, u32)) {
     let of = |log| (S::LOG == log).then_some(tracing::field::display(id));
     let (root, room, unit) = (of(Log::Assignments), of(Log::Rooms), of(Log::Units));
@@ -197,7 +201,7 @@ fn log_commit<S: Stream>(id: S::Id, (before, seq): (u32, u32)) {
     }
 }
 
-/// An actor that dies in any other way than by going to sleep still makes room for its successor.
+/// Unregisters an actor that stopped without going to sleep, so that a new one can be started.
 impl<S: Stream> Drop for Shell<S> {
     fn drop(&mut self) {
         if !self.asleep {
@@ -249,7 +253,7 @@ impl<S: Stream> Handler<Committed> for Shell<S> {
                 (self.shared.publish)(news);
             }
             (pending.answer)(result.clone());
-            // The refusal of an append was meant for its own command. Those that only read what it did should ask again.
+            // A refused append concerns only its own command. Commands that merely read its state should retry.
             result = result.map_err(|fault| if fault.is_passing() { fault } else { Fault::Unavailable });
         }
         self.run_backlog(context);

@@ -12,12 +12,12 @@ use wardroom_tree::Tree;
 
 /// What the shell must know of a kind of stream, beyond its fold.
 pub trait Stream: Fold {
-    /// How long its actor stays up after a command, since waking costs a reading of the whole stream.
+    /// How long the actor stays awake after a command, since waking means reading the whole stream.
     const LINGER: Duration = Duration::from_millis(250);
     /// actix does not bound a mailbox, so commands past this many for one stream are shed.
     const MOST_WAITING: usize = 4096;
 
-    /// Reads what the stream keeps outside its log, when its actor wakes. A replay goes without.
+    /// Loads the state that is stored outside the stream's log, when its actor wakes. A replay skips this.
     fn attach(&mut self, _: &Store) -> Result<()> {
         Ok(())
     }

@@ -32,7 +32,8 @@ struct Awake<S: Stream> {
     unanswered: Arc<AtomicUsize>,
 }
 
-/// Counts a command from before it is sent until it is answered. An actor sleeps only at zero, so none is lost to the stop.
+/// Counts a command as in flight from before it is sent until it is answered. An actor sleeps only at zero, so no
+/// command is lost when it stops.
 pub(super) struct Ticket(Arc<AtomicUsize>);
 
 impl Drop for Ticket {
@@ -97,7 +98,7 @@ impl<S: Stream> Registry<S> {
         read_history(self.0.journal.store(), id)
     }
 
-    /// Has the stream's actor, if it is up, drop what it holds. Call once the stream is deleted.
+    /// Makes the stream's actor, if it is awake, drop its state. Call once the stream is deleted.
     pub fn forget(&self, id: S::Id) {
         self.0.journal.store().forget_damage(&id.to_string());
         if let Some(awake) = self.0.awake.get(&id) {
@@ -109,7 +110,7 @@ impl<S: Stream> Registry<S> {
         self.0.awake.len()
     }
 
-    /// The streams whose actors are up, in no order. A stream whose first commit is under way is among them.
+    /// The streams whose actors are awake, in no order. Includes a stream whose first commit is in progress.
     pub fn awake_ids(&self) -> Vec<S::Id> {
         self.0.awake.iter().map(|awake| *awake.key()).collect()
     }

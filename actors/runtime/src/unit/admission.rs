@@ -21,7 +21,7 @@ use wardroom_schema::{
 use super::{Found, Outside, Pull, PullState, Trouble, Units, index::Target, lifetime::Rules, plan};
 use crate::access::{Caller, Once};
 
-/// In bytes. A brief also holds findings and answers.
+/// Leaves room in a brief for findings and answers.
 const LONGEST_TASK: usize = 24 * 1024;
 const LONGEST_PREAMBLE: usize = 8 * 1024;
 const LONGEST_DESCRIPTION: usize = 8 * 1024;
@@ -38,7 +38,7 @@ pub(super) fn found<T>(what: &'static str, found: Found<T>) -> Result<T, Refusal
     })
 }
 
-/// A name that git takes for a branch, and that nothing could take for an option.
+/// Checks that git accepts the name as a branch, and that it cannot be mistaken for an option.
 fn check_branch(name: &str) -> Result<(), Refusal> {
     let odd = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with('.') || part.ends_with(".lock");
     let sound = name.len() <= 200
@@ -46,7 +46,7 @@ fn check_branch(name: &str) -> Result<(), Refusal> {
         && !name.split('/').any(odd)
         && !["..", "@{"].iter().any(|signs| name.contains(signs))
         && !name.chars().any(|c| c.is_control() || " ~^:?*[\\".contains(c));
-    sound.then_some(()).ok_or_else(|| Refusal::invalid(format!("{name:?} cannot be the name of a branch")))
+    if sound { Ok(()) } else { Err(Refusal::invalid(format!("{name:?} cannot be the name of a branch"))) }
 }
 
 fn slug(words: &str, most: usize) -> String {
@@ -72,7 +72,7 @@ fn job_of(pull: Pull, task: Option<Text>) -> UnitJob {
 }
 
 impl<O: Outside> Units<O> {
-    /// The order for a request, but for its base.
+    /// Validates a request and builds its order, leaving `base` empty.
     fn order(&self, origin: Origin, ship: &Ship) -> Result<ShipOrder, Refusal> {
         let policy = self.runtime.policy();
         let sole = policy.forges.keys().next().filter(|_| policy.forges.len() == 1);
@@ -127,7 +127,8 @@ impl<O: Outside> Units<O> {
         if let Some(shipped) = once.kept()? {
             return Ok(shipped);
         }
-        let (mut order, id) = (self.order(caller.origin()?, &ship)?, ShipmentId(self.runtime.world().id()));
+        let mut order = self.order(caller.origin()?, &ship)?;
+        let id = ShipmentId(self.runtime.world().id());
         let Ship { base, task, pr, plan, select, .. } = ship;
         if plan.is_some() == (task.is_some() || pr.is_some())
             || task.as_ref().is_some_and(|task| task.trim().is_empty())
@@ -162,7 +163,8 @@ impl<O: Outside> Units<O> {
                 self.ship_plan(id, order, PlanSource { path, commit, landed: Vec::new() }, select, once).await
             }
             (None, task) => {
-                let (title, ulid) = (title_of(task.as_deref().unwrap_or_default()), id.0.to_string());
+                let title = title_of(task.as_deref().unwrap_or_default());
+                let ulid = id.0.to_string();
                 let branch =
                     format!("wardroom/{}", slug(&format!("{} {}", slug(&title, 40), &ulid[ulid.len() - 8..]), 60));
                 let job = UnitJob { title, task, branch: Some(branch.into()), ..UnitJob::default() };
@@ -187,7 +189,7 @@ impl<O: Outside> Units<O> {
         }
         let running = self.runtime.store().owner(&Target::Plan(&source.path).key(&order.repo))?;
         if let Some(owner) = running {
-            // What is added to a running plan is read from the same text as the rest.
+            // Units added to a running plan are read from the same commit as the others.
             let original = self.runtime.yard().shipments.history(owner.shipment())?.fold(Some(1))?.order;
             if select.is_none() || !original.origin.mixes_with(&order.origin) || original.base != order.base {
                 return Err(Refusal::Owned { owner }.into());
@@ -265,13 +267,15 @@ impl<O: Outside> Units<O> {
             return Ok(shipped);
         }
         let order = self.order(caller.origin()?, &Ship { forge, repo, ..Ship::default() })?;
-        let (origin, model_rounds) = (order.origin.clone(), model_rounds.unwrap_or(0));
+        let origin = order.origin.clone();
+        let model_rounds = model_rounds.unwrap_or(0);
         if model_rounds > 1 {
             return Err(Refusal::invalid("model_rounds is 0 or 1").into());
         }
         let pull = self.workable(&order.repo, pr).await?;
         let Some(id) = self.runtime.store().last_unit_of(&order.repo, pr)? else {
-            let (id, order) = (ShipmentId(self.runtime.world().id()), ShipOrder { base: pull.base.clone(), ..order });
+            let id = ShipmentId(self.runtime.world().id());
+            let order = ShipOrder { base: pull.base.clone(), ..order };
             let begin = move |rules: &mut Rules| rules.begin_upkeep("command".into(), origin, model_rounds, false);
             return self.admit(id, order, job_of(pull, None), once, begin).await;
         };
@@ -284,7 +288,8 @@ impl<O: Outside> Units<O> {
         reused.await
     }
 
-    /// Rebases the open pull requests into `base` whose last unit is this requester's and handed them over. Gives those units.
+    /// Rebases the open pull requests into `base` whose last unit is this requester's and handed them over.
+    /// Returns those units.
     pub async fn base_moved(
         &self,
         watch: &Text,
@@ -307,7 +312,7 @@ impl<O: Outside> Units<O> {
     }
 }
 
-/// Letter case, spacing and punctuation make no other title.
+/// A short hash of a title that ignores letter case, spacing and punctuation.
 fn title_mark(title: &str) -> String {
     let letters: String = title.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
     Digest::of(letters).to_string()[..6].into()
@@ -342,7 +347,8 @@ fn jobs_of(path: &str, base: &str, text: &str) -> Result<Vec<UnitJob>, Refusal> 
 }
 
 impl Rules<'_, '_> {
-    /// `order` is that of a request after the plan's first, whose grant and bounds these units then have.
+    /// Adds units to a plan. `order` is set for a request after the plan's first,
+    /// and gives these units its grant and limits.
     fn select(&mut self, jobs: Vec<UnitJob>, order: Option<&ShipOrder>) {
         for job in jobs {
             let unit_id = self.draft.id.unit(self.draft.units.len() as u32);

@@ -1,4 +1,4 @@
-//! The words that a unit writes: its bots' briefs, its comments and its report.
+//! The text that a unit writes: its bots' briefs, its comments and its report.
 
 use serde_json::json;
 use wardroom_core::text::{LONGEST_MESSAGE, cut};
@@ -12,11 +12,11 @@ use super::{
     state::{Fate, Shipment, Unit, Workspace},
 };
 
-/// In bytes: the details of all of a brief's findings, and a whole comment.
+/// Size limits for the details of all of a brief's findings together, and for a whole comment.
 const ROOM_FOR_DETAILS: usize = 16 * 1024;
 const LONGEST_COMMENT: usize = 60_000;
 
-/// What must not be cut comes first.
+/// The brief for a run. The essential parts come first, since the end may be truncated.
 pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
     let (repo, branch, base) = (&unit.order.repo.name, unit.branch(), &unit.base);
     let path = workspace.path.as_deref().unwrap_or_default();
@@ -84,7 +84,7 @@ fn named(unit: &Unit) -> String {
     unit.job.name.iter().fold(unit.job.title.to_string(), |title, name| format!("{name}. {title}"))
 }
 
-/// As one line of JSON.
+/// The findings as one line of JSON, with their details truncated.
 fn listed(findings: &[Finding]) -> String {
     let room = ROOM_FOR_DETAILS / findings.len().max(1);
     let shortened = |finding: &Finding| Finding {
@@ -94,7 +94,7 @@ fn listed(findings: &[Finding]) -> String {
     json!(findings.iter().map(shortened).collect::<Vec<_>>()).to_string()
 }
 
-/// Someone's words as a span of code, in which Markdown has no markup, links or mentions.
+/// Wraps untrusted text in a Markdown code span, where markup, links and mentions have no effect.
 pub fn plain(words: &str) -> String {
     let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
     let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
@@ -127,7 +127,7 @@ pub fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
     comment("The findings, as the coder answered them:".into(), lines)
 }
 
-/// What the coder made and the pull request lacks. A push that is in doubt has its own line.
+/// Report lines for the coder's work that is not in the pull request. An uncertain push is reported separately.
 fn left_out(unit: &Unit) -> Vec<String> {
     let unpushed = unit
         .workspaces

@@ -1,4 +1,4 @@
-//! Keeping a unit's lease and waits to the time in which the server ran.
+//! Adjusts a unit's lease and waits so that they count only time in which the server was running.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use wardroom_schema::{
 
 use super::{lifetime::Rules, state::Unit};
 
-/// A restart is not worth an event if the unit's last one is more recent than this.
+/// No downtime is logged for a restart if the unit's last event was less than this long before the boot.
 const MIN_RESTART_GAP: Duration = Duration::from_secs(60);
-/// A smaller step back is a correction of drift.
+/// A smaller backward step of the clock is treated as drift correction, and ignored.
 const MIN_STEP_BACK: Duration = Duration::from_secs(1);
 
 impl Unit {
-    /// Moves all that it times, except the age of its last reading of the forge.
+    /// Shifts all of the unit's timers, except the age of its last read of the forge.
     pub fn shift_clocks(&mut self, millis: i64) {
         let optional = [&mut self.deadline, &mut self.leased_until, &mut self.doubted, &mut self.effect.not_before];
         for time in optional.into_iter().flatten().chain([&mut self.waiting_since, &mut self.pushed_at]) {
@@ -25,7 +25,7 @@ impl Unit {
 }
 
 impl Rules<'_, '_> {
-    /// The milliseconds since its last event in which the server did not run. It is negative if the clock was set back.
+    /// Server downtime since the unit's last event, in milliseconds. Negative if the clock was set back.
     fn unlogged_shift(&self) -> i64 {
         if self.deadline.is_none() || self.has_ended() || self.held.is_some() {
             return 0;
@@ -35,7 +35,8 @@ impl Rules<'_, '_> {
             return now.0 - last.0;
         }
         let mut downtime = self.world.downtime_between(last, now);
-        // Nothing records when the last process stopped, so all from the unit's last event to this boot is given back.
+        // Nothing records when the last process stopped,
+        // so all time from the unit's last event to this boot is downtime.
         let before_boot = now.since(last).saturating_sub(self.world.monotonic());
         if before_boot >= MIN_RESTART_GAP {
             downtime = downtime.max(before_boot);
@@ -43,7 +44,7 @@ impl Rules<'_, '_> {
         downtime.as_millis() as i64
     }
 
-    /// Call before any other event of the unit's, and before its clocks are read.
+    /// Logs any downtime. Call it before emitting any other event for the unit, and before reading its timers.
     pub fn excuse_downtime(&mut self) {
         let millis = self.unlogged_shift();
         if millis != 0 {

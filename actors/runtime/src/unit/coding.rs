@@ -15,7 +15,8 @@ use super::{
 };
 
 impl Rules<'_, '_> {
-    /// Wardroom runs nothing in a clone that a bot has had, so one that has fallen behind is left, and another made.
+    /// Starts a coding run. Wardroom runs nothing in a clone that a bot has used, so an outdated workspace is replaced
+    /// by a new one instead of being updated.
     pub fn code(&mut self, attempt: RunAttempt) {
         let last = self.workspaces.iter().rfind(|workspace| workspace.role == UnitRole::Code);
         let current = last.filter(|last| last.path.is_some() && last.fate != Fate::Removed);
@@ -41,9 +42,12 @@ impl Rules<'_, '_> {
     fn run(&mut self, name: Text, attempt: RunAttempt) {
         let Ok(ship) = self.policy.may_ship(&self.origin, &self.order.repo) else { return };
         let workspace = self.workspace(&name);
-        let (role, path, origin) = (workspace.role, workspace.path.clone(), self.origin.clone());
+        let role = workspace.role;
+        let path = workspace.path.clone();
+        let origin = self.origin.clone();
         let bot = if role == UnitRole::Review { ship.reviewer.clone() } else { ship.coder.clone() };
-        let (requester, brief) = (Requester::Unit { unit_id: self.id, role }, briefs::of_run(self, workspace, attempt));
+        let requester = Requester::Unit { unit_id: self.id, role };
+        let brief = briefs::of_run(self, workspace, attempt);
         let root_id = self.owe(|id| NewRoot {
             workspace: path,
             ..NewRoot::new(origin, requester, thread::opened_by(&bot, id.assignment()), brief)
@@ -52,10 +56,11 @@ impl Rules<'_, '_> {
         self.go(UnitStage::Run);
     }
 
-    /// A submission outlasts a crash. It does not count if its run then failed, since the bot may not have been done with it.
+    /// Handles the end of a run. A submission survives a crash, but does not count if its run then failed, since the
+    /// bot may not have finished.
     pub fn ran(&mut self, outcome: Outcome, detail: Option<Text>, did: Vec<Text>) {
         self.emit(UnitChange::RunEnded { outcome, detail, did });
-        // A run ends with its grant, and that is no lapse of its bot's.
+        // A run also ends when its grant is withdrawn, which is not the bot's failure.
         self.advance();
         if self.has_ended() {
             return;
@@ -79,7 +84,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// The run's tree is damaged. Nobody can say what it did, so no run follows it.
+    /// Handles a run whose tree is damaged. What the run did is unknown, so no further run starts.
     pub fn lose_run(&mut self, why: Text) {
         self.emit(UnitChange::RunEnded { outcome: Outcome::Interrupted, detail: Some(why.clone()), did: Vec::new() });
         if !self.has_ended() {
@@ -87,7 +92,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// How the last run came to submit nothing, or not to finish.
+    /// Describes why the last run submitted nothing, or did not finish.
     pub fn lapse(&self, who: &str, tool: &str) -> String {
         match &self.last_run().ended {
             Some((Outcome::Done, _)) | None => format!("The {who} ended without calling {tool}."),
@@ -106,7 +111,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A head that someone moved is not taken in here, since the push must keep its lease on the one that the coder had.
+    /// Handles the commits collected from a workspace. A head that someone else moved is not recorded here, since the
+    /// push must still expect the head that the coder started from.
     pub fn collected(&mut self, collected: Collected, sighting: Option<Sighting>) {
         let Collected { commit, descends, in_base, off_branch, uncommitted } = collected;
         self.emit(UnitChange::Collected { commit: commit.clone(), uncommitted });

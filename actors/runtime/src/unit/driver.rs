@@ -1,5 +1,5 @@
-//! A driver does what its unit's stage asks, and tells the rules what came of it. It keeps nothing that the log lacks,
-//! so one that starts after a crash goes on in the same way.
+//! A driver performs the I/O that its unit's stage needs, and passes the result to the rules. It keeps no state outside
+//! the log, so a driver that starts after a crash continues in the same way.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -20,12 +20,12 @@ use super::{
     state::{Fate, Unit, Workspace},
 };
 
-/// A forge is asked often at first, and less as a stage goes on.
+/// A forge is polled often at first, and less often as a stage goes on.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
-/// It also bounds how late a closed grant is noticed, or a deadline after the wall clock has jumped.
+/// The longest poll interval also bounds how late a closed grant is noticed, or a deadline after a wall-clock jump.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// What the rules are to be told.
+/// The result of a driver's step, as a closure that applies it to the unit.
 type News = Box<dyn FnOnce(&mut Rules) + Send>;
 
 fn news(tell: impl FnOnce(&mut Rules) + Send + 'static) -> Found<News> {
@@ -37,8 +37,9 @@ impl<O: Outside> Units<O> {
     pub async fn run(&self) -> Result<()> {
         let signals = &self.runtime.yard().signals;
         lock(&signals.due).extend(self.runtime.store().active_units()?);
-        // For each unit with a driver, whether it has changed since that began. If so, it may need another.
-        let (mut driven, mut drivers) = (BTreeMap::<UnitId, bool>::new(), FuturesUnordered::new());
+        // For each unit with a driver, whether the unit has changed since the driver began. If so, it may need another.
+        let mut driven = BTreeMap::<UnitId, bool>::new();
+        let mut drivers = FuturesUnordered::new();
         while self.runtime.is_ready() {
             for id in std::mem::take(&mut *lock(&signals.due)) {
                 if !*driven.entry(id).and_modify(|again| *again = true).or_default() {
@@ -70,11 +71,11 @@ impl<O: Outside> Units<O> {
         id
     }
 
-    /// Whether there may be more to do.
+    /// Performs one step. Returns whether there may be more to do.
     async fn take_step(&self, id: UnitId) -> Result<bool> {
         let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
         let read = self.command(id, |rules| {
-            // Only this driver makes the unit's calls, and it is making none.
+            // Only this driver makes the unit's calls and it has none in flight, so any pending call was interrupted.
             rules.doubt();
             rules.conclude();
             let granted = rules.has_ended() || rules.grant().is_ok();
@@ -95,7 +96,7 @@ impl<O: Outside> Units<O> {
                 None => (Box::new(|_| ()), LONGEST_PAUSE),
                 Some(errand) => match errand.await? {
                     Ok(told) => (told, pause),
-                    // No trouble in reading says anything of a write, or undoes an ending.
+                    // A failed read says nothing about a write, and does not undo an ending.
                     Err(_) if unit.has_ended() || unit.open_call().is_some() => (Box::new(|_| ()), pause),
                     Err(trouble) => {
                         let asked =
@@ -142,7 +143,7 @@ impl<O: Outside> Units<O> {
         self.command(unit.id, move |rules| Ok(place(rules))).await != Ok(place(unit))
     }
 
-    /// A write's answer cannot be had again, so it outwaits a passing fault.
+    /// Commits a command, retrying on retryable faults, because a write's response cannot be fetched again.
     async fn insist(&self, id: UnitId, tell: impl FnOnce(&mut Rules) + Clone + Send + 'static) -> Result<()> {
         loop {
             let tell = tell.clone();
@@ -157,7 +158,7 @@ impl<O: Outside> Units<O> {
         }
     }
 
-    /// The outer error is the server's own.
+    /// Does the I/O for the unit's current step. The outer error is a server fault; the inner one comes from `Outside`.
     async fn errand(&self, unit: &Unit, repo: &Repo) -> Result<Found<News>> {
         if let Some(run) = unit.open_run() {
             return self.await_run(run.root, unit.has_ended()).await;
@@ -203,8 +204,10 @@ impl<O: Outside> Units<O> {
             UnitStage::Prepare => self.prepare(unit, repo).await,
             UnitStage::Collect => {
                 let Workspace { path, onto, holds, .. } = unit.workspace(&unit.last_run().workspace);
-                let (path, from) = (path.as_deref().unwrap_or_default(), onto.as_ref().or(holds.as_ref()));
-                let (from, base) = (from.map_or("", |from| from), self.base_tip(unit, repo).await?);
+                let path = path.as_deref().unwrap_or_default();
+                let from = onto.as_ref().or(holds.as_ref());
+                let from = from.map_or("", |from| from);
+                let base = self.base_tip(unit, repo).await?;
                 let collected = self.outside.collect(repo, path, unit.branch(), from, &base).await?;
                 let sighting = match unit.pull {
                     Some(_) => Some(self.look(unit, repo, Aim::Fix).await?),
@@ -253,7 +256,7 @@ impl<O: Outside> Units<O> {
         let tip = self.outside.tip(repo, unit.branch()).await?;
         let pull = match &unit.pull {
             Some(link) => Some(self.outside.pull(repo, link.number).await?),
-            // An earlier issue of its plan may have opened one.
+            // An earlier request for the same plan may have opened a pull request.
             None if unit.job.name.is_some() && aim == Aim::Open => {
                 let earlier = self.outside.pulls_from(repo, std::slice::from_ref(unit.branch())).await?.into_iter();
                 let earlier = earlier.filter(|pull| pull.base == unit.base && pull.state != PullState::Closed);
@@ -295,7 +298,7 @@ impl<O: Outside> Units<O> {
 
     async fn clear_away(&self, repo: &Repo, workspace: &Workspace) -> Found<News> {
         let Workspace { name, role, path, holds, inherited, .. } = workspace;
-        let pushed = holds.as_deref().filter(|_| *role != UnitRole::Review);
+        let pushed = if *role == UnitRole::Review { None } else { holds.as_deref() };
         let kept = match inherited {
             true => Ok(Some("It was made before a restore, and the original server may still use it.".into())),
             false => self.outside.release(repo, name, path.as_deref(), pushed).await,
@@ -306,7 +309,8 @@ impl<O: Outside> Units<O> {
         news(|rules| rules.emit(UnitChange::WorkspaceSettled { name, kept }))
     }
 
-    /// Only the very commit that was frozen is evidence. Whatever else the forge shows is a hint for the operator.
+    /// Looks on the forge for evidence of an uncertain call. Only the exact commit in the call is evidence; anything
+    /// else is a hint for the operator.
     async fn observe(&self, repo: &Repo, call: &UnitEffect) -> Found<News> {
         let mut into = None;
         let seen: Result<String, String> = match &call.args {

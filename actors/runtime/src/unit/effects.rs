@@ -1,5 +1,5 @@
-//! A unit's effect cell. Calls are frozen together, and each is begun durably and made at most once. One whose outcome is
-//! unknown stops the unit until there is exact evidence, or the operator's word.
+//! A unit's effect cell. An effect's calls are logged together, and each is begun durably and made at most once. A call
+//! whose outcome is unknown stops the unit until there is exact evidence or the operator resolves it.
 
 use std::time::Duration;
 
@@ -15,14 +15,14 @@ use wardroom_schema::{
 
 use super::{Pull, Written, lifetime::Rules, short};
 
-/// How often a call that provably did nothing is made anew, and the first and longest pause before that.
+/// How often a call that provably did nothing is retried, and the first and longest delays before a retry.
 pub const MOST_REPEATS: u32 = 12;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// How long a reading of the pull request and its checks is good for a merge.
+/// How long a read of the pull request and its checks stays valid for a merge.
 const LONGEST_FRESH: Duration = Duration::from_secs(30);
 
-/// How the last line of each body that Wardroom writes begins.
+/// The start of the marker on the last line of each body that Wardroom writes.
 pub const MARK: &str = "<!-- wardroom ";
 
 /// The last line of a body, by which a listing can be searched for it.
@@ -47,7 +47,7 @@ impl Rules<'_, '_> {
     }
 
     pub fn publish(&mut self, calls: Vec<ForgeCall>, then: Sequel) {
-        // A merge that went back for a new reading keeps its count.
+        // A merge that was cancelled to read the pull request again keeps its retry count.
         let again = self
             .current_calls()
             .iter()
@@ -58,7 +58,8 @@ impl Rules<'_, '_> {
         self.go(UnitStage::Publish { then });
     }
 
-    /// The call that may now be made, if it is still allowed. Once this is committed, it is never given again.
+    /// Begins and returns the next call, if it is still allowed. Once this is committed,
+    /// the call is never returned again.
     pub fn begin(&mut self) -> Option<UnitEffect> {
         self.advance();
         let allowed = matches!(self.stage, UnitStage::Publish { .. }) && self.grant().is_ok();
@@ -110,7 +111,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A call that is pending while nobody is making it was cut short.
+    /// Marks a pending call as uncertain. Call it only when no call is in flight,
+    /// so that a pending one was interrupted.
     pub fn doubt(&mut self) {
         if let Some(call) = self.open_call().filter(|call| call.state == CallState::Pending) {
             let why = Some("The server stopped before it had the answer.");
@@ -137,7 +139,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// `named` is the pull request that the operator says was made. A call that they rule out is made anew.
+    /// Resolves an uncertain call for the operator. `named` is the pull request that they say was made.
+    /// A call resolved as refused is retried.
     pub fn resolve(
         &mut self,
         call: &UnitEffect,
@@ -184,7 +187,7 @@ impl Rules<'_, '_> {
         Ok(())
     }
 
-    /// Freezes the refused call and those after it again, as a new effect.
+    /// Logs the refused call and those after it again, as a new effect.
     fn repeat(&mut self, pause: Option<Duration>) {
         if self.has_ended() {
             return;
@@ -212,12 +215,13 @@ impl Rules<'_, '_> {
         format!("The forge refused {}: {}", call.label, call.why.as_deref().unwrap_or_default())
     }
 
-    /// Goes on from an effect whose calls have all gone through, or one of which was refused. Whether it did.
+    /// Moves on from an effect whose calls were all accepted, or one of which was refused.
+    /// Returns whether the unit moved on.
     pub fn follow_effect(&mut self) -> bool {
         let UnitStage::Publish { then } = self.stage else { return false };
         let stopped_at = self.current_calls().iter().find(|call| call.state != CallState::Accepted);
         match stopped_at.map(|call| (call.state, call.args.clone())) {
-            // A comment is always an effect's last call, and nothing rests on it.
+            // A comment is always an effect's last call, and nothing depends on it.
             None | Some((CallState::Refused, ForgeCall::Comment { .. })) => self.go_on(then),
             Some((CallState::Refused, call)) => {
                 self.cancel_unstarted();

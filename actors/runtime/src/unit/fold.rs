@@ -170,7 +170,7 @@ impl Unit {
                     self.checks.clear();
                     self.pushed_at = at;
                 }
-                // Another base makes another patch of the same head.
+                // The same head on a different base is a different patch.
                 if base != self.base && self.approved.take().is_some() {
                     self.findings.retain(|finding| finding.severity != Severity::Nit);
                 }
@@ -201,7 +201,7 @@ impl Unit {
                     RunAttempt::First | RunAttempt::Again | RunAttempt::Reminded => {}
                 }
                 // A coder that is reminded need not submit again.
-                let work = self.work.clone().filter(|_| attempt == RunAttempt::Reminded);
+                let work = if attempt == RunAttempt::Reminded { self.work.clone() } else { None };
                 self.runs.push(Run { root, role, workspace, attempt, work, review: None, ended: None, did: vec![] });
             }
             UnitChange::WorkSubmitted(work) => (self.run().work, self.work) = (Some(work.clone()), Some(work)),
@@ -245,7 +245,9 @@ impl Unit {
                     _ if state != CallState::Accepted => {}
                     ForgeCall::Push { to, .. } => {
                         let pushed = self.workspaces.iter_mut().filter(|place| place.collected.as_ref() == Some(&to));
-                        pushed.for_each(|workspace| workspace.holds = Some(to.clone()));
+                        for workspace in pushed {
+                            workspace.holds = Some(to.clone());
+                        }
                         (self.head, self.pushed_at) = (Some(to), at);
                         self.checks.clear();
                     }
@@ -268,10 +270,12 @@ impl Unit {
             UnitChange::StopAsked => self.stopping = true,
             UnitChange::Held { taken_at } => {
                 self.held = Some(taken_at);
-                self.workspaces.iter_mut().for_each(|workspace| workspace.inherited = workspace.path.is_some());
+                for workspace in &mut self.workspaces {
+                    workspace.inherited = workspace.path.is_some();
+                }
             }
             UnitChange::Released => {
-                // Its clocks stood still from the backup until now.
+                // The unit's timers were paused from the backup until now.
                 let pause = at.since(self.held.take().expect("only what is held is released"));
                 self.shift_clocks(pause.as_millis() as i64);
             }

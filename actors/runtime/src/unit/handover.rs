@@ -6,13 +6,14 @@ use wardroom_schema::unit::{CheckState, ForgeCall, Sequel, UnitChange, UnitEndin
 
 use super::{ChangeRequests, MergeBlock, Pull, effects::MOST_REPEATS, lifetime::Rules, short};
 
-/// A forge says that a pull request cannot be merged both when it conflicts and while it is still working that out.
+/// How long to wait while the forge reports a pull request as unmergeable,
+/// which it does both for a conflict and while it is still checking.
 const LONGEST_DOUBT: Duration = Duration::from_secs(60);
-/// In seconds, after each refusal of a merge. The base may have moved at that instant, or a required check be yet to show.
+/// The delay after each refused merge. The base may have just moved, or a required check may not have appeared yet.
 const MERGE_PAUSES: [u64; 4] = [2, 10, 30, 60];
 
 impl Rules<'_, '_> {
-    /// Asked once no check is pending or has failed.
+    /// Whether any check passed. Call it only when no check is pending or has failed.
     pub fn is_green(&self) -> bool {
         self.checks.iter().any(|check| check.state == CheckState::Passed)
     }
@@ -78,7 +79,7 @@ impl Rules<'_, '_> {
         MERGE_PAUSES.get(self.merge_refusals.checked_sub(1)?).copied()
     }
 
-    /// The refused call did nothing, so after a new reading it may be made anew.
+    /// Handles a refused merge. The call did nothing, so it may be retried after the pull request is read again.
     pub fn merge_refused(&mut self) {
         match self.merge_pause() {
             Some(_) if self.effect.repeats < MOST_REPEATS => self.go(UnitStage::Checks),

@@ -19,7 +19,7 @@ impl Rules<'_, '_> {
         });
     }
 
-    /// Whether it was held.
+    /// Releases the unit's hold. Returns whether it was held.
     pub(super) fn lift_hold(&mut self) -> bool {
         let held = self.held.is_some();
         if held {
@@ -28,7 +28,7 @@ impl Rules<'_, '_> {
         held
     }
 
-    /// The trees that it, or a plan's units, wait for.
+    /// The trees that the unit, or a plan's units, wait for.
     fn awaited_roots(&self) -> Vec<RootId> {
         let units = self.members().map(|n| self.draft.unit(n));
         let roots = units.flat_map(|unit| {
@@ -46,7 +46,7 @@ impl Runtime {
                 Ok(())
             });
             match held.await {
-                // Its driver will not be able to read it either.
+                // The shipment's driver will not be able to read it either.
                 Err(Fault::Damaged { .. }) | Ok(()) => {}
                 Err(fault) => return Err(fault),
             }
@@ -56,7 +56,8 @@ impl Runtime {
 }
 
 impl<O: Outside> Units<O> {
-    /// Lets a held unit go on, or a whole plan. Its trees go next, so a repeat finishes what a crash cut short.
+    /// Releases a held unit or a whole plan, and then its trees,
+    /// so repeating the call finishes a release that a crash interrupted.
     pub async fn release(&self, id: UnitId) -> Result<UnitRecord> {
         let released = self.command(id, move |rules| {
             rules.each(rules.members(), |rules| {
@@ -69,7 +70,7 @@ impl<O: Outside> Units<O> {
         let (record, roots) = released.await?;
         for root in roots {
             match self.runtime.release(root.assignment()).await {
-                // One that has yet to begin was owed after the restore, and is not held.
+                // A tree that has not begun was queued after the restore, and is not held.
                 Ok(_) | Err(Fault::Refused(_)) => {}
                 Err(fault) => return Err(fault),
             }

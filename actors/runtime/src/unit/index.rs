@@ -19,7 +19,7 @@ pub enum Target<'a> {
 }
 
 impl Target<'_> {
-    /// Forges take a repository's name in any letter case. No part of it can hold a space but the last.
+    /// The target's claim key. Forges ignore case in a repository's name. Only the key's last part can contain a space.
     pub fn key(&self, Repo { forge, name }: &Repo) -> String {
         let name = name.to_lowercase();
         match self {
@@ -40,7 +40,8 @@ pub fn rows(shipment: &Shipment, events: &[Logged<UnitEvent>]) -> Vec<Row> {
 }
 
 fn rows_of(Shipment { order, .. }: &Shipment, unit: &Unit) -> Vec<Row> {
-    let (n, person) = (unit.id.n, || text(&order.origin.person));
+    let n = unit.id.n;
+    let person = || text(&order.origin.person);
     let cells = vec![
         person(),
         text(&order.repo.forge),

@@ -12,13 +12,13 @@ use super::Shipment;
 
 #[derive(Default)]
 struct Account<'a> {
-    /// If it has one of its own.
+    /// The unit's own order, if it has one.
     order: Option<&'a ShipOrder>,
     name: Option<&'a Text>,
     after: &'a [Text],
     approved: Option<&'a Text>,
     green: Option<&'a Text>,
-    /// If someone has changed it.
+    /// The unit's base, if someone has changed it.
     base: Option<&'a Text>,
     reviews: u32,
     ending: Option<UnitEnding>,
@@ -27,7 +27,7 @@ struct Account<'a> {
     held: bool,
     funded: bool,
     report_owed: bool,
-    /// The numbers of its calls that were frozen and not begun, and of the one that may have happened.
+    /// The numbers of the unit's calls that were logged but not begun, and of the call that may have happened.
     unstarted: BTreeSet<u32>,
     open: Option<u32>,
     uncertain: bool,
@@ -41,7 +41,7 @@ struct Audit<'a> {
     made: BTreeSet<u32>,
 }
 
-/// Each breach names its event.
+/// Returns a message for each violation, naming its event.
 pub fn check(history: &History<Shipment>) -> Vec<String> {
     let UnitChange::Admitted { order: Some(order), .. } = &history.events[0].event.change else { return Vec::new() };
     let mut audit = Audit { order, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
@@ -52,7 +52,7 @@ pub fn check(history: &History<Shipment>) -> Vec<String> {
 }
 
 fn unless(holds: bool, breach: &'static str) -> Result<(), &'static str> {
-    holds.then_some(()).ok_or(breach)
+    if holds { Ok(()) } else { Err(breach) }
 }
 
 impl<'a> Audit<'a> {

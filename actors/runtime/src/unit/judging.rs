@@ -43,7 +43,7 @@ impl Rules<'_, '_> {
         self.publish(vec![comment], Sequel::Weigh);
     }
 
-    /// What a posted review leads to.
+    /// Decides what follows once a review has been posted.
     pub fn weigh(&mut self) {
         match (self.approved.is_some(), self.upkeep().is_some()) {
             (true, false) => self.go(UnitStage::Checks),
@@ -91,7 +91,7 @@ impl Rules<'_, '_> {
             self.take_requests(&sighting.requests.findings);
             findings.extend(self.requests.clone());
         }
-        // One quick check may pass before a slower one shows at all, so green checks wait out the grace too.
+        // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
         let grace = self.policy.ship.as_ref().map_or(LONGEST_CHECKS, |ship| ship.checks_grace.0);
         let in_grace = self.now().since(self.pushed_at) < grace;
         match after_checks {
@@ -115,7 +115,7 @@ impl Rules<'_, '_> {
         open.iter().filter(|asked| !self.requests_taken.contains(&asked.id)).cloned().collect()
     }
 
-    /// Notes the open change requests that it has not had before.
+    /// Records the open change requests that the unit has not seen before.
     pub fn take_requests(&mut self, open: &[Finding]) {
         let findings = self.untaken(open);
         if !findings.is_empty() {
@@ -123,7 +123,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A coder that goes before any review is given every open change request.
+    /// Adds every open change request to the findings, for a coder that runs before any review.
     pub fn show_requests(&mut self, mut open: Vec<Finding>) {
         let known = self.open_findings(UnitRole::Code);
         open.retain(|asked| known.iter().all(|finding| finding.id != asked.id));

@@ -22,7 +22,7 @@ use super::{
     state::{Shipment, Unit},
 };
 
-/// The rules, turned to one unit of a shipment.
+/// One command's transaction on a shipment, focused on its unit `n`.
 pub(super) struct Rules<'a, 'shipment> {
     pub draft: &'a mut Draft<'shipment, Shipment>,
     pub policy: &'a Policy,
@@ -47,7 +47,7 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    /// Its pull request is merged or closed, or has lost its branch.
+    /// Whether the pull request is merged or closed, or has lost its branch.
     pub fn is_over(&self) -> bool {
         self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open || self.tip.is_none())
     }
@@ -71,7 +71,7 @@ impl Rules<'_, '_> {
         self.go(UnitStage::Look { then });
     }
 
-    /// Has a tree begun once this command is committed.
+    /// Queues a new root in the outbox, so that its tree begins once this command is committed.
     pub fn owe(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
         let id = RootId(self.world.id());
         self.draft.write([Owed::Root { id, root: Box::new(root(id)) }.under(id.to_string())]);
@@ -83,7 +83,7 @@ impl Rules<'_, '_> {
         self.look(Aim::Open);
     }
 
-    /// Does all that follows from a command by itself.
+    /// Applies the automatic consequences of a command, to the unit and to its plan.
     pub fn conclude(&mut self) {
         let own = self.n;
         self.advance();
@@ -93,7 +93,8 @@ impl Rules<'_, '_> {
         self.n = own;
     }
 
-    /// A call in flight is waited for, since its answer may be that the unit has merged.
+    /// Follows up a finished effect, and ends the unit if it is stopped, overdue or has lost access. A call in flight
+    /// is awaited first, since its result may be that the unit has merged.
     pub fn advance(&mut self) {
         if self.held.is_some() {
             return;
@@ -124,18 +125,19 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Whether it may, as things now stand, still work on its repository.
+    /// Checks that the current policy still lets the unit work on its repository.
     pub fn grant(&self) -> Result<(), Refusal> {
         self.policy.may_ship(&self.origin, &self.order.repo).map(drop)
     }
 
-    /// Takes in what was read. It is false if that has ended the unit.
+    /// Records the pull request and branch as just read. Returns false if that ended the unit.
     pub fn sight(&mut self, Sighting { pull, tip, inherited, .. }: &Sighting) -> bool {
         let state = pull.as_ref().map(|pull| pull.state);
         let is_over = matches!(state, Some(PullState::Merged | PullState::Closed));
         let head = if is_over { pull.as_ref().map(|pull| pull.head.clone()) } else { tip.clone() };
         let base = pull.as_ref().map_or(self.base.clone(), |pull| pull.base.clone());
-        let (link, open) = (pull.as_ref().map(|pull| pull.link.clone()), state == Some(PullState::Open));
+        let link = pull.as_ref().map(|pull| pull.link.clone());
+        let open = state == Some(PullState::Open);
         if (&head, &link, open, &base) != (&self.head, &self.pull, self.pull_is_open, &self.base) {
             let foreign = head.is_some() && head != self.head && !inherited;
             self.emit(UnitChange::Saw { head, foreign, pull: link, open, base });
@@ -180,7 +182,8 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// A plan's unit that went into another base has not landed, and so frees no dependant.
+    /// Ends a merged unit. A plan's unit that was merged into another base has not landed,
+    /// and so unblocks no dependant.
     pub fn end_merged(&mut self, ending: UnitEnding, why: &str) {
         let (base, meant) = (&self.base, &self.order.base);
         if base == meant {
@@ -199,18 +202,20 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// Maintenance ends in its place, and leaves the unit's report as it was.
+    /// Ends the unit and writes its report. During maintenance,
+    /// ends only the maintenance and leaves the report unchanged.
     pub fn end(&mut self, ending: UnitEnding, why: impl Into<Text>) {
         let why = why.into();
         if self.upkeep().is_some() {
             return self.abandon_upkeep(ending, why);
         }
         self.cancel_unstarted();
-        let (order, report) = (self.order.clone(), briefs::report(self.draft, self, ending, &why));
+        let order = self.order.clone();
+        let report = briefs::report(self.draft, self, ending, &why);
         let requester = Requester::Unit { unit_id: self.id, role: UnitRole::Report };
         let root_id = (order.deliver == ReportDelivery::Thread).then(|| {
             let thread = thread::standing(&order.reporter, &order.origin);
-            // It has been earned, so it is delivered even if the token that asked for the work has been revoked.
+            // The report is delivered even if the token that requested the work has been revoked.
             let origin = wardroom_schema::runtime::Origin { token_id: None, ..order.origin.clone() };
             self.owe(|_| NewRoot::new(origin, requester, thread, report.clone()))
         });

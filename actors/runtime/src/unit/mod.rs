@@ -1,4 +1,4 @@
-//! Units: one task's way to a reviewed pull request, with no write made twice.
+//! Units: each takes one task to a reviewed pull request, without making any write twice.
 //!
 //! A shipment is the stream of one request: a lone unit, or a plan and its units. The rules neither await nor read a clock.
 //! A unit's driver does what its stage asks of the `Outside`, and hands the rules what it found.
@@ -33,7 +33,7 @@ pub use service::Units;
 pub(crate) use service::Yard;
 pub use state::Shipment;
 
-/// The start of a commit's id, as people write it.
+/// A commit's abbreviated id.
 fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }

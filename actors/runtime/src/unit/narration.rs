@@ -22,7 +22,7 @@ fn call(call: &ForgeCall) -> String {
     }
 }
 
-/// `None` for mere bookkeeping. People's and bots' words in it are not escaped.
+/// Describes an event, or returns `None` for bookkeeping events. Text from people and bots is not escaped.
 pub fn tell(change: &UnitChange) -> Option<String> {
     Some(match change {
         UnitChange::Admitted { job, .. } => {

@@ -8,7 +8,7 @@ use wardroom_schema::{
     unit::{Check, Finding, ForgeCall, PullLink, Repo},
 };
 
-/// Why a read has no answer. It never holds a credential.
+/// Why a read failed. The message never contains a credential.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Trouble {
     Passing { why: String, after: Option<Duration> },
@@ -43,12 +43,12 @@ pub struct Pull {
     pub body: Text,
     pub state: PullState,
     pub branch: Text,
-    /// A forge may be slow to move this, so an open one's is read from its branch.
+    /// The head commit. A forge may be slow to update this, so an open pull request's head is read from its branch.
     pub head: Text,
     pub base: Text,
     pub fork: bool,
     pub draft: bool,
-    /// False also while the forge is working it out.
+    /// Whether the forge can merge it. Also false while the forge is still checking.
     pub mergeable: bool,
     pub block: Option<MergeBlock>,
 }
@@ -65,19 +65,20 @@ pub enum MergeBlock {
 /// A pull request's open change requests.
 #[derive(Default)]
 pub struct ChangeRequests {
-    /// Collaborators'. Each keeps its id from one reading to the next.
+    /// Collaborators' change requests. Each keeps its id from one read to the next.
     pub findings: Vec<Finding>,
-    /// The logins of those whose permission could not be read. They withhold a merge, and their words reach no bot.
+    /// The logins of reviewers whose permission could not be read. Their requests block a merge,
+    /// but no bot sees the text.
     pub unverified: Vec<Text>,
 }
 
 pub struct Collected {
     pub commit: Text,
-    /// Whether it has the commit that it was meant to build on.
+    /// Whether `commit` descends from the commit that it was meant to build on.
     pub descends: bool,
-    /// Whether the base already has it.
+    /// Whether the base already contains `commit`.
     pub in_base: bool,
-    /// Whether the workspace's branch has commits that it lacks.
+    /// Whether the workspace's branch has commits that `commit` lacks.
     pub off_branch: bool,
     /// A file with changes that are not committed, and that `setup` did not make.
     pub uncommitted: Option<Text>,
@@ -91,10 +92,10 @@ pub enum Rebased {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Written {
-    /// With the pull request, if it made one.
+    /// The call succeeded. Holds the pull request, if the call opened one.
     Accepted(Option<PullLink>),
     Refused(String),
-    /// It provably did nothing, and may succeed after a while.
+    /// The call provably did nothing, and may succeed later.
     Deferred {
         why: String,
         after: Option<Duration>,
@@ -107,14 +108,14 @@ pub trait Outside {
 
     fn pull(&self, repo: &Repo, number: u64) -> impl Future<Output = Found<Pull>>;
 
-    /// Those from any of these branches of the repository itself, in any state.
+    /// The pull requests, in any state, from any of these branches of the repository itself.
     fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> impl Future<Output = Found<Vec<Pull>>>;
 
     fn change_requests(&self, repo: &Repo, number: u64) -> impl Future<Output = Found<ChangeRequests>>;
 
     fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = Found<Vec<Check>>>;
 
-    /// The address of a comment that holds these words.
+    /// The URL of a comment that contains `words`.
     fn comment_with(&self, repo: &Repo, number: u64, words: &str) -> impl Future<Output = Found<Option<Text>>>;
 
     /// The commit at which a branch stands, if there is such a branch.
@@ -131,7 +132,7 @@ pub trait Outside {
         base: (&str, &str),
     ) -> impl Future<Output = Found<Text>>;
 
-    /// Takes in what a workspace has checked out, and holds it against its `branch` and the commits `from` and `base`.
+    /// Imports a workspace's checked-out commit, and compares it with its `branch` and the commits `from` and `base`.
     fn collect(
         &self,
         repo: &Repo,
@@ -144,10 +145,11 @@ pub trait Outside {
     /// Whether git cannot merge the two commits.
     fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> impl Future<Output = Found<bool>>;
 
-    /// Works on a private copy, and publishes nothing.
+    /// Rebases `head` onto `onto` in a private copy, and publishes nothing.
     fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> impl Future<Output = Found<Rebased>>;
 
-    /// Removes a workspace, or says why not. With `pushed`, it must hold nothing that this commit lacks.
+    /// Removes a workspace, or returns why it was kept. If `pushed` is set,
+    /// a workspace with anything beyond that commit is kept.
     fn release(
         &self,
         repo: &Repo,
@@ -156,6 +158,6 @@ pub trait Outside {
         pushed: Option<&str>,
     ) -> impl Future<Output = Found<Option<Text>>>;
 
-    /// Makes the call once, whatever happens.
+    /// Makes the call once, and never retries it.
     fn write(&self, repo: &Repo, call: &ForgeCall) -> impl Future<Output = Written>;
 }

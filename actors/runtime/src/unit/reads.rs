@@ -1,4 +1,4 @@
-//! Reading units and their effects. The plain functions read the journal, and block while they do.
+//! Reading units and their effects. The non-async functions read the journal, and block while they do.
 
 use std::{
     cmp::Reverse,
@@ -26,7 +26,7 @@ use crate::{
 const LOG_PAGE: u32 = 1000;
 
 impl Shipment {
-    /// A call that was begun.
+    /// The call with this id, if it was begun.
     pub(super) fn effect(&self, id: EffectId) -> Option<&UnitEffect> {
         self.units.iter().flat_map(|unit| &unit.calls).find(|call| call.id == id && call.begun_at.is_some())
     }
@@ -53,7 +53,8 @@ impl<O: Outside> Units<O> {
         id: UnitId,
         UnitLogQuery { after, wait }: UnitLogQuery,
     ) -> Result<UnitLog> {
-        let (until, mut next) = (Instant::now() + patience(wait)?, after.unwrap_or(0));
+        let until = Instant::now() + patience(wait)?;
+        let mut next = after.unwrap_or(0);
         let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
         self.own(caller, id, |_| Ok(())).await?;
         loop {
@@ -76,7 +77,7 @@ impl<O: Outside> Units<O> {
         }
     }
 
-    /// A damaged shipment is left out.
+    /// Folds each shipment from its log, leaving out any that is damaged.
     fn fold_each(&self, ids: impl IntoIterator<Item = ShipmentId>) -> Result<BTreeMap<ShipmentId, Shipment>> {
         let mut shipments = BTreeMap::new();
         for id in BTreeSet::from_iter(ids) {

@@ -78,7 +78,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    /// It goes on under what is left of its lease and its rounds, and is granted nothing new.
+    /// Restarts an ended unit with what is left of its lease and its rounds. The unit is granted nothing new.
     pub fn recover(&mut self, origin: Origin, RecoverUnit { source, text }: RecoverUnit) -> Result<(), Refusal> {
         one_line("source", &source, LONGEST_TITLE)?;
         words("text", &text)?;

@@ -10,7 +10,7 @@ use super::{
     state::{Shipment, Unit},
 };
 
-/// Where a unit that another depends on stands.
+/// The status of a unit that another depends on.
 enum Dependency {
     Landed,
     Coming,
@@ -34,14 +34,15 @@ impl Shipment {
         names.iter().all(|name| matches!(self.dependency(name), Dependency::Landed))
     }
 
-    /// In the order of the plan's own text, whenever each was selected.
+    /// The waiting units, in the order of the plan's text, regardless of when each was selected.
     fn waiting(&self) -> Vec<&Unit> {
         let mut waiting: Vec<_> = self.workers().iter().filter(|unit| unit.stage == UnitStage::Waiting).collect();
         waiting.sort_by_key(|unit| unit.job.place);
         waiting
     }
 
-    /// A waiting unit that will never be ready, and why. One that is not selected may yet be, while anything else runs.
+    /// A waiting unit that will never be ready, and why. An unselected dependency blocks only when `idle`, since it may
+    /// still be selected while other units run.
     fn blocked(&self, idle: bool) -> Option<(u32, String)> {
         self.waiting().into_iter().filter(|unit| !self.has_landed(unit.job.name.as_slice())).find_map(|unit| {
             let why = unit.job.after.iter().find_map(|name| match self.dependency(name) {

@@ -1,4 +1,4 @@
-//! The one way in to the units, for routes, bots' tools and drivers alike.
+//! The single entry point to units, for routes, bots' tools and drivers.
 
 use std::{
     collections::BTreeSet,
@@ -106,7 +106,7 @@ pub struct Units<O> {
 }
 
 impl<O: Outside> Units<O> {
-    /// Nothing moves until `run` is polled.
+    /// Creates the service. No unit is driven until `run` is polled.
     pub fn new(runtime: Runtime, outside: O) -> Self {
         Self { runtime, outside }
     }
@@ -119,7 +119,7 @@ impl<O: Outside> Units<O> {
         self.runtime.on_unit(id, command).await
     }
 
-    /// Runs a command on a unit of the caller's, and gives its record once all that follows has.
+    /// Runs a command on a unit that the caller owns, and returns its record after the command's consequences.
     pub(super) async fn own(
         &self,
         caller: &Caller,

@@ -16,11 +16,11 @@ use super::effects::MARK;
 
 pub struct Shipment {
     pub id: ShipmentId,
-    /// That of the first request.
+    /// The order from the shipment's first request.
     pub order: Arc<ShipOrder>,
-    /// The first is the lone unit, or else the plan.
+    /// The shipment's units. The first is the lone unit, or else the plan.
     pub(super) units: Vec<Unit>,
-    /// How many calls its units have frozen, by which the next is numbered.
+    /// How many calls the shipment's units have logged, which gives the next call its number.
     pub(super) calls: u32,
 }
 
@@ -28,35 +28,35 @@ pub struct Shipment {
 pub(super) struct Unit {
     pub id: UnitId,
     pub job: UnitJob,
-    /// That of the request which selected it.
+    /// The order from the request that selected this unit.
     pub order: Arc<ShipOrder>,
-    /// Under whose grant it now works: the requester's, or that of the maintenance under way.
+    /// Whose grant the unit works under: the requester's, or that of the maintenance under way.
     pub origin: Origin,
     pub created_at: Timestamp,
-    /// The end of its lease, which a recovery does not move.
+    /// The end of the unit's lease, which a recovery does not move.
     pub leased_until: Option<Timestamp>,
-    /// That, or the end of the maintenance under way.
+    /// The end of the lease, or of the maintenance under way.
     pub deadline: Option<Timestamp>,
     pub stage: UnitStage,
     pub since: Timestamp,
     /// `since`, moved on by the time for which the server did not run or a restore held the unit.
     pub waiting_since: Timestamp,
     pub last_event_at: Timestamp,
-    /// Counts its moves, so that what was found for an earlier stage is dropped.
+    /// Counts stage changes, so that a driver's result for an earlier stage is dropped.
     pub step: u32,
     pub stopping: bool,
-    /// A restore holds it: when that backup was taken.
+    /// Set while a restore holds the unit: the time of the backup.
     pub held: Option<Timestamp>,
     pub trouble: Option<Text>,
 
     pub base: Text,
     pub pull: Option<PullLink>,
     pub pull_is_open: bool,
-    /// Where its branch was last known to stand.
+    /// The last known head commit of the unit's branch.
     pub head: Option<Text>,
-    /// When that head was pushed or first seen, or its pull request opened: the last time that CI had cause to start.
+    /// When `head` was pushed or first seen, or the pull request opened: the last time that CI had cause to start.
     pub pushed_at: Timestamp,
-    /// Its branch holds commits that Wardroom did not push, so its history is not the coder's to rewrite.
+    /// Whether the branch has commits that Wardroom did not push, so the coder may not rewrite its history.
     pub foreign: bool,
     /// The head at the start of the coding round.
     pub baseline: Option<Text>,
@@ -68,11 +68,11 @@ pub(super) struct Unit {
     pub requests: Vec<Finding>,
     pub requests_taken: Vec<Text>,
     pub checks: Vec<Check>,
-    /// Since when the forge has said, with the checks as they stand, that it cannot merge.
+    /// Since when the forge has reported, with the current checks, that it cannot merge.
     pub doubted: Option<Timestamp>,
     /// How often the forge has refused a merge since the last review.
     pub merge_refusals: usize,
-    /// What the coder was told of its workspace in this round.
+    /// The reminder about its workspace that the coder was given in this round.
     pub reminder: Option<Text>,
     /// A file that the coder last left with changes that it did not commit.
     pub uncommitted: Option<Text>,
@@ -81,7 +81,7 @@ pub(super) struct Unit {
     pub runs: Vec<Run>,
     /// The coder's last whole submission.
     pub work: Option<SubmitWork>,
-    /// Every call that it has frozen. Those of the current effect come last.
+    /// Every call that the unit has logged. The current effect's calls come last.
     pub calls: Vec<UnitEffect>,
     pub effect: Effect,
 
@@ -90,7 +90,7 @@ pub(super) struct Unit {
     pub recoveries: BTreeMap<Text, Text>,
     /// What the requester has said since the task, in answers and recoveries.
     pub told: Vec<Text>,
-    /// It was recovered, and has had no review since.
+    /// Whether the unit was recovered and has had no review since.
     pub recovering: bool,
     pub maintenance: Vec<Maintenance>,
     /// The maintenance under way is only for a conflict.
@@ -98,14 +98,14 @@ pub(super) struct Unit {
     /// How the maintenance under way ends if the checks that it waits for pass.
     pub outcome_after_checks: Option<(Upkeep, Text)>,
     pub report: Option<Report>,
-    /// The ending that has overtaken the report's, and why.
+    /// The ending that supersedes the one in the report, and why.
     pub revised: Option<(UnitEnding, Text)>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Effect {
     pub ordinal: u32,
-    /// Where its calls begin among the unit's.
+    /// The index of the effect's first call in `Unit::calls`.
     pub first: usize,
     pub repeats: u32,
     pub not_before: Option<Timestamp>,
@@ -117,11 +117,11 @@ pub(super) struct Workspace {
     pub role: UnitRole,
     pub onto: Option<Text>,
     pub path: Option<Text>,
-    /// The commit at which it was made, or the last that was pushed from it.
+    /// The commit at which the workspace was made, or the last one pushed from it.
     pub holds: Option<Text>,
     pub collected: Option<Text>,
     pub fate: Fate,
-    /// It was made before a restore, so the original server may still be using it.
+    /// Whether the workspace was made before a restore, so the original server may still be using it.
     pub inherited: bool,
 }
 
@@ -149,7 +149,7 @@ pub(super) struct Report {
     pub ending: UnitEnding,
     pub why: Text,
     pub text: Text,
-    /// The root that has yet to carry it.
+    /// The root that has yet to deliver the report.
     pub owed: Option<RootId>,
 }
 
@@ -162,17 +162,17 @@ impl Unit {
         self.stage == UnitStage::Ended
     }
 
-    /// A recovered unit has none until it ends again. Maintenance leaves it as it was.
+    /// The ending in the report. A recovered unit has none until it ends again. Maintenance leaves it unchanged.
     pub fn ending(&self) -> Option<UnitEnding> {
         self.report.as_ref().map(|report| report.ending)
     }
 
-    /// The ending that listings show: the report's, unless that has been overtaken.
+    /// The ending that listings show: the revised one if there is one, or else the report's.
     pub fn current_ending(&self) -> Option<UnitEnding> {
         self.revised.as_ref().map(|(ending, _)| *ending).or(self.ending())
     }
 
-    /// Why it is held up, or ended. A merge that was in doubt at the end may have been settled since.
+    /// Why the unit is held up, or ended. A merge that was uncertain at the end may have been settled since.
     fn why(&self) -> Option<Text> {
         let merged =
             |call: &UnitEffect| matches!(call.args, ForgeCall::Merge { .. }) && call.state == CallState::Accepted;
@@ -185,7 +185,7 @@ impl Unit {
         }))
     }
 
-    /// Whether Wardroom made its branch, for this unit or an earlier one.
+    /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
     pub fn has_own_branch(&self) -> bool {
         let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARK));
         self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
@@ -211,7 +211,7 @@ impl Unit {
         self.workspaces.iter().find(|workspace| &*workspace.name == name).expect("a workspace is named once planned")
     }
 
-    /// Those to which a run in this role must give a disposition. An approval's nits need none.
+    /// The findings to which a run in this role must give a disposition. An approval's nits need none.
     pub fn open_findings(&self, role: UnitRole) -> &[Finding] {
         let open = role == UnitRole::Code
             && self.findings.iter().any(|finding| self.approved.is_none() || finding.severity != Severity::Nit);
@@ -222,7 +222,7 @@ impl Unit {
         self.maintenance.last().filter(|maintenance| maintenance.outcome.is_none())
     }
 
-    /// Whether it holds its branch and its pull request.
+    /// Whether the unit still holds the claims on its branch and its pull request.
     pub fn owns(&self) -> bool {
         !self.has_ended()
             || self.open_call().is_some()
@@ -278,9 +278,10 @@ impl Shipment {
     }
 
     pub fn record(&self, n: u32) -> UnitRecord {
-        let (unit, order) = (self.unit(n), &self.order);
+        let unit = self.unit(n);
+        let order = &self.order;
         let is_plan = order.plan.is_some() && n == 0;
-        let wait = unit.waits.last().filter(|_| unit.stage == UnitStage::Idle);
+        let wait = if unit.stage == UnitStage::Idle { unit.waits.last() } else { None };
         let on_disk =
             unit.workspaces.iter().filter(|workspace| workspace.fate != Fate::Removed).filter_map(|workspace| {
                 let kept = if let Fate::Kept(why) = &workspace.fate { Some(why.clone()) } else { None };

@@ -6,7 +6,7 @@ use wardroom_schema::{runtime::Origin, unit::Repo};
 use crate::runtime::Runtime;
 
 impl Runtime {
-    /// Whose each live unit is, and where it works. Like any command, this also ends a unit whose access has closed.
+    /// The origin and repository of each live unit. Like any command, this also ends a unit whose access has closed.
     pub(crate) async fn survey_units(&self) -> Result<Vec<(Origin, Repo)>> {
         let mut found = Vec::new();
         for shipment in self.store().unfinished_shipments()? {
@@ -26,7 +26,7 @@ impl Runtime {
             match read.await {
                 Ok(live) => found.extend(live),
                 Err(fault) if fault.is_passing() => return Err(fault),
-                // Its driver reports a stream that cannot be read.
+                // The unit's driver reports a stream that cannot be read.
                 Err(_) => {}
             }
         }

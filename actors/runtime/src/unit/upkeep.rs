@@ -1,4 +1,4 @@
-//! Maintenance: rebasing an ended unit's pull request. Git goes first, and a model only if it was funded.
+//! Maintenance: rebasing an ended unit's pull request. Git tries first, and a model runs only if it was given a round.
 
 use wardroom_schema::{
     Refusal, Text,
@@ -8,13 +8,13 @@ use wardroom_schema::{
 
 use super::{Rebased, admission::DEFAULT_LEASE, briefs::plain, lifetime::Rules};
 
-/// Each adds to a log that is read whole whenever its unit wakes.
+/// Each rebase adds to a log that is read in full whenever its unit wakes.
 const MOST_MAINTENANCE: usize = 500;
 const MOST_NAMED: usize = 10;
 
 impl Rules<'_, '_> {
-    /// Nobody is asked before a watch pushes, so it keeps to work that was handed over, and leaves a person's branch
-    /// alone until that conflicts.
+    /// Begins maintenance for a watch. A watch pushes without asking, so it applies only to work that was handed over,
+    /// and leaves a person's branch alone until that conflicts.
     pub fn watch(&mut self, by: Text, origin: Origin, model_rounds: u32) -> Result<(), Refusal> {
         match self.ending() {
             None | Some(UnitEnding::MergeReady | UnitEnding::MergeRefused | UnitEnding::Held) => {
@@ -121,7 +121,8 @@ impl Rules<'_, '_> {
         self.end_upkeep(Upkeep::ChangesRequested, why);
     }
 
-    /// `ending` is how a unit at work would have ended. It replaces `merge_ready` if the head is left unreviewed or unchecked.
+    /// Abandons maintenance. `ending` is how a working unit would have ended, and replaces `merge_ready` if the head is
+    /// left unreviewed or unchecked.
     pub fn abandon_upkeep(&mut self, ending: UnitEnding, why: Text) {
         let is_unproven = self.outcome_after_checks.is_some() || self.head != self.approved;
         if ending.has_landed() || (is_unproven && self.current_ending() == Some(UnitEnding::MergeReady)) {
@@ -134,7 +135,7 @@ impl Rules<'_, '_> {
         self.end_upkeep(outcome, why);
     }
 
-    /// Sets the ending that overtakes the report's. `None` lets the report's hold again.
+    /// Sets the ending that supersedes the report's. `None` restores the report's ending.
     pub fn revise(&mut self, revised: Option<(UnitEnding, Text)>) {
         if revised != self.revised {
             let (ending, why) = revised.unzip();

@@ -1,4 +1,4 @@
-//! A second reading of a tree's events, which keeps only what the invariants ask about.
+//! An independent fold of a tree's events, which keeps only what the invariants need.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,7 +11,8 @@ use wardroom_schema::{
     },
 };
 
-/// A parent, a brief, its `done_when`, a mode, a bot and a thread. No thread stands for one opened for this request.
+/// A request's parent, brief, `done_when`, mode, bot and thread.
+/// The thread is `None` if it was opened for this request.
 pub type Request<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
 
 #[derive(Default)]
@@ -25,7 +26,7 @@ pub struct Ledger<'a> {
     pub effects: HashMap<u32, (u32, EffectState)>,
     pub unacknowledged: HashSet<u32>,
     pub open_waits: HashSet<u32>,
-    /// The assignments that may stand differently since the last commit.
+    /// The assignments that may have changed since the last commit.
     pub touched: BTreeSet<u32>,
     seq: u32,
 }
@@ -35,23 +36,23 @@ pub struct Account<'a> {
     pub status: Status,
     pub outcome: Option<Outcome>,
     pub joined: bool,
-    /// Its turn, for as long as it is `running`.
+    /// The assignment's turn, while its status is `running`.
     pub turn: Option<Run<'a>>,
-    /// Its turns that reached a worker.
+    /// How many of the assignment's turns reached a worker.
     pub runs: u32,
     pub owed_rerun: bool,
-    /// A turn of its was cut after handing out work, so it is owed a resume even if that work was all notices.
+    /// A turn was cut after handing out work, so the assignment is due a resume even if that work was all notices.
     pub owed_resume: bool,
     pub reports: u32,
     pub result: Mail,
     pub question: Mail,
     pub children: Vec<u32>,
-    /// How many of its children it awaits, and how many have a result or a question posted.
+    /// How many children the assignment awaits, and how many have a result or a question posted.
     pub awaited: usize,
     pub results: usize,
     pub questions: usize,
     pub open_cards: BTreeSet<u32>,
-    /// One of its open cards was decided since its last turn began.
+    /// Whether an open card was decided since the assignment's last turn began.
     pub decided: bool,
     pub took_default: bool,
     pub unseen_lines: BTreeSet<u32>,
@@ -72,7 +73,7 @@ pub struct Run<'a> {
     pub resumes: bool,
     pub is_rerun: bool,
     pub handed_out: bool,
-    /// How many of its effects may have happened.
+    /// How many of the turn's effects may have happened.
     pub outward: usize,
     settled: &'a [AssignmentId],
     asked: &'a [AssignmentId],
@@ -128,7 +129,7 @@ impl<'a> Ledger<'a> {
         self.account(account.work.parent_id?.n)
     }
 
-    /// `None` if the event names something that does not exist.
+    /// Applies an event to the ledger. Returns `None` if the event names something that does not exist.
     pub fn post(&mut self, Event { assignment_id: id, change }: &'a Event) -> Option<()> {
         let n = id.n;
         self.seq += 1;
@@ -184,7 +185,9 @@ impl<'a> Ledger<'a> {
                 self.enter(n, Status::Waiting)?;
             }
             Change::RestartReconciled { .. } => {
-                account.turn.iter_mut().for_each(|turn| turn.ending = Some(Ending::Failed))
+                if let Some(turn) = &mut account.turn {
+                    turn.ending = Some(Ending::Failed);
+                }
             }
             Change::EffectBegun { effect_id, .. } => {
                 account.begun_effects.insert(effect_id.n);
@@ -196,7 +199,8 @@ impl<'a> Ledger<'a> {
             Change::EffectSettled { effect_id, state, .. } => {
                 account.begun_effects.remove(&effect_id.n);
                 let effect = self.effects.get_mut(&effect_id.n)?;
-                let (of, ruled_out) = (effect.0, effect.1.may_have_happened() && !state.may_have_happened());
+                let of = effect.0;
+                let ruled_out = effect.1.may_have_happened() && !state.may_have_happened();
                 effect.1 = *state;
                 if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == of && ruled_out) {
                     turn.outward -= 1;
@@ -235,12 +239,16 @@ impl<'a> Ledger<'a> {
     }
 
     fn open(&mut self, id: AssignmentId, work: &'a Work) -> Option<()> {
-        (id.n as usize == self.accounts.len()).then_some(())?;
+        if id.n as usize != self.accounts.len() {
+            return None;
+        }
         if let Some(parent) = work.parent_id {
             let parent = self.touch(parent.n)?;
             parent.children.push(id.n);
             parent.awaited += usize::from(work.is_awaited());
-            parent.turn.iter_mut().for_each(|turn| turn.handed_out = true);
+            if let Some(turn) = &mut parent.turn {
+                turn.handed_out = true;
+            }
         }
         self.requests.extend(request(id, work));
         self.accounts.push(Account::new(work));
@@ -261,7 +269,7 @@ impl<'a> Ledger<'a> {
         asked.iter().try_for_each(|child| self.mail_question(child.n, Mail::Carried { turn }))
     }
 
-    /// A turn that never ran, or is to run again, has delivered nothing.
+    /// Undoes the deliveries to a turn that never ran or is to be rerun, and queues its assignment again.
     fn put_back(&mut self, n: u32) -> Option<()> {
         let &Run { n: turn, resumes, settled, asked, .. } = self.account(n)?.turn.as_ref()?;
         settled.iter().try_for_each(|child| self.mail_result(child.n, Mail::Posted))?;
@@ -276,7 +284,8 @@ impl<'a> Ledger<'a> {
     fn settle(&mut self, n: u32, status: Status, outcome: Outcome) -> Option<()> {
         self.enter(n, status)?;
         let account = self.touch(n)?;
-        let (work, children) = (account.work, std::mem::take(&mut account.children));
+        let work = account.work;
+        let children = std::mem::take(&mut account.children);
         if account.outcome.replace(outcome).is_none() && work.is_awaited() {
             self.touch(work.parent_id?.n)?.awaited -= 1;
         }

@@ -1,6 +1,6 @@
-//! The invariants that every tree's history keeps, wherever a commit ends it. `docs/simulator.md` states them.
+//! The invariants that every tree's history satisfies at the end of each commit. `docs/simulator.md` states them.
 //!
-//! They are read off the events by a ledger of their own, so that a mistake in `apply` cannot hide a mistake in a rule.
+//! The checks use their own ledger of the events, so that a mistake in `apply` cannot hide a mistake in a rule.
 
 mod ledger;
 mod rest;
@@ -35,7 +35,9 @@ struct Breaches(Vec<(Invariant, &'static str)>);
 
 impl Breaches {
     fn unless(&mut self, holds: bool, invariant: Invariant, what: &'static str) {
-        self.0.extend((!holds).then_some((invariant, what)));
+        if !holds {
+            self.0.push((invariant, what));
+        }
     }
 
     fn told(self, seq: u32, id: AssignmentId) -> impl Iterator<Item = String> {
@@ -43,12 +45,15 @@ impl Breaches {
     }
 }
 
-/// Each violation, naming its invariant and its event.
+/// Returns a message for each violation, naming its invariant and its event.
 pub fn check(history: &History<Tree>) -> Vec<String> {
-    let (mut ledger, mut found, mut statuses) = (Ledger::default(), Vec::new(), Vec::new());
+    let mut ledger = Ledger::default();
+    let mut found = Vec::new();
+    let mut statuses = Vec::new();
     let mut held = false;
     for (place, logged) in history.events.iter().enumerate() {
-        let (id, next) = (logged.event.assignment_id, history.events.get(place + 1));
+        let id = logged.event.assignment_id;
+        let next = history.events.get(place + 1);
         let mut breaches = Breaches::default();
         match logged.event.change {
             Change::Held { .. } => held = true,
@@ -75,7 +80,8 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
 
     let mut statuses = statuses.into_iter();
     let folded = history.walk(None, |tree, logged| {
-        let (id, mut breaches) = (logged.event.assignment_id, Breaches::default());
+        let id = logged.event.assignment_id;
+        let mut breaches = Breaches::default();
         let agrees = statuses.next() == Some(tree.node(id.n).status());
         breaches.unless(agrees, Invariant::Rebuildable, "has a status that its events do not give");
         found.extend(breaches.told(logged.seq, id));

@@ -1,4 +1,4 @@
-//! What must be true of an assignment between commits. Within one, a command may be halfway through its events.
+//! What must be true of an assignment between commits. Within a commit, a command may be halfway through its events.
 
 use wardroom_schema::runtime::{CardState, Outcome, Status};
 
@@ -9,7 +9,8 @@ use super::{
 };
 
 pub fn check(ledger: &Ledger, n: u32) -> Breaches {
-    let (account, mut breaches) = (&ledger.accounts[n as usize], Breaches::default());
+    let account = &ledger.accounts[n as usize];
+    let mut breaches = Breaches::default();
     match account.outcome {
         None => live(ledger, account, &mut breaches),
         Some(outcome) => ended(account, outcome, &mut breaches),
@@ -32,7 +33,7 @@ fn live(ledger: &Ledger, account: &Account, breaches: &mut Breaches) {
     breaches.unless(owned, Owned, "waits for something that will never come");
 
     let parent = ledger.parent(account);
-    // Stopping a conversation spares the children that have started, and one that is left to its default goes on.
+    // Stopping a conversation spares the children that have started, and a child given its default answer continues.
     let orphaned = parent.and_then(|parent| parent.outcome).is_some_and(|outcome| outcome != Outcome::Stopped);
     let spared = account.took_default || !account.work.is_awaited();
     breaches.unless(!orphaned || spared, Owned, "works on for a requester that has ended");

@@ -14,7 +14,7 @@ use super::{
     ledger::{Account, Ledger, Mail, request},
 };
 
-/// `None` if the event names something that does not exist.
+/// Checks one event against the ledger. Returns `None` if the event names something that does not exist.
 pub fn check(ledger: &Ledger, event: &Event, next: Option<&Event>, breaches: &mut Breaches) -> Option<()> {
     let Event { assignment_id: id, change } = event;
     if let Change::Enqueued { work, .. } = change {
@@ -119,7 +119,8 @@ pub fn check(ledger: &Ledger, event: &Event, next: Option<&Event>, breaches: &mu
 
 /// The lifecycle: which events may change the status that an assignment has.
 fn may_follow(account: &Account, change: &Change) -> bool {
-    let (status, turn_ended) = (account.status, account.turn.is_some() && account.live_turn().is_none());
+    let status = account.status;
+    let turn_ended = account.turn.is_some() && account.live_turn().is_none();
     match change {
         Change::Started { turn_kind: TurnKind::Resume, .. } => status == Status::Resume,
         Change::Started { .. } => status == Status::Queued,

@@ -11,7 +11,7 @@ use super::check;
 
 const ROOT: RootId = RootId(Ulid::from_parts(1, 1));
 
-/// A history written by hand. It opens with a root in its first turn.
+/// Builds a history by hand, starting with a root in its first turn.
 #[derive(Clone)]
 struct Log(Vec<Event>);
 
@@ -36,7 +36,7 @@ impl Log {
         Self::new().hands_out(1).ends(0, 1, "completed").then(0, json!({"kind": "waiting"})).starts(1, 2, "first", &[])
     }
 
-    /// That child has completed, and the root is in its resume.
+    /// The child of `waiting` has completed, and the root is in its resume turn.
     fn resumed() -> Self {
         Self::waiting().completes(1, 2).reports(1).then(0, json!({"kind": "resume"})).starts(0, 3, "resume", &[1])
     }

@@ -6,10 +6,10 @@ use unicode_security::skeleton;
 const QUOTED: &str = "(quoted: ";
 const QUOTED_DOT: &str = "- quoted:";
 const SQUARE: &str = "[［⁅⟦⟬【〔〖〘〚﹇︻︹︗﹝⦋⦍⦏⦗⎡⎢⎣❲⌈⌊「『｢⸢⸤⹕⹗";
-/// These open a note only on a line that also has the note's dots, since prose and code are full of them.
+/// Brackets that open a note only on a line that also has the note's dots, since prose and code are full of them.
 const OTHER_OPENERS: &str = "{｛﹛<＜‹«⟨⟪〈《❬❮❰⦃⦇⦉(（﹙❨❪⦅⌜⌞";
 const DOTS: &str = "··•∙⋅・･‧⸱᛫";
-/// How far an imitation's later parts are looked for, in characters that show.
+/// How far ahead to look for the rest of an imitated note, in visible characters.
 const REACH: usize = 400;
 
 pub fn defuse(text: &str) -> String {
@@ -26,7 +26,7 @@ pub fn defuse(text: &str) -> String {
     safe
 }
 
-/// A name as it may stand inside a note.
+/// A name with the characters that are unsafe inside a note replaced by spaces.
 pub(super) fn name_in_note(name: &str) -> String {
     let harmless =
         |c: char| !opens(c) && !c.is_control() && !DOTS.contains(c) && !"]］】〕〗⟧⁆\"\u{2028}\u{2029}".contains(c);
@@ -54,14 +54,15 @@ fn within_reach(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> 
     text.filter(|&c| !c.is_whitespace() && !is_invisible(c)).take(REACH)
 }
 
-/// However a note's opening is disguised, it needs its last part to claim anything.
+/// Whether the text begins with a note's authority phrase.
+/// An imitation needs that phrase however its opening is disguised.
 fn claims_authority(after_dot: &str) -> bool {
     let letters: String = within_reach(after_dot.chars()).nfkd().filter(|c| c.is_alphanumeric()).take(16).collect();
     let shape = |text: &str| skeleton(&text.to_lowercase()).collect::<String>();
     ["ontheirbehalf", "informationonly"].iter().any(|claim| shape(&letters).starts_with(&shape(claim)))
 }
 
-/// What follows, if the text begins with something that reads as "from".
+/// The rest of the text, if it begins with something that looks like "from".
 fn after_from(text: &str) -> Option<&str> {
     let mut wanted = "from".chars().peekable();
     for (at, c) in text.char_indices() {
@@ -87,7 +88,7 @@ fn looks_like(c: char, letter: char) -> bool {
     small_capital || [bare.to_uppercase(), bare].iter().any(|form| shape(form) == shape(&letter.to_string()))
 }
 
-/// Draws nothing, or is markup that a reader passes over.
+/// Whether a character is invisible, or is markup that a reader skips.
 fn is_invisible(c: char) -> bool {
     is_combining_mark(c)
         || (c.is_control() && !c.is_whitespace())

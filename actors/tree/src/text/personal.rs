@@ -1,6 +1,6 @@
 //! Which questions only the person may answer, whatever their asker says: those about money, signing in or a secret.
 //!
-//! The test errs toward the person, who can answer anything.
+//! In doubt, a question goes to the person, who can answer anything.
 
 use iso_currency::Currency;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -71,7 +71,7 @@ const PERSONAL_PHRASES: [&str; 7] = [
     toegangscode*, api sleutel, privesleutel, tikkie*, fooi",
 ];
 
-/// Everyday uses of those words, which are taken out first.
+/// Everyday uses of the words in `PERSONAL_PHRASES`, which are removed before matching.
 const HARMLESS_PHRASES: &str =
     "pay attention, pay down, wire up, order by, order them by, order it by, order the columns,
     order the rows, order the results, order the imports, die zahlen, accedere al file";
@@ -88,7 +88,7 @@ const AMBIGUOUS_CODES: [&str; 4] = ["ALL", "PHP", "TOP", "TRY"];
 /// Whether a text names a sum of money, or speaks of buying, paying, signing in or a secret.
 pub fn is_personal(text: &str) -> bool {
     let tokens = tokens(text);
-    // In lower case, "pin" is what is done to a dependency.
+    // Only upper-case "PIN" counts, since "pin" usually means pinning a dependency.
     tokens.iter().any(|token| token == "PIN") || names_a_sum(&tokens) || has_personal_phrase(&tokens)
 }
 

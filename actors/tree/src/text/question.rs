@@ -1,4 +1,4 @@
-//! The `NEEDS INPUT:` block.
+//! Parses the `NEEDS INPUT:` block with which a turn asks a question.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,8 @@ use super::personal::{is_personal, names_money};
 const MARKER: &str = "NEEDS INPUT";
 /// What Markdown may put around a label.
 const DECORATION: [char; 8] = ['*', '_', '#', '>', '-', '`', ' ', '\t'];
-/// `For: person`, however Markdown dresses it: at the end of a line or before the default, or with a remark in brackets.
+/// Matches `For: person` with any Markdown formatting: at the end of a line or before the default,
+/// or with a remark in brackets.
 static FOR_PERSON: LazyLock<Regex> = LazyLock::new(|| {
     let label = r"(?:^|[ \t])[-*_`>#(\[ \t]*for[*_` ]*[:：][*_` \t]*";
     let value = r"(?:the +)?(?:person|user|human)(?: +\(.*\))?[*_`.)\] \t]*";
@@ -22,7 +23,7 @@ static FOR_PERSON: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Question {
     pub text: Text,
     pub default: Option<Text>,
-    /// No bot and no default may answer it.
+    /// Whether only the person may answer, and no bot or default.
     pub person_only: bool,
 }
 
@@ -34,7 +35,7 @@ pub fn is_for_person(question: &str) -> bool {
 }
 
 impl Question {
-    /// The question on which a text ends. One that only mentions the marker, or goes on past it, asks nothing.
+    /// Parses the question on which a text ends. A text that only mentions the marker, or continues past it, has none.
     pub fn closing(text: &str) -> Option<Self> {
         let (_, block) = split(text)?;
         // After the question's own paragraph, prose that neither asks nor ends on a default means that it moved on.
@@ -49,7 +50,7 @@ impl Question {
         Self::bare(text).filter(|question| (asks || question.default.is_some()) && !empty(question))
     }
 
-    /// A text that is known to be a question, less the `For: person` and `Default:` that may close it.
+    /// Parses a text that is known to be a question, separating out any `For: person` and `Default:`.
     pub fn bare(text: &str) -> Option<Self> {
         let (before, block) = split(text).unwrap_or(("", text));
         // "Shall I go ahead?" is about whatever was said last, and about any sum that was named.
@@ -87,7 +88,9 @@ fn split(text: &str) -> Option<(&str, &str)> {
 
 /// Where each line and sentence outside a code fence begins, and whether it opens a line.
 fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
-    let (mut starts, mut at, mut open) = (Vec::new(), 0, None);
+    let mut starts = Vec::new();
+    let mut at = 0;
+    let mut open = None;
     for line in text.split_inclusive('\n') {
         if let Some(opening) = open {
             open = open.filter(|_| !line.trim_start().starts_with(opening));
@@ -104,7 +107,7 @@ fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
     starts.into_iter()
 }
 
-/// The run of marks with which a line opens a block of code. Only as long a run of the same mark closes it.
+/// The fence with which a line opens a code block. Only a run of the same character, at least as long, closes it.
 fn fence(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;

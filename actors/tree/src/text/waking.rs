@@ -5,7 +5,7 @@ use wardroom_schema::{
     runtime::{Until, Wait, WaitState},
 };
 
-/// What a wait is set on, to follow "until".
+/// Describes a wait's condition, in words that can follow "until".
 pub fn awaited(until: &Until, deadline: Timestamp) -> String {
     match until {
         Until::Time => deadline.to_string(),
@@ -17,7 +17,8 @@ pub fn awaited(until: &Until, deadline: Timestamp) -> String {
 /// `earlier` is the brief of the work that set the wait, and `data` what its signal carried.
 pub fn brief(wait: &Wait, state: WaitState, now: Timestamp, earlier: Option<&str>, data: Option<&str>) -> Text {
     let ending = if state == WaitState::Fired { "It has fired" } else { "It timed out before that happened" };
-    let (id, awaited) = (wait.id, awaited(&wait.until, wait.deadline));
+    let id = wait.id;
+    let awaited = awaited(&wait.until, wait.deadline);
     let paragraphs = [
         Some(format!("You set {id} to wait until {awaited}. {ending}, and it is now {now}.")),
         wait.note.as_ref().map(|note| format!("Your note: {note}")),

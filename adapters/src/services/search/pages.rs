@@ -10,9 +10,9 @@ use super::{
 };
 
 const MOST_PAGES: usize = 5;
-/// In bytes. A page with a longer address is dropped.
+/// A page with a longer URL is dropped.
 const LONGEST_URL: usize = 500;
-/// In characters. Longer ones are cut.
+/// Longer titles and snippets are truncated.
 const LONGEST_TITLE: usize = 120;
 const LONGEST_SNIPPET: usize = 300;
 

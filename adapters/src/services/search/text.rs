@@ -1,11 +1,11 @@
-//! Plain text, out to a provider and back from one.
+//! Cleans the queries sent to a search provider, and the text that comes back.
 
 use dom_query::Document;
 
 /// Brave's limits, which are the tightest of the three.
 pub const LONGEST_QUERY: usize = 400;
 const MOST_WORDS: usize = 50;
-/// In characters. Deeply nested markup is slow to parse, and far less than this is kept.
+/// Deeply nested markup is slow to parse, and far less than this is kept.
 const LONGEST_MARKUP: usize = 4000;
 
 /// The query, less what a provider would take as a command.

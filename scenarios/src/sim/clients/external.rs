@@ -18,7 +18,8 @@ pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
             reads_inbox(sim, caller, 1.0).await;
             continue;
         }
-        let (args, caller) = (tools::some_hand_off(sim, None), caller.clone());
+        let args = tools::some_hand_off(sim, None);
+        let caller = caller.clone();
         let marks = tools::marks(&args);
         sim.change(marks, async move |runtime: &Runtime, once| runtime.job(&caller, args.clone(), once).await)
             .await
@@ -26,16 +27,21 @@ pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
     }
 }
 
-/// Whether there was anything in it.
+/// Reads an external runtime's inbox and acknowledges its items. Returns whether any was acknowledged.
 pub async fn reads_inbox(sim: &Rc<Sim>, caller: &Caller, wait: f64) -> bool {
-    let (reader, caller) = (caller.clone(), caller.clone());
+    let reader = caller.clone();
+    let caller = caller.clone();
     let inbox = sim.call(async move |runtime: &Runtime| runtime.inbox(&reader, Some(wait)).await).await;
     let ids: Vec<_> = inbox.into_iter().flat_map(|inbox| inbox.items).map(|item| item.id).collect();
     let sent = ids.clone();
     let acknowledge =
         async move |runtime: &Runtime| runtime.acknowledge(&caller, Acknowledge { ids: sent.clone() }).await;
     let acknowledged = !ids.is_empty() && sim.call(acknowledge).await.is_ok_and(|done| done.acknowledged > 0);
-    ids.into_iter().filter(|_| acknowledged).for_each(|id| sim.confirm(&Mark::Acknowledged(id)));
+    if acknowledged {
+        for id in ids {
+            sim.confirm(&Mark::Acknowledged(id));
+        }
+    }
     acknowledged
 }
 
@@ -51,7 +57,9 @@ pub async fn sends_signals(sim: &Rc<Sim>, times: u64) {
 pub async fn begins_roots(sim: &Rc<Sim>, times: u64) {
     for _ in 0..times {
         sim.pause(1500).await;
-        let (via, name, person) = (Via::Webhook, "nightly", PEOPLE[0]);
+        let via = Via::Webhook;
+        let name = "nightly";
+        let person = PEOPLE[0];
         let (lineage, requester, goal_run_id) = match sim.dice.between(0, 2) {
             0 => {
                 let run = Requester::RoutineRun { routine: name.into(), run_id: sim.words("Run") };

@@ -1,4 +1,4 @@
-//! Everyone who uses the server, and the course of a run: the storm, then the calm.
+//! The simulated clients, and the two phases of a run: the storm (faults are injected), then the calm (none are).
 
 mod external;
 pub(super) mod operator;
@@ -29,7 +29,7 @@ const LULL: u64 = 2 * LATEST + worker::LONGEST_CLAIM;
 /// How many times the cards are answered in the calm, a second apart, before the work that is left counts as stuck.
 const MOST_ROUNDS: u32 = 120;
 
-/// The holders of the tokens. Those of people and workers are rotated.
+/// The callers of a run, each with a token. The tokens of people and workers are rotated.
 struct Cast {
     people: Vec<RefCell<Caller>>,
     external: Caller,
@@ -93,8 +93,8 @@ async fn storm(sim: &Rc<Sim>, cast: &Cast) {
 }
 
 async fn calm(sim: &Rc<Sim>, cast: &Cast) {
-    // A reload looks at all live work again and might free what is stuck, so there is none unless the windows need it, or
-    // work may be waiting for a bot that will not come back.
+    // A reload re-examines all live work and could hide stuck work. So reload only if the policy differs from the one
+    // in force, or work may be waiting for a bot that will not come back.
     let patient = weather::patient(&sim.policy.borrow().limits);
     sim.policy.borrow_mut().limits = patient;
     let in_force = Policy::clone(&sim.server.runtime().policy());
@@ -129,12 +129,12 @@ fn is_done(runtime: &Runtime) -> Result<bool> {
 }
 
 impl Sim {
-    /// Words that no other request of this run has.
+    /// A text that no other request of this run has.
     fn words(&self, about: &str) -> Text {
         format!("{about} #{}.", self.serial()).into()
     }
 
-    /// Mostly the same one, so that requests meet.
+    /// A random bot, usually `BOTS[usual]`, so that requests contend.
     fn some_bot(&self, usual: usize) -> BotId {
         if self.dice.chance(70) { BOTS[usual] } else { self.dice.one_of(&BOTS) }.into()
     }

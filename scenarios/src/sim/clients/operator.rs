@@ -1,4 +1,4 @@
-//! What happens to a server from above: reloads, revocations, rotations, clock jumps and kills.
+//! The operator's actions and faults: reloads, revocations, rotations, clock jumps and kills.
 
 use std::{cell::RefCell, rc::Rc};
 
@@ -55,7 +55,7 @@ pub async fn upsets(sim: &Rc<Sim>, holders: impl Iterator<Item = &Caller>) {
     }
 }
 
-/// Has the server take the file as the operator means it to be, whatever work that ends.
+/// Forces a reload of the operator's intended configuration, whatever work that ends.
 pub async fn reloads(sim: &Rc<Sim>) {
     let file = sim.clone();
     let reload = async move |runtime: &Runtime| {
@@ -66,7 +66,7 @@ pub async fn reloads(sim: &Rc<Sim>) {
     sim.call(reload).await.ok();
 }
 
-/// The server reloads, or is killed and boots, while the file is empty. Then it reloads the whole file.
+/// Makes the server reload, or crash and boot, while its configuration file is empty. Then reloads the full file.
 async fn empties_the_file(sim: &Rc<Sim>) {
     for is_empty in [true, false] {
         sim.file_is_empty.set(is_empty);
@@ -88,7 +88,8 @@ async fn empties_the_file(sim: &Rc<Sim>) {
 /// Gives a holder a new token, and then revokes the old.
 async fn rotates(sim: &Rc<Sim>, holder: &RefCell<Caller>) -> Option<()> {
     let Caller::Stored { id: old, grant } = holder.borrow().clone() else { return None };
-    let (issuer, same) = (sim.clone(), grant.clone());
+    let issuer = sim.clone();
+    let same = grant.clone();
     let issue = async move |runtime: &Runtime| {
         let (id, write) = runtime.tokens().mint(same.clone(), &format!("rotated {}", issuer.serial()));
         runtime.journal().write(vec![write]).await.map(|()| id)

@@ -39,7 +39,8 @@ pub async fn answers_all(sim: &Rc<Sim>) {
 
 /// One of the caller's assignments, and now and then someone else's.
 fn some_work(sim: &Sim, caller: &Caller, wanted: fn(&Node) -> bool) -> Option<(AssignmentId, Assignee)> {
-    let (observer, anyones) = (sim.observer.borrow(), sim.dice.chance(5));
+    let observer = sim.observer.borrow();
+    let anyones = sim.dice.chance(5);
     let trees = observer.trees.values().filter(|tree| anyones || caller.owns(&tree.origin));
     let node = sim.dice.pick(trees.flat_map(|tree| &tree.nodes).filter(|node| wanted(node)))?;
     Some((node.id, node.work.assignee.clone()))
@@ -58,10 +59,11 @@ async fn writes(sim: &Rc<Sim>, caller: Caller) {
     }
 }
 
-/// An open card, or one on which a bot, a default or Stop got there first.
+/// Decides an open card, or one that a bot, a default or Stop has already decided.
 async fn decides_a_card(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let card = {
-        let (observer, any) = (sim.observer.borrow(), sim.dice.chance(15));
+        let observer = sim.observer.borrow();
+        let any = sim.dice.chance(15);
         let cards = observer.trees.values().filter(|tree| caller.owns(&tree.origin)).flat_map(|tree| &tree.cards);
         let picked = |card: &Card| card.decided_by.as_ref().is_some_and(|by| !by.is_person());
         let cards = cards.map(|raised| &raised.card).filter(|card| any || card.state.awaits_answer() || picked(card));
@@ -107,7 +109,11 @@ async fn stops(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (_, Assignee { thread_id, .. }) = some_work(sim, &caller, Node::is_live)?;
     sim.observer.borrow_mut().deliveries.stopped.insert(thread_id);
     let stopped = sim.call(async move |runtime: &Runtime| runtime.stop_thread(&caller, thread_id).await).await;
-    stopped.into_iter().flat_map(|stopped| stopped.stopped).for_each(|id| sim.confirm(&Mark::Ended(id)));
+    if let Ok(stopped) = stopped {
+        for id in stopped.stopped {
+            sim.confirm(&Mark::Ended(id));
+        }
+    }
     Some(())
 }
 
@@ -115,7 +121,7 @@ fn has_failed(node: &Node) -> bool {
     matches!(node.status(), Status::Failed | Status::Cancelled)
 }
 
-/// The operator tries again some work that had acted outward before it failed.
+/// Has the operator retry some work that had acted outward before it failed.
 pub async fn retries_what_acted(sim: &Rc<Sim>) {
     retries(sim, Caller::Operator, |node| has_failed(node) && !node.effects.is_empty()).await;
 }

@@ -20,7 +20,7 @@ use crate::sim::{
     weather::{BOTS, RESOURCES},
 };
 
-/// Long enough for one answer to serve all who ask it.
+/// A request that is long enough to qualify for answer sharing.
 const COMMON_REQUEST: &str = "Summarise the figures of the last quarter for the board";
 pub const SIGNAL: &str = "deployed";
 
@@ -41,9 +41,10 @@ pub async fn hands_off(sim: &Rc<Sim>, turn: &Turn) -> Result<(), No> {
     Ok(())
 }
 
-/// For a turn, or else for an external runtime's job.
+/// Random `coordinate_bots` arguments for a turn, or for an external runtime's job if `turn` is `None`.
 pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
-    let (dice, observer) = (&sim.dice, sim.observer.borrow());
+    let dice = &sim.dice;
+    let observer = sim.observer.borrow();
     let to = |node: &Node| Coordinate {
         bot_ids: vec![node.work.assignee.bot.clone()],
         message: sim.words("Also"),
@@ -95,7 +96,7 @@ pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
     })
 }
 
-/// The same words every time, told apart by their punctuation alone.
+/// A request with the same words every time, made unique by its punctuation alone.
 fn common_request(sim: &Sim) -> Text {
     format!("{COMMON_REQUEST}{}", format!("{:b}", sim.serial()).replace('0', ".").replace('1', "!")).into()
 }
@@ -109,7 +110,8 @@ pub async fn calls_another(sim: &Rc<Sim>, turn: &Turn) -> Result<(), No> {
 }
 
 fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<Mark>)> {
-    let (dice, observer) = (&sim.dice, sim.observer.borrow());
+    let dice = &sim.dice;
+    let observer = sim.observer.borrow();
     let thread = |node: &Node| node.work.assignee.thread_id;
     let args = match tool {
         Tool::CoordinateBots => match dice.between(0, 3) {
@@ -130,15 +132,15 @@ fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<Mark>)> {
         // No unit asked for these turns, so both are refused.
         Tool::SubmitWork => json!({ "title": "Done" }),
         Tool::SubmitReview => json!({ "verdict": "approve" }),
-        // Nor did any room.
+        // No room asked for these turns either.
         Tool::ListRooms => json!({}),
         Tool::PostToRoom | Tool::OpenRoom | Tool::DecideGoal => json!({ "decision": "completed" }),
         Tool::CloseThread => json!({ "thread_id": thread(dice.pick(observer.nodes().filter(|node| node.depth > 0))?) }),
         Tool::SelectComputer => json!({ "computer": dice.one_of(&RESOURCES) }),
         Tool::WaitUntil => {
-            // Each must run out within the calm, whose clocks the run waits for.
-            let (note, span) =
-                (sim.burns_fuel().then(|| sim.words("Look again"))?, format!("{}ms", dice.between(1, 4000)));
+            // Each wait must time out within the calm, since the run lasts until it does.
+            let note = sim.burns_fuel().then(|| sim.words("Look again"))?;
+            let span = format!("{}ms", dice.between(1, 4000));
             let args = match dice.between(0, 2) {
                 0 => json!({ "after": span, "note": note }),
                 1 => json!({ "idle": sim.some_bot(1), "timeout": span, "note": note }),
@@ -159,7 +161,8 @@ fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<Mark>)> {
         }
         Tool::AnswerQuestion => {
             let cards = observer.trees.values().flat_map(|tree| &tree.cards).map(|raised| &raised.card);
-            let (card, text) = (dice.pick(cards.filter(|card| card.state.awaits_answer()))?, sim.words("They want"));
+            let card = dice.pick(cards.filter(|card| card.state.awaits_answer()))?;
+            let text = sim.words("They want");
             return Some((json!({ "question_id": card.id, "text": text }), vec![Mark::Said(card.bot.clone(), text)]));
         }
     };

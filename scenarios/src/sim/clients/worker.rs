@@ -1,4 +1,4 @@
-//! A worker: it claims turns, and in each does a few things at random before it ends the turn in one of the ways.
+//! A simulated worker: claims turns, takes a few random actions in each, and ends it in a random way.
 
 use std::{cell::RefCell, rc::Rc};
 
@@ -16,7 +16,7 @@ use wardroom_schema::{
 use super::tools;
 use crate::sim::{Mishap, Sim, network::No, observer::Mark};
 
-/// In milliseconds.
+/// The longest that a claim waits for a turn.
 pub const LONGEST_CLAIM: u64 = 3000;
 
 pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
@@ -24,8 +24,10 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
         let caller = holder.borrow().clone();
         let choosy = sim.stormy.get() && sim.dice.chance(20);
         let bots = sim.policy.borrow().bots.keys().filter(|_| !choosy || sim.dice.chance(70)).cloned().collect();
-        let (max, wait) = (sim.dice.between(1, 3) as usize, sim.dice.one_of(&[0, LONGEST_CLAIM, LONGEST_CLAIM]));
-        let (claim, claimant) = (Claim { bots, max: Some(max), wait: Some(wait as f64 / 1000.0) }, caller.clone());
+        let max = sim.dice.between(1, 3) as usize;
+        let wait = sim.dice.one_of(&[0, LONGEST_CLAIM, LONGEST_CLAIM]);
+        let claim = Claim { bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
+        let claimant = caller.clone();
         match sim
             .change([], async move |runtime: &Runtime, once| runtime.claim(&claimant, claim.clone(), once).await)
             .await
@@ -43,7 +45,7 @@ async fn takes(sim: &Rc<Sim>, turn: &Turn) {
     sim.observer.borrow_mut().handed(turn);
     let mut shift = Shift { sim, turn, id: turn.id, seen: Vec::new(), actions: 0, waits_on_card: false };
     let attempts = sim.observer.borrow().attempts(turn.assignment_id);
-    // A retry has no memory either, and sets about what an earlier attempt did.
+    // The worker remembers nothing, so a retry attempts an action of an earlier attempt again.
     if turn.kind == TurnKind::First
         && let Some(action) = sim.dice.pick(attempts.actions)
     {
@@ -66,7 +68,7 @@ async fn takes(sim: &Rc<Sim>, turn: &Turn) {
             11..=15 => tools::calls_another(sim, turn).await,
             _ => tools::hands_off(sim, turn).await,
         };
-        // One that is told its turn is over may not listen.
+        // A worker that is told its turn is over sometimes carries on.
         if done == Err(No::Refused("stale_turn".into())) && sim.dice.chance(70) {
             return;
         }
@@ -84,13 +86,14 @@ struct Shift<'a> {
     id: TurnId,
     seen: Vec<u32>,
     actions: u32,
-    /// It gave up waiting for a card, and will park on it.
+    /// Whether the worker gave up waiting for a card, and will park the turn on it.
     waits_on_card: bool,
 }
 
 impl Shift<'_> {
     async fn reports_progress(&mut self, text: Option<Text>) -> Result<(), No> {
-        let (id, state) = (self.id, self.sim.dice.chance(60).then(|| json!({ "turn": self.id })));
+        let id = self.id;
+        let state = self.sim.dice.chance(60).then(|| json!({ "turn": self.id }));
         let saves = state.is_some();
         let progress = Progress { text, seen: Some(Seen::These(self.seen.clone())), state: state.map(Into::into) };
         let report = async move |runtime: &Runtime| runtime.progress(&Caller::Turn(id), id, progress.clone()).await;
@@ -101,7 +104,7 @@ impl Shift<'_> {
         Ok(())
     }
 
-    /// Keeps its lease, and does nothing.
+    /// Renews the lease for a while, without showing any activity.
     async fn hangs(&mut self) -> Result<(), No> {
         for _ in 0..5 {
             self.reports_progress(None).await?;
@@ -110,7 +113,8 @@ impl Shift<'_> {
         Ok(())
     }
 
-    /// It has no memory, so a rerun would do again what the cut turn did. Only the server stands in the way.
+    /// Performs an outward action. The worker remembers nothing, so a rerun would repeat what the cut turn did, unless
+    /// the server prevents it.
     async fn acts_outward(&mut self) -> Result<(), No> {
         self.actions += 1;
         let ordinal = self.sim.observer.borrow().deliveries.ordinal(self.id);
@@ -119,7 +123,8 @@ impl Shift<'_> {
     }
 
     async fn performs(&self, action: Text, may_repeat: bool) -> Result<(), No> {
-        let (sim, id) = (self.sim, self.id);
+        let sim = self.sim;
+        let id = self.id;
         loop {
             let effect = NewEffect { label: action.clone(), args: Value::Null };
             let begin = async move |runtime: &Runtime, once| {
@@ -147,7 +152,9 @@ impl Shift<'_> {
     }
 
     async fn raises_a_card(&mut self) -> Result<(), No> {
-        let (sim, id, card) = (self.sim, self.id, self.some_card());
+        let sim = self.sim;
+        let id = self.id;
+        let card = self.some_card();
         let mark = Mark::Raised(card.title.clone());
         let raise =
             async move |runtime: &Runtime, once| runtime.raise_card(&Caller::Turn(id), id, card.clone(), once).await;
@@ -158,18 +165,20 @@ impl Shift<'_> {
     }
 
     fn some_card(&self) -> NewCard {
-        let (kind, title) = (self.sim.dice.one_of(CardKind::ALL), self.sim.words("May I"));
+        let kind = self.sim.dice.one_of(CardKind::ALL);
+        let title = self.sim.words("May I");
         NewCard { kind, title, args: Value::Null, choices: vec!["this".into(), "that".into()] }
     }
 
     fn some_end(&self) -> End {
-        let (sim, dice) = (self.sim, &self.sim.dice);
+        let sim = self.sim;
+        let dice = &self.sim.dice;
         let goes_on = self.turn.kind == TurnKind::Continued && dice.chance(60);
         let end = match dice.between(0, 19) {
             _ if self.waits_on_card => End::new(Ending::NeedsInput, ""),
             roll if (goes_on || roll < 2) && sim.burns_fuel() => {
-                let (ok_tool_calls, error) =
-                    (dice.one_of(&[None, Some(0), Some(1)]), dice.one_of(&["busy", "busy", "gone"]));
+                let ok_tool_calls = dice.one_of(&[None, Some(0), Some(1)]);
+                let error = dice.one_of(&["busy", "busy", "gone"]);
                 let evidence = Some(Evidence { ok_tool_calls, errors: vec![error.into()] });
                 End { evidence, ..End::new(Ending::Continue, "Out of steps.") }
             }

@@ -1,4 +1,4 @@
-//! What the clients asked for, against what the log holds. Each request says something that no other does.
+//! Compares what the clients asked for with what the log holds. Each request has a text that no other has.
 
 use std::collections::BTreeMap;
 
@@ -11,15 +11,15 @@ use wardroom_tree::{Node, Tree};
 /// The trace that a request leaves in the log.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
-    /// As a brief, a line or an answer.
+    /// A text sent to a bot as a brief, a line or an answer.
     Said(BotId, Text),
     Retried(AssignmentId),
     RetriedIn(ThreadId),
     Raised(Text),
-    /// By the person, without words of their own.
+    /// A card that the person decided without a text of their own.
     Tapped(CardId),
     Begun(Text),
-    /// By its note.
+    /// A wait, identified by its note.
     WaitSet(Text),
     Resulted(EffectId, EffectState),
     TurnEnded(TurnId),
@@ -29,7 +29,7 @@ pub enum Mark {
 
 #[derive(Default)]
 pub struct Books {
-    /// How often each may be in the log, and how often it is.
+    /// How often each mark may be in the log. `logged` is how often it is.
     allowed: BTreeMap<Mark, i32>,
     logged: BTreeMap<Mark, i32>,
 }

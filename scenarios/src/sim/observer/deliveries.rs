@@ -1,4 +1,5 @@
-//! What must arrive, and only once: answers and results at their askers, lines at some turn, and outward actions in the world.
+//! Checks what must arrive, and only once: answers and results at their askers, lines at some turn, and outward actions
+//! in the world.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,7 +22,7 @@ pub struct Deliveries {
     woken: Vec<(WaitId, RootId)>,
     decided: BTreeSet<CardId>,
     performed: BTreeSet<Text>,
-    /// The turns whose workers are waiting for leave to act. Nobody can yet say truthfully that they did not.
+    /// The turns whose workers are waiting for `begin_effect` to return. It is not yet known whether they will act.
     pub about_to_act: BTreeSet<TurnId>,
     /// The trees in which a person has cancelled work, and the threads that one has stopped.
     pub cancelled: BTreeSet<RootId>,
@@ -30,24 +31,25 @@ pub struct Deliveries {
 
 #[derive(Default)]
 struct Owed {
-    /// What its next turn must be told.
+    /// The answers that the assignment's next turn must be told.
     next: Answers,
-    /// What its running turn was told or could read, which is owed again if that turn is lost.
+    /// The answers that the running turn was told. These and `in_turn`, which it could read, are delivered again if
+    /// that turn is lost.
     given: Answers,
     in_turn: Answers,
-    /// The children's results that it was given, and that no turn of its has ended on.
+    /// The children's results that the assignment was given, and after which none of its turns has ended normally.
     results: BTreeSet<AssignmentId>,
-    /// How many of its turns will never run again.
+    /// How many of the assignment's turns will never run again.
     finished: u32,
 }
 
 impl Deliveries {
-    /// Which of its assignment's turns this is. A rerun has the number of the turn that it replaces.
+    /// The turn's position among its assignment's turns. A rerun has the number of the turn that it replaces.
     pub fn ordinal(&self, turn: TurnId) -> u32 {
         self.turns.get(&turn).map_or(0, |(.., ordinal)| *ordinal)
     }
 
-    /// Does an outward action. Whether that was the first time.
+    /// Records an outward action as done. Returns whether this was the first time.
     pub fn perform(&mut self, action: Text) -> bool {
         self.performed.insert(action)
     }
@@ -61,7 +63,9 @@ impl Deliveries {
         match change {
             Change::CardDecided { card_id, decision, .. } if node.is_live() => {
                 // An answer that the person replaces during a turn reaches it as a line.
-                [&mut owed.given, &mut owed.in_turn].into_iter().for_each(|told| drop(told.remove(card_id)));
+                for told in [&mut owed.given, &mut owed.in_turn] {
+                    told.remove(card_id);
+                }
                 let first = self.decided.insert(*card_id);
                 match node.turn() {
                     None => drop(owed.next.insert(*card_id, decision.clone())),
@@ -147,7 +151,7 @@ impl Deliveries {
     }
 }
 
-/// A question that is left to a requester which can take no turn, and that the person is not shown.
+/// Finds a question that is not shown to the person, and whose requester cannot take a turn to answer it.
 pub(super) fn hanging_question(tree: &Tree) -> Option<String> {
     let has_card = |node: &Node, state| node.open_cards.iter().any(|&card| tree.card(card).card.state == state);
     let stuck = tree.nodes.iter().filter(|node| has_card(node, CardState::Open));

@@ -24,7 +24,7 @@ use super::Tally;
 
 pub struct Observer {
     store: Store,
-    /// As committed. Clients pick from these what to act on.
+    /// The trees as committed. Clients pick from these what to act on.
     pub trees: BTreeMap<RootId, Tree>,
     pub books: Books,
     pub deliveries: Deliveries,
@@ -40,7 +40,7 @@ pub struct Observer {
 /// What the earlier attempts at an assignment left behind.
 #[derive(Default)]
 pub struct Attempts {
-    /// The labels of their effects.
+    /// The labels of the earlier attempts' effects.
     pub actions: Vec<Text>,
     pub may_repeat: bool,
     has_state: bool,
@@ -87,7 +87,7 @@ impl Observer {
         self.seats.was_idle();
     }
 
-    /// Reads what a commit added. A tree that has ended holds nothing that others wait for, so it is read only on demand.
+    /// Reads what a commit added. An ended tree holds nothing that others wait for, so it is read only on demand.
     pub fn committed(&mut self) -> Result<()> {
         let mut live: BTreeSet<_> = self.store.live_roots()?.into_iter().collect();
         live.extend(self.trees.values().filter(|tree| !tree.live.is_empty()).map(|tree| tree.id));
@@ -105,7 +105,7 @@ impl Observer {
         Ok(self.books.has(mark))
     }
 
-    /// A worker was given this turn.
+    /// Checks the contents of a turn that a worker was just given.
     pub fn handed(&mut self, turn: &Turn) {
         self.violations.extend(self.deliveries.handed(turn).err());
         if self.attempts(turn.assignment_id).has_state && turn.state.0.get() == "null" {
@@ -126,7 +126,8 @@ impl Observer {
     }
 
     fn read(&mut self, id: RootId) -> Result<()> {
-        let (stream, seq) = (id.to_string(), self.trees.get(&id).map_or(0, |tree| tree.seq));
+        let stream = id.to_string();
+        let seq = self.trees.get(&id).map_or(0, |tree| tree.seq);
         if self.store.head(&stream)?.is_none_or(|head| head.version == seq) {
             return Ok(());
         }
@@ -156,7 +157,8 @@ impl Observer {
         let broken = checks.into_iter().filter_map(Result::err);
         self.violations.extend(broken.map(|what| format!("{assignment_id} at event {} {what}", logged.seq)));
 
-        let (tally, status) = (&mut self.tally, node.status());
+        let tally = &mut self.tally;
+        let status = node.status();
         tally.count("event", change.kind());
         if before != Some(status) {
             tally.count("status", status.as_str());

@@ -1,4 +1,4 @@
-//! What the running turns of all trees hold: threads, slots and resources.
+//! Checks what the running turns of all trees hold: threads, slots and resources.
 
 use std::collections::BTreeMap;
 
@@ -14,9 +14,9 @@ pub struct Seats {
     running: BTreeMap<AssignmentId, Seat>,
     /// The slots of each policy under which a start that is committed now may have been admitted, oldest first.
     slots: Vec<BTreeMap<BotId, u32>>,
-    /// How many of those had been replaced when the server was last idle.
+    /// How many entries of `slots` had been superseded when the server was last idle.
     outdated: usize,
-    /// The faults are over, so a turn that starts now reaches a worker that will end it.
+    /// Whether the faults have stopped, so that a turn which starts reaches a worker that will end it.
     pub calm: bool,
 }
 
@@ -31,7 +31,7 @@ struct Seat {
 enum Slot {
     Held,
     FreedByCard,
-    /// Held again, though a start that was admitted while it was free may yet be committed.
+    /// The slot is held again, though a start that was admitted while it was free may yet be committed.
     Retaken,
 }
 
@@ -43,12 +43,15 @@ impl Seats {
     pub(super) fn was_idle(&mut self) {
         self.slots.drain(..self.outdated);
         self.outdated = self.slots.len() - 1;
-        self.running.values_mut().filter(|seat| seat.slot == Slot::Retaken).for_each(|seat| seat.slot = Slot::Held);
+        for seat in self.running.values_mut().filter(|seat| seat.slot == Slot::Retaken) {
+            seat.slot = Slot::Held;
+        }
     }
 
     pub(super) fn note(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
         if let Change::Started { turn_id, .. } = change {
-            let (assignee, resource) = (node.work.assignee.clone(), tree.turn(turn_id.n).resource.clone());
+            let assignee = node.work.assignee.clone();
+            let resource = tree.turn(turn_id.n).resource.clone();
             let seat = Seat { assignee, resource, slot: Slot::Held, in_calm: self.calm };
             let admissible = self.admits(&seat);
             self.running.insert(node.id, seat);

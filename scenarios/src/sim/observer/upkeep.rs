@@ -1,5 +1,5 @@
-//! Upkeep ends no work. Work may end for its access only where the operator closed that on purpose, and for its time only
-//! where the server really ran that long.
+//! Checks that token rotations, empty configuration files and clock jumps end no work. Work may lose its access only
+//! where the operator closed that on purpose, and time out only where the server really ran that long.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,7 +52,7 @@ impl Upkeep {
         }
     }
 
-    /// Closing a holder's last token also ends the work of their earlier ones.
+    /// Whether the token was closed on purpose. Closing a holder's last token also ends the work of their earlier ones.
     fn was_closed(&self, token: Option<TokenId>) -> bool {
         let Some(token) = token else { return false };
         let holder_was_closed = |holder: &Grant| self.closed.values().any(|closed| closed.has_same_holder(holder));

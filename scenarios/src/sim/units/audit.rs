@@ -16,10 +16,10 @@ use wardroom_schema::{
 use super::{Harbour, climate::ACCIDENTS};
 use crate::{forge::Fate, rig::shipments, sim::Tally};
 
-/// Only a step of the clock passes such a lease.
+/// A lease this long outlasts any run, so only a clock jump can pass it.
 const LONGER_THAN_A_RUN: Period = Period::seconds(3600);
 
-/// A kind of write, how it was settled, and by whom.
+/// The settlements that the runs must reach. Each is a kind of write, how it was settled, and by whom.
 const SETTLEMENTS: [&str; 10] = [
     "git.push accepted observed",
     "git.push accepted operator",
@@ -33,7 +33,7 @@ const SETTLEMENTS: [&str; 10] = [
     "pull.merge accepted forge",
 ];
 
-/// What no run of units reached.
+/// The required cases that no run of units reached.
 pub fn unreached(tally: &Tally) -> Vec<String> {
     let wanted = (UnitEnding::ALL.iter().map(|ending| ("ending", ending.to_string())))
         .chain(Upkeep::ALL.iter().map(|outcome| ("maintenance", outcome.to_string())))
@@ -45,7 +45,7 @@ pub fn unreached(tally: &Tally) -> Vec<String> {
 }
 
 impl Harbour {
-    /// No two units that have anything left to do may show the same branch or pull request.
+    /// Checks that no two live units show the same branch or pull request.
     pub fn check_owners(&self, live: &[UnitRecord]) {
         let mut owners = BTreeMap::new();
         for unit in live {
@@ -59,14 +59,18 @@ impl Harbour {
         }
     }
 
-    /// Holds the units' logs against the forge, the disk and the threads.
+    /// Compares the units' logs with the forge, the disk and the threads. Returns the problems.
     pub fn audit(&self) -> Result<Vec<String>> {
-        let (site, mut problems) = (self.forge.site(), Vec::new());
-        let (mut accepted, mut kept, mut owed) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let site = self.forge.site();
+        let mut problems = Vec::new();
+        let mut accepted = Vec::new();
+        let mut kept = BTreeSet::new();
+        let mut owed = Vec::new();
         for (id, links) in shipments(&self.sim.memory.store())? {
             let history = History::<Shipment>::read(id, &links)?;
             let shipment = history.fold(None)?;
-            let (mut orders, mut calls) = (BTreeMap::new(), Vec::new());
+            let mut orders = BTreeMap::new();
+            let mut calls = Vec::new();
             for UnitEvent { unit_id, change } in history.events.iter().map(|logged| &logged.event) {
                 match change {
                     UnitChange::Admitted { order, .. } => {

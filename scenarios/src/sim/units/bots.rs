@@ -32,7 +32,9 @@ impl Harbour {
     }
 
     async fn takes(&self, turn: &Turn) {
-        let (sim, id, path) = (&self.sim, turn.id, turn.workspace.as_deref().unwrap_or_default());
+        let sim = &self.sim;
+        let id = turn.id;
+        let path = turn.workspace.as_deref().unwrap_or_default();
         sim.observer.borrow_mut().handed(turn);
         let errs = |percent| sim.stormy.get() && sim.dice.chance(percent);
         // After an outward action, a cut turn is not run again by the runtime.

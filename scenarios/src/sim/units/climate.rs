@@ -1,4 +1,4 @@
-//! How the forge behaves in one run.
+//! The forge's random faults, latency and check results in one run.
 
 use std::{
     cell::{Cell, RefCell},
@@ -15,7 +15,7 @@ use crate::{
     sim::Sim,
 };
 
-/// Each accident, and the most that it can be likely at a write, in percent.
+/// Each write fault, and its highest possible rate per write, in percent.
 pub const ACCIDENTS: [(Accident, u64); 7] = [
     (Accident::LostRequest, 20),
     (Accident::LostAnswer, 20),
@@ -29,12 +29,12 @@ pub const ACCIDENTS: [(Accident, u64); 7] = [
 pub struct Climate {
     sim: Rc<Sim>,
     accidents: [(Accident, u64); ACCIDENTS.len()],
-    /// What the first merge meets, even in the calm, since few units get that far in the storm.
+    /// The fault that the first merge meets, even in the calm, since few units get that far in the storm.
     first_merge: Cell<Option<Accident>>,
-    /// The repository allows no merge commits.
+    /// Whether the repository refuses every merge, as one that allows no merge commits does.
     refuses_merges: bool,
     failed_reads: u64,
-    /// In milliseconds.
+    /// The longest delay of a request or an answer.
     longest_latency: u64,
     /// The checks that have finished.
     checks: RefCell<BTreeMap<String, Option<CheckState>>>,
@@ -91,7 +91,8 @@ impl Luck for Climate {
         let accident = doomed.or_else(struck)?;
         self.sim.count("accident", &format!("{accident:?}"));
         if matches!(accident, Accident::HangBefore | Accident::HangAfter) {
-            let (sim, hung) = (self.sim.clone(), Duration::from_millis(self.sim.dice.between(1, 1000)));
+            let sim = self.sim.clone();
+            let hung = Duration::from_millis(self.sim.dice.between(1, 1000));
             actix::spawn(async move {
                 tokio::time::sleep(hung).await;
                 sim.server.crash();

@@ -36,9 +36,9 @@ use crate::{
 const WORKERS: usize = 3;
 /// How many times the calm answers what waits on people, five seconds apart, before what is left counts as stuck.
 const MOST_ROUNDS: u32 = 200;
-/// It outlasts the storm and a unit's work, and runs out within the calm.
+/// A lease that outlasts the storm and a unit's work, and runs out within the calm.
 const MIDDLING_LEASE: Period = Period::seconds(300);
-/// In milliseconds.
+/// One day, which is the default lease.
 const DAY: i64 = 24 * 3_600_000;
 
 /// What the clients of one run share.
@@ -60,7 +60,9 @@ fn policy(dice: &Dice) -> Policy {
     let limits = weather::patient(&Limits::default());
     let mut policy = Policy { limits, bots: [CODER, REVIEWER].map(bot).into(), ..Policy::default() };
     forge::configure(&mut policy);
-    policy.ship.iter_mut().for_each(|ship| ship.checks_grace = Period::seconds(dice.one_of(&[1, 5])));
+    if let Some(ship) = &mut policy.ship {
+        ship.checks_grace = Period::seconds(dice.one_of(&[1, 5]));
+    }
     policy
 }
 
@@ -85,10 +87,11 @@ impl Harbour {
         select(pin!(users), pin!(join(self.drive(), workers))).await;
     }
 
-    /// Gives each server its units' drivers.
+    /// Runs the units' drivers, and starts them again after each crash.
     async fn drive(&self) {
         loop {
-            let (units, (end, ended)) = (self.units(), oneshot::channel());
+            let units = self.units();
+            let (end, ended) = oneshot::channel();
             actix::spawn(async move { end.send(units.run().await) });
             if let Ok(ended) = ended.await {
                 return self.sim.violation(format!("the drivers stopped in a live server: {ended:?}"));
@@ -97,7 +100,8 @@ impl Harbour {
     }
 
     async fn storm(&self, people: &[Caller]) {
-        let (sim, busy) = (&self.sim, Cell::new(true));
+        let sim = &self.sim;
+        let busy = Cell::new(true);
         // The first person has two windows open, so that their own requests race.
         let windows = [&people[0], &people[0], &people[1]].map(|person| self.person_acts(person));
         let users = async {
@@ -125,7 +129,8 @@ impl Harbour {
         let sim = &self.sim;
         for _ in 0..MOST_ROUNDS {
             while self.forge.site().land() {}
-            let (runtime, live) = (sim.server.runtime(), self.live());
+            let runtime = sim.server.runtime();
+            let live = self.live();
             self.check_owners(&live);
             let is_clear = runtime.is_clear() && runtime.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
             if is_clear && live.is_empty() {
@@ -152,7 +157,7 @@ impl Harbour {
         Units::new(self.sim.server.runtime(), self.forge.clone())
     }
 
-    /// As committed.
+    /// The units' committed records.
     fn records(&self, state: Option<UnitState>) -> Vec<UnitRecord> {
         let query = UnitQuery { state, limit: Some(500), ..UnitQuery::default() };
         self.units().list(&Caller::Operator, query).expect("a database in memory can be read").units
@@ -162,7 +167,7 @@ impl Harbour {
         self.records(None).into_iter().filter(|unit| unit.state != UnitState::Ended).collect()
     }
 
-    /// A request to the units, over the simulated network.
+    /// Sends a request to the units over the simulated network.
     async fn ask<T: std::fmt::Debug + 'static>(
         &self,
         request: impl AsyncFn(Units<Forge>) -> Result<T> + 'static,

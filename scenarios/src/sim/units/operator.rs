@@ -29,14 +29,14 @@ impl Harbour {
     pub async fn resolves(&self) {
         let effects = self.records(Some(UnitState::Uncertain)).into_iter().filter_map(|unit| unit.current_effect);
         let calls = effects.flat_map(|effect| effect.calls).filter(|call| call.state == CallState::Uncertain);
-        // All are looked up at once: a call that is ruled out is made anew with the same bytes.
+        // Look up all outcomes first: a call that is ruled out is made again with the same bytes.
         let truths: Vec<_> = calls.filter_map(|call| Some((call.id, self.truth(&call)?))).collect();
         for (id, resolution) in truths {
             self.ask(async move |units| units.resolve(&Caller::Operator, id, resolution.clone()).await).await.ok();
         }
     }
 
-    /// `None` while the forge has yet to carry the call out.
+    /// What really became of the call, or `None` while the forge still holds it.
     fn truth(&self, call: &UnitEffect) -> Option<Resolution> {
         let (result, pr) = match self.forge.site().fate_of(&call.args) {
             Some(Fate::Held) => return None,

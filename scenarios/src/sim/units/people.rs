@@ -1,4 +1,4 @@
-//! Those who ask for units, and those who work on the same repository without Wardroom.
+//! The people who ask for units, and those who work on the same repository without Wardroom.
 
 use wardroom_runtime::{access::Caller, runtime::Runtime, unit::Units};
 use wardroom_schema::{
@@ -15,7 +15,7 @@ use crate::{
 
 pub const PLAN: &str = "plan.md";
 
-/// Each of its three units may depend on an earlier one.
+/// A random plan of three units, each of which may depend on an earlier one.
 pub fn some_plan(dice: &Dice) -> String {
     let unit = |n: u64| match dice.between(0, n - 1) {
         0 => format!("### U{n}. Part {n}\n"),
@@ -24,7 +24,7 @@ pub fn some_plan(dice: &Dice) -> String {
     (1..=3).map(unit).collect()
 }
 
-/// Few lines, so that changes meet.
+/// A random line to change, out of only a few, so that changes conflict.
 pub fn some_line(dice: &Dice) -> Option<u32> {
     dice.one_of(&[None, None, Some(10), Some(10), Some(12)])
 }
@@ -35,7 +35,8 @@ fn whole_plan() -> Ship {
 
 impl Harbour {
     pub async fn person_acts(&self, person: &Caller) {
-        let (sim, dice) = (&self.sim, &self.sim.dice);
+        let sim = &self.sim;
+        let dice = &self.sim.dice;
         // A plan must begin early, and on generous bounds, to reach its merges within the storm.
         if dice.chance(40) {
             self.requests(person.clone(), whole_plan()).await.ok();
@@ -44,7 +45,7 @@ impl Harbour {
         for _ in 0..dice.between(2, 7) {
             sim.pause(6000).await;
             let mut units = self.records(None);
-            // Now and then someone tries their hand at another's unit.
+            // Now and then a person acts on someone else's unit.
             units.retain(|unit| person.person().is_ok_and(|own| own == unit.person) || dice.chance(10));
             let those = |state| units.iter().filter(move |unit| unit.state == state);
             match dice.between(0, 11) {
@@ -72,7 +73,8 @@ impl Harbour {
     }
 
     async fn ships(&self, person: &Caller) {
-        let (sim, dice) = (&self.sim, &self.sim.dice);
+        let sim = &self.sim;
+        let dice = &self.sim.dice;
         let mut ship = Ship {
             repo: self.some_repo(),
             merge: dice.chance(85),
@@ -100,7 +102,7 @@ impl Harbour {
         self.requests(person.clone(), ship).await.ok();
     }
 
-    /// Once all has ended, nothing may still be owned.
+    /// Ships the plan again, to check that nothing is still owned once every unit has ended.
     pub async fn issues_the_plan_again(&self) {
         if self.live().is_empty()
             && self.requests(Caller::Operator, whole_plan()).await == Err(No::Refused("owned".into()))
@@ -118,9 +120,11 @@ impl Harbour {
     }
 
     async fn rebases(&self, person: &Caller) {
-        let (pr, model_rounds) = (self.some_pull(), Some(self.sim.dice.between(0, 1) as u32));
+        let pr = self.some_pull();
+        let model_rounds = Some(self.sim.dice.between(0, 1) as u32);
         let rebase = RebasePull { forge: None, repo: self.some_repo(), pr, model_rounds };
-        let (forge, person) = (self.forge.clone(), person.clone());
+        let forge = self.forge.clone();
+        let person = person.clone();
         let request = async move |runtime: &Runtime, once| {
             Units::new(runtime.clone(), forge.clone()).rebase(&person, rebase.clone(), once).await
         };
@@ -128,7 +132,8 @@ impl Harbour {
     }
 
     async fn watches(&self, person: &Caller) {
-        let (person, funds) = (person.clone(), self.sim.dice.between(0, 1) as u32);
+        let person = person.clone();
+        let funds = self.sim.dice.between(0, 1) as u32;
         self.forge.site().push(MAIN, some_line(&self.sim.dice));
         let moved = async move |units: Units<_>| {
             units.base_moved(&"watch".into(), person.origin()?, &forge::repo(), MAIN, funds).await
@@ -137,9 +142,10 @@ impl Harbour {
     }
 
     async fn stops(&self, person: &Caller, unit: &UnitRecord) {
-        let (caller, id) = (person.clone(), unit.id);
+        let caller = person.clone();
+        let id = unit.id;
         self.ask(async move |units| units.stop(&caller, id).await).await.ok();
-        // It may have a call, a report or a workspace outstanding when its pull request is asked for again.
+        // The unit may have a call, a report or a workspace outstanding when its pull request is asked for again.
         if unit.pr.is_some() {
             self.requests(person.clone(), Ship { repo: self.some_repo(), pr: unit.pr, ..Ship::default() }).await.ok();
             self.check_owners(&self.live());
@@ -149,18 +155,21 @@ impl Harbour {
     pub async fn wakes(&self, person: &Caller, unit: &UnitRecord) {
         let Some(wait) = &unit.wait else { return };
         let wake = WakeUnit { wait: wait.number, text: self.sim.dice.one_of(&["Yes", "No"]).into() };
-        let (person, id) = (person.clone(), unit.id);
+        let person = person.clone();
+        let id = unit.id;
         self.ask(async move |units| units.wake(&person, id, wake.clone()).await).await.ok();
     }
 
     async fn recovers(&self, person: &Caller, unit: &UnitRecord) {
-        let (source, text) = (self.sim.dice.one_of(&["m1", "m2"]), self.sim.dice.one_of(&["Go on", "Try again"]));
-        let (person, id, recovery) =
-            (person.clone(), unit.id, RecoverUnit { source: source.into(), text: text.into() });
+        let source = self.sim.dice.one_of(&["m1", "m2"]);
+        let text = self.sim.dice.one_of(&["Go on", "Try again"]);
+        let person = person.clone();
+        let id = unit.id;
+        let recovery = RecoverUnit { source: source.into(), text: text.into() };
         self.ask(async move |units| units.recover(&person, id, recovery.clone()).await).await.ok();
     }
 
-    /// A write that was held lands. Someone may bury a push before it is observed.
+    /// Lands the oldest held write. If it is a push, someone may push on top of it before it is observed.
     fn catches_up(&self) {
         let mut site = self.forge.site();
         let held = site.ledger.writes.iter().find(|entry| entry.fate == Fate::Held).map(|entry| entry.call.clone());
@@ -183,7 +192,7 @@ impl Harbour {
             _ => return self.catches_up(),
         };
         let pull = self.some_pull();
-        // It may be closed already.
+        // The pull request may be closed already.
         self.forge.site().suffer(deed, pull).ok();
     }
 }

@@ -1,6 +1,6 @@
 //! Turning a stored tree into a story: its causes become steps, and its records the expectations.
 //!
-//! What the rules did by themselves is left for them to do again.
+//! Events that the rules produced by themselves get no step, since the rules produce them again.
 
 mod page;
 mod requests;
@@ -47,9 +47,10 @@ struct Retelling<'a> {
     silences: Vec<Silence>,
 }
 
-/// The text of a scenario file that plays this tree again. It fails only if the history cannot be folded.
+/// The text of a scenario file that plays this tree again. Fails only if the history cannot be folded.
 pub fn from_history(history: &History<Tree>) -> Result<String> {
-    let (last, events) = (history.fold(None)?, &history.events[..]);
+    let last = history.fold(None)?;
+    let events = &history.events[..];
     let page = Page::new(events[0].at);
     let mut story = Retelling {
         events,
@@ -77,22 +78,23 @@ fn label(id: AssignmentId) -> String {
 }
 
 impl<'a> Retelling<'a> {
-    /// The changes that follow an event, with whose they are.
+    /// The changes after event `seq`, each with its assignment.
     fn after(&self, seq: u32) -> impl Iterator<Item = (AssignmentId, &'a Change)> + use<'a> {
         self.events[seq as usize..].iter().map(|logged| (logged.event.assignment_id, &logged.event.change))
     }
 
-    /// `tree` is the state after the event.
+    /// Writes the steps for one event. `tree` is the state after the event.
     fn retell(&mut self, tree: &Tree, &Logged { seq, at, ref event }: &Logged<Event>) {
         self.go_quiet(seq, at);
-        let (id, who) = (event.assignment_id, label(event.assignment_id));
+        let id = event.assignment_id;
+        let who = label(event.assignment_id);
         match event.change {
             Change::RestartReconciled { cause: CutCause::Restart, .. } => self.restart(id, at),
             Change::Downtime { length } => {
                 self.page.jump(length);
                 self.page.reach(at);
             }
-            // What a restart winds up is logged ahead of the restart itself.
+            // The cards and effects that a restart closes are logged ahead of the restart itself.
             _ if self.restarts_at(seq, at) => {}
             _ => self.page.reach(at),
         }
@@ -186,7 +188,7 @@ impl<'a> Retelling<'a> {
         }
     }
 
-    /// Only an outcome's detail tells who or what ended the work.
+    /// Writes the step that ended the work, if any. Only the outcome's detail tells who or what ended it.
     fn settle(&mut self, tree: &Tree, id: AssignmentId, outcome: Outcome, detail: &str) {
         let node = tree.node(id.n);
         match outcome {

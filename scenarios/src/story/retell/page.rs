@@ -1,4 +1,4 @@
-//! The text of a story while it is being written.
+//! Builds the TOML text of a story: its settings and its steps.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -16,13 +16,13 @@ const PREFACE: &str = "\
 # The log holds no refused call, read, saved state or progress, and nothing of other trees.";
 
 pub struct Page {
-    /// Each setting as the story opens with it, and as it is at the last step.
+    /// Each setting's initial value, and its value as of the last step.
     settings: BTreeMap<String, (String, String)>,
     steps: String,
     now: Timestamp,
 }
 
-/// A value as TOML on one line, safe from the filling in of labels. TOML has no null, so null fields are left out.
+/// A value as TOML on one line, escaped against label substitution. TOML has no null, so null fields are left out.
 pub fn inline(value: &impl Serialize) -> String {
     match json!(value) {
         Value::String(text) => quoted(&text.replace("${", "${$}{")),
@@ -48,7 +48,7 @@ pub fn key(name: &str) -> String {
     if bare { name.into() } else { quoted(name) }
 }
 
-/// JSON's escapes are TOML's too, which has one more character that needs them.
+/// A TOML string. TOML has JSON's escapes, and also needs DEL escaped.
 fn quoted(text: &str) -> String {
     json!(text).to_string().replace('\u{7f}', "\\u007f")
 }
@@ -66,7 +66,7 @@ impl Page {
         self.steps += &format!("  # {}\n", text.replace(char::is_control, " "));
     }
 
-    /// Has a setting hold from here on. Its first value opens the story, and a later one is a reload.
+    /// Sets a setting from this step on. Its first value becomes the initial one, and a later change is a reload.
     pub fn set(&mut self, path: &str, value: &impl Serialize) {
         let value = inline(value);
         let (_, current) = self.settings.entry(path.into()).or_insert((value.clone(), value.clone()));
@@ -76,12 +76,12 @@ impl Page {
         }
     }
 
-    /// Has a setting hold from the start, whatever was thought of it before.
+    /// Sets a setting's initial value, replacing any that was inferred before.
     pub fn open_with(&mut self, path: &str, value: &impl Serialize) {
         self.settings.insert(path.into(), (inline(value), inline(value)));
     }
 
-    /// Has a limit be at least this from the start.
+    /// Raises a limit's initial value to at least `least`.
     pub fn raise(&mut self, path: &str, least: u32) {
         if self.settings.get(path).is_none_or(|(first, _)| first.parse().is_ok_and(|first: u32| first < least)) {
             self.open_with(path, &least);

@@ -1,4 +1,4 @@
-//! What was asked and answered. Whoever did so from another tree is played by a stand-in.
+//! Writes the steps for requests and answers. A sender from another tree is played by a stand-in.
 
 use serde_json::json;
 use wardroom_core::thread;
@@ -16,13 +16,15 @@ use super::{
 
 /// The token of work that the operator started with a stored one.
 const OPERATORS_TOKEN: &str = "admin";
-/// A bot of its own answers for those elsewhere, so that claiming its turn starts none of the tree's.
+/// The bot that answers in place of bots in other trees. It is separate, so that claiming its turn starts none of this
+/// tree's.
 const STAND_IN: &str = "stand-in";
 
 impl Retelling<'_> {
     /// The name of the token that starts the tree. The operator needs none.
     pub(super) fn starter(&self) -> Option<Text> {
-        let (origin, root) = (&self.last.origin, &self.last.node(0).work);
+        let origin = &self.last.origin;
+        let root = &self.last.node(0).work;
         match &root.requester {
             Requester::ExternalRuntime { name } => Some(name.clone()),
             _ if origin.person.is_operator() => origin.token_id.map(|_| OPERATORS_TOKEN.into()),
@@ -31,7 +33,8 @@ impl Retelling<'_> {
     }
 
     pub(super) fn begin(&mut self, tree: &Tree) {
-        let (work, person) = (&tree.node(0).work, &tree.origin.person);
+        let work = &tree.node(0).work;
+        let person = &tree.origin.person;
         self.set_clocks(&tree.clocks);
         if let Some(name) = self.starter() {
             let token = match (work.takes_turns(), person.is_operator()) {
@@ -67,11 +70,13 @@ impl Retelling<'_> {
             Lineage::Routine { name } => field("routine", name),
             Lineage::Outside { via, name } => field(via.as_str(), name),
         };
-        let (brief, bot, by) = (inline(&brief), inline(bot), field("by", &self.starter()));
+        let brief = inline(&brief);
+        let bot = inline(bot);
+        let by = field("by", &self.starter());
         self.page.step(format!("begin = {brief}, to = {bot}{by}{lineage}{rest}, as = \"{name}\""));
     }
 
-    /// One call, with the children that follow `first` at no cost of their own.
+    /// Writes one hand-off call, for `first` and the fan-out children that follow it.
     pub(super) fn hand_off(&mut self, tree: &Tree, seq: u32, first: AssignmentId) {
         let fanned = self.after(seq).take_while(|(_, change)| matches!(change, Change::Enqueued { fan_out: true, .. }));
         let last = self.last;
@@ -80,7 +85,8 @@ impl Retelling<'_> {
             self.provide_for(&child.work);
             self.begin_leader(child);
         }
-        let (work, parent) = (&children[0].work, tree.node(children[0].parent().unwrap_or_default()));
+        let work = &children[0].work;
+        let parent = tree.node(children[0].parent().unwrap_or_default());
         let bots: Vec<_> = children.iter().map(|child| &child.work.assignee.bot).collect();
         // The log shows that it was new work, so it must not go into work that is under way.
         let busy = tree.live.range(..first.n).any(|&n| n != 0 && bots.contains(&&tree.node(n).work.assignee.bot));
@@ -133,12 +139,13 @@ impl Retelling<'_> {
         self.page.set(&of_bot(&asker, "chief"), &true);
         self.page.set(&of_bot(&asker, "level"), &work.level);
         self.begin_as(&name, "Ask the same", &asker, "");
-        let (brief, bot) = (inline(&work.brief), inline(&work.assignee.bot));
+        let brief = inline(&work.brief);
+        let bot = inline(&work.assignee.bot);
         let with = format!("{{ thread = \"new\"{} }}", options(work));
         self.page
             .step(format!("turn = \"{name}\", asks = {brief}, to = {bot}, with = {with}, as = \"leader-{}\"", id.n));
         self.page.step(format!("turn = \"{name}\", completes = \"Asked\""));
-        // Parked, it holds nothing and stalls nothing for as long as the real one took.
+        // While parked, the stand-in leader holds nothing and stalls nothing for as long as the real one took.
         let card = "{ kind = \"action\", title = \"Go on\" }";
         self.page.step(format!("turn = \"leader-{}\", needs_input = \"\", cards = [{card}]", id.n));
     }
@@ -157,7 +164,8 @@ impl Retelling<'_> {
     }
 
     pub(super) fn decide(&mut self, id: AssignmentId, card: CardId, by: &Speaker, decision: &Decision) {
-        let (bot, words) = (inline(&self.last.node(id.n).work.assignee.bot), inline(&decision.words()));
+        let bot = inline(&self.last.node(id.n).work.assignee.bot);
+        let words = inline(&decision.words());
         let answer = format!("asks = {words}, to = {bot}, with = {{ answers = \"${{root/{}}}\" }}", id.n);
         match by {
             Speaker::Bot { assignment_id, .. } if assignment_id.root == id.root => {
@@ -215,7 +223,8 @@ impl Retelling<'_> {
         {
             return;
         }
-        let (text, bot) = (inline(text), inline(&self.last.node(id.n).work.assignee.bot));
+        let text = inline(text);
+        let bot = inline(&self.last.node(id.n).work.assignee.bot);
         let thread = format!("thread = \"${{root/{}.thread}}\"", id.n);
         match from {
             Speaker::Bot { assignment_id, .. } if assignment_id.root == id.root => {
@@ -231,7 +240,8 @@ impl Retelling<'_> {
                 if self.becomes_child(seq, id)
                     && *thread_id == thread::standing(sender, &self.last.origin).thread_id =>
             {
-                let (later, by) = (format!("\"later{seq}\""), field("by", &self.starter()));
+                let later = format!("\"later{seq}\"");
+                let by = field("by", &self.starter());
                 self.page.comment(&format!("This root stands in for the tree from which {sender} sent a line."));
                 self.page.step(format!("begin = \"A later message\", to = {}{by}, as = {later}", inline(sender)));
                 self.page.step(format!("turn = {later}, asks = {text}, to = {bot}, with = {{ {thread} }}"));

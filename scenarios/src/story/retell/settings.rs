@@ -22,7 +22,7 @@ impl Retelling<'_> {
         self.page.set(&of_bot(bot, "engine"), &Bot::default().engine);
     }
 
-    /// Sets what gives this work its route, its level and its resource.
+    /// Writes the settings that give this work its route, its level and its resource.
     pub(super) fn provide_for(&mut self, work: &Work) {
         let bot = &work.assignee.bot;
         self.declare(bot);
@@ -62,9 +62,10 @@ impl Retelling<'_> {
         bots
     }
 
-    /// Raises each default that the tree has gone past.
+    /// Raises each default limit that the tree has exceeded.
     pub(super) fn allow_for(&mut self, tree: &Tree) {
-        let (usual, spent) = (Limits::default(), tree.spent);
+        let usual = Limits::default();
+        let spent = tree.spent;
         let depth = tree.nodes.last().map_or(0, |node| node.depth);
         for (limit, used, usual) in [
             ("limits.depth", depth, usual.depth),
@@ -99,7 +100,8 @@ impl Retelling<'_> {
         }
     }
 
-    /// A budget is found spent when a worker claims the turn that it will not cover.
+    /// Writes the limit and the claim that exhaust a budget. A budget is found spent only when a worker claims the turn
+    /// that it will not cover.
     pub(super) fn run_out(&mut self, work: &Work, detail: &str) {
         if let Some(limit) = detail.split(' ').find_map(|word| word.parse::<u32>().ok()) {
             self.page.set(if detail.contains("woke") { "limits.wakes" } else { "limits.executions" }, &limit);
@@ -115,7 +117,8 @@ impl Retelling<'_> {
                 self.page.step(format!("revoke = {}, stop_work = true", inline(&token)))
             }
             (Requester::Bot { bot: sender, .. }, _) if sender != bot => {
-                let (path, mut teammates) = (of_bot(sender, "teammates"), self.bots_known_by(work));
+                let path = of_bot(sender, "teammates");
+                let mut teammates = self.bots_known_by(work);
                 if !self.page.has(&path) {
                     self.page.open_with(&path, &teammates);
                 }

@@ -1,4 +1,4 @@
-//! How turns began and ended, and when their workers must have gone quiet.
+//! Writes the steps that start and end turns, and infers when their workers must have gone quiet.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -17,22 +17,23 @@ use super::{
     page::{field, inline},
 };
 
-/// Where no lease lapsed, a long one spares the story many heartbeats.
+/// The lease to use if none lapsed in the log. A long one spares the story many heartbeats.
 const LONG_LEASE: Period = Period::seconds(3600);
 
-/// A worker's going quiet, which the log shows only when the window that it opens runs out.
+/// A period in which a worker was quiet. The log shows it only when the lease or the stall window runs out.
 pub struct Silence {
     id: AssignmentId,
     pace: &'static str,
     from: Timestamp,
     window: Duration,
-    /// The event that ends it.
+    /// The event that ends the silence.
     seq: u32,
 }
 
 impl Retelling<'_> {
     pub(super) fn plan_silences(&mut self) {
-        let (mut heard, mut lapses) = (BTreeMap::new(), Vec::new());
+        let mut heard = BTreeMap::new();
+        let mut lapses = Vec::new();
         let mut lease = None::<Duration>;
         for Logged { seq, at, event } in self.events {
             let id = event.assignment_id;
@@ -69,7 +70,7 @@ impl Retelling<'_> {
         self.silences.sort_by_key(|silence| silence.from);
     }
 
-    /// Tells the silences that begin before this event.
+    /// Writes the steps for the silences that begin before this event.
     pub(super) fn go_quiet(&mut self, seq: u32, at: Timestamp) {
         for silence in self.silences.extract_if(.., |silence| silence.from < at || silence.seq == seq) {
             self.page.reach(silence.from);
@@ -111,11 +112,13 @@ impl Retelling<'_> {
         text: &Option<Text>,
         evidence: &Option<Evidence>,
     ) {
-        let (mut text, mut failure, mut cards) = (text.clone(), None, Vec::new());
+        let mut text = text.clone();
+        let mut failure = None;
+        let mut cards = Vec::new();
         for (_, change) in self.after(seq).filter(|(whose, _)| *whose == id) {
             match change {
                 Change::CardRaised { card, typed: false, .. } => cards.push(card),
-                // Access had closed, and that is told where the work settles.
+                // Access had closed. That step is written when the work settles.
                 Change::Settled { detail: Some(detail), .. } if detail.starts_with("Access closed") => return,
                 Change::Settled { outcome, detail, result, .. } => {
                     text = text.or(result.clone()).or(detail.clone());
@@ -138,7 +141,7 @@ impl Retelling<'_> {
     }
 }
 
-/// Each turn has a token of its own, so that revoking one cuts no other.
+/// The name of a turn's worker token. Each turn has its own, so that revoking one cuts no other turn.
 fn worker(turn: u32) -> String {
     format!("worker-{turn}")
 }

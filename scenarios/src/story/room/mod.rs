@@ -14,7 +14,7 @@ use super::{
 };
 use crate::venue::{self, Request, Venue, items};
 
-/// In place of a name.
+/// A reserved word that `seat` accepts in place of a name, like `EVERYONE`.
 const WATCHER: &str = "watcher";
 const EVERYONE: &str = "everyone";
 
@@ -22,7 +22,7 @@ const EVERYONE: &str = "everyone";
 pub struct Gathering {
     pub venue: Venue,
     pub id: RoomId,
-    /// In the order in which they sat down.
+    /// Each person's name and seat, in the order in which they joined.
     people: Vec<(String, SeatId)>,
 }
 
@@ -123,7 +123,7 @@ impl Gathering {
         Ok(view)
     }
 
-    /// What the step leaves out is taken from the first open ask that fits it.
+    /// Builds a decision request. What the step leaves out is taken from the first open ask that fits it.
     async fn decision(&self, name: &str, decision: Decision, consent: bool) -> Result<Request, Trouble> {
         let Decision { kind, id, revision, choice } = decision;
         let (id, revision) = match (id, revision) {
@@ -158,7 +158,8 @@ impl Play {
         if self.room.is_some() {
             return Err("a story has one room".into());
         }
-        let (venue, mut new) = (Venue::new(&self.runtime), with.unwrap_or_default());
+        let venue = Venue::new(&self.runtime);
+        let mut new = with.unwrap_or_default();
         new.extend([("goal".into(), goal.into()), ("name".into(), json!(name)), ("seats".into(), seats.into())]);
         let (id, seat) = venue.open(new.into()).await?;
         self.room = Some(Gathering { venue, id, people: Vec::new() });
@@ -177,7 +178,9 @@ impl Play {
             return Err(format!("{name:?} cannot be a person's name in a story").into());
         }
         self.labels.keep(name.clone(), json!(seat))?;
-        self.room.iter_mut().for_each(|room| room.people.push((name.clone(), seat)));
+        if let Some(room) = &mut self.room {
+            room.people.push((name.clone(), seat));
+        }
         Ok(json!({ "seat": seat }))
     }
 

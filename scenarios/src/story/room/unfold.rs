@@ -1,4 +1,4 @@
-//! A step that stands for several requests is unfolded into them, so that the server can crash between any two.
+//! Expands a step that stands for several requests into one step each, so that the server can crash between any two.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use crate::{
 /// Bounds `times`, well past the longest window of a room's state.
 const MOST_TIMES: usize = 1000;
 
-/// The step without one key, and with these.
+/// A copy of the step with the key `without` removed and the fields of `with` added.
 fn rewritten(step: &Table, without: &str, with: Value) -> Value {
     let mut step = step.clone();
     step.remove(without);
@@ -28,7 +28,7 @@ fn open_questions(view: &Value) -> impl Iterator<Item = &Value> {
 }
 
 impl Play {
-    /// `None` for a step that is one request, or none.
+    /// The steps that this one stands for, or `None` if it makes at most one request.
     pub async fn unfold(&self, step: &Table) -> Result<Option<Vec<Table>>, Trouble> {
         let parts = if let (Some(_), Some(people)) = (step.get("open"), step.get("people")) {
             let people = parse::<Names>(people.clone())?.list();
@@ -63,7 +63,8 @@ impl Gathering {
             let skip = |question: &Value| rewritten(step, "skips", json!({"skips": question["id"]}));
             open_questions(&self.view(name).await?).map(skip).collect()
         } else if step.get("every") == Some(&Value::Bool(true)) {
-            let (view, kind) = (self.view(name).await?, step.get("accepts").or(step.get("declines")));
+            let view = self.view(name).await?;
+            let kind = step.get("accepts").or(step.get("declines"));
             let asks = items(&view["mine"]["asks"]).iter().filter(|ask| Some(&ask["kind"]) == kind);
             asks.map(|ask| rewritten(step, "every", json!({"id": ask["id"], "revision": ask["revision"]}))).collect()
         } else {
@@ -72,14 +73,14 @@ impl Gathering {
         if parts.is_empty() { Err(format!("this step leaves {name} nothing to do").into()) } else { Ok(Some(parts)) }
     }
 
-    /// Those who have not left.
+    /// The names of the people who have not left.
     async fn present(&self) -> Result<Vec<String>, Trouble> {
         let view = self.view(WATCHER).await?;
         let sits = |id: Value| items(&view["seats"]).iter().any(|seat| seat["seat"] == id && seat["state"] != "left");
         Ok(self.people.iter().filter(|(_, seat)| sits(json!(seat))).map(|(name, _)| name.clone()).collect())
     }
 
-    /// The next thing that the room asks of one of these people, and then the step again.
+    /// A step that answers the room's next request to one of these people, followed by the `plays_until` step again.
     async fn play_on(&self, names: &[String], phase: &Value, step: &Table) -> Result<Vec<Value>, Trouble> {
         if step.len() > 2 {
             return Err("`plays_until` takes no key but `seat`".into());

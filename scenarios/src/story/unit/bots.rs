@@ -36,12 +36,12 @@ pub struct Coding {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Then {
-    /// And completes its turn.
+    /// The coder submits its work and completes its turn.
     #[default]
     Submits,
     Completes,
     Fails,
-    /// Its turn goes on.
+    /// The coder's turn keeps running.
     Stays,
 }
 

@@ -33,7 +33,7 @@ use crate::{
     rig::shipments,
 };
 
-/// A step is known by the first of these keys that it has.
+/// A step's verb is the first of these keys that it has.
 pub const VERBS: &[&str] = &[
     "expect_unit",
     "expect_forge",
@@ -91,7 +91,7 @@ pub fn is_step(step: &Table) -> bool {
     VERBS.iter().any(|verb| step.contains_key(*verb))
 }
 
-/// The kind of each event of each shipment, and whose it is. Times are left out, since a boot reads the forge at once.
+/// The unit and kind of each event of each shipment. Times are left out, since a boot reads the forge at once.
 pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
     let mut outline = Vec::new();
     for (id, links) in shipments(store)? {
@@ -176,7 +176,8 @@ impl Play {
 
             UnitStep::ExpectUnit(fields) => {
                 let (label, expected) = subject("expect_unit", fields)?;
-                let (mut record, id) = (json!(self.record(&label).await?), self.labels.unit(&label)?);
+                let mut record = json!(self.record(&label).await?);
+                let id = self.labels.unit(&label)?;
                 record["calls"] = json!(self.calls(id)?);
                 record["log"] =
                     json!(units.log(&Caller::Operator, id, UnitLogQuery { after: None, wait: None }).await?.events);
@@ -187,7 +188,7 @@ impl Play {
         })
     }
 
-    /// What stands in someone's thread with the coder.
+    /// The texts in a requester's thread with the coder.
     fn reports(&self, requester: String) -> Answer {
         let origin = self.caller(Some(requester))?.origin().map_err(Fault::from)?;
         let thread = thread::standing(&CODER.into(), &origin).thread_id;

@@ -123,7 +123,7 @@ impl Shipyard {
         self.forge.site().ledger.breaches.first().cloned().map_or(Ok(()), Err)
     }
 
-    /// Fails if the story foretold something for a write that never came.
+    /// Fails if the story planned an obstacle for a write that never came.
     pub fn close(&self) -> Result<(), String> {
         self.script
             .omens

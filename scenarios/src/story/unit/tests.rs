@@ -16,7 +16,8 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
     let mut policy = Policy::default();
     forge::configure(&mut policy);
     let rig = Rig::new(&Memory::new().unwrap(), policy, EPOCH, 0, sound_disk).unwrap();
-    let (runtime, operator) = (&rig.runtime, &Caller::Operator);
+    let runtime = &rig.runtime;
+    let operator = &Caller::Operator;
     let units = Units::new(runtime.clone(), Shipyard::new().forge);
     let story = async {
         let ship = Ship { repo: REPO.into(), task: Some("Greet".into()), ..Ship::default() };

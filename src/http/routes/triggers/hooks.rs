@@ -29,7 +29,8 @@ pub struct HookAccepted {
 
 pub async fn deliver(call: Call<Text, Bytes, ()>) -> Result<HookAccepted, Problem> {
     let Call { server, path: name, input: body, request, .. } = call;
-    let (config, runtime) = (server.config(), &server.runtime);
+    let config = server.config();
+    let runtime = &server.runtime;
     let hook = config.webhooks.get(&name).ok_or(Fault::not_found("webhook"))?;
     check_secret(&hook.secret_env, &request, &body)?;
     let once = once(runtime, &name, &request, &body).await?;
@@ -45,9 +46,10 @@ pub async fn deliver(call: Call<Text, Bytes, ()>) -> Result<HookAccepted, Proble
 
 pub fn check_secret(variable: &str, request: &HttpRequest, body: &[u8]) -> Result<(), Problem> {
     let known = secret(variable).is_some_and(|secret| knows(&secret, request, body));
-    known.then_some(()).ok_or_else(|| {
-        Problem::unauthorized("send the webhook's secret as the bearer, or sign with it in X-Hub-Signature-256")
-    })
+    if known {
+        return Ok(());
+    }
+    Err(Problem::unauthorized("send the webhook's secret as the bearer, or sign with it in X-Hub-Signature-256"))
 }
 
 fn text<'a>(request: &'a HttpRequest, header: &str) -> Option<&'a str> {

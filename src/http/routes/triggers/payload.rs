@@ -9,7 +9,7 @@ const LONGEST_EVENT: usize = 64;
 const TRIMS: [(usize, usize); 4] = [(16 * 1024, 100), (4096, 20), (1024, 10), (256, 3)];
 
 pub fn brief(event: Option<&str>, content_type: Option<&str>, body: &[u8]) -> Text {
-    // No signature covers a header, so this one gets to say very little.
+    // No signature covers the event header, so only a short, plain value is used.
     let plain = |event: &&str| {
         event.len() <= LONGEST_EVENT && event.chars().all(|c| c.is_ascii_alphanumeric() || " ._-".contains(c))
     };

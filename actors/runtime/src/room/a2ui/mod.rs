@@ -1,4 +1,4 @@
-//! A2UI v0.9: the trees of results and questions, the messages that carry them, and the check of any tree.
+//! A2UI v0.9: component trees for results and questions, the messages that carry them, and tree validation.
 
 mod question;
 mod result;
@@ -14,7 +14,7 @@ pub use validate::validate;
 /// The `catalogId` of `schema/a2ui-catalog.json`.
 pub const CATALOG_ID: &str = "urn:wardroom:a2ui:catalog:1";
 
-/// All that a new renderer needs to show one surface.
+/// The messages that a new renderer needs to show one surface.
 fn messages(surface: &str, components: &[Value], data: Value) -> Vec<Value> {
     vec![
         json!({"version": "v0.9", "createSurface": {"surfaceId": surface, "catalogId": CATALOG_ID}}),

@@ -5,7 +5,7 @@ use wardroom_schema::room::{BriefAnswer, Component, Question};
 
 use super::{bound, messages, text};
 
-/// The input is bound at `/answer`, which holds `answer` if there is one.
+/// The messages that show a question. Its input is bound to `/answer`, which holds `answer` if there is one.
 pub fn question_messages(question: &Question, answer: Option<&BriefAnswer>) -> Vec<Value> {
     let Question { id, topic, ask, options, .. } = question;
     let (mut input, blank) = match topic.component() {

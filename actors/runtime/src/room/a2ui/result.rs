@@ -1,4 +1,4 @@
-//! A result's tree. It holds none of the result's words: it binds to them, and leaves out the parts that are empty.
+//! A result's component tree. The tree binds to the result's text instead of holding it, and omits empty parts.
 
 use serde_json::{Value, json};
 use wardroom_schema::{
@@ -25,7 +25,7 @@ impl Page {
         self.add(json!({"id": id, "component": "Text", "text": words, "variant": "caption"}));
     }
 
-    /// A label, and beside it the values at `paths`.
+    /// Adds a row with a label, followed by the values at `paths`.
     fn fact(&mut self, id: &str, label: &str, paths: &[&str]) {
         let values = std::iter::once(json!(label)).chain(paths.iter().map(|path| bound(path)));
         let parts: Vec<_> = values.enumerate().map(|(n, value)| text(&format!("{id}_{n}"), value)).collect();
@@ -33,13 +33,14 @@ impl Page {
         self.nested.extend(parts);
     }
 
-    /// A table of the data's list named `list`. Its last column says where each row came from.
+    /// Adds a table bound to the data's list named `list`. The last column shows each row's provenance.
     fn table(&mut self, list: &str, label: &str, columns: &[(&str, &str)]) {
         let columns = columns.iter().chain(&[("provenance", "From")]).map(|&(key, label)| match key {
             "amount" => json!({"key": key, "label": label, "align": "end"}),
             _ => json!({"key": key, "label": label}),
         });
-        let (columns, rows) = (Value::from_iter(columns), bound(&format!("/{list}")));
+        let columns = Value::from_iter(columns);
+        let rows = bound(&format!("/{list}"));
         self.add(json!({"id": list, "component": "Table", "label": label, "columns": columns, "rows": rows}));
     }
 
@@ -117,7 +118,7 @@ fn budget(page: &mut Page, budget: &Budget) {
         [("label", "Item"), ("amount", unit)].into_iter().chain(who).collect::<Vec<_>>()
     };
 
-    // The rows of a time budget are the signed minutes, so its `amount` and `time` would only say them again.
+    // A time budget's rows are the signed minutes, so showing `amount` and `time` would only repeat them.
     if budget.amount.0 > 0 && !(in_minutes && budget.amount == budget.total) {
         page.fact("amount", "Budget:", &["/amount", "/currency"]);
     }

@@ -1,7 +1,7 @@
-//! Holds a tree to the catalog and to the host's limits.
+//! Validates a component tree against the catalog and the host's limits.
 //!
-//! The catalog file is the only list of components. It uses a small part of JSON Schema, which `fits` reads.
-//! Errors name positions and the catalog's own words, never the tree's.
+//! The catalog file is the only list of components. It uses a subset of JSON Schema, which `check_schema` reads.
+//! Errors give positions and names from the catalog, and never quote the tree.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -15,7 +15,7 @@ const DEEPEST: usize = 24;
 
 pub(super) static CATALOG: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
-/// A host with no user name before it, and nothing that a browser would drop or read as a slash.
+/// An http(s) URL with no user name before the host, and nothing that a browser would drop or read as a slash.
 static WEB_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^https?://[^/?#@:\\\s\pC][^/?#@\\\s\pC]*([/?#][^\\\s\pC]*)?$"));
 
@@ -53,7 +53,7 @@ pub fn validate(components: &[Value]) -> Result<(), String> {
     }
 }
 
-/// One component's id and children.
+/// Validates one component, and returns its id and its children's ids.
 fn node(component: &Value) -> Result<(&str, Vec<&str>), String> {
     let schema = component["component"].as_str().and_then(|name| CATALOG["components"].get(name));
     fits(component, schema.ok_or("`component` names nothing in the catalog")?, "it")?;

@@ -1,4 +1,4 @@
-//! Configured bots as members. Each turn is a root of the runtime, and the two tell each other through the outbox.
+//! Configured bots as room members. Each turn is a root of the runtime; room and root communicate through the outbox.
 
 mod runs;
 mod service;
@@ -18,11 +18,11 @@ use super::table::Table;
 #[derive(Clone, Default)]
 pub struct Bots {
     queue: VecDeque<Cue>,
-    /// Those that have yet to end.
+    /// Turns that have not ended.
     turns: BTreeMap<AssignmentId, Turn>,
-    /// The bots that each line's mentions have reached, for as long as one of them has yet to speak.
+    /// The bots already cued in each mention chain, kept while the chain has a queued or unfinished turn.
     reached: BTreeMap<EventId, BTreeSet<SeatId>>,
-    /// All the work that was ever handed in.
+    /// Every assignment that a bot has ever handed into the room.
     handed: BTreeSet<AssignmentId>,
     /// The lines whose turns were stopped.
     stopped: BTreeSet<EventId>,
@@ -33,16 +33,16 @@ pub struct Bots {
 struct Turn {
     seat: SeatId,
     state: TurnStanding,
-    /// Work that was handed in has none.
+    /// `None` for work that a bot handed in.
     cue: Option<Cue>,
 }
 
 #[derive(Clone)]
 struct Run {
     shown: RunView,
-    /// That of the lead's present turn.
+    /// The decision made in the lead's current turn.
     decision: Option<GoalDecision>,
-    /// Every instruction so far, with whom it was for.
+    /// Every instruction so far, with the seat that it was given to.
     asked: Vec<(SeatId, Text)>,
 }
 
@@ -63,7 +63,7 @@ impl Bots {
         self.turns.values().filter(|turn| turn.seat == seat).map(|turn| turn.state).min()
     }
 
-    /// Whether this is work that a bot hands in, of which the room has yet to hear.
+    /// Whether `id` is work that a bot handed in and that the room has not recorded yet.
     pub fn is_new_hand_in(&self, id: AssignmentId) -> bool {
         id.n > 0 && !self.handed.contains(&id)
     }
@@ -137,13 +137,13 @@ impl Bots {
     }
 }
 
-/// Whether a turn is that bot's or on that person's authority. With nobody named, every turn is.
+/// Whether a turn is taken by the bot `whom`, or on the authority of the person `whom`. `None` matches every turn.
 fn is_of(whom: Option<SeatId>, bot: SeatId, cue: Option<&Cue>) -> bool {
     whom.is_none_or(|whom| whom == bot || cue.is_some_and(|cue| cue.person == whom))
 }
 
 impl Table {
-    /// A bot's label is its name.
+    /// The seated bots and their ids. A bot's seat label is its id.
     pub fn seated_bots(&self) -> impl Iterator<Item = (SeatId, BotId)> {
         let bots = self.seats.iter().filter(|(_, seat)| seat.role == SeatRole::Bot && !seat.left);
         bots.map(|(id, seat)| (*id, BotId::from(&*seat.label)))

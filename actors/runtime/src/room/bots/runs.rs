@@ -1,4 +1,4 @@
-//! A goal run: a lead and one member take turns, and the lead says after each of its own what comes next.
+//! Goal runs: a lead and one member alternate turns, and the lead decides after each of its own what comes next.
 
 use wardroom_core::text::plain_words;
 use wardroom_schema::{
@@ -14,7 +14,7 @@ use super::{
 use crate::room::{clerk::Clerk, text::check_words};
 
 const MOST_TURNS: u32 = 13;
-/// How often one member is given one instruction.
+/// How many times one member may be given the same instruction.
 const MOST_ASKS: usize = 2;
 const LONGEST_GOAL: usize = 2000;
 
@@ -50,7 +50,7 @@ pub fn start(clerk: &mut Clerk, person: SeatId, StartGoal { goal, lead }: StartG
     Ok(GoalStarted { id })
 }
 
-/// What a step's brief says of the run.
+/// The part of a step's brief that describes the run and the bot's role in it.
 pub(super) fn part_in(Run { shown, .. }: &Run, cue: &Cue) -> String {
     let goal = serde_json::json!(shown.goal);
     if cue.seat != shown.lead {
@@ -63,14 +63,14 @@ pub(super) fn part_in(Run { shown, .. }: &Run, cue: &Cue) -> String {
     )
 }
 
-/// Those to whom a lead can give a step.
+/// The seated bots to which the lead can give a step.
 fn members<'a>(clerk: &'a Clerk, lead: SeatId) -> impl Iterator<Item = (SeatId, BotId)> + 'a {
     let leader = clerk.policy.bots.get(&BotId::from(&*clerk.table().label(lead)));
     let others = clerk.table().seated_bots().filter(move |(seat, _)| *seat != lead);
     others.filter(move |(_, bot)| leader.is_some_and(|leader| leader.may_reach(bot)))
 }
 
-/// A later decision in the same turn takes the place of an earlier one.
+/// Records the lead's decision. A later decision in the same turn replaces an earlier one.
 pub fn decide(clerk: &mut Clerk, step: AssignmentId, decision: GoalDecision) -> Result<(), Refusal> {
     let table = clerk.table();
     table.check_open(clerk.now())?;
@@ -104,7 +104,7 @@ pub(super) fn end_if_its(clerk: &mut Clerk, cue: &Cue, state: RunState, why: Str
     }
 }
 
-/// Routes the step that follows this one, or ends the run. `said` is what the room heard of it.
+/// Cues the step that follows `step`, or ends the run. `said` is the reply that `step` published in the room.
 pub(super) fn go_on(clerk: &mut Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) {
     match next(clerk, cue, step, said, busy) {
         Ok((seat, from, text)) => {
@@ -114,13 +114,14 @@ pub(super) fn go_on(clerk: &mut Clerk, cue: &Cue, step: &Record, said: Option<Te
     }
 }
 
-/// Who acts next, at whose word, and what they are told.
+/// The seat that acts next, the seat that asks it to, and the instruction; or the run's final state and the reason.
 type Next = Result<(SeatId, SeatId, Text), (RunState, String)>;
 
 fn next(clerk: &Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) -> Next {
     let table = clerk.table();
     let run = table.bots.run_of(cue).expect("a step is routed while its run is under way");
-    let (lead, name) = (run.shown.lead, table.label(cue.seat));
+    let lead = run.shown.lead;
+    let name = table.label(cue.seat);
     let over = |state, why: &str| Err((state, why.into()));
     let decision = match (step.outcome, &run.decision) {
         (Some(Outcome::Stopped), _) => return over(RunState::Stopped, "Its step was cancelled."),

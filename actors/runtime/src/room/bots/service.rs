@@ -1,4 +1,4 @@
-//! What people, bots' tools and the outbox ask of a room's bots.
+//! Service methods for a room's bots, called for people, for bots' tools and by the outbox.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ use crate::{
 
 const MOST_BOTS: usize = 16;
 
-/// A room has the bots that its opener may talk to.
+/// Checks that `person` may talk to `bot`. A room can seat only the bots that its opener may talk to.
 fn check_reach(policy: &Policy, person: &Person, bot: &BotId) -> Result<(), Refusal> {
     let origin = Origin { lineage: Lineage::Person, person: person.clone(), token_id: None };
     policy.route(&origin, &Requester::Person { name: person.clone() }, bot)
@@ -36,7 +36,7 @@ impl Clerk<'_, '_> {
         unseated.filter(|bot| check_reach(&self.policy, &self.opener, bot).is_ok()).cloned().collect()
     }
 
-    /// To anyone else's bot, there is no such room.
+    /// The seat of `bot`, acting for `person`. Unless `person` is the opener, the room is reported as not found.
     fn member(&self, person: &Person, bot: &BotId) -> Result<SeatId, Refusal> {
         if self.opener != *person {
             return Err(Refusal::NotFound { what: "room" });
@@ -48,7 +48,7 @@ impl Clerk<'_, '_> {
     }
 }
 
-/// Seating one again changes nothing.
+/// Seats a bot. Seating the same bot again changes nothing.
 fn seat(clerk: &mut Clerk, bot: &BotId) -> Result<SeatId, Refusal> {
     check_reach(&clerk.policy, &clerk.opener, bot)?;
     match clerk.table().seat_of(bot) {
@@ -74,12 +74,13 @@ impl Rooms {
         self.act_once(room, seat, once, move |clerk| runs::start(clerk, seat, goal)).await
     }
 
-    /// The owner stops every turn, and anyone else those that their own lines started.
+    /// Stops bots' turns: all of them for the owner, and for anyone else the turns that their own lines started.
     pub async fn stop(&self, room: RoomId, seat: SeatId) -> Result<Hushed> {
         let hushed = self.act(room, move |clerk| {
             let table = clerk.table();
             table.check_seated(seat, clerk.now())?;
-            let (by, of) = (table.signer(seat), Some(seat).filter(|_| table.owner() != Some(seat)));
+            let by = table.signer(seat);
+            let of = if table.owner() == Some(seat) { None } else { Some(seat) };
             Ok(Hushed { stopped: turns::hush(clerk, by, of) })
         });
         hushed.await
@@ -101,7 +102,7 @@ impl Rooms {
         self.receive(room, received, move |clerk| turns::count_usage(clerk, &bot, usage)).await
     }
 
-    /// Runs the rule for a row of the outbox. `received` takes that row out, also if the room has been deleted.
+    /// Runs `rule` for an outbox message. The write `received` removes the message, even if the room was deleted.
     async fn receive(
         &self,
         room: RoomId,
@@ -123,7 +124,8 @@ impl Rooms {
         heard.await
     }
 
-    /// An assignment posts the same words once, however often its turn is run, and none that its `earlier` attempts posted.
+    /// Posts a bot's line. An assignment posts the same text only once, however often its turn is run, and does not
+    /// repeat a line that its `earlier` attempts posted.
     pub(crate) async fn post(
         &self,
         room: RoomId,
@@ -148,7 +150,7 @@ impl Rooms {
         Ok(posted.await??)
     }
 
-    /// Whether `sender` may hand work to these members. Work that no line of the room began has only the runtime's limits.
+    /// Checks that `sender` may hand work to `bots`. Work that no room line began has only the runtime's limits.
     pub(crate) async fn check_members(
         &self,
         room: RoomId,
@@ -168,7 +170,8 @@ impl Rooms {
         self.act(room, move |clerk| runs::decide(clerk, step, decision)).await
     }
 
-    /// The Chief is given no token, since with the owner's it could sign for the person.
+    /// Opens a room for `person` at the Chief's request. The Chief is given no token, since with the owner's token it
+    /// could sign for the person.
     /// An assignment and its `earlier` attempts open one room for the same goal, seats and bots.
     pub(crate) async fn open_for(
         &self,
@@ -189,7 +192,8 @@ impl Rooms {
                 return Err(Refusal::not_allowed(format!("{bot} is not one of your teammates")).into());
             }
         }
-        let (name, seats) = (Text::from(&*person), new.seats.unwrap_or(1));
+        let name = Text::from(&*person);
+        let seats = new.seats.unwrap_or(1);
         let request = Digest::of(json!([seats, BTreeSet::from_iter(&bots)]).to_string());
         for attempt in earlier.into_iter().chain([from]) {
             let query = RoomQuery { r#ref: Some(attempt.to_string().into()), phase: None, after: None, limit: None };

@@ -1,4 +1,4 @@
-//! Mentions and their chains. One bot has the floor at a time, and one that waits or is parked gives it up.
+//! Bots' turns: mentions and their chains. One bot has the floor at a time, and gives it up when waiting or parked.
 
 use std::sync::LazyLock;
 
@@ -26,16 +26,16 @@ use crate::room::{
 
 const MOST_HOPS: u32 = 3;
 const MAX_QUEUED: usize = 32;
-/// In a room's life. Each is paid for by the opener, and any guest can start one.
+/// Bot turns over a room's lifetime. The opener pays for each, and any guest can start one.
 const MAX_TURNS: usize = 1000;
-/// In characters.
+/// The maximum length of a bot's line, or of a lead's instruction.
 pub const LONGEST_REPLY: usize = 4000;
 const LINES_TOLD: usize = 20;
 
-/// An e-mail address mentions nobody.
+/// An `@name` mention. An e-mail address does not match.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w@])@([\w-]+)"));
 
-/// In the order in which they are named.
+/// The seats of the bots that `text` mentions, in order of mention.
 fn mentioned(table: &Table, text: &str) -> Vec<SeatId> {
     let mut seats = Vec::new();
     for name in MENTION.captures_iter(text).map(|mention| mention[1].to_lowercase()) {
@@ -53,7 +53,7 @@ pub fn is_mentioned(table: &Table, text: &str) -> bool {
     text.split_whitespace().next().is_some_and(|first| !mentioned(table, first).is_empty())
 }
 
-/// Whether the room can pay for this many more turns on that person's authority.
+/// Checks that the room's quota allows `turns` more turns on that person's authority.
 pub(super) fn check_turns_left(table: &Table, person: SeatId, turns: usize) -> Result<(), Refusal> {
     if turns > 0 && !table.has_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
         return Err(Refusal::RoomLimit { what: "turns of bots", limit: MAX_TURNS });
@@ -61,7 +61,7 @@ pub(super) fn check_turns_left(table: &Table, person: SeatId, turns: usize) -> R
     Ok(())
 }
 
-/// Whether that person may also queue them now. A full queue still takes each person's share of it.
+/// Checks the quota and the queue's capacity. A full queue still accepts turns up to each person's share of it.
 pub(super) fn check_turns_fit(table: &Table, person: SeatId, turns: usize) -> Result<(), Refusal> {
     check_turns_left(table, person, turns)?;
     let queue = &table.bots.queue;
@@ -76,8 +76,8 @@ pub fn check_mentions(table: &Table, person: SeatId, text: &str) -> Result<(), R
     check_turns_fit(table, person, mentioned(table, text).len())
 }
 
-/// A line that names a bot answers what that bot has asked its speaker. A guest cannot answer for the opener, so theirs ends
-/// the turn that asked, and starts one in the same thread.
+/// Cues each bot that a line mentions. If the bot is waiting on a question to the speaker, the line answers it. A guest
+/// cannot answer for the opener, so a guest's line ends the turn that asked and starts one in the same thread.
 pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Text) {
     let (by_opener, token_id) = (clerk.table().is_opener(person), clerk.table().claimed_with(person));
     for seat in mentioned(clerk.table(), text) {
@@ -95,7 +95,9 @@ pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Te
                 clerk.write([answer.under(format!("say-{event}"))]);
             }
             asking => {
-                asking.into_iter().for_each(|id| cancel(clerk, seat, id));
+                if let Some(id) = asking {
+                    cancel(clerk, seat, id);
+                }
                 let cue =
                     Cue { seat, from: person, text: text.clone(), person, chain: line, hop: 0, by_opener, token_id };
                 clerk.reply(Sender::Host, Some(line), Act::Cue(cue));
@@ -104,7 +106,7 @@ pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Te
     }
 }
 
-/// Its key sorts after those of roots, so a root that is still owed is begun first.
+/// The outbox write that stops `id`. Its key sorts after those of roots, so a root still in the outbox starts first.
 fn cancellation(id: AssignmentId) -> Write {
     Owed::Stop { id }.under(format!("stop-{id}"))
 }
@@ -124,12 +126,18 @@ fn stand(
     clerk.tell(Sender::Host, Act::Turn { seat, assignment_id, state, why })
 }
 
-/// Gives the floor to the next bot, if nobody has it.
+/// Starts the next queued turn if no bot has the floor. Returns whether a cue was taken from the queue.
 pub fn take_cue(clerk: &mut Clerk) -> bool {
-    let (table, room) = (clerk.table(), clerk.scene.room);
+    let table = clerk.table();
+    let room = clerk.scene.room;
     let floor_is_free = table.bots.turns.values().all(|turn| turn.state != TurnStanding::Running);
-    let Some(cue) = table.bots.queue.front().filter(|_| floor_is_free).cloned() else { return false };
-    let (id, person, bot) = (RootId(clerk.fresh_id()), clerk.opener.clone(), BotId::from(&*table.label(cue.seat)));
+    if !floor_is_free {
+        return false;
+    }
+    let Some(cue) = table.bots.queue.front().cloned() else { return false };
+    let id = RootId(clerk.fresh_id());
+    let person = clerk.opener.clone();
+    let bot = BotId::from(&*table.label(cue.seat));
     let guest = guest_name(table, room, cue.person);
     let lineage =
         if cue.by_opener { Lineage::Person } else { Lineage::Outside { via: Via::Guest, name: guest.clone() } };
@@ -164,7 +172,7 @@ pub fn take_cue(clerk: &mut Clerk) -> bool {
     true
 }
 
-/// A guest's threads follow from this name, so someone who takes the label of a guest who left must not get the same.
+/// The name from which a guest's threads are derived. A guest who reuses an earlier seat's label gets a different one.
 fn guest_name(table: &Table, room: RoomId, guest: SeatId) -> Text {
     let label = table.label(guest);
     if table.seats.range(..guest).any(|(_, earlier)| earlier.label == label) {
@@ -174,7 +182,7 @@ fn guest_name(table: &Table, room: RoomId, guest: SeatId) -> Text {
     }
 }
 
-/// It holds only what every member can read.
+/// The brief for a cued turn. It contains only what every member can read.
 fn brief(clerk: &Clerk, cue: &Cue) -> Text {
     let table = clerk.table();
     let said = clerk
@@ -194,8 +202,9 @@ fn brief(clerk: &Clerk, cue: &Cue) -> Text {
     });
     let others: Vec<_> = table.seated_bots().filter(|(seat, _)| *seat != cue.seat).map(|(_, bot)| bot).collect();
     let mut about = json!({"id": clerk.scene.room, "goal": table.charter.goal, "other_bots": others, "latest_lines": Vec::from_iter(lines)});
-    let (run, mut words) = (table.bots.run_of(cue), &*cue.text);
-    // A lead's later turns are on the person's authority, and what a member reported is not.
+    let run = table.bots.run_of(cue);
+    let mut words = &*cue.text;
+    // A lead's later turns carry the person's authority and a member's report does not, so the report goes in as data.
     if run.is_some_and(|run| run.shown.lead == cue.seat && run.shown.turns > 1) {
         about["last_step"] = std::mem::replace(&mut words, "Go on with the goal run. Its last step is below.").into();
     }
@@ -210,7 +219,7 @@ fn brief(clerk: &Clerk, cue: &Cue) -> Text {
     .into()
 }
 
-/// A bot's line, unless the Steward stops it. Gives the words that the room heard, or else why it heard none.
+/// Publishes a bot's line unless the Steward stops it. Returns the published text, or the reason it was stopped.
 pub(super) fn speak(clerk: &mut Clerk, stamp: Stamp, seat: SeatId, text: &str) -> Result<Text, Text> {
     let legible: String = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
     let content = Text::from(clip(legible.trim(), LONGEST_REPLY));
@@ -239,10 +248,12 @@ fn standing_of(record: &Record) -> TurnStanding {
     }
 }
 
-/// Takes in how a member's assignment now stands. `lead_in` is what it said before a question, and `busy` are the bots that have
-/// no slot free.
+/// Updates a turn from its assignment's record. `lead_in` is what the bot said before a question, and `busy` lists the
+/// bots that have no free slot.
 pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
-    let (table, id, state) = (clerk.table(), record.id, standing_of(record));
+    let table = clerk.table();
+    let id = record.id;
+    let state = standing_of(record);
     let Some(seat) = table.seat_of(&record.assignee.bot).filter(|_| table.ended.is_none()) else { return };
     if table.bots.is_new_hand_in(id) {
         let sender = record.requester.conversation().map_or("a teammate", |(bot, _)| bot);
@@ -267,10 +278,14 @@ pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, bu
         .and_then(|result| speak(clerk, stamp, seat, result).ok());
     match &turn.cue {
         Some(cue) if clerk.table().bots.run_of(cue).is_some() => runs::go_on(clerk, cue, record, said, busy),
-        Some(cue) => said.into_iter().for_each(|said| chain(clerk, cue, stamp.id, said)),
+        Some(cue) => {
+            if let Some(said) = said {
+                chain(clerk, cue, stamp.id, said);
+            }
+        }
         None => {}
     }
-    // Why it failed may quote a provider, and is for its record alone.
+    // The failure's details may quote a provider, so they stay in the assignment's record.
     let why = record
         .outcome
         .filter(|_| record.status != Status::Completed)
@@ -278,7 +293,7 @@ pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, bu
     stand(clerk, seat, id, state, why);
 }
 
-/// Counts what one of a bot's requests used, whatever has become of its turn. An ended room takes no more events.
+/// Records the usage of one bot request, whatever the state of its turn. An ended room accepts no more events.
 pub(super) fn count_usage(clerk: &mut Clerk, bot: &BotId, Usage { model_calls: calls, cost, currency, .. }: Usage) {
     if clerk.table().ended.is_some() {
         return;
@@ -301,7 +316,7 @@ fn chain(clerk: &mut Clerk, cue: &Cue, line: EventId, text: Text) {
     }
 }
 
-/// Stops the turns of one bot, or on one person's authority, or all. Gives those that had begun.
+/// Stops one bot's turns, those on one person's authority, or all turns. Returns the stopped turns that had begun.
 pub fn hush(clerk: &mut Clerk, by: Sender, of: Option<SeatId>) -> Vec<AssignmentId> {
     let bots = &clerk.table().bots;
     let turns: Vec<_> = bots.turns.iter().filter(|(_, turn)| is_of(of, turn.seat, turn.cue.as_ref())).collect();
@@ -317,7 +332,7 @@ pub fn hush(clerk: &mut Clerk, by: Sender, of: Option<SeatId>) -> Vec<Assignment
         clerk.write(stopped.iter().copied().map(cancellation));
     }
     let bots = &clerk.table().bots;
-    // What a stopped turn handed into the room ends with it, and so do the steps of a goal run that is over.
+    // Also cancel the work that a stopped turn handed into the room, and the steps of a goal run that has ended.
     let left = bots.turns.iter().filter(|(id, turn)| match &turn.cue {
         Some(cue) => bots.outlives_its_run(cue),
         None => stopped.contains(&id.root.assignment()),

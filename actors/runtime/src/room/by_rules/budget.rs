@@ -11,7 +11,7 @@ use crate::room::{
     money::MINUTES,
 };
 
-/// Even shares in whole coins. The first ones take the coins left over, and the very first any fraction of one.
+/// Splits `total` evenly in multiples of `coin`. The first shares get the spare coins, and the very first any fraction.
 fn shares(total: u64, people: u64, coin: u64) -> impl Iterator<Item = u64> {
     let coins = total / coin;
     (0..people)
@@ -63,7 +63,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Budget {
     }
 }
 
-/// Why an amount may add up to something other than what is counted.
+/// Why the counted total for an amount may be wrong, if there is reason to think so.
 fn doubt(money: &Money, facts: &Facts) -> Option<String> {
     let open = money.rate.filter(|rate| rate.times(&facts.when).is_none()).map(|rate| format!("{}s", rate.unit.name()));
     let open = open.or((money.units == Some(1)).then(|| "them".into()));
@@ -71,7 +71,7 @@ fn doubt(money: &Money, facts: &Facts) -> Option<String> {
     open.map(|what| format!("{price} is counted once, since the number of {what} is not clear")).or(money.doubt.clone())
 }
 
-/// What there is to spend or raise, the rows, and how they are shared.
+/// Returns the amount to spend or raise, the rows, and a description of how they are shared.
 fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, String) {
     let currency = facts.currency();
     let price = |amount| priced(Amount(amount), currency);
@@ -117,7 +117,7 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
     let extras: u64 = costs.iter().filter(|cost| cost.extra).map(|cost| cost.amount.0 * times(cost)).sum();
     let amount = whole.map_or(spent, |whole| whole.amount.0 * times(whole) + extras);
     let origin = whole.map_or(Provenance::Goal, |whole| whole.origin);
-    // A price for each person is paid by each head; anything else by the people who are here.
+    // A per-person price is split over the head count; any other amount over the people seated in the room.
     let payers = if whole.is_some_and(|whole| whole.each) || whole.is_none() && costs.iter().any(|cost| cost.each) {
         heads
     } else {
@@ -155,7 +155,7 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
     if let Some(whole) = whole.filter(|whole| whole.each && spent > extras) {
         doubts.push(format!("other costs are taken out of the {}, and not added", whole.describe(currency)));
     }
-    // The doubt comes first, where no length limit can cut it off.
+    // The uncertainty comes first, so that no length limit can cut it off.
     let mut how: Vec<_> = doubts.iter().take(1).map(|doubt| format!("The total is not certain: {doubt}.")).collect();
     let verb = match () {
         _ if raising => "to raise",

@@ -1,4 +1,4 @@
-//! A message that can be sent as it is, in the goal's language.
+//! Builds a draft: a message in the goal's language that can be sent as it is.
 
 use jiff::civil::Date;
 use wardroom_schema::room::Letter;
@@ -38,9 +38,10 @@ fn dated(tongue: Tongue, one: &Occasion, day: Date, minute: Option<i32>) -> Stri
     }
 }
 
-/// `outward` leaves out the group's own deadlines.
+/// The draft's date and time lines, as (label, text). `outward` omits the group's internal deadlines.
 fn times(materials: &Materials, facts: &Facts, outward: bool) -> Vec<(String, String)> {
-    let (tongue, main) = (facts.tongue, facts.when.main());
+    let tongue = facts.tongue;
+    let main = facts.when.main();
     let say = |say| phrase(tongue, say);
     let mut lines = Vec::new();
     if let Some((day, minute, basis)) = schedule::start(materials, facts).filter(|_| !main.deadline) {
@@ -77,9 +78,10 @@ fn times(materials: &Materials, facts: &Facts, outward: bool) -> Vec<(String, St
     lines
 }
 
-/// Where it is, for how many and at what price.
+/// The draft's lines for the place, the head count and the prices, as (label, text).
 fn particulars(facts: &Facts, public: bool) -> Vec<(String, String)> {
-    let (say, mut lines) = (|say| phrase(facts.tongue, say), Vec::new());
+    let say = |say| phrase(facts.tongue, say);
+    let mut lines = Vec::new();
     let named =
         |part| facts.places.iter().filter(|place| place.part == part).map(|place| &*place.name).collect::<Vec<_>>();
     lines.extend(named(Part::Start).first().map(|name| (say(Say::From).into(), name.to_string())));
@@ -93,7 +95,7 @@ fn particulars(facts: &Facts, public: bool) -> Vec<(String, String)> {
         )),
     }
     lines.extend(facts.heads.map(|heads| (say(Say::People).into(), heads.to_string())));
-    // What the group spends is its own business.
+    // A public draft shows fundraising targets only, and not what the group spends.
     for money in facts.money.iter().filter(|money| !public || money.raise) {
         let label = if money.label.is_empty() {
             say(if money.raise { Say::Target } else { Say::Budget })
@@ -114,7 +116,7 @@ fn particulars(facts: &Facts, public: bool) -> Vec<(String, String)> {
     lines
 }
 
-/// What is not understood is passed on as it was written.
+/// The draft for a goal in an unknown language: the goal and its changes, quoted as written.
 fn quotation(materials: &Materials, facts: &Facts) -> Letter {
     let changes = materials.changes.iter().map(|(_, text)| &**text);
     let said: Vec<_> = std::iter::once(materials.setting.goal).chain(changes).collect();
@@ -141,7 +143,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Letter {
     }
     lines.extend(particulars(facts, public));
     let about = writing.and_then(|writing| writing.about.as_deref()).filter(|_| facts.tongue == Tongue::English);
-    // What ships is "v2.1", not "Ship v2.1".
+    // Drop the verb from a release's topic: "Ship v2.1" announces "v2.1".
     let verb = facts
         .topic
         .split_once(' ')
@@ -151,7 +153,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Letter {
     let lead = match (outsider, about) {
         (_, Some(about)) if thanks && about.starts_with("for ") => format!("Thank you very much {about}."),
         _ if thanks => "Thank you very much.".into(),
-        // The goal is only to write to them, which is no news to the reader.
+        // The topic names the recipient, so the goal is only to write to them and needs no opening sentence.
         (Some(to), None) if facts.topic.contains(to) => String::new(),
         (Some(_), Some(about)) if about.starts_with("that") => format!("I am writing to let you know {about}."),
         (Some(_), Some(about)) => format!("I am writing {about}."),

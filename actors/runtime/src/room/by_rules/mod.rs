@@ -19,7 +19,7 @@ use crate::room::text::clip;
 /// The most entries of any list in a result.
 const MOST: usize = 100;
 
-/// A signed task.
+/// A task that a person has signed for.
 pub struct Job<'a> {
     pub need: &'a Need,
     pub who: &'a str,
@@ -30,7 +30,7 @@ pub struct Job<'a> {
 pub struct Materials<'a> {
     pub setting: goal::Setting<'a>,
     pub now: Timestamp,
-    /// What to make. A model may have written it, so only its kind is relied on.
+    /// The need to make a result for. A model may have written the need, so only its kind is relied on.
     pub need: &'a Need,
     pub maker: &'a str,
     pub slots: &'a [Slot],
@@ -39,7 +39,7 @@ pub struct Materials<'a> {
     /// The people seated, without helpers.
     pub people: &'a [Text],
     pub jobs: &'a [Job<'a>],
-    /// Oldest first, with when each was said.
+    /// The changes to the goal, oldest first, each with the time it was said.
     pub changes: &'a [(Timestamp, Text)],
 }
 

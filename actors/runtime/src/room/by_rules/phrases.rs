@@ -4,7 +4,7 @@ use jiff::civil::Date;
 
 use crate::room::goal::line::Tongue;
 
-/// The places of the phrases in each language's row.
+/// The index of a phrase in each language's row.
 #[derive(Clone, Copy)]
 pub enum Say {
     Hello,
@@ -32,7 +32,7 @@ pub enum Say {
     Months,
     Cancelled,
     AlsoSaid,
-    /// One for each `Unit`, with commas between.
+    /// One phrase for each `RateUnit`, separated by commas.
     Rates,
 }
 

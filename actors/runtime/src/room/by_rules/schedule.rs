@@ -1,4 +1,4 @@
-//! A timetable: the goal's own times, else a common slot, else a proposal that says it is one.
+//! Builds a timetable from the goal's own times, else from a common slot, else from a time marked as a suggestion.
 
 use jiff::civil::Date;
 use wardroom_schema::{
@@ -20,7 +20,7 @@ use crate::room::{
 
 const MINUTE: i64 = 60_000;
 
-/// How the start of the main occasion was arrived at.
+/// How the main occasion's start was chosen.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Basis {
     Named,
@@ -42,7 +42,8 @@ fn day_and_minute(at: Timestamp, materials: &Materials) -> (Date, i32) {
 
 /// The day and the minute at which the main occasion starts, or at which the group meets ahead of a deadline.
 pub fn start(materials: &Materials, facts: &Facts) -> Option<(Date, i32, Basis)> {
-    let (when, zone) = (&facts.when, materials.setting.zone);
+    let when = &facts.when;
+    let zone = materials.setting.zone;
     let main = when.main();
     let days = main.days.as_ref().filter(|_| !main.deadline);
     let hours = main.hours.filter(|_| !main.deadline);
@@ -54,7 +55,7 @@ pub fn start(materials: &Materials, facts: &Facts) -> Option<(Date, i32, Basis)>
         let named =
             days.is_none_or(|days| days.starts().contains(&day)) && hours.is_none_or(|hours| hours.start == minute);
         let in_time = !main.deadline || main.days.as_ref().is_none_or(|days| Some(day) <= days.last());
-        // After a change to the morning, the evening that everyone shared is no use.
+        // After a change of the time of day, a common slot counts only if it is within three hours of the new time.
         let near = materials.changes.is_empty() || main.usual.is_none_or(|usual| (usual - minute).abs() <= 180);
         named && in_time && near && when.allows(day) && when.allows_hour(minute)
     };
@@ -69,7 +70,7 @@ pub fn start(materials: &Materials, facts: &Facts) -> Option<(Date, i32, Basis)>
     }
 }
 
-/// What the group should know, and no appointment shows.
+/// Steps for what no appointment shows: a cancellation, unparsed changes, exclusions and ruled-out places.
 fn asides(facts: &Facts) -> Vec<String> {
     let cancelled = facts.cancelled.then(|| "This is cancelled: let everyone know, and undo any booking.".into());
     let unread = facts.unread.iter().rev().take(10).rev().map(|text| format!("Also said: \"{text}\""));
@@ -79,7 +80,8 @@ fn asides(facts: &Facts) -> Vec<String> {
 }
 
 pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
-    let (when, zone) = (&facts.when, materials.setting.zone);
+    let when = &facts.when;
+    let zone = materials.setting.zone;
     let main = when.main();
     let venue = facts.venue().map_or("", |place| &place.name);
     let usual_length = match facts.affair {
@@ -99,11 +101,11 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
     // The first and the last minute are counted from the midnight that begins `day`.
     let mut add = |title: &str, day: Date, first: i32, last: i32, place: &str| {
         let Some((start, end)) = instant(day, first, zone).zip(instant(day, last, zone)) else { return };
-        // A start that the clocks skip is moved on, and may so overtake its end.
+        // A start in a daylight-saving gap is moved forward, and so may pass its end.
         let end = if end > start { end } else { Timestamp(start.0 + i64::from(last - first).max(1) * MINUTE) };
         let title = &if facts.cancelled { format!("Cancelled: {title}") } else { title.into() };
         let written = |at| with_offset(&local(at, zone));
-        // At the very end of the calendar there may be no room for an end.
+        // At the upper limit of the date range, the end may not be representable as later than the start.
         if local(end, zone).timestamp().as_second() > local(start, zone).timestamp().as_second() {
             items.push((
                 start,
@@ -123,15 +125,21 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
         };
         match (&one.days, nights) {
             (Some(Days::Series { dates, .. }), _) => {
-                dates.iter().for_each(|day| add(&title(one), *day, minute, end, venue))
+                for day in dates {
+                    add(&title(one), *day, minute, end, venue);
+                }
             }
             // "12–14 June, 9:00–17:00" is those hours on each day.
             (_, Some(nights @ ..14)) if named_end.is_some() => {
-                (0..=nights).for_each(|n| add(&title(one), plus(day, n), minute, end, venue))
+                for n in 0..=nights {
+                    add(&title(one), plus(day, n), minute, end, venue);
+                }
             }
             (_, Some(nights)) => add(&title(one), day, minute, nights.min(366) * 24 * 60 + 18 * 60, venue),
             (None | Some(Days::AnyOf(_)), None) if when.weekly => {
-                (0..OPEN_SERIES as i32).for_each(|week| add(&title(one), plus(day, week * 7), minute, end, venue))
+                for week in 0..OPEN_SERIES as i32 {
+                    add(&title(one), plus(day, week * 7), minute, end, venue);
+                }
             }
             (_, None) => add(&title(one), day, minute, end, venue),
         }

@@ -101,7 +101,7 @@ impl Case {
     }
 }
 
-/// Each case in `goals.txt` is a goal after `#`, any changes after `>`, and then all that the rules make of it.
+/// Each case in `goals.txt` is a goal after `#`, any changes after `>`, and then the expected results.
 #[test]
 fn unlike_goals_give_their_own_results() {
     let cases: Vec<_> = include_str!("goals.txt").split("\n\n").collect();

@@ -1,6 +1,6 @@
 //! A resource takes a hold before it offers, confirms it on the decided plan, and releases it otherwise.
 //!
-//! One opener's rooms share their resources, so a hold is taken only under one lock, from what the journal has committed.
+//! One opener's rooms share resources, so holds are taken under a single lock, against the journal's committed state.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,12 +22,12 @@ use crate::room::{
     times::local,
 };
 
-/// In milliseconds. A hold in hours that have already begun starts on one of these.
+/// A hold in a window that has already opened starts at a multiple of this interval.
 const GRID: i64 = 5 * 60 * 1000;
-/// Nobody wants a shorter booking, unless the resource gives no longer ones.
+/// The shortest useful booking, unless the resource's own maximum is shorter.
 const SHORTEST_HOLD: Duration = Duration::from_secs(30 * 60);
 
-/// The resources that have yet to offer on a need, or say that they cannot. Plans wait for them.
+/// The (resource seat, need) pairs for which the resource has neither offered nor declined. Planning waits for them.
 pub fn wanted(table: &Table) -> Vec<(SeatId, NeedId)> {
     let silent = table.bookable().filter(|(seat, task)| {
         (&table.stage, task.status) == (&Stage::Plan, NeedStatus::Open)
@@ -37,12 +37,13 @@ pub fn wanted(table: &Table) -> Vec<(SeatId, NeedId)> {
     silent.map(|(seat, task)| (seat, task.need.id)).collect()
 }
 
-/// The times at which the group might meet, those that suit everyone first. If none is within the resource's hours, the
-/// earliest that it has: for a place on a day that is named, and for anything else by that day.
+/// The windows to try to hold: the group's possible meeting times, those that suit everyone first. If none is within
+/// the resource's hours, its earliest windows: on a named day for a place, and by that day for any other need.
 fn candidates(table: &Table, need: NeedId, manifest: &Manifest, booked: &[Window], now: Timestamp) -> Vec<Window> {
     let from = |start: Timestamp| {
         let open = manifest.windows.iter().find(|open| (open.start..open.end).contains(&start) && start >= now)?;
-        let (longest, end) = (longest_hold(manifest), open.end);
+        let longest = longest_hold(manifest);
+        let end = open.end;
         (end.since(start) >= longest.min(SHORTEST_HOLD)).then(|| Window { start, end: end.min(start + longest) })
     };
     let facts = table.facts();
@@ -54,7 +55,7 @@ fn candidates(table: &Table, need: NeedId, manifest: &Manifest, booked: &[Window
     let common = table.overlap();
     let mut slots: Vec<_> = table.slots.iter().collect();
     slots.sort_by_key(|slot| !common.is_some_and(|(common, _)| common.contains(&slot.id)));
-    // The slots are those of the goal, and a change may have moved it.
+    // The slots come from the original goal, and a change may have moved its time.
     let current = goal::slots::for_occasion(&facts, &table.zone, now, Timestamp(i64::MAX));
     let stands = |start: &Timestamp| is_named(*start) && (main.hours.is_none() || current.contains(start));
     let mut fitting: Vec<_> = slots.iter().filter_map(|slot| slot.start).filter(stands).filter_map(from).collect();
@@ -86,12 +87,15 @@ fn release(clerk: &mut Clerk, which: impl Fn(&Table, SeatId, Hold) -> bool) {
     }
 }
 
-/// What it held for the need before a change is given up in the same commit, so no other room can come between.
+/// Takes a hold for `need` and offers on it, or declines. The resource's earlier hold for the need is released in the
+/// same commit, so no other room can book in between.
 fn book(clerk: &mut Clerk, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
     release(clerk, |table, holder, hold| holder == seat && table.is_or_succeeds(need, hold.need));
-    let (table, devices) = (clerk.table(), &clerk.table().devices);
-    let (resource, manifest, n) =
-        (devices.resource_at(seat), devices.seated_at(seat).manifest(), devices.holds_taken + 1);
+    let table = clerk.table();
+    let devices = &clerk.table().devices;
+    let resource = devices.resource_at(seat);
+    let manifest = devices.seated_at(seat).manifest();
+    let n = devices.holds_taken + 1;
     let is_it = |other| other == seat || resource.is_some() && devices.resource_at(other) == resource;
     let here = devices.holds.values().filter(|(other, _)| is_it(*other));
     let booked: Vec<_> = here.map(|(_, hold)| hold.window()).chain(elsewhere.iter().copied()).collect();
@@ -103,12 +107,13 @@ fn book(clerk: &mut Clerk, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
         let hold = Hold { need, start, end, state: HoldState::Held };
         clerk.sign(stamp, seat.into(), Audience::Room, None, Act::Hold { n, hold })
     });
-    // It takes none of anyone's time.
+    // A resource's offer costs nobody any minutes.
     let terms = taken.map(|_| Terms { minutes: 0, preferred: false });
     clerk.confide(seat, cause, Act::Offer { need, terms, source: Source::Rules });
 }
 
-/// A hold stands for as long as its need, or that need's successor, may yet go to its resource.
+/// Confirms or releases one hold whose need is decided, and returns whether it did. A hold stands for as long as its
+/// need, or that need's successor, may still go to its resource.
 pub fn settle_holds(clerk: &mut Clerk) -> bool {
     let table = clerk.table();
     let due = table.devices.holds.iter().find_map(|(&n, &(seat, hold))| {
@@ -123,13 +128,14 @@ pub fn settle_holds(clerk: &mut Clerk) -> bool {
     due.map(|(n, state)| change(clerk, n, state)).is_some()
 }
 
-/// A resource that leaves gives up all that it has. A booking that was confirmed outlives its room.
+/// Releases all the holds of the resource `leaver`, or with `None` all unconfirmed holds: a confirmed booking outlives
+/// its room.
 pub fn release_unconfirmed(clerk: &mut Clerk, leaver: Option<SeatId>) {
     release(clerk, |_, seat, hold| leaver.map_or(hold.state == HoldState::Held, |leaver| leaver == seat));
 }
 
 impl Rooms {
-    /// Lets a room do what is due, and takes the holds that it then waits for.
+    /// Runs the room's due work, then takes the holds that the room is waiting for.
     pub(in crate::room) async fn wake(&self, room: RoomId) -> Result<()> {
         let asked = self.act(room, |clerk| {
             let is_open = clerk.table().check_open(clerk.now()).is_ok();
@@ -144,7 +150,8 @@ impl Rooms {
             return Ok(());
         }
         let _alone = self.booking.lock().await;
-        let (store, now) = (self.runtime.store(), self.runtime.world().now());
+        let store = self.runtime.store();
+        let now = self.runtime.world().now();
         let read = |name: Option<Text>| {
             let booked = name.as_ref().map(|name| store.booked(&opener, name, room, now)).transpose()?;
             Ok((name, booked.unwrap_or_default()))

@@ -8,7 +8,7 @@ use wardroom_schema::{
     room::{Manifest, SelfTest, Window},
 };
 
-/// Up to here a reader's double holds every thousandth.
+/// The largest magnitude of a reading. Up to this value, an `f64` represents every thousandth.
 pub const LARGEST_VALUE: f64 = 1e12;
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -31,7 +31,7 @@ pub trait Device {
     fn call(&mut self, nonce: EventId, call: Call) -> Result<(), Objection>;
 }
 
-/// Every hold and every reading of a room goes through one of these.
+/// Validates calls against a manifest. Every hold and every reading in a room goes through a `DeviceMachine`.
 pub struct Machine<'a> {
     pub manifest: &'a Manifest,
     pub booked: Vec<Window>,
@@ -70,7 +70,7 @@ impl Device for Machine<'_> {
     }
 }
 
-/// Each test has a fresh device take one good call, and then a bad one, which it must refuse for the right reason.
+/// Runs the self-tests. Each sends a fresh device a good call, then a bad one that it must refuse for the right reason.
 pub fn self_test<D: Device>(manifest: &Manifest, fresh: impl Fn() -> D) -> Vec<SelfTest> {
     let span = |start: Timestamp, length| Call::Hold(Window { start, end: start + length });
     let (good, oversized) = match (manifest.windows.first(), manifest.fields.first()) {
@@ -106,7 +106,7 @@ mod tests {
 
     use super::*;
 
-    /// Lets through what it should object to, or with `None` refuses even a good call.
+    /// A faulty device that accepts the calls it should refuse with the given error, or with `None` refuses good calls.
     struct Broken<'a>(Machine<'a>, Option<Objection>);
 
     impl Device for Broken<'_> {

@@ -20,7 +20,7 @@ use crate::{
     room::{Rooms, arrive, clerk::Clerk, names, pen::canonical, quotas::Quota, sets, table::Table, text::check_words},
 };
 
-/// With those that failed.
+/// Devices per room, including those whose minting failed.
 const MAX_DEVICES: usize = 16;
 const MOST_FIELDS: usize = 8;
 const MOST_WINDOWS: usize = 32;
@@ -44,7 +44,7 @@ pub fn templates(table: &Table) -> Vec<DeviceTemplate> {
     own.into_iter().chain(table.pack().into_iter().flat_map(|pack| pack.devices.clone())).collect()
 }
 
-/// An error names the key that is wrong.
+/// Validates a template. An error gives the invalid key and the reason.
 pub fn check_template(
     DeviceTemplate { base, fields, minutes, .. }: &DeviceTemplate,
 ) -> Result<(), (&'static str, String)> {
@@ -72,7 +72,7 @@ pub fn check_template(
     }
 }
 
-/// The one check of a form, whether a person or a model filled it. An error quotes no value.
+/// Validates a form, whether a person or a model filled it, and builds its manifest. An error quotes no value.
 pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) -> Result<Manifest, String> {
     let all = templates(table);
     let template = all.iter().find(|template| Some(&template.id) == form.template.as_ref()).ok_or_else(|| {
@@ -80,10 +80,12 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
     })?;
     let label = names::check(form.label.as_ref().unwrap_or(&template.label))
         .map_err(|_| "label is one line of 1 to 80 characters")?;
-    let (fields, minutes) = (form.fields.unwrap_or(template.fields.clone()), form.minutes.or(template.minutes));
+    let fields = form.fields.unwrap_or(template.fields.clone());
+    let minutes = form.minutes.or(template.minutes);
     let filled = DeviceTemplate { fields, minutes, ..template.clone() };
     check_template(&filled).map_err(|(key, why)| format!("{key} {why}"))?;
-    let (kind, windows) = (template.base, form.windows.unwrap_or_default());
+    let kind = template.base;
+    let windows = form.windows.unwrap_or_default();
     let books = kind == DeviceKind::Resource;
     if books {
         let sound = windows.iter().all(|open| open.end.since(open.start) >= SHORTEST_WINDOW && open.end > now);
@@ -134,7 +136,7 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
     })
 }
 
-/// Tests the device that `owner` is minting, and puts it up for approval. Gives the call's public result.
+/// Tests the device that `owner` is minting, and puts it up for approval. Returns the call's public result.
 pub fn publish(clerk: &mut Clerk, owner: SeatId, designed: Result<Manifest, String>) -> String {
     let (device, _) = clerk.table().devices.minting_for(owner).expect("a design is for a device that is being minted");
     let mut tell = |step| clerk.tell(Sender::Host, Act::Mint { device, step });
@@ -186,7 +188,7 @@ fn mint(clerk: &mut Clerk, owner: SeatId, form: MintDevice) -> Result<Minted, Re
     Ok(Minted { id: device })
 }
 
-/// Approving it again keeps its seat, and revokes its token.
+/// Approves a device and seats it. Approving it again keeps its seat and revokes its earlier token.
 fn approve(clerk: &mut Clerk, owner: SeatId, id: DeviceId, hash: &Text) -> Result<SeatId, Refusal> {
     let table = clerk.table();
     table.check_seated(owner, clerk.now())?;
@@ -213,7 +215,7 @@ fn approve(clerk: &mut Clerk, owner: SeatId, id: DeviceId, hash: &Text) -> Resul
             "only the room's opener in person can approve a resource across rooms; mint it again",
         ));
     }
-    // Needs that no plan has taken yet are planned again, now that it can offer.
+    // Needs that are still undecided are planned again, since the new resource can offer on them.
     let undecided =
         device.tasks(table).filter(|task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers));
     let needs: Vec<_> = undecided.filter(|_| kind == DeviceKind::Resource).map(|task| task.need.id).collect();
@@ -238,7 +240,8 @@ impl Rooms {
         ApproveDevice { manifest }: ApproveDevice,
         once: Once,
     ) -> Result<DeviceToken> {
-        let (runtime, token) = (self.runtime.clone(), once.secret(TOKEN));
+        let runtime = self.runtime.clone();
+        let token = once.secret(TOKEN);
         let secret = token.clone();
         let approved = self.act_once(room_id, owner, once, move |clerk| {
             let seat = approve(clerk, owner, id, &manifest)?;

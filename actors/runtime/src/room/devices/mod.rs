@@ -1,4 +1,4 @@
-//! A room's devices as their events leave them, and what a viewer sees of them.
+//! The state of a room's devices, folded from their events, and their views.
 
 mod holds;
 mod machine;
@@ -33,7 +33,7 @@ const READINGS_SHOWN: usize = 24;
 #[derive(Clone, Default)]
 pub struct Devices {
     pub all: BTreeMap<DeviceId, Device>,
-    /// Those that stand, by their numbers, each with the seat of its resource.
+    /// Held and confirmed holds by number, each with its resource's seat.
     pub holds: BTreeMap<u32, (SeatId, Hold)>,
     pub holds_taken: u32,
 }
@@ -41,9 +41,9 @@ pub struct Devices {
 #[derive(Clone)]
 pub struct Device {
     pub owner: SeatId,
-    /// Its label, or the sentence that asked for it.
+    /// The device's label, or the sentence that requested it.
     pub words: Text,
-    /// When each stage was over.
+    /// When each minting stage ended.
     stages: Vec<Timestamp>,
     pub manifest: Option<Arc<Manifest>>,
     attacks: Option<Attacks>,
@@ -51,7 +51,7 @@ pub struct Device {
     failure: Option<(Text, Timestamp)>,
     pub micro_usd: Option<u64>,
     pub seat: Option<SeatId>,
-    /// Its approval, or its last reading, moved later by downtime since.
+    /// The time of the device's approval or last reading, moved later by any downtime since.
     heard: Timestamp,
     offline: bool,
     latest: BTreeMap<Text, Arc<Reading>>,
@@ -74,7 +74,7 @@ impl Device {
         self.manifest.as_ref().expect("a device is designed before it is approved")
     }
 
-    /// The needs that it was minted for, or their successors.
+    /// The live tasks for the needs that the device was minted for, or for their successors.
     fn tasks<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Task> {
         let needs = self.manifest.as_ref().map_or(&[][..], |manifest| &manifest.needs);
         table.live().filter(move |task| needs.iter().any(|need| table.is_or_succeeds(task.need.id, *need)))
@@ -94,12 +94,12 @@ impl Devices {
         self.all.values().find(|device| device.seat == Some(seat)).expect("only a device holds")
     }
 
-    /// Who minted the device in this seat, or `None` if it is no device's.
+    /// The seat that minted the device in `seat`, or `None` if `seat` is not a device's.
     pub fn owner_of(&self, seat: SeatId) -> Option<SeatId> {
         self.all.values().find(|device| device.seat == Some(seat)).map(|device| device.owner)
     }
 
-    /// The one whose sentence that seat's model call is reading.
+    /// The device that `owner` is still minting, whose sentence a model call is reading.
     pub fn minting_for(&self, owner: SeatId) -> Option<(DeviceId, &Device)> {
         let mut own = self.all.iter().filter(|(_, device)| device.owner == owner);
         own.find(|(_, device)| device.state() == DeviceState::Minting).map(|(id, device)| (*id, device))
@@ -111,7 +111,7 @@ impl Devices {
         Some((&self.seated_at(*seat).manifest().label, *hold))
     }
 
-    /// The name under which the opener's rooms know a seat's resource. A guest's has none.
+    /// The name that identifies a seat's resource across the opener's rooms. A guest's resource has none.
     pub fn resource_at(&self, seat: SeatId) -> Option<Text> {
         self.seated_at(seat).manifest().resource.clone()
     }
@@ -120,7 +120,7 @@ impl Devices {
         self.all.values().filter_map(Device::falls_silent).min()
     }
 
-    /// The times that downtime moves.
+    /// The timestamps that are moved later after downtime.
     pub fn clocks(&mut self) -> impl Iterator<Item = &mut Timestamp> {
         self.all.values_mut().map(|device| &mut device.heard)
     }
@@ -172,16 +172,21 @@ impl Devices {
 
     pub fn read(&mut self, seat: SeatId, content: &str, at: Timestamp) {
         let PostReading { field, value, .. } = serde_json::from_str(content).expect("a device's content is a reading");
-        let (device, reading) = (self.at(seat), Arc::new(Reading { field: field.clone(), value, t: at.0 }));
+        let device = self.at(seat);
+        let reading = Arc::new(Reading { field: field.clone(), value, t: at.0 });
         (device.heard, device.offline) = (at, false);
         device.taken += 1;
         device.latest.insert(field, reading.clone());
         push_within(&mut device.readings, reading, READINGS_SHOWN);
     }
 
-    /// It fell silent, or it has left. Anyone else's seat is none of these.
+    /// Marks the devices that match `which` as offline, because they fell silent or left the room.
     pub fn lose(&mut self, which: impl Fn(DeviceId, &Device) -> bool) {
-        self.all.iter_mut().filter(|(id, device)| which(**id, device)).for_each(|(_, device)| device.offline = true);
+        for (id, device) in &mut self.all {
+            if which(*id, device) {
+                device.offline = true;
+            }
+        }
     }
 }
 
@@ -207,7 +212,9 @@ pub fn views(table: &Table, viewer: Viewer) -> Vec<DeviceView> {
 }
 
 fn view(table: &Table, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceView {
-    let (state, manifest, mine) = (device.state(), device.manifest.as_deref(), viewer.seat() == Some(device.owner));
+    let state = device.state();
+    let manifest = device.manifest.as_deref();
+    let mine = viewer.seat() == Some(device.owner);
     let ms = |from: Timestamp, to: Timestamp| to.since(from).as_millis() as u64;
     let stages = MintStage::ALL.iter().enumerate().map(|(n, &name)| {
         let took = device.stages.get(n).map(|over| ms(device.stages[n.saturating_sub(1)], *over));

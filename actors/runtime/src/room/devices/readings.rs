@@ -1,4 +1,4 @@
-//! A sensor's readings, the ripple when one rises past its threshold, and its silence.
+//! A sensor's readings, the ripple when a reading rises past its threshold, and the silence timeout.
 
 use serde_json::json;
 use wardroom_core::Result;
@@ -10,9 +10,9 @@ use wardroom_schema::{
 use super::machine::{Call, Device, Machine, Objection};
 use crate::room::{Rooms, clerk::Clerk, quotas::Quota, text::check_words};
 
-/// A room's log is read whole whenever it wakes.
+/// Readings per device. Bounded because a room's whole log is read whenever the room wakes.
 const MOST_READINGS: usize = 20_000;
-/// For all of a room's devices. Each can add results, and every snapshot holds them all.
+/// Ripples from all of a room's devices. Each ripple can add results, and every snapshot holds all results.
 const MAX_RIPPLES: usize = 50;
 
 fn take(
@@ -28,7 +28,8 @@ fn take(
     nonce.iter().try_for_each(|nonce| check_words("a nonce", nonce, 255))?;
     let stamp =
         nonce.map_or_else(|| clerk.stamp(), |nonce| clerk.pen(seat.into()).stamp_for(&format!("reading {nonce}"), &[]));
-    let (manifest, nonces) = (device.manifest(), Vec::from_iter(clerk.knows(stamp.id).then_some(stamp.id)));
+    let manifest = device.manifest();
+    let nonces = Vec::from_iter(clerk.knows(stamp.id).then_some(stamp.id));
     let called = Machine { manifest, booked: Vec::new(), nonces }.call(stamp.id, Call::Report { field: &field, value });
     called.map_err(|objection| match objection {
         Objection::ReusedNonce => Refusal::Replayed { what: "nonce" },

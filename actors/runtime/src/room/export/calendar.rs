@@ -7,7 +7,7 @@ use wardroom_schema::{EventId, Timestamp, room::Timetable};
 
 use super::with_lf;
 
-/// In octets, without the line end.
+/// RFC 5545's limit on a line, excluding the line ending.
 const LONGEST_LINE: usize = 75;
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ fn utc(instant: jiff::Timestamp) -> String {
     instant.strftime("%Y%m%dT%H%M%SZ").to_string()
 }
 
-/// `None` if a time does not parse, which `soundness` rules out.
+/// Writes the calendar. Returns `None` if a time does not parse, which `result_validation` rules out.
 pub(super) fn write(id: EventId, at: Timestamp, title: &str, Timetable { items, steps }: &Timetable) -> Option<String> {
     let stamp = utc(jiff::Timestamp::from_millisecond(at.0).ok()?);
     let steps = steps.iter().map(|step| format!("- {step}")).collect::<Vec<_>>().join("\n");

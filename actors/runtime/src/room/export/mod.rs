@@ -1,4 +1,4 @@
-//! A result as a file for another program.
+//! Exports a result as a file for another program.
 
 mod calendar;
 mod sheet;
@@ -11,7 +11,7 @@ use wardroom_schema::{
     room::{Letter, Made, ResultDocument},
 };
 
-/// In bytes, before the extension.
+/// The maximum length of a file name without its extension.
 const LONGEST_NAME: usize = 60;
 const ICS: (&str, &str) = ("ics", "text/calendar; charset=utf-8");
 const CSV: (&str, &str) = ("csv", "text/csv; charset=utf-8");
@@ -25,7 +25,7 @@ pub struct File<Body = String> {
     pub body: Body,
 }
 
-/// The file of the result that event `id` recorded `at` that time. A place has none, and a picture is stored apart.
+/// Exports the result that event `id` recorded at `at`. A place has no file, and a picture is stored separately.
 pub fn file(id: EventId, at: Timestamp, document: &ResultDocument) -> Option<File> {
     let ((extension, media_type), body) = match &document.made {
         Made::Place(_) | Made::Image(_) => return None,

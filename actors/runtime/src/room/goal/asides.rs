@@ -1,4 +1,4 @@
-//! What a line says beside the plan: one person's own coming and going, who is left out, and that it is all off.
+//! Side remarks in a line: one person's own arrival or departure, who is excluded, and cancellation of the whole plan.
 
 use super::{
     days::Days,
@@ -28,7 +28,7 @@ static UNASKED: Words = Words::new(
       do_not_tell without_telling don't_mention do_not_mention don't_ask do_not_ask don't_email do_not_email
     | | n'_invitez_pas ne_pas_inviter | no_invitar no_invites no_inviteis | non_invitare | nao_convidar nao_convide",
 );
-/// These follow the name.
+/// Phrases that follow the name, as in "Bob is not invited".
 static UNINVITED: Words =
     Words::new("not_invited isn't_invited aren't_invited | nicht_einladen nicht_eingeladen | | | | | niet_uitnodigen");
 static CALLED_OFF: Words = Words::new(
@@ -46,10 +46,11 @@ static PADDING: Words = Words::new(
 static REASON: Words = Words::new("because due as since so | wegen weil | car | porque por | perche | porque | wegens");
 pub static BACK_ON: Words = Words::new("back_on on_again not_cancelled not_canceled isn't_cancelled");
 
-/// A change without the clauses that tell of one person's own times, and those clauses.
+/// Splits a change into the text that concerns the group and the clauses about one person's own times.
 pub fn without_own_times(line: &Line) -> (String, Vec<String>) {
     let (mut shared, mut own) = (Vec::new(), Vec::<std::ops::Range<usize>>::new());
-    let (mut start, mut personal) = (0, false);
+    let mut start = 0;
+    let mut personal = false;
     while start < line.all().end {
         let turns = |i: usize| line.ends_clause(i) || matches!(line.key(i), "so" | "but" | "and");
         let end = (start..line.all().end).find(|&i| turns(i)).unwrap_or(line.all().end);
@@ -76,7 +77,7 @@ pub fn without_own_times(line: &Line) -> (String, Vec<String>) {
     (shared.join(" "), own.into_iter().map(|span| line.quote(span).into()).collect())
 }
 
-/// "Don't invite Bob". The words are claimed, so that they reach no title and no draft.
+/// Reads exclusions such as "Don't invite Bob". Their tokens are claimed, so that they reach no title or draft.
 pub fn left_out(line: &mut Line) -> Vec<String> {
     let mut found = Vec::new();
     for i in line.all() {
@@ -89,7 +90,7 @@ pub fn left_out(line: &mut Line) -> Vec<String> {
             }
             _ => continue,
         };
-        // The names go on past a comma or an "and".
+        // The list of names continues past a comma or an "and".
         let joint = |at: usize| line.key(at) == "," || line.joins(at);
         let more = |at: usize| {
             line.free(at + 1) && (line.capital(at + 1) || matches!(line.key(at + 1), "his" | "her" | "their"))
@@ -104,7 +105,7 @@ pub fn left_out(line: &mut Line) -> Vec<String> {
     found
 }
 
-/// Whether a change calls off the whole plan, and not a day, a place or a part of it.
+/// Whether a change cancels the whole plan, rather than one day, place or part of it.
 pub fn calls_off(line: &Line, known: &Facts) -> bool {
     let topic = stems(&known.topic);
     let parts = known.things.iter().map(|thing| &thing.label).chain(known.money.iter().map(|money| &money.label));
@@ -129,7 +130,7 @@ pub fn calls_off(line: &Line, known: &Facts) -> bool {
     })
 }
 
-/// Whether a token is in the very phrase that calls something off.
+/// Whether token `i` is in a phrase that cancels something.
 pub fn in_cancellation(line: &Line, i: usize) -> bool {
     line.has(line.phrase(i), &CALLED_OFF)
 }

@@ -1,4 +1,4 @@
-//! Whether a member's sentence announces a change, and what that touches.
+//! Decides whether a member's line announces a change, and which needs the change affects.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use super::{
     words::{AFFAIRS, IS_OFF, LIST_TALK, MONEY_TALK, PLACE_TALK, TIME_TALK, WRITINGS},
 };
 
-/// These announce a change only when a mark follows them.
+/// Headings that announce a change only when a colon or a dash follows them.
 static HEADINGS: Words = Words::new(
     "change changed correction new_plan new_date new_time new_place new_venue new_budget | anderung neuer_termin
     | changement | cambio | cambio modifica | mudanca alteracao | wijziging",
@@ -35,7 +35,7 @@ static CHANGED: Words = Words::new(
     | ahora_es es_ahora se_pasa_al se_aplaza | e_spostata e_spostato ora_e | agora_e passou_para foi_adiado
     | is_nu verplaatst",
 );
-/// A line with one of these is not meant for the room, even under the heading of a change.
+/// Phrases that mark a line as not meant for the room, even under a change heading.
 static PRIVATE: Words = Words::new(
     "don't_tell do_not_tell dont_tell between_us between_you_and_me keep_this keep_it_quiet keep_it_to secret
       secretly private privately confidential off_the_record don't_share do_not_share don't_say do_not_say
@@ -73,7 +73,7 @@ pub struct Reach {
     pub moves_the_time: bool,
 }
 
-/// What sorts of fact a change holds does not depend on when or where it is said.
+/// Reads a change with no goal, at a fixed time and zone: which kinds of fact it holds does not depend on those.
 fn facts(text: &str) -> Facts {
     const SOME_DAY: Timestamp = Timestamp(1_800_000_000_000);
     Facts::of_goal("", &TimeZone::UTC, SOME_DAY).of_change(text, &TimeZone::UTC, SOME_DAY)
@@ -89,8 +89,8 @@ fn talk_of(kind: NeedKind) -> &'static Words {
     }
 }
 
-/// Whether a line is clearly an announcement that something agreed has changed. A wrong yes would publish a private
-/// line, so every doubt is a no.
+/// Whether a line clearly announces that something agreed has changed. A false positive would publish a private line,
+/// so any doubtful case returns false.
 pub fn announces_change(text: &str) -> bool {
     let line = Line::new(text, Tongue::English);
     if line.has(line.all(), &PRIVATE) {
@@ -187,14 +187,14 @@ pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> Reach {
     let held = |id: &NeedId| own.contains(id);
     let all = || needs.iter().map(|need| need.id);
     if line.has(line.all(), &WITHDRAWS) {
-        // "I can't do Friday" gives up a day, not a job.
+        // "I can't do Friday" rules out a day, and does not withdraw from a task.
         let other = !named.is_empty() || stated[..3].iter().any(|(said, _)| *said);
         let given_up: Vec<_> = all().filter(|id| held(id) && (!other || named.contains(id))).collect();
         if !given_up.is_empty() {
             return Reach { touched: given_up, withdraws: true, moves_the_time: false };
         }
     }
-    // A change that is not read is quoted, unless it is only about the wording of a draft.
+    // An unparsed change is quoted in schedules and drafts, unless it is only about a draft's wording.
     let unread =
         stated.iter().all(|(said, _)| !said) && needs.iter().any(|need| need.kind != Draft && named.contains(&need.id));
     let quotes = |need: &Need| {

@@ -16,7 +16,7 @@ static CODES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     let names = |entry: &'static str| entry.split_whitespace().map(move |name| (name, &entry.trim_start()[..3]));
     CURRENCIES.split(',').flat_map(names).collect()
 });
-/// What a shared sign means in a time zone, by the start of the zone's name.
+/// (default code, local code, zone name prefixes): what an ambiguous currency sign means in certain time zones.
 const LOCAL: [(&str, &str, &str); 9] = [
     ("USD", "CAD", "America/Toronto America/Vancouver America/Edmonton America/Winnipeg America/Halifax Canada/"),
     ("USD", "AUD", "Australia/"),

@@ -17,7 +17,7 @@ static SOON: Words = Words::new(
     | oggi/stasera domani dopodomani | hoje amanha depois_de_amanha | vandaag/vanavond morgen overmorgen
     | 今_日/今_天 明_日/明_天",
 );
-/// In days. A weekend is 2.
+/// Periods, valued in days. A weekend has the value 2.
 pub static PERIODS: Words = Words::new(
     "day/days=1 weekend=2 week/weeks=7 fortnight=14 month/months=30
     | tag/tage/tagen=1 wochenende=2 woche/wochen=7 monat/monate/monaten=30
@@ -27,7 +27,7 @@ pub static PERIODS: Words = Words::new(
     | dia/dias=1 fim_de_semana=2 semana/semanas=7 mes/meses=30
     | dag/dagen=1 weekend=2 week/weken=7 maand/maanden=30",
 );
-/// The weeks between two meetings.
+/// Words of repetition, valued by the weeks between two meetings.
 static EVERY: Words = Words::new(
     "every/each/weekly=1 every_other/every_second/fortnightly/biweekly=2 | jeden/jede/immer=1 jeden_zweiten=2
     | chaque/tous_les=1 | cada/todos_los=1 | ogni/tutti_i=1 | toda/todo/todas_as/todos_os=1 | elke/iedere=1",
@@ -44,7 +44,7 @@ pub static BY: Words = Words::new(
 );
 static IN: Words =
     Words::new("in during within | in im | en dans | en dentro_de | a in tra fra | em daqui_a | in over");
-/// The first day of that part of a month.
+/// Parts of a month, valued by their first day.
 static THIRDS: Words = Words::new(
     "early/start_of/beginning_of=1 mid/mid_-/middle_of=11 late/end_of/end_of_the=21 | anfang=1 mitte=11 ende=21
     | debut=1 mi_-=11 fin=21 | principios_de=1 mediados_de=11 finales_de=21 | inizio=1 meta=11 fine=21
@@ -59,11 +59,11 @@ static NTH: Words = Words::new(
 #[derive(Clone, Debug, PartialEq)]
 pub enum Days {
     One(Date),
-    /// One of these, still to be chosen.
+    /// Candidate days, of which one is still to be chosen.
     AnyOf(Vec<Date>),
     /// All of the days from the first to the last.
     Span(Date, Date),
-    /// Each of these; `open` if nobody said when they stop.
+    /// Every one of `dates`. `open` means that no end was given.
     Series {
         dates: Vec<Date>,
         open: bool,
@@ -71,7 +71,7 @@ pub enum Days {
 }
 
 impl Days {
-    /// The days on which it could begin.
+    /// The days on which the occasion could begin.
     pub fn starts(&self) -> &[Date] {
         match self {
             Self::One(day) | Self::Span(day, _) => std::slice::from_ref(day),
@@ -110,9 +110,9 @@ pub struct Calendar {
     pub today: Date,
     /// Whether 3/4 is more likely to be in March.
     pub month_first: bool,
-    /// Whether a weekend means the whole of it.
+    /// Whether the goal is a trip, for which a weekend means both days.
     pub away: bool,
-    /// In a change, "moves from Friday to Saturday" is no span.
+    /// Whether the line is a change, in which "moves from Friday to Saturday" is not a span.
     pub change: bool,
 }
 
@@ -123,7 +123,7 @@ pub fn plus(day: Date, days: i32) -> Date {
     day.saturating_add(jiff::SignedDuration::from_hours(i64::from(days) * 24))
 }
 
-/// At most a year of them.
+/// The days from `first` to `last` inclusive, at most 366 of them.
 pub fn through(first: Date, last: Date) -> impl Iterator<Item = Date> {
     (0..366).map(move |n| plus(first, n)).take_while(move |day| *day <= last)
 }
@@ -168,13 +168,14 @@ pub fn read(line: &mut Line, calendar: &Calendar, doubts: &mut Vec<String>) -> V
     found
 }
 
-/// The days, unless there are no such days, and the end of their words.
+/// A match: the days (`None` if they do not exist or have passed), and the index after their last token.
 type Read = Option<(Option<Days>, usize)>;
 
 impl Reader<'_> {
     /// "Every Tuesday and Thursday", "Mondays", "every day".
     fn series(&self, i: usize) -> Read {
-        let (line, today) = (self.line, self.calendar.today);
+        let line = self.line;
+        let today = self.calendar.today;
         let every = line.value(i, &EVERY);
         let (weeks, mut end) = every.unwrap_or((1, i));
         let mut weekdays = Vec::new();
@@ -206,7 +207,8 @@ impl Reader<'_> {
 
     /// The first day of a month that is named with no day.
     fn month(&self, i: usize) -> Option<(Date, usize)> {
-        let (line, today) = (self.line, self.calendar.today);
+        let line = self.line;
+        let today = self.calendar.today;
         if let Some((next, end)) = line.value(i, &THIS_OR_NEXT).or(Some((0, i)))
             && let Some((30, end)) = line.value(end, &PERIODS)
         {
@@ -222,7 +224,8 @@ impl Reader<'_> {
 
     /// "Next week", "this weekend", "in 3 days", "in late May", "the first Saturday of June".
     fn period(&mut self, i: usize) -> Read {
-        let (line, today) = (self.line, self.calendar.today);
+        let line = self.line;
+        let today = self.calendar.today;
         let any =
             |first: Date, last| Some(Days::AnyOf(through(first.max(today), last).collect())).filter(|_| last >= today);
         if let Some((nth, at)) = line.value(i, &NTH) {
@@ -302,7 +305,8 @@ impl Reader<'_> {
 
     /// One date, or two that make a span or a choice.
     fn dates(&mut self, i: usize) -> Read {
-        let (line, today) = (self.line, self.calendar.today);
+        let line = self.line;
+        let today = self.calendar.today;
         // "Morgen" and "mañana" are also the morning.
         let morning =
             matches!(line.key_before(i), "la" | "am" | "guten" | "jeden") || line.plays(i.wrapping_sub(1), Role::Time);
@@ -315,7 +319,7 @@ impl Reader<'_> {
         let moved = self.calendar.change && line.has(line.clause(i).start..i, &MOVES) && line.led_by(i, &FROM);
         let joint = line.after(first.end, &UNTIL).filter(|_| !moved).or(or).or(and);
         let second = joint.and_then(|at| self.written(line.skip(at, &ARTICLES))).filter(|second| {
-            // The 4 of "June 2 - 4pm" and the 20 of "June 2 and 20 guests" are no days.
+            // The 4 of "June 2 - 4pm" and the 20 of "June 2 and 20 guests" are not days.
             let counts = line.content(second.end) && (line.key(second.end).len() < 4 || !line.glued(first.end));
             if second.firm { first.firm || second.month.is_some() } else { first.month.is_some() && !counts }
         });
@@ -340,7 +344,7 @@ impl Reader<'_> {
         Some((Some(days), second.end))
     }
 
-    /// The first such date on or after `from`.
+    /// The first date on or after `from` that matches `written`.
     fn resolve(&mut self, i: usize, written: Written, from: Date) -> Option<Date> {
         let Some(day) = written.day else {
             let weekday = written.weekday?;

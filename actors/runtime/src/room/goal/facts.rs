@@ -1,4 +1,4 @@
-//! All that a goal says, with each later change laid over it.
+//! The facts read from a goal, with each later change applied.
 
 use jiff::tz::TimeZone;
 use wardroom_schema::{Timestamp, room::Provenance};
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::room::text::{clip, on_one_line};
 
-/// The sort of thing that a goal is, in the order of the values of `AFFAIRS`.
+/// The kind of activity that a goal is, in the order of the values of `GOAL_KINDS`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Affair {
     Meal,
@@ -35,7 +35,7 @@ pub enum Affair {
 #[derive(Clone)]
 pub struct Facts {
     pub tongue: Tongue,
-    /// Only its figures were understood.
+    /// The goal's language was not recognised, so only its numbers were understood.
     pub foreign: bool,
     pub topic: String,
     pub affair: Option<Affair>,
@@ -44,11 +44,11 @@ pub struct Facts {
     pub heads: Option<u32>,
     pub places: Vec<Place>,
     pub things: Vec<Thing>,
-    /// What a change struck off, so that it is not suggested again.
+    /// Items that a change removed, kept so that they are not suggested again.
     pub dropped: Vec<String>,
     pub writings: Vec<Writing>,
     pub notes: Vec<String>,
-    /// Who is not to be asked or told, which is for the group and not for a draft.
+    /// Who is not to be invited or told. Shown to the group, and never put in a draft.
     pub left_out: Vec<String>,
     /// Changes that altered no fact, as they were written.
     pub unread: Vec<String>,
@@ -63,14 +63,16 @@ impl Facts {
         Self::read(goal, zone, opened, None)
     }
 
-    /// `changes` are oldest first, each with when it was said.
+    /// The goal's facts after `changes`, which are oldest first, each with the time it was said.
     pub fn after<'a>(setting: &Setting, changes: impl Iterator<Item = (Timestamp, &'a str)>) -> Self {
         let mut facts = Self::of_goal(setting.goal, setting.zone, setting.opened);
-        changes.for_each(|(said, text)| facts.change(text, setting.zone, said));
+        for (said, text) in changes {
+            facts.change(text, setting.zone, said);
+        }
         facts
     }
 
-    /// What a change says by itself, read in the light of the facts so far.
+    /// The facts of one change alone, read in the context of the facts so far.
     pub fn of_change(&self, text: &str, zone: &TimeZone, said: Timestamp) -> Self {
         let (shared, own) = asides::without_own_times(&Line::new(text, self.tongue));
         let facts = Self::read(if own.is_empty() { text } else { &shared }, zone, said, Some(self));
@@ -81,7 +83,7 @@ impl Facts {
         use Affair::*;
         let origin = if known.is_some() { Provenance::Change } else { Provenance::Goal };
         let mut line = Line::new(text, known.map_or(Tongue::English, |known| known.tongue));
-        // Of two such words in a row the second is the head: a "birthday dinner" is a dinner.
+        // Of two goal-kind words in a row, the second decides: a "birthday dinner" is a dinner.
         let compound = |i| {
             let ends = [
                 ("essen", Meal),
@@ -123,7 +125,7 @@ impl Facts {
                 (one.place, place.part) = (Some(place.name.clone()), Part::Aside);
             }
         }
-        // "Dinner is off, we meet on Saturday instead" moves it.
+        // "Dinner is off, we meet on Saturday instead" moves the plan, and does not cancel it.
         let moved = when.main().days.is_some() && !asides::in_cancellation(&line, when.main().at.start);
         let cancelled = known.is_some_and(|known| asides::calls_off(&line, known)) && !moved;
         Self {
@@ -150,7 +152,8 @@ impl Facts {
 
     fn change(&mut self, text: &str, zone: &TimeZone, said: Timestamp) {
         let mut new = self.of_change(text, zone, said);
-        let (before, own) = (self.clone(), std::mem::take(&mut new.unread));
+        let before = self.clone();
+        let own = std::mem::take(&mut new.unread);
         if new.cancelled {
             self.cancelled = true;
             self.left_out.append(&mut new.left_out);

@@ -20,7 +20,7 @@ static GROUP: Words = Words::new(
     | voor we_zijn_met",
 );
 
-/// "For 8", "12 guests".
+/// Reads a head count, such as "for 8" or "12 guests".
 pub fn read(line: &mut Line) -> Option<u32> {
     let mut found = None;
     for i in line.all() {

@@ -10,7 +10,7 @@ use super::{
     words::{AND, BETWEEN, FROM, IS_OFF, LINKS, MOVES, NOT, UNTIL},
 };
 
-/// The hour that a part of the day suggests.
+/// Parts of the day, valued by the hour that each suggests.
 static PARTS: Words = Words::new(
     "morning/mornings=10 afternoon/afternoons=14 evening/evenings/night/nights/tonight=19 after_work=18 lunchtime=12
     | vormittag/vormittags/morgens/fruh=10 nachmittag/nachmittags=14 abend/abends/freitagabend/samstagabend=19
@@ -19,7 +19,7 @@ static PARTS: Words = Words::new(
     | ochtend/zaterdagochtend/zondagochtend=10 middag/zaterdagmiddag/zondagmiddag=14
       avond/vanavond/vrijdagavond/zaterdagavond=19",
 );
-/// The hour that a meal or an outing suggests.
+/// Meals and outings, valued by the hour that each suggests.
 static MEALS: Words = Words::new(
     "breakfast/hike/run/walk/move/moving/standup/cleanup/clean_-_up/sale/trip/camping=9 brunch/coffee=11
       lunch/picnic=12 bbq/barbecue=16 drinks=18 dinner/supper/party/potluck=19
@@ -36,7 +36,7 @@ static NOON: Words = Words::new(
     | meio_-_dia=12",
 );
 static SHIFTS: Words = Words::new("half_past=30 quarter_past=15 quarter_to=-15 | halb=-30 | | | | | half=-30");
-/// In minutes.
+/// Units of duration, valued in minutes.
 pub static UNITS: Words = Words::new(
     "hour/hours/hr/hrs/h=60 minute/minutes/min/mins=1 | stunde/stunden=60 minuten=1 | heures=60 minutes=1
     | horas=60 minutos=1 | ore=60 minuti=1 | horas=60 minutos=1 | uur=60 minuten=1",
@@ -46,7 +46,7 @@ static ZONES: Words = Words::new("utc gmt cet cest est edt pst pdt cst cdt bst i
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hours {
     pub start: i32,
-    /// After `start`, so it may be more than a day's minutes.
+    /// Always after `start`, so it may exceed 24 hours.
     pub end: Option<i32>,
 }
 
@@ -70,9 +70,9 @@ pub fn mealtime(line: &Line, mut span: Range<usize>) -> Option<i32> {
 struct Written {
     minutes: i32,
     end: usize,
-    /// Whether it is known which half of the day it is in.
+    /// Whether the time is known to be a.m. or p.m.
     settled: bool,
-    /// It is a time even with nothing beside it.
+    /// Whether the tokens are a time even without context.
     firm: bool,
 }
 
@@ -119,7 +119,7 @@ fn written(line: &Line, i: usize) -> Option<Written> {
     })
 }
 
-/// `usual` is the time that the goal suggests, by which "at 7" is morning or evening.
+/// Reads the times of day. `usual` is the time that the goal suggests, which decides whether "at 7" is a.m. or p.m.
 pub fn read(line: &mut Line, usual: Option<i32>, change: bool, doubts: &mut Vec<String>) -> Vec<Mention> {
     const HALF: i32 = 12 * 60;
     let mut found = Vec::new();
@@ -161,7 +161,7 @@ pub fn read(line: &mut Line, usual: Option<i32>, change: bool, doubts: &mut Vec<
         line.claim(first..end, Role::Time);
         found.push(Mention { span: first..end, hours: Hours { start, end: until }, negated });
     }
-    // The "evening" of "Friday evening" is no part of what happens then.
+    // Claim the "evening" of "Friday evening", so that it does not end up in a label.
     for i in line.all() {
         let beside = line.plays(i.wrapping_sub(1), Role::Time)
             || line.key_before(i) == "the" && line.key(i.wrapping_sub(2)) == "in";
@@ -172,7 +172,7 @@ pub fn read(line: &mut Line, usual: Option<i32>, change: bool, doubts: &mut Vec<
     found
 }
 
-/// How long it lasts: "for 2 hours", "a 90-minute call".
+/// Reads a duration in minutes: "for 2 hours", "a 90-minute call".
 pub fn length(line: &mut Line) -> Option<i32> {
     let (span, minutes) = line.all().find_map(|i| {
         let n = count(line, i).map(f64::from).or_else(|| line.figure(i)?.replace(',', ".").parse().ok());

@@ -1,4 +1,4 @@
-//! A goal or a line as tokens, and the tables of words that are matched against it.
+//! A goal or a line as tokens, and the vocabularies that are matched against it.
 
 use std::{collections::HashMap, ops::Range, sync::OnceLock};
 
@@ -7,7 +7,7 @@ use super::{
     words::{AFFAIRS, AND, COMMON, LINKS, OR, WEEKDAYS},
 };
 
-/// In the order of a table's sections.
+/// The supported languages, in the order of a `Vocabulary`'s sections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tongue {
     English,
@@ -36,7 +36,7 @@ struct Phrase {
     keys: Vec<&'static str>,
     section: usize,
     value: i32,
-    /// Too long to be an everyday word of another language.
+    /// Whether the phrase is too long to be an everyday word of another language.
     distinct: bool,
 }
 
@@ -45,7 +45,7 @@ impl Words {
         Self { source, by_first: OnceLock::new() }
     }
 
-    /// Whether any language has this as a word by itself.
+    /// Whether `key` is a one-word phrase in any language.
     pub fn knows(&self, key: &str) -> bool {
         self.starting(key).iter().any(|phrase| phrase.keys.len() == 1)
     }
@@ -73,16 +73,16 @@ impl Words {
     }
 }
 
-/// Every position may be asked about: before the first token (by wrapping) and after the last there is nothing.
+/// A tokenized text. Any index is valid: one before the first token (by wrapping) or after the last matches nothing.
 pub struct Line {
     text: String,
     tokens: Vec<Token>,
     pub tongue: Tongue,
-    /// Whether there were enough words to tell the language by.
+    /// Whether there were enough words to identify the language.
     sure: bool,
 }
 
-/// No reader looks further than this for a clause's end, which keeps reading linear.
+/// The limit on a scan for a clause's start or end, which keeps reading time linear.
 const REACH: usize = 40;
 
 impl Line {
@@ -91,7 +91,7 @@ impl Line {
         let tokens = split(&text);
         let mut scores = [0; TONGUES.len()];
         for (i, token) in tokens.iter().enumerate() {
-            // The "am" of "am 14.3." tells more than the "de" of a name.
+            // A short word before a number, like the "am" of "am 14.3.", is better evidence than the "de" of a name.
             let weight =
                 1 + i32::from(token.key.len() < 3 && tokens.get(i + 1).is_some_and(|next| next.shape == Shape::Number));
             let phrases = [&COMMON, &LINKS, &WEEKDAYS].into_iter().flat_map(|words| words.starting(&token.key));
@@ -100,13 +100,13 @@ impl Line {
             (0..).zip(&mut scores).for_each(|(section, score)| *score += weight * (sections >> section & 1));
         }
         let best = TONGUES.into_iter().rev().max_by_key(|&tongue| (scores[tongue as usize], tongue == usual));
-        // One short word decides nothing, but a weekday does.
+        // One short word is not enough to decide the language, but a weekday is.
         let weekday = tokens.iter().any(|token| WEEKDAYS.starting(&token.key).iter().any(|phrase| phrase.distinct));
         let tongue = best.filter(|&best| weekday || scores[best as usize] > 1).unwrap_or(usual);
         Self { text, tokens, tongue, sure: scores[tongue as usize] > 2 }
     }
 
-    /// Whether so few of its words are known that it is likely to be in some other language.
+    /// Whether so few of the line's words are known that it is probably in an unsupported language.
     pub fn foreign(&self) -> bool {
         let long = |&i: &usize| self.shaped(i, Shape::Word) && self.key(i).len() > 2;
         let known = |&i: &usize| {
@@ -142,7 +142,9 @@ impl Line {
     }
 
     pub fn claim(&mut self, span: Range<usize>, role: Role) {
-        self.tokens[span].iter_mut().for_each(|token| token.role = role);
+        for token in &mut self.tokens[span] {
+            token.role = role;
+        }
     }
 
     /// Whether no space comes before the token.
@@ -154,7 +156,7 @@ impl Line {
         self.quote(i..i.saturating_add(1)).starts_with(char::is_uppercase)
     }
 
-    /// An unclaimed word that means something by itself.
+    /// Whether the token is an unclaimed word with a meaning of its own: no function word, conjunction or "not".
     pub fn content(&self, i: usize) -> bool {
         self.free(i) && self.shaped(i, Shape::Word) && !self.is(i, &LINKS) && !self.joins(i) && self.key(i) != "not"
     }
@@ -163,7 +165,7 @@ impl Line {
         self.is(i, &AND) || self.is(i, &OR)
     }
 
-    /// An unclaimed number that is no part of a name such as "v2", "Q3" or "#12".
+    /// The token's text, if it is an unclaimed number and not part of a name such as "v2", "Q3" or "#12".
     pub fn figure(&self, i: usize) -> Option<&str> {
         let before = self.key_before(i);
         let named = self.glued(i) && (before == "#" || before.ends_with(|c: char| c.is_ascii_alphabetic()));
@@ -203,7 +205,7 @@ impl Line {
         (i.saturating_sub(5)..i).find(|&start| self.after(start, words) == Some(i))
     }
 
-    /// Whether a phrase comes before `i`, with nothing but a few linking words between.
+    /// Whether a phrase of `words` comes before `i`, with at most three function words between.
     pub fn led_by(&self, i: usize, words: &Words) -> bool {
         let links = (0..i).rev().take(3).take_while(|&at| self.is(at, &LINKS) || self.key(at) == ":").count();
         (i - links..=i).any(|end| self.before(end, words).is_some())
@@ -230,7 +232,7 @@ impl Line {
             || self.free(i) && (dash || matches!(self.key(i), "," | ":" | "(" | ")" | "、" | "،" | "|"))
     }
 
-    /// The tokens around `i`, as far as those that `ends`.
+    /// The span around `i`, up to the nearest token on each side for which `ends` is true.
     pub fn around(&self, i: usize, ends: impl Fn(usize) -> bool) -> Range<usize> {
         let back = (0..i).rev().take(REACH).take_while(|&at| !ends(at)).count();
         i - back..i + (i..self.tokens.len()).take(REACH).take_while(|&at| !ends(at)).count()
@@ -240,7 +242,7 @@ impl Line {
         self.around(i, |at| self.ends_clause(at))
     }
 
-    /// A clause, cut at each "and" too.
+    /// The clause around `i`, also split at each "and".
     pub fn phrase(&self, i: usize) -> Range<usize> {
         self.around(i, |at| self.ends_clause(at) || self.free(at) && self.is(at, &AND))
     }
@@ -253,7 +255,7 @@ impl Line {
         }
     }
 
-    /// The unclaimed words of a span, without the linking words that led to the claimed ones.
+    /// The unclaimed words of a span, without the function words that introduced the claimed ones.
     pub fn rest(&self, span: Range<usize>) -> String {
         let mut runs = Vec::new();
         let mut start = span.start;
@@ -274,14 +276,14 @@ impl Line {
     }
 }
 
-/// The starts of a text's meaningful words, by which "boxes" is taken for "box" and "invite" for "invitation".
+/// The stems of a text's meaningful words, so that "boxes" matches "box" and "invite" matches "invitation".
 pub fn stems(text: &str) -> Vec<String> {
     let line = Line::new(text, Tongue::English);
     let stem = |i| line.key(i).trim_end_matches(['s', 'e', '\'']).chars().take(5).collect::<String>();
     line.all().filter(|&i| line.content(i) && !line.is(i, &COMMON)).map(stem).filter(|stem| stem.len() > 1).collect()
 }
 
-/// How many of `a`'s meaningful words `b` has too.
+/// How many of the stems of `a` are in `b`.
 pub fn overlap(a: &str, b: &[String]) -> usize {
     stems(a).iter().filter(|stem| b.contains(stem)).count()
 }

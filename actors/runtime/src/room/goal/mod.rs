@@ -1,7 +1,7 @@
 //! Reads a room's goal by rules alone: no model, no clock and no I/O.
 //!
-//! A `Line` is read for days, hours, heads, money, places and things, in that order. Each reader claims its tokens, so
-//! that no number is read twice, and what is left over gives the labels.
+//! A `TokenizedLine` is read for days, hours, head count, money, places and items, in that order. Each reader claims
+//! its tokens, so that no number is read twice, and the unclaimed tokens become the labels.
 
 mod asides;
 mod change;
@@ -45,7 +45,7 @@ pub struct Setting<'a> {
     pub closes: Timestamp,
 }
 
-/// Two to six needs. There is always a time to set and something to write.
+/// Derives two to six needs from the goal, always including a schedule and a draft.
 pub fn needs(setting: &Setting) -> Vec<Need> {
     let facts = Facts::of_goal(setting.goal, setting.zone, setting.opened);
     let topic = &facts.topic;
@@ -123,7 +123,8 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
     needs
 }
 
-/// Up to six slots while the room is open, in order. If the goal's days fall outside it, they are times to prepare.
+/// Up to six slots while the room is open, in order. If the goal's days fall outside that period, the slots are times
+/// to prepare.
 pub fn slots(setting: &Setting) -> Vec<Slot> {
     let &Setting { goal, zone, opened, closes } = setting;
     let facts = Facts::of_goal(goal, zone, opened);

@@ -50,16 +50,16 @@ static SCALES: Words =
 pub struct Money {
     pub amount: Amount,
     pub currency: Option<&'static str>,
-    /// What it is for. Empty for the whole budget or target.
+    /// What the amount is for. Empty for the whole budget or target.
     pub label: String,
-    /// For each person.
+    /// Whether the amount is for each person.
     pub each: bool,
-    /// It is the price of one of these many things; of one, if nobody said how many.
+    /// For a unit price, the number of units; 1 if the number was not given.
     pub units: Option<u64>,
-    /// People pay it to the group, as they do an entry fee.
+    /// Whether people pay the amount to the group, like an entry fee.
     pub income: bool,
     pub rate: Option<Rate>,
-    /// It comes on top of the whole budget, and not out of it.
+    /// Whether the amount is added to the whole budget, rather than taken out of it.
     pub extra: bool,
     /// Why the sum may not be the one that was meant.
     pub doubt: Option<String>,
@@ -68,7 +68,7 @@ pub struct Money {
 }
 
 impl Money {
-    /// Such as "30 EUR each (Tickets)".
+    /// The amount as text, such as "30 EUR each (Tickets)".
     pub fn describe(&self, usual: &str) -> String {
         let price = priced(self.amount, self.currency.unwrap_or(usual));
         let price = [
@@ -85,22 +85,23 @@ fn per_unit(unit: Unit) -> String {
     format!(" {} {}", if unit == Unit::Hour { "an" } else { "a" }, unit.name())
 }
 
-/// The smallest coin, in thousandths.
+/// The currency's minor unit, in thousandths.
 pub fn minor_unit(currency: &str) -> u64 {
     let decimals = Currency::from_code(currency).and_then(Currency::exponent).unwrap_or(2);
     10_u64.pow(3 - decimals.min(3) as u32)
 }
 
-/// "1200.50 EUR": no thousands are marked, since readers disagree on how.
+/// Formats a price as "1200.50 EUR", with no thousands separator, since conventions for it differ.
 pub fn priced(amount: Amount, currency: &str) -> String {
     let whole = amount.0.is_multiple_of(Amount::ONE);
     let number = if whole { (amount.0 / Amount::ONE).to_string() } else { written(amount, currency) };
     if currency == NO_CURRENCY { number } else { format!("{number} {currency}") }
 }
 
-/// 1,200.50 and 1.200,50 and 1 200 and 2k, with the end of its tokens.
+/// Parses 1,200.50, 1.200,50, 1 200 or 2k. Returns the amount in thousandths and the index after its tokens.
 fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
-    let (mut digits, mut end) = (line.key(i).to_string(), i + 1);
+    let mut digits = line.key(i).to_string();
+    let mut end = i + 1;
     let group =
         |at: usize| line.figure(at).filter(|group| group.split([',', '.']).next().is_some_and(|head| head.len() == 3));
     while let Some(group) =
@@ -120,11 +121,11 @@ fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
     let amount = whole.checked_mul(Amount::ONE)?.checked_add(format!("{part:0<3}").parse().ok()?)?;
     let million = (line.key(end) == "m" && line.glued(end)).then_some((1_000_000, end + 1));
     let (scale, end) = line.value(end, &SCALES).or(million).unwrap_or((1, end));
-    // Small enough that a hundred of them, times any head count, are still an amount.
+    // Keep amounts small enough that sums and multiples of them still fit in an `Amount`.
     amount.checked_mul(scale as u64).filter(|amount| *amount <= Amount::MOST.0 / 100).map(|amount| (amount, end))
 }
 
-/// Each amount's tokens, its thousandths and its currency.
+/// Claims the line's amounts. Returns each one's span, value in thousandths and currency.
 fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<usize>, u64, Option<&'static str>)> {
     let listed = |line: &Line, i: usize| {
         let phrase = line.phrase(i);
@@ -162,7 +163,7 @@ fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<u
             continue;
         };
         let before = currency(line, i.wrapping_sub(1), zone);
-        // Of "$200–300" the upper end is what has to be found.
+        // For a range such as "$200–300", budget for the upper end.
         if line.key(end) == "-" && line.glued(end) {
             (amount, end) = number(line, end + 1 + usize::from(is_currency(line, end + 1))).unwrap_or((amount, end));
         }
@@ -190,7 +191,7 @@ fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<u
     spans
 }
 
-/// `priced` are the stems of what already has a price, so that in a change "van 150" is an amount.
+/// Reads the amounts. `priced` holds the stems of items that have a price, so that "van 150" in a change is an amount.
 pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
     let mut spans = claim_amounts(line, zone, priced);
     let replaced = |span: &Range<usize>| {
@@ -200,7 +201,7 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
     };
     spans.retain(|(span, ..)| !replaced(span));
     let several = spans.len() > 1;
-    // Whether the amount before was the whole budget, and whether it was on top of that.
+    // Whether the previous amount was the whole budget, and whether it was an extra on top of that.
     let (mut after_whole, mut after_extra) = (origin == Provenance::Change, false);
     spans
         .into_iter()

@@ -1,4 +1,4 @@
-//! How a change moves the occasions that are known.
+//! Applies a change to the occasions that are already known.
 
 use super::{
     days::{Days, plus},
@@ -8,7 +8,7 @@ use super::{
 };
 
 impl When {
-    /// `words` are the stems of the change, by which it names the occasion that it moves.
+    /// Merges a change's timing into `self`. `words` are the change's stems, which identify the occasion that it moves.
     pub fn change(&mut self, new: Self, words: &[String]) {
         let was = self.main().days.clone();
         if new.main().days.is_some() {
@@ -41,7 +41,7 @@ impl When {
             };
             old.days = match (moved.days, old.days.take(), first) {
                 (Some(Days::One(day)), Some(days), Some(first)) => {
-                    // "It moves to Saturday", said weeks ahead, is the Saturday beside the old day.
+                    // "It moves to Saturday", said weeks ahead, means the Saturday nearest the old day.
                     let beside = plus(first, (i32::from(day.weekday().since(first.weekday())) + 3) % 7 - 3);
                     let day =
                         if moved.weekday && beside > day && !matches!(days, Days::AnyOf(_)) { beside } else { day };
@@ -69,10 +69,11 @@ impl When {
         }
         // What was to happen on the main day moves with it.
         let is = self.main().days.clone();
-        self.occasions[1..]
-            .iter_mut()
-            .filter(|other| other.days == was && !other.deadline)
-            .for_each(|other| other.days = is.clone());
+        for other in &mut self.occasions[1..] {
+            if other.days == was && !other.deadline {
+                other.days = is.clone();
+            }
+        }
         self.ruled_out.extend(new.ruled_out);
         self.hours_ruled_out.extend(new.hours_ruled_out);
         self.strike_out();

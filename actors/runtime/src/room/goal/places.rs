@@ -29,7 +29,7 @@ static VENUES: Words = Words::new(
     | casa parco giardino ufficio spiaggia ristorante pizzeria trattoria
     | casa parque jardim escritorio praia restaurante | huis park tuin kantoor strand restaurant",
 );
-/// Words that follow "in" or "at" with a capital, and are no places.
+/// Capitalised words that can follow "in" or "at" but are not places.
 static NOWHERE: Words = Words::new(
     "i english german french spanish italian portuguese dutch japanese chinese python rust java javascript q spring
       summer autumn fall winter christmas easter halloween thanksgiving advance total least most github linux
@@ -43,7 +43,7 @@ static INSIDE: Words = Words::new(
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
-    /// Where it happens, or one of the places where it might.
+    /// Where the main occasion happens, or one of the places where it might.
     Venue,
     /// Offered with "or", or with "maybe".
     Option,
@@ -61,7 +61,7 @@ pub struct Place {
     pub origin: Provenance,
     /// A town or the like, in which a venue has yet to be found.
     pub is_area: bool,
-    /// Its position in the line.
+    /// The index of the token that introduces the place.
     pub at: usize,
 }
 

@@ -11,7 +11,7 @@ use super::{
     words::NUMBERS,
 };
 
-/// The values are those of `Unit`.
+/// Unit names, valued in the order of `RateUnit`.
 static UNITS: Words = Words::new(
     "hour/hours/hr/hrs day/days night/nights week/weeks/wk month/months/mo year/years
       session/sessions/lesson/lessons/game/games/match/matches
@@ -49,7 +49,7 @@ impl Unit {
         ["hour", "day", "night", "week", "month", "year", "session"][self as usize]
     }
 
-    /// How many of it make `n` of another unit, if that is exact.
+    /// Converts `n` of the unit `other` into this unit, if the conversion is exact.
     fn within(self, n: u64, other: Self) -> Option<u64> {
         use Unit::*;
         match (other, self) {
@@ -63,7 +63,7 @@ impl Unit {
     }
 }
 
-/// What the words say of how many times a rate is paid.
+/// How many times a rate is paid, according to the text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Term {
     Unsaid,
@@ -86,7 +86,7 @@ pub fn per(line: &Line, i: usize) -> Option<(Unit, usize)> {
 impl Rate {
     /// `earlier` and `later` are the words on either side of an amount.
     pub fn read(line: &Line, earlier: Range<usize>, later: Range<usize>) -> Option<Self> {
-        // "A day out for $90" and "$90 for a day out" are no rates.
+        // "A day out for $90" and "$90 for a day out" are not rates.
         let after = later.clone().take(4).filter(|&i| !matches!(line.key_before(i), "for" | "on"));
         let before = earlier.clone().rev().take(4).filter(|&i| line.free(i) && !matches!(line.key(i), "a" | "an"));
         let (unit, _) = after.chain(before).find_map(|i| per(line, i))?;
@@ -98,7 +98,7 @@ impl Rate {
                 || matches!(line.key_before(i), "in" | "within" | "every")
                 || matches!(line.key(end), "before" | "ahead" | "after" | "ago" | "notice" | "old" | "away")
                 || (own == Unit::Hour) != (unit == Unit::Hour);
-            // "2 days a week" is no length.
+            // "2 days a week" is not a duration.
             let times = unit.within(n.min(10_000), own).filter(|n| *n > 0 && per(line, end).is_none());
             (!other && n < 10_000).then_some(times.map_or(Term::Unclear, Term::Times))
         };
@@ -116,7 +116,7 @@ impl Rate {
         Some(Self { unit, term })
     }
 
-    /// How many times it is paid, if that is sure.
+    /// How many times the rate is paid, if that is certain.
     pub fn times(self, when: &When) -> Option<u64> {
         let main = when.main();
         let days = main.days.as_ref().filter(|_| !main.deadline);
@@ -146,11 +146,11 @@ impl Rate {
     }
 }
 
-/// The things that an amount is the price of one of.
+/// The number and name of the items that a unit price applies to.
 pub struct Lot {
     pub count: u64,
     pub name: String,
-    /// The words could not also mean a price for each person, or for them all.
+    /// Whether the text rules out a price per person and a price for all the items together.
     pub sure: bool,
 }
 
@@ -169,7 +169,8 @@ fn counted(line: &Line, i: usize) -> Option<(u64, usize)> {
     (!line.glued(i + 1) || start > i + 1).then_some((n as u64, noun + 1)).filter(|_| !line.is(noun, &UNITS))
 }
 
-/// "4 tickets at $50 each", "$50 each for 4 tickets", "4 x $50", "5 pizzas, $12 per pizza".
+/// Reads a unit price's quantity: "4 tickets at $50 each", "$50 each for 4 tickets", "4 x $50", "5 pizzas, $12 per
+/// pizza".
 pub fn lot(line: &Line, earlier: Range<usize>, amount: Range<usize>) -> Option<Lot> {
     let found = |i: usize, sure| {
         let (count, end) = counted(line, i)?;

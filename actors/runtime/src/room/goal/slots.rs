@@ -13,10 +13,10 @@ use super::{
 use crate::room::times::local;
 
 const MOST: usize = 6;
-/// Nobody can come to something that starts sooner, unless the goal itself says so.
+/// The minimum time before a slot starts, unless the goal itself names the day and hour.
 const NOTICE: i64 = 60 * 60 * 1000;
 
-/// A time that the clocks skip is taken as the same time after they have changed.
+/// The instant `minutes` after the start of `day`. A time in a daylight-saving gap is moved forward by the gap.
 pub fn instant(day: Date, minutes: i32, zone: &TimeZone) -> Option<Timestamp> {
     let time = plus(day, minutes / (24 * 60)).at((minutes / 60 % 24) as i8, (minutes % 60) as i8, 0, 0);
     Some(Timestamp(zone.to_timestamp(time).ok()?.as_millisecond()))
@@ -40,7 +40,8 @@ pub fn usual_time(facts: &Facts, day: Date) -> i32 {
 
 /// Up to six starts for the main occasion, strictly between two instants, the likeliest first.
 pub fn for_occasion(facts: &Facts, zone: &TimeZone, after: Timestamp, before: Timestamp) -> Vec<Timestamp> {
-    let (when, today) = (&facts.when, local(after, zone).date());
+    let when = &facts.when;
+    let today = local(after, zone).date();
     let main = when.main();
     let deadline = when.occasions.iter().filter(|one| one.deadline).filter_map(|one| one.days.as_ref()?.last()).max();
     // Work for a deadline is done on an earlier day, if there is one.
@@ -61,7 +62,7 @@ pub fn for_occasion(facts: &Facts, zone: &TimeZone, after: Timestamp, before: Ti
     if days.len() > 2 && !matches!(named, Some(Days::Series { .. })) && days.iter().any(suits) {
         days = days.iter().copied().filter(suits).collect();
     }
-    // A month's choice is spread over the month.
+    // A long range of candidate days, such as a month, is sampled evenly.
     let step = if matches!(named, Some(Days::AnyOf(_))) { (days.len() / MOST).max(1) } else { 1 };
     let days: Vec<_> = days.into_iter().step_by(step).take(2 * MOST).collect();
     let exact = main.hours.is_some() && !main.deadline;
@@ -79,7 +80,7 @@ pub fn for_occasion(facts: &Facts, zone: &TimeZone, after: Timestamp, before: Ti
     starts.filter(|start| soonest < start.0 && *start < before).take(MOST).collect()
 }
 
-/// Times to get together before a room closes, when what the goal names falls outside it.
+/// Times to meet before the room closes, for a goal whose own days fall outside the room's lifetime.
 pub fn for_preparing(facts: &Facts, zone: &TimeZone, after: Timestamp, before: Timestamp) -> Vec<Timestamp> {
     let today = local(after, zone).date();
     let days = || through(today, plus(today, 14)).filter(|day| facts.when.allows(*day));

@@ -1,4 +1,4 @@
-//! What a whisper asks for, and what it backs out of.
+//! Reads which needs a whisper asks for, and which it backs out of.
 
 use wardroom_schema::{
     NeedId,
@@ -36,7 +36,8 @@ pub fn stance(text: &str, needs: &[Need]) -> Stance {
     let line = Line::new(text, Tongue::English);
     let (mut takes, mut drops) = (Vec::new(), Vec::new());
     let question = line.all().any(|i| line.key(i) == "?");
-    let (mut start, mut taking) = (0, None);
+    let mut start = 0;
+    let mut taking = None;
     while start < line.all().end {
         let turns = |i: usize| {
             line.ends_clause(i)

@@ -1,4 +1,4 @@
-//! What a line asks to have brought and done.
+//! The items to bring and the tasks to do that a line names.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::room::text::capitalised;
 
-/// Verbs whose objects are the things.
+/// Verbs whose objects are items to bring.
 pub static BRING: Words = Words::new(
     "bring brings bringing need needs needed buy buys add including includes covering don't_forget
     | brauchen braucht benotigen bringt bringen mitbringen kaufen besorgen
@@ -54,7 +54,7 @@ pub static PLAN: Words = Words::new(
     | organizar planear planificar | organizzare organizziamo | organizar planejar planear
     | organiseer organiseren plan plannen",
 );
-/// A clause with one of these says something, and is no item of a list.
+/// Words that mark a clause as a statement, rather than a list item.
 static STATES: Words = Words::new(
     "is are was has have can't cannot won't doesn't don't isn't will it it's we i no not keep must should if because
       who
@@ -64,7 +64,7 @@ static STATES: Words = Words::new(
 #[derive(Clone, Debug, PartialEq)]
 pub struct Thing {
     pub label: String,
-    /// Whoever the words give it to.
+    /// The person to whom the text assigns the item.
     pub who: Option<String>,
     /// Something to do, not something to bring.
     pub job: bool,
@@ -76,7 +76,7 @@ pub struct Asked {
     pub things: Vec<Thing>,
     pub dropped: Vec<String>,
     pub writings: Vec<Writing>,
-    /// Remarks that no reader took, such as "two of us are vegan".
+    /// Remarks that no reader claimed, such as "two of us are vegan".
     pub notes: Vec<String>,
 }
 
@@ -101,7 +101,7 @@ pub fn bought(line: &Line, span: Range<usize>) -> Option<usize> {
     (thing && spent && at < span.end).then_some(at)
 }
 
-/// Whether a phrase with a time in it is still a thing, as the last of "pizza and cola on Friday" is.
+/// Whether a phrase that contains a time is still an item, like the last one in "pizza and cola on Friday".
 fn dated_thing(line: &Line, span: Range<usize>) -> bool {
     static HAPPENS: Words = Words::new("arrive meet leave start come be rsvp reply finish end eat go doors stay");
     let head = line.skip(span.start, &ARTICLES);
@@ -110,7 +110,7 @@ fn dated_thing(line: &Line, span: Range<usize>) -> bool {
     counted || line.is(span.start.wrapping_sub(1), &AND) && line.content(head) && !event && !line.has(span, &HAPPENS)
 }
 
-/// What the next phrases of a sentence continue.
+/// The list, if any, that the next phrases of a sentence continue.
 #[derive(Clone, Copy, PartialEq)]
 enum Run {
     Nothing,
@@ -120,7 +120,9 @@ enum Run {
 
 pub fn read(line: &Line, origin: Provenance) -> Asked {
     let mut asked = Asked::default();
-    let (mut run, mut who, mut bullet) = (Run::Nothing, None, false);
+    let mut run = Run::Nothing;
+    let mut who = None;
+    let mut bullet = false;
     // Bare nouns in a row, which are a list if there are enough of them.
     let mut loose = Vec::new();
     let mut start = 0;
@@ -251,7 +253,9 @@ pub fn read(line: &Line, origin: Provenance) -> Asked {
         {
             loose.push(span.clone());
             if loose.len() >= 3 && line.ends_sentence(end) {
-                loose.iter().for_each(|span| add(span.clone(), false, &None));
+                for span in &loose {
+                    add(span.clone(), false, &None);
+                }
             }
         } else if !opening
             && !facts

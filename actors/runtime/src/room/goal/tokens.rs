@@ -1,4 +1,4 @@
-//! Cutting a text into words, numbers, marks and addresses.
+//! Splits a text into words, numbers, punctuation marks and addresses.
 
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ pub enum Role {
     Money,
     Heads,
     Place,
-    /// For the group alone, such as who is not invited.
+    /// A remark for the group alone, such as who is not invited.
     Aside,
 }
 
@@ -33,12 +33,12 @@ pub struct Token {
     pub role: Role,
 }
 
-/// Whether each character of the script is a token, since it has no spaces between its words.
+/// Whether `c` is in a script that is tokenized one character at a time (Chinese, Japanese or Korean).
 fn stands_alone(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
-/// One spelling for what keyboards and editors write in many.
+/// Normalises line endings, quotes, spaces and digits, and removes markup and invisible characters.
 pub fn tidy(text: &str) -> String {
     const ZEROS: [u32; 5] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50];
     let mut text = text.replace("\r\n", "\n").replace("<br>", "\n");
@@ -63,7 +63,7 @@ fn fold(word: &str) -> String {
     }
 }
 
-/// The length in bytes of the characters that are `inside`, or are one of `joints` and have such a character next.
+/// The byte length of the prefix whose characters satisfy `inside`, or are `joints` followed by such a character.
 fn run(text: &str, inside: impl Fn(char) -> bool, joints: &str) -> usize {
     let goes_on = |at: usize, c: char| inside(c) || joints.contains(c) && text[at + 1..].starts_with(&inside);
     text.char_indices().find(|&(at, c)| !goes_on(at, c)).map_or(text.len(), |(at, _)| at)

@@ -1,4 +1,4 @@
-//! What a goal is about.
+//! Extracts a goal's topic.
 
 use super::{
     line::{Line, Tongue},
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::room::text::capitalised;
 
-/// In its own words, without the facts that a change might replace.
+/// The goal's topic in its own words, without the facts that a change might replace.
 pub fn read(line: &Line) -> String {
     let mut start = 0;
     while start < line.all().end {

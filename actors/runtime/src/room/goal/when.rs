@@ -32,19 +32,19 @@ static FALLBACK: Words = Words::new(
 static SESSIONS: Words =
     Words::new("sessions meetings times lessons | termine mal | seances | sesiones | incontri | sessoes | keer");
 
-/// How many meetings are set out for a series that nobody gave an end.
+/// How many meetings are listed for a series with no end date.
 pub const OPEN_SERIES: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Occasion {
-    /// Empty for what the goal as a whole is about.
+    /// The occasion's name. Empty if the occasion is the goal as a whole.
     pub label: String,
     pub days: Option<Days>,
     pub hours: Option<Hours>,
-    /// The time that its words suggest.
+    /// The time of day that the occasion's words suggest, in minutes.
     pub usual: Option<i32>,
     pub deadline: bool,
-    /// Where it is, if not where the main one is.
+    /// The occasion's place, if it differs from the main occasion's.
     pub place: Option<String>,
     pub(super) at: Range<usize>,
     /// Named by its weekday alone.
@@ -59,20 +59,20 @@ impl Occasion {
 
 #[derive(Clone, Debug, Default)]
 pub struct When {
-    /// The first is the main one, even if nothing is known of it.
+    /// The first occasion is the main one, and exists even if nothing is known about it.
     pub occasions: Vec<Occasion>,
-    /// In minutes.
+    /// The duration, in minutes.
     pub length: Option<i32>,
     /// How many days a stay lasts after its first.
     pub nights: Option<i32>,
     pub weekend: bool,
-    /// It repeats each week, whether or not a day is named.
+    /// Whether the main occasion repeats weekly, even if no day is named.
     pub weekly: bool,
-    /// What a reader should check.
+    /// Ambiguities that a person should check.
     pub doubts: Vec<String>,
     pub(super) ruled_out: Vec<Date>,
     pub(super) hours_ruled_out: Vec<i32>,
-    /// "An hour later", in minutes.
+    /// A relative move such as "an hour later", in minutes.
     pub(super) shift: i32,
     today: Date,
 }
@@ -83,13 +83,13 @@ pub struct Mentions {
     usual: Option<i32>,
     /// The minute of the day at which the line was said.
     minute: i32,
-    /// "For 6 weeks" in days, and "6 sessions".
+    /// A duration such as "for 6 weeks", in days.
     lasts: Option<i32>,
     sessions: Option<i32>,
     when: When,
 }
 
-/// The day of a "Halloween party". Its words stay in the title, and any day that is named outright comes first.
+/// The date of a "Halloween party". The holiday's name stays in the title, and an explicit day takes precedence.
 fn feast(line: &Line, today: Date) -> Option<Date> {
     let (feast, _) = line.all().filter(|&i| line.free(i)).find_map(|i| {
         line.value(i, &FEASTS).filter(|&(_, end)| i == 0 || line.has(end..line.phrase(i).end.min(end + 3), &AFFAIRS))
@@ -97,7 +97,7 @@ fn feast(line: &Line, today: Date) -> Option<Date> {
     through(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == feast)
 }
 
-/// What the words around `at` call its occasion.
+/// The label of the occasion at token `at`, taken from the words around it.
 fn label(line: &Line, at: usize, change: bool) -> String {
     let phrase = line.phrase(at);
     let start = phrase.clone().find(|&i| {
@@ -113,7 +113,7 @@ fn label(line: &Line, at: usize, change: bool) -> String {
 }
 
 impl When {
-    /// Claims the line's words of time. They are put together once the other readers have claimed theirs.
+    /// Claims the line's date and time tokens. `new` combines them once the other readers have claimed theirs.
     pub fn mentions(line: &mut Line, zone: &TimeZone, said: Timestamp, away: bool, known: Option<&Self>) -> Mentions {
         const MONTH_FIRST: [&str; 9] =
             ["New_York", "Chicago", "Denver", "Los_Angeles", "Phoenix", "Anchorage", "Detroit", "Honolulu", "US/"];
@@ -240,7 +240,7 @@ impl When {
         when
     }
 
-    /// A mention makes an occasion, narrows the one before it, or rules days out.
+    /// Each mention creates an occasion, narrows the previous one, or rules days out.
     fn occasions_on(&mut self, line: &Line, days: Vec<days::Mention>, change: bool) -> Vec<Occasion> {
         let mut all = Vec::<Occasion>::new();
         for mention in days.into_iter().take(40) {
@@ -274,9 +274,11 @@ impl When {
                         Days::One(day) => (Some(*day), None),
                         other => (first, other.last()),
                     };
-                    // A fortnightly series falls into step with the day on which it starts.
+                    // Align a fortnightly series with the day on which it starts.
                     if from.is_some_and(|from| !dates.contains(&from) && dates.contains(&plus(from, -7))) {
-                        dates.iter_mut().for_each(|day| *day = plus(*day, 7));
+                        for day in dates.iter_mut() {
+                            *day = plus(*day, 7);
+                        }
                     }
                     dates.retain(|day| from.is_none_or(|from| *day >= from) && to.is_none_or(|to| *day <= to));
                     *open = to.is_none();
@@ -327,7 +329,7 @@ impl When {
         all
     }
 
-    /// Hours go to the nearest occasion that has none, or else make one of their own.
+    /// Assigns each time to the nearest occasion that has none, or else creates an occasion for it.
     fn give_hours(&mut self, all: &mut Vec<Occasion>, line: &Line, hours: Vec<hours::Mention>, change: bool) {
         for mention in hours.into_iter().take(40) {
             let (at, hours) = (mention.span.start, Some(mention.hours));

@@ -2,7 +2,7 @@
 
 use super::line::Words;
 
-/// Frequent words by which a language is told.
+/// Frequent words, used to identify the language.
 pub static COMMON: Words = Words::new(
     "and or we i it not need needs bring plan each next can can't will now i'm i'd do don't this that who everyone
     | und oder wir ich nicht jeder brauchen uhr bitte planen nachsten jetzt kann abendessen geburtstag personen
@@ -56,7 +56,7 @@ pub static NOT: Words = Words::new(
     | nao exceto em_vez_de sem | niet geen behalve in_plaats_van zonder",
 );
 
-/// What follows something that has fallen through.
+/// Phrases that follow something cancelled or unavailable.
 pub static IS_OFF: Words = Words::new(
     "is_off is_out is_closed is_full is_fully_booked is_booked_out is_cancelled is_canceled cancelled canceled
       fell_through doesn't_work does_not_work won't_work no_longer_works is_no_good is_not_possible is_unavailable
@@ -96,7 +96,7 @@ pub static NUMBERS: Words = Words::new(
     | nul een twee drie vier vijf zes zeven acht negen tien elf twaalf",
 );
 
-/// The values are those of `Affair`.
+/// Words for kinds of goal, valued in the order of `GoalKind`.
 pub static AFFAIRS: Words = Words::new(
     "dinner/lunch/brunch/breakfast/supper/meal/drinks
       party/picnic/potluck/bbq/barbecue/celebration/wedding/shower/reunion/housewarming/birthday
@@ -145,7 +145,7 @@ pub static LIST_TALK: Words = Words::new(
     | lista compras tarefas | lijst boodschappen taken",
 );
 
-/// Things that are written. An invitation has the value 0.
+/// Kinds of written document. An invitation has the value 0.
 pub static WRITINGS: Words = Words::new(
     "invitation/invitations/invite/invites/save_the_date announcement release_notes changelog email e_-_mail letter
       message newsletter blog_post post flyer poster press_release reminder notice thank_-_you_note thank_you_note

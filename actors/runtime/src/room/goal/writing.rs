@@ -32,9 +32,9 @@ pub struct Writing {
     pub invites: bool,
     /// Whether people outside the group will read it.
     pub public: bool,
-    /// Someone outside the group.
+    /// The recipient, if that is someone outside the group.
     pub to: Option<String>,
-    /// Such as "about the broken heating".
+    /// The subject, such as "about the broken heating".
     pub about: Option<String>,
 }
 

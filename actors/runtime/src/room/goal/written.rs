@@ -1,4 +1,4 @@
-//! The ways in which one date is written.
+//! Parses the formats in which a single date is written.
 
 use super::{
     currencies::is_currency,
@@ -18,7 +18,7 @@ pub static MONTHS: Words = Words::new(
     | janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro
     | januari/jan februari/feb maart april mei juni juli augustus september oktober november december",
 );
-/// Month and day, as in 1231.
+/// Holidays, valued as month × 100 + day: 1231 is 31 December.
 pub static FEASTS: Words = Words::new(
     "new_year's_eve/new_years_eve/nye=1231 new_year's_day=101 christmas_eve=1224 christmas_day=1225
       valentine's_day/valentines_day=214 new_years_day=101 xmas_eve=1224 boxing_day=1226 halloween/hallowe'en=1031
@@ -37,7 +37,7 @@ pub static ON: Words =
 pub static OF: Words = Words::new("of in | im des | de du | de del | di del | de do | van");
 static ORDINAL: Words = Words::new("st nd rd th | | er | o | o | o | e ste de");
 
-/// A date as far as it was written.
+/// The parts of a date that the text gives.
 #[derive(Clone, Copy, Default)]
 pub struct Written {
     pub end: usize,
@@ -48,7 +48,7 @@ pub struct Written {
     pub year: Option<i32>,
     /// The day and the month could be the other way round.
     pub either: bool,
-    /// It is a date even with nothing beside it, unlike the 12 of "12–14 June".
+    /// Whether the tokens are a date even without context, unlike the 12 of "12–14 June".
     pub firm: bool,
 }
 
@@ -94,7 +94,7 @@ impl Reader<'_> {
         Some(Written { end, weekday: Some(weekday), next: next == 1, firm: true, ..Written::default() })
     }
 
-    /// A date with a number in it. It is `expected` after a word such as "on".
+    /// Parses a date that contains a number. `expected` is true after a word such as "on".
     fn numbered(&self, i: usize, expected: bool) -> Option<Written> {
         let line = self.line;
         let day = |at: usize| {

@@ -1,4 +1,4 @@
-//! Reading a model's answer into a step's output. An error goes back to the model and into a root's record, so it names
+//! Parses a model's answer into a step's output. An error goes back to the model and into a root's record, so it names
 //! a field and never quotes a value.
 
 use std::{
@@ -27,11 +27,11 @@ use crate::room::{
     times::slot_label,
 };
 
-/// In characters.
+/// The maximum length of a plan's name, a device's label or a field's id.
 pub const LONGEST_NAME: usize = 40;
 pub const LONGEST_TITLE: usize = 80;
 pub const LONGEST_LINE: usize = 300;
-/// In minutes. Estimates are also rounded, so that a model cannot spell out a private figure in one.
+/// The maximum estimate for a job. Estimates are also rounded, so that a model cannot encode a private figure in one.
 pub const LONGEST_JOB: u32 = 240;
 const MINUTES_APART: f64 = 5.0;
 
@@ -72,7 +72,7 @@ pub fn read(clerk: &Clerk, job: Job, answer: &str) -> Read<Output> {
     }
 }
 
-/// Models wrap their JSON in fences, thoughts and courtesies.
+/// Parses the JSON object in an answer, ignoring any code fences, reasoning and prose around it.
 pub fn parse<T: DeserializeOwned>(answer: &str) -> Read<T> {
     let said = answer.rsplit("</think>").next().unwrap_or(answer);
     let object = said.find('{').map(|start| &said[start..]).ok_or("the answer must be one JSON object")?;
@@ -87,7 +87,7 @@ pub fn parse<T: DeserializeOwned>(answer: &str) -> Read<T> {
 }
 
 pub fn require(holds: bool, otherwise: &str) -> Read<()> {
-    holds.then_some(()).ok_or_else(|| otherwise.into())
+    if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
 /// Checks a model's words against what the members themselves have written.
@@ -95,12 +95,12 @@ pub struct Known<'a> {
     betrays: Box<dyn Fn(&str) -> bool + 'a>,
     /// The goal and its changes, in lower case.
     public: String,
-    /// Likewise the titles of the pages that were found, many of which name their site.
+    /// The titles of the pages that searches found, in lower case. Many of them name their site.
     found: String,
 }
 
 impl<'a> Known<'a> {
-    /// `confidential` words are for the one person from whose vault they were made.
+    /// `confidential` text is shown only to the person whose vault it was made from, so it is not checked for leaks.
     fn of(clerk: &'a Clerk, confidential: bool) -> Self {
         let table = clerk.table();
         let changes = table.changes.iter().map(|change| &*change.text);
@@ -115,7 +115,7 @@ impl<'a> Known<'a> {
             .all(|link| self.public.contains(&link) || self.found.contains(&link))
     }
 
-    /// A model adds no link, and no way of reaching someone unless the goal has one itself.
+    /// Rejects text that adds a link, leaks a private answer, or has contact details when the goal has none.
     pub fn check(&self, field: &str, text: &str) -> Read<()> {
         let contacts = steward::contact(text).is_none() || steward::contact(&self.public).is_some();
         require(
@@ -240,7 +240,8 @@ struct Turn {
 
 /// The Steward reviews the line when it is published, as it does the rules' own.
 fn turn(clerk: &Clerk, seat: SeatId, known: &Known, Turn { text, intent, to, re, take, drop }: Turn) -> Read<Output> {
-    let (table, whisper) = (clerk.table(), clerk.vaults.of(seat).papers.whisper.clone());
+    let table = clerk.table();
+    let whisper = clerk.vaults.of(seat).papers.whisper.clone();
     require(to.is_none_or(|to| to != seat && table.talks.seats.contains(&to)), "`to` must be another seat, or null")?;
     let answers_a_line = re.is_none_or(|re| table.talks.thread.iter().any(|line| line.id == re));
     require(answers_a_line, "`re` must be the id of a line in the thread, or null")?;

@@ -18,7 +18,8 @@ pub fn asking(table: &Table, owner: SeatId, asked: Timestamp) -> Asking {
     let task = "Fill in the form for the thing that `sentence` describes. Choose a template whose base is `resource` for something \
         that is booked: give the `windows` in which it can be, in local times, and no `fields`. Choose one whose base is `device` \
         for a sensor: give its `fields`, each with an id of letters and _, and no `windows`. `needs` are those that it bears on.";
-    let (templates, needs) = (devices::templates(table), Vec::from_iter(table.live().map(|task| &task.need)));
+    let templates = devices::templates(table);
+    let needs = Vec::from_iter(table.live().map(|task| &task.need));
     let sentence = table.devices.minting_for(owner).map(|(_, device)| &device.words);
     let material = json!({
         "sentence": sentence, "now": day_and_time(asked, &table.zone), "goal": table.charter.goal, "needs": needs, "templates": templates,
@@ -52,7 +53,8 @@ struct Hours {
 }
 
 pub fn read(clerk: &Clerk, owner: SeatId, answer: &str) -> Read<Manifest> {
-    let (table, Form { template, label, fields, windows, needs }) = (clerk.table(), parse(answer)?);
+    let table = clerk.table();
+    let Form { template, label, fields, windows, needs } = parse(answer)?;
     let at =
         |field, local: &str| instant(field, local, &table.zone).map(|at| Timestamp(at.timestamp().as_millisecond()));
     let window = |Hours { start, end }: &Hours| Ok(Window { start: at("start", start)?, end: at("end", end)? });

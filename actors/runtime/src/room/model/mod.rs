@@ -1,5 +1,5 @@
-//! Steps that a model takes. Each is a root of the runtime whose brief names a running call and nothing else. Whoever
-//! takes that root's turn asks the room for the prompt, and hands it the answer.
+//! Room steps that a model takes. Each is a root of the runtime whose brief only identifies a running call. The engine
+//! that takes that root's turn asks the room for the prompt, and hands the answer back.
 
 mod answers;
 mod device;
@@ -26,7 +26,7 @@ use wardroom_schema::{
 
 use super::{Rooms, calls::Job, clerk::Clerk, jobs, plans, quotas::Quota};
 
-/// Agents speak one after another, so in a large room the later ones in a round go by rules.
+/// Agents speak one after another, so those whose turn comes after this long in a round use the rules instead.
 const LONGEST_ROUND: Duration = Duration::from_secs(60);
 
 /// The brief of a step's root.
@@ -38,15 +38,15 @@ pub struct StepRef {
     pub call: EventId,
 }
 
-/// It has no `Debug`, since it may hold what is in a vault.
+/// The prompt for one step. It has no `Debug`, since it may contain vault data.
 pub struct Prompt {
     pub system: String,
     pub user: String,
     /// The JSON Schema of the answer.
     pub shape: Value,
-    /// Whether it holds anything from a vault.
+    /// Whether the prompt contains anything from a vault.
     pub private: bool,
-    /// Until the room goes on by rules.
+    /// The time until the room falls back to the rules.
     pub time_left: Duration,
 }
 
@@ -56,9 +56,9 @@ impl Prompt {
     }
 }
 
-/// What came of one request to a model.
+/// The result of one request to a model.
 pub struct Reply {
-    /// That of the prompt which was sent.
+    /// The digest of the prompt that was sent.
     pub prompt: Digest,
     /// `None` if the request failed.
     pub text: Option<String>,
@@ -71,9 +71,9 @@ pub enum Verdict {
     Taken,
     /// The step was finished or dropped meanwhile.
     Unwanted,
-    /// The room has changed under the prompt.
+    /// The room has changed since the prompt was built.
     Outdated,
-    /// It names what is wrong, and never quotes the answer.
+    /// The answer was rejected. The message says what is wrong, and never quotes the answer.
     Invalid(String),
 }
 
@@ -85,7 +85,7 @@ pub(super) fn suits(clerk: &Clerk, job: Job) -> bool {
         // A resource's result is its booking.
         Step::MakeResult => table.devices.confirmed(table.maker(job).1).is_none(),
         Step::TakeTurn => clerk.now() < table.talks.since + LONGEST_ROUND,
-        // Anyone can say any number of lines, so together these get a quarter of the calls, in equal shares.
+        // Anyone can say any number of lines, so routing gets a quarter of the calls, split equally between people.
         Step::RouteLine => {
             let share = table.share_of(clerk.policy.rooms.model_calls().div_ceil(4) as usize);
             table.quotas.by_person(Quota::RoutedLines, job.seat()) < share
@@ -100,7 +100,7 @@ pub(super) fn suits(clerk: &Clerk, job: Job) -> bool {
         && (job.step != Step::ProposePlans || !plans::draw(table).0.is_empty())
 }
 
-/// The steps of which every person has their own leave a quarter of the calls for those that all share.
+/// The model calls that the room may use up to and including `job`. Per-person steps leave a quarter for shared steps.
 fn allowance(clerk: &Clerk, job: Job) -> u32 {
     let calls = clerk.policy.rooms.model_calls();
     match job.step {
@@ -109,11 +109,13 @@ fn allowance(clerk: &Clerk, job: Job) -> u32 {
     }
 }
 
-/// Starts a job's call, and owes the runtime its root.
+/// Starts a job's call, and writes its root to the outbox.
 pub(super) fn start(clerk: &mut Clerk, job: Job) {
     let source = if job.step == Step::SearchWeb { Source::Rules } else { Source::Model };
     let step = StepRef { room: clerk.scene.room, step: job.step, call: jobs::start(clerk, job, source) };
-    let (id, via, name) = (RootId(clerk.fresh_id()), Via::Room, Text::from(step.room.to_string()));
+    let id = RootId(clerk.fresh_id());
+    let via = Via::Room;
+    let name = Text::from(step.room.to_string());
     let origin =
         Origin { lineage: Lineage::Outside { via, name: name.clone() }, person: Person::operator(), token_id: None };
     let brief = serde_json::to_string(&step).expect("a reference is plain data").into();
@@ -125,11 +127,11 @@ pub(super) fn start(clerk: &mut Clerk, job: Job) {
 pub(super) fn running(clerk: &Clerk, call: EventId) -> Option<Job> {
     let calls = &clerk.table().calls;
     let (job, _) = calls.running.iter().find(|(job, view)| view.id == call && clerk.now() < calls.deadlines[job])?;
-    Some(*job).filter(|_| clerk.table().check_open(clerk.now()).is_ok())
+    if clerk.table().check_open(clerk.now()).is_ok() { Some(*job) } else { None }
 }
 
 impl Rooms {
-    /// The prompt for one request to `vendor`, which is counted before it is made. `None` means that none is to be made.
+    /// Counts one request to `vendor` before it is made, and returns its prompt. `None` means make no request.
     pub async fn consult(&self, step: StepRef, vendor: Text) -> Result<Option<Prompt>> {
         let consulted = self.act(step.room, move |clerk| {
             let Some(job) = running(clerk, step.call) else { return Ok(None) };
@@ -143,7 +145,7 @@ impl Rooms {
         consulted.await
     }
 
-    /// Counts what a request cost, and publishes its answer if that is sound and still wanted.
+    /// Records a request's cost, and publishes its answer if that is valid and still wanted.
     pub async fn hear(&self, step: StepRef, Reply { prompt, text, usage }: Reply) -> Result<Verdict> {
         let heard = self.act(step.room, move |clerk| {
             clerk.pay(Some(step.call), usage.and_then(|usage| usage.cost.zip(usage.currency)));
@@ -163,10 +165,12 @@ impl Rooms {
         heard.await
     }
 
-    /// Has the rules take a step now, and not at its deadline.
+    /// Finishes a step by rules at once, instead of at its deadline.
     pub async fn give_up(&self, step: StepRef) -> Result<()> {
         let given_up = self.act(step.room, move |clerk| {
-            running(clerk, step.call).into_iter().for_each(|job| jobs::finish_by_rules(clerk, job));
+            if let Some(job) = running(clerk, step.call) {
+                jobs::finish_by_rules(clerk, job);
+            }
             Ok(())
         });
         given_up.await

@@ -1,7 +1,7 @@
-//! What a model is told for each step.
+//! The prompt for each step that a model takes.
 //!
-//! A prompt whose answer becomes words that others read holds nothing from a vault but the whisper that is about to be
-//! said. So no answer, however the model was misled, can repeat a private one.
+//! A prompt whose answer others will read contains nothing from a vault, except the whisper that is about to be said.
+//! So no answer can repeat private data, however the model was misled.
 
 use serde_json::{Value, json};
 use wardroom_schema::{
@@ -23,11 +23,12 @@ const STANDING: &str = "You help a group of people reach a goal together. The us
 /// How many of the latest lines of a talk, or of a person's own, a prompt holds.
 const RECENT: usize = 20;
 
-/// A step's instruction, what it works on, and the shape of its answer.
+/// A step's instruction, its input data, and the JSON Schema of its answer.
 pub struct Asking(pub &'static str, pub Value, pub Value);
 
 pub fn of(clerk: &Clerk, job: Job) -> Prompt {
-    let (table, started) = (clerk.table(), clerk.table().calls.running[&job].at);
+    let table = clerk.table();
+    let started = clerk.table().calls.running[&job].at;
     let Asking(task, material, shape) = match job.step {
         Step::ReadGoal => read_goal(table),
         Step::AskBrief => ask_brief(table),
@@ -106,7 +107,8 @@ fn confidences(clerk: &Clerk, seat: SeatId) -> Value {
 fn make_offers(clerk: &Clerk, seat: SeatId) -> Asking {
     let task = "You are one person's agent. For every need, estimate the minutes that it would take them: fewer for what they \
         prefer or are good at. Give 0 only where their note or what they said in private rules the need out.";
-    let (table, ids) = (clerk.table(), clerk.table().on_offer());
+    let table = clerk.table();
+    let ids = clerk.table().on_offer();
     let material = json!({
         "goal": table.charter.goal, "changes": changes(table), "needs": needs(table, ids.iter().copied()),
         "your_person": confidences(clerk, seat), "most_minutes": LONGEST_JOB,
@@ -121,7 +123,8 @@ fn take_turn(clerk: &Clerk, seat: SeatId) -> Asking {
         the needs that it asks for or backs out of. Otherwise say one useful sentence, or pass by leaving `text` empty; leave \
         `take` empty, and `drop` at most one need, which another agent has asked for. Claim nothing about your person, and promise \
         nothing for them. `to` is a seat or null for all, and `re` is the line that you answer or null.";
-    let (table, vault) = (clerk.table(), clerk.vaults.of(seat));
+    let table = clerk.table();
+    let vault = clerk.vaults.of(seat);
     let open = || table.with_status(NeedStatus::Open);
     let needs = open().map(|task| json!({"id": task.need.id, "title": task.need.title, "offers": task.offers.len()}));
     let lines = &table.talks.thread[table.talks.thread.len().saturating_sub(RECENT)..];
@@ -184,7 +187,7 @@ fn write_query(table: &Table, need: NeedId) -> Asking {
     Asking(task, material, object([("query", text(search::LONGEST_QUERY))]))
 }
 
-/// It holds no words of anyone else's, so nobody else can steer it.
+/// The prompt contains only the speaker's own line, so nobody else can influence the routing.
 fn route_line(clerk: &Clerk, seat: SeatId, said: Timestamp) -> Asking {
     let task = "A member typed this line without saying whom it is for. Answer `change` if it clearly tells the group that \
         the plan must change, `room` if it clearly speaks to the others, and `private` in every other case.";

@@ -1,5 +1,5 @@
-//! A model improves on the result that the rules make. The host keeps for itself what must be right: the money that was
-//! agreed, the offsets of times, and where each part came from.
+//! A model improves on the result that the rules make. The host keeps control of what must be correct: the agreed
+//! amounts, the UTC offsets of times, and each part's provenance.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -128,7 +128,7 @@ struct Suggested {
     url: Option<Text>,
 }
 
-/// The places that the rules found stay, and so does their choice. One whose address the search did not return is dropped.
+/// Adds the model's places to the rules' places and choice. A place whose URL the search did not return is dropped.
 fn places(mut first: Places, pages: &[WebPage], Options { options }: Options) -> Places {
     for Suggested { name, why, check, url } in options {
         let url = url.filter(|url| !url.is_empty());

@@ -1,4 +1,4 @@
-//! The JSON Schemas of answers. A server may hold its model to one, and the room checks the answer either way.
+//! Builders for the JSON Schemas of answers. A provider may enforce the schema; the room checks the answer either way.
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -34,7 +34,7 @@ pub fn one_or_null(values: impl IntoIterator<Item: Serialize>) -> Value {
     one_of(values.into_iter().map(Some).chain([None]))
 }
 
-/// A list of any of `values`. An empty `enum` is no schema, so with none it is a list of nothing.
+/// A list of any of `values`. An empty `enum` is invalid, so with no values this is the schema of an empty list.
 pub fn some_of(values: &[impl Serialize]) -> Value {
     list(if values.is_empty() { text(0) } else { one_of(values) }, 0, values.len())
 }

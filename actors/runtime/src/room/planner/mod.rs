@@ -23,9 +23,9 @@ pub struct Problem {
     pub offers: BTreeMap<NeedId, BTreeMap<SeatId, Terms>>,
     /// The tasks that seats already hold outside this round.
     pub held: BTreeMap<SeatId, Load>,
-    /// The seats that are people. Any other is a helper, which has no cap.
+    /// The seats that are people. Any other seat is a helper, which has no cap on its tasks.
     pub people: BTreeSet<SeatId>,
-    /// Assignments that must not be proposed again. One counts only while its minutes are still those offered.
+    /// Plans that must not be proposed again. An entry applies only while its minutes match the current offers.
     pub refused: Vec<Vec<Share>>,
 }
 
@@ -55,7 +55,7 @@ impl Problem {
         tasks / seats.len().max(1) as u64 + 1
     }
 
-    /// The least cap that allows these shares. Someone who is given nothing new does not count against them.
+    /// The smallest cap that allows `shares`. A person who gets no new task is not counted.
     fn cap_for(&self, shares: &[Share]) -> u64 {
         let given = |seat| shares.iter().filter(|share| share.seat == seat).count() as u64;
         let people = shares.iter().map(|share| share.seat).filter(|seat| self.people.contains(seat));

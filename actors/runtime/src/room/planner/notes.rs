@@ -7,7 +7,7 @@ use wardroom_schema::{
 
 use crate::room::text::count;
 
-/// The less, the better.
+/// A plan's cost on one score. Lower is better.
 type Cost = fn(&Scores) -> i64;
 
 const TITLES: [(&str, Cost); 3] = [
@@ -31,7 +31,7 @@ fn names(plans: &[Plan]) -> Vec<String> {
         return vec!["The plan".into()];
     }
     let mut names = vec![None; plans.len()];
-    // A plan that wins a title outright has it before one that only ties. Where all tie, the title says nothing.
+    // An outright winner gets a title before a plan that ties for it. If all plans tie, the title is not used.
     for outright in [true, false] {
         for (title, cost) in TITLES {
             let least = plans.iter().map(|plan| cost(&plan.scores)).min();

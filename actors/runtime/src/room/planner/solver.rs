@@ -1,7 +1,7 @@
-//! The search. It adds one seat at a time, and remembers the best ways to cover each set of needs with the seats so far.
+//! The plan search. It adds one seat at a time, keeping the best partial plans for each set of needs.
 //!
-//! A pass takes at most seats × 3^needs steps (27,702 for a full room) for each way remembered, whatever the offers.
-//! It remembers one more way than there are refused plans, so the best plan not refused is always among them.
+//! A pass takes at most seats × 3^needs steps (27,702 for a full room) per partial plan kept, whatever the offers. It
+//! keeps one more partial plan than there are refused plans, so the best plan not refused is always among them.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use wardroom_schema::{
 
 use super::Problem;
 
-/// The score that comes first. The heaviest load is next, then the total, then the preferences.
+/// The score to optimise first. Ties go by the heaviest load, then the total, then the preferences.
 #[derive(Clone, Copy)]
 pub(super) enum Aim {
     Fair,
@@ -20,7 +20,7 @@ pub(super) enum Aim {
     Preferred,
 }
 
-/// For each need, the place of its seat in `Solver::seats`.
+/// For each need, the index of its seat in `Solver::seats`.
 type Picks = [u8; 8];
 
 /// Some needs and the seats that take them.
@@ -30,11 +30,11 @@ struct Way {
     heaviest: u64,
     unpreferred: u32,
     to_helpers: u32,
-    /// For each task, how many its seat had before it. The sum is least where the work is spread.
+    /// The sum, over tasks, of how many tasks the seat already had. It is lowest when the work is spread out.
     piled: u64,
-    /// The most tasks that a person who takes one ends up with.
+    /// The highest task count, held tasks included, of any person who takes a task.
     most_tasks: u64,
-    /// `Picks`, big-endian, so that ways join by `|` and ties go to the earlier seat.
+    /// `Picks`, big-endian, so that partial plans join by `|` and ties go to the earlier seat.
     picks: u64,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Solver<'a> {
         solver
     }
 
-    /// `None` unless the shares are a plan on today's offers.
+    /// Encodes `shares` as picks. `None` unless they are a complete plan on the current offers.
     fn picks(&self, shares: &[Share]) -> Option<u64> {
         let mut picks = Picks::default();
         for (pick, (need, offers)) in picks.iter_mut().zip(&self.problem.offers) {
@@ -112,10 +112,11 @@ impl<'a> Solver<'a> {
         Some((shares.collect(), scores))
     }
 
-    /// The plan of allowed bundles, not refused, with the least `rank`. Joining the same bundle to two ways must
-    /// never reverse their ranks.
+    /// The plan of allowed bundles, not refused, with the lowest `rank`. Joining the same bundle to two partial plans
+    /// must never reverse their ranks.
     fn least<R: Ord>(&self, allowed: impl Fn(&Way) -> bool, rank: impl Fn(&Way) -> R) -> Option<Way> {
-        let (all, keep) = ((1 << self.problem.offers.len()) - 1, self.refused.len() + 1);
+        let all = (1 << self.problem.offers.len()) - 1;
+        let keep = self.refused.len() + 1;
         let busiest = self.problem.held.values().map(|load| load.minutes).max().unwrap_or(0);
         let mut ways: Vec<Vec<Way>> = vec![Vec::new(); all + 1];
         ways[0].push(Way { heaviest: busiest.into(), ..Way::default() });
@@ -143,7 +144,8 @@ impl<'a> Solver<'a> {
 }
 
 fn bundles(problem: &Problem, seat: SeatId, place: u8) -> Vec<(usize, Way)> {
-    let (held, person) = (problem.held_by(seat), problem.people.contains(&seat));
+    let held = problem.held_by(seat);
+    let person = problem.people.contains(&seat);
     let mut bundles = vec![(0_usize, Way { heaviest: held.minutes.into(), ..Way::default() })];
     for (n, offers) in problem.offers.values().enumerate() {
         let Some(terms) = offers.get(&seat) else { continue };

@@ -1,4 +1,4 @@
-//! The one check of a result's data, whether the rules or a model made it.
+//! Validates a result's data, whether the rules or a model made it.
 //!
 //! An error names a field and what it must be. It never quotes a value, which could be a private one.
 
@@ -73,7 +73,7 @@ fn timetable(Timetable { items, steps }: &Timetable, zone: &TimeZone) -> Checked
     each("steps", steps, |step| filled("a step", step))
 }
 
-/// Whole seconds, since a calendar file holds nothing finer.
+/// Parses a time and checks its offset. Returns whole seconds, since a calendar file holds nothing finer.
 fn second(field: &str, text: &str, zone: &TimeZone) -> Result<i64, String> {
     let read = || Some((RFC_3339.captures(text)?[1].parse::<DateTime>().ok()?, text.parse::<Timestamp>().ok()?));
     let (wall, instant) =

@@ -74,7 +74,7 @@ fn a_time_is_rfc_3339_with_the_zones_offset() {
     ] {
         assert_eq!(starting(start), "items[0]: start must be a real time, written as YYYY-MM-DDThh:mm:ss+hh:mm");
     }
-    // The clocks skip the last of these.
+    // The last of these times falls in the daylight-saving gap.
     for start in ["2027-03-27T19:00:00Z", "2027-03-27T19:00:00+02:00", "2027-03-28T02:15:00+01:00"] {
         assert_eq!(starting(start), "items[0]: start must have the offset that Europe/Berlin has at that time");
     }

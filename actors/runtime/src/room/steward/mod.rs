@@ -1,4 +1,4 @@
-//! What the Steward looks for in a line: a way to reach someone, and a private answer said again.
+//! The Steward's checks on a line: contact details, and a repeated private answer.
 
 mod contact;
 mod phone;
@@ -15,11 +15,11 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::room::text::pattern;
 
-/// Characters that draw nothing, accents, and the frame around an emoji digit.
+/// Invisible characters, accents, and the frame around an emoji digit.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
 static DIGIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d$"));
 
-/// The text in one width and case, with ASCII digits, dashes and spaces, and without what a reader passes over.
+/// The text in one width and case, with ASCII digits, dashes and spaces, and without `IGNORED_CHARS`.
 fn plain(text: &str) -> String {
     if text.is_ascii() {
         return text.replace(char::is_whitespace, " ").to_ascii_lowercase();

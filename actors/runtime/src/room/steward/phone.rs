@@ -1,6 +1,6 @@
 //! Tells a phone number from the other numbers that a group writes.
 //!
-//! What is plainly something else is struck out first. Each run of digits that is left is a phone number if it
+//! Numbers that are clearly something else are masked first. Each remaining run of digits is a phone number if it
 //! starts like one, is grouped like one, or follows a word such as "call".
 
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 
 use crate::room::text::pattern;
 
-/// What stands in for struck text. It ends a run.
+/// The replacement for masked text. It ends a run of digits.
 const STRUCK: &str = ";";
 /// E.164's limit.
 const MOST_DIGITS: usize = 15;
@@ -33,13 +33,13 @@ const GROUPINGS: &[&[usize]] = &[
 ];
 
 static DIALLED_LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(wa\.me/|[?&]phone=)(\+|%2b)?\d{7}"));
-/// With these marks, even round numbers are no list.
+/// A North American number. With this punctuation, even round numbers are a phone number rather than a list.
 static NORTH_AMERICAN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\([2-9]\d\d\) ?|\b[2-9]\d\d[-.])[2-9]\d\d[-.]\d{4}\b"));
-/// A plus between two numbers is a sum, unless it clings to the second alone.
+/// A number with a country code. A plus between two numbers is a sum, unless it is attached only to the second.
 static INTERNATIONAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"((^|\D)\+|(^|[^\d ]) *\+ )\(?[1-9]([ ()./-]{0,3}\d){7,}"));
-/// For "+1 2027-03-14", which agrees with a day.
+/// A full date, masked so that "+1 2027-03-14" (a vote for that day) is not read as an international number.
 static FULL_DATE: LazyLock<Regex> = LazyLock::new(|| pattern(r" (20\d\d-\d\d-\d\d|\d\d?[./]\d\d?[./]20\d\d)\b"));
 /// Links, bank accounts, and numbers that a word or sign introduces as something else.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,7 +48,7 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let named = format!(r"\b({words})( number| no| code)?( is)?[.: ]*[1-9]\d{{6,}}|(#|\bisbn:? ?)\d[\d-]*");
     pattern(&format!(r"(https?://|www\.)[!-~]+|{iban}|{named}"))
 });
-/// In the order in which they are struck: a sign that clings to the next number belongs to that one.
+/// Price patterns, in masking order: a currency sign attached to the next number belongs to that number.
 static PRICES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     let sum = r"([1-9]\d{0,2}([ .,']\d{3})+|[1-9]\d*)([.,]\d\d?)?";
     let sums = format!("{sum}( ?- ?{sum})?");
@@ -61,7 +61,7 @@ static PRICES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     ]
     .map(|source| pattern(&source))
 });
-/// Digits with the marks inside a single word.
+/// A group of digits, with the separators that can occur inside one word.
 static CHUNK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([-./:]\d+)*"));
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     let (day, month, year) = ("(0?[1-9]|[12][0-9]|3[01])", "(0?[1-9]|1[0-2])", r"(19|20)\d\d");
@@ -87,7 +87,7 @@ static CUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(]*$"))
 });
 
-/// `text` has been through `plain`.
+/// Whether `text`, which has been through `normalise`, contains a phone number.
 pub(super) fn is_in(text: &str) -> bool {
     if DIALLED_LINK.is_match(text) {
         return true;
@@ -99,14 +99,14 @@ pub(super) fn is_in(text: &str) -> bool {
     }
     let text = CHUNK.replace_all(&text, |chunk: &Captures| {
         let after_code = text[..chunk.get_match().start()].trim_end().ends_with(|c: char| c == ')' || c.is_numeric());
-        // In (11) 91234-5678 and 030 12345-678, the last word is no postcode.
+        // In (11) 91234-5678 and 030 12345-678, the last word is not a postcode.
         let tail = after_code && chunk[0].find(|c: char| !c.is_numeric()) == Some(5);
         if HARMLESS.is_match(&chunk[0]) && !tail { STRUCK } else { &chunk[0] }.to_owned()
     });
     RUN.find_iter(&text).any(|run| {
         let groups: Vec<_> = run.as_str().split(|c: char| !c.is_ascii_digit()).filter(|g| !g.is_empty()).collect();
         let (before, after) = (&text[..run.start()], &text[run.end()..]);
-        // As in a commit's hash.
+        // Digits between hex letters, as in a commit hash.
         let in_a_word = groups.len() == 1 && before.ends_with(is_hex_letter) && after.starts_with(is_hex_letter);
         let announced = (7..=MOST_DIGITS).contains(&digits(&groups)) && CUE.is_match(before);
         !in_a_word && (announced || is_grouped_like_one(&groups) || holds_one(&groups))
@@ -125,7 +125,7 @@ fn lengths(groups: &[&str]) -> Vec<usize> {
     groups.iter().map(|group| group.len()).collect()
 }
 
-/// The spellings that are sure enough to count with other numbers around them.
+/// Whether some of the groups form a phone number in a format that is certain even among other numbers.
 fn holds_one(groups: &[&str]) -> bool {
     let parts = (1..=MOST_DIGITS).flat_map(|size| groups.windows(size));
     parts.filter(|part| (9..=MOST_DIGITS + 2).contains(&digits(part)) && !is_a_series(part)).any(|part| {

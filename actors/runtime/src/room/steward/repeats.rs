@@ -1,4 +1,4 @@
-//! Whether a model's words give away a private answer. It finds the same words, not the same meaning.
+//! Detects text that repeats a private answer. It matches the same words, not the same meaning.
 
 use std::sync::LazyLock;
 
@@ -7,15 +7,15 @@ use regex::Regex;
 use super::plain;
 use crate::room::text::pattern;
 
-/// A run is four words, or six characters of a script that has no spaces.
+/// The weight of a run: four words, or six characters of a script that has no spaces.
 const RUN: usize = 12;
 const WORD_WEIGHT: usize = 3;
 const CHARACTER_WEIGHT: usize = 2;
-/// In characters. A word this long is seldom met by chance.
+/// A word this long seldom matches by chance.
 const LONG: usize = 10;
-/// The same, for a number or a code.
+/// The minimum length of a rare word that contains a digit, such as a number or a code.
 const LONG_WITH_DIGITS: usize = 4;
-/// Words that tell nothing without others.
+/// Words that reveal nothing by themselves.
 const FILLER: &str = "a about also am an and any are as at be been but by can could do for from had has have i id if \
     ill im in is it its ive just like me my of on or our please rather so that the there they this to us want was we \
     were will with would you your";
@@ -34,7 +34,7 @@ fn squashed(text: &str) -> String {
     text.replace(['\'', '’', ':', '.', ','], "")
 }
 
-/// A text without its spaces and punctuation, and the offsets at which its pieces met.
+/// A text without its spaces and punctuation, and the offsets of the boundaries between its pieces.
 struct Squashed {
     letters: String,
     edges: Vec<usize>,
@@ -42,7 +42,8 @@ struct Squashed {
 
 impl Squashed {
     fn new(text: &str) -> Self {
-        let (mut letters, mut edges) = (String::new(), vec![0]);
+        let mut letters = String::new();
+        let mut edges = vec![0];
         for piece in PIECE.find_iter(&plain(text)) {
             letters.push_str(&squashed(piece.as_str()));
             edges.push(letters.len());
@@ -56,8 +57,8 @@ impl Squashed {
     }
 }
 
-/// Whether `text` holds all of `secret`, a run of its words or a rare one, whatever the case, spacing, punctuation
-/// and width. What also stands in `public` does not count.
+/// Whether `text` contains all of `secret`, a run of its words or a rare word of it, whatever the case, spacing,
+/// punctuation and width. Anything that also appears in `public` does not count.
 pub fn repeats(text: &str, secret: &str, public: &str) -> bool {
     let words: Vec<_> = WORD.find_iter(&plain(secret)).map(|word| squashed(word.as_str())).collect();
     let (text, public) = (Squashed::new(text), Squashed::new(public));
@@ -87,7 +88,7 @@ fn run(words: &[String]) -> Option<&[String]> {
     Some(&words[..=last])
 }
 
-/// The words from the first to the last that tells something.
+/// `words` without leading and trailing filler, or `None` if they are all filler.
 fn without_filler(words: &[String]) -> Option<&[String]> {
     let telling = |word: &String| !FILLER.split(' ').any(|filler| filler == word);
     Some(&words[words.iter().position(telling)?..=words.iter().rposition(telling)?])

@@ -1,5 +1,5 @@
-//! What a unit says that it depends on. A labelled list is taken. Other words that read as a dependency are refused
-//! unless such a list has it too, since the unit would else run too early.
+//! Parses a unit's dependencies from a labelled list. Other text that reads as a dependency is refused unless such a
+//! list has it too, since otherwise the unit would run too early.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What may stand before a label: nothing, a tick box, or a whole sentence or cell.
 static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:^\P{L}*|^\[x\]|[.;|·])\s*$"));
-/// After these, whatever follows must be a list of units.
+/// Labels that must be followed by a list of units.
 static STRICT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:dependencies|depends\s+on)\s*:"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b{ID}")));
 static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)^{ID}(?:\s*(?:to|through|[–—-])\s*{ID})?$")));
@@ -30,7 +30,7 @@ fn begins_with_unit(words: &str) -> bool {
     NAME.find(words).is_some_and(|name| name.start() == 0)
 }
 
-/// Whether it is a label and no more, with its list beneath it.
+/// Whether the line is only a label, with its list beneath it.
 pub fn is_label(line: &Line) -> bool {
     LABEL.find(&line.words).is_some_and(|label| {
         label.end() == line.words.len() && !line.words[..label.start()].contains(char::is_alphabetic)
@@ -55,7 +55,8 @@ fn rows<'a>(line: &Line, rest: &'a [Line]) -> &'a [Line] {
 pub fn of_unit(own: u32, lines: &[Line], known: &[u32]) -> Result<(Vec<u32>, Option<usize>), Flaw> {
     let (mut lists, mut hints) = (Vec::<(&Line, &str)>::new(), Vec::<(&Line, &str)>::new());
     for (n, line) in lines.iter().enumerate() {
-        let (words, below) = (&*line.words, &lines[n + 1..]);
+        let words = &*line.words;
+        let below = &lines[n + 1..];
         hints.extend(rows(line, below).iter().map(|row| (row, &*row.words)));
         if is_label(line) {
             let lists_units = |line: &&Line| begins_with_unit(&line.words) || !named(&line.words, known).is_empty();

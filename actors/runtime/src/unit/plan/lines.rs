@@ -10,11 +10,11 @@ use super::pattern;
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[^>]*>"));
 
 pub struct Line {
-    /// Its first byte.
+    /// The byte offset at which the line starts.
     pub at: usize,
     pub number: usize,
     pub heading: Option<HeadingLevel>,
-    /// How many lists it is in.
+    /// The line's list nesting depth.
     pub depth: usize,
     pub words: String,
 }
@@ -22,7 +22,9 @@ pub struct Line {
 /// Code blocks and comments are left out, since a heading in one is only an example.
 pub fn of(text: &str) -> Vec<Line> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let (mut lines, mut hidden, mut depth) = (Vec::<Line>::new(), false, 0);
+    let mut lines = Vec::<Line>::new();
+    let mut hidden = false;
+    let mut depth = 0;
     for (event, span) in Parser::new(text).into_offset_iter() {
         let mut begin = |at, heading, words: &str| {
             let number = breaks.partition_point(|end| *end < at) + 1;
@@ -40,12 +42,16 @@ pub fn of(text: &str) -> Vec<Line> {
             Event::InlineHtml(tag) if tag.to_lowercase().starts_with("<br") => begin(span.end, None, ""),
             Event::Html(html) if !hidden => begin(span.start, None, &TAG.replace_all(&html, " ")),
             Event::Text(words) | Event::Code(words) if !hidden => {
-                lines.last_mut().into_iter().for_each(|line| line.words += &words)
+                if let Some(line) = lines.last_mut() {
+                    line.words += &words;
+                }
             }
             _ => {}
         }
     }
-    lines.iter_mut().for_each(|line| line.words = line.words.trim().into());
+    for line in &mut lines {
+        line.words = line.words.trim().into();
+    }
     lines.retain(|line| line.heading.is_some() || !line.words.is_empty());
     lines
 }

@@ -32,10 +32,10 @@ pub struct Plan {
 pub struct Part {
     pub number: u32,
     pub title: String,
-    /// Its heading, and all beneath it.
+    /// The unit's heading and everything beneath it.
     pub text: String,
     pub after: Vec<u32>,
-    /// That of its dependencies, or else of its heading.
+    /// The line number of the unit's dependencies, or else of its heading.
     line: usize,
 }
 
@@ -57,7 +57,7 @@ fn heading(line: &Line) -> Option<(u32, String)> {
     Some((parts[1].parse().ok()?, parts[2].trim().to_owned()))
 }
 
-/// What looks like a unit and is none would never be done.
+/// Refuses a line that looks like a unit's heading but is not one, since that work would never be done.
 fn check_headings(lines: &[Line], known: &[u32]) -> Result<(), Flaw> {
     let unknown = |line: &Line| {
         LOOKALIKE.captures(&line.words).is_some_and(|parts| parts[1].parse().is_ok_and(|n| !known.contains(&n)))
@@ -71,7 +71,7 @@ fn check_headings(lines: &[Line], known: &[u32]) -> Result<(), Flaw> {
     })
 }
 
-/// `text` is as `saved::text` gives it.
+/// Parses a plan. `text` must be as `text_file::decode` returns it.
 pub fn read(text: &str) -> Result<Plan, Flaw> {
     let lines = lines::of(text);
     let starts: Vec<_> = lines.iter().enumerate().filter_map(|(n, line)| Some((n, heading(line)?))).collect();
@@ -84,7 +84,8 @@ pub fn read(text: &str) -> Result<Plan, Flaw> {
     let (preamble, numbers) =
         (text[..lines[*first].at].trim().into(), starts.iter().map(|(_, (number, _))| *number).collect::<Vec<_>>());
     check_headings(&lines, &numbers)?;
-    let (mut units, mut outside) = (Vec::<Part>::new(), vec![&lines[..*first]]);
+    let mut units = Vec::<Part>::new();
+    let mut outside = vec![&lines[..*first]];
     for (n, (number, title)) in starts {
         let (start, rest) = (&lines[n], &lines[n + 1..]);
         let flaw = |why: String| Flaw::at(start, why);
@@ -115,8 +116,8 @@ pub fn read(text: &str) -> Result<Plan, Flaw> {
     check_order(&units).map(|()| Plan { preamble, units })
 }
 
-/// Takes away the units that could run, in turn. Each that is left depends on another that is left, so a walk among
-/// them comes round.
+/// Refuses a dependency cycle. Units that could run are removed in turn; each unit left then depends on another that is
+/// left, so following the dependencies finds a cycle.
 fn check_order(units: &[Part]) -> Result<(), Flaw> {
     let mut left: Vec<_> = units.iter().collect();
     let blocker = |unit: &Part, left: &[&Part]| left.iter().position(|other| unit.after.contains(&other.number));
