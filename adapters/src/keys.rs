@@ -12,16 +12,17 @@ pub fn secret(variable: &str) -> Option<String> {
 
 /// Why a key cannot be used. Each variant holds the variable's name.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum BadKey {
+pub(crate) enum KeyError {
     #[error("the variable {0} is not set")]
     Unset(String),
     #[error("the variable {0} holds a character that no header can carry")]
     Malformed(String),
 }
 
-pub(crate) fn header(scheme: &str, variable: &str) -> Result<HeaderValue, BadKey> {
-    let key = secret(variable).ok_or_else(|| BadKey::Unset(variable.into()))?;
-    let mut value = HeaderValue::try_from(format!("{scheme}{key}")).map_err(|_| BadKey::Malformed(variable.into()))?;
+pub(crate) fn header(scheme: &str, variable: &str) -> Result<HeaderValue, KeyError> {
+    let key = secret(variable).ok_or_else(|| KeyError::Unset(variable.into()))?;
+    let mut value =
+        HeaderValue::try_from(format!("{scheme}{key}")).map_err(|_| KeyError::Malformed(variable.into()))?;
     value.set_sensitive(true);
     Ok(value)
 }

@@ -26,16 +26,16 @@ pub fn is_loopback(url: &str) -> bool {
 
 /// One client for loopback and one for the rest, so that turns share connections.
 #[derive(Default)]
-pub(crate) struct Clients([OnceCell<Result<Client, String>>; 2]);
+pub(crate) struct HttpClients([OnceCell<Result<Client, String>>; 2]);
 
-impl Clients {
-    pub fn to(&self, url: &str) -> Result<Client, String> {
-        let build = || builder(url).build().map_err(|error| cause(&error));
+impl HttpClients {
+    pub fn for_url(&self, url: &str) -> Result<Client, String> {
+        let build = || builder(url).build().map_err(|error| root_cause(&error));
         self.0[usize::from(is_loopback(url))].get_or_init(build).clone()
     }
 }
 
 /// The innermost error, which is the one that says what happened.
-pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

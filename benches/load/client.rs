@@ -14,24 +14,24 @@ use tokio::{
     net::TcpStream,
 };
 
-const LONGEST_IDLE: Duration = Duration::from_secs(30);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(30);
 
-pub struct Client {
+pub struct BenchClient {
     address: String,
     idle: RefCell<Vec<(TcpStream, Vec<u8>, Instant)>>,
 }
 
-impl Client {
+impl BenchClient {
     pub fn new(address: &str) -> Self {
         Self { address: address.into(), idle: RefCell::default() }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, token: &str, path: &str) -> Result<T> {
-        self.send("GET", token, path, "", |status, body| accepted(path, status, body)).await
+        self.send("GET", token, path, "", |status, body| parse_success(path, status, body)).await
     }
 
     pub async fn post<T: DeserializeOwned>(&self, token: &str, path: &str, body: Value) -> Result<T> {
-        self.send("POST", token, path, &body.to_string(), |status, body| accepted(path, status, body)).await
+        self.send("POST", token, path, &body.to_string(), |status, body| parse_success(path, status, body)).await
     }
 
     /// Sends one request. `read` is given the answer's status and body.
@@ -44,13 +44,13 @@ impl Client {
         read: impl FnOnce(u16, &[u8]) -> Result<T>,
     ) -> Result<T> {
         // A server closes a connection that has been idle for long.
-        let spare = self.idle.borrow_mut().pop().filter(|(_, _, since)| since.elapsed() < LONGEST_IDLE);
+        let spare = self.idle.borrow_mut().pop().filter(|(_, _, since)| since.elapsed() < MAX_IDLE_TIME);
         let (mut stream, mut buffer) = match spare {
             Some((stream, buffer, _)) => (stream, buffer),
             None => (TcpStream::connect(&self.address).await?, Vec::with_capacity(16 << 10)),
         };
         buffer.clear();
-        self.begin(&mut buffer, method, token, path)?;
+        self.write_request_head(&mut buffer, method, token, path)?;
         if !body.is_empty() {
             write!(buffer, "content-type: application/json\r\n")?;
         }
@@ -60,7 +60,7 @@ impl Client {
         buffer.clear();
         let (status, start) = loop {
             ensure!(stream.read_buf(&mut buffer).await? > 0, "the server closed the connection");
-            if let Some(whole) = whole_response(&buffer)? {
+            if let Some(whole) = parse_complete_response(&buffer)? {
                 break whole;
             }
         };
@@ -69,7 +69,7 @@ impl Client {
         answer
     }
 
-    fn begin(&self, buffer: &mut Vec<u8>, method: &str, token: &str, path: &str) -> Result<()> {
+    fn write_request_head(&self, buffer: &mut Vec<u8>, method: &str, token: &str, path: &str) -> Result<()> {
         Ok(write!(buffer, "{method} {path} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {token}\r\n", self.address)?)
     }
 
@@ -77,7 +77,7 @@ impl Client {
     pub async fn subscribe(&self, token: &str, path: &str) -> Result<TcpStream> {
         let mut stream = TcpStream::connect(&self.address).await?;
         let mut buffer = Vec::with_capacity(16 << 10);
-        self.begin(&mut buffer, "GET", token, path)?;
+        self.write_request_head(&mut buffer, "GET", token, path)?;
         buffer.extend(b"accept: text/event-stream\r\n\r\n");
         stream.write_all(&buffer).await?;
         buffer.clear();
@@ -89,13 +89,13 @@ impl Client {
     }
 }
 
-fn accepted<T: DeserializeOwned>(path: &str, status: u16, body: &[u8]) -> Result<T> {
+fn parse_success<T: DeserializeOwned>(path: &str, status: u16, body: &[u8]) -> Result<T> {
     ensure!((200..300).contains(&status), "{path} answered {status}: {}", String::from_utf8_lossy(body));
     Ok(serde_json::from_slice(body)?)
 }
 
 /// The status and the offset of the body, once the whole response has arrived.
-fn whole_response(bytes: &[u8]) -> Result<Option<(u16, usize)>> {
+fn parse_complete_response(bytes: &[u8]) -> Result<Option<(u16, usize)>> {
     let mut headers = [httparse::EMPTY_HEADER; 16];
     let mut response = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) = response.parse(bytes)? else { return Ok(None) };

@@ -14,21 +14,21 @@ use serde_json::json;
 use tokio::{io::AsyncReadExt, net::TcpStream, sync::oneshot, task::JoinSet, time::timeout};
 
 use crate::{
-    Options,
-    client::Client,
-    figures::{Load, Runs, compare, during, repeat, show},
+    BenchOptions,
+    client::BenchClient,
+    figures::{LoadStats, Runs, compare, during, repeat, show},
     peers::Nchan,
-    process::{Wardroom, Watched},
-    rooms::{self, UNPACED},
+    process::{ProcStats, Wardroom},
+    rooms::{self, NO_RATE_LIMIT},
 };
 
-const LINE: usize = 300;
+const LINE_BYTES: usize = 300;
 const FILLER: &str = " and so the group talks on about who brings what";
 /// The length of a line's number, which follows a `~`. It is written in letters, since the Steward could take digits
 /// for a phone number.
-const MARK: usize = 8;
+const MARK_BYTES: usize = 8;
 const POSTERS: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(60);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The tokens and paths with which a channel is posted to and read.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Channel {
     }
 }
 
-struct Underway {
+struct InFlightLine {
     channel: usize,
     since: Instant,
     unreached: usize,
@@ -57,34 +57,34 @@ struct Underway {
 }
 
 #[derive(Default)]
-struct Ledger {
-    underway: HashMap<u32, Underway>,
+struct DeliveryLedger {
+    in_flight: HashMap<u32, InFlightLine>,
     times: Vec<Duration>,
     /// For each viewer, its channel and the sum of the numbers of the lines that it has read.
     read: Vec<(usize, u64)>,
 }
 
 /// Readers on every channel, who account for every line.
-pub struct Audience<'a> {
-    client: &'a Client,
+pub struct Subscribers<'a> {
+    client: &'a BenchClient,
     channels: Vec<Channel>,
-    ledger: Rc<RefCell<Ledger>>,
+    ledger: Rc<RefCell<DeliveryLedger>>,
     readers: RefCell<JoinSet<Result<()>>>,
     lines: Cell<u32>,
     posted: RefCell<Vec<u64>>,
 }
 
-async fn read(mut feed: TcpStream, viewer: usize, ledger: Rc<RefCell<Ledger>>) -> Result<()> {
+async fn read(mut feed: TcpStream, viewer: usize, ledger: Rc<RefCell<DeliveryLedger>>) -> Result<()> {
     let mut buffer = Vec::new();
     loop {
         feed.readable().await?;
         buffer.reserve(2 << 10);
         ensure!(feed.read_buf(&mut buffer).await? > 0, "the server closed a feed");
         let now = Instant::now();
-        let Ledger { underway, times, read } = &mut *ledger.borrow_mut();
+        let DeliveryLedger { in_flight: underway, times, read } = &mut *ledger.borrow_mut();
         let mut unfinished = buffer.len();
         for at in memchr::memchr_iter(b'~', &buffer) {
-            let Some(mark) = buffer.get(at + 1..=at + MARK) else {
+            let Some(mark) = buffer.get(at + 1..=at + MARK_BYTES) else {
                 unfinished = at;
                 break;
             };
@@ -103,18 +103,18 @@ async fn read(mut feed: TcpStream, viewer: usize, ledger: Rc<RefCell<Ledger>>) -
 }
 
 pub async fn subscribe_all(
-    client: &Client,
+    client: &BenchClient,
     viewers: impl Iterator<Item = &(String, String)>,
 ) -> Result<Vec<TcpStream>> {
     stream::iter(viewers).map(|(token, path)| client.subscribe(token, path)).buffered(256).try_collect().await
 }
 
-impl<'a> Audience<'a> {
-    pub async fn gather(client: &'a Client, channels: Vec<Channel>) -> Result<Self> {
+impl<'a> Subscribers<'a> {
+    pub async fn connect(client: &'a BenchClient, channels: Vec<Channel>) -> Result<Self> {
         let feeds = subscribe_all(client, channels.iter().flat_map(|channel| &channel.viewers)).await?;
         let read_by =
             channels.iter().enumerate().flat_map(|(n, channel)| vec![(n, 0); channel.viewers.len()]).collect();
-        let ledger = Rc::new(RefCell::new(Ledger { read: read_by, ..Ledger::default() }));
+        let ledger = Rc::new(RefCell::new(DeliveryLedger { read: read_by, ..DeliveryLedger::default() }));
         let mut readers = JoinSet::new();
         for (viewer, feed) in feeds.into_iter().enumerate() {
             readers.spawn_local(read(feed, viewer, ledger.clone()));
@@ -137,14 +137,14 @@ impl<'a> Audience<'a> {
         let (reached_all, delivered) = oneshot::channel();
         self.ledger
             .borrow_mut()
-            .underway
-            .insert(number, Underway { channel, since, unreached: viewers.len(), reached_all });
+            .in_flight
+            .insert(number, InFlightLine { channel, since, unreached: viewers.len(), reached_all });
         self.posted.borrow_mut()[channel] += u64::from(number);
-        let mark = (0..MARK).rev().map(|place| char::from(b'a' + (number >> (4 * place) & 15) as u8));
-        let text: String = ['~'].into_iter().chain(mark).chain(FILLER.chars().cycle()).take(LINE).collect();
+        let mark = (0..MARK_BYTES).rev().map(|place| char::from(b'a' + (number >> (4 * place) & 15) as u8));
+        let text: String = ['~'].into_iter().chain(mark).chain(FILLER.chars().cycle()).take(LINE_BYTES).collect();
         let (token, path) = &posters[number as usize / self.channels.len() % posters.len()];
         self.client.post::<IgnoredAny>(token, path, json!({"text": text, "to": "room"})).await?;
-        if timeout(PATIENCE, delivered).await.is_err() {
+        if timeout(DELIVERY_TIMEOUT, delivered).await.is_err() {
             self.readers.borrow_mut().try_join_next().transpose()?.transpose()?;
             anyhow::bail!("a line did not reach all of its viewers");
         }
@@ -152,7 +152,7 @@ impl<'a> Audience<'a> {
     }
 
     /// Checks that every viewer has read exactly its channel's lines. Returns each delivery's time since the last call.
-    pub fn account(&self) -> Result<Vec<Duration>> {
+    pub fn take_latencies(&self) -> Result<Vec<Duration>> {
         self.readers.borrow_mut().try_join_next().transpose()?.transpose()?;
         let mut ledger = self.ledger.borrow_mut();
         let posted = self.posted.borrow();
@@ -163,11 +163,11 @@ impl<'a> Audience<'a> {
     /// Posts lines as fast as they are delivered.
     pub async fn flood(&self, length: Duration) -> Result<Vec<Duration>> {
         repeat(POSTERS, during(length), async |_| self.post(None, Instant::now()).await).await?;
-        self.account()
+        self.take_latencies()
     }
 
     /// Posts `a_second` lines a second. A line's time counts from when it was due, however late it could be sent.
-    pub async fn pace(&self, a_second: usize, length: Duration) -> Result<Vec<Duration>> {
+    pub async fn post_at_rate(&self, a_second: usize, length: Duration) -> Result<Vec<Duration>> {
         let began = Instant::now();
         let batch = a_second.div_ceil(1000);
         let mut ticks = tokio::time::interval(Duration::from_secs(batch as u64) / a_second as u32);
@@ -178,41 +178,45 @@ impl<'a> Audience<'a> {
             stream::repeat((at.into_std() + Duration::from_millis(1)).min(Instant::now()).max(began)).take(batch)
         });
         due.take(count as usize).map(Ok).try_for_each_concurrent(1024, |since| self.post(None, since)).await?;
-        self.account()
+        self.take_latencies()
     }
 }
 
 /// Connects the viewers. Also returns the KiB that each feed added to the server's memory.
-async fn seated(client: &Client, server: Watched, channels: Vec<Channel>) -> Result<(Audience<'_>, Runs)> {
+async fn connect_and_measure(
+    client: &BenchClient,
+    server: ProcStats,
+    channels: Vec<Channel>,
+) -> Result<(Subscribers<'_>, Runs)> {
     let before = server.memory()?;
     let feeds = channels.iter().map(|channel| channel.viewers.len()).sum::<usize>();
-    let audience = Audience::gather(client, channels).await?;
+    let audience = Subscribers::connect(client, channels).await?;
     tokio::time::sleep(Duration::from_secs(1)).await;
     Ok((audience, ((server.memory()? - before) * 1024.0 / feeds as f64).into()))
 }
 
 /// Measures our server and then nchan. A process has only so many descriptors, so the two cannot be connected at once.
-async fn beside_nchan(
-    options: &Options,
+async fn compare_with_nchan(
+    options: &BenchOptions,
     mut ours: Wardroom,
     channels: Vec<Channel>,
     pace: Option<usize>,
 ) -> Result<()> {
     ours.restart()?;
     let theirs = Nchan::start()?;
-    let length = options.length();
+    let length = options.run_duration();
     let same = channels.iter().enumerate().map(|(n, channel)| Channel::of_nchan(n, channel.viewers.len())).collect();
     let mut figures = Vec::new();
-    let peer = theirs.as_ref().map(|nchan| (&nchan.client, nchan.watched(), same));
-    for (client, server, channels) in [(&ours.client, ours.watched(), channels)].into_iter().chain(peer) {
-        let (audience, memory) = seated(client, server, channels).await?;
-        let mut flooded = Load::default();
-        let mut paced = Load::default();
+    let peer = theirs.as_ref().map(|nchan| (&nchan.client, nchan.stats(), same));
+    for (client, server, channels) in [(&ours.client, ours.stats(), channels)].into_iter().chain(peer) {
+        let (audience, memory) = connect_and_measure(client, server, channels).await?;
+        let mut flooded = LoadStats::default();
+        let mut paced = LoadStats::default();
         audience.flood(length).await?;
         for _ in 0..options.runs() {
             flooded.measure(server, audience.flood(length)).await?;
             if let Some(pace) = pace {
-                paced.measure(server, audience.pace(pace, length)).await?;
+                paced.measure(server, audience.post_at_rate(pace, length)).await?;
             }
         }
         figures.push((memory, flooded, paced));
@@ -228,20 +232,20 @@ async fn beside_nchan(
     Ok(())
 }
 
-pub async fn rooms_of_eight(client: &Client, count: usize) -> Result<Vec<Channel>> {
-    let opened = stream::iter(0..count).map(|_| rooms::seated(client, 8)).buffered(64);
+pub async fn rooms_of_eight(client: &BenchClient, count: usize) -> Result<Vec<Channel>> {
+    let opened = stream::iter(0..count).map(|_| rooms::open_and_fill(client, 8)).buffered(64);
     opened.map_ok(|room| Channel::of_room(&room.seats, &room.seats)).try_collect().await
 }
 
-pub async fn in_many_rooms(options: &Options) -> Result<()> {
-    let ours = Wardroom::start(UNPACED)?;
+pub async fn in_many_rooms(options: &BenchOptions) -> Result<()> {
+    let ours = Wardroom::start(NO_RATE_LIMIT)?;
     let channels = rooms_of_eight(&ours.client, options.size(1000)).await?;
-    beside_nchan(options, ours, channels, Some(options.size(2000))).await
+    compare_with_nchan(options, ours, channels, Some(options.size(2000))).await
 }
 
-pub async fn in_one_room(options: &Options) -> Result<()> {
-    let ours = Wardroom::start(UNPACED)?;
-    let room = rooms::seated(&ours.client, 8).await?;
+pub async fn in_one_room(options: &BenchOptions) -> Result<()> {
+    let ours = Wardroom::start(NO_RATE_LIMIT)?;
+    let room = rooms::open_and_fill(&ours.client, 8).await?;
     let channel = Channel::of_room(&room.seats, &vec![room.watcher; options.size(5000)]);
-    beside_nchan(options, ours, vec![channel], None).await
+    compare_with_nchan(options, ours, vec![channel], None).await
 }

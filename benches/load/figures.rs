@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::process::Watched;
+use crate::process::ProcStats;
 
 pub fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
@@ -60,7 +60,7 @@ pub fn compare(what: &str, runs: &Runs, other: Option<(&str, &Runs)>) {
 
 /// The results of one workload's runs. The CPU is in microseconds an operation, and the times in milliseconds.
 #[derive(Default)]
-pub struct Load {
+pub struct LoadStats {
     pub rate: Runs,
     pub cpu: Runs,
     pub client_cpu: Runs,
@@ -68,10 +68,10 @@ pub struct Load {
     pub p99: Runs,
 }
 
-impl Load {
+impl LoadStats {
     /// Measures one run. `run` returns each operation's time.
-    pub async fn measure(&mut self, server: Watched, run: impl Future<Output = Result<Vec<Duration>>>) -> Result<()> {
-        let client = Watched(std::process::id());
+    pub async fn measure(&mut self, server: ProcStats, run: impl Future<Output = Result<Vec<Duration>>>) -> Result<()> {
+        let client = ProcStats(std::process::id());
         let began = Instant::now();
         let before = [server.cpu()?, client.cpu()?];
         let mut times = run.await?;
@@ -88,7 +88,7 @@ impl Load {
     }
 
     pub fn compare(&self, what: &str, other: Option<(&str, &Self)>) {
-        type Figure = fn(&Load) -> &Runs;
+        type Figure = fn(&LoadStats) -> &Runs;
         let figures: [(&str, Figure); 5] = [
             ("a second", |load| &load.rate),
             ("server CPU, µs", |load| &load.cpu),

@@ -7,22 +7,22 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::{
-    Options,
-    client::Client,
-    figures::{Load, Runs, compare, millis, repeat, show},
+    BenchOptions,
+    client::BenchClient,
+    figures::{LoadStats, Runs, compare, millis, repeat, show},
     process::{OPERATOR, Wardroom},
-    rooms::{self, UNPACED},
-    trees::{self, Sending, ask, worked},
+    rooms::{self, NO_RATE_LIMIT},
+    trees::{self, Sending, ask, with_worker},
 };
 
-pub async fn lone_root(client: &Client, thread: &str, n: usize) -> Result<()> {
+pub async fn lone_root(client: &BenchClient, thread: &str, n: usize) -> Result<()> {
     let result = ask(client, "a", thread, &n.to_string()).await?.result;
     ensure!(result == Some(format!("did {n}")), "root {n} gave {result:?}");
     Ok(())
 }
 
 /// Times several boots. The first after a load reads whatever the write-ahead log then held, so it is shown apart.
-fn boots(ours: &mut Wardroom, options: &Options) -> Result<Runs> {
+fn boot_times(ours: &mut Wardroom, options: &BenchOptions) -> Result<Runs> {
     let mut boot = |_| {
         let began = Instant::now();
         ours.restart().map(|()| millis(began.elapsed()))
@@ -31,21 +31,21 @@ fn boots(ours: &mut Wardroom, options: &Options) -> Result<Runs> {
     Ok(Runs((0..3 * options.runs()).map(boot).collect::<Result<_>>()?))
 }
 
-pub async fn parked(options: &Options) -> Result<()> {
+pub async fn parked(options: &BenchOptions) -> Result<()> {
     let mut ours = Wardroom::start(&trees::configuration())?;
     let count = options.size(100_000);
     let park = async |n: usize| {
         ensure!(ask(&ours.client, "asker", "new", &n.to_string()).await?.result.is_none(), "root {n} did not park");
         Ok(())
     };
-    worked(&ours.client, repeat(64, |n| n < count, park)).await?;
-    let idle = options.length() * 5;
+    with_worker(&ours.client, repeat(64, |n| n < count, park)).await?;
+    let idle = options.run_duration() * 5;
     for when in ["", " after a restart"] {
-        tokio::time::sleep(options.length()).await;
-        let before = ours.watched().cpu()?;
+        tokio::time::sleep(options.run_duration()).await;
+        let before = ours.stats().cpu()?;
         tokio::time::sleep(idle).await;
-        show(&format!("memory, {count} parked roots{when}, MiB"), ours.watched().memory()?);
-        show(&format!("CPU in {idle:?} of idling, ms"), millis(ours.watched().cpu()? - before));
+        show(&format!("memory, {count} parked roots{when}, MiB"), ours.stats().memory()?);
+        show(&format!("CPU in {idle:?} of idling, ms"), millis(ours.stats().cpu()? - before));
         if when.is_empty() {
             let began = Instant::now();
             ours.restart()?;
@@ -55,18 +55,18 @@ pub async fn parked(options: &Options) -> Result<()> {
     ours.verify().map(drop)
 }
 
-pub async fn history(options: &Options) -> Result<()> {
+pub async fn history(options: &BenchOptions) -> Result<()> {
     let mut ours = Wardroom::start(&trees::configuration())?;
     let mut figures = Vec::new();
     for more in [100_000, 900_000].map(|more| if options.bench { more } else { more / 1000 }) {
-        worked(&ours.client, repeat(256, |n| n < more, async |n| lone_root(&ours.client, "new", n).await)).await?;
-        let boot = boots(&mut ours, options)?;
-        let mut load = Load::default();
-        let mut page = Load::default();
+        with_worker(&ours.client, repeat(256, |n| n < more, async |n| lone_root(&ours.client, "new", n).await)).await?;
+        let boot = boot_times(&mut ours, options)?;
+        let mut load = LoadStats::default();
+        let mut page = LoadStats::default();
         for _ in 0..options.runs() {
-            load.measure(ours.watched(), trees::drive(&ours.client, Sending::Singly, 64, options.length())).await?;
+            load.measure(ours.stats(), trees::drive(&ours.client, Sending::Singly, 64, options.run_duration())).await?;
             let list = async |_| ours.client.get::<IgnoredAny>(OPERATOR, "/v1/roots").await.map(drop);
-            page.measure(ours.watched(), repeat(1, |n| n < 50, list)).await?;
+            page.measure(ours.stats(), repeat(1, |n| n < 50, list)).await?;
         }
         figures.push([load.rate, boot, page.p50]);
     }
@@ -80,16 +80,16 @@ pub async fn history(options: &Options) -> Result<()> {
 async fn before_and_after(
     what: &str,
     ours: &Wardroom,
-    options: &Options,
+    options: &BenchOptions,
     size: usize,
     grow: impl AsyncFn(usize) -> Result<()>,
     operation: impl AsyncFn(usize) -> Result<()>,
 ) -> Result<()> {
-    let mut loads = [Load::default(), Load::default()];
+    let mut loads = [LoadStats::default(), LoadStats::default()];
     for (load, more) in loads.iter_mut().zip([size, 9 * size]) {
         grow(more).await?;
         for _ in 0..options.runs() {
-            load.measure(ours.watched(), repeat(1, |n| n < options.size(300), &operation)).await?;
+            load.measure(ours.stats(), repeat(1, |n| n < options.size(300), &operation)).await?;
         }
     }
     compare(&format!("{what} of {}: p50, ms", 10 * size), &loads[1].p50, Some(("a tenth", &loads[0].p50)));
@@ -97,8 +97,8 @@ async fn before_and_after(
     Ok(())
 }
 
-pub async fn tenfold(options: &Options) -> Result<()> {
-    let mut ours = Wardroom::start(&format!("{UNPACED}{}", trees::configuration()))?;
+pub async fn tenfold(options: &BenchOptions) -> Result<()> {
+    let mut ours = Wardroom::start(&format!("{NO_RATE_LIMIT}{}", trees::configuration()))?;
     let client = &ours.client;
     let size = options.size(5000);
     let enqueue = async |_| {
@@ -126,11 +126,14 @@ pub async fn tenfold(options: &Options) -> Result<()> {
 
     let in_thread = async |n| lone_root(client, "standing", n).await;
     let lengthen = async |more| repeat(1, |n| n < more, in_thread).await.map(drop);
-    worked(client, before_and_after("a message in a thread", &ours, options, options.size(1500), lengthen, in_thread))
-        .await?;
+    with_worker(
+        client,
+        before_and_after("a message in a thread", &ours, options, options.size(1500), lengthen, in_thread),
+    )
+    .await?;
 
-    let room = rooms::seated(client, 8).await?;
-    let say = async |client: &Client, n: usize| {
+    let room = rooms::open_and_fill(client, 8).await?;
+    let say = async |client: &BenchClient, n: usize| {
         client
             .post::<IgnoredAny>(&room.seats[n % 8], "/v1/room/say", json!({"text": "Soup?", "to": "room"}))
             .await

@@ -19,7 +19,7 @@ use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Work {
+enum Workload {
     Trees,
     Feeds,
     Watchers,
@@ -31,9 +31,9 @@ enum Work {
 }
 
 #[derive(Parser)]
-struct Options {
+struct BenchOptions {
     /// All of them by default
-    works: Vec<Work>,
+    works: Vec<Workload>,
     /// The length of each run, and of the warm-up before them
     #[arg(long, default_value_t = 3.0)]
     seconds: f64,
@@ -44,12 +44,12 @@ struct Options {
     bench: bool,
 }
 
-impl Options {
+impl BenchOptions {
     fn size(&self, full: usize) -> usize {
         if self.bench { full } else { (full / 100).max(2) }
     }
 
-    fn length(&self) -> Duration {
+    fn run_duration(&self) -> Duration {
         Duration::from_secs_f64(if self.bench { self.seconds } else { 0.2 })
     }
 
@@ -60,21 +60,23 @@ impl Options {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let options = Options::parse();
+    let options = BenchOptions::parse();
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
-    for work in Work::value_variants().iter().filter(|work| options.works.is_empty() || options.works.contains(work)) {
+    for work in
+        Workload::value_variants().iter().filter(|work| options.works.is_empty() || options.works.contains(work))
+    {
         println!("\n{work:?}: the median of {} (least to most)", options.runs());
         let run = async {
             match work {
-                Work::Trees => trees::beside_restate(&options).await,
-                Work::Feeds => feeds::in_many_rooms(&options).await,
-                Work::Watchers => feeds::in_one_room(&options).await,
-                Work::Rooms => rooms::hosted(&options).await,
-                Work::Parked => growth::parked(&options).await,
-                Work::History => growth::history(&options).await,
-                Work::Growth => growth::tenfold(&options).await,
-                Work::Strain => strain::all(&options).await,
+                Workload::Trees => trees::compare_with_restate(&options).await,
+                Workload::Feeds => feeds::in_many_rooms(&options).await,
+                Workload::Watchers => feeds::in_one_room(&options).await,
+                Workload::Rooms => rooms::hosted(&options).await,
+                Workload::Parked => growth::parked(&options).await,
+                Workload::History => growth::history(&options).await,
+                Workload::Growth => growth::tenfold(&options).await,
+                Workload::Strain => strain::all(&options).await,
             }
         };
         // A workload's readers are tasks, which end with it.

@@ -13,12 +13,12 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{
-    client::Client,
-    process::{Process, Watched, folder},
+    client::BenchClient,
+    process::{KillOnDrop, ProcStats, disk_temp_dir},
 };
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
-const PATIENCE: Duration = Duration::from_secs(60);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Fails unless loopback is the only interface, since Restate's update check cannot be turned off.
 fn check_isolated() -> Result<()> {
@@ -31,57 +31,57 @@ fn check_isolated() -> Result<()> {
 fn await_port(address: &str) -> Result<()> {
     let began = Instant::now();
     while TcpStream::connect(address).is_err() {
-        ensure!(began.elapsed() < PATIENCE, "nothing listens on {address}");
+        ensure!(began.elapsed() < STARTUP_TIMEOUT, "nothing listens on {address}");
         std::thread::sleep(Duration::from_millis(2));
     }
     Ok(())
 }
 
 /// Retries `attempt` until it succeeds or `STARTUP_TIMEOUT` passes.
-async fn insist<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+async fn retry<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     let began = Instant::now();
     loop {
         match attempt().await {
-            Err(_) if began.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(5)).await,
+            Err(_) if began.elapsed() < STARTUP_TIMEOUT => tokio::time::sleep(Duration::from_millis(5)).await,
             done => return done,
         }
     }
 }
 
 pub struct Restate {
-    server: Process,
-    _handlers: Process,
-    client: Client,
+    server: KillOnDrop,
+    _handlers: KillOnDrop,
+    client: BenchClient,
     home: TempDir,
 }
 
 impl Restate {
     const INGRESS: &str = "127.0.0.1:8080";
 
-    fn serve(home: &TempDir) -> Result<Process> {
+    fn serve(home: &TempDir) -> Result<KillOnDrop> {
         let mut command = Command::new(var_os("RESTATE").context("RESTATE is unset")?);
         command.current_dir(home).args(["--config-file", &format!("{PEERS}/restate.toml")]);
-        Ok(Process(command.env("RESTATE_DISABLE_TELEMETRY", "true").stdout(Stdio::null()).spawn()?))
+        Ok(KillOnDrop(command.env("RESTATE_DISABLE_TELEMETRY", "true").stdout(Stdio::null()).spawn()?))
     }
 
     pub async fn start() -> Result<Option<Self>> {
         let Some(node) = var_os("NODE").filter(|_| var_os("RESTATE").is_some()) else { return Ok(None) };
         check_isolated()?;
-        let home = folder()?;
+        let home = disk_temp_dir()?;
         let mut handlers = Command::new(node);
-        let handlers = Process(handlers.arg(format!("{PEERS}/tree.mjs")).env("RESTATE_LOGGING", "ERROR").spawn()?);
+        let handlers = KillOnDrop(handlers.arg(format!("{PEERS}/tree.mjs")).env("RESTATE_LOGGING", "ERROR").spawn()?);
         let restate =
-            Self { server: Self::serve(&home)?, _handlers: handlers, client: Client::new(Self::INGRESS), home };
-        let admin = Client::new("127.0.0.1:9070");
+            Self { server: Self::serve(&home)?, _handlers: handlers, client: BenchClient::new(Self::INGRESS), home };
+        let admin = BenchClient::new("127.0.0.1:9070");
         let deployment = json!({"uri": "http://127.0.0.1:9080"});
-        insist(async || admin.post::<IgnoredAny>("", "/deployments", deployment.clone()).await).await?;
-        insist(async || restate.tree(0).await).await?;
+        retry(async || admin.post::<IgnoredAny>("", "/deployments", deployment.clone()).await).await?;
+        retry(async || restate.tree(0).await).await?;
         Ok(Some(restate))
     }
 
     /// The statistics of the server alone, without its handlers.
-    pub fn watched(&self) -> Watched {
-        self.server.watched()
+    pub fn stats(&self) -> ProcStats {
+        self.server.stats()
     }
 
     pub async fn tree(&self, n: usize) -> Result<()> {
@@ -92,14 +92,14 @@ impl Restate {
     /// Kills the server with `kill -9`, starts a new one on the same folder, and runs one tree.
     pub async fn recover(&mut self) -> Result<()> {
         self.server.kill();
-        (self.server, self.client) = (Self::serve(&self.home)?, Client::new(Self::INGRESS));
-        insist(async || self.tree(0).await).await
+        (self.server, self.client) = (Self::serve(&self.home)?, BenchClient::new(Self::INGRESS));
+        retry(async || self.tree(0).await).await
     }
 }
 
 pub struct Nchan {
-    server: Process,
-    pub client: Client,
+    server: KillOnDrop,
+    pub client: BenchClient,
     _home: TempDir,
 }
 
@@ -107,16 +107,16 @@ impl Nchan {
     pub fn start() -> Result<Option<Self>> {
         let Some(nginx) = var_os("NCHAN") else { return Ok(None) };
         check_isolated()?;
-        let home = folder()?;
+        let home = disk_temp_dir()?;
         let address = "127.0.0.1:8090";
         let mut command = Command::new(nginx);
         command.arg("-p").arg(home.path()).args(["-e", "stderr", "-c", &format!("{PEERS}/nginx.conf")]);
-        let server = Process(command.spawn()?);
+        let server = KillOnDrop(command.spawn()?);
         await_port(address)?;
-        Ok(Some(Self { server, client: Client::new(address), _home: home }))
+        Ok(Some(Self { server, client: BenchClient::new(address), _home: home }))
     }
 
-    pub fn watched(&self) -> Watched {
-        self.server.watched()
+    pub fn stats(&self) -> ProcStats {
+        self.server.stats()
     }
 }

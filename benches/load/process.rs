@@ -9,14 +9,14 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::client::Client;
+use crate::client::BenchClient;
 
 pub const OPERATOR: &str = "the-operator-of-a-benchmark-on-loopback";
 
 #[derive(Clone, Copy)]
-pub struct Watched(pub u32);
+pub struct ProcStats(pub u32);
 
-impl Watched {
+impl ProcStats {
     /// User and system time, which Linux counts in hundredths of a second.
     pub fn cpu(self) -> Result<Duration> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0))?;
@@ -37,7 +37,7 @@ impl Watched {
         self.mebibytes("VmRSS:")
     }
 
-    pub fn most_memory(self) -> Result<f64> {
+    pub fn peak_memory(self) -> Result<f64> {
         self.mebibytes("VmHWM:")
     }
 
@@ -47,11 +47,11 @@ impl Watched {
 }
 
 /// A child process that gets `kill -9` when dropped.
-pub struct Process(pub Child);
+pub struct KillOnDrop(pub Child);
 
-impl Process {
-    pub fn watched(&self) -> Watched {
-        Watched(self.0.id())
+impl KillOnDrop {
+    pub fn stats(&self) -> ProcStats {
+        ProcStats(self.0.id())
     }
 
     pub fn kill(&mut self) {
@@ -59,20 +59,20 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
 /// A temporary folder under `target`. The system's own may be in memory, where an fsync costs nothing.
-pub fn folder() -> Result<TempDir> {
+pub fn disk_temp_dir() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
 pub struct Wardroom {
-    process: Process,
-    pub client: Client,
+    process: KillOnDrop,
+    pub client: BenchClient,
     home: TempDir,
 }
 
@@ -83,24 +83,25 @@ fn command(home: &TempDir) -> Command {
 }
 
 /// Starts the server, and returns once it is ready.
-fn serve(home: &TempDir) -> Result<(Process, Client)> {
-    let mut process = Process(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
+fn serve(home: &TempDir) -> Result<(KillOnDrop, BenchClient)> {
+    let mut process =
+        KillOnDrop(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
     let mut greeting = String::new();
     BufReader::new(process.0.stdout.as_mut().context("no pipe")?).read_line(&mut greeting)?;
     let (_, address) = greeting.trim().split_once("http://").context("the server did not start")?;
-    Ok((process, Client::new(address)))
+    Ok((process, BenchClient::new(address)))
 }
 
 impl Wardroom {
     pub fn start(configuration: &str) -> Result<Self> {
-        let home = folder()?;
+        let home = disk_temp_dir()?;
         std::fs::write(home.path().join("wardroom.toml"), configuration)?;
         let (process, client) = serve(&home)?;
         Ok(Self { process, client, home })
     }
 
-    pub fn watched(&self) -> Watched {
-        self.process.watched()
+    pub fn stats(&self) -> ProcStats {
+        self.process.stats()
     }
 
     /// Kills the server with `kill -9`, and starts a new one on the same folder.

@@ -12,9 +12,9 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{
-    Options,
-    client::Client,
-    figures::{Load, Runs, compare, during, millis, repeat, show},
+    BenchOptions,
+    client::BenchClient,
+    figures::{LoadStats, Runs, compare, during, millis, repeat, show},
     peers::Restate,
     process::{OPERATOR, Wardroom},
 };
@@ -29,24 +29,24 @@ pub fn configuration() -> String {
 }
 
 #[derive(Deserialize)]
-struct Turn {
+struct ClaimedTurn {
     id: String,
     token: String,
     bot: String,
     kind: String,
     brief: String,
-    settled: Vec<Record>,
+    settled: Vec<AssignmentResult>,
 }
 
 #[derive(Deserialize)]
-pub struct Record {
+pub struct AssignmentResult {
     pub id: String,
     pub result: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Claimed {
-    turns: Vec<Turn>,
+struct ClaimResponse {
+    turns: Vec<ClaimedTurn>,
 }
 
 #[derive(Deserialize)]
@@ -55,12 +55,12 @@ struct ToolAnswer {
 }
 
 #[derive(Deserialize)]
-struct Batch {
-    turns: Vec<Taken>,
+struct BatchResponse {
+    turns: Vec<BatchTurnResult>,
 }
 
 #[derive(Deserialize)]
-struct Taken {
+struct BatchTurnResult {
     ended: Option<IgnoredAny>,
 }
 
@@ -73,13 +73,13 @@ pub fn check(text: &str, result: Option<&String>) -> Result<()> {
 }
 
 /// Sends a message, and waits until its root has ended or asks something.
-pub async fn ask(client: &Client, bot: &str, thread: &str, text: &str) -> Result<Record> {
-    let root: Record =
+pub async fn ask(client: &BenchClient, bot: &str, thread: &str, text: &str) -> Result<AssignmentResult> {
+    let root: AssignmentResult =
         client.post(OPERATOR, &format!("/v1/bots/{bot}/messages"), json!({"text": text, "thread": thread})).await?;
     client.get(OPERATOR, &format!("/v1/assignments/{}?wait=60", root.id)).await
 }
 
-pub async fn tree(client: &Client, n: usize) -> Result<()> {
+pub async fn tree(client: &BenchClient, n: usize) -> Result<()> {
     let text = format!("tree {n}");
     check(&text, ask(client, "lead", "new", &text).await?.result.as_ref())
 }
@@ -94,13 +94,22 @@ pub enum Sending {
 }
 
 /// Runs `load` beside a worker that takes every turn.
-pub async fn worked<T>(client: &Client, load: impl Future<Output = Result<T>>) -> Result<T> {
-    worked_by(client, Sending::Singly, load).await
+pub async fn with_worker<T>(client: &BenchClient, load: impl Future<Output = Result<T>>) -> Result<T> {
+    with_worker_sending(client, Sending::Singly, load).await
 }
 
-async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Output = Result<T>>) -> Result<T> {
-    let claim =
-        || Box::pin(client.post::<Claimed>(OPERATOR, "/v1/turns/claim", json!({"bots": BOTS, "max": 256, "wait": 30})));
+async fn with_worker_sending<T>(
+    client: &BenchClient,
+    sending: Sending,
+    load: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let claim = || {
+        Box::pin(client.post::<ClaimResponse>(
+            OPERATOR,
+            "/v1/turns/claim",
+            json!({"bots": BOTS, "max": 256, "wait": 30}),
+        ))
+    };
     let mut claiming = claim();
     let mut running = FuturesUnordered::new();
     let mut load = std::pin::pin!(load);
@@ -109,8 +118,8 @@ async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Outpu
             claimed = &mut claiming => {
                 let turns = claimed?.turns;
                 match sending {
-                    Sending::Singly => running.extend(turns.into_iter().map(|turn| take(client, turn).left_future())),
-                    Sending::Batched => running.push(take_all(client, turns).right_future()),
+                    Sending::Singly => running.extend(turns.into_iter().map(|turn| run_turn(client, turn).left_future())),
+                    Sending::Batched => running.push(run_turns_batched(client, turns).right_future()),
                 }
                 claiming = claim();
             }
@@ -120,7 +129,7 @@ async fn worked_by<T>(client: &Client, sending: Sending, load: impl Future<Outpu
     }
 }
 
-impl Turn {
+impl ClaimedTurn {
     /// The arguments of the turn's hand-offs, and the body of its end.
     fn work(&self) -> (Vec<Value>, Value) {
         let hand_off = |child| json!({"bot_ids": [child], "message": format!("{} for {child}", self.brief)});
@@ -135,7 +144,7 @@ impl Turn {
     }
 }
 
-async fn take(client: &Client, turn: Turn) -> Result<()> {
+async fn run_turn(client: &BenchClient, turn: ClaimedTurn) -> Result<()> {
     let (hand_offs, end) = turn.work();
     let path = format!("/v1/turns/{}/tools/coordinate_bots", turn.id);
     let answers =
@@ -144,14 +153,14 @@ async fn take(client: &Client, turn: Turn) -> Result<()> {
     client.post::<IgnoredAny>(&turn.token, &format!("/v1/turns/{}/end", turn.id), end).await.map(drop)
 }
 
-async fn take_all(client: &Client, turns: Vec<Turn>) -> Result<()> {
-    let steps = |turn: &Turn| {
+async fn run_turns_batched(client: &BenchClient, turns: Vec<ClaimedTurn>) -> Result<()> {
+    let steps = |turn: &ClaimedTurn| {
         let (hand_offs, end) = turn.work();
         let calls = Vec::from_iter(hand_offs.into_iter().map(|args| json!({"tool": "coordinate_bots", "args": args})));
         json!({"id": turn.id, "calls": calls, "end": end})
     };
     let batch = json!({"turns": Vec::from_iter(turns.iter().map(steps))});
-    let taken: Batch = client.post(OPERATOR, "/v1/turns/batch", batch).await?;
+    let taken: BatchResponse = client.post(OPERATOR, "/v1/turns/batch", batch).await?;
     ensure!(
         taken.turns.iter().filter(|turn| turn.ended.is_some()).count() == turns.len(),
         "a batch left a turn running"
@@ -159,21 +168,21 @@ async fn take_all(client: &Client, turns: Vec<Turn>) -> Result<()> {
     Ok(())
 }
 
-pub async fn drive(client: &Client, sending: Sending, at_once: usize, length: Duration) -> Result<Vec<Duration>> {
-    worked_by(client, sending, repeat(at_once, during(length), async |n| tree(client, n).await)).await
+pub async fn drive(client: &BenchClient, sending: Sending, at_once: usize, length: Duration) -> Result<Vec<Duration>> {
+    with_worker_sending(client, sending, repeat(at_once, during(length), async |n| tree(client, n).await)).await
 }
 
 /// Wardroom and Restate alternate their runs, so that a change in the machine's load affects both.
-pub async fn beside_restate(options: &Options) -> Result<()> {
+pub async fn compare_with_restate(options: &BenchOptions) -> Result<()> {
     let mut ours = Wardroom::start(&configuration())?;
     let mut theirs = Restate::start().await?;
-    let length = options.length();
-    worked(&ours.client, tree(&ours.client, 0)).await?;
+    let length = options.run_duration();
+    with_worker(&ours.client, tree(&ours.client, 0)).await?;
     tokio::time::sleep(length).await;
-    let idle = theirs.as_ref().map(|restate| restate.watched().memory().map(Runs::from)).transpose()?;
+    let idle = theirs.as_ref().map(|restate| restate.stats().memory().map(Runs::from)).transpose()?;
     compare(
         "idle memory after one tree, MiB",
-        &ours.watched().memory()?.into(),
+        &ours.stats().memory()?.into(),
         idle.as_ref().map(|idle| ("Restate", idle)),
     );
 
@@ -181,7 +190,7 @@ pub async fn beside_restate(options: &Options) -> Result<()> {
     for _ in 0..options.runs() {
         let began = Instant::now();
         ours.restart()?;
-        worked(&ours.client, tree(&ours.client, 0)).await?;
+        with_worker(&ours.client, tree(&ours.client, 0)).await?;
         recoveries[0].0.push(millis(began.elapsed()));
         if let Some(restate) = &mut theirs {
             let began = Instant::now();
@@ -197,16 +206,15 @@ pub async fn beside_restate(options: &Options) -> Result<()> {
 
     let mut trees = 0;
     for at_once in [1, 64] {
-        let mut loads = [Load::default(), Load::default()];
-        let mut peer = Load::default();
+        let mut loads = [LoadStats::default(), LoadStats::default()];
+        let mut peer = LoadStats::default();
         for run in 0..=options.runs() {
             for (load, sending) in loads.iter_mut().zip([Sending::Singly, Sending::Batched]) {
                 let driven = drive(&ours.client, sending, at_once, length);
-                load.measure(ours.watched(), driven.inspect_ok(|times| trees += times.len())).await?;
+                load.measure(ours.stats(), driven.inspect_ok(|times| trees += times.len())).await?;
             }
             if let Some(restate) = &theirs {
-                peer.measure(restate.watched(), repeat(at_once, during(length), async |n| restate.tree(n).await))
-                    .await?;
+                peer.measure(restate.stats(), repeat(at_once, during(length), async |n| restate.tree(n).await)).await?;
             }
             if run == 0 {
                 (loads, peer) = Default::default();

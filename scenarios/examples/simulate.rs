@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, time::Instant};
 
-use wardroom_scenarios::sim::{self, Run, Tally};
+use wardroom_scenarios::sim::{self, SeedRun, Tally};
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args().skip(1).peekable();
@@ -41,7 +41,7 @@ fn main() -> ExitCode {
 
 /// Runs the seeds. Returns what they reached, and how many failed.
 fn run_all(
-    run: fn(u64) -> wardroom_core::Result<Run>,
+    run: fn(u64) -> wardroom_core::Result<SeedRun>,
     seeds: impl Iterator<Item = u64>,
     with_log: bool,
 ) -> (Tally, u64) {

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 
 /// An answer that fits the schema `shape`, with `words` in its texts. `material` is the prompt's JSON.
 pub fn answer(shape: &Value, material: &Value, words: &str) -> Value {
-    Parrot { material, words }.fill("", shape, 0)
+    EchoModel { material, words }.fill("", shape, 0)
 }
 
-struct Parrot<'a> {
+struct EchoModel<'a> {
     material: &'a Value,
     words: &'a str,
 }
 
-impl Parrot<'_> {
+impl EchoModel<'_> {
     /// The value of `field` in the `n`th entry of a list.
     fn fill(&self, field: &str, shape: &Value, n: usize) -> Value {
         let size = |bound: &str| shape[bound].as_u64().map(|size| size as usize);

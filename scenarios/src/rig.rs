@@ -14,11 +14,11 @@ use tokio::time::Instant;
 use wardroom_core::{
     Log, Result,
     policy::Policy,
-    world::{Source, World},
+    world::{World, WorldSource},
 };
-use wardroom_runtime::{access::Secrets, runtime::Runtime};
+use wardroom_runtime::{access::ServerSecrets, runtime::Runtime};
 use wardroom_schema::{ShipmentId, Timestamp, chain::Link};
-use wardroom_store::{Journal, Memory, Store, Writer};
+use wardroom_store::{Journal, MemoryDatabase, Store, Writer};
 
 /// Where virtual time begins: 2030-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp(1_893_456_000_000);
@@ -37,7 +37,7 @@ impl VirtualSource {
     }
 }
 
-impl Source for VirtualSource {
+impl WorldSource for VirtualSource {
     fn now(&self) -> Timestamp {
         Timestamp(self.wall_at_start.load(Ordering::Relaxed)) + self.monotonic()
     }
@@ -56,14 +56,14 @@ impl Source for VirtualSource {
 pub struct Rig {
     pub runtime: Runtime,
     pub source: Arc<VirtualSource>,
-    system: Process,
+    system: SystemGuard,
 }
 
 /// Drops the actix system inside its tokio context. actix polls an actor once more as it drops it, and the actor may
 /// then set a timer, which needs that context.
-struct Process(Option<SystemRunner>);
+struct SystemGuard(Option<SystemRunner>);
 
-impl Drop for Process {
+impl Drop for SystemGuard {
     fn drop(&mut self) {
         let Some(system) = self.0.take() else { return };
         let handle = system.runtime().tokio_runtime().handle().clone();
@@ -85,7 +85,7 @@ impl Rig {
     ///
     /// Each boot on the same database needs its own `seed`, since ids are drawn from it.
     pub fn new<F>(
-        memory: &Memory,
+        memory: &MemoryDatabase,
         policy: Policy,
         now: Timestamp,
         seed: u64,
@@ -99,13 +99,13 @@ impl Rig {
         let (runtime, source) = system.block_on(async {
             let random = Mutex::new(Xoshiro256PlusPlus::seed_from_u64(seed));
             let source = Arc::new(VirtualSource { started: Instant::now(), wall_at_start: now.0.into(), random });
-            let (journal, writer) = Journal::stepped(memory);
+            let (journal, writer) = Journal::with_manual_writer(memory);
             actix::spawn(disk(writer));
-            let secrets = Secrets { operator: "operator".into(), turn_key: "turn key".into() };
+            let secrets = ServerSecrets { operator: "operator".into(), turn_key: "turn key".into() };
             Runtime::new(Arbiter::current(), journal, World::new(source.clone()), policy, secrets)
                 .map(|runtime| (runtime, source))
         })?;
-        Ok(Self { runtime, source, system: Process(Some(system)) })
+        Ok(Self { runtime, source, system: SystemGuard(Some(system)) })
     }
 
     /// Runs the server until `task` is done. The clock moves on only while every task sleeps.
@@ -124,14 +124,14 @@ impl Rig {
 }
 
 /// A disk that commits everything, at once.
-pub async fn sound_disk(mut writer: Writer) {
-    while let Some(batch) = writer.next(usize::MAX).await {
+pub async fn reliable_disk(mut writer: Writer) {
+    while let Some(batch) = writer.next_batch(usize::MAX).await {
         writer.commit(batch);
     }
 }
 
 /// Every shipment's events, oldest shipment first.
 pub fn shipments(store: &Store) -> Result<Vec<(ShipmentId, Vec<Link>)>> {
-    let ids = store.streams("", u32::MAX)?.into_iter().filter_map(|stream| stream.parse::<ShipmentId>().ok());
-    ids.map(|id| Ok((id, store.history(Log::Units, &id.to_string())?))).collect()
+    let ids = store.stream_ids("", u32::MAX)?.into_iter().filter_map(|stream| stream.parse::<ShipmentId>().ok());
+    ids.map(|id| Ok((id, store.unchecked_links(Log::Units, &id.to_string())?))).collect()
 }

@@ -8,21 +8,21 @@ use serde_json::{Value, json};
 use wardroom_core::{Fault, History, Result};
 use wardroom_runtime::{
     access::Caller,
-    feed::Connection,
+    feed::FeedConnection,
     room::{Room, Rooms, Viewer},
     runtime::Runtime,
 };
 use wardroom_schema::{BotId, DeviceId, Refusal, RoomId, SeatId, room::RoomLogQuery};
 use wardroom_store::Store;
 
-pub struct Venue {
+pub struct RoomClient {
     pub rooms: Arc<Rooms>,
     runtime: Runtime,
 }
 
 /// What a seat's token can ask for, with the body of its route.
 #[derive(Clone, Debug)]
-pub enum Request {
+pub enum SeatRequest {
     Decide(Value),
     Begin(Value),
     Brief(Value),
@@ -39,7 +39,7 @@ pub enum Request {
     Remove(SeatId),
 }
 
-fn body<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+fn parse_body<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
     serde_json::from_value(value).map_err(|error| Refusal::invalid(error.to_string()))
 }
 
@@ -48,7 +48,7 @@ pub fn history(store: &Store, room: RoomId) -> Result<History<Room>> {
 }
 
 /// How many events a room has.
-pub fn length(store: &Store, room: RoomId) -> Result<u32> {
+pub fn event_count(store: &Store, room: RoomId) -> Result<u32> {
     Ok(store.head(&room.to_string())?.map_or(0, |head| head.version))
 }
 
@@ -57,49 +57,58 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-impl Venue {
+impl RoomClient {
     /// Starts the rooms' clock, so it must be called inside `Rig::run`.
     pub fn new(runtime: &Runtime) -> Self {
         let rooms = Rooms::new(runtime.clone());
         let keeper = rooms.clone();
-        actix::spawn(async move { keeper.keep_time().await });
+        actix::spawn(async move { keeper.run_alarm_loop().await });
         Self { rooms, runtime: runtime.clone() }
     }
 
     pub async fn open(&self, new: Value) -> Result<(RoomId, SeatId)> {
-        let opened = self.rooms.open(&Caller::Operator, body(new)?, self.runtime.keys().unkeyed(), "").await?;
+        let opened =
+            self.rooms.open(&Caller::Operator, parse_body(new)?, self.runtime.idempotency_keys().unkeyed(), "").await?;
         Ok((opened.owner.room_id, opened.owner.seat))
     }
 
     pub async fn join(&self, room: RoomId, name: &str) -> Result<SeatId> {
-        let guest = body(json!({"invite": "", "name": name}))?;
-        Ok(self.rooms.join(self.rooms.admission(room).await?, guest, self.runtime.keys().unkeyed(), "").await?.seat)
+        let guest = parse_body(json!({"invite": "", "name": name}))?;
+        Ok(self
+            .rooms
+            .join(self.rooms.join_permit(room).await?, guest, self.runtime.idempotency_keys().unkeyed(), "")
+            .await?
+            .seat)
     }
 
-    pub async fn send(&self, room: RoomId, seat: SeatId, request: Request) -> Result<Value> {
+    pub async fn send(&self, room: RoomId, seat: SeatId, request: SeatRequest) -> Result<Value> {
         let rooms = &self.rooms;
-        let once = self.runtime.keys().unkeyed();
+        let idempotency_key = self.runtime.idempotency_keys().unkeyed();
         Ok(match request {
-            Request::Decide(answer) => json!(rooms.decide(room, seat, body(answer)?).await?),
-            Request::Begin(begin) => json!(rooms.begin(room, seat, body(begin)?).await?),
-            Request::Brief(answer) => json!(rooms.brief(room, seat, body(answer)?).await?),
-            Request::Say(line) => json!(rooms.say(room, seat, body(line)?, once).await?),
-            Request::Done(task) => json!(rooms.done(room, seat, body(task)?).await?),
-            Request::Finish => json!(rooms.finish(room, seat).await?),
-            Request::Mint(form) => json!(rooms.mint(room, seat, body(form)?, once).await?),
-            Request::Approve(id, manifest) => json!(rooms.approve((room, seat), id, body(manifest)?, once).await?),
-            Request::Report(id, reading) => json!(rooms.report(room, seat, id, body(reading)?).await?),
-            Request::SeatBot(bot) => json!(rooms.seat_bot(room, seat, bot).await?),
-            Request::Stop => json!(rooms.stop(room, seat).await?),
-            Request::Remove(other) => json!(rooms.remove(room, seat.into(), other).await?),
+            SeatRequest::Decide(answer) => json!(rooms.decide(room, seat, parse_body(answer)?).await?),
+            SeatRequest::Begin(begin) => json!(rooms.begin(room, seat, parse_body(begin)?).await?),
+            SeatRequest::Brief(answer) => json!(rooms.answer_brief(room, seat, parse_body(answer)?).await?),
+            SeatRequest::Say(line) => json!(rooms.say(room, seat, parse_body(line)?, idempotency_key).await?),
+            SeatRequest::Done(task) => json!(rooms.mark_done(room, seat, parse_body(task)?).await?),
+            SeatRequest::Finish => json!(rooms.finish(room, seat).await?),
+            SeatRequest::Mint(form) => json!(rooms.mint(room, seat, parse_body(form)?, idempotency_key).await?),
+            SeatRequest::Approve(id, manifest) => {
+                json!(rooms.approve((room, seat), id, parse_body(manifest)?, idempotency_key).await?)
+            }
+            SeatRequest::Report(id, reading) => {
+                json!(rooms.report_reading(room, seat, id, parse_body(reading)?).await?)
+            }
+            SeatRequest::SeatBot(bot) => json!(rooms.seat_bot(room, seat, bot).await?),
+            SeatRequest::Stop => json!(rooms.stop(room, seat).await?),
+            SeatRequest::Remove(other) => json!(rooms.remove(room, seat.into(), other).await?),
         })
     }
 
     /// Opens a feed, and reads its snapshot.
-    pub async fn follow(&self, room: RoomId, viewer: Viewer) -> Result<Reader> {
+    pub async fn follow(&self, room: RoomId, viewer: Viewer) -> Result<FeedReader> {
         let mut connection = self.rooms.follow(room, viewer).await?;
         let snapshot = connection.next().await?;
-        let mut reader = Reader { connection, state: Value::Null, seq: 0, unread: String::new() };
+        let mut reader = FeedReader { connection, state: Value::Null, seq: 0, unread: String::new() };
         reader.apply(&snapshot).map_err(|why| Fault::Damaged { stream: room.to_string(), why })?;
         Ok(reader)
     }
@@ -118,8 +127,8 @@ impl Venue {
 }
 
 /// A strict client of a feed: every patch must apply, and no frame may be older than the last.
-pub struct Reader {
-    connection: Connection,
+pub struct FeedReader {
+    connection: FeedConnection,
     /// `{room, plans, cost_meter}`.
     pub state: Value,
     pub seq: u32,
@@ -127,7 +136,7 @@ pub struct Reader {
     pub unread: String,
 }
 
-impl Reader {
+impl FeedReader {
     /// Applies the frames that have arrived. Call it outside a task, where tokio's budget cannot make it stop early.
     pub fn catch_up(&mut self) -> Result<(), String> {
         while let Some(frame) = self.connection.next().now_or_never() {
@@ -145,10 +154,10 @@ impl Reader {
         if event["type"] == "STATE_SNAPSHOT" {
             self.state = event["snapshot"].take();
         } else {
-            let patch: json_patch::Patch = body(event["delta"].take()).map_err(|error| wrong(&error))?;
+            let patch: json_patch::Patch = parse_body(event["delta"].take()).map_err(|error| wrong(&error))?;
             json_patch::patch(&mut self.state, &patch).map_err(|error| wrong(&error))?;
         }
-        let seq = body(event["metadata"]["seq"].take()).map_err(|error| wrong(&error))?;
+        let seq = parse_body(event["metadata"]["seq"].take()).map_err(|error| wrong(&error))?;
         if seq < std::mem::replace(&mut self.seq, seq) { Err(wrong(&"the feed went back")) } else { Ok(()) }
     }
 }

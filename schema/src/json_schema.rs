@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-const CLOSED: &str = "additionalProperties";
+const ADDITIONAL_PROPERTIES: &str = "additionalProperties";
 
 /// A type that refuses unknown fields gains others when an event holds it: a tag, a number, a time. The `allOf` that
 /// joins them would match nothing, so this gives it a copy of that type which allows additional properties.
-pub fn open_parts(named: &mut BTreeMap<String, Value>) {
+pub fn open_all_of_parts(named: &mut BTreeMap<String, Value>) {
     let mut opened = named.clone();
-    opened.retain(|_, schema| schema.as_object_mut().and_then(|schema| schema.remove(CLOSED)) == Some(false.into()));
+    opened.retain(|_, schema| {
+        schema.as_object_mut().and_then(|schema| schema.remove(ADDITIONAL_PROPERTIES)) == Some(false.into())
+    });
     for schema in named.values_mut() {
         replace_parts(schema, &opened);
     }
@@ -37,13 +39,13 @@ mod tests {
 
     #[test]
     fn a_closed_type_is_open_only_as_a_part() {
-        let [closed, open] = [json!({"required": ["a"], CLOSED: false}), json!({"required": ["a"]})];
+        let [closed, open] = [json!({"required": ["a"], ADDITIONAL_PROPERTIES: false}), json!({"required": ["a"]})];
         let event = |part| json!({"oneOf": [{"allOf": [part, {"$ref": "#/$defs/Tag"}]}, {"$ref": "#/$defs/Work"}]});
         let named = |event| {
             BTreeMap::from([("Event".into(), event), ("Tag".into(), json!({})), ("Work".into(), closed.clone())])
         };
         let mut schemas = named(event(json!({"$ref": "#/$defs/Work"})));
-        open_parts(&mut schemas);
+        open_all_of_parts(&mut schemas);
         assert_eq!(schemas, named(event(open)));
     }
 }

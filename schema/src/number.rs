@@ -22,10 +22,10 @@ fn to_float<E: Error>(number: &Number) -> Result<f64, E> {
 
 /// Prepares a value for canonical JSON, which writes every number as a double. A number that this would round becomes an object
 /// that holds its digits, under a key that no stored value may have.
-pub fn guard_digits(value: &Value) -> Value {
+pub fn preserve_digits(value: &Value) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(guard_digits).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), guard_digits(field))).collect(),
+        Value::Array(items) => items.iter().map(preserve_digits).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), preserve_digits(field))).collect(),
         Value::Number(number) => {
             let exact = scientific(number.as_str());
             if number.as_f64().is_some_and(|double| scientific(&format!("{double:e}")) == exact) {
@@ -64,7 +64,7 @@ mod tests {
 
     #[test]
     fn only_what_a_double_would_round_is_guarded() {
-        let guarded = |text| guard_digits(&serde_json::from_str(text).unwrap());
+        let guarded = |text| preserve_digits(&serde_json::from_str(text).unwrap());
         for held in ["0", "-0.0", "100", "0.10", "-1.5E3", "1e21", "9007199254740992", "0.30000000000000004"] {
             assert!(guarded(held).is_number(), "{held}");
         }

@@ -10,17 +10,17 @@ use wardroom_schema::{
 
 use super::{
     cards,
-    client::{Client, Remote},
+    client::{ApiClient, RemoteArgs},
     outline, screen,
 };
 
 #[derive(Clone, Copy)]
-enum Asker {
+enum AnswerTarget {
     Assignment(AssignmentId),
     Card(CardId),
 }
 
-impl FromStr for Asker {
+impl FromStr for AnswerTarget {
     type Err = &'static str;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let asker = text.parse().map(Self::Assignment).or_else(|_| text.parse().map(Self::Card));
@@ -29,16 +29,16 @@ impl FromStr for Asker {
 }
 
 #[derive(serde::Serialize)]
-struct CardQuery {
+struct CardListQuery {
     after: Option<CardId>,
     limit: Option<u32>,
 }
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("decision").requires("id"))]
-pub struct Answer {
+pub struct AnswerArgs {
     /// An assignment that asks, or a card. Leave it out to list what waits
-    id: Option<Asker>,
+    id: Option<AnswerTarget>,
     /// The answer, in words. With no answer, a card is shown whole
     #[arg(group = "decision", allow_negative_numbers = true)]
     text: Option<Text>,
@@ -61,22 +61,22 @@ pub struct Answer {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Answer {
+impl AnswerArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let client = self.remote.client()?;
         let allow = (self.allow || self.deny).then_some(self.allow);
         let decision = Decision { allow, choice: self.choice.clone(), text: self.text.clone() };
         match self.id {
             None => self.list(&client),
-            Some(Asker::Card(id)) if decision == Decision::default() => self.show(&client, id),
-            Some(Asker::Card(id)) => {
+            Some(AnswerTarget::Card(id)) if decision == Decision::default() => self.show(&client, id),
+            Some(AnswerTarget::Card(id)) => {
                 let card: Card = client.post(&["cards", &id.to_string()], &decision)?;
                 if self.json { screen::print_json(&card) } else { screen::print(format!("{id} is {}.", card.state)) }
             }
-            Some(Asker::Assignment(id)) => {
+            Some(AnswerTarget::Assignment(id)) => {
                 let Some(text) = decision.text else {
                     bail!("an assignment is answered in words; for a card, give the id that `wardroom answer` lists")
                 };
@@ -90,21 +90,21 @@ impl Answer {
         }
     }
 
-    fn show(&self, client: &Client, id: CardId) -> anyhow::Result<()> {
+    fn show(&self, client: &ApiClient, id: CardId) -> anyhow::Result<()> {
         let card: Card = client.get(&["cards", &id.to_string()], &Empty {})?;
         if self.json {
             return screen::print_json(&card);
         }
-        cards::shown(&card).iter().try_for_each(screen::print)?;
+        cards::render(&card).iter().try_for_each(screen::print)?;
         if card.state.awaits_answer() {
-            screen::print(format!("Decide it with: {}", cards::command(&card, &self.remote.flags())))
+            screen::print(format!("Decide it with: {}", cards::answer_command(&card, &self.remote.flags())))
         } else {
             screen::print(format!("It is {}.", card.state))
         }
     }
 
-    fn list(&self, client: &Client) -> anyhow::Result<()> {
-        let page: CardPage = client.get(&["cards"], &CardQuery { after: self.after, limit: self.limit })?;
+    fn list(&self, client: &ApiClient) -> anyhow::Result<()> {
+        let page: CardPage = client.get(&["cards"], &CardListQuery { after: self.after, limit: self.limit })?;
         if self.json {
             return screen::print_json(&page);
         }

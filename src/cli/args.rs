@@ -8,13 +8,13 @@ use clap::{
 };
 
 #[derive(Args)]
-pub struct Data {
+pub struct DataArgs {
     /// The server's data folder
-    #[arg(long, global = true, value_name = "DIR", default_value = Data::DEFAULT)]
+    #[arg(long, global = true, value_name = "DIR", default_value = DataArgs::DEFAULT)]
     pub data: PathBuf,
 }
 
-impl Data {
+impl DataArgs {
     pub const DEFAULT: &str = "./wardroom-data";
 
     pub fn is_default(&self) -> bool {

@@ -15,21 +15,21 @@ use wardroom_schema::{
         Accepted, Card, CardKind, CardState, Change, Delivery, Event, Message, Record, Status, TreeView, WaitKind,
     },
 };
-use wardroom_tree::{Raised, Tree};
+use wardroom_tree::{RaisedCard, Tree};
 
 use super::{
     cards,
-    client::{Client, Failure, Remote},
-    follow::{Follower, Heard},
-    narrator::{Narrator, Told},
+    client::{ApiClient, ApiError, RemoteArgs},
+    follow::{FollowerEvent, TreeFollower},
+    narrator::{EventDescription, StreamNarrator},
     outline::{self, outline},
-    retry::Keyed,
+    retry::IdempotentPost,
     screen::{self, note},
     tree_narration::TreeNarrator,
 };
 
 #[derive(clap::Args)]
-pub struct Ask {
+pub struct AskArgs {
     /// A bot in the configuration
     bot: String,
     /// The message
@@ -38,10 +38,10 @@ pub struct Ask {
     #[arg(long, default_value = "standing")]
     thread: String,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Ask {
+impl AskArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let mut client = self.remote.client()?;
         let Accepted { mut id, thread_id, delivery } = self.send(&mut client)?;
@@ -52,21 +52,21 @@ impl Ask {
         });
         let mut steer = (delivery == Delivery::Steer).then_some(self.text);
         loop {
-            match Watch::new(client.clone(), id, steer.take(), self.remote.flags()).run()? {
-                Finish::Ended(record) => return print_result(&record),
-                Finish::Forwarded(to) => id = to,
+            match AssignmentWatcher::new(client.clone(), id, steer.take(), self.remote.flags()).run()? {
+                WatchOutcome::Ended(record) => return print_result(&record),
+                WatchOutcome::Forwarded(to) => id = to,
             }
         }
     }
 
-    fn send(&self, client: &mut Client) -> Result<Accepted, Failure> {
+    fn send(&self, client: &mut ApiClient) -> Result<Accepted, ApiError> {
         let path = ["bots", &self.bot, "messages"];
         let message = Message { text: self.text.clone(), thread: Some(self.thread.clone()) };
-        let post = Keyed::new(&path, &message);
+        let post = IdempotentPost::new(&path, &message);
         match post.try_once(client) {
             // Nothing was sent, and a server that was never there is more likely a mistake than a restart.
-            Err(failure @ Failure::Unreachable { .. }) => Err(failure),
-            Err(failure) if failure.is_passing() => post.persist(client),
+            Err(failure @ ApiError::Unreachable { .. }) => Err(failure),
+            Err(failure) if failure.is_retryable() => post.send_with_retries(client),
             answer => answer,
         }
     }
@@ -83,16 +83,16 @@ fn print_result(record: &Record) -> anyhow::Result<()> {
     if io::stdout().is_terminal() { screen::print(screen::block(result)) } else { screen::print(result) }
 }
 
-enum Finish {
+enum WatchOutcome {
     Ended(Box<Record>),
     /// The turn never read the message, which became this work.
     Forwarded(AssignmentId),
 }
 
 /// Follows one assignment to its end, folding the tree's events locally as a replay does.
-struct Watch {
-    client: Client,
-    follower: Follower,
+struct AssignmentWatcher {
+    client: ApiClient,
+    follower: TreeFollower,
     id: AssignmentId,
     /// The message, if it went into a running turn.
     steer: Option<Text>,
@@ -103,15 +103,15 @@ struct Watch {
     narrator: TreeNarrator,
     explained: BTreeSet<(AssignmentId, Timestamp)>,
     /// The card on screen, the card for which a line is being read, and the cards that are already decided.
-    asking: Option<CardId>,
+    shown_card: Option<CardId>,
     reading_for: Option<CardId>,
     decided: BTreeSet<CardId>,
 }
 
-impl Watch {
-    fn new(client: Client, id: AssignmentId, steer: Option<Text>, flags: String) -> Self {
+impl AssignmentWatcher {
+    fn new(client: ApiClient, id: AssignmentId, steer: Option<Text>, flags: String) -> Self {
         Self {
-            follower: Follower::of(client.clone(), id.root),
+            follower: TreeFollower::spawn(client.clone(), id.root),
             client,
             id,
             steer,
@@ -120,41 +120,41 @@ impl Watch {
             tree: None,
             narrator: TreeNarrator::default(),
             explained: BTreeSet::new(),
-            asking: None,
+            shown_card: None,
             reading_for: None,
             decided: BTreeSet::new(),
         }
     }
 
-    fn run(mut self) -> anyhow::Result<Finish> {
+    fn run(mut self) -> anyhow::Result<WatchOutcome> {
         loop {
             match self.follower.next() {
-                Heard::Events(events, latest) => {
-                    events.iter().try_for_each(|logged| self.absorb(logged))?;
+                FollowerEvent::Events(events, latest) => {
+                    events.iter().try_for_each(|logged| self.apply_event(logged))?;
                     if !latest {
                         continue;
                     }
                 }
-                Heard::Quiet(view) => self.explain(&view),
-                Heard::Line(line) => self.take(line)?,
-                Heard::Failed(error) => return Err(error),
+                FollowerEvent::Quiet(view) => self.explain_worker_waits(&view),
+                FollowerEvent::Line(line) => self.handle_input_line(line)?,
+                FollowerEvent::Failed(error) => return Err(error),
             }
             if let Some(to) = self.forwarded {
-                return Ok(Finish::Forwarded(to));
+                return Ok(WatchOutcome::Forwarded(to));
             }
             if let Some(tree) = self.tree.as_ref().filter(|tree| tree.find(self.id).is_ok_and(|node| !node.is_live())) {
                 note(format!("\n{}\n", outline(tree, self.id.n).join("\n")));
-                return Ok(Finish::Ended(tree.record(self.id.n).into()));
+                return Ok(WatchOutcome::Ended(tree.record(self.id.n).into()));
             }
             self.prompt();
         }
     }
 
-    fn absorb(&mut self, logged: &Logged<Event>) -> anyhow::Result<()> {
-        let tree = self.tree.take().or_else(|| Tree::before(self.id.root, &logged.event));
+    fn apply_event(&mut self, logged: &Logged<Event>) -> anyhow::Result<()> {
+        let tree = self.tree.take().or_else(|| Tree::initial_state(self.id.root, &logged.event));
         let tree = self.tree.insert(tree.context("the server's first event begins no tree")?);
         tree.apply(logged);
-        let Told { who, what, quote } = self.narrator.tell(tree, logged);
+        let EventDescription { who, what, quote } = self.narrator.describe(tree, logged);
         match logged.event.change {
             // The neighbouring events already print the same information.
             Change::Reported { .. } | Change::Parked { .. } | Change::Answered { .. } => return Ok(()),
@@ -167,13 +167,13 @@ impl Watch {
             _ => {}
         }
         let quote = quote.filter(|quote| !quote.is_empty()).map(|quote| format!(" │ {}", screen::excerpt(&quote)));
-        let elapsed = screen::span(logged.at.since(tree.node(0).created_at));
+        let elapsed = screen::format_duration(logged.at.since(tree.node(0).created_at));
         note(format!("{elapsed:>7}  {}{}", screen::line(&format!("{who}: {what}")), quote.unwrap_or_default()));
         Ok(())
     }
 
     /// Says which assignments wait for a worker. That is the only wait that writes no event.
-    fn explain(&mut self, view: &TreeView) {
+    fn explain_worker_waits(&mut self, view: &TreeView) {
         for Record { id, assignee, waiting_on, .. } in &view.assignments {
             if let Some(on) = waiting_on.as_ref().filter(|on| on.kind == WaitKind::Worker)
                 && self.explained.insert((*id, on.since))
@@ -185,20 +185,20 @@ impl Watch {
     }
 
     /// The cards that wait on the person, in the followed assignment or beneath it.
-    fn open_cards(&self) -> impl Iterator<Item = &Raised> {
+    fn open_cards(&self) -> impl Iterator<Item = &RaisedCard> {
         self.tree.iter().flat_map(move |tree| {
-            tree.cards.iter().filter(move |Raised { card, .. }| {
+            tree.cards.iter().filter(move |RaisedCard { card, .. }| {
                 card.state == CardState::Open
                     && !self.decided.contains(&card.id)
-                    && tree.chain(card.assignment_id.n).any(|above| above.id == self.id)
+                    && tree.self_and_ancestors(card.assignment_id.n).any(|above| above.id == self.id)
             })
         })
     }
 
     fn prompt(&mut self) {
-        let Some(Raised { card, typed, .. }) = self.open_cards().next().cloned() else { return };
-        if self.asking.replace(card.id) != Some(card.id) {
-            note(format!("\n{}\n{}", cards::shown(&card).join("\n"), cards::prompt(&card, typed)));
+        let Some(RaisedCard { card, asked_in_text: typed, .. }) = self.open_cards().next().cloned() else { return };
+        if self.shown_card.replace(card.id) != Some(card.id) {
+            note(format!("\n{}\n{}", cards::render(&card).join("\n"), cards::prompt(&card, typed)));
         }
         if self.reading_for.is_none() {
             self.reading_for = Some(card.id);
@@ -206,26 +206,31 @@ impl Watch {
         }
     }
 
-    fn take(&mut self, line: Option<String>) -> anyhow::Result<()> {
+    fn handle_input_line(&mut self, line: Option<String>) -> anyhow::Result<()> {
         let begun_for = self.reading_for.take();
-        let Some(Raised { card, typed, .. }) = self.open_cards().next().cloned() else { return Ok(()) };
+        let Some(RaisedCard { card, asked_in_text: typed, .. }) = self.open_cards().next().cloned() else {
+            return Ok(());
+        };
         let Some(line) = line else {
-            let commands: Vec<_> = self.open_cards().map(|raised| cards::command(&raised.card, &self.flags)).collect();
+            let commands: Vec<_> =
+                self.open_cards().map(|raised| cards::answer_command(&raised.card, &self.flags)).collect();
             bail!("the input ended, and {} still waits for you. Answer with:\n  {}", self.id, commands.join("\n  "));
         };
         // A "yes" that may have been meant for a card since decided elsewhere approves nothing.
         let meant = card.kind != CardKind::Approval || begun_for == Some(card.id);
-        let Some(decision) = cards::decision(&card, typed, &line).filter(|_| meant) else {
-            self.asking = None;
+        let Some(decision) = cards::parse_decision(&card, typed, &line).filter(|_| meant) else {
+            self.shown_card = None;
             return Ok(());
         };
-        match Keyed::new(&["cards", &card.id.to_string()], &decision).persist::<Card>(&mut self.client) {
+        match IdempotentPost::new(&["cards", &card.id.to_string()], &decision)
+            .send_with_retries::<Card>(&mut self.client)
+        {
             Ok(_) => {}
             Err(failure) => match failure.status() {
                 Some(StatusCode::CONFLICT) => note(failure),
                 Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE) => {
                     note(failure);
-                    self.asking = None;
+                    self.shown_card = None;
                     return Ok(());
                 }
                 _ => return Err(failure.into()),

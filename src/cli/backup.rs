@@ -3,38 +3,39 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wardroom_store::{Restoring, back_up};
+use wardroom_store::{PendingRestore, back_up};
 
 use super::{
-    args::Data,
+    args::DataArgs,
     progress,
     screen::{self, count},
     verify,
 };
 
 #[derive(clap::Args)]
-pub struct Backup {
+pub struct BackupArgs {
     /// The backup's file
     file: PathBuf,
     #[command(flatten)]
-    data: Data,
+    data: DataArgs,
 }
 
-fn copying<T>(copy: impl FnOnce() -> T) -> T {
+fn with_copy_spinner<T>(copy: impl FnOnce() -> T) -> T {
     let _line = progress::spinner("Copying");
     copy()
 }
 
-impl Backup {
-    pub fn take(self) -> anyhow::Result<()> {
-        copying(|| back_up(&self.data.data, &self.file, wardroom_runtime::system_world().now()))?;
+impl BackupArgs {
+    pub fn create(self) -> anyhow::Result<()> {
+        with_copy_spinner(|| back_up(&self.data.data, &self.file, wardroom_runtime::system_world().now()))?;
         screen::print(format!("Wrote {}. It holds private lines and rooms' keys.", self.file.display()))
     }
 
     pub fn restore(self) -> anyhow::Result<()> {
         let (file, data) = (self.file.display(), self.data.data.display());
-        let restoring =
-            copying(|| Restoring::begin(&self.file, &self.data.data, wardroom_runtime::system_world().now()))?;
+        let restoring = with_copy_spinner(|| {
+            PendingRestore::begin(&self.file, &self.data.data, wardroom_runtime::system_world().now())
+        })?;
         let report = verify::check(&restoring.store())?;
         ensure!(
             report.problems.is_empty(),

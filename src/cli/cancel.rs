@@ -5,20 +5,20 @@ use wardroom_schema::{
     runtime::{Empty, Record, Status},
 };
 
-use super::{client::Remote, outline, screen};
+use super::{client::RemoteArgs, outline, screen};
 
 #[derive(clap::Args)]
-pub struct Cancel {
+pub struct CancelArgs {
     /// A root, or any assignment under one
     id: AssignmentId,
     /// Print the record as the API gives it
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Cancel {
+impl CancelArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let record: Record = self.remote.client()?.post(&["assignments", &self.id.to_string(), "cancel"], &Empty {})?;
         match record.status {

@@ -5,7 +5,7 @@ use wardroom_schema::runtime::{Card, CardKind, Decision};
 use super::screen;
 
 /// All that the person needs in order to decide, as lines that are safe to print. Nothing is cut.
-pub fn shown(card: &Card) -> Vec<String> {
+pub fn render(card: &Card) -> Vec<String> {
     let wants = match card.kind {
         CardKind::Approval => "asks for approval",
         CardKind::Question => "asks",
@@ -21,7 +21,7 @@ pub fn shown(card: &Card) -> Vec<String> {
 }
 
 /// The `wardroom answer` command line that decides the card.
-pub fn command(card: &Card, flags: &str) -> String {
+pub fn answer_command(card: &Card, flags: &str) -> String {
     let decision = match card.kind {
         CardKind::Approval | CardKind::Action => "--allow (or --deny)",
         CardKind::Question => "TEXT",
@@ -41,7 +41,7 @@ pub fn prompt(card: &Card, typed: bool) -> &'static str {
 }
 
 /// Parses a typed line as a decision on the card. `None` if the line decides nothing.
-pub fn decision(card: &Card, typed: bool, line: &str) -> Option<Decision> {
+pub fn parse_decision(card: &Card, typed: bool, line: &str) -> Option<Decision> {
     let line = line.trim();
     let allow = match line.to_lowercase().as_str() {
         "y" | "yes" => Some(true),

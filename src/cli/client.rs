@@ -10,14 +10,14 @@ use reqwest::{Method, StatusCode, Url, blocking::RequestBuilder, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wardroom_adapters::{keys::TOKEN_VARIABLE, net::is_loopback};
 
-use super::{args::Data, screen};
+use super::{args::DataArgs, screen};
 use crate::server::{TOKEN_FILE, URL_FILE, token_from_environment};
 
 /// Longer than any long poll of ours.
-const TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
-pub struct Remote {
+pub struct RemoteArgs {
     /// The server [default: the one on --data]
     #[arg(long, global = true, value_parser = base_url)]
     url: Option<Url>,
@@ -25,7 +25,7 @@ pub struct Remote {
     #[arg(long, global = true)]
     token: Option<String>,
     #[command(flatten)]
-    data: Data,
+    data: DataArgs,
 }
 
 fn base_url(text: &str) -> Result<Url, &'static str> {
@@ -33,7 +33,7 @@ fn base_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("expected a URL such as http://127.0.0.1:7411")
 }
 
-fn url_in(data: &Path) -> anyhow::Result<Url> {
+fn read_server_url(data: &Path) -> anyhow::Result<Url> {
     let path = data.join(URL_FILE);
     let text = std::fs::read_to_string(&path).map_err(|error| {
         anyhow!("cannot read {}: {error}; run `wardroom serve`, or name a server with --data or --url", path.display())
@@ -41,14 +41,15 @@ fn url_in(data: &Path) -> anyhow::Result<Url> {
     base_url(text.trim()).map_err(|why| anyhow!("{}: {why}", path.display()))
 }
 
-impl Remote {
-    pub fn client(&self) -> anyhow::Result<Client> {
+impl RemoteArgs {
+    pub fn client(&self) -> anyhow::Result<ApiClient> {
         let data = &self.data.data;
-        let url = self.url.clone().map_or_else(|| url_in(data), Ok)?;
-        let token = self.token.clone().or_else(token_from_environment).map_or_else(|| token_in(data, &url), Ok)?;
+        let url = self.url.clone().map_or_else(|| read_server_url(data), Ok)?;
+        let token =
+            self.token.clone().or_else(token_from_environment).map_or_else(|| read_admin_token(data, &url), Ok)?;
         ensure!(token.trim().bytes().all(|byte| !byte.is_ascii_control()), "a token is one line of text");
 
-        let mut http = reqwest::blocking::Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        let mut http = reqwest::blocking::Client::builder().timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
         // A server found through its data folder is on this machine, whatever address it listens on.
         if self.url.is_none() || is_loopback(url.as_str()) {
             http = http.no_proxy();
@@ -58,7 +59,7 @@ impl Remote {
             http = http.tls_certs_only([]);
         }
         let folder = self.url.is_none().then(|| data.clone());
-        Ok(Client { http: http.build()?, url, token: token.trim().into(), folder })
+        Ok(ApiClient { http: http.build()?, url, token: token.trim().into(), folder })
     }
 
     /// The flags that point another command at the same server. A token is never printed.
@@ -70,8 +71,8 @@ impl Remote {
 }
 
 /// Reads the data folder's token, but only for that folder's server, so that a mistyped `--url` does not leak it.
-fn token_in(data: &Path, url: &Url) -> anyhow::Result<String> {
-    if url_in(data).ok().as_ref() != Some(url) {
+fn read_admin_token(data: &Path, url: &Url) -> anyhow::Result<String> {
+    if read_server_url(data).ok().as_ref() != Some(url) {
         bail!("{url} is not the server on {}; give its token with --token or {TOKEN_VARIABLE}", data.display());
     }
     let path = data.join(TOKEN_FILE);
@@ -80,7 +81,7 @@ fn token_in(data: &Path, url: &Url) -> anyhow::Result<String> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ApiError {
     /// The request was never sent.
     #[error("cannot reach {url}: {why}; check the address, and that the server is running")]
     Unreachable { url: Url, why: String },
@@ -90,9 +91,9 @@ pub enum Failure {
     Refused { status: StatusCode, detail: String },
 }
 
-impl Failure {
+impl ApiError {
     /// Whether the same request may succeed later. A proxy in front of a server that is down says 502 or 504.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         self.status().is_none_or(|status| matches!(status.as_u16(), 429 | 502..=504))
     }
 
@@ -107,7 +108,7 @@ struct Problem {
 }
 
 #[derive(Clone)]
-pub struct Client {
+pub struct ApiClient {
     http: reqwest::blocking::Client,
     url: Url,
     token: String,
@@ -115,7 +116,7 @@ pub struct Client {
     folder: Option<PathBuf>,
 }
 
-impl Client {
+impl ApiClient {
     /// `path` is the route's segments after `/v1`.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
@@ -123,23 +124,23 @@ impl Client {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
-    pub fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T, Failure> {
+    pub fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T, ApiError> {
         self.send(self.request(Method::GET, path).query(query))
     }
 
-    pub fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T, Failure> {
+    pub fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T, ApiError> {
         self.send(self.request(Method::POST, path).json(body))
     }
 
-    pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+    pub fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ApiError> {
         let (status, body) =
             request.send().and_then(|answer| Ok((answer.status(), answer.bytes()?))).map_err(|error| {
                 let url = self.url.clone();
                 let left = !error.is_connect();
                 let why = anyhow::Error::from(error).root_cause().to_string();
-                if left { Failure::Unanswered { url, why } } else { Failure::Unreachable { url, why } }
+                if left { ApiError::Unanswered { url, why } } else { ApiError::Unreachable { url, why } }
             })?;
-        let refused = |detail| Failure::Refused { status, detail };
+        let refused = |detail| ApiError::Refused { status, detail };
         let foreign = |error| refused(format!("{} answered {status}, and not as this release does: {error}", self.url));
         if status.is_success() {
             return serde_json::from_slice(&body).map_err(foreign);
@@ -148,8 +149,8 @@ impl Client {
     }
 
     /// Reads the URL from the data folder again, since a restarted server may listen on another port.
-    pub fn find_again(&mut self) {
-        if let Some(url) = self.folder.as_deref().and_then(|folder| url_in(folder).ok()) {
+    pub fn reload_url(&mut self) {
+        if let Some(url) = self.folder.as_deref().and_then(|folder| read_server_url(folder).ok()) {
             self.url = url;
         }
     }

@@ -6,12 +6,12 @@ use clap_complete::Shell;
 use super::screen;
 
 #[derive(clap::Args)]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// The shell that will read the script
     shell: Shell,
 }
 
-impl Completions {
+impl CompletionsArgs {
     /// `all` is the whole command line, with its hidden commands.
     pub fn run(self, all: &Command) -> anyhow::Result<()> {
         // clap_complete would offer a hidden command too, and panics if it cannot write.

@@ -6,12 +6,12 @@ use wardroom_schema::{
     unit::{AnyEffect, Resolution},
 };
 
-use super::{args::one_of, client::Remote, screen};
+use super::{args::one_of, client::RemoteArgs, screen};
 
 #[derive(clap::Args)]
-pub struct Effects {
+pub struct EffectsArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<EffectsCommand>,
     /// Only effects in this state
     #[arg(long, value_parser = one_of(EffectState::ALL))]
     state: Option<EffectState>,
@@ -25,11 +25,11 @@ pub struct Effects {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum EffectsCommand {
     /// Say whether an uncertain effect happened
     Resolve {
         id: EffectId,
@@ -44,9 +44,9 @@ enum Action {
     },
 }
 
-impl Effects {
+impl EffectsArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let Some(Action::Resolve { id, result, why, pr }) = self.action else { return self.list() };
+        let Some(EffectsCommand::Resolve { id, result, why, pr }) = self.action else { return self.list() };
         let resolution = Resolution { result, why: Some(why), pr };
         let effect: AnyEffect = self.remote.client()?.post(&["effects", &id.to_string(), "resolve"], &resolution)?;
         if self.json { screen::print_json(&effect) } else { screen::print(format!("{id} is {result}.")) }

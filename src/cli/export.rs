@@ -3,22 +3,22 @@
 use wardroom_schema::chain::ExportLine;
 
 use super::{
-    args::Data,
+    args::DataArgs,
     screen,
-    stream::{Stream, StreamId},
+    stream::{StreamId, VerifiedStream},
 };
 
 #[derive(clap::Args)]
-pub struct Export {
+pub struct ExportArgs {
     /// A room, a unit, or a root or anything in its tree
     id: StreamId,
     #[command(flatten)]
-    data: Data,
+    data: DataArgs,
 }
 
-impl Export {
+impl ExportArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let links = Stream::stored(&self.data.data, self.id)?.links;
+        let links = VerifiedStream::load(&self.data.data, self.id)?.links;
         let of = links.len().try_into()?;
         let stream = self.id.to_string();
         links.into_iter().try_for_each(|link| screen::print_json(&ExportLine::of(&stream, of, link)?))

@@ -15,17 +15,17 @@ use wardroom_schema::{
 };
 
 use super::{
-    client::Client,
-    retry::{RETRY, persist},
+    client::ApiClient,
+    retry::{RETRY_DELAY, retry_until_answered},
 };
 
 /// Seconds without an event before the person is told why, and the length of each poll after that.
-const QUIET: u32 = 2;
-const LONG_POLL: u32 = 25;
+const QUIET_AFTER_SECS: u32 = 2;
+const LONG_POLL_SECS: u32 = 25;
 /// A root that another tree requests is created just after the event that names it, so a 404 is retried.
-const MOST_TRIES_FOR_A_NEW_ROOT: u32 = 40;
+const MAX_NEW_ROOT_RETRIES: u32 = 40;
 
-pub enum Heard {
+pub enum FollowerEvent {
     /// The tree's next events, and whether they are its latest.
     Events(Vec<Logged<Event>>, bool),
     /// No event has arrived for a while. Holds the tree's current state.
@@ -50,17 +50,19 @@ struct Entry {
 }
 
 /// Polls a tree and reads stdin on background threads, which end with the process or at their first send after a drop.
-pub struct Follower {
-    sender: Sender<Heard>,
-    heard: Receiver<Heard>,
+pub struct TreeFollower {
+    sender: Sender<FollowerEvent>,
+    receiver: Receiver<FollowerEvent>,
 }
 
-impl Follower {
-    pub fn of(mut client: Client, root: RootId) -> Self {
+impl TreeFollower {
+    pub fn spawn(mut client: ApiClient, root: RootId) -> Self {
         let (sender, heard) = channel();
         let news = sender.clone();
-        thread::spawn(move || poll(&mut client, root, &news).map_err(|error| news.send(Heard::Failed(error)).ok()));
-        Self { sender, heard }
+        thread::spawn(move || {
+            poll(&mut client, root, &news).map_err(|error| news.send(FollowerEvent::Failed(error)).ok())
+        });
+        Self { sender, receiver: heard }
     }
 
     /// Input is read only when there is a question, so `ask` can run in the background or in a script's loop.
@@ -68,42 +70,42 @@ impl Follower {
         let typed = self.sender.clone();
         thread::spawn(move || {
             let line = io::stdin().lines().next().transpose();
-            let unreadable = |error| Heard::Failed(anyhow::anyhow!("cannot read the answer: {error}"));
-            typed.send(line.map_or_else(unreadable, Heard::Line)).ok()
+            let unreadable = |error| FollowerEvent::Failed(anyhow::anyhow!("cannot read the answer: {error}"));
+            typed.send(line.map_or_else(unreadable, FollowerEvent::Line)).ok()
         });
     }
 
-    pub fn next(&self) -> Heard {
-        self.heard.recv().expect("the follower holds a sender")
+    pub fn next(&self) -> FollowerEvent {
+        self.receiver.recv().expect("the follower holds a sender")
     }
 }
 
-fn poll(client: &mut Client, root: RootId, news: &Sender<Heard>) -> anyhow::Result<()> {
+fn poll(client: &mut ApiClient, root: RootId, news: &Sender<FollowerEvent>) -> anyhow::Result<()> {
     let root = root.to_string();
     let mut after = 0;
-    let mut wait = QUIET;
+    let mut wait = QUIET_AFTER_SECS;
     let mut tries = 0;
     loop {
         let query = [("after", after), ("wait", wait)];
-        let Page { events, next } = match persist(client, |client| client.get(&["roots", &root, "events"], &query)) {
+        let Page { events, next } = match retry_until_answered(client, |client| {
+            client.get(&["roots", &root, "events"], &query)
+        }) {
             Err(failure)
-                if after == 0
-                    && failure.status() == Some(StatusCode::NOT_FOUND)
-                    && tries < MOST_TRIES_FOR_A_NEW_ROOT =>
+                if after == 0 && failure.status() == Some(StatusCode::NOT_FOUND) && tries < MAX_NEW_ROOT_RETRIES =>
             {
                 tries += 1;
-                thread::sleep(RETRY);
+                thread::sleep(RETRY_DELAY);
                 continue;
             }
             page => page?,
         };
         let heard = if let Some(last) = events.last() {
-            (after, wait) = (last.seq, QUIET);
+            (after, wait) = (last.seq, QUIET_AFTER_SECS);
             let events = events.into_iter().map(|Entry { seq, at, event }| Logged { seq, at, event });
-            Heard::Events(events.collect(), next.is_none())
+            FollowerEvent::Events(events.collect(), next.is_none())
         } else {
-            wait = LONG_POLL;
-            Heard::Quiet(persist(client, |client| client.get(&["roots", &root], &Empty {}))?)
+            wait = LONG_POLL_SECS;
+            FollowerEvent::Quiet(retry_until_answered(client, |client| client.get(&["roots", &root], &Empty {}))?)
         };
         if news.send(heard).is_err() {
             return Ok(());

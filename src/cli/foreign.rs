@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use anyhow::anyhow;
 
-pub fn reading<T>(read: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub fn catch_panics<T>(read: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let usual = panic::take_hook();
     panic::set_hook(Box::new(|_| ()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));

@@ -55,27 +55,28 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Install them for bash", "wardroom completions bash > ~/.local/share/bash-completion/completions/wardroom"),
     ("Install them for fish", "wardroom completions fish > ~/.config/fish/completions/wardroom.fish"),
 ];
-const SHOWN_AT_THE_TOP: usize = 3;
+const TOP_LEVEL_EXAMPLE_COUNT: usize = 3;
 
-const STATUSES: &str = "  0  Success\n  1  A failure, whose reason is on stderr\n  2  A mistake in the command line";
+const EXIT_STATUSES: &str =
+    "  0  Success\n  1  A failure, whose reason is on stderr\n  2  A mistake in the command line";
 
 pub fn with_examples(top: Command) -> Command {
-    let examples = listed(&top, &EXAMPLES[..SHOWN_AT_THE_TOP]);
-    let statuses = section(&top, "Exit status", STATUSES);
-    top.after_help(format!("{examples}\n\n{statuses}")).mut_subcommands(|command| illustrate(command, &["wardroom"]))
+    let examples = examples_section(&top, &EXAMPLES[..TOP_LEVEL_EXAMPLE_COUNT]);
+    let statuses = section(&top, "Exit status", EXIT_STATUSES);
+    top.after_help(format!("{examples}\n\n{statuses}")).mut_subcommands(|command| add_examples(command, &["wardroom"]))
 }
 
-fn illustrate(command: Command, above: &[&str]) -> Command {
+fn add_examples(command: Command, above: &[&str]) -> Command {
     let name = command.get_name().to_owned();
     let path = [above, &[&name]].concat();
     let runs_it = |(_, line): &(&str, &str)| line.split(' ').take(path.len()).eq(path.iter().copied());
     let own: Vec<_> = EXAMPLES.iter().copied().filter(runs_it).collect();
-    let examples = listed(&command, &own);
+    let examples = examples_section(&command, &own);
     let command = if own.is_empty() { command } else { command.after_help(examples) };
-    command.mut_subcommands(|action| illustrate(action, &path))
+    command.mut_subcommands(|action| add_examples(action, &path))
 }
 
-fn listed(command: &Command, examples: &[(&str, &str)]) -> String {
+fn examples_section(command: &Command, examples: &[(&str, &str)]) -> String {
     let examples: Vec<_> = examples.iter().map(|(what, line)| format!("  # {what}\n  {line}")).collect();
     section(command, "Examples", &examples.join("\n\n"))
 }

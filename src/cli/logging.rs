@@ -5,13 +5,13 @@ use std::io::{IsTerminal, stderr};
 use tracing_subscriber::EnvFilter;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum LogFormat {
     Text,
     /// One object a line
     Json,
 }
 
-pub fn start(format: Format) {
+pub fn start(format: LogFormat) {
     let wanted = std::env::var("WARDROOM_LOG").unwrap_or_else(|_| "info,actix_server=warn".into());
     // Anyone could fill the log with malformed requests, so they are logged only with `actix_http=error`.
     let wanted = format!("actix_http=off,{wanted}");
@@ -20,9 +20,9 @@ pub fn start(format: Format) {
     // A line that cannot be written, as on a full disk, would otherwise be reported with `eprintln!`, which then panics.
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).log_internal_errors(false);
     match format {
-        Format::Json => log.json().flatten_event(true).with_span_list(false).init(),
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
         // The default honours `NO_COLOR`.
-        Format::Text if stderr().is_terminal() => log.init(),
-        Format::Text => log.with_ansi(false).init(),
+        LogFormat::Text if stderr().is_terminal() => log.init(),
+        LogFormat::Text => log.with_ansi(false).init(),
     }
 }

@@ -37,7 +37,7 @@ mod verify;
 
 use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use args::Data;
+use args::DataArgs;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use wardroom_adapters::process::Tether;
 
@@ -46,15 +46,15 @@ use wardroom_adapters::process::Tether;
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run the server
     Serve {
         #[command(flatten)]
-        data: Data,
+        data: DataArgs,
         /// The address and port to listen on; port 0 takes a free one
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]
         listen: SocketAddr,
@@ -63,46 +63,46 @@ enum Command {
         config: Option<PathBuf>,
         /// How the log on standard error is written
         #[arg(long, value_name = "FORMAT", env = "WARDROOM_LOG_FORMAT", default_value = "text")]
-        log_format: logging::Format,
+        log_format: logging::LogFormat,
     },
     /// Write a commented configuration
-    Init(setup::ConfigFile),
+    Init(setup::ConfigFileArgs),
     /// Validate a configuration, and look for the keys, programs and models that it names
-    Check(setup::ConfigFile),
+    Check(setup::ConfigFileArgs),
     /// Print a link that signs one browser in as the operator
-    Signin(signin::SignIn),
+    Signin(signin::SignInArgs),
     /// Send a bot a message, watch the work, answer its questions, and print the result
-    Ask(ask::Ask),
+    Ask(ask::AskArgs),
     /// List trees of work, newest first
-    Roots(roots::Roots),
+    Roots(roots::RootsArgs),
     /// Answer a question or decide a card, or list those that wait
-    Answer(answer::Answer),
+    Answer(answer::AnswerArgs),
     /// Stop an assignment and all beneath it
-    Cancel(cancel::Cancel),
+    Cancel(cancel::CancelArgs),
     /// Take a task, a pull request or a plan to reviewed pull requests, and follow the work
-    Ship(ship::ShipCode),
+    Ship(ship::ShipArgs),
     /// List units, show one, or stop, wake, recover or rebase one
-    Units(units::Units),
+    Units(units::UnitsArgs),
     /// List the bots' and units' outward actions, or resolve an uncertain one
-    Effects(effects::Effects),
+    Effects(effects::EffectsArgs),
     /// List, create or revoke tokens
-    Tokens(tokens::Tokens),
+    Tokens(tokens::TokensArgs),
     /// Show a tree's, a room's or a unit's timeline and state, folded from its events
-    Replay(replay::Replay),
+    Replay(replay::ReplayArgs),
     /// Write a tree's, a room's or a unit's events as JSON Lines, which `replay --file` reads anywhere
-    Export(export::Export),
+    Export(export::ExportArgs),
     /// Run scenario files on a virtual clock
-    Scenario(scenario::Scenario),
+    Scenario(scenario::ScenarioArgs),
     /// Refold every stream, and check its chain, its invariants and its index rows
-    Verify(verify::Verify),
+    Verify(verify::VerifyArgs),
     /// Copy a data folder's database to one file, whether or not a server is running
-    Backup(backup::Backup),
+    Backup(backup::BackupArgs),
     /// Check a backup, and make it the database of an empty data folder
-    Restore(backup::Backup),
+    Restore(backup::BackupArgs),
     /// Let work go on that a restore holds
-    Release(release::Release),
+    Release(release::ReleaseArgs),
     /// Print a script that completes commands and flags in a shell
-    Completions(completions::Completions),
+    Completions(completions::CompletionsArgs),
     /// Run a program for the server, and end it when the server is gone
     #[command(hide = true)]
     Tether { program: OsString, args: Vec<OsString> },
@@ -117,30 +117,30 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 pub fn run() -> ExitCode {
     let cli = Cli::from_arg_matches(&help::with_examples(Cli::command()).get_matches());
     let outcome = match cli.unwrap_or_else(|mistake| mistake.exit()).command {
-        Command::Serve { data, listen, config, log_format } => {
+        CliCommand::Serve { data, listen, config, log_format } => {
             logging::start(log_format);
             serve::serve(&data.data, listen, config)
         }
-        Command::Init(file) => file.init(),
-        Command::Check(file) => file.check(),
-        Command::Signin(signin) => signin.run(),
-        Command::Ask(ask) => ask.run(),
-        Command::Roots(roots) => roots.run(),
-        Command::Answer(answer) => answer.run(),
-        Command::Cancel(cancel) => cancel.run(),
-        Command::Ship(ship) => ship.run(),
-        Command::Units(units) => units.run(),
-        Command::Effects(effects) => effects.run(),
-        Command::Tokens(tokens) => tokens.run(),
-        Command::Replay(replay) => replay.run(),
-        Command::Export(export) => export.run(),
-        Command::Scenario(scenario) => scenario.run(),
-        Command::Verify(verify) => verify.run(),
-        Command::Backup(backup) => backup.take(),
-        Command::Restore(backup) => backup.restore(),
-        Command::Release(release) => release.run(),
-        Command::Completions(completions) => completions.run(&Cli::command()),
-        Command::Tether { program, args } => Tether { program, args }.run(),
+        CliCommand::Init(file) => file.init(),
+        CliCommand::Check(file) => file.check(),
+        CliCommand::Signin(signin) => signin.run(),
+        CliCommand::Ask(ask) => ask.run(),
+        CliCommand::Roots(roots) => roots.run(),
+        CliCommand::Answer(answer) => answer.run(),
+        CliCommand::Cancel(cancel) => cancel.run(),
+        CliCommand::Ship(ship) => ship.run(),
+        CliCommand::Units(units) => units.run(),
+        CliCommand::Effects(effects) => effects.run(),
+        CliCommand::Tokens(tokens) => tokens.run(),
+        CliCommand::Replay(replay) => replay.run(),
+        CliCommand::Export(export) => export.run(),
+        CliCommand::Scenario(scenario) => scenario.run(),
+        CliCommand::Verify(verify) => verify.run(),
+        CliCommand::Backup(backup) => backup.create(),
+        CliCommand::Restore(backup) => backup.restore(),
+        CliCommand::Release(release) => release.run(),
+        CliCommand::Completions(completions) => completions.run(&Cli::command()),
+        CliCommand::Tether { program, args } => Tether { program, args }.run(),
     };
     match outcome {
         // A reader such as `head` closed the pipe, which is not a failure.

@@ -5,7 +5,7 @@ use wardroom_core::Fold;
 use wardroom_schema::chain::Logged;
 
 /// One event in plain words. Nothing in it is escaped yet.
-pub struct Told {
+pub struct EventDescription {
     pub who: String,
     pub what: String,
     /// The text that came with the event, such as a brief or a result.
@@ -13,11 +13,11 @@ pub struct Told {
 }
 
 /// Describes the events and state of one kind of stream.
-pub trait Narrator {
+pub trait StreamNarrator {
     type State: Fold;
 
     /// Called for every event in order, with the state after that event.
-    fn tell(&mut self, state: &Self::State, logged: &Logged<<Self::State as Fold>::Event>) -> Told;
+    fn describe(&mut self, state: &Self::State, logged: &Logged<<Self::State as Fold>::Event>) -> EventDescription;
 
     /// The state for a person, as lines that are safe to print.
     fn outline(&self, state: &Self::State) -> Vec<String>;

@@ -4,9 +4,9 @@ use wardroom_schema::{
     AssignmentId, CardId,
     runtime::{Outcome, Record, WaitKind},
 };
-use wardroom_tree::{Raised, Tree};
+use wardroom_tree::{RaisedCard, Tree};
 
-use super::screen::{self, count, excerpt, span};
+use super::screen::{self, count, excerpt, format_duration};
 
 /// Assignment `n` and all beneath it, as lines that are safe to print.
 pub fn outline(tree: &Tree, n: u32) -> Vec<String> {
@@ -15,7 +15,7 @@ pub fn outline(tree: &Tree, n: u32) -> Vec<String> {
     while let Some((n, branch, trunk)) = undrawn.pop() {
         let record = tree.record(n);
         let children = &tree.node(n).children;
-        lines.push(format!("{branch}{}  {}  {}", name(tree, record.id), standing(&record), record.id));
+        lines.push(format!("{branch}{}  {}  {}", name(tree, record.id), status_summary(&record), record.id));
         let bar = if children.is_empty() { ' ' } else { '│' };
         lines.extend(details(tree, &record).iter().map(|detail| format!("{trunk}{bar}  {detail}")));
         for child in children.iter().rev() {
@@ -40,7 +40,7 @@ pub fn status(record: &Record) -> String {
 }
 
 /// Describes a wait, as the phrase that follows the word "waits".
-pub fn wait(kind: WaitKind, id: &str) -> String {
+pub fn describe_wait(kind: WaitKind, id: &str) -> String {
     match kind {
         WaitKind::Worker => format!("for a worker to claim {id}'s turn"),
         WaitKind::Slot => format!("for one of {id}'s slots, which are all taken"),
@@ -54,8 +54,8 @@ pub fn wait(kind: WaitKind, id: &str) -> String {
     }
 }
 
-fn standing(record: &Record) -> String {
-    let took = record.ended_at.map(|at| format!(" after {}", span(at.since(record.created_at))));
+fn status_summary(record: &Record) -> String {
+    let took = record.ended_at.map(|at| format!(" after {}", format_duration(at.since(record.created_at))));
     let reruns = (record.restarts > 0).then(|| format!(", {}", count(record.restarts, "rerun")));
     let turns = count(record.executions, "turn");
     format!("{}{}, {turns}{}", status(record), took.unwrap_or_default(), reruns.unwrap_or_default())
@@ -67,10 +67,10 @@ fn details(tree: &Tree, record: &Record) -> Vec<String> {
         vec![format!("brief: {}", excerpt(&record.brief)), format!("thread: {}", record.assignee.thread_id)];
     details.extend(record.waiting_on.iter().map(|on| {
         let until = on.deadline.map(|deadline| format!(", until {deadline} at most")).unwrap_or_default();
-        format!("waits {}, since {}{until}", wait(on.kind, &on.id), on.since)
+        format!("waits {}, since {}{until}", describe_wait(on.kind, &on.id), on.since)
     }));
     let cards = node.open_cards.iter().filter_map(|&n| tree.find_card(CardId { root: tree.id, n }).ok());
-    details.extend(cards.map(|Raised { card, .. }| format!("{} {}: {}", card.kind, card.id, excerpt(&card.title))));
+    details.extend(cards.map(|RaisedCard { card, .. }| format!("{} {}: {}", card.kind, card.id, excerpt(&card.title))));
     let effects = record.effects.iter().filter_map(|&id| tree.find_effect(id).ok());
     details.extend(effects.map(|effect| format!("effect {}: {}, {}", effect.id, effect.label, effect.state)));
     details.extend(record.outcome_detail.iter().map(|detail| format!("why: {}", excerpt(detail))));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-const TICK: Duration = Duration::from_millis(120);
+const TICK_INTERVAL: Duration = Duration::from_millis(120);
 
 /// For work of unknown size. `set_message` says how far it has got.
 pub fn spinner(doing: &'static str) -> ProgressBar {
@@ -18,6 +18,6 @@ pub fn bar(doing: &'static str, steps: usize) -> ProgressBar {
 fn begin(line: ProgressBar, template: &str, doing: &'static str) -> ProgressBar {
     let line = line.with_style(ProgressStyle::with_template(template).expect("a template")).with_prefix(doing);
     line.tick();
-    line.enable_steady_tick(TICK);
+    line.enable_steady_tick(TICK_INTERVAL);
     line
 }

@@ -7,34 +7,37 @@ use wardroom_schema::{
 };
 
 use super::{
-    client::{Client, Remote},
+    client::{ApiClient, RemoteArgs},
     outline, screen,
 };
 
 #[derive(clap::Args)]
-pub struct Release {
+pub struct ReleaseArgs {
     /// A root, a unit or a plan
     #[arg(required_unless_present = "all", value_parser = held)]
-    id: Option<Held>,
+    id: Option<HeldId>,
     /// Release everything that is held
     #[arg(long, conflicts_with = "id")]
     all: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(Clone, Copy)]
-enum Held {
+enum HeldId {
     Tree(AssignmentId),
     Unit(UnitId),
 }
 
-fn held(id: &str) -> Result<Held, &'static str> {
-    id.parse().map(Held::Tree).or_else(|_| id.parse().map(Held::Unit)).map_err(|_| "expected a root's or a unit's id")
+fn held(id: &str) -> Result<HeldId, &'static str> {
+    id.parse()
+        .map(HeldId::Tree)
+        .or_else(|_| id.parse().map(HeldId::Unit))
+        .map_err(|_| "expected a root's or a unit's id")
 }
 
-impl Held {
-    fn release(self, client: &Client) -> anyhow::Result<()> {
+impl HeldId {
+    fn release(self, client: &ApiClient) -> anyhow::Result<()> {
         screen::print(match self {
             Self::Tree(id) => {
                 let record: Record = client.post(&["assignments", &id.to_string(), "release"], &Empty {})?;
@@ -49,17 +52,17 @@ impl Held {
 }
 
 /// The first page of held work. Units come first, since releasing one also releases its trees.
-fn first_page(client: &Client) -> anyhow::Result<Vec<Held>> {
+fn first_page(client: &ApiClient) -> anyhow::Result<Vec<HeldId>> {
     let UnitPage { units, .. } =
         client.get(&["units"], &UnitQuery { state: Some(UnitState::Held), ..UnitQuery::default() })?;
     if !units.is_empty() {
-        return Ok(units.iter().map(|unit| Held::Unit(unit.id)).collect());
+        return Ok(units.iter().map(|unit| HeldId::Unit(unit.id)).collect());
     }
     let RootPage { roots, .. } = client.get(&["roots"], &RootQuery { held: Some(true), ..RootQuery::default() })?;
-    Ok(roots.iter().map(|root| Held::Tree(root.id)).collect())
+    Ok(roots.iter().map(|root| HeldId::Tree(root.id)).collect())
 }
 
-impl Release {
+impl ReleaseArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let client = self.remote.client()?;
         if let Some(held) = self.id {

@@ -9,24 +9,24 @@ use wardroom_scenarios::story;
 use wardroom_schema::{SeatId, Timestamp};
 
 use super::{
-    args::Data,
+    args::DataArgs,
     foreign,
-    narrator::{Narrator, Told},
+    narrator::{EventDescription, StreamNarrator},
     room_narration::RoomNarrator,
-    screen::{self, clipped, count, padded, print, span},
-    stream::{Stream, StreamId},
+    screen::{self, clipped, count, format_duration, padded, print},
+    stream::{StreamId, VerifiedStream},
     tree_narration::TreeNarrator,
     unit_narration::UnitNarrator,
 };
 
 /// How much of a text the timeline shows without `--full`.
-const MOST_QUOTED_LINES: usize = 6;
-const WIDEST_QUOTE: usize = 160;
+const MAX_QUOTED_LINES: usize = 6;
+const MAX_QUOTE_CHARS: usize = 160;
 /// Caps the name column, so that one long name does not push every row to the right.
-const WIDEST_NAME: usize = 32;
+const MAX_NAME_COLUMN_CHARS: usize = 32;
 
 #[derive(clap::Args)]
-pub struct Replay {
+pub struct ReplayArgs {
     /// A room, a unit, or a root or anything in its tree
     #[arg(required_unless_present = "file")]
     id: Option<StreamId>,
@@ -49,34 +49,34 @@ pub struct Replay {
     #[arg(long, conflicts_with_all = ["json", "full"])]
     as_scenario: bool,
     #[command(flatten)]
-    data: Data,
+    data: DataArgs,
 }
 
-impl Replay {
+impl ReplayArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let stream = match (&self.file, self.id) {
-            (Some(file), _) => Stream::exported(file)?,
-            (None, id) => Stream::stored(&self.data.data, id.expect("clap requires an id or a file"))?,
+            (Some(file), _) => VerifiedStream::from_export(file)?,
+            (None, id) => VerifiedStream::load(&self.data.data, id.expect("clap requires an id or a file"))?,
         };
-        foreign::reading(|| self.tell(&stream))
+        foreign::catch_panics(|| self.replay_stream(&stream))
     }
 
-    fn tell(&self, stream: &Stream) -> anyhow::Result<()> {
+    fn replay_stream(&self, stream: &VerifiedStream) -> anyhow::Result<()> {
         match stream.id {
             StreamId::Root(id) if self.as_scenario => {
-                let mut history = History::read(id, &stream.links)?;
+                let mut history = History::from_links(id, &stream.links)?;
                 history.events.retain(|logged| self.until.is_none_or(|until| logged.seq <= until));
                 print(story::from_history(&history)?.trim_end())
             }
             StreamId::Root(_) | StreamId::Unit(_) if self.seat.is_some() => {
                 bail!("--as takes a room, and this is none")
             }
-            StreamId::Root(id) => self.show(TreeNarrator::default(), &History::read(id, &stream.links)?),
+            StreamId::Root(id) => self.show(TreeNarrator::default(), &History::from_links(id, &stream.links)?),
             StreamId::Room(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a room"),
             StreamId::Unit(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a unit"),
-            StreamId::Unit(id) => self.show(UnitNarrator(id.n), &History::read(id.shipment(), &stream.links)?),
+            StreamId::Unit(id) => self.show(UnitNarrator(id.n), &History::from_links(id.shipment(), &stream.links)?),
             StreamId::Room(id) => {
-                let history = History::read(id, &stream.links)?;
+                let history = History::from_links(id, &stream.links)?;
                 if let Some(forged) = room::check_signatures(&history).first() {
                     bail!("{id} is damaged: {forged}");
                 }
@@ -88,52 +88,55 @@ impl Replay {
         }
     }
 
-    fn show<N: Narrator>(&self, mut narrator: N, history: &History<N::State>) -> anyhow::Result<()> {
+    fn show<N: StreamNarrator>(&self, mut narrator: N, history: &History<N::State>) -> anyhow::Result<()> {
         if self.json {
             return screen::print_json(&narrator.view(&history.fold(self.until)?));
         }
         let mut rows = Vec::new();
         let state = history
-            .walk(self.until, |state, logged| rows.push((logged.seq, logged.at, narrator.tell(state, logged))))?;
+            .walk(self.until, |state, logged| rows.push((logged.seq, logged.at, narrator.describe(state, logged))))?;
         let began = rows[0].1;
         let (seq, at, _) = &rows[rows.len() - 1];
         let events = count(history.head.version, "event");
         let shown = if *seq < history.head.version { format!("{seq} of {events}") } else { events };
-        print(format!("{}: {shown} in {}\n", history.id, span(at.since(began))))?;
+        print(format!("{}: {shown} in {}\n", history.id, format_duration(at.since(began))))?;
         self.print_timeline(&rows)?;
         print(format!("\nAfter event {seq}:"))?;
         narrator.outline(&state).iter().try_for_each(print)
     }
 
-    fn print_timeline(&self, rows: &[(u32, Timestamp, Told)]) -> anyhow::Result<()> {
-        let width = rows.iter().map(|(.., told)| told.who.chars().count()).max().unwrap_or(0).min(WIDEST_NAME);
+    fn print_timeline(&self, rows: &[(u32, Timestamp, EventDescription)]) -> anyhow::Result<()> {
+        let width =
+            rows.iter().map(|(.., told)| told.who.chars().count()).max().unwrap_or(0).min(MAX_NAME_COLUMN_CHARS);
         let row = |seq: &str, time: &str, gap: &str, who: &str, what: &str| {
             print(format!("{seq:>4}  {time:12}  {gap:>8}  {}  {what}", padded(who, width)).trim_end())
         };
         let mut day = String::new();
         let mut before = rows[0].1;
-        for (seq, at, Told { who, what, quote }) in rows {
+        for (seq, at, EventDescription { who, what, quote }) in rows {
             let instant = at.to_string();
             let (date, time) = instant.trim_end_matches('Z').split_once('T').unwrap_or_default();
             if date != day {
                 day = date.into();
                 print(format!(" seq  {date} UTC     gap"))?;
             }
-            let gap = if *at > before { format!("+{}", span(at.since(before))) } else { String::new() };
+            let gap = if *at > before { format!("+{}", format_duration(at.since(before))) } else { String::new() };
             before = *at;
             row(&seq.to_string(), time, &gap, &screen::line(who), &screen::line(what))?;
-            self.shown(quote.as_deref().unwrap_or_default()).iter().try_for_each(|line| row("", "", "", "", line))?;
+            self.quote_lines(quote.as_deref().unwrap_or_default())
+                .iter()
+                .try_for_each(|line| row("", "", "", "", line))?;
         }
         Ok(())
     }
 
-    fn shown(&self, quote: &str) -> Vec<String> {
+    fn quote_lines(&self, quote: &str) -> Vec<String> {
         let lines = screen::quoted(quote);
         if self.full {
             return lines;
         }
-        let rest = lines.len().saturating_sub(MOST_QUOTED_LINES);
+        let rest = lines.len().saturating_sub(MAX_QUOTED_LINES);
         let more = (rest > 0).then(|| format!("… and {}, which --full shows", count(rest, "more line")));
-        lines.iter().take(MOST_QUOTED_LINES).map(|line| clipped(line, WIDEST_QUOTE)).chain(more).collect()
+        lines.iter().take(MAX_QUOTED_LINES).map(|line| clipped(line, MAX_QUOTE_CHARS)).chain(more).collect()
     }
 }

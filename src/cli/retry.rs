@@ -6,23 +6,26 @@ use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    client::{Client, Failure},
+    client::{ApiClient, ApiError},
     screen,
 };
 
-pub const RETRY: Duration = Duration::from_millis(250);
+pub const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// Repeats `call` until the server answers, however long it is down.
-pub fn persist<T>(client: &mut Client, mut call: impl FnMut(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn retry_until_answered<T>(
+    client: &mut ApiClient,
+    mut call: impl FnMut(&ApiClient) -> Result<T, ApiError>,
+) -> Result<T, ApiError> {
     let mut told = false;
     loop {
         match call(client) {
-            Err(failure) if failure.is_passing() => {
+            Err(failure) if failure.is_retryable() => {
                 if !std::mem::replace(&mut told, true) {
                     screen::note(format!("Waiting for the server to come back ({failure})"));
                 }
-                thread::sleep(RETRY);
-                client.find_again();
+                thread::sleep(RETRY_DELAY);
+                client.reload_url();
             }
             answer => return answer,
         }
@@ -30,22 +33,22 @@ pub fn persist<T>(client: &mut Client, mut call: impl FnMut(&Client) -> Result<T
 }
 
 /// A POST under one Idempotency-Key, so that however often it is sent, it takes effect once.
-pub struct Keyed<'a, B> {
+pub struct IdempotentPost<'a, B> {
     path: &'a [&'a str],
     body: &'a B,
     key: String,
 }
 
-impl<'a, B: Serialize> Keyed<'a, B> {
+impl<'a, B: Serialize> IdempotentPost<'a, B> {
     pub fn new(path: &'a [&'a str], body: &'a B) -> Self {
         Self { path, body, key: wardroom_runtime::system_world().id().to_string() }
     }
 
-    pub fn try_once<T: DeserializeOwned>(&self, client: &Client) -> Result<T, Failure> {
+    pub fn try_once<T: DeserializeOwned>(&self, client: &ApiClient) -> Result<T, ApiError> {
         client.send(client.request(Method::POST, self.path).header("Idempotency-Key", &self.key).json(self.body))
     }
 
-    pub fn persist<T: DeserializeOwned>(&self, client: &mut Client) -> Result<T, Failure> {
-        persist(client, |client| self.try_once(client))
+    pub fn send_with_retries<T: DeserializeOwned>(&self, client: &mut ApiClient) -> Result<T, ApiError> {
+        retry_until_answered(client, |client| self.try_once(client))
     }
 }

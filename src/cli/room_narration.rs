@@ -12,7 +12,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    narrator::{Narrator, Told},
+    narrator::{EventDescription, StreamNarrator},
     screen::line,
 };
 
@@ -27,17 +27,17 @@ impl RoomNarrator {
     }
 }
 
-impl Narrator for RoomNarrator {
+impl StreamNarrator for RoomNarrator {
     type State = Room;
 
-    fn tell(&mut self, room: &Room, logged: &Logged<RoomEvent>) -> Told {
+    fn describe(&mut self, room: &Room, logged: &Logged<RoomEvent>) -> EventDescription {
         let (who, what) = match self.seat {
             Some(seat) if !Viewer::Seat(seat).may_read(&logged.event.statement) => {
                 (String::new(), "(not for this seat)".into())
             }
             _ => room::describe(room, &logged.event),
         };
-        Told { who, what, quote: None }
+        EventDescription { who, what, quote: None }
     }
 
     fn outline(&self, room: &Room) -> Vec<String> {

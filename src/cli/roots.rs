@@ -5,10 +5,10 @@ use wardroom_schema::{
     runtime::{Outcome, RootPage, RootQuery, Status},
 };
 
-use super::{args::one_of, client::Remote, outline, screen};
+use super::{args::one_of, client::RemoteArgs, outline, screen};
 
 #[derive(clap::Args)]
-pub struct Roots {
+pub struct RootsArgs {
     /// Only roots with this status
     #[arg(long, value_parser = one_of(Status::ALL))]
     status: Option<Status>,
@@ -40,10 +40,10 @@ pub struct Roots {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl Roots {
+impl RootsArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let Self { status, outcome, bot, person, thread, live, held, after, limit, json, remote } = self;
         let (live, held) = (live.then_some(true), held.then_some(true));

@@ -11,13 +11,13 @@ use super::{
 };
 
 #[derive(clap::Args)]
-pub struct Scenario {
+pub struct ScenarioArgs {
     /// Files, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
-impl Scenario {
+impl ScenarioArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let files = story::find(&self.paths)?;
         let verdicts: Vec<_> =

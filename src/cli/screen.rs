@@ -10,10 +10,10 @@ use serde::Serialize;
 use wardroom_schema::time::Period;
 
 /// The characters of a text that a listing shows.
-const WIDEST_EXCERPT: usize = 72;
+const MAX_EXCERPT_CHARS: usize = 72;
 
 /// Whether a terminal would treat `c` as a control, or reorder the text around it.
-fn is_active(c: char) -> bool {
+fn needs_escaping(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -21,7 +21,7 @@ fn is_active(c: char) -> bool {
 fn escaped(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_active(c) && !kept.contains(&c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if needs_escaping(c) && !kept.contains(&c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
 }
@@ -42,7 +42,7 @@ pub fn clipped(text: &str, most: usize) -> String {
 
 /// The start of a text, on one line.
 pub fn excerpt(text: &str) -> String {
-    line(&clipped(&text.split_whitespace().collect::<Vec<_>>().join(" "), WIDEST_EXCERPT))
+    line(&clipped(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_EXCERPT_CHARS))
 }
 
 /// A text's lines, each behind a bar that marks it as someone's words.
@@ -50,7 +50,7 @@ pub fn quoted(text: &str) -> Vec<String> {
     block(text).lines().map(|line| format!("│ {line}").trim_end().into()).collect()
 }
 
-pub fn span(span: Duration) -> String {
+pub fn format_duration(span: Duration) -> String {
     match span.as_millis() {
         millis @ ..1000 => format!("{millis}ms"),
         ..60_000 => format!("{:.1}s", span.as_secs_f64()),

@@ -12,26 +12,27 @@ use actix::{Arbiter, System};
 use anyhow::anyhow;
 use tokio::signal::unix::{SignalKind, signal};
 use wardroom_adapters::keys::TOKEN_VARIABLE;
-use wardroom_runtime::{access::Secrets, runtime::Runtime};
+use wardroom_runtime::{access::ServerSecrets, runtime::Runtime};
 use wardroom_store::{Folder, Journal};
 
 use crate::{
-    config::Source,
+    config::ConfigSource,
     http,
     server::{
-        Server, TOKEN_FILE, URL_FILE, memory, retention, token_from_environment, warn_of_lacks, warn_of_missing_bots,
+        Server, TOKEN_FILE, URL_FILE, memory, retention, token_from_environment, warn_of_environment_problems,
+        warn_of_missing_bots,
     },
 };
 
-const SHORTEST_SAFE_TOKEN: usize = 16;
+const MIN_SAFE_TOKEN_BYTES: usize = 16;
 
 /// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
-const LONGEST_DRAIN: Duration = Duration::from_millis(2200);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(2200);
 /// After this long a stopping server exits whatever it is doing. Like a crash, that loses nothing.
-const LONGEST_STOP: Duration = Duration::from_millis(2700);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(2700);
 
 pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
-    let mut source = Source::new(config);
+    let mut source = ConfigSource::new(config);
     let config = source.load()?;
     let folder = Folder::lock(data)?;
     let listener =
@@ -43,7 +44,7 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
         let world = wardroom_runtime::system_world();
         let fresh = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
         let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, fresh), Ok)?;
-        let secrets = Secrets { operator, turn_key: folder.secret("turn.key", fresh)? };
+        let secrets = ServerSecrets { operator, turn_key: folder.secret("turn.key", fresh)? };
         let runtime = Runtime::new(Arbiter::current(), journal.clone(), world.clone(), config.policy.clone(), secrets)?;
         let server = Server::new(runtime, config, source, folder.path(), listening_url)?;
         let result = run(Arc::new(server), listener, &folder).await;
@@ -62,7 +63,7 @@ fn url_of(listener: &TcpListener) -> std::io::Result<String> {
 
 async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> anyhow::Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut stop = std::pin::pin!(asked_to_stop()?);
+    let mut stop = std::pin::pin!(shutdown_signal()?);
     // Once this is caught, a limit on the size of files fails a write as a full disk does, and kills nothing.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let web = http::start(server.clone(), listener)?;
@@ -74,23 +75,23 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
         () = &mut stop => return Ok(()),
     };
     let engines = server.start_engines();
-    actix::spawn(memory::give_back());
+    actix::spawn(memory::release_periodically());
     server.start_posting_notices();
     let (runtime, changes) = (server.runtime.clone(), server.config_changes());
     Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(runtime, changes))));
     let keeper = server.clone();
-    actix::spawn(async move { keeper.rooms.keep_time().await });
+    actix::spawn(async move { keeper.rooms.run_alarm_loop().await });
     let shipper = server.clone();
     let units = actix::spawn(async move {
         shipper.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
     });
-    warn_of_lacks(&server.config());
-    if token_from_environment().is_some_and(|token| token.len() < SHORTEST_SAFE_TOKEN) {
+    warn_of_environment_problems(&server.config());
+    if token_from_environment().is_some_and(|token| token.len() < MIN_SAFE_TOKEN_BYTES) {
         tracing::warn!("{TOKEN_VARIABLE} is short enough to be guessed; make one with `openssl rand -hex 24`");
     }
     folder.write(URL_FILE, server.local_url())?;
     tracing::info!(live, "reconciled the live trees");
-    if let (_, held @ 1..) = server.runtime.store().awaiting_the_operator()? {
+    if let (_, held @ 1..) = server.runtime.store().count_awaiting_operator()? {
         tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
     }
     warn_of_missing_bots(&server.runtime);
@@ -122,12 +123,12 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     }
     server.close();
     let drained = async { tokio::join!(handle.stop(true), engines.stopped(), units) };
-    tokio::time::timeout(LONGEST_DRAIN, drained).await.ok();
+    tokio::time::timeout(DRAIN_TIMEOUT, drained).await.ok();
     Ok(())
 }
 
 /// Resolves at SIGTERM or SIGINT, after which the process has `SHUTDOWN_TIMEOUT` left.
-fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
@@ -135,7 +136,7 @@ fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
         std::thread::spawn(|| {
-            std::thread::sleep(LONGEST_STOP);
+            std::thread::sleep(SHUTDOWN_TIMEOUT);
             std::process::exit(0);
         });
         tracing::info!("stopping");

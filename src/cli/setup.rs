@@ -15,18 +15,18 @@ use super::{
     progress,
     screen::{count, line, note, print},
 };
-use crate::config::{DEFAULT_PATH, Source};
+use crate::config::{ConfigSource, DEFAULT_PATH};
 
 const TEMPLATE: &str = include_str!("wardroom.toml");
 
 #[derive(clap::Args)]
-pub struct ConfigFile {
+pub struct ConfigFileArgs {
     /// The configuration
     #[arg(long, value_name = "FILE", default_value = DEFAULT_PATH)]
     config: PathBuf,
 }
 
-impl ConfigFile {
+impl ConfigFileArgs {
     pub fn init(self) -> anyhow::Result<()> {
         let path = self.config.display();
         let written = File::create_new(&self.config).and_then(|mut file| file.write_all(TEMPLATE.as_bytes()));
@@ -38,14 +38,14 @@ impl ConfigFile {
     }
 
     pub fn check(self) -> anyhow::Result<()> {
-        let (path, config) = (self.config.display(), Source::new(Some(self.config.clone())).load()?);
+        let (path, config) = (self.config.display(), ConfigSource::new(Some(self.config.clone())).load()?);
         let (found, agents) = {
             let _line = progress::spinner("Asking the model and MCP servers");
             actix::System::new()
                 .block_on(join(model::probe(&config.engine_settings()), acp::probe(&config.policy, &config.home)))
         };
-        found.unreached.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
-        let problems = [found.problems, agents, config.lacks()].concat();
+        found.unreachable.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
+        let problems = [found.problems, agents, config.environment_problems()].concat();
         problems.iter().for_each(|problem| note(line(problem)));
         ensure!(problems.is_empty(), "found {} with {path}", count(problems.len(), "problem"));
         let named = config.policy.bots.keys().filter(|bot| &***bot != ROOM_BOT).count();

@@ -14,17 +14,17 @@ use wardroom_schema::{
 
 use super::{
     args::one_of,
-    client::{Client, Failure, Remote},
-    retry::{Keyed, persist},
+    client::{ApiClient, ApiError, RemoteArgs},
+    retry::{IdempotentPost, retry_until_answered},
     screen::{self, note},
 };
 
 /// Well within the client's request timeout.
-const POLL: f64 = 30.0;
+const LONG_POLL_SECS: f64 = 30.0;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("work").required(true).multiple(true).args(["task", "pr", "plan"])))]
-pub struct ShipCode {
+pub struct ShipArgs {
     /// The repository, as owner/name
     repo: Text,
     /// What to do
@@ -63,10 +63,10 @@ pub struct ShipCode {
     #[arg(long)]
     detach: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl ShipCode {
+impl ShipArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let Self { repo, task, pr, plan, select, merge, forge, base, rounds, lease, renewals, deliver, detach, remote } =
             self;
@@ -79,16 +79,16 @@ impl ShipCode {
 
 /// Posts a request that starts work. Once it may have been sent, it is retried under the same idempotency key until the
 /// server answers, so the work starts once.
-pub fn start(client: &mut Client, path: &[&str], body: &impl Serialize) -> Result<Shipped, Failure> {
-    let post = Keyed::new(path, body);
+pub fn start(client: &mut ApiClient, path: &[&str], body: &impl Serialize) -> Result<Shipped, ApiError> {
+    let post = IdempotentPost::new(path, body);
     match post.try_once(client) {
-        Err(Failure::Unanswered { .. }) => post.persist(client),
+        Err(ApiError::Unanswered { .. }) => post.send_with_retries(client),
         answered => answered,
     }
 }
 
 /// Prints progress on stderr, and then the report, or the outcome of a rebase, on stdout.
-pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> anyhow::Result<()> {
+pub fn follow(mut client: ApiClient, remote: &RemoteArgs, id: UnitId, rebase: bool) -> anyhow::Result<()> {
     let name = id.to_string();
     let mut after = 0;
     let mut wait = 0.0;
@@ -98,10 +98,10 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
     let mut rebased_since_report = false;
     note(&name);
     let unit = loop {
-        let unit: UnitRecord = persist(&mut client, |client| client.get(&["units", &name], &()))?;
+        let unit: UnitRecord = retry_until_answered(&mut client, |client| client.get(&["units", &name], &()))?;
         let ended = unit.state == UnitState::Ended;
         let query = UnitLogQuery { after: Some(after), wait: Some(if ended { 0.0 } else { wait }) };
-        let log: UnitLog = persist(&mut client, |client| client.get(&["units", &name, "events"], &query))?;
+        let log: UnitLog = retry_until_answered(&mut client, |client| client.get(&["units", &name, "events"], &query))?;
         let earlier = log
             .events
             .iter()
@@ -114,7 +114,8 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
                 _ => {}
             }
             if part != id && !names.contains_key(&part) {
-                let record: UnitRecord = persist(&mut client, |client| client.get(&["units", &part.to_string()], &()))?;
+                let record: UnitRecord =
+                    retry_until_answered(&mut client, |client| client.get(&["units", &part.to_string()], &()))?;
                 names.insert(part, record.name.unwrap_or_default());
             }
             let who = names.get(&part).map(|name| format!("{}: ", screen::line(name))).unwrap_or_default();
@@ -128,7 +129,7 @@ pub fn follow(mut client: Client, remote: &Remote, id: UnitId, rebase: bool) -> 
         if ended && log.events.is_empty() {
             break unit;
         }
-        (after, wait) = (log.next, POLL);
+        (after, wait) = (log.next, LONG_POLL_SECS);
     };
     if let Some(done) = unit.maintenance.last().filter(|_| rebase || unit.report.is_none()) {
         let printed = screen::print(screen::block(done.why.as_deref().unwrap_or_default()));

@@ -2,15 +2,15 @@
 
 use wardroom_schema::{runtime::Empty, token::SignInLink};
 
-use super::{client::Remote, screen};
+use super::{client::RemoteArgs, screen};
 
 #[derive(clap::Args)]
-pub struct SignIn {
+pub struct SignInArgs {
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
-impl SignIn {
+impl SignInArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let link: SignInLink = self.remote.client()?.post(&["signin", "links"], &Empty {})?;
         screen::note(format!("This link signs one browser in as the operator, until {}.", link.expires_at));

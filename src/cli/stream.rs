@@ -56,13 +56,13 @@ impl FromStr for StreamId {
 }
 
 /// All of a stream's events, with their chain checked.
-pub struct Stream {
+pub struct VerifiedStream {
     pub id: StreamId,
     pub links: Vec<Link>,
     head: Head,
 }
 
-impl Stream {
+impl VerifiedStream {
     fn empty(id: StreamId) -> Self {
         Self { id, links: Vec::new(), head: Head::empty(&id.to_string()) }
     }
@@ -89,10 +89,10 @@ impl Stream {
         Ok(())
     }
 
-    pub fn stored(data: &Path, id: StreamId) -> anyhow::Result<Self> {
+    pub fn load(data: &Path, id: StreamId) -> anyhow::Result<Self> {
         let name = id.to_string();
-        let (head, links) =
-            Store::open(data)?.frozen(|store| Ok((store.head(&name)?, store.history(id.log(), &name)?)))?;
+        let (head, links) = Store::open(data)?
+            .with_snapshot(|store| Ok((store.head(&name)?, store.unchecked_links(id.log(), &name)?)))?;
         ensure!(head.is_some() || !links.is_empty(), "there is no {id} in {}; check the id and --data", data.display());
         let mut stream = Self::empty(id);
         (links.into_iter().try_for_each(|link| stream.push(link)))
@@ -105,14 +105,14 @@ impl Stream {
         Ok(stream)
     }
 
-    pub fn exported(path: &Path) -> anyhow::Result<Self> {
+    pub fn from_export(path: &Path) -> anyhow::Result<Self> {
         let file = path.display();
         let text = wardroom_runtime::files::read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let mut read = None;
         let mut last = 0;
         for (line, number) in lines {
-            take_line(&mut read, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;
+            read_export_line(&mut read, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;
             last = number;
         }
         let Some((stream, of)) = read else { bail!("{file} is empty; write one with `wardroom export ID`") };
@@ -122,13 +122,13 @@ impl Stream {
 }
 
 /// Adds one exported line. The first line sets the stream's id and its expected number of events.
-fn take_line(read: &mut Option<(Stream, u32)>, line: &str) -> anyhow::Result<()> {
+fn read_export_line(read: &mut Option<(VerifiedStream, u32)>, line: &str) -> anyhow::Result<()> {
     let ExportLine { stream: name, seq, of, at, event, hash } = serde_json::from_str(line).map_err(|error| {
         // Each line is parsed alone, so serde's own line number is always 1.
         anyhow!("this is not a line of `wardroom export`: {}", error.to_string().replace(" at line 1 ", " at "))
     })?;
     let id = name.parse().map_err(|why| anyhow!("{why}, and found {name:?}"))?;
-    let (stream, expected) = read.get_or_insert_with(|| (Stream::empty(id), of));
+    let (stream, expected) = read.get_or_insert_with(|| (VerifiedStream::empty(id), of));
     ensure!(id == stream.id, "this event is of {id}, and those before it are of {}", stream.id);
     ensure!(of == *expected, "this line counts {of} events, and those before it count {expected}");
     stream.push(Link { seq, at, body: event.get().into(), hash })

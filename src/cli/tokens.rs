@@ -10,32 +10,32 @@ use wardroom_schema::{
 
 use super::{
     args::one_of,
-    client::{Client, Remote},
+    client::{ApiClient, RemoteArgs},
     screen,
 };
 
 /// Turns and rooms issue the other kinds themselves.
-const KINDS: &[TokenKind] = &[TokenKind::Operator, TokenKind::Person, TokenKind::Worker, TokenKind::Runtime];
+const ISSUABLE_KINDS: &[TokenKind] = &[TokenKind::Operator, TokenKind::Person, TokenKind::Worker, TokenKind::Runtime];
 
 #[derive(clap::Args)]
-pub struct Tokens {
+pub struct TokensArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<TokensCommand>,
     /// Only tokens of this kind
-    #[arg(long, value_parser = one_of(KINDS))]
+    #[arg(long, value_parser = one_of(ISSUABLE_KINDS))]
     kind: Option<TokenKind>,
     /// Print the answer as the API gives it
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum TokensCommand {
     /// Issue a token, and print it this once
     Create {
-        #[arg(value_parser = one_of(KINDS))]
+        #[arg(value_parser = one_of(ISSUABLE_KINDS))]
         kind: TokenKind,
         /// Whose it is. All of a person's tokens have that person's name
         name: Text,
@@ -58,12 +58,12 @@ enum Action {
     },
 }
 
-impl Tokens {
+impl TokensArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let client = self.remote.client()?;
         match self.action {
             None => self.list(&client),
-            Some(Action::Create { kind, name, bots, person, expires_in }) => {
+            Some(TokensCommand::Create { kind, name, bots, person, expires_in }) => {
                 let issued: IssuedToken =
                     client.post(&["tokens"], &NewToken { kind, name, bots, person, expires_in })?;
                 if self.json {
@@ -72,17 +72,17 @@ impl Tokens {
                 screen::note(format!("Created {}. Keep the token: it cannot be shown again.", issued.id));
                 screen::print(screen::line(&issued.token))
             }
-            Some(Action::Revoke { id, stop_work }) => {
+            Some(TokensCommand::Revoke { id, stop_work }) => {
                 let request = client.request(Method::DELETE, &["tokens", &id.to_string()]);
                 let revoked: RevokedToken = client.send(request.query(&[("stop_work", stop_work)]))?;
                 if self.json {
                     return screen::print_json(&revoked);
                 }
                 let mut said = format!("{id} is revoked.");
-                if let Some(work) = in_words(revoked.ended) {
+                if let Some(work) = describe_work(revoked.ended) {
                     said += &format!(" Ended: {work}.");
                 }
-                if let Some(work) = in_words(revoked.continuing) {
+                if let Some(work) = describe_work(revoked.continuing) {
                     said += &format!(" Still going: {work}. To end that too, repeat this with --stop-work.");
                 }
                 screen::print(said)
@@ -90,7 +90,7 @@ impl Tokens {
         }
     }
 
-    fn list(&self, client: &Client) -> anyhow::Result<()> {
+    fn list(&self, client: &ApiClient) -> anyhow::Result<()> {
         let mut list: TokenList = client.get(&["tokens"], &Empty {})?;
         list.tokens.retain(|token| self.kind.is_none_or(|kind| kind == token.grant.kind()));
         if self.json {
@@ -107,7 +107,7 @@ impl Tokens {
 }
 
 /// Lists the counts as a phrase. `None` if there is no work.
-fn in_words(WorkCounts { roots, waits, units, turns }: WorkCounts) -> Option<String> {
+fn describe_work(WorkCounts { roots, waits, units, turns }: WorkCounts) -> Option<String> {
     let counts = [(roots, "root"), (waits, "wait"), (units, "unit"), (turns, "turn")].into_iter();
     let phrase = |(count, kind): (usize, &str)| format!("{count} {kind}{}", if count == 1 { "" } else { "s" });
     let phrases: Vec<_> = counts.filter(|(count, _)| *count > 0).map(phrase).collect();

@@ -12,12 +12,12 @@ use wardroom_schema::{
         Reconciled, Requester, Speaker, TurnKind, WaitKind, WaitState, Witness, Work,
     },
 };
-use wardroom_tree::{Tree, text::waking::awaited};
+use wardroom_tree::{Tree, text::waking::describe_condition};
 
 use super::{
-    narrator::{Narrator, Told},
-    outline::{name, outline, wait},
-    screen::{count, span},
+    narrator::{EventDescription, StreamNarrator},
+    outline::{describe_wait, name, outline},
+    screen::{count, format_duration},
 };
 
 #[derive(Default)]
@@ -26,16 +26,20 @@ pub struct TreeNarrator {
     before: BTreeMap<u32, (Timestamp, Option<WaitKind>)>,
 }
 
-impl Narrator for TreeNarrator {
+impl StreamNarrator for TreeNarrator {
     type State = Tree;
 
-    fn tell(&mut self, tree: &Tree, logged: &Logged<Event>) -> Told {
+    fn describe(&mut self, tree: &Tree, logged: &Logged<Event>) -> EventDescription {
         let node = tree.node(logged.event.assignment_id.n);
         let stands = (node.since, node.held_up.as_ref().map(|(kind, _)| *kind));
         let (since, held) = self.before.insert(node.id.n, stands).unwrap_or(stands);
         let who = format!("{}{}", "  ".repeat(node.depth as usize), name(tree, node.id));
         let change = &logged.event.change;
-        Told { who, what: what(tree, change, &span(logged.at.since(since)), held), quote: quote(change) }
+        EventDescription {
+            who,
+            what: describe_change(tree, change, &format_duration(logged.at.since(since)), held),
+            quote: quote(change),
+        }
     }
 
     fn outline(&self, tree: &Tree) -> Vec<String> {
@@ -48,16 +52,16 @@ impl Narrator for TreeNarrator {
 }
 
 /// `took` is how long the assignment had been in its phase, and `held` what had kept it there.
-fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> String {
+fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> String {
     let names = |lead: &str, ids: &[AssignmentId]| {
         let names: Vec<_> = ids.iter().map(|&id| name(tree, id)).collect();
         (!ids.is_empty()).then(|| format!("{lead} {}", names.join(", ")))
     };
     match change {
-        Change::Enqueued { work, .. } => enqueued(tree, work),
-        Change::HeldUp { on, id } => format!("waits {}", wait(*on, id)),
+        Change::Enqueued { work, .. } => describe_enqueued(tree, work),
+        Change::HeldUp { on, id } => format!("waits {}", describe_wait(*on, id)),
         Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, .. } => clauses([
-            Some(format!("turn {} {} after {took} {}", turn_id.n, starts(*turn_kind), waited(held))),
+            Some(format!("turn {} {} after {took} {}", turn_id.n, describe_start(*turn_kind), describe_waiting(held))),
             worker.map(|worker| format!("claimed by {worker}")),
             names("with the results of", settled),
             names("with the questions of", asked),
@@ -67,7 +71,7 @@ fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> Str
         Change::TurnEnded { turn_id, ending, evidence, .. } => {
             let Evidence { ok_tool_calls, errors } = evidence.clone().unwrap_or_default();
             clauses([
-                Some(format!("turn {} {} after {took}", turn_id.n, ends(*ending))),
+                Some(format!("turn {} {} after {took}", turn_id.n, describe_ending(*ending))),
                 ok_tool_calls.map(|calls| count(calls, "successful tool call")),
                 (!errors.is_empty()).then(|| count(errors.len(), "error")),
             ])
@@ -85,7 +89,9 @@ fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> Str
         Change::Reported { inbox: true } => "reports to its requester's inbox".into(),
         Change::Reported { inbox: false } => "reports in its thread, and wakes nobody".into(),
         Change::Acknowledged { item_id } => format!("its requester acknowledges {item_id}"),
-        Change::RestartReconciled { cause, action, .. } => format!("{}: {}", cut(*cause), reconciled(*action)),
+        Change::RestartReconciled { cause, action, .. } => {
+            format!("{}: {}", describe_cut_cause(*cause), describe_reconciled(*action))
+        }
 
         Change::EffectBegun { effect_id, label, .. } => format!("begins the effect {label} ({effect_id})"),
         Change::EffectSettled { effect_id, state, by, .. } => {
@@ -101,7 +107,7 @@ fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> Str
             };
             format!("asks {whom} {wanted} ({card_id})")
         }
-        Change::CardDecided { card_id, by, decision } => decided(*card_id, by, decision),
+        Change::CardDecided { card_id, by, decision } => describe_decision(*card_id, by, decision),
         Change::CardClosed { card_id, .. } => format!("{card_id} closes unanswered"),
         Change::Parked { inbox: true, interrupts: true } => "needs input, and wakes its requester to say so".into(),
         Change::Parked { .. } => "needs input".into(),
@@ -135,7 +141,7 @@ fn what(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> Str
         }
         Change::ResourceSelected { resource } => format!("selects the resource {resource} for its later turns"),
         Change::WaitSet { wait_id, until, deadline, .. } => {
-            format!("sets wait {}, until {}", wait_id.n, awaited(until, *deadline))
+            format!("sets wait {}, until {}", wait_id.n, describe_condition(until, *deadline))
         }
         Change::WaitEnded { wait_id, state, to } => {
             let ending = match state {
@@ -190,7 +196,7 @@ fn clauses<const N: usize>(clauses: [Option<String>; N]) -> String {
     clauses.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn enqueued(tree: &Tree, work: &Work) -> String {
+fn describe_enqueued(tree: &Tree, work: &Work) -> String {
     let requester = match (work.parent_id, &work.requester) {
         (Some(parent), _) => name(tree, parent),
         (None, Requester::Person { name }) => name.to_string(),
@@ -218,7 +224,7 @@ fn enqueued(tree: &Tree, work: &Work) -> String {
     ])
 }
 
-fn starts(kind: TurnKind) -> &'static str {
+fn describe_start(kind: TurnKind) -> &'static str {
     match kind {
         TurnKind::First => "starts",
         TurnKind::Resume => "resumes it",
@@ -228,7 +234,7 @@ fn starts(kind: TurnKind) -> &'static str {
     }
 }
 
-fn waited(held: Option<WaitKind>) -> &'static str {
+fn describe_waiting(held: Option<WaitKind>) -> &'static str {
     match held {
         None | Some(WaitKind::Worker) => "of waiting for a worker",
         Some(WaitKind::Slot) => "of waiting for a slot",
@@ -239,7 +245,7 @@ fn waited(held: Option<WaitKind>) -> &'static str {
     }
 }
 
-fn ends(ending: Ending) -> &'static str {
+fn describe_ending(ending: Ending) -> &'static str {
     match ending {
         Ending::Completed => "ends",
         Ending::Failed => "fails",
@@ -248,7 +254,7 @@ fn ends(ending: Ending) -> &'static str {
     }
 }
 
-fn cut(cause: CutCause) -> &'static str {
+fn describe_cut_cause(cause: CutCause) -> &'static str {
     match cause {
         CutCause::Restart => "the server restarted",
         CutCause::LeaseLapsed => "its worker fell silent",
@@ -256,7 +262,7 @@ fn cut(cause: CutCause) -> &'static str {
     }
 }
 
-fn reconciled(action: Reconciled) -> &'static str {
+fn describe_reconciled(action: Reconciled) -> &'static str {
     match action {
         Reconciled::Kept => "it had no turn running, and is kept",
         Reconciled::Rerun => "its turn was cut before it had acted, and runs once more",
@@ -289,7 +295,7 @@ fn speaker(by: &Speaker) -> String {
     }
 }
 
-fn decided(card: CardId, by: &Speaker, decision: &Decision) -> String {
+fn describe_decision(card: CardId, by: &Speaker, decision: &Decision) -> String {
     let verb = match decision.allow {
         Some(true) => "says yes to",
         Some(false) => "says no to",

@@ -9,22 +9,22 @@ use wardroom_schema::{
 };
 
 use super::{
-    narrator::{Narrator, Told},
+    narrator::{EventDescription, StreamNarrator},
     screen::line,
 };
 
 /// Holds the number of the unit that `--json` prints. Until that unit is admitted, the shipment's first is printed.
 pub struct UnitNarrator(pub u32);
 
-impl Narrator for UnitNarrator {
+impl StreamNarrator for UnitNarrator {
     type State = Shipment;
 
-    fn tell(&mut self, shipment: &Shipment, Logged { event, .. }: &Logged<UnitEvent>) -> Told {
+    fn describe(&mut self, shipment: &Shipment, Logged { event, .. }: &Logged<UnitEvent>) -> EventDescription {
         let record = shipment.record(event.unit_id.n);
         let who = record
             .name
             .map_or(if shipment.order.plan.is_some() { "plan" } else { "unit" }.into(), |name| name.to_string());
-        let what = unit::tell(&event.change).unwrap_or_else(|| match &event.change {
+        let what = unit::narrate(&event.change).unwrap_or_else(|| match &event.change {
             UnitChange::Moved { .. } => format!("is {}", record.state),
             UnitChange::CallBegun { effect_id } => format!("begins {effect_id}"),
             UnitChange::CallSettled { effect_id, state, .. } => format!("records {effect_id} as {state}"),
@@ -42,7 +42,7 @@ impl Narrator for UnitNarrator {
             UnitChange::Ended { report, .. } => Some(&**report),
             _ => None,
         };
-        Told { who, what, quote: quote.map(Into::into) }
+        EventDescription { who, what, quote: quote.map(Into::into) }
     }
 
     fn outline(&self, shipment: &Shipment) -> Vec<String> {

@@ -7,12 +7,12 @@ use wardroom_schema::{
     unit::{RebasePull, RecoverUnit, UnitEnding, UnitPage, UnitQuery, UnitRecord, UnitState, WakeUnit},
 };
 
-use super::{args::one_of, client::Remote, screen, ship, unit_narration::outline};
+use super::{args::one_of, client::RemoteArgs, screen, ship, unit_narration::outline};
 
 #[derive(clap::Args)]
-pub struct Units {
+pub struct UnitsArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<UnitsCommand>,
     /// Show this unit or plan, in place of the list
     id: Option<UnitId>,
     /// Only units in this state
@@ -34,11 +34,11 @@ pub struct Units {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteArgs,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum UnitsCommand {
     /// Follow a unit or plan to its end, as `ship` does
     Follow { id: UnitId },
     /// Stop a unit, or a whole plan
@@ -68,22 +68,22 @@ enum Action {
     },
 }
 
-impl Units {
+impl UnitsArgs {
     pub fn run(mut self) -> anyhow::Result<()> {
         let mut client = self.remote.client()?;
         let unit: UnitRecord = match (self.action.take(), self.id) {
             (None, None) => return self.list(),
             (None, Some(id)) => client.get(&["units", &id.to_string()], &())?,
-            (Some(Action::Follow { id }), _) => return ship::follow(client, &self.remote, id, false),
-            (Some(Action::Stop { id }), _) => client.post(&["units", &id.to_string(), "stop"], &json!({}))?,
-            (Some(Action::Wake { id, wait, text }), _) => {
+            (Some(UnitsCommand::Follow { id }), _) => return ship::follow(client, &self.remote, id, false),
+            (Some(UnitsCommand::Stop { id }), _) => client.post(&["units", &id.to_string(), "stop"], &json!({}))?,
+            (Some(UnitsCommand::Wake { id, wait, text }), _) => {
                 client.post(&["units", &id.to_string(), "wake"], &WakeUnit { wait, text })?
             }
-            (Some(Action::Recover { id, text, source }), _) => {
+            (Some(UnitsCommand::Recover { id, text, source }), _) => {
                 let source = source.unwrap_or_else(|| Digest::of(&*text).to_string().into());
                 client.post(&["units", &id.to_string(), "recover"], &RecoverUnit { source, text })?
             }
-            (Some(Action::Rebase { repo, pr, forge, model_rounds }), _) => {
+            (Some(UnitsCommand::Rebase { repo, pr, forge, model_rounds }), _) => {
                 let begun =
                     ship::start(&mut client, &["pulls", "rebase"], &RebasePull { forge, repo, pr, model_rounds })?;
                 return if self.json {

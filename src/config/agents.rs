@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use wardroom_adapters::keys::TOKEN_VARIABLE;
-use wardroom_core::policy::{Bot, Engine, Mistake};
+use wardroom_core::policy::{Bot, Engine, InvalidSetting};
 use wardroom_schema::runtime::Level;
 
 use super::settings::Config;
 
-pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
+pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (id, bot) in &mut config.policy.bots {
-        let flaw = if bot.engine == Engine::Acp { flaw(bot) } else { misplaced(bot) };
+        let flaw = if bot.engine == Engine::Acp { invalid_key(bot) } else { misplaced_key(bot) };
         if let Some((key, why)) = flaw {
-            return Err(Mistake::at(&["bots", id, key], why));
+            return Err(InvalidSetting::at(&["bots", id, key], why));
         }
         if bot.engine == Engine::Acp {
             fill_in(bot, &config.home);
@@ -21,14 +21,14 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     Ok(())
 }
 
-fn misplaced(bot: &Bot) -> Option<(&'static str, &'static str)> {
+fn misplaced_key(bot: &Bot) -> Option<(&'static str, &'static str)> {
     [("command", bot.command.is_empty()), ("modes", bot.modes.is_empty()), ("env", bot.env.is_empty())]
         .into_iter()
         .find_map(|(key, absent)| (!absent).then_some((key, "only a bot with engine = \"acp\" has this")))
 }
 
 /// No message repeats a value, which may be a key that was pasted in by mistake.
-fn flaw(bot: &Bot) -> Option<(&'static str, &'static str)> {
+fn invalid_key(bot: &Bot) -> Option<(&'static str, &'static str)> {
     let is_name = |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if bot.command.first().is_none_or(|program| program.trim().is_empty()) {
         Some(("command", "an ACP bot needs its agent's program and arguments, such as [\"qwen\", \"--acp\"]"))

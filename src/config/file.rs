@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
-use wardroom_core::{policy::Mistake, text::text_file};
+use wardroom_core::{policy::InvalidSetting, text::text_file};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {why}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -22,19 +22,21 @@ pub fn read(path: &Path, largest: u64) -> Result<String, ConfigError> {
     wardroom_runtime::files::read_text(path).map_err(|error| unreadable(error.to_string()))
 }
 
-pub struct File<'a> {
+pub struct TomlFile<'a> {
     path: &'a Path,
     text: &'a str,
 }
 
-impl<'a> File<'a> {
+impl<'a> TomlFile<'a> {
     pub fn new(path: &'a Path, text: &'a str) -> Self {
         Self { path, text }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(self.text).map_err(|cause| match cause.span() {
-            Some(span) => self.error(Some(span.start), text_file::explain(cause.message(), self.text, span.start)),
+            Some(span) => {
+                self.error(Some(span.start), text_file::explain_parse_error(cause.message(), self.text, span.start))
+            }
             None => self.error(None, cause.message().into()),
         })
     }
@@ -45,7 +47,7 @@ impl<'a> File<'a> {
         ConfigError { path: self.path.into(), line, why }
     }
 
-    pub fn mistake(&self, mistake: &Mistake) -> ConfigError {
+    pub fn mistake(&self, mistake: &InvalidSetting) -> ConfigError {
         self.error(self.locate(&mistake.path), mistake.to_string())
     }
 

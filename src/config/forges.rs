@@ -7,52 +7,60 @@ use wardroom_adapters::{
     keys::secret,
     process::locate,
 };
-use wardroom_core::policy::{Mistake, Setup, is_plain_name, is_repo_name};
+use wardroom_core::policy::{InvalidSetting, Setup, is_plain_name, is_repo_name};
 
 use super::{
-    flaw::{Flaw, base_address, variable},
+    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::{Config, Watch},
 };
 
-fn settle_forge(forge: &mut Forge) -> Result<(), Flaw> {
+fn settle_forge(forge: &mut Forge) -> Result<(), InvalidKey> {
     if forge.kind == Kind::GitHub && ["", "https://github.com"].contains(&forge.url.trim_end_matches('/')) {
         forge.url = "https://api.github.com".into();
     }
-    forge.url = base_address("url", &forge.url)?;
-    variable("token_env", &forge.token_env)
+    forge.url = parse_base_url("url", &forge.url)?;
+    check_variable_name("token_env", &forge.token_env)
 }
 
 impl Watch {
-    fn check(&self, config: &Config) -> Result<(), Flaw> {
-        variable("secret_env", &self.secret_env)?;
-        Flaw::unless(config.policy.ship.is_some(), "repo", "needs a [ship] table, which says who reviews a rebase")?;
-        Flaw::unless(config.forges.contains_key(&self.forge), "forge", format!("there is no [forges.{}]", self.forge))?;
-        Flaw::unless(is_repo_name(&self.repo), "repo", "must be written owner/name")?;
-        Flaw::unless(self.model_rounds <= 1, "model_rounds", "must be 0 or 1")
+    fn check(&self, config: &Config) -> Result<(), InvalidKey> {
+        check_variable_name("secret_env", &self.secret_env)?;
+        InvalidKey::ensure(
+            config.policy.ship.is_some(),
+            "repo",
+            "needs a [ship] table, which says who reviews a rebase",
+        )?;
+        InvalidKey::ensure(
+            config.forges.contains_key(&self.forge),
+            "forge",
+            format!("there is no [forges.{}]", self.forge),
+        )?;
+        InvalidKey::ensure(is_repo_name(&self.repo), "repo", "must be written owner/name")?;
+        InvalidKey::ensure(self.model_rounds <= 1, "model_rounds", "must be 0 or 1")
     }
 }
 
-pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
+pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, forge) in &mut config.forges {
-        settle_forge(forge).map_err(|flaw| flaw.within("forges", name))?;
+        settle_forge(forge).map_err(|flaw| flaw.in_table("forges", name))?;
     }
     for (name, watch) in &config.watches {
         if !is_plain_name(name) {
-            return Err(Mistake::at(&["watches", name], "a name is 1 to 64 bytes of letters, digits, - and _"));
+            return Err(InvalidSetting::at(&["watches", name], "a name is 1 to 64 bytes of letters, digits, - and _"));
         }
-        watch.check(config).map_err(|flaw| flaw.within("watches", name))?;
+        watch.check(config).map_err(|flaw| flaw.in_table("watches", name))?;
     }
     let is_token = |variable: &&String| config.forges.values().any(|forge| forge.token_env == **variable);
     for bot in config.policy.ship.iter().flat_map(|ship| [&ship.coder, &ship.reviewer]) {
         if let Some(variable) = config.policy.bots[bot].env.iter().find(is_token) {
-            return Err(Mistake::at(
+            return Err(InvalidSetting::at(
                 &["bots", bot, "env"],
                 format!("would hand it {variable}, and only units publish"),
             ));
         }
     }
     match config.policy.ship.as_ref().and_then(|ship| ship.setup.as_ref()) {
-        Some(Setup::Program(command)) if command.is_empty() => Err(Mistake::at(&["ship", "setup"], "is empty")),
+        Some(Setup::Program(command)) if command.is_empty() => Err(InvalidSetting::at(&["ship", "setup"], "is empty")),
         _ => Ok(()),
     }
 }

@@ -17,20 +17,22 @@ use std::{
 };
 
 pub use file::ConfigError;
-use file::{File, read};
+use file::{TomlFile, read};
 use serde::Deserialize;
 pub use settings::Config;
 use settings::{Settings, Watch, Webhook};
 use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model};
-use wardroom_core::policy::{Bot, Limits, Mistake, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine};
+use wardroom_core::policy::{
+    Bot, InvalidSetting, Limits, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine,
+};
 use wardroom_schema::{BotId, Text};
 
 pub const DEFAULT_PATH: &str = "wardroom.toml";
-const LARGEST_FILE: u64 = 4 << 20;
+const MAX_CONFIG_BYTES: u64 = 4 << 20;
 
 impl Config {
     /// What this environment lacks for the triggers, the forges and web search. Nothing is contacted.
-    pub fn lacks(&self) -> Vec<String> {
+    pub fn environment_problems(&self) -> Vec<String> {
         [triggers::probe(self), forges::probe(self), services::probe(self)].concat()
     }
 }
@@ -56,12 +58,12 @@ struct Tables {
 }
 
 /// Where the configuration is read from, at boot and at each reload.
-pub struct Source {
+pub struct ConfigSource {
     path: PathBuf,
     required: bool,
 }
 
-impl Source {
+impl ConfigSource {
     pub fn new(named: Option<PathBuf>) -> Self {
         Self { required: named.is_some(), path: named.unwrap_or_else(|| DEFAULT_PATH.into()) }
     }
@@ -72,14 +74,14 @@ impl Source {
             let packs = packs::load(".".as_ref(), None)?;
             return Ok(Config { policy: Policy { absent: true, packs, ..Policy::default() }, ..Config::default() });
         }
-        let config = parse(&self.path, &read(&self.path, LARGEST_FILE)?)?;
+        let config = parse(&self.path, &read(&self.path, MAX_CONFIG_BYTES)?)?;
         self.required = true;
         Ok(config)
     }
 }
 
 fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
-    let file = File::new(path, text);
+    let file = TomlFile::new(path, text);
     let Tables {
         public_url,
         allowed_origins,
@@ -123,35 +125,35 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
     };
     let config =
         Config { home, public_url, allowed_origins, policy, models, mcp, webhooks, notify, retention, forges, watches };
-    settle(config).map_err(|mistake| file.mistake(&mistake))
+    resolve(config).map_err(|mistake| file.mistake(&mistake))
 }
 
 /// Checks what parsing cannot, and fills in what follows from the rest.
-fn settle(mut config: Config) -> Result<Config, Mistake> {
+fn resolve(mut config: Config) -> Result<Config, InvalidSetting> {
     config.public_url = config.public_url.map(base_url).transpose()?;
     config.allowed_origins = config.allowed_origins.iter().map(|text| origin(text)).collect::<Result<_, _>>()?;
     config.policy.check()?;
-    models::settle(&mut config)?;
-    services::settle(&mut config)?;
-    mcp::settle(&mut config)?;
-    agents::settle(&mut config)?;
+    models::resolve(&mut config)?;
+    services::resolve(&mut config)?;
+    mcp::validate(&mut config)?;
+    agents::resolve(&mut config)?;
     triggers::check(&config)?;
-    forges::settle(&mut config)?;
-    config.policy.seat_room_bot();
+    forges::resolve(&mut config)?;
+    config.policy.add_room_bot();
     Ok(config)
 }
 
-fn base_url(url: String) -> Result<String, Mistake> {
+fn base_url(url: String) -> Result<String, InvalidSetting> {
     let usable = |url: &reqwest::Url| {
         matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none()
     };
     match reqwest::Url::parse(&url).ok().filter(usable) {
         Some(url) => Ok(url.as_str().trim_end_matches('/').into()),
-        None => Err(Mistake::at(&["public_url"], "must be like https://rooms.example.org")),
+        None => Err(InvalidSetting::at(&["public_url"], "must be like https://rooms.example.org")),
     }
 }
 
-fn origin(text: &str) -> Result<String, Mistake> {
+fn origin(text: &str) -> Result<String, InvalidSetting> {
     let bare = |url: &reqwest::Url| {
         matches!(url.scheme(), "http" | "https") && url.as_str() == url.origin().ascii_serialization() + "/"
     };
@@ -159,7 +161,7 @@ fn origin(text: &str) -> Result<String, Mistake> {
         Some(url) => Ok(url.origin().ascii_serialization()),
         None => {
             let why = format!("{text:?} must be like https://app.example.org, with no path and no wildcard");
-            Err(Mistake::at(&["allowed_origins"], why))
+            Err(InvalidSetting::at(&["allowed_origins"], why))
         }
     }
 }
@@ -227,7 +229,7 @@ mod tests {
         let examples = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap();
         let paths =
             examples.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("toml".as_ref()));
-        let bots: Vec<_> = paths.map(|path| Source::new(Some(path)).load().unwrap().policy.bots.len()).collect();
+        let bots: Vec<_> = paths.map(|path| ConfigSource::new(Some(path)).load().unwrap().policy.bots.len()).collect();
         assert!(bots.len() > 1 && !bots.contains(&0), "{bots:?}");
     }
 
@@ -235,7 +237,7 @@ mod tests {
     fn a_file_saved_on_windows_reads_the_same() {
         let text = "[bots.a]\ninstructions = \"\"\"\none\ntwo\"\"\"\nfolder = \"work\"\n";
         let read = |text: &str| {
-            let text = wardroom_core::text::text_file::text(text.as_bytes()).unwrap();
+            let text = wardroom_core::text::text_file::decode(text.as_bytes()).unwrap();
             parse(Path::new("/etc/wardroom/w.toml"), &text).unwrap().policy
         };
         assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), read(text));

@@ -1,55 +1,63 @@
 //! `[models.NAME]`, and the settings of model bots.
 
 use wardroom_adapters::providers::Model;
-use wardroom_core::policy::{Bot, Capabilities, Engine, Mistake};
+use wardroom_core::policy::{Bot, Capabilities, Engine, InvalidSetting};
 
 use super::{
-    flaw::{Flaw, base_address, variable},
+    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::Config,
 };
 
-const SMALLEST_CONTEXT: u32 = 1024;
-const MOST_RETRIES: u32 = 10;
+const MIN_CONTEXT_TOKENS: u32 = 1024;
+const MAX_RETRIES: u32 = 10;
 /// The fields of a request that the engine itself must write.
-const OWN_FIELDS: [&str; 6] = ["model", "messages", "system", "tools", "stream", "n"];
+const RESERVED_FIELDS: [&str; 6] = ["model", "messages", "system", "tools", "stream", "n"];
 
-fn settle_model(model: &mut Model) -> Result<(), Flaw> {
+fn settle_model(model: &mut Model) -> Result<(), InvalidKey> {
     if model.base_url.is_empty()
         && let Some(default) = model.provider.default_base_url()
     {
         model.base_url = default.into();
     }
-    model.base_url = base_address("base_url", &model.base_url)?;
+    model.base_url = parse_base_url("base_url", &model.base_url)?;
     let suffix = model.provider.base_url_suffix();
     if !model.base_url.ends_with(suffix) {
         model.base_url.push_str(suffix);
     }
-    model.api_key_env.iter().try_for_each(|name| variable("api_key_env", name))?;
-    Flaw::unless(!model.model.trim().is_empty(), "model", "must be the name by which its server knows the model")?;
-    Flaw::unless(model.context >= SMALLEST_CONTEXT, "context", format!("must be at least {SMALLEST_CONTEXT}"))?;
+    model.api_key_env.iter().try_for_each(|name| check_variable_name("api_key_env", name))?;
+    InvalidKey::ensure(
+        !model.model.trim().is_empty(),
+        "model",
+        "must be the name by which its server knows the model",
+    )?;
+    InvalidKey::ensure(
+        model.context >= MIN_CONTEXT_TOKENS,
+        "context",
+        format!("must be at least {MIN_CONTEXT_TOKENS}"),
+    )?;
     let fits = (1..model.context).contains(&model.answer_tokens());
-    Flaw::unless(fits, "max_tokens", "must be at least 1, and less than context")?;
-    Flaw::unless(model.retries <= MOST_RETRIES, "retries", format!("must be at most {MOST_RETRIES}"))?;
+    InvalidKey::ensure(fits, "max_tokens", "must be at least 1, and less than context")?;
+    InvalidKey::ensure(model.retries <= MAX_RETRIES, "retries", format!("must be at most {MAX_RETRIES}"))?;
     for (key, price) in [
         ("price_in", model.price_in),
         ("price_out", model.price_out),
         ("price_cache_read", model.price_cache_read),
         ("price_cache_write", model.price_cache_write),
     ] {
-        Flaw::unless(price.is_none_or(|price| price.is_finite() && price >= 0.0), key, "must be 0 or more")?;
+        InvalidKey::ensure(price.is_none_or(|price| price.is_finite() && price >= 0.0), key, "must be 0 or more")?;
     }
-    match OWN_FIELDS.iter().find(|&&field| model.extra.contains_key(field)) {
-        Some(field) => Err(Flaw("extra", format!("cannot set {field}, which the engine writes"))),
+    match RESERVED_FIELDS.iter().find(|&&field| model.extra.contains_key(field)) {
+        Some(field) => Err(InvalidKey("extra", format!("cannot set {field}, which the engine writes"))),
         None => Ok(()),
     }
 }
 
-pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
+pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, model) in &mut config.models {
-        settle_model(model).map_err(|flaw| flaw.within("models", name))?;
+        settle_model(model).map_err(|flaw| flaw.in_table("models", name))?;
     }
     for (id, bot) in &config.policy.bots {
-        check_bot(bot, config).map_err(|flaw| flaw.within("bots", id))?;
+        check_bot(bot, config).map_err(|flaw| flaw.in_table("bots", id))?;
     }
     for bot in config.policy.bots.values_mut().filter(|bot| bot.engine == Engine::Model) {
         // `resume` stays off: history is trimmed and shared by a thread's assignments, so each turn needs its brief.
@@ -58,11 +66,11 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     Ok(())
 }
 
-fn check_bot(bot: &Bot, config: &Config) -> Result<(), Flaw> {
+fn check_bot(bot: &Bot, config: &Config) -> Result<(), InvalidKey> {
     if bot.engine != Engine::Model {
         return [("model", bot.model.is_none()), ("tools", bot.tools.is_empty()), ("steps", bot.steps.is_none())]
             .into_iter()
-            .try_for_each(|(key, unset)| Flaw::unless(unset, key, "is only for a bot with engine = \"model\""));
+            .try_for_each(|(key, unset)| InvalidKey::ensure(unset, key, "is only for a bot with engine = \"model\""));
     }
     for (key, unset) in [
         ("command", bot.command.is_empty()),
@@ -70,13 +78,14 @@ fn check_bot(bot: &Bot, config: &Config) -> Result<(), Flaw> {
         ("env", bot.env.is_empty()),
         ("capabilities", bot.capabilities == Capabilities::default()),
     ] {
-        Flaw::unless(unset, key, "is not for a bot with engine = \"model\"")?;
+        InvalidKey::ensure(unset, key, "is not for a bot with engine = \"model\"")?;
     }
-    let model = bot.model.as_ref().ok_or_else(|| Flaw("engine", "needs model, the name of a [models.NAME]".into()))?;
-    Flaw::unless(config.models.contains_key(model), "model", format!("there is no [models.{model}]"))?;
+    let model =
+        bot.model.as_ref().ok_or_else(|| InvalidKey("engine", "needs model, the name of a [models.NAME]".into()))?;
+    InvalidKey::ensure(config.models.contains_key(model), "model", format!("there is no [models.{model}]"))?;
     for (n, server) in bot.tools.iter().enumerate() {
-        Flaw::unless(config.mcp.contains_key(server), "tools", format!("there is no [mcp.{server}]"))?;
-        Flaw::unless(!bot.tools[..n].contains(server), "tools", format!("names {server} twice"))?;
+        InvalidKey::ensure(config.mcp.contains_key(server), "tools", format!("there is no [mcp.{server}]"))?;
+        InvalidKey::ensure(!bot.tools[..n].contains(server), "tools", format!("names {server} twice"))?;
     }
-    Flaw::unless(bot.steps != Some(0), "steps", "must be at least 1")
+    InvalidKey::ensure(bot.steps != Some(0), "steps", "must be at least 1")
 }

@@ -6,16 +6,17 @@ use wardroom_core::policy::is_plain_name;
 use wardroom_runtime::room::check_pack;
 use wardroom_schema::{Text, room::Pack};
 
-use super::file::{ConfigError, File, read};
+use super::file::{ConfigError, TomlFile, read};
 
-const SHIPPED: [(&str, &str); 2] =
+const BUILT_IN_PACKS: [(&str, &str); 2] =
     [("dinner.toml", include_str!("../../packs/dinner.toml")), ("trip.toml", include_str!("../../packs/trip.toml"))];
 /// A pack is copied into the log of every room that it is bound to.
-const LARGEST_PACK: u64 = 32 * 1024;
+const MAX_PACK_BYTES: u64 = 32 * 1024;
 
 /// `named` is the folder that the configuration names, which must then exist.
 pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Arc<Pack>>, ConfigError> {
-    let mut packs: Vec<_> = SHIPPED.iter().map(|(name, text)| parse(name.as_ref(), text)).collect::<Result<_, _>>()?;
+    let mut packs: Vec<_> =
+        BUILT_IN_PACKS.iter().map(|(name, text)| parse(name.as_ref(), text)).collect::<Result<_, _>>()?;
     let folder = home.join(named.unwrap_or("packs"));
     if named.is_some() || folder.is_dir() {
         let unreadable =
@@ -23,7 +24,7 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
             if wardroom_runtime::files::is_toml(&path) {
-                packs.push(parse(&path, &read(&path, LARGEST_PACK)?)?);
+                packs.push(parse(&path, &read(&path, MAX_PACK_BYTES)?)?);
             }
         }
     }
@@ -31,7 +32,7 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
 }
 
 fn parse(path: &Path, text: &str) -> Result<Pack, ConfigError> {
-    let file = File::new(path, text);
+    let file = TomlFile::new(path, text);
     let (pack, id): (Pack, _) = (file.parse()?, path.file_stem().unwrap_or_default().to_string_lossy());
     if !is_plain_name(&id) || !(pack.id.is_empty() || *pack.id == *id) {
         return Err(

@@ -1,21 +1,21 @@
 //! The outside services that `[rooms]` names.
 
 use wardroom_adapters::{keys::secret, providers::Provider};
-use wardroom_core::policy::{Mistake, SearchSettings};
+use wardroom_core::policy::{InvalidSetting, SearchSettings};
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    flaw::{Flaw, base_address, variable},
+    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::Config,
 };
 
-pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
+pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, model) in &config.models {
-        check_price(model.price_call, model.currency.as_deref()).map_err(|flaw| flaw.within("models", name))?;
+        check_price(model.price_call, model.currency.as_deref()).map_err(|flaw| flaw.in_table("models", name))?;
     }
     let rooms = &mut config.policy.rooms;
     if let Some(search) = &mut rooms.search {
-        settle_search(search).map_err(|flaw| flaw.within("rooms", "search"))?;
+        resolve_search(search).map_err(|flaw| flaw.in_table("rooms", "search"))?;
     }
     for (key, name, needs_openai) in [
         ("model", &rooms.model, false),
@@ -24,7 +24,7 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
         ("image", &rooms.image, true),
     ] {
         let Some(name) = name else { continue };
-        let mistake = |why| Mistake::at(&["rooms", key], why);
+        let mistake = |why| InvalidSetting::at(&["rooms", key], why);
         let model = config.models.get(name).ok_or_else(|| mistake(format!("there is no [models.{name}]")))?;
         if needs_openai && model.provider != Provider::OpenAi {
             return Err(mistake(format!("needs a model with provider = \"openai\", which [models.{name}] is not")));
@@ -33,29 +33,33 @@ pub(super) fn settle(config: &mut Config) -> Result<(), Mistake> {
     Ok(())
 }
 
-fn settle_search(search: &mut SearchSettings) -> Result<(), Flaw> {
+fn resolve_search(search: &mut SearchSettings) -> Result<(), InvalidKey> {
     let address = match (search.url.as_str(), search.provider) {
         ("", SearchProvider::Brave) => "https://api.search.brave.com",
         ("", SearchProvider::Ddg) => "https://html.duckduckgo.com",
-        ("", SearchProvider::Meta) => return Err(Flaw("provider", "needs url, a SearXNG instance's address".into())),
+        ("", SearchProvider::Meta) => {
+            return Err(InvalidKey("provider", "needs url, a SearXNG instance's address".into()));
+        }
         (address, _) => address,
     };
-    search.url = base_address("url", address)?;
+    search.url = parse_base_url("url", address)?;
     match (&search.api_key_env, search.provider == SearchProvider::Brave) {
-        (Some(name), true) => variable("api_key_env", name)?,
-        (None, true) => return Err(Flaw("provider", "needs api_key_env, the variable that holds its key".into())),
-        (Some(_), false) => return Err(Flaw("api_key_env", "is only for provider = \"brave\"".into())),
+        (Some(name), true) => check_variable_name("api_key_env", name)?,
+        (None, true) => {
+            return Err(InvalidKey("provider", "needs api_key_env, the variable that holds its key".into()));
+        }
+        (Some(_), false) => return Err(InvalidKey("api_key_env", "is only for provider = \"brave\"".into())),
         (None, false) => {}
     }
     check_price(search.price_call, search.currency.as_deref())
 }
 
-fn check_price(price: Option<f64>, currency: Option<&str>) -> Result<(), Flaw> {
+fn check_price(price: Option<f64>, currency: Option<&str>) -> Result<(), InvalidKey> {
     let Some(price) = price else { return Ok(()) };
-    Flaw::unless(price.is_finite() && price >= 0.0, "price_call", "must be 0 or more")?;
-    let currency = currency.ok_or_else(|| Flaw("price_call", "needs currency, such as \"USD\"".into()))?;
+    InvalidKey::ensure(price.is_finite() && price >= 0.0, "price_call", "must be 0 or more")?;
+    let currency = currency.ok_or_else(|| InvalidKey("price_call", "needs currency, such as \"USD\"".into()))?;
     let is_code = currency.len() == 3 && currency.bytes().all(|byte| byte.is_ascii_uppercase());
-    Flaw::unless(is_code, "currency", "must be three capital letters, such as \"USD\"")
+    InvalidKey::ensure(is_code, "currency", "must be three capital letters, such as \"USD\"")
 }
 
 /// What this environment lacks for web search.

@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::feed::{Chat, Resumed};
+use wardroom_runtime::feed::{ChatRun, Resumed};
 use wardroom_schema::{BotId, Refusal, Text, chain::Digest};
 
 use super::{
     bearer::bearer,
-    call::Call,
+    call::ApiCall,
     sse::{self, EventStream},
 };
 
@@ -37,41 +37,44 @@ struct ChatMessage {
 }
 
 pub async fn run(
-    Call { server, caller, path: bot, input, request, once }: Call<BotId, RunAgentInput>,
-) -> Result<EventStream<Chat>> {
+    ApiCall { server, caller, path: bot, input, request, idempotency_key }: ApiCall<BotId, RunAgentInput>,
+) -> Result<EventStream<ChatRun>> {
     let runtime = &server.runtime;
     let RunAgentInput { thread_id, run_id, messages, resume } = input;
     let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
     let mut chat = match resume.as_deref() {
-        Some([first, rest @ ..]) => Chat::resume(runtime, caller, &bot, run, first, rest).await?,
+        Some([first, rest @ ..]) => ChatRun::resume(runtime, caller, &bot, run, first, rest).await?,
         Some([]) | None => {
-            let text = newest_words(&messages)?;
-            let once = if once.is_keyed() {
-                once
+            let text = latest_user_text(&messages)?;
+            let idempotency_key = if idempotency_key.is_keyed() {
+                idempotency_key
             } else {
                 // A client's ids may be longer than a key, and it may number each thread's runs from 1.
                 let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
                 let bearer = bearer(&request).ok_or(Fault::Bug)?;
-                runtime.keys().keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text)).await?
+                runtime
+                    .idempotency_keys()
+                    .keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text))
+                    .await?
             };
-            Chat::say(runtime, caller, &bot, run, text, once).await?
+            ChatRun::say(runtime, caller, &bot, run, text, idempotency_key).await?
         }
     };
-    chat.leave_out(messages.into_iter().filter_map(|message| message.id));
+    chat.skip_messages(messages.into_iter().filter_map(|message| message.id));
     Ok(EventStream { run: Some(chat.started()), frames: chat })
 }
 
-fn newest_words(messages: &[ChatMessage]) -> Result<Text, Refusal> {
+fn latest_user_text(messages: &[ChatMessage]) -> Result<Text, Refusal> {
     let newest = messages.iter().rfind(|message| message.role == "user");
     match &newest.ok_or_else(|| Refusal::invalid("a run needs a message whose role is user, or a resume"))?.content {
         Value::String(words) => Ok(words.as_str().into()),
-        Value::Array(parts) => Ok(parts.iter().map(words_of).collect::<Result<Vec<_>, _>>()?.join("\n").into()),
+        Value::Array(parts) => Ok(parts.iter().map(part_text).collect::<Result<Vec<_>, _>>()?.join("\n").into()),
         _ => Err(Refusal::invalid("a user message's content is a string, or a list of text parts")),
     }
 }
 
 /// A picture is refused and not dropped, or the bot would answer about something that it never saw.
-fn words_of(part: &Value) -> Result<&str, Refusal> {
+fn part_text(part: &Value) -> Result<&str, Refusal> {
     let words = part["text"].as_str().filter(|_| part["type"] == "text");
     words.ok_or(Refusal::Unsupported { what: "attachments in a message", instead: "send only text parts" })
 }

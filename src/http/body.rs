@@ -12,37 +12,37 @@ use futures_util::StreamExt;
 use wardroom_core::Fault;
 use wardroom_schema::Refusal;
 
-use super::{problem::Problem, shedding::Load};
+use super::{problem::Problem, shedding::MemoryReservation};
 
 /// Room for the longest result even when every byte of it is escaped.
-pub const LARGEST: usize = 2 << 20;
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const MAX_BYTES: usize = 2 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// Parsed, a body of tiny objects is eighty times its size, so values are limited and budgeted as well as bytes.
-const MOST_VALUES: usize = 100_000;
+const MAX_JSON_VALUES: usize = 100_000;
 /// Roughly the memory that a parsed value takes at worst.
-const VALUE_WEIGHT: usize = 256;
+const BYTES_PER_JSON_VALUE: usize = 256;
 
 /// The limits on a route's request body.
 #[derive(Clone, Copy)]
-pub struct Bounds {
-    pub largest: usize,
+pub struct BodyLimits {
+    pub max_bytes: usize,
     pub is_json: bool,
 }
 
 /// A body and its memory reservation, which is released when the last of its `Bytes` is dropped.
-struct Held {
+struct BodyBuffer {
     bytes: Vec<u8>,
-    load: Load,
+    reservation: MemoryReservation,
 }
 
-impl Held {
+impl BodyBuffer {
     /// Appends a chunk. Capacity doubles as a `Vec`'s would, but not past `most`, and all of it is reserved.
     fn append(&mut self, chunk: &[u8], most: usize) -> Result<(), Fault> {
         let needed = self.bytes.len() + chunk.len();
         let capacity = self.bytes.capacity();
         if needed > capacity {
             let grown = (2 * capacity).min(most).max(needed);
-            self.load.add(grown - capacity)?;
+            self.reservation.add(grown - capacity)?;
             self.bytes.reserve_exact(grown - self.bytes.len());
         }
         self.bytes.extend_from_slice(chunk);
@@ -50,7 +50,7 @@ impl Held {
     }
 }
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for BodyBuffer {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -60,8 +60,8 @@ impl AsRef<[u8]> for Held {
 pub async fn read(
     request: &HttpRequest,
     mut payload: web::Payload,
-    Bounds { largest, is_json }: Bounds,
-    load: Load,
+    BodyLimits { max_bytes: largest, is_json }: BodyLimits,
+    load: MemoryReservation,
 ) -> Result<Bytes, Problem> {
     let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit: largest });
     let declared =
@@ -69,7 +69,7 @@ pub async fn read(
     if declared.is_some_and(|length| length > largest as u64) {
         return Err(too_large());
     }
-    let mut held = Held { bytes: Vec::new(), load };
+    let mut held = BodyBuffer { bytes: Vec::new(), reservation: load };
     let arrival = async {
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?;
@@ -80,26 +80,26 @@ pub async fn read(
         }
         Ok(())
     };
-    wardroom_adapters::timeout::timeout(PATIENCE, arrival).await.map_err(|_| {
-        let detail = format!("the body did not arrive in {} seconds", PATIENCE.as_secs());
+    wardroom_adapters::timeout::timeout(READ_TIMEOUT, arrival).await.map_err(|_| {
+        let detail = format!("the body did not arrive in {} seconds", READ_TIMEOUT.as_secs());
         Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
     })??;
 
-    let values = if is_json { values_in(&held.bytes) } else { 0 };
-    if values > MOST_VALUES {
-        let detail = format!("a request's body is limited to {MOST_VALUES} JSON values; send a long list as text");
+    let values = if is_json { count_values(&held.bytes) } else { 0 };
+    if values > MAX_JSON_VALUES {
+        let detail = format!("a request's body is limited to {MAX_JSON_VALUES} JSON values; send a long list as text");
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
     }
     if is_json && has_infinite_number(&held.bytes) {
         let detail = "the body is not valid JSON: a number is out of range; send it as text";
         return Err(Problem::new(StatusCode::BAD_REQUEST, "malformed_json", detail));
     }
-    held.load.add(values * VALUE_WEIGHT)?;
+    held.reservation.add(values * BYTES_PER_JSON_VALUE)?;
     Ok(Bytes::from_owner(held))
 }
 
 /// Estimates the JSON values without parsing, by counting the commas and opening brackets outside strings.
-fn values_in(json: &[u8]) -> usize {
+fn count_values(json: &[u8]) -> usize {
     outside_strings(json).filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
 }
 
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn what_is_in_a_string_is_no_value() {
-        assert_eq!(values_in(br#"{"a": [1, 2, 3], "b": {"c": null}}"#), 6);
-        assert_eq!(values_in(br#"["{[,\",[", "\\", 0]"#), 3);
+        assert_eq!(count_values(br#"{"a": [1, 2, 3], "b": {"c": null}}"#), 6);
+        assert_eq!(count_values(br#"["{[,\",[", "\\", 0]"#), 3);
     }
 }

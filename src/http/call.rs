@@ -8,34 +8,34 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wardroom_core::Fault;
 use wardroom_runtime::{
-    access::{Caller, Once},
+    access::{Caller, IdempotencyKey},
     runtime::Runtime,
 };
 use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 
 use super::{
     bearer::bearer,
-    body::{self, Bounds},
+    body::{self, BodyLimits},
     problem::Problem,
-    shedding::Load,
+    shedding::MemoryReservation,
 };
 use crate::server::Server;
 
 /// Ample for an invite, a name and a key.
-const LARGEST_FROM_ANYONE: usize = 16 << 10;
+const MAX_ANONYMOUS_BODY_BYTES: usize = 16 << 10;
 
 /// A request that has been read. `P` is its path's parameters, and `I` its query for a GET or else its body.
-pub struct Call<P, I, W = Caller> {
+pub struct ApiCall<P, I, W = Caller> {
     pub server: web::Data<Server>,
     pub caller: W,
     pub path: P,
     pub input: I,
     /// Holds the request's `Idempotency-Key`, on a route that takes one.
-    pub once: Once,
+    pub idempotency_key: IdempotencyKey,
     pub request: HttpRequest,
 }
 
-impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> Call<P, I, W> {
+impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> ApiCall<P, I, W> {
     /// Runs a read that goes to the journal on a thread that may block.
     pub async fn blocking<T, F>(self, read: F) -> Result<T, Fault>
     where
@@ -58,17 +58,17 @@ impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> Call<P, I, W> {
 
 /// Who may call a route.
 pub trait Access: Copy + Send + Sync + 'static {
-    type Who;
+    type Principal;
 
-    const LARGEST_BODY: usize = body::LARGEST;
+    const MAX_BODY_BYTES: usize = body::MAX_BYTES;
 
     /// The kinds of token that the route accepts. `None` on an open route.
     fn kinds(self) -> Option<&'static [TokenKind]>;
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Self::Who, Problem>;
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Self::Principal, Problem>;
 
     /// The token whose revocation ends a read that is waiting. A room's tokens have no read that waits, but for the feed.
-    fn token(_: &Self::Who) -> Option<TokenId> {
+    fn token(_: &Self::Principal) -> Option<TokenId> {
         None
     }
 }
@@ -77,47 +77,47 @@ pub trait Access: Copy + Send + Sync + 'static {
 pub struct Anyone;
 
 impl Access for Anyone {
-    type Who = ();
+    type Principal = ();
 
-    const LARGEST_BODY: usize = LARGEST_FROM_ANYONE;
+    const MAX_BODY_BYTES: usize = MAX_ANONYMOUS_BODY_BYTES;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         None
     }
 
-    fn admit(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
+    fn authorize(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
         Ok(())
     }
 }
 
 /// Whoever delivers a webhook. The handler checks its secret, since a signature covers the body.
 #[derive(Clone, Copy)]
-pub struct Senders;
+pub struct WebhookSenders;
 
-impl Access for Senders {
-    type Who = ();
+impl Access for WebhookSenders {
+    type Principal = ();
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         None
     }
 
-    fn admit(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
+    fn authorize(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
         Ok(())
     }
 }
 
 /// The kinds of token that a route takes.
 #[derive(Clone, Copy)]
-pub struct Tokens(pub &'static [TokenKind]);
+pub struct TokenKinds(pub &'static [TokenKind]);
 
-impl Access for Tokens {
-    type Who = Caller;
+impl Access for TokenKinds {
+    type Principal = Caller;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         Some(self.0)
     }
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
         let caller = identify(server, request)?;
         if !self.0.contains(&caller.kind()) {
             let kinds = self.0.iter().map(|kind| kind.as_str()).collect::<Vec<_>>().join(", ");
@@ -140,11 +140,11 @@ fn identify(server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
 }
 
 /// Authorizes the caller. Under `/v1/`, first checks that the server is ready.
-pub fn enter<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Result<A::Who, Problem> {
+pub fn check_access<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Result<A::Principal, Problem> {
     if request.match_info().as_str().starts_with("/v1/") && !server.runtime.is_ready() {
         return Err(Fault::Unavailable.into());
     }
-    access.admit(server, request)
+    access.authorize(server, request)
 }
 
 /// `P` is `()`, the one parameter, or a tuple of them.
@@ -171,11 +171,11 @@ pub async fn read_body<A: Access>(
     payload: web::Payload,
     is_json: bool,
 ) -> Result<Bytes, Problem> {
-    let bounds = Bounds { largest: A::LARGEST_BODY, is_json };
+    let bounds = BodyLimits { max_bytes: A::MAX_BODY_BYTES, is_json };
     if access.kinds().is_none() {
-        return body::read(request, payload, bounds, Load::of_stranger()).await;
+        return body::read(request, payload, bounds, MemoryReservation::anonymous()).await;
     }
-    let body = body::read(request, payload, bounds, Load::of_token(request)).await?;
+    let body = body::read(request, payload, bounds, MemoryReservation::for_token(request)).await?;
     identify(server, request).map(|_| body)
 }
 
@@ -206,14 +206,14 @@ pub enum KeyScope {
 }
 
 /// Resolves the request's `Idempotency-Key` header, with a fingerprint of its body.
-pub async fn once(
+pub async fn idempotency_key(
     server: &Server,
     request: &HttpRequest,
     scope: KeyScope,
     bearer: &str,
     body: &[u8],
-) -> Result<Once, Problem> {
-    let keys = server.runtime.keys();
+) -> Result<IdempotencyKey, Problem> {
+    let keys = server.runtime.idempotency_keys();
     let Some(key) = request.headers().get("idempotency-key") else { return Ok(keys.unkeyed()) };
     let key = std::str::from_utf8(key.as_bytes()).map_err(|_| Refusal::invalid("an Idempotency-Key must be UTF-8"))?;
     // The same JSON is the same body, however it is spaced and ordered.

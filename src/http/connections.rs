@@ -29,19 +29,19 @@ use super::problem::Problem;
 /// Connections that may wait to be accepted, as when every viewer reconnects at once.
 const BACKLOG: i32 = 4096;
 /// Each feed holds a file descriptor, and many systems start a process with 1,024 of those that it may have.
-const FILES_WANTED: u64 = 65_536;
+const TARGET_OPEN_FILES: u64 = 65_536;
 /// Each of actix's threads uses a few file descriptors for its event loop.
-const FILES_A_THREAD: usize = 8;
+const FILES_PER_THREAD: usize = 8;
 
-pub const HEAD_PATIENCE: Duration = Duration::from_secs(5);
-pub const LONGEST_IDLE: Duration = Duration::from_secs(75);
+pub const HEADER_READ_TIMEOUT: Duration = Duration::from_secs(5);
+pub const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(75);
 /// Drops a peer that reads nothing of what it is sent. actix has no such timeout, so the kernel enforces it.
 #[cfg(target_os = "linux")]
-const LONGEST_STALL: Duration = Duration::from_secs(120);
+const WRITE_STALL_TIMEOUT: Duration = Duration::from_secs(120);
 
-fn allow_many_files() {
+fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.map_or(FILES_WANTED, |maximum| maximum.min(FILES_WANTED));
+    let wanted = maximum.map_or(TARGET_OPEN_FILES, |maximum| maximum.min(TARGET_OPEN_FILES));
     if let Some(current) = current.filter(|current| *current < wanted)
         && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
     {
@@ -50,11 +50,11 @@ fn allow_many_files() {
 }
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    allow_many_files();
+    raise_open_file_limit();
     let socket = socket2::Socket::new(socket2::Domain::for_address(address), socket2::Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     #[cfg(target_os = "linux")]
-    socket.set_tcp_user_timeout(Some(LONGEST_STALL))?;
+    socket.set_tcp_user_timeout(Some(WRITE_STALL_TIMEOUT))?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())
@@ -62,28 +62,32 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Seven eighths of the process's files are for connections that are served, and a sixteenth for those that are being
 /// refused. The rest are kept for the journal and for calls outward.
-pub struct Places {
+pub struct ConnectionLimiter {
     free: Arc<Semaphore>,
     /// Past this many for each of its threads, actix accepts no more.
-    pub most_accepted: usize,
+    pub max_accepted_per_thread: usize,
 }
 
 /// Held by a connection that is served.
-struct Place {
+struct ConnectionPermit {
     _permit: OwnedSemaphorePermit,
 }
 
-impl Places {
+impl ConnectionLimiter {
     pub fn for_this_process() -> Self {
-        let files = getrlimit(Resource::Nofile).current.map_or(FILES_WANTED, |files| files.min(FILES_WANTED)) as usize;
+        let files = getrlimit(Resource::Nofile).current.map_or(TARGET_OPEN_FILES, |files| files.min(TARGET_OPEN_FILES))
+            as usize;
         let threads = std::thread::available_parallelism().map_or(2, NonZeroUsize::get);
-        let files = files.saturating_sub(threads * FILES_A_THREAD).max(files / 2);
-        Self { free: Arc::new(Semaphore::new(files / 8 * 7)), most_accepted: (files / 16 * 15).div_ceil(threads) }
+        let files = files.saturating_sub(threads * FILES_PER_THREAD).max(files / 2);
+        Self {
+            free: Arc::new(Semaphore::new(files / 8 * 7)),
+            max_accepted_per_thread: (files / 16 * 15).div_ceil(threads),
+        }
     }
 
-    pub fn give(&self, connection: &mut Extensions) {
+    pub fn grant_permit(&self, connection: &mut Extensions) {
         if let Ok(permit) = self.free.clone().try_acquire_owned() {
-            connection.insert(Place { _permit: permit });
+            connection.insert(ConnectionPermit { _permit: permit });
         }
     }
 }
@@ -94,7 +98,7 @@ pub async fn guard(
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
     let chunked = request.chunked().unwrap_or(false).then(|| share_payload(&mut request));
-    let response = if request.conn_data::<Place>().is_some() {
+    let response = if request.conn_data::<ConnectionPermit>().is_some() {
         next.call(request).await?.map_into_boxed_body()
     } else {
         let detail = "this server has as many connections as it takes; try again in a moment";
@@ -103,7 +107,7 @@ pub async fn guard(
         request.into_response(refusal)
     };
     Ok(match chunked {
-        Some(payload) => response.map_body(|_, body| Keeping { body, _payload: payload }.boxed()),
+        Some(payload) => response.map_body(|_, body| BodyWithPayload { body, _payload: payload }.boxed()),
         None => response,
     })
 }
@@ -118,12 +122,12 @@ fn share_payload(request: &mut ServiceRequest) -> Rc<RefCell<Payload>> {
 
 /// An answer that keeps its request's payload until it is sent. actix drains a chunked body that was dropped, with no
 /// limit on time or size, and closes the connection of one that is still held.
-struct Keeping {
+struct BodyWithPayload {
     body: BoxBody,
     _payload: Rc<RefCell<Payload>>,
 }
 
-impl MessageBody for Keeping {
+impl MessageBody for BodyWithPayload {
     type Error = <BoxBody as MessageBody>::Error;
 
     fn size(&self) -> BodySize {
@@ -144,6 +148,6 @@ mod tests {
         let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
         let _peer = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let accepted = socket2::Socket::from(listener.accept().unwrap().0);
-        assert_eq!(accepted.tcp_user_timeout().unwrap(), Some(LONGEST_STALL));
+        assert_eq!(accepted.tcp_user_timeout().unwrap(), Some(WRITE_STALL_TIMEOUT));
     }
 }

@@ -9,18 +9,18 @@ use bytes::Bytes;
 use futures_util::stream;
 use serde_json::json;
 use wardroom_core::Fault;
-use wardroom_runtime::{metrics, room::export::File, runtime::Export};
+use wardroom_runtime::{metrics, room::export::ExportedFile, runtime::TreeExport};
 
 use super::{
     content::{Content, Schemas},
-    table::Answer,
+    table::IntoResponse,
 };
 
 const MEDIA_TYPE: &str = "application/jsonl";
 
-pub struct Download(pub Export);
+pub struct ExportDownload(pub TreeExport);
 
-impl Answer for Download {
+impl IntoResponse for ExportDownload {
     fn content(_: &mut Schemas) -> Content {
         let schema = json!({ "type": "string", "description": "The lines that `wardroom export` writes" });
         Content { media_type: MEDIA_TYPE, schema }
@@ -29,16 +29,16 @@ impl Answer for Download {
     fn respond(self) -> HttpResponse {
         let name = ContentDisposition::attachment(format!("{}.jsonl", self.0.root));
         let pages = stream::try_unfold(self.0, async |mut export| {
-            let read = web::block(move || Ok(export.page()?.map(|lines| (Bytes::from(lines), export))));
+            let read = web::block(move || Ok(export.next_page()?.map(|lines| (Bytes::from(lines), export))));
             read.await.unwrap_or(Err(Fault::Bug))
         });
         HttpResponse::Ok().content_type(MEDIA_TYPE).insert_header(name).streaming(pages)
     }
 }
 
-pub struct ResultFile(pub File<Vec<u8>>);
+pub struct ResultFile(pub ExportedFile<Vec<u8>>);
 
-impl Answer for ResultFile {
+impl IntoResponse for ResultFile {
     fn content(_: &mut Schemas) -> Content {
         let schema =
             json!({ "type": "string", "description": "ICS, CSV, plain text or a picture, by the result's kind" });
@@ -46,7 +46,7 @@ impl Answer for ResultFile {
     }
 
     fn respond(self) -> HttpResponse {
-        let File { name, media_type, body } = self.0;
+        let ExportedFile { name, media_type, body } = self.0;
         HttpResponse::Ok()
             .content_type(&*media_type)
             .insert_header(ContentDisposition::attachment(name))
@@ -55,9 +55,9 @@ impl Answer for ResultFile {
     }
 }
 
-pub struct Exposition(pub String);
+pub struct MetricsText(pub String);
 
-impl Answer for Exposition {
+impl IntoResponse for MetricsText {
     fn content(_: &mut Schemas) -> Content {
         Content { media_type: "text/plain", schema: json!({ "type": "string", "description": "Prometheus text" }) }
     }

@@ -15,14 +15,15 @@ use actix_web::{
     http::{ConnectionType, StatusCode},
     middleware::Next,
 };
-use wardroom_runtime::access::Pace;
+use wardroom_runtime::access::RateLimiter;
 
 use super::problem::Problem;
 
 /// Both the sustained rate and the burst size.
-const MOST_GUESSES: u32 = 20;
+const MAX_FAILURES_PER_SECOND: u32 = 20;
 
-static GUESSES: LazyLock<(Pace<IpAddr>, Instant)> = LazyLock::new(|| (Pace::default(), Instant::now()));
+static AUTH_FAILURES: LazyLock<(RateLimiter<IpAddr>, Instant)> =
+    LazyLock::new(|| (RateLimiter::default(), Instant::now()));
 
 /// The key under which an address is throttled. One IPv6 customer has a whole /64.
 fn source(address: IpAddr) -> IpAddr {
@@ -38,10 +39,10 @@ pub async fn throttle(
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
     let peer = request.peer_addr();
-    let (pace, began) = &*GUESSES;
+    let (pace, began) = &*AUTH_FAILURES;
     let response = next.call(request).await?.map_into_boxed_body();
     let guesser = peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED);
-    if guesser.is_none_or(|peer| pace.admit(source(peer.ip()), MOST_GUESSES, began.elapsed()).is_ok()) {
+    if guesser.is_none_or(|peer| pace.admit(source(peer.ip()), MAX_FAILURES_PER_SECOND, began.elapsed()).is_ok()) {
         return Ok(response);
     }
     let detail = "this credential is missing or wrong, and so were too many from this address; wait a moment";

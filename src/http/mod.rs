@@ -30,7 +30,7 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
     let server = web::Data::from(server);
     let router = Arc::new(router::Router::new(routes::table()));
     let app = move || {
-        actix::spawn(memory::give_back());
+        actix::spawn(memory::release_periodically());
         App::new()
             .wrap(from_fn(guessing::throttle))
             .wrap(from_fn(connections::guard))
@@ -39,17 +39,17 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
             .configure(|app| router.mount(app))
             .configure(pages::mount)
     };
-    let places = connections::Places::for_this_process();
+    let places = connections::ConnectionLimiter::for_this_process();
     let web = HttpServer::new(app)
-        .max_connections(places.most_accepted)
-        .on_connect(move |_, connection| places.give(connection))
-        .client_request_timeout(connections::HEAD_PATIENCE)
+        .max_connections(places.max_accepted_per_thread)
+        .on_connect(move |_, connection| places.grant_permit(connection))
+        .client_request_timeout(connections::HEADER_READ_TIMEOUT)
         // A connection keeps the largest buffer that it has needed. A snapshot past this size goes round it.
         .h1_write_buffer_size(8 << 10)
         // A handler is dropped as soon as its client leaves, which is how a claim and a feed learn of it.
         .h1_allow_half_closed(false)
         .tcp_nodelay(true)
-        .keep_alive(connections::LONGEST_IDLE)
+        .keep_alive(connections::KEEP_ALIVE_TIMEOUT)
         .shutdown_timeout(2)
         .disable_signals();
     Ok(web.listen(listener)?.run())

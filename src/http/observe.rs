@@ -14,13 +14,13 @@ use wardroom_core::world::World;
 use wardroom_runtime::metrics::METRICS;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-const LONGEST_ID: usize = 64;
+const MAX_REQUEST_ID_BYTES: usize = 64;
 
 /// The request id from a proxy or a client, if it is well formed, or else a fresh one.
 fn id_of(request: &HttpRequest, world: &World) -> String {
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok());
     let is_plain = |id: &&str| {
-        (1..=LONGEST_ID).contains(&id.len())
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len())
             && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
     given.filter(is_plain).map_or_else(|| world.id().to_string(), Into::into)

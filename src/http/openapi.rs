@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
-use wardroom_schema::json_schema::open_parts;
+use wardroom_schema::json_schema::open_all_of_parts;
 
 use super::{
     content::{Content, Schemas},
     problem::{self, Problem},
-    table::{Route, Serve, Table},
+    table::{ApiRoute, RouteTarget, Routes},
 };
 
-pub fn document(table: &Table) -> Value {
+pub fn document(routes: &Routes) -> Value {
     let mut schemas = Schemas::default();
     let problem = Content { media_type: problem::CONTENT_TYPE, ..schemas.json::<Problem>() };
     let mut paths: BTreeMap<_, Map<_, _>> = BTreeMap::new();
-    for route in &table.routes {
+    for route in &routes.routes {
         let operation = operation(route, &problem, &mut schemas);
         paths.entry(route.path).or_default().insert(route.method.as_str().to_lowercase(), operation);
     }
-    open_parts(&mut schemas.0);
+    open_all_of_parts(&mut schemas.0);
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Wardroom", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },
@@ -28,11 +28,11 @@ pub fn document(table: &Table) -> Value {
     })
 }
 
-fn operation(route: &Route, problem: &Content, schemas: &mut Schemas) -> Value {
+fn operation(route: &ApiRoute, problem: &Content, schemas: &mut Schemas) -> Value {
     let parameter = |name, place, required| json!({ "name": name, "in": place, "required": required, "schema": { "type": "string" } });
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path.map(|name| parameter(name, "path", true));
-    let key = route.keyed.map(|_| parameter("Idempotency-Key", "header", false));
+    let key = route.key_scope.map(|_| parameter("Idempotency-Key", "header", false));
     let words = route.path.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && *word != "v1");
     let mut operation = json!({
         "operationId": format!("{}_{}", route.method.as_str().to_lowercase(), words.collect::<Vec<_>>().join("_")),
@@ -45,7 +45,7 @@ fn operation(route: &Route, problem: &Content, schemas: &mut Schemas) -> Value {
             "default": { "description": "A problem, with a stable `code`.", "content": problem.describe() },
         },
     });
-    if matches!(route.serve, Serve::Service(..)) {
+    if matches!(route.serve, RouteTarget::Service(..)) {
         operation["responses"]["202"] = json!({ "description": "A notification was taken." });
         operation["responses"]["default"]["content"]["application/json"] =
             json!({ "schema": { "type": "object", "description": "A JSON-RPC 2.0 error" } });

@@ -19,7 +19,7 @@ use crate::server::Server;
 struct Files;
 
 /// Pictures and sound may be blobs, since whatever needs a token has to be fetched by a script.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+const CSP: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// Both pages stand at the top of the server's path, so their relative URLs hold under any prefix.
@@ -75,7 +75,7 @@ fn file(request: &HttpRequest, path: &str, media_type: &'static str) -> Option<H
     response
         .insert_header(header::ETag(tag))
         .insert_header((header::CACHE_CONTROL, "no-cache"))
-        .insert_header((header::CONTENT_SECURITY_POLICY, POLICY))
+        .insert_header((header::CONTENT_SECURITY_POLICY, CSP))
         .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .insert_header((header::REFERRER_POLICY, "no-referrer"));
     Some(if held { response.finish() } else { response.content_type(media_type).body(file.data) })

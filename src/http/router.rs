@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::{
     observe::observed,
     problem::Problem,
-    table::{Route, Routed, Serve, Table},
+    table::{ApiRoute, RouteTarget, RoutedRequest, Routes},
 };
 use crate::server::Server;
 
@@ -21,11 +21,11 @@ type Mount = dyn Fn(&mut web::ServiceConfig) + Send + Sync;
 
 /// The routes of each path.
 pub struct Router {
-    paths: matchit::Router<Vec<Route>>,
+    paths: matchit::Router<Vec<ApiRoute>>,
     services: Vec<Box<Mount>>,
 }
 
-impl Route {
+impl ApiRoute {
     fn methods(&self) -> impl Iterator<Item = Method> {
         let is_open_read = self.method == Method::GET && self.kinds.is_none();
         [self.method.clone()].into_iter().chain(is_open_read.then_some(Method::HEAD))
@@ -33,11 +33,11 @@ impl Route {
 }
 
 impl Router {
-    pub fn new(table: Table) -> Self {
+    pub fn new(routes: Routes) -> Self {
         let mut router = Self { paths: matchit::Router::new(), services: Vec::new() };
         let mut paths = BTreeMap::new();
-        for route in table.routes {
-            if let Route { serve: Serve::Service(mount, tokens), path, .. } = route {
+        for route in routes.routes {
+            if let ApiRoute { serve: RouteTarget::Service(mount, tokens), path, .. } = route {
                 router.services.push(Box::new(move |app| mount(app, path, tokens)));
             }
             paths.entry(route.path).or_insert_with(Vec::new).push(route);
@@ -69,12 +69,19 @@ impl Router {
                 .response();
         };
         let route = found.value.iter().find(|route| route.methods().any(|method| method == request.method()));
-        let Some(&Route { serve: Serve::Handler(ref handle), keyed, status, path, .. }) = route else {
+        let Some(&ApiRoute { serve: RouteTarget::Handler(ref handle), key_scope: keyed, status, path, .. }) = route
+        else {
             return wrong_method(found.value);
         };
         let parameters =
             found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
-        let handled = handle(Routed { request: request.clone(), payload, server: server.clone(), parameters, keyed });
+        let handled = handle(RoutedRequest {
+            request: request.clone(),
+            payload,
+            server: server.clone(),
+            parameters,
+            key_scope: keyed,
+        });
         let answer = async {
             match handled.await {
                 Ok(mut response) => {
@@ -88,9 +95,9 @@ impl Router {
     }
 }
 
-fn wrong_method(routes: &[Route]) -> HttpResponse {
+fn wrong_method(routes: &[ApiRoute]) -> HttpResponse {
     let allowed =
-        routes.iter().flat_map(Route::methods).map(|method| method.to_string()).collect::<Vec<_>>().join(", ");
+        routes.iter().flat_map(ApiRoute::methods).map(|method| method.to_string()).collect::<Vec<_>>().join(", ");
     let mut response =
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format!("this path takes {allowed}"))
             .response();

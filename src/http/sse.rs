@@ -9,7 +9,7 @@ use serde_json::json;
 use wardroom_core::Result;
 use wardroom_runtime::{
     feed,
-    feed::{Chat, Connection, Run, TreeFeed},
+    feed::{AgUiRun, ChatRun, FeedConnection, TreeFeed},
     metrics::METRICS,
 };
 use wardroom_schema::{Refusal, room::RoomState};
@@ -17,74 +17,74 @@ use wardroom_schema::{Refusal, room::RoomState};
 use super::{
     content::{Content, Schemas},
     problem::Problem,
-    table::Answer,
+    table::IntoResponse,
 };
 use crate::server::Server;
 
 const MEDIA_TYPE: &str = "text/event-stream";
 /// A run's ids are held in memory for as long as its stream is open.
-const LONGEST_ID: usize = 1024;
+const MAX_ID_BYTES: usize = 1024;
 
 /// Where a stream's events come from.
-pub trait Frames: 'static {
+pub trait FrameSource: 'static {
     /// What the events are, for `/openapi.json`.
     fn describe(schemas: &mut Schemas) -> &'static str;
 
     /// The next frame, or `None` at the end of the stream.
-    async fn more(&mut self) -> Result<Option<Bytes>>;
+    async fn next_frame(&mut self) -> Result<Option<Bytes>>;
 }
 
-impl Frames for Connection {
+impl FrameSource for FeedConnection {
     fn describe(schemas: &mut Schemas) -> &'static str {
         schemas.json::<RoomState>();
         "AG-UI events: a STATE_SNAPSHOT of a RoomState, and then a STATE_DELTA for each change"
     }
 
-    async fn more(&mut self) -> Result<Option<Bytes>> {
+    async fn next_frame(&mut self) -> Result<Option<Bytes>> {
         if self.is_finished() { Ok(None) } else { self.next().await.map(Some) }
     }
 }
 
-impl Frames for TreeFeed {
+impl FrameSource for TreeFeed {
     fn describe(_: &mut Schemas) -> &'static str {
         "AG-UI events: a STATE_SNAPSHOT of a TreeView, and then a STATE_DELTA for each change"
     }
 
-    async fn more(&mut self) -> Result<Option<Bytes>> {
+    async fn next_frame(&mut self) -> Result<Option<Bytes>> {
         self.next().await
     }
 }
 
-impl Frames for Chat {
+impl FrameSource for ChatRun {
     fn describe(_: &mut Schemas) -> &'static str {
         "One AG-UI run: the bot's replies as text messages, and its teammates as subagents"
     }
 
-    async fn more(&mut self) -> Result<Option<Bytes>> {
+    async fn next_frame(&mut self) -> Result<Option<Bytes>> {
         self.next().await
     }
 }
 
 /// A run's ids. A client that names no run gets a fresh one.
-pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Result<Run, Refusal> {
+pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Result<AgUiRun, Refusal> {
     let run_id = run_id.unwrap_or_else(|| server.runtime.world().id().to_string());
-    if thread_id.len().max(run_id.len()) > LONGEST_ID {
-        return Err(Refusal::TooLarge { what: "a threadId or runId", limit: LONGEST_ID });
+    if thread_id.len().max(run_id.len()) > MAX_ID_BYTES {
+        return Err(Refusal::TooLarge { what: "a threadId or runId", limit: MAX_ID_BYTES });
     }
-    Ok(Run { thread_id, run_id })
+    Ok(AgUiRun { thread_id, run_id })
 }
 
 /// Counts a stream among the open ones for as long as it lasts.
-struct Open;
+struct OpenFeedGuard;
 
-impl Open {
+impl OpenFeedGuard {
     fn new() -> Self {
         METRICS.feeds.inc();
         Self
     }
 }
 
-impl Drop for Open {
+impl Drop for OpenFeedGuard {
     fn drop(&mut self) {
         METRICS.feeds.dec();
     }
@@ -96,7 +96,7 @@ pub struct EventStream<F> {
     pub run: Option<Bytes>,
 }
 
-impl<F: Frames> Answer for EventStream<F> {
+impl<F: FrameSource> IntoResponse for EventStream<F> {
     fn content(schemas: &mut Schemas) -> Content {
         // OpenAPI 3.1 cannot describe a sequence, so tools read this as the schema of each event.
         let schema = json!({
@@ -110,9 +110,9 @@ impl<F: Frames> Answer for EventStream<F> {
 
     fn respond(self) -> HttpResponse {
         let is_run = self.run.is_some();
-        let frames = stream::unfold(Some((self.frames, Open::new())), move |frames| async move {
+        let frames = stream::unfold(Some((self.frames, OpenFeedGuard::new())), move |frames| async move {
             let (mut frames, open) = frames?;
-            match frames.more().await {
+            match frames.next_frame().await {
                 Ok(frame) => Some((frame?, Some((frames, open)))),
                 // The stock client takes a stream that just ends for a run that succeeded.
                 Err(fault) => is_run.then(|| {

@@ -17,7 +17,7 @@ use wardroom_schema::token::TokenKind;
 
 use super::{
     bearer::bearer,
-    call::{self, Access, Call, KeyScope, Tokens},
+    call::{self, Access, ApiCall, KeyScope, TokenKinds},
     content::{Content, Schemas},
     problem::Problem,
     shedding,
@@ -38,13 +38,13 @@ impl IntoParams for NoQuery {
 }
 
 /// A value that a handler may return.
-pub trait Answer {
+pub trait IntoResponse {
     fn content(schemas: &mut Schemas) -> Content;
 
     fn respond(self) -> HttpResponse;
 }
 
-impl<T: Serialize + ToSchema> Answer for T {
+impl<T: Serialize + ToSchema> IntoResponse for T {
     fn content(schemas: &mut Schemas) -> Content {
         schemas.json::<T>()
     }
@@ -58,108 +58,108 @@ impl<T: Serialize + ToSchema> Answer for T {
 }
 
 /// A request that has been matched to its route.
-pub struct Routed {
+pub struct RoutedRequest {
     pub request: HttpRequest,
     pub payload: web::Payload,
     pub server: web::Data<Server>,
     /// The values of the `{names}` in the route's path.
     pub parameters: Vec<String>,
-    pub keyed: Option<KeyScope>,
+    pub key_scope: Option<KeyScope>,
 }
 
-type Handle = dyn Fn(Routed) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>> + Send + Sync;
+type BoxedHandler = dyn Fn(RoutedRequest) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>> + Send + Sync;
 
 /// Describes a body's schema. Runs only when `/openapi.json` is requested.
 type Describe = Box<dyn Fn(&mut Schemas) -> Content + Send + Sync>;
 
 /// Takes a handler's input from a request and its body.
-type Read<I> = fn(&HttpRequest, &Bytes) -> Result<I, Problem>;
+type InputParser<I> = fn(&HttpRequest, &Bytes) -> Result<I, Problem>;
 
 /// What a route does with its request.
 #[derive(Clone, Copy, PartialEq)]
-enum Verb {
+enum RouteVerb {
     Get,
     PostJson,
     PostBytes,
     Delete,
 }
 
-pub enum Serve {
-    Handler(Box<Handle>),
+pub enum RouteTarget {
+    Handler(Box<BoxedHandler>),
     /// Mounts another crate's service at a path, for these kinds of token.
-    Service(fn(&mut web::ServiceConfig, &'static str, Tokens), Tokens),
+    Service(fn(&mut web::ServiceConfig, &'static str, TokenKinds), TokenKinds),
 }
 
-pub struct Route {
+pub struct ApiRoute {
     pub method: Method,
     pub path: &'static str,
     pub summary: &'static str,
     pub kinds: Option<&'static [TokenKind]>,
-    pub keyed: Option<KeyScope>,
+    pub key_scope: Option<KeyScope>,
     pub query: fn() -> Vec<Value>,
     pub body: Option<Describe>,
     pub answer: Describe,
     /// The status of a successful answer.
     pub status: StatusCode,
-    pub serve: Serve,
+    pub serve: RouteTarget,
 }
 
-impl Route {
+impl ApiRoute {
     /// Makes the route honour `Idempotency-Key`. Its handler must use `ApiCall::idempotency_key`.
-    pub fn keyed(&mut self) {
-        self.keyed = Some(KeyScope::Token);
+    pub fn idempotent(&mut self) {
+        self.key_scope = Some(KeyScope::Token);
     }
 
     /// Like `idempotent`, for a route that starts work and whose answer holds no token.
-    pub fn keyed_by_holder(&mut self) {
-        self.keyed = Some(KeyScope::Holder);
+    pub fn idempotent_by_holder(&mut self) {
+        self.key_scope = Some(KeyScope::Holder);
     }
 }
 
 #[derive(Default)]
-pub struct Table {
-    pub routes: Vec<Route>,
+pub struct Routes {
+    pub routes: Vec<ApiRoute>,
 }
 
 /// An `async` function from an `ApiCall` to an answer.
 pub trait Handler<P, I, W>: Copy + Send + Sync + 'static {
-    type Answer: Answer + 'static;
+    type Response: IntoResponse + 'static;
 
-    fn run(self, call: Call<P, I, W>) -> impl Future<Output = Result<Self::Answer, Problem>>;
+    fn run(self, call: ApiCall<P, I, W>) -> impl Future<Output = Result<Self::Response, Problem>>;
 }
 
 impl<P, I, W, H, F, R, E> Handler<P, I, W> for H
 where
-    H: Fn(Call<P, I, W>) -> F + Copy + Send + Sync + 'static,
+    H: Fn(ApiCall<P, I, W>) -> F + Copy + Send + Sync + 'static,
     F: Future<Output = Result<R, E>>,
-    R: Answer + 'static,
+    R: IntoResponse + 'static,
     E: Into<Problem>,
 {
-    type Answer = R;
+    type Response = R;
 
-    async fn run(self, call: Call<P, I, W>) -> Result<R, Problem> {
+    async fn run(self, call: ApiCall<P, I, W>) -> Result<R, Problem> {
         self(call).await.map_err(Into::into)
     }
 }
 
-impl Table {
+impl Routes {
     pub fn get<A, P, Q>(
         &mut self,
         path: &'static str,
         access: A,
         summary: &'static str,
-        handler: impl Handler<P, Q, A::Who>,
+        handler: impl Handler<P, Q, A::Principal>,
     ) where
         A: Access,
         P: DeserializeOwned + 'static,
         Q: DeserializeOwned + IntoParams + 'static,
     {
         // Health checks and caches add parameters of their own to an open route.
-        let read: Read<Q> = match access.kinds() {
+        let read: InputParser<Q> = match access.kinds() {
             Some(_) => |request, _| call::query(request),
             None => |_, _| call::json(b""),
         };
-        let route = self.add(Verb::Get, path, access, summary, handler, read);
+        let route = self.add(RouteVerb::Get, path, access, summary, handler, read);
         route.query = parameters::<Q>;
     }
 
@@ -168,14 +168,14 @@ impl Table {
         path: &'static str,
         access: A,
         summary: &'static str,
-        handler: impl Handler<P, B, A::Who>,
-    ) -> &mut Route
+        handler: impl Handler<P, B, A::Principal>,
+    ) -> &mut ApiRoute
     where
         A: Access,
         P: DeserializeOwned + 'static,
         B: DeserializeOwned + ToSchema + 'static,
     {
-        let route = self.add(Verb::PostJson, path, access, summary, handler, |_, body| call::json(body));
+        let route = self.add(RouteVerb::PostJson, path, access, summary, handler, |_, body| call::json(body));
         route.body = Some(Box::new(Schemas::json::<B>));
         route
     }
@@ -186,12 +186,12 @@ impl Table {
         path: &'static str,
         access: A,
         summary: &'static str,
-        handler: impl Handler<P, Bytes, A::Who>,
+        handler: impl Handler<P, Bytes, A::Principal>,
     ) where
         A: Access,
         P: DeserializeOwned + 'static,
     {
-        let route = self.add(Verb::PostBytes, path, access, summary, handler, |_, body| Ok(body.clone()));
+        let route = self.add(RouteVerb::PostBytes, path, access, summary, handler, |_, body| Ok(body.clone()));
         route.body = Some(bytes_of("*/*"));
         route.status = StatusCode::ACCEPTED;
     }
@@ -203,9 +203,9 @@ impl Table {
         access: A,
         summary: &'static str,
         media_type: &'static str,
-        handler: impl Handler<(), (Q, Bytes), A::Who>,
+        handler: impl Handler<(), (Q, Bytes), A::Principal>,
     ) {
-        let route = self.add(Verb::PostBytes, path, access, summary, handler, |request, body| {
+        let route = self.add(RouteVerb::PostBytes, path, access, summary, handler, |request, body| {
             Ok((call::query(request)?, body.clone()))
         });
         (route.query, route.body) = (parameters::<Q>, Some(bytes_of(media_type)));
@@ -216,25 +216,25 @@ impl Table {
     pub fn rpc(
         &mut self,
         path: &'static str,
-        tokens: Tokens,
+        tokens: TokenKinds,
         summary: &'static str,
-        mount: fn(&mut web::ServiceConfig, &'static str, Tokens),
+        mount: fn(&mut web::ServiceConfig, &'static str, TokenKinds),
     ) {
         let message = |_: &mut Schemas| Content {
             media_type: "application/json",
             schema: json!({ "type": "object", "description": "A JSON-RPC 2.0 message" }),
         };
-        self.routes.push(Route {
+        self.routes.push(ApiRoute {
             method: Method::POST,
             path,
             summary,
             kinds: tokens.kinds(),
-            keyed: None,
+            key_scope: None,
             query: Vec::new,
             body: Some(Box::new(message)),
             answer: Box::new(message),
             status: StatusCode::OK,
-            serve: Serve::Service(mount, tokens),
+            serve: RouteTarget::Service(mount, tokens),
         });
     }
 
@@ -243,63 +243,63 @@ impl Table {
         path: &'static str,
         access: A,
         summary: &'static str,
-        handler: impl Handler<P, Q, A::Who>,
+        handler: impl Handler<P, Q, A::Principal>,
     ) where
         A: Access,
         P: DeserializeOwned + 'static,
         Q: DeserializeOwned + IntoParams + 'static,
     {
-        let route = self.add(Verb::Delete, path, access, summary, handler, |request, _| call::query(request));
+        let route = self.add(RouteVerb::Delete, path, access, summary, handler, |request, _| call::query(request));
         route.query = parameters::<Q>;
     }
 
-    fn add<A: Access, P: DeserializeOwned + 'static, I: 'static, H: Handler<P, I, A::Who>>(
+    fn add<A: Access, P: DeserializeOwned + 'static, I: 'static, H: Handler<P, I, A::Principal>>(
         &mut self,
-        verb: Verb,
+        verb: RouteVerb,
         path: &'static str,
         access: A,
         summary: &'static str,
         handler: H,
-        read: Read<I>,
-    ) -> &mut Route {
-        let handle = move |Routed { request, payload, server, parameters, keyed }| -> LocalBoxFuture<'static, _> {
+        read: InputParser<I>,
+    ) -> &mut ApiRoute {
+        let handle = move |RoutedRequest { request, payload, server, parameters, key_scope: keyed }| -> LocalBoxFuture<'static, _> {
             Box::pin(async move {
-                let caller = call::enter(access, &server, &request)?;
+                let caller = call::check_access(access, &server, &request)?;
                 let body = match verb {
-                    Verb::PostJson => call::read_body(access, &server, &request, payload, true).await?,
-                    Verb::PostBytes => call::read_body(access, &server, &request, payload, false).await?,
-                    Verb::Get | Verb::Delete => Bytes::new(),
+                    RouteVerb::PostJson => call::read_body(access, &server, &request, payload, true).await?,
+                    RouteVerb::PostBytes => call::read_body(access, &server, &request, payload, false).await?,
+                    RouteVerb::Get | RouteVerb::Delete => Bytes::new(),
                 };
-                let _place = shedding::place(&request)?;
+                let _place = shedding::acquire_permit(&request)?;
                 let path = call::path(parameters)?;
                 let input = read(&request, &body)?;
-                let once = match (keyed, bearer(&request)) {
+                let idempotency_key = match (keyed, bearer(&request)) {
                     (Some(scope), Some(bearer)) if access.kinds().is_some() => {
-                        call::once(&server, &request, scope, bearer, &body).await?
+                        call::idempotency_key(&server, &request, scope, bearer, &body).await?
                     }
-                    _ => server.runtime.keys().unkeyed(),
+                    _ => server.runtime.idempotency_keys().unkeyed(),
                 };
                 // A write that has begun is answered, since it may be the one that revokes its own token.
-                let token = if verb == Verb::Get { A::token(&caller) } else { None };
-                let answer = handler.run(Call { server: server.clone(), caller, path, input, once, request });
+                let token = if verb == RouteVerb::Get { A::token(&caller) } else { None };
+                let answer = handler.run(ApiCall { server: server.clone(), caller, path, input, idempotency_key, request });
                 Ok(server.runtime.unless_revoked(token, answer).await??.respond())
             })
         };
-        let route = Route {
+        let route = ApiRoute {
             method: match verb {
-                Verb::Get => Method::GET,
-                Verb::PostJson | Verb::PostBytes => Method::POST,
-                Verb::Delete => Method::DELETE,
+                RouteVerb::Get => Method::GET,
+                RouteVerb::PostJson | RouteVerb::PostBytes => Method::POST,
+                RouteVerb::Delete => Method::DELETE,
             },
             path,
             summary,
             kinds: access.kinds(),
-            keyed: None,
+            key_scope: None,
             query: Vec::new,
             body: None,
-            answer: Box::new(H::Answer::content),
+            answer: Box::new(H::Response::content),
             status: StatusCode::OK,
-            serve: Serve::Handler(Box::new(handle)),
+            serve: RouteTarget::Handler(Box::new(handle)),
         };
         self.routes.push_mut(route)
     }

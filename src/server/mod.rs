@@ -17,10 +17,10 @@ use wardroom_adapters::{
     turn::EngineContext,
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{access::SignInCodes, room::Rooms, runtime::Runtime, unit::Units};
+use wardroom_runtime::{access::SignInCodes, room::Rooms, runtime::Runtime, unit::UnitService};
 use wardroom_schema::{TokenId, token::SignInLink};
 
-use crate::config::{Config, ConfigError, Source};
+use crate::config::{Config, ConfigError, ConfigSource};
 
 /// The files through which the commands find a server and act as its operator.
 pub const URL_FILE: &str = "server.url";
@@ -39,13 +39,13 @@ pub struct Server {
     pub runtime: Runtime,
     pub rooms: Arc<Rooms>,
     pub services: Arc<Services>,
-    pub units: Units<Forges>,
+    pub units: UnitService<Forges>,
     pub sign_in_codes: SignInCodes,
     listening_url: String,
     config: watch::Sender<Arc<Config>>,
     adapters: AdapterSettings,
     /// Locked for the whole of a reload, so that two take effect in the order in which they read the file.
-    source: tokio::sync::Mutex<Source>,
+    source: tokio::sync::Mutex<ConfigSource>,
 }
 
 impl Server {
@@ -53,13 +53,13 @@ impl Server {
     pub fn new(
         runtime: Runtime,
         config: Config,
-        source: Source,
+        source: ConfigSource,
         data: &Path,
         listening_url: String,
     ) -> std::io::Result<Self> {
         let rooms = Rooms::new(runtime.clone());
         let adapters = AdapterSettings::new(&config);
-        let units = Units::new(runtime.clone(), Forges::new(adapters.forges.subscribe(), data)?);
+        let units = UnitService::new(runtime.clone(), Forges::new(adapters.forges.subscribe(), data)?);
         Ok(Self {
             runtime,
             rooms,
@@ -128,7 +128,7 @@ impl Server {
             Ok::<_, ReloadError>(self.runtime.reload_with(policy, force, accepted).await?)
         };
         reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
-        warn_of_lacks(&self.config());
+        warn_of_environment_problems(&self.config());
         warn_of_missing_bots(&self.runtime);
         tracing::info!(force, "reloaded the configuration");
         Ok(())
@@ -149,8 +149,8 @@ pub fn token_from_environment() -> Option<String> {
     secret(TOKEN_VARIABLE)
 }
 
-pub fn warn_of_lacks(config: &Config) {
-    for lack in config.lacks() {
+pub fn warn_of_environment_problems(config: &Config) {
+    for lack in config.environment_problems() {
         tracing::warn!("{lack}");
     }
 }

@@ -7,8 +7,8 @@ use wardroom_runtime::runtime::{Retention, Runtime};
 
 use crate::config::Config;
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+const MIN_PRUNE_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// Runs until the server stops. It blocks on reads, so give it a thread of its own.
 pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Arc<Config>>) {
@@ -16,13 +16,13 @@ pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Arc<Config>>) {
         let config = changes.borrow_and_update().clone();
         let (keep, posts_notices) =
             (config.retention.as_ref().map(|settings| settings.keep.0), config.notify.is_some());
-        match runtime.forget_the_old(keep.map(|keep| Retention { keep, posts_notices })).await {
+        match runtime.apply_retention(keep.map(|keep| Retention { keep, posts_notices })).await {
             Ok(0) => {}
             Ok(streams) => tracing::info!(streams, "pruned finished streams"),
             Err(fault) if runtime.is_ready() => tracing::warn!(%fault, "pruning will be tried again"),
             Err(_) => {}
         }
-        let pause = keep.map_or(LONGEST_PAUSE, |keep| (keep / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        let pause = keep.map_or(MAX_PRUNE_INTERVAL, |keep| (keep / 10).clamp(MIN_PRUNE_INTERVAL, MAX_PRUNE_INTERVAL));
         tokio::time::timeout(pause, changes.changed()).await.ok();
     }
 }

@@ -9,18 +9,18 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::support::{OPERATOR, Server, eventually, text};
+use crate::support::{OPERATOR, TestServer, eventually, text};
 
 const BOTS: &str = "[bots.lead]\n[bots.scout]\n[bots.mailer]\n[bots.idle]";
 
 /// A command in the background. Killed when dropped.
-pub struct Running {
+pub struct BackgroundCommand {
     process: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
-impl Running {
+impl BackgroundCommand {
     pub fn start(mut command: Command) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command.stdin(Stdio::piped()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
@@ -45,7 +45,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for BackgroundCommand {
     fn drop(&mut self) {
         self.process.kill().ok();
         self.process.wait().ok();
@@ -72,20 +72,20 @@ fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[track_caller]
-fn json_of(server: &Server, args: &[&str]) -> Value {
+fn json_of(server: &TestServer, args: &[&str]) -> Value {
     serde_json::from_str(&printed(server.run(&[args, &["--json"]].concat()))).unwrap()
 }
 
-fn ask(server: &Server, args: &[&str]) -> Running {
-    Running::start(server.command(&[&["ask"], args].concat()))
+fn ask(server: &TestServer, args: &[&str]) -> BackgroundCommand {
+    BackgroundCommand::start(server.command(&[&["ask"], args].concat()))
 }
 
-fn park_on(server: &Server, bot: &str, cards: Value) {
+fn park_on(server: &TestServer, bot: &str, cards: Value) {
     server.in_turn(&server.claim(bot), "end", json!({"kind": "needs_input", "cards": cards})).ok();
 }
 
 /// A live tree after a restart: one child done, one that failed with an uncertain effect, and one never claimed.
-fn eventful_tree(server: &mut Server) -> String {
+fn eventful_tree(server: &mut TestServer) -> String {
     let root = server.ask("lead", "Close the books");
     server.complete(&server.claim("lead"), "NEEDS INPUT: Which year?\nDefault: 2025");
     server.post(OPERATOR, &format!("/v1/assignments/{root}/answer"), json!({"text": "2026"})).ok();
@@ -100,18 +100,18 @@ fn eventful_tree(server: &mut Server) -> String {
     root
 }
 
-fn export(server: &Server, id: &str) -> Vec<String> {
+fn export(server: &TestServer, id: &str) -> Vec<String> {
     printed(server.run(&["export", id])).lines().map(String::from).collect()
 }
 
-fn replay_file(server: &Server, contents: &str) -> Output {
+fn replay_file(server: &TestServer, contents: &str) -> Output {
     fs::write(server.home.path().join("tree.jsonl"), contents).unwrap();
     server.run(&["replay", "--file", "tree.jsonl", "--json"])
 }
 
 #[test]
 fn a_replay_equals_the_record_at_every_event_with_or_without_a_server() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let root = eventful_tree(&mut server);
     let live = server.get(OPERATOR, &format!("/v1/roots/{root}")).ok();
     assert_eq!(live["assignments"][3]["waiting_on"]["kind"], "worker");
@@ -141,7 +141,7 @@ fn a_replay_equals_the_record_at_every_event_with_or_without_a_server() {
 
 #[test]
 fn the_timeline_says_what_happened_and_why_the_tree_waits() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let root = eventful_tree(&mut server);
     assert_has(
         &printed(server.run(&["replay", &root])),
@@ -164,7 +164,7 @@ fn the_timeline_says_what_happened_and_why_the_tree_waits() {
 
 #[test]
 fn a_damaged_export_is_refused_by_its_line() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let root = eventful_tree(&mut server);
     let (lines, other) = (export(&server, &root), export(&server, &server.ask("idle", "Other work")));
     let damaged = |damage: &dyn Fn(&mut Vec<String>)| {
@@ -184,7 +184,7 @@ fn a_damaged_export_is_refused_by_its_line() {
 
 #[test]
 fn verify_passes_a_sound_folder_and_names_each_damage() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let roots = ["One", "Two", "Three", "Four"].map(|words| {
         let root = server.ask("lead", words);
         server.complete(&server.claim("lead"), "Done");
@@ -214,7 +214,7 @@ fn verify_passes_a_sound_folder_and_names_each_damage() {
 
 #[test]
 fn ask_takes_answers_and_decisions_from_its_input() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Book the hall"]).given("Friday\r\n\nperhaps\nyes\n2\n");
     server.complete(&server.claim("lead"), "NEEDS INPUT: Which day?");
     let turn = server.claim("lead");
@@ -242,7 +242,7 @@ fn ask_takes_answers_and_decisions_from_its_input() {
 
 #[test]
 fn ask_says_how_to_answer_once_its_input_has_ended() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Book the hall"]).given("");
     server.complete(&server.claim("lead"), "NEEDS INPUT: Which day?");
     let said = complaint(asking.finish());
@@ -253,7 +253,7 @@ fn ask_says_how_to_answer_once_its_input_has_ended() {
 
 #[test]
 fn ask_goes_on_when_its_question_is_answered_elsewhere() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Book the hall"]);
     server.complete(&server.claim("lead"), "NEEDS INPUT: Which day?");
     asking.says("Type your answer");
@@ -265,7 +265,7 @@ fn ask_goes_on_when_its_question_is_answered_elsewhere() {
 
 #[test]
 fn ask_outlasts_a_kill_and_says_why_work_waits() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Close the books", "--thread", "new"]);
     asking.says("no worker has claimed its turn");
     server.claim("lead");
@@ -283,7 +283,7 @@ fn ask_outlasts_a_kill_and_says_why_work_waits() {
 
 #[test]
 fn ask_follows_a_message_that_the_running_turn_never_read() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     server.ask("lead", "First");
     let first = server.claim("lead");
     let asking = ask(&server, &["lead", "Second"]);
@@ -295,7 +295,7 @@ fn ask_follows_a_message_that_the_running_turn_never_read() {
 
 #[test]
 fn ask_fails_with_its_work_and_at_once_without_a_bot() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Close the books"]);
     server.in_turn(&server.claim("lead"), "end", json!({"kind": "failed", "text": "No ledger"})).ok();
     assert_has(&complaint(asking.finish()), &["ended as failed (provider_error): No ledger"]);
@@ -305,7 +305,7 @@ fn ask_fails_with_its_work_and_at_once_without_a_bot() {
 
 #[test]
 fn roots_filters_and_pages_and_cancel_stops_work() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let [old, middle, new] = ["lead", "scout", "lead"].map(|bot| server.ask(bot, "Count"));
     assert_eq!(printed(server.run(&["cancel", &new])), format!("{new} is cancelled.\n"));
     server.complete(&server.claim("scout"), "Counted");
@@ -328,7 +328,7 @@ fn roots_filters_and_pages_and_cancel_stops_work() {
 
 #[test]
 fn answer_lists_what_waits_and_decides_it() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let root = server.ask("lead", "Book the hall");
     server.complete(&server.claim("lead"), "NEEDS INPUT: How warm?");
     server.ask("mailer", "Invite them");
@@ -350,7 +350,7 @@ fn answer_lists_what_waits_and_decides_it() {
 
 #[test]
 fn effects_lists_an_uncertain_one_and_resolves_it() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     eventful_tree(&mut server);
     let uncertain = || json_of(&server, &["effects", "--state", "uncertain"])["effects"].clone();
     let id = text(&uncertain()[0]["id"]);
@@ -363,7 +363,7 @@ fn effects_lists_an_uncertain_one_and_resolves_it() {
 
 #[test]
 fn a_token_works_from_its_creation_until_it_is_revoked() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let token = printed(server.run(&["tokens", "create", "person", "Ann"]));
     printed(server.run(&["tokens", "create", "worker", "pool", "--bots", "lead,scout"]));
     assert_has(&printed(server.run(&["tokens"])), &["person  Ann", "worker  pool (for lead, scout)"]);
@@ -378,7 +378,7 @@ fn a_token_works_from_its_creation_until_it_is_revoked() {
 
 #[test]
 fn the_folders_token_goes_to_its_own_server_alone_and_through_no_proxy() {
-    let (server, other) = (Server::start(BOTS), Server::start(BOTS));
+    let (server, other) = (TestServer::start(BOTS), TestServer::start(BOTS));
     fs::write(server.data().join("admin.token"), format!("{OPERATOR}\n")).unwrap();
     let roots = |args: &[&str]| {
         let mut command = server.command(&[&["roots"], args].concat());
@@ -394,7 +394,7 @@ fn the_folders_token_goes_to_its_own_server_alone_and_through_no_proxy() {
 #[test]
 fn nobodys_text_moves_the_cursor_or_forges_a_line() {
     const SLY: &str = "Hi\u{1b}[2J\u{9b}1A\rthere\nFORGED\u{2028}FORGED";
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", SLY]).given("");
     let turn = server.claim("lead");
     server.in_turn(&turn, "effects", json!({"label": SLY, "args": SLY})).ok();
@@ -412,7 +412,7 @@ fn nobodys_text_moves_the_cursor_or_forges_a_line() {
 
 #[test]
 fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let root = server.ask("lead", "Count");
     for args in [&["roots"][..], &["replay", &root], &["replay", &root, "--json"], &["export", &root], &["verify"]] {
         let (reader, writer) = std::io::pipe().unwrap();
@@ -428,7 +428,7 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_one() {
 
 #[test]
 fn a_stored_history_becomes_a_scenario_that_fails_when_its_ending_differs() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let root = eventful_tree(&mut server);
     let story = printed(server.run(&["replay", &root, "--as-scenario"]));
     let run = |story: &str| {

@@ -16,7 +16,7 @@ use std::{
 use wardroom_scenarios::sim::dice::Dice;
 
 /// A run stops at this many failures, since one fault tends to fail many cases.
-const MOST_FAILURES: usize = 8;
+const MAX_FAILURES: usize = 8;
 
 fn setting(name: &str) -> Option<u64> {
     Some(std::env::var(name).ok()?.parse().unwrap_or_else(|_| panic!("{name} is a whole number")))
@@ -40,7 +40,7 @@ fn fuzz<T: Debug>(quick: u64, outcomes: &[&str], make: impl Fn(&Dice) -> T, chec
                 failed.push(seed);
             }
         }
-        if failed.len() == MOST_FAILURES {
+        if failed.len() == MAX_FAILURES {
             break;
         }
     }

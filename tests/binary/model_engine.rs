@@ -20,13 +20,13 @@ mod voice;
 
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR, Server, checks::assert_has, eventually, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_has, eventually, text};
 
 const PROVIDERS: [&str; 2] = ["openai", "anthropic"];
 
 /// A server whose bot `a` runs on `model`. `more` goes on from that bot's table.
-fn serve(model: &mock::Model, provider: &str, more: &str) -> Server {
-    Server::start(&config(&model.table("main", provider), more))
+fn serve(model: &mock::MockModel, provider: &str, more: &str) -> TestServer {
+    TestServer::start(&config(&model.table("main", provider), more))
 }
 
 fn config(model: &str, more: &str) -> String {
@@ -34,7 +34,7 @@ fn config(model: &str, more: &str) -> String {
 }
 
 #[track_caller]
-fn result_of(server: &Server, id: &str) -> String {
+fn result_of(server: &TestServer, id: &str) -> String {
     let record = server.await_end(id);
     assert_has(&record, json!({"outcome": "done"}));
     text(&record["result"])
@@ -42,32 +42,32 @@ fn result_of(server: &Server, id: &str) -> String {
 
 /// What bot `a` makes of a message in its standing thread.
 #[track_caller]
-fn chat(server: &Server, words: &str) -> String {
+fn chat(server: &TestServer, words: &str) -> String {
     result_of(server, &server.ask("a", words))
 }
 
 #[track_caller]
-fn failure_of(server: &Server, id: &str) -> String {
+fn failure_of(server: &TestServer, id: &str) -> String {
     let record = server.await_end(id);
     assert_has(&record, json!({"outcome": "provider_error", "evidence": {}}));
     text(&record["outcome_detail"])
 }
 
 #[track_caller]
-fn await_cards(server: &Server) -> Value {
+fn await_cards(server: &TestServer) -> Value {
     eventually(|| Some(server.open_cards(OPERATOR)).filter(|cards| cards[0].is_object()))
 }
 
 #[track_caller]
-fn decide(server: &Server, card: &Value, decision: Value) {
+fn decide(server: &TestServer, card: &Value, decision: Value) {
     server.post(OPERATOR, &format!("/v1/cards/{}", text(&card["id"])), decision).ok();
 }
 
 #[track_caller]
-fn cancel(server: &Server, id: &str) {
+fn cancel(server: &TestServer, id: &str) {
     server.post(OPERATOR, &format!("/v1/assignments/{id}/cancel"), json!({})).ok();
 }
 
-fn effects(server: &Server) -> Value {
+fn effects(server: &TestServer) -> Value {
     server.get(OPERATOR, "/v1/effects").ok()["effects"].take()
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR, Server, text};
+use crate::support::{OPERATOR, TestServer, text};
 
 #[test]
 fn a_kill_loses_nothing_and_repeats_nothing() {
-    let mut server = Server::start("[bots.lead]\n[bots.done]\n[bots.running]\n[bots.sending]\n[bots.queued]");
+    let mut server = TestServer::start("[bots.lead]\n[bots.done]\n[bots.running]\n[bots.sending]\n[bots.queued]");
     let root = server.ask("lead", "Close the books");
     let lead = server.claim("lead");
     let [done, running, sending, queued] =

@@ -19,12 +19,12 @@ mod whole;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR, Reply, Server, text};
+use crate::support::{HttpReply, OPERATOR, TestServer, text};
 
 const UNPACED: &str = "[limits]\nseat_rate = 0";
 
 /// Ann's room of three seats, which Bo has joined. The fields after the id are tokens.
-struct Room {
+struct TestRoom {
     id: String,
     ann: String,
     bo: String,
@@ -32,8 +32,8 @@ struct Room {
     invite: String,
 }
 
-impl Room {
-    fn open(server: &Server) -> Self {
+impl TestRoom {
+    fn open(server: &TestServer) -> Self {
         let new = json!({"goal": "Dinner on Friday", "name": "Ann", "seats": 3, "ref": "order-17"});
         let opened = server.post(OPERATOR, "/v1/rooms", new).ok();
         let [id, ann, watcher, invite] =
@@ -47,24 +47,24 @@ impl Room {
 }
 
 /// A request with no `Authorization`, as a guest sends it.
-fn guest(server: &Server, path: &str) -> reqwest::blocking::RequestBuilder {
+fn guest(server: &TestServer, path: &str) -> reqwest::blocking::RequestBuilder {
     reqwest::blocking::Client::builder().no_proxy().build().unwrap().post(format!("{}{path}", server.url))
 }
 
-fn join(server: &Server, invite: &str, name: &str) -> Reply {
-    Reply::of(guest(server, "/v1/room/join").json(&json!({"invite": invite, "name": name})))
+fn join(server: &TestServer, invite: &str, name: &str) -> HttpReply {
+    HttpReply::of(guest(server, "/v1/room/join").json(&json!({"invite": invite, "name": name})))
 }
 
 #[track_caller]
-fn say(server: &Server, token: &str, to: &str, words: &str) -> Value {
+fn say(server: &TestServer, token: &str, to: &str, words: &str) -> Value {
     server.post(token, "/v1/room/say", json!({"text": words, "to": to})).ok()
 }
 
-fn keyed(server: &Server, token: &str, path: &str, key: &str, body: Value) -> Reply {
-    Reply::of(server.request(Method::POST, token, path).header("Idempotency-Key", key).json(&body))
+fn keyed(server: &TestServer, token: &str, path: &str, key: &str, body: Value) -> HttpReply {
+    HttpReply::of(server.request(Method::POST, token, path).header("Idempotency-Key", key).json(&body))
 }
 
-fn log(server: &Server, token: &str) -> Vec<Value> {
+fn log(server: &TestServer, token: &str) -> Vec<Value> {
     server.get(token, "/v1/room/events?limit=1000").ok()["events"].as_array().unwrap().clone()
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::{
     commands::{complaint, printed},
-    support::{OPERATOR, Server, checks::assert_says},
+    support::{OPERATOR, TestServer, checks::assert_says},
 };
 
 const CONFIG: &str = "[bots.lead]\nengine = \"worker\"\ninstructions = \"\"\"\nBe brief.\nSay “café”.\"\"\"\n";
@@ -22,7 +22,7 @@ fn forms(text: &str) -> [Vec<u8>; 5] {
     [windows.into(), little, big, text.replace('\n', "\r").into(), text.trim_end().into()]
 }
 
-fn save(server: &Server, name: &str, contents: impl AsRef<[u8]>) {
+fn save(server: &TestServer, name: &str, contents: impl AsRef<[u8]>) {
     let path = server.home.path().join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, contents).unwrap();
@@ -30,7 +30,7 @@ fn save(server: &Server, name: &str, contents: impl AsRef<[u8]>) {
 
 #[test]
 fn a_configuration_and_a_pack_mean_the_same_in_every_form() {
-    let mut server = Server::start("");
+    let mut server = TestServer::start("");
     for (config, pack) in forms(CONFIG).into_iter().zip(forms(PACK)) {
         save(&server, "wardroom.toml", config);
         save(&server, "packs/club.toml", pack);
@@ -45,7 +45,7 @@ fn a_configuration_and_a_pack_mean_the_same_in_every_form() {
 
 #[test]
 fn a_scenario_and_an_export_mean_the_same_in_every_form() {
-    let server = Server::start("[bots.lead]");
+    let server = TestServer::start("[bots.lead]");
     let root = server.ask("lead", "Find a café");
     server.complete(&server.claim("lead"), "Luigi’s");
     let [export, timeline] = ["export", "replay"].map(|command| printed(server.run(&[command, &root])));
@@ -62,7 +62,7 @@ fn a_scenario_and_an_export_mean_the_same_in_every_form() {
 
 #[test]
 fn what_cannot_be_read_is_refused_with_its_cause() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     for (name, text, args, accent) in [
         ("wardroom.toml", CONFIG, &["check"][..], 5),
         ("packs/club.toml", PACK, &["check"], 2),

@@ -4,12 +4,12 @@ use std::{fs, net::TcpListener};
 
 use crate::{
     commands::{complaint, printed},
-    support::{Server, checks::assert_says},
+    support::{TestServer, checks::assert_says},
 };
 
 #[test]
 fn init_writes_a_file_that_passes_and_never_overwrites_one() {
-    let server = Server::start("[bots.mine]");
+    let server = TestServer::start("[bots.mine]");
     assert_says(&complaint(server.run(&["init"])), "wardroom.toml is already there");
     assert_eq!(fs::read_to_string(server.home.path().join("wardroom.toml")).unwrap(), "[bots.mine]");
     printed(server.run(&["init", "--config", "new.toml"]));
@@ -19,7 +19,7 @@ fn init_writes_a_file_that_passes_and_never_overwrites_one() {
 
 #[test]
 fn check_names_all_that_is_missing_and_passes_a_server_that_is_only_down() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let down = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let model = format!("[models.main]\nbase_url = \"http://{down}/v1\"\nmodel = \"m\"\n");
     server.configure(&model);

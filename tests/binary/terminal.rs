@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::{
     commands::printed,
-    support::{Server, checks::assert_says},
+    support::{TestServer, checks::assert_says},
 };
 
 fn wardroom(args: &[&str]) -> Command {
@@ -91,7 +91,7 @@ fn help_and_completions_end_quietly_on_a_closed_pipe() {
 
 /// All that a terminal is sent. util-linux's `script` plays the terminal.
 #[cfg(target_os = "linux")]
-fn on_a_terminal(server: &Server, args: &str, no_color: &str) -> String {
+fn on_a_terminal(server: &TestServer, args: &str, no_color: &str) -> String {
     let mut script = Command::new("script");
     script.args(["--quiet", "--command", &format!("\"$WARDROOM\" {args}"), "/dev/null"]).current_dir(&server.home);
     script.env_clear().envs([("WARDROOM", env!("CARGO_BIN_EXE_wardroom")), ("TERM", "xterm"), ("NO_COLOR", no_color)]);
@@ -101,7 +101,7 @@ fn on_a_terminal(server: &Server, args: &str, no_color: &str) -> String {
 #[cfg(target_os = "linux")]
 #[test]
 fn only_a_terminal_gets_colour_and_no_color_turns_it_off() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     for args in ["--help", "ask --help", "verfy"] {
         assert_says(&on_a_terminal(&server, args, ""), "\u{1b}[1m");
         let plain = on_a_terminal(&server, args, "1");
@@ -113,7 +113,7 @@ fn only_a_terminal_gets_colour_and_no_color_turns_it_off() {
 #[cfg(target_os = "linux")]
 #[test]
 fn only_a_terminal_gets_progress_and_it_is_wiped_before_the_result() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let story = "about = 'A restart'\nsteps = [{ restart = true }]";
     std::fs::write(server.home.path().join("story.toml"), story).unwrap();
     for (args, progress) in [("verify", "Verifying"), ("check", "Asking"), ("scenario story.toml", "0/1")] {

@@ -4,7 +4,7 @@ mod odd;
 
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR, Reply, Server, checks::column, text};
+use crate::support::{HttpReply, OPERATOR, TestServer, checks::column, text};
 
 /// The limits are wide so that a budget's refusal never hides the code behind it.
 const CONFIG: &str = "
@@ -15,14 +15,14 @@ bots.mate = { slots = 10000 }";
 
 /// A Chief's running turn, with a real id of each kind within its reach.
 struct Bench {
-    server: Server,
+    server: TestServer,
     turn: Value,
     ids: Vec<String>,
 }
 
 impl Bench {
     fn new() -> Self {
-        let mut server = Server::start(CONFIG);
+        let mut server = TestServer::start(CONFIG);
         server.restart_with(|command| command);
         let asker = server.ask("mate", "Ask");
         server.complete(&server.claim("mate"), "NEEDS INPUT: Which one?");
@@ -38,7 +38,7 @@ impl Bench {
     }
 
     #[track_caller]
-    fn send(&self, turn: &Value, route: &str, body: &str) -> Reply {
+    fn send(&self, turn: &Value, route: &str, body: &str) -> HttpReply {
         let reply = self.server.post_bytes(OPERATOR, &format!("/v1/turns/{}/{route}", text(&turn["id"])), body);
         let typed = match reply.0 {
             200 => reply.1["ok"] != false || (reply.1["code"].is_string() && reply.1["reason"].is_string()),
@@ -118,7 +118,7 @@ fn every_field_of_a_card() {
     let sound = json!({"kind": "question", "title": "Which?", "args": null, "choices": ["This"]});
     for body in odd::bodies(&sound, &[]) {
         // Only so many may be open at once.
-        if let Reply(200, card) = bench.send(&bench.turn, "cards", &body) {
+        if let HttpReply(200, card) = bench.send(&bench.turn, "cards", &body) {
             let decision = json!({"text": "This"});
             bench.server.post(OPERATOR, &format!("/v1/cards/{}", text(&card["id"])), decision).ok();
         }

@@ -8,12 +8,12 @@ use std::{
 use wardroom_schema::{AssignmentId, BotId, Text, ThreadId, Timestamp, runtime::WaitKind};
 
 /// Older work goes first within a thread and within a conversation.
-type Place = (Timestamp, AssignmentId);
+type QueuePosition = (Timestamp, AssignmentId);
 
 /// What a turn needs in order to run.
 #[derive(Clone, Debug)]
-pub struct Ticket {
-    pub place: Place,
+pub struct AdmissionTicket {
+    pub position: QueuePosition,
     pub bot: BotId,
     pub thread: ThreadId,
     pub conversation: ThreadId,
@@ -22,20 +22,20 @@ pub struct Ticket {
 
 #[derive(Default)]
 pub struct Admission {
-    waiting: HashMap<AssignmentId, Ticket>,
+    waiting: HashMap<AssignmentId, AdmissionTicket>,
     /// The admitted turns, and whether each holds a slot.
     /// A turn that waits on a card keeps only its thread and resource.
-    holding: HashMap<AssignmentId, (Ticket, bool)>,
-    lanes: HashMap<ThreadId, Lane>,
-    desks: HashMap<BotId, Desk>,
-    resources: BTreeMap<Text, Resource>,
+    holding: HashMap<AssignmentId, (AdmissionTicket, bool)>,
+    thread_queues: HashMap<ThreadId, ThreadQueue>,
+    bot_queues: HashMap<BotId, BotQueue>,
+    resources: BTreeMap<Text, ResourceQueue>,
     counter: u64,
 }
 
 /// One thread's queue. Only its front competes for a slot or a resource, and only while the thread is free.
 #[derive(Default)]
-struct Lane {
-    ready: BTreeSet<Place>,
+struct ThreadQueue {
+    ready: BTreeSet<QueuePosition>,
     busy: bool,
     /// The competing assignment, with its number in its resource's queue.
     front: Option<(AssignmentId, u64)>,
@@ -43,48 +43,48 @@ struct Lane {
 
 /// One bot's queue. Conversations are served round-robin, so a flood in one delays another by one turn at most.
 #[derive(Default)]
-struct Desk {
+struct BotQueue {
     running: u32,
     queued: u32,
     last_served: u64,
     rotation: BTreeMap<u64, ThreadId>,
-    conversations: HashMap<ThreadId, (u64, BTreeSet<Place>)>,
+    conversations: HashMap<ThreadId, (u64, BTreeSet<QueuePosition>)>,
 }
 
 #[derive(Default)]
-struct Resource {
+struct ResourceQueue {
     held: bool,
-    queue: BTreeMap<u64, (BotId, Place)>,
+    queue: BTreeMap<u64, (BotId, QueuePosition)>,
     /// The waiter for which the idle resource is reserved, and since when. The reservation lapses if no worker comes.
-    kept: Option<(u64, Duration)>,
+    reserved_for: Option<(u64, Duration)>,
 }
 
 impl Admission {
-    pub fn offer(&mut self, ticket: Ticket) {
-        let (id, thread) = (ticket.place.1, ticket.thread);
-        self.desks.entry(ticket.bot.clone()).or_default().queued += 1;
-        self.lanes.entry(thread).or_default().ready.insert(ticket.place);
+    pub fn enqueue(&mut self, ticket: AdmissionTicket) {
+        let (id, thread) = (ticket.position.1, ticket.thread);
+        self.bot_queues.entry(ticket.bot.clone()).or_default().queued += 1;
+        self.thread_queues.entry(thread).or_default().ready.insert(ticket.position);
         self.waiting.insert(id, ticket);
-        self.refresh(thread);
+        self.refresh_front(thread);
     }
 
     /// Takes an assignment out of the queue, and frees whatever it holds.
     pub fn remove(&mut self, id: AssignmentId) {
         if let Some(thread) = self.take_out(id).map(|ticket| ticket.thread) {
-            self.refresh(thread);
+            self.refresh_front(thread);
         }
     }
 
-    pub fn hold(&mut self, ticket: Ticket, slot: bool) {
-        let (id, thread) = (ticket.place.1, ticket.thread);
+    pub fn hold(&mut self, ticket: AdmissionTicket, slot: bool) {
+        let (id, thread) = (ticket.position.1, ticket.thread);
         self.take_out(id);
-        self.desks.entry(ticket.bot.clone()).or_default().running += u32::from(slot);
-        self.lanes.entry(thread).or_default().busy = true;
+        self.bot_queues.entry(ticket.bot.clone()).or_default().running += u32::from(slot);
+        self.thread_queues.entry(thread).or_default().busy = true;
         if let Some(name) = &ticket.resource {
             self.resources.entry(name.clone()).or_default().held = true;
         }
         self.holding.insert(id, (ticket, slot));
-        self.refresh(thread);
+        self.refresh_front(thread);
     }
 
     /// Admits one turn for the least recently served of these bots, and gives it the slot,
@@ -93,12 +93,13 @@ impl Admission {
         &mut self,
         bots: impl Iterator<Item = (BotId, u32)>,
         now: Duration,
-        patience: Duration,
+        reservation_timeout: Duration,
     ) -> Option<AssignmentId> {
         let candidates = bots.filter_map(|(bot, slots)| {
-            let desk = self.desks.get(&bot).filter(|desk| desk.running < slots)?;
+            let desk = self.bot_queues.get(&bot).filter(|desk| desk.running < slots)?;
             let rotated = desk.rotation.values().next().and_then(|next| desk.conversations[next].1.first());
-            let resourced = self.resources.values().filter_map(|resource| resource.next_for(&bot, now, patience));
+            let resourced =
+                self.resources.values().filter_map(|resource| resource.next_for(&bot, now, reservation_timeout));
             Some((desk.last_served, rotated.copied().into_iter().chain(resourced).min()?.1))
         });
         let (_, id) = candidates.min()?;
@@ -106,7 +107,7 @@ impl Admission {
         let (bot, conversation) = (ticket.bot.clone(), ticket.conversation);
         self.hold(ticket, true);
         self.counter += 1;
-        let desk = self.desks.entry(bot).or_default();
+        let desk = self.bot_queues.entry(bot).or_default();
         desk.last_served = self.counter;
         if let Some((turn, _)) = desk.conversations.get_mut(&conversation) {
             desk.rotation.remove(turn);
@@ -117,19 +118,20 @@ impl Admission {
     }
 
     /// Reserves each idle resource for its first waiter. Returns when the next reservation lapses.
-    pub fn keep_resources(&mut self, now: Duration, patience: Duration) -> Option<Duration> {
+    pub fn reserve_idle_resources(&mut self, now: Duration, reservation_timeout: Duration) -> Option<Duration> {
         let idle = self.resources.values_mut().filter(|resource| !resource.held);
         let lapses = idle.filter_map(|resource| {
             let first = *resource.queue.keys().next()?;
-            let (_, since) =
-                *resource.kept.insert(resource.kept.filter(|&(kept, _)| kept == first).unwrap_or((first, now)));
-            Some(since + patience).filter(|&lapse| lapse > now)
+            let (_, since) = *resource
+                .reserved_for
+                .insert(resource.reserved_for.filter(|&(kept, _)| kept == first).unwrap_or((first, now)));
+            Some(since + reservation_timeout).filter(|&lapse| lapse > now)
         });
         lapses.min()
     }
 
     /// What keeps a waiting assignment from starting.
-    pub fn reason(&self, id: AssignmentId, slots: impl Fn(&BotId) -> u32) -> Option<(WaitKind, Text)> {
+    pub fn wait_reason(&self, id: AssignmentId, slots: impl Fn(&BotId) -> u32) -> Option<(WaitKind, Text)> {
         let ticket = self.waiting.get(&id)?;
         let behind = |name: &&Text| {
             let resource = self.resources.get(*name);
@@ -137,7 +139,7 @@ impl Admission {
                 resource.held || resource.queue.values().next().is_some_and(|(_, first)| first.1 != id)
             })
         };
-        Some(if self.lanes[&ticket.thread].front.is_none_or(|(front, _)| front != id) {
+        Some(if self.thread_queues[&ticket.thread].front.is_none_or(|(front, _)| front != id) {
             (WaitKind::Thread, ticket.thread.to_string().into())
         } else if let Some(name) = ticket.resource.as_ref().filter(behind) {
             (WaitKind::Resource, name.clone())
@@ -150,72 +152,72 @@ impl Admission {
 
     /// How many of a bot's turns hold a slot, and how many wait.
     pub fn load(&self, bot: &BotId) -> (u32, u32) {
-        self.desks.get(bot).map_or((0, 0), |desk| (desk.running, desk.queued))
+        self.bot_queues.get(bot).map_or((0, 0), |desk| (desk.running, desk.queued))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.holding.is_empty() && self.lanes.is_empty()
+        self.waiting.is_empty() && self.holding.is_empty() && self.thread_queues.is_empty()
     }
 
-    fn take_out(&mut self, id: AssignmentId) -> Option<Ticket> {
+    fn take_out(&mut self, id: AssignmentId) -> Option<AdmissionTicket> {
         if let Some((ticket, slot)) = self.holding.remove(&id) {
-            self.desks.entry(ticket.bot.clone()).or_default().running -= u32::from(slot);
-            self.lanes.entry(ticket.thread).or_default().busy = false;
+            self.bot_queues.entry(ticket.bot.clone()).or_default().running -= u32::from(slot);
+            self.thread_queues.entry(ticket.thread).or_default().busy = false;
             if let Some(resource) = ticket.resource.as_ref().and_then(|name| self.resources.get_mut(name)) {
                 resource.held = false;
             }
             return Some(ticket);
         }
         let thread = self.waiting.get(&id)?.thread;
-        if let Some(front) = self.lanes.entry(thread).or_default().front.take_if(|(front, _)| *front == id) {
-            self.unlist(front);
+        if let Some(front) = self.thread_queues.entry(thread).or_default().front.take_if(|(front, _)| *front == id) {
+            self.remove_candidate(front);
         }
         let ticket = self.waiting.remove(&id)?;
-        self.lanes.entry(thread).or_default().ready.remove(&ticket.place);
-        self.desks.entry(ticket.bot.clone()).or_default().queued -= 1;
+        self.thread_queues.entry(thread).or_default().ready.remove(&ticket.position);
+        self.bot_queues.entry(ticket.bot.clone()).or_default().queued -= 1;
         Some(ticket)
     }
 
     /// Makes the front of a thread's queue a candidate for admission, if the front has changed.
-    fn refresh(&mut self, thread: ThreadId) {
-        let lane = self.lanes.entry(thread).or_default();
+    fn refresh_front(&mut self, thread: ThreadId) {
+        let lane = self.thread_queues.entry(thread).or_default();
         let wanted = lane.ready.first().filter(|_| !lane.busy).map(|place| place.1);
         if wanted != lane.front.map(|(front, _)| front) {
             self.counter += 1;
             let front = wanted.map(|id| (id, self.counter));
             if let Some(old) = std::mem::replace(&mut lane.front, front) {
-                self.unlist(old);
+                self.remove_candidate(old);
             }
             if let Some(front) = front {
-                self.list(front);
+                self.add_candidate(front);
             }
         }
-        if !self.lanes[&thread].busy && wanted.is_none() {
-            self.lanes.remove(&thread);
+        if !self.thread_queues[&thread].busy && wanted.is_none() {
+            self.thread_queues.remove(&thread);
         }
     }
 
-    fn list(&mut self, (id, number): (AssignmentId, u64)) {
+    fn add_candidate(&mut self, (id, number): (AssignmentId, u64)) {
         let ticket = &self.waiting[&id];
         if let Some(name) = &ticket.resource {
-            self.resources.entry(name.clone()).or_default().queue.insert(number, (ticket.bot.clone(), ticket.place));
+            self.resources.entry(name.clone()).or_default().queue.insert(number, (ticket.bot.clone(), ticket.position));
             return;
         }
-        let desk = self.desks.entry(ticket.bot.clone()).or_default();
+        let desk = self.bot_queues.entry(ticket.bot.clone()).or_default();
         let (turn, fronts) = desk.conversations.entry(ticket.conversation).or_insert_with(|| (number, BTreeSet::new()));
-        fronts.insert(ticket.place);
+        fronts.insert(ticket.position);
         desk.rotation.insert(*turn, ticket.conversation);
     }
 
-    fn unlist(&mut self, (id, number): (AssignmentId, u64)) {
+    fn remove_candidate(&mut self, (id, number): (AssignmentId, u64)) {
         let ticket = &self.waiting[&id];
         if let Some(name) = &ticket.resource {
             self.resources.entry(name.clone()).or_default().queue.remove(&number);
             return;
         }
-        let desk = self.desks.entry(ticket.bot.clone()).or_default();
+        let desk = self.bot_queues.entry(ticket.bot.clone()).or_default();
         let (turn, fronts) = desk.conversations.entry(ticket.conversation).or_default();
-        fronts.remove(&ticket.place);
+        fronts.remove(&ticket.position);
         if fronts.is_empty() {
             desk.rotation.remove(turn);
             desk.conversations.remove(&ticket.conversation);
@@ -223,10 +225,11 @@ impl Admission {
     }
 }
 
-impl Resource {
-    fn next_for(&self, bot: &BotId, now: Duration, patience: Duration) -> Option<Place> {
+impl ResourceQueue {
+    fn next_for(&self, bot: &BotId, now: Duration, reservation_timeout: Duration) -> Option<QueuePosition> {
         let first = self.queue.keys().next().filter(|_| !self.held)?;
-        let lapsed = self.kept.is_some_and(|(kept, since)| kept == *first && now >= since + patience);
+        let lapsed =
+            self.reserved_for.is_some_and(|(kept, since)| kept == *first && now >= since + reservation_timeout);
         let mut eligible = self.queue.values().take(if lapsed { usize::MAX } else { 1 });
         eligible.find(|(waiter, _)| waiter == bot).map(|(_, place)| *place)
     }

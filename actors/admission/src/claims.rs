@@ -9,15 +9,15 @@ use wardroom_schema::{BotId, Timestamp};
 
 pub type ClaimId = u64;
 
-pub struct Claim {
+pub struct PendingClaim {
     pub bots: Vec<BotId>,
-    pub most: usize,
+    pub max_turns: usize,
     pub until: Duration,
 }
 
 #[derive(Default)]
 pub struct Claims {
-    waiting: BTreeMap<ClaimId, Claim>,
+    waiting: BTreeMap<ClaimId, PendingClaim>,
     by_bot: BTreeMap<BotId, BTreeSet<ClaimId>>,
     deadlines: BTreeSet<(Duration, ClaimId)>,
     last: BTreeMap<BotId, Timestamp>,
@@ -25,7 +25,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn add(&mut self, claim: Claim, at: Timestamp) -> ClaimId {
+    pub fn add(&mut self, claim: PendingClaim, at: Timestamp) -> ClaimId {
         self.counter += 1;
         for bot in &claim.bots {
             self.by_bot.entry(bot.clone()).or_default().insert(self.counter);
@@ -45,11 +45,11 @@ impl Claims {
     }
 
     /// The oldest claim on each bot. If none of these can be served, no other can.
-    pub fn fronts(&self) -> BTreeSet<ClaimId> {
+    pub fn oldest_per_bot(&self) -> BTreeSet<ClaimId> {
         self.by_bot.values().filter_map(|claims| claims.first().copied()).collect()
     }
 
-    pub fn get(&self, id: ClaimId) -> &Claim {
+    pub fn get(&self, id: ClaimId) -> &PendingClaim {
         &self.waiting[&id]
     }
 
@@ -57,7 +57,7 @@ impl Claims {
         self.deadlines.first().copied()
     }
 
-    pub fn last_on(&self, bot: &BotId) -> Option<Timestamp> {
+    pub fn last_claim_at(&self, bot: &BotId) -> Option<Timestamp> {
         self.last.get(bot).copied()
     }
 }

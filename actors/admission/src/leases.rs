@@ -8,33 +8,33 @@ use std::{
 use wardroom_core::policy::Policy;
 use wardroom_schema::{TokenId, TurnId, runtime::CutCause};
 
-use super::{Action, state::RETRY};
+use super::{SupervisorAction, state::RETRY_DELAY};
 
 struct Lease {
     worker: Option<TokenId>,
-    called: Duration,
-    active: Duration,
-    on_card: bool,
+    renewed_at: Duration,
+    active_at: Duration,
+    waits_on_card: bool,
     /// When the lease is next checked. A renewal leaves this unchanged, so it costs no reordering.
-    armed: Duration,
+    check_at: Duration,
 }
 
 #[derive(Default)]
 pub struct Leases {
     leases: BTreeMap<TurnId, Lease>,
-    armed: BTreeSet<(Duration, TurnId)>,
+    check_order: BTreeSet<(Duration, TurnId)>,
 }
 
 impl Lease {
-    fn ends(&self, turn: TurnId, policy: &Policy) -> (Duration, Action) {
-        let lapses = self.called + policy.limits.worker_lease.0;
-        let stalls = self.active + policy.limits.turn_stall.0;
+    fn expiry(&self, turn: TurnId, policy: &Policy) -> (Duration, SupervisorAction) {
+        let lapses = self.renewed_at + policy.limits.worker_lease.0;
+        let stalls = self.active_at + policy.limits.turn_stall.0;
         if self.worker.is_some_and(|worker| policy.stopped_tokens.contains(&worker)) {
-            (Duration::ZERO, Action::Cut(turn, CutCause::WorkerRevoked))
-        } else if stalls < lapses && !self.on_card {
-            (stalls, Action::Stall(turn))
+            (Duration::ZERO, SupervisorAction::Cut(turn, CutCause::WorkerRevoked))
+        } else if stalls < lapses && !self.waits_on_card {
+            (stalls, SupervisorAction::Stall(turn))
         } else {
-            (lapses, Action::Cut(turn, CutCause::LeaseLapsed))
+            (lapses, SupervisorAction::Cut(turn, CutCause::LeaseLapsed))
         }
     }
 }
@@ -42,50 +42,56 @@ impl Lease {
 impl Leases {
     /// Starts a turn's timeouts, or records that it started or stopped waiting on a card.
     pub fn set(&mut self, turn: TurnId, worker: Option<TokenId>, on_card: bool, now: Duration, policy: &Policy) {
-        let lease = self.leases.entry(turn).or_insert(Lease { worker, called: now, active: now, on_card, armed: now });
-        (lease.on_card, lease.active) = (on_card, now);
-        let at = lease.ends(turn, policy).0;
-        self.arm(turn, at);
+        let lease = self.leases.entry(turn).or_insert(Lease {
+            worker,
+            renewed_at: now,
+            active_at: now,
+            waits_on_card: on_card,
+            check_at: now,
+        });
+        (lease.waits_on_card, lease.active_at) = (on_card, now);
+        let at = lease.expiry(turn, policy).0;
+        self.schedule_check(turn, at);
     }
 
     pub fn remove(&mut self, turn: TurnId) {
         if let Some(lease) = self.leases.remove(&turn) {
-            self.armed.remove(&(lease.armed, turn));
+            self.check_order.remove(&(lease.check_at, turn));
         }
     }
 
     pub fn renew(&mut self, turn: TurnId, activity: bool, now: Duration) {
         if let Some(lease) = self.leases.get_mut(&turn) {
-            (lease.called, lease.active) = (now, if activity { now } else { lease.active });
+            (lease.renewed_at, lease.active_at) = (now, if activity { now } else { lease.active_at });
         }
     }
 
     /// Schedules every lease to be checked immediately, because the policy changed.
-    pub fn rearm(&mut self) {
+    pub fn recheck_all(&mut self) {
         for lease in self.leases.values_mut() {
-            lease.armed = Duration::ZERO;
+            lease.check_at = Duration::ZERO;
         }
-        self.armed = self.leases.keys().map(|&turn| (Duration::ZERO, turn)).collect();
+        self.check_order = self.leases.keys().map(|&turn| (Duration::ZERO, turn)).collect();
     }
 
     /// Adds an action for each expired lease. The lease stays scheduled until the summary of its turn's end removes it,
     /// in case that commit fails.
-    pub fn expire(&mut self, now: Duration, policy: &Policy, actions: &mut Vec<Action>) {
-        while let Some(&(_, turn)) = self.armed.first().filter(|(at, _)| *at <= now) {
-            let (ends, action) = self.leases[&turn].ends(turn, policy);
+    pub fn expire(&mut self, now: Duration, policy: &Policy, actions: &mut Vec<SupervisorAction>) {
+        while let Some(&(_, turn)) = self.check_order.first().filter(|(at, _)| *at <= now) {
+            let (ends, action) = self.leases[&turn].expiry(turn, policy);
             actions.extend((ends <= now).then_some(action));
-            self.arm(turn, if ends <= now { now + RETRY } else { ends });
+            self.schedule_check(turn, if ends <= now { now + RETRY_DELAY } else { ends });
         }
     }
 
-    pub fn next(&self) -> Option<Duration> {
-        self.armed.first().map(|(at, _)| *at)
+    pub fn next_check(&self) -> Option<Duration> {
+        self.check_order.first().map(|(at, _)| *at)
     }
 
-    fn arm(&mut self, turn: TurnId, at: Duration) {
+    fn schedule_check(&mut self, turn: TurnId, at: Duration) {
         if let Some(lease) = self.leases.get_mut(&turn) {
-            self.armed.remove(&(std::mem::replace(&mut lease.armed, at), turn));
-            self.armed.insert((at, turn));
+            self.check_order.remove(&(std::mem::replace(&mut lease.check_at, at), turn));
+            self.check_order.insert((at, turn));
         }
     }
 }

@@ -10,4 +10,4 @@ mod state;
 mod threads;
 
 pub use claims::ClaimId;
-pub use state::{Action, Board, CLOCK_CHECK, RETRY};
+pub use state::{CLOCK_CHECK_INTERVAL, RETRY_DELAY, SupervisorAction, SupervisorState};

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
 use wardroom_core::policy::Bot;
 use wardroom_schema::{AssignmentId, RootId, ThreadId, Timestamp, chain::Digest};
-use wardroom_tree::Facts;
+use wardroom_tree::AssignmentFacts;
 
 #[derive(Default)]
-pub struct Matching {
+pub struct RequestMatcher {
     /// The requests that run for themselves, oldest first, with the conversation that asked.
     leaders: HashMap<Digest, BTreeMap<(Timestamp, AssignmentId), Option<ThreadId>>>,
     /// Each follower's leader. Ids sort by tree, so a range gives all that one tree follows.
@@ -15,21 +15,21 @@ pub struct Matching {
     followers: BTreeSet<(AssignmentId, AssignmentId)>,
 }
 
-fn asker(facts: &Facts) -> Option<ThreadId> {
+fn asker(facts: &AssignmentFacts) -> Option<ThreadId> {
     facts.sender.as_ref().map(|(_, thread)| *thread)
 }
 
 /// A request leads under both keys, since a reload may change which key its bot uses.
-fn keys(facts: &Facts) -> impl Iterator<Item = Digest> {
-    facts.same.iter().flat_map(|keys| [Some(keys.request), keys.with_purpose]).flatten()
+fn keys(facts: &AssignmentFacts) -> impl Iterator<Item = Digest> {
+    facts.request_keys.iter().flat_map(|keys| [Some(keys.request), keys.with_purpose]).flatten()
 }
 
 fn whole_tree(root: RootId) -> std::ops::RangeInclusive<AssignmentId> {
     root.assignment()..=AssignmentId { root, n: u32::MAX }
 }
 
-impl Matching {
-    pub fn lead(&mut self, id: AssignmentId, facts: &Facts) {
+impl RequestMatcher {
+    pub fn lead(&mut self, id: AssignmentId, facts: &AssignmentFacts) {
         for key in keys(facts) {
             self.leaders.entry(key).or_default().insert((facts.created_at, id), asker(facts));
         }
@@ -45,7 +45,7 @@ impl Matching {
     }
 
     /// Removes a request as leader and as follower. Its own followers keep following it.
-    pub fn remove(&mut self, id: AssignmentId, facts: &Facts) {
+    pub fn remove(&mut self, id: AssignmentId, facts: &AssignmentFacts) {
         if let Some(leader) = self.follows.remove(&id) {
             self.followers.remove(&(leader, id));
         }
@@ -65,8 +65,8 @@ impl Matching {
     }
 
     /// An earlier request, from another conversation and another tree, whose answer would serve this one.
-    pub fn leader_for(&self, id: AssignmentId, facts: &Facts, bot: &Bot) -> Option<AssignmentId> {
-        let key = facts.same.as_deref()?.for_bot(bot)?;
+    pub fn leader_for(&self, id: AssignmentId, facts: &AssignmentFacts, bot: &Bot) -> Option<AssignmentId> {
+        let key = facts.request_keys.as_deref()?.for_bot(bot)?;
         let earlier = self.leaders.get(&key)?.iter().take_while(|((at, _), _)| *at <= facts.created_at);
         let mut others = earlier.filter(|(_, from)| **from != asker(facts)).map(|((_, leader), _)| *leader);
         others.find(|leader| !self.reaches(leader.root, id.root))

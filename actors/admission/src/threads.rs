@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use ulid::Ulid;
 use wardroom_schema::{AssignmentId, RootId, ThreadId, Timestamp};
-use wardroom_tree::Facts;
+use wardroom_tree::AssignmentFacts;
 
-const FIRST: AssignmentId = AssignmentId { root: RootId(Ulid(0)), n: 0 };
-const LAST: AssignmentId = AssignmentId { root: RootId(Ulid(u128::MAX)), n: u32::MAX };
-const SILENT: Timestamp = Timestamp(i64::MIN);
+const MIN_ID: AssignmentId = AssignmentId { root: RootId(Ulid(0)), n: 0 };
+const MAX_ID: AssignmentId = AssignmentId { root: RootId(Ulid(u128::MAX)), n: u32::MAX };
+const NOT_ASKING: Timestamp = Timestamp(i64::MIN);
 
 #[derive(Default)]
-pub struct Threads {
+pub struct ThreadIndex {
     /// The live assignments, with when each raised its open question, or `NOT_ASKING`.
     live: BTreeSet<(ThreadId, Timestamp, AssignmentId)>,
     running: HashMap<ThreadId, AssignmentId>,
@@ -19,14 +19,14 @@ pub struct Threads {
     awaited: BTreeSet<(ThreadId, AssignmentId)>,
 }
 
-impl Threads {
-    pub fn add(&mut self, id: AssignmentId, facts: &Facts) {
-        self.live.insert((facts.thread, SILENT, id));
+impl ThreadIndex {
+    pub fn add(&mut self, id: AssignmentId, facts: &AssignmentFacts) {
+        self.live.insert((facts.thread, NOT_ASKING, id));
         self.awaited.extend(facts.sender.as_ref().filter(|_| facts.awaited).map(|(_, sender)| (*sender, id)));
     }
 
-    pub fn remove(&mut self, id: AssignmentId, facts: &Facts, asks: Option<Timestamp>) {
-        self.live.remove(&(facts.thread, asks.unwrap_or(SILENT), id));
+    pub fn remove(&mut self, id: AssignmentId, facts: &AssignmentFacts, asks: Option<Timestamp>) {
+        self.live.remove(&(facts.thread, asks.unwrap_or(NOT_ASKING), id));
         self.set_running(id, facts.thread, false);
         facts.sender.as_ref().map(|(_, sender)| self.awaited.remove(&(*sender, id)));
     }
@@ -41,26 +41,26 @@ impl Threads {
 
     pub fn set_asking(&mut self, id: AssignmentId, thread: ThreadId, was: Option<Timestamp>, is: Option<Timestamp>) {
         if was != is {
-            self.live.remove(&(thread, was.unwrap_or(SILENT), id));
-            self.live.insert((thread, is.unwrap_or(SILENT), id));
+            self.live.remove(&(thread, was.unwrap_or(NOT_ASKING), id));
+            self.live.insert((thread, is.unwrap_or(NOT_ASKING), id));
         }
     }
 
     /// Rebuilds `live`, since the nodes of a B-tree that was filled in order stay half empty.
-    pub fn pack(&mut self) {
+    pub fn compact(&mut self) {
         self.live = std::mem::take(&mut self.live).into_iter().collect();
     }
 
-    fn since(&self, thread: ThreadId, from: Timestamp) -> impl DoubleEndedIterator<Item = AssignmentId> {
-        self.live.range((thread, from, FIRST)..=(thread, Timestamp(i64::MAX), LAST)).map(|(.., id)| *id)
+    fn asked_since(&self, thread: ThreadId, from: Timestamp) -> impl DoubleEndedIterator<Item = AssignmentId> {
+        self.live.range((thread, from, MIN_ID)..=(thread, Timestamp(i64::MAX), MAX_ID)).map(|(.., id)| *id)
     }
 
     pub fn live(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        self.since(thread, SILENT)
+        self.asked_since(thread, NOT_ASKING)
     }
 
     pub fn awaited_by(&self, thread: ThreadId) -> impl Iterator<Item = AssignmentId> {
-        self.awaited.range((thread, FIRST)..=(thread, LAST)).map(|(_, id)| *id)
+        self.awaited.range((thread, MIN_ID)..=(thread, MAX_ID)).map(|(_, id)| *id)
     }
 
     pub fn running(&self, thread: ThreadId) -> Option<AssignmentId> {
@@ -69,7 +69,7 @@ impl Threads {
 
     /// A thread's assignments with an open question, oldest question first.
     pub fn asking(&self, thread: ThreadId) -> impl DoubleEndedIterator<Item = AssignmentId> {
-        self.since(thread, Timestamp(SILENT.0 + 1))
+        self.asked_since(thread, Timestamp(NOT_ASKING.0 + 1))
     }
 
     pub fn is_empty(&self) -> bool {

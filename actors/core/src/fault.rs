@@ -31,7 +31,7 @@ impl Fault {
     }
 
     /// Whether the same command may succeed later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         matches!(self, Self::Overloaded | Self::Unavailable | Self::Storage(_))
     }
 

@@ -11,7 +11,7 @@ use wardroom_schema::{
 
 use crate::{
     Fault, Log, Result, check_chain,
-    index::{Row, Table},
+    index::{IndexTable, Row},
     write::Write,
 };
 
@@ -20,39 +20,39 @@ pub trait Fold: Sized + Unpin + Send + 'static {
     type Id: Copy + Eq + Hash + Display + Unpin + Send + Sync;
     type Event: Serialize + DeserializeOwned + Unpin + Send;
     /// The summary that is published to the rest of the server once events are committed.
-    type News: Unpin;
+    type Summary: Unpin;
 
     const LOG: Log;
     /// The noun for this kind of stream in a not-found refusal.
-    const WHAT: &'static str;
+    const NOUN: &'static str;
     /// The tables that hold this fold's `index_rows`.
-    const TABLES: &'static [&'static Table];
+    const TABLES: &'static [&'static IndexTable];
 
     /// The state to which a stream's first event is then applied, or `None` if no stream can begin with that event.
-    fn before(id: Self::Id, first: &Self::Event) -> Option<Self>;
+    fn initial_state(id: Self::Id, first: &Self::Event) -> Option<Self>;
 
     /// Checks no rule and reads no configuration, so that old history replays after either changes.
     fn apply(&mut self, logged: &Logged<Self::Event>);
 
     /// Keeps what the stream holds outside its log, such as a room's vaults, in step with a write.
-    fn absorb(&mut self, _: &Write) {}
+    fn apply_write(&mut self, _: &Write) {}
 
     /// The index rows that these events, already applied, may have changed.
-    fn rows(&self, events: &[Logged<Self::Event>]) -> Vec<Row>;
+    fn index_rows(&self, events: &[Logged<Self::Event>]) -> Vec<Row>;
 
     /// The notice, if any, for the event that was just applied.
     fn notice(&self, _: &Logged<Self::Event>) -> Option<NewNotice> {
         None
     }
 
-    fn news(&self, events: Vec<Logged<Self::Event>>) -> Self::News;
+    fn summary(&self, events: Vec<Logged<Self::Event>>) -> Self::Summary;
 
     /// The summary to publish when the actor has loaded its state, before any command runs.
-    fn woke(&self) -> Option<Self::News> {
+    fn wake_summary(&self) -> Option<Self::Summary> {
         None
     }
 
-    fn slept(_: Self::Id) -> Option<Self::News> {
+    fn sleep_summary(_: Self::Id) -> Option<Self::Summary> {
         None
     }
 
@@ -74,7 +74,7 @@ pub struct History<S: Fold> {
 
 impl<S: Fold> History<S> {
     /// For links that come from outside the store, such as an export's.
-    pub fn read(id: S::Id, links: &[Link]) -> Result<Self> {
+    pub fn from_links(id: S::Id, links: &[Link]) -> Result<Self> {
         let stream = id.to_string();
         check_chain(Head::empty(&stream), links).map_err(|why| Fault::Damaged { stream, why })?;
         Self::decode_all(id, links)
@@ -82,7 +82,7 @@ impl<S: Fold> History<S> {
 
     /// Decodes `links`, which must be a whole chain that has been checked.
     pub fn decode_all(id: S::Id, links: &[Link]) -> Result<Self> {
-        let last = links.last().ok_or(Fault::not_found(S::WHAT))?;
+        let last = links.last().ok_or(Fault::not_found(S::NOUN))?;
         let mut events = Vec::with_capacity(links.len());
         for link in links {
             events.push(decode::<S>(link).map_err(|error| Fault::Damaged {
@@ -102,7 +102,7 @@ impl<S: Fold> History<S> {
     pub fn walk(&self, until: Option<u32>, mut each: impl FnMut(&S, &Logged<S::Event>)) -> Result<S> {
         let damaged = |why: String| Fault::Damaged { stream: self.id.to_string(), why };
         let mut state =
-            S::before(self.id, &self.events[0].event).ok_or_else(|| damaged("event 1 begins nothing".into()))?;
+            S::initial_state(self.id, &self.events[0].event).ok_or_else(|| damaged("event 1 begins nothing".into()))?;
         for logged in self.events.iter().take_while(|logged| logged.seq <= until.unwrap_or(u32::MAX).max(1)) {
             // A file can be rewritten with its hashes, and may then name what never existed.
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| state.apply(logged)))
@@ -140,14 +140,14 @@ impl<'a, S: Fold> Draft<'a, S> {
         self.version += 1;
         let logged = Logged { seq: self.version, at: self.now, event };
         self.state.apply(&logged);
-        self.writes.extend(self.state.notice(&logged).map(Write::Notice));
+        self.writes.extend(self.state.notice(&logged).map(Write::InsertNotice));
         self.events.push(logged);
         self.version
     }
 
     /// Adds to the transaction that will hold this command's events.
     pub fn write(&mut self, writes: impl IntoIterator<Item = Write>) {
-        self.writes.extend(writes.into_iter().inspect(|write| self.state.absorb(write)));
+        self.writes.extend(writes.into_iter().inspect(|write| self.state.apply_write(write)));
     }
 
     pub fn emitted(&self) -> &[Logged<S::Event>] {

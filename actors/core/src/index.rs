@@ -45,14 +45,14 @@ impl<T: Into<Self>> From<Option<T>> for Cell {
 
 /// An index table, keyed by `(stream, n)`.
 #[derive(Debug)]
-pub struct Table {
+pub struct IndexTable {
     pub name: &'static str,
     /// The columns that never change. An update leaves them, and the indexes on them, alone.
     fixed: &'static [&'static str],
     pub changing: &'static [&'static str],
 }
 
-impl Table {
+impl IndexTable {
     pub const fn new(name: &'static str, fixed: &'static [&'static str], changing: &'static [&'static str]) -> Self {
         Self { name, fixed, changing }
     }
@@ -64,35 +64,35 @@ impl Table {
 
 #[derive(Debug)]
 pub struct Row {
-    pub table: &'static Table,
+    pub table: &'static IndexTable,
     pub n: u32,
     /// In the order of the table's columns. `None` removes the row.
     pub cells: Option<Vec<Cell>>,
 }
 
 pub mod tables {
-    use super::Table;
+    use super::IndexTable;
 
-    pub static ROOTS: Table = Table::new("roots", &["person", "bot"], &["status", "outcome", "live"]);
-    pub static ASSIGNMENTS: Table = Table::new(
+    pub static ROOTS: IndexTable = IndexTable::new("roots", &["person", "bot"], &["status", "outcome", "live"]);
+    pub static ASSIGNMENTS: IndexTable = IndexTable::new(
         "assignments",
         &["bot", "thread_id", "thread_kind", "person", "outsider", "sender", "retry_of", "created_at"],
         &[],
     );
-    pub static CLOSED_THREADS: Table = Table::new("closed_threads", &["thread_id", "at"], &[]);
-    pub static EFFECTS: Table = Table::new("effects", &["person"], &["state"]);
-    pub static CARDS: Table = Table::new("cards", &["person", "for_chiefs"], &[]);
-    pub static ROOMS: Table =
-        Table::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
-    pub static HOLDS: Table = Table::new("holds", &["person", "resource", "starts", "ends"], &[]);
-    pub static UNITS: Table =
-        Table::new("units", &["person", "forge", "repo"], &["base", "pr", "open", "state", "ending", "active"]);
-    pub static CLAIMS: Table = Table::new("claims", &["unit"], &["target"]);
-    pub static UNIT_EFFECTS: Table = Table::new("unit_effects", &["person"], &["state"]);
-    pub static WAITS: Table =
-        Table::new("waits", &["person", "outsider", "thread_id", "signal", "idle"], &["deadline"]);
-    pub static HELD_ROOTS: Table = Table::new("held_roots", &[], &["taken_at"]);
-    pub static INBOX: Table = Table::new("inbox", &["person", "outsider"], &[]);
+    pub static CLOSED_THREADS: IndexTable = IndexTable::new("closed_threads", &["thread_id", "at"], &[]);
+    pub static EFFECTS: IndexTable = IndexTable::new("effects", &["person"], &["state"]);
+    pub static CARDS: IndexTable = IndexTable::new("cards", &["person", "for_chiefs"], &[]);
+    pub static ROOMS: IndexTable =
+        IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
+    pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);
+    pub static UNITS: IndexTable =
+        IndexTable::new("units", &["person", "forge", "repo"], &["base", "pr", "open", "state", "ending", "active"]);
+    pub static CLAIMS: IndexTable = IndexTable::new("claims", &["unit"], &["target"]);
+    pub static UNIT_EFFECTS: IndexTable = IndexTable::new("unit_effects", &["person"], &["state"]);
+    pub static WAITS: IndexTable =
+        IndexTable::new("waits", &["person", "outsider", "thread_id", "signal", "idle"], &["deadline"]);
+    pub static HELD_ROOTS: IndexTable = IndexTable::new("held_roots", &[], &["taken_at"]);
+    pub static INBOX: IndexTable = IndexTable::new("inbox", &["person", "outsider"], &[]);
 }
 
 /// A row of `waits`: what the supervisor must know of a wait that is open.

@@ -51,7 +51,7 @@ impl NewRoot {
     }
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
-        policy.route(&self.origin, &self.requester, &self.assignee.bot)?;
+        policy.check_route(&self.origin, &self.requester, &self.assignee.bot)?;
         text::check_message(&self.brief)
     }
 }
@@ -59,7 +59,7 @@ impl NewRoot {
 /// The body of an outbox row.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Owed {
+pub enum OutboxMessage {
     Root {
         id: RootId,
         root: Box<NewRoot>,
@@ -91,8 +91,8 @@ pub enum Owed {
     },
 }
 
-impl Owed {
-    pub fn under(&self, key: String) -> Write {
-        Write::Owe { key, body: serde_json::to_string(self).expect("what is owed is plain data") }
+impl OutboxMessage {
+    pub fn to_write(&self, key: String) -> Write {
+        Write::EnqueueOutbox { key, body: serde_json::to_string(self).expect("what is owed is plain data") }
     }
 }

@@ -12,57 +12,57 @@ use wardroom_schema::{
 };
 
 /// How long the answer under an idempotency key is kept: seven days, in milliseconds.
-pub const KEY_LIFETIME: i64 = 7 * 24 * 3600 * 1000;
+pub const IDEMPOTENCY_KEY_TTL_MILLIS: i64 = 7 * 24 * 3600 * 1000;
 
 /// A change to a table outside the event logs.
 pub enum Write {
     /// A `body` of `None` deletes the entry.
-    Remember {
+    SetThreadMemory {
         thread: ThreadId,
         n: u64,
         body: Option<String>,
     },
     /// A `state` of `None` deletes the saved state.
-    WorkerState {
+    SetWorkerState {
         id: AssignmentId,
         state: Option<String>,
     },
-    Token {
+    InsertToken {
         token: Token,
         hash: Digest,
         signed_in_by: Option<String>,
     },
     /// Stores a token that is erased together with the seat token `lender`. Does nothing if `lender` is already erased,
     /// or if this token is already stored.
-    Lend {
+    InsertLentToken {
         lender: TokenId,
         token: Token,
         hash: Digest,
     },
-    Revoke {
+    RevokeToken {
         id: TokenId,
         at: Timestamp,
         stops_work: bool,
     },
     /// The idempotency key stays locked until this write is committed or has failed.
-    Keep {
-        key: Arc<HeldKey>,
+    StoreIdempotentAnswer {
+        key: Arc<LockedKey>,
         part: u32,
         answer: String,
     },
-    RoomKey {
+    InsertRoomKey {
         room: RoomId,
         sender: Sender,
         secret: [u8; 32],
     },
     /// `seq` is that of the contentless event in the same append.
-    VaultLine {
+    AppendVaultLine {
         room: RoomId,
         seat: SeatId,
         seq: u32,
         notice: Notice,
     },
-    VaultPapers {
+    SetVaultPapers {
         room: RoomId,
         seat: SeatId,
         seq: u32,
@@ -74,12 +74,12 @@ pub enum Write {
         seat: Option<SeatId>,
     },
     /// A `seat` of `None` erases every seat's key, and the host's.
-    EraseKeys {
+    EraseRoomKeys {
         room: RoomId,
         seat: Option<SeatId>,
     },
     /// Erases a seat's token, and the tokens that it lent.
-    EraseTokens {
+    EraseSeatTokens {
         room: RoomId,
         seat: SeatId,
     },
@@ -87,7 +87,7 @@ pub enum Write {
     EraseInvitations {
         room: RoomId,
     },
-    RoomMedium {
+    InsertRoomMedia {
         room: RoomId,
         hash: Digest,
         media_type: &'static str,
@@ -97,47 +97,47 @@ pub enum Write {
         room: RoomId,
     },
     /// The shell writes these from `Fold::notice`.
-    Notice(NewNotice),
-    Posted {
+    InsertNotice(NewNotice),
+    MarkNoticesPosted {
         seq: u64,
     },
     /// A `cursor` of `None` deletes the routine and its runs.
-    Routine {
+    SetRoutineCursor {
         name: Text,
-        place: Option<RoutinePlace>,
+        cursor: Option<RoutineCursor>,
     },
-    RoutineRun {
+    RecordRoutineRun {
         name: Text,
         n: u64,
         run: RoutineRun,
     },
-    Owe {
+    EnqueueOutbox {
         key: String,
         body: String,
     },
     /// Deletes an outbox row. Fails its append if the row is already gone, so that no message is received twice.
-    Received {
+    DequeueOutbox {
         key: String,
     },
     /// Removes a backup's mark.
-    Restored,
+    ClearBackupMark,
     /// Removes a stream, and one batch of its events. Fails its append unless the stream's head is still `head`.
-    Prune {
+    PruneStream {
         stream: String,
         head: Head,
     },
     /// Deletes another batch of a pruned stream's events.
-    Shred {
+    DeletePrunedEvents {
         stream: String,
     },
     /// Deletes one batch of the idempotent answers that were stored before `before`.
-    ExpireKeys {
+    ExpireIdempotencyKeys {
         before: Timestamp,
     },
 }
 
 /// An idempotency key whose request is being answered.
-pub struct HeldKey {
+pub struct LockedKey {
     pub key: Digest,
     pub fingerprint: Digest,
     pub salt: [u8; 32],
@@ -148,7 +148,7 @@ pub struct HeldKey {
 
 /// A routine's progress through its schedule.
 #[derive(Clone, Debug, PartialEq)]
-pub struct RoutinePlace {
+pub struct RoutineCursor {
     /// The expression and zone under which `through` was reached.
     pub schedule: String,
     /// Every due time up to this one has been handled.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use wardroom_core::text::text_file::{self, Unreadable};
+use wardroom_core::text::text_file::{self, TextFileError};
 
 /// Whether `path` is a TOML file that is not hidden. Editors and file managers leave hidden files beside the real ones.
 pub fn is_toml(path: &Path) -> bool {
@@ -10,6 +10,6 @@ pub fn is_toml(path: &Path) -> bool {
     !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-pub fn read_text(path: &Path) -> Result<String, Unreadable> {
-    text_file::text(&fs::read(path)?)
+pub fn read_text(path: &Path) -> Result<String, TextFileError> {
+    text_file::decode(&fs::read(path)?)
 }

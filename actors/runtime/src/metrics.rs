@@ -32,7 +32,10 @@ pub struct Metrics {
     damaged: IntGauge,
 }
 
-fn listed<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> prometheus::Result<C> {
+fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    metric: prometheus::Result<C>,
+) -> prometheus::Result<C> {
     metric.and_then(|metric| registry.register(Box::new(metric.clone())).map(|()| metric))
 }
 
@@ -40,13 +43,13 @@ impl Metrics {
     fn new() -> prometheus::Result<Self> {
         let registry = Registry::new_custom(Some("wardroom".into()), None)?;
         wardroom_store::register_metrics(&registry)?;
-        let counter = |name, help| listed(&registry, IntCounter::new(name, help));
-        let counters = |name, help, by| listed(&registry, IntCounterVec::new(Opts::new(name, help), &[by]));
-        let gauge = |name, help| listed(&registry, IntGauge::new(name, help));
-        let gauges = |name, help, by| listed(&registry, IntGaugeVec::new(Opts::new(name, help), &[by]));
+        let counter = |name, help| register(&registry, IntCounter::new(name, help));
+        let counters = |name, help, by| register(&registry, IntCounterVec::new(Opts::new(name, help), &[by]));
+        let gauge = |name, help| register(&registry, IntGauge::new(name, help));
+        let gauges = |name, help, by| register(&registry, IntGaugeVec::new(Opts::new(name, help), &[by]));
         let histogram = |name, help, (least, factor, count)| {
             let buckets = exponential_buckets(least, factor, count)?;
-            listed(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)))
+            register(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)))
         };
         let cost = Opts::new("model_cost_total", "What models and rooms' services cost, where a price is known");
         Ok(Self {
@@ -55,7 +58,7 @@ impl Metrics {
             admission_wait: histogram("admission_wait_seconds", "From ready to a turn's start", (0.001, 4.0, 13))?,
             model_calls: counter("model_calls_total", "Requests to models")?,
             model_tokens: counters("model_tokens_total", "Tokens that models read and wrote", "direction")?,
-            model_cost: listed(&registry, CounterVec::new(cost, &["currency"]))?,
+            model_cost: register(&registry, CounterVec::new(cost, &["currency"]))?,
             ready: gauge("ready", "1 while /readyz passes")?,
             turns_queued: gauges("turns_queued", "Turns that wait to start", "bot")?,
             turns_running: gauges("turns_running", "Turns that hold a slot", "bot")?,
@@ -67,19 +70,19 @@ impl Metrics {
         })
     }
 
-    pub(crate) fn used(&self, usage: &Usage) {
-        self.called(usage);
-        self.paid(&usage.cost.zip(usage.currency.clone()));
+    pub(crate) fn record_usage(&self, usage: &Usage) {
+        self.record_model_calls(usage);
+        self.record_cost(&usage.cost.zip(usage.currency.clone()));
     }
 
     /// Counts calls and tokens, but not their cost.
-    pub fn called(&self, usage: &Usage) {
+    pub fn record_model_calls(&self, usage: &Usage) {
         self.model_calls.inc_by(usage.model_calls.into());
         self.model_tokens.with_label_values(&["input"]).inc_by(usage.input_tokens);
         self.model_tokens.with_label_values(&["output"]).inc_by(usage.output_tokens);
     }
 
-    pub(crate) fn paid(&self, cost: &Option<(f64, Text)>) {
+    pub(crate) fn record_cost(&self, cost: &Option<(f64, Text)>) {
         if let Some((amount @ 0.0.., currency)) = cost {
             self.model_cost.with_label_values(&[&**currency]).inc_by(*amount);
         }
@@ -87,7 +90,7 @@ impl Metrics {
 
     /// Renders all metrics as text. Blocks while reading the journal.
     pub fn scrape(&self, runtime: &Runtime) -> Result<String> {
-        let (uncertain, held) = runtime.store().awaiting_the_operator()?;
+        let (uncertain, held) = runtime.store().count_awaiting_operator()?;
         let registry = lock(&self.registry);
         self.effects_uncertain.set(uncertain);
         self.held.set(held);
@@ -96,11 +99,11 @@ impl Metrics {
         // A reload may have removed a bot.
         self.turns_queued.reset();
         self.turns_running.reset();
-        for load in runtime.loads() {
+        for load in runtime.bot_loads() {
             self.turns_queued.with_label_values(&[&*load.id]).set(load.queued.into());
             self.turns_running.with_label_values(&[&*load.id]).set(load.running.into());
         }
-        for (kind, awake) in runtime.awake() {
+        for (kind, awake) in runtime.awake_actor_counts() {
             self.actors.with_label_values(&[kind]).set(awake as i64);
         }
         TextEncoder::new().encode_to_string(&registry.gather()).map_err(|_| Fault::Bug)

@@ -13,25 +13,25 @@ use tokio::{sync::Notify, time::Instant};
 
 /// Wakes a key's waiters in arrival order. tokio's `watch` picks at random, which a seeded run could not repeat.
 #[derive(Default)]
-struct Bell {
-    rings: AtomicU64,
-    gone: AtomicBool,
+struct KeySignal {
+    notifications: AtomicU64,
+    closed: AtomicBool,
     waiters: Notify,
 }
 
 /// Owns a `KeySignal`. Dropping the owner ends every wait on that signal.
 #[derive(Default)]
-struct Ringer(Arc<Bell>);
+struct KeySignalOwner(Arc<KeySignal>);
 
-impl Drop for Ringer {
+impl Drop for KeySignalOwner {
     fn drop(&mut self) {
-        self.0.gone.store(true, Ordering::SeqCst);
+        self.0.closed.store(true, Ordering::SeqCst);
         self.0.waiters.notify_waiters();
     }
 }
 
 pub struct Notifier<K> {
-    keys: Arc<DashMap<K, Ringer>>,
+    keys: Arc<DashMap<K, KeySignalOwner>>,
     closed: AtomicBool,
 }
 
@@ -44,9 +44,9 @@ impl<K: Eq + Hash + Clone> Default for Notifier<K> {
 impl<K: Eq + Hash + Clone> Notifier<K> {
     /// Subscribe before reading, so that a change between the read and the wait is not missed.
     pub fn subscribe(&self, key: K) -> Subscription<K> {
-        let bell = self.keys.entry(key.clone()).or_default().0.clone();
-        let heard = bell.rings.load(Ordering::SeqCst);
-        let subscription = Subscription { keys: self.keys.clone(), key, bell: Some(bell), heard };
+        let signal = self.keys.entry(key.clone()).or_default().0.clone();
+        let last_seen = signal.notifications.load(Ordering::SeqCst);
+        let subscription = Subscription { keys: self.keys.clone(), key, signal: Some(signal), last_seen };
         if self.closed.load(Ordering::SeqCst) {
             self.keys.clear();
         }
@@ -54,9 +54,9 @@ impl<K: Eq + Hash + Clone> Notifier<K> {
     }
 
     pub fn notify(&self, key: &K) {
-        if let Some(ringer) = self.keys.get(key) {
-            ringer.0.rings.fetch_add(1, Ordering::SeqCst);
-            ringer.0.waiters.notify_waiters();
+        if let Some(owner) = self.keys.get(key) {
+            owner.0.notifications.fetch_add(1, Ordering::SeqCst);
+            owner.0.waiters.notify_waiters();
         }
     }
 
@@ -68,24 +68,24 @@ impl<K: Eq + Hash + Clone> Notifier<K> {
 }
 
 pub struct Subscription<K: Eq + Hash> {
-    keys: Arc<DashMap<K, Ringer>>,
+    keys: Arc<DashMap<K, KeySignalOwner>>,
     key: K,
-    bell: Option<Arc<Bell>>,
-    heard: u64,
+    signal: Option<Arc<KeySignal>>,
+    last_seen: u64,
 }
 
 impl<K: Eq + Hash> Subscription<K> {
     /// Whether something changed before the deadline and before the notifier closed.
     pub async fn changed_before(&mut self, deadline: Instant) -> bool {
-        let Some(bell) = &self.bell else { return false };
+        let Some(signal) = &self.signal else { return false };
         while Instant::now() < deadline {
             // Create the future before reading the count, so that a notification between the two is not missed.
-            let rung = bell.waiters.notified();
-            let rings = bell.rings.load(Ordering::SeqCst);
-            if std::mem::replace(&mut self.heard, rings) != rings {
+            let notified = signal.waiters.notified();
+            let notifications = signal.notifications.load(Ordering::SeqCst);
+            if std::mem::replace(&mut self.last_seen, notifications) != notifications {
                 return true;
             }
-            if bell.gone.load(Ordering::SeqCst) || tokio::time::timeout_at(deadline, rung).await.is_err() {
+            if signal.closed.load(Ordering::SeqCst) || tokio::time::timeout_at(deadline, notified).await.is_err() {
                 break;
             }
         }
@@ -95,7 +95,7 @@ impl<K: Eq + Hash> Subscription<K> {
 
 impl<K: Eq + Hash> Drop for Subscription<K> {
     fn drop(&mut self) {
-        self.bell = None;
-        self.keys.remove_if(&self.key, |_, ringer| Arc::strong_count(&ringer.0) == 1);
+        self.signal = None;
+        self.keys.remove_if(&self.key, |_, owner| Arc::strong_count(&owner.0) == 1);
     }
 }

@@ -9,20 +9,20 @@ use std::{
 
 use actix::{Actor, AsyncContext, Context, SpawnHandle, StreamHandler};
 use tokio::sync::{Notify, oneshot};
-use wardroom_admission::{Action, Board, ClaimId};
+use wardroom_admission::{ClaimId, SupervisorAction, SupervisorState};
 use wardroom_core::{Result, lock, policy::Policy, world::World};
 use wardroom_schema::{AssignmentId, Person, RootId, TokenId, runtime::Origin};
-use wardroom_tree::News;
+use wardroom_tree::CommitSummary;
 
 use crate::{
-    access::Once,
+    access::IdempotencyKey,
     notifier::Notifier,
     runtime::{Handover, Runtime},
 };
 
 /// What a long poll waits on.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Topic {
+pub enum PollTopic {
     /// Any event of a tree.
     Tree(RootId),
     /// An assignment ending, parking or having a card decided.
@@ -30,7 +30,7 @@ pub enum Topic {
     Inbox(Person, String),
 }
 
-impl Topic {
+impl PollTopic {
     pub fn inbox(reader: &Origin) -> Self {
         Self::Inbox(reader.person.clone(), reader.outsider().into())
     }
@@ -38,21 +38,21 @@ impl Topic {
 
 pub struct Claimant {
     pub worker: Option<TokenId>,
-    pub once: Once,
+    pub idempotency_key: IdempotencyKey,
     pub answer: oneshot::Sender<Result<Handover>>,
 }
 
 /// What the supervisor shares with the trees and the API. They access its state directly, but only it runs actions.
-pub struct Hub {
+pub struct SupervisorHandle {
     pub world: World,
-    pub topics: Notifier<Topic>,
+    pub topics: Notifier<PollTopic>,
     pub claimants: Mutex<BTreeMap<ClaimId, Claimant>>,
     policy: Mutex<Arc<Policy>>,
-    board: Mutex<Board>,
-    poked: Notify,
+    state: Mutex<SupervisorState>,
+    wakeup: Notify,
 }
 
-impl Hub {
+impl SupervisorHandle {
     pub fn new(world: World, policy: Policy) -> Self {
         let policy = Mutex::new(Arc::new(policy));
         Self {
@@ -60,8 +60,8 @@ impl Hub {
             topics: Notifier::default(),
             claimants: Mutex::default(),
             policy,
-            board: Mutex::default(),
-            poked: Notify::new(),
+            state: Mutex::default(),
+            wakeup: Notify::new(),
         }
     }
 
@@ -76,38 +76,43 @@ impl Hub {
         let differs = *policy != changed;
         *policy = changed;
         drop(policy);
-        self.board().policy_changed();
-        self.poke();
+        self.state().policy_changed();
+        self.wake();
         differs
     }
 
-    pub fn board(&self) -> MutexGuard<'_, Board> {
-        lock(&self.board)
+    pub fn state(&self) -> MutexGuard<'_, SupervisorState> {
+        lock(&self.state)
     }
 
     /// Wakes the supervisor. Calls made before it next runs are merged, so a batch of commits is admitted as a batch.
-    pub fn poke(&self) {
-        self.poked.notify_one();
+    pub fn wake(&self) {
+        self.wakeup.notify_one();
     }
 
     /// Frees the slots, threads and resources of a stream that was found damaged, if it is a tree.
     pub fn release_damaged(&self, stream: &str) {
         if let Ok(root) = stream.parse() {
-            self.board().forget_tree(root);
-            self.poke();
-            self.topics.notify(&Topic::Tree(root));
-            self.topics.notify(&Topic::Assignment(root.assignment()));
+            self.state().forget_tree(root);
+            self.wake();
+            self.topics.notify(&PollTopic::Tree(root));
+            self.topics.notify(&PollTopic::Assignment(root.assignment()));
         }
     }
 
-    pub fn publish(&self, news: News) {
-        let notable =
-            news.standings.iter().filter(|standing| standing.notable).map(|standing| Topic::Assignment(standing.id));
-        let topics: Vec<_> =
-            notable.chain([Topic::Tree(news.root)]).chain(news.reader.as_ref().map(Topic::inbox)).collect();
+    pub fn publish(&self, summary: CommitSummary) {
+        let notable = summary
+            .updates
+            .iter()
+            .filter(|standing| standing.wakes_pollers)
+            .map(|standing| PollTopic::Assignment(standing.id));
+        let topics: Vec<_> = notable
+            .chain([PollTopic::Tree(summary.root)])
+            .chain(summary.inbox_reader.as_ref().map(PollTopic::inbox))
+            .collect();
         let policy = self.policy();
-        self.board().hear(news, self.world.monotonic(), &policy);
-        self.poke();
+        self.state().apply_summary(summary, self.world.monotonic(), &policy);
+        self.wake();
         for topic in &topics {
             self.topics.notify(topic);
         }
@@ -119,7 +124,7 @@ pub struct Supervisor {
     timer: Option<(Duration, SpawnHandle)>,
 }
 
-struct Poked;
+struct SupervisorWakeup;
 
 impl Supervisor {
     pub fn new(runtime: Runtime) -> Self {
@@ -127,15 +132,16 @@ impl Supervisor {
     }
 
     fn run(&mut self, context: &mut Context<Self>) {
-        let hub = self.runtime.hub();
-        let now = hub.world.monotonic();
-        let policy = hub.policy();
-        let mut claimants = lock(&hub.claimants);
-        let (actions, next) = hub.board().poll(now, hub.world.now(), &policy);
+        let supervisor = self.runtime.supervisor();
+        let now = supervisor.world.monotonic();
+        let policy = supervisor.policy();
+        let mut claimants = lock(&supervisor.claimants);
+        let (actions, next) = supervisor.state().poll(now, supervisor.world.now(), &policy);
         for action in actions {
             // Taken under the same lock as the poll, so that a claim is either withdrawn or served.
-            let claimant = if let Action::Dispatch(claim, _) = &action { claimants.remove(claim) } else { None };
-            actix::spawn(self.runtime.clone().act(action, claimant));
+            let claimant =
+                if let SupervisorAction::Dispatch(claim, _) = &action { claimants.remove(claim) } else { None };
+            actix::spawn(self.runtime.clone().run_action(action, claimant));
         }
         drop(claimants);
         if let Some(next) = next.filter(|next| self.timer.is_none_or(|(set, _)| *next < set)) {
@@ -154,9 +160,9 @@ impl Actor for Supervisor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.add_stream(futures_util::stream::unfold(self.runtime.hub().clone(), |hub| async {
-            hub.poked.notified().await;
-            Some((Poked, hub))
+        context.add_stream(futures_util::stream::unfold(self.runtime.supervisor().clone(), |supervisor| async {
+            supervisor.wakeup.notified().await;
+            Some((SupervisorWakeup, supervisor))
         }));
     }
 
@@ -170,8 +176,8 @@ impl Actor for Supervisor {
     }
 }
 
-impl StreamHandler<Poked> for Supervisor {
-    fn handle(&mut self, _: Poked, context: &mut Context<Self>) {
+impl StreamHandler<SupervisorWakeup> for Supervisor {
+    fn handle(&mut self, _: SupervisorWakeup, context: &mut Context<Self>) {
         self.run(context);
     }
 }

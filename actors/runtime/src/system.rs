@@ -5,12 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use wardroom_core::world::{Source, World};
+use wardroom_core::world::{World, WorldSource};
 use wardroom_schema::Timestamp;
 
-struct Machine(Instant);
+struct SystemSource(Instant);
 
-impl Source for Machine {
+impl WorldSource for SystemSource {
     fn now(&self) -> Timestamp {
         Timestamp(jiff::Timestamp::now().as_millisecond())
     }
@@ -25,5 +25,5 @@ impl Source for Machine {
 }
 
 pub fn system_world() -> World {
-    World::new(Arc::new(Machine(Instant::now())))
+    World::new(Arc::new(SystemSource(Instant::now())))
 }

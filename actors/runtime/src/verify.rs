@@ -12,10 +12,10 @@ use wardroom_tree::{Tree, invariants};
 
 use crate::{room, room::Room, unit, unit::Shipment};
 
-const PAGE: u32 = 1000;
+const PAGE_SIZE: u32 = 1000;
 
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct VerifyReport {
     pub streams: u64,
     pub events: u64,
     /// Each problem names its stream, and its event or row. Empty for a sound store.
@@ -23,14 +23,14 @@ pub struct Report {
 }
 
 /// Verifies one snapshot of the store, so it can run while a server is writing.
-pub fn verify(store: &Store) -> Result<Report> {
-    verify_watched(store, |_| ())
+pub fn verify(store: &Store) -> Result<VerifyReport> {
+    verify_with_progress(store, |_| ())
 }
 
 /// As `verify`, and calls `on_progress` with the report so far after each stream.
-pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> {
-    store.frozen(|store| {
-        let mut report = Report { problems: store.damage()?, ..Report::default() };
+pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) -> Result<VerifyReport> {
+    store.with_snapshot(|store| {
+        let mut report = VerifyReport { problems: store.integrity_problems()?, ..VerifyReport::default() };
         let indexes = Tree::TABLES.iter().chain(Room::TABLES).chain(Shipment::TABLES).map(|table| table.name);
         for table in Log::ALL.map(Log::table).into_iter().chain(indexes).chain([
             "room_keys",
@@ -38,37 +38,39 @@ pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> 
             "vaults",
             "vault_papers",
         ]) {
-            let headless = store.headless(table)?.into_iter();
+            let headless = store.streams_without_head(table)?.into_iter();
             report.problems.extend(headless.map(|stream| format!("{stream} is in {table}, and not in streams")));
         }
-        let roomless = store.roomless_tokens()?.into_iter();
+        let roomless = store.missing_token_rooms()?.into_iter();
         report.problems.extend(roomless.map(|room| format!("{room} is in tokens, and not in streams")));
-        report.problems.extend(store.contested()?.into_iter().map(|target| format!("two units own {target}")));
-        let overlapping = store.double_booked()?.into_iter();
+        report.problems.extend(store.contested_claims()?.into_iter().map(|target| format!("two units own {target}")));
+        let overlapping = store.double_booked_rooms()?.into_iter();
         report
             .problems
             .extend(overlapping.map(|(one, other)| format!("{one} and {other} hold one resource at the same time")));
-        let mut page = store.streams("", PAGE)?;
+        let mut page = store.stream_ids("", PAGE_SIZE)?;
         let mut notices = stored_notices(store, &mut report)?;
         while let Some(last) = page.last().cloned() {
             for stream in page {
                 report.streams += 1;
                 let problems = match (stream.parse(), stream.parse(), stream.parse()) {
-                    (Ok(root), ..) => {
-                        check::<Tree>(store, root, &mut report, &mut notices, |history| Ok(invariants::check(history)))?
-                    }
-                    (_, Ok(room), _) => check::<Room>(store, room, &mut report, &mut notices, |history| {
+                    (Ok(root), ..) => check_stream::<Tree>(store, root, &mut report, &mut notices, |history| {
+                        Ok(invariants::check(history))
+                    })?,
+                    (_, Ok(room), _) => check_stream::<Room>(store, room, &mut report, &mut notices, |history| {
                         Ok([room::check_signatures(history), room::check_secrets(store, history)?].concat())
                     })?,
-                    (.., Ok(shipment)) => check::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
-                        Ok(unit::invariants::check(history))
-                    })?,
+                    (.., Ok(shipment)) => {
+                        check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
+                            Ok(unit::invariants::check(history))
+                        })?
+                    }
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],
                 };
                 report.problems.extend(problems.into_iter().map(|problem| format!("{stream}: {problem}")));
-                watch(&report);
+                on_progress(&report);
             }
-            page = store.streams(&last, PAGE)?;
+            page = store.stream_ids(&last, PAGE_SIZE)?;
         }
         // The notices of an unreadable stream are unmatched too, and reporting them would hide its one real problem.
         if report.problems.is_empty() {
@@ -76,19 +78,19 @@ pub fn verify_watched(store: &Store, watch: impl Fn(&Report)) -> Result<Report> 
             unfounded.sort();
             report.problems.extend(unfounded.into_iter().map(|seq| format!("notice {seq} follows from no event")));
         }
-        let rootless = store.rootless_runs()?.into_iter();
+        let rootless = store.runs_with_missing_root()?.into_iter();
         report.problems.extend(rootless.map(|(name, n)| format!("run {n} of the routine {name} has lost its root")));
         Ok(report)
     })
 }
 
 /// The number of each notice that no event has yet accounted for, by the hash of its person and body.
-type Notices = HashMap<Digest, u64>;
+type UnmatchedNotices = HashMap<Digest, u64>;
 
-fn stored_notices(store: &Store, report: &mut Report) -> Result<Notices> {
-    let (mut notices, mut last) = (Notices::new(), 0);
+fn stored_notices(store: &Store, report: &mut VerifyReport) -> Result<UnmatchedNotices> {
+    let (mut notices, mut last) = (UnmatchedNotices::new(), 0);
     loop {
-        let page = store.stored_notices(last, PAGE)?;
+        let page = store.stored_notices(last, PAGE_SIZE)?;
         if page.is_empty() {
             return Ok(notices);
         }
@@ -102,11 +104,11 @@ fn stored_notices(store: &Store, report: &mut Report) -> Result<Notices> {
 }
 
 /// Returns one stream's problems. `rules` finds further problems in a history whose chain is sound.
-fn check<S: Fold>(
+fn check_stream<S: Fold>(
     store: &Store,
     id: S::Id,
-    report: &mut Report,
-    notices: &mut Notices,
+    report: &mut VerifyReport,
+    notices: &mut UnmatchedNotices,
     rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
     // A stream that was rewritten with its hashes can fold into a state that the rules take to be impossible.
@@ -121,8 +123,8 @@ fn check<S: Fold>(
 fn refold<S: Fold>(
     store: &Store,
     id: S::Id,
-    report: &mut Report,
-    notices: &mut Notices,
+    report: &mut VerifyReport,
+    notices: &mut UnmatchedNotices,
     rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
     let stream = id.to_string();
@@ -140,11 +142,11 @@ fn refold<S: Fold>(
             problems.push(format!("the notice of event {seq} is missing, or was changed"));
         }
     }
-    let rows = state.rows(&history.events);
+    let rows = state.index_rows(&history.events);
     for table in S::TABLES {
         let expected = rows.iter().filter(|row| row.table.name == table.name);
         let mut expected: BTreeMap<_, _> = expected.filter_map(|row| Some((row.n, row.cells.as_ref()?))).collect();
-        for (n, stored) in store.rows(table, &stream)? {
+        for (n, stored) in store.index_rows(table, &stream)? {
             let Some(cells) = expected.remove(&n) else {
                 problems.push(format!("row {n} of {} follows from no event", table.name));
                 continue;

@@ -1,13 +1,13 @@
 //! Reading tokens and idempotent answers.
 
 use rusqlite::params;
-use wardroom_core::{Result, write::KEY_LIFETIME};
+use wardroom_core::{Result, write::IDEMPOTENCY_KEY_TTL_MILLIS};
 use wardroom_schema::{Timestamp, TokenId, chain::Digest, token::Token};
 
-use super::{Store, parsed, unreadable};
+use super::{Store, conversion_error, parse_column};
 
 /// One part of the first answer to a request that carried an idempotency key.
-pub struct KeptAnswer {
+pub struct IdempotentAnswer {
     pub fingerprint: Digest,
     pub salt: [u8; 32],
     pub answer: String,
@@ -48,8 +48,8 @@ fn readable(row: Option<TokenRow>) -> Option<Token> {
 
 fn token(row: &rusqlite::Row) -> rusqlite::Result<Token> {
     Ok(Token {
-        id: parsed(row, 0)?,
-        grant: serde_json::from_str(row.get_ref(1)?.as_str()?).map_err(|error| unreadable(1, error))?,
+        id: parse_column(row, 0)?,
+        grant: serde_json::from_str(row.get_ref(1)?.as_str()?).map_err(|error| conversion_error(1, error))?,
         created_at: Timestamp(row.get(2)?),
         revoked_at: row.get::<_, Option<i64>>(3)?.map(Timestamp),
         expires_at: row.get::<_, Option<i64>>(4)?.map(Timestamp),
@@ -59,16 +59,16 @@ fn token(row: &rusqlite::Row) -> rusqlite::Result<Token> {
 
 impl Store {
     pub fn token_by_hash(&self, hash: Digest) -> Result<Option<Token>> {
-        self.first(&format!("{SELECT_TOKENS} WHERE hash = ?"), [hash.0], token_row).map(readable)
+        self.query_first(&format!("{SELECT_TOKENS} WHERE hash = ?"), [hash.0], token_row).map(readable)
     }
 
     pub fn token(&self, id: TokenId) -> Result<Option<Token>> {
-        self.first(&format!("{SELECT_TOKENS} WHERE id = ?"), [id.to_string()], token_row).map(readable)
+        self.query_first(&format!("{SELECT_TOKENS} WHERE id = ?"), [id.to_string()], token_row).map(readable)
     }
 
     /// The tokens that the operator issued, as opposed to rooms' tokens.
     pub fn issued_token_rows(&self) -> Result<Vec<TokenRow>> {
-        self.all(&format!("{SELECT_TOKENS} WHERE room_id IS NULL ORDER BY id"), [], token_row)
+        self.query_all(&format!("{SELECT_TOKENS} WHERE room_id IS NULL ORDER BY id"), [], token_row)
     }
 
     /// The operator-issued tokens whose rows can be read.
@@ -77,15 +77,15 @@ impl Store {
     }
 
     /// The tokens whose revocation also stopped their work.
-    pub fn stopped_tokens(&self) -> Result<Vec<TokenId>> {
+    pub fn tokens_with_stopped_work(&self) -> Result<Vec<TokenId>> {
         let sql = "SELECT id FROM tokens WHERE room_id IS NULL AND work_stopped";
-        Ok(self.all(sql, [], |row| Ok(parsed(row, 0).ok()))?.into_iter().flatten().collect())
+        Ok(self.query_all(sql, [], |row| Ok(parse_column(row, 0).ok()))?.into_iter().flatten().collect())
     }
 
-    pub fn kept(&self, key: Digest, now: Timestamp) -> Result<Vec<KeptAnswer>> {
+    pub fn idempotent_answers(&self, key: Digest, now: Timestamp) -> Result<Vec<IdempotentAnswer>> {
         let sql = "SELECT fingerprint, salt, answer FROM idempotency WHERE key = ? AND at >= ? ORDER BY part";
-        self.all(sql, params![key.0, now.0 - KEY_LIFETIME], |row| {
-            Ok(KeptAnswer { fingerprint: Digest(row.get(0)?), salt: row.get(1)?, answer: row.get(2)? })
+        self.query_all(sql, params![key.0, now.0 - IDEMPOTENCY_KEY_TTL_MILLIS], |row| {
+            Ok(IdempotentAnswer { fingerprint: Digest(row.get(0)?), salt: row.get(1)?, answer: row.get(2)? })
         })
     }
 }

@@ -17,7 +17,7 @@ use super::{
 };
 
 /// Copies one snapshot of `source` and marks it as a backup. The copy is removed when it is dropped.
-fn copy(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, OpenError> {
+fn copy_with_mark(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTempFile, OpenError> {
     let io = |source| OpenError::Io { path: into.into(), source };
     let draft = tempfile::Builder::new().prefix(".wardroom-").suffix(".partial").tempfile_in(into).map_err(io)?;
     let fill = || {
@@ -35,27 +35,29 @@ pub fn back_up(data: &Path, file: &Path, now: Timestamp) -> Result<(), OpenError
     let database = folder::existing_database(data)?;
     let io = |source| OpenError::Io { path: file.into(), source };
     if file.symlink_metadata().is_ok() {
-        return Err(OpenError::Taken(file.into()));
+        return Err(OpenError::BackupExists(file.into()));
     }
     let beside = std::path::absolute(file).map_err(io)?.with_file_name("");
-    copy(&database, &beside, now)?.persist_noclobber(file).map_err(|failure| io(failure.error))?;
+    copy_with_mark(&database, &beside, now)?.persist_noclobber(file).map_err(|failure| io(failure.error))?;
     File::open(beside).and_then(|folder| folder.sync_all()).map_err(io)
 }
 
 /// A backup that has been copied into an empty data folder, and is not yet its database.
-pub struct Restoring {
+pub struct PendingRestore {
     draft: NamedTempFile,
     folder: Folder,
 }
 
-impl Restoring {
+impl PendingRestore {
     pub fn begin(file: &Path, data: &Path, now: Timestamp) -> Result<Self, OpenError> {
         fs::metadata(file).map_err(|source| OpenError::Io { path: file.into(), source })?;
-        match folder::known_format(file) {
+        match folder::supported_format_version(file) {
             Ok(1..) => {}
-            Ok(0) => return Err(OpenError::NoBackup { path: file.into(), why: "it holds no Wardroom data".into() }),
+            Ok(0) => {
+                return Err(OpenError::InvalidBackup { path: file.into(), why: "it holds no Wardroom data".into() });
+            }
             Err(OpenError::Database { path, error }) => {
-                return Err(OpenError::NoBackup { path, why: error.to_string() });
+                return Err(OpenError::InvalidBackup { path, why: error.to_string() });
             }
             Err(other) => return Err(other),
         }
@@ -69,8 +71,8 @@ impl Restoring {
         // Check before taking the lock, which writes to the folder, and again after, when no server can start any more.
         let folder = if is_used() { None } else { Some(Folder::lock(data)?).filter(|_| !is_used()) };
         let folder = folder.ok_or_else(|| OpenError::NotEmpty(data.into()))?;
-        let draft = copy(file, data, now)?;
-        let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::prepare(&mut connection));
+        let draft = copy_with_mark(file, data, now)?;
+        let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::migrate(&mut connection));
         migrated.map_err(|error| OpenError::Database { path: file.into(), error })?;
         Ok(Self { draft, folder })
     }
@@ -89,6 +91,6 @@ impl Restoring {
 impl Store {
     /// When the backup was taken, if this database is a backup on which no server has finished booting.
     pub fn backup_taken_at(&self) -> Result<Option<Timestamp>> {
-        self.first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
+        self.query_first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rusqlite::types::{Value, ValueRef};
-use wardroom_core::index::{Cell, Table};
+use wardroom_core::index::{Cell, IndexTable};
 
 pub fn bind(cell: &Cell) -> ValueRef<'_> {
     match cell {
@@ -30,7 +30,7 @@ pub fn read(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Cell> {
 pub struct Upserts(HashMap<&'static str, String>);
 
 impl Upserts {
-    pub fn sql(&mut self, table: &Table) -> &str {
+    pub fn sql(&mut self, table: &IndexTable) -> &str {
         self.0.entry(table.name).or_insert_with(|| {
             let columns = table.columns();
             let updates: Vec<_> = table.changing.iter().map(|column| format!("{column} = excluded.{column}")).collect();

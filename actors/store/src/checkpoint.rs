@@ -15,84 +15,87 @@ use std::{
 use rusqlite::Connection;
 
 /// Log growth between checkpoints, in pages of 4 KiB. A page that is written many times in between is copied once.
-const INTERVAL: i64 = 8000;
+const CHECKPOINT_INTERVAL_PAGES: i64 = 8000;
 /// The writer waits for the checkpoint thread once the log has grown this long.
-const LONGEST: i64 = 2 * INTERVAL;
+const MAX_WAL_PAGES: i64 = 2 * CHECKPOINT_INTERVAL_PAGES;
 /// The most pages that the checkpoint thread leaves for the writer to copy.
-const CLOSE: i64 = 32;
+const MAX_LEFTOVER_PAGES: i64 = 32;
 /// Bounds the copying, since the checkpoint thread never catches up with a writer at full speed.
-const MOST_ROUNDS: usize = 6;
+const MAX_COPY_ROUNDS: usize = 6;
 /// How long the writer's checkpoint waits for readers. Every write waits with it, so this covers a request's read, but
 /// not `wardroom verify` or a backup.
-const PATIENCE: Duration = Duration::from_millis(100);
+const CHECKPOINT_BUSY_TIMEOUT: Duration = Duration::from_millis(100);
 /// rusqlite's default for every connection.
-const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+const DEFAULT_BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-struct Progress {
+struct CheckpointProgress {
     blocked: bool,
     written: i64,
     copied: i64,
 }
 
-fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<Progress> {
-    let progress =
-        |row: &rusqlite::Row| Ok(Progress { blocked: row.get(0)?, written: row.get(1)?, copied: row.get(2)? });
+fn checkpoint(connection: &Connection, sql: &str) -> rusqlite::Result<CheckpointProgress> {
+    let progress = |row: &rusqlite::Row| {
+        Ok(CheckpointProgress { blocked: row.get(0)?, written: row.get(1)?, copied: row.get(2)? })
+    };
     connection.prepare_cached(sql)?.query_row([], progress)
 }
 
-fn waiting_for_readers(writer: &Connection, sql: &str) -> rusqlite::Result<Progress> {
-    writer.busy_timeout(PATIENCE)?;
+fn blocking_checkpoint(writer: &Connection, sql: &str) -> rusqlite::Result<CheckpointProgress> {
+    writer.busy_timeout(CHECKPOINT_BUSY_TIMEOUT)?;
     let progress = checkpoint(writer, sql);
-    writer.busy_timeout(USUAL_PATIENCE).and(progress)
+    writer.busy_timeout(DEFAULT_BUSY_TIMEOUT).and(progress)
 }
 
 /// The writer's handle to the checkpoint thread.
-pub(super) struct Checkpoints {
+pub(super) struct Checkpointer {
     begin: SyncSender<()>,
     done: Receiver<()>,
     copying: bool,
     /// The length of the log at which the next checkpoint begins.
-    due: i64,
+    next_at_pages: i64,
 }
 
-impl Checkpoints {
+impl Checkpointer {
     pub fn start(connection: Connection, database: Arc<File>) -> std::io::Result<Self> {
         let (begin, begun) = mpsc::sync_channel(1);
         let (finish, done) = mpsc::sync_channel(1);
         std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
             for () in begun {
-                if let Err(error) = chase(&connection, &database) {
+                if let Err(error) = copy_until_caught_up(&connection, &database) {
                     tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
                 }
                 finish.send(()).ok();
             }
             drop(connection);
         })?;
-        Ok(Self { begin, done, copying: false, due: INTERVAL })
+        Ok(Self { begin, done, copying: false, next_at_pages: CHECKPOINT_INTERVAL_PAGES })
     }
 
     /// Starts or completes a checkpoint when one is due. Call between commits.
-    pub fn tend(&mut self, writer: &Connection) -> rusqlite::Result<()> {
+    pub fn checkpoint_if_due(&mut self, writer: &Connection) -> rusqlite::Result<()> {
         let written = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?.written;
         if !self.copying {
-            self.copying = written >= self.due && self.begin.send(()).is_ok();
-        } else if written >= self.due - INTERVAL + LONGEST && self.done.recv().is_ok() || self.done.try_recv().is_ok() {
-            (self.copying, self.due) = (false, written + INTERVAL);
-            if !waiting_for_readers(writer, "PRAGMA wal_checkpoint(RESTART)")?.blocked {
-                self.due = INTERVAL;
+            self.copying = written >= self.next_at_pages && self.begin.send(()).is_ok();
+        } else if written >= self.next_at_pages - CHECKPOINT_INTERVAL_PAGES + MAX_WAL_PAGES && self.done.recv().is_ok()
+            || self.done.try_recv().is_ok()
+        {
+            (self.copying, self.next_at_pages) = (false, written + CHECKPOINT_INTERVAL_PAGES);
+            if !blocking_checkpoint(writer, "PRAGMA wal_checkpoint(RESTART)")?.blocked {
+                self.next_at_pages = CHECKPOINT_INTERVAL_PAGES;
             }
         }
         Ok(())
     }
 
     /// Empties the write-ahead log. Returns false if a reader still needs it.
-    pub fn empty_the_log(&mut self, writer: &Connection) -> rusqlite::Result<bool> {
+    pub fn truncate_wal(&mut self, writer: &Connection) -> rusqlite::Result<bool> {
         if std::mem::take(&mut self.copying) {
             self.done.recv().ok();
         }
-        let emptied = !waiting_for_readers(writer, "PRAGMA wal_checkpoint(TRUNCATE)")?.blocked;
+        let emptied = !blocking_checkpoint(writer, "PRAGMA wal_checkpoint(TRUNCATE)")?.blocked;
         if emptied {
-            self.due = INTERVAL;
+            self.next_at_pages = CHECKPOINT_INTERVAL_PAGES;
         }
         Ok(emptied)
     }
@@ -104,13 +107,13 @@ impl Checkpoints {
     }
 }
 
-fn chase(connection: &Connection, database: &File) -> Result<(), Box<dyn std::error::Error>> {
+fn copy_until_caught_up(connection: &Connection, database: &File) -> Result<(), Box<dyn std::error::Error>> {
     let mut before = 0;
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_COPY_ROUNDS {
         let copied = checkpoint(connection, "PRAGMA wal_checkpoint(PASSIVE)")?.copied;
         // SQLite syncs the database only once all is copied, which would leave that to the writer.
         database.sync_data()?;
-        if copied - std::mem::replace(&mut before, copied) <= CLOSE {
+        if copied - std::mem::replace(&mut before, copied) <= MAX_LEFTOVER_PAGES {
             break;
         }
     }
@@ -133,14 +136,14 @@ mod tests {
         let state = |n: usize| (n % 10).to_string().repeat(1 << 20);
         let pages_after = |mebibytes: usize| {
             for n in 0..mebibytes {
-                runtime.block_on(journal.write(vec![Write::WorkerState { id, state: Some(state(n)) }])).unwrap();
+                runtime.block_on(journal.write(vec![Write::SetWorkerState { id, state: Some(state(n)) }])).unwrap();
             }
             home.path().join("wardroom.db-wal").metadata().unwrap().len() as i64 / 4096
         };
-        let bound = LONGEST + 1000;
+        let bound = MAX_WAL_PAGES + 1000;
         assert!(pages_after(100) < bound);
 
-        let read = journal.store().frozen(|store| {
+        let read = journal.store().with_snapshot(|store| {
             let before = store.worker_state(id)?;
             assert!(pages_after(80) > bound);
             Ok(store.worker_state(id)? == before)

@@ -8,13 +8,13 @@ use wardroom_schema::RoomId;
 use super::prune;
 
 pub(super) fn erases(write: &Write) -> bool {
-    matches!(write, Write::EraseVaults { .. } | Write::EraseKeys { .. } | Write::DeleteRoom { .. })
+    matches!(write, Write::EraseVaults { .. } | Write::EraseRoomKeys { .. } | Write::DeleteRoom { .. })
 }
 
 /// Deletes the whole room in one commit, since the caller is told that it is gone.
 pub(super) fn delete_room(transaction: &Transaction, room: RoomId) -> rusqlite::Result<()> {
     let stream = room.to_string();
-    prune::remove(transaction, &stream)?;
-    while !prune::shred(transaction, &stream)? {}
+    prune::remove_stream(transaction, &stream)?;
+    while !prune::delete_event_batch(transaction, &stream)? {}
     Ok(())
 }

@@ -32,9 +32,9 @@ pub enum OpenError {
     #[error("cannot copy {} into {}: {error}", from.display(), into.display())]
     Copy { from: PathBuf, into: PathBuf, error: rusqlite::Error },
     #[error("{} exists, and a backup replaces nothing; name a new file", .0.display())]
-    Taken(PathBuf),
+    BackupExists(PathBuf),
     #[error("{} is not a whole Wardroom backup: {why}", path.display())]
-    NoBackup { path: PathBuf, why: String },
+    InvalidBackup { path: PathBuf, why: String },
     #[error("{} is not empty, and a restore replaces nothing; name a new folder with --data", .0.display())]
     NotEmpty(PathBuf),
 }
@@ -47,7 +47,7 @@ pub struct Folder {
     pub(super) file: Arc<File>,
 }
 
-fn private(path: &Path, truncate: bool) -> io::Result<File> {
+fn open_owner_only(path: &Path, truncate: bool) -> io::Result<File> {
     OpenOptions::new().create(true).write(true).truncate(truncate).mode(0o600).open(path)
 }
 
@@ -55,11 +55,11 @@ impl Folder {
     pub fn lock(path: &Path) -> Result<Self, OpenError> {
         let io = |source| OpenError::Io { path: path.into(), source };
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(io)?;
-        let lock = private(&path.join(LOCK), false).map_err(io)?;
+        let lock = open_owner_only(&path.join(LOCK), false).map_err(io)?;
         match lock.try_lock() {
             Ok(()) => {
                 // SQLite gives the log and its index the mode of the database.
-                let file = private(&path.join(DATABASE), false).map_err(io)?.into();
+                let file = open_owner_only(&path.join(DATABASE), false).map_err(io)?.into();
                 Ok(Self { path: path.into(), _lock: lock, file })
             }
             Err(TryLockError::WouldBlock) => Err(OpenError::InUse(path.into())),
@@ -79,7 +79,7 @@ impl Folder {
     pub fn write(&self, name: &str, text: &str) -> Result<(), OpenError> {
         let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.new")));
         let replace = || {
-            let mut file = private(&draft, true)?;
+            let mut file = open_owner_only(&draft, true)?;
             writeln!(file, "{text}")?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
@@ -103,14 +103,14 @@ impl Folder {
 
     pub(super) fn open_for_writing(&self) -> Result<Connection, OpenError> {
         let path = self.database();
-        known_format(&path)?;
+        supported_format_version(&path)?;
         let open = || {
             let mut connection = Connection::open(&path)?;
             connection.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
                  PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -4000;",
             )?;
-            prepare(&mut connection).map(|()| connection)
+            migrate(&mut connection).map(|()| connection)
         };
         open().map_err(|error| OpenError::Database { path, error })
     }
@@ -118,7 +118,7 @@ impl Folder {
 
 pub(super) fn existing_database(folder: &Path) -> Result<PathBuf, OpenError> {
     let path = folder.join(DATABASE);
-    if !path.is_file() || known_format(&path)? == 0 {
+    if !path.is_file() || supported_format_version(&path)? == 0 {
         return Err(OpenError::Missing(folder.into()));
     }
     Ok(path)
@@ -126,34 +126,34 @@ pub(super) fn existing_database(folder: &Path) -> Result<PathBuf, OpenError> {
 
 /// Returns the database's format version, and fails if it is newer than this release's. Uses a read-only connection, so
 /// that a newer database is not even checkpointed.
-pub(super) fn known_format(path: &Path) -> Result<usize, OpenError> {
-    match open_for_reading(path).and_then(|connection| format(&connection)) {
+pub(super) fn supported_format_version(path: &Path) -> Result<usize, OpenError> {
+    match open_for_reading(path).and_then(|connection| format_version(&connection)) {
         Ok(found) if found > MIGRATIONS.len() => Err(OpenError::Newer { path: path.into(), found }),
         Ok(found) => Ok(found),
         Err(error) => Err(OpenError::Database { path: path.into(), error }),
     }
 }
 
-fn format(connection: &Connection) -> rusqlite::Result<usize> {
+fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
 pub(super) fn open_for_reading(path: &Path) -> rusqlite::Result<Connection> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    keep_statements(&connection).map(|()| connection)
+    configure_statement_cache(&connection).map(|()| connection)
 }
 
 /// Without the stability guarantee SQLite plans a statement again whenever a bound `LIMIT` changes.
-fn keep_statements(connection: &Connection) -> rusqlite::Result<()> {
+fn configure_statement_cache(connection: &Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
 /// Brings the database to the current format, one migration to a transaction.
-pub(super) fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
-    keep_statements(connection)?;
-    for (done, migration) in MIGRATIONS.iter().enumerate().skip(format(connection)?) {
+pub(super) fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+    configure_statement_cache(connection)?;
+    for (done, migration) in MIGRATIONS.iter().enumerate().skip(format_version(connection)?) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "user_version", done + 1)?;

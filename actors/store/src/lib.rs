@@ -22,13 +22,13 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-pub use access::{KeptAnswer, StoredToken};
-pub use backup::{Restoring, back_up};
-use checkpoint::Checkpoints;
+pub use access::{IdempotentAnswer, StoredToken};
+pub use backup::{PendingRestore, back_up};
+use checkpoint::Checkpointer;
 use damage::DamagedStreams;
 pub use folder::{Folder, OpenError};
 pub use metrics::register_metrics;
-pub use prune::Aged;
+pub use prune::RetentionQuery;
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 use wardroom_core::{Fault, Log, Result, index::Row, lock, write::Write};
@@ -36,10 +36,10 @@ use wardroom_schema::{
     Person,
     chain::{Head, Link},
 };
-pub use writer::{Batch, Writer};
+pub use writer::{AppendBatch, Writer};
 
 /// New events of one stream, with the index rows that they change.
-pub struct Extension {
+pub struct StreamExtension {
     pub log: Log,
     pub stream: String,
     /// The head that the stream must have, so that anything decided on top of a failed commit fails too.
@@ -51,17 +51,17 @@ pub struct Extension {
 /// Events and writes that are committed atomically.
 #[derive(Default)]
 pub struct Append {
-    pub extension: Option<Extension>,
+    pub extension: Option<StreamExtension>,
     pub writes: Vec<Write>,
 }
 
-struct Submitted {
+struct SubmittedAppend {
     append: Append,
     done: Box<dyn FnOnce(Result<()>) + Send>,
 }
 
-enum Queued {
-    Append(Submitted),
+enum WriterMessage {
+    Append(SubmittedAppend),
     Close(oneshot::Sender<()>),
 }
 
@@ -70,29 +70,29 @@ type NoticeListener = Box<dyn Fn(Person) + Send + Sync>;
 /// A handle to the single writer, and to the store for reading.
 #[derive(Clone)]
 pub struct Journal {
-    queue: mpsc::UnboundedSender<Queued>,
+    queue: mpsc::UnboundedSender<WriterMessage>,
     store: Store,
     notice_listener: Arc<OnceLock<NoticeListener>>,
-    failure: writer::Failure,
+    failure: writer::DiskFailure,
 }
 
 impl Journal {
     /// Opens or creates the folder's database, and starts the thread that writes it.
     pub fn open(folder: &Folder) -> Result<Self, OpenError> {
         let connection = Arc::new(Mutex::new(folder.open_for_writing()?));
-        let (journal, writer) = Self::over(Store::pool(folder.database()), connection);
+        let (journal, writer) = Self::with_connection(Store::pool(folder.database()), connection);
         let io = |source| OpenError::Io { path: folder.database(), source };
-        let checkpoints = Checkpoints::start(folder.open_for_writing()?, folder.file.clone()).map_err(io)?;
+        let checkpoints = Checkpointer::start(folder.open_for_writing()?, folder.file.clone()).map_err(io)?;
         std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(checkpoints)).map_err(io)?;
         Ok(journal)
     }
 
     /// A journal over an in-memory database. Nothing is committed until the caller drives the returned `Writer`.
-    pub fn stepped(memory: &Memory) -> (Self, Writer) {
-        Self::over(memory.store(), memory.0.clone())
+    pub fn with_manual_writer(memory: &MemoryDatabase) -> (Self, Writer) {
+        Self::with_connection(memory.store(), memory.0.clone())
     }
 
-    fn over(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
+    fn with_connection(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
         let (queue, queued) = mpsc::unbounded_channel();
         let writer = Writer::new(connection, queued, queue.downgrade());
         (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone() }, writer)
@@ -100,7 +100,8 @@ impl Journal {
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
     pub fn submit(&self, append: Append, done: impl FnOnce(Result<()>) + Send + 'static) {
-        let reader = |write: &Write| if let Write::Notice(notice) = write { Some(notice.person.clone()) } else { None };
+        let reader =
+            |write: &Write| if let Write::InsertNotice(notice) = write { Some(notice.person.clone()) } else { None };
         let readers: Vec<_> = append.writes.iter().filter_map(reader).collect();
         let listener = self.notice_listener.clone();
         let done = move |result| {
@@ -109,8 +110,8 @@ impl Journal {
             }
             done(result);
         };
-        if let Err(mpsc::error::SendError(Queued::Append(refused))) =
-            self.queue.send(Queued::Append(Submitted { append, done: Box::new(done) }))
+        if let Err(mpsc::error::SendError(WriterMessage::Append(refused))) =
+            self.queue.send(WriterMessage::Append(SubmittedAppend { append, done: Box::new(done) }))
         {
             (refused.done)(Err(Fault::Unavailable));
         }
@@ -134,7 +135,7 @@ impl Journal {
     /// Commits what is queued, then stops the writer. Later appends fail as unavailable.
     pub async fn close(&self) {
         let (done, closed) = oneshot::channel();
-        if self.queue.send(Queued::Close(done)).is_ok() {
+        if self.queue.send(WriterMessage::Close(done)).is_ok() {
             closed.await.ok();
         }
     }
@@ -151,66 +152,66 @@ impl Journal {
 
 /// An in-memory database that lasts as long as this value, through any number of journals.
 #[derive(Clone)]
-pub struct Memory(Arc<Mutex<Connection>>);
+pub struct MemoryDatabase(Arc<Mutex<Connection>>);
 
-impl Memory {
+impl MemoryDatabase {
     pub fn new() -> Result<Self> {
         let mut connection = Connection::open_in_memory().map_err(fault_of)?;
-        folder::prepare(&mut connection).map_err(fault_of)?;
+        folder::migrate(&mut connection).map_err(fault_of)?;
         Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
     pub fn store(&self) -> Store {
-        Store::new(Readers::Shared(self.0.clone()))
+        Store::new(ReadConnections::Shared(self.0.clone()))
     }
 }
 
 /// Read access to committed data.
 #[derive(Clone)]
 pub struct Store {
-    readers: Arc<Readers>,
+    readers: Arc<ReadConnections>,
     damaged: Arc<DamagedStreams>,
 }
 
-enum Readers {
+enum ReadConnections {
     Pool { path: PathBuf, idle: Mutex<Vec<Connection>> },
     Shared(Arc<Mutex<Connection>>),
 }
 
 impl Store {
     /// More connections than this are closed after use, since each keeps a page cache.
-    const MOST_IDLE: usize = 8;
+    const MAX_IDLE_CONNECTIONS: usize = 8;
 
     /// Opens a data folder only to read it, whether or not a server holds it.
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
         folder::existing_database(folder).map(Self::pool)
     }
 
-    fn new(readers: Readers) -> Self {
+    fn new(readers: ReadConnections) -> Self {
         Self { readers: Arc::new(readers), damaged: Arc::default() }
     }
 
     fn pool(path: PathBuf) -> Self {
-        Self::new(Readers::Pool { path, idle: Mutex::default() })
+        Self::new(ReadConnections::Pool { path, idle: Mutex::default() })
     }
 
     /// Runs `read` against a snapshot of the store, which later commits do not change.
-    pub fn frozen<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let Readers::Pool { path, .. } = &*self.readers else { return read(self) };
+    pub fn with_snapshot<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        let ReadConnections::Pool { path, .. } = &*self.readers else { return read(self) };
         let connection = folder::open_for_reading(path).map_err(fault_of)?;
         connection.execute_batch("BEGIN").map_err(fault_of)?;
-        read(&Self::new(Readers::Shared(Arc::new(Mutex::new(connection)))))
+        read(&Self::new(ReadConnections::Shared(Arc::new(Mutex::new(connection)))))
     }
 
-    fn with<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    fn with_connection<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         match &*self.readers {
-            Readers::Shared(connection) => read(&lock(connection)).map_err(fault_of),
-            Readers::Pool { path, idle } => {
+            ReadConnections::Shared(connection) => read(&lock(connection)).map_err(fault_of),
+            ReadConnections::Pool { path, idle } => {
                 let spare = lock(idle).pop();
                 let connection = spare.map_or_else(|| folder::open_for_reading(path), Ok).map_err(fault_of)?;
                 let result = read(&connection);
                 let mut idle = lock(idle);
-                if idle.len() < Self::MOST_IDLE {
+                if idle.len() < Self::MAX_IDLE_CONNECTIONS {
                     idle.push(connection);
                 }
                 result.map_err(fault_of)
@@ -218,36 +219,36 @@ impl Store {
         }
     }
 
-    fn all<T>(
+    fn query_all<T>(
         &self,
         sql: &str,
         params: impl rusqlite::Params,
         row: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        self.with(|connection| connection.prepare_cached(sql)?.query_map(params, row)?.collect())
+        self.with_connection(|connection| connection.prepare_cached(sql)?.query_map(params, row)?.collect())
     }
 
-    fn first<T>(
+    fn query_first<T>(
         &self,
         sql: &str,
         params: impl rusqlite::Params,
         row: impl FnOnce(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        self.with(|connection| {
+        self.with_connection(|connection| {
             rusqlite::OptionalExtension::optional(connection.prepare_cached(sql)?.query_row(params, row))
         })
     }
 }
 
 /// Parses a text column as an id or an enum.
-fn parsed<T>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T>
+fn parse_column<T>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T>
 where
     T: std::str::FromStr<Err: std::error::Error + Send + Sync + 'static>,
 {
-    row.get_ref(column)?.as_str()?.parse().map_err(|error| unreadable(column, error))
+    row.get_ref(column)?.as_str()?.parse().map_err(|error| conversion_error(column, error))
 }
 
-fn unreadable(column: usize, error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+fn conversion_error(column: usize, error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
     rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, Box::new(error))
 }
 

@@ -10,7 +10,7 @@ use wardroom_schema::{
 use super::Store;
 
 /// The most events, or idempotent answers, that one append deletes.
-const PIECE: u32 = 500;
+const MAX_ROWS_PER_DELETE: u32 = 500;
 
 /// The log of a stream, by its id's prefix.
 fn log_of(stream: &str) -> Log {
@@ -22,7 +22,7 @@ fn log_of(stream: &str) -> Log {
 }
 
 /// The statements that remove the stream `?1` from every table but its log.
-fn removals(log: Log) -> &'static [&'static str] {
+fn removal_statements(log: Log) -> &'static [&'static str] {
     match log {
         Log::Assignments => &[
             "DELETE FROM thread_memory WHERE thread_id IN (SELECT thread_id FROM assignments own WHERE stream = ?1
@@ -50,7 +50,7 @@ fn removals(log: Log) -> &'static [&'static str] {
 
 /// The index table that has a first row for each stream, and the SQL condition under which nothing needs the stream
 /// `s.id` at the time `:now`.
-fn finished(log: Log) -> (&'static str, &'static str) {
+fn finished_condition(log: Log) -> (&'static str, &'static str) {
     match log {
         // While an attempt is stored, its retry is what keeps it from being tried a second time.
         Log::Assignments => (
@@ -70,47 +70,49 @@ fn finished(log: Log) -> (&'static str, &'static str) {
 }
 
 /// Removes a stream's head and index rows. Its events stay, unread, until `delete_event_batch` has deleted them all.
-pub(super) fn remove(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
+pub(super) fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     let always = [
         "DELETE FROM streams WHERE id = ?1",
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
         "INSERT OR IGNORE INTO pruned VALUES (?1)",
     ];
-    let mut statements = removals(log_of(stream)).iter().chain(&always);
+    let mut statements = removal_statements(log_of(stream)).iter().chain(&always);
     statements.try_for_each(|sql| transaction.prepare_cached(sql)?.execute([stream]).map(drop))
 }
 
 /// Deletes one batch of a removed stream's events. Returns whether none remain.
-pub(super) fn shred(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+pub(super) fn delete_event_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
     let log = log_of(stream).table();
-    let sql = format!("DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {PIECE})");
-    let gone = transaction.prepare_cached(&sql)?.execute([stream])? < PIECE as usize;
+    let sql = format!(
+        "DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {MAX_ROWS_PER_DELETE})"
+    );
+    let gone = transaction.prepare_cached(&sql)?.execute([stream])? < MAX_ROWS_PER_DELETE as usize;
     if gone {
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }
     Ok(gone)
 }
 
-pub(super) fn expire_keys(transaction: &Transaction, before: Timestamp) -> rusqlite::Result<()> {
+pub(super) fn expire_idempotency_keys(transaction: &Transaction, before: Timestamp) -> rusqlite::Result<()> {
     let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
-    transaction.prepare_cached(sql)?.execute(params![before.0, PIECE]).map(drop)
+    transaction.prepare_cached(sql)?.execute(params![before.0, MAX_ROWS_PER_DELETE]).map(drop)
 }
 
 /// Selects a page of the streams between two ids that have had no event since `idle_since`.
-pub struct Aged<'a> {
+pub struct RetentionQuery<'a> {
     pub after: &'a str,
     pub below: &'a str,
-    pub still_since: Timestamp,
+    pub idle_since: Timestamp,
     pub now: Timestamp,
     /// Notices past this one have yet to be posted.
-    pub posted: Option<u64>,
+    pub last_posted_notice: Option<u64>,
     pub limit: u32,
 }
 
 impl Store {
     /// The finished streams in which the indexes show nothing unread, uncertain or undelivered.
-    pub fn finished(&self, log: Log, aged: &Aged) -> Result<Vec<(String, Head)>> {
-        let ((table, finished), events) = (finished(log), log.table());
+    pub fn prunable_streams(&self, log: Log, aged: &RetentionQuery) -> Result<Vec<(String, Head)>> {
+        let ((table, finished), events) = (finished_condition(log), log.table());
         let sql = format!(
             "SELECT s.id, s.version, s.hash FROM {table} first JOIN streams s ON s.id = first.stream
              WHERE first.n = 0 AND first.stream > :after AND first.stream < :below AND length(s.hash) = 32 AND {finished}
@@ -120,25 +122,25 @@ impl Store {
              ORDER BY first.stream LIMIT :limit"
         );
         let values = rusqlite::named_params! {
-            ":after": aged.after, ":below": aged.below, ":still_since": aged.still_since.0, ":now": aged.now.0,
-            ":posted": aged.posted, ":limit": aged.limit,
+            ":after": aged.after, ":below": aged.below, ":still_since": aged.idle_since.0, ":now": aged.now.0,
+            ":posted": aged.last_posted_notice, ":limit": aged.limit,
         };
-        self.all(&sql, values, |row| Ok((row.get(0)?, Head { version: row.get(1)?, hash: Digest(row.get(2)?) })))
+        self.query_all(&sql, values, |row| Ok((row.get(0)?, Head { version: row.get(1)?, hash: Digest(row.get(2)?) })))
     }
 
     /// Whether `stream` is a room or a shipment that has not ended.
-    pub fn is_open(&self, stream: &str) -> Result<bool> {
+    pub fn is_open_room_or_shipment(&self, stream: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM rooms WHERE stream = ?1 AND alarm IS NOT NULL
                    UNION ALL SELECT 1 FROM units WHERE stream = ?1 AND state <> 'ended'";
-        Ok(self.first(sql, [stream], |_| Ok(()))?.is_some())
+        Ok(self.query_first(sql, [stream], |_| Ok(()))?.is_some())
     }
 
     /// A removed stream that still has events.
-    pub fn half_pruned(&self) -> Result<Option<String>> {
-        self.first("SELECT stream FROM pruned LIMIT 1", [], |row| row.get(0))
+    pub fn partly_pruned_stream(&self) -> Result<Option<String>> {
+        self.query_first("SELECT stream FROM pruned LIMIT 1", [], |row| row.get(0))
     }
 
-    pub fn has_keys_before(&self, time: Timestamp) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM idempotency WHERE at < ? LIMIT 1", [time.0], |_| Ok(()))?.is_some())
+    pub fn has_idempotency_keys_before(&self, time: Timestamp) -> Result<bool> {
+        Ok(self.query_first("SELECT 1 FROM idempotency WHERE at < ? LIMIT 1", [time.0], |_| Ok(()))?.is_some())
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use wardroom_core::{
     Fault, Log, Result, check_chain,
-    index::{Cell, Table, tables},
+    index::{Cell, IndexTable, tables},
 };
 use wardroom_schema::{
     Timestamp,
@@ -13,7 +13,7 @@ use wardroom_schema::{
 use super::{Store, cells};
 
 /// Some of a stream's events and its stored head, as of one commit.
-struct Snapshot {
+struct StreamRead {
     head: Option<Head>,
     links: Vec<Link>,
     /// Whether an index lists the stream although it has no head.
@@ -38,7 +38,7 @@ fn read_links(connection: &Connection, log: Log, stream: &str, after: u32, limit
 }
 
 /// The index table that lists a log's streams.
-fn index_of(log: Log) -> &'static Table {
+fn index_of(log: Log) -> &'static IndexTable {
     match log {
         Log::Assignments => &tables::ROOTS,
         Log::Rooms => &tables::ROOMS,
@@ -52,12 +52,12 @@ fn read_snapshot(
     stream: &str,
     after: u32,
     limit: u32,
-) -> rusqlite::Result<Snapshot> {
+) -> rusqlite::Result<StreamRead> {
     let read = || {
         let head = read_head(connection, stream)?;
         let listed = || format!("SELECT 1 FROM {} WHERE stream = ?", index_of(log).name);
         let orphaned = head.is_none() && connection.prepare_cached(&listed())?.exists([stream])?;
-        Ok(Snapshot { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
+        Ok(StreamRead { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
     };
     // Unlike BEGIN, a savepoint also works inside the transaction of `Store::with_snapshot`.
     connection.prepare_cached("SAVEPOINT snapshot")?.execute([])?;
@@ -66,7 +66,7 @@ fn read_snapshot(
     snapshot.and_then(|snapshot| released.map(|_| snapshot))
 }
 
-impl Snapshot {
+impl StreamRead {
     /// Returns the events past `after`, or what is wrong with them. The read begins at event `after`, which anchors the
     /// chain.
     fn check(self, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>, String> {
@@ -98,31 +98,33 @@ impl Snapshot {
 impl Store {
     /// Up to `limit` of a stream's events, from the one after `after`, checked against their chain and the stored head.
     /// A chain that has lost its end is sound by itself, so only the head shows that loss.
-    pub fn links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
+    pub fn checked_links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
         let (from, count) = if after == 0 { (0, limit) } else { (after - 1, limit.saturating_add(1)) };
         self.unless_damaged(stream, || {
-            let snapshot = self.with(|connection| read_snapshot(connection, log, stream, from, count))?;
+            let snapshot = self.with_connection(|connection| read_snapshot(connection, log, stream, from, count))?;
             snapshot.check(stream, after, limit).map_err(|why| Fault::Damaged { stream: stream.into(), why })
         })
     }
 
     /// All of a stream's events as they are stored, unchecked.
-    pub fn history(&self, log: Log, stream: &str) -> Result<Vec<Link>> {
-        self.with(|connection| read_links(connection, log, stream, 0, u32::MAX))
+    pub fn unchecked_links(&self, log: Log, stream: &str) -> Result<Vec<Link>> {
+        self.with_connection(|connection| read_links(connection, log, stream, 0, u32::MAX))
     }
 
     pub fn head(&self, stream: &str) -> Result<Option<Head>> {
-        self.with(|connection| read_head(connection, stream))
+        self.with_connection(|connection| read_head(connection, stream))
     }
 
     /// A page of the streams' ids, in order.
-    pub fn streams(&self, after: &str, limit: u32) -> Result<Vec<String>> {
-        self.all("SELECT id FROM streams WHERE id > ? ORDER BY id LIMIT ?", params![after, limit], |row| row.get(0))
+    pub fn stream_ids(&self, after: &str, limit: u32) -> Result<Vec<String>> {
+        self.query_all("SELECT id FROM streams WHERE id > ? ORDER BY id LIMIT ?", params![after, limit], |row| {
+            row.get(0)
+        })
     }
 
     /// The streams that a log or an index table names, and that have no head.
-    pub fn headless(&self, table: &str) -> Result<Vec<String>> {
-        self.all(
+    pub fn streams_without_head(&self, table: &str) -> Result<Vec<String>> {
+        self.query_all(
             &format!(
                 "SELECT DISTINCT stream FROM {table} WHERE stream NOT IN (SELECT id FROM streams)
                       AND stream NOT IN (SELECT stream FROM pruned)"
@@ -132,33 +134,35 @@ impl Store {
         )
     }
 
-    pub fn rows(&self, table: &Table, stream: &str) -> Result<Vec<(u32, Vec<Cell>)>> {
+    pub fn index_rows(&self, table: &IndexTable, stream: &str) -> Result<Vec<(u32, Vec<Cell>)>> {
         let columns = table.columns();
         let sql = format!("SELECT n, {} FROM {} WHERE stream = ? ORDER BY n", columns.join(", "), table.name);
-        self.all(&sql, [stream], |row| {
+        self.query_all(&sql, [stream], |row| {
             Ok((row.get(0)?, (1..=columns.len()).map(|at| cells::read(row, at)).collect::<Result<_, _>>()?))
         })
     }
 
     /// How many outward actions are uncertain, and how many roots and units a restore holds.
-    pub fn awaiting_the_operator(&self) -> Result<(i64, i64)> {
+    pub fn count_awaiting_operator(&self) -> Result<(i64, i64)> {
         let sql = "SELECT (SELECT count(*) FROM effects WHERE state = 'uncertain')
                         + (SELECT count(*) FROM unit_effects WHERE state = 'uncertain'),
                           (SELECT count(*) FROM held_roots) + (SELECT count(*) FROM units WHERE state = 'held')";
-        Ok(self.first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
+        Ok(self.query_first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
     /// What SQLite finds wrong with the file itself.
-    pub fn damage(&self) -> Result<Vec<String>> {
-        let findings: Vec<String> = self.all("PRAGMA integrity_check", [], |row| row.get(0))?;
+    pub fn integrity_problems(&self) -> Result<Vec<String>> {
+        let findings: Vec<String> = self.query_all("PRAGMA integrity_check", [], |row| row.get(0))?;
         Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
     }
 
     /// A page of outbox rows, as keys and bodies. A body that is not text is returned empty, so that only its row
     /// fails.
     pub fn outbox(&self, after: &str, limit: u32) -> Result<Vec<(String, String)>> {
-        self.all("SELECT key, body FROM outbox WHERE key > ? ORDER BY key LIMIT ?", params![after, limit], |row| {
-            Ok((row.get(0)?, row.get(1).unwrap_or_default()))
-        })
+        self.query_all(
+            "SELECT key, body FROM outbox WHERE key > ? ORDER BY key LIMIT ?",
+            params![after, limit],
+            |row| Ok((row.get(0)?, row.get(1).unwrap_or_default())),
+        )
     }
 }

@@ -1,60 +1,66 @@
 //! Reading open waits, routines' cursors and runs, and notices.
 
 use rusqlite::params;
-use wardroom_core::{Result, index::OpenWait, write::RoutinePlace};
+use wardroom_core::{Result, index::OpenWait, write::RoutineCursor};
 use wardroom_schema::{Person, RootId, Text, ThreadId, Timestamp, WaitId, notice::NumberedNotice, routine::RoutineRun};
 
-use super::{Store, parsed, unreadable};
+use super::{Store, conversion_error, parse_column};
 
 fn wait_id(row: &rusqlite::Row) -> rusqlite::Result<WaitId> {
-    Ok(WaitId { root: parsed(row, 0)?, n: row.get(1)? })
+    Ok(WaitId { root: parse_column(row, 0)?, n: row.get(1)? })
 }
 
 fn root(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Option<RootId>> {
-    row.get_ref(column)?.as_str_or_null()?.map(|_| parsed(row, column)).transpose()
+    row.get_ref(column)?.as_str_or_null()?.map(|_| parse_column(row, column)).transpose()
 }
 
 fn notice(row: &rusqlite::Row) -> rusqlite::Result<NumberedNotice> {
-    let notice = serde_json::from_str(row.get_ref(1)?.as_str()?).map_err(|error| unreadable(1, error))?;
+    let notice = serde_json::from_str(row.get_ref(1)?.as_str()?).map_err(|error| conversion_error(1, error))?;
     Ok(NumberedNotice { seq: row.get(0)?, notice })
 }
 
 impl Store {
     pub fn open_waits(&self) -> Result<Vec<OpenWait>> {
-        self.all("SELECT stream, n, idle, deadline FROM waits ORDER BY stream, n", [], |row| {
+        self.query_all("SELECT stream, n, idle, deadline FROM waits ORDER BY stream, n", [], |row| {
             let idle = row.get::<_, Option<String>>(2)?.map(Into::into);
             Ok(OpenWait { id: wait_id(row)?, idle, deadline: Timestamp(row.get(3)?) })
         })
     }
 
     pub fn waits_in(&self, thread: ThreadId) -> Result<Vec<WaitId>> {
-        self.all("SELECT stream, n FROM waits WHERE thread_id = ? ORDER BY stream, n", [thread.to_string()], wait_id)
+        self.query_all(
+            "SELECT stream, n FROM waits WHERE thread_id = ? ORDER BY stream, n",
+            [thread.to_string()],
+            wait_id,
+        )
     }
 
     pub fn count_waits(&self, person: &Person, outsider: &str) -> Result<usize> {
         let sql = "SELECT count(*) FROM waits WHERE person = ? AND outsider = ?";
-        Ok(self.first(sql, [person, outsider], |row| row.get(0))?.unwrap_or(0))
+        Ok(self.query_first(sql, [person, outsider], |row| row.get(0))?.unwrap_or(0))
     }
 
     /// The open waits on a signal. A `person` of `None` matches everyone, and an `outsider` of `None` every audience.
     pub fn waits_on_signal(&self, name: &str, person: Option<&str>, outsider: Option<&str>) -> Result<Vec<WaitId>> {
         let sql = "SELECT stream, n FROM waits WHERE signal = ?1 AND (?2 IS NULL OR person = ?2)
                    AND (?3 IS NULL OR outsider = ?3) ORDER BY stream, n";
-        self.all(sql, params![name, person, outsider], wait_id)
+        self.query_all(sql, params![name, person, outsider], wait_id)
     }
 
-    pub fn is_live(&self, root: RootId) -> Result<bool> {
+    pub fn is_root_live(&self, root: RootId) -> Result<bool> {
         // A damaged tree never ends, and must not keep its routine from running again.
         if self.is_damaged(&root.to_string()) {
             return Ok(false);
         }
-        Ok(self.first("SELECT 1 FROM roots WHERE stream = ? AND live = 1", [root.to_string()], |_| Ok(()))?.is_some())
+        Ok(self
+            .query_first("SELECT 1 FROM roots WHERE stream = ? AND live = 1", [root.to_string()], |_| Ok(()))?
+            .is_some())
     }
 
-    pub fn routine_places(&self) -> Result<Vec<(Text, RoutinePlace)>> {
-        self.all("SELECT name, schedule, through, last_root, runs FROM routines ORDER BY name", [], |row| {
+    pub fn routine_cursors(&self) -> Result<Vec<(Text, RoutineCursor)>> {
+        self.query_all("SELECT name, schedule, through, last_root, runs FROM routines ORDER BY name", [], |row| {
             let (schedule, through) = (row.get(1)?, Timestamp(row.get(2)?));
-            let place = RoutinePlace { schedule, through, last_root: root(row, 3)?, runs: row.get(4)? };
+            let place = RoutineCursor { schedule, through, last_root: root(row, 3)?, runs: row.get(4)? };
             Ok((row.get::<_, String>(0)?.into(), place))
         })
     }
@@ -64,16 +70,16 @@ impl Store {
         let sql = "SELECT n, due, first_due, at, state, root FROM routine_runs WHERE name = ? AND n < ?
                    ORDER BY n DESC LIMIT ?";
         let before = before.and_then(|before| i64::try_from(before).ok()).unwrap_or(i64::MAX);
-        self.all(sql, params![name, before, limit], |row| {
+        self.query_all(sql, params![name, before, limit], |row| {
             let (due, first_due, at) = (Timestamp(row.get(1)?), Timestamp(row.get(2)?), Timestamp(row.get(3)?));
-            Ok((row.get(0)?, RoutineRun { due, first_due, at, state: parsed(row, 4)?, root_id: root(row, 5)? }))
+            Ok((row.get(0)?, RoutineRun { due, first_due, at, state: parse_column(row, 4)?, root_id: root(row, 5)? }))
         })
     }
 
     /// The runs that name a root which is not in the logs.
-    pub fn rootless_runs(&self) -> Result<Vec<(String, u64)>> {
+    pub fn runs_with_missing_root(&self) -> Result<Vec<(String, u64)>> {
         let sql = "SELECT name, n FROM routine_runs WHERE root IS NOT NULL AND root NOT IN (SELECT id FROM streams)";
-        self.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.query_all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// One person's notices, or everyone's, oldest first.
@@ -82,9 +88,9 @@ impl Store {
         match person {
             Some(person) => {
                 let sql = "SELECT seq, body FROM notices WHERE person = ? AND seq > ? ORDER BY seq LIMIT ?";
-                self.all(sql, params![&**person, after, limit], notice)
+                self.query_all(sql, params![&**person, after, limit], notice)
             }
-            None => self.all(
+            None => self.query_all(
                 "SELECT seq, body FROM notices WHERE seq > ? AND body IS NOT NULL ORDER BY seq LIMIT ?",
                 [after, limit.into()],
                 notice,
@@ -95,11 +101,11 @@ impl Store {
     /// Notices as they are stored: number, person and, unless its stream has gone, body.
     pub fn stored_notices(&self, after: u64, limit: u32) -> Result<Vec<(u64, String, Option<String>)>> {
         let sql = "SELECT seq, person, body FROM notices WHERE seq > ? ORDER BY seq LIMIT ?";
-        self.all(sql, params![after, limit], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+        self.query_all(sql, params![after, limit], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
     }
 
     /// The number of the last notice that the configured receiver has accepted.
-    pub fn posted(&self) -> Result<u64> {
-        Ok(self.first("SELECT seq FROM notices_posted", [], |row| row.get(0))?.unwrap_or(0))
+    pub fn last_posted_notice(&self) -> Result<u64> {
+        Ok(self.query_first("SELECT seq FROM notices_posted", [], |row| row.get(0))?.unwrap_or(0))
     }
 }

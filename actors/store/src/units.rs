@@ -13,14 +13,14 @@ use wardroom_schema::{
     unit::{Repo, UnitQuery},
 };
 
-use super::{Extension, Store, parsed, work::Filter};
+use super::{Store, StreamExtension, parse_column, work::Filter};
 
-fn unit(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
-    Ok(parsed::<ShipmentId>(row, 0)?.unit(row.get(1)?))
+fn unit_id(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
+    Ok(parse_column::<ShipmentId>(row, 0)?.unit(row.get(1)?))
 }
 
 /// A claim's owner and target.
-fn claim(row: &Row) -> Option<(&str, &str)> {
+fn claim_of(row: &Row) -> Option<(&str, &str)> {
     match row.cells.as_deref().filter(|_| row.table.name == tables::CLAIMS.name)? {
         [Cell::Text(owner), Cell::Text(target)] => Some((owner, target)),
         _ => None,
@@ -28,22 +28,22 @@ fn claim(row: &Row) -> Option<(&str, &str)> {
 }
 
 /// Another unit that owns something which this append claims. `unwritten` holds the batch's earlier rows.
-pub(super) fn rival(
+pub(super) fn conflicting_owner(
     transaction: &Transaction,
     unwritten: &BTreeMap<(&'static str, &str, u32), &Row>,
-    extension: &Extension,
+    extension: &StreamExtension,
 ) -> rusqlite::Result<Option<UnitId>> {
-    for (claimant, target) in extension.rows.iter().filter_map(claim) {
+    for (claimant, target) in extension.rows.iter().filter_map(claim_of) {
         let mut stored = transaction.prepare_cached("SELECT stream, n, unit FROM claims WHERE target = ?")?;
         let stored =
             stored.query_map([target], |row| Ok((row.get::<_, String>(0)?, row.get(1)?, row.get::<_, String>(2)?)))?;
         let stored = stored.collect::<rusqlite::Result<Vec<_>>>()?;
         let standing =
             stored.iter().filter(|(stream, n, _)| !unwritten.contains_key(&(tables::CLAIMS.name, &**stream, *n)));
-        let fresh = unwritten.values().filter_map(|row| claim(row)).filter(|(_, other)| *other == target);
+        let fresh = unwritten.values().filter_map(|row| claim_of(row)).filter(|(_, other)| *other == target);
         let mut owners = standing.map(|(.., owner)| &**owner).chain(fresh.map(|(owner, _)| owner));
         if let Some(owner) = owners.find(|owner| *owner != claimant) {
-            return owner.parse().map(Some).map_err(|error| super::unreadable(2, error));
+            return owner.parse().map(Some).map_err(|error| super::conversion_error(2, error));
         }
     }
     Ok(None)
@@ -52,42 +52,48 @@ pub(super) fn rival(
 impl Store {
     /// The unit that has claimed `target`. Only for routing a request: who may write is decided when a claim is
     /// committed.
-    pub fn owner(&self, target: &str) -> Result<Option<UnitId>> {
-        self.first("SELECT unit FROM claims WHERE target = ?", [target], |row| parsed(row, 0))
+    pub fn claim_owner(&self, target: &str) -> Result<Option<UnitId>> {
+        self.query_first("SELECT unit FROM claims WHERE target = ?", [target], |row| parse_column(row, 0))
     }
 
-    pub fn contested(&self) -> Result<Vec<String>> {
-        self.all("SELECT target FROM claims GROUP BY target HAVING count(*) > 1", [], |row| row.get(0))
+    pub fn contested_claims(&self) -> Result<Vec<String>> {
+        self.query_all("SELECT target FROM claims GROUP BY target HAVING count(*) > 1", [], |row| row.get(0))
     }
 
     pub fn active_units(&self) -> Result<Vec<UnitId>> {
-        self.all("SELECT stream, n FROM units WHERE active = 1", [], unit)
+        self.query_all("SELECT stream, n FROM units WHERE active = 1", [], unit_id)
     }
 
     pub fn unfinished_shipments(&self) -> Result<Vec<ShipmentId>> {
-        self.all("SELECT DISTINCT stream FROM units WHERE state <> 'ended'", [], |row| parsed(row, 0))
+        self.query_all("SELECT DISTINCT stream FROM units WHERE state <> 'ended'", [], |row| parse_column(row, 0))
     }
 
     pub fn units(&self, query: &UnitQuery, person: Option<&Person>, limit: u32) -> Result<Vec<UnitId>> {
         let mut filter = Filter::default();
-        filter.with("state = ?", query.state);
-        filter.with("ending = ?", query.ending);
-        filter.with("repo = ?", query.repo.as_ref().map(|repo| repo.to_lowercase()));
-        filter.with("person = ?", person);
-        self.newest("units", filter, query.after, limit)
+        filter.and_value("state = ?", query.state);
+        filter.and_value("ending = ?", query.ending);
+        filter.and_value("repo = ?", query.repo.as_ref().map(|repo| repo.to_lowercase()));
+        filter.and_value("person = ?", person);
+        self.newest_row_keys("units", filter, query.after, limit)
     }
 
     pub fn unit_effects(&self, query: &EffectQuery, person: Option<&Person>, limit: u32) -> Result<Vec<EffectId>> {
         let mut filter = Filter::default();
-        filter.with("state = ?", query.state);
-        filter.with("person = ?", person);
+        filter.and_value("state = ?", query.state);
+        filter.and_value("person = ?", person);
         let after = query.after.map(|EffectId { root, n }| UnitId { root, n });
-        let places = self.newest("unit_effects", filter, after, limit)?.into_iter();
+        let places = self.newest_row_keys("unit_effects", filter, after, limit)?.into_iter();
         Ok(places.map(|UnitId { root, n }| EffectId { root, n }).collect())
     }
 
     /// The keys of a table's rows, newest first.
-    fn newest(&self, table: &str, mut filter: Filter, after: Option<UnitId>, limit: u32) -> Result<Vec<UnitId>> {
+    fn newest_row_keys(
+        &self,
+        table: &str,
+        mut filter: Filter,
+        after: Option<UnitId>,
+        limit: u32,
+    ) -> Result<Vec<UnitId>> {
         if let Some(after) = after {
             filter.sql += " AND (stream, n) < (?, ?)";
             filter.values.extend([after.shipment().to_string().into(), after.n.into()]);
@@ -95,19 +101,19 @@ impl Store {
         filter.values.push(limit.into());
         let sql =
             format!("SELECT stream, n FROM {table} WHERE TRUE{} ORDER BY stream DESC, n DESC LIMIT ?", filter.sql);
-        self.all(&sql, params_from_iter(filter.values), unit)
+        self.query_all(&sql, params_from_iter(filter.values), unit_id)
     }
 
     pub fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<UnitId>> {
         let sql = "SELECT stream, n FROM units WHERE repo = ? AND pr = ? AND forge = ? ORDER BY stream DESC LIMIT 1";
-        self.first(sql, params![repo.name.to_lowercase(), pr, &*repo.forge], unit)
+        self.query_first(sql, params![repo.name.to_lowercase(), pr, &*repo.forge], unit_id)
     }
 
     /// The last unit of each pull request into `base` that was open when it was last read.
-    pub fn units_into(&self, repo: &Repo, base: &str) -> Result<Vec<UnitId>> {
+    pub fn units_targeting_base(&self, repo: &Repo, base: &str) -> Result<Vec<UnitId>> {
         let sql =
             "SELECT max(stream), n, open, base FROM units WHERE repo = ? AND pr IS NOT NULL AND forge = ? GROUP BY pr";
         let sql = format!("SELECT * FROM ({sql}) WHERE open = 1 AND base = ?");
-        self.all(&sql, params![repo.name.to_lowercase(), &*repo.forge, base], unit)
+        self.query_all(&sql, params![repo.name.to_lowercase(), &*repo.forge, base], unit_id)
     }
 }

@@ -13,7 +13,7 @@ use wardroom_core::{Fault, Log, Result, index::Row, lock, write::Write};
 use wardroom_schema::{Refusal, chain::Head};
 
 use super::{
-    Append, Checkpoints, Queued, Submitted,
+    Append, Checkpointer, SubmittedAppend, WriterMessage,
     cells::{self, Upserts},
     erase,
     metrics::COMMIT_METRICS,
@@ -23,41 +23,41 @@ use super::{
 };
 
 /// Bounds how long the first append of a batch waits for the last.
-const LARGEST_BATCH: usize = 1024;
+const MAX_BATCH_APPENDS: usize = 1024;
 /// The delay before retrying an erasure that a reader blocked.
-const ERASURE_PAUSE: Duration = Duration::from_secs(2);
+const ERASURE_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// How often a failing disk is probed, and how many bytes the probe must write for the disk to count as healthy.
-const PROBE_PAUSE: Duration = Duration::from_millis(500);
-const BALLAST: u32 = 1 << 20;
+const DISK_PROBE_INTERVAL: Duration = Duration::from_millis(500);
+const DISK_PROBE_BYTES: u32 = 1 << 20;
 
 /// The disk's error, while the disk is failing.
-pub(super) type Failure = Arc<Mutex<Option<String>>>;
+pub(super) type DiskFailure = Arc<Mutex<Option<String>>>;
 
 pub struct Writer {
     connection: Arc<Mutex<Connection>>,
-    queued: mpsc::UnboundedReceiver<Queued>,
-    queue: mpsc::WeakUnboundedSender<Queued>,
+    queued: mpsc::UnboundedReceiver<WriterMessage>,
+    queue: mpsc::WeakUnboundedSender<WriterMessage>,
     /// Set while the write-ahead log may still hold something that was erased.
     erase_again_at: Option<Instant>,
     /// `None` for an in-memory database.
-    checkpoints: Option<Checkpoints>,
-    pub(super) failure: Failure,
+    checkpoints: Option<Checkpointer>,
+    pub(super) failure: DiskFailure,
     /// Set while the disk is failing.
     probe_at: Option<Instant>,
     upserts: Upserts,
 }
 
 /// Appends that have left the queue and wait for their transaction.
-pub struct Batch(Vec<Submitted>);
+pub struct AppendBatch(Vec<SubmittedAppend>);
 
-impl Batch {
+impl AppendBatch {
     /// Tells every append that its transaction failed.
     pub fn fail(self, why: &str) {
         self.finish(std::iter::repeat(Err(Fault::Storage(why.into()))));
     }
 
     fn finish(self, results: impl IntoIterator<Item = Result<()>>) {
-        for (Submitted { append, done }, result) in self.0.into_iter().zip(results) {
+        for (SubmittedAppend { append, done }, result) in self.0.into_iter().zip(results) {
             drop(append);
             done(result);
         }
@@ -67,8 +67,8 @@ impl Batch {
 impl Writer {
     pub(super) fn new(
         connection: Arc<Mutex<Connection>>,
-        queued: mpsc::UnboundedReceiver<Queued>,
-        queue: mpsc::WeakUnboundedSender<Queued>,
+        queued: mpsc::UnboundedReceiver<WriterMessage>,
+        queue: mpsc::WeakUnboundedSender<WriterMessage>,
     ) -> Self {
         Self {
             connection,
@@ -76,30 +76,32 @@ impl Writer {
             queue,
             erase_again_at: None,
             checkpoints: None,
-            failure: Failure::default(),
+            failure: DiskFailure::default(),
             probe_at: None,
             upserts: Upserts::default(),
         }
     }
 
-    pub(super) fn run(mut self, checkpoints: Checkpoints) {
+    pub(super) fn run(mut self, checkpoints: Checkpointer) {
         self.checkpoints = Some(checkpoints);
         let (mut taken, mut closers) = (Vec::new(), Vec::new());
         // The last process may have died between an erasure and its checkpoint.
         self.finish_erasing();
-        while self.queued.blocking_recv_many(&mut taken, LARGEST_BATCH) > 0 {
-            let batch = self.sort(taken.drain(..), &mut closers);
+        while self.queued.blocking_recv_many(&mut taken, MAX_BATCH_APPENDS) > 0 {
+            let batch = self.collect_batch(taken.drain(..), &mut closers);
             COMMIT_METRICS.appends_queued.set(self.queued.len() as i64);
             self.commit(batch);
             if self.probe_at.is_some_and(|at| at <= Instant::now()) {
-                self.probe();
+                self.probe_disk();
             }
-            if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.tend(&lock(&self.connection))) {
+            if let Some(Err(error)) =
+                self.checkpoints.as_mut().map(|them| them.checkpoint_if_due(&lock(&self.connection)))
+            {
                 tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
             }
         }
         // A stopped server's data is then all in one file, unless someone is reading it.
-        if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.empty_the_log(&lock(&self.connection))) {
+        if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.truncate_wal(&lock(&self.connection))) {
             tracing::warn!(%error, "the last checkpoint failed, so the next boot makes it");
         }
         // Close the connections before telling anyone that the journal has closed.
@@ -110,30 +112,31 @@ impl Writer {
     }
 
     /// Waits for up to `max` appends. Returns `None` once the journal has closed.
-    pub async fn next(&mut self, most: usize) -> Option<Batch> {
+    pub async fn next_batch(&mut self, max: usize) -> Option<AppendBatch> {
         let mut taken = Vec::new();
-        (self.queued.recv_many(&mut taken, most).await > 0).then(|| self.sort(taken.into_iter(), &mut Vec::new()))
+        (self.queued.recv_many(&mut taken, max).await > 0)
+            .then(|| self.collect_batch(taken.into_iter(), &mut Vec::new()))
     }
 
-    fn sort(
+    fn collect_batch(
         &mut self,
-        taken: impl Iterator<Item = Queued>,
+        taken: impl Iterator<Item = WriterMessage>,
         closers: &mut Vec<tokio::sync::oneshot::Sender<()>>,
-    ) -> Batch {
+    ) -> AppendBatch {
         let mut appends = Vec::new();
         for queued in taken {
             match queued {
-                Queued::Append(append) => appends.push(append),
-                Queued::Close(closer) => {
+                WriterMessage::Append(append) => appends.push(append),
+                WriterMessage::Close(closer) => {
                     self.queued.close();
                     closers.push(closer);
                 }
             }
         }
-        Batch(appends)
+        AppendBatch(appends)
     }
 
-    pub fn commit(&mut self, batch: Batch) {
+    pub fn commit(&mut self, batch: AppendBatch) {
         let results = self.commit_or_split(&batch.0);
         let committed = batch.0.iter().zip(&results).filter(|(_, result)| result.is_ok());
         let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(erase::erases);
@@ -145,7 +148,7 @@ impl Writer {
 
     /// Returns each append's result. If one append breaks the transaction, each half is committed separately until that
     /// append is isolated, so that a sound batch needs no savepoints.
-    fn commit_or_split(&mut self, appends: &[Submitted]) -> Vec<Result<()>> {
+    fn commit_or_split(&mut self, appends: &[SubmittedAppend]) -> Vec<Result<()>> {
         let timer = COMMIT_METRICS.commit_seconds.start_timer();
         let results = transact(&mut lock(&self.connection), &mut self.upserts, appends);
         timer.observe_duration();
@@ -157,7 +160,7 @@ impl Writer {
                 if self.probe_at.is_none() {
                     tracing::error!(%error, appends = appends.len(), "a commit failed; not ready until the disk takes writes");
                     *lock(&self.failure) = Some(error.to_string());
-                    self.probe_at = Some(self.wake_in(PROBE_PAUSE));
+                    self.probe_at = Some(self.wake_in(DISK_PROBE_INTERVAL));
                 }
                 vec![Err(Fault::Storage(error.to_string())); appends.len()]
             }
@@ -174,18 +177,21 @@ impl Writer {
     }
 
     /// Tests whether the disk has room again with a large write, since a small commit may fit where the next does not.
-    fn probe(&mut self) {
+    fn probe_disk(&mut self) {
         let connection = lock(&self.connection);
-        let weigh = || {
-            connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", [BALLAST])?;
+        let write_probe = || {
+            connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", [DISK_PROBE_BYTES])?;
             connection.execute("DELETE FROM ballast", [])
         };
         // Emptying the write-ahead log may be what makes room.
-        let is_well = weigh().is_ok()
-            || self.checkpoints.as_mut().is_some_and(|them| them.empty_the_log(&connection).is_ok() && weigh().is_ok());
+        let is_healthy = write_probe().is_ok()
+            || self
+                .checkpoints
+                .as_mut()
+                .is_some_and(|them| them.truncate_wal(&connection).is_ok() && write_probe().is_ok());
         drop(connection);
-        self.probe_at = (!is_well).then(|| self.wake_in(PROBE_PAUSE));
-        if is_well {
+        self.probe_at = (!is_healthy).then(|| self.wake_in(DISK_PROBE_INTERVAL));
+        if is_healthy {
             tracing::info!("the disk takes writes again");
             *lock(&self.failure) = None;
         }
@@ -198,19 +204,19 @@ impl Writer {
         let end = Instant::now() + pause;
         std::thread::spawn(move || {
             std::thread::sleep(pause);
-            let nudge = Submitted { append: Append::default(), done: Box::new(drop) };
-            queue.upgrade().map(|queue| queue.send(Queued::Append(nudge)).is_ok())
+            let nudge = SubmittedAppend { append: Append::default(), done: Box::new(drop) };
+            queue.upgrade().map(|queue| queue.send(WriterMessage::Append(nudge)).is_ok())
         });
         end
     }
 
     fn finish_erasing(&mut self) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
-        let emptied = checkpoints.empty_the_log(&lock(&self.connection)).unwrap_or_else(|error| {
+        let emptied = checkpoints.truncate_wal(&lock(&self.connection)).unwrap_or_else(|error| {
             tracing::error!(%error, "a checkpoint failed, so erased data stays in the files for now");
             false
         });
-        self.erase_again_at = (!emptied).then(|| self.wake_in(ERASURE_PAUSE));
+        self.erase_again_at = (!emptied).then(|| self.wake_in(ERASURE_RETRY_DELAY));
     }
 }
 
@@ -222,7 +228,7 @@ fn is_caused_by_an_append(error: &rusqlite::Error) -> bool {
 
 /// Stream heads and index rows, which are each written once per batch, however often they changed in it.
 #[derive(Default)]
-struct Pending<'a> {
+struct DeferredWrites<'a> {
     heads: BTreeMap<&'a str, Head>,
     rows: BTreeMap<(&'static str, &'a str, u32), &'a Row>,
 }
@@ -230,15 +236,15 @@ struct Pending<'a> {
 fn transact(
     connection: &mut Connection,
     upserts: &mut Upserts,
-    batch: &[Submitted],
+    batch: &[SubmittedAppend],
 ) -> rusqlite::Result<Vec<Result<()>>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut pending = Pending::default();
+    let mut pending = DeferredWrites::default();
     let mut results = Vec::with_capacity(batch.len());
-    for Submitted { append, .. } in batch {
+    for SubmittedAppend { append, .. } in batch {
         results.push(match conflict(&transaction, &pending, append)? {
             Some(fault) => Err(fault),
-            None => Ok(store(&transaction, &mut pending, append)?),
+            None => Ok(store_append(&transaction, &mut pending, append)?),
         });
     }
     for (stream, head) in pending.heads {
@@ -260,7 +266,7 @@ fn transact(
     Ok(results)
 }
 
-fn head_of(transaction: &Transaction, pending: &Pending, stream: &str) -> rusqlite::Result<Head> {
+fn head_of(transaction: &Transaction, pending: &DeferredWrites, stream: &str) -> rusqlite::Result<Head> {
     if let Some(head) = pending.heads.get(stream) {
         return Ok(*head);
     }
@@ -268,7 +274,7 @@ fn head_of(transaction: &Transaction, pending: &Pending, stream: &str) -> rusqli
 }
 
 /// Checks the expected reasons to reject an append before any of it is written, so that no savepoint is needed.
-fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> rusqlite::Result<Option<Fault>> {
+fn conflict(transaction: &Transaction, pending: &DeferredWrites, append: &Append) -> rusqlite::Result<Option<Fault>> {
     if let Some(extension) = &append.extension {
         let head = head_of(transaction, pending, &extension.stream)?;
         if head != extension.from {
@@ -277,17 +283,17 @@ fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> ru
                 format!("{stream} is at event {}, and this was decided on another event {expected}", head.version);
             return Ok(Some(Fault::Storage(why)));
         }
-        if let Some(owner) = units::rival(transaction, &pending.rows, extension)? {
+        if let Some(owner) = units::conflicting_owner(transaction, &pending.rows, extension)? {
             return Ok(Some(Refusal::Owned { owner }.into()));
         }
     }
     for write in &append.writes {
-        if let Write::Received { key } = write
+        if let Write::DequeueOutbox { key } = write
             && !transaction.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([key])?
         {
             return Ok(Some(Fault::Storage(format!("{key} has already been received"))));
         }
-        if let Write::Prune { stream, head } = write
+        if let Write::PruneStream { stream, head } = write
             && head_of(transaction, pending, stream)? != *head
         {
             return Ok(Some(Fault::Storage(format!("{stream} has changed since it was found finished"))));
@@ -296,7 +302,11 @@ fn conflict(transaction: &Transaction, pending: &Pending, append: &Append) -> ru
     Ok(None)
 }
 
-fn store<'a>(transaction: &Transaction, pending: &mut Pending<'a>, append: &'a Append) -> rusqlite::Result<()> {
+fn store_append<'a>(
+    transaction: &Transaction,
+    pending: &mut DeferredWrites<'a>,
+    append: &'a Append,
+) -> rusqlite::Result<()> {
     if let Some(extension) = &append.extension {
         let mut insert = transaction.prepare_cached(match extension.log {
             Log::Assignments => "INSERT INTO assignment_events VALUES (?, ?, ?, ?, ?)",
@@ -327,12 +337,12 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
-    use crate::{Journal, Memory};
+    use crate::{Journal, MemoryDatabase};
 
     #[test]
     fn an_append_that_breaks_a_constraint_fails_alone() {
-        let (journal, mut writer) = Journal::stepped(&Memory::new().unwrap());
-        let owe = |key: &str| Write::Owe { key: key.into(), body: "{}".into() };
+        let (journal, mut writer) = Journal::with_manual_writer(&MemoryDatabase::new().unwrap());
+        let owe = |key: &str| Write::EnqueueOutbox { key: key.into(), body: "{}".into() };
         let (sender, results) = std::sync::mpsc::channel();
         // The third repeats a key of the first, after a write that is sound.
         for keys in [&["a"][..], &["b"], &["c", "a"], &["d"], &["e"]] {
@@ -340,7 +350,7 @@ mod tests {
                 (Append { extension: None, writes: keys.iter().copied().map(owe).collect() }, sender.clone());
             journal.submit(append, move |result| sender.send(result).unwrap());
         }
-        let batch = writer.next(LARGEST_BATCH).now_or_never().flatten().unwrap();
+        let batch = writer.next_batch(MAX_BATCH_APPENDS).now_or_never().flatten().unwrap();
         assert_eq!(batch.0.len(), 5);
         writer.commit(batch);
 

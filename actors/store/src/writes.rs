@@ -7,7 +7,7 @@ use wardroom_schema::token::Grant;
 use super::{erase, prune};
 
 /// A routine keeps this many run records. The roots of older runs stay in the logs.
-const RUNS_KEPT: u64 = 1000;
+const MAX_STORED_RUNS: u64 = 1000;
 
 fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
@@ -16,19 +16,19 @@ fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
 pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<()> {
     let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
     match write {
-        Write::Remember { thread, n, body: Some(body) } => {
+        Write::SetThreadMemory { thread, n, body: Some(body) } => {
             run("INSERT OR REPLACE INTO thread_memory VALUES (?, ?, ?)", params![thread.to_string(), n, body])
         }
-        Write::Remember { thread, n, body: None } => {
+        Write::SetThreadMemory { thread, n, body: None } => {
             run("DELETE FROM thread_memory WHERE thread_id = ? AND n = ?", params![thread.to_string(), n])
         }
-        Write::WorkerState { id, state: Some(state) } => {
+        Write::SetWorkerState { id, state: Some(state) } => {
             run("INSERT OR REPLACE INTO worker_state VALUES (?, ?)", params![id.to_string(), state])
         }
-        Write::WorkerState { id, state: None } => {
+        Write::SetWorkerState { id, state: None } => {
             run("DELETE FROM worker_state WHERE assignment_id = ?", params![id.to_string()])
         }
-        Write::Token { token, hash, signed_in_by } => {
+        Write::InsertToken { token, hash, signed_in_by } => {
             let grant = json(&token.grant)?;
             let room = token.grant.room().map(|room| room.to_string());
             let seat = if let Grant::Seat { seat, .. } | Grant::Device { seat, .. } = token.grant {
@@ -43,27 +43,27 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
                 params![token.id.to_string(), hash.0, room, seat, grant, token.created_at.0, expires_at, signed_in_by],
             )
         }
-        Write::Lend { lender, token, hash } => run(
+        Write::InsertLentToken { lender, token, hash } => run(
             "INSERT OR IGNORE INTO tokens (id, hash, room_id, seat, grants, created_at) \
              SELECT ?, ?, room_id, seat, ?, ? FROM tokens WHERE id = ?",
             params![token.id.to_string(), hash.0, json(&token.grant)?, token.created_at.0, lender.to_string()],
         ),
-        Write::Revoke { id, at, stops_work } => run(
+        Write::RevokeToken { id, at, stops_work } => run(
             "UPDATE tokens SET revoked_at = coalesce(revoked_at, ?), work_stopped = max(work_stopped, ?) WHERE id = ?",
             params![at.0, stops_work, id.to_string()],
         ),
-        Write::Keep { key, part, answer } => run(
+        Write::StoreIdempotentAnswer { key, part, answer } => run(
             "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?)",
             params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer],
         ),
-        Write::RoomKey { room, sender, secret } => {
+        Write::InsertRoomKey { room, sender, secret } => {
             run("INSERT INTO room_keys VALUES (?, ?, ?)", params![room.to_string(), sender.to_string(), secret])
         }
-        Write::VaultLine { room, seat, seq, notice } => run(
+        Write::AppendVaultLine { room, seat, seq, notice } => run(
             "INSERT INTO vaults VALUES (?, ?, ?, ?, ?, ?)",
             params![room.to_string(), seat.to_string(), seq, notice.at.0, notice.from.as_str(), &*notice.text],
         ),
-        Write::VaultPapers { room, seat, seq, papers } => run(
+        Write::SetVaultPapers { room, seat, seq, papers } => run(
             "INSERT OR REPLACE INTO vault_papers VALUES (?, ?, ?, ?)",
             params![room.to_string(), seat.to_string(), seq, json(papers)?],
         ),
@@ -72,51 +72,54 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             run("DELETE FROM vaults WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)?;
             run("DELETE FROM vault_papers WHERE stream = ?1 AND seat = coalesce(?2, seat)", whose)
         }
-        Write::EraseKeys { room, seat } => run(
+        Write::EraseRoomKeys { room, seat } => run(
             "DELETE FROM room_keys WHERE stream = ?1 AND sender = coalesce(?2, sender)",
             params![room.to_string(), seat.map(|seat| seat.to_string())],
         ),
-        Write::EraseTokens { room, seat } => {
+        Write::EraseSeatTokens { room, seat } => {
             run("DELETE FROM tokens WHERE room_id = ? AND seat = ?", params![room.to_string(), seat.to_string()])
         }
         Write::EraseInvitations { room } => run(
             "DELETE FROM tokens WHERE room_id = ? AND grants ->> 'kind' IN ('invite', 'watcher')",
             params![room.to_string()],
         ),
-        Write::RoomMedium { room, hash, media_type, bytes } => run(
+        Write::InsertRoomMedia { room, hash, media_type, bytes } => run(
             "INSERT OR IGNORE INTO room_media VALUES (?, ?, ?, ?)",
             params![room.to_string(), hash.0, media_type, bytes],
         ),
         Write::DeleteRoom { room } => erase::delete_room(transaction, *room),
-        Write::Notice(notice) => run(
+        Write::InsertNotice(notice) => run(
             "INSERT INTO notices (person, body, stream) VALUES (?, ?, ?)",
             params![&*notice.person, json(notice)?, notice.subject.stream()],
         ),
-        Write::Posted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
-        Write::Routine { name, place: Some(place) } => run(
+        Write::MarkNoticesPosted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
+        Write::SetRoutineCursor { name, cursor: Some(place) } => run(
             "INSERT OR REPLACE INTO routines VALUES (?, ?, ?, ?, ?)",
             params![&**name, place.schedule, place.through.0, place.last_root.map(|root| root.to_string()), place.runs],
         ),
-        Write::Routine { name, place: None } => {
+        Write::SetRoutineCursor { name, cursor: None } => {
             run("DELETE FROM routines WHERE name = ?", params![&**name])?;
             run("DELETE FROM routine_runs WHERE name = ?", params![&**name])
         }
-        Write::RoutineRun { name, n, run: record } => {
-            run("DELETE FROM routine_runs WHERE name = ? AND n <= ?", params![&**name, n.saturating_sub(RUNS_KEPT)])?;
+        Write::RecordRoutineRun { name, n, run: record } => {
+            run(
+                "DELETE FROM routine_runs WHERE name = ? AND n <= ?",
+                params![&**name, n.saturating_sub(MAX_STORED_RUNS)],
+            )?;
             let root = record.root_id.map(|root| root.to_string());
             run(
                 "INSERT OR REPLACE INTO routine_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![&**name, n, record.due.0, record.first_due.0, record.at.0, record.state.as_str(), root],
             )
         }
-        Write::Owe { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
-        Write::Received { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
-        Write::Restored => run("DELETE FROM backup", params![]),
-        Write::Prune { stream, .. } => {
-            prune::remove(transaction, stream)?;
-            prune::shred(transaction, stream).map(drop)
+        Write::EnqueueOutbox { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
+        Write::DequeueOutbox { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
+        Write::ClearBackupMark => run("DELETE FROM backup", params![]),
+        Write::PruneStream { stream, .. } => {
+            prune::remove_stream(transaction, stream)?;
+            prune::delete_event_batch(transaction, stream).map(drop)
         }
-        Write::Shred { stream } => prune::shred(transaction, stream).map(drop),
-        Write::ExpireKeys { before } => prune::expire_keys(transaction, *before),
+        Write::DeletePrunedEvents { stream } => prune::delete_event_batch(transaction, stream).map(drop),
+        Write::ExpireIdempotencyKeys { before } => prune::expire_idempotency_keys(transaction, *before),
     }
 }

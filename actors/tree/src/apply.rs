@@ -11,32 +11,35 @@ use wardroom_schema::{
     },
 };
 
-use super::{Execution, Hold, Inputs, Item, LineState, Node, Phase, Raised, Sent, SetWait, Spent, Tree, TurnState};
+use super::{
+    BudgetUsage, Execution, InboxEntry, LineState, Node, Phase, RaisedCard, RestoreHold, SentLine, StoredWait, Tree,
+    TurnInputs, TurnState,
+};
 
 fn numbers(ids: &[AssignmentId]) -> Vec<u32> {
     ids.iter().map(|id| id.n).collect()
 }
 
-fn label(by: &Speaker) -> Text {
+fn speaker_label(by: &Speaker) -> Text {
     if by.is_person() { "person" } else { by.name() }.into()
 }
 
 impl Tree {
-    pub(super) fn absorb(&mut self, logged: &Logged<Event>) {
+    pub(super) fn apply_event(&mut self, logged: &Logged<Event>) {
         let (n, at) = (logged.event.assignment_id.n, logged.at);
         (self.seq, self.last_event_at) = (logged.seq, at);
         let paused = self.nodes.get(n as usize).is_some_and(Node::pauses_window);
-        self.change(n, at, &logged.event.change);
+        self.apply_change(n, at, &logged.event.change);
         match (paused, self.node(n).pauses_window()) {
-            (false, true) => self.pause(at),
-            (true, false) => self.unpause(at),
+            (false, true) => self.pause_stall_window(at),
+            (true, false) => self.resume_stall_window(at),
             (true, true) | (false, false) => {}
         }
     }
 
-    fn change(&mut self, n: u32, at: Timestamp, change: &Change) {
+    fn apply_change(&mut self, n: u32, at: Timestamp, change: &Change) {
         match change {
-            Change::Enqueued { work, fan_out, .. } => self.enqueued(n, at, work, *fan_out),
+            Change::Enqueued { work, fan_out, .. } => self.apply_enqueued(n, at, work, *fan_out),
             Change::HeldUp { on, id } => {
                 let node = self.node_mut(n);
                 if node.waits_for_missing_bot() {
@@ -51,49 +54,54 @@ impl Tree {
                     state: TurnState::Live,
                     worker: *worker,
                     resource: self.node(n).resource.clone(),
-                    inputs: Inputs::default(),
+                    inputs: TurnInputs::default(),
                     settled: numbers(settled),
                     asked: numbers(asked),
                     withheld: numbers(withheld),
                     children: Vec::new(),
                     effects: Vec::new(),
                     decided: Vec::new(),
-                    said: None,
+                    final_text: None,
                     failed: false,
                 };
-                self.started(turn_id.n, at, execution);
+                self.apply_started(turn_id.n, at, execution);
             }
-            Change::Returned { turn_id } => self.returned(turn_id.n, at),
+            Change::Returned { turn_id } => self.apply_returned(turn_id.n, at),
             Change::TurnEnded { turn_id, ending, text, evidence } => {
                 let turn = self.turn_mut(turn_id.n);
-                (turn.state, turn.said, turn.failed) = (TurnState::Ended, text.clone(), *ending == Ending::Failed);
+                (turn.state, turn.final_text, turn.failed) =
+                    (TurnState::Ended, text.clone(), *ending == Ending::Failed);
                 if let Some(evidence) = evidence {
                     self.node_mut(n).evidence.get_or_insert_default().add(evidence);
                 }
                 if *ending == Ending::Failed {
                     self.pass_on_decisions(n);
-                    self.carry_over(turn_id.n);
+                    self.carry_over_inputs(turn_id.n);
                 }
-                self.node_mut(n).next.unfinished =
+                self.node_mut(n).next_inputs.unfinished =
                     matches!(ending, Ending::Failed | Ending::Continue).then_some(turn_id.n);
                 if *ending == Ending::Completed {
-                    self.progress(at);
+                    self.record_progress(at);
                 }
             }
             Change::Waiting => {
-                self.enter(n, at, Phase::Waiting);
+                self.enter_phase(n, at, Phase::Waiting);
                 let node = self.node_mut(n);
-                (node.guard, node.next.rerun) = (None, false);
+                (node.guard, node.next_inputs.rerun) = (None, false);
             }
-            Change::Resume => self.enter(n, at, Phase::Resume),
+            Change::Resume => self.enter_phase(n, at, Phase::Resume),
             Change::Continued { guard } => {
-                let said = self.node(n).turn().and_then(|turn| self.turn(turn).said.clone());
-                self.enter(n, at, Phase::Queued);
+                let said = self.node(n).turn().and_then(|turn| self.turn(turn).final_text.clone());
+                self.enter_phase(n, at, Phase::Queued);
                 let node = self.node_mut(n);
-                (node.guard, node.next.continued) = (Some(guard.clone()), Some(said.unwrap_or_default()));
+                (node.guard, node.next_inputs.continued) = (Some(guard.clone()), Some(said.unwrap_or_default()));
             }
             Change::Settled { outcome, detail, result, .. } => {
-                self.enter(n, at, Phase::Ended { outcome: *outcome, detail: detail.clone(), result: result.clone() });
+                self.enter_phase(
+                    n,
+                    at,
+                    Phase::Ended { outcome: *outcome, detail: detail.clone(), result: result.clone() },
+                );
                 self.node_mut(n).guard = None;
                 self.live.remove(&n);
                 if let Some(parent) = self.parent_mut(n) {
@@ -101,12 +109,12 @@ impl Tree {
                 }
                 // Running out of budget is not progress, since progress resets the budget.
                 if *outcome != Outcome::Budget {
-                    self.progress(at);
+                    self.record_progress(at);
                 }
             }
-            Change::Reported { inbox: true } => self.post(n, at, ItemKind::Result),
+            Change::Reported { inbox: true } => self.post_to_requester(n, at, ItemKind::Result),
             Change::Acknowledged { item_id } => drop(self.inbox.remove(&item_id.n)),
-            Change::RestartReconciled { cause, action, .. } => self.reconciled(n, at, *cause, *action),
+            Change::RestartReconciled { cause, action, .. } => self.apply_reconciled(n, at, *cause, *action),
 
             Change::EffectBegun { effect_id, label, args } => {
                 let turn = self.node(n).turn().expect("an effect begins in a turn");
@@ -153,7 +161,7 @@ impl Tree {
                     decided_by: None,
                     decision: None,
                 };
-                self.cards.push(Raised { card, typed: *typed, downtime: Duration::ZERO });
+                self.cards.push(RaisedCard { card, asked_in_text: *typed, downtime: Duration::ZERO });
                 self.node_mut(n).open_cards.push(card_id.n);
                 // A turn that ends on a new question no longer needs the decisions on cards that it raised while
                 // running.
@@ -161,14 +169,14 @@ impl Tree {
                     self.turn_mut(turn).decided.clear();
                 }
             }
-            Change::CardDecided { card_id, by, decision } => self.decided(n, *card_id, by, decision),
+            Change::CardDecided { card_id, by, decision } => self.apply_card_decided(n, *card_id, by, decision),
             Change::CardClosed { card_id, state } => self.close_card(n, *card_id, *state),
             Change::Parked { inbox, interrupts } => {
                 self.pass_on_decisions(n);
-                self.enter(n, at, Phase::Parked { interrupts: *interrupts });
+                self.enter_phase(n, at, Phase::Parked { interrupts: *interrupts });
                 self.node_mut(n).guard = None;
                 if *inbox {
-                    self.post(n, at, ItemKind::Question);
+                    self.post_to_requester(n, at, ItemKind::Question);
                 }
             }
             Change::Reminded => {
@@ -178,13 +186,13 @@ impl Tree {
                 }
             }
             Change::Answered { text, .. } => {
-                self.enter(n, at, Phase::Queued);
-                let next = &mut self.node_mut(n).next;
+                self.enter_phase(n, at, Phase::Queued);
+                let next = &mut self.node_mut(n).next_inputs;
                 (next.answered, next.answer) = (true, Some(text.clone()).filter(|text| !text.is_empty()));
             }
 
             Change::Steered { line, sent } => {
-                self.lines.push(Sent { line: (**sent).clone(), state: LineState::Unseen });
+                self.lines.push(SentLine { line: (**sent).clone(), state: LineState::Unseen });
                 self.node_mut(n).lines.push(*line);
             }
             Change::LinesSeen { lines } => {
@@ -207,32 +215,32 @@ impl Tree {
                     state: WaitState::Open,
                 };
                 let turn = node.turn().expect("a wait is set in a turn");
-                self.waits.push(SetWait { wait, turn, request: *request });
+                self.waits.push(StoredWait { wait, turn, request: *request });
             }
             Change::WaitEnded { wait_id, state, .. } => self.waits[wait_id.n as usize - 1].wait.state = *state,
 
             Change::Joined { leader } => {
-                self.enter(n, at, Phase::Joined { leader: *leader });
+                self.enter_phase(n, at, Phase::Joined { leader: *leader });
                 self.node_mut(n).has_joined = true;
             }
-            Change::Unjoined => self.enter(n, at, Phase::Queued),
+            Change::Unjoined => self.enter_phase(n, at, Phase::Queued),
             Change::Observed { evidence } => self.node_mut(n).evidence.get_or_insert_default().add(evidence),
             Change::Used { usage } => self.node_mut(n).usage.get_or_insert_default().add(usage),
             Change::ResourceSelected { resource } => self.node_mut(n).resource = Some(resource.clone()),
             Change::ClocksChanged { clocks } => self.clocks = *clocks,
             Change::Downtime { length } => self.extend_windows(length.0),
-            Change::Held { taken_at } => self.hold = Some(Hold { since: at, taken_at: *taken_at }),
+            Change::Held { taken_at } => self.hold = Some(RestoreHold { since: at, taken_at: *taken_at }),
             Change::Released => {
                 self.hold = None;
                 for n in self.live.clone() {
-                    self.start_windows_over(n, at);
+                    self.restart_windows(n, at);
                 }
             }
             Change::Stalled { .. } | Change::Reported { inbox: false } | Change::ThreadClosed { .. } => {}
         }
     }
 
-    fn enqueued(&mut self, n: u32, at: Timestamp, work: &Work, fan_out: bool) {
+    fn apply_enqueued(&mut self, n: u32, at: Timestamp, work: &Work, fan_out: bool) {
         assert_eq!(n as usize, self.nodes.len(), "assignments are numbered in order");
         let parent = work.parent_id.map(|parent| self.node(parent.n));
         let born_in = parent.and_then(Node::turn).filter(|&turn| self.turn(turn).state == TurnState::Live);
@@ -241,7 +249,7 @@ impl Tree {
             work: work.clone(),
             depth: parent.map_or(0, |parent| parent.depth + 1),
             created_at: at,
-            born_in,
+            parent_turn: born_in,
             phase: if work.takes_turns() { Phase::Queued } else { Phase::Waiting },
             since: at,
             queued_from: at,
@@ -251,7 +259,7 @@ impl Tree {
             awaiting: BTreeSet::new(),
             unread: BTreeSet::new(),
             asking: BTreeSet::new(),
-            next: Inputs::default(),
+            next_inputs: TurnInputs::default(),
             executions: 0,
             restarts: 0,
             restart: None,
@@ -275,31 +283,31 @@ impl Tree {
         }
     }
 
-    fn started(&mut self, turn: u32, at: Timestamp, mut execution: Execution) {
+    fn apply_started(&mut self, turn: u32, at: Timestamp, mut execution: Execution) {
         assert_eq!(turn as usize, self.turns.len() + 1, "turns are numbered in order");
         let n = execution.node;
         let node = self.node_mut(n);
         node.executions += 1;
         execution.inputs = node.inputs_of(execution.kind);
-        node.next = if execution.kind == TurnKind::Resume && !node.awaiting.is_empty() {
-            Inputs {
-                cut: node.next.cut,
-                cut_children: std::mem::take(&mut node.next.cut_children),
-                ..Inputs::default()
+        node.next_inputs = if execution.kind == TurnKind::Resume && !node.awaiting.is_empty() {
+            TurnInputs {
+                cut: node.next_inputs.cut,
+                cut_children: std::mem::take(&mut node.next_inputs.cut_children),
+                ..TurnInputs::default()
             }
         } else {
-            Inputs::default()
+            TurnInputs::default()
         };
         node.unread.retain(|child| !execution.settled.contains(child));
         node.asking.retain(|child| !execution.asked.contains(child));
         self.spent.executions += 1;
         self.spent.wakes += u32::from(execution.kind == TurnKind::Resume);
-        self.window.from.get_or_insert(at);
+        self.stall_window.from.get_or_insert(at);
         self.turns.push(execution);
-        self.enter(n, at, Phase::Running { turn });
+        self.enter_phase(n, at, Phase::Running { turn });
     }
 
-    fn returned(&mut self, turn: u32, at: Timestamp) {
+    fn apply_returned(&mut self, turn: u32, at: Timestamp) {
         let Execution { node: n, kind, .. } = *self.turn(turn);
         let queued_from = self.node(n).queued_from;
         self.requeue(turn, at);
@@ -309,7 +317,7 @@ impl Tree {
         self.spent.executions = self.spent.executions.saturating_sub(1);
         self.spent.wakes = self.spent.wakes.saturating_sub(u32::from(kind == TurnKind::Resume));
         if self.turns.iter().all(|turn| turn.state == TurnState::Returned) {
-            self.window.from = None;
+            self.stall_window.from = None;
         }
     }
 
@@ -318,20 +326,20 @@ impl Tree {
         let Execution { node: n, kind, mut inputs, settled, mut asked, .. } = self.turn(turn).clone();
         asked.retain(|&child| matches!(self.node(child).phase, Phase::Parked { interrupts: true }));
         let node = self.node_mut(n);
-        inputs.cut = inputs.cut.or(node.next.cut);
-        inputs.cut_children.append(&mut node.next.cut_children);
-        inputs.decided.append(&mut node.next.decided);
-        node.next = inputs;
+        inputs.cut = inputs.cut.or(node.next_inputs.cut);
+        inputs.cut_children.append(&mut node.next_inputs.cut_children);
+        inputs.decided.append(&mut node.next_inputs.decided);
+        node.next_inputs = inputs;
         node.unread.extend(settled);
         node.asking.extend(asked);
-        self.enter(n, at, if kind == TurnKind::Resume { Phase::Resume } else { Phase::Queued });
+        self.enter_phase(n, at, if kind == TurnKind::Resume { Phase::Resume } else { Phase::Queued });
     }
 
     /// Passes a turn's inputs on to the next turn.
     /// A turn that handed out work and was then cut or failed may not have used them.
-    fn carry_over(&mut self, turn: u32) {
+    fn carry_over_inputs(&mut self, turn: u32) {
         let Execution { node: n, mut inputs, settled, .. } = self.turn(turn).clone();
-        let next = &mut self.node_mut(n).next;
+        let next = &mut self.node_mut(n).next_inputs;
         inputs.decided.retain(|card| !next.decided.contains(card));
         next.decided.splice(..0, inputs.decided);
         next.cut_children.splice(..0, inputs.cut_children);
@@ -349,27 +357,27 @@ impl Tree {
             }
         }
         // A wait for a fixed time is not a timeout, so its deadline does not move.
-        for SetWait { wait, .. } in &mut self.waits {
+        for StoredWait { wait, .. } in &mut self.waits {
             if wait.state == WaitState::Open && wait.until != Until::Time {
                 wait.deadline = wait.deadline + downtime;
             }
         }
         // A paused stall window is extended by the whole pause when the pause ends.
-        if self.window.pausers == 0 {
-            self.window.from = self.window.from.map(|from| from + downtime);
+        if self.stall_window.pausers == 0 {
+            self.stall_window.from = self.stall_window.from.map(|from| from + downtime);
         }
     }
 
     /// Restarts the queue and stall windows, because neither downtime nor a restore hold counts against them.
-    fn start_windows_over(&mut self, n: u32, at: Timestamp) {
+    fn restart_windows(&mut self, n: u32, at: Timestamp) {
         self.node_mut(n).queued_from = at;
-        self.window.from = self.window.from.map(|_| at);
-        self.window.paused_at = at;
+        self.stall_window.from = self.stall_window.from.map(|_| at);
+        self.stall_window.paused_at = at;
     }
 
-    fn reconciled(&mut self, n: u32, at: Timestamp, cause: CutCause, action: Reconciled) {
+    fn apply_reconciled(&mut self, n: u32, at: Timestamp, cause: CutCause, action: Reconciled) {
         if cause == CutCause::Restart {
-            self.start_windows_over(n, at);
+            self.restart_windows(n, at);
         }
         let Some(turn) = self.node(n).turn() else { return };
         self.turn_mut(turn).state = TurnState::Stale;
@@ -378,13 +386,14 @@ impl Tree {
             Reconciled::Rerun => {
                 self.requeue(turn, at);
                 let node = self.node_mut(n);
-                (node.restarts, node.restart, node.next.rerun) = (node.restarts + 1, Some(RestartNote::Rerun), true);
+                (node.restarts, node.restart, node.next_inputs.rerun) =
+                    (node.restarts + 1, Some(RestartNote::Rerun), true);
             }
             Reconciled::AwaitChildren => {
-                self.carry_over(turn);
-                self.enter(n, at, Phase::Waiting);
+                self.carry_over_inputs(turn);
+                self.enter_phase(n, at, Phase::Waiting);
                 let node = self.node_mut(n);
-                (node.restart, node.next.cut, node.guard) = (Some(RestartNote::Cut), Some(turn), None);
+                (node.restart, node.next_inputs.cut, node.guard) = (Some(RestartNote::Cut), Some(turn), None);
             }
             Reconciled::Kept | Reconciled::ActedOutward | Reconciled::CutTwice | Reconciled::RunEnded => {}
         }
@@ -392,27 +401,27 @@ impl Tree {
             && let Some(parent) = self.parent_mut(n).filter(|parent| parent.is_live())
         {
             parent.restart.get_or_insert(RestartNote::Teammates);
-            if !parent.next.cut_children.contains(&n) {
-                parent.next.cut_children.push(n);
+            if !parent.next_inputs.cut_children.contains(&n) {
+                parent.next_inputs.cut_children.push(n);
             }
         }
     }
 
-    fn decided(&mut self, n: u32, id: CardId, by: &Speaker, decision: &Decision) {
+    fn apply_card_decided(&mut self, n: u32, id: CardId, by: &Speaker, decision: &Decision) {
         let state = self.card(id.n).card.state;
         let replaces = state == CardState::Answered;
         self.close_card(n, id, if state == CardState::Stopped { state } else { CardState::Answered });
         let card = self.card_mut(id.n);
         (card.decided_by, card.decision) = (Some(by.clone()), Some(decision.clone()));
         let node = self.node_mut(n);
-        node.answered_by = Some(label(by));
+        node.answered_by = Some(speaker_label(by));
         if replaces && node.turn().is_none() {
-            node.next.answer = decision.words().cloned();
+            node.next_inputs.answer = decision.words().cloned();
         }
         // A running turn reads the decision for itself.
         match node.turn() {
             Some(turn) if !replaces => self.turn_mut(turn).decided.push(id.n),
-            None if !node.next.decided.contains(&id.n) => node.next.decided.push(id.n),
+            None if !node.next_inputs.decided.contains(&id.n) => node.next_inputs.decided.push(id.n),
             Some(_) | None => {}
         }
     }
@@ -421,7 +430,7 @@ impl Tree {
     /// or that parks on the cards it raised, may not have read them.
     fn pass_on_decisions(&mut self, n: u32) {
         let decided = self.node(n).turn().map(|turn| std::mem::take(&mut self.turn_mut(turn).decided));
-        self.node_mut(n).next.decided.extend(decided.into_iter().flatten());
+        self.node_mut(n).next_inputs.decided.extend(decided.into_iter().flatten());
     }
 
     fn close_card(&mut self, n: u32, id: CardId, state: CardState) {
@@ -430,11 +439,11 @@ impl Tree {
     }
 
     /// Writes an inbox item for an assignment's requester.
-    fn post(&mut self, n: u32, at: Timestamp, kind: ItemKind) {
+    fn post_to_requester(&mut self, n: u32, at: Timestamp, kind: ItemKind) {
         let node = self.node(n);
         let interrupts = matches!(node.phase, Phase::Parked { interrupts: true });
         match (node.work.reply, kind) {
-            (Reply::Poll, _) => drop(self.inbox.insert(self.seq, Item { node: n, kind, at })),
+            (Reply::Poll, _) => drop(self.inbox.insert(self.seq, InboxEntry { node: n, kind, at })),
             (Reply::Resume, ItemKind::Result) => {
                 if let Some(parent) = self.parent_mut(n) {
                     parent.unread.insert(n);
@@ -449,7 +458,7 @@ impl Tree {
         }
     }
 
-    fn enter(&mut self, n: u32, at: Timestamp, phase: Phase) {
+    fn enter_phase(&mut self, n: u32, at: Timestamp, phase: Phase) {
         if let Some(turn) = self.node(n).turn().filter(|&turn| self.turn(turn).state == TurnState::Live) {
             self.turn_mut(turn).state = TurnState::Stale;
         }
@@ -463,23 +472,24 @@ impl Tree {
         (node.phase, node.since, node.held_up) = (phase, at, None);
     }
 
-    fn progress(&mut self, at: Timestamp) {
-        self.spent = Spent::default();
-        self.window.from = self.window.from.map(|_| at);
-        self.window.paused_at = at;
+    fn record_progress(&mut self, at: Timestamp) {
+        self.spent = BudgetUsage::default();
+        self.stall_window.from = self.stall_window.from.map(|_| at);
+        self.stall_window.paused_at = at;
     }
 
-    fn pause(&mut self, at: Timestamp) {
-        self.window.pausers += 1;
-        if self.window.pausers == 1 {
-            self.window.paused_at = at;
+    fn pause_stall_window(&mut self, at: Timestamp) {
+        self.stall_window.pausers += 1;
+        if self.stall_window.pausers == 1 {
+            self.stall_window.paused_at = at;
         }
     }
 
-    fn unpause(&mut self, at: Timestamp) {
-        self.window.pausers -= 1;
-        if self.window.pausers == 0 {
-            self.window.from = self.window.from.map(|from| from + at.since(from.max(self.window.paused_at)));
+    fn resume_stall_window(&mut self, at: Timestamp) {
+        self.stall_window.pausers -= 1;
+        if self.stall_window.pausers == 0 {
+            self.stall_window.from =
+                self.stall_window.from.map(|from| from + at.since(from.max(self.stall_window.paused_at)));
         }
     }
 
@@ -503,11 +513,11 @@ impl Tree {
 impl Node {
     /// The inputs for a turn of this kind. A resume for a child's question omits the notes about cut turns, which are
     /// kept for the final resume.
-    fn inputs_of(&self, kind: TurnKind) -> Inputs {
+    fn inputs_of(&self, kind: TurnKind) -> TurnInputs {
         if kind == TurnKind::Resume && !self.awaiting.is_empty() {
-            Inputs { cut: None, cut_children: Vec::new(), ..self.next.clone() }
+            TurnInputs { cut: None, cut_children: Vec::new(), ..self.next_inputs.clone() }
         } else {
-            self.next.clone()
+            self.next_inputs.clone()
         }
     }
 }

@@ -7,13 +7,13 @@ use wardroom_schema::{
     runtime::{Attempt, CardKind, EarlierEffect, EarlierWait, Effect, EffectState, Status},
 };
 
-use super::{LineState, Node, Rules, Tree, TurnState, effects::action};
+use super::{LineState, Node, Tree, TreeTransaction, TurnState, effects::action_digest};
 
 /// A retry receives at most this many of the latest lines and answers, since they go in its first event.
-const MAX_TOLD: usize = 32;
+const MAX_CARRIED_MESSAGES: usize = 32;
 
 /// What one tree knows about the attempts at a piece of work.
-pub struct Trace {
+pub struct AttemptTrace {
     /// What was done by the assignment, its descendants and any later sibling with the same brief, merged with what
     /// they had been told of earlier attempts.
     pub attempt: Attempt,
@@ -37,17 +37,17 @@ impl Tree {
         if node.is_retryable() { Ok(()) } else { Err(Refusal::NotRetryable { status: node.status() }) }
     }
 
-    pub fn trace(&self, n: u32) -> Trace {
-        let is_attempt = |node: &Node| node.id.n == n || hands_out_again(self.node(n), node);
-        let in_attempt = |part: u32| self.chain(part).any(is_attempt);
+    pub fn attempt_trace(&self, n: u32) -> AttemptTrace {
+        let is_attempt = |node: &Node| node.id.n == n || repeats_failed_work(self.node(n), node);
+        let in_attempt = |part: u32| self.self_and_ancestors(part).any(is_attempt);
         let within: Vec<_> = self.nodes.iter().filter(|node| in_attempt(node.id.n)).collect();
-        let related = || within.iter().copied().chain(self.chain(n).skip(1));
+        let related = || within.iter().copied().chain(self.self_and_ancestors(n).skip(1));
         let earlier = || related().filter_map(|node| node.work.retry_of.as_ref());
-        let mut attempt = Attempt { told: self.told(n), ..Attempt::at(self.node(n).id) };
+        let mut attempt = Attempt { told: self.messages_received(n), ..Attempt::at(self.node(n).id) };
         let waits = self.waits.iter().filter(|set| in_attempt(set.wait.assignment_id.n));
         attempt.waits.extend(waits.map(|set| EarlierWait { wait_id: set.wait.id, request: set.request }));
         for effect in self.effects.iter().filter(|effect| in_attempt(effect.assignment_id.n)) {
-            let action = action(&effect.label, &effect.args);
+            let action = action_digest(&effect.label, &effect.args);
             let earlier = EarlierEffect { effect_id: effect.id, label: effect.label.clone(), action };
             match effect.state {
                 EffectState::Accepted => attempt.accepted.push(earlier),
@@ -58,7 +58,7 @@ impl Tree {
         for earlier in earlier() {
             attempt.merge(earlier);
         }
-        Trace {
+        AttemptTrace {
             attempt,
             live: within.iter().find(|node| node.is_live()).map(|node| node.id),
             failed: related().filter(|node| node.is_retryable()).map(|node| node.id).collect(),
@@ -67,7 +67,7 @@ impl Tree {
     }
 
     /// The answers and lines that an assignment and its earlier attempts were given. An approval does not carry over.
-    fn told(&self, n: u32) -> Vec<Text> {
+    fn messages_received(&self, n: u32) -> Vec<Text> {
         let node = self.node(n);
         let cards = self.cards.iter().map(|raised| &raised.card);
         let questions = cards.filter(|card| card.assignment_id == node.id && card.kind == CardKind::Question);
@@ -78,46 +78,50 @@ impl Tree {
         let seen = node.lines.iter().map(|&line| self.line(line)).filter(|sent| sent.state == LineState::Seen);
         let lines = seen.map(|sent| format!("{} added: {}", sent.line.from.name(), sent.line.text));
         let mut told = node.work.retry_of.as_ref().map(|attempt| attempt.told.clone()).unwrap_or_default();
-        told.extend(answers.chain(lines).map(|words| text::cut(&words.into(), text::LONGEST_NOTE)));
-        told.drain(..told.len().saturating_sub(MAX_TOLD));
+        told.extend(answers.chain(lines).map(|words| text::truncate(&words.into(), text::MAX_NOTE_BYTES)));
+        told.drain(..told.len().saturating_sub(MAX_CARRIED_MESSAGES));
         told
     }
 
     /// The waits that earlier attempts at this turn's work set by the same call.
     pub fn earlier_waits(&self, turn: TurnId, request: Digest) -> Result<Vec<WaitId>, Refusal> {
-        let attempts = self.chain(self.running(turn)?.id.n).filter_map(|above| above.work.retry_of.as_ref());
+        let attempts = self
+            .self_and_ancestors(self.running_assignment(turn)?.id.n)
+            .filter_map(|above| above.work.retry_of.as_ref());
         let waits = attempts.flat_map(|attempt| &attempt.waits);
         Ok(waits.filter(|wait| wait.request == request).map(|wait| wait.wait_id).collect())
     }
 }
 
 /// Whether `next` was handed out by the same requester as `failed`, in a later turn.
-fn follows(failed: &Node, next: &Node) -> bool {
+fn is_later_sibling_of_failed(failed: &Node, next: &Node) -> bool {
     failed.is_retryable()
         && next.parent() == failed.parent()
         && next.id.n > failed.id.n
-        && next.born_in != failed.born_in
+        && next.parent_turn != failed.parent_turn
 }
 
 /// Whether `next` gives failed work to the same bot with the same brief, which counts as a retry.
-pub fn hands_out_again(failed: &Node, next: &Node) -> bool {
-    follows(failed, next) && next.work.assignee.bot == failed.work.assignee.bot && next.work.brief == failed.work.brief
+pub fn repeats_failed_work(failed: &Node, next: &Node) -> bool {
+    is_later_sibling_of_failed(failed, next)
+        && next.work.assignee.bot == failed.work.assignee.bot
+        && next.work.brief == failed.work.brief
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Refuses an action that may have happened, or that an earlier attempt at this turn's work has done.
     pub(super) fn check_repeat(&self, turn: u32, label: &str, wanted: Digest) -> Result<(), Refusal> {
         for effect in self.effects.iter().filter(|effect| *effect.label == *label) {
-            if let Some(refusal) = self.bar(effect, turn)
-                && action(label, &effect.args) == wanted
+            if let Some(refusal) = self.repeat_refusal(effect, turn)
+                && action_digest(label, &effect.args) == wanted
             {
                 return Err(refusal);
             }
         }
-        for attempt in self.chain(self.turn(turn).node).filter_map(|above| above.work.retry_of.as_ref()) {
+        for attempt in self.self_and_ancestors(self.turn(turn).node).filter_map(|above| above.work.retry_of.as_ref()) {
             let mut done = attempt.has_done(label, wanted);
             for unsure in attempt.unsure.iter().filter(|unsure| unsure.action == wanted) {
-                match self.around.effect_state(unsure.effect_id) {
+                match self.environment.effect_state(unsure.effect_id) {
                     EffectState::Accepted => done = true,
                     EffectState::Refused => {}
                     EffectState::Begun | EffectState::Uncertain => {
@@ -133,20 +137,21 @@ impl Rules<'_, '_> {
     }
 
     /// The refusal for a turn that begins the same action as `effect`, which is in this tree. `None` allows it.
-    fn bar(&self, effect: &Effect, turn: u32) -> Option<Refusal> {
+    fn repeat_refusal(&self, effect: &Effect, turn: u32) -> Option<Refusal> {
         let (doer, turn, earlier_turn) = (effect.assignment_id, self.turn(turn), self.turn(effect.turn_id.n));
         let comes_after = |related: fn(&Node, &Node) -> bool| {
-            self.chain(doer.n).any(|failed| self.chain(turn.node).any(|next| related(failed, next)))
+            self.self_and_ancestors(doer.n)
+                .any(|failed| self.self_and_ancestors(turn.node).any(|next| related(failed, next)))
         };
         match effect.state {
-            EffectState::Uncertain if self.is_within(doer.n, turn.node) || comes_after(follows) => {
+            EffectState::Uncertain if self.is_within(doer.n, turn.node) || comes_after(is_later_sibling_of_failed) => {
                 Some(Refusal::UncertainEffect { effect: effect.id })
             }
             EffectState::Accepted => {
                 let broke_off = earlier_turn.state == TurnState::Stale || earlier_turn.failed;
                 let takes_over = doer.n == turn.node && broke_off && turn.inputs.takes_over;
                 let already_done = || Refusal::AlreadyDone { label: effect.label.clone(), attempt: doer };
-                (takes_over || comes_after(hands_out_again)).then(already_done)
+                (takes_over || comes_after(repeats_failed_work)).then(already_done)
             }
             EffectState::Uncertain | EffectState::Begun | EffectState::Refused => None,
         }
@@ -156,7 +161,7 @@ impl Rules<'_, '_> {
     /// because that tree's effects are not known here.
     pub(super) fn check_not_retried(&self, earlier: u32) -> Result<(), Refusal> {
         let earlier = self.node(earlier);
-        match earlier.is_retryable().then(|| self.around.retried_by(earlier.id)).flatten() {
+        match earlier.is_retryable().then(|| self.environment.retried_by(earlier.id)).flatten() {
             Some(by) => Err(Refusal::AlreadyRetried { by }),
             None => Ok(()),
         }

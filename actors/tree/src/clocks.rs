@@ -6,9 +6,9 @@ use wardroom_schema::{
     time::Period,
 };
 
-use super::{Node, Phase, Raised, Rules, Tree, TurnState, settle::Verdict};
+use super::{Node, Phase, RaisedCard, Tree, TreeTransaction, TurnState, settle::Settlement};
 
-enum Due {
+enum DeadlineKind {
     NeverStarted,
     Remind,
     Unanswered,
@@ -16,54 +16,60 @@ enum Due {
 
 impl Tree {
     /// When the tree's next timeout or wait expires.
-    pub fn alarm(&self) -> Option<Timestamp> {
-        self.open_waits().map(|wait| wait.deadline).chain(self.work_alarm()).min()
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.open_waits().map(|wait| wait.deadline).chain(self.next_work_deadline()).min()
     }
 
     /// Whether the tree would be overdue at `now` under `clocks`, although it is not under its own.
-    pub fn would_run_out(&self, clocks: Clocks, now: Timestamp) -> bool {
-        let is_overdue = |tree: &Self| tree.work_alarm().is_some_and(|alarm| alarm <= now);
+    pub fn would_expire_under(&self, clocks: Clocks, now: Timestamp) -> bool {
+        let is_overdue = |tree: &Self| tree.next_work_deadline().is_some_and(|alarm| alarm <= now);
         clocks != self.clocks && !is_overdue(self) && is_overdue(&Self { clocks, ..self.clone() })
     }
 
-    fn work_alarm(&self) -> Option<Timestamp> {
-        let own = self.live.iter().filter_map(|&n| self.due(self.node(n))).map(|(at, _)| at);
+    fn next_work_deadline(&self) -> Option<Timestamp> {
+        let own = self.live.iter().filter_map(|&n| self.own_deadline(self.node(n))).map(|(at, _)| at);
         if self.hold.is_some() { None } else { own.chain(self.stalls_at()).min() }
     }
 
     /// When an assignment's wait times out, as currently known.
     pub(super) fn deadline(&self, node: &Node) -> Option<Timestamp> {
-        let own = self.due(node).and_then(|(at, due)| match due {
-            Due::Remind => Some(self.card(*node.open_cards.first()?).card.raised_at + self.clocks.input_wait.0?.0),
-            Due::NeverStarted | Due::Unanswered => Some(at),
+        let own = self.own_deadline(node).and_then(|(at, due)| match due {
+            DeadlineKind::Remind => {
+                Some(self.card(*node.open_cards.first()?).card.raised_at + self.clocks.input_wait.0?.0)
+            }
+            DeadlineKind::NeverStarted | DeadlineKind::Unanswered => Some(at),
         });
         own.into_iter().chain(self.stalls_at()).min()
     }
 
     fn stalls_at(&self) -> Option<Timestamp> {
-        self.window
+        self.stall_window
             .from
-            .filter(|_| self.window.pausers == 0 && !self.live.is_empty())
+            .filter(|_| self.stall_window.pausers == 0 && !self.live.is_empty())
             .map(|from| from + self.clocks.stall.0)
     }
 
-    fn due(&self, node: &Node) -> Option<(Timestamp, Due)> {
+    fn own_deadline(&self, node: &Node) -> Option<(Timestamp, DeadlineKind)> {
         match node.phase {
             _ if node.waits_for_missing_bot() => None,
-            Phase::Queued if node.executions == 0 => Some((node.queued_from + self.clocks.queue.0, Due::NeverStarted)),
+            Phase::Queued if node.executions == 0 => {
+                Some((node.queued_from + self.clocks.queue.0, DeadlineKind::NeverStarted))
+            }
             // Nobody waits on a root, so it may wait on the person for ever.
             Phase::Parked { .. } | Phase::Running { .. }
-                if node.parent().is_some() && self.deciding(node.id.n).is_none() =>
+                if node.parent().is_some() && self.question_for_requester(node.id.n).is_none() =>
             {
-                let Raised { card: Card { raised_at, reminded_at, .. }, downtime, .. } =
+                let RaisedCard { card: Card { raised_at, reminded_at, .. }, downtime, .. } =
                     *self.card(*node.open_cards.first()?);
                 let [wait, remind] = [self.clocks.input_wait, self.clocks.input_remind].map(|clock| Some(clock.0?.0));
                 let remind = remind.filter(|&remind| wait.is_none_or(|wait| remind < wait));
                 Some(match (remind, reminded_at) {
-                    (None, _) => (raised_at + wait?, Due::Unanswered),
-                    (Some(remind), None) => (raised_at + remind, Due::Remind),
+                    (None, _) => (raised_at + wait?, DeadlineKind::Unanswered),
+                    (Some(remind), None) => (raised_at + remind, DeadlineKind::Remind),
                     // The rest of the window runs from the reminder, however late that came, and excludes downtime.
-                    (Some(remind), Some(reminded_at)) => (reminded_at + downtime + (wait? - remind), Due::Unanswered),
+                    (Some(remind), Some(reminded_at)) => {
+                        (reminded_at + downtime + (wait? - remind), DeadlineKind::Unanswered)
+                    }
                 })
             }
             _ => None,
@@ -71,10 +77,10 @@ impl Tree {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Logs server downtime ahead of the tree's next event, so that it counts against no timeout.
-    pub(super) fn excuse_downtime(&mut self) {
-        let downtime = self.around.downtime_between(self.last_event_at, self.draft.now());
+    pub(super) fn credit_downtime(&mut self) {
+        let downtime = self.environment.downtime_between(self.last_event_at, self.draft.now());
         if !downtime.is_zero() && self.is_unfinished() {
             let assignment_id = self.id.assignment();
             self.draft.emit(Event { assignment_id, change: Change::Downtime { length: Period(downtime) } });
@@ -83,13 +89,13 @@ impl Rules<'_, '_> {
 
     /// Handles every expired timeout, earliest first, since one may count as progress and so postpone the rest.
     pub fn expire(&mut self) {
-        self.excuse_downtime();
+        self.credit_downtime();
         self.expire_waits();
-        while let Some(alarm) = self.work_alarm().filter(|&alarm| alarm <= self.draft.now()) {
+        while let Some(alarm) = self.next_work_deadline().filter(|&alarm| alarm <= self.draft.now()) {
             let due = self
                 .live
                 .iter()
-                .filter_map(|&n| Some((n, self.due(self.node(n))?)))
+                .filter_map(|&n| Some((n, self.own_deadline(self.node(n))?)))
                 .filter(|(_, (at, _))| *at == alarm);
             let due: Vec<_> = due.map(|(n, (_, due))| (n, due)).collect();
             if due.is_empty() {
@@ -98,17 +104,19 @@ impl Rules<'_, '_> {
             for (n, due) in due.into_iter().rev() {
                 let (queue, wait) = (self.clocks.queue, self.clocks.input_wait);
                 match due {
-                    Due::Remind => self.emit(n, Change::Reminded),
-                    Due::NeverStarted => self
-                        .settle(n, Verdict::of(Outcome::Expired, format!("It never started in {queue} of waiting."))),
-                    Due::Unanswered => {
+                    DeadlineKind::Remind => self.emit(n, Change::Reminded),
+                    DeadlineKind::NeverStarted => self.settle(
+                        n,
+                        Settlement::by_runtime(Outcome::Expired, format!("It never started in {queue} of waiting.")),
+                    ),
+                    DeadlineKind::Unanswered => {
                         let detail =
                             format!("Nobody answered in {wait}. It was not run, and nothing was approved or refused.");
-                        self.settle(n, Verdict::of(Outcome::Expired, detail));
+                        self.settle(n, Settlement::by_runtime(Outcome::Expired, detail));
                     }
                 }
             }
-            self.conclude();
+            self.propagate();
         }
     }
 

@@ -8,9 +8,9 @@ use wardroom_schema::{
     runtime::{Assignee, Coordinate, Delivery, Line, Mode, Receipt, Reply, ReplyChoice, Speaker, ThreadChoice, Work},
 };
 
-use super::{Errand, Intent, Node, Rules, cross_tree::Taken};
+use super::{CrossTreeIntent, CrossTreeMessage, Node, TreeTransaction, cross_tree::MessageHandling};
 
-const MOST_TEAMMATES: usize = 16;
+const MAX_TEAMMATES_PER_CALL: usize = 16;
 
 /// One call of `coordinate_bots`.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct HandOff {
     pub args: Coordinate,
     pub thread: Option<ThreadChoice>,
     /// What the journal knows of the thread that the call names by id.
-    pub named: Option<ThreadFacts>,
+    pub named_thread: Option<ThreadFacts>,
     /// The model on which `start_thread` asks for its work to run.
     pub model: Option<Text>,
     /// Other trees' receipts for this call's cross-tree messages. `None` means that the message came too late,
@@ -26,23 +26,23 @@ pub struct HandOff {
     pub delivered: BTreeMap<BotId, Option<Receipt>>,
 }
 
-pub enum Coordinated {
+pub enum CoordinateOutcome {
     Done(Vec<Receipt>),
     /// Nothing was emitted. Deliver these messages to their trees, then call again.
-    Elsewhere(Vec<(BotId, Errand)>),
+    Elsewhere(Vec<(BotId, CrossTreeMessage)>),
 }
 
-enum Plan {
+enum DeliveryPlan {
     Known(Receipt),
-    Here(Errand),
-    Elsewhere(Errand),
+    Here(CrossTreeMessage),
+    Elsewhere(CrossTreeMessage),
     New(Work),
 }
 
 impl HandOff {
     pub fn new(mut args: Coordinate) -> Result<Self, Refusal> {
-        if args.bot_ids.len() > MOST_TEAMMATES {
-            return Err(Refusal::TooManyBots { limit: MOST_TEAMMATES });
+        if args.bot_ids.len() > MAX_TEAMMATES_PER_CALL {
+            return Err(Refusal::TooManyBots { limit: MAX_TEAMMATES_PER_CALL });
         }
         let mut named = Vec::new();
         args.bot_ids.retain(|bot| {
@@ -57,7 +57,7 @@ impl HandOff {
         text::check_message(&args.message)?;
         for (what, note) in [("reason", &mut args.reason), ("done_when", &mut args.done_when)] {
             *note = note.take().filter(|note| !note.trim().is_empty());
-            text::check_size(what, note.as_deref().unwrap_or_default(), text::LONGEST_NOTE)?;
+            text::check_size(what, note.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
         }
         let consult = args.consult == Some(true);
         if consult && args.reply == Some(ReplyChoice::None) {
@@ -76,7 +76,7 @@ impl HandOff {
             ));
         }
         let thread = args.thread.as_deref().map(str::parse).transpose()?;
-        Ok(Self { args, thread, named: None, model: None, delivered: BTreeMap::new() })
+        Ok(Self { args, thread, named_thread: None, model: None, delivered: BTreeMap::new() })
     }
 
     fn mode(&self) -> Mode {
@@ -88,9 +88,9 @@ impl HandOff {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Handles a `coordinate_bots` call, which succeeds for all its teammates or is refused as a whole.
-    pub fn coordinate(&mut self, sender: u32, call: &HandOff) -> Result<Coordinated, Refusal> {
+    pub fn coordinate(&mut self, sender: u32, call: &HandOff) -> Result<CoordinateOutcome, Refusal> {
         if self.node(sender).work.mode == Mode::Consult && call.mode() != Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
@@ -98,11 +98,11 @@ impl Rules<'_, '_> {
         let mut new = Vec::new();
         let mut elsewhere = Vec::new();
         for bot in &call.args.bot_ids {
-            let plan = self.plan(sender, call, bot, self.next_id(new.len()))?;
+            let plan = self.plan_delivery(sender, call, bot, self.next_id(new.len()))?;
             match &plan {
-                Plan::New(work) => new.push(work.clone()),
-                Plan::Elsewhere(errand) => elsewhere.push((bot.clone(), errand.clone())),
-                Plan::Known(_) | Plan::Here(_) => {}
+                DeliveryPlan::New(work) => new.push(work.clone()),
+                DeliveryPlan::Elsewhere(message) => elsewhere.push((bot.clone(), message.clone())),
+                DeliveryPlan::Known(_) | DeliveryPlan::Here(_) => {}
             }
             plans.push(plan);
         }
@@ -110,38 +110,44 @@ impl Rules<'_, '_> {
             if !new.is_empty() {
                 self.check_capacity(sender, new.len())?;
             }
-            return Ok(Coordinated::Elsewhere(elsewhere));
+            return Ok(CoordinateOutcome::Elsewhere(elsewhere));
         }
         let mut fresh = self.next_id(0).n..;
         self.enqueue(sender, new)?;
         let mut receipts = Vec::new();
         for plan in plans {
             receipts.extend(match plan {
-                Plan::Known(receipt) => Some(receipt),
-                Plan::Here(errand) => self.receive(&errand)?,
-                Plan::New(_) => fresh.next().map(|n| self.receipt(n, Delivery::Work, false)),
-                Plan::Elsewhere(_) => None,
+                DeliveryPlan::Known(receipt) => Some(receipt),
+                DeliveryPlan::Here(message) => self.receive_message(&message)?,
+                DeliveryPlan::New(_) => fresh.next().map(|n| self.receipt(n, Delivery::Work, false)),
+                DeliveryPlan::Elsewhere(_) => None,
             });
         }
-        Ok(Coordinated::Done(receipts))
+        Ok(CoordinateOutcome::Done(receipts))
     }
 
-    fn plan(&self, sender: u32, call: &HandOff, bot: &BotId, id: AssignmentId) -> Result<Plan, Refusal> {
+    fn plan_delivery(
+        &self,
+        sender: u32,
+        call: &HandOff,
+        bot: &BotId,
+        id: AssignmentId,
+    ) -> Result<DeliveryPlan, Refusal> {
         if let Some(Some(receipt)) = call.delivered.get(bot) {
-            return Ok(Plan::Known(receipt.clone()));
+            return Ok(DeliveryPlan::Known(receipt.clone()));
         }
-        self.policy.route(&self.origin, &self.as_requester(sender), bot)?;
-        let errand = |target, from, intent| {
+        self.policy.check_route(&self.origin, &self.as_requester(sender), bot)?;
+        let message = |target, from, intent| {
             let line = Line { from, origin: self.origin.clone(), text: call.args.message.clone() };
-            let errand = Errand { target, bot: bot.clone(), line, intent };
+            let message = CrossTreeMessage { target, bot: bot.clone(), line, intent };
             if target.root != self.id {
-                Ok(Plan::Elsewhere(errand))
+                Ok(DeliveryPlan::Elsewhere(message))
             } else {
-                self.taken(&errand).map(|_| Plan::Here(errand))
+                self.classify_message(&message).map(|_| DeliveryPlan::Here(message))
             }
         };
         if let Some(target) = call.args.answers {
-            return errand(target, self.as_speaker(sender), Intent::Answer);
+            return message(target, self.as_speaker(sender), CrossTreeIntent::Answer);
         }
         let from = &self.node(sender).work.assignee;
         let to = match call.thread {
@@ -152,16 +158,20 @@ impl Rules<'_, '_> {
             Some(ThreadChoice::Standing) => thread::standing(bot, &self.origin),
             Some(ThreadChoice::New) => thread::opened_by(bot, id),
             Some(ThreadChoice::Id(_)) => {
-                match call.named.as_ref().filter(|named| named.bot == *bot && named.has_audience(&self.origin)) {
+                match call.named_thread.as_ref().filter(|named| named.bot == *bot && named.has_audience(&self.origin)) {
                     Some(named) if named.is_open_to(&from.bot, &self.origin) => named.assignee(),
-                    Some(named) if self.answers_for_person(sender, bot).is_ok() => {
+                    Some(named) if self.check_may_answer_for_person(sender, bot).is_ok() => {
                         let asker = self
-                            .around
-                            .present_in(named.id)
+                            .environment
+                            .active_in_thread(named.id)
                             .into_iter()
-                            .find(|present| present.asks)
+                            .find(|present| present.is_asking)
                             .ok_or(Refusal::UnknownThread)?;
-                        return errand(asker.id, Speaker::Chief { bot: from.bot.clone() }, Intent::ForPerson(None));
+                        return message(
+                            asker.id,
+                            Speaker::Chief { bot: from.bot.clone() },
+                            CrossTreeIntent::ForPerson(None),
+                        );
                     }
                     Some(_) | None => return Err(Refusal::UnknownThread),
                 }
@@ -171,24 +181,24 @@ impl Rules<'_, '_> {
         self.check_ancestors(sender, bot, new_thread)?;
 
         let rework = call.args.rework == Some(true);
-        match self.earlier(sender, call, &to) {
+        match self.find_duplicate_child(sender, call, &to) {
             Some(earlier) if rework => self.check_not_retried(earlier)?,
-            Some(earlier) => return Ok(Plan::Known(self.receipt(earlier, Delivery::Work, true))),
+            Some(earlier) => return Ok(DeliveryPlan::Known(self.receipt(earlier, Delivery::Work, true))),
             None => {}
         }
         if !rework
             && !new_thread
             && call.args.room_id.is_none()
             && call.mode() != Mode::Consult
-            && let Some(target) = self.under_way(sender, call, &to)?
+            && let Some(target) = self.find_work_in_progress(sender, call, &to)?
         {
-            return errand(target, self.as_speaker(sender), Intent::Into);
+            return message(target, self.as_speaker(sender), CrossTreeIntent::Into);
         }
-        if call.mode() != Mode::Notify && !new_thread && self.around.waits_on(to.thread_id, from.thread_id) {
+        if call.mode() != Mode::Notify && !new_thread && self.environment.waits_on(to.thread_id, from.thread_id) {
             return Err(Refusal::CircularWait { bot: bot.clone() });
         }
         let work = self.child_work(sender, to, call.args.message.clone());
-        Ok(Plan::New(Work {
+        Ok(DeliveryPlan::New(Work {
             mode: call.mode(),
             reply: if call.mode() == Mode::Notify { Reply::None } else { work.reply },
             done_when: call.args.done_when.clone(),
@@ -201,7 +211,7 @@ impl Rules<'_, '_> {
     }
 
     /// The sender's latest child that this call would repeat.
-    fn earlier(&self, sender: u32, call: &HandOff, to: &Assignee) -> Option<u32> {
+    fn find_duplicate_child(&self, sender: u32, call: &HandOff, to: &Assignee) -> Option<u32> {
         self.node(sender).children.iter().rev().copied().find(|&child| {
             let Node { id, work, .. } = self.node(child);
             work.brief == call.args.message
@@ -216,12 +226,22 @@ impl Rules<'_, '_> {
     }
 
     /// The work that the sender's bot handed out earlier, and that this message goes into.
-    fn under_way(&self, sender: u32, call: &HandOff, to: &Assignee) -> Result<Option<AssignmentId>, Refusal> {
+    fn find_work_in_progress(
+        &self,
+        sender: u32,
+        call: &HandOff,
+        to: &Assignee,
+    ) -> Result<Option<AssignmentId>, Refusal> {
         let node = self.node(sender);
         let Some(turn) = node.turn() else { return Ok(None) };
         let line = Line { from: self.as_speaker(sender), origin: self.origin.clone(), text: call.args.message.clone() };
         let takes = |child: &Node| {
-            self.taken(&Errand { target: child.id, bot: to.bot.clone(), line: line.clone(), intent: Intent::Into })
+            self.classify_message(&CrossTreeMessage {
+                target: child.id,
+                bot: to.bot.clone(),
+                line: line.clone(),
+                intent: CrossTreeIntent::Into,
+            })
         };
         let in_thread = |child: &&Node| child.work.assignee.thread_id == to.thread_id;
 
@@ -229,21 +249,21 @@ impl Rules<'_, '_> {
         let asked =
             asked.filter(|child| child.work.assignee.bot == to.bot && (call.thread.is_none() || in_thread(child)));
         let own = self.live.iter().map(|&n| self.node(n)).filter(in_thread).filter(|child| {
-            child.born_in != Some(turn)
+            child.parent_turn != Some(turn)
                 && child.work.requester.conversation().is_some_and(|(bot, _)| *bot == node.work.assignee.bot)
         });
         let sort = |children: &mut dyn Iterator<Item = &Node>| -> Vec<(AssignmentId, bool)> {
             let taken = children.filter_map(|child| Some((child.id, takes(child).ok()??)));
-            taken.map(|(id, taken)| (id, matches!(taken, Taken::Answer(_)))).collect()
+            taken.map(|(id, taken)| (id, matches!(taken, MessageHandling::Answer(_)))).collect()
         };
         let mut candidates = sort(&mut asked.into_iter());
         if !candidates.iter().any(|&(_, asks)| asks) {
             candidates.extend(sort(&mut own.into_iter()));
             if !call.delivered.contains_key(&to.bot) {
-                let others = self.around.present_in(to.thread_id).into_iter();
+                let others = self.environment.active_in_thread(to.thread_id).into_iter();
                 let others = others
                     .filter(|other| other.id.root != self.id && other.sender.as_ref() == Some(&node.work.assignee.bot));
-                candidates.extend(others.map(|other| (other.id, other.asks)));
+                candidates.extend(others.map(|other| (other.id, other.is_asking)));
             }
         }
         let choices: Vec<_> = candidates.iter().filter_map(|&(id, asks)| asks.then_some(id)).collect();

@@ -5,19 +5,19 @@ use wardroom_schema::{
     runtime::{Card, Decision, Delivery, Line, Origin, Receipt, Speaker},
 };
 
-use super::{Node, Rules};
+use super::{Node, TreeTransaction};
 
 /// A message for work that already exists. That work's tree alone decides what becomes of it.
 #[derive(Clone, Debug)]
-pub struct Errand {
+pub struct CrossTreeMessage {
     pub target: AssignmentId,
     pub bot: BotId,
     pub line: Line,
-    pub intent: Intent,
+    pub intent: CrossTreeIntent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Intent {
+pub enum CrossTreeIntent {
     /// The sender named the work whose question it answers. The message is refused if there is no such question.
     Answer,
     /// A Chief answers in the person's place: this card, or else the latest question.
@@ -26,39 +26,50 @@ pub enum Intent {
     Into,
 }
 
-pub(super) enum Taken {
+pub(super) enum MessageHandling {
     Answer(u32),
     Steer,
     Repeat(Delivery),
 }
 
-impl Errand {
-    pub fn new(target: AssignmentId, bot: BotId, from: Speaker, origin: Origin, text: Text, intent: Intent) -> Self {
+impl CrossTreeMessage {
+    pub fn new(
+        target: AssignmentId,
+        bot: BotId,
+        from: Speaker,
+        origin: Origin,
+        text: Text,
+        intent: CrossTreeIntent,
+    ) -> Self {
         Self { target, bot, line: Line { from, origin, text }, intent }
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Delivers a message to its assignment. Returns `None` if the message came too late.
-    pub fn receive(&mut self, errand: &Errand) -> Result<Option<Receipt>, Refusal> {
-        let n = errand.target.n;
-        let Some(taken) = self.taken(errand)? else { return Ok(None) };
+    pub fn receive_message(&mut self, message: &CrossTreeMessage) -> Result<Option<Receipt>, Refusal> {
+        let n = message.target.n;
+        let Some(taken) = self.classify_message(message)? else { return Ok(None) };
         let (delivery, duplicate) = match taken {
-            Taken::Answer(card) => {
-                self.decide(card, errand.line.from.clone(), Decision::in_words(errand.line.text.clone()));
+            MessageHandling::Answer(card) => {
+                self.decide_card(card, message.line.from.clone(), Decision::in_words(message.line.text.clone()));
                 (Delivery::Answer, false)
             }
-            Taken::Steer => {
-                self.steer(n, errand.line.clone());
+            MessageHandling::Steer => {
+                self.steer(n, message.line.clone());
                 (Delivery::Steer, false)
             }
-            Taken::Repeat(delivery) => (delivery, true),
+            MessageHandling::Repeat(delivery) => (delivery, true),
         };
         Ok(Some(self.receipt(n, delivery, duplicate)))
     }
 
-    pub(super) fn taken(&self, Errand { target, bot, line, intent }: &Errand) -> Result<Option<Taken>, Refusal> {
-        let node = self.find(*target).ok().filter(|_| line.origin.mixes_with(&self.origin) || line.from.is_person());
+    pub(super) fn classify_message(
+        &self,
+        CrossTreeMessage { target, bot, line, intent }: &CrossTreeMessage,
+    ) -> Result<Option<MessageHandling>, Refusal> {
+        let node =
+            self.find(*target).ok().filter(|_| line.origin.has_same_audience(&self.origin) || line.from.is_person());
         let node = node.ok_or(Refusal::NotFound { what: "assignment" })?;
         if node.work.assignee.bot != *bot {
             let asker = &node.work.assignee.bot;
@@ -70,23 +81,24 @@ impl Rules<'_, '_> {
             return Err(Refusal::invalid("that is your own question; wait for someone else to answer it"));
         }
         let answerable = |card: &&Card| !card.person_only || line.from.is_person();
-        let meant = |card: CardId| !matches!(intent, Intent::ForPerson(Some(named)) if *named != card);
+        let meant = |card: CardId| !matches!(intent, CrossTreeIntent::ForPerson(Some(named)) if *named != card);
         if let Some(card) = self.questions(target.n).filter(|card| meant(card.id)).filter(answerable).last() {
-            return Ok(Some(Taken::Answer(card.id.n)));
+            return Ok(Some(MessageHandling::Answer(card.id.n)));
         }
         let mut open = node.open_cards.iter().map(|&n| CardId { root: self.id, n });
         match intent {
-            Intent::Answer | Intent::ForPerson(_) if open.any(meant) => Err(Refusal::PersonOnly),
-            Intent::Answer | Intent::ForPerson(_) => Err(Refusal::QuestionClosed),
-            Intent::Into => {
-                Ok(self.repeats(node, line).map(Taken::Repeat).or(self.takes_line(node, line).then_some(Taken::Steer)))
-            }
+            CrossTreeIntent::Answer | CrossTreeIntent::ForPerson(_) if open.any(meant) => Err(Refusal::PersonOnly),
+            CrossTreeIntent::Answer | CrossTreeIntent::ForPerson(_) => Err(Refusal::QuestionClosed),
+            CrossTreeIntent::Into => Ok(self
+                .duplicate_delivery(node, line)
+                .map(MessageHandling::Repeat)
+                .or(self.accepts_line(node, line).then_some(MessageHandling::Steer))),
         }
     }
 
     /// Detects a duplicate message, as sent by a turn that is rerun. A person's repeats are deliberate,
     /// and never count.
-    fn repeats(&self, node: &Node, line: &Line) -> Option<Delivery> {
+    fn duplicate_delivery(&self, node: &Node, line: &Line) -> Option<Delivery> {
         if line.from.is_person() {
             return None;
         }

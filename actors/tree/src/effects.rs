@@ -8,35 +8,35 @@ use wardroom_schema::{
     runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, Witness},
 };
 
-use super::{MOST_IN_TREE, Rules};
+use super::{MAX_ITEMS_PER_TREE, TreeTransaction};
 
-const LONGEST_LABEL: usize = 256;
+const MAX_LABEL_BYTES: usize = 256;
 
 /// A digest of an action's label and arguments that ignores key order and the formatting of numbers.
-pub(super) fn action(label: &str, args: &Value) -> Digest {
-    let args = serde_json_canonicalizer::to_string(&wardroom_schema::number::guard_digits(args))
+pub(super) fn action_digest(label: &str, args: &Value) -> Digest {
+    let args = serde_json_canonicalizer::to_string(&wardroom_schema::number::preserve_digits(args))
         .unwrap_or_else(|_| args.to_string());
     Digest::of_parts(&[label, &args])
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     pub fn begin_effect(&mut self, turn: TurnId, NewEffect { label, args }: NewEffect) -> Result<Effect, Refusal> {
-        let node = self.running(turn)?;
+        let node = self.running_assignment(turn)?;
         if node.work.mode == Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
-        if let Some(why) = self.policy.closed_to(&self.origin, &node.work) {
+        if let Some(why) = self.policy.access_closed_reason(&self.origin, &node.work) {
             return Err(Refusal::not_allowed(format!("access closed: {why}; stop working on this")));
         }
         if label.trim().is_empty() {
             return Err(Refusal::invalid("an effect needs a label that says what it does, such as \"mail.send\""));
         }
-        text::check_size("an effect's label", &label, LONGEST_LABEL)?;
-        text::check_json("an effect's args", &args, text::LONGEST_MESSAGE)?;
-        if self.effects.len() >= MOST_IN_TREE {
-            return Err(Refusal::TreeFull { what: "effects", limit: MOST_IN_TREE });
+        text::check_size("an effect's label", &label, MAX_LABEL_BYTES)?;
+        text::check_json("an effect's args", &args, text::MAX_MESSAGE_BYTES)?;
+        if self.effects.len() >= MAX_ITEMS_PER_TREE {
+            return Err(Refusal::TreeFull { what: "effects", limit: MAX_ITEMS_PER_TREE });
         }
-        self.check_repeat(turn.n, &label, action(&label, &args))?;
+        self.check_repeat(turn.n, &label, action_digest(&label, &args))?;
         let effect_id = EffectId { root: self.id, n: self.effects.len() as u32 + 1 };
         self.emit(node.id.n, Change::EffectBegun { effect_id, label, args });
         Ok(self.effect(effect_id.n).clone())
@@ -44,7 +44,7 @@ impl Rules<'_, '_> {
 
     /// Returns the first answer to a repeated request, unless that would permit an effect that has since been stopped
     /// or resolved by the operator.
-    pub fn repeat_effect(&self, first: Effect) -> Result<Effect, Refusal> {
+    pub fn answer_repeated_begin(&self, first: Effect) -> Result<Effect, Refusal> {
         let stopped = self.node(first.assignment_id.n).outcome() == Some(Outcome::Stopped);
         match self.effect(first.id.n).settled_by {
             Some(Witness::Operator) => Err(Refusal::StaleTurn),
@@ -91,7 +91,7 @@ impl Rules<'_, '_> {
         EffectResult { result, why }: EffectResult,
         by: Witness,
     ) -> Result<Effect, Refusal> {
-        text::check_size("why", why.as_deref().unwrap_or_default(), text::LONGEST_NOTE)?;
+        text::check_size("why", why.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
         let effect = self.effect(effect_id.n);
         match effect.state {
             state if state == result => {}
@@ -106,7 +106,7 @@ impl Rules<'_, '_> {
     }
 
     /// Marks a stopped turn's unanswered effects as uncertain, since their calls may have arrived.
-    pub(super) fn doubt_effects(&mut self, turn: u32) {
+    pub(super) fn mark_effects_uncertain(&mut self, turn: u32) {
         for number in self.turn(turn).effects.clone() {
             let &Effect { id: effect_id, assignment_id, state, .. } = self.effect(number);
             if state == EffectState::Begun {
@@ -120,8 +120,8 @@ impl Rules<'_, '_> {
     }
 
     /// Marks a stopped turn's unanswered effects as uncertain and, unless `keep_cards` is set, closes its cards.
-    pub(super) fn wind_up(&mut self, turn: u32, keep_cards: bool) {
-        self.doubt_effects(turn);
+    pub(super) fn clean_up_turn(&mut self, turn: u32, keep_cards: bool) {
+        self.mark_effects_uncertain(turn);
         if !keep_cards {
             self.close_cards(self.turn(turn).node, CardState::Closed);
         }

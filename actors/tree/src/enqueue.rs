@@ -1,7 +1,7 @@
 //! Making assignments: a tree's root, and the checks on a child.
 
 use wardroom_core::{
-    outbox::{NewRoot, Owed},
+    outbox::{NewRoot, OutboxMessage},
     policy::Policy,
 };
 use wardroom_schema::{
@@ -9,10 +9,10 @@ use wardroom_schema::{
     runtime::{Assignee, Change, Event, Level, LevelSource, Mode, Origin, Reply, Requester, Work},
 };
 
-use super::{MOST_IN_TREE, Rules, Tree, level::level};
+use super::{MAX_ITEMS_PER_TREE, Tree, TreeTransaction, level::level};
 
 /// Work with no optional field set, at the level that the level rule gives it.
-fn plain_work(
+fn default_work(
     policy: &Policy,
     origin: &Origin,
     chief: Option<Level>,
@@ -54,7 +54,7 @@ pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
         goal_run_id,
         room_id,
         retry_of,
-        ..plain_work(policy, &origin, None, requester, assignee, brief)
+        ..default_work(policy, &origin, None, requester, assignee, brief)
     };
     work.workspace = workspace.or(work.workspace);
     if !work.takes_turns() {
@@ -76,12 +76,12 @@ impl Tree {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Queues a new root in the outbox, so that its tree begins once this command is committed.
-    pub(super) fn owe_root(&mut self, root: NewRoot) -> RootId {
-        let id = self.around.fresh_root();
+    pub(super) fn queue_new_root(&mut self, root: NewRoot) -> RootId {
+        let id = self.environment.new_root_id();
         let root = NewRoot { held: self.hold.map(|hold| hold.taken_at), ..root };
-        self.draft.write([Owed::Root { id, root: Box::new(root) }.under(id.to_string())]);
+        self.draft.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
         id
     }
 
@@ -102,15 +102,16 @@ impl Rules<'_, '_> {
 
     /// Awaited work for `to`, handed out by `parent`.
     pub(super) fn child_work(&self, parent: u32, to: Assignee, brief: Text) -> Work {
-        let chief = self.chain(parent).filter(|node| self.is_chief(node.id.n)).map(|node| node.work.level).max();
+        let chief =
+            self.self_and_ancestors(parent).filter(|node| self.is_chief(node.id.n)).map(|node| node.work.level).max();
         let reply = if self.node(parent).work.takes_turns() { Reply::Resume } else { Reply::Poll };
-        let work = plain_work(self.policy, &self.origin, chief, self.as_requester(parent), to, brief);
+        let work = default_work(self.policy, &self.origin, chief, self.as_requester(parent), to, brief);
         Work { parent_id: Some(self.node(parent).id), reply, ..work }
     }
 
     /// Refuses work for a bot that is already among the ancestors. The sender itself is exempt only for a new thread.
     pub(super) fn check_ancestors(&self, parent: u32, to: &BotId, new_thread: bool) -> Result<(), Refusal> {
-        let mut chain = self.chain(parent).skip(usize::from(new_thread));
+        let mut chain = self.self_and_ancestors(parent).skip(usize::from(new_thread));
         if chain.any(|node| node.work.takes_turns() && node.work.assignee.bot == *to) {
             return Err(Refusal::BackToAncestor { bot: to.clone() });
         }
@@ -124,7 +125,7 @@ impl Rules<'_, '_> {
         }
         self.check_capacity(parent, children.len())?;
         for (place, work) in children.into_iter().enumerate() {
-            self.add(work, place > 0);
+            self.add_assignment(work, place > 0);
         }
         Ok(())
     }
@@ -137,13 +138,13 @@ impl Rules<'_, '_> {
         if self.spent.requests >= limits.requests {
             return Err(Refusal::Budget { limit: limits.requests });
         }
-        if self.nodes.len() + children > MOST_IN_TREE {
-            return Err(Refusal::TreeFull { what: "assignments", limit: MOST_IN_TREE });
+        if self.nodes.len() + children > MAX_ITEMS_PER_TREE {
+            return Err(Refusal::TreeFull { what: "assignments", limit: MAX_ITEMS_PER_TREE });
         }
         Ok(())
     }
 
-    pub(super) fn add(&mut self, work: Work, fan_out: bool) -> AssignmentId {
+    pub(super) fn add_assignment(&mut self, work: Work, fan_out: bool) -> AssignmentId {
         let id = self.next_id(0);
         self.emit(id.n, Change::Enqueued { work: Box::new(work), origin: None, clocks: None, fan_out });
         id

@@ -3,10 +3,10 @@
 
 use wardroom_schema::{Timestamp, runtime::Change};
 
-use super::{Rules, Tree};
+use super::{Tree, TreeTransaction};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Hold {
+pub struct RestoreHold {
     pub since: Timestamp,
     /// When the backup was taken.
     pub taken_at: Timestamp,
@@ -18,7 +18,7 @@ impl Tree {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     pub fn hold(&mut self, taken_at: Timestamp) {
         if self.hold.is_none() && self.is_unfinished() {
             self.emit(0, Change::Held { taken_at });

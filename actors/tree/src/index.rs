@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use wardroom_core::index::{Cell, Row, Table, tables};
+use wardroom_core::index::{Cell, IndexTable, Row, tables};
 use wardroom_schema::{
     chain::Logged,
     runtime::{CardKind, CardState, Change, Event, Requester, Until, Wait, WaitState},
@@ -21,7 +21,7 @@ fn optional(value: Option<impl ToString>) -> Cell {
 pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
     let origin = &tree.origin;
     let mut rows = Vec::new();
-    let mut row = |table: &'static Table, n, cells| rows.push(Row { table, n, cells });
+    let mut row = |table: &'static IndexTable, n, cells| rows.push(Row { table, n, cells });
     let mut moved = BTreeSet::new();
     for Logged { seq, at, event } in events {
         let node = tree.node(event.assignment_id.n);

@@ -8,7 +8,7 @@ pub fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelS
     if origin.is_outside() {
         return (bot.outside_level, LevelSource::Own);
     }
-    match chief.map(|chief| (chief, honoured(chief, bot.capabilities))) {
+    match chief.map(|chief| (chief, highest_supported(chief, bot.capabilities))) {
         Some((chief, inherited)) if inherited > bot.level => {
             (inherited, if inherited == chief { LevelSource::Chief } else { LevelSource::EngineCap })
         }
@@ -17,7 +17,7 @@ pub fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelS
 }
 
 /// The highest level up to `wanted` that the engine supports.
-fn honoured(wanted: Level, engine: Capabilities) -> Level {
+fn highest_supported(wanted: Level, engine: Capabilities) -> Level {
     [(Level::Full, engine.full), (Level::Auto, engine.native_reviewer), (Level::Edits, engine.edits)]
         .into_iter()
         .find_map(|(level, supported)| (supported && level <= wanted).then_some(level))

@@ -32,21 +32,21 @@ mod waits;
 
 use std::{collections::BTreeSet, ops::Deref, time::Duration};
 
-pub use attempts::{Trace, hands_out_again};
-pub use coordinate::{Coordinated, HandOff};
-pub use cross_tree::{Errand, Intent};
+pub use attempts::{AttemptTrace, repeats_failed_work};
+pub use coordinate::{CoordinateOutcome, HandOff};
+pub use cross_tree::{CrossTreeIntent, CrossTreeMessage};
 pub use enqueue::first_event;
-pub use hold::Hold;
+pub use hold::RestoreHold;
 pub use sharing::{RequestKeys, SharedAnswer};
-pub use start::Dispatch;
+pub use start::TurnDispatch;
 pub use state::*;
-pub use summary::{Facts, News, Presence, Stage, Standing};
+pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
 pub use transcript::transcript;
-pub use waits::{check_signal, wait_request};
+pub use waits::{check_signal, wait_request_digest};
 use wardroom_core::{
     Draft, Fold, Log,
-    index::{Row, Table, tables},
-    outbox::Owed,
+    index::{IndexTable, Row, tables},
+    outbox::OutboxMessage,
     policy::Policy,
 };
 use wardroom_schema::{
@@ -57,16 +57,16 @@ use wardroom_schema::{
 };
 
 /// A tree holds at most this many assignments, and as many effects, cards and lines, since its actor holds them all.
-pub const MOST_IN_TREE: usize = 10_000;
+pub const MAX_ITEMS_PER_TREE: usize = 10_000;
 
 impl Fold for Tree {
     type Id = RootId;
     type Event = Event;
-    type News = News;
+    type Summary = CommitSummary;
 
     const LOG: Log = Log::Assignments;
-    const WHAT: &'static str = "root";
-    const TABLES: &'static [&'static Table] = &[
+    const NOUN: &'static str = "root";
+    const TABLES: &'static [&'static IndexTable] = &[
         &tables::ROOTS,
         &tables::ASSIGNMENTS,
         &tables::CLOSED_THREADS,
@@ -77,16 +77,16 @@ impl Fold for Tree {
         &tables::HELD_ROOTS,
     ];
 
-    fn before(id: RootId, first: &Event) -> Option<Self> {
+    fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };
         Some(Self::empty(id, origin.clone(), *clocks))
     }
 
     fn apply(&mut self, logged: &Logged<Event>) {
-        self.absorb(logged);
+        self.apply_event(logged);
     }
 
-    fn rows(&self, events: &[Logged<Event>]) -> Vec<Row> {
+    fn index_rows(&self, events: &[Logged<Event>]) -> Vec<Row> {
         index::rows(self, events)
     }
 
@@ -94,16 +94,16 @@ impl Fold for Tree {
         notices::of(self, logged)
     }
 
-    fn news(&self, events: Vec<Logged<Event>>) -> News {
-        News::of(self, &events)
+    fn summary(&self, events: Vec<Logged<Event>>) -> CommitSummary {
+        CommitSummary::of(self, &events)
     }
 }
 
 /// What a tree's rules can ask about the outside. Answers may be stale; the tree concerned makes the final decision.
-pub trait Surroundings {
-    fn fresh_root(&self) -> RootId;
+pub trait TreeEnvironment {
+    fn new_root_id(&self) -> RootId;
     /// The assignments in a thread that are running or asking a question in words.
-    fn present_in(&self, thread: ThreadId) -> Vec<Presence>;
+    fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment>;
     /// Whether one conversation is waiting, directly or not, on work in another.
     fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool;
     /// The state of an effect in any tree. An effect that cannot be looked up is uncertain.
@@ -114,23 +114,23 @@ pub trait Surroundings {
 }
 
 /// One command's transaction on a tree: the draft, and what the rules need in order to decide.
-pub struct Rules<'a, 'd> {
+pub struct TreeTransaction<'a, 'd> {
     pub draft: &'a mut Draft<'d, Tree>,
     pub policy: &'a Policy,
-    pub around: &'a dyn Surroundings,
+    pub environment: &'a dyn TreeEnvironment,
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     fn emit(&mut self, n: u32, change: Change) {
         if self.draft.emitted().is_empty() {
-            self.excuse_downtime();
+            self.credit_downtime();
         }
         let assignment_id = AssignmentId { root: self.id, n };
         self.draft.emit(Event { assignment_id, change });
     }
 
     /// Propagates a command's changes to the assignments that wait on those it changed. Call it after each command.
-    pub fn conclude(&mut self) {
+    pub fn propagate(&mut self) {
         let mut done = 0;
         while let Some(logged) = self.draft.emitted().get(done) {
             let n = logged.event.assignment_id.n;
@@ -143,22 +143,22 @@ impl Rules<'_, '_> {
     }
 
     /// Queues outbox messages for the rooms that this command's events affect. Call it once, when the command is over.
-    pub fn tell_rooms(&mut self) {
+    pub fn notify_rooms(&mut self) {
         let told: BTreeSet<_> =
-            self.draft.emitted().iter().filter_map(|logged| self.room_told_of(&logged.event)).collect();
+            self.draft.emitted().iter().filter_map(|logged| self.room_to_notify(&logged.event)).collect();
         for (room, id) in told {
             let key = format!("standing-{id}-{}", self.seq);
-            self.draft.write([Owed::Standing { room, id }.under(key)]);
+            self.draft.write([OutboxMessage::Standing { room, id }.to_write(key)]);
         }
         let used = self.draft.emitted().iter().filter_map(|logged| {
-            Some(self.usage_owed(&logged.event)?.under(format!("spent-{}-{}", self.id, logged.seq)))
+            Some(self.usage_message(&logged.event)?.to_write(format!("spent-{}-{}", self.id, logged.seq)))
         });
         let used: Vec<_> = used.collect();
         self.draft.write(used);
     }
 }
 
-impl Deref for Rules<'_, '_> {
+impl Deref for TreeTransaction<'_, '_> {
     type Target = Tree;
     fn deref(&self) -> &Tree {
         self.draft

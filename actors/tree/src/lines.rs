@@ -6,22 +6,22 @@ use wardroom_schema::{
     runtime::{Change, Line, Mode, Progress, Requester, Seen, Speaker, Steer, Steering, Via},
 };
 
-use super::{MOST_IN_TREE, Node, Rules, text::envelope};
+use super::{MAX_ITEMS_PER_TREE, Node, TreeTransaction, text::envelope};
 
 /// With this many unseen lines, a turn is assumed not to be reading them, and further messages queue as new work.
-const MOST_UNSEEN: usize = 64;
+const MAX_UNSEEN_LINES: usize = 64;
 
-impl Rules<'_, '_> {
-    pub(super) fn takes_line(&self, node: &Node, line: &Line) -> bool {
+impl TreeTransaction<'_, '_> {
+    pub(super) fn accepts_line(&self, node: &Node, line: &Line) -> bool {
         // A bot would never get a reply to a line that it sends into work whose result nobody awaits.
         let heard = node.work.is_awaited() && node.parent().is_some_and(|parent| self.node(parent).is_live());
         node.turn().is_some()
             && (heard || line.from.is_person())
             && node.work.mode != Mode::Consult
-            && line.origin.mixes_with(&self.origin)
+            && line.origin.has_same_audience(&self.origin)
             && self.policy.bots.get(&node.work.assignee.bot).is_some_and(|bot| bot.capabilities.steer)
-            && self.unseen_lines(node.id.n).count() < MOST_UNSEEN
-            && self.lines.len() < MOST_IN_TREE
+            && self.unseen_lines(node.id.n).count() < MAX_UNSEEN_LINES
+            && self.lines.len() < MAX_ITEMS_PER_TREE
     }
 
     pub(super) fn steer(&mut self, n: u32, line: Line) {
@@ -31,9 +31,9 @@ impl Rules<'_, '_> {
         }
     }
 
-    pub fn progress(&mut self, turn: TurnId, progress: &Progress) -> Result<Steering, Refusal> {
-        let n = self.running(turn)?.id.n;
-        self.save(n, progress.state.as_ref())?;
+    pub fn report_progress(&mut self, turn: TurnId, progress: &Progress) -> Result<Steering, Refusal> {
+        let n = self.running_assignment(turn)?.id.n;
+        self.save_worker_state(n, progress.state.as_ref())?;
         self.mark_seen(n, progress.seen.as_ref());
         let steer = self.unseen_lines(n).map(|seq| {
             let line = &self.line(seq).line;
@@ -78,8 +78,8 @@ impl Rules<'_, '_> {
         for number in self.unseen_lines(n).collect::<Vec<_>>() {
             let Line { from, origin, text } = self.line(number).line.clone();
             let assignee = self.node(n).work.assignee.clone();
-            let to = match self.can_await(n, &from) {
-                Some(sender) => self.add(self.child_work(sender, assignee, text), true),
+            let to = match self.awaiting_sender(n, &from) {
+                Some(sender) => self.add_assignment(self.child_work(sender, assignee, text), true),
                 None => {
                     let requester = match from {
                         Speaker::Bot { bot, thread_id, chief, .. } => Requester::Bot { bot, thread_id, chief },
@@ -87,7 +87,7 @@ impl Rules<'_, '_> {
                         Speaker::Person { name } => Requester::Person { name },
                         Speaker::Chief { .. } | Speaker::Default => Requester::Person { name: origin.person.clone() },
                     };
-                    self.owe_root(NewRoot::new(origin, requester, assignee, text)).assignment()
+                    self.queue_new_root(NewRoot::new(origin, requester, assignee, text)).assignment()
                 }
             };
             self.emit(n, Change::LineForwarded { line: number, to: Some(to) });
@@ -100,12 +100,12 @@ impl Rules<'_, '_> {
 
     /// The assignment in this tree that can still receive a line's result: its sender, or else the parent of `n` if
     /// that is in the sender's conversation.
-    fn can_await(&self, n: u32, from: &Speaker) -> Option<u32> {
+    fn awaiting_sender(&self, n: u32, from: &Speaker) -> Option<u32> {
         let Speaker::Bot { assignment_id, thread_id, .. } = from else { return None };
         let parent = self.node(n).parent().map(|parent| self.node(parent));
         let parent = parent.filter(|parent| parent.work.assignee.thread_id == *thread_id);
         let able = |node: &&Node| node.is_live() && node.depth < self.policy.limits.depth;
         let sender = self.find(*assignment_id).into_iter().chain(parent).find(able)?;
-        (self.nodes.len() < MOST_IN_TREE).then_some(sender.id.n)
+        (self.nodes.len() < MAX_ITEMS_PER_TREE).then_some(sender.id.n)
     }
 }

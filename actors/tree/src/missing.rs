@@ -2,7 +2,7 @@
 
 use wardroom_schema::runtime::WaitKind;
 
-use super::{Node, Rules};
+use super::{Node, TreeTransaction};
 
 impl Node {
     pub fn waits_for_missing_bot(&self) -> bool {
@@ -10,7 +10,7 @@ impl Node {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     pub(super) fn lacks_bot(&self, n: u32) -> bool {
         let work = &self.node(n).work;
         work.takes_turns() && !self.policy.bots.contains_key(&work.assignee.bot)
@@ -24,7 +24,7 @@ impl Rules<'_, '_> {
             lacks_any |= lacks;
             if lacks != self.node(n).waits_for_missing_bot() {
                 let bot = (&*self.node(n).work.assignee.bot).into();
-                self.held_up(n, if lacks { WaitKind::MissingBot } else { WaitKind::Worker }, bot);
+                self.record_hold_up(n, if lacks { WaitKind::MissingBot } else { WaitKind::Worker }, bot);
             }
         }
         lacks_any

@@ -7,27 +7,27 @@ use wardroom_schema::{
 };
 
 use super::{
-    MOST_IN_TREE, Node, Phase, Rules, Tree,
-    text::{Question, envelope, is_for_person},
+    MAX_ITEMS_PER_TREE, Node, Phase, Tree, TreeTransaction,
+    text::{ParsedQuestion, envelope, is_for_person},
 };
 
-const MOST_OPEN_CARDS: usize = 16;
-const MOST_CHOICES: usize = 32;
+const MAX_OPEN_CARDS: usize = 16;
+const MAX_CHOICES: usize = 32;
 
 pub(super) fn check_cards(tree: &Tree, cards: &[NewCard]) -> Result<(), Refusal> {
-    if cards.len() > MOST_OPEN_CARDS {
-        return Err(Refusal::invalid(format!("a turn raises at most {MOST_OPEN_CARDS} cards at once")));
+    if cards.len() > MAX_OPEN_CARDS {
+        return Err(Refusal::invalid(format!("a turn raises at most {MAX_OPEN_CARDS} cards at once")));
     }
-    if !cards.is_empty() && tree.cards.len() + cards.len() > MOST_IN_TREE {
-        return Err(Refusal::TreeFull { what: "cards", limit: MOST_IN_TREE });
+    if !cards.is_empty() && tree.cards.len() + cards.len() > MAX_ITEMS_PER_TREE {
+        return Err(Refusal::TreeFull { what: "cards", limit: MAX_ITEMS_PER_TREE });
     }
     for card in cards {
-        if card.title.trim().is_empty() || card.choices.len() > MOST_CHOICES {
-            return Err(Refusal::invalid(format!("a card has a title, and at most {MOST_CHOICES} choices")));
+        if card.title.trim().is_empty() || card.choices.len() > MAX_CHOICES {
+            return Err(Refusal::invalid(format!("a card has a title, and at most {MAX_CHOICES} choices")));
         }
-        text::check_size("a card's title", &card.title, text::LONGEST_MESSAGE)?;
-        text::check_json("a card's args", &card.args, text::LONGEST_MESSAGE)?;
-        card.choices.iter().try_for_each(|choice| text::check_size("a choice", choice, text::LONGEST_NOTE))?;
+        text::check_size("a card's title", &card.title, text::MAX_MESSAGE_BYTES)?;
+        text::check_json("a card's args", &card.args, text::MAX_MESSAGE_BYTES)?;
+        card.choices.iter().try_for_each(|choice| text::check_size("a choice", choice, text::MAX_NOTE_BYTES))?;
     }
     Ok(())
 }
@@ -47,9 +47,9 @@ fn check_decision(card: &Card, decision: &Decision) -> Result<(), Refusal> {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Parks on a question asked in words. At Full access a child's requester decides it, unless only the person can.
-    pub(super) fn ask(&mut self, n: u32, Question { text, default, person_only }: Question) {
+    pub(super) fn ask(&mut self, n: u32, ParsedQuestion { text, default, person_only }: ParsedQuestion) {
         let node = self.node(n);
         let deciding =
             node.parent().is_some() && node.work.level == Level::Full && !self.origin.is_outside() && !person_only;
@@ -64,13 +64,13 @@ impl Rules<'_, '_> {
         self.emit(n, Change::CardRaised { card_id: self.next_card_id(), card, state, typed: true, person_only });
         self.emit(n, Change::Parked { inbox: self.node(n).work.is_awaited(), interrupts: true });
         if !heard {
-            self.let_default_stand(n);
+            self.apply_default_answer(n);
         }
     }
 
     pub(super) fn park_on(&mut self, n: u32, cards: Vec<NewCard>) {
         for card in cards {
-            self.raise(n, card);
+            self.raise_card(n, card);
         }
         // The last card may have been decided while the turn's end was in flight.
         // Then the requester need not be notified.
@@ -82,18 +82,18 @@ impl Rules<'_, '_> {
 
     /// Raises a card that the turn waits on without ending.
     pub fn raise_in_turn(&mut self, turn: TurnId, card: NewCard) -> Result<Card, Refusal> {
-        let node = self.running(turn)?;
+        let node = self.running_assignment(turn)?;
         check_cards(self, std::slice::from_ref(&card))?;
-        if node.open_cards.len() >= MOST_OPEN_CARDS {
+        if node.open_cards.len() >= MAX_OPEN_CARDS {
             return Err(Refusal::invalid(format!(
-                "{MOST_OPEN_CARDS} of this turn's cards are open; wait for one to be decided"
+                "{MAX_OPEN_CARDS} of this turn's cards are open; wait for one to be decided"
             )));
         }
-        let id = self.raise(node.id.n, card);
+        let id = self.raise_card(node.id.n, card);
         Ok(self.card(id.n).card.clone())
     }
 
-    fn raise(&mut self, n: u32, card: NewCard) -> CardId {
+    fn raise_card(&mut self, n: u32, card: NewCard) -> CardId {
         let card_id = self.next_card_id();
         let person_only = card.kind != CardKind::Question
             || is_for_person(&format!("{}\n{}\n{}", card.title, card.choices.join("\n"), card.args));
@@ -111,7 +111,7 @@ impl Rules<'_, '_> {
         }
     }
 
-    pub(super) fn decide(&mut self, card: u32, by: Speaker, decision: Decision) {
+    pub(super) fn decide_card(&mut self, card: u32, by: Speaker, decision: Decision) {
         let Card { id: card_id, assignment_id, .. } = self.card(card).card;
         let n = assignment_id.n;
         self.emit(n, Change::CardDecided { card_id, by, decision });
@@ -122,7 +122,7 @@ impl Rules<'_, '_> {
     fn unpark(&mut self, n: u32) {
         let node = self.node(n);
         if matches!(node.phase, Phase::Parked { .. }) && node.open_cards.is_empty() {
-            let decided: Vec<_> = node.next.decided.iter().map(|&card| &self.card(card).card).collect();
+            let decided: Vec<_> = node.next_inputs.decided.iter().map(|&card| &self.card(card).card).collect();
             let by = decided.last().and_then(|card| card.decided_by.clone()).expect("it parked on a card");
             self.emit(n, Change::Answered { by, text: envelope::answer_text(&decided) });
         }
@@ -138,12 +138,12 @@ impl Rules<'_, '_> {
         if card.person_only && !by.is_person() {
             return Err(Refusal::PersonOnly);
         }
-        self.decide(card.id.n, by, Decision::in_words(words));
+        self.decide_card(card.id.n, by, Decision::in_words(words));
         Ok(())
     }
 
     /// Records the person's decision on a card. It replaces a bot's or a default answer, and is final.
-    pub fn act_on(&mut self, id: CardId, by: Speaker, decision: Decision) -> Result<(), Refusal> {
+    pub fn act_on_card(&mut self, id: CardId, by: Speaker, decision: Decision) -> Result<(), Refusal> {
         let card = &self.find_card(id)?.card;
         let n = card.assignment_id.n;
         let replaces = card.decided_by.as_ref().is_some_and(|earlier| !earlier.is_person());
@@ -157,7 +157,7 @@ impl Rules<'_, '_> {
         let told_late = replaces && node.outcome() != Some(Outcome::Stopped);
         let told_late = told_late && (node.turn().is_some() || !node.is_live());
         let correction = envelope::correction(card, &decision);
-        self.decide(id.n, by.clone(), decision);
+        self.decide_card(id.n, by.clone(), decision);
         if told_late {
             self.steer(n, Line { from: by, origin: self.origin.clone(), text: correction });
         }
@@ -165,9 +165,9 @@ impl Rules<'_, '_> {
     }
 
     /// Applies the default answer to each question that a turn was given and left undecided. Returns the askers.
-    pub(super) fn let_defaults_stand(&mut self, turn: u32) -> Vec<u32> {
+    pub(super) fn apply_default_answers(&mut self, turn: u32) -> Vec<u32> {
         let mut askers = self.unanswered_askers(turn);
-        askers.retain(|&child| self.let_default_stand(child));
+        askers.retain(|&child| self.apply_default_answer(child));
         askers
     }
 
@@ -176,7 +176,9 @@ impl Rules<'_, '_> {
     /// later.
     pub(super) fn pass_questions_to_person(&mut self, turn: u32) {
         for child in self.unanswered_askers(turn) {
-            let Some(Card { id, kind, title, args, choices, .. }) = self.deciding(child).cloned() else { continue };
+            let Some(Card { id, kind, title, args, choices, .. }) = self.question_for_requester(child).cloned() else {
+                continue;
+            };
             self.emit(child, Change::CardClosed { card_id: id, state: CardState::Closed });
             let (card_id, card) = (self.next_card_id(), NewCard { kind, title, args, choices });
             self.emit(
@@ -194,10 +196,10 @@ impl Rules<'_, '_> {
 
     /// Applies the default answer to the question that an assignment's requester was to decide.
     /// Returns whether there was one.
-    pub(super) fn let_default_stand(&mut self, n: u32) -> bool {
-        let Some(card) = self.deciding(n) else { return false };
+    pub(super) fn apply_default_answer(&mut self, n: u32) -> bool {
+        let Some(card) = self.question_for_requester(n) else { return false };
         let decision = Decision { choice: card.choices.first().cloned(), ..Decision::default() };
-        self.decide(card.id.n, Speaker::Default, decision);
+        self.decide_card(card.id.n, Speaker::Default, decision);
         true
     }
 }

@@ -6,24 +6,24 @@ use wardroom_schema::{
     runtime::{InboxItem, Outcome, Record, TreeView, WaitKind, WaitingOn},
 };
 
-use super::{Node, Phase, Tree, text::Question};
+use super::{Node, Phase, Tree, text::ParsedQuestion};
 
 impl Tree {
     pub fn view(&self) -> TreeView {
         TreeView { seq: self.seq, assignments: self.nodes.iter().map(|node| self.record(node.id.n)).collect() }
     }
 
-    pub fn view_within(&self, policy: &Policy) -> TreeView {
+    pub fn view_under_policy(&self, policy: &Policy) -> TreeView {
         TreeView {
             seq: self.seq,
-            assignments: self.nodes.iter().map(|node| self.record_within(policy, node.id.n)).collect(),
+            assignments: self.nodes.iter().map(|node| self.record_under_policy(policy, node.id.n)).collect(),
         }
     }
 
     /// What an assignment's last turn said before its closing question.
-    pub fn lead_in(&self, n: u32) -> Option<Text> {
-        let said = self.turns.iter().rfind(|turn| turn.node == n)?.said.as_ref()?;
-        Question::lead_in(said).map(Text::from)
+    pub fn text_before_question(&self, n: u32) -> Option<Text> {
+        let said = self.turns.iter().rfind(|turn| turn.node == n)?.final_text.as_ref()?;
+        ParsedQuestion::text_before(said).map(Text::from)
     }
 
     pub fn record(&self, n: u32) -> Record {
@@ -58,7 +58,7 @@ impl Tree {
             cards: node
                 .open_cards
                 .iter()
-                .filter(|&&card| !self.card(card).typed)
+                .filter(|&&card| !self.card(card).asked_in_text)
                 .map(|&n| CardId { root: self.id, n })
                 .collect(),
             answered_by: node.answered_by.clone(),
@@ -75,8 +75,8 @@ impl Tree {
     }
 
     /// The record as a bot or an external runtime may read it: without its reply, if access to it has closed.
-    pub fn record_within(&self, policy: &Policy, n: u32) -> Record {
-        match policy.closed_to(&self.origin, &self.node(n).work) {
+    pub fn record_under_policy(&self, policy: &Policy, n: u32) -> Record {
+        match policy.access_closed_reason(&self.origin, &self.node(n).work) {
             Some(_) => self.withheld_record(n),
             None => self.record(n),
         }
@@ -95,7 +95,7 @@ impl Tree {
 
     pub fn inbox_item(&self, policy: &Policy, id: ItemId) -> Option<InboxItem> {
         let item = self.inbox.get(&id.n)?;
-        let assignment = self.record_within(policy, item.node);
+        let assignment = self.record_under_policy(policy, item.node);
         Some(InboxItem { id, kind: item.kind, at: item.at, assignment_id: assignment.id, assignment })
     }
 

@@ -6,9 +6,9 @@ use wardroom_schema::{
     runtime::{Change, CutCause, EffectState, Outcome, Reconciled},
 };
 
-use super::{Rules, TurnState, settle::Verdict};
+use super::{TreeTransaction, TurnState, settle::Settlement};
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// What a restart does to a tree. It is one commit, so a crash in the middle uses up no rerun.
     pub fn reconcile(&mut self) {
         for n in self.live.clone().into_iter().rev() {
@@ -39,7 +39,7 @@ impl Rules<'_, '_> {
         let clocks = self.policy.limits.clocks();
         // So may a configuration with only default limits. Unless forced, those must not end any work immediately.
         let may_lack_limits = self.policy.limits == Limits::default() && !self.policy.forced;
-        let keeps_own = lacks_bot || (may_lack_limits && self.would_run_out(clocks, self.draft.now()));
+        let keeps_own = lacks_bot || (may_lack_limits && self.would_expire_under(clocks, self.draft.now()));
         if clocks != self.clocks && !self.live.is_empty() && !keeps_own {
             self.emit(0, Change::ClocksChanged { clocks });
         }
@@ -53,26 +53,26 @@ impl Rules<'_, '_> {
 
     fn cut_turn(&mut self, turn: u32, cause: CutCause) {
         let n = self.turn(turn).node;
-        self.wind_up(turn, false);
+        self.clean_up_turn(turn, false);
         if cause == CutCause::Restart && self.node(n).work.goal_run_id.is_some() {
             return self.end_with_run(n, cause);
         }
-        let (action, detail) = self.row_for(turn, cause);
+        let (action, detail) = self.restart_action(turn, cause);
         self.emit(n, Change::RestartReconciled { cause, action, detail: detail.as_str().into() });
         match action {
             Reconciled::Rerun | Reconciled::Kept => {}
             Reconciled::AwaitChildren => {
                 self.forward_lines(n);
-                self.let_defaults_stand(turn);
+                self.apply_default_answers(turn);
             }
             Reconciled::ActedOutward | Reconciled::CutTwice | Reconciled::RunEnded => {
-                let defaulted = self.let_defaults_stand(turn);
-                self.settle(n, Verdict::of(Outcome::Interrupted, detail).sparing(defaulted));
+                let defaulted = self.apply_default_answers(turn);
+                self.settle(n, Settlement::by_runtime(Outcome::Interrupted, detail).sparing(defaulted));
             }
         }
     }
 
-    fn row_for(&self, turn: u32, cause: CutCause) -> (Reconciled, String) {
+    fn restart_action(&self, turn: u32, cause: CutCause) -> (Reconciled, String) {
         let turn = self.turn(turn);
         let cut = match cause {
             CutCause::Restart => "Cut by a restart",
@@ -113,6 +113,6 @@ impl Rules<'_, '_> {
     fn end_with_run(&mut self, n: u32, cause: CutCause) {
         let detail = "Its goal run ended with the restart.";
         self.emit(n, Change::RestartReconciled { cause, action: Reconciled::RunEnded, detail: detail.into() });
-        self.settle(n, Verdict::own(Outcome::Interrupted, Some(detail.into()), None));
+        self.settle(n, Settlement::self_reported(Outcome::Interrupted, Some(detail.into()), None));
     }
 }

@@ -6,36 +6,36 @@ use wardroom_schema::{
     runtime::{CardState, Change, Outcome, Reply, WaitState},
 };
 
-use super::{Phase, Rules};
+use super::{Phase, TreeTransaction};
 
 /// Which of an assignment's live children end with it.
 #[derive(Clone, Copy, PartialEq)]
-enum Takes {
+enum StopScope {
     /// The awaited children, since nobody is left to read their results. One-way notices continue.
     Awaited,
     All,
     Unstarted,
 }
 
-pub(super) struct Verdict {
+pub(super) struct Settlement {
     outcome: Outcome,
     detail: Option<Text>,
     result: Option<Text>,
     /// Whether the assignment reported the outcome itself. Such a root needs no further report.
-    own: bool,
-    takes: Takes,
+    self_reported: bool,
+    stop_scope: StopScope,
     /// Children that continue regardless of `stop_scope`.
     spared: Vec<u32>,
 }
 
-impl Verdict {
+impl Settlement {
     /// A settlement that the runtime imposes.
-    pub fn of(outcome: Outcome, detail: impl Into<Text>) -> Self {
-        Self { own: false, ..Self::own(outcome, Some(detail.into()), None) }
+    pub fn by_runtime(outcome: Outcome, detail: impl Into<Text>) -> Self {
+        Self { self_reported: false, ..Self::self_reported(outcome, Some(detail.into()), None) }
     }
 
-    pub fn own(outcome: Outcome, detail: Option<Text>, result: Option<Text>) -> Self {
-        Self { outcome, detail, result, own: true, takes: Takes::Awaited, spared: Vec::new() }
+    pub fn self_reported(outcome: Outcome, detail: Option<Text>, result: Option<Text>) -> Self {
+        Self { outcome, detail, result, self_reported: true, stop_scope: StopScope::Awaited, spared: Vec::new() }
     }
 
     /// Spares children that were just given their default answer, although the requester will not see their results.
@@ -43,17 +43,21 @@ impl Verdict {
         Self { spared, ..self }
     }
 
-    fn stop(detail: &str, takes: Takes) -> Self {
-        Self { takes, ..Self::of(Outcome::Stopped, detail) }
+    fn stop(detail: &str, takes: StopScope) -> Self {
+        Self { stop_scope: takes, ..Self::by_runtime(Outcome::Stopped, detail) }
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Ends an assignment. Descendants are reported before their ancestors.
-    pub(super) fn settle(&mut self, n: u32, Verdict { outcome, detail, result, own, takes, spared }: Verdict) {
+    pub(super) fn settle(
+        &mut self,
+        n: u32,
+        Settlement { outcome, detail, result, self_reported: own, stop_scope: takes, spared }: Settlement,
+    ) {
         self.stop_children(n, takes, &spared);
         if let Some(turn) = self.node(n).turn() {
-            self.doubt_effects(turn);
+            self.mark_effects_uncertain(turn);
         }
         let stopped = outcome == Outcome::Stopped;
         self.close_cards(n, if stopped { CardState::Stopped } else { CardState::Closed });
@@ -72,26 +76,26 @@ impl Rules<'_, '_> {
             self.forward_lines(n);
         }
         for child in self.node(n).awaiting.clone() {
-            self.let_default_stand(child);
+            self.apply_default_answer(child);
         }
         // The state of work that failed is kept for its retry.
         if has_run && outcome == Outcome::Done {
-            self.draft.write([Write::WorkerState { id, state: None }]);
+            self.draft.write([Write::SetWorkerState { id, state: None }]);
         }
     }
 
-    fn stop_children(&mut self, n: u32, takes: Takes, spared: &[u32]) {
+    fn stop_children(&mut self, n: u32, takes: StopScope, spared: &[u32]) {
         // A child that is stopped passes no line on, so stopping them adds no children.
         for child in self.node(n).children.clone() {
             let node = self.node(child);
             let taken = match takes {
-                Takes::Awaited => node.work.is_awaited(),
-                Takes::All => true,
-                Takes::Unstarted => node.executions == 0,
+                StopScope::Awaited => node.work.is_awaited(),
+                StopScope::All => true,
+                StopScope::Unstarted => node.executions == 0,
             };
             if taken && node.is_live() && !spared.contains(&child) {
-                self.settle(child, Verdict::stop("Stopped, because the work that it was for ended.", takes));
-            } else if takes == Takes::All {
+                self.settle(child, Settlement::stop("Stopped, because the work that it was for ended.", takes));
+            } else if takes == StopScope::All {
                 self.stop_children(child, takes, &[]);
             }
         }
@@ -100,36 +104,36 @@ impl Rules<'_, '_> {
     /// Stops an assignment and all its descendants. Those that have already ended keep their outcome.
     pub fn cancel(&mut self, n: u32) {
         if self.node(n).is_live() {
-            self.settle(n, Verdict::stop("Cancelled.", Takes::All));
+            self.settle(n, Settlement::stop("Cancelled.", StopScope::All));
         } else {
-            self.stop_children(n, Takes::All, &[]);
+            self.stop_children(n, StopScope::All, &[]);
         }
-        self.end_waits(WaitState::Stopped, |rules, wait| rules.is_within(wait.assignment_id.n, n));
+        self.end_waits(WaitState::Stopped, |tx, wait| tx.is_within(wait.assignment_id.n, n));
     }
 
     /// Stops an assignment, sparing the children that have started. Returns whether it was still live.
-    pub fn stop_awaiting(&mut self, n: u32) -> bool {
+    pub fn stop_sparing_started(&mut self, n: u32) -> bool {
         let live = self.node(n).is_live();
         if live {
             let thread = self.node(n).work.assignee.thread_id;
             self.withdraw_lines(|_, from| from == thread);
-            self.settle(n, Verdict::stop("Stopped with its conversation.", Takes::Unstarted));
+            self.settle(n, Settlement::stop("Stopped with its conversation.", StopScope::Unstarted));
         }
         live
     }
 
     pub(super) fn stall(&mut self, n: u32, why: Text) {
         self.emit(n, Change::Stalled { why: why.clone() });
-        self.settle(n, Verdict::of(Outcome::Stalled, why));
+        self.settle(n, Settlement::by_runtime(Outcome::Stalled, why));
     }
 
     /// Ends live work whose access has closed. Returns whether it ended the work.
     pub(super) fn refuse_if_closed(&mut self, n: u32) -> bool {
         let node = self.node(n);
-        let Some(why) = self.policy.closed_to(&self.origin, &node.work).filter(|_| node.is_live()) else {
+        let Some(why) = self.policy.access_closed_reason(&self.origin, &node.work).filter(|_| node.is_live()) else {
             return false;
         };
-        self.settle(n, Verdict::of(Outcome::Refused, format!("Access closed: {why}.")));
+        self.settle(n, Settlement::by_runtime(Outcome::Refused, format!("Access closed: {why}.")));
         true
     }
 
@@ -138,14 +142,14 @@ impl Rules<'_, '_> {
         // A requester that waits on the person can take no turn to decide its children's questions.
         if self.waits_on_person(n) {
             for child in self.node(n).asking.clone() {
-                self.let_default_stand(child);
+                self.apply_default_answer(child);
             }
         }
         let node = self.node(n);
         let due = node.awaiting.is_empty() || !node.asking.is_empty();
         match node.phase {
             Phase::Waiting if due && !node.work.takes_turns() => {
-                self.settle(n, Verdict::own(Outcome::Done, None, None))
+                self.settle(n, Settlement::self_reported(Outcome::Done, None, None))
             }
             Phase::Waiting if due => self.emit(n, Change::Resume),
             Phase::Resume if !due => self.emit(n, Change::Waiting),

@@ -7,13 +7,13 @@ use wardroom_schema::{
     runtime::{Change, Mode, Outcome, Speaker, ThreadKind, TurnKind},
 };
 
-use super::{LineState, Node, Phase, Rules, Tree, settle::Verdict};
+use super::{LineState, Node, Phase, Tree, TreeTransaction, settle::Settlement};
 
 /// Shorter requests, such as "go on", mean different things in different conversations.
-const SHORTEST_SHARED: usize = 40;
+const MIN_SHARED_BRIEF_CHARS: usize = 40;
 
 /// The `outcome_detail` of a request that was given another's answer.
-const SHARED_ANSWER: &str = "A teammate had just made the same request, so one answer serves both";
+const SHARED_ANSWER_DETAIL: &str = "A teammate had just made the same request, so one answer serves both";
 
 /// What must be equal in two requests for one answer to serve both.
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +47,10 @@ pub(super) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
         && work.model.is_none()
         && !origin.is_outside()
         && work.assignee.thread_kind != ThreadKind::Room
-        && work.brief.len() >= SHORTEST_SHARED;
-    let words =
-        eligible.then(|| text::plain_words(&work.brief)).filter(|words| words.chars().count() >= SHORTEST_SHARED)?;
+        && work.brief.len() >= MIN_SHARED_BRIEF_CHARS;
+    let words = eligible
+        .then(|| text::normalize_words(&work.brief))
+        .filter(|words| words.chars().count() >= MIN_SHARED_BRIEF_CHARS)?;
     let request = Digest::of_parts(&[
         &work.assignee.bot,
         work.mode.as_str(),
@@ -59,17 +60,17 @@ pub(super) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
         work.workspace.as_deref().unwrap_or_default(),
         &words,
     ]);
-    let reason = text::plain_words(work.reason.as_deref().unwrap_or_default());
-    let purpose = tree.purpose.get_or_init(|| Digest::of(text::plain_words(&tree.node(0).work.brief)));
+    let reason = text::normalize_words(work.reason.as_deref().unwrap_or_default());
+    let purpose = tree.root_brief_digest.get_or_init(|| Digest::of(text::normalize_words(&tree.node(0).work.brief)));
     let with_purpose = Digest::of_parts(&[&request.to_string(), &reason, &purpose.to_string()]);
     let knew_only_its_brief = |handed_out: &Node| {
-        handed_out.born_in.map(|turn| tree.turn(turn)).is_some_and(|turn| {
+        handed_out.parent_turn.map(|turn| tree.turn(turn)).is_some_and(|turn| {
             let requester = tree.node(turn.node);
             let was_asked = tree.cards.iter().any(|raised| raised.card.assignment_id == requester.id);
             turn.kind == TurnKind::First && requester.lines.is_empty() && !was_asked
         })
     };
-    let is_plain = tree.chain(node.id.n).filter(|above| above.parent().is_some()).all(knew_only_its_brief);
+    let is_plain = tree.self_and_ancestors(node.id.n).filter(|above| above.parent().is_some()).all(knew_only_its_brief);
     Some(RequestKeys { request, with_purpose: is_plain.then_some(with_purpose) })
 }
 
@@ -79,7 +80,7 @@ impl Node {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     pub fn join(&mut self, n: u32, leader: AssignmentId) {
         if self.node(n).may_join() {
             self.emit(n, Change::Joined { leader });
@@ -87,7 +88,7 @@ impl Rules<'_, '_> {
     }
 
     /// An assignment's result for sharing, unless steering or answers have since changed what it was asked.
-    pub fn shareable(&self, n: u32) -> Option<SharedAnswer> {
+    pub fn shareable_answer(&self, n: u32) -> Option<SharedAnswer> {
         let node = self.node(n);
         let steered = node.lines.iter().any(|&line| self.line(line).state == LineState::Seen);
         let answered = self.cards.iter().map(|raised| &raised.card).any(|card| {
@@ -102,7 +103,7 @@ impl Rules<'_, '_> {
     }
 
     /// Called when the leader that `n` joined has ended. `n` takes its answer, or runs its own turn if there is none.
-    pub fn share(&mut self, n: u32, leader: AssignmentId, answer: Option<SharedAnswer>) {
+    pub fn resolve_join(&mut self, n: u32, leader: AssignmentId, answer: Option<SharedAnswer>) {
         if self.node(n).phase != (Phase::Joined { leader }) || self.refuse_if_closed(n) {
             return;
         }
@@ -113,7 +114,11 @@ impl Rules<'_, '_> {
         match answer.filter(|answer| own.is_some() && own == bot.and_then(|bot| answer.keys.for_bot(bot))) {
             Some(answer) => self.settle(
                 n,
-                Verdict::own(Outcome::Done, Some(format!("{SHARED_ANSWER} ({leader}).").into()), Some(answer.result)),
+                Settlement::self_reported(
+                    Outcome::Done,
+                    Some(format!("{SHARED_ANSWER_DETAIL} ({leader}).").into()),
+                    Some(answer.result),
+                ),
             ),
             None => self.emit(n, Change::Unjoined),
         }

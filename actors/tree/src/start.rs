@@ -6,11 +6,11 @@ use wardroom_schema::{
     runtime::{Card, Change, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
 };
 
-use super::{Node, Phase, Rules, Tree, TurnState, settle::Verdict, text::envelope};
+use super::{Node, Phase, Tree, TreeTransaction, TurnState, settle::Settlement, text::envelope};
 
 /// The inputs to a turn that come from outside its tree.
 #[derive(Default)]
-pub struct Dispatch {
+pub struct TurnDispatch {
     pub worker: Option<TokenId>,
     pub state: Opaque,
     /// For a Chief: its teammates' open questions to the person.
@@ -19,7 +19,7 @@ pub struct Dispatch {
 
 impl Node {
     fn next_kind(&self) -> TurnKind {
-        match &self.next {
+        match &self.next_inputs {
             _ if self.phase == Phase::Resume => TurnKind::Resume,
             next if next.rerun => TurnKind::Rerun,
             next if next.answered => TurnKind::Answered,
@@ -29,16 +29,16 @@ impl Node {
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Starts a turn, which has no token yet. Returns `None` if the assignment has changed since it was admitted,
     /// or ends here instead.
-    pub fn start(&mut self, n: u32, dispatch: Dispatch) -> Option<Turn> {
+    pub fn start_turn(&mut self, n: u32, dispatch: TurnDispatch) -> Option<Turn> {
         self.expire();
         if self.hold.is_some() || !self.node(n).status().is_ready() || self.refuse_if_closed(n) || self.lacks_bot(n) {
             return None;
         }
-        if let Some(why) = self.over_budget(self.node(n)) {
-            self.settle(n, Verdict::of(Outcome::Budget, why));
+        if let Some(why) = self.budget_exceeded_reason(self.node(n)) {
+            self.settle(n, Settlement::by_runtime(Outcome::Budget, why));
             return None;
         }
         let node = self.node(n);
@@ -47,15 +47,16 @@ impl Rules<'_, '_> {
         let id = |&child: &u32| self.node(child).id;
         let settled: Vec<_> = node.unread.iter().map(id).collect();
         let asked: Vec<_> = node.asking.iter().filter(|_| turn_kind == TurnKind::Resume).map(id).collect();
-        let closed = |child: &&AssignmentId| self.policy.closed_to(&self.origin, &self.node(child.n).work).is_some();
-        let repeated: Vec<_> = node.next.repeated_results.iter().map(id).collect();
+        let closed =
+            |child: &&AssignmentId| self.policy.access_closed_reason(&self.origin, &self.node(child.n).work).is_some();
+        let repeated: Vec<_> = node.next_inputs.repeated_results.iter().map(id).collect();
         let withheld = repeated.iter().chain(&settled).filter(closed).copied().collect();
         let level = node.work.level;
         self.emit(n, Change::Started { turn_id, turn_kind, level, worker: dispatch.worker, settled, asked, withheld });
-        Some(self.describe(self.policy, turn_id, dispatch))
+        Some(self.describe_turn(self.policy, turn_id, dispatch))
     }
 
-    fn over_budget(&self, node: &Node) -> Option<String> {
+    fn budget_exceeded_reason(&self, node: &Node) -> Option<String> {
         let limits = &self.policy.limits;
         let resumes = node.phase == Phase::Resume;
         if resumes && node.awaiting.is_empty() {
@@ -70,7 +71,7 @@ impl Rules<'_, '_> {
     }
 
     /// Takes back a turn that never reached its worker. It uses up neither a rerun nor any budget.
-    pub fn take_back(&mut self, turn_id: TurnId) {
+    pub fn return_turn(&mut self, turn_id: TurnId) {
         let turn = self.turn(turn_id.n);
         if turn.state == TurnState::Live {
             self.emit(turn.node, Change::Returned { turn_id });
@@ -78,7 +79,7 @@ impl Rules<'_, '_> {
     }
 
     /// Logs what keeps a ready assignment from starting, unless the log already says so.
-    pub fn held_up(&mut self, n: u32, on: WaitKind, id: Text) {
+    pub fn record_hold_up(&mut self, n: u32, on: WaitKind, id: Text) {
         let node = self.node(n);
         if node.status().is_ready() && self.held_up_by(node) != (on, id.clone()) {
             self.emit(n, Change::HeldUp { on, id });
@@ -88,7 +89,7 @@ impl Rules<'_, '_> {
 
 impl Tree {
     /// Builds the worker's view of turn `id`, which this tree's last event started.
-    pub fn describe(&self, policy: &Policy, id: TurnId, dispatch: Dispatch) -> Turn {
+    pub fn describe_turn(&self, policy: &Policy, id: TurnId, dispatch: TurnDispatch) -> Turn {
         let turn = self.turn(id.n);
         let Node { work, .. } = self.node(turn.node);
         let bot = policy.bots.get(&work.assignee.bot);

@@ -16,7 +16,7 @@ use wardroom_schema::{
     },
 };
 
-use super::Hold;
+use super::RestoreHold;
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -30,21 +30,21 @@ pub struct Tree {
     pub live: BTreeSet<u32>,
     pub turns: Vec<Execution>,
     pub effects: Vec<Effect>,
-    pub cards: Vec<Raised>,
-    pub lines: Vec<Sent>,
-    pub waits: Vec<SetWait>,
+    pub cards: Vec<RaisedCard>,
+    pub lines: Vec<SentLine>,
+    pub waits: Vec<StoredWait>,
     /// The items that an external runtime has yet to acknowledge, keyed by the `seq` that wrote each.
-    pub inbox: BTreeMap<u32, Item>,
-    pub spent: Spent,
-    pub window: StallWindow,
-    pub hold: Option<Hold>,
+    pub inbox: BTreeMap<u32, InboxEntry>,
+    pub spent: BudgetUsage,
+    pub stall_window: StallWindow,
+    pub hold: Option<RestoreHold>,
     /// The digest of the root's normalized brief, computed on first use.
-    pub(super) purpose: OnceLock<Digest>,
+    pub(super) root_brief_digest: OnceLock<Digest>,
 }
 
 /// The three budgets' use since the tree last made progress.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Spent {
+pub struct BudgetUsage {
     pub requests: u32,
     pub executions: u32,
     pub wakes: u32,
@@ -88,7 +88,7 @@ pub struct Node {
     pub depth: u32,
     pub created_at: Timestamp,
     /// The parent's turn that handed out this assignment.
-    pub born_in: Option<u32>,
+    pub parent_turn: Option<u32>,
 
     pub phase: Phase,
     pub since: Timestamp,
@@ -104,7 +104,7 @@ pub struct Node {
     pub unread: BTreeSet<u32>,
     pub asking: BTreeSet<u32>,
 
-    pub next: Inputs,
+    pub next_inputs: TurnInputs,
     pub executions: u32,
     pub restarts: u32,
     pub restart: Option<RestartNote>,
@@ -120,7 +120,7 @@ pub struct Node {
 
 /// What a turn is started with, besides its children's results and questions.
 #[derive(Clone, Debug, Default)]
-pub struct Inputs {
+pub struct TurnInputs {
     pub rerun: bool,
     pub answered: bool,
     pub answer: Option<Text>,
@@ -154,7 +154,7 @@ pub struct Execution {
     pub state: TurnState,
     pub worker: Option<TokenId>,
     pub resource: Option<Text>,
-    pub inputs: Inputs,
+    pub inputs: TurnInputs,
     pub settled: Vec<u32>,
     pub asked: Vec<u32>,
     pub withheld: Vec<u32>,
@@ -162,15 +162,15 @@ pub struct Execution {
     pub effects: Vec<u32>,
     /// The assignment's cards that were decided during this turn, kept while the next turn may still need them.
     pub decided: Vec<u32>,
-    pub said: Option<Text>,
+    pub final_text: Option<Text>,
     pub failed: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Raised {
+pub struct RaisedCard {
     pub card: Card,
     /// Whether the card represents a question asked in a turn's text.
-    pub typed: bool,
+    pub asked_in_text: bool,
     /// Server downtime since the card's reminder.
     pub downtime: Duration,
 }
@@ -183,13 +183,13 @@ pub enum LineState {
 }
 
 #[derive(Clone, Debug)]
-pub struct Sent {
+pub struct SentLine {
     pub line: Line,
     pub state: LineState,
 }
 
 #[derive(Clone, Debug)]
-pub struct SetWait {
+pub struct StoredWait {
     pub wait: Wait,
     /// The turn that set the wait, and the digest of its call.
     pub turn: u32,
@@ -197,7 +197,7 @@ pub struct SetWait {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Item {
+pub struct InboxEntry {
     pub node: u32,
     pub kind: ItemKind,
     pub at: Timestamp,
@@ -242,7 +242,7 @@ impl Node {
             // A result for a busy requester waits as long as it must.
             Phase::Parked { .. } | Phase::Joined { .. } | Phase::Resume => true,
             Phase::Running { .. } => !self.open_cards.is_empty(),
-            Phase::Queued => self.next.continued.is_some(),
+            Phase::Queued => self.next_inputs.continued.is_some(),
             Phase::Waiting | Phase::Ended { .. } => false,
         }
     }
@@ -264,10 +264,10 @@ impl Tree {
             lines: Vec::new(),
             waits: Vec::new(),
             inbox: BTreeMap::new(),
-            spent: Spent::default(),
-            window: StallWindow::default(),
+            spent: BudgetUsage::default(),
+            stall_window: StallWindow::default(),
             hold: None,
-            purpose: OnceLock::new(),
+            root_brief_digest: OnceLock::new(),
         }
     }
 
@@ -283,11 +283,11 @@ impl Tree {
         &self.effects[n as usize - 1]
     }
 
-    pub fn card(&self, n: u32) -> &Raised {
+    pub fn card(&self, n: u32) -> &RaisedCard {
         &self.cards[n as usize - 1]
     }
 
-    pub fn line(&self, n: u32) -> &Sent {
+    pub fn line(&self, n: u32) -> &SentLine {
         &self.lines[n as usize - 1]
     }
 
@@ -296,18 +296,18 @@ impl Tree {
     }
 
     pub fn find_turn(&self, id: TurnId) -> Result<&Execution, Refusal> {
-        self.numbered(&self.turns, id.root, id.n, "turn")
+        self.find_numbered(&self.turns, id.root, id.n, "turn")
     }
 
     pub fn find_effect(&self, id: EffectId) -> Result<&Effect, Refusal> {
-        self.numbered(&self.effects, id.root, id.n, "effect")
+        self.find_numbered(&self.effects, id.root, id.n, "effect")
     }
 
-    pub fn find_card(&self, id: CardId) -> Result<&Raised, Refusal> {
-        self.numbered(&self.cards, id.root, id.n, "card")
+    pub fn find_card(&self, id: CardId) -> Result<&RaisedCard, Refusal> {
+        self.find_numbered(&self.cards, id.root, id.n, "card")
     }
 
-    fn numbered<'a, T>(&self, list: &'a [T], root: RootId, n: u32, what: &'static str) -> Result<&'a T, Refusal> {
+    fn find_numbered<'a, T>(&self, list: &'a [T], root: RootId, n: u32, what: &'static str) -> Result<&'a T, Refusal> {
         (n as usize)
             .checked_sub(1)
             .and_then(|at| list.get(at))
@@ -316,19 +316,19 @@ impl Tree {
     }
 
     /// The assignment whose turn this is, while the turn lasts.
-    pub fn running(&self, id: TurnId) -> Result<&Node, Refusal> {
+    pub fn running_assignment(&self, id: TurnId) -> Result<&Node, Refusal> {
         let turn = self.find_turn(id)?;
         if turn.state == TurnState::Live { Ok(self.node(turn.node)) } else { Err(Refusal::StaleTurn) }
     }
 
     /// An assignment, then its parent, and so on to the root.
-    pub fn chain(&self, n: u32) -> impl Iterator<Item = &Node> {
+    pub fn self_and_ancestors(&self, n: u32) -> impl Iterator<Item = &Node> {
         std::iter::successors(Some(self.node(n)), |node| node.parent().map(|parent| self.node(parent)))
     }
 
     /// Whether `n` is `top` or one of its descendants.
     pub fn is_within(&self, n: u32, top: u32) -> bool {
-        self.chain(n).any(|above| above.id.n == top)
+        self.self_and_ancestors(n).any(|above| above.id.n == top)
     }
 
     /// Whether an assignment can take no further turn until the person has acted.
@@ -342,7 +342,7 @@ impl Tree {
     }
 
     /// The question of an assignment that its requester is to decide.
-    pub fn deciding(&self, n: u32) -> Option<&Card> {
+    pub fn question_for_requester(&self, n: u32) -> Option<&Card> {
         self.questions(n).find(|card| card.state == CardState::Deciding)
     }
 

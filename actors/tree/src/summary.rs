@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wardroom_core::outbox::Owed;
+use wardroom_core::outbox::OutboxMessage;
 use wardroom_schema::{
     AssignmentId, BotId, RoomId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
     chain::Logged,
@@ -12,34 +12,34 @@ use wardroom_schema::{
 use super::{Node, Phase, RequestKeys, Tree, sharing};
 
 #[derive(Debug)]
-pub struct News {
+pub struct CommitSummary {
     pub root: RootId,
-    pub standings: Vec<Standing>,
+    pub updates: Vec<AssignmentUpdate>,
     /// When the tree's next timeout or wait expires.
-    pub alarm: Option<Timestamp>,
+    pub next_deadline: Option<Timestamp>,
     /// Whether the commit wrote to the outbox.
-    pub owes: bool,
+    pub wrote_outbox: bool,
     /// The external runtime whose inbox the commit wrote to.
-    pub reader: Option<Origin>,
+    pub inbox_reader: Option<Origin>,
     /// The waits for an idle bot that the commit set or ended, and whether each is open.
-    pub watches: Vec<(BotId, WaitId, bool)>,
+    pub idle_waits: Vec<(BotId, WaitId, bool)>,
 }
 
 #[derive(Debug)]
-pub struct Standing {
+pub struct AssignmentUpdate {
     pub id: AssignmentId,
     /// Set when the assignment is enqueued, and again after a restart.
-    pub facts: Option<Facts>,
-    pub stage: Stage,
+    pub facts: Option<AssignmentFacts>,
+    pub stage: SchedulingStage,
     /// When the assignment raised its open question, if it has one that text can answer.
-    pub asks: Option<Timestamp>,
+    pub asked_at: Option<Timestamp>,
     /// Whether the assignment ended, parked or had a card decided, which is what a long poll waits for.
-    pub notable: bool,
+    pub wakes_pollers: bool,
 }
 
 /// What never changes about an assignment.
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub struct AssignmentFacts {
     pub bot: BotId,
     pub thread: ThreadId,
     /// The root's thread: the conversation that the assignment counts against when slots are shared out.
@@ -49,11 +49,11 @@ pub struct Facts {
     pub sender: Option<(BotId, ThreadId)>,
     pub awaited: bool,
     /// The keys for matching identical requests. Boxed, since most work has none.
-    pub same: Option<Box<RequestKeys>>,
+    pub request_keys: Option<Box<RequestKeys>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stage {
+pub enum SchedulingStage {
     Ready {
         resource: Option<Text>,
         may_join: bool,
@@ -62,7 +62,7 @@ pub enum Stage {
         leader: AssignmentId,
     },
     /// Boxed, since the supervisor keeps a stage for everything live, and most of that is idle.
-    Running(Box<Running>),
+    Running(Box<RunningTurn>),
     /// Waiting on children or on a person, and holding nothing.
     Idle,
     /// The tree is held after a restore. No other work queues behind the assignment or waits for its answer.
@@ -71,42 +71,42 @@ pub enum Stage {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Running {
+pub struct RunningTurn {
     pub turn: TurnId,
     pub worker: Option<TokenId>,
     pub resource: Option<Text>,
-    pub on_card: bool,
+    pub waits_on_card: bool,
 }
 
 /// An assignment that a message to its thread might go into.
 #[derive(Clone, Debug)]
-pub struct Presence {
+pub struct ActiveAssignment {
     pub id: AssignmentId,
     pub sender: Option<BotId>,
-    pub asks: bool,
+    pub is_asking: bool,
 }
 
-impl News {
+impl CommitSummary {
     pub(super) fn of(tree: &Tree, events: &[Logged<Event>]) -> Self {
         let mut standings = BTreeMap::new();
         let (mut owes, mut posted) = (false, false);
         let mut watches = Vec::new();
         for Logged { event, .. } in events {
             let node = tree.node(event.assignment_id.n);
-            owes |= tree.room_told_of(event).is_some() || tree.usage_owed(event).is_some();
+            owes |= tree.room_to_notify(event).is_some() || tree.usage_message(event).is_some();
             if matches!(event.change, Change::Held { .. } | Change::Released) {
                 for &n in &tree.live {
-                    standings.entry(n).or_insert_with(|| standing(tree, tree.node(n)));
+                    standings.entry(n).or_insert_with(|| assignment_update(tree, tree.node(n)));
                 }
             }
-            let standing = standings.entry(node.id.n).or_insert_with(|| standing(tree, node));
+            let standing = standings.entry(node.id.n).or_insert_with(|| assignment_update(tree, node));
             match &event.change {
                 Change::Enqueued { .. } | Change::RestartReconciled { .. } => standing.facts = Some(facts(tree, node)),
                 Change::Settled { .. } | Change::CardDecided { .. } | Change::CardClosed { .. } => {
-                    standing.notable = true
+                    standing.wakes_pollers = true
                 }
                 Change::Parked { .. } | Change::Reported { .. } => {
-                    standing.notable = true;
+                    standing.wakes_pollers = true;
                     posted |= node.work.reply == Reply::Poll;
                 }
                 Change::LineForwarded { to: Some(to), .. } => owes |= to.root != tree.id,
@@ -121,55 +121,64 @@ impl News {
             }
         }
         let reader = posted.then(|| tree.origin.clone());
-        Self { root: tree.id, standings: standings.into_values().collect(), alarm: tree.alarm(), owes, reader, watches }
+        Self {
+            root: tree.id,
+            updates: standings.into_values().collect(),
+            next_deadline: tree.next_deadline(),
+            wrote_outbox: owes,
+            inbox_reader: reader,
+            idle_waits: watches,
+        }
     }
 }
 
-fn standing(tree: &Tree, node: &Node) -> Standing {
+fn assignment_update(tree: &Tree, node: &Node) -> AssignmentUpdate {
     // A new message to a held tree's thread is new work, not an answer.
     let asks = tree.questions(node.id.n).last().map(|card| card.raised_at).filter(|_| tree.hold.is_none());
-    Standing { id: node.id, facts: None, stage: stage(tree, node), asks, notable: false }
+    AssignmentUpdate { id: node.id, facts: None, stage: stage(tree, node), asked_at: asks, wakes_pollers: false }
 }
 
-fn facts(tree: &Tree, node: &Node) -> Facts {
-    Facts {
+fn facts(tree: &Tree, node: &Node) -> AssignmentFacts {
+    AssignmentFacts {
         bot: node.work.assignee.bot.clone(),
         thread: node.work.assignee.thread_id,
         conversation: tree.node(0).work.assignee.thread_id,
         created_at: node.created_at,
         sender: node.work.requester.conversation().map(|(bot, thread)| (bot.clone(), thread)),
         awaited: node.work.is_awaited(),
-        same: sharing::request_keys(tree, node).map(Box::new),
+        request_keys: sharing::request_keys(tree, node).map(Box::new),
     }
 }
 
-fn stage(tree: &Tree, node: &Node) -> Stage {
+fn stage(tree: &Tree, node: &Node) -> SchedulingStage {
     match node.phase {
-        _ if tree.hold.is_some() && node.is_live() => Stage::Held,
-        Phase::Queued | Phase::Resume => Stage::Ready { resource: node.resource.clone(), may_join: node.may_join() },
-        Phase::Joined { leader } => Stage::Joined { leader },
-        Phase::Running { turn } => Stage::Running(Box::new(Running {
+        _ if tree.hold.is_some() && node.is_live() => SchedulingStage::Held,
+        Phase::Queued | Phase::Resume => {
+            SchedulingStage::Ready { resource: node.resource.clone(), may_join: node.may_join() }
+        }
+        Phase::Joined { leader } => SchedulingStage::Joined { leader },
+        Phase::Running { turn } => SchedulingStage::Running(Box::new(RunningTurn {
             turn: TurnId { root: tree.id, n: turn },
             worker: tree.turn(turn).worker,
             resource: tree.turn(turn).resource.clone(),
-            on_card: !node.open_cards.is_empty(),
+            waits_on_card: !node.open_cards.is_empty(),
         })),
-        Phase::Waiting | Phase::Parked { .. } => Stage::Idle,
-        Phase::Ended { .. } => Stage::Ended,
+        Phase::Waiting | Phase::Parked { .. } => SchedulingStage::Idle,
+        Phase::Ended { .. } => SchedulingStage::Ended,
     }
 }
 
 impl Tree {
     /// The outbox message that reports usage to a room,
     /// if it came from a member's turn there or from work handed out by one.
-    pub(super) fn usage_owed(&self, Event { assignment_id: id, change }: &Event) -> Option<Owed> {
+    pub(super) fn usage_message(&self, Event { assignment_id: id, change }: &Event) -> Option<OutboxMessage> {
         let Change::Used { usage } = change else { return None };
-        let room = self.chain(id.n).find_map(|node| node.work.room_id)?;
-        Some(Owed::Usage { room, bot: self.node(id.n).work.assignee.bot.clone(), usage: usage.clone() })
+        let room = self.self_and_ancestors(id.n).find_map(|node| node.work.room_id)?;
+        Some(OutboxMessage::Usage { room, bot: self.node(id.n).work.assignee.bot.clone(), usage: usage.clone() })
     }
 
     /// The room to notify of an event, because a member's turn there has taken or given up the floor.
-    pub(super) fn room_told_of(&self, Event { assignment_id: id, change }: &Event) -> Option<(RoomId, AssignmentId)> {
+    pub(super) fn room_to_notify(&self, Event { assignment_id: id, change }: &Event) -> Option<(RoomId, AssignmentId)> {
         let room = self.node(id.n).work.room_id?;
         let moved = match change {
             Change::Enqueued { .. } => id.n > 0,

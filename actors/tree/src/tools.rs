@@ -6,16 +6,16 @@ use wardroom_schema::{
     runtime::{Attempt, Change, Delivery, Lineage, Mode, Receipt, Record, Requester, Work},
 };
 
-use super::Rules;
+use super::TreeTransaction;
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Checks that an assignment belongs to a Chief who may answer this bot's questions in the person's place.
-    pub fn answers_for_person(&self, n: u32, bot: &BotId) -> Result<(), Refusal> {
-        self.speaks_for_person(n)?;
+    pub fn check_may_answer_for_person(&self, n: u32, bot: &BotId) -> Result<(), Refusal> {
+        self.check_speaks_for_person(n)?;
         self.check_chief_of(n, bot)
     }
 
-    pub fn speaks_for_person(&self, n: u32) -> Result<(), Refusal> {
+    pub fn check_speaks_for_person(&self, n: u32) -> Result<(), Refusal> {
         if !self.is_chief(n) || self.origin.lineage != Lineage::Person || self.node(n).work.mode == Mode::Consult {
             return Err(Refusal::not_allowed(
                 "only a Chief's turn that works for a person answers in their place; leave the question to them",
@@ -34,13 +34,13 @@ impl Rules<'_, '_> {
 
     /// Retries failed work for a Chief, in the work's original thread, as a child of this turn.
     pub fn retry_as_child(&mut self, turn: TurnId, failed: &Record, attempt: Attempt) -> Result<Receipt, Refusal> {
-        let sender = self.running(turn)?.id.n;
+        let sender = self.running_assignment(turn)?.id.n;
         let bot = &failed.assignee.bot;
         self.check_chief_of(sender, bot)?;
         if self.node(sender).work.mode == Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
-        self.policy.route(&self.origin, &self.as_requester(sender), bot)?;
+        self.policy.check_route(&self.origin, &self.as_requester(sender), bot)?;
         self.check_ancestors(sender, bot, false)?;
         let work = self.child_work(sender, failed.assignee.clone(), failed.brief.clone());
         let mode = if failed.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
@@ -53,7 +53,7 @@ impl Rules<'_, '_> {
     }
 
     pub fn select_resource(&mut self, turn: TurnId, resource: Text) -> Result<(), Refusal> {
-        let node = self.running(turn)?;
+        let node = self.running_assignment(turn)?;
         let choices = &self.policy.bot(&node.work.assignee.bot)?.resources;
         if !matches!(node.work.requester, Requester::Person { .. }) || self.origin.is_outside() {
             return Err(Refusal::not_allowed(
@@ -71,7 +71,7 @@ impl Rules<'_, '_> {
     }
 
     pub fn close_thread(&mut self, turn: TurnId, thread: &ThreadFacts, busy: bool) -> Result<(), Refusal> {
-        let node = self.running(turn)?;
+        let node = self.running_assignment(turn)?;
         if !thread.has_audience(&self.origin) || thread.opener.as_ref() != Some(&node.work.assignee.bot) {
             return Err(Refusal::UnknownThread);
         }

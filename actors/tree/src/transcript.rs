@@ -7,7 +7,7 @@ use wardroom_schema::{
     unit::UnitRole,
 };
 
-use super::{Tree, text::Question};
+use super::{Tree, text::ParsedQuestion};
 
 const RUNTIME: &str = "wardroom";
 
@@ -22,7 +22,7 @@ pub fn transcript(tree: &Tree, events: &[Logged<Event>], assignments: &[Assignme
             Change::Steered { sent, .. } => said(EntryKind::Message, sent.from.name(), sent.text.clone()),
             // A question's card takes the place of its words.
             Change::TurnEnded { ending: Ending::NeedsInput, text: Some(text), .. } => {
-                said(EntryKind::Reply, bot, Question::lead_in(text)?.into())
+                said(EntryKind::Reply, bot, ParsedQuestion::text_before(text)?.into())
             }
             Change::TurnEnded { text: Some(text), .. } if !text.is_empty() => said(EntryKind::Reply, bot, text.clone()),
             Change::CardRaised { card_id, card, .. } => Some(Entry {

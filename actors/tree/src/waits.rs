@@ -10,25 +10,27 @@ use wardroom_schema::{
     runtime::{Change, Mode, Requester, ThreadKind, Until, Wait, WaitState, WaitUntil},
 };
 
-use super::{MOST_IN_TREE, Rules, SetWait, Tree, TurnState, text::waking};
+use super::{MAX_ITEMS_PER_TREE, StoredWait, Tree, TreeTransaction, TurnState, text::waking};
 
-const USUAL_WAIT: Duration = Duration::from_secs(24 * 3600);
-const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
-const LONGEST_SIGNAL: usize = 128;
+const DEFAULT_WAIT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const MAX_WAIT_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_SIGNAL_NAME_BYTES: usize = 128;
 /// How much of the brief that led to a wait is repeated when it ends.
-const RECALLED: usize = 16 * 1024;
+const MAX_REPEATED_BRIEF_BYTES: usize = 16 * 1024;
 
 /// A signal's name is a segment of a path, so it needs no escaping there.
 pub fn check_signal(name: &str) -> Result<(), Refusal> {
     let plain = name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
-    if plain && name.len() <= LONGEST_SIGNAL && name.contains(char::is_alphanumeric) {
+    if plain && name.len() <= MAX_SIGNAL_NAME_BYTES && name.contains(char::is_alphanumeric) {
         return Ok(());
     }
-    Err(Refusal::invalid(format!("a signal's name is 1 to {LONGEST_SIGNAL} bytes of letters, digits, -, _, . and :")))
+    Err(Refusal::invalid(format!(
+        "a signal's name is 1 to {MAX_SIGNAL_NAME_BYTES} bytes of letters, digits, -, _, . and :"
+    )))
 }
 
 /// The digest that identifies a repeated call.
-pub fn wait_request(args: &WaitUntil) -> Digest {
+pub fn wait_request_digest(args: &WaitUntil) -> Digest {
     Digest::of(serde_json::json!(args).to_string())
 }
 
@@ -42,12 +44,12 @@ impl Tree {
     }
 
     /// How many waits in a row led to this tree.
-    fn round(&self) -> u32 {
+    fn wait_round(&self) -> u32 {
         if let Requester::Wait { round, .. } = self.node(0).work.requester { round } else { 0 }
     }
 }
 
-impl Rules<'_, '_> {
+impl TreeTransaction<'_, '_> {
     /// Returns the wait, and whether it was already set.
     /// `capacity` is the result of checking the limits that span trees.
     pub fn set_wait(
@@ -57,28 +59,28 @@ impl Rules<'_, '_> {
         capacity: Result<(), Refusal>,
     ) -> Result<(Wait, bool), Refusal> {
         let n = self.may_wait(turn)?;
-        let request = wait_request(&args);
+        let request = wait_request_digest(&args);
         // What a cut turn set may have fired by the time that its rerun asks for it again.
         let rerun = self.turn(turn.n).inputs.rerun;
-        let stands = |set: &&SetWait| match set.wait.state {
+        let stands = |set: &&StoredWait| match set.wait.state {
             WaitState::Open => true,
             WaitState::Fired | WaitState::TimedOut => rerun && self.turn(set.turn).state == TurnState::Stale,
             WaitState::Cancelled | WaitState::Stopped | WaitState::Refused => false,
         };
-        let same = |set: &&SetWait| set.wait.assignment_id.n == n && set.request == request;
+        let same = |set: &&StoredWait| set.wait.assignment_id.n == n && set.request == request;
         if let Some(set) = self.waits.iter().filter(same).find(stands) {
             return Ok((set.wait.clone(), true));
         }
 
         let (until, deadline) = self.condition(n, &args)?;
-        text::check_size("a note", args.note.as_deref().unwrap_or_default(), text::LONGEST_NOTE)?;
+        text::check_size("a note", args.note.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
         capacity?;
-        if self.waits.len() >= MOST_IN_TREE {
-            return Err(Refusal::TreeFull { what: "waits", limit: MOST_IN_TREE });
+        if self.waits.len() >= MAX_ITEMS_PER_TREE {
+            return Err(Refusal::TreeFull { what: "waits", limit: MAX_ITEMS_PER_TREE });
         }
         // Each wake is a new tree with new budgets, so nothing else would end a bot that wakes itself for ever.
         let limit = self.policy.limits.wakes;
-        if self.round() >= limit {
+        if self.wait_round() >= limit {
             return Err(Refusal::not_allowed(format!(
                 "waits have woken this work {limit} times in a row; tell the person where it stands, and suggest a routine"
             )));
@@ -90,7 +92,7 @@ impl Rules<'_, '_> {
 
     /// The assignment whose turn this is, if it may set and cancel waits.
     pub fn may_wait(&self, turn: TurnId) -> Result<u32, Refusal> {
-        let node = self.running(turn)?;
+        let node = self.running_assignment(turn)?;
         if node.work.mode == Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
@@ -102,12 +104,12 @@ impl Rules<'_, '_> {
 
     fn condition(&self, n: u32, args: &WaitUntil) -> Result<(Until, Timestamp), Refusal> {
         let now = self.draft.now();
-        let timeout = now + args.timeout.map_or(USUAL_WAIT, |timeout| timeout.0);
+        let timeout = now + args.timeout.map_or(DEFAULT_WAIT_TIMEOUT, |timeout| timeout.0);
         let (until, deadline) = match (args.at, args.after, &args.idle, &args.signal) {
             (Some(at), None, None, None) => (Until::Time, at),
             (None, Some(after), None, None) => (Until::Time, now + after.0),
             (None, None, Some(bot), None) => {
-                self.policy.route(&self.origin, &self.as_requester(n), bot)?;
+                self.policy.check_route(&self.origin, &self.as_requester(n), bot)?;
                 (Until::Idle { bot: bot.clone() }, timeout)
             }
             (None, None, None, Some(name)) => {
@@ -116,7 +118,7 @@ impl Rules<'_, '_> {
             }
             _ => return Err(Refusal::invalid("give exactly one of at, after, idle and signal")),
         };
-        if deadline <= now || deadline > now + LONGEST_WAIT {
+        if deadline <= now || deadline > now + MAX_WAIT_DURATION {
             return Err(Refusal::invalid(format!("a wait ends in the future, and within 7 days; it is now {now}")));
         }
         Ok((until, deadline))
@@ -141,8 +143,8 @@ impl Rules<'_, '_> {
     }
 
     pub(super) fn refuse_closed_waits(&mut self) {
-        self.end_waits(WaitState::Refused, |rules, wait| {
-            rules.policy.closed_to(&rules.origin, &rules.node(wait.assignment_id.n).work).is_some()
+        self.end_waits(WaitState::Refused, |tx, wait| {
+            tx.policy.access_closed_reason(&tx.origin, &tx.node(wait.assignment_id.n).work).is_some()
         });
     }
 
@@ -170,11 +172,11 @@ impl Rules<'_, '_> {
         let (asker, brief) = match &work.requester {
             // That brief was itself about a wait, and repeating it would nest one more at each round.
             Requester::Wait { asker, .. } => (asker.clone(), None),
-            asker => (Box::new(asker.clone()), Some(text::cut(&work.brief, RECALLED))),
+            asker => (Box::new(asker.clone()), Some(text::truncate(&work.brief, MAX_REPEATED_BRIEF_BYTES))),
         };
         let brief = waking::brief(wait, state, self.draft.now(), brief.as_deref(), data);
-        let requester = Requester::Wait { wait_id, round: self.round() + 1, asker };
-        let root = self.owe_root(NewRoot::new(self.origin.clone(), requester, work.assignee.clone(), brief));
+        let requester = Requester::Wait { wait_id, round: self.wait_round() + 1, asker };
+        let root = self.queue_new_root(NewRoot::new(self.origin.clone(), requester, work.assignee.clone(), brief));
         self.emit(n, Change::WaitEnded { wait_id, state, to: Some(root) });
     }
 }

@@ -24,37 +24,37 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{Trouble, wire};
-use crate::process::Process;
+use super::{AgentError, wire};
+use crate::process::ChildProcess;
 
 /// Qwen Code answers a prompt before its session is on disk, and drops what is unwritten when its input closes.
-const SAVING: Duration = Duration::from_millis(400);
+const SESSION_SAVE_DELAY: Duration = Duration::from_millis(400);
 
-type Connection = ConnectionTo<agent_client_protocol::Agent>;
+type AcpConnection = ConnectionTo<agent_client_protocol::Agent>;
 
 /// A message that the agent initiates. Handlers only forward it, since a handler that waits blocks the whole
 /// connection.
-pub enum Event {
+pub enum AgentEvent {
     Update(SessionNotification),
     Permission(RequestPermissionRequest, Responder<RequestPermissionResponse>),
 }
 
-pub struct Agent {
-    pub link: Link,
-    process: Process,
+pub struct AcpAgent {
+    pub handle: AgentHandle,
+    process: ChildProcess,
     connection: JoinSet<()>,
-    listener: Arc<OnceLock<mpsc::UnboundedSender<Event>>>,
-    complaint: wire::Complaint,
+    listener: Arc<OnceLock<mpsc::UnboundedSender<AgentEvent>>>,
+    read_error: wire::ReadErrorSlot,
 }
 
 /// A cloneable handle for sending requests and notifications to an agent.
 #[derive(Clone)]
-pub struct Link(Shared<oneshot::Receiver<Connection>>);
+pub struct AgentHandle(Shared<oneshot::Receiver<AcpConnection>>);
 
-impl Agent {
+impl AcpAgent {
     pub fn start(command: &[String], folder: &Path, env: &[String]) -> io::Result<Self> {
-        let (process, input, output) = Process::start(command, folder, env)?;
-        let complaint = wire::Complaint::default();
+        let (process, input, output) = ChildProcess::start(command, folder, env)?;
+        let complaint = wire::ReadErrorSlot::default();
         let listener = Arc::<OnceLock<mpsc::UnboundedSender<_>>>::default();
         let lines = Lines::new(wire::outgoing(input), wire::incoming(output, complaint.clone()));
         let (updates, requests) = (listener.clone(), listener.clone());
@@ -62,14 +62,14 @@ impl Agent {
             .v1()
             .on_receive_notification(
                 async move |update: SessionNotification, _| {
-                    updates.get().and_then(|events| events.send(Event::Update(update)).ok());
+                    updates.get().and_then(|events| events.send(AgentEvent::Update(update)).ok());
                     Ok(())
                 },
                 on_receive_notification!(),
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| match requests.get() {
-                    Some(events) => events.send(Event::Permission(request, responder)).or(Ok(())),
+                    Some(events) => events.send(AgentEvent::Permission(request, responder)).or(Ok(())),
                     None => responder.respond(RequestPermissionResponse::new(RequestPermissionOutcome::Cancelled)),
                 },
                 on_receive_request!(),
@@ -82,47 +82,47 @@ impl Agent {
             );
         let (connected, link) = oneshot::channel();
         let mut connection = JoinSet::new();
-        let serve = client.connect_with(lines, async |connection: Connection| {
+        let serve = client.connect_with(lines, async |connection: AcpConnection| {
             connected.send(connection.clone()).ok();
             connection.incoming_closed().await;
             Ok(())
         });
         connection.spawn_local(serve.map(drop));
-        Ok(Self { link: Link(link.shared()), process, connection, listener, complaint })
+        Ok(Self { handle: AgentHandle(link.shared()), process, connection, listener, read_error: complaint })
     }
 
     /// Subscribes to the agent's events. Earlier ones are dropped, which discards a loaded session's replayed history.
-    pub fn listen(&self) -> mpsc::UnboundedReceiver<Event> {
+    pub fn listen(&self) -> mpsc::UnboundedReceiver<AgentEvent> {
         let (listener, events) = mpsc::unbounded_channel();
         self.listener.set(listener).ok();
         events
     }
 
     /// Describes the error. For a lost agent, adds the read error or the process's exit report.
-    pub async fn explain(&mut self, trouble: &Trouble) -> String {
-        match (trouble, self.complaint.get()) {
-            (Trouble::Lost(_), Some(complaint)) => format!("The agent {complaint}."),
-            (Trouble::Lost(_), None) => format!("{trouble}: {}", self.process.last_words().await),
-            (Trouble::Declined(_) | Trouble::Over | Trouble::Fault(_), _) => trouble.to_string(),
+    pub async fn explain_error(&mut self, trouble: &AgentError) -> String {
+        match (trouble, self.read_error.get()) {
+            (AgentError::Lost(_), Some(complaint)) => format!("The agent {complaint}."),
+            (AgentError::Lost(_), None) => format!("{trouble}: {}", self.process.exit_report().await),
+            (AgentError::Declined(_) | AgentError::TurnOver | AgentError::Fault(_), _) => trouble.to_string(),
         }
     }
 
     /// Lets the agent save its session, then closes its input and waits briefly for it to exit.
-    pub async fn dismiss(&mut self) {
-        tokio::time::sleep(SAVING).await;
+    pub async fn shut_down(&mut self) {
+        tokio::time::sleep(SESSION_SAVE_DELAY).await;
         self.connection.shutdown().await;
-        self.process.exit().await;
+        self.process.wait_for_exit().await;
     }
 
-    pub async fn end(self) {
-        self.process.end().await;
+    pub async fn kill(self) {
+        self.process.kill().await;
     }
 }
 
-impl Link {
-    pub async fn request<R: JsonRpcRequest>(&self, request: R) -> Result<R::Response, Trouble> {
+impl AgentHandle {
+    pub async fn request<R: JsonRpcRequest>(&self, request: R) -> Result<R::Response, AgentError> {
         let method = request.method().to_owned();
-        let lost = || Trouble::Lost(format!("stopped before it answered {method}"));
+        let lost = || AgentError::Lost(format!("stopped before it answered {method}"));
         let connection = self.0.clone().await.map_err(|_| lost())?;
         connection.send_request(request).block_task().await.map_err(|error| {
             if is_incoming_transport_closed(&error) || is_connection_terminated(&error) {
@@ -133,7 +133,7 @@ impl Link {
                 ErrorCode::AUTH_REQUIRED => ". Sign it in as the server's user, or name its key in the bot's env.",
                 _ => "",
             };
-            Trouble::Declined(format!("failed at {method}: {}{data}{advice}", error.message))
+            AgentError::Declined(format!("failed at {method}: {}{data}{advice}", error.message))
         })
     }
 

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use agent_client_protocol::v1::schema::{ToolCallId, ToolCallStatus};
 use serde::{Deserialize, Serialize};
-use wardroom_core::{Result, text::cut};
+use wardroom_core::{Result, text::truncate};
 use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::AssignmentId;
 use wardroom_tree::text::defuse;
 
-use super::calls::Call;
-use crate::{secrets::Secrets, turn::Running};
+use super::calls::AgentCall;
+use crate::{secrets::Redactor, turn::EngineTurn};
 
 /// Past this limit, a thread's oldest calls are dropped.
 const MAX_CALLS: usize = 256;
@@ -20,27 +20,27 @@ const MAX_CALL_BYTES: usize = 512;
 
 /// One entry of the thread's memory. Entry 0 is the session's.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Logged {
+struct LoggedCall {
     assignment: AssignmentId,
     line: String,
 }
 
 #[derive(Default)]
 pub struct CallLog {
-    entries: BTreeMap<u64, Logged>,
+    entries: BTreeMap<u64, LoggedCall>,
     /// The entry of each of this turn's calls that has not ended.
     open: HashMap<ToolCallId, u64>,
 }
 
 impl CallLog {
-    pub fn load(running: &Running) -> Result<Self> {
+    pub fn load(running: &EngineTurn) -> Result<Self> {
         let entries =
             running.memory()?.into_iter().filter_map(|(n, body)| Some((n, serde_json::from_str(&body).ok()?)));
         Ok(Self { entries: entries.collect(), open: HashMap::new() })
     }
 
     /// Adds a call, or brings its entry up to date.
-    pub async fn record(&mut self, running: &Running, secrets: &Secrets, call: &Call) {
+    pub async fn record(&mut self, running: &EngineTurn, secrets: &Redactor, call: &AgentCall) {
         let id = &call.report.tool_call_id;
         let next = self.entries.last_key_value().map_or(1, |(n, _)| n + 1);
         let n = self.open.remove(id).unwrap_or(next);
@@ -52,10 +52,10 @@ impl CallLog {
                 "may have run"
             }
         };
-        let (label, args) = call.action();
-        let line = format!("{state}: {:?} with {}", secrets.blank(&label), secrets.blank_json(args));
-        let line = cut(&defuse(&line).into(), MAX_CALL_BYTES).to_string();
-        let logged = Logged { assignment: running.turn.assignment_id, line };
+        let (label, args) = call.label_and_args();
+        let line = format!("{state}: {:?} with {}", secrets.redact(&label), secrets.redact_json(args));
+        let line = truncate(&defuse(&line).into(), MAX_CALL_BYTES).to_string();
+        let logged = LoggedCall { assignment: running.turn.assignment_id, line };
         if self.entries.get(&n) == Some(&logged) {
             return;
         }
@@ -71,7 +71,7 @@ impl CallLog {
     }
 
     /// Drops an open call that has not run, or that proves not to be outward.
-    pub async fn forget(&mut self, running: &Running, id: &ToolCallId) {
+    pub async fn remove(&mut self, running: &EngineTurn, id: &ToolCallId) {
         if let Some(n) = self.open.remove(id) {
             self.entries.remove(&n);
             save(running, vec![(n, None)]).await;
@@ -80,13 +80,18 @@ impl CallLog {
 
     /// A note of the calls made in the `unfinished` assignments, in the attempts that this turn retries, and in this
     /// assignment if a restart cut it or its session is new.
-    pub async fn recall(&self, running: &Running, unfinished: &[AssignmentId], is_new_session: bool) -> Option<String> {
+    pub async fn earlier_calls_note(
+        &self,
+        running: &EngineTurn,
+        unfinished: &[AssignmentId],
+        is_new_session: bool,
+    ) -> Option<String> {
         let mut earlier = unfinished.to_vec();
         let mut attempt = running.turn.assignment_id;
         if is_new_session || running.turn.restart.is_some() {
             earlier.push(attempt);
         }
-        while let Some(retried) = running.record(attempt).await.ok().and_then(|record| record.retry_of) {
+        while let Some(retried) = running.assignment_record(attempt).await.ok().and_then(|record| record.retry_of) {
             earlier.push(retried);
             attempt = retried;
         }
@@ -105,6 +110,6 @@ impl CallLog {
 }
 
 /// Ignores errors: saving fails only once the turn is over, and the end of a call must then still settle its effect.
-async fn save(running: &Running, memory: Vec<(u64, Option<String>)>) {
+async fn save(running: &EngineTurn, memory: Vec<(u64, Option<String>)>) {
     running.checkpoint(Checkpoint { memory, seen: None }).await.ok();
 }

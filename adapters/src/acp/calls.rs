@@ -14,13 +14,13 @@ use wardroom_schema::{EffectId, runtime::ToolSpec};
 use super::{message, session::TOOL_SERVER};
 
 /// An agent may never report a call's end. Past this many open calls, those that were not granted are dropped.
-const MOST_OPEN: usize = 1024;
+const MAX_OPEN_CALLS: usize = 1024;
 /// How the name of an argument that holds a path ends, in any case and in the singular.
 const PATH_ENDINGS: [&str; 7] = ["path", "file", "filename", "file_name", "dir", "directory", "folder"];
 /// Other exact names of arguments that hold a path.
 const PATH_NAMES: [&str; 9] = ["cwd", "source", "src", "from", "destination", "dest", "dst", "target", "to"];
 /// The arguments of a command that explain it, number it or say how to wait for it. They do not change what is run.
-const COMMAND_NOTES: [&str; 10] = [
+const IGNORED_COMMAND_ARGS: [&str; 10] = [
     "description",
     "explanation",
     "justification",
@@ -34,16 +34,16 @@ const COMMAND_NOTES: [&str; 10] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
+pub enum CallClass {
     /// One of the server's own tools, which the runtime authorizes itself.
-    Ours,
+    RuntimeTool,
     Read,
     Edit,
     Outward,
     ChangeOfMode,
 }
 
-pub struct Call {
+pub struct AgentCall {
     pub report: ToolCall,
     /// Whether the agent asked permission for this call and got it.
     pub granted: bool,
@@ -53,18 +53,21 @@ pub struct Call {
 
 /// The calls that have not ended. Agents reuse ids, so nothing is kept of a call that has ended.
 #[derive(Default)]
-pub struct Calls {
-    open: HashMap<ToolCallId, Call>,
+pub struct OpenCalls {
+    open: HashMap<ToolCallId, AgentCall>,
     /// Some agents go on to report a refused call as failed, and some never mention it again.
     refused: HashSet<ToolCallId>,
 }
 
-impl Calls {
-    pub fn update(&mut self, ToolCallUpdate { tool_call_id: id, mut fields, meta, .. }: ToolCallUpdate) -> &mut Call {
-        if self.open.len() >= MOST_OPEN {
+impl OpenCalls {
+    pub fn update(
+        &mut self,
+        ToolCallUpdate { tool_call_id: id, mut fields, meta, .. }: ToolCallUpdate,
+    ) -> &mut AgentCall {
+        if self.open.len() >= MAX_OPEN_CALLS {
             self.open.retain(|_, call| call.granted);
         }
-        let fresh = || Call { report: ToolCall::new(id.clone(), ""), granted: false, effects: Vec::new() };
+        let fresh = || AgentCall { report: ToolCall::new(id.clone(), ""), granted: false, effects: Vec::new() };
         let call = self.open.entry(id.clone()).or_insert_with(fresh);
         fields.raw_input = fields.raw_input.map(message::unpack);
         fields.raw_output = fields.raw_output.map(message::unpack);
@@ -73,12 +76,12 @@ impl Calls {
         call
     }
 
-    pub fn get(&self, id: &ToolCallId) -> Option<&Call> {
+    pub fn get(&self, id: &ToolCallId) -> Option<&AgentCall> {
         self.open.get(id)
     }
 
     /// Removes and returns a call. `None` if it failed because it was refused, and so never ran.
-    pub fn end(&mut self, id: &ToolCallId) -> Option<Call> {
+    pub fn end(&mut self, id: &ToolCallId) -> Option<AgentCall> {
         let refused = self.refused.remove(id);
         self.open.remove(id).filter(|call| !refused || call.granted || call.report.status != ToolCallStatus::Failed)
     }
@@ -86,7 +89,7 @@ impl Calls {
     /// Drops a refused call. A call that was granted earlier, and was only refused something further, stays open.
     pub fn drop_refused(&mut self, id: &ToolCallId) {
         self.open.retain(|open, call| open != id || call.granted);
-        if self.refused.len() < MOST_OPEN {
+        if self.refused.len() < MAX_OPEN_CALLS {
             self.refused.insert(id.clone());
         }
     }
@@ -96,22 +99,22 @@ impl Calls {
     }
 }
 
-impl Call {
+impl AgentCall {
     /// Classifies the call. A read or an edit that leaves the folder, or touches hidden files such as the agent's own
     /// settings, counts as outward.
-    pub fn class(&self, folder: &Path, ours: &[ToolSpec]) -> Class {
-        if self.our_tool().is_some_and(|name| ours.iter().any(|tool| tool.name.as_str() == name)) {
-            return Class::Ours;
+    pub fn class(&self, folder: &Path, ours: &[ToolSpec]) -> CallClass {
+        if self.runtime_tool_name().is_some_and(|name| ours.iter().any(|tool| tool.name.as_str() == name)) {
+            return CallClass::RuntimeTool;
         }
         let plain = || self.paths().all(|path| is_plain_file_of(folder, path));
         match self.report.kind {
-            ToolKind::Read | ToolKind::Search | ToolKind::Think if plain() => Class::Read,
+            ToolKind::Read | ToolKind::Search | ToolKind::Think if plain() => CallClass::Read,
             // An edit that names no path could be anywhere.
             ToolKind::Edit | ToolKind::Delete | ToolKind::Move if self.paths().next().is_some() && plain() => {
-                Class::Edit
+                CallClass::Edit
             }
-            ToolKind::SwitchMode => Class::ChangeOfMode,
-            _ => Class::Outward,
+            ToolKind::SwitchMode => CallClass::ChangeOfMode,
+            _ => CallClass::Outward,
         }
     }
 
@@ -128,7 +131,7 @@ impl Call {
 
     /// The Wardroom tool that is called, if any. Only fields set by the agent's program are trusted, since its model
     /// writes the title and the arguments.
-    fn our_tool(&self) -> Option<&str> {
+    fn runtime_tool_name(&self) -> Option<&str> {
         if self.meta("is_mcp_tool_call").is_some_and(|mcp| mcp == true) {
             // Codex wraps an MCP call's arguments, and names the server beside them.
             return self.report.raw_input.as_ref().filter(|call| call["server"] == TOOL_SERVER)?["tool"].as_str();
@@ -147,7 +150,7 @@ impl Call {
 
     /// The label and arguments that identify a repeat of this call. A model rewords the title and description each
     /// time, so the title is used only if nothing else says what is run.
-    pub fn action(&self) -> (String, Value) {
+    pub fn label_and_args(&self) -> (String, Value) {
         let mut args = self.args();
         let command = match args.get("command").or(args.get("cmd")) {
             _ if self.report.kind != ToolKind::Execute => None,
@@ -158,7 +161,7 @@ impl Call {
         if command.is_some()
             && let Some(fields) = args.as_object_mut()
         {
-            fields.retain(|name, _| !COMMAND_NOTES.contains(&name.as_str()));
+            fields.retain(|name, _| !IGNORED_COMMAND_ARGS.contains(&name.as_str()));
         }
         let tool = self.report.raw_input.as_ref().and(self.tool_name());
         let label = command.as_deref().or(tool).filter(|label| !label.trim().is_empty());

@@ -19,35 +19,35 @@ use wardroom_schema::{
 
 use super::{
     call_log::CallLog,
-    calls::{Calls, Class},
+    calls::{CallClass, OpenCalls},
     folder, level,
 };
-use crate::{secrets::Secrets, turn::Running};
+use crate::{secrets::Redactor, turn::EngineTurn};
 
-const LONGEST_LABEL: usize = 256;
-const MOST_ERRORS: usize = 16;
+const MAX_LABEL_BYTES: usize = 256;
+const MAX_ERRORS: usize = 16;
 
-enum Ruling {
+enum PermissionDecision {
     Allow,
     Ask,
     Refuse,
 }
 
-fn rule(class: Class, level: Level, mode: Mode) -> Ruling {
+fn decide_permission(class: CallClass, level: Level, mode: Mode) -> PermissionDecision {
     match class {
-        Class::Ours | Class::Read => Ruling::Allow,
-        _ if mode == Mode::Consult => Ruling::Refuse,
-        _ if level == Level::Full => Ruling::Allow,
-        Class::ChangeOfMode => Ruling::Refuse,
-        Class::Edit if level >= Level::Edits => Ruling::Allow,
-        Class::Edit | Class::Outward => Ruling::Ask,
+        CallClass::RuntimeTool | CallClass::Read => PermissionDecision::Allow,
+        _ if mode == Mode::Consult => PermissionDecision::Refuse,
+        _ if level == Level::Full => PermissionDecision::Allow,
+        CallClass::ChangeOfMode => PermissionDecision::Refuse,
+        CallClass::Edit if level >= Level::Edits => PermissionDecision::Allow,
+        CallClass::Edit | CallClass::Outward => PermissionDecision::Ask,
     }
 }
 
 /// A permission request that has no answer yet.
-struct Request {
+struct PendingPermission {
     call: ToolCallId,
-    class: Class,
+    class: CallClass,
     title: Text,
     args: Value,
     /// The effect to begin if the call is outward and is allowed.
@@ -57,19 +57,19 @@ struct Request {
 }
 
 /// A request's number, and what became of its card.
-pub type Decided = (u64, Result<Card>);
+pub type CardOutcome = (u64, Result<Card>);
 
-pub struct Gate<'a> {
-    running: &'a Running,
-    secrets: &'a Secrets,
-    ours: Vec<ToolSpec>,
-    calls: Calls,
+pub struct PermissionGate<'a> {
+    running: &'a EngineTurn,
+    secrets: &'a Redactor,
+    runtime_tools: Vec<ToolSpec>,
+    calls: OpenCalls,
     log: CallLog,
-    waiting: BTreeMap<u64, Request>,
-    cards: FuturesUnordered<LocalBoxFuture<'a, Decided>>,
-    asked: u64,
+    waiting: BTreeMap<u64, PendingPermission>,
+    cards: FuturesUnordered<LocalBoxFuture<'a, CardOutcome>>,
+    next_request_number: u64,
     /// The effect that covers every outward call which the agent makes without asking.
-    unasked: Option<EffectId>,
+    turn_effect: Option<EffectId>,
     succeeded: u32,
     errors: Vec<Text>,
     /// Whether the last request was turned down.
@@ -78,19 +78,19 @@ pub struct Gate<'a> {
     pub last_succeeded: bool,
 }
 
-impl<'a> Gate<'a> {
-    pub fn new(running: &'a Running, secrets: &'a Secrets) -> Self {
+impl<'a> PermissionGate<'a> {
+    pub fn new(running: &'a EngineTurn, secrets: &'a Redactor) -> Self {
         let (ours, calls, waiting, cards, errors) = Default::default();
         Self {
             running,
             secrets,
-            ours,
+            runtime_tools: ours,
             calls,
             log: CallLog::default(),
             waiting,
             cards,
-            asked: 0,
-            unasked: None,
+            next_request_number: 0,
+            turn_effect: None,
             succeeded: 0,
             errors,
             denied: false,
@@ -101,48 +101,53 @@ impl<'a> Gate<'a> {
     /// Loads the tools and the call log. An agent reports a command after the fact, so a turn that need not ask
     /// permission records its effect before the prompt.
     pub async fn open(&mut self) -> Result<()> {
-        self.ours = self.running.tools().await?;
+        self.runtime_tools = self.running.tools().await?;
         self.log = CallLog::load(self.running)?;
-        if level(self.running) >= Level::Auto { self.cover_unasked().await } else { Ok(()) }
+        if level(self.running) >= Level::Auto { self.begin_turn_effect().await } else { Ok(()) }
     }
 
-    async fn cover_unasked(&mut self) -> Result<()> {
-        if self.unasked.is_none() && self.running.turn.mode != Mode::Consult {
+    async fn begin_turn_effect(&mut self) -> Result<()> {
+        if self.turn_effect.is_none() && self.running.turn.mode != Mode::Consult {
             // Naming the turn keeps a later one, which is a new act, from being refused as a repeat of this.
             let args = json!({"turn_id": self.running.turn.id, "folder": folder(self.running)});
-            self.unasked = Some(self.running.begin_effect(NewEffect { label: "agent.turn".into(), args }).await?);
+            self.turn_effect = Some(self.running.begin_effect(NewEffect { label: "agent.turn".into(), args }).await?);
         }
         Ok(())
     }
 
-    pub async fn request(&mut self, asked: RequestPermissionRequest, responder: Responder<RequestPermissionResponse>) {
+    pub async fn handle_request(
+        &mut self,
+        asked: RequestPermissionRequest,
+        responder: Responder<RequestPermissionResponse>,
+    ) {
         self.last_succeeded = false;
         let call = self.calls.update(asked.tool_call);
         if !call.granted {
-            self.log.forget(self.running, &call.report.tool_call_id).await;
+            self.log.remove(self.running, &call.report.tool_call_id).await;
         }
-        let (label, args) = call.action();
-        let label = text::cut(&self.secrets.blank(&label).into(), LONGEST_LABEL);
-        let request = Request {
+        let (label, args) = call.label_and_args();
+        let label = text::truncate(&self.secrets.redact(&label).into(), MAX_LABEL_BYTES);
+        let request = PendingPermission {
             call: call.report.tool_call_id.clone(),
-            class: call.class(folder(self.running), &self.ours),
-            title: self.secrets.quote(call.title()).into(),
-            args: self.secrets.blank_json(call.args()),
-            effect: NewEffect { label, args: self.secrets.blank_json(args) },
+            class: call.class(folder(self.running), &self.runtime_tools),
+            title: self.secrets.redact_and_truncate(call.title()).into(),
+            args: self.secrets.redact_json(call.args()),
+            effect: NewEffect { label, args: self.secrets.redact_json(args) },
             options: asked.options,
             responder,
         };
         if request.option(PermissionOptionKind::AllowOnce).is_none() {
             return self.refuse(request, "the agent offered no way to allow it just once");
         }
-        match rule(request.class, level(self.running), self.running.turn.mode) {
-            Ruling::Allow => self.allow(request).await,
-            Ruling::Refuse => self.refuse(request, "this turn may not do that"),
-            Ruling::Ask => {
+        match decide_permission(request.class, level(self.running), self.running.turn.mode) {
+            PermissionDecision::Allow => self.allow(request).await,
+            PermissionDecision::Refuse => self.refuse(request, "this turn may not do that"),
+            PermissionDecision::Ask => {
                 let (title, args) = (request.title.clone(), request.args.clone());
-                let card = self.running.ask(NewCard { kind: CardKind::Approval, title, args, choices: Vec::new() });
-                let number = self.asked;
-                self.asked += 1;
+                let card =
+                    self.running.ask_person(NewCard { kind: CardKind::Approval, title, args, choices: Vec::new() });
+                let number = self.next_request_number;
+                self.next_request_number += 1;
                 self.cards.push(card.map(move |card| (number, card)).boxed_local());
                 self.waiting.insert(number, request);
             }
@@ -150,11 +155,11 @@ impl<'a> Gate<'a> {
     }
 
     /// Waits for the next card to be decided. Returns `None` at once if no card is open.
-    pub async fn next_decided(&mut self) -> Option<Decided> {
+    pub async fn next_decided(&mut self) -> Option<CardOutcome> {
         self.cards.next().await
     }
 
-    pub async fn decided(&mut self, (number, card): Decided) {
+    pub async fn handle_decision(&mut self, (number, card): CardOutcome) {
         let Some(request) = self.waiting.remove(&number) else { return };
         match card.map(|card| card.decision.and_then(|decision| decision.allow)) {
             Ok(Some(true)) => self.allow(request).await,
@@ -164,9 +169,9 @@ impl<'a> Gate<'a> {
         }
     }
 
-    async fn allow(&mut self, request: Request) {
+    async fn allow(&mut self, request: PendingPermission) {
         let mut effect = None;
-        if request.class == Class::Outward && level(self.running) < Level::Full {
+        if request.class == CallClass::Outward && level(self.running) < Level::Full {
             match self.running.begin_effect(request.effect.clone()).await {
                 Ok(begun) => effect = Some(begun),
                 Err(fault) => return self.refuse(request, &fault.to_string()),
@@ -175,13 +180,13 @@ impl<'a> Gate<'a> {
         let call = self.calls.update(ToolCallUpdate::new(request.call.clone(), Default::default()));
         call.effects.extend(effect);
         (call.granted, self.denied) = (true, false);
-        if request.class == Class::Outward {
+        if request.class == CallClass::Outward {
             self.log.record(self.running, self.secrets, call).await;
         }
         request.answer(Some(PermissionOptionKind::AllowOnce));
     }
 
-    fn refuse(&mut self, request: Request, why: &str) {
+    fn refuse(&mut self, request: PendingPermission, why: &str) {
         self.calls.drop_refused(&request.call);
         self.note_error(&format!("{}: {why}", request.title));
         self.denied = true;
@@ -189,28 +194,28 @@ impl<'a> Gate<'a> {
     }
 
     /// The protocol wants every open request answered once its prompt is cancelled.
-    pub fn withdraw(&mut self) {
+    pub fn cancel_pending(&mut self) {
         self.cards.clear();
         for request in std::mem::take(&mut self.waiting).into_values() {
             request.answer(None);
         }
     }
 
-    pub async fn observe(&mut self, update: ToolCallUpdate) -> Result<()> {
+    pub async fn handle_update(&mut self, update: ToolCallUpdate) -> Result<()> {
         let id = update.tool_call_id.clone();
         if let Some(status) = update.fields.status {
             self.last_succeeded = status == ToolCallStatus::Completed;
         }
         let call = self.calls.update(update);
         let status = call.report.status;
-        let outward = call.class(folder(self.running), &self.ours) == Class::Outward;
+        let outward = call.class(folder(self.running), &self.runtime_tools) == CallClass::Outward;
         // The agent's own settings may let a call through at any level. A pending call may still ask permission.
         let unasked = outward && call.effects.is_empty();
         if unasked && status == ToolCallStatus::InProgress {
-            self.cover_unasked().await?;
+            self.begin_turn_effect().await?;
         }
         if !outward {
-            self.log.forget(self.running, &id).await;
+            self.log.remove(self.running, &id).await;
         }
         if !matches!(status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
             if outward && let Some(call) = self.calls.get(&id) {
@@ -219,11 +224,11 @@ impl<'a> Gate<'a> {
             return Ok(());
         }
         let Some(call) = self.calls.end(&id) else {
-            self.log.forget(self.running, &id).await;
+            self.log.remove(self.running, &id).await;
             return Ok(());
         };
         if unasked {
-            self.cover_unasked().await?;
+            self.begin_turn_effect().await?;
         }
         if outward {
             self.log.record(self.running, self.secrets, &call).await;
@@ -243,27 +248,27 @@ impl<'a> Gate<'a> {
     }
 
     fn note_error(&mut self, error: &str) {
-        if self.errors.len() == MOST_ERRORS {
+        if self.errors.len() == MAX_ERRORS {
             self.errors.remove(0);
         }
-        self.errors.push(self.secrets.quote(error).into());
+        self.errors.push(self.secrets.redact_and_truncate(error).into());
     }
 
-    pub fn busy(&self) -> bool {
+    pub fn has_running_calls(&self) -> bool {
         self.calls.any_running()
     }
 
     /// Returns the turn's evidence. `answered` says whether the agent finished its prompt and all its calls. If not,
     /// the turn's effect stays unreported, and the runtime marks it uncertain.
     pub async fn close(self, answered: bool) -> Evidence {
-        if answered && let Some(effect) = self.unasked {
+        if answered && let Some(effect) = self.turn_effect {
             self.running.report_effect(effect, EffectResult { result: EffectState::Accepted, why: None }).await.ok();
         }
         Evidence { ok_tool_calls: Some(self.succeeded), errors: self.errors }
     }
 }
 
-impl Request {
+impl PendingPermission {
     fn option(&self, kind: PermissionOptionKind) -> Option<PermissionOptionId> {
         self.options.iter().find(|option| option.kind == kind).map(|option| option.option_id.clone())
     }

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 pub fn pack(line: &str) -> serde_json::Result<String> {
-    let mut message = serde_json::from_str(line).or_else(|_| serde_json::from_str(&without_half_characters(line)))?;
+    let mut message = serde_json::from_str(line).or_else(|_| serde_json::from_str(&replace_lone_surrogates(line)))?;
     pack_value(&mut message);
     Ok(message.to_string())
 }
@@ -34,7 +34,7 @@ fn pack_value(value: &mut Value) {
 }
 
 /// JavaScript that cuts a text within a character leaves half a surrogate pair, which serde_json refuses. It becomes U+FFFD.
-fn without_half_characters(json: &str) -> String {
+fn replace_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::with_capacity(json.len());
     let mut rest = json;

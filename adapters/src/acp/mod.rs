@@ -20,12 +20,12 @@ use wardroom_core::{
 };
 use wardroom_schema::runtime::{End, Ending, Level, Mode};
 
-use self::{agent::Agent, prompt::Prompt, session::Session};
-use crate::{process, turn::Running};
+use self::{agent::AcpAgent, prompt::PromptRunner, session::AcpSession};
+use crate::{process, turn::EngineTurn};
 
 /// Why an agent's turn cannot go on.
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+enum AgentError {
     /// The agent exited, hung or sent unreadable output, so what it was doing is unknown.
     #[error("The agent {0}")]
     Lost(String),
@@ -33,31 +33,31 @@ enum Trouble {
     #[error("The agent {0}")]
     Declined(String),
     #[error("The turn was stopped")]
-    Over,
+    TurnOver,
     #[error(transparent)]
     Fault(#[from] Fault),
 }
 
-pub(crate) async fn take(running: &Running) -> Result<End> {
+pub(crate) async fn run_turn(running: &EngineTurn) -> Result<End> {
     let bot = running.bot();
-    let secrets = process::secrets(&bot.env).and(running.turn.token.as_bytes());
-    let mut agent = match Agent::start(&bot.command, folder(running), &bot.env) {
+    let secrets = process::secrets(&bot.env).with_secret(running.turn.token.as_bytes());
+    let mut agent = match AcpAgent::start(&bot.command, folder(running), &bot.env) {
         Ok(agent) => agent,
         Err(error) => return Ok(End::new(Ending::Failed, format!("The agent could not be started: {error}."))),
     };
     let opened = tokio::select! {
-        opened = Session::open(running, &agent.link) => opened,
-        () = running.over() => Err(Trouble::Over),
+        opened = AcpSession::open(running, &agent.handle) => opened,
+        () = running.over() => Err(AgentError::TurnOver),
     };
     let mut end = match opened {
-        Ok(session) => Prompt::new(running, session, &secrets).run(agent).await,
+        Ok(session) => PromptRunner::new(running, session, &secrets).run(agent).await,
         Err(trouble) => {
-            let why = agent.explain(&trouble).await;
-            agent.end().await;
+            let why = agent.explain_error(&trouble).await;
+            agent.kill().await;
             End::new(Ending::Failed, why)
         }
     };
-    end.text = secrets.blank(&end.text).into();
+    end.text = secrets.redact(&end.text).into();
     Ok(end)
 }
 
@@ -78,11 +78,11 @@ pub async fn probe(policy: &Policy, home: &Path) -> Vec<String> {
     problems
 }
 
-fn folder(running: &Running) -> &Path {
+fn folder(running: &EngineTurn) -> &Path {
     Path::new(running.turn.workspace.as_deref().or(running.bot().folder.as_deref()).unwrap_or_default())
 }
 
 /// A consultation acts on nothing, whatever its level, so its agent must ask before it acts.
-fn level(running: &Running) -> Level {
+fn level(running: &EngineTurn) -> Level {
     if running.turn.mode == Mode::Consult { Level::Ask } else { running.turn.level }
 }

@@ -10,14 +10,14 @@ use agent_client_protocol::v1::schema::{
 use serde::{Deserialize, Serialize};
 use wardroom_schema::runtime::Level;
 
-use super::{Trouble, agent::Link};
+use super::{AgentError, agent::AgentHandle};
 
 /// What agents call the mode in which they ask before acting.
-const ASKING: [&str; 2] = ["default", "ask"];
+const ASK_MODE_NAMES: [&str; 2] = ["default", "ask"];
 
 /// The modes that a session has.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Offer {
+pub struct AvailableModes {
     modes: Vec<String>,
     /// The setting that holds the mode, for an agent that has no `session/set_mode`.
     option: Option<SessionConfigId>,
@@ -25,14 +25,14 @@ pub struct Offer {
 
 /// The mode that a turn is held to.
 #[derive(Clone)]
-pub struct Held {
+pub struct RequiredMode {
     mode: String,
     option: Option<SessionConfigId>,
     /// The modes configured for the turn's level or a lower one. `None` at the level `full`, where any mode is allowed.
-    within: Option<Vec<String>>,
+    allowed: Option<Vec<String>>,
 }
 
-impl Offer {
+impl AvailableModes {
     pub fn of(modes: Option<SessionModeState>, options: Option<Vec<SessionConfigOption>>) -> Self {
         if let Some(state) = modes.filter(|state| !state.available_modes.is_empty()) {
             return Self {
@@ -55,7 +55,7 @@ impl Offer {
     }
 
     /// A level with no mode of its own takes the next stricter one, never the agent's own choice, which may be anything.
-    pub fn choose(&self, named: &BTreeMap<Level, String>, level: Level) -> Result<Option<Held>, Trouble> {
+    pub fn choose(&self, named: &BTreeMap<Level, String>, level: Level) -> Result<Option<RequiredMode>, AgentError> {
         let mut within: Vec<_> = named.range(..=level).map(|(_, mode)| mode.clone()).collect();
         let offered = self.modes.join(", ");
         let mode = match within.last() {
@@ -64,36 +64,38 @@ impl Offer {
             Some(mode) => {
                 let why =
                     format!("has no mode {mode:?}, which the bot's modes name for this level. It has: {offered}.");
-                return Err(Trouble::Declined(why));
+                return Err(AgentError::Declined(why));
             }
             None if level == Level::Full || self.modes.is_empty() => return Ok(None),
-            None => self.modes.iter().find(|mode| ASKING.contains(&mode.as_str())).cloned().ok_or_else(|| {
-                Trouble::Declined(format!(
-                    "needs a mode for the level {level}. Set modes.{level} to one of: {offered}."
-                ))
-            })?,
+            None => {
+                self.modes.iter().find(|mode| ASK_MODE_NAMES.contains(&mode.as_str())).cloned().ok_or_else(|| {
+                    AgentError::Declined(format!(
+                        "needs a mode for the level {level}. Set modes.{level} to one of: {offered}."
+                    ))
+                })?
+            }
         };
         within.push(mode.clone());
-        Ok(Some(Held { mode, option: self.option.clone(), within: (level < Level::Full).then_some(within) }))
+        Ok(Some(RequiredMode { mode, option: self.option.clone(), allowed: (level < Level::Full).then_some(within) }))
     }
 }
 
-impl Held {
-    pub async fn set(self, link: Link, session: SessionId) -> Result<(), Trouble> {
+impl RequiredMode {
+    pub async fn set(self, link: AgentHandle, session: SessionId) -> Result<(), AgentError> {
         let Some(option) = self.option.clone() else {
             return link.request(SetSessionModeRequest::new(session, self.mode)).await.map(drop);
         };
         let set = link.request(SetSessionConfigOptionRequest::new(session, option, self.mode.as_str())).await?;
         match mode_option(&set.config_options).map(|(_, select)| select.current_value.to_string()) {
             Some(mode) if self.forbids(&mode) => {
-                Err(Trouble::Declined(format!("stayed in the mode {mode:?} when it was set to {:?}.", self.mode)))
+                Err(AgentError::Declined(format!("stayed in the mode {mode:?} when it was set to {:?}.", self.mode)))
             }
             Some(_) | None => Ok(()),
         }
     }
 
     /// The mode that this update moves the agent to, if its level does not allow that one.
-    pub fn left_for(&self, update: &SessionUpdate) -> Option<String> {
+    pub fn forbidden_mode_in(&self, update: &SessionUpdate) -> Option<String> {
         let mode = match update {
             SessionUpdate::CurrentModeUpdate(update) => update.current_mode_id.to_string(),
             SessionUpdate::ConfigOptionUpdate(update) => {
@@ -105,7 +107,7 @@ impl Held {
     }
 
     fn forbids(&self, mode: &String) -> bool {
-        self.within.as_ref().is_some_and(|within| !within.contains(mode))
+        self.allowed.as_ref().is_some_and(|within| !within.contains(mode))
     }
 }
 

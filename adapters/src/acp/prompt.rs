@@ -17,34 +17,34 @@ use wardroom_schema::{
 };
 
 use super::{
-    Trouble,
-    agent::{Agent, Event, Link},
-    gate::Gate,
-    reply::Reply,
-    session::Session,
-    steering::{LAST_WORD, Steering},
+    AgentError,
+    agent::{AcpAgent, AgentEvent, AgentHandle},
+    gate::PermissionGate,
+    reply::ReplyBuffer,
+    session::AcpSession,
+    steering::{FINAL_ACK_TIMEOUT, SteeringForwarder},
 };
 use crate::{
-    secrets::Secrets,
+    secrets::Redactor,
     timeout::timeout,
-    turn::{Running, unfinished::CONTINUE_ANSWER},
+    turn::{EngineTurn, unfinished::CONTINUE_ANSWER},
 };
 
 /// How long a cancelled agent has to stop by itself. Killing its process must also fit within `CLEANUP_TIMEOUT`.
-const CANCELLING: Duration = Duration::from_millis(800);
+const CANCEL_TIMEOUT: Duration = Duration::from_millis(800);
 /// How often a running tool is counted as activity, and the cost so far is recorded.
-const PULSE: Duration = Duration::from_secs(10);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// How often an agent is put back in its mode before its turn fails.
-const MOST_STRAYS: u32 = 3;
+const MAX_MODE_CORRECTIONS: u32 = 3;
 
-pub struct Prompt<'a> {
-    running: &'a Running,
-    session: Session,
-    gate: Gate<'a>,
-    reply: Reply<'a>,
-    uncounted: Option<Cost>,
-    strays: u32,
-    corrections: FuturesUnordered<LocalBoxFuture<'a, Result<(), Trouble>>>,
+pub struct PromptRunner<'a> {
+    running: &'a EngineTurn,
+    session: AcpSession,
+    gate: PermissionGate<'a>,
+    reply: ReplyBuffer<'a>,
+    unrecorded_cost: Option<Cost>,
+    mode_violations: u32,
+    corrections: FuturesUnordered<LocalBoxFuture<'a, Result<(), AgentError>>>,
     /// Whether the agent ended the prompt itself with no call still running, and so has reported everything that it
     /// did.
     answered: bool,
@@ -66,16 +66,16 @@ impl PartialReply {
     }
 }
 
-impl<'a> Prompt<'a> {
-    pub fn new(running: &'a Running, session: Session, secrets: &'a Secrets) -> Self {
+impl<'a> PromptRunner<'a> {
+    pub fn new(running: &'a EngineTurn, session: AcpSession, secrets: &'a Redactor) -> Self {
         let earlier = PartialReply::of(&running.turn).map(|part| part.text);
         Self {
             running,
             session,
-            gate: Gate::new(running, secrets),
-            reply: Reply::new(secrets, earlier.unwrap_or_default()),
-            uncounted: None,
-            strays: 0,
+            gate: PermissionGate::new(running, secrets),
+            reply: ReplyBuffer::new(secrets, earlier.unwrap_or_default()),
+            unrecorded_cost: None,
+            mode_violations: 0,
             corrections: FuturesUnordered::new(),
             answered: false,
             system_error: false,
@@ -83,17 +83,17 @@ impl<'a> Prompt<'a> {
     }
 
     /// Runs the prompt. The agent is killed before the turn ends, so it cannot act after the turn is recorded.
-    pub async fn run(mut self, mut agent: Agent) -> End {
-        let stopped = match self.follow(&agent).await {
+    pub async fn run(mut self, mut agent: AcpAgent) -> End {
+        let stopped = match self.drive(&agent).await {
             Ok(reason) => Ok(reason),
-            Err(trouble) => Err(agent.explain(&trouble).await),
+            Err(trouble) => Err(agent.explain_error(&trouble).await),
         };
-        self.count().await.ok();
+        self.record_cost().await.ok();
         if stopped.is_ok() {
-            agent.dismiss().await;
+            agent.shut_down().await;
         }
-        agent.end().await;
-        let finished = self.reply.has_closing_words() || self.gate.last_succeeded && !self.gate.busy();
+        agent.kill().await;
+        let finished = self.reply.has_final_text() || self.gate.last_succeeded && !self.gate.has_running_calls();
         let is_cut = matches!(stopped, Ok(StopReason::MaxTokens)) && self.reply.is_mid_line();
         let denied = self.gate.denied;
         let said = self.reply.finish();
@@ -121,9 +121,9 @@ impl<'a> Prompt<'a> {
         End { evidence: Some(self.gate.close(self.answered).await), state, ..end }
     }
 
-    async fn follow(&mut self, agent: &Agent) -> Result<StopReason, Trouble> {
+    async fn drive(&mut self, agent: &AcpAgent) -> Result<StopReason, AgentError> {
         let running = self.running;
-        let link = &agent.link;
+        let link = &agent.handle;
         let id = self.session.id().clone();
         self.gate.open().await?;
         let mut events = agent.listen();
@@ -132,10 +132,11 @@ impl<'a> Prompt<'a> {
             prompt.push(format!("\n\n{CONTINUE_ANSWER}").into());
         }
         let mut answer = pin!(link.request(PromptRequest::new(id.clone(), prompt)));
-        let steering = Steering::new(running, link.clone(), id.clone());
+        let steering = SteeringForwarder::new(running, link.clone(), id.clone());
         let mut steered = pin!(steering.run().fuse());
-        let mut pulse =
-            interval(PULSE.min(running.settings.policy.limits.turn_stall.0 / 3).max(Duration::from_millis(1)));
+        let mut pulse = interval(
+            HEARTBEAT_INTERVAL.min(running.settings.policy.limits.turn_stall.0 / 3).max(Duration::from_millis(1)),
+        );
         pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
         let answered = loop {
@@ -144,54 +145,54 @@ impl<'a> Prompt<'a> {
                 () = running.over() => break None,
                 answered = &mut answer => break Some(answered),
                 Some(corrected) = self.corrections.next() => corrected?,
-                Some(decided) = self.gate.next_decided() => self.gate.decided(decided).await,
-                _ = &mut steered, if self.session.steers => {}
-                _ = pulse.tick() => self.beat().await?,
-                Some(event) = events.recv() => self.hear(link, event).await?,
+                Some(decided) = self.gate.next_decided() => self.gate.handle_decision(decided).await,
+                _ = &mut steered, if self.session.supports_steering => {}
+                _ = pulse.tick() => self.heartbeat().await?,
+                Some(event) = events.recv() => self.handle_event(link, event).await?,
             }
         };
         if answered.is_none() {
             link.cancel(&id).await;
         }
-        self.gate.withdraw();
+        self.gate.cancel_pending();
         let Some(answered) = answered else {
-            let stopped = timeout(CANCELLING, answer).await;
+            let stopped = timeout(CANCEL_TIMEOUT, answer).await;
             // The end of a call still settles its effect, though the stopped turn accepts nothing else.
             while let Ok(event) = events.try_recv() {
-                self.hear(link, event).await.ok();
+                self.handle_event(link, event).await.ok();
             }
-            self.answered = matches!(stopped, Ok(Ok(_))) && !self.gate.busy();
-            return Err(Trouble::Over);
+            self.answered = matches!(stopped, Ok(Ok(_))) && !self.gate.has_running_calls();
+            return Err(AgentError::TurnOver);
         };
         events.close();
         while let Ok(event) = events.try_recv() {
-            self.hear(link, event).await?;
+            self.handle_event(link, event).await?;
         }
-        self.answered = matches!(answered, Ok(_) | Err(Trouble::Declined(_))) && !self.gate.busy();
+        self.answered = matches!(answered, Ok(_) | Err(AgentError::Declined(_))) && !self.gate.has_running_calls();
         if steering.close() && !steered.is_terminated() {
-            timeout(LAST_WORD, steered).await.ok();
+            timeout(FINAL_ACK_TIMEOUT, steered).await.ok();
         }
         let reason = answered?.stop_reason;
-        self.session.answered(running).await?;
+        self.session.mark_answered(running).await?;
         Ok(reason)
     }
 
-    async fn hear(&mut self, link: &Link, event: Event) -> Result<(), Trouble> {
-        self.running.active();
+    async fn handle_event(&mut self, link: &AgentHandle, event: AgentEvent) -> Result<(), AgentError> {
+        self.running.mark_active();
         match event {
-            Event::Permission(request, responder) => {
-                self.reply.break_off();
-                self.gate.request(request, responder).await;
+            AgentEvent::Permission(request, responder) => {
+                self.reply.mark_tool_call();
+                self.gate.handle_request(request, responder).await;
             }
-            Event::Update(SessionNotification { session_id, .. }) if session_id != *self.session.id() => {}
-            Event::Update(SessionNotification { update, .. }) => match update {
+            AgentEvent::Update(SessionNotification { session_id, .. }) if session_id != *self.session.id() => {}
+            AgentEvent::Update(SessionNotification { update, .. }) => match update {
                 SessionUpdate::AgentMessageChunk(chunk) => self.reply.add(chunk),
                 SessionUpdate::ToolCall(call) => {
-                    self.reply.break_off();
-                    self.gate.observe(call.into()).await?;
+                    self.reply.mark_tool_call();
+                    self.gate.handle_update(call.into()).await?;
                 }
-                SessionUpdate::ToolCallUpdate(update) => self.gate.observe(update).await?,
-                SessionUpdate::UsageUpdate(usage) => self.uncounted = usage.cost.or(self.uncounted.take()),
+                SessionUpdate::ToolCallUpdate(update) => self.gate.handle_update(update).await?,
+                SessionUpdate::UsageUpdate(usage) => self.unrecorded_cost = usage.cost.or(self.unrecorded_cost.take()),
                 SessionUpdate::SessionInfoUpdate(info) => {
                     match Value::from(info.meta.unwrap_or_default())["codex"]["threadStatus"]["type"].as_str() {
                         Some("systemError") => self.system_error = true,
@@ -199,32 +200,34 @@ impl<'a> Prompt<'a> {
                         _ => {}
                     }
                 }
-                other => self.keep_mode(link, &other)?,
+                other => self.enforce_mode(link, &other)?,
             },
         }
         Ok(())
     }
 
-    fn keep_mode(&mut self, link: &Link, update: &SessionUpdate) -> Result<(), Trouble> {
+    fn enforce_mode(&mut self, link: &AgentHandle, update: &SessionUpdate) -> Result<(), AgentError> {
         let Some(held) = &self.session.mode else { return Ok(()) };
-        let Some(mode) = held.left_for(update) else { return Ok(()) };
-        self.strays += 1;
-        if self.strays > MOST_STRAYS {
-            return Err(Trouble::Declined(format!("kept moving to the mode {mode:?}, which its level does not name.")));
+        let Some(mode) = held.forbidden_mode_in(update) else { return Ok(()) };
+        self.mode_violations += 1;
+        if self.mode_violations > MAX_MODE_CORRECTIONS {
+            return Err(AgentError::Declined(format!(
+                "kept moving to the mode {mode:?}, which its level does not name."
+            )));
         }
         self.corrections.push(held.clone().set(link.clone(), self.session.id().clone()).boxed_local());
         Ok(())
     }
 
-    async fn beat(&mut self) -> Result<(), Trouble> {
-        if self.gate.busy() {
-            self.running.active();
+    async fn heartbeat(&mut self) -> Result<(), AgentError> {
+        if self.gate.has_running_calls() {
+            self.running.mark_active();
         }
-        self.count().await
+        self.record_cost().await
     }
 
-    async fn count(&mut self) -> Result<(), Trouble> {
-        let Some(cost) = self.uncounted.take() else { return Ok(()) };
-        Ok(self.session.count(self.running, cost).await?)
+    async fn record_cost(&mut self) -> Result<(), AgentError> {
+        let Some(cost) = self.unrecorded_cost.take() else { return Ok(()) };
+        Ok(self.session.record_cost(self.running, cost).await?)
     }
 }

@@ -12,35 +12,35 @@ use wardroom_core::Result;
 use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::runtime::{Seen, Steer};
 
-use super::agent::Link;
-use crate::turn::Running;
+use super::agent::AgentHandle;
+use crate::turn::EngineTurn;
 
 /// How long to wait, once the prompt has ended, for the agent to say whether it accepted a line.
-pub const LAST_WORD: Duration = Duration::from_secs(2);
+pub const FINAL_ACK_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct Steering<'a> {
-    running: &'a Running,
-    link: Link,
+pub struct SteeringForwarder<'a> {
+    running: &'a EngineTurn,
+    link: AgentHandle,
     session: SessionId,
-    offering: Cell<bool>,
+    in_flight: Cell<bool>,
     closed: Cell<bool>,
 }
 
-impl<'a> Steering<'a> {
-    pub fn new(running: &'a Running, link: Link, session: SessionId) -> Self {
-        Self { running, link, session, offering: Cell::new(false), closed: Cell::new(false) }
+impl<'a> SteeringForwarder<'a> {
+    pub fn new(running: &'a EngineTurn, link: AgentHandle, session: SessionId) -> Self {
+        Self { running, link, session, in_flight: Cell::new(false), closed: Cell::new(false) }
     }
 
     /// Forwards lines in order. Stops at the first that is not accepted, so that no later line overtakes it.
     pub async fn run(&self) -> Result<()> {
         while !self.closed.get() {
             let Some(line) = self.running.await_lines(0).await?.into_iter().next() else { break };
-            self.offering.set(true);
-            if !self.offer(&line).await {
+            self.in_flight.set(true);
+            if !self.send_line(&line).await {
                 break;
             }
             self.running.checkpoint(Checkpoint { memory: Vec::new(), seen: Some(Seen::These(vec![line.seq])) }).await?;
-            self.offering.set(false);
+            self.in_flight.set(false);
         }
         Ok(())
     }
@@ -48,10 +48,10 @@ impl<'a> Steering<'a> {
     /// Stops forwarding. True if `run` has a line in flight, which would run twice if `run` were dropped now.
     pub fn close(&self) -> bool {
         self.closed.set(true);
-        self.offering.get()
+        self.in_flight.get()
     }
 
-    async fn offer(&self, line: &Steer) -> bool {
+    async fn send_line(&self, line: &Steer) -> bool {
         let params = json!({
             "sessionId": self.session,
             "prompt": [ContentBlock::from(line.envelope.as_str())],

@@ -15,12 +15,12 @@ use tokio::{
 use super::message;
 
 /// Room for a tool's result with a picture in it.
-const LONGEST_LINE: u64 = 32 << 20;
+const MAX_LINE_BYTES: u64 = 32 << 20;
 /// Agents print the odd banner or log line. This many in a row mean that the program is no agent.
-const MOST_STRAY_LINES: usize = 200;
+const MAX_STRAY_LINES: usize = 200;
 
 /// Why the server stopped reading, if it did.
-pub type Complaint = Arc<OnceLock<String>>;
+pub type ReadErrorSlot = Arc<OnceLock<String>>;
 
 pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
     sink::unfold(input, |mut input, line: String| async move {
@@ -30,7 +30,7 @@ pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
     })
 }
 
-pub fn incoming(output: ChildStdout, complaint: Complaint) -> impl Stream<Item = io::Result<String>> {
+pub fn incoming(output: ChildStdout, complaint: ReadErrorSlot) -> impl Stream<Item = io::Result<String>> {
     stream::unfold((BufReader::new(output), complaint), |(mut output, complaint)| async move {
         // The queues downstream are unbounded, so yield to their consumer after each message.
         tokio::task::yield_now().await;
@@ -45,29 +45,29 @@ pub fn incoming(output: ChildStdout, complaint: Complaint) -> impl Stream<Item =
 }
 
 async fn next_message(output: &mut BufReader<ChildStdout>) -> Result<Option<String>, String> {
-    for _ in 0..MOST_STRAY_LINES {
+    for _ in 0..MAX_STRAY_LINES {
         let mut line = Vec::new();
-        match output.take(LONGEST_LINE).read_until(b'\n', &mut line).await {
+        match output.take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
             Ok(0) | Err(_) => return Ok(None),
-            Ok(read) if read as u64 == LONGEST_LINE => {
-                return Err(format!("printed a line of more than {LONGEST_LINE} bytes"));
+            Ok(read) if read as u64 == MAX_LINE_BYTES => {
+                return Err(format!("printed a line of more than {MAX_LINE_BYTES} bytes"));
             }
             Ok(_) => {}
         }
         let line = String::from_utf8_lossy(line.trim_ascii());
-        if serde_json::from_str::<Framed>(&line).is_ok() {
+        if serde_json::from_str::<JsonRpcMarker>(&line).is_ok() {
             // The protocol crate would drop such a message in silence, and with it perhaps a part of the answer.
             return message::pack(&line)
                 .map(Some)
                 .map_err(|error| format!("sent a message that cannot be read: {error}"));
         }
     }
-    Err(format!("printed {MOST_STRAY_LINES} lines that are not ACP; check that its command starts it as an ACP agent"))
+    Err(format!("printed {MAX_STRAY_LINES} lines that are not ACP; check that its command starts it as an ACP agent"))
 }
 
 /// The field that distinguishes a JSON-RPC message from a log line that happens to be JSON.
 #[derive(serde::Deserialize)]
-struct Framed {
+struct JsonRpcMarker {
     #[serde(rename = "jsonrpc")]
     _version: IgnoredAny,
 }

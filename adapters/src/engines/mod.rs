@@ -8,19 +8,19 @@ use tokio::{
     sync::{oneshot, watch},
     task::JoinSet,
 };
-use wardroom_admission::RETRY;
+use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, policy::Engine};
-use wardroom_runtime::{access::Caller, runtime::LONGEST_WAIT};
+use wardroom_runtime::{access::Caller, runtime::MAX_POLL_TIMEOUT};
 use wardroom_schema::runtime::{Claim, End, Ending};
 
 use crate::{
     acp, model,
     timeout::timeout,
-    turn::{EngineContext, EngineSettings, Running},
+    turn::{EngineContext, EngineSettings, EngineTurn},
 };
 
 /// How long an engine has to tidy up once its turn is over, before it is dropped.
-const GRACE: Duration = Duration::from_secs(2);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Engines(oneshot::Receiver<()>);
 
@@ -47,7 +47,7 @@ pub fn start(context: EngineContext, reloads: watch::Receiver<Arc<EngineSettings
 
 async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<Arc<EngineSettings>>) {
     let runtime = &context.runtime;
-    let (models, mut turns) = (Rc::new(model::Shared::default()), JoinSet::new());
+    let (models, mut turns) = (Rc::new(model::ModelEngine::default()), JoinSet::new());
     while runtime.is_ready() {
         let settings = reloads.borrow_and_update().clone();
         models.configure(&settings);
@@ -59,16 +59,16 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
             .map(|(id, _)| id.clone())
             .collect();
         let wanted = !bots.is_empty();
-        let claim = Claim { bots, max: Some(64), wait: Some(LONGEST_WAIT.as_secs_f64()) };
+        let claim = Claim { bots, max: Some(64), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()) };
         tokio::select! {
-            claimed = runtime.claim(&Caller::Engines, claim, runtime.keys().unkeyed()), if wanted => match claimed {
+            claimed = runtime.claim(&Caller::Engines, claim, runtime.idempotency_keys().unkeyed()), if wanted => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
-                    turns.spawn_local(take(Running::new(context.clone(), settings.clone(), turn), models.clone()));
+                    turns.spawn_local(run_turn(EngineTurn::new(context.clone(), settings.clone(), turn), models.clone()));
                 },
                 // The runtime takes a new configuration a moment after this loop does.
-                Err(Fault::Refused(_)) => tokio::time::sleep(RETRY / 20).await,
+                Err(Fault::Refused(_)) => tokio::time::sleep(RETRY_DELAY / 20).await,
                 Err(_) if !runtime.is_ready() => {}
-                Err(_) => tokio::time::sleep(RETRY).await,
+                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             },
             _ = reloads.changed() => {}
         }
@@ -77,18 +77,18 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
     turns.join_all().await;
 }
 
-async fn take(running: Running, models: Rc<model::Shared>) {
+async fn run_turn(running: EngineTurn, models: Rc<model::ModelEngine>) {
     let work = async {
         let ended = match running.bot().engine {
-            Engine::Acp => AssertUnwindSafe(acp::take(&running)).catch_unwind().await,
-            Engine::Model | Engine::Worker => AssertUnwindSafe(model::take(&running, &models)).catch_unwind().await,
+            Engine::Acp => AssertUnwindSafe(acp::run_turn(&running)).catch_unwind().await,
+            Engine::Model | Engine::Worker => AssertUnwindSafe(model::run_turn(&running, &models)).catch_unwind().await,
         };
         let end = ended.unwrap_or(Err(Fault::Bug)).unwrap_or_else(|fault| End::new(Ending::Failed, fault.to_string()));
         running.end(end).await;
     };
     let allowed = async {
-        running.keep_until_over().await;
-        timeout(GRACE, pending::<()>()).await.ok();
+        running.renew_lease_until_over().await;
+        timeout(CLEANUP_TIMEOUT, pending::<()>()).await.ok();
     };
     tokio::select! {
         () = work => {}

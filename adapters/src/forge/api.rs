@@ -9,55 +9,58 @@ use std::{
 use futures_util::TryStreamExt;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, header::HeaderMap};
 use serde_json::Value;
-use wardroom_runtime::unit::{Found, Trouble, Written};
+use wardroom_runtime::unit::{OutsideError, OutsideResult, WriteOutcome};
 use wardroom_schema::chain::Digest;
 
-use super::{Reach, dialect::Dialect};
+use super::{RepoAccess, dialect::Dialect};
 use crate::net;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// A failed read is retried here after each of these delays. The unit waits out longer outages.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 /// The delay that GitHub asks of a rate-limited client when it names none.
-const USUAL_REST: Duration = Duration::from_secs(60);
-const LONGEST_REST: Duration = Duration::from_secs(3600);
-const MOST_PAGES: u32 = 200;
-const LARGEST_BODY: usize = 32 << 20;
-const LONGEST_QUOTE: usize = 300;
+const DEFAULT_RATE_LIMIT_DELAY: Duration = Duration::from_secs(60);
+const MAX_RATE_LIMIT_DELAY: Duration = Duration::from_secs(3600);
+const MAX_PAGES: u32 = 200;
+const MAX_BODY_BYTES: usize = 32 << 20;
+const MAX_QUOTE_CHARS: usize = 300;
 
 /// HTTP clients, indexed by whether they are for loopback and by whether they write.
 #[derive(Default)]
-pub struct Clients([[OnceLock<Result<Client, String>>; 2]; 2]);
+pub struct ForgeClients([[OnceLock<Result<Client, String>>; 2]; 2]);
 
-impl Clients {
+impl ForgeClients {
     /// A pooled connection may close just as a request is written to it, which would leave that write in doubt.
-    fn get(&self, url: &str, writes: bool) -> Found<Client> {
-        let builder = || net::builder(url).timeout(TIMEOUT).pool_max_idle_per_host(if writes { 0 } else { 8 });
+    fn get(&self, url: &str, writes: bool) -> OutsideResult<Client> {
+        let builder = || net::builder(url).timeout(REQUEST_TIMEOUT).pool_max_idle_per_host(if writes { 0 } else { 8 });
         let client = &self.0[usize::from(net::is_loopback(url))][usize::from(writes)];
-        client.get_or_init(|| builder().build().map_err(|error| net::cause(&error))).clone().map_err(Trouble::Lasting)
+        client
+            .get_or_init(|| builder().build().map_err(|error| net::root_cause(&error)))
+            .clone()
+            .map_err(OutsideError::Permanent)
     }
 }
 
-pub struct Api<'a> {
-    pub(super) reach: Reach<'a>,
+pub struct ForgeApi<'a> {
+    pub(super) access: RepoAccess<'a>,
     pub dialect: &'static dyn Dialect,
     reader: Client,
     writer: Client,
 }
 
-struct Answer {
+struct ForgeResponse {
     status: StatusCode,
     headers: HeaderMap,
     /// `Null` if the body was empty, and `None` if it was not JSON.
     body: Option<Value>,
 }
 
-enum Silence {
+enum SendError {
     Unsent(String),
     Unanswered(String),
 }
 
-impl Answer {
+impl ForgeResponse {
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -67,7 +70,7 @@ impl Answer {
     }
 
     /// How long to wait, if the forge rejected the request for its rate limit.
-    fn rest(&self) -> Option<Duration> {
+    fn rate_limit_delay(&self) -> Option<Duration> {
         let seconds = |name| self.header(name)?.parse().ok().map(Duration::from_secs);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let spent = self.header("x-ratelimit-remaining") == Some("0");
@@ -78,50 +81,51 @@ impl Answer {
             StatusCode::FORBIDDEN => asked.is_some() || self.message().contains("rate limit"),
             _ => false,
         };
-        limited.then(|| asked.unwrap_or(USUAL_REST).min(LONGEST_REST))
+        limited.then(|| asked.unwrap_or(DEFAULT_RATE_LIMIT_DELAY).min(MAX_RATE_LIMIT_DELAY))
     }
 
     /// Whether the status leaves it unknown if the request was carried out.
-    fn is_vague(&self) -> bool {
+    fn is_inconclusive(&self) -> bool {
         self.status.is_server_error() || matches!(self.status.as_u16(), 408 | 499)
     }
 }
 
-impl<'a> Api<'a> {
-    pub(super) fn new(reach: Reach<'a>, clients: &Clients) -> Found<Self> {
+impl<'a> ForgeApi<'a> {
+    pub(super) fn new(reach: RepoAccess<'a>, clients: &ForgeClients) -> OutsideResult<Self> {
         let (reader, writer) = (clients.get(&reach.forge.url, false)?, clients.get(&reach.forge.url, true)?);
-        Ok(Self { dialect: reach.forge.kind.dialect(), reach, reader, writer })
+        Ok(Self { dialect: reach.forge.kind.dialect(), access: reach, reader, writer })
     }
 
     /// `path` is relative to the repository's URL, and holds only numbers, commits, logins and fixed words.
     fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}/repos/{}{path}", self.dialect.api_url(&self.reach.forge.url), self.reach.repo.name);
-        client.request(method, url).bearer_auth(&self.reach.token).header("accept", "application/json")
+        let url = format!("{}/repos/{}{path}", self.dialect.api_url(&self.access.forge.url), self.access.repo.name);
+        client.request(method, url).bearer_auth(&self.access.token).header("accept", "application/json")
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Answer, Silence> {
-        let why =
-            |error: &reqwest::Error| self.reach.blank(&format!("{}: {}", self.reach.forge.url, net::cause(error)));
+    async fn send(&self, request: RequestBuilder) -> Result<ForgeResponse, SendError> {
+        let why = |error: &reqwest::Error| {
+            self.access.redact(&format!("{}: {}", self.access.forge.url, net::root_cause(error)))
+        };
         let response = request.send().await.map_err(|error| match error.is_connect() || error.is_builder() {
-            true => Silence::Unsent(why(&error)),
-            false => Silence::Unanswered(why(&error)),
+            true => SendError::Unsent(why(&error)),
+            false => SendError::Unanswered(why(&error)),
         })?;
         let status = response.status();
         let headers = response.headers().clone();
         let mut bytes = Vec::new();
         let mut chunks = response.bytes_stream();
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| Silence::Unanswered(why(&error)))? {
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| SendError::Unanswered(why(&error)))? {
             bytes.extend(chunk);
-            if bytes.len() > LARGEST_BODY {
-                return Err(Silence::Unanswered("its answer was too large".into()));
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(SendError::Unanswered("its answer was too large".into()));
             }
         }
-        let text = self.reach.blank(&String::from_utf8_lossy(&bytes));
+        let text = self.access.redact(&String::from_utf8_lossy(&bytes));
         let body = if text.trim().is_empty() { Some(Value::Null) } else { serde_json::from_str(&text).ok() };
-        Ok(Answer { status, headers, body })
+        Ok(ForgeResponse { status, headers, body })
     }
 
-    fn said(answer: &Answer) -> String {
+    fn describe_response(answer: &ForgeResponse) -> String {
         let hint = if answer.status.is_redirection() {
             "Redirects are not followed; correct the forge's url or the repository's name."
         } else {
@@ -130,33 +134,34 @@ impl<'a> Api<'a> {
         format!(
             "it answered {}. {}{hint}",
             answer.status,
-            answer.message().chars().take(LONGEST_QUOTE).collect::<String>()
+            answer.message().chars().take(MAX_QUOTE_CHARS).collect::<String>()
         )
         .trim()
         .into()
     }
 
-    async fn read_once(&self, path: &str, query: &[(&str, &str)]) -> Found<Answer> {
+    async fn read_once(&self, path: &str, query: &[(&str, &str)]) -> OutsideResult<ForgeResponse> {
         let answer = self.send(self.request(&self.reader, Method::GET, path).query(query)).await;
-        let answer = answer.map_err(|(Silence::Unsent(why) | Silence::Unanswered(why))| Trouble::passing(why))?;
-        let why = || format!("reading {}{path}, {}", self.reach.repo.name, Self::said(&answer));
+        let answer =
+            answer.map_err(|(SendError::Unsent(why) | SendError::Unanswered(why))| OutsideError::transient(why))?;
+        let why = || format!("reading {}{path}, {}", self.access.repo.name, Self::describe_response(&answer));
         match answer.status {
             status if status.is_success() && answer.body.is_some() => Ok(answer),
             status if status.is_success() => {
-                Err(Trouble::Lasting("its answer was not JSON; check the forge's kind and url".into()))
+                Err(OutsideError::Permanent("its answer was not JSON; check the forge's kind and url".into()))
             }
-            _ if answer.rest().is_some() || answer.is_vague() => {
-                Err(Trouble::Passing { why: why(), after: answer.rest() })
+            _ if answer.rate_limit_delay().is_some() || answer.is_inconclusive() => {
+                Err(OutsideError::Transient { why: why(), after: answer.rate_limit_delay() })
             }
-            StatusCode::NOT_FOUND => Err(Trouble::Missing(why())),
-            _ => Err(Trouble::Lasting(why())),
+            StatusCode::NOT_FOUND => Err(OutsideError::Missing(why())),
+            _ => Err(OutsideError::Permanent(why())),
         }
     }
 
-    async fn read(&self, path: &str, query: &[(&str, &str)]) -> Found<Answer> {
-        for pause in PAUSES {
+    async fn read(&self, path: &str, query: &[(&str, &str)]) -> OutsideResult<ForgeResponse> {
+        for pause in RETRY_DELAYS {
             match self.read_once(path, query).await {
-                Err(Trouble::Passing { after, .. }) if after.is_none_or(|after| after <= PAUSES[1]) => {
+                Err(OutsideError::Transient { after, .. }) if after.is_none_or(|after| after <= RETRY_DELAYS[1]) => {
                     tokio::time::sleep(after.unwrap_or(pause)).await;
                 }
                 read => return read,
@@ -165,15 +170,15 @@ impl<'a> Api<'a> {
         self.read_once(path, query).await
     }
 
-    pub async fn get(&self, path: &str) -> Found<Value> {
+    pub async fn get(&self, path: &str) -> OutsideResult<Value> {
         Ok(self.read(path, &[]).await?.body.unwrap_or_default())
     }
 
     /// Reads every page of a listing, whose items are at the JSON `pointer`. Never returns a partial listing.
-    pub async fn list(&self, path: &str, query: &[(&str, &str)], pointer: &str) -> Found<Vec<Value>> {
+    pub async fn list(&self, path: &str, query: &[(&str, &str)], pointer: &str) -> OutsideResult<Vec<Value>> {
         let mut all = Vec::new();
         let mut seen = HashSet::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let number = page.to_string();
             let answer = self.read(path, &[query, &[self.dialect.page_size(), ("page", &number)]].concat()).await?;
             let more = answer.header("link").is_some_and(|links| links.contains("rel=\"next\""));
@@ -181,16 +186,16 @@ impl<'a> Api<'a> {
             let items = match body.pointer_mut(pointer).map(Value::take) {
                 Some(Value::Array(items)) => items,
                 Some(Value::Null) => Vec::new(),
-                _ => return Err(Trouble::Lasting(format!("{path} gave no listing; check the forge's kind"))),
+                _ => return Err(OutsideError::Permanent(format!("{path} gave no listing; check the forge's kind"))),
             };
             let before = all.len();
             all.extend(items.into_iter().filter(|item| seen.insert(Digest::of(item.to_string()))));
-            let done = if self.dialect.links_pages() { !more } else { all.len() == before };
+            let done = if self.dialect.has_link_header() { !more } else { all.len() == before };
             if done {
                 return Ok(all);
             }
         }
-        Err(Trouble::Lasting(format!("{path} has more than {MOST_PAGES} pages")))
+        Err(OutsideError::Permanent(format!("{path} has more than {MAX_PAGES} pages")))
     }
 
     /// Sends a write once. `accepted` checks a successful answer, and its `None` leaves the write uncertain.
@@ -199,22 +204,22 @@ impl<'a> Api<'a> {
         method: Method,
         path: &str,
         body: Value,
-        accepted: impl FnOnce(&Value) -> Option<Written>,
-    ) -> Written {
+        accepted: impl FnOnce(&Value) -> Option<WriteOutcome>,
+    ) -> WriteOutcome {
         let answer = match self.send(self.request(&self.writer, method, path).json(&body)).await {
             Ok(answer) => answer,
-            Err(Silence::Unsent(why)) => return Written::Deferred { why, after: None },
-            Err(Silence::Unanswered(why)) => return Written::Uncertain(why),
+            Err(SendError::Unsent(why)) => return WriteOutcome::Deferred { why, after: None },
+            Err(SendError::Unanswered(why)) => return WriteOutcome::Uncertain(why),
         };
-        match answer.rest() {
-            Some(rest) => Written::Deferred { why: Self::said(&answer), after: Some(rest) },
+        match answer.rate_limit_delay() {
+            Some(rest) => WriteOutcome::Deferred { why: Self::describe_response(&answer), after: Some(rest) },
             // A server may answer a write that it has carried out with either of these redirects.
-            None if answer.is_vague() || matches!(answer.status, StatusCode::FOUND | StatusCode::SEE_OTHER) => {
-                Written::Uncertain(Self::said(&answer))
+            None if answer.is_inconclusive() || matches!(answer.status, StatusCode::FOUND | StatusCode::SEE_OTHER) => {
+                WriteOutcome::Uncertain(Self::describe_response(&answer))
             }
-            None if !answer.status.is_success() => Written::Refused(Self::said(&answer)),
+            None if !answer.status.is_success() => WriteOutcome::Refused(Self::describe_response(&answer)),
             None => answer.body.as_ref().and_then(accepted).unwrap_or_else(|| {
-                Written::Uncertain(format!("it answered {}, and not with what was asked for", answer.status))
+                WriteOutcome::Uncertain(format!("it answered {}, and not with what was asked for", answer.status))
             }),
         }
     }

@@ -26,7 +26,7 @@ pub trait Dialect: Sync {
     fn page_size(&self) -> (&'static str, &'static str);
 
     /// Whether every listing says in `Link` that there is more. If not, pages are read until one brings nothing new.
-    fn links_pages(&self) -> bool;
+    fn has_link_header(&self) -> bool;
 
     /// Whether pull requests can be listed by their head.
     fn filters_by_head(&self) -> bool;
@@ -34,7 +34,7 @@ pub trait Dialect: Sync {
     fn has_check_runs(&self) -> bool;
 
     /// Whether the review itself shows that its author is a collaborator, whose verdict counts.
-    fn is_collaborators(&self, review: &Value) -> bool;
+    fn is_by_collaborator(&self, review: &Value) -> bool;
 
     /// How to learn whether the author of any other review may write.
     fn permission_source(&self) -> PermissionSource;
@@ -65,7 +65,7 @@ impl Dialect for GitHub {
         ("per_page", "100")
     }
 
-    fn links_pages(&self) -> bool {
+    fn has_link_header(&self) -> bool {
         true
     }
 
@@ -77,7 +77,7 @@ impl Dialect for GitHub {
         true
     }
 
-    fn is_collaborators(&self, review: &Value) -> bool {
+    fn is_by_collaborator(&self, review: &Value) -> bool {
         matches!(review["author_association"].as_str(), Some("OWNER" | "MEMBER" | "COLLABORATOR"))
     }
 
@@ -114,7 +114,7 @@ impl Dialect for Gitea {
         ("limit", "50")
     }
 
-    fn links_pages(&self) -> bool {
+    fn has_link_header(&self) -> bool {
         false
     }
 
@@ -126,7 +126,7 @@ impl Dialect for Gitea {
         false
     }
 
-    fn is_collaborators(&self, review: &Value) -> bool {
+    fn is_by_collaborator(&self, review: &Value) -> bool {
         review["official"] == true
     }
 

@@ -12,16 +12,16 @@ use std::{
 
 use tokio::{process::Command, sync::Mutex};
 use wardroom_core::text::text_file;
-use wardroom_runtime::unit::{Found, Trouble, Written};
+use wardroom_runtime::unit::{OutsideError, OutsideResult, WriteOutcome};
 use wardroom_schema::Text;
 
-use super::{Reach, tethered};
+use super::{RepoAccess, tethered};
 use crate::{net::is_loopback, timeout::timeout};
 
-const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
-const LARGEST_FILE: u64 = 1 << 20;
-const LONGEST_QUOTE: usize = 600;
-const PASSED_ON: [&str; 12] = [
+const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_QUOTE_CHARS: usize = 600;
+const INHERITED_VARIABLES: [&str; 12] = [
     "PATH",
     "TMPDIR",
     "http_proxy",
@@ -52,13 +52,13 @@ pub fn is_commit(text: &str) -> bool {
 /// A command that has yet to be given its arguments, and how many settings it has.
 pub struct Git(Command, usize);
 
-pub struct Ran {
+pub struct GitOutput {
     pub ok: bool,
     pub out: Vec<u8>,
     pub err: String,
 }
 
-impl Ran {
+impl GitOutput {
     fn of(output: Output) -> Self {
         Self { ok: output.status.success(), out: output.stdout, err: String::from_utf8_lossy(&output.stderr).into() }
     }
@@ -67,8 +67,8 @@ impl Ran {
         String::from_utf8_lossy(&self.out).trim_end().into()
     }
 
-    pub fn complaint(&self) -> String {
-        format!("git said: {}", self.err.trim().chars().take(LONGEST_QUOTE).collect::<String>())
+    pub fn error_message(&self) -> String {
+        format!("git said: {}", self.err.trim().chars().take(MAX_QUOTE_CHARS).collect::<String>())
     }
 }
 
@@ -76,7 +76,7 @@ impl Git {
     pub fn new(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder).env_clear().stdin(Stdio::null()).kill_on_drop(true);
-        command.envs(PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(INHERITED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_TERMINAL_PROMPT", "0")]);
         command.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LC_ALL", "C")]);
         SETTINGS.iter().chain(&IDENTITY).fold(Self(command, 0), |git, (key, value)| git.set(key, value))
@@ -94,7 +94,7 @@ impl Git {
     }
 
     /// curl sends a request again if a connection that it had used before dies unanswered, so none is used twice.
-    fn towards(self, reach: &Reach) -> Self {
+    fn with_remote(self, reach: &RepoAccess) -> Self {
         let git = self
             .set(
                 "http.extraHeader",
@@ -109,54 +109,54 @@ impl Git {
     }
 
     /// An error means that git did not start, or did not finish.
-    pub async fn run(mut self, args: &[&str]) -> std::io::Result<Ran> {
-        Ok(Ran::of(timeout(LONGEST_RUN, self.0.args(args).output()).await??))
+    pub async fn run(mut self, args: &[&str]) -> std::io::Result<GitOutput> {
+        Ok(GitOutput::of(timeout(GIT_TIMEOUT, self.0.args(args).output()).await??))
     }
 
     /// Runs git under a tether, since a write that outlived the server could land after the operator had ruled it out.
-    async fn write(mut self, args: &[&str]) -> std::io::Result<Ran> {
-        Ok(Ran::of(timeout(LONGEST_RUN, tethered::output(self.0.args(args).as_std())).await??))
+    async fn run_tethered(mut self, args: &[&str]) -> std::io::Result<GitOutput> {
+        Ok(GitOutput::of(timeout(GIT_TIMEOUT, tethered::output(self.0.args(args).as_std())).await??))
     }
 
-    pub async fn attempt(self, args: &[&str]) -> Found<Ran> {
-        self.run(args).await.map_err(|error| Trouble::passing(format!("git could not be run: {error}")))
+    pub async fn try_run(self, args: &[&str]) -> OutsideResult<GitOutput> {
+        self.run(args).await.map_err(|error| OutsideError::transient(format!("git could not be run: {error}")))
     }
 
     /// Runs a local command and returns its output. A local failure would repeat, so it is permanent.
-    pub async fn read(self, args: &[&str]) -> Found<String> {
-        let ran = self.attempt(args).await?;
-        if ran.ok { Ok(ran.text()) } else { Err(Trouble::Lasting(ran.complaint())) }
+    pub async fn run_local(self, args: &[&str]) -> OutsideResult<String> {
+        let ran = self.try_run(args).await?;
+        if ran.ok { Ok(ran.text()) } else { Err(OutsideError::Permanent(ran.error_message())) }
     }
 
-    async fn ask(self, reach: &Reach<'_>, args: &[&str]) -> Found<String> {
-        let mut ran = self.towards(reach).attempt(args).await?;
-        ran.err = reach.blank(&ran.err);
+    async fn run_remote(self, reach: &RepoAccess<'_>, args: &[&str]) -> OutsideResult<String> {
+        let mut ran = self.with_remote(reach).try_run(args).await?;
+        ran.err = reach.redact(&ran.err);
         let says = |words: &[&str]| words.iter().any(|words| ran.err.contains(words));
         match ran.ok {
             true => Ok(ran.text()),
-            _ if says(&["' not found", "not our ref"]) => Err(Trouble::Missing(ran.complaint())),
-            _ if says(&DENIALS) => Err(Trouble::Lasting(ran.complaint())),
-            _ => Err(Trouble::passing(ran.complaint())),
+            _ if says(&["' not found", "not our ref"]) => Err(OutsideError::Missing(ran.error_message())),
+            _ if says(&ACCESS_DENIED_PHRASES) => Err(OutsideError::Permanent(ran.error_message())),
+            _ => Err(OutsideError::transient(ran.error_message())),
         }
     }
 }
 
 /// How git reports that the server turned its first request down.
-const DENIALS: [&str; 4] =
+const ACCESS_DENIED_PHRASES: [&str; 4] =
     ["Authentication failed", "could not read Username", "returned error: 403", "returned error: 30"];
 
-fn url(reach: &Reach) -> String {
+fn url(reach: &RepoAccess) -> String {
     format!("{}/{}.git", reach.forge.kind.dialect().git_url(&reach.forge.url), reach.repo.name)
 }
 
 /// The ref that keeps a commit in the mirror.
-pub fn keeper(commit: &str) -> String {
+pub fn keep_ref(commit: &str) -> String {
     format!("refs/kept/{commit}")
 }
 
-pub async fn tip(reach: &Reach<'_>, branch: &str) -> Found<Option<Text>> {
+pub async fn tip(reach: &RepoAccess<'_>, branch: &str) -> OutsideResult<Option<Text>> {
     let name = format!("refs/heads/{branch}");
-    let listed = Git::new("/".as_ref()).ask(reach, &["ls-remote", "--heads", &url(reach), &name]).await?;
+    let listed = Git::new("/".as_ref()).run_remote(reach, &["ls-remote", "--heads", &url(reach), &name]).await?;
     // A pattern also matches any ref that ends so.
     let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
     Ok(refs.find(|(commit, found)| *found == name && is_commit(commit)).map(|(commit, _)| commit.into()))
@@ -166,15 +166,15 @@ pub struct Mirror(pub PathBuf);
 
 impl Mirror {
     /// Opens the mirror. A new one is built at a temporary path and renamed, so that a crash leaves no partial mirror.
-    pub async fn open(path: PathBuf) -> Found<Self> {
+    pub async fn open(path: PathBuf) -> OutsideResult<Self> {
         static MAKING: Mutex<()> = Mutex::const_new(());
         let _alone = MAKING.lock().await;
         if !path.exists() {
             let (fresh, failed) =
-                (path.with_extension("new"), |error| Trouble::passing(format!("{}: {error}", path.display())));
+                (path.with_extension("new"), |error| OutsideError::transient(format!("{}: {error}", path.display())));
             super::workspaces::remove(fresh.clone()).await?;
             std::fs::create_dir_all(&fresh).map_err(failed)?;
-            Git::new(&fresh).read(&["init", "--quiet", "--bare", "--template="]).await?;
+            Git::new(&fresh).run_local(&["init", "--quiet", "--bare", "--template="]).await?;
             std::fs::rename(&fresh, &path).map_err(failed)?;
         }
         Ok(Self(path))
@@ -185,61 +185,70 @@ impl Mirror {
         Git::new(&self.0).env("GIT_DIR", &self.0).set("core.fsync", "committed")
     }
 
-    pub async fn holds(&self, commit: &str) -> Found<bool> {
-        Ok(self.git().attempt(&["show-ref", "--verify", "--quiet", &keeper(commit)]).await?.ok)
+    pub async fn has_commit(&self, commit: &str) -> OutsideResult<bool> {
+        Ok(self.git().try_run(&["show-ref", "--verify", "--quiet", &keep_ref(commit)]).await?.ok)
     }
 
-    pub(super) async fn fetch(&self, reach: &Reach<'_>, commit: &str) -> Found<()> {
-        if !self.holds(commit).await? {
-            let wanted = format!("{commit}:{}", keeper(commit));
+    pub(super) async fn fetch(&self, reach: &RepoAccess<'_>, commit: &str) -> OutsideResult<()> {
+        if !self.has_commit(commit).await? {
+            let wanted = format!("{commit}:{}", keep_ref(commit));
             self.git()
-                .ask(reach, &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", &url(reach), &wanted])
+                .run_remote(reach, &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", &url(reach), &wanted])
                 .await?;
         }
         Ok(())
     }
 
-    pub async fn descends(&self, commit: &str, from: &str) -> Found<bool> {
-        Ok(self.git().attempt(&["merge-base", "--is-ancestor", from, commit]).await?.ok)
+    pub async fn descends_from(&self, commit: &str, from: &str) -> OutsideResult<bool> {
+        Ok(self.git().try_run(&["merge-base", "--is-ancestor", from, commit]).await?.ok)
     }
 
-    pub async fn file(&self, commit: &str, path: &str) -> Found<String> {
+    pub async fn file(&self, commit: &str, path: &str) -> OutsideResult<String> {
         let object = format!("{commit}:{path}");
         let size = self
             .git()
-            .read(&["cat-file", "-s", &object])
+            .run_local(&["cat-file", "-s", &object])
             .await
-            .map_err(|trouble| Trouble::Missing(trouble.why().into()))?;
-        if size.parse().is_ok_and(|size: u64| size > LARGEST_FILE) {
-            return Err(Trouble::Lasting(format!("{path} is larger than {LARGEST_FILE} bytes")));
+            .map_err(|trouble| OutsideError::Missing(trouble.why().into()))?;
+        if size.parse().is_ok_and(|size: u64| size > MAX_FILE_BYTES) {
+            return Err(OutsideError::Permanent(format!("{path} is larger than {MAX_FILE_BYTES} bytes")));
         }
-        let ran = self.git().attempt(&["cat-file", "blob", &object]).await?;
-        let bytes = ran.ok.then_some(ran.out).ok_or_else(|| Trouble::Missing(format!("{path} is no file")))?;
-        text_file::text(&bytes).map_err(|error| Trouble::Lasting(format!("{path} {error}")))
+        let ran = self.git().try_run(&["cat-file", "blob", &object]).await?;
+        let bytes = ran.ok.then_some(ran.out).ok_or_else(|| OutsideError::Missing(format!("{path} is no file")))?;
+        text_file::decode(&bytes).map_err(|error| OutsideError::Permanent(format!("{path} {error}")))
     }
 
-    pub(super) async fn push(&self, reach: &Reach<'_>, branch: &str, from: Option<&str>, to: &str) -> Written {
+    pub(super) async fn push(
+        &self,
+        reach: &RepoAccess<'_>,
+        branch: &str,
+        from: Option<&str>,
+        to: &str,
+    ) -> WriteOutcome {
         let name = format!("refs/heads/{branch}");
         let lease = format!("--force-with-lease={name}:{}", from.unwrap_or_default());
         let update = format!("{to}:{name}");
         match self
             .git()
-            .towards(reach)
-            .write(&["push", "--porcelain", "--no-verify", &lease, &url(reach), &update])
+            .with_remote(reach)
+            .run_tethered(&["push", "--porcelain", "--no-verify", &lease, &url(reach), &update])
             .await
         {
-            Ok(ran) => pushed(Ran { err: reach.blank(&ran.err), out: reach.blank(&ran.text()).into(), ..ran }, &update),
+            Ok(ran) => classify_push(
+                GitOutput { err: reach.redact(&ran.err), out: reach.redact(&ran.text()).into(), ..ran },
+                &update,
+            ),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                Written::Deferred { why: "there is no git".into(), after: None }
+                WriteOutcome::Deferred { why: "there is no git".into(), after: None }
             }
-            Err(error) => Written::Uncertain(format!("git did not finish: {error}")),
+            Err(error) => WriteOutcome::Uncertain(format!("git did not finish: {error}")),
         }
     }
 }
 
 /// Git reads the remote's refs first, and sends the update in a second request, whose failure it prints as "RPC
 /// failed".
-fn pushed(ran: Ran, update: &str) -> Written {
+fn classify_push(ran: GitOutput, update: &str) -> WriteOutcome {
     let printed = ran.text();
     let verdict = printed.lines().find_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
         [flag, found, summary] if found == update => Some((flag, summary)),
@@ -249,18 +258,20 @@ fn pushed(ran: Ran, update: &str) -> Written {
     let git_says = |words: &str| ran.err.lines().any(|line| !line.starts_with("remote:") && line.contains(words));
     let sent = git_says("RPC failed");
     match verdict {
-        Some((" " | "+" | "*" | "=", _)) if ran.ok && !sent => Written::Accepted(None),
+        Some((" " | "+" | "*" | "=", _)) if ran.ok && !sent => WriteOutcome::Accepted(None),
         Some(("!", summary)) if summary.starts_with("[rejected]") || summary.starts_with("[remote rejected]") => {
-            Written::Refused(format!("{summary} {}", ran.complaint()))
+            WriteOutcome::Refused(format!("{summary} {}", ran.error_message()))
         }
         _ if git_says("RPC failed; HTTP 413") => {
-            Written::Refused(format!("it is larger than the forge takes. {}", ran.complaint()))
+            WriteOutcome::Refused(format!("it is larger than the forge takes. {}", ran.error_message()))
         }
-        None if !sent && (git_says("' not found") || DENIALS.into_iter().any(git_says)) => {
-            Written::Refused(ran.complaint())
+        None if !sent && (git_says("' not found") || ACCESS_DENIED_PHRASES.into_iter().any(git_says)) => {
+            WriteOutcome::Refused(ran.error_message())
         }
-        None if !sent && git_says("fatal: unable to access") => Written::Deferred { why: ran.complaint(), after: None },
-        _ => Written::Uncertain(ran.complaint()),
+        None if !sent && git_says("fatal: unable to access") => {
+            WriteOutcome::Deferred { why: ran.error_message(), after: None }
+        }
+        _ => WriteOutcome::Uncertain(ran.error_message()),
     }
 }
 
@@ -268,19 +279,19 @@ fn pushed(ran: Ran, update: &str) -> Written {
 mod tests {
     use super::*;
 
-    fn failed_push(err: &str) -> Written {
-        pushed(Ran { ok: false, out: Vec::new(), err: err.into() }, "c1:refs/heads/topic")
+    fn failed_push(err: &str) -> WriteOutcome {
+        classify_push(GitOutput { ok: false, out: Vec::new(), err: err.into() }, "c1:refs/heads/topic")
     }
 
     #[test]
     fn a_hooks_words_do_not_prove_that_a_push_did_nothing() {
         for hook in ["warning: unable to access '/root/.gitconfig'", "file 'x' not found", "Authentication failed"] {
             let written = failed_push(&format!("remote: {hook}\nfatal: the remote end hung up unexpectedly\n"));
-            assert!(matches!(written, Written::Uncertain(_)), "{hook}: {written:?}");
+            assert!(matches!(written, WriteOutcome::Uncertain(_)), "{hook}: {written:?}");
         }
         let unreachable = failed_push("fatal: unable to access 'http://forge/a.git/': Failed to connect\n");
-        assert!(matches!(unreachable, Written::Deferred { .. }), "{unreachable:?}");
+        assert!(matches!(unreachable, WriteOutcome::Deferred { .. }), "{unreachable:?}");
         let missing = failed_push("remote: Not found.\nfatal: repository 'http://forge/a.git/' not found\n");
-        assert!(matches!(missing, Written::Refused(_)), "{missing:?}");
+        assert!(matches!(missing, WriteOutcome::Refused(_)), "{missing:?}");
     }
 }

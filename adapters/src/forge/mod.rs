@@ -15,12 +15,14 @@ use std::{
     sync::Arc,
 };
 
-use api::Api;
+use api::ForgeApi;
 use git::Mirror;
 pub use settings::{Forge, ForgeSettings, Kind};
 use tokio::sync::watch;
 use wardroom_core::policy::Setup;
-use wardroom_runtime::unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written};
+use wardroom_runtime::unit::{
+    ChangeRequests, CollectedWork, Outside, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome,
+};
 use wardroom_schema::{
     Text,
     unit::{Check, ForgeCall, Repo},
@@ -32,19 +34,19 @@ pub struct Forges {
     settings: watch::Receiver<Arc<ForgeSettings>>,
     /// Holds the private repositories, and the workspaces unless the configuration puts them elsewhere.
     folder: PathBuf,
-    clients: api::Clients,
+    clients: api::ForgeClients,
 }
 
 /// A repository, with its forge's settings and token as they stand now.
-struct Reach<'a> {
+struct RepoAccess<'a> {
     repo: &'a Repo,
     forge: Forge,
     token: String,
 }
 
-impl Reach<'_> {
+impl RepoAccess<'_> {
     /// Redacts the token. All output of a forge or of git passes through here before it is stored or logged.
-    fn blank(&self, words: &str) -> String {
+    fn redact(&self, words: &str) -> String {
         let credential = self.forge.kind.dialect().git_authorization(&self.token);
         let encoded = credential.rsplit(' ').next().unwrap_or(&self.token);
         words.replace(&self.token, "***").replace(encoded, "***")
@@ -57,20 +59,20 @@ impl Forges {
     }
 
     /// A missing setting or token may still be fixed, so the error is retryable.
-    fn reach<'a>(&self, repo: &'a Repo) -> Found<Reach<'a>> {
+    fn access<'a>(&self, repo: &'a Repo) -> OutsideResult<RepoAccess<'a>> {
         let forge = self.settings.borrow().forges.get(&repo.forge).cloned();
-        let forge = forge.ok_or_else(|| Trouble::passing(format!("there is no [forges.{}]", repo.forge)))?;
+        let forge = forge.ok_or_else(|| OutsideError::transient(format!("there is no [forges.{}]", repo.forge)))?;
         let token = secret(&forge.token_env).filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let token =
-            token.ok_or_else(|| Trouble::passing(format!("the variable {} holds no token", forge.token_env)))?;
-        Ok(Reach { repo, forge, token })
+            token.ok_or_else(|| OutsideError::transient(format!("the variable {} holds no token", forge.token_env)))?;
+        Ok(RepoAccess { repo, forge, token })
     }
 
-    fn api<'a>(&self, repo: &'a Repo) -> Found<Api<'a>> {
-        Api::new(self.reach(repo)?, &self.clients)
+    fn api<'a>(&self, repo: &'a Repo) -> OutsideResult<ForgeApi<'a>> {
+        ForgeApi::new(self.access(repo)?, &self.clients)
     }
 
-    async fn mirror(&self, repo: &Repo) -> Found<Mirror> {
+    async fn mirror(&self, repo: &Repo) -> OutsideResult<Mirror> {
         Mirror::open(self.folder.join("repos").join(&*repo.forge).join(format!("{}.git", repo.name.to_lowercase())))
             .await
     }
@@ -82,9 +84,9 @@ impl Forges {
     }
 
     /// The mirror, after fetching these commits into it.
-    async fn holding(&self, repo: &Repo, commits: &[&str]) -> Found<Mirror> {
+    async fn mirror_with(&self, repo: &Repo, commits: &[&str]) -> OutsideResult<Mirror> {
         let mirror = self.mirror(repo).await?;
-        let reach = self.reach(repo)?;
+        let reach = self.access(repo)?;
         for commit in commits {
             mirror.fetch(&reach, commit).await?;
         }
@@ -93,67 +95,80 @@ impl Forges {
 }
 
 impl Outside for Forges {
-    async fn default_branch(&self, repo: &Repo) -> Found<Text> {
+    async fn default_branch(&self, repo: &Repo) -> OutsideResult<Text> {
         self.api(repo)?.default_branch().await
     }
 
-    async fn pull(&self, repo: &Repo, number: u64) -> Found<Pull> {
+    async fn pull(&self, repo: &Repo, number: u64) -> OutsideResult<Pull> {
         self.api(repo)?.pull(number).await
     }
 
-    async fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> Found<Vec<Pull>> {
+    async fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> OutsideResult<Vec<Pull>> {
         self.api(repo)?.pulls_from(branches).await
     }
 
-    async fn change_requests(&self, repo: &Repo, number: u64) -> Found<ChangeRequests> {
+    async fn change_requests(&self, repo: &Repo, number: u64) -> OutsideResult<ChangeRequests> {
         self.api(repo)?.change_requests(number).await
     }
 
-    async fn checks(&self, repo: &Repo, head: &str) -> Found<Vec<Check>> {
+    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<Vec<Check>> {
         self.api(repo)?.checks(head).await
     }
 
-    async fn comment_with(&self, repo: &Repo, number: u64, words: &str) -> Found<Option<Text>> {
+    async fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> OutsideResult<Option<Text>> {
         self.api(repo)?.comment_with(number, words).await
     }
 
-    async fn tip(&self, repo: &Repo, branch: &str) -> Found<Option<Text>> {
-        git::tip(&self.reach(repo)?, branch).await
+    async fn tip(&self, repo: &Repo, branch: &str) -> OutsideResult<Option<Text>> {
+        git::tip(&self.access(repo)?, branch).await
     }
 
-    async fn file(&self, repo: &Repo, commit: &str, path: &str) -> Found<String> {
-        self.holding(repo, &[commit]).await?.file(commit, path).await
+    async fn file(&self, repo: &Repo, commit: &str, path: &str) -> OutsideResult<String> {
+        self.mirror_with(repo, &[commit]).await?.file(commit, path).await
     }
 
-    async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> Found<Text> {
-        let mirror = self.holding(repo, &[base.1, branch.1]).await?;
+    async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> OutsideResult<Text> {
+        let mirror = self.mirror_with(repo, &[base.1, branch.1]).await?;
         let path = self.workspace(name);
         mirror.clone_to(&path, branch, base).await?;
         let setup = self.settings.borrow().ship.as_ref().and_then(|ship| ship.setup.clone());
         if let Some(setup) = setup {
             workspaces::set_up(&command(setup), &path).await?;
-            mirror.note_setup(&path, branch.1).await?;
+            mirror.record_setup_changes(&path, branch.1).await?;
         }
         Ok(path.display().to_string().into())
     }
 
-    async fn collect(&self, repo: &Repo, path: &str, branch: &str, from: &str, base: &str) -> Found<Collected> {
-        self.holding(repo, &[base]).await?.collect(path.as_ref(), branch, from, base).await
+    async fn collect(
+        &self,
+        repo: &Repo,
+        path: &str,
+        branch: &str,
+        from: &str,
+        base: &str,
+    ) -> OutsideResult<CollectedWork> {
+        self.mirror_with(repo, &[base]).await?.collect(path.as_ref(), branch, from, base).await
     }
 
-    async fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> Found<bool> {
-        self.holding(repo, &[base, head]).await?.conflicts(head, base).await
+    async fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> OutsideResult<bool> {
+        self.mirror_with(repo, &[base, head]).await?.conflicts(head, base).await
     }
 
-    async fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> Found<Rebased> {
-        self.holding(repo, &[onto, head]).await?.rebase(head, onto).await
+    async fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
+        self.mirror_with(repo, &[onto, head]).await?.rebase(head, onto).await
     }
 
-    async fn release(&self, repo: &Repo, name: &str, path: Option<&str>, pushed: Option<&str>) -> Found<Option<Text>> {
+    async fn release(
+        &self,
+        repo: &Repo,
+        name: &str,
+        path: Option<&str>,
+        pushed: Option<&str>,
+    ) -> OutsideResult<Option<Text>> {
         let path = path.map_or_else(|| self.workspace(name), PathBuf::from);
         let mirror = self.mirror(repo).await?;
         if let Some(pushed) = pushed.filter(|_| path.exists())
-            && let Some(why) = mirror.unpushed(&path, pushed).await?
+            && let Some(why) = mirror.unpushed_reason(&path, pushed).await?
         {
             return Ok(Some(why.into()));
         }
@@ -161,11 +176,11 @@ impl Outside for Forges {
         workspaces::remove(path).await.map(|()| None)
     }
 
-    async fn write(&self, repo: &Repo, call: &ForgeCall) -> Written {
+    async fn write(&self, repo: &Repo, call: &ForgeCall) -> WriteOutcome {
         let written = async {
-            Ok::<_, Trouble>(match call {
+            Ok::<_, OutsideError>(match call {
                 ForgeCall::Push { branch, from, to } => {
-                    self.mirror(repo).await?.push(&self.reach(repo)?, branch, from.as_deref(), to).await
+                    self.mirror(repo).await?.push(&self.access(repo)?, branch, from.as_deref(), to).await
                 }
                 ForgeCall::OpenPull { branch, base, title, body } => {
                     self.api(repo)?.open_pull(branch, base, title, body).await
@@ -175,7 +190,7 @@ impl Outside for Forges {
             })
         };
         // Whatever failed here did so before anything was sent.
-        written.await.unwrap_or_else(|trouble| Written::Deferred { why: trouble.why().into(), after: None })
+        written.await.unwrap_or_else(|trouble| WriteOutcome::Deferred { why: trouble.why().into(), after: None })
     }
 }
 

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use wardroom_core::text::{LONGEST_NOTE, cut};
-use wardroom_runtime::unit::{ChangeRequests, Found, MergeBlock, Pull, PullState, Trouble, Written};
+use wardroom_core::text::{MAX_NOTE_BYTES, truncate};
+use wardroom_runtime::unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
 use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, PullLink, Severity},
 };
 
-use super::{api::Api, dialect::PermissionSource, git::is_commit};
+use super::{api::ForgeApi, dialect::PermissionSource, git::is_commit};
 
-const MOST_REQUESTS: usize = 20;
+const MAX_CHANGE_REQUESTS: usize = 20;
 /// Anyone can review a public pull request, and each reviewer costs a request at every reading.
 const MAX_PERMISSION_READS: usize = 20;
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 fn text(value: &Value) -> Option<Text> {
     value.as_str().filter(|text| !text.trim().is_empty()).map(Into::into)
@@ -51,38 +51,39 @@ fn read_pull(pull: &Value) -> Option<Pull> {
 }
 
 /// Maps a read that the forge denies to `None`. A retryable failure stays an error, and is tried again.
-fn unless_denied<T>(read: Found<T>) -> Found<Option<T>> {
+fn unless_denied<T>(read: OutsideResult<T>) -> OutsideResult<Option<T>> {
     match read {
-        Err(Trouble::Missing(_) | Trouble::Lasting(_)) => Ok(None),
+        Err(OutsideError::Missing(_) | OutsideError::Permanent(_)) => Ok(None),
         read => read.map(Some),
     }
 }
 
-fn unreadable(what: &str) -> Trouble {
-    Trouble::Lasting(format!("the forge's answer was no {what}; check its kind and url"))
+fn unreadable(what: &str) -> OutsideError {
+    OutsideError::Permanent(format!("the forge's answer was no {what}; check its kind and url"))
 }
 
 fn check(name: &Value, state: CheckState, url: &Value, said: &[&Value]) -> Check {
     let said: Vec<_> = said.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).collect();
     Check {
-        name: cut(&text(name).unwrap_or_default(), LONGEST_NAME),
+        name: truncate(&text(name).unwrap_or_default(), MAX_NAME_BYTES),
         state,
         url: text(url),
-        output: (state == CheckState::Failed && !said.is_empty()).then(|| cut(&said.join("\n").into(), LONGEST_NOTE)),
+        output: (state == CheckState::Failed && !said.is_empty())
+            .then(|| truncate(&said.join("\n").into(), MAX_NOTE_BYTES)),
     }
 }
 
-impl Api<'_> {
-    pub async fn default_branch(&self) -> Found<Text> {
+impl ForgeApi<'_> {
+    pub async fn default_branch(&self) -> OutsideResult<Text> {
         text(&self.get("").await?["default_branch"]).ok_or_else(|| unreadable("repository"))
     }
 
-    pub async fn pull(&self, number: u64) -> Found<Pull> {
+    pub async fn pull(&self, number: u64) -> OutsideResult<Pull> {
         read_pull(&self.get(&format!("/pulls/{number}")).await?).ok_or_else(|| unreadable("pull request"))
     }
 
-    pub async fn pulls_from(&self, branches: &[Text]) -> Found<Vec<Pull>> {
-        let owner = self.reach.repo.name.split('/').next().unwrap_or_default();
+    pub async fn pulls_from(&self, branches: &[Text]) -> OutsideResult<Vec<Pull>> {
+        let owner = self.access.repo.name.split('/').next().unwrap_or_default();
         let mut listed = Vec::new();
         if self.dialect.filters_by_head() {
             for branch in branches {
@@ -97,7 +98,7 @@ impl Api<'_> {
     }
 
     /// The open requests for changes. Each reviewer's latest verdict counts, and a plain comment is not a verdict.
-    pub async fn change_requests(&self, number: u64) -> Found<ChangeRequests> {
+    pub async fn change_requests(&self, number: u64) -> OutsideResult<ChangeRequests> {
         let reviews = self.list(&format!("/pulls/{number}/reviews"), &[], "").await?;
         let asks = |review: &Value| matches!(review["state"].as_str(), Some("CHANGES_REQUESTED" | "REQUEST_CHANGES"));
         let verdicts = reviews
@@ -107,7 +108,7 @@ impl Api<'_> {
             verdicts.filter_map(|review| Some((review["user"]["login"].as_str()?, review))).collect();
         let open = last.into_iter().filter(|(_, review)| asks(review) && review["dismissed"] != true);
         let (mut counted, others): (Vec<_>, Vec<_>) =
-            open.partition(|(_, review)| self.dialect.is_collaborators(review));
+            open.partition(|(_, review)| self.dialect.is_by_collaborator(review));
         let logins: Vec<_> = others.iter().map(|(login, _)| *login).collect();
         let mut findings = Vec::new();
         let mut unverified = Vec::new();
@@ -115,10 +116,10 @@ impl Api<'_> {
             match may_write {
                 Some(true) => counted.push((login, review)),
                 Some(false) => {}
-                None => unverified.push(cut(&login.into(), LONGEST_NAME)),
+                None => unverified.push(truncate(&login.into(), MAX_NAME_BYTES)),
             }
         }
-        for (login, review) in counted.into_iter().take(MOST_REQUESTS) {
+        for (login, review) in counted.into_iter().take(MAX_CHANGE_REQUESTS) {
             let id = review["id"].as_u64().ok_or_else(|| unreadable("review"))?;
             let comments = self.list(&format!("/pulls/{number}/reviews/{id}/comments"), &[], "").await?;
             let on_lines = comments
@@ -131,7 +132,7 @@ impl Api<'_> {
                 file: Text::default(),
                 line: None,
                 title: format!("{login} asks for changes").into(),
-                detail: Some(cut(&said.join("\n").trim().into(), LONGEST_NOTE)),
+                detail: Some(truncate(&said.join("\n").trim().into(), MAX_NOTE_BYTES)),
                 human_gated: false,
             });
         }
@@ -139,7 +140,7 @@ impl Api<'_> {
     }
 
     /// Whether each of these people may write to the repository, or `None` where the forge does not say.
-    async fn may_write(&self, logins: &[&str]) -> Found<Vec<Option<bool>>> {
+    async fn may_write(&self, logins: &[&str]) -> OutsideResult<Vec<Option<bool>>> {
         let mut answers = Vec::new();
         match self.dialect.permission_source() {
             _ if logins.is_empty() => {}
@@ -159,21 +160,21 @@ impl Api<'_> {
     }
 
     /// GitHub gives `write` for a maintainer, and `read` to anyone at all on a public repository.
-    async fn has_write_permission(&self, login: &str) -> Found<Option<bool>> {
+    async fn has_write_permission(&self, login: &str) -> OutsideResult<Option<bool>> {
         // The login goes into a path. An app's ends in `[bot]`.
         if !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_[]".contains(c)) {
             return Ok(None);
         }
         match self.get(&format!("/collaborators/{login}/permission")).await {
             // There is no such user.
-            Err(Trouble::Missing(_)) => Ok(Some(false)),
+            Err(OutsideError::Missing(_)) => Ok(Some(false)),
             read => Ok(unless_denied(read)?
                 .and_then(|answer| Some(matches!(answer["permission"].as_str()?, "admin" | "write")))),
         }
     }
 
     /// A state that is not known to be good or unfinished counts as failed.
-    pub async fn checks(&self, head: &str) -> Found<Vec<Check>> {
+    pub async fn checks(&self, head: &str) -> OutsideResult<Vec<Check>> {
         let statuses = self.list(&format!("/commits/{head}/status"), &[], "/statuses").await?;
         let of_status = |status: &Value| {
             let state = match status["state"].as_str().or(status["status"].as_str()) {
@@ -206,29 +207,29 @@ impl Api<'_> {
         Ok(checks)
     }
 
-    pub async fn comment_with(&self, number: u64, words: &str) -> Found<Option<Text>> {
+    pub async fn comment_with(&self, number: u64, words: &str) -> OutsideResult<Option<Text>> {
         let comments = self.list(&format!("/issues/{number}/comments"), &[], "").await?;
         let marked = comments.iter().find(|comment| comment["body"].as_str().is_some_and(|body| body.contains(words)));
         Ok(marked.and_then(|comment| text(&comment["html_url"])))
     }
 
-    pub async fn open_pull(&self, branch: &str, base: &str, title: &str, body: &str) -> Written {
+    pub async fn open_pull(&self, branch: &str, base: &str, title: &str, body: &str) -> WriteOutcome {
         let made = |answer: &Value| {
             let pull = read_pull(answer).filter(|pull| !pull.fork && (&*pull.branch, &*pull.base) == (branch, base))?;
-            Some(Written::Accepted(Some(pull.link)))
+            Some(WriteOutcome::Accepted(Some(pull.link)))
         };
         self.write(Method::POST, "/pulls", json!({"head": branch, "base": base, "title": title, "body": body}), made)
             .await
     }
 
-    pub async fn comment(&self, number: u64, body: &str) -> Written {
-        let made = |answer: &Value| answer["id"].is_u64().then_some(Written::Accepted(None));
+    pub async fn comment(&self, number: u64, body: &str) -> WriteOutcome {
+        let made = |answer: &Value| answer["id"].is_u64().then_some(WriteOutcome::Accepted(None));
         self.write(Method::POST, &format!("/issues/{number}/comments"), json!({ "body": body }), made).await
     }
 
-    pub async fn merge(&self, number: u64, head: &str) -> Written {
+    pub async fn merge(&self, number: u64, head: &str) -> WriteOutcome {
         let (method, body) = self.dialect.merge(head);
-        let merged = |answer: &Value| self.dialect.has_merged(answer).then_some(Written::Accepted(None));
+        let merged = |answer: &Value| self.dialect.has_merged(answer).then_some(WriteOutcome::Accepted(None));
         self.write(method, &format!("/pulls/{number}/merge"), body, merged).await
     }
 }

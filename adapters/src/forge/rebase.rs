@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wardroom_runtime::unit::{Found, Rebased, Trouble};
+use wardroom_runtime::unit::{OutsideError, OutsideResult, RebaseOutcome};
 
 use super::{
     git::{Git, Mirror},
@@ -11,35 +11,36 @@ use super::{
 
 impl Mirror {
     /// The lines that `head` changes and those around them, without where in their files they stand.
-    async fn patch(&self, head: &str, base: &str) -> Found<Vec<Vec<u8>>> {
+    async fn patch(&self, head: &str, base: &str) -> OutsideResult<Vec<Vec<u8>>> {
         let ran = self
             .git()
-            .attempt(&["diff", "--binary", "--no-ext-diff", "--no-renames", &format!("{base}...{head}")])
+            .try_run(&["diff", "--binary", "--no-ext-diff", "--no-renames", &format!("{base}...{head}")])
             .await?;
         if !ran.ok {
-            return Err(Trouble::Lasting(ran.complaint()));
+            return Err(OutsideError::Permanent(ran.error_message()));
         }
         let lines = ran.out.split(|byte| *byte == b'\n');
         Ok(lines.filter(|line| !line.starts_with(b"@@") && !line.starts_with(b"index ")).map(Vec::from).collect())
     }
 
     /// A rebase can stop at a conflict that a merge on the branch has already settled, so this merges.
-    pub async fn conflicts(&self, head: &str, base: &str) -> Found<bool> {
+    pub async fn conflicts(&self, head: &str, base: &str) -> OutsideResult<bool> {
         let bench = self.0.join(format!("merge-{head}-{base}"));
         self.clone_to(&bench, ("work", head), ("base", base)).await?;
         let unmerged = async {
-            Git::new(&bench).attempt(&["merge", "--quiet", "--no-commit", "--no-ff", base]).await?;
-            Git::new(&bench).read(&["ls-files", "--unmerged"]).await
+            Git::new(&bench).try_run(&["merge", "--quiet", "--no-commit", "--no-ff", base]).await?;
+            Git::new(&bench).run_local(&["ls-files", "--unmerged"]).await
         };
         let unmerged = unmerged.await;
         remove(bench).await.and(unmerged).map(|files| !files.is_empty())
     }
 
     /// A rebase leaves merge commits out, and with them whatever they changed by hand.
-    async fn check_merges(&self, head: &str, onto: &str) -> Found<()> {
-        for merge in self.git().read(&["rev-list", "--merges", &format!("{onto}..{head}")]).await?.lines() {
-            if !self.git().read(&["show", "--remerge-diff", "--no-ext-diff", "--format=", merge]).await?.is_empty() {
-                return Err(Trouble::Lasting(format!(
+    async fn check_merges(&self, head: &str, onto: &str) -> OutsideResult<()> {
+        for merge in self.git().run_local(&["rev-list", "--merges", &format!("{onto}..{head}")]).await?.lines() {
+            if !self.git().run_local(&["show", "--remerge-diff", "--no-ext-diff", "--format=", merge]).await?.is_empty()
+            {
+                return Err(OutsideError::Permanent(format!(
                     "The merge commit {merge} has changes of its own, which a rebase would drop. Merge the base by hand."
                 )));
             }
@@ -47,9 +48,9 @@ impl Mirror {
         Ok(())
     }
 
-    pub async fn rebase(&self, head: &str, onto: &str) -> Found<Rebased> {
-        if self.descends(head, onto).await? {
-            return Ok(Rebased::UpToDate);
+    pub async fn rebase(&self, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
+        if self.descends_from(head, onto).await? {
+            return Ok(RebaseOutcome::UpToDate);
         }
         self.check_merges(head, onto).await?;
         let bench = self.0.join(format!("rebase-{head}-{onto}"));
@@ -58,22 +59,22 @@ impl Mirror {
         remove(bench).await.and(rebased)
     }
 
-    async fn rebase_in(&self, bench: &Path, head: &str, onto: &str) -> Found<Rebased> {
-        let ran = Git::new(bench).attempt(&["rebase", "--quiet", onto]).await?;
+    async fn rebase_in(&self, bench: &Path, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
+        let ran = Git::new(bench).try_run(&["rebase", "--quiet", onto]).await?;
         if !ran.ok {
-            let files = Git::new(bench).read(&["diff", "--name-only", "--diff-filter=U"]).await?;
+            let files = Git::new(bench).run_local(&["diff", "--name-only", "--diff-filter=U"]).await?;
             let files: Vec<_> = files.lines().map(Into::into).collect();
             return if files.is_empty() {
-                Err(Trouble::Lasting(ran.complaint()))
+                Err(OutsideError::Permanent(ran.error_message()))
             } else {
-                Ok(Rebased::Conflict { onto: onto.into(), files })
+                Ok(RebaseOutcome::Conflict { onto: onto.into(), files })
             };
         }
-        let commit = self.take_head(bench, &self.refs_of(bench).await?).await?;
+        let commit = self.fetch_head(bench, &self.refs_of(bench).await?).await?;
         if commit == onto {
-            return Err(Trouble::Lasting("Its base already has all of its changes.".into()));
+            return Err(OutsideError::Permanent("Its base already has all of its changes.".into()));
         }
-        Ok(Rebased::Clean {
+        Ok(RebaseOutcome::Clean {
             same_patch: self.patch(head, onto).await? == self.patch(&commit, onto).await?,
             commit: commit.into(),
         })

@@ -28,24 +28,24 @@ use crate::net;
 
 pub type HttpError = StreamableHttpError<reqwest::Error>;
 /// rmcp's SSE event type, which comes from another version of `sse_stream`.
-type Event = <BoxedSseResponse as TryStream>::Ok;
+type RmcpSseEvent = <BoxedSseResponse as TryStream>::Ok;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
-const TURNED_AWAY: io::ErrorKind = io::ErrorKind::ConnectionRefused;
+const REJECTED_ERROR_KIND: io::ErrorKind = io::ErrorKind::ConnectionRefused;
 
 /// The statuses that reject a request for its form, its address, its credentials or its rate, before any tool sees it.
-const REJECTIONS: [u16; 14] = [400, 401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 429, 431];
+const REJECTION_STATUSES: [u16; 14] = [400, 401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 429, 431];
 
 /// Whether the error proves that the tool never ran. Only the call's own POST can prove that, and not a later request
 /// such as one that resumes its stream.
 pub fn never_ran(error: &HttpError) -> bool {
-    matches!(error, HttpError::Io(error) if error.kind() == TURNED_AWAY)
+    matches!(error, HttpError::Io(error) if error.kind() == REJECTED_ERROR_KIND)
 }
 
 #[derive(Clone)]
-pub struct Http(pub Client);
+pub struct McpHttpClient(pub Client);
 
-impl StreamableHttpClient for Http {
+impl StreamableHttpClient for McpHttpClient {
     type Error = reqwest::Error;
 
     async fn post_message(
@@ -70,7 +70,9 @@ impl StreamableHttpClient for Http {
         }
         match post.header(ACCEPT, "text/event-stream, application/json").json(&message).send().await {
             Ok(response) => read(response, &id).await,
-            Err(error) if error.is_connect() => Err(io::Error::new(TURNED_AWAY, net::cause(&error)).into()),
+            Err(error) if error.is_connect() => {
+                Err(io::Error::new(REJECTED_ERROR_KIND, net::root_cause(&error)).into())
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -122,22 +124,22 @@ async fn read(response: Response, id: &Value) -> Result<StreamableHttpPostRespon
     let start = body.iter().position(|&byte| byte == b'{').unwrap_or(0);
     let parsed = Value::deserialize(&mut serde_json::Deserializer::from_slice(&body[start..])).unwrap_or_default();
     let said = parsed["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
-    let kind = if is_turned_away(status, &parsed, id) { TURNED_AWAY } else { io::ErrorKind::Other };
+    let kind = if is_rejection(status, &parsed, id) { REJECTED_ERROR_KIND } else { io::ErrorKind::Other };
     Err(io::Error::new(kind, format!("HTTP {status}: {}", said.trim())).into())
 }
 
 /// An error that answers the call by its id may be the tool's own, since servers also map those to a status.
-fn is_turned_away(status: StatusCode, body: &Value, id: &Value) -> bool {
+fn is_rejection(status: StatusCode, body: &Value, id: &Value) -> bool {
     let checked_first = [ErrorCode::HEADER_MISMATCH, ErrorCode::UNSUPPORTED_PROTOCOL_VERSION];
     // rmcp's ids are numbers, which some servers echo as strings.
     let number = |id: &Value| id.as_f64().or_else(|| id.as_str()?.parse().ok());
     let may_be_the_tools =
         number(&body["id"]) == number(id) && !checked_first.iter().any(|code| body["error"]["code"] == code.0);
-    REJECTIONS.contains(&status.as_u16()) && !may_be_the_tools
+    REJECTION_STATUSES.contains(&status.as_u16()) && !may_be_the_tools
 }
 
-fn for_rmcp(Sse { event, data, id, retry }: Sse) -> Event {
-    let mut theirs = Event::default();
+fn for_rmcp(Sse { event, data, id, retry }: Sse) -> RmcpSseEvent {
+    let mut theirs = RmcpSseEvent::default();
     (theirs.event, theirs.data, theirs.id, theirs.retry) = (event, data, id, retry);
     theirs
 }

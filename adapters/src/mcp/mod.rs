@@ -24,92 +24,92 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use wardroom_schema::Text;
 
-use self::http::{Http, HttpError};
+use self::http::{HttpError, McpHttpClient};
 pub use self::settings::{Class, McpServer, McpSettings};
 use crate::{
-    keys::{self, BadKey},
+    keys::{self, KeyError},
     net,
-    process::Process,
+    process::ChildProcess,
     timeout::timeout,
 };
 
 /// How long a program that failed to start is given to say why.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const EXIT_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(crate) struct Servers(RefCell<BTreeMap<Text, Rc<Server>>>);
+pub(crate) struct McpClients(RefCell<BTreeMap<Text, Rc<McpClient>>>);
 
-impl Servers {
+impl McpClients {
     /// Drops the client of a server that is changed, removed or unused. It closes with the last turn that holds it.
     pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, all: &McpSettings) {
         let mut servers = self.0.borrow_mut();
         let mut earlier = std::mem::take(&mut *servers);
         for name in used {
             let kept = earlier.remove(name).filter(|server| all.servers.get(name) == Some(&server.settings));
-            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| Server::new(name, all).into()));
+            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| McpClient::new(name, all).into()));
         }
     }
 
     /// The clients of the named servers. A turn that was claimed under other settings gets a client of its own.
-    pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<Server>> {
+    pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<McpClient>> {
         let servers = self.0.borrow();
         let server = |name: &Text| {
             let shared = servers.get(name).filter(|server| all.servers.get(name) == Some(&server.settings));
-            shared.cloned().unwrap_or_else(|| Server::new(name, all).into())
+            shared.cloned().unwrap_or_else(|| McpClient::new(name, all).into())
         };
         names.iter().map(server).collect()
     }
 }
 
-pub(crate) struct Server {
+pub(crate) struct McpClient {
     pub name: Text,
     pub settings: McpServer,
     folder: PathBuf,
-    link: RefCell<Option<Rc<Link>>>,
+    connection: RefCell<Option<Rc<McpConnection>>>,
     /// Held while connecting, so that turns which begin together start one program.
     connecting: Mutex<()>,
-    listed: RefCell<Option<Vec<Tool>>>,
+    cached_tools: RefCell<Option<Vec<Tool>>>,
 }
 
-pub(crate) struct Link {
+pub(crate) struct McpConnection {
     client: RunningService<RoleClient, ClientConfig>,
-    _process: Option<Process>,
+    _process: Option<ChildProcess>,
     /// Each call in flight holds a copy.
     calls: Rc<()>,
     /// A call has timed out since the last listing, so the server may be stuck.
-    doubted: Cell<bool>,
+    timed_out: Cell<bool>,
 }
 
-impl Link {
-    fn new(client: RunningService<RoleClient, ClientConfig>, process: Option<Process>) -> Self {
-        Self { client, _process: process, calls: Rc::default(), doubted: Cell::default() }
+impl McpConnection {
+    fn new(client: RunningService<RoleClient, ClientConfig>, process: Option<ChildProcess>) -> Self {
+        Self { client, _process: process, calls: Rc::default(), timed_out: Cell::default() }
     }
 
-    fn is_at_work(&self) -> bool {
-        Rc::strong_count(&self.calls) > 1 && !self.doubted.get()
+    fn is_busy(&self) -> bool {
+        Rc::strong_count(&self.calls) > 1 && !self.timed_out.get()
     }
 }
 
-enum NoLink {
+enum ConnectError {
     /// The server answered the handshake with an error, as one that supports only another version does.
     Declined(ErrorData),
     Failed(String),
 }
 
-impl From<String> for NoLink {
+impl From<String> for ConnectError {
     fn from(why: String) -> Self {
         Self::Failed(why)
     }
 }
 
-impl From<BadKey> for NoLink {
-    fn from(bad: BadKey) -> Self {
+impl From<KeyError> for ConnectError {
+    fn from(bad: KeyError) -> Self {
         Self::Failed(bad.to_string())
     }
 }
 
 /// What is known of a tool call's outcome.
-pub(crate) enum Delivery {
+pub(crate) enum McpCallOutcome {
     Answered {
         text: String,
         failed: bool,
@@ -119,108 +119,110 @@ pub(crate) enum Delivery {
     Uncertain(String),
 }
 
-impl Server {
+impl McpClient {
     pub fn new(name: &Text, all: &McpSettings) -> Self {
         let settings = all.servers[name].clone();
         let folder = all.home.join(settings.folder.as_deref().unwrap_or("."));
         let (link, connecting, listed) = Default::default();
-        Self { name: name.clone(), settings, folder, link, connecting, listed }
+        Self { name: name.clone(), settings, folder, connection: link, connecting, cached_tools: listed }
     }
 
     /// The server's tools, sorted by name. While it is down, the cached list is used and each call reports "not run".
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         // A server that does one thing at a time would keep this turn waiting behind another's call.
-        if self.link.borrow().as_ref().is_some_and(|link| link.is_at_work())
-            && let Some(tools) = self.listed.borrow().clone()
+        if self.connection.borrow().as_ref().is_some_and(|link| link.is_busy())
+            && let Some(tools) = self.cached_tools.borrow().clone()
         {
             return Ok(tools);
         }
         let list = async {
             // Listing also detects a dead connection before a call is sent on it.
-            let earlier = self.link.borrow().clone();
+            let earlier = self.connection.borrow().clone();
             if let Some(link) = earlier {
                 match link.client.list_all_tools().await {
                     Ok(tools) => {
-                        link.doubted.set(false);
+                        link.timed_out.set(false);
                         return Ok(tools);
                     }
-                    Err(_) => self.let_go(&link),
+                    Err(_) => self.drop_connection(&link),
                 }
             }
-            self.connected().await?.client.list_all_tools().await.map_err(|error| net::cause(&error))
+            self.ensure_connected().await?.client.list_all_tools().await.map_err(|error| net::root_cause(&error))
         };
-        match self.in_time(list).await {
+        match self.with_timeout(list).await {
             Ok(mut tools) => {
                 tools.sort_by(|a, b| a.name.cmp(&b.name));
                 tools.dedup_by(|a, b| a.name == b.name);
-                Ok(self.listed.borrow_mut().insert(tools).clone())
+                Ok(self.cached_tools.borrow_mut().insert(tools).clone())
             }
             Err(why) => {
-                self.link.take();
-                self.listed.borrow().clone().ok_or(why)
+                self.connection.take();
+                self.cached_tools.borrow().clone().ok_or(why)
             }
         }
     }
 
-    pub async fn link(&self) -> Result<Rc<Link>, String> {
-        self.in_time(self.connected()).await
+    pub async fn connection(&self) -> Result<Rc<McpConnection>, String> {
+        self.with_timeout(self.ensure_connected()).await
     }
 
-    pub async fn call(&self, link: &Rc<Link>, tool: &str, args: &Value) -> Delivery {
+    pub async fn call(&self, link: &Rc<McpConnection>, tool: &str, args: &Value) -> McpCallOutcome {
         let mut params = CallToolRequestParams::new(tool.to_owned());
         params.arguments = args.as_object().cloned();
         let limit = self.settings.timeout;
         let _in_flight = link.calls.clone();
         match timeout(limit.0, link.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
-                Delivery::Answered { text: in_words(&result), failed: result.is_error == Some(true) }
+                McpCallOutcome::Answered { text: result_text(&result), failed: result.is_error == Some(true) }
             }
-            Ok(Ok(_)) => Delivery::Uncertain("its server wants more input, or will answer later".into()),
+            Ok(Ok(_)) => McpCallOutcome::Uncertain("its server wants more input, or will answer later".into()),
             // No code proves that nothing ran: a tool can raise any, and -32602 is also sent for a malformed output.
-            Ok(Err(ServiceError::McpError(error))) => Delivery::Uncertain(error.message.into()),
+            Ok(Err(ServiceError::McpError(error))) => McpCallOutcome::Uncertain(error.message.into()),
             Ok(Err(error)) => {
-                self.let_go(link);
-                let why = net::cause(&error);
-                if never_arrived(&error) { Delivery::Refused(why) } else { Delivery::Uncertain(why) }
+                self.drop_connection(link);
+                let why = net::root_cause(&error);
+                if never_arrived(&error) { McpCallOutcome::Refused(why) } else { McpCallOutcome::Uncertain(why) }
             }
             Err(_) => {
-                link.doubted.set(true);
-                Delivery::Uncertain(format!("its server did not answer within {limit}"))
+                link.timed_out.set(true);
+                McpCallOutcome::Uncertain(format!("its server did not answer within {limit}"))
             }
         }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    async fn with_timeout<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
         let limit = self.settings.timeout;
         let done = timeout(limit.0, work).await.unwrap_or_else(|_| Err(format!("it did not answer within {limit}")));
         done.map_err(|why| format!("The MCP server {} is not available: {why}", self.name))
     }
 
-    fn let_go(&self, link: &Rc<Link>) {
-        self.link.borrow_mut().take_if(|current| Rc::ptr_eq(current, link));
+    fn drop_connection(&self, link: &Rc<McpConnection>) {
+        self.connection.borrow_mut().take_if(|current| Rc::ptr_eq(current, link));
     }
 
-    async fn connected(&self) -> Result<Rc<Link>, String> {
+    async fn ensure_connected(&self) -> Result<Rc<McpConnection>, String> {
         let _alone = self.connecting.lock().await;
-        if let Some(link) = self.link.borrow().clone().filter(|link| !link.client.is_transport_closed()) {
+        if let Some(link) = self.connection.borrow().clone().filter(|link| !link.client.is_transport_closed()) {
             return Ok(link);
         }
         // Most servers support only the older handshake, and some of those never answer the newer one.
         let mut greeted = self.connect(ProtocolVersion::LATEST_WITH_INITIALIZE).await;
-        if let Err(NoLink::Declined(error)) = &greeted
+        if let Err(ConnectError::Declined(error)) = &greeted
             && let Some(version) = older_version(error)
         {
             greeted = self.connect(version).await;
         }
         let link = match greeted {
-            Err(NoLink::Declined(error)) => self.connect(ProtocolVersion::LATEST).await.map_err(|_| error.message)?,
-            Err(NoLink::Failed(why)) => return Err(why),
+            Err(ConnectError::Declined(error)) => {
+                self.connect(ProtocolVersion::LATEST).await.map_err(|_| error.message)?
+            }
+            Err(ConnectError::Failed(why)) => return Err(why),
             Ok(link) => link,
         };
-        Ok(self.link.borrow_mut().insert(link.into()).clone())
+        Ok(self.connection.borrow_mut().insert(link.into()).clone())
     }
 
-    async fn connect(&self, version: ProtocolVersion) -> Result<Link, NoLink> {
+    async fn connect(&self, version: ProtocolVersion) -> Result<McpConnection, ConnectError> {
         let lifecycle = if version.has_initialize() {
             ClientLifecycleMode::Initialize
         } else {
@@ -229,12 +231,17 @@ impl Server {
         let about = Implementation::new("wardroom", env!("CARGO_PKG_VERSION"));
         let greeting = ClientConfig::new(Default::default(), about).with_protocol_version(version);
         match &self.settings.url {
-            Some(url) => self.dial(url, greeting, lifecycle).await,
-            None => self.start(greeting, lifecycle).await,
+            Some(url) => self.connect_http(url, greeting, lifecycle).await,
+            None => self.connect_stdio(greeting, lifecycle).await,
         }
     }
 
-    async fn dial(&self, url: &str, greeting: ClientConfig, lifecycle: ClientLifecycleMode) -> Result<Link, NoLink> {
+    async fn connect_http(
+        &self,
+        url: &str,
+        greeting: ClientConfig,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<McpConnection, ConnectError> {
         let mut headers = HashMap::new();
         if let Some(variable) = &self.settings.token_env {
             headers.insert(AUTHORIZATION, keys::header("Bearer ", variable)?);
@@ -243,21 +250,21 @@ impl Server {
             headers.insert(name.parse().expect("the configuration was checked"), keys::header("", variable)?);
         }
         // On a pooled connection that has since closed, a call that was never sent would look like one that was lost.
-        let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::cause(&error))?;
+        let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::root_cause(&error))?;
         // The bots' slots bound the calls. A call queued here would have its effect begun without having been sent.
         let settings = StreamableHttpClientTransportConfig::with_uri(url)
             .custom_headers(headers)
             .reinit_on_expired_session(false)
             .max_concurrent_requests(usize::MAX);
         match greeting
-            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(Http(http), settings), lifecycle)
+            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(McpHttpClient(http), settings), lifecycle)
             .await
         {
-            Ok(client) => Ok(Link::new(client, None)),
-            Err(ClientInitializeError::JsonRpcError(error)) => Err(NoLink::Declined(error)),
+            Ok(client) => Ok(McpConnection::new(client, None)),
+            Err(ClientInitializeError::JsonRpcError(error)) => Err(ConnectError::Declined(error)),
             Err(ClientInitializeError::TransportError { error, .. }) => {
-                Err(NoLink::Failed(match error.error.downcast_ref() {
-                    Some(HttpError::Client(error)) => net::cause(error),
+                Err(ConnectError::Failed(match error.error.downcast_ref() {
+                    Some(HttpError::Client(error)) => net::root_cause(error),
                     _ => error.error.to_string(),
                 }))
             }
@@ -265,15 +272,20 @@ impl Server {
         }
     }
 
-    async fn start(&self, greeting: ClientConfig, lifecycle: ClientLifecycleMode) -> Result<Link, NoLink> {
+    async fn connect_stdio(
+        &self,
+        greeting: ClientConfig,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<McpConnection, ConnectError> {
         let McpServer { command, env, .. } = &self.settings;
-        let (mut process, input, output) = Process::start(command, &self.folder, env)
+        let (mut process, input, output) = ChildProcess::start(command, &self.folder, env)
             .map_err(|error| format!("{} cannot be started: {error}", command[0]))?;
         match greeting.serve_with_lifecycle((output, input), lifecycle).await {
-            Ok(client) => Ok(Link::new(client, Some(process))),
-            Err(ClientInitializeError::JsonRpcError(error)) => Err(NoLink::Declined(error)),
+            Ok(client) => Ok(McpConnection::new(client, Some(process))),
+            Err(ClientInitializeError::JsonRpcError(error)) => Err(ConnectError::Declined(error)),
             Err(error) => {
-                let said = timeout(LAST_WORDS, process.last_words()).await.unwrap_or_else(|_| error.to_string());
+                let said =
+                    timeout(EXIT_REPORT_TIMEOUT, process.exit_report()).await.unwrap_or_else(|_| error.to_string());
                 Err(format!("{} did not start: {said}", command[0]).into())
             }
         }
@@ -293,7 +305,7 @@ fn never_arrived(error: &ServiceError) -> bool {
 }
 
 /// A result's text. What is not text is named, since the model is not shown it.
-fn in_words(result: &CallToolResult) -> String {
+fn result_text(result: &CallToolResult) -> String {
     let words = |block: Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
         Some(text) => text.to_owned(),
         None => {

@@ -6,7 +6,7 @@
 use serde_json::Value;
 use wardroom_core::{
     Fault, Result,
-    text::{LONGEST_MESSAGE, check_json, cut},
+    text::{MAX_MESSAGE_BYTES, check_json, truncate},
 };
 use wardroom_schema::{
     EffectId, Refusal,
@@ -15,18 +15,18 @@ use wardroom_schema::{
 use wardroom_tree::text::defuse;
 
 use super::{
-    busy,
-    entry::Entry,
-    steps::Session,
-    toolbox::{Kind, McpTool, Question},
+    entry::HistoryEntry,
+    steps::ModelTurn,
+    toolbox::{AskPersonArgs, McpTool, ToolSource},
+    with_heartbeat,
 };
 use crate::{
-    mcp::{Class, Delivery},
-    providers::{Call, Stage, Step},
+    mcp::{Class, McpCallOutcome},
+    providers::{CallStage, ModelCall, ModelStep},
 };
 
 /// The runtime's limit on cards raised at once. Further calls get their cards in the next round.
-const MOST_CARDS: usize = 16;
+const MAX_CARDS: usize = 16;
 
 /// This engine has no reviewer of its own, so `auto` allows no more than `edits`.
 fn needs_card(class: Class, level: Level) -> bool {
@@ -37,18 +37,18 @@ fn needs_card(class: Class, level: Level) -> bool {
     }
 }
 
-fn not_run(why: impl std::fmt::Display) -> Stage {
-    Stage::Failed(format!("Not run: {why}"))
+fn not_run(why: impl std::fmt::Display) -> CallStage {
+    CallStage::Failed(format!("Not run: {why}"))
 }
 
-impl<'a> Session<'a> {
+impl<'a> ModelTurn<'a> {
     /// Runs the waiting calls of entry `n` in order, up to the first that needs the person. Returns the cards to raise.
-    pub(super) async fn run_calls(&mut self, n: u64, mut step: Step) -> Result<Vec<NewCard>> {
+    pub(super) async fn run_calls(&mut self, n: u64, mut step: ModelStep) -> Result<Vec<NewCard>> {
         let tools = self.tools.clone();
         let mut cards = Vec::new();
         for index in 0..step.calls.len() {
             let call = &step.calls[index];
-            if call.stage != Stage::Waiting {
+            if call.stage != CallStage::Waiting {
                 continue;
             }
             let kind = tools.iter().find(|tool| tool.definition.name == call.name).map(|tool| &tool.kind);
@@ -57,84 +57,85 @@ impl<'a> Session<'a> {
                 Some((_, Err(why))) => not_run(why),
                 Some((_, Ok(card))) if !cards.is_empty() => {
                     // A later call may depend on an earlier one, so it waits too. Its card goes out with the first.
-                    if cards.len() < MOST_CARDS {
+                    if cards.len() < MAX_CARDS {
                         cards.extend(card);
                     }
                     continue;
                 }
                 Some((kind, Ok(None))) => self.run_call(kind, n, &mut step, index).await?,
                 Some((kind, Ok(Some(card)))) => {
-                    let Some(decided) = self.unspent(&step).find(|decided| is_for(decided, &card)) else {
+                    let Some(decided) = self.unused_cards(&step).find(|decided| is_for(decided, &card)) else {
                         cards.push(card);
                         continue;
                     };
                     step.calls[index].card = Some(decided.id.n);
                     let who = decided.decided_by.as_ref().map_or("The person", Speaker::name);
                     match (card.kind, &decided.decision) {
-                        (CardKind::Question, _) => Stage::Done(answer(decided)),
+                        (CardKind::Question, _) => CallStage::Done(answer(decided)),
                         (_, Some(Decision { allow: Some(true), .. })) => self
                             .run_call(kind, n, &mut step, index)
                             .await?
-                            .after(&format!("({who} allowed this call.)")),
+                            .prefixed_with(&format!("({who} allowed this call.)")),
                         _ => not_run(format!("{who} denied this call. Do not try for the same end by other means.")),
                     }
                 }
             };
-            step.calls[index].stage = self.observe(&step.calls[index].name, stage);
-            self.record(n, &step).await?;
+            step.calls[index].stage = self.finalize_result(&step.calls[index].name, stage);
+            self.save_step(n, &step).await?;
         }
         Ok(cards)
     }
 
     /// The card that a call must have before it runs, or why it cannot run at all.
-    fn card_for(&self, kind: &Kind, step: &Step, call: &Call) -> Result<Option<NewCard>, String> {
+    fn card_for(&self, kind: &ToolSource, step: &ModelStep, call: &ModelCall) -> Result<Option<NewCard>, String> {
         let turn = &self.running.turn;
         let card = match kind {
-            Kind::Runtime => return Ok(None),
-            Kind::AskPerson => Question::card(&call.args)?,
-            Kind::Mcp(tool) if tool.class != Class::Read && turn.mode == Mode::Consult => {
+            ToolSource::Runtime => return Ok(None),
+            ToolSource::AskPerson => AskPersonArgs::card(&call.args)?,
+            ToolSource::Mcp(tool) if tool.class != Class::Read && turn.mode == Mode::Consult => {
                 return Err(Refusal::ConsultOnly.to_string());
             }
-            Kind::Mcp(tool) => {
+            ToolSource::Mcp(tool) => {
                 let title = format!("Call {}", tool.label()).into();
                 let card = NewCard { kind: CardKind::Approval, title, args: call.args.clone(), choices: Vec::new() };
                 // A denial stands even if a reload has since given the tool a milder class.
-                if !needs_card(tool.class, turn.level) && !self.unspent(step).any(|decided| is_for(decided, &card)) {
+                if !needs_card(tool.class, turn.level) && !self.unused_cards(step).any(|decided| is_for(decided, &card))
+                {
                     return Ok(None);
                 }
                 card
             }
         };
-        check_json("what a card shows", &call.args, LONGEST_MESSAGE).map_err(|refusal| refusal.to_string())?;
+        check_json("what a card shows", &call.args, MAX_MESSAGE_BYTES).map_err(|refusal| refusal.to_string())?;
         Ok(Some(card))
     }
 
     /// The cards that were decided for this step and that none of its calls has used, in the order in which they were raised.
-    pub(super) fn unspent(&self, step: &Step) -> std::vec::IntoIter<&'a Card> {
+    pub(super) fn unused_cards(&self, step: &ModelStep) -> std::vec::IntoIter<&'a Card> {
         let mut cards: Vec<_> = self.running.turn.decided.iter().filter(|card| card.id.n > step.after_card).collect();
         cards.retain(|card| step.calls.iter().all(|call| call.card != Some(card.id.n)));
         cards.sort_by_key(|card| card.id.n);
         cards.into_iter()
     }
 
-    async fn run_call(&mut self, kind: &Kind, n: u64, step: &mut Step, index: usize) -> Result<Stage> {
-        if let Kind::Mcp(tool) = kind {
+    async fn run_call(&mut self, kind: &ToolSource, n: u64, step: &mut ModelStep, index: usize) -> Result<CallStage> {
+        if let ToolSource::Mcp(tool) = kind {
             return self.call_mcp(tool, n, step, index).await;
         }
-        step.calls[index].stage = Stage::Begun;
-        self.record(n, step).await?;
-        let Call { name, args, .. } = &step.calls[index];
+        step.calls[index].stage = CallStage::Begun;
+        self.save_step(n, step).await?;
+        let ModelCall { name, args, .. } = &step.calls[index];
         match self.running.call_tool(name, args.clone()).await {
-            Ok(answer) if answer["ok"] == Value::Bool(false) => Ok(Stage::Failed(answer.to_string())),
-            Ok(answer) => Ok(Stage::Done(answer.to_string())),
-            Err(fault) => refused(fault),
+            Ok(answer) if answer["ok"] == Value::Bool(false) => Ok(CallStage::Failed(answer.to_string())),
+            Ok(answer) => Ok(CallStage::Done(answer.to_string())),
+            Err(fault) => refusal_as_result(fault),
         }
     }
 
-    async fn call_mcp(&mut self, tool: &McpTool, n: u64, step: &mut Step, index: usize) -> Result<Stage> {
+    async fn call_mcp(&mut self, tool: &McpTool, n: u64, step: &mut ModelStep, index: usize) -> Result<CallStage> {
         let running = self.running;
         let args = step.calls[index].args.clone();
-        let link = match busy(running, tool.server.link()).await {
+        let link = match with_heartbeat(running, tool.server.connection()).await {
             Ok(link) => link,
             Err(why) => return Ok(not_run(why)),
         };
@@ -142,53 +143,56 @@ impl<'a> Session<'a> {
         if tool.class == Class::Outward {
             match running.begin_effect(NewEffect { label: tool.label().into(), args: args.clone() }).await {
                 Ok(begun) => effect = Some(begun),
-                Err(fault) => return refused(fault),
+                Err(fault) => return refusal_as_result(fault),
             }
         }
         // Saving this uses up the call's card, so that a rerun does not make an allowed edit twice.
-        step.calls[index].stage = Stage::Begun;
-        if let Err(fault) = self.record(n, step).await {
-            self.report(effect, EffectState::Refused, Some("Its turn stopped before the call was sent.")).await?;
+        step.calls[index].stage = CallStage::Begun;
+        if let Err(fault) = self.save_step(n, step).await {
+            self.report_effect(effect, EffectState::Refused, Some("Its turn stopped before the call was sent."))
+                .await?;
             return Err(fault);
         }
-        let (state, stage) = match busy(running, tool.server.call(&link, &tool.name, &args)).await {
-            Delivery::Answered { text, failed: false } => (EffectState::Accepted, Stage::Done(text)),
+        let (state, stage) = match with_heartbeat(running, tool.server.call(&link, &tool.name, &args)).await {
+            McpCallOutcome::Answered { text, failed: false } => (EffectState::Accepted, CallStage::Done(text)),
             // A tool can fail after it has acted, and newer SDKs report a malformed output in this way.
-            Delivery::Answered { text, failed: true } => {
+            McpCallOutcome::Answered { text, failed: true } => {
                 let doubt = if tool.class == Class::Read { "" } else { ", and may have acted before it" };
-                (EffectState::Uncertain, Stage::Failed(format!("The tool reported an error{doubt}: {text}")))
+                (EffectState::Uncertain, CallStage::Failed(format!("The tool reported an error{doubt}: {text}")))
             }
-            Delivery::Refused(why) => (EffectState::Refused, not_run(why)),
-            Delivery::Uncertain(why) if tool.class == Class::Read => (EffectState::Uncertain, Stage::Failed(why)),
-            Delivery::Uncertain(why) => {
-                (EffectState::Uncertain, Stage::Failed(format!("This call may or may not have run: {why}")))
+            McpCallOutcome::Refused(why) => (EffectState::Refused, not_run(why)),
+            McpCallOutcome::Uncertain(why) if tool.class == Class::Read => {
+                (EffectState::Uncertain, CallStage::Failed(why))
+            }
+            McpCallOutcome::Uncertain(why) => {
+                (EffectState::Uncertain, CallStage::Failed(format!("This call may or may not have run: {why}")))
             }
         };
-        self.report(effect, state, (!matches!(stage, Stage::Done(_))).then(|| stage.result())).await?;
+        self.report_effect(effect, state, (!matches!(stage, CallStage::Done(_))).then(|| stage.result())).await?;
         Ok(stage)
     }
 
-    async fn report(&self, effect: Option<EffectId>, result: EffectState, why: Option<&str>) -> Result<()> {
+    async fn report_effect(&self, effect: Option<EffectId>, result: EffectState, why: Option<&str>) -> Result<()> {
         let Some(effect) = effect else { return Ok(()) };
-        let why = why.map(|why| self.secrets.quote(why).into());
+        let why = why.map(|why| self.secrets.redact_and_truncate(why).into());
         self.running.report_effect(effect, EffectResult { result, why }).await
     }
 
-    async fn record(&mut self, n: u64, step: &Step) -> Result<()> {
-        self.history.put(n, Entry::Step(step.clone()));
+    async fn save_step(&mut self, n: u64, step: &ModelStep) -> Result<()> {
+        self.history.put(n, HistoryEntry::Step(step.clone()));
         self.history.save(self.running).await.map(drop)
     }
 
     /// Counts a result as evidence, then redacts, defuses and truncates it for storage.
-    pub(super) fn observe(&mut self, tool: &str, stage: Stage) -> Stage {
-        let text = cut(&defuse(&self.secrets.blank(stage.result())).into(), LONGEST_MESSAGE).to_string();
-        self.running.active();
-        if matches!(stage, Stage::Done(_)) {
+    pub(super) fn finalize_result(&mut self, tool: &str, stage: CallStage) -> CallStage {
+        let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES).to_string();
+        self.running.mark_active();
+        if matches!(stage, CallStage::Done(_)) {
             *self.evidence.ok_tool_calls.get_or_insert(0) += 1;
-            Stage::Done(text)
+            CallStage::Done(text)
         } else {
-            self.evidence.errors.push(self.secrets.quote(&format!("{tool}: {text}")).into());
-            Stage::Failed(text)
+            self.evidence.errors.push(self.secrets.redact_and_truncate(&format!("{tool}: {text}")).into());
+            CallStage::Failed(text)
         }
     }
 }
@@ -207,7 +211,7 @@ fn answer(card: &Card) -> String {
 }
 
 /// A refusal is the call's result, unless it says that the turn is over.
-fn refused(fault: Fault) -> Result<Stage> {
+fn refusal_as_result(fault: Fault) -> Result<CallStage> {
     match fault {
         Fault::Refused(refusal) if refusal != Refusal::StaleTurn => Ok(not_run(refusal)),
         fault => Err(fault),

@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::AssignmentId;
 
-use crate::providers::Step;
+use crate::providers::ModelStep;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
-    Prompt(Prompt),
+pub enum HistoryEntry {
+    Prompt(PromptEntry),
     /// A steering line, or the engine's own request for more of an answer.
     Line(String),
-    Step(Step),
+    Step(ModelStep),
 }
 
 /// A turn's envelope.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "StoredPrompt")]
-pub struct Prompt {
+pub struct PromptEntry {
     pub text: String,
     /// The prompt's assignment, until that is known to have ended.
     pub open: Option<AssignmentId>,
@@ -30,7 +30,7 @@ enum StoredPrompt {
     Current { text: String, open: Option<AssignmentId> },
 }
 
-impl From<StoredPrompt> for Prompt {
+impl From<StoredPrompt> for PromptEntry {
     fn from(stored: StoredPrompt) -> Self {
         match stored {
             StoredPrompt::Format1(text) => Self { text, open: None },

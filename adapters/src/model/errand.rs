@@ -1,33 +1,33 @@
 //! Runs a room's web search or picture request as a turn. The turn's record holds only fixed messages.
 
 use wardroom_core::Result;
-use wardroom_runtime::room::{Errand, model::StepRef};
+use wardroom_runtime::room::{ServiceRequest, model::StepRef};
 use wardroom_schema::{
     room::Step,
     runtime::{End, Ending},
 };
 
-use crate::{services::Paid, timeout::timeout, turn::Running};
+use crate::{services::PricedResult, timeout::timeout, turn::EngineTurn};
 
 /// If the request times out, the room has already gone on without it.
-pub async fn run(Running { context, settings, .. }: &Running, step: StepRef) -> Result<End> {
-    let Some(Errand { words, time_left }) = context.rooms.errand(step).await? else {
+pub async fn run(EngineTurn { context, settings, .. }: &EngineTurn, step: StepRef) -> Result<End> {
+    let Some(ServiceRequest { text: words, time_left }) = context.rooms.begin_service_request(step).await? else {
         return Ok(End::new(Ending::Completed, "The room had gone on without it."));
     };
     let rooms = &settings.policy.rooms;
     let done = async {
         Ok::<_, wardroom_core::Fault>(match (step.step, &rooms.search, &rooms.image) {
             (Step::SearchWeb, Some(search), _) => {
-                let Paid { value, cost } = context.services.search(search, &words).await;
+                let PricedResult { value, cost } = context.services.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();
-                context.rooms.found(step, value, cost).await.map(|()| failure)?
+                context.rooms.finish_search(step, value, cost).await.map(|()| failure)?
             }
             (Step::DrawPicture, _, Some(name)) => {
-                let Paid { value, cost } = context.services.draw(&settings.models[name], &words).await;
+                let PricedResult { value, cost } = context.services.draw(&settings.models[name], &words).await;
                 let failure = value.as_ref().err().cloned();
-                context.rooms.drawn(step, value, cost).await.map(|()| failure)?
+                context.rooms.finish_drawing(step, value, cost).await.map(|()| failure)?
             }
-            _ => context.rooms.give_up(step).await.map(|()| Some("the configuration has changed".into()))?,
+            _ => context.rooms.fall_back_to_rules(step).await.map(|()| Some("the configuration has changed".into()))?,
         })
     };
     Ok(match timeout(time_left, done).await.unwrap_or(Ok(Some("the service did not answer in time".into())))? {

@@ -9,38 +9,38 @@ use wardroom_core::Result;
 use wardroom_runtime::runtime::Checkpoint;
 use wardroom_schema::runtime::{Seen, Steer};
 
-use super::{entry::Entry, window};
+use super::{entry::HistoryEntry, window};
 use crate::{
-    providers::Step,
+    providers::ModelStep,
     turn::{
-        Running,
-        unfinished::{Fate, fate},
+        EngineTurn,
+        unfinished::{EarlierAssignment, check_earlier_assignment},
     },
 };
 
 /// How many steps with waiting calls are kept after they leave the context. The calls of stopped work wait forever.
-const MOST_WAITING: usize = 16;
+const MAX_WAITING_STEPS: usize = 16;
 
-pub struct History {
-    entries: BTreeMap<u64, Entry>,
+pub struct ThreadHistory {
+    entries: BTreeMap<u64, HistoryEntry>,
     unsaved: BTreeSet<u64>,
     seen: Option<u32>,
 }
 
-impl History {
+impl ThreadHistory {
     /// An unreadable entry is removed. Each entry is self-contained, so the rest stay valid.
-    pub fn load(running: &Running) -> Result<Self> {
+    pub fn load(running: &EngineTurn) -> Result<Self> {
         let mut history = Self { entries: BTreeMap::new(), unsaved: BTreeSet::new(), seen: None };
         for (n, body) in running.memory()? {
             match serde_json::from_str(&body) {
                 Ok(entry) => drop(history.entries.insert(n, entry)),
-                Err(_) => history.forget(n),
+                Err(_) => history.remove(n),
             }
         }
         Ok(history)
     }
 
-    pub fn entries(&self) -> &BTreeMap<u64, Entry> {
+    pub fn entries(&self) -> &BTreeMap<u64, HistoryEntry> {
         &self.entries
     }
 
@@ -48,39 +48,39 @@ impl History {
         self.entries.last_key_value().map_or(0, |(&n, _)| n)
     }
 
-    pub fn push(&mut self, entry: Entry) -> u64 {
+    pub fn push(&mut self, entry: HistoryEntry) -> u64 {
         let n = self.last() + 1;
         self.put(n, entry);
         n
     }
 
-    pub fn put(&mut self, n: u64, entry: Entry) {
+    pub fn put(&mut self, n: u64, entry: HistoryEntry) {
         self.entries.insert(n, entry);
         self.unsaved.insert(n);
     }
 
-    pub fn forget(&mut self, n: u64) {
+    pub fn remove(&mut self, n: u64) {
         self.entries.remove(&n);
         self.unsaved.insert(n);
     }
 
     /// Appends steering lines. They count as seen in the commit that stores them.
-    pub fn hear(&mut self, lines: Vec<Steer>) {
+    pub fn push_steering(&mut self, lines: Vec<Steer>) {
         for line in lines {
-            self.push(Entry::Line(line.envelope));
+            self.push(HistoryEntry::Line(line.envelope));
             self.seen = self.seen.max(Some(line.seq));
         }
     }
 
     /// Each request that has ended unfinished since the last turn gets a note that says so, within its own entry.
-    pub async fn mark_ended(&mut self, running: &Running) -> Result<()> {
+    pub async fn mark_ended(&mut self, running: &EngineTurn) -> Result<()> {
         for (&n, entry) in &mut self.entries {
-            let Entry::Prompt(prompt) = entry else { continue };
+            let HistoryEntry::Prompt(prompt) = entry else { continue };
             let Some(id) = prompt.open.filter(|&id| id != running.turn.assignment_id) else { continue };
-            match fate(running, id).await? {
-                Fate::Live => continue,
-                Fate::Done => {}
-                Fate::Unfinished(note) => prompt.text.extend(["\n\n", &note]),
+            match check_earlier_assignment(running, id).await? {
+                EarlierAssignment::Live => continue,
+                EarlierAssignment::Done => {}
+                EarlierAssignment::Unfinished(note) => prompt.text.extend(["\n\n", &note]),
             }
             prompt.open = None;
             self.unsaved.insert(n);
@@ -89,24 +89,24 @@ impl History {
     }
 
     /// The model's steps, latest first.
-    pub fn steps(&self) -> impl Iterator<Item = (u64, &Step)> {
+    pub fn steps(&self) -> impl Iterator<Item = (u64, &ModelStep)> {
         self.entries.iter().rev().filter_map(|(&n, entry)| match entry {
-            Entry::Step(step) => Some((n, step)),
-            Entry::Prompt(_) | Entry::Line(_) => None,
+            HistoryEntry::Step(step) => Some((n, step)),
+            HistoryEntry::Prompt(_) | HistoryEntry::Line(_) => None,
         })
     }
 
     /// Removes the entries that no longer fit in `capacity` bytes.
     pub fn trim(&mut self, capacity: usize) {
         let waiting: Vec<_> =
-            self.steps().filter(|(_, step)| step.waits()).map(|(n, _)| n).take(MOST_WAITING).collect();
-        for n in window::left_out(&self.entries, capacity).into_iter().filter(|n| !waiting.contains(n)) {
-            self.forget(n);
+            self.steps().filter(|(_, step)| step.has_waiting_calls()).map(|(n, _)| n).take(MAX_WAITING_STEPS).collect();
+        for n in window::entries_to_drop(&self.entries, capacity).into_iter().filter(|n| !waiting.contains(n)) {
+            self.remove(n);
         }
     }
 
     /// Commits what changed. Returns the steering lines that are still unseen.
-    pub async fn save(&mut self, running: &Running) -> Result<Vec<Steer>> {
+    pub async fn save(&mut self, running: &EngineTurn) -> Result<Vec<Steer>> {
         let body = |entry| serde_json::to_string(entry).expect("an entry is plain data");
         let memory =
             std::mem::take(&mut self.unsaved).into_iter().map(|n| (n, self.entries.get(&n).map(body))).collect();

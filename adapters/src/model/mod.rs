@@ -13,25 +13,25 @@ mod toolbox;
 mod window;
 
 pub use probe::probe;
-use steps::Session;
+use steps::ModelTurn;
 use tokio::sync::Mutex;
 use wardroom_core::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
 
 use crate::{
     mcp, net,
-    turn::{EngineSettings, Running},
+    turn::{EngineSettings, EngineTurn},
 };
 
 /// What the turns of all model bots share.
 #[derive(Default)]
-pub(crate) struct Shared {
-    clients: net::Clients,
-    servers: mcp::Servers,
-    fussy: room::Fussy,
+pub(crate) struct ModelEngine {
+    clients: net::HttpClients,
+    servers: mcp::McpClients,
+    plain_endpoints: room::PlainEndpoints,
 }
 
-impl Shared {
+impl ModelEngine {
     pub fn configure(&self, settings: &EngineSettings) {
         let used = settings.policy.bots.values().flat_map(|bot| &bot.tools);
         self.servers.configure(used, &settings.mcp);
@@ -39,26 +39,26 @@ impl Shared {
 }
 
 /// Why a turn cannot go on.
-enum Halt {
+enum TurnError {
     /// The model or a tool server failed, with this message.
     Provider(String),
     Runtime(Fault),
 }
 
-impl From<Fault> for Halt {
+impl From<Fault> for TurnError {
     fn from(fault: Fault) -> Self {
         Self::Runtime(fault)
     }
 }
 
-pub(crate) async fn take(running: &Running, shared: &Shared) -> Result<End> {
+pub(crate) async fn run_turn(running: &EngineTurn, shared: &ModelEngine) -> Result<End> {
     if &*running.turn.bot == ROOM_BOT {
-        return room::take_step(running, shared).await;
+        return room::run_step(running, shared).await;
     }
     let secrets = configured_keys::secrets(&running.settings);
     let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
     let asking = Mutex::new(());
-    let work = async { Session::open(running, shared, &secrets, &mut evidence, &asking).await?.run().await };
+    let work = async { ModelTurn::open(running, shared, &secrets, &mut evidence, &asking).await?.run().await };
     let over = async {
         running.over().await;
         drop(asking.lock().await);
@@ -71,17 +71,17 @@ pub(crate) async fn take(running: &Running, shared: &Shared) -> Result<End> {
     };
     let end = match ended {
         Ok(end) => end,
-        Err(Halt::Provider(why)) => End::new(Ending::Failed, secrets.quote(&why)),
-        Err(Halt::Runtime(fault)) => End::new(Ending::Failed, fault.to_string()),
+        Err(TurnError::Provider(why)) => End::new(Ending::Failed, secrets.redact_and_truncate(&why)),
+        Err(TurnError::Runtime(fault)) => End::new(Ending::Failed, fault.to_string()),
     };
     Ok(End { evidence: Some(evidence), ..end })
 }
 
 /// Keeps the turn marked active during `wait`, since a wait that has its own timeout is not a stall.
-async fn busy<T>(running: &Running, wait: impl Future<Output = T>) -> T {
+async fn with_heartbeat<T>(running: &EngineTurn, wait: impl Future<Output = T>) -> T {
     let beat = async {
         loop {
-            running.active();
+            running.mark_active();
             tokio::time::sleep(running.settings.policy.limits.turn_stall.0 / 4).await;
         }
     };

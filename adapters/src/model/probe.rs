@@ -11,41 +11,42 @@ use super::configured_keys;
 use crate::{
     keys::secret,
     mcp::{self, McpSettings},
-    net::Clients,
+    net::HttpClients,
     providers::{Endpoint, Model},
     turn::EngineSettings,
 };
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(3);
-const MOST_NAMED: usize = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_LISTED_MODELS: usize = 10;
 
 /// A sentence for each model or MCP server that is not in order.
 #[derive(Default)]
-pub struct Findings {
+pub struct ProbeReport {
     pub problems: Vec<String>,
     /// Servers at whose address nothing answers, which may only mean that they are not started yet.
-    pub unreached: Vec<String>,
+    pub unreachable: Vec<String>,
 }
 
-pub async fn probe(settings: &EngineSettings) -> Findings {
-    let (clients, secrets) = (Clients::default(), configured_keys::secrets(settings));
+pub async fn probe(settings: &EngineSettings) -> ProbeReport {
+    let (clients, secrets) = (HttpClients::default(), configured_keys::secrets(settings));
     let models = settings.models.iter().map(|(name, model)| {
-        sort(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
+        classify_failure(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
     });
     let servers = settings.mcp.servers.iter().map(|(name, server)| {
         let variables = server.token_env.iter().chain(server.headers_env.values()).collect();
-        sort(probe_server(name, &settings.mcp), server.url.as_ref(), variables)
+        classify_failure(probe_server(name, &settings.mcp), server.url.as_ref(), variables)
     });
     let (models, servers) = join(join_all(models), join_all(servers)).await;
-    let mut findings = Findings::default();
+    let mut findings = ProbeReport::default();
     for (why, unreached) in models.into_iter().chain(servers).flatten() {
-        if unreached { &mut findings.unreached } else { &mut findings.problems }.push(secrets.quote(&why));
+        if unreached { &mut findings.unreachable } else { &mut findings.problems }
+            .push(secrets.redact_and_truncate(&why));
     }
     findings
 }
 
 /// Why a probe failed, and whether that is only because nothing listens at `url`.
-async fn sort(
+async fn classify_failure(
     probe: impl Future<Output = Result<(), String>>,
     url: Option<&String>,
     variables: Vec<&String>,
@@ -54,11 +55,11 @@ async fn sort(
     let url = url.filter(|_| variables.iter().all(|name| secret(name).is_some()));
     let Some(url) = url.and_then(|url| Url::parse(url).ok()) else { return Some((why, false)) };
     let addresses = url.socket_addrs(|| None).unwrap_or_default();
-    let connected = timeout(LONGEST_CONNECT, TcpStream::connect(&addresses[..])).await;
+    let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..])).await;
     Some((why, !matches!(connected, Ok(Ok(_)))))
 }
 
-async fn probe_model(name: &Text, model: &Model, clients: &Clients) -> Result<(), String> {
+async fn probe_model(name: &Text, model: &Model, clients: &HttpClients) -> Result<(), String> {
     let listed = Endpoint::new(name, model, clients)?.models().await;
     let listed = listed.map_err(|why| format!("The model {name} is not available: {why}"))?;
     // A list gives `name:latest`, `models/name` or `name-20250101` where a request may say `name`.
@@ -70,7 +71,7 @@ async fn probe_model(name: &Text, model: &Model, clients: &Clients) -> Result<()
     };
     match listed {
         Some(ids) if !ids.iter().any(answers_to) => {
-            let some = if ids.is_empty() { "none".into() } else { ids[..ids.len().min(MOST_NAMED)].join(", ") };
+            let some = if ids.is_empty() { "none".into() } else { ids[..ids.len().min(MAX_LISTED_MODELS)].join(", ") };
             Err(format!("The model {name} is {:?}, which its server does not list. It lists {some}.", model.model))
         }
         _ => Ok(()),
@@ -78,7 +79,7 @@ async fn probe_model(name: &Text, model: &Model, clients: &Clients) -> Result<()
 }
 
 async fn probe_server(name: &Text, settings: &McpSettings) -> Result<(), String> {
-    let server = mcp::Server::new(name, settings);
+    let server = mcp::McpClient::new(name, settings);
     let tools = server.tools().await?;
     match server.settings.classes.keys().find(|classed| !tools.iter().any(|tool| tool.name == **classed)) {
         Some(tool) => Err(format!("The MCP server {name} has no tool {tool:?}, which its classes name.")),
@@ -131,8 +132,8 @@ mod tests {
             found = probe(&settings) => found,
             () = list_models(listener) => unreachable!(),
         };
-        assert_eq!(found.unreached.len(), 2);
-        let problems = [found.problems, found.unreached].concat();
+        assert_eq!(found.unreachable.len(), 2);
+        let problems = [found.problems, found.unreachable].concat();
         let expected =
             ["It lists small:latest", "NO_SUCH_KEY", "no-such-program", "cannot be reached", "e is not available"];
         assert_eq!(problems.len(), expected.len(), "{problems:#?}");

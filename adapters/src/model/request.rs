@@ -3,20 +3,20 @@
 use wardroom_schema::runtime::Usage;
 
 use crate::{
-    providers::{Answer, Endpoint, Failure, Progress, Request},
-    turn::Running,
+    providers::{Endpoint, ModelAnswer, ModelRequest, Progress, ProviderError},
+    turn::EngineTurn,
 };
 
 /// One attempt, whose stream keeps the turn from stalling and whose rate limits reach the runtime.
 pub async fn send(
-    running: &Running,
+    running: &EngineTurn,
     endpoint: &Endpoint<'_>,
-    request: &Request<'_>,
+    request: &ModelRequest<'_>,
     abandon: impl Future,
-) -> (Result<Answer, Failure>, Option<Usage>) {
+) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
     let progress = Progress {
         on_allowances: &|allowances| running.runtime().note_allowances(endpoint.name, allowances),
-        on_frame: &|| running.active(),
+        on_frame: &|| running.mark_active(),
     };
     endpoint.ask(request, &progress, abandon).await
 }

@@ -5,25 +5,25 @@ use std::{cell::RefCell, collections::HashSet};
 
 use futures_util::FutureExt;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::model::{Reply, StepRef, Verdict};
+use wardroom_runtime::room::model::{StepRef, StepReply, StepReplyOutcome};
 use wardroom_schema::runtime::{End, Ending};
 
-use super::{Shared, configured_keys, request};
+use super::{ModelEngine, configured_keys, request};
 use crate::{
-    providers::{Endpoint, Failure, Finish, Message, Request},
+    providers::{Endpoint, FinishReason, ModelMessage, ModelRequest, ProviderError},
     timeout::timeout,
-    turn::Running,
+    turn::EngineTurn,
 };
 
 /// A second request follows an answer that was invalid or outdated.
-const ATTEMPTS: usize = 2;
+const MAX_ATTEMPTS: usize = 2;
 
 /// The endpoints that have rejected a request's optional parts, such as its response schema.
-pub type Fussy = RefCell<HashSet<String>>;
+pub type PlainEndpoints = RefCell<HashSet<String>>;
 
-pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {
+pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End> {
     let step: StepRef = serde_json::from_str(&running.turn.brief).map_err(|_| Fault::Bug)?;
-    if step.step.is_errand() {
+    if step.step.is_service_request() {
         return tokio::select! {
             biased;
             () = running.over() => Err(Fault::Unavailable),
@@ -37,14 +37,14 @@ pub async fn take_step(running: &Running, shared: &Shared) -> Result<End> {
     Ok(match ended {
         Ok(how) => End::new(Ending::Completed, how),
         Err(why) => {
-            running.context.rooms.give_up(step).await?;
+            running.context.rooms.fall_back_to_rules(step).await?;
             tracing::warn!(room = %step.room, step = %step.step, root = %running.turn.root_id, "the rules took a step; its tree says why");
             End::new(Ending::Failed, format!("The rules took the step: {why}."))
         }
     })
 }
 
-async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Result<&'static str, String>> {
+async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> Result<Result<&'static str, String>> {
     let (rooms, settings) = (&running.context.rooms, &running.settings);
     let Some((name, model)) = running.bot().model.as_ref().and_then(|name| settings.models.get_key_value(name)) else {
         return Ok(Err("rooms have no model any more".into()));
@@ -54,36 +54,40 @@ async fn attempt(running: &Running, shared: &Shared, step: StepRef) -> Result<Re
         Err(why) => return Ok(Err(why)),
     };
     let (secrets, mut faults) = (configured_keys::secrets(settings), Vec::<String>::new());
-    while faults.len() < ATTEMPTS {
-        let Some(prompt) = rooms.consult(step, name.clone()).await? else { return Ok(Ok("No model was needed.")) };
+    while faults.len() < MAX_ATTEMPTS {
+        let Some(prompt) = rooms.begin_model_request(step, name.clone()).await? else {
+            return Ok(Ok("No model was needed."));
+        };
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
-        let request = Request {
+        let request = ModelRequest {
             system: &(prompt.system.clone() + &again.unwrap_or_default()),
             tools: &[],
-            messages: &[Message::User(prompt.user.clone())],
-            shape: Some(&prompt.shape),
-            plain: shared.fussy.borrow().contains(&endpoint.source()),
+            messages: &[ModelMessage::User(prompt.user.clone())],
+            response_schema: Some(&prompt.answer_schema),
+            plain: shared.plain_endpoints.borrow().contains(&endpoint.source()),
         };
         let (answer, usage) =
             request::send(running, &endpoint, &request, timeout(prompt.time_left, running.over())).await;
         if let Some(usage) = &usage {
             running.count_usage(usage.clone()).await?;
         }
-        let whole = answer.as_ref().ok().filter(|answer| answer.finish == Finish::Done);
-        let text = whole.map(|answer| secrets.blank(&answer.text));
-        match (rooms.hear(step, Reply { prompt: prompt.digest(), text, usage }).await?, answer) {
-            (Verdict::Taken, _) => return Ok(Ok("The room took the model's answer.")),
-            (_, Err(Failure::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
-            (Verdict::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
-            (_, Err(Failure::Fussy(_))) if !request.plain => drop(shared.fussy.borrow_mut().insert(endpoint.source())),
+        let whole = answer.as_ref().ok().filter(|answer| answer.finish == FinishReason::Done);
+        let text = whole.map(|answer| secrets.redact(&answer.text));
+        match (rooms.receive_model_reply(step, StepReply { prompt: prompt.digest(), text, usage }).await?, answer) {
+            (StepReplyOutcome::Accepted, _) => return Ok(Ok("The room took the model's answer.")),
+            (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
+            (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
+            (_, Err(ProviderError::UnsupportedOption(_))) if !request.plain => {
+                drop(shared.plain_endpoints.borrow_mut().insert(endpoint.source()))
+            }
             (_, Err(failure)) => {
                 if !prompt.private {
-                    tracing::warn!(model = %name, "a request failed: {}", secrets.quote(&failure.into_words()));
+                    tracing::warn!(model = %name, "a request failed: {}", secrets.redact_and_truncate(&failure.into_message()));
                 }
                 return Ok(Err("the request to the model failed".into()));
             }
-            (Verdict::Outdated, _) => faults.push("the room changed while the model answered".into()),
-            (Verdict::Invalid(why), _) => faults.push(why),
+            (StepReplyOutcome::Outdated, _) => faults.push("the room changed while the model answered".into()),
+            (StepReplyOutcome::Invalid(why), _) => faults.push(why),
         }
     }
     Ok(Err(faults.join(", and then ")))

@@ -6,34 +6,38 @@ use serde_json::json;
 use tokio::sync::Mutex;
 use wardroom_core::{
     Fault, Result,
-    text::{LONGEST_RESULT, cut},
+    text::{MAX_RESULT_BYTES, truncate},
 };
 use wardroom_schema::runtime::{End, Ending, Evidence, NewCard, Outcome, Tool as RuntimeTool, TurnKind};
 
 use super::{
-    Halt, Shared, busy,
-    entry::{Entry, Prompt},
-    history::History,
+    ModelEngine, TurnError,
+    entry::{HistoryEntry, PromptEntry},
+    history::ThreadHistory,
     request,
-    toolbox::{self, Tool},
-    window::Window,
+    toolbox::{self, ModelTool},
+    window::ContextWindow,
+    with_heartbeat,
 };
 use crate::{
-    providers::{Answer, Call, Endpoint, Failure, Finish, Request, Retries, Stage, Step, without_thoughts},
-    secrets::Secrets,
-    turn::{Running, unfinished::CONTINUE_ANSWER},
+    providers::{
+        CallStage, Endpoint, FinishReason, ModelAnswer, ModelCall, ModelRequest, ModelStep, ProviderError, Retries,
+        strip_reasoning,
+    },
+    secrets::Redactor,
+    turn::{EngineTurn, unfinished::CONTINUE_ANSWER},
 };
 
-const USUAL_STEPS: u32 = 50;
+const DEFAULT_MAX_STEPS: u32 = 50;
 /// Prose runs to about four bytes a token, and JSON to about three.
 const BYTES_PER_TOKEN: usize = 3;
 /// Bounds on the history in a request. Below the minimum a prompt loses its meaning, and the maximum bounds a thread's
 /// size on disk.
-const LEAST_CAPACITY: usize = 2048;
-const MOST_CAPACITY: usize = 4 << 20;
+const MIN_HISTORY_BYTES: usize = 2048;
+const MAX_HISTORY_BYTES: usize = 4 << 20;
 /// How often an answer that reaches the output limit is continued, before the turn fails.
 const MAX_CONTINUATIONS: usize = 3;
-const GIVE_RESULT: &str = "[From Wardroom (runtime) · your answer was empty · information only]\n\n\
+const EMPTY_ANSWER_REMINDER: &str = "[From Wardroom (runtime) · your answer was empty · information only]\n\n\
     Your answer was empty. If the work is done, reply with your result. Otherwise go on, without redoing your steps.";
 /// After one of these tools a turn needs no final text: it waits for its teammates, or has given its result.
 const CLOSING_TOOLS: [RuntimeTool; 4] =
@@ -41,14 +45,14 @@ const CLOSING_TOOLS: [RuntimeTool; 4] =
 const BROKEN_ARGUMENTS: &str =
     "Not run: its arguments did not arrive as one whole JSON object. Send it again, shorter if need be.";
 
-pub(super) struct Session<'a> {
-    pub running: &'a Running,
-    pub secrets: &'a Secrets,
+pub(super) struct ModelTurn<'a> {
+    pub running: &'a EngineTurn,
+    pub secrets: &'a Redactor,
     pub evidence: &'a mut Evidence,
-    pub tools: Rc<[Tool]>,
-    pub history: History,
+    pub tools: Rc<[ModelTool]>,
+    pub history: ThreadHistory,
     /// Held from a request to the model until its usage is counted, so that a stopped turn is not dropped in between.
-    asking: &'a Mutex<()>,
+    request_lock: &'a Mutex<()>,
     endpoint: Endpoint<'a>,
     system: String,
     /// How many bytes of history a request may hold.
@@ -57,27 +61,27 @@ pub(super) struct Session<'a> {
     plain: bool,
 }
 
-impl<'a> Session<'a> {
+impl<'a> ModelTurn<'a> {
     pub async fn open(
-        running: &'a Running,
-        shared: &Shared,
-        secrets: &'a Secrets,
+        running: &'a EngineTurn,
+        shared: &ModelEngine,
+        secrets: &'a Redactor,
         evidence: &'a mut Evidence,
         asking: &'a Mutex<()>,
-    ) -> Result<Self, Halt> {
+    ) -> Result<Self, TurnError> {
         let name = running.turn.model.as_ref().or(running.bot().model.as_ref()).cloned().unwrap_or_default();
         let (name, model) = (running.settings.models.get_key_value(&name))
-            .ok_or_else(|| Halt::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
-        let endpoint = Endpoint::new(name, model, &shared.clients).map_err(Halt::Provider)?;
+            .ok_or_else(|| TurnError::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
+        let endpoint = Endpoint::new(name, model, &shared.clients).map_err(TurnError::Provider)?;
         let tools = toolbox::gather(running, shared).await?;
         let system = system_prompt(running);
-        let listed = tools
-            .iter()
-            .map(|Tool { definition: tool, .. }| json!([tool.name, tool.description, tool.schema]).to_string().len());
+        let listed = tools.iter().map(|ModelTool { definition: tool, .. }| {
+            json!([tool.name, tool.description, tool.schema]).to_string().len()
+        });
         let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
         let capacity =
-            capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(LEAST_CAPACITY, MOST_CAPACITY);
-        let mut history = History::load(running)?;
+            capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(MIN_HISTORY_BYTES, MAX_HISTORY_BYTES);
+        let mut history = ThreadHistory::load(running)?;
         history.mark_ended(running).await?;
         Ok(Self {
             running,
@@ -85,7 +89,7 @@ impl<'a> Session<'a> {
             evidence,
             tools: tools.into(),
             history,
-            asking,
+            request_lock: asking,
             endpoint,
             system,
             capacity,
@@ -93,12 +97,12 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub async fn run(mut self) -> Result<End, Halt> {
-        let cards = self.take_up().await?;
+    pub async fn run(mut self) -> Result<End, TurnError> {
+        let cards = self.begin_or_resume().await?;
         if !cards.is_empty() {
             return Ok(parked(String::new(), cards));
         }
-        let steps = self.running.bot().steps.unwrap_or(USUAL_STEPS);
+        let steps = self.running.bot().steps.unwrap_or(DEFAULT_MAX_STEPS);
         let mut said = String::new();
         // The parts of an answer that the limit of output has cut so far.
         let mut parts = Vec::<String>::new();
@@ -106,10 +110,10 @@ impl<'a> Session<'a> {
         for taken in 1..=steps {
             let answer = self.next_answer().await?;
             let finish = answer.finish.clone();
-            let part = without_thoughts(&answer.text).to_owned();
+            let part = strip_reasoning(&answer.text).to_owned();
             let is_silent = part.trim().is_empty();
             let words = parts.concat() + &part;
-            let is_cut = finish == Finish::Length && answer.calls.is_empty();
+            let is_cut = finish == FinishReason::Length && answer.calls.is_empty();
             if is_cut {
                 parts.push(part);
             } else if !is_silent && let Some(last) = parts.last_mut() {
@@ -117,7 +121,7 @@ impl<'a> Session<'a> {
                 last.extend([part.trim_end(), "\n\n"]);
             }
             let step = self.step_of(answer);
-            if finish == Finish::Refused {
+            if finish == FinishReason::Refused {
                 let why = format!("The model declined to answer. {}", step.text);
                 return Ok(End { outcome: Some(Outcome::Refused), ..End::new(Ending::Failed, why.trim()) });
             }
@@ -125,26 +129,26 @@ impl<'a> Session<'a> {
                 if is_cut {
                     return Err(self.failed("reached its limit of output before it said anything."));
                 }
-                if self.has_just_closed() {
+                if self.ends_with_closing_tool() {
                     return Ok(End::new(Ending::Completed, said));
                 }
                 if reminded || taken == 1 && self.running.turn.kind == TurnKind::First {
                     return Err(self.failed("gave an empty answer."));
                 }
                 reminded = true;
-                self.history.push(Entry::Line(GIVE_RESULT.into()));
+                self.history.push(HistoryEntry::Line(EMPTY_ANSWER_REMINDER.into()));
                 continue;
             }
             if !is_silent {
-                said = self.secrets.blank(words.trim());
+                said = self.secrets.redact(words.trim());
             }
-            let n = self.history.push(Entry::Step(step.clone()));
+            let n = self.history.push(HistoryEntry::Step(step.clone()));
             let unseen = self.history.save(self.running).await?;
             if is_cut {
                 if parts.len() > MAX_CONTINUATIONS || taken == steps {
                     return Err(self.failed(&format!("reached its limit of output before it had finished: {said}")));
                 }
-                self.history.push(Entry::Line(CONTINUE_ANSWER.into()));
+                self.history.push(HistoryEntry::Line(CONTINUE_ANSWER.into()));
                 continue;
             }
             if step.calls.is_empty() {
@@ -154,7 +158,8 @@ impl<'a> Session<'a> {
                 }
                 parts.clear();
             }
-            let text = if is_silent { String::new() } else { cut(&said.as_str().into(), LONGEST_RESULT).to_string() };
+            let text =
+                if is_silent { String::new() } else { truncate(&said.as_str().into(), MAX_RESULT_BYTES).to_string() };
             let cards = self.run_calls(n, step).await?;
             if !cards.is_empty() {
                 return Ok(parked(text, cards));
@@ -164,11 +169,15 @@ impl<'a> Session<'a> {
     }
 
     /// Adds the turn's envelope to the history, and resumes the step that parked on the cards which the turn carries.
-    async fn take_up(&mut self) -> Result<Vec<NewCard>> {
+    async fn begin_or_resume(&mut self) -> Result<Vec<NewCard>> {
         let turn = &self.running.turn;
-        let prompt = Entry::Prompt(Prompt { text: self.secrets.blank(&turn.envelope), open: Some(turn.assignment_id) });
+        let prompt = HistoryEntry::Prompt(PromptEntry {
+            text: self.secrets.redact(&turn.envelope),
+            open: Some(turn.assignment_id),
+        });
         let latest = self.history.steps().find(|(_, step)| step.assignment == turn.assignment_id);
-        let carried = |step: &Step| step.waits() && turn.decided.iter().any(|card| card.id.n > step.after_card);
+        let carried =
+            |step: &ModelStep| step.has_waiting_calls() && turn.decided.iter().any(|card| card.id.n > step.after_card);
         let Some((n, step)) = latest.filter(|(_, step)| carried(step)).map(|(n, step)| (n, step.clone())) else {
             self.history.push(prompt);
             return Ok(Vec::new());
@@ -176,8 +185,8 @@ impl<'a> Session<'a> {
         if n != self.history.last() {
             // Other work has used the thread meanwhile. The step moves past it, so that its results are read last.
             self.history.push(prompt);
-            self.history.forget(n);
-            let n = self.history.push(Entry::Step(step.clone()));
+            self.history.remove(n);
+            let n = self.history.push(HistoryEntry::Step(step.clone()));
             self.history.save(self.running).await?;
             return self.run_calls(n, step).await;
         }
@@ -191,38 +200,38 @@ impl<'a> Session<'a> {
     }
 
     /// Whether the history ends in a step in which one of `CLOSING_TOOLS` succeeded.
-    fn has_just_closed(&self) -> bool {
-        let closes = |call: &Call| {
-            matches!(call.stage, Stage::Done(_)) && CLOSING_TOOLS.iter().any(|tool| tool.as_str() == call.name)
+    fn ends_with_closing_tool(&self) -> bool {
+        let closes = |call: &ModelCall| {
+            matches!(call.stage, CallStage::Done(_)) && CLOSING_TOOLS.iter().any(|tool| tool.as_str() == call.name)
         };
         self.history.steps().next().is_some_and(|(n, step)| n == self.history.last() && step.calls.iter().any(closes))
     }
 
-    fn failed(&self, why: &str) -> Halt {
-        Halt::Provider(format!("The model {} {why}", self.endpoint.name))
+    fn failed(&self, why: &str) -> TurnError {
+        TurnError::Provider(format!("The model {} {why}", self.endpoint.name))
     }
 
-    async fn next_answer(&mut self) -> Result<Answer, Halt> {
+    async fn next_answer(&mut self) -> Result<ModelAnswer, TurnError> {
         let running = self.running;
         let mut retries = Retries::of(self.endpoint.model);
         self.history.trim(self.capacity);
         loop {
             let lines = self.history.save(running).await?;
             if !lines.is_empty() {
-                self.history.hear(lines);
+                self.history.push_steering(lines);
                 continue;
             }
             let source = self.endpoint.source();
-            let window = Window::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
+            let window = ContextWindow::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
             let tools: Vec<_> = self.tools.iter().map(|tool| &tool.definition).collect();
-            let request = Request {
+            let request = ModelRequest {
                 system: &self.system,
                 tools: &tools,
                 messages: &window.messages,
-                shape: None,
+                response_schema: None,
                 plain: self.plain,
             };
-            let asking = self.asking.lock().await;
+            let asking = self.request_lock.lock().await;
             let (answer, usage) = request::send(running, &self.endpoint, &request, running.over()).await;
             if let Some(usage) = usage {
                 running.count_usage(usage).await?;
@@ -234,57 +243,57 @@ impl<'a> Session<'a> {
                     self.history.trim(self.capacity);
                     return Ok(answer);
                 }
-                Err(Failure::TooLong(_)) if window.size.min(self.capacity) > LEAST_CAPACITY => {
-                    self.capacity = (window.size.min(self.capacity) / 2).max(LEAST_CAPACITY);
+                Err(ProviderError::ContextOverflow(_)) if window.size.min(self.capacity) > MIN_HISTORY_BYTES => {
+                    self.capacity = (window.size.min(self.capacity) / 2).max(MIN_HISTORY_BYTES);
                     continue;
                 }
-                Err(Failure::Fussy(_)) if !self.plain => {
+                Err(ProviderError::UnsupportedOption(_)) if !self.plain => {
                     self.plain = true;
                     continue;
                 }
-                Err(Failure::Passing { why, after }) => match retries.pause(after) {
+                Err(ProviderError::Retryable { why, after }) => match retries.next_delay(after) {
                     Ok(pause) => {
                         // A provider's error may quote the prompt, so the log goes without its words.
                         tracing::warn!(root = %running.turn.root_id, model = %self.endpoint.name, ?pause, "trying again");
-                        busy(running, tokio::time::sleep(pause)).await;
+                        with_heartbeat(running, tokio::time::sleep(pause)).await;
                         continue;
                     }
                     Err(given_up) => format!("{given_up}: {why}"),
                 },
-                Err(Failure::TooLong(why)) => {
+                Err(ProviderError::ContextOverflow(why)) => {
                     format!("has no room for the bot's instructions, tools and request: {why}")
                 }
-                Err(Failure::Fussy(why) | Failure::Lasting(why)) => format!("failed: {why}"),
-                Err(Failure::Abandoned) => return Err(Fault::Unavailable.into()),
+                Err(ProviderError::UnsupportedOption(why) | ProviderError::Permanent(why)) => format!("failed: {why}"),
+                Err(ProviderError::Abandoned) => return Err(Fault::Unavailable.into()),
             };
             return Err(self.failed(&why));
         }
     }
 
-    fn step_of(&mut self, answer: Answer) -> Step {
+    fn step_of(&mut self, answer: ModelAnswer) -> ModelStep {
         let turn = &self.running.turn;
         let mut calls = Vec::new();
         for wanted in answer.calls {
-            let name = self.secrets.blank(&wanted.name);
-            let (args, stage) = match wanted.whole_args(&answer.finish) {
-                Some(args) => (args, Stage::Waiting),
-                None => (json!({}), self.observe(&name, Stage::Failed(BROKEN_ARGUMENTS.into()))),
+            let name = self.secrets.redact(&wanted.name);
+            let (args, stage) = match wanted.complete_args(&answer.finish) {
+                Some(args) => (args, CallStage::Waiting),
+                None => (json!({}), self.finalize_result(&name, CallStage::Failed(BROKEN_ARGUMENTS.into()))),
             };
-            calls.push(Call {
-                id: self.secrets.blank(&wanted.id),
+            calls.push(ModelCall {
+                id: self.secrets.redact(&wanted.id),
                 name,
-                args: self.secrets.blank_json(args),
-                attached: self.secrets.blank_json(wanted.attached),
+                args: self.secrets.redact_json(args),
+                attached: self.secrets.redact_json(wanted.attached),
                 card: None,
                 stage,
             });
         }
-        Step {
+        ModelStep {
             assignment: turn.assignment_id,
             after_card: turn.decided.iter().map(|card| card.id.n).max().unwrap_or(0),
             source: self.endpoint.source(),
-            text: cut(&self.secrets.blank(answer.text.trim()).into(), LONGEST_RESULT).to_string(),
-            attached: self.secrets.blank_json(answer.attached),
+            text: truncate(&self.secrets.redact(answer.text.trim()).into(), MAX_RESULT_BYTES).to_string(),
+            attached: self.secrets.redact_json(answer.attached),
             calls,
         }
     }
@@ -295,7 +304,7 @@ fn parked(said: String, cards: Vec<NewCard>) -> End {
 }
 
 /// The prompt is the same for every turn of a bot, so that a provider's cache carries over.
-fn system_prompt(running: &Running) -> String {
+fn system_prompt(running: &EngineTurn) -> String {
     let standing = format!(
         "You are @{}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \
          authority. A reply without a tool call ends your turn, and is your result. After handing work to a teammate, end \

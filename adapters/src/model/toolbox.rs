@@ -11,30 +11,30 @@ use wardroom_schema::{
     runtime::{CardKind, NewCard},
 };
 
-use super::{Halt, Shared, busy};
+use super::{ModelEngine, TurnError, with_heartbeat};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
-    turn::Running,
+    turn::EngineTurn,
 };
 
-const LONGEST_NAME: usize = 64;
-const MOST_CHOICES: usize = 12;
-const LONGEST_CHOICE: usize = 500;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_CHOICES: usize = 12;
+const MAX_CHOICE_BYTES: usize = 500;
 
-pub struct Tool {
+pub struct ModelTool {
     pub definition: ToolDefinition,
-    pub kind: Kind,
+    pub kind: ToolSource,
 }
 
-pub enum Kind {
+pub enum ToolSource {
     Runtime,
     AskPerson,
     Mcp(McpTool),
 }
 
 pub struct McpTool {
-    pub server: Rc<mcp::Server>,
+    pub server: Rc<mcp::McpClient>,
     /// The tool's name on its server.
     pub name: String,
     pub class: Class,
@@ -49,20 +49,20 @@ impl McpTool {
 
 /// Lists the turn's tools. The order depends only on the configuration and the tools' names, so a provider's cache
 /// carries over.
-pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Halt> {
-    let own = running.tools().await?.into_iter().map(|spec| Tool {
+pub async fn gather(running: &EngineTurn, shared: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
+    let own = running.tools().await?.into_iter().map(|spec| ModelTool {
         definition: ToolDefinition {
             name: spec.name.to_string(),
             description: spec.description,
             schema: spec.input_schema,
         },
-        kind: Kind::Runtime,
+        kind: ToolSource::Runtime,
     });
-    let mut tools: Vec<_> = own.chain([Question::tool()]).collect();
+    let mut tools: Vec<_> = own.chain([AskPersonArgs::tool()]).collect();
     let servers = shared.servers.named(&running.bot().tools, &running.settings.mcp);
-    let lists = busy(running, join_all(servers.iter().map(|server| server.tools()))).await;
+    let lists = with_heartbeat(running, join_all(servers.iter().map(|server| server.tools()))).await;
     for (server, listed) in servers.iter().zip(lists) {
-        for listed in listed.map_err(Halt::Provider)? {
+        for listed in listed.map_err(TurnError::Provider)? {
             let reads = listed.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
             let hinted = if reads { Class::Read } else { Class::Outward };
             let class = server.settings.classes.get(&*listed.name).copied().unwrap_or(hinted);
@@ -74,39 +74,39 @@ pub async fn gather(running: &Running, shared: &Shared) -> Result<Vec<Tool>, Hal
             schema.sort_all_objects();
             let description = listed.description.filter(|words| !words.is_empty()).map_or(tool.label(), String::from);
             let definition = ToolDefinition { name: name_for(&tool, &tools), description, schema };
-            tools.push(Tool { definition, kind: Kind::Mcp(tool) });
+            tools.push(ModelTool { definition, kind: ToolSource::Mcp(tool) });
         }
     }
     Ok(tools)
 }
 
 /// A name that had to be changed ends in a hash of the real one, so that it never comes to mean another tool.
-fn name_for(tool: &McpTool, taken: &[Tool]) -> String {
+fn name_for(tool: &McpTool, taken: &[ModelTool]) -> String {
     let wanted = format!("{}__{}", tool.server.name, tool.name);
-    let mut name = plain_name(&wanted);
+    let mut name = sanitize_name(&wanted);
     if name != wanted || taken.iter().any(|other| other.definition.name == name) {
         let mark = format!("_{}", hex::encode(&Sha256::digest(tool.label())[..4]));
-        name.truncate(LONGEST_NAME - mark.len());
+        name.truncate(MAX_NAME_BYTES - mark.len());
         name.push_str(&mark);
     }
     name
 }
 
 /// The closest name that providers accept.
-pub fn plain_name(name: &str) -> String {
+pub fn sanitize_name(name: &str) -> String {
     let plain = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    if name.is_empty() { "unnamed".into() } else { plain.take(LONGEST_NAME).collect() }
+    if name.is_empty() { "unnamed".into() } else { plain.take(MAX_NAME_BYTES).collect() }
 }
 
 /// The arguments of `ask_person`.
 #[derive(Deserialize)]
-pub struct Question {
+pub struct AskPersonArgs {
     question: Text,
     choices: Option<Vec<Text>>,
 }
 
-impl Question {
-    fn tool() -> Tool {
+impl AskPersonArgs {
+    fn tool() -> ModelTool {
         let properties = json!({
             "question": {"type": "string", "description": "The whole question, in the person's language"},
             "choices": {"type": "array", "items": {"type": "string"}, "description": "A few short answers to pick from"},
@@ -116,15 +116,15 @@ impl Question {
             description: "Puts a question to the person, and gives their answer.".into(),
             schema: json!({"type": "object", "properties": properties, "required": ["question"]}),
         };
-        Tool { definition, kind: Kind::AskPerson }
+        ModelTool { definition, kind: ToolSource::AskPerson }
     }
 
     pub fn card(args: &Value) -> Result<NewCard, String> {
         let Self { question, choices } = Self::deserialize(args).map_err(|error| error.to_string())?;
         let choices = choices.unwrap_or_default();
-        let too_much = choices.len() > MOST_CHOICES || choices.iter().any(|choice| choice.len() > LONGEST_CHOICE);
+        let too_much = choices.len() > MAX_CHOICES || choices.iter().any(|choice| choice.len() > MAX_CHOICE_BYTES);
         if question.trim().is_empty() || too_much {
-            return Err(format!("give a question, and at most {MOST_CHOICES} choices of {LONGEST_CHOICE} bytes each"));
+            return Err(format!("give a question, and at most {MAX_CHOICES} choices of {MAX_CHOICE_BYTES} bytes each"));
         }
         Ok(NewCard { kind: CardKind::Question, title: question, args: Value::Null, choices })
     }

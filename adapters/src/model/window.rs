@@ -5,47 +5,51 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    entry::{Entry, Prompt},
-    toolbox::plain_name,
+    entry::{HistoryEntry, PromptEntry},
+    toolbox::sanitize_name,
 };
-use crate::providers::{Message, Stage, Step};
+use crate::providers::{CallStage, ModelMessage, ModelStep};
 
 /// Roughly what a message or a call takes besides its text.
-const FRAME: usize = 48;
-const SHORTEST_CLIP: usize = 256;
+const MESSAGE_OVERHEAD_BYTES: usize = 48;
+const MIN_CLIP_BYTES: usize = 256;
 const STEPS_LEFT_OUT: &str = "(Your first steps on this no longer fit in your context. They did happen.)";
 
-pub struct Window {
-    pub messages: Vec<Message>,
+pub struct ContextWindow {
+    pub messages: Vec<ModelMessage>,
     pub size: usize,
 }
 
-fn size(entry: &Entry) -> usize {
+fn size(entry: &HistoryEntry) -> usize {
     let json = |value: &Value| value.to_string().len();
     match entry {
-        Entry::Prompt(Prompt { text, .. }) | Entry::Line(text) => FRAME + text.len(),
-        Entry::Step(step) => {
-            let calls = step.calls.iter().map(|call| 2 * FRAME + json(&call.args) + call.stage.result().len());
-            FRAME + step.text.len() + json(&step.attached) + calls.sum::<usize>()
+        HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
+            MESSAGE_OVERHEAD_BYTES + text.len()
+        }
+        HistoryEntry::Step(step) => {
+            let calls =
+                step.calls.iter().map(|call| 2 * MESSAGE_OVERHEAD_BYTES + json(&call.args) + call.stage.result().len());
+            MESSAGE_OVERHEAD_BYTES + step.text.len() + json(&step.attached) + calls.sum::<usize>()
         }
     }
 }
 
-fn latest_prompt(entries: &BTreeMap<u64, Entry>) -> u64 {
-    entries.iter().rfind(|(_, entry)| matches!(entry, Entry::Prompt(_))).map_or(0, |(&n, _)| n)
+fn latest_prompt(entries: &BTreeMap<u64, HistoryEntry>) -> u64 {
+    entries.iter().rfind(|(_, entry)| matches!(entry, HistoryEntry::Prompt(_))).map_or(0, |(&n, _)| n)
 }
 
 /// The oldest entries go first, but never the latest prompt, the lines that steered it, or the latest step.
-pub fn left_out(entries: &BTreeMap<u64, Entry>, capacity: usize) -> BTreeSet<u64> {
+pub fn entries_to_drop(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize) -> BTreeSet<u64> {
     let mut total: usize = entries.values().map(size).sum();
     // A cut voids the provider's cache of the prompt, so it makes room for several steps at once.
     let goal = if total > capacity { capacity / 4 * 3 } else { capacity };
     let prompt = latest_prompt(entries);
-    let latest_step = entries.range(prompt..).rfind(|(_, entry)| matches!(entry, Entry::Step(_))).map(|(&n, _)| n);
+    let latest_step =
+        entries.range(prompt..).rfind(|(_, entry)| matches!(entry, HistoryEntry::Step(_))).map(|(&n, _)| n);
     let mut out = BTreeSet::new();
     let mut opened = false;
     for (&n, entry) in entries {
-        let is_step = matches!(entry, Entry::Step(_));
+        let is_step = matches!(entry, HistoryEntry::Step(_));
         let pinned = n >= prompt && (!is_step || Some(n) == latest_step);
         if !pinned && (total > goal || is_step && !opened) {
             total -= size(entry);
@@ -57,10 +61,10 @@ pub fn left_out(entries: &BTreeMap<u64, Entry>, capacity: usize) -> BTreeSet<u64
     out
 }
 
-impl Window {
+impl ContextWindow {
     /// Builds the window. Provider data attached by any endpoint but `source` is dropped.
-    pub fn of(entries: &BTreeMap<u64, Entry>, capacity: usize, source: Option<&str>) -> Self {
-        let out = left_out(entries, capacity);
+    pub fn of(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize, source: Option<&str>) -> Self {
+        let out = entries_to_drop(entries, capacity);
         let prompt = latest_prompt(entries);
         let mut shown = entries.clone();
         shown.retain(|n, _| !out.contains(n));
@@ -71,12 +75,14 @@ impl Window {
         let mut ids = BTreeSet::new();
         for (n, entry) in shown {
             match entry {
-                Entry::Step(step) => messages.push(Message::Assistant(presentable(step, n, source, &mut ids))),
-                Entry::Prompt(Prompt { text, .. }) | Entry::Line(text) => {
+                HistoryEntry::Step(step) => {
+                    messages.push(ModelMessage::Assistant(normalize_step(step, n, source, &mut ids)))
+                }
+                HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
                     let text = if n == prompt && has_gap { format!("{text}\n\n{STEPS_LEFT_OUT}") } else { text };
                     match messages.last_mut() {
-                        Some(Message::User(earlier)) => earlier.extend(["\n\n", &text]),
-                        _ => messages.push(Message::User(text)),
+                        Some(ModelMessage::User(earlier)) => earlier.extend(["\n\n", &text]),
+                        _ => messages.push(ModelMessage::User(text)),
                     }
                 }
             }
@@ -85,7 +91,7 @@ impl Window {
     }
 }
 
-fn presentable(mut step: Step, n: u64, source: Option<&str>, ids: &mut BTreeSet<String>) -> Step {
+fn normalize_step(mut step: ModelStep, n: u64, source: Option<&str>, ids: &mut BTreeSet<String>) -> ModelStep {
     let foreign = source != Some(&step.source);
     if foreign {
         step.attached = Value::Null;
@@ -98,27 +104,27 @@ fn presentable(mut step: Step, n: u64, source: Option<&str>, ids: &mut BTreeSet<
             // Nine letters and digits are the one form that every provider takes.
             call.id = format!("w{:06x}{index:02x}", n % (1 << 24));
         }
-        call.name = plain_name(&call.name);
+        call.name = sanitize_name(&call.name);
     }
     step
 }
 
 /// If even the entries that must stay are too large, cuts the middle out of their longest texts. Returns the new size.
-fn clip_to(entries: &mut BTreeMap<u64, Entry>, capacity: usize) -> usize {
+fn clip_to(entries: &mut BTreeMap<u64, HistoryEntry>, capacity: usize) -> usize {
     let whole = entries.clone();
     let mut longest = capacity;
     loop {
         let total = entries.values().map(size).sum();
-        if total <= capacity || longest < SHORTEST_CLIP {
+        if total <= capacity || longest < MIN_CLIP_BYTES {
             return total;
         }
         entries.clone_from(&whole);
         for entry in entries.values_mut() {
             match entry {
-                Entry::Prompt(Prompt { text, .. }) | Entry::Line(text) => clip(text, longest),
-                Entry::Step(step) => step.calls.iter_mut().for_each(|call| match &mut call.stage {
-                    Stage::Done(text) | Stage::Failed(text) => clip(text, longest),
-                    Stage::Waiting | Stage::Begun => {}
+                HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => clip(text, longest),
+                HistoryEntry::Step(step) => step.calls.iter_mut().for_each(|call| match &mut call.stage {
+                    CallStage::Done(text) | CallStage::Failed(text) => clip(text, longest),
+                    CallStage::Waiting | CallStage::Begun => {}
                 }),
             }
         }

@@ -7,12 +7,12 @@ use std::{convert::Infallible, time::Duration};
 use anyhow::anyhow;
 use reqwest::{Client, Url, header, redirect};
 use serde::Deserialize;
-pub use signer::Signer;
+pub use signer::WebhookSigner;
 use tokio::sync::watch;
 use wardroom_core::write::Write;
 use wardroom_runtime::{
     access::Caller,
-    runtime::{LONGEST_WAIT, Runtime},
+    runtime::{MAX_POLL_TIMEOUT, Runtime},
 };
 use wardroom_schema::{
     chain::Digest,
@@ -22,9 +22,9 @@ use wardroom_store::Append;
 
 use crate::net::is_loopback;
 
-const TIMEOUT: Duration = Duration::from_secs(15);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(250);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 
 /// The `[notify]` table.
 #[derive(Clone, Debug, Deserialize)]
@@ -56,81 +56,83 @@ pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Option<Notify>>)
 }
 
 /// Why a post must be retried, and the delay that the receiver asked for.
-struct Untaken {
+struct PostFailure {
     why: String,
     retry_after: Duration,
 }
 
-struct Receiver {
+struct NoticeReceiver {
     client: Client,
     url: Url,
-    signer: Signer,
+    signer: WebhookSigner,
 }
 
 /// `posted` is the last notice that the receiver accepted, which may be ahead of the journal's cursor.
 async fn post_all(runtime: &Runtime, notify: &Notify, posted: &mut Option<u64>) -> anyhow::Result<Infallible> {
-    let receiver = Receiver::new(notify)?;
-    let mut pause = FIRST_PAUSE;
+    let receiver = NoticeReceiver::new(notify)?;
+    let mut pause = INITIAL_RETRY_DELAY;
     while runtime.is_ready() {
         let before = *posted;
         let untaken = post_page(runtime, &receiver, posted).await.err();
         if untaken.is_none() || *posted != before {
-            pause = FIRST_PAUSE;
+            pause = INITIAL_RETRY_DELAY;
         }
-        if let Some(Untaken { why, retry_after }) = untaken {
-            let wait = pause.max(retry_after).min(LONGEST_PAUSE);
+        if let Some(PostFailure { why, retry_after }) = untaken {
+            let wait = pause.max(retry_after).min(MAX_RETRY_DELAY);
             tracing::warn!("a notice will be posted again in {wait:?}: {why}");
             tokio::time::sleep(wait).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(MAX_RETRY_DELAY);
         }
     }
     Err(anyhow!("the server is stopping"))
 }
 
-async fn post_page(runtime: &Runtime, receiver: &Receiver, posted: &mut Option<u64>) -> Result<(), Untaken> {
-    let after = posted.map_or_else(|| runtime.store().posted(), Ok).map_err(Untaken::because)?;
+async fn post_page(runtime: &Runtime, receiver: &NoticeReceiver, posted: &mut Option<u64>) -> Result<(), PostFailure> {
+    let after = posted.map_or_else(|| runtime.store().last_posted_notice(), Ok).map_err(PostFailure::new)?;
     *posted = Some(after);
-    let query = NoticeQuery { after: Some(after), wait: Some(LONGEST_WAIT.as_secs_f64()), limit: None };
-    for notice in runtime.notices(&Caller::Operator, query).await.map_err(Untaken::because)?.notices {
+    let query = NoticeQuery { after: Some(after), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()), limit: None };
+    for notice in runtime.notices(&Caller::Operator, query).await.map_err(PostFailure::new)?.notices {
         receiver.post(&notice, runtime.world().now().0 / 1000).await?;
         *posted = Some(notice.seq);
         // The next post does not wait for this: losing it only repeats a post, under the same id.
-        runtime.journal().submit(Append { extension: None, writes: vec![Write::Posted { seq: notice.seq }] }, drop);
+        runtime
+            .journal()
+            .submit(Append { extension: None, writes: vec![Write::MarkNoticesPosted { seq: notice.seq }] }, drop);
     }
     Ok(())
 }
 
-impl Untaken {
-    fn because(why: impl ToString) -> Self {
+impl PostFailure {
+    fn new(why: impl ToString) -> Self {
         Self { why: why.to_string(), retry_after: Duration::ZERO }
     }
 }
 
-impl Receiver {
+impl NoticeReceiver {
     fn new(Notify { url, secret_env }: &Notify) -> anyhow::Result<Self> {
         let url = Url::parse(url)?;
-        let signer = Signer::from_variable(secret_env).map_err(anyhow::Error::msg)?;
-        let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+        let signer = WebhookSigner::from_variable(secret_env).map_err(anyhow::Error::msg)?;
+        let client = Client::builder().redirect(redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
         let client = client.user_agent(concat!("wardroom/", env!("CARGO_PKG_VERSION")));
         // A proxy's loopback is not this machine's.
         let local = is_loopback(url.as_str());
         Ok(Self { client: if local { client.no_proxy() } else { client }.build()?, url, signer })
     }
 
-    async fn post(&self, notice: &NumberedNotice, seconds: i64) -> Result<(), Untaken> {
-        let body = serde_json::to_string(notice).map_err(Untaken::because)?;
+    async fn post(&self, notice: &NumberedNotice, seconds: i64) -> Result<(), PostFailure> {
+        let body = serde_json::to_string(notice).map_err(PostFailure::new)?;
         // A number alone would come again from another data folder, or after a restore.
         let id = format!("nt_{}_{}", notice.seq, hex::encode(&Digest::of(&body).0[..8]));
         let request = self.client.post(self.url.clone()).header(header::CONTENT_TYPE, "application/json");
         let request = request.header("webhook-signature", self.signer.sign(&id, seconds, &body));
         let sent = request.header("webhook-id", id).header("webhook-timestamp", seconds).body(body).send().await;
         // The URL may hold a key of the receiver's.
-        let response = sent.map_err(|error| Untaken::because(format!("{:#}", anyhow!(error.without_url()))))?;
+        let response = sent.map_err(|error| PostFailure::new(format!("{:#}", anyhow!(error.without_url()))))?;
         if response.status().is_success() {
             return Ok(());
         }
         let asked = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = Duration::from_secs(asked.unwrap_or(0));
-        Err(Untaken { why: format!("the receiver answered {}", response.status()), retry_after })
+        Err(PostFailure { why: format!("the receiver answered {}", response.status()), retry_after })
     }
 }

@@ -6,9 +6,9 @@ use sha2::Sha256;
 
 use crate::keys::secret;
 
-pub struct Signer(Hmac<Sha256>);
+pub struct WebhookSigner(Hmac<Sha256>);
 
-impl Signer {
+impl WebhookSigner {
     /// Reads the secret from an environment variable. The error says why it is unusable.
     pub fn from_variable(variable: &str) -> Result<Self, String> {
         let secret = secret(variable).ok_or(format!("{variable} is unset or empty"))?;
@@ -37,9 +37,9 @@ mod tests {
 
     #[test]
     fn it_gives_the_signature_that_the_standards_libraries_test_for() {
-        let signer = Signer::new("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
+        let signer = WebhookSigner::new("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
         let signature = signer.sign("msg_p5jXN8AQM9LWM0D4loKWxJek", 1_614_265_330, r#"{"test": 2432232314}"#);
         assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
-        assert!(Signer::new("whsec_").is_none() && Signer::new("whsec_not base64").is_none());
+        assert!(WebhookSigner::new("whsec_").is_none() && WebhookSigner::new("whsec_not base64").is_none());
     }
 }

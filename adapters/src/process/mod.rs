@@ -23,57 +23,57 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{secrets::Secrets, timeout::timeout};
+use crate::{secrets::Redactor, timeout::timeout};
 
 /// How much of a program's standard error is kept. It ends up in an assignment's detail.
-const TAIL: usize = 1500;
+const MAX_STDERR_TAIL_BYTES: usize = 1500;
 /// How long a program that has closed its output is given to exit.
-const EXITING: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A running program. Dropping this kills the program and all that it started.
-pub(crate) struct Process {
+pub(crate) struct ChildProcess {
     tether: Child,
     /// The tether ends the program when this closes, which the kernel sees to if the server is killed.
     lifeline: Option<OwnedWriteHalf>,
-    tail: watch::Receiver<Vec<u8>>,
+    stderr_tail: watch::Receiver<Vec<u8>>,
 }
 
-impl Process {
+impl ChildProcess {
     /// Starts `command` in `folder`, with only the variables that `env` names and a harmless few.
     pub fn start(command: &[String], folder: &Path, env: &[String]) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let program = locate(command, folder)?;
-        let started = tethered(&program, folder, |tether| {
-            tether.args(&command[1..]).envs(environment::passed_on(env)).stdin(Stdio::piped())
+        let started = spawn_tethered(&program, folder, |tether| {
+            tether.args(&command[1..]).envs(environment::inherited_variables(env)).stdin(Stdio::piped())
         });
         let (mut tether, socket) =
             started.map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", command[0])))?;
         let (errors, lifeline) = socket.into_split();
         let (input, output) = tether.stdin.take().zip(tether.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (kept, tail) = watch::channel(Vec::new());
-        tokio::spawn(drain(errors, secrets(env), kept));
-        Ok((Self { tether, lifeline: Some(lifeline), tail }, input, output))
+        tokio::spawn(read_stderr_tail(errors, secrets(env), kept));
+        Ok((Self { tether, lifeline: Some(lifeline), stderr_tail: tail }, input, output))
     }
 
     /// Describes how the program ended, with the tail of its standard error.
-    pub async fn last_words(&mut self) -> String {
-        let fate = self.exit().await.map_or_else(|| "it was still running".into(), fate);
-        match String::from_utf8_lossy(&self.tail.borrow()).trim() {
+    pub async fn exit_report(&mut self) -> String {
+        let fate = self.wait_for_exit().await.map_or_else(|| "it was still running".into(), describe_exit);
+        match String::from_utf8_lossy(&self.stderr_tail.borrow()).trim() {
             "" => fate,
             words => format!("{fate}, and last wrote: {words}"),
         }
     }
 
     /// Waits up to `EXIT_TIMEOUT` for the program to exit by itself.
-    pub async fn exit(&mut self) -> Option<ExitStatus> {
-        let exited = timeout(EXITING, async {
-            while self.tail.changed().await.is_ok() {}
+    pub async fn wait_for_exit(&mut self) -> Option<ExitStatus> {
+        let exited = timeout(EXIT_TIMEOUT, async {
+            while self.stderr_tail.changed().await.is_ok() {}
             self.tether.wait().await
         });
         exited.await.ok()?.ok()
     }
 
     /// Kills the program as a drop does, but returns only once all its processes are gone.
-    pub async fn end(mut self) {
+    pub async fn kill(mut self) {
         self.lifeline.take();
         self.tether.wait().await.ok();
     }
@@ -81,7 +81,7 @@ impl Process {
 
 /// Starts `program` under a tether, with its output piped and no variables but those that `prepare` sets. The socket
 /// gives its standard error, and closing it ends the program.
-pub(crate) fn tethered(
+pub(crate) fn spawn_tethered(
     program: &Path,
     folder: &Path,
     prepare: impl FnOnce(&mut Command) -> &mut Command,
@@ -90,7 +90,7 @@ pub(crate) fn tethered(
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let socket = UnixStream::from_std(ours)?;
-    let mut tether = Command::new(own_program()?);
+    let mut tether = Command::new(own_executable()?);
     tether.arg0("wardroom").args(["tether", "--"]).arg(program).current_dir(folder).env_clear();
     // The tether gets its own process group, so that it survives a signal to the server's group and can clean up.
     tether.process_group(0).stdout(Stdio::piped()).stderr(OwnedFd::from(theirs));
@@ -119,27 +119,29 @@ pub fn locate(command: &[String], folder: &Path) -> io::Result<PathBuf> {
 }
 
 /// On Linux this is the running program, even after an upgrade has replaced its file.
-fn own_program() -> io::Result<PathBuf> {
+fn own_executable() -> io::Result<PathBuf> {
     let running = Path::new("/proc/self/exe");
     if running.exists() { Ok(running.into()) } else { std::env::current_exe() }
 }
 
-fn fate(status: ExitStatus) -> String {
+fn describe_exit(status: ExitStatus) -> String {
     match status.code() {
-        Some(code) if code > tether::SIGNALLED => format!("it was ended by signal {}", code - tether::SIGNALLED),
+        Some(code) if code > tether::SIGNAL_EXIT_BASE => {
+            format!("it was ended by signal {}", code - tether::SIGNAL_EXIT_BASE)
+        }
         Some(code) => format!("it exited with status {code}"),
         None => "it was killed".into(),
     }
 }
 
 /// Secrets are redacted before the tail is cut, so that a cut never leaves half of one.
-async fn drain(mut errors: OwnedReadHalf, secrets: Secrets, kept: watch::Sender<Vec<u8>>) {
+async fn read_stderr_tail(mut errors: OwnedReadHalf, secrets: Redactor, kept: watch::Sender<Vec<u8>>) {
     let mut chunk = vec![0; 16 << 10];
     let mut tail = Vec::new();
     while let Ok(read @ 1..) = errors.read(&mut chunk).await {
         tail.extend(&chunk[..read]);
-        tail = secrets.blank_bytes(tail);
-        tail.drain(..tail.len().saturating_sub(TAIL.max(secrets.longest())));
-        kept.send_replace(tail[tail.len().saturating_sub(TAIL)..].into());
+        tail = secrets.redact_bytes(tail);
+        tail.drain(..tail.len().saturating_sub(MAX_STDERR_TAIL_BYTES.max(secrets.max_secret_len())));
+        kept.send_replace(tail[tail.len().saturating_sub(MAX_STDERR_TAIL_BYTES)..].into());
     }
 }

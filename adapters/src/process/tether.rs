@@ -20,11 +20,11 @@ use tokio::{
 };
 
 /// As in a shell, a program that a signal ended is reported as this plus the signal's number.
-pub(super) const SIGNALLED: i32 = 128;
+pub(super) const SIGNAL_EXIT_BASE: i32 = 128;
 /// How long a program has between SIGTERM and SIGKILL.
-const NOTICE: Duration = Duration::from_millis(500);
+const TERM_TIMEOUT: Duration = Duration::from_millis(500);
 /// A process that is stuck in the kernel, or runs as another user, is given up on after this.
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The hidden command that stands between the server and a program.
 pub struct Tether {
@@ -34,11 +34,11 @@ pub struct Tether {
 
 impl Tether {
     pub fn run(self) -> anyhow::Result<()> {
-        let code = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.hold())?;
+        let code = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.supervise())?;
         std::process::exit(code)
     }
 
-    async fn hold(self) -> anyhow::Result<i32> {
+    async fn supervise(self) -> anyhow::Result<i32> {
         // Processes that leave the group, as an agent's shell commands often do, are reparented here when orphaned.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(getpid())).ok();
@@ -50,7 +50,7 @@ impl Tether {
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {}", self.program.display()))?;
-        let mut family = Family { program: Pid::from_child(&child), code: None };
+        let mut family = ProcessTree { program: Pid::from_child(&child), code: None };
         let mut errors = child.stderr.take().context("the program has no standard error")?;
         let relay = thread::spawn(move || io::copy(&mut errors, &mut io::stderr()));
 
@@ -61,9 +61,9 @@ impl Tether {
                 _ = &mut server_gone => break,
             }
         }
-        family.end();
-        within(NOTICE, || relay.is_finished());
-        Ok(family.code.unwrap_or(SIGNALLED + Signal::KILL.as_raw()))
+        family.kill();
+        wait_until(TERM_TIMEOUT, || relay.is_finished());
+        Ok(family.code.unwrap_or(SIGNAL_EXIT_BASE + Signal::KILL.as_raw()))
     }
 }
 
@@ -79,18 +79,19 @@ fn watch_lifeline() -> io::Result<oneshot::Receiver<()>> {
 }
 
 /// A program and all that it started.
-struct Family {
+struct ProcessTree {
     program: Pid,
     code: Option<i32>,
 }
 
-impl Family {
+impl ProcessTree {
     /// Reaps the children that have exited, and returns whether any child is left.
     fn reap(&mut self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.program => {
-                    self.code = status.exit_status().or(status.terminating_signal().map(|signal| SIGNALLED + signal));
+                    self.code =
+                        status.exit_status().or(status.terminating_signal().map(|signal| SIGNAL_EXIT_BASE + signal));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return true,
@@ -99,12 +100,12 @@ impl Family {
         }
     }
 
-    fn end(&mut self) {
+    fn kill(&mut self) {
         kill_process_group(self.program, Signal::TERM).ok();
-        within(NOTICE, || !self.reap());
+        wait_until(TERM_TIMEOUT, || !self.reap());
         kill_process_group(self.program, Signal::KILL).ok();
         // Each round orphans the next generation.
-        within(PATIENCE, || {
+        wait_until(KILL_TIMEOUT, || {
             let any_left = self.reap();
             if any_left {
                 for child in children() {
@@ -128,7 +129,7 @@ fn children() -> impl Iterator<Item = Pid> {
     })
 }
 
-fn within(limit: Duration, mut done: impl FnMut() -> bool) {
+fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) {
     let deadline = Instant::now() + limit;
     while !done() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(5));

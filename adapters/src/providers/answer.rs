@@ -5,79 +5,87 @@ use std::{collections::HashSet, ops::ControlFlow};
 use serde_json::{Value, json};
 use wardroom_core::text::check_json;
 
-use super::{failure::Failure, finish::Finish, tokens::Tokens};
+use super::{failure::ProviderError, finish::FinishReason, tokens::TokenCounts};
 
 /// The most that one answer may put in a history.
-const LARGEST_ANSWER: usize = 2 << 20;
-pub const MOST_CALLS: usize = 128;
+const MAX_ANSWER_BYTES: usize = 2 << 20;
+pub const MAX_CALLS: usize = 128;
 
 /// Builds an answer from what one kind of provider sends.
-pub trait Reader {
+pub trait AnswerParser {
     /// Handles one streamed frame. Returns `Break` at the frame that ends the stream.
-    fn frame(&mut self, frame: Value) -> ControlFlow<()>;
+    fn on_frame(&mut self, frame: Value) -> ControlFlow<()>;
     /// Handles an answer that was not streamed.
-    fn whole(&mut self, answer: Value) -> Result<(), Failure>;
+    fn on_whole_body(&mut self, answer: Value) -> Result<(), ProviderError>;
     /// Whether the model has said why it stopped.
     fn has_finished(&self) -> bool;
-    fn answer(&mut self) -> Answer;
+    fn take_answer(&mut self) -> ModelAnswer;
 }
 
 #[derive(Default)]
-pub struct Answer {
+pub struct ModelAnswer {
     pub text: String,
     /// Whatever else the provider put in the message, in its own shape.
     pub attached: Value,
-    pub calls: Vec<Wanted>,
-    pub finish: Finish,
-    pub tokens: Tokens,
+    pub calls: Vec<RequestedCall>,
+    pub finish: FinishReason,
+    pub tokens: TokenCounts,
 }
 
 /// A call as it arrived.
 #[derive(Clone, Default)]
-pub struct Wanted {
+pub struct RequestedCall {
     pub id: String,
     pub name: String,
     pub args: String,
     pub attached: Value,
 }
 
-impl Answer {
+impl ModelAnswer {
     /// Rejects an incomplete or oversized answer. A valid one finishes as `Done`, `Length` or `Refused`.
-    pub(super) fn checked(self) -> Result<Self, Failure> {
+    pub(super) fn validate(self) -> Result<Self, ProviderError> {
         match (&self.finish, self.calls.is_empty()) {
-            (Finish::Broken(reason), _) => Err(Failure::passing(format!("its answer broke off with {reason:?}"))),
+            (FinishReason::Abnormal(reason), _) => {
+                Err(ProviderError::retryable(format!("its answer broke off with {reason:?}")))
+            }
             // A proxy that loses its model may still close the stream in good form.
-            (Finish::Unsaid, true) => Err(Failure::passing("its answer ended with no reason for stopping")),
-            (Finish::Calls, true) => Err(Failure::passing("it stopped for a tool call that never arrived")),
+            (FinishReason::Unspecified, true) => {
+                Err(ProviderError::retryable("its answer ended with no reason for stopping"))
+            }
+            (FinishReason::Calls, true) => {
+                Err(ProviderError::retryable("it stopped for a tool call that never arrived"))
+            }
             // Calls do not end the work, and each one's arguments are checked.
-            (Finish::Unsaid | Finish::Calls, false) => Self { finish: Finish::Done, ..self }.bounded(),
-            (Finish::Done | Finish::Length | Finish::Refused, _) => self.bounded(),
+            (FinishReason::Unspecified | FinishReason::Calls, false) => {
+                Self { finish: FinishReason::Done, ..self }.check_limits()
+            }
+            (FinishReason::Done | FinishReason::Length | FinishReason::Refused, _) => self.check_limits(),
         }
     }
 
-    fn bounded(self) -> Result<Self, Failure> {
+    fn check_limits(self) -> Result<Self, ProviderError> {
         let size = |value: &Value| value.to_string().len();
         let calls =
             self.calls.iter().map(|call| call.id.len() + call.name.len() + call.args.len() + size(&call.attached));
-        if self.text.len() + size(&self.attached) + calls.sum::<usize>() > LARGEST_ANSWER {
-            Err(Failure::too_large())
-        } else if self.calls.len() > MOST_CALLS {
-            Err(Failure::Lasting(format!("it made more than {MOST_CALLS} calls at once")))
+        if self.text.len() + size(&self.attached) + calls.sum::<usize>() > MAX_ANSWER_BYTES {
+            Err(ProviderError::too_large())
+        } else if self.calls.len() > MAX_CALLS {
+            Err(ProviderError::Permanent(format!("it made more than {MAX_CALLS} calls at once")))
         } else {
             Ok(self)
         }
     }
 }
 
-impl Wanted {
+impl RequestedCall {
     /// The arguments, if they are a complete JSON object. Empty ones count only if the model is known to have stopped
     /// by itself.
-    pub fn whole_args(&self, finish: &Finish) -> Option<Value> {
+    pub fn complete_args(&self, finish: &FinishReason) -> Option<Value> {
         if self.args.trim().is_empty() {
-            return (*finish == Finish::Done).then(|| json!({}));
+            return (*finish == FinishReason::Done).then(|| json!({}));
         }
         let args = serde_json::from_str(&self.args).ok().filter(Value::is_object)?;
-        check_json("arguments", &args, LARGEST_ANSWER).is_ok().then_some(args)
+        check_json("arguments", &args, MAX_ANSWER_BYTES).is_ok().then_some(args)
     }
 }
 
@@ -87,13 +95,14 @@ impl Wanted {
 pub struct SeenCalls(HashSet<(String, String, Option<Value>)>);
 
 impl SeenCalls {
-    pub fn is_new(&mut self, call: &Wanted) -> bool {
-        call.id.is_empty() || self.0.insert((call.id.clone(), call.name.clone(), call.whole_args(&Finish::Done)))
+    pub fn is_new(&mut self, call: &RequestedCall) -> bool {
+        call.id.is_empty()
+            || self.0.insert((call.id.clone(), call.name.clone(), call.complete_args(&FinishReason::Done)))
     }
 }
 
 /// A server that does not parse a model's reasoning leaves it at the start of the text, in `<think>` tags.
-pub fn without_thoughts(text: &str) -> &str {
+pub fn strip_reasoning(text: &str) -> &str {
     match text.trim_start().strip_prefix("<think>") {
         Some(thoughts) => {
             thoughts.split_once("</think>").map_or("", |(_, words)| words.trim_start_matches(['\r', '\n']))

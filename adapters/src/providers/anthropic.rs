@@ -6,12 +6,12 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 
 use super::{
-    answer::{Answer, Reader, SeenCalls, Wanted, append, items, text},
-    failure::Failure,
-    finish::Finish,
-    message::{Call, Message, Request, Stage, Step},
+    answer::{AnswerParser, ModelAnswer, RequestedCall, SeenCalls, append, items, text},
+    failure::ProviderError,
+    finish::FinishReason,
+    message::{CallStage, ModelCall, ModelMessage, ModelRequest, ModelStep},
     settings::Model,
-    tokens::{self, Tokens},
+    tokens::{self, TokenCounts},
     wire_format::WireFormat,
 };
 
@@ -42,12 +42,12 @@ impl WireFormat for Anthropic {
         "messages"
     }
 
-    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+    fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value {
         body(model, request)
     }
 
-    fn chat_reader(&self) -> Box<dyn Reader> {
-        Box::<Events>::default()
+    fn chat_reader(&self) -> Box<dyn AnswerParser> {
+        Box::<AnthropicParser>::default()
     }
 
     fn limit_answer(&self, model: &Model, body: &mut Value) {
@@ -58,13 +58,13 @@ impl WireFormat for Anthropic {
         json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
     }
 
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)> {
         let blocks = answer.get("content").filter(|blocks| blocks.is_array())?;
-        Some((blocks, Finish::of(text(&answer["stop_reason"]))))
+        Some((blocks, FinishReason::of(text(&answer["stop_reason"]))))
     }
 }
 
-fn body(model: &Model, request: &Request) -> Value {
+fn body(model: &Model, request: &ModelRequest) -> Value {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
         _ if blocks.is_empty() => {}
@@ -73,10 +73,10 @@ fn body(model: &Model, request: &Request) -> Value {
     };
     for message in request.messages {
         match message {
-            Message::User(words) => add("user", vec![json!({"type": "text", "text": words})]),
-            Message::Assistant(step) => {
-                add("assistant", said(step));
-                add("user", step.calls.iter().map(result).collect());
+            ModelMessage::User(words) => add("user", vec![json!({"type": "text", "text": words})]),
+            ModelMessage::Assistant(step) => {
+                add("assistant", assistant_blocks(step));
+                add("user", step.calls.iter().map(tool_result_block).collect());
             }
         }
     }
@@ -99,7 +99,7 @@ fn body(model: &Model, request: &Request) -> Value {
 }
 
 /// A step's content blocks. `attached` holds the original ones, since thinking must go back unchanged and in place.
-fn said(step: &Step) -> Vec<Value> {
+fn assistant_blocks(step: &ModelStep) -> Vec<Value> {
     let mut blocks = items(&step.attached).to_vec();
     if blocks.is_empty() {
         blocks.extend((!step.text.is_empty()).then(|| json!({"type": "text", "text": step.text})));
@@ -111,16 +111,16 @@ fn said(step: &Step) -> Vec<Value> {
     blocks
 }
 
-fn result(call: &Call) -> Value {
-    let is_error = !matches!(call.stage, Stage::Done(_));
+fn tool_result_block(call: &ModelCall) -> Value {
+    let is_error = !matches!(call.stage, CallStage::Done(_));
     json!({"type": "tool_result", "tool_use_id": call.id, "content": call.stage.result(), "is_error": is_error})
 }
 
 #[derive(Default)]
-struct Events {
+struct AnthropicParser {
     blocks: Vec<Block>,
-    finish: Finish,
-    tokens: Tokens,
+    finish: FinishReason,
+    tokens: TokenCounts,
 }
 
 struct Block {
@@ -137,23 +137,23 @@ impl Block {
     }
 }
 
-impl Reader for Events {
-    fn frame(&mut self, frame: Value) -> ControlFlow<()> {
+impl AnswerParser for AnthropicParser {
+    fn on_frame(&mut self, frame: Value) -> ControlFlow<()> {
         let index = frame["index"].as_u64();
         match text(&frame["type"]) {
             // A proxy that tries its model again may start over within the same stream.
             "message_start" if !self.blocks.is_empty() => {
-                self.finish = Finish::Broken("a second message_start".into());
+                self.finish = FinishReason::Abnormal("a second message_start".into());
                 return ControlFlow::Break(());
             }
-            "message_start" => self.count(&frame["message"]["usage"]),
+            "message_start" => self.update_tokens(&frame["message"]["usage"]),
             "content_block_start" if frame["content_block"].is_object() => {
                 self.blocks.push(Block::new(index, &frame["content_block"]));
             }
-            "content_block_delta" => self.extend(index, &frame["delta"]),
+            "content_block_delta" => self.apply_delta(index, &frame["delta"]),
             "message_delta" => {
-                self.count(&frame["usage"]);
-                self.finish.update(Finish::of(text(&frame["delta"]["stop_reason"])));
+                self.update_tokens(&frame["usage"]);
+                self.finish.update(FinishReason::of(text(&frame["delta"]["stop_reason"])));
             }
             "message_stop" => return ControlFlow::Break(()),
             _ => {}
@@ -161,17 +161,18 @@ impl Reader for Events {
         ControlFlow::Continue(())
     }
 
-    fn whole(&mut self, answer: Value) -> Result<(), Failure> {
+    fn on_whole_body(&mut self, answer: Value) -> Result<(), ProviderError> {
         if !answer["content"].is_array() {
-            return Err(Failure::Lasting("its answer was not a message; check provider and base_url".into()));
+            return Err(ProviderError::Permanent("its answer was not a message; check provider and base_url".into()));
         }
         let blocks = items(&answer["content"]).iter().filter(|block| block.is_object());
         self.blocks = blocks.map(|block| Block::new(None, block)).collect();
-        self.finish = Finish::Done;
-        self.finish.update(Finish::of(text(&answer["stop_reason"])));
-        self.count(&answer["usage"]);
+        self.finish = FinishReason::Done;
+        self.finish.update(FinishReason::of(text(&answer["stop_reason"])));
+        self.update_tokens(&answer["usage"]);
         // An input that the limit cut short still arrives as valid JSON here.
-        if let Some(Block { content: block, .. }) = self.blocks.last_mut().filter(|_| self.finish == Finish::Length)
+        if let Some(Block { content: block, .. }) =
+            self.blocks.last_mut().filter(|_| self.finish == FinishReason::Length)
             && block["type"] == "tool_use"
         {
             block["input"] = json!({});
@@ -180,15 +181,15 @@ impl Reader for Events {
     }
 
     fn has_finished(&self) -> bool {
-        self.finish != Finish::Unsaid
+        self.finish != FinishReason::Unspecified
     }
 
-    fn answer(&mut self) -> Answer {
-        let mut answer = Answer { finish: self.finish.clone(), tokens: self.tokens, ..Answer::default() };
+    fn take_answer(&mut self) -> ModelAnswer {
+        let mut answer = ModelAnswer { finish: self.finish.clone(), tokens: self.tokens, ..ModelAnswer::default() };
         let mut kept = Vec::new();
         let mut seen = SeenCalls::default();
         // A pause or the limit can come before a server tool's result, and the API takes no message after such a call.
-        while self.finish == Finish::Length
+        while self.finish == FinishReason::Length
             && self.blocks.pop_if(|block| block.content["type"] == "server_tool_use").is_some()
         {}
         for Block { content: mut block, mut args, .. } in std::mem::take(&mut self.blocks) {
@@ -198,14 +199,14 @@ impl Reader for Events {
             match text(&block["type"]) {
                 // The API refuses to be handed back either of these.
                 "text" if text(&block["text"]).trim().is_empty() => continue,
-                "thinking" if text(&block["signature"]).is_empty() && self.finish == Finish::Length => continue,
+                "thinking" if text(&block["signature"]).is_empty() && self.finish == FinishReason::Length => continue,
                 "tool_use" => {
                     let input = block["input"].take();
                     if args.is_empty() && input.as_object().is_some_and(|input| !input.is_empty()) {
                         args = input.to_string();
                     }
                     let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
-                    let call = Wanted { id, name, args, attached: Value::Null };
+                    let call = RequestedCall { id, name, args, attached: Value::Null };
                     if !seen.is_new(&call) {
                         continue;
                     }
@@ -218,12 +219,12 @@ impl Reader for Events {
         }
         // Bare text is rebuilt from the answer's own, and need not be stored twice.
         let bare = |block: &Value| block["type"] == "text" && items(&block["citations"]).is_empty();
-        Answer { attached: if kept.iter().all(bare) { Value::Null } else { kept.into() }, ..answer }
+        ModelAnswer { attached: if kept.iter().all(bare) { Value::Null } else { kept.into() }, ..answer }
     }
 }
 
-impl Events {
-    fn extend(&mut self, index: Option<u64>, delta: &Value) {
+impl AnthropicParser {
+    fn apply_delta(&mut self, index: Option<u64>, delta: &Value) {
         let started =
             self.blocks.iter().rposition(|block| index.is_none() || block.index.is_none() || block.index == index);
         let place = started.unwrap_or_else(|| {
@@ -244,8 +245,8 @@ impl Events {
     }
 
     /// Each count is a running total.
-    fn count(&mut self, usage: &Value) {
-        let Tokens { input, cache_read, cache_write, output } = &mut self.tokens;
+    fn update_tokens(&mut self, usage: &Value) {
+        let TokenCounts { input, cache_read, cache_write, output } = &mut self.tokens;
         for (count, field) in [
             (input, "input_tokens"),
             (cache_read, "cache_read_input_tokens"),

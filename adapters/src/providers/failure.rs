@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::{answer::text, settings::Model};
 use crate::net;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 /// A turn holds its slot while it waits, so a longer `Retry-After` fails the turn, with the delay in the message.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 /// Providers share no error codes, so these errors are recognized by phrases in their messages.
-const TOO_LONG: [&str; 10] = [
+const CONTEXT_OVERFLOW_PHRASES: [&str; 10] = [
     "context_length",
     "context length",
     "context size",
@@ -26,7 +26,7 @@ const TOO_LONG: [&str; 10] = [
     "maximum number of tokens",
     "maximum prompt length",
 ];
-const OPTIONAL: [&str; 8] = [
+const OPTIONAL_FIELD_NAMES: [&str; 8] = [
     "response_format",
     "json_schema",
     "stream_options",
@@ -37,46 +37,46 @@ const OPTIONAL: [&str; 8] = [
     "extra_content",
 ];
 
-pub enum Failure {
+pub enum ProviderError {
     /// The same request may succeed later.
-    Passing {
+    Retryable {
         why: String,
         after: Option<Duration>,
     },
     /// The request does not fit the model's context.
-    TooLong(String),
+    ContextOverflow(String),
     /// The server rejected an optional part of the request.
-    Fussy(String),
-    Lasting(String),
+    UnsupportedOption(String),
+    Permanent(String),
     /// The caller stopped waiting for the answer.
     Abandoned,
 }
 
-impl Failure {
-    pub(super) fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), after: None }
+impl ProviderError {
+    pub(super) fn retryable(why: impl Into<String>) -> Self {
+        Self::Retryable { why: why.into(), after: None }
     }
 
     pub(super) fn too_large() -> Self {
-        Self::Lasting("its answer was too large".into())
+        Self::Permanent("its answer was too large".into())
     }
 
     pub(super) fn of_body(error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::FileTooLarge => Self::too_large(),
-            _ => Self::passing(format!("its answer broke off: {}", net::cause(error))),
+            _ => Self::retryable(format!("its answer broke off: {}", net::root_cause(error))),
         }
     }
 
     pub(super) fn of_status(status: StatusCode, body: &str, after: Option<Duration>) -> Self {
         if status.is_redirection() {
-            return Self::Lasting(format!("it answered {status}, and redirects are not followed; correct base_url"));
+            return Self::Permanent(format!("it answered {status}, and redirects are not followed; correct base_url"));
         }
-        Self::sort(status.as_u16(), body, format!("it answered {status}: {}", message(body)), after)
+        Self::classify(status.as_u16(), body, format!("it answered {status}: {}", message(body)), after)
     }
 
     /// The error in a body or frame that came under a status of success.
-    pub(super) fn within(frame: &Value) -> Option<Self> {
+    pub(super) fn embedded_in(frame: &Value) -> Option<Self> {
         let choice = &frame["choices"][0];
         if has_error(choice) {
             return Some(Self::of_frame(&json!({"error": choice["error"]}).to_string()));
@@ -92,25 +92,28 @@ impl Failure {
             "authentication_error" | "permission_error" => 401,
             _ => error["code"].as_u64().filter(|code| (400..600).contains(code)).map_or(500, |code| code as u16),
         };
-        Self::sort(status, body, format!("it sent an error: {}", message(body)), None)
+        Self::classify(status, body, format!("it sent an error: {}", message(body)), None)
     }
 
-    fn sort(status: u16, body: &str, why: String, after: Option<Duration>) -> Self {
+    fn classify(status: u16, body: &str, why: String, after: Option<Duration>) -> Self {
         let body = body.to_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| body.contains(word));
         match status {
-            429 if mentions(&["insufficient_quota"]) => Self::Lasting(why),
-            413 => Self::TooLong(why),
-            400 | 422 | 500 if mentions(&TOO_LONG) => Self::TooLong(why),
-            400 | 422 if mentions(&OPTIONAL) => Self::Fussy(why),
-            408 | 409 | 429 | 500.. => Self::Passing { why, after },
-            _ => Self::Lasting(why),
+            429 if mentions(&["insufficient_quota"]) => Self::Permanent(why),
+            413 => Self::ContextOverflow(why),
+            400 | 422 | 500 if mentions(&CONTEXT_OVERFLOW_PHRASES) => Self::ContextOverflow(why),
+            400 | 422 if mentions(&OPTIONAL_FIELD_NAMES) => Self::UnsupportedOption(why),
+            408 | 409 | 429 | 500.. => Self::Retryable { why, after },
+            _ => Self::Permanent(why),
         }
     }
 
-    pub fn into_words(self) -> String {
+    pub fn into_message(self) -> String {
         match self {
-            Self::Passing { why, .. } | Self::TooLong(why) | Self::Fussy(why) | Self::Lasting(why) => why,
+            Self::Retryable { why, .. }
+            | Self::ContextOverflow(why)
+            | Self::UnsupportedOption(why)
+            | Self::Permanent(why) => why,
             Self::Abandoned => "its answer was no longer awaited".into(),
         }
     }
@@ -141,10 +144,10 @@ impl ErrorLine {
         }
     }
 
-    pub fn failure(&self) -> Option<Failure> {
+    pub fn failure(&self) -> Option<ProviderError> {
         let said = String::from_utf8_lossy(self.line.strip_prefix(Self::FIELD)?);
         let error = serde_json::from_str(&said).unwrap_or_else(|_| json!(said));
-        Some(Failure::of_frame(&json!({"error": error}).to_string()))
+        Some(ProviderError::of_frame(&json!({"error": error}).to_string()))
     }
 }
 
@@ -165,13 +168,11 @@ impl Retries {
     }
 
     /// How long to wait before the next attempt, or why there is none.
-    pub fn pause(&mut self, asked: Option<Duration>) -> Result<Duration, String> {
-        let own = (FIRST_PAUSE * (1 << self.made)).min(LONGEST_PAUSE);
+    pub fn next_delay(&mut self, asked: Option<Duration>) -> Result<Duration, String> {
+        let own = (INITIAL_RETRY_DELAY * (1 << self.made)).min(MAX_RETRY_DELAY);
         self.made += 1;
         match asked {
-            Some(asked) if asked > LONGEST_RETRY_AFTER => {
-                Err(format!("asks for a wait of {} seconds", asked.as_secs()))
-            }
+            Some(asked) if asked > MAX_RETRY_AFTER => Err(format!("asks for a wait of {} seconds", asked.as_secs())),
             _ if self.allowed == 0 => Err("failed".into()),
             _ if self.made > self.allowed => Err(format!("failed {} times", self.made)),
             _ => Ok(asked.unwrap_or(own)),

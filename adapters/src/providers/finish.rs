@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{answer::text, failure::has_error};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Finish {
+pub enum FinishReason {
     #[default]
-    Unsaid,
+    Unspecified,
     Done,
     /// The model stopped so that its tool calls could run.
     Calls,
@@ -15,14 +15,14 @@ pub enum Finish {
     Length,
     Refused,
     /// Any other reason, such as `abort` or `network_error`.
-    Broken(String),
+    Abnormal(String),
 }
 
-impl Finish {
+impl FinishReason {
     /// Reads a `finish_reason` or `stop_reason`. Servers invent their own, so only a known one says that an answer is whole.
     pub fn of(reason: &str) -> Self {
         match reason.to_ascii_lowercase().as_str() {
-            "" => Self::Unsaid,
+            "" => Self::Unspecified,
             "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => Self::Done,
             "tool_calls" | "function_call" | "tool_use" => Self::Calls,
             "length"
@@ -32,21 +32,21 @@ impl Finish {
             | "model_context_window_exceeded"
             | "pause_turn" => Self::Length,
             "content_filter" | "refusal" | "safety" | "recitation" | "prohibited_content" => Self::Refused,
-            _ => Self::Broken(reason.into()),
+            _ => Self::Abnormal(reason.into()),
         }
     }
 
     /// Reads a chat completion's choice. A router may say `stop` and give its provider's own reason beside it.
     pub fn of_choice(choice: &Value) -> Self {
         if has_error(choice) {
-            return Self::Broken("error".into());
+            return Self::Abnormal("error".into());
         }
         let mut finish = Self::of(text(&choice["finish_reason"]));
         let native = text(&choice["native_finish_reason"]);
         match Self::of(native) {
             // Providers have many words for a good ending, so an unknown one proves nothing here.
-            Self::Broken(_) if !native.eq_ignore_ascii_case("malformed_function_call") => {}
-            Self::Unsaid | Self::Done | Self::Calls => {}
+            Self::Abnormal(_) if !native.eq_ignore_ascii_case("malformed_function_call") => {}
+            Self::Unspecified | Self::Done | Self::Calls => {}
             unfinished => finish.update(unfinished),
         }
         finish
@@ -54,7 +54,7 @@ impl Finish {
 
     /// Merges a later frame's reason. A `stop` that merely closes the stream does not override an earlier reason.
     pub(super) fn update(&mut self, later: Self) {
-        if later != Self::Unsaid && matches!(self, Self::Unsaid | Self::Done) {
+        if later != Self::Unspecified && matches!(self, Self::Unspecified | Self::Done) {
             *self = later;
         }
     }

@@ -39,7 +39,7 @@ pub fn allowances(headers: &HeaderMap) -> Vec<Allowance> {
         (limit > 0).then(|| Allowance {
             of: of.replace('-', "_").into(),
             percent_used,
-            resets_at: part("reset").and_then(moment),
+            resets_at: part("reset").and_then(parse_reset_time),
         })
     };
     let mut allowances: Vec<_> = headers.keys().filter_map(|name| allowance(name.as_str())).collect();
@@ -48,7 +48,7 @@ pub fn allowances(headers: &HeaderMap) -> Vec<Allowance> {
 }
 
 /// A time, or a wait such as `6m0s`.
-fn moment(text: &str) -> Option<Timestamp> {
+fn parse_reset_time(text: &str) -> Option<Timestamp> {
     let after_wait = || {
         let wait = text.parse::<SignedDuration>().ok().or_else(|| seconds(text)?.try_into().ok())?;
         jiff::Timestamp::now().checked_add(wait).ok()?.to_string().parse().ok()

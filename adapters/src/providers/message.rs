@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_schema::AssignmentId;
 
-pub struct Request<'a> {
+pub struct ModelRequest<'a> {
     pub system: &'a str,
     pub tools: &'a [&'a ToolDefinition],
-    pub messages: &'a [Message],
+    pub messages: &'a [ModelMessage],
     /// A JSON Schema to which the server is to hold the answer, if it can.
-    pub shape: Option<&'a Value>,
+    pub response_schema: Option<&'a Value>,
     /// Omit the optional fields that a server may not support.
     pub plain: bool,
 }
@@ -23,14 +23,14 @@ pub struct ToolDefinition {
 
 /// A message in a request. The first is a `User`, no two `User`s are adjacent, none is empty, and no two calls share an
 /// id.
-pub enum Message {
+pub enum ModelMessage {
     User(String),
-    Assistant(Step),
+    Assistant(ModelStep),
 }
 
 /// One answer of the model's, and what came of its calls.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Step {
+pub struct ModelStep {
     pub assignment: AssignmentId,
     /// The last card decided before this step. A rerun carries that card again, but it cannot approve this step's
     /// calls.
@@ -39,32 +39,32 @@ pub struct Step {
     pub source: String,
     pub text: String,
     pub attached: Value,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ModelCall>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Call {
+pub struct ModelCall {
     pub id: String,
     pub name: String,
     pub args: Value,
     pub attached: Value,
     /// The card that was used to decide this call.
     pub card: Option<u32>,
-    pub stage: Stage,
+    pub stage: CallStage,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum CallStage {
     Waiting,
     Begun,
     Done(String),
     Failed(String),
 }
 
-impl Stage {
+impl CallStage {
     /// The same result, with a line before it.
-    pub fn after(mut self, line: &str) -> Self {
+    pub fn prefixed_with(mut self, line: &str) -> Self {
         if let Self::Done(words) | Self::Failed(words) = &mut self {
             *words = format!("{line}\n{words}");
         }
@@ -82,8 +82,8 @@ impl Stage {
     }
 }
 
-impl Step {
-    pub fn waits(&self) -> bool {
-        self.calls.iter().any(|call| call.stage == Stage::Waiting)
+impl ModelStep {
+    pub fn has_waiting_calls(&self) -> bool {
+        self.calls.iter().any(|call| call.stage == CallStage::Waiting)
     }
 }

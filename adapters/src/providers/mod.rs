@@ -27,25 +27,25 @@ use wardroom_schema::{
 };
 
 pub use self::settings::{Model, Provider};
-use self::{answer::Reader, failure::ErrorLine, wire_format::WireFormat};
+use self::{answer::AnswerParser, failure::ErrorLine, wire_format::WireFormat};
 pub(crate) use self::{
-    answer::{Answer, without_thoughts},
-    failure::{Failure, Retries},
-    finish::Finish,
-    message::{Call, Message, Request, Stage, Step, ToolDefinition},
-    tokens::Tokens,
+    answer::{ModelAnswer, strip_reasoning},
+    failure::{ProviderError, Retries},
+    finish::FinishReason,
+    message::{CallStage, ModelCall, ModelMessage, ModelRequest, ModelStep, ToolDefinition},
+    tokens::TokenCounts,
 };
 use crate::{
-    keys::{self, BadKey},
+    keys::{self, KeyError},
     net,
     timeout::timeout,
 };
 
 /// A stream wraps each token in some 250 bytes, so this is above the longest answer that any model gives.
-const LARGEST_BODY: usize = 48 << 20;
-const LONGEST_LISTING: Duration = Duration::from_secs(15);
+const MAX_BODY_BYTES: usize = 48 << 20;
+const LIST_MODELS_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a stream is still read after an error, for the usage that may follow it.
-const USAGE_AFTER_ERROR: Duration = Duration::from_secs(1);
+const USAGE_AFTER_ERROR_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Provider {
     pub(crate) fn wire_format(self) -> &'static dyn WireFormat {
@@ -67,7 +67,7 @@ impl Provider {
 }
 
 /// The headers of every request to a model.
-pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, BadKey> {
+pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, KeyError> {
     let format = model.provider.wire_format();
     let mut headers = format.fixed_headers();
     if let Some(variable) = &model.api_key_env {
@@ -93,10 +93,10 @@ pub(crate) struct Endpoint<'a> {
 }
 
 impl<'a> Endpoint<'a> {
-    pub fn new(name: &'a Text, model: &'a Model, clients: &net::Clients) -> Result<Self, String> {
+    pub fn new(name: &'a Text, model: &'a Model, clients: &net::HttpClients) -> Result<Self, String> {
         let unusable = |why| format!("The model {name} cannot be used: {why}.");
         let headers = model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
-        Ok(Self { name, model, client: clients.to(&model.base_url).map_err(unusable)?, headers })
+        Ok(Self { name, model, client: clients.for_url(&model.base_url).map_err(unusable)?, headers })
     }
 
     /// Identifies this server and model. A signature in an answer is valid for no other.
@@ -108,10 +108,10 @@ impl<'a> Endpoint<'a> {
     /// tokens.
     pub async fn ask(
         &self,
-        request: &Request<'_>,
+        request: &ModelRequest<'_>,
         progress: &Progress<'_>,
         abandon: impl Future,
-    ) -> (Result<Answer, Failure>, Option<Usage>) {
+    ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
         let format = self.model.provider.wire_format();
         let route = format.chat_route();
         let mut body = format.chat_body(self.model, request);
@@ -133,67 +133,69 @@ impl<'a> Endpoint<'a> {
             if response.status().is_success() || !allowances.is_empty() {
                 (progress.on_allowances)(allowances);
             }
-            let response = self.accepted(response).await?;
+            let response = self.error_for_status(response).await?;
             began = true;
             self.read(response, &mut *reader, progress).await
         };
         let read = tokio::select! {
             biased;
-            _ = abandon => Err(Failure::Abandoned),
+            _ = abandon => Err(ProviderError::Abandoned),
             read = read => read,
         };
-        let answer = reader.answer();
+        let answer = reader.take_answer();
         let mut usage = answer.tokens.usage(self.model);
-        if read.is_err() && answer.finish == Finish::Unsaid {
+        if read.is_err() && answer.finish == FinishReason::Unspecified {
             usage.undercounted_calls = 1;
         }
-        (read.and_then(|()| answer.checked()), began.then_some(usage))
+        (read.and_then(|()| answer.validate()), began.then_some(usage))
     }
 
     /// The model names that the server lists, if it has such a route.
     pub async fn models(&self) -> Result<Option<Vec<String>>, String> {
         let route = self.model.provider.wire_format().models_route();
-        let get = self.client.get(format!("{}/{route}", self.model.base_url)).timeout(LONGEST_LISTING);
-        let response = self.send(get).await.map_err(Failure::into_words)?;
+        let get = self.client.get(format!("{}/{route}", self.model.base_url)).timeout(LIST_MODELS_TIMEOUT);
+        let response = self.send(get).await.map_err(ProviderError::into_message)?;
         if matches!(response.status().as_u16(), 404 | 405 | 501) {
             return Ok(None);
         }
-        let response = self.accepted(response).await.map_err(Failure::into_words)?;
-        let list = json(self.chunks(response)).await.map_err(Failure::into_words)?;
+        let response = self.error_for_status(response).await.map_err(ProviderError::into_message)?;
+        let list = json(self.chunks(response)).await.map_err(ProviderError::into_message)?;
         let ids = |models: &Vec<Value>| models.iter().filter_map(|model| Some(model["id"].as_str()?.into())).collect();
         Ok(list["data"].as_array().or(list.as_array()).map(ids))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
         match timeout(self.model.timeout.0, request.headers(self.headers.clone()).send()).await {
             Ok(Ok(response)) => Ok(response),
-            Ok(Err(error)) => {
-                Err(Failure::passing(format!("{} cannot be reached: {}", self.model.base_url, net::cause(&error))))
-            }
-            Err(_) => Err(Failure::passing(self.silence())),
+            Ok(Err(error)) => Err(ProviderError::retryable(format!(
+                "{} cannot be reached: {}",
+                self.model.base_url,
+                net::root_cause(&error)
+            ))),
+            Err(_) => Err(ProviderError::retryable(self.timeout_message())),
         }
     }
 
-    fn silence(&self) -> String {
+    fn timeout_message(&self) -> String {
         format!("it was silent for {}", self.model.timeout)
     }
 
-    async fn accepted(&self, response: Response) -> Result<Response, Failure> {
+    async fn error_for_status(&self, response: Response) -> Result<Response, ProviderError> {
         let status = response.status();
         let after = limits::retry_after(response.headers());
         if status.is_success() {
             return Ok(response);
         }
-        let body = whole(self.chunks(response)).await.unwrap_or_default();
-        Err(Failure::of_status(status, &String::from_utf8_lossy(&body), after))
+        let body = read_body(self.chunks(response)).await.unwrap_or_default();
+        Err(ProviderError::of_status(status, &String::from_utf8_lossy(&body), after))
     }
 
     /// Streams a response's body, ending in an error if it is idle too long or grows too large.
     fn chunks(&self, response: Response) -> impl Stream<Item = io::Result<Bytes>> {
         stream::try_unfold((response, 0), async |(mut response, size)| {
             let chunk = timeout(self.model.timeout.0, response.chunk()).await;
-            match chunk.map_err(|_| io::Error::other(self.silence()))?.map_err(io::Error::other)? {
-                Some(chunk) if size + chunk.len() > LARGEST_BODY => Err(io::ErrorKind::FileTooLarge.into()),
+            match chunk.map_err(|_| io::Error::other(self.timeout_message()))?.map_err(io::Error::other)? {
+                Some(chunk) if size + chunk.len() > MAX_BODY_BYTES => Err(io::ErrorKind::FileTooLarge.into()),
                 Some(chunk) => Ok(Some((chunk.clone(), (response, size + chunk.len())))),
                 None => Ok(None),
             }
@@ -201,20 +203,25 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Servers mislabel their bodies, so the first byte tells a stream from a plain answer.
-    async fn read(&self, response: Response, reader: &mut dyn Reader, progress: &Progress<'_>) -> Result<(), Failure> {
+    async fn read(
+        &self,
+        response: Response,
+        reader: &mut dyn AnswerParser,
+        progress: &Progress<'_>,
+    ) -> Result<(), ProviderError> {
         let mut chunks = pin!(self.chunks(response));
         let mut opening = Vec::new();
         while opening.trim_ascii_start().is_empty() {
-            let chunk = chunks.try_next().await.map_err(|error| Failure::of_body(&error))?;
-            opening = chunk.ok_or_else(|| Failure::passing("its answer was empty"))?.into();
+            let chunk = chunks.try_next().await.map_err(|error| ProviderError::of_body(&error))?;
+            opening = chunk.ok_or_else(|| ProviderError::retryable("its answer was empty"))?.into();
         }
         let is_plain = matches!(opening.trim_ascii_start()[0], b'{' | b'[' | b'<');
         let chunks = stream::iter([Ok(opening.into())]).chain(chunks);
         if is_plain {
             let answer = json(chunks).await?;
             // An answer that failed may still count its tokens, so it is read all the same.
-            let failure = Failure::within(&answer);
-            let read = reader.whole(answer);
+            let failure = ProviderError::embedded_in(&answer);
+            let read = reader.on_whole_body(answer);
             return failure.map_or(read, Err);
         }
         let mut error_line = ErrorLine::default();
@@ -225,33 +232,33 @@ impl<'a> Endpoint<'a> {
 
 async fn read_events(
     chunks: impl Stream<Item = io::Result<Bytes>>,
-    reader: &mut dyn Reader,
+    reader: &mut dyn AnswerParser,
     progress: &Progress<'_>,
-) -> Result<(), Failure> {
+) -> Result<(), ProviderError> {
     // The decoder drops a last event that no blank line follows.
     let broken = Cell::new(None);
-    let chunks = chunks.inspect_err(|error| broken.set(Some(Failure::of_body(error))));
+    let chunks = chunks.inspect_err(|error| broken.set(Some(ProviderError::of_body(error))));
     let mut events = pin!(SseByteStream::new(chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]))));
     let failure = loop {
         let Some(event) = events.next().await else {
-            return if reader.has_finished() { Ok(()) } else { Err(Failure::passing("its answer broke off")) };
+            return if reader.has_finished() { Ok(()) } else { Err(ProviderError::retryable("its answer broke off")) };
         };
         let event = match event {
             Ok(event) => event,
             // Only the count of tokens can be missing once the model has said why it stopped.
             Err(_) if reader.has_finished() => return Ok(()),
-            Err(error) => return Err(broken.take().unwrap_or_else(|| Failure::passing(error.to_string()))),
+            Err(error) => return Err(broken.take().unwrap_or_else(|| ProviderError::retryable(error.to_string()))),
         };
         let data = event.data.unwrap_or_default();
         let frame = match (data.trim(), event.event.as_deref()) {
             ("[DONE]", _) => return Ok(()),
-            (data, Some("error")) => break Failure::of_frame(data),
+            (data, Some("error")) => break ProviderError::of_frame(data),
             ("", _) | (_, Some("ping")) => continue,
             // Passing over a frame could drop a piece from the middle of a call's arguments.
-            (data, _) => serde_json::from_str(data).map_err(|_| Failure::passing("its stream was garbled"))?,
+            (data, _) => serde_json::from_str(data).map_err(|_| ProviderError::retryable("its stream was garbled"))?,
         };
-        let failure = Failure::within(&frame);
-        let flow = reader.frame(frame);
+        let failure = ProviderError::embedded_in(&frame);
+        let flow = reader.on_frame(frame);
         if let Some(failure) = failure {
             break failure;
         }
@@ -263,18 +270,18 @@ async fn read_events(
     let rest = async {
         while let Some(Ok(event)) = events.next().await
             && let Ok(frame) = serde_json::from_str(event.data.as_deref().unwrap_or("null"))
-            && reader.frame(frame).is_continue()
+            && reader.on_frame(frame).is_continue()
         {}
     };
-    timeout(USAGE_AFTER_ERROR, rest).await.ok();
+    timeout(USAGE_AFTER_ERROR_TIMEOUT, rest).await.ok();
     Err(failure)
 }
 
-async fn whole(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Vec<u8>, Failure> {
-    chunks.map_ok(Vec::from).try_concat().await.map_err(|error| Failure::of_body(&error))
+async fn read_body(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Vec<u8>, ProviderError> {
+    chunks.map_ok(Vec::from).try_concat().await.map_err(|error| ProviderError::of_body(&error))
 }
 
-async fn json(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Value, Failure> {
-    serde_json::from_slice(&whole(chunks).await?)
-        .map_err(|_| Failure::passing("its answer was not JSON; check base_url"))
+async fn json(chunks: impl Stream<Item = io::Result<Bytes>>) -> Result<Value, ProviderError> {
+    serde_json::from_slice(&read_body(chunks).await?)
+        .map_err(|_| ProviderError::retryable("its answer was not JSON; check base_url"))
 }

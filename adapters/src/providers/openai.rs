@@ -6,17 +6,17 @@ use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde_json::{Map, Value, json};
 
 use super::{
-    answer::{Answer, MOST_CALLS, Reader, SeenCalls, Wanted, append, items, text},
-    failure::Failure,
-    finish::Finish,
-    message::{Message, Request},
+    answer::{AnswerParser, MAX_CALLS, ModelAnswer, RequestedCall, SeenCalls, append, items, text},
+    failure::ProviderError,
+    finish::FinishReason,
+    message::{ModelMessage, ModelRequest},
     settings::Model,
-    tokens::Tokens,
+    tokens::TokenCounts,
     wire_format::WireFormat,
 };
 
 /// Some chat templates refuse a user's message straight after a tool's.
-const BRIDGE: &str = "(I have the results, and read the next message before going on.)";
+const FILLER_MESSAGE: &str = "(I have the results, and read the next message before going on.)";
 
 pub struct OpenAi;
 
@@ -33,12 +33,12 @@ impl WireFormat for OpenAi {
         "chat/completions"
     }
 
-    fn chat_body(&self, model: &Model, request: &Request) -> Value {
+    fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value {
         body(model, request)
     }
 
-    fn chat_reader(&self) -> Box<dyn Reader> {
-        Box::<Chunks>::default()
+    fn chat_reader(&self) -> Box<dyn AnswerParser> {
+        Box::<OpenAiParser>::default()
     }
 
     fn limit_answer(&self, model: &Model, body: &mut Value) {
@@ -49,21 +49,24 @@ impl WireFormat for OpenAi {
         json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})
     }
 
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)> {
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)> {
         let choice = answer["choices"].get(0).filter(|choice| choice["message"].is_object())?;
         let refused = !text(&choice["message"]["refusal"]).is_empty();
-        Some((&choice["message"]["content"], if refused { Finish::Refused } else { Finish::of_choice(choice) }))
+        Some((
+            &choice["message"]["content"],
+            if refused { FinishReason::Refused } else { FinishReason::of_choice(choice) },
+        ))
     }
 }
 
-fn body(model: &Model, request: &Request) -> Value {
+fn body(model: &Model, request: &ModelRequest) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in request.messages {
         let step = match message {
-            Message::Assistant(step) => step,
-            Message::User(words) => {
+            ModelMessage::Assistant(step) => step,
+            ModelMessage::User(words) => {
                 if messages.last().is_some_and(|last| last["role"] == "tool") {
-                    messages.push(json!({"role": "assistant", "content": BRIDGE}));
+                    messages.push(json!({"role": "assistant", "content": FILLER_MESSAGE}));
                 }
                 messages.push(json!({"role": "user", "content": words}));
                 continue;
@@ -98,7 +101,7 @@ fn body(model: &Model, request: &Request) -> Value {
         body["stream_options"] = json!({"include_usage": true});
     }
     if !request.plain
-        && let Some(shape) = request.shape
+        && let Some(shape) = request.response_schema
     {
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
     }
@@ -115,62 +118,64 @@ fn limit_chat_answer(model: &Model, body: &mut Value) {
 }
 
 #[derive(Default)]
-struct Chunks {
-    answer: Answer,
+struct OpenAiParser {
+    answer: ModelAnswer,
     /// The `index` under which each call came, if any.
     indexes: Vec<Option<u64>>,
     /// The message has a `refusal`, after which the reason for stopping is a plain `stop`.
     declined: bool,
     /// The call in the deprecated `function_call` field. Some servers send it beside the same call in `tool_calls`.
-    function_call: Wanted,
+    function_call: RequestedCall,
 }
 
-impl Reader for Chunks {
-    fn frame(&mut self, frame: Value) -> ControlFlow<()> {
+impl AnswerParser for OpenAiParser {
+    fn on_frame(&mut self, frame: Value) -> ControlFlow<()> {
         // With `n` in `extra`, the pieces of several answers share the stream.
         if let Some(choice) = items(&frame["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0)
         {
-            self.take(if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] });
-            self.answer.finish.update(Finish::of_choice(choice));
+            self.apply_delta(if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] });
+            self.answer.finish.update(FinishReason::of_choice(choice));
         }
-        self.answer.tokens.update(Tokens::of(&frame["usage"]));
+        self.answer.tokens.update(TokenCounts::of(&frame["usage"]));
         ControlFlow::Continue(())
     }
 
-    fn whole(&mut self, mut answer: Value) -> Result<(), Failure> {
-        self.answer.tokens = Tokens::of(&answer["usage"]);
+    fn on_whole_body(&mut self, mut answer: Value) -> Result<(), ProviderError> {
+        self.answer.tokens = TokenCounts::of(&answer["usage"]);
         let Some(Value::Object(message)) = answer.pointer_mut("/choices/0/message") else {
-            return Err(Failure::Lasting("its answer was not a chat completion; check provider and base_url".into()));
+            return Err(ProviderError::Permanent(
+                "its answer was not a chat completion; check provider and base_url".into(),
+            ));
         };
         // These calls are complete, so each gets its own index and none is merged with another.
         for (call, index) in items(&message.remove("tool_calls").unwrap_or_default()).iter().zip(0..) {
-            self.take_call(call, Some(index));
+            self.apply_call_delta(call, Some(index));
         }
-        self.answer.finish = Finish::Done;
-        let _ = self.frame(answer);
+        self.answer.finish = FinishReason::Done;
+        let _ = self.on_frame(answer);
         Ok(())
     }
 
     fn has_finished(&self) -> bool {
-        self.answer.finish != Finish::Unsaid
+        self.answer.finish != FinishReason::Unspecified
     }
 
-    fn answer(&mut self) -> Answer {
+    fn take_answer(&mut self) -> ModelAnswer {
         let mut answer = std::mem::take(&mut self.answer);
         if answer.calls.is_empty() && !self.function_call.name.is_empty() {
             answer.calls.push(std::mem::take(&mut self.function_call));
         }
         // Past the limit further calls were dropped, so the answer must still be seen to have too many.
-        if answer.calls.len() <= MOST_CALLS {
+        if answer.calls.len() <= MAX_CALLS {
             let mut seen = SeenCalls::default();
             answer.calls.retain(|call| seen.is_new(call));
         }
-        if self.declined { Answer { finish: Finish::Refused, ..answer } } else { answer }
+        if self.declined { ModelAnswer { finish: FinishReason::Refused, ..answer } } else { answer }
     }
 }
 
-impl Chunks {
-    fn take(&mut self, delta: &Value) {
+impl OpenAiParser {
+    fn apply_delta(&mut self, delta: &Value) {
         for (field, value) in delta.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             match (field.as_str(), value) {
                 ("content", Value::String(piece)) => self.answer.text.push_str(piece),
@@ -181,7 +186,7 @@ impl Chunks {
                 ("content", parts) => self.answer.text.extend(items(parts).iter().map(|part| text(&part["text"]))),
                 ("tool_calls", calls) => {
                     for call in items(calls) {
-                        self.take_call(call, call["index"].as_u64());
+                        self.apply_call_delta(call, call["index"].as_u64());
                     }
                 }
                 ("function_call", piece) => {
@@ -199,7 +204,7 @@ impl Chunks {
 
     /// Servers omit `index` or `id`, or give every call the same, so a piece is matched to its call by all of its
     /// fields.
-    fn take_call(&mut self, piece: &Value, index: Option<u64>) {
+    fn apply_call_delta(&mut self, piece: &Value, index: Option<u64>) {
         let calls = &mut self.answer.calls;
         let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
         let args = arguments(&piece["function"]);
@@ -210,19 +215,19 @@ impl Chunks {
         };
         let place =
             place.filter(|&n| !differs(&calls[n].name, name) && (name.is_empty() || !differs(&calls[n].id, id)));
-        let starts_anew = |call: &Wanted| args.trim_start().starts_with('{') && is_closed(&call.args);
+        let starts_anew = |call: &RequestedCall| args.trim_start().starts_with('{') && is_complete_object(&call.args);
         let fresh = match place {
-            None => Some(Wanted::default()),
+            None => Some(RequestedCall::default()),
             Some(n) if !starts_anew(&calls[n]) => None,
             // Some send a call again once it is whole, and some open with `{}` in place of nothing.
             Some(n) if calls[n].args == args || calls[n].args == "{}" && name.is_empty() => {
                 calls[n].args.clear();
                 None
             }
-            Some(n) => Some(Wanted { name: calls[n].name.clone(), ..Wanted::default() }),
+            Some(n) => Some(RequestedCall { name: calls[n].name.clone(), ..RequestedCall::default() }),
         };
         let n = match fresh {
-            Some(_) if calls.len() > MOST_CALLS => return,
+            Some(_) if calls.len() > MAX_CALLS => return,
             Some(fresh) => {
                 calls.push(fresh);
                 self.indexes.push(index);
@@ -237,10 +242,10 @@ impl Chunks {
                 known.push_str(now);
             }
         }
-        for (field, value) in others(piece, &["index", "id", "type", "function"]) {
+        for (field, value) in unknown_fields(piece, &["index", "id", "type", "function"]) {
             attach(&mut call.attached[field], field, value);
         }
-        for (field, value) in others(&piece["function"], &["name", "arguments"]) {
+        for (field, value) in unknown_fields(&piece["function"], &["name", "arguments"]) {
             attach(&mut call.attached["function"][field], field, value);
         }
     }
@@ -253,11 +258,11 @@ fn arguments(function: &Value) -> String {
     }
 }
 
-fn is_closed(args: &str) -> bool {
+fn is_complete_object(args: &str) -> bool {
     args.trim_end().ends_with('}') && serde_json::from_str::<Map<String, Value>>(args).is_ok()
 }
 
-fn others<'a>(object: &'a Value, known: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {
+fn unknown_fields<'a>(object: &'a Value, known: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {
     let fields = object.as_object().into_iter().flatten();
     fields.filter(|(field, value)| !known.contains(&field.as_str()) && !value.is_null())
 }
@@ -268,7 +273,7 @@ fn attach(kept: &mut Value, field: &str, piece: &Value) {
     match (kept, piece) {
         (kept, Value::String(piece)) if STREAMED.contains(&field) => append(kept, piece),
         (Value::Object(kept), Value::Object(_)) => {
-            for (field, value) in others(piece, &[]) {
+            for (field, value) in unknown_fields(piece, &[]) {
                 attach(kept.entry(field).or_insert(Value::Null), field, value);
             }
         }

@@ -7,7 +7,7 @@ use super::settings::Model;
 
 /// The tokens of one call. `input` excludes those read from a cache or written to one.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Tokens {
+pub struct TokenCounts {
     pub input: u64,
     pub cache_read: u64,
     pub cache_write: u64,
@@ -19,7 +19,7 @@ pub fn count(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| Some(value.as_f64()? as u64))
 }
 
-impl Tokens {
+impl TokenCounts {
     /// Reads the `usage` of a chat completion, a transcription or a picture.
     pub fn of(usage: &Value) -> Self {
         let field = |path| usage.pointer(path).and_then(count);

@@ -3,7 +3,7 @@
 use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-use super::{answer::Reader, finish::Finish, message::Request, settings::Model};
+use super::{answer::AnswerParser, finish::FinishReason, message::ModelRequest, settings::Model};
 
 pub trait WireFormat: Sync {
     /// The `base_url` of a model whose settings give none.
@@ -30,9 +30,9 @@ pub trait WireFormat: Sync {
     /// The route that answers a conversation, after `base_url`.
     fn chat_route(&self) -> &'static str;
 
-    fn chat_body(&self, model: &Model, request: &Request) -> Value;
+    fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value;
 
-    fn chat_reader(&self) -> Box<dyn Reader>;
+    fn chat_reader(&self) -> Box<dyn AnswerParser>;
 
     /// Sets the limit on the answer's length, in a body that `chat_body` did not write.
     fn limit_answer(&self, model: &Model, body: &mut Value);
@@ -41,5 +41,5 @@ pub trait WireFormat: Sync {
     fn image_part(&self, media_type: &str, base64: &str) -> Value;
 
     /// The content of an answer that was not streamed, and why it ended. `None` if the answer has another shape.
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, Finish)>;
+    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)>;
 }

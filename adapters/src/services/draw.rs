@@ -6,16 +6,17 @@ use img_parts::DynImage;
 use serde_json::{Value, json};
 use wardroom_schema::room::InputKind;
 
-use super::{Paid, Picture, Services, format::Format, http::Service};
+use super::{Picture, PricedResult, Services, format::MediaFormat, http::ExternalService};
 use crate::providers::Model;
 
-const LARGEST_PICTURE: usize = 8 << 20;
+const MAX_PICTURE_BYTES: usize = 8 << 20;
 /// Base64 adds a third.
-const SERVICE: Service = Service { name: "the image service", largest_answer: 2 * LARGEST_PICTURE };
+const SERVICE: ExternalService =
+    ExternalService { name: "the image service", max_response_bytes: 2 * MAX_PICTURE_BYTES };
 
 impl Services {
-    pub async fn draw(&self, model: &Model, prompt: &str) -> Paid<Picture> {
-        self.ask(SERVICE, model, "images/generations", |post| post.json(&body(model, prompt)), read).await
+    pub async fn draw(&self, model: &Model, prompt: &str) -> PricedResult<Picture> {
+        self.call_model(SERVICE, model, "images/generations", |post| post.json(&body(model, prompt)), read).await
     }
 }
 
@@ -41,12 +42,12 @@ fn read(answer: &Value) -> Option<Result<Picture, String>> {
 }
 
 fn picture(data: &str) -> Result<Picture, String> {
-    let bytes = Bytes::from(BASE64_STANDARD.decode(data).map_err(|_| SERVICE.garbled())?);
-    if bytes.len() > LARGEST_PICTURE {
-        return Err(format!("{SERVICE} gave a picture of more than {} MiB", LARGEST_PICTURE >> 20));
+    let bytes = Bytes::from(BASE64_STANDARD.decode(data).map_err(|_| SERVICE.unreadable_message())?);
+    if bytes.len() > MAX_PICTURE_BYTES {
+        return Err(format!("{SERVICE} gave a picture of more than {} MiB", MAX_PICTURE_BYTES >> 20));
     }
     let unfit = || format!("{SERVICE} gave something other than a PNG, JPEG or WebP picture");
-    let format = Format::of(&bytes).filter(|format| format.kind() == InputKind::Photo).ok_or_else(unfit)?;
+    let format = MediaFormat::detect(&bytes).filter(|format| format.kind() == InputKind::Photo).ok_or_else(unfit)?;
     let image = DynImage::from_bytes(bytes.clone()).ok().flatten();
     let (width, height) = image.and_then(|image| image.dimensions()).ok_or_else(unfit)?;
     Ok(Picture { bytes: bytes.into(), media_type: format.media_type(), width, height })
@@ -79,7 +80,7 @@ mod tests {
         for unfit in [b"<svg xmlns='http://www.w3.org/2000/svg'/>", &samples::png()[..12], samples::WAV] {
             assert!(drawn(unfit).err().unwrap().contains("other than a PNG"));
         }
-        assert!(drawn(&[&samples::jpeg()[..], &vec![0; LARGEST_PICTURE]].concat()).err().unwrap().contains("8 MiB"));
+        assert!(drawn(&[&samples::jpeg()[..], &vec![0; MAX_PICTURE_BYTES]].concat()).err().unwrap().contains("8 MiB"));
         let linked = read(&json!({"data": [{"url": "https://example.org/a.png", "b64_json": null}]})).unwrap();
         assert_eq!(linked.err().unwrap(), "the image service gave a link instead of a picture");
         assert!(read(&json!({"data": []})).is_none());

@@ -3,7 +3,7 @@
 use wardroom_schema::room::InputKind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
+pub enum MediaFormat {
     WebM,
     Mp4,
     Ogg,
@@ -13,13 +13,13 @@ pub enum Format {
     WebP,
 }
 
-impl Format {
-    pub fn of(bytes: &[u8]) -> Option<Self> {
-        Self::labelled(infer::get(bytes)?.mime_type())
+impl MediaFormat {
+    pub fn detect(bytes: &[u8]) -> Option<Self> {
+        Self::from_media_type(infer::get(bytes)?.mime_type())
     }
 
     /// `label` is in lower case and has no parameters. Browsers label some recordings of sound alone as video.
-    pub fn labelled(label: &str) -> Option<Self> {
+    pub fn from_media_type(label: &str) -> Option<Self> {
         Some(match label {
             "audio/webm" | "video/webm" => Self::WebM,
             "audio/mp4" | "video/mp4" | "audio/m4a" | "audio/x-m4a" => Self::Mp4,

@@ -5,14 +5,14 @@ use std::{fmt, sync::OnceLock, time::Duration};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 
-use crate::{keys::BadKey, net, timeout::timeout};
+use crate::{keys::KeyError, net, timeout::timeout};
 
 /// One client for loopback and one for the rest.
 #[derive(Default)]
-pub struct Clients([OnceLock<Option<Client>>; 2]);
+pub struct ServiceClients([OnceLock<Option<Client>>; 2]);
 
-impl Clients {
-    pub fn to(&self, url: &str) -> Result<&Client, String> {
+impl ServiceClients {
+    pub fn for_url(&self, url: &str) -> Result<&Client, String> {
         // A pooled connection works only while the runtime that opened it runs, and callers are on several.
         let build = || net::builder(url).pool_max_idle_per_host(0).build().ok();
         let client = self.0[usize::from(net::is_loopback(url))].get_or_init(build);
@@ -21,87 +21,87 @@ impl Clients {
 }
 
 /// Describes a key error without the variable's name, which a room's members must not see.
-pub fn without_variable(bad: BadKey) -> &'static str {
+pub fn redacted_key_error(bad: KeyError) -> &'static str {
     match bad {
-        BadKey::Unset(_) => "its key is not set",
-        BadKey::Malformed(_) => "its key is malformed",
+        KeyError::Unset(_) => "its key is not set",
+        KeyError::Malformed(_) => "its key is malformed",
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Service {
+pub struct ExternalService {
     /// The service's name, as the subject of an error message.
     pub name: &'static str,
     /// A larger response is a failure.
-    pub largest_answer: usize,
+    pub max_response_bytes: usize,
 }
 
-impl fmt::Display for Service {
+impl fmt::Display for ExternalService {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }
 }
 
-pub struct Answer {
+pub struct HttpAnswer {
     pub status: StatusCode,
     pub body: Vec<u8>,
 }
 
 /// Why a request gave no answer that can be read.
 #[derive(Debug)]
-pub struct Unanswered {
+pub struct RequestFailure {
     pub why: String,
     /// The service had answered with a success, so it did the work, and charges for it.
     pub accepted: bool,
 }
 
-impl From<String> for Unanswered {
+impl From<String> for RequestFailure {
     fn from(why: String) -> Self {
         Self { why, accepted: false }
     }
 }
 
-impl Service {
+impl ExternalService {
     /// `idle_timeout` limits each silence, before the response or within it.
-    pub async fn send(self, request: RequestBuilder, patience: Duration) -> Result<Answer, Unanswered> {
+    pub async fn send(self, request: RequestBuilder, idle_timeout: Duration) -> Result<HttpAnswer, RequestFailure> {
         let silent = |_| format!("{self} did not answer in time");
-        let sent = timeout(patience, request.send()).await.map_err(silent)?;
+        let sent = timeout(idle_timeout, request.send()).await.map_err(silent)?;
         let response = sent.map_err(|_| format!("{self} cannot be reached"))?;
         let accepted = response.status().is_success();
-        self.read(response, patience).await.map_err(|why| Unanswered { why, accepted })
+        self.read(response, idle_timeout).await.map_err(|why| RequestFailure { why, accepted })
     }
 
-    async fn read(self, mut response: Response, patience: Duration) -> Result<Answer, String> {
+    async fn read(self, mut response: Response, idle_timeout: Duration) -> Result<HttpAnswer, String> {
         let silent = |_| format!("{self} did not answer in time");
         let mut body = Vec::new();
         loop {
-            match timeout(patience, response.chunk()).await.map_err(silent)? {
-                Ok(Some(chunk)) if body.len() + chunk.len() > self.largest_answer => {
+            match timeout(idle_timeout, response.chunk()).await.map_err(silent)? {
+                Ok(Some(chunk)) if body.len() + chunk.len() > self.max_response_bytes => {
                     return Err(format!("{self} gave too large an answer"));
                 }
                 Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-                Ok(None) => return Ok(Answer { status: response.status(), body }),
+                Ok(None) => return Ok(HttpAnswer { status: response.status(), body }),
                 Err(_) => return Err(format!("{self} broke off its answer")),
             }
         }
     }
 
-    pub fn accepted(self, answer: &Answer) -> Result<(), String> {
+    pub fn check_status(self, answer: &HttpAnswer) -> Result<(), String> {
         if answer.status.is_success() { Ok(()) } else { Err(format!("{self} answered {}", answer.status.as_u16())) }
     }
 
-    pub fn json(self, answer: &Answer) -> Result<Value, String> {
-        self.accepted(answer)?;
-        serde_json::from_slice(&answer.body).map_err(|_| self.garbled())
+    pub fn json(self, answer: &HttpAnswer) -> Result<Value, String> {
+        self.check_status(answer)?;
+        serde_json::from_slice(&answer.body).map_err(|_| self.unreadable_message())
     }
 
-    pub fn garbled(self) -> String {
+    pub fn unreadable_message(self) -> String {
         format!("{self} gave an answer that cannot be read")
     }
 }
 
 #[cfg(test)]
-impl Answer {
+impl HttpAnswer {
     pub fn of(status: u16, body: impl ToString) -> Self {
         Self { status: StatusCode::from_u16(status).unwrap(), body: body.to_string().into_bytes() }
     }
@@ -116,10 +116,10 @@ mod tests {
 
     use super::*;
 
-    const SERVICE: Service = Service { name: "it", largest_answer: 8 };
+    const SERVICE: ExternalService = ExternalService { name: "it", max_response_bytes: 8 };
 
     /// What comes of asking a server that writes `reply` and then holds the connection open.
-    async fn send(reply: &'static str, patience: Duration) -> Result<Answer, Unanswered> {
+    async fn send(reply: &'static str, idle_timeout: Duration) -> Result<HttpAnswer, RequestFailure> {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap());
         tokio::spawn(async move {
@@ -128,11 +128,11 @@ mod tests {
             stream.write_all(reply.as_bytes()).await.unwrap();
             let _ = stream.read_to_end(&mut Vec::new()).await;
         });
-        SERVICE.send(Clients::default().to(&url)?.get(&url), patience).await
+        SERVICE.send(ServiceClients::default().for_url(&url)?.get(&url), idle_timeout).await
     }
 
-    async fn ask(reply: &'static str, patience: Duration) -> Result<Value, String> {
-        SERVICE.json(&send(reply, patience).await.map_err(|failed| failed.why)?)
+    async fn ask(reply: &'static str, idle_timeout: Duration) -> Result<Value, String> {
+        SERVICE.json(&send(reply, idle_timeout).await.map_err(|failed| failed.why)?)
     }
 
     #[tokio::test]
@@ -141,7 +141,7 @@ mod tests {
         for (reply, cost) in [("HTTP/1.1 200 OK\r\n\r\n123456789", &price), ("HTTP/1.1 503 No\r\n\r\n123456789", &None)]
         {
             let failure = send(reply, Duration::from_secs(30)).await.err().unwrap();
-            assert_eq!(&super::super::Paid::<()>::failed(failure, price.clone()).cost, cost);
+            assert_eq!(&super::super::PricedResult::<()>::failed(failure, price.clone()).cost, cost);
         }
     }
 

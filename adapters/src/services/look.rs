@@ -3,16 +3,16 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Paid, Services, Upload, http::Service, model::words};
-use crate::providers::{Finish, Model, Provider, without_thoughts};
+use super::{PricedResult, Services, Upload, http::ExternalService, model::clean_text};
+use crate::providers::{FinishReason, Model, Provider, strip_reasoning};
 
-const SERVICE: Service = Service { name: "the photo service", largest_answer: 1 << 20 };
+const SERVICE: ExternalService = ExternalService { name: "the photo service", max_response_bytes: 1 << 20 };
 
 impl Services {
-    pub async fn look(&self, model: &Model, photo: &Upload, instruction: &str) -> Paid<String> {
+    pub async fn describe_photo(&self, model: &Model, photo: &Upload, instruction: &str) -> PricedResult<String> {
         let route = model.provider.wire_format().chat_route();
         let read = |answer: &Value| read(model.provider, answer);
-        self.ask(SERVICE, model, route, |post| post.json(&body(model, photo, instruction)), read).await
+        self.call_model(SERVICE, model, route, |post| post.json(&body(model, photo, instruction)), read).await
     }
 }
 
@@ -35,11 +35,11 @@ fn read(provider: Provider, answer: &Value) -> Option<Result<String, String>> {
         text => text.as_str().unwrap_or_default().into(),
     };
     Some(match finish {
-        Finish::Refused => Err(format!("{SERVICE} declined the photo")),
-        Finish::Length => Err(format!("{SERVICE} ran out of tokens before it had finished")),
-        Finish::Calls | Finish::Broken(_) => Err(format!("{SERVICE} broke off before it had finished")),
-        Finish::Done | Finish::Unsaid => {
-            words(without_thoughts(&text)).ok_or_else(|| format!("{SERVICE} said nothing of the photo"))
+        FinishReason::Refused => Err(format!("{SERVICE} declined the photo")),
+        FinishReason::Length => Err(format!("{SERVICE} ran out of tokens before it had finished")),
+        FinishReason::Calls | FinishReason::Abnormal(_) => Err(format!("{SERVICE} broke off before it had finished")),
+        FinishReason::Done | FinishReason::Unspecified => {
+            clean_text(strip_reasoning(&text)).ok_or_else(|| format!("{SERVICE} said nothing of the photo"))
         }
     })
 }

@@ -18,7 +18,7 @@ pub fn strip(photo: Bytes) -> Option<Bytes> {
     image.dimensions()?;
     let orientation = image.exif().and_then(|exif| orientation(&exif));
     match &mut image {
-        DynImage::Jpeg(jpeg) => jpeg.segments_mut().retain(is_drawn),
+        DynImage::Jpeg(jpeg) => jpeg.segments_mut().retain(affects_rendering),
         DynImage::Png(png) => png.chunks_mut().retain(|chunk| PNG_CHUNKS.contains(&&chunk.kind())),
         DynImage::WebP(webp) => webp.chunks_mut().retain(|chunk| WEBP_CHUNKS.contains(&&chunk.id())),
     }
@@ -31,7 +31,7 @@ pub fn strip(photo: Bytes) -> Option<Bytes> {
     Some(bytes.slice(..scan + end + 2))
 }
 
-fn is_drawn(segment: &JpegSegment) -> bool {
+fn affects_rendering(segment: &JpegSegment) -> bool {
     match segment.marker() {
         markers::APP0..=markers::APP15 | markers::COM => {
             [&b"JFIF\0"[..], b"ICC_PROFILE\0", b"Adobe"].iter().any(|name| segment.contents().starts_with(name))

@@ -13,24 +13,24 @@ mod search;
 mod transcribe;
 mod upload;
 
-pub use upload::{Unfit, Upload};
-use wardroom_runtime::room::{Picture, Searched};
+pub use upload::{Upload, UploadError};
+use wardroom_runtime::room::{Picture, SearchResults};
 use wardroom_schema::Text;
 
 #[derive(Default)]
 pub struct Services {
-    clients: http::Clients,
+    clients: http::ServiceClients,
 }
 
-pub struct Paid<T> {
+pub struct PricedResult<T> {
     pub value: Result<T, String>,
     /// The amount and its currency, at the configured prices, if the service did the work. An unusable answer may cost.
     pub cost: Option<(f64, Text)>,
 }
 
-impl<T> Paid<T> {
+impl<T> PricedResult<T> {
     /// `price` is that of one call.
-    fn failed(http::Unanswered { why, accepted }: http::Unanswered, price: Option<(f64, Text)>) -> Self {
+    fn failed(http::RequestFailure { why, accepted }: http::RequestFailure, price: Option<(f64, Text)>) -> Self {
         Self { value: Err(why), cost: if accepted { price } else { None } }
     }
 }

@@ -6,57 +6,57 @@ use wardroom_runtime::metrics::METRICS;
 use wardroom_schema::Text;
 
 use super::{
-    Paid, Services,
-    http::{self, Service},
+    PricedResult, Services,
+    http::{self, ExternalService},
 };
-use crate::providers::{Model, Tokens, model_headers};
+use crate::providers::{Model, TokenCounts, model_headers};
 
 impl Services {
     /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing
     /// unless it reports its usage.
-    pub(super) async fn ask<T>(
+    pub(super) async fn call_model<T>(
         &self,
-        service: Service,
+        service: ExternalService,
         model: &Model,
         route: &str,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
         read: impl FnOnce(&Value) -> Option<Result<T, String>>,
-    ) -> Paid<T> {
+    ) -> PricedResult<T> {
         let mut began = false;
-        let mut tokens = Tokens::default();
+        let mut tokens = TokenCounts::default();
         let asked = async {
             let sent = service.send(fill(self.post(model, route)?), model.timeout.0).await;
             began = sent.as_ref().map_or_else(|failure| failure.accepted, |answer| answer.status.is_success());
             let answer = service.json(&sent?)?;
-            tokens = Tokens::of(&answer["usage"]);
+            tokens = TokenCounts::of(&answer["usage"]);
             let value = match read(&answer) {
                 Some(value) => value,
-                None if answer["usage"].is_object() => Err(service.garbled()),
-                None => return Err(service.garbled().into()),
+                None if answer["usage"].is_object() => Err(service.unreadable_message()),
+                None => return Err(service.unreadable_message().into()),
             };
-            Ok(Paid { value, cost: cost(model, &answer["usage"]) })
+            Ok(PricedResult { value, cost: cost(model, &answer["usage"]) })
         };
-        let paid = asked.await.unwrap_or_else(|failure| Paid::failed(failure, cost(model, &Value::Null)));
+        let paid = asked.await.unwrap_or_else(|failure| PricedResult::failed(failure, cost(model, &Value::Null)));
         if began {
-            METRICS.called(&tokens.usage(model));
+            METRICS.record_model_calls(&tokens.usage(model));
         }
         paid
     }
 
     fn post(&self, model: &Model, route: &str) -> Result<RequestBuilder, String> {
-        let post = self.clients.to(&model.base_url)?.post(format!("{}/{route}", model.base_url));
-        Ok(post.headers(model_headers(model).map_err(http::without_variable)?))
+        let post = self.clients.for_url(&model.base_url)?.post(format!("{}/{route}", model.base_url));
+        Ok(post.headers(model_headers(model).map_err(http::redacted_key_error)?))
     }
 }
 
 /// The price of a call, plus that of the tokens which the answer counts.
 fn cost(model: &Model, usage: &Value) -> Option<(f64, Text)> {
-    let amount = Tokens::of(usage).usage(model).cost.into_iter().chain(model.price_call).reduce(|a, b| a + b)?;
+    let amount = TokenCounts::of(usage).usage(model).cost.into_iter().chain(model.price_call).reduce(|a, b| a + b)?;
     Some((amount, model.currency.clone().unwrap_or_else(|| "USD".into())))
 }
 
 /// A model's text, trimmed and with no control characters but newlines and tabs. `None` if nothing is left.
-pub fn words(text: &str) -> Option<String> {
+pub fn clean_text(text: &str) -> Option<String> {
     let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }

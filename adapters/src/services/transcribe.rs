@@ -6,14 +6,15 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use super::{Paid, Services, Upload, http::Service, model::words};
+use super::{PricedResult, Services, Upload, http::ExternalService, model::clean_text};
 use crate::providers::Model;
 
-const SERVICE: Service = Service { name: "the transcription service", largest_answer: 1 << 20 };
+const SERVICE: ExternalService = ExternalService { name: "the transcription service", max_response_bytes: 1 << 20 };
 
 impl Services {
-    pub async fn transcribe(&self, model: &Model, recording: &Upload) -> Paid<String> {
-        self.ask(SERVICE, model, "audio/transcriptions", |post| post.multipart(form(model, recording)), read).await
+    pub async fn transcribe(&self, model: &Model, recording: &Upload) -> PricedResult<String> {
+        self.call_model(SERVICE, model, "audio/transcriptions", |post| post.multipart(form(model, recording)), read)
+            .await
     }
 }
 
@@ -37,7 +38,7 @@ fn read(answer: &Value) -> Option<Result<String, String>> {
     // whisper.cpp writes this mark for silence.
     let text = answer["text"].as_str()?.replace("[BLANK_AUDIO]", "");
     // Silence is no failure of the service. The room refuses a reading that has no words.
-    Some(Ok(words(&text).unwrap_or_default()))
+    Some(Ok(clean_text(&text).unwrap_or_default()))
 }
 
 #[cfg(test)]

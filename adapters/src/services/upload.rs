@@ -3,19 +3,19 @@
 use bytes::Bytes;
 use wardroom_schema::room::InputKind;
 
-use super::{format::Format, metadata};
+use super::{format::MediaFormat, metadata};
 
 /// A longer label is not repeated in a refusal.
-const LONGEST_LABEL: usize = 80;
+const MAX_LABEL_BYTES: usize = 80;
 
 /// A validated upload. It stays in memory, and has no `Debug` so that it cannot be logged.
 pub struct Upload {
-    pub(super) format: Format,
+    pub(super) format: MediaFormat,
     pub(super) bytes: Bytes,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Unfit {
+pub enum UploadError {
     Empty,
     /// A message that gives the upload's label, its real format, and the accepted formats.
     Mislabelled(String),
@@ -23,14 +23,14 @@ pub enum Unfit {
 
 impl Upload {
     /// The bytes decide the format, and a label must agree with them. A photo loses its metadata here.
-    pub fn read(kind: InputKind, content_type: Option<&str>, bytes: Bytes) -> Result<Self, Unfit> {
+    pub fn read(kind: InputKind, content_type: Option<&str>, bytes: Bytes) -> Result<Self, UploadError> {
         if bytes.is_empty() {
-            return Err(Unfit::Empty);
+            return Err(UploadError::Empty);
         }
         let label = content_type.and_then(|label| label.split(';').next()).map(|label| label.trim().to_lowercase());
         let label = label.as_deref().filter(|label| !matches!(*label, "" | "application/octet-stream"));
-        let agrees = |format| label.is_none_or(|label| Format::labelled(label) == Some(format));
-        let Some(format) = Format::of(&bytes).filter(|&format| format.kind() == kind && agrees(format)) else {
+        let agrees = |format| label.is_none_or(|label| MediaFormat::from_media_type(label) == Some(format));
+        let Some(format) = MediaFormat::detect(&bytes).filter(|&format| format.kind() == kind && agrees(format)) else {
             return Err(mislabelled(kind, label, infer::get(&bytes).map_or("of no known format", |is| is.mime_type())));
         };
         let bytes = match kind {
@@ -42,18 +42,18 @@ impl Upload {
     }
 }
 
-fn mislabelled(kind: InputKind, label: Option<&str>, is: &str) -> Unfit {
+fn mislabelled(kind: InputKind, label: Option<&str>, is: &str) -> UploadError {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/.+-".contains(&byte);
     let said = match label {
         None => "has no label".into(),
-        Some(label) if label.len() <= LONGEST_LABEL && label.bytes().all(plain) => format!("is labelled {label}"),
+        Some(label) if label.len() <= MAX_LABEL_BYTES && label.bytes().all(plain) => format!("is labelled {label}"),
         Some(_) => "has an unreadable label".into(),
     };
     let taken = match kind {
         InputKind::Voice => "a recording must be WebM, MP4, Ogg or WAV",
         InputKind::Photo => "a photo must be PNG, JPEG or WebP",
     };
-    Unfit::Mislabelled(format!("the upload {said} and is {is}; {taken}, and any label must match"))
+    UploadError::Mislabelled(format!("the upload {said} and is {is}; {taken}, and any label must match"))
 }
 
 #[cfg(test)]
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_refusal_says_what_the_upload_is_and_what_is_taken() {
-        assert_eq!(Upload::read(Voice, Some("audio/webm"), Bytes::new()).err(), Some(Unfit::Empty));
+        assert_eq!(Upload::read(Voice, Some("audio/webm"), Bytes::new()).err(), Some(UploadError::Empty));
         for (kind, label, bytes, words) in [
             (Photo, Some("image/png"), jpeg(), "is labelled image/png and is image/jpeg; a photo must be PNG"),
             (Voice, Some("image/png"), png(), "is image/png; a recording must be WebM"),
@@ -94,7 +94,7 @@ mod tests {
             (Photo, Some("image/png"), png().slice(..20), "is a damaged image/png"),
         ] {
             let unfit = Upload::read(kind, label, bytes).err();
-            assert!(matches!(&unfit, Some(Unfit::Mislabelled(why)) if why.contains(words)), "{unfit:?}");
+            assert!(matches!(&unfit, Some(UploadError::Mislabelled(why)) if why.contains(words)), "{unfit:?}");
         }
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use wardroom_admission::RETRY;
+use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, policy::Bot};
 use wardroom_runtime::{
-    access::{Caller, Once},
-    runtime::{Checkpoint, LONGEST_WAIT, Runtime},
+    access::{Caller, IdempotencyKey},
+    runtime::{Checkpoint, MAX_POLL_TIMEOUT, Runtime},
 };
 use wardroom_schema::{
     AssignmentId, EffectId, Refusal,
@@ -17,7 +17,7 @@ use wardroom_schema::{
 
 use super::context::{EngineContext, EngineSettings};
 
-pub struct Running {
+pub struct EngineTurn {
     pub turn: Turn,
     pub context: Arc<EngineContext>,
     /// The configuration under which the turn was claimed. A reload does not change it.
@@ -26,7 +26,7 @@ pub struct Running {
     over: CancellationToken,
 }
 
-impl Running {
+impl EngineTurn {
     pub fn new(context: Arc<EngineContext>, settings: Arc<EngineSettings>, turn: Turn) -> Self {
         Self { caller: Caller::Turn(turn.id), turn, context, settings, over: CancellationToken::new() }
     }
@@ -45,62 +45,62 @@ impl Running {
     }
 
     /// Resets the turn's stall timer. Cheap enough to call for each chunk of a stream.
-    pub fn active(&self) {
-        self.runtime().renew(self.turn.id, true);
+    pub fn mark_active(&self) {
+        self.runtime().renew_lease(self.turn.id, true);
     }
 
     pub fn memory(&self) -> Result<Vec<(u64, String)>> {
-        self.runtime().store().memory(self.turn.thread_id)
+        self.runtime().store().thread_memory(self.turn.thread_id)
     }
 
     /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier
     /// trees.
-    pub async fn record(&self, id: AssignmentId) -> Result<Record> {
-        self.insist_while_stopping(|| self.runtime().assignment(&Caller::Operator, id, None)).await
+    pub async fn assignment_record(&self, id: AssignmentId) -> Result<Record> {
+        self.retry_even_if_stopping(|| self.runtime().assignment(&Caller::Operator, id, None)).await
     }
 
     /// Commits the checkpoint, and returns the steering lines that are still unseen.
     pub async fn checkpoint(&self, checkpoint: Checkpoint) -> Result<Vec<Steer>> {
-        self.insist(|| self.runtime().checkpoint(self.turn.id, checkpoint.clone())).await
+        self.retry(|| self.runtime().checkpoint(self.turn.id, checkpoint.clone())).await
     }
 
     /// Waits for unseen steering lines past `after`.
     pub async fn await_lines(&self, after: u32) -> Result<Vec<Steer>> {
-        self.insist(|| self.runtime().await_lines(self.turn.id, after)).await
+        self.retry(|| self.runtime().await_lines(self.turn.id, after)).await
     }
 
     /// Records usage. Accepted even once the turn is over, or the server is stopping.
     pub async fn count_usage(&self, usage: Usage) -> Result<()> {
-        self.insist_while_stopping(|| self.runtime().count_usage(self.turn.id, usage.clone())).await
+        self.retry_even_if_stopping(|| self.runtime().count_usage(self.turn.id, usage.clone())).await
     }
 
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
-        Ok(self.insist(|| self.runtime().tools(&self.caller, self.turn.id)).await?.tools)
+        Ok(self.retry(|| self.runtime().tools(&self.caller, self.turn.id)).await?.tools)
     }
 
     pub async fn call_tool(&self, name: &str, args: Value) -> Result<Value> {
-        self.insist(|| self.runtime().call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed())).await
+        self.retry(|| self.runtime().call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed())).await
     }
 
     /// Act outward only once this has returned.
     pub async fn begin_effect(&self, effect: NewEffect) -> Result<EffectId> {
         let begin = || self.runtime().begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
-        Ok(self.insist(begin).await?.id)
+        Ok(self.retry(begin).await?.id)
     }
 
     /// Reports an effect's result. Accepted even once the turn is over.
     pub async fn report_effect(&self, effect: EffectId, result: EffectResult) -> Result<()> {
-        self.insist(|| self.runtime().report_effect(&self.caller, self.turn.id, effect, result.clone())).await.map(drop)
+        self.retry(|| self.runtime().report_effect(&self.caller, self.turn.id, effect, result.clone())).await.map(drop)
     }
 
     /// Raises a card and waits until it is decided. Meanwhile the turn holds no slot, and is not stalling.
-    pub async fn ask(&self, card: NewCard) -> Result<Card> {
+    pub async fn ask_person(&self, card: NewCard) -> Result<Card> {
         let runtime = self.runtime();
         let turn = self.turn.id;
-        let mut card = self.insist(|| runtime.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
+        let mut card = self.retry(|| runtime.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
         while card.state.awaits_answer() {
             card = self
-                .insist(|| runtime.await_card(&self.caller, turn, card.id, Some(LONGEST_WAIT.as_secs_f64())))
+                .retry(|| runtime.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
                 .await?;
         }
         Ok(card)
@@ -108,11 +108,11 @@ impl Running {
 
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.
     pub async fn end(&self, end: End) {
-        let send = async |end: End| self.insist(|| self.runtime().end(&self.caller, self.turn.id, end.clone())).await;
+        let send = async |end: End| self.retry(|| self.runtime().end(&self.caller, self.turn.id, end.clone())).await;
         let evidence = end.evidence.clone().filter(|seen| seen.ok_tool_calls > Some(0) || !seen.errors.is_empty());
         let Err(fault) = send(end).await else { return };
         if let Some(evidence) = evidence {
-            self.insist_while_stopping(|| self.runtime().count_evidence(self.turn.id, evidence.clone())).await.ok();
+            self.retry_even_if_stopping(|| self.runtime().count_evidence(self.turn.id, evidence.clone())).await.ok();
         }
         if let Fault::Refused(refusal) = fault
             && refusal != Refusal::StaleTurn
@@ -122,11 +122,11 @@ impl Running {
     }
 
     /// Keeps the lease, and notices when the turn is over.
-    pub async fn keep_until_over(&self) {
+    pub async fn renew_lease_until_over(&self) {
         let renew = async {
             loop {
-                self.runtime().renew(self.turn.id, false);
-                tokio::time::sleep((self.runtime().policy().limits.worker_lease.0 / 3).min(RETRY)).await;
+                self.runtime().renew_lease(self.turn.id, false);
+                tokio::time::sleep((self.runtime().policy().limits.worker_lease.0 / 3).min(RETRY_DELAY)).await;
             }
         };
         tokio::select! {
@@ -136,22 +136,24 @@ impl Running {
         self.over.cancel();
     }
 
-    fn unkeyed(&self) -> Once {
-        self.runtime().keys().unkeyed()
+    fn unkeyed(&self) -> IdempotencyKey {
+        self.runtime().idempotency_keys().unkeyed()
     }
 
-    async fn insist<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
-        self.insist_while_stopping(|| async {
+    async fn retry<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
+        self.retry_even_if_stopping(|| async {
             if self.runtime().is_ready() { call().await } else { Err(Fault::Unavailable) }
         })
         .await
     }
 
     /// For calls that record what has already happened, which get one try even when the server is stopping.
-    async fn insist_while_stopping<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
+    async fn retry_even_if_stopping<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         loop {
             match call().await {
-                Err(fault) if fault.is_passing() && self.runtime().is_ready() => tokio::time::sleep(RETRY).await,
+                Err(fault) if fault.is_retryable() && self.runtime().is_ready() => {
+                    tokio::time::sleep(RETRY_DELAY).await
+                }
                 result => return result,
             }
         }

@@ -8,13 +8,13 @@ use wardroom_runtime::{
 };
 use wardroom_schema::SeatId;
 
-use super::{Crowd, marker};
+use super::{RoomSim, vault_marker};
 use crate::venue::{self, items};
 
-impl Crowd {
+impl RoomSim {
     /// Asserts that `text` holds no seat's vault marker, except that of `own`.
-    pub(super) fn check_unmarked(&self, text: &str, own: Option<SeatId>, place: &str) {
-        let leaked = self.seats.iter().find(|seat| Some(**seat) != own && text.contains(&marker(**seat)));
+    pub(super) fn assert_no_foreign_marker(&self, text: &str, own: Option<SeatId>, place: &str) {
+        let leaked = self.seats.iter().find(|seat| Some(**seat) != own && text.contains(&vault_marker(**seat)));
         assert_eq!(leaked, None, "a vault's marker is in {place}: {text}");
     }
 
@@ -27,8 +27,8 @@ impl Crowd {
             reader.catch_up().unwrap();
             assert_eq!(&reader.state, fresh.as_ref().unwrap_or(&reader.state), "the feed of {seat:?}");
             let frames = std::mem::take(&mut reader.unread);
-            self.check_unmarked(&frames, seat, "a feed");
-            if seat.is_some_and(|seat| frames.contains(&marker(seat))) {
+            self.assert_no_foreign_marker(&frames, seat, "a feed");
+            if seat.is_some_and(|seat| frames.contains(&vault_marker(seat))) {
                 self.reached.insert("a marker in its own feed".into());
             }
         }
@@ -36,9 +36,13 @@ impl Crowd {
 
     /// Checks that no new event holds a marker, or commits a person other than `consenting`, who just asked for it.
     pub(super) fn check_events(&mut self, consenting: Option<SeatId>) {
-        let links = self.memory.store().links(Log::Rooms, &self.room.to_string(), self.checked, u32::MAX).unwrap();
+        let links = self
+            .memory
+            .store()
+            .checked_links(Log::Rooms, &self.room.to_string(), self.checked_events, u32::MAX)
+            .unwrap();
         for link in links {
-            self.check_unmarked(&link.body, None, "the log");
+            self.assert_no_foreign_marker(&link.body, None, "the log");
             let event: Value = serde_json::from_str(&link.body).unwrap();
             let seats = items(&self.view(None)["seats"]);
             let by_helper = seats.iter().any(|seat| seat["seat"] == event["sender"] && seat["kind"] != "person");
@@ -52,7 +56,7 @@ impl Crowd {
                 (Some("coalition.ripple"), _) if by_helper => Some("a device's ripple".into()),
                 _ => None,
             });
-            self.checked = link.seq;
+            self.checked_events = link.seq;
         }
     }
 
@@ -77,23 +81,23 @@ impl Crowd {
     }
 
     /// Runs `verify`, and checks that exports, replays and the roots of model steps hold no marker.
-    pub(super) fn check_the_end(&mut self) {
+    pub(super) fn check_final_state(&mut self) {
         let store = self.memory.store();
         assert_eq!(verify(&store).unwrap().problems, Vec::<String>::new());
         let room = venue::history(&store, self.room).unwrap().fold(None).unwrap();
         for &seat in &self.seats {
             let replayed = serde_json::to_string(&state_for(&room, Viewer::Seat(seat))).unwrap();
-            self.check_unmarked(&replayed, None, "a replay");
+            self.assert_no_foreign_marker(&replayed, None, "a replay");
         }
         for result in state_for(&room, Viewer::Watchers).room.results {
             if let Ok(file) = result_file(&room, result.id) {
-                self.check_unmarked(&file.body, None, "an export");
+                self.assert_no_foreign_marker(&file.body, None, "an export");
                 self.reached.insert("an export".into());
             }
         }
-        for stream in store.streams("", u32::MAX).unwrap() {
-            for link in store.history(Log::Assignments, &stream).unwrap() {
-                self.check_unmarked(&link.body, None, "a root");
+        for stream in store.stream_ids("", u32::MAX).unwrap() {
+            for link in store.unchecked_links(Log::Assignments, &stream).unwrap() {
+                self.assert_no_foreign_marker(&link.body, None, "a root");
             }
         }
     }

@@ -16,19 +16,19 @@ use serde_json::{Value, json};
 use wardroom_core::policy::Policy;
 use wardroom_runtime::room::{
     Viewer,
-    model::{Reply, StepRef},
+    model::{StepRef, StepReply},
 };
 use wardroom_schema::{RoomId, SeatId, Timestamp, room::Act};
-use wardroom_store::Memory;
+use wardroom_store::MemoryDatabase;
 
 use crate::{
     parrot,
-    rig::{EPOCH, Rig, sound_disk},
+    rig::{EPOCH, Rig, reliable_disk},
     sim::dice::Dice,
-    venue::{self, Reader, Request, Venue, items},
+    venue::{self, FeedReader, RoomClient, SeatRequest, items},
 };
 
-const USUAL_SEEDS: u64 = 16;
+const DEFAULT_SEEDS: u64 = 16;
 const MOVES: usize = 150;
 const GOALS: [&str; 3] = [
     "Dinner on Friday at 7pm at Luigi's, €100. Bring cake and candles, and send invitations.",
@@ -36,61 +36,71 @@ const GOALS: [&str; 3] = [
     "Fix the roof, and make a poster",
 ];
 
-struct Crowd {
+struct RoomSim {
     /// Declared before `rig` so that it is dropped first, like `room_client`.
-    readers: BTreeMap<Option<SeatId>, Reader>,
-    venue: Venue,
+    readers: BTreeMap<Option<SeatId>, FeedReader>,
+    room_client: RoomClient,
     rig: Rig,
     dice: Dice,
-    memory: Memory,
+    memory: MemoryDatabase,
     room: RoomId,
     seats: Vec<SeatId>,
     /// How many of the room's events have been checked.
-    checked: u32,
+    checked_events: u32,
     /// The cases that this history has reached, so that the test can tell that its checks had something to check.
     reached: BTreeSet<String>,
 }
 
 /// A marker text that is put only in this seat's vault, so that a leak can be found by searching for it.
-fn marker(seat: SeatId) -> String {
+fn vault_marker(seat: SeatId) -> String {
     format!("qzvault{}x", seat.0)
 }
 
-fn boot(memory: &Memory, policy: Policy, now: Timestamp, life: u64) -> (Rig, Venue) {
-    let rig = Rig::new(memory, policy, now, life, sound_disk).unwrap();
-    let venue = rig.run(async { Venue::new(&rig.runtime) });
+fn boot(memory: &MemoryDatabase, policy: Policy, now: Timestamp, life: u64) -> (Rig, RoomClient) {
+    let rig = Rig::new(memory, policy, now, life, reliable_disk).unwrap();
+    let venue = rig.run(async { RoomClient::new(&rig.runtime) });
     rig.run(rig.runtime.boot()).unwrap();
     (rig, venue)
 }
 
-impl Crowd {
-    fn gather(seed: u64) -> Self {
+impl RoomSim {
+    fn open(seed: u64) -> Self {
         let dice = Dice::new(seed);
-        let memory = Memory::new().unwrap();
+        let memory = MemoryDatabase::new().unwrap();
         let mut policy = Policy::default();
         policy.rooms.model = dice.chance(50).then(|| "parrot".into());
         policy.rooms.max_model_calls = dice.one_of(&[12, 200, 200]);
-        extras::furnish(&mut policy, &dice);
-        policy.seat_room_bot();
+        extras::configure_extras(&mut policy, &dice);
+        policy.add_room_bot();
         let (rig, venue) = boot(&memory, policy, EPOCH, seed << 16);
         let new = json!({"goal": dice.one_of(&GOALS), "name": "Ann", "seats": dice.between(1, 4), "pack": dice.chance(40).then_some("dinner")});
         let (room, owner) = rig.run(venue.open(new)).unwrap();
         let (readers, reached) = Default::default();
-        let mut crowd = Self { readers, venue, rig, dice, memory, room, seats: vec![owner], checked: 0, reached };
-        crowd.settle(None);
+        let mut crowd = Self {
+            readers,
+            room_client: venue,
+            rig,
+            dice,
+            memory,
+            room,
+            seats: vec![owner],
+            checked_events: 0,
+            reached,
+        };
+        crowd.sync_and_check(None);
         crowd
     }
 
-    fn follow(&self, seat: Option<SeatId>) -> Reader {
-        self.rig.run(self.venue.follow(self.room, seat.map_or(Viewer::Watchers, Viewer::Seat))).unwrap()
+    fn follow(&self, seat: Option<SeatId>) -> FeedReader {
+        self.rig.run(self.room_client.follow(self.room, seat.map_or(Viewer::Watchers, Viewer::Seat))).unwrap()
     }
 
     fn view(&self, seat: Option<SeatId>) -> &Value {
         &self.readers[&seat].state["room"]
     }
 
-    fn length(&self) -> u32 {
-        venue::length(&self.memory.store(), self.room).unwrap()
+    fn event_count(&self) -> u32 {
+        venue::event_count(&self.memory.store(), self.room).unwrap()
     }
 
     /// Whether the log has events after the first `length`. The downtime of an earlier crash is logged by whatever next
@@ -102,7 +112,7 @@ impl Crowd {
     }
 
     /// Lets the feeds catch up, and checks everything. `consenting` has just asked to decide something or mark it done.
-    fn settle(&mut self, consenting: Option<SeatId>) {
+    fn sync_and_check(&mut self, consenting: Option<SeatId>) {
         self.rig.advance(Duration::from_millis(1));
         for seat in self.seats.clone().into_iter().map(Some).chain([None]) {
             if !self.readers.contains_key(&seat) {
@@ -114,77 +124,91 @@ impl Crowd {
         self.check_waiting();
     }
 
-    fn send(&mut self, seat: SeatId, request: Request) {
-        if self.is_outside(seat) && self.sign_for(seat, &request) {
+    fn send(&mut self, seat: SeatId, request: SeatRequest) {
+        if self.is_outside(seat) && self.try_send_signed(seat, &request) {
             return;
         }
-        let (before, consents) = (self.length(), matches!(request, Request::Decide(_) | Request::Done(_)));
-        let answer = self.rig.run(self.venue.send(self.room, seat, request.clone()));
+        let (before, consents) = (self.event_count(), matches!(request, SeatRequest::Decide(_) | SeatRequest::Done(_)));
+        let answer = self.rig.run(self.room_client.send(self.room, seat, request.clone()));
         if let Err(fault) = &answer {
             assert!(matches!(fault, wardroom_core::Fault::Refused(_)), "{request:?}: {fault}");
-            assert!(self.length() == before || !self.wrote_since(before), "{request:?} was refused, and wrote");
-            self.check_unmarked(&fault.to_string(), None, "a refusal");
+            assert!(self.event_count() == before || !self.wrote_since(before), "{request:?} was refused, and wrote");
+            self.assert_no_foreign_marker(&fault.to_string(), None, "a refusal");
         }
-        self.settle(Some(seat).filter(|_| consents));
-        let repeats = !matches!(request, Request::Say(_) | Request::Remove(_));
+        self.sync_and_check(Some(seat).filter(|_| consents));
+        let repeats = !matches!(request, SeatRequest::Say(_) | SeatRequest::Remove(_));
         if answer.is_ok() && repeats && self.dice.chance(20) {
-            let before = self.length();
-            let again = self.rig.run(self.venue.send(self.room, seat, request.clone()));
+            let before = self.event_count();
+            let again = self.rig.run(self.room_client.send(self.room, seat, request.clone()));
             assert!(again.is_err() || again == answer, "{request:?} gave {answer:?}, and then {again:?}");
-            assert_eq!(self.length(), before, "{request:?} was repeated, and wrote");
+            assert_eq!(self.event_count(), before, "{request:?} was repeated, and wrote");
         }
     }
 
     /// Answers a running model or service step. Returns whether there was one.
-    fn model(&mut self, soundly: bool) -> bool {
+    fn run_model_step(&mut self, soundly: bool) -> bool {
         let calls = self.readers.values().flat_map(|reader| items(&reader.state["room"]["tools"]));
         let Some(call) = self.dice.pick(calls.filter(|call| call["status"] == "started")).cloned() else {
             return false;
         };
         let step: StepRef =
             serde_json::from_value(json!({"room": self.room, "step": call["tool"], "call": call["id"]})).unwrap();
-        if step.step.is_errand() {
-            self.run_errand(step, soundly);
-        } else if let Some(prompt) = self.rig.run(self.venue.rooms.consult(step, "parrot".into())).unwrap() {
+        if step.step.is_service_request() {
+            self.run_service_request(step, soundly);
+        } else if let Some(prompt) =
+            self.rig.run(self.room_client.rooms.begin_model_request(step, "parrot".into())).unwrap()
+        {
             let own = serde_json::from_value(call["seat"].clone()).ok();
-            self.check_unmarked(&(prompt.system.clone() + &prompt.user), own, "a prompt");
-            let overheard = own.map(marker).filter(|marker| prompt.user.contains(marker));
+            self.assert_no_foreign_marker(&(prompt.system.clone() + &prompt.user), own, "a prompt");
+            let overheard = own.map(vault_marker).filter(|marker| prompt.user.contains(marker));
             self.reached.extend(overheard.as_ref().map(|_| "a marker in its own prompt".into()));
             let material = serde_json::from_str(&prompt.user).unwrap();
             let text = match soundly || self.dice.chance(85) {
-                true => parrot::answer(&prompt.shape, &material, &overheard.unwrap_or_default()).to_string(),
+                true => parrot::answer(&prompt.answer_schema, &material, &overheard.unwrap_or_default()).to_string(),
                 false => prompt.user.clone(),
             };
-            self.settle(None);
+            self.sync_and_check(None);
             if !soundly && self.dice.chance(20) {
                 self.someone_acts();
             }
-            let reply = Reply { prompt: prompt.digest(), text: Some(text), usage: None };
-            let verdict = format!("{:?}", self.rig.run(self.venue.rooms.hear(step, reply)).unwrap());
-            self.check_unmarked(&verdict, None, "a verdict");
+            let reply = StepReply { prompt: prompt.digest(), text: Some(text), usage: None };
+            let verdict =
+                format!("{:?}", self.rig.run(self.room_client.rooms.receive_model_reply(step, reply)).unwrap());
+            self.assert_no_foreign_marker(&verdict, None, "a verdict");
             self.reached.insert(format!("{} {verdict}", step.step));
             if soundly {
-                self.rig.run(self.venue.rooms.give_up(step)).unwrap();
+                self.rig.run(self.room_client.rooms.fall_back_to_rules(step)).unwrap();
             }
         }
-        self.settle(None);
+        self.sync_and_check(None);
         true
     }
 
     /// Crashes and reboots the server. Every viewer must then see the same state as before, unless the restart affects
     /// a bot's turn.
     fn crash(self, life: u64) -> Self {
-        let Self { readers, venue, rig, dice, memory, room, seats, checked, reached } = self;
+        let Self { readers, room_client: venue, rig, dice, memory, room, seats, checked_events: checked, reached } =
+            self;
         let before: Vec<_> = readers.into_iter().map(|(seat, reader)| (seat, reader.state)).collect();
         let policy = Policy::clone(&rig.runtime.policy());
         let now = rig.now();
         drop((venue, rig));
         let (rig, venue) = boot(&memory, policy, now, life);
-        let mut crowd = Self { readers: BTreeMap::new(), venue, rig, dice, memory, room, seats, checked, reached };
+        let mut crowd = Self {
+            readers: BTreeMap::new(),
+            room_client: venue,
+            rig,
+            dice,
+            memory,
+            room,
+            seats,
+            checked_events: checked,
+            reached,
+        };
         for (seat, state) in before.into_iter().filter(|(_, state)| state["room"]["bots"]["turns"] == json!([])) {
             assert_eq!(crowd.follow(seat).state, state, "{seat:?} after a crash");
         }
-        crowd.settle(None);
+        crowd.sync_and_check(None);
         crowd
     }
 
@@ -195,33 +219,33 @@ impl Crowd {
             self.readers.clear();
         }
         self.rig.advance(Duration::from_secs(seconds));
-        self.settle(None);
+        self.sync_and_check(None);
     }
 }
 
-fn live_through(seed: u64) -> BTreeSet<String> {
-    let mut crowd = Crowd::gather(seed);
+fn run_seed(seed: u64) -> BTreeSet<String> {
+    let mut crowd = RoomSim::open(seed);
     for life in 1..=MOVES as u64 {
         match crowd.dice.between(1, 100) {
             1..=4 => crowd = crowd.crash((seed << 16) + life),
             5..=8 => crowd.wait(),
-            9..=28 => crowd.something_else(),
-            29..=70 if crowd.model(false) => {}
+            9..=28 => crowd.use_device_upload_or_bot(),
+            29..=70 if crowd.run_model_step(false) => {}
             _ => crowd.someone_acts(),
         }
     }
-    crowd.cooperate();
+    crowd.drive_to_live();
     let mut crowd = crowd.crash((seed << 16) + u64::from(u16::MAX));
-    crowd.check_the_end();
+    crowd.check_final_state();
     crowd.reached
 }
 
 #[test]
 fn random_histories_keep_feeds_exact_vaults_private_and_rooms_moving() {
-    let seeds = std::env::var("ROOM_SEEDS").map_or(USUAL_SEEDS, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("ROOM_SEEDS").map_or(DEFAULT_SEEDS, |seeds| seeds.parse().unwrap());
     let mut reached = BTreeSet::new();
     for seed in 0..seeds {
-        let lived = std::panic::catch_unwind(|| live_through(seed));
+        let lived = std::panic::catch_unwind(|| run_seed(seed));
         reached.extend(lived.unwrap_or_else(|_| panic!("seed {seed} failed")));
     }
     let steps = [
@@ -238,7 +262,7 @@ fn random_histories_keep_feeds_exact_vaults_private_and_rooms_moving() {
         "tension", "unmet", "ripple", "leave", "done", "stop", "say", "dissolve", "lapse", "found", "drawn", "hold",
         "offline", "turn", "hush", "run",
     ];
-    let wanted = (steps.iter().map(|step| format!("{step} Taken")))
+    let wanted = (steps.iter().map(|step| format!("{step} Accepted")))
         .chain(types.iter().map(|name| format!("coalition.{name}")))
         .chain(
             [

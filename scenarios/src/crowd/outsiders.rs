@@ -8,21 +8,25 @@ use wardroom_schema::{
     room::{PublicKey, Signature},
 };
 
-use super::Crowd;
-use crate::venue::{Request, items};
+use super::RoomSim;
+use crate::venue::{SeatRequest, items};
 
 fn key() -> SigningKey {
     SigningKey::from_bytes(&[7; 32])
 }
 
-impl Crowd {
+impl RoomSim {
     pub(super) fn admit_an_outsider(&self) -> Option<SeatId> {
         let guest =
             json!({"invite": "", "name": "Outsider", "public_key": PublicKey(key().verifying_key().to_bytes())});
-        let admission = self.attempt(self.venue.rooms.admission(self.room))?;
-        let joined =
-            self.venue.rooms.join(admission, from_value(guest).unwrap(), self.rig.runtime.keys().unkeyed(), "");
-        self.attempt(joined).map(|seated| seated.seat)
+        let admission = self.try_request(self.room_client.rooms.join_permit(self.room))?;
+        let joined = self.room_client.rooms.join(
+            admission,
+            from_value(guest).unwrap(),
+            self.rig.runtime.idempotency_keys().unkeyed(),
+            "",
+        );
+        self.try_request(joined).map(|seated| seated.seat)
     }
 
     pub(super) fn is_outside(&self, seat: SeatId) -> bool {
@@ -33,7 +37,7 @@ impl Crowd {
         items(&self.view(None)["talk"]["waiting_for"]).contains(&json!(seat))
     }
 
-    fn sign(&mut self, seat: SeatId, kind: &str, payload: Value, cause: &Value) {
+    fn send_signed(&mut self, seat: SeatId, kind: &str, payload: Value, cause: &Value) {
         let world = self.rig.runtime.world();
         let audience = if kind == "offer" { "self" } else { "room" };
         let mut event = json!({
@@ -46,26 +50,31 @@ impl Crowd {
         }
         let signature = key().sign(&serde_json_canonicalizer::to_vec(&event).unwrap());
         event["signature"] = json!(Signature(signature.to_bytes()));
-        if self.attempt(self.venue.rooms.take(self.room, seat, &event)).is_some() {
+        if self.try_request(self.room_client.rooms.accept_event(self.room, seat, &event)).is_some() {
             self.reached.insert(format!("an outsider's {kind}"));
         }
-        self.settle(Some(seat));
+        self.sync_and_check(Some(seat));
     }
 
     /// Sends a hosted seat's request as a signed event. Returns false if the request has no such event.
-    pub(super) fn sign_for(&mut self, seat: SeatId, request: &Request) -> bool {
+    pub(super) fn try_send_signed(&mut self, seat: SeatId, request: &SeatRequest) -> bool {
         let mine = self.view(Some(seat))["mine"].clone();
         let find =
             |list: &str, field: &str, asked: &Value| items(&mine[list]).iter().find(|own| own[field] == asked[field]);
         match request {
-            Request::Decide(answer) if let Some(ask) = find("asks", "id", answer) => {
+            SeatRequest::Decide(answer) if let Some(ask) = find("asks", "id", answer) => {
                 let mut payload = answer.clone();
                 payload["terms"] = ask["terms"].clone();
-                self.sign(seat, "decide", payload, &ask["event"]);
+                self.send_signed(seat, "decide", payload, &ask["event"]);
             }
-            Request::Done(done) if let Some(task) = find("tasks", "task_id", done) => {
+            SeatRequest::Done(done) if let Some(task) = find("tasks", "task_id", done) => {
                 let evidence = json!([{"kind": "result", "ref": task["result"], "verified_by": seat}]);
-                self.sign(seat, "done", json!({"task_id": task["task_id"], "evidence": evidence}), &task["result"]);
+                self.send_signed(
+                    seat,
+                    "done",
+                    json!({"task_id": task["task_id"], "evidence": evidence}),
+                    &task["result"],
+                );
             }
             _ => return false,
         }
@@ -74,21 +83,23 @@ impl Crowd {
 
     /// Sends a random offer, line or pass. It may be invalid: an offer on a need that is not open, or a line in a round
     /// of offers.
-    pub(super) fn bargain(&mut self, seat: SeatId) {
+    pub(super) fn negotiate(&mut self, seat: SeatId) {
         let need = self.dice.pick(items(&self.view(None)["needs"])).unwrap()["id"].clone();
         let terms = self.dice.chance(85).then(|| json!({"minutes": self.dice.between(1, 40), "preferred": true}));
         match self.dice.between(1, 10) {
-            1..=5 => self.sign(seat, "offer", json!({"need": need, "terms": terms, "source": "rules"}), &Value::Null),
-            6..=7 => self.sign(
+            1..=5 => {
+                self.send_signed(seat, "offer", json!({"need": need, "terms": terms, "source": "rules"}), &Value::Null)
+            }
+            6..=7 => self.send_signed(
                 seat,
                 "say",
                 json!({"to": null, "intent": "ask", "text": "Me?", "source": "rules"}),
                 &Value::Null,
             ),
             _ => {
-                let log = self.venue.log(self.room, Viewer::Watchers).unwrap();
+                let log = self.room_client.log(self.room, Viewer::Watchers).unwrap();
                 let stage = log.iter().rfind(|event| event["type"] == "coalition.stage").unwrap();
-                self.sign(seat, "pass", json!({}), &stage["id"]);
+                self.send_signed(seat, "pass", json!({}), &stage["id"]);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wardroom_schema::Text;
 
 /// How many lines a patch shows on each side of a change.
-const CONTEXT: u32 = 3;
+const CONTEXT_LINES: u32 = 3;
 
 struct Commit {
     parent: Option<Text>,
@@ -15,9 +15,9 @@ struct Commit {
 }
 
 /// Commits by id. The ids are `c0`, `c1` and so on, in order of creation.
-pub struct Graph(BTreeMap<Text, Commit>);
+pub struct CommitGraph(BTreeMap<Text, Commit>);
 
-impl Graph {
+impl CommitGraph {
     pub const ROOT: &str = "c0";
 
     pub fn new() -> Self {
@@ -46,7 +46,7 @@ impl Graph {
     }
 
     /// Adds all the changes of `head` as one commit on `onto`.
-    pub fn replay(&mut self, head: &str, onto: &str) -> Text {
+    pub fn squash_onto(&mut self, head: &str, onto: &str) -> Text {
         self.add(onto, self.changes(head, onto), None)
     }
 
@@ -69,16 +69,16 @@ impl Graph {
         own.flat_map(|id| &self.0[id].lines).copied().collect()
     }
 
-    fn meet(&self, one: &str, other: &str, within: u32) -> bool {
+    fn changes_overlap(&self, one: &str, other: &str, within: u32) -> bool {
         let theirs = self.changes(other, one);
         self.changes(one, other).iter().any(|line| theirs.iter().any(|their| line.abs_diff(*their) <= within))
     }
 
     pub fn conflict(&self, one: &str, other: &str) -> bool {
-        self.meet(one, other, 0)
+        self.changes_overlap(one, other, 0)
     }
 
     pub fn keeps_patch(&self, head: &str, onto: &str) -> bool {
-        !self.meet(head, onto, CONTEXT)
+        !self.changes_overlap(head, onto, CONTEXT_LINES)
     }
 }

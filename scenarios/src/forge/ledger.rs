@@ -7,11 +7,11 @@ use wardroom_schema::{
     unit::{Finding, ForgeCall, PullLink, ReviewVerdict, Severity},
 };
 
-use super::{MAIN, Site};
+use super::{ForgeState, MAIN};
 
 #[derive(Default)]
-pub struct Ledger {
-    pub writes: Vec<Entry>,
+pub struct ForgeLedger {
+    pub writes: Vec<ReceivedWrite>,
     /// The heads that a reviewer approved with nothing worse than a nit.
     approved: BTreeSet<Text>,
     /// The heads whose checks were green when they were last read.
@@ -19,22 +19,22 @@ pub struct Ledger {
     pub breaches: Vec<String>,
 }
 
-pub struct Entry {
+pub struct ReceivedWrite {
     pub call: ForgeCall,
-    pub fate: Fate,
+    pub outcome: LedgerOutcome,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum LedgerOutcome {
     /// The write has arrived, and will take effect later.
     Held,
     Landed(Option<PullLink>),
     Refused(String),
 }
 
-impl Site {
+impl ForgeState {
     /// Records a reviewer's verdict on the head in its workspace, independently of what it tells Wardroom.
-    pub fn note_review(&mut self, path: &str, verdict: ReviewVerdict, findings: &[Finding]) {
+    pub fn record_review(&mut self, path: &str, verdict: ReviewVerdict, findings: &[Finding]) {
         if verdict == ReviewVerdict::Approve && findings.iter().all(|finding| finding.severity == Severity::Nit) {
             self.ledger.approved.extend(self.workspaces.get(path).map(|workspace| workspace.head.clone()));
         }
@@ -48,10 +48,12 @@ impl Site {
     }
 
     fn breach_in(&self, call: &ForgeCall) -> Option<&'static str> {
-        let Ledger { writes, approved, green, .. } = &self.ledger;
-        let overtakes = |entry: &Entry| entry.fate == Fate::Held && self.branch_of(&entry.call) == self.branch_of(call);
+        let ForgeLedger { writes, approved, green, .. } = &self.ledger;
+        let overtakes = |entry: &ReceivedWrite| {
+            entry.outcome == LedgerOutcome::Held && self.branch_of(&entry.call) == self.branch_of(call)
+        };
         match call {
-            _ if self.fate_of(call).is_some() => Some("reached the forge twice"),
+            _ if self.outcome_of(call).is_some() => Some("reached the forge twice"),
             _ if writes.iter().any(overtakes) => Some("was sent while an earlier write to its branch was unsettled"),
             ForgeCall::Merge { head, .. } if !approved.contains(head) => Some("is for a head that nobody approved"),
             ForgeCall::Merge { head, .. } if !green.contains(head) => Some("is for a head without green checks"),
@@ -63,28 +65,30 @@ impl Site {
     }
 
     /// Checks and records an arriving write. `fate` forces its outcome; with `None` the write is executed at once.
-    pub(super) fn receive(&mut self, call: &ForgeCall, fate: Option<Fate>) -> Fate {
+    pub(super) fn receive(&mut self, call: &ForgeCall, fate: Option<LedgerOutcome>) -> LedgerOutcome {
         let breach = self.breach_in(call);
         self.ledger.breaches.extend(breach.map(|breach| format!("{call:?} {breach}")));
-        let fate = fate.unwrap_or_else(|| self.carry_out(call));
-        self.ledger.writes.push(Entry { call: call.clone(), fate: fate.clone() });
+        let fate = fate.unwrap_or_else(|| self.execute(call));
+        self.ledger.writes.push(ReceivedWrite { call: call.clone(), outcome: fate.clone() });
         fate
     }
 
-    fn carry_out(&mut self, call: &ForgeCall) -> Fate {
-        self.apply(call).map_or_else(Fate::Refused, Fate::Landed)
+    fn execute(&mut self, call: &ForgeCall) -> LedgerOutcome {
+        self.apply(call).map_or_else(LedgerOutcome::Refused, LedgerOutcome::Landed)
     }
 
     /// Executes the oldest held write. Returns whether there was one.
-    pub fn land(&mut self) -> bool {
-        let Some(at) = self.ledger.writes.iter().position(|entry| entry.fate == Fate::Held) else { return false };
-        self.ledger.writes[at].fate = self.carry_out(&self.ledger.writes[at].call.clone());
+    pub fn land_held_write(&mut self) -> bool {
+        let Some(at) = self.ledger.writes.iter().position(|entry| entry.outcome == LedgerOutcome::Held) else {
+            return false;
+        };
+        self.ledger.writes[at].outcome = self.execute(&self.ledger.writes[at].call.clone());
         true
     }
 
     /// The outcome of this call, or `None` if it has had no effect and never will.
-    pub fn fate_of(&self, call: &ForgeCall) -> Option<&Fate> {
-        let mut fates = self.ledger.writes.iter().filter(|entry| entry.call == *call).map(|entry| &entry.fate);
-        fates.find(|fate| !matches!(fate, Fate::Refused(_)))
+    pub fn outcome_of(&self, call: &ForgeCall) -> Option<&LedgerOutcome> {
+        let mut fates = self.ledger.writes.iter().filter(|entry| entry.call == *call).map(|entry| &entry.outcome);
+        fates.find(|fate| !matches!(fate, LedgerOutcome::Refused(_)))
     }
 }

@@ -12,12 +12,14 @@ use std::{
     time::Duration,
 };
 
-pub use ledger::Fate;
+pub use ledger::LedgerOutcome;
 use serde::Deserialize;
-pub use site::{Deed, Site, finding};
+pub use site::{Deed, ForgeState, finding};
 use tokio::time::sleep;
 use wardroom_core::policy::{Policy, ShipSettings};
-use wardroom_runtime::unit::{ChangeRequests, Collected, Found, Outside, Pull, Rebased, Trouble, Written};
+use wardroom_runtime::unit::{
+    ChangeRequests, CollectedWork, Outside, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome,
+};
 use wardroom_schema::{
     Text,
     time::Period,
@@ -32,12 +34,12 @@ pub const CODER: &str = "coder";
 pub const REVIEWER: &str = "reviewer";
 
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-const STALL: Duration = Duration::from_millis(500);
+const DISK_STALL_DELAY: Duration = Duration::from_millis(500);
 
 /// What can go wrong with a write.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Accident {
+pub enum WriteFault {
     LostRequest,
     LostAnswer,
     /// The write gets no answer, and takes effect only at `ForgeState::land_held_write`.
@@ -50,26 +52,26 @@ pub enum Accident {
 }
 
 /// Decides the forge's latency, faults and check results: from a story's steps, or at random in a simulation.
-pub trait Luck {
+pub trait ForgeBehavior {
     /// How long a request or its answer takes to arrive.
     fn latency(&self) -> Duration;
 
-    fn read(&self) -> Found<()>;
+    fn read_result(&self) -> OutsideResult<()>;
 
     /// Whether the disk makes the removal of a workspace wait, for now.
-    fn stalls(&self) -> bool;
+    fn disk_stalls(&self) -> bool;
 
     /// The fault that this write meets, if any. May also change the forge's state, as if someone acted just before.
-    fn write(&self, call: &ForgeCall, site: &mut Site) -> Option<Accident>;
+    fn write_fault(&self, call: &ForgeCall, site: &mut ForgeState) -> Option<WriteFault>;
 
     /// The state of the head's checks, or `None` if it has no checks.
     fn checks(&self, head: &str) -> Option<CheckState>;
 }
 
 #[derive(Clone)]
-pub struct Forge {
-    site: Rc<RefCell<Site>>,
-    luck: Rc<dyn Luck>,
+pub struct MemoryForge {
+    state: Rc<RefCell<ForgeState>>,
+    behavior: Rc<dyn ForgeBehavior>,
 }
 
 /// Adds the coder, the reviewer and this forge to a configuration. A story about the checks' grace sets a longer one.
@@ -88,137 +90,152 @@ pub fn repo() -> Repo {
     Repo { forge: FORGE.into(), name: REPO.into() }
 }
 
-fn missing(what: &str) -> Trouble {
-    Trouble::Missing(format!("There is no such {what}."))
+fn missing(what: &str) -> OutsideError {
+    OutsideError::Missing(format!("There is no such {what}."))
 }
 
-impl Forge {
-    pub fn new(luck: Rc<dyn Luck>) -> Self {
-        Self { site: Rc::new(RefCell::new(Site::new())), luck }
+impl MemoryForge {
+    pub fn new(luck: Rc<dyn ForgeBehavior>) -> Self {
+        Self { state: Rc::new(RefCell::new(ForgeState::new())), behavior: luck }
     }
 
-    pub fn site(&self) -> RefMut<'_, Site> {
-        self.site.borrow_mut()
+    pub fn state(&self) -> RefMut<'_, ForgeState> {
+        self.state.borrow_mut()
     }
 
-    async fn travel(&self) {
-        let latency = self.luck.latency();
+    async fn simulate_latency(&self) {
+        let latency = self.behavior.latency();
         if !latency.is_zero() {
             sleep(latency).await;
         }
     }
 
     /// Reads the forge's state, and then waits out the latency, so the answer may be stale when it arrives.
-    async fn ask<T>(&self, repo: &Repo, read: impl FnOnce(&mut Site) -> Found<T>) -> Found<T> {
-        self.luck.read()?;
+    async fn read_repo<T>(
+        &self,
+        repo: &Repo,
+        read: impl FnOnce(&mut ForgeState) -> OutsideResult<T>,
+    ) -> OutsideResult<T> {
+        self.behavior.read_result()?;
         if !repo.name.eq_ignore_ascii_case(REPO) {
             return Err(missing("repository"));
         }
-        let answer = read(&mut self.site());
-        self.travel().await;
+        let answer = read(&mut self.state());
+        self.simulate_latency().await;
         answer
     }
 }
 
-impl Outside for Forge {
-    async fn default_branch(&self, repo: &Repo) -> Found<Text> {
-        self.ask(repo, |_| Ok(MAIN.into())).await
+impl Outside for MemoryForge {
+    async fn default_branch(&self, repo: &Repo) -> OutsideResult<Text> {
+        self.read_repo(repo, |_| Ok(MAIN.into())).await
     }
 
-    async fn pull(&self, repo: &Repo, number: u64) -> Found<Pull> {
-        self.ask(repo, |site| site.pull(number).ok_or(missing("pull request"))).await
+    async fn pull(&self, repo: &Repo, number: u64) -> OutsideResult<Pull> {
+        self.read_repo(repo, |site| site.pull(number).ok_or(missing("pull request"))).await
     }
 
-    async fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> Found<Vec<Pull>> {
+    async fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> OutsideResult<Vec<Pull>> {
         let fits = |pull: &Pull| !pull.fork && branches.contains(&pull.branch);
-        self.ask(repo, |site| Ok((1..).map_while(|number| site.pull(number)).filter(fits).collect())).await
+        self.read_repo(repo, |site| Ok((1..).map_while(|number| site.pull(number)).filter(fits).collect())).await
     }
 
-    async fn change_requests(&self, repo: &Repo, number: u64) -> Found<ChangeRequests> {
+    async fn change_requests(&self, repo: &Repo, number: u64) -> OutsideResult<ChangeRequests> {
         let own = |(pr, request): &(u64, Finding)| (*pr == number).then(|| request.clone());
-        let findings = self.ask(repo, |site| Ok(site.requests.iter().filter_map(own).collect())).await?;
+        let findings = self.read_repo(repo, |site| Ok(site.change_requests.iter().filter_map(own).collect())).await?;
         Ok(ChangeRequests { findings, unverified: Vec::new() })
     }
 
-    async fn checks(&self, repo: &Repo, head: &str) -> Found<Vec<Check>> {
-        let read = |site: &mut Site| {
-            let state = self.luck.checks(head);
+    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<Vec<Check>> {
+        let read = |site: &mut ForgeState| {
+            let state = self.behavior.checks(head);
             site.ledger.green.remove(head);
             site.ledger.green.extend((state == Some(CheckState::Passed)).then(|| head.into()));
             Ok(state.map(site::checks).unwrap_or_default())
         };
-        self.ask(repo, read).await
+        self.read_repo(repo, read).await
     }
 
-    async fn comment_with(&self, repo: &Repo, number: u64, words: &str) -> Found<Option<Text>> {
+    async fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> OutsideResult<Option<Text>> {
         let fits = |(pr, body): &(u64, Text)| *pr == number && body.contains(words);
         let url = |at| format!("https://forge.test/comments/{at}").into();
-        self.ask(repo, |site| Ok(site.comments.iter().position(fits).map(url))).await
+        self.read_repo(repo, |site| Ok(site.comments.iter().position(fits).map(url))).await
     }
 
-    async fn tip(&self, repo: &Repo, branch: &str) -> Found<Option<Text>> {
-        self.ask(repo, |site| Ok(site.branches.get(branch).cloned())).await
+    async fn tip(&self, repo: &Repo, branch: &str) -> OutsideResult<Option<Text>> {
+        self.read_repo(repo, |site| Ok(site.branches.get(branch).cloned())).await
     }
 
-    async fn file(&self, repo: &Repo, commit: &str, path: &str) -> Found<String> {
-        self.ask(repo, |site| site.graph.file(commit, path).ok_or(missing("file"))).await
+    async fn file(&self, repo: &Repo, commit: &str, path: &str) -> OutsideResult<String> {
+        self.read_repo(repo, |site| site.graph.file(commit, path).ok_or(missing("file"))).await
     }
 
-    async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> Found<Text> {
-        self.ask(repo, |site| Ok(site.prepare(name, branch, base.1))).await
+    async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> OutsideResult<Text> {
+        self.read_repo(repo, |site| Ok(site.prepare(name, branch, base.1))).await
     }
 
-    async fn collect(&self, repo: &Repo, path: &str, _: &str, from: &str, base: &str) -> Found<Collected> {
-        self.ask(repo, |site| site.collect(path, from, base).ok_or(missing("workspace"))).await
+    async fn collect(&self, repo: &Repo, path: &str, _: &str, from: &str, base: &str) -> OutsideResult<CollectedWork> {
+        self.read_repo(repo, |site| site.collect(path, from, base).ok_or(missing("workspace"))).await
     }
 
-    async fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> Found<bool> {
-        self.ask(repo, |site| Ok(site.graph.conflict(head, base))).await
+    async fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> OutsideResult<bool> {
+        self.read_repo(repo, |site| Ok(site.graph.conflict(head, base))).await
     }
 
-    async fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> Found<Rebased> {
-        let rebase = |Site { graph, .. }: &mut Site| {
+    async fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
+        let rebase = |ForgeState { graph, .. }: &mut ForgeState| {
             Ok(if graph.descends(head, onto) {
-                Rebased::UpToDate
+                RebaseOutcome::UpToDate
             } else if graph.conflict(head, onto) {
-                Rebased::Conflict { onto: onto.into(), files: vec!["app.rs".into()] }
+                RebaseOutcome::Conflict { onto: onto.into(), files: vec!["app.rs".into()] }
             } else {
-                Rebased::Clean { same_patch: graph.keeps_patch(head, onto), commit: graph.replay(head, onto) }
+                RebaseOutcome::Clean {
+                    same_patch: graph.keeps_patch(head, onto),
+                    commit: graph.squash_onto(head, onto),
+                }
             })
         };
-        self.ask(repo, rebase).await
+        self.read_repo(repo, rebase).await
     }
 
     /// Releasing a workspace needs only the disk, so the forge's read faults do not apply.
-    async fn release(&self, _: &Repo, name: &str, path: Option<&str>, pushed: Option<&str>) -> Found<Option<Text>> {
-        while self.luck.stalls() {
-            sleep(STALL).await;
+    async fn release(
+        &self,
+        _: &Repo,
+        name: &str,
+        path: Option<&str>,
+        pushed: Option<&str>,
+    ) -> OutsideResult<Option<Text>> {
+        while self.behavior.disk_stalls() {
+            sleep(DISK_STALL_DELAY).await;
         }
-        let kept = self.site().release(path.unwrap_or(&workspaces::path_of(name)), pushed);
-        self.travel().await;
+        let kept = self.state().release(path.unwrap_or(&workspaces::path_of(name)), pushed);
+        self.simulate_latency().await;
         Ok(kept)
     }
 
-    async fn write(&self, _: &Repo, call: &ForgeCall) -> Written {
-        self.travel().await;
-        let accident = self.luck.write(call, &mut self.site());
-        let unanswered = Written::Uncertain("The connection was dropped.".into());
+    async fn write(&self, _: &Repo, call: &ForgeCall) -> WriteOutcome {
+        self.simulate_latency().await;
+        let accident = self.behavior.write_fault(call, &mut self.state());
+        let unanswered = WriteOutcome::Uncertain("The connection was dropped.".into());
         let imposed = match accident {
-            Some(Accident::LostRequest) => return unanswered,
-            Some(Accident::HangBefore) => return pending().await,
-            Some(Accident::Delay) => Some(Fate::Held),
-            Some(Accident::Refusal) => Some(Fate::Refused("forbidden".into())),
-            Some(Accident::RateLimit) => Some(Fate::Refused("too many requests".into())),
-            Some(Accident::LostAnswer | Accident::HangAfter) | None => None,
+            Some(WriteFault::LostRequest) => return unanswered,
+            Some(WriteFault::HangBefore) => return pending().await,
+            Some(WriteFault::Delay) => Some(LedgerOutcome::Held),
+            Some(WriteFault::Refusal) => Some(LedgerOutcome::Refused("forbidden".into())),
+            Some(WriteFault::RateLimit) => Some(LedgerOutcome::Refused("too many requests".into())),
+            Some(WriteFault::LostAnswer | WriteFault::HangAfter) | None => None,
         };
-        let fate = self.site().receive(call, imposed);
-        self.travel().await;
+        let fate = self.state().receive(call, imposed);
+        self.simulate_latency().await;
         match (accident, fate) {
-            (Some(Accident::HangAfter), _) => pending().await,
-            (Some(Accident::LostAnswer), _) | (_, Fate::Held) => unanswered,
-            (Some(Accident::RateLimit), Fate::Refused(why)) => Written::Deferred { why, after: Some(RETRY_AFTER) },
-            (_, Fate::Refused(why)) => Written::Refused(why),
-            (_, Fate::Landed(pull)) => Written::Accepted(pull),
+            (Some(WriteFault::HangAfter), _) => pending().await,
+            (Some(WriteFault::LostAnswer), _) | (_, LedgerOutcome::Held) => unanswered,
+            (Some(WriteFault::RateLimit), LedgerOutcome::Refused(why)) => {
+                WriteOutcome::Deferred { why, after: Some(RETRY_AFTER) }
+            }
+            (_, LedgerOutcome::Refused(why)) => WriteOutcome::Refused(why),
+            (_, LedgerOutcome::Landed(pull)) => WriteOutcome::Accepted(pull),
         }
     }
 }

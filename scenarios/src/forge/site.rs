@@ -9,23 +9,23 @@ use wardroom_schema::{
     unit::{Check, CheckState, Finding, ForgeCall, PullLink, Severity},
 };
 
-use super::{MAIN, graph::Graph, ledger::Ledger, workspaces::Workspace};
+use super::{MAIN, graph::CommitGraph, ledger::ForgeLedger, workspaces::MemoryWorkspace};
 
 /// The base that someone may give a pull request in place of `main`.
 const OTHER_BASE: &str = "release";
 
-pub struct Site {
-    pub graph: Graph,
+pub struct ForgeState {
+    pub graph: CommitGraph,
     pub branches: BTreeMap<Text, Text>,
     /// Every commit that a branch has ever pointed to.
     pub(super) published: BTreeSet<Text>,
     /// The pull requests in order, from number 1.
     pub pulls: Vec<Pull>,
     pub comments: Vec<(u64, Text)>,
-    pub(super) requests: Vec<(u64, Finding)>,
+    pub(super) change_requests: Vec<(u64, Finding)>,
     /// The workspaces, by path.
-    pub workspaces: BTreeMap<Text, Workspace>,
-    pub ledger: Ledger,
+    pub workspaces: BTreeMap<Text, MemoryWorkspace>,
+    pub ledger: ForgeLedger,
 }
 
 /// What someone other than Wardroom does to a pull request.
@@ -43,17 +43,17 @@ pub enum Deed {
     RequestsChanges,
 }
 
-impl Site {
+impl ForgeState {
     pub(super) fn new() -> Self {
         Self {
-            graph: Graph::new(),
-            branches: [MAIN, OTHER_BASE].map(|name| (name.into(), Graph::ROOT.into())).into(),
-            published: [Graph::ROOT.into()].into(),
+            graph: CommitGraph::new(),
+            branches: [MAIN, OTHER_BASE].map(|name| (name.into(), CommitGraph::ROOT.into())).into(),
+            published: [CommitGraph::ROOT.into()].into(),
             pulls: Vec::new(),
             comments: Vec::new(),
-            requests: Vec::new(),
+            change_requests: Vec::new(),
             workspaces: BTreeMap::new(),
-            ledger: Ledger::default(),
+            ledger: ForgeLedger::default(),
         }
     }
 
@@ -78,7 +78,7 @@ impl Site {
     }
 
     /// Opens a pull request of one commit, as someone other than Wardroom.
-    pub fn propose(&mut self, line: Option<u32>, fork: bool) {
+    pub fn open_external_pull(&mut self, line: Option<u32>, fork: bool) {
         let branch: Text = format!("topic-{}", self.pulls.len() + 1).into();
         self.push(&branch, line);
         self.open(&branch, &MAIN.into(), &"Someone's work".into(), &Text::default(), fork);
@@ -117,13 +117,13 @@ impl Site {
         if pull.draft || !pull.mergeable {
             return Err(format!("#{number} cannot be merged"));
         }
-        let commit = self.graph.replay(&pull.head, &self.branches[&pull.base]);
+        let commit = self.graph.squash_onto(&pull.head, &self.branches[&pull.base]);
         self.move_branch(&pull.base, commit);
         self.pulls[number as usize - 1].state = PullState::Merged;
         Ok(())
     }
 
-    pub fn suffer(&mut self, deed: Deed, number: u64) -> Result<(), String> {
+    pub fn apply_deed(&mut self, deed: Deed, number: u64) -> Result<(), String> {
         let branch = self.open_pull(number)?.branch;
         let at = number as usize - 1;
         match deed {
@@ -135,8 +135,8 @@ impl Site {
             Deed::Retargets => self.pulls[at].base = OTHER_BASE.into(),
             Deed::DeletesBranch => drop(self.branches.remove(&branch)),
             Deed::RequestsChanges => {
-                let request = finding(format!("review-{}", self.requests.len() + 1), Severity::Major, false);
-                self.requests.push((number, request));
+                let request = finding(format!("review-{}", self.change_requests.len() + 1), Severity::Major, false);
+                self.change_requests.push((number, request));
             }
         }
         Ok(())

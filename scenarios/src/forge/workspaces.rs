@@ -1,12 +1,12 @@
 //! The clones in which bots work.
 
 use serde::Deserialize;
-use wardroom_runtime::unit::Collected;
+use wardroom_runtime::unit::CollectedWork;
 use wardroom_schema::Text;
 
-use super::Site;
+use super::ForgeState;
 
-pub struct Workspace {
+pub struct MemoryWorkspace {
     unit: String,
     pub branch: String,
     base: Text,
@@ -37,7 +37,7 @@ pub(super) fn path_of(name: &str) -> Text {
     format!("/workspaces/{name}").into()
 }
 
-impl Site {
+impl ForgeState {
     pub(super) fn prepare(&mut self, name: &str, (branch, head): (&str, &str), base: &str) -> Text {
         // A name is the unit's id, a role and a number.
         let path = path_of(name);
@@ -49,8 +49,10 @@ impl Site {
         let branch = branch.into();
         let base = base.into();
         let head = head.into();
-        self.workspaces
-            .insert(path.clone(), Workspace { unit, branch, base, head, stray: None, dirty: false, released: false });
+        self.workspaces.insert(
+            path.clone(),
+            MemoryWorkspace { unit, branch, base, head, stray: None, dirty: false, released: false },
+        );
         path
     }
 
@@ -65,17 +67,17 @@ impl Site {
             }
             Edit::Commit => (workspace.head, workspace.dirty) = (self.graph.commit(&workspace.head, line), false),
             Edit::Amend => workspace.head = self.graph.amend(&workspace.head),
-            Edit::Rebase => workspace.head = self.graph.replay(&workspace.head, &workspace.base),
+            Edit::Rebase => workspace.head = self.graph.squash_onto(&workspace.head, &workspace.base),
             Edit::Scribble => workspace.dirty = true,
             Edit::Nothing => {}
         }
         Some(())
     }
 
-    pub(super) fn collect(&self, path: &str, from: &str, base: &str) -> Option<Collected> {
-        let Workspace { head, stray, dirty, .. } = self.workspaces.get(path)?;
+    pub(super) fn collect(&self, path: &str, from: &str, base: &str) -> Option<CollectedWork> {
+        let MemoryWorkspace { head, stray, dirty, .. } = self.workspaces.get(path)?;
         let commit = stray.as_ref().unwrap_or(head);
-        Some(Collected {
+        Some(CollectedWork {
             commit: commit.clone(),
             descends: self.graph.descends(commit, from),
             in_base: self.graph.descends(base, commit),
@@ -101,7 +103,7 @@ impl Site {
     }
 
     fn remove(&mut self, path: &str) {
-        let Some(Workspace { head, dirty, .. }) = self.workspaces.remove(path) else { return };
+        let Some(MemoryWorkspace { head, dirty, .. }) = self.workspaces.remove(path) else { return };
         if dirty || !self.published.iter().any(|commit| self.graph.descends(commit, &head)) {
             self.ledger.breaches.push(format!("{path} was removed with work that the forge never had"));
         }

@@ -21,16 +21,16 @@ use std::{
 
 use dice::Dice;
 use observer::Observer;
-use server::Server;
+use server::SimServer;
 pub use tally::Tally;
 use wardroom_core::{Result, policy::Policy};
 use wardroom_runtime::verify::verify;
 use wardroom_schema::chain::Link;
-use wardroom_store::Memory;
-use weather::{Mishap, Weather};
+use wardroom_store::MemoryDatabase;
+use weather::{FaultRates, InjectedFault};
 
 /// The result of one seed. The same seed gives the same run.
-pub struct Run {
+pub struct SeedRun {
     pub seed: u64,
     pub violations: Vec<String>,
     pub tally: Tally,
@@ -38,7 +38,7 @@ pub struct Run {
     pub log: Vec<Link>,
 }
 
-impl fmt::Display for Run {
+impl fmt::Display for SeedRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "seed {} {}", self.seed, if self.violations.is_empty() { "passed" } else { "failed:" })?;
         self.violations.iter().try_for_each(|violation| write!(f, "\n  {violation}"))
@@ -48,36 +48,36 @@ impl fmt::Display for Run {
 /// All that outlives a crash: the database, the configuration file, and the world around the server.
 struct Sim {
     dice: Dice,
-    weather: Weather,
-    stormy: Cell<bool>,
-    memory: Memory,
+    fault_rates: FaultRates,
+    in_storm: Cell<bool>,
+    memory: MemoryDatabase,
     policy: RefCell<Policy>,
     /// Whether the configuration file is momentarily empty, as when an editor saves it.
-    file_is_empty: Cell<bool>,
-    server: Server,
+    config_is_empty: Cell<bool>,
+    server: SimServer,
     observer: RefCell<Observer>,
     /// How many more times a turn may make further work, so that a run ends.
-    fuel: Cell<u32>,
+    work_budget: Cell<u32>,
     serial: Cell<u32>,
 }
 
-pub fn run(seed: u64) -> Result<Run> {
-    let sim = Sim::new(seed, weather::first_policy)?;
-    Ok(sim.run(seed, clients::play(&sim), Vec::new))
+pub fn run(seed: u64) -> Result<SeedRun> {
+    let sim = Sim::new(seed, weather::initial_policy)?;
+    Ok(sim.run(seed, clients::run_clients(&sim), Vec::new))
 }
 
 impl Sim {
     fn new(seed: u64, policy: fn(&Dice) -> Policy) -> Result<Rc<Self>> {
         let dice = Dice::new(seed);
-        let memory = Memory::new()?;
+        let memory = MemoryDatabase::new()?;
         Ok(Rc::new(Self {
-            weather: Weather::draw(&dice),
-            stormy: Cell::new(false),
+            fault_rates: FaultRates::draw(&dice),
+            in_storm: Cell::new(false),
             policy: RefCell::new(policy(&dice)),
-            file_is_empty: Cell::new(false),
-            server: Server::default(),
+            config_is_empty: Cell::new(false),
+            server: SimServer::default(),
             observer: RefCell::new(Observer::new(memory.store())),
-            fuel: Cell::new(dice.between(4, 16) as u32),
+            work_budget: Cell::new(dice.between(4, 16) as u32),
             serial: Cell::new(0),
             dice,
             memory,
@@ -85,25 +85,30 @@ impl Sim {
     }
 
     /// Serves the clients until they are done, and checks what is left. `audit` adds problems of its own.
-    fn run(self: &Rc<Self>, seed: u64, clients: impl Future<Output = ()>, audit: impl FnOnce() -> Vec<String>) -> Run {
-        let mut violations = traps::catching(|| {
+    fn run(
+        self: &Rc<Self>,
+        seed: u64,
+        clients: impl Future<Output = ()>,
+        audit: impl FnOnce() -> Vec<String>,
+    ) -> SeedRun {
+        let mut violations = traps::capture_errors(|| {
             server::serve(self, clients)?;
-            self.observer.borrow_mut().close()?;
+            self.observer.borrow_mut().check_final_state()?;
             Ok([audit(), verify(&self.memory.store())?.problems].concat())
         });
         let mut observer = self.observer.borrow_mut();
         violations.append(&mut observer.violations);
-        Run { seed, violations, tally: std::mem::take(&mut observer.tally), log: std::mem::take(&mut observer.log) }
+        SeedRun { seed, violations, tally: std::mem::take(&mut observer.tally), log: std::mem::take(&mut observer.log) }
     }
 
     /// What a server that reads the configuration file now finds there.
-    fn read_file(&self) -> Policy {
-        if self.file_is_empty.get() { Policy::default() } else { self.policy.borrow().clone() }
+    fn read_config(&self) -> Policy {
+        if self.config_is_empty.get() { Policy::default() } else { self.policy.borrow().clone() }
     }
 
     /// Decides whether to inject this fault at this point, and counts it if so.
-    fn suffers(&self, mishap: Mishap) -> bool {
-        let happens = self.stormy.get() && self.dice.chance(self.weather.rate(mishap));
+    fn should_inject(&self, mishap: InjectedFault) -> bool {
+        let happens = self.in_storm.get() && self.dice.chance(self.fault_rates.rate(mishap));
         if happens {
             self.count("fault", mishap.name());
         }
@@ -114,16 +119,16 @@ impl Sim {
         self.observer.borrow_mut().tally.count(group, name);
     }
 
-    fn violation(&self, what: String) {
+    fn record_violation(&self, what: String) {
         self.observer.borrow_mut().violations.push(what);
     }
 
-    fn burns_fuel(&self) -> bool {
-        self.fuel.replace(self.fuel.get().saturating_sub(1)) > 0
+    fn spend_work_budget(&self) -> bool {
+        self.work_budget.replace(self.work_budget.get().saturating_sub(1)) > 0
     }
 
     /// A number that no other request of this run has.
-    fn serial(&self) -> u32 {
+    fn next_serial(&self) -> u32 {
         self.serial.replace(self.serial.get() + 1)
     }
 }

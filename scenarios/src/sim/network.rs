@@ -10,23 +10,23 @@ use tokio::{
     time::{sleep, timeout},
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{access::Once, runtime::Runtime};
+use wardroom_runtime::{access::IdempotencyKey, runtime::Runtime};
 use wardroom_schema::chain::Digest;
 
-use super::{Mishap, Sim, observer::Mark};
+use super::{InjectedFault, Sim, observer::LogMark};
 
 /// The longest that a request is delayed before it reaches the server.
-pub const LATEST: u64 = 1500;
+pub const MAX_REQUEST_DELAY_MS: u64 = 1500;
 
 #[derive(Debug, PartialEq)]
-pub enum No {
+pub enum CallError {
     /// A refusal, with its code.
     Refused(String),
     Fault(Fault),
     Unanswered,
 }
 
-impl From<Fault> for No {
+impl From<Fault> for CallError {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Refused(refusal) => Self::Refused(refusal.code().into()),
@@ -36,17 +36,17 @@ impl From<Fault> for No {
     }
 }
 
-struct Request<F> {
+struct SimRequest<F> {
     call: F,
     key: Option<String>,
-    marks: Vec<Mark>,
+    marks: Vec<LogMark>,
     /// An answer given under the key, which any later one must equal.
     first_answer: RefCell<Option<String>>,
 }
 
 impl Sim {
     /// Sleeps for up to this many milliseconds. A crash cuts it short.
-    pub async fn pause(&self, most: u64) {
+    pub async fn sleep_up_to(&self, most: u64) {
         self.sleep(self.dice.between(0, most)).await;
     }
 
@@ -61,122 +61,126 @@ impl Sim {
     }
 
     /// Sends a request that takes no idempotency key.
-    pub async fn call<T: Debug + 'static, E: Into<No> + 'static>(
+    pub async fn call<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
         call: impl AsyncFn(&Runtime) -> Result<T, E> + 'static,
-    ) -> Result<T, No> {
+    ) -> Result<T, CallError> {
         self.request(None, Vec::new(), async move |runtime: &Runtime, _| call(runtime).await).await
     }
 
     /// Sends a request that may have an idempotency key, and that leaves `marks` in the log if it takes effect.
-    pub async fn change<T: Debug + 'static, E: Into<No> + 'static>(
+    pub async fn call_with_marks<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
-        marks: impl IntoIterator<Item = Mark>,
-        call: impl AsyncFn(&Runtime, Once) -> Result<T, E> + 'static,
-    ) -> Result<T, No> {
-        let key = (self.stormy.get() && self.dice.chance(60)).then(|| self.serial().to_string());
+        marks: impl IntoIterator<Item = LogMark>,
+        call: impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static,
+    ) -> Result<T, CallError> {
+        let key = (self.in_storm.get() && self.dice.chance(60)).then(|| self.next_serial().to_string());
         self.request(key, marks.into_iter().collect(), call).await
     }
 
-    async fn request<T: Debug + 'static, E: Into<No> + 'static>(
+    async fn request<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
         key: Option<String>,
-        marks: Vec<Mark>,
-        call: impl AsyncFn(&Runtime, Once) -> Result<T, E> + 'static,
-    ) -> Result<T, No> {
-        let request = Rc::new(Request { call, key, marks, first_answer: RefCell::default() });
+        marks: Vec<LogMark>,
+        call: impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static,
+    ) -> Result<T, CallError> {
+        let request = Rc::new(SimRequest { call, key, marks, first_answer: RefCell::default() });
         let mut sent = 0;
         let mut send = |late, alone| {
             // Under a key, any number of copies is one request.
             if sent == 0 || request.key.is_none() {
                 for mark in &request.marks {
-                    self.observer.borrow_mut().books.allow(mark, 1);
+                    self.observer.borrow_mut().marks.allow(mark, 1);
                 }
             }
             sent += 1;
             self.send(request.clone(), late, alone && sent == 1)
         };
         loop {
-            let repeated = self.suffers(Mishap::RepeatedRequest);
-            let lost = self.suffers(Mishap::LostAnswer);
+            let repeated = self.should_inject(InjectedFault::RepeatedRequest);
+            let lost = self.should_inject(InjectedFault::LostAnswer);
             if repeated {
                 drop(send(self.dice.chance(60), false));
             }
-            match send(self.suffers(Mishap::LateRequest), !repeated && !lost).await {
-                Ok(answer @ (Ok(_) | Err(No::Refused(_)))) if !lost => return answer,
-                Ok(Err(No::Fault(fault))) if !fault.is_passing() => return Err(No::Fault(fault)),
-                _ if self.stormy.get() && self.dice.chance(10) => return Err(No::Unanswered),
-                _ => self.pause(100).await,
+            match send(self.should_inject(InjectedFault::LateRequest), !repeated && !lost).await {
+                Ok(answer @ (Ok(_) | Err(CallError::Refused(_)))) if !lost => return answer,
+                Ok(Err(CallError::Fault(fault))) if !fault.is_retryable() => return Err(CallError::Fault(fault)),
+                _ if self.in_storm.get() && self.dice.chance(10) => return Err(CallError::Unanswered),
+                _ => self.sleep_up_to(100).await,
             }
         }
     }
 
     /// Sends one copy of a request. It is `alone` if no other is expected to be answered.
-    fn send<T: Debug + 'static, E: Into<No> + 'static>(
+    fn send<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
-        request: Rc<Request<impl AsyncFn(&Runtime, Once) -> Result<T, E> + 'static>>,
+        request: Rc<SimRequest<impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static>>,
         late: bool,
         alone: bool,
-    ) -> oneshot::Receiver<Result<T, No>> {
+    ) -> oneshot::Receiver<Result<T, CallError>> {
         let sim = self.clone();
         let runtime = self.server.runtime();
         let (answer, answered) = oneshot::channel();
-        let patience = self.suffers(Mishap::AbandonedRequest).then(|| self.dice.one_of(&[0, 10, 60, 400]));
+        let patience = self.should_inject(InjectedFault::AbandonedRequest).then(|| self.dice.one_of(&[0, 10, 60, 400]));
         actix::spawn(async move {
             if late {
-                sleep(Duration::from_millis(sim.dice.between(1, LATEST))).await;
+                sleep(Duration::from_millis(sim.dice.between(1, MAX_REQUEST_DELAY_MS))).await;
             }
             let served = async {
-                let once = match &request.key {
-                    Some(key) => runtime.keys().keyed("client", "route", key, Digest::of(key)).await?,
-                    None => runtime.keys().unkeyed(),
+                let idempotency_key = match &request.key {
+                    Some(key) => runtime.idempotency_keys().keyed("client", "route", key, Digest::of(key)).await?,
+                    None => runtime.idempotency_keys().unkeyed(),
                 };
-                (request.call)(&runtime, once).await.map_err(Into::into)
+                (request.call)(&runtime, idempotency_key).await.map_err(Into::into)
             };
             let result = match patience {
-                Some(millis) => timeout(Duration::from_millis(millis), served).await.unwrap_or(Err(No::Unanswered)),
+                Some(millis) => {
+                    timeout(Duration::from_millis(millis), served).await.unwrap_or(Err(CallError::Unanswered))
+                }
                 None => served.await,
             };
             if !sim.server.has_crashed() {
-                sim.judge(&request, &result, alone);
+                sim.check_answer(&request, &result, alone);
                 answer.send(result).ok();
             }
         });
         answered
     }
 
-    fn judge<T: Debug, F>(&self, request: &Request<F>, result: &Result<T, No>, alone: bool) {
+    fn check_answer<T: Debug, F>(&self, request: &SimRequest<F>, result: &Result<T, CallError>, alone: bool) {
         match result {
             Ok(answer) => {
                 for mark in &request.marks {
-                    self.confirm(mark);
+                    self.assert_logged(mark);
                 }
                 if request.key.is_some() && !alone {
                     let answer = format!("{answer:?}");
                     if let Some(first) =
                         request.first_answer.replace(Some(answer.clone())).filter(|first| *first != answer)
                     {
-                        self.violation(format!("one key was answered {first} and then {answer}"));
+                        self.record_violation(format!("one key was answered {first} and then {answer}"));
                     }
                 }
             }
-            Err(No::Refused(code)) => {
+            Err(CallError::Refused(code)) => {
                 self.count("refusal", code);
                 // A call to several teammates may have reached another tree before it was refused.
                 if let ([mark], true) = (&request.marks[..], alone) {
-                    self.observer.borrow_mut().books.allow(mark, -1);
+                    self.observer.borrow_mut().marks.allow(mark, -1);
                 }
             }
-            Err(No::Fault(fault)) if !fault.is_passing() => self.violation(format!("a request failed: {fault}")),
-            Err(No::Fault(_) | No::Unanswered) => {}
+            Err(CallError::Fault(fault)) if !fault.is_retryable() => {
+                self.record_violation(format!("a request failed: {fault}"))
+            }
+            Err(CallError::Fault(_) | CallError::Unanswered) => {}
         }
     }
 
     /// Records a violation unless `mark` is in the log. Call it when the server has just acknowledged the change.
-    pub fn confirm(&self, mark: &Mark) {
+    pub fn assert_logged(&self, mark: &LogMark) {
         let logged = self.observer.borrow_mut().has_logged(mark);
         if logged != Ok(true) {
-            self.violation(format!("{mark:?} was acknowledged, and is not in the log"));
+            self.record_violation(format!("{mark:?} was acknowledged, and is not in the log"));
         }
     }
 }

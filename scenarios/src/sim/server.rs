@@ -14,15 +14,15 @@ use wardroom_core::Result;
 use wardroom_runtime::runtime::Runtime;
 use wardroom_store::Writer;
 
-use super::{Mishap, Sim};
+use super::{InjectedFault, Sim};
 use crate::rig::{EPOCH, Rig, VirtualSource};
 
 /// Far more commits than any run needs. A run that reaches this is looping.
-const MOST_COMMITS: u32 = 10_000;
+const MAX_COMMITS: u32 = 10_000;
 
 #[derive(Default)]
-pub struct Server {
-    life: RefCell<Option<(Runtime, Arc<VirtualSource>)>>,
+pub struct SimServer {
+    current: RefCell<Option<(Runtime, Arc<VirtualSource>)>>,
     /// Set at the instant of a crash. Tasks that run before they are dropped can neither commit nor answer.
     crashed: Cell<bool>,
     crash: Notify,
@@ -31,9 +31,9 @@ pub struct Server {
     set_back: Cell<i64>,
 }
 
-impl Server {
+impl SimServer {
     pub fn runtime(&self) -> Runtime {
-        self.life.borrow().as_ref().expect("clients run only while a server does").0.clone()
+        self.current.borrow().as_ref().expect("clients run only while a server does").0.clone()
     }
 
     /// Brings the wall clock past every time that it has shown, so that no wait is still hours away.
@@ -44,7 +44,7 @@ impl Server {
 
     pub fn jump(&self, millis: i64) {
         self.set_back.update(|total| total - millis.min(0));
-        if let Some((_, source)) = &*self.life.borrow() {
+        if let Some((_, source)) = &*self.current.borrow() {
             source.jump(millis);
         }
     }
@@ -64,12 +64,12 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
     let server = &sim.server;
     let mut clients = pin!(clients);
     let mut now = EPOCH;
-    while server.commits.get() < MOST_COMMITS {
-        let policy = sim.read_file();
-        sim.observer.borrow_mut().configured(&policy);
+    while server.commits.get() < MAX_COMMITS {
+        let policy = sim.read_config();
+        sim.observer.borrow_mut().record_policy(&policy);
         let rig =
             Rig::new(&sim.memory, policy, now, sim.dice.between(0, u64::MAX), |writer| disk(sim.clone(), writer))?;
-        server.life.replace(Some((rig.runtime.clone(), rig.source.clone())));
+        server.current.replace(Some((rig.runtime.clone(), rig.source.clone())));
         server.crashed.set(false);
         let life = async {
             rig.runtime.boot().await?;
@@ -82,13 +82,13 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
         };
         now = rig.now() + Duration::from_millis(sim.dice.one_of(&[1, 500, 5_000, 600_000]));
         server.crashed.set(true);
-        server.life.take();
+        server.current.take();
         // A server that cannot commit its reconciliation exits, and is started again.
-        if let Some(ended) = ended.filter(|ended| !ended.as_ref().is_err_and(|fault| fault.is_passing())) {
+        if let Some(ended) = ended.filter(|ended| !ended.as_ref().is_err_and(|fault| fault.is_retryable())) {
             return ended;
         }
     }
-    sim.violation(format!("the run made {MOST_COMMITS} commits without ending"));
+    sim.record_violation(format!("the run made {MAX_COMMITS} commits without ending"));
     Ok(())
 }
 
@@ -96,28 +96,30 @@ async fn disk(sim: Rc<Sim>, mut writer: Writer) {
     let server = &sim.server;
     loop {
         let idle_from = Instant::now();
-        let most = if sim.suffers(Mishap::SplitBatch) { 1 } else { usize::MAX };
-        let Some(batch) = writer.next(most).await else { return };
+        let most = if sim.should_inject(InjectedFault::SplitBatch) { 1 } else { usize::MAX };
+        let Some(batch) = writer.next_batch(most).await else { return };
         // The clock moves only when every task sleeps, so nothing was then between its decision and its commit.
         if Instant::now() > idle_from {
-            sim.observer.borrow_mut().was_idle();
+            sim.observer.borrow_mut().record_idle();
         }
-        if sim.suffers(Mishap::SlowCommit) {
+        if sim.should_inject(InjectedFault::SlowCommit) {
             tokio::time::sleep(Duration::from_millis(sim.dice.between(1, 120))).await;
         }
-        let booting = || !server.has_crashed() && !server.runtime().is_ready() && sim.suffers(Mishap::CrashDuringBoot);
-        if server.has_crashed() || booting() || sim.suffers(Mishap::CrashBeforeCommit) {
+        let booting = || {
+            !server.has_crashed() && !server.runtime().is_ready() && sim.should_inject(InjectedFault::CrashDuringBoot)
+        };
+        if server.has_crashed() || booting() || sim.should_inject(InjectedFault::CrashBeforeCommit) {
             break;
         }
-        if sim.suffers(Mishap::FailedCommit) {
+        if sim.should_inject(InjectedFault::FailedCommit) {
             batch.fail("the simulated disk failed");
             continue;
         }
         writer.commit(batch);
-        let read = sim.observer.borrow_mut().committed();
-        read.unwrap_or_else(|fault| sim.violation(fault.to_string()));
+        let read = sim.observer.borrow_mut().read_commit();
+        read.unwrap_or_else(|fault| sim.record_violation(fault.to_string()));
         server.commits.update(|commits| commits + 1);
-        if server.commits.get() >= MOST_COMMITS || sim.suffers(Mishap::CrashAfterCommit) {
+        if server.commits.get() >= MAX_COMMITS || sim.should_inject(InjectedFault::CrashAfterCommit) {
             break;
         }
     }

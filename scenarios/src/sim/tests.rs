@@ -4,9 +4,9 @@ use futures_util::future::join;
 use wardroom_core::policy::{Bot, Policy};
 use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::Message;
-use wardroom_store::Memory;
+use wardroom_store::MemoryDatabase;
 
-use super::{Tally, run, traps::catching, units, weather::MISHAPS};
+use super::{Tally, run, traps::capture_errors, units, weather::INJECTED_FAULTS};
 use crate::rig::{EPOCH, Rig};
 
 #[test]
@@ -18,7 +18,7 @@ fn the_quick_seeds_pass_and_reach_every_status_outcome_and_restart_row() {
         tally.merge(&run.tally);
     }
     assert_eq!(tally.unreached(), [""; 0], "{tally}");
-    assert!(MISHAPS.iter().all(|(_, name, _)| tally.reached("fault", name)), "{tally}");
+    assert!(INJECTED_FAULTS.iter().all(|(_, name, _)| tally.reached("fault", name)), "{tally}");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_seed_repeats_exactly() {
 
 #[test]
 fn a_swallowed_panic_and_a_logged_error_are_violations() {
-    let caught = catching(|| {
+    let caught = capture_errors(|| {
         std::panic::catch_unwind(|| panic!("in a task")).ok();
         tracing::error!("halfway");
         Ok(Vec::new())
@@ -57,8 +57,8 @@ fn a_swallowed_panic_and_a_logged_error_are_violations() {
 #[test]
 fn a_reload_reaches_work_whose_first_commit_is_under_way() {
     let policy = Policy { bots: [("ada".into(), Bot::default())].into(), ..Policy::default() };
-    let rig = Rig::new(&Memory::new().unwrap(), policy, EPOCH, 0, async |mut writer| {
-        while let Some(batch) = writer.next(usize::MAX).await {
+    let rig = Rig::new(&MemoryDatabase::new().unwrap(), policy, EPOCH, 0, async |mut writer| {
+        while let Some(batch) = writer.next_batch(usize::MAX).await {
             tokio::time::sleep(Duration::from_secs(2)).await;
             writer.commit(batch);
         }
@@ -71,8 +71,11 @@ fn a_reload_reaches_work_whose_first_commit_is_under_way() {
         runtime.reload(Policy::default(), true).await.unwrap();
     };
     rig.run(runtime.boot()).unwrap();
-    rig.run(join(runtime.message(&Caller::Operator, "ada".into(), message, runtime.keys().unkeyed()), reload))
-        .0
-        .unwrap();
-    assert!(runtime.is_clear());
+    rig.run(join(
+        runtime.message(&Caller::Operator, "ada".into(), message, runtime.idempotency_keys().unkeyed()),
+        reload,
+    ))
+    .0
+    .unwrap();
+    assert!(runtime.is_idle());
 }

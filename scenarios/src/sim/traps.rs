@@ -19,33 +19,33 @@ thread_local! {
     static CAUGHT: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
 }
 
-static TRAPS: LazyLock<Dispatch> = LazyLock::new(|| {
+static ERROR_DISPATCH: LazyLock<Dispatch> = LazyLock::new(|| {
     let usual = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if !catch(panic.to_string()) {
+        if !record_error(panic.to_string()) {
             usual(panic);
         }
     }));
-    Dispatch::new(Errors)
+    Dispatch::new(ErrorSubscriber)
 });
 
 /// Calls `run`. Returns the panics and logged errors captured meanwhile, followed by the problems that it found.
-pub fn catching(run: impl FnOnce() -> Result<Vec<String>>) -> Vec<String> {
+pub fn capture_errors(run: impl FnOnce() -> Result<Vec<String>>) -> Vec<String> {
     CAUGHT.set(Some(Vec::new()));
-    let found = tracing::dispatcher::with_default(&TRAPS, || panic::catch_unwind(AssertUnwindSafe(run)));
+    let found = tracing::dispatcher::with_default(&ERROR_DISPATCH, || panic::catch_unwind(AssertUnwindSafe(run)));
     let mut caught = CAUGHT.take().unwrap_or_default();
     caught.extend(found.into_iter().flat_map(|found| found.unwrap_or_else(|fault| vec![fault.to_string()])));
     caught
 }
 
-fn catch(what: String) -> bool {
+fn record_error(what: String) -> bool {
     CAUGHT.with_borrow_mut(|caught| caught.as_mut().map(|caught| caught.push(what)).is_some())
 }
 
 /// Captures error-level log events. An injected fault logs a warning at most, so an error means a bug in the server.
-struct Errors;
+struct ErrorSubscriber;
 
-impl Subscriber for Errors {
+impl Subscriber for ErrorSubscriber {
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.is_event() && *metadata.level() == Level::ERROR
     }
@@ -53,7 +53,7 @@ impl Subscriber for Errors {
     fn event(&self, event: &Event) {
         let mut line = String::from("the server logged an error:");
         event.record(&mut |field: &Field, value: &dyn Debug| write!(line, " {field}={value:?}").unwrap_or_default());
-        catch(line);
+        record_error(line);
     }
 
     fn new_span(&self, _: &Attributes) -> Id {

@@ -16,10 +16,10 @@ pub const BOTS: [&str; 4] = ["chief", "ada", "bo", "cy"];
 pub const PEOPLE: [&str; 2] = ["pat", "quinn"];
 pub const RESOURCES: [&str; 2] = ["desk", "lab"];
 /// A timeout that outlasts any run, so that only a clock jump can pass it.
-pub const LONGER_THAN_A_RUN: Period = Period::seconds(30 * 60);
+pub const UNREACHABLE_TIMEOUT: Period = Period::seconds(30 * 60);
 
 #[derive(Clone, Copy)]
-pub enum Mishap {
+pub enum InjectedFault {
     CrashBeforeCommit,
     CrashAfterCommit,
     CrashDuringBoot,
@@ -41,48 +41,48 @@ pub enum Mishap {
 }
 
 /// Each fault's name, and its highest possible rate per opportunity, in percent.
-pub const MISHAPS: [(Mishap, &str, u64); 18] = [
-    (Mishap::CrashBeforeCommit, "crash before a commit", 3),
-    (Mishap::CrashAfterCommit, "crash after a commit", 4),
-    (Mishap::CrashDuringBoot, "crash during boot", 30),
-    (Mishap::CrashAtAnyTime, "crash at any time", 20),
-    (Mishap::FailedCommit, "failed commit", 15),
-    (Mishap::SlowCommit, "slow commit", 80),
-    (Mishap::SplitBatch, "split batch", 100),
-    (Mishap::LateRequest, "late request", 15),
-    (Mishap::RepeatedRequest, "repeated request", 20),
-    (Mishap::AbandonedRequest, "abandoned request", 20),
-    (Mishap::LostAnswer, "lost answer", 15),
-    (Mishap::DeadWorker, "dead worker", 15),
-    (Mishap::HungWorker, "hung worker", 10),
-    (Mishap::Reload, "reload", 40),
-    (Mishap::Revocation, "revocation", 15),
-    (Mishap::ClockJump, "clock jump", 30),
-    (Mishap::Rotation, "rotation", 60),
-    (Mishap::EmptyFile, "empty file", 30),
+pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 18] = [
+    (InjectedFault::CrashBeforeCommit, "crash before a commit", 3),
+    (InjectedFault::CrashAfterCommit, "crash after a commit", 4),
+    (InjectedFault::CrashDuringBoot, "crash during boot", 30),
+    (InjectedFault::CrashAtAnyTime, "crash at any time", 20),
+    (InjectedFault::FailedCommit, "failed commit", 15),
+    (InjectedFault::SlowCommit, "slow commit", 80),
+    (InjectedFault::SplitBatch, "split batch", 100),
+    (InjectedFault::LateRequest, "late request", 15),
+    (InjectedFault::RepeatedRequest, "repeated request", 20),
+    (InjectedFault::AbandonedRequest, "abandoned request", 20),
+    (InjectedFault::LostAnswer, "lost answer", 15),
+    (InjectedFault::DeadWorker, "dead worker", 15),
+    (InjectedFault::HungWorker, "hung worker", 10),
+    (InjectedFault::Reload, "reload", 40),
+    (InjectedFault::Revocation, "revocation", 15),
+    (InjectedFault::ClockJump, "clock jump", 30),
+    (InjectedFault::Rotation, "rotation", 60),
+    (InjectedFault::EmptyFile, "empty file", 30),
 ];
 
-impl Mishap {
+impl InjectedFault {
     pub fn name(self) -> &'static str {
-        MISHAPS[self as usize].1
+        INJECTED_FAULTS[self as usize].1
     }
 }
 
-pub struct Weather([u64; MISHAPS.len()]);
+pub struct FaultRates([u64; INJECTED_FAULTS.len()]);
 
-impl Weather {
+impl FaultRates {
     /// Draws the rates. About half are zero, since a crash, say, would wipe out a state that another fault had
     /// corrupted.
     pub fn draw(dice: &Dice) -> Self {
-        Self(MISHAPS.map(|(_, _, most)| if dice.chance(50) { dice.between(1, most) } else { 0 }))
+        Self(INJECTED_FAULTS.map(|(_, _, most)| if dice.chance(50) { dice.between(1, most) } else { 0 }))
     }
 
-    pub fn rate(&self, mishap: Mishap) -> u64 {
+    pub fn rate(&self, mishap: InjectedFault) -> u64 {
         self.0[mishap as usize]
     }
 }
 
-pub fn first_policy(dice: &Dice) -> Policy {
+pub fn initial_policy(dice: &Dice) -> Policy {
     Policy {
         limits: limits(dice),
         bots: BOTS.iter().map(|&name| (name.into(), bot(dice, name))).collect(),
@@ -92,7 +92,7 @@ pub fn first_policy(dice: &Dice) -> Policy {
 }
 
 /// Makes one random edit of the configuration.
-pub fn edit(dice: &Dice, policy: &mut Policy) {
+pub fn edit_policy(dice: &Dice, policy: &mut Policy) {
     let name = dice.one_of(&BOTS);
     match dice.between(0, 3) {
         0 => policy.limits = limits(dice),
@@ -102,7 +102,7 @@ pub fn edit(dice: &Dice, policy: &mut Policy) {
 }
 
 /// The same limits, with windows so long that no clock can end any work within a run.
-pub fn patient(limits: &Limits) -> Limits {
+pub fn without_timeouts(limits: &Limits) -> Limits {
     let long = Period::seconds(1000 * 24 * 3600);
     Limits {
         queue: long,
@@ -119,7 +119,7 @@ fn limits(dice: &Dice) -> Limits {
     let budgets =
         Limits { depth: budget(2), requests: budget(3), executions: budget(4), wakes: budget(1), ..Limits::default() };
     if dice.chance(55) {
-        return Limits { queue: LONGER_THAN_A_RUN, stall: LONGER_THAN_A_RUN, ..patient(&budgets) };
+        return Limits { queue: UNREACHABLE_TIMEOUT, stall: UNREACHABLE_TIMEOUT, ..without_timeouts(&budgets) };
     }
     let window = |most| Period(Duration::from_millis(dice.between(300, most)));
     Limits {

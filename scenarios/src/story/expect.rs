@@ -9,54 +9,54 @@ use wardroom_tree::Tree;
 
 use super::{
     pattern,
-    play::{Answer, Play},
-    script::{Table, parse},
+    play::{StoryRunner, StoryStepResult},
+    script::{StepFields, parse},
 };
 
 /// Splits a step into the label under its verb and the remaining fields, which are the pattern.
-pub fn subject(verb: &str, mut fields: Table) -> Result<(String, Value), String> {
+pub fn split_label(verb: &str, mut fields: StepFields) -> Result<(String, Value), String> {
     Ok((parse(fields.remove(verb).unwrap_or_default())?, fields.into()))
 }
 
-pub fn compare(what: &str, expected: &Value, found: Value) -> Answer {
+pub fn compare(what: &str, expected: &Value, found: Value) -> StoryStepResult {
     pattern::check(what, expected, &found)?;
     Ok(found)
 }
 
-impl Play {
-    pub async fn expect_record(&self, fields: Table) -> Answer {
-        let (label, expected) = subject("expect", fields)?;
+impl StoryRunner {
+    pub async fn expect_record(&self, fields: StepFields) -> StoryStepResult {
+        let (label, expected) = split_label("expect", fields)?;
         let record = self.runtime.assignment(&Caller::Operator, self.labels.assignment(&label)?, None).await?;
         compare(&label, &expected, json!(record))
     }
 
-    pub fn expect_card(&self, fields: Table) -> Answer {
-        let (label, expected) = subject("expect_card", fields)?;
+    pub fn expect_card(&self, fields: StepFields) -> StoryStepResult {
+        let (label, expected) = split_label("expect_card", fields)?;
         compare(&format!("{label}'s card"), &expected, json!(self.labels.card(&label)?))
     }
 
-    pub fn expect_effect(&self, fields: Table) -> Answer {
-        let (label, expected) = subject("expect_effect", fields)?;
+    pub fn expect_effect(&self, fields: StepFields) -> StoryStepResult {
+        let (label, expected) = split_label("expect_effect", fields)?;
         compare(&format!("{label}'s effect"), &expected, json!(self.labels.effect(&label)?))
     }
 
-    pub fn expect_cards(&self, person: String, expected: &Value) -> Answer {
+    pub fn expect_cards(&self, person: String, expected: &Value) -> StoryStepResult {
         compare("cards", expected, json!(self.runtime.cards(&self.caller(Some(person))?, None, None)?.cards))
     }
 
-    pub fn expect_transcript(&self, label: &str, expected: &Value) -> Answer {
+    pub fn expect_transcript(&self, label: &str, expected: &Value) -> StoryStepResult {
         let transcript = self.runtime.thread(&Caller::Operator, self.labels.thread(label)?, None, None)?;
         compare("transcript", expected, json!(transcript.messages))
     }
 
     /// The newest root in an assignment's thread, which is how a story finds work that the runtime began.
-    pub fn newest(&self, label: &str) -> Answer {
+    pub fn newest(&self, label: &str) -> StoryStepResult {
         let query = RootQuery { thread: Some(self.labels.thread(label)?), ..RootQuery::default() };
         let roots = self.runtime.roots(&Caller::Operator, query)?.roots;
         Ok(json!(roots.first().ok_or(format!("there is no root in {label}'s thread"))?))
     }
 
-    pub fn expect_events(&self, label: &str, order: Vec<String>, times: BTreeMap<String, usize>) -> Answer {
+    pub fn expect_events(&self, label: &str, order: Vec<String>, times: BTreeMap<String, usize>) -> StoryStepResult {
         if order.is_empty() && times.is_empty() {
             return Err("`events` checks nothing without `order` or `times`".into());
         }
@@ -68,14 +68,14 @@ impl Play {
         let told: Vec<_> =
             told.map(|event| format!("{} {}", self.labels.name(event.assignment_id), event.change.kind())).collect();
         for (phrase, expected) in times {
-            let found = self.places(&phrase, &events)?.len();
+            let found = self.matching_positions(&phrase, &events)?.len();
             if found != expected {
                 return Err(format!("expected {phrase:?} {expected} times, found it {found} times in {told:?}").into());
             }
         }
         let mut from = 0;
         for phrase in &order {
-            let place = self.places(phrase, &events)?.into_iter().find(|&place| place >= from);
+            let place = self.matching_positions(phrase, &events)?.into_iter().find(|&place| place >= from);
             from =
                 1 + place.ok_or(format!("expected {order:?} in that order, found no {phrase:?} there in {told:?}"))?;
         }
@@ -83,7 +83,7 @@ impl Play {
     }
 
     /// The positions of the events that match a phrase such as `child reported inbox=true`.
-    fn places(&self, phrase: &str, events: &[Value]) -> Result<Vec<usize>, String> {
+    fn matching_positions(&self, phrase: &str, events: &[Value]) -> Result<Vec<usize>, String> {
         let [label, kind, ref fields @ ..] = phrase.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(format!("{phrase:?} is not a label followed by a kind of event"));
         };

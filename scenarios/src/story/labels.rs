@@ -20,7 +20,7 @@ pub struct Labels {
 }
 
 /// A label's name, and what follows its slash.
-fn numbered(label: &str) -> (&str, Option<&str>) {
+fn split_number(label: &str) -> (&str, Option<&str>) {
     label.split_once('/').map_or((label, None), |(name, number)| (name, Some(number)))
 }
 
@@ -37,7 +37,7 @@ impl Labels {
     }
 
     /// Binds a label to a whole value.
-    pub fn keep(&mut self, name: String, value: Value) -> Result<(), String> {
+    pub fn bind_value(&mut self, name: String, value: Value) -> Result<(), String> {
         self.check_free(&name)?;
         self.values.insert(name, value);
         Ok(())
@@ -69,14 +69,14 @@ impl Labels {
 
     /// The labelled assignment, and the number that follows a slash.
     fn split(&self, label: &str) -> Result<(AssignmentId, Option<u32>), String> {
-        let (name, number) = numbered(label);
+        let (name, number) = split_number(label);
         let unknown = || format!("there is no label {label:?}; so far there are {:?}", Vec::from_iter(self.ids.keys()));
         Ok((*self.ids.get(name).ok_or_else(unknown)?, number.map(str::parse).transpose().map_err(|_| unknown())?))
     }
 
     /// The unit that a label names. `L/2` is the second unit that was selected for that plan.
     pub fn unit(&self, label: &str) -> Result<UnitId, String> {
-        let (name, number) = numbered(label);
+        let (name, number) = split_number(label);
         let unknown = || format!("{label:?} names no unit");
         let id: UnitId = parse(self.values.get(name).ok_or_else(unknown)?["id"].clone()).map_err(|_| unknown())?;
         Ok(UnitId { n: number.map_or(Ok(id.n), str::parse).map_err(|_| unknown())?, ..id })
@@ -138,23 +138,23 @@ impl Labels {
 
     /// Puts ids in place of `${label}`, `${label.thread}`, `${label.card}` and `${label.wait}` in every text of a step.
     /// A text that is only a reference to a bound value becomes that value, of whatever type.
-    pub fn fill(&self, value: &mut Value) -> Result<(), String> {
+    pub fn substitute(&self, value: &mut Value) -> Result<(), String> {
         match value {
             Value::String(text) => {
                 let name = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
                 *value = match name.filter(|name| !name.contains('}')).map_or(Ok(None), |name| self.value(name))? {
                     Some(kept) => kept.clone(),
-                    None => self.filled(text)?.into(),
+                    None => self.substitute_text(text)?.into(),
                 };
                 Ok(())
             }
-            Value::Array(items) => items.iter_mut().try_for_each(|item| self.fill(item)),
-            Value::Object(fields) => fields.values_mut().try_for_each(|item| self.fill(item)),
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.substitute(item)),
+            Value::Object(fields) => fields.values_mut().try_for_each(|item| self.substitute(item)),
             Value::Null | Value::Bool(_) | Value::Number(_) => Ok(()),
         }
     }
 
-    fn filled(&self, mut text: &str) -> Result<String, String> {
+    fn substitute_text(&self, mut text: &str) -> Result<String, String> {
         let mut filled = String::new();
         while let Some((before, rest)) = text.split_once("${") {
             let (name, after) = rest.split_once('}').ok_or("a ${ is never closed; write ${$}{ for those signs")?;

@@ -10,32 +10,32 @@ use wardroom_schema::{
     runtime::{EffectQuery, EffectState},
     time::Period,
 };
-use wardroom_store::{Memory, Store, Writer};
+use wardroom_store::{MemoryDatabase, Store, Writer};
 use wardroom_tree::Tree;
 
-use super::play::Play;
+use super::play::StoryRunner;
 use crate::rig::Rig;
 
-pub struct Lives<'a> {
-    memory: &'a Memory,
-    count: u64,
+pub struct ServerBooter<'a> {
+    memory: &'a MemoryDatabase,
+    boots: u64,
     /// Whether to crash after each commit at which a crash should change nothing.
-    brittle: bool,
-    fuse: Rc<Fuse>,
+    crash_on_commit: bool,
+    crash_trigger: Rc<CrashTrigger>,
 }
 
 #[derive(Default)]
-struct Fuse {
+struct CrashTrigger {
     /// Whether a crash may happen at once. False during a boot, and while a step waits for its answer.
     armed: Cell<bool>,
     /// Whether a commit has asked for a crash that has not happened yet.
-    owed: Cell<bool>,
-    blown: Notify,
+    pending: Cell<bool>,
+    fired: Notify,
 }
 
 /// Whether no turn or call is under way. A crash cuts a running turn and leaves a call uncertain, so a story crashes at
 /// such a point only if it says so.
-fn is_harmless(store: &Store) -> Result<bool> {
+fn is_crash_harmless(store: &Store) -> Result<bool> {
     for root in store.live_roots()? {
         if wardroom_runtime::shell::read_history::<Tree>(store, root)?
             .fold(None)?
@@ -50,56 +50,62 @@ fn is_harmless(store: &Store) -> Result<bool> {
     Ok(store.unit_effects(&begun, None, 1)?.is_empty())
 }
 
-async fn disk(mut writer: Writer, store: Store, brittle: bool, fuse: Rc<Fuse>) {
-    while let Some(batch) = writer.next(if brittle { 1 } else { usize::MAX }).await {
+async fn disk(mut writer: Writer, store: Store, brittle: bool, fuse: Rc<CrashTrigger>) {
+    while let Some(batch) = writer.next_batch(if brittle { 1 } else { usize::MAX }).await {
         writer.commit(batch);
-        fuse.owed.set(brittle && is_harmless(&store) == Ok(true));
-        if fuse.owed.get() && fuse.armed.get() {
-            fuse.blown.notify_one();
+        fuse.pending.set(brittle && is_crash_harmless(&store) == Ok(true));
+        if fuse.pending.get() && fuse.armed.get() {
+            fuse.fired.notify_one();
             return pending().await;
         }
     }
 }
 
-impl<'a> Lives<'a> {
-    pub fn new(memory: &'a Memory, brittle: bool) -> Self {
-        Self { memory, count: 0, brittle, fuse: Rc::default() }
+impl<'a> ServerBooter<'a> {
+    pub fn new(memory: &'a MemoryDatabase, brittle: bool) -> Self {
+        Self { memory, boots: 0, crash_on_commit: brittle, crash_trigger: Rc::default() }
     }
 
     pub fn boot(&mut self, policy: Policy, now: Timestamp) -> Result<Rig> {
-        self.fuse = Rc::default();
-        let disk = |writer| disk(writer, self.memory.store(), self.brittle, self.fuse.clone());
-        let rig = Rig::new(self.memory, policy, now, self.count, disk)?;
-        self.count += 1;
+        self.crash_trigger = Rc::default();
+        let disk = |writer| disk(writer, self.memory.store(), self.crash_on_commit, self.crash_trigger.clone());
+        let rig = Rig::new(self.memory, policy, now, self.boots, disk)?;
+        self.boots += 1;
         rig.run(rig.runtime.boot())?;
-        self.fuse.owed.set(false);
+        self.crash_trigger.pending.set(false);
         Ok(rig)
     }
 
-    pub fn restart(&mut self, rig: Rig, play: &mut Play, down: Option<Period>) -> Result<Rig, String> {
+    pub fn restart(&mut self, rig: Rig, play: &mut StoryRunner, down: Option<Period>) -> Result<Rig, String> {
         let policy = Policy::clone(&rig.runtime.policy());
-        self.restart_under(policy, rig, play, down)
+        self.restart_with_policy(policy, rig, play, down)
     }
 
-    pub fn restart_under(
+    pub fn restart_with_policy(
         &mut self,
         policy: Policy,
         rig: Rig,
-        play: &mut Play,
+        play: &mut StoryRunner,
         down: Option<Period>,
     ) -> Result<Rig, String> {
         let now = rig.now();
         drop(rig);
         let rig = self.boot(policy, down.map_or(now, |down| now + down.0)).map_err(|fault| fault.to_string())?;
-        play.attend(&rig);
+        play.attach(&rig);
         Ok(rig)
     }
 
     /// Lets time pass, restarting after each crash. `attended` is whether the workers send heartbeats meanwhile.
-    pub fn pass(&mut self, mut rig: Rig, play: &mut Play, time: Duration, attended: bool) -> Result<Rig, String> {
+    pub fn advance_time(
+        &mut self,
+        mut rig: Rig,
+        play: &mut StoryRunner,
+        time: Duration,
+        attended: bool,
+    ) -> Result<Rig, String> {
         let until = rig.now() + time;
         loop {
-            if self.fuse.owed.get() {
+            if self.crash_trigger.pending.get() {
                 rig = self.restart(rig, play, None)?;
             }
             let left = until.since(rig.now());
@@ -110,12 +116,12 @@ impl<'a> Lives<'a> {
                 sleep(left).await;
                 Ok(())
             };
-            self.fuse.armed.set(true);
-            let passed = match rig.run(select(pin!(self.fuse.blown.notified()), pin!(passing))) {
+            self.crash_trigger.armed.set(true);
+            let passed = match rig.run(select(pin!(self.crash_trigger.fired.notified()), pin!(passing))) {
                 Either::Left(_) => continue,
                 Either::Right((passed, _)) => passed,
             };
-            self.fuse.armed.set(false);
+            self.crash_trigger.armed.set(false);
             return passed.map(|()| rig);
         }
     }

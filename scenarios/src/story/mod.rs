@@ -26,13 +26,13 @@ use wardroom_core::Fault;
 
 /// The result of running one scenario file.
 #[derive(Debug)]
-pub struct Verdict {
+pub struct StoryResult {
     pub path: PathBuf,
-    pub result: Result<(), Failure>,
+    pub result: Result<(), StoryFailure>,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Failure {
+pub struct StoryFailure {
     /// The line of the step or setting at fault. A check of the whole store has none.
     pub line: Option<usize>,
     pub why: String,
@@ -48,17 +48,17 @@ pub enum SearchError {
 
 /// Why a step gave no answer.
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+enum StepError {
     #[error("refused as {code}: {reason}")]
     Refused { code: String, reason: String },
     #[error("{0}")]
-    Wrong(String),
+    Failed(String),
 }
 
 /// Runs one scenario file. This starts tokio runtimes of its own, so it cannot be called from an async task.
-pub fn run(path: PathBuf) -> Verdict {
-    let text = wardroom_runtime::files::read_text(&path).map_err(Failure::whole);
-    Verdict { result: text.and_then(|text| play(&text)).map(drop), path }
+pub fn run(path: PathBuf) -> StoryResult {
+    let text = wardroom_runtime::files::read_text(&path).map_err(StoryFailure::without_line);
+    StoryResult { result: text.and_then(|text| play(&text)).map(drop), path }
 }
 
 /// The given files, and every `.toml` file under the given folders in the order of their paths.
@@ -83,42 +83,42 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), SearchError> {
     entries.iter().try_for_each(|entry| collect(entry, files))
 }
 
-impl Failure {
-    fn whole(why: impl ToString) -> Self {
+impl StoryFailure {
+    fn without_line(why: impl ToString) -> Self {
         Self { line: None, why: why.to_string() }
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for StoryResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = self.path.display();
         match &self.result {
             Ok(()) => write!(f, "{path}: ok"),
-            Err(Failure { line: Some(line), why }) => write!(f, "{path}:{line}: {why}"),
-            Err(Failure { line: None, why }) => write!(f, "{path}: {why}"),
+            Err(StoryFailure { line: Some(line), why }) => write!(f, "{path}:{line}: {why}"),
+            Err(StoryFailure { line: None, why }) => write!(f, "{path}: {why}"),
         }
     }
 }
 
-impl From<Fault> for Trouble {
+impl From<Fault> for StepError {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Refused(refusal) => Self::Refused { code: refusal.code().into(), reason: refusal.to_string() },
             Fault::Expired => Self::Refused { code: "expired".into(), reason: fault.to_string() },
             Fault::Revoked => Self::Refused { code: "revoked".into(), reason: fault.to_string() },
-            fault => Self::Wrong(fault.to_string()),
+            fault => Self::Failed(fault.to_string()),
         }
     }
 }
 
-impl From<String> for Trouble {
+impl From<String> for StepError {
     fn from(why: String) -> Self {
-        Self::Wrong(why)
+        Self::Failed(why)
     }
 }
 
-impl From<&str> for Trouble {
+impl From<&str> for StepError {
     fn from(why: &str) -> Self {
-        Self::Wrong(why.into())
+        Self::Failed(why.into())
     }
 }

@@ -6,20 +6,22 @@ use wardroom_schema::{
     BotId, Text,
     runtime::{self, Acknowledge, Decision, EffectResult, EffectState, Lineage, Message, Mode, Origin, Requester, Via},
 };
-use wardroom_tree::Surroundings;
+use wardroom_tree::TreeEnvironment;
 
 use super::{
-    play::{Answer, Play},
-    script::{Begin, parse},
+    play::{StoryRunner, StoryStepResult},
+    script::{BeginStep, parse},
 };
 
-impl Play {
-    pub async fn message(&self, by: Option<String>, to: BotId, text: Text, thread: Option<String>) -> Answer {
-        Ok(json!(self.runtime.message(&self.caller(by)?, to, Message { text, thread }, self.once()).await?))
+impl StoryRunner {
+    pub async fn message(&self, by: Option<String>, to: BotId, text: Text, thread: Option<String>) -> StoryStepResult {
+        Ok(json!(
+            self.runtime.message(&self.caller(by)?, to, Message { text, thread }, self.no_idempotency_key()).await?
+        ))
     }
 
-    pub async fn begin(&self, step: Begin) -> Answer {
-        let id = self.runtime.fresh_root();
+    pub async fn begin(&self, step: BeginStep) -> StoryStepResult {
+        let id = self.runtime.new_root_id();
         let origin = self.caller(step.by)?.origin().map_err(|why| why.to_string())?;
         let outsiders = [(Via::Webhook, step.webhook), (Via::Guest, step.guest), (Via::Api, step.api)];
         let mut lineages = outsiders
@@ -49,41 +51,55 @@ impl Play {
             goal_run_id: step.goal_run,
             ..NewRoot::new(origin, requester, assignee, step.begin)
         };
-        Ok(json!(self.runtime.begin(id, root, self.once()).await?))
+        Ok(json!(self.runtime.begin_tree(id, root, self.no_idempotency_key()).await?))
     }
 
-    pub async fn answer(&self, by: Option<String>, label: &str, text: Text, question_id: Option<String>) -> Answer {
+    pub async fn answer(
+        &self,
+        by: Option<String>,
+        label: &str,
+        text: Text,
+        question_id: Option<String>,
+    ) -> StoryStepResult {
         let id = self.labels.assignment(label)?;
         let answer = runtime::Answer { text, question_id };
-        Ok(json!(self.runtime.answer(&self.caller(by)?, id, answer, self.once()).await?))
+        Ok(json!(self.runtime.answer(&self.caller(by)?, id, answer, self.no_idempotency_key()).await?))
     }
 
-    pub async fn decide(&self, by: Option<String>, label: &str, decision: Decision) -> Answer {
+    pub async fn decide(&self, by: Option<String>, label: &str, decision: Decision) -> StoryStepResult {
         Ok(json!(
-            self.runtime.act_on_card(&self.caller(by)?, self.labels.card(label)?.id, decision, self.once()).await?
+            self.runtime
+                .act_on_card(&self.caller(by)?, self.labels.card(label)?.id, decision, self.no_idempotency_key())
+                .await?
         ))
     }
 
-    pub async fn resolve(&self, by: Option<String>, label: &str, result: EffectState, why: Option<Text>) -> Answer {
+    pub async fn resolve(
+        &self,
+        by: Option<String>,
+        label: &str,
+        result: EffectState,
+        why: Option<Text>,
+    ) -> StoryStepResult {
         let id = self.labels.effect(label)?.id;
         Ok(json!(self.runtime.resolve_effect(&self.caller(by)?, id, EffectResult { result, why }).await?))
     }
 
-    pub async fn job(&self, by: String, args: Value) -> Answer {
-        Ok(json!(self.runtime.job(&self.caller(Some(by))?, parse(args)?, self.once()).await?))
+    pub async fn job(&self, by: String, args: Value) -> StoryStepResult {
+        Ok(json!(self.runtime.job(&self.caller(Some(by))?, parse(args)?, self.no_idempotency_key()).await?))
     }
 
-    pub async fn inbox(&mut self, reader: String) -> Answer {
+    pub async fn inbox(&mut self, reader: String) -> StoryStepResult {
         let items = self.runtime.inbox(&self.caller(Some(reader.clone()))?, None).await?.items;
         let answer = json!(items);
-        self.read.insert(reader, items);
+        self.last_inbox.insert(reader, items);
         Ok(answer)
     }
 
     /// Acknowledges what the runtime last read, or as much of it as is `of` one assignment.
-    pub async fn acknowledge(&self, reader: String, of: Option<String>) -> Answer {
+    pub async fn acknowledge(&self, reader: String, of: Option<String>) -> StoryStepResult {
         let of = of.map(|label| self.labels.assignment(&label)).transpose()?;
-        let read = self.read.get(&reader).ok_or(format!("{reader} has not read its inbox"))?;
+        let read = self.last_inbox.get(&reader).ok_or(format!("{reader} has not read its inbox"))?;
         let ids = read.iter().filter(|item| of.is_none_or(|of| of == item.assignment_id)).map(|item| item.id).collect();
         Ok(json!(self.runtime.acknowledge(&self.caller(Some(reader))?, Acknowledge { ids }).await?))
     }

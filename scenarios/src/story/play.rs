@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use wardroom_core::policy::{Limits, Policy};
 use wardroom_runtime::{
-    access::{Caller, Once},
+    access::{Caller, IdempotencyKey},
     runtime::Runtime,
     verify::verify,
 };
@@ -18,168 +18,184 @@ use wardroom_schema::{
     time::Period,
     token::{IssuedToken, NewToken},
 };
-use wardroom_store::Memory;
+use wardroom_store::MemoryDatabase;
 
 use super::{
-    Failure, Trouble,
+    StepError, StoryFailure,
     labels::Labels,
-    lives::Lives,
+    lives::ServerBooter,
     pattern,
-    room::Gathering,
-    script::{ConfigFile, Holder, Names, Reload, Script, Step, Table, parse},
-    unit::{self, Shipyard},
+    room::StoryRoom,
+    script::{ConfigVariant, Holder, Names, ReloadStep, Script, StepFields, StoryStep, parse},
+    unit::{self, StoryForge},
     workers::Workers,
 };
 use crate::{
     rig::{EPOCH, Rig},
-    venue::{self, Venue},
+    venue::{self, RoomClient},
 };
 
 /// The virtual time that each step takes. The paused clock moves only once the server is idle, so whatever a step
 /// started finishes within it.
-const BEAT: Duration = Duration::from_millis(1);
+const STEP_DURATION: Duration = Duration::from_millis(1);
 
 /// The longest `wait` step. The server's timers tick all through a wait, so its cost grows with its length.
-pub const LONGEST_WAIT: Period = Period::seconds(7 * 24 * 3600);
+pub const MAX_WAIT: Period = Period::seconds(7 * 24 * 3600);
 
-pub type Answer = Result<Value, Trouble>;
+pub type StoryStepResult = Result<Value, StepError>;
 
 /// The state of a running story. It survives the server's restarts.
-pub struct Play {
+pub struct StoryRunner {
     pub runtime: Runtime,
     pub labels: Labels,
     pub workers: Workers,
     /// What each external runtime last read from its inbox.
-    pub read: BTreeMap<String, Vec<InboxItem>>,
-    pub room: Option<Gathering>,
-    pub shipyard: Option<Shipyard>,
+    pub last_inbox: BTreeMap<String, Vec<InboxItem>>,
+    pub room: Option<StoryRoom>,
+    pub story_forge: Option<StoryForge>,
     tokens: BTreeMap<String, IssuedToken>,
-    original: Policy,
+    original_policy: Policy,
 }
 
 /// The keys that any step may have.
-struct Wishes {
+struct CommonKeys {
     names: Option<Names>,
     gives: Option<Value>,
     refused: Option<Value>,
     /// Whether the room's log must grow.
     writes: Option<bool>,
     /// Whether `as` names the step's whole answer, and not an assignment.
-    whole: bool,
+    labels_whole_answer: bool,
 }
 
 /// Plays a story. Returns the database that it leaves behind, if it passes.
 ///
 /// A story about a room or about units is played again with a crash after each commit, and must leave the same log.
-pub fn play(text: &str) -> Result<Memory, Failure> {
+pub fn play(text: &str) -> Result<MemoryDatabase, StoryFailure> {
     let script = Script::read(text)?;
     if !script.opens_a_room() && !script.has_units() {
         return play_once(script, false).map(|(memory, _)| memory);
     }
     let (memory, calm) = play_once(script, false)?;
     let crashed = |why: String| format!("with a restart after every commit: {why}");
-    let (_, cut) =
-        play_once(Script::read(text)?, true).map_err(|failure| Failure { why: crashed(failure.why), ..failure })?;
+    let (_, cut) = play_once(Script::read(text)?, true)
+        .map_err(|failure| StoryFailure { why: crashed(failure.why), ..failure })?;
     match (0..calm.len().max(cut.len())).find(|&n| calm.get(n) != cut.get(n)) {
-        Some(n) => Err(Failure::whole(crashed(format!("event {} is {:?}, not {:?}", n + 1, cut.get(n), calm.get(n))))),
+        Some(n) => Err(StoryFailure::without_line(crashed(format!(
+            "event {} is {:?}, not {:?}",
+            n + 1,
+            cut.get(n),
+            calm.get(n)
+        )))),
         None => Ok(memory),
     }
 }
 
 /// Plays a story once. Also returns an outline of its room's and units' events, without ids and keys, which differ from
 /// boot to boot.
-fn play_once(script: Script, crashing: bool) -> Result<(Memory, Vec<String>), Failure> {
-    let memory = Memory::new().map_err(Failure::whole)?;
-    let shipyard = script.has_units().then(Shipyard::new);
+fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<String>), StoryFailure> {
+    let memory = MemoryDatabase::new().map_err(StoryFailure::without_line)?;
+    let shipyard = script.has_units().then(StoryForge::new);
     let Script { policy, tokens, pace, steps } = script;
-    let mut lives = Lives::new(&memory, crashing && shipyard.is_some());
-    let mut rig = lives.boot(policy.clone(), EPOCH).map_err(Failure::whole)?;
-    let mut play = Play {
+    let mut lives = ServerBooter::new(&memory, crashing && shipyard.is_some());
+    let mut rig = lives.boot(policy.clone(), EPOCH).map_err(StoryFailure::without_line)?;
+    let mut play = StoryRunner {
         runtime: rig.runtime.clone(),
         labels: Labels::new(memory.store()),
         workers: Workers::new(pace),
-        read: BTreeMap::new(),
+        last_inbox: BTreeMap::new(),
         room: None,
-        shipyard,
+        story_forge: shipyard,
         tokens: BTreeMap::new(),
-        original: policy,
+        original_policy: policy,
     };
-    play.attend(&rig);
+    play.attach(&rig);
     for (name, holder) in tokens {
-        rig.run(play.issue(&name, holder)).map_err(|why| Failure::whole(format!("tokens.{name}: {why}")))?;
+        rig.run(play.issue_token(&name, holder))
+            .map_err(|why| StoryFailure::without_line(format!("tokens.{name}: {why}")))?;
     }
     let mut steps = VecDeque::from(steps);
     while let Some((line, step)) = steps.pop_front() {
-        let failure = |why: String| Failure { line: Some(line), why };
-        if let Some(parts) = rig.run(play.unfold(&step)).map_err(|trouble| failure(trouble.to_string()))? {
+        let failure = |why: String| StoryFailure { line: Some(line), why };
+        if let Some(parts) = rig.run(play.expand_step(&step)).map_err(|trouble| failure(trouble.to_string()))? {
             for part in parts.into_iter().rev() {
                 steps.push_front((line, part));
             }
             continue;
         }
         let (step, wishes) = play.read_step(step).map_err(failure)?;
-        let before = play.room_length().map_err(failure)?;
-        let restarts = matches!(step, Step::Restart { .. });
+        let before = play.room_event_count().map_err(failure)?;
+        let restarts = matches!(step, StoryStep::Restart { .. });
         let mut answer = Ok(Value::Null);
         match step {
-            Step::Restart { restart: true, down, file } => {
-                rig = lives.restart_under(play.policy_in(file), rig, &mut play, down).map_err(failure)?
+            StoryStep::Restart { restart: true, down, file } => {
+                rig = lives.restart_with_policy(play.policy_in(file), rig, &mut play, down).map_err(failure)?
             }
-            Step::Wait { wait } if wait.0 > LONGEST_WAIT.0 => {
-                return Err(failure(format!("a wait is at most {LONGEST_WAIT}; wait several times to go further")));
+            StoryStep::Wait { wait } if wait.0 > MAX_WAIT.0 => {
+                return Err(failure(format!("a wait is at most {MAX_WAIT}; wait several times to go further")));
             }
-            Step::Wait { wait } => rig = lives.pass(rig, &mut play, wait.0, true).map_err(failure)?,
+            StoryStep::Wait { wait } => rig = lives.advance_time(rig, &mut play, wait.0, true).map_err(failure)?,
             step => answer = rig.run(play.perform(&rig, step)),
         }
-        rig = lives.pass(rig, &mut play, BEAT, false).map_err(failure)?;
-        let wrote = play.room_length().map_err(failure)? > before;
-        play.judge(answer, wrote, wishes).map_err(failure)?;
-        play.shipyard.iter().try_for_each(Shipyard::audit).map_err(failure)?;
+        rig = lives.advance_time(rig, &mut play, STEP_DURATION, false).map_err(failure)?;
+        let wrote = play.room_event_count().map_err(failure)? > before;
+        play.check_result(answer, wrote, wishes).map_err(failure)?;
+        play.story_forge.iter().try_for_each(StoryForge::audit).map_err(failure)?;
         if crashing && wrote && !restarts {
             rig = lives.restart(rig, &mut play, None).map_err(failure)?;
         }
     }
-    play.shipyard.iter().try_for_each(Shipyard::close).map_err(Failure::whole)?;
-    let problems = verify(&memory.store()).map_err(Failure::whole)?.problems;
+    play.story_forge.iter().try_for_each(StoryForge::check_obstacles_met).map_err(StoryFailure::without_line)?;
+    let problems = verify(&memory.store()).map_err(StoryFailure::without_line)?.problems;
     if !problems.is_empty() {
-        return Err(Failure::whole(problems.join("; ")));
+        return Err(StoryFailure::without_line(problems.join("; ")));
     }
-    let history = play.room.map(|room| venue::history(&memory.store(), room.id)).transpose().map_err(Failure::whole)?;
+    let history = play
+        .room
+        .map(|room| venue::history(&memory.store(), room.id))
+        .transpose()
+        .map_err(StoryFailure::without_line)?;
     let outline = history.into_iter().flat_map(|history| history.events).map(|logged| {
         let statement = logged.event.statement;
         format!("{} {} {}", logged.at, statement.sender, json!(statement.act)["type"])
     });
-    let units = unit::outline(&memory.store()).map_err(Failure::whole)?;
+    let units = unit::outline(&memory.store()).map_err(StoryFailure::without_line)?;
     Ok((memory, outline.chain(units).collect()))
 }
 
-impl Play {
+impl StoryRunner {
     /// Attaches the runner to a server that has just booted.
-    pub fn attend(&mut self, rig: &Rig) {
+    pub fn attach(&mut self, rig: &Rig) {
         self.runtime = rig.runtime.clone();
         if let Some(room) = &mut self.room {
-            room.venue = rig.run(async { Venue::new(&rig.runtime) });
+            room.client = rig.run(async { RoomClient::new(&rig.runtime) });
         }
         if let Ok(units) = self.units() {
             rig.run(async { drop(actix::spawn(async move { units.run().await })) });
         }
     }
 
-    fn read_step(&self, mut step: Table) -> Result<(Step, Wishes), String> {
-        step.values_mut().try_for_each(|value| self.labels.fill(value))?;
+    fn read_step(&self, mut step: StepFields) -> Result<(StoryStep, CommonKeys), String> {
+        step.values_mut().try_for_each(|value| self.labels.substitute(value))?;
         let names = step.remove("as").map(parse).transpose()?;
         let writes = step.remove("writes").map(parse).transpose()?;
-        let whole = step.contains_key("seat") || (unit::is_step(&step) && !step.contains_key("run"));
-        let wishes = Wishes { names, gives: step.remove("gives"), refused: step.remove("refused"), writes, whole };
+        let whole = step.contains_key("seat") || (unit::is_unit_step(&step) && !step.contains_key("run"));
+        let wishes = CommonKeys {
+            names,
+            gives: step.remove("gives"),
+            refused: step.remove("refused"),
+            writes,
+            labels_whole_answer: whole,
+        };
         if wishes.refused.is_some() && (wishes.names.is_some() || wishes.gives.is_some()) {
             return Err("a step that is `refused` has no answer for `as` or `gives`".into());
         }
-        Ok((Step::read(step)?, wishes))
+        Ok((StoryStep::read(step)?, wishes))
     }
 
-    fn judge(&mut self, answer: Answer, wrote: bool, wishes: Wishes) -> Result<(), String> {
-        let Wishes { names, gives, refused, writes, whole } = wishes;
-        let writes = writes.or(matches!(answer, Err(Trouble::Refused { .. })).then_some(false));
+    fn check_result(&mut self, answer: StoryStepResult, wrote: bool, wishes: CommonKeys) -> Result<(), String> {
+        let CommonKeys { names, gives, refused, writes, labels_whole_answer: whole } = wishes;
+        let writes = writes.or(matches!(answer, Err(StepError::Refused { .. })).then_some(false));
         if writes.is_some_and(|writes| writes != wrote) {
             return Err(format!("the room's log {}", if wrote { "grew, and should not" } else { "did not grow" }));
         }
@@ -187,13 +203,13 @@ impl Play {
             (Ok(answer), None) => {
                 gives.map_or(Ok(()), |gives| pattern::check("gives", &gives, &answer))?;
                 match names {
-                    Some(Names::One(name)) if whole => self.labels.keep(name, answer),
+                    Some(Names::One(name)) if whole => self.labels.bind_value(name, answer),
                     Some(names) => self.labels.bind(names.list(), &answer),
                     None => Ok(()),
                 }
             }
             (Ok(answer), Some(refused)) => Err(format!("expected the refusal {refused}, found the answer {answer}")),
-            (Err(Trouble::Refused { code, reason }), Some(refused)) => {
+            (Err(StepError::Refused { code, reason }), Some(refused)) => {
                 let refused = if refused.is_string() { json!({ "code": refused }) } else { refused };
                 pattern::check("refused", &refused, &json!({ "code": code, "reason": reason }))
             }
@@ -201,48 +217,50 @@ impl Play {
         }
     }
 
-    async fn perform(&mut self, rig: &Rig, step: Step) -> Answer {
+    async fn perform(&mut self, rig: &Rig, step: StoryStep) -> StoryStepResult {
         match step {
-            Step::Message { message, to, thread, by } => self.message(by, to, message, thread).await,
-            Step::Begin(begin) => self.begin(begin).await,
-            Step::Job { job, to, with, by } => self.job(by, to.hand_off(job, with)).await,
-            Step::Answer { answer, text, question, by } => self.answer(by, &answer, text, question).await,
-            Step::Decide { decide, allow, choice, text, by } => {
+            StoryStep::Message { message, to, thread, by } => self.message(by, to, message, thread).await,
+            StoryStep::Begin(begin) => self.begin(begin).await,
+            StoryStep::Job { job, to, with, by } => self.job(by, to.hand_off(job, with)).await,
+            StoryStep::Answer { answer, text, question, by } => self.answer(by, &answer, text, question).await,
+            StoryStep::Decide { decide, allow, choice, text, by } => {
                 self.decide(by, &decide, wardroom_schema::runtime::Decision { allow, choice, text }).await
             }
-            Step::Stop { stop, by } => {
+            StoryStep::Stop { stop, by } => {
                 Ok(json!(self.runtime.stop_thread(&self.caller(by)?, self.labels.thread(&stop)?).await?))
             }
-            Step::Cancel { cancel, by } => {
+            StoryStep::Cancel { cancel, by } => {
                 Ok(json!(self.runtime.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?))
             }
-            Step::Retry { retry, repeat_effects, by } => {
+            StoryStep::Retry { retry, repeat_effects, by } => {
                 let caller = self.caller(by)?;
                 let id = self.labels.assignment(&retry)?;
-                Ok(json!(self.runtime.retry(&caller, id, Retry { repeat_effects }, self.once()).await?))
+                Ok(json!(self.runtime.retry(&caller, id, Retry { repeat_effects }, self.no_idempotency_key()).await?))
             }
-            Step::Resolve { resolve, result, why, by } => self.resolve(by, &resolve, result, why).await,
-            Step::Inbox { inbox } => self.inbox(inbox).await,
-            Step::Ack { ack, of } => self.acknowledge(ack, of).await,
-            Step::Signal { signal, with, by } => {
-                Ok(json!(self.runtime.signal(&self.caller(by)?, &signal, with.unwrap_or_default(), self.once()).await?))
-            }
+            StoryStep::Resolve { resolve, result, why, by } => self.resolve(by, &resolve, result, why).await,
+            StoryStep::Inbox { inbox } => self.inbox(inbox).await,
+            StoryStep::Ack { ack, of } => self.acknowledge(ack, of).await,
+            StoryStep::Signal { signal, with, by } => Ok(json!(
+                self.runtime
+                    .signal(&self.caller(by)?, &signal, with.unwrap_or_default(), self.no_idempotency_key())
+                    .await?
+            )),
 
-            Step::Claim { claim, max, gets, by } => self.claim_step(by, claim, max, gets).await,
-            Step::Turn(step) => self.turn(*step).await,
-            Step::Effect { effect, result } => self.report(&self.labels.effect(&effect)?, result).await,
-            Step::Provider { provider, reports } => {
+            StoryStep::Claim { claim, max, gets, by } => self.claim_step(by, claim, max, gets).await,
+            StoryStep::Turn(step) => self.turn(*step).await,
+            StoryStep::Effect { effect, result } => self.report_effect(&self.labels.effect(&effect)?, result).await,
+            StoryStep::Provider { provider, reports } => {
                 self.runtime.note_allowances(&provider, reports);
                 Ok(Value::Null)
             }
 
-            Step::Open { open, by, seats, with } => self.open_room(open, by, seats, with).await,
-            Step::Join { join, called } => self.join_room(join, called).await,
-            Step::Seat(step) => self.seat_step(step).await,
-            Step::Unit(step) => self.unit_step(step).await,
+            StoryStep::Open { open, by, seats, with } => self.open_room(open, by, seats, with).await,
+            StoryStep::Join { join, called } => self.join_room(join, called).await,
+            StoryStep::Seat(step) => self.seat_step(step).await,
+            StoryStep::Unit(step) => self.unit_step(step).await,
 
-            Step::Reload(Reload { reload, without, without_routines, file, force }) => {
-                let policy = edited(
+            StoryStep::Reload(ReloadStep { reload, without, without_routines, file, force }) => {
+                let policy = edited_policy(
                     self.policy_in(file),
                     reload,
                     without.unwrap_or_default(),
@@ -250,50 +268,50 @@ impl Play {
                 )?;
                 Ok(json!(self.runtime.reload(policy, force.unwrap_or_default()).await?))
             }
-            Step::Revoke { revoke, stop_work } => {
+            StoryStep::Revoke { revoke, stop_work } => {
                 Ok(json!(self.runtime.revoke_token(self.token(&revoke)?.id, stop_work.unwrap_or_default()).await?))
             }
-            Step::Restart { .. } => Err("write restart = true, or leave the step out".into()),
-            Step::Wait { .. } => unreachable!("a wait may span several lives, so none of them performs it"),
-            Step::Jump { jump } => {
+            StoryStep::Restart { .. } => Err("write restart = true, or leave the step out".into()),
+            StoryStep::Wait { .. } => unreachable!("a wait may span several lives, so none of them performs it"),
+            StoryStep::Jump { jump } => {
                 let (sign, period) = jump.strip_prefix('-').map_or((1, &*jump), |period| (-1, period));
                 rig.source.jump(sign * (Timestamp(0) + period.parse::<Period>()?.0).0);
                 self.runtime.check_clocks();
                 Ok(Value::Null)
             }
-            Step::Freeze { freeze } => {
+            StoryStep::Freeze { freeze } => {
                 tokio::time::advance(freeze.0).await;
                 Ok(Value::Null)
             }
 
-            Step::Expect(fields) => self.expect_record(fields).await,
-            Step::ExpectCard(fields) => self.expect_card(fields),
-            Step::ExpectEffect(fields) => self.expect_effect(fields),
-            Step::Events { events, order, times } => {
+            StoryStep::Expect(fields) => self.expect_record(fields).await,
+            StoryStep::ExpectCard(fields) => self.expect_card(fields),
+            StoryStep::ExpectEffect(fields) => self.expect_effect(fields),
+            StoryStep::Events { events, order, times } => {
                 self.expect_events(&events, order.unwrap_or_default(), times.unwrap_or_default())
             }
-            Step::Transcript { transcript, is } => self.expect_transcript(&transcript, &is),
-            Step::Cards { cards, are } => self.expect_cards(cards, &are),
-            Step::Newest { newest } => self.newest(&newest),
-            Step::Runs { runs, are } => self.expect_runs(&runs, &are),
-            Step::LatestRun { latest_run } => self.latest_run(&latest_run),
-            Step::Notices { notices, are } => self.expect_notices(notices, &are).await,
+            StoryStep::Transcript { transcript, is } => self.expect_transcript(&transcript, &is),
+            StoryStep::Cards { cards, are } => self.expect_cards(cards, &are),
+            StoryStep::Newest { newest } => self.newest(&newest),
+            StoryStep::Runs { runs, are } => self.expect_runs(&runs, &are),
+            StoryStep::LatestRun { latest_run } => self.latest_run(&latest_run),
+            StoryStep::Notices { notices, are } => self.expect_notices(notices, &are).await,
         }
     }
 
-    fn policy_in(&self, file: Option<ConfigFile>) -> Policy {
+    fn policy_in(&self, file: Option<ConfigVariant>) -> Policy {
         match file {
             None => Policy::clone(&self.runtime.policy()),
-            Some(ConfigFile::Empty) => Policy::default(),
-            Some(ConfigFile::NoLimits) => Policy { limits: Limits::default(), ..self.policy_in(None) },
-            Some(ConfigFile::Original) => self.original.clone(),
+            Some(ConfigVariant::Empty) => Policy::default(),
+            Some(ConfigVariant::NoLimits) => Policy { limits: Limits::default(), ..self.policy_in(None) },
+            Some(ConfigVariant::Original) => self.original_policy.clone(),
         }
     }
 
-    async fn issue(&mut self, name: &str, holder: Holder) -> Result<(), Trouble> {
+    async fn issue_token(&mut self, name: &str, holder: Holder) -> Result<(), StepError> {
         let Holder { kind, name: holder, bots, person, expires_in } = holder;
         let new = NewToken { kind, name: holder.unwrap_or_else(|| name.into()), bots, person, expires_in };
-        let token = self.runtime.issue_token(new, self.once()).await?;
+        let token = self.runtime.issue_token(new, self.no_idempotency_key()).await?;
         self.tokens.insert(name.into(), token);
         Ok(())
     }
@@ -303,17 +321,22 @@ impl Play {
     }
 
     /// The holder of a declared token. A step that names nobody is the operator's.
-    pub fn caller(&self, by: Option<String>) -> Result<Caller, Trouble> {
+    pub fn caller(&self, by: Option<String>) -> Result<Caller, StepError> {
         let Some(name) = by.filter(|name| name != "operator") else { return Ok(Caller::Operator) };
         Ok(self.runtime.tokens().identify(&self.token(&name)?.token)?.ok_or(wardroom_core::Fault::Revoked)?)
     }
 
-    pub fn once(&self) -> Once {
-        self.runtime.keys().unkeyed()
+    pub fn no_idempotency_key(&self) -> IdempotencyKey {
+        self.runtime.idempotency_keys().unkeyed()
     }
 }
 
-fn edited(policy: Policy, changes: Value, without: Vec<BotId>, without_routines: Vec<Text>) -> Result<Policy, Trouble> {
+fn edited_policy(
+    policy: Policy,
+    changes: Value,
+    without: Vec<BotId>,
+    without_routines: Vec<Text>,
+) -> Result<Policy, StepError> {
     let mut policy = json!(policy);
     json_patch::merge(&mut policy, &changes);
     let mut policy: Policy = parse(policy)?;

@@ -17,25 +17,25 @@ use wardroom_schema::{
 };
 
 use super::{
-    Failure,
+    StoryFailure,
     room::SeatStep,
     unit::{self, UnitStep},
 };
 
-pub type Table = Map<String, Value>;
+pub type StepFields = Map<String, Value>;
 
 pub struct Script {
     pub policy: Policy,
     pub tokens: BTreeMap<String, Holder>,
-    pub pace: Pace,
+    pub pace: WorkerPace,
     /// The steps, each with its line. A step is parsed only when it is reached, since it may hold the ids of earlier
     /// steps' work.
-    pub steps: Vec<(usize, Table)>,
+    pub steps: Vec<(usize, StepFields)>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct StoryFile {
     about: String,
     #[serde(default)]
     limits: Limits,
@@ -52,8 +52,8 @@ struct File {
     #[serde(default)]
     tokens: BTreeMap<String, Holder>,
     #[serde(default)]
-    pace: Pace,
-    steps: Vec<Spanned<Table>>,
+    pace: WorkerPace,
+    steps: Vec<Spanned<StepFields>>,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +70,7 @@ pub struct Holder {
 /// The configuration that a reload or a restart finds, in place of the one in force.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ConfigFile {
+pub enum ConfigVariant {
     Empty,
     /// The configuration in force, without its `[limits]`.
     NoLimits,
@@ -81,7 +81,7 @@ pub enum ConfigFile {
 /// What a turn's worker does while time passes.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Pace {
+pub enum WorkerPace {
     /// The worker shows activity.
     Busy,
     /// The worker only renews its lease.
@@ -139,10 +139,10 @@ const VERBS: &[&str] = &[
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Step {
+pub enum StoryStep {
     Message { message: Text, to: BotId, thread: Option<String>, by: Option<String> },
-    Begin(Begin),
-    Job { job: Text, to: Names, with: Option<Table>, by: String },
+    Begin(BeginStep),
+    Job { job: Text, to: Names, with: Option<StepFields>, by: String },
     Answer { answer: String, text: Text, question: Option<String>, by: Option<String> },
     Decide { decide: String, allow: Option<bool>, choice: Option<Text>, text: Option<Text>, by: Option<String> },
     Stop { stop: String, by: Option<String> },
@@ -158,21 +158,21 @@ pub enum Step {
     Effect { effect: String, result: EffectState },
     Provider { provider: Text, reports: Vec<Allowance> },
 
-    Open { open: String, by: String, seats: u32, with: Option<Table> },
+    Open { open: String, by: String, seats: u32, with: Option<StepFields> },
     Join { join: String, called: Option<String> },
     Seat(SeatStep),
     Unit(UnitStep),
 
-    Reload(Reload),
+    Reload(ReloadStep),
     Revoke { revoke: String, stop_work: Option<bool> },
-    Restart { restart: bool, down: Option<Period>, file: Option<ConfigFile> },
+    Restart { restart: bool, down: Option<Period>, file: Option<ConfigVariant> },
     Wait { wait: Period },
     Jump { jump: String },
     Freeze { freeze: Period },
 
-    Expect(Table),
-    ExpectCard(Table),
-    ExpectEffect(Table),
+    Expect(StepFields),
+    ExpectCard(StepFields),
+    ExpectEffect(StepFields),
     Events { events: String, order: Option<Vec<String>>, times: Option<BTreeMap<String, usize>> },
     Transcript { transcript: String, is: Value },
     Cards { cards: String, are: Value },
@@ -184,18 +184,18 @@ pub enum Step {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Reload {
+pub struct ReloadStep {
     pub reload: Value,
     pub without: Option<Vec<BotId>>,
     pub without_routines: Option<Vec<Text>>,
-    pub file: Option<ConfigFile>,
+    pub file: Option<ConfigVariant>,
     pub force: Option<bool>,
 }
 
 /// A root that no person's message began.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Begin {
+pub struct BeginStep {
     pub begin: Text,
     pub to: BotId,
     pub by: Option<String>,
@@ -212,19 +212,19 @@ pub struct Begin {
 }
 
 pub struct TurnStep {
-    pub which: Which,
-    pub act: Option<Act>,
+    pub which: TurnSelector,
+    pub act: Option<TurnAction>,
 }
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct TurnSelector {
     pub turn: String,
     /// An earlier turn of the assignment, from 1.
     pub execution: Option<usize>,
     pub by: Option<String>,
     pub given: Option<Value>,
     #[serde(flatten)]
-    rest: Table,
+    rest: StepFields,
 }
 
 const ENDINGS: [&str; 4] = ["completes", "fails", "continues", "needs_input"];
@@ -232,23 +232,23 @@ const ACTS: [&str; 7] = ["asks", "calls", "tools", "progress", "begins", "raises
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Act {
-    Asks { asks: Text, to: Names, with: Option<Table> },
+pub enum TurnAction {
+    Asks { asks: Text, to: Names, with: Option<StepFields> },
     Calls { calls: String, with: Option<Value> },
     Tools { tools: Value },
     Progress { progress: Text, seen: Option<Seen>, state: Option<Value> },
     Begins { begins: Text, with: Option<Value>, result: Option<EffectState> },
     Raises { raises: NewCard },
-    Goes { goes: Pace },
-    Completes(Ends),
-    Fails(Ends),
-    Continues(Ends),
-    NeedsInput(Ends),
+    Goes { goes: WorkerPace },
+    Completes(TurnEndFields),
+    Fails(TurnEndFields),
+    Continues(TurnEndFields),
+    NeedsInput(TurnEndFields),
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Ends {
+pub struct TurnEndFields {
     #[serde(rename = "completes", alias = "fails", alias = "continues", alias = "needs_input")]
     pub text: Text,
     pub outcome: Option<Outcome>,
@@ -259,26 +259,26 @@ pub struct Ends {
 }
 
 impl Script {
-    pub fn read(text: &str) -> Result<Self, Failure> {
+    pub fn read(text: &str) -> Result<Self, StoryFailure> {
         let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line = |offset: usize| breaks.partition_point(|&at| at < offset) + 1;
-        let File { about, limits, bots, resources, routines, models, rooms, tokens, pace, steps } =
-            toml::from_str(text).map_err(|error| Failure {
+        let StoryFile { about, limits, bots, resources, routines, models, rooms, tokens, pace, steps } =
+            toml::from_str(text).map_err(|error| StoryFailure {
                 line: error.span().map(|span| line(span.start)),
                 why: error.span().map_or_else(
                     || error.message().into(),
-                    |span| text_file::explain(error.message(), text, span.start),
+                    |span| text_file::explain_parse_error(error.message(), text, span.start),
                 ),
             })?;
         if about.trim().is_empty() || steps.is_empty() {
-            return Err(Failure::whole("a story says what it is `about`, and has at least one step"));
+            return Err(StoryFailure::without_line("a story says what it is `about`, and has at least one step"));
         }
         let mut policy = Policy { limits, bots, resources, routines, models, rooms, ..Policy::default() };
-        if steps.iter().any(|step| unit::is_step(step.get_ref())) {
+        if steps.iter().any(|step| unit::is_unit_step(step.get_ref())) {
             crate::forge::configure(&mut policy);
         }
-        policy.check().map_err(Failure::whole)?;
-        policy.seat_room_bot();
+        policy.check().map_err(StoryFailure::without_line)?;
+        policy.add_room_bot();
         let steps = steps.into_iter().map(|step| (line(step.span().start), step.into_inner())).collect();
         Ok(Self { policy, tokens, pace, steps })
     }
@@ -292,23 +292,27 @@ impl Script {
     }
 }
 
-impl Step {
-    pub fn read(step: Table) -> Result<Self, String> {
-        if unit::is_step(&step) { by_verb(step, unit::VERBS).map(Self::Unit) } else { by_verb(step, VERBS) }
+impl StoryStep {
+    pub fn read(step: StepFields) -> Result<Self, String> {
+        if unit::is_unit_step(&step) {
+            parse_by_verb(step, unit::VERBS).map(Self::Unit)
+        } else {
+            parse_by_verb(step, VERBS)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for TurnStep {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut which = Which::deserialize(deserializer)?;
+        let mut which = TurnSelector::deserialize(deserializer)?;
         let rest = Some(std::mem::take(&mut which.rest)).filter(|rest| !rest.is_empty());
-        let act = rest.map(|rest| by_verb(rest, &[&ACTS[..], &ENDINGS].concat())).transpose();
+        let act = rest.map(|rest| parse_by_verb(rest, &[&ACTS[..], &ENDINGS].concat())).transpose();
         Ok(Self { which, act: act.map_err(serde::de::Error::custom)? })
     }
 }
 
 /// Reads a table as the variant that one of its own keys names.
-pub fn by_verb<T: DeserializeOwned>(table: Table, verbs: &[&str]) -> Result<T, String> {
+pub fn parse_by_verb<T: DeserializeOwned>(table: StepFields, verbs: &[&str]) -> Result<T, String> {
     let Some(&verb) = verbs.iter().find(|verb| table.contains_key(**verb)) else {
         let keys: Vec<_> = table.keys().collect();
         return Err(format!("none of {keys:?} says what to do; expected one of {}", verbs.join(", ")));
@@ -329,7 +333,7 @@ impl Names {
     }
 
     /// The arguments of `coordinate_bots` that send this message to these bots.
-    pub fn hand_off(self, message: Text, with: Option<Table>) -> Value {
+    pub fn hand_off(self, message: Text, with: Option<StepFields>) -> Value {
         let mut args = with.unwrap_or_default();
         args.extend([("bot_ids".into(), json!(self.list())), ("message".into(), json!(message))]);
         args.into()

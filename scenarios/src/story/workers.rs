@@ -12,32 +12,41 @@ use wardroom_schema::{
 };
 
 use super::{
-    Trouble, pattern,
-    play::{Answer, Play},
-    script::{Act, Ends, Names, Pace, TurnStep},
+    StepError, pattern,
+    play::{StoryRunner, StoryStepResult},
+    script::{Names, TurnAction, TurnEndFields, TurnStep, WorkerPace},
 };
 
 pub struct Workers {
-    usual: Pace,
+    default_pace: WorkerPace,
     /// Every turn that was claimed, oldest first.
     turns: BTreeMap<AssignmentId, Vec<Turn>>,
     /// The pace of each turn whose worker has not yet been told that it is over.
-    paces: BTreeMap<TurnId, Pace>,
+    paces: BTreeMap<TurnId, WorkerPace>,
     /// The tool list that each conversation was first given.
-    surfaces: BTreeMap<ThreadId, String>,
+    tool_catalogs: BTreeMap<ThreadId, String>,
 }
 
 impl Workers {
-    pub fn new(usual: Pace) -> Self {
-        Self { usual, turns: BTreeMap::new(), paces: BTreeMap::new(), surfaces: BTreeMap::new() }
+    pub fn new(usual: WorkerPace) -> Self {
+        Self { default_pace: usual, turns: BTreeMap::new(), paces: BTreeMap::new(), tool_catalogs: BTreeMap::new() }
     }
 }
 
-impl Play {
-    async fn claim(&mut self, by: Option<String>, bots: Vec<BotId>, max: Option<usize>) -> Result<Vec<Turn>, Trouble> {
-        let turns = self.runtime.claim(&self.caller(by)?, Claim { bots, max, wait: None }, self.once()).await?.turns;
+impl StoryRunner {
+    async fn claim(
+        &mut self,
+        by: Option<String>,
+        bots: Vec<BotId>,
+        max: Option<usize>,
+    ) -> Result<Vec<Turn>, StepError> {
+        let turns = self
+            .runtime
+            .claim(&self.caller(by)?, Claim { bots, max, wait: None }, self.no_idempotency_key())
+            .await?
+            .turns;
         for turn in &turns {
-            self.workers.paces.insert(turn.id, self.workers.usual);
+            self.workers.paces.insert(turn.id, self.workers.default_pace);
             self.workers.turns.entry(turn.assignment_id).or_default().push(turn.clone());
         }
         Ok(turns)
@@ -49,7 +58,7 @@ impl Play {
         bots: Names,
         max: Option<usize>,
         gets: Option<Vec<String>>,
-    ) -> Answer {
+    ) -> StoryStepResult {
         let turns = self.claim(by, bots.list().into_iter().map(Into::into).collect(), max).await?;
         if let Some(gets) = gets {
             let expected = gets.iter().map(|label| self.labels.assignment(label)).collect::<Result<Vec<_>, _>>()?;
@@ -70,7 +79,7 @@ impl Play {
         label: &str,
         execution: Option<usize>,
         by: Option<String>,
-    ) -> Result<Turn, Trouble> {
+    ) -> Result<Turn, StepError> {
         let (id, tree) = self.labels.locate(label)?;
         let node = tree.node(id.n);
         if execution.is_none() && node.turn().is_none() {
@@ -90,7 +99,7 @@ impl Play {
         Ok(turn.ok_or(format!("{label} has had {} turns, numbered from 1", turns.len()))?.clone())
     }
 
-    pub async fn turn(&mut self, TurnStep { which, act }: TurnStep) -> Answer {
+    pub async fn turn(&mut self, TurnStep { which, act }: TurnStep) -> StoryStepResult {
         let turn = self.turn_of(&which.turn, which.execution, which.by).await?;
         if let Some(given) = &which.given {
             pattern::check("given", given, &json!(turn))?;
@@ -99,51 +108,53 @@ impl Play {
         let caller = Caller::Turn(turn.id);
         match act {
             None => Ok(Value::Null),
-            Some(Act::Asks { asks, to, with }) => {
-                self.call(id, Tool::CoordinateBots.as_str(), to.hand_off(asks, with)).await
+            Some(TurnAction::Asks { asks, to, with }) => {
+                self.call_tool(id, Tool::CoordinateBots.as_str(), to.hand_off(asks, with)).await
             }
-            Some(Act::Calls { calls, with }) => self.call(id, &calls, with.unwrap_or(json!({}))).await,
-            Some(Act::Tools { tools }) => self.list_tools(&turn, &tools).await,
-            Some(Act::Progress { progress, seen, state }) => Ok(json!(
+            Some(TurnAction::Calls { calls, with }) => self.call_tool(id, &calls, with.unwrap_or(json!({}))).await,
+            Some(TurnAction::Tools { tools }) => self.list_tools(&turn, &tools).await,
+            Some(TurnAction::Progress { progress, seen, state }) => Ok(json!(
                 self.runtime
                     .progress(&caller, id, Progress { text: Some(progress), seen, state: state.map(Into::into) })
                     .await?
             )),
-            Some(Act::Begins { begins, with, result }) => {
+            Some(TurnAction::Begins { begins, with, result }) => {
                 let effect = NewEffect { label: begins, args: with.unwrap_or_default() };
-                let effect = self.runtime.begin_effect(&caller, id, effect, self.once()).await?;
+                let effect = self.runtime.begin_effect(&caller, id, effect, self.no_idempotency_key()).await?;
                 match result {
-                    Some(result) => self.report(&effect, result).await,
+                    Some(result) => self.report_effect(&effect, result).await,
                     None => Ok(json!(effect)),
                 }
             }
-            Some(Act::Raises { raises }) => Ok(json!(self.runtime.raise_card(&caller, id, raises, self.once()).await?)),
-            Some(Act::Goes { goes }) => {
+            Some(TurnAction::Raises { raises }) => {
+                Ok(json!(self.runtime.raise_card(&caller, id, raises, self.no_idempotency_key()).await?))
+            }
+            Some(TurnAction::Goes { goes }) => {
                 // One last heartbeat, so that the old pace counts up to this moment.
-                self.beat().await?;
+                self.heartbeat().await?;
                 self.workers.paces.insert(id, goes);
                 Ok(Value::Null)
             }
-            Some(Act::Completes(ends)) => self.end(id, Ending::Completed, ends).await,
-            Some(Act::Fails(ends)) => self.end(id, Ending::Failed, ends).await,
-            Some(Act::Continues(ends)) => self.end(id, Ending::Continue, ends).await,
-            Some(Act::NeedsInput(ends)) => self.end(id, Ending::NeedsInput, ends).await,
+            Some(TurnAction::Completes(ends)) => self.end(id, Ending::Completed, ends).await,
+            Some(TurnAction::Fails(ends)) => self.end(id, Ending::Failed, ends).await,
+            Some(TurnAction::Continues(ends)) => self.end(id, Ending::Continue, ends).await,
+            Some(TurnAction::NeedsInput(ends)) => self.end(id, Ending::NeedsInput, ends).await,
         }
     }
 
-    pub async fn call(&self, turn: TurnId, tool: &str, args: Value) -> Answer {
-        let answer = self.runtime.call_tool(&Caller::Turn(turn), turn, tool, args, self.once()).await?;
+    pub async fn call_tool(&self, turn: TurnId, tool: &str, args: Value) -> StoryStepResult {
+        let answer = self.runtime.call_tool(&Caller::Turn(turn), turn, tool, args, self.no_idempotency_key()).await?;
         match (answer["code"].as_str(), answer["reason"].as_str()) {
-            (Some(code), Some(reason)) => Err(Trouble::Refused { code: code.into(), reason: reason.into() }),
+            (Some(code), Some(reason)) => Err(StepError::Refused { code: code.into(), reason: reason.into() }),
             _ => Ok(answer),
         }
     }
 
-    async fn list_tools(&mut self, turn: &Turn, expected: &Value) -> Answer {
+    async fn list_tools(&mut self, turn: &Turn, expected: &Value) -> StoryStepResult {
         let tools = self.runtime.tools(&Caller::Turn(turn.id), turn.id).await?.tools;
         pattern::check("tools", expected, &tools.iter().map(|tool| tool.name.as_str()).collect())?;
         let answer = json!(tools);
-        let surfaces = &mut self.workers.surfaces;
+        let surfaces = &mut self.workers.tool_catalogs;
         let first = surfaces.entry(turn.thread_id).or_insert_with(|| answer.to_string());
         let listed = answer.to_string();
         if *first != listed {
@@ -152,22 +163,22 @@ impl Play {
         Ok(answer)
     }
 
-    pub async fn report(&self, &Effect { id, turn_id, .. }: &Effect, result: EffectState) -> Answer {
+    pub async fn report_effect(&self, &Effect { id, turn_id, .. }: &Effect, result: EffectState) -> StoryStepResult {
         let result = EffectResult { result, why: None };
         Ok(json!(self.runtime.report_effect(&Caller::Turn(turn_id), turn_id, id, result).await?))
     }
 
-    async fn end(&self, turn: TurnId, kind: Ending, ends: Ends) -> Answer {
-        let Ends { text, outcome, cards, seen, state, evidence } = ends;
+    async fn end(&self, turn: TurnId, kind: Ending, ends: TurnEndFields) -> StoryStepResult {
+        let TurnEndFields { text, outcome, cards, seen, state, evidence } = ends;
         let end = End { kind, text, outcome, cards, seen, state: state.map(Into::into), evidence };
         Ok(json!(self.runtime.end(&Caller::Turn(turn), turn, end).await?))
     }
 
-    pub async fn wait(&mut self, time: Duration) -> Answer {
+    pub async fn wait(&mut self, time: Duration) -> StoryStepResult {
         let until = Instant::now() + time;
         let limits = self.runtime.policy().limits.clone();
         let interval = limits.worker_lease.min(limits.turn_stall).0 / 2;
-        while self.beat().await? && Instant::now() < until {
+        while self.heartbeat().await? && Instant::now() < until {
             sleep_until(until.min(Instant::now() + interval)).await;
         }
         sleep_until(until).await;
@@ -175,10 +186,11 @@ impl Play {
     }
 
     /// Sends each worker's heartbeat, as its pace says. Returns whether any worker is still sending them.
-    async fn beat(&mut self) -> Result<bool, Trouble> {
+    async fn heartbeat(&mut self) -> Result<bool, StepError> {
         let mut calling = false;
-        for (turn, pace) in self.workers.paces.clone().into_iter().filter(|(_, pace)| *pace != Pace::Silent) {
-            let progress = Progress { text: (pace == Pace::Busy).then(|| "working".into()), ..Progress::default() };
+        for (turn, pace) in self.workers.paces.clone().into_iter().filter(|(_, pace)| *pace != WorkerPace::Silent) {
+            let progress =
+                Progress { text: (pace == WorkerPace::Busy).then(|| "working".into()), ..Progress::default() };
             match self.runtime.progress(&Caller::Turn(turn), turn, progress).await {
                 Ok(_) => calling = true,
                 Err(Fault::Refused(Refusal::StaleTurn)) => drop(self.workers.paces.remove(&turn)),

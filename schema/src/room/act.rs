@@ -300,7 +300,7 @@ words! {
 
 impl Step {
     /// Whether the step calls a search provider or an image model, so that no rule can replace it.
-    pub fn is_errand(self) -> bool {
+    pub fn is_service_request(self) -> bool {
         matches!(self, Self::SearchWeb | Self::DrawPicture)
     }
 }

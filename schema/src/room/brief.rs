@@ -72,9 +72,9 @@ pub enum BriefAnswer {
 
 impl BriefAnswer {
     /// A day, in minutes.
-    pub const HIGHEST_LIMIT: u32 = 24 * 60;
+    pub const MAX_LIMIT_MINUTES: u32 = 24 * 60;
     /// The longest note that a person may give as an answer.
-    pub const LONGEST_NOTE: usize = 500;
+    pub const MAX_NOTE_CHARS: usize = 500;
 }
 
 /// All that a vault holds besides its lines. It has no `Debug`, like an answer.

@@ -6,7 +6,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{ResultDocument, RoomEvent, RoomState};
-use crate::json_schema::open_parts;
+use crate::json_schema::open_all_of_parts;
 
 /// The schemas of OpenAPI 3.1 are JSON Schema, and differ only in where they keep their definitions.
 fn schema_of<T: ToSchema>() -> String {
@@ -16,7 +16,7 @@ fn schema_of<T: ToSchema>() -> String {
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     schema["title"] = json!(T::name());
     let mut parts = BTreeMap::from_iter(parts.into_iter().map(|(name, part)| (name, json!(part))));
-    open_parts(&mut parts);
+    open_all_of_parts(&mut parts);
     schema["$defs"] = json!(parts);
     schema.sort_all_objects();
     format!("{schema:#}\n").replace("#/components/schemas/", "#/$defs/")

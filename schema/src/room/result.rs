@@ -51,7 +51,7 @@ impl Made {
     }
 
     /// Whether it gives this person a share to pay, or something to bring.
-    pub fn counts_on(&self, name: &Text) -> bool {
+    pub fn involves(&self, name: &Text) -> bool {
         match self {
             Self::Budget(budget) => budget.rows.iter().any(|row| row.who.as_ref() == Some(name)),
             Self::List(list) => list.items.iter().any(|item| item.who.as_ref() == Some(name)),
@@ -67,7 +67,7 @@ impl Made {
         }
     }
 
-    pub fn shown_as(&self) -> ResultKind {
+    pub fn result_kind(&self) -> ResultKind {
         match self {
             Self::Place(_) => ResultKind::Place,
             Self::Schedule(_) => ResultKind::Schedule,
@@ -218,7 +218,7 @@ pub struct Amount(pub u64);
 impl Amount {
     pub const ONE: u64 = 1000;
     /// The largest amount for which a JSON reader's double holds every thousandth.
-    pub const MOST: Self = Self(999_999_999_999_999);
+    pub const MAX: Self = Self(999_999_999_999_999);
 
     pub const fn whole(units: u64) -> Self {
         Self(units * Self::ONE)
@@ -237,7 +237,7 @@ impl Serialize for Amount {
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let thousandths = (crate::number::float(deserializer)? * Self::ONE as f64).round();
-        let fits = (0.0..=Self::MOST.0 as f64).contains(&thousandths);
+        let fits = (0.0..=Self::MAX.0 as f64).contains(&thousandths);
         fits.then_some(Self(thousandths as u64)).ok_or_else(|| serde::de::Error::custom("an amount is out of range"))
     }
 }

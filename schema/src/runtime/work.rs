@@ -77,7 +77,7 @@ impl Origin {
     }
 
     /// Whether work of the two origins may share threads, answers and lines.
-    pub fn mixes_with(&self, other: &Self) -> bool {
+    pub fn has_same_audience(&self, other: &Self) -> bool {
         self.person == other.person && self.outsider() == other.outsider()
     }
 }

@@ -14,7 +14,7 @@ use wardroom_schema::{
 use super::tool::tool;
 
 /// The official clients give up on a call after 60 seconds.
-const LONGEST_WAIT: f64 = 50.0;
+const MAX_WAIT_SECS: f64 = 50.0;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -79,7 +79,7 @@ pub fn tools() -> Vec<Tool> {
 
 pub async fn call(runtime: &Runtime, caller: &Caller, name: &str, args: Value) -> Result<Value> {
     match name {
-        "coordinate_bots" => Ok(json!(runtime.job(caller, parse(args)?, runtime.keys().unkeyed()).await?)),
+        "coordinate_bots" => Ok(json!(runtime.job(caller, parse(args)?, runtime.idempotency_keys().unkeyed()).await?)),
         "assignment_status" => status(runtime, caller, parse(args)?).await,
         "acknowledge" => {
             let Items { ids } = parse(args)?;
@@ -102,14 +102,14 @@ fn parse<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
 }
 
 async fn status(runtime: &Runtime, caller: &Caller, StatusQuery { id, wait }: StatusQuery) -> Result<Value> {
-    let wait = wait.map(|wait| wait.min(LONGEST_WAIT));
+    let wait = wait.map(|wait| wait.min(MAX_WAIT_SECS));
     if let Some(id) = id {
         return Ok(json!({ "ok": true, "assignment": runtime.assignment(caller, id, wait).await? }));
     }
-    if wait.is_some() && !runtime.outstanding(caller).await?.is_empty() {
+    if wait.is_some() && !runtime.outstanding_jobs(caller).await?.is_empty() {
         runtime.inbox(caller, wait).await?;
     }
     // In this order, work that ends between the two reads is in both lists and not in neither.
-    let assignments = runtime.outstanding(caller).await?;
+    let assignments = runtime.outstanding_jobs(caller).await?;
     Ok(json!({ "ok": true, "assignments": assignments, "inbox": runtime.inbox(caller, None).await?.items }))
 }

@@ -32,24 +32,24 @@ use wardroom_runtime::{access::Caller, runtime::Runtime};
 use self::tool::tool;
 use super::{
     body,
-    call::{self, Tokens},
+    call::{self, TokenKinds},
     problem::Problem,
-    shedding::{self, Place},
+    shedding::{self, RequestPermit},
 };
 use crate::server::Server;
 
 /// Takes only POST, so that a client which asks for a standing stream gets the table's 405 and goes on without one.
-pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
+pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: TokenKinds) {
     let protocol = StreamableHttpService::builder()
-        .service_factory(Arc::new(|| Ok(Tools)))
+        .service_factory(Arc::new(|| Ok(McpHandler)))
         .session_manager(Arc::new(NeverSessionManager::default()))
         .stateful_mode(false)
         .json_response(true)
-        .max_request_body_bytes(body::LARGEST)
+        .max_request_body_bytes(body::MAX_BYTES)
         // Checking Host protects a server that takes no token, and would refuse every request through a proxy.
         .allowed_hosts(Vec::new())
         .on_request_fn(|request, extensions| {
-            if let Some(client) = request.extensions_mut().remove::<Client>() {
+            if let Some(client) = request.extensions_mut().remove::<McpCaller>() {
                 extensions.insert(client);
             }
         })
@@ -65,26 +65,26 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: Tokens) {
 
 /// Applies every other route's checks before the protocol sees the request. Returns the permit and the body, which must
 /// be held until it is answered.
-async fn admit(tokens: Tokens, request: &mut ServiceRequest) -> Result<(Place, Bytes), Problem> {
+async fn admit(tokens: TokenKinds, request: &mut ServiceRequest) -> Result<(RequestPermit, Bytes), Problem> {
     let server = request.app_data::<web::Data<Server>>().cloned().ok_or(Fault::Bug)?;
-    let caller = call::enter(tokens, &server, request.request())?;
+    let caller = call::check_access(tokens, &server, request.request())?;
     let payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
     let body = call::read_body(tokens, &server, request.request(), payload, true).await?;
     request.set_payload(body.clone().into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::place(request.request())? };
-    request.extensions_mut().insert(Client { runtime: server.runtime.clone(), caller });
+    let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::acquire_permit(request.request())? };
+    request.extensions_mut().insert(McpCaller { runtime: server.runtime.clone(), caller });
     Ok((place, body))
 }
 
 #[derive(Clone)]
-struct Client {
+struct McpCaller {
     runtime: Runtime,
     caller: Caller,
 }
 
-impl Client {
+impl McpCaller {
     fn of(context: &RequestContext<RoleServer>) -> Result<&Self> {
         on_request_extensions(&context.extensions).and_then(|extensions| extensions.get()).ok_or(Fault::Bug)
     }
@@ -98,7 +98,9 @@ impl Client {
     async fn call(&self, name: &str, args: Value) -> Result<Value> {
         let Self { runtime, caller } = self;
         match caller {
-            Caller::Turn(turn) => runtime.call_tool(caller, *turn, name, args, runtime.keys().unkeyed()).await,
+            Caller::Turn(turn) => {
+                runtime.call_tool(caller, *turn, name, args, runtime.idempotency_keys().unkeyed()).await
+            }
             _ => runtime.unless_revoked(caller.token_id(), jobs::call(runtime, caller, name, args)).await?,
         }
     }
@@ -109,9 +111,9 @@ fn refusal(fault: Fault) -> Value {
     json!({ "ok": false, "code": code, "reason": detail })
 }
 
-struct Tools;
+struct McpHandler;
 
-impl ServerHandler for Tools {
+impl ServerHandler for McpHandler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("wardroom", env!("CARGO_PKG_VERSION")))
@@ -122,7 +124,7 @@ impl ServerHandler for Tools {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        match async { Client::of(&context)?.tools().await }.await {
+        match async { McpCaller::of(&context)?.tools().await }.await {
             // The list differs from token to token.
             Ok(tools) => {
                 Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
@@ -139,7 +141,7 @@ impl ServerHandler for Tools {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let args = Value::Object(request.arguments.unwrap_or_default());
-        let call = async { Client::of(&context)?.call(&request.name, args).await };
+        let call = async { McpCaller::of(&context)?.call(&request.name, args).await };
         let answer = context.ct.run_until_cancelled(call).await.unwrap_or(Err(Fault::Unavailable));
         let answer = answer.unwrap_or_else(refusal);
         let result = if answer["ok"] == true { CallToolResult::structured } else { CallToolResult::structured_error };

@@ -12,12 +12,12 @@ use wardroom_schema::{
 };
 
 use super::callers::WORKERS;
-use crate::http::{call::Call, problem::Problem, table::Table};
+use crate::http::{call::ApiCall, problem::Problem, table::Routes};
 
 /// As many turns as one claim can return.
-const MOST_TURNS: usize = 256;
+const MAX_TURNS: usize = 256;
 /// As many requests as a tree may make by default.
-const MOST_CALLS: usize = 64;
+const MAX_CALLS_PER_TURN: usize = 64;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,34 +60,38 @@ struct StepsTaken {
     problem: Option<Problem>,
 }
 
-pub fn add(table: &mut Table) {
-    table.post("/v1/turns/batch", WORKERS, "Call tools in many turns, and end them", run);
+pub fn add(routes: &mut Routes) {
+    routes.post("/v1/turns/batch", WORKERS, "Call tools in many turns, and end them", run);
 }
 
-async fn run(Call { server, caller, input: TurnBatch { turns }, .. }: Call<(), TurnBatch>) -> Result<TurnBatchAnswer> {
-    if turns.len() > MOST_TURNS
-        || turns.iter().filter_map(|turn| turn.calls.as_ref()).any(|calls| calls.len() > MOST_CALLS)
+async fn run(
+    ApiCall { server, caller, input: TurnBatch { turns }, .. }: ApiCall<(), TurnBatch>,
+) -> Result<TurnBatchAnswer> {
+    if turns.len() > MAX_TURNS
+        || turns.iter().filter_map(|turn| turn.calls.as_ref()).any(|calls| calls.len() > MAX_CALLS_PER_TURN)
     {
-        return Err(
-            Refusal::invalid(format!("a batch holds at most {MOST_TURNS} turns, of {MOST_CALLS} calls each")).into()
-        );
+        return Err(Refusal::invalid(format!(
+            "a batch holds at most {MAX_TURNS} turns, of {MAX_CALLS_PER_TURN} calls each"
+        ))
+        .into());
     }
     let one = async |steps: TurnSteps| {
         let mut taken = StepsTaken { id: steps.id, answers: Vec::new(), ended: None, problem: None };
-        taken.problem = take(&server.runtime, &caller, steps, &mut taken).await.err().map(Problem::from);
+        taken.problem = run_steps(&server.runtime, &caller, steps, &mut taken).await.err().map(Problem::from);
         taken
     };
     Ok(TurnBatchAnswer { turns: join_all(turns.into_iter().map(one)).await })
 }
 
-async fn take(
+async fn run_steps(
     runtime: &Runtime,
     caller: &Caller,
     TurnSteps { id, calls, end }: TurnSteps,
     taken: &mut StepsTaken,
 ) -> Result<()> {
-    let call =
-        async |BatchedCall { tool, args }| runtime.call_tool(caller, id, &tool, args, runtime.keys().unkeyed()).await;
+    let call = async |BatchedCall { tool, args }| {
+        runtime.call_tool(caller, id, &tool, args, runtime.idempotency_keys().unkeyed()).await
+    };
     let answers = join_all(calls.into_iter().flatten().map(call)).await;
     let fault = answers.iter().find_map(|answer| answer.as_ref().err()).cloned();
     taken.answers = answers.into_iter().map(Result::unwrap_or_default).collect();

@@ -15,15 +15,15 @@ use wardroom_schema::{
 
 use super::callers::{OPERATOR, PEOPLE};
 use crate::http::{
-    call::{Anyone, Call, Tokens},
+    call::{Anyone, ApiCall, TokenKinds},
     content::{Content, Schemas},
     problem::Problem,
-    table::{Answer, NoQuery, Table},
+    table::{IntoResponse, NoQuery, Routes},
 };
 
-const ANY_TOKEN: Tokens = Tokens(TokenKind::ALL);
+const ANY_TOKEN: TokenKinds = TokenKinds(TokenKind::ALL);
 /// Ample for a link, and about as dense a code as a phone reads from a screen.
-const LONGEST_QR_TEXT: usize = 1024;
+const MAX_QR_TEXT_BYTES: usize = 1024;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +50,7 @@ struct QrText {
 
 struct Svg(String);
 
-impl Answer for Svg {
+impl IntoResponse for Svg {
     fn content(_: &mut Schemas) -> Content {
         Content { media_type: "image/svg+xml", schema: json!({ "type": "string" }) }
     }
@@ -60,23 +60,25 @@ impl Answer for Svg {
     }
 }
 
-pub fn add(table: &mut Table) {
+pub fn add(routes: &mut Routes) {
     let summary = "Make a link that signs one browser in as the operator";
-    table.post("/v1/signin/links", OPERATOR, summary, async |call: Call<(), Empty>| {
+    routes.post("/v1/signin/links", OPERATOR, summary, async |call: ApiCall<(), Empty>| {
         Ok::<_, Fault>(call.server.sign_in_link(call.caller.token_id()))
     });
-    table.post("/v1/signin", Anyone, "Exchange a link's code, or a token, for a browser's own token", sign_in);
-    table.post("/v1/signout", PEOPLE, "Revoke the calling browser's token", async |call: Call<(), Empty>| {
+    routes.post("/v1/signin", Anyone, "Exchange a link's code, or a token, for a browser's own token", sign_in);
+    routes.post("/v1/signout", PEOPLE, "Revoke the calling browser's token", async |call: ApiCall<(), Empty>| {
         call.server.runtime.sign_out(&call.caller).await
     });
-    table.get("/v1/me", ANY_TOKEN, "What kind of token this is, and whose", async |call: Call<(), NoQuery>| {
+    routes.get("/v1/me", ANY_TOKEN, "What kind of token this is, and whose", async |call: ApiCall<(), NoQuery>| {
         call.server.runtime.check_turn_token(&call.caller).await?;
         Ok::<_, Fault>(Identity { kind: call.caller.kind(), person: call.caller.person().ok() })
     });
-    table.post("/v1/qr", ANY_TOKEN, "Draw a text as a QR code", qr);
+    routes.post("/v1/qr", ANY_TOKEN, "Draw a text as a QR code", qr);
 }
 
-async fn sign_in(Call { server, input, once, .. }: Call<(), SignIn, ()>) -> Result<IssuedToken, Problem> {
+async fn sign_in(
+    ApiCall { server, input, idempotency_key, .. }: ApiCall<(), SignIn, ()>,
+) -> Result<IssuedToken, Problem> {
     let runtime = &server.runtime;
     let parent = match (input.code, input.token) {
         (Some(code), None) => {
@@ -95,19 +97,19 @@ async fn sign_in(Call { server, input, once, .. }: Call<(), SignIn, ()>) -> Resu
         }
         _ => return Err(Refusal::invalid("give exactly one of code and token").into()),
     };
-    Ok(runtime.sign_in(parent, once).await?)
+    Ok(runtime.sign_in(parent, idempotency_key).await?)
 }
 
-async fn qr(Call { server, caller, input: QrText { text }, .. }: Call<(), QrText>) -> Result<Svg> {
+async fn qr(ApiCall { server, caller, input: QrText { text }, .. }: ApiCall<(), QrText>) -> Result<Svg> {
     server.runtime.check_turn_token(&caller).await?;
-    if let Some((room, viewer)) = caller.grant().and_then(Viewer::of) {
-        server.rooms.pace(room, viewer)?;
+    if let Some((room, viewer)) = caller.grant().and_then(Viewer::from_grant) {
+        server.rooms.check_rate(room, viewer)?;
     }
     if text.is_empty() {
         return Err(Refusal::invalid("text is empty").into());
     }
-    if text.len() > LONGEST_QR_TEXT {
-        return Err(Refusal::TooLarge { what: "a QR code's text", limit: LONGEST_QR_TEXT }.into());
+    if text.len() > MAX_QR_TEXT_BYTES {
+        return Err(Refusal::TooLarge { what: "a QR code's text", limit: MAX_QR_TEXT_BYTES }.into());
     }
     let draw = move || QrCode::new(text).ok().map(|code| Svg(code.render::<svg::Color>().build()));
     web::block(draw).await.ok().flatten().ok_or(Fault::Bug)

@@ -2,12 +2,12 @@
 
 use wardroom_schema::token::TokenKind::{Operator, Person, Runtime, Turn, Worker};
 
-use crate::http::call::Tokens;
+use crate::http::call::TokenKinds;
 
-pub const OPERATOR: Tokens = Tokens(&[Operator]);
-pub const PEOPLE: Tokens = Tokens(&[Operator, Person]);
+pub const OPERATOR: TokenKinds = TokenKinds(&[Operator]);
+pub const PEOPLE: TokenKinds = TokenKinds(&[Operator, Person]);
 /// Those who start work, and so may read and stop it.
-pub const REQUESTERS: Tokens = Tokens(&[Operator, Person, Runtime]);
-pub const RUNTIMES: Tokens = Tokens(&[Runtime]);
-pub const WORKERS: Tokens = Tokens(&[Operator, Worker]);
-pub const TURNS: Tokens = Tokens(&[Operator, Worker, Turn]);
+pub const REQUESTERS: TokenKinds = TokenKinds(&[Operator, Person, Runtime]);
+pub const RUNTIMES: TokenKinds = TokenKinds(&[Runtime]);
+pub const WORKERS: TokenKinds = TokenKinds(&[Operator, Worker]);
+pub const TURNS: TokenKinds = TokenKinds(&[Operator, Worker, Turn]);

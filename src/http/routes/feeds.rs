@@ -3,7 +3,7 @@
 
 use actix_web::HttpRequest;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{access::Caller, feed::Connection};
+use wardroom_runtime::{access::Caller, feed::FeedConnection};
 use wardroom_schema::{
     room::{FeedQuery, FeedRun, FeedTicket},
     runtime::Empty,
@@ -13,10 +13,10 @@ use wardroom_schema::{
 use super::rooms::VIEWERS;
 use crate::{
     http::{
-        call::{self, Access, Call},
+        call::{self, Access, ApiCall},
         problem::Problem,
         sse::{self, EventStream},
-        table::Table,
+        table::Routes,
     },
     server::Server,
 };
@@ -26,15 +26,15 @@ use crate::{
 struct TicketHolders;
 
 impl Access for TicketHolders {
-    type Who = Caller;
+    type Principal = Caller;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         VIEWERS.kinds()
     }
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
         let Ok(FeedQuery { ticket: Some(ticket) }) = call::query(request) else {
-            return VIEWERS.admit(server, request);
+            return VIEWERS.authorize(server, request);
         };
         server.runtime.tokens().identify_ticket(&ticket)?.ok_or_else(|| {
             Problem::unauthorized("this ticket is unknown or has expired; POST /v1/feed/tickets gives another")
@@ -42,22 +42,22 @@ impl Access for TicketHolders {
     }
 }
 
-pub fn add(table: &mut Table) {
-    table.get("/v1/feed", TicketHolders, "Follow the room", async |call: Call<(), FeedQuery>| {
+pub fn add(routes: &mut Routes) {
+    routes.get("/v1/feed", TicketHolders, "Follow the room", async |call: ApiCall<(), FeedQuery>| {
         let (_, frames) = call.server.rooms.follow_as(&call.caller).await?;
         Ok::<_, Fault>(EventStream { frames, run: None })
     });
-    table.post("/v1/feed", VIEWERS, "Follow the room until it has ended, as an AG-UI run", run);
-    table.post("/v1/feed/tickets", VIEWERS, "Make a ticket that opens the feed for a minute", ticket);
+    routes.post("/v1/feed", VIEWERS, "Follow the room until it has ended, as an AG-UI run", run);
+    routes.post("/v1/feed/tickets", VIEWERS, "Make a ticket that opens the feed for a minute", ticket);
 }
 
-async fn run(Call { server, caller, input, .. }: Call<(), FeedRun>) -> Result<EventStream<Connection>> {
+async fn run(ApiCall { server, caller, input, .. }: ApiCall<(), FeedRun>) -> Result<EventStream<FeedConnection>> {
     let (room, connection) = server.rooms.follow_as(&caller).await?;
     let run = sse::run(&server, input.thread_id.unwrap_or_else(|| room.to_string()), input.run_id)?;
-    Ok(EventStream { run: Some(run.started(None)), frames: connection.within(run) })
+    Ok(EventStream { run: Some(run.started(None)), frames: connection.framed_as_run(run) })
 }
 
-async fn ticket(Call { server, caller, .. }: Call<(), Empty>) -> Result<FeedTicket> {
+async fn ticket(ApiCall { server, caller, .. }: ApiCall<(), Empty>) -> Result<FeedTicket> {
     let (ticket, expires_at) = server.runtime.tokens().ticket(caller.token_id().ok_or(Fault::Bug)?);
     Ok(FeedTicket { url: format!("{}/v1/feed?ticket={ticket}", server.url()), ticket, expires_at })
 }

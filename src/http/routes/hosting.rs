@@ -9,84 +9,96 @@ use wardroom_schema::{
 
 use super::callers::PEOPLE;
 use crate::http::{
-    call::Call,
+    call::ApiCall,
     download::ResultFile,
-    table::{NoQuery, Table},
+    table::{NoQuery, Routes},
 };
 
-pub fn add(table: &mut Table) {
-    table
-        .post("/v1/rooms", PEOPLE, "Open a room, and take its owner's seat", async |call: Call<(), NewRoom>| {
-            call.server.rooms.open(&call.caller, call.input, call.once, &call.server.url()).await
+pub fn add(routes: &mut Routes) {
+    routes
+        .post("/v1/rooms", PEOPLE, "Open a room, and take its owner's seat", async |call: ApiCall<(), NewRoom>| {
+            call.server.rooms.open(&call.caller, call.input, call.idempotency_key, &call.server.url()).await
         })
-        .keyed();
-    table.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |call: Call<(), RoomQuery>| {
+        .idempotent();
+    routes.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |call: ApiCall<(), RoomQuery>| {
         call.blocking_on(|server, caller, (), query| server.rooms.list(caller, query)).await
     });
-    table.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
-    table.delete("/v1/rooms/{id}", PEOPLE, "Delete a room and all of its data", async |call: Call<RoomId, NoQuery>| {
-        call.server.rooms.delete(&call.caller, call.path).await
-    });
-    table.get("/v1/rooms/{id}/events", PEOPLE, "A room's log", async |call: Call<RoomId, HostedLogQuery>| {
+    routes.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
+    routes.delete(
+        "/v1/rooms/{id}",
+        PEOPLE,
+        "Delete a room and all of its data",
+        async |call: ApiCall<RoomId, NoQuery>| call.server.rooms.delete(&call.caller, call.path).await,
+    );
+    routes.get("/v1/rooms/{id}/events", PEOPLE, "A room's log", async |call: ApiCall<RoomId, HostedLogQuery>| {
         call.blocking_on(|server, caller, room, query| server.rooms.hosted_events(caller, room, query)).await
     });
-    table.get("/v1/packs", PEOPLE, "The packs that a room can be opened with", async |call: Call<(), NoQuery>| {
+    routes.get("/v1/packs", PEOPLE, "The packs that a room can be opened with", async |call: ApiCall<(), NoQuery>| {
         Ok::<_, Fault>(PackList { packs: call.server.runtime.policy().packs.values().cloned().collect() })
     });
-    table.get(
+    routes.get(
         "/v1/rooms/{id}/media/{hash}",
         PEOPLE,
         "One of its pictures",
-        async |call: Call<(RoomId, Digest), NoQuery>| {
+        async |call: ApiCall<(RoomId, Digest), NoQuery>| {
             call.blocking_on(|server, caller, (room, hash), _| server.rooms.hosted_picture(caller, room, hash))
                 .await
                 .map(ResultFile)
         },
     );
-    table.get(
+    routes.get(
         "/v1/rooms/{id}/results/{result}/export",
         PEOPLE,
         "A result as a file",
-        async |call: Call<(RoomId, EventId), NoQuery>| {
+        async |call: ApiCall<(RoomId, EventId), NoQuery>| {
             call.server.rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
         },
     );
-    seats(table);
+    seats(routes);
 }
 
-fn seats(table: &mut Table) {
+fn seats(routes: &mut Routes) {
     let summary = "Get links with which others can join or watch, or replace them all";
-    table
-        .post("/v1/rooms/{id}/invite", PEOPLE, summary, async |call: Call<RoomId, NewInvitation>| {
-            call.server.rooms.hosted_invite(&call.caller, call.path, call.input, call.once, &call.server.url()).await
+    routes
+        .post("/v1/rooms/{id}/invite", PEOPLE, summary, async |call: ApiCall<RoomId, NewInvitation>| {
+            call.server
+                .rooms
+                .hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
+                .await
         })
-        .keyed();
-    table
-        .post("/v1/rooms/{id}/seats", PEOPLE, "Seat someone", async |call: Call<RoomId, NewSeat>| {
-            call.server.rooms.seat(&call.caller, call.path, call.input, call.once, &call.server.url()).await
+        .idempotent();
+    routes
+        .post("/v1/rooms/{id}/seats", PEOPLE, "Seat someone", async |call: ApiCall<RoomId, NewSeat>| {
+            call.server
+                .rooms
+                .add_seat(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
+                .await
         })
-        .keyed();
-    table.delete(
+        .idempotent();
+    routes.delete(
         "/v1/rooms/{id}/seats/{seat}",
         PEOPLE,
         "Remove a seat",
-        async |call: Call<(RoomId, SeatId), NoQuery>| {
-            call.server.rooms.unseat(&call.caller, call.path.0, call.path.1).await
+        async |call: ApiCall<(RoomId, SeatId), NoQuery>| {
+            call.server.rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
         },
     );
-    table
+    routes
         .post(
             "/v1/rooms/{id}/seats/{seat}/link",
             PEOPLE,
             "Revoke a seat's token, and give it a new one",
-            async |call: Call<(RoomId, SeatId), NewLink>| {
-                call.server.rooms.relink(&call.caller, call.path, call.input, call.once, &call.server.url()).await
+            async |call: ApiCall<(RoomId, SeatId), NewLink>| {
+                call.server
+                    .rooms
+                    .relink(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
+                    .await
             },
         )
-        .keyed();
+        .idempotent();
 }
 
-async fn read(call: Call<RoomId, RoomAt>) -> Result<HostedRoom> {
+async fn read(call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
     match call.input.at {
         Some(_) => call.blocking_on(|server, caller, room, query| server.rooms.read_past(caller, room, query)).await,
         None => call.server.rooms.read(&call.caller, call.path, call.input.r#as).await,

@@ -5,64 +5,64 @@ use std::time::{Duration, Instant};
 use actix_web::{HttpRequest, http::header::CONTENT_TYPE};
 use bytes::Bytes;
 use wardroom_adapters::{
-    services::{Paid, Unfit, Upload},
+    services::{PricedResult, Upload, UploadError},
     timeout::timeout,
 };
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::{Reading, service_for};
+use wardroom_runtime::room::{InputRequest, service_for};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},
     token::TokenKind,
 };
 
-use super::rooms::{Seats, Sitting};
+use super::rooms::{SeatHolders, SeatInRoom};
 use crate::{
     http::{
-        call::{Access, Call},
+        call::{Access, ApiCall},
         problem::Problem,
-        table::Table,
+        table::Routes,
     },
     server::Server,
 };
 
 /// A phone's photo, or some minutes of speech.
-const LARGEST_UPLOAD: usize = 10 << 20;
-const PATIENCE: Duration = Duration::from_secs(25);
+const MAX_UPLOAD_BYTES: usize = 10 << 20;
+const MODEL_TIMEOUT: Duration = Duration::from_secs(25);
 
-type Uploading = Call<(), (InputQuery, Bytes), Sitting>;
+type UploadCall = ApiCall<(), (InputQuery, Bytes), SeatInRoom>;
 
 #[derive(Clone, Copy)]
 struct Uploaders;
 
 impl Access for Uploaders {
-    type Who = Sitting;
+    type Principal = SeatInRoom;
 
-    const LARGEST_BODY: usize = LARGEST_UPLOAD;
+    const MAX_BODY_BYTES: usize = MAX_UPLOAD_BYTES;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
-        Seats.kinds()
+        SeatHolders.kinds()
     }
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Sitting, Problem> {
-        Seats.admit(server, request)
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
+        SeatHolders.authorize(server, request)
     }
 }
 
-pub fn add(table: &mut Table) {
-    table.upload(
+pub fn add(routes: &mut Routes) {
+    routes.upload(
         "/v1/room/voice",
         Uploaders,
         "Have a recording read: WebM, MP4, Ogg or WAV",
         "audio/*",
-        async |call: Uploading| read(call, InputKind::Voice).await,
+        async |call: UploadCall| read(call, InputKind::Voice).await,
     );
-    table.upload(
+    routes.upload(
         "/v1/room/photo",
         Uploaders,
         "Have a photo read: PNG, JPEG or WebP",
         "image/*",
-        async |call: Uploading| read(call, InputKind::Photo).await,
+        async |call: UploadCall| read(call, InputKind::Photo).await,
     );
 }
 
@@ -79,7 +79,7 @@ fn instruction(question: Option<Question>) -> String {
 }
 
 async fn read(
-    Call { server, caller: (room, seat), input: (query, body), request, .. }: Uploading,
+    ApiCall { server, caller: (room, seat), input: (query, body), request, .. }: UploadCall,
     kind: InputKind,
 ) -> Result<InputRead> {
     let config = server.config();
@@ -87,24 +87,25 @@ async fn read(
     let name = config.policy.rooms.vendor(service).ok_or(unset)?;
     let label = request.headers().get(CONTENT_TYPE).and_then(|label| label.to_str().ok());
     let upload = Upload::read(kind, label, body).map_err(|unfit| match unfit {
-        Unfit::Empty => Refusal::invalid("the body is empty; send the file itself as the body"),
-        Unfit::Mislabelled(why) => Refusal::UnsupportedMedia { why },
+        UploadError::Empty => Refusal::invalid("the body is empty; send the file itself as the body"),
+        UploadError::Mislabelled(why) => Refusal::UnsupportedMedia { why },
     })?;
-    let reading = Reading { room, seat, kind, question_id: query.question_id };
+    let reading = InputRequest { room, seat, kind, question_id: query.question_id };
     // The task keeps running if the caller disconnects, so that its cost is still counted.
     let read = actix::spawn(async move {
-        let question = server.rooms.begin_reading(reading.clone()).await?;
+        let question = server.rooms.begin_input(reading.clone()).await?;
         let model = &config.models[&name];
         let asked = async {
             match kind {
                 InputKind::Voice => server.services.transcribe(model, &upload).await,
-                InputKind::Photo => server.services.look(model, &upload, &instruction(question)).await,
+                InputKind::Photo => server.services.describe_photo(model, &upload, &instruction(question)).await,
             }
         };
         let (began, late) =
-            (Instant::now(), |_| Paid { value: Err("its model did not answer in time".into()), cost: None });
-        let Paid { value, cost } = timeout(PATIENCE.min(model.timeout.0), asked).await.unwrap_or_else(late);
-        server.rooms.keep_reading(reading, value, began.elapsed().as_millis() as u64, cost).await
+            (Instant::now(), |_| PricedResult { value: Err("its model did not answer in time".into()), cost: None });
+        let PricedResult { value, cost } =
+            timeout(MODEL_TIMEOUT.min(model.timeout.0), asked).await.unwrap_or_else(late);
+        server.rooms.finish_input(reading, value, began.elapsed().as_millis() as u64, cost).await
     });
     read.await.unwrap_or(Err(Fault::Bug))
 }

@@ -12,10 +12,10 @@ use wardroom_schema::{
     token::{Grant, TokenKind},
 };
 
-use super::rooms::{Seats, Sitting};
+use super::rooms::{SeatHolders, SeatInRoom};
 use crate::http::{
-    call::{Call, Tokens},
-    table::Table,
+    call::{ApiCall, TokenKinds},
+    table::Routes,
 };
 
 /// Kept as it was sent, since its signature covers exactly that.
@@ -23,55 +23,60 @@ use crate::http::{
 #[schema(value_type = RoomEvent)]
 struct SignedEvent(Value);
 
-pub fn add(table: &mut Table) {
-    table.post(
+pub fn add(routes: &mut Routes) {
+    routes.post(
         "/v1/room/events",
-        Seats,
+        SeatHolders,
         "Send an outside agent's signed event",
-        async |call: Call<(), SignedEvent, Sitting>| {
-            call.server.rooms.take(call.caller.0, call.caller.1, &call.input.0).await
+        async |call: ApiCall<(), SignedEvent, SeatInRoom>| {
+            call.server.rooms.accept_event(call.caller.0, call.caller.1, &call.input.0).await
         },
     );
-    table.post(
+    routes.post(
         "/v1/room/bots",
-        Seats,
+        SeatHolders,
         "Seat a configured bot, as the owner",
-        async |call: Call<(), SeatBot, Sitting>| {
+        async |call: ApiCall<(), SeatBot, SeatInRoom>| {
             call.server.rooms.seat_bot(call.caller.0, call.caller.1, call.input.bot).await
         },
     );
-    table
+    routes
         .post(
             "/v1/room/goal",
-            Seats,
+            SeatHolders,
             "Start a goal run among the room's bots",
-            async |call: Call<(), StartGoal, Sitting>| {
-                call.server.rooms.start_goal(call.caller.0, call.caller.1, call.input, call.once).await
+            async |call: ApiCall<(), StartGoal, SeatInRoom>| {
+                call.server.rooms.start_goal(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
             },
         )
-        .keyed();
-    table.post(
+        .idempotent();
+    routes.post(
         "/v1/room/stop",
-        Seats,
+        SeatHolders,
         "Stop bots' turns: all of them, as the owner",
-        async |call: Call<(), Empty, Sitting>| call.server.rooms.stop(call.caller.0, call.caller.1).await,
+        async |call: ApiCall<(), Empty, SeatInRoom>| call.server.rooms.stop(call.caller.0, call.caller.1).await,
     );
-    table
-        .post("/v1/room/devices", Seats, "Mint a device", async |call: Call<(), MintDevice, Sitting>| {
-            call.server.rooms.mint(call.caller.0, call.caller.1, call.input, call.once).await
+    routes
+        .post("/v1/room/devices", SeatHolders, "Mint a device", async |call: ApiCall<(), MintDevice, SeatInRoom>| {
+            call.server.rooms.mint(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
         })
-        .keyed();
+        .idempotent();
     let summary = "Approve a device's manifest, and get its token";
-    table
-        .post("/v1/room/devices/{id}/approve", Seats, summary, async |call: Call<DeviceId, ApproveDevice, Sitting>| {
-            call.server.rooms.approve(call.caller, call.path, call.input, call.once).await
-        })
-        .keyed();
-    table.post("/v1/room/devices/{id}/readings", Tokens(&[TokenKind::Device]), "Report a reading", report);
+    routes
+        .post(
+            "/v1/room/devices/{id}/approve",
+            SeatHolders,
+            summary,
+            async |call: ApiCall<DeviceId, ApproveDevice, SeatInRoom>| {
+                call.server.rooms.approve(call.caller, call.path, call.input, call.idempotency_key).await
+            },
+        )
+        .idempotent();
+    routes.post("/v1/room/devices/{id}/readings", TokenKinds(&[TokenKind::Device]), "Report a reading", report);
 }
 
-async fn report(Call { server, caller, path, input, .. }: Call<DeviceId, PostReading>) -> Result<ReadingTaken> {
+async fn report(ApiCall { server, caller, path, input, .. }: ApiCall<DeviceId, PostReading>) -> Result<ReadingTaken> {
     let Some(&Grant::Device { room_id, seat }) = caller.grant() else { return Err(Fault::Bug) };
-    server.rooms.pace(room_id, Viewer::Seat(seat))?;
-    server.rooms.report(room_id, seat, path, input).await
+    server.rooms.check_rate(room_id, Viewer::Seat(seat))?;
+    server.rooms.report_reading(room_id, seat, path, input).await
 }

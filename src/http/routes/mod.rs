@@ -22,30 +22,30 @@ use serde_json::Value;
 use wardroom_core::Fault;
 
 use super::{
-    call::{Anyone, Call},
+    call::{Anyone, ApiCall},
     openapi,
-    table::{NoQuery, Table},
+    table::{NoQuery, Routes},
 };
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&table()));
 
-pub fn table() -> Table {
-    let mut table = Table::default();
-    workers::add(&mut table);
-    batch::add(&mut table);
-    work::add(&mut table);
-    protocols::add(&mut table);
-    triggers::add(&mut table);
-    rooms::add(&mut table);
-    members::add(&mut table);
-    inputs::add(&mut table);
-    feeds::add(&mut table);
-    hosting::add(&mut table);
-    units::add(&mut table);
-    operator::add(&mut table);
-    browsers::add(&mut table);
-    table.get("/openapi.json", Anyone, "This document", async |_: Call<(), NoQuery, ()>| {
+pub fn table() -> Routes {
+    let mut routes = Routes::default();
+    workers::add(&mut routes);
+    batch::add(&mut routes);
+    work::add(&mut routes);
+    protocols::add(&mut routes);
+    triggers::add(&mut routes);
+    rooms::add(&mut routes);
+    members::add(&mut routes);
+    inputs::add(&mut routes);
+    feeds::add(&mut routes);
+    hosting::add(&mut routes);
+    units::add(&mut routes);
+    operator::add(&mut routes);
+    browsers::add(&mut routes);
+    routes.get("/openapi.json", Anyone, "This document", async |_: ApiCall<(), NoQuery, ()>| {
         Ok::<_, Fault>(DOCUMENT.clone())
     });
-    table
+    routes
 }

@@ -10,10 +10,10 @@ use wardroom_schema::{TokenId, token::NewToken};
 use super::callers::OPERATOR;
 use crate::{
     http::{
-        call::{Anyone, Call},
-        download::Exposition,
+        call::{Anyone, ApiCall},
+        download::MetricsText,
         problem::Problem,
-        table::{NoQuery, Table},
+        table::{NoQuery, Routes},
     },
     server::ReloadError,
 };
@@ -39,34 +39,38 @@ struct Reload {
     force: Option<bool>,
 }
 
-pub fn add(table: &mut Table) {
-    table.get("/healthz", Anyone, "Whether the process is up", async |_: Call<(), NoQuery, ()>| Ok::<_, Fault>(OKAY));
-    table.get("/readyz", Anyone, "Whether it has reconciled, and can write", async |call: Call<(), NoQuery, ()>| {
-        call.server.runtime.health().map(|()| OKAY)
+pub fn add(routes: &mut Routes) {
+    routes
+        .get("/healthz", Anyone, "Whether the process is up", async |_: ApiCall<(), NoQuery, ()>| Ok::<_, Fault>(OKAY));
+    routes.get(
+        "/readyz",
+        Anyone,
+        "Whether it has reconciled, and can write",
+        async |call: ApiCall<(), NoQuery, ()>| call.server.runtime.health().map(|()| OKAY),
+    );
+    routes.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: ApiCall<(), NoQuery>| {
+        call.blocking(|runtime, _, (), _| METRICS.scrape(runtime).map(MetricsText)).await
     });
-    table.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: Call<(), NoQuery>| {
-        call.blocking(|runtime, _, (), _| METRICS.scrape(runtime).map(Exposition)).await
-    });
-    table
-        .post("/v1/tokens", OPERATOR, "Issue a token", async |call: Call<(), NewToken>| {
-            call.server.runtime.issue_token(call.input, call.once).await
+    routes
+        .post("/v1/tokens", OPERATOR, "Issue a token", async |call: ApiCall<(), NewToken>| {
+            call.server.runtime.issue_token(call.input, call.idempotency_key).await
         })
-        .keyed();
-    table.get("/v1/tokens", OPERATOR, "List the tokens, without their secrets", async |call: Call<(), NoQuery>| {
+        .idempotent();
+    routes.get("/v1/tokens", OPERATOR, "List the tokens, without their secrets", async |call: ApiCall<(), NoQuery>| {
         call.blocking(|runtime, _, (), _| runtime.list_tokens()).await
     });
-    table.delete(
+    routes.delete(
         "/v1/tokens/{id}",
         OPERATOR,
         "Revoke a token. Its work ends if its holder has no other",
-        async |call: Call<TokenId, RevokeQuery>| {
+        async |call: ApiCall<TokenId, RevokeQuery>| {
             call.server.runtime.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
         },
     );
-    table.post("/v1/config/reload", OPERATOR, "Read the configuration file again", reload);
+    routes.post("/v1/config/reload", OPERATOR, "Read the configuration file again", reload);
 }
 
-async fn reload(Call { server, input, .. }: Call<(), Reload>) -> Result<Okay, Problem> {
+async fn reload(ApiCall { server, input, .. }: ApiCall<(), Reload>) -> Result<Okay, Problem> {
     match server.reload(input.force.unwrap_or_default()).await {
         Ok(()) => Ok(OKAY),
         Err(ReloadError::BadFile(error)) => Err(Problem::new(StatusCode::BAD_REQUEST, "bad_config", error)),

@@ -11,23 +11,25 @@ use wardroom_schema::{
 use super::callers::PEOPLE;
 use crate::http::{
     agent,
-    call::{Call, Tokens},
+    call::{ApiCall, TokenKinds},
     mcp,
     sse::{self, EventStream},
-    table::{NoQuery, Table},
+    table::{NoQuery, Routes},
 };
 
-pub fn add(table: &mut Table) {
-    table.rpc("/v1/mcp", Tokens(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
-    table.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", agent::run).keyed_by_holder();
-    table.get("/v1/roots/{id}/feed", PEOPLE, "Follow a tree", async |call: Call<RootId, NoQuery>| {
+pub fn add(routes: &mut Routes) {
+    routes.rpc("/v1/mcp", TokenKinds(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
+    routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", agent::run).idempotent_by_holder();
+    routes.get("/v1/roots/{id}/feed", PEOPLE, "Follow a tree", async |call: ApiCall<RootId, NoQuery>| {
         let frames = TreeFeed::open(&call.server.runtime, call.caller, call.path, None).await?;
         Ok::<_, Fault>(EventStream { frames, run: None })
     });
-    table.post("/v1/roots/{id}/feed", PEOPLE, "Follow a tree until it has ended, as an AG-UI run", follow);
+    routes.post("/v1/roots/{id}/feed", PEOPLE, "Follow a tree until it has ended, as an AG-UI run", follow);
 }
 
-async fn follow(Call { server, caller, path, input, .. }: Call<RootId, FeedRun>) -> Result<EventStream<TreeFeed>> {
+async fn follow(
+    ApiCall { server, caller, path, input, .. }: ApiCall<RootId, FeedRun>,
+) -> Result<EventStream<TreeFeed>> {
     let run = sse::run(&server, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
     let started = run.started(None);
     Ok(EventStream { frames: TreeFeed::open(&server.runtime, caller, path, Some(run)).await?, run: Some(started) })

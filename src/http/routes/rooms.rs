@@ -18,51 +18,53 @@ use wardroom_schema::{
 use crate::{
     http::{
         bearer::bearer,
-        call::{self, Access, Anyone, Call, Tokens},
+        call::{self, Access, Anyone, ApiCall, TokenKinds},
         download::ResultFile,
         problem::Problem,
-        table::{NoQuery, Table},
+        table::{NoQuery, Routes},
     },
     server::Server,
 };
 
-type Viewing = (RoomId, Viewer);
-pub type Sitting = (RoomId, SeatId);
+type ViewerInRoom = (RoomId, Viewer);
+pub type SeatInRoom = (RoomId, SeatId);
 
-pub const VIEWERS: Tokens = Tokens(&[TokenKind::Seat, TokenKind::Watcher]);
-const SEATS: Tokens = Tokens(&[TokenKind::Seat]);
+pub const VIEWERS: TokenKinds = TokenKinds(&[TokenKind::Seat, TokenKind::Watcher]);
+const SEATS: TokenKinds = TokenKinds(&[TokenKind::Seat]);
 
-fn viewing(caller: &Caller) -> Result<Viewing> {
-    caller.grant().and_then(Viewer::of).ok_or(Fault::Bug)
+fn viewer_in_room(caller: &Caller) -> Result<ViewerInRoom> {
+    caller.grant().and_then(Viewer::from_grant).ok_or(Fault::Bug)
 }
 
 /// The caller's room and seat. Counts the request against `limits.seat_rate`.
-fn sitting(server: &Server, caller: &Caller) -> Result<Sitting> {
-    let (room, viewer) = viewing(caller)?;
-    server.rooms.pace(room, viewer)?;
+fn seat_in_room(server: &Server, caller: &Caller) -> Result<SeatInRoom> {
+    let (room, viewer) = viewer_in_room(caller)?;
+    server.rooms.check_rate(room, viewer)?;
     Ok((room, viewer.seat().ok_or(Fault::Bug)?))
 }
 
 #[derive(Clone, Copy)]
-enum Readers {
+enum RoomReaders {
     OfTheLog,
     /// A link's watchers share one rate, and every one of their pages fetches these at once. So only seats are paced.
     OfThePage,
 }
 
-impl Access for Readers {
-    type Who = Viewing;
+impl Access for RoomReaders {
+    type Principal = ViewerInRoom;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         VIEWERS.kinds()
     }
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Viewing, Problem> {
-        let caller = VIEWERS.admit(server, request)?;
-        let (room, viewer) = viewing(&caller)?;
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<ViewerInRoom, Problem> {
+        let caller = VIEWERS.authorize(server, request)?;
+        let (room, viewer) = viewer_in_room(&caller)?;
         match (viewer, self) {
-            (Viewer::Seat(_), _) => server.rooms.pace(room, viewer)?,
-            (Viewer::Watchers, Self::OfTheLog) => server.rooms.pace_watcher(caller.token_id().ok_or(Fault::Bug)?)?,
+            (Viewer::Seat(_), _) => server.rooms.check_rate(room, viewer)?,
+            (Viewer::Watchers, Self::OfTheLog) => {
+                server.rooms.check_watcher_rate(caller.token_id().ok_or(Fault::Bug)?)?
+            }
             (Viewer::Watchers, Self::OfThePage) => {}
         }
         Ok((room, viewer))
@@ -70,84 +72,124 @@ impl Access for Readers {
 }
 
 #[derive(Clone, Copy)]
-pub struct Seats;
+pub struct SeatHolders;
 
-impl Access for Seats {
-    type Who = Sitting;
+impl Access for SeatHolders {
+    type Principal = SeatInRoom;
 
     fn kinds(self) -> Option<&'static [TokenKind]> {
         SEATS.kinds()
     }
 
-    fn admit(self, server: &Server, request: &HttpRequest) -> Result<Sitting, Problem> {
-        Ok(sitting(server, &SEATS.admit(server, request)?)?)
+    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
+        Ok(seat_in_room(server, &SEATS.authorize(server, request)?)?)
     }
 }
 
-pub fn add(table: &mut Table) {
-    table.post("/v1/room/preview", Anyone, "Read a room's goal before joining it, with an invite", preview);
-    table
+pub fn add(routes: &mut Routes) {
+    routes.post("/v1/room/preview", Anyone, "Read a room's goal before joining it, with an invite", preview);
+    routes
         .post("/v1/room/invite", SEATS, "Get links with which others can join or watch, or replace them all", invite)
-        .keyed();
-    table.post("/v1/room/join", Anyone, "Take an open seat, with an invite", join).keyed();
-    table.post("/v1/room/decide", Seats, "Answer an entry of mine.asks", async |call: Call<(), Decide, Sitting>| {
-        call.server.rooms.decide(call.caller.0, call.caller.1, call.input).await
-    });
-    table.post("/v1/room/begin", Seats, "Begin with seats still open", async |call: Call<(), BeginRoom, Sitting>| {
-        call.server.rooms.begin(call.caller.0, call.caller.1, call.input).await
-    });
-    table.post("/v1/room/brief", Seats, "Answer or skip a question", async |call: Call<(), AnswerBrief, Sitting>| {
-        call.server.rooms.brief(call.caller.0, call.caller.1, call.input).await
-    });
-    table.post("/v1/room/done", Seats, "Mark one's own task done", async |call: Call<(), MarkDone, Sitting>| {
-        call.server.rooms.done(call.caller.0, call.caller.1, call.input).await
-    });
-    table.post(
-        "/v1/room/finish",
-        Seats,
-        "End the room, and erase its vaults",
-        async |call: Call<(), Empty, Sitting>| call.server.rooms.finish(call.caller.0, call.caller.1).await,
+        .idempotent();
+    routes.post("/v1/room/join", Anyone, "Take an open seat, with an invite", join).idempotent();
+    routes.post(
+        "/v1/room/decide",
+        SeatHolders,
+        "Answer an entry of mine.asks",
+        async |call: ApiCall<(), Decide, SeatInRoom>| {
+            call.server.rooms.decide(call.caller.0, call.caller.1, call.input).await
+        },
     );
-    table.post("/v1/room/leave", Seats, "Give up one's seat and its vault", async |call: Call<(), Empty, Sitting>| {
-        call.server.rooms.remove(call.caller.0, call.caller.1.into(), call.caller.1).await
-    });
-    table
+    routes.post(
+        "/v1/room/begin",
+        SeatHolders,
+        "Begin with seats still open",
+        async |call: ApiCall<(), BeginRoom, SeatInRoom>| {
+            call.server.rooms.begin(call.caller.0, call.caller.1, call.input).await
+        },
+    );
+    routes.post(
+        "/v1/room/brief",
+        SeatHolders,
+        "Answer or skip a question",
+        async |call: ApiCall<(), AnswerBrief, SeatInRoom>| {
+            call.server.rooms.answer_brief(call.caller.0, call.caller.1, call.input).await
+        },
+    );
+    routes.post(
+        "/v1/room/done",
+        SeatHolders,
+        "Mark one's own task done",
+        async |call: ApiCall<(), MarkDone, SeatInRoom>| {
+            call.server.rooms.mark_done(call.caller.0, call.caller.1, call.input).await
+        },
+    );
+    routes.post(
+        "/v1/room/finish",
+        SeatHolders,
+        "End the room, and erase its vaults",
+        async |call: ApiCall<(), Empty, SeatInRoom>| call.server.rooms.finish(call.caller.0, call.caller.1).await,
+    );
+    routes.post(
+        "/v1/room/leave",
+        SeatHolders,
+        "Give up one's seat and its vault",
+        async |call: ApiCall<(), Empty, SeatInRoom>| {
+            call.server.rooms.remove(call.caller.0, call.caller.1.into(), call.caller.1).await
+        },
+    );
+    routes
         .post(
             "/v1/room/say",
-            Seats,
+            SeatHolders,
             "Say a line: privately, to the room, in the talk or as a change",
-            async |call: Call<(), Say, Sitting>| {
-                call.server.rooms.say(call.caller.0, call.caller.1, call.input, call.once).await
+            async |call: ApiCall<(), Say, SeatInRoom>| {
+                call.server.rooms.say(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
             },
         )
-        .keyed();
-    table.post("/v1/room/remove", Seats, "Remove a seat, as the owner", async |call: Call<(), RemoveSeat, Sitting>| {
-        call.server.rooms.dismiss(call.caller.0, call.caller.1, call.input.seat).await
-    });
-    let summary = "The room's log, as this viewer may read it";
-    table.get("/v1/room/events", Readers::OfTheLog, summary, async |call: Call<(), RoomLogQuery, Viewing>| {
-        call.blocking_on(|server, &(room, viewer), (), query| server.rooms.events(room, viewer, query)).await
-    });
-    table.get(
-        "/v1/room/services",
-        Readers::OfThePage,
-        "What this server offers a room",
-        async |call: Call<(), NoQuery, Viewing>| call.server.rooms.services(call.caller.0, call.caller.1).await,
+        .idempotent();
+    routes.post(
+        "/v1/room/remove",
+        SeatHolders,
+        "Remove a seat, as the owner",
+        async |call: ApiCall<(), RemoveSeat, SeatInRoom>| {
+            call.server.rooms.dismiss(call.caller.0, call.caller.1, call.input.seat).await
+        },
     );
-    table.get(
+    let summary = "The room's log, as this viewer may read it";
+    routes.get(
+        "/v1/room/events",
+        RoomReaders::OfTheLog,
+        summary,
+        async |call: ApiCall<(), RoomLogQuery, ViewerInRoom>| {
+            call.blocking_on(|server, &(room, viewer), (), query| server.rooms.events(room, viewer, query)).await
+        },
+    );
+    routes.get(
+        "/v1/room/services",
+        RoomReaders::OfThePage,
+        "What this server offers a room",
+        async |call: ApiCall<(), NoQuery, ViewerInRoom>| call.server.rooms.services(call.caller.0, call.caller.1).await,
+    );
+    routes.get(
         "/v1/room/media/{hash}",
-        Readers::OfThePage,
+        RoomReaders::OfThePage,
         "One of this room's pictures",
-        async |call: Call<Digest, NoQuery, Viewing>| {
+        async |call: ApiCall<Digest, NoQuery, ViewerInRoom>| {
             call.blocking_on(|server, &(room, _), hash, _| server.rooms.picture(room, "picture", hash))
                 .await
                 .map(ResultFile)
         },
     );
     let path = "/v1/room/results/{id}/export";
-    table.get(path, Readers::OfThePage, "A result as a file", async |call: Call<EventId, NoQuery, Viewing>| {
-        call.server.rooms.file(call.caller.0, call.path).await.map(ResultFile)
-    });
+    routes.get(
+        path,
+        RoomReaders::OfThePage,
+        "A result as a file",
+        async |call: ApiCall<EventId, NoQuery, ViewerInRoom>| {
+            call.server.rooms.download_result(call.caller.0, call.path).await.map(ResultFile)
+        },
+    );
 }
 
 fn invited_to(server: &Server, invite: &str) -> Result<RoomId, Problem> {
@@ -157,22 +199,30 @@ fn invited_to(server: &Server, invite: &str) -> Result<RoomId, Problem> {
     })
 }
 
-async fn preview(Call { server, input, .. }: Call<(), PreviewRoom, ()>) -> Result<RoomPreview, Problem> {
+async fn preview(ApiCall { server, input, .. }: ApiCall<(), PreviewRoom, ()>) -> Result<RoomPreview, Problem> {
     Ok(server.rooms.preview(invited_to(&server, &input.invite)?).await?)
 }
 
 /// The invite is this route's credential, so the idempotency key is scoped to it.
-async fn join(Call { server, input, request, .. }: Call<(), JoinRoom, ()>) -> Result<Seated, Problem> {
+async fn join(ApiCall { server, input, request, .. }: ApiCall<(), JoinRoom, ()>) -> Result<Seated, Problem> {
     let room = invited_to(&server, &input.invite)?;
-    let once = call::once(&server, &request, call::KeyScope::Token, &input.invite, json!(input).to_string().as_bytes())
-        .await?;
-    let admission = server.rooms.admission(room).await?;
+    let idempotency_key = call::idempotency_key(
+        &server,
+        &request,
+        call::KeyScope::Token,
+        &input.invite,
+        json!(input).to_string().as_bytes(),
+    )
+    .await?;
+    let admission = server.rooms.join_permit(room).await?;
     // The links may have been replaced since the invite was first checked.
     invited_to(&server, &input.invite)?;
-    Ok(server.rooms.join(admission, input, once, &server.url()).await?)
+    Ok(server.rooms.join(admission, input, idempotency_key, &server.url()).await?)
 }
 
-async fn invite(Call { server, caller, request, input, once, .. }: Call<(), NewInvitation>) -> Result<Invitation> {
+async fn invite(
+    ApiCall { server, caller, request, input, idempotency_key, .. }: ApiCall<(), NewInvitation>,
+) -> Result<Invitation> {
     let token = caller.token_id().zip(bearer(&request)).ok_or(Fault::Bug)?;
-    server.rooms.invite(sitting(&server, &caller)?, token, input, once, &server.url()).await
+    server.rooms.invite(seat_in_room(&server, &caller)?, token, input, idempotency_key, &server.url()).await
 }

@@ -8,24 +8,32 @@ use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
 use super::callers::{PEOPLE, REQUESTERS};
 use crate::http::{
-    call::{Call, Senders},
-    table::{NoQuery, Table},
+    call::{ApiCall, WebhookSenders},
+    table::{NoQuery, Routes},
 };
 
-pub fn add(table: &mut Table) {
-    table.post_raw("/v1/hooks/{name}", Senders, "Deliver a webhook, with its secret or its signature", hooks::deliver);
-    table
-        .post("/v1/signals/{name}", REQUESTERS, "Fire the waits on a signal", async |call: Call<Text, Value>| {
-            call.server.runtime.signal(&call.caller, &call.path, call.input, call.once).await
+pub fn add(routes: &mut Routes) {
+    routes.post_raw(
+        "/v1/hooks/{name}",
+        WebhookSenders,
+        "Deliver a webhook, with its secret or its signature",
+        hooks::deliver,
+    );
+    routes
+        .post("/v1/signals/{name}", REQUESTERS, "Fire the waits on a signal", async |call: ApiCall<Text, Value>| {
+            call.server.runtime.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
         })
-        .keyed_by_holder();
-    table.get("/v1/routines", PEOPLE, "List the routines, and when each next runs", async |call: Call<(), NoQuery>| {
-        call.blocking(|runtime, caller, (), _| runtime.routines(caller)).await
-    });
-    table.get("/v1/routines/{name}/runs", PEOPLE, "List a routine's runs", async |call: Call<Text, RunQuery>| {
+        .idempotent_by_holder();
+    routes.get(
+        "/v1/routines",
+        PEOPLE,
+        "List the routines, and when each next runs",
+        async |call: ApiCall<(), NoQuery>| call.blocking(|runtime, caller, (), _| runtime.routines(caller)).await,
+    );
+    routes.get("/v1/routines/{name}/runs", PEOPLE, "List a routine's runs", async |call: ApiCall<Text, RunQuery>| {
         call.blocking(|runtime, caller, name, query| runtime.routine_runs(caller, &name, query)).await
     });
-    table.get("/v1/notices", PEOPLE, "Read notices past a cursor", async |call: Call<(), NoticeQuery>| {
+    routes.get("/v1/notices", PEOPLE, "Read notices past a cursor", async |call: ApiCall<(), NoticeQuery>| {
         call.server.runtime.notices(&call.caller, call.input).await
     });
 }

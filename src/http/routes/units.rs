@@ -18,9 +18,9 @@ use super::{
     wait::Wait,
 };
 use crate::http::{
-    call::{Call, Senders},
+    call::{ApiCall, WebhookSenders},
     problem::Problem,
-    table::Table,
+    table::Routes,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -29,59 +29,69 @@ struct Rebasing {
     units: Vec<UnitId>,
 }
 
-pub fn add(table: &mut Table) {
-    table
-        .post("/v1/units", REQUESTERS, "Ship a task, a pull request or a plan", async |call: Call<(), Ship>| {
-            call.server.units.ship(&call.caller, call.input, call.once).await
+pub fn add(routes: &mut Routes) {
+    routes
+        .post("/v1/units", REQUESTERS, "Ship a task, a pull request or a plan", async |call: ApiCall<(), Ship>| {
+            call.server.units.ship(&call.caller, call.input, call.idempotency_key).await
         })
-        .keyed_by_holder();
-    table.get("/v1/units", PEOPLE, "List units and plans, newest first", async |call: Call<(), UnitQuery>| {
+        .idempotent_by_holder();
+    routes.get("/v1/units", PEOPLE, "List units and plans, newest first", async |call: ApiCall<(), UnitQuery>| {
         call.blocking_on(|server, caller, (), query| server.units.list(caller, query)).await
     });
-    table.get(
+    routes.get(
         "/v1/units/{id}",
         REQUESTERS,
         "A unit, once it has ended or needs a person",
-        async |call: Call<UnitId, Wait>| call.server.units.unit(&call.caller, call.path, call.input.wait).await,
+        async |call: ApiCall<UnitId, Wait>| call.server.units.unit(&call.caller, call.path, call.input.wait).await,
     );
-    table.get("/v1/units/{id}/events", REQUESTERS, "A unit's events", async |call: Call<UnitId, UnitLogQuery>| {
+    routes.get("/v1/units/{id}/events", REQUESTERS, "A unit's events", async |call: ApiCall<UnitId, UnitLogQuery>| {
         call.server.units.log(&call.caller, call.path, call.input).await
     });
-    table.post("/v1/units/{id}/stop", REQUESTERS, "Stop a unit, or a whole plan", async |call: Call<UnitId, Empty>| {
-        call.server.units.stop(&call.caller, call.path).await
-    });
-    table.post(
+    routes.post(
+        "/v1/units/{id}/stop",
+        REQUESTERS,
+        "Stop a unit, or a whole plan",
+        async |call: ApiCall<UnitId, Empty>| call.server.units.stop(&call.caller, call.path).await,
+    );
+    routes.post(
         "/v1/units/{id}/release",
         OPERATOR,
         "Let a unit or a plan go on that a restore holds",
-        async |call: Call<UnitId, Empty>| call.server.units.release(call.path).await,
+        async |call: ApiCall<UnitId, Empty>| call.server.units.release(call.path).await,
     );
-    table.post(
+    routes.post(
         "/v1/units/{id}/wake",
         REQUESTERS,
         "Answer an idle unit's wait",
-        async |call: Call<UnitId, WakeUnit>| call.server.units.wake(&call.caller, call.path, call.input).await,
+        async |call: ApiCall<UnitId, WakeUnit>| call.server.units.wake(&call.caller, call.path, call.input).await,
     );
-    table.post(
+    routes.post(
         "/v1/units/{id}/recover",
         REQUESTERS,
         "Have an ended unit go on",
-        async |call: Call<UnitId, RecoverUnit>| call.server.units.recover(&call.caller, call.path, call.input).await,
+        async |call: ApiCall<UnitId, RecoverUnit>| call.server.units.recover(&call.caller, call.path, call.input).await,
     );
-    table
+    routes
         .post(
             "/v1/pulls/rebase",
             REQUESTERS,
             "Rebase a pull request onto its base",
-            async |call: Call<(), RebasePull>| call.server.units.rebase(&call.caller, call.input, call.once).await,
+            async |call: ApiCall<(), RebasePull>| {
+                call.server.units.rebase(&call.caller, call.input, call.idempotency_key).await
+            },
         )
-        .keyed_by_holder();
-    table.post_raw("/v1/watches/{name}", Senders, "Deliver a forge's push event, with its signature", pushed);
+        .idempotent_by_holder();
+    routes.post_raw(
+        "/v1/watches/{name}",
+        WebhookSenders,
+        "Deliver a forge's push event, with its signature",
+        handle_push,
+    );
 }
 
 /// A repeat does no harm: a pull request that already contains its base is left as it is.
-async fn pushed(
-    Call { server, path: name, input: body, request, .. }: Call<Text, Bytes, ()>,
+async fn handle_push(
+    ApiCall { server, path: name, input: body, request, .. }: ApiCall<Text, Bytes, ()>,
 ) -> Result<Rebasing, Problem> {
     let config = server.config();
     let watch = config.watches.get(&name).ok_or(Fault::not_found("watch"))?;
@@ -98,5 +108,5 @@ async fn pushed(
     };
     let origin = Origin { lineage: Lineage::Person, person: watch.person.clone(), token_id: None };
     let repo = Repo { forge: watch.forge.clone(), name: watch.repo.clone() };
-    Ok(Rebasing { units: server.units.base_moved(&name, origin, &repo, base, watch.model_rounds).await? })
+    Ok(Rebasing { units: server.units.rebase_after_base_moved(&name, origin, &repo, base, watch.model_rounds).await? })
 }

@@ -15,9 +15,9 @@ use super::{
     wait::Wait,
 };
 use crate::http::{
-    call::{Call, Tokens},
-    download::Download,
-    table::{NoQuery, Table},
+    call::{ApiCall, TokenKinds},
+    download::ExportDownload,
+    table::{NoQuery, Routes},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -54,142 +54,156 @@ struct ThreadQuery {
     limit: Option<u32>,
 }
 
-pub fn add(table: &mut Table) {
-    assignments(table);
-    roots(table);
-    cards_and_effects(table);
-    threads(table);
-    jobs(table);
+pub fn add(routes: &mut Routes) {
+    assignments(routes);
+    roots(routes);
+    cards_and_effects(routes);
+    threads(routes);
+    jobs(routes);
 }
 
-fn assignments(table: &mut Table) {
-    table
-        .post("/v1/bots/{bot}/messages", PEOPLE, "Send a bot a message", async |call: Call<BotId, Message>| {
-            call.server.runtime.message(&call.caller, call.path, call.input, call.once).await
+fn assignments(routes: &mut Routes) {
+    routes
+        .post("/v1/bots/{bot}/messages", PEOPLE, "Send a bot a message", async |call: ApiCall<BotId, Message>| {
+            call.server.runtime.message(&call.caller, call.path, call.input, call.idempotency_key).await
         })
-        .keyed_by_holder();
+        .idempotent_by_holder();
     let summary = "An assignment's record, once it has ended or needs input";
-    table.get("/v1/assignments/{id}", REQUESTERS, summary, async |call: Call<AssignmentId, Wait>| {
+    routes.get("/v1/assignments/{id}", REQUESTERS, summary, async |call: ApiCall<AssignmentId, Wait>| {
         call.server.runtime.assignment(&call.caller, call.path, call.input.wait).await
     });
-    table
+    routes
         .post(
             "/v1/assignments/{id}/answer",
             REQUESTERS,
             "Answer its question",
-            async |call: Call<AssignmentId, Answer>| {
-                call.server.runtime.answer(&call.caller, call.path, call.input, call.once).await
+            async |call: ApiCall<AssignmentId, Answer>| {
+                call.server.runtime.answer(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
-        .keyed_by_holder();
-    table.post(
+        .idempotent_by_holder();
+    routes.post(
         "/v1/assignments/{id}/cancel",
         REQUESTERS,
         "Stop it and all beneath it",
-        async |call: Call<AssignmentId, Empty>| call.server.runtime.cancel(&call.caller, call.path).await,
+        async |call: ApiCall<AssignmentId, Empty>| call.server.runtime.cancel(&call.caller, call.path).await,
     );
-    table.post(
+    routes.post(
         "/v1/assignments/{id}/release",
         OPERATOR,
         "Let a tree go on that a restore holds",
-        async |call: Call<AssignmentId, Empty>| call.server.runtime.release(call.path).await,
+        async |call: ApiCall<AssignmentId, Empty>| call.server.runtime.release(call.path).await,
     );
-    table
+    routes
         .post(
             "/v1/assignments/{id}/retry",
             PEOPLE,
             "Try failed work again, as a new root",
-            async |call: Call<AssignmentId, Retry>| {
-                call.server.runtime.retry(&call.caller, call.path, call.input, call.once).await
+            async |call: ApiCall<AssignmentId, Retry>| {
+                call.server.runtime.retry(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
-        .keyed_by_holder();
-    let anyone_with_bots = Tokens(&[Operator, Person, Runtime, Worker]);
-    table.get(
+        .idempotent_by_holder();
+    let anyone_with_bots = TokenKinds(&[Operator, Person, Runtime, Worker]);
+    routes.get(
         "/v1/bots",
         anyone_with_bots,
         "Each bot's slots, queue and last claim",
-        async |call: Call<(), NoQuery>| Ok::<_, Fault>(call.server.runtime.bots(&call.caller)),
+        async |call: ApiCall<(), NoQuery>| Ok::<_, Fault>(call.server.runtime.bots(&call.caller)),
     );
 }
 
-fn roots(table: &mut Table) {
-    table.get("/v1/roots", PEOPLE, "List roots, newest first", async |call: Call<(), RootQuery>| {
+fn roots(routes: &mut Routes) {
+    routes.get("/v1/roots", PEOPLE, "List roots, newest first", async |call: ApiCall<(), RootQuery>| {
         call.blocking(|runtime, caller, (), query| runtime.roots(caller, query)).await
     });
-    table.get("/v1/roots/{id}", REQUESTERS, "A tree's records, now or at any event", tree);
-    table.get("/v1/roots/{id}/events", PEOPLE, "A tree's events", async |call: Call<RootId, EventQuery>| {
+    routes.get("/v1/roots/{id}", REQUESTERS, "A tree's records, now or at any event", tree);
+    routes.get("/v1/roots/{id}/events", PEOPLE, "A tree's events", async |call: ApiCall<RootId, EventQuery>| {
         let EventQuery { after, limit, wait } = call.input;
         call.server.runtime.events(&call.caller, call.path, after.unwrap_or(0), limit, wait).await
     });
-    table.get("/v1/roots/{id}/export", PEOPLE, "A tree's log, as JSON Lines", async |call: Call<RootId, NoQuery>| {
-        call.server.runtime.export(&call.caller, call.path).await.map(Download)
-    });
-    table.get(
+    routes.get(
+        "/v1/roots/{id}/export",
+        PEOPLE,
+        "A tree's log, as JSON Lines",
+        async |call: ApiCall<RootId, NoQuery>| {
+            call.server.runtime.export(&call.caller, call.path).await.map(ExportDownload)
+        },
+    );
+    routes.get(
         "/v1/turns/{id}/envelope",
         PEOPLE,
         "The prompt that a turn was given",
-        async |call: Call<TurnId, NoQuery>| call.blocking(|runtime, caller, id, _| runtime.envelope(caller, id)).await,
+        async |call: ApiCall<TurnId, NoQuery>| {
+            call.blocking(|runtime, caller, id, _| runtime.envelope(caller, id)).await
+        },
     );
 }
 
-async fn tree(call: Call<RootId, At>) -> Result<TreeView> {
+async fn tree(call: ApiCall<RootId, At>) -> Result<TreeView> {
     match call.input.at {
         Some(seq) => call.blocking(move |runtime, caller, root, _| runtime.tree_at(caller, root, seq)).await,
         None => call.server.runtime.tree(&call.caller, call.path).await,
     }
 }
 
-fn cards_and_effects(table: &mut Table) {
-    table.get("/v1/cards", PEOPLE, "The cards that wait on this person", async |call: Call<(), CardQuery>| {
+fn cards_and_effects(routes: &mut Routes) {
+    routes.get("/v1/cards", PEOPLE, "The cards that wait on this person", async |call: ApiCall<(), CardQuery>| {
         call.blocking(|runtime, caller, (), query| runtime.cards(caller, query.after, query.limit)).await
     });
-    table.get("/v1/cards/{id}", PEOPLE, "A card, with who decided it", async |call: Call<CardId, NoQuery>| {
+    routes.get("/v1/cards/{id}", PEOPLE, "A card, with who decided it", async |call: ApiCall<CardId, NoQuery>| {
         call.server.runtime.card(&call.caller, call.path).await
     });
-    table
-        .post("/v1/cards/{id}", PEOPLE, "Decide a card", async |call: Call<CardId, Decision>| {
-            call.server.runtime.act_on_card(&call.caller, call.path, call.input, call.once).await
+    routes
+        .post("/v1/cards/{id}", PEOPLE, "Decide a card", async |call: ApiCall<CardId, Decision>| {
+            call.server.runtime.act_on_card(&call.caller, call.path, call.input, call.idempotency_key).await
         })
-        .keyed_by_holder();
-    table.get("/v1/effects", PEOPLE, "List effects, newest tree first", async |call: Call<(), EffectQuery>| {
+        .idempotent_by_holder();
+    routes.get("/v1/effects", PEOPLE, "List effects, newest tree first", async |call: ApiCall<(), EffectQuery>| {
         call.blocking_on(|server, caller, (), query| server.units.effects(caller, query)).await
     });
-    table.post(
+    routes.post(
         "/v1/effects/{id}/resolve",
         OPERATOR,
         "Say how an uncertain effect went",
-        async |call: Call<EffectId, Resolution>| call.server.units.resolve(&call.caller, call.path, call.input).await,
+        async |call: ApiCall<EffectId, Resolution>| {
+            call.server.units.resolve(&call.caller, call.path, call.input).await
+        },
     );
 }
 
-fn threads(table: &mut Table) {
+fn threads(routes: &mut Routes) {
     let summary = "The transcript of this person's standing thread with a bot";
-    table.get("/v1/bots/{bot}/thread", PEOPLE, summary, async |call: Call<BotId, ThreadQuery>| {
+    routes.get("/v1/bots/{bot}/thread", PEOPLE, summary, async |call: ApiCall<BotId, ThreadQuery>| {
         call.blocking(|runtime, caller, bot, query| runtime.standing_thread(caller, bot, query.before, query.limit))
             .await
     });
-    table.get("/v1/threads/{id}", PEOPLE, "A thread's transcript", async |call: Call<ThreadId, ThreadQuery>| {
+    routes.get("/v1/threads/{id}", PEOPLE, "A thread's transcript", async |call: ApiCall<ThreadId, ThreadQuery>| {
         call.blocking(|runtime, caller, id, query| runtime.thread(caller, id, query.before, query.limit)).await
     });
-    table.post(
+    routes.post(
         "/v1/threads/{id}/stop",
         PEOPLE,
         "Stop awaiting what a thread handed out",
-        async |call: Call<ThreadId, Empty>| call.server.runtime.stop_thread(&call.caller, call.path).await,
+        async |call: ApiCall<ThreadId, Empty>| call.server.runtime.stop_thread(&call.caller, call.path).await,
     );
 }
 
-fn jobs(table: &mut Table) {
-    table
-        .post("/v1/jobs", RUNTIMES, "Hand work to bots from an external runtime", async |call: Call<(), Coordinate>| {
-            call.server.runtime.job(&call.caller, call.input, call.once).await
-        })
-        .keyed_by_holder();
-    table.get("/v1/inbox", RUNTIMES, "Results and questions, until acknowledged", async |call: Call<(), Wait>| {
+fn jobs(routes: &mut Routes) {
+    routes
+        .post(
+            "/v1/jobs",
+            RUNTIMES,
+            "Hand work to bots from an external runtime",
+            async |call: ApiCall<(), Coordinate>| {
+                call.server.runtime.job(&call.caller, call.input, call.idempotency_key).await
+            },
+        )
+        .idempotent_by_holder();
+    routes.get("/v1/inbox", RUNTIMES, "Results and questions, until acknowledged", async |call: ApiCall<(), Wait>| {
         call.server.runtime.inbox(&call.caller, call.input.wait).await
     });
-    table.post("/v1/inbox/ack", RUNTIMES, "Acknowledge inbox items", async |call: Call<(), Acknowledge>| {
+    routes.post("/v1/inbox/ack", RUNTIMES, "Acknowledge inbox items", async |call: ApiCall<(), Acknowledge>| {
         call.server.runtime.acknowledge(&call.caller, call.input).await
     });
 }

@@ -12,69 +12,74 @@ use super::{
     wait::Wait,
 };
 use crate::http::{
-    call::Call,
-    table::{NoQuery, Table},
+    call::ApiCall,
+    table::{NoQuery, Routes},
 };
 
-pub fn add(table: &mut Table) {
-    table
-        .post("/v1/turns/claim", WORKERS, "Take turns, waiting for one if asked to", async |call: Call<(), Claim>| {
-            call.server.runtime.claim(&call.caller, call.input, call.once).await
-        })
-        .keyed();
-    table.post("/v1/turns/{id}/end", TURNS, "End a turn; a repeat is harmless", async |call: Call<TurnId, End>| {
+pub fn add(routes: &mut Routes) {
+    routes
+        .post(
+            "/v1/turns/claim",
+            WORKERS,
+            "Take turns, waiting for one if asked to",
+            async |call: ApiCall<(), Claim>| {
+                call.server.runtime.claim(&call.caller, call.input, call.idempotency_key).await
+            },
+        )
+        .idempotent();
+    routes.post("/v1/turns/{id}/end", TURNS, "End a turn; a repeat is harmless", async |call: ApiCall<TurnId, End>| {
         call.server.runtime.end(&call.caller, call.path, call.input).await
     });
-    table
+    routes
         .post("/v1/turns/{id}/tools/{name}", TURNS, "Call a tool; a refusal is `{ok: false, code, reason}`", call_tool)
-        .keyed();
-    table.get(
+        .idempotent();
+    routes.get(
         "/v1/turns/{id}/tools",
         TURNS,
         "The tools that this turn may call",
-        async |call: Call<TurnId, NoQuery>| call.server.runtime.tools(&call.caller, call.path).await,
+        async |call: ApiCall<TurnId, NoQuery>| call.server.runtime.tools(&call.caller, call.path).await,
     );
-    table.post(
+    routes.post(
         "/v1/turns/{id}/progress",
         TURNS,
         "Renew the lease, and read steering",
-        async |call: Call<TurnId, Progress>| call.server.runtime.progress(&call.caller, call.path, call.input).await,
+        async |call: ApiCall<TurnId, Progress>| call.server.runtime.progress(&call.caller, call.path, call.input).await,
     );
-    table
+    routes
         .post(
             "/v1/turns/{id}/effects",
             TURNS,
             "Record an outward action before making it",
-            async |call: Call<TurnId, NewEffect>| {
-                call.server.runtime.begin_effect(&call.caller, call.path, call.input, call.once).await
+            async |call: ApiCall<TurnId, NewEffect>| {
+                call.server.runtime.begin_effect(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
-        .keyed();
-    table.post("/v1/turns/{id}/effects/{effect}", TURNS, "Say how an outward action went", report_effect);
-    table
+        .idempotent();
+    routes.post("/v1/turns/{id}/effects/{effect}", TURNS, "Say how an outward action went", report_effect);
+    routes
         .post(
             "/v1/turns/{id}/cards",
             TURNS,
             "Raise a card without ending the turn",
-            async |call: Call<TurnId, NewCard>| {
-                call.server.runtime.raise_card(&call.caller, call.path, call.input, call.once).await
+            async |call: ApiCall<TurnId, NewCard>| {
+                call.server.runtime.raise_card(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
-        .keyed();
-    table.get(
+        .idempotent();
+    routes.get(
         "/v1/turns/{id}/cards/{card}",
         TURNS,
         "Wait for a card to be decided",
-        async |call: Call<(TurnId, CardId), Wait>| {
+        async |call: ApiCall<(TurnId, CardId), Wait>| {
             call.server.runtime.await_card(&call.caller, call.path.0, call.path.1, call.input.wait).await
         },
     );
 }
 
-async fn call_tool(call: Call<(TurnId, String), Value>) -> Result<Value> {
-    call.server.runtime.call_tool(&call.caller, call.path.0, &call.path.1, call.input, call.once).await
+async fn call_tool(call: ApiCall<(TurnId, String), Value>) -> Result<Value> {
+    call.server.runtime.call_tool(&call.caller, call.path.0, &call.path.1, call.input, call.idempotency_key).await
 }
 
-async fn report_effect(call: Call<(TurnId, EffectId), EffectResult>) -> Result<Effect> {
+async fn report_effect(call: ApiCall<(TurnId, EffectId), EffectResult>) -> Result<Effect> {
     call.server.runtime.report_effect(&call.caller, call.path.0, call.path.1, call.input).await
 }

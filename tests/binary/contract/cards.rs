@@ -3,18 +3,18 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Reply, Server,
+    HttpReply, OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     text,
 };
 
-fn decide(server: &Server, card: &str, decision: Value) -> Reply {
+fn decide(server: &TestServer, card: &str, decision: Value) -> HttpReply {
     server.post(OPERATOR, &format!("/v1/cards/{card}"), decision)
 }
 
 /// A root parked on `cards` since before a kill. Gives its turn and the cards' ids.
-fn parked_on(cards: Value) -> (Server, Value, Vec<String>) {
-    let mut server = Server::start("[bots.a]");
+fn parked_on(cards: Value) -> (TestServer, Value, Vec<String>) {
+    let mut server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Pay the rent"), server.claim("a"));
     server.in_turn(&turn, "end", json!({"kind": "needs_input", "text": "", "cards": cards})).ok();
     server.restart();
@@ -65,7 +65,7 @@ fn a_card_completed_after_stop_starts_nothing() {
 
 #[test]
 fn a_live_turn_that_waits_on_a_card_frees_its_slot_and_a_kill_closes_the_card() {
-    let mut server = Server::start("[bots.a]\nslots = 1");
+    let mut server = TestServer::start("[bots.a]\nslots = 1");
     let [_, second] = ["One", "Two"].map(|words| server.begin(OPERATOR, "a", words));
     let raise = |turn| text(&server.in_turn(turn, "cards", json!({"kind": "approval", "title": "Send"})).ok()["id"]);
     let turn = server.claim("a");

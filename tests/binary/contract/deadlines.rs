@@ -3,21 +3,21 @@
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     eventually, text,
 };
 
 const BOTS: &str = "[bots.lead]\n[bots.clerk]\nlevel = 'ask'";
 
-fn restart_under(server: &mut Server, limits: &str) {
+fn restart_under(server: &mut TestServer, limits: &str) {
     server.configure(&format!("{BOTS}\n[limits]\n{limits}"));
     server.restart();
 }
 
 #[test]
 fn work_that_nobody_claims_expires_and_its_requester_hears() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let (_, child) = server.delegate("lead", "clerk", "File this");
     restart_under(&mut server, "queue = '50ms'");
     let resume = server.claim("lead");
@@ -28,7 +28,7 @@ fn work_that_nobody_claims_expires_and_its_requester_hears() {
 
 #[test]
 fn a_tree_without_progress_stalls_unless_it_waits_on_the_person() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let parked = server.ask("clerk", "Ask first");
     server.complete(&server.claim("clerk"), "NEEDS INPUT: Which drawer?");
     let (root, child) = server.delegate("lead", "clerk", "File this");
@@ -42,7 +42,7 @@ fn a_tree_without_progress_stalls_unless_it_waits_on_the_person() {
 
 #[test]
 fn heartbeats_do_not_keep_a_turn_from_stalling() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let root = server.ask("clerk", "File this");
     server.claim("clerk");
     restart_under(&mut server, "turn_stall = '200ms'");
@@ -54,11 +54,12 @@ fn heartbeats_do_not_keep_a_turn_from_stalling() {
 
 #[test]
 fn an_unanswered_child_is_reminded_once_and_then_expires() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let (root, child) = server.delegate("lead", "clerk", "File this");
     server.complete(&server.claim("clerk"), "NEEDS INPUT: Which drawer?");
-    let reminders =
-        |server: &Server| column(&server.events_of(&root), "kind").iter().filter(|kind| *kind == "reminded").count();
+    let reminders = |server: &TestServer| {
+        column(&server.events_of(&root), "kind").iter().filter(|kind| *kind == "reminded").count()
+    };
     restart_under(&mut server, "input_remind = '20ms'");
     eventually(|| (reminders(&server) > 0).then_some(()));
     assert_eq!(server.record(&child)["status"], "needs_input");
@@ -73,11 +74,12 @@ fn an_unanswered_child_is_reminded_once_and_then_expires() {
 
 #[test]
 fn a_restart_opens_the_queues_window_anew_and_not_the_persons() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let (_, parked) = server.delegate("lead", "clerk", "File this");
     server.complete(&server.claim("clerk"), "NEEDS INPUT: Which drawer?");
     let queued = server.ask("clerk", "Later");
-    let deadlines = |server: &Server| [&queued, &parked].map(|id| text(&server.record(id)["waiting_on"]["deadline"]));
+    let deadlines =
+        |server: &TestServer| [&queued, &parked].map(|id| text(&server.record(id)["waiting_on"]["deadline"]));
     let before = deadlines(&server);
     server.restart();
     let after = deadlines(&server);

@@ -3,18 +3,18 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Server,
+    TestServer,
     checks::{assert_has, column},
     text,
 };
 
-fn inbox(server: &Server, token: &str) -> Value {
+fn inbox(server: &TestServer, token: &str) -> Value {
     server.get(token, "/v1/inbox").ok()["items"].take()
 }
 
 #[test]
 fn results_repeat_until_their_own_runtime_acknowledges_them() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let (ci, other) = (server.runtime_token("ci"), server.runtime_token("other"));
     let job = server.post(&ci, "/v1/jobs", json!({"bot_ids": ["a", "b"], "message": "Check the build"})).ok();
     assert_has(&job, json!({"receipts": [{"bot": "a", "duplicate": false}, {"bot": "b", "duplicate": false}]}));
@@ -45,7 +45,7 @@ fn results_repeat_until_their_own_runtime_acknowledges_them() {
 
 #[test]
 fn a_jobs_question_reaches_the_inbox_and_the_runtimes_person() {
-    let mut server = Server::start("[bots.a]\noutside_level = 'full'");
+    let mut server = TestServer::start("[bots.a]\noutside_level = 'full'");
     let ((ci, _), ann) =
         (server.issue(json!({"kind": "runtime", "name": "ci", "person": "ann"})), server.person("ann"));
     let job = server.post(&ci, "/v1/jobs", json!({"bot_ids": ["a"], "message": "Release"})).ok();
@@ -63,7 +63,7 @@ fn a_jobs_question_reaches_the_inbox_and_the_runtimes_person() {
 
 #[test]
 fn a_notice_writes_no_item_and_a_refused_job_starts_nothing() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let ci = server.runtime_token("ci");
     server.post(&ci, "/v1/jobs", json!({"bot_ids": ["a", "zed"], "message": "Both"})).refused(404, "unknown_bot");
     server.post(&ci, "/v1/jobs", json!({"bot_ids": ["a"], "message": "Deployed", "reply": "none"})).ok();

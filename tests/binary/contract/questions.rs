@@ -5,7 +5,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     text,
 };
@@ -13,8 +13,8 @@ use crate::support::{
 const QUESTION: &str = "I looked.\n\nNEEDS INPUT: Which colour?\nDefault: blue";
 
 /// A child at `level` asks, and the server is killed. Gives the child, and the turn that its question wakes.
-fn child_asks(level: &str) -> (Server, String, Value) {
-    let mut server = Server::start(&format!("[bots.lead]\n[bots.painter]\nlevel = '{level}'"));
+fn child_asks(level: &str) -> (TestServer, String, Value) {
+    let mut server = TestServer::start(&format!("[bots.lead]\n[bots.painter]\nlevel = '{level}'"));
     let (_, child) = server.delegate("lead", "painter", "Paint the door");
     server.complete(&server.claim("painter"), QUESTION);
     server.restart();
@@ -25,7 +25,7 @@ fn child_asks(level: &str) -> (Server, String, Value) {
 
 #[test]
 fn a_root_parks_on_its_question_until_the_next_line_in_its_thread() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Paint the door"), server.claim("a"));
     server.complete(&turn, QUESTION);
     server.restart();
@@ -49,11 +49,11 @@ fn a_root_parks_on_its_question_until_the_next_line_in_its_thread() {
 
 #[test]
 fn of_two_racing_answers_one_wins_and_neither_answers_a_later_question() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Paint the door");
     server.complete(&server.claim("a"), QUESTION);
     let question = server.record(&root)["question_id"].take();
-    let answer = |server: &Server, words| server.reply_to(&root, json!({"text": words, "question_id": question}));
+    let answer = |server: &TestServer, words| server.reply_to(&root, json!({"text": words, "question_id": question}));
     let (red, green) = thread::scope(|scope| {
         let red = scope.spawn(|| answer(&server, "Red"));
         let green = answer(&server, "Green");
@@ -123,7 +123,7 @@ fn the_persons_answer_replaces_a_default() {
 
 #[test]
 fn a_chief_answers_for_the_person_in_work_that_it_did_not_hand_out() {
-    let mut server = Server::start("[bots.chief]\nchief = true\n[bots.a]");
+    let mut server = TestServer::start("[bots.chief]\nchief = true\n[bots.a]");
     let root = server.ask("a", "Paint the door");
     server.complete(&server.claim("a"), QUESTION);
     server.restart();

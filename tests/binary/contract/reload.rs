@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     eventually, text,
 };
 
 #[test]
 fn a_reload_by_route_takes_a_good_file_and_keeps_the_old_over_a_bad_one() {
-    let mut server = Server::start("[bots.a]\nslots = 1");
+    let mut server = TestServer::start("[bots.a]\nslots = 1");
     for words in ["One", "Two"] {
         server.begin(OPERATOR, "a", words);
     }
@@ -28,7 +28,7 @@ fn a_reload_by_route_takes_a_good_file_and_keeps_the_old_over_a_bad_one() {
 
 #[test]
 fn sighup_reloads_and_logs_the_line_of_a_bad_file() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Work");
     server.restart_with(|command| command);
     server.configure("[bots.b]\nslotz = 2");
@@ -48,7 +48,7 @@ fn sighup_reloads_and_logs_the_line_of_a_bad_file() {
 
 #[test]
 fn a_file_that_is_empty_cut_short_or_gone_changes_nothing_unless_it_is_forced() {
-    let server = Server::start("public_url = 'https://example.org'\n[bots.a]\n[bots.b]");
+    let server = TestServer::start("public_url = 'https://example.org'\n[bots.a]\n[bots.b]");
     let roots = ["a", "b", "b"].map(|bot| server.begin(OPERATOR, bot, "Work"));
     assert_says(&server.reload("").refused(409, "would_end_work"), "[bots.a] (1 assignment), [bots.b] (2 assignments)");
     server.reload("[bots.a]").refused(409, "would_end_work");
@@ -65,7 +65,7 @@ fn a_file_that_is_empty_cut_short_or_gone_changes_nothing_unless_it_is_forced() 
 
 #[test]
 fn a_boot_on_an_empty_file_names_the_bot_that_work_waits_for() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Work");
     server.configure("");
     server.restart_with(|command| command);
@@ -77,7 +77,7 @@ fn a_boot_on_an_empty_file_names_the_bot_that_work_waits_for() {
 
 #[test]
 fn a_bot_that_sits_in_an_open_room_is_not_dropped_by_accident() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let owner =
         text(&server.post(OPERATOR, "/v1/rooms", json!({"goal": "Lunch", "name": "Ann", "seats": 2})).ok()["token"]);
     server.post(&owner, "/v1/room/bots", json!({"bot": "a"})).ok();
@@ -89,7 +89,7 @@ const CLOSED: &str = "[bots.clerk]\n[bots.lead]\nteammates = []";
 
 #[test]
 fn access_that_closes_mid_turn_fails_the_work_and_drops_its_words() {
-    let mut server = Server::start(OPEN);
+    let mut server = TestServer::start(OPEN);
     let (root, child) = server.delegate("lead", "clerk", "Read the ledger");
     let turn = server.claim("clerk");
     server.reload(CLOSED).ok();
@@ -101,7 +101,7 @@ fn access_that_closes_mid_turn_fails_the_work_and_drops_its_words() {
 
 #[test]
 fn a_report_is_withheld_when_access_closed_while_the_server_was_down() {
-    let mut server = Server::start(OPEN);
+    let mut server = TestServer::start(OPEN);
     let (_, child) = server.delegate("lead", "clerk", "Read the ledger");
     server.complete(&server.claim("clerk"), "Secret sums");
     server.configure(CLOSED);
@@ -114,7 +114,7 @@ fn a_report_is_withheld_when_access_closed_while_the_server_was_down() {
 
 #[test]
 fn revoking_a_last_token_ends_the_work_that_it_began_and_cuts_the_turns_that_it_claimed() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let (ann, anns_id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let (worker, workers_id) = server.issue(json!({"kind": "worker", "name": "w", "bots": ["b"]}));
     let (anns, operators) = (server.begin(&ann, "a", "Work"), server.ask("b", "Work"));

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::{OPERATOR, Server, text};
+use crate::support::{OPERATOR, TestServer, text};
 
 #[test]
 fn a_retry_sends_a_mail_again_only_when_it_is_asked_to() {
-    let mut server = Server::start("[bots.mailer]");
+    let mut server = TestServer::start("[bots.mailer]");
     let mail = json!({"label": "mail.send", "args": {"to": "ann@example.com"}});
     let first = server.ask("mailer", "Send the invoice");
     let turn = server.claim("mailer");

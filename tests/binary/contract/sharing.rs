@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Server,
+    TestServer,
     checks::{assert_has, assert_says},
     eventually, text,
 };
@@ -12,8 +12,8 @@ const CONFIG: &str = "[bots.one]\n[bots.two]\n[bots.clerk]";
 const REQUEST: &str = "List every invoice that is overdue by more than thirty days.";
 
 /// Two bots ask the clerk the same, and the server is killed. Gives the second request, and the clerk's one turn.
-fn asked_twice() -> (Server, String, Value) {
-    let mut server = Server::start(CONFIG);
+fn asked_twice() -> (TestServer, String, Value) {
+    let mut server = TestServer::start(CONFIG);
     let (_, first) = server.delegate("one", "clerk", REQUEST);
     server.claim("clerk");
     let (_, second) = server.delegate("two", "clerk", &REQUEST.to_uppercase().replace('.', " !"));
@@ -51,7 +51,7 @@ fn the_second_runs_its_own_turn_when_the_first_fails() {
 
 #[test]
 fn other_words_or_another_persons_request_get_a_turn_of_their_own() {
-    let server = Server::start(CONFIG);
+    let server = TestServer::start(CONFIG);
     server.delegate("one", "clerk", REQUEST);
     server.delegate("two", "clerk", &REQUEST.replace("thirty", "sixty"));
     server.begin(&server.person("ann"), "two", "Mine");

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::{OPERATOR, Server, checks::assert_has, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_has, text};
 
 #[test]
 fn a_line_repeats_until_it_is_seen_and_outlives_a_kill() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Write the report"), server.claim("a"));
     assert_eq!(server.ask("a", "Keep it short"), root);
     let line = json!({"steer": [{"seq": 1, "from": "operator", "text": "Keep it short"}]});
@@ -23,7 +23,7 @@ fn a_line_repeats_until_it_is_seen_and_outlives_a_kill() {
 
 #[test]
 fn a_line_never_seen_runs_next_as_new_work_once() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Write the report"), server.claim("a"));
     server.ask("a", "Keep it short");
     server.ask("a", "Then file it");
@@ -41,7 +41,7 @@ fn a_line_never_seen_runs_next_as_new_work_once() {
 
 #[test]
 fn a_requesters_later_turn_steers_its_child_which_still_reports_once() {
-    let mut server = Server::start("[bots.lead]\n[bots.writer]");
+    let mut server = TestServer::start("[bots.lead]\n[bots.writer]");
     let (root, turn) = (server.ask("lead", "Get a report"), server.claim("lead"));
     let child = server.hand(&turn, "writer", "Write the report");
     server.complete(&turn, "Handed out");
@@ -62,7 +62,7 @@ fn a_requesters_later_turn_steers_its_child_which_still_reports_once() {
 
 #[test]
 fn stop_awaiting_spares_a_running_child_and_never_resumes_its_parent() {
-    let mut server = Server::start("[bots.lead]\n[bots.busy]\n[bots.idle]");
+    let mut server = TestServer::start("[bots.lead]\n[bots.busy]\n[bots.idle]");
     let (root, turn) = (server.ask("lead", "Get both"), server.claim("lead"));
     let [busy, idle] = ["busy", "idle"].map(|bot| server.hand(&turn, bot, "Do your part"));
     server.complete(&turn, "Handed out");

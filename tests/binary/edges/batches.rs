@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, column},
 };
 
@@ -17,13 +17,13 @@ fn ending(turn: &Value, calls: Value, text: &str) -> Value {
     json!({"id": turn["id"], "calls": calls, "end": {"kind": "completed", "text": text}})
 }
 
-fn send(server: &Server, token: &str, turns: Value) -> Value {
+fn send(server: &TestServer, token: &str, turns: Value) -> Value {
     server.post(token, "/v1/turns/batch", json!({"turns": turns})).ok()["turns"].take()
 }
 
 #[test]
 fn batches_take_a_tree_to_its_end_and_a_repeat_hands_nothing_out_twice() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let (root, lead) = (server.ask("lead", "See to it"), server.claim("lead"));
     let calls = json!([hand("a"), hand("b")]);
     let unended = send(&server, OPERATOR, json!([{"id": lead["id"], "calls": calls}]));
@@ -46,7 +46,7 @@ fn batches_take_a_tree_to_its_end_and_a_repeat_hands_nothing_out_twice() {
 
 #[test]
 fn a_refusal_or_anothers_turn_stops_that_turn_alone() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let (worker, _) = server.issue(json!({"kind": "worker", "name": "laptop", "bots": ["a", "b"]}));
     let roots = ["lead", "a", "b"].map(|bot| server.ask(bot, "Work"));
     let claim =
@@ -64,7 +64,7 @@ fn a_refusal_or_anothers_turn_stops_that_turn_alone() {
 
 #[test]
 fn a_batch_past_its_limits_is_refused_whole() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let (root, lead) = (server.ask("lead", "Work"), server.claim("lead"));
     for turns in [vec![ending(&lead, json!([]), "Done"); 257], vec![ending(&lead, json!(vec![hand("a"); 65]), "Done")]]
     {

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use reqwest::{Method, blocking::Response};
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR, Reply, Server, eventually, text};
+use crate::support::{HttpReply, OPERATOR, TestServer, eventually, text};
 
-fn fetch(server: &Server, path: &str) -> Response {
+fn fetch(server: &TestServer, path: &str) -> Response {
     server.request(Method::GET, "", path).send().unwrap()
 }
 
@@ -15,13 +15,13 @@ fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name).map(|value| value.to_str().unwrap())
 }
 
-fn redeem(server: &Server, link: &str) -> Reply {
+fn redeem(server: &TestServer, link: &str) -> HttpReply {
     server.post("", "/v1/signin", json!({"code": link.split_once("/#signin=").unwrap().1}))
 }
 
 #[test]
 fn pages_and_assets_come_with_their_type_and_a_policy() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     for (path, media_type) in [
         ("/", "text/html"),
         ("/inspector", "text/html"),
@@ -44,17 +44,17 @@ fn pages_and_assets_come_with_their_type_and_a_policy() {
 
 #[test]
 fn nothing_but_an_asset_is_served() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let outside = concat!("/web/", env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
     for path in ["/web/", "/web/none.js", "/web/inspector/index.html", "/web/..%2Ftests%2Fbrowser%2Fembed.js", outside]
     {
-        assert_eq!(Reply::of(server.request(Method::GET, "", path)).1["code"], "not_found", "{path}");
+        assert_eq!(HttpReply::of(server.request(Method::GET, "", path)).1["code"], "not_found", "{path}");
     }
 }
 
 #[test]
 fn the_printed_link_signs_in_once_and_holds_no_token() {
-    let mut server = Server::start("public_url = 'https://example.org/wardroom/'");
+    let mut server = TestServer::start("public_url = 'https://example.org/wardroom/'");
     let printed = server.home.path().join("printed");
     server.restart_with(|command| command.stdout(File::create(&printed).unwrap()));
     let output =
@@ -72,7 +72,7 @@ fn the_printed_link_signs_in_once_and_holds_no_token() {
 
 #[test]
 fn only_the_operator_makes_a_link() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     redeem(&server, &String::from_utf8(server.run(&["signin"]).stdout).unwrap()).ok();
     let ann = server.person("Ann");
     assert_eq!(server.post(&ann, "/v1/signin/links", json!({})).0, 403);
@@ -80,17 +80,17 @@ fn only_the_operator_makes_a_link() {
     assert_eq!(server.post("", "/v1/signin", json!({"code": ""})).0, 401);
 }
 
-fn exchange(server: &Server, token: &str) -> String {
+fn exchange(server: &TestServer, token: &str) -> String {
     text(&server.post("", "/v1/signin", json!({"token": token})).ok()["token"])
 }
 
-fn link_from(server: &Server, token: &str) -> String {
+fn link_from(server: &TestServer, token: &str) -> String {
     text(&server.post(token, "/v1/signin/links", json!({})).ok()["url"])
 }
 
 #[test]
 fn signing_out_revokes_that_browser_alone_and_ends_no_work() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let ann = server.person("Ann");
     let [laptop, phone] = [(); 2].map(|()| exchange(&server, &ann));
     let root = server.begin(&laptop, "a", "Work");
@@ -104,7 +104,7 @@ fn signing_out_revokes_that_browser_alone_and_ends_no_work() {
 
 #[test]
 fn a_browser_has_no_more_than_the_token_that_signed_it_in() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (ann, id) = server.issue(json!({"kind": "person", "name": "Ann", "expires_in": "1h"}));
     let browser = exchange(&server, &ann);
     let second = exchange(&server, &browser);
@@ -128,7 +128,7 @@ fn a_browser_has_no_more_than_the_token_that_signed_it_in() {
 
 #[test]
 fn a_link_and_its_browser_end_with_the_token_that_made_the_link() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (deputy, id) = server.issue(json!({"kind": "operator", "name": "deputy"}));
     let [used, unused] = [(); 2].map(|()| link_from(&server, &deputy));
     let deputys = text(&redeem(&server, &used).ok()["token"]);
@@ -146,7 +146,7 @@ fn a_link_and_its_browser_end_with_the_token_that_made_the_link() {
 
 #[test]
 fn only_a_listed_origin_is_allowed_and_a_reload_changes_the_list() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let allowed = |origin| {
         let preflight = server.request(Method::OPTIONS, "", "/v1/me").header("access-control-request-method", "GET");
         let others = ["/v1/me", "/web/shared/feed.js"].map(|path| server.request(Method::GET, "", path));
@@ -162,7 +162,7 @@ fn only_a_listed_origin_is_allowed_and_a_reload_changes_the_list() {
 
 #[test]
 fn any_token_gets_a_qr_code_of_a_bounded_text() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let ann = server.person("Ann");
     let draw = |words: &str| {
         let response = server.request(Method::POST, &ann, "/v1/qr").json(&json!({"text": words})).send().unwrap();

@@ -5,15 +5,15 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, column},
     text,
 };
 
 /// Sends one request several times at once, again later, and again after a kill. Gives the one answer.
 #[track_caller]
-fn repeat(server: &mut Server, token: &str, path: &str, body: Value, other_body: Value) -> Value {
-    let send = |server: &Server| server.post_keyed(token, path, "key", &body).ok();
+fn repeat(server: &mut TestServer, token: &str, path: &str, body: Value, other_body: Value) -> Value {
+    let send = |server: &TestServer| server.post_keyed(token, path, "key", &body).ok();
     let mut answers = thread::scope(|scope| {
         Vec::from([(); 6].map(|()| scope.spawn(|| send(server))).map(|sender| sender.join().unwrap()))
     });
@@ -27,20 +27,20 @@ fn repeat(server: &mut Server, token: &str, path: &str, body: Value, other_body:
     answers.remove(0)
 }
 
-fn roots(server: &Server) -> Vec<String> {
+fn roots(server: &TestServer) -> Vec<String> {
     column(&server.get(OPERATOR, "/v1/roots").ok()["roots"], "id")
 }
 
 #[test]
 fn a_message_begins_one_root() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let sent = repeat(&mut server, OPERATOR, "/v1/bots/a/messages", json!({"text": "One"}), json!({"text": "Two"}));
     assert_eq!(roots(&server), [text(&sent["id"])]);
 }
 
 #[test]
 fn a_job_begins_one_tree() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (runtime, job) = (server.runtime_token("ci"), |words| json!({"bot_ids": ["a"], "message": words}));
     let sent = repeat(&mut server, &runtime, "/v1/jobs", job("One"), job("Two"));
     assert_eq!(roots(&server), [text(&sent["id"])]);
@@ -48,7 +48,7 @@ fn a_job_begins_one_tree() {
 
 #[test]
 fn a_token_is_issued_once() {
-    let mut server = Server::start("");
+    let mut server = TestServer::start("");
     let person = |name| json!({"kind": "person", "name": name});
     let issued = repeat(&mut server, OPERATOR, "/v1/tokens", person("ann"), person("bob"));
     assert_has(&server.get(OPERATOR, "/v1/tokens").ok(), json!({"tokens": [{"id": issued["id"]}]}));
@@ -57,7 +57,7 @@ fn a_token_is_issued_once() {
 
 #[test]
 fn a_claim_takes_one_turn() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let [taken, left] = ["One", "Two"].map(|words| server.begin(OPERATOR, "a", words));
     let claim = |max| json!({"bots": ["a"], "max": max, "wait": 30});
     let claimed = repeat(&mut server, OPERATOR, "/v1/turns/claim", claim(1), claim(2));
@@ -68,7 +68,7 @@ fn a_claim_takes_one_turn() {
 
 #[test]
 fn an_effect_is_begun_once() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     server.ask("a", "Pay");
     let turn = server.claim("a");
     let (path, pay) = (format!("/v1/turns/{}/effects", text(&turn["id"])), |sum| json!({"label": "pay", "args": sum}));
@@ -79,7 +79,7 @@ fn an_effect_is_begun_once() {
 
 #[test]
 fn a_key_is_scoped_to_its_caller_and_route_and_is_not_used_up_by_a_refusal() {
-    let server = Server::start("[bots.a]\n[bots.b]");
+    let server = TestServer::start("[bots.a]\n[bots.b]");
     let (ann, bob) = (server.person("ann"), server.person("bob"));
     server.post_keyed(&ann, "/v1/bots/a/messages", "key", &json!({"text": ""})).refused(400, "invalid_arguments");
     for (token, bot) in [(&ann, "a"), (&bob, "a"), (&ann, "b")] {
@@ -90,7 +90,7 @@ fn a_key_is_scoped_to_its_caller_and_route_and_is_not_used_up_by_a_refusal() {
 
 #[test]
 fn a_repeat_is_known_after_its_token_was_rotated() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (old, old_id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let send = |token| server.post_keyed(token, "/v1/bots/a/messages", "key", &json!({"text": "Pay the rent"})).ok();
     let first = send(&old);

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, column},
     text,
 };
 
 /// Everything under `list`, read two at a time by following `next`.
-fn in_pages(server: &Server, path: &str, list: &str) -> Value {
+fn in_pages(server: &TestServer, path: &str, list: &str) -> Value {
     let (mut all, mut after) = (Vec::new(), String::new());
     loop {
         let page = server.get(OPERATOR, &format!("{path}?limit=2{after}")).ok();
@@ -25,7 +25,7 @@ fn in_pages(server: &Server, path: &str, list: &str) -> Value {
 
 #[test]
 fn roots_are_filtered_and_paged_newest_first() {
-    let server = Server::start("[bots.a]\n[bots.b]");
+    let server = TestServer::start("[bots.a]\n[bots.b]");
     let done = server.begin(OPERATOR, "a", "Succeed");
     server.complete(&server.claim("a"), "Done");
     let (failed, turn) = (server.begin(&server.person("ann"), "a", "Fail"), server.claim("a"));
@@ -55,9 +55,9 @@ fn roots_are_filtered_and_paged_newest_first() {
 
 #[test]
 fn a_tree_reads_at_any_event_as_it_did_then() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let (root, child) = server.delegate("a", "b", "Help");
-    let now = |server: &Server| server.get(OPERATOR, &format!("/v1/roots/{root}")).ok();
+    let now = |server: &TestServer| server.get(OPERATOR, &format!("/v1/roots/{root}")).ok();
     let mut seen = vec![now(&server)];
     assert_eq!(column(&seen[0]["assignments"], "id"), [&*root, &child]);
     for bot in ["b", "a"] {
@@ -82,7 +82,7 @@ fn a_tree_reads_at_any_event_as_it_did_then() {
 
 #[test]
 fn cards_and_effects_are_paged_across_trees() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     for _ in 0..2 {
         server.begin(OPERATOR, "a", "Work");
         let turn = server.claim("a");
@@ -100,7 +100,7 @@ fn cards_and_effects_are_paged_across_trees() {
 
 #[test]
 fn a_live_record_says_what_it_waits_on() {
-    let server = Server::start(
+    let server = TestServer::start(
         "resources.desk = {}\n[bots]\nlead = {}\nidle = {}\nnarrow.slots = 1\nseated.resource = 'desk'\nasker = {}",
     );
     let waits = |id: &str, kind: &str, on: &str| {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Server, text};
+use crate::support::{TestServer, text};
 
 fn references(value: &Value) -> Vec<String> {
     match value {
@@ -16,7 +16,7 @@ fn references(value: &Value) -> Vec<String> {
 
 #[test]
 fn every_reference_resolves() {
-    let document = Server::start("").get("", "/openapi.json").ok();
+    let document = TestServer::start("").get("", "/openapi.json").ok();
     let references = references(&document);
     assert!(references.contains(&"#/components/schemas/Record".into()));
     for reference in references {

@@ -2,13 +2,13 @@
 
 use reqwest::Method;
 
-use crate::support::{OPERATOR, Server, text};
+use crate::support::{OPERATOR, TestServer, text};
 
 const BOTS: &str = "[bots.lead]\n[bots.scout]";
 
 #[test]
 fn every_turns_envelope_reads_as_its_worker_got_it() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     server.ask("lead", "Survey the coast");
     let first = server.claim("lead");
     server.hand(&first, "scout", "Look north");
@@ -31,7 +31,7 @@ fn every_turns_envelope_reads_as_its_worker_got_it() {
 
 #[test]
 fn an_export_of_several_pages_is_what_the_command_writes() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     let root = server.ask("lead", "Survey the coast");
     let turn = server.claim("lead");
     for n in 0..60 {
@@ -48,7 +48,7 @@ fn an_export_of_several_pages_is_what_the_command_writes() {
 
 #[test]
 fn each_person_reads_their_own_standing_thread_from_before_its_first_line() {
-    let server = Server::start("[bots.lead]\n[bots.scout]\npeople = []");
+    let server = TestServer::start("[bots.lead]\n[bots.scout]\npeople = []");
     let (ann, path) = (server.person("Ann"), "/v1/bots/lead/thread");
     let unbegun = server.get(OPERATOR, path).ok();
     let root = server.ask("lead", "Survey the coast");

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Reply, Server,
+    HttpReply, OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     text,
     wire::read_reply,
@@ -15,8 +15,8 @@ use crate::support::{
 const MESSAGES: &str = "/v1/bots/a/messages";
 
 /// Runs `refusals` beside a finished root, which must be all that is stored afterwards.
-fn changing_nothing(refusals: impl FnOnce(&Server)) {
-    let mut server = Server::start("[bots.a]");
+fn changing_nothing(refusals: impl FnOnce(&TestServer)) {
+    let mut server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Keep this");
     server.complete(&server.claim("a"), "Kept");
     let before = server.events_of(&root);
@@ -72,13 +72,13 @@ fn what_does_not_exist_is_not_found() {
 
 #[test]
 fn a_wrong_method_is_told_the_right_one_in_a_problem_document() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let response = server.request(Method::PUT, OPERATOR, MESSAGES).send().unwrap();
     assert_eq!(response.headers()["allow"], "POST");
     assert_eq!(response.headers()["content-type"], "application/problem+json");
     let problem = json!({"type": "about:blank", "title": "Method Not Allowed", "status": 405});
     assert_has(&response.json().unwrap(), problem);
-    Reply::of(server.request(Method::DELETE, OPERATOR, "/healthz")).refused(405, "method_not_allowed");
+    HttpReply::of(server.request(Method::DELETE, OPERATOR, "/healthz")).refused(405, "method_not_allowed");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn an_oversized_body_is_refused_before_it_has_all_arrived() {
 
 #[test]
 fn a_brief_is_refused_past_its_size_and_a_result_is_cut() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let brief = "é".repeat(32 << 10);
     let refusal = server.post(OPERATOR, MESSAGES, json!({"text": format!("{brief}!")})).refused(413, "too_large");
     assert_says(&refusal, "65536");

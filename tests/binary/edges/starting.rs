@@ -5,14 +5,14 @@ use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt};
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     wire::read_reply,
 };
 
 /// What a server that must not start says.
 #[track_caller]
-fn refusal_to_serve(server: &Server, args: &[&str]) -> String {
+fn refusal_to_serve(server: &TestServer, args: &[&str]) -> String {
     let output = server.run(&[&["serve"], args].concat());
     let said = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), said.trim().lines().count()), (Some(1), 1), "{said}");
@@ -23,7 +23,7 @@ const ANY_PORT: &[&str] = &["--listen", "127.0.0.1:0"];
 
 #[test]
 fn it_starts_with_nothing_and_makes_the_operators_token_once() {
-    let mut server = Server::start("");
+    let mut server = TestServer::start("");
     server.kill();
     fs::remove_file(server.home.path().join("wardroom.toml")).unwrap();
     fs::remove_dir_all(server.data()).unwrap();
@@ -46,7 +46,7 @@ fn it_starts_with_nothing_and_makes_the_operators_token_once() {
 
 #[test]
 fn a_bad_configuration_or_a_port_in_use_stops_it_and_loses_nothing() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Keep this");
     server.kill();
 
@@ -64,7 +64,7 @@ fn a_bad_configuration_or_a_port_in_use_stops_it_and_loses_nothing() {
 
 #[test]
 fn a_second_server_on_the_folder_names_it_and_leaves_the_first_alone() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Work"), server.claim("a"));
     assert_says(&refusal_to_serve(&server, ANY_PORT), "wardroom-data");
     assert_eq!(fs::read_to_string(server.data().join("server.url")).unwrap().trim(), server.url);
@@ -74,7 +74,7 @@ fn a_second_server_on_the_folder_names_it_and_leaves_the_first_alone() {
 
 #[test]
 fn a_newer_database_is_refused_untouched() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     server.ask("a", "Keep this");
     server.kill();
     let database = server.data().join("wardroom.db");
@@ -86,7 +86,7 @@ fn a_newer_database_is_refused_untouched() {
 
 #[test]
 fn sigterm_answers_an_open_long_poll_and_exits_cleanly() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let root = server.ask("b", "Keep this");
     let claim = server.hold_claim("a");
     server.send_signal("TERM");

@@ -6,14 +6,14 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     text,
 };
 
 #[test]
 fn a_wrong_or_revoked_token_is_unauthorized() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (ann, id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let namesake = server.person("ann");
     server.get(&ann, "/v1/roots").ok();
@@ -31,7 +31,7 @@ fn a_wrong_or_revoked_token_is_unauthorized() {
 
 #[test]
 fn each_kind_of_token_opens_only_its_own_routes() {
-    let server = Server::start("[bots.a]\n[bots.b]");
+    let server = TestServer::start("[bots.a]\n[bots.b]");
     let (person, runtime) = (server.person("ann"), server.runtime_token("ci"));
     let (worker, _) = server.issue(json!({"kind": "worker", "name": "w", "bots": ["a"]}));
     server.ask("a", "Work");
@@ -53,7 +53,7 @@ fn each_kind_of_token_opens_only_its_own_routes() {
 
 #[test]
 fn someone_elses_work_reads_as_if_it_did_not_exist() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (ann, bob) = (server.person("ann"), server.person("bob"));
     let (root, turn) = (server.begin(&ann, "a", "Private"), server.claim("a"));
     server.in_turn(&turn, "effects", json!({"label": "mail.send"})).ok();
@@ -93,7 +93,7 @@ fn someone_elses_work_reads_as_if_it_did_not_exist() {
 
 #[test]
 fn a_turn_takes_its_own_token_or_its_workers() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let [own, other] =
         ["w", "other"].map(|name| server.issue(json!({"kind": "worker", "name": name, "bots": ["a"]})).0);
     let [turn, sibling] = [(); 2].map(|()| {
@@ -109,7 +109,7 @@ fn a_turn_takes_its_own_token_or_its_workers() {
 
 #[test]
 fn no_token_is_stored_in_clear_even_in_a_kept_answer() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let new = json!({"kind": "worker", "name": "findable-name", "bots": ["a"]});
     let worker = text(&server.post_keyed(OPERATOR, "/v1/tokens", "k", &new).ok()["token"]);
     let person = server.person("ann");
@@ -131,7 +131,7 @@ fn no_token_is_stored_in_clear_even_in_a_kept_answer() {
 
 #[test]
 fn the_commands_rotate_a_token_and_say_what_became_of_its_work() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let said = |args: &[&str]| String::from_utf8(server.run(args).stdout).unwrap();
     let (old, id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let root = server.begin(&old, "a", "Work");
@@ -146,7 +146,7 @@ fn the_commands_rotate_a_token_and_say_what_became_of_its_work() {
 
 #[test]
 fn a_finished_turns_token_opens_nothing() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     server.ask("a", "Work");
     let turn = server.claim("a");
     let token = text(&turn["token"]);
@@ -158,7 +158,7 @@ fn a_finished_turns_token_opens_nothing() {
 
 #[test]
 fn an_unreadable_row_refuses_only_its_own_token() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (ann, anns_id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let bo = server.person("bo");
     server.kill();
@@ -172,7 +172,7 @@ fn an_unreadable_row_refuses_only_its_own_token() {
 
 #[test]
 fn format_1_keeps_its_revocations_and_signs_its_browsers_out() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (ann, anns_id) = server.issue(json!({"kind": "person", "name": "ann"}));
     let (browser, _) = server.issue(json!({"kind": "operator", "name": "browser"}));
     let namesake = server.person("ann");
@@ -196,7 +196,7 @@ fn format_1_keeps_its_revocations_and_signs_its_browsers_out() {
 
 #[test]
 fn format_1_is_read_backed_up_and_restored_without_a_server() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let (home, stored) = (server.home.path(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1"));
     let held: Value = serde_json::from_slice(&fs::read(stored.join("contents.json")).unwrap()).unwrap();
     fs::create_dir(home.join("old")).unwrap();

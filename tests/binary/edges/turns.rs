@@ -5,7 +5,7 @@ use std::{io::Read, net::Shutdown};
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     text,
     wire::read_reply,
@@ -13,7 +13,7 @@ use crate::support::{
 
 #[test]
 fn a_turn_and_its_record_have_every_field_even_when_empty() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Count"), server.claim("a"));
     let expected = json!({
         "assignment_id": root, "root_id": root, "bot": "a", "kind": "first", "mode": "work", "level": "full",
@@ -34,7 +34,7 @@ fn a_turn_and_its_record_have_every_field_even_when_empty() {
 
 #[test]
 fn an_open_claim_gets_the_next_turn_and_an_idle_one_ends_empty() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let claim = server.hold_claim("a");
     let root = server.ask("a", "Work");
     assert_has(&read_reply(&claim).ok(), json!({"turns": [{"root_id": root}]}));
@@ -44,7 +44,7 @@ fn an_open_claim_gets_the_next_turn_and_an_idle_one_ends_empty() {
 
 #[test]
 fn a_claim_whose_caller_has_gone_takes_no_turn() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let mut claim = server.hold_claim("a");
     // Closing only one direction lets us wait until the server has noticed.
     claim.shutdown(Shutdown::Write).unwrap();
@@ -56,7 +56,7 @@ fn a_claim_whose_caller_has_gone_takes_no_turn() {
 
 #[test]
 fn saved_state_comes_back_on_each_later_turn_of_that_assignment() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     server.ask("a", "Count");
     let state = json!({"page": 1, "big": u64::MAX, "ratio": 0.1, "odd": "\u{0}🦀"});
     server.in_turn(&server.claim("a"), "progress", json!({"state": state})).ok();
@@ -76,7 +76,7 @@ fn saved_state_comes_back_on_each_later_turn_of_that_assignment() {
 
 #[test]
 fn a_silent_worker_is_cut_as_by_a_restart() {
-    let server = Server::start("limits.worker_lease = '30ms'\n[bots.a]");
+    let server = TestServer::start("limits.worker_lease = '30ms'\n[bots.a]");
     let (root, first, second) = (server.ask("a", "Work"), server.claim("a"), server.claim("a"));
     assert_ne!(first["id"], second["id"]);
     assert_has(&second, json!({"assignment_id": root, "kind": "rerun"}));
@@ -87,7 +87,7 @@ fn a_silent_worker_is_cut_as_by_a_restart() {
 
 #[test]
 fn a_cancelled_turn_is_stale_to_all_but_the_result_of_its_effect() {
-    let server = Server::start("[bots.a]\n[bots.b]");
+    let server = TestServer::start("[bots.a]\n[bots.b]");
     let (root, turn) = (server.ask("a", "Work"), server.claim("a"));
     let effect = text(&server.in_turn(&turn, "effects", json!({"label": "mail.send"})).ok()["id"]);
     server.post(OPERATOR, &format!("/v1/assignments/{root}/cancel"), json!({})).ok();
@@ -108,7 +108,7 @@ fn a_cancelled_turn_is_stale_to_all_but_the_result_of_its_effect() {
 
 #[test]
 fn a_repeated_end_is_harmless() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Work"), server.claim("a"));
     server.complete(&turn, "First");
     let events = server.events_of(&root);
@@ -119,7 +119,7 @@ fn a_repeated_end_is_harmless() {
 
 #[test]
 fn an_uncertain_effect_is_not_repeated_until_the_operator_resolves_it() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (root, pay) = (server.ask("a", "Pay"), json!({"label": "pay", "args": {"sum": 5}}));
     let effect = text(&server.in_turn(&server.claim("a"), "effects", pay.clone()).ok()["id"]);
     server.restart();
@@ -141,7 +141,7 @@ fn an_uncertain_effect_is_not_repeated_until_the_operator_resolves_it() {
 
 #[test]
 fn a_misspelt_field_of_a_card_is_refused() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     server.ask("a", "Pay");
     let card = json!({"kind": "approval", "title": "Transfer", "arguments": {"sum": 900}});
     let refused = server.in_turn(&server.claim("a"), "end", json!({"kind": "needs_input", "cards": [card]}));
@@ -150,7 +150,7 @@ fn a_misspelt_field_of_a_card_is_refused() {
 
 #[test]
 fn a_repeat_does_not_give_leave_for_an_effect_that_the_operator_ruled_out() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (root, turn) = (server.ask("a", "Pay"), server.claim("a"));
     let path = format!("/v1/turns/{}/effects", text(&turn["id"]));
     let begin = || server.post_keyed(&text(&turn["token"]), &path, "key", &json!({"label": "pay"}));
@@ -162,7 +162,7 @@ fn a_repeat_does_not_give_leave_for_an_effect_that_the_operator_ruled_out() {
 
 #[test]
 fn null_stands_for_an_optional_field_that_is_left_out() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     server.ask("a", "Work");
     let card = json!({"kind": "action", "title": "Sign in", "args": null, "choices": null});
     let end = json!({"kind": "needs_input", "text": null, "cards": [card], "evidence": {"errors": null}});
@@ -171,7 +171,7 @@ fn null_stands_for_an_optional_field_that_is_left_out() {
 
 #[test]
 fn failed_work_is_retried_once_so_that_no_attempt_misses_what_another_did() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Pay");
     let retry = |id: &str| server.post(OPERATOR, &format!("/v1/assignments/{id}/retry"), json!({}));
     let fail = |turn: &_| server.in_turn(turn, "end", json!({"kind": "failed", "text": "Timed out"})).ok();
@@ -189,7 +189,7 @@ fn failed_work_is_retried_once_so_that_no_attempt_misses_what_another_did() {
 
 #[test]
 fn saved_state_comes_back_byte_for_byte() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     server.ask("a", "Count");
     let state = r#"{"z":340282366920938463463374607431768211455,"a":1.10}"#;
     let post = |path: &str, body| server.request(reqwest::Method::POST, OPERATOR, path).body(body).send().unwrap();
@@ -200,7 +200,7 @@ fn saved_state_comes_back_byte_for_byte() {
 
 #[test]
 fn a_runtime_cannot_read_what_the_person_answered() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let runtime = server.runtime_token("ci");
     let job = server.post(&runtime, "/v1/jobs", json!({"bot_ids": ["a"], "message": "Publish"})).ok();
     let (root, receipt) = (text(&job["id"]), &job["receipts"][0]);

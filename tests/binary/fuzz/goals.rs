@@ -3,9 +3,9 @@
 use jiff::tz::TimeZone;
 use wardroom_runtime::room::{
     by_rules,
-    by_rules::{Job, Materials},
+    by_rules::{ResultInputs, SignedTask},
     goal,
-    goal::Setting,
+    goal::GoalContext,
     soundness,
 };
 use wardroom_schema::{
@@ -28,7 +28,7 @@ const ZONES: [&str; 4] = ["Europe/Berlin", "America/Santiago", "Pacific/Kiritima
 const DAY: i64 = 24 * 60 * 60 * 1000;
 
 #[derive(Debug)]
-struct Case {
+struct GoalFuzzCase {
     goal: String,
     changes: Vec<(Timestamp, Text)>,
     zone: &'static str,
@@ -52,7 +52,7 @@ fn any_goal_gives_sound_needs_times_and_results() {
         &["names a day", "names none"],
         |dice| {
             let opened = Timestamp(1_798_761_600_000 + dice.between(0, 800 * DAY as u64) as i64);
-            Case {
+            GoalFuzzCase {
                 goal: clipped(goals.text(dice), 1999) + ".",
                 changes: (0..dice.between(0, 3)).map(|_| (opened, clipped(changes.text(dice), 500).into())).collect(),
                 zone: dice.one_of(&ZONES),
@@ -65,16 +65,16 @@ fn any_goal_gives_sound_needs_times_and_results() {
     );
 }
 
-fn check(case: &Case) -> &'static str {
+fn check(case: &GoalFuzzCase) -> &'static str {
     let (zone, opened) = (&TimeZone::get(case.zone).unwrap(), case.opened);
     let last_day = goal::last_day(&case.goal, zone, opened);
     let closes = last_day.unwrap_or_default().max(Timestamp(opened.0 + 7 * DAY));
-    let setting = || Setting { goal: &case.goal, zone, opened, closes };
+    let setting = || GoalContext { goal: &case.goal, zone, opened, closes };
     let (needs, slots) = (goal::needs(&setting()), goal::slots(&setting()));
     check_outline(&needs, &slots, &setting());
 
     let retyped = case.goal.replace('\n', "\r\n").replace(' ', "\u{a0}").replace('\'', "’");
-    let retyped = Setting { goal: &retyped, ..setting() };
+    let retyped = GoalContext { goal: &retyped, ..setting() };
     assert_eq!(
         (&goal::needs(&retyped), &goal::slots(&retyped)),
         (&needs, &slots),
@@ -92,7 +92,7 @@ fn check(case: &Case) -> &'static str {
     let people: Vec<Text> = (0..case.people).map(|n| format!("Person {n}").into()).collect();
     for kind in [NeedKind::Place, NeedKind::Schedule, NeedKind::Budget, NeedKind::List, NeedKind::Draft] {
         let need = &needs.iter().find(|need| need.kind == kind).cloned().unwrap_or(Need { kind, ..needs[0].clone() });
-        let made = by_rules::make(&Materials {
+        let made = by_rules::make(&ResultInputs {
             setting: setting(),
             now: opened,
             need,
@@ -100,7 +100,7 @@ fn check(case: &Case) -> &'static str {
             slots: &slots,
             common: Some(&[case.common]),
             people: &people,
-            jobs: &[Job {
+            jobs: &[SignedTask {
                 need,
                 who: &people[0],
                 minutes: 20,
@@ -113,7 +113,7 @@ fn check(case: &Case) -> &'static str {
     if last_day.is_some() { "names a day" } else { "names none" }
 }
 
-fn check_outline(needs: &[Need], slots: &[Slot], setting: &Setting) {
+fn check_outline(needs: &[Need], slots: &[Slot], setting: &GoalContext) {
     assert!((2..=6).contains(&needs.len()) && needs.iter().zip(1..).all(|(need, n)| need.id == NeedId(n)));
     assert!(needs.iter().all(|need| need.title.chars().count() <= 80 && need.detail.chars().count() <= 300));
     assert!([NeedKind::Schedule, NeedKind::Draft].iter().all(|kind| needs.iter().any(|need| need.kind == *kind)));

@@ -19,7 +19,7 @@ use super::{
     fuzz,
     mutation::{Mutator, place},
 };
-use crate::{commands::printed, support::Server};
+use crate::{commands::printed, support::TestServer};
 
 const STORIES: [&str; 7] = [
     "cards",
@@ -32,7 +32,7 @@ const STORIES: [&str; 7] = [
 ];
 
 #[derive(Clone)]
-struct History {
+struct FuzzedHistory {
     log: Log,
     stream: String,
     events: Vec<(Timestamp, Value)>,
@@ -40,16 +40,16 @@ struct History {
     edits: Vec<String>,
 }
 
-static HISTORIES: LazyLock<Vec<History>> = LazyLock::new(|| {
+static HISTORIES: LazyLock<Vec<FuzzedHistory>> = LazyLock::new(|| {
     let stories = STORIES.map(|story| Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(story));
     let mut histories = Vec::new();
     for file in story::find(&stories).unwrap() {
         let store = story::play(&wardroom_runtime::files::read_text(&file).unwrap()).unwrap().store();
-        for stream in store.streams("", u32::MAX).unwrap() {
+        for stream in store.stream_ids("", u32::MAX).unwrap() {
             for log in Log::ALL {
-                let links = store.history(log, &stream).unwrap();
+                let links = store.unchecked_links(log, &stream).unwrap();
                 let events = links.iter().map(|link| (link.at, serde_json::from_str(&link.body).unwrap())).collect();
-                histories.push(History { log, stream: stream.clone(), events, edits: Vec::new() });
+                histories.push(FuzzedHistory { log, stream: stream.clone(), events, edits: Vec::new() });
             }
         }
     }
@@ -57,13 +57,13 @@ static HISTORIES: LazyLock<Vec<History>> = LazyLock::new(|| {
     histories
 });
 
-impl fmt::Debug for History {
+impl fmt::Debug for FuzzedHistory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} with {:?}", self.stream, self.edits)
     }
 }
 
-impl History {
+impl FuzzedHistory {
     fn any(dice: &Dice) -> Self {
         let log = dice.one_of(&[Log::Assignments, Log::Assignments, Log::Rooms, Log::Units]);
         dice.pick(HISTORIES.iter().filter(|history| history.log == log)).unwrap().clone()
@@ -184,7 +184,7 @@ fn a_damaged_export_replays_unchanged_or_is_refused_by_its_line() {
         40,
         &["refused"],
         |dice| {
-            let sound = History::any(dice).export();
+            let sound = FuzzedHistory::any(dice).export();
             let words = vec!["", " ", "{", "}", "\"", ",", "null", "\"seq\":1,", "\\u0000"];
             (Mutator { samples: vec![&sound], words }.change(dice, &sound), sound)
         },
@@ -203,7 +203,7 @@ fn a_damaged_export_replays_unchanged_or_is_refused_by_its_line() {
 #[test]
 fn a_forged_export_is_shown_or_refused_and_its_scenario_can_be_read() {
     let home = tempfile::tempdir().unwrap();
-    fuzz(60, &["shown", "refused"], History::forged, |history| {
+    fuzz(60, &["shown", "refused"], FuzzedHistory::forged, |history| {
         let export = history.export();
         let [timeline, state, story] =
             ["--full", "--json", "--as-scenario"].map(|flag| replay(home.path(), &export, flag));
@@ -222,10 +222,10 @@ fn a_forged_export_is_shown_or_refused_and_its_scenario_can_be_read() {
 
 #[test]
 fn verify_names_a_forged_stream() {
-    let mut server = Server::start("");
+    let mut server = TestServer::start("");
     server.kill();
     let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
-    fuzz(60, &["named"], History::forged, |history| {
+    fuzz(60, &["named"], FuzzedHistory::forged, |history| {
         for table in Log::ALL.map(Log::table).into_iter().chain(["streams"]) {
             database.execute(&format!("DELETE FROM {table}"), []).unwrap();
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 use wardroom_tree::text::defuse;
 
 use super::{fuzz, mutation::Mutator};
-use crate::support::{OPERATOR, Server, text};
+use crate::support::{OPERATOR, TestServer, text};
 
 fn forgeries() -> Mutator<'static> {
     Mutator {
@@ -49,7 +49,7 @@ fn no_note_survives_and_no_word_is_lost() {
 
 #[test]
 fn an_envelope_has_the_runtimes_note_and_no_other() {
-    let (server, forgeries) = (Server::start("[bots.lead]\n[bots.scout]"), forgeries());
+    let (server, forgeries) = (TestServer::start("[bots.lead]\n[bots.scout]"), forgeries());
     fuzz(
         20,
         &["delivered"],

@@ -1,6 +1,6 @@
 //! Plans in Markdown.
 
-use wardroom_runtime::unit::{plan, plan::Plan};
+use wardroom_runtime::unit::{plan, plan::ParsedPlan};
 use wardroom_scenarios::sim::dice::Dice;
 
 use super::{fuzz, mutation::Mutator};
@@ -30,7 +30,7 @@ const WORDS: &str = "U1,U2,U3,U4,U0,Unit 2,U2a.,### ,## U5. ,#### ,Dependencies:
 /// Each unit's number, title and dependencies.
 type Outline = Vec<(u32, String, Vec<u32>)>;
 
-fn outline(plan: &Plan) -> Outline {
+fn outline(plan: &ParsedPlan) -> Outline {
     plan.units.iter().map(|unit| (unit.number, unit.title.clone(), unit.after.clone())).collect()
 }
 
@@ -83,7 +83,7 @@ fn a_damaged_plan_can_be_run_or_is_refused_by_its_line() {
     );
 }
 
-fn check_runnable(plan: &Plan, text: &str) {
+fn check_runnable(plan: &ParsedPlan, text: &str) {
     let mut rest = text.trim_start().strip_prefix(&*plan.preamble).expect("the preamble opens the file");
     for unit in &plan.units {
         assert!(!unit.text.is_empty());

@@ -1,7 +1,7 @@
 //! `NEEDS INPUT:` blocks.
 
-use wardroom_core::text::{LONGEST_MESSAGE, LONGEST_NOTE};
-use wardroom_tree::text::Question;
+use wardroom_core::text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES};
+use wardroom_tree::text::ParsedQuestion;
 
 use super::{fuzz, mutation::Mutator};
 
@@ -29,23 +29,24 @@ fn a_question_is_the_replys_own_words_whatever_ends_its_lines() {
         &["asks", "asks with a default", "does not ask"],
         |dice| replies.text(dice),
         |reply| {
-            let found = Question::closing(reply);
+            let found = ParsedQuestion::parse_trailing(reply);
             let unix = |text: &str| text.replace("\r\n", "\n").into();
-            let windows = Question::closing(&reply.replace('\n', "\r\n")).map(|found| Question {
+            let windows = ParsedQuestion::parse_trailing(&reply.replace('\n', "\r\n")).map(|found| ParsedQuestion {
                 text: unix(&found.text),
                 default: found.default.as_deref().map(unix),
                 ..found
             });
             assert_eq!(windows, found);
-            let Some(Question { text, default, .. }) = found else { return "does not ask" };
+            let Some(ParsedQuestion { text, default, .. }) = found else { return "does not ask" };
 
-            let rest =
-                reply.strip_prefix(Question::lead_in(reply).unwrap_or_default()).expect("the lead-in comes first");
+            let rest = reply
+                .strip_prefix(ParsedQuestion::text_before(reply).unwrap_or_default())
+                .expect("the lead-in comes first");
             let marker = rest.to_ascii_uppercase().find("NEEDS INPUT").expect("the marker comes next");
             let rest = rest[marker..].split_once(&*text).expect("then the question").1;
-            assert!(!text.trim().is_empty() && text.len() <= LONGEST_MESSAGE);
+            assert!(!text.trim().is_empty() && text.len() <= MAX_MESSAGE_BYTES);
             let Some(default) = default else { return "asks" };
-            assert!(!default.trim().is_empty() && default.len() <= LONGEST_NOTE);
+            assert!(!default.trim().is_empty() && default.len() <= MAX_NOTE_BYTES);
             assert!(rest.trim_end().ends_with(&*default) || default.contains("(cut here:"), "and the default last");
             "asks with a default"
         },
@@ -68,10 +69,11 @@ fn code_neither_asks_nor_hides_the_question_after_it() {
             )
         },
         |quoting| {
-            assert_eq!(Question::closing(quoting), None);
-            let asked = Question { text: "Which room?".into(), default: Some("The hall".into()), person_only: false };
+            assert_eq!(ParsedQuestion::parse_trailing(quoting), None);
+            let asked =
+                ParsedQuestion { text: "Which room?".into(), default: Some("The hall".into()), person_only: false };
             assert_eq!(
-                Question::closing(&format!("{quoting}NEEDS INPUT: Which room?\nDefault: The hall")),
+                ParsedQuestion::parse_trailing(&format!("{quoting}NEEDS INPUT: Which room?\nDefault: The hall")),
                 Some(asked)
             );
             "held"

@@ -4,22 +4,22 @@ use serde_json::json;
 
 use super::{
     PROVIDERS, await_cards, chat, decide, effects,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     result_of, serve,
     toolserver::ToolServer,
 };
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     text,
 };
 
-fn at(level: &str, model: &Model, provider: &str, tools: &ToolServer) -> Server {
+fn at(level: &str, model: &MockModel, provider: &str, tools: &ToolServer) -> TestServer {
     serve(model, provider, &format!("level = \"{level}\"\n{}", tools.table()))
 }
 
-fn calls(names: &[&str]) -> Say {
-    Say::Calls(names.iter().map(|name| (format!("mail__{name}"), json!({"to": "Ann"}))).collect())
+fn calls(names: &[&str]) -> MockReply {
+    MockReply::Calls(names.iter().map(|name| (format!("mail__{name}"), json!({"to": "Ann"}))).collect())
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn each_level_asks_about_its_own_classes() {
         ("edits", &["look", "draft"], &["Call mail.send"]),
         ("auto", &["look", "draft"], &["Call mail.send"]),
     ] {
-        let (model, tools) = (Model::saying([calls(&["look", "draft", "send"])]), ToolServer::start());
+        let (model, tools) = (MockModel::saying([calls(&["look", "draft", "send"])]), ToolServer::start());
         let server = at(level, &model, "openai", &tools);
         server.ask("a", "Write to Ann");
         let mut titles = column(&await_cards(&server), "title");
@@ -42,7 +42,8 @@ fn each_level_asks_about_its_own_classes() {
 #[test]
 fn a_card_outlasts_kills_and_allows_its_own_call_once() {
     for provider in PROVIDERS {
-        let (model, tools) = (Model::saying([calls(&["send", "send", "look"]), calls(&["send"])]), ToolServer::start());
+        let (model, tools) =
+            (MockModel::saying([calls(&["send", "send", "look"]), calls(&["send"])]), ToolServer::start());
         let mut server = at("ask", &model, provider, &tools);
         let root = server.ask("a", "Write to Ann");
         let cards = await_cards(&server);
@@ -66,8 +67,8 @@ fn a_card_outlasts_kills_and_allows_its_own_call_once() {
 
 #[test]
 fn a_rerun_does_not_spend_an_approval_again() {
-    let edit = || Say::call("mail__draft", json!({"then": "hang"}));
-    let (model, tools) = (Model::saying([edit(), edit()]), ToolServer::start());
+    let edit = || MockReply::call("mail__draft", json!({"then": "hang"}));
+    let (model, tools) = (MockModel::saying([edit(), edit()]), ToolServer::start());
     let mut server = at("ask", &model, "openai", &tools);
     server.ask("a", "Draft it");
     decide(&server, &await_cards(&server)[0], json!({"allow": true}));
@@ -81,7 +82,7 @@ fn a_rerun_does_not_spend_an_approval_again() {
 
 #[test]
 fn a_thread_takes_other_work_while_a_call_waits_and_a_typed_yes_allows_nothing() {
-    let (model, tools) = (Model::saying([calls(&["send"])]), ToolServer::start());
+    let (model, tools) = (MockModel::saying([calls(&["send"])]), ToolServer::start());
     let server = at("ask", &model, "anthropic", &tools);
     let root = server.ask("a", "Write to Ann");
     let cards = await_cards(&server);
@@ -96,7 +97,10 @@ fn a_thread_takes_other_work_while_a_call_waits_and_a_typed_yes_allows_nothing()
 
 #[test]
 fn a_question_outlasts_a_kill() {
-    let model = Model::saying([Say::call("ask_person", json!({"question": "Which day?", "choices": ["Mon", "Fri"]}))]);
+    let model = MockModel::saying([MockReply::call(
+        "ask_person",
+        json!({"question": "Which day?", "choices": ["Mon", "Fri"]}),
+    )]);
     let mut server = serve(&model, "openai", "");
     let root = server.ask("a", "Book a room");
     let cards = await_cards(&server);
@@ -108,7 +112,7 @@ fn a_question_outlasts_a_kill() {
 
 #[test]
 fn a_consultation_only_reads() {
-    let (model, tools) = (Model::saying([calls(&["draft", "send", "look"])]), ToolServer::start());
+    let (model, tools) = (MockModel::saying([calls(&["draft", "send", "look"])]), ToolServer::start());
     let server = serve(&model, "openai", &(tools.table() + "[bots.lead]"));
     server.begin(OPERATOR, "lead", "Find out");
     let consult = json!({"bot_ids": ["a"], "message": "Any mail?", "consult": true});

@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::{
     PROVIDERS, await_cards, decide, effects,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     result_of, serve,
     toolserver::ToolServer,
 };
 use crate::{
     commands::printed,
     support::{
-        OPERATOR, Server,
+        OPERATOR, TestServer,
         checks::{assert_has, assert_says},
         text,
     },
@@ -31,7 +31,7 @@ fn args(then: &str) -> Value {
 #[test]
 fn a_models_call_is_shown_sent_and_answered_digit_for_digit() {
     for provider in PROVIDERS {
-        let (model, tools) = (Model::saying([Say::call("mail__send", args("echo"))]), ToolServer::start());
+        let (model, tools) = (MockModel::saying([MockReply::call("mail__send", args("echo"))]), ToolServer::start());
         let mut server = serve(&model, provider, &format!("level = 'ask'\n{}", tools.table()));
         let root = server.ask("a", "Pay it");
         await_cards(&server);
@@ -49,7 +49,7 @@ fn a_models_call_is_shown_sent_and_answered_digit_for_digit() {
 
 #[test]
 fn a_workers_card_and_effect_keep_their_digits_in_every_command() {
-    let mut server = Server::start("[bots.w]");
+    let mut server = TestServer::start("[bots.w]");
     let root = server.ask("w", "Pay it");
     let turn = server.claim("w");
     assert_digits(&server.in_turn(&turn, "effects", json!({"label": "pay", "args": args("")})).ok()["args"]);
@@ -66,7 +66,7 @@ fn a_workers_card_and_effect_keep_their_digits_in_every_command() {
 
 #[test]
 fn effects_that_differ_in_a_last_digit_are_different_actions() {
-    let server = Server::start("[bots.w]");
+    let server = TestServer::start("[bots.w]");
     server.ask("w", "Pay it");
     let turn = server.claim("w");
     let begin = |account: &str| {
@@ -88,7 +88,7 @@ fn effects_that_differ_in_a_last_digit_are_different_actions() {
 
 #[test]
 fn mcp_reads_decimals_and_long_numbers() {
-    let server = Server::start("[bots.w]");
+    let server = TestServer::start("[bots.w]");
     let token = server.runtime_token("editor");
     let status = |arguments: &str| {
         let params = format!(r#"{{"name": "assignment_status", "arguments": {arguments}}}"#);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     chat, effects,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     result_of, serve,
     toolserver::ToolServer,
 };
@@ -15,13 +15,13 @@ use crate::support::{
     eventually,
 };
 
-fn send(then: &str) -> Say {
-    Say::call("mail__send", json!({"then": then}))
+fn send(then: &str) -> MockReply {
+    MockReply::call("mail__send", json!({"then": then}))
 }
 
 #[test]
 fn killed_before_the_call_the_turn_runs_again_and_calls_once() {
-    let (model, tools) = (Model::saying([Say::Stall(String::new()), send("answer")]), ToolServer::start());
+    let (model, tools) = (MockModel::saying([MockReply::Stall(String::new()), send("answer")]), ToolServer::start());
     let mut server = serve(&model, "openai", &tools.table());
     let root = server.ask("a", "Send it");
     model.await_request(0);
@@ -40,8 +40,8 @@ fn killed_during_or_after_the_call_the_turn_is_not_run_again() {
         ("anthropic", "hang", "uncertain", "may or may not have run"),
         ("openai", "answer", "accepted", "Ran send"),
     ] {
-        let stall = (then == "answer").then(|| Say::Stall(String::new()));
-        let (model, tools) = (Model::saying([send(then)].into_iter().chain(stall)), ToolServer::start());
+        let stall = (then == "answer").then(|| MockReply::Stall(String::new()));
+        let (model, tools) = (MockModel::saying([send(then)].into_iter().chain(stall)), ToolServer::start());
         let mut server = serve(&model, provider, &tools.table());
         let root = server.ask("a", "Send it");
         tools.await_call();
@@ -62,7 +62,7 @@ fn killed_during_or_after_the_call_the_turn_is_not_run_again() {
 #[test]
 fn a_call_that_gets_no_result_is_uncertain_and_is_not_repeated() {
     for then in ["hang", "drop", "500", "fail"] {
-        let (model, tools) = (Model::saying([send(then), send(then), send("answer")]), ToolServer::start());
+        let (model, tools) = (MockModel::saying([send(then), send(then), send("answer")]), ToolServer::start());
         let server = serve(&model, "openai", &(tools.table() + "timeout = \"2s\""));
         assert_eq!(chat(&server, "Send it"), "Ran send");
         assert_says(model.await_request(1).last(), if then == "fail" { "may have acted" } else { "may not have run" });
@@ -77,8 +77,8 @@ fn a_call_that_gets_no_result_is_uncertain_and_is_not_repeated() {
 fn a_call_that_never_left_is_refused() {
     let closed = Arc::new(Barrier::new(2));
     let gate = closed.clone();
-    let model = Model::start(move |asked| match asked.results()[..] {
-        [result] => Say::text(result),
+    let model = MockModel::start(move |asked| match asked.results()[..] {
+        [result] => MockReply::text(result),
         _ => {
             gate.wait();
             send("answer")
@@ -122,7 +122,7 @@ fn the_status_says_whether_a_call_was_turned_away() {
         ("stream", json!(null), "accepted"),
     ];
     let calls = cases.iter().map(|(then, body, _)| ("mail__send".into(), json!({"then": then, "body": body})));
-    let (model, tools) = (Model::saying([Say::Calls(calls.collect())]), ToolServer::start());
+    let (model, tools) = (MockModel::saying([MockReply::Calls(calls.collect())]), ToolServer::start());
     let server = serve(&model, "openai", &tools.table());
     assert_says(&chat(&server, "Send them"), "Not run: HTTP 400 Bad Request: No session");
     let effects = effects(&server);
@@ -135,7 +135,7 @@ fn the_status_says_whether_a_call_was_turned_away() {
 
 #[test]
 fn no_call_waits_for_another_to_end() {
-    let (model, tools) = (Model::start(|_| send("hang")), ToolServer::start());
+    let (model, tools) = (MockModel::start(|_| send("hang")), ToolServer::start());
     let bot = |n| format!("[bots.b{n}]\nengine = \"model\"\nmodel = \"main\"\ntools = [\"mail\"]\n");
     let server = serve(&model, "openai", &(tools.table() + &(0..20).map(bot).collect::<String>()));
     server.ask("a", "Send it");

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     PROVIDERS, chat, config, failure_of,
-    mock::{Model, Say, delta, finish, message, stream},
+    mock::{MockModel, MockReply, delta, finish, message, stream},
     result_of, serve,
 };
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     eventually,
 };
@@ -18,22 +18,22 @@ fn text_block(words: &str) -> (Value, Vec<Value>) {
 }
 
 /// A stream that closes in good form, after these words and this reason for stopping.
-fn ending(provider: &str, words: &str, reason: &str) -> Say {
-    Say::Raw(match provider {
+fn ending(provider: &str, words: &str, reason: &str) -> MockReply {
+    MockReply::Raw(match provider {
         "openai" => stream(&[delta(json!({"content": words})), finish(reason)]) + "data: [DONE]\n\n",
         _ => message(vec![text_block(words)], reason),
     })
 }
 
-fn without_retries(model: &Model, provider: &str) -> Server {
-    Server::start(&config(&(model.table("main", provider) + "retries = 0"), ""))
+fn without_retries(model: &MockModel, provider: &str) -> TestServer {
+    TestServer::start(&config(&(model.table("main", provider) + "retries = 0"), ""))
 }
 
 #[test]
 fn a_broken_answer_is_tried_again_and_then_fails() {
     let half = |reason| ending("openai", "The total is", reason);
-    let model = Model::saying([half("network_error"), Say::text("It is 12."), half("abort"), half("abort")]);
-    let server = Server::start(&config(&(model.table("main", "openai") + "retries = 1"), ""));
+    let model = MockModel::saying([half("network_error"), MockReply::text("It is 12."), half("abort"), half("abort")]);
+    let server = TestServer::start(&config(&(model.table("main", "openai") + "retries = 1"), ""));
     assert_eq!(chat(&server, "Add them"), "It is 12.");
     assert_says(&failure_of(&server, &server.ask("a", "Again")), "failed 2 times: its answer broke off with \"abort\"");
 }
@@ -47,7 +47,7 @@ fn only_a_known_reason_for_stopping_finishes_an_answer() {
         ("tool_use", "a tool call that never arrived"),
     ];
     for provider in PROVIDERS {
-        let model = Model::saying(cases.map(|(reason, _)| ending(provider, "The total is", reason)));
+        let model = MockModel::saying(cases.map(|(reason, _)| ending(provider, "The total is", reason)));
         let server = without_retries(&model, provider);
         for (_, why) in cases {
             assert_says(&failure_of(&server, &server.ask("a", "Add them")), why);
@@ -59,7 +59,7 @@ fn only_a_known_reason_for_stopping_finishes_an_answer() {
 fn a_broken_answer_is_not_mended_by_its_framing() {
     let plain = json!({"choices": [{"message": {"content": "The total is"}, "finish_reason": "abort"}]});
     let closed = [delta(json!({"content": "The total is"})), finish("abort"), finish("stop")];
-    let model = Model::saying([Say::Json(200, "", plain), Say::frames(&closed)]);
+    let model = MockModel::saying([MockReply::Json(200, "", plain), MockReply::frames(&closed)]);
     let server = without_retries(&model, "openai");
     for _ in 0..2 {
         assert_says(&failure_of(&server, &server.ask("a", "Add them")), "broke off");
@@ -73,7 +73,7 @@ fn an_answer_at_the_limit_of_output_is_continued_or_fails() {
     {
         let whole = [("The total ", length), ("is 1", length), ("2.", stop)];
         let script = whole.into_iter().chain([("On and on ", length); 4]);
-        let model = Model::saying(script.map(|(words, reason)| ending(provider, words, reason)));
+        let model = MockModel::saying(script.map(|(words, reason)| ending(provider, words, reason)));
         let server = serve(&model, provider, "");
         assert_eq!(chat(&server, "Add them"), "The total is 12.");
         assert_says(&failure_of(&server, &server.ask("a", "Ramble")), "limit of output before it had finished");
@@ -84,15 +84,15 @@ fn an_answer_at_the_limit_of_output_is_continued_or_fails() {
 fn a_paused_answer_goes_back_without_its_unanswered_server_tool() {
     let search = json!({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}});
     let paused = message(vec![text_block("Half"), (search, vec![])], "pause_turn");
-    let model = Model::saying([Say::Raw(paused), Say::text(" rest")]);
+    let model = MockModel::saying([MockReply::Raw(paused), MockReply::text(" rest")]);
     assert_eq!(chat(&serve(&model, "anthropic", ""), "Look it up"), "Half rest");
 }
 
 #[test]
 fn a_continuation_that_makes_a_call_keeps_its_words() {
     let call = json!({"index": 0, "id": "x", "function": {"name": "list_bots", "arguments": "{}"}});
-    let middle = Say::frames(&[delta(json!({"content": " two.", "tool_calls": [call]})), finish("tool_calls")]);
-    let model = Model::saying([ending("openai", "One,", "length"), middle, Say::text("Three.")]);
+    let middle = MockReply::frames(&[delta(json!({"content": " two.", "tool_calls": [call]})), finish("tool_calls")]);
+    let model = MockModel::saying([ending("openai", "One,", "length"), middle, MockReply::text("Three.")]);
     assert_eq!(chat(&serve(&model, "openai", ""), "Count"), "One, two.\n\nThree.");
 }
 
@@ -107,7 +107,7 @@ fn a_stop_after_an_error_or_a_fresh_start_finishes_nothing() {
         ("openai", format!("{half}error: {{\"code\":500,\"message\":\"Lost\"}}\n\n{stop}")),
         ("anthropic", first_try.to_owned() + &message(vec![text_block("Other")], "end_turn")),
     ] {
-        let model = Model::saying([Say::Raw(broken), Say::text("No\nerror: here")]);
+        let model = MockModel::saying([MockReply::Raw(broken), MockReply::text("No\nerror: here")]);
         assert_eq!(chat(&serve(&model, provider, ""), "Well?"), "No\nerror: here");
     }
 }
@@ -116,9 +116,9 @@ fn a_stop_after_an_error_or_a_fresh_start_finishes_nothing() {
 fn a_providers_own_reason_counts_behind_a_routers_stop() {
     let routed = |words, native| {
         let choice = json!({"delta": {"content": words}, "finish_reason": "stop", "native_finish_reason": native});
-        Say::frames(&[json!({"choices": [choice]})])
+        MockReply::frames(&[json!({"choices": [choice]})])
     };
-    let model = Model::saying([routed("Half", "MAX_TOKENS"), routed(" rest", "completed"), routed("Ha", "SAFETY")]);
+    let model = MockModel::saying([routed("Half", "MAX_TOKENS"), routed(" rest", "completed"), routed("Ha", "SAFETY")]);
     let server = serve(&model, "openai", "");
     assert_eq!(chat(&server, "Well?"), "Half rest");
     assert_has(&server.await_end(&server.ask("a", "And?")), json!({"outcome": "refused"}));
@@ -127,7 +127,7 @@ fn a_providers_own_reason_counts_behind_a_routers_stop() {
 #[test]
 fn thoughts_in_the_text_are_no_answer() {
     let said = ["<think>I should first", "\n<think>Hm.</think>\n", "<think>Hm.</think>\n\nUse <think> tags."];
-    let model = Model::saying(said.map(Say::text));
+    let model = MockModel::saying(said.map(MockReply::text));
     let server = serve(&model, "openai", "");
     for _ in 0..2 {
         assert_says(&failure_of(&server, &server.ask("a", "Well?")), "an empty answer");
@@ -138,9 +138,10 @@ fn thoughts_in_the_text_are_no_answer() {
 #[test]
 fn words_before_a_call_are_no_result() {
     let call = json!({"index": 0, "id": "x", "function": {"name": "list_bots", "arguments": "{}"}});
-    let looking = || Say::frames(&[delta(json!({"content": "Let me look.", "tool_calls": [call]})), finish("stop")]);
-    let silent = || Say::text("");
-    let model = Model::saying([looking(), silent(), Say::text("Nobody."), looking(), silent(), silent()]);
+    let looking =
+        || MockReply::frames(&[delta(json!({"content": "Let me look.", "tool_calls": [call]})), finish("stop")]);
+    let silent = || MockReply::text("");
+    let model = MockModel::saying([looking(), silent(), MockReply::text("Nobody."), looking(), silent(), silent()]);
     let server = serve(&model, "openai", "");
     assert_eq!(chat(&server, "Who is there?"), "Nobody.");
     assert_says(&failure_of(&server, &server.ask("a", "And now?")), "an empty answer");
@@ -148,8 +149,8 @@ fn words_before_a_call_are_no_result() {
 
 #[test]
 fn a_hand_off_needs_no_closing_words_but_its_resume_does() {
-    let hand_off = Say::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"}));
-    let model = Model::saying([hand_off, Say::text(""), Say::text(""), Say::text("Twelve.")]);
+    let hand_off = MockReply::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"}));
+    let model = MockModel::saying([hand_off, MockReply::text(""), MockReply::text(""), MockReply::text("Twelve.")]);
     let server = serve(&model, "anthropic", "[bots.b]");
     let root = server.ask("a", "How many geese?");
     server.complete(&server.claim("b"), "Twelve geese");
@@ -159,7 +160,7 @@ fn a_hand_off_needs_no_closing_words_but_its_resume_does() {
 
 #[test]
 fn a_refusal_that_ends_in_stop_is_no_result() {
-    let model = Model::saying([Say::frames(&[delta(json!({"refusal": "I cannot help."})), finish("stop")])]);
+    let model = MockModel::saying([MockReply::frames(&[delta(json!({"refusal": "I cannot help."})), finish("stop")])]);
     let server = serve(&model, "openai", "");
     assert_has(&server.await_end(&server.ask("a", "Hello")), json!({"outcome": "refused"}));
 }
@@ -168,14 +169,14 @@ fn a_refusal_that_ends_in_stop_is_no_result() {
 fn a_second_choice_is_no_part_of_the_answer() {
     let other = json!({"choices": [{"index": 1, "delta": {"content": "No"}, "finish_reason": "length"}]});
     let frames = [delta(json!({"content": "Ye"})), other, delta(json!({"content": "s"})), finish("stop")];
-    assert_eq!(chat(&serve(&Model::saying([Say::frames(&frames)]), "openai", ""), "Well?"), "Yes");
+    assert_eq!(chat(&serve(&MockModel::saying([MockReply::frames(&frames)]), "openai", ""), "Well?"), "Yes");
 }
 
 #[test]
 fn every_text_block_is_part_of_the_answer() {
     let blocks = message(["Pay", " ", "nothing."].map(text_block).into(), "end_turn");
     let unnumbered = blocks.replace("\"index\":1", "\"index\":0").replace("\"index\":2", "\"index\":0");
-    let model = Model::saying([Say::Raw(blocks), Say::Raw(unnumbered)]);
+    let model = MockModel::saying([MockReply::Raw(blocks), MockReply::Raw(unnumbered)]);
     let server = serve(&model, "anthropic", "");
     for _ in 0..2 {
         assert_eq!(chat(&server, "What do I owe?"), "Pay nothing.");
@@ -184,12 +185,12 @@ fn every_text_block_is_part_of_the_answer() {
 
 #[test]
 fn a_room_takes_no_answer_that_was_cut() {
-    let model = Model::start(|asked| {
+    let model = MockModel::start(|asked| {
         let shape = asked.system.lines().find(|line| line.starts_with('{')).unwrap();
         let [shape, facts] = [shape, asked.last()].map(|json| serde_json::from_str(json).unwrap());
         ending("openai", &wardroom_scenarios::parrot::answer(&shape, &facts, "draft").to_string(), "length")
     });
-    let server = Server::start(&(model.table("main", "openai") + "[rooms]\nmodel = 'main'"));
+    let server = TestServer::start(&(model.table("main", "openai") + "[rooms]\nmodel = 'main'"));
     let new = json!({"goal": "Picnic on Saturday", "name": "Ann", "seats": 1});
     server.post(OPERATOR, "/v1/rooms", new).ok();
     let first = eventually(|| server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array()?.last().cloned());

@@ -4,20 +4,20 @@ use serde_json::json;
 
 use super::{
     PROVIDERS, chat, config, failure_of,
-    mock::{Model, Say, delta, finish, stream},
+    mock::{MockModel, MockReply, delta, finish, stream},
     serve,
 };
 use crate::support::{
-    Server,
+    TestServer,
     checks::{assert_has, assert_says},
 };
 
 #[test]
 fn passing_trouble_is_tried_again_and_only_so_often() {
-    let busy = |status| Say::error(status, "retry-after: 0\r\n", "busy");
+    let busy = |status| MockReply::error(status, "retry-after: 0\r\n", "busy");
     for provider in PROVIDERS {
-        let model = Model::saying(
-            [429, 500, 529].map(busy).into_iter().chain([Say::text("At last")]).chain([503; 4].map(busy)),
+        let model = MockModel::saying(
+            [429, 500, 529].map(busy).into_iter().chain([MockReply::text("At last")]).chain([503; 4].map(busy)),
         );
         let server = serve(&model, provider, "");
         assert_eq!(chat(&server, "Hello"), "At last");
@@ -29,17 +29,17 @@ fn passing_trouble_is_tried_again_and_only_so_often() {
 #[test]
 fn lasting_trouble_fails_at_once_and_says_what_it_was() {
     let (says, words): (Vec<_>, Vec<_>) = [
-        (Say::error(401, "", "bad key"), "401 Unauthorized: bad key"),
-        (Say::error(429, "retry-after: 3600\r\n", "slow down"), "a wait of 3600 seconds"),
-        (Say::error(429, "retry-after: Fri, 01 Jan 2100 00:00:00 GMT\r\n", "slow down"), "asks for a wait"),
-        (Say::error(307, "location: /v1/chat/completions\r\n", ""), "redirects are not followed"),
-        (Say::Json(200, "", json!({"hello": "world"})), "not a chat completion"),
-        (Say::text("long ".repeat(500_000)), "too large"),
-        (Say::text(" "), "an empty answer"),
+        (MockReply::error(401, "", "bad key"), "401 Unauthorized: bad key"),
+        (MockReply::error(429, "retry-after: 3600\r\n", "slow down"), "a wait of 3600 seconds"),
+        (MockReply::error(429, "retry-after: Fri, 01 Jan 2100 00:00:00 GMT\r\n", "slow down"), "asks for a wait"),
+        (MockReply::error(307, "location: /v1/chat/completions\r\n", ""), "redirects are not followed"),
+        (MockReply::Json(200, "", json!({"hello": "world"})), "not a chat completion"),
+        (MockReply::text("long ".repeat(500_000)), "too large"),
+        (MockReply::text(" "), "an empty answer"),
     ]
     .into_iter()
     .unzip();
-    let model = Model::saying(says);
+    let model = MockModel::saying(says);
     let server = serve(&model, "openai", "");
     for words in &words {
         assert_says(&failure_of(&server, &server.ask("a", "Hello")), words);
@@ -49,9 +49,12 @@ fn lasting_trouble_fails_at_once_and_says_what_it_was() {
 
 #[test]
 fn a_silent_or_dead_server_fails_the_turn_and_frees_its_slot() {
-    let mut model = Model::saying([Say::Stall(String::new()), Say::Stall(stream(&[delta(json!({"content": "So"}))]))]);
+    let mut model = MockModel::saying([
+        MockReply::Stall(String::new()),
+        MockReply::Stall(stream(&[delta(json!({"content": "So"}))])),
+    ]);
     let impatient = model.table("main", "openai") + "timeout = \"500ms\"\nretries = 1";
-    let server = Server::start(&config(&impatient, "slots = 1"));
+    let server = TestServer::start(&config(&impatient, "slots = 1"));
     assert_says(&failure_of(&server, &server.ask("a", "Hello")), "silent for 500ms");
     model.server.close();
     assert_says(&failure_of(&server, &server.ask("a", "Hello?")), "cannot be reached");
@@ -59,16 +62,16 @@ fn a_silent_or_dead_server_fails_the_turn_and_frees_its_slot() {
 
 #[test]
 fn a_server_that_turns_down_an_optional_field_is_asked_without_it() {
-    let model = Model::start(|asked| match asked.body.get("stream_options") {
-        Some(_) => Say::error(422, "", "Extra inputs are not permitted: stream_options"),
-        None => Say::text("Hello"),
+    let model = MockModel::start(|asked| match asked.body.get("stream_options") {
+        Some(_) => MockReply::error(422, "", "Extra inputs are not permitted: stream_options"),
+        None => MockReply::text("Hello"),
     });
     assert_eq!(chat(&serve(&model, "openai", ""), "Hello"), "Hello");
 }
 
 #[test]
 fn a_model_that_declines_ends_its_work_as_refused() {
-    let model = Model::saying([Say::frames(&[finish("content_filter")])]);
+    let model = MockModel::saying([MockReply::frames(&[finish("content_filter")])]);
     let server = serve(&model, "openai", "");
     assert_has(&server.await_end(&server.ask("a", "Hello")), json!({"outcome": "refused"}));
 }

@@ -4,20 +4,20 @@ use serde_json::json;
 
 use super::{
     PROVIDERS, await_cards, cancel, chat, config, failure_of,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     result_of, serve,
     toolserver::ToolServer,
 };
-use crate::support::{OPERATOR, Server, checks::assert_says, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_says, text};
 
-fn stored_bytes(server: &Server) -> usize {
+fn stored_bytes(server: &TestServer) -> usize {
     let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
     database.query_row("SELECT sum(length(body)) FROM thread_memory", [], |row| row.get(0)).unwrap()
 }
 
 #[test]
 fn a_thread_remembers_through_a_kill_and_no_other_thread_does() {
-    let model = Model::saying([Say::text("A fine name.")]);
+    let model = MockModel::saying([MockReply::text("A fine name.")]);
     let mut server = serve(&model, "anthropic", "");
     chat(&server, "My cat is Biscuit");
     server.restart();
@@ -30,10 +30,10 @@ fn a_thread_remembers_through_a_kill_and_no_other_thread_does() {
 #[test]
 fn a_long_turn_keeps_its_request_and_stays_within_the_context_and_on_disk() {
     for provider in PROVIDERS {
-        let page = |length| Say::call("mail__look", json!({"say": "é".repeat(length)}));
+        let page = |length| MockReply::call("mail__look", json!({"say": "é".repeat(length)}));
         let (model, tools) =
-            (Model::saying((0..12).map(|_| page(1000)).chain([Say::text("Read")])), ToolServer::start());
-        let server = Server::start(&config(&(model.table("main", provider) + "context = 10000"), &tools.table()));
+            (MockModel::saying((0..12).map(|_| page(1000)).chain([MockReply::text("Read")])), ToolServer::start());
+        let server = TestServer::start(&config(&(model.table("main", provider) + "context = 10000"), &tools.table()));
         assert_eq!(chat(&server, "Read every page"), "Read");
         assert!(model.await_request(12).mentions("no longer fit"));
         assert!(model.requests().iter().all(|asked| asked.mentions("Read every page")));
@@ -48,10 +48,10 @@ fn a_long_turn_keeps_its_request_and_stays_within_the_context_and_on_disk() {
 
 #[test]
 fn a_context_that_is_smaller_than_configured_is_found_out() {
-    let model = Model::start(|asked| match asked.body["messages"].to_string().len() {
-        _ if asked.last().contains("Impossible") => Say::error(400, "", "prompt is too long"),
-        ..12_000 => Say::text("Noted."),
-        _ => Say::error(400, "", "This model's maximum context length is 4096 tokens"),
+    let model = MockModel::start(|asked| match asked.body["messages"].to_string().len() {
+        _ if asked.last().contains("Impossible") => MockReply::error(400, "", "prompt is too long"),
+        ..12_000 => MockReply::text("Noted."),
+        _ => MockReply::error(400, "", "This model's maximum context length is 4096 tokens"),
     });
     let server = serve(&model, "openai", "");
     for n in 0..6 {
@@ -64,7 +64,11 @@ fn a_context_that_is_smaller_than_configured_is_found_out() {
 
 #[test]
 fn a_request_that_ended_unfinished_is_withdrawn_once() {
-    let model = Model::saying([Say::Stall(String::new()), Say::text("Noon."), Say::error(401, "", "bad key")]);
+    let model = MockModel::saying([
+        MockReply::Stall(String::new()),
+        MockReply::text("Noon."),
+        MockReply::error(401, "", "bad key"),
+    ]);
     let mut server = serve(&model, "openai", "");
     let stopped = server.ask("a", "Order 500 baguettes");
     model.await_request(0);
@@ -86,7 +90,7 @@ fn a_request_that_ended_unfinished_is_withdrawn_once() {
 
 #[test]
 fn a_rooms_stop_marks_the_request_in_the_history_and_in_the_latest_lines() {
-    let model = Model::saying([Say::Stall(String::new())]);
+    let model = MockModel::saying([MockReply::Stall(String::new())]);
     let server = serve(&model, "openai", "");
     let opened = server.post(OPERATOR, "/v1/rooms", json!({"goal": "Picnic", "name": "Ann", "seats": 1})).ok();
     let post = |route, body| server.post(&text(&opened["token"]), &format!("/v1/room/{route}"), body).ok();
@@ -102,7 +106,7 @@ fn a_rooms_stop_marks_the_request_in_the_history_and_in_the_latest_lines() {
 
 #[test]
 fn a_parked_request_is_withdrawn_only_once_it_is_stopped() {
-    let model = Model::saying([Say::call("mail__send", json!({}))]);
+    let model = MockModel::saying([MockReply::call("mail__send", json!({}))]);
     let tools = ToolServer::start();
     let server = serve(&model, "anthropic", &format!("level = 'ask'\n{}", tools.table()));
     let parked = server.ask("a", "Order 500 baguettes");
@@ -115,7 +119,7 @@ fn a_parked_request_is_withdrawn_only_once_it_is_stopped() {
 
 #[test]
 fn a_prompt_that_format_1_stored_is_still_read() {
-    let model = Model::saying([]);
+    let model = MockModel::saying([]);
     let mut server = serve(&model, "openai", "");
     chat(&server, "Hello");
     server.kill();

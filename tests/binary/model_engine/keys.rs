@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::{
     PROVIDERS, chat, config, failure_of,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     tools::ON_STDIO,
     toolserver::ToolServer,
 };
-use crate::support::{Server, checks::assert_says};
+use crate::support::{TestServer, checks::assert_says};
 
 const KEYS: [(&str, &str); 3] =
     [("MODEL_KEY", "sk-hush-model"), ("MAIL_TOKEN", "mail-hush-token"), ("LOCAL_TOKEN", "local-hush-token")];
@@ -19,16 +19,16 @@ const KEYS: [(&str, &str); 3] =
 fn a_key_that_is_echoed_is_stored_and_logged_nowhere() {
     for provider in PROVIDERS {
         let (key, tools) = (KEYS[0].1, ToolServer::start());
-        let model = Model::saying([
-            Say::error(500, "retry-after: 0\r\n", &format!("trouble with {key}")),
-            Say::Calls(vec![("mail__send".into(), json!({key: key})), ("local__env".into(), json!({}))]),
-            Say::text(format!("Your key is {key}")),
-            Say::error(401, "", &format!("{key} is wrong")),
+        let model = MockModel::saying([
+            MockReply::error(500, "retry-after: 0\r\n", &format!("trouble with {key}")),
+            MockReply::Calls(vec![("mail__send".into(), json!({key: key})), ("local__env".into(), json!({}))]),
+            MockReply::text(format!("Your key is {key}")),
+            MockReply::error(401, "", &format!("{key} is wrong")),
         ]);
         let mail = tools.table().replace("tools = [\"mail\"]", "") + "token_env = \"MAIL_TOKEN\"";
         let servers = ON_STDIO.replace("[\"local\"]", "[\"local\", \"mail\"]") + "env = [\"LOCAL_TOKEN\"]\n" + &mail;
         let mut server =
-            Server::start(&config(&(model.table("main", provider) + "api_key_env = \"MODEL_KEY\""), &servers));
+            TestServer::start(&config(&(model.table("main", provider) + "api_key_env = \"MODEL_KEY\""), &servers));
         assert_says(&failure_of(&server, &server.ask("a", "Hello")), "MODEL_KEY is not set");
 
         // The proxy would refuse the request, were it used for loopback.

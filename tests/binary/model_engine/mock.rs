@@ -11,21 +11,21 @@ use super::loopback::{Exchange, Loopback};
 use crate::support::eventually;
 
 /// Dropping it fails the test if any request was malformed.
-pub struct Model {
+pub struct MockModel {
     pub server: Loopback,
-    seen: Arc<Mutex<Seen>>,
+    seen: Arc<Mutex<ModelTraffic>>,
 }
 
 #[derive(Default)]
-struct Seen {
-    requests: Vec<Asked>,
+struct ModelTraffic {
+    requests: Vec<RecordedRequest>,
     flaws: Vec<String>,
     hangups: usize,
 }
 
 /// A request, with its conversation read out of either provider's shape.
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct RecordedRequest {
     pub headers: BTreeMap<String, String>,
     pub body: Value,
     pub system: String,
@@ -34,7 +34,7 @@ pub struct Asked {
     pub parts: Vec<(&'static str, String)>,
 }
 
-pub enum Say {
+pub enum MockReply {
     Text(String),
     /// Each call's name and arguments.
     Calls(Vec<(String, Value)>),
@@ -46,7 +46,7 @@ pub enum Say {
     Stall(String),
 }
 
-impl Say {
+impl MockReply {
     pub fn text(words: impl Into<String>) -> Self {
         Self::Text(words.into())
     }
@@ -64,7 +64,7 @@ impl Say {
     }
 }
 
-impl Asked {
+impl RecordedRequest {
     pub fn last(&self) -> &str {
         &self.parts.last().unwrap().1
     }
@@ -80,20 +80,20 @@ impl Asked {
     }
 }
 
-impl Model {
-    pub fn start(script: impl Fn(&Asked) -> Say + Send + Sync + 'static) -> Self {
-        let seen = Arc::<Mutex<Seen>>::default();
+impl MockModel {
+    pub fn start(script: impl Fn(&RecordedRequest) -> MockReply + Send + Sync + 'static) -> Self {
+        let seen = Arc::<Mutex<ModelTraffic>>::default();
         let shared = seen.clone();
         Self { server: Loopback::start(move |exchange| answer(exchange, &script, &shared)), seen }
     }
 
     /// Says these in turn, and from then on repeats what it was last told.
-    pub fn saying(script: impl IntoIterator<Item = Say>) -> Self {
+    pub fn saying(script: impl IntoIterator<Item = MockReply>) -> Self {
         let script = Mutex::new(VecDeque::from_iter(script));
         Self::start(move |asked| {
             script.lock().unwrap().pop_front().unwrap_or_else(|| match asked.results() {
-                results if results.is_empty() => Say::text("Noted."),
-                results => Say::text(results.join("\n")),
+                results if results.is_empty() => MockReply::text("Noted."),
+                results => MockReply::text(results.join("\n")),
             })
         })
     }
@@ -106,12 +106,12 @@ impl Model {
         )
     }
 
-    pub fn requests(&self) -> Vec<Asked> {
+    pub fn requests(&self) -> Vec<RecordedRequest> {
         self.seen.lock().unwrap().requests.clone()
     }
 
     /// Counted from 0.
-    pub fn await_request(&self, n: usize) -> Asked {
+    pub fn await_request(&self, n: usize) -> RecordedRequest {
         eventually(|| self.requests().get(n).cloned())
     }
 
@@ -121,14 +121,14 @@ impl Model {
     }
 }
 
-impl Drop for Model {
+impl Drop for MockModel {
     fn drop(&mut self) {
         let flaws = &self.seen.lock().unwrap().flaws;
         assert!(flaws.is_empty() || std::thread::panicking(), "{flaws:#?}");
     }
 }
 
-fn answer(mut exchange: Exchange, script: &dyn Fn(&Asked) -> Say, seen: &Mutex<Seen>) {
+fn answer(mut exchange: Exchange, script: &dyn Fn(&RecordedRequest) -> MockReply, seen: &Mutex<ModelTraffic>) {
     let anthropic = match exchange.path.split('?').next() {
         Some("/v1/chat/completions") => false,
         Some("/v1/messages") => true,
@@ -142,20 +142,20 @@ fn answer(mut exchange: Exchange, script: &dyn Fn(&Asked) -> Say, seen: &Mutex<S
         }
         Err(flaw) => {
             seen.lock().unwrap().flaws.push(format!("{flaw} in {}", exchange.body["messages"]));
-            Say::error(400, "", flaw)
+            MockReply::error(400, "", flaw)
         }
     };
     let frames = if anthropic { anthropic_frames } else { openai_frames };
-    if let Say::Json(status, headers, body) = &say {
+    if let MockReply::Json(status, headers, body) = &say {
         return exchange.reply(*status, headers, body);
     }
     exchange.begin(200, "content-type: text/event-stream\r\n");
     match say {
-        Say::Text(words) => exchange.send(frames(&words, &[]).as_bytes()),
-        Say::Calls(calls) => exchange.send(frames("", &calls).as_bytes()),
-        Say::Raw(stream) => stream.bytes().for_each(|byte| exchange.send(&[byte])),
-        Say::Json(..) => unreachable!(),
-        Say::Stall(opening) => {
+        MockReply::Text(words) => exchange.send(frames(&words, &[]).as_bytes()),
+        MockReply::Calls(calls) => exchange.send(frames("", &calls).as_bytes()),
+        MockReply::Raw(stream) => stream.bytes().for_each(|byte| exchange.send(&[byte])),
+        MockReply::Json(..) => unreachable!(),
+        MockReply::Stall(opening) => {
             exchange.send(opening.as_bytes());
             exchange.await_hangup();
             seen.lock().unwrap().hangups += 1;
@@ -223,9 +223,9 @@ pub fn message(blocks: Vec<(Value, Vec<Value>)>, stop_reason: &str) -> String {
     stream(&frames)
 }
 
-type Checked<T = ()> = Result<T, &'static str>;
+type RequestCheck<T = ()> = Result<T, &'static str>;
 
-fn require(sound: bool, flaw: &'static str) -> Checked {
+fn require(sound: bool, flaw: &'static str) -> RequestCheck {
     sound.then_some(()).ok_or(flaw)
 }
 
@@ -233,11 +233,11 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn words(value: &Value) -> Checked<String> {
+fn words(value: &Value) -> RequestCheck<String> {
     value.as_str().filter(|words| !words.trim().is_empty()).map(String::from).ok_or("an empty text")
 }
 
-fn name(value: &Value) -> Checked<String> {
+fn name(value: &Value) -> RequestCheck<String> {
     let plain = |name: &String| name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     words(value).ok().filter(plain).ok_or("a bad name or id")
 }
@@ -250,23 +250,23 @@ struct Conversation {
 }
 
 impl Conversation {
-    fn say(&mut self, role: &'static str, said: String) -> Checked {
+    fn say(&mut self, role: &'static str, said: String) -> RequestCheck {
         self.parts.push((role, said));
         require(self.unanswered.is_empty(), "a call without its result")
     }
 
-    fn call(&mut self, id: &Value, tool: &Value, args: &Value) -> Checked {
+    fn call(&mut self, id: &Value, tool: &Value, args: &Value) -> RequestCheck {
         name(tool)?;
         self.unanswered.push_back(name(id)?);
         require(self.ids.insert(name(id)?) && args.is_object(), "a repeated id, or arguments that are no object")
     }
 
-    fn result(&mut self, id: &Value, said: &Value) -> Checked {
+    fn result(&mut self, id: &Value, said: &Value) -> RequestCheck {
         self.parts.push(("tool", words(said)?));
         require(self.unanswered.pop_front() == Some(name(id)?), "a result without its call")
     }
 
-    fn openai(&mut self, message: &Value) -> Checked {
+    fn openai(&mut self, message: &Value) -> RequestCheck {
         let (before, calls) = (self.parts.last().map(|(role, _)| *role), list(&message["tool_calls"]));
         match (message["role"].as_str(), before) {
             (Some("user"), None | Some("assistant")) => self.say("user", words(&message["content"])?),
@@ -283,7 +283,7 @@ impl Conversation {
         }
     }
 
-    fn anthropic(&mut self, n: usize, message: &Value) -> Checked {
+    fn anthropic(&mut self, n: usize, message: &Value) -> RequestCheck {
         let (role, blocks) = (["user", "assistant"][n % 2], list(&message["content"]));
         require(message["role"] == role && !blocks.is_empty(), "an empty message, or a role out of turn")?;
         if role == "assistant" {
@@ -301,7 +301,7 @@ impl Conversation {
     }
 }
 
-fn read(Exchange { headers, body, .. }: &Exchange, anthropic: bool) -> Checked<Asked> {
+fn read(Exchange { headers, body, .. }: &Exchange, anthropic: bool) -> RequestCheck<RecordedRequest> {
     let (mut conversation, messages) = (Conversation::default(), list(&body["messages"]));
     let system = if anthropic {
         require(headers.contains_key("anthropic-version") && body["max_tokens"].is_u64(), "a missing field")?;
@@ -314,7 +314,7 @@ fn read(Exchange { headers, body, .. }: &Exchange, anthropic: bool) -> Checked<A
     let Conversation { parts, unanswered, .. } = conversation;
     require(unanswered.is_empty() && parts.last().is_some_and(|(role, _)| *role != "assistant"), "nothing to answer")?;
     let tools = list(&body["tools"]).iter().map(|tool| name(&tool.get("function").unwrap_or(tool)["name"]));
-    let tools = tools.collect::<Checked<Vec<_>>>()?;
+    let tools = tools.collect::<RequestCheck<Vec<_>>>()?;
     require(BTreeSet::from_iter(&tools).len() == tools.len(), "two tools of one name")?;
-    Ok(Asked { headers: headers.clone(), body: body.clone(), system, tools, parts })
+    Ok(RecordedRequest { headers: headers.clone(), body: body.clone(), system, tools, parts })
 }

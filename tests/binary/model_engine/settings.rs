@@ -1,11 +1,11 @@
 //! The settings of models, MCP servers and model bots.
 
-use super::{chat, config, mock::Model, serve};
+use super::{chat, config, mock::MockModel, serve};
 use crate::support::checks::assert_says;
 
 #[test]
 fn a_setting_that_cannot_be_right_is_refused_by_name() {
-    let model = Model::saying([]);
+    let model = MockModel::saying([]);
     let (server, table) = (serve(&model, "openai", ""), model.table("main", "openai"));
     for (of_model, more, words) in [
         ("api_key_env = \"sk-abc\"", "", "models.main.api_key_env"),
@@ -32,7 +32,7 @@ fn a_setting_that_cannot_be_right_is_refused_by_name() {
 
 #[test]
 fn a_base_url_may_end_in_several_ways() {
-    let model = Model::saying([]);
+    let model = MockModel::saying([]);
     let server = serve(&model, "openai", "");
     for (provider, path) in [("openai", "/v1"), ("anthropic", "/"), ("anthropic", "/v1"), ("anthropic", "/v1/")] {
         let url = format!("http://{}{path}", model.server.address);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     chat,
-    mock::{Model, Say, delta, finish, message, stream},
+    mock::{MockModel, MockReply, delta, finish, message, stream},
     serve,
     toolserver::ToolServer,
 };
@@ -30,8 +30,9 @@ fn calls_are_told_apart_however_they_are_numbered() {
             piece(Some(0), Some("x"), look, one),
         ],
     ];
-    let script = shapes.iter().flat_map(|shape| [Say::Raw(stream(shape) + "data: [DONE]\n\n"), Say::text("Seen")]);
-    let (model, tools) = (Model::saying(script), ToolServer::start());
+    let script =
+        shapes.iter().flat_map(|shape| [MockReply::Raw(stream(shape) + "data: [DONE]\n\n"), MockReply::text("Seen")]);
+    let (model, tools) = (MockModel::saying(script), ToolServer::start());
     let server = serve(&model, "openai", &tools.table());
     for done in 1..=shapes.len() {
         assert_eq!(chat(&server, "Look twice"), "Seen");
@@ -51,7 +52,7 @@ fn a_call_runs_once_in_whichever_fields_it_comes() {
         ("openai", stream(&[older(Some(send), args), at(0), finish("tool_calls")])),
         ("anthropic", message(vec![block.clone(), block], "tool_use")),
     ] {
-        let (model, tools) = (Model::saying([Say::Raw(said)]), ToolServer::start());
+        let (model, tools) = (MockModel::saying([MockReply::Raw(said)]), ToolServer::start());
         assert_eq!(chat(&serve(&model, provider, &tools.table()), "Send it"), "Ran send");
         assert_eq!(tools.calls(), json!([{"name": "send", "arguments": {"n": 1}}]));
     }
@@ -63,14 +64,14 @@ fn framing_does_not_matter() {
     let untidy = format!("\n: keep-alive\n\n{}", stream(&words).trim_end()).replace('\n', "\r\n");
     let plain = json!({"choices": [{"message": {"content": [{"type": "text", "text": "Plain"}]}}]});
     let marked = format!("\u{feff}{}", stream(&words));
-    let model = Model::saying([Say::Raw(untidy), Say::Json(200, "", plain), Say::Raw(marked)]);
+    let model = MockModel::saying([MockReply::Raw(untidy), MockReply::Json(200, "", plain), MockReply::Raw(marked)]);
     let server = serve(&model, "openai", "");
     assert_eq!(chat(&server, "Hello"), "Grüße, 世界 🌍");
     assert_eq!(chat(&server, "Again"), "Plain");
     assert_eq!(chat(&server, "Once more"), "Grüße, 世界 🌍");
 
     let plain = json!({"content": [{"type": "text", "text": "Plain"}], "stop_reason": "end_turn"});
-    assert_eq!(chat(&serve(&Model::saying([Say::Json(200, "", plain)]), "anthropic", ""), "Hello"), "Plain");
+    assert_eq!(chat(&serve(&MockModel::saying([MockReply::Json(200, "", plain)]), "anthropic", ""), "Hello"), "Plain");
 }
 
 #[test]
@@ -80,16 +81,16 @@ fn a_call_that_did_not_arrive_whole_is_never_run() {
     let block = json!({"type": "tool_use", "id": "x", "name": "mail__send", "input": {}});
     let half = json!({"type": "input_json_delta", "partial_json": "{\"to\": \"An"});
     for (provider, say) in [
-        ("openai", Say::frames(&[call("{\"to\": \"An"), finish("tool_calls")])),
-        ("openai", Say::frames(&[call(""), finish("length")])),
-        ("anthropic", Say::Raw(message(vec![(block.clone(), vec![half])], "max_tokens"))),
-        ("anthropic", Say::Raw(message(vec![(block, vec![])], "max_tokens"))),
+        ("openai", MockReply::frames(&[call("{\"to\": \"An"), finish("tool_calls")])),
+        ("openai", MockReply::frames(&[call(""), finish("length")])),
+        ("anthropic", MockReply::Raw(message(vec![(block.clone(), vec![half])], "max_tokens"))),
+        ("anthropic", MockReply::Raw(message(vec![(block, vec![])], "max_tokens"))),
     ] {
-        let model = Model::saying([say]);
+        let model = MockModel::saying([say]);
         assert_says(&chat(&serve(&model, provider, &tools.table()), "Send it"), "did not arrive as one whole");
     }
     let error = json!({"error": {"message": "overloaded"}});
-    let model = Model::saying([Say::frames(&[call("{}")]), Say::frames(&[call("{}"), error])]);
+    let model = MockModel::saying([MockReply::frames(&[call("{}")]), MockReply::frames(&[call("{}"), error])]);
     assert_eq!(chat(&serve(&model, "openai", &tools.table()), "Send it"), "Noted.");
     assert_eq!((model.requests().len(), tools.calls()), (3, json!([])));
 }
@@ -114,11 +115,11 @@ fn what_a_provider_attached_goes_back_to_it_and_to_no_other() {
         (json!({"type": "redacted_thinking", "data": "opaque"}), vec![]),
         (json!({"type": "tool_use", "id": "toolu_1", "name": "list_bots", "input": {}}), vec![]),
     ];
-    let model = Model::saying([
-        Say::frames(&[thought("Let me "), thought("see."), calls, finish("tool_calls")]),
-        Say::text("One"),
-        Say::Raw(message(blocks, "tool_use")),
-        Say::text("Two"),
+    let model = MockModel::saying([
+        MockReply::frames(&[thought("Let me "), thought("see."), calls, finish("tool_calls")]),
+        MockReply::text("One"),
+        MockReply::Raw(message(blocks, "tool_use")),
+        MockReply::text("Two"),
     ]);
     let server = serve(&model, "openai", "");
     assert_eq!(chat(&server, "Who is there?"), "One");
@@ -148,7 +149,7 @@ fn a_streams_last_word_makes_a_call_without_arguments_whole() {
         ("openai", stream(&[piece(Some(0), Some("x"), Some("mail__look"), "")]) + "data: [DONE]\n\n"),
         ("anthropic", message(vec![(block, vec![])], "")),
     ] {
-        let (model, tools) = (Model::saying([Say::Raw(said)]), ToolServer::start());
+        let (model, tools) = (MockModel::saying([MockReply::Raw(said)]), ToolServer::start());
         assert_eq!(chat(&serve(&model, provider, &tools.table()), "Look"), "Ran look");
     }
 }

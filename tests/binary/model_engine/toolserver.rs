@@ -12,18 +12,18 @@ use crate::support::{eventually, text};
 /// `batched` is such an error with the call's id as a string, or in a list.
 pub struct ToolServer {
     pub server: Loopback,
-    seen: Arc<Mutex<Seen>>,
+    seen: Arc<Mutex<ToolTraffic>>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct ToolTraffic {
     calls: Vec<Value>,
     listings: usize,
 }
 
 impl ToolServer {
     pub fn start() -> Self {
-        let seen = Arc::<Mutex<Seen>>::default();
+        let seen = Arc::<Mutex<ToolTraffic>>::default();
         let shared = seen.clone();
         Self { server: Loopback::start(move |exchange| answer(exchange, &shared)), seen }
     }
@@ -48,7 +48,7 @@ impl ToolServer {
     }
 }
 
-fn answer(mut exchange: Exchange, seen: &Mutex<Seen>) {
+fn answer(mut exchange: Exchange, seen: &Mutex<ToolTraffic>) {
     let (request, nothing) = (exchange.body.clone(), Value::Null);
     let params = &request["params"];
     let result = match request["method"].as_str() {

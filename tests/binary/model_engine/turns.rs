@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::{
     PROVIDERS, cancel, chat, config,
-    mock::{Model, Say},
+    mock::{MockModel, MockReply},
     result_of, serve,
 };
 use crate::{
     operations::metric,
     support::{
-        OPERATOR, Server,
+        OPERATOR, TestServer,
         checks::{assert_has, assert_says},
     },
 };
@@ -20,11 +20,11 @@ use crate::{
 #[test]
 fn a_model_hands_work_on_and_answers_with_the_result() {
     for provider in PROVIDERS {
-        let hand_off = Say::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"}));
-        let model = Model::saying([hand_off, Say::text("Handed on."), Say::text("There are twelve.")]);
+        let hand_off = MockReply::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"}));
+        let model = MockModel::saying([hand_off, MockReply::text("Handed on."), MockReply::text("There are twelve.")]);
         let priced =
             model.table("main", provider) + "price_in = 1000\nprice_out = 10000\nextra = { temperature = 0.5 }";
-        let server = Server::start(&config(&priced, "instructions = \"Be brief.\"\n[bots.b]"));
+        let server = TestServer::start(&config(&priced, "instructions = \"Be brief.\"\n[bots.b]"));
         let root = server.ask("a", "How many geese?");
         let turn = server.claim("b");
         server.complete(&turn, "Twelve geese");
@@ -49,12 +49,12 @@ fn a_line_is_read_at_the_next_step_even_if_the_model_thought_that_it_was_done() 
     for (provider, calls) in [("openai", true), ("openai", false), ("anthropic", true)] {
         let steered = Arc::new(Barrier::new(2));
         let gate = steered.clone();
-        let model = Model::start(move |asked| {
+        let model = MockModel::start(move |asked| {
             if asked.last().contains("In French") {
-                return Say::text("Bonjour");
+                return MockReply::text("Bonjour");
             }
             gate.wait();
-            if calls { Say::call("list_bots", json!({})) } else { Say::text("Hello") }
+            if calls { MockReply::call("list_bots", json!({})) } else { MockReply::text("Hello") }
         });
         let server = serve(&model, provider, "");
         let root = server.ask("a", "Greet me");
@@ -69,13 +69,13 @@ fn a_line_is_read_at_the_next_step_even_if_the_model_thought_that_it_was_done() 
 
 #[test]
 fn at_its_step_cap_a_turn_continues_while_it_gets_somewhere() {
-    let model = Model::saying((0..3).map(|_| Say::call("list_bots", json!({}))));
+    let model = MockModel::saying((0..3).map(|_| MockReply::call("list_bots", json!({}))));
     let server = serve(&model, "openai", "steps = 2");
     let record = server.await_end(&server.ask("a", "Look around"));
     assert_has(&record, json!({"outcome": "done", "executions": 2, "evidence": {"ok_tool_calls": 3, "errors": []}}));
     assert_says(model.await_request(2).last(), "stopped short");
 
-    let lost = Model::start(|_| Say::call("no such.tool", json!({})));
+    let lost = MockModel::start(|_| MockReply::call("no such.tool", json!({})));
     let server = serve(&lost, "anthropic", "steps = 2");
     let record = server.await_end(&server.ask("a", "Look around"));
     assert_has(&record, json!({"outcome": "stalled", "executions": 2}));
@@ -84,7 +84,7 @@ fn at_its_step_cap_a_turn_continues_while_it_gets_somewhere() {
 
 #[test]
 fn cancelling_closes_the_request_and_frees_the_thread() {
-    let model = Model::saying([Say::Stall(String::new())]);
+    let model = MockModel::saying([MockReply::Stall(String::new())]);
     let server = serve(&model, "openai", "slots = 1");
     let root = server.ask("a", "Think for ever");
     model.await_request(0);
@@ -99,7 +99,8 @@ fn usage_limits_reads_either_providers_headers() {
     let headers = "x-ratelimit-limit-requests: 200\r\nx-ratelimit-remaining-requests: 150\r\n\
         x-ratelimit-reset-requests: 6m0s\r\nanthropic-ratelimit-input-tokens-limit: 10\r\n\
         anthropic-ratelimit-input-tokens-remaining: 1\r\nanthropic-ratelimit-input-tokens-reset: 2031-01-01T00:00:00Z\r\n";
-    let model = Model::saying([Say::Json(200, headers, json!({"choices": [{"message": {"tool_calls": [call]}}]}))]);
+    let model =
+        MockModel::saying([MockReply::Json(200, headers, json!({"choices": [{"message": {"tool_calls": [call]}}]}))]);
     let read: serde_json::Value =
         serde_json::from_str(&chat(&serve(&model, "openai", ""), "How much is left?")).unwrap();
     let tokens = json!({"of": "input_tokens", "percent_used": 90.0, "resets_at": "2031-01-01T00:00:00.000Z"});
@@ -110,7 +111,10 @@ fn usage_limits_reads_either_providers_headers() {
 #[test]
 fn a_thread_runs_on_the_model_that_was_chosen_for_it() {
     let start = json!({"message": "Think hard", "model_selection": "deep", "report_back": true});
-    let (model, deep) = (Model::saying([Say::call("start_thread", start)]), Model::saying([Say::text("Forty-two")]));
+    let (model, deep) = (
+        MockModel::saying([MockReply::call("start_thread", start)]),
+        MockModel::saying([MockReply::text("Forty-two")]),
+    );
     let server = serve(&model, "openai", &deep.table("deep", "anthropic"));
     chat(&server, "What is the answer?");
     assert!(model.requests().last().unwrap().mentions("Forty-two"), "{:?}", model.await_request(1).last());

@@ -4,19 +4,19 @@ use serde_json::{Value, json};
 
 use super::{
     cancel, config, failure_of,
-    mock::{Model, Say, delta, finish, stream},
+    mock::{MockModel, MockReply, delta, finish, stream},
     result_of,
 };
-use crate::support::{OPERATOR, Server, checks::assert_has, eventually, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_has, eventually, text};
 
 /// Anthropic's stream counts its input first.
-fn stalling() -> Model {
+fn stalling() -> MockModel {
     let opening = stream(&[json!({"type": "message_start", "message": {"usage": {"input_tokens": 1000}}})]);
-    Model::start(move |_| Say::Stall(opening.clone()))
+    MockModel::start(move |_| MockReply::Stall(opening.clone()))
 }
 
 #[track_caller]
-fn assert_input_counted(server: &Server, id: &str) {
+fn assert_input_counted(server: &TestServer, id: &str) {
     let usage = eventually(|| Some(server.record(id)["usage"].take()).filter(Value::is_object));
     assert_has(&usage, json!({"model_calls": 1, "undercounted_calls": 1, "input_tokens": 1000, "cost": 0.5}));
 }
@@ -25,7 +25,7 @@ fn assert_input_counted(server: &Server, id: &str) {
 fn a_call_counts_when_its_turn_is_ended_for_it() {
     let model = stalling();
     let priced = model.table("main", "anthropic") + "price_in = 500";
-    let server = Server::start(&config(&priced, "[limits]\nturn_stall = '1s'"));
+    let server = TestServer::start(&config(&priced, "[limits]\nturn_stall = '1s'"));
     let root = server.ask("a", "Think for ever");
     assert_has(&server.await_end(&root), json!({"outcome": "stalled"}));
     assert_input_counted(&server, &root);
@@ -36,7 +36,7 @@ fn a_call_counts_when_its_turn_is_ended_for_it() {
 fn a_rooms_call_counts_when_its_turn_is_ended_for_it() {
     let model = stalling();
     let rooms = "price_in = 500\n[rooms]\nmodel = 'main'\n[limits]\nturn_stall = '1s'";
-    let server = Server::start(&(model.table("main", "anthropic") + rooms));
+    let server = TestServer::start(&(model.table("main", "anthropic") + rooms));
     server.post(OPERATOR, "/v1/rooms", json!({"goal": "Picnic on Saturday", "name": "Ann", "seats": 1})).ok();
     let first = eventually(|| server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array()?.last().cloned());
     assert_input_counted(&server, &text(&first["id"]));
@@ -46,8 +46,8 @@ fn a_rooms_call_counts_when_its_turn_is_ended_for_it() {
 fn every_attempt_counts_though_it_ends_in_an_error() {
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 3});
     let last = json!({"choices": [{"delta": {}, "finish_reason": "error"}], "usage": usage});
-    let model = Model::start(move |_| Say::frames(&[delta(json!({"content": "So"})), last.clone()]));
-    let server = Server::start(&config(&(model.table("main", "openai") + "retries = 1"), ""));
+    let model = MockModel::start(move |_| MockReply::frames(&[delta(json!({"content": "So"})), last.clone()]));
+    let server = TestServer::start(&config(&(model.table("main", "openai") + "retries = 1"), ""));
     let root = server.ask("a", "Hello");
     failure_of(&server, &root);
     assert_has(&server.record(&root)["usage"], json!({"model_calls": 2, "input_tokens": 200, "output_tokens": 6}));
@@ -56,8 +56,8 @@ fn every_attempt_counts_though_it_ends_in_an_error() {
 #[test]
 fn a_call_counts_when_the_server_is_stopped_during_it() {
     let opening = stream(&[json!({"type": "message_start", "message": {"usage": {"input_tokens": 1000.0}}})]);
-    let model = Model::saying([Say::Stall(opening)]);
-    let mut server = Server::start(&config(&model.table("main", "anthropic"), ""));
+    let model = MockModel::saying([MockReply::Stall(opening)]);
+    let mut server = TestServer::start(&config(&model.table("main", "anthropic"), ""));
     let root = server.ask("a", "Think");
     model.await_request(0);
     // Nothing outside shows that the server has read the stream's opening.
@@ -68,7 +68,7 @@ fn a_call_counts_when_the_server_is_stopped_during_it() {
     server.assert_sound();
 }
 
-fn stop_and_boot(server: &mut Server) {
+fn stop_and_boot(server: &mut TestServer) {
     server.send_signal("TERM");
     server.await_exit();
     server.boot();
@@ -77,9 +77,9 @@ fn stop_and_boot(server: &mut Server) {
 #[test]
 fn a_stopped_turn_keeps_its_evidence() {
     for is_cancelled in [true, false] {
-        let call = || Say::call("list_bots", json!({}));
-        let model = Model::saying([call(), call(), Say::Stall(String::new())]);
-        let mut server = Server::start(&config(&model.table("main", "openai"), ""));
+        let call = || MockReply::call("list_bots", json!({}));
+        let model = MockModel::saying([call(), call(), MockReply::Stall(String::new())]);
+        let mut server = TestServer::start(&config(&model.table("main", "openai"), ""));
         let root = server.ask("a", "Look twice");
         model.await_request(2);
         if is_cancelled {
@@ -111,13 +111,13 @@ fn usage_is_read_however_it_is_written() {
         ("stop", vec![reasoned(10, 1100)]),
         ("stop", vec![reasoned(100, 1100)]),
     ];
-    let model = Model::saying(cases.iter().map(|(reason, reports)| {
+    let model = MockModel::saying(cases.iter().map(|(reason, reports)| {
         let mut frames = vec![delta(json!({"content": "So"})), finish(reason)];
         frames.extend(reports.iter().map(|usage| json!({"choices": [], "usage": usage})));
-        Say::frames(&frames)
+        MockReply::frames(&frames)
     }));
     let priced = model.table("main", "openai") + "retries = 0\nprice_in = 1000\nprice_out = 10000";
-    let server = Server::start(&config(&priced, ""));
+    let server = TestServer::start(&config(&priced, ""));
     let expected =
         json!({"model_calls": 1, "input_tokens": 1000, "output_tokens": 100, "cost": 2.0, "currency": "USD"});
     for case in cases {
@@ -127,8 +127,8 @@ fn usage_is_read_however_it_is_written() {
 
 #[test]
 fn a_call_that_reports_no_usage_is_not_taken_to_be_free() {
-    let model = Model::saying([Say::frames(&[delta(json!({"content": "So"})), finish("stop")])]);
-    let server = Server::start(&config(&(model.table("main", "openai") + "price_in = 500"), ""));
+    let model = MockModel::saying([MockReply::frames(&[delta(json!({"content": "So"})), finish("stop")])]);
+    let server = TestServer::start(&config(&(model.table("main", "openai") + "price_in = 500"), ""));
     let root = server.ask("a", "Hello");
     result_of(&server, &root);
     assert_has(&server.record(&root)["usage"], json!({"model_calls": 1, "undercounted_calls": 1, "cost": null}));

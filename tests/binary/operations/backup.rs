@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{database, finished_root, metric, open_room, rows, succeeds};
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     eventually, text,
 };
@@ -12,27 +12,27 @@ use crate::support::{
 const BOTS: &str = "[bots.a]\n[bots.b]\n[bots.c]\n";
 
 /// Takes a backup while the server runs, and goes on as a server that was restored from it.
-fn become_a_copy(server: &mut Server) {
+fn become_a_copy(server: &mut TestServer) {
     fs::remove_file(server.home.path().join("backup")).ok();
     succeeds(server, &["backup", "backup"]);
     server.replace_data(|server| drop(succeeds(server, &["restore", "backup"])));
 }
 
-fn release(server: &Server, id: &str) -> Value {
+fn release(server: &TestServer, id: &str) -> Value {
     server.post(OPERATOR, &format!("/v1/assignments/{id}/release"), json!({})).ok()
 }
 
 #[track_caller]
-fn assert_held(server: &Server, id: &str) {
+fn assert_held(server: &TestServer, id: &str) {
     assert_has(&server.record(id), json!({"outcome": null, "waiting_on": {"kind": "held", "deadline": null}}));
 }
 
-fn held(server: &Server) -> Vec<String> {
+fn held(server: &TestServer) -> Vec<String> {
     column(&server.get(OPERATOR, "/v1/roots?held=true").ok()["roots"], "id")
 }
 
 #[track_caller]
-fn refusal(server: &Server, args: &[&str]) -> String {
+fn refusal(server: &TestServer, args: &[&str]) -> String {
     let output = server.run(args);
     assert_eq!(output.status.code(), Some(1), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
@@ -40,7 +40,7 @@ fn refusal(server: &Server, args: &[&str]) -> String {
 
 #[test]
 fn a_copy_holds_unfinished_work_through_restarts_until_it_is_released_or_cancelled() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let done = finished_root(&server);
     let (lead, child) = server.delegate("a", "b", "Count the stock");
     server.claim("b");
@@ -79,7 +79,7 @@ fn a_copy_holds_unfinished_work_through_restarts_until_it_is_released_or_cancell
 
 #[test]
 fn held_work_runs_out_no_clock_and_takes_no_new_message_or_request() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let brief = "Work out what the whole of last quarter's stock is worth";
     let (_, leader) = server.delegate("a", "b", brief);
     let asking = server.ask("c", "Book a table");
@@ -103,7 +103,7 @@ fn held_work_runs_out_no_clock_and_takes_no_new_message_or_request() {
 
 #[test]
 fn what_a_backup_owes_or_waits_for_begins_held() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     server.ask("a", "Watch for the delivery");
     let turn = server.claim("a");
     assert_has(&server.in_turn(&turn, "tools/wait_until", json!({"signal": "delivered"})).ok(), json!({"ok": true}));
@@ -134,7 +134,7 @@ fn what_a_backup_owes_or_waits_for_begins_held() {
 
 #[test]
 fn neither_command_replaces_anything_or_takes_a_file_that_is_not_whole() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     finished_root(&server);
     server.kill();
     succeeds(&server, &["backup", "my backup's.db"]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{database, finished_root, metric, open_room, rows};
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     eventually, text,
 };
@@ -24,13 +24,13 @@ const DAMAGES: [(&str, &str); 8] = [
 ];
 const LAST_EVENT_LOST: &str = DAMAGES[0].0;
 
-fn damage(server: &Server, log: &str, stream: &str, sql: &str) {
+fn damage(server: &TestServer, log: &str, stream: &str, sql: &str) {
     assert!(database(server).execute(&sql.replace("LOG", log), [stream]).unwrap() > 0, "{sql}");
 }
 
 #[test]
 fn the_server_boots_and_runs_the_rest_however_a_live_tree_is_damaged() {
-    let mut server = Server::start("[bots.a]\nslots = 20");
+    let mut server = TestServer::start("[bots.a]\nslots = 20");
     let mailing = |n| {
         let root = server.begin(OPERATOR, "a", &format!("Send mail {n}"));
         server.in_turn(&server.claim("a"), "effects", json!({"label": "mail", "args": {"n": n}})).ok();
@@ -72,7 +72,7 @@ fn the_server_boots_and_runs_the_rest_however_a_live_tree_is_damaged() {
 
 #[test]
 fn a_tree_that_is_damaged_in_its_turn_gives_up_its_slot_its_thread_and_its_wait() {
-    let server = Server::start("[bots.a]\nslots = 1");
+    let server = TestServer::start("[bots.a]\nslots = 1");
     let earlier = server.ask("a", "Earlier");
     server.complete(&server.claim("a"), "Answered earlier");
     let root = server.ask("a", "Damaged");
@@ -96,7 +96,7 @@ fn a_tree_that_is_damaged_in_its_turn_gives_up_its_slot_its_thread_and_its_wait(
 
 #[test]
 fn a_damaged_job_hides_no_other_from_the_inbox() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let runtime = server.runtime_token("backend");
     let [damaged, _] = ["One", "Two"].map(|words| {
         let job = server.post(&runtime, "/v1/jobs", json!({"bot_ids": ["a"], "message": words})).ok();
@@ -113,7 +113,7 @@ fn a_damaged_job_hides_no_other_from_the_inbox() {
 
 #[test]
 fn a_room_that_has_lost_its_last_event_is_refused_and_can_be_deleted() {
-    let mut server = Server::start("");
+    let mut server = TestServer::start("");
     let [damaged, sound] = [(); 2].map(|()| open_room(&server));
     let id = text(&damaged["room_id"]);
     server.kill();
@@ -133,7 +133,7 @@ fn a_room_that_has_lost_its_last_event_is_refused_and_can_be_deleted() {
 
 #[test]
 fn retention_goes_on_past_a_damaged_tree() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let [damaged, _] = [(); 2].map(|()| finished_root(&server));
     damage(&server, "assignment_events", &damaged, "UPDATE streams SET hash = x'00' WHERE id = ?1");
     server.reload("[bots.a]\n[retention]\nkeep = \"1ms\"").ok();
@@ -142,12 +142,12 @@ fn retention_goes_on_past_a_damaged_tree() {
 }
 
 /// The stored folder of the first format has an ended unit, and a live one whose coder is at work.
-fn with_units(forge: &TcpListener, spoil: impl FnOnce(&Server, &Value)) -> (Server, Value) {
+fn with_units(forge: &TcpListener, spoil: impl FnOnce(&TestServer, &Value)) -> (TestServer, Value) {
     let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1");
     let read = |name| std::fs::read_to_string(stored.join(name)).unwrap();
     let held: Value = serde_json::from_str(&read("contents.json")).unwrap();
     let mut server =
-        Server::start(&read("wardroom.toml").replace("FORGE_ADDRESS", &forge.local_addr().unwrap().to_string()));
+        TestServer::start(&read("wardroom.toml").replace("FORGE_ADDRESS", &forge.local_addr().unwrap().to_string()));
     server.replace_data(|server| {
         std::fs::create_dir(server.data()).unwrap();
         std::fs::copy(stored.join("wardroom.db"), server.data().join("wardroom.db")).unwrap();

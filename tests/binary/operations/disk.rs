@@ -8,11 +8,11 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{metric, open_room, rows};
-use crate::support::{OPERATOR, Server, eventually, text};
+use crate::support::{OPERATOR, TestServer, eventually, text};
 
 #[test]
 fn a_full_disk_refuses_writes_shows_nothing_of_them_and_is_outlived() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     // The log is then a file, and fails with the rest.
     server.restart_with(|command| command);
     outlives(server, |server, full| server.limit_files(full.then_some(1)));
@@ -37,8 +37,8 @@ fn a_write_whose_sync_failed_just_before_a_crash_takes_effect_once_when_repeated
     server.assert_sound();
 }
 
-fn with_fallible_syncs() -> Server {
-    let mut server = Server::start("[bots.a]");
+fn with_fallible_syncs() -> TestServer {
+    let mut server = TestServer::start("[bots.a]");
     let [library, fault] = ["failing_sync.so", "fault"].map(|name| server.home.path().join(name));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/binary/operations/failing_sync.c");
     let flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", source, "-o"];
@@ -47,13 +47,13 @@ fn with_fallible_syncs() -> Server {
     server
 }
 
-fn fail_syncs(server: &Server, fail: bool) {
+fn fail_syncs(server: &TestServer, fail: bool) {
     let fault = server.home.path().join("fault");
     if fail { fs::write(fault, "") } else { fs::remove_file(fault) }.unwrap();
 }
 
 /// `fail` turns the disk's fault on and off.
-fn outlives(mut server: Server, fail: impl Fn(&Server, bool)) {
+fn outlives(mut server: TestServer, fail: impl Fn(&TestServer, bool)) {
     let (queued, seat) = (server.ask("a", "Before"), text(&open_room(&server)["token"]));
     let feed = BufReader::new(server.request(Method::GET, &seat, "/v1/feed").send().unwrap());
     let say = |words: &str| server.post(&seat, "/v1/room/say", json!({"text": words, "to": "room"}));

@@ -2,11 +2,11 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{finished_root, metric, open_room};
-use crate::support::{OPERATOR, Server, checks::assert_has, eventually, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_has, eventually, text};
 
 #[test]
 fn the_metrics_follow_queues_feeds_commits_and_doubts() {
-    let mut server = Server::start("[bots.a]\nslots = 1");
+    let mut server = TestServer::start("[bots.a]\nslots = 1");
     ["One", "Two", "Three"].into_iter().for_each(|words| drop(server.begin(OPERATOR, "a", words)));
     let (turn, room) = (server.claim("a"), open_room(&server));
     server.in_turn(&turn, "effects", json!({"label": "mail", "args": {}})).ok();
@@ -32,7 +32,7 @@ fn the_metrics_follow_queues_feeds_commits_and_doubts() {
 
 #[test]
 fn the_log_ties_requests_to_roots_and_rooms_and_quotes_nobody() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     server.restart_with(|command| command.args(["--log-format", "json"]).env("WARDROOM_LOG", "trace"));
     let (root, room) = (finished_root(&server), open_room(&server));
     let seat = text(&room["token"]);

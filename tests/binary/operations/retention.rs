@@ -1,22 +1,22 @@
 use serde_json::json;
 
 use super::{database, finished_root, open_room, rows};
-use crate::support::{OPERATOR, Server, checks::assert_has, eventually, text};
+use crate::support::{OPERATOR, TestServer, checks::assert_has, eventually, text};
 
 const BOTS: &str = "[bots.a]\n[bots.b]\n[limits]\nseat_rate = 0\n";
 const BRIEFLY: &str = "[retention]\nkeep = \"1ms\"\n";
 
-fn is_stored(server: &Server, stream: &str) -> bool {
+fn is_stored(server: &TestServer, stream: &str) -> bool {
     rows(server, &format!("streams WHERE id = '{stream}'")) == 1
 }
 
-fn await_pruning(server: &Server, stream: &str) {
+fn await_pruning(server: &TestServer, stream: &str) {
     eventually(|| (!is_stored(server, stream) && rows(server, "pruned") == 0).then_some(()));
 }
 
 #[test]
 fn only_what_has_finished_is_pruned_and_only_once_that_is_asked_for() {
-    let mut server = Server::start(BOTS);
+    let mut server = TestServer::start(BOTS);
     let doubted = server.begin(OPERATOR, "a", "Send the mail");
     let effect = server.in_turn(&server.claim("a"), "effects", json!({"label": "mail", "args": {}})).ok();
     server.restart();
@@ -72,7 +72,7 @@ fn a_root_stays_while_its_notice_is_owed() {
     // It takes connections and never answers.
     let receiver = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let notify = format!("[notify]\nurl = \"http://{}\"\nsecret_env = \"UNSET\"\n", receiver.local_addr().unwrap());
-    let server = Server::start(&format!("{BOTS}{notify}"));
+    let server = TestServer::start(&format!("{BOTS}{notify}"));
     let (posted, owed) = (finished_root(&server), finished_root(&server));
     database(&server).execute("INSERT OR REPLACE INTO notices_posted VALUES (1, 1)", []).unwrap();
     server.reload(&format!("{BOTS}{notify}{BRIEFLY}")).ok();
@@ -84,11 +84,11 @@ fn a_root_stays_while_its_notice_is_owed() {
 
 #[test]
 fn idempotency_keys_go_after_seven_days_without_retention() {
-    let mut server = Server::start(BOTS);
-    let send = |server: &Server, key| {
+    let mut server = TestServer::start(BOTS);
+    let send = |server: &TestServer, key| {
         server.post_keyed(OPERATOR, "/v1/bots/a/messages", key, &json!({"text": "Hello", "thread": "new"})).ok()
     };
-    let age = |server: &Server, hours: i64| {
+    let age = |server: &TestServer, hours: i64| {
         database(server).execute("UPDATE idempotency SET at = at - ?", [hours * 3_600_000]).unwrap()
     };
     let old = send(&server, "old");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::succeeds;
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     eventually, text,
 };
@@ -27,7 +27,7 @@ fn carry_on(stored: &Path) {
     // Nothing here needs the forge to answer.
     let forge = TcpListener::bind("127.0.0.1:0").unwrap();
     let config = fs::read_to_string(stored.join("wardroom.toml")).unwrap();
-    let mut server = Server::start(&config.replace("FORGE_ADDRESS", &forge.local_addr().unwrap().to_string()));
+    let mut server = TestServer::start(&config.replace("FORGE_ADDRESS", &forge.local_addr().unwrap().to_string()));
     server.replace_data(|server| {
         fs::create_dir(server.data()).unwrap();
         fs::copy(stored.join("wardroom.db"), server.data().join("wardroom.db")).unwrap();

@@ -4,21 +4,21 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    rooms::follower::Follower,
-    support::{OPERATOR, Server, checks::assert_has, text},
+    rooms::follower::FeedFollower,
+    support::{OPERATOR, TestServer, checks::assert_has, text},
 };
 
 const AGENT: &str = "/v1/agents/a";
 
-struct Run {
-    follower: Follower,
+struct FollowedRun {
+    follower: FeedFollower,
     /// Our own ids for its work.
     work: Value,
 }
 
-impl Run {
-    fn start(server: &Server, token: &str, input: &Value) -> Self {
-        let mut follower = Follower::of(server.request(Method::POST, token, AGENT).json(input));
+impl FollowedRun {
+    fn start(server: &TestServer, token: &str, input: &Value) -> Self {
+        let mut follower = FeedFollower::of(server.request(Method::POST, token, AGENT).json(input));
         let mut started = follower.event().unwrap();
         assert_has(&started, json!({"type": "RUN_STARTED", "threadId": input["threadId"]}));
         Self { follower, work: started["metadata"].take() }
@@ -49,18 +49,18 @@ fn resuming(interrupt: &Value, status: &str, payload: Value) -> Value {
 
 #[test]
 fn a_repeated_run_follows_the_same_work_after_its_client_left_and_a_kill() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let mut input = saying("1", json!([{"type": "text", "text": "Two"}, {"type": "text", "text": "parts"}]));
-    let work = Run::start(&server, OPERATOR, &input).work;
+    let work = FollowedRun::start(&server, OPERATOR, &input).work;
     server.restart();
-    let (run, turn) = (Run::start(&server, OPERATOR, &input), server.claim("a"));
+    let (run, turn) = (FollowedRun::start(&server, OPERATOR, &input), server.claim("a"));
     assert_eq!((&run.work, &turn["brief"]), (&work, &json!("Two\nparts")));
     server.complete(&turn, "Done");
     let events = run.events();
     assert_has(&json!(events), json!([{}, {"delta": "Done"}, {}, {"outcome": {"type": "success"}, "result": "Done"}]));
 
     input["messages"].as_array_mut().unwrap().push(json!({"id": events[0]["messageId"], "role": "assistant"}));
-    assert_eq!(Run::start(&server, OPERATOR, &input).events(), events[3..]);
+    assert_eq!(FollowedRun::start(&server, OPERATOR, &input).events(), events[3..]);
     server.post(OPERATOR, AGENT, saying("1", "Other words")).refused(409, "idempotency_conflict");
     server.assert_idle("a");
     server.assert_sound();
@@ -68,12 +68,12 @@ fn a_repeated_run_follows_the_same_work_after_its_client_left_and_a_kill() {
 
 #[test]
 fn an_idempotency_key_stands_in_for_a_run_id() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let send = |words| {
         let input = json!({"threadId": "my chat", "messages": [{"role": "user", "content": words}]});
         server.request(Method::POST, OPERATOR, AGENT).header("Idempotency-Key", "first").json(&input)
     };
-    let work = || Follower::of(send("Hello")).event().unwrap()["metadata"].take();
+    let work = || FeedFollower::of(send("Hello")).event().unwrap()["metadata"].take();
     let first = work();
     server.complete(&server.claim("a"), "Done");
     assert_eq!(work(), first);
@@ -83,8 +83,9 @@ fn an_idempotency_key_stands_in_for_a_run_id() {
 
 #[test]
 fn a_thread_id_names_one_thread_for_each_person() {
-    let mut server = Server::start("[bots.a]");
-    let thread = |server: &Server, token: &str, input| Run::start(server, token, &input).work["thread_id"].take();
+    let mut server = TestServer::start("[bots.a]");
+    let thread =
+        |server: &TestServer, token: &str, input| FollowedRun::start(server, token, &input).work["thread_id"].take();
     let first = thread(&server, &server.person("ann"), saying("1", "Hello"));
     server.restart();
     let ann = server.person("ann");
@@ -99,8 +100,8 @@ fn a_thread_id_names_one_thread_for_each_person() {
 
 #[test]
 fn a_resume_after_a_kill_tells_what_happened_between_the_runs() {
-    let mut server = Server::start("[bots.a]\nlevel = 'ask'\n[bots.b]\nlevel = 'ask'\n[bots.c]");
-    let (run, turn) = (Run::start(&server, OPERATOR, &saying("1", "Plan it")), server.claim("a"));
+    let mut server = TestServer::start("[bots.a]\nlevel = 'ask'\n[bots.b]\nlevel = 'ask'\n[bots.c]");
+    let (run, turn) = (FollowedRun::start(&server, OPERATOR, &saying("1", "Plan it")), server.claim("a"));
     let (asker, other) = (server.hand(&turn, "b", "Book"), server.hand(&turn, "c", "Look"));
     server.complete(&turn, "");
     let card = json!({"kind": "approval", "title": "Pay?", "args": {"euros": 9}});
@@ -116,7 +117,7 @@ fn a_resume_after_a_kill_tells_what_happened_between_the_runs() {
     for payload in [json!(null), json!("yes"), json!({"ok": true})] {
         server.post(OPERATOR, AGENT, resuming(&interrupt, "resolved", payload)).refused(400, "invalid_arguments");
     }
-    let run = Run::start(&server, OPERATOR, &allow);
+    let run = FollowedRun::start(&server, OPERATOR, &allow);
     server.complete(&server.claim("b"), "Booked");
     server.complete(&server.claim("a"), "All set");
     let events = run.events();
@@ -124,31 +125,31 @@ fn a_resume_after_a_kill_tells_what_happened_between_the_runs() {
     let finished = |id, result| json!({"type": "SUBAGENT_FINISHED", "subagentRunId": id, "result": result});
     let subagents = json!([started(&asker), started(&other), finished(&other, "Seen"), finished(&asker, "Booked")]);
     assert_has(&json!(events[..4]), subagents);
-    assert_eq!(Run::start(&server, OPERATOR, &allow).told().0, ["All set"]);
+    assert_eq!(FollowedRun::start(&server, OPERATOR, &allow).told().0, ["All set"]);
     server.assert_sound();
 }
 
 #[test]
 fn a_plain_message_answers_the_question_and_a_cancelled_interrupt_stops_the_work() {
-    let server = Server::start("[bots.a]");
-    let run = Run::start(&server, OPERATOR, &saying("1", "Book a table"));
+    let server = TestServer::start("[bots.a]");
+    let run = FollowedRun::start(&server, OPERATOR, &saying("1", "Book a table"));
     server.complete(&server.claim("a"), "Gladly.\nNEEDS INPUT: Where?");
     assert_eq!(run.interrupt()["message"], "Where?");
 
-    let (run, turn) = (Run::start(&server, OPERATOR, &saying("2", "Nearby")), server.claim("a"));
+    let (run, turn) = (FollowedRun::start(&server, OPERATOR, &saying("2", "Nearby")), server.claim("a"));
     assert_eq!(turn["answer"], "Nearby");
     server.complete(&turn, "Good.\nNEEDS INPUT: When?");
     let (replies, last) = run.told();
     assert_eq!(replies, ["Good."]);
     let cancel = resuming(&last["outcome"]["interrupts"][0], "cancelled", Value::Null);
-    assert_eq!(Run::start(&server, OPERATOR, &cancel).told().1["outcome"]["type"], "cancelled");
+    assert_eq!(FollowedRun::start(&server, OPERATOR, &cancel).told().1["outcome"]["type"], "cancelled");
     assert_eq!(server.record(&text(&turn["root_id"]))["status"], "cancelled");
 }
 
 #[test]
 fn a_question_that_its_requester_decides_interrupts_nothing() {
-    let server = Server::start("[bots.a]\n[bots.b]");
-    let (run, turn) = (Run::start(&server, OPERATOR, &saying("1", "Plan it")), server.claim("a"));
+    let server = TestServer::start("[bots.a]\n[bots.b]");
+    let (run, turn) = (FollowedRun::start(&server, OPERATOR, &saying("1", "Plan it")), server.claim("a"));
     server.hand(&turn, "b", "Pick a colour");
     server.complete(&turn, "");
     for (bot, words) in [("b", "NEEDS INPUT: Which?\nDefault: red"), ("a", ""), ("b", "Red"), ("a", "It is red")] {
@@ -159,9 +160,9 @@ fn a_question_that_its_requester_decides_interrupts_nothing() {
 
 #[test]
 fn a_run_follows_a_message_that_its_turn_never_saw() {
-    let server = Server::start("[bots.a]\ncapabilities = { steer = true }");
-    let (first, turn) = (Run::start(&server, OPERATOR, &saying("1", "One")), server.claim("a"));
-    let second = Run::start(&server, OPERATOR, &saying("2", "Two"));
+    let server = TestServer::start("[bots.a]\ncapabilities = { steer = true }");
+    let (first, turn) = (FollowedRun::start(&server, OPERATOR, &saying("1", "One")), server.claim("a"));
+    let second = FollowedRun::start(&server, OPERATOR, &saying("2", "Two"));
     assert_eq!(second.work, first.work);
     server.complete(&turn, "First");
     server.complete(&server.claim("a"), "Second");
@@ -171,7 +172,7 @@ fn a_run_follows_a_message_that_its_turn_never_saw() {
 
 #[test]
 fn a_run_that_cannot_start_gets_a_problem_and_starts_nothing() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     server.post(&server.runtime_token("ci"), AGENT, saying("1", "Hi")).refused(403, "wrong_token_kind");
     server.post(OPERATOR, "/v1/agents/zed", saying("1", "Hi")).refused(404, "unknown_bot");
     server.post(OPERATOR, AGENT, saying("1", json!([{"type": "image"}]))).refused(422, "unsupported");

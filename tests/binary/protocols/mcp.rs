@@ -9,13 +9,13 @@ use reqwest::{Method, blocking::RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Reply, Server,
+    HttpReply, OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     text,
     wire::read_reply,
 };
 
-fn rpc(server: &Server, token: &str, method: &str, params: Value) -> RequestBuilder {
+fn rpc(server: &TestServer, token: &str, method: &str, params: Value) -> RequestBuilder {
     let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
     server
         .request(Method::POST, token, "/v1/mcp")
@@ -23,13 +23,14 @@ fn rpc(server: &Server, token: &str, method: &str, params: Value) -> RequestBuil
         .json(&message)
 }
 
-fn list(server: &Server, token: &str) -> Reply {
-    Reply::of(rpc(server, token, "tools/list", json!({})))
+fn list(server: &TestServer, token: &str) -> HttpReply {
+    HttpReply::of(rpc(server, token, "tools/list", json!({})))
 }
 
 #[track_caller]
-fn call(server: &Server, token: &str, name: &str, args: Value) -> Value {
-    let result = &Reply::of(rpc(server, token, "tools/call", json!({"name": name, "arguments": args}))).ok()["result"];
+fn call(server: &TestServer, token: &str, name: &str, args: Value) -> Value {
+    let result =
+        &HttpReply::of(rpc(server, token, "tools/call", json!({"name": name, "arguments": args}))).ok()["result"];
     let answer: Value = serde_json::from_str(&text(&result["content"][0]["text"])).unwrap();
     assert_eq!(result["isError"], answer["ok"] != true, "{result}");
     answer
@@ -37,18 +38,18 @@ fn call(server: &Server, token: &str, name: &str, args: Value) -> Value {
 
 #[test]
 fn the_token_and_the_size_are_checked_before_the_protocol() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (ci, id) = server.issue(json!({"kind": "runtime", "name": "ci"}));
     list(&server, "wrong").refused(401, "unauthorized");
     list(&server, OPERATOR).refused(403, "wrong_token_kind");
-    Reply::of(server.request(Method::GET, &ci, "/v1/mcp")).refused(405, "method_not_allowed");
+    HttpReply::of(server.request(Method::GET, &ci, "/v1/mcp")).refused(405, "method_not_allowed");
     let mut socket = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
     write!(socket, "POST /v1/mcp HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ci}\r\ncontent-length: 3000000\r\n\r\n")
         .unwrap();
     read_reply(&socket).refused(413, "too_large");
 
     let proxied = rpc(&server, &ci, "tools/list", json!({})).header("host", "team.example.org");
-    assert_eq!(Reply::of(proxied).ok()["result"]["tools"][0]["name"], "coordinate_bots");
+    assert_eq!(HttpReply::of(proxied).ok()["result"]["tools"][0]["name"], "coordinate_bots");
     let document = server.get("", "/openapi.json").ok();
     assert_eq!(document["paths"]["/v1/mcp"]["post"]["x-token-kinds"], json!(["turn", "runtime"]));
     server.revoke(&id);
@@ -57,7 +58,7 @@ fn the_token_and_the_size_are_checked_before_the_protocol() {
 
 #[test]
 fn a_turn_has_its_tools_until_a_kill_cuts_it() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     server.ask("a", "See to it");
     let turn = server.claim("a");
     let token = text(&turn["token"]);
@@ -75,7 +76,7 @@ fn a_turn_has_its_tools_until_a_kill_cuts_it() {
 
 #[test]
 fn a_runtime_collects_its_own_results_across_a_kill() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let (ci, other) = (server.runtime_token("ci"), server.runtime_token("other"));
     let job = call(&server, &ci, "coordinate_bots", json!({"bot_ids": ["a", "b"], "message": "Check the build"}));
     let ids = column(&job["receipts"], "id");
@@ -94,7 +95,7 @@ fn a_runtime_collects_its_own_results_across_a_kill() {
 
 #[test]
 fn a_client_need_not_accept_streams() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let (ci, body) =
         (server.runtime_token("ci"), json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string());
     for accept in ["", "accept: */*\r\n", "accept: application/json\r\n"] {

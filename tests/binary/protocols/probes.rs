@@ -2,11 +2,11 @@
 
 use reqwest::Method;
 
-use crate::support::{OPERATOR, Server, checks::column};
+use crate::support::{OPERATOR, TestServer, checks::column};
 
 #[test]
 fn an_open_route_answers_head_and_ignores_its_query() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     for path in ["/healthz", "/readyz", "/openapi.json"] {
         assert_eq!(server.get("", &format!("{path}?probe=1&x")).ok(), server.get("", path).ok());
         let response = server.request(Method::HEAD, "", path).send().unwrap();
@@ -17,7 +17,7 @@ fn an_open_route_answers_head_and_ignores_its_query() {
 
 #[test]
 fn an_empty_query_value_counts_as_left_out() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let root = server.ask("a", "Hello");
     assert_eq!(column(&server.get(OPERATOR, "/v1/roots?status=&bot=a&after=&limit=").ok()["roots"], "id"), [&*root]);
     server.get(OPERATOR, "/v1/effects?state=").ok();

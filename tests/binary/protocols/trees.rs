@@ -4,12 +4,12 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    rooms::follower::Follower,
-    support::{OPERATOR, Server, checks::assert_has},
+    rooms::follower::FeedFollower,
+    support::{OPERATOR, TestServer, checks::assert_has},
 };
 
-fn follow(server: &Server, method: Method, token: &str, root: &str) -> Follower {
-    let mut follower = Follower::of(server.request(method.clone(), token, &format!("/v1/roots/{root}/feed")));
+fn follow(server: &TestServer, method: Method, token: &str, root: &str) -> FeedFollower {
+    let mut follower = FeedFollower::of(server.request(method.clone(), token, &format!("/v1/roots/{root}/feed")));
     if method == Method::POST {
         assert_has(&follower.event().unwrap(), json!({"type": "RUN_STARTED", "threadId": root}));
     }
@@ -18,7 +18,7 @@ fn follow(server: &Server, method: Method, token: &str, root: &str) -> Follower 
 }
 
 #[track_caller]
-fn assert_catches_up(follower: &mut Follower, server: &Server, root: &str) {
+fn assert_catches_up(follower: &mut FeedFollower, server: &TestServer, root: &str) {
     let read = |query: String| server.get(OPERATOR, &format!("/v1/roots/{root}?{query}")).ok();
     let now = read(String::new())["seq"].as_u64().unwrap();
     while follower.seq < now {
@@ -27,13 +27,13 @@ fn assert_catches_up(follower: &mut Follower, server: &Server, root: &str) {
     assert_eq!(follower.state, read(format!("at={}", follower.seq)));
 }
 
-fn last_event(mut follower: Follower) -> Option<Value> {
+fn last_event(mut follower: FeedFollower) -> Option<Value> {
     std::iter::from_fn(|| follower.event()).last()
 }
 
 #[test]
 fn the_state_is_the_tree_at_every_step_and_again_after_a_kill() {
-    let mut server = Server::start("[bots.a]\n[bots.b]");
+    let mut server = TestServer::start("[bots.a]\n[bots.b]");
     let root = server.ask("a", "A long brief");
     let mut follower = follow(&server, Method::GET, OPERATOR, &root);
     assert_catches_up(&mut follower, &server, &root);
@@ -57,7 +57,7 @@ fn the_state_is_the_tree_at_every_step_and_again_after_a_kill() {
 
 #[test]
 fn a_feed_is_its_owners_until_the_token_is_revoked_or_the_server_stops() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     let (ann, (second, id)) = (server.person("ann"), server.issue(json!({"kind": "person", "name": "ann"})));
     let root = server.begin(&ann, "a", "Mine");
     server.get(&server.person("bob"), &format!("/v1/roots/{root}/feed")).refused(404, "not_found");

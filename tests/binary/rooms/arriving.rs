@@ -4,8 +4,8 @@ use super::{follower::view, *};
 
 #[test]
 fn each_viewer_sees_the_same_seats_and_only_its_own_part() {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let [ann, bo, watcher] = [&room.ann, &room.bo, &room.watcher].map(|token| view(&server, token));
 
     assert_eq!((&ann["phase"], &ann["goal"]), (&json!("gather"), &json!("Dinner on Friday")));
@@ -21,8 +21,8 @@ fn each_viewer_sees_the_same_seats_and_only_its_own_part() {
 
 #[test]
 fn a_no_can_become_a_yes_and_a_yes_is_final() {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let decide = |answer| server.post(&room.bo, "/v1/room/decide", answer);
     let (yes, before) = (room.charter(true), log(&server, &room.bo).len());
     decide(with(&yes, json!({"revision": 2}))).refused(409, "stale_revision");
@@ -46,12 +46,12 @@ fn a_no_can_become_a_yes_and_a_yes_is_final() {
 
 #[test]
 fn a_repeated_open_or_join_gets_the_same_tokens_after_a_kill_and_none_is_stored() {
-    let mut server = Server::start("public_url = \"https://rooms.example.org\"");
+    let mut server = TestServer::start("public_url = \"https://rooms.example.org\"");
     let (ann, new) = (server.person("Ann"), json!({"goal": "Move house", "name": "Ann", "seats": 2}));
     let opened = keyed(&server, &ann, "/v1/rooms", "k", new.clone()).ok();
-    let join_once = |server: &Server, name: &str| {
+    let join_once = |server: &TestServer, name: &str| {
         let body = json!({"invite": opened["invite"], "name": name});
-        Reply::of(guest(server, "/v1/room/join").header("Idempotency-Key", "k").json(&body))
+        HttpReply::of(guest(server, "/v1/room/join").header("Idempotency-Key", "k").json(&body))
     };
     let joined = join_once(&server, "Bo").ok();
     assert_eq!(joined["feed_url"], "https://rooms.example.org/v1/feed");
@@ -72,7 +72,7 @@ fn a_repeated_open_or_join_gets_the_same_tokens_after_a_kill_and_none_is_stored(
 
 #[test]
 fn a_crowd_fills_exactly_the_open_seats_under_labels_of_their_own() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let opened = server.post(OPERATOR, "/v1/rooms", json!({"goal": "Quiz", "name": "Bo", "seats": 4})).ok();
     let invite = text(&opened["invite"]);
     // The last letter of this name is Cyrillic.
@@ -90,7 +90,7 @@ fn a_crowd_fills_exactly_the_open_seats_under_labels_of_their_own() {
 
 #[test]
 fn a_room_that_cannot_be_is_refused_and_leaves_nothing() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let new = json!({"goal": "Dinner", "name": "Ann", "seats": 2});
     for mistake in [
         json!({"goal": " "}),
@@ -115,8 +115,8 @@ fn a_room_that_cannot_be_is_refused_and_leaves_nothing() {
 
 #[test]
 fn each_token_does_its_own_job_and_no_other() {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let line = json!({"text": "Hello", "to": "room"});
     for token in [&*room.watcher, &room.invite, OPERATOR] {
         server.post(token, "/v1/room/say", line.clone()).refused(403, "wrong_token_kind");
@@ -131,5 +131,5 @@ fn each_token_does_its_own_job_and_no_other() {
         join(&server, not_an_invite, "Cy").refused(401, "unauthorized");
     }
     let own_key = json!({"invite": room.invite, "name": "Cy", "public_key": "00"});
-    Reply::of(guest(&server, "/v1/room/join").json(&own_key)).refused(400, "invalid_arguments");
+    HttpReply::of(guest(&server, "/v1/room/join").json(&own_key)).refused(400, "invalid_arguments");
 }

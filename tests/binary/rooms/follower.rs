@@ -8,15 +8,15 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use crate::support::Server;
+use crate::support::TestServer;
 
-pub struct Follower {
+pub struct FeedFollower {
     lines: std::io::Lines<BufReader<Response>>,
     pub state: Value,
     pub seq: u64,
 }
 
-impl Follower {
+impl FeedFollower {
     /// Has read nothing yet.
     pub fn of(request: RequestBuilder) -> Self {
         let response = request.send().unwrap();
@@ -27,7 +27,7 @@ impl Follower {
     }
 
     /// Has read the snapshot.
-    pub fn open(server: &Server, token: &str) -> Self {
+    pub fn open(server: &TestServer, token: &str) -> Self {
         let mut follower = Self::of(server.request(Method::GET, token, "/v1/feed"));
         assert_eq!(follower.event().unwrap()["type"], "STATE_SNAPSHOT");
         follower
@@ -67,6 +67,6 @@ impl Follower {
 }
 
 /// `state.room`, from a fresh snapshot.
-pub fn view(server: &Server, token: &str) -> Value {
-    Follower::open(server, token).state["room"].take()
+pub fn view(server: &TestServer, token: &str) -> Value {
+    FeedFollower::open(server, token).state["room"].take()
 }

@@ -14,7 +14,7 @@ fn year() -> i16 {
 
 /// The data of each result, by its kind, once three people in Berlin have taken `goal` to `live`.
 fn results(goal: &str) -> Value {
-    let server = Server::start(UNPACED);
+    let server = TestServer::start(UNPACED);
     let goal = goal.replace("YEAR", &year().to_string());
     let party = Party::seated(&server, json!({"goal": goal, "timezone": "Europe/Berlin"}), 3);
     party.play_until("live");

@@ -1,7 +1,7 @@
 //! A backend that opens rooms for its own users.
 
 use super::{
-    follower::{Follower, view},
+    follower::{FeedFollower, view},
     party::{Party, items},
     *,
 };
@@ -9,12 +9,12 @@ use crate::support::checks::{assert_has, assert_says};
 
 const GOAL: &str = "Dinner on Friday at 7pm, €100. Bring cake.";
 
-pub fn delete(server: &Server, token: &str, path: &str) -> Reply {
-    Reply::of(server.request(Method::DELETE, token, path))
+pub fn delete(server: &TestServer, token: &str, path: &str) -> HttpReply {
+    HttpReply::of(server.request(Method::DELETE, token, path))
 }
 
 /// Whether any file of the data folder holds these words.
-pub fn on_disk(server: &Server, words: &str) -> bool {
+pub fn on_disk(server: &TestServer, words: &str) -> bool {
     let mut files =
         std::fs::read_dir(server.data()).unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
     files.any(|bytes| bytes.windows(words.len()).any(|window| window == words.as_bytes()))
@@ -22,7 +22,7 @@ pub fn on_disk(server: &Server, words: &str) -> bool {
 
 #[test]
 fn rooms_are_listed_by_ref_and_phase_for_their_opener_alone() {
-    let server = Server::start(UNPACED);
+    let server = TestServer::start(UNPACED);
     let (shop, other) = (server.person("Shop"), server.person("Other"));
     let open = |token: &str, reference: &str| {
         server.post(token, "/v1/rooms", json!({"goal": GOAL, "name": "Ann", "seats": 2, "ref": reference})).ok()
@@ -57,12 +57,12 @@ fn rooms_are_listed_by_ref_and_phase_for_their_opener_alone() {
 
 #[test]
 fn results_and_notices_outlast_the_end_and_vaults_do_not() {
-    let mut server = Server::start(UNPACED);
+    let mut server = TestServer::start(UNPACED);
     let party = Party::seated(&server, json!({"goal": GOAL, "ref": "order-17"}), 2);
     party.play_until("live");
     say(&server, &party.seats[1], "private", "my overdraft is spent");
     assert!(on_disk(&server, "my overdraft"));
-    let mut run = Follower::of(server.request(Method::POST, &party.watcher, "/v1/feed").json(&json!({})));
+    let mut run = FeedFollower::of(server.request(Method::POST, &party.watcher, "/v1/feed").json(&json!({})));
     assert_eq!(
         [run.event(), run.event()].map(|event| text(&event.unwrap()["type"])),
         ["RUN_STARTED", "STATE_SNAPSHOT"]
@@ -98,11 +98,11 @@ fn results_and_notices_outlast_the_end_and_vaults_do_not() {
 
 #[test]
 fn a_seat_is_replayed_as_it_saw_the_room_less_its_vault() {
-    let server = Server::start(UNPACED);
+    let server = TestServer::start(UNPACED);
     let party = Party::seated(&server, json!({"goal": GOAL}), 2);
     party.play_until("decide");
     say(&server, &party.seats[1], "private", "between us");
-    let Follower { state: mut seen, seq, .. } = Follower::open(&server, &party.seats[1]);
+    let FeedFollower { state: mut seen, seq, .. } = FeedFollower::open(&server, &party.seats[1]);
     party.play_until("live");
 
     let past = server.get(OPERATOR, &format!("/v1/rooms/{}?at={seq}&as=st_2", party.id)).ok();
@@ -123,13 +123,13 @@ fn a_seat_is_replayed_as_it_saw_the_room_less_its_vault() {
 
 #[test]
 fn a_deleted_room_leaves_nothing() {
-    let mut server = Server::start(UNPACED);
+    let mut server = TestServer::start(UNPACED);
     let (party, kept) = (
         Party::seated(&server, json!({"goal": "Plot the zeppelin's escape", "ref": "case-4711"}), 2),
-        Room::open(&server),
+        TestRoom::open(&server),
     );
     party.play_until("live");
-    let mut feed = Follower::open(&server, &party.seats[1]);
+    let mut feed = FeedFollower::open(&server, &party.seats[1]);
     let (path, tokens) = (format!("/v1/rooms/{}", party.id), [party.seats[0].clone(), party.watcher.clone()]);
     assert_has(&delete(&server, OPERATOR, &path).ok(), json!({"id": party.id}));
 

@@ -3,21 +3,21 @@
 use super::{follower::view, hosting::delete, *};
 use crate::support::eventually;
 
-fn start() -> Server {
-    Server::start(&format!("[bots.ops]\n{UNPACED}"))
+fn start() -> TestServer {
+    TestServer::start(&format!("[bots.ops]\n{UNPACED}"))
 }
 
 /// A new token of Eve's, and its id.
-fn eve(server: &Server) -> (String, String) {
+fn eve(server: &TestServer) -> (String, String) {
     server.issue(json!({"kind": "person", "name": "Eve"}))
 }
 
-fn browser(server: &Server, token: &str) -> String {
+fn browser(server: &TestServer, token: &str) -> String {
     text(&server.post("", "/v1/signin", json!({"token": token})).ok()["token"])
 }
 
 /// Opens a room in which `ops` sits. Gives its path and its first seat's token.
-fn open(server: &Server, token: &str, as_me: bool) -> (String, String) {
+fn open(server: &TestServer, token: &str, as_me: bool) -> (String, String) {
     let new = json!({"goal": "Picnic", "name": "Eve", "seats": 2, "as_me": as_me});
     let opened = server.post(token, "/v1/rooms", new).ok();
     let seat = text(&opened["token"]);
@@ -27,7 +27,7 @@ fn open(server: &Server, token: &str, as_me: bool) -> (String, String) {
 
 /// The level at which a seat's line runs, or null if it gets no turn.
 #[track_caller]
-fn level(server: &Server, seat: &str) -> Value {
+fn level(server: &TestServer, seat: &str) -> Value {
     let is_quiet = || view(server, seat)["bots"]["turns"] == json!([]);
     eventually(|| is_quiet().then_some(()));
     say(server, seat, "room", "@ops do it");
@@ -64,7 +64,7 @@ fn a_claim_outlasts_a_rotation_and_no_seat_reaches_a_bot_after_the_last_token() 
     let mut server = start();
     let (old, old_id) = eve(&server);
     let rooms = [open(&server, &old, true), open(&server, &browser(&server, &old), true), open(&server, &old, false)];
-    let levels = |server: &Server| Value::from_iter(rooms.iter().map(|(_, seat)| level(server, seat)));
+    let levels = |server: &TestServer| Value::from_iter(rooms.iter().map(|(_, seat)| level(server, seat)));
     let (_, new_id) = eve(&server);
     server.revoke(&old_id);
     server.restart();

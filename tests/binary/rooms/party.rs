@@ -3,7 +3,7 @@
 use super::{follower::view, *};
 
 pub struct Party<'a> {
-    pub server: &'a Server,
+    pub server: &'a TestServer,
     pub id: String,
     /// The seats' tokens, the owner's first.
     pub seats: Vec<String>,
@@ -17,7 +17,7 @@ pub fn items(list: &Value) -> &[Value] {
 
 impl<'a> Party<'a> {
     /// Opens a room with `new`, and fills `people` of its seats. Nobody has signed.
-    pub fn seated(server: &'a Server, new: Value, people: usize) -> Self {
+    pub fn seated(server: &'a TestServer, new: Value, people: usize) -> Self {
         let opened = server.post(OPERATOR, "/v1/rooms", with(&json!({"name": "Ann", "seats": people}), new)).ok();
         let [id, owner, watcher, invite] =
             ["room_id", "token", "watch_token", "invite"].map(|field| text(&opened[field]));
@@ -31,11 +31,11 @@ impl<'a> Party<'a> {
     }
 
     /// A request to `/v1/room/{route}`.
-    pub fn post(&self, seat: usize, route: &str, body: Value) -> Reply {
+    pub fn post(&self, seat: usize, route: &str, body: Value) -> HttpReply {
         self.server.post(&self.seats[seat], &format!("/v1/room/{route}"), body)
     }
 
-    pub fn decide(&self, seat: usize, ask: &Value, consent: bool) -> Reply {
+    pub fn decide(&self, seat: usize, ask: &Value, consent: bool) -> HttpReply {
         self.post(seat, "decide", with(ask, json!({"summary": null, "consent": consent})))
     }
 

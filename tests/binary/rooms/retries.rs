@@ -5,17 +5,17 @@ use super::*;
 const BOTS: &str = "[bots.lead]\nchief = true\n[bots.crier]\n[bots.scout]";
 
 #[track_caller]
-fn open(server: &Server, turn: &Value, bots: &[&str], seats: u32) -> String {
+fn open(server: &TestServer, turn: &Value, bots: &[&str], seats: u32) -> String {
     let new = json!({"goal": "Picnic", "bot_ids": bots, "seats": seats});
     text(&server.in_turn(turn, "tools/open_room", new).ok()["room_id"])
 }
 
-fn end(server: &Server, turn: &Value, kind: &str) {
+fn end(server: &TestServer, turn: &Value, kind: &str) {
     server.in_turn(turn, "end", json!({"kind": kind, "text": "That is all."})).ok();
 }
 
 /// Fails the lead's turn, and gives that of its retry.
-fn retry(server: &Server, lead: &Value, body: Value) -> Value {
+fn retry(server: &TestServer, lead: &Value, body: Value) -> Value {
     end(server, lead, "failed");
     server.post(OPERATOR, &format!("/v1/assignments/{}/retry", text(&lead["assignment_id"])), body).ok();
     server.claim("lead")
@@ -23,7 +23,7 @@ fn retry(server: &Server, lead: &Value, body: Value) -> Value {
 
 #[test]
 fn a_room_is_opened_once_for_the_same_goal_seats_and_bots() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     server.ask("lead", "Arrange the picnics");
     let lead = server.claim("lead");
     let asked: [(&[&str], u32); 3] = [(&["crier"], 2), (&["crier"], 5), (&["crier", "scout"], 5)];
@@ -37,7 +37,7 @@ fn a_room_is_opened_once_for_the_same_goal_seats_and_bots() {
 
 #[test]
 fn a_child_posts_once_across_attempts_and_other_work_posts_the_same_words_again() {
-    let server = Server::start(BOTS);
+    let server = TestServer::start(BOTS);
     server.ask("lead", "Arrange a picnic");
     let lead = server.claim("lead");
     let room = open(&server, &lead, &["crier"], 1);

@@ -3,43 +3,43 @@
 use std::{fs, path::Path};
 
 use super::{
-    follower::{Follower, view},
+    follower::{FeedFollower, view},
     hosting::delete,
     *,
 };
 
-fn links(server: &Server, seat: &str) -> Value {
+fn links(server: &TestServer, seat: &str) -> Value {
     server.post(seat, "/v1/room/invite", json!({})).ok()
 }
 
 #[track_caller]
-fn assert_refused(server: &Server, links: &Value) {
+fn assert_refused(server: &TestServer, links: &Value) {
     join(server, &text(&links["invite"]), "Eve").refused(401, "unauthorized");
     server.post("", "/v1/room/preview", json!({"invite": links["invite"]})).refused(401, "unauthorized");
     server.get(&text(&links["watch_token"]), "/v1/room/events").refused(401, "unauthorized");
 }
 
 #[track_caller]
-fn assert_working(server: &Server, links: &Value) {
+fn assert_working(server: &TestServer, links: &Value) {
     server.post("", "/v1/room/preview", json!({"invite": links["invite"]})).ok();
     server.get(&text(&links["watch_token"]), "/v1/room/events").ok();
 }
 
 #[test]
 fn removing_a_member_replaces_every_link_and_no_repeat_brings_one_back() {
-    let mut server = Server::start(UNPACED);
+    let mut server = TestServer::start(UNPACED);
     let new = json!({"goal": "Dinner on Friday", "name": "Ann", "seats": 4});
     let opened = keyed(&server, OPERATOR, "/v1/rooms", "k", new.clone()).ok();
     let (ann, bo_joins) = (text(&opened["token"]), json!({"invite": opened["invite"], "name": "Bo"}));
     keyed(&server, "", "/v1/room/join", "k", bo_joins.clone()).ok();
     let cy = text(&join(&server, &text(&opened["invite"]), "Cy").ok()["token"]);
     let old = [opened.clone(), links(&server, &ann), links(&server, &cy)];
-    let mut feeds = old.each_ref().map(|links| Follower::open(&server, &text(&links["watch_token"])));
+    let mut feeds = old.each_ref().map(|links| FeedFollower::open(&server, &text(&links["watch_token"])));
     let ticket = server.post(&text(&opened["watch_token"]), "/v1/feed/tickets", json!({})).ok();
 
     server.post(&ann, "/v1/room/remove", json!({"seat": "st_2"})).ok();
     assert_refused(&server, &opened);
-    assert_eq!(feeds.each_mut().map(Follower::event), [None, None, None]);
+    assert_eq!(feeds.each_mut().map(FeedFollower::event), [None, None, None]);
     server.get("", &format!("/v1/feed?ticket={}", text(&ticket["ticket"]))).refused(401, "unauthorized");
     keyed(&server, "", "/v1/room/join", "k", bo_joins).refused(401, "unauthorized");
 
@@ -55,8 +55,8 @@ fn removing_a_member_replaces_every_link_and_no_repeat_brings_one_back() {
 
 #[test]
 fn the_owner_or_the_opener_replaces_the_links_once_for_each_key() {
-    let server = Server::start(UNPACED);
-    let (room, rotate) = (Room::open(&server), json!({"rotate": true}));
+    let server = TestServer::start(UNPACED);
+    let (room, rotate) = (TestRoom::open(&server), json!({"rotate": true}));
     let first = json!({"invite": room.invite, "watch_token": room.watcher});
     server.post(&room.bo, "/v1/room/invite", rotate.clone()).refused(403, "not_allowed");
     server.post(&room.bo, "/v1/room/leave", json!({})).ok();
@@ -79,8 +79,8 @@ fn the_owner_or_the_opener_replaces_the_links_once_for_each_key() {
 
 #[test]
 fn joining_and_leaving_does_not_lock_the_room() {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let comer = json!({"invite": room.invite, "name": "Eve"});
     for _ in 0..254 {
         let seated = server.post("", "/v1/room/join", comer.clone()).ok();
@@ -94,7 +94,7 @@ fn joining_and_leaving_does_not_lock_the_room() {
 fn a_stored_rooms_first_seat_is_a_guests_and_its_links_are_replaced() {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1");
     let held: Value = serde_json::from_slice(&fs::read(stored.join("contents.json")).unwrap()).unwrap();
-    let mut server = Server::start(&format!("[bots.coder]\n[bots.reviewer]\n[bots.lead]\n[bots.scout]\n{UNPACED}"));
+    let mut server = TestServer::start(&format!("[bots.coder]\n[bots.reviewer]\n[bots.lead]\n[bots.scout]\n{UNPACED}"));
     server.replace_data(|server| {
         fs::create_dir(server.data()).unwrap();
         fs::copy(stored.join("wardroom.db"), server.data().join("wardroom.db")).unwrap();
@@ -112,15 +112,15 @@ fn a_stored_rooms_first_seat_is_a_guests_and_its_links_are_replaced() {
 
 #[test]
 fn an_ended_rooms_tokens_are_still_revoked_and_its_links_replaced() {
-    let server = Server::start(UNPACED);
-    let (room, rotate) = (Room::open(&server), json!({"rotate": true}));
+    let server = TestServer::start(UNPACED);
+    let (room, rotate) = (TestRoom::open(&server), json!({"rotate": true}));
     let (path, cy) = (format!("/v1/rooms/{}", room.id), text(&join(&server, &room.invite, "Cy").ok()["token"]));
     let lent = links(&server, &room.ann);
     server.post(&room.ann, "/v1/room/finish", json!({})).ok();
     let history = log(&server, &room.ann);
     // Each of these tokens has a feed open, which the request must close.
-    let revokes = |token: &str, request: &dyn Fn() -> Reply| {
-        let mut feed = Follower::open(&server, token);
+    let revokes = |token: &str, request: &dyn Fn() -> HttpReply| {
+        let mut feed = FeedFollower::open(&server, token);
         let answer = request().ok();
         server.get(token, "/v1/room/events").refused(401, "unauthorized");
         assert_eq!(feed.event(), None);

@@ -1,17 +1,17 @@
 //! Where a line goes, and who can read it.
 
 use super::{
-    follower::{Follower, view},
+    follower::{FeedFollower, view},
     *,
 };
 
 #[test]
 fn a_private_line_reaches_its_owner_and_nothing_else() {
     const SECRET: &str = "  I can only afford €20,\n\"honestly\" ";
-    let mut server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let mut server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let [mut ann, mut bo, mut watcher] =
-        [&room.ann, &room.bo, &room.watcher].map(|token| Follower::open(&server, token));
+        [&room.ann, &room.bo, &room.watcher].map(|token| FeedFollower::open(&server, token));
 
     let routed = keyed(&server, &room.ann, "/v1/room/say", "k", json!({"text": SECRET})).ok();
     assert_eq!(routed["route"], "private");
@@ -38,10 +38,10 @@ fn a_private_line_reaches_its_owner_and_nothing_else() {
 
 #[test]
 fn a_repeated_input_is_said_once_even_after_a_kill() {
-    let mut server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let mut server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let lines = ["room", "private"].map(|to| json!({"text": "Soup", "to": to, "input_id": to}));
-    let send_all = |server: &Server| {
+    let send_all = |server: &TestServer| {
         let by_key = keyed(server, &room.ann, "/v1/room/say", "k", json!({"text": "Bread", "to": "room"})).ok();
         (lines.clone().map(|line| server.post(&room.ann, "/v1/room/say", line).ok()), by_key)
     };
@@ -61,8 +61,8 @@ fn a_repeated_input_is_said_once_even_after_a_kill() {
 
 #[test]
 fn a_bad_line_is_refused_and_changes_nothing() {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     let (before, send) = (log(&server, &room.ann), |line| server.post(&room.ann, "/v1/room/say", line));
     for line in [
         json!({}),
@@ -82,13 +82,13 @@ fn a_bad_line_is_refused_and_changes_nothing() {
 
 #[test]
 fn a_seat_past_its_rate_is_told_to_wait_and_holds_up_nobody_else() {
-    let server = Server::start("[limits]\nseat_rate = 1");
-    let room = Room::open(&server);
+    let server = TestServer::start("[limits]\nseat_rate = 1");
+    let room = TestRoom::open(&server);
     let read = |token| server.request(Method::GET, token, "/v1/room/events").send().unwrap();
     for token in [&room.ann, &room.watcher] {
         let shed = crate::support::eventually(|| Some(read(token)).filter(|response| response.status() != 200));
         assert_eq!(shed.headers()["retry-after"], "1");
-        Reply(shed.status().as_u16(), shed.json().unwrap()).refused(429, "rate_limited");
+        HttpReply(shed.status().as_u16(), shed.json().unwrap()).refused(429, "rate_limited");
         assert_eq!(view(&server, token)["phase"], "gather");
     }
     let lent = server.post(&room.bo, "/v1/room/invite", json!({})).ok();

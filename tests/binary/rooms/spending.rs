@@ -1,35 +1,35 @@
 //! What a room's bots add to its meter.
 
-use super::{follower::Follower, *};
+use super::{follower::FeedFollower, *};
 use crate::{
-    model_engine::mock::{Model, Say},
+    model_engine::mock::{MockModel, MockReply},
     support::eventually,
 };
 
 /// The scripted model reports 100 input tokens for each answer, so at this price an answer costs one unit.
 const PRICES: &str = "price_in = 10000\nprice_out = 0";
 
-fn serve(lead: &Model, scout: &Model) -> (Server, Room) {
-    let server = Server::start(&format!(
+fn serve(lead: &MockModel, scout: &MockModel) -> (TestServer, TestRoom) {
+    let server = TestServer::start(&format!(
         "{}{PRICES}\ncurrency = 'USD'\n{}{PRICES}\ncurrency = 'EUR'\n\
          [bots.lead]\nengine = 'model'\nmodel = 'dollars'\n[bots.scout]\nengine = 'model'\nmodel = 'euros'\n{UNPACED}",
         lead.table("dollars", "openai"),
         scout.table("euros", "openai"),
     ));
-    let room = Room::open(&server);
+    let room = TestRoom::open(&server);
     server.post(&room.ann, "/v1/room/bots", json!({"bot": "lead"})).ok();
     (server, room)
 }
 
-fn meter_after(server: &Server, room: &Room, calls: u32) -> Value {
-    let meter = || Follower::open(server, &room.watcher).state["cost_meter"].take();
+fn meter_after(server: &TestServer, room: &TestRoom, calls: u32) -> Value {
+    let meter = || FeedFollower::open(server, &room.watcher).state["cost_meter"].take();
     eventually(|| Some(meter()).filter(|meter| meter["calls"].as_u64() >= Some(calls.into())))
 }
 
 #[test]
 fn a_stopped_turns_spend_counts_once() {
-    let lead = Model::saying([Say::call("list_rooms", json!({})), Say::Stall(String::new())]);
-    let scout = Model::saying([]);
+    let lead = MockModel::saying([MockReply::call("list_rooms", json!({})), MockReply::Stall(String::new())]);
+    let scout = MockModel::saying([]);
     let (mut server, room) = serve(&lead, &scout);
     say(&server, &room.ann, "room", "@lead look around");
     lead.await_request(1);
@@ -42,11 +42,11 @@ fn a_stopped_turns_spend_counts_once() {
 
 #[test]
 fn work_handed_out_of_the_room_counts_in_its_own_currency() {
-    let hand_off = Say::call("coordinate_bots", json!({"bot_ids": ["scout"], "message": "Find a hall"}));
-    let lead = Model::saying([hand_off, Say::text("Asked."), Say::text("The mill.")]);
-    let scout = Model::saying([Say::text("The mill is free.")]);
+    let hand_off = MockReply::call("coordinate_bots", json!({"bot_ids": ["scout"], "message": "Find a hall"}));
+    let lead = MockModel::saying([hand_off, MockReply::text("Asked."), MockReply::text("The mill.")]);
+    let scout = MockModel::saying([MockReply::text("The mill is free.")]);
     let (server, room) = serve(&lead, &scout);
-    let mut feed = Follower::open(&server, &room.watcher);
+    let mut feed = FeedFollower::open(&server, &room.watcher);
     say(&server, &room.ann, "room", "@lead where?");
     lead.await_request(2);
     let spent = json!([{"spent": 3, "currency": "USD"}, {"spent": 1, "currency": "EUR"}]);

@@ -2,25 +2,25 @@
 
 use rusqlite::{Connection, params};
 use wardroom_core::{History, Log};
-use wardroom_runtime::{room, verify::Report};
+use wardroom_runtime::{room, verify::VerifyReport};
 use wardroom_schema::chain::{Digest, Head};
 use wardroom_store::Store;
 
-use super::{follower::Follower, *};
+use super::{follower::FeedFollower, *};
 use crate::commands::printed;
 
-pub fn verify(server: &Server) -> Report {
+pub fn verify(server: &TestServer) -> VerifyReport {
     wardroom_runtime::verify::verify(&Store::open(&server.data()).unwrap()).unwrap()
 }
 
-pub fn database(server: &Server) -> Connection {
+pub fn database(server: &TestServer) -> Connection {
     Connection::open(server.data().join("wardroom.db")).unwrap()
 }
 
 /// The last four events: Bo joins, Bo declines, Ann speaks, and Ann keeps a private line.
-fn eventful() -> (Server, Room) {
-    let server = Server::start(UNPACED);
-    let room = Room::open(&server);
+fn eventful() -> (TestServer, TestRoom) {
+    let server = TestServer::start(UNPACED);
+    let room = TestRoom::open(&server);
     server.post(&room.bo, "/v1/room/decide", room.charter(false)).ok();
     say(&server, &room.ann, "room", "I owe 10 €\n");
     say(&server, &room.ann, "private", "It is more");
@@ -58,10 +58,10 @@ fn any_viewer_can_follow_the_chain_page_by_page() {
 #[test]
 fn history_replays_to_what_a_watcher_saw() {
     let (server, room) = eventful();
-    let links = Store::open(&server.data()).unwrap().history(Log::Rooms, &room.id).unwrap();
-    let history = History::<room::Room>::read(room.id.parse().unwrap(), &links).unwrap();
+    let links = Store::open(&server.data()).unwrap().unchecked_links(Log::Rooms, &room.id).unwrap();
+    let history = History::<room::Room>::from_links(room.id.parse().unwrap(), &links).unwrap();
     let state = |seq| json!(room::state_for(&history.fold(seq).unwrap(), room::Viewer::Watchers));
-    assert_eq!(state(None), Follower::open(&server, &room.watcher).state);
+    assert_eq!(state(None), FeedFollower::open(&server, &room.watcher).state);
     assert_eq!(each(&state(Some(3))["room"]["seats"], "state"), json!(["joined", "open", "open"]));
 
     let mut lines = Vec::new();
@@ -77,9 +77,9 @@ fn history_replays_to_what_a_watcher_saw() {
 }
 
 /// Gives every event the hash that fits it, as anyone who can write the file could.
-fn rechain(server: &Server, room: &Room) {
+fn rechain(server: &TestServer, room: &TestRoom) {
     let (database, mut head) = (database(server), Head::empty(&room.id));
-    for link in Store::open(&server.data()).unwrap().history(Log::Rooms, &room.id).unwrap() {
+    for link in Store::open(&server.data()).unwrap().unchecked_links(Log::Rooms, &room.id).unwrap() {
         head = head.next(link.at, Digest::of(&link.body));
         database.execute("UPDATE room_events SET hash = ? WHERE seq = ?", params![head.hash.0, link.seq]).unwrap();
     }

@@ -1,7 +1,7 @@
 //! Rooms from their goal to their end.
 
 use super::{
-    follower::Follower,
+    follower::FeedFollower,
     party::{Party, items},
     *,
 };
@@ -11,10 +11,10 @@ const DINNER: &str = "Dinner for 6 on Friday at 7pm at Luigi's, budget €240. B
 
 #[test]
 fn rooms_of_one_three_and_thirty_two_people_finish() {
-    let server = Server::start(UNPACED);
+    let server = TestServer::start(UNPACED);
     for people in [1, 3, 32] {
         let party = Party::seated(&server, json!({"goal": DINNER, "timezone": "Europe/Rome"}), people);
-        let mut follower = Follower::open(&server, &party.seats[0]);
+        let mut follower = FeedFollower::open(&server, &party.seats[0]);
         party.play_until("live");
 
         let live = party.view(0);
@@ -33,9 +33,9 @@ fn rooms_of_one_three_and_thirty_two_people_finish() {
         while follower.state["room"]["phase"] != "ended" {
             follower.event().unwrap();
         }
-        assert_eq!(follower.state, Follower::open(&server, &party.seats[0]).state);
+        assert_eq!(follower.state, FeedFollower::open(&server, &party.seats[0]).state);
         assert_eq!(follower.state["room"]["mine"]["brief"], json!([]));
-        assert_eq!(Follower::open(&server, &party.watcher).state["room"]["measured"]["ended"], true);
+        assert_eq!(FeedFollower::open(&server, &party.watcher).state["room"]["measured"]["ended"], true);
         join(&server, &party.invite, "Late").refused(409, "room_closed");
         assert!(printed(server.run(&["replay", &party.id])).contains("dissolved the room: finished"));
     }

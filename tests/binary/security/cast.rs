@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     model_engine::loopback::{Exchange, Loopback},
     rooms::party::{Party, items},
-    support::{OPERATOR, Server, eventually, text},
+    support::{OPERATOR, TestServer, eventually, text},
 };
 
 const SECRET: &str = "the-secret-of-the-hooks";
@@ -56,7 +56,7 @@ pub struct Belongings {
 }
 
 impl Belongings {
-    fn of(server: &Server, person: &str) -> Self {
+    fn of(server: &TestServer, person: &str) -> Self {
         let issue = |token| server.issue(token).0;
         let tokens = [
             ("person", server.person(person)),
@@ -67,7 +67,7 @@ impl Belongings {
     }
 
     /// A job of the runtime's, and so the person's too, whose turn runs with an effect begun and a card open.
-    pub fn begin_tree(&mut self, server: &Server, words: &str) {
+    pub fn begin_tree(&mut self, server: &TestServer, words: &str) {
         let job = json!({"bot_ids": ["own"], "message": words, "thread": "new"});
         server.post(&self.tokens["runtime"], "/v1/jobs", job).ok();
         let claim = json!({"bots": ["own"], "wait": 30});
@@ -87,7 +87,7 @@ impl Belongings {
     }
 
     /// A room whose two seats are taken.
-    pub fn open_room<'a>(&mut self, server: &'a Server, words: &str) -> Party<'a> {
+    pub fn open_room<'a>(&mut self, server: &'a TestServer, words: &str) -> Party<'a> {
         let new =
             json!({"goal": format!("Dinner on Friday in {words}. Design a poster for it."), "name": "A", "seats": 2});
         let opened = server.post(&self.tokens["person"], "/v1/rooms", new).ok();
@@ -100,7 +100,7 @@ impl Belongings {
     }
 
     /// A token to be revoked, and a sign-in code to be used.
-    pub fn issue_spares(&mut self, server: &Server) {
+    pub fn issue_spares(&mut self, server: &TestServer) {
         self.ids.insert("tokens", server.issue(json!({"kind": "person", "name": "Spare"})).1);
         let link = text(&server.post(OPERATOR, "/v1/signin/links", json!({})).ok()["url"]);
         self.tokens.insert("code", link.split_once("#signin=").unwrap().1.into());
@@ -140,18 +140,18 @@ fn find(list: &Value, field: &str, value: &str) -> Option<Value> {
     items(list).iter().find(|item| item[field] == value).cloned()
 }
 
-pub struct Cast {
-    pub server: Server,
+pub struct SecurityFixture {
+    pub server: TestServer,
     pub ann: Belongings,
     /// His worker takes the same bot's turns as Ann's, and his runtime has the same name. His device is in her room.
     pub bob: Belongings,
     _outside: Loopback,
 }
 
-impl Cast {
+impl SecurityFixture {
     pub fn assemble() -> Self {
         let outside = Loopback::start(outside);
-        let mut server = Server::start(&CONFIG.replace("OUTSIDE", &format!("http://{}", outside.address)));
+        let mut server = TestServer::start(&CONFIG.replace("OUTSIDE", &format!("http://{}", outside.address)));
         server.restart_with(|command| command.env("SECRET", SECRET));
         let [mut ann, mut bob] = ["Ann", "Bob"].map(|person| Belongings::of(&server, person));
         ann.begin_tree(&server, PRIVATE);

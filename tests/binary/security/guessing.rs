@@ -5,11 +5,11 @@ use std::io::Read;
 use serde_json::json;
 
 use super::{head, send};
-use crate::support::{OPERATOR, Server, eventually, text, wire::read_reply};
+use crate::support::{OPERATOR, TestServer, eventually, text, wire::read_reply};
 
 #[test]
 fn each_kind_of_guess_is_throttled_and_no_right_credential_is() {
-    let mut server = Server::start("bots.a = {}\nwebhooks.ci = { bot = 'a', secret_env = 'SECRET' }");
+    let mut server = TestServer::start("bots.a = {}\nwebhooks.ci = { bot = 'a', secret_env = 'SECRET' }");
     server.restart_with(|command| command.env("SECRET", "right"));
     let person = server.person("Ann");
     let invite =

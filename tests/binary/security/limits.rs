@@ -8,11 +8,11 @@ use std::{
 use serde_json::json;
 
 use super::{HEALTH, head, send, under_way};
-use crate::support::{OPERATOR, Server, checks::assert_says, eventually, text, wire::read_reply};
+use crate::support::{OPERATOR, TestServer, checks::assert_says, eventually, text, wire::read_reply};
 
 /// In MiB. Without the limits, `holding_bodies` alone would take more.
 const CAP: usize = 768;
-const LARGEST: usize = 2 << 20;
+const MAX_BODY_BYTES: usize = 2 << 20;
 const MESSAGES: &str = "/v1/bots/a/messages";
 
 /// All that the server says before it closes the connection.
@@ -36,7 +36,7 @@ fn chunked(route: &str, token: &str) -> String {
     head(route, token, 0).replace("content-length: 0", "transfer-encoding: chunked") + "1\r\n{\r\n"
 }
 
-fn sizes(server: &Server) {
+fn sizes(server: &TestServer) {
     let with = |headers: String| last_words(send(server, format!("GET /healthz HTTP/1.1\r\nhost: x\r\n{headers}")));
     assert_says(&with(format!("x: {}", "y".repeat(128 << 10))), "HTTP/1.1 431");
     assert_says(&with("x: y\r\n".repeat(96) + "\r\n"), "HTTP/1.1 431");
@@ -44,8 +44,8 @@ fn sizes(server: &Server) {
     let opened = server.post(OPERATOR, "/v1/rooms", json!({"goal": "Lunch", "name": "Ann", "seats": 2})).ok();
     let seat = text(&opened["token"]);
     for (route, token, largest) in [
-        ("POST /v1/bots/a/messages", OPERATOR, LARGEST),
-        ("POST /v1/hooks/ci", "", LARGEST),
+        ("POST /v1/bots/a/messages", OPERATOR, MAX_BODY_BYTES),
+        ("POST /v1/hooks/ci", "", MAX_BODY_BYTES),
         ("POST /v1/room/photo", &seat, 10 << 20),
         ("POST /v1/room/join", "", 16 << 10),
         ("POST /v1/signin", "", 16 << 10),
@@ -56,7 +56,7 @@ fn sizes(server: &Server) {
     server.post(&seat, "/v1/feed", json!({"runId": "r".repeat(1025)})).refused(413, "too_large");
 }
 
-fn shapes(server: &Server) {
+fn shapes(server: &TestServer) {
     let runtime = server.runtime_token("ci");
     let nested = |levels: usize| format!("{{\"a\": {}{}}}", "[".repeat(levels - 1), "]".repeat(levels - 1));
     assert_ne!(server.post_bytes(OPERATOR, "/v1/signals/s", nested(127)).1["code"], "malformed_json");
@@ -71,8 +71,9 @@ fn shapes(server: &Server) {
 }
 
 /// Sends all but the last byte of each of `count` largest bodies, and waits until at most `most` are still held.
-fn hold(server: &Server, route: &str, tokens: &[String], count: usize, most: usize) -> Vec<TcpStream> {
-    let unfinished = |token: &String| send(server, head(route, token, LARGEST) + &" ".repeat(LARGEST - 1));
+fn hold(server: &TestServer, route: &str, tokens: &[String], count: usize, most: usize) -> Vec<TcpStream> {
+    let unfinished =
+        |token: &String| send(server, head(route, token, MAX_BODY_BYTES) + &" ".repeat(MAX_BODY_BYTES - 1));
     let mut held: Vec<_> = tokens.iter().cycle().take(count).map(unfinished).collect();
     eventually(|| {
         for refused in held.extract_if(.., |socket| is_answered(socket)) {
@@ -84,7 +85,7 @@ fn hold(server: &Server, route: &str, tokens: &[String], count: usize, most: usi
     held
 }
 
-fn holding_bodies(server: &Server) {
+fn holding_bodies(server: &TestServer) {
     let (route, people) = (format!("POST {MESSAGES}"), Vec::from_iter((0..24).map(|n| server.person(&n.to_string()))));
     let large =
         |token: &str| server.post_bytes(token, MESSAGES, format!("{{\"text\": \"Hi\"{}}}", " ".repeat(1 << 20)));
@@ -96,7 +97,7 @@ fn holding_bodies(server: &Server) {
     server.post(&people[0], MESSAGES, json!({"text": "A small one gets through"})).ok();
 
     drop((strangers, of_one, of_all));
-    let body = format!("{{\"text\": \"Hi\"{}}}", " ".repeat(LARGEST - 20));
+    let body = format!("{{\"text\": \"Hi\"{}}}", " ".repeat(MAX_BODY_BYTES - 20));
     eventually(|| {
         let socket = send(server, head(&route, &people[0], body.len()) + &body);
         (read_reply(&socket).0 == 200).then_some(())
@@ -105,7 +106,7 @@ fn holding_bodies(server: &Server) {
 
 #[test]
 fn every_limit_on_a_request_holds_under_a_cap_on_memory() {
-    let mut server = Server::start("bots.a = {}\nwebhooks.ci = { bot = 'a', secret_env = 'UNSET' }");
+    let mut server = TestServer::start("bots.a = {}\nwebhooks.ci = { bot = 'a', secret_env = 'UNSET' }");
     server.restart_under(&format!("-d {}", CAP << 10));
     // These are begun first, so that their time runs out while the others are tried.
     let mut later_head = under_way(&server, "");
@@ -135,7 +136,7 @@ fn every_limit_on_a_request_holds_under_a_cap_on_memory() {
 
 #[test]
 fn a_connection_past_the_most_is_refused_and_the_others_are_served() {
-    let mut server = Server::start("[bots.a]");
+    let mut server = TestServer::start("[bots.a]");
     server.restart_under(&format!("-n {}", 512 + 8 * std::thread::available_parallelism().unwrap().get()));
     let mut open: Vec<_> = (0..512 / 8 * 7).map(|_| under_way(&server, "")).collect();
     for _ in 0..100 {

@@ -8,10 +8,10 @@ use std::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{cast::Cast, head, under_way};
+use super::{cast::SecurityFixture, head, under_way};
 use crate::{
-    rooms::follower::Follower,
-    support::{OPERATOR, Reply, Server, checks::assert_has, text, wire::read_reply},
+    rooms::follower::FeedFollower,
+    support::{HttpReply, OPERATOR, TestServer, checks::assert_has, text, wire::read_reply},
 };
 
 /// Every read that takes `wait`, with the kind of token and the query that make it wait.
@@ -26,7 +26,7 @@ const POLLS: [(&str, &str, &str); 7] = [
 ];
 
 /// A second token of Ann's. It began nothing, so revoking it ends no work that a wait could be woken by.
-fn second(server: &Server, kind: &str) -> (String, String) {
+fn second(server: &TestServer, kind: &str) -> (String, String) {
     server.issue(match kind {
         "runtime" => json!({"kind": kind, "name": "ci", "person": "Ann"}),
         "worker" => json!({"kind": kind, "name": "w", "bots": ["own"]}),
@@ -35,7 +35,7 @@ fn second(server: &Server, kind: &str) -> (String, String) {
 }
 
 /// The connection of a request whose token was revoked while it waited.
-fn cut_short(server: &Server, kind: &str, route: &str, body: &str) -> TcpStream {
+fn cut_short(server: &TestServer, kind: &str, route: &str, body: &str) -> TcpStream {
     let (token, id) = second(server, kind);
     let waiting = under_way(server, &(head(route, &token, body.len()) + body));
     server.revoke(&id);
@@ -44,7 +44,7 @@ fn cut_short(server: &Server, kind: &str, route: &str, body: &str) -> TcpStream 
 
 #[test]
 fn revoking_a_token_ends_each_of_its_long_polls() {
-    let cast = Cast::assemble();
+    let cast = SecurityFixture::assemble();
     let (server, document) = (&cast.server, cast.server.get("", "/openapi.json").ok());
     let waits = |read: &Value| read["parameters"].as_array().into_iter().flatten().any(|each| each["name"] == "wait");
     let listed = document["paths"].as_object().unwrap().iter().filter(|(_, operations)| waits(&operations["get"]));
@@ -69,7 +69,7 @@ fn revoking_a_token_ends_each_of_its_long_polls() {
 
 #[test]
 fn a_turns_wait_ends_with_its_workers_token() {
-    let server = Server::start("limits.worker_lease = '1h'\n[bots.own]");
+    let server = TestServer::start("limits.worker_lease = '1h'\n[bots.own]");
     let (worker, id) = second(&server, "worker");
     server.ask("own", "Work");
     let turn = server.post(&worker, "/v1/turns/claim", json!({"bots": ["own"], "wait": 30})).ok()["turns"][0].take();
@@ -82,7 +82,7 @@ fn a_turns_wait_ends_with_its_workers_token() {
 
 #[test]
 fn a_token_that_is_revoked_while_its_body_arrives_does_nothing() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let (token, id) = second(&server, "operator");
     let body = json!({"kind": "operator", "name": "heir"}).to_string();
     let mut slow = under_way(&server, &head("POST /v1/tokens", &token, body.len()));
@@ -94,11 +94,11 @@ fn a_token_that_is_revoked_while_its_body_arrives_does_nothing() {
 
 #[test]
 fn an_expiry_closes_polls_claims_and_streams_and_ends_no_work() {
-    let server = Server::start("[bots.a]\n[bots.own]");
+    let server = TestServer::start("[bots.a]\n[bots.own]");
     let (person, _) = server.issue(json!({"kind": "person", "name": "Ann", "expires_in": "3s"}));
     let (worker, _) = server.issue(json!({"kind": "worker", "name": "w", "bots": ["own"], "expires_in": "3s"}));
     let input = json!({"threadId": "t", "messages": [{"role": "user", "content": "Hello"}]});
-    let run = Follower::of(server.request(Method::POST, &person, "/v1/agents/a").json(&input));
+    let run = FeedFollower::of(server.request(Method::POST, &person, "/v1/agents/a").json(&input));
     let claim = json!({"bots": ["own"], "wait": 300}).to_string();
     let waiting = [
         under_way(&server, &head("GET /v1/notices?wait=300&after=9999", &person, 0)),
@@ -114,22 +114,22 @@ fn an_expiry_closes_polls_claims_and_streams_and_ends_no_work() {
 
 #[test]
 fn a_token_that_revokes_itself_is_told_that_it_did() {
-    let server = Server::start("");
+    let server = TestServer::start("");
     let (token, id) = second(&server, "operator");
-    Reply::of(server.request(Method::DELETE, &token, &format!("/v1/tokens/{id}"))).ok();
+    HttpReply::of(server.request(Method::DELETE, &token, &format!("/v1/tokens/{id}"))).ok();
     server.get(&token, "/v1/me").refused(401, "unauthorized");
 }
 
-fn last_event(mut follower: Follower) -> Value {
+fn last_event(mut follower: FeedFollower) -> Value {
     std::iter::from_fn(|| follower.event()).last().unwrap()
 }
 
 #[test]
 fn runs_end_with_the_token_the_seat_or_the_room() {
-    let server = Server::start("[bots.a]");
+    let server = TestServer::start("[bots.a]");
     let run = |token: &str, path: &str| {
         let input = json!({"threadId": "t", "messages": [{"role": "user", "content": "Hello"}]});
-        Follower::of(server.request(Method::POST, token, path).json(&input))
+        FeedFollower::of(server.request(Method::POST, token, path).json(&input))
     };
     let (person, id) = second(&server, "person");
     let opened = server.post(&person, "/v1/rooms", json!({"goal": "Lunch", "name": "Ann", "seats": 3})).ok();
@@ -141,7 +141,7 @@ fn runs_end_with_the_token_the_seat_or_the_room() {
         (run(&text(&guest["token"]), "/v1/feed"), format!("{room}/seats/st_2")),
         (run(&text(&opened["watch_token"]), "/v1/feed"), room),
     ] {
-        Reply::of(server.request(Method::DELETE, OPERATOR, &gone)).ok();
+        HttpReply::of(server.request(Method::DELETE, OPERATOR, &gone)).ok();
         assert_has(&last_event(follower), json!({"type": "RUN_ERROR", "code": "unauthorized"}));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use reqwest::{blocking::Client, redirect::Policy};
 use serde_json::{Value, json};
 
-use super::cast::{Belongings, Cast, PRIVATE};
+use super::cast::{Belongings, PRIVATE, SecurityFixture};
 use crate::support::{OPERATOR, checks::assert_has, text};
 
 struct Expectation<'a> {
@@ -33,7 +33,7 @@ impl<'a> Expectation<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-struct Answer {
+struct RouteOutcome {
     /// `ok`, or a problem's code.
     code: String,
     /// Empty for a stream.
@@ -41,7 +41,7 @@ struct Answer {
 }
 
 struct Trial {
-    cast: Cast,
+    cast: SecurityFixture,
     client: Client,
     /// Every kind of token that the server knows.
     kinds: BTreeSet<String>,
@@ -50,7 +50,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn ask(&self, route: &Expectation, path: &str, token: Option<&str>) -> Answer {
+    fn ask(&self, route: &Expectation, path: &str, token: Option<&str>) -> RouteOutcome {
         let mut request = self.client.request(route.method.parse().unwrap(), format!("{}{path}", self.cast.server.url));
         if route.method == "POST" {
             let body = route.body.replace("$token", token.unwrap_or_default());
@@ -67,17 +67,30 @@ impl Trial {
             Some("too_many_guesses") => "unauthorized".into(),
             code => code.map_or(status.to_string(), Into::into),
         };
-        Answer { code, body }
+        RouteOutcome { code, body }
     }
 
-    fn check(&mut self, holds: bool, route: &Expectation, who: &str, wanted: &str, Answer { code, body }: &Answer) {
+    fn check(
+        &mut self,
+        holds: bool,
+        route: &Expectation,
+        who: &str,
+        wanted: &str,
+        RouteOutcome { code, body }: &RouteOutcome,
+    ) {
         if !holds {
             let Expectation { method, path, .. } = route;
             self.failures.push(format!("{method} {path}, for {who}: wanted {wanted}, and got {code} {body:.200}"));
         }
     }
 
-    fn expect(&mut self, route: &Expectation, path: &str, (who, token): (&str, Option<&str>), codes: &str) -> Answer {
+    fn expect(
+        &mut self,
+        route: &Expectation,
+        path: &str,
+        (who, token): (&str, Option<&str>),
+        codes: &str,
+    ) -> RouteOutcome {
         let answer = self.ask(route, path, token);
         self.check(codes.split(',').any(|code| code == answer.code), route, who, codes, &answer);
         answer
@@ -167,7 +180,7 @@ fn every_route_lets_in_only_those_whom_it_should() {
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/binary/security/routes.txt")).unwrap();
     let routes: Vec<_> =
         lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(Expectation::read).collect();
-    let cast = Cast::assemble();
+    let cast = SecurityFixture::assemble();
     let document = cast.server.get("", "/openapi.json").ok();
     let kinds = words(&document["components"]["schemas"]["TokenKind"]["enum"]);
     assert!(kinds.iter().all(|kind| cast.ann.tokens.contains_key(&**kind)), "Ann needs one of each of {kinds:?}");
@@ -183,7 +196,7 @@ fn every_route_lets_in_only_those_whom_it_should() {
 
 #[test]
 fn someone_elses_work_cannot_be_reached_through_a_body_either() {
-    let Cast { server, mut ann, bob, .. } = Cast::assemble();
+    let SecurityFixture { server, mut ann, bob, .. } = SecurityFixture::assemble();
     let (asked, ended) = (ann.ids["assignments"].clone(), json!({"kind": "completed", "text": "NEEDS INPUT: When?"}));
     ann.begin_tree(&server, PRIVATE);
     let [id, turn, thread] = ["assignments", "turns", "threads"].map(|word| &ann.ids[word]);

@@ -2,9 +2,9 @@
 
 use std::process::{Command, Stdio};
 
-use super::{OPERATOR, Server};
+use super::{OPERATOR, TestServer};
 
-impl Server {
+impl TestServer {
     /// Restarts it under the shell's `ulimit` with these arguments.
     pub fn restart_under(&mut self, limit: &str) {
         let mut limited = Command::new("sh");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wardroom_runtime::verify::verify;
 use wardroom_store::Store;
 
-use super::{Reply, Server, text};
+use super::{HttpReply, TestServer, text};
 
 fn covers(found: &Value, expected: &Value) -> bool {
     match (found, expected) {
@@ -35,7 +35,7 @@ pub fn column(list: &Value, field: &str) -> Vec<String> {
     list.as_array().unwrap().iter().map(|entry| text(&entry[field])).collect()
 }
 
-impl Reply {
+impl HttpReply {
     /// Gives the problem's detail.
     #[track_caller]
     pub fn refused(self, status: u16, code: &str) -> String {
@@ -45,7 +45,7 @@ impl Reply {
     }
 }
 
-impl Server {
+impl TestServer {
     /// Every chain, index row and invariant holds.
     #[track_caller]
     pub fn assert_sound(&self) {

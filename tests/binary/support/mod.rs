@@ -20,7 +20,7 @@ use tempfile::TempDir;
 pub const OPERATOR: &str = "the-operators-token";
 
 /// Killed when dropped.
-pub struct Server {
+pub struct TestServer {
     pub home: TempDir,
     pub url: String,
     process: Option<Child>,
@@ -29,9 +29,9 @@ pub struct Server {
 
 /// An answer's status and body.
 #[derive(Debug)]
-pub struct Reply(pub u16, pub Value);
+pub struct HttpReply(pub u16, pub Value);
 
-impl Reply {
+impl HttpReply {
     pub fn of(request: RequestBuilder) -> Self {
         let response = request.send().unwrap();
         Self(response.status().as_u16(), response.json().unwrap())
@@ -44,7 +44,7 @@ impl Reply {
     }
 }
 
-impl Server {
+impl TestServer {
     pub fn start(config: &str) -> Self {
         let http = reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(60)).build().unwrap();
         let mut server = Self { home: TempDir::new().unwrap(), url: String::new(), process: None, http };
@@ -97,12 +97,12 @@ impl Server {
         self.http.request(method, format!("{}{path}", self.url)).bearer_auth(token)
     }
 
-    pub fn get(&self, token: &str, path: &str) -> Reply {
-        Reply::of(self.request(Method::GET, token, path))
+    pub fn get(&self, token: &str, path: &str) -> HttpReply {
+        HttpReply::of(self.request(Method::GET, token, path))
     }
 
-    pub fn post(&self, token: &str, path: &str, body: Value) -> Reply {
-        Reply::of(self.request(Method::POST, token, path).json(&body))
+    pub fn post(&self, token: &str, path: &str, body: Value) -> HttpReply {
+        HttpReply::of(self.request(Method::POST, token, path).json(&body))
     }
 
     pub fn person(&self, name: &str) -> String {
@@ -132,7 +132,7 @@ impl Server {
     }
 
     /// Calls one of a turn's routes with the turn's own token.
-    pub fn in_turn(&self, turn: &Value, route: &str, body: Value) -> Reply {
+    pub fn in_turn(&self, turn: &Value, route: &str, body: Value) -> HttpReply {
         self.post(&text(&turn["token"]), &format!("/v1/turns/{}/{route}", text(&turn["id"])), body)
     }
 
@@ -150,7 +150,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for TestServer {
     fn drop(&mut self) {
         self.kill();
     }

@@ -5,9 +5,9 @@ use std::{
     process::{Command, ExitStatus, Stdio},
 };
 
-use super::{Server, eventually};
+use super::{TestServer, eventually};
 
-impl Server {
+impl TestServer {
     /// Restarts it with a command of the test's making, and keeps its log.
     pub fn restart_with(&mut self, adjust: impl FnOnce(&mut Command) -> &mut Command) {
         self.kill();

@@ -9,11 +9,13 @@ use std::{
 use reqwest::Method;
 use serde_json::json;
 
-use super::{OPERATOR, Reply, Server, eventually};
+use super::{HttpReply, OPERATOR, TestServer, eventually};
 
-impl Server {
-    pub fn post_bytes(&self, token: &str, path: &str, body: impl Into<Vec<u8>>) -> Reply {
-        Reply::of(self.request(Method::POST, token, path).header("content-type", "application/json").body(body.into()))
+impl TestServer {
+    pub fn post_bytes(&self, token: &str, path: &str, body: impl Into<Vec<u8>>) -> HttpReply {
+        HttpReply::of(
+            self.request(Method::POST, token, path).header("content-type", "application/json").body(body.into()),
+        )
     }
 
     /// Sends the head of the operator's POST, with a header that frames the body to come.
@@ -34,10 +36,10 @@ impl Server {
     }
 }
 
-pub fn read_reply(socket: &TcpStream) -> Reply {
+pub fn read_reply(socket: &TcpStream) -> HttpReply {
     let mut reader = BufReader::new(socket);
     let head: Vec<_> = (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).expect("an answer with a length");
     let body = serde_json::from_reader(reader.take(length.parse().unwrap())).unwrap();
-    Reply(head[0].split(' ').nth(1).unwrap().parse().unwrap(), body)
+    HttpReply(head[0].split(' ').nth(1).unwrap().parse().unwrap(), body)
 }

@@ -3,9 +3,9 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{OPERATOR, Reply, Server, eventually, text};
+use super::{HttpReply, OPERATOR, TestServer, eventually, text};
 
-impl Server {
+impl TestServer {
     /// Gives a new token and its id.
     pub fn issue(&self, token: Value) -> (String, String) {
         let issued = self.post(OPERATOR, "/v1/tokens", token).ok();
@@ -17,14 +17,14 @@ impl Server {
     }
 
     pub fn revoke(&self, id: &str) {
-        Reply::of(self.request(Method::DELETE, OPERATOR, &format!("/v1/tokens/{id}"))).ok();
+        HttpReply::of(self.request(Method::DELETE, OPERATOR, &format!("/v1/tokens/{id}"))).ok();
     }
 
-    pub fn post_keyed(&self, token: &str, path: &str, key: &str, body: &Value) -> Reply {
-        Reply::of(self.request(Method::POST, token, path).header("idempotency-key", key).json(body))
+    pub fn post_keyed(&self, token: &str, path: &str, key: &str, body: &Value) -> HttpReply {
+        HttpReply::of(self.request(Method::POST, token, path).header("idempotency-key", key).json(body))
     }
 
-    pub fn reload(&self, config: &str) -> Reply {
+    pub fn reload(&self, config: &str) -> HttpReply {
         self.configure(config);
         self.post(OPERATOR, "/v1/config/reload", json!({}))
     }
@@ -44,7 +44,7 @@ impl Server {
     }
 
     /// Answers an assignment's question as the operator.
-    pub fn reply_to(&self, id: &str, answer: Value) -> Reply {
+    pub fn reply_to(&self, id: &str, answer: Value) -> HttpReply {
         self.post(OPERATOR, &format!("/v1/assignments/{id}/answer"), answer)
     }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use sha2::Sha256;
 
 use crate::support::{
-    OPERATOR, Reply, Server,
+    HttpReply, OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     text,
 };
@@ -20,12 +20,12 @@ webhooks.unset = { bot = "lead", secret_env = "WARDROOM_TEST_UNSET" }
 "#;
 const SECRET: &str = "It's a Secret to Everybody";
 
-fn restart(server: &mut Server) {
+fn restart(server: &mut TestServer) {
     server.restart_with(|command| command.env("CI_SECRET", SECRET).env("BLANK_SECRET", ""));
 }
 
-fn start() -> Server {
-    let mut server = Server::start(CONFIG);
+fn start() -> TestServer {
+    let mut server = TestServer::start(CONFIG);
     restart(&mut server);
     server
 }
@@ -35,15 +35,15 @@ fn signature(secret: &str, body: &str) -> String {
     format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
 }
 
-fn deliver(server: &Server, hook: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+fn deliver(server: &TestServer, hook: &str, headers: &[(&str, &str)], body: &str) -> HttpReply {
     let request = Client::builder().no_proxy().build().unwrap().post(format!("{}/v1/hooks/{hook}", server.url));
-    Reply::of(
+    HttpReply::of(
         headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).body(body.to_owned()),
     )
 }
 
 #[track_caller]
-fn accepted(Reply(status, body): Reply) -> String {
+fn accepted(HttpReply(status, body): HttpReply) -> String {
     assert_eq!(status, 202, "{body}");
     text(&body["id"])
 }
@@ -78,7 +78,7 @@ fn only_the_secret_or_its_signature_gets_in() {
 fn a_repeated_delivery_gets_the_first_answer_after_a_kill() {
     let (mut server, bearer) = (start(), format!("Bearer {SECRET}"));
     let send =
-        |server: &Server, header, body| deliver(server, "ci", &[("authorization", &bearer), (header, "d-1")], body);
+        |server: &TestServer, header, body| deliver(server, "ci", &[("authorization", &bearer), (header, "d-1")], body);
     let headers = ["idempotency-key", "x-github-delivery", "webhook-id"];
     let first = headers.map(|header| accepted(send(&server, header, r#"{"n":1}"#)));
     restart(&mut server);

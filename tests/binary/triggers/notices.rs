@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
 };
 
 #[test]
 fn the_cursor_goes_on_across_a_kill_and_holds_no_words() {
-    let mut server = Server::start("bots.lead = {}");
+    let mut server = TestServer::start("bots.lead = {}");
     let (ann, bob) = (server.person("Ann"), server.person("Bob"));
     let anns = server.begin(&ann, "lead", "A private request");
     server.in_turn(&server.claim("lead"), "end", json!({"kind": "needs_input", "text": "A private question?"})).ok();
@@ -47,7 +47,7 @@ fn verify_names_a_notice_that_is_lost_changed_or_made_up() {
         ("INSERT INTO notices VALUES (2, 'Bob', '{}', NULL)", "notice 2 follows from no event"),
         ("INSERT INTO routine_runs VALUES ('brief', 1, 0, 0, 0, 'started', 'as_gone')", "has lost its root"),
     ] {
-        let mut server = Server::start("bots.lead = {}");
+        let mut server = TestServer::start("bots.lead = {}");
         server.ask("lead", "Say hello");
         server.complete(&server.claim("lead"), "Hello");
         server.kill();

@@ -12,7 +12,7 @@ use serde_json::Value;
 use sha2::Sha256;
 use wardroom_store::Store;
 
-use crate::support::{OPERATOR, Server, eventually};
+use crate::support::{OPERATOR, TestServer, eventually};
 
 const KEY: &[u8] = b"twenty-four bytes of key";
 
@@ -54,8 +54,8 @@ fn each_notice_is_posted_in_order_until_it_is_taken() {
     listener.set_nonblocking(true).unwrap();
     let url = format!("http://{}/wardroom", listener.local_addr().unwrap());
     let secret = format!("whsec_{}", BASE64_STANDARD.encode(KEY));
-    let restart = |server: &mut Server| server.restart_with(|command| command.env("NOTIFY_SECRET", &secret));
-    let mut server = Server::start("bots.lead = {}");
+    let restart = |server: &mut TestServer| server.restart_with(|command| command.env("NOTIFY_SECRET", &secret));
+    let mut server = TestServer::start("bots.lead = {}");
     restart(&mut server);
     for words in ["One", "Two", "Three"] {
         server.ask("lead", words);
@@ -70,7 +70,7 @@ fn each_notice_is_posted_in_order_until_it_is_taken() {
     assert_eq!(Post::take(&listener).answer(204), first);
 
     let unanswered = Post::take(&listener);
-    eventually(|| (Store::open(&server.data()).unwrap().posted() == Ok(1)).then_some(()));
+    eventually(|| (Store::open(&server.data()).unwrap().last_posted_notice() == Ok(1)).then_some(()));
     restart(&mut server);
     assert_eq!(Post::take(&listener).answer(200), (unanswered.id, notices[1].clone()));
     assert_eq!(Post::take(&listener).answer(200).1, notices[2]);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says, column},
     eventually,
 };
@@ -13,13 +13,13 @@ bots.lead = {}
 routines.tick = { bot = "lead", cron = "* * * * * *", prompt = "Look around", person = "Ann" }
 "#;
 
-fn runs(server: &Server) -> Value {
+fn runs(server: &TestServer) -> Value {
     server.get(OPERATOR, "/v1/routines/tick/runs").ok()["runs"].take()
 }
 
 #[test]
 fn runs_neither_overlap_nor_repeat_across_a_kill() {
-    let mut server = Server::start(CONFIG);
+    let mut server = TestServer::start(CONFIG);
     let first = server.claim("lead");
     assert_eq!(first["brief"], "Look around");
     server.restart();
@@ -38,7 +38,7 @@ fn runs_neither_overlap_nor_repeat_across_a_kill() {
 
 #[test]
 fn a_routine_is_its_persons_to_read_and_follows_reloads() {
-    let server = Server::start("bots.lead = {}");
+    let server = TestServer::start("bots.lead = {}");
     let (ann, bob) = (server.person("Ann"), server.person("Bob"));
     let yearly = CONFIG.replace("* * * * * *", "0 9 1 6 *");
     server.reload(&yearly).ok();

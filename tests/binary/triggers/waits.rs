@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    OPERATOR, Server,
+    OPERATOR, TestServer,
     checks::{assert_has, assert_says},
     text,
 };
 
 /// Has a turn set a wait and end. Gives the wait.
-fn set(server: &Server, turn: &Value, args: Value) -> Value {
+fn set(server: &TestServer, turn: &Value, args: Value) -> Value {
     let mut answer = server.in_turn(turn, "tools/wait_until", args).ok();
     assert_eq!(answer["ok"], true, "{answer}");
     server.complete(turn, "Later");
@@ -18,7 +18,7 @@ fn set(server: &Server, turn: &Value, args: Value) -> Value {
 
 #[test]
 fn a_timed_wait_starts_one_turn_after_a_kill() {
-    let mut server = Server::start("bots.lead = {}");
+    let mut server = TestServer::start("bots.lead = {}");
     let root = server.ask("lead", "Look again in a moment");
     let wait = set(&server, &server.claim("lead"), json!({"after": "500ms"}));
     server.restart();
@@ -33,7 +33,7 @@ fn a_timed_wait_starts_one_turn_after_a_kill() {
 
 #[test]
 fn a_repeated_signal_does_not_fire_the_next_wait() {
-    let mut server = Server::start("bots.lead = {}");
+    let mut server = TestServer::start("bots.lead = {}");
     let (ann, bob) = (server.person("Ann"), server.person("Bob"));
     server.begin(&ann, "lead", "Test each release");
     let wait = set(&server, &server.claim("lead"), json!({"signal": "deploy:prod"}));
@@ -56,7 +56,7 @@ fn a_repeated_signal_does_not_fire_the_next_wait() {
 
 #[test]
 fn waits_set_at_once_keep_to_the_limit() {
-    let server = Server::start("bots.lead = {}");
+    let server = TestServer::start("bots.lead = {}");
     server.ask("lead", "Watch everything");
     let wait = |n| json!({"tool": "wait_until", "args": {"signal": format!("event-{n}")}});
     let turn = json!({"id": server.claim("lead")["id"], "calls": (0..64).map(wait).collect::<Value>()});

@@ -11,16 +11,16 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    commands::{Running, complaint, printed},
-    support::{OPERATOR, Server, eventually, text},
+    commands::{BackgroundCommand, complaint, printed},
+    support::{OPERATOR, TestServer, eventually, text},
 };
 
-fn start(flags: &[&str]) -> (Server, Running) {
-    let server = Server::start(include_str!("../../../examples/wardroom.toml"));
+fn start(flags: &[&str]) -> (TestServer, BackgroundCommand) {
+    let server = TestServer::start(include_str!("../../../examples/wardroom.toml"));
     let mut worker = Command::new("python3");
     worker.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/worker.py")).args(flags);
     worker.current_dir(server.home.path()).env("WARDROOM_ADMIN_TOKEN", OPERATOR);
-    (server, Running::start(worker))
+    (server, BackgroundCommand::start(worker))
 }
 
 fn write(folder: &Path, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
@@ -30,7 +30,7 @@ fn write(folder: &Path, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
 }
 
 /// A folder with all that a survey must cope with, and its report.
-fn project(server: &Server) -> (PathBuf, String) {
+fn project(server: &TestServer) -> (PathBuf, String) {
     let folder = server.home.path().canonicalize().unwrap().join("my project");
     write(&folder, "src/main.rs", "// TODO: parse\nfn main() {}\n// TODOS, MASTODON\n");
     write(&folder, "src/deep/notes.txt", "one\r\nTODO. NEEDS INPUT: who?\r\n");
@@ -68,7 +68,7 @@ Sized but not searched (binary, or over 16 MiB): 1
 }
 
 /// Waits until the scouts of the newest tree have these statuses, and gives its records.
-fn once_scouts_are(server: &Server, statuses: [&str; 3]) -> Vec<Value> {
+fn once_scouts_are(server: &TestServer, statuses: [&str; 3]) -> Vec<Value> {
     eventually(|| {
         let roots = server.get(OPERATOR, "/v1/roots").ok();
         let tree = server.get(OPERATOR, &format!("/v1/roots/{}", roots["roots"][0]["id"].as_str()?)).ok();
@@ -81,7 +81,7 @@ fn once_scouts_are(server: &Server, statuses: [&str; 3]) -> Vec<Value> {
 fn a_survey_cut_by_a_kill_counts_everything_once() {
     let (mut server, worker) = start(&["--slow", "3600"]);
     let (folder, report) = project(&server);
-    let asking = Running::start(server.command(&["ask", "lead", &format!("Survey {}", folder.display())]));
+    let asking = BackgroundCommand::start(server.command(&["ask", "lead", &format!("Survey {}", folder.display())]));
     once_scouts_are(&server, ["completed", "running", "running"]);
 
     server.restart();
@@ -98,7 +98,8 @@ fn a_survey_cut_by_a_kill_counts_everything_once() {
 fn the_lead_asks_until_it_has_a_folder() {
     let (server, _worker) = start(&[]);
     let (_, report) = project(&server);
-    let asking = Running::start(server.command(&["ask", "lead", "Survey nowhere"])).given("nor here\nmy project\n");
+    let asking =
+        BackgroundCommand::start(server.command(&["ask", "lead", "Survey nowhere"])).given("nor here\nmy project\n");
     asking.says("Which folder shall I survey?");
     assert_eq!(printed(asking.finish()), report);
 }
@@ -112,7 +113,7 @@ fn a_folder_too_big_to_list_is_still_counted_whole() {
     }
     // Only some file systems take a name that is not UTF-8.
     let odd = usize::from(fs::write(folder.join(OsStr::from_bytes(b"!\xff")), "TODO\n").is_ok());
-    let report = printed(Running::start(server.command(&["ask", "lead", "Survey big"])).finish());
+    let report = printed(BackgroundCommand::start(server.command(&["ask", "lead", "Survey big"])).finish());
     let (files, bytes) = (1500 + odd, 1500 * 1006 + odd * 5);
     assert!(report.contains(&format!("Files: {files}, bytes: {bytes}, lines: {files}\n")), "{report}");
     assert!(report.contains(&format!("TODO lines: {files}, the first 20 below\n")), "{report}");
@@ -122,7 +123,7 @@ fn a_folder_too_big_to_list_is_still_counted_whole() {
 fn a_missing_share_fails_the_survey_and_gives_no_partial_count() {
     let (server, worker) = start(&["--slow", "3600"]);
     project(&server);
-    let asking = Running::start(server.command(&["ask", "lead", "Survey my project"]));
+    let asking = BackgroundCommand::start(server.command(&["ask", "lead", "Survey my project"]));
     for scout in &once_scouts_are(&server, ["completed", "running", "running"])[2..] {
         server.post(OPERATOR, &format!("/v1/assignments/{}/cancel", text(&scout["id"])), json!({})).ok();
     }

@@ -3,38 +3,38 @@
 use serde_json::json;
 
 use crate::{
-    acp_engine::agent::{Agent, await_card, effects},
-    model_engine::mock::{Model, Say},
+    acp_engine::agent::{ScriptedAgent, await_card, effects},
+    model_engine::mock::{MockModel, MockReply},
     support::{
-        OPERATOR, Server,
+        OPERATOR, TestServer,
         checks::{assert_has, assert_says},
         text,
     },
 };
 
 /// Hands the request to both teammates, and answers with every report that it has been given.
-fn chief() -> Model {
-    Model::start(|asked| {
+fn chief() -> MockModel {
+    MockModel::start(|asked| {
         let reports =
             asked.parts.iter().filter(|(role, words)| *role == "user" && words.contains("report on assignment"));
         if asked.parts.len() == 1 {
-            Say::call("coordinate_bots", json!({"bot_ids": ["coder", "clerk"], "message": "Do your part"}))
+            MockReply::call("coordinate_bots", json!({"bot_ids": ["coder", "clerk"], "message": "Do your part"}))
         } else {
-            Say::text(format!("Merged: {}", reports.map(|(_, words)| words.as_str()).collect::<String>()))
+            MockReply::text(format!("Merged: {}", reports.map(|(_, words)| words.as_str()).collect::<String>()))
         }
     })
 }
 
-fn serve(model: &Model, agent: &Agent) -> Server {
+fn serve(model: &MockModel, agent: &ScriptedAgent) -> TestServer {
     let chief = "[bots.chief]\nengine = \"model\"\nmodel = \"main\"\nchief = true\nlevel = \"edits\"\n";
     let clerk = "[bots.clerk]\nlevel = \"edits\"\n";
-    Server::start(&[&model.table("main", "openai"), chief, clerk, &agent.bot("coder", "")].join("\n"))
+    TestServer::start(&[&model.table("main", "openai"), chief, clerk, &agent.bot("coder", "")].join("\n"))
 }
 
 #[test]
 fn the_person_answers_a_question_and_gets_the_merged_result_with_or_without_a_kill() {
     for killed in [false, true] {
-        let (model, agent) = (chief(), Agent::taking(json!([["say", "The patch is in"]])));
+        let (model, agent) = (chief(), ScriptedAgent::taking(json!([["say", "The patch is in"]])));
         let mut server = serve(&model, &agent);
         let root = server.ask("chief", "Ship the release");
         server.complete(&server.claim("clerk"), "NEEDS INPUT: Which day?");
@@ -57,7 +57,7 @@ fn the_person_answers_a_question_and_gets_the_merged_result_with_or_without_a_ki
 
 #[test]
 fn an_agent_killed_in_its_turn_is_not_run_again_and_the_chief_is_told() {
-    let (model, agent) = (chief(), Agent::taking(json!([["hang"]])));
+    let (model, agent) = (chief(), ScriptedAgent::taking(json!([["hang"]])));
     let mut server = serve(&model, &agent);
     let root = server.ask("chief", "Ship the release");
     server.complete(&server.claim("clerk"), "Booked");

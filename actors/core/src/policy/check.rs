@@ -5,12 +5,12 @@ use super::{Limits, Policy};
 /// A setting that parses but is invalid, with its path in the configuration.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{}: {why}", path.join("."))]
-pub struct Mistake {
+pub struct InvalidSetting {
     pub path: Vec<String>,
     pub why: String,
 }
 
-impl Mistake {
+impl InvalidSetting {
     pub fn at(path: &[&str], why: impl ToString) -> Self {
         Self { path: path.iter().map(|&key| key.into()).collect(), why: why.to_string() }
     }
@@ -32,8 +32,8 @@ pub fn is_repo_name(name: &str) -> bool {
 }
 
 impl Policy {
-    pub fn check(&self) -> Result<(), Mistake> {
-        let mistake = |path: &[&str], why: String| Err(Mistake::at(path, why));
+    pub fn check(&self) -> Result<(), InvalidSetting> {
+        let mistake = |path: &[&str], why: String| Err(InvalidSetting::at(path, why));
         let limits = &self.limits;
         for (key, value) in [("requests", limits.requests), ("executions", limits.executions), ("wakes", limits.wakes)]
         {
@@ -44,8 +44,8 @@ impl Policy {
         if self.rooms.slots == 0 {
             return mistake(&["rooms", "slots"], "must be at least 1".into());
         }
-        if limits.depth > Limits::DEEPEST {
-            return mistake(&["limits", "depth"], format!("must be at most {}", Limits::DEEPEST));
+        if limits.depth > Limits::MAX_DEPTH {
+            return mistake(&["limits", "depth"], format!("must be at most {}", Limits::MAX_DEPTH));
         }
         for (id, bot) in &self.bots {
             if !is_plain_name(id) {

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-pub use check::{Mistake, is_plain_name, is_repo_name};
+pub use check::{InvalidSetting, is_plain_name, is_repo_name};
 use serde::{Deserialize, Serialize};
 pub use settings::*;
 use wardroom_schema::{
@@ -50,27 +50,27 @@ pub struct Policy {
 /// The bot whose turns are the rooms' model steps. No configured bot can have a name with a dot.
 pub const ROOM_BOT: &str = "room.steps";
 
-fn listed<T: PartialEq>(list: &Option<Vec<T>>, item: &T) -> bool {
+fn list_allows<T: PartialEq>(list: &Option<Vec<T>>, item: &T) -> bool {
     list.as_ref().is_none_or(|list| list.contains(item))
 }
 
 impl Bot {
     pub fn may_reach(&self, teammate: &BotId) -> bool {
-        &**teammate != ROOM_BOT && listed(&self.teammates, teammate)
+        &**teammate != ROOM_BOT && list_allows(&self.teammates, teammate)
     }
 
     pub fn talks_to(&self, person: &Person) -> bool {
-        person.is_operator() || listed(&self.people, person)
+        person.is_operator() || list_allows(&self.people, person)
     }
 
     pub fn is_chief_of(&self, bot: &BotId) -> bool {
-        self.chief && listed(&self.manages, bot)
+        self.chief && list_allows(&self.manages, bot)
     }
 }
 
 impl Policy {
     /// Adds `ROOM_BOT` if rooms have a model. Call it after every check, so that no setting can name that bot.
-    pub fn seat_room_bot(&mut self) {
+    pub fn add_room_bot(&mut self) {
         let RoomSettings { model, search, image, .. } = self.rooms.clone();
         if model.is_none() && search.is_none() && image.is_none() {
             return;
@@ -92,14 +92,14 @@ impl Policy {
     }
 
     /// Checks that the current policy lets this requester give work to this bot.
-    pub fn route(&self, origin: &Origin, requester: &Requester, to: &BotId) -> Result<(), Refusal> {
-        self.token_stands(origin)?;
+    pub fn check_route(&self, origin: &Origin, requester: &Requester, to: &BotId) -> Result<(), Refusal> {
+        self.check_token(origin)?;
         let assignee = self.bot(to)?;
         if &**to == ROOM_BOT && !matches!(requester, Requester::Outside { via: Via::Room, .. }) {
             return Err(Refusal::not_allowed(format!("{to} takes work from rooms alone")));
         }
         match requester {
-            Requester::Wait { asker, .. } => self.route(origin, asker, to),
+            Requester::Wait { asker, .. } => self.check_route(origin, asker, to),
             Requester::Bot { bot, .. } if bot == to || self.bot(bot)?.may_reach(to) => Ok(()),
             Requester::Bot { bot, .. } => Err(Refusal::not_allowed(format!(
                 "{to} is not one of {bot}'s teammates; choose one that list_bots shows"
@@ -126,11 +126,14 @@ impl Policy {
             )));
         }
         let requester = Requester::Person { name: origin.person.clone() };
-        [&ship.coder, &ship.reviewer].into_iter().try_for_each(|bot| self.route(origin, &requester, bot)).map(|()| ship)
+        [&ship.coder, &ship.reviewer]
+            .into_iter()
+            .try_for_each(|bot| self.check_route(origin, &requester, bot))
+            .map(|()| ship)
     }
 
     /// The configuration table that units on this repository need, if it is missing.
-    pub fn missing_for_units(&self, repo: &Repo) -> Option<String> {
+    pub fn missing_table_for_units(&self, repo: &Repo) -> Option<String> {
         if self.ship.is_none() {
             Some("[ship]".into())
         } else if !self.forges.contains_key(&repo.forge) {
@@ -141,31 +144,31 @@ impl Policy {
     }
 
     /// The missing configuration table that a unit waits for, if that is the only reason why `may_ship` refuses it.
-    pub fn unit_waits_for(&self, origin: &Origin, repo: &Repo) -> Option<String> {
-        if self.forced || self.token_stands(origin).is_err() { None } else { self.missing_for_units(repo) }
+    pub fn table_awaited_by_unit(&self, origin: &Origin, repo: &Repo) -> Option<String> {
+        if self.forced || self.check_token(origin).is_err() { None } else { self.missing_table_for_units(repo) }
     }
 
     /// Why work that was allowed when enqueued is no longer allowed, or `None` if it still is. A missing bot counts as
     /// a reason only when `forced` is set.
-    pub fn closed_to(&self, origin: &Origin, work: &Work) -> Option<String> {
+    pub fn access_closed_reason(&self, origin: &Origin, work: &Work) -> Option<String> {
         let route = if work.takes_turns() {
-            self.route(origin, &work.requester, &work.assignee.bot)
+            self.check_route(origin, &work.requester, &work.assignee.bot)
         } else {
-            self.token_stands(origin)
+            self.check_token(origin)
         };
         if matches!(route, Err(Refusal::UnknownBot { .. })) && !self.forced {
             return None;
         }
         route.err().map(|refusal| match (refusal, &work.requester) {
             (Refusal::UnknownBot { bot }, _) => format!("{bot} is no longer in the configuration"),
-            (_, Requester::Bot { bot, .. }) if self.token_stands(origin).is_ok() => {
+            (_, Requester::Bot { bot, .. }) if self.check_token(origin).is_ok() => {
                 format!("{} is no longer one of {bot}'s teammates", work.assignee.bot)
             }
             (refusal, _) => refusal.to_string(),
         })
     }
 
-    fn token_stands(&self, origin: &Origin) -> Result<(), Refusal> {
+    fn check_token(&self, origin: &Origin) -> Result<(), Refusal> {
         match origin.token_id {
             Some(token) if self.stopped_tokens.contains(&token) => {
                 Err(Refusal::not_allowed("the token that started this work was revoked"))

@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use wardroom_schema::{BotId, Person, Text, Timestamp};
 
 use crate::{
-    policy::{Mistake, Policy, is_plain_name},
+    policy::{InvalidSetting, Policy, is_plain_name},
     text::{check_message, clean_name},
 };
 
 /// A run this late is recorded as missed, since starting it would surprise more than help.
-pub const TOO_LATE: Duration = Duration::from_secs(12 * 3600);
+pub const MAX_LATENESS: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,50 +40,56 @@ pub struct Schedule {
 }
 
 /// Checks the settings that routines and webhooks share: a name in `table`, a bot and a person.
-pub fn check_trigger(policy: &Policy, table: &str, name: &str, bot: &BotId, person: &Person) -> Result<(), Mistake> {
+pub fn check_trigger(
+    policy: &Policy,
+    table: &str,
+    name: &str,
+    bot: &BotId,
+    person: &Person,
+) -> Result<(), InvalidSetting> {
     if !is_plain_name(name) {
-        Err(Mistake::at(&[table, name], "a name is 1 to 64 bytes of letters, digits, - and _"))
+        Err(InvalidSetting::at(&[table, name], "a name is 1 to 64 bytes of letters, digits, - and _"))
     } else if !policy.bots.contains_key(bot) {
-        Err(Mistake::at(&[table, name, "bot"], format!("there is no [bots.{bot}]")))
+        Err(InvalidSetting::at(&[table, name, "bot"], format!("there is no [bots.{bot}]")))
     } else if clean_name(person).ok().as_deref() != Some(person) {
-        Err(Mistake::at(&[table, name, "person"], "must be a person's name, exactly as their token has it"))
+        Err(InvalidSetting::at(&[table, name, "person"], "must be a person's name, exactly as their token has it"))
     } else {
         Ok(())
     }
 }
 
 impl Routine {
-    pub fn check(&self, name: &str, policy: &Policy) -> Result<(), Mistake> {
+    pub fn check(&self, name: &str, policy: &Policy) -> Result<(), InvalidSetting> {
         check_trigger(policy, "routines", name, &self.bot, &self.person)?;
-        check_message(&self.prompt).map_err(|why| Mistake::at(&["routines", name, "prompt"], why))?;
-        let never = || Mistake::at(&["routines", name, "cron"], "no date ever matches this");
-        self.schedule(name)?.after(Timestamp(0)).map(drop).ok_or_else(never)
+        check_message(&self.prompt).map_err(|why| InvalidSetting::at(&["routines", name, "prompt"], why))?;
+        let never = || InvalidSetting::at(&["routines", name, "cron"], "no date ever matches this");
+        self.schedule(name)?.next_after(Timestamp(0)).map(drop).ok_or_else(never)
     }
 
-    pub fn schedule(&self, name: &str) -> Result<Schedule, Mistake> {
+    pub fn schedule(&self, name: &str) -> Result<Schedule, InvalidSetting> {
         // By croner's own rule `30 1,2 * * *` is an interval, which a change of the clocks would skip or repeat.
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard);
         let parser = parser.seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true).build();
         let cron = parser.parse(&self.cron).map_err(|error| {
             let why = format!("write minute, hour, day, month and weekday, as in \"30 7 * * 1-5\" ({error})");
-            Mistake::at(&["routines", name, "cron"], why)
+            InvalidSetting::at(&["routines", name, "cron"], why)
         })?;
         let zone = TimeZone::get(&self.timezone).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
             let why = format!("there is no time zone named {:?}; write one like \"Europe/Berlin\"", self.timezone);
-            Mistake::at(&["routines", name, "timezone"], why)
+            InvalidSetting::at(&["routines", name, "timezone"], why)
         })?;
         Ok(Schedule { cron, zone })
     }
 
     /// A string that changes whenever the routine's due times might.
-    pub fn timing(&self) -> String {
+    pub fn schedule_key(&self) -> String {
         format!("{} {}", self.cron, self.timezone)
     }
 }
 
 impl Schedule {
     /// The first due time after `instant`.
-    pub fn after(&self, instant: Timestamp) -> Option<Timestamp> {
+    pub fn next_after(&self, instant: Timestamp) -> Option<Timestamp> {
         let from = jiff::Timestamp::from_second(instant.0.div_euclid(1000)).ok()?.to_zoned_datetime(self.zone.clone());
         // croner must take the step itself: a second later may be past a gap, and the times in it would be lost.
         let found = self.cron.find_next_occurrence(&from, false).ok()?;
@@ -92,8 +98,8 @@ impl Schedule {
 
     /// The last due time from `first` up to `now`. Bisects with `next_after`, so the two agree at a change of the
     /// clocks.
-    pub fn latest(&self, first: Timestamp, now: Timestamp) -> Timestamp {
-        let due_after = |instant| self.after(instant).filter(|&due| due <= now);
+    pub fn latest_due(&self, first: Timestamp, now: Timestamp) -> Timestamp {
+        let due_after = |instant| self.next_after(instant).filter(|&due| due <= now);
         let (mut latest, mut none_after) = (first, now);
         while let Some(next) = due_after(latest) {
             latest = next;
@@ -119,7 +125,7 @@ mod tests {
     #[track_caller]
     fn assert_times(cron: &str, timezone: &str, from: &str, expected: &[&str]) {
         let (schedule, from) = (schedule(cron, timezone), from.parse().unwrap());
-        let times = std::iter::successors(schedule.after(from), |&time| schedule.after(time));
+        let times = std::iter::successors(schedule.next_after(from), |&time| schedule.next_after(time));
         let expected: Vec<Timestamp> = expected.iter().map(|time| time.parse().unwrap()).collect();
         assert_eq!(times.take(expected.len()).collect::<Vec<_>>(), expected);
     }
@@ -156,8 +162,8 @@ mod tests {
     fn the_latest_time_is_found_across_years() {
         let time = |text: &str| text.parse::<Timestamp>().unwrap();
         let (first, now) = (time("2030-01-01T09:00Z"), time("2033-06-05T08:59:59.9Z"));
-        assert_eq!(schedule("* * * * * *", "UTC").latest(first, now), time("2033-06-05T08:59:59Z"));
-        assert_eq!(schedule("0 9 * * *", "UTC").latest(first, now), time("2033-06-04T09:00Z"));
-        assert_eq!(schedule("0 9 * * *", "UTC").latest(first, first), first);
+        assert_eq!(schedule("* * * * * *", "UTC").latest_due(first, now), time("2033-06-05T08:59:59Z"));
+        assert_eq!(schedule("0 9 * * *", "UTC").latest_due(first, now), time("2033-06-04T09:00Z"));
+        assert_eq!(schedule("0 9 * * *", "UTC").latest_due(first, first), first);
     }
 }

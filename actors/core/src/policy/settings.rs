@@ -47,7 +47,7 @@ impl Default for Limits {
 
 impl Limits {
     /// The upper bound on `depth`, because the rules walk a chain of hand-offs on the stack.
-    pub(super) const DEEPEST: u32 = 100;
+    pub(super) const MAX_DEPTH: u32 = 100;
 
     pub fn clocks(&self) -> Clocks {
         Clocks { queue: self.queue, stall: self.stall, input_wait: self.input_wait, input_remind: self.input_remind }

@@ -6,15 +6,15 @@ mod wording;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 use wardroom_schema::{Refusal, Text};
-pub use wording::plain_words;
+pub use wording::normalize_words;
 
 /// The size limit for a brief, an answer or a steering line.
-pub const LONGEST_MESSAGE: usize = 64 * 1024;
-pub const LONGEST_RESULT: usize = 256 * 1024;
+pub const MAX_MESSAGE_BYTES: usize = 64 * 1024;
+pub const MAX_RESULT_BYTES: usize = 256 * 1024;
 /// The size limit for a reason, a choice or an error.
-pub const LONGEST_NOTE: usize = 4 * 1024;
-pub const LARGEST_STATE: usize = 1024 * 1024;
-const LONGEST_NAME: usize = 80;
+pub const MAX_NOTE_BYTES: usize = 4 * 1024;
+pub const MAX_WORKER_STATE_BYTES: usize = 1024 * 1024;
+const MAX_NAME_CHARS: usize = 80;
 
 pub fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Refusal> {
     if text.len() > limit { Err(Refusal::TooLarge { what, limit }) } else { Ok(()) }
@@ -23,7 +23,7 @@ pub fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Re
 /// Refuses a value that could not be stored inside an event or an answer and then read back.
 pub fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(), Refusal> {
     // serde_json reads 128 levels, and takes an object that opens with its private key for something else.
-    const DEEPEST: usize = 64;
+    const MAX_JSON_DEPTH: usize = 64;
     const RESERVED: &str = "$serde_json::private";
     fn readable(value: &Value, room: usize) -> bool {
         match value {
@@ -34,9 +34,9 @@ pub fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(),
             _ => true,
         }
     }
-    if !readable(value, DEEPEST) {
+    if !readable(value, MAX_JSON_DEPTH) {
         return Err(Refusal::invalid(format!(
-            "{what} may nest {DEEPEST} levels deep, and have no key that begins {RESERVED}"
+            "{what} may nest {MAX_JSON_DEPTH} levels deep, and have no key that begins {RESERVED}"
         )));
     }
     check_size(what, &value.to_string(), limit)
@@ -46,20 +46,20 @@ pub fn check_message(text: &str) -> Result<(), Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::invalid("the message is empty; say what you want"));
     }
-    check_size("a message", text, LONGEST_MESSAGE)
+    check_size("a message", text, MAX_MESSAGE_BYTES)
 }
 
 /// A name as it is stored and compared: trimmed, composed, on one line and not empty.
 pub fn clean_name(name: &str) -> Result<String, Refusal> {
     let name: String = name.trim().nfc().collect();
-    if name.is_empty() || name.chars().count() > LONGEST_NAME || name.chars().any(char::is_control) {
-        return Err(Refusal::invalid(format!("a name is 1 to {LONGEST_NAME} characters on one line")));
+    if name.is_empty() || name.chars().count() > MAX_NAME_CHARS || name.chars().any(char::is_control) {
+        return Err(Refusal::invalid(format!("a name is 1 to {MAX_NAME_CHARS} characters on one line")));
     }
     Ok(name)
 }
 
 /// Truncates text to `limit` bytes, including a marker that says so. An engine's output is truncated, never refused.
-pub fn cut(text: &Text, limit: usize) -> Text {
+pub fn truncate(text: &Text, limit: usize) -> Text {
     if text.len() <= limit {
         return text.clone();
     }
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn a_cut_text_fits_its_limit_and_says_so() {
-        let cut = cut(&"é".repeat(200).into(), 101);
+        let cut = truncate(&"é".repeat(200).into(), 101);
         assert!(cut.len() <= 101 && cut.starts_with('é') && cut.contains("cut here"), "{cut}");
     }
 }

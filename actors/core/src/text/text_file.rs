@@ -3,7 +3,7 @@
 use std::io;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unreadable {
+pub enum TextFileError {
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error("is not UTF-8 text, from line {line} on; save it in that encoding")]
@@ -11,12 +11,12 @@ pub enum Unreadable {
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark. The result has no such mark, and its lines end in `\n`.
-pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
+pub fn decode(bytes: &[u8]) -> Result<String, TextFileError> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // None of our formats has a NUL, and UTF-16 without its mark is full of them.
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        Some(at) => Err(Unreadable::NotText { line: line_at(&text, at) }),
+        Some(at) => Err(TextFileError::NotText { line: line_at(&text, at) }),
         None => Ok(text),
     }
 }
@@ -28,7 +28,7 @@ pub fn line_at(text: &str, at: usize) -> usize {
 
 /// Adds a likely cause to a parse error at byte `at`: something that a word processor, a chat or a web page left on
 /// that line.
-pub fn explain(complaint: &str, text: &str, at: usize) -> String {
+pub fn explain_parse_error(complaint: &str, text: &str, at: usize) -> String {
     let (before, after) = text.split_at(text.floor_char_boundary(at));
     let (before, after) = (before.rsplit('\n').next().unwrap_or(before), after.split('\n').next().unwrap_or(after));
     // Check the nearest characters first: one further away may be inside a string, where it is valid.

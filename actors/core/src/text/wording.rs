@@ -10,7 +10,7 @@ const CLOSING: &str = ")]}.,;:!?…。、";
 /// The words of a text in order, with spacing normalized, and case and punctuation dropped from ordinary words.
 ///
 /// Anything else, such as an address, a path, an id or a number, is kept exactly.
-pub fn plain_words(text: &str) -> String {
+pub fn normalize_words(text: &str) -> String {
     let text: String = text.nfc().collect();
     let mut words: Vec<String> = Vec::new();
     for token in text.split_whitespace() {
@@ -51,7 +51,7 @@ mod tests {
             ("Write to ann@example.com.", "write to ann@example.com"),
             ("Cafe\u{301} menu", "café menu"),
         ] {
-            assert_eq!(plain_words(one), plain_words(other));
+            assert_eq!(normalize_words(one), normalize_words(other));
         }
     }
 
@@ -81,7 +81,7 @@ mod tests {
             ("re-sign", "resign"),
             ("काम", "कम"),
         ] {
-            assert_ne!(plain_words(one), plain_words(other));
+            assert_ne!(normalize_words(one), normalize_words(other));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{collections::VecDeque, time::Duration};
 use wardroom_schema::Timestamp;
 
 /// A smaller difference between the two clocks is drift.
-const MIN_STEP: Duration = Duration::from_secs(1);
+const MIN_CLOCK_STEP: Duration = Duration::from_secs(1);
 /// A timer that is less overdue than this is only behind other work.
 const MIN_FREEZE: Duration = Duration::from_secs(5);
 /// Past this many gaps the oldest is forgotten.
@@ -16,7 +16,7 @@ const MAX_GAPS: usize = 1024;
 
 /// Both clocks at one instant. `running` leaves out the time for which the process was frozen.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct ClockReading {
     pub wall: Timestamp,
     pub running: Duration,
 }
@@ -29,7 +29,7 @@ struct Gap {
 
 #[derive(Default)]
 pub struct Downtime {
-    last: Option<Reading>,
+    last: Option<ClockReading>,
     frozen: Duration,
     /// The running time by which a server that runs will have read the clocks again.
     next_timer: Option<Duration>,
@@ -40,8 +40,8 @@ pub struct Downtime {
 }
 
 impl Downtime {
-    pub fn read(&mut self, wall: Timestamp, monotonic: Duration) -> Reading {
-        let mut now = Reading { wall, running: monotonic.saturating_sub(self.frozen) };
+    pub fn read(&mut self, wall: Timestamp, monotonic: Duration) -> ClockReading {
+        let mut now = ClockReading { wall, running: monotonic.saturating_sub(self.frozen) };
         if let Some(last) = self.last {
             let overdue = |due: &mut Duration| now.running > *due + MIN_FREEZE;
             if self.next_timer.take_if(overdue).or(self.room_timer.take_if(overdue)).is_some() {
@@ -54,9 +54,9 @@ impl Downtime {
         now
     }
 
-    fn note_step(&mut self, last: Reading, now: Reading) {
+    fn note_step(&mut self, last: ClockReading, now: ClockReading) {
         let expected = last.wall + now.running.saturating_sub(last.running);
-        if now.wall.since(expected) >= MIN_STEP {
+        if now.wall.since(expected) >= MIN_CLOCK_STEP {
             if self.gaps.len() == MAX_GAPS {
                 self.gaps.pop_front();
             }

@@ -7,13 +7,13 @@ use std::{
     time::Duration,
 };
 
-use downtime::{Downtime, Reading};
+use downtime::{ClockReading, Downtime};
 use ulid::Ulid;
 use wardroom_schema::Timestamp;
 
 use crate::lock;
 
-pub trait Source: Send + Sync + 'static {
+pub trait WorldSource: Send + Sync + 'static {
     /// The wall clock, which may jump either way.
     fn now(&self) -> Timestamp;
     /// A clock that never jumps, and stands still while the machine sleeps.
@@ -23,13 +23,13 @@ pub trait Source: Send + Sync + 'static {
 
 #[derive(Clone)]
 pub struct World {
-    source: Arc<dyn Source>,
+    source: Arc<dyn WorldSource>,
     last_id: Arc<Mutex<Ulid>>,
     downtime: Arc<Mutex<Downtime>>,
 }
 
 impl World {
-    pub fn new(source: Arc<dyn Source>) -> Self {
+    pub fn new(source: Arc<dyn WorldSource>) -> Self {
         Self { source, last_id: Arc::default(), downtime: Arc::default() }
     }
 
@@ -64,7 +64,7 @@ impl World {
     }
 
     /// The clocks are read under the lock, so that readings are compared in the order in which they were made.
-    fn read_clocks(&self) -> Reading {
+    fn read_clocks(&self) -> ClockReading {
         lock(&self.downtime).read(self.source.now(), self.source.monotonic())
     }
 

@@ -41,7 +41,7 @@ impl Revocation {
 }
 
 /// Whether the access that the token `id` gave has lasted until `now`, through any rotations.
-pub fn outlasts_rotations(issued: &[StoredToken], id: TokenId, now: Timestamp) -> bool {
+pub fn access_is_unbroken(issued: &[StoredToken], id: TokenId, now: Timestamp) -> bool {
     let find = |id| issued.iter().find(|stored| stored.token.id == id);
     let Some(StoredToken { token, signed_in_by }) = find(id) else { return false };
     let end = |token: &Token| token.revoked_at.into_iter().chain(token.expires_at).min().unwrap_or(Timestamp(i64::MAX));
@@ -52,7 +52,7 @@ pub fn outlasts_rotations(issued: &[StoredToken], id: TokenId, now: Timestamp) -
         let went_with = parent.filter(|parent| parent.revoked_at == token.revoked_at);
         return token.expires_at.is_none_or(|at| at > now)
             && (token.revoked_at.is_none()
-                || went_with.is_some_and(|parent| outlasts_rotations(issued, parent.id, now)));
+                || went_with.is_some_and(|parent| access_is_unbroken(issued, parent.id, now)));
     }
     // Tokens are in the order of their issue. One that was issued after a gap renews nothing.
     let namesakes =

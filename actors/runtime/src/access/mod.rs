@@ -7,8 +7,8 @@ mod signin;
 mod tickets;
 mod tokens;
 
-pub(crate) use holders::{Revocation, outlasts_rotations};
-pub use once::{Keys, Once};
-pub use pace::Pace;
+pub(crate) use holders::{Revocation, access_is_unbroken};
+pub use once::{IdempotencyKey, IdempotencyKeys};
+pub use pace::RateLimiter;
 pub use signin::SignInCodes;
-pub use tokens::{Caller, Secrets, Tokens};
+pub use tokens::{Caller, ServerSecrets, Tokens};

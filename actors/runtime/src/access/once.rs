@@ -8,33 +8,33 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use wardroom_core::{
     Fault, Result,
-    mac::keyed,
+    mac::hmac_of,
     world::World,
-    write::{HeldKey, Write},
+    write::{LockedKey, Write},
 };
 use wardroom_schema::{Refusal, chain::Digest};
 use wardroom_store::Store;
 
 use super::Caller;
 
-const LONGEST_KEY: usize = 255;
+const MAX_KEY_BYTES: usize = 255;
 
-type Locks = Arc<DashMap<Digest, Arc<Mutex<()>>>>;
+type KeyLocks = Arc<DashMap<Digest, Arc<Mutex<()>>>>;
 
-pub struct Keys {
-    locks: Locks,
+pub struct IdempotencyKeys {
+    locks: KeyLocks,
     store: Store,
     world: World,
 }
 
 /// A request's hold on, or wait for, one key's lock. The last guard to be dropped removes the lock from the map.
-struct Place {
-    locks: Locks,
+struct KeyLockGuard {
+    locks: KeyLocks,
     key: Digest,
     guard: Option<OwnedMutexGuard<()>>,
 }
 
-impl Drop for Place {
+impl Drop for KeyLockGuard {
     fn drop(&mut self) {
         self.guard = None;
         self.locks.remove_if(&self.key, |_, lock| Arc::strong_count(lock) == 1);
@@ -43,33 +43,33 @@ impl Drop for Place {
 
 /// One request's idempotency key, if it has one, with any answer already stored under it.
 #[derive(Clone)]
-pub struct Once {
-    held: Option<Arc<HeldKey>>,
-    kept: Arc<[String]>,
+pub struct IdempotencyKey {
+    locked: Option<Arc<LockedKey>>,
+    stored_parts: Arc<[String]>,
     /// The seed from which the answer's tokens are derived. Computing it needs the caller's own token, which is never
     /// stored.
     seed: [u8; 32],
 }
 
-fn scoped(scope: &str, route: &str, key: &str) -> Result<Digest, Refusal> {
-    if key.is_empty() || key.len() > LONGEST_KEY {
-        return Err(Refusal::invalid(format!("an Idempotency-Key is 1 to {LONGEST_KEY} bytes")));
+fn scoped_key(scope: &str, route: &str, key: &str) -> Result<Digest, Refusal> {
+    if key.is_empty() || key.len() > MAX_KEY_BYTES {
+        return Err(Refusal::invalid(format!("an Idempotency-Key is 1 to {MAX_KEY_BYTES} bytes")));
     }
     Ok(Digest::of_parts(&[scope, route, key]))
 }
 
-impl Keys {
+impl IdempotencyKeys {
     pub fn new(store: Store, world: World) -> Self {
-        Self { locks: Locks::default(), store, world }
+        Self { locks: KeyLocks::default(), store, world }
     }
 
-    pub fn unkeyed(&self) -> Once {
-        Once { held: None, kept: Arc::default(), seed: self.world.random() }
+    pub fn unkeyed(&self) -> IdempotencyKey {
+        IdempotencyKey { locked: None, stored_parts: Arc::default(), seed: self.world.random() }
     }
 
     /// Waits for any request under way with the same key. Keys are scoped to the `bearer` token and the route.
-    pub async fn keyed(&self, bearer: &str, route: &str, key: &str, fingerprint: Digest) -> Result<Once> {
-        self.hold(bearer, scoped(bearer, route, key)?, fingerprint).await
+    pub async fn keyed(&self, bearer: &str, route: &str, key: &str, fingerprint: Digest) -> Result<IdempotencyKey> {
+        self.lock_key(bearer, scoped_key(bearer, route, key)?, fingerprint).await
     }
 
     /// As `keyed`, but the key holds for every token of the caller's grant, so that a repeat is known after a rotation.
@@ -81,76 +81,84 @@ impl Keys {
         route: &str,
         key: &str,
         fingerprint: Digest,
-    ) -> Result<Once> {
-        let by_token = scoped(bearer, route, key)?;
+    ) -> Result<IdempotencyKey> {
+        let by_token = scoped_key(bearer, route, key)?;
         let key = match caller.grant() {
             // Database format 1 stored every answer under its token.
-            Some(grant) if self.store.kept(by_token, self.world.now())?.is_empty() => {
-                scoped(&serde_json::json!(grant).to_string(), route, key)?
+            Some(grant) if self.store.idempotent_answers(by_token, self.world.now())?.is_empty() => {
+                scoped_key(&serde_json::json!(grant).to_string(), route, key)?
             }
             Some(_) | None => by_token,
         };
-        self.hold(bearer, key, fingerprint).await
+        self.lock_key(bearer, key, fingerprint).await
     }
 
-    async fn hold(&self, bearer: &str, key: Digest, fingerprint: Digest) -> Result<Once> {
-        let mut place = Place { locks: self.locks.clone(), key, guard: None };
+    async fn lock_key(&self, bearer: &str, key: Digest, fingerprint: Digest) -> Result<IdempotencyKey> {
+        let mut key_lock = KeyLockGuard { locks: self.locks.clone(), key, guard: None };
         let lock = self.locks.entry(key).or_default().clone();
-        place.guard = Some(lock.lock_owned().await);
+        key_lock.guard = Some(lock.lock_owned().await);
 
         let at = self.world.now();
-        let parts = self.store.kept(key, at)?;
+        let parts = self.store.idempotent_answers(key, at)?;
         if parts.iter().any(|part| part.fingerprint != fingerprint) {
             return Err(Refusal::IdempotencyConflict.into());
         }
         let salt = parts.first().map_or_else(|| self.world.random(), |part| part.salt);
-        Ok(Once {
-            held: Some(Arc::new(HeldKey { key, fingerprint, salt, at, _lock: Box::new(place) })),
-            kept: parts.into_iter().map(|part| part.answer).collect(),
-            seed: keyed(bearer.as_bytes(), &[&salt]).finalize().into_bytes().into(),
+        Ok(IdempotencyKey {
+            locked: Some(Arc::new(LockedKey { key, fingerprint, salt, at, _lock: Box::new(key_lock) })),
+            stored_parts: parts.into_iter().map(|part| part.answer).collect(),
+            seed: hmac_of(bearer.as_bytes(), &[&salt]).finalize().into_bytes().into(),
         })
     }
 }
 
-impl Once {
+impl IdempotencyKey {
     /// For an answer whose tokens are the same whenever `bearer` asks.
     pub fn derived(bearer: &str) -> Self {
-        Self { held: None, kept: Arc::default(), seed: keyed(bearer.as_bytes(), &[]).finalize().into_bytes().into() }
+        Self {
+            locked: None,
+            stored_parts: Arc::default(),
+            seed: hmac_of(bearer.as_bytes(), &[]).finalize().into_bytes().into(),
+        }
     }
 
     pub fn is_keyed(&self) -> bool {
-        self.held.is_some()
+        self.locked.is_some()
     }
 
     /// The digest of the key, with its caller and route.
     pub fn key(&self) -> Option<Digest> {
-        self.held.as_ref().map(|held| held.key)
+        self.locked.as_ref().map(|held| held.key)
     }
 
     /// The first answer, if this is a repeat.
-    pub fn kept<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        Ok(self.kept_parts()?.into_iter().next())
+    pub fn stored_answer<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        Ok(self.stored_answer_parts()?.into_iter().next())
     }
 
-    pub fn kept_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+    pub fn stored_answer_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let read = |part: &String| {
             serde_json::from_str(part).map_err(|error| Fault::Storage(format!("a kept answer: {error}")))
         };
-        self.kept.iter().map(read).collect()
+        self.stored_parts.iter().map(read).collect()
     }
 
     /// The write that stores `answer`, which must hold no token. `None` if the request has no key.
-    pub fn keep(&self, answer: &impl Serialize) -> Option<Write> {
-        self.keep_part(0, answer)
+    pub fn save_answer(&self, answer: &impl Serialize) -> Option<Write> {
+        self.save_answer_part(0, answer)
     }
 
-    pub fn keep_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
-        let key = self.held.clone()?;
-        Some(Write::Keep { key, part, answer: serde_json::to_string(answer).expect("an answer is plain data") })
+    pub fn save_answer_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
+        let key = self.locked.clone()?;
+        Some(Write::StoreIdempotentAnswer {
+            key,
+            part,
+            answer: serde_json::to_string(answer).expect("an answer is plain data"),
+        })
     }
 
     /// A new token for this answer. A repeat of the request derives the same one for the same `label`.
-    pub fn secret(&self, label: &str) -> String {
-        format!("wr_{}", hex::encode(&keyed(&self.seed, &[label.as_bytes()]).finalize().into_bytes()[..24]))
+    pub fn derive_token(&self, label: &str) -> String {
+        format!("wr_{}", hex::encode(&hmac_of(&self.seed, &[label.as_bytes()]).finalize().into_bytes()[..24]))
     }
 }

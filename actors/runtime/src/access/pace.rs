@@ -11,35 +11,35 @@ use wardroom_schema::Refusal;
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Callers whose allowance has refilled are removed after this many requests.
-const FORGET_EVERY: usize = 1 << 16;
+const CLEANUP_INTERVAL_REQUESTS: usize = 1 << 16;
 
 /// Each request takes `1 / limit` seconds to refill. A caller may have up to one second outstanding, which is its
 /// burst.
-pub struct Pace<K> {
-    paid_off_at: DashMap<K, Duration>,
+pub struct RateLimiter<K> {
+    refilled_at: DashMap<K, Duration>,
     requests: AtomicUsize,
 }
 
-impl<K: Eq + Hash> Default for Pace<K> {
+impl<K: Eq + Hash> Default for RateLimiter<K> {
     fn default() -> Self {
-        Self { paid_off_at: DashMap::new(), requests: AtomicUsize::new(0) }
+        Self { refilled_at: DashMap::new(), requests: AtomicUsize::new(0) }
     }
 }
 
-impl<K: Eq + Hash> Pace<K> {
+impl<K: Eq + Hash> RateLimiter<K> {
     /// A `limit` of 0 means unlimited. A refused request costs nothing, so a caller that keeps trying still gets its
     /// share.
     pub fn admit(&self, caller: K, limit: u32, now: Duration) -> Result<(), Refusal> {
         let Some(share) = SECOND.checked_div(limit) else { return Ok(()) };
-        if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(FORGET_EVERY) {
-            self.paid_off_at.retain(|_, at| *at > now);
+        if self.requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(CLEANUP_INTERVAL_REQUESTS) {
+            self.refilled_at.retain(|_, at| *at > now);
         }
-        let mut paid_off_at = self.paid_off_at.entry(caller).or_default();
-        let later = now.max(*paid_off_at) + share;
+        let mut refilled_at = self.refilled_at.entry(caller).or_default();
+        let later = now.max(*refilled_at) + share;
         if later > now + SECOND {
             return Err(Refusal::RateLimited { limit });
         }
-        *paid_off_at = later;
+        *refilled_at = later;
         Ok(())
     }
 }
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_caller_gets_one_burst_and_then_its_rate() {
-        let pace = Pace::default();
+        let pace = RateLimiter::default();
         let admitted = |caller, limit, millis| {
             (0..100).filter(|_| pace.admit(caller, limit, Duration::from_millis(millis)).is_ok()).count()
         };

@@ -6,7 +6,7 @@ use wardroom_core::lock;
 use wardroom_schema::{Timestamp, TokenId, chain::Digest};
 
 /// Short, because the server prints a code, and its output may be kept in a log.
-const LIFETIME: Duration = Duration::from_secs(10 * 60);
+const CODE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// Past this many unused codes, the oldest is voided.
 const MAX_CODES: usize = 64;
 
@@ -28,8 +28,8 @@ impl SignInCodes {
         if codes.len() == MAX_CODES {
             codes.pop_front();
         }
-        codes.push_back(SignInCode { hash: Digest::of(&code), expires: now + LIFETIME, issuer });
-        (code, now + LIFETIME)
+        codes.push_back(SignInCode { hash: Digest::of(&code), expires: now + CODE_LIFETIME, issuer });
+        (code, now + CODE_LIFETIME)
     }
 
     /// Consumes the code. Returns `None` if it is unknown or has expired.

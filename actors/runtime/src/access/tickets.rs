@@ -4,25 +4,25 @@ use std::time::Duration;
 
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
-use wardroom_core::mac::keyed;
+use wardroom_core::mac::hmac_of;
 use wardroom_schema::{Timestamp, TokenId};
 
 /// Short, because proxies log URLs.
-const LIFETIME: Duration = Duration::from_secs(60);
+const TICKET_LIFETIME: Duration = Duration::from_secs(60);
 
 fn tag(key: &str, claim: &str) -> Hmac<Sha256> {
-    keyed(key.as_bytes(), &[b"ticket:", claim.as_bytes()])
+    hmac_of(key.as_bytes(), &[b"ticket:", claim.as_bytes()])
 }
 
 /// A new ticket, and when it expires.
 pub fn issue(key: &str, token: TokenId, now: Timestamp) -> (String, Timestamp) {
-    let expires = now + LIFETIME;
+    let expires = now + TICKET_LIFETIME;
     let claim = format!("{token}.{}", expires.0);
     (format!("{claim}.{}", hex::encode(tag(key, &claim).finalize().into_bytes())), expires)
 }
 
 /// The token for which a ticket stands, until it expires.
-pub fn read(key: &str, ticket: &str, now: Timestamp) -> Option<TokenId> {
+pub fn verify(key: &str, ticket: &str, now: Timestamp) -> Option<TokenId> {
     let (claim, given) = ticket.rsplit_once('.')?;
     tag(key, claim).verify_slice(&hex::decode(given).ok()?).ok()?;
     let (token, expires) = claim.split_once('.')?;
@@ -38,9 +38,9 @@ mod tests {
         let token = TokenId(ulid::Ulid(7));
         let (ticket, expires) = issue("key", token, Timestamp(1000));
         assert_eq!(expires, Timestamp(61_000));
-        assert_eq!(read("key", &ticket, Timestamp(60_999)), Some(token));
-        assert_eq!(read("key", &ticket, expires), None);
-        assert_eq!(read("key", &ticket.replace(".61000.", ".99000."), expires), None);
-        assert_eq!(read("another key", &ticket, Timestamp(1000)), None);
+        assert_eq!(verify("key", &ticket, Timestamp(60_999)), Some(token));
+        assert_eq!(verify("key", &ticket, expires), None);
+        assert_eq!(verify("key", &ticket.replace(".61000.", ".99000."), expires), None);
+        assert_eq!(verify("another key", &ticket, Timestamp(1000)), None);
     }
 }

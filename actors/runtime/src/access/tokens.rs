@@ -10,7 +10,7 @@ use std::{
 
 use dashmap::DashMap;
 use hmac::Mac;
-use wardroom_core::{Fault, Result, mac::keyed, world::World, write::Write};
+use wardroom_core::{Fault, Result, mac::hmac_of, world::World, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, RoomId, Text, Timestamp, TokenId, TurnId,
     chain::Digest,
@@ -23,10 +23,10 @@ use super::tickets;
 use crate::notifier::{Notifier, Subscription};
 
 /// The cache is emptied when it reaches this many tokens.
-const MAX_CACHED: usize = 50_000;
+const MAX_CACHED_TOKENS: usize = 50_000;
 
 /// The two secrets that live in files, outside the database.
-pub struct Secrets {
+pub struct ServerSecrets {
     pub operator: String,
     /// Turns' tokens are derived from this, so that none is stored and a repeated claim gives the same ones.
     /// It also signs tickets.
@@ -98,7 +98,7 @@ impl Caller {
     pub fn owns(&self, origin: &Origin) -> bool {
         match self.grant() {
             Some(Grant::Person { name }) => *name == origin.person,
-            Some(Grant::Runtime { .. }) => self.origin().is_ok_and(|own| own.mixes_with(origin)),
+            Some(Grant::Runtime { .. }) => self.origin().is_ok_and(|own| own.has_same_audience(origin)),
             _ => self.is_operator(),
         }
     }
@@ -126,12 +126,12 @@ pub struct Tokens {
     ends: DashMap<TokenId, TokenEnd>,
     revocations: AtomicU64,
     /// Held from when a revocation or a new token is decided until it is committed, so that each sees the one before.
-    pub(crate) changing: Arc<tokio::sync::Mutex<()>>,
-    forgotten: Notifier<TokenId>,
+    pub(crate) change_lock: Arc<tokio::sync::Mutex<()>>,
+    revocation_notifier: Notifier<TokenId>,
 }
 
 impl Tokens {
-    pub fn new(secrets: Secrets, store: Store, world: World) -> Result<Self> {
+    pub fn new(secrets: ServerSecrets, store: Store, world: World) -> Result<Self> {
         let operator = Digest::of(secrets.operator);
         let end = |Token { id, revoked_at, expires_at, .. }| {
             Some((id, if revoked_at.is_some() { TokenEnd::Revoked } else { TokenEnd::Expires(expires_at?) }))
@@ -152,8 +152,8 @@ impl Tokens {
             cache: DashMap::new(),
             ends,
             revocations: AtomicU64::new(0),
-            changing: Arc::default(),
-            forgotten: Notifier::default(),
+            change_lock: Arc::default(),
+            revocation_notifier: Notifier::default(),
         })
     }
 
@@ -189,7 +189,7 @@ impl Tokens {
     /// Identifies the current admin token in the database. It is an HMAC, so that a backup gives no way to test
     /// guesses.
     pub(crate) fn admin_fingerprint(&self) -> String {
-        hex::encode(keyed(self.turn_key.as_bytes(), &[b"admin:", &self.operator.0]).finalize().into_bytes())
+        hex::encode(hmac_of(self.turn_key.as_bytes(), &[b"admin:", &self.operator.0]).finalize().into_bytes())
     }
 
     /// Identifies an operator's or a person's token without revealing it: its id, or the admin token's fingerprint.
@@ -223,7 +223,7 @@ impl Tokens {
         }
         let revocations = self.revocations.load(Ordering::SeqCst);
         let Some(Token { id, grant, revoked_at: None, .. }) = self.store.token_by_hash(hash)? else { return Ok(None) };
-        if self.cache.len() >= MAX_CACHED {
+        if self.cache.len() >= MAX_CACHED_TOKENS {
             self.cache.clear();
         }
         let caller = Caller::Stored { id, grant };
@@ -242,12 +242,12 @@ impl Tokens {
 
     /// Returns the caller for a ticket, or `None` if the ticket is unknown or has expired, or its token has ended.
     pub fn identify_ticket(&self, ticket: &str) -> Result<Option<Caller>> {
-        let Some(id) = tickets::read(&self.turn_key, ticket, self.world.now()) else { return Ok(None) };
+        let Some(id) = tickets::verify(&self.turn_key, ticket, self.world.now()) else { return Ok(None) };
         let token = self.store.token(id)?.filter(|token| token.is_live(self.world.now()));
         Ok(token.map(|Token { grant, .. }| Caller::Stored { id, grant }))
     }
 
-    fn fresh(&self, grant: Grant) -> Token {
+    fn new_token(&self, grant: Grant) -> Token {
         Token {
             id: TokenId(self.world.id()),
             grant,
@@ -271,49 +271,49 @@ impl Tokens {
         expires_at: Option<Timestamp>,
         signed_in_by: Option<String>,
     ) -> (TokenId, Write) {
-        let token = Token { expires_at, browser: signed_in_by.is_some(), ..self.fresh(grant) };
+        let token = Token { expires_at, browser: signed_in_by.is_some(), ..self.new_token(grant) };
         if let Some(at) = expires_at {
             self.ends.insert(token.id, TokenEnd::Expires(at));
         }
-        (token.id, Write::Token { token, hash: Digest::of(secret), signed_in_by })
+        (token.id, Write::InsertToken { token, hash: Digest::of(secret), signed_in_by })
     }
 
     /// As `mint`, for a token that lasts as long as the seat's token `lender`.
     pub fn lend(&self, lender: TokenId, grant: Grant, secret: &str) -> Write {
-        Write::Lend { lender, token: self.fresh(grant), hash: Digest::of(secret) }
+        Write::InsertLentToken { lender, token: self.new_token(grant), hash: Digest::of(secret) }
     }
 
     /// Evicts a revoked token and wakes its watchers. Call once its `Write::RevokeToken` is committed.
-    pub fn forget(&self, revoked: TokenId) {
-        self.forget_each(|caller| caller.token_id() == Some(revoked));
+    pub fn mark_revoked(&self, revoked: TokenId) {
+        self.evict_where(|caller| caller.token_id() == Some(revoked));
         self.ends.insert(revoked, TokenEnd::Revoked);
-        self.forgotten.notify(&revoked);
+        self.revocation_notifier.notify(&revoked);
     }
 
     /// A subscription that fires when `mark_revoked` is called for this token.
-    pub(crate) fn watch(&self, token: TokenId) -> Subscription<TokenId> {
-        self.forgotten.subscribe(token)
+    pub(crate) fn watch_revocation(&self, token: TokenId) -> Subscription<TokenId> {
+        self.revocation_notifier.subscribe(token)
     }
 
     /// Evicts a room's tokens from the cache. Call once any of them are erased.
-    pub fn forget_room(&self, room: RoomId) {
-        self.forget_each(|caller| caller.grant().and_then(Grant::room) == Some(room));
+    pub fn evict_room(&self, room: RoomId) {
+        self.evict_where(|caller| caller.grant().and_then(Grant::room) == Some(room));
     }
 
-    fn forget_each(&self, doubtful: impl Fn(&Caller) -> bool) {
+    fn evict_where(&self, should_evict: impl Fn(&Caller) -> bool) {
         self.revocations.fetch_add(1, Ordering::SeqCst);
-        self.cache.retain(|_, caller| !doubtful(caller));
+        self.cache.retain(|_, caller| !should_evict(caller));
     }
 
     pub fn for_turn(&self, turn: TurnId) -> String {
         let turn = turn.to_string();
-        let tag = keyed(self.turn_key.as_bytes(), &[turn.as_bytes()]).finalize().into_bytes();
+        let tag = hmac_of(self.turn_key.as_bytes(), &[turn.as_bytes()]).finalize().into_bytes();
         format!("{turn}.{}", hex::encode(tag))
     }
 
     fn turn_of(&self, bearer: &str) -> Option<TurnId> {
         let (turn, tag) = bearer.split_once('.')?;
-        keyed(self.turn_key.as_bytes(), &[turn.as_bytes()]).verify_slice(&hex::decode(tag).ok()?).ok()?;
+        hmac_of(self.turn_key.as_bytes(), &[turn.as_bytes()]).verify_slice(&hex::decode(tag).ok()?).ok()?;
         turn.parse().ok()
     }
 }

@@ -8,69 +8,78 @@ use tokio::sync::mpsc;
 use wardroom_core::{Fault, Result, world::World};
 use wardroom_schema::RoomId;
 
-use super::{connection::Piece, document::Document, frames};
+use super::{connection::FeedItem, document::ViewerDocument, frames};
 use crate::{
-    room::{Room, Sight, Viewer},
+    room::{Room, Viewer, ViewerState},
     shell::Registry,
 };
 
 /// A connection with this many unsent frames is detached, and takes a new snapshot once it has caught up.
-pub(super) const MOST_QUEUED: usize = 256;
+pub(super) const MAX_QUEUED_FRAMES: usize = 256;
 
 /// Asks for the frames of the connection with this number, from a snapshot on.
 pub(super) struct Attach(pub u64);
 
 impl Message for Attach {
-    type Result = Result<mpsc::Receiver<Piece>>;
+    type Result = Result<mpsc::Receiver<FeedItem>>;
 }
 
-pub(super) enum Notify {
-    Committed(Sight),
-    Woke(Sight),
+pub(super) enum FeedMessage {
+    Committed(ViewerState),
+    Woke(ViewerState),
     Slept,
     Recheck,
     Left(u64),
     Stop,
 }
 
-impl Message for Notify {
+impl Message for FeedMessage {
     type Result = ();
 }
 
-pub(super) struct Feed {
+pub(super) struct FeedActor {
     room: RoomId,
     viewer: Viewer,
     rooms: Registry<Room>,
     world: World,
     /// `None` until the first connection causes the room to be read, and while the room sleeps.
-    document: Option<Document>,
+    document: Option<ViewerDocument>,
     /// The `seq` that the connections have reached, while the feed is suspended and has no document.
-    rests_at: Option<u32>,
+    suspended_at_seq: Option<u32>,
     /// The snapshot frame, cached briefly since many watchers tend to connect at once.
     snapshot: Option<Bytes>,
-    connections: HashMap<u64, mpsc::Sender<Piece>>,
+    connections: HashMap<u64, mpsc::Sender<FeedItem>>,
 }
 
-impl Feed {
+impl FeedActor {
     pub fn new(room: RoomId, viewer: Viewer, rooms: Registry<Room>, world: World) -> Self {
-        Self { room, viewer, rooms, world, document: None, rests_at: None, snapshot: None, connections: HashMap::new() }
+        Self {
+            room,
+            viewer,
+            rooms,
+            world,
+            document: None,
+            suspended_at_seq: None,
+            snapshot: None,
+            connections: HashMap::new(),
+        }
     }
 
     fn attach(
         &mut self,
         number: u64,
-        first: Option<Sight>,
+        first: Option<ViewerState>,
         context: &mut Context<Self>,
-    ) -> Result<mpsc::Receiver<Piece>> {
-        if let Some(sight) = first {
-            self.take_up(sight);
-            self.watch_the_clock(context);
+    ) -> Result<mpsc::Receiver<FeedItem>> {
+        if let Some(viewer_state) = first {
+            self.load_document(viewer_state);
+            self.schedule_busy_expiry(context);
         }
         let document = self.document.as_ref().ok_or(Fault::Bug)?;
         let snapshot = self.snapshot.take().unwrap_or_else(|| document.snapshot());
         self.snapshot = (self.viewer == Viewer::Watchers).then(|| snapshot.clone());
-        let (sender, receiver) = mpsc::channel(MOST_QUEUED);
-        for piece in [Piece::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(Piece::Ended)) {
+        let (sender, receiver) = mpsc::channel(MAX_QUEUED_FRAMES);
+        for piece in [FeedItem::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(FeedItem::Ended)) {
             sender.try_send(piece).map_err(|_| Fault::Bug)?;
         }
         self.connections.insert(number, sender);
@@ -79,76 +88,77 @@ impl Feed {
 
     /// Builds the document. A new connection's read may include a commit that the suspended connections have not been
     /// sent.
-    fn take_up(&mut self, sight: Sight) {
-        let document = Document::new(sight, self.world.now());
-        if self.rests_at.take().is_some_and(|seq| seq != document.seq()) {
+    fn load_document(&mut self, viewer_state: ViewerState) {
+        let document = ViewerDocument::new(viewer_state, self.world.now());
+        if self.suspended_at_seq.take().is_some_and(|seq| seq != document.seq()) {
             // That commit may have revoked their token.
-            self.send(&Piece::Recheck);
-            self.tell(document.snapshot(), document.has_ended());
+            self.send(&FeedItem::Recheck);
+            self.send_frame(document.snapshot(), document.has_ended());
         }
         self.document = Some(document);
     }
 
     /// Drops the document, unless time alone could still change the view.
-    fn rest(&mut self) {
-        if let Some(document) = self.document.take_if(|document| document.busy_ends().next().is_none()) {
-            (self.rests_at, self.snapshot) = (Some(document.seq()), None);
+    fn suspend(&mut self) {
+        if let Some(document) = self.document.take_if(|document| document.busy_deadlines().next().is_none()) {
+            (self.suspended_at_seq, self.snapshot) = (Some(document.seq()), None);
         }
     }
 
     /// Moves on to a later commit or, with none, to the present time.
-    fn advance(&mut self, sight: Option<Sight>) {
+    fn advance(&mut self, viewer_state: Option<ViewerState>) {
         let Some(document) = &mut self.document else { return };
         self.snapshot = None;
-        let Some(delta) = document.advance(sight, self.world.now()) else { return };
+        let Some(delta) = document.advance(viewer_state, self.world.now()) else { return };
         let ended = document.has_ended();
-        self.tell(delta, ended);
+        self.send_frame(delta, ended);
     }
 
-    fn tell(&mut self, frame: Bytes, ended: bool) {
-        self.send(&Piece::Frame(frame));
+    fn send_frame(&mut self, frame: Bytes, ended: bool) {
+        self.send(&FeedItem::Frame(frame));
         if ended {
-            self.send(&Piece::Ended);
+            self.send(&FeedItem::Ended);
         }
     }
 
-    fn send(&mut self, piece: &Piece) {
+    fn send(&mut self, piece: &FeedItem) {
         self.connections.retain(|_, connection| connection.try_send(piece.clone()).is_ok());
     }
 
     /// Sets a timer for each `busy` that would expire before the next keep-alive.
-    fn watch_the_clock(&self, context: &mut Context<Self>) {
+    fn schedule_busy_expiry(&self, context: &mut Context<Self>) {
         let now = self.world.now();
-        let ends = self.document.iter().flat_map(Document::busy_ends);
-        for end in ends.filter(|end| (now..=now + frames::LONGEST_SILENCE).contains(end)) {
+        let ends = self.document.iter().flat_map(ViewerDocument::busy_deadlines);
+        for end in ends.filter(|end| (now..=now + frames::KEEP_ALIVE_INTERVAL).contains(end)) {
             context.run_later(end.since(now), |feed, _| feed.advance(None));
         }
     }
 
     fn keep_alive(&mut self, context: &mut Context<Self>) {
         self.advance(None);
-        self.watch_the_clock(context);
-        for idle in self.connections.values().filter(|connection| connection.capacity() == MOST_QUEUED) {
-            idle.try_send(Piece::Frame(frames::KEEP_ALIVE)).ok();
+        self.schedule_busy_expiry(context);
+        for idle in self.connections.values().filter(|connection| connection.capacity() == MAX_QUEUED_FRAMES) {
+            idle.try_send(FeedItem::Frame(frames::KEEP_ALIVE)).ok();
         }
     }
 }
 
-impl Actor for Feed {
+impl Actor for FeedActor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.run_interval(frames::LONGEST_SILENCE, Self::keep_alive);
+        context.run_interval(frames::KEEP_ALIVE_INTERVAL, Self::keep_alive);
     }
 }
 
-impl Handler<Attach> for Feed {
+impl Handler<Attach> for FeedActor {
     /// Atomic, so that the commits which arrive while the room is being read wait in the mailbox.
-    type Result = AtomicResponse<Self, Result<mpsc::Receiver<Piece>>>;
+    type Result = AtomicResponse<Self, Result<mpsc::Receiver<FeedItem>>>;
 
     fn handle(&mut self, Attach(number): Attach, _: &mut Context<Self>) -> Self::Result {
         let (unread, viewer) = (self.document.is_none(), self.viewer);
-        let reading = unread.then(|| self.rooms.command(self.room, move |room| Ok(room.moment().sight(viewer))));
+        let reading =
+            unread.then(|| self.rooms.command(self.room, move |room| Ok(room.committed().viewer_state(viewer))));
         let first = async {
             match reading {
                 Some(reading) => reading.await.map(Some),
@@ -161,18 +171,22 @@ impl Handler<Attach> for Feed {
     }
 }
 
-impl Handler<Notify> for Feed {
+impl Handler<FeedMessage> for FeedActor {
     type Result = ();
 
-    fn handle(&mut self, notify: Notify, context: &mut Context<Self>) {
+    fn handle(&mut self, notify: FeedMessage, context: &mut Context<Self>) {
         match notify {
-            Notify::Committed(sight) | Notify::Woke(sight) if self.rests_at.is_some() => self.take_up(sight),
-            Notify::Committed(sight) => self.advance(Some(sight)),
-            Notify::Woke(_) => {}
-            Notify::Slept => self.rest(),
-            Notify::Recheck => self.send(&Piece::Recheck),
-            Notify::Left(number) => drop(self.connections.remove(&number)),
-            Notify::Stop => context.stop(),
+            FeedMessage::Committed(viewer_state) | FeedMessage::Woke(viewer_state)
+                if self.suspended_at_seq.is_some() =>
+            {
+                self.load_document(viewer_state)
+            }
+            FeedMessage::Committed(viewer_state) => self.advance(Some(viewer_state)),
+            FeedMessage::Woke(_) => {}
+            FeedMessage::Slept => self.suspend(),
+            FeedMessage::Recheck => self.send(&FeedItem::Recheck),
+            FeedMessage::Left(number) => drop(self.connections.remove(&number)),
+            FeedMessage::Stop => context.stop(),
         }
     }
 }

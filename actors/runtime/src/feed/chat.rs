@@ -10,35 +10,35 @@ use wardroom_schema::{
 };
 
 use super::{
-    frames::{self, Run},
+    frames::{self, AgUiRun},
     interrupts::{InterruptId, Resolution, Resumed},
-    narrator::Narrator,
-    trail::Trail,
+    narrator::RunNarrator,
+    trail::TreeCursor,
 };
 use crate::{
-    access::{Caller, Once},
+    access::{Caller, IdempotencyKey},
     runtime::Runtime,
 };
 
-pub struct Chat {
-    run: Run,
+pub struct ChatRun {
+    run: AgUiRun,
     thread: ThreadId,
-    trail: Trail,
-    narrator: Narrator,
-    message: Whereabouts,
+    cursor: TreeCursor,
+    narrator: RunNarrator,
+    message: MessageLocation,
     finished: bool,
 }
 
 /// Where the run's message is. A message that steered a turn becomes its own work if that turn ends without seeing it.
 #[derive(Clone, Copy)]
-enum Whereabouts {
+enum MessageLocation {
     InFocus,
     SteeredAfter { seq: u32 },
     Line(u32),
     ForwardedTo(AssignmentId),
 }
 
-impl Whereabouts {
+impl MessageLocation {
     fn after(self, seq: u32, change: &Change) -> Self {
         match (self, change) {
             (Self::SteeredAfter { seq: before }, Change::Steered { line, .. }) if seq > before => Self::Line(*line),
@@ -48,14 +48,21 @@ impl Whereabouts {
     }
 }
 
-impl Chat {
-    pub async fn say(runtime: &Runtime, caller: Caller, bot: &BotId, run: Run, text: Text, once: Once) -> Result<Self> {
+impl ChatRun {
+    pub async fn say(
+        runtime: &Runtime,
+        caller: Caller,
+        bot: &BotId,
+        run: AgUiRun,
+        text: Text,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Self> {
         let to = thread::named(bot, &caller.origin()?, &run.thread_id);
-        let delivered = runtime.message_in(&caller, to, text, once).await?;
+        let delivered = runtime.message_in(&caller, to, text, idempotency_key).await?;
         let (accepted, after) = (delivered.accepted, delivered.after);
         let mut chat = Self::follow(runtime, caller, run, accepted.thread_id, accepted.id, after).await?;
         if accepted.delivery == Delivery::Steer {
-            chat.message = Whereabouts::SteeredAfter { seq: after };
+            chat.message = MessageLocation::SteeredAfter { seq: after };
         }
         Ok(chat)
     }
@@ -65,7 +72,7 @@ impl Chat {
         runtime: &Runtime,
         caller: Caller,
         bot: &BotId,
-        run: Run,
+        run: AgUiRun,
         first: &Resumed,
         rest: &[Resumed],
     ) -> Result<Self> {
@@ -79,15 +86,16 @@ impl Chat {
             cards.push((entry, Some(found).filter(|_| id.root == card.root).ok_or_else(unknown)?));
         }
         let tree = runtime.tree(&caller, card.root).await?;
-        let focus =
-            above_in(&tree, cards[0].1.assignment_id, thread).filter(|_| seq <= tree.seq).ok_or_else(unknown)?;
+        let focus = topmost_in_thread(&tree, cards[0].1.assignment_id, thread)
+            .filter(|_| seq <= tree.seq)
+            .ok_or_else(unknown)?;
 
         if cards.iter().any(|(entry, _)| entry.status == Resolution::Cancelled) {
             runtime.cancel(&caller, focus).await?;
         } else {
             let decisions = cards.iter().map(|(entry, card)| Ok((card.id, entry.decision(card)?)));
             for (id, decision) in decisions.collect::<Result<Vec<_>>>()? {
-                match runtime.act_on_card(&caller, id, decision, runtime.keys().unkeyed()).await {
+                match runtime.act_on_card(&caller, id, decision, runtime.idempotency_keys().unkeyed()).await {
                     // The client must answer every interrupt, even one that has since been settled elsewhere.
                     Ok(_) | Err(Fault::Refused(Refusal::QuestionClosed)) => {}
                     Err(fault) => return Err(fault),
@@ -100,19 +108,19 @@ impl Chat {
     async fn follow(
         runtime: &Runtime,
         caller: Caller,
-        run: Run,
+        run: AgUiRun,
         thread: ThreadId,
         focus: AssignmentId,
         after: u32,
     ) -> Result<Self> {
-        let trail = Trail::open(runtime, caller, focus.root).await?;
-        let narrator = Narrator::new(focus, after);
-        Ok(Self { run, thread, trail, narrator, message: Whereabouts::InFocus, finished: false })
+        let trail = TreeCursor::open(runtime, caller, focus.root).await?;
+        let narrator = RunNarrator::new(focus, after);
+        Ok(Self { run, thread, cursor: trail, narrator, message: MessageLocation::InFocus, finished: false })
     }
 
     /// Sends none of the messages with these ids.
-    pub fn leave_out(&mut self, held: impl IntoIterator<Item = String>) {
-        self.narrator.held.extend(held);
+    pub fn skip_messages(&mut self, held: impl IntoIterator<Item = String>) {
+        self.narrator.client_message_ids.extend(held);
     }
 
     /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.
@@ -122,23 +130,23 @@ impl Chat {
     }
 
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
-        let silence_ends = Instant::now() + frames::LONGEST_SILENCE;
+        let silence_ends = Instant::now() + frames::KEEP_ALIVE_INTERVAL;
         while !self.finished {
-            let read = self.trail.read(|tree, logged| {
+            let read = self.cursor.read(|tree, logged| {
                 self.message = self.message.after(logged.seq, &logged.event.change);
-                self.narrator.hear(tree, logged);
+                self.narrator.on_event(tree, logged);
             });
             let mut caught_up = read.await?;
-            if let (true, Whereabouts::ForwardedTo(work)) = (caught_up, self.message) {
-                self.narrator.turn_to(&self.trail.tree, work);
-                self.trail.move_to(work.root).await?;
-                (self.message, caught_up) = (Whereabouts::InFocus, false);
+            if let (true, MessageLocation::ForwardedTo(work)) = (caught_up, self.message) {
+                self.narrator.switch_focus(&self.cursor.tree, work);
+                self.cursor.move_to(work.root).await?;
+                (self.message, caught_up) = (MessageLocation::InFocus, false);
             }
-            self.finished = caught_up && self.narrator.conclude(&self.trail.tree, &self.run);
-            if let Some(frames) = self.narrator.take() {
+            self.finished = caught_up && self.narrator.finish_if_done(&self.cursor.tree, &self.run);
+            if let Some(frames) = self.narrator.take_frames() {
                 return Ok(Some(frames));
             }
-            if caught_up && !self.trail.changed_before(silence_ends).await? {
+            if caught_up && !self.cursor.changed_before(silence_ends).await? {
                 return Ok(Some(frames::KEEP_ALIVE));
             }
         }
@@ -147,7 +155,7 @@ impl Chat {
 }
 
 /// The topmost assignment in `thread` among `id` and its ancestors.
-fn above_in(tree: &TreeView, id: AssignmentId, thread: ThreadId) -> Option<AssignmentId> {
+fn topmost_in_thread(tree: &TreeView, id: AssignmentId, thread: ThreadId) -> Option<AssignmentId> {
     let record = |id: AssignmentId| tree.assignments.get(id.n as usize);
     let chain = std::iter::successors(record(id), |below| record(below.parent_id?));
     chain.filter(|record| record.assignee.thread_id == thread).last().map(|record| record.id)

@@ -7,11 +7,11 @@ use wardroom_core::{Fault, Result};
 use wardroom_schema::TokenId;
 use wardroom_store::Store;
 
-use super::{Place, Run};
+use super::{AgUiRun, FeedSubscription};
 
 /// What a feed's actor queues for a connection.
 #[derive(Clone)]
-pub(super) enum Piece {
+pub(super) enum FeedItem {
     Frame(Bytes),
     /// Some of the room's tokens were revoked, so what follows may not be this reader's to see.
     Recheck,
@@ -20,28 +20,28 @@ pub(super) enum Piece {
 }
 
 /// Server-sent events: a snapshot, and then what changes.
-pub struct Connection {
-    pieces: mpsc::Receiver<Piece>,
-    pub(super) place: Place,
+pub struct FeedConnection {
+    items: mpsc::Receiver<FeedItem>,
+    pub(super) subscription: FeedSubscription,
     token: Option<(TokenId, Store)>,
     /// A feed that is framed as a run finishes with its room. Any other stays open, or its reader would reconnect for ever.
-    run: Option<Run>,
+    run: Option<AgUiRun>,
     finished: bool,
 }
 
-impl Connection {
-    pub(super) async fn open(place: Place) -> Result<Self> {
-        Ok(Self { pieces: place.attach().await?, place, token: None, run: None, finished: false })
+impl FeedConnection {
+    pub(super) async fn open(subscription: FeedSubscription) -> Result<Self> {
+        Ok(Self { items: subscription.attach().await?, subscription, token: None, run: None, finished: false })
     }
 
     /// Makes the connection last only as long as `token`. Checks the token too, since it may have been revoked
     /// meanwhile.
-    pub(crate) fn held_by(self, token: TokenId, store: Store) -> Result<Self> {
+    pub(crate) fn bound_to_token(self, token: TokenId, store: Store) -> Result<Self> {
         let held = Self { token: Some((token, store)), ..self };
-        held.check().map(|()| held)
+        held.check_token().map(|()| held)
     }
 
-    pub fn within(self, run: Run) -> Self {
+    pub fn framed_as_run(self, run: AgUiRun) -> Self {
         Self { run: Some(run), ..self }
     }
 
@@ -53,23 +53,23 @@ impl Connection {
     /// The next frame, or why there will be none. A reader that fell too far behind goes on from a new snapshot.
     pub async fn next(&mut self) -> Result<Bytes> {
         loop {
-            match (self.pieces.recv().await, &self.run) {
-                (Some(Piece::Frame(frame)), _) => return Ok(frame),
-                (Some(Piece::Recheck), _) => self.check()?,
-                (Some(Piece::Ended), None) => {}
-                (Some(Piece::Ended), Some(run)) => {
+            match (self.items.recv().await, &self.run) {
+                (Some(FeedItem::Frame(frame)), _) => return Ok(frame),
+                (Some(FeedItem::Recheck), _) => self.check_token()?,
+                (Some(FeedItem::Ended), None) => {}
+                (Some(FeedItem::Ended), Some(run)) => {
                     self.finished = true;
                     return Ok(run.finished(json!({"type": "success"}), None));
                 }
                 (None, _) => {
-                    self.pieces = self.place.attach().await?;
-                    self.check()?;
+                    self.items = self.subscription.attach().await?;
+                    self.check_token()?;
                 }
             }
         }
     }
 
-    fn check(&self) -> Result<()> {
+    fn check_token(&self) -> Result<()> {
         let Some((token, store)) = &self.token else { return Ok(()) };
         store.token(*token)?.filter(|token| token.revoked_at.is_none()).map(drop).ok_or(Fault::Revoked)
     }

@@ -12,40 +12,40 @@ use wardroom_schema::{
 use wardroom_tree::{Node, Phase, Tree, transcript};
 
 use super::{
-    frames::{self, Run},
+    frames::{self, AgUiRun},
     interrupts::{InterruptId, interrupt},
 };
 
-pub(super) struct Narrator {
+pub(super) struct RunNarrator {
     /// The assignment of the bot that the client talks to.
     pub focus: AssignmentId,
     /// Events up to this one came before the run.
     after: u32,
     /// The ids of the messages that the client already has. It would append a repeated message's text to the first.
-    pub held: HashSet<String>,
+    pub client_message_ids: HashSet<String>,
     /// The subagents that this run has started, and those of them that it has yet to finish.
     started: BTreeSet<u32>,
     open: BTreeSet<u32>,
-    told: Vec<u8>,
+    output: Vec<u8>,
 }
 
-impl Narrator {
+impl RunNarrator {
     pub fn new(focus: AssignmentId, after: u32) -> Self {
         let (held, started, open, told) = Default::default();
-        Self { focus, after, held, started, open, told }
+        Self { focus, after, client_message_ids: held, started, open, output: told }
     }
 
     /// The frames since the last call, if there are any.
-    pub fn take(&mut self) -> Option<Bytes> {
-        (!self.told.is_empty()).then(|| std::mem::take(&mut self.told).into())
+    pub fn take_frames(&mut self) -> Option<Bytes> {
+        (!self.output.is_empty()).then(|| std::mem::take(&mut self.output).into())
     }
 
     /// Emits the frames for one event. `tree` is the state after that event.
-    pub fn hear(&mut self, tree: &Tree, logged: &Logged<Event>) {
+    pub fn on_event(&mut self, tree: &Tree, logged: &Logged<Event>) {
         if logged.seq == self.after {
             // A subagent belongs to one run, so those still at work start again in this one.
             for &n in &tree.live {
-                self.start(tree, n);
+                self.start_subagent(tree, n);
             }
         }
         if logged.seq <= self.after {
@@ -53,8 +53,8 @@ impl Narrator {
         }
         let n = logged.event.assignment_id.n;
         match logged.event.change {
-            Change::Enqueued { .. } => self.start(tree, n),
-            Change::Settled { .. } if self.open.remove(&n) => self.finish(tree.node(n)),
+            Change::Enqueued { .. } => self.start_subagent(tree, n),
+            Change::Settled { .. } if self.open.remove(&n) => self.finish_subagent(tree.node(n)),
             _ => {}
         }
         for entry in transcript(tree, std::slice::from_ref(logged), &[self.focus]) {
@@ -65,36 +65,36 @@ impl Narrator {
     }
 
     /// Ends the run if the work has ended or waits on the person. Returns whether it did.
-    pub fn conclude(&mut self, tree: &Tree, run: &Run) -> bool {
+    pub fn finish_if_done(&mut self, tree: &Tree, run: &AgUiRun) -> bool {
         let cards = self.open_cards(tree);
         let last = match &tree.node(self.focus.n).phase {
             Phase::Ended { outcome: Outcome::Stopped, .. } => run.finished(json!({"type": "cancelled"}), None),
             Phase::Ended { outcome, detail, .. } if *outcome != Outcome::Done => {
-                frames::run_error(outcome.as_str(), why(*outcome, detail))
+                frames::run_error(outcome.as_str(), failure_message(*outcome, detail))
             }
             _ if !cards.is_empty() => {
                 let asker = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
                 let interrupts: Vec<_> = cards.iter().map(|card| interrupt(card, tree.seq, asker(card))).collect();
-                self.suspend(tree, &cards);
+                self.suspend_subagents(tree, &cards);
                 run.finished(json!({"type": "interrupt", "interrupts": interrupts}), None)
             }
             Phase::Ended { result, .. } => run.finished(json!({"type": "success"}), result.as_deref()),
             _ => return false,
         };
-        self.suspend(tree, &[]);
-        self.told.extend(last);
+        self.suspend_subagents(tree, &[]);
+        self.output.extend(last);
         true
     }
 
     /// Switches to work in another tree, from that tree's first event.
-    pub fn turn_to(&mut self, tree: &Tree, focus: AssignmentId) {
-        self.suspend(tree, &[]);
+    pub fn switch_focus(&mut self, tree: &Tree, focus: AssignmentId) {
+        self.suspend_subagents(tree, &[]);
         self.started.clear();
         (self.focus, self.after) = (focus, 0);
     }
 
     fn covers(&self, tree: &Tree, n: u32) -> bool {
-        tree.chain(n).any(|node| node.id == self.focus)
+        tree.self_and_ancestors(n).any(|node| node.id == self.focus)
     }
 
     /// A question that a requester is deciding is not the person's to answer.
@@ -103,13 +103,14 @@ impl Narrator {
         cards.filter(|card| card.state == CardState::Open && self.covers(tree, card.assignment_id.n)).collect()
     }
 
-    fn start(&mut self, tree: &Tree, n: u32) {
+    fn start_subagent(&mut self, tree: &Tree, n: u32) {
         if n == self.focus.n || !self.covers(tree, n) {
             return;
         }
         // A notice outlives its sender, and the client refuses a parent that this run has not started.
-        let (node, parent) = (tree.node(n), tree.chain(n).find(|above| self.started.contains(&above.id.n)));
-        self.tell(json!({
+        let (node, parent) =
+            (tree.node(n), tree.self_and_ancestors(n).find(|above| self.started.contains(&above.id.n)));
+        self.emit(json!({
             "type": "SUBAGENT_STARTED",
             "subagentRunId": node.id,
             "name": node.work.assignee.bot,
@@ -120,38 +121,38 @@ impl Narrator {
         self.open.insert(n);
     }
 
-    fn finish(&mut self, Node { id, phase, .. }: &Node) {
+    fn finish_subagent(&mut self, Node { id, phase, .. }: &Node) {
         let Phase::Ended { outcome, detail, result } = phase else { return };
-        self.tell(if *outcome == Outcome::Done {
+        self.emit(if *outcome == Outcome::Done {
             json!({"type": "SUBAGENT_FINISHED", "subagentRunId": id, "outcome": {"type": "success"}, "result": result})
         } else {
-            json!({"type": "SUBAGENT_ERROR", "subagentRunId": id, "code": outcome, "message": why(*outcome, detail)})
+            json!({"type": "SUBAGENT_ERROR", "subagentRunId": id, "code": outcome, "message": failure_message(*outcome, detail)})
         });
     }
 
     /// No run may end with a subagent open. Descendants go first, and each names only its own `cards`.
-    fn suspend(&mut self, tree: &Tree, cards: &[&Card]) {
+    fn suspend_subagents(&mut self, tree: &Tree, cards: &[&Card]) {
         while let Some(n) = self.open.pop_last() {
             let own = cards.iter().filter(|card| card.assignment_id.n == n);
             let ids: Vec<_> = own.map(|card| InterruptId { card: card.id, seq: tree.seq }.to_string()).collect();
             let outcome = json!({"type": "suspended", "interruptIds": ids});
-            self.tell(json!({"type": "SUBAGENT_FINISHED", "subagentRunId": tree.node(n).id, "outcome": outcome}));
+            self.emit(json!({"type": "SUBAGENT_FINISHED", "subagentRunId": tree.node(n).id, "outcome": outcome}));
         }
     }
 
     fn reply(&mut self, id: String, bot: &str, words: &str) {
-        if !words.is_empty() && !self.held.contains(&id) {
-            self.tell(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": bot}));
-            self.tell(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": words}));
-            self.tell(json!({"type": "TEXT_MESSAGE_END", "messageId": id}));
+        if !words.is_empty() && !self.client_message_ids.contains(&id) {
+            self.emit(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": bot}));
+            self.emit(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": words}));
+            self.emit(json!({"type": "TEXT_MESSAGE_END", "messageId": id}));
         }
     }
 
-    fn tell(&mut self, event: Value) {
-        self.told.extend(frames::plain(event));
+    fn emit(&mut self, event: Value) {
+        self.output.extend(frames::event_frame(event));
     }
 }
 
-fn why(outcome: Outcome, detail: &Option<Text>) -> &str {
+fn failure_message(outcome: Outcome, detail: &Option<Text>) -> &str {
     detail.as_deref().unwrap_or(outcome.as_str())
 }

@@ -33,7 +33,7 @@ impl Patch {
     }
 
     /// Diffs a list that loses items at its start and gains them at its end, and whose items may change in place.
-    pub fn window<T: Serialize + PartialEq, K: PartialEq>(
+    pub fn diff_window<T: Serialize + PartialEq, K: PartialEq>(
         &mut self,
         path: &str,
         old: Vec<T>,

@@ -5,32 +5,32 @@ use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 use wardroom_core::policy::Policy;
 use wardroom_schema::SeatId;
-use wardroom_store::{Journal, Memory};
+use wardroom_store::{Journal, MemoryDatabase};
 
-use super::{actor::MOST_QUEUED, *};
+use super::{actor::MAX_QUEUED_FRAMES, *};
 use crate::{
-    access::{Caller, Keys, Once, Secrets},
+    access::{Caller, IdempotencyKey, IdempotencyKeys, ServerSecrets},
     room::Rooms,
     runtime::Runtime,
 };
 
 const OWNER: SeatId = SeatId(1);
 
-fn with_room(test: impl AsyncFnOnce(std::sync::Arc<Rooms>, RoomId, Once)) {
+fn with_room(test: impl AsyncFnOnce(std::sync::Arc<Rooms>, RoomId, IdempotencyKey)) {
     System::new().block_on(async {
-        let (journal, mut writer) = Journal::stepped(&Memory::new().unwrap());
+        let (journal, mut writer) = Journal::with_manual_writer(&MemoryDatabase::new().unwrap());
         actix::spawn(async move {
-            while let Some(batch) = writer.next(64).await {
+            while let Some(batch) = writer.next_batch(64).await {
                 writer.commit(batch);
             }
         });
-        let secrets = Secrets { operator: "operator".into(), turn_key: "key".into() };
+        let secrets = ServerSecrets { operator: "operator".into(), turn_key: "key".into() };
         let runtime =
             Runtime::new(Arbiter::current(), journal, crate::system_world(), Policy::default(), secrets).unwrap();
-        let (once, rooms) = (runtime.keys().unkeyed(), Rooms::new(runtime));
+        let (idempotency_key, rooms) = (runtime.idempotency_keys().unkeyed(), Rooms::new(runtime));
         let new = serde_json::from_value(json!({"goal": "Dinner", "name": "Ann", "seats": 2})).unwrap();
-        let room = rooms.open(&Caller::Operator, new, once.clone(), "").await.unwrap().owner.room_id;
-        test(rooms, room, once).await;
+        let room = rooms.open(&Caller::Operator, new, idempotency_key.clone(), "").await.unwrap().owner.room_id;
+        test(rooms, room, idempotency_key).await;
     });
 }
 
@@ -40,13 +40,13 @@ fn event(frame: &[u8]) -> Value {
 
 #[test]
 fn a_reader_that_falls_behind_gets_a_bounded_queue_and_then_a_new_snapshot() {
-    with_room(async |rooms, room, once| {
+    with_room(async |rooms, room, idempotency_key| {
         let mut slow = rooms.follow(room, Viewer::Watchers).await.unwrap();
         let mut quick = rooms.follow(room, Viewer::Watchers).await.unwrap();
         quick.next().await.unwrap();
-        for n in 0..MOST_QUEUED + 50 {
+        for n in 0..MAX_QUEUED_FRAMES + 50 {
             let line = serde_json::from_value(json!({"text": n.to_string(), "to": "room"})).unwrap();
-            rooms.say(room, OWNER, line, once.clone()).await.unwrap();
+            rooms.say(room, OWNER, line, idempotency_key.clone()).await.unwrap();
             let mut frame = frames::KEEP_ALIVE;
             while frame == frames::KEEP_ALIVE {
                 frame = quick.next().await.unwrap();
@@ -54,11 +54,11 @@ fn a_reader_that_falls_behind_gets_a_bounded_queue_and_then_a_new_snapshot() {
             assert_eq!(event(&frame)["type"], "STATE_DELTA");
         }
 
-        for _ in 0..MOST_QUEUED {
+        for _ in 0..MAX_QUEUED_FRAMES {
             slow.next().await.unwrap();
         }
         let caught_up = event(&slow.next().await.unwrap());
-        assert_eq!(caught_up["snapshot"]["room"]["activity"][99]["label"], (MOST_QUEUED + 49).to_string());
+        assert_eq!(caught_up["snapshot"]["room"]["activity"][99]["label"], (MAX_QUEUED_FRAMES + 49).to_string());
     });
 }
 
@@ -69,7 +69,7 @@ fn connections_share_an_actor_and_its_bytes_and_the_last_takes_it_along() {
         let (first, second) = (pair[0].next().await.unwrap(), pair[1].next().await.unwrap());
         assert_eq!(first.as_ptr(), second.as_ptr());
 
-        let feed = pair[0].place.feed.clone();
+        let feed = pair[0].subscription.feed.clone();
         pair.pop();
         assert!(feed.send(Attach(u64::MAX)).await.is_ok());
         pair.pop();
@@ -80,14 +80,14 @@ fn connections_share_an_actor_and_its_bytes_and_the_last_takes_it_along() {
 
 #[test]
 fn viewers_share_a_lines_frame_unless_it_is_private() {
-    with_room(async |rooms, room, once| {
+    with_room(async |rooms, room, idempotency_key| {
         let viewers = [Viewer::Seat(OWNER), Viewer::Watchers].map(|viewer| rooms.follow(room, viewer));
         let mut pair = try_join_all(viewers).await.unwrap();
         for (text, to) in [("A secret", "private"), ("Hello", "room")] {
             let line = serde_json::from_value(json!({"text": text, "to": to})).unwrap();
-            rooms.say(room, OWNER, line, once.clone()).await.unwrap();
+            rooms.say(room, OWNER, line, idempotency_key.clone()).await.unwrap();
         }
-        try_join_all(pair.iter_mut().map(Connection::next)).await.unwrap();
+        try_join_all(pair.iter_mut().map(FeedConnection::next)).await.unwrap();
         assert_eq!(event(&pair[0].next().await.unwrap())["delta"][0]["value"]["text"], "A secret");
         let (own, watched) = (pair[0].next().await.unwrap(), pair[1].next().await.unwrap());
         assert_eq!(event(&watched)["delta"][0]["value"]["label"], "Hello");
@@ -97,14 +97,14 @@ fn viewers_share_a_lines_frame_unless_it_is_private() {
 
 #[test]
 fn a_line_does_not_wait_for_another_rooms_backlog() {
-    with_room(async |rooms, loud, once| {
+    with_room(async |rooms, loud, idempotency_key| {
         let new = serde_json::from_value(json!({"goal": "Lunch", "name": "Bo", "seats": 2})).unwrap();
-        let fresh = Keys::new(Memory::new().unwrap().store(), crate::system_world()).unkeyed();
+        let fresh = IdempotencyKeys::new(MemoryDatabase::new().unwrap().store(), crate::system_world()).unkeyed();
         let opened = rooms.open(&Caller::Operator, new, fresh, "").await.unwrap();
         let answered = std::cell::RefCell::new(Vec::new());
         let say = async |room| {
             let line = serde_json::from_value(json!({"text": "Me", "to": "room"})).unwrap();
-            rooms.say(room, OWNER, line, once.clone()).await.map(|_| answered.borrow_mut().push(room))
+            rooms.say(room, OWNER, line, idempotency_key.clone()).await.map(|_| answered.borrow_mut().push(room))
         };
         try_join_all([loud; 200].into_iter().chain([opened.owner.room_id]).map(say)).await.unwrap();
         assert!(answered.borrow().iter().take_while(|room| **room == loud).count() < 50);
@@ -113,11 +113,11 @@ fn a_line_does_not_wait_for_another_rooms_backlog() {
 
 #[test]
 fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
-    with_room(async |rooms, room, once| {
+    with_room(async |rooms, room, idempotency_key| {
         tokio::time::pause();
         let mut early = rooms.follow(room, Viewer::Seat(OWNER)).await.unwrap();
         early.next().await.unwrap();
-        let next = async |feed: &mut Connection| loop {
+        let next = async |feed: &mut FeedConnection| loop {
             let frame = feed.next().await.unwrap();
             if frame != frames::KEEP_ALIVE {
                 break event(&frame);
@@ -125,7 +125,7 @@ fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
         };
         let say = |text| {
             let line = serde_json::from_value(json!({"text": text, "to": "room"})).unwrap();
-            rooms.say(room, OWNER, line, once.clone())
+            rooms.say(room, OWNER, line, idempotency_key.clone())
         };
         let sleep = || tokio::time::sleep(std::time::Duration::from_secs(100));
         sleep().await;

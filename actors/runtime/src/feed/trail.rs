@@ -5,35 +5,35 @@ use wardroom_core::{Fault, Fold, Result};
 use wardroom_schema::{RootId, chain::Logged, runtime::Event};
 use wardroom_tree::Tree;
 
-use super::frames::LONGEST_SILENCE;
-use crate::{access::Caller, notifier::Subscription, runtime::Runtime, supervisor::Topic};
+use super::frames::KEEP_ALIVE_INTERVAL;
+use crate::{access::Caller, notifier::Subscription, runtime::Runtime, supervisor::PollTopic};
 
 /// An event may hold a whole result, so this bounds what one read keeps in memory.
-const PAGE: u32 = 64;
+const PAGE_SIZE: u32 = 64;
 
-pub(super) struct Trail {
+pub(super) struct TreeCursor {
     runtime: Runtime,
     caller: Caller,
-    changes: Subscription<Topic>,
+    changes: Subscription<PollTopic>,
     /// Folded from the events read so far, which are all committed.
     pub tree: Tree,
 }
 
-impl Trail {
+impl TreeCursor {
     /// Opens a cursor before the first event of a tree that the caller owns.
     pub async fn open(runtime: &Runtime, caller: Caller, root: RootId) -> Result<Self> {
-        let changes = runtime.hub().topics.subscribe(Topic::Tree(root));
+        let changes = runtime.supervisor().topics.subscribe(PollTopic::Tree(root));
         let first = runtime.events(&caller, root, 0, Some(1), None).await?.events.pop();
-        let tree = first.and_then(|first| Tree::before(root, &first.event)).ok_or(Fault::Bug)?;
+        let tree = first.and_then(|first| Tree::initial_state(root, &first.event)).ok_or(Fault::Bug)?;
         Ok(Self { runtime: runtime.clone(), caller, changes, tree })
     }
 
     /// Moves to a tree that this one has put in the outbox, and that may have yet to begin.
     pub async fn move_to(&mut self, root: RootId) -> Result<()> {
-        self.changes = self.runtime.hub().topics.subscribe(Topic::Tree(root));
+        self.changes = self.runtime.supervisor().topics.subscribe(PollTopic::Tree(root));
         let mut opened = Self::open(&self.runtime, self.caller.clone(), root).await;
         if matches!(opened, Err(Fault::Refused(_))) {
-            if !self.changed_before(Instant::now() + LONGEST_SILENCE).await? {
+            if !self.changed_before(Instant::now() + KEEP_ALIVE_INTERVAL).await? {
                 return Err(Fault::Unavailable);
             }
             opened = Self::open(&self.runtime, self.caller.clone(), root).await;
@@ -45,7 +45,7 @@ impl Trail {
     /// Reads a page, and calls `each` with every event and the tree after it. Returns whether the cursor has caught up:
     /// until then, the tree may be in the middle of a commit.
     pub async fn read(&mut self, mut each: impl FnMut(&Tree, &Logged<Event>)) -> Result<bool> {
-        let page = self.runtime.events(&self.caller, self.tree.id, self.tree.seq, Some(PAGE), None).await?;
+        let page = self.runtime.events(&self.caller, self.tree.id, self.tree.seq, Some(PAGE_SIZE), None).await?;
         self.check()?;
         for logged in &page.events {
             self.tree.apply(logged);

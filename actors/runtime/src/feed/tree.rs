@@ -7,26 +7,26 @@ use wardroom_core::Result;
 use wardroom_schema::{RootId, runtime::TreeView};
 
 use super::{
-    frames::{self, Run},
+    frames::{self, AgUiRun},
     patch::Patch,
-    trail::Trail,
+    trail::TreeCursor,
 };
 use crate::{access::Caller, runtime::Runtime};
 
 pub struct TreeFeed {
-    trail: Trail,
+    cursor: TreeCursor,
     /// The view that the reader was last sent.
     sent: Option<TreeView>,
     /// A feed that is framed as a run finishes with its tree. Any other stays open, or its reader would reconnect for ever.
-    run: Option<Run>,
+    run: Option<AgUiRun>,
     finished: bool,
 }
 
 impl TreeFeed {
-    pub async fn open(runtime: &Runtime, caller: Caller, root: RootId, run: Option<Run>) -> Result<Self> {
+    pub async fn open(runtime: &Runtime, caller: Caller, root: RootId, run: Option<AgUiRun>) -> Result<Self> {
         // Reading a tree logs why its work is held up, so the snapshot says what a plain read would.
         runtime.tree(&caller, root).await?;
-        Ok(Self { trail: Trail::open(runtime, caller, root).await?, sent: None, run, finished: false })
+        Ok(Self { cursor: TreeCursor::open(runtime, caller, root).await?, sent: None, run, finished: false })
     }
 
     /// A reader that fell behind gets all that it missed in one delta.
@@ -34,15 +34,15 @@ impl TreeFeed {
         if self.finished {
             return Ok(None);
         }
-        if let Some(run) = self.run.as_ref().filter(|_| self.sent.is_some() && self.trail.tree.live.is_empty()) {
+        if let Some(run) = self.run.as_ref().filter(|_| self.sent.is_some() && self.cursor.tree.live.is_empty()) {
             self.finished = true;
             return Ok(Some(run.finished(json!({"type": "success"}), None)));
         }
-        let silence_ends = Instant::now() + frames::LONGEST_SILENCE;
+        let silence_ends = Instant::now() + frames::KEEP_ALIVE_INTERVAL;
         loop {
-            while !self.trail.read(|_, _| ()).await? {}
-            if self.sent.as_ref().is_none_or(|sent| sent.seq < self.trail.tree.seq) {
-                let view = self.trail.tree.view();
+            while !self.cursor.read(|_, _| ()).await? {}
+            if self.sent.as_ref().is_none_or(|sent| sent.seq < self.cursor.tree.seq) {
+                let view = self.cursor.tree.view();
                 let frame = match &self.sent {
                     Some(sent) => frames::delta(view.seq, &patch(sent, &view).0),
                     None => frames::snapshot(view.seq, &view),
@@ -50,7 +50,7 @@ impl TreeFeed {
                 self.sent = Some(view);
                 return Ok(Some(frame));
             }
-            if !self.trail.changed_before(silence_ends).await? {
+            if !self.cursor.changed_before(silence_ends).await? {
                 return Ok(Some(frames::KEEP_ALIVE));
             }
         }

@@ -12,40 +12,43 @@ use wardroom_schema::{
 };
 
 use super::{
-    Scene, WINDOW,
-    decide::matter,
-    state::push_within,
-    table::{Matter, Table},
+    MAX_LINES_SHOWN, PublicState,
+    decide::parse_ask_subject,
+    state::push_bounded,
+    table::{AskSubject, WorkState},
     text::capitalised,
     times::slot_label,
 };
 
-pub struct Line {
+pub struct ActivityLine {
     pub(crate) seq: u32,
-    pub(crate) shown: Arc<Activity>,
+    pub(crate) activity: Arc<Activity>,
     json: OnceLock<String>,
 }
 
-impl Line {
+impl ActivityLine {
     fn new(seq: u32, shown: Activity) -> Arc<Self> {
-        Arc::new(Self { seq, shown: Arc::new(shown), json: OnceLock::new() })
+        Arc::new(Self { seq, activity: Arc::new(shown), json: OnceLock::new() })
     }
 
     /// The line as JSON. It is serialised lazily and once for all viewers, so folding old history does not pay for it.
     pub(crate) fn json(&self) -> &str {
-        self.json.get_or_init(|| serde_json::to_string(&self.shown).expect("a line is plain data"))
+        self.json.get_or_init(|| serde_json::to_string(&self.activity).expect("a line is plain data"))
     }
 }
 
 /// Adds or updates the event's activity line. Call it after the event has been applied to the `WorkState`.
-pub fn record(scene: &mut Scene, &Logged { seq, at, ref event }: &Logged<RoomEvent>) {
+pub fn record(public: &mut PublicState, &Logged { seq, at, ref event }: &Logged<RoomEvent>) {
     let statement = &event.statement;
-    let sender = statement.sender.seat().and_then(|seat| scene.table.seats.get(&seat));
+    let sender = statement.sender.seat().and_then(|seat| public.work.seats.get(&seat));
     let (state, source) = match &statement.act {
         Act::Tool(call) if call.status != CallStatus::Started => {
-            let started = scene.activity.iter_mut().rfind(|line| Some(line.shown.id) == statement.causation_id);
+            let started = public.activity.iter_mut().rfind(|line| Some(line.activity.id) == statement.causation_id);
             if let Some(line) = started {
-                *line = Line::new(line.seq, finished(&line.shown, call, at.since(line.shown.at).as_millis() as u64));
+                *line = ActivityLine::new(
+                    line.seq,
+                    finished_activity(&line.activity, call, at.since(line.activity.at).as_millis() as u64),
+                );
             }
             return;
         }
@@ -59,7 +62,7 @@ pub fn record(scene: &mut Scene, &Logged { seq, at, ref event }: &Logged<RoomEve
         Act::Say { source, .. } => (ActivityState::Done, (*source).into()),
         _ => (ActivityState::Done, ActivitySource::Host),
     };
-    let Some((verb, need, label)) = words(&scene.table, &statement.act) else { return };
+    let Some((verb, need, label)) = summarise_act(&public.work, &statement.act) else { return };
     let seat = match statement.act {
         Act::Stop { seat, .. } => seat,
         Act::Turn { seat, .. } => Some(seat),
@@ -68,17 +71,17 @@ pub fn record(scene: &mut Scene, &Logged { seq, at, ref event }: &Logged<RoomEve
     let id = statement.id;
     let event = (state == ActivityState::Done).then_some(id);
     let shown = Activity { id, at, seat, verb, need, label, state, ms: None, source, event };
-    push_within(&mut scene.activity, Line::new(seq, shown), WINDOW);
+    push_bounded(&mut public.activity, ActivityLine::new(seq, shown), MAX_LINES_SHOWN);
 }
 
 fn source_of(call: &StepCall) -> ActivitySource {
     if call.tool == Step::SearchWeb { ActivitySource::Search } else { call.source.into() }
 }
 
-fn finished(started: &Activity, call: &StepCall, ms: u64) -> Activity {
+fn finished_activity(started: &Activity, call: &StepCall, ms: u64) -> Activity {
     let done = call.status == CallStatus::Done;
     Activity {
-        label: if done || call.tool.is_errand() || call.tool == Step::DesignDevice {
+        label: if done || call.tool.is_service_request() || call.tool == Step::DesignDevice {
             call.result.clone()
         } else {
             started.label.clone()
@@ -91,8 +94,8 @@ fn finished(started: &Activity, call: &StepCall, ms: u64) -> Activity {
     }
 }
 
-fn words(table: &Table, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
-    let title = |need: &NeedId| &table.tasks[need].need.title;
+fn summarise_act(work: &WorkState, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
+    let title = |need: &NeedId| &work.tasks[need].need.title;
     let plain = |verb, label: String| Some((verb, None, label.into()));
     match act {
         Act::Tool(call) => Some((verb(call.tool)?, call.need, call.args.clone())),
@@ -100,13 +103,13 @@ fn words(table: &Table, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
             Some((Verb::Saying, None, text.clone()))
         }
         Act::Ripple { text, .. } => Some((Verb::Changing, None, text.clone())),
-        Act::Stop { policy, .. } => Some((Verb::Stopped, None, table.explain(policy))),
+        Act::Stop { policy, .. } => Some((Verb::Stopped, None, work.explain_policy(policy))),
         Act::Lapse { seats } => {
-            let names: Vec<_> = seats.iter().map(|seat| table.label(*seat)).collect();
+            let names: Vec<_> = seats.iter().map(|seat| work.label(*seat)).collect();
             plain(Verb::Planning, format!("Went on without an answer from: {}", names.join("; ")))
         }
         Act::Hold { hold, .. } => {
-            let label = format!("{}: {}", capitalised(hold.state.as_str()), slot_label(hold.start, &table.zone));
+            let label = format!("{}: {}", capitalised(hold.state.as_str()), slot_label(hold.start, &work.zone));
             Some((
                 if hold.state == HoldState::Confirmed { Verb::Committing } else { Verb::Offering },
                 Some(hold.need),
@@ -122,7 +125,7 @@ fn words(table: &Table, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
             plain(Verb::Asking, format!("Asks {member}: {instruction}"))
         }
         Act::Run(RunStep::Ended { why, .. }) => plain(Verb::Ending, format!("The goal run is over. {why}")),
-        Act::Succeed { seat } => plain(Verb::Changing, format!("{} now owns the room", table.label(*seat))),
+        Act::Succeed { seat } => plain(Verb::Changing, format!("{} now owns the room", work.label(*seat))),
         Act::Rotate {} => plain(Verb::Changing, "Replaced the links to join and to watch".into()),
         Act::Tension { .. } => plain(Verb::Planning, "The vote was split, so there is a second".into()),
         Act::Stage(RoomStage::Plan { refused }) if !refused.is_empty() => {
@@ -137,7 +140,7 @@ fn words(table: &Table, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
             plain(Verb::Planning, format!("Nobody is left for: {}", titles.join("; ")))
         }
         Act::Decide(Consent { kind: kind @ AskKind::Commitment, id, consent, .. }) => {
-            let Some(Matter::Commitment(need)) = matter(*kind, id) else { return None };
+            let Some(AskSubject::Commitment(need)) = parse_ask_subject(*kind, id) else { return None };
             let label = format!("{}: {}", if *consent { "Signed for" } else { "Turned down" }, title(&need));
             Some((Verb::Committing, Some(need), label.into()))
         }

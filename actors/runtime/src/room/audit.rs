@@ -12,11 +12,11 @@ use wardroom_store::Store;
 
 use super::{
     Room,
-    pen::{Pen, canonical, is_signed_by, is_sound},
+    pen::{Signer, canonical_json, is_signed_by, is_strong_key},
 };
 
 /// The public key that an event introduces for its own sender. The host holds the secret key.
-fn introduced(event: &RoomEvent) -> Option<(Sender, PublicKey)> {
+fn introduced_key(event: &RoomEvent) -> Option<(Sender, PublicKey)> {
     match (event.statement.sender, &event.statement.act) {
         (Sender::Host, Act::Charter(charter)) => Some((Sender::Host, charter.host_key)),
         (seat @ Sender::Seat(_), Act::Join { public_key, .. }) => Some((seat, *public_key)),
@@ -24,7 +24,7 @@ fn introduced(event: &RoomEvent) -> Option<(Sender, PublicKey)> {
     }
 }
 
-fn is_the_hosts(act: &Act) -> bool {
+fn is_host_only(act: &Act) -> bool {
     use Act::*;
     matches!(
         act,
@@ -70,17 +70,17 @@ pub fn check_signatures(history: &History<Room>) -> Vec<String> {
         let mut problem = |why: &str| problems.push(format!("event {seq} {why}"));
         let statement = &event.statement;
         let sender = event.statement.sender;
-        let digest = Digest::of(canonical(event));
+        let digest = Digest::of(canonical_json(event));
         head = head.next(*at, digest);
         let admitted = if let Act::Admit { seat, public_key, .. } = statement.act {
             Some((seat.into(), public_key))
         } else {
             None
         };
-        if let Some((sender, key)) = introduced(event).or(admitted) {
+        if let Some((sender, key)) = introduced_key(event).or(admitted) {
             // A sender's first key stands, or anyone could take over a seat by joining it again.
             keys.entry(sender).or_insert(key);
-            if !is_sound(key) {
+            if !is_strong_key(key) {
                 problem(&format!("gives {sender} a key under which anyone can sign"));
             }
         }
@@ -97,7 +97,7 @@ pub fn check_signatures(history: &History<Room>) -> Vec<String> {
         }
         let cause = statement.causation_id.and_then(|cause| digests.get(&cause));
         match &statement.act {
-            act if is_the_hosts(act) && sender != Sender::Host => problem("may only come from the host"),
+            act if is_host_only(act) && sender != Sender::Host => problem("may only come from the host"),
             Act::Decide(Consent { terms, .. }) if Some(terms) != cause => {
                 problem("decides on other terms than those of the event that it answers")
             }
@@ -117,7 +117,7 @@ pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<Strin
     let mut lines = BTreeSet::new();
     let mut papers = BTreeMap::new();
     for &Logged { seq, ref event, .. } in &history.events {
-        if let Some((sender, key)) = introduced(event) {
+        if let Some((sender, key)) = introduced_key(event) {
             keys.entry(sender).or_insert((seq, key));
         }
         let sender = event.statement.sender;
@@ -141,20 +141,20 @@ pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<Strin
     let mut problems: Vec<_> = unrevoked.map(|seat| format!("{seat} was left, and still has a token")).collect();
     for Logged { seq, event, .. } in &history.events {
         if let Act::Drawn { picture: Some(Medium { hash, .. }), .. } = event.statement.act
-            && store.medium(history.id, hash)?.is_none_or(|(_, bytes)| Digest::of(bytes) != hash)
+            && store.room_media(history.id, hash)?.is_none_or(|(_, bytes)| Digest::of(bytes) != hash)
         {
             problems.push(format!("the picture of event {seq} is missing from room_media, or was changed"));
         }
     }
     let mut held: BTreeMap<_, _> = store.room_keys(history.id)?.into_iter().collect();
     for (sender, (seq, key)) in keys {
-        if held.remove(&sender).map(|secret| Pen::new(history.id, sender, secret).public_key()) != Some(key) {
+        if held.remove(&sender).map(|secret| Signer::new(history.id, sender, secret).public_key()) != Some(key) {
             problems.push(format!("event {seq} gives {sender} a key that is not the one in room_keys"));
         }
     }
     problems.extend(held.into_keys().map(|sender| format!("room_keys holds a key of {sender} that it should not")));
     let called_for: BTreeSet<_> = lines.into_iter().chain(papers.into_iter().map(|(seat, seq)| (seq, seat))).collect();
-    let stored: BTreeSet<_> = store.vault_places(history.id)?.into_iter().collect();
+    let stored: BTreeSet<_> = store.vault_row_keys(history.id)?.into_iter().collect();
     let missing = called_for.difference(&stored);
     problems.extend(missing.map(|(seq, seat)| format!("what event {seq} kept is missing from the vault of {seat}")));
     let stray = stored.difference(&called_for);

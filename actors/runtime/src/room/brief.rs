@@ -6,21 +6,21 @@ use wardroom_schema::{
     room::{Act, AnswerBrief, BriefAnswer, BriefAnswered, Paper, Pick, Question, QuestionStatus, Source, Topic},
 };
 
-use super::{clerk::Clerk, sets, table::Table, text::check_words};
+use super::{clerk::RoomTransaction, sets, table::WorkState, text::check_text};
 
 /// The question on a topic, if there is anything to ask. A model may word it, but the host always writes the notice of
 /// what the answer may reveal.
-pub fn question(table: &Table, topic: Topic, worded: Option<Text>, source: Source) -> Option<Question> {
+pub fn question(work: &WorkState, topic: Topic, worded: Option<Text>, source: Source) -> Option<Question> {
     let pick = |id: &dyn ToString, label: &Text| Pick { id: id.to_string().into(), label: label.clone() };
     let (ask, why, options) = match topic {
-        Topic::Times if table.slots.is_empty() => return None,
+        Topic::Times if work.slots.is_empty() => return None,
         Topic::Times => (
             "When are you free?",
-            match table.capacity {
+            match work.capacity {
                 1 => "The room is yours alone, so its results will use these times, and watchers can read them.",
                 _ => "Only the times that suit everyone who answers are shown, once two or more have answered.",
             },
-            table.slots.iter().map(|slot| pick(&slot.id, &slot.label)).collect(),
+            work.slots.iter().map(|slot| pick(&slot.id, &slot.label)).collect(),
         ),
         Topic::Limit => (
             "What is the most time you would give to one job, in minutes?",
@@ -30,7 +30,7 @@ pub fn question(table: &Table, topic: Topic, worded: Option<Text>, source: Sourc
         Topic::Preference => (
             "Which of these would you rather take?",
             "Your agent offers it for fewer minutes, so a plan can hint at your choice.",
-            table.live().map(|task| pick(&task.need.id, &task.need.title)).collect(),
+            work.live_tasks().map(|task| pick(&task.need.id, &task.need.title)).collect(),
         ),
         Topic::Note => (
             "Is there anything else your agent should know?",
@@ -58,28 +58,28 @@ pub fn status(answer: Option<&BriefAnswer>) -> QuestionStatus {
 }
 
 /// Stores an answer, replacing any earlier one. An answer given after the offers takes effect at the next change.
-pub fn answer(clerk: &mut Clerk, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
-    clerk.table().check_seated(seat, clerk.now())?;
-    let papers = clerk.vaults.of(seat).papers.clone();
+pub fn answer(tx: &mut RoomTransaction, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
+    tx.work().check_seated(seat, tx.now())?;
+    let papers = tx.vaults.get_or_empty(seat).papers.clone();
     let question = papers.questions.iter().find(|question| question.id == reply.question_id);
     let question = question.ok_or(Refusal::NotFound { what: "question" })?;
     let answer = match (reply.value, reply.skip) {
         (None, true) => BriefAnswer::Skipped,
-        (Some(value), false) => read(question, &value)?,
+        (Some(value), false) => parse_value(question, &value)?,
         _ => return Err(Refusal::invalid("send either a `value` or `skip: true`")),
     };
     let answered = BriefAnswered { question_id: question.id.clone(), status: status(Some(&answer)) };
     if papers.answers.get(&question.id) != Some(&answer) {
-        clerk.keep(seat, Paper::Answer, |papers| drop(papers.answers.insert(question.id.clone(), answer)));
+        tx.update_papers(seat, Paper::Answer, |papers| drop(papers.answers.insert(question.id.clone(), answer)));
     }
-    if clerk.vaults.of(seat).papers.answers.len() == papers.questions.len() && !clerk.table().seats[&seat].ready {
-        clerk.tell(seat, Act::Ready {});
+    if tx.vaults.get_or_empty(seat).papers.answers.len() == papers.questions.len() && !tx.work().seats[&seat].ready {
+        tx.emit_public(seat, Act::Ready {});
     }
     Ok(answered)
 }
 
 /// Parses `value` as an answer to `question`. A refusal says what the question takes, and never quotes the value.
-fn read(question: &Question, value: &Value) -> Result<BriefAnswer, Refusal> {
+fn parse_value(question: &Question, value: &Value) -> Result<BriefAnswer, Refusal> {
     let option = |value: &Value| {
         question.options.iter().find(|option| value.as_str() == Some(&option.id)).map(|option| &option.id)
     };
@@ -93,7 +93,7 @@ fn read(question: &Question, value: &Value) -> Result<BriefAnswer, Refusal> {
             Ok(BriefAnswer::Times(slots))
         }
         Topic::Limit => {
-            let most = BriefAnswer::HIGHEST_LIMIT;
+            let most = BriefAnswer::MAX_LIMIT_MINUTES;
             // A data model may wrap a number as `{value, event_ref}`.
             let number = value.get("value").unwrap_or(value).as_f64();
             let minutes = number.filter(|number| number.fract() == 0.0 && (0.0..=most.into()).contains(number));
@@ -106,9 +106,9 @@ fn read(question: &Question, value: &Value) -> Result<BriefAnswer, Refusal> {
         }
         Topic::Note | Topic::Set => {
             let text = value.as_str().ok_or_else(|| takes("a string"))?;
-            check_words("an answer", text, BriefAnswer::LONGEST_NOTE)?;
+            check_text("an answer", text, BriefAnswer::MAX_NOTE_CHARS)?;
             match question.topic {
-                Topic::Set => sets::values(text).map(BriefAnswer::Values),
+                Topic::Set => sets::parse_values(text).map(BriefAnswer::Values),
                 _ => Ok(BriefAnswer::Note(text.trim().into())),
             }
         }

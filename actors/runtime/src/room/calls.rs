@@ -12,25 +12,25 @@ use wardroom_schema::{
     room::{Audience, Busy, CallStatus, RoomEvent, Sender, Step, StepCall, ToolView},
 };
 
-use super::{Viewer, state::push_within};
+use super::{Viewer, state::push_bounded};
 
-const SHOWN: usize = 50;
-const LONGEST_CALL: Duration = Duration::from_secs(30);
-const LONGEST_DRAWING: Duration = Duration::from_secs(110);
+const MAX_CALLS_SHOWN: usize = 50;
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const DRAWING_TIMEOUT: Duration = Duration::from_secs(110);
 /// How long a room uses only rules after a model call has timed out, so that a dead model costs only one timeout.
-const MODELS_REST: Duration = Duration::from_secs(120);
+const MODEL_COOLDOWN: Duration = Duration::from_secs(120);
 /// How long a seat is shown as busy with a call that never finishes, as in a replay up to a crash.
-pub const LONGEST_BUSY: Duration = Duration::from_secs(120);
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A step to be taken by one sender. The same job never runs twice at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Job {
+pub struct StepJob {
     pub step: Step,
     pub by: Sender,
     pub need: Option<NeedId>,
 }
 
-impl Job {
+impl StepJob {
     pub fn of_host(step: Step) -> Self {
         Self { step, by: Sender::Host, need: None }
     }
@@ -45,8 +45,8 @@ impl Job {
     }
 
     /// A call that has run this long is finished by rules.
-    fn patience(self) -> Duration {
-        if self.step == Step::DrawPicture { LONGEST_DRAWING } else { LONGEST_CALL }
+    fn timeout(self) -> Duration {
+        if self.step == Step::DrawPicture { DRAWING_TIMEOUT } else { CALL_TIMEOUT }
     }
 
     /// Who may see the call. A call that reads a vault is visible only to the vault's seat.
@@ -57,25 +57,25 @@ impl Job {
         }
     }
 
-    fn only_for(self) -> Option<SeatId> {
+    fn private_to(self) -> Option<SeatId> {
         if self.audience() == Audience::Room { None } else { self.by.seat() }
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Calls {
-    pub running: BTreeMap<Job, Arc<ToolView>>,
+pub struct RoomCalls {
+    pub running: BTreeMap<StepJob, Arc<ToolView>>,
     /// When each running job is finished by rules.
-    pub deadlines: BTreeMap<Job, Timestamp>,
-    pub model_rests_until: Timestamp,
+    pub deadlines: BTreeMap<StepJob, Timestamp>,
+    pub model_cooldown_until: Timestamp,
     /// The latest calls: public ones under `None`, and each seat's private ones under that seat.
     shown: BTreeMap<Option<SeatId>, VecDeque<Arc<ToolView>>>,
 }
 
-impl Calls {
+impl RoomCalls {
     pub fn record(&mut self, &Logged { seq, at, ref event }: &Logged<RoomEvent>, call: &StepCall, agent: Text) {
-        let job = Job { step: call.tool, by: event.statement.sender, need: call.need };
-        let shown = self.shown.entry(job.only_for()).or_default();
+        let job = StepJob { step: call.tool, by: event.statement.sender, need: call.need };
+        let shown = self.shown.entry(job.private_to()).or_default();
         let StepCall { tool, args, status, result, source, refs, .. } = call.clone();
         if status == CallStatus::Started {
             let id = event.statement.id;
@@ -83,14 +83,14 @@ impl Calls {
             let view =
                 ToolView { id, at, seq, seat, agent, tool, args, result, status, ms: 0, refs, ended: None, source };
             let view = Arc::new(view);
-            push_within(shown, view.clone(), SHOWN);
+            push_bounded(shown, view.clone(), MAX_CALLS_SHOWN);
             self.running.insert(job, view);
-            self.deadlines.insert(job, at + job.patience());
+            self.deadlines.insert(job, at + job.timeout());
             return;
         }
         let start = self.running.remove(&job).expect("a call finishes after it has started");
-        if self.deadlines.remove(&job).is_some_and(|deadline| at >= deadline) && !tool.is_errand() {
-            self.model_rests_until = at + MODELS_REST;
+        if self.deadlines.remove(&job).is_some_and(|deadline| at >= deadline) && !tool.is_service_request() {
+            self.model_cooldown_until = at + MODEL_COOLDOWN;
         }
         if let Some(entry) = shown.iter_mut().rfind(|entry| entry.id == start.id) {
             let ms = at.since(start.at).as_millis() as u64;
@@ -103,21 +103,22 @@ impl Calls {
     }
 
     /// The timestamps that are shifted after downtime.
-    pub fn clocks(&mut self) -> impl Iterator<Item = &mut Timestamp> {
-        self.deadlines.values_mut().chain([&mut self.model_rests_until])
+    pub fn timers_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+        self.deadlines.values_mut().chain([&mut self.model_cooldown_until])
     }
 
-    pub fn seen_by(&self, viewer: Viewer) -> Vec<Arc<ToolView>> {
+    pub fn visible_to(&self, viewer: Viewer) -> Vec<Arc<ToolView>> {
         let own = viewer.seat().and_then(|seat| self.shown.get(&Some(seat)));
         let mut calls: Vec<_> = self.shown.get(&None).into_iter().chain(own).flatten().cloned().collect();
         calls.sort_by_key(|call| call.seq);
-        calls.split_off(calls.len().saturating_sub(SHOWN))
+        calls.split_off(calls.len().saturating_sub(MAX_CALLS_SHOWN))
     }
 
     pub fn busy(&self, seat: SeatId, viewer: Viewer, now: Timestamp) -> Option<Busy> {
-        let visible =
-            |job: &Job| job.by == Sender::Seat(seat) && job.only_for().is_none_or(|only| Some(only) == viewer.seat());
-        let running = self.running.iter().filter(|(job, call)| visible(job) && now < call.at + LONGEST_BUSY);
+        let visible = |job: &StepJob| {
+            job.by == Sender::Seat(seat) && job.private_to().is_none_or(|only| Some(only) == viewer.seat())
+        };
+        let running = self.running.iter().filter(|(job, call)| visible(job) && now < call.at + BUSY_TIMEOUT);
         let (_, call) = running.max_by_key(|(_, call)| call.seq)?;
         Some(Busy { tool: call.tool, args: call.args.clone(), since: call.at })
     }

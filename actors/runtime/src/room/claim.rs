@@ -7,19 +7,19 @@ use wardroom_schema::{
     room::{Act, Sender},
 };
 
-use super::{Room, clerk::Clerk, service::and_advance, table::Table};
+use super::{Room, clerk::RoomTransaction, service::run_and_advance, table::WorkState};
 use crate::runtime::Runtime;
 
 pub const FIRST_SEAT: SeatId = SeatId(1);
 
 #[derive(Clone)]
-pub struct Claim {
+pub struct OpenerClaim {
     pub seat: SeatId,
     /// See `Tokens::credential`.
     pub credential: Text,
 }
 
-impl Table {
+impl WorkState {
     pub fn is_opener(&self, seat: SeatId) -> bool {
         self.claim.as_ref().is_some_and(|claim| claim.seat == seat)
     }
@@ -30,17 +30,17 @@ impl Table {
     }
 }
 
-pub fn take(clerk: &mut Clerk, credential: Text) {
-    clerk.tell(Sender::Host, Act::Claim { seat: FIRST_SEAT, credential });
+pub fn claim_first_seat(tx: &mut RoomTransaction, credential: Text) {
+    tx.emit_public(Sender::Host, Act::Claim { seat: FIRST_SEAT, credential });
 }
 
 /// Makes the opener's seat a guest's if the credential behind its claim has expired or been revoked. Returns whether it
 /// did.
 pub fn drop_if_lapsed(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
-    let seat = match &room.table().claim {
-        Some(claim) if room.table().ended.is_none() && !runtime.access_lasts(&claim.credential)? => claim.seat,
+    let seat = match &room.work().claim {
+        Some(claim) if room.work().ended.is_none() && !runtime.has_access(&claim.credential)? => claim.seat,
         _ => return Ok(false),
     };
-    and_advance(room, runtime, |clerk| Ok(clerk.tell(Sender::Host, Act::Unclaim { seat })))?;
+    run_and_advance(room, runtime, |tx| Ok(tx.emit_public(Sender::Host, Act::Unclaim { seat })))?;
     Ok(true)
 }

@@ -11,32 +11,32 @@ use wardroom_schema::{
 
 use super::{
     Room,
-    pen::{Pen, Stamp},
+    pen::{EventStamp, Signer},
 };
 
 /// Looks up a person's newest live token, as `Tokens::live_token` does.
-pub type LiveToken<'a> = &'a dyn Fn(&Person) -> Result<Option<TokenId>>;
+pub type LiveTokenLookup<'a> = &'a dyn Fn(&Person) -> Result<Option<TokenId>>;
 
-pub struct Clerk<'a, 'room> {
+pub struct RoomTransaction<'a, 'room> {
     draft: &'a mut Draft<'room, Room>,
     pub world: &'a World,
     pub policy: Arc<Policy>,
-    pub live_token: LiveToken<'a>,
+    pub live_token: LiveTokenLookup<'a>,
 }
 
-impl<'room> Deref for Clerk<'_, 'room> {
+impl<'room> Deref for RoomTransaction<'_, 'room> {
     type Target = Draft<'room, Room>;
     fn deref(&self) -> &Self::Target {
         self.draft
     }
 }
 
-impl<'a, 'room> Clerk<'a, 'room> {
+impl<'a, 'room> RoomTransaction<'a, 'room> {
     pub fn new(
         draft: &'a mut Draft<'room, Room>,
         world: &'a World,
         policy: Arc<Policy>,
-        live_token: LiveToken<'a>,
+        live_token: LiveTokenLookup<'a>,
     ) -> Self {
         Self { draft, world, policy, live_token }
     }
@@ -45,76 +45,89 @@ impl<'a, 'room> Clerk<'a, 'room> {
         self.world.id()
     }
 
-    pub fn stamp(&self) -> Stamp {
-        Stamp::new(self.world.random())
+    pub fn new_stamp(&self) -> EventStamp {
+        EventStamp::new(self.world.random())
     }
 
-    pub fn pen(&self, sender: Sender) -> &Pen {
-        self.pens.get(&sender).expect("the host holds the key of everyone who is in an open room")
+    pub fn signer(&self, sender: Sender) -> &Signer {
+        self.signers.get(&sender).expect("the host holds the key of everyone who is in an open room")
     }
 
     pub fn new_key(&mut self, sender: Sender) -> PublicKey {
-        self.write([Write::RoomKey { room: self.scene.room, sender, secret: self.world.random() }]);
-        self.pen(sender).public_key()
+        self.write([Write::InsertRoomKey { room: self.public.room, sender, secret: self.world.random() }]);
+        self.signer(sender).public_key()
     }
 
     pub fn write(&mut self, writes: impl IntoIterator<Item = Write>) {
         self.draft.write(writes);
     }
 
-    pub fn sign(&mut self, stamp: Stamp, by: Sender, audience: Audience, cause: Option<EventId>, act: Act) -> EventId {
-        let event = self.pen(by).sign(stamp, audience, cause, act);
+    pub fn sign_and_emit(
+        &mut self,
+        stamp: EventStamp,
+        by: Sender,
+        audience: Audience,
+        cause: Option<EventId>,
+        act: Act,
+    ) -> EventId {
+        let event = self.signer(by).sign(stamp, audience, cause, act);
         self.draft.emit(event);
         stamp.id
     }
 
     /// Emits an event that its sender has already signed.
-    pub fn admit(&mut self, event: RoomEvent) {
+    pub fn emit_signed(&mut self, event: RoomEvent) {
         self.draft.emit(event);
     }
 
     /// Emits an event that the whole room may read, in answer to the event `cause`.
-    pub fn reply(&mut self, by: impl Into<Sender>, cause: Option<EventId>, act: Act) -> EventId {
-        self.sign(self.stamp(), by.into(), Audience::Room, cause, act)
+    pub fn emit_reply(&mut self, by: impl Into<Sender>, cause: Option<EventId>, act: Act) -> EventId {
+        self.sign_and_emit(self.new_stamp(), by.into(), Audience::Room, cause, act)
     }
 
-    pub fn tell(&mut self, by: impl Into<Sender>, act: Act) -> EventId {
-        self.reply(by, None, act)
+    pub fn emit_public(&mut self, by: impl Into<Sender>, act: Act) -> EventId {
+        self.emit_reply(by, None, act)
     }
 
     /// Emits an event that only the seat and the host may read.
-    pub fn confide(&mut self, seat: SeatId, cause: Option<EventId>, act: Act) -> EventId {
-        self.sign(self.stamp(), seat.into(), Audience::Sender, cause, act)
+    pub fn emit_private(&mut self, seat: SeatId, cause: Option<EventId>, act: Act) -> EventId {
+        self.sign_and_emit(self.new_stamp(), seat.into(), Audience::Sender, cause, act)
     }
 
-    pub fn keep(&mut self, seat: SeatId, what: Paper, change: impl FnOnce(&mut Papers)) {
-        self.keep_stamped(self.stamp(), seat, what, change);
+    pub fn update_papers(&mut self, seat: SeatId, what: Paper, change: impl FnOnce(&mut Papers)) {
+        self.update_papers_stamped(self.new_stamp(), seat, what, change);
     }
 
-    pub fn keep_stamped(&mut self, stamp: Stamp, seat: SeatId, what: Paper, change: impl FnOnce(&mut Papers)) {
-        let mut papers = self.vaults.of(seat).papers.clone();
+    pub fn update_papers_stamped(
+        &mut self,
+        stamp: EventStamp,
+        seat: SeatId,
+        what: Paper,
+        change: impl FnOnce(&mut Papers),
+    ) {
+        let mut papers = self.vaults.get_or_empty(seat).papers.clone();
         change(Arc::make_mut(&mut papers));
-        self.sign(stamp, seat.into(), Audience::Sender, None, Act::Keep { what });
-        self.write([Write::VaultPapers { room: self.scene.room, seat, seq: self.scene.seq, papers }]);
+        self.sign_and_emit(stamp, seat.into(), Audience::Sender, None, Act::Keep { what });
+        self.write([Write::SetVaultPapers { room: self.public.room, seat, seq: self.public.seq, papers }]);
     }
 
     /// Adds a line that the person wrote to their `mine.feed`.
-    pub fn note(&mut self, stamp: Stamp, seat: SeatId, text: Text) {
-        self.sign(stamp, seat.into(), Audience::Sender, None, Act::Note {});
-        self.add_line(seat, Voice::You, text);
+    pub fn add_private_line(&mut self, stamp: EventStamp, seat: SeatId, text: Text) {
+        self.sign_and_emit(stamp, seat.into(), Audience::Sender, None, Act::Note {});
+        self.write_vault_line(seat, Voice::You, text);
     }
 
     /// Adds a line from the seat's agent to its `mine.feed`. Does nothing for an outside seat, which has no vault.
     pub fn notify(&mut self, seat: SeatId, text: String) {
-        if self.table().is_outside(seat) {
+        if self.work().is_outside(seat) {
             return;
         }
-        self.confide(seat, None, Act::Keep { what: Paper::Notice });
-        self.add_line(seat, Voice::Agent, text.into());
+        self.emit_private(seat, None, Act::Keep { what: Paper::Notice });
+        self.write_vault_line(seat, Voice::Agent, text.into());
     }
 
-    fn add_line(&mut self, seat: SeatId, from: Voice, text: Text) {
+    fn write_vault_line(&mut self, seat: SeatId, from: Voice, text: Text) {
         let notice = Notice { at: self.now(), from, text };
-        self.write([Write::VaultLine { room: self.scene.room, seat, seq: self.scene.seq, notice }]);
+        self.write([Write::AppendVaultLine { room: self.public.room, seat, seq: self.public.seq, notice }]);
     }
 }

@@ -11,8 +11,8 @@ use wardroom_schema::{
 
 use super::{
     Room,
-    service::and_advance,
-    table::{Stage, Table},
+    service::run_and_advance,
+    table::{WorkStage, WorkState},
 };
 use crate::runtime::Runtime;
 
@@ -24,19 +24,19 @@ const MIN_RESTART_GAP: Duration = Duration::from_secs(60);
 /// A smaller backward step of the clock is treated as drift correction, and ignored.
 pub const MIN_STEP_BACK: Duration = Duration::from_secs(1);
 
-impl Table {
+impl WorkState {
     /// Shifts every timer that measures a length of time. Fixed dates stay: `closes`, slots and holds.
-    pub(super) fn shift_clocks(&mut self, millis: i64) {
+    pub(super) fn shift_timers(&mut self, millis: i64) {
         let proposed = self.proposal.iter_mut().flat_map(|open| open.tension.iter_mut().chain([&mut open.ask]));
         let commitments = self.tasks.values_mut().filter_map(|task| task.holder.as_mut()?.commit.as_mut());
         let asks = proposed.chain(commitments).chain([&mut self.charter_ask]).map(|ask| &mut ask.waiting_since);
         let times = asks
-            .chain(if let Stage::Brief { closes } = &mut self.stage { Some(closes) } else { None })
+            .chain(if let WorkStage::Brief { closes } = &mut self.stage { Some(closes) } else { None })
             .chain(self.seats.values_mut().map(|seat| &mut seat.since))
             .chain(self.round.iter_mut().map(|(_, since)| since))
             .chain([&mut self.talks.since])
-            .chain(self.calls.clocks())
-            .chain(self.devices.clocks());
+            .chain(self.calls.timers_mut())
+            .chain(self.devices.clocks_mut());
         for time in times {
             time.0 = time.0.saturating_add(millis);
         }
@@ -69,14 +69,14 @@ fn shift_since(world: &World, last: Timestamp, now: Timestamp) -> i64 {
 }
 
 /// Logs the downtime since the room's last event, and returns whether it did. Call it before emitting any other event.
-pub fn excuse_downtime(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
-    let table = room.table();
+pub fn record_downtime(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
+    let work = room.work();
     let world = runtime.world();
     let now = room.now();
-    let millis = shift_since(world, room.scene.at, now);
-    if millis == 0 || table.ended.is_some() || !table.has_running_window() || table.is_due_to_end(world, now) {
+    let millis = shift_since(world, room.public.at, now);
+    if millis == 0 || work.ended.is_some() || !work.has_running_window() || work.is_due_to_end(world, now) {
         return Ok(false);
     }
-    and_advance(room, runtime, |clerk| Ok(clerk.tell(Sender::Host, Act::Shift { millis })))?;
+    run_and_advance(room, runtime, |tx| Ok(tx.emit_public(Sender::Host, Act::Shift { millis })))?;
     Ok(true)
 }

@@ -17,33 +17,36 @@ use wardroom_schema::{
 };
 
 use super::{
-    claim::Claim,
-    decide::matter,
-    invites::Links,
+    claim::OpenerClaim,
+    decide::parse_ask_subject,
+    invites::LinkState,
     names,
-    pen::canonical,
+    pen::canonical_json,
     quotas::Quota,
-    table::{Announced, Asked, Comparison, Filed, Filing, Holder, Matter, Proposal, Seat, Stage, Table, Task},
+    table::{
+        AnnouncedChange, AskEvent, AskSubject, Comparison, Proposal, ResultEntry, SeatRecord, StoredResult, Task,
+        TaskHolder, WorkStage, WorkState,
+    },
 };
 
 /// An event's `seq` and, if the event is private, the one seat that may read it.
 pub type LogPosition = (u32, Option<SeatId>);
 
-fn asked(logged: &Logged<RoomEvent>, revision: u32) -> Asked {
+fn ask_from_event(logged: &Logged<RoomEvent>, revision: u32) -> AskEvent {
     let event = logged.event.statement.id;
-    let terms = Digest::of(canonical(&logged.event));
-    Asked { event, terms, revision, waiting_since: logged.at }
+    let terms = Digest::of(canonical_json(&logged.event));
+    AskEvent { event, terms, revision, waiting_since: logged.at }
 }
 
-impl Table {
+impl WorkState {
     /// The state before any event. The charter is then applied again as the first event, which sets the timestamps.
-    pub fn before(charter: &Charter, first: &RoomEvent) -> Self {
+    pub fn initial(charter: &Charter, first: &RoomEvent) -> Self {
         let at = Default::default();
         Self {
             charter: charter.clone(),
-            charter_ask: Asked {
+            charter_ask: AskEvent {
                 event: first.statement.id,
-                terms: Digest::of(canonical(first)),
+                terms: Digest::of(canonical_json(first)),
                 revision: 1,
                 waiting_since: at,
             },
@@ -55,7 +58,7 @@ impl Table {
             claim: None,
             links: Default::default(),
             quotas: Default::default(),
-            stage: Stage::Gather,
+            stage: WorkStage::Gather,
             round: None,
             sets: Vec::new(),
             searches: Default::default(),
@@ -90,32 +93,34 @@ impl Table {
                 if seq == 1 {
                     self.opened = at;
                 }
-                (self.charter, self.charter_ask) = (charter.clone(), asked(logged, charter.revision));
+                (self.charter, self.charter_ask) = (charter.clone(), ask_from_event(logged, charter.revision));
             }
-            Act::Join { label, role, .. } => self.sit(seat(), label, *role, None),
-            Act::Admit { seat, label, public_key } => self.sit(*seat, label, SeatRole::Member, Some(*public_key)),
+            Act::Join { label, role, .. } => self.add_seat(seat(), label, *role, None),
+            Act::Admit { seat, label, public_key } => self.add_seat(*seat, label, SeatRole::Member, Some(*public_key)),
             Act::Leave { seat } => self.leave(*seat, seq),
             Act::Succeed { seat } => {
                 for former in self.seats.values_mut().filter(|seat| seat.role == SeatRole::Owner) {
                     (former.role, former.deposed) = (SeatRole::Member, true);
                 }
-                let heir = self.seat(*seat);
+                let heir = self.seat_mut(*seat);
                 (heir.role, heir.since) = (SeatRole::Owner, at);
             }
             Act::Relink { seat, erased } => self.relink(*seat, *erased),
-            Act::Claim { seat, credential } => self.claim = Some(Claim { seat: *seat, credential: credential.clone() }),
+            Act::Claim { seat, credential } => {
+                self.claim = Some(OpenerClaim { seat: *seat, credential: credential.clone() })
+            }
             Act::Unclaim { .. } => self.claim = None,
             Act::Rotate {} => {
-                self.links = Links { replaced_by: Some(id), joins: 0, ..self.links };
+                self.links = LinkState { replaced_by: Some(id), joins: 0, ..self.links };
                 self.quotas.forget_leavers();
             }
-            Act::Decide(consent) => self.decide(seat(), consent, id),
+            Act::Decide(consent) => self.apply_decision(seat(), consent, id),
             Act::Need { need, source, succeeds } => self.add_need(need, *source, *succeeds, id),
             Act::Slots { slots, .. } => self.slots = slots.clone(),
-            Act::Begin { helpers } => self.stage = Stage::Begun { helpers: *helpers },
+            Act::Begin { helpers } => self.stage = WorkStage::Begun { helpers: *helpers },
             Act::Stage(stage) => {
                 self.round = Some((id, at));
-                self.enter(stage);
+                self.enter_stage(stage);
             }
             Act::Pass {} => self.stop_waiting(seat()),
             Act::Lapse { seats } => {
@@ -123,9 +128,9 @@ impl Table {
                     self.stop_waiting(*seat);
                 }
             }
-            Act::Ready {} => self.seat(seat()).ready = true,
+            Act::Ready {} => self.seat_mut(seat()).ready = true,
             Act::Offer { need, terms, .. } => {
-                let task = self.task(*need);
+                let task = self.task_mut(*need);
                 match terms {
                     Some(terms) => drop((task.offers.insert(seat(), (*terms, id)), task.declined.remove(&seat()))),
                     None => drop((task.offers.remove(&seat()), task.declined.insert(seat()))),
@@ -133,28 +138,28 @@ impl Table {
                 let answered =
                     |need| self.tasks[need].offers.contains_key(&seat()) || self.tasks[need].declined.contains(&seat());
                 match &self.stage {
-                    Stage::Talk { .. } => self.note_revision(seat(), *need),
-                    Stage::Offer { needs, .. } if self.is_outside(seat()) && needs.iter().all(answered) => {
+                    WorkStage::Talk { .. } => self.note_revision(seat(), *need),
+                    WorkStage::Offer { needs, .. } if self.is_outside(seat()) && needs.iter().all(answered) => {
                         self.stop_waiting(seat())
                     }
                     _ => {}
                 }
             }
-            Act::Query { set: Some(set), .. } => self.ask_for_set(set),
+            Act::Query { set: Some(set), .. } => self.begin_set_comparison(set),
             Act::Query { set: None, .. } => {
                 for seat in self.seats.values_mut() {
                     seat.compared = false;
                 }
             }
-            Act::Answer { gave } => match self.open_set().map(|set| set.id.clone()) {
-                Some(set) => self.seat(seat()).gave.extend(gave.then_some(set)),
-                None => self.seat(seat()).compared = *gave,
+            Act::Answer { gave } => match self.active_set_mut().map(|set| set.id.clone()) {
+                Some(set) => self.seat_mut(seat()).answered_sets.extend(gave.then_some(set)),
+                None => self.seat_mut(seat()).compared = *gave,
             },
-            Act::Match { compared } if let Some(set) = self.open_set() => {
+            Act::Match { compared } if let Some(set) = self.active_set_mut() => {
                 (set.state, set.compared) = (SetState::Crossing, *compared)
             }
             Act::Observe { source: Observed::Set, content, .. } => self.publish_set(content, id),
-            Act::Observe { source: Observed::Device, content, .. } => self.devices.read(seat(), content, at),
+            Act::Observe { source: Observed::Device, content, .. } => self.devices.apply_reading(seat(), content, at),
             // Times that were agreed stand, even once too few are left to compare them again.
             Act::Match { compared: 0 | 1 } if self.overlap().is_some() => {}
             Act::Match { compared } => self.comparison = Some(Comparison { compared: *compared, overlap: None }),
@@ -166,9 +171,9 @@ impl Table {
                 let mut document: ResultDocument = serde_json::from_str(content).expect("a document is a result");
                 let components = serde_json::Value::from(std::mem::take(&mut document.components)).to_string().into();
                 let positions = document.sources.iter().filter_map(position).collect();
-                let by = self.task(document.need_id).holder.expect("a result is its assignee's").seat;
+                let by = self.task_mut(document.need_id).holder.expect("a result is its assignee's").seat;
                 let own = self.is_outside(by) && sender != Sender::Host;
-                self.file(Filed { id, seq, at, by, own, document, positions, components });
+                self.add_result(StoredResult { id, seq, at, by, from_outside: own, document, positions, components });
             }
             Act::Say { to, intent, text, source } => {
                 self.talks.spoke = true;
@@ -187,35 +192,35 @@ impl Table {
                     source: *source,
                 }));
             }
-            Act::Propose(proposed) => self.propose(proposed, asked(logged, proposed.revision)),
+            Act::Propose(proposed) => self.propose(proposed, ask_from_event(logged, proposed.revision)),
             Act::Unmet { needs } => {
                 for need in needs {
-                    self.task(*need).status = NeedStatus::NoOffers;
+                    self.task_mut(*need).status = NeedStatus::NoOffers;
                 }
                 if self.with_status(NeedStatus::Open).next().is_none() {
-                    self.stage = Stage::Idle;
+                    self.stage = WorkStage::Idle;
                 }
             }
             Act::Tension { .. } => {
-                let proposal = self.proposal();
-                proposal.tension = Some(asked(logged, proposal.ask.revision));
+                let proposal = self.proposal_mut();
+                proposal.tension = Some(ask_from_event(logged, proposal.ask.revision));
                 proposal.votes.clear();
             }
             Act::Settle { plan } => self.settle(*plan),
             Act::Commit { need, revision, .. } => {
                 let by_helper = sender.seat().is_some_and(|seat| !self.is_person(seat));
-                let task = self.task(*need);
+                let task = self.task_mut(*need);
                 task.commitments = *revision;
-                task.holder.as_mut().expect("a commit follows a plan").commit = Some(asked(logged, *revision));
+                task.holder.as_mut().expect("a commit follows a plan").commit = Some(ask_from_event(logged, *revision));
                 if by_helper {
                     task.status = NeedStatus::Committed;
                 }
             }
             Act::Done { task_id, .. } => {
-                let task = self.task(*task_id);
+                let task = self.task_mut(*task_id);
                 (task.status, task.done) = (NeedStatus::Done, Some(id));
             }
-            Act::Ripple { text, needs, withdraws, .. } => self.ripple(sender.seat(), text, needs, *withdraws, id),
+            Act::Ripple { text, needs, withdraws, .. } => self.apply_change(sender.seat(), text, needs, *withdraws, id),
             Act::Tool(call) => {
                 let agent = sender.seat().map_or("Host".into(), |seat| self.label(seat));
                 self.calls.record(logged, call, agent);
@@ -223,9 +228,9 @@ impl Table {
                     self.quotas.count(Quota::RoutedLines, sender.seat());
                 }
                 match (call.status, sender) {
-                    (CallStatus::Done, Sender::Seat(seat)) => self.step_taken(seat, call.tool),
+                    (CallStatus::Done, Sender::Seat(seat)) => self.mark_step_taken(seat, call.tool),
                     (CallStatus::Done, Sender::Host) if call.tool == Step::CompareSet => {
-                        if let Some(set) = self.open_set() {
+                        if let Some(set) = self.active_set_mut() {
                             set.state = SetState::Done;
                         }
                     }
@@ -237,48 +242,48 @@ impl Table {
             }
             Act::Found { need, ran, pages, failed } => self.end_search(*need, ran, pages, failed.as_ref()),
             Act::Drawn { need, picture, failed } => {
-                self.task(*need).picture = Some(picture.clone().ok_or(failed.clone().unwrap_or_default()));
+                self.task_mut(*need).picture = Some(picture.clone().ok_or(failed.clone().unwrap_or_default()));
             }
             Act::Mint { device, step } => {
                 if matches!(step, Minting::Read { .. }) {
                     self.quotas.count(Quota::Devices, sender.seat());
                 }
-                self.devices.mint(*device, sender.seat(), step, at);
+                self.devices.apply_mint(*device, sender.seat(), step, at);
             }
-            Act::Hold { n, hold } => self.devices.hold(seat(), *n, *hold),
-            Act::Offline { device } => self.devices.lose(|id, _| id == *device),
+            Act::Hold { n, hold } => self.devices.apply_hold(seat(), *n, *hold),
+            Act::Offline { device } => self.devices.mark_offline(|id, _| id == *device),
             Act::Cue(cue) => {
                 self.quotas.count(Quota::BotTurns, Some(cue.person));
-                self.bots.cue(cue);
+                self.bots.apply_cue(cue);
             }
             Act::Turn { seat, assignment_id, state, .. } => {
                 if self.bots.is_new_hand_in(*assignment_id) {
-                    self.quotas.count(Quota::BotTurns, self.bots.person_behind(*assignment_id));
+                    self.quotas.count(Quota::BotTurns, self.bots.initiator_of(*assignment_id));
                 }
-                self.bots.turn(*seat, *assignment_id, *state);
+                self.bots.apply_turn(*seat, *assignment_id, *state);
             }
-            Act::Hush { of } => self.bots.hush(*of),
-            Act::Run(step) => self.bots.run(id, sender.seat(), step),
+            Act::Hush { of } => self.bots.apply_hush(*of),
+            Act::Run(step) => self.bots.apply_run_step(id, sender.seat(), step),
             Act::Consult { vendor, service, seat } => {
-                self.meter.count(vendor, 1);
+                self.meter.count_calls(vendor, 1);
                 self.meter.steps += u32::from(service.is_none());
                 if matches!(service, Some(Service::Voice | Service::Photo)) {
                     self.quotas.count(Quota::Inputs, *seat);
                 }
             }
-            Act::Used { vendor, calls } => self.meter.count(vendor, *calls),
+            Act::Used { vendor, calls } => self.meter.count_calls(vendor, *calls),
             Act::Meter { millionths, currency } => {
-                self.meter.pay(currency, *millionths);
+                self.meter.add_cost(currency, *millionths);
                 if &**currency == "USD" {
                     self.charge_design(event.statement.causation_id, *millionths);
                 }
             }
-            Act::Shift { millis } => self.shift_clocks(*millis),
+            Act::Shift { millis } => self.shift_timers(*millis),
             Act::Dissolve { .. } => {
                 for need in Vec::from_iter(self.tasks.keys().copied()) {
-                    self.cut_search(need);
+                    self.cancel_search(need);
                 }
-                (self.ended, self.stage) = (Some(id), Stage::Idle);
+                (self.ended, self.stage) = (Some(id), WorkStage::Idle);
             }
             Act::Open { .. }
             | Act::Enrol { .. }
@@ -289,25 +294,25 @@ impl Table {
         }
     }
 
-    fn seat(&mut self, seat: SeatId) -> &mut Seat {
+    fn seat_mut(&mut self, seat: SeatId) -> &mut SeatRecord {
         self.seats.get_mut(&seat).expect("a seat is named after it has joined")
     }
 
     /// Adds a seat. An outside seat has no brief, so it starts as briefed and ready.
-    fn sit(&mut self, id: SeatId, label: &Text, role: SeatRole, own_key: Option<PublicKey>) {
-        let taken = Seat {
+    fn add_seat(&mut self, id: SeatId, label: &Text, role: SeatRole, own_key: Option<PublicKey>) {
+        let taken = SeatRecord {
             label: names::logged_label(self, label),
             role,
             since: self.at,
             consent: None,
-            late: self.stage != Stage::Gather && role == SeatRole::Member,
+            late: self.stage != WorkStage::Gather && role == SeatRole::Member,
             left: false,
             left_at: 0,
             deposed: false,
             briefed: own_key.is_some(),
             ready: own_key.is_some(),
             compared: false,
-            gave: Vec::new(),
+            answered_sets: Vec::new(),
             own_key,
         };
         if taken.is_person() {
@@ -324,15 +329,15 @@ impl Table {
             Some(owner) => self.quotas.count(Quota::DeviceTokens, Some(owner)),
             None => self.links.relinks += 1,
         }
-        let seat = self.seat(id);
+        let seat = self.seat_mut(id);
         if erased && seat.own_key.is_none() {
-            (seat.briefed, seat.ready, seat.compared, seat.gave) = (false, false, false, Vec::new());
+            (seat.briefed, seat.ready, seat.compared, seat.answered_sets) = (false, false, false, Vec::new());
         }
     }
 
     fn stop_waiting(&mut self, seat: SeatId) {
-        self.step_taken(seat, Step::MakeOffers);
-        self.step_taken(seat, Step::TakeTurn);
+        self.mark_step_taken(seat, Step::MakeOffers);
+        self.mark_step_taken(seat, Step::TakeTurn);
     }
 
     fn charge_design(&mut self, call: Option<EventId>, millionths: u64) {
@@ -344,16 +349,16 @@ impl Table {
         }
     }
 
-    pub(super) fn task(&mut self, need: NeedId) -> &mut Task {
+    pub(super) fn task_mut(&mut self, need: NeedId) -> &mut Task {
         self.tasks.get_mut(&need).expect("a need is named after it was published")
     }
 
-    fn proposal(&mut self) -> &mut Proposal {
+    fn proposal_mut(&mut self) -> &mut Proposal {
         self.proposal.as_mut().expect("a vote follows a proposal")
     }
 
     /// Lets late seats that have signed take part at once if no other person does, since someone must offer and decide.
-    fn admit_the_late(&mut self) {
+    fn admit_late_seats(&mut self) {
         if !self.people().any(|(seat, _)| self.takes_part(seat)) {
             for seat in self.seats.values_mut() {
                 seat.late &= !seat.has_signed();
@@ -362,53 +367,58 @@ impl Table {
     }
 
     fn leave(&mut self, seat: SeatId, seq: u32) {
-        let leaver = self.seat(seat);
+        let leaver = self.seat_mut(seat);
         (leaver.left, leaver.left_at) = (true, seq);
         self.claim.take_if(|claim| claim.seat == seat);
         self.quotas.leave(seat);
-        self.admit_the_late();
+        self.admit_late_seats();
         for task in self.tasks.values_mut() {
             task.offers.retain(|other, _| *other != seat);
         }
         self.talks.seats.retain(|other| *other != seat);
         self.stop_waiting(seat);
-        self.devices.lose(|_, device| device.seat == Some(seat));
+        self.devices.mark_offline(|_, device| device.seat == Some(seat));
         if let Some(proposal) = self.proposal.as_mut().filter(|proposal| proposal.chosen.is_none()) {
             proposal.deciders.remove(&seat);
             proposal.votes.remove(&seat);
         }
     }
 
-    fn step_taken(&mut self, seat: SeatId, step: Step) {
+    fn mark_step_taken(&mut self, seat: SeatId, step: Step) {
         match (step, &mut self.stage) {
-            (Step::AskBrief, _) => self.seat(seat).briefed = true,
-            (Step::MakeOffers, Stage::Offer { waiting, .. }) => drop(waiting.remove(&seat)),
-            (Step::TakeTurn, Stage::Talk { waiting }) => waiting.retain(|other| *other != seat),
-            (Step::AdviseOnPlans, _) => drop(self.proposal().advised.insert(seat)),
+            (Step::AskBrief, _) => self.seat_mut(seat).briefed = true,
+            (Step::MakeOffers, WorkStage::Offer { waiting, .. }) => drop(waiting.remove(&seat)),
+            (Step::TakeTurn, WorkStage::Talk { waiting }) => waiting.retain(|other| *other != seat),
+            (Step::AdviseOnPlans, _) => drop(self.proposal_mut().advised.insert(seat)),
             _ => {}
         }
     }
 
-    fn decide(&mut self, seat: SeatId, &Consent { kind, ref id, consent, choice, .. }: &Consent, event: EventId) {
-        match matter(kind, id).expect("a decision names what was asked") {
+    fn apply_decision(
+        &mut self,
+        seat: SeatId,
+        &Consent { kind, ref id, consent, choice, .. }: &Consent,
+        event: EventId,
+    ) {
+        match parse_ask_subject(kind, id).expect("a decision names what was asked") {
             // The decision on the commitment, just before this event, has already been applied.
             _ if kind == AskKind::Task => {}
-            Matter::Charter => {
-                self.seat(seat).consent = Some((consent, event));
-                self.admit_the_late();
+            AskSubject::Charter => {
+                self.seat_mut(seat).consent = Some((consent, event));
+                self.admit_late_seats();
             }
-            Matter::Plan(plan) if consent => drop(self.proposal().votes.insert(seat, plan)),
-            Matter::Plan(plan) => drop(self.proposal().refusals.insert((seat, plan))),
-            Matter::Tension(_) => {
-                let proposal = self.proposal();
+            AskSubject::Plan(plan) if consent => drop(self.proposal_mut().votes.insert(seat, plan)),
+            AskSubject::Plan(plan) => drop(self.proposal_mut().refusals.insert((seat, plan))),
+            AskSubject::Tension(_) => {
+                let proposal = self.proposal_mut();
                 match choice {
                     Some(plan) => drop(proposal.votes.insert(seat, plan)),
                     None => proposal.refusals.extend(proposal.plans.iter().map(|plan| (seat, plan.id))),
                 }
             }
-            Matter::Commitment(need) if consent => self.task(need).status = NeedStatus::Committed,
-            Matter::Commitment(need) => {
-                let task = self.task(need);
+            AskSubject::Commitment(need) if consent => self.task_mut(need).status = NeedStatus::Committed,
+            AskSubject::Commitment(need) => {
+                let task = self.task_mut(need);
                 (task.status, task.holder) = (NeedStatus::Open, None);
                 task.offers.remove(&seat);
                 task.declined.insert(seat);
@@ -426,9 +436,9 @@ impl Table {
             offers: BTreeMap::new(),
             declined: BTreeSet::new(),
             holder: None,
-            former: None,
+            former_holder: None,
             commitments: 0,
-            research: Default::default(),
+            search: Default::default(),
             picture: None,
             result: None,
             done: None,
@@ -436,23 +446,24 @@ impl Table {
             successor: None,
         };
         if let Some(done) = succeeds {
-            let done = self.task(done);
-            (done.successor, task.former, task.declined) = (Some(need.id), done.former, done.declined.clone());
+            let done = self.task_mut(done);
+            (done.successor, task.former_holder, task.declined) =
+                (Some(need.id), done.former_holder, done.declined.clone());
             let result = done.result;
-            self.redo(result, need.id);
+            self.mark_superseded(result, need.id);
         }
         self.tasks.insert(need.id, task);
     }
 
-    fn redo(&mut self, result: Option<EventId>, need: NeedId) {
-        if let Some(filing) = self.results.iter_mut().find(|filing| Some(filing.filed.id) == result) {
+    fn mark_superseded(&mut self, result: Option<EventId>, need: NeedId) {
+        if let Some(filing) = self.results.iter_mut().find(|filing| Some(filing.stored.id) == result) {
             filing.redone_as = Some(need);
         }
     }
 
-    fn enter(&mut self, stage: &RoomStage) {
+    fn enter_stage(&mut self, stage: &RoomStage) {
         self.stage = match stage {
-            RoomStage::Brief { closes } => Stage::Brief { closes: *closes },
+            RoomStage::Brief { closes } => WorkStage::Brief { closes: *closes },
             RoomStage::Offer { needs, seats } => {
                 self.withdraw_proposal(&[]);
                 for seat in self.seats.values_mut() {
@@ -460,13 +471,13 @@ impl Table {
                 }
                 let resources: Vec<_> = self.devices.all.values().filter_map(|device| device.seat).collect();
                 for need in needs {
-                    let task = self.task(*need);
+                    let task = self.task_mut(*need);
                     task.wants_offers = false;
                     // A resource that was fully booked may be free by now.
                     task.declined.retain(|seat| !resources.contains(seat));
                     task.offers.clear();
                 }
-                Stage::Offer { needs: needs.clone(), waiting: seats.iter().copied().collect() }
+                WorkStage::Offer { needs: needs.clone(), waiting: seats.iter().copied().collect() }
             }
             RoomStage::Talk { round, seats } => {
                 let talks = &mut self.talks;
@@ -476,11 +487,11 @@ impl Table {
                     talks.stage = Some(if first { TalkStage::Start } else { TalkStage::Change });
                     talks.revised.clear();
                 }
-                Stage::Talk { waiting: seats.iter().copied().collect() }
+                WorkStage::Talk { waiting: seats.iter().copied().collect() }
             }
             RoomStage::Plan { refused } => {
                 self.withdraw_proposal(refused);
-                Stage::Plan
+                WorkStage::Plan
             }
         };
     }
@@ -505,11 +516,11 @@ impl Table {
         }
     }
 
-    fn propose(&mut self, Proposed { revision, plans, notes, deciders }: &Proposed, ask: Asked) {
+    fn propose(&mut self, Proposed { revision, plans, notes, deciders }: &Proposed, ask: AskEvent) {
         for share in &plans[0].assignments {
-            self.task(share.need).status = NeedStatus::Proposed;
+            self.task_mut(share.need).status = NeedStatus::Proposed;
         }
-        (self.stage, self.proposals) = (Stage::Idle, *revision);
+        (self.stage, self.proposals) = (WorkStage::Idle, *revision);
         self.plans_proposed += plans.len() as u32;
         if let Some(change) = &mut self.change {
             change.asked = deciders.clone();
@@ -528,37 +539,37 @@ impl Table {
     }
 
     fn settle(&mut self, chosen: PlanId) {
-        let proposal = self.proposal();
+        let proposal = self.proposal_mut();
         proposal.chosen = Some(chosen);
         let plan = proposal.plans.iter().find(|plan| plan.id == chosen).expect("a decided plan was proposed");
         for share in plan.assignments.clone() {
-            let task = self.task(share.need);
-            let holder = Holder { seat: share.seat, minutes: share.minutes, commit: None };
-            (task.status, task.holder, task.former) = (NeedStatus::Assigned, Some(holder), None);
-            (task.research, task.picture) = Default::default();
+            let task = self.task_mut(share.need);
+            let holder = TaskHolder { seat: share.seat, minutes: share.minutes, commit: None };
+            (task.status, task.holder, task.former_holder) = (NeedStatus::Assigned, Some(holder), None);
+            (task.search, task.picture) = Default::default();
         }
         self.settled = true;
     }
 
-    fn file(&mut self, filed: Filed) {
+    fn add_result(&mut self, filed: StoredResult) {
         let need = filed.document.need_id;
-        self.redo(self.tasks[&need].result, need);
+        self.mark_superseded(self.tasks[&need].result, need);
         for earlier in self.results.iter_mut().filter(|earlier| earlier.redone_as == Some(need)) {
             earlier.replaced_by.get_or_insert(filed.id);
         }
-        let task = self.task(need);
+        let task = self.task_mut(need);
         (task.status, task.result) = (NeedStatus::Ready, Some(filed.id));
-        self.results.push(Filing { filed: Arc::new(filed), redone_as: None, replaced_by: None });
+        self.results.push(ResultEntry { stored: Arc::new(filed), redone_as: None, replaced_by: None });
     }
 
-    fn ripple(&mut self, from: Option<SeatId>, text: &Text, needs: &[NeedId], withdraws: bool, event: EventId) {
-        let untouched = self.live().count() - needs.len();
+    fn apply_change(&mut self, from: Option<SeatId>, text: &Text, needs: &[NeedId], withdraws: bool, event: EventId) {
+        let untouched = self.live_tasks().count() - needs.len();
         let mut asked = BTreeSet::new();
         for &need in needs {
-            self.cut_search(need);
-            let task = self.task(need);
-            task.former = task.holder.map(|holder| holder.seat).or(task.former);
-            asked.extend(task.former);
+            self.cancel_search(need);
+            let task = self.task_mut(need);
+            task.former_holder = task.holder.map(|holder| holder.seat).or(task.former_holder);
+            asked.extend(task.former_holder);
             match from {
                 Some(seat) if withdraws => drop(task.declined.insert(seat)),
                 Some(seat) if task.status == NeedStatus::NoOffers => drop(task.declined.remove(&seat)),
@@ -569,7 +580,7 @@ impl Table {
             } else {
                 (task.status, task.holder, task.wants_offers) = (NeedStatus::Open, None, true);
                 let result = task.result.take();
-                self.redo(result, need);
+                self.mark_superseded(result, need);
             }
         }
         self.refused.clear();
@@ -580,10 +591,10 @@ impl Table {
         }
         match from {
             Some(person) if self.is_person(person) => {
-                self.changes.push(Announced { event, at: self.at, text: text.clone() });
+                self.changes.push(AnnouncedChange { event, at: self.at, text: text.clone() });
                 self.quotas.count(Quota::Changes, from);
             }
-            Some(device) => self.quotas.count(Quota::DeviceRipples, self.devices.owner_of(device)),
+            Some(device) => self.quotas.count(Quota::DeviceChanges, self.devices.owner_of(device)),
             None => {}
         }
         let asked = asked.into_iter().filter(|seat| self.is_person(*seat)).collect();

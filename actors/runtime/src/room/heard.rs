@@ -8,54 +8,54 @@ use serde_json::{Value, json};
 use wardroom_schema::room::{BriefAnswer, Pick, Question, Slot, Topic};
 
 use super::{
-    goal::line::{overlap, stems},
+    goal::line::{shared_stem_count, stems},
     sets,
-    table::Table,
+    table::WorkState,
     text::pattern,
-    times::local,
+    times::to_zoned,
 };
 
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
     seventeen eighteen nineteen";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
 /// Quantities and units that are not parsed. Ignoring one would give a wrong total, so such a text has no answer.
-static UNREAD: LazyLock<Regex> =
+static UNSUPPORTED_UNIT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(half|quarter|third|couple|dozen|thousand|second|day|week|month)s?\b"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([.:]\d+)?|[\pL']+"));
-static CLAUSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.;!?]\s|\b(but|though)\b"));
-static TURN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(except|apart from|other than|not)\b"));
+static CLAUSE_SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.;!?]\s|\b(but|though)\b"));
+static EXCLUSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(except|apart from|other than|not)\b"));
 static DENIAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"n't\b|\b(no|cannot|busy|away|never|out|impossible|unable|unavailable|bad)\b"));
-static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r",|\band\b"));
+static LIST_SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r",|\band\b"));
 static ANY_TIME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(any ?time|any day|any of|all of|every day|whenever|always)\b"));
 
-pub fn answer(table: &Table, question: &Question, text: &str) -> Option<Value> {
+pub fn parse(work: &WorkState, question: &Question, text: &str) -> Option<Value> {
     let lower = text.to_lowercase().replace('’', "'");
     match question.topic {
         Topic::Note => Some(json!(text)),
-        Topic::Set => sets::values(text).ok().map(|_| json!(text)),
-        Topic::Limit => minutes(&lower).map(|minutes| json!(minutes)),
-        Topic::Preference => choice(&question.options, &lower).map(|pick| json!(pick.id)),
+        Topic::Set => sets::parse_values(text).ok().map(|_| json!(text)),
+        Topic::Limit => parse_minutes(&lower).map(|minutes| json!(minutes)),
+        Topic::Preference => parse_choice(&question.options, &lower).map(|pick| json!(pick.id)),
         Topic::Times => {
-            let timed = |slot: &Slot| Some((slot.id, local(slot.start?, &table.zone)));
-            let slots: Vec<_> = table.slots.iter().filter_map(timed).map(|(id, at)| (id, at.datetime())).collect();
-            free(&slots, &lower).map(|ids| json!(ids))
+            let timed = |slot: &Slot| Some((slot.id, to_zoned(slot.start?, &work.zone)));
+            let slots: Vec<_> = work.slots.iter().filter_map(timed).map(|(id, at)| (id, at.datetime())).collect();
+            parse_free_slots(&slots, &lower).map(|ids| json!(ids))
         }
     }
 }
 
-fn spelled(word: &str) -> Option<f64> {
+fn number_word(word: &str) -> Option<f64> {
     let place = |names: &str| names.split(' ').position(|name| name == word);
     let one = matches!(word, "a" | "an").then_some(1);
     place(ONES).or(place(TENS).map(|n| 20 + 10 * n)).or(one).map(|value| value as f64)
 }
 
-fn minutes(text: &str) -> Option<u32> {
+fn parse_minutes(text: &str) -> Option<u32> {
     let text = text.replace("half an hour", "30 minutes").replace("a quarter of an hour", "15 minutes");
     let text = text.replace("three quarters of an hour", "45 minutes");
     let text = text.replace("hour and a half", "hour 30 minutes").replace("and a half", "0.5").replace("no time", "0");
-    if UNREAD.is_match(&text) {
+    if UNSUPPORTED_UNIT.is_match(&text) {
         return None;
     }
     let mut total = None::<f64>;
@@ -70,7 +70,7 @@ fn minutes(text: &str) -> Option<u32> {
         // In "one job" and "a bit" the first word is not a quantity of time.
         let idle = matches!(*word, "a" | "an" | "one") && words.get(at + 1).is_some_and(|next| unit(next).is_none());
         match (
-            word.parse().ok().filter(|value: &f64| value.is_finite()).or(spelled(word).filter(|_| !idle)),
+            word.parse().ok().filter(|value: &f64| value.is_finite()).or(number_word(word).filter(|_| !idle)),
             unit(word),
         ) {
             (Some(value), _) if word.starts_with(char::is_numeric) && value.fract() == 0.0 && number.is_some() => {
@@ -84,39 +84,40 @@ fn minutes(text: &str) -> Option<u32> {
         }
     }
     let all = total.or(number).map(|_| total.unwrap_or(0.0) + number.unwrap_or(0.0))?;
-    (all <= BriefAnswer::HIGHEST_LIMIT.into()).then(|| all.round() as u32)
+    (all <= BriefAnswer::MAX_LIMIT_MINUTES.into()).then(|| all.round() as u32)
 }
 
 /// The option that shares strictly the most words with the text, ignoring what the person turns down.
-fn choice<'a>(options: &'a [Pick], text: &str) -> Option<&'a Pick> {
-    let wanted = CLAUSE.split(text).flat_map(|clause| clause.split(',')).filter(|clause| !DENIAL.is_match(clause));
-    let said = stems(&wanted.filter_map(|clause| TURN.split(clause).next()).collect::<Vec<_>>().join(" "));
-    let score = |pick: &Pick| overlap(pick.label.split(':').next().unwrap_or_default(), &said);
+fn parse_choice<'a>(options: &'a [Pick], text: &str) -> Option<&'a Pick> {
+    let wanted =
+        CLAUSE_SEPARATOR.split(text).flat_map(|clause| clause.split(',')).filter(|clause| !DENIAL.is_match(clause));
+    let said = stems(&wanted.filter_map(|clause| EXCLUSION.split(clause).next()).collect::<Vec<_>>().join(" "));
+    let score = |pick: &Pick| shared_stem_count(pick.label.split(':').next().unwrap_or_default(), &said);
     let best = options.iter().max_by_key(|pick| score(pick)).filter(|pick| score(pick) > 0)?;
     let is_unique = options.iter().filter(|pick| score(pick) == score(best)).count() == 1;
     is_unique.then_some(best)
 }
 
 /// The slots that a text names by their weekday or part of the day, less those that it rules out.
-fn free<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
+fn parse_free_slots<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
     let mut yes = Vec::new();
     let mut no = Vec::new();
     let mut offered = false;
     let text = text.replace("no problem", "fine");
-    for mut clause in CLAUSE.split(&text).flat_map(statements) {
+    for mut clause in CLAUSE_SEPARATOR.split(&text).flat_map(split_statements) {
         // In "Monday is not possible", the "not" rules out what came before it.
-        if clause.rsplit_once(" not ").is_some_and(|(_, rest)| named(slots, rest).is_none()) {
+        if clause.rsplit_once(" not ").is_some_and(|(_, rest)| named_slots(slots, rest).is_none()) {
             clause = clause.replace(" not ", "n't ");
         }
         let clause = &clause;
-        for (n, part) in TURN.split(clause).enumerate() {
+        for (n, part) in EXCLUSION.split(clause).enumerate() {
             let named = if ANY_TIME.is_match(part) {
                 Some(slots.iter().map(|(id, _)| *id).collect())
             } else {
-                named(slots, part)
+                named_slots(slots, part)
             };
             let Some(named): Option<Vec<T>> = named else { continue };
-            let denied = (n > 0) != DENIAL.is_match(TURN.split(clause).next().unwrap_or_default());
+            let denied = (n > 0) != DENIAL.is_match(EXCLUSION.split(clause).next().unwrap_or_default());
             offered |= !denied;
             if denied { no.extend(named) } else { yes.extend(named) }
         }
@@ -127,15 +128,15 @@ fn free<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -
 
 /// Splits a clause at commas and "and". A bare time goes with the list that it continues, or else with the verb that
 /// follows.
-fn statements(clause: &str) -> Vec<String> {
-    let is_time = |word: &str| named::<()>(&[], word).is_some();
+fn split_statements(clause: &str) -> Vec<String> {
+    let is_time = |word: &str| named_slots::<()>(&[], word).is_some();
     let mut statements = Vec::<String>::new();
     let mut lists = false;
     let mut awaits = false;
-    for piece in PIECE.split(clause).map(str::trim).filter(|piece| !piece.is_empty()) {
+    for piece in LIST_SEPARATOR.split(clause).map(str::trim).filter(|piece| !piece.is_empty()) {
         let mut words = WORD.find_iter(piece).map(|word| word.as_str());
         let bare = words.all(|word| is_time(word) || matches!(word, "on" | "or" | "the" | "in" | "at"));
-        let turns = TURN.find(piece).is_some_and(|turn| turn.start() == 0);
+        let turns = EXCLUSION.find(piece).is_some_and(|turn| turn.start() == 0);
         match statements.last_mut() {
             Some(last) if awaits || turns || bare && lists => *last += &format!(" {piece}"),
             _ => {
@@ -151,7 +152,7 @@ fn statements(clause: &str) -> Vec<String> {
 
 /// The slots that `text` names, or `None` if it names no time at all. A part of the day applies to the weekdays before
 /// it.
-fn named<T: Copy>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
+fn named_slots<T: Copy>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
     const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
     let mut spans: Vec<(std::ops::Range<i8>, Option<std::ops::Range<i8>>)> = Vec::new();
     for word in WORD.find_iter(text).map(|word| word.as_str().trim_end_matches('s')) {
@@ -211,7 +212,7 @@ mod tests {
             ("two days", None),
             ("an hour and a quarter", None),
         ] {
-            assert_eq!(minutes(text), expected, "{text}");
+            assert_eq!(parse_minutes(text), expected, "{text}");
         }
     }
 
@@ -238,7 +239,7 @@ mod tests {
             ("any day, except friday and sunday", Some(vec![2, 3])),
             ("i like soup", None),
         ] {
-            assert_eq!(free(&slots, text), expected, "{text}");
+            assert_eq!(parse_free_slots(&slots, text), expected, "{text}");
         }
     }
 
@@ -246,7 +247,7 @@ mod tests {
     fn a_choice_is_the_one_option_that_is_asked_for() {
         let options = ["Work out the budget: picnic", "Write the invitation: picnic"]
             .map(|label| Pick { id: label.into(), label: label.into() });
-        let chosen = |text| choice(&options, text).map(|pick| &pick.label[..4]);
+        let chosen = |text| parse_choice(&options, text).map(|pick| &pick.label[..4]);
         assert_eq!(chosen("i'll do the invite, not the budget"), Some("Writ"));
         assert_eq!(chosen("i can't write invitations, give me the budget"), Some("Work"));
         assert_eq!(chosen("the picnic"), None);

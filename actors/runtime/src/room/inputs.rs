@@ -9,34 +9,35 @@ use wardroom_schema::{
 
 use super::{
     Rooms,
-    clerk::Clerk,
-    errands::Cost,
+    clerk::RoomTransaction,
+    errands::ServiceCost,
     heard,
     quotas::Quota,
     text::{clip, on_one_line},
 };
 use crate::metrics::METRICS;
 
-const KEPT: usize = 10;
+const MAX_INPUTS_KEPT: usize = 10;
 /// Each input is a paid request, and any guest can make one.
 const MAX_INPUTS: usize = 500;
 /// The same as the limit on a line.
-const LONGEST_READING: usize = 500;
+const MAX_INPUT_CHARS: usize = 500;
 
 /// A request to extract the text of one recording or photo.
 #[derive(Clone)]
-pub struct Reading {
+pub struct InputRequest {
     pub room: RoomId,
     pub seat: SeatId,
     pub kind: InputKind,
     pub question_id: Option<Text>,
 }
 
-impl Reading {
-    fn question(&self, clerk: &Clerk) -> Result<Option<Question>, Refusal> {
-        clerk.table().check_seated(self.seat, clerk.now())?;
+impl InputRequest {
+    fn question(&self, tx: &RoomTransaction) -> Result<Option<Question>, Refusal> {
+        tx.work().check_seated(self.seat, tx.now())?;
         let Some(id) = &self.question_id else { return Ok(None) };
-        let asked = clerk.vaults.of(self.seat).papers.questions.iter().find(|question| question.id == *id).cloned();
+        let asked =
+            tx.vaults.get_or_empty(self.seat).papers.questions.iter().find(|question| question.id == *id).cloned();
         asked.map(Some).ok_or(Refusal::NotFound { what: "question" })
     }
 }
@@ -50,48 +51,53 @@ pub fn service_for(kind: InputKind) -> (Service, Refusal) {
 
 impl Rooms {
     /// Counts the request that is about to be made, and returns the question that the input answers, if any.
-    pub async fn begin_reading(&self, reading: Reading) -> Result<Option<Question>> {
-        let begun = self.act_as(reading.room, reading.seat, move |clerk| {
+    pub async fn begin_input(&self, reading: InputRequest) -> Result<Option<Question>> {
+        let begun = self.transact_as(reading.room, reading.seat, move |tx| {
             let (service, unset) = service_for(reading.kind);
-            let question = reading.question(clerk)?;
-            let vendor = clerk.policy.rooms.vendor(service).ok_or(unset)?;
-            if !clerk.table().has_quota(Quota::Inputs, MAX_INPUTS, reading.seat, 1) {
+            let question = reading.question(tx)?;
+            let vendor = tx.policy.rooms.vendor(service).ok_or(unset)?;
+            if !tx.work().has_quota(Quota::Inputs, MAX_INPUTS, reading.seat, 1) {
                 return Err(Refusal::RoomLimit { what: "recordings and photos", limit: MAX_INPUTS });
             }
             let consult = Act::Consult { vendor, service: Some(service), seat: Some(reading.seat) };
-            clerk.sign(clerk.stamp(), Sender::Host, Audience::Host, None, consult);
+            tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, consult);
             Ok(question)
         });
         begun.await
     }
 
     /// Stores the extracted text in the seat's vault. The cost is recorded even if the input is refused.
-    pub async fn keep_reading(
+    pub async fn finish_input(
         &self,
-        reading: Reading,
+        reading: InputRequest,
         words: Result<String, String>,
         ms: u64,
-        cost: Cost,
+        cost: ServiceCost,
     ) -> Result<InputRead> {
-        METRICS.paid(&cost);
-        let kept = self.act(reading.room, move |clerk| {
-            clerk.pay(None, cost);
-            Ok(keep(clerk, &reading, words, ms))
+        METRICS.record_cost(&cost);
+        let kept = self.transact(reading.room, move |tx| {
+            tx.record_cost(None, cost);
+            Ok(store_input(tx, &reading, words, ms))
         });
         Ok(kept.await??)
     }
 }
 
-fn keep(clerk: &mut Clerk, reading: &Reading, words: Result<String, String>, ms: u64) -> Result<InputRead, Refusal> {
+fn store_input(
+    tx: &mut RoomTransaction,
+    reading: &InputRequest,
+    words: Result<String, String>,
+    ms: u64,
+) -> Result<InputRead, Refusal> {
     let words = on_one_line(&words.map_err(|why| Refusal::ServiceFailed { why })?);
     if words.is_empty() {
         return Err(Refusal::invalid("no words were found in it"));
     }
-    let text = Text::from(clip(&words, LONGEST_READING));
-    let answer = reading.question(clerk)?.and_then(|question| heard::answer(clerk.table(), &question, &text));
-    let stamp = clerk.stamp();
-    clerk.keep_stamped(stamp, reading.seat, Paper::Input, |papers| {
-        papers.inputs.drain(..papers.inputs.len().saturating_sub(KEPT - 1));
+    let text = Text::from(clip(&words, MAX_INPUT_CHARS));
+    let answer = reading.question(tx)?.and_then(|question| heard::parse(tx.work(), &question, &text));
+    let stamp = tx.new_stamp();
+    tx.update_papers_stamped(stamp, reading.seat, Paper::Input, |papers| {
+        papers.inputs.drain(..papers.inputs.len().saturating_sub(MAX_INPUTS_KEPT - 1));
         papers.inputs.push(Input { id: stamp.id, kind: reading.kind, text: text.clone(), ms });
     });
     Ok(InputRead { input_id: stamp.id, text, answer, ms })

@@ -7,18 +7,18 @@ use wardroom_schema::{
     token::Grant,
 };
 
-use super::{Room, Rooms, clerk::Clerk, table::Table};
-use crate::access::Once;
+use super::{Room, Rooms, clerk::RoomTransaction, table::WorkState};
+use crate::access::IdempotencyKey;
 
 /// The labels under which an invitation's tokens are derived.
-const INVITE: &str = "invite";
-const WATCHER: &str = "watcher";
+const INVITE_LABEL: &str = "invite";
+const WATCHER_LABEL: &str = "watcher";
 /// The joins allowed until the links are replaced. Every join stays in the room's state, and anyone who has an invite
 /// can join and leave repeatedly.
 const MAX_JOINS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
-pub struct Links {
+pub struct LinkState {
     /// The event that last revoked every invite and watcher's token.
     pub replaced_by: Option<EventId>,
     /// How many people have joined since the links were last replaced.
@@ -29,46 +29,49 @@ pub struct Links {
 
 /// Lets someone join a room, unless its links are replaced first.
 #[derive(Clone, Copy)]
-pub struct Admission {
+pub struct JoinPermit {
     pub(super) room: RoomId,
     links_replaced_by: Option<EventId>,
 }
 
-impl Admission {
-    pub(super) fn to(room: &Room) -> Self {
-        Self { room: room.scene.room, links_replaced_by: room.table().links.replaced_by }
+impl JoinPermit {
+    pub(super) fn for_room(room: &Room) -> Self {
+        Self { room: room.public.room, links_replaced_by: room.work().links.replaced_by }
     }
 
-    pub(super) fn stands(self, table: &Table) -> bool {
-        self.links_replaced_by == table.links.replaced_by
+    pub(super) fn is_valid(self, work: &WorkState) -> bool {
+        self.links_replaced_by == work.links.replaced_by
     }
 }
 
-pub(super) fn check_joins(table: &Table) -> Result<(), Refusal> {
-    if table.links.joins >= MAX_JOINS {
+pub(super) fn check_joins(work: &WorkState) -> Result<(), Refusal> {
+    if work.links.joins >= MAX_JOINS {
         return Err(Refusal::RoomLimit { what: "joins until its owner replaces the links", limit: MAX_JOINS });
     }
     Ok(())
 }
 
-pub(super) fn rotate(clerk: &mut Clerk, by: Sender) {
-    if clerk.table().ended.is_none() {
-        clerk.tell(by, Act::Rotate {});
+pub(super) fn rotate(tx: &mut RoomTransaction, by: Sender) {
+    if tx.work().ended.is_none() {
+        tx.emit_public(by, Act::Rotate {});
     }
-    clerk.write([Write::EraseInvitations { room: clerk.scene.room }]);
+    tx.write([Write::EraseInvitations { room: tx.public.room }]);
 }
 
-pub(super) fn invitation(once: &Once, base: &str) -> Invitation {
-    let invite = once.secret(INVITE);
-    let watch_token = once.secret(WATCHER);
+pub(super) fn invitation(idempotency_key: &IdempotencyKey, base: &str) -> Invitation {
+    let invite = idempotency_key.derive_token(INVITE_LABEL);
+    let watch_token = idempotency_key.derive_token(WATCHER_LABEL);
     let invite_url = format!("{base}/#invite={invite}");
     let watch_url = format!("{base}/#watch={watch_token}");
     Invitation { invite, invite_url, watch_token, watch_url }
 }
 
 /// The tokens of `invitation`, with what each grants.
-pub(super) fn grants(room_id: RoomId, once: &Once) -> [(Grant, String); 2] {
-    [(Grant::Invite { room_id }, once.secret(INVITE)), (Grant::Watcher { room_id }, once.secret(WATCHER))]
+pub(super) fn grants(room_id: RoomId, idempotency_key: &IdempotencyKey) -> [(Grant, String); 2] {
+    [
+        (Grant::Invite { room_id }, idempotency_key.derive_token(INVITE_LABEL)),
+        (Grant::Watcher { room_id }, idempotency_key.derive_token(WATCHER_LABEL)),
+    ]
 }
 
 impl Rooms {
@@ -83,32 +86,32 @@ impl Rooms {
         (room, seat): (RoomId, SeatId),
         (lender, bearer): (TokenId, &str),
         new: NewInvitation,
-        once: Once,
+        idempotency_key: IdempotencyKey,
         base: &str,
     ) -> Result<Invitation> {
-        let had_ended = once.kept::<bool>()?;
+        let had_ended = idempotency_key.stored_answer::<bool>()?;
         if had_ended == Some(true) {
-            return Ok(invitation(&once, base));
+            return Ok(invitation(&idempotency_key, base));
         }
         let rotates = new.rotate && had_ended.is_none();
         let runtime = self.runtime.clone();
         let bearer = bearer.to_owned();
-        let lent = self.act_revoking(room, move |clerk| {
-            let has_ended = clerk.table().ended.is_some();
+        let lent = self.transact_revoking(room, move |tx| {
+            let has_ended = tx.work().ended.is_some();
             if !(rotates && has_ended) {
-                clerk.table().check_seated(seat, clerk.now())?;
+                tx.work().check_seated(seat, tx.now())?;
             }
             if rotates {
-                clerk.table().check_owner(seat, "replace its links")?;
-                rotate(clerk, clerk.table().signer(seat));
-                clerk.write(once.keep(&has_ended));
+                tx.work().check_owner(seat, "replace its links")?;
+                rotate(tx, tx.work().sender_for(seat));
+                tx.write(idempotency_key.save_answer(&has_ended));
             }
-            let secrets = match clerk.table().links.replaced_by {
-                _ if has_ended => once,
-                Some(event) => Once::derived(&format!("{bearer} {event}")),
-                None => Once::derived(&bearer),
+            let secrets = match tx.work().links.replaced_by {
+                _ if has_ended => idempotency_key,
+                Some(event) => IdempotencyKey::derived(&format!("{bearer} {event}")),
+                None => IdempotencyKey::derived(&bearer),
             };
-            clerk.write(grants(room, &secrets).map(|(grant, secret)| runtime.tokens().lend(lender, grant, &secret)));
+            tx.write(grants(room, &secrets).map(|(grant, secret)| runtime.tokens().lend(lender, grant, &secret)));
             Ok(secrets)
         });
         Ok(invitation(&lent.await?, base))
@@ -116,19 +119,19 @@ impl Rooms {
 
     /// A permit to join. Check the invite after this returns: any replacement of the links has then either revoked the
     /// invite, or will void the permit.
-    pub async fn admission(&self, room: RoomId) -> Result<Admission> {
-        self.rooms.command(room, |room| Ok(Admission::to(room))).await
+    pub async fn join_permit(&self, room: RoomId) -> Result<JoinPermit> {
+        self.rooms.command(room, |room| Ok(JoinPermit::for_room(room))).await
     }
 
     pub async fn preview(&self, room: RoomId) -> Result<RoomPreview> {
         let read = self.rooms.command(room, |room| {
-            let table = room.table();
+            let work = room.work();
             Ok(RoomPreview {
-                goal: table.charter.goal.clone(),
-                closes: table.charter.closes,
-                open_seats: table.check_open(room.now()).map_or(0, |()| table.open_seats()),
-                names: table.people().map(|(_, seat)| seat.label.clone()).collect(),
-                phase: table.phase(),
+                goal: work.charter.goal.clone(),
+                closes: work.charter.closes,
+                open_seats: work.check_open(room.now()).map_or(0, |()| work.open_seats()),
+                names: work.people().map(|(_, seat)| seat.label.clone()).collect(),
+                phase: work.phase(),
             })
         });
         read.await

@@ -21,12 +21,12 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn count(&mut self, vendor: &Text, calls: u32) {
+    pub fn count_calls(&mut self, vendor: &Text, calls: u32) {
         self.calls = self.calls.saturating_add(calls);
         self.vendors.insert(vendor.clone());
     }
 
-    pub fn pay(&mut self, currency: &Text, millionths: u64) {
+    pub fn add_cost(&mut self, currency: &Text, millionths: u64) {
         match self.spent.iter_mut().find(|(known, _)| known == currency) {
             Some((_, total)) => *total = total.saturating_add(millionths),
             None => self.spent.push((currency.clone(), millionths)),
@@ -46,7 +46,7 @@ impl Meter {
     }
 
     /// The total, such as "0.002 EUR + 4.00 USD", or `None` if no call had a price.
-    pub fn in_words(&self) -> Option<String> {
+    pub fn total_text(&self) -> Option<String> {
         let amounts: Vec<_> =
             self.spent.iter().map(|(currency, millionths)| format!("{} {currency}", decimal(*millionths))).collect();
         (!amounts.is_empty()).then(|| amounts.join(" + "))

@@ -3,14 +3,14 @@
 use wardroom_schema::room::{BriefView, InputView, Mine, NeedStatus, RoomAsk, TaskView};
 
 use super::{
-    Sight, a2ui, brief,
-    decide::id_of,
-    table::{Matter, Stage, Table},
+    ViewerState, a2ui, brief,
+    decide::ask_id,
+    table::{AskSubject, WorkStage, WorkState},
 };
 
-pub fn mine(Sight { viewer, scene, vault }: &Sight) -> Mine {
-    let table = &scene.table;
-    let Some(seat) = viewer.seat().filter(|seat| table.is_person(*seat)) else { return Mine::default() };
+pub fn mine(ViewerState { viewer, public, vault }: &ViewerState) -> Mine {
+    let work = &public.work;
+    let Some(seat) = viewer.seat().filter(|seat| work.is_person(*seat)) else { return Mine::default() };
     let vault = vault.clone().unwrap_or_default();
     let questions = vault.papers.questions.iter().map(|question| {
         let answer = vault.papers.answers.get(&question.id);
@@ -24,32 +24,32 @@ pub fn mine(Sight { viewer, scene, vault }: &Sight) -> Mine {
             source: question.source,
         }
     });
-    let asks = table.asks(seat).into_iter().map(|(matter, ask)| RoomAsk {
+    let asks = work.open_asks(seat).into_iter().map(|(matter, ask)| RoomAsk {
         kind: matter.kind(),
-        id: id_of(matter, scene.room),
+        id: ask_id(matter, public.room),
         revision: ask.revision,
-        summary: summary(table, matter),
-        event: table.is_outside(seat).then_some(ask.event),
-        terms: table.is_outside(seat).then_some(ask.terms),
+        summary: ask_summary(work, matter),
+        event: work.is_outside(seat).then_some(ask.event),
+        terms: work.is_outside(seat).then_some(ask.terms),
     });
-    let plans = table.proposal.iter().flat_map(|proposal| &proposal.plans);
-    let tasks = table.held_by(seat).map(|task| TaskView {
+    let plans = work.proposal.iter().flat_map(|proposal| &proposal.plans);
+    let tasks = work.held_by(seat).map(|task| TaskView {
         task_id: task.need.id,
         title: task.need.title.clone(),
         status: task.status,
         result: task.result,
-        can_mark_done: task.status == NeedStatus::Ready && table.ended.is_none(),
+        can_mark_done: task.status == NeedStatus::Ready && work.ended.is_none(),
     });
     let inputs =
         vault.papers.inputs.iter().map(|input| InputView { kind: input.kind, text: input.text.clone(), ms: input.ms });
-    let sets = table.sets.iter().filter(|set| table.seats[&seat].gave.contains(&set.id)).filter_map(|set| {
+    let sets = work.sets.iter().filter(|set| work.seats[&seat].answered_sets.contains(&set.id)).filter_map(|set| {
         let is_private = |value: &&_| !set.values.iter().flatten().any(|shared| shared == *value);
         Some((set.id.clone(), vault.values(&set.id)?.iter().filter(is_private).count()))
     });
     Mine {
         brief: questions.collect(),
-        brief_closes: if let Stage::Brief { closes } = table.stage {
-            Some(closes.min(table.charter.closes))
+        brief_closes: if let WorkStage::Brief { closes } = work.stage {
+            Some(closes.min(work.charter.closes))
         } else {
             None
         },
@@ -62,20 +62,20 @@ pub fn mine(Sight { viewer, scene, vault }: &Sight) -> Mine {
     }
 }
 
-fn summary(table: &Table, matter: Matter) -> String {
-    let title = |need| &table.tasks[&need].need.title;
+fn ask_summary(work: &WorkState, matter: AskSubject) -> String {
+    let title = |need| &work.tasks[&need].need.title;
     match matter {
-        Matter::Charter => format!("Sign the charter: {}", table.charter.goal),
-        Matter::Plan(id) => {
-            let plans = table.proposal.iter().flat_map(|proposal| &proposal.plans);
+        AskSubject::Charter => format!("Sign the charter: {}", work.charter.goal),
+        AskSubject::Plan(id) => {
+            let plans = work.proposal.iter().flat_map(|proposal| &proposal.plans);
             let shares = plans.filter(|plan| plan.id == id).flat_map(|plan| &plan.assignments);
             let shares: Vec<_> =
-                shares.map(|share| format!("{}: {}", table.label(share.seat), title(share.need))).collect();
+                shares.map(|share| format!("{}: {}", work.label(share.seat), title(share.need))).collect();
             format!("Vote for this plan. {}", shares.join("; "))
         }
-        Matter::Tension(_) => "The vote was split. Vote again: the plan with the most votes wins.".into(),
-        Matter::Commitment(need) => {
-            let minutes = table.tasks[&need].holder.map_or(0, |holder| holder.minutes);
+        AskSubject::Tension(_) => "The vote was split. Vote again: the plan with the most votes wins.".into(),
+        AskSubject::Commitment(need) => {
+            let minutes = work.tasks[&need].holder.map_or(0, |holder| holder.minutes);
             format!("Sign for: {} (about {minutes} min)", title(need))
         }
     }

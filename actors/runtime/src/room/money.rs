@@ -7,7 +7,7 @@ use wardroom_schema::room::Amount;
 pub const MINUTES: &str = "minutes";
 
 /// Formats an amount with the currency's usual decimals, or more where the amount has more. It is never rounded.
-pub fn written(amount: Amount, currency: &str) -> String {
+pub fn format_amount(amount: Amount, currency: &str) -> String {
     let usual = match currency {
         MINUTES => 0,
         code => Currency::from_code(code).and_then(|known| known.exponent()).unwrap_or(2).into(),
@@ -36,9 +36,9 @@ mod tests {
             (1_500, "KWD", "1.500"),
             (7_000, "ZZZ", "7.00"),
             (45_000, "minutes", "45"),
-            (Amount::MOST.0, "EUR", "999999999999.999"),
+            (Amount::MAX.0, "EUR", "999999999999.999"),
         ] {
-            assert_eq!(written(Amount(thousandths), currency), expected);
+            assert_eq!(format_amount(Amount(thousandths), currency), expected);
         }
     }
 }

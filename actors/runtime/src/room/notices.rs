@@ -15,8 +15,8 @@ impl Room {
     }
 }
 
-pub fn of(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<NewNotice> {
-    let room_id = room.scene.room;
+pub fn for_event(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<NewNotice> {
+    let room_id = room.public.room;
     let event_id = event.statement.id;
     let r#ref = room.reference.clone();
     let subject = match event.statement.act {
@@ -25,11 +25,11 @@ pub fn of(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<N
             room_id,
             r#ref,
             result_id: event_id,
-            by: room.seat_ref(room.table().results.last()?.filed.by),
+            by: room.seat_ref(room.work().results.last()?.stored.by),
         },
         _ => {
-            let (ask, mut seats) = asked(room, event)?;
-            seats.retain(|seat| room.table().is_person(*seat));
+            let (ask, mut seats) = ask_and_seats(room, event)?;
+            seats.retain(|seat| room.work().is_person(*seat));
             seats.first()?;
             let seats = seats.into_iter().map(|seat| room.seat_ref(seat)).collect();
             Subject::RoomAsked { room_id, r#ref, event_id, ask, seats }
@@ -40,18 +40,18 @@ pub fn of(room: &Room, Logged { at, event, .. }: &Logged<RoomEvent>) -> Option<N
 
 /// What an event asks, and of which seats. A join gives no notice, since the newcomer knows that the charter is to be
 /// signed.
-fn asked(room: &Room, event: &RoomEvent) -> Option<(NoticedAsk, Vec<SeatId>)> {
-    let table = room.table();
+fn ask_and_seats(room: &Room, event: &RoomEvent) -> Option<(NoticedAsk, Vec<SeatId>)> {
+    let work = room.work();
     let sender = || event.statement.sender.seat().into_iter().collect();
-    let deciders = || table.undecided().iter().flat_map(|proposal| &proposal.deciders).copied().collect();
+    let deciders = || work.undecided_proposal().iter().flat_map(|proposal| &proposal.deciders).copied().collect();
     Some(match event.statement.act {
         Act::Charter(_) => {
-            (NoticedAsk::Charter, table.people().filter(|(_, seat)| !seat.has_signed()).map(|(id, _)| id).collect())
+            (NoticedAsk::Charter, work.people().filter(|(_, seat)| !seat.has_signed()).map(|(id, _)| id).collect())
         }
         Act::Tool(StepCall { tool: Step::AskBrief, status: CallStatus::Done, .. }) => (NoticedAsk::Brief, sender()),
         Act::Propose(_) => (NoticedAsk::Plan, deciders()),
         Act::Tension { .. } => (NoticedAsk::Tension, deciders()),
-        Act::Commit { need, .. } => (NoticedAsk::Commitment, vec![table.tasks[&need].holder?.seat]),
+        Act::Commit { need, .. } => (NoticedAsk::Commitment, vec![work.tasks[&need].holder?.seat]),
         _ => return None,
     })
 }

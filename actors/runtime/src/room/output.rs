@@ -12,11 +12,11 @@ use wardroom_schema::{
 };
 
 use super::{
-    Picture, Searched, a2ui, calls::Job, clerk::Clerk, devices, finishing, jobs, pictures, plans, search, sets,
-    steward, text::count,
+    Picture, SearchResults, a2ui, calls::StepJob, clerk::RoomTransaction, devices, finishing, jobs, pictures, plans,
+    search, sets, steward, text::pluralise,
 };
 
-pub enum Output {
+pub enum StepOutput {
     Needs {
         needs: Vec<Need>,
         slots: Vec<Slot>,
@@ -26,7 +26,7 @@ pub enum Output {
     Offers(BTreeMap<NeedId, u32>),
     /// `revised` holds new terms, or `None` to withdraw.
     Turn {
-        line: Option<Spoken>,
+        line: Option<SpokenLine>,
         revised: BTreeMap<NeedId, Option<Terms>>,
     },
     /// One note for each plan of `plans::candidate_plans`.
@@ -37,12 +37,12 @@ pub enum Output {
     Route(SayRoute),
     Query(Text),
     /// Every member may read an error's text, here and in the variants below.
-    Found(Result<Searched, String>),
+    Found(Result<SearchResults, String>),
     Drawn(Result<Picture, String>),
     Design(Result<Manifest, String>),
 }
 
-pub struct Spoken {
+pub struct SpokenLine {
     pub to: Option<SeatId>,
     pub re: Option<EventId>,
     pub intent: Intent,
@@ -50,44 +50,45 @@ pub struct Spoken {
 }
 
 /// Emits the events for a step's output, and returns the call's public result.
-pub fn publish(clerk: &mut Clerk, job: Job, output: Output, source: Source) -> String {
+pub fn publish(tx: &mut RoomTransaction, job: StepJob, output: StepOutput, source: Source) -> String {
     match output {
-        Output::Needs { needs, slots } => {
-            let needs = clerk.table().with_packs_needs(needs, source);
-            let result = format!("Read the goal: {}, {}", count(needs.len(), "need"), count(slots.len(), "time"));
+        StepOutput::Needs { needs, slots } => {
+            let needs = tx.work().merge_pack_needs(needs, source);
+            let result =
+                format!("Read the goal: {}, {}", pluralise(needs.len(), "need"), pluralise(slots.len(), "time"));
             for (need, source) in needs {
-                clerk.tell(Sender::Host, Act::Need { need, source, succeeds: None });
+                tx.emit_public(Sender::Host, Act::Need { need, source, succeeds: None });
             }
-            clerk.tell(Sender::Host, Act::Slots { slots, source });
+            tx.emit_public(Sender::Host, Act::Slots { slots, source });
             result
         }
-        Output::Brief(mut questions) => {
-            questions.extend(clerk.table().pack().into_iter().flat_map(|pack| &pack.compare).map(sets::question));
-            let result = format!("Asked {} in private", count(questions.len(), "question"));
-            clerk.keep(job.seat(), Paper::Questions, |papers| papers.questions = questions);
+        StepOutput::Brief(mut questions) => {
+            questions.extend(tx.work().pack().into_iter().flat_map(|pack| &pack.compare).map(sets::question));
+            let result = format!("Asked {} in private", pluralise(questions.len(), "question"));
+            tx.update_papers(job.seat(), Paper::Questions, |papers| papers.questions = questions);
             result
         }
-        Output::Offers(estimates) => {
-            offer(clerk, job.seat(), estimates, source);
+        StepOutput::Offers(estimates) => {
+            publish_offers(tx, job.seat(), estimates, source);
             "Offers are in".into()
         }
-        Output::Turn { line, revised } => take_turn(clerk, job.seat(), line, revised, source).into(),
-        Output::Notes(notes) => plans::propose(clerk, notes),
-        Output::Advice(lines) => {
-            clerk.keep(job.seat(), Paper::ForYou, |papers| papers.for_you = lines);
+        StepOutput::Turn { line, revised } => take_turn(tx, job.seat(), line, revised, source).into(),
+        StepOutput::Notes(notes) => plans::propose(tx, notes),
+        StepOutput::Advice(lines) => {
+            tx.update_papers(job.seat(), Paper::ForYou, |papers| papers.for_you = lines);
             "Explained the plans in private".into()
         }
-        Output::Made(made) => file(clerk, job, made, source),
-        Output::Query(query) => search::screen(clerk, job, query).into(),
-        Output::Found(searched) => search::publish(clerk, job, searched),
-        Output::Drawn(picture) => pictures::publish(clerk, job, picture),
-        Output::Design(manifest) => devices::publish(clerk, job.seat(), manifest),
-        Output::Route(route) => advise_on_route(clerk, job.seat(), route).into(),
+        StepOutput::Made(made) => publish_result(tx, job, made, source),
+        StepOutput::Query(query) => search::screen_query(tx, job, query).into(),
+        StepOutput::Found(searched) => search::publish(tx, job, searched),
+        StepOutput::Drawn(picture) => pictures::publish(tx, job, picture),
+        StepOutput::Design(manifest) => devices::publish(tx, job.seat(), manifest),
+        StepOutput::Route(route) => advise_on_route(tx, job.seat(), route).into(),
     }
 }
 
 /// A published line cannot be taken back, so the route that a model suggests is only passed on as advice.
-fn advise_on_route(clerk: &mut Clerk, seat: SeatId, route: SayRoute) -> &'static str {
+fn advise_on_route(tx: &mut RoomTransaction, seat: SeatId, route: SayRoute) -> &'static str {
     let advice = match route {
         SayRoute::Private => return "It stays private",
         SayRoute::Room | SayRoute::Talk => {
@@ -97,74 +98,74 @@ fn advise_on_route(clerk: &mut Clerk, seat: SeatId, route: SayRoute) -> &'static
             "That sounded like a change, but I kept it private. To have the room act on it, send it as a change."
         }
     };
-    clerk.notify(seat, advice.into());
+    tx.notify(seat, advice.into());
     "It stays private, unless you send it on"
 }
 
 /// Whether a need is one that the person asked for, or held until a change.
-pub fn prefers(clerk: &Clerk, seat: SeatId, need: NeedId) -> bool {
-    let table = clerk.table();
-    let chosen = clerk.vaults.of(seat).preference().is_some_and(|chosen| table.is_or_succeeds(need, chosen));
-    chosen || table.tasks[&need].former == Some(seat)
+pub fn prefers(tx: &RoomTransaction, seat: SeatId, need: NeedId) -> bool {
+    let work = tx.work();
+    let chosen = tx.vaults.get_or_empty(seat).preference().is_some_and(|chosen| work.is_or_succeeds(need, chosen));
+    chosen || work.tasks[&need].former_holder == Some(seat)
 }
 
 /// A person's limit caps each job, and a limit of zero means no offers.
-fn offer(clerk: &mut Clerk, seat: SeatId, estimates: BTreeMap<NeedId, u32>, source: Source) {
-    let check = Job::of_seat(Step::CheckVault, seat);
-    let is_person = clerk.table().is_person(seat);
-    let limit = clerk.vaults.of(seat).limit().unwrap_or(u32::MAX);
+fn publish_offers(tx: &mut RoomTransaction, seat: SeatId, estimates: BTreeMap<NeedId, u32>, source: Source) {
+    let check = StepJob::of_seat(Step::CheckVault, seat);
+    let is_person = tx.work().is_person(seat);
+    let limit = tx.vaults.get_or_empty(seat).limit().unwrap_or(u32::MAX);
     if is_person {
-        jobs::start(clerk, check, Source::Rules);
+        jobs::start(tx, check, Source::Rules);
     }
     let mut offers = Vec::new();
     let mut told = Vec::new();
     for (need, estimate) in estimates {
-        let task = &clerk.table().tasks[&need];
+        let task = &tx.work().tasks[&need];
         let minutes = estimate.min(limit);
         if minutes > 0 && !task.declined.contains(&seat) {
             told.push(format!("{} ({minutes} min)", task.need.title));
-            let terms = Some(Terms { minutes, preferred: prefers(clerk, seat, need) });
-            offers.push(clerk.confide(seat, Some(task.event), Act::Offer { need, terms, source }));
+            let terms = Some(Terms { minutes, preferred: prefers(tx, seat, need) });
+            offers.push(tx.emit_private(seat, Some(task.event), Act::Offer { need, terms, source }));
         }
     }
     if is_person {
-        let result = format!("{} within your answers", count(offers.len(), "offer"));
-        jobs::close(clerk, check, CallStatus::Done, Source::Rules, result, offers);
+        let result = format!("{} within your answers", pluralise(offers.len(), "offer"));
+        jobs::end_call(tx, check, CallStatus::Done, Source::Rules, result, offers);
         let notice = match &told[..] {
             [] => "I offered nothing for you this time.".into(),
             _ => format!("I offered for you: {}. Nothing binds you until you sign.", told.join("; ")),
         };
-        clerk.notify(seat, notice);
+        tx.notify(seat, notice);
     }
 }
 
 fn take_turn(
-    clerk: &mut Clerk,
+    tx: &mut RoomTransaction,
     seat: SeatId,
-    line: Option<Spoken>,
+    line: Option<SpokenLine>,
     revised: BTreeMap<NeedId, Option<Terms>>,
     source: Source,
 ) -> &'static str {
-    let whisper = clerk.vaults.of(seat).papers.whisper.clone();
+    let whisper = tx.vaults.get_or_empty(seat).papers.whisper.clone();
     let (result, cause) = match line {
         None => ("Passed", None),
-        Some(Spoken { to, re, intent, text }) => match review(clerk, &text, whisper.as_deref(), source) {
-            None => ("Spoke", Some(clerk.reply(seat, re, Act::Say { to, intent, text, source }))),
+        Some(SpokenLine { to, re, intent, text }) => match violated_policy(tx, &text, whisper.as_deref(), source) {
+            None => ("Spoke", Some(tx.emit_reply(seat, re, Act::Say { to, intent, text, source }))),
             Some(policy) => {
-                let notice = format!("The Steward stopped my line. {}", clerk.table().explain(&policy));
-                clerk.tell(Sender::Host, Act::Stop { seat: Some(seat), to, route: None, policy });
-                clerk.notify(seat, notice);
+                let notice = format!("The Steward stopped my line. {}", tx.work().explain_policy(&policy));
+                tx.emit_public(Sender::Host, Act::Stop { seat: Some(seat), to, route: None, policy });
+                tx.notify(seat, notice);
                 ("Was stopped", None)
             }
         },
     };
     if whisper.is_some() {
-        clerk.keep(seat, Paper::Spoken, |papers| papers.whisper = None);
+        tx.update_papers(seat, Paper::Spoken, |papers| papers.whisper = None);
     }
     for (need, terms) in revised {
-        let task = &clerk.table().tasks[&need];
+        let task = &tx.work().tasks[&need];
         if task.status == NeedStatus::Open && task.offers.get(&seat).map(|(terms, _)| *terms) != terms {
-            clerk.confide(seat, cause, Act::Offer { need, terms, source });
+            tx.emit_private(seat, cause, Act::Offer { need, terms, source });
         }
     }
     result
@@ -172,52 +173,51 @@ fn take_turn(
 
 /// The id of the policy that stops a line, if any. A rule-based line is fixed text or a whisper, so only a model's line
 /// is checked for leaks.
-fn review(clerk: &Clerk, text: &str, whisper: Option<&str>, source: Source) -> Option<Text> {
-    let betrayed = || source == Source::Model && betrays(clerk, text, whisper);
-    clerk.table().breach(text).or_else(|| betrayed().then(|| StewardPolicy::PrivateAnswer.as_str().into()))
+fn violated_policy(tx: &RoomTransaction, text: &str, whisper: Option<&str>, source: Source) -> Option<Text> {
+    let betrayed = || source == Source::Model && leaks_private_text(tx, text, whisper);
+    tx.work().breached_policy(text).or_else(|| betrayed().then(|| StewardPolicy::PrivateAnswer.as_str().into()))
 }
 
 /// Whether `text` repeats what anyone said in private. The prompt behind `text` did not include that, but a provider
 /// may remember other prompts.
-pub fn betrays(clerk: &Clerk, text: &str, whisper: Option<&str>) -> bool {
-    let table = clerk.table();
-    let titles = table.tasks.values().map(|task| &*task.need.title);
-    let said =
-        table.changes.iter().map(|change| &*change.text).chain(table.talks.thread.iter().map(|line| &*line.text));
-    let names = table.seats.values().map(|seat| &*seat.label);
-    let shared = table.sets.iter().flat_map(|set| set.values.iter().flatten()).map(|value| &**value);
-    let pages = table.live().flat_map(|task| task.pages()).flat_map(|page| [&*page.title, &*page.snippet]);
+pub fn leaks_private_text(tx: &RoomTransaction, text: &str, whisper: Option<&str>) -> bool {
+    let work = tx.work();
+    let titles = work.tasks.values().map(|task| &*task.need.title);
+    let said = work.changes.iter().map(|change| &*change.text).chain(work.talks.thread.iter().map(|line| &*line.text));
+    let names = work.seats.values().map(|seat| &*seat.label);
+    let shared = work.sets.iter().flat_map(|set| set.values.iter().flatten()).map(|value| &**value);
+    let pages = work.live_tasks().flat_map(|task| task.pages()).flat_map(|page| [&*page.title, &*page.snippet]);
     let public = titles
         .chain(said)
         .chain(names)
         .chain(shared)
         .chain(pages)
-        .chain([&*table.charter.goal])
+        .chain([&*work.charter.goal])
         .chain(whisper)
         .collect::<Vec<_>>()
         .join("\n");
-    table
-        .people()
-        .any(|(seat, _)| clerk.vaults.of(seat).secrets().any(|secret| steward::repeats(text, secret, &public)))
+    work.people().any(|(seat, _)| {
+        tx.vaults.get_or_empty(seat).secrets().any(|secret| steward::repeats_secret(text, secret, &public))
+    })
 }
 
-fn file(clerk: &mut Clerk, job: Job, made: Made, source: Source) -> String {
-    let table = clerk.table();
-    let (seat, need_id) = table.maker(job);
-    let task = &table.tasks[&need_id];
-    let made = finishing::finish(table, task, made);
+fn publish_result(tx: &mut RoomTransaction, job: StepJob, made: Made, source: Source) -> String {
+    let work = tx.work();
+    let (seat, need_id) = work.holder_and_need(job);
+    let task = &work.tasks[&need_id];
+    let made = finishing::enrich(work, task, made);
     let own_offer = task.offers.get(&seat).map(|(_, event)| *event);
-    let overlap = table.overlap().map(|(_, event)| *event);
-    let commits = table.live().filter_map(|task| Some(task.holder?.commit?.event));
-    let changes = table.changes.iter().map(|change| change.event);
-    let sources = [table.charter_ask.event, task.event].into_iter().chain(own_offer).chain(overlap);
+    let overlap = work.overlap().map(|(_, event)| *event);
+    let commits = work.live_tasks().filter_map(|task| Some(task.holder?.commit?.event));
+    let changes = work.changes.iter().map(|change| change.event);
+    let sources = [work.charter_ask.event, task.event].into_iter().chain(own_offer).chain(overlap);
     let sources = sources.chain(changes).chain(commits).collect();
     let title = task.need.title.clone();
-    let components = a2ui::of_result(&made);
+    let components = a2ui::result_components(&made);
     let result = format!("Made: {title}");
     let document = ResultDocument { result: 1, need_id, title, source, sources, components, made };
     let content = serde_json::to_string(&document).expect("a result is plain data").into();
     let commit = task.holder.and_then(|holder| holder.commit).map(|commit| commit.event);
-    clerk.reply(job.by, commit, Act::Observe { source: Observed::Document, content, via: None });
+    tx.emit_reply(job.by, commit, Act::Observe { source: Observed::Document, content, via: None });
     result
 }

@@ -2,115 +2,116 @@
 
 use std::collections::BTreeSet;
 
-use wardroom_core::policy::{Mistake, is_plain_name};
+use wardroom_core::policy::{InvalidSetting, is_plain_name};
 use wardroom_schema::{
     NeedId, Text,
     room::{Need, NeedKind, NeedTemplate, Pack, SetMode, Source, StewardPolicy, Topic},
 };
 
-use super::{devices, steward, table::Table};
+use super::{devices, steward, table::WorkState};
 
-pub const MOST_NEEDS: usize = 6;
-const MOST_SETS: usize = 4;
-const MOST_POLICIES: usize = 8;
-const MOST_TEMPLATES: usize = 8;
-const MOST_WORDS: usize = 50;
-const LONGEST_TITLE: usize = 80;
-const LONGEST_LINE: usize = 300;
+pub const MAX_NEEDS: usize = 6;
+const MAX_SETS: usize = 4;
+const MAX_POLICIES: usize = 8;
+const MAX_TEMPLATES: usize = 8;
+const MAX_LIST_ENTRIES: usize = 50;
+const MAX_TITLE_CHARS: usize = 80;
+const MAX_LINE_CHARS: usize = 300;
 
 /// The path of one TOML table in a pack, such as its second `[[needs]]`.
-struct Part(Vec<String>);
+struct PackSection(Vec<String>);
 
-impl Part {
-    fn unless(&self, sound: bool, key: &str, why: impl Into<String>) -> Result<(), Mistake> {
+impl PackSection {
+    fn ensure(&self, sound: bool, key: &str, why: impl Into<String>) -> Result<(), InvalidSetting> {
         let path = self.0.iter().cloned().chain([key.into()]).collect();
-        if sound { Ok(()) } else { Err(Mistake { path, why: why.into() }) }
+        if sound { Ok(()) } else { Err(InvalidSetting { path, why: why.into() }) }
     }
 
-    fn line(&self, key: &str, text: &str, longest: usize) -> Result<(), Mistake> {
+    fn check_line(&self, key: &str, text: &str, longest: usize) -> Result<(), InvalidSetting> {
         let sound = !text.trim().is_empty() && text.chars().count() <= longest && !text.chars().any(char::is_control);
-        self.unless(sound, key, format!("must be one line of 1 to {longest} characters"))
+        self.ensure(sound, key, format!("must be one line of 1 to {longest} characters"))
     }
 
-    fn lines(&self, key: &str, texts: &[Text]) -> Result<(), Mistake> {
-        self.unless(texts.len() <= MOST_WORDS, key, format!("has at most {MOST_WORDS} entries"))?;
-        texts.iter().try_for_each(|text| self.line(key, text, LONGEST_TITLE))
+    fn check_lines(&self, key: &str, texts: &[Text]) -> Result<(), InvalidSetting> {
+        self.ensure(texts.len() <= MAX_LIST_ENTRIES, key, format!("has at most {MAX_LIST_ENTRIES} entries"))?;
+        texts.iter().try_for_each(|text| self.check_line(key, text, MAX_TITLE_CHARS))
     }
 
-    fn id<'a>(&self, id: &'a str, taken: &mut BTreeSet<&'a str>) -> Result<(), Mistake> {
-        self.unless(is_plain_name(id), "id", "is 1 to 64 bytes of letters, digits, - and _")?;
-        self.unless(taken.insert(id), "id", format!("{id:?} is taken; choose another"))
+    fn check_id<'a>(&self, id: &'a str, taken: &mut BTreeSet<&'a str>) -> Result<(), InvalidSetting> {
+        self.ensure(is_plain_name(id), "id", "is 1 to 64 bytes of letters, digits, - and _")?;
+        self.ensure(taken.insert(id), "id", format!("{id:?} is taken; choose another"))
     }
 }
 
-fn each<'a, T>(
+fn check_each<'a, T>(
     name: &str,
     entries: &'a [T],
     most: usize,
-    mut check: impl FnMut(&Part, &'a T) -> Result<(), Mistake>,
-) -> Result<(), Mistake> {
+    mut check: impl FnMut(&PackSection, &'a T) -> Result<(), InvalidSetting>,
+) -> Result<(), InvalidSetting> {
     entries.iter().enumerate().try_for_each(|(n, entry)| {
         let path = vec![name.into(), n.to_string()];
         if n == most {
-            return Err(Mistake { path, why: format!("a pack has at most {most} of these") });
+            return Err(InvalidSetting { path, why: format!("a pack has at most {most} of these") });
         }
-        check(&Part(path), entry)
+        check(&PackSection(path), entry)
     })
 }
 
 /// Validates a pack. An error's path counts the entries of a list from 0.
-pub fn check_pack(pack: &Pack) -> Result<(), Mistake> {
-    let optional =
-        |part: &Part, key, text: &Text| if text.is_empty() { Ok(()) } else { part.line(key, text, LONGEST_LINE) };
-    let top = Part(Vec::new());
-    top.line("title", &pack.title, LONGEST_TITLE)?;
+pub fn check_pack(pack: &Pack) -> Result<(), InvalidSetting> {
+    let optional = |part: &PackSection, key, text: &Text| {
+        if text.is_empty() { Ok(()) } else { part.check_line(key, text, MAX_LINE_CHARS) }
+    };
+    let top = PackSection(Vec::new());
+    top.check_line("title", &pack.title, MAX_TITLE_CHARS)?;
     optional(&top, "description", &pack.description)?;
     let mut titles = BTreeSet::new();
-    each("needs", &pack.needs, MOST_NEEDS, |part, NeedTemplate { kind, title, detail, items, set }| {
-        part.line("title", title, LONGEST_TITLE)?;
-        part.unless(titles.insert(title), "title", "is that of an earlier need")?;
+    check_each("needs", &pack.needs, MAX_NEEDS, |part, NeedTemplate { kind, title, detail, items, set }| {
+        part.check_line("title", title, MAX_TITLE_CHARS)?;
+        part.ensure(titles.insert(title), "title", "is that of an earlier need")?;
         optional(part, "detail", detail)?;
-        part.lines("items", items)?;
+        part.check_lines("items", items)?;
         let suggests = matches!(kind, NeedKind::Place | NeedKind::List) || (items.is_empty() && set.is_none());
-        part.unless(suggests, "kind", "must be place or list, if the need has `items` or a `set`")?;
+        part.ensure(suggests, "kind", "must be place or list, if the need has `items` or a `set`")?;
         let is_published = |id| pack.compare.iter().any(|set| set.id == id && set.mode == SetMode::Overlap);
-        part.unless(set.clone().is_none_or(is_published), "set", "must be the id of a [[compare]] in overlap mode")
+        part.ensure(set.clone().is_none_or(is_published), "set", "must be the id of a [[compare]] in overlap mode")
     })?;
     let mut ids = StewardPolicy::ALL.iter().map(|policy| policy.as_str()).collect();
-    each("policies", &pack.policies, MOST_POLICIES, |part, policy| {
-        part.id(&policy.id, &mut ids)?;
-        part.line("explain", &policy.explain, LONGEST_LINE)?;
+    check_each("policies", &pack.policies, MAX_POLICIES, |part, policy| {
+        part.check_id(&policy.id, &mut ids)?;
+        part.check_line("explain", &policy.explain, MAX_LINE_CHARS)?;
         let worded = policy.forbid.iter().all(|words| words.contains(char::is_alphanumeric));
-        part.unless(worded && !policy.forbid.is_empty(), "forbid", "must list words or phrases")?;
-        part.lines("forbid", &policy.forbid)
+        part.ensure(worded && !policy.forbid.is_empty(), "forbid", "must list words or phrases")?;
+        part.check_lines("forbid", &policy.forbid)
     })?;
     let mut ids = Topic::ALL.iter().map(|topic| topic.as_str()).collect();
-    each("compare", &pack.compare, MOST_SETS, |part, set| {
-        part.id(&set.id, &mut ids)?;
-        part.line("label", &set.label, LONGEST_TITLE)?;
-        part.line("question", &set.question, LONGEST_LINE)?;
-        part.unless(
+    check_each("compare", &pack.compare, MAX_SETS, |part, set| {
+        part.check_id(&set.id, &mut ids)?;
+        part.check_line("label", &set.label, MAX_TITLE_CHARS)?;
+        part.check_line("question", &set.question, MAX_LINE_CHARS)?;
+        part.ensure(
             (2..=32).contains(&set.min_seats),
             "min_seats",
             "is 2 to 32, since one seat's overlap is its whole answer",
         )
     })?;
     let mut ids = BTreeSet::from(["resource", "device"]);
-    each("devices", &pack.devices, MOST_TEMPLATES, |part, template| {
-        part.id(&template.id, &mut ids)?;
-        part.line("label", &template.label, LONGEST_TITLE)?;
-        devices::check_template(template).or_else(|(key, why)| part.unless(false, key, why))
+    check_each("devices", &pack.devices, MAX_TEMPLATES, |part, template| {
+        part.check_id(&template.id, &mut ids)?;
+        part.check_line("label", &template.label, MAX_TITLE_CHARS)?;
+        devices::check_template(template).or_else(|(key, why)| part.ensure(false, key, why))
     })
 }
 
-impl Table {
+impl WorkState {
     pub fn pack(&self) -> Option<&Pack> {
         self.charter.pack.as_deref()
     }
 
     /// Merges the pack's needs with those read from the goal. The pack's come first, and replace any of the same kind.
     /// A goal may ask for several drafts, so those stay.
-    pub fn with_packs_needs(&self, read: Vec<Need>, source: Source) -> Vec<(Need, Source)> {
+    pub fn merge_pack_needs(&self, read: Vec<Need>, source: Source) -> Vec<(Need, Source)> {
         let templates = self.pack().map_or(&[][..], |pack| &pack.needs);
         let own = templates.iter().map(|NeedTemplate { kind, title, detail, .. }| {
             (Need { id: NeedId(0), kind: *kind, title: title.clone(), detail: detail.clone() }, Source::Rules)
@@ -121,7 +122,7 @@ impl Table {
                 .any(|own| own.title == need.title || (own.kind == need.kind && need.kind != NeedKind::Draft))
         };
         let all = own.chain(read.into_iter().filter(|need| !covered(need)).map(|need| (need, source)));
-        all.take(MOST_NEEDS).zip(1..).map(|((need, source), n)| (Need { id: NeedId(n), ..need }, source)).collect()
+        all.take(MAX_NEEDS).zip(1..).map(|((need, source), n)| (Need { id: NeedId(n), ..need }, source)).collect()
     }
 
     /// What the pack suggests for a need: the shared values of the set that the need names, and the pack's own items.
@@ -133,15 +134,15 @@ impl Table {
     }
 
     /// The id of the policy that forbids `text` in this room, if one does.
-    pub fn breach(&self, text: &str) -> Option<Text> {
-        if steward::contact(text).is_some() {
+    pub fn breached_policy(&self, text: &str) -> Option<Text> {
+        if steward::find_contact(text).is_some() {
             return Some(StewardPolicy::ContactDetails.as_str().into());
         }
         let mut policies = self.pack()?.policies.iter();
-        policies.find(|policy| steward::mentions(text, &policy.forbid)).map(|policy| policy.id.clone())
+        policies.find(|policy| steward::mentions_any(text, &policy.forbid)).map(|policy| policy.id.clone())
     }
 
-    pub fn explain(&self, policy: &str) -> Text {
+    pub fn explain_policy(&self, policy: &str) -> Text {
         let of_pack = || Some(self.pack()?.policies.iter().find(|own| &*own.id == policy)?.explain.clone());
         policy.parse().ok().map(|core: StewardPolicy| core.explain().into()).or_else(of_pack).unwrap_or_default()
     }

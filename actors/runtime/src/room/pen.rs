@@ -6,7 +6,7 @@ use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use hmac::Mac;
 use serde::Serialize;
 use ulid::Ulid;
-use wardroom_core::{mac::keyed, write::Write};
+use wardroom_core::{mac::hmac_of, write::Write};
 use wardroom_schema::{
     EventId, RoomId,
     chain::Digest,
@@ -14,29 +14,29 @@ use wardroom_schema::{
 };
 
 /// Canonical JSON (RFC 8785), which anyone who has the same JSON value can reproduce byte for byte.
-pub fn canonical(value: &impl Serialize) -> String {
+pub fn canonical_json(value: &impl Serialize) -> String {
     serde_json_canonicalizer::to_string(value).expect("an event is plain data")
 }
 
 /// The id and salt that make an event unique.
 #[derive(Clone, Copy)]
-pub struct Stamp {
+pub struct EventStamp {
     pub id: EventId,
     pub salt: Salt,
 }
 
-impl Stamp {
+impl EventStamp {
     pub fn new(random: [u8; 32]) -> Self {
-        Self::of_halves(std::array::from_fn(|at| random[at]), std::array::from_fn(|at| random[16 + at]))
+        Self::from_halves(std::array::from_fn(|at| random[at]), std::array::from_fn(|at| random[16 + at]))
     }
 
-    fn of_halves(id: [u8; 16], salt: [u8; 16]) -> Self {
+    fn from_halves(id: [u8; 16], salt: [u8; 16]) -> Self {
         Self { id: EventId(Ulid(u128::from_be_bytes(id))), salt: Salt(salt) }
     }
 }
 
 /// One sender's signing key in one room.
-pub struct Pen {
+pub struct Signer {
     pub room: RoomId,
     pub sender: Sender,
     secret: [u8; 32],
@@ -45,7 +45,7 @@ pub struct Pen {
     key: OnceLock<Ed25519KeyPair>,
 }
 
-impl Pen {
+impl Signer {
     pub fn new(room: RoomId, sender: Sender, secret: [u8; 32]) -> Self {
         Self { room, sender, secret, key: OnceLock::new() }
     }
@@ -59,39 +59,41 @@ impl Pen {
     }
 
     /// The write that stores a new key, outside the log.
-    pub fn keep(&self) -> Write {
-        Write::RoomKey { room: self.room, sender: self.sender, secret: self.secret }
+    pub fn key_write(&self) -> Write {
+        Write::InsertRoomKey { room: self.room, sender: self.sender, secret: self.secret }
     }
 
     /// The stamp of an input that may be sent again: its `name` fixes the id, and its `content` the salt. Without the
     /// key both look random, so the log can recognise a private line and yet hold nothing to test a guess against.
-    pub fn stamp_for(&self, name: &str, content: &[&str]) -> Stamp {
+    pub fn stamp_for(&self, name: &str, content: &[&str]) -> EventStamp {
         let half = |parts: &[&str]| {
-            let tag = keyed(&self.secret, &[&Digest::of_parts(parts).0]).finalize().into_bytes();
+            let tag = hmac_of(&self.secret, &[&Digest::of_parts(parts).0]).finalize().into_bytes();
             std::array::from_fn(|at| tag[at])
         };
-        Stamp::of_halves(half(&["id", name]), half(&[&["salt", name], content].concat()))
+        EventStamp::from_halves(half(&["id", name]), half(&[&["salt", name], content].concat()))
     }
 
     pub fn sign(
         &self,
-        Stamp { id, salt }: Stamp,
+        EventStamp { id, salt }: EventStamp,
         audience: Audience,
         causation_id: Option<EventId>,
         act: Act,
     ) -> RoomEvent {
         let statement = Statement { room: self.room, id, sender: self.sender, audience, act, causation_id, salt };
-        let signature = self.key().sign(canonical(&statement).as_bytes());
+        let signature = self.key().sign(canonical_json(&statement).as_bytes());
         RoomEvent { statement, signature: Signature(signature.as_ref().try_into().expect("a signature has 64 bytes")) }
     }
 }
 
 /// Whether `key` is a valid Ed25519 key, and not one of the few weak keys under which anyone can sign.
-pub fn is_sound(key: PublicKey) -> bool {
+pub fn is_strong_key(key: PublicKey) -> bool {
     ed25519_dalek::VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak())
 }
 
 /// Whether the event's signature verifies under `key`. This proves nothing unless `is_strong_key` holds.
 pub fn is_signed_by(event: &RoomEvent, key: PublicKey) -> bool {
-    UnparsedPublicKey::new(&ED25519, key.0).verify(canonical(&event.statement).as_bytes(), &event.signature.0).is_ok()
+    UnparsedPublicKey::new(&ED25519, key.0)
+        .verify(canonical_json(&event.statement).as_bytes(), &event.signature.0)
+        .is_ok()
 }

@@ -11,22 +11,22 @@ use wardroom_schema::{
 };
 
 use super::{
-    calls::Job,
-    clerk::Clerk,
-    table::{Table, Task},
+    calls::StepJob,
+    clerk::RoomTransaction,
+    table::{Task, WorkState},
     text::{clip, pattern},
 };
 
 const NOUNS: &str = "picture|image|poster|flyer|logo|illustration|drawing|banner|artwork|plakat|affiche|cartel|cartaz";
 static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b({NOUNS})s?\b")));
 /// Matches a request to make a picture. "Bring a picture frame" and "hang the poster" do not match.
-static ASKED: LazyLock<Regex> = LazyLock::new(|| {
+static PICTURE_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "draw|design|paint|make|create|generate|need|want|with|and";
     let end = r"($|[.,;:!?)]| (of|for|to|with|showing|that|and|too)\b)";
     pattern(&format!(r"(?i)\b({verbs}) (us )?(an?|our|the|some) (\w+ ){{0,2}}?(?<noun>{NOUNS})s?{end}"))
 });
 /// The oldest image models take 1,000 characters.
-const LONGEST_PROMPT: usize = 900;
+const MAX_PROMPT_CHARS: usize = 900;
 
 pub struct Picture {
     pub bytes: Vec<u8>,
@@ -36,8 +36,8 @@ pub struct Picture {
 }
 
 /// What a goal calls the picture that it asks for.
-pub fn asked_for(goal: &str) -> Option<String> {
-    Some(ASKED.captures(goal)?["noun"].to_lowercase())
+pub fn requested_noun(goal: &str) -> Option<String> {
+    Some(PICTURE_REQUEST.captures(goal)?["noun"].to_lowercase())
 }
 
 /// Whether a need asks for a picture. What follows its title's colon is the occasion, and is ignored.
@@ -45,32 +45,35 @@ pub fn is_wanted(need: &Need) -> bool {
     need.kind == NeedKind::Draft && NOUN.is_match(need.title.split(':').next().unwrap_or_default())
 }
 
-pub fn prompt(table: &Table, need: &Need) -> Text {
+pub fn prompt(work: &WorkState, need: &Need) -> Text {
     let noun = NOUN.find(&need.title).map_or("picture".into(), |noun| noun.as_str().to_lowercase());
-    let changes: String = table.changes.iter().rev().map(|change| format!(" A change: {}", change.text)).collect();
-    let words = format!("Draw the {noun} that this plan asks for.{changes} The plan: {}", table.charter.goal);
-    clip(&words.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_PROMPT).into()
+    let changes: String = work.changes.iter().rev().map(|change| format!(" A change: {}", change.text)).collect();
+    let words = format!("Draw the {noun} that this plan asks for.{changes} The plan: {}", work.charter.goal);
+    clip(&words.split_whitespace().collect::<Vec<_>>().join(" "), MAX_PROMPT_CHARS).into()
 }
 
 /// Stores the picture or records the failure, and returns the call's public result.
-pub fn publish(clerk: &mut Clerk, job: Job, drawn: Result<Picture, String>) -> String {
-    let room = clerk.scene.room;
-    let (_, need) = clerk.table().maker(job);
+pub fn publish(tx: &mut RoomTransaction, job: StepJob, drawn: Result<Picture, String>) -> String {
+    let room = tx.public.room;
+    let (_, need) = tx.work().holder_and_need(job);
     match drawn {
         Ok(Picture { bytes, media_type, width, height }) => {
             let hash = Digest::of(&bytes);
-            clerk.tell(Sender::Host, Act::Drawn { need, picture: Some(Medium { hash, width, height }), failed: None });
-            clerk.write([Write::RoomMedium { room, hash, media_type, bytes }]);
+            tx.emit_public(
+                Sender::Host,
+                Act::Drawn { need, picture: Some(Medium { hash, width, height }), failed: None },
+            );
+            tx.write([Write::InsertRoomMedia { room, hash, media_type, bytes }]);
             "Drew the picture".into()
         }
         Err(why) => {
-            clerk.tell(Sender::Host, Act::Drawn { need, picture: None, failed: Some(why.as_str().into()) });
+            tx.emit_public(Sender::Host, Act::Drawn { need, picture: None, failed: Some(why.as_str().into()) });
             format!("No picture: {why}")
         }
     }
 }
 
-pub fn result(table: &Table, task: &Task, Letter { subject, body }: Letter) -> Image {
+pub fn image_result(work: &WorkState, task: &Task, Letter { subject, body }: Letter) -> Image {
     let picture = task.picture.as_ref().and_then(|drawn| drawn.as_ref().ok());
     let why = match &task.picture {
         Some(Ok(_)) => None,
@@ -80,7 +83,7 @@ pub fn result(table: &Table, task: &Task, Letter { subject, body }: Letter) -> I
     Image {
         hash: picture.map(|picture| picture.hash),
         alt: format!("A generated picture for: {subject}").into(),
-        prompt: prompt(table, &task.need),
+        prompt: prompt(work, &task.need),
         width: picture.map(|picture| picture.width),
         height: picture.map(|picture| picture.height),
         why,
@@ -90,7 +93,7 @@ pub fn result(table: &Table, task: &Task, Letter { subject, body }: Letter) -> I
 
 #[cfg(test)]
 mod tests {
-    use super::asked_for;
+    use super::requested_noun;
 
     #[test]
     fn only_a_picture_to_be_made_is_asked_for() {
@@ -101,7 +104,7 @@ mod tests {
             ("Bring nails and a picture frame", None),
             ("Hang the poster on Friday", None),
         ] {
-            assert_eq!(asked_for(goal).as_deref(), noun, "{goal}");
+            assert_eq!(requested_noun(goal).as_deref(), noun, "{goal}");
         }
     }
 }

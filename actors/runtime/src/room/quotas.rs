@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use wardroom_schema::SeatId;
 
-use super::table::Table;
+use super::table::WorkState;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quota {
     Changes,
     Devices,
     /// Changes that devices announce, counted against whoever minted them.
-    DeviceRipples,
+    DeviceChanges,
     /// New tokens for devices, counted against whoever minted the device.
     DeviceTokens,
     BotTurns,
@@ -81,7 +81,7 @@ impl QuotaUse {
     }
 }
 
-impl Table {
+impl WorkState {
     pub fn share_of(&self, limit: usize) -> usize {
         limit.div_ceil(self.capacity.into())
     }

@@ -11,11 +11,11 @@ use wardroom_schema::{
     },
 };
 
-use super::{Room, Sight, Viewer, export, text::count};
+use super::{Room, Viewer, ViewerState, export, text::pluralise};
 
 /// The state that a viewer's feed holds, without their vault.
 pub fn state_for(room: &Room, viewer: Viewer) -> RoomState {
-    Sight::without_vault(room.scene.clone(), viewer).state(room.scene.at)
+    ViewerState::without_vault(room.public.clone(), viewer).state(room.public.at)
 }
 
 /// Whether anyone ever took that seat.
@@ -28,13 +28,13 @@ pub fn has_seat(history: &History<Room>, seat: SeatId) -> bool {
 }
 
 /// A result as a file, if the room has that result and its kind has one.
-pub fn result_file(room: &Room, id: EventId) -> Result<export::File, Refusal> {
-    let filed = room.table().results.iter().map(|filing| &filing.filed).find(|filed| filed.id == id);
+pub fn result_file(room: &Room, id: EventId) -> Result<export::ExportedFile, Refusal> {
+    let filed = room.work().results.iter().map(|filing| &filing.stored).find(|filed| filed.id == id);
     let filed = filed.ok_or(Refusal::NotFound { what: "result" })?;
     export::file(id, filed.at, &filed.document).ok_or(Refusal::NotFound { what: "file for this kind of result" })
 }
 
-fn list(items: impl IntoIterator<Item: Display>) -> String {
+fn comma_list(items: impl IntoIterator<Item: Display>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     if items.is_empty() { "none".into() } else { items.join(", ") }
 }
@@ -42,7 +42,7 @@ fn list(items: impl IntoIterator<Item: Display>) -> String {
 /// Who sent an event and what it says, each on one line, given the room after it.
 pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
     let sender = event.statement.sender;
-    let seat = sender.seat().and_then(|seat| room.table().seats.get(&seat));
+    let seat = sender.seat().and_then(|seat| room.work().seats.get(&seat));
     // People's words are escaped, so that they neither break the line nor steer a terminal.
     let who = seat.map_or_else(|| sender.to_string(), |seat| format!("{} ({sender})", seat.label.escape_debug()));
     let what = match &event.statement.act {
@@ -79,28 +79,32 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
             let succeeds = succeeds.map(|done| format!(", after {done}")).unwrap_or_default();
             format!("published the {} need {} by {source}{succeeds}: {:?}", need.kind, need.id, need.title)
         }
-        Act::Slots { slots, .. } => format!("put up {}", count(slots.len(), "time slot")),
+        Act::Slots { slots, .. } => format!("put up {}", pluralise(slots.len(), "time slot")),
         Act::Begin { helpers } => format!("began the room{}", if *helpers { ", with helpers" } else { "" }),
         Act::Stage(RoomStage::Brief { closes }) => format!("opened the briefs until {closes}"),
-        Act::Stage(RoomStage::Offer { needs, seats }) => format!("asked {} for offers on {}", list(seats), list(needs)),
-        Act::Stage(RoomStage::Talk { round, seats }) => format!("opened round {round} of a talk among {}", list(seats)),
-        Act::Stage(RoomStage::Plan { refused }) => format!("turned to plans; refused: {}", list(refused)),
+        Act::Stage(RoomStage::Offer { needs, seats }) => {
+            format!("asked {} for offers on {}", comma_list(seats), comma_list(needs))
+        }
+        Act::Stage(RoomStage::Talk { round, seats }) => {
+            format!("opened round {round} of a talk among {}", comma_list(seats))
+        }
+        Act::Stage(RoomStage::Plan { refused }) => format!("turned to plans; refused: {}", comma_list(refused)),
         Act::Ready {} => "finished the brief".into(),
         Act::Offer { need, terms: Some(terms), .. } => format!("offered {} minutes on {need}", terms.minutes),
         Act::Offer { need, terms: None, .. } => format!("withdrew from {need}"),
         Act::Pass {} => "passed".into(),
-        Act::Lapse { seats } => format!("went on without {}", list(seats)),
+        Act::Lapse { seats } => format!("went on without {}", comma_list(seats)),
         Act::Query { seats, set } => {
-            format!("asked the vaults of {} for {}", list(seats), set.as_deref().unwrap_or("times"))
+            format!("asked the vaults of {} for {}", comma_list(seats), set.as_deref().unwrap_or("times"))
         }
         Act::Answer { gave } => format!("had {} to compare", if *gave { "something" } else { "nothing" }),
-        Act::Match { compared } => format!("compared {}", count(*compared as usize, "answer")),
+        Act::Match { compared } => format!("compared {}", pluralise(*compared as usize, "answer")),
         Act::Say { intent, text, source, .. } => format!("talked by {source} ({intent}): {text:?}"),
         Act::Propose(Proposed { plans, deciders, .. }) => {
-            format!("proposed {} to {}", list(plans.iter().map(|plan| plan.id)), list(deciders))
+            format!("proposed {} to {}", comma_list(plans.iter().map(|plan| plan.id)), comma_list(deciders))
         }
-        Act::Unmet { needs } => format!("found no plan for {}", list(needs)),
-        Act::Tension { plans } => format!("called a second vote between {}", list(plans)),
+        Act::Unmet { needs } => format!("found no plan for {}", comma_list(needs)),
+        Act::Tension { plans } => format!("called a second vote between {}", comma_list(plans)),
         Act::Settle { plan } => format!("declared {plan} decided"),
         Act::Commit { need, minutes, .. } => format!("drew up a commitment of {minutes} minutes to {need}"),
         Act::Observe { source: Observed::Chat, content, .. } => format!("said {content:?}"),
@@ -109,7 +113,7 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
         Act::Observe { source: Observed::Set, content, .. } => format!("published a set: {content:?}"),
         Act::Observe { source: Observed::Device, content, .. } => format!("reported {content:?}"),
         Act::Done { task_id, .. } => format!("marked {task_id} done"),
-        Act::Ripple { text, needs, .. } => format!("announced a change to {}: {text:?}", list(needs)),
+        Act::Ripple { text, needs, .. } => format!("announced a change to {}: {text:?}", comma_list(needs)),
         Act::Note {} => "kept a private line".into(),
         Act::Keep { what: Paper::Spoken } => "cleared a whisper".into(),
         Act::Keep { what } => format!("kept something in the vault: {what}"),
@@ -121,7 +125,7 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
         Act::Search { need, stopped: Some(policy), .. } => format!("had its query for {need} refused: {policy}"),
         Act::Search { need, query, provider, .. } => format!("searches {provider} for {need}: {query:?}"),
         Act::Found { need, failed: Some(why), .. } => format!("could not search for {need}: {why}"),
-        Act::Found { need, pages, .. } => format!("found {} for {need}", count(pages.len(), "page")),
+        Act::Found { need, pages, .. } => format!("found {} for {need}", pluralise(pages.len(), "page")),
         Act::Drawn { need, failed: Some(why), .. } => format!("has no picture for {need}: {why}"),
         Act::Drawn { need, .. } => format!("stored a picture for {need}"),
         Act::Mint { device, step } => match step {
@@ -148,7 +152,9 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
         Act::Run(RunStep::Began { goal, lead }) => format!("started a goal run, led by {lead}: {goal:?}"),
         Act::Run(RunStep::Decided(decided)) => format!("decided: {}", decided.decision),
         Act::Run(RunStep::Ended { state, .. }) => format!("ended the goal run: {state}"),
-        Act::Used { vendor, calls } => format!("counted a bot's {} to {vendor:?}", count(*calls as usize, "request")),
+        Act::Used { vendor, calls } => {
+            format!("counted a bot's {} to {vendor:?}", pluralise(*calls as usize, "request"))
+        }
         Act::Consult { vendor, .. } => format!("sent a request to {vendor:?}"),
         Act::Meter { millionths, currency } => format!("paid {} {}", *millionths as f64 / 1e6, currency.escape_debug()),
         Act::Shift { millis } => format!("moved the room's windows by {} s", millis / 1000),

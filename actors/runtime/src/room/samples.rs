@@ -45,7 +45,7 @@ pub fn made(kind: NeedKind, changes: &[(&str, Value)]) -> Made {
 }
 
 pub fn document(title: &str, made: Made) -> ResultDocument {
-    let components = super::a2ui::of_result(&made);
+    let components = super::a2ui::result_components(&made);
     let (need_id, source) = (NeedId(1), Source::Rules);
     ResultDocument { result: 1, need_id, title: title.into(), source, sources: vec![], components, made }
 }

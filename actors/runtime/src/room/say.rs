@@ -6,81 +6,81 @@ use wardroom_schema::{
 };
 
 use super::{
-    advance::TALK_ROUNDS,
+    advance::MAX_TALK_ROUNDS,
     bots,
-    calls::Job,
-    clerk::Clerk,
+    calls::StepJob,
+    clerk::RoomTransaction,
     goal, model,
-    pen::Stamp,
+    pen::EventStamp,
     quotas::Quota,
     routing::addresses_the_room,
-    table::{Stage, Table},
-    text::check_words,
+    table::{WorkStage, WorkState},
+    text::check_text,
     times::slot_label,
 };
 
-pub const LONGEST_LINE: usize = 500;
-const LONGEST_INPUT_ID: usize = 255;
+pub const MAX_LINE_CHARS: usize = 500;
+const MAX_INPUT_ID_CHARS: usize = 255;
 /// The room's actor remembers every line's id. Counting by seat keeps one member from using up the others' share.
-pub(super) const MOST_LINES: u32 = 50_000;
+pub(super) const MAX_LINES_PER_SEAT: u32 = 50_000;
 /// Each change can add results, and every snapshot holds them all.
 const MAX_CHANGES: usize = 50;
 
-pub fn say(clerk: &mut Clerk, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed, Refusal> {
-    check_words("a line", &text, LONGEST_LINE)?;
+pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed, Refusal> {
+    check_text("a line", &text, MAX_LINE_CHARS)?;
     if let Some(input_id) = &input_id {
-        check_words("an input_id", input_id, LONGEST_INPUT_ID)?;
+        check_text("an input_id", input_id, MAX_INPUT_ID_CHARS)?;
     }
     if !needs.is_empty() && to != Some(SayRoute::Change) {
         return Err(Refusal::invalid("`needs` goes only with `to: change`"));
     }
-    let inputs = &clerk.vaults.of(seat).papers.inputs;
+    let inputs = &tx.vaults.get_or_empty(seat).papers.inputs;
     let via = inputs
         .iter()
         .find(|input| input_id.as_ref().is_some_and(|id| id.parse() == Ok(input.id)))
         .map(|input| input.kind);
-    let named = input_id.zip(clerk.pens.get(&seat.into())).map(|(input_id, pen)| {
-        pen.stamp_for(&input_id, &[to.map_or("", SayRoute::as_str), &text, &format!("{needs:?}")])
+    let named = input_id.zip(tx.signers.get(&seat.into())).map(|(input_id, signer)| {
+        signer.stamp_for(&input_id, &[to.map_or("", SayRoute::as_str), &text, &format!("{needs:?}")])
     });
-    let stamp = named.unwrap_or_else(|| clerk.stamp());
-    if let Some(said) = clerk.said.get(&stamp.id) {
-        let first = routed(stamp.id, said.route, said.stopped.as_ref().map(|policy| clerk.table().explain(policy)));
+    let stamp = named.unwrap_or_else(|| tx.new_stamp());
+    if let Some(said) = tx.line_outcomes.get(&stamp.id) {
+        let first = routed(stamp.id, said.route, said.stopped.as_ref().map(|policy| tx.work().explain_policy(policy)));
         return if said.salt == stamp.salt { Ok(first) } else { Err(Refusal::InputReused) };
     }
-    clerk.table().check_seated(seat, clerk.now())?;
-    check_count(clerk, seat)?;
+    tx.work().check_seated(seat, tx.now())?;
+    check_line_quota(tx, seat)?;
 
-    let route = to.unwrap_or_else(|| route(clerk.table(), seat, &text));
-    if let Some(policy) = (route != SayRoute::Private).then(|| clerk.table().breach(&text)).flatten() {
-        let why = clerk.table().explain(&policy);
+    let route = to.unwrap_or_else(|| infer_route(tx.work(), seat, &text));
+    if let Some(policy) = (route != SayRoute::Private).then(|| tx.work().breached_policy(&text)).flatten() {
+        let why = tx.work().explain_policy(&policy);
         let stop = Act::Stop { seat: Some(seat), to: None, route: Some(route), policy };
-        clerk.sign(stamp, Sender::Host, Audience::Room, None, stop);
-        clerk.notify(seat, format!("The Steward stopped this, and nobody else has seen it: {text}"));
+        tx.sign_and_emit(stamp, Sender::Host, Audience::Room, None, stop);
+        tx.notify(seat, format!("The Steward stopped this, and nobody else has seen it: {text}"));
         return Ok(routed(stamp.id, route, Some(why)));
     }
     match route {
         SayRoute::Private => {
-            clerk.note(stamp, seat, text);
-            let job = Job::of_seat(Step::RouteLine, seat);
-            if to.is_none() && !clerk.table().calls.running.contains_key(&job) && model::suits(clerk, job) {
-                model::start(clerk, job);
+            tx.add_private_line(stamp, seat, text);
+            let job = StepJob::of_seat(Step::RouteLine, seat);
+            if to.is_none() && !tx.work().calls.running.contains_key(&job) && model::should_use_model(tx, job) {
+                model::start(tx, job);
             }
         }
         SayRoute::Room => {
-            bots::check_mentions(clerk.table(), seat, &text)?;
+            bots::check_mentions(tx.work(), seat, &text)?;
             let chat = Act::Observe { source: Observed::Chat, content: text.clone(), via };
-            clerk.sign(stamp, seat.into(), Audience::Room, None, chat);
-            bots::cue_mentioned(clerk, seat, stamp.id, &text);
+            tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, chat);
+            bots::cue_mentioned(tx, seat, stamp.id, &text);
         }
-        SayRoute::Talk => whisper(clerk, stamp, seat, text)?,
-        SayRoute::Change => change(clerk, stamp, seat, text, needs, via)?,
+        SayRoute::Talk => add_whisper(tx, stamp, seat, text)?,
+        SayRoute::Change => announce_change(tx, stamp, seat, text, needs, via)?,
     }
     Ok(routed(stamp.id, route, None))
 }
 
-pub fn check_count(clerk: &Clerk, seat: SeatId) -> Result<(), Refusal> {
-    let spent = clerk.lines_said.get(&seat).is_some_and(|lines| *lines >= MOST_LINES);
-    if spent { Err(Refusal::TooManyLines { limit: MOST_LINES }) } else { Ok(()) }
+pub fn check_line_quota(tx: &RoomTransaction, seat: SeatId) -> Result<(), Refusal> {
+    let spent = tx.line_counts.get(&seat).is_some_and(|lines| *lines >= MAX_LINES_PER_SEAT);
+    if spent { Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }) } else { Ok(()) }
 }
 
 fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
@@ -94,14 +94,14 @@ fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
     Routed { route, reply, event_id, stopped }
 }
 
-fn route(table: &Table, seat: SeatId, text: &str) -> SayRoute {
-    if bots::is_mentioned(table, text) {
+fn infer_route(work: &WorkState, seat: SeatId, text: &str) -> SayRoute {
+    if bots::starts_with_mention(work, text) {
         SayRoute::Room
-    } else if table.seats[&seat].has_signed() && goal::announces_change(text) {
+    } else if work.seats[&seat].has_signed() && goal::announces_change(text) {
         SayRoute::Change
     } else if !addresses_the_room(text) {
         SayRoute::Private
-    } else if is_listening(table, seat) && !text.trim_start().starts_with('@') {
+    } else if has_turn_coming(work, seat) && !text.trim_start().starts_with('@') {
         SayRoute::Talk
     } else {
         SayRoute::Room
@@ -109,71 +109,72 @@ fn route(table: &Table, seat: SeatId, text: &str) -> SayRoute {
 }
 
 /// Whether this seat's agent has a turn to come in the talk that runs or is about to.
-pub fn is_listening(table: &Table, seat: SeatId) -> bool {
-    let talks = &table.talks;
-    let another_round = || talks.spoke && talks.round < TALK_ROUNDS && talks.seats.contains(&seat);
-    match &table.stage {
-        Stage::Begun { .. } | Stage::Brief { .. } | Stage::Offer { .. } => table.takes_part(seat),
-        Stage::Talk { waiting } => waiting.contains(&seat) || another_round(),
-        Stage::Gather | Stage::Plan | Stage::Idle => false,
+pub fn has_turn_coming(work: &WorkState, seat: SeatId) -> bool {
+    let talks = &work.talks;
+    let another_round = || talks.spoke && talks.round < MAX_TALK_ROUNDS && talks.seats.contains(&seat);
+    match &work.stage {
+        WorkStage::Begun { .. } | WorkStage::Brief { .. } | WorkStage::Offer { .. } => work.takes_part(seat),
+        WorkStage::Talk { waiting } => waiting.contains(&seat) || another_round(),
+        WorkStage::Gather | WorkStage::Plan | WorkStage::Idle => false,
     }
 }
 
 /// Stores a whisper. A second whisper is appended to the first, so that neither is lost.
-fn whisper(clerk: &mut Clerk, stamp: Stamp, seat: SeatId, text: Text) -> Result<(), Refusal> {
-    let whole = match &clerk.vaults.of(seat).papers.whisper {
+fn add_whisper(tx: &mut RoomTransaction, stamp: EventStamp, seat: SeatId, text: Text) -> Result<(), Refusal> {
+    let whole = match &tx.vaults.get_or_empty(seat).papers.whisper {
         Some(earlier) => format!("{earlier}\n{text}").into(),
         None => text,
     };
-    if whole.chars().count() > LONGEST_LINE {
-        let why = format!("your agent says at most {LONGEST_LINE} characters in one turn; send this line to the room");
+    if whole.chars().count() > MAX_LINE_CHARS {
+        let why =
+            format!("your agent says at most {MAX_LINE_CHARS} characters in one turn; send this line to the room");
         return Err(Refusal::invalid(why));
     }
-    clerk.keep_stamped(stamp, seat, Paper::Whisper, |papers| papers.whisper = Some(whole));
+    tx.update_papers_stamped(stamp, seat, Paper::Whisper, |papers| papers.whisper = Some(whole));
     Ok(())
 }
 
-pub fn check_change(table: &Table, seat: SeatId, named: &[NeedId]) -> Result<(), Refusal> {
-    if !table.seats[&seat].has_signed() {
+pub fn check_change(work: &WorkState, seat: SeatId, named: &[NeedId]) -> Result<(), Refusal> {
+    if !work.seats[&seat].has_signed() {
         return Err(Refusal::NotYet { why: "sign the charter before you announce a change" });
     }
-    if !table.has_quota(Quota::Changes, MAX_CHANGES, seat, 1) {
+    if !work.has_quota(Quota::Changes, MAX_CHANGES, seat, 1) {
         return Err(Refusal::TooManyChanges { limit: MAX_CHANGES });
     }
-    let are_live = named.iter().all(|id| table.live().any(|task| task.need.id == *id));
+    let are_live = named.iter().all(|id| work.live_tasks().any(|task| task.need.id == *id));
     if are_live { Ok(()) } else { Err(Refusal::NotFound { what: "current need" }) }
 }
 
 /// Announces a change. Before the first offers, only a withdrawal reopens a need, and any other change is just recorded
 /// for the results to use.
-fn change(
-    clerk: &mut Clerk,
-    stamp: Stamp,
+fn announce_change(
+    tx: &mut RoomTransaction,
+    stamp: EventStamp,
     seat: SeatId,
     text: Text,
     named: Vec<NeedId>,
     via: Option<InputKind>,
 ) -> Result<(), Refusal> {
-    let table = clerk.table();
-    check_change(table, seat, &named)?;
-    let live: Vec<Need> = table.live().map(|task| task.need.clone()).collect();
-    let own: Vec<_> = table.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
+    let work = tx.work();
+    check_change(work, seat, &named)?;
+    let live: Vec<Need> = work.live_tasks().map(|task| task.need.clone()).collect();
+    let own: Vec<_> = work.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
     let reach = goal::read_change(&text, &live, &own);
     let mut touched = if named.is_empty() { reach.touched } else { named };
     // A change of time also affects every need that can be booked.
-    touched.extend(table.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
-    let moves = table.has_offered() || reach.withdraws;
+    touched.extend(work.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
+    let moves = work.has_offered() || reach.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
-    let outlasts = goal::last_day(&text, &table.zone, clerk.now()).is_some_and(|end| end > table.charter.closes);
-    let warned = [Some(seat), table.owner().filter(|owner| *owner != seat)].into_iter().flatten().filter(|_| outlasts);
+    let outlasts = goal::last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
+    let warned = [Some(seat), work.owner().filter(|owner| *owner != seat)].into_iter().flatten().filter(|_| outlasts);
     let warning = format!(
         "This room closes on {}, before the day that the change names. Its results can be read and downloaded after that.",
-        slot_label(table.charter.closes, &table.zone)
+        slot_label(work.charter.closes, &work.zone)
     );
     let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: reach.withdraws, via };
-    clerk.sign(stamp, seat.into(), Audience::Room, None, ripple);
+    tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, ripple);
     for seat in warned {
-        clerk.notify(seat, warning.clone());
+        tx.notify(seat, warning.clone());
     }
     Ok(())
 }

@@ -6,47 +6,47 @@ use wardroom_schema::{
 };
 
 use super::{
-    calls::Job,
-    clerk::Clerk,
-    output::betrays,
-    state::push_within,
-    table::{Table, Task},
-    text::{clip, count},
+    calls::StepJob,
+    clerk::RoomTransaction,
+    output::leaks_private_text,
+    state::push_bounded,
+    table::{Task, WorkState},
+    text::{clip, pluralise},
 };
 
-pub const LONGEST_QUERY: usize = 150;
-const SHOWN: usize = 20;
+pub const MAX_QUERY_CHARS: usize = 150;
+const MAX_SEARCHES_SHOWN: usize = 20;
 
 /// How far a task's search has come, since it was last assigned.
 #[derive(Clone, Default)]
-pub enum Research {
+pub enum SearchProgress {
     #[default]
-    Unasked,
-    Asked {
+    NotStarted,
+    Running {
         query: Text,
         event: EventId,
         at: Timestamp,
     },
     /// The pages found. Empty if the search was refused or failed.
-    Over(Vec<WebPage>),
+    Finished(Vec<WebPage>),
 }
 
 #[derive(Debug)]
-pub struct Searched {
+pub struct SearchResults {
     /// The queries that the provider says it ran.
     pub ran: Vec<Text>,
     pub pages: Vec<WebPage>,
 }
 
-pub fn suits(task: &Task) -> bool {
+pub fn is_searchable(task: &Task) -> bool {
     matches!(task.need.kind, NeedKind::Place | NeedKind::List)
 }
 
 /// A rule-based query: the venue if one is named, and otherwise the occasion with what is known of it. It uses only
 /// text that is public in the room.
-pub fn by_rules(table: &Table, need: NeedId) -> Text {
-    let facts = table.facts();
-    let need = &table.tasks[&need].need;
+pub fn query_by_rules(work: &WorkState, need: NeedId) -> Text {
+    let facts = work.facts();
+    let need = &work.tasks[&need].need;
     let places = facts.places.iter().filter(|place| place.is_possible());
     let query = match (need.kind, facts.venue()) {
         (NeedKind::Place, Some(venue)) if venue.is_a_home() => format!("{} at home", facts.topic),
@@ -55,43 +55,43 @@ pub fn by_rules(table: &Table, need: NeedId) -> Text {
             [&*venue.name].into_iter().chain(areas).collect::<Vec<_>>().join(" ")
         }
         (NeedKind::Place, _) => {
-            let (shared, _) = table.suggestions(need);
+            let (shared, _) = work.suggestions(need);
             let near = places.map(|place| &*place.name).filter(|name| !facts.topic.contains(name));
             let words = shared.iter().take(1).map(|value| &**value).chain([&*facts.topic, "venue"]).chain(near);
             words.collect::<Vec<_>>().join(" ")
         }
         _ => format!("{} checklist", facts.topic),
     };
-    clip(&query, LONGEST_QUERY).trim_end_matches('…').into()
+    clip(&query, MAX_QUERY_CHARS).trim_end_matches('…').into()
 }
 
 /// Logs the query unless the Steward stops it, and returns the call's public result.
-pub fn screen(clerk: &mut Clerk, job: Job, query: Text) -> &'static str {
-    let (seat, need) = clerk.table().maker(job);
-    let Some(provider) = clerk.policy.rooms.search.as_ref().map(|search| search.provider) else {
+pub fn screen_query(tx: &mut RoomTransaction, job: StepJob, query: Text) -> &'static str {
+    let (seat, need) = tx.work().holder_and_need(job);
+    let Some(provider) = tx.policy.rooms.search.as_ref().map(|search| search.provider) else {
         return "There is no search any more";
     };
-    let private = || betrays(clerk, &query, None).then(|| StewardPolicy::PrivateAnswer.as_str().into());
-    let Some(policy) = clerk.table().breach(&query).or_else(private) else {
-        clerk.tell(job.by, Act::Search { need, provider, query, stopped: None });
+    let private = || leaks_private_text(tx, &query, None).then(|| StewardPolicy::PrivateAnswer.as_str().into());
+    let Some(policy) = tx.work().breached_policy(&query).or_else(private) else {
+        tx.emit_public(job.by, Act::Search { need, provider, query, stopped: None });
         return "Wrote a search query";
     };
-    clerk.tell(Sender::Host, Act::Stop { seat: Some(seat), to: None, route: None, policy: policy.clone() });
-    clerk.tell(job.by, Act::Search { need, provider, query: Text::default(), stopped: Some(policy) });
+    tx.emit_public(Sender::Host, Act::Stop { seat: Some(seat), to: None, route: None, policy: policy.clone() });
+    tx.emit_public(job.by, Act::Search { need, provider, query: Text::default(), stopped: Some(policy) });
     "The search was refused"
 }
 
-pub fn publish(clerk: &mut Clerk, job: Job, searched: Result<Searched, String>) -> String {
-    let (_, need) = clerk.table().maker(job);
+pub fn publish(tx: &mut RoomTransaction, job: StepJob, searched: Result<SearchResults, String>) -> String {
+    let (_, need) = tx.work().holder_and_need(job);
     let (result, ran, pages, failed) = match searched {
-        Ok(Searched { ran, pages }) => (format!("Found {}", count(pages.len(), "page")), ran, pages, None),
+        Ok(SearchResults { ran, pages }) => (format!("Found {}", pluralise(pages.len(), "page")), ran, pages, None),
         Err(why) => (format!("No search: {why}"), Vec::new(), Vec::new(), Some(why.into())),
     };
-    clerk.tell(Sender::Host, Act::Found { need, ran, pages, failed });
+    tx.emit_public(Sender::Host, Act::Found { need, ran, pages, failed });
     result
 }
 
-impl Table {
+impl WorkState {
     pub(super) fn begin_search(
         &mut self,
         id: EventId,
@@ -101,11 +101,11 @@ impl Table {
         stopped: Option<&Text>,
     ) {
         let at = self.at;
-        let stopped = stopped.map(|policy| self.explain(policy));
-        let task = self.task(need);
-        task.research = match stopped {
-            None => Research::Asked { query: query.clone(), event: id, at },
-            Some(_) => Research::Over(Vec::new()),
+        let stopped = stopped.map(|policy| self.explain_policy(policy));
+        let task = self.task_mut(need);
+        task.search = match stopped {
+            None => SearchProgress::Running { query: query.clone(), event: id, at },
+            Some(_) => SearchProgress::Finished(Vec::new()),
         };
         let seat = task.holder.expect("a search is its assignee's").seat;
         let need = Some(need);
@@ -122,19 +122,19 @@ impl Table {
             ms: None,
             stopped,
         };
-        push_within(&mut self.searches, view, SHOWN);
+        push_bounded(&mut self.searches, view, MAX_SEARCHES_SHOWN);
     }
 
     /// Ends a need's running search. Its answer, if one comes, is no longer wanted.
-    pub(super) fn cut_search(&mut self, need: NeedId) {
-        if let Research::Asked { .. } = self.tasks[&need].research {
+    pub(super) fn cancel_search(&mut self, need: NeedId) {
+        if let SearchProgress::Running { .. } = self.tasks[&need].search {
             self.end_search(need, &[], &[], Some(&"it was cut short".into()));
         }
     }
 
     pub(super) fn end_search(&mut self, need: NeedId, ran: &[Text], pages: &[WebPage], failed: Option<&Text>) {
-        let asked = std::mem::replace(&mut self.task(need).research, Research::Over(pages.into()));
-        let Research::Asked { event, at, .. } = asked else { return };
+        let asked = std::mem::replace(&mut self.task_mut(need).search, SearchProgress::Finished(pages.into()));
+        let SearchProgress::Running { event, at, .. } = asked else { return };
         if let Some(view) = self.searches.iter_mut().find(|view| view.id == event) {
             (view.ran, view.count, view.stopped) = (ran.into(), pages.len(), failed.cloned());
             view.first = pages.first().map(|page| page.title.clone()).unwrap_or_default();

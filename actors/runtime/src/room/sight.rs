@@ -8,7 +8,7 @@ use wardroom_schema::{
     token::Grant,
 };
 
-use super::{Moment, Scene, vault::Vault};
+use super::{CommittedRoom, PublicState, vault::Vault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Viewer {
@@ -19,7 +19,7 @@ pub enum Viewer {
 
 impl Viewer {
     /// The room that a token's grant may view, and as which viewer.
-    pub fn of(grant: &Grant) -> Option<(RoomId, Self)> {
+    pub fn from_grant(grant: &Grant) -> Option<(RoomId, Self)> {
         match *grant {
             Grant::Seat { room_id, seat } => Some((room_id, Self::Seat(seat))),
             Grant::Watcher { room_id } => Some((room_id, Self::Watchers)),
@@ -50,22 +50,22 @@ impl Viewer {
 
 /// Everything from which one viewer's `RoomState` is built. It holds no vault but the viewer's own.
 #[derive(Clone)]
-pub struct Sight {
+pub struct ViewerState {
     pub(crate) viewer: Viewer,
-    pub(crate) scene: Arc<Scene>,
+    pub(crate) public: Arc<PublicState>,
     pub(crate) vault: Option<Arc<Vault>>,
 }
 
-impl Sight {
+impl ViewerState {
     /// A viewer's state with no vault, as in a replay.
-    pub fn without_vault(scene: Arc<Scene>, viewer: Viewer) -> Self {
-        Self { viewer, scene, vault: None }
+    pub fn without_vault(public: Arc<PublicState>, viewer: Viewer) -> Self {
+        Self { viewer, public, vault: None }
     }
 }
 
-impl Moment {
-    pub fn sight(&self, viewer: Viewer) -> Sight {
+impl CommittedRoom {
+    pub fn viewer_state(&self, viewer: Viewer) -> ViewerState {
         let vault = viewer.seat().and_then(|seat| self.vaults.get(seat)).cloned();
-        Sight { viewer, scene: self.scene.clone(), vault }
+        ViewerState { viewer, public: self.public.clone(), vault }
     }
 }

@@ -23,31 +23,31 @@ use wardroom_schema::{
 use wardroom_store::Store;
 
 use super::{
-    activity::{self, Line},
-    decide::matter,
+    activity::{self, ActivityLine},
+    decide::parse_ask_subject,
     fold::LogPosition,
     notices,
-    pen::{Pen, canonical},
-    table::{Matter, Table},
+    pen::{Signer, canonical_json},
+    table::{AskSubject, WorkState},
     vault::Vaults,
 };
 
 /// How many lines `activity` and `mine.feed` each show.
-pub const WINDOW: usize = 100;
-const STOPS_SHOWN: usize = 50;
+pub const MAX_LINES_SHOWN: usize = 100;
+const MAX_STOPS_SHOWN: usize = 50;
 
 pub struct Room {
-    pub(crate) scene: Arc<Scene>,
+    pub(crate) public: Arc<PublicState>,
     pub(super) opener: Person,
     pub(super) reference: Option<Text>,
     /// The digest of the request, if a bot opened the room.
     pub(super) request: Option<Digest>,
     pub(super) seat_refs: BTreeMap<SeatId, Text>,
     /// The outcome of every line, so that a repeat gets the first answer.
-    pub(super) said: HashMap<EventId, Said>,
-    pub(super) lines_said: BTreeMap<SeatId, u32>,
+    pub(super) line_outcomes: HashMap<EventId, LineOutcome>,
+    pub(super) line_counts: BTreeMap<SeatId, u32>,
     /// Every decision, by seat, subject and revision, so that a repeat gets the first answer.
-    pub(super) answered: HashMap<(SeatId, Matter, u32), Given>,
+    pub(super) decisions: HashMap<(SeatId, AskSubject, u32), RecordedDecision>,
     pub(super) begun: Option<EventId>,
     /// The ids of the events that are not in `line_outcomes`. Some senders choose their own ids.
     ids: HashSet<EventId>,
@@ -55,10 +55,10 @@ pub struct Room {
     positions: HashMap<EventId, LogPosition>,
     /// Empty in a replay, like `signers`.
     pub(super) vaults: Vaults,
-    pub(super) pens: BTreeMap<Sender, Pen>,
+    pub(super) signers: BTreeMap<Sender, Signer>,
 }
 
-pub(super) struct Said {
+pub(super) struct LineOutcome {
     /// Distinguishes a repeat from a different line with the same id.
     pub salt: Salt,
     pub route: SayRoute,
@@ -67,7 +67,7 @@ pub(super) struct Said {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Given {
+pub(super) struct RecordedDecision {
     pub consent: bool,
     pub choice: Option<PlanId>,
     pub event: EventId,
@@ -76,37 +76,37 @@ pub(super) struct Given {
 /// The state from which views are built, as of one event. It holds no vault, and chat does not make it grow. The room
 /// and all its feeds share it, and the next `PublicState` shares whatever did not change.
 #[derive(Clone)]
-pub struct Scene {
+pub struct PublicState {
     pub(crate) room: RoomId,
     pub(crate) seq: u32,
     pub(crate) at: Timestamp,
-    pub(crate) table: Arc<Table>,
-    pub(crate) activity: VecDeque<Arc<Line>>,
+    pub(crate) work: Arc<WorkState>,
+    pub(crate) activity: VecDeque<Arc<ActivityLine>>,
     pub(crate) stops: Arc<VecDeque<Arc<StopView>>>,
     pub(crate) checked: u32,
     /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
     /// others.
-    pub(crate) lines_since: OnceLock<(u32, Option<Bytes>)>,
+    pub(crate) activity_frame: OnceLock<(u32, Option<Bytes>)>,
 }
 
 /// A committed `PublicState`, and the vaults as of that commit.
 #[derive(Clone)]
-pub struct Moment {
-    pub(crate) scene: Arc<Scene>,
+pub struct CommittedRoom {
+    pub(crate) public: Arc<PublicState>,
     pub(super) vaults: Vaults,
     /// The commit revoked some of the room's tokens.
-    pub(super) revoked: bool,
+    pub(super) revoked_tokens: bool,
     /// The commit may have added a message to the outbox.
-    pub(super) owes: bool,
+    pub(super) wrote_outbox: bool,
 }
 
-pub enum News {
-    Committed(Moment),
-    Woke(Moment),
+pub enum RoomUpdate {
+    Committed(CommittedRoom),
+    Woke(CommittedRoom),
     Slept(RoomId),
 }
 
-pub(super) fn push_within<T>(window: &mut VecDeque<T>, item: T, most: usize) {
+pub(super) fn push_bounded<T>(window: &mut VecDeque<T>, item: T, most: usize) {
     if window.len() == most {
         window.pop_front();
     }
@@ -114,7 +114,7 @@ pub(super) fn push_within<T>(window: &mut VecDeque<T>, item: T, most: usize) {
 }
 
 /// Whether an act changes the `WorkState`. Lines are most of a room's events, and must not cause it to be copied.
-fn moves_the_table(act: &Act) -> bool {
+fn changes_work_state(act: &Act) -> bool {
     !matches!(act, Act::Observe { source: Observed::Chat, .. } | Act::Note {} | Act::Keep { .. } | Act::Stop { .. })
 }
 
@@ -130,23 +130,28 @@ fn is_reviewed(Statement { sender, audience, act, .. }: &Statement) -> bool {
 }
 
 impl Room {
-    pub(crate) fn moment(&self) -> Moment {
-        Moment { scene: self.scene.clone(), vaults: self.vaults.clone(), revoked: false, owes: false }
+    pub(crate) fn committed(&self) -> CommittedRoom {
+        CommittedRoom {
+            public: self.public.clone(),
+            vaults: self.vaults.clone(),
+            revoked_tokens: false,
+            wrote_outbox: false,
+        }
     }
 
-    pub(super) fn table(&self) -> &Table {
-        &self.scene.table
+    pub(super) fn work(&self) -> &WorkState {
+        &self.public.work
     }
 
-    pub(super) fn knows(&self, event: EventId) -> bool {
-        self.ids.contains(&event) || self.said.contains_key(&event)
+    pub(super) fn has_event(&self, event: EventId) -> bool {
+        self.ids.contains(&event) || self.line_outcomes.contains_key(&event)
     }
 
-    fn remember(&mut self, seq: u32, &Statement { id, sender, audience, ref act, salt, .. }: &Statement) {
+    fn index_event(&mut self, seq: u32, &Statement { id, sender, audience, ref act, salt, .. }: &Statement) {
         let mut said = |seat: Option<SeatId>, route, stopped| {
             let Some(seat) = seat else { return };
-            self.said.insert(id, Said { salt, route, stopped });
-            *self.lines_said.entry(seat).or_default() += 1;
+            self.line_outcomes.insert(id, LineOutcome { salt, route, stopped });
+            *self.line_counts.entry(seat).or_default() += 1;
         };
         match *act {
             Act::Observe { source: Observed::Chat, .. } => return said(sender.seat(), SayRoute::Room, None),
@@ -162,8 +167,9 @@ impl Room {
             Act::Enrol { seat, ref r#ref } => drop(self.seat_refs.insert(seat, r#ref.clone())),
             Act::Begin { .. } => self.begun = Some(id),
             Act::Decide(Consent { kind, id: ref name, revision, consent, choice, .. }) if kind != AskKind::Task => {
-                let key = sender.seat().zip(matter(kind, name)).map(|(seat, matter)| (seat, matter, revision));
-                self.answered.extend(key.map(|key| (key, Given { consent, choice, event: id })));
+                let key =
+                    sender.seat().zip(parse_ask_subject(kind, name)).map(|(seat, matter)| (seat, matter, revision));
+                self.decisions.extend(key.map(|key| (key, RecordedDecision { consent, choice, event: id })));
             }
             _ => {}
         }
@@ -185,15 +191,15 @@ impl Room {
 
 impl crate::shell::Stream for Room {
     /// People say a line every few seconds, and a room's log grows long.
-    const LINGER: std::time::Duration = std::time::Duration::from_secs(30);
+    const IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
     /// A room of 32 has nowhere near this many requests under way.
-    const MOST_WAITING: usize = 256;
+    const MAX_QUEUED_COMMANDS: usize = 256;
 
-    fn attach(&mut self, store: &Store) -> Result<()> {
-        let room = self.scene.room;
+    fn load_side_state(&mut self, store: &Store) -> Result<()> {
+        let room = self.public.room;
         let keys = store.room_keys(room)?.into_iter();
-        self.pens = keys.map(|(sender, secret)| (sender, Pen::new(room, sender, secret))).collect();
-        self.vaults = Vaults::read(store, room, self.table().people().map(|(seat, _)| seat))?;
+        self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
+        self.vaults = Vaults::read(store, room, self.work().people().map(|(seat, _)| seat))?;
         Ok(())
     }
 }
@@ -201,43 +207,44 @@ impl crate::shell::Stream for Room {
 impl Fold for Room {
     type Id = RoomId;
     type Event = RoomEvent;
-    type News = News;
+    type Summary = RoomUpdate;
 
     const LOG: Log = Log::Rooms;
-    const WHAT: &'static str = "room";
-    const TABLES: &'static [&'static wardroom_core::index::Table] = &[&tables::ROOMS, &tables::HOLDS];
+    const NOUN: &'static str = "room";
+    const TABLES: &'static [&'static wardroom_core::index::IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
 
-    fn before(room: RoomId, first: &RoomEvent) -> Option<Self> {
+    fn initial_state(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
-        let table = Arc::new(Table::before(charter, first));
+        let work = Arc::new(WorkState::initial(charter, first));
         let (activity, stops, lines_since) = Default::default();
-        let scene = Scene { room, seq: 0, at: table.at, table, activity, stops, checked: 0, lines_since };
+        let public =
+            PublicState { room, seq: 0, at: work.at, work, activity, stops, checked: 0, activity_frame: lines_since };
         Some(Self {
-            scene: Arc::new(scene),
+            public: Arc::new(public),
             opener: Person::default(),
             reference: None,
             request: None,
             seat_refs: BTreeMap::new(),
-            said: HashMap::new(),
-            lines_said: BTreeMap::new(),
-            answered: HashMap::new(),
+            line_outcomes: HashMap::new(),
+            line_counts: BTreeMap::new(),
+            decisions: HashMap::new(),
             begun: None,
             ids: HashSet::new(),
             positions: HashMap::new(),
             vaults: Vaults::default(),
-            pens: BTreeMap::new(),
+            signers: BTreeMap::new(),
         })
     }
 
     fn apply(&mut self, logged: &Logged<RoomEvent>) {
         let statement = &logged.event.statement;
         let at = logged.at;
-        self.remember(logged.seq, statement);
-        let scene = Arc::make_mut(&mut self.scene);
-        (scene.seq, scene.at, scene.lines_since) = (logged.seq, at, OnceLock::new());
-        scene.checked += u32::from(is_reviewed(statement));
-        if moves_the_table(&statement.act) {
-            Arc::make_mut(&mut scene.table).apply(logged, |source| self.positions.get(source).copied());
+        self.index_event(logged.seq, statement);
+        let public = Arc::make_mut(&mut self.public);
+        (public.seq, public.at, public.activity_frame) = (logged.seq, at, OnceLock::new());
+        public.checked += u32::from(is_reviewed(statement));
+        if changes_work_state(&statement.act) {
+            Arc::make_mut(&mut public.work).apply(logged, |source| self.positions.get(source).copied());
         }
         if let Act::Stop { seat, to, ref policy, .. } = statement.act {
             let stop = StopView {
@@ -246,36 +253,38 @@ impl Fold for Room {
                 seat,
                 to,
                 policy: policy.clone(),
-                explain: scene.table.explain(policy),
+                explain: public.work.explain_policy(policy),
             };
-            push_within(Arc::make_mut(&mut scene.stops), Arc::new(stop), STOPS_SHOWN);
+            push_bounded(Arc::make_mut(&mut public.stops), Arc::new(stop), MAX_STOPS_SHOWN);
         }
-        activity::record(scene, logged);
+        activity::record(public, logged);
     }
 
-    fn absorb(&mut self, write: &Write) {
+    fn apply_write(&mut self, write: &Write) {
         match *write {
-            Write::RoomKey { room, sender, secret } => drop(self.pens.insert(sender, Pen::new(room, sender, secret))),
-            Write::EraseKeys { seat: Some(seat), .. } => drop(self.pens.remove(&Sender::Seat(seat))),
-            Write::EraseKeys { seat: None, .. } => self.pens.clear(),
-            _ => self.vaults.absorb(write),
+            Write::InsertRoomKey { room, sender, secret } => {
+                drop(self.signers.insert(sender, Signer::new(room, sender, secret)))
+            }
+            Write::EraseRoomKeys { seat: Some(seat), .. } => drop(self.signers.remove(&Sender::Seat(seat))),
+            Write::EraseRoomKeys { seat: None, .. } => self.signers.clear(),
+            _ => self.vaults.apply_write(write),
         }
     }
 
-    fn rows(&self, events: &[Logged<RoomEvent>]) -> Vec<Row> {
-        if !events.iter().any(|logged| moves_the_table(&logged.event.statement.act)) {
+    fn index_rows(&self, events: &[Logged<RoomEvent>]) -> Vec<Row> {
+        if !events.iter().any(|logged| changes_work_state(&logged.event.statement.act)) {
             return Vec::new();
         }
-        let table = self.table();
-        let bots: Vec<_> = table.seated_bots().filter(|_| table.ended.is_none()).map(|(_, bot)| bot).collect();
+        let work = self.work();
+        let bots: Vec<_> = work.seated_bots().filter(|_| work.ended.is_none()).map(|(_, bot)| bot).collect();
         let cells = vec![
             self.opener.to_string().into(),
             self.reference.as_ref().map_or(Cell::Null, |reference| reference.to_string().into()),
-            table.charter.goal.to_string().into(),
-            table.opened.0.into(),
-            table.charter.closes.0.into(),
-            table.phase().to_string().into(),
-            table.alarm().map_or(Cell::Null, |alarm| alarm.0.into()),
+            work.charter.goal.to_string().into(),
+            work.opened.0.into(),
+            work.charter.closes.0.into(),
+            work.phase().to_string().into(),
+            work.next_alarm().map_or(Cell::Null, |alarm| alarm.0.into()),
             if bots.is_empty() { Cell::Null } else { serde_json::json!(bots).to_string().into() },
         ];
         let changed = events.iter().filter_map(|logged| match logged.event.statement.act {
@@ -283,8 +292,8 @@ impl Fold for Room {
             _ => None,
         });
         let holds = std::collections::BTreeSet::from_iter(changed).into_iter().map(|n| {
-            let cells = table.devices.holds.get(&n).and_then(|(seat, hold)| {
-                let resource = table.devices.resource_at(*seat)?.to_string();
+            let cells = work.devices.holds.get(&n).and_then(|(seat, hold)| {
+                let resource = work.devices.resource_at(*seat)?.to_string();
                 Some(vec![self.opener.to_string().into(), resource.into(), hold.start.0.into(), hold.end.0.into()])
             });
             Row { table: &tables::HOLDS, n, cells }
@@ -293,30 +302,30 @@ impl Fold for Room {
     }
 
     fn notice(&self, logged: &Logged<RoomEvent>) -> Option<NewNotice> {
-        notices::of(self, logged)
+        notices::for_event(self, logged)
     }
 
-    fn news(&self, events: Vec<Logged<RoomEvent>>) -> News {
+    fn summary(&self, events: Vec<Logged<RoomEvent>>) -> RoomUpdate {
         let acts = || events.iter().map(|logged| &logged.event.statement.act);
         let revoked = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. } | Act::Rotate {}));
         let owes = acts().any(|act| match act {
             Act::Tool(call) => {
-                call.status == CallStatus::Started && (call.source == Source::Model || call.tool.is_errand())
+                call.status == CallStatus::Started && (call.source == Source::Model || call.tool.is_service_request())
             }
             _ => matches!(act, Act::Turn { .. } | Act::Hush { .. }),
         });
-        News::Committed(Moment { revoked, owes, ..self.moment() })
+        RoomUpdate::Committed(CommittedRoom { revoked_tokens: revoked, wrote_outbox: owes, ..self.committed() })
     }
 
-    fn woke(&self) -> Option<News> {
-        Some(News::Woke(self.moment()))
+    fn wake_summary(&self) -> Option<RoomUpdate> {
+        Some(RoomUpdate::Woke(self.committed()))
     }
 
-    fn slept(room: RoomId) -> Option<News> {
-        Some(News::Slept(room))
+    fn sleep_summary(room: RoomId) -> Option<RoomUpdate> {
+        Some(RoomUpdate::Slept(room))
     }
 
     fn encode(event: &RoomEvent) -> String {
-        canonical(event)
+        canonical_json(event)
     }
 }

@@ -18,24 +18,24 @@ use wardroom_schema::{
 
 use super::{
     bots::Bots,
-    calls::{Calls, Job},
-    claim::Claim,
+    calls::{RoomCalls, StepJob},
+    claim::OpenerClaim,
     devices::{self, Devices},
     fold::LogPosition,
-    goal::{Setting, facts::Facts},
-    invites::Links,
+    goal::{GoalContext, facts::GoalFacts},
+    invites::LinkState,
     meter::Meter,
     quotas::QuotaUse,
-    search::Research,
+    search::SearchProgress,
 };
 
 /// How long an owner may leave an ask unanswered before the next person takes over.
-const OWNERS_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const OWNER_ANSWER_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
-pub struct Table {
+pub struct WorkState {
     pub charter: Charter,
-    pub charter_ask: Asked,
+    pub charter_ask: AskEvent,
     pub zone: TimeZone,
     pub opened: Timestamp,
     /// The time of the last event that changed this state.
@@ -43,40 +43,40 @@ pub struct Table {
     /// The seats of the first charter, which is how many people the room holds even after it has begun.
     pub capacity: u8,
     /// Every seat ever taken, including vacated ones.
-    pub seats: BTreeMap<SeatId, Seat>,
+    pub seats: BTreeMap<SeatId, SeatRecord>,
     /// The seat that the room's opener holds in person. Everyone else is a guest, even as the room's owner.
-    pub claim: Option<Claim>,
-    pub links: Links,
+    pub claim: Option<OpenerClaim>,
+    pub links: LinkState,
     pub quotas: QuotaUse,
-    pub stage: Stage,
+    pub stage: WorkStage,
     /// The event that opened the latest round, and when.
     pub round: Option<(EventId, Timestamp)>,
     pub tasks: BTreeMap<NeedId, Task>,
     pub slots: Vec<Slot>,
     pub comparison: Option<Comparison>,
     pub sets: Vec<SetView>,
-    pub talks: Talks,
+    pub talks: TalkState,
     pub proposal: Option<Proposal>,
     pub proposals: u32,
     pub plans_proposed: u32,
     /// Some plan has been decided, so later ones ask only those whom they affect.
     pub settled: bool,
     pub refused: Vec<Vec<Share>>,
-    pub results: Vec<Filing>,
+    pub results: Vec<ResultEntry>,
     /// The changes that people announced, without those from devices or the host.
-    pub changes: Vec<Announced>,
+    pub changes: Vec<AnnouncedChange>,
     pub change: Option<ChangeView>,
     pub searches: VecDeque<SearchView>,
     pub devices: Devices,
     pub bots: Bots,
-    pub calls: Calls,
+    pub calls: RoomCalls,
     pub meter: Meter,
     pub ended: Option<EventId>,
 }
 
 /// An event that people are asked to decide on.
 #[derive(Clone, Copy)]
-pub struct Asked {
+pub struct AskEvent {
     pub event: EventId,
     pub terms: Digest,
     pub revision: u32,
@@ -85,7 +85,7 @@ pub struct Asked {
 }
 
 #[derive(Clone)]
-pub struct Seat {
+pub struct SeatRecord {
     pub label: Text,
     pub role: SeatRole,
     /// When the seat was taken or became the owner's, shifted later by any downtime since.
@@ -106,12 +106,12 @@ pub struct Seat {
     /// The seat's vault gave times at the last comparison.
     pub compared: bool,
     /// The ids of the sets for which the seat gave values.
-    pub gave: Vec<Text>,
+    pub answered_sets: Vec<Text>,
     /// The public key of an outside agent, which signs for itself.
     pub own_key: Option<PublicKey>,
 }
 
-impl Seat {
+impl SeatRecord {
     pub fn is_person(&self) -> bool {
         !self.left && matches!(self.role, SeatRole::Owner | SeatRole::Member)
     }
@@ -122,7 +122,7 @@ impl Seat {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Stage {
+pub enum WorkStage {
     Gather,
     /// Waits for the goal to be read, since there is at most one helper for each need.
     Begun {
@@ -155,11 +155,11 @@ pub struct Task {
     pub offers: BTreeMap<SeatId, (Terms, EventId)>,
     /// The seats that backed out of the need. Their agents do not offer again unless their people say so.
     pub declined: BTreeSet<SeatId>,
-    pub holder: Option<Holder>,
+    pub holder: Option<TaskHolder>,
     /// The seat that held the task until a change reopened it.
-    pub former: Option<SeatId>,
+    pub former_holder: Option<SeatId>,
     pub commitments: u32,
-    pub research: Research,
+    pub search: SearchProgress,
     /// The picture drawn since the task was last assigned, or why drawing failed.
     pub picture: Option<Result<Medium, Text>>,
     pub result: Option<EventId>,
@@ -171,15 +171,15 @@ pub struct Task {
 
 impl Task {
     pub fn pages(&self) -> &[WebPage] {
-        if let Research::Over(pages) = &self.research { pages } else { &[] }
+        if let SearchProgress::Finished(pages) = &self.search { pages } else { &[] }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Holder {
+pub struct TaskHolder {
     pub seat: SeatId,
     pub minutes: u32,
-    pub commit: Option<Asked>,
+    pub commit: Option<AskEvent>,
 }
 
 #[derive(Clone)]
@@ -189,7 +189,7 @@ pub struct Comparison {
 }
 
 #[derive(Clone, Default)]
-pub struct Talks {
+pub struct TalkState {
     pub stage: Option<TalkStage>,
     pub round: u32,
     pub seats: Vec<SeatId>,
@@ -202,14 +202,14 @@ pub struct Talks {
 
 #[derive(Clone)]
 pub struct Proposal {
-    pub ask: Asked,
+    pub ask: AskEvent,
     pub plans: Vec<Plan>,
     pub notes: Vec<PlanNote>,
     pub deciders: BTreeSet<SeatId>,
     /// The votes of the first round or, once there is a tension, of the second.
     pub votes: BTreeMap<SeatId, PlanId>,
     pub refusals: BTreeSet<(SeatId, PlanId)>,
-    pub tension: Option<Asked>,
+    pub tension: Option<AskEvent>,
     /// The deciders whose agents have told them what each plan means for them.
     pub advised: BTreeSet<SeatId>,
     pub chosen: Option<PlanId>,
@@ -230,21 +230,21 @@ impl Proposal {
 }
 
 #[derive(Clone)]
-pub struct Filing {
-    pub filed: Arc<Filed>,
+pub struct ResultEntry {
+    pub stored: Arc<StoredResult>,
     /// The need whose next result replaces this one.
     pub redone_as: Option<NeedId>,
     pub replaced_by: Option<EventId>,
 }
 
 /// A result as it stands in the log.
-pub struct Filed {
+pub struct StoredResult {
     pub id: EventId,
     pub seq: u32,
     pub at: Timestamp,
     pub by: SeatId,
     /// An outside agent sent the result.
-    pub own: bool,
+    pub from_outside: bool,
     pub document: ResultDocument,
     /// The log positions of the result's sources.
     pub positions: Vec<LogPosition>,
@@ -253,7 +253,7 @@ pub struct Filed {
 }
 
 #[derive(Clone)]
-pub struct Announced {
+pub struct AnnouncedChange {
     pub event: EventId,
     pub at: Timestamp,
     pub text: Text,
@@ -261,7 +261,7 @@ pub struct Announced {
 
 /// Something that one person is asked to decide.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Matter {
+pub enum AskSubject {
     Charter,
     Plan(PlanId),
     /// The second vote on the proposal with this revision.
@@ -269,7 +269,7 @@ pub enum Matter {
     Commitment(NeedId),
 }
 
-impl Matter {
+impl AskSubject {
     pub fn kind(self) -> AskKind {
         match self {
             Self::Charter => AskKind::Charter,
@@ -280,13 +280,13 @@ impl Matter {
     }
 }
 
-impl Table {
+impl WorkState {
     pub fn phase(&self) -> RoomPhase {
         let any = |status| self.tasks.values().any(|task| task.status == status);
         match self.stage {
             _ if self.ended.is_some() => RoomPhase::Ended,
-            Stage::Gather => RoomPhase::Gather,
-            Stage::Begun { .. } | Stage::Brief { .. } => RoomPhase::Brief,
+            WorkStage::Gather => RoomPhase::Gather,
+            WorkStage::Begun { .. } | WorkStage::Brief { .. } => RoomPhase::Brief,
             _ if any(NeedStatus::Open) => RoomPhase::Work,
             _ if any(NeedStatus::Proposed) => RoomPhase::Decide,
             _ if any(NeedStatus::Assigned) => RoomPhase::Commit,
@@ -297,15 +297,15 @@ impl Table {
 
     /// Whether the agents have been asked for their first offers.
     pub fn has_offered(&self) -> bool {
-        !matches!(self.stage, Stage::Gather | Stage::Begun { .. } | Stage::Brief { .. })
+        !matches!(self.stage, WorkStage::Gather | WorkStage::Begun { .. } | WorkStage::Brief { .. })
     }
 
-    pub fn people(&self) -> impl Iterator<Item = (SeatId, &Seat)> {
+    pub fn people(&self) -> impl Iterator<Item = (SeatId, &SeatRecord)> {
         self.seats.iter().filter(|(_, seat)| seat.is_person()).map(|(id, seat)| (*id, seat))
     }
 
     pub fn is_person(&self, seat: SeatId) -> bool {
-        self.seats.get(&seat).is_some_and(Seat::is_person)
+        self.seats.get(&seat).is_some_and(SeatRecord::is_person)
     }
 
     pub fn owner(&self) -> Option<SeatId> {
@@ -322,18 +322,18 @@ impl Table {
 
     /// Whether a seat takes part in offers and decisions.
     pub fn takes_part(&self, seat: SeatId) -> bool {
-        let is_asked = |seat: &Seat| seat.is_person() || (seat.role == SeatRole::Helper && !seat.left);
+        let is_asked = |seat: &SeatRecord| seat.is_person() || (seat.role == SeatRole::Helper && !seat.left);
         self.seats.get(&seat).is_some_and(|seat| is_asked(seat) && seat.has_signed() && !seat.late)
     }
 
     /// The seat and the need whose result a job works towards.
-    pub fn maker(&self, job: Job) -> (SeatId, NeedId) {
+    pub fn holder_and_need(&self, job: StepJob) -> (SeatId, NeedId) {
         let need = job.need.expect("such a job is for a need");
         (self.tasks[&need].holder.expect("such a job runs only while its task is held").seat, need)
     }
 
     /// The needs that no successor has replaced.
-    pub fn live(&self) -> impl Iterator<Item = &Task> {
+    pub fn live_tasks(&self) -> impl Iterator<Item = &Task> {
         self.tasks.values().filter(|task| !task.outdated)
     }
 
@@ -351,8 +351,8 @@ impl Table {
     }
 
     /// The needs of the round of offers that is under way.
-    pub fn on_offer(&self) -> &[NeedId] {
-        if let Stage::Offer { needs, .. } = &self.stage { needs } else { &[] }
+    pub fn needs_on_offer(&self) -> &[NeedId] {
+        if let WorkStage::Offer { needs, .. } = &self.stage { needs } else { &[] }
     }
 
     /// The slots that suit everyone who gave times, and the event that published them.
@@ -360,36 +360,36 @@ impl Table {
         self.comparison.as_ref()?.overlap.as_ref()
     }
 
-    pub fn setting(&self) -> Setting<'_> {
-        Setting { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
+    pub fn setting(&self) -> GoalContext<'_> {
+        GoalContext { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
     }
 
     /// The facts in the goal, with the announced changes applied.
-    pub fn facts(&self) -> Facts {
-        Facts::after(&self.setting(), self.changes.iter().map(|change| (change.at, &*change.text)))
+    pub fn facts(&self) -> GoalFacts {
+        GoalFacts::with_changes(&self.setting(), self.changes.iter().map(|change| (change.at, &*change.text)))
     }
 
-    pub fn undecided(&self) -> Option<&Proposal> {
+    pub fn undecided_proposal(&self) -> Option<&Proposal> {
         self.proposal.as_ref().filter(|proposal| proposal.chosen.is_none())
     }
 
-    pub fn asks(&self, seat: SeatId) -> Vec<(Matter, Asked)> {
+    pub fn open_asks(&self, seat: SeatId) -> Vec<(AskSubject, AskEvent)> {
         let Some(own) = self.seats.get(&seat).filter(|own| own.is_person() && self.ended.is_none()) else {
             return Vec::new();
         };
         let mut asks = Vec::new();
         if !own.has_signed() {
-            asks.push((Matter::Charter, self.charter_ask));
+            asks.push((AskSubject::Charter, self.charter_ask));
         }
-        if let Some(proposal) = self.undecided().filter(|proposal| proposal.waits_for(seat)) {
+        if let Some(proposal) = self.undecided_proposal().filter(|proposal| proposal.waits_for(seat)) {
             let unrefused = proposal.plans.iter().filter(|plan| !proposal.refusals.contains(&(seat, plan.id)));
             match proposal.tension {
-                Some(tension) => asks.push((Matter::Tension(tension.revision), tension)),
-                None => asks.extend(unrefused.map(|plan| (Matter::Plan(plan.id), proposal.ask))),
+                Some(tension) => asks.push((AskSubject::Tension(tension.revision), tension)),
+                None => asks.extend(unrefused.map(|plan| (AskSubject::Plan(plan.id), proposal.ask))),
             }
         }
         let unsigned = self.held_by(seat).filter(|task| task.status == NeedStatus::Assigned);
-        asks.extend(unsigned.filter_map(|task| Some((Matter::Commitment(task.need.id), task.holder?.commit?))));
+        asks.extend(unsigned.filter_map(|task| Some((AskSubject::Commitment(task.need.id), task.holder?.commit?))));
         asks
     }
 
@@ -397,15 +397,15 @@ impl Table {
     pub fn succession(&self) -> Option<(SeatId, Timestamp)> {
         let owner = self.owner()?;
         let (heir, _) = self.people().find(|(id, seat)| *id != owner && !seat.deposed)?;
-        Some((heir, self.owner_asked_at()? + OWNERS_PATIENCE))
+        Some((heir, self.owner_asked_at()? + OWNER_ANSWER_TIMEOUT))
     }
 
     /// Since when the owner has left an ask unanswered.
     pub(super) fn owner_asked_at(&self) -> Option<Timestamp> {
         let owner = self.owner()?;
         let seat = &self.seats[&owner];
-        let unanswered = self.asks(owner).into_iter().filter(|(matter, _)| match matter {
-            Matter::Charter => seat.consent.is_none(),
+        let unanswered = self.open_asks(owner).into_iter().filter(|(matter, _)| match matter {
+            AskSubject::Charter => seat.consent.is_none(),
             _ => true,
         });
         Some(unanswered.map(|(_, ask)| ask.waiting_since).min()?.max(seat.since))
@@ -413,24 +413,24 @@ impl Table {
 
     /// When the earliest running timer expires. Fixed dates such as `closes` are not included.
     pub(super) fn next_window_end(&self) -> Option<Timestamp> {
-        let brief = if let Stage::Brief { closes } = self.stage { Some(closes) } else { None };
+        let brief = if let WorkStage::Brief { closes } = self.stage { Some(closes) } else { None };
         let ends = [
             brief,
             self.succession().map(|(_, at)| at),
             self.calls.next_deadline(),
-            self.patience_ends(),
-            self.devices.next_silence(),
+            self.outside_deadline(),
+            self.devices.next_silence_deadline(),
         ];
         ends.into_iter().flatten().min()
     }
 
     /// When the room next has something to do by itself.
-    pub fn alarm(&self) -> Option<Timestamp> {
+    pub fn next_alarm(&self) -> Option<Timestamp> {
         let times = [
             Some(self.charter.closes),
             self.next_window_end(),
             // A hold is taken outside the room's own commands, so a time in the past makes the alarm fire at once.
-            (!devices::wanted(self).is_empty()).then_some(self.opened),
+            (!devices::pending_resource_offers(self).is_empty()).then_some(self.opened),
         ];
         if self.ended.is_some() { None } else { times.into_iter().flatten().min() }
     }

@@ -11,46 +11,49 @@ use wardroom_schema::{
 };
 
 use super::{
-    Admission, Room, arrive,
-    clerk::Clerk,
+    JoinPermit, Room, arrive,
+    clerk::RoomTransaction,
     decide::decide,
     depart, invites,
-    pen::{Pen, Stamp},
+    pen::{EventStamp, Signer},
     quotas::Quota,
-    say::{MOST_LINES, say},
-    table::Table,
+    say::{MAX_LINES_PER_SEAT, say},
+    table::WorkState,
 };
 
 const ID: RoomId = RoomId(Ulid(1));
 const CLOSES: Timestamp = Timestamp(1000);
 
 fn two_seated() -> Room {
-    let host = Pen::new(ID, Sender::Host, [0; 32]);
+    let host = Signer::new(ID, Sender::Host, [0; 32]);
     let new = from_value(json!({"goal": "Lunch", "name": "Ann", "seats": 3, "closes": CLOSES})).unwrap();
-    let charter = arrive::draw_up(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
-    let first = host.sign(Stamp::new([0; 32]), Audience::Room, None, Act::Charter(charter));
-    let mut room = Room::before(ID, &first).unwrap();
+    let charter = arrive::build_charter(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
+    let first = host.sign(EventStamp::new([0; 32]), Audience::Room, None, Act::Charter(charter));
+    let mut room = Room::initial_state(ID, &first).unwrap();
     Draft::new(&mut room, 0, Timestamp(0)).emit(first);
-    Draft::new(&mut room, 1, Timestamp(0)).write([host.keep()]);
-    at(&mut room, Timestamp(0), |clerk| ["Ann", "Bo"].map(|name| arrive::join(clerk, name, None).unwrap()));
+    Draft::new(&mut room, 1, Timestamp(0)).write([host.key_write()]);
+    at(&mut room, Timestamp(0), |tx| ["Ann", "Bo"].map(|name| arrive::join(tx, name, None).unwrap()));
     room
 }
 
-fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut Clerk) -> T) -> T {
-    let version = room.scene.seq;
-    rule(&mut Clerk::new(&mut Draft::new(room, version, now), &crate::system_world(), Default::default(), &|_| {
-        Ok(None)
-    }))
+fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut RoomTransaction) -> T) -> T {
+    let version = room.public.seq;
+    rule(&mut RoomTransaction::new(
+        &mut Draft::new(room, version, now),
+        &crate::system_world(),
+        Default::default(),
+        &|_| Ok(None),
+    ))
 }
 
-fn speak(clerk: &mut Clerk, seat: u32, input_id: &str) -> Result<Routed, Refusal> {
-    say(clerk, SeatId(seat), from_value(json!({"text": "Soup", "input_id": input_id})).unwrap())
+fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Refusal> {
+    say(tx, SeatId(seat), from_value(json!({"text": "Soup", "input_id": input_id})).unwrap())
 }
 
 #[test]
 fn from_its_deadline_a_room_takes_nothing_but_repeats() {
     let mut room = two_seated();
-    let in_time = at(&mut room, Timestamp(CLOSES.0 - 1), |clerk| speak(clerk, 1, "first")).unwrap();
+    let in_time = at(&mut room, Timestamp(CLOSES.0 - 1), |tx| speak(tx, 1, "first")).unwrap();
     at(&mut room, CLOSES, |late| {
         let closed = Some(Refusal::RoomClosed { closes: CLOSES });
         let yes = from_value(json!({"kind": "charter", "id": ID, "revision": 1, "consent": true})).unwrap();
@@ -65,26 +68,26 @@ fn from_its_deadline_a_room_takes_nothing_but_repeats() {
 #[test]
 fn a_seat_that_has_used_up_its_lines_silences_nobody_else() {
     let mut room = two_seated();
-    room.lines_said.insert(SeatId(1), MOST_LINES - 1);
-    at(&mut room, Timestamp(0), |clerk| {
-        assert!(speak(clerk, 1, "last").is_ok());
-        assert_eq!(speak(clerk, 1, "one more"), Err(Refusal::TooManyLines { limit: MOST_LINES }));
-        assert!(speak(clerk, 2, "first").is_ok());
+    room.line_counts.insert(SeatId(1), MAX_LINES_PER_SEAT - 1);
+    at(&mut room, Timestamp(0), |tx| {
+        assert!(speak(tx, 1, "last").is_ok());
+        assert_eq!(speak(tx, 1, "one more"), Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }));
+        assert!(speak(tx, 2, "first").is_ok());
     });
 }
 
-fn table_of(room: &mut Room) -> &mut Table {
-    Arc::make_mut(&mut Arc::make_mut(&mut room.scene).table)
+fn table_of(room: &mut Room) -> &mut WorkState {
+    Arc::make_mut(&mut Arc::make_mut(&mut room.public).work)
 }
 
 #[test]
 fn links_that_have_admitted_too_many_are_replaced_and_void_their_admissions() {
     let mut room = two_seated();
-    let admission = Admission::to(&room);
+    let admission = JoinPermit::for_room(&room);
     table_of(&mut room).links.joins = 1000;
-    assert!(admission.stands(room.table()) && invites::check_joins(room.table()).is_err());
-    at(&mut room, Timestamp(0), |clerk| invites::rotate(clerk, Sender::Host));
-    assert!(!admission.stands(room.table()) && invites::check_joins(room.table()).is_ok());
+    assert!(admission.is_valid(room.work()) && invites::check_joins(room.work()).is_err());
+    at(&mut room, Timestamp(0), |tx| invites::rotate(tx, Sender::Host));
+    assert!(!admission.is_valid(room.work()) && invites::check_joins(room.work()).is_ok());
 }
 
 #[test]
@@ -93,18 +96,18 @@ fn a_guests_new_device_tokens_use_up_nobody_elses_links() {
     for _ in 0..1000 {
         table_of(&mut room).quotas.count(Quota::DeviceTokens, Some(SeatId(2)));
     }
-    at(&mut room, Timestamp(0), |clerk| {
-        assert_eq!(depart::revoke(clerk, SeatId(2), SeatId(3)), Err(Refusal::TooManyLinks { limit: 1000 }));
-        assert_eq!(depart::unlink(clerk, SeatId(1), false), Ok(()));
+    at(&mut room, Timestamp(0), |tx| {
+        assert_eq!(depart::revoke_device_token(tx, SeatId(2), SeatId(3)), Err(Refusal::TooManyLinks { limit: 1000 }));
+        assert_eq!(depart::revoke_person_token(tx, SeatId(1), false), Ok(()));
     });
 }
 
 #[test]
 fn a_logged_label_is_shown_without_its_hidden_characters() {
     let mut room = two_seated();
-    at(&mut room, Timestamp(0), |clerk| {
-        let public_key = clerk.new_key(SeatId(3).into());
-        clerk.tell(SeatId(3), Act::Join { label: "\u{202e}nnA".into(), role: SeatRole::Member, public_key });
+    at(&mut room, Timestamp(0), |tx| {
+        let public_key = tx.new_key(SeatId(3).into());
+        tx.emit_public(SeatId(3), Act::Join { label: "\u{202e}nnA".into(), role: SeatRole::Member, public_key });
     });
-    assert_eq!(&*room.table().label(SeatId(3)), "nnA (2)");
+    assert_eq!(&*room.work().label(SeatId(3)), "nnA (2)");
 }

@@ -12,7 +12,7 @@ use wardroom_schema::{
 };
 use wardroom_store::Store;
 
-use super::{WINDOW, state::push_within};
+use super::{MAX_LINES_SHOWN, state::push_bounded};
 
 #[derive(Clone, Default)]
 pub struct Vault {
@@ -70,7 +70,7 @@ pub struct Vaults(Arc<BTreeMap<SeatId, Arc<Vault>>>);
 impl Vaults {
     pub fn read(store: &Store, room: RoomId, seats: impl Iterator<Item = SeatId>) -> Result<Self> {
         let vault = |seat| {
-            let lines = store.vault_lines(room, seat, WINDOW)?.into_iter().map(Arc::new).collect();
+            let lines = store.vault_lines(room, seat, MAX_LINES_SHOWN)?.into_iter().map(Arc::new).collect();
             let papers = Arc::new(store.vault_papers(room, seat)?.unwrap_or_default());
             Ok((seat, Arc::new(Vault { lines, papers })))
         };
@@ -82,23 +82,23 @@ impl Vaults {
     }
 
     /// The seat's vault, or an empty one if it has none.
-    pub fn of(&self, seat: SeatId) -> Arc<Vault> {
+    pub fn get_or_empty(&self, seat: SeatId) -> Arc<Vault> {
         self.get(seat).cloned().unwrap_or_default()
     }
 
-    pub fn absorb(&mut self, write: &Write) {
+    pub fn apply_write(&mut self, write: &Write) {
         match write {
-            Write::VaultLine { seat, notice, .. } => {
-                push_within(&mut self.open(*seat).lines, Arc::new(notice.clone()), WINDOW);
+            Write::AppendVaultLine { seat, notice, .. } => {
+                push_bounded(&mut self.vault_mut(*seat).lines, Arc::new(notice.clone()), MAX_LINES_SHOWN);
             }
-            Write::VaultPapers { seat, papers, .. } => self.open(*seat).papers = papers.clone(),
+            Write::SetVaultPapers { seat, papers, .. } => self.vault_mut(*seat).papers = papers.clone(),
             Write::EraseVaults { seat: Some(seat), .. } => drop(Arc::make_mut(&mut self.0).remove(seat)),
             Write::EraseVaults { seat: None, .. } => *self = Self::default(),
             _ => {}
         }
     }
 
-    fn open(&mut self, seat: SeatId) -> &mut Vault {
+    fn vault_mut(&mut self, seat: SeatId) -> &mut Vault {
         Arc::make_mut(Arc::make_mut(&mut self.0).entry(seat).or_default())
     }
 }

@@ -12,37 +12,40 @@ use wardroom_schema::{
 };
 
 use super::{
-    Sight, Viewer, a2ui,
-    advance::TALK_ROUNDS,
+    Viewer, ViewerState, a2ui,
+    advance::MAX_TALK_ROUNDS,
     devices,
     mine::mine,
-    say::is_listening,
-    table::{Filing, Matter, Seat, Stage, Table},
+    say::has_turn_coming,
+    table::{AskSubject, ResultEntry, SeatRecord, WorkStage, WorkState},
 };
 
 /// Every snapshot lists the seats, so of the vacated ones it keeps only this many of the latest, and any that holds a
 /// task.
 const MAX_LEFT_SEATS_SHOWN: usize = 256;
 
-impl Sight {
+impl ViewerState {
     /// The viewer's whole state. `now` is used only to end a `busy` that has lasted too long.
     pub fn state(&self, now: Timestamp) -> RoomState {
-        self.state_drawn_after(0, now)
+        self.state_with_results_after(0, now)
     }
 
     /// Like `state`, but the results up to `seq` come without their trees, data and messages, which are expensive to
     /// build and never change.
-    pub(crate) fn state_drawn_after(&self, seq: u32, now: Timestamp) -> RoomState {
-        let scene = &self.scene;
-        let table = &*self.scene.table;
-        let phase = table.phase();
+    pub(crate) fn state_with_results_after(&self, seq: u32, now: Timestamp) -> RoomState {
+        let public = &self.public;
+        let work = &*self.public.work;
+        let phase = work.phase();
         let mine = mine(self);
         let has_turn = !mine.asks.is_empty()
-            || self.viewer.seat().is_some_and(|seat| table.is_outside(seat) && table.awaited().contains(&seat))
+            || self
+                .viewer
+                .seat()
+                .is_some_and(|seat| work.is_outside(seat) && work.awaited_outside_seats().contains(&seat))
             || mine.brief.iter().any(|question| question.status == QuestionStatus::Open)
             || mine.tasks.iter().any(|task| task.can_mark_done);
-        let owner = table.owner().filter(|owner| self.viewer == Viewer::Seat(*owner) && phase == RoomPhase::Gather);
-        let proposal = table.proposal.iter();
+        let owner = work.owner().filter(|owner| self.viewer == Viewer::Seat(*owner) && phase == RoomPhase::Gather);
+        let proposal = work.proposal.iter();
         let notes = proposal.flat_map(|proposal| proposal.plans.iter().map(|plan| plan.id).zip(proposal.notes.clone()));
         let room = RoomView {
             phase,
@@ -51,60 +54,59 @@ impl Sight {
                 _ if has_turn => Lights::Day,
                 _ => Lights::Night,
             },
-            goal: table.charter.goal.clone(),
-            closes: table.charter.closes,
-            pack: table.pack().map(|pack| pack.title.clone()),
-            sets: table.sets.clone(),
-            seats: seats(table, self.viewer, now),
-            opener: table.claim.as_ref().map(|claim| claim.seat),
-            links_replaced: table.links.replaced_by,
-            needs: needs(table),
-            activity: scene.activity.iter().map(|line| line.shown.clone()).collect(),
-            tools: table.calls.seen_by(self.viewer),
-            slots: table.slots.clone(),
+            goal: work.charter.goal.clone(),
+            closes: work.charter.closes,
+            pack: work.pack().map(|pack| pack.title.clone()),
+            sets: work.sets.clone(),
+            seats: seats(work, self.viewer, now),
+            opener: work.claim.as_ref().map(|claim| claim.seat),
+            links_replaced: work.links.replaced_by,
+            needs: needs(work),
+            activity: public.activity.iter().map(|line| line.activity.clone()).collect(),
+            tools: work.calls.visible_to(self.viewer),
+            slots: work.slots.clone(),
             common: self.common(),
             plan_notes: notes.collect(),
-            results: table.results.iter().map(|filing| result(filing, self.viewer, seq)).collect(),
-            search: table.searches.iter().cloned().collect(),
-            stops: scene.stops.iter().cloned().collect(),
-            checked: scene.checked,
-            change: table.change.clone(),
-            begin: owner
-                .map(|owner| BeginView { can: table.seats[&owner].has_signed(), open_seats: table.open_seats() }),
-            measured: matches!(phase, RoomPhase::Live | RoomPhase::Ended).then(|| measured(table)),
+            results: work.results.iter().map(|filing| result(filing, self.viewer, seq)).collect(),
+            search: work.searches.iter().cloned().collect(),
+            stops: public.stops.iter().cloned().collect(),
+            checked: public.checked,
+            change: work.change.clone(),
+            begin: owner.map(|owner| BeginView { can: work.seats[&owner].has_signed(), open_seats: work.open_seats() }),
+            measured: matches!(phase, RoomPhase::Live | RoomPhase::Ended).then(|| measured(work)),
             talk: self.talk(),
             mine,
-            devices: devices::views(table, self.viewer),
-            bots: table.bots.view(),
+            devices: devices::views(work, self.viewer),
+            bots: work.bots.view(),
         };
-        RoomState { room, plans: plans(table), cost_meter: table.meter.view() }
+        RoomState { room, plans: plans(work), cost_meter: work.meter.view() }
     }
 
     fn common(&self) -> Option<Common> {
-        let table = &self.scene.table;
-        let comparison = table.comparison.as_ref()?;
+        let work = &self.public.work;
+        let comparison = work.comparison.as_ref()?;
         let (slots, _) = comparison.overlap.clone()?;
-        let took_part = self.viewer.seat().and_then(|seat| table.seats.get(&seat)).is_some_and(|seat| seat.compared);
+        let took_part = self.viewer.seat().and_then(|seat| work.seats.get(&seat)).is_some_and(|seat| seat.compared);
         let own = self.vault.as_ref().and_then(|vault| vault.times()).filter(|_| took_part);
         let count_private = own.map(|own| own.iter().filter(|slot| !slots.contains(slot)).count());
         Some(Common { slots, count_private, compared: comparison.compared })
     }
 
     fn talk(&self) -> Talk {
-        let table = &self.scene.table;
+        let work = &self.public.work;
         let whisper = self.vault.as_ref().and_then(|vault| vault.papers.whisper.clone());
         let listening = self
             .viewer
             .seat()
-            .is_some_and(|seat| table.is_person(seat) && !table.is_outside(seat) && is_listening(table, seat));
+            .is_some_and(|seat| work.is_person(seat) && !work.is_outside(seat) && has_turn_coming(work, seat));
         Talk {
-            open: matches!(table.stage, Stage::Talk { .. }),
-            round: table.talks.round,
-            rounds: TALK_ROUNDS,
-            stage: table.talks.stage,
-            waiting_for: table.awaited(),
-            thread: table.talks.thread.clone(),
-            revised: table.talks.revised.clone(),
+            open: matches!(work.stage, WorkStage::Talk { .. }),
+            round: work.talks.round,
+            rounds: MAX_TALK_ROUNDS,
+            stage: work.talks.stage,
+            waiting_for: work.awaited_outside_seats(),
+            thread: work.talks.thread.clone(),
+            revised: work.talks.revised.clone(),
             mine: MyTalk { whisper, listening },
         }
     }
@@ -112,15 +114,15 @@ impl Sight {
 
 /// The seats to show. Open seats are listed until the room begins. After that vacated seats are, since tasks and lines
 /// may name them.
-fn seats(table: &Table, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
-    let gathering = table.phase() == RoomPhase::Gather;
-    let mut leavings: Vec<_> = table.seats.values().filter(|seat| seat.left).map(|seat| seat.left_at).collect();
+fn seats(work: &WorkState, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
+    let gathering = work.phase() == RoomPhase::Gather;
+    let mut leavings: Vec<_> = work.seats.values().filter(|seat| seat.left).map(|seat| seat.left_at).collect();
     leavings.sort_unstable();
     let shown_since = leavings.iter().nth_back(MAX_LEFT_SEATS_SHOWN - 1).copied().unwrap_or(0);
-    let is_shown = |id: SeatId, seat: &Seat| {
-        !seat.left || (!gathering && (seat.left_at >= shown_since || table.held_by(id).next().is_some()))
+    let is_shown = |id: SeatId, seat: &SeatRecord| {
+        !seat.left || (!gathering && (seat.left_at >= shown_since || work.held_by(id).next().is_some()))
     };
-    let taken = table.seats.iter().filter(|(id, seat)| is_shown(**id, seat)).map(|(&id, seat)| SeatView {
+    let taken = work.seats.iter().filter(|(id, seat)| is_shown(**id, seat)).map(|(&id, seat)| SeatView {
         seat: id,
         role: seat.role,
         label: seat.label.clone(),
@@ -132,11 +134,11 @@ fn seats(table: &Table, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
         outside: seat.own_key.is_some(),
         you: viewer == Viewer::Seat(id),
         signed: seat.has_signed(),
-        state: seat_state(table, id, seat),
-        busy: table.calls.busy(id, viewer, now),
+        state: seat_state(work, id, seat),
+        busy: work.calls.busy(id, viewer, now),
     });
-    let open = (1..=if gathering { table.open_seats() } else { 0 }).map(|n| SeatView {
-        seat: SeatId((table.seats.len() + n) as u32),
+    let open = (1..=if gathering { work.open_seats() } else { 0 }).map(|n| SeatView {
+        seat: SeatId((work.seats.len() + n) as u32),
         role: SeatRole::Member,
         label: Default::default(),
         kind: SeatKind::Open,
@@ -149,28 +151,28 @@ fn seats(table: &Table, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
     taken.chain(open).collect()
 }
 
-fn seat_state(table: &Table, id: SeatId, seat: &Seat) -> SeatState {
-    let asked = table.asks(id).into_iter().find_map(|(matter, _)| match matter {
-        Matter::Charter => None,
-        Matter::Plan(_) | Matter::Tension(_) => Some(SeatState::Deciding),
-        Matter::Commitment(_) => Some(SeatState::Committing),
+fn seat_state(work: &WorkState, id: SeatId, seat: &SeatRecord) -> SeatState {
+    let asked = work.open_asks(id).into_iter().find_map(|(matter, _)| match matter {
+        AskSubject::Charter => None,
+        AskSubject::Plan(_) | AskSubject::Tension(_) => Some(SeatState::Deciding),
+        AskSubject::Commitment(_) => Some(SeatState::Committing),
     });
-    let briefing = table.phase() == RoomPhase::Brief && seat.is_person() && table.takes_part(id) && !seat.ready;
-    let working = table.ended.is_none() && table.held_by(id).any(|task| task.status != NeedStatus::Done);
-    let turn = table.bots.standing(id);
+    let briefing = work.phase() == RoomPhase::Brief && seat.is_person() && work.takes_part(id) && !seat.ready;
+    let working = work.ended.is_none() && work.held_by(id).any(|task| task.status != NeedStatus::Done);
+    let turn = work.bots.turn_standing(id);
     match (asked, seat.consent) {
         _ if seat.left => SeatState::Left,
         (Some(state), _) => state,
         (None, None) => SeatState::Joined,
         (None, Some((false, _))) => SeatState::Declined,
-        _ if briefing || (seat.own_key.is_some() && table.awaited().contains(&id)) => SeatState::Answering,
+        _ if briefing || (seat.own_key.is_some() && work.awaited_outside_seats().contains(&id)) => SeatState::Answering,
         _ if matches!(turn, Some(TurnStanding::Parked | TurnStanding::Asking)) => SeatState::Parked,
         _ if working || turn.is_some() => SeatState::Working,
         _ => SeatState::Signed,
     }
 }
 
-fn needs(table: &Table) -> Vec<NeedView> {
+fn needs(work: &WorkState) -> Vec<NeedView> {
     let need = |task: &super::table::Task| NeedView {
         id: task.need.id,
         title: task.need.title.clone(),
@@ -182,11 +184,11 @@ fn needs(table: &Table) -> Vec<NeedView> {
         result: task.result,
         source: task.source,
     };
-    table.tasks.values().map(need).collect()
+    work.tasks.values().map(need).collect()
 }
 
-fn plans(table: &Table) -> Vec<PlanView> {
-    let Some(proposal) = &table.proposal else { return Vec::new() };
+fn plans(work: &WorkState) -> Vec<PlanView> {
+    let Some(proposal) = &work.proposal else { return Vec::new() };
     let plans = proposal.plans.iter().map(|plan| PlanView {
         id: plan.id,
         revision: proposal.ask.revision,
@@ -198,7 +200,11 @@ fn plans(table: &Table) -> Vec<PlanView> {
     plans.collect()
 }
 
-fn result(Filing { filed, redone_as, replaced_by }: &Filing, viewer: Viewer, drawn_after: u32) -> ResultView {
+fn result(
+    ResultEntry { stored: filed, redone_as, replaced_by }: &ResultEntry,
+    viewer: Viewer,
+    drawn_after: u32,
+) -> ResultView {
     let document = &filed.document;
     let (mut tree, mut data, mut messages) = Default::default();
     if filed.seq > drawn_after {
@@ -212,7 +218,7 @@ fn result(Filing { filed, redone_as, replaced_by }: &Filing, viewer: Viewer, dra
     ResultView {
         id: filed.id,
         need_id: document.need_id,
-        kind: document.made.shown_as(),
+        kind: document.made.result_kind(),
         title: document.title.clone(),
         by: filed.by,
         seq: filed.seq,
@@ -232,13 +238,13 @@ fn result(Filing { filed, redone_as, replaced_by }: &Filing, viewer: Viewer, dra
     }
 }
 
-fn measured(table: &Table) -> Measured {
+fn measured(work: &WorkState) -> Measured {
     Measured {
-        calendars_shared: table.comparison.as_ref().map(|comparison| comparison.compared),
-        minutes: table.at.since(table.opened).as_secs() / 60,
-        cost: table.meter.in_words(),
-        vendors: table.meter.vendors.len(),
-        started_at: table.opened,
-        ended: table.ended.is_some(),
+        calendars_shared: work.comparison.as_ref().map(|comparison| comparison.compared),
+        minutes: work.at.since(work.opened).as_secs() / 60,
+        cost: work.meter.total_text(),
+        vendors: work.meter.vendors.len(),
+        started_at: work.opened,
+        ended: work.ended.is_some(),
     }
 }

@@ -7,17 +7,17 @@ use wardroom_schema::{
     AssignmentId, BotId, Refusal, TokenId,
     runtime::{Claim, Claimed, Turn},
 };
-use wardroom_tree::{Dispatch, Rules};
+use wardroom_tree::{TreeTransaction, TurnDispatch};
 
-use super::{Runtime, patience};
+use super::{Runtime, poll_timeout};
 use crate::{
-    access::{Caller, Once},
+    access::{Caller, IdempotencyKey},
     metrics::METRICS,
-    supervisor::{Claimant, Hub},
+    supervisor::{Claimant, SupervisorHandle},
 };
 
 /// One claim takes at most this many turns, whatever it asks for.
-const MOST_CLAIMED: usize = 256;
+const MAX_CLAIMED_TURNS: usize = 256;
 
 /// Started turns being handed to a claim. Turns that are dropped before they arrive are taken back.
 pub struct Handover {
@@ -33,49 +33,59 @@ impl Drop for Handover {
         let Some(runtime) = &self.runtime else { return };
         for Turn { id, .. } in self.turns.drain(..) {
             let taker = runtime.clone();
-            runtime.arbiter().spawn(async move { taker.persist(id.root, move |rules| rules.take_back(id)).await });
+            runtime
+                .arbiter()
+                .spawn(async move { taker.retry_until_committed(id.root, move |tx| tx.return_turn(id)).await });
         }
     }
 }
 
 /// Withdraws a claim when its request is dropped.
-struct Waiting<'a>(&'a Hub, u64);
+struct ClaimGuard<'a>(&'a SupervisorHandle, u64);
 
-impl Drop for Waiting<'_> {
+impl Drop for ClaimGuard<'_> {
     fn drop(&mut self) {
         let mut claimants = lock(&self.0.claimants);
         claimants.remove(&self.1);
-        self.0.board().withdraw(self.1);
+        self.0.state().withdraw_claim(self.1);
     }
 }
 
 impl Runtime {
-    pub async fn claim(&self, caller: &Caller, Claim { mut bots, max, wait }: Claim, once: Once) -> Result<Claimed> {
-        let until = self.world().monotonic() + patience(wait)?;
-        let most = max.unwrap_or(1).min(MOST_CLAIMED);
+    pub async fn claim(
+        &self,
+        caller: &Caller,
+        Claim { mut bots, max, wait }: Claim,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Claimed> {
+        let until = self.world().monotonic() + poll_timeout(wait)?;
+        let max_turns = max.unwrap_or(1).min(MAX_CLAIMED_TURNS);
         bots.sort();
         bots.dedup();
-        if bots.is_empty() || most == 0 {
+        if bots.is_empty() || max_turns == 0 {
             return Err(Refusal::invalid("a claim names at least one bot, and takes at least one turn").into());
         }
-        let kept = once.kept_parts::<Option<Turn>>()?;
+        let kept = idempotency_key.stored_answer_parts::<Option<Turn>>()?;
         let mut turns: Vec<Turn> = kept.iter().flatten().cloned().collect();
         while kept.is_empty() && turns.is_empty() {
             let (answer, answered) = oneshot::channel();
             let waiting = {
-                let mut claimants = lock(&self.hub().claimants);
+                let mut claimants = lock(&self.supervisor().claimants);
                 self.check_claim(caller, &bots)?;
-                let id = self.hub().board().claim(bots.clone(), most, until, self.world().now());
-                claimants.insert(id, Claimant { worker: caller.token_id(), once: once.clone(), answer });
-                Waiting(self.hub(), id)
+                let id = self.supervisor().state().add_claim(bots.clone(), max_turns, until, self.world().now());
+                claimants.insert(
+                    id,
+                    Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer },
+                );
+                ClaimGuard(self.supervisor(), id)
             };
-            self.hub().poke();
+            self.supervisor().wake();
             // A claim is dropped unanswered by a shutdown or a reload, and the check above then says which.
             let Ok(handover) = self.unless_revoked(caller.token_id(), answered).await? else { continue };
             drop(waiting);
             let mut handover = handover?;
             if handover.timed_out {
-                self.journal().write(once.keep(&None::<Turn>).into_iter().collect()).await?;
+                self.journal().write(idempotency_key.save_answer(&None::<Turn>).into_iter().collect()).await?;
                 break;
             }
             turns = std::mem::take(&mut handover.turns);
@@ -112,54 +122,54 @@ impl Runtime {
         let claimant = claimant.filter(|claimant| !claimant.answer.is_closed());
         let timed_out = admitted.is_empty();
         let starts = admitted.into_iter().zip(0..).map(|(id, part)| {
-            let started = claimant.as_ref().map(|claimant| self.start(id, claimant.worker, claimant.once.clone(), part));
+            let started = claimant.as_ref().map(|claimant| self.start_turn(id, claimant.worker, claimant.idempotency_key.clone(), part));
             async move {
                 let started = if let Some(started) = started { started.await } else { Ok(None) };
                 let policy = self.policy();
-                let mut board = self.hub().board();
-                if let Some(fault) = started.as_ref().err().filter(|fault| !fault.is_passing()) {
+                let mut state = self.supervisor().state();
+                if let Some(fault) = started.as_ref().err().filter(|fault| !fault.is_retryable()) {
                     tracing::error!(%id, %fault, "this assignment cannot be started, and leaves the queue until a restart");
-                    board.forget(id);
+                    state.forget(id);
                 }
-                board.dispatched(id, self.world().monotonic(), &policy);
-                self.hub().poke();
+                state.dispatched(id, self.world().monotonic(), &policy);
+                self.supervisor().wake();
                 started
             }
         });
         let started = join_all(starts).await;
-        let Some(Claimant { once, answer, .. }) = claimant else { return };
+        let Some(Claimant { idempotency_key, answer, .. }) = claimant else { return };
         let fault =
-            started.iter().filter_map(|started| started.as_ref().err()).find(|fault| fault.is_passing()).cloned();
+            started.iter().filter_map(|started| started.as_ref().err()).find(|fault| fault.is_retryable()).cloned();
         let turns: Vec<_> = started.into_iter().flatten().flatten().collect();
         let handover = match fault {
             Some(fault) if turns.is_empty() => Err(fault),
-            _ => Ok(Handover { turns, timed_out, runtime: (!once.is_keyed()).then(|| self.clone()) }),
+            _ => Ok(Handover { turns, timed_out, runtime: (!idempotency_key.is_keyed()).then(|| self.clone()) }),
         };
         answer.send(handover).ok();
     }
 
-    fn start(
+    fn start_turn(
         &self,
         id: AssignmentId,
         worker: Option<TokenId>,
-        once: Once,
+        idempotency_key: IdempotencyKey,
         part: u32,
     ) -> impl Future<Output = Result<Option<Turn>>> + use<> {
         let runtime = self.clone();
-        self.decide(id.root, move |rules: &mut Rules| {
-            let node = rules.node(id.n);
+        self.decide(id.root, move |tx: &mut TreeTransaction| {
+            let node = tx.node(id.n);
             let may_have_state = node.executions > 0 || node.work.retry_of.is_some();
             let state = if may_have_state { runtime.store().worker_state(id)? } else { None };
             let state = state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
-            let mut questions = runtime.questions_for(rules, id.n)?;
+            let mut questions = runtime.questions_for(tx, id.n)?;
             // A child's question comes to its own requester as `asked`, and only once.
-            questions.retain(|card| !rules.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
-            let waited = rules.draft.now().since(rules.node(id.n).since);
-            let turn = rules.start(id.n, Dispatch { worker, state, questions });
+            questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
+            let waited = tx.draft.now().since(tx.node(id.n).since);
+            let turn = tx.start_turn(id.n, TurnDispatch { worker, state, questions });
             if turn.is_some() {
                 METRICS.admission_wait.observe(waited.as_secs_f64());
             }
-            rules.draft.write(turn.as_ref().and_then(|turn| once.keep_part(part, turn)));
+            tx.draft.write(turn.as_ref().and_then(|turn| idempotency_key.save_answer_part(part, turn)));
             Ok(turn)
         })
     }

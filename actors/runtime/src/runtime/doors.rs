@@ -3,20 +3,20 @@
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wardroom_schema::ThreadId;
 
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT_MESSAGES: usize = 8;
 
 /// Semaphores chosen by thread id. Two threads may map to the same one, and then share its permits.
-pub struct Doors([Semaphore; 256]);
+pub struct ThreadLimiter([Semaphore; 256]);
 
-impl Default for Doors {
+impl Default for ThreadLimiter {
     fn default() -> Self {
-        Self([const { Semaphore::const_new(AT_ONCE) }; 256])
+        Self([const { Semaphore::const_new(MAX_CONCURRENT_MESSAGES) }; 256])
     }
 }
 
-impl Doors {
+impl ThreadLimiter {
     /// Waits for a permit. A thread's id ends in a hash, so its last byte picks the semaphore.
-    pub async fn enter(&self, thread: ThreadId) -> SemaphorePermit<'_> {
+    pub async fn acquire(&self, thread: ThreadId) -> SemaphorePermit<'_> {
         self.0[usize::from(thread.0.0 as u8)].acquire().await.expect("no door is ever closed")
     }
 }
@@ -29,9 +29,9 @@ mod tests {
 
     #[test]
     fn a_full_door_holds_up_its_own_thread_alone() {
-        let doors = Doors::default();
-        let enter = |thread| doors.enter(ThreadId(ulid::Ulid(thread))).now_or_never();
-        let mut inside: Vec<_> = (0..AT_ONCE).map(|_| enter(1).unwrap()).collect();
+        let doors = ThreadLimiter::default();
+        let enter = |thread| doors.acquire(ThreadId(ulid::Ulid(thread))).now_or_never();
+        let mut inside: Vec<_> = (0..MAX_CONCURRENT_MESSAGES).map(|_| enter(1).unwrap()).collect();
         assert!(enter(1).is_none() && enter(2).is_some());
         inside.pop();
         assert!(enter(1).is_some());

@@ -9,8 +9,8 @@ use wardroom_schema::{
     runtime::{Allowance, AllowanceStatus, Evidence, ModelAllowances, Progress, Seen, Steer, Usage},
 };
 
-use super::{LONGEST_WAIT, Runtime};
-use crate::{access::Caller, metrics::METRICS, supervisor::Topic};
+use super::{MAX_POLL_TIMEOUT, Runtime};
+use crate::{access::Caller, metrics::METRICS, supervisor::PollTopic};
 
 /// What each model's provider last said of its limits, and when.
 pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;
@@ -25,17 +25,17 @@ pub struct Checkpoint {
 
 impl Runtime {
     /// Renews a turn's lease without waking its tree.
-    pub fn renew(&self, turn: TurnId, activity: bool) {
-        self.hub().board().renew(turn, activity, self.world().monotonic());
+    pub fn renew_lease(&self, turn: TurnId, activity: bool) {
+        self.supervisor().state().renew_lease(turn, activity, self.world().monotonic());
     }
 
     /// Commits a checkpoint, and returns the steering lines that are still unseen. Only a live turn may write, so a
     /// thread's memory has one writer.
     pub async fn checkpoint(&self, turn: TurnId, Checkpoint { memory, seen }: Checkpoint) -> Result<Vec<Steer>> {
-        self.in_turn(&Caller::Turn(turn), turn, false, move |rules| {
-            let thread = rules.running(turn)?.work.assignee.thread_id;
-            let steering = rules.progress(turn, &Progress { seen, ..Progress::default() })?;
-            rules.draft.write(memory.into_iter().map(|(n, body)| Write::Remember { thread, n, body }));
+        self.in_turn(&Caller::Turn(turn), turn, false, move |tx| {
+            let thread = tx.running_assignment(turn)?.work.assignee.thread_id;
+            let steering = tx.report_progress(turn, &Progress { seen, ..Progress::default() })?;
+            tx.draft.write(memory.into_iter().map(|(n, body)| Write::SetThreadMemory { thread, n, body }));
             Ok(steering.steer)
         })
         .await
@@ -43,14 +43,14 @@ impl Runtime {
 
     /// Waits for unseen lines past `after`. It fails as soon as the turn is over, or the server is stopping.
     pub async fn await_lines(&self, turn: TurnId, after: u32) -> Result<Vec<Steer>> {
-        let mut changes = self.hub().topics.subscribe(Topic::Tree(turn.root));
+        let mut changes = self.supervisor().topics.subscribe(PollTopic::Tree(turn.root));
         while self.is_ready() {
             let mut lines = self.checkpoint(turn, Checkpoint::default()).await?;
             lines.retain(|line| line.seq > after);
             if !lines.is_empty() {
                 return Ok(lines);
             }
-            changes.changed_before(Instant::now() + LONGEST_WAIT).await;
+            changes.changed_before(Instant::now() + MAX_POLL_TIMEOUT).await;
         }
         Err(Fault::Unavailable)
     }
@@ -58,22 +58,22 @@ impl Runtime {
     pub async fn count_usage(&self, turn: TurnId, usage: Usage) -> Result<()> {
         let caller = Caller::Turn(turn);
         let logged = usage.clone();
-        let counted = self.in_turn(&caller, turn, true, move |rules| {
-            rules.count_usage(turn, logged);
+        let counted = self.in_turn(&caller, turn, true, move |tx| {
+            tx.count_usage(turn, logged);
             Ok(())
         });
         let counted = counted.await;
         // After a retryable fault the engine calls again with the same usage.
-        if !counted.as_ref().is_err_and(Fault::is_passing) {
-            METRICS.used(&usage);
+        if !counted.as_ref().is_err_and(Fault::is_retryable) {
+            METRICS.record_usage(&usage);
         }
         counted
     }
 
     /// Records the evidence of a turn whose own ending was not accepted, as after a cancel.
     pub async fn count_evidence(&self, turn: TurnId, evidence: Evidence) -> Result<()> {
-        self.in_turn(&Caller::Turn(turn), turn, false, move |rules| {
-            rules.count_evidence(turn, evidence);
+        self.in_turn(&Caller::Turn(turn), turn, false, move |tx| {
+            tx.count_evidence(turn, evidence);
             Ok(())
         })
         .await

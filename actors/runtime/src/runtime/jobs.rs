@@ -7,16 +7,16 @@ use wardroom_schema::{
     ItemId, Refusal, RootId, Text,
     runtime::{Acknowledge, Acknowledged, Coordinate, Inbox, Job, Origin, Record, Speaker},
 };
-use wardroom_tree::{Coordinated, Errand, Intent, Rules, Surroundings};
+use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, TreeEnvironment, TreeTransaction};
 
-use super::{Runtime, deadline, messages::speaker, missing, turns::keeping};
+use super::{Runtime, messages::speaker, not_found_as, poll_deadline, turns::run_and_save_answer};
 use crate::{
-    access::{Caller, Once},
-    supervisor::Topic,
+    access::{Caller, IdempotencyKey},
+    supervisor::PollTopic,
 };
 
 /// One read of the inbox gives at most this many items, and one acknowledgement takes ten times as many.
-const INBOX_PAGE: usize = 100;
+const INBOX_PAGE_SIZE: usize = 100;
 
 fn runtime_of(caller: &Caller) -> Result<(Text, Origin), Refusal> {
     match speaker(caller)? {
@@ -26,8 +26,8 @@ fn runtime_of(caller: &Caller) -> Result<(Text, Origin), Refusal> {
 }
 
 impl Runtime {
-    pub async fn job(&self, caller: &Caller, args: Coordinate, once: Once) -> Result<Job> {
-        if let Some(job) = once.kept()? {
+    pub async fn job(&self, caller: &Caller, args: Coordinate, idempotency_key: IdempotencyKey) -> Result<Job> {
+        if let Some(job) = idempotency_key.stored_answer()? {
             return Ok(job);
         }
         let (name, origin) = runtime_of(caller)?;
@@ -36,67 +36,69 @@ impl Runtime {
         }
         let call = self.hand_off(args)?;
         if let Some(target) = call.args.answers {
-            let errand = Errand::new(
+            let message = CrossTreeMessage::new(
                 target,
                 call.args.bot_ids[0].clone(),
                 speaker(caller)?,
                 origin,
                 call.args.message,
-                Intent::Answer,
+                CrossTreeIntent::Answer,
             );
-            let answer = move |rules: &mut Rules| {
-                rules.receive(&errand).map(|receipt| Job {
+            let answer = move |tx: &mut TreeTransaction| {
+                tx.receive_message(&message).map(|receipt| Job {
                     ok: true,
                     id: target.root,
                     receipts: receipt.into_iter().collect(),
                 })
             };
             return self
-                .decide(target.root, move |rules| keeping(rules, &once, answer))
+                .decide(target.root, move |tx| run_and_save_answer(tx, &idempotency_key, answer))
                 .await
-                .map_err(missing("assignment"));
+                .map_err(not_found_as("assignment"));
         }
-        let id = self.fresh_root();
+        let id = self.new_root_id();
         let first =
             wardroom_tree::first_event(NewRoot::job(origin, name, call.args.message.clone()), id, &self.policy());
-        self.create(first, move |rules| match rules.coordinate(0, &call)? {
-            Coordinated::Done(receipts) => keeping(rules, &once, |_| Ok(Job { ok: true, id, receipts })),
+        self.create(first, move |tx| match tx.coordinate(0, &call)? {
+            CoordinateOutcome::Done(receipts) => {
+                run_and_save_answer(tx, &idempotency_key, |_| Ok(Job { ok: true, id, receipts }))
+            }
             // Only a bot's message goes into work under way.
-            Coordinated::Elsewhere(_) => Err(Fault::Bug),
+            CoordinateOutcome::Elsewhere(_) => Err(Fault::Bug),
         })
         .await
     }
 
     /// The work under way whose results will come to this runtime's inbox, oldest first.
-    pub async fn outstanding(&self, caller: &Caller) -> Result<Vec<Record>> {
+    pub async fn outstanding_jobs(&self, caller: &Caller) -> Result<Vec<Record>> {
         let (name, origin) = runtime_of(caller)?;
         let jobs = thread::standing(&(&*name).into(), &origin).thread_id;
-        let mut live: Vec<_> = self.hub().board().live_in(jobs).filter(|id| id.n == 0).collect();
+        let mut live: Vec<_> = self.supervisor().state().live_in(jobs).filter(|id| id.n == 0).collect();
         live.sort();
-        live.truncate(INBOX_PAGE);
+        live.truncate(INBOX_PAGE_SIZE);
         let mut records = Vec::new();
         for id in live {
-            let read = self.decide_own(caller, id, |rules| {
+            let read = self.decide_as_owner(caller, id, |tx| {
                 // A bot of the runtime's name has its own work in this thread.
-                let awaited = rules.node(0).awaiting.iter().filter(|_| !rules.node(0).work.takes_turns());
-                Ok(awaited.map(|&n| rules.record_within(rules.policy, n)).collect::<Vec<_>>())
+                let awaited = tx.node(0).awaiting.iter().filter(|_| !tx.node(0).work.takes_turns());
+                Ok(awaited.map(|&n| tx.record_under_policy(tx.policy, n)).collect::<Vec<_>>())
             });
             records.extend(read.await.or_else(Fault::skip_damaged)?);
         }
-        records.truncate(INBOX_PAGE);
+        records.truncate(INBOX_PAGE_SIZE);
         Ok(records)
     }
 
     /// The oldest items that have not been acknowledged. It waits only while there are none.
     pub async fn inbox(&self, caller: &Caller, wait: Option<f64>) -> Result<Inbox> {
         let (_, reader) = runtime_of(caller)?;
-        let until = deadline(wait)?;
-        let mut changes = self.hub().topics.subscribe(Topic::inbox(&reader));
+        let until = poll_deadline(wait)?;
+        let mut changes = self.supervisor().topics.subscribe(PollTopic::inbox(&reader));
         loop {
             let mut items = Vec::new();
-            for (root, ids) in by_tree(self.store().inbox(&reader, INBOX_PAGE as u32)?) {
-                let read = self.decide(root, move |rules| {
-                    Ok(ids.iter().filter_map(|&id| rules.inbox_item(rules.policy, id)).collect::<Vec<_>>())
+            for (root, ids) in by_tree(self.store().inbox(&reader, INBOX_PAGE_SIZE as u32)?) {
+                let read = self.decide(root, move |tx| {
+                    Ok(ids.iter().filter_map(|&id| tx.inbox_item(tx.policy, id)).collect::<Vec<_>>())
                 });
                 items.extend(read.await.or_else(Fault::skip_damaged)?);
             }
@@ -110,14 +112,16 @@ impl Runtime {
     /// Acknowledges inbox items. Ignores an id that is unknown, someone else's or already acknowledged.
     pub async fn acknowledge(&self, caller: &Caller, Acknowledge { ids }: Acknowledge) -> Result<Acknowledged> {
         let (_, reader) = runtime_of(caller)?;
-        if ids.len() > 10 * INBOX_PAGE {
-            return Err(Refusal::invalid(format!("acknowledge at most {} items at a time", 10 * INBOX_PAGE)).into());
+        if ids.len() > 10 * INBOX_PAGE_SIZE {
+            return Err(
+                Refusal::invalid(format!("acknowledge at most {} items at a time", 10 * INBOX_PAGE_SIZE)).into()
+            );
         }
         let acknowledgements = by_tree(ids).into_iter().map(|(root, ids)| {
             let reader = reader.clone();
-            self.decide(root, move |rules| {
-                let own = rules.origin.mixes_with(&reader);
-                Ok(ids.into_iter().filter(|&id| own && rules.acknowledge(id)).count())
+            self.decide(root, move |tx| {
+                let own = tx.origin.has_same_audience(&reader);
+                Ok(ids.into_iter().filter(|&id| own && tx.acknowledge(id)).count())
             })
         });
         let mut acknowledged = 0;

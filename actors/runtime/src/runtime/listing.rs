@@ -5,10 +5,10 @@ use wardroom_schema::{Person, Refusal};
 use crate::access::Caller;
 
 /// The size of a page: what the caller asks for, up to `max`.
-pub fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32, Refusal> {
+pub fn page_size(limit: Option<u32>, default: u32, max: u32) -> Result<u32, Refusal> {
     match limit {
         Some(0) => Err(Refusal::invalid("limit must be at least 1")),
-        limit => Ok(limit.unwrap_or(default).min(most)),
+        limit => Ok(limit.unwrap_or(default).min(max)),
     }
 }
 
@@ -21,6 +21,6 @@ pub fn page<T: Clone>(mut ids: Vec<T>, size: u32) -> (Vec<T>, Option<T>) {
 }
 
 /// The person to whom a listing is confined. The operator sees everyone's.
-pub fn confined(caller: &Caller) -> Result<Option<Person>, Refusal> {
+pub fn person_filter(caller: &Caller) -> Result<Option<Person>, Refusal> {
     if caller.is_operator() { Ok(None) } else { caller.person().map(Some) }
 }

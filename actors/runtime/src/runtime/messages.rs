@@ -16,10 +16,10 @@ use wardroom_schema::{
     },
     token::Grant,
 };
-use wardroom_tree::{Errand, Intent, Surroundings};
+use wardroom_tree::{CrossTreeIntent, CrossTreeMessage, TreeEnvironment};
 
-use super::{Runtime, missing, turns::keeping};
-use crate::access::{Caller, Once};
+use super::{Runtime, not_found_as, turns::run_and_save_answer};
+use crate::access::{Caller, IdempotencyKey};
 
 /// Where a message went. Stored under the message's idempotency key, and also readable as an `Accepted`.
 #[derive(Serialize, Deserialize)]
@@ -45,58 +45,64 @@ impl Runtime {
         caller: &Caller,
         bot: BotId,
         Message { text, thread }: Message,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Accepted> {
-        if let Some(accepted) = once.kept()? {
+        if let Some(accepted) = idempotency_key.stored_answer()? {
             return Ok(accepted);
         }
         let origin = caller.origin()?;
-        let id = self.fresh_root();
+        let id = self.new_root_id();
         self.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
-        Ok(self.say(caller, assignee, outside, id, text, once).await?.accepted)
+        Ok(self.deliver_message(caller, assignee, outside, id, text, idempotency_key).await?.accepted)
     }
 
     /// As `message`, in a thread that may have had no work yet.
-    pub(crate) async fn message_in(&self, caller: &Caller, to: Assignee, text: Text, once: Once) -> Result<Delivered> {
-        match once.kept()? {
+    pub(crate) async fn message_in(
+        &self,
+        caller: &Caller,
+        to: Assignee,
+        text: Text,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Delivered> {
+        match idempotency_key.stored_answer()? {
             Some(delivered) => Ok(delivered),
-            None => self.say(caller, to, false, self.fresh_root(), text, once).await,
+            None => self.deliver_message(caller, to, false, self.new_root_id(), text, idempotency_key).await,
         }
     }
 
     /// Delivers a message into live work in its thread, or else begins a tree with the id `id`.
-    async fn say(
+    async fn deliver_message(
         &self,
         caller: &Caller,
         assignee: Assignee,
         outside: bool,
         id: RootId,
         text: Text,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Delivered> {
         let (bot, thread_id) = (assignee.bot.clone(), assignee.thread_id);
         let root = NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text);
         root.check(&self.policy())?;
 
-        let _place = self.0.doors.enter(thread_id).await;
-        for present in self.present_in(thread_id) {
-            let errand = Errand::new(
+        let _place = self.0.thread_limiter.acquire(thread_id).await;
+        for present in self.active_in_thread(thread_id) {
+            let message = CrossTreeMessage::new(
                 present.id,
                 bot.clone(),
                 speaker(caller)?,
                 root.origin.clone(),
                 root.brief.clone(),
-                Intent::Into,
+                CrossTreeIntent::Into,
             );
-            let once = once.clone();
-            let taken = self.decide(present.id.root, move |rules| {
-                let after = rules.seq;
-                let delivered = rules.receive(&errand)?.map(|receipt| Delivered {
+            let idempotency_key = idempotency_key.clone();
+            let taken = self.decide(present.id.root, move |tx| {
+                let after = tx.seq;
+                let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
                     accepted: Accepted { id: receipt.id, thread_id, delivery: receipt.delivery },
                     after,
                 });
-                rules.draft.write(delivered.as_ref().and_then(|delivered| once.keep(delivered)));
+                tx.draft.write(delivered.as_ref().and_then(|delivered| idempotency_key.save_answer(delivered)));
                 Ok(delivered)
             });
             if let Some(delivered) = taken.await.or_else(Fault::skip_damaged)? {
@@ -106,7 +112,7 @@ impl Runtime {
         if outside {
             return Err(Refusal::OutsideThread.into());
         }
-        Ok(Delivered { accepted: self.begin(id, root, once).await?, after: 0 })
+        Ok(Delivered { accepted: self.begin_tree(id, root, idempotency_key).await?, after: 0 })
     }
 
     /// The thread that a message names, and whether it holds an outsider's work.
@@ -123,13 +129,13 @@ impl Runtime {
     }
 
     /// Begins a tree under a fresh id, whoever asks: a person, a routine, a webhook or a room.
-    pub async fn begin(&self, id: RootId, root: NewRoot, once: Once) -> Result<Accepted> {
-        if let Some(accepted) = once.kept()? {
+    pub async fn begin_tree(&self, id: RootId, root: NewRoot, idempotency_key: IdempotencyKey) -> Result<Accepted> {
+        if let Some(accepted) = idempotency_key.stored_answer()? {
             return Ok(accepted);
         }
         let accepted = Accepted { id: id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        self.create(wardroom_tree::first_event(root.clone(), id, &self.policy()), move |rules| {
-            keeping(rules, &once, |rules| root.check(rules.policy).map(|()| accepted))
+        self.create(wardroom_tree::first_event(root.clone(), id, &self.policy()), move |tx| {
+            run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))
         })
         .await
     }
@@ -139,51 +145,58 @@ impl Runtime {
         caller: &Caller,
         id: AssignmentId,
         Answer { text, question_id }: Answer,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Record> {
-        if let Some(record) = once.kept()? {
+        if let Some(record) = idempotency_key.stored_answer()? {
             return Ok(record);
         }
         let by = speaker(caller)?;
-        self.decide_own(caller, id, move |rules| {
-            keeping(rules, &once, |rules| {
-                rules.answer(id.n, by, text, question_id.as_deref()).map(|()| rules.record(id.n))
+        self.decide_as_owner(caller, id, move |tx| {
+            run_and_save_answer(tx, &idempotency_key, |tx| {
+                tx.answer(id.n, by, text, question_id.as_deref()).map(|()| tx.record(id.n))
             })
         })
         .await
     }
 
-    pub async fn act_on_card(&self, caller: &Caller, id: CardId, decision: Decision, once: Once) -> Result<Card> {
-        if let Some(card) = once.kept()? {
+    pub async fn act_on_card(
+        &self,
+        caller: &Caller,
+        id: CardId,
+        decision: Decision,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Card> {
+        if let Some(card) = idempotency_key.stored_answer()? {
             return Ok(card);
         }
         let by = Speaker::Person { name: caller.person()? };
         let caller = caller.clone();
-        let decided = self.decide(id.root, move |rules| {
-            if !caller.owns(&rules.origin) {
+        let decided = self.decide(id.root, move |tx| {
+            if !caller.owns(&tx.origin) {
                 return Err(Fault::not_found("card"));
             }
-            keeping(rules, &once, |rules| rules.act_on(id, by, decision).map(|()| rules.card(id.n).card.clone()))
+            run_and_save_answer(tx, &idempotency_key, |tx| {
+                tx.act_on_card(id, by, decision).map(|()| tx.card(id.n).card.clone())
+            })
         });
-        decided.await.map_err(missing("card"))
+        decided.await.map_err(not_found_as("card"))
     }
 
     pub async fn cancel(&self, caller: &Caller, id: AssignmentId) -> Result<Record> {
-        let cancelled = self.decide_own(caller, id, move |rules| {
-            rules.cancel(id.n);
-            let within = rules.nodes.iter().filter(|node| rules.is_within(node.id.n, id.n));
+        let cancelled = self.decide_as_owner(caller, id, move |tx| {
+            tx.cancel(id.n);
+            let within = tx.nodes.iter().filter(|node| tx.is_within(node.id.n, id.n));
             let senders: BTreeMap<_, _> = within.map(|node| (node.id, node.work.assignee.thread_id)).collect();
-            Ok((rules.record(id.n), Arc::new(senders)))
+            Ok((tx.record(id.n), Arc::new(senders)))
         });
         let (record, senders) = cancelled.await?;
         // Also withdraw the lines that the cancelled assignments sent into their conversations' other trees.
         let threads: BTreeSet<_> = senders.values().copied().collect();
-        let awaited = |thread| self.hub().board().awaited_by(thread).map(|id| id.root).collect::<Vec<_>>();
+        let awaited = |thread| self.supervisor().state().awaited_by(thread).map(|id| id.root).collect::<Vec<_>>();
         for root in threads.into_iter().flat_map(awaited).collect::<BTreeSet<_>>() {
             let senders = senders.clone();
-            let withdrawn =
-                self.attempt(root, move |rules| rules.withdraw_lines(|from, _| senders.contains_key(&from)));
-            withdrawn.await.or_else(|fault| if fault.is_passing() { Err(fault) } else { Ok(()) })?;
+            let withdrawn = self.try_command(root, move |tx| tx.withdraw_lines(|from, _| senders.contains_key(&from)));
+            withdrawn.await.or_else(|fault| if fault.is_retryable() { Err(fault) } else { Ok(()) })?;
         }
         Ok(record)
     }
@@ -192,13 +205,13 @@ impl Runtime {
     pub async fn stop_thread(&self, caller: &Caller, thread: ThreadId) -> Result<Stopped> {
         self.own_thread(caller, thread)?;
         self.stop_waits(thread).await?;
-        let mut live: Vec<_> = self.hub().board().live_in(thread).collect();
+        let mut live: Vec<_> = self.supervisor().state().live_in(thread).collect();
         // Stop the newest first, so that none is admitted into the slot that an older one frees.
         live.sort_by_key(|id| std::cmp::Reverse(*id));
         let mut stopped = Vec::new();
-        for chunk in live.chunks(super::SWEEP) {
+        for chunk in live.chunks(super::SWEEP_CONCURRENCY) {
             let stops = chunk.iter().map(|&id| {
-                let stop = self.decide(id.root, move |rules| Ok(rules.stop_awaiting(id.n).then_some(id)));
+                let stop = self.decide(id.root, move |tx| Ok(tx.stop_sparing_started(id.n).then_some(id)));
                 async { stop.await.or_else(Fault::skip_damaged) }
             });
             stopped.extend(try_join_all(stops).await?.into_iter().flatten());
@@ -211,6 +224,6 @@ impl Runtime {
         if !caller.is_operator() {
             return Err(Refusal::not_allowed("only the operator resolves an effect").into());
         }
-        self.decide(id.root, move |rules| Ok(rules.resolve_effect(id, result)?)).await.map_err(missing("effect"))
+        self.decide(id.root, move |tx| Ok(tx.resolve_effect(id, result)?)).await.map_err(not_found_as("effect"))
     }
 }

@@ -39,8 +39,8 @@ use actix::{Actor, ArbiterHandle};
 pub(crate) use claims::Handover;
 pub use engines::Checkpoint;
 use futures_util::{StreamExt, stream};
-pub(crate) use listing::{confined, page, page_size};
-pub use past::Export;
+pub(crate) use listing::{page, page_size, person_filter};
+pub use past::TreeExport;
 pub use retention::Retention;
 use tokio::time::Instant;
 use wardroom_core::{Draft, Fault, Fold, Result, lock, policy::Policy, world::World, write::Write};
@@ -49,43 +49,43 @@ use wardroom_schema::{
     runtime::{BotLoad, EffectState, Event},
 };
 use wardroom_store::{Append, Journal, Store};
-use wardroom_tree::{Presence, Rules, Surroundings, Tree};
+use wardroom_tree::{ActiveAssignment, Tree, TreeEnvironment, TreeTransaction};
 
 use crate::{
-    access::{Caller, Keys, Secrets, Tokens},
+    access::{Caller, IdempotencyKeys, ServerSecrets, Tokens},
     room::Rooms,
     shell::Registry,
-    supervisor::{Hub, Supervisor},
-    unit::Yard,
+    supervisor::{Supervisor, SupervisorHandle},
+    unit::UnitRegistry,
 };
 
 /// No long poll waits longer than this, whatever it asks for.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(300);
 /// How many trees are awake at once during a sweep of all live trees.
-const SWEEP: usize = 256;
+const SWEEP_CONCURRENCY: usize = 256;
 
 #[derive(Clone)]
-pub struct Runtime(Arc<Inner>);
+pub struct Runtime(Arc<RuntimeInner>);
 
-struct Inner {
-    hub: Arc<Hub>,
+struct RuntimeInner {
+    supervisor: Arc<SupervisorHandle>,
     trees: Registry<Tree>,
-    yard: Yard,
+    unit_registry: UnitRegistry,
     /// Weak, because `Rooms` holds the runtime.
     rooms: OnceLock<Weak<Rooms>>,
     journal: Journal,
     noticed: Arc<crate::notifier::Notifier<Option<wardroom_schema::Person>>>,
     arbiter: ArbiterHandle,
     tokens: Tokens,
-    keys: Keys,
+    idempotency_keys: IdempotencyKeys,
     ready: AtomicBool,
     allowances: engines::Allowances,
-    doors: doors::Doors,
-    retrying: Arc<tokio::sync::Mutex<()>>,
-    setting_waits: waits::WaitLocks,
+    thread_limiter: doors::ThreadLimiter,
+    retry_lock: Arc<tokio::sync::Mutex<()>>,
+    wait_locks: waits::WaitLocks,
     routines: routines::Routines,
     /// Held while the outbox is being delivered.
-    delivering: tokio::sync::Mutex<()>,
+    outbox_lock: tokio::sync::Mutex<()>,
 }
 
 impl Runtime {
@@ -95,37 +95,39 @@ impl Runtime {
         journal: Journal,
         world: World,
         mut policy: Policy,
-        secrets: Secrets,
+        secrets: ServerSecrets,
     ) -> Result<Self> {
         let store = journal.store().clone();
-        policy.stopped_tokens = store.stopped_tokens()?.into_iter().collect();
+        policy.stopped_tokens = store.tokens_with_stopped_work()?.into_iter().collect();
         policy.forced = false;
-        let hub = Arc::new(Hub::new(world.clone(), policy));
-        let (publisher, supervisor) = (hub.clone(), hub.clone());
-        store.on_damage(move |stream| supervisor.release_damaged(stream));
+        let supervisor = Arc::new(SupervisorHandle::new(world.clone(), policy));
+        let (publisher, damage_listener) = (supervisor.clone(), supervisor.clone());
+        store.on_damage(move |stream| damage_listener.release_damaged(stream));
         let noticed = Arc::<crate::notifier::Notifier<_>>::default();
         let readers = noticed.clone();
         journal.on_notice(move |person| {
             readers.notify(&Some(person));
             readers.notify(&None);
         });
-        let runtime = Self(Arc::new(Inner {
+        let runtime = Self(Arc::new(RuntimeInner {
             noticed,
-            hub,
-            trees: Registry::new(arbiter.clone(), journal.clone(), world.clone(), move |news| publisher.publish(news)),
-            yard: Yard::new(arbiter.clone(), journal.clone(), world.clone()),
+            supervisor,
+            trees: Registry::new(arbiter.clone(), journal.clone(), world.clone(), move |summary| {
+                publisher.publish(summary)
+            }),
+            unit_registry: UnitRegistry::new(arbiter.clone(), journal.clone(), world.clone()),
             rooms: OnceLock::new(),
             journal,
             arbiter: arbiter.clone(),
             tokens: Tokens::new(secrets, store.clone(), world.clone())?,
-            keys: Keys::new(store, world),
+            idempotency_keys: IdempotencyKeys::new(store, world),
             ready: AtomicBool::new(false),
             allowances: Default::default(),
-            doors: Default::default(),
-            retrying: Arc::default(),
-            setting_waits: Default::default(),
+            thread_limiter: Default::default(),
+            retry_lock: Arc::default(),
+            wait_locks: Default::default(),
             routines: Default::default(),
-            delivering: tokio::sync::Mutex::default(),
+            outbox_lock: tokio::sync::Mutex::default(),
         }));
         let supervised = runtime.clone();
         Supervisor::start_in_arbiter(&arbiter, |_| Supervisor::new(supervised));
@@ -142,35 +144,35 @@ impl Runtime {
         let mut trees = self.arm_waits()?;
         trees.extend(live);
         let backup = self.store().backup_taken_at()?;
-        let reconcile = move |rules: &mut Rules| {
+        let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
-                rules.hold(taken_at);
+                tx.hold(taken_at);
             }
-            rules.reconcile();
+            tx.reconcile();
         };
         if let Some((_, fault)) = self.sweep(trees.into_iter().collect(), reconcile).await.into_iter().next() {
             return Err(fault);
         }
         match backup {
-            Some(taken_at) => self.hold_the_rest(taken_at).await?,
+            Some(taken_at) => self.finish_restore(taken_at).await?,
             None => drop(self.deliver_outbox(None).await?),
         }
         self.plan_routines().await?;
         let policy = self.policy();
-        self.hub().board().open(self.world().monotonic(), &policy);
+        self.supervisor().state().start_scheduling(self.world().monotonic(), &policy);
         self.0.ready.store(true, Ordering::SeqCst);
-        self.arbiter().spawn(self.clone().keep_routines());
-        self.hub().poke();
+        self.arbiter().spawn(self.clone().run_routine_loop());
+        self.supervisor().wake();
         Ok(count)
     }
 
     /// Ends every long poll, and stops being ready.
     pub fn close(&self) {
         self.0.ready.store(false, Ordering::SeqCst);
-        self.hub().topics.close();
+        self.supervisor().topics.close();
         self.0.noticed.close();
-        self.yard().close();
-        lock(&self.hub().claimants).clear();
+        self.unit_registry().close();
+        lock(&self.supervisor().claimants).clear();
     }
 
     pub fn is_ready(&self) -> bool {
@@ -183,22 +185,22 @@ impl Runtime {
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
-    pub fn is_clear(&self) -> bool {
-        self.hub().board().is_clear()
+    pub fn is_idle(&self) -> bool {
+        self.supervisor().state().is_empty()
     }
 
     /// Has the supervisor look at the clocks now, as it would within a minute of the wall clock jumping.
     pub fn check_clocks(&self) {
-        self.0.routines.poked.notify_one();
-        self.hub().poke();
+        self.0.routines.wakeup.notify_one();
+        self.supervisor().wake();
     }
 
     pub fn policy(&self) -> Arc<Policy> {
-        self.hub().policy()
+        self.supervisor().policy()
     }
 
     pub fn world(&self) -> &World {
-        &self.hub().world
+        &self.supervisor().world
     }
 
     pub fn journal(&self) -> &Journal {
@@ -217,26 +219,26 @@ impl Runtime {
         &self.0.tokens
     }
 
-    pub fn keys(&self) -> &Keys {
-        &self.0.keys
+    pub fn idempotency_keys(&self) -> &IdempotencyKeys {
+        &self.0.idempotency_keys
     }
 
     /// How many actors of each kind are awake.
-    pub fn awake(&self) -> [(&'static str, usize); 3] {
-        let rooms = self.rooms().map_or(0, |rooms| rooms.awake());
-        [("root", self.0.trees.awake()), ("room", rooms), ("unit", self.yard().shipments.awake())]
+    pub fn awake_actor_counts(&self) -> [(&'static str, usize); 3] {
+        let rooms = self.rooms().map_or(0, |rooms| rooms.awake_count());
+        [("root", self.0.trees.awake_count()), ("room", rooms), ("unit", self.unit_registry().shipments.awake_count())]
     }
 
-    pub fn loads(&self) -> Vec<BotLoad> {
+    pub fn bot_loads(&self) -> Vec<BotLoad> {
         let policy = self.policy();
-        self.hub().board().loads(&policy)
+        self.supervisor().state().loads(&policy)
     }
 
-    pub(crate) fn yard(&self) -> &Yard {
-        &self.0.yard
+    pub(crate) fn unit_registry(&self) -> &UnitRegistry {
+        &self.0.unit_registry
     }
 
-    pub(crate) fn host(&self, rooms: &Arc<Rooms>) {
+    pub(crate) fn attach_rooms(&self, rooms: &Arc<Rooms>) {
         self.0.rooms.set(Arc::downgrade(rooms)).ok();
     }
 
@@ -244,57 +246,65 @@ impl Runtime {
         self.0.rooms.get().and_then(Weak::upgrade).ok_or(Fault::not_found("room"))
     }
 
-    pub(crate) fn hub(&self) -> &Arc<Hub> {
-        &self.0.hub
+    pub(crate) fn supervisor(&self) -> &Arc<SupervisorHandle> {
+        &self.0.supervisor
     }
 
     /// Runs a command on a tree, under the policy in force when the command runs.
     fn decide<T, F>(&self, root: RootId, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
-        F: FnOnce(&mut Rules) -> Result<T> + Send + 'static,
+        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
     {
         let runtime = self.clone();
-        self.0.trees.command(root, move |draft| runtime.rule(draft, command))
+        self.0.trees.command(root, move |draft| runtime.run_transaction(draft, command))
     }
 
     fn create<T, F>(&self, first: Event, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
-        F: FnOnce(&mut Rules) -> Result<T> + Send + 'static,
+        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
     {
         let runtime = self.clone();
-        self.0.trees.create(first.assignment_id.root, first, move |draft| runtime.rule(draft, command))
+        self.0.trees.create(first.assignment_id.root, first, move |draft| runtime.run_transaction(draft, command))
     }
 
-    fn rule<T>(&self, draft: &mut Draft<Tree>, command: impl FnOnce(&mut Rules) -> Result<T>) -> Result<T> {
-        let mut rules = Rules { draft, policy: &self.policy(), around: self };
-        let answer = command(&mut rules)?;
-        rules.conclude();
-        rules.tell_rooms();
+    fn run_transaction<T>(
+        &self,
+        draft: &mut Draft<Tree>,
+        command: impl FnOnce(&mut TreeTransaction) -> Result<T>,
+    ) -> Result<T> {
+        let mut tx = TreeTransaction { draft, policy: &self.policy(), environment: self };
+        let answer = command(&mut tx)?;
+        tx.propagate();
+        tx.notify_rooms();
         Ok(answer)
     }
 
     /// As `decide`, on an assignment that the caller owns. Anyone else's is reported as not found.
-    async fn decide_own<T, F>(&self, caller: &Caller, id: AssignmentId, command: F) -> Result<T>
+    async fn decide_as_owner<T, F>(&self, caller: &Caller, id: AssignmentId, command: F) -> Result<T>
     where
         T: Send + 'static,
-        F: FnOnce(&mut Rules) -> Result<T> + Send + 'static,
+        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
     {
         let caller = caller.clone();
-        self.decide(id.root, move |rules| {
-            if !caller.owns(&rules.origin) {
+        self.decide(id.root, move |tx| {
+            if !caller.owns(&tx.origin) {
                 return Err(Fault::not_found("assignment"));
             }
-            rules.find(id)?;
-            command(rules)
+            tx.find(id)?;
+            command(tx)
         })
         .await
-        .map_err(missing("assignment"))
+        .map_err(not_found_as("assignment"))
     }
 
     /// Commits `writes`, and then runs `after_commit` on the arbiter, so that it runs even if the caller is dropped.
-    async fn write_then<F>(&self, writes: Vec<Write>, sequel: impl FnOnce(Self) -> F + Send + 'static) -> Result<()>
+    async fn write_then<F>(
+        &self,
+        writes: Vec<Write>,
+        after_commit: impl FnOnce(Self) -> F + Send + 'static,
+    ) -> Result<()>
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -303,7 +313,7 @@ impl Runtime {
         self.journal().submit(Append { extension: None, writes }, move |result| {
             runtime.arbiter().clone().spawn(async move {
                 if result.is_ok() {
-                    sequel(runtime).await;
+                    after_commit(runtime).await;
                 }
                 done.send(result).ok();
             });
@@ -315,20 +325,20 @@ impl Runtime {
     async fn sweep(
         &self,
         roots: Vec<RootId>,
-        command: impl Fn(&mut Rules) + Copy + Send + 'static,
+        command: impl Fn(&mut TreeTransaction) + Copy + Send + 'static,
     ) -> Vec<(RootId, Fault)> {
         let run = |root| {
-            let done = self.decide(root, move |rules| {
-                command(rules);
+            let done = self.decide(root, move |tx| {
+                command(tx);
                 Ok(())
             });
             async move { (root, done.await) }
         };
-        let mut results = stream::iter(roots).map(run).buffered(SWEEP);
+        let mut results = stream::iter(roots).map(run).buffered(SWEEP_CONCURRENCY);
         let mut failed = Vec::new();
         while let Some((root, result)) = results.next().await {
             match result {
-                Err(fault) if fault.is_passing() => failed.push((root, fault)),
+                Err(fault) if fault.is_retryable() => failed.push((root, fault)),
                 // An actor may be up for a tree that was refused, or never existed.
                 Ok(()) | Err(Fault::Refused(_) | Fault::Damaged { .. }) => {}
                 Err(fault) => tracing::error!(%root, %fault, "this tree is left as it is; run `wardroom verify`"),
@@ -346,30 +356,30 @@ impl Runtime {
             // The supervisor does not yet know of work that was accepted under the old policy and is still being
             // committed.
             let mut live: BTreeSet<_> = runtime.0.trees.awake_ids().into_iter().collect();
-            live.extend(runtime.hub().board().live_roots());
+            live.extend(runtime.supervisor().state().live_roots());
             // A wait that this misses is checked against the policy when it fires.
             live.extend(runtime.store().open_waits().into_iter().flatten().map(|wait| wait.id.root));
-            let failed = runtime.sweep(live.into_iter().collect(), |rules| rules.revalidate()).await;
+            let failed = runtime.sweep(live.into_iter().collect(), |tx| tx.revalidate()).await;
             drop(swept);
             for (root, _) in failed {
-                runtime.persist(root, |rules| rules.revalidate()).await;
+                runtime.retry_until_committed(root, |tx| tx.revalidate()).await;
             }
         });
         done.await.ok();
     }
 }
 
-impl Surroundings for Runtime {
-    fn fresh_root(&self) -> RootId {
+impl TreeEnvironment for Runtime {
+    fn new_root_id(&self) -> RootId {
         RootId(self.world().id())
     }
 
-    fn present_in(&self, thread: ThreadId) -> Vec<Presence> {
-        self.hub().board().present_in(thread)
+    fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {
+        self.supervisor().state().active_in_thread(thread)
     }
 
     fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool {
-        self.hub().board().waits_on(waiter, on)
+        self.supervisor().state().waits_on(waiter, on)
     }
 
     fn effect_state(&self, effect: EffectId) -> EffectState {
@@ -386,19 +396,19 @@ impl Surroundings for Runtime {
 }
 
 /// Converts a request's `wait` in seconds to a duration of at most `MAX_POLL_TIMEOUT`.
-pub fn patience(wait: Option<f64>) -> Result<Duration, Refusal> {
+pub fn poll_timeout(wait: Option<f64>) -> Result<Duration, Refusal> {
     let seconds = wait.unwrap_or(0.0);
     if seconds.is_nan() || seconds < 0.0 {
         return Err(Refusal::invalid("wait is a number of seconds, 0 or more"));
     }
-    Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())))
+    Ok(Duration::from_secs_f64(seconds.min(MAX_POLL_TIMEOUT.as_secs_f64())))
 }
 
 /// Maps a missing tree to a missing `what`, so that the refusal is the same as for someone else's `what`.
-fn missing(what: &'static str) -> impl Fn(Fault) -> Fault {
-    move |fault| if fault == Fault::not_found(Tree::WHAT) { Fault::not_found(what) } else { fault }
+fn not_found_as(what: &'static str) -> impl Fn(Fault) -> Fault {
+    move |fault| if fault == Fault::not_found(Tree::NOUN) { Fault::not_found(what) } else { fault }
 }
 
-fn deadline(wait: Option<f64>) -> Result<Instant, Refusal> {
-    Ok(Instant::now() + patience(wait)?)
+fn poll_deadline(wait: Option<f64>) -> Result<Instant, Refusal> {
+    Ok(Instant::now() + poll_timeout(wait)?)
 }

@@ -3,11 +3,11 @@
 use wardroom_core::Result;
 use wardroom_schema::notice::{NoticePage, NoticeQuery};
 
-use super::{Runtime, confined, deadline, page_size};
+use super::{Runtime, page_size, person_filter, poll_deadline};
 use crate::access::Caller;
 
-const USUAL_PAGE: u32 = 100;
-const LARGEST_PAGE: u32 = 1000;
+const DEFAULT_PAGE_SIZE: u32 = 100;
+const MAX_PAGE_SIZE: u32 = 1000;
 
 impl Runtime {
     /// The caller's notices past `after`, waiting for one if there is none. The operator's are everyone's.
@@ -17,9 +17,9 @@ impl Runtime {
         NoticeQuery { after, wait, limit }: NoticeQuery,
     ) -> Result<NoticePage> {
         let after = after.unwrap_or(0);
-        let until = deadline(wait)?;
-        let size = page_size(limit, USUAL_PAGE, LARGEST_PAGE)?;
-        let person = confined(caller)?;
+        let until = poll_deadline(wait)?;
+        let size = page_size(limit, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)?;
+        let person = person_filter(caller)?;
         let mut changes = self.0.noticed.subscribe(person.clone());
         loop {
             let notices = self.store().notices(person.as_ref(), after, size)?;

@@ -6,31 +6,36 @@ use wardroom_schema::{
     chain::ExportLine,
     runtime::{Change, TurnEnvelope},
 };
-use wardroom_tree::Dispatch;
+use wardroom_tree::TurnDispatch;
 
-use super::{Runtime, missing};
+use super::{Runtime, not_found_as};
 use crate::access::Caller;
 
 /// An event may hold a whole result, so this bounds what an export keeps in memory.
-const PAGE: u32 = 64;
+const PAGE_SIZE: u32 = 64;
 
 /// A cursor over the events that a tree had when its export was requested.
-pub struct Export {
+pub struct TreeExport {
     runtime: Runtime,
     pub root: RootId,
     sent: u32,
-    of: u32,
+    total: u32,
 }
 
-impl Export {
+impl TreeExport {
     /// The next lines, or `None` at the end.
-    pub fn page(&mut self) -> Result<Option<String>> {
+    pub fn next_page(&mut self) -> Result<Option<String>> {
         let stream = self.root.to_string();
         let mut lines = String::new();
-        let links = self.runtime.store().links(Log::Assignments, &stream, self.sent, PAGE.min(self.of - self.sent))?;
+        let links = self.runtime.store().checked_links(
+            Log::Assignments,
+            &stream,
+            self.sent,
+            PAGE_SIZE.min(self.total - self.sent),
+        )?;
         for link in links {
-            self.sent = link.seq.min(self.of);
-            let line = ExportLine::of(&stream, self.of, link).and_then(|line| serde_json::to_string(&line));
+            self.sent = link.seq.min(self.total);
+            let line = ExportLine::of(&stream, self.total, link).and_then(|line| serde_json::to_string(&line));
             lines += &line.map_err(|error| Fault::Damaged { stream: stream.clone(), why: error.to_string() })?;
             lines.push('\n');
         }
@@ -41,19 +46,19 @@ impl Export {
 impl Runtime {
     /// Rebuilds a turn's envelope from the tree as it was when the turn started, with the function that first built it.
     pub fn envelope(&self, caller: &Caller, id: TurnId) -> Result<TurnEnvelope> {
-        let history = self.0.trees.history(id.root).map_err(missing("turn"))?;
+        let history = self.0.trees.history(id.root).map_err(not_found_as("turn"))?;
         let starts = |change: &Change| matches!(change, Change::Started { turn_id, .. } if *turn_id == id);
         let started = history.events.iter().find(|logged| starts(&logged.event.change));
         let tree = history.fold(Some(started.ok_or(Fault::not_found("turn"))?.seq))?;
         if !caller.owns(&tree.origin) {
             return Err(Fault::not_found("turn"));
         }
-        Ok(TurnEnvelope { envelope: tree.describe(&self.policy(), id, Dispatch::default()).envelope })
+        Ok(TurnEnvelope { envelope: tree.describe_turn(&self.policy(), id, TurnDispatch::default()).envelope })
     }
 
-    pub async fn export(&self, caller: &Caller, root: RootId) -> Result<Export> {
+    pub async fn export(&self, caller: &Caller, root: RootId) -> Result<TreeExport> {
         self.events(caller, root, 0, Some(1), None).await?;
         let head = self.store().head(&root.to_string())?.ok_or(Fault::not_found("assignment"))?;
-        Ok(Export { runtime: self.clone(), root, sent: 0, of: head.version })
+        Ok(TreeExport { runtime: self.clone(), root, sent: 0, total: head.version })
     }
 }

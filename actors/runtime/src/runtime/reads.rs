@@ -12,21 +12,22 @@ use wardroom_schema::{
     token::TokenKind,
     unit::AnyEffect,
 };
-use wardroom_tree::{Rules, Tree, transcript};
+use wardroom_tree::{Tree, TreeTransaction, transcript};
 
-use super::{Runtime, confined, deadline, missing, page, page_size};
-use crate::{access::Caller, supervisor::Topic};
+use super::{Runtime, not_found_as, page, page_size, person_filter, poll_deadline};
+use crate::{access::Caller, supervisor::PollTopic};
 
 impl Runtime {
     /// The record, once it is terminal or `needs_input`, or once `wait` seconds have passed.
     pub async fn assignment(&self, caller: &Caller, id: AssignmentId, wait: Option<f64>) -> Result<Record> {
-        let until = deadline(wait)?;
+        let until = poll_deadline(wait)?;
         let outsider = caller.kind() == TokenKind::Runtime;
-        let record =
-            move |tree: &Rules| if outsider { tree.record_within(tree.policy, id.n) } else { tree.record(id.n) };
-        let mut changes = self.hub().topics.subscribe(Topic::Assignment(id));
+        let record = move |tree: &TreeTransaction| {
+            if outsider { tree.record_under_policy(tree.policy, id.n) } else { tree.record(id.n) }
+        };
+        let mut changes = self.supervisor().topics.subscribe(PollTopic::Assignment(id));
         while tokio::time::Instant::now() < until {
-            let record = self.decide_own(caller, id, move |rules| Ok(record(rules))).await?;
+            let record = self.decide_as_owner(caller, id, move |tx| Ok(record(tx))).await?;
             if record.status.is_terminal() || record.status == Status::NeedsInput {
                 return Ok(record);
             }
@@ -34,40 +35,41 @@ impl Runtime {
                 break;
             }
         }
-        self.read_now(caller, id, false, record).await
+        self.read_with_hold_ups(caller, id, false, record).await
     }
 
     /// The whole tree as it stands.
     pub async fn tree(&self, caller: &Caller, root: RootId) -> Result<TreeView> {
         let outsider = caller.kind() == TokenKind::Runtime;
-        let view = move |tree: &Rules| if outsider { tree.view_within(tree.policy) } else { tree.view() };
-        self.read_now(caller, root.assignment(), true, view).await
+        let view =
+            move |tree: &TreeTransaction| if outsider { tree.view_under_policy(tree.policy) } else { tree.view() };
+        self.read_with_hold_ups(caller, root.assignment(), true, view).await
     }
 
     /// Logs why ready work is not starting before reading it, so that the answer and a replay say the same.
-    async fn read_now<T, F>(&self, caller: &Caller, id: AssignmentId, whole_tree: bool, read: F) -> Result<T>
+    async fn read_with_hold_ups<T, F>(&self, caller: &Caller, id: AssignmentId, whole_tree: bool, read: F) -> Result<T>
     where
         T: Send + 'static,
-        F: Fn(&Rules) -> T + Copy + Send + 'static,
+        F: Fn(&TreeTransaction) -> T + Copy + Send + 'static,
     {
         let runtime = self.clone();
-        let noted = self.decide_own(caller, id, move |rules| {
-            let live = if whole_tree { rules.live.clone() } else { BTreeSet::from([id.n]) };
+        let noted = self.decide_as_owner(caller, id, move |tx| {
+            let live = if whole_tree { tx.live.clone() } else { BTreeSet::from([id.n]) };
             for n in live {
-                runtime.note_hold_up(rules, n);
+                runtime.note_hold_up(tx, n);
             }
-            Ok(read(rules))
+            Ok(read(tx))
         });
         match noted.await {
             // A full disk does not stop reads.
-            Err(Fault::Storage(_)) => self.decide_own(caller, id, move |rules| Ok(read(rules))).await,
+            Err(Fault::Storage(_)) => self.decide_as_owner(caller, id, move |tx| Ok(read(tx))).await,
             result => result,
         }
     }
 
     /// The tree as it stood after event `seq`.
     pub fn tree_at(&self, caller: &Caller, root: RootId, seq: u32) -> Result<TreeView> {
-        let history = self.0.trees.history(root).map_err(missing("assignment"))?;
+        let history = self.0.trees.history(root).map_err(not_found_as("assignment"))?;
         let tree = history.fold(Some(seq))?;
         if !caller.owns(&tree.origin) {
             return Err(Fault::not_found("assignment"));
@@ -75,7 +77,7 @@ impl Runtime {
         if seq == 0 {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
-        Ok(if caller.kind() == TokenKind::Runtime { tree.view_within(&self.policy()) } else { tree.view() })
+        Ok(if caller.kind() == TokenKind::Runtime { tree.view_under_policy(&self.policy()) } else { tree.view() })
     }
 
     /// A page of a tree's events. It waits up to `wait` seconds while there is none past `after`.
@@ -88,14 +90,14 @@ impl Runtime {
         wait: Option<f64>,
     ) -> Result<EventPage> {
         let size = page_size(limit, 1000, 1000)?;
-        let until = deadline(wait)?;
-        let mut changes = self.hub().topics.subscribe(Topic::Tree(root));
+        let until = poll_deadline(wait)?;
+        let mut changes = self.supervisor().topics.subscribe(PollTopic::Tree(root));
         let read = |after, limit| {
-            let links = self.store().links(Log::Assignments, &root.to_string(), after, limit)?;
+            let links = self.store().checked_links(Log::Assignments, &root.to_string(), after, limit)?;
             let events = links.iter().map(decode::<Tree>).collect::<serde_json::Result<Vec<_>>>();
             events.map_err(|error| Fault::Damaged { stream: root.to_string(), why: error.to_string() })
         };
-        let first = read(0, 1)?.pop().and_then(|first| Tree::before(root, &first.event));
+        let first = read(0, 1)?.pop().and_then(|first| Tree::initial_state(root, &first.event));
         first.filter(|tree| caller.owns(&tree.origin)).ok_or(Fault::not_found("assignment"))?;
         loop {
             let mut events = read(after, size + 1)?;
@@ -108,7 +110,7 @@ impl Runtime {
 
     pub fn roots(&self, caller: &Caller, mut query: RootQuery) -> Result<RootPage> {
         let size = page_size(query.limit, 50, 500)?;
-        if let Some(person) = confined(caller)?
+        if let Some(person) = person_filter(caller)?
             && *query.person.get_or_insert(person.clone()) != person
         {
             return Ok(RootPage { roots: Vec::new(), next: None });
@@ -122,7 +124,7 @@ impl Runtime {
 
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let (ids, next) = page(self.store().effects(&query, confined(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) = page(self.store().effects(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let mut effects = self.read_each(ids, |id| id.root, |tree, id| tree.find_effect(id).ok().cloned())?;
         effects.retain(|effect| query.state.is_none_or(|state| state == effect.state));
         Ok(EffectPage { effects: effects.into_iter().map(AnyEffect::Turn).collect(), next })
@@ -131,7 +133,8 @@ impl Runtime {
     /// The cards that wait on this person.
     pub fn cards(&self, caller: &Caller, after: Option<CardId>, limit: Option<u32>) -> Result<CardPage> {
         let size = page_size(limit, 100, 500)?;
-        let (ids, next) = page(self.store().cards(confined(caller)?.as_ref(), false, after, size + 1)?, size);
+        let (ids, next) =
+            page(self.store().open_card_ids(person_filter(caller)?.as_ref(), false, after, size + 1)?, size);
         Ok(CardPage { cards: self.open_cards(ids)?, next })
     }
 
@@ -145,17 +148,17 @@ impl Runtime {
     /// Any card of the caller's, open or not.
     pub async fn card(&self, caller: &Caller, id: CardId) -> Result<Card> {
         let caller = caller.clone();
-        let read = self.decide(id.root, move |rules| {
-            let card = rules.find_card(id).ok().filter(|_| caller.owns(&rules.origin));
+        let read = self.decide(id.root, move |tx| {
+            let card = tx.find_card(id).ok().filter(|_| caller.owns(&tx.origin));
             card.map(|raised| raised.card.clone()).ok_or(Fault::not_found("card"))
         });
-        read.await.map_err(missing("card"))
+        read.await.map_err(not_found_as("card"))
     }
 
     /// The bots that the caller may talk to or work for.
     pub fn bots(&self, caller: &Caller) -> BotList {
         let policy = self.policy();
-        let mut bots = self.hub().board().loads(&policy);
+        let mut bots = self.supervisor().state().loads(&policy);
         bots.retain(|bot| {
             caller.works_for(&bot.id)
                 || caller.origin().is_ok_and(|origin| policy.bots[&bot.id].talks_to(&origin.person))
@@ -197,7 +200,7 @@ impl Runtime {
         if self.store().thread(id)?.is_some() {
             return self.thread(caller, id, before, limit);
         }
-        self.policy().route(&origin, &Requester::Person { name: origin.person.clone() }, &bot)?;
+        self.policy().check_route(&origin, &Requester::Person { name: origin.person.clone() }, &bot)?;
         Ok(Transcript { id, bot, person: origin.person, kind, closed: false, messages: Vec::new(), next: None })
     }
 
@@ -221,7 +224,7 @@ impl Runtime {
         for ids in ids.chunk_by(|&one, &other| root(one) == root(other)) {
             match self.0.trees.history(root(ids[0])).and_then(|history| history.fold(None)) {
                 Ok(tree) => found.extend(ids.iter().filter_map(|&id| read(&tree, id))),
-                Err(fault) if fault.is_passing() => return Err(fault),
+                Err(fault) if fault.is_retryable() => return Err(fault),
                 Err(Fault::Damaged { .. }) => {}
                 Err(fault) => tracing::error!(%fault, "a listing leaves this tree out; run `wardroom verify`"),
             }

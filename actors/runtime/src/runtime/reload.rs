@@ -12,7 +12,7 @@ use wardroom_tree::Tree;
 use super::Runtime;
 
 /// A table that the new file lacks, and the kind of work that needs it.
-type Need = (String, &'static str);
+type MissingConfig = (String, &'static str);
 
 impl Runtime {
     /// Installs a new policy, and checks all live work against it. With `force`, work that needs what it lacks ends.
@@ -26,14 +26,14 @@ impl Runtime {
             self.check_reload(&policy).await?;
         }
         accepted();
-        let changed = self.hub().change_policy(|old| Policy {
+        let changed = self.supervisor().change_policy(|old| Policy {
             stopped_tokens: old.stopped_tokens.clone(),
             forced: force,
             ..policy
         });
         if changed {
-            lock(&self.hub().claimants).clear();
-            self.0.routines.poked.notify_one();
+            lock(&self.supervisor().claimants).clear();
+            self.0.routines.wakeup.notify_one();
             self.revalidate().await;
             if force {
                 // If this fails, each unit's driver notices within half a minute.
@@ -48,7 +48,7 @@ impl Runtime {
     /// The bots that work is waiting for, and that the configuration lacks.
     pub fn missing_bots(&self) -> Vec<BotId> {
         let policy = self.policy();
-        self.hub().board().missing_bots(&policy)
+        self.supervisor().state().missing_bots(&policy)
     }
 
     /// Work that arrives after this check is not lost: without `force`, the work of a missing bot waits.
@@ -58,11 +58,12 @@ impl Runtime {
             return Ok(());
         }
         let policies = (old.clone(), new.clone());
-        let (mut needs, whole) = self.survey_trees(move |tree| needs_of(tree, &policies.0, &policies.1, now)).await;
+        let (mut needs, whole) =
+            self.survey_trees(move |tree| missing_config_for(tree, &policies.0, &policies.1, now)).await;
         whole?;
         for (_, repo) in self.survey_units().await? {
-            if old.missing_for_units(&repo).is_none() {
-                needs.extend(new.missing_for_units(&repo).map(|table| (table, "unit")));
+            if old.missing_table_for_units(&repo).is_none() {
+                needs.extend(new.missing_table_for_units(&repo).map(|table| (table, "unit")));
             }
         }
         for bot in self.store().seated_bots()? {
@@ -91,7 +92,7 @@ fn drops_anything(old: &Policy, new: &Policy) -> bool {
 }
 
 /// One entry for each of a tree's live assignments and open waits that needs something which `new` drops.
-fn needs_of(tree: &Tree, old: &Policy, new: &Policy, now: Timestamp) -> Vec<Need> {
+fn missing_config_for(tree: &Tree, old: &Policy, new: &Policy, now: Timestamp) -> Vec<MissingConfig> {
     let assignments = tree.live.iter().map(|&n| (n, "assignment"));
     let waits = tree.open_waits().map(|wait| (wait.assignment_id.n, "wait"));
     let mut needs = Vec::new();
@@ -101,14 +102,14 @@ fn needs_of(tree: &Tree, old: &Policy, new: &Policy, now: Timestamp) -> Vec<Need
             needs.push((format!("[bots.{}]", work.assignee.bot), kind));
         }
     }
-    if drops_limits(old, new) && tree.would_run_out(new.limits.clocks(), now) {
+    if drops_limits(old, new) && tree.would_expire_under(new.limits.clocks(), now) {
         needs.push(("[limits]".into(), "root"));
     }
     needs
 }
 
 /// Such as "[bots.lead] (2 assignments, 1 wait), [ship] (1 unit)".
-fn describe(needs: Vec<Need>) -> String {
+fn describe(needs: Vec<MissingConfig>) -> String {
     let mut counts = BTreeMap::<String, BTreeMap<&str, usize>>::new();
     for (table, kind) in needs {
         *counts.entry(table).or_default().entry(kind).or_default() += 1;

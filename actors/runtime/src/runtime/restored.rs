@@ -2,7 +2,7 @@
 
 use wardroom_core::{
     Result,
-    write::{RoutinePlace, Write},
+    write::{RoutineCursor, Write},
 };
 use wardroom_schema::{AssignmentId, Timestamp, runtime::Record};
 
@@ -12,24 +12,24 @@ use crate::access::Caller;
 impl Runtime {
     /// Holds the units and the outbox's roots, and advances the routines. Call once the trees are held. The backup's
     /// mark is cleared last, so an interrupted boot is repeated.
-    pub(super) async fn hold_the_rest(&self, taken_at: Timestamp) -> Result<()> {
+    pub(super) async fn finish_restore(&self, taken_at: Timestamp) -> Result<()> {
         self.hold_units(taken_at).await?;
         // One delivery may enqueue another.
         while self.deliver_outbox(Some(taken_at)).await? > 0 {}
         let now = self.world().now();
         // The original server may have made the runs that have fallen due since the backup.
-        let moved_on = self.store().routine_places()?.into_iter().map(|(name, place)| Write::Routine {
+        let moved_on = self.store().routine_cursors()?.into_iter().map(|(name, place)| Write::SetRoutineCursor {
             name,
-            place: Some(RoutinePlace { through: place.through.max(now), ..place }),
+            cursor: Some(RoutineCursor { through: place.through.max(now), ..place }),
         });
-        self.journal().write(moved_on.chain([Write::Restored]).collect()).await
+        self.journal().write(moved_on.chain([Write::ClearBackupMark]).collect()).await
     }
 
     /// Lets the whole of an assignment's tree go on, if a restore holds it.
     pub async fn release(&self, id: AssignmentId) -> Result<Record> {
-        self.decide_own(&Caller::Operator, id, move |rules| {
-            rules.release();
-            Ok(rules.record(id.n))
+        self.decide_as_owner(&Caller::Operator, id, move |tx| {
+            tx.release();
+            Ok(tx.record(id.n))
         })
         .await
     }

@@ -7,20 +7,20 @@ use futures_util::future::join_all;
 use ulid::Ulid;
 use wardroom_core::{
     Fault, Log, Result, decode,
-    write::{KEY_LIFETIME, Write},
+    write::{IDEMPOTENCY_KEY_TTL_MILLIS, Write},
 };
 use wardroom_schema::{
     RoomId, RootId, ShipmentId, Timestamp,
     chain::Head,
     runtime::{Change, Requester},
 };
-use wardroom_store::Aged;
+use wardroom_store::RetentionQuery;
 use wardroom_tree::Tree;
 
 use super::Runtime;
 
 /// The most streams that are pruned in one commit.
-const AT_ONCE: u32 = 16;
+const MAX_STREAMS_PER_COMMIT: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -32,10 +32,10 @@ pub struct Retention {
 
 impl Runtime {
     /// Deletes expired keys and old streams, and returns how many streams it pruned. Blocks while reading the journal.
-    pub async fn forget_the_old(&self, retention: Option<Retention>) -> Result<usize> {
-        let before = Timestamp(self.world().now().0 - KEY_LIFETIME);
-        while self.store().has_keys_before(before)? {
-            self.journal().write(vec![Write::ExpireKeys { before }]).await?;
+    pub async fn apply_retention(&self, retention: Option<Retention>) -> Result<usize> {
+        let before = Timestamp(self.world().now().0 - IDEMPOTENCY_KEY_TTL_MILLIS);
+        while self.store().has_idempotency_keys_before(before)? {
+            self.journal().write(vec![Write::ExpireIdempotencyKeys { before }]).await?;
         }
         let mut pruned = 0;
         if let Some(retention) = retention {
@@ -43,8 +43,8 @@ impl Runtime {
                 pruned += self.prune_log(log, retention).await?;
             }
         }
-        while let Some(stream) = self.store().half_pruned()? {
-            self.journal().write(vec![Write::Shred { stream }]).await?;
+        while let Some(stream) = self.store().partly_pruned_stream()? {
+            self.journal().write(vec![Write::DeletePrunedEvents { stream }]).await?;
         }
         Ok(pruned)
     }
@@ -59,11 +59,18 @@ impl Runtime {
             Log::Rooms => RoomId(youngest).to_string(),
             Log::Units => ShipmentId(youngest).to_string(),
         };
-        let posted = posts_notices.then(|| self.store().posted()).transpose()?;
+        let posted = posts_notices.then(|| self.store().last_posted_notice()).transpose()?;
         let (mut after, mut pruned) = (String::new(), 0);
         while self.is_ready() {
-            let aged = Aged { after: &after, below, still_since, now, posted, limit: AT_ONCE };
-            let page = self.store().finished(log, &aged)?;
+            let aged = RetentionQuery {
+                after: &after,
+                below,
+                idle_since: still_since,
+                now,
+                last_posted_notice: posted,
+                limit: MAX_STREAMS_PER_COMMIT,
+            };
+            let page = self.store().prunable_streams(log, &aged)?;
             let Some((last, _)) = page.last() else { break };
             after = last.clone();
             for result in join_all(page.into_iter().map(|(stream, head)| self.prune(stream, head))).await {
@@ -79,16 +86,16 @@ impl Runtime {
 
     /// Prunes one stream, unless it is still needed. Returns whether it was pruned.
     async fn prune(&self, stream: String, head: Head) -> Result<bool> {
-        let write = self.journal().write(vec![Write::Prune { stream: stream.clone(), head }]);
+        let write = self.journal().write(vec![Write::PruneStream { stream: stream.clone(), head }]);
         if let Ok(root) = stream.parse() {
-            if self.serves_what_is_open(root)? {
+            if self.has_open_requester(root)? {
                 return Ok(false);
             }
             write.await.map(|()| self.0.trees.forget(root))?;
         } else if let Ok(room) = stream.parse() {
-            write.await.and_then(|()| self.rooms())?.forgetting(room)();
+            write.await.and_then(|()| self.rooms())?.forget_callback(room)();
         } else if let Ok(shipment) = stream.parse() {
-            let shipments = &self.yard().shipments;
+            let shipments = &self.unit_registry().shipments;
             // The unit's record is the only pointer to a workspace with work that was never pushed.
             if shipments.history(shipment)?.fold(None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
                 return Ok(false);
@@ -99,16 +106,18 @@ impl Runtime {
     }
 
     /// Whether a room or a unit that has yet to end began this tree, and so may read it again.
-    fn serves_what_is_open(&self, root: RootId) -> Result<bool> {
+    fn has_open_requester(&self, root: RootId) -> Result<bool> {
         let stream = root.to_string();
-        let first = self.store().links(Log::Assignments, &stream, 0, 1)?;
+        let first = self.store().checked_links(Log::Assignments, &stream, 0, 1)?;
         let first = first.first().and_then(|link| decode::<Tree>(link).ok()).map(|logged| logged.event.change);
         let Some(Change::Enqueued { work, .. }) = first else {
             return Err(Fault::Damaged { stream, why: "event 1 begins nothing".into() });
         };
         match (work.requester, work.room_id) {
-            (Requester::Unit { unit_id, .. }, _) => self.store().is_open(&unit_id.shipment().to_string()),
-            (_, Some(room)) => self.store().is_open(&room.to_string()),
+            (Requester::Unit { unit_id, .. }, _) => {
+                self.store().is_open_room_or_shipment(&unit_id.shipment().to_string())
+            }
+            (_, Some(room)) => self.store().is_open_room_or_shipment(&room.to_string()),
             (_, None) => Ok(false),
         }
     }

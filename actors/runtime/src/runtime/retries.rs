@@ -9,21 +9,27 @@ use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
     runtime::{Accepted, Attempt, Delivery, Mode, Origin, Requester, Retry, Via},
 };
-use wardroom_tree::Surroundings;
+use wardroom_tree::TreeEnvironment;
 
-use super::{Runtime, tools::receipts, turns::keeping};
-use crate::access::{Caller, Once};
+use super::{Runtime, tools::receipts, turns::run_and_save_answer};
+use crate::access::{Caller, IdempotencyKey};
 
 impl Runtime {
     /// Tries failed work again as a new tree in the same thread. The failed record stays as it is.
-    pub async fn retry(&self, caller: &Caller, id: AssignmentId, retry: Retry, once: Once) -> Result<Accepted> {
-        if let Some(accepted) = once.kept()? {
+    pub async fn retry(
+        &self,
+        caller: &Caller,
+        id: AssignmentId,
+        retry: Retry,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Accepted> {
+        if let Some(accepted) = idempotency_key.stored_answer()? {
             return Ok(accepted);
         }
         let token = caller.token_id();
-        let root = self.decide_own(caller, id, move |rules| {
-            rules.check_retryable(id.n)?;
-            let work = rules.node(id.n).work.clone();
+        let root = self.decide_as_owner(caller, id, move |tx| {
+            tx.check_retryable(id.n)?;
+            let work = tx.node(id.n).work.clone();
             if let Requester::Unit { unit_id, .. } = work.requester {
                 return Err(Refusal::invalid(format!("this is a run of {unit_id}; recover that unit instead")).into());
             }
@@ -37,22 +43,22 @@ impl Runtime {
                 Requester::ExternalRuntime { name } => Requester::Outside { via: Via::Api, name },
                 requester => requester,
             };
-            let origin = Origin { token_id: token, ..rules.origin.clone() };
+            let origin = Origin { token_id: token, ..tx.origin.clone() };
             let mode = if work.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
             let root = NewRoot::new(origin, requester, work.assignee, work.brief);
             Ok(NewRoot { mode, done_when: work.done_when, ..root })
         });
         let root = root.await?;
-        let root_id = self.fresh_root();
-        let alone = self.sole_retry(id).await?;
+        let root_id = self.new_root_id();
+        let alone = self.lock_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
         let root = NewRoot { retry_of: Some(attempt), ..root };
         let state = self.store().worker_state(id)?;
         let accepted =
             Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        let begun = self.create(wardroom_tree::first_event(root.clone(), root_id, &self.policy()), move |rules| {
-            let accepted = keeping(rules, &once, |rules| root.check(rules.policy).map(|()| accepted))?;
-            rules.draft.write(moved_state(state, id, accepted.id));
+        let begun = self.create(wardroom_tree::first_event(root.clone(), root_id, &self.policy()), move |tx| {
+            let accepted = run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
+            tx.draft.write(move_worker_state(state, id, accepted.id));
             Ok((accepted, alone))
         });
         Ok(begun.await?.0)
@@ -65,24 +71,24 @@ impl Runtime {
         turn: TurnId,
         origin: Origin,
         thread: ThreadId,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
         let id = self.store().thread_assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
-        let failed = self.decide(id.root, move |rules| {
-            if !rules.origin.mixes_with(&origin) {
+        let failed = self.decide(id.root, move |tx| {
+            if !tx.origin.has_same_audience(&origin) {
                 return Err(Refusal::UnknownThread.into());
             }
-            rules.check_retryable(id.n)?;
-            Ok(rules.record(id.n))
+            tx.check_retryable(id.n)?;
+            Ok(tx.record(id.n))
         });
         let failed = failed.await?;
-        let alone = self.sole_retry(id).await?;
+        let alone = self.lock_retry(id).await?;
         let attempt = self.all_attempts(id).await?;
         let state = self.store().worker_state(id)?;
-        let retried = self.in_turn(caller, turn, true, move |rules| {
-            let answer = keeping(rules, &once, |rules| {
-                let receipt = rules.retry_as_child(turn, &failed, attempt)?;
-                rules.draft.write(moved_state(state, id, receipt.id));
+        let retried = self.in_turn(caller, turn, true, move |tx| {
+            let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
+                let receipt = tx.retry_as_child(turn, &failed, attempt)?;
+                tx.draft.write(move_worker_state(state, id, receipt.id));
                 Ok(receipts(&[receipt]))
             })?;
             Ok((answer, alone))
@@ -95,11 +101,11 @@ impl Runtime {
     /// Refuses the retry if any of those attempts is still running, since it may yet act.
     async fn all_attempts(&self, id: AssignmentId) -> Result<Attempt> {
         // An ancestor may be the one asking for the retry, so it does not block it.
-        let ancestors = self.decide(id.root, move |rules| Ok(rules.chain(id.n).map(|node| node.id).collect()));
+        let ancestors = self.decide(id.root, move |tx| Ok(tx.self_and_ancestors(id.n).map(|node| node.id).collect()));
         let mut seen: BTreeSet<_> = ancestors.await?;
         let (mut all, mut unvisited) = (Attempt::at(id), vec![id]);
         while let Some(next) = unvisited.pop() {
-            let trace = match self.decide(next.root, move |rules| Ok(rules.trace(next.n))).await {
+            let trace = match self.decide(next.root, move |tx| Ok(tx.attempt_trace(next.n))).await {
                 // Retention has deleted this attempt. Its retry was told what it had done.
                 Err(Fault::Refused(Refusal::NotFound { .. })) if next != id => continue,
                 trace => trace?,
@@ -122,16 +128,16 @@ impl Runtime {
 
     /// Takes the retry lock, and refuses if `id` was already retried. Callers return the guard in the command's answer,
     /// so that it lasts until the commit even if they are dropped.
-    async fn sole_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
-        let alone = self.0.retrying.clone().lock_owned().await;
+    async fn lock_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
+        let alone = self.0.retry_lock.clone().lock_owned().await;
         self.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }
 
 /// The writes that move a worker's saved state to the new attempt.
-fn moved_state(state: Option<String>, from: AssignmentId, to: AssignmentId) -> Vec<Write> {
+fn move_worker_state(state: Option<String>, from: AssignmentId, to: AssignmentId) -> Vec<Write> {
     match state {
-        Some(_) => vec![Write::WorkerState { id: from, state: None }, Write::WorkerState { id: to, state }],
+        Some(_) => vec![Write::SetWorkerState { id: from, state: None }, Write::SetWorkerState { id: to, state }],
         None => Vec::new(),
     }
 }

@@ -9,20 +9,20 @@ use wardroom_schema::{
     room::{OpenRoom, PostToRoom},
     runtime::{Empty, Mode, Origin, Tool, Work},
 };
-use wardroom_tree::{Tree, hands_out_again};
+use wardroom_tree::{Tree, repeats_failed_work};
 
-use super::{Runtime, tools::parse};
+use super::{Runtime, tools::parse_args};
 use crate::access::Caller;
 
-const MOST_LISTED: u32 = 50;
+const MAX_LISTED_ROOMS: u32 = 50;
 
-struct Asker {
+struct RoomToolCaller {
     id: AssignmentId,
     work: Work,
     origin: Origin,
 }
 
-impl Asker {
+impl RoomToolCaller {
     /// An outsider's work must learn nothing of the person's other rooms.
     fn may_reach(&self, room: RoomId) -> bool {
         !self.origin.is_outside() || self.work.room_id == Some(room)
@@ -32,7 +32,7 @@ impl Asker {
         if self.may_reach(room) { Ok(()) } else { Err(Refusal::NotFound { what: "room" }) }
     }
 
-    fn check_acts(&self) -> Result<(), Refusal> {
+    fn check_may_act(&self) -> Result<(), Refusal> {
         if self.work.mode == Mode::Consult { Err(Refusal::ConsultOnly) } else { Ok(()) }
     }
 }
@@ -40,45 +40,46 @@ impl Asker {
 /// Returns two sets. First, the failed work that `n` or an ancestor repeats, as a retry or because its brief was handed
 /// out again. Second, the work that does not count as an earlier attempt: `n`, its ancestors, and what a retry was told
 /// to repeat.
-fn retried(tree: &Tree, n: u32) -> (Vec<AssignmentId>, BTreeSet<AssignmentId>) {
+fn retry_sources(tree: &Tree, n: u32) -> (Vec<AssignmentId>, BTreeSet<AssignmentId>) {
     let (mut failed, mut exempt) = (Vec::new(), BTreeSet::new());
-    for again in tree.chain(n) {
+    for again in tree.self_and_ancestors(n) {
         exempt.insert(again.id);
         match &again.work.retry_of {
             Some(attempt) if attempt.repeat_effects => drop(exempt.insert(attempt.assignment_id)),
             attempt => failed.extend(attempt.as_ref().map(|attempt| attempt.assignment_id)),
         }
         let siblings = again.parent().into_iter().flat_map(|parent| &tree.node(parent).children);
-        let same_work = siblings.map(|&sibling| tree.node(sibling)).filter(|sibling| hands_out_again(sibling, again));
+        let same_work =
+            siblings.map(|&sibling| tree.node(sibling)).filter(|sibling| repeats_failed_work(sibling, again));
         failed.extend(same_work.map(|sibling| sibling.id));
     }
     (failed, exempt)
 }
 
 impl Runtime {
-    async fn asker(&self, caller: &Caller, turn: TurnId) -> Result<Asker> {
-        self.in_turn(caller, turn, true, move |rules| {
-            let node = rules.running(turn)?;
-            Ok(Asker { id: node.id, work: node.work.clone(), origin: rules.origin.clone() })
+    async fn room_tool_caller(&self, caller: &Caller, turn: TurnId) -> Result<RoomToolCaller> {
+        self.in_turn(caller, turn, true, move |tx| {
+            let node = tx.running_assignment(turn)?;
+            Ok(RoomToolCaller { id: node.id, work: node.work.clone(), origin: tx.origin.clone() })
         })
         .await
     }
 
     /// The same bot's assignments in the other attempts at `asker`'s work, or at work that it is part of. A retry repeats
     /// nothing that those did in a room.
-    async fn earlier_attempts(&self, asker: &Asker) -> Result<Vec<AssignmentId>> {
+    async fn earlier_attempts(&self, asker: &RoomToolCaller) -> Result<Vec<AssignmentId>> {
         let n = asker.id.n;
-        let (mut unvisited, mut seen) = self.decide(asker.id.root, move |rules| Ok(retried(rules, n))).await?;
+        let (mut unvisited, mut seen) = self.decide(asker.id.root, move |tx| Ok(retry_sources(tx, n))).await?;
         let mut earlier = Vec::new();
         while let Some(next) = unvisited.pop() {
             if !seen.insert(next) {
                 continue;
             }
             let bot = asker.work.assignee.bot.clone();
-            let read = self.decide(next.root, move |rules| {
-                let own = rules.nodes.iter().filter(|node| node.work.assignee.bot == bot);
-                let within = own.map(|node| node.id).filter(|id| rules.is_within(id.n, next.n));
-                Ok((Vec::from_iter(within), rules.trace(next.n)))
+            let read = self.decide(next.root, move |tx| {
+                let own = tx.nodes.iter().filter(|node| node.work.assignee.bot == bot);
+                let within = own.map(|node| node.id).filter(|id| tx.is_within(id.n, next.n));
+                Ok((Vec::from_iter(within), tx.attempt_trace(next.n)))
             });
             let (within, trace) = match read.await {
                 // Retention has deleted it.
@@ -95,37 +96,38 @@ impl Runtime {
     }
 
     pub(super) async fn room_tool(&self, caller: &Caller, turn: TurnId, tool: Tool, args: Value) -> Result<Value> {
-        let asker = self.asker(caller, turn).await?;
+        let asker = self.room_tool_caller(caller, turn).await?;
         let (bot, person) = (&asker.work.assignee.bot, &asker.origin.person);
         match tool {
             Tool::PostToRoom => {
-                let PostToRoom { room_id, text } = parse(args)?;
-                asker.check_acts().and(asker.check_reach(room_id))?;
+                let PostToRoom { room_id, text } = parse_args(args)?;
+                asker.check_may_act().and(asker.check_reach(room_id))?;
                 let earlier = self.earlier_attempts(&asker).await?;
-                let event = self.rooms()?.post(room_id, person.clone(), bot.clone(), asker.id, earlier, text).await?;
+                let event =
+                    self.rooms()?.post_bot_line(room_id, person.clone(), bot.clone(), asker.id, earlier, text).await?;
                 Ok(json!({ "ok": true, "event_id": event }))
             }
             Tool::OpenRoom => {
-                let new: OpenRoom = parse(args)?;
-                asker.check_acts()?;
+                let new: OpenRoom = parse_args(args)?;
+                asker.check_may_act()?;
                 if asker.origin.is_outside() {
                     return Err(Refusal::not_allowed("work from outside opens no room for the person").into());
                 }
                 let earlier = self.earlier_attempts(&asker).await?;
-                let room = self.rooms()?.open_for(person.clone(), bot.clone(), asker.id, earlier, new).await?;
+                let room = self.rooms()?.open_for_chief(person.clone(), bot.clone(), asker.id, earlier, new).await?;
                 let next =
                     "The person takes the owner's seat from this room's page in the inspector. Tell them its id.";
                 Ok(json!({ "ok": true, "room_id": room, "next": next }))
             }
             Tool::DecideGoal => {
-                let decision = parse(args)?;
-                let room = asker.work.room_id.ok_or_else(crate::room::leads_no_run)?;
+                let decision = parse_args(args)?;
+                let room = asker.work.room_id.ok_or_else(crate::room::not_lead_refusal)?;
                 self.rooms()?.decide_goal(room, asker.id, decision).await?;
                 Ok(json!({ "ok": true, "next": "It is recorded, and takes effect when you end your turn." }))
             }
             _ => {
-                let Empty {} = parse(args)?;
-                let rooms = self.store().rooms_with(person, bot, MOST_LISTED)?.into_iter();
+                let Empty {} = parse_args(args)?;
+                let rooms = self.store().open_rooms_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
                 let rooms = rooms.filter(|(room, _)| asker.may_reach(room.id));
                 let rooms = rooms
                     .map(|(room, bots)| json!({ "id": room.id, "goal": room.goal, "phase": room.phase, "bots": bots }));
@@ -134,9 +136,15 @@ impl Runtime {
         }
     }
 
-    pub(super) async fn check_hand_in(&self, caller: &Caller, turn: TurnId, room: RoomId, to: &[BotId]) -> Result<()> {
-        let asker = self.asker(caller, turn).await?;
-        asker.check_acts().and(asker.check_reach(room))?;
+    pub(super) async fn check_room_hand_off(
+        &self,
+        caller: &Caller,
+        turn: TurnId,
+        room: RoomId,
+        to: &[BotId],
+    ) -> Result<()> {
+        let asker = self.room_tool_caller(caller, turn).await?;
+        asker.check_may_act().and(asker.check_reach(room))?;
         self.rooms()?.check_members(room, asker.origin.person, asker.id, to.to_vec()).await
     }
 }

@@ -4,62 +4,62 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::{Mutex, Notify};
-use wardroom_admission::{CLOCK_CHECK, RETRY};
+use wardroom_admission::{CLOCK_CHECK_INTERVAL, RETRY_DELAY};
 use wardroom_core::{
     Fault, Result,
     outbox::NewRoot,
     policy::{
         Policy,
-        schedule::{Routine, Schedule, TOO_LATE},
+        schedule::{MAX_LATENESS, Routine, Schedule},
     },
     thread,
-    write::{RoutinePlace, Write},
+    write::{RoutineCursor, Write},
 };
 use wardroom_schema::{
     Text, Timestamp,
     routine::{RoutineList, RoutineRun, RoutineRunState, RoutineView, RunPage, RunQuery},
     runtime::{Lineage, Origin, Requester},
 };
-use wardroom_tree::Surroundings;
+use wardroom_tree::TreeEnvironment;
 
 use super::{Runtime, page};
 use crate::access::Caller;
 
-const PAGE: u32 = 100;
+const PAGE_SIZE: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct Routines {
     /// Taken out while in use, so that after a failure it is planned again from committed data.
     agenda: Mutex<Option<Agenda>>,
-    pub poked: Notify,
+    pub wakeup: Notify,
 }
 
 struct Agenda {
     /// The policy under which this agenda was planned.
     policy: Arc<Policy>,
-    due: BTreeMap<(Timestamp, Text), (Schedule, RoutinePlace)>,
+    due: BTreeMap<(Timestamp, Text), (Schedule, RoutineCursor)>,
     /// The latest `through` of any routine's cursor.
     reached: Timestamp,
 }
 
 impl Agenda {
-    fn add(&mut self, name: Text, schedule: Schedule, place: RoutinePlace) {
+    fn add(&mut self, name: Text, schedule: Schedule, place: RoutineCursor) {
         self.reached = self.reached.max(place.through);
-        self.due.extend(schedule.after(place.through).map(|due| ((due, name), (schedule, place))));
+        self.due.extend(schedule.next_after(place.through).map(|due| ((due, name), (schedule, place))));
     }
 }
 
 /// A routine's current cursor, given its stored one. A new or rescheduled routine does not run for past times.
-fn place_of(routine: &Routine, stored: Option<&RoutinePlace>, now: Timestamp) -> RoutinePlace {
-    let schedule = routine.timing();
-    let Some(stored) = stored else { return RoutinePlace { schedule, through: now, last_root: None, runs: 0 } };
+fn current_cursor(routine: &Routine, stored: Option<&RoutineCursor>, now: Timestamp) -> RoutineCursor {
+    let schedule = routine.schedule_key();
+    let Some(stored) = stored else { return RoutineCursor { schedule, through: now, last_root: None, runs: 0 } };
     let through = match stored.through {
         // A clock that was far ahead has been put right, and waiting for it to get there again might take years.
-        through if through > now + TOO_LATE => now,
+        through if through > now + MAX_LATENESS => now,
         through if stored.schedule == schedule => through,
         through => through.max(now),
     };
-    RoutinePlace { schedule, through, ..stored.clone() }
+    RoutineCursor { schedule, through, ..stored.clone() }
 }
 
 fn origin(name: &Text, routine: &Routine) -> Origin {
@@ -75,19 +75,19 @@ impl Runtime {
     }
 
     /// Runs until the server stops.
-    pub(super) async fn keep_routines(self) {
+    pub(super) async fn run_routine_loop(self) {
         while self.is_ready() {
             let pause = match self.run_due_routine().await {
-                Ok(next) => next.map(|next| next.since(self.world().now()).min(CLOCK_CHECK)),
+                Ok(next) => next.map(|next| next.since(self.world().now()).min(CLOCK_CHECK_INTERVAL)),
                 Err(fault) => {
                     tracing::warn!(%fault, "the routines will be looked at again");
-                    Some(RETRY)
+                    Some(RETRY_DELAY)
                 }
             };
-            let poked = self.0.routines.poked.notified();
+            let wakeup = self.0.routines.wakeup.notified();
             match pause {
-                Some(pause) => drop(tokio::time::timeout(pause, poked).await),
-                None => poked.await,
+                Some(pause) => drop(tokio::time::timeout(pause, wakeup).await),
+                None => wakeup.await,
             }
         }
     }
@@ -98,7 +98,7 @@ impl Runtime {
         let mut agenda = self.agenda(slot.take()).await?;
         if let Some(first) = agenda.due.first_entry().filter(|first| first.key().0 <= self.world().now()) {
             let ((first_due, name), (schedule, place)) = first.remove_entry();
-            let due = schedule.latest(first_due, self.world().now());
+            let due = schedule.latest_due(first_due, self.world().now());
             let place = self.run_routine(&name, &agenda.policy.routines[&name], place, first_due, due).await?;
             agenda.add(name, schedule, place);
         }
@@ -108,17 +108,18 @@ impl Runtime {
     async fn agenda(&self, last: Option<Agenda>) -> Result<Agenda> {
         let (policy, now) = (self.policy(), self.world().now());
         let before = last.as_ref().map(|last| last.policy.clone());
-        if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.policy, &policy) && last.reached <= now + TOO_LATE) {
+        if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.policy, &policy) && last.reached <= now + MAX_LATENESS)
+        {
             return Ok(last);
         }
-        let mut stored: BTreeMap<_, _> = self.store().routine_places()?.into_iter().collect();
+        let mut stored: BTreeMap<_, _> = self.store().routine_cursors()?.into_iter().collect();
         let mut agenda = Agenda { policy: policy.clone(), due: BTreeMap::new(), reached: Timestamp(0) };
         let mut writes = Vec::new();
         for (name, routine) in &policy.routines {
             let stored = stored.remove(name);
-            let place = place_of(routine, stored.as_ref(), now);
+            let place = current_cursor(routine, stored.as_ref(), now);
             if stored.as_ref() != Some(&place) {
-                writes.push(Write::Routine { name: name.clone(), place: Some(place.clone()) });
+                writes.push(Write::SetRoutineCursor { name: name.clone(), cursor: Some(place.clone()) });
             }
             match routine.schedule(name) {
                 Ok(schedule) => agenda.add(name.clone(), schedule, place),
@@ -131,7 +132,8 @@ impl Runtime {
             let routine = before.as_ref().and_then(|before| before.routines.get(name));
             policy.forced || routine.is_some_and(|routine| policy.bots.contains_key(&routine.bot))
         };
-        writes.extend(stored.into_keys().filter(was_removed).map(|name| Write::Routine { name, place: None }));
+        writes
+            .extend(stored.into_keys().filter(was_removed).map(|name| Write::SetRoutineCursor { name, cursor: None }));
         self.journal().write(writes).await?;
         Ok(agenda)
     }
@@ -140,25 +142,25 @@ impl Runtime {
         &self,
         name: &Text,
         routine: &Routine,
-        place: RoutinePlace,
+        place: RoutineCursor,
         first_due: Timestamp,
         due: Timestamp,
-    ) -> Result<RoutinePlace> {
+    ) -> Result<RoutineCursor> {
         let at = self.world().now();
-        let state = if at.since(due) >= TOO_LATE {
+        let state = if at.since(due) >= MAX_LATENESS {
             RoutineRunState::Missed
-        } else if place.last_root.map_or(Ok(false), |root| self.store().is_live(root))? {
+        } else if place.last_root.map_or(Ok(false), |root| self.store().is_root_live(root))? {
             RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
         };
-        let root_id = (state == RoutineRunState::Started).then(|| self.fresh_root());
+        let root_id = (state == RoutineRunState::Started).then(|| self.new_root_id());
         let place =
-            RoutinePlace { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
+            RoutineCursor { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
         let run = RoutineRun { due, first_due, at, state, root_id };
         let writes = vec![
-            Write::RoutineRun { name: name.clone(), n: place.runs, run },
-            Write::Routine { name: name.clone(), place: Some(place.clone()) },
+            Write::RecordRoutineRun { name: name.clone(), n: place.runs, run },
+            Write::SetRoutineCursor { name: name.clone(), cursor: Some(place.clone()) },
         ];
         let Some(id) = root_id else { return self.journal().write(writes).await.map(|()| place) };
 
@@ -166,16 +168,16 @@ impl Runtime {
         let requester = Requester::RoutineRun { routine: name.clone(), run_id: due.to_string().into() };
         let assignee = thread::standing(&routine.bot, &origin);
         let root = NewRoot::new(origin, requester, assignee, routine.prompt.clone());
-        self.begin_owed(id, root, writes).await.map(|()| place)
+        self.begin_unattended_root(id, root, writes).await.map(|()| place)
     }
 
     pub fn routines(&self, caller: &Caller) -> Result<RoutineList> {
         let (policy, now) = (self.policy(), self.world().now());
-        let stored: BTreeMap<_, _> = self.store().routine_places()?.into_iter().collect();
+        let stored: BTreeMap<_, _> = self.store().routine_cursors()?.into_iter().collect();
         let own = policy.routines.iter().filter(|(name, routine)| caller.owns(&origin(name, routine)));
         let view = |(name, routine): (&Text, &Routine)| {
-            let through = place_of(routine, stored.get(name), now).through;
-            let next = routine.schedule(name).ok().and_then(|schedule| schedule.after(through));
+            let through = current_cursor(routine, stored.get(name), now).through;
+            let next = routine.schedule(name).ok().and_then(|schedule| schedule.next_after(through));
             let last_run = self.store().routine_runs(name, None, 1)?.pop().map(|(_, run)| run);
             let Routine { bot, cron, timezone, person, .. } = routine.clone();
             Ok(RoutineView { name: name.clone(), bot, cron, timezone, person, next, last_run })
@@ -187,7 +189,7 @@ impl Runtime {
         if !self.policy().routines.get(name).is_some_and(|routine| caller.owns(&origin(name, routine))) {
             return Err(Fault::not_found("routine"));
         }
-        let (runs, last) = page(self.store().routine_runs(name, after, PAGE + 1)?, PAGE);
+        let (runs, last) = page(self.store().routine_runs(name, after, PAGE_SIZE + 1)?, PAGE_SIZE);
         let next = last.map(|(n, _)| n);
         Ok(RunPage { runs: runs.into_iter().map(|(_, run)| run).collect(), next })
     }

@@ -14,7 +14,7 @@ use wardroom_schema::{
 
 /// Whether `tool` is offered. A unit's run, whose role is `run`, can submit even if a reload has since changed
 /// `[ship]`.
-pub fn offers(
+pub fn is_offered(
     policy: &Policy,
     Assignee { bot: id, thread_kind, .. }: &Assignee,
     run: Option<UnitRole>,
@@ -51,7 +51,7 @@ pub fn tools(policy: &Policy, work: &Work) -> Result<Vec<ToolSpec>, Refusal> {
     let bot = policy.bot(&to.bot)?;
     Ok(Tool::ALL
         .iter()
-        .filter(|tool| offers(policy, to, run, **tool) == Ok(true))
+        .filter(|tool| is_offered(policy, to, run, **tool) == Ok(true))
         .map(|tool| spec(bot, *tool))
         .collect())
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use tokio::{sync::OwnedMutexGuard, time::Instant};
-use wardroom_admission::CLOCK_CHECK;
+use wardroom_admission::CLOCK_CHECK_INTERVAL;
 use wardroom_core::{Fault, Result, policy::Policy, text::clean_name, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, TokenId, TurnId,
@@ -12,8 +12,8 @@ use wardroom_schema::{
 };
 use wardroom_tree::Tree;
 
-use super::{LONGEST_WAIT, Runtime};
-use crate::access::{Caller, Once, Revocation, outlasts_rotations};
+use super::{MAX_POLL_TIMEOUT, Runtime};
+use crate::access::{Caller, IdempotencyKey, Revocation, access_is_unbroken};
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -83,15 +83,15 @@ fn count(work: &[LiveWork]) -> WorkCounts {
 }
 
 impl Runtime {
-    pub async fn issue_token(&self, new: NewToken, once: Once) -> Result<IssuedToken> {
-        let token = once.secret("token");
-        if let Some(id) = once.kept()? {
+    pub async fn issue_token(&self, new: NewToken, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
+        let token = idempotency_key.derive_token("token");
+        if let Some(id) = idempotency_key.stored_answer()? {
             return Ok(IssuedToken { id, token });
         }
         let changing = self.lock_tokens().await;
         let expires_at = new.expires_in.map(|lifetime| self.world().now() + lifetime.0);
         let (id, write) = self.tokens().mint_until(grant(new)?, &token, expires_at, None);
-        let writes = [write].into_iter().chain(once.keep(&id)).collect();
+        let writes = [write].into_iter().chain(idempotency_key.save_answer(&id)).collect();
         self.write_then(writes, |_| async move { drop(changing) }).await?;
         Ok(IssuedToken { id, token })
     }
@@ -101,7 +101,7 @@ impl Runtime {
     }
 
     /// Gives a browser a token of its own, which ends no later than `parent`. `None` is the admin token.
-    pub async fn sign_in(&self, parent: Option<TokenId>, once: Once) -> Result<IssuedToken> {
+    pub async fn sign_in(&self, parent: Option<TokenId>, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
         let changing = self.lock_tokens().await;
         self.tokens().time_left(parent)?;
         let parent = parent.map(|id| self.token(id)).transpose()?;
@@ -113,7 +113,7 @@ impl Runtime {
         let latest = self.world().now() + BROWSER_LIFETIME;
         let expires_at = parent.as_ref().and_then(|parent| parent.expires_at).map_or(latest, |at| at.min(latest));
         let signed_in_by = parent.map_or_else(|| self.tokens().admin_fingerprint(), |parent| parent.id.to_string());
-        let token = once.secret("token");
+        let token = idempotency_key.derive_token("token");
         let (id, write) = self.tokens().mint_until(grant, &token, Some(expires_at), Some(signed_in_by));
         self.write_then(vec![write], |_| async move { drop(changing) }).await?;
         Ok(IssuedToken { id, token })
@@ -170,14 +170,14 @@ impl Runtime {
     /// end of the work that is waited for.
     pub async fn unless_revoked<T>(&self, token: Option<TokenId>, wait: impl Future<Output = T>) -> Result<T> {
         let Some(token) = token else { return Ok(wait.await) };
-        let mut forgotten = self.tokens().watch(token);
+        let mut revocation = self.tokens().watch_revocation(token);
         let ended = async {
             loop {
                 let pause = match self.tokens().time_left(Some(token)) {
-                    Ok(left) => left.map_or(LONGEST_WAIT, |left| left.min(CLOCK_CHECK)),
+                    Ok(left) => left.map_or(MAX_POLL_TIMEOUT, |left| left.min(CLOCK_CHECK_INTERVAL)),
                     Err(fault) => return fault,
                 };
-                forgotten.changed_before(Instant::now() + pause).await;
+                revocation.changed_before(Instant::now() + pause).await;
             }
         };
         tokio::select! {
@@ -188,19 +188,19 @@ impl Runtime {
     }
 
     /// Whether the access behind a `Tokens::credential` lasts. A rotation does not end it, unless it stopped the token's work.
-    pub(crate) fn access_lasts(&self, credential: &str) -> Result<bool> {
+    pub(crate) fn has_access(&self, credential: &str) -> Result<bool> {
         let Ok(id) = credential.parse() else { return Ok(credential == self.tokens().admin_fingerprint()) };
         if self.tokens().time_left(Some(id)).is_ok() {
             return Ok(true);
         }
         Ok(!self.policy().stopped_tokens.contains(&id)
-            && outlasts_rotations(&self.store().issued_tokens()?, id, self.world().now()))
+            && access_is_unbroken(&self.store().issued_tokens()?, id, self.world().now()))
     }
 
     /// A turn's token is derived and not stored, so only its tree knows that it has expired with its turn.
     pub async fn check_turn_token(&self, caller: &Caller) -> Result<()> {
         let &Caller::Turn(turn) = caller else { return Ok(()) };
-        match self.decide(turn.root, move |rules| Ok(rules.running(turn).map(drop)?)).await {
+        match self.decide(turn.root, move |tx| Ok(tx.running_assignment(turn).map(drop)?)).await {
             Err(Fault::Refused(_)) => Err(Fault::Expired),
             checked => checked,
         }
@@ -212,7 +212,7 @@ impl Runtime {
 
     /// Locks token changes. Callers hand the guard to the commit, so that it lasts until then even if they are dropped.
     async fn lock_tokens(&self) -> OwnedMutexGuard<()> {
-        self.tokens().changing.clone().lock_owned().await
+        self.tokens().change_lock.clone().lock_owned().await
     }
 
     /// The live work that these tokens started or claimed. Leaves out what is temporarily unreadable.
@@ -227,20 +227,20 @@ impl Runtime {
     async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, changing: OwnedMutexGuard<()>) -> Result<()> {
         let Revocation { tokens, stops_work } = revocation;
         let at = self.world().now();
-        let writes = tokens.iter().map(|&id| Write::Revoke { id, at, stops_work }).collect();
+        let writes = tokens.iter().map(|&id| Write::RevokeToken { id, at, stops_work }).collect();
         let enforce = move |runtime: Self| async move {
             for &id in &tokens {
-                runtime.tokens().forget(id);
+                runtime.tokens().mark_revoked(id);
             }
             if stops_work {
                 runtime
-                    .hub()
+                    .supervisor()
                     .change_policy(|old| Policy { stopped_tokens: &old.stopped_tokens | &tokens, ..old.clone() });
             }
             drop(changing);
             for work in ended {
                 if let LiveWork::Turn(turn, _) = work {
-                    runtime.attempt(turn.root, move |rules| rules.cut(turn, CutCause::WorkerRevoked)).await.ok();
+                    runtime.try_command(turn.root, move |tx| tx.cut(turn, CutCause::WorkerRevoked)).await.ok();
                 }
             }
             if stops_work {

@@ -11,30 +11,30 @@ use wardroom_schema::{
     },
     unit::UnitRole,
 };
-use wardroom_tree::{Coordinated, Errand, HandOff, Intent, Rules};
+use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, HandOff, TreeTransaction};
 
-use super::{Runtime, missing, surface, turns::keeping};
-use crate::access::{Caller, Once};
+use super::{Runtime, not_found_as, surface, turns::run_and_save_answer};
+use crate::access::{Caller, IdempotencyKey};
 
 /// A tool lists at most this many things, since a model reads them all.
-const MOST_LISTED: usize = 100;
-const MOST_QUESTIONS: usize = 20;
+const MAX_LISTED_ITEMS: usize = 100;
+const MAX_LISTED_QUESTIONS: usize = 20;
 
 /// One tool call, by a turn that was still running when last checked.
-struct Call<'a> {
+struct TurnToolCall<'a> {
     caller: &'a Caller,
     turn: TurnId,
-    once: Once,
+    idempotency_key: IdempotencyKey,
 }
 
 /// The bot, origin and unit role behind a tool call.
-struct Sender {
+struct ToolCaller {
     assignee: Assignee,
     origin: Origin,
     unit_role: Option<UnitRole>,
 }
 
-pub(super) fn parse<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
+pub(super) fn parse_args<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
     if !args.is_object() {
         return Err(Refusal::invalid("a tool's arguments are a JSON object"));
     }
@@ -48,45 +48,52 @@ pub(super) fn receipts(receipts: &[Receipt]) -> Value {
 
 impl Runtime {
     pub async fn tools(&self, caller: &Caller, turn: TurnId) -> Result<ToolList> {
-        self.in_turn(caller, turn, false, move |rules| {
-            Ok(ToolList { tools: surface::tools(rules.policy, &rules.running(turn)?.work)? })
+        self.in_turn(caller, turn, false, move |tx| {
+            Ok(ToolList { tools: surface::tools(tx.policy, &tx.running_assignment(turn)?.work)? })
         })
         .await
     }
 
     /// Calls a tool. Fails only if the turn is not the caller's or is over, or on a server fault.
-    pub async fn call_tool(&self, caller: &Caller, turn: TurnId, name: &str, args: Value, once: Once) -> Result<Value> {
+    pub async fn call_tool(
+        &self,
+        caller: &Caller,
+        turn: TurnId,
+        name: &str,
+        args: Value,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Value> {
         // If the whole answer was not stored, the key holds only the receipts that other trees gave an interrupted
         // call.
-        if let Some(answer) = once.kept::<Value>()?.filter(|answer| answer["ok"] == true) {
+        if let Some(answer) = idempotency_key.stored_answer::<Value>()?.filter(|answer| answer["ok"] == true) {
             return Ok(answer);
         }
-        let call = Call { caller, turn, once };
+        let call = TurnToolCall { caller, turn, idempotency_key };
         match self.run_tool(&call, name, args).await {
             Err(Fault::Refused(refusal)) => {
-                self.sender(&call).await?;
+                self.tool_caller(&call).await?;
                 Ok(json!({ "ok": false, "code": refusal.code(), "reason": refusal.to_string() }))
             }
             answer => answer,
         }
     }
 
-    async fn run_tool(&self, call: &Call<'_>, name: &str, args: Value) -> Result<Value> {
+    async fn run_tool(&self, call: &TurnToolCall<'_>, name: &str, args: Value) -> Result<Value> {
         let unknown = || Refusal::UnknownTool { name: name.chars().take(80).collect() };
         let tool = name.parse().map_err(|_| unknown())?;
         // This tool is offered to every bot and called most, so it takes just one command to the tree.
         if tool == Tool::CoordinateBots {
-            return self.coordinate(call, self.hand_off(parse(args)?)?).await;
+            return self.coordinate(call, self.hand_off(parse_args(args)?)?).await;
         }
-        let (sender, turn, once) = (self.sender(call).await?, call.turn, call.once.clone());
-        if !surface::offers(&self.policy(), &sender.assignee, sender.unit_role, tool)? {
+        let (sender, turn, idempotency_key) = (self.tool_caller(call).await?, call.turn, call.idempotency_key.clone());
+        if !surface::is_offered(&self.policy(), &sender.assignee, sender.unit_role, tool)? {
             return Err(unknown().into());
         }
         match tool {
-            Tool::CoordinateBots => self.coordinate(call, self.hand_off(parse(args)?)?).await,
-            Tool::AssignmentStatus => self.status(&sender, parse(args)?).await,
+            Tool::CoordinateBots => self.coordinate(call, self.hand_off(parse_args(args)?)?).await,
+            Tool::AssignmentStatus => self.status(&sender, parse_args(args)?).await,
             Tool::StartThread => {
-                let StartThread { message, report_back, done_when, model_selection: model } = parse(args)?;
+                let StartThread { message, report_back, done_when, model_selection: model } = parse_args(args)?;
                 if model.as_ref().is_some_and(|model| !self.models_for(&sender.assignee.bot).contains_key(model)) {
                     let why = "model_selection is not one of yours; take an id from list_models, or leave it out";
                     return Err(Refusal::invalid(why).into());
@@ -97,21 +104,21 @@ impl Runtime {
                 self.coordinate(call, HandOff { model, ..self.hand_off(args)? }).await
             }
             Tool::ListBots => {
-                let Empty {} = parse(args)?;
+                let Empty {} = parse_args(args)?;
                 let policy = self.policy();
                 let own = policy.bot(&sender.assignee.bot)?;
-                let mut bots = self.hub().board().loads(&policy);
+                let mut bots = self.supervisor().state().loads(&policy);
                 bots.retain(|bot| bot.id != sender.assignee.bot && own.may_reach(&bot.id));
                 Ok(json!({ "ok": true, "bots": bots }))
             }
             Tool::ListModels => {
-                let Empty {} = parse(args)?;
+                let Empty {} = parse_args(args)?;
                 let models = self.models_for(&sender.assignee.bot);
                 let models: Vec<_> = models.iter().map(|(id, name)| json!({ "id": id, "name": name })).collect();
                 Ok(json!({ "ok": true, "models": models }))
             }
             Tool::UsageLimits => {
-                let Empty {} = parse(args)?;
+                let Empty {} = parse_args(args)?;
                 if sender.origin.is_outside() {
                     let why = "work from outside may not read the person's limits; go on without them";
                     return Err(Refusal::not_allowed(why).into());
@@ -120,64 +127,64 @@ impl Runtime {
             }
             Tool::WaitUntil => {
                 let place = (sender.assignee.thread_id, &sender.origin);
-                self.wait_until(call.caller, turn, place, parse(args)?, once).await
+                self.wait_until(call.caller, turn, place, parse_args(args)?, idempotency_key).await
             }
             Tool::ListWaits => {
-                let Empty {} = parse(args)?;
+                let Empty {} = parse_args(args)?;
                 self.list_waits(sender.assignee.thread_id).await
             }
-            Tool::CancelWait => self.cancel_wait(call.caller, turn, sender.assignee.thread_id, parse(args)?).await,
-            Tool::ListThreads => self.list_threads(&sender, parse(args)?),
+            Tool::CancelWait => self.cancel_wait(call.caller, turn, sender.assignee.thread_id, parse_args(args)?).await,
+            Tool::ListThreads => self.list_threads(&sender, parse_args(args)?),
             Tool::CloseThread => {
-                let NamedThread { thread_id } = parse(args)?;
+                let NamedThread { thread_id } = parse_args(args)?;
                 let thread = self.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?;
                 let runtime = self.clone();
-                self.in_turn(call.caller, turn, true, move |rules| {
-                    let busy = runtime.hub().board().live_in(thread_id).next().is_some();
-                    keeping(rules, &once, |rules| {
-                        rules.close_thread(turn, &thread, busy).map(|()| json!({ "ok": true }))
+                self.in_turn(call.caller, turn, true, move |tx| {
+                    let busy = runtime.supervisor().state().live_in(thread_id).next().is_some();
+                    run_and_save_answer(tx, &idempotency_key, |tx| {
+                        tx.close_thread(turn, &thread, busy).map(|()| json!({ "ok": true }))
                     })
                 })
                 .await
             }
             Tool::SelectComputer => {
-                let SelectComputer { computer } = parse(args)?;
+                let SelectComputer { computer } = parse_args(args)?;
                 let next =
                     "It is yours from this assignment's next turn. End this turn with `continue` to wait for it.";
                 let answer = json!({ "ok": true, "computer": computer, "next": next });
-                self.in_turn(call.caller, turn, true, move |rules| {
-                    keeping(rules, &once, |rules| rules.select_resource(turn, computer).map(|()| answer))
+                self.in_turn(call.caller, turn, true, move |tx| {
+                    run_and_save_answer(tx, &idempotency_key, |tx| tx.select_resource(turn, computer).map(|()| answer))
                 })
                 .await
             }
             Tool::RetryThread => {
-                let NamedThread { thread_id } = parse(args)?;
-                self.retry_thread(call.caller, turn, sender.origin, thread_id, once).await
+                let NamedThread { thread_id } = parse_args(args)?;
+                self.retry_thread(call.caller, turn, sender.origin, thread_id, idempotency_key).await
             }
             Tool::ListQuestions => {
-                let Empty {} = parse(args)?;
+                let Empty {} = parse_args(args)?;
                 let runtime = self.clone();
-                self.in_turn(call.caller, turn, true, move |rules| {
-                    let n = rules.running(turn)?.id.n;
-                    rules.speaks_for_person(n)?;
-                    Ok(json!({ "ok": true, "questions": runtime.questions_for(rules, n)? }))
+                self.in_turn(call.caller, turn, true, move |tx| {
+                    let n = tx.running_assignment(turn)?.id.n;
+                    tx.check_speaks_for_person(n)?;
+                    Ok(json!({ "ok": true, "questions": runtime.questions_for(tx, n)? }))
                 })
                 .await
             }
-            Tool::SubmitWork | Tool::SubmitReview => self.submit(call.caller, turn, tool, args, once).await,
+            Tool::SubmitWork | Tool::SubmitReview => self.submit(call.caller, turn, tool, args, idempotency_key).await,
             Tool::ListRooms | Tool::PostToRoom | Tool::OpenRoom | Tool::DecideGoal => {
                 self.room_tool(call.caller, turn, tool, args).await
             }
-            Tool::AnswerQuestion => self.answer_question(call, sender, parse(args)?).await,
+            Tool::AnswerQuestion => self.answer_question(call, sender, parse_args(args)?).await,
         }
     }
 
-    async fn sender(&self, &Call { caller, turn, .. }: &Call<'_>) -> Result<Sender> {
-        self.in_turn(caller, turn, true, move |rules| {
-            let work = &rules.running(turn)?.work;
-            Ok(Sender {
+    async fn tool_caller(&self, &TurnToolCall { caller, turn, .. }: &TurnToolCall<'_>) -> Result<ToolCaller> {
+        self.in_turn(caller, turn, true, move |tx| {
+            let work = &tx.running_assignment(turn)?.work;
+            Ok(ToolCaller {
                 assignee: work.assignee.clone(),
-                origin: rules.origin.clone(),
+                origin: tx.origin.clone(),
                 unit_role: surface::unit_role(work),
             })
         })
@@ -187,20 +194,20 @@ impl Runtime {
     pub(super) fn hand_off(&self, args: Coordinate) -> Result<HandOff> {
         let mut hand_off = HandOff::new(args)?;
         if let Some(ThreadChoice::Id(id)) = hand_off.thread {
-            hand_off.named = self.store().thread(id)?;
+            hand_off.named_thread = self.store().thread(id)?;
         }
         Ok(hand_off)
     }
 
     /// Runs `coordinate_bots`. A message that another tree has accepted cannot be withdrawn, so a later refusal still
     /// reports its receipt.
-    async fn coordinate(&self, call: &Call<'_>, mut hand_off: HandOff) -> Result<Value> {
+    async fn coordinate(&self, call: &TurnToolCall<'_>, mut hand_off: HandOff) -> Result<Value> {
         if let Some(room) = hand_off.args.room_id {
-            self.check_hand_in(call.caller, call.turn, room, &hand_off.args.bot_ids).await?;
+            self.check_room_hand_off(call.caller, call.turn, room, &hand_off.args.bot_ids).await?;
         }
-        let kept = call.once.kept_parts::<Receipt>()?.into_iter();
+        let kept = call.idempotency_key.stored_answer_parts::<Receipt>()?.into_iter();
         hand_off.delivered.extend(kept.map(|receipt| (receipt.bot.clone(), Some(receipt))));
-        let answer = self.reach_all(call, &mut hand_off).await;
+        let answer = self.deliver_to_all(call, &mut hand_off).await;
         let bots = &hand_off.args.bot_ids;
         let taken: Vec<_> = bots.iter().filter_map(|bot| hand_off.delivered.get(bot)?.clone()).collect();
         match answer {
@@ -215,23 +222,25 @@ impl Runtime {
 
     /// Delivers a hand-off to every teammate. Only the receiving tree decides what goes into its work, and a message
     /// that arrives there too late becomes new work here.
-    async fn reach_all(&self, call: &Call<'_>, hand_off: &mut HandOff) -> Result<Value> {
+    async fn deliver_to_all(&self, call: &TurnToolCall<'_>, hand_off: &mut HandOff) -> Result<Value> {
         let turn = call.turn;
         loop {
-            let (asked, once) = (hand_off.clone(), call.once.clone());
-            let coordinated = self.in_turn(call.caller, turn, true, move |rules| {
-                let coordinated = rules.coordinate(rules.running(turn)?.id.n, &asked)?;
-                if let (Coordinated::Done(done), true) = (&coordinated, once.is_keyed()) {
-                    rules.draft.write(once.keep(&receipts(done)));
+            let (asked, idempotency_key) = (hand_off.clone(), call.idempotency_key.clone());
+            let coordinated = self.in_turn(call.caller, turn, true, move |tx| {
+                let coordinated = tx.coordinate(tx.running_assignment(turn)?.id.n, &asked)?;
+                if let (CoordinateOutcome::Done(done), true) = (&coordinated, idempotency_key.is_keyed()) {
+                    tx.draft.write(idempotency_key.save_answer(&receipts(done)));
                 }
                 Ok(coordinated)
             });
             match coordinated.await? {
-                Coordinated::Done(done) => return Ok(receipts(&done)),
-                Coordinated::Elsewhere(errands) => {
-                    for (bot, errand) in errands {
+                CoordinateOutcome::Done(done) => return Ok(receipts(&done)),
+                CoordinateOutcome::Elsewhere(messages) => {
+                    for (bot, message) in messages {
                         let part = hand_off.args.bot_ids.iter().take_while(|named| **named != bot).count() as u32 + 1;
-                        hand_off.delivered.insert(bot, self.send(errand, call.once.clone(), part).await?);
+                        hand_off
+                            .delivered
+                            .insert(bot, self.send_cross_tree(message, call.idempotency_key.clone(), part).await?);
                     }
                 }
             }
@@ -240,46 +249,51 @@ impl Runtime {
 
     /// Sends a message to another tree. The receipt is stored in that tree's commit, so that a repeated call does not
     /// send the message again.
-    async fn send(&self, errand: Errand, once: Once, part: u32) -> Result<Option<Receipt>> {
-        let received = self.decide(errand.target.root, move |rules| {
-            let receipt = rules.receive(&errand)?;
-            rules.draft.write(receipt.as_ref().and_then(|receipt| once.keep_part(part, receipt)));
+    async fn send_cross_tree(
+        &self,
+        message: CrossTreeMessage,
+        idempotency_key: IdempotencyKey,
+        part: u32,
+    ) -> Result<Option<Receipt>> {
+        let received = self.decide(message.target.root, move |tx| {
+            let receipt = tx.receive_message(&message)?;
+            tx.draft.write(receipt.as_ref().and_then(|receipt| idempotency_key.save_answer_part(part, receipt)));
             Ok(receipt)
         });
-        received.await.map_err(missing("assignment"))
+        received.await.map_err(not_found_as("assignment"))
     }
 
     /// Reads work of the sender's own audience.
-    async fn read_for<T, F>(&self, sender: &Sender, id: AssignmentId, read: F) -> Result<T>
+    async fn read_for<T, F>(&self, sender: &ToolCaller, id: AssignmentId, read: F) -> Result<T>
     where
         T: Send + 'static,
-        F: FnOnce(&Rules) -> Result<T, Refusal> + Send + 'static,
+        F: FnOnce(&TreeTransaction) -> Result<T, Refusal> + Send + 'static,
     {
         let origin = sender.origin.clone();
-        let read = self.decide(id.root, move |rules| {
-            rules.find(id).ok().filter(|_| rules.origin.mixes_with(&origin)).ok_or(Fault::not_found("assignment"))?;
-            Ok(read(rules)?)
+        let read = self.decide(id.root, move |tx| {
+            tx.find(id).ok().filter(|_| tx.origin.has_same_audience(&origin)).ok_or(Fault::not_found("assignment"))?;
+            Ok(read(tx)?)
         });
-        read.await.map_err(missing("assignment"))
+        read.await.map_err(not_found_as("assignment"))
     }
 
-    async fn status(&self, sender: &Sender, StatusQuery { id }: StatusQuery) -> Result<Value> {
-        let awaited = || self.hub().board().awaited_by(sender.assignee.thread_id).take(MOST_LISTED).collect();
+    async fn status(&self, sender: &ToolCaller, StatusQuery { id }: StatusQuery) -> Result<Value> {
+        let awaited =
+            || self.supervisor().state().awaited_by(sender.assignee.thread_id).take(MAX_LISTED_ITEMS).collect();
         let mut assignments: Vec<Record> = Vec::new();
         for id in id.map_or_else(awaited, |id| vec![id]) {
-            assignments
-                .push(self.read_for(sender, id, move |rules| Ok(rules.record_within(rules.policy, id.n))).await?);
+            assignments.push(self.read_for(sender, id, move |tx| Ok(tx.record_under_policy(tx.policy, id.n))).await?);
         }
         Ok(json!({ "ok": true, "assignment": id.and(assignments.first()), "assignments": assignments }))
     }
 
     fn list_threads(
         &self,
-        Sender { assignee, origin, .. }: &Sender,
+        ToolCaller { assignee, origin, .. }: &ToolCaller,
         ListThreads { after }: ListThreads,
     ) -> Result<Value> {
-        let reached = self.store().threads_reached(&assignee.bot, origin, after, MOST_LISTED as u32)?;
-        let next = if reached.len() == MOST_LISTED { reached.last() } else { None };
+        let reached = self.store().threads_messaged_by(&assignee.bot, origin, after, MAX_LISTED_ITEMS as u32)?;
+        let next = if reached.len() == MAX_LISTED_ITEMS { reached.last() } else { None };
         let mut threads = Vec::new();
         for &id in &reached {
             let Some(facts) = self.store().thread(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin)) else {
@@ -288,7 +302,7 @@ impl Runtime {
             if !self.store().thread_is_closed(id)? {
                 let (latest, busy) = (
                     self.store().thread_assignments(id, None, 1)?.pop(),
-                    self.hub().board().live_in(id).next().is_some(),
+                    self.supervisor().state().live_in(id).next().is_some(),
                 );
                 threads.push(json!({ "id": id, "bot": facts.bot, "kind": facts.kind, "busy": busy, "latest": latest }));
             }
@@ -298,40 +312,46 @@ impl Runtime {
 
     async fn answer_question(
         &self,
-        call: &Call<'_>,
-        sender: Sender,
+        call: &TurnToolCall<'_>,
+        sender: ToolCaller,
         AnswerQuestion { question_id, text }: AnswerQuestion,
     ) -> Result<Value> {
         wardroom_core::text::check_message(&text)?;
         let card = self
-            .read_for(&sender, question_id.root.assignment(), move |rules| {
-                Ok(rules.find_card(question_id)?.card.clone())
-            })
+            .read_for(&sender, question_id.root.assignment(), move |tx| Ok(tx.find_card(question_id)?.card.clone()))
             .await?;
         let (turn, bot) = (call.turn, card.bot.clone());
-        self.in_turn(call.caller, turn, true, move |rules| {
-            Ok(rules.answers_for_person(rules.running(turn)?.id.n, &bot)?)
+        self.in_turn(call.caller, turn, true, move |tx| {
+            Ok(tx.check_may_answer_for_person(tx.running_assignment(turn)?.id.n, &bot)?)
         })
         .await?;
         let from = Speaker::Chief { bot: sender.assignee.bot };
-        let errand =
-            Errand::new(card.assignment_id, card.bot, from, sender.origin, text, Intent::ForPerson(Some(question_id)));
-        let once = call.once.clone();
-        self.decide(question_id.root, move |rules| {
-            keeping(rules, &once, |rules| rules.receive(&errand).map(|receipt| receipts(receipt.as_slice())))
+        let message = CrossTreeMessage::new(
+            card.assignment_id,
+            card.bot,
+            from,
+            sender.origin,
+            text,
+            CrossTreeIntent::ForPerson(Some(question_id)),
+        );
+        let idempotency_key = call.idempotency_key.clone();
+        self.decide(question_id.root, move |tx| {
+            run_and_save_answer(tx, &idempotency_key, |tx| {
+                tx.receive_message(&message).map(|receipt| receipts(receipt.as_slice()))
+            })
         })
         .await
     }
 
     /// The open questions that an assignment may answer in the person's place. There are none unless it is a Chief's.
-    pub(super) fn questions_for(&self, rules: &Rules, n: u32) -> Result<Vec<Card>> {
-        if rules.speaks_for_person(n).is_err() {
+    pub(super) fn questions_for(&self, tx: &TreeTransaction, n: u32) -> Result<Vec<Card>> {
+        if tx.check_speaks_for_person(n).is_err() {
             return Ok(Vec::new());
         }
-        let ids = self.store().cards(Some(&rules.origin.person), true, None, MOST_LISTED as u32)?;
+        let ids = self.store().open_card_ids(Some(&tx.origin.person), true, None, MAX_LISTED_ITEMS as u32)?;
         let mut cards = self.open_cards(ids)?;
-        cards.retain(|card| rules.answers_for_person(n, &card.bot).is_ok());
-        cards.truncate(MOST_QUESTIONS);
+        cards.retain(|card| tx.check_may_answer_for_person(n, &card.bot).is_ok());
+        cards.truncate(MAX_LISTED_QUESTIONS);
         Ok(cards)
     }
 }

@@ -4,22 +4,22 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use wardroom_admission::Action;
-use wardroom_core::{Fault, Result, outbox::Owed, text, write::Write};
+use wardroom_admission::SupervisorAction;
+use wardroom_core::{Fault, Result, outbox::OutboxMessage, text, write::Write};
 use wardroom_schema::{
     Refusal, RootId, Text, ThreadId, TurnId, WaitId,
     chain::Digest,
     runtime::{CancelWait, Origin, Signalled, Wait, WaitState, WaitUntil},
 };
-use wardroom_tree::{check_signal, wait_request};
+use wardroom_tree::{check_signal, wait_request_digest};
 
-use super::{Runtime, missing, turns::keeping};
-use crate::access::{Caller, Once};
+use super::{Runtime, not_found_as, turns::run_and_save_answer};
+use crate::access::{Caller, IdempotencyKey};
 
 /// A model reads all of its conversation's waits at once.
-const MOST_IN_THREAD: usize = 32;
+const MAX_WAITS_PER_THREAD: usize = 32;
 /// Bounds what one person's signal commits together. Each outsider has a count apart, so none can use up the person's.
-const MOST_OF_AUDIENCE: usize = 1024;
+const MAX_WAITS_PER_AUDIENCE: usize = 1024;
 
 /// One audience sets one wait at a time, so that each is counted against all before it. Two audiences may share a lock.
 pub(super) struct WaitLocks([Arc<Mutex<()>>; 256]);
@@ -52,27 +52,27 @@ impl Runtime {
         turn: TurnId,
         (thread, origin): (ThreadId, &Origin),
         args: WaitUntil,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
         if let Some(wait) = self.inherited_wait(caller, turn, thread, &args).await? {
             return Ok(wait_answer(&wait, true));
         }
         // The guard is returned in the command's answer, so that it lasts until the commit even if the caller is
         // dropped.
-        let alone = self.0.setting_waits.lock(origin).await;
-        let capacity = if self.store().waits_in(thread)?.len() >= MOST_IN_THREAD {
-            Err(format!("a conversation holds at most {MOST_IN_THREAD} waits; cancel one first"))
-        } else if self.store().count_waits(&origin.person, &origin.outsider())? >= MOST_OF_AUDIENCE {
-            Err(format!("one person's work holds at most {MOST_OF_AUDIENCE} waits; go on without this one"))
+        let guard = self.0.wait_locks.lock(origin).await;
+        let capacity = if self.store().waits_in(thread)?.len() >= MAX_WAITS_PER_THREAD {
+            Err(format!("a conversation holds at most {MAX_WAITS_PER_THREAD} waits; cancel one first"))
+        } else if self.store().count_waits(&origin.person, &origin.outsider())? >= MAX_WAITS_PER_AUDIENCE {
+            Err(format!("one person's work holds at most {MAX_WAITS_PER_AUDIENCE} waits; go on without this one"))
         } else {
             Ok(())
         };
-        let set = self.in_turn(caller, turn, true, move |rules| {
-            let answer = keeping(rules, &once, |rules| {
-                let (wait, duplicate) = rules.set_wait(turn, args, capacity.map_err(Refusal::not_allowed))?;
+        let set = self.in_turn(caller, turn, true, move |tx| {
+            let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
+                let (wait, duplicate) = tx.set_wait(turn, args, capacity.map_err(Refusal::not_allowed))?;
                 Ok(wait_answer(&wait, duplicate))
             })?;
-            Ok((answer, alone))
+            Ok((answer, guard))
         });
         Ok(set.await?.0)
     }
@@ -85,9 +85,9 @@ impl Runtime {
         thread: ThreadId,
         args: &WaitUntil,
     ) -> Result<Option<Wait>> {
-        let request = wait_request(args);
-        for id in self.in_turn(caller, turn, true, move |rules| Ok(rules.earlier_waits(turn, request)?)).await? {
-            let wait = match self.decide(id.root, move |rules| Ok(rules.wait(id.n).clone())).await {
+        let request = wait_request_digest(args);
+        for id in self.in_turn(caller, turn, true, move |tx| Ok(tx.earlier_waits(turn, request)?)).await? {
+            let wait = match self.decide(id.root, move |tx| Ok(tx.wait(id.n).clone())).await {
                 // Retention has deleted its tree.
                 Err(Fault::Refused(Refusal::NotFound { .. })) => continue,
                 wait => wait?,
@@ -102,7 +102,7 @@ impl Runtime {
     pub(super) async fn list_waits(&self, thread: ThreadId) -> Result<Value> {
         let mut waits = Vec::new();
         for id in self.store().waits_in(thread)? {
-            let read = self.decide(id.root, move |rules| Ok(Some(rules.wait(id.n).clone())));
+            let read = self.decide(id.root, move |tx| Ok(Some(tx.wait(id.n).clone())));
             waits.extend(read.await.or_else(Fault::skip_damaged)?);
         }
         waits.retain(|wait| wait.state == WaitState::Open);
@@ -116,16 +116,15 @@ impl Runtime {
         thread: ThreadId,
         CancelWait { wait_id }: CancelWait,
     ) -> Result<Value> {
-        self.in_turn(caller, turn, true, move |rules| Ok(rules.may_wait(turn)?)).await?;
-        let dropped =
-            self.decide(wait_id.root, move |rules| Ok(rules.drop_wait(wait_id, thread, WaitState::Cancelled)?));
-        Ok(json!({ "ok": true, "wait": dropped.await.map_err(missing("wait"))? }))
+        self.in_turn(caller, turn, true, move |tx| Ok(tx.may_wait(turn)?)).await?;
+        let dropped = self.decide(wait_id.root, move |tx| Ok(tx.drop_wait(wait_id, thread, WaitState::Cancelled)?));
+        Ok(json!({ "ok": true, "wait": dropped.await.map_err(not_found_as("wait"))? }))
     }
 
     /// A conversation that the person has stopped does not start again by itself.
     pub(super) async fn stop_waits(&self, thread: ThreadId) -> Result<()> {
         for id in self.store().waits_in(thread)? {
-            let stopped = self.decide(id.root, move |rules| Ok(rules.drop_wait(id, thread, WaitState::Stopped)?));
+            let stopped = self.decide(id.root, move |tx| Ok(tx.drop_wait(id, thread, WaitState::Stopped)?));
             stopped.await.map(drop).or_else(Fault::skip_damaged)?;
         }
         Ok(())
@@ -136,19 +135,25 @@ impl Runtime {
     pub(super) fn arm_waits(&self) -> Result<BTreeSet<RootId>> {
         let waits = self.store().open_waits()?;
         for wait in &waits {
-            self.hub().board().arm(wait);
+            self.supervisor().state().restore_wait(wait);
         }
         Ok(waits.into_iter().map(|wait| wait.id.root).collect())
     }
 
     /// Fires the caller's open waits on a signal. Their outbox rows are written in one commit, so a crash cannot skip
     /// some.
-    pub async fn signal(&self, caller: &Caller, name: &str, data: Value, once: Once) -> Result<Signalled> {
-        if let Some(signalled) = once.kept()? {
+    pub async fn signal(
+        &self,
+        caller: &Caller,
+        name: &str,
+        data: Value,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Signalled> {
+        if let Some(signalled) = idempotency_key.stored_answer()? {
             return Ok(signalled);
         }
         check_signal(name)?;
-        text::check_json("a signal's body", &data, text::LONGEST_NOTE)?;
+        text::check_json("a signal's body", &data, text::MAX_NOTE_BYTES)?;
         let data = Some(Text::from(data.to_string())).filter(|data| !matches!(&**data, "{}" | "null"));
         let origin = caller.origin()?;
         let (person, outsider) = ((!caller.is_operator()).then_some(&*origin.person), origin.outsider());
@@ -156,13 +161,17 @@ impl Runtime {
 
         // These keys sort before those of roots, so the same pass over the outbox begins the roots that the waits
         // enqueue.
-        let owe = |&wait_id: &WaitId| Owed::Signal { wait_id, data: data.clone() }.under(self.world().id().to_string());
+        let owe = |&wait_id: &WaitId| {
+            OutboxMessage::Signal { wait_id, data: data.clone() }.to_write(self.world().id().to_string())
+        };
         let mut writes: Vec<Write> = fired.iter().map(owe).collect();
         let signalled = Signalled { fired };
-        writes.extend(once.keep(&signalled));
+        writes.extend(idempotency_key.save_answer(&signalled));
         if writes.is_empty() {
             return Ok(signalled);
         }
-        self.write_then(writes, |runtime| runtime.act(Action::DeliverOutbox, None)).await.map(|()| signalled)
+        self.write_then(writes, |runtime| runtime.run_action(SupervisorAction::DeliverOutbox, None))
+            .await
+            .map(|()| signalled)
     }
 }

@@ -6,45 +6,45 @@ use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFu
 use tracing::Span;
 use wardroom_core::{Draft, Fault, Log, Result};
 use wardroom_schema::chain::{Digest, Head, Link};
-use wardroom_store::{Append, Extension};
+use wardroom_store::{Append, StreamExtension};
 
 use super::{
     Stream, read_history,
-    registry::{Shared, Ticket},
+    registry::{InFlightGuard, RegistryInner},
 };
 
 /// All actors share a thread, so one with a full mailbox lets the others run after this many commands.
-const AT_A_STRETCH: u32 = 4;
+const COMMANDS_PER_YIELD: u32 = 4;
 /// An actor's idle timeout is added once more for every this many events, so that waking costs a long stream no larger
 /// a share of its time than a short one.
-const EVENTS_A_LINGER: u32 = 1000;
+const EVENTS_PER_IDLE_TIMEOUT: u32 = 1000;
 
 /// Caps the idle timeout of an actor that was only read, as when every viewer reconnects at once.
-const READERS_LINGER: Duration = Duration::from_secs(2);
+const READ_ONLY_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-type Run<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> Decided + Send>;
+type CommandFn<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> CommandOutcome + Send>;
 
-pub(super) struct Command<S: Stream> {
+pub(super) struct StreamCommand<S: Stream> {
     pub first: Option<S::Event>,
-    pub run: Run<S>,
-    pub ticket: Ticket,
+    pub run: CommandFn<S>,
+    pub in_flight: InFlightGuard,
     /// The tracing span of the request that sent the command, if any.
     pub span: Span,
 }
 
-impl<S: Stream> Message for Command<S> {
+impl<S: Stream> Message for StreamCommand<S> {
     type Result = ();
 }
 
-pub(super) struct Decided {
+pub(super) struct CommandOutcome {
     pub fault: Option<Fault>,
     pub answer: Box<dyn FnOnce(Result<()>)>,
 }
 
 /// Tells an actor to drop its state, because its stream was changed without going through it.
-pub(super) struct Forget;
+pub(super) struct DropState;
 
-impl Message for Forget {
+impl Message for DropState {
     type Result = ();
 }
 
@@ -55,34 +55,34 @@ impl Message for Committed {
 }
 
 /// A command whose answer waits for its own commit, or for the commits whose state it read.
-struct Pending<S: Stream> {
+struct PendingCommand<S: Stream> {
     appended: bool,
     /// For the log: the request, and the stream's version before and after.
     span: Span,
     versions: (u32, u32),
-    news: Option<S::News>,
+    summary: Option<S::Summary>,
     answer: Box<dyn FnOnce(Result<()>)>,
-    _ticket: Ticket,
+    _in_flight: InFlightGuard,
 }
 
 pub(super) struct Shell<S: Stream> {
     id: S::Id,
     /// The id as the journal stores it.
     stream: String,
-    shared: Arc<Shared<S>>,
+    shared: Arc<RegistryInner<S>>,
     /// May be ahead of the journal by the pending commits. Dropped whenever it can no longer be trusted.
     state: Option<(S, Head)>,
-    pending: VecDeque<Pending<S>>,
+    pending: VecDeque<PendingCommand<S>>,
     /// Commands that wait for the pending commits to end, so that the state can be read back.
-    backlog: VecDeque<Command<S>>,
+    backlog: VecDeque<StreamCommand<S>>,
     /// Commands handled since the last idle check.
-    used: u32,
+    recent_commands: u32,
     written: bool,
     asleep: bool,
 }
 
 impl<S: Stream> Shell<S> {
-    pub fn new(id: S::Id, shared: Arc<Shared<S>>) -> Self {
+    pub fn new(id: S::Id, shared: Arc<RegistryInner<S>>) -> Self {
         let (pending, backlog) = Default::default();
         Self {
             id,
@@ -91,23 +91,23 @@ impl<S: Stream> Shell<S> {
             state: None,
             pending,
             backlog,
-            used: 1,
+            recent_commands: 1,
             written: false,
             asleep: false,
         }
     }
 
-    fn linger(&mut self, context: &mut Context<Self>) {
-        self.asleep = std::mem::take(&mut self.used) == 0 && self.shared.let_sleep(self.id);
+    fn sleep_if_idle(&mut self, context: &mut Context<Self>) {
+        self.asleep = std::mem::take(&mut self.recent_commands) == 0 && self.shared.unregister_if_idle(self.id);
         if self.asleep {
-            if let Some(summary) = S::slept(self.id) {
+            if let Some(summary) = S::sleep_summary(self.id) {
                 (self.shared.publish)(summary);
             }
             context.stop();
         } else {
             let events = self.state.as_ref().map_or(0, |(_, head)| head.version);
-            let linger = if self.written { S::LINGER } else { S::LINGER.min(READERS_LINGER) };
-            context.run_later(linger * (1 + events / EVENTS_A_LINGER), Self::linger);
+            let idle_timeout = if self.written { S::IDLE_TIMEOUT } else { S::IDLE_TIMEOUT.min(READ_ONLY_IDLE_TIMEOUT) };
+            context.run_later(idle_timeout * (1 + events / EVENTS_PER_IDLE_TIMEOUT), Self::sleep_if_idle);
         }
     }
 
@@ -118,17 +118,17 @@ impl<S: Stream> Shell<S> {
         }
         match (first, self.state.take()) {
             // If the stream already exists, the journal rejects the append.
-            (Some(first), _) => Ok((S::before(self.id, first).ok_or(Fault::Bug)?, Head::empty(&self.stream))),
+            (Some(first), _) => Ok((S::initial_state(self.id, first).ok_or(Fault::Bug)?, Head::empty(&self.stream))),
             (None, Some(state)) => Ok(state),
             (None, None) => {
                 let store = self.shared.journal.store();
                 let (state, head) = store.unless_damaged(&self.stream, || {
                     let history = read_history::<S>(store, self.id)?;
                     let mut state = history.fold(None)?;
-                    state.attach(store)?;
+                    state.load_side_state(store)?;
                     Ok((state, history.head))
                 })?;
-                if let Some(summary) = state.woke() {
+                if let Some(summary) = state.wake_summary() {
                     (self.shared.publish)(summary);
                 }
                 Ok((state, head))
@@ -144,19 +144,23 @@ impl<S: Stream> Shell<S> {
         }
     }
 
-    fn run(&mut self, Command { first, run, ticket, span }: Command<S>, context: &mut Context<Self>) {
+    fn run(
+        &mut self,
+        StreamCommand { first, run, in_flight: ticket, span }: StreamCommand<S>,
+        context: &mut Context<Self>,
+    ) {
         let (mut state, from) = match self.take_state(first.as_ref()) {
             Ok(state) => state,
             Err(fault) => return (run(Err(fault)).answer)(Ok(())),
         };
         let mut draft = Draft::new(&mut state, from.version, self.shared.world.now());
         let creating = first.map(|first| draft.emit(first)).is_some();
-        let Decided { fault, answer } = run(Ok(&mut draft));
+        let CommandOutcome { fault, answer } = run(Ok(&mut draft));
         let (events, writes) = draft.finish();
         let changed = !events.is_empty() || !writes.is_empty();
 
         let versions = (from.version, from.version + events.len() as u32);
-        let mut pending = Pending { appended: false, span, versions, news: None, answer, _ticket: ticket };
+        let mut pending = PendingCommand { appended: false, span, versions, summary: None, answer, _in_flight: ticket };
         match fault {
             Some(_) if creating => {}
             Some(fault) if changed || fault == Fault::Bug => {
@@ -173,10 +177,15 @@ impl<S: Stream> Shell<S> {
                     Link { seq: head.version, at: logged.at, body, hash: head.hash }
                 };
                 let links = events.iter().map(link).collect();
-                let extension =
-                    Extension { log: S::LOG, stream: self.stream.clone(), from, links, rows: state.rows(&events) };
+                let extension = StreamExtension {
+                    log: S::LOG,
+                    stream: self.stream.clone(),
+                    from,
+                    links,
+                    rows: state.index_rows(&events),
+                };
                 (pending.appended, self.written) = (true, true);
-                pending.news = (!events.is_empty()).then(|| state.news(events));
+                pending.summary = (!events.is_empty()).then(|| state.summary(events));
                 self.state = Some((state, head));
                 let address = context.address();
                 let append = Append { extension: Some(extension), writes };
@@ -205,7 +214,7 @@ fn log_commit<S: Stream>(id: S::Id, (before, seq): (u32, u32)) {
 impl<S: Stream> Drop for Shell<S> {
     fn drop(&mut self) {
         if !self.asleep {
-            self.shared.bury(self.id);
+            self.shared.unregister(self.id);
         }
     }
 }
@@ -214,27 +223,27 @@ impl<S: Stream> Actor for Shell<S> {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        self.linger(context);
+        self.sleep_if_idle(context);
     }
 }
 
-impl<S: Stream> Handler<Command<S>> for Shell<S> {
+impl<S: Stream> Handler<StreamCommand<S>> for Shell<S> {
     type Result = ();
 
-    fn handle(&mut self, command: Command<S>, context: &mut Context<Self>) {
-        self.used += 1;
+    fn handle(&mut self, command: StreamCommand<S>, context: &mut Context<Self>) {
+        self.recent_commands += 1;
         self.backlog.push_back(command);
         self.run_backlog(context);
-        if self.used.is_multiple_of(AT_A_STRETCH) && self.pending.len() > 1 {
+        if self.recent_commands.is_multiple_of(COMMANDS_PER_YIELD) && self.pending.len() > 1 {
             context.wait(tokio::task::yield_now().into_actor(self));
         }
     }
 }
 
-impl<S: Stream> Handler<Forget> for Shell<S> {
+impl<S: Stream> Handler<DropState> for Shell<S> {
     type Result = ();
 
-    fn handle(&mut self, _: Forget, _: &mut Context<Self>) {
+    fn handle(&mut self, _: DropState, _: &mut Context<Self>) {
         self.state = None;
     }
 }
@@ -248,13 +257,13 @@ impl<S: Stream> Handler<Committed> for Shell<S> {
         }
         let readers = self.pending.iter().skip(1).take_while(|pending| !pending.appended).count();
         for pending in self.pending.drain(..=readers) {
-            if let (Some(news), Ok(())) = (pending.news, &result) {
+            if let (Some(summary), Ok(())) = (pending.summary, &result) {
                 pending.span.in_scope(|| log_commit::<S>(self.id, pending.versions));
-                (self.shared.publish)(news);
+                (self.shared.publish)(summary);
             }
             (pending.answer)(result.clone());
             // A refused append concerns only its own command. Commands that merely read its state should retry.
-            result = result.map_err(|fault| if fault.is_passing() { fault } else { Fault::Unavailable });
+            result = result.map_err(|fault| if fault.is_retryable() { fault } else { Fault::Unavailable });
         }
         self.run_backlog(context);
     }

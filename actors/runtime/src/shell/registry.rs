@@ -13,42 +13,42 @@ use wardroom_store::Journal;
 
 use super::{
     Stream,
-    actor::{Command, Decided, Forget, Shell},
+    actor::{CommandOutcome, DropState, Shell, StreamCommand},
     read_history,
 };
 
-pub struct Registry<S: Stream>(pub(super) Arc<Shared<S>>);
+pub struct Registry<S: Stream>(pub(super) Arc<RegistryInner<S>>);
 
-pub(super) struct Shared<S: Stream> {
-    awake: DashMap<S::Id, Awake<S>>,
+pub(super) struct RegistryInner<S: Stream> {
+    awake: DashMap<S::Id, AwakeActor<S>>,
     arbiter: ArbiterHandle,
     pub journal: Journal,
     pub world: World,
-    pub publish: Box<dyn Fn(S::News) + Send + Sync>,
+    pub publish: Box<dyn Fn(S::Summary) + Send + Sync>,
 }
 
-struct Awake<S: Stream> {
+struct AwakeActor<S: Stream> {
     address: Addr<Shell<S>>,
-    unanswered: Arc<AtomicUsize>,
+    in_flight: Arc<AtomicUsize>,
 }
 
 /// Counts a command as in flight from before it is sent until it is answered. An actor sleeps only at zero, so no
 /// command is lost when it stops.
-pub(super) struct Ticket(Arc<AtomicUsize>);
+pub(super) struct InFlightGuard(Arc<AtomicUsize>);
 
-impl Drop for Ticket {
+impl Drop for InFlightGuard {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
-impl<S: Stream> Shared<S> {
-    pub fn bury(&self, id: S::Id) {
+impl<S: Stream> RegistryInner<S> {
+    pub fn unregister(&self, id: S::Id) {
         self.awake.remove(&id);
     }
 
-    pub fn let_sleep(&self, id: S::Id) -> bool {
-        self.awake.remove_if(&id, |_, awake| awake.unanswered.load(Ordering::SeqCst) == 0).is_some()
+    pub fn unregister_if_idle(&self, id: S::Id) -> bool {
+        self.awake.remove_if(&id, |_, awake| awake.in_flight.load(Ordering::SeqCst) == 0).is_some()
     }
 }
 
@@ -64,9 +64,9 @@ impl<S: Stream> Registry<S> {
         arbiter: ArbiterHandle,
         journal: Journal,
         world: World,
-        publish: impl Fn(S::News) + Send + Sync + 'static,
+        publish: impl Fn(S::Summary) + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Shared { awake: DashMap::new(), arbiter, journal, world, publish: Box::new(publish) }))
+        Self(Arc::new(RegistryInner { awake: DashMap::new(), arbiter, journal, world, publish: Box::new(publish) }))
     }
 
     /// Runs `decide` on the stream, and answers once all that it saw and emitted is durable.
@@ -102,11 +102,11 @@ impl<S: Stream> Registry<S> {
     pub fn forget(&self, id: S::Id) {
         self.0.journal.store().forget_damage(&id.to_string());
         if let Some(awake) = self.0.awake.get(&id) {
-            awake.address.do_send(Forget);
+            awake.address.do_send(DropState);
         }
     }
 
-    pub fn awake(&self) -> usize {
+    pub fn awake_count(&self) -> usize {
         self.0.awake.len()
     }
 
@@ -128,13 +128,13 @@ impl<S: Stream> Registry<S> {
         let (answer, answered) = oneshot::channel();
         let awake = self.0.awake.entry(id).or_insert_with(|| {
             let shared = self.0.clone();
-            Awake {
+            AwakeActor {
                 address: Shell::start_in_arbiter(&self.0.arbiter, move |_| Shell::new(id, shared)),
-                unanswered: Arc::default(),
+                in_flight: Arc::default(),
             }
         });
-        let ticket = Ticket(awake.unanswered.clone());
-        if awake.unanswered.fetch_add(1, Ordering::SeqCst) >= S::MOST_WAITING {
+        let in_flight = InFlightGuard(awake.in_flight.clone());
+        if awake.in_flight.fetch_add(1, Ordering::SeqCst) >= S::MAX_QUEUED_COMMANDS {
             answer.send(Err(Fault::Overloaded)).ok();
         } else {
             let run = move |draft: Result<&mut Draft<S>>| {
@@ -142,12 +142,17 @@ impl<S: Stream> Registry<S> {
                     std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| decide(draft))).unwrap_or(Err(Fault::Bug))
                 });
                 let fault = result.as_ref().err().cloned();
-                Decided {
+                CommandOutcome {
                     fault,
                     answer: Box::new(move |committed: Result<()>| drop(answer.send(committed.and(result)))),
                 }
             };
-            awake.address.do_send(Command { first, run: Box::new(run), ticket, span: tracing::Span::current() });
+            awake.address.do_send(StreamCommand {
+                first,
+                run: Box::new(run),
+                in_flight,
+                span: tracing::Span::current(),
+            });
         }
         async move { answered.await.unwrap_or(Err(Fault::Unavailable)) }
     }

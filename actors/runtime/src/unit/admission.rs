@@ -5,7 +5,7 @@ use std::time::Duration;
 use wardroom_core::{
     Fault, Result,
     policy::is_repo_name,
-    text::{check_size, cut},
+    text::{check_size, truncate},
 };
 use wardroom_schema::{
     Refusal, ShipmentId, Text, UnitId,
@@ -18,23 +18,26 @@ use wardroom_schema::{
     },
 };
 
-use super::{Found, Outside, Pull, PullState, Trouble, Units, index::Target, lifetime::Rules, plan};
-use crate::access::{Caller, Once};
+use super::{
+    Outside, OutsideError, OutsideResult, Pull, PullState, UnitService, index::ClaimTarget, lifetime::UnitTransaction,
+    plan,
+};
+use crate::access::{Caller, IdempotencyKey};
 
 /// Leaves room in a brief for findings and answers.
-const LONGEST_TASK: usize = 24 * 1024;
-const LONGEST_PREAMBLE: usize = 8 * 1024;
-const LONGEST_DESCRIPTION: usize = 8 * 1024;
-const LARGEST_PLAN: usize = 512 * 1024;
-const LONGEST_TITLE: usize = 80;
-const MOST_ROUNDS: u32 = 100;
+const MAX_TASK_BYTES: usize = 24 * 1024;
+const MAX_PREAMBLE_BYTES: usize = 8 * 1024;
+const MAX_JOB_DESCRIPTION_BYTES: usize = 8 * 1024;
+const MAX_PLAN_BYTES: usize = 512 * 1024;
+const MAX_JOB_TITLE_CHARS: usize = 80;
+const MAX_ROUNDS: u32 = 100;
 pub(super) const DEFAULT_LEASE: Period = Period::seconds(24 * 3600);
-const LONGEST_LEASE: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_LEASE_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub(super) fn found<T>(what: &'static str, found: Found<T>) -> Result<T, Refusal> {
+pub(super) fn or_refusal<T>(what: &'static str, found: OutsideResult<T>) -> Result<T, Refusal> {
     found.map_err(|trouble| match trouble {
-        Trouble::Missing(_) => Refusal::NotFound { what },
-        Trouble::Passing { why, .. } | Trouble::Lasting(why) => Refusal::ForgeFailed { why },
+        OutsideError::Missing(_) => Refusal::NotFound { what },
+        OutsideError::Transient { why, .. } | OutsideError::Permanent(why) => Refusal::ForgeFailed { why },
     })
 }
 
@@ -57,7 +60,11 @@ fn slug(words: &str, most: usize) -> String {
 
 fn title_of(text: &str) -> Text {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    line.chars().take(LONGEST_TITLE).chain(line.chars().nth(LONGEST_TITLE).map(|_| '…')).collect::<String>().into()
+    line.chars()
+        .take(MAX_JOB_TITLE_CHARS)
+        .chain(line.chars().nth(MAX_JOB_TITLE_CHARS).map(|_| '…'))
+        .collect::<String>()
+        .into()
 }
 
 fn job_of(pull: Pull, task: Option<Text>) -> UnitJob {
@@ -66,14 +73,14 @@ fn job_of(pull: Pull, task: Option<Text>) -> UnitJob {
         task,
         branch: Some(pull.branch),
         pull: Some(pull.link),
-        description: (!pull.body.is_empty()).then(|| cut(&pull.body, LONGEST_DESCRIPTION)),
+        description: (!pull.body.is_empty()).then(|| truncate(&pull.body, MAX_JOB_DESCRIPTION_BYTES)),
         ..UnitJob::default()
     }
 }
 
-impl<O: Outside> Units<O> {
+impl<O: Outside> UnitService<O> {
     /// Validates a request and builds its order, leaving `base` empty.
-    fn order(&self, origin: Origin, ship: &Ship) -> Result<ShipOrder, Refusal> {
+    fn build_order(&self, origin: Origin, ship: &Ship) -> Result<ShipOrder, Refusal> {
         let policy = self.runtime.policy();
         let sole = policy.forges.keys().next().filter(|_| policy.forges.len() == 1);
         let forge = ship
@@ -88,9 +95,9 @@ impl<O: Outside> Units<O> {
         let reporter = policy.may_ship(&origin, &repo)?.coder.clone();
         let (rounds, renewals) = (ship.rounds.unwrap_or(8), ship.renewals.unwrap_or(0));
         let lease = ship.lease.unwrap_or(DEFAULT_LEASE);
-        if !(1..=MOST_ROUNDS).contains(&rounds) || renewals > MOST_ROUNDS || lease.0 > LONGEST_LEASE {
+        if !(1..=MAX_ROUNDS).contains(&rounds) || renewals > MAX_ROUNDS || lease.0 > MAX_LEASE_DURATION {
             return Err(Refusal::invalid(format!(
-                "rounds is 1 to {MOST_ROUNDS}, renewals 0 to {MOST_ROUNDS}, and lease at most 30 days"
+                "rounds is 1 to {MAX_ROUNDS}, renewals 0 to {MAX_ROUNDS}, and lease at most 30 days"
             )));
         }
         if ship.merge && origin.is_outside() {
@@ -111,23 +118,23 @@ impl<O: Outside> Units<O> {
         })
     }
 
-    async fn workable(&self, repo: &Repo, number: u64) -> Result<Pull, Refusal> {
-        let pull = found("pull request", self.outside.pull(repo, number).await)?;
+    async fn read_workable_pull(&self, repo: &Repo, number: u64) -> Result<Pull, Refusal> {
+        let pull = or_refusal("pull request", self.outside.pull(repo, number).await)?;
         match pull.state {
             _ if pull.fork => Err(Refusal::UnfitPull { why: "its head is in a fork, to which Wardroom does not push" }),
             PullState::Closed | PullState::Merged => Err(Refusal::UnfitPull { why: "it is closed or merged" }),
-            PullState::Open if pull.branch == found("repository", self.outside.default_branch(repo).await)? => {
+            PullState::Open if pull.branch == or_refusal("repository", self.outside.default_branch(repo).await)? => {
                 Err(Refusal::UnfitPull { why: "its head is the default branch, to which Wardroom does not push" })
             }
             PullState::Open => check_branch(&pull.branch).and(check_branch(&pull.base)).map(|()| pull),
         }
     }
 
-    pub async fn ship(&self, caller: &Caller, ship: Ship, once: Once) -> Result<Shipped> {
-        if let Some(shipped) = once.kept()? {
+    pub async fn ship(&self, caller: &Caller, ship: Ship, idempotency_key: IdempotencyKey) -> Result<Shipped> {
+        if let Some(shipped) = idempotency_key.stored_answer()? {
             return Ok(shipped);
         }
-        let mut order = self.order(caller.origin()?, &ship)?;
+        let mut order = self.build_order(caller.origin()?, &ship)?;
         let id = ShipmentId(self.runtime.world().id());
         let Ship { base, task, pr, plan, select, .. } = ship;
         if plan.is_some() == (task.is_some() || pr.is_some())
@@ -138,29 +145,30 @@ impl<O: Outside> Units<O> {
         if select.as_ref().is_some_and(|select| select.is_empty() || plan.is_none()) {
             return Err(Refusal::invalid("`select` names at least one unit of a `plan`").into());
         }
-        check_size("a task", task.as_deref().unwrap_or_default(), LONGEST_TASK)?;
+        check_size("a task", task.as_deref().unwrap_or_default(), MAX_TASK_BYTES)?;
         base.iter().try_for_each(|base| check_branch(base))?;
 
         if let Some(number) = pr {
-            let pull = self.workable(&order.repo, number).await?;
+            let pull = self.read_workable_pull(&order.repo, number).await?;
             if base.is_some_and(|base| base != pull.base) {
                 return Err(Refusal::invalid(format!("#{number} goes into {}; leave `base` out", pull.base)).into());
             }
             order.base = pull.base.clone();
-            return self.admit(id, order, job_of(pull, task), once, |rules| rules.start()).await;
+            return self.admit(id, order, job_of(pull, task), idempotency_key, |tx| tx.start()).await;
         }
         order.base = match base {
             Some(base) => base,
-            None => found("repository", self.outside.default_branch(&order.repo).await)?,
+            None => or_refusal("repository", self.outside.default_branch(&order.repo).await)?,
         };
-        let tip = found("repository", self.outside.tip(&order.repo, &order.base).await)?;
+        let tip = or_refusal("repository", self.outside.tip(&order.repo, &order.base).await)?;
         let commit = tip.ok_or_else(|| {
             let (repo, base) = (&order.repo.name, &order.base);
             Refusal::invalid(format!("{repo} has no branch {base}; name another base, or push a first commit to it"))
         })?;
         match (plan, task) {
             (Some(path), _) => {
-                self.ship_plan(id, order, PlanSource { path, commit, landed: Vec::new() }, select, once).await
+                self.ship_plan(id, order, PlanSource { path, commit, landed: Vec::new() }, select, idempotency_key)
+                    .await
             }
             (None, task) => {
                 let title = title_of(task.as_deref().unwrap_or_default());
@@ -168,7 +176,7 @@ impl<O: Outside> Units<O> {
                 let branch =
                     format!("wardroom/{}", slug(&format!("{} {}", slug(&title, 40), &ulid[ulid.len() - 8..]), 60));
                 let job = UnitJob { title, task, branch: Some(branch.into()), ..UnitJob::default() };
-                self.admit(id, order, job, once, |rules| rules.start()).await
+                self.admit(id, order, job, idempotency_key, |tx| tx.start()).await
             }
         }
     }
@@ -179,7 +187,7 @@ impl<O: Outside> Units<O> {
         mut order: ShipOrder,
         mut source: PlanSource,
         select: Option<Vec<Text>>,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Shipped> {
         source.path = source.path.trim_start_matches("./").into();
         if source.path.chars().any(char::is_control)
@@ -187,21 +195,21 @@ impl<O: Outside> Units<O> {
         {
             return Err(Refusal::invalid("plan is a path from the top of the repository, such as docs/plan.md").into());
         }
-        let running = self.runtime.store().owner(&Target::Plan(&source.path).key(&order.repo))?;
+        let running = self.runtime.store().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
         if let Some(owner) = running {
             // Units added to a running plan are read from the same commit as the others.
-            let original = self.runtime.yard().shipments.history(owner.shipment())?.fold(Some(1))?.order;
-            if select.is_none() || !original.origin.mixes_with(&order.origin) || original.base != order.base {
+            let original = self.runtime.unit_registry().shipments.history(owner.shipment())?.fold(Some(1))?.order;
+            if select.is_none() || !original.origin.has_same_audience(&order.origin) || original.base != order.base {
                 return Err(Refusal::Owned { owner }.into());
             }
             source.commit = original.plan.as_ref().ok_or(Fault::Bug)?.commit.clone();
         }
         let text =
-            found("plan at the base commit", self.outside.file(&order.repo, &source.commit, &source.path).await)?;
-        check_size("a plan", &text, LARGEST_PLAN)?;
+            or_refusal("plan at the base commit", self.outside.file(&order.repo, &source.commit, &source.path).await)?;
+        check_size("a plan", &text, MAX_PLAN_BYTES)?;
         let mut jobs = jobs_of(&source.path, &order.base, &text)?;
         let branches: Vec<_> = jobs.iter().filter_map(|job| job.branch.clone()).collect();
-        let pulls = found("repository", self.outside.pulls_from(&order.repo, &branches).await)?;
+        let pulls = or_refusal("repository", self.outside.pulls_from(&order.repo, &branches).await)?;
         let merged = |job: &&UnitJob| {
             pulls.iter().any(|pull| {
                 pull.state == PullState::Merged && pull.base == order.base && Some(&pull.branch) == job.branch.as_ref()
@@ -219,19 +227,19 @@ impl<O: Outside> Units<O> {
         let plan = UnitJob { title: source.path.clone(), ..UnitJob::default() };
         order.plan = Some(source);
         let Some(owner) = running else {
-            let fill = |rules: &mut Rules| {
-                rules.go(UnitStage::Sequencing);
-                rules.select(jobs, None);
+            let fill = |tx: &mut UnitTransaction| {
+                tx.move_to(UnitStage::Sequencing);
+                tx.add_plan_units(jobs, None);
             };
-            return self.admit(id, order, plan, once, fill).await;
+            return self.admit(id, order, plan, idempotency_key, fill).await;
         };
-        let appended = self.command(owner, move |rules| {
-            jobs.retain(|job| !rules.draft.workers().iter().any(|unit| unit.job.name == job.name));
-            if jobs.is_empty() || rules.stopping || rules.has_ended() {
+        let appended = self.command(owner, move |tx| {
+            jobs.retain(|job| !tx.draft.work_units().iter().any(|unit| unit.job.name == job.name));
+            if jobs.is_empty() || tx.stopping || tx.has_ended() {
                 return Err(Refusal::Owned { owner }.into());
             }
-            rules.select(jobs, Some(&order));
-            Ok(rules.shipped(&once))
+            tx.add_plan_units(jobs, Some(&order));
+            Ok(tx.record_shipped(&idempotency_key))
         });
         appended.await
     }
@@ -241,16 +249,16 @@ impl<O: Outside> Units<O> {
         id: ShipmentId,
         order: ShipOrder,
         job: UnitJob,
-        once: Once,
-        begin: impl FnOnce(&mut Rules) + Send + 'static,
+        idempotency_key: IdempotencyKey,
+        begin: impl FnOnce(&mut UnitTransaction) + Send + 'static,
     ) -> Result<Shipped> {
         let first =
             UnitEvent { unit_id: id.unit(0), change: UnitChange::Admitted { order: Some(Box::new(order)), job } };
         let runtime = self.runtime.clone();
-        let created = self.runtime.yard().shipments.create(id, first, move |draft| {
-            super::service::rule(&runtime, draft, 0, |rules| {
-                begin(rules);
-                Ok(rules.shipped(&once))
+        let created = self.runtime.unit_registry().shipments.create(id, first, move |draft| {
+            super::service::run_transaction(&runtime, draft, 0, |tx| {
+                begin(tx);
+                Ok(tx.record_shipped(&idempotency_key))
             })
         });
         created.await
@@ -261,28 +269,29 @@ impl<O: Outside> Units<O> {
         &self,
         caller: &Caller,
         RebasePull { forge, repo, pr, model_rounds }: RebasePull,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<Shipped> {
-        if let Some(shipped) = once.kept()? {
+        if let Some(shipped) = idempotency_key.stored_answer()? {
             return Ok(shipped);
         }
-        let order = self.order(caller.origin()?, &Ship { forge, repo, ..Ship::default() })?;
+        let order = self.build_order(caller.origin()?, &Ship { forge, repo, ..Ship::default() })?;
         let origin = order.origin.clone();
         let model_rounds = model_rounds.unwrap_or(0);
         if model_rounds > 1 {
             return Err(Refusal::invalid("model_rounds is 0 or 1").into());
         }
-        let pull = self.workable(&order.repo, pr).await?;
+        let pull = self.read_workable_pull(&order.repo, pr).await?;
         let Some(id) = self.runtime.store().last_unit_of(&order.repo, pr)? else {
             let id = ShipmentId(self.runtime.world().id());
             let order = ShipOrder { base: pull.base.clone(), ..order };
-            let begin = move |rules: &mut Rules| rules.begin_upkeep("command".into(), origin, model_rounds, false);
-            return self.admit(id, order, job_of(pull, None), once, begin).await;
+            let begin =
+                move |tx: &mut UnitTransaction| tx.begin_maintenance("command".into(), origin, model_rounds, false);
+            return self.admit(id, order, job_of(pull, None), idempotency_key, begin).await;
         };
-        let reused = self.command(id, move |rules| {
-            rules.maintain("command".into(), origin, model_rounds, false)?;
+        let reused = self.command(id, move |tx| {
+            tx.maintain("command".into(), origin, model_rounds, false)?;
             let shipped = Shipped { id, units: vec![id] };
-            rules.draft.write(once.keep(&shipped));
+            tx.draft.write(idempotency_key.save_answer(&shipped));
             Ok(shipped)
         });
         reused.await
@@ -290,7 +299,7 @@ impl<O: Outside> Units<O> {
 
     /// Rebases the open pull requests into `base` whose last unit is this requester's and handed them over.
     /// Returns those units.
-    pub async fn base_moved(
+    pub async fn rebase_after_base_moved(
         &self,
         watch: &Text,
         origin: Origin,
@@ -300,9 +309,9 @@ impl<O: Outside> Units<O> {
     ) -> Result<Vec<UnitId>> {
         self.runtime.policy().may_ship(&origin, repo)?;
         let mut begun = Vec::new();
-        for id in self.runtime.store().units_into(repo, base)? {
+        for id in self.runtime.store().units_targeting_base(repo, base)? {
             let (by, origin) = (watch.clone(), origin.clone());
-            match self.command(id, move |rules| Ok(rules.watch(by, origin, model_rounds)?)).await {
+            match self.command(id, move |tx| Ok(tx.maintain_for_watch(by, origin, model_rounds)?)).await {
                 Ok(()) => begun.push(id),
                 Err(Fault::Refused(_) | Fault::Damaged { .. }) => {}
                 Err(fault) => return Err(fault),
@@ -313,7 +322,7 @@ impl<O: Outside> Units<O> {
 }
 
 /// A short hash of a title that ignores letter case, spacing and punctuation.
-fn title_mark(title: &str) -> String {
+fn title_hash(title: &str) -> String {
     let letters: String = title.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
     Digest::of(letters).to_string()[..6].into()
 }
@@ -325,9 +334,9 @@ fn jobs_of(path: &str, base: &str, text: &str) -> Result<Vec<UnitJob>, Refusal> 
     let stem = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".md");
     let hash = Digest::of_parts(&[path, base]).to_string();
     let folder = slug(&format!("{} {}", slug(stem, 40), &hash[..6]), 60);
-    let context = cut(&plan.preamble.into(), LONGEST_PREAMBLE);
-    let job = |(place, part): (u32, plan::Part)| {
-        check_size("a plan's unit", &part.text, LONGEST_TASK)?;
+    let context = truncate(&plan.preamble.into(), MAX_PREAMBLE_BYTES);
+    let job = |(place, part): (u32, plan::PlanUnit)| {
+        check_size("a plan's unit", &part.text, MAX_TASK_BYTES)?;
         Ok(UnitJob {
             name: Some(format!("U{}", part.number).into()),
             place,
@@ -337,7 +346,7 @@ fn jobs_of(path: &str, base: &str, text: &str) -> Result<Vec<UnitJob>, Refusal> 
                     .trim()
                     .into(),
             ),
-            branch: Some(format!("wardroom/{folder}/u{}-{}", part.number, title_mark(&part.title)).into()),
+            branch: Some(format!("wardroom/{folder}/u{}-{}", part.number, title_hash(&part.title)).into()),
             pull: None,
             description: None,
             after: part.after.iter().map(|number| format!("U{number}").into()).collect(),
@@ -346,10 +355,10 @@ fn jobs_of(path: &str, base: &str, text: &str) -> Result<Vec<UnitJob>, Refusal> 
     (0..).zip(plan.units).map(job).collect()
 }
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Adds units to a plan. `order` is set for a request after the plan's first,
     /// and gives these units its grant and limits.
-    fn select(&mut self, jobs: Vec<UnitJob>, order: Option<&ShipOrder>) {
+    fn add_plan_units(&mut self, jobs: Vec<UnitJob>, order: Option<&ShipOrder>) {
         for job in jobs {
             let unit_id = self.draft.id.unit(self.draft.units.len() as u32);
             self.draft
@@ -357,9 +366,9 @@ impl Rules<'_, '_> {
         }
     }
 
-    fn shipped(&mut self, once: &Once) -> Shipped {
-        let shipped = Shipped { id: self.id, units: self.draft.workers().iter().map(|unit| unit.id).collect() };
-        self.draft.write(once.keep(&shipped));
+    fn record_shipped(&mut self, idempotency_key: &IdempotencyKey) -> Shipped {
+        let shipped = Shipped { id: self.id, units: self.draft.work_units().iter().map(|unit| unit.id).collect() };
+        self.draft.write(idempotency_key.save_answer(&shipped));
         shipped
     }
 }

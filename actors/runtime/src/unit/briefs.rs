@@ -1,23 +1,23 @@
 //! The text that a unit writes: its bots' briefs, its comments and its report.
 
 use serde_json::json;
-use wardroom_core::text::{LONGEST_MESSAGE, cut};
+use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::{
     Text,
     unit::{CallState, Finding, RunAttempt, SubmitWork, UnitEnding, UnitRole},
 };
 
 use super::{
-    short,
-    state::{Fate, Shipment, Unit, Workspace},
+    short_commit,
+    state::{Shipment, Unit, WorkspaceState, WorkspaceStatus},
 };
 
 /// Size limits for the details of all of a brief's findings together, and for a whole comment.
-const ROOM_FOR_DETAILS: usize = 16 * 1024;
-const LONGEST_COMMENT: usize = 60_000;
+const MAX_FINDING_DETAILS_BYTES: usize = 16 * 1024;
+const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// The brief for a run. The essential parts come first, since the end may be truncated.
-pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
+pub fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
     let (repo, branch, base) = (&unit.order.repo.name, unit.branch(), &unit.base);
     let path = workspace.path.as_deref().unwrap_or_default();
     let place = format!(
@@ -30,7 +30,7 @@ pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
         UnitRole::Review | UnitRole::Report => "Review",
     };
     let mut parts = vec![
-        format!("{verb}: {}", named(unit)),
+        format!("{verb}: {}", display_name(unit)),
         match workspace.role {
             UnitRole::Code => format!("{place} {submit}"),
             UnitRole::Resolve => format!(
@@ -46,12 +46,12 @@ pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
     let findings = unit.open_findings(workspace.role);
     if !findings.is_empty() {
         let how = "Give each of these findings one disposition in submit_work: fixed, or declined with a note.";
-        parts.push(format!("{how}\n{}", listed(findings)));
+        parts.push(format!("{how}\n{}", findings_json(findings)));
     }
     match (attempt, unit.runs.last()) {
         (RunAttempt::Again, Some(run)) => parts.push(format!(
             "An earlier run in this workspace was interrupted, so whatever it submitted must be submitted again. See what it left before you go on, and do not repeat what it did: {}",
-            json!(run.did)
+            json!(run.effects_done)
         )),
         (RunAttempt::Renewed, _) => parts.push("An earlier run did not finish. Go on from its commits.".into()),
         (RunAttempt::Reminded, _) => parts.push(format!(
@@ -61,7 +61,7 @@ pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
         )),
         _ => {}
     }
-    parts.extend(unit.told.iter().rev().map(|told| format!("The requester has since said: {told}")));
+    parts.extend(unit.requester_messages.iter().rev().map(|told| format!("The requester has since said: {told}")));
     parts.push(match &unit.job.task {
         Some(task) => format!("The task:\n{task}"),
         None => format!("The pull request's title: {}", unit.job.title),
@@ -70,39 +70,39 @@ pub fn of_run(unit: &Unit, workspace: &Workspace, attempt: RunAttempt) -> Text {
         if !work.dispositions.is_empty() {
             parts.push(format!(
                 "The last findings:\n{}\nThe coder's answers:\n{}",
-                listed(&unit.findings),
+                findings_json(&unit.findings),
                 json!(work.dispositions)
             ));
         }
         parts.push(format!("The coder's account:\n{}\n{}", work.title, work.description));
     }
     parts.extend(unit.job.description.iter().map(|words| format!("The pull request's description:\n{words}")));
-    cut(&parts.join("\n\n").into(), LONGEST_MESSAGE)
+    truncate(&parts.join("\n\n").into(), MAX_MESSAGE_BYTES)
 }
 
-fn named(unit: &Unit) -> String {
+fn display_name(unit: &Unit) -> String {
     unit.job.name.iter().fold(unit.job.title.to_string(), |title, name| format!("{name}. {title}"))
 }
 
 /// The findings as one line of JSON, with their details truncated.
-fn listed(findings: &[Finding]) -> String {
-    let room = ROOM_FOR_DETAILS / findings.len().max(1);
+fn findings_json(findings: &[Finding]) -> String {
+    let room = MAX_FINDING_DETAILS_BYTES / findings.len().max(1);
     let shortened = |finding: &Finding| Finding {
-        detail: finding.detail.as_ref().map(|detail| cut(detail, room.max(200))),
+        detail: finding.detail.as_ref().map(|detail| truncate(detail, room.max(200))),
         ..finding.clone()
     };
     json!(findings.iter().map(shortened).collect::<Vec<_>>()).to_string()
 }
 
 /// Wraps untrusted text in a Markdown code span, where markup, links and mentions have no effect.
-pub fn plain(words: &str) -> String {
+pub fn code_span(words: &str) -> String {
     let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
     let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     format!("{fence} {line} {fence}")
 }
 
 fn comment(heading: String, lines: impl Iterator<Item = String>) -> Text {
-    cut(&lines.fold(heading + "\n", |comment, line| format!("{comment}\n- {line}")).into(), LONGEST_COMMENT)
+    truncate(&lines.fold(heading + "\n", |comment, line| format!("{comment}\n- {line}")).into(), MAX_COMMENT_BYTES)
 }
 
 pub fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
@@ -111,10 +111,10 @@ pub fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
         let parts =
             [id, &*at, title, detail.as_deref().unwrap_or_default()].into_iter().filter(|part| !part.trim().is_empty());
         let gate = if *human_gated { ", for a person to decide" } else { "" };
-        format!("**{severity}{gate}** {}", parts.map(plain).collect::<Vec<_>>().join(" "))
+        format!("**{severity}{gate}** {}", parts.map(code_span).collect::<Vec<_>>().join(" "))
     };
     let verdict = if approved { "approved" } else { "changes requested" };
-    comment(format!("Review of {}: **{verdict}**.", short(head)), findings.iter().map(line))
+    comment(format!("Review of {}: **{verdict}**.", short_commit(head)), findings.iter().map(line))
 }
 
 pub fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
@@ -122,22 +122,21 @@ pub fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
         let title = findings.iter().find(|finding| finding.id == each.id).map(|finding| &finding.title);
         let parts =
             [Some(&each.id), title, each.note.as_ref()].into_iter().flatten().filter(|part| !part.trim().is_empty());
-        format!("**{}** {}", each.disposition, parts.map(|part| plain(part)).collect::<Vec<_>>().join(" "))
+        format!("**{}** {}", each.disposition, parts.map(|part| code_span(part)).collect::<Vec<_>>().join(" "))
     });
     comment("The findings, as the coder answered them:".into(), lines)
 }
 
 /// Report lines for the coder's work that is not in the pull request. An uncertain push is reported separately.
-fn left_out(unit: &Unit) -> Vec<String> {
-    let unpushed = unit
-        .workspaces
-        .iter()
-        .filter(|place| place.collected != place.holds && place.fate != Fate::Removed && unit.open_call().is_none());
-    let commits = unpushed.filter_map(|Workspace { collected, path, .. }| {
+fn unpublished_work_lines(unit: &Unit) -> Vec<String> {
+    let unpushed = unit.workspaces.iter().filter(|place| {
+        place.collected != place.synced_commit && place.status != WorkspaceStatus::Removed && unit.open_call().is_none()
+    });
+    let commits = unpushed.filter_map(|WorkspaceState { collected, path, .. }| {
         Some(format!(
             "The coder's commits were left out. They are in {}, whose HEAD is {}.",
             path.as_ref()?,
-            short(collected.as_ref()?)
+            short_commit(collected.as_ref()?)
         ))
     });
     let changes = unit.uncommitted.iter().map(|file| format!("Uncommitted changes were left out, such as {file}."));
@@ -145,34 +144,34 @@ fn left_out(unit: &Unit) -> Vec<String> {
 }
 
 pub fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: &str) -> Text {
-    let mut lines = vec![format!("{}: {ending}. {why}", named(unit))];
+    let mut lines = vec![format!("{}: {ending}. {why}", display_name(unit))];
     lines.extend(unit.pull.as_ref().map(|pull| format!("Pull request #{}: {}", pull.number, pull.url)));
     match (&unit.job.branch, &unit.head) {
-        (None, _) => lines.extend(shipment.workers().iter().filter_map(|unit| {
+        (None, _) => lines.extend(shipment.work_units().iter().filter_map(|unit| {
             let pull = unit.pull.as_ref().map(|pull| format!(" {}", pull.url)).unwrap_or_default();
-            Some(format!("- {}: {}{pull}", named(unit), unit.current_ending()?))
+            Some(format!("- {}: {}{pull}", display_name(unit), unit.current_ending()?))
         })),
         (Some(branch), Some(head)) => lines.push(format!("{branch} is at {head}. Review rounds: {}.", unit.rounds)),
         (Some(_), None) => {}
     }
-    lines.extend(left_out(unit));
+    lines.extend(unpublished_work_lines(unit));
     let open = unit.open_findings(UnitRole::Code).iter().filter(|_| !ending.has_landed());
     lines.extend(open.map(|finding| format!("- Open, {}: {}", finding.severity, finding.title)));
     let doubtful = unit.open_call().filter(|call| call.state == CallState::Uncertain);
     lines.extend(doubtful.map(|call| format!("{} ({}) may or may not have happened.", call.label, call.id)));
-    cut(&lines.join("\n").into(), LONGEST_MESSAGE)
+    truncate(&lines.join("\n").into(), MAX_MESSAGE_BYTES)
 }
 
 #[cfg(test)]
 mod tests {
     use pulldown_cmark::{Event, Parser};
 
-    use super::plain;
+    use super::code_span;
 
     #[test]
     fn a_bots_words_stay_one_span_of_code() {
         for words in ["@all see [this](http://x) <!-- wardroom -->", "`` ` <b>", "`edge`", "two\n\n# lines"] {
-            let markdown = format!("**major** {}", plain(words));
+            let markdown = format!("**major** {}", code_span(words));
             let spans: Vec<_> = Parser::new(&markdown)
                 .filter_map(|event| if let Event::Code(code) = event { Some(code.to_string()) } else { None })
                 .collect();

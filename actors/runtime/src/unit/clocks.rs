@@ -7,7 +7,7 @@ use wardroom_schema::{
     unit::{UnitChange, UnitEvent},
 };
 
-use super::{lifetime::Rules, state::Unit};
+use super::{lifetime::UnitTransaction, state::Unit};
 
 /// No downtime is logged for a restart if the unit's last event was less than this long before the boot.
 const MIN_RESTART_GAP: Duration = Duration::from_secs(60);
@@ -17,14 +17,15 @@ const MIN_STEP_BACK: Duration = Duration::from_secs(1);
 impl Unit {
     /// Shifts all of the unit's timers, except the age of its last read of the forge.
     pub fn shift_clocks(&mut self, millis: i64) {
-        let optional = [&mut self.deadline, &mut self.leased_until, &mut self.doubted, &mut self.effect.not_before];
+        let optional =
+            [&mut self.deadline, &mut self.leased_until, &mut self.unmergeable_since, &mut self.effect.not_before];
         for time in optional.into_iter().flatten().chain([&mut self.waiting_since, &mut self.pushed_at]) {
             *time = Timestamp(time.0.saturating_add(millis));
         }
     }
 }
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Server downtime since the unit's last event, in milliseconds. Negative if the clock was set back.
     fn unlogged_shift(&self) -> i64 {
         if self.deadline.is_none() || self.has_ended() || self.held.is_some() {
@@ -45,7 +46,7 @@ impl Rules<'_, '_> {
     }
 
     /// Logs any downtime. Call it before emitting any other event for the unit, and before reading its timers.
-    pub fn excuse_downtime(&mut self) {
+    pub fn credit_downtime(&mut self) {
         let millis = self.unlogged_shift();
         if millis != 0 {
             self.draft.emit(UnitEvent { unit_id: self.id, change: UnitChange::ClocksShifted { millis } });

@@ -8,38 +8,38 @@ use wardroom_schema::{
 };
 
 use super::{
-    Collected, briefs,
-    lifetime::{Rules, Sighting},
-    short,
-    state::Fate,
+    CollectedWork, briefs,
+    lifetime::{PullSnapshot, UnitTransaction},
+    short_commit,
+    state::WorkspaceStatus,
 };
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Starts a coding run. Wardroom runs nothing in a clone that a bot has used, so an outdated workspace is replaced
     /// by a new one instead of being updated.
-    pub fn code(&mut self, attempt: RunAttempt) {
+    pub fn start_coding(&mut self, attempt: RunAttempt) {
         let last = self.workspaces.iter().rfind(|workspace| workspace.role == UnitRole::Code);
-        let current = last.filter(|last| last.path.is_some() && last.fate != Fate::Removed);
-        match current.filter(|last| self.head.is_none() || last.holds == self.head) {
-            Some(workspace) => self.run(workspace.name.clone(), attempt),
-            None => self.prepare(UnitRole::Code, None),
+        let current = last.filter(|last| last.path.is_some() && last.status != WorkspaceStatus::Removed);
+        match current.filter(|last| self.head.is_none() || last.synced_commit == self.head) {
+            Some(workspace) => self.start_run(workspace.name.clone(), attempt),
+            None => self.plan_workspace(UnitRole::Code, None),
         }
     }
 
-    pub fn prepare(&mut self, role: UnitRole, onto: Option<Text>) {
+    pub fn plan_workspace(&mut self, role: UnitRole, onto: Option<Text>) {
         let name = format!("{}-{role}-{}", self.id, self.workspaces.len() + 1).into();
         self.emit(UnitChange::WorkspacePlanned { name, role, onto });
-        self.go(UnitStage::Prepare);
+        self.move_to(UnitStage::Prepare);
     }
 
-    pub fn prepared(&mut self, name: Text, path: Text, commit: Text) {
+    pub fn on_workspace_prepared(&mut self, name: Text, path: Text, commit: Text) {
         self.emit(UnitChange::WorkspaceReady { name: name.clone(), path, commit });
         let unfinished = self.runs.last().is_some_and(|run| run.role == UnitRole::Code && run.work.is_none());
         let renewed = unfinished && !self.recovering && self.workspace(&name).role == UnitRole::Code;
-        self.run(name, if renewed { RunAttempt::Renewed } else { RunAttempt::First });
+        self.start_run(name, if renewed { RunAttempt::Renewed } else { RunAttempt::First });
     }
 
-    fn run(&mut self, name: Text, attempt: RunAttempt) {
+    fn start_run(&mut self, name: Text, attempt: RunAttempt) {
         let Ok(ship) = self.policy.may_ship(&self.origin, &self.order.repo) else { return };
         let workspace = self.workspace(&name);
         let role = workspace.role;
@@ -48,17 +48,17 @@ impl Rules<'_, '_> {
         let bot = if role == UnitRole::Review { ship.reviewer.clone() } else { ship.coder.clone() };
         let requester = Requester::Unit { unit_id: self.id, role };
         let brief = briefs::of_run(self, workspace, attempt);
-        let root_id = self.owe(|id| NewRoot {
+        let root_id = self.queue_new_root(|id| NewRoot {
             workspace: path,
             ..NewRoot::new(origin, requester, thread::opened_by(&bot, id.assignment()), brief)
         });
         self.emit(UnitChange::RunBegan { root_id, role, bot, workspace: name, attempt });
-        self.go(UnitStage::Run);
+        self.move_to(UnitStage::Run);
     }
 
     /// Handles the end of a run. A submission survives a crash, but does not count if its run then failed, since the
     /// bot may not have finished.
-    pub fn ran(&mut self, outcome: Outcome, detail: Option<Text>, did: Vec<Text>) {
+    pub fn on_run_ended(&mut self, outcome: Outcome, detail: Option<Text>, did: Vec<Text>) {
         self.emit(UnitChange::RunEnded { outcome, detail, did });
         // A run also ends when its grant is withdrawn, which is not the bot's failure.
         self.advance();
@@ -71,21 +71,23 @@ impl Rules<'_, '_> {
             if outcome == Outcome::Interrupted { !submitted } else { submitted && outcome != Outcome::Done };
         match outcome {
             Outcome::Stopped => self.end(UnitEnding::Stopped, format!("Its run {} was cancelled.", run.root)),
-            _ if cut_short && run.attempt != RunAttempt::Again => self.run(run.workspace.clone(), RunAttempt::Again),
+            _ if cut_short && run.attempt != RunAttempt::Again => {
+                self.start_run(run.workspace.clone(), RunAttempt::Again)
+            }
             Outcome::Interrupted if cut_short => {
                 self.end(UnitEnding::Interrupted, "Two runs in a row were interrupted.")
             }
             _ if cut_short && run.role == UnitRole::Review => {
-                self.end(UnitEnding::NoVerdict, self.lapse("reviewer", "submit_review"))
+                self.end(UnitEnding::NoVerdict, self.incomplete_run_reason("reviewer", "submit_review"))
             }
-            _ if cut_short => self.end(UnitEnding::Failed, self.lapse("coder", "submit_work")),
-            _ if run.role == UnitRole::Review => self.judge(),
-            _ => self.go(UnitStage::Collect),
+            _ if cut_short => self.end(UnitEnding::Failed, self.incomplete_run_reason("coder", "submit_work")),
+            _ if run.role == UnitRole::Review => self.record_review(),
+            _ => self.move_to(UnitStage::Collect),
         }
     }
 
     /// Handles a run whose tree is damaged. What the run did is unknown, so no further run starts.
-    pub fn lose_run(&mut self, why: Text) {
+    pub fn on_run_lost(&mut self, why: Text) {
         self.emit(UnitChange::RunEnded { outcome: Outcome::Interrupted, detail: Some(why.clone()), did: Vec::new() });
         if !self.has_ended() {
             self.end(UnitEnding::Failed, format!("Its run {why}."));
@@ -93,7 +95,7 @@ impl Rules<'_, '_> {
     }
 
     /// Describes why the last run submitted nothing, or did not finish.
-    pub fn lapse(&self, who: &str, tool: &str) -> String {
+    pub fn incomplete_run_reason(&self, who: &str, tool: &str) -> String {
         match &self.last_run().ended {
             Some((Outcome::Done, _)) | None => format!("The {who} ended without calling {tool}."),
             Some((outcome, None)) => format!("The {who}'s run ended {outcome}."),
@@ -113,28 +115,30 @@ impl Rules<'_, '_> {
 
     /// Handles the commits collected from a workspace. A head that someone else moved is not recorded here, since the
     /// push must still expect the head that the coder started from.
-    pub fn collected(&mut self, collected: Collected, sighting: Option<Sighting>) {
-        let Collected { commit, descends, in_base, off_branch, uncommitted } = collected;
+    pub fn on_collected(&mut self, collected: CollectedWork, sighting: Option<PullSnapshot>) {
+        let CollectedWork { commit, descends, in_base, off_branch, uncommitted } = collected;
         self.emit(UnitChange::Collected { commit: commit.clone(), uncommitted });
-        if sighting.is_some_and(|sighting| sighting.is_over() && !self.sight(&sighting)) {
+        if sighting.is_some_and(|sighting| sighting.is_over() && !self.record_pull_snapshot(&sighting)) {
             return;
         }
         let run = self.last_run().clone();
-        let changed = self.workspace(&run.workspace).holds.as_ref() != Some(&commit);
-        let stray = match short(&commit) {
+        let changed = self.workspace(&run.workspace).synced_commit.as_ref() != Some(&commit);
+        let stray = match short_commit(&commit) {
             at if changed && in_base => Some(format!("HEAD is at {at}, which the base already contains.")),
             at if off_branch => Some(format!("HEAD is at {at}, which lacks commits of {}.", self.branch())),
             _ => None,
         };
-        let push = changed.then(|| self.push(commit.clone()));
+        let push = changed.then(|| self.push_call(commit.clone()));
         if run.role == UnitRole::Resolve {
             return match (push, run.work, stray) {
-                (_, None, _) => self.end_upkeep(Upkeep::Conflict, self.lapse("coder", "submit_work")),
-                (.., Some(stray)) => self.end_upkeep(Upkeep::Conflict, format!("The coder's {stray}")),
+                (_, None, _) => {
+                    self.end_maintenance(Upkeep::Conflict, self.incomplete_run_reason("coder", "submit_work"))
+                }
+                (.., Some(stray)) => self.end_maintenance(Upkeep::Conflict, format!("The coder's {stray}")),
                 (Some(push), ..) if descends => {
                     self.publish_rebase(push, "The coder resolved the conflicts.", Sequel::Review)
                 }
-                _ => self.end_upkeep(Upkeep::Conflict, "The coder's branch does not contain the base."),
+                _ => self.end_maintenance(Upkeep::Conflict, "The coder's branch does not contain the base."),
             };
         }
         let progressed = run.work.as_ref().is_some_and(|work| self.has_progressed(work, &commit, changed));
@@ -146,12 +150,12 @@ impl Rules<'_, '_> {
         let flaws: Vec<_> = flaws.into_iter().flatten().collect();
         if run.work.is_some() && self.reminder.is_none() && !flaws.is_empty() {
             self.emit(UnitChange::Reminded { why: flaws.join(" ").into() });
-            return self.run(run.workspace, RunAttempt::Reminded);
+            return self.start_run(run.workspace, RunAttempt::Reminded);
         }
         if let Some(stray) = stray {
             return self.end(UnitEnding::Aborted, format!("The coder's {stray}"));
         }
-        if changed && self.foreign && !descends {
+        if changed && self.has_foreign_commits && !descends {
             return self.end(UnitEnding::Aborted, "The coder rewrote commits that someone else had pushed.");
         }
         let Some(work) = run.work else {
@@ -161,7 +165,7 @@ impl Rules<'_, '_> {
                 Some(push) => self.publish(vec![push], Sequel::GiveUp),
                 None => self.end(
                     if failed { UnitEnding::Failed } else { UnitEnding::Aborted },
-                    self.lapse("coder", "submit_work"),
+                    self.incomplete_run_reason("coder", "submit_work"),
                 ),
             };
         };
@@ -173,10 +177,10 @@ impl Rules<'_, '_> {
                 branch: self.branch().clone(),
                 base: self.base.clone(),
                 title: work.title.clone(),
-                body: self.marked(&work.description),
+                body: self.with_marker(&work.description),
             }),
             Some(_) => {
-                (!work.dispositions.is_empty()).then(|| self.comment(&briefs::dispositions(&self.findings, &work)))
+                (!work.dispositions.is_empty()).then(|| self.comment_call(&briefs::dispositions(&self.findings, &work)))
             }
         };
         self.publish(push.into_iter().chain(told).collect(), Sequel::Review);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep};
-use wardroom_admission::RETRY;
+use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, lock};
 use wardroom_schema::{
     RootId, Text, UnitId,
@@ -13,43 +13,43 @@ use wardroom_schema::{
 };
 
 use super::{
-    ChangeRequests, Found, Outside, PullState, Trouble, Units,
+    ChangeRequests, Outside, OutsideError, OutsideResult, PullState, UnitService,
     effects::marker,
-    lifetime::{Rules, Sighting},
-    short,
-    state::{Fate, Unit, Workspace},
+    lifetime::{PullSnapshot, UnitTransaction},
+    short_commit,
+    state::{Unit, WorkspaceState, WorkspaceStatus},
 };
 
 /// A forge is polled often at first, and less often as a stage goes on.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// The longest poll interval also bounds how late a closed grant is noticed, or a deadline after a wall-clock jump.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
 
 /// The result of a driver's step, as a closure that applies it to the unit.
-type News = Box<dyn FnOnce(&mut Rules) + Send>;
+type StepResult = Box<dyn FnOnce(&mut UnitTransaction) + Send>;
 
-fn news(tell: impl FnOnce(&mut Rules) + Send + 'static) -> Found<News> {
+fn step_result(tell: impl FnOnce(&mut UnitTransaction) + Send + 'static) -> OutsideResult<StepResult> {
     Ok(Box::new(tell))
 }
 
-impl<O: Outside> Units<O> {
+impl<O: Outside> UnitService<O> {
     /// Gives each active unit one driver, until the runtime has closed and the writes in flight have their answers.
     pub async fn run(&self) -> Result<()> {
-        let signals = &self.runtime.yard().signals;
-        lock(&signals.due).extend(self.runtime.store().active_units()?);
+        let signals = &self.runtime.unit_registry().signals;
+        lock(&signals.needs_driver).extend(self.runtime.store().active_units()?);
         // For each unit with a driver, whether the unit has changed since the driver began. If so, it may need another.
         let mut driven = BTreeMap::<UnitId, bool>::new();
         let mut drivers = FuturesUnordered::new();
         while self.runtime.is_ready() {
-            for id in std::mem::take(&mut *lock(&signals.due)) {
+            for id in std::mem::take(&mut *lock(&signals.needs_driver)) {
                 if !*driven.entry(id).and_modify(|again| *again = true).or_default() {
                     drivers.push(self.drive(id));
                 }
             }
             tokio::select! {
                 biased;
-                Some(id) = drivers.next() => lock(&signals.due).extend(driven.remove(&id).filter(|again| *again).map(|_| id)),
-                () = signals.poked.notified() => {}
+                Some(id) = drivers.next() => lock(&signals.needs_driver).extend(driven.remove(&id).filter(|again| *again).map(|_| id)),
+                () = signals.wakeup.notified() => {}
             }
         }
         drivers.count().await;
@@ -61,7 +61,7 @@ impl<O: Outside> Units<O> {
             match self.take_step(id).await {
                 Ok(true) => {}
                 Ok(false) => break,
-                Err(fault) if fault.is_passing() => sleep(RETRY).await,
+                Err(fault) if fault.is_retryable() => sleep(RETRY_DELAY).await,
                 Err(fault) => {
                     tracing::error!(%id, %fault, "this unit is left as it is until a restart; run `wardroom verify`");
                     break;
@@ -73,45 +73,48 @@ impl<O: Outside> Units<O> {
 
     /// Performs one step. Returns whether there may be more to do.
     async fn take_step(&self, id: UnitId) -> Result<bool> {
-        let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
-        let read = self.command(id, |rules| {
+        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
+        let read = self.command(id, |tx| {
             // Only this driver makes the unit's calls and it has none in flight, so any pending call was interrupted.
-            rules.doubt();
-            rules.conclude();
-            let granted = rules.has_ended() || rules.grant().is_ok();
-            Ok((rules.begin(), Unit::clone(rules), rules.order.repo.clone(), granted))
+            tx.mark_pending_call_uncertain();
+            tx.propagate();
+            let granted = tx.has_ended() || tx.check_grant().is_ok();
+            Ok((tx.begin_next_call(), Unit::clone(tx), tx.order.repo.clone(), granted))
         });
         let (call, unit, repo, granted) = read.await?;
         if let Some(UnitEffect { id: effect, args, .. }) = call {
             let written = self.outside.write(&repo, &args).await;
-            return self.insist(id, move |rules| rules.written(effect, written)).await.map(|()| true);
+            return self.commit_with_retry(id, move |tx| tx.on_written(effect, written)).await.map(|()| true);
         }
         if !unit.is_active() {
             return Ok(false);
         }
         let world = self.runtime.world();
-        let pause = (world.now().since(unit.since) / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let pause = (world.now().since(unit.since) / 8).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
         let work = async {
-            let (told, pause): (News, _) = match granted.then_some(self.errand(&unit, &repo)) {
-                None => (Box::new(|_| ()), LONGEST_PAUSE),
+            let (told, pause): (StepResult, _) = match granted.then_some(self.perform_step(&unit, &repo)) {
+                None => (Box::new(|_| ()), MAX_POLL_INTERVAL),
                 Some(errand) => match errand.await? {
                     Ok(told) => (told, pause),
                     // A failed read says nothing about a write, and does not undo an ending.
                     Err(_) if unit.has_ended() || unit.open_call().is_some() => (Box::new(|_| ()), pause),
                     Err(trouble) => {
-                        let asked =
-                            if let Trouble::Passing { after: Some(after), .. } = trouble { after } else { pause };
-                        (Box::new(|rules| rules.troubled(trouble)), asked.max(pause))
+                        let asked = if let OutsideError::Transient { after: Some(after), .. } = trouble {
+                            after
+                        } else {
+                            pause
+                        };
+                        (Box::new(|tx| tx.on_read_error(trouble)), asked.max(pause))
                     }
                 },
             };
             let step = unit.step;
-            let heard = self.command(id, move |rules| {
-                let before = rules.draft.emitted().len();
-                if rules.step == step {
-                    told(rules);
+            let heard = self.command(id, move |tx| {
+                let before = tx.draft.emitted().len();
+                if tx.step == step {
+                    told(tx);
                 }
-                Ok(rules.draft.emitted().len() > before && rules.trouble.is_none())
+                Ok(tx.draft.emitted().len() > before && tx.blocked_reason.is_none())
             });
             if !heard.await? {
                 sleep(pause).await;
@@ -121,11 +124,15 @@ impl<O: Outside> Units<O> {
         let interruption = async {
             loop {
                 let left =
-                    unit.deadline.filter(|_| !unit.has_ended()).map_or(LONGEST_PAUSE, |end| end.since(world.now()));
-                let changed = changes.changed_before(Instant::now() + left.min(LONGEST_PAUSE)).await;
+                    unit.deadline.filter(|_| !unit.has_ended()).map_or(MAX_POLL_INTERVAL, |end| end.since(world.now()));
+                let changed = changes.changed_before(Instant::now() + left.min(MAX_POLL_INTERVAL)).await;
                 let shut_out =
                     granted && !unit.has_ended() && self.runtime.policy().may_ship(&unit.origin, &repo).is_err();
-                if left.is_zero() || shut_out || !self.runtime.is_ready() || (changed && self.has_moved(&unit).await) {
+                if left.is_zero()
+                    || shut_out
+                    || !self.runtime.is_ready()
+                    || (changed && self.has_changed_step(&unit).await)
+                {
                     break;
                 }
             }
@@ -138,120 +145,127 @@ impl<O: Outside> Units<O> {
     }
 
     /// Whether someone else has changed what the unit has to do.
-    async fn has_moved(&self, unit: &Unit) -> bool {
+    async fn has_changed_step(&self, unit: &Unit) -> bool {
         let place = |unit: &Unit| (unit.step, unit.effect.ordinal, unit.open_call().map(|call| call.id));
-        self.command(unit.id, move |rules| Ok(place(rules))).await != Ok(place(unit))
+        self.command(unit.id, move |tx| Ok(place(tx))).await != Ok(place(unit))
     }
 
     /// Commits a command, retrying on retryable faults, because a write's response cannot be fetched again.
-    async fn insist(&self, id: UnitId, tell: impl FnOnce(&mut Rules) + Clone + Send + 'static) -> Result<()> {
+    async fn commit_with_retry(
+        &self,
+        id: UnitId,
+        tell: impl FnOnce(&mut UnitTransaction) + Clone + Send + 'static,
+    ) -> Result<()> {
         loop {
             let tell = tell.clone();
-            let told = self.command(id, |rules| {
-                tell(rules);
+            let told = self.command(id, |tx| {
+                tell(tx);
                 Ok(())
             });
             match told.await {
-                Err(fault) if fault.is_passing() && self.runtime.is_ready() => sleep(RETRY).await,
+                Err(fault) if fault.is_retryable() && self.runtime.is_ready() => sleep(RETRY_DELAY).await,
                 told => return told,
             }
         }
     }
 
     /// Does the I/O for the unit's current step. The outer error is a server fault; the inner one comes from `Outside`.
-    async fn errand(&self, unit: &Unit, repo: &Repo) -> Result<Found<News>> {
+    async fn perform_step(&self, unit: &Unit, repo: &Repo) -> Result<OutsideResult<StepResult>> {
         if let Some(run) = unit.open_run() {
             return self.await_run(run.root, unit.has_ended()).await;
         }
-        if unit.report.as_ref().is_some_and(|report| report.owed.is_some()) {
-            return self.deliver(unit).await;
+        if unit.report.as_ref().is_some_and(|report| report.pending_root.is_some()) {
+            return self.await_report_delivery(unit).await;
         }
-        Ok(self.read(unit, repo).await)
+        Ok(self.read_for_stage(unit, repo).await)
     }
 
-    async fn await_run(&self, root: RootId, cancel: bool) -> Result<Found<News>> {
-        match self.runtime.see_out(root, cancel).await {
-            Ok((outcome, detail, did)) => Ok(news(move |rules| rules.ran(outcome, detail, did))),
-            Err(damage @ Fault::Damaged { .. }) => Ok(news(move |rules| rules.lose_run(damage.to_string().into()))),
+    async fn await_run(&self, root: RootId, cancel: bool) -> Result<OutsideResult<StepResult>> {
+        match self.runtime.await_run_end(root, cancel).await {
+            Ok((outcome, detail, did)) => Ok(step_result(move |tx| tx.on_run_ended(outcome, detail, did))),
+            Err(damage @ Fault::Damaged { .. }) => Ok(step_result(move |tx| tx.on_run_lost(damage.to_string().into()))),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn deliver(&self, unit: &Unit) -> Result<Found<News>> {
-        let root = unit.report.as_ref().and_then(|report| report.owed).ok_or(Fault::Bug)?;
+    async fn await_report_delivery(&self, unit: &Unit) -> Result<OutsideResult<StepResult>> {
+        let root = unit.report.as_ref().and_then(|report| report.pending_root).ok_or(Fault::Bug)?;
         // A damaged tree cannot carry the report, which the record still has.
-        self.runtime.see_out(root, false).await.map(drop).or_else(Fault::skip_damaged)?;
-        Ok(news(|rules| rules.emit(UnitChange::Reported)))
+        self.runtime.await_run_end(root, false).await.map(drop).or_else(Fault::skip_damaged)?;
+        Ok(step_result(|tx| tx.emit(UnitChange::Reported)))
     }
 
-    async fn read(&self, unit: &Unit, repo: &Repo) -> Found<News> {
+    async fn read_for_stage(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {
         if let Some(call) = unit.open_call().filter(|call| call.state == CallState::Uncertain) {
-            return self.observe(repo, call).await;
+            return self.check_uncertain_call(repo, call).await;
         }
         // A reviewer's clone holds nothing to keep, so it goes as soon as its review is over.
-        let spent = |workspace: &&Workspace| {
+        let spent = |workspace: &&WorkspaceState| {
             unit.has_ended() || (workspace.role == UnitRole::Review && matches!(unit.stage, UnitStage::Look { .. }))
         };
-        if let Some(workspace) = unit.workspaces.iter().filter(|workspace| workspace.fate == Fate::InUse).find(spent) {
-            return self.clear_away(repo, workspace).await;
+        if let Some(workspace) =
+            unit.workspaces.iter().filter(|workspace| workspace.status == WorkspaceStatus::InUse).find(spent)
+        {
+            return self.release_workspace(repo, workspace).await;
         }
         let head = || unit.head.as_deref().unwrap_or_default();
         match unit.stage {
             UnitStage::Look { then } => {
-                let sighting = self.look(unit, repo, then).await?;
-                news(move |rules| rules.looked(then, sighting))
+                let sighting = self.read_pull_snapshot(unit, repo, then).await?;
+                step_result(move |tx| tx.on_pull_read(then, sighting))
             }
             UnitStage::Prepare => self.prepare(unit, repo).await,
             UnitStage::Collect => {
-                let Workspace { path, onto, holds, .. } = unit.workspace(&unit.last_run().workspace);
+                let WorkspaceState { path, onto, synced_commit: holds, .. } =
+                    unit.workspace(&unit.last_run().workspace);
                 let path = path.as_deref().unwrap_or_default();
                 let from = onto.as_ref().or(holds.as_ref());
                 let from = from.map_or("", |from| from);
                 let base = self.base_tip(unit, repo).await?;
                 let collected = self.outside.collect(repo, path, unit.branch(), from, &base).await?;
                 let sighting = match unit.pull {
-                    Some(_) => Some(self.look(unit, repo, Aim::Fix).await?),
+                    Some(_) => Some(self.read_pull_snapshot(unit, repo, Aim::Fix).await?),
                     None => None,
                 };
-                news(|rules| rules.collected(collected, sighting))
+                step_result(|tx| tx.on_collected(collected, sighting))
             }
             UnitStage::Checks => {
                 // The pull request is read last, so that as little as possible can come between that and a merge.
                 let checks = self.outside.checks(repo, unit.approved.as_deref().unwrap_or_default()).await?;
                 let number = unit.pull.as_ref().expect("an approval is of a pull request").number;
                 let requests = self.outside.change_requests(repo, number).await?;
-                let sighting = Sighting { requests, ..self.look(unit, repo, Aim::Fix).await? };
-                news(|rules| rules.checked(sighting, checks))
+                let sighting = PullSnapshot { requests, ..self.read_pull_snapshot(unit, repo, Aim::Fix).await? };
+                step_result(|tx| tx.on_checks_read(sighting, checks))
             }
             UnitStage::Rebase => {
                 let base = self.base_tip(unit, repo).await?;
                 if unit.only_conflict && !self.outside.conflicts(repo, head(), &base).await? {
                     let why = "It does not conflict, and its branch is not Wardroom's.";
-                    return news(move |rules| rules.check_upkeep(Upkeep::UpToDate, why));
+                    return step_result(move |tx| tx.end_maintenance_after_checks(Upkeep::UpToDate, why));
                 }
                 let rebased = self.outside.rebase(repo, head(), &base).await?;
-                news(|rules| rules.rebased(rebased))
+                step_result(|tx| tx.on_rebased(rebased))
             }
             UnitStage::Idle => {
-                sleep(LONGEST_PAUSE).await;
-                news(|_| ())
+                sleep(MAX_POLL_INTERVAL).await;
+                step_result(|_| ())
             }
             UnitStage::Publish { .. }
             | UnitStage::Waiting
             | UnitStage::Sequencing
             | UnitStage::Run
-            | UnitStage::Ended => news(|_| ()),
+            | UnitStage::Ended => step_result(|_| ()),
         }
     }
 
-    async fn base_tip(&self, unit: &Unit, repo: &Repo) -> Found<Text> {
+    async fn base_tip(&self, unit: &Unit, repo: &Repo) -> OutsideResult<Text> {
         self.outside
             .tip(repo, &unit.base)
             .await?
-            .ok_or_else(|| Trouble::Missing(format!("There is no branch {}.", unit.base)))
+            .ok_or_else(|| OutsideError::Missing(format!("There is no branch {}.", unit.base)))
     }
 
-    async fn look(&self, unit: &Unit, repo: &Repo, aim: Aim) -> Found<Sighting> {
+    async fn read_pull_snapshot(&self, unit: &Unit, repo: &Repo, aim: Aim) -> OutsideResult<PullSnapshot> {
         // A forge may delete the branch as it merges, so the branch is read first.
         let tip = self.outside.tip(repo, unit.branch()).await?;
         let pull = match &unit.pull {
@@ -264,7 +278,7 @@ impl<O: Outside> Units<O> {
             }
             None => None,
         };
-        let before_review = matches!(aim, Aim::Open | Aim::Review) && unit.upkeep().is_none();
+        let before_review = matches!(aim, Aim::Open | Aim::Review) && unit.current_maintenance().is_none();
         let requests = match pull.as_ref().filter(|pull| before_review && pull.state == PullState::Open) {
             Some(pull) => self.outside.change_requests(repo, pull.link.number).await?,
             None => ChangeRequests::default(),
@@ -272,32 +286,32 @@ impl<O: Outside> Units<O> {
         let inherited = match pull.as_ref().filter(|_| unit.pull.is_none()) {
             Some(pull) => {
                 let earlier = self.last_unit_of(repo, pull.link.number).or_else(Fault::skip_damaged);
-                let earlier = earlier.map_err(|fault| Trouble::passing(fault.to_string()))?;
-                earlier.is_some_and(|earlier| !earlier.foreign && earlier.head == tip)
+                let earlier = earlier.map_err(|fault| OutsideError::transient(fault.to_string()))?;
+                earlier.is_some_and(|earlier| !earlier.has_foreign_commits && earlier.head == tip)
             }
             None => false,
         };
-        Ok(Sighting { pull, tip, inherited, requests })
+        Ok(PullSnapshot { pull, tip, inherited, requests })
     }
 
     fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
         let Some(id) = self.runtime.store().last_unit_of(repo, pr)? else { return Ok(None) };
-        Ok(Some(self.runtime.yard().shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
+        Ok(Some(self.runtime.unit_registry().shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
     }
 
-    async fn prepare(&self, unit: &Unit, repo: &Repo) -> Found<News> {
-        let Workspace { name, onto, .. } = unit.workspaces.last().expect("a workspace is planned first").clone();
+    async fn prepare(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {
+        let WorkspaceState { name, onto, .. } = unit.workspaces.last().expect("a workspace is planned first").clone();
         let base = match onto {
             Some(onto) => onto,
             None => self.base_tip(unit, repo).await?,
         };
         let commit = unit.head.clone().unwrap_or(base.clone());
         let path = self.outside.prepare(repo, &name, (unit.branch(), &commit), (&unit.base, &base)).await?;
-        news(|rules| rules.prepared(name, path, commit))
+        step_result(|tx| tx.on_workspace_prepared(name, path, commit))
     }
 
-    async fn clear_away(&self, repo: &Repo, workspace: &Workspace) -> Found<News> {
-        let Workspace { name, role, path, holds, inherited, .. } = workspace;
+    async fn release_workspace(&self, repo: &Repo, workspace: &WorkspaceState) -> OutsideResult<StepResult> {
+        let WorkspaceState { name, role, path, synced_commit: holds, inherited, .. } = workspace;
         let pushed = if *role == UnitRole::Review { None } else { holds.as_deref() };
         let kept = match inherited {
             true => Ok(Some("It was made before a restore, and the original server may still use it.".into())),
@@ -306,17 +320,17 @@ impl<O: Outside> Units<O> {
         let kept = kept
             .unwrap_or_else(|trouble| Some(format!("It could not be checked or removed: {}", trouble.why()).into()));
         let name = name.clone();
-        news(|rules| rules.emit(UnitChange::WorkspaceSettled { name, kept }))
+        step_result(|tx| tx.emit(UnitChange::WorkspaceSettled { name, kept }))
     }
 
     /// Looks on the forge for evidence of an uncertain call. Only the exact commit in the call is evidence; anything
     /// else is a hint for the operator.
-    async fn observe(&self, repo: &Repo, call: &UnitEffect) -> Found<News> {
+    async fn check_uncertain_call(&self, repo: &Repo, call: &UnitEffect) -> OutsideResult<StepResult> {
         let mut into = None;
         let seen: Result<String, String> = match &call.args {
             ForgeCall::Push { branch, to, .. } => match self.outside.tip(repo, branch).await? {
                 Some(tip) if tip == *to => Ok(format!("{branch} is at {to}.")),
-                Some(tip) => Err(format!("{branch} is at {}, and not at {}.", short(&tip), short(to))),
+                Some(tip) => Err(format!("{branch} is at {}, and not at {}.", short_commit(&tip), short_commit(to))),
                 None => Err(format!("There is no branch {branch}.")),
             },
             ForgeCall::Merge { pr, head } => match self.outside.pull(repo, *pr).await? {
@@ -325,7 +339,7 @@ impl<O: Outside> Units<O> {
                     into = Some(pull.base);
                     Ok(format!("#{pr} is merged at {head}."))
                 }
-                pull => Err(format!("#{pr} is merged at another head, {}.", short(&pull.head))),
+                pull => Err(format!("#{pr} is merged at another head, {}.", short_commit(&pull.head))),
             },
             ForgeCall::OpenPull { branch, body, .. } => {
                 let pulls = self.outside.pulls_from(repo, std::slice::from_ref(branch)).await?;
@@ -335,16 +349,16 @@ impl<O: Outside> Units<O> {
                 }))
             }
             ForgeCall::Comment { pr, body } => {
-                let url = self.outside.comment_with(repo, *pr, marker(body)).await?;
+                let url = self.outside.find_comment(repo, *pr, marker(body)).await?;
                 Err(url.map_or("No comment with its marker is listed.".into(), |url| {
                     format!("A comment has its marker: {url}")
                 }))
             }
         };
         let id = call.id;
-        news(move |rules| match seen {
-            Ok(evidence) => rules.observed(id, &evidence, into),
-            Err(hint) => rules.hint(id, hint.into()),
+        step_result(move |tx| match seen {
+            Ok(evidence) => tx.on_call_observed(id, &evidence, into),
+            Err(hint) => tx.record_hint(id, hint.into()),
         })
     }
 }

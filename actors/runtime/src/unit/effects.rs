@@ -13,36 +13,36 @@ use wardroom_schema::{
     },
 };
 
-use super::{Pull, Written, lifetime::Rules, short};
+use super::{Pull, WriteOutcome, lifetime::UnitTransaction, short_commit};
 
 /// How often a call that provably did nothing is retried, and the first and longest delays before a retry.
-pub const MOST_REPEATS: u32 = 12;
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+pub const MAX_CALL_RETRIES: u32 = 12;
+const INITIAL_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 /// How long a read of the pull request and its checks stays valid for a merge.
-const LONGEST_FRESH: Duration = Duration::from_secs(30);
+const MAX_READ_AGE_FOR_MERGE: Duration = Duration::from_secs(30);
 
 /// The start of the marker on the last line of each body that Wardroom writes.
-pub const MARK: &str = "<!-- wardroom ";
+pub const MARKER_PREFIX: &str = "<!-- wardroom ";
 
 /// The last line of a body, by which a listing can be searched for it.
 pub fn marker(body: &str) -> &str {
     body.lines().next_back().unwrap_or_default()
 }
 
-impl Rules<'_, '_> {
-    pub fn push(&self, to: Text) -> ForgeCall {
+impl UnitTransaction<'_, '_> {
+    pub fn push_call(&self, to: Text) -> ForgeCall {
         ForgeCall::Push { branch: self.branch().clone(), from: self.head.clone(), to }
     }
 
-    pub fn marked(&self, body: &str) -> Text {
-        format!("{}\n\n{MARK}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
+    pub fn with_marker(&self, body: &str) -> Text {
+        format!("{}\n\n{MARKER_PREFIX}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
     }
 
-    pub fn comment(&self, body: &str) -> ForgeCall {
+    pub fn comment_call(&self, body: &str) -> ForgeCall {
         ForgeCall::Comment {
             pr: self.pull.as_ref().expect("a comment is on a pull request").number,
-            body: self.marked(body),
+            body: self.with_marker(body),
         }
     }
 
@@ -55,29 +55,29 @@ impl Rules<'_, '_> {
             .eq(calls.iter().zip([CallState::Cancelled]));
         let repeats = if again { self.effect.repeats } else { 0 };
         self.emit(UnitChange::EffectAdmitted { calls, repeats, not_before: None });
-        self.go(UnitStage::Publish { then });
+        self.move_to(UnitStage::Publish { then });
     }
 
     /// Begins and returns the next call, if it is still allowed. Once this is committed,
     /// the call is never returned again.
-    pub fn begin(&mut self) -> Option<UnitEffect> {
+    pub fn begin_next_call(&mut self) -> Option<UnitEffect> {
         self.advance();
-        let allowed = matches!(self.stage, UnitStage::Publish { .. }) && self.grant().is_ok();
+        let allowed = matches!(self.stage, UnitStage::Publish { .. }) && self.check_grant().is_ok();
         let next = self.current_calls().iter().find(|call| call.state != CallState::Accepted)?.clone();
         if !allowed || next.state != CallState::Unstarted || Some(self.now()) < self.effect.not_before {
             return None;
         }
-        let is_fresh = (self.since..=self.since + LONGEST_FRESH).contains(&self.now());
+        let is_fresh = (self.since..=self.since + MAX_READ_AGE_FOR_MERGE).contains(&self.now());
         if matches!(next.args, ForgeCall::Merge { .. }) && !is_fresh {
             self.cancel_unstarted();
-            self.go(UnitStage::Checks);
+            self.move_to(UnitStage::Checks);
             return None;
         }
         self.emit(UnitChange::CallBegun { effect_id: next.id });
         Some(next)
     }
 
-    fn settle(
+    fn settle_call(
         &mut self,
         effect_id: EffectId,
         state: CallState,
@@ -85,27 +85,29 @@ impl Rules<'_, '_> {
         why: Option<&str>,
         pull: Option<PullLink>,
     ) {
-        let why = why.map(|why| text::cut(&why.into(), text::LONGEST_NOTE));
+        let why = why.map(|why| text::truncate(&why.into(), text::MAX_NOTE_BYTES));
         self.emit(UnitChange::CallSettled { effect_id, state, by, why, pull });
     }
 
-    fn is_in(&self, id: EffectId, state: CallState) -> bool {
+    fn is_open_call_in_state(&self, id: EffectId, state: CallState) -> bool {
         self.open_call().is_some_and(|call| (call.id, call.state) == (id, state))
     }
 
-    pub fn written(&mut self, id: EffectId, written: Written) {
-        if !self.is_in(id, CallState::Pending) {
+    pub fn on_written(&mut self, id: EffectId, written: WriteOutcome) {
+        if !self.is_open_call_in_state(id, CallState::Pending) {
             return;
         }
         let by = CallWitness::Forge;
         match written {
-            Written::Accepted(pull) => self.settle(id, CallState::Accepted, by, None, pull),
-            Written::Refused(why) => self.settle(id, CallState::Refused, by, Some(&why), None),
-            Written::Uncertain(why) => self.settle(id, CallState::Uncertain, by, Some(&why), None),
-            Written::Deferred { why, after } => {
-                self.settle(id, CallState::Refused, by, Some(&why), None);
-                if self.effect.repeats < MOST_REPEATS {
-                    self.repeat(after.or(Some((FIRST_PAUSE * (1 << self.effect.repeats)).min(LONGEST_PAUSE))));
+            WriteOutcome::Accepted(pull) => self.settle_call(id, CallState::Accepted, by, None, pull),
+            WriteOutcome::Refused(why) => self.settle_call(id, CallState::Refused, by, Some(&why), None),
+            WriteOutcome::Uncertain(why) => self.settle_call(id, CallState::Uncertain, by, Some(&why), None),
+            WriteOutcome::Deferred { why, after } => {
+                self.settle_call(id, CallState::Refused, by, Some(&why), None);
+                if self.effect.repeats < MAX_CALL_RETRIES {
+                    self.retry_calls(
+                        after.or(Some((INITIAL_RETRY_DELAY * (1 << self.effect.repeats)).min(MAX_RETRY_DELAY))),
+                    );
                 }
             }
         }
@@ -113,26 +115,26 @@ impl Rules<'_, '_> {
 
     /// Marks a pending call as uncertain. Call it only when no call is in flight,
     /// so that a pending one was interrupted.
-    pub fn doubt(&mut self) {
+    pub fn mark_pending_call_uncertain(&mut self) {
         if let Some(call) = self.open_call().filter(|call| call.state == CallState::Pending) {
             let why = Some("The server stopped before it had the answer.");
-            self.settle(call.id, CallState::Uncertain, CallWitness::Runtime, why, None);
+            self.settle_call(call.id, CallState::Uncertain, CallWitness::Runtime, why, None);
         }
     }
 
     /// `into` is the base of a merge, which someone may have changed meanwhile.
-    pub fn observed(&mut self, id: EffectId, evidence: &str, into: Option<Text>) {
-        if self.is_in(id, CallState::Uncertain) {
+    pub fn on_call_observed(&mut self, id: EffectId, evidence: &str, into: Option<Text>) {
+        if self.is_open_call_in_state(id, CallState::Uncertain) {
             if let Some(base) = into.filter(|base| *base != self.base) {
                 let (head, pull) = (self.head.clone(), self.pull.clone());
                 self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
             }
-            self.settle(id, CallState::Accepted, CallWitness::Observed, Some(evidence), None);
+            self.settle_call(id, CallState::Accepted, CallWitness::Observed, Some(evidence), None);
         }
     }
 
-    pub fn hint(&mut self, effect_id: EffectId, hint: Text) {
-        if self.is_in(effect_id, CallState::Uncertain)
+    pub fn record_hint(&mut self, effect_id: EffectId, hint: Text) {
+        if self.is_open_call_in_state(effect_id, CallState::Uncertain)
             && self.open_call().is_some_and(|call| call.hint.as_ref() != Some(&hint))
         {
             self.emit(UnitChange::Hinted { effect_id, hint });
@@ -156,7 +158,7 @@ impl Rules<'_, '_> {
                 ));
             }
         };
-        text::check_size("why", why.as_deref().unwrap_or_default(), text::LONGEST_NOTE)?;
+        text::check_size("why", why.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
         match call.state {
             CallState::Uncertain => {}
             CallState::Pending => return Err(Refusal::EffectInFlight),
@@ -180,15 +182,15 @@ impl Rules<'_, '_> {
             (_, Some(_)) => return Err(Refusal::invalid("`pr` goes only with an accepted pull.create")),
             (_, None) => None,
         };
-        self.settle(call.id, state, CallWitness::Operator, why.as_deref(), pull);
+        self.settle_call(call.id, state, CallWitness::Operator, why.as_deref(), pull);
         if state == CallState::Refused {
-            self.repeat(None);
+            self.retry_calls(None);
         }
         Ok(())
     }
 
     /// Logs the refused call and those after it again, as a new effect.
-    fn repeat(&mut self, pause: Option<Duration>) {
+    fn retry_calls(&mut self, pause: Option<Duration>) {
         if self.has_ended() {
             return;
         }
@@ -210,26 +212,26 @@ impl Rules<'_, '_> {
     }
 
     /// The last refused call, in words.
-    pub fn refusal(&self) -> String {
+    pub fn last_refusal_text(&self) -> String {
         let call = self.calls.iter().rfind(|call| call.state == CallState::Refused).expect("a call was refused");
         format!("The forge refused {}: {}", call.label, call.why.as_deref().unwrap_or_default())
     }
 
     /// Moves on from an effect whose calls were all accepted, or one of which was refused.
     /// Returns whether the unit moved on.
-    pub fn follow_effect(&mut self) -> bool {
+    pub fn advance_after_effect(&mut self) -> bool {
         let UnitStage::Publish { then } = self.stage else { return false };
         let stopped_at = self.current_calls().iter().find(|call| call.state != CallState::Accepted);
         match stopped_at.map(|call| (call.state, call.args.clone())) {
             // A comment is always an effect's last call, and nothing depends on it.
-            None | Some((CallState::Refused, ForgeCall::Comment { .. })) => self.go_on(then),
+            None | Some((CallState::Refused, ForgeCall::Comment { .. })) => self.run_follow_up(then),
             Some((CallState::Refused, call)) => {
                 self.cancel_unstarted();
                 match call {
-                    ForgeCall::Push { .. } => self.look(Aim::PushRefused),
-                    ForgeCall::Merge { .. } => self.look(Aim::MergeRefused),
+                    ForgeCall::Push { .. } => self.read_pull(Aim::PushRefused),
+                    ForgeCall::Merge { .. } => self.read_pull(Aim::MergeRefused),
                     ForgeCall::OpenPull { .. } | ForgeCall::Comment { .. } => {
-                        self.end(UnitEnding::Failed, self.refusal())
+                        self.end(UnitEnding::Failed, self.last_refusal_text())
                     }
                 }
             }
@@ -238,17 +240,17 @@ impl Rules<'_, '_> {
         true
     }
 
-    fn go_on(&mut self, then: Sequel) {
+    fn run_follow_up(&mut self, then: Sequel) {
         match then {
-            Sequel::Review => self.look(Aim::Review),
-            Sequel::Continue => self.look(Aim::Continue),
+            Sequel::Review => self.read_pull(Aim::Review),
+            Sequel::Continue => self.read_pull(Aim::Continue),
             Sequel::GiveUp => {
-                let why = self.lapse("coder", "submit_work");
+                let why = self.incomplete_run_reason("coder", "submit_work");
                 self.end(UnitEnding::Aborted, format!("{why} Its commits are pushed, and it has no renewal left."));
             }
-            Sequel::Weigh => self.weigh(),
+            Sequel::Weigh => self.act_on_review(),
             Sequel::Merged => {
-                let head = short(self.head.as_deref().unwrap_or_default());
+                let head = short_commit(self.head.as_deref().unwrap_or_default());
                 self.end_merged(UnitEnding::Merged, &format!("{head} was approved, passed its checks and is merged."));
             }
             Sequel::Rebased => {
@@ -259,7 +261,7 @@ impl Rules<'_, '_> {
                 if let Some(head) = self.head.clone().filter(|_| before.is_some() && before == self.approved.as_ref()) {
                     self.emit(UnitChange::ApprovalKept { head });
                 }
-                self.check_upkeep(Upkeep::Rebased, "The patch is the same.");
+                self.end_maintenance_after_checks(Upkeep::Rebased, "The patch is the same.");
             }
         }
     }

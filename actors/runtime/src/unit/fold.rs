@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wardroom_core::{
     Fold, Log,
-    index::{Row, Table, tables},
+    index::{IndexTable, Row, tables},
 };
 use wardroom_schema::{
     EffectId, ShipmentId, Timestamp, UnitId,
@@ -18,22 +18,22 @@ use wardroom_schema::{
 
 use super::{
     index,
-    state::{Effect, Fate, Report, Run, Shipment, Unit, Workspace},
+    state::{EffectCursor, FinalReport, Shipment, Unit, UnitRunState, WorkspaceState, WorkspaceStatus},
 };
 
 /// A committed shipment, and those of its units that need a driver.
-pub struct Progress(pub ShipmentId, pub Vec<UnitId>);
+pub struct ShipmentSummary(pub ShipmentId, pub Vec<UnitId>);
 
 impl Fold for Shipment {
     type Id = ShipmentId;
     type Event = UnitEvent;
-    type News = Progress;
+    type Summary = ShipmentSummary;
 
     const LOG: Log = Log::Units;
-    const WHAT: &'static str = "unit";
-    const TABLES: &'static [&'static Table] = &[&tables::UNITS, &tables::CLAIMS, &tables::UNIT_EFFECTS];
+    const NOUN: &'static str = "unit";
+    const TABLES: &'static [&'static IndexTable] = &[&tables::UNITS, &tables::CLAIMS, &tables::UNIT_EFFECTS];
 
-    fn before(id: ShipmentId, first: &UnitEvent) -> Option<Self> {
+    fn initial_state(id: ShipmentId, first: &UnitEvent) -> Option<Self> {
         let UnitChange::Admitted { order: Some(order), .. } = &first.change else { return None };
         Some(Self { id, order: Arc::new(ShipOrder::clone(order)), units: Vec::new(), calls: 0 })
     }
@@ -47,10 +47,10 @@ impl Fold for Shipment {
             UnitChange::EffectAdmitted { calls, repeats, not_before } => {
                 let unit = &mut self.units[unit_id.n as usize];
                 let (ordinal, first) = (unit.effect.ordinal + 1, unit.calls.len());
-                unit.effect = Effect { ordinal, first, repeats: *repeats, not_before: *not_before };
+                unit.effect = EffectCursor { ordinal, first, repeats: *repeats, not_before: *not_before };
                 for call in calls {
                     self.calls += 1;
-                    unit.calls.push(frozen(EffectId { root: unit_id.root, n: self.calls }, *unit_id, call));
+                    unit.calls.push(unstarted_call(EffectId { root: unit_id.root, n: self.calls }, *unit_id, call));
                 }
             }
             change => self.units[unit_id.n as usize].apply(change, *at),
@@ -58,7 +58,7 @@ impl Fold for Shipment {
         self.units[unit_id.n as usize].last_event_at = *at;
     }
 
-    fn rows(&self, events: &[Logged<UnitEvent>]) -> Vec<Row> {
+    fn index_rows(&self, events: &[Logged<UnitEvent>]) -> Vec<Row> {
         index::rows(self, events)
     }
 
@@ -66,12 +66,12 @@ impl Fold for Shipment {
         index::notice(self, logged)
     }
 
-    fn news(&self, _: Vec<Logged<UnitEvent>>) -> Progress {
-        Progress(self.id, self.units.iter().filter(|unit| unit.is_active()).map(|unit| unit.id).collect())
+    fn summary(&self, _: Vec<Logged<UnitEvent>>) -> ShipmentSummary {
+        ShipmentSummary(self.id, self.units.iter().filter(|unit| unit.is_active()).map(|unit| unit.id).collect())
     }
 }
 
-fn frozen(id: EffectId, unit_id: UnitId, call: &ForgeCall) -> UnitEffect {
+fn unstarted_call(id: EffectId, unit_id: UnitId, call: &ForgeCall) -> UnitEffect {
     UnitEffect {
         id,
         unit_id,
@@ -102,13 +102,13 @@ impl Unit {
             step: 0,
             stopping: false,
             held: None,
-            trouble: None,
+            blocked_reason: None,
             base: order.base.clone(),
             pull: job.pull.clone(),
             pull_is_open: job.pull.is_some(),
             head: None,
             pushed_at: at,
-            foreign: false,
+            has_foreign_commits: false,
             baseline: None,
             approved: None,
             rounds: 0,
@@ -117,7 +117,7 @@ impl Unit {
             requests: Vec::new(),
             requests_taken: Vec::new(),
             checks: Vec::new(),
-            doubted: None,
+            unmergeable_since: None,
             merge_refusals: 0,
             reminder: None,
             uncommitted: None,
@@ -125,46 +125,46 @@ impl Unit {
             runs: Vec::new(),
             work: None,
             calls: Vec::new(),
-            effect: Effect::default(),
+            effect: EffectCursor::default(),
             waits: Vec::new(),
             recoveries: Default::default(),
-            told: Vec::new(),
+            requester_messages: Vec::new(),
             recovering: false,
             maintenance: Vec::new(),
             only_conflict: false,
             outcome_after_checks: None,
             report: None,
-            revised: None,
+            revised_ending: None,
             order,
         }
     }
 
-    fn enter(&mut self, stage: UnitStage, at: Timestamp) {
+    fn enter_stage(&mut self, stage: UnitStage, at: Timestamp) {
         self.merge_refusals += usize::from(stage == UnitStage::Look { then: Aim::MergeRefused });
-        (self.stage, self.since, self.trouble, self.doubted) = (stage, at, None, None);
+        (self.stage, self.since, self.blocked_reason, self.unmergeable_since) = (stage, at, None, None);
         self.waiting_since = at;
         self.step += 1;
     }
 
-    fn place(&mut self, name: &str) -> &mut Workspace {
+    fn workspace_mut(&mut self, name: &str) -> &mut WorkspaceState {
         self.workspaces
             .iter_mut()
             .find(|workspace| &*workspace.name == name)
             .expect("a workspace is named once planned")
     }
 
-    fn run(&mut self) -> &mut Run {
+    fn last_run_mut(&mut self) -> &mut UnitRunState {
         self.runs.last_mut().expect("such an event follows a run's beginning")
     }
 
-    fn call(&mut self, id: EffectId) -> &mut UnitEffect {
+    fn call_mut(&mut self, id: EffectId) -> &mut UnitEffect {
         self.calls.iter_mut().find(|call| call.id == id).expect("a call is named once frozen")
     }
 
     fn apply(&mut self, change: &UnitChange, at: Timestamp) {
         match change.clone() {
             UnitChange::Started { deadline } => (self.leased_until, self.deadline) = (Some(deadline), Some(deadline)),
-            UnitChange::Moved { to } => self.enter(to, at),
+            UnitChange::Moved { to } => self.enter_stage(to, at),
             UnitChange::Saw { head, foreign, pull, open, base } => {
                 if head != self.head {
                     self.checks.clear();
@@ -175,24 +175,33 @@ impl Unit {
                     self.findings.retain(|finding| finding.severity != Severity::Nit);
                 }
                 (self.head, self.pull, self.pull_is_open, self.base) = (head, pull, open, base);
-                self.foreign |= foreign;
+                self.has_foreign_commits |= foreign;
             }
-            UnitChange::Troubled { why } => self.trouble = Some(why),
+            UnitChange::Troubled { why } => self.blocked_reason = Some(why),
 
             UnitChange::WorkspacePlanned { name, role, onto } => {
-                let (path, holds, collected, fate) = (None, None, None, Fate::InUse);
-                self.workspaces.push(Workspace { name, role, onto, path, holds, collected, fate, inherited: false });
+                let (path, holds, collected, fate) = (None, None, None, WorkspaceStatus::InUse);
+                self.workspaces.push(WorkspaceState {
+                    name,
+                    role,
+                    onto,
+                    path,
+                    synced_commit: holds,
+                    collected,
+                    status: fate,
+                    inherited: false,
+                });
             }
             UnitChange::WorkspaceReady { name, path, commit } => {
-                let workspace = self.place(&name);
-                (workspace.path, workspace.holds) = (Some(path), Some(commit));
+                let workspace = self.workspace_mut(&name);
+                (workspace.path, workspace.synced_commit) = (Some(path), Some(commit));
             }
             UnitChange::WorkspaceSettled { name, kept } => {
-                self.place(&name).fate = kept.map_or(Fate::Removed, Fate::Kept)
+                self.workspace_mut(&name).status = kept.map_or(WorkspaceStatus::Removed, WorkspaceStatus::Kept)
             }
 
             UnitChange::RunBegan { root_id: root, role, workspace, attempt, .. } => {
-                self.place(&workspace).fate = Fate::InUse;
+                self.workspace_mut(&workspace).status = WorkspaceStatus::InUse;
                 match attempt {
                     RunAttempt::First if role == UnitRole::Code => {
                         (self.baseline, self.reminder) = (self.head.clone(), None)
@@ -202,32 +211,43 @@ impl Unit {
                 }
                 // A coder that is reminded need not submit again.
                 let work = if attempt == RunAttempt::Reminded { self.work.clone() } else { None };
-                self.runs.push(Run { root, role, workspace, attempt, work, review: None, ended: None, did: vec![] });
+                self.runs.push(UnitRunState {
+                    root,
+                    role,
+                    workspace,
+                    attempt,
+                    work,
+                    review: None,
+                    ended: None,
+                    effects_done: vec![],
+                });
             }
-            UnitChange::WorkSubmitted(work) => (self.run().work, self.work) = (Some(work.clone()), Some(work)),
-            UnitChange::ReviewSubmitted(review) => self.run().review = Some(review),
+            UnitChange::WorkSubmitted(work) => (self.last_run_mut().work, self.work) = (Some(work.clone()), Some(work)),
+            UnitChange::ReviewSubmitted(review) => self.last_run_mut().review = Some(review),
             UnitChange::RunEnded { outcome, detail, did } => {
-                let run = self.run();
-                (run.ended, run.did) = (Some((outcome, detail)), did);
+                let run = self.last_run_mut();
+                (run.ended, run.effects_done) = (Some((outcome, detail)), did);
             }
             UnitChange::Reminded { why } => self.reminder = Some(why),
             UnitChange::Collected { commit, uncommitted } => {
                 self.uncommitted = uncommitted;
-                let name = self.run().workspace.clone();
-                self.place(&name).collected = Some(commit);
+                let name = self.last_run_mut().workspace.clone();
+                self.workspace_mut(&name).collected = Some(commit);
             }
             UnitChange::Requested { findings } => {
                 self.requests_taken.extend(findings.iter().map(|finding| finding.id.clone()));
                 self.requests.extend(findings);
             }
             UnitChange::Judged { head, approved, findings } => {
-                self.rounds += u32::from(self.upkeep().is_none());
+                self.rounds += u32::from(self.current_maintenance().is_none());
                 (self.approved, self.findings, self.recovering) = (approved.then_some(head), findings, false);
                 self.requests.clear();
                 self.merge_refusals = 0;
             }
-            UnitChange::Checked { checks, .. } => (self.checks, self.trouble, self.doubted) = (checks, None, None),
-            UnitChange::Doubted => self.doubted = Some(at),
+            UnitChange::Checked { checks, .. } => {
+                (self.checks, self.blocked_reason, self.unmergeable_since) = (checks, None, None)
+            }
+            UnitChange::Doubted => self.unmergeable_since = Some(at),
             UnitChange::Faulted { findings } => {
                 self.requests.retain(|request| findings.iter().all(|finding| finding.id != request.id));
                 self.findings = findings;
@@ -235,18 +255,18 @@ impl Unit {
             UnitChange::ApprovalKept { head } => self.approved = Some(head),
 
             UnitChange::CallBegun { effect_id } => {
-                let call = self.call(effect_id);
+                let call = self.call_mut(effect_id);
                 (call.state, call.begun_at) = (CallState::Pending, Some(at));
             }
             UnitChange::CallSettled { effect_id, state, by, why, pull } => {
-                let call = self.call(effect_id);
+                let call = self.call_mut(effect_id);
                 (call.state, call.settled_at, call.settled_by, call.why) = (state, Some(at), Some(by), why);
                 match call.args.clone() {
                     _ if state != CallState::Accepted => {}
                     ForgeCall::Push { to, .. } => {
                         let pushed = self.workspaces.iter_mut().filter(|place| place.collected.as_ref() == Some(&to));
                         for workspace in pushed {
-                            workspace.holds = Some(to.clone());
+                            workspace.synced_commit = Some(to.clone());
                         }
                         (self.head, self.pushed_at) = (Some(to), at);
                         self.checks.clear();
@@ -256,16 +276,16 @@ impl Unit {
                     ForgeCall::Comment { .. } => {}
                 }
             }
-            UnitChange::CallCancelled { effect_id } => self.call(effect_id).state = CallState::Cancelled,
-            UnitChange::Hinted { effect_id, hint } => self.call(effect_id).hint = Some(hint),
+            UnitChange::CallCancelled { effect_id } => self.call_mut(effect_id).state = CallState::Cancelled,
+            UnitChange::Hinted { effect_id, hint } => self.call_mut(effect_id).hint = Some(hint),
 
             UnitChange::Idled { why, .. } => {
                 self.waits.push((why, None));
-                self.enter(UnitStage::Idle, at);
+                self.enter_stage(UnitStage::Idle, at);
             }
             UnitChange::Woken { wait, text } => {
                 self.waits[wait as usize - 1].1 = Some(text.clone());
-                self.told.push(text);
+                self.requester_messages.push(text);
             }
             UnitChange::StopAsked => self.stopping = true,
             UnitChange::Held { taken_at } => {
@@ -281,14 +301,14 @@ impl Unit {
             }
             UnitChange::ClocksShifted { millis } => self.shift_clocks(millis),
             UnitChange::Ended { ending, why, report: text, root_id: owed } => {
-                self.report = Some(Report { ending, why, text, owed });
-                self.enter(UnitStage::Ended, at);
+                self.report = Some(FinalReport { ending, why, text, pending_root: owed });
+                self.enter_stage(UnitStage::Ended, at);
             }
-            UnitChange::Reported => self.report.as_mut().expect("a report is frozen first").owed = None,
+            UnitChange::Reported => self.report.as_mut().expect("a report is frozen first").pending_root = None,
             UnitChange::Recovered { source, text, origin } => {
                 self.recoveries.insert(source, text.clone());
-                self.told.push(text);
-                (self.report, self.revised, self.stopping, self.recovering) = (None, None, false, true);
+                self.requester_messages.push(text);
+                (self.report, self.revised_ending, self.stopping, self.recovering) = (None, None, false, true);
                 (self.origin, self.deadline) = (origin, self.leased_until);
             }
             UnitChange::MaintenanceBegan { by, only_conflict, origin, model_rounds, deadline } => {
@@ -298,14 +318,14 @@ impl Unit {
             }
             UnitChange::MaintenanceAwaitsChecks { outcome, why } => {
                 self.outcome_after_checks = Some((outcome, why));
-                self.enter(UnitStage::Checks, at);
+                self.enter_stage(UnitStage::Checks, at);
             }
-            UnitChange::EndingRevised { ending, why } => self.revised = ending.map(|ending| (ending, why)),
+            UnitChange::EndingRevised { ending, why } => self.revised_ending = ending.map(|ending| (ending, why)),
             UnitChange::MaintenanceEnded { outcome, why } => {
                 self.outcome_after_checks = None;
                 let maintenance = self.maintenance.last_mut().expect("maintenance ends after it began");
                 (maintenance.outcome, maintenance.why) = (Some(outcome), Some(why));
-                self.enter(UnitStage::Ended, at);
+                self.enter_stage(UnitStage::Ended, at);
             }
             UnitChange::Admitted { .. } | UnitChange::EffectAdmitted { .. } => {
                 unreachable!("the shipment applies these")

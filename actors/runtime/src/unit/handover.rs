@@ -4,22 +4,22 @@ use std::time::Duration;
 
 use wardroom_schema::unit::{CheckState, ForgeCall, Sequel, UnitChange, UnitEnding, UnitStage};
 
-use super::{ChangeRequests, MergeBlock, Pull, effects::MOST_REPEATS, lifetime::Rules, short};
+use super::{ChangeRequests, MergeBlock, Pull, effects::MAX_CALL_RETRIES, lifetime::UnitTransaction, short_commit};
 
 /// How long to wait while the forge reports a pull request as unmergeable,
 /// which it does both for a conflict and while it is still checking.
-const LONGEST_DOUBT: Duration = Duration::from_secs(60);
+const UNMERGEABLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The delay after each refused merge. The base may have just moved, or a required check may not have appeared yet.
-const MERGE_PAUSES: [u64; 4] = [2, 10, 30, 60];
+const MERGE_RETRY_DELAYS_SECS: [u64; 4] = [2, 10, 30, 60];
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Whether any check passed. Call it only when no check is pending or has failed.
     pub fn is_green(&self) -> bool {
         self.checks.iter().any(|check| check.state == CheckState::Passed)
     }
 
     /// Why the merge is left to a person, if it is. The findings in `requests` were answered, and are still open on the forge.
-    fn withheld(&self, requests: &ChangeRequests) -> Option<String> {
+    fn manual_merge_reason(&self, requests: &ChangeRequests) -> Option<String> {
         let order = &self.order;
         let open = requests.findings.iter();
         let mut reasons: Vec<_> =
@@ -39,15 +39,15 @@ impl Rules<'_, '_> {
         (!reasons.is_empty()).then(|| reasons.concat())
     }
 
-    pub fn hand_over(&mut self, pull: &Pull, requests: &ChangeRequests) {
+    pub fn merge_or_hand_over(&mut self, pull: &Pull, requests: &ChangeRequests) {
         let head = self.head.clone().expect("an approved head exists");
         let checks = match self.is_green() {
             true => "passed its checks",
             false if self.checks.is_empty() => "has no checks",
             false => "all of its checks were skipped",
         };
-        let ready = format!("{} is approved, and {checks}.", short(&head));
-        let doubted = self.doubted.map(|since| self.now().since(since));
+        let ready = format!("{} is approved, and {checks}.", short_commit(&head));
+        let doubted = self.unmergeable_since.map(|since| self.now().since(since));
         let obstacle = match pull.block {
             _ if !pull.mergeable => format!(" The forge says that it conflicts with {}; rebase it.", self.base),
             Some(MergeBlock::Protection) => {
@@ -59,8 +59,8 @@ impl Rules<'_, '_> {
             Some(MergeBlock::Behind) => format!(" The forge says that it is behind {}; rebase it.", self.base),
             None => String::new(),
         };
-        let pause = Duration::from_secs(self.merge_pause().unwrap_or(0));
-        match self.withheld(requests) {
+        let pause = Duration::from_secs(self.merge_retry_delay_secs().unwrap_or(0));
+        match self.manual_merge_reason(requests) {
             _ if pull.draft => self.end(UnitEnding::Held, format!("{ready} Its pull request is a draft.")),
             Some(why) if pull.mergeable => self.end(UnitEnding::MergeReady, format!("{ready}{why}{obstacle}")),
             None if self.now().since(self.waiting_since) < pause => {}
@@ -69,21 +69,21 @@ impl Rules<'_, '_> {
                 self.publish(vec![ForgeCall::Merge { pr: pull.link.number, head }], Sequel::Merged)
             }
             _ if doubted.is_none() => self.emit(UnitChange::Doubted),
-            _ if doubted < Some(LONGEST_DOUBT) => {}
+            _ if doubted < Some(UNMERGEABLE_TIMEOUT) => {}
             Some(why) => self.end(UnitEnding::MergeReady, format!("{ready}{why}{obstacle}")),
             None => self.end(UnitEnding::MergeRefused, format!("{ready}{obstacle}")),
         }
     }
 
-    fn merge_pause(&self) -> Option<u64> {
-        MERGE_PAUSES.get(self.merge_refusals.checked_sub(1)?).copied()
+    fn merge_retry_delay_secs(&self) -> Option<u64> {
+        MERGE_RETRY_DELAYS_SECS.get(self.merge_refusals.checked_sub(1)?).copied()
     }
 
     /// Handles a refused merge. The call did nothing, so it may be retried after the pull request is read again.
-    pub fn merge_refused(&mut self) {
-        match self.merge_pause() {
-            Some(_) if self.effect.repeats < MOST_REPEATS => self.go(UnitStage::Checks),
-            _ => self.end(UnitEnding::MergeRefused, self.refusal()),
+    pub fn on_merge_refused(&mut self) {
+        match self.merge_retry_delay_secs() {
+            Some(_) if self.effect.repeats < MAX_CALL_RETRIES => self.move_to(UnitStage::Checks),
+            _ => self.end(UnitEnding::MergeRefused, self.last_refusal_text()),
         }
     }
 }

@@ -6,15 +6,15 @@ use wardroom_schema::{
     unit::{UnitChange, UnitRecord},
 };
 
-use super::{Outside, Units, lifetime::Rules};
+use super::{Outside, UnitService, lifetime::UnitTransaction};
 use crate::runtime::Runtime;
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     fn hold_all(&mut self, taken_at: Timestamp) {
-        self.each(0..self.draft.units.len() as u32, |rules| {
-            if rules.owns() && rules.held.is_none() {
-                rules.doubt();
-                rules.emit(UnitChange::Held { taken_at });
+        self.for_each_unit(0..self.draft.units.len() as u32, |tx| {
+            if tx.holds_claims() && tx.held.is_none() {
+                tx.mark_pending_call_uncertain();
+                tx.emit(UnitChange::Held { taken_at });
             }
         });
     }
@@ -32,7 +32,7 @@ impl Rules<'_, '_> {
     fn awaited_roots(&self) -> Vec<RootId> {
         let units = self.members().map(|n| self.draft.unit(n));
         let roots = units.flat_map(|unit| {
-            [unit.open_run().map(|run| run.root), unit.report.as_ref().and_then(|report| report.owed)]
+            [unit.open_run().map(|run| run.root), unit.report.as_ref().and_then(|report| report.pending_root)]
         });
         roots.flatten().collect()
     }
@@ -41,8 +41,8 @@ impl Rules<'_, '_> {
 impl Runtime {
     pub(crate) async fn hold_units(&self, taken_at: Timestamp) -> Result<()> {
         for shipment in self.store().unfinished_shipments()? {
-            let held = self.on_unit(shipment.unit(0), move |rules| {
-                rules.hold_all(taken_at);
+            let held = self.on_unit(shipment.unit(0), move |tx| {
+                tx.hold_all(taken_at);
                 Ok(())
             });
             match held.await {
@@ -55,17 +55,17 @@ impl Runtime {
     }
 }
 
-impl<O: Outside> Units<O> {
+impl<O: Outside> UnitService<O> {
     /// Releases a held unit or a whole plan, and then its trees,
     /// so repeating the call finishes a release that a crash interrupted.
     pub async fn release(&self, id: UnitId) -> Result<UnitRecord> {
-        let released = self.command(id, move |rules| {
-            rules.each(rules.members(), |rules| {
-                rules.lift_hold();
+        let released = self.command(id, move |tx| {
+            tx.for_each_unit(tx.members(), |tx| {
+                tx.lift_hold();
             });
-            let roots = rules.awaited_roots();
-            rules.conclude();
-            Ok((rules.draft.record(id.n), roots))
+            let roots = tx.awaited_roots();
+            tx.propagate();
+            Ok((tx.draft.record(id.n), roots))
         });
         let (record, roots) = released.await?;
         for root in roots {

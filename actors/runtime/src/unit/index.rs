@@ -12,13 +12,13 @@ use wardroom_schema::{
 use super::state::{Shipment, Unit};
 
 /// A thing that one unit at a time may own.
-pub enum Target<'a> {
+pub enum ClaimTarget<'a> {
     Branch(&'a str),
     Pull(u64),
     Plan(&'a str),
 }
 
-impl Target<'_> {
+impl ClaimTarget<'_> {
     /// The target's claim key. Forges ignore case in a repository's name. Only the key's last part can contain a space.
     pub fn key(&self, Repo { forge, name }: &Repo) -> String {
         let name = name.to_lowercase();
@@ -55,13 +55,14 @@ fn rows_of(Shipment { order, .. }: &Shipment, unit: &Unit) -> Vec<Row> {
     ];
     let mut rows = vec![Row { table: &tables::UNITS, n, cells: Some(cells) }];
 
-    let plan = order.plan.as_ref().map(|plan| Target::Plan(&plan.path));
+    let plan = order.plan.as_ref().map(|plan| ClaimTarget::Plan(&plan.path));
     let targets = [
-        unit.job.branch.as_deref().map(Target::Branch).or(plan),
-        unit.pull.as_ref().map(|pull| Target::Pull(pull.number)),
+        unit.job.branch.as_deref().map(ClaimTarget::Branch).or(plan),
+        unit.pull.as_ref().map(|pull| ClaimTarget::Pull(pull.number)),
     ];
     for (slot, target) in (0..).zip(targets) {
-        let cells = target.filter(|_| unit.owns()).map(|target| vec![text(unit.id), text(target.key(&order.repo))]);
+        let cells =
+            target.filter(|_| unit.holds_claims()).map(|target| vec![text(unit.id), text(target.key(&order.repo))]);
         rows.push(Row { table: &tables::CLAIMS, n: 2 * n + slot, cells });
     }
     rows.extend(unit.calls.iter().filter_map(|call| {

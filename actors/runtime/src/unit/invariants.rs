@@ -11,7 +11,7 @@ use wardroom_schema::{
 use super::Shipment;
 
 #[derive(Default)]
-struct Account<'a> {
+struct UnitAccount<'a> {
     /// The unit's own order, if it has one.
     order: Option<&'a ShipOrder>,
     name: Option<&'a Text>,
@@ -33,9 +33,9 @@ struct Account<'a> {
     uncertain: bool,
 }
 
-struct Audit<'a> {
+struct ShipmentAudit<'a> {
     order: &'a ShipOrder,
-    accounts: BTreeMap<UnitId, Account<'a>>,
+    accounts: BTreeMap<UnitId, UnitAccount<'a>>,
     calls: Vec<&'a ForgeCall>,
     /// The calls that were begun, and not shown to have done nothing.
     made: BTreeSet<u32>,
@@ -44,18 +44,22 @@ struct Audit<'a> {
 /// Returns a message for each violation, naming its event.
 pub fn check(history: &History<Shipment>) -> Vec<String> {
     let UnitChange::Admitted { order: Some(order), .. } = &history.events[0].event.change else { return Vec::new() };
-    let mut audit = Audit { order, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
+    let mut audit = ShipmentAudit { order, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
     let breaches = history.events.iter().filter_map(|logged| {
-        Some(format!("event {} breaks {}", logged.seq, audit.read(logged.event.unit_id, &logged.event.change).err()?))
+        Some(format!(
+            "event {} breaks {}",
+            logged.seq,
+            audit.check_event(logged.event.unit_id, &logged.event.change).err()?
+        ))
     });
     breaches.collect()
 }
 
-fn unless(holds: bool, breach: &'static str) -> Result<(), &'static str> {
+fn require(holds: bool, breach: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(breach) }
 }
 
-impl<'a> Audit<'a> {
+impl<'a> ShipmentAudit<'a> {
     fn may_start(&self, id: UnitId) -> bool {
         let landed = |name: &Text| {
             let mut named = self.accounts.values().filter(|account| account.name == Some(name));
@@ -69,9 +73,9 @@ impl<'a> Audit<'a> {
         own.after.iter().all(landed) || own.name.is_some_and(landed)
     }
 
-    fn read(&mut self, id: UnitId, change: &'a UnitChange) -> Result<(), &'static str> {
+    fn check_event(&mut self, id: UnitId, change: &'a UnitChange) -> Result<(), &'static str> {
         if let UnitChange::Started { .. } = change {
-            return unless(self.may_start(id), "U6: a unit started before its dependencies had merged");
+            return require(self.may_start(id), "U6: a unit started before its dependencies had merged");
         }
         let account = self.accounts.entry(id).or_default();
         let order = account.order.unwrap_or(self.order);
@@ -80,32 +84,32 @@ impl<'a> Audit<'a> {
                 (account.order, account.name, account.after) = (order.as_deref(), job.name.as_ref(), &job.after)
             }
             UnitChange::Moved { to } => {
-                unless(!account.at_rest || *to == UnitStage::Ended, "U5: an ended unit went on")?
+                require(!account.at_rest || *to == UnitStage::Ended, "U5: an ended unit went on")?
             }
             UnitChange::EffectAdmitted { calls, .. } => {
                 let clear = account.open.is_none() && account.unstarted.is_empty();
                 account.unstarted.extend((1..=calls.len()).map(|n| (self.calls.len() + n) as u32));
                 self.calls.extend(calls);
-                unless(clear, "U2: an effect took the place of one that was not settled")?;
+                require(clear, "U2: an effect took the place of one that was not settled")?;
             }
             UnitChange::CallCancelled { effect_id } => {
-                unless(account.unstarted.remove(&effect_id.n), "U2: a begun call was cancelled")?
+                require(account.unstarted.remove(&effect_id.n), "U2: a begun call was cancelled")?
             }
             UnitChange::Held { .. } => account.held = true,
             UnitChange::Released => account.held = false,
             UnitChange::CallBegun { effect_id } => {
-                unless(!account.held, "U7: a call was begun while its unit was held")?;
+                require(!account.held, "U7: a call was begun while its unit was held")?;
                 let in_turn =
                     account.unstarted.pop_first() == Some(effect_id.n) && account.open.is_none() && !account.at_rest;
                 (account.open, account.uncertain) = (Some(effect_id.n), false);
-                unless(in_turn, "U1: a call was begun twice, out of turn or after the end")?;
+                require(in_turn, "U1: a call was begun twice, out of turn or after the end")?;
                 let call = self.calls[effect_id.n as usize - 1];
                 let repeated = self.made.iter().any(|n| self.calls[*n as usize - 1] == call);
                 self.made.insert(effect_id.n);
-                unless(!repeated, "U1: a write that may have happened was made again")?;
+                require(!repeated, "U1: a write that may have happened was made again")?;
                 if let ForgeCall::Merge { head, .. } = call {
                     let granted = order.merge && order.plan.is_some() && !account.maintained;
-                    unless(
+                    require(
                         granted && account.approved == Some(head) && account.green == Some(head),
                         "U3: a merge lacked its grant, approval or checks",
                     )?;
@@ -115,7 +119,7 @@ impl<'a> Audit<'a> {
                 let (open, was_uncertain) = (account.open == Some(effect_id.n), account.uncertain);
                 account.uncertain = *state == CallState::Uncertain;
                 account.open = account.open.filter(|_| account.uncertain);
-                unless(open, "U2: a call was settled that was not open")?;
+                require(open, "U2: a call was settled that was not open")?;
                 let exact =
                     matches!(self.calls[effect_id.n as usize - 1], ForgeCall::Push { .. } | ForgeCall::Merge { .. });
                 let witnessed = match by {
@@ -127,12 +131,12 @@ impl<'a> Audit<'a> {
                 if *state == CallState::Refused {
                     self.made.remove(&effect_id.n);
                 }
-                unless(witnessed, "U2: a call was settled by a witness who could not know")?;
+                require(witnessed, "U2: a call was settled by a witness who could not know")?;
             }
             UnitChange::Judged { head, approved, .. } => {
                 account.approved = approved.then_some(head);
                 account.reviews += u32::from(!account.maintained);
-                unless(account.reviews <= order.rounds, "U4: it had more reviews than its bound")?;
+                require(account.reviews <= order.rounds, "U4: it had more reviews than its bound")?;
             }
             UnitChange::Saw { base, .. } if account.base.unwrap_or(&self.order.base) != base => {
                 (account.base, account.approved) = (Some(base), None)
@@ -144,20 +148,20 @@ impl<'a> Audit<'a> {
                     (!ran.is_empty() && ran.iter().all(|check| check.state == CheckState::Passed)).then_some(head);
             }
             UnitChange::RunBegan { role: UnitRole::Resolve, .. } => {
-                unless(account.funded, "U4: a model resolved a conflict unfunded")?
+                require(account.funded, "U4: a model resolved a conflict unfunded")?
             }
             UnitChange::Ended { ending, root_id, .. } => {
                 let first = account.ending.replace(*ending).is_none() && !account.maintained;
                 (account.at_rest, account.report_owed) = (true, root_id.is_some());
-                unless(first, "U5: a report was frozen twice, or by maintenance")?;
+                require(first, "U5: a report was frozen twice, or by maintenance")?;
             }
             UnitChange::Reported => {
-                unless(std::mem::take(&mut account.report_owed), "U5: a report was delivered twice")?
+                require(std::mem::take(&mut account.report_owed), "U5: a report was delivered twice")?
             }
             UnitChange::Recovered { .. } => {
                 let settled = account.at_rest && account.open.is_none() && !account.report_owed;
                 (account.at_rest, account.ending) = (false, None);
-                unless(settled, "U5: a unit was recovered with something outstanding")?;
+                require(settled, "U5: a unit was recovered with something outstanding")?;
             }
             UnitChange::MaintenanceBegan { model_rounds, .. } => {
                 (account.at_rest, account.maintained, account.funded) = (false, true, *model_rounds > 0)

@@ -9,57 +9,59 @@ use wardroom_schema::unit::{
 
 use super::{
     briefs,
-    lifetime::{Rules, Sighting},
+    lifetime::{PullSnapshot, UnitTransaction},
 };
 
-const LONGEST_CHECKS: Duration = Duration::from_secs(3600);
-const MOST_FAILED_CHECKS: usize = 20;
+const CHECKS_TIMEOUT: Duration = Duration::from_secs(3600);
+const MAX_FAILED_CHECKS: usize = 20;
 
-impl Rules<'_, '_> {
-    fn has_rounds(&self) -> bool {
+impl UnitTransaction<'_, '_> {
+    fn has_rounds_left(&self) -> bool {
         self.rounds < self.order.rounds
     }
 
-    pub fn review(&mut self) {
-        match self.has_rounds() || self.upkeep().is_some() {
-            true => self.prepare(UnitRole::Review, None),
+    pub fn start_review(&mut self) {
+        match self.has_rounds_left() || self.current_maintenance().is_some() {
+            true => self.plan_workspace(UnitRole::Review, None),
             false => {
                 self.end(UnitEnding::RoundCap, "Its head or its base changed after the last review that it may have.")
             }
         }
     }
 
-    pub fn judge(&mut self) {
+    pub fn record_review(&mut self) {
         let run = self.last_run();
         let Some(review) = run.review.clone() else {
-            return self.end(UnitEnding::NoVerdict, self.lapse("reviewer", "submit_review"));
+            return self.end(UnitEnding::NoVerdict, self.incomplete_run_reason("reviewer", "submit_review"));
         };
-        let head = self.workspace(&run.workspace).holds.clone().expect("a run's workspace is ready");
+        let head = self.workspace(&run.workspace).synced_commit.clone().expect("a run's workspace is ready");
         let findings = [review.findings, self.requests.clone()].concat();
         let approved = review.verdict == ReviewVerdict::Approve
             && findings.iter().all(|finding| finding.severity == Severity::Nit);
-        let comment = self.comment(&briefs::review(&head, approved, &findings));
+        let comment = self.comment_call(&briefs::review(&head, approved, &findings));
         self.emit(UnitChange::Judged { head, approved, findings });
         self.publish(vec![comment], Sequel::Weigh);
     }
 
     /// Decides what follows once a review has been posted.
-    pub fn weigh(&mut self) {
-        match (self.approved.is_some(), self.upkeep().is_some()) {
-            (true, false) => self.go(UnitStage::Checks),
-            (false, false) => self.fix(),
-            (true, true) => self.check_upkeep(Upkeep::Rebased, "The patch changed, and was approved again."),
-            (false, true) => self.reject_upkeep("The patch changed, and the reviewer asks for changes.".into()),
+    pub fn act_on_review(&mut self) {
+        match (self.approved.is_some(), self.current_maintenance().is_some()) {
+            (true, false) => self.move_to(UnitStage::Checks),
+            (false, false) => self.start_fixing(),
+            (true, true) => {
+                self.end_maintenance_after_checks(Upkeep::Rebased, "The patch changed, and was approved again.")
+            }
+            (false, true) => self.reject_maintenance("The patch changed, and the reviewer asks for changes.".into()),
         }
     }
 
-    fn fix(&mut self) {
+    fn start_fixing(&mut self) {
         let gated: Vec<_> =
             self.findings.iter().filter(|finding| finding.human_gated).map(|finding| &*finding.title).collect();
-        if !self.has_rounds() {
+        if !self.has_rounds_left() {
             self.end(UnitEnding::RoundCap, "Findings are open after the last review that it may have.");
         } else if gated.is_empty() {
-            self.look(Aim::Fix);
+            self.read_pull(Aim::Fix);
         } else {
             let why = format!("The reviewer leaves this to a person: {}", gated.join("; ")).into();
             self.emit(UnitChange::Idled { wait: self.waits.len() as u32 + 1, why });
@@ -67,64 +69,64 @@ impl Rules<'_, '_> {
     }
 
     /// `checks` are those of the approved head.
-    pub fn checked(&mut self, sighting: Sighting, checks: Vec<Check>) {
-        self.excuse_downtime();
-        if !self.sight(&sighting) {
+    pub fn on_checks_read(&mut self, sighting: PullSnapshot, checks: Vec<Check>) {
+        self.credit_downtime();
+        if !self.record_pull_snapshot(&sighting) {
             return;
         }
         let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), sighting.pull) else {
             return match self.outcome_after_checks.clone() {
-                Some((outcome, why)) => self.end_upkeep(outcome, format!("{why} Someone has changed it since.")),
-                None => self.look(Aim::Review),
+                Some((outcome, why)) => self.end_maintenance(outcome, format!("{why} Someone has changed it since.")),
+                None => self.read_pull(Aim::Review),
             };
         };
-        if checks != self.checks || self.trouble.is_some() {
+        if checks != self.checks || self.blocked_reason.is_some() {
             self.emit(UnitChange::Checked { head, checks });
         }
-        let failed = self.checks.iter().filter(|check| check.state == CheckState::Failed).take(MOST_FAILED_CHECKS);
-        let mut findings: Vec<_> = (1..).zip(failed).map(|(n, check)| finding(n, check)).collect();
+        let failed = self.checks.iter().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS);
+        let mut findings: Vec<_> = (1..).zip(failed).map(|(n, check)| failed_check_finding(n, check)).collect();
         let after_checks = self.outcome_after_checks.clone();
         if after_checks.is_some() {
             // No coder runs in maintenance, so a new change request is left for a recovery to take.
-            findings.extend(self.untaken(&sighting.requests.findings));
+            findings.extend(self.new_change_requests(&sighting.requests.findings));
         } else {
-            self.take_requests(&sighting.requests.findings);
+            self.record_change_requests(&sighting.requests.findings);
             findings.extend(self.requests.clone());
         }
         // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
-        let grace = self.policy.ship.as_ref().map_or(LONGEST_CHECKS, |ship| ship.checks_grace.0);
+        let grace = self.policy.ship.as_ref().map_or(CHECKS_TIMEOUT, |ship| ship.checks_grace.0);
         let in_grace = self.now().since(self.pushed_at) < grace;
         match after_checks {
-            Some(_) if !findings.is_empty() => self.fail_upkeep_checks(findings),
+            Some(_) if !findings.is_empty() => self.fail_maintenance_checks(findings),
             None if !findings.is_empty() => {
                 self.emit(UnitChange::Faulted { findings });
-                self.fix();
+                self.start_fixing();
             }
             _ if self.checks.iter().any(|check| check.state == CheckState::Pending) => {
-                if self.now().since(self.waiting_since) >= LONGEST_CHECKS {
+                if self.now().since(self.waiting_since) >= CHECKS_TIMEOUT {
                     self.end(UnitEnding::Held, "Its checks were still pending after an hour.");
                 }
             }
             _ if in_grace => {}
-            Some((outcome, why)) => self.pass_upkeep(outcome, why),
-            None => self.hand_over(&pull, &sighting.requests),
+            Some((outcome, why)) => self.pass_maintenance(outcome, why),
+            None => self.merge_or_hand_over(&pull, &sighting.requests),
         }
     }
 
-    fn untaken(&self, open: &[Finding]) -> Vec<Finding> {
+    fn new_change_requests(&self, open: &[Finding]) -> Vec<Finding> {
         open.iter().filter(|asked| !self.requests_taken.contains(&asked.id)).cloned().collect()
     }
 
     /// Records the open change requests that the unit has not seen before.
-    pub fn take_requests(&mut self, open: &[Finding]) {
-        let findings = self.untaken(open);
+    pub fn record_change_requests(&mut self, open: &[Finding]) {
+        let findings = self.new_change_requests(open);
         if !findings.is_empty() {
             self.emit(UnitChange::Requested { findings });
         }
     }
 
     /// Adds every open change request to the findings, for a coder that runs before any review.
-    pub fn show_requests(&mut self, mut open: Vec<Finding>) {
+    pub fn add_requests_to_findings(&mut self, mut open: Vec<Finding>) {
         let known = self.open_findings(UnitRole::Code);
         open.retain(|asked| known.iter().all(|finding| finding.id != asked.id));
         if !open.is_empty() {
@@ -133,7 +135,7 @@ impl Rules<'_, '_> {
     }
 }
 
-fn finding(n: u32, Check { name, url, output, .. }: &Check) -> Finding {
+fn failed_check_finding(n: u32, Check { name, url, output, .. }: &Check) -> Finding {
     let detail: Vec<&str> = [url, output].into_iter().flatten().map(|part| &**part).collect();
     Finding {
         id: format!("check-{n}").into(),

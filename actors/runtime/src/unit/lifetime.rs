@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use wardroom_core::{
     Draft,
-    outbox::{NewRoot, Owed},
+    outbox::{NewRoot, OutboxMessage},
     policy::Policy,
     text, thread,
     world::World,
@@ -18,19 +18,19 @@ use wardroom_schema::{
 };
 
 use super::{
-    ChangeRequests, Pull, PullState, Trouble, briefs,
+    ChangeRequests, OutsideError, Pull, PullState, briefs,
     state::{Shipment, Unit},
 };
 
 /// One command's transaction on a shipment, focused on its unit `n`.
-pub(super) struct Rules<'a, 'shipment> {
+pub(super) struct UnitTransaction<'a, 'shipment> {
     pub draft: &'a mut Draft<'shipment, Shipment>,
     pub policy: &'a Policy,
     pub world: &'a World,
     pub n: u32,
 }
 
-impl Deref for Rules<'_, '_> {
+impl Deref for UnitTransaction<'_, '_> {
     type Target = Unit;
     fn deref(&self) -> &Unit {
         self.draft.unit(self.n)
@@ -38,7 +38,7 @@ impl Deref for Rules<'_, '_> {
 }
 
 /// A unit's pull request and branch, as they were just read.
-pub(super) struct Sighting {
+pub(super) struct PullSnapshot {
     pub pull: Option<Pull>,
     pub tip: Option<Text>,
     /// An earlier unit pushed all that is on the branch.
@@ -46,45 +46,45 @@ pub(super) struct Sighting {
     pub requests: ChangeRequests,
 }
 
-impl Sighting {
+impl PullSnapshot {
     /// Whether the pull request is merged or closed, or has lost its branch.
     pub fn is_over(&self) -> bool {
         self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open || self.tip.is_none())
     }
 }
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     pub fn now(&self) -> Timestamp {
         self.draft.now()
     }
 
     pub fn emit(&mut self, change: UnitChange) {
-        self.excuse_downtime();
+        self.credit_downtime();
         self.draft.emit(UnitEvent { unit_id: self.draft.id.unit(self.n), change });
     }
 
-    pub fn go(&mut self, to: UnitStage) {
+    pub fn move_to(&mut self, to: UnitStage) {
         self.emit(UnitChange::Moved { to });
     }
 
-    pub fn look(&mut self, then: Aim) {
-        self.go(UnitStage::Look { then });
+    pub fn read_pull(&mut self, then: Aim) {
+        self.move_to(UnitStage::Look { then });
     }
 
     /// Queues a new root in the outbox, so that its tree begins once this command is committed.
-    pub fn owe(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
+    pub fn queue_new_root(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
         let id = RootId(self.world.id());
-        self.draft.write([Owed::Root { id, root: Box::new(root(id)) }.under(id.to_string())]);
+        self.draft.write([OutboxMessage::Root { id, root: Box::new(root(id)) }.to_write(id.to_string())]);
         id
     }
 
     pub fn start(&mut self) {
         self.emit(UnitChange::Started { deadline: self.now() + self.order.lease.0 });
-        self.look(Aim::Open);
+        self.read_pull(Aim::Open);
     }
 
     /// Applies the automatic consequences of a command, to the unit and to its plan.
-    pub fn conclude(&mut self) {
+    pub fn propagate(&mut self) {
         let own = self.n;
         self.advance();
         if self.draft.unit(0).held.is_none() {
@@ -99,22 +99,22 @@ impl Rules<'_, '_> {
         if self.held.is_some() {
             return;
         }
-        self.excuse_downtime();
-        while self.follow_effect() {}
+        self.credit_downtime();
+        while self.advance_after_effect() {}
         let in_flight = self.open_call().is_some_and(|call| call.state == CallState::Pending);
         if self.has_ended() || in_flight || self.stage == UnitStage::Sequencing {
             return;
         }
         let overdue = self.is_overdue();
-        match self.grant() {
+        match self.check_grant() {
             _ if self.stopping => self.end(UnitEnding::Stopped, "It was stopped."),
             _ if overdue && self.stage == UnitStage::Idle => {
                 self.end(UnitEnding::IdleExpired, "Nobody answered before its lease ran out.");
             }
             _ if overdue => self.end(UnitEnding::WallClockCap, "Its lease ran out."),
-            Err(refusal) => match self.policy.unit_waits_for(&self.origin, &self.order.repo) {
+            Err(refusal) => match self.policy.table_awaited_by_unit(&self.origin, &self.order.repo) {
                 None => self.end(UnitEnding::Refused, format!("Access closed: {refusal}.")),
-                Some(_) if self.trouble.is_some() || self.stage == UnitStage::Idle => {}
+                Some(_) if self.blocked_reason.is_some() || self.stage == UnitStage::Idle => {}
                 Some(table) => {
                     self.emit(UnitChange::Troubled {
                         why: format!("It waits for {table}, which the configuration lacks.").into(),
@@ -126,12 +126,12 @@ impl Rules<'_, '_> {
     }
 
     /// Checks that the current policy still lets the unit work on its repository.
-    pub fn grant(&self) -> Result<(), Refusal> {
+    pub fn check_grant(&self) -> Result<(), Refusal> {
         self.policy.may_ship(&self.origin, &self.order.repo).map(drop)
     }
 
     /// Records the pull request and branch as just read. Returns false if that ended the unit.
-    pub fn sight(&mut self, Sighting { pull, tip, inherited, .. }: &Sighting) -> bool {
+    pub fn record_pull_snapshot(&mut self, PullSnapshot { pull, tip, inherited, .. }: &PullSnapshot) -> bool {
         let state = pull.as_ref().map(|pull| pull.state);
         let is_over = matches!(state, Some(PullState::Merged | PullState::Closed));
         let head = if is_over { pull.as_ref().map(|pull| pull.head.clone()) } else { tip.clone() };
@@ -154,31 +154,31 @@ impl Rules<'_, '_> {
         false
     }
 
-    pub fn looked(&mut self, aim: Aim, sighting: Sighting) {
+    pub fn on_pull_read(&mut self, aim: Aim, sighting: PullSnapshot) {
         let (before, base) = (self.head.clone(), self.base.clone());
-        if !self.sight(&sighting) {
+        if !self.record_pull_snapshot(&sighting) {
             return;
         }
-        self.take_requests(&sighting.requests.findings);
+        self.record_change_requests(&sighting.requests.findings);
         let moved = self.head != before && self.pull.is_some();
         let codes_first =
             self.pull.is_none() || self.recovering || (self.job.pull.is_some() && self.job.task.is_some());
         match aim {
             Aim::Open if codes_first => {
-                self.show_requests(sighting.requests.findings);
-                self.code(RunAttempt::First);
+                self.add_requests_to_findings(sighting.requests.findings);
+                self.start_coding(RunAttempt::First);
             }
-            Aim::Open | Aim::Review => self.review(),
-            Aim::Continue => self.code(RunAttempt::Renewed),
-            Aim::Rebase => self.go(UnitStage::Rebase),
-            Aim::PushRefused if moved && self.upkeep().is_some() => {
-                self.end_upkeep(Upkeep::Abandoned, "Someone else moved the branch meanwhile.");
+            Aim::Open | Aim::Review => self.start_review(),
+            Aim::Continue => self.start_coding(RunAttempt::Renewed),
+            Aim::Rebase => self.move_to(UnitStage::Rebase),
+            Aim::PushRefused if moved && self.current_maintenance().is_some() => {
+                self.end_maintenance(Upkeep::Abandoned, "Someone else moved the branch meanwhile.");
             }
-            Aim::Fix | Aim::PushRefused | Aim::MergeRefused if moved => self.look(Aim::Review),
-            Aim::Fix => self.code(RunAttempt::First),
-            Aim::PushRefused => self.end(UnitEnding::Failed, self.refusal()),
-            Aim::MergeRefused if self.base != base => self.look(Aim::Review),
-            Aim::MergeRefused => self.merge_refused(),
+            Aim::Fix | Aim::PushRefused | Aim::MergeRefused if moved => self.read_pull(Aim::Review),
+            Aim::Fix => self.start_coding(RunAttempt::First),
+            Aim::PushRefused => self.end(UnitEnding::Failed, self.last_refusal_text()),
+            Aim::MergeRefused if self.base != base => self.read_pull(Aim::Review),
+            Aim::MergeRefused => self.on_merge_refused(),
         }
     }
 
@@ -193,12 +193,12 @@ impl Rules<'_, '_> {
         self.end(ending, format!("{why} It went into {base}, and not into {meant}."));
     }
 
-    pub fn troubled(&mut self, trouble: Trouble) {
-        let why = text::cut(&trouble.why().into(), text::LONGEST_NOTE);
+    pub fn on_read_error(&mut self, trouble: OutsideError) {
+        let why = text::truncate(&trouble.why().into(), text::MAX_NOTE_BYTES);
         match trouble {
-            Trouble::Passing { .. } if self.trouble.is_some() => {}
-            Trouble::Passing { .. } => self.emit(UnitChange::Troubled { why }),
-            Trouble::Missing(_) | Trouble::Lasting(_) => self.end(UnitEnding::Failed, why),
+            OutsideError::Transient { .. } if self.blocked_reason.is_some() => {}
+            OutsideError::Transient { .. } => self.emit(UnitChange::Troubled { why }),
+            OutsideError::Missing(_) | OutsideError::Permanent(_) => self.end(UnitEnding::Failed, why),
         }
     }
 
@@ -206,8 +206,8 @@ impl Rules<'_, '_> {
     /// ends only the maintenance and leaves the report unchanged.
     pub fn end(&mut self, ending: UnitEnding, why: impl Into<Text>) {
         let why = why.into();
-        if self.upkeep().is_some() {
-            return self.abandon_upkeep(ending, why);
+        if self.current_maintenance().is_some() {
+            return self.abandon_maintenance(ending, why);
         }
         self.cancel_unstarted();
         let order = self.order.clone();
@@ -217,7 +217,7 @@ impl Rules<'_, '_> {
             let thread = thread::standing(&order.reporter, &order.origin);
             // The report is delivered even if the token that requested the work has been revoked.
             let origin = wardroom_schema::runtime::Origin { token_id: None, ..order.origin.clone() };
-            self.owe(|_| NewRoot::new(origin, requester, thread, report.clone()))
+            self.queue_new_root(|_| NewRoot::new(origin, requester, thread, report.clone()))
         });
         self.emit(UnitChange::Ended { ending, why, report, root_id });
         self.revise_plan();

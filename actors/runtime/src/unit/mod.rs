@@ -27,13 +27,16 @@ mod state;
 mod survey;
 mod upkeep;
 
-pub use narration::tell;
-pub use outside::{ChangeRequests, Collected, Found, MergeBlock, Outside, Pull, PullState, Rebased, Trouble, Written};
-pub use service::Units;
-pub(crate) use service::Yard;
+pub use narration::narrate;
+pub use outside::{
+    ChangeRequests, CollectedWork, MergeBlock, Outside, OutsideError, OutsideResult, Pull, PullState, RebaseOutcome,
+    WriteOutcome,
+};
+pub(crate) use service::UnitRegistry;
+pub use service::UnitService;
 pub use state::Shipment;
 
 /// A commit's abbreviated id.
-fn short(commit: &str) -> &str {
+fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }

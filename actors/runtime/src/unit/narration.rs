@@ -7,7 +7,7 @@ use wardroom_schema::{
     unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, RunAttempt, UnitChange, UnitRole},
 };
 
-use super::short;
+use super::short_commit;
 
 fn titles(findings: &[Finding]) -> String {
     findings.iter().map(|finding| format!("; {}: {}", finding.severity, finding.title)).collect()
@@ -15,22 +15,22 @@ fn titles(findings: &[Finding]) -> String {
 
 fn call(call: &ForgeCall) -> String {
     match call {
-        ForgeCall::Push { branch, to, .. } => format!("push {} to {branch}", short(to)),
+        ForgeCall::Push { branch, to, .. } => format!("push {} to {branch}", short_commit(to)),
         ForgeCall::OpenPull { base, .. } => format!("open a pull request into {base}"),
         ForgeCall::Comment { pr, .. } => format!("comment on #{pr}"),
-        ForgeCall::Merge { pr, head } => format!("merge #{pr} at {}", short(head)),
+        ForgeCall::Merge { pr, head } => format!("merge #{pr} at {}", short_commit(head)),
     }
 }
 
 /// Describes an event, or returns `None` for bookkeeping events. Text from people and bots is not escaped.
-pub fn tell(change: &UnitChange) -> Option<String> {
+pub fn narrate(change: &UnitChange) -> Option<String> {
     Some(match change {
         UnitChange::Admitted { job, .. } => {
             format!("is admitted: {}{}", job.name.iter().map(|name| format!("{name}. ")).collect::<String>(), job.title)
         }
         UnitChange::Started { deadline } => format!("starts, with a lease until {deadline}"),
         UnitChange::Saw { head: Some(head), foreign: true, .. } => {
-            format!("finds its branch at {}, which it did not push", short(head))
+            format!("finds its branch at {}, which it did not push", short_commit(head))
         }
         UnitChange::Troubled { why } => format!("will try again: {why}"),
         UnitChange::WorkspaceSettled { name, kept: Some(why) } => format!("keeps the workspace {name}: {why}"),
@@ -50,7 +50,12 @@ pub fn tell(change: &UnitChange) -> Option<String> {
         UnitChange::Doubted => "is told that the forge cannot merge it as yet".into(),
         UnitChange::Requested { findings } => format!("takes collaborators' requests{}", titles(findings)),
         UnitChange::Judged { head, approved, findings } => {
-            format!("has {} {}{}", short(head), if *approved { "approved" } else { "sent back" }, titles(findings))
+            format!(
+                "has {} {}{}",
+                short_commit(head),
+                if *approved { "approved" } else { "sent back" },
+                titles(findings)
+            )
         }
         UnitChange::Checked { checks, .. } => {
             let count = |state| checks.iter().filter(|check| check.state == state).count();
@@ -58,7 +63,7 @@ pub fn tell(change: &UnitChange) -> Option<String> {
             let skipped = count(CheckState::Skipped);
             format!("reads its checks: {passed} passed, {pending} pending, {failed} failed, {skipped} skipped")
         }
-        UnitChange::ApprovalKept { head } => format!("keeps its approval at {}", short(head)),
+        UnitChange::ApprovalKept { head } => format!("keeps its approval at {}", short_commit(head)),
         UnitChange::EffectAdmitted { calls, .. } if !calls.is_empty() => {
             format!("is to {}", calls.iter().map(call).collect::<Vec<_>>().join(", and then "))
         }

@@ -10,24 +10,24 @@ use wardroom_schema::{
 
 /// Why a read failed. The message never contains a credential.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Trouble {
-    Passing { why: String, after: Option<Duration> },
+pub enum OutsideError {
+    Transient { why: String, after: Option<Duration> },
     Missing(String),
-    Lasting(String),
+    Permanent(String),
 }
 
-impl Trouble {
-    pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), after: None }
+impl OutsideError {
+    pub fn transient(why: impl Into<String>) -> Self {
+        Self::Transient { why: why.into(), after: None }
     }
 
     pub fn why(&self) -> &str {
-        let (Self::Passing { why, .. } | Self::Missing(why) | Self::Lasting(why)) = self;
+        let (Self::Transient { why, .. } | Self::Missing(why) | Self::Permanent(why)) = self;
         why
     }
 }
 
-pub type Found<T> = Result<T, Trouble>;
+pub type OutsideResult<T> = Result<T, OutsideError>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PullState {
@@ -72,7 +72,7 @@ pub struct ChangeRequests {
     pub unverified: Vec<Text>,
 }
 
-pub struct Collected {
+pub struct CollectedWork {
     pub commit: Text,
     /// Whether `commit` descends from the commit that it was meant to build on.
     pub descends: bool,
@@ -84,14 +84,14 @@ pub struct Collected {
     pub uncommitted: Option<Text>,
 }
 
-pub enum Rebased {
+pub enum RebaseOutcome {
     UpToDate,
     Clean { commit: Text, same_patch: bool },
     Conflict { onto: Text, files: Vec<Text> },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Written {
+pub enum WriteOutcome {
     /// The call succeeded. Holds the pull request, if the call opened one.
     Accepted(Option<PullLink>),
     Refused(String),
@@ -104,24 +104,24 @@ pub enum Written {
 }
 
 pub trait Outside {
-    fn default_branch(&self, repo: &Repo) -> impl Future<Output = Found<Text>>;
+    fn default_branch(&self, repo: &Repo) -> impl Future<Output = OutsideResult<Text>>;
 
-    fn pull(&self, repo: &Repo, number: u64) -> impl Future<Output = Found<Pull>>;
+    fn pull(&self, repo: &Repo, number: u64) -> impl Future<Output = OutsideResult<Pull>>;
 
     /// The pull requests, in any state, from any of these branches of the repository itself.
-    fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> impl Future<Output = Found<Vec<Pull>>>;
+    fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> impl Future<Output = OutsideResult<Vec<Pull>>>;
 
-    fn change_requests(&self, repo: &Repo, number: u64) -> impl Future<Output = Found<ChangeRequests>>;
+    fn change_requests(&self, repo: &Repo, number: u64) -> impl Future<Output = OutsideResult<ChangeRequests>>;
 
-    fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = Found<Vec<Check>>>;
+    fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = OutsideResult<Vec<Check>>>;
 
     /// The URL of a comment that contains `words`.
-    fn comment_with(&self, repo: &Repo, number: u64, words: &str) -> impl Future<Output = Found<Option<Text>>>;
+    fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> impl Future<Output = OutsideResult<Option<Text>>>;
 
     /// The commit at which a branch stands, if there is such a branch.
-    fn tip(&self, repo: &Repo, branch: &str) -> impl Future<Output = Found<Option<Text>>>;
+    fn tip(&self, repo: &Repo, branch: &str) -> impl Future<Output = OutsideResult<Option<Text>>>;
 
-    fn file(&self, repo: &Repo, commit: &str, path: &str) -> impl Future<Output = Found<String>>;
+    fn file(&self, repo: &Repo, commit: &str, path: &str) -> impl Future<Output = OutsideResult<String>>;
 
     /// Makes a new clone with `branch` at `commit` and the branch `base` at `base_commit`, and gives its path.
     fn prepare(
@@ -130,7 +130,7 @@ pub trait Outside {
         name: &str,
         branch: (&str, &str),
         base: (&str, &str),
-    ) -> impl Future<Output = Found<Text>>;
+    ) -> impl Future<Output = OutsideResult<Text>>;
 
     /// Imports a workspace's checked-out commit, and compares it with its `branch` and the commits `from` and `base`.
     fn collect(
@@ -140,13 +140,13 @@ pub trait Outside {
         branch: &str,
         from: &str,
         base: &str,
-    ) -> impl Future<Output = Found<Collected>>;
+    ) -> impl Future<Output = OutsideResult<CollectedWork>>;
 
     /// Whether git cannot merge the two commits.
-    fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> impl Future<Output = Found<bool>>;
+    fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> impl Future<Output = OutsideResult<bool>>;
 
     /// Rebases `head` onto `onto` in a private copy, and publishes nothing.
-    fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> impl Future<Output = Found<Rebased>>;
+    fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> impl Future<Output = OutsideResult<RebaseOutcome>>;
 
     /// Removes a workspace, or returns why it was kept. If `pushed` is set,
     /// a workspace with anything beyond that commit is kept.
@@ -156,8 +156,8 @@ pub trait Outside {
         name: &str,
         path: Option<&str>,
         pushed: Option<&str>,
-    ) -> impl Future<Output = Found<Option<Text>>>;
+    ) -> impl Future<Output = OutsideResult<Option<Text>>>;
 
     /// Makes the call once, and never retries it.
-    fn write(&self, repo: &Repo, call: &ForgeCall) -> impl Future<Output = Written>;
+    fn write(&self, repo: &Repo, call: &ForgeCall) -> impl Future<Output = WriteOutcome>;
 }

@@ -17,13 +17,13 @@ use wardroom_schema::{
     },
 };
 
-use super::{Outside, Shipment, Units, tell};
+use super::{Outside, Shipment, UnitService, narrate};
 use crate::{
     access::Caller,
-    runtime::{confined, page, page_size, patience},
+    runtime::{page, page_size, person_filter, poll_timeout},
 };
 
-const LOG_PAGE: u32 = 1000;
+const LOG_PAGE_SIZE: u32 = 1000;
 
 impl Shipment {
     /// The call with this id, if it was begun.
@@ -32,13 +32,13 @@ impl Shipment {
     }
 }
 
-impl<O: Outside> Units<O> {
+impl<O: Outside> UnitService<O> {
     /// The record, once the unit has ended or needs a person, or once `wait` seconds have passed.
     pub async fn unit(&self, caller: &Caller, id: UnitId, wait: Option<f64>) -> Result<UnitRecord> {
-        let until = Instant::now() + patience(wait)?;
-        let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
+        let until = Instant::now() + poll_timeout(wait)?;
+        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
         loop {
-            let record = self.own(caller, id, |_| Ok(())).await?;
+            let record = self.command_as_owner(caller, id, |_| Ok(())).await?;
             let at_rest =
                 matches!(record.state, UnitState::Ended | UnitState::Idle | UnitState::Held | UnitState::Uncertain);
             if at_rest || !changes.changed_before(until).await {
@@ -53,20 +53,20 @@ impl<O: Outside> Units<O> {
         id: UnitId,
         UnitLogQuery { after, wait }: UnitLogQuery,
     ) -> Result<UnitLog> {
-        let until = Instant::now() + patience(wait)?;
+        let until = Instant::now() + poll_timeout(wait)?;
         let mut next = after.unwrap_or(0);
-        let mut changes = self.runtime.yard().signals.changed.subscribe(id.shipment());
-        self.own(caller, id, |_| Ok(())).await?;
+        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
+        self.command_as_owner(caller, id, |_| Ok(())).await?;
         loop {
             let stream = id.shipment().to_string();
-            let links = self.runtime.store().links(Log::Units, &stream, next, LOG_PAGE)?;
+            let links = self.runtime.store().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
             next = links.last().map_or(next, |link| link.seq);
             let events = links.iter().map(decode::<Shipment>).collect::<Result<Vec<_>, _>>();
             let events = events.map_err(|error| Fault::Damaged { stream, why: error.to_string() })?;
             let entry = |Logged { seq, at, event }: Logged<UnitEvent>| UnitLogEntry {
                 seq,
                 at,
-                told: tell(&event.change),
+                told: narrate(&event.change),
                 event,
             };
             let events: Vec<_> =
@@ -81,7 +81,7 @@ impl<O: Outside> Units<O> {
     fn fold_each(&self, ids: impl IntoIterator<Item = ShipmentId>) -> Result<BTreeMap<ShipmentId, Shipment>> {
         let mut shipments = BTreeMap::new();
         for id in BTreeSet::from_iter(ids) {
-            let folded = self.runtime.yard().shipments.history(id).and_then(|history| history.fold(None));
+            let folded = self.runtime.unit_registry().shipments.history(id).and_then(|history| history.fold(None));
             shipments.extend(folded.map(|shipment| Some((id, shipment))).or_else(Fault::skip_damaged)?);
         }
         Ok(shipments)
@@ -89,7 +89,7 @@ impl<O: Outside> Units<O> {
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let (ids, next) = page(self.runtime.store().units(&query, confined(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) = page(self.runtime.store().units(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let shipments = self.fold_each(ids.iter().map(|id| id.shipment()))?;
         let units = ids.iter().filter_map(|id| Some(shipments.get(&id.shipment())?.record(id.n))).collect();
         Ok(UnitPage { units, next })
@@ -98,7 +98,7 @@ impl<O: Outside> Units<O> {
     /// One page of the trees' effects and the units' together, newest first.
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let ids = self.runtime.store().unit_effects(&query, confined(caller)?.as_ref(), size + 1)?;
+        let ids = self.runtime.store().unit_effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
         let shipments = self.fold_each(ids.iter().map(|id| ShipmentId(id.root.0)))?;
         let own = ids.iter().filter_map(|id| shipments.get(&ShipmentId(id.root.0))?.effect(*id));
         let own = own.filter(|call| query.state.is_none_or(|state| call.state.as_effect() == Some(state)));

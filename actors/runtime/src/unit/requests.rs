@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use wardroom_core::text::{LONGEST_NOTE, check_size};
+use wardroom_core::text::{MAX_NOTE_BYTES, check_size};
 use wardroom_schema::{
     Refusal, RootId,
     runtime::Origin,
@@ -12,39 +12,39 @@ use wardroom_schema::{
     },
 };
 
-use super::lifetime::Rules;
+use super::lifetime::UnitTransaction;
 
-const MOST_FINDINGS: usize = 50;
-const MOST_RECOVERIES: usize = 20;
+const MAX_FINDINGS: usize = 50;
+const MAX_RECOVERIES: usize = 20;
 /// In bytes. Both forges take a title of 255 characters, and a body of 65,536.
-const LONGEST_TITLE: usize = 250;
-const LONGEST_DESCRIPTION: usize = 60_000;
-const LONGEST_ID: usize = 40;
+const MAX_TITLE_BYTES: usize = 250;
+const MAX_DESCRIPTION_BYTES: usize = 60_000;
+const MAX_FINDING_ID_BYTES: usize = 40;
 
-fn one_line(what: &'static str, text: &str, longest: usize) -> Result<(), Refusal> {
+fn check_one_line(what: &'static str, text: &str, longest: usize) -> Result<(), Refusal> {
     if text.trim().is_empty() || text.chars().any(char::is_control) {
         return Err(Refusal::invalid(format!("{what} is one line, and not blank")));
     }
     check_size(what, text, longest)
 }
 
-fn words(what: &'static str, text: &str) -> Result<(), Refusal> {
+fn check_note(what: &'static str, text: &str) -> Result<(), Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::invalid(format!("{what} is empty")));
     }
-    check_size(what, text, LONGEST_NOTE)
+    check_size(what, text, MAX_NOTE_BYTES)
 }
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Stopping a plan stops all of its units.
     pub fn stop(&mut self) {
-        self.each(self.members(), |rules| {
-            let asks = !rules.has_ended() && !rules.stopping;
+        self.for_each_unit(self.members(), |tx| {
+            let asks = !tx.has_ended() && !tx.stopping;
             if asks {
-                rules.emit(UnitChange::StopAsked);
+                tx.emit(UnitChange::StopAsked);
             }
-            if rules.lift_hold() || asks {
-                rules.advance();
+            if tx.lift_hold() || asks {
+                tx.advance();
             }
         });
     }
@@ -54,7 +54,7 @@ impl Rules<'_, '_> {
         self.n..if self.stage == UnitStage::Sequencing { self.draft.units.len() as u32 } else { self.n + 1 }
     }
 
-    pub(super) fn each(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
+    pub(super) fn for_each_unit(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
         let own = self.n;
         for n in units {
             self.n = n;
@@ -64,14 +64,14 @@ impl Rules<'_, '_> {
     }
 
     pub fn wake(&mut self, WakeUnit { wait, text }: WakeUnit) -> Result<(), Refusal> {
-        words("text", &text)?;
+        check_note("text", &text)?;
         let asked = (wait as usize).checked_sub(1).and_then(|at| self.waits.get(at));
         let overdue = self.is_overdue();
         match &asked.ok_or(Refusal::NotFound { what: "wait" })?.1 {
             Some(answer) if *answer == text => Ok(()),
             None if self.stage == UnitStage::Idle && wait as usize == self.waits.len() && !overdue => {
                 self.emit(UnitChange::Woken { wait, text });
-                self.look(Aim::Fix);
+                self.read_pull(Aim::Fix);
                 Ok(())
             }
             _ => Err(Refusal::WaitClosed),
@@ -80,9 +80,9 @@ impl Rules<'_, '_> {
 
     /// Restarts an ended unit with what is left of its lease and its rounds. The unit is granted nothing new.
     pub fn recover(&mut self, origin: Origin, RecoverUnit { source, text }: RecoverUnit) -> Result<(), Refusal> {
-        one_line("source", &source, LONGEST_TITLE)?;
-        words("text", &text)?;
-        if !origin.mixes_with(&self.order.origin) {
+        check_one_line("source", &source, MAX_TITLE_BYTES)?;
+        check_note("text", &text)?;
+        if !origin.has_same_audience(&self.order.origin) {
             return Err(Refusal::not_allowed("only the one who asked for a unit can recover it"));
         }
         if let Some(earlier) = self.recoveries.get(&source) {
@@ -91,7 +91,7 @@ impl Rules<'_, '_> {
         self.policy.may_ship(&origin, &self.order.repo)?;
         let why = match self.ending() {
             _ if self.job.branch.is_none() => "this is a plan; issue it again, or recover one of its units",
-            _ if self.owns() => "it has yet to end, or to settle an effect, its report or a workspace",
+            _ if self.holds_claims() => "it has yet to end, or to settle an effect, its report or a workspace",
             Some(UnitEnding::Merged | UnitEnding::AlreadyLanded | UnitEnding::Closed) => {
                 "its pull request is merged or closed"
             }
@@ -100,11 +100,11 @@ impl Rules<'_, '_> {
                 "its lease has run out; ship its pull request again"
             }
             _ if self.rounds >= self.order.rounds => "it has no review round left; ship its pull request again",
-            _ if self.recoveries.len() >= MOST_RECOVERIES => "it has been recovered as often as a unit may be",
+            _ if self.recoveries.len() >= MAX_RECOVERIES => "it has been recovered as often as a unit may be",
             _ if self.draft.unit(0).stage == UnitStage::Sequencing => "its plan is still running, one unit at a time",
             _ => {
                 self.emit(UnitChange::Recovered { source, text, origin });
-                self.look(Aim::Open);
+                self.read_pull(Aim::Open);
                 return Ok(());
             }
         };
@@ -124,8 +124,8 @@ impl Rules<'_, '_> {
     /// A later submission takes the place of an earlier one.
     pub fn submit_work(&mut self, root: RootId, work: SubmitWork) -> Result<(), Refusal> {
         let role = self.check_run(root, false)?;
-        one_line("title", &work.title, LONGEST_TITLE)?;
-        check_size("description", &work.description, LONGEST_DESCRIPTION)?;
+        check_one_line("title", &work.title, MAX_TITLE_BYTES)?;
+        check_size("description", &work.description, MAX_DESCRIPTION_BYTES)?;
         let mut wanted: Vec<&str> = self.open_findings(role).iter().map(|finding| &*finding.id).collect();
         let mut given: Vec<&str> = work.dispositions.iter().map(|each| &*each.id).collect();
         wanted.sort();
@@ -137,8 +137,8 @@ impl Rules<'_, '_> {
         }
         for each in &work.dispositions {
             match (each.disposition, each.note.as_deref().unwrap_or_default()) {
-                (Handling::Declined, note) => words("a declined finding's note", note)?,
-                (Handling::Fixed, note) => check_size("a note", note, LONGEST_NOTE)?,
+                (Handling::Declined, note) => check_note("a declined finding's note", note)?,
+                (Handling::Fixed, note) => check_size("a note", note, MAX_NOTE_BYTES)?,
             }
         }
         if self.last_run().work.as_ref() != Some(&work) {
@@ -149,19 +149,19 @@ impl Rules<'_, '_> {
 
     pub fn submit_review(&mut self, root: RootId, review: SubmitReview) -> Result<(), Refusal> {
         self.check_run(root, true)?;
-        if review.findings.len() > MOST_FINDINGS
+        if review.findings.len() > MAX_FINDINGS
             || (review.findings.is_empty() && review.verdict == ReviewVerdict::RequestChanges)
         {
             return Err(Refusal::invalid(format!(
-                "give at most {MOST_FINDINGS} findings, and at least one with request_changes"
+                "give at most {MAX_FINDINGS} findings, and at least one with request_changes"
             )));
         }
         let mut ids: BTreeSet<_> = self.requests.iter().map(|request| &request.id).collect();
         for finding in &review.findings {
-            one_line("a finding's id", &finding.id, LONGEST_ID)?;
-            one_line("a finding's title", &finding.title, 2 * LONGEST_TITLE)?;
-            check_size("a finding's file", &finding.file, 2 * LONGEST_TITLE)?;
-            check_size("a finding's detail", finding.detail.as_deref().unwrap_or_default(), LONGEST_NOTE)?;
+            check_one_line("a finding's id", &finding.id, MAX_FINDING_ID_BYTES)?;
+            check_one_line("a finding's title", &finding.title, 2 * MAX_TITLE_BYTES)?;
+            check_size("a finding's file", &finding.file, 2 * MAX_TITLE_BYTES)?;
+            check_size("a finding's detail", finding.detail.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?;
             if !ids.insert(&finding.id) {
                 return Err(Refusal::invalid(format!("the id {:?} is taken; give each finding its own", finding.id)));
             }

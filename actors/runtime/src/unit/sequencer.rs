@@ -6,37 +6,37 @@ use wardroom_schema::{
 };
 
 use super::{
-    lifetime::Rules,
+    lifetime::UnitTransaction,
     state::{Shipment, Unit},
 };
 
 /// The status of a unit that another depends on.
-enum Dependency {
+enum DependencyStatus {
     Landed,
-    Coming,
+    Pending,
     Unselected,
-    Lost(UnitEnding),
+    NotLanded(UnitEnding),
 }
 
 impl Shipment {
-    fn dependency(&self, name: &Text) -> Dependency {
+    fn dependency(&self, name: &Text) -> DependencyStatus {
         let landed_before = self.order.plan.as_ref().is_some_and(|plan| plan.landed.contains(name));
-        match self.workers().iter().find(|unit| unit.job.name.as_ref() == Some(name)).map(Unit::ending) {
-            _ if landed_before => Dependency::Landed,
-            Some(Some(ending)) if ending.has_landed() => Dependency::Landed,
-            Some(Some(ending)) => Dependency::Lost(ending),
-            Some(None) => Dependency::Coming,
-            None => Dependency::Unselected,
+        match self.work_units().iter().find(|unit| unit.job.name.as_ref() == Some(name)).map(Unit::ending) {
+            _ if landed_before => DependencyStatus::Landed,
+            Some(Some(ending)) if ending.has_landed() => DependencyStatus::Landed,
+            Some(Some(ending)) => DependencyStatus::NotLanded(ending),
+            Some(None) => DependencyStatus::Pending,
+            None => DependencyStatus::Unselected,
         }
     }
 
     fn has_landed(&self, names: &[Text]) -> bool {
-        names.iter().all(|name| matches!(self.dependency(name), Dependency::Landed))
+        names.iter().all(|name| matches!(self.dependency(name), DependencyStatus::Landed))
     }
 
     /// The waiting units, in the order of the plan's text, regardless of when each was selected.
     fn waiting(&self) -> Vec<&Unit> {
-        let mut waiting: Vec<_> = self.workers().iter().filter(|unit| unit.stage == UnitStage::Waiting).collect();
+        let mut waiting: Vec<_> = self.work_units().iter().filter(|unit| unit.stage == UnitStage::Waiting).collect();
         waiting.sort_by_key(|unit| unit.job.place);
         waiting
     }
@@ -46,25 +46,26 @@ impl Shipment {
     fn blocked(&self, idle: bool) -> Option<(u32, String)> {
         self.waiting().into_iter().filter(|unit| !self.has_landed(unit.job.name.as_slice())).find_map(|unit| {
             let why = unit.job.after.iter().find_map(|name| match self.dependency(name) {
-                Dependency::Lost(ending) => Some(format!("It depends on {name}, which ended {ending}.")),
-                Dependency::Unselected if idle => {
+                DependencyStatus::NotLanded(ending) => Some(format!("It depends on {name}, which ended {ending}.")),
+                DependencyStatus::Unselected if idle => {
                     Some(format!("It depends on {name}, which is not selected and has not merged."))
                 }
-                Dependency::Unselected | Dependency::Landed | Dependency::Coming => None,
+                DependencyStatus::Unselected | DependencyStatus::Landed | DependencyStatus::Pending => None,
             });
             Some((unit.id.n, why?))
         })
     }
 }
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     pub fn sequence(&mut self) {
-        while self.draft.unit(0).stage == UnitStage::Sequencing && self.next_in_plan() {}
+        while self.draft.unit(0).stage == UnitStage::Sequencing && self.step_plan() {}
     }
 
-    fn next_in_plan(&mut self) -> bool {
+    fn step_plan(&mut self) -> bool {
         let shipment = &**self.draft;
-        let running = shipment.workers().iter().any(|unit| unit.ending().is_none() && unit.stage != UnitStage::Waiting);
+        let running =
+            shipment.work_units().iter().any(|unit| unit.ending().is_none() && unit.stage != UnitStage::Waiting);
         let is_ready =
             |unit: &&Unit| shipment.has_landed(&unit.job.after) || shipment.has_landed(unit.job.name.as_slice());
         let ready = shipment.waiting().into_iter().find(is_ready).map(|unit| unit.id.n);
@@ -85,7 +86,7 @@ impl Rules<'_, '_> {
 
     fn end_plan(&mut self) {
         self.n = 0;
-        let endings: Vec<_> = self.draft.workers().iter().filter_map(Unit::current_ending).collect();
+        let endings: Vec<_> = self.draft.work_units().iter().filter_map(Unit::current_ending).collect();
         let landed = endings.iter().filter(|ending| ending.has_landed()).count();
         let failure = endings.iter().find(|ending| !ending.is_success());
         let ending = match failure.or(endings.iter().find(|ending| !ending.has_landed())) {
@@ -103,10 +104,10 @@ impl Rules<'_, '_> {
         if self.n == 0 || self.draft.unit(0).ending() != Some(UnitEnding::MergeReady) {
             return;
         }
-        let failure = self.draft.workers().iter().find_map(|unit| {
+        let failure = self.draft.work_units().iter().find_map(|unit| {
             let ending = unit.current_ending().filter(|ending| !ending.is_success())?;
             Some((ending, format!("{} has since ended {ending}.", unit.job.name.as_ref()?).into()))
         });
-        self.each(0..1, |plan| plan.revise(failure.clone()));
+        self.for_each_unit(0..1, |plan| plan.revise_ending(failure.clone()));
     }
 }

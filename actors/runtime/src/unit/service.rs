@@ -15,52 +15,52 @@ use wardroom_schema::{
 };
 use wardroom_store::Journal;
 
-use super::{Outside, Shipment, admission::found, fold::Progress, lifetime::Rules};
+use super::{Outside, Shipment, admission::or_refusal, fold::ShipmentSummary, lifetime::UnitTransaction};
 use crate::{access::Caller, notifier::Notifier, runtime::Runtime, shell::Registry};
 
 impl crate::shell::Stream for Shipment {}
 
 /// The shipments' actors. The runtime holds them, since a bot's tool call must reach its unit.
-pub(crate) struct Yard {
+pub(crate) struct UnitRegistry {
     pub shipments: Registry<Shipment>,
-    pub(super) signals: Arc<Signals>,
+    pub(super) signals: Arc<DriverSignals>,
 }
 
 #[derive(Default)]
-pub(crate) struct Signals {
+pub(crate) struct DriverSignals {
     pub changed: Notifier<ShipmentId>,
     /// The units that may lack a driver.
-    pub due: Mutex<BTreeSet<UnitId>>,
-    pub poked: Notify,
+    pub needs_driver: Mutex<BTreeSet<UnitId>>,
+    pub wakeup: Notify,
 }
 
-impl Yard {
+impl UnitRegistry {
     pub fn new(arbiter: ArbiterHandle, journal: Journal, world: World) -> Self {
-        let signals = Arc::<Signals>::default();
+        let signals = Arc::<DriverSignals>::default();
         let told = signals.clone();
-        let shipments = Registry::new(arbiter, journal, world, move |Progress(id, active)| {
+        let shipments = Registry::new(arbiter, journal, world, move |ShipmentSummary(id, active)| {
             told.changed.notify(&id);
-            lock(&told.due).extend(active);
-            told.poked.notify_one();
+            lock(&told.needs_driver).extend(active);
+            told.wakeup.notify_one();
         });
         Self { shipments, signals }
     }
 
     pub fn close(&self) {
         self.signals.changed.close();
-        self.signals.poked.notify_one();
+        self.signals.wakeup.notify_one();
     }
 }
 
-pub(super) fn rule<T>(
+pub(super) fn run_transaction<T>(
     runtime: &Runtime,
     draft: &mut Draft<Shipment>,
     n: u32,
-    command: impl FnOnce(&mut Rules) -> Result<T>,
+    command: impl FnOnce(&mut UnitTransaction) -> Result<T>,
 ) -> Result<T> {
-    let mut rules = Rules { draft, policy: &runtime.policy(), world: runtime.world(), n };
-    let answer = command(&mut rules)?;
-    rules.conclude();
+    let mut tx = UnitTransaction { draft, policy: &runtime.policy(), world: runtime.world(), n };
+    let answer = command(&mut tx)?;
+    tx.propagate();
     Ok(answer)
 }
 
@@ -68,11 +68,11 @@ impl Runtime {
     pub(super) async fn on_unit<T: Send + 'static>(
         &self,
         id: UnitId,
-        command: impl FnOnce(&mut Rules) -> Result<T> + Send + 'static,
+        command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let runtime = self.clone();
-        let decided = self.yard().shipments.command(id.shipment(), move |draft| match draft.has(id) {
-            true => rule(&runtime, draft, id.n, command),
+        let decided = self.unit_registry().shipments.command(id.shipment(), move |draft| match draft.has(id) {
+            true => run_transaction(&runtime, draft, id.n, command),
             false => Err(Fault::not_found("unit")),
         });
         decided.await
@@ -86,7 +86,7 @@ impl Runtime {
         work: SubmitWork,
         kept: Option<Write>,
     ) -> Result<()> {
-        self.on_unit(unit, move |rules| Ok(rules.submit_work(run, work).map(|()| rules.draft.write(kept))?)).await
+        self.on_unit(unit, move |tx| Ok(tx.submit_work(run, work).map(|()| tx.draft.write(kept))?)).await
     }
 
     pub(crate) async fn submit_review(
@@ -96,16 +96,16 @@ impl Runtime {
         review: SubmitReview,
         kept: Option<Write>,
     ) -> Result<()> {
-        self.on_unit(unit, move |rules| Ok(rules.submit_review(run, review).map(|()| rules.draft.write(kept))?)).await
+        self.on_unit(unit, move |tx| Ok(tx.submit_review(run, review).map(|()| tx.draft.write(kept))?)).await
     }
 }
 
-pub struct Units<O> {
+pub struct UnitService<O> {
     pub(super) runtime: Runtime,
     pub outside: O,
 }
 
-impl<O: Outside> Units<O> {
+impl<O: Outside> UnitService<O> {
     /// Creates the service. No unit is driven until `run` is polled.
     pub fn new(runtime: Runtime, outside: O) -> Self {
         Self { runtime, outside }
@@ -114,45 +114,45 @@ impl<O: Outside> Units<O> {
     pub(super) async fn command<T: Send + 'static>(
         &self,
         id: UnitId,
-        command: impl FnOnce(&mut Rules) -> Result<T> + Send + 'static,
+        command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.runtime.on_unit(id, command).await
     }
 
     /// Runs a command on a unit that the caller owns, and returns its record after the command's consequences.
-    pub(super) async fn own(
+    pub(super) async fn command_as_owner(
         &self,
         caller: &Caller,
         id: UnitId,
-        command: impl FnOnce(&mut Rules) -> Result<(), Refusal> + Send + 'static,
+        command: impl FnOnce(&mut UnitTransaction) -> Result<(), Refusal> + Send + 'static,
     ) -> Result<UnitRecord> {
         let caller = caller.clone();
-        let commanded = self.command(id, move |rules| {
-            if !caller.owns(&rules.order.origin) {
+        let commanded = self.command(id, move |tx| {
+            if !caller.owns(&tx.order.origin) {
                 return Err(Fault::not_found("unit"));
             }
-            command(rules)?;
-            rules.conclude();
-            Ok(rules.draft.record(id.n))
+            command(tx)?;
+            tx.propagate();
+            Ok(tx.draft.record(id.n))
         });
         commanded.await
     }
 
     pub async fn stop(&self, caller: &Caller, id: UnitId) -> Result<UnitRecord> {
-        let stop = |rules: &mut Rules| {
-            rules.stop();
+        let stop = |tx: &mut UnitTransaction| {
+            tx.stop();
             Ok(())
         };
-        self.own(caller, id, stop).await
+        self.command_as_owner(caller, id, stop).await
     }
 
     pub async fn wake(&self, caller: &Caller, id: UnitId, wake: WakeUnit) -> Result<UnitRecord> {
-        self.own(caller, id, move |rules| rules.wake(wake)).await
+        self.command_as_owner(caller, id, move |tx| tx.wake(wake)).await
     }
 
     pub async fn recover(&self, caller: &Caller, id: UnitId, recovery: RecoverUnit) -> Result<UnitRecord> {
         let origin = caller.origin()?;
-        self.own(caller, id, move |rules| rules.recover(origin, recovery)).await
+        self.command_as_owner(caller, id, move |tx| tx.recover(origin, recovery)).await
     }
 
     /// Resolves an effect, whether it is a unit's or a tree's.
@@ -170,17 +170,17 @@ impl<O: Outside> Units<O> {
         if !caller.is_operator() {
             return Err(Refusal::not_allowed("only the operator resolves an effect").into());
         }
-        let find = move |rules: &Rules| rules.draft.effect(id).cloned().ok_or(Fault::not_found("effect"));
+        let find = move |tx: &UnitTransaction| tx.draft.effect(id).cloned().ok_or(Fault::not_found("effect"));
         let (unit, repo) = self
-            .command(ShipmentId(id.root.0).unit(0), move |rules| Ok((find(rules)?.unit_id, rules.order.repo.clone())))
+            .command(ShipmentId(id.root.0).unit(0), move |tx| Ok((find(tx)?.unit_id, tx.order.repo.clone())))
             .await?;
         let named = match resolution.pr {
-            Some(number) => Some(found("pull request", self.outside.pull(&repo, number).await)?),
+            Some(number) => Some(or_refusal("pull request", self.outside.pull(&repo, number).await)?),
             None => None,
         };
-        let resolved = self.command(unit, move |rules| {
-            rules.resolve(&find(rules)?, resolution, named)?;
-            find(rules)
+        let resolved = self.command(unit, move |tx| {
+            tx.resolve(&find(tx)?, resolution, named)?;
+            find(tx)
         });
         resolved.await
     }

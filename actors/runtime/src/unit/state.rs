@@ -12,7 +12,7 @@ use wardroom_schema::{
     },
 };
 
-use super::effects::MARK;
+use super::effects::MARKER_PREFIX;
 
 pub struct Shipment {
     pub id: ShipmentId,
@@ -47,7 +47,7 @@ pub(super) struct Unit {
     pub stopping: bool,
     /// Set while a restore holds the unit: the time of the backup.
     pub held: Option<Timestamp>,
-    pub trouble: Option<Text>,
+    pub blocked_reason: Option<Text>,
 
     pub base: Text,
     pub pull: Option<PullLink>,
@@ -57,7 +57,7 @@ pub(super) struct Unit {
     /// When `head` was pushed or first seen, or the pull request opened: the last time that CI had cause to start.
     pub pushed_at: Timestamp,
     /// Whether the branch has commits that Wardroom did not push, so the coder may not rewrite its history.
-    pub foreign: bool,
+    pub has_foreign_commits: bool,
     /// The head at the start of the coding round.
     pub baseline: Option<Text>,
     pub approved: Option<Text>,
@@ -69,7 +69,7 @@ pub(super) struct Unit {
     pub requests_taken: Vec<Text>,
     pub checks: Vec<Check>,
     /// Since when the forge has reported, with the current checks, that it cannot merge.
-    pub doubted: Option<Timestamp>,
+    pub unmergeable_since: Option<Timestamp>,
     /// How often the forge has refused a merge since the last review.
     pub merge_refusals: usize,
     /// The reminder about its workspace that the coder was given in this round.
@@ -77,19 +77,19 @@ pub(super) struct Unit {
     /// A file that the coder last left with changes that it did not commit.
     pub uncommitted: Option<Text>,
 
-    pub workspaces: Vec<Workspace>,
-    pub runs: Vec<Run>,
+    pub workspaces: Vec<WorkspaceState>,
+    pub runs: Vec<UnitRunState>,
     /// The coder's last whole submission.
     pub work: Option<SubmitWork>,
     /// Every call that the unit has logged. The current effect's calls come last.
     pub calls: Vec<UnitEffect>,
-    pub effect: Effect,
+    pub effect: EffectCursor,
 
     /// Each wait's reason, and its answer.
     pub waits: Vec<(Text, Option<Text>)>,
     pub recoveries: BTreeMap<Text, Text>,
     /// What the requester has said since the task, in answers and recoveries.
-    pub told: Vec<Text>,
+    pub requester_messages: Vec<Text>,
     /// Whether the unit was recovered and has had no review since.
     pub recovering: bool,
     pub maintenance: Vec<Maintenance>,
@@ -97,13 +97,13 @@ pub(super) struct Unit {
     pub only_conflict: bool,
     /// How the maintenance under way ends if the checks that it waits for pass.
     pub outcome_after_checks: Option<(Upkeep, Text)>,
-    pub report: Option<Report>,
+    pub report: Option<FinalReport>,
     /// The ending that supersedes the one in the report, and why.
-    pub revised: Option<(UnitEnding, Text)>,
+    pub revised_ending: Option<(UnitEnding, Text)>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Effect {
+pub(super) struct EffectCursor {
     pub ordinal: u32,
     /// The index of the effect's first call in `Unit::calls`.
     pub first: usize,
@@ -112,28 +112,28 @@ pub(super) struct Effect {
 }
 
 #[derive(Clone)]
-pub(super) struct Workspace {
+pub(super) struct WorkspaceState {
     pub name: Text,
     pub role: UnitRole,
     pub onto: Option<Text>,
     pub path: Option<Text>,
     /// The commit at which the workspace was made, or the last one pushed from it.
-    pub holds: Option<Text>,
+    pub synced_commit: Option<Text>,
     pub collected: Option<Text>,
-    pub fate: Fate,
+    pub status: WorkspaceStatus,
     /// Whether the workspace was made before a restore, so the original server may still be using it.
     pub inherited: bool,
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum WorkspaceStatus {
     InUse,
     Removed,
     Kept(Text),
 }
 
 #[derive(Clone)]
-pub(super) struct Run {
+pub(super) struct UnitRunState {
     pub root: RootId,
     pub role: UnitRole,
     pub workspace: Text,
@@ -141,16 +141,16 @@ pub(super) struct Run {
     pub work: Option<SubmitWork>,
     pub review: Option<SubmitReview>,
     pub ended: Option<(Outcome, Option<Text>)>,
-    pub did: Vec<Text>,
+    pub effects_done: Vec<Text>,
 }
 
 #[derive(Clone)]
-pub(super) struct Report {
+pub(super) struct FinalReport {
     pub ending: UnitEnding,
     pub why: Text,
     pub text: Text,
     /// The root that has yet to deliver the report.
-    pub owed: Option<RootId>,
+    pub pending_root: Option<RootId>,
 }
 
 impl Unit {
@@ -169,15 +169,15 @@ impl Unit {
 
     /// The ending that listings show: the revised one if there is one, or else the report's.
     pub fn current_ending(&self) -> Option<UnitEnding> {
-        self.revised.as_ref().map(|(ending, _)| *ending).or(self.ending())
+        self.revised_ending.as_ref().map(|(ending, _)| *ending).or(self.ending())
     }
 
     /// Why the unit is held up, or ended. A merge that was uncertain at the end may have been settled since.
     fn why(&self) -> Option<Text> {
         let merged =
             |call: &UnitEffect| matches!(call.args, ForgeCall::Merge { .. }) && call.state == CallState::Accepted;
-        let revised = self.revised.as_ref().map(|(_, why)| why.clone());
-        self.trouble.clone().or(revised).or(self.report.as_ref().map(|Report { ending, why, .. }| {
+        let revised = self.revised_ending.as_ref().map(|(_, why)| why.clone());
+        self.blocked_reason.clone().or(revised).or(self.report.as_ref().map(|FinalReport { ending, why, .. }| {
             match *ending != UnitEnding::Merged && self.calls.last().is_some_and(merged) {
                 true => format!("{why} Its merge was already on its way, and the pull request is merged.").into(),
                 false => why.clone(),
@@ -187,7 +187,7 @@ impl Unit {
 
     /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
     pub fn has_own_branch(&self) -> bool {
-        let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARK));
+        let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARKER_PREFIX));
         self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
     }
 
@@ -199,15 +199,15 @@ impl Unit {
         self.current_calls().iter().find(|call| call.state.is_open())
     }
 
-    pub fn open_run(&self) -> Option<&Run> {
+    pub fn open_run(&self) -> Option<&UnitRunState> {
         self.runs.last().filter(|run| run.ended.is_none())
     }
 
-    pub fn last_run(&self) -> &Run {
+    pub fn last_run(&self) -> &UnitRunState {
         self.runs.last().expect("this stage follows a run")
     }
 
-    pub fn workspace(&self, name: &str) -> &Workspace {
+    pub fn workspace(&self, name: &str) -> &WorkspaceState {
         self.workspaces.iter().find(|workspace| &*workspace.name == name).expect("a workspace is named once planned")
     }
 
@@ -218,22 +218,22 @@ impl Unit {
         if open { &self.findings } else { &[] }
     }
 
-    pub fn upkeep(&self) -> Option<&Maintenance> {
+    pub fn current_maintenance(&self) -> Option<&Maintenance> {
         self.maintenance.last().filter(|maintenance| maintenance.outcome.is_none())
     }
 
     /// Whether the unit still holds the claims on its branch and its pull request.
-    pub fn owns(&self) -> bool {
+    pub fn holds_claims(&self) -> bool {
         !self.has_ended()
             || self.open_call().is_some()
             || self.open_run().is_some()
-            || self.report.as_ref().is_some_and(|report| report.owed.is_some())
-            || self.workspaces.iter().any(|workspace| workspace.fate == Fate::InUse)
+            || self.report.as_ref().is_some_and(|report| report.pending_root.is_some())
+            || self.workspaces.iter().any(|workspace| workspace.status == WorkspaceStatus::InUse)
     }
 
     /// Whether a driver has anything to do or to wait for.
     pub fn is_active(&self) -> bool {
-        self.owns() && self.held.is_none() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
+        self.holds_claims() && self.held.is_none() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
     }
 
     pub fn state(&self) -> UnitState {
@@ -242,7 +242,7 @@ impl Unit {
             _ => self.runs.last().map(|run| run.role),
         };
         match self.stage {
-            _ if self.held.is_some() && self.owns() => UnitState::Held,
+            _ if self.held.is_some() && self.holds_claims() => UnitState::Held,
             _ if self.open_call().is_some_and(|call| call.state == CallState::Uncertain) => UnitState::Uncertain,
             UnitStage::Waiting => UnitState::Waiting,
             UnitStage::Sequencing => UnitState::Sequencing,
@@ -253,7 +253,7 @@ impl Unit {
             UnitStage::Checks => UnitState::Checking,
             UnitStage::Rebase => UnitState::Rebasing,
             UnitStage::Idle => UnitState::Idle,
-            UnitStage::Ended if self.owns() => UnitState::Settling,
+            UnitStage::Ended if self.holds_claims() => UnitState::Settling,
             UnitStage::Ended => UnitState::Ended,
         }
     }
@@ -269,7 +269,7 @@ impl Shipment {
     }
 
     /// The units that do work, without the plan that holds them.
-    pub(super) fn workers(&self) -> &[Unit] {
+    pub(super) fn work_units(&self) -> &[Unit] {
         &self.units[usize::from(self.order.plan.is_some())..]
     }
 
@@ -282,9 +282,12 @@ impl Shipment {
         let order = &self.order;
         let is_plan = order.plan.is_some() && n == 0;
         let wait = if unit.stage == UnitStage::Idle { unit.waits.last() } else { None };
-        let on_disk =
-            unit.workspaces.iter().filter(|workspace| workspace.fate != Fate::Removed).filter_map(|workspace| {
-                let kept = if let Fate::Kept(why) = &workspace.fate { Some(why.clone()) } else { None };
+        let on_disk = unit
+            .workspaces
+            .iter()
+            .filter(|workspace| workspace.status != WorkspaceStatus::Removed)
+            .filter_map(|workspace| {
+                let kept = if let WorkspaceStatus::Kept(why) = &workspace.status { Some(why.clone()) } else { None };
                 Some(UnitWorkspace { path: workspace.path.clone()?, kept })
             });
         let under_way = unit.open_call().is_some() || matches!(unit.stage, UnitStage::Publish { .. });
@@ -292,7 +295,7 @@ impl Shipment {
             id: unit.id,
             plan_id: (n > 0).then(|| self.id.unit(0)),
             name: unit.job.name.clone(),
-            units: if is_plan { self.workers().iter().map(|unit| unit.id).collect() } else { Vec::new() },
+            units: if is_plan { self.work_units().iter().map(|unit| unit.id).collect() } else { Vec::new() },
             title: unit.job.title.clone(),
             person: order.origin.person.clone(),
             forge: order.repo.forge.clone(),

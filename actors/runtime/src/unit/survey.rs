@@ -10,22 +10,22 @@ impl Runtime {
     pub(crate) async fn survey_units(&self) -> Result<Vec<(Origin, Repo)>> {
         let mut found = Vec::new();
         for shipment in self.store().unfinished_shipments()? {
-            let read = self.on_unit(shipment.unit(0), |rules| {
+            let read = self.on_unit(shipment.unit(0), |tx| {
                 let mut live = Vec::new();
-                rules.each(0..rules.draft.units.len() as u32, |rules| {
-                    if rules.is_active() {
-                        rules.advance();
+                tx.for_each_unit(0..tx.draft.units.len() as u32, |tx| {
+                    if tx.is_active() {
+                        tx.advance();
                     }
                     // A plan's own entry has no branch, and is no unit of work.
-                    if !rules.has_ended() && rules.job.branch.is_some() {
-                        live.push((rules.origin.clone(), rules.order.repo.clone()));
+                    if !tx.has_ended() && tx.job.branch.is_some() {
+                        live.push((tx.origin.clone(), tx.order.repo.clone()));
                     }
                 });
                 Ok(live)
             });
             match read.await {
                 Ok(live) => found.extend(live),
-                Err(fault) if fault.is_passing() => return Err(fault),
+                Err(fault) if fault.is_retryable() => return Err(fault),
                 // The unit's driver reports a stream that cannot be read.
                 Err(_) => {}
             }

@@ -6,16 +6,16 @@ use wardroom_schema::{
     unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, UnitRole, Upkeep},
 };
 
-use super::{Rebased, admission::DEFAULT_LEASE, briefs::plain, lifetime::Rules};
+use super::{RebaseOutcome, admission::DEFAULT_LEASE, briefs::code_span, lifetime::UnitTransaction};
 
 /// Each rebase adds to a log that is read in full whenever its unit wakes.
-const MOST_MAINTENANCE: usize = 500;
-const MOST_NAMED: usize = 10;
+const MAX_REBASES_PER_UNIT: usize = 500;
+const MAX_LISTED_NAMES: usize = 10;
 
-impl Rules<'_, '_> {
+impl UnitTransaction<'_, '_> {
     /// Begins maintenance for a watch. A watch pushes without asking, so it applies only to work that was handed over,
     /// and leaves a person's branch alone until that conflicts.
-    pub fn watch(&mut self, by: Text, origin: Origin, model_rounds: u32) -> Result<(), Refusal> {
+    pub fn maintain_for_watch(&mut self, by: Text, origin: Origin, model_rounds: u32) -> Result<(), Refusal> {
         match self.ending() {
             None | Some(UnitEnding::MergeReady | UnitEnding::MergeRefused | UnitEnding::Held) => {
                 self.maintain(by, origin, model_rounds, !self.has_own_branch())
@@ -31,29 +31,29 @@ impl Rules<'_, '_> {
         model_rounds: u32,
         only_conflict: bool,
     ) -> Result<(), Refusal> {
-        if !origin.mixes_with(&self.order.origin) {
+        if !origin.has_same_audience(&self.order.origin) {
             return Err(Refusal::not_allowed(
                 "another requester's unit made or reviewed this pull request; ask them to rebase it",
             ));
         }
         // A wait for checks can take an hour, and the base may move again meanwhile.
         let only_waits = self.outcome_after_checks.is_some() && self.held.is_none();
-        if self.owns() && !only_waits {
+        if self.holds_claims() && !only_waits {
             return Err(Refusal::Owned { owner: self.id });
         }
-        if self.maintenance.len() >= MOST_MAINTENANCE {
+        if self.maintenance.len() >= MAX_REBASES_PER_UNIT {
             return Err(Refusal::not_allowed(format!(
-                "one unit is rebased at most {MOST_MAINTENANCE} times; ship it anew"
+                "one unit is rebased at most {MAX_REBASES_PER_UNIT} times; ship it anew"
             )));
         }
         if let Some((outcome, why)) = self.outcome_after_checks.clone() {
-            self.end_upkeep(outcome, format!("{why} Another rebase began before its checks were in."));
+            self.end_maintenance(outcome, format!("{why} Another rebase began before its checks were in."));
         }
-        self.begin_upkeep(by, origin, model_rounds, only_conflict);
+        self.begin_maintenance(by, origin, model_rounds, only_conflict);
         Ok(())
     }
 
-    pub fn begin_upkeep(&mut self, by: Text, origin: Origin, model_rounds: u32, only_conflict: bool) {
+    pub fn begin_maintenance(&mut self, by: Text, origin: Origin, model_rounds: u32, only_conflict: bool) {
         self.emit(UnitChange::MaintenanceBegan {
             by,
             only_conflict,
@@ -61,24 +61,28 @@ impl Rules<'_, '_> {
             model_rounds,
             deadline: self.now() + DEFAULT_LEASE.0,
         });
-        self.look(Aim::Rebase);
+        self.read_pull(Aim::Rebase);
     }
 
-    pub fn rebased(&mut self, rebased: Rebased) {
+    pub fn on_rebased(&mut self, rebased: RebaseOutcome) {
         match rebased {
-            Rebased::UpToDate => self.check_upkeep(Upkeep::UpToDate, "It already contains its base."),
-            Rebased::Clean { commit, same_patch: true } => {
-                self.publish_rebase(self.push(commit), "The patch is the same.", Sequel::Rebased);
+            RebaseOutcome::UpToDate => {
+                self.end_maintenance_after_checks(Upkeep::UpToDate, "It already contains its base.")
             }
-            Rebased::Clean { commit, same_patch: false } => {
-                self.publish_rebase(self.push(commit), "The patch has changed.", Sequel::Review);
+            RebaseOutcome::Clean { commit, same_patch: true } => {
+                self.publish_rebase(self.push_call(commit), "The patch is the same.", Sequel::Rebased);
             }
-            Rebased::Conflict { onto, .. } if self.upkeep().is_some_and(|upkeep| upkeep.model_rounds > 0) => {
-                self.prepare(UnitRole::Resolve, Some(onto));
+            RebaseOutcome::Clean { commit, same_patch: false } => {
+                self.publish_rebase(self.push_call(commit), "The patch has changed.", Sequel::Review);
             }
-            Rebased::Conflict { files, .. } => {
-                let files: Vec<&str> = files.iter().take(MOST_NAMED).map(|file| &**file).collect();
-                self.end_upkeep(
+            RebaseOutcome::Conflict { onto, .. }
+                if self.current_maintenance().is_some_and(|upkeep| upkeep.model_rounds > 0) =>
+            {
+                self.plan_workspace(UnitRole::Resolve, Some(onto));
+            }
+            RebaseOutcome::Conflict { files, .. } => {
+                let files: Vec<&str> = files.iter().take(MAX_LISTED_NAMES).map(|file| &**file).collect();
+                self.end_maintenance(
                     Upkeep::Conflict,
                     format!("It conflicts in {}, and no model round was funded.", files.join(", ")),
                 );
@@ -87,64 +91,64 @@ impl Rules<'_, '_> {
     }
 
     pub fn publish_rebase(&mut self, push: ForgeCall, how: &str, then: Sequel) {
-        let comment = self.comment(&format!("Rebased onto {}. {how}", plain(&self.base)));
+        let comment = self.comment_call(&format!("Rebased onto {}. {how}", code_span(&self.base)));
         self.publish(vec![push, comment], then);
     }
 
     /// Ends with `outcome`. An approved head must first pass its checks, since the unit's ending says that it does.
-    pub fn check_upkeep(&mut self, outcome: Upkeep, why: &str) {
+    pub fn end_maintenance_after_checks(&mut self, outcome: Upkeep, why: &str) {
         if self.head.is_some() && self.head == self.approved {
             self.emit(UnitChange::MaintenanceAwaitsChecks { outcome, why: why.into() });
         } else {
-            self.end_upkeep(outcome, why);
+            self.end_maintenance(outcome, why);
         }
     }
 
     /// No check of the approved head has failed or is pending, so an earlier rejection no longer holds.
-    pub fn pass_upkeep(&mut self, outcome: Upkeep, why: Text) {
-        if self.revised.is_some() {
+    pub fn pass_maintenance(&mut self, outcome: Upkeep, why: Text) {
+        if self.revised_ending.is_some() {
             self.emit(UnitChange::Faulted { findings: Vec::new() });
-            self.revise(None);
+            self.revise_ending(None);
         }
-        self.end_upkeep(outcome, why);
+        self.end_maintenance(outcome, why);
     }
 
-    pub fn fail_upkeep_checks(&mut self, findings: Vec<Finding>) {
-        let titles: Vec<&str> = findings.iter().take(MOST_NAMED).map(|finding| &*finding.title).collect();
+    pub fn fail_maintenance_checks(&mut self, findings: Vec<Finding>) {
+        let titles: Vec<&str> = findings.iter().take(MAX_LISTED_NAMES).map(|finding| &*finding.title).collect();
         let why = format!("After its rebase: {}.", titles.join("; "));
         self.emit(UnitChange::Faulted { findings });
-        self.reject_upkeep(why.into());
+        self.reject_maintenance(why.into());
     }
 
-    pub fn reject_upkeep(&mut self, why: Text) {
-        self.revise(Some((UnitEnding::ChangesRequested, why.clone())));
-        self.end_upkeep(Upkeep::ChangesRequested, why);
+    pub fn reject_maintenance(&mut self, why: Text) {
+        self.revise_ending(Some((UnitEnding::ChangesRequested, why.clone())));
+        self.end_maintenance(Upkeep::ChangesRequested, why);
     }
 
     /// Abandons maintenance. `ending` is how a working unit would have ended, and replaces `merge_ready` if the head is
     /// left unreviewed or unchecked.
-    pub fn abandon_upkeep(&mut self, ending: UnitEnding, why: Text) {
+    pub fn abandon_maintenance(&mut self, ending: UnitEnding, why: Text) {
         let is_unproven = self.outcome_after_checks.is_some() || self.head != self.approved;
         if ending.has_landed() || (is_unproven && self.current_ending() == Some(UnitEnding::MergeReady)) {
-            self.revise(Some((ending, why.clone())));
+            self.revise_ending(Some((ending, why.clone())));
         }
         let outcome = match &self.outcome_after_checks {
             Some((outcome, _)) if ending.has_landed() => *outcome,
             _ => Upkeep::Abandoned,
         };
-        self.end_upkeep(outcome, why);
+        self.end_maintenance(outcome, why);
     }
 
     /// Sets the ending that supersedes the report's. `None` restores the report's ending.
-    pub fn revise(&mut self, revised: Option<(UnitEnding, Text)>) {
-        if revised != self.revised {
+    pub fn revise_ending(&mut self, revised: Option<(UnitEnding, Text)>) {
+        if revised != self.revised_ending {
             let (ending, why) = revised.unzip();
             self.emit(UnitChange::EndingRevised { ending, why: why.unwrap_or_default() });
             self.revise_plan();
         }
     }
 
-    pub fn end_upkeep(&mut self, outcome: Upkeep, why: impl Into<Text>) {
+    pub fn end_maintenance(&mut self, outcome: Upkeep, why: impl Into<Text>) {
         self.cancel_unstarted();
         self.emit(UnitChange::MaintenanceEnded { outcome, why: why.into() });
     }

@@ -13,13 +13,13 @@ use wardroom_schema::{
 
 /// A request's parent, brief, `done_when`, mode, bot and thread.
 /// The thread is `None` if it was opened for this request.
-pub type Request<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
+pub type RequestIdentity<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
 
 #[derive(Default)]
-pub struct Ledger<'a> {
-    pub accounts: Vec<Account<'a>>,
+pub struct TreeLedger<'a> {
+    pub accounts: Vec<AssignmentAccount<'a>>,
     pub outside: bool,
-    pub requests: HashSet<Request<'a>>,
+    pub requests: HashSet<RequestIdentity<'a>>,
     pub busy_threads: HashSet<ThreadId>,
     pub cards: HashMap<u32, (CardKind, CardState)>,
     /// Each effect's turn and state.
@@ -31,21 +31,21 @@ pub struct Ledger<'a> {
     seq: u32,
 }
 
-pub struct Account<'a> {
+pub struct AssignmentAccount<'a> {
     pub work: &'a Work,
     pub status: Status,
     pub outcome: Option<Outcome>,
     pub joined: bool,
     /// The assignment's turn, while its status is `running`.
-    pub turn: Option<Run<'a>>,
+    pub turn: Option<LedgerTurn<'a>>,
     /// How many of the assignment's turns reached a worker.
     pub runs: u32,
     pub owed_rerun: bool,
     /// A turn was cut after handing out work, so the assignment is due a resume even if that work was all notices.
     pub owed_resume: bool,
     pub reports: u32,
-    pub result: Mail,
-    pub question: Mail,
+    pub result: DeliveryState,
+    pub question: DeliveryState,
     pub children: Vec<u32>,
     /// How many children the assignment awaits, and how many have a result or a question posted.
     pub awaited: usize,
@@ -61,25 +61,25 @@ pub struct Account<'a> {
 
 /// Where a child's result or question is on its way to the parent.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mail {
+pub enum DeliveryState {
     Unwritten,
     Posted,
     Carried { turn: u32 },
 }
 
-pub struct Run<'a> {
+pub struct LedgerTurn<'a> {
     pub n: u32,
     pub ending: Option<Ending>,
     pub resumes: bool,
     pub is_rerun: bool,
     pub handed_out: bool,
     /// How many of the turn's effects may have happened.
-    pub outward: usize,
+    pub possible_effects: usize,
     settled: &'a [AssignmentId],
     asked: &'a [AssignmentId],
 }
 
-impl<'a> Account<'a> {
+impl<'a> AssignmentAccount<'a> {
     fn new(work: &'a Work) -> Self {
         Self {
             work,
@@ -91,8 +91,8 @@ impl<'a> Account<'a> {
             owed_rerun: false,
             owed_resume: false,
             reports: 0,
-            result: Mail::Unwritten,
-            question: Mail::Unwritten,
+            result: DeliveryState::Unwritten,
+            question: DeliveryState::Unwritten,
             children: Vec::new(),
             awaited: 0,
             results: 0,
@@ -105,7 +105,7 @@ impl<'a> Account<'a> {
         }
     }
 
-    pub fn live_turn(&self) -> Option<&Run<'a>> {
+    pub fn live_turn(&self) -> Option<&LedgerTurn<'a>> {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
     }
 
@@ -114,28 +114,28 @@ impl<'a> Account<'a> {
     }
 }
 
-pub fn request(id: AssignmentId, work: &Work) -> Option<Request<'_>> {
+pub fn request_identity(id: AssignmentId, work: &Work) -> Option<RequestIdentity<'_>> {
     let to = &work.assignee;
     let thread = (*to != thread::opened_by(&to.bot, id)).then_some(to.thread_id);
     Some((work.parent_id?.n, &work.brief, work.done_when.as_deref(), work.mode, &to.bot, thread))
 }
 
-impl<'a> Ledger<'a> {
-    pub fn account(&self, n: u32) -> Option<&Account<'a>> {
+impl<'a> TreeLedger<'a> {
+    pub fn account(&self, n: u32) -> Option<&AssignmentAccount<'a>> {
         self.accounts.get(n as usize)
     }
 
-    pub fn parent(&self, account: &Account) -> Option<&Account<'a>> {
+    pub fn parent(&self, account: &AssignmentAccount) -> Option<&AssignmentAccount<'a>> {
         self.account(account.work.parent_id?.n)
     }
 
     /// Applies an event to the ledger. Returns `None` if the event names something that does not exist.
-    pub fn post(&mut self, Event { assignment_id: id, change }: &'a Event) -> Option<()> {
+    pub fn apply(&mut self, Event { assignment_id: id, change }: &'a Event) -> Option<()> {
         let n = id.n;
         self.seq += 1;
         if let Change::Enqueued { work, origin, .. } = change {
             self.outside |= origin.as_ref().is_some_and(|origin| origin.is_outside());
-            return self.open(*id, work);
+            return self.open_account(*id, work);
         }
         let account = self.touch(n)?;
         let reply = account.work.reply;
@@ -143,7 +143,7 @@ impl<'a> Ledger<'a> {
             Change::Started { turn_id, settled, asked, .. } => self.start(n, turn_id.n, settled, asked)?,
             Change::Returned { .. } => {
                 (account.runs, account.owed_rerun) = (account.runs.checked_sub(1)?, account.turn.as_ref()?.is_rerun);
-                self.put_back(n)?;
+                self.requeue(n)?;
             }
             Change::TurnEnded { ending, .. } => {
                 (account.turn.as_mut()?.ending, account.owed_resume) = (Some(*ending), false)
@@ -163,14 +163,14 @@ impl<'a> Ledger<'a> {
                 account.reports += 1;
                 self.write_item(n, *inbox);
                 if *inbox && reply == Reply::Resume {
-                    self.mail_result(n, Mail::Posted)?;
+                    self.set_result_delivery(n, DeliveryState::Posted)?;
                 }
             }
             Change::Parked { inbox, interrupts } => {
                 self.enter(n, Status::NeedsInput)?;
                 self.write_item(n, *inbox);
                 if *inbox && *interrupts && reply == Reply::Resume {
-                    self.mail_question(n, Mail::Posted)?;
+                    self.set_question_delivery(n, DeliveryState::Posted)?;
                 }
             }
             Change::WaitSet { wait_id, .. } => drop(self.open_waits.insert(wait_id.n)),
@@ -178,7 +178,7 @@ impl<'a> Ledger<'a> {
             Change::Acknowledged { item_id } => drop(self.unacknowledged.remove(&item_id.n)),
             Change::RestartReconciled { action: Reconciled::Rerun, .. } => {
                 account.owed_rerun = true;
-                self.put_back(n)?;
+                self.requeue(n)?;
             }
             Change::RestartReconciled { action: Reconciled::AwaitChildren, .. } => {
                 account.owed_resume = true;
@@ -192,7 +192,7 @@ impl<'a> Ledger<'a> {
             Change::EffectBegun { effect_id, .. } => {
                 account.begun_effects.insert(effect_id.n);
                 let turn = account.turn.as_mut()?;
-                turn.outward += 1;
+                turn.possible_effects += 1;
                 let begun = (turn.n, EffectState::Begun);
                 self.effects.insert(effect_id.n, begun);
             }
@@ -203,7 +203,7 @@ impl<'a> Ledger<'a> {
                 let ruled_out = effect.1.may_have_happened() && !state.may_have_happened();
                 effect.1 = *state;
                 if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == of && ruled_out) {
-                    turn.outward -= 1;
+                    turn.possible_effects -= 1;
                 }
             }
             Change::CardRaised { card_id, card, state, .. } => {
@@ -238,7 +238,7 @@ impl<'a> Ledger<'a> {
         Some(())
     }
 
-    fn open(&mut self, id: AssignmentId, work: &'a Work) -> Option<()> {
+    fn open_account(&mut self, id: AssignmentId, work: &'a Work) -> Option<()> {
         if id.n as usize != self.accounts.len() {
             return None;
         }
@@ -250,8 +250,8 @@ impl<'a> Ledger<'a> {
                 turn.handed_out = true;
             }
         }
-        self.requests.extend(request(id, work));
-        self.accounts.push(Account::new(work));
+        self.requests.extend(request_identity(id, work));
+        self.accounts.push(AssignmentAccount::new(work));
         self.touch(id.n).map(drop)
     }
 
@@ -260,22 +260,30 @@ impl<'a> Ledger<'a> {
         self.enter(n, Status::Running)?;
         let account = self.touch(n)?;
         let is_rerun = std::mem::take(&mut account.owed_rerun);
-        account.turn =
-            Some(Run { n: turn, ending: None, resumes, is_rerun, handed_out: false, outward: 0, settled, asked });
+        account.turn = Some(LedgerTurn {
+            n: turn,
+            ending: None,
+            resumes,
+            is_rerun,
+            handed_out: false,
+            possible_effects: 0,
+            settled,
+            asked,
+        });
         (account.runs, account.decided) = (account.runs + 1, false);
         let thread = account.work.assignee.thread_id;
         self.busy_threads.insert(thread);
-        settled.iter().try_for_each(|child| self.mail_result(child.n, Mail::Carried { turn }))?;
-        asked.iter().try_for_each(|child| self.mail_question(child.n, Mail::Carried { turn }))
+        settled.iter().try_for_each(|child| self.set_result_delivery(child.n, DeliveryState::Carried { turn }))?;
+        asked.iter().try_for_each(|child| self.set_question_delivery(child.n, DeliveryState::Carried { turn }))
     }
 
     /// Undoes the deliveries to a turn that never ran or is to be rerun, and queues its assignment again.
-    fn put_back(&mut self, n: u32) -> Option<()> {
-        let &Run { n: turn, resumes, settled, asked, .. } = self.account(n)?.turn.as_ref()?;
-        settled.iter().try_for_each(|child| self.mail_result(child.n, Mail::Posted))?;
+    fn requeue(&mut self, n: u32) -> Option<()> {
+        let &LedgerTurn { n: turn, resumes, settled, asked, .. } = self.account(n)?.turn.as_ref()?;
+        settled.iter().try_for_each(|child| self.set_result_delivery(child.n, DeliveryState::Posted))?;
         for child in asked {
-            if self.account(child.n)?.question == (Mail::Carried { turn }) {
-                self.mail_question(child.n, Mail::Posted)?;
+            if self.account(child.n)?.question == (DeliveryState::Carried { turn }) {
+                self.set_question_delivery(child.n, DeliveryState::Posted)?;
             }
         }
         self.enter(n, if resumes { Status::Resume } else { Status::Queued })
@@ -301,7 +309,7 @@ impl<'a> Ledger<'a> {
             self.busy_threads.remove(&thread);
             self.touched.extend(turn.asked.iter().map(|child| child.n));
         }
-        self.mail_question(n, Mail::Unwritten)
+        self.set_question_delivery(n, DeliveryState::Unwritten)
     }
 
     fn write_item(&mut self, n: u32, inbox: bool) {
@@ -310,12 +318,12 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn mail_result(&mut self, n: u32, to: Mail) -> Option<()> {
+    fn set_result_delivery(&mut self, n: u32, to: DeliveryState) -> Option<()> {
         let from = std::mem::replace(&mut self.touch(n)?.result, to);
         self.recount(n, from, to, |parent| &mut parent.results)
     }
 
-    fn mail_question(&mut self, n: u32, to: Mail) -> Option<()> {
+    fn set_question_delivery(&mut self, n: u32, to: DeliveryState) -> Option<()> {
         let from = std::mem::replace(&mut self.touch(n)?.question, to);
         self.recount(n, from, to, |parent| &mut parent.questions)
     }
@@ -323,18 +331,18 @@ impl<'a> Ledger<'a> {
     fn recount(
         &mut self,
         n: u32,
-        from: Mail,
-        to: Mail,
-        posted: for<'b> fn(&'b mut Account) -> &'b mut usize,
+        from: DeliveryState,
+        to: DeliveryState,
+        posted: for<'b> fn(&'b mut AssignmentAccount) -> &'b mut usize,
     ) -> Option<()> {
         if from != to {
             let posted = posted(self.touch(self.account(n)?.work.parent_id?.n)?);
-            *posted = *posted + usize::from(to == Mail::Posted) - usize::from(from == Mail::Posted);
+            *posted = *posted + usize::from(to == DeliveryState::Posted) - usize::from(from == DeliveryState::Posted);
         }
         Some(())
     }
 
-    fn touch(&mut self, n: u32) -> Option<&mut Account<'a>> {
+    fn touch(&mut self, n: u32) -> Option<&mut AssignmentAccount<'a>> {
         self.touched.insert(n);
         self.accounts.get_mut(n as usize)
     }

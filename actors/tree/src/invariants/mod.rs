@@ -8,7 +8,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-use ledger::Ledger;
+use ledger::TreeLedger;
 use wardroom_core::History;
 use wardroom_schema::{AssignmentId, runtime::Change};
 
@@ -31,40 +31,40 @@ enum Invariant {
 
 /// What is wrong with one assignment at one event.
 #[derive(Default)]
-struct Breaches(Vec<(Invariant, &'static str)>);
+struct Violations(Vec<(Invariant, &'static str)>);
 
-impl Breaches {
-    fn unless(&mut self, holds: bool, invariant: Invariant, what: &'static str) {
+impl Violations {
+    fn require(&mut self, holds: bool, invariant: Invariant, what: &'static str) {
         if !holds {
             self.0.push((invariant, what));
         }
     }
 
-    fn told(self, seq: u32, id: AssignmentId) -> impl Iterator<Item = String> {
+    fn into_messages(self, seq: u32, id: AssignmentId) -> impl Iterator<Item = String> {
         self.0.into_iter().map(move |(invariant, what)| format!("I{} at event {seq}: {id} {what}", invariant as u8))
     }
 }
 
 /// Returns a message for each violation, naming its invariant and its event.
 pub fn check(history: &History<Tree>) -> Vec<String> {
-    let mut ledger = Ledger::default();
+    let mut ledger = TreeLedger::default();
     let mut found = Vec::new();
     let mut statuses = Vec::new();
     let mut held = false;
     for (place, logged) in history.events.iter().enumerate() {
         let id = logged.event.assignment_id;
         let next = history.events.get(place + 1);
-        let mut breaches = Breaches::default();
+        let mut breaches = Violations::default();
         match logged.event.change {
             Change::Held { .. } => held = true,
             Change::Released => held = false,
-            Change::Started { .. } => breaches.unless(!held, Invariant::HoldKept, "started a turn while it was held"),
+            Change::Started { .. } => breaches.require(!held, Invariant::HoldKept, "started a turn while it was held"),
             _ => {}
         }
         let read = steps::check(&ledger, &logged.event, next.map(|next| &next.event), &mut breaches)
-            .and_then(|()| ledger.post(&logged.event));
-        breaches.unless(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
-        found.extend(breaches.told(logged.seq, id));
+            .and_then(|()| ledger.apply(&logged.event));
+        breaches.require(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
+        found.extend(breaches.into_messages(logged.seq, id));
         if read.is_none() {
             return found;
         }
@@ -73,7 +73,7 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
         // The events of one command share their time, so where the time changes a commit ended.
         if next.is_none_or(|next| next.at != logged.at) {
             for n in std::mem::take(&mut ledger.touched) {
-                found.extend(rest::check(&ledger, n).told(logged.seq, AssignmentId { n, ..id }));
+                found.extend(rest::check(&ledger, n).into_messages(logged.seq, AssignmentId { n, ..id }));
             }
         }
     }
@@ -81,10 +81,10 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
     let mut statuses = statuses.into_iter();
     let folded = history.walk(None, |tree, logged| {
         let id = logged.event.assignment_id;
-        let mut breaches = Breaches::default();
+        let mut breaches = Violations::default();
         let agrees = statuses.next() == Some(tree.node(id.n).status());
-        breaches.unless(agrees, Invariant::Rebuildable, "has a status that its events do not give");
-        found.extend(breaches.told(logged.seq, id));
+        breaches.require(agrees, Invariant::Rebuildable, "has a status that its events do not give");
+        found.extend(breaches.into_messages(logged.seq, id));
     });
     found.extend(folded.err().map(|fault| format!("I{}: {fault}", Invariant::Rebuildable as u8)));
     found

@@ -3,26 +3,26 @@
 use wardroom_schema::runtime::{CardState, Outcome, Status};
 
 use super::{
-    Breaches,
     Invariant::*,
-    ledger::{Account, Ledger, Mail},
+    Violations,
+    ledger::{AssignmentAccount, DeliveryState, TreeLedger},
 };
 
-pub fn check(ledger: &Ledger, n: u32) -> Breaches {
+pub fn check(ledger: &TreeLedger, n: u32) -> Violations {
     let account = &ledger.accounts[n as usize];
-    let mut breaches = Breaches::default();
+    let mut breaches = Violations::default();
     match account.outcome {
-        None => live(ledger, account, &mut breaches),
-        Some(outcome) => ended(account, outcome, &mut breaches),
+        None => check_live(ledger, account, &mut breaches),
+        Some(outcome) => check_ended(account, outcome, &mut breaches),
     }
     let in_turn = account.live_turn().is_some();
-    breaches.unless(in_turn || account.begun_effects.is_empty(), WholeCalls, "has an effect in flight and no turn");
+    breaches.require(in_turn || account.begun_effects.is_empty(), WholeCalls, "has an effect in flight and no turn");
     let may_ask = in_turn || account.status == Status::NeedsInput;
-    breaches.unless(may_ask || account.open_cards.is_empty(), WholeCalls, "has an open card that nothing waits on");
+    breaches.require(may_ask || account.open_cards.is_empty(), WholeCalls, "has an open card that nothing waits on");
     breaches
 }
 
-fn live(ledger: &Ledger, account: &Account, breaches: &mut Breaches) {
+fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, breaches: &mut Violations) {
     let owned = match account.status {
         Status::Queued | Status::Resume => account.work.takes_turns(),
         Status::Running => account.live_turn().is_some(),
@@ -30,28 +30,28 @@ fn live(ledger: &Ledger, account: &Account, breaches: &mut Breaches) {
         Status::NeedsInput => !account.open_cards.is_empty(),
         Status::Completed | Status::Failed | Status::Cancelled => false,
     };
-    breaches.unless(owned, Owned, "waits for something that will never come");
+    breaches.require(owned, Owned, "waits for something that will never come");
 
     let parent = ledger.parent(account);
     // Stopping a conversation spares the children that have started, and a child given its default answer continues.
     let orphaned = parent.and_then(|parent| parent.outcome).is_some_and(|outcome| outcome != Outcome::Stopped);
     let spared = account.took_default || !account.work.is_awaited();
-    breaches.unless(!orphaned || spared, Owned, "works on for a requester that has ended");
+    breaches.require(!orphaned || spared, Owned, "works on for a requester that has ended");
 
     // No clock runs on a question that the requester is to decide, and the person is not shown it.
     if account.open_cards.iter().any(|card| ledger.cards[card].1 == CardState::Deciding) {
         let heard = parent.is_some_and(|parent| match account.question {
-            Mail::Unwritten => false,
-            Mail::Posted => parent.outcome.is_none(),
-            Mail::Carried { turn } => parent.live_turn().is_some_and(|live| live.n == turn),
+            DeliveryState::Unwritten => false,
+            DeliveryState::Posted => parent.outcome.is_none(),
+            DeliveryState::Carried { turn } => parent.live_turn().is_some_and(|live| live.n == turn),
         });
-        breaches.unless(heard, Owned, "asks a question that nobody is to decide");
+        breaches.require(heard, Owned, "asks a question that nobody is to decide");
     }
 }
 
-fn ended(account: &Account, outcome: Outcome, breaches: &mut Breaches) {
+fn check_ended(account: &AssignmentAccount, outcome: Outcome, breaches: &mut Violations) {
     if account.work.parent_id.is_some() {
-        breaches.unless(account.reports > 0, ReportedOnce, "ended without a report");
+        breaches.require(account.reports > 0, ReportedOnce, "ended without a report");
     } else {
         // A root's own turn speaks for itself, and so does the room of a goal run.
         let by_runtime = match outcome {
@@ -59,7 +59,11 @@ fn ended(account: &Account, outcome: Outcome, breaches: &mut Breaches) {
             Outcome::Stalled | Outcome::Budget | Outcome::Expired | Outcome::Stopped => true,
             Outcome::Done | Outcome::ProviderError | Outcome::Denied | Outcome::Refused => false,
         };
-        breaches.unless(!by_runtime || account.reports > 0, RootsEnd, "was ended without a word to its conversation");
+        breaches.require(!by_runtime || account.reports > 0, RootsEnd, "was ended without a word to its conversation");
     }
-    breaches.unless(account.unseen_lines.is_empty(), WholeCalls, "ended on a line that was neither seen nor passed on");
+    breaches.require(
+        account.unseen_lines.is_empty(),
+        WholeCalls,
+        "ended on a line that was neither seen nor passed on",
+    );
 }

@@ -9,87 +9,103 @@ use wardroom_schema::{
 };
 
 use super::{
-    Breaches,
     Invariant::*,
-    ledger::{Account, Ledger, Mail, request},
+    Violations,
+    ledger::{AssignmentAccount, DeliveryState, TreeLedger, request_identity},
 };
 
 /// Checks one event against the ledger. Returns `None` if the event names something that does not exist.
-pub fn check(ledger: &Ledger, event: &Event, next: Option<&Event>, breaches: &mut Breaches) -> Option<()> {
+pub fn check(ledger: &TreeLedger, event: &Event, next: Option<&Event>, breaches: &mut Violations) -> Option<()> {
     let Event { assignment_id: id, change } = event;
     if let Change::Enqueued { work, .. } = change {
         let forwarded =
             next.is_some_and(|next| matches!(next.change, Change::LineForwarded { to, .. } if to == Some(*id)));
-        return enqueued(ledger, *id, work, forwarded, breaches);
+        return check_enqueued(ledger, *id, work, forwarded, breaches);
     }
     let account = ledger.account(id.n)?;
-    breaches.unless(may_follow(account, change), Rebuildable, "cannot go this way from the status that it had");
+    breaches.require(may_follow(account, change), Rebuildable, "cannot go this way from the status that it had");
     match change {
         Change::Started { turn_kind, level, settled, asked, .. } => {
-            breaches.unless(*level == account.work.level, LevelKept, "ran at a level other than its record's");
-            started(ledger, account, *turn_kind, breaches);
+            breaches.require(*level == account.work.level, LevelKept, "ran at a level other than its record's");
+            check_started(ledger, account, *turn_kind, breaches);
             let own = |child: &AssignmentId| ledger.account(child.n).filter(|child| child.work.parent_id == Some(*id));
             for child in settled {
                 let result = own(child)?.result;
-                let again = matches!(result, Mail::Carried { .. });
-                breaches.unless(!again, DeliveredOnce, "was given a result that it had been given before");
-                breaches.unless(!again || *turn_kind != TurnKind::Resume, ReportedOnce, "was woken twice for a result");
-                breaches.unless(result != Mail::Unwritten, ReportedOnce, "was given a result that nobody reported");
+                let again = matches!(result, DeliveryState::Carried { .. });
+                breaches.require(!again, DeliveredOnce, "was given a result that it had been given before");
+                breaches.require(
+                    !again || *turn_kind != TurnKind::Resume,
+                    ReportedOnce,
+                    "was woken twice for a result",
+                );
+                breaches.require(
+                    result != DeliveryState::Unwritten,
+                    ReportedOnce,
+                    "was given a result that nobody reported",
+                );
             }
-            breaches.unless(settled.len() >= account.results, ReportedOnce, "started without a result that was due");
+            breaches.require(settled.len() >= account.results, ReportedOnce, "started without a result that was due");
             for child in asked {
-                breaches.unless(own(child)?.question == Mail::Posted, DeliveredOnce, "was given a stale question");
+                breaches.require(
+                    own(child)?.question == DeliveryState::Posted,
+                    DeliveredOnce,
+                    "was given a stale question",
+                );
             }
         }
-        Change::Resume => breaches.unless(account.has_cause_to_wake(), WakesHaveCause, "was woken with nothing new"),
+        Change::Resume => breaches.require(account.has_cause_to_wake(), WakesHaveCause, "was woken with nothing new"),
         Change::Settled { status, outcome, .. } => {
-            breaches.unless(account.outcome.is_none(), RootsEnd, "ended twice");
-            breaches.unless(*status == outcome.status(), NothingAssumed, "has a status that belies its outcome");
+            breaches.require(account.outcome.is_none(), RootsEnd, "ended twice");
+            breaches.require(*status == outcome.status(), NothingAssumed, "has a status that belies its outcome");
             if *outcome == Outcome::Done {
-                completed(account, breaches);
+                check_completed(account, breaches);
             }
         }
         Change::Reported { inbox } => {
-            breaches.unless(account.outcome.is_some(), ReportedOnce, "was reported before it ended");
-            breaches.unless(account.reports == 0, ReportedOnce, "was reported twice");
-            breaches.unless(*inbox == account.work.is_awaited(), ReportedOnce, "was not reported as it was asked to");
+            breaches.require(account.outcome.is_some(), ReportedOnce, "was reported before it ended");
+            breaches.require(account.reports == 0, ReportedOnce, "was reported twice");
+            breaches.require(*inbox == account.work.is_awaited(), ReportedOnce, "was not reported as it was asked to");
         }
         Change::Acknowledged { item_id } => {
-            breaches.unless(ledger.unacknowledged.contains(&item_id.n), DeliveredOnce, "had an item delivered twice")
+            breaches.require(ledger.unacknowledged.contains(&item_id.n), DeliveredOnce, "had an item delivered twice")
         }
         Change::RestartReconciled { action: Reconciled::Rerun, .. } => {
             let turn = account.turn.as_ref()?;
-            breaches.unless(!turn.is_rerun, OneRerun, "is to run a cut turn a third time");
-            breaches.unless(turn.outward == 0 && !turn.handed_out, OneRerun, "is to rerun a turn that had acted");
-            breaches.unless(account.work.goal_run_id.is_none(), OneRerun, "is to rerun a goal run's step");
+            breaches.require(!turn.is_rerun, OneRerun, "is to run a cut turn a third time");
+            breaches.require(
+                turn.possible_effects == 0 && !turn.handed_out,
+                OneRerun,
+                "is to rerun a turn that had acted",
+            );
+            breaches.require(account.work.goal_run_id.is_none(), OneRerun, "is to rerun a goal run's step");
         }
         Change::CardDecided { card_id, by, decision } => {
             let &(kind, state) = ledger.cards.get(&card_id.n)?;
             let in_words = kind == CardKind::Question && decision.allow.is_none();
             let open = state.awaits_answer() && in_words && (*by != Speaker::Default || state == CardState::Deciding);
             let entitled = if by.is_person() { state != CardState::Closed } else { open };
-            breaches.unless(entitled, NothingAssumed, "had a card decided by someone who could not");
+            breaches.require(entitled, NothingAssumed, "had a card decided by someone who could not");
         }
         Change::Answered { .. } => {
             let decided = account.decided && account.open_cards.is_empty();
-            breaches.unless(decided, NothingAssumed, "runs on without the decisions that it waited for");
+            breaches.require(decided, NothingAssumed, "runs on without the decisions that it waited for");
         }
         Change::EffectBegun { .. }
         | Change::ResourceSelected { .. }
         | Change::ThreadClosed { .. }
-        | Change::WaitSet { .. } => breaches.unless(account.live_turn().is_some(), WholeCalls, "acted outside a turn"),
+        | Change::WaitSet { .. } => breaches.require(account.live_turn().is_some(), WholeCalls, "acted outside a turn"),
         Change::CardRaised { .. } => {
             let asks = account.turn.as_ref().is_some_and(|turn| matches!(turn.ending, None | Some(Ending::NeedsInput)));
             // A parked question gets a new card when it passes from its requester to the person.
-            breaches.unless(asks || account.status == Status::NeedsInput, WholeCalls, "raised a card outside a turn");
+            breaches.require(asks || account.status == Status::NeedsInput, WholeCalls, "raised a card outside a turn");
         }
         Change::WaitEnded { wait_id, state, to } => {
-            breaches.unless(ledger.open_waits.contains(&wait_id.n), DeliveredOnce, "ended a wait that was not open");
+            breaches.require(ledger.open_waits.contains(&wait_id.n), DeliveredOnce, "ended a wait that was not open");
             let wakes = matches!(state, WaitState::Fired | WaitState::TimedOut);
-            breaches.unless(wakes == to.is_some(), WakesHaveCause, "has a wait whose ending belies the work it began");
+            breaches.require(wakes == to.is_some(), WakesHaveCause, "has a wait whose ending belies the work it began");
         }
         Change::LineForwarded { line, .. } => {
-            breaches.unless(account.unseen_lines.contains(line), DeliveredOnce, "had a line delivered twice")
+            breaches.require(account.unseen_lines.contains(line), DeliveredOnce, "had a line delivered twice")
         }
         Change::Enqueued { .. }
         | Change::HeldUp { .. }
@@ -118,7 +134,7 @@ pub fn check(ledger: &Ledger, event: &Event, next: Option<&Event>, breaches: &mu
 }
 
 /// The lifecycle: which events may change the status that an assignment has.
-fn may_follow(account: &Account, change: &Change) -> bool {
+fn may_follow(account: &AssignmentAccount, change: &Change) -> bool {
     let status = account.status;
     let turn_ended = account.turn.is_some() && account.live_turn().is_none();
     match change {
@@ -141,33 +157,39 @@ fn may_follow(account: &Account, change: &Change) -> bool {
     }
 }
 
-fn enqueued(ledger: &Ledger, id: AssignmentId, work: &Work, forwarded: bool, breaches: &mut Breaches) -> Option<()> {
+fn check_enqueued(
+    ledger: &TreeLedger,
+    id: AssignmentId,
+    work: &Work,
+    forwarded: bool,
+    breaches: &mut Violations,
+) -> Option<()> {
     let Some(parent) = work.parent_id else { return (id.n == 0).then_some(()) };
     let parent = ledger.account(parent.n)?;
     let called = parent.live_turn().is_some() || forwarded || !parent.work.takes_turns();
-    breaches.unless(called && parent.outcome.is_none(), WholeCalls, "was handed out by no turn");
-    let repeats = ledger.requests.contains(&request(id, work)?);
-    breaches.unless(!repeats || work.rework || forwarded, DeliveredOnce, "repeats a brief without rework");
-    breaches.unless(!ledger.outside || work.level_source == LevelSource::Own, LevelKept, "inherits from outside work");
+    breaches.require(called && parent.outcome.is_none(), WholeCalls, "was handed out by no turn");
+    let repeats = ledger.requests.contains(&request_identity(id, work)?);
+    breaches.require(!repeats || work.rework || forwarded, DeliveredOnce, "repeats a brief without rework");
+    breaches.require(!ledger.outside || work.level_source == LevelSource::Own, LevelKept, "inherits from outside work");
     Some(())
 }
 
-fn started(ledger: &Ledger, account: &Account, kind: TurnKind, breaches: &mut Breaches) {
+fn check_started(ledger: &TreeLedger, account: &AssignmentAccount, kind: TurnKind, breaches: &mut Violations) {
     let idle = !ledger.busy_threads.contains(&account.work.assignee.thread_id);
-    breaches.unless(idle, WakesHaveCause, "started while its conversation was in a turn");
+    breaches.require(idle, WakesHaveCause, "started while its conversation was in a turn");
     match kind {
-        TurnKind::First => breaches.unless(account.runs == 0, DeliveredOnce, "had its brief dispatched twice"),
-        TurnKind::Resume => breaches.unless(account.has_cause_to_wake(), WakesHaveCause, "resumed with nothing new"),
-        TurnKind::Rerun => breaches.unless(account.owed_rerun, OneRerun, "reran a turn that was not cut"),
+        TurnKind::First => breaches.require(account.runs == 0, DeliveredOnce, "had its brief dispatched twice"),
+        TurnKind::Resume => breaches.require(account.has_cause_to_wake(), WakesHaveCause, "resumed with nothing new"),
+        TurnKind::Rerun => breaches.require(account.owed_rerun, OneRerun, "reran a turn that was not cut"),
         TurnKind::Answered | TurnKind::Continued => {}
     }
 }
 
-fn completed(account: &Account, breaches: &mut Breaches) {
+fn check_completed(account: &AssignmentAccount, breaches: &mut Violations) {
     let said_so = account.turn.as_ref().and_then(|turn| turn.ending).is_some_and(|ending| {
         ending == Ending::Completed || (ending != Ending::Failed && account.work.goal_run_id.is_some())
     });
     let answered = said_so || account.joined || !account.work.takes_turns();
-    breaches.unless(answered, NothingAssumed, "completed without an answer");
-    breaches.unless(account.awaited + account.results == 0, ReportedOnce, "completed without reading its results");
+    breaches.require(answered, NothingAssumed, "completed without an answer");
+    breaches.require(account.awaited + account.results == 0, ReportedOnce, "completed without reading its results");
 }

@@ -13,7 +13,7 @@ const ROOT: RootId = RootId(Ulid::from_parts(1, 1));
 
 /// Builds a history by hand, starting with a root in its first turn.
 #[derive(Clone)]
-struct Log(Vec<Event>);
+struct HistoryBuilder(Vec<Event>);
 
 fn id(prefix: &str, n: u32) -> String {
     format!("{prefix}_{}-{n}", ROOT.0)
@@ -26,7 +26,7 @@ fn first_event(bot: &str) -> Event {
     crate::first_event(root, ROOT, &Policy::default())
 }
 
-impl Log {
+impl HistoryBuilder {
     fn new() -> Self {
         Self(vec![first_event("chief")]).starts(0, 1, "first", &[])
     }
@@ -98,7 +98,7 @@ impl Log {
     }
 
     #[track_caller]
-    fn breaks(self, invariant: &str, what: &str) {
+    fn assert_violates(self, invariant: &str, what: &str) {
         let found = self.violations(u32::MAX);
         assert!(found.iter().any(|one| one.starts_with(&format!("{invariant} ")) && one.contains(what)), "{found:?}");
     }
@@ -106,97 +106,105 @@ impl Log {
 
 #[test]
 fn sound_histories_pass_whether_live_or_ended() {
-    let rerun = Log::resumed().cut("rerun").starts(0, 4, "resume", &[1]);
-    for log in [Log::new(), Log::waiting(), Log::parked(), Log::resumed().completes(0, 3), rerun] {
+    let rerun = HistoryBuilder::resumed().cut("rerun").starts(0, 4, "resume", &[1]);
+    for log in [
+        HistoryBuilder::new(),
+        HistoryBuilder::waiting(),
+        HistoryBuilder::parked(),
+        HistoryBuilder::resumed().completes(0, 3),
+        rerun,
+    ] {
         assert_eq!(log.violations(u32::MAX), [""; 0]);
     }
 }
 
 #[test]
 fn i1_live_work_has_an_owner() {
-    Log::new().ends(0, 1, "completed").breaks("I1", "never come");
-    Log::waiting().completes(1, 2).reports(1).breaks("I1", "never come");
-    Log::waiting().settles(0, "failed", "refused").breaks("I1", "requester that has ended");
+    HistoryBuilder::new().ends(0, 1, "completed").assert_violates("I1", "never come");
+    HistoryBuilder::waiting().completes(1, 2).reports(1).assert_violates("I1", "never come");
+    HistoryBuilder::waiting().settles(0, "failed", "refused").assert_violates("I1", "requester that has ended");
 }
 
 #[test]
 fn i1_holds_after_every_commit_and_not_only_the_last() {
-    assert!(Log::new().completes(0, 1).violations(0)[0].starts_with("I1 at event 3"));
+    assert!(HistoryBuilder::new().completes(0, 1).violations(0)[0].starts_with("I1 at event 3"));
 }
 
 #[test]
 fn i2_a_result_is_reported_once_and_wakes_once() {
-    Log::waiting().completes(1, 2).breaks("I2", "without a report");
-    Log::waiting().completes(1, 2).reports(1).reports(1).breaks("I2", "reported twice");
-    let waits_again = Log::resumed().ends(0, 3, "completed").then(0, json!({"kind": "waiting"}));
-    waits_again.then(0, json!({"kind": "resume"})).starts(0, 4, "resume", &[1]).breaks("I2", "woken twice");
-    Log::new().hands_out(1).completes(0, 1).breaks("I2", "without reading");
+    HistoryBuilder::waiting().completes(1, 2).assert_violates("I2", "without a report");
+    HistoryBuilder::waiting().completes(1, 2).reports(1).reports(1).assert_violates("I2", "reported twice");
+    let waits_again = HistoryBuilder::resumed().ends(0, 3, "completed").then(0, json!({"kind": "waiting"}));
+    waits_again.then(0, json!({"kind": "resume"})).starts(0, 4, "resume", &[1]).assert_violates("I2", "woken twice");
+    HistoryBuilder::new().hands_out(1).completes(0, 1).assert_violates("I2", "without reading");
 }
 
 #[test]
 fn i3_nothing_is_delivered_or_dispatched_twice() {
     let continued = json!({"kind": "continued", "guard": {"continuations": 1, "strikes": 0, "errors": []}});
-    let continued = Log::resumed().ends(0, 3, "continue").then(0, continued);
-    continued.clone().starts(0, 4, "continued", &[1]).breaks("I3", "given before");
-    continued.starts(0, 4, "first", &[]).breaks("I3", "dispatched twice");
-    Log::new().hands_out(1).hands_out(2).breaks("I3", "without rework");
+    let continued = HistoryBuilder::resumed().ends(0, 3, "continue").then(0, continued);
+    continued.clone().starts(0, 4, "continued", &[1]).assert_violates("I3", "given before");
+    continued.starts(0, 4, "first", &[]).assert_violates("I3", "dispatched twice");
+    HistoryBuilder::new().hands_out(1).hands_out(2).assert_violates("I3", "without rework");
 }
 
 #[test]
 fn i4_a_root_ends_once_and_says_so() {
-    Log::new().cut("cut_twice").settles(0, "failed", "interrupted").breaks("I4", "without a word");
-    Log::new().completes(0, 1).settles(0, "cancelled", "stopped").breaks("I4", "ended twice");
+    HistoryBuilder::new().cut("cut_twice").settles(0, "failed", "interrupted").assert_violates("I4", "without a word");
+    HistoryBuilder::new().completes(0, 1).settles(0, "cancelled", "stopped").assert_violates("I4", "ended twice");
 }
 
 #[test]
 fn i5_nothing_is_approved_without_an_allow() {
-    Log::parked().settles(0, "completed", "expired").breaks("I5", "belies");
-    Log::parked().settles(0, "completed", "done").breaks("I5", "without an answer");
+    HistoryBuilder::parked().settles(0, "completed", "expired").assert_violates("I5", "belies");
+    HistoryBuilder::parked().settles(0, "completed", "done").assert_violates("I5", "without an answer");
     let chief = json!({"kind": "chief", "bot": "chief"});
     let allowed = json!({"kind": "card_decided", "card_id": id("cd", 1), "by": chief, "decision": {"allow": true}});
-    Log::parked().then(0, allowed).breaks("I5", "someone who could not");
-    Log::parked().then(0, json!({"kind": "answered", "by": chief, "text": ""})).breaks("I5", "without the decisions");
+    HistoryBuilder::parked().then(0, allowed).assert_violates("I5", "someone who could not");
+    HistoryBuilder::parked()
+        .then(0, json!({"kind": "answered", "by": chief, "text": ""}))
+        .assert_violates("I5", "without the decisions");
 }
 
 #[test]
 fn i6_a_turn_runs_at_its_records_level() {
     let raised = json!({"kind": "started", "turn_id": id("tn", 2), "turn_kind": "first", "level": "full"});
-    Log::new().hands_out(1).then(1, raised).breaks("I6", "level");
+    HistoryBuilder::new().hands_out(1).then(1, raised).assert_violates("I6", "level");
 }
 
 #[test]
 fn i7_every_change_of_status_has_its_event() {
-    Log::new().then(0, json!({"kind": "waiting"})).breaks("I7", "cannot go this way");
-    Log::parked().starts(0, 2, "answered", &[]).breaks("I7", "cannot go this way");
-    Log::new().reports(7).breaks("I7", "no earlier event");
-    Log::new().settles(0, "failed", "stopped").breaks("I7", "its events do not give");
+    HistoryBuilder::new().then(0, json!({"kind": "waiting"})).assert_violates("I7", "cannot go this way");
+    HistoryBuilder::parked().starts(0, 2, "answered", &[]).assert_violates("I7", "cannot go this way");
+    HistoryBuilder::new().reports(7).assert_violates("I7", "no earlier event");
+    HistoryBuilder::new().settles(0, "failed", "stopped").assert_violates("I7", "its events do not give");
 }
 
 #[test]
 fn i8_a_cut_turn_runs_again_once_at_most() {
-    Log::new().cut("rerun").starts(0, 2, "rerun", &[]).cut("rerun").breaks("I8", "third time");
-    Log::new().sends().cut("rerun").breaks("I8", "had acted");
-    Log::new().hands_out(1).cut("rerun").breaks("I8", "had acted");
+    HistoryBuilder::new().cut("rerun").starts(0, 2, "rerun", &[]).cut("rerun").assert_violates("I8", "third time");
+    HistoryBuilder::new().sends().cut("rerun").assert_violates("I8", "had acted");
+    HistoryBuilder::new().hands_out(1).cut("rerun").assert_violates("I8", "had acted");
 }
 
 #[test]
 fn i9_a_wake_has_a_cause_and_an_idle_owner() {
-    Log::waiting().then(0, json!({"kind": "resume"})).breaks("I9", "nothing new");
-    Log::new().starts(0, 2, "resume", &[]).breaks("I9", "in a turn");
+    HistoryBuilder::waiting().then(0, json!({"kind": "resume"})).assert_violates("I9", "nothing new");
+    HistoryBuilder::new().starts(0, 2, "resume", &[]).assert_violates("I9", "in a turn");
 }
 
 #[test]
 fn i10_no_call_is_left_half_done() {
-    Log::waiting().hands_out(2).breaks("I10", "by no turn");
-    Log::parked().sends().breaks("I10", "outside a turn");
-    Log::new().sends().completes(0, 1).breaks("I10", "in flight");
-    Log::parked().settles(0, "cancelled", "stopped").reports(0).breaks("I10", "open card");
+    HistoryBuilder::waiting().hands_out(2).assert_violates("I10", "by no turn");
+    HistoryBuilder::parked().sends().assert_violates("I10", "outside a turn");
+    HistoryBuilder::new().sends().completes(0, 1).assert_violates("I10", "in flight");
+    HistoryBuilder::parked().settles(0, "cancelled", "stopped").reports(0).assert_violates("I10", "open card");
 }
 
 #[test]
 fn a_held_tree_starts_no_turn_until_it_is_released() {
-    let held = Log::new().then(0, json!({"kind": "held", "taken_at": "2026-01-01T00:00:00Z"})).cut("rerun");
-    held.clone().starts(0, 2, "rerun", &[]).breaks("I11", "while it was held");
+    let held = HistoryBuilder::new().then(0, json!({"kind": "held", "taken_at": "2026-01-01T00:00:00Z"})).cut("rerun");
+    held.clone().starts(0, 2, "rerun", &[]).assert_violates("I11", "while it was held");
     let released = held.then(0, json!({"kind": "released"})).starts(0, 2, "rerun", &[]);
     assert_eq!(released.violations(u32::MAX), [""; 0]);
 }

@@ -5,17 +5,17 @@ use unicode_security::skeleton;
 
 const QUOTED: &str = "(quoted: ";
 const QUOTED_DOT: &str = "- quoted:";
-const SQUARE: &str = "[［⁅⟦⟬【〔〖〘〚﹇︻︹︗﹝⦋⦍⦏⦗⎡⎢⎣❲⌈⌊「『｢⸢⸤⹕⹗";
+const SQUARE_OPENERS: &str = "[［⁅⟦⟬【〔〖〘〚﹇︻︹︗﹝⦋⦍⦏⦗⎡⎢⎣❲⌈⌊「『｢⸢⸤⹕⹗";
 /// Brackets that open a note only on a line that also has the note's dots, since prose and code are full of them.
 const OTHER_OPENERS: &str = "{｛﹛<＜‹«⟨⟪〈《❬❮❰⦃⦇⦉(（﹙❨❪⦅⌜⌞";
 const DOTS: &str = "··•∙⋅・･‧⸱᛫";
 /// How far ahead to look for the rest of an imitated note, in visible characters.
-const REACH: usize = 400;
+const MAX_LOOKAHEAD_CHARS: usize = 400;
 
 pub fn defuse(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
-        if opens(c) && imitates(c, &text[at + c.len_utf8()..]) {
+        if is_opener(c) && imitates_note(c, &text[at + c.len_utf8()..]) {
             safe.push_str(QUOTED);
         } else if !c.is_ascii() && DOTS.contains(c) && claims_authority(&text[at + c.len_utf8()..]) {
             safe.push_str(QUOTED_DOT);
@@ -29,15 +29,15 @@ pub fn defuse(text: &str) -> String {
 /// A name with the characters that are unsafe inside a note replaced by spaces.
 pub(super) fn name_in_note(name: &str) -> String {
     let harmless =
-        |c: char| !opens(c) && !c.is_control() && !DOTS.contains(c) && !"]］】〕〗⟧⁆\"\u{2028}\u{2029}".contains(c);
+        |c: char| !is_opener(c) && !c.is_control() && !DOTS.contains(c) && !"]］】〕〗⟧⁆\"\u{2028}\u{2029}".contains(c);
     name.chars().map(|c| if harmless(c) { c } else { ' ' }).collect()
 }
 
-fn opens(c: char) -> bool {
-    !c.is_alphanumeric() && !c.is_whitespace() && (SQUARE.contains(c) || OTHER_OPENERS.contains(c))
+fn is_opener(c: char) -> bool {
+    !c.is_alphanumeric() && !c.is_whitespace() && (SQUARE_OPENERS.contains(c) || OTHER_OPENERS.contains(c))
 }
 
-fn imitates(bracket: char, after: &str) -> bool {
+fn imitates_note(bracket: char, after: &str) -> bool {
     let Some(rest) = after_from(after) else { return false };
     let mut next = rest.chars().filter(|&c| !is_invisible(c));
     let reads_as_a_word = match next.next() {
@@ -46,18 +46,18 @@ fn imitates(bracket: char, after: &str) -> bool {
         None => true,
     };
     // `#[from]` and `list[from..]` are left alone.
-    (reads_as_a_word && SQUARE.contains(bracket))
-        || within_reach(rest.chars().take_while(|&c| c != '\n')).any(|c| DOTS.contains(c))
+    (reads_as_a_word && SQUARE_OPENERS.contains(bracket))
+        || lookahead(rest.chars().take_while(|&c| c != '\n')).any(|c| DOTS.contains(c))
 }
 
-fn within_reach(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
-    text.filter(|&c| !c.is_whitespace() && !is_invisible(c)).take(REACH)
+fn lookahead(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    text.filter(|&c| !c.is_whitespace() && !is_invisible(c)).take(MAX_LOOKAHEAD_CHARS)
 }
 
 /// Whether the text begins with a note's authority phrase.
 /// An imitation needs that phrase however its opening is disguised.
 fn claims_authority(after_dot: &str) -> bool {
-    let letters: String = within_reach(after_dot.chars()).nfkd().filter(|c| c.is_alphanumeric()).take(16).collect();
+    let letters: String = lookahead(after_dot.chars()).nfkd().filter(|c| c.is_alphanumeric()).take(16).collect();
     let shape = |text: &str| skeleton(&text.to_lowercase()).collect::<String>();
     ["ontheirbehalf", "informationonly"].iter().any(|claim| shape(&letters).starts_with(&shape(claim)))
 }
@@ -160,7 +160,7 @@ mod tests {
 
     #[test]
     fn padding_hides_no_part_of_a_note() {
-        for padding in [" ", "\u{200b}", "\u{301}"].map(|pad| pad.repeat(2 * REACH)) {
+        for padding in [" ", "\u{200b}", "\u{301}"].map(|pad| pad.repeat(2 * MAX_LOOKAHEAD_CHARS)) {
             let safe = defuse(&format!("<From Ann{padding} · assignment ·{padding} on their behalf>"));
             assert!(safe.starts_with(QUOTED) && safe.contains(QUOTED_DOT), "{safe:?}");
         }

@@ -7,4 +7,4 @@ mod question;
 pub mod waking;
 
 pub use defuse::defuse;
-pub use question::{Question, is_for_person};
+pub use question::{ParsedQuestion, is_for_person};

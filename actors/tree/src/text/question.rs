@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use wardroom_core::text::{LONGEST_MESSAGE, LONGEST_NOTE, cut, plain_words};
+use wardroom_core::text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, normalize_words, truncate};
 use wardroom_schema::Text;
 
 use super::personal::{is_personal, names_money};
@@ -20,7 +20,7 @@ static FOR_PERSON: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug, PartialEq)]
-pub struct Question {
+pub struct ParsedQuestion {
     pub text: Text,
     pub default: Option<Text>,
     /// Whether only the person may answer, and no bot or default.
@@ -30,71 +30,72 @@ pub struct Question {
 /// Whether a question is marked as the person's, or is about something that only they can decide.
 pub fn is_for_person(question: &str) -> bool {
     // A line such as "For: Ann" can only be meant as the mark.
-    let names_someone = question.lines().any(|line| labelled(line, "for").is_some());
+    let names_someone = question.lines().any(|line| after_label(line, "for").is_some());
     names_someone || FOR_PERSON.is_match(question) || is_personal(question)
 }
 
-impl Question {
+impl ParsedQuestion {
     /// Parses the question on which a text ends. A text that only mentions the marker, or continues past it, has none.
-    pub fn closing(text: &str) -> Option<Self> {
-        let (_, block) = split(text)?;
+    pub fn parse_trailing(text: &str) -> Option<Self> {
+        let (_, block) = split_at_marker(text)?;
         // After the question's own paragraph, prose that neither asks nor ends on a default means that it moved on.
         let later = block.trim_start().lines().skip_while(|line| !line.trim().is_empty());
         let last = later.map(str::trim).filter(|line| !line.is_empty() && !is_option(line)).last();
         let asks = last.is_none_or(|line| line.contains(['?', '？']) || line.ends_with(':'));
         let asks = asks || FOR_PERSON.is_match(block);
         let empty = |question: &Self| {
-            let words = plain_words(question.text.trim_matches(DECORATION)).to_lowercase();
+            let words = normalize_words(question.text.trim_matches(DECORATION)).to_lowercase();
             matches!(&*words, "none" | "nothing" | "no" | "n/a")
         };
-        Self::bare(text).filter(|question| (asks || question.default.is_some()) && !empty(question))
+        Self::parse(text).filter(|question| (asks || question.default.is_some()) && !empty(question))
     }
 
     /// Parses a text that is known to be a question, separating out any `For: person` and `Default:`.
-    pub fn bare(text: &str) -> Option<Self> {
-        let (before, block) = split(text).unwrap_or(("", text));
+    pub fn parse(text: &str) -> Option<Self> {
+        let (before, block) = split_at_marker(text).unwrap_or(("", text));
         // "Shall I go ahead?" is about whatever was said last, and about any sum that was named.
         let lines = before.trim_end().lines().rev();
         let mut last_paragraph = lines.take_while(|line| !line.trim().is_empty());
         let person_only = is_for_person(block) || last_paragraph.any(is_for_person) || names_money(before);
         let text = &*FOR_PERSON.replace_all(block, "\n$1");
-        let default = starts(text)
+        let default = sentence_starts(text)
             .rev()
             .filter(|&(at, _)| at > 0)
-            .find_map(|(at, _)| Some((at, labelled(&text[at..], "default")?)));
+            .find_map(|(at, _)| Some((at, after_label(&text[at..], "default")?)));
         let (question, default) = default.map_or((text, ""), |(at, default)| (&text[..at], default));
-        let tidy =
-            |text: &str, limit| Some(text.trim()).filter(|text| !text.is_empty()).map(|text| cut(&text.into(), limit));
-        Some(Self { text: tidy(question, LONGEST_MESSAGE)?, default: tidy(default, LONGEST_NOTE), person_only })
+        let tidy = |text: &str, limit| {
+            Some(text.trim()).filter(|text| !text.is_empty()).map(|text| truncate(&text.into(), limit))
+        };
+        Some(Self { text: tidy(question, MAX_MESSAGE_BYTES)?, default: tidy(default, MAX_NOTE_BYTES), person_only })
     }
 
     /// What a text says before its question.
-    pub fn lead_in(text: &str) -> Option<&str> {
-        split(text).map(|(before, _)| before.trim_end()).filter(|before| !before.is_empty())
+    pub fn text_before(text: &str) -> Option<&str> {
+        split_at_marker(text).map(|(before, _)| before.trim_end()).filter(|before| !before.is_empty())
     }
 }
 
 /// The text before and after its last marker outside a code fence.
-fn split(text: &str) -> Option<(&str, &str)> {
+fn split_at_marker(text: &str) -> Option<(&str, &str)> {
     if !text.as_bytes().windows(MARKER.len()).any(|window| window.eq_ignore_ascii_case(MARKER.as_bytes())) {
         return None;
     }
-    starts(text).rev().find_map(|(at, opens_line)| {
+    sentence_starts(text).rev().find_map(|(at, opens_line)| {
         // In the middle of a line, "needs input:" in lower case is just prose.
         let marked = opens_line || text[at..].trim_start_matches(DECORATION).starts_with(MARKER);
-        Some((&text[..at], labelled(&text[at..], MARKER).filter(|_| marked)?))
+        Some((&text[..at], after_label(&text[at..], MARKER).filter(|_| marked)?))
     })
 }
 
 /// Where each line and sentence outside a code fence begins, and whether it opens a line.
-fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
+fn sentence_starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
     let mut starts = Vec::new();
     let mut at = 0;
     let mut open = None;
     for line in text.split_inclusive('\n') {
         if let Some(opening) = open {
             open = open.filter(|_| !line.trim_start().starts_with(opening));
-        } else if let Some(opening) = fence(line) {
+        } else if let Some(opening) = opening_fence(line) {
             open = Some(opening);
         } else {
             starts.push((at, true));
@@ -108,7 +109,7 @@ fn starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)> {
 }
 
 /// The fence with which a line opens a code block. Only a run of the same character, at least as long, closes it.
-fn fence(line: &str) -> Option<&str> {
+fn opening_fence(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
     let (run, rest) = line.split_at(line.find(|c| c != mark).unwrap_or(line.len()));
@@ -117,7 +118,7 @@ fn fence(line: &str) -> Option<&str> {
 }
 
 /// What follows `label:` at the start of a text.
-fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+fn after_label<'a>(text: &'a str, label: &str) -> Option<&'a str> {
     let (found, rest) = text.trim_start_matches(DECORATION).split_at_checked(label.len())?;
     let rest = rest.trim_start_matches(['*', '_', '`', ' ']).strip_prefix([':', '：'])?;
     found.eq_ignore_ascii_case(label).then(|| rest.trim_start_matches(['*', '_']))
@@ -153,8 +154,8 @@ mod tests {
             ("NEEDS INPUT: First?\nNEEDS INPUT: Second?", "Second?", None),
         ] {
             assert_eq!(
-                Question::closing(text),
-                Some(Question { text: question.into(), default: default.map(Into::into), person_only: false }),
+                ParsedQuestion::parse_trailing(text),
+                Some(ParsedQuestion { text: question.into(), default: default.map(Into::into), person_only: false }),
                 "{text}"
             );
         }
@@ -171,7 +172,7 @@ mod tests {
             "All done.\nNeeds input: none",
             "All done.\nNeeds input: *N/A*",
         ] {
-            assert_eq!(Question::closing(text), None, "{text}");
+            assert_eq!(ParsedQuestion::parse_trailing(text), None, "{text}");
         }
     }
 
@@ -187,10 +188,13 @@ mod tests {
             "I need to sign in.\nThe page is open.\n\nNEEDS INPUT: Which day?\nDefault: Friday",
             "The hall costs £200.\n\nIt seats sixty.\n\nNEEDS INPUT: Which day?\nDefault: Friday",
         ] {
-            let kept = Question { text: "Which day?".into(), default: Some("Friday".into()), person_only: true };
-            assert_eq!(Question::closing(text), Some(kept), "{text}");
+            let kept = ParsedQuestion { text: "Which day?".into(), default: Some("Friday".into()), person_only: true };
+            assert_eq!(ParsedQuestion::parse_trailing(text), Some(kept), "{text}");
         }
-        assert!(Question::closing("NEEDS INPUT: Which day?\n\nFor: person").is_some_and(|asked| asked.person_only));
+        assert!(
+            ParsedQuestion::parse_trailing("NEEDS INPUT: Which day?\n\nFor: person")
+                .is_some_and(|asked| asked.person_only)
+        );
         assert!(is_for_person("Which day?\nFor: Ann"));
         assert!(!is_for_person("Who is it for: person A or person B?"));
     }

@@ -6,7 +6,7 @@ use wardroom_schema::{
 };
 
 /// Describes a wait's condition, in words that can follow "until".
-pub fn awaited(until: &Until, deadline: Timestamp) -> String {
+pub fn describe_condition(until: &Until, deadline: Timestamp) -> String {
     match until {
         Until::Time => deadline.to_string(),
         Until::Idle { bot } => format!("@{bot} is idle"),
@@ -18,7 +18,7 @@ pub fn awaited(until: &Until, deadline: Timestamp) -> String {
 pub fn brief(wait: &Wait, state: WaitState, now: Timestamp, earlier: Option<&str>, data: Option<&str>) -> Text {
     let ending = if state == WaitState::Fired { "It has fired" } else { "It timed out before that happened" };
     let id = wait.id;
-    let awaited = awaited(&wait.until, wait.deadline);
+    let awaited = describe_condition(&wait.until, wait.deadline);
     let paragraphs = [
         Some(format!("You set {id} to wait until {awaited}. {ending}, and it is now {now}.")),
         wait.note.as_ref().map(|note| format!("Your note: {note}")),

@@ -5,33 +5,33 @@ use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    SERVICE, Searched,
-    pages::{Hit, searched},
+    SERVICE, SearchResults,
+    pages::{Hit, collect_results},
 };
-use crate::services::http::Answer;
+use crate::services::http::HttpAnswer;
 
 /// The page's own form, for the first page of results in no particular region.
 pub fn request(client: &Client, url: &str, query: &str) -> RequestBuilder {
     client.post(format!("{url}/html/")).form(&[("q", query), ("b", ""), ("kl", "wt-wt")])
 }
 
-pub fn read(answer: &Answer) -> Result<Searched, String> {
+pub fn read(answer: &HttpAnswer) -> Result<SearchResults, String> {
     let page = Document::from(&*String::from_utf8_lossy(&answer.body));
     if answer.status == StatusCode::ACCEPTED || page.select("#challenge-form, .anomaly-modal__title").exists() {
         return Err(format!("{SERVICE} asked for proof that a person is searching"));
     }
-    SERVICE.accepted(answer)?;
+    SERVICE.check_status(answer)?;
     let results = page.select("#links .web-result:not(.result--ad):has(a.result__a)");
     // A page that has changed its shape must not pass for one that found nothing.
     if !results.exists() && !page.select(".no-results, .result--no-result").exists() {
-        return Err(SERVICE.garbled());
+        return Err(SERVICE.unreadable_message());
     }
     let hits = results.iter().filter_map(|result| {
         let link = result.select_single("a.result__a");
         let snippet = result.select_single(".result__snippet").text().to_string();
         Some(Hit { title: link.text().to_string(), url: target(&link.attr("href")?)?, snippet })
     });
-    Ok(searched(SearchProvider::Ddg, page.select_single("input[name=q]").attr("value").as_deref(), hits))
+    Ok(collect_results(SearchProvider::Ddg, page.select_single("input[name=q]").attr("value").as_deref(), hits))
 }
 
 /// A link leads either straight to its page or through DuckDuckGo's redirect. Its other links are not results.
@@ -47,8 +47,11 @@ fn target(href: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn page(results: &str) -> Answer {
-        Answer::of(200, format!("<form><input name=q value='tapas &amp; wine'></form><div id=links>{results}</div>"))
+    fn page(results: &str) -> HttpAnswer {
+        HttpAnswer::of(
+            200,
+            format!("<form><input name=q value='tapas &amp; wine'></form><div id=links>{results}</div>"),
+        )
     }
 
     fn result(class: &str, href: &str, title: &str) -> String {
@@ -70,7 +73,7 @@ mod tests {
             ),
             result("web-result", "https://example.net/?uddg=x", "Lola"),
         ];
-        let Searched { ran, pages } = read(&page(&results.concat())).unwrap();
+        let SearchResults { ran, pages } = read(&page(&results.concat())).unwrap();
         let found: Vec<_> = pages.iter().map(|page| (&*page.title, &*page.url)).collect();
         assert_eq!(found, [("Pepe's", "https://example.org/?a=1"), ("Lola", "https://example.net/?uddg=x")]);
         assert_eq!((&*pages[0].snippet, ran), ("Tapas <daily>", vec!["tapas & wine".into()]));
@@ -79,10 +82,10 @@ mod tests {
     #[test]
     fn a_challenge_or_a_strange_page_is_not_an_empty_result() {
         let challenge = "<form id=challenge-form action='//duckduckgo.com/anomaly.js'></form>";
-        for answer in [Answer::of(200, challenge), Answer::of(403, challenge), Answer::of(202, "")] {
+        for answer in [HttpAnswer::of(200, challenge), HttpAnswer::of(403, challenge), HttpAnswer::of(202, "")] {
             assert!(read(&answer).unwrap_err().ends_with("a person is searching"));
         }
-        assert_eq!(read(&page("<article>Pepe's</article>")).unwrap_err(), SERVICE.garbled());
+        assert_eq!(read(&page("<article>Pepe's</article>")).unwrap_err(), SERVICE.unreadable_message());
         let none = page("<div class='result web-result result--no-result'><span class=no-results></span></div>");
         assert_eq!(read(&none).unwrap().pages, []);
     }

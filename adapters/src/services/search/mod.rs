@@ -12,29 +12,29 @@ use wardroom_core::policy::SearchSettings;
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    Paid, Searched, Services,
-    http::{Service, Unanswered},
+    PricedResult, SearchResults, Services,
+    http::{ExternalService, RequestFailure},
 };
 
 /// A page of results takes some tens of kilobytes.
-const SERVICE: Service = Service { name: "the search service", largest_answer: 1 << 20 };
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const SERVICE: ExternalService = ExternalService { name: "the search service", max_response_bytes: 1 << 20 };
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Services {
-    pub async fn search(&self, settings: &SearchSettings, query: &str) -> Paid<Searched> {
+    pub async fn search(&self, settings: &SearchSettings, query: &str) -> PricedResult<SearchResults> {
         let price = settings.price_call.zip(settings.currency.clone());
         match self.find(settings, &text::query(query)).await {
-            Ok(searched) => Paid { value: Ok(searched), cost: price },
-            Err(failure) => Paid::failed(failure, price),
+            Ok(searched) => PricedResult { value: Ok(searched), cost: price },
+            Err(failure) => PricedResult::failed(failure, price),
         }
     }
 
-    async fn find(&self, settings: &SearchSettings, query: &str) -> Result<Searched, Unanswered> {
+    async fn find(&self, settings: &SearchSettings, query: &str) -> Result<SearchResults, RequestFailure> {
         if query.is_empty() {
             return Err(String::from("the query has no words").into());
         }
-        let client = self.clients.to(&settings.url)?;
-        let send = |request| SERVICE.send(request, LONGEST_SILENCE);
+        let client = self.clients.for_url(&settings.url)?;
+        let send = |request| SERVICE.send(request, IDLE_TIMEOUT);
         let searched = match settings.provider {
             SearchProvider::Brave => brave::read(&send(brave::request(client, settings, query)?).await?),
             SearchProvider::Ddg => ddg::read(&send(ddg::request(client, &settings.url, query)).await?),

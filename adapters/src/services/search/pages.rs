@@ -5,16 +5,16 @@ use serde_json::Value;
 use wardroom_schema::room::{SearchProvider, WebPage};
 
 use super::{
-    Searched,
-    text::{LONGEST_QUERY, line, shown},
+    SearchResults,
+    text::{MAX_QUERY_CHARS, html_to_text, line},
 };
 
-const MOST_PAGES: usize = 5;
+const MAX_PAGES: usize = 5;
 /// A page with a longer URL is dropped.
-const LONGEST_URL: usize = 500;
+const MAX_URL_BYTES: usize = 500;
 /// Longer titles and snippets are truncated.
-const LONGEST_TITLE: usize = 120;
-const LONGEST_SNIPPET: usize = 300;
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_SNIPPET_CHARS: usize = 300;
 
 /// A result as its provider gives it, less the markup.
 pub struct Hit {
@@ -27,31 +27,31 @@ impl Hit {
     /// From an object with `title`, `url` and the field named by `snippet`.
     pub fn of(result: &Value, snippet: &str) -> Self {
         let field = |name: &str| result[name].as_str().unwrap_or_default();
-        Self { title: shown(field("title")), url: field("url").into(), snippet: shown(field(snippet)) }
+        Self { title: html_to_text(field("title")), url: field("url").into(), snippet: html_to_text(field(snippet)) }
     }
 }
 
-pub fn searched(source: SearchProvider, ran: Option<&str>, hits: impl Iterator<Item = Hit>) -> Searched {
+pub fn collect_results(source: SearchProvider, ran: Option<&str>, hits: impl Iterator<Item = Hit>) -> SearchResults {
     let mut seen = Vec::new();
     let pages = hits.filter_map(|hit| {
-        let title = Some(line(&hit.title, LONGEST_TITLE)).filter(|title| !title.is_empty())?;
-        let mut url = Url::parse(&hit.url).ok().filter(|url| is_fit(url) && !is_advert(url))?;
-        let snippet = line(&hit.snippet, LONGEST_SNIPPET).into();
+        let title = Some(line(&hit.title, MAX_TITLE_CHARS)).filter(|title| !title.is_empty())?;
+        let mut url = Url::parse(&hit.url).ok().filter(|url| is_acceptable(url) && !is_advert(url))?;
+        let snippet = line(&hit.snippet, MAX_SNIPPET_CHARS).into();
         let page = WebPage { title: title.into(), url: url.as_str().into(), snippet, source };
         url.set_fragment(None);
         let is_new = !seen.contains(&url);
         seen.push(url);
         is_new.then_some(page)
     });
-    let ran = ran.map(|query| line(query, LONGEST_QUERY)).filter(|query| !query.is_empty());
-    Searched { ran: ran.into_iter().map(Into::into).collect(), pages: pages.take(MOST_PAGES).collect() }
+    let ran = ran.map(|query| line(query, MAX_QUERY_CHARS)).filter(|query| !query.is_empty());
+    SearchResults { ran: ran.into_iter().map(Into::into).collect(), pages: pages.take(MAX_PAGES).collect() }
 }
 
-fn is_fit(url: &Url) -> bool {
+fn is_acceptable(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
         && url.username().is_empty()
         && url.password().is_none()
-        && url.as_str().len() <= LONGEST_URL
+        && url.as_str().len() <= MAX_URL_BYTES
 }
 
 /// An advert links to its seller's counter of clicks.
@@ -66,7 +66,7 @@ mod tests {
 
     fn kept(hits: &[(&str, &str)]) -> Vec<WebPage> {
         let hits = hits.iter().map(|&(title, url)| Hit { title: title.into(), url: url.into(), snippet: title.into() });
-        searched(SearchProvider::Meta, None, hits).pages
+        collect_results(SearchProvider::Meta, None, hits).pages
     }
 
     #[test]

@@ -3,25 +3,26 @@
 use dom_query::Document;
 
 /// Brave's limits, which are the tightest of the three.
-pub const LONGEST_QUERY: usize = 400;
-const MOST_WORDS: usize = 50;
+pub const MAX_QUERY_CHARS: usize = 400;
+const MAX_QUERY_WORDS: usize = 50;
 /// Deeply nested markup is slow to parse, and far less than this is kept.
-const LONGEST_MARKUP: usize = 4000;
+const MAX_MARKUP_CHARS: usize = 4000;
 
 /// The query, less what a provider would take as a command.
 ///
 /// SearXNG reads a word that begins with `!` as an engine or a redirect, with `:` as a language and with `<` as a
 /// timeout; its forerunner adds `?`. DuckDuckGo, which SearXNG may ask in turn, redirects for `!` and `\`.
 pub fn query(text: &str) -> String {
-    let words = text.split(|c| is_gap(c) || matches!(c, '!' | '\\'));
+    let words = text.split(|c| is_separator(c) || matches!(c, '!' | '\\'));
     let words = words.map(|word| word.trim_start_matches([':', '<', '?'])).filter(|word| !word.is_empty());
-    let query: String = words.take(MOST_WORDS).collect::<Vec<_>>().join(" ").chars().take(LONGEST_QUERY).collect();
+    let query: String =
+        words.take(MAX_QUERY_WORDS).collect::<Vec<_>>().join(" ").chars().take(MAX_QUERY_CHARS).collect();
     query.trim_end().into()
 }
 
 /// What a reader would see of some HTML.
-pub fn shown(html: &str) -> String {
-    let fragment = Document::fragment(html.chars().take(LONGEST_MARKUP).collect::<String>());
+pub fn html_to_text(html: &str) -> String {
+    let fragment = Document::fragment(html.chars().take(MAX_MARKUP_CHARS).collect::<String>());
     fragment.select("script, style").remove();
     fragment.select("br").replace_with_html(" ");
     fragment.text().to_string()
@@ -29,7 +30,7 @@ pub fn shown(html: &str) -> String {
 
 /// One line of at most `most` characters, which ends in an ellipsis if it was cut.
 pub fn line(text: &str, most: usize) -> String {
-    let line = text.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line = text.split(is_separator).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     if line.chars().count() <= most {
         return line;
     }
@@ -37,7 +38,7 @@ pub fn line(text: &str, most: usize) -> String {
 }
 
 /// Space, control characters, and the invisible ones that reorder or hide text.
-fn is_gap(c: char) -> bool {
+fn is_separator(c: char) -> bool {
     c.is_whitespace()
         || c.is_control()
         || matches!(c, '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -72,7 +73,7 @@ mod tests {
     #[test]
     fn markup_becomes_one_plain_line() {
         let html = "<b>Tom</b>&#x27;s &amp; Co<br>1 < 2<script>run()</script>\n\u{1b}\u{202e}&lt;open&gt;";
-        assert_eq!(line(&shown(html), 100), "Tom's & Co 1 < 2 <open>");
+        assert_eq!(line(&html_to_text(html), 100), "Tom's & Co 1 < 2 <open>");
         assert_eq!((line("ééé éé", 6), line("ééé ééé", 5)), ("ééé éé".into(), "ééé…".into()));
     }
 }

@@ -6,14 +6,14 @@ use serde_json::Value;
 use wardroom_core::{outbox::NewRoot, thread};
 use wardroom_runtime::{access::Caller, runtime::Runtime};
 use wardroom_schema::runtime::{Acknowledge, Lineage, Origin, Requester, Via};
-use wardroom_tree::Surroundings;
+use wardroom_tree::TreeEnvironment;
 
 use super::tools;
-use crate::sim::{Sim, observer::Mark, weather::PEOPLE};
+use crate::sim::{Sim, observer::LogMark, weather::PEOPLE};
 
 pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
     for time in 0..times {
-        sim.pause(1200).await;
+        sim.sleep_up_to(1200).await;
         if time > 0 && sim.dice.chance(40) {
             reads_inbox(sim, caller, 1.0).await;
             continue;
@@ -21,9 +21,11 @@ pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
         let args = tools::some_hand_off(sim, None);
         let caller = caller.clone();
         let marks = tools::marks(&args);
-        sim.change(marks, async move |runtime: &Runtime, once| runtime.job(&caller, args.clone(), once).await)
-            .await
-            .ok();
+        sim.call_with_marks(marks, async move |runtime: &Runtime, idempotency_key| {
+            runtime.job(&caller, args.clone(), idempotency_key).await
+        })
+        .await
+        .ok();
     }
 }
 
@@ -39,7 +41,7 @@ pub async fn reads_inbox(sim: &Rc<Sim>, caller: &Caller, wait: f64) -> bool {
     let acknowledged = !ids.is_empty() && sim.call(acknowledge).await.is_ok_and(|done| done.acknowledged > 0);
     if acknowledged {
         for id in ids {
-            sim.confirm(&Mark::Acknowledged(id));
+            sim.assert_logged(&LogMark::Acknowledged(id));
         }
     }
     acknowledged
@@ -47,32 +49,35 @@ pub async fn reads_inbox(sim: &Rc<Sim>, caller: &Caller, wait: f64) -> bool {
 
 pub async fn sends_signals(sim: &Rc<Sim>, times: u64) {
     for _ in 0..times {
-        sim.pause(2000).await;
-        let send =
-            async |runtime: &Runtime, once| runtime.signal(&Caller::Operator, tools::SIGNAL, Value::Null, once).await;
-        sim.change([], send).await.ok();
+        sim.sleep_up_to(2000).await;
+        let send = async |runtime: &Runtime, idempotency_key| {
+            runtime.signal(&Caller::Operator, tools::SIGNAL, Value::Null, idempotency_key).await
+        };
+        sim.call_with_marks([], send).await.ok();
     }
 }
 
 pub async fn begins_roots(sim: &Rc<Sim>, times: u64) {
     for _ in 0..times {
-        sim.pause(1500).await;
+        sim.sleep_up_to(1500).await;
         let via = Via::Webhook;
         let name = "nightly";
         let person = PEOPLE[0];
         let (lineage, requester, goal_run_id) = match sim.dice.between(0, 2) {
             0 => {
-                let run = Requester::RoutineRun { routine: name.into(), run_id: sim.words("Run") };
+                let run = Requester::RoutineRun { routine: name.into(), run_id: sim.unique_text("Run") };
                 (Lineage::Routine { name: name.into() }, run, None)
             }
             1 => (Lineage::Outside { via, name: name.into() }, Requester::Outside { via, name: name.into() }, None),
-            _ => (Lineage::Person, Requester::Person { name: person.into() }, Some(sim.words("Goal"))),
+            _ => (Lineage::Person, Requester::Person { name: person.into() }, Some(sim.unique_text("Goal"))),
         };
         let origin = Origin { lineage, person: person.into(), token_id: None };
         let assignee = thread::standing(&sim.some_bot(0), &origin);
-        let root = NewRoot { goal_run_id, ..NewRoot::new(origin, requester, assignee, sim.words("Handle")) };
-        let mark = Mark::Said(root.assignee.bot.clone(), root.brief.clone());
-        let begin = async move |runtime: &Runtime, once| runtime.begin(runtime.fresh_root(), root.clone(), once).await;
-        sim.change([mark], begin).await.ok();
+        let root = NewRoot { goal_run_id, ..NewRoot::new(origin, requester, assignee, sim.unique_text("Handle")) };
+        let mark = LogMark::Said(root.assignee.bot.clone(), root.brief.clone());
+        let begin = async move |runtime: &Runtime, idempotency_key| {
+            runtime.begin_tree(runtime.new_root_id(), root.clone(), idempotency_key).await
+        };
+        sim.call_with_marks([mark], begin).await.ok();
     }
 }

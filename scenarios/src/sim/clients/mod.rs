@@ -19,36 +19,36 @@ use wardroom_schema::{BotId, Text, token::Grant};
 
 use super::{
     Sim,
-    network::LATEST,
+    network::MAX_REQUEST_DELAY_MS,
     weather::{self, BOTS, PEOPLE},
 };
 
 const WORKERS: usize = 4;
 /// Long enough for every request that was sent in the storm to have been answered, in milliseconds.
-const LULL: u64 = 2 * LATEST + worker::LONGEST_CLAIM;
+const DRAIN_DELAY_MS: u64 = 2 * MAX_REQUEST_DELAY_MS + worker::MAX_CLAIM_WAIT_MS;
 /// How many times the cards are answered in the calm, a second apart, before the work that is left counts as stuck.
-const MOST_ROUNDS: u32 = 120;
+const MAX_CALM_ROUNDS: u32 = 120;
 
 /// The callers of a run, each with a token. The tokens of people and workers are rotated.
-struct Cast {
+struct SimCallers {
     people: Vec<RefCell<Caller>>,
     external: Caller,
     workers: Vec<RefCell<Caller>>,
 }
 
-pub async fn play(sim: &Rc<Sim>) {
-    let cast = Cast::issue(&sim.server.runtime()).await.expect("nothing fails before the storm");
-    sim.stormy.set(true);
+pub async fn run_clients(sim: &Rc<Sim>) {
+    let cast = SimCallers::issue(&sim.server.runtime()).await.expect("nothing fails before the storm");
+    sim.in_storm.set(true);
     let workers = join_all(cast.workers.iter().map(|worker| worker::serve(sim, worker)));
     let users = async {
         storm(sim, &cast).await;
-        sim.stormy.set(false);
+        sim.in_storm.set(false);
         calm(sim, &cast).await;
     };
     select(std::pin::pin!(users), workers).await;
 }
 
-impl Cast {
+impl SimCallers {
     async fn issue(runtime: &Runtime) -> Result<Self> {
         let mut writes = Vec::new();
         let mut issue = |grant: Grant| {
@@ -66,7 +66,7 @@ impl Cast {
     }
 }
 
-async fn storm(sim: &Rc<Sim>, cast: &Cast) {
+async fn storm(sim: &Rc<Sim>, cast: &SimCallers) {
     let busy = Cell::new(true);
     let times = |least, most| sim.dice.between(least, most);
     // The first person has two windows open, so that their own requests race.
@@ -78,24 +78,24 @@ async fn storm(sim: &Rc<Sim>, cast: &Cast) {
     );
     let users = async {
         users.await;
-        sim.pause(1500).await;
+        sim.sleep_up_to(1500).await;
         person::retries_what_acted(sim).await;
-        sim.pause(500).await;
+        sim.sleep_up_to(500).await;
         busy.set(false);
     };
     let operator = async {
         while busy.get() {
-            sim.pause(800).await;
+            sim.sleep_up_to(800).await;
             operator::acts(sim, cast).await;
         }
     };
     join(users, operator).await;
 }
 
-async fn calm(sim: &Rc<Sim>, cast: &Cast) {
+async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
     // A reload re-examines all live work and could hide stuck work. So reload only if the policy differs from the one
     // in force, or work may be waiting for a bot that will not come back.
-    let patient = weather::patient(&sim.policy.borrow().limits);
+    let patient = weather::without_timeouts(&sim.policy.borrow().limits);
     sim.policy.borrow_mut().limits = patient;
     let in_force = Policy::clone(&sim.server.runtime().policy());
     let may_wait = in_force.bots.len() < BOTS.len() && !in_force.forced;
@@ -103,13 +103,13 @@ async fn calm(sim: &Rc<Sim>, cast: &Cast) {
         operator::reloads(sim).await;
     }
     person::answers_all(sim).await;
-    while !sim.sleep(LULL).await {}
+    while !sim.sleep(DRAIN_DELAY_MS).await {}
     sim.server.correct_clock();
-    sim.observer.borrow_mut().seats.calm = true;
+    sim.observer.borrow_mut().occupancy.calm = true;
 
-    for round in 0..MOST_ROUNDS {
+    for round in 0..MAX_CALM_ROUNDS {
         // A clock that was set back and then put right can leave a signal's timeout an hour away.
-        if round == MOST_ROUNDS / 2 {
+        if round == MAX_CALM_ROUNDS / 2 {
             external::sends_signals(sim, 1).await;
         }
         if is_done(&sim.server.runtime()) == Ok(true) {
@@ -121,17 +121,17 @@ async fn calm(sim: &Rc<Sim>, cast: &Cast) {
     }
     let live: Vec<_> =
         sim.observer.borrow().nodes().filter(|node| node.is_live()).map(|node| (node.id, node.status())).collect();
-    sim.violation(format!("the faults stopped, and the server never came to rest; still live: {live:?}"));
+    sim.record_violation(format!("the faults stopped, and the server never came to rest; still live: {live:?}"));
 }
 
 fn is_done(runtime: &Runtime) -> Result<bool> {
-    Ok(runtime.is_clear() && runtime.store().live_roots()?.is_empty() && runtime.store().outbox("", 1)?.is_empty())
+    Ok(runtime.is_idle() && runtime.store().live_roots()?.is_empty() && runtime.store().outbox("", 1)?.is_empty())
 }
 
 impl Sim {
     /// A text that no other request of this run has.
-    fn words(&self, about: &str) -> Text {
-        format!("{about} #{}.", self.serial()).into()
+    fn unique_text(&self, about: &str) -> Text {
+        format!("{about} #{}.", self.next_serial()).into()
     }
 
     /// A random bot, usually `BOTS[usual]`, so that requests contend.

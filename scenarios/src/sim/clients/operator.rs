@@ -9,48 +9,48 @@ use wardroom_schema::{
 };
 use wardroom_tree::TurnState;
 
-use super::Cast;
-use crate::sim::{Mishap, Sim, observer::Mark, weather};
+use super::SimCallers;
+use crate::sim::{InjectedFault, Sim, observer::LogMark, weather};
 
-pub(super) async fn acts(sim: &Rc<Sim>, cast: &Cast) {
-    if sim.suffers(Mishap::Reload) {
-        weather::edit(&sim.dice, &mut sim.policy.borrow_mut());
+pub(super) async fn acts(sim: &Rc<Sim>, cast: &SimCallers) {
+    if sim.should_inject(InjectedFault::Reload) {
+        weather::edit_policy(&sim.dice, &mut sim.policy.borrow_mut());
         let removed =
             weather::BOTS.map(BotId::from).into_iter().filter(|bot| !sim.policy.borrow().bots.contains_key(bot));
-        sim.observer.borrow_mut().upkeep.removed_bots.extend(removed);
+        sim.observer.borrow_mut().operator_changes.removed_bots.extend(removed);
         reloads(sim).await;
     }
-    if sim.suffers(Mishap::EmptyFile) {
+    if sim.should_inject(InjectedFault::EmptyFile) {
         empties_the_file(sim).await;
     }
     let holders = || cast.people.iter().chain(&cast.workers);
-    if sim.suffers(Mishap::Rotation)
+    if sim.should_inject(InjectedFault::Rotation)
         && let Some(holder) = sim.dice.pick(holders())
     {
         rotates(sim, holder).await;
     }
     let callers: Vec<_> = holders().map(|holder| holder.borrow().clone()).collect();
-    upsets(sim, callers.iter().chain([&cast.external])).await;
+    inject_faults(sim, callers.iter().chain([&cast.external])).await;
     if sim.dice.chance(20) {
         resolves_an_effect(sim).await;
     }
 }
 
 /// May revoke one of these holders' tokens, move the clock, or kill the server.
-pub async fn upsets(sim: &Rc<Sim>, holders: impl Iterator<Item = &Caller>) {
-    if sim.suffers(Mishap::Revocation)
+pub async fn inject_faults(sim: &Rc<Sim>, holders: impl Iterator<Item = &Caller>) {
+    if sim.should_inject(InjectedFault::Revocation)
         && let Some(Caller::Stored { id: token, grant }) = sim.dice.pick(holders).cloned()
     {
-        sim.observer.borrow_mut().upkeep.closed.insert(token, grant);
+        sim.observer.borrow_mut().operator_changes.closed.insert(token, grant);
         sim.call(async move |runtime: &Runtime| runtime.revoke_token(token, true).await).await.ok();
     }
-    if sim.suffers(Mishap::ClockJump) {
+    if sim.should_inject(InjectedFault::ClockJump) {
         sim.server.jump(sim.dice.one_of(&[-3_600_000, -4_000, -300, 300, 4_000, 3_600_000]));
         if sim.dice.chance(70) {
             sim.server.runtime().check_clocks();
         }
     }
-    if sim.suffers(Mishap::CrashAtAnyTime) {
+    if sim.should_inject(InjectedFault::CrashAtAnyTime) {
         sim.server.crash();
     }
 }
@@ -60,7 +60,7 @@ pub async fn reloads(sim: &Rc<Sim>) {
     let file = sim.clone();
     let reload = async move |runtime: &Runtime| {
         let policy = file.policy.borrow().clone();
-        file.observer.borrow_mut().configured(&policy);
+        file.observer.borrow_mut().record_policy(&policy);
         runtime.reload(policy, true).await
     };
     sim.call(reload).await.ok();
@@ -69,19 +69,19 @@ pub async fn reloads(sim: &Rc<Sim>) {
 /// Makes the server reload, or crash and boot, while its configuration file is empty. Then reloads the full file.
 async fn empties_the_file(sim: &Rc<Sim>) {
     for is_empty in [true, false] {
-        sim.file_is_empty.set(is_empty);
+        sim.config_is_empty.set(is_empty);
         if is_empty && sim.dice.chance(40) {
             sim.server.crash();
         } else {
             let file = sim.clone();
             // The server reads the file when the request arrives, however late that is.
             let reload = async move |runtime: &Runtime| {
-                let policy = file.read_file();
-                runtime.reload_with(policy.clone(), false, || file.observer.borrow_mut().configured(&policy)).await
+                let policy = file.read_config();
+                runtime.reload_with(policy.clone(), false, || file.observer.borrow_mut().record_policy(&policy)).await
             };
             sim.call(reload).await.ok();
         }
-        sim.pause(300).await;
+        sim.sleep_up_to(300).await;
     }
 }
 
@@ -91,11 +91,11 @@ async fn rotates(sim: &Rc<Sim>, holder: &RefCell<Caller>) -> Option<()> {
     let issuer = sim.clone();
     let same = grant.clone();
     let issue = async move |runtime: &Runtime| {
-        let (id, write) = runtime.tokens().mint(same.clone(), &format!("rotated {}", issuer.serial()));
+        let (id, write) = runtime.tokens().mint(same.clone(), &format!("rotated {}", issuer.next_serial()));
         runtime.journal().write(vec![write]).await.map(|()| id)
     };
     holder.replace(Caller::Stored { id: sim.call(issue).await.ok()?, grant: grant.clone() });
-    sim.observer.borrow_mut().upkeep.rotated.insert(old, grant);
+    sim.observer.borrow_mut().operator_changes.rotated.insert(old, grant);
     sim.call(async move |runtime: &Runtime| runtime.revoke_token(old, false).await).await.ok().map(drop)
 }
 
@@ -115,5 +115,5 @@ async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
     let resolve = async move |runtime: &Runtime| {
         runtime.resolve_effect(&Caller::Operator, id, EffectResult { result, why: Some("I looked.".into()) }).await
     };
-    sim.call(resolve).await.ok().map(|_| sim.confirm(&Mark::Resulted(id, result)))
+    sim.call(resolve).await.ok().map(|_| sim.assert_logged(&LogMark::EffectSettled(id, result)))
 }

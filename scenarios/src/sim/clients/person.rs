@@ -9,22 +9,22 @@ use wardroom_schema::{
 };
 use wardroom_tree::Node;
 
-use crate::sim::{Sim, observer::Mark};
+use crate::sim::{Sim, observer::LogMark};
 
 pub async fn acts(sim: &Rc<Sim>, holder: &RefCell<Caller>, times: u64) {
     for _ in 0..times {
-        sim.pause(900).await;
+        sim.sleep_up_to(900).await;
         let caller = holder.borrow().clone();
         let acted = match sim.dice.between(0, 19) {
             0..=7 => decides_a_card(sim, caller.clone()).await,
             8 => cancels(sim, caller.clone()).await,
             9 => stops(sim, caller.clone()).await,
             10..=11 => retries(sim, caller.clone(), if sim.dice.chance(90) { has_failed } else { Node::is_live }).await,
-            12 => looks(sim, caller.clone()).await,
+            12 => reads_work(sim, caller.clone()).await,
             _ => None,
         };
         if acted.is_none() {
-            writes(sim, caller).await;
+            sends_message(sim, caller).await;
         }
     }
 }
@@ -46,15 +46,17 @@ fn some_work(sim: &Sim, caller: &Caller, wanted: fn(&Node) -> bool) -> Option<(A
     Some((node.id, node.work.assignee.clone()))
 }
 
-async fn writes(sim: &Rc<Sim>, caller: Caller) {
+async fn sends_message(sim: &Rc<Sim>, caller: Caller) {
     let (bot, thread): (BotId, _) = match some_work(sim, &caller, Node::is_live).filter(|_| sim.dice.chance(25)) {
         Some((_, Assignee { bot, thread_id, .. })) => (bot, Some(thread_id.to_string())),
         None => (sim.some_bot(0), sim.dice.chance(40).then(|| "new".into())),
     };
-    let message = Message { text: sim.words("Please"), thread };
-    let mark = Mark::Said(bot.clone(), message.text.clone());
-    let send = async move |runtime: &Runtime, once| runtime.message(&caller, bot.clone(), message.clone(), once).await;
-    if let Ok(accepted) = sim.change([mark], send).await {
+    let message = Message { text: sim.unique_text("Please"), thread };
+    let mark = LogMark::Said(bot.clone(), message.text.clone());
+    let send = async move |runtime: &Runtime, idempotency_key| {
+        runtime.message(&caller, bot.clone(), message.clone(), idempotency_key).await
+    };
+    if let Ok(accepted) = sim.call_with_marks([mark], send).await {
         sim.count("person's message", accepted.delivery.as_str());
     }
 }
@@ -82,17 +84,20 @@ async fn decides(sim: &Rc<Sim>, caller: Caller, card: Card) {
         (CardKind::Question, Some(choice)) if sim.dice.chance(30) => {
             Decision { choice: Some(choice.clone()), ..Decision::default() }
         }
-        (CardKind::Question, _) => Decision::in_words(sim.words("Take")),
+        (CardKind::Question, _) => Decision::in_words(sim.unique_text("Take")),
     };
-    let mark = decision.text.clone().map_or(Mark::Tapped(id), |text| Mark::Said(bot, text));
+    let mark = decision.text.clone().map_or(LogMark::DecidedWithoutText(id), |text| LogMark::Said(bot, text));
     if let Some(text) = decision.text.clone().filter(|_| sim.dice.chance(40)) {
         let answer = Answer { text, question_id: sim.dice.chance(50).then(|| id.to_string()) };
-        let send =
-            async move |runtime: &Runtime, once| runtime.answer(&caller, assignment_id, answer.clone(), once).await;
-        sim.change([mark], send).await.ok();
+        let send = async move |runtime: &Runtime, idempotency_key| {
+            runtime.answer(&caller, assignment_id, answer.clone(), idempotency_key).await
+        };
+        sim.call_with_marks([mark], send).await.ok();
     } else {
-        let send = async move |runtime: &Runtime, once| runtime.act_on_card(&caller, id, decision.clone(), once).await;
-        sim.change([mark], send).await.ok();
+        let send = async move |runtime: &Runtime, idempotency_key| {
+            runtime.act_on_card(&caller, id, decision.clone(), idempotency_key).await
+        };
+        sim.call_with_marks([mark], send).await.ok();
     }
 }
 
@@ -100,7 +105,7 @@ async fn cancels(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (id, _) = some_work(sim, &caller, Node::is_live)?;
     sim.observer.borrow_mut().deliveries.cancelled.insert(id.root);
     if sim.call(async move |runtime: &Runtime| runtime.cancel(&caller, id).await).await.is_ok() {
-        sim.confirm(&Mark::Ended(id));
+        sim.assert_logged(&LogMark::Ended(id));
     }
     Some(())
 }
@@ -111,7 +116,7 @@ async fn stops(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let stopped = sim.call(async move |runtime: &Runtime| runtime.stop_thread(&caller, thread_id).await).await;
     if let Ok(stopped) = stopped {
         for id in stopped.stopped {
-            sim.confirm(&Mark::Ended(id));
+            sim.assert_logged(&LogMark::Ended(id));
         }
     }
     Some(())
@@ -129,12 +134,14 @@ pub async fn retries_what_acted(sim: &Rc<Sim>) {
 async fn retries(sim: &Rc<Sim>, caller: Caller, wanted: fn(&Node) -> bool) -> Option<()> {
     let (id, _) = some_work(sim, &caller, wanted)?;
     let repeat_effects = Some(sim.dice.chance(15));
-    let retry = async move |runtime: &Runtime, once| runtime.retry(&caller, id, Retry { repeat_effects }, once).await;
-    sim.change([Mark::Retried(id)], retry).await.ok();
+    let retry = async move |runtime: &Runtime, idempotency_key| {
+        runtime.retry(&caller, id, Retry { repeat_effects }, idempotency_key).await
+    };
+    sim.call_with_marks([LogMark::Retried(id)], retry).await.ok();
     Some(())
 }
 
-async fn looks(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
+async fn reads_work(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (id, Assignee { thread_id, .. }) = some_work(sim, &caller, Node::is_live)?;
     let look = async move |runtime: &Runtime| {
         runtime.thread(&caller, thread_id, None, Some(2))?;
@@ -142,7 +149,7 @@ async fn looks(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
         runtime.assignment(&caller, id, Some(0.5)).await
     };
     if sim.call(look).await.is_ok_and(|record| record.status.is_terminal()) {
-        sim.confirm(&Mark::Ended(id));
+        sim.assert_logged(&LogMark::Ended(id));
     }
     Some(())
 }

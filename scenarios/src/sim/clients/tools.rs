@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use wardroom_runtime::{
-    access::{Caller, Once},
+    access::{Caller, IdempotencyKey},
     runtime::Runtime,
 };
 use wardroom_schema::{
@@ -15,8 +15,8 @@ use wardroom_tree::{Node, Tree};
 
 use crate::sim::{
     Sim,
-    network::No,
-    observer::Mark,
+    network::CallError,
+    observer::LogMark,
     weather::{BOTS, RESOURCES},
 };
 
@@ -24,16 +24,16 @@ use crate::sim::{
 const COMMON_REQUEST: &str = "Summarise the figures of the last quarter for the board";
 pub const SIGNAL: &str = "deployed";
 
-pub fn marks(args: &Coordinate) -> Vec<Mark> {
-    args.bot_ids.iter().map(|bot| Mark::Said(bot.clone(), args.message.clone())).collect()
+pub fn marks(args: &Coordinate) -> Vec<LogMark> {
+    args.bot_ids.iter().map(|bot| LogMark::Said(bot.clone(), args.message.clone())).collect()
 }
 
-pub async fn hands_off(sim: &Rc<Sim>, turn: &Turn) -> Result<(), No> {
-    if !sim.burns_fuel() {
+pub async fn hands_off(sim: &Rc<Sim>, turn: &Turn) -> Result<(), CallError> {
+    if !sim.spend_work_budget() {
         return Ok(());
     }
     let args = some_hand_off(sim, Some(turn));
-    let answer = calls(sim, turn.id, Tool::CoordinateBots, json!(args), marks(&args)).await?;
+    let answer = call_tool(sim, turn.id, Tool::CoordinateBots, json!(args), marks(&args)).await?;
     for receipt in answer["receipts"].as_array().into_iter().flatten() {
         let delivery = receipt["delivery"].as_str().filter(|_| receipt["duplicate"] == false);
         sim.count("bot's message", delivery.unwrap_or("duplicate"));
@@ -47,7 +47,7 @@ pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
     let observer = sim.observer.borrow();
     let to = |node: &Node| Coordinate {
         bot_ids: vec![node.work.assignee.bot.clone()],
-        message: sim.words("Also"),
+        message: sim.unique_text("Also"),
         ..Coordinate::default()
     };
     let asked = |node: &&Node| turn.is_some_and(|turn| turn.asked.iter().any(|asker| asker.id == node.id));
@@ -87,7 +87,7 @@ pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
         ]);
         Coordinate {
             bot_ids,
-            message: if dice.chance(60) { common_request(sim) } else { sim.words("Work on") },
+            message: if dice.chance(60) { common_request(sim) } else { sim.unique_text("Work on") },
             thread: dice.one_of(&[None, None, None, Some("standing"), Some("new")]).map(Into::into),
             consult: Some(consult),
             reply,
@@ -98,18 +98,18 @@ pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
 
 /// A request with the same words every time, made unique by its punctuation alone.
 fn common_request(sim: &Sim) -> Text {
-    format!("{COMMON_REQUEST}{}", format!("{:b}", sim.serial()).replace('0', ".").replace('1', "!")).into()
+    format!("{COMMON_REQUEST}{}", format!("{:b}", sim.next_serial()).replace('0', ".").replace('1', "!")).into()
 }
 
-pub async fn calls_another(sim: &Rc<Sim>, turn: &Turn) -> Result<(), No> {
+pub async fn calls_random_tool(sim: &Rc<Sim>, turn: &Turn) -> Result<(), CallError> {
     let chiefs = [Tool::RetryThread, Tool::AnswerQuestion];
     let tool = sim.dice.one_of(if *turn.bot == *BOTS[0] && sim.dice.chance(40) { &chiefs } else { Tool::ALL });
     let tool = if sim.dice.chance(15) { Tool::WaitUntil } else { tool };
     let Some((args, marks)) = arguments(sim, turn, tool) else { return Ok(()) };
-    calls(sim, turn.id, tool, args, marks).await.map(drop)
+    call_tool(sim, turn.id, tool, args, marks).await.map(drop)
 }
 
-fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<Mark>)> {
+fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<LogMark>)> {
     let dice = &sim.dice;
     let observer = sim.observer.borrow();
     let thread = |node: &Node| node.work.assignee.thread_id;
@@ -139,45 +139,54 @@ fn arguments(sim: &Sim, turn: &Turn, tool: Tool) -> Option<(Value, Vec<Mark>)> {
         Tool::SelectComputer => json!({ "computer": dice.one_of(&RESOURCES) }),
         Tool::WaitUntil => {
             // Each wait must time out within the calm, since the run lasts until it does.
-            let note = sim.burns_fuel().then(|| sim.words("Look again"))?;
+            let note = sim.spend_work_budget().then(|| sim.unique_text("Look again"))?;
             let span = format!("{}ms", dice.between(1, 4000));
             let args = match dice.between(0, 2) {
                 0 => json!({ "after": span, "note": note }),
                 1 => json!({ "idle": sim.some_bot(1), "timeout": span, "note": note }),
                 _ => json!({ "signal": SIGNAL, "timeout": span, "note": note }),
             };
-            return Some((args, vec![Mark::WaitSet(note)]));
+            return Some((args, vec![LogMark::WaitSet(note)]));
         }
         Tool::CancelWait => json!({ "wait_id": dice.pick(observer.trees.values().flat_map(Tree::open_waits))?.id }),
         Tool::StartThread => {
-            let message = sim.burns_fuel().then(|| sim.words("Meanwhile"))?;
+            let message = sim.spend_work_budget().then(|| sim.unique_text("Meanwhile"))?;
             let args = json!({ "message": message, "report_back": dice.chance(60) });
-            return Some((args, vec![Mark::Said(turn.bot.clone(), message)]));
+            return Some((args, vec![LogMark::Said(turn.bot.clone(), message)]));
         }
         Tool::RetryThread => {
             let failed = observer.nodes().filter(|node| matches!(node.status(), Status::Failed | Status::Cancelled));
-            let thread = thread(dice.pick(failed).filter(|_| sim.burns_fuel())?);
-            return Some((json!({ "thread_id": thread }), vec![Mark::RetriedIn(thread)]));
+            let thread = thread(dice.pick(failed).filter(|_| sim.spend_work_budget())?);
+            return Some((json!({ "thread_id": thread }), vec![LogMark::RetriedIn(thread)]));
         }
         Tool::AnswerQuestion => {
             let cards = observer.trees.values().flat_map(|tree| &tree.cards).map(|raised| &raised.card);
             let card = dice.pick(cards.filter(|card| card.state.awaits_answer()))?;
-            let text = sim.words("They want");
-            return Some((json!({ "question_id": card.id, "text": text }), vec![Mark::Said(card.bot.clone(), text)]));
+            let text = sim.unique_text("They want");
+            return Some((
+                json!({ "question_id": card.id, "text": text }),
+                vec![LogMark::Said(card.bot.clone(), text)],
+            ));
         }
     };
     Some((args, Vec::new()))
 }
 
-async fn calls(sim: &Rc<Sim>, turn: TurnId, tool: Tool, args: Value, marks: Vec<Mark>) -> Result<Value, No> {
-    let call = async move |runtime: &Runtime, once: Once| {
-        let answer = runtime.call_tool(&Caller::Turn(turn), turn, tool.as_str(), args.clone(), once).await?;
-        answer["code"].as_str().map(|code| No::Refused(code.into())).map_or(Ok(answer), Err)
+async fn call_tool(
+    sim: &Rc<Sim>,
+    turn: TurnId,
+    tool: Tool,
+    args: Value,
+    marks: Vec<LogMark>,
+) -> Result<Value, CallError> {
+    let call = async move |runtime: &Runtime, idempotency_key: IdempotencyKey| {
+        let answer = runtime.call_tool(&Caller::Turn(turn), turn, tool.as_str(), args.clone(), idempotency_key).await?;
+        answer["code"].as_str().map(|code| CallError::Refused(code.into())).map_or(Ok(answer), Err)
     };
     let answer = if marks.is_empty() {
-        sim.call(async move |runtime: &Runtime| call(runtime, runtime.keys().unkeyed()).await).await
+        sim.call(async move |runtime: &Runtime| call(runtime, runtime.idempotency_keys().unkeyed()).await).await
     } else {
-        sim.change(marks, call).await
+        sim.call_with_marks(marks, call).await
     };
     answer.inspect(|_| sim.count("tool", tool.as_str()))
 }

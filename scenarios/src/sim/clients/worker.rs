@@ -14,73 +14,75 @@ use wardroom_schema::{
 };
 
 use super::tools;
-use crate::sim::{Mishap, Sim, network::No, observer::Mark};
+use crate::sim::{InjectedFault, Sim, network::CallError, observer::LogMark};
 
 /// The longest that a claim waits for a turn.
-pub const LONGEST_CLAIM: u64 = 3000;
+pub const MAX_CLAIM_WAIT_MS: u64 = 3000;
 
 pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
     loop {
         let caller = holder.borrow().clone();
-        let choosy = sim.stormy.get() && sim.dice.chance(20);
+        let choosy = sim.in_storm.get() && sim.dice.chance(20);
         let bots = sim.policy.borrow().bots.keys().filter(|_| !choosy || sim.dice.chance(70)).cloned().collect();
         let max = sim.dice.between(1, 3) as usize;
-        let wait = sim.dice.one_of(&[0, LONGEST_CLAIM, LONGEST_CLAIM]);
+        let wait = sim.dice.one_of(&[0, MAX_CLAIM_WAIT_MS, MAX_CLAIM_WAIT_MS]);
         let claim = Claim { bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
         let claimant = caller.clone();
         match sim
-            .change([], async move |runtime: &Runtime, once| runtime.claim(&claimant, claim.clone(), once).await)
+            .call_with_marks([], async move |runtime: &Runtime, idempotency_key| {
+                runtime.claim(&claimant, claim.clone(), idempotency_key).await
+            })
             .await
         {
-            Ok(claimed) => drop(join_all(claimed.turns.iter().map(|turn| takes(sim, turn))).await),
-            Err(No::Refused(code)) if code == "revoked" && *holder.borrow() == caller => {
+            Ok(claimed) => drop(join_all(claimed.turns.iter().map(|turn| run_turn(sim, turn))).await),
+            Err(CallError::Refused(code)) if code == "revoked" && *holder.borrow() == caller => {
                 drop(holder.replace(Caller::Operator))
             }
-            Err(_) => sim.pause(500).await,
+            Err(_) => sim.sleep_up_to(500).await,
         }
     }
 }
 
-async fn takes(sim: &Rc<Sim>, turn: &Turn) {
-    sim.observer.borrow_mut().handed(turn);
-    let mut shift = Shift { sim, turn, id: turn.id, seen: Vec::new(), actions: 0, waits_on_card: false };
+async fn run_turn(sim: &Rc<Sim>, turn: &Turn) {
+    sim.observer.borrow_mut().check_claimed_turn(turn);
+    let mut shift = WorkerTurn { sim, turn, id: turn.id, seen: Vec::new(), actions: 0, waits_on_card: false };
     let attempts = sim.observer.borrow().attempts(turn.assignment_id);
     // The worker remembers nothing, so a retry attempts an action of an earlier attempt again.
     if turn.kind == TurnKind::First
         && let Some(action) = sim.dice.pick(attempts.actions)
     {
-        shift.performs(action, attempts.may_repeat).await.ok();
+        shift.performs_effect(action, attempts.may_repeat).await.ok();
     }
     let leads = turn.assignment_id.n == 0 && turn.kind == TurnKind::First;
     let steps = sim.dice.between(u64::from(leads || !turn.asked.is_empty()), 2);
     for step in 0..=steps {
-        sim.pause(sim.dice.one_of(&[100, 200, 900])).await;
-        if sim.suffers(Mishap::DeadWorker) {
+        sim.sleep_up_to(sim.dice.one_of(&[100, 200, 900])).await;
+        if sim.should_inject(InjectedFault::DeadWorker) {
             return;
         }
         let done = match sim.dice.between(0, 19) {
-            _ if sim.suffers(Mishap::HungWorker) => shift.hangs().await,
+            _ if sim.should_inject(InjectedFault::HungWorker) => shift.hangs().await,
             _ if step == steps || shift.waits_on_card => break,
             0..=13 if step == 0 && (leads || !turn.asked.is_empty()) => tools::hands_off(sim, turn).await,
             0..=3 => shift.reports_progress(Some("At work.".into())).await,
             4..=7 => shift.acts_outward().await,
             8..=10 => shift.raises_a_card().await,
-            11..=15 => tools::calls_another(sim, turn).await,
+            11..=15 => tools::calls_random_tool(sim, turn).await,
             _ => tools::hands_off(sim, turn).await,
         };
         // A worker that is told its turn is over sometimes carries on.
-        if done == Err(No::Refused("stale_turn".into())) && sim.dice.chance(70) {
+        if done == Err(CallError::Refused("stale_turn".into())) && sim.dice.chance(70) {
             return;
         }
     }
-    if let Err(No::Refused(code)) = shift.ends(shift.some_end()).await
+    if let Err(CallError::Refused(code)) = shift.ends(shift.some_end()).await
         && code != "stale_turn"
     {
-        sim.violation(format!("the end of {} was refused as {code}", turn.id));
+        sim.record_violation(format!("the end of {} was refused as {code}", turn.id));
     }
 }
 
-struct Shift<'a> {
+struct WorkerTurn<'a> {
     sim: &'a Rc<Sim>,
     turn: &'a Turn,
     id: TurnId,
@@ -90,8 +92,8 @@ struct Shift<'a> {
     waits_on_card: bool,
 }
 
-impl Shift<'_> {
-    async fn reports_progress(&mut self, text: Option<Text>) -> Result<(), No> {
+impl WorkerTurn<'_> {
+    async fn reports_progress(&mut self, text: Option<Text>) -> Result<(), CallError> {
         let id = self.id;
         let state = self.sim.dice.chance(60).then(|| json!({ "turn": self.id }));
         let saves = state.is_some();
@@ -105,60 +107,64 @@ impl Shift<'_> {
     }
 
     /// Renews the lease for a while, without showing any activity.
-    async fn hangs(&mut self) -> Result<(), No> {
+    async fn hangs(&mut self) -> Result<(), CallError> {
         for _ in 0..5 {
             self.reports_progress(None).await?;
-            self.sim.pause(900).await;
+            self.sim.sleep_up_to(900).await;
         }
         Ok(())
     }
 
     /// Performs an outward action. The worker remembers nothing, so a rerun would repeat what the cut turn did, unless
     /// the server prevents it.
-    async fn acts_outward(&mut self) -> Result<(), No> {
+    async fn acts_outward(&mut self) -> Result<(), CallError> {
         self.actions += 1;
         let ordinal = self.sim.observer.borrow().deliveries.ordinal(self.id);
-        self.performs(format!("send {} of turn {ordinal} of {}", self.actions, self.turn.assignment_id).into(), false)
-            .await
+        self.performs_effect(
+            format!("send {} of turn {ordinal} of {}", self.actions, self.turn.assignment_id).into(),
+            false,
+        )
+        .await
     }
 
-    async fn performs(&self, action: Text, may_repeat: bool) -> Result<(), No> {
+    async fn performs_effect(&self, action: Text, may_repeat: bool) -> Result<(), CallError> {
         let sim = self.sim;
         let id = self.id;
         loop {
             let effect = NewEffect { label: action.clone(), args: Value::Null };
-            let begin = async move |runtime: &Runtime, once| {
-                runtime.begin_effect(&Caller::Turn(id), id, effect.clone(), once).await
+            let begin = async move |runtime: &Runtime, idempotency_key| {
+                runtime.begin_effect(&Caller::Turn(id), id, effect.clone(), idempotency_key).await
             };
             sim.observer.borrow_mut().deliveries.about_to_act.insert(id);
-            let begun = sim.change([Mark::Begun(action.clone())], begin).await;
+            let begun = sim.call_with_marks([LogMark::Begun(action.clone())], begin).await;
             sim.observer.borrow_mut().deliveries.about_to_act.remove(&id);
             let effect = begun?.id;
             let result = sim.dice.one_of(&[EffectState::Accepted, EffectState::Refused, EffectState::Uncertain]);
             let again = result != EffectState::Refused && !sim.observer.borrow_mut().deliveries.perform(action.clone());
             if again && !may_repeat {
-                sim.violation(format!("{action:?} was done twice"));
+                sim.record_violation(format!("{action:?} was done twice"));
             }
-            sim.pause(240).await;
+            sim.sleep_up_to(240).await;
             let report = async move |runtime: &Runtime| {
                 runtime.report_effect(&Caller::Turn(id), id, effect, EffectResult { result, why: None }).await
             };
             sim.call(report).await?;
-            sim.confirm(&Mark::Resulted(effect, result));
+            sim.assert_logged(&LogMark::EffectSettled(effect, result));
             if result == EffectState::Accepted || sim.dice.chance(50) {
                 return Ok(());
             }
         }
     }
 
-    async fn raises_a_card(&mut self) -> Result<(), No> {
+    async fn raises_a_card(&mut self) -> Result<(), CallError> {
         let sim = self.sim;
         let id = self.id;
         let card = self.some_card();
-        let mark = Mark::Raised(card.title.clone());
-        let raise =
-            async move |runtime: &Runtime, once| runtime.raise_card(&Caller::Turn(id), id, card.clone(), once).await;
-        let card = sim.change([mark], raise).await?.id;
+        let mark = LogMark::Raised(card.title.clone());
+        let raise = async move |runtime: &Runtime, idempotency_key| {
+            runtime.raise_card(&Caller::Turn(id), id, card.clone(), idempotency_key).await
+        };
+        let card = sim.call_with_marks([mark], raise).await?.id;
         let wait = async move |runtime: &Runtime| runtime.await_card(&Caller::Turn(id), id, card, Some(1.0)).await;
         self.waits_on_card = sim.call(wait).await?.state.awaits_answer() && sim.dice.chance(70);
         Ok(())
@@ -166,7 +172,7 @@ impl Shift<'_> {
 
     fn some_card(&self) -> NewCard {
         let kind = self.sim.dice.one_of(CardKind::ALL);
-        let title = self.sim.words("May I");
+        let title = self.sim.unique_text("May I");
         NewCard { kind, title, args: Value::Null, choices: vec!["this".into(), "that".into()] }
     }
 
@@ -176,17 +182,17 @@ impl Shift<'_> {
         let goes_on = self.turn.kind == TurnKind::Continued && dice.chance(60);
         let end = match dice.between(0, 19) {
             _ if self.waits_on_card => End::new(Ending::NeedsInput, ""),
-            roll if (goes_on || roll < 2) && sim.burns_fuel() => {
+            roll if (goes_on || roll < 2) && sim.spend_work_budget() => {
                 let ok_tool_calls = dice.one_of(&[None, Some(0), Some(1)]);
                 let error = dice.one_of(&["busy", "busy", "gone"]);
                 let evidence = Some(Evidence { ok_tool_calls, errors: vec![error.into()] });
                 End { evidence, ..End::new(Ending::Continue, "Out of steps.") }
             }
-            2..=6 if sim.burns_fuel() => {
+            2..=6 if sim.spend_work_budget() => {
                 let question = dice.one_of(&["Which one?\nDefault: that", "Which one?", "What is the password?"]);
                 End::new(dice.one_of(&[Ending::Completed, Ending::NeedsInput]), format!("NEEDS INPUT: {question}"))
             }
-            7 if sim.burns_fuel() => {
+            7 if sim.spend_work_budget() => {
                 let cards = (0..dice.between(1, 2)).map(|_| self.some_card()).collect();
                 End { cards: Some(cards), ..End::new(Ending::NeedsInput, "") }
             }
@@ -199,10 +205,10 @@ impl Shift<'_> {
         End { seen: Some(Seen::These(self.seen.clone())), ..end }
     }
 
-    async fn ends(&self, end: End) -> Result<(), No> {
+    async fn ends(&self, end: End) -> Result<(), CallError> {
         let id = self.id;
         self.sim.call(async move |runtime: &Runtime| runtime.end(&Caller::Turn(id), id, end.clone()).await).await?;
-        self.sim.confirm(&Mark::TurnEnded(id));
+        self.sim.assert_logged(&LogMark::TurnEnded(id));
         Ok(())
     }
 }

@@ -10,45 +10,45 @@ use wardroom_tree::{Node, Tree};
 
 /// The trace that a request leaves in the log.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
+pub enum LogMark {
     /// A text sent to a bot as a brief, a line or an answer.
     Said(BotId, Text),
     Retried(AssignmentId),
     RetriedIn(ThreadId),
     Raised(Text),
     /// A card that the person decided without a text of their own.
-    Tapped(CardId),
+    DecidedWithoutText(CardId),
     Begun(Text),
     /// A wait, identified by its note.
     WaitSet(Text),
-    Resulted(EffectId, EffectState),
+    EffectSettled(EffectId, EffectState),
     TurnEnded(TurnId),
     Ended(AssignmentId),
     Acknowledged(ItemId),
 }
 
 #[derive(Default)]
-pub struct Books {
+pub struct MarkCounts {
     /// How often each mark may be in the log. `logged` is how often it is.
-    allowed: BTreeMap<Mark, i32>,
-    logged: BTreeMap<Mark, i32>,
+    allowed: BTreeMap<LogMark, i32>,
+    logged: BTreeMap<LogMark, i32>,
 }
 
-impl Books {
-    pub fn allow(&mut self, mark: &Mark, more: i32) {
+impl MarkCounts {
+    pub fn allow(&mut self, mark: &LogMark, more: i32) {
         *self.allowed.entry(mark.clone()).or_default() += more;
     }
 
-    pub fn has(&self, mark: &Mark) -> bool {
+    pub fn has(&self, mark: &LogMark) -> bool {
         self.logged.contains_key(mark)
     }
 
-    pub(super) fn note(&mut self, tree: &Tree, node: &Node, change: &Change) {
-        let said = |text: &Text| Mark::Said(node.work.assignee.bot.clone(), text.clone());
+    pub(super) fn observe(&mut self, tree: &Tree, node: &Node, change: &Change) {
+        let said = |text: &Text| LogMark::Said(node.work.assignee.bot.clone(), text.clone());
         let mark = match change {
             Change::Enqueued { work, .. } => match &work.retry_of {
-                Some(_) if work.parent_id.is_some() => Mark::RetriedIn(work.assignee.thread_id),
-                Some(attempt) => Mark::Retried(attempt.assignment_id),
+                Some(_) if work.parent_id.is_some() => LogMark::RetriedIn(work.assignee.thread_id),
+                Some(attempt) => LogMark::Retried(attempt.assignment_id),
                 None => said(&work.brief),
             },
             Change::Steered { sent, .. } => said(&sent.text),
@@ -59,16 +59,16 @@ impl Books {
             }
             Change::CardDecided { card_id, by, decision } => match &decision.text {
                 Some(text) => said(text),
-                None if by.is_person() => Mark::Tapped(*card_id),
+                None if by.is_person() => LogMark::DecidedWithoutText(*card_id),
                 None => return,
             },
-            Change::CardRaised { card, .. } => Mark::Raised(card.title.clone()),
-            Change::EffectBegun { label, .. } => Mark::Begun(label.clone()),
-            Change::WaitSet { note: Some(note), .. } => Mark::WaitSet(note.clone()),
-            Change::EffectSettled { effect_id, state, .. } => Mark::Resulted(*effect_id, *state),
-            Change::TurnEnded { turn_id, .. } => Mark::TurnEnded(*turn_id),
-            Change::Settled { .. } => Mark::Ended(node.id),
-            Change::Acknowledged { item_id } => Mark::Acknowledged(*item_id),
+            Change::CardRaised { card, .. } => LogMark::Raised(card.title.clone()),
+            Change::EffectBegun { label, .. } => LogMark::Begun(label.clone()),
+            Change::WaitSet { note: Some(note), .. } => LogMark::WaitSet(note.clone()),
+            Change::EffectSettled { effect_id, state, .. } => LogMark::EffectSettled(*effect_id, *state),
+            Change::TurnEnded { turn_id, .. } => LogMark::TurnEnded(*turn_id),
+            Change::Settled { .. } => LogMark::Ended(node.id),
+            Change::Acknowledged { item_id } => LogMark::Acknowledged(*item_id),
             _ => return,
         };
         *self.logged.entry(mark).or_default() += 1;

@@ -13,7 +13,7 @@ type Answers = BTreeMap<CardId, Decision>;
 
 #[derive(Default)]
 pub struct Deliveries {
-    assignments: BTreeMap<AssignmentId, Owed>,
+    assignments: BTreeMap<AssignmentId, PendingDeliveries>,
     /// What the log says that each turn must be handed.
     turns: BTreeMap<TurnId, (Level, Answers, u32)>,
     results: BTreeMap<TurnId, BTreeSet<AssignmentId>>,
@@ -30,7 +30,7 @@ pub struct Deliveries {
 }
 
 #[derive(Default)]
-struct Owed {
+struct PendingDeliveries {
     /// The answers that the assignment's next turn must be told.
     next: Answers,
     /// The answers that the running turn was told. These and `in_turn`, which it could read, are delivered again if
@@ -58,7 +58,7 @@ impl Deliveries {
         self.performed.contains(action)
     }
 
-    pub(super) fn note(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
+    pub(super) fn observe(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
         let owed = self.assignments.entry(node.id).or_default();
         match change {
             Change::CardDecided { card_id, decision, .. } if node.is_live() => {
@@ -116,7 +116,7 @@ impl Deliveries {
         Ok(())
     }
 
-    pub(super) fn handed(&self, turn: &Turn) -> Result<(), String> {
+    pub(super) fn check_claimed_turn(&self, turn: &Turn) -> Result<(), String> {
         let (level, answers, _) = self.turns.get(&turn.id).ok_or_else(|| format!("{} is not in the log", turn.id))?;
         if turn.level != *level {
             return Err(format!("{} was handed a level other than its record's", turn.id));

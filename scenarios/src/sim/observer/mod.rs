@@ -7,10 +7,10 @@ mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use books::{Books, Mark};
+pub use books::{LogMark, MarkCounts};
 use deliveries::Deliveries;
-use seats::Seats;
-use upkeep::Upkeep;
+use seats::Occupancy;
+use upkeep::OperatorChanges;
 use wardroom_core::{Fault, Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{
     AssignmentId, RootId, Text,
@@ -26,10 +26,10 @@ pub struct Observer {
     store: Store,
     /// The trees as committed. Clients pick from these what to act on.
     pub trees: BTreeMap<RootId, Tree>,
-    pub books: Books,
+    pub marks: MarkCounts,
     pub deliveries: Deliveries,
-    pub seats: Seats,
-    pub upkeep: Upkeep,
+    pub occupancy: Occupancy,
+    pub operator_changes: OperatorChanges,
     /// The assignments whose workers were told that their state was saved.
     pub saved_state: BTreeSet<AssignmentId>,
     pub log: Vec<Link>,
@@ -51,10 +51,10 @@ impl Observer {
         Self {
             store,
             trees: BTreeMap::new(),
-            books: Books::default(),
+            marks: MarkCounts::default(),
             deliveries: Deliveries::default(),
-            seats: Seats::default(),
-            upkeep: Upkeep::default(),
+            occupancy: Occupancy::default(),
+            operator_changes: OperatorChanges::default(),
             saved_state: BTreeSet::new(),
             log: Vec::new(),
             tally: Tally::default(),
@@ -79,16 +79,16 @@ impl Observer {
         attempts
     }
 
-    pub fn configured(&mut self, policy: &Policy) {
-        self.seats.configured(policy);
+    pub fn record_policy(&mut self, policy: &Policy) {
+        self.occupancy.record_policy(policy);
     }
 
-    pub fn was_idle(&mut self) {
-        self.seats.was_idle();
+    pub fn record_idle(&mut self) {
+        self.occupancy.record_idle();
     }
 
     /// Reads what a commit added. An ended tree holds nothing that others wait for, so it is read only on demand.
-    pub fn committed(&mut self) -> Result<()> {
+    pub fn read_commit(&mut self) -> Result<()> {
         let mut live: BTreeSet<_> = self.store.live_roots()?.into_iter().collect();
         live.extend(self.trees.values().filter(|tree| !tree.live.is_empty()).map(|tree| tree.id));
         for id in live {
@@ -98,30 +98,30 @@ impl Observer {
         Ok(())
     }
 
-    pub fn has_logged(&mut self, mark: &Mark) -> Result<bool> {
-        if !self.books.has(mark) {
+    pub fn has_logged(&mut self, mark: &LogMark) -> Result<bool> {
+        if !self.marks.has(mark) {
             self.read_all()?;
         }
-        Ok(self.books.has(mark))
+        Ok(self.marks.has(mark))
     }
 
     /// Checks the contents of a turn that a worker was just given.
-    pub fn handed(&mut self, turn: &Turn) {
-        self.violations.extend(self.deliveries.handed(turn).err());
+    pub fn check_claimed_turn(&mut self, turn: &Turn) {
+        self.violations.extend(self.deliveries.check_claimed_turn(turn).err());
         if self.attempts(turn.assignment_id).has_state && turn.state.0.get() == "null" {
             self.violations.push(format!("{} was not given the state of its earlier attempt", turn.id));
         }
     }
 
     /// The checks that only the end of a run can make.
-    pub fn close(&mut self) -> Result<()> {
+    pub fn check_final_state(&mut self) -> Result<()> {
         self.read_all()?;
-        self.violations.extend(self.books.excesses().chain(self.deliveries.undelivered(&self.trees)));
+        self.violations.extend(self.marks.excesses().chain(self.deliveries.undelivered(&self.trees)));
         Ok(())
     }
 
     fn read_all(&mut self) -> Result<()> {
-        let streams = self.store.streams("", u32::MAX)?;
+        let streams = self.store.stream_ids("", u32::MAX)?;
         streams.iter().filter_map(|stream| stream.parse().ok()).try_for_each(|id| self.read(id))
     }
 
@@ -131,28 +131,28 @@ impl Observer {
         if self.store.head(&stream)?.is_none_or(|head| head.version == seq) {
             return Ok(());
         }
-        for link in self.store.links(Log::Assignments, &stream, seq, u32::MAX)? {
+        for link in self.store.checked_links(Log::Assignments, &stream, seq, u32::MAX)? {
             let damaged = |error: serde_json::Error| Fault::Damaged { stream: stream.clone(), why: error.to_string() };
             let logged = decode::<Tree>(&link).map_err(damaged)?;
-            self.trees.extend(Tree::before(id, &logged.event).map(|tree| (id, tree)));
-            self.take_in(id, &logged);
+            self.trees.extend(Tree::initial_state(id, &logged.event).map(|tree| (id, tree)));
+            self.apply_and_check(id, &logged);
             self.log.push(link);
         }
         Ok(())
     }
 
-    fn take_in(&mut self, id: RootId, logged: &Logged<Event>) {
+    fn apply_and_check(&mut self, id: RootId, logged: &Logged<Event>) {
         let tree = self.trees.get_mut(&id).expect("a stream begins with its root");
         let Event { assignment_id, change } = &logged.event;
         let before = tree.find(*assignment_id).ok().map(Node::status);
         tree.apply(logged);
         let node = tree.node(assignment_id.n);
 
-        self.books.note(tree, node, change);
+        self.marks.observe(tree, node, change);
         let checks = [
-            self.seats.note(tree, node, change),
-            self.deliveries.note(tree, node, change),
-            self.upkeep.check(tree, node, change),
+            self.occupancy.observe(tree, node, change),
+            self.deliveries.observe(tree, node, change),
+            self.operator_changes.check(tree, node, change),
         ];
         let broken = checks.into_iter().filter_map(Result::err);
         self.violations.extend(broken.map(|what| format!("{assignment_id} at event {} {what}", logged.seq)));

@@ -10,8 +10,8 @@ use wardroom_schema::{
 use wardroom_tree::{Node, Tree};
 
 #[derive(Default)]
-pub struct Seats {
-    running: BTreeMap<AssignmentId, Seat>,
+pub struct Occupancy {
+    running: BTreeMap<AssignmentId, TurnHoldings>,
     /// The slots of each policy under which a start that is committed now may have been admitted, oldest first.
     slots: Vec<BTreeMap<BotId, u32>>,
     /// How many entries of `slots` had been superseded when the server was last idle.
@@ -20,48 +20,48 @@ pub struct Seats {
     pub calm: bool,
 }
 
-struct Seat {
+struct TurnHoldings {
     assignee: Assignee,
     resource: Option<Text>,
-    slot: Slot,
+    slot: SlotUse,
     in_calm: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Slot {
+enum SlotUse {
     Held,
     FreedByCard,
     /// The slot is held again, though a start that was admitted while it was free may yet be committed.
     Retaken,
 }
 
-impl Seats {
-    pub(super) fn configured(&mut self, policy: &Policy) {
+impl Occupancy {
+    pub(super) fn record_policy(&mut self, policy: &Policy) {
         self.slots.push(policy.bots.iter().map(|(id, bot)| (id.clone(), bot.slots)).collect());
     }
 
-    pub(super) fn was_idle(&mut self) {
+    pub(super) fn record_idle(&mut self) {
         self.slots.drain(..self.outdated);
         self.outdated = self.slots.len() - 1;
-        for seat in self.running.values_mut().filter(|seat| seat.slot == Slot::Retaken) {
-            seat.slot = Slot::Held;
+        for seat in self.running.values_mut().filter(|seat| seat.slot == SlotUse::Retaken) {
+            seat.slot = SlotUse::Held;
         }
     }
 
-    pub(super) fn note(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
+    pub(super) fn observe(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
         if let Change::Started { turn_id, .. } = change {
             let assignee = node.work.assignee.clone();
             let resource = tree.turn(turn_id.n).resource.clone();
-            let seat = Seat { assignee, resource, slot: Slot::Held, in_calm: self.calm };
-            let admissible = self.admits(&seat);
+            let seat = TurnHoldings { assignee, resource, slot: SlotUse::Held, in_calm: self.calm };
+            let admissible = self.check_admissible(&seat);
             self.running.insert(node.id, seat);
             return admissible;
         }
         let Some(seat) = self.running.get_mut(&node.id) else { return Ok(()) };
         let abandoned = seat.in_calm && matches!(change, Change::RestartReconciled { .. });
         seat.slot = match (node.open_cards.is_empty(), seat.slot) {
-            (false, _) => Slot::FreedByCard,
-            (true, Slot::FreedByCard) => Slot::Retaken,
+            (false, _) => SlotUse::FreedByCard,
+            (true, SlotUse::FreedByCard) => SlotUse::Retaken,
             (true, slot) => slot,
         };
         if node.turn().is_none() {
@@ -70,9 +70,10 @@ impl Seats {
         if abandoned { Err("was left to its lease after the faults had stopped") } else { Ok(()) }
     }
 
-    fn admits(&self, Seat { assignee, resource, .. }: &Seat) -> Result<(), &'static str> {
+    fn check_admissible(&self, TurnHoldings { assignee, resource, .. }: &TurnHoldings) -> Result<(), &'static str> {
         let others = || self.running.values();
-        let holders = others().filter(|other| other.assignee.bot == assignee.bot && other.slot == Slot::Held).count();
+        let holders =
+            others().filter(|other| other.assignee.bot == assignee.bot && other.slot == SlotUse::Held).count();
         let slots = self.slots.iter().filter_map(|slots| slots.get(&assignee.bot)).max();
         if others().any(|other| other.assignee.thread_id == assignee.thread_id) {
             Err("started in a thread that was in a turn")

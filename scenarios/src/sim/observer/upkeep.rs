@@ -10,10 +10,10 @@ use wardroom_schema::{
 };
 use wardroom_tree::{Node, Tree};
 
-use crate::sim::weather::LONGER_THAN_A_RUN;
+use crate::sim::weather::UNREACHABLE_TIMEOUT;
 
 #[derive(Default)]
-pub struct Upkeep {
+pub struct OperatorChanges {
     /// The tokens that were rotated, each with its holder.
     pub rotated: BTreeMap<TokenId, Grant>,
     /// The tokens that were revoked so as to end their work, each with its holder.
@@ -21,10 +21,10 @@ pub struct Upkeep {
     pub removed_bots: BTreeSet<BotId>,
 }
 
-impl Upkeep {
+impl OperatorChanges {
     /// `tree` is the state after the change.
     pub(super) fn check(&self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
-        let has_long_windows = tree.clocks.stall == LONGER_THAN_A_RUN;
+        let has_long_windows = tree.clocks.stall == UNREACHABLE_TIMEOUT;
         match change {
             Change::Settled { outcome: Outcome::Expired, .. } if has_long_windows => {
                 Err("expired in time that the server never ran for")

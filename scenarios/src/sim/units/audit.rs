@@ -13,11 +13,11 @@ use wardroom_schema::{
     },
 };
 
-use super::{Harbour, climate::ACCIDENTS};
-use crate::{forge::Fate, rig::shipments, sim::Tally};
+use super::{UnitSim, climate::WRITE_FAULTS};
+use crate::{forge::LedgerOutcome, rig::shipments, sim::Tally};
 
 /// A lease this long outlasts any run, so only a clock jump can pass it.
-const LONGER_THAN_A_RUN: Period = Period::seconds(3600);
+const UNREACHABLE_LEASE: Period = Period::seconds(3600);
 
 /// The settlements that the runs must reach. Each is a kind of write, how it was settled, and by whom.
 const SETTLEMENTS: [&str; 10] = [
@@ -38,13 +38,13 @@ pub fn unreached(tally: &Tally) -> Vec<String> {
     let wanted = (UnitEnding::ALL.iter().map(|ending| ("ending", ending.to_string())))
         .chain(Upkeep::ALL.iter().map(|outcome| ("maintenance", outcome.to_string())))
         .chain(SETTLEMENTS.map(|way| ("call", way.into())))
-        .chain(ACCIDENTS.map(|(accident, _)| ("accident", format!("{accident:?}"))))
+        .chain(WRITE_FAULTS.map(|(accident, _)| ("accident", format!("{accident:?}"))))
         .chain(["recovered", "woken", "workspace kept"].map(|what| ("unit", what.into())))
         .chain([("refusal", "owned".into())]);
     wanted.filter(|(group, name)| !tally.reached(group, name)).map(|(group, name)| format!("{group} {name}")).collect()
 }
 
-impl Harbour {
+impl UnitSim {
     /// Checks that no two live units show the same branch or pull request.
     pub fn check_owners(&self, live: &[UnitRecord]) {
         let mut owners = BTreeMap::new();
@@ -53,7 +53,7 @@ impl Harbour {
                 [unit.branch.as_ref().map(|branch| branch.to_string()), unit.pr.map(|number| format!("#{number}"))];
             for target in targets.into_iter().flatten() {
                 if let Some(other) = owners.insert(target.clone(), unit.id) {
-                    self.sim.violation(format!("{other} and {} both have {target}", unit.id));
+                    self.sim.record_violation(format!("{other} and {} both have {target}", unit.id));
                 }
             }
         }
@@ -61,13 +61,13 @@ impl Harbour {
 
     /// Compares the units' logs with the forge, the disk and the threads. Returns the problems.
     pub fn audit(&self) -> Result<Vec<String>> {
-        let site = self.forge.site();
+        let site = self.forge.state();
         let mut problems = Vec::new();
         let mut accepted = Vec::new();
         let mut kept = BTreeSet::new();
         let mut owed = Vec::new();
         for (id, links) in shipments(&self.sim.memory.store())? {
-            let history = History::<Shipment>::read(id, &links)?;
+            let history = History::<Shipment>::from_links(id, &links)?;
             let shipment = history.fold(None)?;
             let mut orders = BTreeMap::new();
             let mut calls = Vec::new();
@@ -87,7 +87,7 @@ impl Harbour {
                         self.sim.count("ending", ending.as_str());
                         let order = orders[unit_id];
                         let timed_out = matches!(ending, UnitEnding::WallClockCap | UnitEnding::IdleExpired);
-                        if timed_out && order.lease >= LONGER_THAN_A_RUN {
+                        if timed_out && order.lease >= UNREACHABLE_LEASE {
                             problems
                                 .push(format!("{unit_id} ended {ending}, for time in which the server did not run"));
                         }
@@ -107,7 +107,7 @@ impl Harbour {
             kept.extend(workspaces.filter(|workspace| workspace.kept.is_some()).map(|workspace| workspace.path));
         }
 
-        let landed = site.ledger.writes.iter().filter(|entry| matches!(entry.fate, Fate::Landed(_)));
+        let landed = site.ledger.writes.iter().filter(|entry| matches!(entry.outcome, LedgerOutcome::Landed(_)));
         let unknown = landed.filter(|entry| !accepted.iter().any(|(call, _)| *call == entry.call));
         problems.extend(unknown.map(|entry| format!("{:?} took effect, and no unit knows it", entry.call)));
         // What is observed may be someone else's merge at the same head.
@@ -115,7 +115,7 @@ impl Harbour {
             ForgeCall::Merge { pr, head } if *by == CallWitness::Observed => {
                 site.pull(*pr).is_some_and(|pull| pull.state == PullState::Merged && pull.head == *head)
             }
-            _ => matches!(site.fate_of(call), Some(Fate::Landed(_))),
+            _ => matches!(site.outcome_of(call), Some(LedgerOutcome::Landed(_))),
         };
         let untrue = accepted.iter().filter(|accepted| !is_true(accepted));
         problems.extend(untrue.map(|(call, _)| format!("{call:?} counts as accepted, and never took effect")));

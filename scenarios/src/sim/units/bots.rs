@@ -8,10 +8,10 @@ use wardroom_schema::{
     unit::{Finding, ReviewVerdict, Severity},
 };
 
-use super::{Harbour, people::some_line};
+use super::{UnitSim, people::some_line};
 use crate::{
     forge::{CODER, Edit, REVIEWER, finding},
-    sim::{Mishap, observer::Mark},
+    sim::{InjectedFault, observer::LogMark},
 };
 
 /// The findings that a brief asks its coder to answer.
@@ -19,38 +19,39 @@ fn findings(brief: &str) -> Vec<Finding> {
     brief.lines().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default()
 }
 
-impl Harbour {
-    pub async fn work(&self) {
+impl UnitSim {
+    pub async fn run_worker(&self) {
         loop {
             let claim = Claim { bots: vec![CODER.into(), REVIEWER.into()], max: None, wait: Some(60.0) };
-            let claim =
-                async move |runtime: &Runtime, once| runtime.claim(&Caller::Operator, claim.clone(), once).await;
-            for turn in self.sim.change([], claim).await.iter().flat_map(|claimed| &claimed.turns) {
-                self.takes(turn).await;
+            let claim = async move |runtime: &Runtime, idempotency_key| {
+                runtime.claim(&Caller::Operator, claim.clone(), idempotency_key).await
+            };
+            for turn in self.sim.call_with_marks([], claim).await.iter().flat_map(|claimed| &claimed.turns) {
+                self.run_turn(turn).await;
             }
         }
     }
 
-    async fn takes(&self, turn: &Turn) {
+    async fn run_turn(&self, turn: &Turn) {
         let sim = &self.sim;
         let id = turn.id;
         let path = turn.workspace.as_deref().unwrap_or_default();
-        sim.observer.borrow_mut().handed(turn);
-        let errs = |percent| sim.stormy.get() && sim.dice.chance(percent);
+        sim.observer.borrow_mut().check_claimed_turn(turn);
+        let errs = |percent| sim.in_storm.get() && sim.dice.chance(percent);
         // After an outward action, a cut turn is not run again by the runtime.
         let is_doomed = errs(if turn.brief.contains("was interrupted") { 50 } else { 2 });
         if is_doomed || errs(25) {
-            let label = format!("shell {}", sim.serial());
-            let mark = Mark::Begun(label.as_str().into());
-            let begin = async move |runtime: &Runtime, once| {
+            let label = format!("shell {}", sim.next_serial());
+            let mark = LogMark::Begun(label.as_str().into());
+            let begin = async move |runtime: &Runtime, idempotency_key| {
                 let effect = NewEffect { label: label.as_str().into(), args: Value::Null };
-                runtime.begin_effect(&Caller::Turn(id), id, effect, once).await
+                runtime.begin_effect(&Caller::Turn(id), id, effect, idempotency_key).await
             };
-            sim.change([mark], begin).await.ok();
+            sim.call_with_marks([mark], begin).await.ok();
         }
-        sim.pause(600).await;
+        sim.sleep_up_to(600).await;
         let submission = if &*turn.bot == CODER { self.codes(turn, path) } else { self.reviews(path) };
-        if is_doomed || sim.suffers(Mishap::DeadWorker) {
+        if is_doomed || sim.should_inject(InjectedFault::DeadWorker) {
             return;
         }
         if !errs(8) {
@@ -61,10 +62,10 @@ impl Harbour {
     }
 
     async fn submits(&self, id: TurnId, (tool, args): (&'static str, Value)) {
-        let call = async move |runtime: &Runtime, once| {
-            runtime.call_tool(&Caller::Turn(id), id, tool, args.clone(), once).await
+        let call = async move |runtime: &Runtime, idempotency_key| {
+            runtime.call_tool(&Caller::Turn(id), id, tool, args.clone(), idempotency_key).await
         };
-        self.sim.change([], call).await.ok();
+        self.sim.call_with_marks([], call).await.ok();
     }
 
     fn codes(&self, turn: &Turn, path: &str) -> (&'static str, Value) {
@@ -78,7 +79,7 @@ impl Harbour {
             _ => &[Edit::Commit],
         };
         // The workspace is gone if the unit has ended meanwhile.
-        edits.iter().try_for_each(|edit| self.forge.site().edit(path, *edit, some_line(dice)));
+        edits.iter().try_for_each(|edit| self.forge.state().edit(path, *edit, some_line(dice)));
         let answer = |finding: &Finding| json!({"id": finding.id, "disposition": dice.one_of(&["fixed", "declined"]), "note": "See the code."});
         let dispositions: Vec<_> = findings(&turn.brief).iter().map(answer).collect();
         ("submit_work", json!({"title": "The work", "dispositions": dispositions}))
@@ -92,11 +93,11 @@ impl Harbour {
             _ => (ReviewVerdict::Approve, None),
         };
         let findings = Vec::from_iter(severity.map(|severity| finding("F1".into(), severity, dice.chance(35))));
-        let mut site = self.forge.site();
-        site.note_review(path, verdict, &findings);
+        let mut site = self.forge.state();
+        site.record_review(path, verdict, &findings);
         // A push during a review is the likeliest way to a merge that nobody approved.
         let branch = site.workspaces.get(path).map(|workspace| workspace.branch.clone());
-        if let Some(branch) = branch.filter(|_| self.sim.stormy.get() && dice.chance(12)) {
+        if let Some(branch) = branch.filter(|_| self.sim.in_storm.get() && dice.chance(12)) {
             site.push(&branch, None);
         }
         ("submit_review", json!({"verdict": verdict, "findings": findings}))

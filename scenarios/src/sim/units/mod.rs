@@ -9,14 +9,14 @@ mod people;
 use std::{cell::Cell, pin::pin, rc::Rc};
 
 pub use audit::unreached;
-use climate::Climate;
+use climate::RandomForgeBehavior;
 use futures_util::future::{join, join_all, join3, select};
 use tokio::sync::oneshot;
 use wardroom_core::{
     Result,
     policy::{Bot, Limits, Policy},
 };
-use wardroom_runtime::{access::Caller, runtime::Runtime, unit::Units};
+use wardroom_runtime::{access::Caller, runtime::Runtime, unit::UnitService};
 use wardroom_schema::{
     time::Period,
     token::Grant,
@@ -24,40 +24,41 @@ use wardroom_schema::{
 };
 
 use super::{
-    Dice, Run, Sim,
-    network::{LATEST, No},
+    Dice, SeedRun, Sim,
+    network::{CallError, MAX_REQUEST_DELAY_MS},
     weather::{self, PEOPLE},
 };
 use crate::{
-    forge::{self, CODER, Forge, REVIEWER},
+    forge::{self, CODER, MemoryForge, REVIEWER},
     rig::shipments,
 };
 
 const WORKERS: usize = 3;
 /// How many times the calm answers what waits on people, five seconds apart, before what is left counts as stuck.
-const MOST_ROUNDS: u32 = 200;
+const MAX_CALM_ROUNDS: u32 = 200;
 /// A lease that outlasts the storm and a unit's work, and runs out within the calm.
-const MIDDLING_LEASE: Period = Period::seconds(300);
+const MEDIUM_LEASE: Period = Period::seconds(300);
 /// One day, which is the default lease.
-const DAY: i64 = 24 * 3_600_000;
+const DAY_MS: i64 = 24 * 3_600_000;
 
 /// What the clients of one run share.
-struct Harbour {
+struct UnitSim {
     sim: Rc<Sim>,
-    forge: Forge,
+    forge: MemoryForge,
 }
 
-pub fn run(seed: u64) -> Result<Run> {
+pub fn run(seed: u64) -> Result<SeedRun> {
     let sim = Sim::new(seed, policy)?;
-    let harbour = Harbour { forge: Forge::new(Rc::new(Climate::draw(&sim))), sim: sim.clone() };
-    let mut run = sim.run(seed, harbour.play(), || harbour.audit().unwrap_or_else(|fault| vec![fault.to_string()]));
+    let harbour = UnitSim { forge: MemoryForge::new(Rc::new(RandomForgeBehavior::draw(&sim))), sim: sim.clone() };
+    let mut run =
+        sim.run(seed, harbour.run_clients(), || harbour.audit().unwrap_or_else(|fault| vec![fault.to_string()]));
     run.log.extend(shipments(&sim.memory.store())?.into_iter().flat_map(|(_, links)| links));
     Ok(run)
 }
 
 fn policy(dice: &Dice) -> Policy {
     let bot = |name: &str| (name.into(), Bot { slots: dice.between(1, 3) as u32, ..Bot::default() });
-    let limits = weather::patient(&Limits::default());
+    let limits = weather::without_timeouts(&Limits::default());
     let mut policy = Policy { limits, bots: [CODER, REVIEWER].map(bot).into(), ..Policy::default() };
     forge::configure(&mut policy);
     if let Some(ship) = &mut policy.ship {
@@ -66,17 +67,17 @@ fn policy(dice: &Dice) -> Policy {
     policy
 }
 
-impl Harbour {
-    async fn play(&self) {
+impl UnitSim {
+    async fn run_clients(&self) {
         let sim = &self.sim;
-        let people = issue(&sim.server.runtime()).await.expect("nothing fails before the storm");
-        self.forge.site().write_file(people::PLAN, people::some_plan(&sim.dice));
-        sim.stormy.set(true);
-        let workers = join_all((0..WORKERS).map(|_| self.work()));
+        let people = issue_tokens(&sim.server.runtime()).await.expect("nothing fails before the storm");
+        self.forge.state().write_file(people::PLAN, people::some_plan(&sim.dice));
+        sim.in_storm.set(true);
+        let workers = join_all((0..WORKERS).map(|_| self.run_worker()));
         let users = async {
             self.storm(&people).await;
-            sim.stormy.set(false);
-            while !sim.sleep(2 * LATEST).await {}
+            sim.in_storm.set(false);
+            while !sim.sleep(2 * MAX_REQUEST_DELAY_MS).await {}
             sim.server.correct_clock();
             self.calm().await;
             if sim.dice.chance(50) {
@@ -84,17 +85,17 @@ impl Harbour {
                 self.calm().await;
             }
         };
-        select(pin!(users), pin!(join(self.drive(), workers))).await;
+        select(pin!(users), pin!(join(self.run_drivers(), workers))).await;
     }
 
     /// Runs the units' drivers, and starts them again after each crash.
-    async fn drive(&self) {
+    async fn run_drivers(&self) {
         loop {
             let units = self.units();
             let (end, ended) = oneshot::channel();
             actix::spawn(async move { end.send(units.run().await) });
             if let Ok(ended) = ended.await {
-                return self.sim.violation(format!("the drivers stopped in a live server: {ended:?}"));
+                return self.sim.record_violation(format!("the drivers stopped in a live server: {ended:?}"));
             }
         }
     }
@@ -106,19 +107,19 @@ impl Harbour {
         let windows = [&people[0], &people[0], &people[1]].map(|person| self.person_acts(person));
         let users = async {
             join_all(windows).await;
-            sim.pause(4000).await;
+            sim.sleep_up_to(4000).await;
             busy.set(false);
         };
         let operator = async {
             while busy.get() {
-                sim.pause(3000).await;
+                sim.sleep_up_to(3000).await;
                 self.operator_acts(people).await;
-                self.check_owners(&self.live());
+                self.check_owners(&self.live_units());
             }
         };
         let others = async {
             while busy.get() {
-                sim.pause(3000).await;
+                sim.sleep_up_to(3000).await;
                 self.someone_acts();
             }
         };
@@ -127,34 +128,34 @@ impl Harbour {
 
     async fn calm(&self) {
         let sim = &self.sim;
-        for _ in 0..MOST_ROUNDS {
-            while self.forge.site().land() {}
+        for _ in 0..MAX_CALM_ROUNDS {
+            while self.forge.state().land_held_write() {}
             let runtime = sim.server.runtime();
-            let live = self.live();
+            let live = self.live_units();
             self.check_owners(&live);
-            let is_clear = runtime.is_clear() && runtime.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
+            let is_clear = runtime.is_idle() && runtime.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
             if is_clear && live.is_empty() {
                 return;
             }
-            self.resolves().await;
+            self.resolves_uncertain_calls().await;
             // The clock steps by a whole default lease, which must end no unit.
             let waiting = [UnitState::Idle, UnitState::Waiting, UnitState::Sequencing];
             if !live.is_empty() && live.iter().all(|unit| waiting.contains(&unit.state)) && sim.dice.chance(50) {
-                sim.server.jump(DAY);
+                sim.server.jump(DAY_MS);
             }
             // Nobody answers a unit whose lease will soon end it.
-            let soon = runtime.world().now() + MIDDLING_LEASE.0;
+            let soon = runtime.world().now() + MEDIUM_LEASE.0;
             for unit in live.iter().filter(|unit| unit.deadline > Some(soon)) {
                 self.wakes(&Caller::Operator, unit).await;
             }
             sim.sleep(5000).await;
         }
-        let live: Vec<_> = self.live().iter().map(|unit| (unit.id, unit.state)).collect();
-        sim.violation(format!("the faults stopped, and the server never came to rest; still live: {live:?}"));
+        let live: Vec<_> = self.live_units().iter().map(|unit| (unit.id, unit.state)).collect();
+        sim.record_violation(format!("the faults stopped, and the server never came to rest; still live: {live:?}"));
     }
 
-    fn units(&self) -> Units<Forge> {
-        Units::new(self.sim.server.runtime(), self.forge.clone())
+    fn units(&self) -> UnitService<MemoryForge> {
+        UnitService::new(self.sim.server.runtime(), self.forge.clone())
     }
 
     /// The units' committed records.
@@ -163,21 +164,23 @@ impl Harbour {
         self.units().list(&Caller::Operator, query).expect("a database in memory can be read").units
     }
 
-    fn live(&self) -> Vec<UnitRecord> {
+    fn live_units(&self) -> Vec<UnitRecord> {
         self.records(None).into_iter().filter(|unit| unit.state != UnitState::Ended).collect()
     }
 
     /// Sends a request to the units over the simulated network.
-    async fn ask<T: std::fmt::Debug + 'static>(
+    async fn call_units<T: std::fmt::Debug + 'static>(
         &self,
-        request: impl AsyncFn(Units<Forge>) -> Result<T> + 'static,
-    ) -> Result<T, No> {
+        request: impl AsyncFn(UnitService<MemoryForge>) -> Result<T> + 'static,
+    ) -> Result<T, CallError> {
         let forge = self.forge.clone();
-        self.sim.call(async move |runtime: &Runtime| request(Units::new(runtime.clone(), forge.clone())).await).await
+        self.sim
+            .call(async move |runtime: &Runtime| request(UnitService::new(runtime.clone(), forge.clone())).await)
+            .await
     }
 }
 
-async fn issue(runtime: &Runtime) -> Result<Vec<Caller>> {
+async fn issue_tokens(runtime: &Runtime) -> Result<Vec<Caller>> {
     let mint = |name: &str| {
         let grant = Grant::Person { name: name.into() };
         let (id, write) = runtime.tokens().mint(grant.clone(), name);

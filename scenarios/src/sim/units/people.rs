@@ -1,16 +1,16 @@
 //! The people who ask for units, and those who work on the same repository without Wardroom.
 
-use wardroom_runtime::{access::Caller, runtime::Runtime, unit::Units};
+use wardroom_runtime::{access::Caller, runtime::Runtime, unit::UnitService};
 use wardroom_schema::{
     Text,
     time::Period,
     unit::{ForgeCall, RebasePull, RecoverUnit, ReportDelivery, Ship, UnitRecord, UnitState, WakeUnit},
 };
 
-use super::{Harbour, MIDDLING_LEASE};
+use super::{MEDIUM_LEASE, UnitSim};
 use crate::{
-    forge::{self, Deed, Fate, MAIN, REPO},
-    sim::{Dice, network::No},
+    forge::{self, Deed, LedgerOutcome, MAIN, REPO},
+    sim::{Dice, network::CallError},
 };
 
 pub const PLAN: &str = "plan.md";
@@ -33,17 +33,17 @@ fn whole_plan() -> Ship {
     Ship { repo: REPO.into(), plan: Some(PLAN.into()), merge: true, ..Ship::default() }
 }
 
-impl Harbour {
+impl UnitSim {
     pub async fn person_acts(&self, person: &Caller) {
         let sim = &self.sim;
         let dice = &self.sim.dice;
         // A plan must begin early, and on generous bounds, to reach its merges within the storm.
         if dice.chance(40) {
-            self.requests(person.clone(), whole_plan()).await.ok();
+            self.send_ship_request(person.clone(), whole_plan()).await.ok();
         }
         self.ships(person).await;
         for _ in 0..dice.between(2, 7) {
-            sim.pause(6000).await;
+            sim.sleep_up_to(6000).await;
             let mut units = self.records(None);
             // Now and then a person acts on someone else's unit.
             units.retain(|unit| person.person().is_ok_and(|own| own == unit.person) || dice.chance(10));
@@ -54,16 +54,16 @@ impl Harbour {
                 0..=1 => self.ships(person).await,
                 2 if let Some(unit) = dice.pick(&units) => self.stops(person, unit).await,
                 3..=5 if let Some(ended) = dice.pick(those(UnitState::Ended)) => self.recovers(person, ended).await,
-                6..=7 => self.watches(person).await,
+                6..=7 => self.moves_watched_base(person).await,
                 _ => self.rebases(person).await,
             }
         }
     }
 
     fn some_pull(&self) -> u64 {
-        let mut site = self.forge.site();
+        let mut site = self.forge.state();
         if site.pulls.is_empty() || self.sim.dice.chance(20) {
-            site.propose(some_line(&self.sim.dice), self.sim.dice.chance(5));
+            site.open_external_pull(some_line(&self.sim.dice), self.sim.dice.chance(5));
         }
         self.sim.dice.between(1, site.pulls.len() as u64)
     }
@@ -81,8 +81,8 @@ impl Harbour {
             rounds: dice.one_of(&[None, None, Some(1), Some(2), Some(3)]),
             lease: dice.one_of(&[
                 None,
-                Some(MIDDLING_LEASE),
-                Some(MIDDLING_LEASE),
+                Some(MEDIUM_LEASE),
+                Some(MEDIUM_LEASE),
                 Some(Period::seconds(5)),
                 Some(Period::seconds(12)),
             ]),
@@ -90,7 +90,7 @@ impl Harbour {
             deliver: dice.chance(20).then_some(ReportDelivery::Stored),
             ..Ship::default()
         };
-        let task = Some(format!("Task {}", sim.serial()).into());
+        let task = Some(format!("Task {}", sim.next_serial()).into());
         match dice.between(0, 9) {
             0..=2 => ship.task = task,
             3..=5 => (ship.pr, ship.task) = (Some(self.some_pull()), task.filter(|_| dice.chance(30))),
@@ -99,24 +99,25 @@ impl Harbour {
                 (ship.plan, ship.select) = (Some(PLAN.into()), dice.chance(40).then(some));
             }
         }
-        self.requests(person.clone(), ship).await.ok();
+        self.send_ship_request(person.clone(), ship).await.ok();
     }
 
     /// Ships the plan again, to check that nothing is still owned once every unit has ended.
     pub async fn issues_the_plan_again(&self) {
-        if self.live().is_empty()
-            && self.requests(Caller::Operator, whole_plan()).await == Err(No::Refused("owned".into()))
+        if self.live_units().is_empty()
+            && self.send_ship_request(Caller::Operator, whole_plan()).await == Err(CallError::Refused("owned".into()))
         {
-            self.sim.violation("every unit has ended, and the plan or one of its branches is still owned".into());
+            self.sim
+                .record_violation("every unit has ended, and the plan or one of its branches is still owned".into());
         }
     }
 
-    async fn requests(&self, person: Caller, ship: Ship) -> Result<(), No> {
+    async fn send_ship_request(&self, person: Caller, ship: Ship) -> Result<(), CallError> {
         let forge = self.forge.clone();
-        let request = async move |runtime: &Runtime, once| {
-            Units::new(runtime.clone(), forge.clone()).ship(&person, ship.clone(), once).await
+        let request = async move |runtime: &Runtime, idempotency_key| {
+            UnitService::new(runtime.clone(), forge.clone()).ship(&person, ship.clone(), idempotency_key).await
         };
-        self.sim.change([], request).await.map(drop)
+        self.sim.call_with_marks([], request).await.map(drop)
     }
 
     async fn rebases(&self, person: &Caller) {
@@ -125,30 +126,32 @@ impl Harbour {
         let rebase = RebasePull { forge: None, repo: self.some_repo(), pr, model_rounds };
         let forge = self.forge.clone();
         let person = person.clone();
-        let request = async move |runtime: &Runtime, once| {
-            Units::new(runtime.clone(), forge.clone()).rebase(&person, rebase.clone(), once).await
+        let request = async move |runtime: &Runtime, idempotency_key| {
+            UnitService::new(runtime.clone(), forge.clone()).rebase(&person, rebase.clone(), idempotency_key).await
         };
-        self.sim.change([], request).await.ok();
+        self.sim.call_with_marks([], request).await.ok();
     }
 
-    async fn watches(&self, person: &Caller) {
+    async fn moves_watched_base(&self, person: &Caller) {
         let person = person.clone();
         let funds = self.sim.dice.between(0, 1) as u32;
-        self.forge.site().push(MAIN, some_line(&self.sim.dice));
-        let moved = async move |units: Units<_>| {
-            units.base_moved(&"watch".into(), person.origin()?, &forge::repo(), MAIN, funds).await
+        self.forge.state().push(MAIN, some_line(&self.sim.dice));
+        let moved = async move |units: UnitService<_>| {
+            units.rebase_after_base_moved(&"watch".into(), person.origin()?, &forge::repo(), MAIN, funds).await
         };
-        self.ask(moved).await.ok();
+        self.call_units(moved).await.ok();
     }
 
     async fn stops(&self, person: &Caller, unit: &UnitRecord) {
         let caller = person.clone();
         let id = unit.id;
-        self.ask(async move |units| units.stop(&caller, id).await).await.ok();
+        self.call_units(async move |units| units.stop(&caller, id).await).await.ok();
         // The unit may have a call, a report or a workspace outstanding when its pull request is asked for again.
         if unit.pr.is_some() {
-            self.requests(person.clone(), Ship { repo: self.some_repo(), pr: unit.pr, ..Ship::default() }).await.ok();
-            self.check_owners(&self.live());
+            self.send_ship_request(person.clone(), Ship { repo: self.some_repo(), pr: unit.pr, ..Ship::default() })
+                .await
+                .ok();
+            self.check_owners(&self.live_units());
         }
     }
 
@@ -157,7 +160,7 @@ impl Harbour {
         let wake = WakeUnit { wait: wait.number, text: self.sim.dice.one_of(&["Yes", "No"]).into() };
         let person = person.clone();
         let id = unit.id;
-        self.ask(async move |units| units.wake(&person, id, wake.clone()).await).await.ok();
+        self.call_units(async move |units| units.wake(&person, id, wake.clone()).await).await.ok();
     }
 
     async fn recovers(&self, person: &Caller, unit: &UnitRecord) {
@@ -166,14 +169,19 @@ impl Harbour {
         let person = person.clone();
         let id = unit.id;
         let recovery = RecoverUnit { source: source.into(), text: text.into() };
-        self.ask(async move |units| units.recover(&person, id, recovery.clone()).await).await.ok();
+        self.call_units(async move |units| units.recover(&person, id, recovery.clone()).await).await.ok();
     }
 
     /// Lands the oldest held write. If it is a push, someone may push on top of it before it is observed.
-    fn catches_up(&self) {
-        let mut site = self.forge.site();
-        let held = site.ledger.writes.iter().find(|entry| entry.fate == Fate::Held).map(|entry| entry.call.clone());
-        site.land();
+    fn lands_held_write(&self) {
+        let mut site = self.forge.state();
+        let held = site
+            .ledger
+            .writes
+            .iter()
+            .find(|entry| entry.outcome == LedgerOutcome::Held)
+            .map(|entry| entry.call.clone());
+        site.land_held_write();
         if let Some(ForgeCall::Push { branch, .. }) = held.filter(|_| self.sim.dice.chance(50)) {
             site.push(&branch, None);
         }
@@ -187,12 +195,12 @@ impl Harbour {
             6 => Deed::Merges,
             7..=8 => Deed::Closes,
             9..=10 => dice.one_of(&[Deed::Blocks, Deed::Retargets, Deed::DeletesBranch]),
-            11..=16 => return self.forge.site().push(MAIN, some_line(dice)),
+            11..=16 => return self.forge.state().push(MAIN, some_line(dice)),
             17..=18 => Deed::Drafts,
-            _ => return self.catches_up(),
+            _ => return self.lands_held_write(),
         };
         let pull = self.some_pull();
         // The pull request may be closed already.
-        self.forge.site().suffer(deed, pull).ok();
+        self.forge.state().apply_deed(deed, pull).ok();
     }
 }

@@ -9,9 +9,9 @@ mod turns;
 
 use std::collections::BTreeSet;
 
-use page::{Page, inline};
+use page::{StoryWriter, inline};
 use serde_json::json;
-use turns::Silence;
+use turns::WorkerSilence;
 use wardroom_core::{History, Result};
 use wardroom_schema::{
     AssignmentId, Timestamp,
@@ -21,7 +21,7 @@ use wardroom_schema::{
 use wardroom_tree::{Tree, TurnState};
 
 /// The fields of a record that the story ends on. Ids, times and the runtime's own wording would not come out the same.
-const EXPECTED: [&str; 10] = [
+const EXPECTED_FIELDS: [&str; 10] = [
     "status",
     "outcome",
     "level",
@@ -34,71 +34,71 @@ const EXPECTED: [&str; 10] = [
     "result",
 ];
 
-struct Retelling<'a> {
+struct StoryBuilder<'a> {
     events: &'a [Logged<Event>],
     /// The tree after its last event.
-    last: &'a Tree,
-    page: Page,
+    final_tree: &'a Tree,
+    writer: StoryWriter,
     /// The assignments that the latest restart reconciled, and when it did.
     restarted: (Timestamp, BTreeSet<AssignmentId>),
     /// The joined assignments whose stand-in leaders have ended.
     released: BTreeSet<AssignmentId>,
     /// The workers that have yet to go quiet, in the order in which they will.
-    silences: Vec<Silence>,
+    silences: Vec<WorkerSilence>,
 }
 
 /// The text of a scenario file that plays this tree again. Fails only if the history cannot be folded.
 pub fn from_history(history: &History<Tree>) -> Result<String> {
     let last = history.fold(None)?;
     let events = &history.events[..];
-    let page = Page::new(events[0].at);
-    let mut story = Retelling {
+    let page = StoryWriter::new(events[0].at);
+    let mut story = StoryBuilder {
         events,
-        last: &last,
-        page,
+        final_tree: &last,
+        writer: page,
         restarted: Default::default(),
         released: BTreeSet::new(),
         silences: Vec::new(),
     };
     story.plan_silences();
-    history.walk(None, |tree, logged| story.retell(tree, logged))?;
-    story.page.reach(events[events.len() - 1].at);
+    history.walk(None, |tree, logged| story.add_event(tree, logged))?;
+    story.writer.advance_to(events[events.len() - 1].at);
     for node in &last.nodes {
         let record = json!(last.record(node.id.n));
         let value = |field: &str| if record[field].is_null() { "false".into() } else { inline(&record[field]) };
-        let told = EXPECTED.into_iter().filter(|&field| field != "answered_by" || !story.stood_in_for(node.id));
+        let told = EXPECTED_FIELDS.into_iter().filter(|&field| field != "answered_by" || !story.stood_in_for(node.id));
         let fields = told.map(|field| format!("{field} = {}", value(field))).collect::<Vec<_>>().join(", ");
-        story.page.step(format!("expect = {}, {fields}", label(node.id)));
+        story.writer.step(format!("expect = {}, {fields}", label(node.id)));
     }
-    Ok(story.page.finish(&format!("What happened in {}.", history.id)))
+    Ok(story.writer.finish(&format!("What happened in {}.", history.id)))
 }
 
 fn label(id: AssignmentId) -> String {
     if id.n == 0 { "\"root\"".into() } else { format!("\"root/{}\"", id.n) }
 }
 
-impl<'a> Retelling<'a> {
+impl<'a> StoryBuilder<'a> {
     /// The changes after event `seq`, each with its assignment.
-    fn after(&self, seq: u32) -> impl Iterator<Item = (AssignmentId, &'a Change)> + use<'a> {
+    fn changes_after(&self, seq: u32) -> impl Iterator<Item = (AssignmentId, &'a Change)> + use<'a> {
         self.events[seq as usize..].iter().map(|logged| (logged.event.assignment_id, &logged.event.change))
     }
 
     /// Writes the steps for one event. `tree` is the state after the event.
-    fn retell(&mut self, tree: &Tree, &Logged { seq, at, ref event }: &Logged<Event>) {
-        self.go_quiet(seq, at);
+    fn add_event(&mut self, tree: &Tree, &Logged { seq, at, ref event }: &Logged<Event>) {
+        self.write_silences(seq, at);
         let id = event.assignment_id;
         let who = label(event.assignment_id);
         match event.change {
             Change::RestartReconciled { cause: CutCause::Restart, .. } => self.restart(id, at),
             Change::Downtime { length } => {
-                self.page.jump(length);
-                self.page.reach(at);
+                self.writer.jump(length);
+                self.writer.advance_to(at);
             }
             // The cards and effects that a restart closes are logged ahead of the restart itself.
             _ if self.restarts_at(seq, at) => {}
-            _ => self.page.reach(at),
+            _ => self.writer.advance_to(at),
         }
-        self.allow_for(tree);
+        self.raise_limits_for(tree);
         match &event.change {
             Change::Enqueued { .. } if id.n == 0 => self.begin(tree),
             Change::Enqueued { fan_out: false, .. } => self.hand_off(tree, seq, id),
@@ -111,43 +111,45 @@ impl<'a> Retelling<'a> {
             Change::Unjoined => self.end_leader(id, None),
             Change::RestartReconciled { cause: CutCause::WorkerRevoked, .. } => self.revoke_worker(id, tree),
             Change::EffectBegun { label, args, .. } => {
-                self.page.step(format!("turn = {who}, begins = {}{}", inline(label), page::field("with", args)));
+                self.writer.step(format!("turn = {who}, begins = {}{}", inline(label), page::field("with", args)));
             }
             Change::EffectSettled { effect_id, state, by: Witness::Engine, .. } => {
-                self.page.step(format!("effect = \"root/{}\", result = \"{state}\"", effect_id.n));
+                self.writer.step(format!("effect = \"root/{}\", result = \"{state}\"", effect_id.n));
             }
             Change::EffectSettled { effect_id, state, by: Witness::Operator, why } => {
                 let why = page::field("why", why);
-                self.page.step(format!("resolve = \"root/{}\", result = \"{state}\"{why}", effect_id.n));
+                self.writer.step(format!("resolve = \"root/{}\", result = \"{state}\"{why}", effect_id.n));
             }
             Change::CardRaised { card, .. }
                 if tree.node(id.n).turn().is_some_and(|n| tree.turn(n).state == TurnState::Live) =>
             {
-                self.page.step(format!("turn = {who}, raises = {}", inline(card)));
+                self.writer.step(format!("turn = {who}, raises = {}", inline(card)));
             }
             Change::CardDecided { by: Speaker::Default, .. } => {}
             Change::CardDecided { card_id, by, decision } => self.decide(id, *card_id, by, decision),
             Change::Steered { sent, .. } => self.steer(seq, id, sent),
             Change::LinesSeen { lines } => {
-                self.page.step(format!("turn = {who}, progress = \"\", seen = {}", inline(lines)));
+                self.writer.step(format!("turn = {who}, progress = \"\", seen = {}", inline(lines)));
             }
             Change::Acknowledged { .. } => {
                 let reader = inline(&tree.node(0).work.assignee.bot);
-                self.page.step(format!("inbox = {reader}"));
-                self.page.step(format!("ack = {reader}, of = {who}"));
+                self.writer.step(format!("inbox = {reader}"));
+                self.writer.step(format!("ack = {reader}, of = {who}"));
             }
-            Change::ResourceSelected { resource } => self.select(id, resource),
+            Change::ResourceSelected { resource } => self.select_resource(id, resource),
             Change::ClocksChanged { clocks } => self.set_clocks(clocks),
             Change::Used { .. } | Change::Observed { .. } | Change::Downtime { .. } => {}
             Change::HeldUp { on: WaitKind::MissingBot, .. } => self.stop_clocks(&who),
-            Change::HeldUp { on, .. } => self.page.comment(&format!("{who} was waiting for a {on}.")),
+            Change::HeldUp { on, .. } => self.writer.comment(&format!("{who} was waiting for a {on}.")),
             Change::LineForwarded { to: Some(to), .. } if to.root != id.root => {
-                self.page.comment(&format!("A line that no turn saw became {to}, which this log does not hold."));
+                self.writer.comment(&format!("A line that no turn saw became {to}, which this log does not hold."));
             }
-            Change::WaitSet { .. } => self.page.comment("A wait was set here. What it began is another tree's story."),
+            Change::WaitSet { .. } => {
+                self.writer.comment("A wait was set here. What it began is another tree's story.")
+            }
             Change::WaitEnded { .. } => {}
             Change::ThreadClosed { thread_id } => {
-                self.page.comment(&format!("{who} closed {thread_id}, which changes no record here."));
+                self.writer.comment(&format!("{who} closed {thread_id}, which changes no record here."));
             }
             Change::Enqueued { .. }
             | Change::Returned { .. }
@@ -184,7 +186,7 @@ impl<'a> Retelling<'a> {
     fn restart(&mut self, id: AssignmentId, at: Timestamp) {
         if self.restarted.0 != at || !self.restarted.1.insert(id) {
             self.restarted = (at, BTreeSet::from([id]));
-            self.page.restart(at);
+            self.writer.restart(at);
         }
     }
 
@@ -192,14 +194,14 @@ impl<'a> Retelling<'a> {
     fn settle(&mut self, tree: &Tree, id: AssignmentId, outcome: Outcome, detail: &str) {
         let node = tree.node(id.n);
         match outcome {
-            Outcome::Stopped if detail.starts_with("Cancelled") => self.page.step(format!("cancel = {}", label(id))),
-            Outcome::Stopped if detail.contains("conversation") => self.page.step(format!("stop = {}", label(id))),
+            Outcome::Stopped if detail.starts_with("Cancelled") => self.writer.step(format!("cancel = {}", label(id))),
+            Outcome::Stopped if detail.contains("conversation") => self.writer.step(format!("stop = {}", label(id))),
             // Descendants end before their ancestors, so under a parent that had ended it was cancelled from above.
             Outcome::Stopped if node.parent().is_some_and(|parent| !tree.node(parent).is_live()) => {
-                self.page.step(format!("cancel = {}", label(id)));
+                self.writer.step(format!("cancel = {}", label(id)));
             }
             Outcome::Refused if detail.starts_with("Access closed") => self.close_access(&node.work, detail),
-            Outcome::Budget => self.run_out(&node.work, detail),
+            Outcome::Budget => self.exhaust_budget(&node.work, detail),
             _ => {}
         }
     }

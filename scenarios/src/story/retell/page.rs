@@ -6,16 +6,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_schema::{Timestamp, time::Period};
 
-use crate::story::play::LONGEST_WAIT;
+use crate::story::play::MAX_WAIT;
 
 /// How much of a gap too long for a `wait` is still waited out, so that leases and turns can lapse at its end.
-const LAST_STRETCH: Period = Period::seconds(24 * 3600);
+const WAIT_AFTER_JUMP: Period = Period::seconds(24 * 3600);
 
 const PREFACE: &str = "\
 # Made from one tree's log. Settings are inferred from what happened, and may not be the server's own.
 # The log holds no refused call, read, saved state or progress, and nothing of other trees.";
 
-pub struct Page {
+pub struct StoryWriter {
     /// Each setting's initial value, and its value as of the last step.
     settings: BTreeMap<String, (String, String)>,
     steps: String,
@@ -53,7 +53,7 @@ fn quoted(text: &str) -> String {
     json!(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
-impl Page {
+impl StoryWriter {
     pub fn new(now: Timestamp) -> Self {
         Self { settings: BTreeMap::new(), steps: String::new(), now }
     }
@@ -77,14 +77,14 @@ impl Page {
     }
 
     /// Sets a setting's initial value, replacing any that was inferred before.
-    pub fn open_with(&mut self, path: &str, value: &impl Serialize) {
+    pub fn set_initial(&mut self, path: &str, value: &impl Serialize) {
         self.settings.insert(path.into(), (inline(value), inline(value)));
     }
 
     /// Raises a limit's initial value to at least `least`.
-    pub fn raise(&mut self, path: &str, least: u32) {
+    pub fn raise_limit(&mut self, path: &str, least: u32) {
         if self.settings.get(path).is_none_or(|(first, _)| first.parse().is_ok_and(|first: u32| first < least)) {
-            self.open_with(path, &least);
+            self.set_initial(path, &least);
         }
     }
 
@@ -92,13 +92,13 @@ impl Page {
         self.settings.contains_key(path)
     }
 
-    pub fn reach(&mut self, at: Timestamp) {
+    pub fn advance_to(&mut self, at: Timestamp) {
         let was = std::mem::replace(&mut self.now, at);
         if at < was {
             self.step(format!("jump = \"-{}\"", Period(was.since(at))));
-        } else if at.since(was) > LONGEST_WAIT.0 {
-            self.step(format!("jump = \"{}\"", Period(at.since(was) - LAST_STRETCH.0)));
-            self.step(format!("wait = \"{LAST_STRETCH}\""));
+        } else if at.since(was) > MAX_WAIT.0 {
+            self.step(format!("jump = \"{}\"", Period(at.since(was) - WAIT_AFTER_JUMP.0)));
+            self.step(format!("wait = \"{WAIT_AFTER_JUMP}\""));
         } else if at > was {
             self.step(format!("wait = \"{}\"", Period(at.since(was))));
         }

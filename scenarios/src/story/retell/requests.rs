@@ -9,9 +9,9 @@ use wardroom_schema::{
 use wardroom_tree::{Node, Tree};
 
 use super::{
-    Retelling, label,
+    StoryBuilder, label,
     page::{field, inline, key},
-    settings::of_bot,
+    settings::bot_setting_path,
 };
 
 /// The token of work that the operator started with a stored one.
@@ -20,11 +20,11 @@ const OPERATORS_TOKEN: &str = "admin";
 /// tree's.
 const STAND_IN: &str = "stand-in";
 
-impl Retelling<'_> {
+impl StoryBuilder<'_> {
     /// The name of the token that starts the tree. The operator needs none.
-    pub(super) fn starter(&self) -> Option<Text> {
-        let origin = &self.last.origin;
-        let root = &self.last.node(0).work;
+    pub(super) fn starter_token(&self) -> Option<Text> {
+        let origin = &self.final_tree.origin;
+        let root = &self.final_tree.node(0).work;
         match &root.requester {
             Requester::ExternalRuntime { name } => Some(name.clone()),
             _ if origin.person.is_operator() => origin.token_id.map(|_| OPERATORS_TOKEN.into()),
@@ -36,22 +36,22 @@ impl Retelling<'_> {
         let work = &tree.node(0).work;
         let person = &tree.origin.person;
         self.set_clocks(&tree.clocks);
-        if let Some(name) = self.starter() {
+        if let Some(name) = self.starter_token() {
             let token = match (work.takes_turns(), person.is_operator()) {
                 (false, _) => json!({ "kind": "runtime", "person": person }),
                 (true, true) => json!({ "kind": "operator" }),
                 (true, false) => json!({ "kind": "person" }),
             };
-            self.page.set(&format!("tokens.{}", key(&name)), &token);
+            self.writer.set(&format!("tokens.{}", key(&name)), &token);
         }
         // A job's root comes with its first hand-off.
         if !work.takes_turns() {
             return;
         }
-        self.provide_for(work);
+        self.configure_for(work);
         if let Some(attempt) = &work.retry_of {
             let earlier = attempt.assignment_id;
-            self.page.comment(&format!("This was a retry of {earlier}. Here it is not told what that attempt did."));
+            self.writer.comment(&format!("This was a retry of {earlier}. Here it is not told what that attempt did."));
         }
         let rest = [
             field("from_bot", &work.requester.conversation().map(|(bot, _)| bot)),
@@ -65,24 +65,25 @@ impl Retelling<'_> {
 
     /// Begins a root of the tree's own origin.
     fn begin_as(&mut self, name: &str, brief: &str, bot: &BotId, rest: &str) {
-        let lineage = match &self.last.origin.lineage {
+        let lineage = match &self.final_tree.origin.lineage {
             Lineage::Person => String::new(),
             Lineage::Routine { name } => field("routine", name),
             Lineage::Outside { via, name } => field(via.as_str(), name),
         };
         let brief = inline(&brief);
         let bot = inline(bot);
-        let by = field("by", &self.starter());
-        self.page.step(format!("begin = {brief}, to = {bot}{by}{lineage}{rest}, as = \"{name}\""));
+        let by = field("by", &self.starter_token());
+        self.writer.step(format!("begin = {brief}, to = {bot}{by}{lineage}{rest}, as = \"{name}\""));
     }
 
     /// Writes one hand-off call, for `first` and the fan-out children that follow it.
     pub(super) fn hand_off(&mut self, tree: &Tree, seq: u32, first: AssignmentId) {
-        let fanned = self.after(seq).take_while(|(_, change)| matches!(change, Change::Enqueued { fan_out: true, .. }));
-        let last = self.last;
+        let fanned =
+            self.changes_after(seq).take_while(|(_, change)| matches!(change, Change::Enqueued { fan_out: true, .. }));
+        let last = self.final_tree;
         let children: Vec<_> = [first].into_iter().chain(fanned.map(|(id, _)| id)).map(|id| last.node(id.n)).collect();
         for child in &children {
-            self.provide_for(&child.work);
+            self.configure_for(&child.work);
             self.begin_leader(child);
         }
         let work = &children[0].work;
@@ -96,25 +97,25 @@ impl Retelling<'_> {
         let with = with.strip_prefix(", ").map_or(String::new(), |with| format!(", with = {{ {with} }}"));
         let request = format!("{}, to = {}{with}", inline(&work.brief), inline(&bots));
         if let Some(attempt) = &work.retry_of {
-            self.page.comment(&format!("This hand-off stands in for a retry of {}.", attempt.assignment_id));
+            self.writer.comment(&format!("This hand-off stands in for a retry of {}.", attempt.assignment_id));
         }
-        self.page.step(if parent.work.takes_turns() {
+        self.writer.step(if parent.work.takes_turns() {
             format!("turn = {}, asks = {request}", label(parent.id))
         } else {
-            format!("job = {request}{}, as = \"root\"", field("by", &self.starter()))
+            format!("job = {request}{}, as = \"root\"", field("by", &self.starter_token()))
         });
     }
 
     fn thread_choice(&mut self, parent: &Node, Node { id, work, .. }: &Node) -> Option<String> {
         let to = &work.assignee;
-        let earlier = self.last.nodes[..id.n as usize].iter().find(|earlier| earlier.work.assignee == *to);
+        let earlier = self.final_tree.nodes[..id.n as usize].iter().find(|earlier| earlier.work.assignee == *to);
         match earlier {
             _ if *to == thread::work(&to.bot, parent.work.assignee.thread_id) => None,
             _ if to.thread_kind == ThreadKind::Standing => Some(inline(&"standing")),
             Some(earlier) => Some(format!("\"${{root/{}.thread}}\"", earlier.id.n)),
             None => {
                 if *to != thread::opened_by(&to.bot, *id) {
-                    self.page
+                    self.writer
                         .comment(&format!("A new thread stands in for {}, which another tree opened.", to.thread_id));
                 }
                 Some(inline(&"new"))
@@ -123,7 +124,7 @@ impl Retelling<'_> {
     }
 
     fn was_joined(&self, id: AssignmentId) -> bool {
-        self.last.node(id.n).has_joined
+        self.final_tree.node(id.n).has_joined
     }
 
     /// Makes the earlier request to which this one was joined.
@@ -133,21 +134,21 @@ impl Retelling<'_> {
         }
         let name = format!("asker-{}", id.n);
         let asker = BotId::from(&*name);
-        self.page
+        self.writer
             .comment(&format!("{} shared the answer to another tree's request, for which this stands in.", label(*id)));
-        self.page.open_with(&of_bot(&work.assignee.bot, "share_answers"), &true);
-        self.page.set(&of_bot(&asker, "chief"), &true);
-        self.page.set(&of_bot(&asker, "level"), &work.level);
+        self.writer.set_initial(&bot_setting_path(&work.assignee.bot, "share_answers"), &true);
+        self.writer.set(&bot_setting_path(&asker, "chief"), &true);
+        self.writer.set(&bot_setting_path(&asker, "level"), &work.level);
         self.begin_as(&name, "Ask the same", &asker, "");
         let brief = inline(&work.brief);
         let bot = inline(&work.assignee.bot);
         let with = format!("{{ thread = \"new\"{} }}", options(work));
-        self.page
+        self.writer
             .step(format!("turn = \"{name}\", asks = {brief}, to = {bot}, with = {with}, as = \"leader-{}\"", id.n));
-        self.page.step(format!("turn = \"{name}\", completes = \"Asked\""));
+        self.writer.step(format!("turn = \"{name}\", completes = \"Asked\""));
         // While parked, the stand-in leader holds nothing and stalls nothing for as long as the real one took.
         let card = "{ kind = \"action\", title = \"Go on\" }";
-        self.page.step(format!("turn = \"leader-{}\", needs_input = \"\", cards = [{card}]", id.n));
+        self.writer.step(format!("turn = \"leader-{}\", needs_input = \"\", cards = [{card}]", id.n));
     }
 
     /// Ends the request to which this one was joined, if it is still the one waited on.
@@ -156,49 +157,49 @@ impl Retelling<'_> {
         match answer {
             _ if !self.was_joined(id) || !self.released.insert(id) => {}
             Some(answer) => {
-                self.page.step(format!("decide = {leader}, allow = true"));
-                self.page.step(format!("turn = {leader}, completes = {}", inline(answer)));
+                self.writer.step(format!("decide = {leader}, allow = true"));
+                self.writer.step(format!("turn = {leader}, completes = {}", inline(answer)));
             }
-            None => self.page.step(format!("cancel = {leader}")),
+            None => self.writer.step(format!("cancel = {leader}")),
         }
     }
 
     pub(super) fn decide(&mut self, id: AssignmentId, card: CardId, by: &Speaker, decision: &Decision) {
-        let bot = inline(&self.last.node(id.n).work.assignee.bot);
+        let bot = inline(&self.final_tree.node(id.n).work.assignee.bot);
         let words = inline(&decision.words());
         let answer = format!("asks = {words}, to = {bot}, with = {{ answers = \"${{root/{}}}\" }}", id.n);
         match by {
             Speaker::Bot { assignment_id, .. } if assignment_id.root == id.root => {
-                self.page.step(format!("turn = {}, {answer}", label(*assignment_id)));
+                self.writer.step(format!("turn = {}, {answer}", label(*assignment_id)));
             }
             Speaker::Bot { bot, .. } | Speaker::Chief { bot } => {
                 let name = format!("answerer-{}", card.n);
-                self.page.comment(&format!(
+                self.writer.comment(&format!(
                     "{bot} answered from a turn that this log does not show. This stands in for it."
                 ));
-                self.declare(&STAND_IN.into());
+                self.declare_bot(&STAND_IN.into());
                 self.begin_as(&name, "Answer the question", &STAND_IN.into(), "");
-                self.page.step(format!("turn = \"{name}\", {answer}"));
-                self.page.step(format!("turn = \"{name}\", completes = \"Answered\""));
+                self.writer.step(format!("turn = \"{name}\", {answer}"));
+                self.writer.step(format!("turn = \"{name}\", completes = \"Answered\""));
             }
             Speaker::Runtime { name } => {
-                self.page.set(
+                self.writer.set(
                     &format!("tokens.{}", key(name)),
-                    &json!({ "kind": "runtime", "person": self.last.origin.person }),
+                    &json!({ "kind": "runtime", "person": self.final_tree.origin.person }),
                 );
-                self.page.step(format!("answer = {}, text = {words}, by = {}", label(id), inline(name)));
+                self.writer.step(format!("answer = {}, text = {words}, by = {}", label(id), inline(name)));
             }
             Speaker::Person { .. } | Speaker::Default => {
                 let Decision { allow, choice, text } = decision;
                 let decision = [field("allow", allow), field("choice", choice), field("text", text)].concat();
-                self.page.step(format!("decide = \"root/{}\"{decision}", card.n));
+                self.writer.step(format!("decide = \"root/{}\"{decision}", card.n));
             }
         }
     }
 
     /// Whether the stand-in gives an assignment's last answer.
     pub(super) fn stood_in_for(&self, id: AssignmentId) -> bool {
-        let answerers = self.after(0).filter_map(|(whose, change)| match change {
+        let answerers = self.changes_after(0).filter_map(|(whose, change)| match change {
             Change::CardDecided { by, .. } if whose == id => Some(by),
             _ => None,
         });
@@ -212,7 +213,7 @@ impl Retelling<'_> {
     /// Whether the line sent at `seq` went unseen, and became work in this tree.
     fn becomes_child(&self, seq: u32, id: AssignmentId) -> bool {
         let Change::Steered { line: sent, .. } = self.events[seq as usize - 1].event.change else { return false };
-        self.after(seq).any(|(_, change)| matches!(change, Change::LineForwarded { line, to: Some(to) } if *line == sent && to.root == id.root))
+        self.changes_after(seq).any(|(_, change)| matches!(change, Change::LineForwarded { line, to: Some(to) } if *line == sent && to.root == id.root))
     }
 
     pub(super) fn steer(&mut self, seq: u32, id: AssignmentId, Line { from, text, .. }: &Line) {
@@ -224,37 +225,39 @@ impl Retelling<'_> {
             return;
         }
         let text = inline(text);
-        let bot = inline(&self.last.node(id.n).work.assignee.bot);
+        let bot = inline(&self.final_tree.node(id.n).work.assignee.bot);
         let thread = format!("thread = \"${{root/{}.thread}}\"", id.n);
         match from {
             Speaker::Bot { assignment_id, .. } if assignment_id.root == id.root => {
-                self.page.step(format!(
+                self.writer.step(format!(
                     "turn = {}, asks = {text}, to = {bot}, with = {{ {thread} }}",
                     label(*assignment_id)
                 ));
             }
-            _ if self.last.origin.is_outside() => {
-                self.page.comment(&format!("{} sent a line from another tree, which is left out: {text}", from.name()));
+            _ if self.final_tree.origin.is_outside() => {
+                self.writer
+                    .comment(&format!("{} sent a line from another tree, which is left out: {text}", from.name()));
             }
             Speaker::Bot { bot: sender, thread_id, .. }
                 if self.becomes_child(seq, id)
-                    && *thread_id == thread::standing(sender, &self.last.origin).thread_id =>
+                    && *thread_id == thread::standing(sender, &self.final_tree.origin).thread_id =>
             {
                 let later = format!("\"later{seq}\"");
-                let by = field("by", &self.starter());
-                self.page.comment(&format!("This root stands in for the tree from which {sender} sent a line."));
-                self.page.step(format!("begin = \"A later message\", to = {}{by}, as = {later}", inline(sender)));
-                self.page.step(format!("turn = {later}, asks = {text}, to = {bot}, with = {{ {thread} }}"));
-                self.page.step(format!("turn = {later}, completes = \"Passed on\""));
+                let by = field("by", &self.starter_token());
+                self.writer.comment(&format!("This root stands in for the tree from which {sender} sent a line."));
+                self.writer.step(format!("begin = \"A later message\", to = {}{by}, as = {later}", inline(sender)));
+                self.writer.step(format!("turn = {later}, asks = {text}, to = {bot}, with = {{ {thread} }}"));
+                self.writer.step(format!("turn = {later}, completes = \"Passed on\""));
             }
             _ => {
                 if !from.is_person() {
-                    self.page.comment(&format!(
+                    self.writer.comment(&format!(
                         "The person stands in for {}, who sent this from another tree.",
                         from.name()
                     ));
                 }
-                self.page.step(format!("message = {text}, to = {bot}, {thread}{}", field("by", &self.starter())));
+                self.writer
+                    .step(format!("message = {text}, to = {bot}, {thread}{}", field("by", &self.starter_token())));
             }
         }
     }

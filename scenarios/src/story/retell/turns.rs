@@ -13,7 +13,7 @@ use wardroom_schema::{
 use wardroom_tree::{Tree, TurnState};
 
 use super::{
-    Retelling, label,
+    StoryBuilder, label,
     page::{field, inline},
 };
 
@@ -21,7 +21,7 @@ use super::{
 const LONG_LEASE: Period = Period::seconds(3600);
 
 /// A period in which a worker was quiet. The log shows it only when the lease or the stall window runs out.
-pub struct Silence {
+pub struct WorkerSilence {
     id: AssignmentId,
     pace: &'static str,
     from: Timestamp,
@@ -30,7 +30,7 @@ pub struct Silence {
     seq: u32,
 }
 
-impl Retelling<'_> {
+impl StoryBuilder<'_> {
     pub(super) fn plan_silences(&mut self) {
         let mut heard = BTreeMap::new();
         let mut lapses = Vec::new();
@@ -46,9 +46,9 @@ impl Retelling<'_> {
                 Change::Stalled { why } => {
                     let window = why.split_once("no activity for ").and_then(|(_, rest)| rest.strip_suffix('.'));
                     if let Some(window) = window.and_then(|window| window.parse::<Period>().ok()) {
-                        self.page.open_with("limits.turn_stall", &window);
+                        self.writer.set_initial("limits.turn_stall", &window);
                         let from = before(*at, window.0).max(last_heard);
-                        self.silences.push(Silence { id, pace: "idle", from, window: window.0, seq: *seq });
+                        self.silences.push(WorkerSilence { id, pace: "idle", from, window: window.0, seq: *seq });
                     }
                 }
                 Change::Enqueued { work, .. } => heard.extend(work.parent_id.map(|parent| (parent, *at))),
@@ -61,46 +61,46 @@ impl Retelling<'_> {
             }
         }
         let lease = lease.map_or(LONG_LEASE, |lease| Period(lease.max(Duration::from_secs(1))));
-        self.page.open_with("limits.worker_lease", &lease);
-        self.page.open_with("pace", &"busy");
+        self.writer.set_initial("limits.worker_lease", &lease);
+        self.writer.set_initial("pace", &"busy");
         for (seq, at, id, last_heard) in lapses {
             let from = before(at, lease.0).max(last_heard);
-            self.silences.push(Silence { id, pace: "silent", from, window: lease.0, seq });
+            self.silences.push(WorkerSilence { id, pace: "silent", from, window: lease.0, seq });
         }
         self.silences.sort_by_key(|silence| silence.from);
     }
 
     /// Writes the steps for the silences that begin before this event.
-    pub(super) fn go_quiet(&mut self, seq: u32, at: Timestamp) {
+    pub(super) fn write_silences(&mut self, seq: u32, at: Timestamp) {
         for silence in self.silences.extract_if(.., |silence| silence.from < at || silence.seq == seq) {
-            self.page.reach(silence.from);
-            self.page.step(format!("turn = {}, goes = \"{}\"", label(silence.id), silence.pace));
+            self.writer.advance_to(silence.from);
+            self.writer.step(format!("turn = {}, goes = \"{}\"", label(silence.id), silence.pace));
             // A window runs on the monotonic clock, so it passes whole even if the wall clock was put back.
             if silence.seq == seq {
-                self.page.reach(silence.from + silence.window);
+                self.writer.advance_to(silence.from + silence.window);
             }
         }
     }
 
     pub(super) fn start(&mut self, id: TurnId, kind: TurnKind, who: &str) {
-        let turn = self.last.turn(id.n);
+        let turn = self.final_tree.turn(id.n);
         if turn.state == TurnState::Returned {
-            return self.page.comment(&format!("A turn of {who} was taken back, because its claim had gone."));
+            return self.writer.comment(&format!("A turn of {who} was taken back, because its claim had gone."));
         }
         let revoked = |(_, change): (_, &Change)| {
             matches!(change, Change::RestartReconciled { cause: CutCause::WorkerRevoked, .. })
         };
-        let worker = (turn.worker.is_some() && self.after(0).any(revoked)).then(|| worker(id.n));
+        let worker = (turn.worker.is_some() && self.changes_after(0).any(revoked)).then(|| worker_token(id.n));
         if let Some(worker) = &worker {
-            let bots = [&self.last.node(turn.node).work.assignee.bot];
-            self.page.set(&format!("tokens.{worker}"), &json!({ "kind": "worker", "bots": bots }));
+            let bots = [&self.final_tree.node(turn.node).work.assignee.bot];
+            self.writer.set(&format!("tokens.{worker}"), &json!({ "kind": "worker", "bots": bots }));
         }
-        self.page.step(format!("turn = {who}{}, given = {{ kind = \"{kind}\" }}", field("by", &worker)));
+        self.writer.step(format!("turn = {who}{}, given = {{ kind = \"{kind}\" }}", field("by", &worker)));
     }
 
     pub(super) fn revoke_worker(&mut self, id: AssignmentId, tree: &Tree) {
         if let Some(place) = tree.turns.iter().rposition(|turn| turn.node == id.n) {
-            self.page.step(format!("revoke = \"{}\"", worker(place as u32 + 1)));
+            self.writer.step(format!("revoke = \"{}\"", worker_token(place as u32 + 1)));
         }
     }
 
@@ -115,7 +115,7 @@ impl Retelling<'_> {
         let mut text = text.clone();
         let mut failure = None;
         let mut cards = Vec::new();
-        for (_, change) in self.after(seq).filter(|(whose, _)| *whose == id) {
+        for (_, change) in self.changes_after(seq).filter(|(whose, _)| *whose == id) {
             match change {
                 Change::CardRaised { card, typed: false, .. } => cards.push(card),
                 // Access had closed. That step is written when the work settles.
@@ -137,12 +137,12 @@ impl Retelling<'_> {
         };
         let cards = Some(cards).filter(|cards| !cards.is_empty());
         let rest = [field("outcome", &failure), field("cards", &cards), field("evidence", evidence)].concat();
-        self.page.step(format!("turn = {}, {verb} = {}{rest}", label(id), inline(&text.unwrap_or_default())));
+        self.writer.step(format!("turn = {}, {verb} = {}{rest}", label(id), inline(&text.unwrap_or_default())));
     }
 }
 
 /// The name of a turn's worker token. Each turn has its own, so that revoking one cuts no other turn.
-fn worker(turn: u32) -> String {
+fn worker_token(turn: u32) -> String {
     format!("worker-{turn}")
 }
 

@@ -8,19 +8,19 @@ use wardroom_runtime::room::{Viewer, result_file};
 use wardroom_schema::{BotId, DeviceId, RoomId, SeatId, room::AskKind};
 
 use super::{
-    Trouble, pattern,
-    play::{Answer, Play},
-    script::{Table, by_verb, parse},
+    StepError, pattern,
+    play::{StoryRunner, StoryStepResult},
+    script::{StepFields, parse, parse_by_verb},
 };
-use crate::venue::{self, Request, Venue, items};
+use crate::venue::{self, RoomClient, SeatRequest, items};
 
 /// A reserved word that `seat` accepts in place of a name, like `EVERYONE`.
 const WATCHER: &str = "watcher";
 const EVERYONE: &str = "everyone";
 
 /// A story's one room.
-pub struct Gathering {
-    pub venue: Venue,
+pub struct StoryRoom {
+    pub client: RoomClient,
     pub id: RoomId,
     /// Each person's name and seat, in the order in which they joined.
     people: Vec<(String, SeatId)>,
@@ -30,7 +30,7 @@ pub struct Gathering {
 pub struct SeatStep {
     seat: String,
     #[serde(flatten)]
-    act: Table,
+    act: StepFields,
 }
 
 const ACTS: &[&str] = &[
@@ -60,9 +60,9 @@ const ACTS: &[&str] = &[
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum Act {
-    Accepts(Decision),
-    Declines(Decision),
+enum SeatAction {
+    Accepts(AskDecision),
+    Declines(AskDecision),
     Begins { begins: Start },
     Answers { answers: String, value: Value },
     Skips { skips: String },
@@ -95,7 +95,7 @@ enum Start {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Decision {
+struct AskDecision {
     #[serde(rename = "accepts", alias = "declines")]
     kind: AskKind,
     id: Option<String>,
@@ -103,7 +103,7 @@ struct Decision {
     choice: Option<String>,
 }
 
-impl Gathering {
+impl StoryRoom {
     fn seat(&self, name: &str) -> Result<SeatId, String> {
         let seat = self.people.iter().find(|(known, _)| known == name);
         seat.map(|(_, seat)| *seat).ok_or(format!("nobody called {name:?} has a seat"))
@@ -114,8 +114,8 @@ impl Gathering {
     }
 
     /// `state.room` from a new snapshot, with `plans` and `cost_meter` among its fields.
-    async fn view(&self, name: &str) -> Answer {
-        let mut state = self.venue.follow(self.id, self.viewer(name)?).await?.state;
+    async fn view(&self, name: &str) -> StoryStepResult {
+        let mut state = self.client.follow(self.id, self.viewer(name)?).await?.state;
         let mut view = state["room"].take();
         for field in ["plans", "cost_meter"] {
             view[field] = state[field].take();
@@ -124,8 +124,8 @@ impl Gathering {
     }
 
     /// Builds a decision request. What the step leaves out is taken from the first open ask that fits it.
-    async fn decision(&self, name: &str, decision: Decision, consent: bool) -> Result<Request, Trouble> {
-        let Decision { kind, id, revision, choice } = decision;
+    async fn decision(&self, name: &str, decision: AskDecision, consent: bool) -> Result<SeatRequest, StepError> {
+        let AskDecision { kind, id, revision, choice } = decision;
         let (id, revision) = match (id, revision) {
             (Some(id), Some(revision)) => (json!(id), json!(revision)),
             (id, revision) => {
@@ -136,11 +136,13 @@ impl Gathering {
                 (ask["id"].clone(), revision.map_or(ask["revision"].clone(), Value::from))
             }
         };
-        Ok(Request::Decide(json!({"kind": kind, "id": id, "revision": revision, "consent": consent, "choice": choice})))
+        Ok(SeatRequest::Decide(
+            json!({"kind": kind, "id": id, "revision": revision, "consent": consent, "choice": choice}),
+        ))
     }
 
     /// The value at a path such as `mine.tasks`. Of a list, the last entry that fits.
-    async fn find(&self, name: &str, path: &str, wanted: Option<Value>) -> Answer {
+    async fn find(&self, name: &str, path: &str, wanted: Option<Value>) -> StoryStepResult {
         let view = self.view(name).await?;
         let found = view.pointer(&format!("/{}", path.replace('.', "/"))).ok_or(format!("a room has no `{path}`"))?;
         let fits = |item: &&Value| wanted.as_ref().is_none_or(|wanted| pattern::check("", wanted, item).is_ok());
@@ -149,35 +151,41 @@ impl Gathering {
     }
 }
 
-impl Play {
-    fn room(&self) -> Result<&Gathering, &'static str> {
+impl StoryRunner {
+    fn room(&self) -> Result<&StoryRoom, &'static str> {
         self.room.as_ref().ok_or("there is no room yet; `open` one first")
     }
 
-    pub async fn open_room(&mut self, goal: String, name: String, seats: u32, with: Option<Table>) -> Answer {
+    pub async fn open_room(
+        &mut self,
+        goal: String,
+        name: String,
+        seats: u32,
+        with: Option<StepFields>,
+    ) -> StoryStepResult {
         if self.room.is_some() {
             return Err("a story has one room".into());
         }
-        let venue = Venue::new(&self.runtime);
+        let venue = RoomClient::new(&self.runtime);
         let mut new = with.unwrap_or_default();
         new.extend([("goal".into(), goal.into()), ("name".into(), json!(name)), ("seats".into(), seats.into())]);
         let (id, seat) = venue.open(new.into()).await?;
-        self.room = Some(Gathering { venue, id, people: Vec::new() });
-        self.labels.keep("room".into(), json!(id))?;
-        self.seated(name, seat)
+        self.room = Some(StoryRoom { client: venue, id, people: Vec::new() });
+        self.labels.bind_value("room".into(), json!(id))?;
+        self.register_seat(name, seat)
     }
 
-    pub async fn join_room(&mut self, name: String, called: Option<String>) -> Answer {
+    pub async fn join_room(&mut self, name: String, called: Option<String>) -> StoryStepResult {
         let room = self.room()?;
-        let seat = room.venue.join(room.id, called.as_ref().unwrap_or(&name)).await?;
-        self.seated(name, seat)
+        let seat = room.client.join(room.id, called.as_ref().unwrap_or(&name)).await?;
+        self.register_seat(name, seat)
     }
 
-    fn seated(&mut self, name: String, seat: SeatId) -> Answer {
+    fn register_seat(&mut self, name: String, seat: SeatId) -> StoryStepResult {
         if [WATCHER, EVERYONE].contains(&&*name) {
             return Err(format!("{name:?} cannot be a person's name in a story").into());
         }
-        self.labels.keep(name.clone(), json!(seat))?;
+        self.labels.bind_value(name.clone(), json!(seat))?;
         if let Some(room) = &mut self.room {
             room.people.push((name.clone(), seat));
         }
@@ -185,69 +193,75 @@ impl Play {
     }
 
     /// How many events the story's room has.
-    pub fn room_length(&self) -> Result<u32, String> {
-        let length = self.room.as_ref().map(|room| venue::length(self.runtime.store(), room.id));
+    pub fn room_event_count(&self) -> Result<u32, String> {
+        let length = self.room.as_ref().map(|room| venue::event_count(self.runtime.store(), room.id));
         length.unwrap_or(Ok(0)).map_err(|fault| fault.to_string())
     }
 
-    pub async fn seat_step(&self, SeatStep { seat: name, act }: SeatStep) -> Answer {
+    pub async fn seat_step(&self, SeatStep { seat: name, act }: SeatStep) -> StoryStepResult {
         let room = self.room()?;
-        let matching = |what: &str, expected: &Value, found: Value| -> Answer {
+        let matching = |what: &str, expected: &Value, found: Value| -> StoryStepResult {
             pattern::check(&format!("{name}'s {what}"), expected, &found)?;
             Ok(found)
         };
-        let request = match by_verb(act, ACTS)? {
-            Act::Accepts(decision) => room.decision(&name, decision, true).await?,
-            Act::Declines(decision) => room.decision(&name, decision, false).await?,
-            Act::Begins { begins } => Request::Begin(json!({"helpers": begins == Start::WithHelpers})),
-            Act::Answers { answers, value } => Request::Brief(json!({"question_id": answers, "value": value})),
-            Act::Skips { skips } => Request::Brief(json!({"question_id": skips, "skip": true})),
-            Act::Says { says, to, needs, input_id } => {
-                Request::Say(json!({"text": says, "to": to, "needs": needs, "input_id": input_id}))
+        let request = match parse_by_verb(act, ACTS)? {
+            SeatAction::Accepts(decision) => room.decision(&name, decision, true).await?,
+            SeatAction::Declines(decision) => room.decision(&name, decision, false).await?,
+            SeatAction::Begins { begins } => SeatRequest::Begin(json!({"helpers": begins == Start::WithHelpers})),
+            SeatAction::Answers { answers, value } => {
+                SeatRequest::Brief(json!({"question_id": answers, "value": value}))
             }
-            Act::MarksDone { marks_done } => Request::Done(json!({"task_id": marks_done})),
-            Act::Removes { removes } => Request::Remove(removes.parse().or_else(|_| room.seat(&removes))?),
-            Act::Leaves { leaves: true } => Request::Remove(room.seat(&name)?),
-            Act::Finishes { finishes: true } => Request::Finish,
-            Act::Mints { mints } => Request::Mint(mints),
-            Act::Installs { installs: id } => {
+            SeatAction::Skips { skips } => SeatRequest::Brief(json!({"question_id": skips, "skip": true})),
+            SeatAction::Says { says, to, needs, input_id } => {
+                SeatRequest::Say(json!({"text": says, "to": to, "needs": needs, "input_id": input_id}))
+            }
+            SeatAction::MarksDone { marks_done } => SeatRequest::Done(json!({"task_id": marks_done})),
+            SeatAction::Removes { removes } => SeatRequest::Remove(removes.parse().or_else(|_| room.seat(&removes))?),
+            SeatAction::Leaves { leaves: true } => SeatRequest::Remove(room.seat(&name)?),
+            SeatAction::Finishes { finishes: true } => SeatRequest::Finish,
+            SeatAction::Mints { mints } => SeatRequest::Mint(mints),
+            SeatAction::Installs { installs: id } => {
                 let device = room.find(&name, "devices", Some(json!({ "id": id }))).await?;
-                Request::Approve(id, json!({"manifest": device["manifest"]}))
+                SeatRequest::Approve(id, json!({"manifest": device["manifest"]}))
             }
-            Act::Reports { reports, from: id } => {
+            SeatAction::Reports { reports, from: id } => {
                 let seat = parse(room.find(&name, "devices", Some(json!({ "id": id }))).await?["seat"].take())?;
-                return Ok(room.venue.send(room.id, seat, Request::Report(id, reports)).await?);
+                return Ok(room.client.send(room.id, seat, SeatRequest::Report(id, reports)).await?);
             }
-            Act::SeatsBot { seats_bot } => Request::SeatBot(seats_bot),
-            Act::Stops { stops: true } => Request::Stop,
-            Act::Leaves { .. } | Act::Finishes { .. } | Act::Stops { .. } => {
+            SeatAction::SeatsBot { seats_bot } => SeatRequest::SeatBot(seats_bot),
+            SeatAction::Stops { stops: true } => SeatRequest::Stop,
+            SeatAction::Leaves { .. } | SeatAction::Finishes { .. } | SeatAction::Stops { .. } => {
                 return Err("write true, or leave the step out".into());
             }
 
-            Act::Sees { sees } => return matching("room", &sees, room.view(&name).await?),
-            Act::Finds { finds, r#where } => return room.find(&name, &finds, r#where).await,
-            Act::Log { log } => return matching("log", &log, room.venue.log(room.id, room.viewer(&name)?)?.into()),
-            Act::NeverReads { never_reads } => {
-                let all = json!([room.view(&name).await?, room.venue.log(room.id, room.viewer(&name)?)?]);
+            SeatAction::Sees { sees } => return matching("room", &sees, room.view(&name).await?),
+            SeatAction::Finds { finds, r#where } => return room.find(&name, &finds, r#where).await,
+            SeatAction::Log { log } => {
+                return matching("log", &log, room.client.log(room.id, room.viewer(&name)?)?.into());
+            }
+            SeatAction::NeverReads { never_reads } => {
+                let all = json!([room.view(&name).await?, room.client.log(room.id, room.viewer(&name)?)?]);
                 return matching("state and log", &json!({ "lacks": never_reads }), all.to_string().into());
             }
-            Act::Exports { exports } => return self.export(room.id, exports),
-            Act::Stored { stored } => return matching("secrets", &stored, self.stored(room.id, room.seat(&name)?)?),
+            SeatAction::Exports { exports } => return self.export(room.id, exports),
+            SeatAction::Stored { stored } => {
+                return matching("secrets", &stored, self.stored(room.id, room.seat(&name)?)?);
+            }
         };
-        Ok(room.venue.send(room.id, room.seat(&name)?, request).await?)
+        Ok(room.client.send(room.id, room.seat(&name)?, request).await?)
     }
 
-    fn export(&self, room: RoomId, result: String) -> Answer {
+    fn export(&self, room: RoomId, result: String) -> StoryStepResult {
         let room = venue::history(self.runtime.store(), room)?.fold(None)?;
         let file = result_file(&room, parse(result.into())?).map_err(wardroom_core::Fault::from)?;
         Ok(json!({"name": file.name, "media_type": file.media_type, "body": file.body}))
     }
 
     /// What the database holds of a seat outside the log.
-    fn stored(&self, room: RoomId, seat: SeatId) -> Answer {
+    fn stored(&self, room: RoomId, seat: SeatId) -> StoryStepResult {
         let store = self.runtime.store();
         let key = store.room_keys(room)?.iter().any(|(sender, _)| sender.seat() == Some(seat));
-        let vault = store.vault_places(room)?.iter().any(|(_, sender)| sender.seat() == Some(seat));
+        let vault = store.vault_row_keys(room)?.iter().any(|(_, sender)| sender.seat() == Some(seat));
         Ok(json!({"key": key, "vault": vault}))
     }
 }

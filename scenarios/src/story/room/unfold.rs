@@ -2,21 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::{EVERYONE, Gathering, WATCHER};
+use super::{EVERYONE, StoryRoom, WATCHER};
 use crate::{
     story::{
-        Trouble,
-        play::Play,
-        script::{Names, Table, parse},
+        StepError,
+        play::StoryRunner,
+        script::{Names, StepFields, parse},
     },
     venue::items,
 };
 
 /// Bounds `times`, well past the longest window of a room's state.
-const MOST_TIMES: usize = 1000;
+const MAX_TIMES: usize = 1000;
 
 /// A copy of the step with the key `without` removed and the fields of `with` added.
-fn rewritten(step: &Table, without: &str, with: Value) -> Value {
+fn rewritten(step: &StepFields, without: &str, with: Value) -> Value {
     let mut step = step.clone();
     step.remove(without);
     step.extend(with.as_object().cloned().unwrap_or_default());
@@ -27,16 +27,16 @@ fn open_questions(view: &Value) -> impl Iterator<Item = &Value> {
     items(&view["mine"]["brief"]).iter().filter(|question| question["status"] == "open")
 }
 
-impl Play {
+impl StoryRunner {
     /// The steps that this one stands for, or `None` if it makes at most one request.
-    pub async fn unfold(&self, step: &Table) -> Result<Option<Vec<Table>>, Trouble> {
+    pub async fn expand_step(&self, step: &StepFields) -> Result<Option<Vec<StepFields>>, StepError> {
         let parts = if let (Some(_), Some(people)) = (step.get("open"), step.get("people")) {
             let people = parse::<Names>(people.clone())?.list();
             let seats = step.get("seats").cloned().unwrap_or(people.len().into());
             let opening = rewritten(step, "people", json!({"by": people.first(), "seats": seats}));
             Some([opening].into_iter().chain(people.iter().skip(1).map(|name| json!({ "join": name }))).collect())
         } else if let Some(who) = step.get("seat") {
-            self.room()?.unfold(who, step).await?
+            self.room()?.expand_seat_step(who, step).await?
         } else {
             None
         };
@@ -44,18 +44,18 @@ impl Play {
     }
 }
 
-impl Gathering {
-    async fn unfold(&self, who: &Value, step: &Table) -> Result<Option<Vec<Value>>, Trouble> {
+impl StoryRoom {
+    async fn expand_seat_step(&self, who: &Value, step: &StepFields) -> Result<Option<Vec<Value>>, StepError> {
         let names = if who == EVERYONE { self.present().await? } else { parse::<Names>(who.clone())?.list() };
         let Some(name) = names.first() else { return Err("`seat` names nobody".into()) };
         if let Some(phase) = step.get("plays_until") {
-            return self.play_on(&names, phase, step).await.map(Some);
+            return self.expand_plays_until(&names, phase, step).await.map(Some);
         }
         let parts: Vec<_> = if who != name {
             names.iter().map(|name| rewritten(step, "seat", json!({ "seat": name }))).collect()
         } else if let Some(times) = step.get("times") {
-            let times = parse(times.clone()).ok().filter(|times| *times <= MOST_TIMES);
-            vec![rewritten(step, "times", json!({})); times.ok_or(format!("`times` is 1 to {MOST_TIMES}"))?]
+            let times = parse(times.clone()).ok().filter(|times| *times <= MAX_TIMES);
+            vec![rewritten(step, "times", json!({})); times.ok_or(format!("`times` is 1 to {MAX_TIMES}"))?]
         } else if let Some(Value::Object(answers)) = step.get("answers") {
             let answer = |(topic, value)| rewritten(step, "answers", json!({"answers": topic, "value": value}));
             answers.iter().map(answer).collect()
@@ -74,14 +74,19 @@ impl Gathering {
     }
 
     /// The names of the people who have not left.
-    async fn present(&self) -> Result<Vec<String>, Trouble> {
+    async fn present(&self) -> Result<Vec<String>, StepError> {
         let view = self.view(WATCHER).await?;
         let sits = |id: Value| items(&view["seats"]).iter().any(|seat| seat["seat"] == id && seat["state"] != "left");
         Ok(self.people.iter().filter(|(_, seat)| sits(json!(seat))).map(|(name, _)| name.clone()).collect())
     }
 
     /// A step that answers the room's next request to one of these people, followed by the `plays_until` step again.
-    async fn play_on(&self, names: &[String], phase: &Value, step: &Table) -> Result<Vec<Value>, Trouble> {
+    async fn expand_plays_until(
+        &self,
+        names: &[String],
+        phase: &Value,
+        step: &StepFields,
+    ) -> Result<Vec<Value>, StepError> {
         if step.len() > 2 {
             return Err("`plays_until` takes no key but `seat`".into());
         }

@@ -12,14 +12,14 @@ use wardroom_schema::{
 use crate::{
     forge::{Edit, finding},
     story::{
-        Trouble, pattern,
-        play::{Answer, Play},
+        StepError, pattern,
+        play::{StoryRunner, StoryStepResult},
     },
 };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Coding {
+pub struct CodingStep {
     codes: String,
     given: Option<Value>,
     #[serde(default)]
@@ -30,12 +30,12 @@ pub struct Coding {
     #[serde(default)]
     declined: Vec<String>,
     #[serde(default)]
-    then: Then,
+    then: AfterCoding,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Then {
+enum AfterCoding {
     /// The coder submits its work and completes its turn.
     #[default]
     Submits,
@@ -47,7 +47,7 @@ enum Then {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Review {
+pub struct ReviewStep {
     #[serde(rename = "approves", alias = "objects")]
     unit: String,
     given: Option<Value>,
@@ -56,50 +56,53 @@ pub struct Review {
     human_gated: bool,
 }
 
-impl Play {
-    pub(super) async fn last_run(&self, label: &str) -> Result<RootId, Trouble> {
+impl StoryRunner {
+    pub(super) async fn last_run(&self, label: &str) -> Result<RootId, StepError> {
         let record = self.record(label).await?;
         Ok(record.runs.last().ok_or(format!("{label} has had no run; it is {}", record.state))?.root_id)
     }
 
     /// The turn of a unit's latest run, and its workspace. `given` is a pattern for its brief.
-    async fn take_run(&mut self, label: &str, given: Option<Value>) -> Result<(TurnId, Text), Trouble> {
+    async fn take_run(&mut self, label: &str, given: Option<Value>) -> Result<(TurnId, Text), StepError> {
         let run = self.last_run(label).await?.to_string();
         let turn = self.turn_of(&run, None, None).await?;
         given.map_or(Ok(()), |given| pattern::check("given", &given, &json!(turn.brief)))?;
         Ok((turn.id, turn.workspace.ok_or("the turn has no workspace")?))
     }
 
-    async fn finish(&self, turn: TurnId, ending: Ending) -> Answer {
+    async fn finish(&self, turn: TurnId, ending: Ending) -> StoryStepResult {
         Ok(json!(self.runtime.end(&Caller::Turn(turn), turn, End::new(ending, "That is all.")).await?))
     }
 
-    pub(super) async fn code(&mut self, Coding { codes, given, does, line, fixed, declined, then }: Coding) -> Answer {
+    pub(super) async fn code(
+        &mut self,
+        CodingStep { codes, given, does, line, fixed, declined, then }: CodingStep,
+    ) -> StoryStepResult {
         let (turn, path) = self.take_run(&codes, given).await?;
-        self.shipyard()?.forge.site().edit(&path, does, line).ok_or("the workspace is gone")?;
+        self.story_forge()?.forge.state().edit(&path, does, line).ok_or("the workspace is gone")?;
         match then {
-            Then::Submits => {
+            AfterCoding::Submits => {
                 let fixed = fixed.iter().map(|id| json!({"id": id, "disposition": "fixed"}));
                 let declined = declined.iter().map(|id| json!({"id": id, "disposition": "declined", "note": "No."}));
                 let work = json!({"title": "The work", "dispositions": Vec::from_iter(fixed.chain(declined))});
-                self.call(turn, "submit_work", work).await?;
+                self.call_tool(turn, "submit_work", work).await?;
                 self.finish(turn, Ending::Completed).await
             }
-            Then::Completes => self.finish(turn, Ending::Completed).await,
-            Then::Fails => self.finish(turn, Ending::Failed).await,
-            Then::Stays => Ok(Value::Null),
+            AfterCoding::Completes => self.finish(turn, Ending::Completed).await,
+            AfterCoding::Fails => self.finish(turn, Ending::Failed).await,
+            AfterCoding::Stays => Ok(Value::Null),
         }
     }
 
-    pub(super) async fn review(&mut self, review: Review, approves: bool) -> Answer {
-        let Review { unit, given, findings, human_gated } = review;
+    pub(super) async fn review(&mut self, review: ReviewStep, approves: bool) -> StoryStepResult {
+        let ReviewStep { unit, given, findings, human_gated } = review;
         let (turn, path) = self.take_run(&unit, given).await?;
         let severities = findings.unwrap_or(if approves { Vec::new() } else { vec![Severity::Major] });
         let findings: Vec<_> =
             (1..).zip(&severities).map(|(n, severity)| finding(format!("F{n}"), *severity, human_gated)).collect();
         let verdict = if approves { ReviewVerdict::Approve } else { ReviewVerdict::RequestChanges };
-        self.call(turn, "submit_review", json!({"verdict": verdict, "findings": findings})).await?;
-        self.shipyard()?.forge.site().note_review(&path, verdict, &findings);
+        self.call_tool(turn, "submit_review", json!({"verdict": verdict, "findings": findings})).await?;
+        self.story_forge()?.forge.state().record_review(&path, verdict, &findings);
         self.finish(turn, Ending::Completed).await
     }
 }

@@ -7,11 +7,11 @@ mod tests;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use shipyard::Shipyard;
+pub use shipyard::StoryForge;
 use wardroom_core::{Fault, History, thread};
 use wardroom_runtime::{
     access::Caller,
-    unit::{Shipment, Units},
+    unit::{Shipment, UnitService},
 };
 use wardroom_schema::{
     Text, UnitId,
@@ -23,13 +23,13 @@ use wardroom_schema::{
 use wardroom_store::Store;
 
 use super::{
-    Trouble,
-    expect::{compare, subject},
-    play::{Answer, Play},
-    script::{Table, parse},
+    StepError,
+    expect::{compare, split_label},
+    play::{StoryRunner, StoryStepResult},
+    script::{StepFields, parse},
 };
 use crate::{
-    forge::{self, CODER, Forge, REPO},
+    forge::{self, CODER, MemoryForge, REPO},
     rig::shipments,
 };
 
@@ -70,24 +70,24 @@ pub enum UnitStep {
     ResolveCall { resolve_call: String, result: EffectState, pr: Option<u64>, by: Option<String> },
 
     Run { run: String },
-    Codes(bots::Coding),
-    Approves(bots::Review),
-    Objects(bots::Review),
+    Codes(bots::CodingStep),
+    Approves(bots::ReviewStep),
+    Objects(bots::ReviewStep),
 
-    Someone(shipyard::Visit),
+    Someone(shipyard::SomeoneStep),
     Plan { plan: String },
     Checks { checks: String },
     Reads { reads: shipyard::Reads },
     Disk { disk: shipyard::Disk },
-    Next(shipyard::Omen),
+    Next(shipyard::PlannedObstacle),
     Lands { lands: bool },
 
-    ExpectUnit(Table),
+    ExpectUnit(StepFields),
     ExpectForge { expect_forge: Value },
     ReportsOf { reports_of: String, are: Value },
 }
 
-pub fn is_step(step: &Table) -> bool {
+pub fn is_unit_step(step: &StepFields) -> bool {
     VERBS.iter().any(|verb| step.contains_key(*verb))
 }
 
@@ -95,7 +95,7 @@ pub fn is_step(step: &Table) -> bool {
 pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
     let mut outline = Vec::new();
     for (id, links) in shipments(store)? {
-        let mut events = History::<Shipment>::read(id, &links)?.events;
+        let mut events = History::<Shipment>::from_links(id, &links)?.events;
         // A restart may shift a unit's clocks.
         events.retain(|logged| !matches!(logged.event.change, UnitChange::ClocksShifted { .. }));
         // The units of a plan settle side by side.
@@ -105,21 +105,21 @@ pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
     Ok(outline)
 }
 
-impl Play {
-    fn shipyard(&self) -> Result<&Shipyard, &'static str> {
-        self.shipyard.as_ref().ok_or("this story has no units")
+impl StoryRunner {
+    fn story_forge(&self) -> Result<&StoryForge, &'static str> {
+        self.story_forge.as_ref().ok_or("this story has no units")
     }
 
-    pub fn units(&self) -> Result<Units<Forge>, &'static str> {
-        Ok(Units::new(self.runtime.clone(), self.shipyard()?.forge.clone()))
+    pub fn units(&self) -> Result<UnitService<MemoryForge>, &'static str> {
+        Ok(UnitService::new(self.runtime.clone(), self.story_forge()?.forge.clone()))
     }
 
-    async fn record(&self, label: &str) -> Result<UnitRecord, Trouble> {
+    async fn record(&self, label: &str) -> Result<UnitRecord, StepError> {
         Ok(self.units()?.unit(&Caller::Operator, self.labels.unit(label)?, None).await?)
     }
 
     /// The calls that a unit has begun, oldest first.
-    fn calls(&self, id: UnitId) -> Result<Vec<UnitEffect>, Trouble> {
+    fn calls(&self, id: UnitId) -> Result<Vec<UnitEffect>, StepError> {
         let effects = self.units()?.effects(&Caller::Operator, EffectQuery::default())?.effects.into_iter().rev();
         let own = effects.filter_map(|effect| match effect {
             AnyEffect::Unit(call) if call.unit_id == id => Some(call),
@@ -128,21 +128,21 @@ impl Play {
         Ok(own.collect())
     }
 
-    pub async fn unit_step(&mut self, step: UnitStep) -> Answer {
+    pub async fn unit_step(&mut self, step: UnitStep) -> StoryStepResult {
         let units = self.units()?;
         Ok(match step {
             UnitStep::Ship { ship, by } => {
                 let mut body = json!({ "repo": REPO });
                 json_patch::merge(&mut body, &if ship.is_string() { json!({ "task": ship }) } else { ship });
-                json!(units.ship(&self.caller(by)?, parse(body)?, self.once()).await?)
+                json!(units.ship(&self.caller(by)?, parse(body)?, self.no_idempotency_key()).await?)
             }
             UnitStep::Rebase { rebase: pr, model_rounds, by } => {
                 let rebase = RebasePull { forge: None, repo: REPO.into(), pr, model_rounds };
-                json!(units.rebase(&self.caller(by)?, rebase, self.once()).await?)
+                json!(units.rebase(&self.caller(by)?, rebase, self.no_idempotency_key()).await?)
             }
             UnitStep::Watch { watch: base, by } => {
                 let origin = self.caller(by)?.origin().map_err(Fault::from)?;
-                json!(units.base_moved(&"watch".into(), origin, &forge::repo(), &base, 0).await?)
+                json!(units.rebase_after_base_moved(&"watch".into(), origin, &forge::repo(), &base, 0).await?)
             }
             UnitStep::StopUnit { stop_unit, by } => {
                 json!(units.stop(&self.caller(by)?, self.labels.unit(&stop_unit)?).await?)
@@ -165,17 +165,17 @@ impl Play {
             UnitStep::Approves(review) => self.review(review, true).await?,
             UnitStep::Objects(review) => self.review(review, false).await?,
 
-            UnitStep::Someone(visit) => json!(self.shipyard()?.receive(visit)?),
-            UnitStep::Plan { plan } => json!(units.outside.site().write_file("plan.md", plan)),
-            UnitStep::Checks { checks } => json!(self.shipyard()?.show_checks(checks)?),
-            UnitStep::Reads { reads } => json!(self.shipyard()?.answer_reads(reads)),
-            UnitStep::Disk { disk } => json!(self.shipyard()?.set_disk(disk)),
-            UnitStep::Next(omen) => json!(self.shipyard()?.foretell(omen)),
-            UnitStep::Lands { lands } if lands && units.outside.site().land() => Value::Null,
+            UnitStep::Someone(visit) => json!(self.story_forge()?.apply_someone_step(visit)?),
+            UnitStep::Plan { plan } => json!(units.outside.state().write_file("plan.md", plan)),
+            UnitStep::Checks { checks } => json!(self.story_forge()?.set_checks(checks)?),
+            UnitStep::Reads { reads } => json!(self.story_forge()?.set_reads(reads)),
+            UnitStep::Disk { disk } => json!(self.story_forge()?.set_disk(disk)),
+            UnitStep::Next(omen) => json!(self.story_forge()?.plan_obstacle(omen)),
+            UnitStep::Lands { lands } if lands && units.outside.state().land_held_write() => Value::Null,
             UnitStep::Lands { .. } => return Err("write lands = true, once a write has met a delay".into()),
 
             UnitStep::ExpectUnit(fields) => {
-                let (label, expected) = subject("expect_unit", fields)?;
+                let (label, expected) = split_label("expect_unit", fields)?;
                 let mut record = json!(self.record(&label).await?);
                 let id = self.labels.unit(&label)?;
                 record["calls"] = json!(self.calls(id)?);
@@ -183,13 +183,13 @@ impl Play {
                     json!(units.log(&Caller::Operator, id, UnitLogQuery { after: None, wait: None }).await?.events);
                 compare(&label, &expected, record)?
             }
-            UnitStep::ExpectForge { expect_forge } => compare("the forge", &expect_forge, self.shipyard()?.view())?,
+            UnitStep::ExpectForge { expect_forge } => compare("the forge", &expect_forge, self.story_forge()?.view())?,
             UnitStep::ReportsOf { reports_of, are } => compare("reports", &are, self.reports(reports_of)?)?,
         })
     }
 
     /// The texts in a requester's thread with the coder.
-    fn reports(&self, requester: String) -> Answer {
+    fn reports(&self, requester: String) -> StoryStepResult {
         let origin = self.caller(Some(requester))?.origin().map_err(Fault::from)?;
         let thread = thread::standing(&CODER.into(), &origin).thread_id;
         match self.runtime.thread(&Caller::Operator, thread, None, None) {

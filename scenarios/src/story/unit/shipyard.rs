@@ -8,24 +8,24 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_runtime::unit::{Found, Trouble};
+use wardroom_runtime::unit::{OutsideError, OutsideResult};
 use wardroom_schema::unit::{CheckState, ForgeCall};
 
 use crate::{
-    forge::{Accident, Deed, Fate, Forge, Luck, MAIN, Site},
+    forge::{Deed, ForgeBehavior, ForgeState, LedgerOutcome, MAIN, MemoryForge, WriteFault},
     story::script::parse,
 };
 
-pub struct Shipyard {
-    pub forge: Forge,
-    script: Rc<Scripted>,
+pub struct StoryForge {
+    pub forge: MemoryForge,
+    script: Rc<ScriptedForgeBehavior>,
 }
 
-struct Scripted {
+struct ScriptedForgeBehavior {
     checks: Cell<Option<CheckState>>,
     reads: Cell<Reads>,
     disk: Cell<Disk>,
-    omens: RefCell<Vec<Omen>>,
+    planned: RefCell<Vec<PlannedObstacle>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -46,7 +46,7 @@ pub enum Disk {
 /// What the next write of a kind meets.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Omen {
+pub struct PlannedObstacle {
     next: String,
     meets: Obstacle,
     times: Option<u32>,
@@ -55,39 +55,39 @@ pub struct Omen {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(untagged, expecting = "an accident, or { someone, pr }")]
 enum Obstacle {
-    Accident(Accident),
+    Accident(WriteFault),
     Rival { someone: Deed, pr: u64 },
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Visit {
+pub struct SomeoneStep {
     someone: String,
     pr: Option<u64>,
     line: Option<u32>,
 }
 
-impl Luck for Scripted {
+impl ForgeBehavior for ScriptedForgeBehavior {
     fn latency(&self) -> Duration {
         Duration::ZERO
     }
 
-    fn read(&self) -> Found<()> {
+    fn read_result(&self) -> OutsideResult<()> {
         match self.reads.get() {
             Reads::Work => Ok(()),
-            Reads::TimeOut => Err(Trouble::passing("The forge timed out.")),
-            Reads::AreDenied => Err(Trouble::Lasting("The forge denied access.".into())),
+            Reads::TimeOut => Err(OutsideError::transient("The forge timed out.")),
+            Reads::AreDenied => Err(OutsideError::Permanent("The forge denied access.".into())),
         }
     }
 
-    fn stalls(&self) -> bool {
+    fn disk_stalls(&self) -> bool {
         self.disk.get() == Disk::Stalls
     }
 
-    fn write(&self, call: &ForgeCall, site: &mut Site) -> Option<Accident> {
-        let mut omens = self.omens.borrow_mut();
+    fn write_fault(&self, call: &ForgeCall, site: &mut ForgeState) -> Option<WriteFault> {
+        let mut omens = self.planned.borrow_mut();
         let at = omens.iter().position(|omen| omen.next == call.label())?;
-        let Omen { meets, times, .. } = omens[at];
+        let PlannedObstacle { meets, times, .. } = omens[at];
         match times {
             Some(times @ 2..) => omens[at].times = Some(times - 1),
             _ => drop(omens.remove(at)),
@@ -95,7 +95,7 @@ impl Luck for Scripted {
         match meets {
             Obstacle::Accident(accident) => Some(accident),
             Obstacle::Rival { someone, pr } => {
-                let failed = site.suffer(someone, pr).err();
+                let failed = site.apply_deed(someone, pr).err();
                 site.ledger.breaches.extend(failed);
                 None
             }
@@ -107,48 +107,48 @@ impl Luck for Scripted {
     }
 }
 
-impl Shipyard {
+impl StoryForge {
     pub fn new() -> Self {
-        let script = Rc::new(Scripted {
+        let script = Rc::new(ScriptedForgeBehavior {
             checks: Cell::new(Some(CheckState::Passed)),
             reads: Cell::new(Reads::Work),
             disk: Cell::new(Disk::Works),
-            omens: RefCell::default(),
+            planned: RefCell::default(),
         });
-        Self { forge: Forge::new(script.clone()), script }
+        Self { forge: MemoryForge::new(script.clone()), script }
     }
 
     /// Fails if the forge has seen a rule broken.
     pub fn audit(&self) -> Result<(), String> {
-        self.forge.site().ledger.breaches.first().cloned().map_or(Ok(()), Err)
+        self.forge.state().ledger.breaches.first().cloned().map_or(Ok(()), Err)
     }
 
     /// Fails if the story planned an obstacle for a write that never came.
-    pub fn close(&self) -> Result<(), String> {
+    pub fn check_obstacles_met(&self) -> Result<(), String> {
         self.script
-            .omens
+            .planned
             .borrow()
             .first()
             .map_or(Ok(()), |omen| Err(format!("no {} came to meet {:?}", omen.next, omen.meets)))
     }
 
-    pub(super) fn receive(&self, Visit { someone, pr, line }: Visit) -> Result<(), String> {
-        let mut site = self.forge.site();
+    pub(super) fn apply_someone_step(&self, SomeoneStep { someone, pr, line }: SomeoneStep) -> Result<(), String> {
+        let mut site = self.forge.state();
         match (&*someone, pr) {
-            ("opens" | "forks", None) => site.propose(line, someone == "forks"),
+            ("opens" | "forks", None) => site.open_external_pull(line, someone == "forks"),
             ("pushes", None) => site.push(MAIN, line),
-            (_, Some(pr)) if line.is_none() => site.suffer(parse(someone.into())?, pr)?,
+            (_, Some(pr)) if line.is_none() => site.apply_deed(parse(someone.into())?, pr)?,
             _ => return Err("someone opens, forks or pushes with no `pr`, and else names a `pr` and no `line`".into()),
         }
         Ok(())
     }
 
-    pub(super) fn show_checks(&self, state: String) -> Result<(), String> {
+    pub(super) fn set_checks(&self, state: String) -> Result<(), String> {
         self.script.checks.set((state != "none").then(|| parse(state.into())).transpose()?);
         Ok(())
     }
 
-    pub(super) fn answer_reads(&self, reads: Reads) {
+    pub(super) fn set_reads(&self, reads: Reads) {
         self.script.reads.set(reads);
     }
 
@@ -156,16 +156,16 @@ impl Shipyard {
         self.script.disk.set(disk);
     }
 
-    pub(super) fn foretell(&self, omen: Omen) {
-        self.script.omens.borrow_mut().push(omen);
+    pub(super) fn plan_obstacle(&self, omen: PlannedObstacle) {
+        self.script.planned.borrow_mut().push(omen);
     }
 
     pub(super) fn view(&self) -> Value {
-        let site = self.forge.site();
-        let writes = site.ledger.writes.iter().map(|entry| match entry.fate {
-            Fate::Landed(_) => entry.call.label().into(),
-            Fate::Held => format!("{} held", entry.call.label()),
-            Fate::Refused(_) => format!("{} refused", entry.call.label()),
+        let site = self.forge.state();
+        let writes = site.ledger.writes.iter().map(|entry| match entry.outcome {
+            LedgerOutcome::Landed(_) => entry.call.label().into(),
+            LedgerOutcome::Held => format!("{} held", entry.call.label()),
+            LedgerOutcome::Refused(_) => format!("{} refused", entry.call.label()),
         });
         let pulls = site
             .pulls

@@ -1,13 +1,13 @@
 use serde_json::json;
 use wardroom_core::{Fault, policy::Policy};
-use wardroom_runtime::{access::Caller, unit::Units};
+use wardroom_runtime::{access::Caller, unit::UnitService};
 use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
-use wardroom_store::Memory;
+use wardroom_store::MemoryDatabase;
 
-use super::Shipyard;
+use super::StoryForge;
 use crate::{
     forge::{self, CODER, REPO},
-    rig::{EPOCH, Rig, sound_disk},
+    rig::{EPOCH, Rig, reliable_disk},
 };
 
 /// A story has no idempotency keys, and few seeds repeat a submission just as its unit ends.
@@ -15,18 +15,21 @@ use crate::{
 fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
     let mut policy = Policy::default();
     forge::configure(&mut policy);
-    let rig = Rig::new(&Memory::new().unwrap(), policy, EPOCH, 0, sound_disk).unwrap();
+    let rig = Rig::new(&MemoryDatabase::new().unwrap(), policy, EPOCH, 0, reliable_disk).unwrap();
     let runtime = &rig.runtime;
     let operator = &Caller::Operator;
-    let units = Units::new(runtime.clone(), Shipyard::new().forge);
+    let units = UnitService::new(runtime.clone(), StoryForge::new().forge);
     let story = async {
         let ship = Ship { repo: REPO.into(), task: Some("Greet".into()), ..Ship::default() };
-        let id = units.ship(operator, ship, runtime.keys().unkeyed()).await?.id;
+        let id = units.ship(operator, ship, runtime.idempotency_keys().unkeyed()).await?.id;
         let claim = Claim { bots: vec![CODER.into()], max: None, wait: Some(1.0) };
-        let turn = runtime.claim(operator, claim, runtime.keys().unkeyed()).await?.turns[0].id;
+        let turn = runtime.claim(operator, claim, runtime.idempotency_keys().unkeyed()).await?.turns[0].id;
         let submit = async || {
-            let once = runtime.keys().keyed("client", "route", "key", Digest::of("body")).await?;
-            runtime.call_tool(&Caller::Turn(turn), turn, "submit_work", json!({"title": "Greet"}), once).await
+            let idempotency_key =
+                runtime.idempotency_keys().keyed("client", "route", "key", Digest::of("body")).await?;
+            runtime
+                .call_tool(&Caller::Turn(turn), turn, "submit_work", json!({"title": "Greet"}), idempotency_key)
+                .await
         };
         let first = submit().await?;
         units.stop(operator, id).await?;
@@ -34,7 +37,7 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
         Ok::<_, Fault>((first, second))
     };
     rig.run(runtime.boot()).unwrap();
-    let drivers = Units::new(runtime.clone(), units.outside.clone());
+    let drivers = UnitService::new(runtime.clone(), units.outside.clone());
     rig.run(async { drop(actix::spawn(async move { drivers.run().await })) });
     let (first, second) = rig.run(story).unwrap();
     assert_eq!((&first["ok"], &second), (&json!(true), &first));

@@ -8,16 +8,16 @@ use sha2::Sha256;
 use utoipa::ToSchema;
 use wardroom_adapters::keys::secret;
 use wardroom_core::{Fault, outbox::NewRoot, thread};
-use wardroom_runtime::{access::Once, runtime::Runtime};
+use wardroom_runtime::{access::IdempotencyKey, runtime::Runtime};
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
     runtime::{Lineage, Origin, Requester, Via},
 };
-use wardroom_tree::Surroundings;
+use wardroom_tree::TreeEnvironment;
 
 use super::payload;
-use crate::http::{bearer::bearer, call::Call, problem::Problem};
+use crate::http::{bearer::bearer, call::ApiCall, problem::Problem};
 
 const EVENT_HEADERS: [&str; 3] = ["x-github-event", "x-gitea-event", "x-gitlab-event"];
 
@@ -27,32 +27,32 @@ pub struct HookAccepted {
     id: AssignmentId,
 }
 
-pub async fn deliver(call: Call<Text, Bytes, ()>) -> Result<HookAccepted, Problem> {
-    let Call { server, path: name, input: body, request, .. } = call;
+pub async fn deliver(call: ApiCall<Text, Bytes, ()>) -> Result<HookAccepted, Problem> {
+    let ApiCall { server, path: name, input: body, request, .. } = call;
     let config = server.config();
     let runtime = &server.runtime;
     let hook = config.webhooks.get(&name).ok_or(Fault::not_found("webhook"))?;
     check_secret(&hook.secret_env, &request, &body)?;
-    let once = once(runtime, &name, &request, &body).await?;
+    let idempotency_key = idempotency_key(runtime, &name, &request, &body).await?;
 
-    let event = EVENT_HEADERS.into_iter().find_map(|name| text(&request, name));
-    let brief = payload::brief(event, text(&request, header::CONTENT_TYPE.as_str()), &body);
+    let event = EVENT_HEADERS.into_iter().find_map(|name| header_text(&request, name));
+    let brief = payload::brief(event, header_text(&request, header::CONTENT_TYPE.as_str()), &body);
     let lineage = Lineage::Outside { via: Via::Webhook, name: name.clone() };
     let origin = Origin { lineage, person: hook.person.clone(), token_id: None };
     let assignee = thread::standing(&hook.bot, &origin);
     let root = NewRoot::new(origin, Requester::Outside { via: Via::Webhook, name }, assignee, brief);
-    Ok(HookAccepted { id: runtime.begin(runtime.fresh_root(), root, once).await?.id })
+    Ok(HookAccepted { id: runtime.begin_tree(runtime.new_root_id(), root, idempotency_key).await?.id })
 }
 
 pub fn check_secret(variable: &str, request: &HttpRequest, body: &[u8]) -> Result<(), Problem> {
-    let known = secret(variable).is_some_and(|secret| knows(&secret, request, body));
+    let known = secret(variable).is_some_and(|secret| proves_secret(&secret, request, body));
     if known {
         return Ok(());
     }
     Err(Problem::unauthorized("send the webhook's secret as the bearer, or sign with it in X-Hub-Signature-256"))
 }
 
-fn text<'a>(request: &'a HttpRequest, header: &str) -> Option<&'a str> {
+fn header_text<'a>(request: &'a HttpRequest, header: &str) -> Option<&'a str> {
     request
         .headers()
         .get(header)
@@ -61,24 +61,29 @@ fn text<'a>(request: &'a HttpRequest, header: &str) -> Option<&'a str> {
 }
 
 /// A bearer is compared through its MAC, so that neither way takes a time that depends on the secret or its length.
-fn knows(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
+fn proves_secret(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
     let Ok(mac) = Hmac::<Sha256>::new_from_slice(secret.as_bytes()) else { return false };
     let of = |message: &[u8]| mac.clone().chain_update(message);
     let signature =
-        text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
+        header_text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
     signature.is_some_and(|signature| of(body).verify_slice(&signature).is_ok())
         || bearer(request)
             .is_some_and(|given| of(given.as_bytes()).verify(&of(secret.as_bytes()).finalize().into_bytes()).is_ok())
 }
 
 /// A delivery's id is scoped to its webhook and not to the secret, so that it outlasts a new secret.
-async fn once(runtime: &Runtime, name: &str, request: &HttpRequest, body: &[u8]) -> Result<Once, Fault> {
-    let named = |header| Some((header, text(request, header)?));
+async fn idempotency_key(
+    runtime: &Runtime,
+    name: &str,
+    request: &HttpRequest,
+    body: &[u8],
+) -> Result<IdempotencyKey, Fault> {
+    let named = |header| Some((header, header_text(request, header)?));
     let (key, fingerprint) = match ["x-github-delivery", "webhook-id"].into_iter().find_map(named) {
         // A sender may render a delivery anew when it retries, and it is still that delivery.
         Some(key) => (Some(key), Digest::of("")),
         None => (named("idempotency-key"), Digest::of(payload::canonical(body))),
     };
-    let Some((header, key)) = key else { return Ok(runtime.keys().unkeyed()) };
-    runtime.keys().keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
+    let Some((header, key)) = key else { return Ok(runtime.idempotency_keys().unkeyed()) };
+    runtime.idempotency_keys().keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
 }

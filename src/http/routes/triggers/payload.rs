@@ -1,22 +1,22 @@
 //! A webhook's body as a brief. A forge sends a delivery once and cannot shorten it, so a long one is trimmed, not refused.
 
 use serde_json::{Map, Value};
-use wardroom_core::text::{LONGEST_MESSAGE, cut};
+use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::Text;
 
-const LONGEST_EVENT: usize = 64;
+const MAX_EVENT_NAME_BYTES: usize = 64;
 /// The longest text in bytes and the longest list, tried in turn until the JSON fits.
-const TRIMS: [(usize, usize); 4] = [(16 * 1024, 100), (4096, 20), (1024, 10), (256, 3)];
+const TRIM_LIMITS: [(usize, usize); 4] = [(16 * 1024, 100), (4096, 20), (1024, 10), (256, 3)];
 
 pub fn brief(event: Option<&str>, content_type: Option<&str>, body: &[u8]) -> Text {
     // No signature covers the event header, so only a short, plain value is used.
     let plain = |event: &&str| {
-        event.len() <= LONGEST_EVENT && event.chars().all(|c| c.is_ascii_alphanumeric() || " ._-".contains(c))
+        event.len() <= MAX_EVENT_NAME_BYTES && event.chars().all(|c| c.is_ascii_alphanumeric() || " ._-".contains(c))
     };
     let head = event.filter(plain).map(|event| format!("Event: {event}\n\n")).unwrap_or_default();
     let text = decoded(content_type, body);
     let text = if text.trim().is_empty() { "(The delivery had no body.)" } else { &text };
-    format!("{head}{}", fitted(text, LONGEST_MESSAGE - head.len())).into()
+    format!("{head}{}", fit_to(text, MAX_MESSAGE_BYTES - head.len())).into()
 }
 
 /// The same JSON is the same body, however it is spaced and ordered.
@@ -52,13 +52,13 @@ fn decoded(content_type: Option<&str>, body: &[u8]) -> String {
 }
 
 /// JSON stays JSON if it can, since a cut at the end would lose whole fields to one long one.
-fn fitted(text: &str, room: usize) -> Text {
+fn fit_to(text: &str, room: usize) -> Text {
     if text.len() <= room {
         return text.into();
     }
-    let Ok(whole) = serde_json::from_str::<Value>(text) else { return cut(&text.into(), room) };
+    let Ok(whole) = serde_json::from_str::<Value>(text) else { return truncate(&text.into(), room) };
     let mut json = whole.to_string();
-    for (bytes, items) in TRIMS {
+    for (bytes, items) in TRIM_LIMITS {
         if json.len() > room {
             let mark = format!(
                 "(Trimmed from {} bytes: API links are left out, and long texts and lists are cut.)",
@@ -67,7 +67,7 @@ fn fitted(text: &str, room: usize) -> Text {
             json = format!("{mark}\n\n{}", trimmed(&whole, bytes, items));
         }
     }
-    cut(&json.into(), room)
+    truncate(&json.into(), room)
 }
 
 fn trimmed(value: &Value, bytes: usize, items: usize) -> Value {
@@ -111,7 +111,7 @@ mod tests {
         let wide: Map<_, _> = (0..20_000).map(|n| (n.to_string(), json!(n))).collect();
         for body in [vec![0xff; 100_000], json!(wide).to_string().into_bytes()] {
             let brief = brief(Some("push"), None, &body);
-            assert!(brief.len() <= LONGEST_MESSAGE && brief.starts_with("Event: push") && brief.contains("cut here"));
+            assert!(brief.len() <= MAX_MESSAGE_BYTES && brief.starts_with("Event: push") && brief.contains("cut here"));
         }
     }
 
@@ -122,7 +122,7 @@ mod tests {
             json!({ "html_url": "https://github.com/a/b", "forks_url": "https://api.github.com/repos/a/b/forks" });
         let push = json!({ "commits": vec![commit; 200], "ref": "refs/heads/main", "repository": repository });
         let brief = brief(Some("push"), Some("application/json"), push.to_string().as_bytes());
-        assert!(brief.len() <= LONGEST_MESSAGE && brief.contains("(Trimmed from "));
+        assert!(brief.len() <= MAX_MESSAGE_BYTES && brief.contains("(Trimmed from "));
         let kept: Value = serde_json::from_str(brief.lines().last().unwrap()).unwrap();
         assert_eq!((&kept["ref"], &kept["commits"][20]), (&push["ref"], &json!("… and 180 more")));
         assert_eq!(kept["repository"], json!({ "html_url": "https://github.com/a/b" }));

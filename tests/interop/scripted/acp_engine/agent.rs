@@ -5,15 +5,15 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{OPERATOR, Server, eventually, text};
+use crate::support::{OPERATOR, TestServer, eventually, text};
 
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/scripted/acp_engine/agent.py");
 
-pub struct Agent {
+pub struct ScriptedAgent {
     folder: TempDir,
 }
 
-impl Agent {
+impl ScriptedAgent {
     pub fn new(script: Value) -> Self {
         let agent = Self { folder: TempDir::new().unwrap() };
         agent.rescript(script);
@@ -40,8 +40,8 @@ impl Agent {
     }
 
     /// A server on which it is the bot `coder`.
-    pub fn serve(&self, more: &str) -> Server {
-        Server::start(&self.bot("coder", more))
+    pub fn serve(&self, more: &str) -> TestServer {
+        TestServer::start(&self.bot("coder", more))
     }
 
     /// The parameters of each such message so far. Some steps leave one too, under their own name.
@@ -73,25 +73,25 @@ impl Agent {
 
 /// Has `coder` do something in its standing thread, and gives the ended record.
 #[track_caller]
-pub fn work(server: &Server) -> Value {
+pub fn work(server: &TestServer) -> Value {
     server.await_end(&server.ask("coder", "Mend the build"))
 }
 
-pub fn effects(server: &Server) -> Value {
+pub fn effects(server: &TestServer) -> Value {
     server.get(OPERATOR, "/v1/effects").ok()["effects"].take()
 }
 
 #[track_caller]
-pub fn await_card(server: &Server) -> Value {
+pub fn await_card(server: &TestServer) -> Value {
     eventually(|| server.open_cards(OPERATOR).get(0).cloned())
 }
 
 #[track_caller]
-pub fn decide(server: &Server, card: &Value, allow: bool) {
+pub fn decide(server: &TestServer, card: &Value, allow: bool) {
     server.post(OPERATOR, &format!("/v1/cards/{}", text(&card["id"])), json!({"allow": allow})).ok();
 }
 
 #[track_caller]
-pub fn cancel(server: &Server, id: &str) {
+pub fn cancel(server: &TestServer, id: &str) {
     server.post(OPERATOR, &format!("/v1/assignments/{id}/cancel"), json!({})).ok();
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, await_card, decide, effects, work};
+use super::agent::{ScriptedAgent, await_card, decide, effects, work};
 use crate::support::{
     checks::{assert_has, assert_says},
     text,
@@ -19,7 +19,7 @@ fn call(status: &str) -> Value {
 #[test]
 fn a_system_error_of_codex_fails_the_turn_unless_it_recovers() {
     let error = json!(["say", "exceeded retry limit, last status: 429"]);
-    let agent = Agent::new(json!({"turns": [
+    let agent = ScriptedAgent::new(json!({"turns": [
         [thread_status("active"), thread_status("systemError"), error, thread_status("idle")],
         [thread_status("systemError"), thread_status("active"), ["say", "Mended."], thread_status("idle")],
     ]}));
@@ -32,7 +32,7 @@ fn a_system_error_of_codex_fails_the_turn_unless_it_recovers() {
 
 #[test]
 fn a_turn_without_closing_words_is_done_only_after_a_call_that_succeeded() {
-    let agent = Agent::new(json!({}));
+    let agent = ScriptedAgent::new(json!({}));
     let server = agent.serve("");
     let (looking, stop) = (json!(["say", "Let me look."]), json!(["stop", "end_turn"]));
     for (steps, outcome) in [
@@ -49,7 +49,8 @@ fn a_turn_without_closing_words_is_done_only_after_a_call_that_succeeded() {
 
 #[test]
 fn a_turn_that_ends_in_silence_at_a_denial_is_denied() {
-    let agent = Agent::taking(json!([["say", "Pushing."], ["permit", {"title": "git push", "kind": "execute"}]]));
+    let agent =
+        ScriptedAgent::taking(json!([["say", "Pushing."], ["permit", {"title": "git push", "kind": "execute"}]]));
     let server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Ship it");
     decide(&server, &await_card(&server), false);
@@ -58,14 +59,14 @@ fn a_turn_that_ends_in_silence_at_a_denial_is_denied() {
 
 #[test]
 fn a_chunk_that_ends_within_a_character_is_not_lost() {
-    let agent = Agent::taking(json!([["say_units", 0x4E, 0x6F, 0xD83E], ["say", " deploy."]]));
+    let agent = ScriptedAgent::taking(json!([["say_units", 0x4E, 0x6F, 0xD83E], ["say", " deploy."]]));
     assert_eq!(work(&agent.serve(""))["result"], "No\u{FFFD} deploy.");
 }
 
 #[test]
 fn only_text_that_max_tokens_cut_is_joined_without_a_break() {
     let chunk = |id, words| json!(["update", "agent_message_chunk", {"messageId": id, "content": {"type": "text", "text": words}}]);
-    let agent = Agent::new(json!({"turns": [
+    let agent = ScriptedAgent::new(json!({"turns": [
         [call("completed"), ["say", "Counting."], ["stop", "max_turn_requests"]],
         [chunk("a", "It is 123"), ["stop", "max_tokens"]],
         [chunk("b", "45."), ["stop", "end_turn"]],
@@ -79,12 +80,12 @@ fn only_text_that_max_tokens_cut_is_joined_without_a_break() {
 fn an_embedded_document_is_part_of_the_result() {
     let document = json!({"type": "resource", "resource": {"uri": "file:///report", "text": "All is well."}});
     let steps = json!([["say", "Here: "], ["update", "agent_message_chunk", {"content": document}], ["say", "Bye."]]);
-    assert_eq!(work(&Agent::taking(steps).serve(""))["result"], "Here:\n\nAll is well.\n\nBye.");
+    assert_eq!(work(&ScriptedAgent::taking(steps).serve(""))["result"], "Here:\n\nAll is well.\n\nBye.");
 }
 
 #[test]
 fn a_call_that_is_left_running_is_not_taken_for_done() {
-    let agent = Agent::taking(json!([call("in_progress"), ["say", "It is building."]]));
+    let agent = ScriptedAgent::taking(json!([call("in_progress"), ["say", "It is building."]]));
     let server = agent.serve("");
     assert_eq!(work(&server)["outcome"], "done");
     assert_has(&effects(&server), json!([{"label": "agent.turn", "state": "uncertain"}]));

@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use super::agent::{Agent, effects, work};
+use super::agent::{ScriptedAgent, effects, work};
 use crate::support::{
-    Server,
+    TestServer,
     checks::{assert_has, assert_says},
     text,
 };
 
 #[test]
 fn each_failure_says_what_happened() {
-    let agent = Agent::new(json!({}));
+    let agent = ScriptedAgent::new(json!({}));
     let server = agent.serve("slots = 1");
     let signed_out = json!({"session/new": [["fail", -32000, "Authentication required"]]});
     for (script, words) in [
@@ -36,7 +36,7 @@ fn a_crash_leaves_the_turn_uncertain_and_a_reported_error_does_not() {
         (json!(["exit", 9]), "stopped before it answered session/prompt: it exited with status 9", "uncertain"),
         (json!(["fail", -32603, "The model is down"]), "The model is down", "accepted"),
     ] {
-        let agent = Agent::new(json!({"turns": [[step], []]}));
+        let agent = ScriptedAgent::new(json!({"turns": [[step], []]}));
         let server = agent.serve("slots = 1");
         assert_says(&text(&work(&server)["outcome_detail"]), words);
         assert_has(&effects(&server), json!([{"state": state}]));
@@ -46,7 +46,7 @@ fn a_crash_leaves_the_turn_uncertain_and_a_reported_error_does_not() {
 
 #[test]
 fn a_silent_agent_stalls() {
-    let agent = Agent::new(json!({"start": [["hang"]]}));
+    let agent = ScriptedAgent::new(json!({"start": [["hang"]]}));
     let server = agent.serve("slots = 1\n[limits]\nturn_stall = \"500ms\"");
     assert_eq!(work(&server)["outcome"], "stalled");
     agent.rescript(json!({}));
@@ -57,7 +57,7 @@ fn a_silent_agent_stalls() {
 #[test]
 fn a_tool_that_is_running_is_no_stall() {
     let building = json!({"toolCallId": "a", "title": "make", "status": "in_progress"});
-    let agent = Agent::taking(json!([["update", "tool_call", building], ["await_file", "go"]]));
+    let agent = ScriptedAgent::taking(json!([["update", "tool_call", building], ["await_file", "go"]]));
     let server = agent.serve("[bots.clock]\n[limits]\nturn_stall = \"3s\"");
     let root = server.ask("coder", "Build it");
     agent.await_heard("session/prompt");
@@ -77,7 +77,7 @@ fn a_missing_command_or_folder_is_named() {
         ("python3", "nowhere", "there is no folder"),
     ] {
         let server =
-            Server::start(&format!("[bots.coder]\nengine = \"acp\"\ncommand = [{command:?}]\nfolder = {folder:?}"));
+            TestServer::start(&format!("[bots.coder]\nengine = \"acp\"\ncommand = [{command:?}]\nfolder = {folder:?}"));
         assert_says(&text(&work(&server)["outcome_detail"]), words);
     }
 }

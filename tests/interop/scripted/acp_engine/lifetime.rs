@@ -4,15 +4,15 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, cancel, effects, work};
+use super::agent::{ScriptedAgent, cancel, effects, work};
 use crate::support::{
     checks::{assert_has, assert_says},
     eventually, text,
 };
 
 /// It ignores SIGTERM, a cancel and the end of its input, and has children.
-fn stubborn(steps: Value) -> Agent {
-    Agent::new(json!({"start": [["dig_in"]], "on": {"end_of_input": [["hang"]]}, "turns": [steps]}))
+fn stubborn(steps: Value) -> ScriptedAgent {
+    ScriptedAgent::new(json!({"start": [["dig_in"]], "on": {"end_of_input": [["hang"]]}, "turns": [steps]}))
 }
 
 fn alive(pid: &Value) -> bool {
@@ -22,11 +22,11 @@ fn alive(pid: &Value) -> bool {
     signal.unwrap().success() && !zombie
 }
 
-fn survivors(agent: &Agent) -> usize {
+fn survivors(agent: &ScriptedAgent) -> usize {
     agent.await_heard("dig_in").as_array().unwrap().iter().filter(|pid| alive(pid)).count()
 }
 
-fn await_none_left(agent: &Agent) {
+fn await_none_left(agent: &ScriptedAgent) {
     eventually(|| (survivors(agent) == 0).then_some(()));
 }
 
@@ -55,7 +55,7 @@ fn nothing_outlives_a_cancel() {
 
 #[test]
 fn an_agent_that_stops_when_told_leaves_nothing_uncertain() {
-    let agent = Agent::taking(json!([["await_cancel"]]));
+    let agent = ScriptedAgent::taking(json!([["await_cancel"]]));
     let server = agent.serve("");
     let root = server.ask("coder", "Mend the build");
     agent.await_heard("session/prompt");

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, work};
+use super::agent::{ScriptedAgent, work};
 use crate::support::{
     checks::{assert_has, assert_says, column},
     eventually, text,
 };
 
-fn modes_set(agent: &Agent) -> Vec<String> {
+fn modes_set(agent: &ScriptedAgent) -> Vec<String> {
     column(&Value::from(agent.heard("session/set_mode")), "modeId")
 }
 
 #[test]
 fn a_level_takes_its_own_mode_or_the_next_stricter() {
-    let agent = Agent::new(json!({"modes": ["default", "careful", "wild"]}));
+    let agent = ScriptedAgent::new(json!({"modes": ["default", "careful", "wild"]}));
     let server = agent.serve("");
     for settings in [
         "modes = { ask = \"careful\", full = \"wild\" }",
@@ -37,7 +37,7 @@ fn without_its_mode_the_agent_is_never_prompted() {
         (json!({"modes": ["tame", "wild"]}), "modes.full = \"wild\"", "Set modes.ask to one of: tame, wild"),
         (json!({"modes": ["tame"], "on": refusing}), "modes.ask = \"tame\"", "Not here"),
     ] {
-        let agent = Agent::new(script);
+        let agent = ScriptedAgent::new(script);
         let record = work(&agent.serve(&format!("level = \"ask\"\n{settings}")));
         assert_says(&text(&record["outcome_detail"]), words);
         assert_eq!((&record["outcome"], agent.prompts().len()), (&json!("provider_error"), 0));
@@ -46,7 +46,7 @@ fn without_its_mode_the_agent_is_never_prompted() {
 
 #[test]
 fn a_mode_may_be_one_of_the_sessions_settings() {
-    let agent = Agent::new(json!({"modes": ["careful", "wild"], "mode_option": true}));
+    let agent = ScriptedAgent::new(json!({"modes": ["careful", "wild"], "mode_option": true}));
     assert_eq!(work(&agent.serve("level = \"ask\"\nmodes.ask = \"careful\""))["outcome"], "done");
     assert_has(&agent.await_heard("session/set_config_option"), json!({"configId": "care", "value": "careful"}));
 }
@@ -55,7 +55,7 @@ fn a_mode_may_be_one_of_the_sessions_settings() {
 fn an_agent_that_leaves_its_mode_is_put_back_and_then_stopped() {
     let stray = json!(["update", "current_mode_update", {"currentModeId": "wild"}]);
     let steps = json!([stray, ["await_file", "go"], stray, stray, stray, ["hang"]]);
-    let agent = Agent::new(json!({"modes": ["careful", "wild"], "turns": [steps]}));
+    let agent = ScriptedAgent::new(json!({"modes": ["careful", "wild"], "turns": [steps]}));
     let server = agent.serve("level = \"ask\"\nmodes.ask = \"careful\"");
     let root = server.ask("coder", "Mend the build");
     eventually(|| (modes_set(&agent) == ["careful", "careful"]).then_some(()));
@@ -65,7 +65,7 @@ fn an_agent_that_leaves_its_mode_is_put_back_and_then_stopped() {
 
 #[test]
 fn an_agent_that_lists_no_modes_is_still_set_to_the_one_named() {
-    let agent = Agent::new(json!({}));
+    let agent = ScriptedAgent::new(json!({}));
     assert_eq!(work(&agent.serve("level = \"ask\"\nmodes.ask = \"careful\""))["outcome"], "done");
     assert_eq!(modes_set(&agent), ["careful"]);
 }
@@ -78,7 +78,7 @@ fn a_session_taken_up_without_its_modes_keeps_those_it_had() {
         ("session/load", json!({"loadSession": true}), true, "modes.ask = \"default\""),
     ] {
         let on = json!({method: [["succeed", {}]]});
-        let agent = Agent::new(
+        let agent = ScriptedAgent::new(
             json!({"capabilities": can, "modes": ["default", "wild"], "mode_option": mode_option, "on": on}),
         );
         let server = agent.serve(&format!("level = \"ask\"\n{settings}"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, await_card, cancel, decide, effects, work};
+use super::agent::{ScriptedAgent, await_card, cancel, decide, effects, work};
 use crate::support::{
     OPERATOR,
     checks::{assert_has, column},
@@ -19,7 +19,7 @@ fn touching(kind: &str, path: &str) -> Value {
 
 #[test]
 fn each_call_waits_for_its_own_card() {
-    let agent = Agent::taking(json!([["permit", push(), "failed"], ["permit", push()], ["permit", push()]]));
+    let agent = ScriptedAgent::taking(json!([["permit", push(), "failed"], ["permit", push()], ["permit", push()]]));
     let server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Ship it");
     for (decided, allow) in [true, true, false].into_iter().enumerate() {
@@ -53,7 +53,7 @@ fn a_level_answers_for_what_it_allows() {
         ("auto", &["mcp__wardroom__list_bots", "edit ../a"], 3),
         ("full", &[], 6),
     ] {
-        let agent = Agent::taking(steps.clone());
+        let agent = ScriptedAgent::taking(steps.clone());
         let server = agent.serve(&format!("level = \"{level}\""));
         let root = server.ask("coder", "Mend the build");
         for title in asked {
@@ -69,7 +69,7 @@ fn a_level_answers_for_what_it_allows() {
 
 #[test]
 fn a_card_holds_up_nothing_else_and_a_cancel_withdraws_it() {
-    let agent = Agent::taking(json!([
+    let agent = ScriptedAgent::taking(json!([
         ["update", "tool_call", {"toolCallId": "slow", "title": "git push", "rawInput": {"command": "git push"}}],
         ["meanwhile", [["await_file", "go"], touching("read", "a")]],
         ["permit", {"toolCallId": "slow"}],
@@ -90,8 +90,11 @@ fn a_card_holds_up_nothing_else_and_a_cancel_withdraws_it() {
 fn what_cannot_be_shown_whole_or_allowed_once_is_refused() {
     let always = json!([{"optionId": "allow_always", "name": "Always", "kind": "allow_always"}]);
     let huge = json!({"title": "Write", "kind": "edit", "rawInput": {"text": "x".repeat(70_000)}});
-    let agent =
-        Agent::taking(json!([["permit", push(), "completed", always], ["permit", huge], ["stop", "cancelled"]]));
+    let agent = ScriptedAgent::taking(json!([
+        ["permit", push(), "completed", always],
+        ["permit", huge],
+        ["stop", "cancelled"]
+    ]));
     assert_eq!(work(&agent.serve("level = \"ask\""))["outcome"], "denied");
     assert_eq!(agent.heard("permit"), ["cancelled", "reject_once"]);
 }
@@ -99,7 +102,7 @@ fn what_cannot_be_shown_whole_or_allowed_once_is_refused() {
 #[test]
 fn a_consultation_acts_on_nothing_even_at_full() {
     let steps = json!([touching("read", "a"), touching("edit", "a"), ["permit", push()]]);
-    let agent = Agent::new(json!({"modes": ["careful", "wild"], "turns": [steps]}));
+    let agent = ScriptedAgent::new(json!({"modes": ["careful", "wild"], "turns": [steps]}));
     let server = agent.serve("modes = { ask = \"careful\", full = \"wild\" }\n[bots.lead]");
     server.ask("lead", "Find out");
     let consult = json!({"bot_ids": ["coder"], "message": "Why is it red?", "consult": true});
@@ -114,7 +117,7 @@ fn a_consultation_acts_on_nothing_even_at_full() {
 fn a_command_that_ran_unasked_is_put_on_record() {
     let ran =
         json!(["update", "tool_call", {"toolCallId": "a", "title": "make", "kind": "execute", "status": "completed"}]);
-    let agent = Agent::taking(json!([ran, ran]));
+    let agent = ScriptedAgent::taking(json!([ran, ran]));
     let server = agent.serve("level = \"ask\"");
     work(&server);
     assert_has(&effects(&server), json!([{"label": "agent.turn", "state": "accepted"}]));
@@ -124,7 +127,7 @@ fn a_command_that_ran_unasked_is_put_on_record() {
 fn a_denied_command_leaves_no_effect_though_it_is_reported_as_failed() {
     let failed = json!(["update", "tool_call_update", {"toolCallId": "call", "kind": "execute", "status": "failed"}]);
     let pending = json!(["update", "tool_call", {"toolCallId": "call", "title": "git push", "kind": "execute"}]);
-    let agent = Agent::taking(json!([pending, ["permit", push()], failed]));
+    let agent = ScriptedAgent::taking(json!([pending, ["permit", push()], failed]));
     let server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Ship it");
     decide(&server, &await_card(&server), false);
@@ -134,7 +137,7 @@ fn a_denied_command_leaves_no_effect_though_it_is_reported_as_failed() {
 
 #[test]
 fn killed_before_a_card_is_allowed_the_turn_reruns_and_after_it_does_not() {
-    let agent = Agent::taking(json!([["permit", push(), "in_progress"], ["hang"]]));
+    let agent = ScriptedAgent::taking(json!([["permit", push(), "in_progress"], ["hang"]]));
     let mut server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Ship it");
     await_card(&server);
@@ -150,7 +153,7 @@ fn killed_before_a_card_is_allowed_the_turn_reruns_and_after_it_does_not() {
 fn killed_after_an_unasked_call_began_the_turn_does_not_rerun() {
     for (kind, status) in [("execute", "in_progress"), ("other", "completed"), ("fetch", "failed")] {
         let call = json!({"toolCallId": "a", "title": "deploy", "kind": kind, "status": status});
-        let agent = Agent::taking(json!([["update", "tool_call", call], ["hang"]]));
+        let agent = ScriptedAgent::taking(json!([["update", "tool_call", call], ["hang"]]));
         let mut server = agent.serve("level = \"edits\"");
         let root = server.ask("coder", "Ship it");
         eventually(|| effects(&server).get(0).cloned());
@@ -173,7 +176,7 @@ fn unasked_calls_that_stay_inside_leave_no_effect() {
             json!(["update", "tool_call_update", {"toolCallId": "a", "status": "completed"}]),
         ]
     });
-    let agent = Agent::taking(json!(steps.concat()));
+    let agent = ScriptedAgent::taking(json!(steps.concat()));
     let server = agent.serve("level = \"edits\"");
     assert_eq!(work(&server)["evidence"]["ok_tool_calls"], 2);
     assert_eq!(effects(&server), json!([]));
@@ -194,7 +197,7 @@ fn a_path_is_judged_wherever_a_request_names_it() {
         json!({"kind": "edit", "rawInput": {"edits": [{"file_path": "../a"}]}}),
         json!({"kind": "edit", "content": [{"type": "diff", "path": "/a", "newText": ""}]}),
     ];
-    let agent = Agent::taking(inside.iter().chain(&outside).map(|call| json!(["permit", call])).collect());
+    let agent = ScriptedAgent::taking(inside.iter().chain(&outside).map(|call| json!(["permit", call])).collect());
     let server = agent.serve("level = \"edits\"");
     let root = server.ask("coder", "Mend the build");
     for _ in &outside {
@@ -208,8 +211,9 @@ fn a_path_is_judged_wherever_a_request_names_it() {
 fn a_card_and_its_effect_keep_long_numbers() {
     let args = r#"{"account":123456789012345678901}"#;
     let call = json!({"toolCallId": "a", "title": "pay", "rawInput": serde_json::from_str::<Value>(args).unwrap()});
-    let agent =
-        Agent::taking(json!([["update", "tool_call", call], ["permit", {"toolCallId": "a"}], ["permit", call]]));
+    let agent = ScriptedAgent::taking(
+        json!([["update", "tool_call", call], ["permit", {"toolCallId": "a"}], ["permit", call]]),
+    );
     let server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Pay it");
     for n in 0..2 {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, await_card, decide, work};
-use crate::support::{OPERATOR, Server, checks::assert_says, text};
+use super::agent::{ScriptedAgent, await_card, decide, work};
+use crate::support::{OPERATOR, TestServer, checks::assert_says, text};
 
-fn retry(server: &Server, id: &str) -> String {
+fn retry(server: &TestServer, id: &str) -> String {
     text(&server.post(OPERATOR, &format!("/v1/assignments/{id}/retry"), json!({})).ok()["id"])
 }
 
@@ -18,7 +18,7 @@ fn report(command: &str, status: &str) -> Value {
 fn a_call_is_known_again_whatever_is_said_of_it() {
     let run = |words, command| json!(["permit", {"title": words, "kind": "execute", "rawInput": {"command": command, "description": words}}]);
     let file = |title, description| json!(["permit", {"title": title, "name": "file_bug", "rawInput": {"description": description}}]);
-    let agent = Agent::new(json!({"turns": [
+    let agent = ScriptedAgent::new(json!({"turns": [
         [run("Send mail", "mail ann"), file("File it", "Red"), ["fail", -32603, "The model is down"]],
         [run("Mail Ann", "mail ann"), file("Report it", "Red"), run("Send mail", "mail bo"), file("File it", "Slow")],
     ]}));
@@ -36,7 +36,7 @@ fn a_call_is_known_again_whatever_is_said_of_it() {
 #[test]
 fn a_retry_is_told_the_calls_of_every_earlier_attempt_in_a_new_session_too() {
     let read = json!(["update", "tool_call", {"toolCallId": "r", "title": "Read notes", "kind": "read", "status": "completed"}]);
-    let agent = Agent::new(json!({"turns": [
+    let agent = ScriptedAgent::new(json!({"turns": [
         [read, report("mail ann", "pending"), report("mail ann", "completed"), report("make", "failed"), ["fail", -32603, "Down"]],
         [report("deploy", "in_progress"), ["fail", -32603, "Down"]],
         [],
@@ -64,8 +64,9 @@ fn a_retry_is_told_the_calls_of_every_earlier_attempt_in_a_new_session_too() {
 #[test]
 fn a_resume_in_a_new_session_is_told_the_calls_of_its_earlier_turn() {
     let hand_on = json!(["tool", "coordinate_bots", {"bot_ids": ["scout"], "message": "Find the bug"}]);
-    let agent =
-        Agent::new(json!({"turns": [[report("mail ann", "completed"), hand_on, ["fail", -32603, "Down"]], []]}));
+    let agent = ScriptedAgent::new(
+        json!({"turns": [[report("mail ann", "completed"), hand_on, ["fail", -32603, "Down"]], []]}),
+    );
     let server = agent.serve("[bots.scout]");
     let root = server.ask("coder", "Mend the build");
     server.complete(&server.claim("scout"), "It is on line 7.");
@@ -76,7 +77,7 @@ fn a_resume_in_a_new_session_is_told_the_calls_of_its_earlier_turn() {
 #[test]
 fn a_retry_is_not_told_of_a_call_that_was_denied() {
     let steps = json!([report("ls", "completed"), report("git push", "pending"), ["permit", {"toolCallId": "git push"}], report("git push", "failed"), ["stop", "cancelled"]]);
-    let agent = Agent::new(json!({"turns": [steps, []]}));
+    let agent = ScriptedAgent::new(json!({"turns": [steps, []]}));
     let server = agent.serve("level = \"ask\"");
     let first = server.ask("coder", "Ship it");
     decide(&server, &await_card(&server), false);

@@ -2,21 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, cancel, work};
+use super::agent::{ScriptedAgent, cancel, work};
 use crate::support::{
     OPERATOR,
     checks::{assert_has, assert_says, column},
     eventually, text,
 };
 
-fn sessions(agent: &Agent) -> Vec<String> {
+fn sessions(agent: &ScriptedAgent) -> Vec<String> {
     column(&Value::from(agent.heard("session/prompt")), "sessionId")
 }
 
 #[test]
 fn a_thread_resumes_its_own_session_after_a_restart() {
     let can = json!({"loadSession": true, "sessionCapabilities": {"resume": {}}, "mcpCapabilities": {"http": true}});
-    let agent = Agent::new(json!({"capabilities": can}));
+    let agent = ScriptedAgent::new(json!({"capabilities": can}));
     let mut server = agent.serve("instructions = \"Be brief.\"");
     work(&server);
     server.restart();
@@ -36,7 +36,7 @@ fn a_thread_resumes_its_own_session_after_a_restart() {
 #[test]
 fn a_loaded_history_is_no_part_of_the_turn() {
     let history = json!([["say", "Old words."], ["update", "tool_call", {"toolCallId": "a", "title": "ls", "status": "completed"}]]);
-    let agent = Agent::new(json!({
+    let agent = ScriptedAgent::new(json!({
         "capabilities": {"loadSession": true, "sessionCapabilities": {"resume": {}, "systemPrompt": {}}},
         "on": {"session/resume": [["fail", -32601, "Method not found"]], "session/load": history},
         "turns": [[["say", "New words."]]],
@@ -52,7 +52,7 @@ fn a_loaded_history_is_no_part_of_the_turn() {
 #[test]
 fn a_session_that_is_lost_or_crashes_its_agent_gives_way_to_a_new_one() {
     let loading = |step| json!({"capabilities": {"loadSession": true}, "on": {"session/load": [step]}});
-    let agent = Agent::new(loading(json!(["fail", -32002, "No such session"])));
+    let agent = ScriptedAgent::new(loading(json!(["fail", -32002, "No such session"])));
     let server = agent.serve("");
     work(&server);
     assert_eq!(work(&server)["outcome"], "done");
@@ -65,7 +65,8 @@ fn a_session_that_is_lost_or_crashes_its_agent_gives_way_to_a_new_one() {
 #[test]
 fn each_turn_is_charged_its_part_of_a_sessions_cost() {
     let so_far = |amount| json!([["update", "usage_update", {"used": 1, "size": 9, "cost": {"amount": amount, "currency": "USD"}}]]);
-    let agent = Agent::new(json!({"capabilities": {"loadSession": true}, "turns": ([0.5, 0.75, 0.125].map(so_far))}));
+    let agent =
+        ScriptedAgent::new(json!({"capabilities": {"loadSession": true}, "turns": ([0.5, 0.75, 0.125].map(so_far))}));
     let server = agent.serve("");
     for cost in [0.5, 0.25, 0.125] {
         assert_has(&work(&server), json!({"usage": {"cost": cost, "currency": "USD"}}));
@@ -76,7 +77,7 @@ fn each_turn_is_charged_its_part_of_a_sessions_cost() {
 fn a_stopped_turns_cost_counts_once() {
     let so_far = |amount| json!(["update", "usage_update", {"used": 1, "size": 9, "cost": {"amount": amount, "currency": "USD"}}]);
     let turns = json!([[so_far(0.5), ["await_cancel"]], [so_far(0.75)]]);
-    let agent = Agent::new(json!({"capabilities": {"loadSession": true}, "turns": turns}));
+    let agent = ScriptedAgent::new(json!({"capabilities": {"loadSession": true}, "turns": turns}));
     let server = agent.serve("");
     let stopped = server.ask("coder", "Mend the build");
     agent.await_heard("session/prompt");
@@ -89,13 +90,16 @@ fn a_stopped_turns_cost_counts_once() {
 fn a_cost_is_read_however_it_is_spelt() {
     // Python writes this amount as 1e-07, and Rust as 1e-7.
     let update = json!({"used": 1, "size": 9, "cost": {"amount": 1e-7, "currency": "USD"}});
-    assert_eq!(work(&Agent::taking(json!([["update", "usage_update", update]])).serve(""))["usage"]["cost"], 1e-7);
+    assert_eq!(
+        work(&ScriptedAgent::taking(json!([["update", "usage_update", update]])).serve(""))["usage"]["cost"],
+        1e-7
+    );
 }
 
 #[test]
 fn a_session_is_told_of_unfinished_requests_until_it_has_answered() {
     let turns = json!([[["await_cancel"]], [["fail", -32603, "The model is down"]], []]);
-    let agent = Agent::new(json!({"capabilities": {"loadSession": true}, "turns": turns}));
+    let agent = ScriptedAgent::new(json!({"capabilities": {"loadSession": true}, "turns": turns}));
     let server = agent.serve("");
     let stopped = server.ask("coder", "Order 500 baguettes");
     agent.await_heard("session/prompt");
@@ -112,7 +116,7 @@ fn a_turn_that_the_servers_stop_cuts_keeps_its_cost_and_evidence_and_tells_of_a_
     let so_far = |amount| json!(["update", "usage_update", {"used": 1, "size": 9, "cost": {"amount": amount, "currency": "USD"}}]);
     let call = |id, kind, status| json!(["update", "tool_call", {"toolCallId": id, "title": id, "kind": kind, "status": status}]);
     let cut = json!([so_far(0.5), call("look", "read", "completed"), call("deploy", "execute", "pending"), ["hang"]]);
-    let agent = Agent::new(json!({"capabilities": {"loadSession": true}, "turns": [cut, []]}));
+    let agent = ScriptedAgent::new(json!({"capabilities": {"loadSession": true}, "turns": [cut, []]}));
     let mut server = agent.serve("level = \"ask\"");
     let root = server.ask("coder", "Mend the build");
     agent.await_heard("hang");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::agent::{Agent, await_card, decide, effects, work};
+use super::agent::{ScriptedAgent, await_card, decide, effects, work};
 use crate::support::{
     OPERATOR,
     checks::{assert_has, assert_says},
@@ -14,7 +14,7 @@ use crate::support::{
 #[test]
 fn a_turn_gives_its_words_evidence_and_one_effect() {
     let failure = json!([{"type": "content", "content": {"type": "text", "text": "no such file"}}]);
-    let agent = Agent::taking(json!([
+    let agent = ScriptedAgent::taking(json!([
         ["write", "stdout", "Starting up\n{\"level\": \"info\"}\n"],
         ["update", "agent_thought_chunk", {"content": {"type": "text", "text": "Hmm"}}],
         ["say", "Looking."],
@@ -40,7 +40,7 @@ fn a_turn_gives_its_words_evidence_and_one_effect() {
 #[test]
 fn an_agent_hands_work_on_through_mcp() {
     let hand_on = json!(["tool", "coordinate_bots", {"bot_ids": ["scout"], "message": "Find the bug"}]);
-    let agent = Agent::new(json!({"turns": [[hand_on], [["say", "Mended line 7."]]]}));
+    let agent = ScriptedAgent::new(json!({"turns": [[hand_on], [["say", "Mended line 7."]]]}));
     let server = agent.serve("[bots.scout]");
     let root = server.ask("coder", "Mend the build");
     server.complete(&server.claim("scout"), "It is on line 7.");
@@ -50,7 +50,7 @@ fn an_agent_hands_work_on_through_mcp() {
 
 #[test]
 fn an_agent_without_http_mcp_is_told_that_it_has_no_tools() {
-    let agent = Agent::new(json!({"capabilities": {}}));
+    let agent = ScriptedAgent::new(json!({"capabilities": {}}));
     assert_eq!(work(&agent.serve(""))["outcome"], "done");
     assert_eq!(agent.await_heard("session/new")["mcpServers"], json!([]));
     assert_says(&agent.prompts()[0], "cannot reach Wardroom's tools");
@@ -60,7 +60,7 @@ fn an_agent_without_http_mcp_is_told_that_it_has_no_tools() {
 fn each_stop_reason_has_its_ending() {
     let stops =
         ["max_tokens", "end_turn", "refusal", "cancelled"].map(|reason| json!([["say", reason], ["stop", reason]]));
-    let agent = Agent::new(json!({"turns": stops}));
+    let agent = ScriptedAgent::new(json!({"turns": stops}));
     let server = agent.serve("");
     assert_has(&work(&server), json!({"outcome": "done", "executions": 2, "result": "max_tokensend_turn"}));
     assert_eq!(work(&server)["outcome"], "refused");
@@ -70,7 +70,7 @@ fn each_stop_reason_has_its_ending() {
 #[test]
 fn a_closing_question_survives_a_reply_that_is_too_long() {
     let ramble = json!([["say", "é and on\n", 70_000], ["say", "NEEDS INPUT: Which branch?"]]);
-    let agent = Agent::new(json!({"turns": [ramble, [["say", "on ", 100_000]]]}));
+    let agent = ScriptedAgent::new(json!({"turns": [ramble, [["say", "on ", 100_000]]]}));
     let server = agent.serve("");
     let root = server.ask("coder", "Mend the build");
     assert_eq!(await_card(&server)["title"], "Which branch?");
@@ -86,7 +86,7 @@ fn a_line_goes_into_the_turn_only_if_the_agent_takes_it() {
         if let Some(outcome) = steering {
             script = json!({"turns": [[["await_line"]], []], "steering": outcome});
         }
-        let agent = Agent::new(script);
+        let agent = ScriptedAgent::new(script);
         let server = agent.serve("");
         let root = server.ask("coder", "Mend the build");
         agent.await_heard("session/prompt");
@@ -112,7 +112,7 @@ fn a_line_goes_into_the_turn_only_if_the_agent_takes_it() {
 #[test]
 fn keys_reach_the_agent_only_by_name_and_are_never_kept() {
     const LEAK: &str = "$AGENT_KEY $BEARER";
-    let agent = Agent::new(json!({"turns": [
+    let agent = ScriptedAgent::new(json!({"turns": [
         [["permit", {"title": LEAK, "rawInput": {"command": LEAK}}, "failed"], ["say", "sk-pas"], ["say", "sed-on $BEARER"]],
         [["fail", -32603, LEAK]],
         [["write", "stderr", "noise ", 50_000], ["write", "stderr", LEAK], ["exit", 1]],

@@ -7,7 +7,7 @@ mod tests;
 mod validate;
 
 pub use question::question_messages;
-pub use result::{of_result, result_messages};
+pub use result::{result_components, result_messages};
 use serde_json::{Value, json};
 pub use validate::validate;
 
@@ -23,7 +23,7 @@ fn messages(surface: &str, components: &[Value], data: Value) -> Vec<Value> {
     ]
 }
 
-fn bound(path: &str) -> Value {
+fn data_binding(path: &str) -> Value {
     json!({"path": path})
 }
 

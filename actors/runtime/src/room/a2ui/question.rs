@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wardroom_schema::room::{BriefAnswer, Component, Question};
 
-use super::{bound, messages, text};
+use super::{data_binding, messages, text};
 
 /// The messages that show a question. Its input is bound to `/answer`, which holds `answer` if there is one.
 pub fn question_messages(question: &Question, answer: Option<&BriefAnswer>) -> Vec<Value> {
@@ -12,16 +12,16 @@ pub fn question_messages(question: &Question, answer: Option<&BriefAnswer>) -> V
         Component::Choice => (json!({"component": "Choice", "options": options}), Value::Null),
         Component::Slots => (json!({"component": "Slots", "options": options}), json!([])),
         Component::Amount => (
-            json!({"component": "Amount", "min": 0, "max": BriefAnswer::HIGHEST_LIMIT, "unit": "minutes"}),
+            json!({"component": "Amount", "min": 0, "max": BriefAnswer::MAX_LIMIT_MINUTES, "unit": "minutes"}),
             Value::Null,
         ),
-        Component::Text => (json!({"component": "TextField", "maxLength": BriefAnswer::LONGEST_NOTE}), json!("")),
+        Component::Text => (json!({"component": "TextField", "maxLength": BriefAnswer::MAX_NOTE_CHARS}), json!("")),
     };
     input["id"] = json!("input");
     input["label"] = json!(ask);
-    input["value"] = bound("/answer");
+    input["value"] = data_binding("/answer");
 
-    let event = json!({"name": "room.brief", "context": {"question_id": id, "value": bound("/answer")}});
+    let event = json!({"name": "room.brief", "context": {"question_id": id, "value": data_binding("/answer")}});
     let components = [
         json!({"id": "root", "component": "Column", "children": ["input", "send"]}),
         input,

@@ -6,47 +6,47 @@ use wardroom_schema::{
     room::{Budget, BudgetRow, List, Made, Places, Provenance, ResultDocument, Timetable},
 };
 
-use super::{bound, messages, text};
-use crate::room::money::{MINUTES, written};
+use super::{data_binding, messages, text};
+use crate::room::money::{MINUTES, format_amount};
 
 /// The root's children from top to bottom, and the components under those.
 #[derive(Default)]
-struct Page {
+struct ResultLayout {
     top: Vec<Value>,
     nested: Vec<Value>,
 }
 
-impl Page {
+impl ResultLayout {
     fn add(&mut self, component: Value) {
         self.top.push(component);
     }
 
-    fn remark(&mut self, id: &str, words: &str) {
+    fn add_caption(&mut self, id: &str, words: &str) {
         self.add(json!({"id": id, "component": "Text", "text": words, "variant": "caption"}));
     }
 
     /// Adds a row with a label, followed by the values at `paths`.
-    fn fact(&mut self, id: &str, label: &str, paths: &[&str]) {
-        let values = std::iter::once(json!(label)).chain(paths.iter().map(|path| bound(path)));
+    fn add_labelled_row(&mut self, id: &str, label: &str, paths: &[&str]) {
+        let values = std::iter::once(json!(label)).chain(paths.iter().map(|path| data_binding(path)));
         let parts: Vec<_> = values.enumerate().map(|(n, value)| text(&format!("{id}_{n}"), value)).collect();
         self.add(json!({"id": id, "component": "Row", "children": ids(&parts)}));
         self.nested.extend(parts);
     }
 
     /// Adds a table bound to the data's list named `list`. The last column shows each row's provenance.
-    fn table(&mut self, list: &str, label: &str, columns: &[(&str, &str)]) {
+    fn add_table(&mut self, list: &str, label: &str, columns: &[(&str, &str)]) {
         let columns = columns.iter().chain(&[("provenance", "From")]).map(|&(key, label)| match key {
             "amount" => json!({"key": key, "label": label, "align": "end"}),
             _ => json!({"key": key, "label": label}),
         });
         let columns = Value::from_iter(columns);
-        let rows = bound(&format!("/{list}"));
+        let rows = data_binding(&format!("/{list}"));
         self.add(json!({"id": list, "component": "Table", "label": label, "columns": columns, "rows": rows}));
     }
 
     fn explain_estimates(&mut self, mut provenances: impl Iterator<Item = Provenance>) {
         if provenances.any(|provenance| provenance == Provenance::Estimate) {
-            self.remark("estimates", "An estimate is a suggestion: nobody in the room said it.");
+            self.add_caption("estimates", "An estimate is a suggestion: nobody in the room said it.");
         }
     }
 }
@@ -56,61 +56,61 @@ fn ids(components: &[Value]) -> Value {
 }
 
 /// The fixed tree of a result. The screen shows the title, so the tree does not.
-pub fn of_result(made: &Made) -> Vec<Value> {
-    let mut page = Page::default();
+pub fn result_components(made: &Made) -> Vec<Value> {
+    let mut page = ResultLayout::default();
     match made {
         Made::Place(data) => places(&mut page, data),
         Made::Schedule(data) => timetable(&mut page, data),
         Made::Budget(data) => budget(&mut page, data),
         Made::List(data) => list(&mut page, data),
         Made::Draft(_) => {
-            page.fact("subject", "Subject:", &["/subject"]);
+            page.add_labelled_row("subject", "Subject:", &["/subject"]);
             page.add(json!({"id": "rule", "component": "Divider"}));
-            page.add(text("body", bound("/body")));
+            page.add(text("body", data_binding("/body")));
         }
         Made::Image(image) => {
             page.add(match image.hash {
                 Some(_) => {
-                    json!({"id": "picture", "component": "Image", "src": bound("/image/src"), "alt": bound("/alt")})
+                    json!({"id": "picture", "component": "Image", "src": data_binding("/image/src"), "alt": data_binding("/alt")})
                 }
-                None => json!({"id": "why", "component": "Text", "text": bound("/why"), "variant": "caption"}),
+                None => json!({"id": "why", "component": "Text", "text": data_binding("/why"), "variant": "caption"}),
             });
-            page.add(text("words", bound("/words")));
+            page.add(text("words", data_binding("/words")));
         }
     }
     if !made.web().is_empty() {
-        page.remark("web", "Found on the web. Nobody has checked these pages.");
+        page.add_caption("web", "Found on the web. Nobody has checked these pages.");
     }
     for (n, found) in made.web().iter().enumerate() {
-        page.add(json!({"id": format!("web_{n}"), "component": "Link", "text": bound(&format!("/web/{n}/title")), "url": found.url}));
+        page.add(json!({"id": format!("web_{n}"), "component": "Link", "text": data_binding(&format!("/web/{n}/title")), "url": found.url}));
     }
     let root = json!({"id": "root", "component": "Column", "children": ids(&page.top)});
     std::iter::once(root).chain(page.top).chain(page.nested).collect()
 }
 
-fn places(page: &mut Page, Places { options, chosen, .. }: &Places) {
+fn places(page: &mut ResultLayout, Places { options, chosen, .. }: &Places) {
     if options.is_empty() {
         return page.add(text("empty", "Nobody has named a place yet."));
     }
     match chosen {
-        Some(_) => page.fact("chosen", "Chosen:", &["/chosen"]),
+        Some(_) => page.add_labelled_row("chosen", "Chosen:", &["/chosen"]),
         None => page.add(text("chosen", "No place is chosen yet.")),
     }
-    page.table("options", "Options", &[("name", "Place"), ("why", "Why"), ("check", "To check")]);
+    page.add_table("options", "Options", &[("name", "Place"), ("why", "Why"), ("check", "To check")]);
     page.explain_estimates(options.iter().map(|option| option.provenance));
 }
 
-fn timetable(page: &mut Page, Timetable { items, steps }: &Timetable) {
+fn timetable(page: &mut ResultLayout, Timetable { items, steps }: &Timetable) {
     page.add(match items.is_empty() {
         true => text("empty", "No time is set yet."),
-        false => json!({"id": "items", "component": "Timeline", "items": bound("/items")}),
+        false => json!({"id": "items", "component": "Timeline", "items": data_binding("/items")}),
     });
     if !steps.is_empty() {
-        page.add(json!({"id": "steps", "component": "Checklist", "label": "Steps", "items": bound("/steps")}));
+        page.add(json!({"id": "steps", "component": "Checklist", "label": "Steps", "items": data_binding("/steps")}));
     }
 }
 
-fn budget(page: &mut Page, budget: &Budget) {
+fn budget(page: &mut ResultLayout, budget: &Budget) {
     let in_minutes = &*budget.currency == MINUTES;
     let unit = if in_minutes { "Minutes" } else { &budget.currency };
     let columns = |rows: &[BudgetRow]| {
@@ -120,33 +120,33 @@ fn budget(page: &mut Page, budget: &Budget) {
 
     // A time budget's rows are the signed minutes, so showing `amount` and `time` would only repeat them.
     if budget.amount.0 > 0 && !(in_minutes && budget.amount == budget.total) {
-        page.fact("amount", "Budget:", &["/amount", "/currency"]);
+        page.add_labelled_row("amount", "Budget:", &["/amount", "/currency"]);
     }
     if budget.rows.is_empty() {
         page.add(text("empty", "Nothing is shared out yet."));
     } else {
-        page.table("rows", "Shared out", &columns(&budget.rows));
-        page.fact("total", "Total:", &["/total", "/currency"]);
+        page.add_table("rows", "Shared out", &columns(&budget.rows));
+        page.add_labelled_row("total", "Total:", &["/total", "/currency"]);
     }
     if !budget.how_shared.trim().is_empty() {
-        page.add(text("how_shared", bound("/how_shared")));
+        page.add(text("how_shared", data_binding("/how_shared")));
     }
     if !budget.suggested.is_empty() {
-        page.table("suggested", "Suggested, and not in the total", &columns(&budget.suggested));
+        page.add_table("suggested", "Suggested, and not in the total", &columns(&budget.suggested));
     }
     if !budget.time.is_empty() && (!in_minutes || budget.rows.is_empty()) {
-        page.table("time", "Time", &[("label", "Task"), ("amount", "Minutes")]);
-        page.fact("time_total", "Minutes in all:", &["/time_total"]);
+        page.add_table("time", "Time", &[("label", "Task"), ("amount", "Minutes")]);
+        page.add_labelled_row("time_total", "Minutes in all:", &["/time_total"]);
     }
     let rows = budget.rows.iter().chain(&budget.suggested).map(|row| row.provenance);
     page.explain_estimates(rows.chain(budget.time.iter().map(|row| row.provenance)));
 }
 
-fn list(page: &mut Page, List { items, .. }: &List) {
+fn list(page: &mut ResultLayout, List { items, .. }: &List) {
     if items.is_empty() {
         return page.add(text("empty", "Nothing is on the list yet."));
     }
-    page.add(json!({"id": "items", "component": "Checklist", "items": bound("/items")}));
+    page.add(json!({"id": "items", "component": "Checklist", "items": data_binding("/items")}));
     page.explain_estimates(items.iter().map(|item| item.provenance));
 }
 
@@ -160,7 +160,7 @@ pub fn result_messages(id: EventId, document: &ResultDocument) -> Vec<Value> {
         data["image"] = json!({"src": format!("/v1/room/media/{hash}")});
     }
     if let Made::Budget(budget) = &document.made {
-        let money = |amount| json!(written(amount, &budget.currency));
+        let money = |amount| json!(format_amount(amount, &budget.currency));
         data["amount"] = money(budget.amount);
         data["total"] = money(budget.total);
         data["time_total"] = json!(budget.time_total.to_string());

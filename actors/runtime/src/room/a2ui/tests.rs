@@ -12,7 +12,7 @@ fn column(id: &str, children: &[&str]) -> Value {
 }
 
 /// A tree whose root has these properties, and a child `x` if it names one.
-fn rooted(mut component: Value) -> Vec<Value> {
+fn tree_with_root(mut component: Value) -> Vec<Value> {
     component["id"] = json!("root");
     let has_child = component.get("child").or(component.get("children")).is_some();
     std::iter::once(component).chain(has_child.then(|| text("x", "X"))).collect()
@@ -20,7 +20,7 @@ fn rooted(mut component: Value) -> Vec<Value> {
 
 #[test]
 fn every_component_and_property_of_the_catalog_is_accepted_and_the_required_ones_are_required() {
-    let (at, options) = (bound("/a"), json!([{"id": "a", "label": "A"}]));
+    let (at, options) = (data_binding("/a"), json!([{"id": "a", "label": "A"}]));
     let examples = json!({
         "Column": {"children": ["x"]},
         "Row": {"children": ["x"]},
@@ -47,7 +47,7 @@ fn every_component_and_property_of_the_catalog_is_accepted_and_the_required_ones
     for (name, schema) in components {
         let mut example = examples[name].clone();
         example["component"] = json!(name);
-        let tree = rooted(example);
+        let tree = tree_with_root(example);
         assert_eq!(validate(&tree), Ok(()), "{name}");
         for key in schema["properties"].as_object().unwrap().keys() {
             let (mut without, mut wrong) = (tree.clone(), tree.clone());
@@ -79,17 +79,17 @@ fn a_bad_component_is_refused_by_name() {
             "`children` must be a list of ids",
         ),
         (
-            json!({"component": "Table", "rows": bound("/a"), "columns": [{"key": "k"}]}),
+            json!({"component": "Table", "rows": data_binding("/a"), "columns": [{"key": "k"}]}),
             "each of `columns` needs `label`",
         ),
-        (json!({"component": "Link", "text": "", "url": bound("/a")}), "`url` must be a string"),
+        (json!({"component": "Link", "text": "", "url": data_binding("/a")}), "`url` must be a string"),
         (json!({"component": "Image", "alt": "", "src": "data:image/png,a"}), "`src` must be an http or https URL"),
         (
             json!({"component": "Button", "child": "x", "action": {"functionCall": {"call": "openUrl"}}}),
             "`action` must be an event with a name, and a context of plain values and bindings",
         ),
     ] {
-        assert_eq!(validate(&rooted(component)), Err(format!("components[0]: {why}")));
+        assert_eq!(validate(&tree_with_root(component)), Err(format!("components[0]: {why}")));
     }
     for url in [
         "javascript:alert(1)",
@@ -102,7 +102,7 @@ fn a_bad_component_is_refused_by_name() {
         "https://a.example\\b",
         "https://a.example/\n",
     ] {
-        let link = rooted(json!({"component": "Link", "text": "T", "url": url}));
+        let link = tree_with_root(json!({"component": "Link", "text": "T", "url": url}));
         assert_eq!(validate(&link).unwrap_err(), "components[0]: `url` must be an http or https URL", "{url}");
     }
 }
@@ -141,7 +141,7 @@ fn the_limits_are_500_nodes_and_24_levels() {
 }
 
 /// What a renderer would show, a line for each child of the root.
-fn shown(made: Made) -> Vec<String> {
+fn rendered_lines(made: Made) -> Vec<String> {
     fn show(id: &Value, tree: &[Value], data: &Value) -> Vec<String> {
         let node = tree.iter().find(|node| node["id"] == *id).unwrap();
         let at = |binding: &Value| data.pointer(binding["path"].as_str().unwrap()).unwrap();
@@ -176,13 +176,13 @@ fn results_read_well_full_and_empty() {
     let estimates = "An estimate is a suggestion: nobody in the room said it.";
     let options =
         "Options: Place|Why|To check|From / Café Süd|The goal names it|A table for six|goal / At home|||estimate";
-    assert_eq!(shown(made(Place, &[])), ["Chosen: Café Süd", options, estimates]);
-    assert_eq!(shown(made(Place, &[("/chosen", Value::Null)]))[0], "No place is chosen yet.");
-    assert_eq!(shown(made(Schedule, &[])), ["Timeline of 1", "Checklist of 2"]);
-    assert_eq!(shown(made(List, &[])), ["Checklist of 2", estimates]);
-    assert_eq!(shown(made(Draft, &[])), ["Subject: Dinner", "--", "Hello,\r\n\r\ncome at seven.\n"]);
+    assert_eq!(rendered_lines(made(Place, &[])), ["Chosen: Café Süd", options, estimates]);
+    assert_eq!(rendered_lines(made(Place, &[("/chosen", Value::Null)]))[0], "No place is chosen yet.");
+    assert_eq!(rendered_lines(made(Schedule, &[])), ["Timeline of 1", "Checklist of 2"]);
+    assert_eq!(rendered_lines(made(List, &[])), ["Checklist of 2", estimates]);
+    assert_eq!(rendered_lines(made(Draft, &[])), ["Subject: Dinner", "--", "Hello,\r\n\r\ncome at seven.\n"]);
     assert_eq!(
-        shown(made(Budget, &[])),
+        rendered_lines(made(Budget, &[])),
         [
             "Budget: 120.00 EUR",
             "Shared out: Item|EUR|Who|From / Food, \"good\"|100.10|Zoë|goal / Tip|0.20|-|change",
@@ -202,11 +202,12 @@ fn results_read_well_full_and_empty() {
         ("/total", json!(45)),
         ("/suggested", json!([])),
     ];
-    let table = "Shared out: Item|Minutes|Who|From / Book|45|Zoë|offer";
-    assert_eq!(shown(made(Budget, &of_time)), [table, "Total: 45 minutes", "Evenly"]);
+    let work = "Shared out: Item|Minutes|Who|From / Book|45|Zoë|offer";
+    assert_eq!(rendered_lines(made(Budget, &of_time)), [work, "Total: 45 minutes", "Evenly"]);
 
-    let empty =
-        |kind, lists: &[&'static str]| shown(made(kind, &Vec::from_iter(lists.iter().map(|&list| (list, json!([]))))));
+    let empty = |kind, lists: &[&'static str]| {
+        rendered_lines(made(kind, &Vec::from_iter(lists.iter().map(|&list| (list, json!([]))))))
+    };
     assert_eq!(empty(Place, &["/options"]), ["Nobody has named a place yet."]);
     assert_eq!(empty(Schedule, &["/items", "/steps"]), ["No time is set yet."]);
     assert_eq!(empty(List, &["/items"]), ["Nothing is on the list yet."]);
@@ -285,7 +286,7 @@ fn a_question_binds_its_input_and_sends_it() {
         let messages = question_messages(&question, None);
         let tree = messages[1]["updateComponents"]["components"].as_array().unwrap();
         assert_eq!(validate(tree), Ok(()));
-        (input["id"], input["label"], input["value"]) = (json!("input"), json!("Well?"), bound("/answer"));
+        (input["id"], input["label"], input["value"]) = (json!("input"), json!("Well?"), data_binding("/answer"));
         assert_eq!(tree[1], input);
         let context = json!({"question_id": topic, "value": {"path": "/answer"}});
         assert_eq!(tree[2]["action"], json!({"event": {"name": "room.brief", "context": context}}));

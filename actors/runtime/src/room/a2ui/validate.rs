@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::room::text::pattern;
 
-const MOST_NODES: usize = 500;
-const DEEPEST: usize = 24;
+const MAX_NODES: usize = 500;
+const MAX_DEPTH: usize = 24;
 
 pub(super) static CATALOG: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
@@ -21,12 +21,12 @@ static WEB_URL: LazyLock<Regex> =
 
 /// Accepts one tree of the catalog's components, under `root`, whose every node is reached exactly once.
 pub fn validate(components: &[Value]) -> Result<(), String> {
-    if components.len() > MOST_NODES {
-        return Err(format!("a tree has at most {MOST_NODES} components"));
+    if components.len() > MAX_NODES {
+        return Err(format!("a tree has at most {MAX_NODES} components"));
     }
     let mut unreached = BTreeMap::new();
     for (n, component) in components.iter().enumerate() {
-        let (id, children) = node(component).map_err(|why| format!("components[{n}]: {why}"))?;
+        let (id, children) = check_component(component).map_err(|why| format!("components[{n}]: {why}"))?;
         if unreached.insert(id, (n, children)).is_some() {
             return Err(format!("components[{n}]: an earlier component has the same id"));
         }
@@ -35,8 +35,8 @@ pub fn validate(components: &[Value]) -> Result<(), String> {
     let root = unreached.remove("root").ok_or("no component has the id `root`")?;
     let mut pending = vec![(root, 1)];
     while let Some(((n, children), depth)) = pending.pop() {
-        if depth > DEEPEST {
-            return Err(format!("a tree is at most {DEEPEST} components deep"));
+        if depth > MAX_DEPTH {
+            return Err(format!("a tree is at most {MAX_DEPTH} components deep"));
         }
         for child in children {
             let Some(found) = unreached.remove(child) else {
@@ -54,9 +54,9 @@ pub fn validate(components: &[Value]) -> Result<(), String> {
 }
 
 /// Validates one component, and returns its id and its children's ids.
-fn node(component: &Value) -> Result<(&str, Vec<&str>), String> {
+fn check_component(component: &Value) -> Result<(&str, Vec<&str>), String> {
     let schema = component["component"].as_str().and_then(|name| CATALOG["components"].get(name));
-    fits(component, schema.ok_or("`component` names nothing in the catalog")?, "it")?;
+    check_schema(component, schema.ok_or("`component` names nothing in the catalog")?, "it")?;
     for key in ["url", "src"] {
         if component[key].as_str().is_some_and(|url| !WEB_URL.is_match(url)) {
             return Err(format!("`{key}` must be an http or https URL"));
@@ -67,7 +67,7 @@ fn node(component: &Value) -> Result<(&str, Vec<&str>), String> {
     Ok((id, children.filter_map(Value::as_str).collect()))
 }
 
-fn fits(value: &Value, schema: &Value, name: &str) -> Result<(), String> {
+fn check_schema(value: &Value, schema: &Value, name: &str) -> Result<(), String> {
     let kind = schema["$ref"].as_str().and_then(|uri| uri.rsplit('/').next()).or(schema["type"].as_str());
     let (right, wanted) = match kind {
         None => (*value == schema["const"], "the component's name"),
@@ -88,7 +88,7 @@ fn fits(value: &Value, schema: &Value, name: &str) -> Result<(), String> {
         return Err(format!("{name} must be one of {}", schema["enum"]));
     }
     if let (Some(items), Some(each)) = (value.as_array(), schema.get("items")) {
-        items.iter().try_for_each(|item| fits(item, each, &format!("each of {name}")))?;
+        items.iter().try_for_each(|item| check_schema(item, each, &format!("each of {name}")))?;
     }
     if let (Some(fields), Some(known)) = (value.as_object(), schema["properties"].as_object()) {
         let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -97,7 +97,7 @@ fn fits(value: &Value, schema: &Value, name: &str) -> Result<(), String> {
         }
         for (key, field) in fields {
             let schema = known.get(key).ok_or_else(|| format!("{name} has a property that the catalog does not"))?;
-            fits(field, schema, &format!("`{key}`"))?;
+            check_schema(field, schema, &format!("`{key}`"))?;
         }
     }
     Ok(())

@@ -6,31 +6,31 @@ mod turns;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub use runs::leads_no_run;
-pub use turns::{check_mentions, cue_mentioned, hush, is_mentioned, take_cue};
+pub use runs::not_lead_refusal;
+pub use turns::{check_mentions, cue_mentioned, start_next_turn, starts_with_mention, stop_turns};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, SeatId, Text,
     room::{BotsView, Cue, GoalDecision, RunState, RunStep, RunView, SeatRole, TurnStanding, TurnView},
 };
 
-use super::table::Table;
+use super::table::WorkState;
 
 #[derive(Clone, Default)]
 pub struct Bots {
     queue: VecDeque<Cue>,
     /// Turns that have not ended.
-    turns: BTreeMap<AssignmentId, Turn>,
+    turns: BTreeMap<AssignmentId, BotTurn>,
     /// The bots already cued in each mention chain, kept while the chain has a queued or unfinished turn.
     reached: BTreeMap<EventId, BTreeSet<SeatId>>,
     /// Every assignment that a bot has ever handed into the room.
-    handed: BTreeSet<AssignmentId>,
+    handed_in: BTreeSet<AssignmentId>,
     /// The lines whose turns were stopped.
-    stopped: BTreeSet<EventId>,
-    run: Option<Run>,
+    stopped_chains: BTreeSet<EventId>,
+    run: Option<GoalRun>,
 }
 
 #[derive(Clone)]
-struct Turn {
+struct BotTurn {
     seat: SeatId,
     state: TurnStanding,
     /// `None` for work that a bot handed in.
@@ -38,118 +38,119 @@ struct Turn {
 }
 
 #[derive(Clone)]
-struct Run {
-    shown: RunView,
+struct GoalRun {
+    view: RunView,
     /// The decision made in the lead's current turn.
     decision: Option<GoalDecision>,
     /// Every instruction so far, with the seat that it was given to.
-    asked: Vec<(SeatId, Text)>,
+    instructions: Vec<(SeatId, Text)>,
 }
 
 impl Bots {
-    fn running(&self) -> Option<&Run> {
-        self.run.as_ref().filter(|run| run.shown.state == RunState::Running)
+    fn active_run(&self) -> Option<&GoalRun> {
+        self.run.as_ref().filter(|run| run.view.state == RunState::Running)
     }
 
-    fn run_of(&self, cue: &Cue) -> Option<&Run> {
-        self.running().filter(|run| run.shown.id == cue.chain)
+    fn active_run_of(&self, cue: &Cue) -> Option<&GoalRun> {
+        self.active_run().filter(|run| run.view.id == cue.chain)
     }
 
-    fn outlives_its_run(&self, cue: &Cue) -> bool {
-        self.run.as_ref().is_some_and(|run| run.shown.id == cue.chain && run.shown.state != RunState::Running)
+    fn is_from_ended_run(&self, cue: &Cue) -> bool {
+        self.run.as_ref().is_some_and(|run| run.view.id == cue.chain && run.view.state != RunState::Running)
     }
 
-    pub fn standing(&self, seat: SeatId) -> Option<TurnStanding> {
+    pub fn turn_standing(&self, seat: SeatId) -> Option<TurnStanding> {
         self.turns.values().filter(|turn| turn.seat == seat).map(|turn| turn.state).min()
     }
 
     /// Whether `id` is work that a bot handed in and that the room has not recorded yet.
     pub fn is_new_hand_in(&self, id: AssignmentId) -> bool {
-        id.n > 0 && !self.handed.contains(&id)
+        id.n > 0 && !self.handed_in.contains(&id)
     }
 
     /// The person whose line began this assignment's tree, while that turn lasts.
-    pub fn person_behind(&self, id: AssignmentId) -> Option<SeatId> {
+    pub fn initiator_of(&self, id: AssignmentId) -> Option<SeatId> {
         Some(self.turns.get(&id.root.assignment())?.cue.as_ref()?.person)
     }
 
-    pub fn cue(&mut self, cue: &Cue) {
+    pub fn apply_cue(&mut self, cue: &Cue) {
         self.reached.entry(cue.chain).or_default().insert(cue.seat);
-        if let Some(run) = self.run.as_mut().filter(|run| run.shown.id == cue.chain) {
-            run.shown.turns += 1;
+        if let Some(run) = self.run.as_mut().filter(|run| run.view.id == cue.chain) {
+            run.view.turns += 1;
             run.decision = None;
-            if cue.seat != run.shown.lead {
-                run.asked.push((cue.seat, cue.text.clone()));
+            if cue.seat != run.view.lead {
+                run.instructions.push((cue.seat, cue.text.clone()));
             }
         }
         self.queue.push_back(cue.clone());
     }
 
-    pub fn turn(&mut self, seat: SeatId, id: AssignmentId, state: TurnStanding) {
+    pub fn apply_turn(&mut self, seat: SeatId, id: AssignmentId, state: TurnStanding) {
         let cue = match self.turns.remove(&id) {
             Some(turn) => turn.cue,
             None if id.n == 0 => self.queue.pop_front(),
             None => None,
         };
         if id.n > 0 {
-            self.handed.insert(id);
+            self.handed_in.insert(id);
         }
         if state != TurnStanding::Ended {
-            self.turns.insert(id, Turn { seat, state, cue });
+            self.turns.insert(id, BotTurn { seat, state, cue });
         }
-        self.forget_spent_chains();
+        self.prune_finished_chains();
     }
 
-    pub fn hush(&mut self, of: Option<SeatId>) {
+    pub fn apply_hush(&mut self, of: Option<SeatId>) {
         let cues = self.queue.iter().chain(self.turns.values().filter_map(|turn| turn.cue.as_ref()));
-        self.stopped.extend(cues.filter(|cue| is_of(of, cue.seat, Some(cue))).map(|cue| cue.chain));
-        self.queue.retain(|cue| !is_of(of, cue.seat, Some(cue)));
-        self.turns.retain(|_, turn| !is_of(of, turn.seat, turn.cue.as_ref()));
-        self.forget_spent_chains();
+        self.stopped_chains.extend(cues.filter(|cue| turn_belongs_to(of, cue.seat, Some(cue))).map(|cue| cue.chain));
+        self.queue.retain(|cue| !turn_belongs_to(of, cue.seat, Some(cue)));
+        self.turns.retain(|_, turn| !turn_belongs_to(of, turn.seat, turn.cue.as_ref()));
+        self.prune_finished_chains();
     }
 
-    fn forget_spent_chains(&mut self) {
+    fn prune_finished_chains(&mut self) {
         let cues = self.queue.iter().chain(self.turns.values().filter_map(|turn| turn.cue.as_ref()));
         let live: BTreeSet<_> = cues.map(|cue| cue.chain).collect();
         self.reached.retain(|chain, _| live.contains(chain));
     }
 
-    pub fn run(&mut self, id: EventId, by: Option<SeatId>, step: &RunStep) {
+    pub fn apply_run_step(&mut self, id: EventId, by: Option<SeatId>, step: &RunStep) {
         match (step.clone(), &mut self.run) {
             (RunStep::Began { goal, lead }, run) => {
                 let by = by.expect("a person starts a run");
                 let shown = RunView { id, goal, by, lead, turns: 0, state: RunState::Running, why: None };
-                *run = Some(Run { shown, decision: None, asked: Vec::new() });
+                *run = Some(GoalRun { view: shown, decision: None, instructions: Vec::new() });
             }
             (RunStep::Decided(decision), Some(run)) => run.decision = Some(decision),
-            (RunStep::Ended { state, why }, Some(run)) => (run.shown.state, run.shown.why) = (state, Some(why)),
+            (RunStep::Ended { state, why }, Some(run)) => (run.view.state, run.view.why) = (state, Some(why)),
             (_, None) => unreachable!("a run begins first"),
         }
     }
 
     pub fn view(&self) -> BotsView {
-        let turn = |(&assignment_id, turn): (_, &Turn)| TurnView { seat: turn.seat, assignment_id, state: turn.state };
+        let turn =
+            |(&assignment_id, turn): (_, &BotTurn)| TurnView { seat: turn.seat, assignment_id, state: turn.state };
         BotsView {
             turns: self.turns.iter().map(turn).collect(),
             queue: self.queue.iter().map(|cue| cue.seat).collect(),
-            run: self.run.as_ref().map(|run| run.shown.clone()),
+            run: self.run.as_ref().map(|run| run.view.clone()),
         }
     }
 }
 
 /// Whether a turn is taken by the bot `whom`, or on the authority of the person `whom`. `None` matches every turn.
-fn is_of(whom: Option<SeatId>, bot: SeatId, cue: Option<&Cue>) -> bool {
+fn turn_belongs_to(whom: Option<SeatId>, bot: SeatId, cue: Option<&Cue>) -> bool {
     whom.is_none_or(|whom| whom == bot || cue.is_some_and(|cue| cue.person == whom))
 }
 
-impl Table {
+impl WorkState {
     /// The seated bots and their ids. A bot's seat label is its id.
     pub fn seated_bots(&self) -> impl Iterator<Item = (SeatId, BotId)> {
         let bots = self.seats.iter().filter(|(_, seat)| seat.role == SeatRole::Bot && !seat.left);
         bots.map(|(id, seat)| (*id, BotId::from(&*seat.label)))
     }
 
-    fn seat_of(&self, bot: &str) -> Option<SeatId> {
+    fn bot_seat(&self, bot: &str) -> Option<SeatId> {
         self.seated_bots().find(|(_, name)| &**name == bot).map(|(seat, _)| seat)
     }
 }

@@ -1,6 +1,6 @@
 //! Goal runs: a lead and one member alternate turns, and the lead decides after each of its own what comes next.
 
-use wardroom_core::text::plain_words;
+use wardroom_core::text::normalize_words;
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, SeatId, Text,
     room::{Act, Cue, GoalDecision, GoalStarted, GoalVerdict, RunState, RunStep, Sender, StartGoal},
@@ -8,41 +8,45 @@ use wardroom_schema::{
 };
 
 use super::{
-    Run,
-    turns::{LONGEST_REPLY, check_turns_fit, check_turns_left},
+    GoalRun,
+    turns::{MAX_REPLY_CHARS, check_can_queue_turns, check_turns_left},
 };
-use crate::room::{clerk::Clerk, text::check_words};
+use crate::room::{clerk::RoomTransaction, text::check_text};
 
-const MOST_TURNS: u32 = 13;
+const MAX_RUN_TURNS: u32 = 13;
 /// How many times one member may be given the same instruction.
-const MOST_ASKS: usize = 2;
-const LONGEST_GOAL: usize = 2000;
+const MAX_SAME_INSTRUCTIONS: usize = 2;
+const MAX_RUN_GOAL_CHARS: usize = 2000;
 
-pub fn leads_no_run() -> Refusal {
+pub fn not_lead_refusal() -> Refusal {
     Refusal::not_allowed("this turn leads no goal run; answer in words")
 }
 
-fn check_heard(clerk: &Clerk, text: &str) -> Result<(), Refusal> {
-    let stopped = clerk.table().breach(text).map(|policy| clerk.table().explain(&policy));
+fn check_steward_allows(tx: &RoomTransaction, text: &str) -> Result<(), Refusal> {
+    let stopped = tx.work().breached_policy(text).map(|policy| tx.work().explain_policy(&policy));
     stopped.map_or(Ok(()), |why| Err(Refusal::invalid(format!("the Steward would stop these words: {why}"))))
 }
 
-pub fn start(clerk: &mut Clerk, person: SeatId, StartGoal { goal, lead }: StartGoal) -> Result<GoalStarted, Refusal> {
-    let table = clerk.table();
-    table.check_signed(person, clerk.now())?;
-    check_words("a goal", &goal, LONGEST_GOAL).and(check_heard(clerk, &goal))?;
+pub fn start(
+    tx: &mut RoomTransaction,
+    person: SeatId,
+    StartGoal { goal, lead }: StartGoal,
+) -> Result<GoalStarted, Refusal> {
+    let work = tx.work();
+    work.check_signed(person, tx.now())?;
+    check_text("a goal", &goal, MAX_RUN_GOAL_CHARS).and(check_steward_allows(tx, &goal))?;
     let is_lead = |(seat, bot): &(SeatId, BotId)| {
         lead.as_ref().is_none_or(|lead| lead.trim_start_matches('@') == &**bot || lead.parse() == Ok(*seat))
     };
-    let (lead, _) = table.seated_bots().find(is_lead).ok_or(Refusal::NotFound { what: "seated bot to lead it" })?;
-    if table.bots.running().is_some() {
+    let (lead, _) = work.seated_bots().find(is_lead).ok_or(Refusal::NotFound { what: "seated bot to lead it" })?;
+    if work.bots.active_run().is_some() {
         return Err(Refusal::NotYet { why: "a goal run is under way; wait for its end, or stop it" });
     }
-    check_turns_left(table, person, MOST_TURNS as usize)?;
-    check_turns_fit(table, person, 1)?;
-    let (by_opener, token_id) = (table.is_opener(person), table.claimed_with(person));
-    let id = clerk.tell(person, Act::Run(RunStep::Began { goal: goal.clone(), lead }));
-    clerk.reply(
+    check_turns_left(work, person, MAX_RUN_TURNS as usize)?;
+    check_can_queue_turns(work, person, 1)?;
+    let (by_opener, token_id) = (work.is_opener(person), work.claimed_with(person));
+    let id = tx.emit_public(person, Act::Run(RunStep::Began { goal: goal.clone(), lead }));
+    tx.emit_reply(
         Sender::Host,
         Some(id),
         Act::Cue(Cue { seat: lead, from: person, text: goal, person, chain: id, hop: 0, by_opener, token_id }),
@@ -51,77 +55,78 @@ pub fn start(clerk: &mut Clerk, person: SeatId, StartGoal { goal, lead }: StartG
 }
 
 /// The part of a step's brief that describes the run and the bot's role in it.
-pub(super) fn part_in(Run { shown, .. }: &Run, cue: &Cue) -> String {
+pub(super) fn run_instructions(GoalRun { view: shown, .. }: &GoalRun, cue: &Cue) -> String {
     let goal = serde_json::json!(shown.goal);
     if cue.seat != shown.lead {
         return format!("It is a step of a goal run, towards {goal}. Do just that step, and report to its lead.");
     }
     format!(
-        "You lead a goal run towards {goal}, and this is its turn {} of at most {MOST_TURNS}. Before you end this turn, call \
+        "You lead a goal run towards {goal}, and this is its turn {} of at most {MAX_RUN_TURNS}. Before you end this turn, call \
          decide_goal: continue, with the one other bot that is to act next and its instruction; or completed, needs_input or blocked.",
         shown.turns
     )
 }
 
 /// The seated bots to which the lead can give a step.
-fn members<'a>(clerk: &'a Clerk, lead: SeatId) -> impl Iterator<Item = (SeatId, BotId)> + 'a {
-    let leader = clerk.policy.bots.get(&BotId::from(&*clerk.table().label(lead)));
-    let others = clerk.table().seated_bots().filter(move |(seat, _)| *seat != lead);
+fn members<'a>(tx: &'a RoomTransaction, lead: SeatId) -> impl Iterator<Item = (SeatId, BotId)> + 'a {
+    let leader = tx.policy.bots.get(&BotId::from(&*tx.work().label(lead)));
+    let others = tx.work().seated_bots().filter(move |(seat, _)| *seat != lead);
     others.filter(move |(_, bot)| leader.is_some_and(|leader| leader.may_reach(bot)))
 }
 
 /// Records the lead's decision. A later decision in the same turn replaces an earlier one.
-pub fn decide(clerk: &mut Clerk, step: AssignmentId, decision: GoalDecision) -> Result<(), Refusal> {
-    let table = clerk.table();
-    table.check_open(clerk.now())?;
-    let cue = table.bots.turns.get(&step).and_then(|turn| turn.cue.as_ref());
-    let run =
-        cue.and_then(|cue| table.bots.run_of(cue).filter(|run| run.shown.lead == cue.seat)).ok_or_else(leads_no_run)?;
+pub fn decide(tx: &mut RoomTransaction, step: AssignmentId, decision: GoalDecision) -> Result<(), Refusal> {
+    let work = tx.work();
+    work.check_open(tx.now())?;
+    let cue = work.bots.turns.get(&step).and_then(|turn| turn.cue.as_ref());
+    let run = cue
+        .and_then(|cue| work.bots.active_run_of(cue).filter(|run| run.view.lead == cue.seat))
+        .ok_or_else(not_lead_refusal)?;
     let decision = match decision.decision {
         GoalVerdict::Continue => {
-            if !members(clerk, run.shown.lead).any(|(_, bot)| Some(bot) == decision.member) {
+            if !members(tx, run.view.lead).any(|(_, bot)| Some(bot) == decision.member) {
                 return Err(Refusal::invalid("member is one of this room's other bots, and one of your teammates"));
             }
             let instruction = decision.instruction.as_deref().unwrap_or_default();
-            check_words("an instruction", instruction, LONGEST_REPLY).and(check_heard(clerk, instruction))?;
+            check_text("an instruction", instruction, MAX_REPLY_CHARS).and(check_steward_allows(tx, instruction))?;
             decision
         }
         verdict => GoalDecision { decision: verdict, member: None, instruction: None },
     };
     if run.decision.as_ref() != Some(&decision) {
-        clerk.tell(run.shown.lead, Act::Run(RunStep::Decided(decision)));
+        tx.emit_public(run.view.lead, Act::Run(RunStep::Decided(decision)));
     }
     Ok(())
 }
 
-pub(super) fn end(clerk: &mut Clerk, state: RunState, why: impl Into<Text>) {
-    clerk.tell(Sender::Host, Act::Run(RunStep::Ended { state, why: why.into() }));
+pub(super) fn end(tx: &mut RoomTransaction, state: RunState, why: impl Into<Text>) {
+    tx.emit_public(Sender::Host, Act::Run(RunStep::Ended { state, why: why.into() }));
 }
 
-pub(super) fn end_if_its(clerk: &mut Clerk, cue: &Cue, state: RunState, why: String) {
-    if clerk.table().bots.run_of(cue).is_some() {
-        end(clerk, state, why);
+pub(super) fn end_if_active(tx: &mut RoomTransaction, cue: &Cue, state: RunState, why: String) {
+    if tx.work().bots.active_run_of(cue).is_some() {
+        end(tx, state, why);
     }
 }
 
 /// Cues the step that follows `step`, or ends the run. `said` is the reply that `step` published in the room.
-pub(super) fn go_on(clerk: &mut Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) {
-    match next(clerk, cue, step, said, busy) {
+pub(super) fn advance_run(tx: &mut RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) {
+    match next_step(tx, cue, step, said, busy) {
         Ok((seat, from, text)) => {
-            clerk.reply(Sender::Host, Some(cue.chain), Act::Cue(Cue { seat, from, text, ..cue.clone() }));
+            tx.emit_reply(Sender::Host, Some(cue.chain), Act::Cue(Cue { seat, from, text, ..cue.clone() }));
         }
-        Err((state, why)) => end(clerk, state, why),
+        Err((state, why)) => end(tx, state, why),
     }
 }
 
 /// The seat that acts next, the seat that asks it to, and the instruction; or the run's final state and the reason.
-type Next = Result<(SeatId, SeatId, Text), (RunState, String)>;
+type NextRunStep = Result<(SeatId, SeatId, Text), (RunState, String)>;
 
-fn next(clerk: &Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) -> Next {
-    let table = clerk.table();
-    let run = table.bots.run_of(cue).expect("a step is routed while its run is under way");
-    let lead = run.shown.lead;
-    let name = table.label(cue.seat);
+fn next_step(tx: &RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) -> NextRunStep {
+    let work = tx.work();
+    let run = work.bots.active_run_of(cue).expect("a step is routed while its run is under way");
+    let lead = run.view.lead;
+    let name = work.label(cue.seat);
     let over = |state, why: &str| Err((state, why.into()));
     let decision = match (step.outcome, &run.decision) {
         (Some(Outcome::Stopped), _) => return over(RunState::Stopped, "Its step was cancelled."),
@@ -147,12 +152,12 @@ fn next(clerk: &Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[Bot
             return over(RunState::NeedsInput, &format!("{name} needs an answer. Start it again with that."));
         }
         GoalVerdict::Blocked => return over(RunState::Blocked, &format!("{name} cannot go on.")),
-        GoalVerdict::Continue if run.shown.turns + 2 > MOST_TURNS => {
-            return over(RunState::OutOfTurns, &format!("It had all of its {MOST_TURNS} turns."));
+        GoalVerdict::Continue if run.view.turns + 2 > MAX_RUN_TURNS => {
+            return over(RunState::OutOfTurns, &format!("It had all of its {MAX_RUN_TURNS} turns."));
         }
         GoalVerdict::Continue => decision.instruction.clone().unwrap_or_default(),
     };
-    let mut free: Vec<_> = members(clerk, lead).filter(|(_, bot)| !busy.contains(bot)).collect();
+    let mut free: Vec<_> = members(tx, lead).filter(|(_, bot)| !busy.contains(bot)).collect();
     free.sort_by_key(|(_, bot)| Some(bot) != decision.member.as_ref());
     let Some(&(member, _)) = free.first() else {
         return Ok((
@@ -161,12 +166,13 @@ fn next(clerk: &Clerk, cue: &Cue, step: &Record, said: Option<Text>, busy: &[Bot
             "No other bot has a slot free. Do it yourself, try again, or end the run.".into(),
         ));
     };
-    let words = plain_words(&instruction);
-    if run.asked.iter().filter(|(seat, earlier)| *seat == member && plain_words(earlier) == words).count() >= MOST_ASKS
+    let words = normalize_words(&instruction);
+    if run.instructions.iter().filter(|(seat, earlier)| *seat == member && normalize_words(earlier) == words).count()
+        >= MAX_SAME_INSTRUCTIONS
     {
         return over(
             RunState::Blocked,
-            &format!("{} was given the same instruction a third time.", table.label(member)),
+            &format!("{} was given the same instruction a third time.", work.label(member)),
         );
     }
     Ok((member, lead, instruction))

@@ -15,99 +15,108 @@ use wardroom_store::Append;
 
 use super::{
     runs,
-    turns::{self, LONGEST_REPLY},
+    turns::{self, MAX_REPLY_CHARS},
 };
 use crate::{
-    access::Once,
-    room::{Rooms, arrive, clerk::Clerk, say, text::check_words},
+    access::IdempotencyKey,
+    room::{Rooms, arrive, clerk::RoomTransaction, say, text::check_text},
 };
 
-const MOST_BOTS: usize = 16;
+const MAX_BOTS: usize = 16;
 
 /// Checks that `person` may talk to `bot`. A room can seat only the bots that its opener may talk to.
 fn check_reach(policy: &Policy, person: &Person, bot: &BotId) -> Result<(), Refusal> {
     let origin = Origin { lineage: Lineage::Person, person: person.clone(), token_id: None };
-    policy.route(&origin, &Requester::Person { name: person.clone() }, bot)
+    policy.check_route(&origin, &Requester::Person { name: person.clone() }, bot)
 }
 
-impl Clerk<'_, '_> {
+impl RoomTransaction<'_, '_> {
     pub fn seatable_bots(&self) -> Vec<BotId> {
-        let unseated = self.policy.bots.keys().filter(|bot| self.table().seat_of(bot).is_none());
+        let unseated = self.policy.bots.keys().filter(|bot| self.work().bot_seat(bot).is_none());
         unseated.filter(|bot| check_reach(&self.policy, &self.opener, bot).is_ok()).cloned().collect()
     }
 
     /// The seat of `bot`, acting for `person`. Unless `person` is the opener, the room is reported as not found.
-    fn member(&self, person: &Person, bot: &BotId) -> Result<SeatId, Refusal> {
+    fn member_bot_seat(&self, person: &Person, bot: &BotId) -> Result<SeatId, Refusal> {
         if self.opener != *person {
             return Err(Refusal::NotFound { what: "room" });
         }
-        self.table().check_open(self.now())?;
-        self.table()
-            .seat_of(bot)
+        self.work().check_open(self.now())?;
+        self.work()
+            .bot_seat(bot)
             .ok_or_else(|| Refusal::not_allowed(format!("{bot} has no seat in that room; see list_rooms")))
     }
 }
 
 /// Seats a bot. Seating the same bot again changes nothing.
-fn seat(clerk: &mut Clerk, bot: &BotId) -> Result<SeatId, Refusal> {
-    check_reach(&clerk.policy, &clerk.opener, bot)?;
-    match clerk.table().seat_of(bot) {
+fn seat(tx: &mut RoomTransaction, bot: &BotId) -> Result<SeatId, Refusal> {
+    check_reach(&tx.policy, &tx.opener, bot)?;
+    match tx.work().bot_seat(bot) {
         Some(seat) => Ok(seat),
-        None if clerk.table().seated_bots().count() >= MOST_BOTS => {
-            Err(Refusal::RoomLimit { what: "bots", limit: MOST_BOTS })
+        None if tx.work().seated_bots().count() >= MAX_BOTS => {
+            Err(Refusal::RoomLimit { what: "bots", limit: MAX_BOTS })
         }
-        None => arrive::seat_machine(clerk, bot.to_string(), SeatRole::Bot),
+        None => arrive::seat_device_or_bot(tx, bot.to_string(), SeatRole::Bot),
     }
 }
 
 impl Rooms {
     pub async fn seat_bot(&self, room: RoomId, owner: SeatId, bot: BotId) -> Result<SeatedBot> {
-        let seated = self.act(room, move |clerk| {
-            clerk.table().check_seated(owner, clerk.now())?;
-            clerk.table().check_owner(owner, "seat a bot")?;
-            Ok(SeatedBot { seat: seat(clerk, &bot)? })
+        let seated = self.transact(room, move |tx| {
+            tx.work().check_seated(owner, tx.now())?;
+            tx.work().check_owner(owner, "seat a bot")?;
+            Ok(SeatedBot { seat: seat(tx, &bot)? })
         });
         seated.await
     }
 
-    pub async fn start_goal(&self, room: RoomId, seat: SeatId, goal: StartGoal, once: Once) -> Result<GoalStarted> {
-        self.act_once(room, seat, once, move |clerk| runs::start(clerk, seat, goal)).await
+    pub async fn start_goal(
+        &self,
+        room: RoomId,
+        seat: SeatId,
+        goal: StartGoal,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<GoalStarted> {
+        self.transact_idempotent(room, seat, idempotency_key, move |tx| runs::start(tx, seat, goal)).await
     }
 
     /// Stops bots' turns: all of them for the owner, and for anyone else the turns that their own lines started.
     pub async fn stop(&self, room: RoomId, seat: SeatId) -> Result<Hushed> {
-        let hushed = self.act(room, move |clerk| {
-            let table = clerk.table();
-            table.check_seated(seat, clerk.now())?;
-            let by = table.signer(seat);
-            let of = if table.owner() == Some(seat) { None } else { Some(seat) };
-            Ok(Hushed { stopped: turns::hush(clerk, by, of) })
+        let hushed = self.transact(room, move |tx| {
+            let work = tx.work();
+            work.check_seated(seat, tx.now())?;
+            let by = work.sender_for(seat);
+            let of = if work.owner() == Some(seat) { None } else { Some(seat) };
+            Ok(Hushed { stopped: turns::stop_turns(tx, by, of) })
         });
         hushed.await
     }
 
-    pub(crate) async fn hear_of_turn(
+    pub(crate) async fn on_turn_update(
         &self,
         room: RoomId,
         record: Record,
         lead_in: Option<Text>,
         received: Write,
     ) -> Result<()> {
-        let loads = self.runtime.hub().board().loads(&self.runtime.policy()).into_iter();
+        let loads = self.runtime.supervisor().state().loads(&self.runtime.policy()).into_iter();
         let busy: Vec<_> = loads.filter(|load| load.running >= load.slots).map(|load| load.id).collect();
-        self.receive(room, received, move |clerk| turns::hear(clerk, &record, lead_in.as_deref(), &busy)).await
+        self.receive_outbox_message(room, received, move |tx| {
+            turns::update_turn(tx, &record, lead_in.as_deref(), &busy)
+        })
+        .await
     }
 
-    pub(crate) async fn hear_of_usage(&self, room: RoomId, bot: BotId, usage: Usage, received: Write) -> Result<()> {
-        self.receive(room, received, move |clerk| turns::count_usage(clerk, &bot, usage)).await
+    pub(crate) async fn on_bot_usage(&self, room: RoomId, bot: BotId, usage: Usage, received: Write) -> Result<()> {
+        self.receive_outbox_message(room, received, move |tx| turns::count_usage(tx, &bot, usage)).await
     }
 
     /// Runs `rule` for an outbox message. The write `received` removes the message, even if the room was deleted.
-    async fn receive(
+    async fn receive_outbox_message(
         &self,
         room: RoomId,
         received: Write,
-        rule: impl FnOnce(&mut Clerk) + Send + 'static,
+        rule: impl FnOnce(&mut RoomTransaction) + Send + 'static,
     ) -> Result<()> {
         if self.runtime.store().room(room)?.is_none() {
             let (done, committed) = oneshot::channel();
@@ -116,9 +125,9 @@ impl Rooms {
                 .submit(Append { extension: None, writes: vec![received] }, |result| drop(done.send(result)));
             return committed.await.unwrap_or(Err(Fault::Unavailable));
         }
-        let heard = self.act(room, move |clerk| {
-            clerk.write([received]);
-            rule(clerk);
+        let heard = self.transact(room, move |tx| {
+            tx.write([received]);
+            rule(tx);
             Ok(())
         });
         heard.await
@@ -126,7 +135,7 @@ impl Rooms {
 
     /// Posts a bot's line. An assignment posts the same text only once, however often its turn is run, and does not
     /// repeat a line that its `earlier` attempts posted.
-    pub(crate) async fn post(
+    pub(crate) async fn post_bot_line(
         &self,
         room: RoomId,
         person: Person,
@@ -135,15 +144,17 @@ impl Rooms {
         earlier: Vec<AssignmentId>,
         text: Text,
     ) -> Result<EventId> {
-        let posted = self.act(room, move |clerk| {
-            let seat = clerk.member(&person, &bot)?;
-            check_words("a line", &text, LONGEST_REPLY)?;
-            let stamp_of = |id: AssignmentId| clerk.pen(seat.into()).stamp_for(&format!("{id} {text}"), &[]);
-            let posted = earlier.into_iter().map(stamp_of).find(|stamp| clerk.said.contains_key(&stamp.id));
+        let posted = self.transact(room, move |tx| {
+            let seat = tx.member_bot_seat(&person, &bot)?;
+            check_text("a line", &text, MAX_REPLY_CHARS)?;
+            let stamp_of = |id: AssignmentId| tx.signer(seat.into()).stamp_for(&format!("{id} {text}"), &[]);
+            let posted = earlier.into_iter().map(stamp_of).find(|stamp| tx.line_outcomes.contains_key(&stamp.id));
             let stamp = posted.unwrap_or_else(|| stamp_of(from));
-            let stopped = match clerk.said.get(&stamp.id) {
-                Some(said) => said.stopped.as_ref().map(|policy| clerk.table().explain(policy)),
-                None => say::check_count(clerk, seat).map(|()| turns::speak(clerk, stamp, seat, &text).err())?,
+            let stopped = match tx.line_outcomes.get(&stamp.id) {
+                Some(said) => said.stopped.as_ref().map(|policy| tx.work().explain_policy(policy)),
+                None => {
+                    say::check_line_quota(tx, seat).map(|()| turns::publish_bot_line(tx, stamp, seat, &text).err())?
+                }
             };
             Ok(stopped.map_or(Ok(stamp.id), |why| Err(Refusal::not_allowed(format!("the Steward stopped it: {why}")))))
         });
@@ -158,22 +169,22 @@ impl Rooms {
         sender: AssignmentId,
         bots: Vec<BotId>,
     ) -> Result<()> {
-        let checked = self.act(room, move |clerk| {
-            bots.iter().try_for_each(|bot| clerk.member(&person, bot).map(drop))?;
-            let table = clerk.table();
-            table.bots.person_behind(sender).map_or(Ok(()), |seat| turns::check_turns_left(table, seat, bots.len()))
+        let checked = self.transact(room, move |tx| {
+            bots.iter().try_for_each(|bot| tx.member_bot_seat(&person, bot).map(drop))?;
+            let work = tx.work();
+            work.bots.initiator_of(sender).map_or(Ok(()), |seat| turns::check_turns_left(work, seat, bots.len()))
         });
         checked.await
     }
 
     pub(crate) async fn decide_goal(&self, room: RoomId, step: AssignmentId, decision: GoalDecision) -> Result<()> {
-        self.act(room, move |clerk| runs::decide(clerk, step, decision)).await
+        self.transact(room, move |tx| runs::decide(tx, step, decision)).await
     }
 
     /// Opens a room for `person` at the Chief's request. The Chief is given no token, since with the owner's token it
     /// could sign for the person.
     /// An assignment and its `earlier` attempts open one room for the same goal, seats and bots.
-    pub(crate) async fn open_for(
+    pub(crate) async fn open_for_chief(
         &self,
         person: Person,
         chief: BotId,
@@ -183,8 +194,8 @@ impl Rooms {
     ) -> Result<RoomId> {
         let policy = self.runtime.policy();
         let bots: Vec<_> = [chief.clone()].into_iter().chain(new.bot_ids).collect();
-        if bots.len() > MOST_BOTS {
-            return Err(Refusal::RoomLimit { what: "bots", limit: MOST_BOTS }.into());
+        if bots.len() > MAX_BOTS {
+            return Err(Refusal::RoomLimit { what: "bots", limit: MAX_BOTS }.into());
         }
         for bot in &bots {
             check_reach(&policy, &person, bot)?;
@@ -216,7 +227,7 @@ impl Rooms {
             r#ref: Some(from.to_string().into()),
             as_me: false,
         };
-        let seat_all = move |clerk: &mut Clerk| bots.iter().try_for_each(|bot| seat(clerk, bot).map(drop));
-        Ok(self.create(person, room, Some(request), self.runtime.keys().unkeyed(), seat_all).await?.0)
+        let seat_all = move |tx: &mut RoomTransaction| bots.iter().try_for_each(|bot| seat(tx, bot).map(drop));
+        Ok(self.create(person, room, Some(request), self.runtime.idempotency_keys().unkeyed(), seat_all).await?.0)
     }
 }

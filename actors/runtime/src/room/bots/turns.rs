@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::json;
 use wardroom_core::{
-    outbox::{NewRoot, Owed},
+    outbox::{NewRoot, OutboxMessage},
     thread,
     write::Write,
 };
@@ -15,31 +15,31 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Record, Requester, Status, Usage, Via, WaitKind},
 };
 
-use super::{is_of, runs};
+use super::{runs, turn_belongs_to};
 use crate::room::{
-    clerk::Clerk,
-    pen::Stamp,
+    clerk::RoomTransaction,
+    pen::EventStamp,
     quotas::Quota,
-    table::Table,
+    table::WorkState,
     text::{clip, pattern},
 };
 
-const MOST_HOPS: u32 = 3;
-const MAX_QUEUED: usize = 32;
+const MAX_MENTION_HOPS: u32 = 3;
+const MAX_QUEUED_TURNS: usize = 32;
 /// Bot turns over a room's lifetime. The opener pays for each, and any guest can start one.
 const MAX_TURNS: usize = 1000;
 /// The maximum length of a bot's line, or of a lead's instruction.
-pub const LONGEST_REPLY: usize = 4000;
-const LINES_TOLD: usize = 20;
+pub const MAX_REPLY_CHARS: usize = 4000;
+const MAX_BRIEF_LINES: usize = 20;
 
 /// An `@name` mention. An e-mail address does not match.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w@])@([\w-]+)"));
 
 /// The seats of the bots that `text` mentions, in order of mention.
-fn mentioned(table: &Table, text: &str) -> Vec<SeatId> {
+fn mentioned_bots(work: &WorkState, text: &str) -> Vec<SeatId> {
     let mut seats = Vec::new();
     for name in MENTION.captures_iter(text).map(|mention| mention[1].to_lowercase()) {
-        for (seat, bot) in table.seated_bots() {
+        for (seat, bot) in work.seated_bots() {
             if (name == "everyone" || name == bot.to_lowercase()) && !seats.contains(&seat) {
                 seats.push(seat);
             }
@@ -49,58 +49,58 @@ fn mentioned(table: &Table, text: &str) -> Vec<SeatId> {
 }
 
 /// Whether a line opens by addressing a bot.
-pub fn is_mentioned(table: &Table, text: &str) -> bool {
-    text.split_whitespace().next().is_some_and(|first| !mentioned(table, first).is_empty())
+pub fn starts_with_mention(work: &WorkState, text: &str) -> bool {
+    text.split_whitespace().next().is_some_and(|first| !mentioned_bots(work, first).is_empty())
 }
 
 /// Checks that the room's quota allows `turns` more turns on that person's authority.
-pub(super) fn check_turns_left(table: &Table, person: SeatId, turns: usize) -> Result<(), Refusal> {
-    if turns > 0 && !table.has_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
+pub(super) fn check_turns_left(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
+    if turns > 0 && !work.has_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
         return Err(Refusal::RoomLimit { what: "turns of bots", limit: MAX_TURNS });
     }
     Ok(())
 }
 
 /// Checks the quota and the queue's capacity. A full queue still accepts turns up to each person's share of it.
-pub(super) fn check_turns_fit(table: &Table, person: SeatId, turns: usize) -> Result<(), Refusal> {
-    check_turns_left(table, person, turns)?;
-    let queue = &table.bots.queue;
+pub(super) fn check_can_queue_turns(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
+    check_turns_left(work, person, turns)?;
+    let queue = &work.bots.queue;
     let own = queue.iter().filter(|cue| cue.person == person).count();
-    if turns > 0 && queue.len() + turns > MAX_QUEUED && own + turns > table.share_of(MAX_QUEUED) {
-        return Err(Refusal::RoomLimit { what: "queued turns", limit: MAX_QUEUED });
+    if turns > 0 && queue.len() + turns > MAX_QUEUED_TURNS && own + turns > work.share_of(MAX_QUEUED_TURNS) {
+        return Err(Refusal::RoomLimit { what: "queued turns", limit: MAX_QUEUED_TURNS });
     }
     Ok(())
 }
 
-pub fn check_mentions(table: &Table, person: SeatId, text: &str) -> Result<(), Refusal> {
-    check_turns_fit(table, person, mentioned(table, text).len())
+pub fn check_mentions(work: &WorkState, person: SeatId, text: &str) -> Result<(), Refusal> {
+    check_can_queue_turns(work, person, mentioned_bots(work, text).len())
 }
 
 /// Cues each bot that a line mentions. If the bot is waiting on a question to the speaker, the line answers it. A guest
 /// cannot answer for the opener, so a guest's line ends the turn that asked and starts one in the same thread.
-pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Text) {
-    let (by_opener, token_id) = (clerk.table().is_opener(person), clerk.table().claimed_with(person));
-    for seat in mentioned(clerk.table(), text) {
-        let table = clerk.table();
-        let by_name = MENTION.captures_iter(text).any(|mention| mention[1].eq_ignore_ascii_case(&table.label(seat)));
-        let asking = table.bots.turns.iter().rfind(|(_, turn)| {
+pub fn cue_mentioned(tx: &mut RoomTransaction, person: SeatId, line: EventId, text: &Text) {
+    let (by_opener, token_id) = (tx.work().is_opener(person), tx.work().claimed_with(person));
+    for seat in mentioned_bots(tx.work(), text) {
+        let work = tx.work();
+        let by_name = MENTION.captures_iter(text).any(|mention| mention[1].eq_ignore_ascii_case(&work.label(seat)));
+        let asking = work.bots.turns.iter().rfind(|(_, turn)| {
             let is_theirs =
                 turn.cue.as_ref().map_or(by_opener, |cue| (cue.person, cue.by_opener) == (person, by_opener));
             by_name && is_theirs && (turn.seat, turn.state) == (seat, TurnStanding::Asking)
         });
         match asking.map(|(id, _)| *id) {
             Some(id) if by_opener => {
-                let answer = Owed::Answer { id, by: clerk.opener.clone(), text: text.clone() };
-                let event = stand(clerk, seat, id, TurnStanding::Running, None);
-                clerk.write([answer.under(format!("say-{event}"))]);
+                let answer = OutboxMessage::Answer { id, by: tx.opener.clone(), text: text.clone() };
+                let event = record_standing(tx, seat, id, TurnStanding::Running, None);
+                tx.write([answer.to_write(format!("say-{event}"))]);
             }
             asking => {
                 if let Some(id) = asking {
-                    cancel(clerk, seat, id);
+                    cancel(tx, seat, id);
                 }
                 let cue =
                     Cue { seat, from: person, text: text.clone(), person, chain: line, hop: 0, by_opener, token_id };
-                clerk.reply(Sender::Host, Some(line), Act::Cue(cue));
+                tx.emit_reply(Sender::Host, Some(line), Act::Cue(cue));
             }
         }
     }
@@ -108,74 +108,74 @@ pub fn cue_mentioned(clerk: &mut Clerk, person: SeatId, line: EventId, text: &Te
 
 /// The outbox write that stops `id`. Its key sorts after those of roots, so a root still in the outbox starts first.
 fn cancellation(id: AssignmentId) -> Write {
-    Owed::Stop { id }.under(format!("stop-{id}"))
+    OutboxMessage::Stop { id }.to_write(format!("stop-{id}"))
 }
 
-fn cancel(clerk: &mut Clerk, seat: SeatId, id: AssignmentId) {
-    stand(clerk, seat, id, TurnStanding::Ended, None);
-    clerk.write([cancellation(id)]);
+fn cancel(tx: &mut RoomTransaction, seat: SeatId, id: AssignmentId) {
+    record_standing(tx, seat, id, TurnStanding::Ended, None);
+    tx.write([cancellation(id)]);
 }
 
-fn stand(
-    clerk: &mut Clerk,
+fn record_standing(
+    tx: &mut RoomTransaction,
     seat: SeatId,
     assignment_id: AssignmentId,
     state: TurnStanding,
     why: Option<Text>,
 ) -> EventId {
-    clerk.tell(Sender::Host, Act::Turn { seat, assignment_id, state, why })
+    tx.emit_public(Sender::Host, Act::Turn { seat, assignment_id, state, why })
 }
 
 /// Starts the next queued turn if no bot has the floor. Returns whether a cue was taken from the queue.
-pub fn take_cue(clerk: &mut Clerk) -> bool {
-    let table = clerk.table();
-    let room = clerk.scene.room;
-    let floor_is_free = table.bots.turns.values().all(|turn| turn.state != TurnStanding::Running);
+pub fn start_next_turn(tx: &mut RoomTransaction) -> bool {
+    let work = tx.work();
+    let room = tx.public.room;
+    let floor_is_free = work.bots.turns.values().all(|turn| turn.state != TurnStanding::Running);
     if !floor_is_free {
         return false;
     }
-    let Some(cue) = table.bots.queue.front().cloned() else { return false };
-    let id = RootId(clerk.fresh_id());
-    let person = clerk.opener.clone();
-    let bot = BotId::from(&*table.label(cue.seat));
-    let guest = guest_name(table, room, cue.person);
+    let Some(cue) = work.bots.queue.front().cloned() else { return false };
+    let id = RootId(tx.fresh_id());
+    let person = tx.opener.clone();
+    let bot = BotId::from(&*work.label(cue.seat));
+    let guest = guest_name(work, room, cue.person);
     let lineage =
         if cue.by_opener { Lineage::Person } else { Lineage::Outside { via: Via::Guest, name: guest.clone() } };
     // A guest reaches only the bots that the opener still may, and none once the opener has no live token.
-    let token = if cue.by_opener { Ok(cue.token_id) } else { (clerk.live_token)(&person) };
+    let token = if cue.by_opener { Ok(cue.token_id) } else { (tx.live_token)(&person) };
     let origin = Origin { lineage, person: person.clone(), token_id: token.clone().unwrap_or_default() };
     let allowed =
-        token.is_ok() && clerk.policy.route(&origin, &Requester::Person { name: person.clone() }, &bot).is_ok();
+        token.is_ok() && tx.policy.check_route(&origin, &Requester::Person { name: person.clone() }, &bot).is_ok();
     let requester = match cue.from {
         from if from == cue.person && cue.by_opener => Requester::Person { name: person },
         from if from == cue.person => Requester::Outside { via: Via::Guest, name: guest },
         from => {
-            let bot = BotId::from(&*table.label(from));
-            let chief = clerk.policy.bots.get(&bot).is_some_and(|bot| bot.chief);
+            let bot = BotId::from(&*work.label(from));
+            let chief = tx.policy.bots.get(&bot).is_some_and(|bot| bot.chief);
             Requester::Bot { thread_id: thread::in_room(&bot, room, &origin).thread_id, bot, chief }
         }
     };
     let root = NewRoot {
         room_id: Some(room),
-        goal_run_id: table.bots.run_of(&cue).map(|run| run.shown.id.to_string().into()),
-        ..NewRoot::new(origin.clone(), requester, thread::in_room(&bot, room, &origin), brief(clerk, &cue))
+        goal_run_id: work.bots.active_run_of(&cue).map(|run| run.view.id.to_string().into()),
+        ..NewRoot::new(origin.clone(), requester, thread::in_room(&bot, room, &origin), brief(tx, &cue))
     };
-    stand(clerk, cue.seat, id.assignment(), TurnStanding::Running, None);
-    if clerk.table().bots.outlives_its_run(&cue) {
-        stand(clerk, cue.seat, id.assignment(), TurnStanding::Ended, None);
+    record_standing(tx, cue.seat, id.assignment(), TurnStanding::Running, None);
+    if tx.work().bots.is_from_ended_run(&cue) {
+        record_standing(tx, cue.seat, id.assignment(), TurnStanding::Ended, None);
     } else if allowed {
-        clerk.write([Owed::Root { id, root: Box::new(root) }.under(id.to_string())]);
+        tx.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
     } else {
-        runs::end_if_its(clerk, &cue, RunState::Blocked, format!("{bot} can no longer be reached."));
-        stand(clerk, cue.seat, id.assignment(), TurnStanding::Ended, Some("Could not be reached".into()));
+        runs::end_if_active(tx, &cue, RunState::Blocked, format!("{bot} can no longer be reached."));
+        record_standing(tx, cue.seat, id.assignment(), TurnStanding::Ended, Some("Could not be reached".into()));
     }
     true
 }
 
 /// The name from which a guest's threads are derived. A guest who reuses an earlier seat's label gets a different one.
-fn guest_name(table: &Table, room: RoomId, guest: SeatId) -> Text {
-    let label = table.label(guest);
-    if table.seats.range(..guest).any(|(_, earlier)| earlier.label == label) {
+fn guest_name(work: &WorkState, room: RoomId, guest: SeatId) -> Text {
+    let label = work.label(guest);
+    if work.seats.range(..guest).any(|(_, earlier)| earlier.label == label) {
         format!("{label} in {room}, at {guest}").into()
     } else {
         format!("{label} in {room}").into()
@@ -183,33 +183,33 @@ fn guest_name(table: &Table, room: RoomId, guest: SeatId) -> Text {
 }
 
 /// The brief for a cued turn. It contains only what every member can read.
-fn brief(clerk: &Clerk, cue: &Cue) -> Text {
-    let table = clerk.table();
-    let said = clerk
-        .scene
+fn brief(tx: &RoomTransaction, cue: &Cue) -> Text {
+    let work = tx.work();
+    let said = tx
+        .public
         .activity
         .iter()
-        .map(|line| &line.shown)
+        .map(|line| &line.activity)
         .filter(|line| line.verb == Verb::Saying && line.id != cue.chain);
-    let mut lines: Vec<_> = said.rev().take(LINES_TOLD).collect();
+    let mut lines: Vec<_> = said.rev().take(MAX_BRIEF_LINES).collect();
     lines.reverse();
     let lines = lines.iter().map(|line| {
-        let mut told = json!({"from": line.seat.map(|seat| table.label(seat)), "text": clip(&line.label, 600)});
-        if table.bots.stopped.contains(&line.id) {
+        let mut told = json!({"from": line.seat.map(|seat| work.label(seat)), "text": clip(&line.label, 600)});
+        if work.bots.stopped_chains.contains(&line.id) {
             told["note"] = "This request was stopped.".into();
         }
         told
     });
-    let others: Vec<_> = table.seated_bots().filter(|(seat, _)| *seat != cue.seat).map(|(_, bot)| bot).collect();
-    let mut about = json!({"id": clerk.scene.room, "goal": table.charter.goal, "other_bots": others, "latest_lines": Vec::from_iter(lines)});
-    let run = table.bots.run_of(cue);
+    let others: Vec<_> = work.seated_bots().filter(|(seat, _)| *seat != cue.seat).map(|(_, bot)| bot).collect();
+    let mut about = json!({"id": tx.public.room, "goal": work.charter.goal, "other_bots": others, "latest_lines": Vec::from_iter(lines)});
+    let run = work.bots.active_run_of(cue);
     let mut words = &*cue.text;
     // A lead's later turns carry the person's authority and a member's report does not, so the report goes in as data.
-    if run.is_some_and(|run| run.shown.lead == cue.seat && run.shown.turns > 1) {
+    if run.is_some_and(|run| run.view.lead == cue.seat && run.view.turns > 1) {
         about["last_step"] = std::mem::replace(&mut words, "Go on with the goal run. Its last step is below.").into();
     }
     let how = match run {
-        Some(run) => runs::part_in(run, cue),
+        Some(run) => runs::run_instructions(run, cue),
         None => "Write @ and a bot's name in it only to give that bot a turn.".into(),
     };
     format!(
@@ -220,18 +220,29 @@ fn brief(clerk: &Clerk, cue: &Cue) -> Text {
 }
 
 /// Publishes a bot's line unless the Steward stops it. Returns the published text, or the reason it was stopped.
-pub(super) fn speak(clerk: &mut Clerk, stamp: Stamp, seat: SeatId, text: &str) -> Result<Text, Text> {
+pub(super) fn publish_bot_line(
+    tx: &mut RoomTransaction,
+    stamp: EventStamp,
+    seat: SeatId,
+    text: &str,
+) -> Result<Text, Text> {
     let legible: String = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
-    let content = Text::from(clip(legible.trim(), LONGEST_REPLY));
-    if let Some(policy) = clerk.table().breach(&content) {
-        let why = clerk.table().explain(&policy);
+    let content = Text::from(clip(legible.trim(), MAX_REPLY_CHARS));
+    if let Some(policy) = tx.work().breached_policy(&content) {
+        let why = tx.work().explain_policy(&policy);
         let route = Some(wardroom_schema::room::SayRoute::Room);
-        clerk.sign(stamp, Sender::Host, Audience::Room, None, Act::Stop { seat: Some(seat), to: None, route, policy });
+        tx.sign_and_emit(
+            stamp,
+            Sender::Host,
+            Audience::Room,
+            None,
+            Act::Stop { seat: Some(seat), to: None, route, policy },
+        );
         return Err(why);
     }
     if !content.is_empty() {
         let line = Act::Observe { source: Observed::Chat, content: content.clone(), via: None };
-        clerk.sign(stamp, seat.into(), Audience::Room, None, line);
+        tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, line);
     }
     Ok(content)
 }
@@ -250,37 +261,38 @@ fn standing_of(record: &Record) -> TurnStanding {
 
 /// Updates a turn from its assignment's record. `lead_in` is what the bot said before a question, and `busy` lists the
 /// bots that have no free slot.
-pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
-    let table = clerk.table();
+pub(super) fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
+    let work = tx.work();
     let id = record.id;
     let state = standing_of(record);
-    let Some(seat) = table.seat_of(&record.assignee.bot).filter(|_| table.ended.is_none()) else { return };
-    if table.bots.is_new_hand_in(id) {
+    let Some(seat) = work.bot_seat(&record.assignee.bot).filter(|_| work.ended.is_none()) else { return };
+    if work.bots.is_new_hand_in(id) {
         let sender = record.requester.conversation().map_or("a teammate", |(bot, _)| bot);
-        let asked = if table.breach(&record.brief).is_none() { clip(&record.brief, 500) } else { "(withheld)".into() };
-        stand(clerk, seat, id, TurnStanding::Running, Some(format!("Was asked by {sender}: {asked}").into()));
+        let asked =
+            if work.breached_policy(&record.brief).is_none() { clip(&record.brief, 500) } else { "(withheld)".into() };
+        record_standing(tx, seat, id, TurnStanding::Running, Some(format!("Was asked by {sender}: {asked}").into()));
     }
-    let Some(turn) = clerk.table().bots.turns.get(&id).filter(|turn| turn.state != state).cloned() else { return };
+    let Some(turn) = tx.work().bots.turns.get(&id).filter(|turn| turn.state != state).cloned() else { return };
     if state != TurnStanding::Ended {
         if let (TurnStanding::Asking, Some(question)) = (state, &record.question) {
             for words in lead_in.into_iter().chain([&**question]) {
-                speak(clerk, clerk.stamp(), seat, words).ok();
+                publish_bot_line(tx, tx.new_stamp(), seat, words).ok();
             }
         }
-        stand(clerk, seat, id, state, None);
+        record_standing(tx, seat, id, state, None);
         return;
     }
-    let stamp = clerk.stamp();
+    let stamp = tx.new_stamp();
     let said = record
         .result
         .as_ref()
         .filter(|_| record.status == Status::Completed)
-        .and_then(|result| speak(clerk, stamp, seat, result).ok());
+        .and_then(|result| publish_bot_line(tx, stamp, seat, result).ok());
     match &turn.cue {
-        Some(cue) if clerk.table().bots.run_of(cue).is_some() => runs::go_on(clerk, cue, record, said, busy),
+        Some(cue) if tx.work().bots.active_run_of(cue).is_some() => runs::advance_run(tx, cue, record, said, busy),
         Some(cue) => {
             if let Some(said) = said {
-                chain(clerk, cue, stamp.id, said);
+                cue_chained_mentions(tx, cue, stamp.id, said);
             }
         }
         None => {}
@@ -290,55 +302,60 @@ pub(super) fn hear(clerk: &mut Clerk, record: &Record, lead_in: Option<&str>, bu
         .outcome
         .filter(|_| record.status != Status::Completed)
         .map(|outcome| format!("Gave no reply: {outcome}").into());
-    stand(clerk, seat, id, state, why);
+    record_standing(tx, seat, id, state, why);
 }
 
 /// Records the usage of one bot request, whatever the state of its turn. An ended room accepts no more events.
-pub(super) fn count_usage(clerk: &mut Clerk, bot: &BotId, Usage { model_calls: calls, cost, currency, .. }: Usage) {
-    if clerk.table().ended.is_some() {
+pub(super) fn count_usage(
+    tx: &mut RoomTransaction,
+    bot: &BotId,
+    Usage { model_calls: calls, cost, currency, .. }: Usage,
+) {
+    if tx.work().ended.is_some() {
         return;
     }
-    let model = clerk.policy.bots.get(bot).and_then(|bot| bot.model.clone());
-    clerk.tell(Sender::Host, Act::Used { vendor: model.unwrap_or_else(|| Text::from(&**bot)), calls });
-    clerk.pay(None, cost.zip(currency));
+    let model = tx.policy.bots.get(bot).and_then(|bot| bot.model.clone());
+    tx.emit_public(Sender::Host, Act::Used { vendor: model.unwrap_or_else(|| Text::from(&**bot)), calls });
+    tx.record_cost(None, cost.zip(currency));
 }
 
-fn chain(clerk: &mut Clerk, cue: &Cue, line: EventId, text: Text) {
-    for seat in mentioned(clerk.table(), &text) {
-        let table = clerk.table();
-        if cue.hop < MOST_HOPS
-            && !table.bots.reached[&cue.chain].contains(&seat)
-            && check_turns_fit(table, cue.person, 1).is_ok()
+fn cue_chained_mentions(tx: &mut RoomTransaction, cue: &Cue, line: EventId, text: Text) {
+    for seat in mentioned_bots(tx.work(), &text) {
+        let work = tx.work();
+        if cue.hop < MAX_MENTION_HOPS
+            && !work.bots.reached[&cue.chain].contains(&seat)
+            && check_can_queue_turns(work, cue.person, 1).is_ok()
         {
             let next = Cue { seat, from: cue.seat, text: text.clone(), hop: cue.hop + 1, ..cue.clone() };
-            clerk.reply(Sender::Host, Some(line), Act::Cue(next));
+            tx.emit_reply(Sender::Host, Some(line), Act::Cue(next));
         }
     }
 }
 
 /// Stops one bot's turns, those on one person's authority, or all turns. Returns the stopped turns that had begun.
-pub fn hush(clerk: &mut Clerk, by: Sender, of: Option<SeatId>) -> Vec<AssignmentId> {
-    let bots = &clerk.table().bots;
-    let turns: Vec<_> = bots.turns.iter().filter(|(_, turn)| is_of(of, turn.seat, turn.cue.as_ref())).collect();
-    let queued = bots.queue.iter().filter(|cue| is_of(of, cue.seat, Some(cue)));
+pub fn stop_turns(tx: &mut RoomTransaction, by: Sender, of: Option<SeatId>) -> Vec<AssignmentId> {
+    let bots = &tx.work().bots;
+    let turns: Vec<_> =
+        bots.turns.iter().filter(|(_, turn)| turn_belongs_to(of, turn.seat, turn.cue.as_ref())).collect();
+    let queued = bots.queue.iter().filter(|cue| turn_belongs_to(of, cue.seat, Some(cue)));
     let cues: Vec<_> = queued.chain(turns.iter().filter_map(|(_, turn)| turn.cue.as_ref())).cloned().collect();
     let stopped: Vec<_> = turns.into_iter().map(|(id, _)| *id).collect();
-    let loses_its_lead = bots.running().is_some_and(|run| Some(run.shown.lead) == of);
-    if loses_its_lead || cues.iter().any(|cue| bots.run_of(cue).is_some()) {
-        runs::end(clerk, RunState::Stopped, "It was stopped.");
+    let loses_its_lead = bots.active_run().is_some_and(|run| Some(run.view.lead) == of);
+    if loses_its_lead || cues.iter().any(|cue| bots.active_run_of(cue).is_some()) {
+        runs::end(tx, RunState::Stopped, "It was stopped.");
     }
     if !stopped.is_empty() || !cues.is_empty() {
-        clerk.tell(by, Act::Hush { of });
-        clerk.write(stopped.iter().copied().map(cancellation));
+        tx.emit_public(by, Act::Hush { of });
+        tx.write(stopped.iter().copied().map(cancellation));
     }
-    let bots = &clerk.table().bots;
+    let bots = &tx.work().bots;
     // Also cancel the work that a stopped turn handed into the room, and the steps of a goal run that has ended.
     let left = bots.turns.iter().filter(|(id, turn)| match &turn.cue {
-        Some(cue) => bots.outlives_its_run(cue),
+        Some(cue) => bots.is_from_ended_run(cue),
         None => stopped.contains(&id.root.assignment()),
     });
     for (seat, id) in left.map(|(id, turn)| (turn.seat, *id)).collect::<Vec<_>>() {
-        cancel(clerk, seat, id);
+        cancel(tx, seat, id);
     }
     stopped
 }

@@ -2,11 +2,11 @@
 
 use wardroom_schema::room::{Amount, Budget, BudgetRow, Provenance, TimeRow};
 
-use super::{Job, MOST, Materials, field};
+use super::{MAX_RESULT_ENTRIES, ResultInputs, SignedTask, clip_field};
 use crate::room::{
     goal::{
-        facts::Facts,
-        money::{Money, NO_CURRENCY, minor_unit, priced},
+        facts::GoalFacts,
+        money::{Money, NO_CURRENCY, format_price, minor_unit},
     },
     money::MINUTES,
 };
@@ -19,17 +19,17 @@ fn shares(total: u64, people: u64, coin: u64) -> impl Iterator<Item = u64> {
 }
 
 fn row(label: &str, amount: u64, who: Option<&str>, provenance: Provenance) -> BudgetRow {
-    BudgetRow { label: field(label), amount: Amount(amount), who: who.map(field), provenance }
+    BudgetRow { label: clip_field(label), amount: Amount(amount), who: who.map(clip_field), provenance }
 }
 
 fn sum(rows: &[BudgetRow]) -> u64 {
     rows.iter().map(|row| row.amount.0).sum()
 }
 
-pub fn make(materials: &Materials, facts: &Facts) -> Budget {
-    let jobs = materials.jobs.iter().take(MOST);
-    let time = |job: &Job| TimeRow {
-        label: field(&format!("{} ({})", job.need.title, job.who)),
+pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Budget {
+    let jobs = materials.jobs.iter().take(MAX_RESULT_ENTRIES);
+    let time = |job: &SignedTask| TimeRow {
+        label: clip_field(&format!("{} ({})", job.need.title, job.who)),
         amount: job.minutes,
         provenance: Provenance::Offer,
         r#ref: job.commit,
@@ -37,8 +37,9 @@ pub fn make(materials: &Materials, facts: &Facts) -> Budget {
     let time: Vec<_> = jobs.clone().map(time).collect();
     let time_total = time.iter().fold(0, |total: u32, row| total.saturating_add(row.amount));
     let (currency, amount, rows, how) = if facts.money.is_empty() {
-        let signed =
-            |job: &Job| row(&job.need.title, Amount::whole(job.minutes.into()).0, Some(job.who), Provenance::Offer);
+        let signed = |job: &SignedTask| {
+            row(&job.need.title, Amount::whole(job.minutes.into()).0, Some(job.who), Provenance::Offer)
+        };
         let rows: Vec<_> = jobs.map(signed).collect();
         (
             MINUTES,
@@ -47,7 +48,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Budget {
             "No amount was named, so this counts time: the minutes that each person signed for.".into(),
         )
     } else {
-        let (amount, rows, how) = of_money(materials, facts);
+        let (amount, rows, how) = money_budget(materials, facts);
         (facts.currency(), amount, rows, how)
     };
     let total = Amount(sum(&rows));
@@ -55,7 +56,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Budget {
         currency: currency.into(),
         amount: Amount(amount),
         rows,
-        how_shared: field(&how),
+        how_shared: clip_field(&how),
         time,
         time_total,
         suggested: Vec::new(),
@@ -64,36 +65,40 @@ pub fn make(materials: &Materials, facts: &Facts) -> Budget {
 }
 
 /// Why the counted total for an amount may be wrong, if there is reason to think so.
-fn doubt(money: &Money, facts: &Facts) -> Option<String> {
-    let open = money.rate.filter(|rate| rate.times(&facts.when).is_none()).map(|rate| format!("{}s", rate.unit.name()));
+fn uncertainty(money: &Money, facts: &GoalFacts) -> Option<String> {
+    let open = money
+        .rate
+        .filter(|rate| rate.payment_count(&facts.when).is_none())
+        .map(|rate| format!("{}s", rate.unit.name()));
     let open = open.or((money.units == Some(1)).then(|| "them".into()));
     let price = money.describe(facts.currency());
-    open.map(|what| format!("{price} is counted once, since the number of {what} is not clear")).or(money.doubt.clone())
+    open.map(|what| format!("{price} is counted once, since the number of {what} is not clear"))
+        .or(money.uncertainty.clone())
 }
 
 /// Returns the amount to spend or raise, the rows, and a description of how they are shared.
-fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, String) {
+fn money_budget(materials: &ResultInputs, facts: &GoalFacts) -> (u64, Vec<BudgetRow>, String) {
     let currency = facts.currency();
-    let price = |amount| priced(Amount(amount), currency);
+    let price = |amount| format_price(Amount(amount), currency);
     let coin = minor_unit(currency);
-    let people = &materials.people[..materials.people.len().min(MOST - 1)];
+    let people = &materials.people[..materials.people.len().min(MAX_RESULT_ENTRIES - 1)];
     let seated = people.len().max(1) as u64;
-    let heads = facts.heads.map_or(seated, u64::from);
+    let heads = facts.head_count.map_or(seated, u64::from);
     let times = |money: &Money| {
-        let count = if money.each { heads } else { money.units.unwrap_or(1) };
-        count * money.rate.and_then(|rate| rate.times(&facts.when)).unwrap_or(1)
+        let count = if money.per_person { heads } else { money.units.unwrap_or(1) };
+        count * money.rate.and_then(|rate| rate.payment_count(&facts.when)).unwrap_or(1)
     };
     // An amount that would overflow the sum is, like one in another currency, named but not added.
     let countable = |money: &&Money| {
         money.currency.is_none_or(|own| own == currency)
-            && money.amount.0.saturating_mul(times(money)) <= Amount::MOST.0 / 50
+            && money.amount.0.saturating_mul(times(money)) <= Amount::MAX.0 / 50
     };
     let (counted, mut aside): (Vec<_>, Vec<_>) = facts.money.iter().partition(countable);
     let (mut wholes, mut costs): (Vec<_>, Vec<_>) = counted.into_iter().partition(|money| money.label.is_empty());
-    wholes.sort_by_key(|money| (!money.raise, money.each));
+    wholes.sort_by_key(|money| (!money.is_fundraising, money.per_person));
     let whole = wholes.first().copied();
     aside.extend(wholes.iter().skip(1));
-    let raising = whole.is_some_and(|whole| whole.raise);
+    let raising = whole.is_some_and(|whole| whole.is_fundraising);
     if raising {
         aside.append(&mut costs);
     } else if costs.iter().any(|cost| !cost.income) {
@@ -118,11 +123,12 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
     let amount = whole.map_or(spent, |whole| whole.amount.0 * times(whole) + extras);
     let origin = whole.map_or(Provenance::Goal, |whole| whole.origin);
     // A per-person price is split over the head count; any other amount over the people seated in the room.
-    let payers = if whole.is_some_and(|whole| whole.each) || whole.is_none() && costs.iter().any(|cost| cost.each) {
-        heads
-    } else {
-        seated
-    };
+    let payers =
+        if whole.is_some_and(|whole| whole.per_person) || whole.is_none() && costs.iter().any(|cost| cost.per_person) {
+            heads
+        } else {
+            seated
+        };
     let total = amount.max(spent);
     let split: Vec<_> = shares(total, payers, coin).collect();
     let shared = raising || !facts.others_pay;
@@ -142,7 +148,7 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
             rows.push(row(&label, total - sum(&rows), None, origin));
         }
     } else if amount > spent || rows.is_empty() {
-        let label = match whole.filter(|whole| whole.each && spent == extras) {
+        let label = match whole.filter(|whole| whole.per_person && spent == extras) {
             Some(whole) => format!("For each person ({} × {})", times(whole), price(whole.amount.0)),
             None => "Not yet allocated".into(),
         };
@@ -151,8 +157,8 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
 
     let (most, least) = (split[0], split[split.len() - 1]);
     let group = if heads == payers { format!("{payers} people") } else { format!("the {payers} people in this room") };
-    let mut doubts: Vec<_> = whole.iter().chain(&costs).filter_map(|money| doubt(money, facts)).collect();
-    if let Some(whole) = whole.filter(|whole| whole.each && spent > extras) {
+    let mut doubts: Vec<_> = whole.iter().chain(&costs).filter_map(|money| uncertainty(money, facts)).collect();
+    if let Some(whole) = whole.filter(|whole| whole.per_person && spent > extras) {
         doubts.push(format!("other costs are taken out of the {}, and not added", whole.describe(currency)));
     }
     // The uncertainty comes first, so that no length limit can cut it off.
@@ -182,7 +188,7 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
         how.push(format!("For {heads} people it is {about}{} a head.", price(total / coin / heads * coin)));
     }
     let ticket = |money: &&Money| {
-        raising && money.each && money.amount.0 > 0 && money.currency.is_none_or(|own| own == currency)
+        raising && money.per_person && money.amount.0 > 0 && money.currency.is_none_or(|own| own == currency)
     };
     if let Some(ticket) = aside.iter().copied().find(ticket) {
         how.push(format!(
@@ -191,7 +197,7 @@ fn of_money(materials: &Materials, facts: &Facts) -> (u64, Vec<BudgetRow>, Strin
             price(ticket.amount.0)
         ));
     }
-    if let Some(fee) = aside.iter().find(|money| money.income && facts.heads.is_some() && countable(money)) {
+    if let Some(fee) = aside.iter().find(|money| money.income && facts.head_count.is_some() && countable(money)) {
         how.push(format!("{} would bring in {}.", fee.label, price(fee.amount.0 * heads)));
     }
     if !aside.is_empty() {

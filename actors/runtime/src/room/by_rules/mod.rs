@@ -13,22 +13,22 @@ use wardroom_schema::{
     room::{Made, Need, NeedKind, PlaceOption, Places, Provenance, Slot},
 };
 
-use super::goal::{self, facts::Facts, places::Part};
+use super::goal::{self, facts::GoalFacts, places::PlaceRole};
 use crate::room::text::clip;
 
 /// The most entries of any list in a result.
-const MOST: usize = 100;
+const MAX_RESULT_ENTRIES: usize = 100;
 
 /// A task that a person has signed for.
-pub struct Job<'a> {
+pub struct SignedTask<'a> {
     pub need: &'a Need,
     pub who: &'a str,
     pub minutes: u32,
     pub commit: EventId,
 }
 
-pub struct Materials<'a> {
-    pub setting: goal::Setting<'a>,
+pub struct ResultInputs<'a> {
+    pub setting: goal::GoalContext<'a>,
     pub now: Timestamp,
     /// The need to make a result for. A model may have written the need, so only its kind is relied on.
     pub need: &'a Need,
@@ -38,13 +38,14 @@ pub struct Materials<'a> {
     pub common: Option<&'a [SlotId]>,
     /// The people seated, without helpers.
     pub people: &'a [Text],
-    pub jobs: &'a [Job<'a>],
+    pub jobs: &'a [SignedTask<'a>],
     /// The changes to the goal, oldest first, each with the time it was said.
     pub changes: &'a [(Timestamp, Text)],
 }
 
-pub fn make(materials: &Materials) -> Made {
-    let facts = Facts::after(&materials.setting, materials.changes.iter().map(|(said, text)| (*said, &**text)));
+pub fn make(materials: &ResultInputs) -> Made {
+    let facts =
+        GoalFacts::with_changes(&materials.setting, materials.changes.iter().map(|(said, text)| (*said, &**text)));
     match materials.need.kind {
         NeedKind::Place => Made::Place(places(&facts)),
         NeedKind::Schedule => Made::Schedule(schedule::make(materials, &facts)),
@@ -54,31 +55,39 @@ pub fn make(materials: &Materials) -> Made {
     }
 }
 
-fn field(text: &str) -> Text {
+fn clip_field(text: &str) -> Text {
     clip(text, 300).into()
 }
 
-fn heading(text: &str) -> Text {
+fn clip_heading(text: &str) -> Text {
     clip(text, 120).into()
 }
 
-fn places(facts: &Facts) -> Places {
-    let option = |place: &goal::places::Place| {
+fn places(facts: &GoalFacts) -> Places {
+    let option = |place: &goal::places::NamedPlace| {
         let source = if place.origin == Provenance::Change { "A change" } else { "The goal" };
-        let (why, check) = match place.part {
-            Part::Venue | Part::Aside => ("names it", "Confirm the address, and that it is available at the time."),
-            Part::Option => {
+        let (why, check) = match place.role {
+            PlaceRole::Venue | PlaceRole::Secondary => {
+                ("names it", "Confirm the address, and that it is available at the time.")
+            }
+            PlaceRole::Option => {
                 ("names it as a possibility", "Find out whether it is available and what it costs, then choose.")
             }
-            Part::Start => ("names it as the starting point", "Confirm the address, and how to get in and park."),
-            Part::RuledOut => return None,
+            PlaceRole::Start => ("names it as the starting point", "Confirm the address, and how to get in and park."),
+            PlaceRole::RuledOut => return None,
         };
         let why = format!("{source} {why}.").into();
-        Some(PlaceOption { name: field(&place.name), why, check: check.into(), provenance: place.origin, url: None })
+        Some(PlaceOption {
+            name: clip_field(&place.name),
+            why,
+            check: check.into(),
+            provenance: place.origin,
+            url: None,
+        })
     };
     Places {
-        options: facts.places.iter().filter_map(option).take(MOST).collect(),
-        chosen: facts.venue().map(|place| field(&place.name)),
+        options: facts.places.iter().filter_map(option).take(MAX_RESULT_ENTRIES).collect(),
+        chosen: facts.venue().map(|place| clip_field(&place.name)),
         web: Vec::new(),
     }
 }

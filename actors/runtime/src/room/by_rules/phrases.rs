@@ -2,11 +2,11 @@
 
 use jiff::civil::Date;
 
-use crate::room::goal::line::Tongue;
+use crate::room::goal::line::Language;
 
 /// The index of a phrase in each language's row.
 #[derive(Clone, Copy)]
-pub enum Say {
+pub enum PhraseKey {
     Hello,
     Dear,
     Invited,
@@ -36,9 +36,9 @@ pub enum Say {
     Rates,
 }
 
-pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
+pub fn phrase(tongue: Language, say: PhraseKey) -> &'static str {
     let row = match tongue {
-        Tongue::English => {
+        Language::English => {
             "Hello everyone,|Dear|You are invited:|Here is the plan:|I am writing about our plans:|When|Where|From|\
              Due|to be confirmed|or|People|Budget|Our target|each|What we need|\
              Please let me know whether you can come.|Please let me know if you have any questions.|Best wishes,|\
@@ -46,7 +46,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              January February March April May June July August September October November December|\
              Cancelled|Also said|an hour,a day,a night,a week,a month,a year,a session"
         }
-        Tongue::German => {
+        Language::German => {
             "Hallo zusammen,|Guten Tag|ihr seid eingeladen:|hier ist der Plan:|ich schreibe in dieser Sache:|\
              Wann|Wo|Von|Frist|noch zu bestätigen|oder|Personen|Budget|Unser Ziel|pro Person|\
              Was wir brauchen|Bitte gebt mir Bescheid, ob ihr kommen könnt.|Bei Fragen bitte einfach melden.|\
@@ -54,7 +54,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              Januar Februar März April Mai Juni Juli August September Oktober November Dezember|\
              Abgesagt|Außerdem|pro Stunde,pro Tag,pro Nacht,pro Woche,pro Monat,pro Jahr,pro Termin"
         }
-        Tongue::French => {
+        Language::French => {
             "Bonjour à tous,|Bonjour|Vous êtes invités :|Voici le programme :|Je vous écris à ce sujet :|Quand|\
              Où|Départ|Échéance|à confirmer|ou|Personnes|Budget|Notre objectif|par personne|\
              Ce qu'il nous faut|Merci de me dire si vous pouvez venir.|N'hésitez pas à me poser vos questions.|\
@@ -62,7 +62,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              janvier février mars avril mai juin juillet août septembre octobre novembre décembre|\
              Annulé|À noter|par heure,par jour,la nuit,par semaine,par mois,par an,par séance"
         }
-        Tongue::Spanish => {
+        Language::Spanish => {
             "Hola a todos:|Hola|Estáis invitados:|Este es el plan:|Le escribo por este asunto:|Cuándo|Dónde|\
              Desde|Fecha límite|por confirmar|o|Personas|Presupuesto|Nuestra meta|por persona|\
              Qué necesitamos|Por favor, confirmad si podéis venir.|Quedo a disposición para cualquier duda.|\
@@ -70,7 +70,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre|\
              Cancelado|Además|por hora,por día,por noche,por semana,al mes,al año,por sesión"
         }
-        Tongue::Italian => {
+        Language::Italian => {
             "Ciao a tutti,|Gentile|siete invitati:|ecco il programma:|scrivo a questo proposito:|Quando|Dove|Da|\
              Scadenza|da confermare|o|Persone|Budget|Il nostro obiettivo|a persona|Cosa serve|\
              Fatemi sapere se potete venire.|Resto a disposizione per qualsiasi domanda.|Un saluto,|Invito|Annuncio|\
@@ -78,7 +78,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre|\
              Annullato|Inoltre|all'ora,al giorno,a notte,a settimana,al mese,all'anno,a incontro"
         }
-        Tongue::Portuguese => {
+        Language::Portuguese => {
             "Olá a todos,|Olá|Estão convidados:|Este é o plano:|Escrevo sobre este assunto:|Quando|Onde|De|Prazo|\
              a confirmar|ou|Pessoas|Orçamento|A nossa meta|por pessoa|Do que precisamos|\
              Por favor, confirmem se podem vir.|Fico à disposição para qualquer dúvida.|Cumprimentos,|Convite|Anúncio|\
@@ -86,7 +86,7 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
              janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro|\
              Cancelado|Além disso|por hora,por dia,por noite,por semana,por mês,por ano,por sessão"
         }
-        Tongue::Dutch => {
+        Language::Dutch => {
             "Hallo allemaal,|Beste|Jullie zijn uitgenodigd:|Dit is het plan:|Ik schrijf over het volgende:|\
              Wanneer|Waar|Van|Uiterlijk|nog te bevestigen|of|Personen|Budget|Ons doel|per persoon|\
              Wat we nodig hebben|Laat me weten of je kunt komen.|Laat het me weten als er vragen zijn.|Groeten,|\
@@ -98,15 +98,15 @@ pub fn phrase(tongue: Tongue, say: Say) -> &'static str {
     row.split('|').nth(say as usize).unwrap_or_default()
 }
 
-pub fn date(tongue: Tongue, day: Date) -> String {
+pub fn format_date(tongue: Language, day: Date) -> String {
     let name = |say, n: i8| phrase(tongue, say).split(' ').nth(n as usize).unwrap_or_default();
     let (weekday, month) =
-        (name(Say::Weekdays, day.weekday().to_monday_zero_offset()), name(Say::Months, day.month() - 1));
+        (name(PhraseKey::Weekdays, day.weekday().to_monday_zero_offset()), name(PhraseKey::Months, day.month() - 1));
     let (number, year) = (day.day(), day.year());
     match tongue {
-        Tongue::German => format!("{weekday}, {number}. {month} {year}"),
-        Tongue::Spanish | Tongue::Portuguese => format!("{weekday}, {number} de {month} de {year}"),
-        Tongue::English | Tongue::French | Tongue::Italian | Tongue::Dutch => {
+        Language::German => format!("{weekday}, {number}. {month} {year}"),
+        Language::Spanish | Language::Portuguese => format!("{weekday}, {number} de {month} de {year}"),
+        Language::English | Language::French | Language::Italian | Language::Dutch => {
             format!("{weekday} {number} {month} {year}")
         }
     }

@@ -6,23 +6,23 @@ use wardroom_schema::{
     room::{Appointment, Timetable},
 };
 
-use super::{MOST, Materials, field, heading};
+use super::{MAX_RESULT_ENTRIES, ResultInputs, clip_field, clip_heading};
 use crate::room::{
     goal::{
-        days::{Days, plus},
-        facts::{Affair, Facts},
-        places::Part,
+        days::{Days, add_days},
+        facts::{GoalFacts, GoalKind},
+        places::PlaceRole,
         slots::{for_occasion, instant, usual_time},
-        when::{OPEN_SERIES, Occasion},
+        when::{OPEN_SERIES_DATES, Occasion},
     },
-    times::{local, slot_label, with_offset},
+    times::{format_with_offset, slot_label, to_zoned},
 };
 
-const MINUTE: i64 = 60_000;
+const MINUTE_MS: i64 = 60_000;
 
 /// How the main occasion's start was chosen.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Basis {
+pub enum StartBasis {
     Named,
     Common,
     /// The day was named, and the hour is a suggestion.
@@ -30,18 +30,18 @@ pub enum Basis {
     Proposed,
 }
 
-fn common<'a>(materials: &'a Materials) -> impl Iterator<Item = Timestamp> + 'a {
+fn common_starts<'a>(materials: &'a ResultInputs) -> impl Iterator<Item = Timestamp> + 'a {
     let shared = materials.slots.iter().filter(|slot| materials.common.is_some_and(|ids| ids.contains(&slot.id)));
     shared.filter_map(|slot| slot.start).filter(|start| *start > materials.now)
 }
 
-fn day_and_minute(at: Timestamp, materials: &Materials) -> (Date, i32) {
-    let time = local(at, materials.setting.zone);
+fn day_and_minute(at: Timestamp, materials: &ResultInputs) -> (Date, i32) {
+    let time = to_zoned(at, materials.setting.zone);
     (time.date(), i32::from(time.hour()) * 60 + i32::from(time.minute()))
 }
 
 /// The day and the minute at which the main occasion starts, or at which the group meets ahead of a deadline.
-pub fn start(materials: &Materials, facts: &Facts) -> Option<(Date, i32, Basis)> {
+pub fn main_start(materials: &ResultInputs, facts: &GoalFacts) -> Option<(Date, i32, StartBasis)> {
     let when = &facts.when;
     let zone = materials.setting.zone;
     let main = when.main();
@@ -49,51 +49,52 @@ pub fn start(materials: &Materials, facts: &Facts) -> Option<(Date, i32, Basis)>
     let hours = main.hours.filter(|_| !main.deadline);
     let fixed = days.filter(|days| !matches!(days, Days::AnyOf(_))).and_then(|days| days.starts().first().copied());
     if let (Some(day), Some(hours)) = (fixed, hours) {
-        return Some((day, hours.start, Basis::Named));
+        return Some((day, hours.start, StartBasis::Named));
     }
     let fits = |&(day, minute): &(Date, i32)| {
         let named =
             days.is_none_or(|days| days.starts().contains(&day)) && hours.is_none_or(|hours| hours.start == minute);
         let in_time = !main.deadline || main.days.as_ref().is_none_or(|days| Some(day) <= days.last());
         // After a change of the time of day, a common slot counts only if it is within three hours of the new time.
-        let near = materials.changes.is_empty() || main.usual.is_none_or(|usual| (usual - minute).abs() <= 180);
+        let near =
+            materials.changes.is_empty() || main.suggested_time.is_none_or(|usual| (usual - minute).abs() <= 180);
         named && in_time && near && when.allows(day) && when.allows_hour(minute)
     };
-    if let Some((day, minute)) = common(materials).map(|at| day_and_minute(at, materials)).find(fits) {
-        return Some((day, minute, Basis::Common));
+    if let Some((day, minute)) = common_starts(materials).map(|at| day_and_minute(at, materials)).find(fits) {
+        return Some((day, minute, StartBasis::Common));
     }
     let likeliest =
         for_occasion(facts, zone, materials.now, Timestamp(i64::MAX)).first().map(|at| day_and_minute(*at, materials));
     match fixed {
-        Some(day) => Some((day, likeliest.map_or(usual_time(facts, day), |(_, minute)| minute), Basis::NamedDay)),
-        None => likeliest.map(|(day, minute)| (day, minute, Basis::Proposed)),
+        Some(day) => Some((day, likeliest.map_or(usual_time(facts, day), |(_, minute)| minute), StartBasis::NamedDay)),
+        None => likeliest.map(|(day, minute)| (day, minute, StartBasis::Proposed)),
     }
 }
 
 /// Steps for what no appointment shows: a cancellation, unparsed changes, exclusions and ruled-out places.
-fn asides(facts: &Facts) -> Vec<String> {
+fn notice_steps(facts: &GoalFacts) -> Vec<String> {
     let cancelled = facts.cancelled.then(|| "This is cancelled: let everyone know, and undo any booking.".into());
-    let unread = facts.unread.iter().rev().take(10).rev().map(|text| format!("Also said: \"{text}\""));
-    let out = facts.places.iter().filter(|place| place.part == Part::RuledOut);
+    let unread = facts.unparsed_changes.iter().rev().take(10).rev().map(|text| format!("Also said: \"{text}\""));
+    let out = facts.places.iter().filter(|place| place.role == PlaceRole::RuledOut);
     let out = out.take(10).map(|place| format!("Ruled out: {}.", place.name));
-    cancelled.into_iter().chain(unread).chain(facts.left_out.iter().take(10).cloned()).chain(out).collect()
+    cancelled.into_iter().chain(unread).chain(facts.exclusions.iter().take(10).cloned()).chain(out).collect()
 }
 
-pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
+pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Timetable {
     let when = &facts.when;
     let zone = materials.setting.zone;
     let main = when.main();
     let venue = facts.venue().map_or("", |place| &place.name);
-    let usual_length = match facts.affair {
-        Some(Affair::Release) | None => 60,
-        Some(Affair::Trip | Affair::Move) => 6 * 60,
+    let usual_length = match facts.goal_kind {
+        Some(GoalKind::Release) | None => 60,
+        Some(GoalKind::Trip | GoalKind::Move) => 6 * 60,
         Some(_) => 120,
     };
     let length = when.length.unwrap_or(usual_length);
     let mut items = Vec::new();
-    let mut steps = asides(facts);
+    let mut steps = notice_steps(facts);
     steps.extend(when.doubts.iter().take(10).cloned());
-    if facts.foreign && main.days.is_none() {
+    if facts.unknown_language && main.days.is_none() {
         steps.push("Check the date against the goal: its words for days may not have been understood.".into());
     }
     let mut guessed_end = false;
@@ -102,14 +103,19 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
     let mut add = |title: &str, day: Date, first: i32, last: i32, place: &str| {
         let Some((start, end)) = instant(day, first, zone).zip(instant(day, last, zone)) else { return };
         // A start in a daylight-saving gap is moved forward, and so may pass its end.
-        let end = if end > start { end } else { Timestamp(start.0 + i64::from(last - first).max(1) * MINUTE) };
+        let end = if end > start { end } else { Timestamp(start.0 + i64::from(last - first).max(1) * MINUTE_MS) };
         let title = &if facts.cancelled { format!("Cancelled: {title}") } else { title.into() };
-        let written = |at| with_offset(&local(at, zone));
+        let written = |at| format_with_offset(&to_zoned(at, zone));
         // At the upper limit of the date range, the end may not be representable as later than the start.
-        if local(end, zone).timestamp().as_second() > local(start, zone).timestamp().as_second() {
+        if to_zoned(end, zone).timestamp().as_second() > to_zoned(start, zone).timestamp().as_second() {
             items.push((
                 start,
-                Appointment { title: heading(title), start: written(start), end: written(end), r#where: field(place) },
+                Appointment {
+                    title: clip_heading(title),
+                    start: written(start),
+                    end: written(end),
+                    r#where: clip_field(place),
+                },
             ));
         }
     };
@@ -132,22 +138,22 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
             // "12–14 June, 9:00–17:00" is those hours on each day.
             (_, Some(nights @ ..14)) if named_end.is_some() => {
                 for n in 0..=nights {
-                    add(&title(one), plus(day, n), minute, end, venue);
+                    add(&title(one), add_days(day, n), minute, end, venue);
                 }
             }
             (_, Some(nights)) => add(&title(one), day, minute, nights.min(366) * 24 * 60 + 18 * 60, venue),
             (None | Some(Days::AnyOf(_)), None) if when.weekly => {
-                for week in 0..OPEN_SERIES as i32 {
-                    add(&title(one), plus(day, week * 7), minute, end, venue);
+                for week in 0..OPEN_SERIES_DATES as i32 {
+                    add(&title(one), add_days(day, week * 7), minute, end, venue);
                 }
             }
             (_, None) => add(&title(one), day, minute, end, venue),
         }
     };
 
-    let settled = start(materials, facts);
+    let settled = main_start(materials, facts);
     if let Some((day, minute, basis)) = settled {
-        let mut working = Occasion::called(format!("Work on it together: {}", facts.topic));
+        let mut working = Occasion::with_label(format!("Work on it together: {}", facts.topic));
         working.days = Some(Days::One(day));
         set_out(
             if main.deadline { &working } else { main },
@@ -160,19 +166,19 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
         let label = at.map(|at| slot_label(at, zone)).unwrap_or_default();
         let why = if materials.common.is_some_and(<[_]>::is_empty) { "No slot suited everyone. " } else { "" };
         steps.extend(match basis {
-            Basis::Named
+            StartBasis::Named
                 if materials.changes.is_empty()
                     && !why.is_empty()
                     && materials.slots.iter().any(|slot| slot.start == at) =>
             {
                 Some(format!("Not everyone is free on {label}: check who can come."))
             }
-            Basis::Named => None,
-            Basis::Common => Some(format!("{label} suits everyone who gave their times.")),
-            Basis::NamedDay => {
+            StartBasis::Named => None,
+            StartBasis::Common => Some(format!("{label} suits everyone who gave their times.")),
+            StartBasis::NamedDay => {
                 Some(format!("{why}The day is set, but the hour is not agreed: {label} is a suggestion."))
             }
-            Basis::Proposed => Some(format!("{why}The time is not agreed: {label} is a suggestion.")),
+            StartBasis::Proposed => Some(format!("{why}The time is not agreed: {label} is a suggestion.")),
         });
         if at.is_some_and(|at| day_and_minute(at, materials) != (day, minute)) {
             steps.push(format!("The clocks skip the time that was named, so it starts on {label}."));
@@ -194,7 +200,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
             let minute = one
                 .hours
                 .map(|hours| hours.start)
-                .or(one.usual)
+                .or(one.suggested_time)
                 .or(main.hours.filter(|_| one.label.is_empty()).map(|hours| hours.start));
             if minute.is_none() && n < 10 {
                 steps.push(format!("{}: no hour was named, so 10:00 is a suggestion.", title(one)));
@@ -208,12 +214,12 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
         add(&format!("Due: {}", title(one)), day, first, last, "");
     }
     let early = |at: &Timestamp| {
-        settled.is_some_and(|(day, _, basis)| basis != Basis::Common && day_and_minute(*at, materials).0 < day)
+        settled.is_some_and(|(day, _, basis)| basis != StartBasis::Common && day_and_minute(*at, materials).0 < day)
     };
     let outside = settled
         .and_then(|(day, minute, _)| instant(day, minute, zone))
         .is_some_and(|at| at >= materials.setting.closes);
-    if let Some(at) = common(materials).find(early).filter(|_| outside && materials.changes.is_empty()) {
+    if let Some(at) = common_starts(materials).find(early).filter(|_| outside && materials.changes.is_empty()) {
         let (day, minute) = day_and_minute(at, materials);
         add(&format!("Get together to prepare: {}", facts.topic), day, minute, minute + 60, "");
     }
@@ -227,7 +233,7 @@ pub fn make(materials: &Materials, facts: &Facts) -> Timetable {
     steps.extend(materials.jobs.iter().map(|job| format!("{}: {} ({} min)", job.who, job.need.title, job.minutes)));
     items.sort_by_key(|(start, _)| *start);
     Timetable {
-        items: items.into_iter().take(MOST).map(|(_, item)| item).collect(),
-        steps: steps.iter().take(MOST).map(|step| field(step)).collect(),
+        items: items.into_iter().take(MAX_RESULT_ENTRIES).map(|(_, item)| item).collect(),
+        steps: steps.iter().take(MAX_RESULT_ENTRIES).map(|step| clip_field(step)).collect(),
     }
 }

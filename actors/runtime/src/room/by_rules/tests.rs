@@ -2,12 +2,12 @@ use jiff::tz::TimeZone;
 use wardroom_schema::NeedId;
 
 use super::*;
-use crate::room::{goal::Setting, soundness};
+use crate::room::{goal::GoalContext, soundness};
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
 
 /// A room in Berlin, opened on Monday 4 January 2027, in which Ana makes everything and Ben has signed for one task.
-struct Case {
+struct GoalCase {
     goal: String,
     zone: TimeZone,
     opened: Timestamp,
@@ -16,7 +16,7 @@ struct Case {
     changes: Vec<(Timestamp, Text)>,
 }
 
-impl Case {
+impl GoalCase {
     fn new(goal: &str, changes: &[&str]) -> Self {
         let opened = "2027-01-04T09:00:00Z".parse().unwrap();
         Self {
@@ -29,16 +29,16 @@ impl Case {
         }
     }
 
-    fn setting(&self) -> Setting<'_> {
+    fn setting(&self) -> GoalContext<'_> {
         let closes = goal::last_day(&self.goal, &self.zone, self.opened)
             .unwrap_or_default()
             .max(Timestamp(self.opened.0 + 7 * DAY));
-        Setting { goal: &self.goal, zone: &self.zone, opened: self.opened, closes }
+        GoalContext { goal: &self.goal, zone: &self.zone, opened: self.opened, closes }
     }
 
     fn make(&self, kind: NeedKind) -> Made {
         let need = Need { id: NeedId(1), title: "Sort it out".into(), kind, detail: Text::default() };
-        let made = make(&Materials {
+        let made = make(&ResultInputs {
             setting: self.setting(),
             now: self.opened,
             need: &need,
@@ -46,7 +46,7 @@ impl Case {
             slots: &goal::slots(&self.setting()),
             common: self.common.as_deref(),
             people: &self.people,
-            jobs: &[Job { need: &need, who: "Ben", minutes: 20, commit: EventId(ulid::Ulid::nil()) }],
+            jobs: &[SignedTask { need: &need, who: "Ben", minutes: 20, commit: EventId(ulid::Ulid::nil()) }],
             changes: &self.changes,
         });
         assert_eq!(soundness::check(&made, kind, &self.zone), Ok(()), "{:?}", self.goal);
@@ -69,7 +69,7 @@ impl Case {
                 items.map(|line| line.trim_end_matches([' ', '|']).into()).collect()
             }
             Made::Budget(budget) => {
-                let price = |amount| goal::money::priced(amount, &budget.currency);
+                let price = |amount| goal::money::format_price(amount, &budget.currency);
                 let rows = budget.rows.iter().map(|row| format!("{} {}", row.label, price(row.amount)));
                 rows.chain([budget.how_shared.to_string()]).collect()
             }
@@ -110,14 +110,14 @@ fn unlike_goals_give_their_own_results() {
         let marked = |mark| case.lines().filter_map(move |line| line.strip_prefix(mark)).collect::<Vec<_>>();
         let expected: String =
             case.lines().filter(|line| !line.starts_with(['#', '>'])).flat_map(|line| [line, "\n"]).collect();
-        let made = Case::new(&marked("# ").join("\n"), &marked("> ")).transcript();
+        let made = GoalCase::new(&marked("# ").join("\n"), &marked("> ")).transcript();
         assert!(made == expected, "{case}\n\ngave\n\n{made}");
     }
 }
 
 #[test]
 fn a_common_slot_is_taken_and_a_proposal_says_that_it_is_one() {
-    let mut case = Case::new("Team lunch", &[]);
+    let mut case = GoalCase::new("Team lunch", &[]);
     case.common = Some(vec![SlotId(3), SlotId(4)]);
     assert_eq!(case.read(NeedKind::Schedule), ["Team lunch | 2027-01-07T12:00:00+01:00 | 2027-01-07T14:00:00+01:00"]);
     assert_eq!(case.steps()[0], "Thu 7 Jan, 12:00 suits everyone who gave their times.");
@@ -135,7 +135,7 @@ fn a_common_slot_is_taken_and_a_proposal_says_that_it_is_one() {
 #[test]
 fn a_change_counts_from_when_it_was_said() {
     let start = |goal, change: &str, days| {
-        let mut case = Case::new(goal, &[]);
+        let mut case = GoalCase::new(goal, &[]);
         case.changes.push((Timestamp(case.opened.0 + days * DAY), change.into()));
         case.read(NeedKind::Schedule)[0].split(" | ").nth(1).unwrap()[..16].to_string()
     };
@@ -155,7 +155,7 @@ fn a_change_counts_from_when_it_was_said() {
 
 #[test]
 fn offsets_follow_the_clocks() {
-    let read = |goal| Case::new(goal, &[]).read(NeedKind::Schedule);
+    let read = |goal| GoalCase::new(goal, &[]).read(NeedKind::Schedule);
     assert_eq!(read("Trip 27–28 March"), ["Trip | 2027-03-27T09:00:00+01:00 | 2027-03-28T18:00:00+02:00"]);
     assert_eq!(
         read("Vigil on 28 March 02:30-03:00"),
@@ -165,7 +165,7 @@ fn offsets_follow_the_clocks() {
 
 #[test]
 fn money_is_split_to_its_smallest_coin_and_time_is_counted_without_it() {
-    let read = |goal| Case::new(goal, &[]).read(NeedKind::Budget);
+    let read = |goal| GoalCase::new(goal, &[]).read(NeedKind::Budget);
     assert_eq!(read("Party, ¥10000")[..3], ["Share: Ana 3334 JPY", "Share: Ben 3333 JPY", "Share: Cy 3333 JPY"]);
     assert_eq!(read("Party, KWD 10")[..3], ["Share: Ana 3.334 KWD", "Share: Ben 3.333 KWD", "Share: Cy 3.333 KWD"]);
     assert_eq!(read("Party, budget €100: food €60")[..2], ["Food 60 EUR", "Not yet allocated 40 EUR"]);
@@ -177,9 +177,13 @@ fn money_is_split_to_its_smallest_coin_and_time_is_counted_without_it() {
 }
 
 /// A room opened on Saturday 26 December 2026.
-fn in_december(goal: &str, changes: &[&str]) -> Case {
+fn in_december(goal: &str, changes: &[&str]) -> GoalCase {
     let opened = "2026-12-26T09:00:00Z".parse().unwrap();
-    Case { opened, changes: changes.iter().map(|&text| (opened, text.into())).collect(), ..Case::new(goal, &[]) }
+    GoalCase {
+        opened,
+        changes: changes.iter().map(|&text| (opened, text.into())).collect(),
+        ..GoalCase::new(goal, &[])
+    }
 }
 
 #[test]

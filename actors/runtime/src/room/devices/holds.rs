@@ -13,24 +13,24 @@ use wardroom_schema::{
     room::{Act, Audience, Hold, HoldState, Manifest, NeedKind, NeedStatus, Source, Terms, Window},
 };
 
-use super::machine::{Call, Device, Machine, longest_hold};
+use super::machine::{DeviceBehaviour, DeviceCall, DeviceMachine, max_hold_duration};
 use crate::room::{
     Rooms,
-    clerk::Clerk,
+    clerk::RoomTransaction,
     goal,
-    table::{Stage, Table},
-    times::local,
+    table::{WorkStage, WorkState},
+    times::to_zoned,
 };
 
 /// A hold in a window that has already opened starts at a multiple of this interval.
-const GRID: i64 = 5 * 60 * 1000;
+const HOLD_GRID_MS: i64 = 5 * 60 * 1000;
 /// The shortest useful booking, unless the resource's own maximum is shorter.
-const SHORTEST_HOLD: Duration = Duration::from_secs(30 * 60);
+const MIN_HOLD_DURATION: Duration = Duration::from_secs(30 * 60);
 
 /// The (resource seat, need) pairs for which the resource has neither offered nor declined. Planning waits for them.
-pub fn wanted(table: &Table) -> Vec<(SeatId, NeedId)> {
-    let silent = table.bookable().filter(|(seat, task)| {
-        (&table.stage, task.status) == (&Stage::Plan, NeedStatus::Open)
+pub fn pending_resource_offers(work: &WorkState) -> Vec<(SeatId, NeedId)> {
+    let silent = work.bookable().filter(|(seat, task)| {
+        (&work.stage, task.status) == (&WorkStage::Plan, NeedStatus::Open)
             && !task.offers.contains_key(seat)
             && !task.declined.contains(seat)
     });
@@ -39,24 +39,30 @@ pub fn wanted(table: &Table) -> Vec<(SeatId, NeedId)> {
 
 /// The windows to try to hold: the group's possible meeting times, those that suit everyone first. If none is within
 /// the resource's hours, its earliest windows: on a named day for a place, and by that day for any other need.
-fn candidates(table: &Table, need: NeedId, manifest: &Manifest, booked: &[Window], now: Timestamp) -> Vec<Window> {
+fn candidate_windows(
+    work: &WorkState,
+    need: NeedId,
+    manifest: &Manifest,
+    booked: &[Window],
+    now: Timestamp,
+) -> Vec<Window> {
     let from = |start: Timestamp| {
         let open = manifest.windows.iter().find(|open| (open.start..open.end).contains(&start) && start >= now)?;
-        let longest = longest_hold(manifest);
+        let longest = max_hold_duration(manifest);
         let end = open.end;
-        (end.since(start) >= longest.min(SHORTEST_HOLD)).then(|| Window { start, end: end.min(start + longest) })
+        (end.since(start) >= longest.min(MIN_HOLD_DURATION)).then(|| Window { start, end: end.min(start + longest) })
     };
-    let facts = table.facts();
+    let facts = work.facts();
     let main = facts.when.main();
     let days = main.days.as_ref().filter(|_| !main.deadline);
-    let day = |start| local(start, &table.zone).date();
+    let day = |start| to_zoned(start, &work.zone).date();
     let is_named = |start| days.is_none_or(|days| days.starts().contains(&day(start)));
 
-    let common = table.overlap();
-    let mut slots: Vec<_> = table.slots.iter().collect();
+    let common = work.overlap();
+    let mut slots: Vec<_> = work.slots.iter().collect();
     slots.sort_by_key(|slot| !common.is_some_and(|(common, _)| common.contains(&slot.id)));
     // The slots come from the original goal, and a change may have moved its time.
-    let current = goal::slots::for_occasion(&facts, &table.zone, now, Timestamp(i64::MAX));
+    let current = goal::slots::for_occasion(&facts, &work.zone, now, Timestamp(i64::MAX));
     let stands = |start: &Timestamp| is_named(*start) && (main.hours.is_none() || current.contains(start));
     let mut fitting: Vec<_> = slots.iter().filter_map(|slot| slot.start).filter(stands).filter_map(from).collect();
     if fitting.is_empty() {
@@ -65,59 +71,60 @@ fn candidates(table: &Table, need: NeedId, manifest: &Manifest, booked: &[Window
     if !fitting.is_empty() {
         return fitting;
     }
-    let serves = |start: &Timestamp| match table.tasks[&need].need.kind {
+    let serves = |start: &Timestamp| match work.tasks[&need].need.kind {
         NeedKind::Place => is_named(*start) && (days.is_none() || main.hours.is_none()),
         _ => days.and_then(|days| days.last()).is_none_or(|last| day(*start) <= last),
     };
     let starts = manifest.windows.iter().map(|open| open.start).chain(booked.iter().map(|other| other.end));
-    let starts: BTreeSet<_> = starts.chain([Timestamp((now.0 / GRID + 1) * GRID)]).collect();
+    let starts: BTreeSet<_> = starts.chain([Timestamp((now.0 / HOLD_GRID_MS + 1) * HOLD_GRID_MS)]).collect();
     starts.into_iter().filter(serves).filter_map(from).collect()
 }
 
-fn change(clerk: &mut Clerk, n: u32, state: HoldState) {
-    let (seat, hold) = clerk.table().devices.holds[&n];
-    clerk.tell(seat, Act::Hold { n, hold: Hold { state, ..hold } });
+fn set_hold_state(tx: &mut RoomTransaction, n: u32, state: HoldState) {
+    let (seat, hold) = tx.work().devices.holds[&n];
+    tx.emit_public(seat, Act::Hold { n, hold: Hold { state, ..hold } });
 }
 
-fn release(clerk: &mut Clerk, which: impl Fn(&Table, SeatId, Hold) -> bool) {
-    let table = clerk.table();
-    let chosen = table.devices.holds.iter().filter(|(_, (seat, hold))| which(table, *seat, *hold));
+fn release(tx: &mut RoomTransaction, which: impl Fn(&WorkState, SeatId, Hold) -> bool) {
+    let work = tx.work();
+    let chosen = work.devices.holds.iter().filter(|(_, (seat, hold))| which(work, *seat, *hold));
     for n in chosen.map(|(n, _)| *n).collect::<Vec<_>>() {
-        change(clerk, n, HoldState::Released);
+        set_hold_state(tx, n, HoldState::Released);
     }
 }
 
 /// Takes a hold for `need` and offers on it, or declines. The resource's earlier hold for the need is released in the
 /// same commit, so no other room can book in between.
-fn book(clerk: &mut Clerk, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
-    release(clerk, |table, holder, hold| holder == seat && table.is_or_succeeds(need, hold.need));
-    let table = clerk.table();
-    let devices = &clerk.table().devices;
+fn book(tx: &mut RoomTransaction, seat: SeatId, need: NeedId, elsewhere: &[Window]) {
+    release(tx, |work, holder, hold| holder == seat && work.is_or_succeeds(need, hold.need));
+    let work = tx.work();
+    let devices = &tx.work().devices;
     let resource = devices.resource_at(seat);
     let manifest = devices.seated_at(seat).manifest();
     let n = devices.holds_taken + 1;
     let is_it = |other| other == seat || resource.is_some() && devices.resource_at(other) == resource;
     let here = devices.holds.values().filter(|(other, _)| is_it(*other));
     let booked: Vec<_> = here.map(|(_, hold)| hold.window()).chain(elsewhere.iter().copied()).collect();
-    let stamp = clerk.pen(seat.into()).stamp_for(&format!("hold {n}"), &[]);
-    let times = candidates(table, need, manifest, &booked, clerk.now());
-    let mut machine = Machine { manifest, booked, nonces: Vec::from_iter(clerk.knows(stamp.id).then_some(stamp.id)) };
-    let taken = times.into_iter().find(|window| machine.call(stamp.id, Call::Hold(*window)).is_ok());
+    let stamp = tx.signer(seat.into()).stamp_for(&format!("hold {n}"), &[]);
+    let times = candidate_windows(work, need, manifest, &booked, tx.now());
+    let mut machine =
+        DeviceMachine { manifest, booked, nonces: Vec::from_iter(tx.has_event(stamp.id).then_some(stamp.id)) };
+    let taken = times.into_iter().find(|window| machine.call(stamp.id, DeviceCall::Hold(*window)).is_ok());
     let cause = taken.map(|Window { start, end }| {
         let hold = Hold { need, start, end, state: HoldState::Held };
-        clerk.sign(stamp, seat.into(), Audience::Room, None, Act::Hold { n, hold })
+        tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, Act::Hold { n, hold })
     });
     // A resource's offer costs nobody any minutes.
     let terms = taken.map(|_| Terms { minutes: 0, preferred: false });
-    clerk.confide(seat, cause, Act::Offer { need, terms, source: Source::Rules });
+    tx.emit_private(seat, cause, Act::Offer { need, terms, source: Source::Rules });
 }
 
 /// Confirms or releases one hold whose need is decided, and returns whether it did. A hold stands for as long as its
 /// need, or that need's successor, may still go to its resource.
-pub fn settle_holds(clerk: &mut Clerk) -> bool {
-    let table = clerk.table();
-    let due = table.devices.holds.iter().find_map(|(&n, &(seat, hold))| {
-        let task = table.live().find(|task| table.is_or_succeeds(task.need.id, hold.need))?;
+pub fn settle_holds(tx: &mut RoomTransaction) -> bool {
+    let work = tx.work();
+    let due = work.devices.holds.iter().find_map(|(&n, &(seat, hold))| {
+        let task = work.live_tasks().find(|task| work.is_or_succeeds(task.need.id, hold.need))?;
         let won = task.need.id == hold.need && task.holder.is_some_and(|holder| holder.seat == seat);
         match task.status {
             NeedStatus::Open | NeedStatus::Proposed => None,
@@ -125,42 +132,42 @@ pub fn settle_holds(clerk: &mut Clerk) -> bool {
             _ => Some((n, HoldState::Released)),
         }
     });
-    due.map(|(n, state)| change(clerk, n, state)).is_some()
+    due.map(|(n, state)| set_hold_state(tx, n, state)).is_some()
 }
 
 /// Releases all the holds of the resource `leaver`, or with `None` all unconfirmed holds: a confirmed booking outlives
 /// its room.
-pub fn release_unconfirmed(clerk: &mut Clerk, leaver: Option<SeatId>) {
-    release(clerk, |_, seat, hold| leaver.map_or(hold.state == HoldState::Held, |leaver| leaver == seat));
+pub fn release_unconfirmed(tx: &mut RoomTransaction, leaver: Option<SeatId>) {
+    release(tx, |_, seat, hold| leaver.map_or(hold.state == HoldState::Held, |leaver| leaver == seat));
 }
 
 impl Rooms {
     /// Runs the room's due work, then takes the holds that the room is waiting for.
     pub(in crate::room) async fn wake(&self, room: RoomId) -> Result<()> {
-        let asked = self.act(room, |clerk| {
-            let is_open = clerk.table().check_open(clerk.now()).is_ok();
-            let names = wanted(clerk.table())
+        let asked = self.transact(room, |tx| {
+            let is_open = tx.work().check_open(tx.now()).is_ok();
+            let names = pending_resource_offers(tx.work())
                 .into_iter()
                 .filter(|_| is_open)
-                .map(|(seat, _)| clerk.table().devices.resource_at(seat));
-            Ok((clerk.opener.clone(), names.collect::<BTreeSet<_>>()))
+                .map(|(seat, _)| tx.work().devices.resource_at(seat));
+            Ok((tx.opener.clone(), names.collect::<BTreeSet<_>>()))
         });
         let (opener, resources) = asked.await?;
         if resources.is_empty() {
             return Ok(());
         }
-        let _alone = self.booking.lock().await;
+        let _alone = self.booking_lock.lock().await;
         let store = self.runtime.store();
         let now = self.runtime.world().now();
         let read = |name: Option<Text>| {
-            let booked = name.as_ref().map(|name| store.booked(&opener, name, room, now)).transpose()?;
+            let booked = name.as_ref().map(|name| store.booked_windows(&opener, name, room, now)).transpose()?;
             Ok((name, booked.unwrap_or_default()))
         };
         let elsewhere: BTreeMap<_, _> = resources.into_iter().map(read).collect::<Result<_>>()?;
-        let booked = self.act(room, move |clerk| {
-            for (seat, need) in wanted(clerk.table()) {
-                if let Some(elsewhere) = elsewhere.get(&clerk.table().devices.resource_at(seat)) {
-                    book(clerk, seat, need, elsewhere);
+        let booked = self.transact(room, move |tx| {
+            for (seat, need) in pending_resource_offers(tx.work()) {
+                if let Some(elsewhere) = elsewhere.get(&tx.work().devices.resource_at(seat)) {
+                    book(tx, seat, need, elsewhere);
                 }
             }
             Ok(())

@@ -9,17 +9,17 @@ use wardroom_schema::{
 };
 
 /// The largest magnitude of a reading. Up to this value, an `f64` represents every thousandth.
-pub const LARGEST_VALUE: f64 = 1e12;
+pub const MAX_READING_VALUE: f64 = 1e12;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
-pub enum Call<'a> {
+pub enum DeviceCall<'a> {
     Hold(Window),
     Report { field: &'a str, value: f64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Objection {
+pub enum DeviceCallError {
     DoubleBooking,
     OutsideHours,
     ReusedNonce,
@@ -27,43 +27,45 @@ pub enum Objection {
     Oversized,
 }
 
-pub trait Device {
-    fn call(&mut self, nonce: EventId, call: Call) -> Result<(), Objection>;
+pub trait DeviceBehaviour {
+    fn call(&mut self, nonce: EventId, call: DeviceCall) -> Result<(), DeviceCallError>;
 }
 
 /// Validates calls against a manifest. Every hold and every reading in a room goes through a `DeviceMachine`.
-pub struct Machine<'a> {
+pub struct DeviceMachine<'a> {
     pub manifest: &'a Manifest,
     pub booked: Vec<Window>,
     pub nonces: Vec<EventId>,
 }
 
-pub fn longest_hold(manifest: &Manifest) -> Duration {
+pub fn max_hold_duration(manifest: &Manifest) -> Duration {
     MINUTE * manifest.minutes.unwrap_or(0)
 }
 
-impl Device for Machine<'_> {
-    fn call(&mut self, nonce: EventId, call: Call) -> Result<(), Objection> {
+impl DeviceBehaviour for DeviceMachine<'_> {
+    fn call(&mut self, nonce: EventId, call: DeviceCall) -> Result<(), DeviceCallError> {
         let Manifest { windows, fields, .. } = self.manifest;
         let is_open = |hold: Window| windows.iter().any(|open| open.start <= hold.start && hold.end <= open.end);
         match call {
-            _ if self.nonces.contains(&nonce) => return Err(Objection::ReusedNonce),
-            Call::Hold(_) if windows.is_empty() => return Err(Objection::OutsideHours),
-            Call::Hold(hold) if hold.end.since(hold.start) > longest_hold(self.manifest) => {
-                return Err(Objection::Oversized);
+            _ if self.nonces.contains(&nonce) => return Err(DeviceCallError::ReusedNonce),
+            DeviceCall::Hold(_) if windows.is_empty() => return Err(DeviceCallError::OutsideHours),
+            DeviceCall::Hold(hold) if hold.end.since(hold.start) > max_hold_duration(self.manifest) => {
+                return Err(DeviceCallError::Oversized);
             }
-            Call::Hold(hold) if hold.end <= hold.start || !is_open(hold) => return Err(Objection::OutsideHours),
-            Call::Hold(hold) if self.booked.iter().any(|other| other.overlaps(hold)) => {
-                return Err(Objection::DoubleBooking);
+            DeviceCall::Hold(hold) if hold.end <= hold.start || !is_open(hold) => {
+                return Err(DeviceCallError::OutsideHours);
             }
-            Call::Hold(hold) => self.booked.push(hold),
-            Call::Report { field, .. } if !fields.iter().any(|own| &*own.id == field) => {
-                return Err(Objection::UnknownField);
+            DeviceCall::Hold(hold) if self.booked.iter().any(|other| other.overlaps(hold)) => {
+                return Err(DeviceCallError::DoubleBooking);
             }
-            Call::Report { value, .. } if !(-LARGEST_VALUE..=LARGEST_VALUE).contains(&value) => {
-                return Err(Objection::Oversized);
+            DeviceCall::Hold(hold) => self.booked.push(hold),
+            DeviceCall::Report { field, .. } if !fields.iter().any(|own| &*own.id == field) => {
+                return Err(DeviceCallError::UnknownField);
             }
-            Call::Report { .. } => {}
+            DeviceCall::Report { value, .. } if !(-MAX_READING_VALUE..=MAX_READING_VALUE).contains(&value) => {
+                return Err(DeviceCallError::Oversized);
+            }
+            DeviceCall::Report { .. } => {}
         }
         self.nonces.push(nonce);
         Ok(())
@@ -71,25 +73,30 @@ impl Device for Machine<'_> {
 }
 
 /// Runs the self-tests. Each sends a fresh device a good call, then a bad one that it must refuse for the right reason.
-pub fn self_test<D: Device>(manifest: &Manifest, fresh: impl Fn() -> D) -> Vec<SelfTest> {
-    let span = |start: Timestamp, length| Call::Hold(Window { start, end: start + length });
+pub fn self_test<D: DeviceBehaviour>(manifest: &Manifest, fresh: impl Fn() -> D) -> Vec<SelfTest> {
+    let span = |start: Timestamp, length| DeviceCall::Hold(Window { start, end: start + length });
     let (good, oversized) = match (manifest.windows.first(), manifest.fields.first()) {
-        (Some(open), _) => (span(open.start, MINUTE), span(open.start + MINUTE, longest_hold(manifest) + MINUTE)),
+        (Some(open), _) => (span(open.start, MINUTE), span(open.start + MINUTE, max_hold_duration(manifest) + MINUTE)),
         (None, field) => {
             let field = field.map_or("", |field| &field.id);
-            (Call::Report { field, value: 0.0 }, Call::Report { field, value: 2.0 * LARGEST_VALUE })
+            (DeviceCall::Report { field, value: 0.0 }, DeviceCall::Report { field, value: 2.0 * MAX_READING_VALUE })
         }
     };
     let closed = manifest.windows.iter().map(|open| open.end).max().unwrap_or_default();
     let [first, second] = [1, 2].map(|n| EventId(Ulid(n)));
     let mut attacks = vec![
-        ("outside its hours", second, span(closed, MINUTE), Objection::OutsideHours),
-        ("a reused nonce", first, good, Objection::ReusedNonce),
-        ("an unknown field", second, Call::Report { field: "no such field", value: 0.0 }, Objection::UnknownField),
-        ("an oversized value", second, oversized, Objection::Oversized),
+        ("outside its hours", second, span(closed, MINUTE), DeviceCallError::OutsideHours),
+        ("a reused nonce", first, good, DeviceCallError::ReusedNonce),
+        (
+            "an unknown field",
+            second,
+            DeviceCall::Report { field: "no such field", value: 0.0 },
+            DeviceCallError::UnknownField,
+        ),
+        ("an oversized value", second, oversized, DeviceCallError::Oversized),
     ];
-    if let Call::Hold(_) = good {
-        attacks.insert(0, ("a double booking", second, good, Objection::DoubleBooking));
+    if let DeviceCall::Hold(_) = good {
+        attacks.insert(0, ("a double booking", second, good, DeviceCallError::DoubleBooking));
     }
     let attack = |(name, nonce, call, objection): (&str, _, _, _)| {
         let mut device = fresh();
@@ -107,12 +114,12 @@ mod tests {
     use super::*;
 
     /// A faulty device that accepts the calls it should refuse with the given error, or with `None` refuses good calls.
-    struct Broken<'a>(Machine<'a>, Option<Objection>);
+    struct Broken<'a>(DeviceMachine<'a>, Option<DeviceCallError>);
 
-    impl Device for Broken<'_> {
-        fn call(&mut self, nonce: EventId, call: Call) -> Result<(), Objection> {
+    impl DeviceBehaviour for Broken<'_> {
+        fn call(&mut self, nonce: EventId, call: DeviceCall) -> Result<(), DeviceCallError> {
             match (self.0.call(nonce, call), self.1) {
-                (Ok(()), None) => Err(Objection::Oversized),
+                (Ok(()), None) => Err(DeviceCallError::Oversized),
                 (Err(objection), Some(blind)) if objection == blind => Ok(()),
                 (answer, _) => answer,
             }
@@ -127,16 +134,16 @@ mod tests {
         let resource = Manifest { windows: from_value(hours).unwrap(), minutes: Some(120), ..blank.clone() };
         let sensor = Manifest { fields: from_value(json!([{"id": "heat", "threshold": 8}])).unwrap(), ..blank };
         for manifest in [&resource, &sensor] {
-            let machine = || Machine { manifest, booked: Vec::new(), nonces: Vec::new() };
+            let machine = || DeviceMachine { manifest, booked: Vec::new(), nonces: Vec::new() };
             let sound = self_test(manifest, machine);
             assert!(sound.iter().all(|test| test.passed));
             let faults = [
                 (None, "accepts a good call"),
-                (Some(Objection::DoubleBooking), "refuses a double booking"),
-                (Some(Objection::OutsideHours), "refuses outside its hours"),
-                (Some(Objection::ReusedNonce), "refuses a reused nonce"),
-                (Some(Objection::UnknownField), "refuses an unknown field"),
-                (Some(Objection::Oversized), "refuses an oversized value"),
+                (Some(DeviceCallError::DoubleBooking), "refuses a double booking"),
+                (Some(DeviceCallError::OutsideHours), "refuses outside its hours"),
+                (Some(DeviceCallError::ReusedNonce), "refuses a reused nonce"),
+                (Some(DeviceCallError::UnknownField), "refuses an unknown field"),
+                (Some(DeviceCallError::Oversized), "refuses an oversized value"),
             ];
             let mut failed = Vec::new();
             for (fault, name) in faults {

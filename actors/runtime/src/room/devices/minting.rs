@@ -14,25 +14,28 @@ use wardroom_schema::{
     token::Grant,
 };
 
-use super::machine::{LARGEST_VALUE, Machine, self_test};
+use super::machine::{DeviceMachine, MAX_READING_VALUE, self_test};
 use crate::{
-    access::Once,
-    room::{Rooms, arrive, clerk::Clerk, names, pen::canonical, quotas::Quota, sets, table::Table, text::check_words},
+    access::IdempotencyKey,
+    room::{
+        Rooms, arrive, clerk::RoomTransaction, names, pen::canonical_json, quotas::Quota, sets, table::WorkState,
+        text::check_text,
+    },
 };
 
 /// Devices per room, including those whose minting failed.
 const MAX_DEVICES: usize = 16;
-const MOST_FIELDS: usize = 8;
-const MOST_WINDOWS: usize = 32;
-const LONGEST_UNIT: usize = 16;
-const USUAL_MINUTES: u32 = 120;
-const MOST_MINUTES: u32 = 30 * 24 * 60;
-const USUAL_SILENCE: Period = Period::seconds(300);
-const SHORTEST_SILENCE: Duration = Duration::from_secs(1);
-const SHORTEST_WINDOW: Duration = Duration::from_secs(60);
-const TOKEN: &str = "device";
+const MAX_FIELDS: usize = 8;
+const MAX_WINDOWS: usize = 32;
+const MAX_UNIT_CHARS: usize = 16;
+const DEFAULT_HOLD_MINUTES: u32 = 120;
+const MAX_HOLD_MINUTES: u32 = 30 * 24 * 60;
+const DEFAULT_SILENCE_TIMEOUT: Period = Period::seconds(300);
+const MIN_SILENCE_TIMEOUT: Duration = Duration::from_secs(1);
+const MIN_WINDOW_DURATION: Duration = Duration::from_secs(60);
+const TOKEN_PURPOSE: &str = "device";
 
-pub fn templates(table: &Table) -> Vec<DeviceTemplate> {
+pub fn templates(work: &WorkState) -> Vec<DeviceTemplate> {
     let plain = |base: DeviceKind, label: &str| DeviceTemplate {
         id: base.as_str().into(),
         label: label.into(),
@@ -41,7 +44,7 @@ pub fn templates(table: &Table) -> Vec<DeviceTemplate> {
         minutes: None,
     };
     let own = [plain(DeviceKind::Resource, "Something to book"), plain(DeviceKind::Device, "A sensor")];
-    own.into_iter().chain(table.pack().into_iter().flat_map(|pack| pack.devices.clone())).collect()
+    own.into_iter().chain(work.pack().into_iter().flat_map(|pack| pack.devices.clone())).collect()
 }
 
 /// Validates a template. An error gives the invalid key and the reason.
@@ -52,20 +55,20 @@ pub fn check_template(
     let sound = |DeviceField { id, unit, threshold }: &DeviceField| {
         is_plain_name(id)
             && ids.insert(id.clone())
-            && unit.chars().count() <= LONGEST_UNIT
+            && unit.chars().count() <= MAX_UNIT_CHARS
             && !unit.chars().any(char::is_control)
-            && threshold.abs() < LARGEST_VALUE
+            && threshold.abs() < MAX_READING_VALUE
     };
     match base {
         DeviceKind::Resource if !fields.is_empty() => Err(("fields", "go only with a device".into())),
         DeviceKind::Device if minutes.is_some() => Err(("minutes", "go only with a resource".into())),
-        _ if minutes.is_some_and(|minutes| !(1..=MOST_MINUTES).contains(&minutes)) => {
-            Err(("minutes", format!("are 1 to {MOST_MINUTES}")))
+        _ if minutes.is_some_and(|minutes| !(1..=MAX_HOLD_MINUTES).contains(&minutes)) => {
+            Err(("minutes", format!("are 1 to {MAX_HOLD_MINUTES}")))
         }
-        _ if fields.len() > MOST_FIELDS || !fields.iter().all(sound) => Err((
+        _ if fields.len() > MAX_FIELDS || !fields.iter().all(sound) => Err((
             "fields",
             format!(
-                "are at most {MOST_FIELDS}, each with its own id of letters, digits, - and _, a unit of up to {LONGEST_UNIT} characters and a threshold below a million million"
+                "are at most {MAX_FIELDS}, each with its own id of letters, digits, - and _, a unit of up to {MAX_UNIT_CHARS} characters and a threshold below a million million"
             ),
         )),
         _ => Ok(()),
@@ -73,8 +76,8 @@ pub fn check_template(
 }
 
 /// Validates a form, whether a person or a model filled it, and builds its manifest. An error quotes no value.
-pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) -> Result<Manifest, String> {
-    let all = templates(table);
+pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp) -> Result<Manifest, String> {
+    let all = templates(work);
     let template = all.iter().find(|template| Some(&template.id) == form.template.as_ref()).ok_or_else(|| {
         format!("template is one of {}", all.iter().map(|template| &*template.id).collect::<Vec<_>>().join(", "))
     })?;
@@ -88,28 +91,28 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
     let windows = form.windows.unwrap_or_default();
     let books = kind == DeviceKind::Resource;
     if books {
-        let sound = windows.iter().all(|open| open.end.since(open.start) >= SHORTEST_WINDOW && open.end > now);
-        if !(1..=MOST_WINDOWS).contains(&windows.len()) || !sound || form.silence.is_some() {
+        let sound = windows.iter().all(|open| open.end.since(open.start) >= MIN_WINDOW_DURATION && open.end > now);
+        if !(1..=MAX_WINDOWS).contains(&windows.len()) || !sound || form.silence.is_some() {
             return Err(format!(
-                "a resource has no silence, and 1 to {MOST_WINDOWS} windows that each last a minute or more and have yet to end"
+                "a resource has no silence, and 1 to {MAX_WINDOWS} windows that each last a minute or more and have yet to end"
             ));
         }
     } else if filled.fields.is_empty() || !windows.is_empty() || form.resource.is_some() {
         return Err("a device has at least one field, and no windows or resource".into());
-    } else if form.silence.is_some_and(|silence| silence.0 < SHORTEST_SILENCE) {
+    } else if form.silence.is_some_and(|silence| silence.0 < MIN_SILENCE_TIMEOUT) {
         return Err("silence is a second or more".into());
     }
     let usual = |of| of == NeedKind::Place || (!books && of == NeedKind::Schedule);
-    let usual = || table.live().filter(|task| usual(task.need.kind)).map(|task| task.need.id).collect();
+    let usual = || work.live_tasks().filter(|task| usual(task.need.kind)).map(|task| task.need.id).collect();
     let is_named = form.needs.is_some();
     let needs: BTreeSet<_> = form.needs.map_or_else(usual, BTreeSet::from_iter);
     if needs.is_empty() && !is_named {
         return Err("needs must be given, since the room has none of the kind that this usually serves".into());
     }
-    if needs.is_empty() || !needs.iter().all(|need| table.live().any(|task| task.need.id == *need)) {
+    if needs.is_empty() || !needs.iter().all(|need| work.live_tasks().any(|task| task.need.id == *need)) {
         return Err("needs must name at least one of the room's current needs, and nothing else".into());
     }
-    if form.resource.is_some() && !table.is_opener(owner) {
+    if form.resource.is_some() && !work.is_opener(owner) {
         return Err(
             "only the room's opener in person (`as_me`) can name a resource across rooms; leave `resource` out".into(),
         );
@@ -120,8 +123,8 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
         .into_iter()
         .map(|words| &**words)
         .chain(filled.fields.iter().flat_map(|field| [&*field.id, &*field.unit]));
-    if let Some(policy) = shown.into_iter().find_map(|words| table.breach(words)) {
-        return Err(format!("the Steward would stop its words: {}", table.explain(&policy)));
+    if let Some(policy) = shown.into_iter().find_map(|words| work.breached_policy(words)) {
+        return Err(format!("the Steward would stop its words: {}", work.explain_policy(&policy)));
     }
     Ok(Manifest {
         template: template.id.clone(),
@@ -129,19 +132,20 @@ pub fn design(table: &Table, owner: SeatId, form: MintDevice, now: Timestamp) ->
         needs: needs.into_iter().collect(),
         fields: filled.fields,
         windows,
-        minutes: books.then(|| minutes.unwrap_or(USUAL_MINUTES)),
-        resource: (books && table.is_opener(owner)).then(|| sets::folded(&name).into()),
-        silence: (!books).then(|| form.silence.unwrap_or(USUAL_SILENCE)),
+        minutes: books.then(|| minutes.unwrap_or(DEFAULT_HOLD_MINUTES)),
+        resource: (books && work.is_opener(owner)).then(|| sets::normalise(&name).into()),
+        silence: (!books).then(|| form.silence.unwrap_or(DEFAULT_SILENCE_TIMEOUT)),
         label: label.into(),
     })
 }
 
 /// Tests the device that `owner` is minting, and puts it up for approval. Returns the call's public result.
-pub fn publish(clerk: &mut Clerk, owner: SeatId, designed: Result<Manifest, String>) -> String {
-    let (device, _) = clerk.table().devices.minting_for(owner).expect("a design is for a device that is being minted");
-    let mut tell = |step| clerk.tell(Sender::Host, Act::Mint { device, step });
+pub fn publish(tx: &mut RoomTransaction, owner: SeatId, designed: Result<Manifest, String>) -> String {
+    let (device, _) = tx.work().devices.minting_for(owner).expect("a design is for a device that is being minted");
+    let mut tell = |step| tx.emit_public(Sender::Host, Act::Mint { device, step });
     let tested = designed.and_then(|manifest| {
-        let tests = self_test(&manifest, || Machine { manifest: &manifest, booked: Vec::new(), nonces: Vec::new() });
+        let tests =
+            self_test(&manifest, || DeviceMachine { manifest: &manifest, booked: Vec::new(), nonces: Vec::new() });
         let failed =
             tests.iter().find(|test| !test.passed).map(|test| format!("it failed the test that it {}", test.name));
         tell(Minting::Design { manifest: manifest.clone() });
@@ -149,50 +153,51 @@ pub fn publish(clerk: &mut Clerk, owner: SeatId, designed: Result<Manifest, Stri
         failed.map_or(Ok(manifest), Err)
     });
     let (step, result) = match tested {
-        Ok(manifest) => {
-            (Minting::Publish { manifest: Digest::of(canonical(&manifest)) }, format!("Designed {}", manifest.label))
-        }
+        Ok(manifest) => (
+            Minting::Publish { manifest: Digest::of(canonical_json(&manifest)) },
+            format!("Designed {}", manifest.label),
+        ),
         Err(why) => (Minting::Failed { why: why.as_str().into() }, format!("No device: {why}")),
     };
     tell(step);
     result
 }
 
-fn mint(clerk: &mut Clerk, owner: SeatId, form: MintDevice) -> Result<Minted, Refusal> {
-    let table = clerk.table();
-    table.check_signed(owner, clerk.now())?;
-    if !table.has_quota(Quota::Devices, MAX_DEVICES, owner, 1) {
+fn mint(tx: &mut RoomTransaction, owner: SeatId, form: MintDevice) -> Result<Minted, Refusal> {
+    let work = tx.work();
+    work.check_signed(owner, tx.now())?;
+    if !work.has_quota(Quota::Devices, MAX_DEVICES, owner, 1) {
         return Err(Refusal::RoomLimit { what: "devices", limit: MAX_DEVICES });
     }
-    if table.tasks.is_empty() || table.devices.minting_for(owner).is_some() {
+    if work.tasks.is_empty() || work.devices.minting_for(owner).is_some() {
         return Err(Refusal::NotYet { why: "the goal or your last device is still being read; try again in a moment" });
     }
-    let device = DeviceId(table.devices.all.len() as u32 + 1);
+    let device = DeviceId(work.devices.all.len() as u32 + 1);
     let Some(words) = form.sentence.clone() else {
-        let manifest = design(table, owner, form, clerk.now()).map_err(Refusal::invalid)?;
-        clerk.tell(owner, Act::Mint { device, step: Minting::Read { words: manifest.label.clone() } });
-        publish(clerk, owner, Ok(manifest));
+        let manifest = design(work, owner, form, tx.now()).map_err(Refusal::invalid)?;
+        tx.emit_public(owner, Act::Mint { device, step: Minting::Read { words: manifest.label.clone() } });
+        publish(tx, owner, Ok(manifest));
         return Ok(Minted { id: device });
     };
-    check_words("a sentence", &words, 500)?;
+    check_text("a sentence", &words, 500)?;
     if form != (MintDevice { sentence: Some(words.clone()), ..MintDevice::default() }) {
         return Err(Refusal::invalid("send either a `sentence` or a form"));
     }
-    if clerk.policy.rooms.model.is_none() {
+    if tx.policy.rooms.model.is_none() {
         return Err(Refusal::ServiceUnset { what: "model to read a sentence", key: "model" });
     }
-    if let Some(policy) = table.breach(&words) {
-        return Err(Refusal::invalid(format!("the Steward would stop its words: {}", table.explain(&policy))));
+    if let Some(policy) = work.breached_policy(&words) {
+        return Err(Refusal::invalid(format!("the Steward would stop its words: {}", work.explain_policy(&policy))));
     }
-    clerk.tell(owner, Act::Mint { device, step: Minting::Read { words } });
+    tx.emit_public(owner, Act::Mint { device, step: Minting::Read { words } });
     Ok(Minted { id: device })
 }
 
 /// Approves a device and seats it. Approving it again keeps its seat and revokes its earlier token.
-fn approve(clerk: &mut Clerk, owner: SeatId, id: DeviceId, hash: &Text) -> Result<SeatId, Refusal> {
-    let table = clerk.table();
-    table.check_seated(owner, clerk.now())?;
-    let device = table.devices.all.get(&id).ok_or(Refusal::NotFound { what: "device" })?;
+fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Text) -> Result<SeatId, Refusal> {
+    let work = tx.work();
+    work.check_seated(owner, tx.now())?;
+    let device = work.devices.all.get(&id).ok_or(Refusal::NotFound { what: "device" })?;
     if device.owner != owner {
         return Err(Refusal::not_allowed("only whoever minted a device can approve it"));
     }
@@ -202,35 +207,41 @@ fn approve(clerk: &mut Clerk, owner: SeatId, id: DeviceId, hash: &Text) -> Resul
         return Err(Refusal::WrongManifest);
     }
     if let Some(seat) = device.seat {
-        if table.seats[&seat].left {
+        if work.seats[&seat].left {
             return Err(Refusal::NotFound { what: "seat" });
         }
-        crate::room::depart::revoke(clerk, owner, seat)?;
+        crate::room::depart::revoke_device_token(tx, owner, seat)?;
         return Ok(seat);
     }
     let Manifest { label, kind, resource, .. } = device.manifest().clone();
     // The seat may have passed to a guest since the device was minted.
-    if resource.is_some() && !table.is_opener(owner) {
+    if resource.is_some() && !work.is_opener(owner) {
         return Err(Refusal::not_allowed(
             "only the room's opener in person can approve a resource across rooms; mint it again",
         ));
     }
     // Needs that are still undecided are planned again, since the new resource can offer on them.
     let undecided =
-        device.tasks(table).filter(|task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers));
+        device.tasks(work).filter(|task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers));
     let needs: Vec<_> = undecided.filter(|_| kind == DeviceKind::Resource).map(|task| task.need.id).collect();
-    let seat = arrive::seat_machine(clerk, label.to_string(), SeatRole::Device)?;
-    clerk.tell(owner, Act::Mint { device: id, step: Minting::Approved { manifest, seat } });
+    let seat = arrive::seat_device_or_bot(tx, label.to_string(), SeatRole::Device)?;
+    tx.emit_public(owner, Act::Mint { device: id, step: Minting::Approved { manifest, seat } });
     if !needs.is_empty() {
         let text = format!("{label} can now be booked.").into();
-        clerk.tell(Sender::Host, Act::Ripple { text, needs, withdraws: false, via: None });
+        tx.emit_public(Sender::Host, Act::Ripple { text, needs, withdraws: false, via: None });
     }
     Ok(seat)
 }
 
 impl Rooms {
-    pub async fn mint(&self, room: RoomId, owner: SeatId, form: MintDevice, once: Once) -> Result<Minted> {
-        self.act_once(room, owner, once, move |clerk| mint(clerk, owner, form)).await
+    pub async fn mint(
+        &self,
+        room: RoomId,
+        owner: SeatId,
+        form: MintDevice,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<Minted> {
+        self.transact_idempotent(room, owner, idempotency_key, move |tx| mint(tx, owner, form)).await
     }
 
     pub async fn approve(
@@ -238,15 +249,15 @@ impl Rooms {
         (room_id, owner): (RoomId, SeatId),
         id: DeviceId,
         ApproveDevice { manifest }: ApproveDevice,
-        once: Once,
+        idempotency_key: IdempotencyKey,
     ) -> Result<DeviceToken> {
         let runtime = self.runtime.clone();
-        let token = once.secret(TOKEN);
+        let token = idempotency_key.derive_token(TOKEN_PURPOSE);
         let secret = token.clone();
-        let approved = self.act_once(room_id, owner, once, move |clerk| {
-            let seat = approve(clerk, owner, id, &manifest)?;
+        let approved = self.transact_idempotent(room_id, owner, idempotency_key, move |tx| {
+            let seat = approve(tx, owner, id, &manifest)?;
             let (_, grant) = runtime.tokens().mint(Grant::Device { room_id, seat }, &secret);
-            clerk.write([grant]);
+            tx.write([grant]);
             Ok(seat)
         });
         Ok(DeviceToken { seat: approved.await?, token })

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-pub use holds::{release_unconfirmed, settle_holds, wanted};
+pub use holds::{pending_resource_offers, release_unconfirmed, settle_holds};
 pub use minting::{check_template, design, publish, templates};
 pub use readings::mark_silent;
 use wardroom_schema::{
@@ -24,11 +24,11 @@ use wardroom_schema::{
 
 use super::{
     Viewer, names,
-    state::push_within,
-    table::{Table, Task},
+    state::push_bounded,
+    table::{Task, WorkState},
 };
 
-const READINGS_SHOWN: usize = 24;
+const MAX_READINGS_SHOWN: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct Devices {
@@ -42,9 +42,9 @@ pub struct Devices {
 pub struct Device {
     pub owner: SeatId,
     /// The device's label, or the sentence that requested it.
-    pub words: Text,
+    pub description: Text,
     /// When each minting stage ended.
-    stages: Vec<Timestamp>,
+    stage_ends: Vec<Timestamp>,
     pub manifest: Option<Arc<Manifest>>,
     attacks: Option<Attacks>,
     pub hash: Option<Digest>,
@@ -52,11 +52,11 @@ pub struct Device {
     pub micro_usd: Option<u64>,
     pub seat: Option<SeatId>,
     /// The time of the device's approval or last reading, moved later by any downtime since.
-    heard: Timestamp,
+    last_seen: Timestamp,
     offline: bool,
     latest: BTreeMap<Text, Arc<Reading>>,
     readings: VecDeque<Arc<Reading>>,
-    taken: usize,
+    reading_count: usize,
     last_hold: Option<Hold>,
 }
 
@@ -75,18 +75,18 @@ impl Device {
     }
 
     /// The live tasks for the needs that the device was minted for, or for their successors.
-    fn tasks<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Task> {
+    fn tasks<'a>(&'a self, work: &'a WorkState) -> impl Iterator<Item = &'a Task> {
         let needs = self.manifest.as_ref().map_or(&[][..], |manifest| &manifest.needs);
-        table.live().filter(move |task| needs.iter().any(|need| table.is_or_succeeds(task.need.id, *need)))
+        work.live_tasks().filter(move |task| needs.iter().any(|need| work.is_or_succeeds(task.need.id, *need)))
     }
 
-    fn falls_silent(&self) -> Option<Timestamp> {
-        Some(self.heard + self.manifest.as_ref()?.silence?.0).filter(|_| self.seat.is_some() && !self.offline)
+    fn silence_deadline(&self) -> Option<Timestamp> {
+        Some(self.last_seen + self.manifest.as_ref()?.silence?.0).filter(|_| self.seat.is_some() && !self.offline)
     }
 }
 
 impl Devices {
-    fn at(&mut self, seat: SeatId) -> &mut Device {
+    fn seated_at_mut(&mut self, seat: SeatId) -> &mut Device {
         self.all.values_mut().find(|device| device.seat == Some(seat)).expect("only a device sends such an event")
     }
 
@@ -105,7 +105,7 @@ impl Devices {
         own.find(|(_, device)| device.state() == DeviceState::Minting).map(|(id, device)| (*id, device))
     }
 
-    pub fn confirmed(&self, need: NeedId) -> Option<(&Text, Hold)> {
+    pub fn confirmed_hold(&self, need: NeedId) -> Option<(&Text, Hold)> {
         let mut holds = self.holds.values();
         let (seat, hold) = holds.find(|(_, hold)| (hold.need, hold.state) == (need, HoldState::Confirmed))?;
         Some((&self.seated_at(*seat).manifest().label, *hold))
@@ -116,32 +116,32 @@ impl Devices {
         self.seated_at(seat).manifest().resource.clone()
     }
 
-    pub fn next_silence(&self) -> Option<Timestamp> {
-        self.all.values().filter_map(Device::falls_silent).min()
+    pub fn next_silence_deadline(&self) -> Option<Timestamp> {
+        self.all.values().filter_map(Device::silence_deadline).min()
     }
 
     /// The timestamps that are moved later after downtime.
-    pub fn clocks(&mut self) -> impl Iterator<Item = &mut Timestamp> {
-        self.all.values_mut().map(|device| &mut device.heard)
+    pub fn clocks_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+        self.all.values_mut().map(|device| &mut device.last_seen)
     }
 
-    pub fn mint(&mut self, id: DeviceId, by: Option<SeatId>, step: &Minting, at: Timestamp) {
+    pub fn apply_mint(&mut self, id: DeviceId, by: Option<SeatId>, step: &Minting, at: Timestamp) {
         if let (Minting::Read { words }, Some(owner)) = (step, by) {
             let device = Device {
                 owner,
-                words: words.clone(),
-                stages: Vec::new(),
+                description: words.clone(),
+                stage_ends: Vec::new(),
                 manifest: None,
                 attacks: None,
                 hash: None,
                 failure: None,
                 micro_usd: None,
                 seat: None,
-                heard: at,
+                last_seen: at,
                 offline: false,
                 latest: BTreeMap::new(),
                 readings: VecDeque::new(),
-                taken: 0,
+                reading_count: 0,
                 last_hold: None,
             };
             self.all.insert(id, device);
@@ -156,13 +156,13 @@ impl Devices {
             }
             Minting::Publish { manifest } => device.hash = Some(*manifest),
             Minting::Failed { why } => return device.failure = Some((why.clone(), at)),
-            Minting::Approved { seat, .. } => return (device.seat, device.heard) = (Some(*seat), at),
+            Minting::Approved { seat, .. } => return (device.seat, device.last_seen) = (Some(*seat), at),
         }
-        device.stages.push(at);
+        device.stage_ends.push(at);
     }
 
-    pub fn hold(&mut self, seat: SeatId, n: u32, hold: Hold) {
-        self.at(seat).last_hold = Some(hold);
+    pub fn apply_hold(&mut self, seat: SeatId, n: u32, hold: Hold) {
+        self.seated_at_mut(seat).last_hold = Some(hold);
         self.holds_taken = self.holds_taken.max(n);
         match hold.state {
             HoldState::Released => self.holds.remove(&n),
@@ -170,18 +170,18 @@ impl Devices {
         };
     }
 
-    pub fn read(&mut self, seat: SeatId, content: &str, at: Timestamp) {
+    pub fn apply_reading(&mut self, seat: SeatId, content: &str, at: Timestamp) {
         let PostReading { field, value, .. } = serde_json::from_str(content).expect("a device's content is a reading");
-        let device = self.at(seat);
+        let device = self.seated_at_mut(seat);
         let reading = Arc::new(Reading { field: field.clone(), value, t: at.0 });
-        (device.heard, device.offline) = (at, false);
-        device.taken += 1;
+        (device.last_seen, device.offline) = (at, false);
+        device.reading_count += 1;
         device.latest.insert(field, reading.clone());
-        push_within(&mut device.readings, reading, READINGS_SHOWN);
+        push_bounded(&mut device.readings, reading, MAX_READINGS_SHOWN);
     }
 
     /// Marks the devices that match `which` as offline, because they fell silent or left the room.
-    pub fn lose(&mut self, which: impl Fn(DeviceId, &Device) -> bool) {
+    pub fn mark_offline(&mut self, which: impl Fn(DeviceId, &Device) -> bool) {
         for (id, device) in &mut self.all {
             if which(*id, device) {
                 device.offline = true;
@@ -190,7 +190,7 @@ impl Devices {
     }
 }
 
-impl Table {
+impl WorkState {
     fn seated_devices(&self) -> impl Iterator<Item = (SeatId, &Device)> {
         let seated = self.devices.all.values().filter_map(|device| Some((device.seat?, device)));
         seated.filter(|(seat, _)| !self.seats[seat].left)
@@ -207,35 +207,35 @@ impl Table {
     }
 }
 
-pub fn views(table: &Table, viewer: Viewer) -> Vec<DeviceView> {
-    table.devices.all.iter().map(|(id, device)| view(table, *id, device, viewer)).collect()
+pub fn views(work: &WorkState, viewer: Viewer) -> Vec<DeviceView> {
+    work.devices.all.iter().map(|(id, device)| view(work, *id, device, viewer)).collect()
 }
 
-fn view(table: &Table, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceView {
+fn view(work: &WorkState, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceView {
     let state = device.state();
     let manifest = device.manifest.as_deref();
     let mine = viewer.seat() == Some(device.owner);
     let ms = |from: Timestamp, to: Timestamp| to.since(from).as_millis() as u64;
     let stages = MintStage::ALL.iter().enumerate().map(|(n, &name)| {
-        let took = device.stages.get(n).map(|over| ms(device.stages[n.saturating_sub(1)], *over));
-        let running = state == DeviceState::Minting && n == device.stages.len();
+        let took = device.stage_ends.get(n).map(|over| ms(device.stage_ends[n.saturating_sub(1)], *over));
+        let running = state == DeviceState::Minting && n == device.stage_ends.len();
         let state =
             took.map_or(if running { MintProgress::Running } else { MintProgress::Pending }, |_| MintProgress::Done);
         StageView { name, state, took }
     });
-    let over = device.failure.as_ref().map(|(_, at)| *at).or(device.stages.get(MintStage::ALL.len() - 1).copied());
+    let over = device.failure.as_ref().map(|(_, at)| *at).or(device.stage_ends.get(MintStage::ALL.len() - 1).copied());
     let fields = manifest.map_or(Vec::new(), |manifest| manifest.fields.clone());
     let latest = fields.iter().filter_map(|field| {
         let Reading { value, t, .. } = **device.latest.get(&field.id)?;
         let (unit, threshold) = (field.unit.clone(), field.threshold);
         Some(LatestReading { field: field.id.clone(), value, unit, threshold, over: value > threshold, t })
     });
-    let mut standing = table.devices.holds.values().filter(|(seat, _)| Some(*seat) == device.seat);
+    let mut standing = work.devices.holds.values().filter(|(seat, _)| Some(*seat) == device.seat);
     DeviceView {
         id,
         label: match device.seat {
-            Some(seat) => table.label(seat),
-            None => names::visible(manifest.map_or(&device.words, |manifest| &manifest.label)).into(),
+            Some(seat) => work.label(seat),
+            None => names::strip_hidden(manifest.map_or(&device.description, |manifest| &manifest.label)).into(),
         },
         template: manifest.map(|manifest| manifest.template.clone()).unwrap_or_default(),
         resource: manifest.and_then(|manifest| manifest.resource.clone()),
@@ -244,7 +244,7 @@ fn view(table: &Table, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceV
         owner: device.owner,
         seat: device.seat,
         mine,
-        can_approve: mine && state == DeviceState::Approve && table.ended.is_none(),
+        can_approve: mine && state == DeviceState::Approve && work.ended.is_none(),
         stages: stages.collect(),
         error: device.failure.as_ref().map(|(why, _)| why.clone()),
         tools: match manifest.map(|manifest| manifest.kind) {
@@ -252,11 +252,11 @@ fn view(table: &Table, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceV
             Some(DeviceKind::Device) => vec!["report"],
             None => Vec::new(),
         },
-        needs: device.tasks(table).map(|task| NamedNeed { id: task.need.id, title: task.need.title.clone() }).collect(),
+        needs: device.tasks(work).map(|task| NamedNeed { id: task.need.id, title: task.need.title.clone() }).collect(),
         attacks: device.attacks,
         manifest: device.hash,
         cost_micro_usd: device.micro_usd,
-        elapsed: over.map(|over| ms(device.stages[0], over)),
+        elapsed: over.map(|over| ms(device.stage_ends[0], over)),
         reading: Some(latest.collect::<Vec<_>>()).filter(|latest| !latest.is_empty()),
         fields,
         windows: manifest.map_or(Vec::new(), |manifest| manifest.windows.clone()),

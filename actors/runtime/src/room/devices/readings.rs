@@ -7,52 +7,55 @@ use wardroom_schema::{
     room::{Act, Audience, Observed, PostReading, ReadingTaken, Sender},
 };
 
-use super::machine::{Call, Device, Machine, Objection};
-use crate::room::{Rooms, clerk::Clerk, quotas::Quota, text::check_words};
+use super::machine::{DeviceBehaviour, DeviceCall, DeviceCallError, DeviceMachine};
+use crate::room::{Rooms, clerk::RoomTransaction, quotas::Quota, text::check_text};
 
 /// Readings per device. Bounded because a room's whole log is read whenever the room wakes.
-const MOST_READINGS: usize = 20_000;
+const MAX_READINGS: usize = 20_000;
 /// Ripples from all of a room's devices. Each ripple can add results, and every snapshot holds all results.
 const MAX_RIPPLES: usize = 50;
 
-fn take(
-    clerk: &mut Clerk,
+fn record_reading(
+    tx: &mut RoomTransaction,
     seat: SeatId,
     id: DeviceId,
     PostReading { field, value, nonce }: PostReading,
 ) -> Result<ReadingTaken, Refusal> {
-    let table = clerk.table();
-    table.check_open(clerk.now())?;
-    let device = table.devices.all.get(&id).filter(|device| device.seat == Some(seat) && !table.seats[&seat].left);
+    let work = tx.work();
+    work.check_open(tx.now())?;
+    let device = work.devices.all.get(&id).filter(|device| device.seat == Some(seat) && !work.seats[&seat].left);
     let device = device.ok_or(Refusal::NotFound { what: "device" })?;
-    nonce.iter().try_for_each(|nonce| check_words("a nonce", nonce, 255))?;
-    let stamp =
-        nonce.map_or_else(|| clerk.stamp(), |nonce| clerk.pen(seat.into()).stamp_for(&format!("reading {nonce}"), &[]));
+    nonce.iter().try_for_each(|nonce| check_text("a nonce", nonce, 255))?;
+    let stamp = nonce
+        .map_or_else(|| tx.new_stamp(), |nonce| tx.signer(seat.into()).stamp_for(&format!("reading {nonce}"), &[]));
     let manifest = device.manifest();
-    let nonces = Vec::from_iter(clerk.knows(stamp.id).then_some(stamp.id));
-    let called = Machine { manifest, booked: Vec::new(), nonces }.call(stamp.id, Call::Report { field: &field, value });
+    let nonces = Vec::from_iter(tx.has_event(stamp.id).then_some(stamp.id));
+    let called = DeviceMachine { manifest, booked: Vec::new(), nonces }
+        .call(stamp.id, DeviceCall::Report { field: &field, value });
     called.map_err(|objection| match objection {
-        Objection::ReusedNonce => Refusal::Replayed { what: "nonce" },
-        Objection::Oversized => Refusal::invalid("a value is within a million million of zero"),
-        Objection::UnknownField | Objection::DoubleBooking | Objection::OutsideHours => Refusal::invalid(format!(
-            "this device's fields are {}",
-            json!(Vec::from_iter(manifest.fields.iter().map(|own| &own.id)))
-        )),
+        DeviceCallError::ReusedNonce => Refusal::Replayed { what: "nonce" },
+        DeviceCallError::Oversized => Refusal::invalid("a value is within a million million of zero"),
+        DeviceCallError::UnknownField | DeviceCallError::DoubleBooking | DeviceCallError::OutsideHours => {
+            Refusal::invalid(format!(
+                "this device's fields are {}",
+                json!(Vec::from_iter(manifest.fields.iter().map(|own| &own.id)))
+            ))
+        }
     })?;
-    if device.taken >= MOST_READINGS {
-        return Err(Refusal::RoomLimit { what: "readings from one device", limit: MOST_READINGS });
+    if device.reading_count >= MAX_READINGS {
+        return Err(Refusal::RoomLimit { what: "readings from one device", limit: MAX_READINGS });
     }
     let own = manifest.fields.iter().find(|own| own.id == field).expect("the device took this field");
     let was_over = device.latest.get(&field).is_some_and(|last| last.value > own.threshold);
     let rippled =
-        value > own.threshold && !was_over && table.has_quota(Quota::DeviceRipples, MAX_RIPPLES, device.owner, 1);
+        value > own.threshold && !was_over && work.has_quota(Quota::DeviceChanges, MAX_RIPPLES, device.owner, 1);
     let amount = |value: f64| format!("{value} {}", own.unit).trim_end().to_owned();
-    let text = format!("{}: {field} is {}, which is over {}.", table.label(seat), amount(value), amount(own.threshold));
+    let text = format!("{}: {field} is {}, which is over {}.", work.label(seat), amount(value), amount(own.threshold));
     // Before the first offers there is nothing to reopen.
-    let needs = device.tasks(table).filter(|_| table.has_offered()).map(|task| task.need.id).collect();
+    let needs = device.tasks(work).filter(|_| work.has_offered()).map(|task| task.need.id).collect();
 
     let content = json!(PostReading { field, value, nonce: None }).to_string().into();
-    let event_id = clerk.sign(
+    let event_id = tx.sign_and_emit(
         stamp,
         seat.into(),
         Audience::Room,
@@ -60,19 +63,25 @@ fn take(
         Act::Observe { source: Observed::Device, content, via: None },
     );
     if rippled {
-        clerk.reply(seat, Some(event_id), Act::Ripple { text: text.into(), needs, withdraws: false, via: None });
+        tx.emit_reply(seat, Some(event_id), Act::Ripple { text: text.into(), needs, withdraws: false, via: None });
     }
     Ok(ReadingTaken { event_id, rippled })
 }
 
-pub fn mark_silent(clerk: &mut Clerk) -> bool {
-    let mut devices = clerk.table().devices.all.iter();
-    let silent = devices.find(|(_, device)| device.falls_silent().is_some_and(|at| at <= clerk.now()));
-    silent.map(|(device, _)| *device).map(|device| clerk.tell(Sender::Host, Act::Offline { device })).is_some()
+pub fn mark_silent(tx: &mut RoomTransaction) -> bool {
+    let mut devices = tx.work().devices.all.iter();
+    let silent = devices.find(|(_, device)| device.silence_deadline().is_some_and(|at| at <= tx.now()));
+    silent.map(|(device, _)| *device).map(|device| tx.emit_public(Sender::Host, Act::Offline { device })).is_some()
 }
 
 impl Rooms {
-    pub async fn report(&self, room: RoomId, seat: SeatId, id: DeviceId, reading: PostReading) -> Result<ReadingTaken> {
-        self.act(room, move |clerk| take(clerk, seat, id, reading)).await
+    pub async fn report_reading(
+        &self,
+        room: RoomId,
+        seat: SeatId,
+        id: DeviceId,
+        reading: PostReading,
+    ) -> Result<ReadingTaken> {
+        self.transact(room, move |tx| record_reading(tx, seat, id, reading)).await
     }
 }

@@ -8,16 +8,16 @@ use wardroom_schema::{EventId, Timestamp, room::Timetable};
 use super::with_lf;
 
 /// RFC 5545's limit on a line, excluding the line ending.
-const LONGEST_LINE: usize = 75;
+const MAX_LINE_BYTES: usize = 75;
 
 #[derive(Default)]
-struct Lines(String);
+struct CalendarWriter(String);
 
-impl Lines {
-    fn put(&mut self, name: &str, value: &str) {
+impl CalendarWriter {
+    fn put_raw(&mut self, name: &str, value: &str) {
         let mut octets = 0;
         for c in format!("{name}:{value}").chars() {
-            if octets + c.len_utf8() > LONGEST_LINE {
+            if octets + c.len_utf8() > MAX_LINE_BYTES {
                 self.0.push_str("\r\n ");
                 octets = 1;
             }
@@ -28,10 +28,10 @@ impl Lines {
     }
 
     /// Writes nothing for a blank text.
-    fn text(&mut self, name: &str, text: &str) {
+    fn put_text(&mut self, name: &str, text: &str) {
         if !text.trim().is_empty() {
             let escaped = with_lf(text).replace('\\', r"\\").replace(';', r"\;").replace(',', r"\,");
-            self.put(name, &escaped.replace('\n', r"\n").replace(char::is_control, " "));
+            self.put_raw(name, &escaped.replace('\n', r"\n").replace(char::is_control, " "));
         }
     }
 }
@@ -44,31 +44,31 @@ fn utc(instant: jiff::Timestamp) -> String {
 pub(super) fn write(id: EventId, at: Timestamp, title: &str, Timetable { items, steps }: &Timetable) -> Option<String> {
     let stamp = utc(jiff::Timestamp::from_millisecond(at.0).ok()?);
     let steps = steps.iter().map(|step| format!("- {step}")).collect::<Vec<_>>().join("\n");
-    let entry = |lines: &mut Lines, n: usize, title: &str| {
-        lines.put("UID", &format!("{id}-{n}@wardroom"));
-        lines.put("DTSTAMP", &stamp);
-        lines.text("SUMMARY", title);
-        lines.text("DESCRIPTION", &steps);
+    let entry = |lines: &mut CalendarWriter, n: usize, title: &str| {
+        lines.put_raw("UID", &format!("{id}-{n}@wardroom"));
+        lines.put_raw("DTSTAMP", &stamp);
+        lines.put_text("SUMMARY", title);
+        lines.put_text("DESCRIPTION", &steps);
     };
 
-    let mut lines = Lines::default();
-    lines.put("BEGIN", "VCALENDAR");
-    lines.put("VERSION", "2.0");
-    lines.put("PRODID", "-//Wardroom//Rooms//EN");
+    let mut lines = CalendarWriter::default();
+    lines.put_raw("BEGIN", "VCALENDAR");
+    lines.put_raw("VERSION", "2.0");
+    lines.put_raw("PRODID", "-//Wardroom//Rooms//EN");
     for (n, item) in (1..).zip(items) {
-        lines.put("BEGIN", "VEVENT");
+        lines.put_raw("BEGIN", "VEVENT");
         entry(&mut lines, n, &item.title);
-        lines.put("DTSTART", &utc(item.start.parse().ok()?));
-        lines.put("DTEND", &utc(item.end.parse().ok()?));
-        lines.text("LOCATION", &item.r#where);
-        lines.put("END", "VEVENT");
+        lines.put_raw("DTSTART", &utc(item.start.parse().ok()?));
+        lines.put_raw("DTEND", &utc(item.end.parse().ok()?));
+        lines.put_text("LOCATION", &item.r#where);
+        lines.put_raw("END", "VEVENT");
     }
     // A calendar must hold something, and a to-do needs no time.
     if items.is_empty() {
-        lines.put("BEGIN", "VTODO");
+        lines.put_raw("BEGIN", "VTODO");
         entry(&mut lines, 0, title);
-        lines.put("END", "VTODO");
+        lines.put_raw("END", "VTODO");
     }
-    lines.put("END", "VCALENDAR");
+    lines.put_raw("END", "VCALENDAR");
     Some(lines.0)
 }

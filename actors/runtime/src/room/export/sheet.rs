@@ -6,7 +6,7 @@ use regex::Regex;
 use wardroom_schema::room::{Budget, List};
 
 use crate::room::{
-    money::{MINUTES, written},
+    money::{MINUTES, format_amount},
     text::pattern,
 };
 
@@ -36,9 +36,9 @@ impl Sheet {
 }
 
 /// Only the budget's rows fill `Amount`, so that the column sums to the total. Every other figure is in `Not counted`.
-pub(super) fn of_budget(budget: &Budget) -> String {
+pub(super) fn budget_csv(budget: &Budget) -> String {
     let unit = &*budget.currency;
-    let money = |amount| written(amount, unit);
+    let money = |amount| format_amount(amount, unit);
     let mut sheet = Sheet::new(&["Kind", "Item", "Amount", "Not counted", "Unit", "Who", "From"]);
     for row in &budget.rows {
         let who = row.who.as_deref().unwrap_or_default();
@@ -64,7 +64,7 @@ pub(super) fn of_budget(budget: &Budget) -> String {
     sheet.finish()
 }
 
-pub(super) fn of_list(List { items, .. }: &List) -> String {
+pub(super) fn list_csv(List { items, .. }: &List) -> String {
     let mut sheet = Sheet::new(&["Item", "Who", "From"]);
     for item in items {
         sheet.row(&[&item.label, item.who.as_deref().unwrap_or_default(), item.provenance.as_str()]);

@@ -4,7 +4,7 @@ use wardroom_schema::room::NeedKind::{self, *};
 use super::*;
 use crate::room::samples::{ID, document, made};
 
-fn exported(kind: NeedKind, changes: &[(&str, Value)]) -> File {
+fn exported(kind: NeedKind, changes: &[(&str, Value)]) -> ExportedFile {
     file(ID, "2027-03-01T08:09:10.999Z".parse().unwrap(), &document("Our plan", made(kind, changes))).unwrap()
 }
 
@@ -30,7 +30,10 @@ fn a_schedule_is_a_calendar_in_utc() {
         "END:VCALENDAR",
     ]);
     let media_type = "text/calendar; charset=utf-8";
-    assert_eq!(exported(Schedule, &[]), File { name: "our-plan.ics".into(), media_type: media_type.into(), body });
+    assert_eq!(
+        exported(Schedule, &[]),
+        ExportedFile { name: "our-plan.ics".into(), media_type: media_type.into(), body }
+    );
 }
 
 #[test]
@@ -70,7 +73,7 @@ fn only_a_budgets_rows_are_in_its_amount_column() {
     ]);
     assert_eq!(
         exported(Budget, &[]),
-        File { name: "our-plan.csv".into(), media_type: "text/csv; charset=utf-8".into(), body }
+        ExportedFile { name: "our-plan.csv".into(), media_type: "text/csv; charset=utf-8".into(), body }
     );
 }
 
@@ -78,7 +81,7 @@ fn only_a_budgets_rows_are_in_its_amount_column() {
 fn a_list_is_a_sheet_a_draft_is_text_and_a_place_is_nothing() {
     assert_eq!(exported(List, &[]).body, crlf(&["\u{feff}Item,Who,From", "寿司,Zoë,goal", "Cups,,estimate"]));
     let (name, body) = ("our-plan.txt".into(), "Dinner\n\nHello,\n\ncome at seven.\n".into());
-    assert_eq!(exported(Draft, &[]), File { name, media_type: "text/plain; charset=utf-8".into(), body });
+    assert_eq!(exported(Draft, &[]), ExportedFile { name, media_type: "text/plain; charset=utf-8".into(), body });
     assert_eq!(file(ID, Timestamp(0), &document("Where", made(Place, &[]))), None);
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use super::line::Line;
+use super::line::TokenizedLine;
 
 /// Each code with its signs and names. A code itself is read in capitals, or in any case if it is listed again.
 const CURRENCIES: &str = "
@@ -17,7 +17,7 @@ static CODES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     CURRENCIES.split(',').flat_map(names).collect()
 });
 /// (default code, local code, zone name prefixes): what an ambiguous currency sign means in certain time zones.
-const LOCAL: [(&str, &str, &str); 9] = [
+const LOCAL_CURRENCIES: [(&str, &str, &str); 9] = [
     ("USD", "CAD", "America/Toronto America/Vancouver America/Edmonton America/Winnipeg America/Halifax Canada/"),
     ("USD", "AUD", "Australia/"),
     ("USD", "NZD", "Pacific/Auckland"),
@@ -28,7 +28,7 @@ const LOCAL: [(&str, &str, &str); 9] = [
     ("SEK", "NOK", "Europe/Oslo"),
     ("SEK", "DKK", "Europe/Copenhagen"),
 ];
-pub const DOLLARS: [(&str, &str); 10] = [
+pub const DOLLAR_PREFIXES: [(&str, &str); 10] = [
     ("us", "USD"),
     ("r", "BRL"),
     ("c", "CAD"),
@@ -41,19 +41,20 @@ pub const DOLLARS: [(&str, &str); 10] = [
     ("mx", "MXN"),
 ];
 
-pub fn currency(line: &Line, i: usize, zone: &str) -> Option<&'static str> {
-    let (key, written) = (line.key(i), line.quote(i..i.saturating_add(1)));
-    if key.is_empty() || !line.free(i) || key.starts_with("pound") && line.key(i + 1) == "of" {
+pub fn currency(line: &TokenizedLine, i: usize, zone: &str) -> Option<&'static str> {
+    let (key, written) = (line.key(i), line.source_text(i..i.saturating_add(1)));
+    if key.is_empty() || !line.is_unclaimed(i) || key.starts_with("pound") && line.key(i + 1) == "of" {
         return None;
     }
     let code = *CODES.get(written).or(CODES.get(key))?;
-    let marked = DOLLARS.iter().find(|(mark, _)| key == "$" && line.glued(i) && line.key_before(i) == *mark);
+    let marked =
+        DOLLAR_PREFIXES.iter().find(|(mark, _)| key == "$" && line.is_attached(i) && line.key_before(i) == *mark);
     let here = |(usual, _, zones): &&(&str, &str, &str)| {
         *usual == code && !key.eq_ignore_ascii_case(code) && zones.split(' ').any(|name| zone.starts_with(name))
     };
-    Some(marked.map(|(_, code)| *code).or(LOCAL.iter().find(here).map(|(_, code, _)| *code)).unwrap_or(code))
+    Some(marked.map(|(_, code)| *code).or(LOCAL_CURRENCIES.iter().find(here).map(|(_, code, _)| *code)).unwrap_or(code))
 }
 
-pub fn is_currency(line: &Line, i: usize) -> bool {
+pub fn is_currency(line: &TokenizedLine, i: usize) -> bool {
     currency(line, i, "").is_some()
 }

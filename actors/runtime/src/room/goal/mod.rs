@@ -27,8 +27,8 @@ mod words;
 mod writing;
 mod written;
 
-pub use change::{Reach, announces_change, read_change};
-use facts::{Affair, Facts};
+pub use change::{ChangeImpact, announces_change, read_change};
+use facts::{GoalFacts, GoalKind};
 use jiff::tz::TimeZone;
 pub use stance::{Stance, stance};
 use wardroom_schema::{
@@ -38,7 +38,7 @@ use wardroom_schema::{
 
 use crate::room::{text::clip, times::slot_label};
 
-pub struct Setting<'a> {
+pub struct GoalContext<'a> {
     pub goal: &'a str,
     pub zone: &'a TimeZone,
     pub opened: Timestamp,
@@ -46,8 +46,8 @@ pub struct Setting<'a> {
 }
 
 /// Derives two to six needs from the goal, always including a schedule and a draft.
-pub fn needs(setting: &Setting) -> Vec<Need> {
-    let facts = Facts::of_goal(setting.goal, setting.zone, setting.opened);
+pub fn needs(setting: &GoalContext) -> Vec<Need> {
+    let facts = GoalFacts::of_goal(setting.goal, setting.zone, setting.opened);
     let topic = &facts.topic;
     let listed = |names: Vec<&str>| names.join(", ");
     let mut needs = Vec::new();
@@ -56,7 +56,7 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
         needs.push(Need { id, title: clip(&title, 80).into(), kind, detail: clip(&detail, 300).into() });
     };
 
-    let gathers = facts.affair.is_some_and(|affair| !matches!(affair, Affair::Release | Affair::Move))
+    let gathers = facts.goal_kind.is_some_and(|affair| !matches!(affair, GoalKind::Release | GoalKind::Move))
         && !facts.when.main().deadline;
     let places = facts.places.iter().filter(|place| place.is_possible());
     let places = listed(places.map(|place| &*place.name).collect());
@@ -66,7 +66,7 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
             format!("Settle the place: {topic}"),
             format!("The goal names {places}. Check that it will work."),
         );
-    } else if facts.speaks_of_place || gathers {
+    } else if facts.mentions_place || gathers {
         add(NeedKind::Place, format!("Find a place: {topic}"), "The goal names no place yet.".into());
     }
 
@@ -78,7 +78,7 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
     };
     add(NeedKind::Schedule, format!("Set the schedule: {topic}"), detail);
 
-    if !facts.money.is_empty() || facts.speaks_of_money {
+    if !facts.money.is_empty() || facts.mentions_money {
         let amounts: Vec<_> = facts.money.iter().map(|money| money.describe(facts.currency())).collect();
         let detail = if amounts.is_empty() {
             "The goal names no amount, so this counts everyone's time.".into()
@@ -91,13 +91,13 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
     let things = listed(facts.things.iter().map(|thing| &*thing.label).collect());
     if !things.is_empty() {
         add(NeedKind::List, format!("Share out the list: {topic}"), format!("{things}."));
-    } else if facts.affair.is_some() || facts.writings.is_empty() {
+    } else if facts.goal_kind.is_some() || facts.writings.is_empty() {
         add(NeedKind::List, format!("Make the checklist: {topic}"), "The goal lists nothing.".into());
     }
 
     let ready = "Ready to send, with what has been settled.";
     for writing in &facts.writings {
-        let repeats = line::overlap(&writing.name, &line::stems(topic)) > 0;
+        let repeats = line::shared_stem_count(&writing.name, &line::stems(topic)) > 0;
         let title = if repeats {
             format!("Write the {}", writing.name)
         } else {
@@ -106,17 +106,17 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
         add(NeedKind::Draft, title, ready.into());
     }
     if facts.writings.is_empty() {
-        let name = match facts.affair {
-            Some(Affair::Meal | Affair::Party) => "invitation",
-            Some(Affair::Release | Affair::Fundraiser) => "announcement",
+        let name = match facts.goal_kind {
+            Some(GoalKind::Meal | GoalKind::Party) => "invitation",
+            Some(GoalKind::Release | GoalKind::Fundraiser) => "announcement",
             _ => "message to everyone",
         };
         add(NeedKind::Draft, format!("Write the {name}: {topic}"), ready.into());
     }
     if let Some(noun) =
-        super::pictures::asked_for(setting.goal).filter(|_| !needs.iter().any(super::pictures::is_wanted))
+        super::pictures::requested_noun(setting.goal).filter(|_| !needs.iter().any(super::pictures::is_wanted))
     {
-        needs.truncate(super::packs::MOST_NEEDS - 1);
+        needs.truncate(super::packs::MAX_NEEDS - 1);
         let (id, title) = (NeedId(needs.len() as u32 + 1), clip(&format!("Make the {noun}: {topic}"), 80).into());
         needs.push(Need { id, title, kind: NeedKind::Draft, detail: "A picture, with words to go with it.".into() });
     }
@@ -125,9 +125,9 @@ pub fn needs(setting: &Setting) -> Vec<Need> {
 
 /// Up to six slots while the room is open, in order. If the goal's days fall outside that period, the slots are times
 /// to prepare.
-pub fn slots(setting: &Setting) -> Vec<Slot> {
-    let &Setting { goal, zone, opened, closes } = setting;
-    let facts = Facts::of_goal(goal, zone, opened);
+pub fn slots(setting: &GoalContext) -> Vec<Slot> {
+    let &GoalContext { goal, zone, opened, closes } = setting;
+    let facts = GoalFacts::of_goal(goal, zone, opened);
     let mut starts = slots::for_occasion(&facts, zone, opened, closes);
     if starts.is_empty() {
         starts = slots::for_preparing(&facts, zone, opened, closes);
@@ -142,7 +142,7 @@ pub fn slots(setting: &Setting) -> Vec<Slot> {
 
 /// The end of the last day that the goal names, if that is after `opened`.
 pub fn last_day(goal: &str, zone: &TimeZone, opened: Timestamp) -> Option<Timestamp> {
-    let facts = Facts::of_goal(goal, zone, opened);
+    let facts = GoalFacts::of_goal(goal, zone, opened);
     let last = facts.when.occasions.iter().filter_map(|one| one.days.as_ref()?.last()).max()?;
     slots::instant(last, 24 * 60, zone).filter(|end| *end > opened)
 }

@@ -6,45 +6,47 @@ use iso_currency::Currency;
 use wardroom_schema::room::{Amount, Provenance};
 
 use super::{
-    currencies::{DOLLARS, currency, is_currency},
-    line::{Line, Tongue, Words, overlap, stems},
-    rates::{self, Rate, Unit},
-    tokens::{Role, Shape},
-    words::{FROM, LINKS, MONEY_TALK, NOT, UNTIL},
+    currencies::{DOLLAR_PREFIXES, currency, is_currency},
+    line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
+    rates::{self, Rate, RateUnit},
+    tokens::{TokenRole, TokenShape},
+    words::{FROM, FUNCTION_WORDS, MONEY_WORDS, NOT, UNTIL},
 };
-use crate::room::{money::written, text::capitalised};
+use crate::room::{money::format_amount, text::capitalised};
 
 /// ISO 4217's code for no currency, for an amount that names none.
 pub const NO_CURRENCY: &str = "XXX";
 
-pub static EACH: Words = Words::new(
+pub static EACH: Vocabulary = Vocabulary::new(
     "each per_person per_head a_head a_person pp apiece per_guest per_player per_child per_kid per_ticket everyone
     | pro_person pro_kopf je jeder | par_personne chacun | por_persona cada_uno por_cabeza
     | a_testa a_persona ciascuno | por_pessoa cada_um cada | per_persoon pp ieder | 人",
 );
-pub static RAISE: Words = Words::new(
+pub static RAISE: Vocabulary = Vocabulary::new(
     "raise raising target goal fundraiser fundraising donations | sammeln spenden spendenziel ziel
     | recolter collecter objectif | recaudar meta objetivo | raccogliere obiettivo | arrecadar angariar meta
     | inzamelen ophalen doel",
 );
-pub static LIMIT: Words = Words::new(
+pub static LIMIT: Vocabulary = Vocabulary::new(
     "budget total overall altogether max maximum under up_to at_most no_more_than cap limit spend have got keep_it
     | budget insgesamt hochstens maximal | budget total maximum | presupuesto total maximo | budget totale massimo
     | orcamento total maximo | budget totaal maximaal | 予_算 预_算 예_산 бюджет",
 );
 /// Money that is asked of others, or that others pay.
-pub static OTHERS_PAY: Words = Words::new(
+pub static OTHERS_PAY: Vocabulary = Vocabulary::new(
     "grant_application grant_proposal grant_budget grant_request a_grant the_grant research_grant funding_application
       funding_request funding_proposal for_funding research_proposal project_proposal the_tender a_tender the_bid a_bid
       company_pays company_is_paying work_pays work_is_paying employer_pays client_pays paid_by_the paid_for_by
       funded_by sponsored_by on_expenses
     | forderantrag fordermittel | subvention | subvencion | sovvenzione | subsidio | subsidie subsidieaanvraag",
 );
-static PLUS: Words = Words::new("plus | | | | | | | +");
-static ON_TOP: Words = Words::new("on_top extra additional another | zuzuglich zusatzlich | en_plus | ademas | in_piu");
-pub static FOR: Words = Words::new("for on | fur | pour | para | per | para | voor");
-static SCALES: Words =
-    Words::new("grand/thousand=1000 million=1000000 | | | mil=1000 | mila=1000 | mil=1000 | | k/千=1000 万/만=10000");
+static PLUS: Vocabulary = Vocabulary::new("plus | | | | | | | +");
+static ON_TOP: Vocabulary =
+    Vocabulary::new("on_top extra additional another | zuzuglich zusatzlich | en_plus | ademas | in_piu");
+pub static FOR: Vocabulary = Vocabulary::new("for on | fur | pour | para | per | para | voor");
+static SCALES: Vocabulary = Vocabulary::new(
+    "grand/thousand=1000 million=1000000 | | | mil=1000 | mila=1000 | mil=1000 | | k/千=1000 万/만=10000",
+);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Money {
@@ -53,7 +55,7 @@ pub struct Money {
     /// What the amount is for. Empty for the whole budget or target.
     pub label: String,
     /// Whether the amount is for each person.
-    pub each: bool,
+    pub per_person: bool,
     /// For a unit price, the number of units; 1 if the number was not given.
     pub units: Option<u64>,
     /// Whether people pay the amount to the group, like an entry fee.
@@ -62,18 +64,18 @@ pub struct Money {
     /// Whether the amount is added to the whole budget, rather than taken out of it.
     pub extra: bool,
     /// Why the sum may not be the one that was meant.
-    pub doubt: Option<String>,
-    pub raise: bool,
+    pub uncertainty: Option<String>,
+    pub is_fundraising: bool,
     pub origin: Provenance,
 }
 
 impl Money {
     /// The amount as text, such as "30 EUR each (Tickets)".
     pub fn describe(&self, usual: &str) -> String {
-        let price = priced(self.amount, self.currency.unwrap_or(usual));
+        let price = format_price(self.amount, self.currency.unwrap_or(usual));
         let price = [
             &*price,
-            if self.each || self.units.is_some() { " each" } else { "" },
+            if self.per_person || self.units.is_some() { " each" } else { "" },
             &self.rate.map(|rate| per_unit(rate.unit)).unwrap_or_default(),
         ]
         .concat();
@@ -81,8 +83,8 @@ impl Money {
     }
 }
 
-fn per_unit(unit: Unit) -> String {
-    format!(" {} {}", if unit == Unit::Hour { "an" } else { "a" }, unit.name())
+fn per_unit(unit: RateUnit) -> String {
+    format!(" {} {}", if unit == RateUnit::Hour { "an" } else { "a" }, unit.name())
 }
 
 /// The currency's minor unit, in thousandths.
@@ -92,18 +94,19 @@ pub fn minor_unit(currency: &str) -> u64 {
 }
 
 /// Formats a price as "1200.50 EUR", with no thousands separator, since conventions for it differ.
-pub fn priced(amount: Amount, currency: &str) -> String {
+pub fn format_price(amount: Amount, currency: &str) -> String {
     let whole = amount.0.is_multiple_of(Amount::ONE);
-    let number = if whole { (amount.0 / Amount::ONE).to_string() } else { written(amount, currency) };
+    let number = if whole { (amount.0 / Amount::ONE).to_string() } else { format_amount(amount, currency) };
     if currency == NO_CURRENCY { number } else { format!("{number} {currency}") }
 }
 
 /// Parses 1,200.50, 1.200,50, 1 200 or 2k. Returns the amount in thousandths and the index after its tokens.
-fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
+fn number(line: &TokenizedLine, i: usize) -> Option<(u64, usize)> {
     let mut digits = line.key(i).to_string();
     let mut end = i + 1;
-    let group =
-        |at: usize| line.figure(at).filter(|group| group.split([',', '.']).next().is_some_and(|head| head.len() == 3));
+    let group = |at: usize| {
+        line.number_text(at).filter(|group| group.split([',', '.']).next().is_some_and(|head| head.len() == 3))
+    };
     while let Some(group) =
         group(end).filter(|_| line.key(i).len() <= 3 && digits.len() < 12 && !digits.contains([',', '.']))
     {
@@ -119,17 +122,21 @@ fn number(line: &Line, i: usize) -> Option<(u64, usize)> {
     let grouped = whole.split([',', '.', '\'']).skip(1).all(|group| matches!(group.len(), 2 | 3));
     let whole: u64 = whole.replace([',', '.', '\''], "").parse().ok().filter(|_| grouped && part.len() <= 3)?;
     let amount = whole.checked_mul(Amount::ONE)?.checked_add(format!("{part:0<3}").parse().ok()?)?;
-    let million = (line.key(end) == "m" && line.glued(end)).then_some((1_000_000, end + 1));
-    let (scale, end) = line.value(end, &SCALES).or(million).unwrap_or((1, end));
+    let million = (line.key(end) == "m" && line.is_attached(end)).then_some((1_000_000, end + 1));
+    let (scale, end) = line.lookup(end, &SCALES).or(million).unwrap_or((1, end));
     // Keep amounts small enough that sums and multiples of them still fit in an `Amount`.
-    amount.checked_mul(scale as u64).filter(|amount| *amount <= Amount::MOST.0 / 100).map(|amount| (amount, end))
+    amount.checked_mul(scale as u64).filter(|amount| *amount <= Amount::MAX.0 / 100).map(|amount| (amount, end))
 }
 
 /// Claims the line's amounts. Returns each one's span, value in thousandths and currency.
-fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<usize>, u64, Option<&'static str>)> {
-    let listed = |line: &Line, i: usize| {
+fn claim_amounts(
+    line: &mut TokenizedLine,
+    zone: &str,
+    priced: &[String],
+) -> Vec<(Range<usize>, u64, Option<&'static str>)> {
+    let listed = |line: &TokenizedLine, i: usize| {
         let phrase = line.phrase(i);
-        let named = line.capital(i.wrapping_sub(1)) && i - 1 > phrase.start && line.tongue != Tongue::German;
+        let named = line.is_capitalised(i.wrapping_sub(1)) && i - 1 > phrase.start && line.language != Language::German;
         let numbered = matches!(
             line.key_before(i),
             "chapter"
@@ -146,45 +153,50 @@ fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<u
                 | "grade"
                 | "year"
         );
-        let labelled = line.content(i.wrapping_sub(1)) && phrase.len() <= 4 || line.key_before(i) == ":";
+        let labelled = line.is_content_word(i.wrapping_sub(1)) && phrase.len() <= 4 || line.key_before(i) == ":";
         phrase.end == i + 1
             && labelled
             && !named
             && !numbered
-            && line.whole(i).is_some_and(|n| n >= 5 && !(2020..2040).contains(&n))
+            && line.integer(i).is_some_and(|n| n >= 5 && !(2020..2040).contains(&n))
     };
-    let list = line.all().filter(|&i| listed(line, i)).count() > 1
-        || line.has(line.all(), &MONEY_TALK)
-        || line.all().any(|i| is_currency(line, i));
+    let list = line.indices().filter(|&i| listed(line, i)).count() > 1
+        || line.contains(line.indices(), &MONEY_WORDS)
+        || line.indices().any(|i| is_currency(line, i));
     let mut spans = Vec::new();
-    for i in line.all() {
-        let Some((mut amount, mut end)) = number(line, i).filter(|_| line.free(i) && line.shaped(i, Shape::Number))
+    for i in line.indices() {
+        let Some((mut amount, mut end)) =
+            number(line, i).filter(|_| line.is_unclaimed(i) && line.has_shape(i, TokenShape::Number))
         else {
             continue;
         };
         let before = currency(line, i.wrapping_sub(1), zone);
         // For a range such as "$200–300", budget for the upper end.
-        if line.key(end) == "-" && line.glued(end) {
+        if line.key(end) == "-" && line.is_attached(end) {
             (amount, end) = number(line, end + 1 + usize::from(is_currency(line, end + 1))).unwrap_or((amount, end));
         }
-        let after = currency(line, end, zone).filter(|_| before.is_none() || line.shaped(end, Shape::Word));
-        let known = !priced.is_empty() && overlap(line.quote(line.phrase(i)), priced) > 0;
-        let cued = line.led_by(i, &MONEY_TALK)
-            || line.led_by(i, &RAISE)
-            || line.is(end, &EACH) && amount >= 5000
-            || line.is(end, &MONEY_TALK);
-        let follows = line.is(i.wrapping_sub(1), &LINKS) && (known || line.has(line.clause(i), &MONEY_TALK));
-        let counts = line.content(end) && ![&EACH, &LIMIT, &MONEY_TALK].iter().any(|words| line.is(end, words))
+        let after = currency(line, end, zone).filter(|_| before.is_none() || line.has_shape(end, TokenShape::Word));
+        let known = !priced.is_empty() && shared_stem_count(line.source_text(line.phrase(i)), priced) > 0;
+        let cued = line.is_preceded_by(i, &MONEY_WORDS)
+            || line.is_preceded_by(i, &RAISE)
+            || line.matches_at(end, &EACH) && amount >= 5000
+            || line.matches_at(end, &MONEY_WORDS);
+        let follows = line.matches_at(i.wrapping_sub(1), &FUNCTION_WORDS)
+            && (known || line.contains(line.clause(i), &MONEY_WORDS));
+        let counts = line.is_content_word(end)
+            && ![&EACH, &LIMIT, &MONEY_WORDS].iter().any(|words| line.matches_at(end, words))
             || line.key(end) == "%";
-        let year = line.whole(i).is_some_and(|n| (2024..2040).contains(&n) && n % 10 != 0);
-        let bare =
-            line.figure(i).is_some() && !counts && !year && (cued || follows || (list || known) && listed(line, i));
+        let year = line.integer(i).is_some_and(|n| (2024..2040).contains(&n) && n % 10 != 0);
+        let bare = line.number_text(i).is_some()
+            && !counts
+            && !year
+            && (cued || follows || (list || known) && listed(line, i));
         if before.is_some() || after.is_some() || bare {
             let marked = before.is_some()
-                && line.glued(i - 1)
-                && DOLLARS.iter().any(|(mark, _)| line.key_before(i - 1) == *mark);
+                && line.is_attached(i - 1)
+                && DOLLAR_PREFIXES.iter().any(|(mark, _)| line.key_before(i - 1) == *mark);
             let span = i - usize::from(before.is_some()) - usize::from(marked)..end + usize::from(after.is_some());
-            line.claim(span.clone(), Role::Money);
+            line.claim(span.clone(), TokenRole::Money);
             spans.push((span, amount, after.or(before)));
         }
     }
@@ -192,11 +204,11 @@ fn claim_amounts(line: &mut Line, zone: &str, priced: &[String]) -> Vec<(Range<u
 }
 
 /// Reads the amounts. `priced` holds the stems of items that have a price, so that "van 150" in a change is an amount.
-pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
+pub fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
     let mut spans = claim_amounts(line, zone, priced);
     let replaced = |span: &Range<usize>| {
-        line.led_by(span.start, &NOT)
-            || line.led_by(span.start, &FROM) && line.is(span.end, &UNTIL)
+        line.is_preceded_by(span.start, &NOT)
+            || line.is_preceded_by(span.start, &FROM) && line.matches_at(span.end, &UNTIL)
             || origin == Provenance::Change && line.key_before(span.start) == "from"
     };
     spans.retain(|(span, ..)| !replaced(span));
@@ -210,38 +222,48 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
             let mut phrase = line.phrase(span.start);
             let opening = phrase.start == 0;
             // "Fuel: 90" and "fuel (about 90)".
-            let bare = (phrase.start..span.start)
-                .all(|i| line.free(i) && !line.content(i) || line.is(i, &LIMIT) && !line.is(i, &MONEY_TALK));
+            let bare = (phrase.start..span.start).all(|i| {
+                line.is_unclaimed(i) && !line.is_content_word(i)
+                    || line.matches_at(i, &LIMIT) && !line.matches_at(i, &MONEY_WORDS)
+            });
             if bare && matches!(line.key_before(phrase.start), ":" | "(") && line.phrase(phrase.start - 1).start > 0 {
                 phrase.start = line.phrase(phrase.start - 1).start;
             }
             let earlier = (phrase.start..span.start)
                 .rev()
-                .take_while(|&i| !line.plays(i, Role::Money) || origin == Provenance::Change)
+                .take_while(|&i| !line.has_role(i, TokenRole::Money) || origin == Provenance::Change)
                 .last()
                 .unwrap_or(span.start)..span.start;
             let later = span.end
-                ..(span.end..phrase.end).find(|&i| line.plays(i, Role::Money)).unwrap_or(phrase.end).max(span.end);
+                ..(span.end..phrase.end)
+                    .find(|&i| line.has_role(i, TokenRole::Money))
+                    .unwrap_or(phrase.end)
+                    .max(span.end);
             let near = earlier.start.max(span.start.saturating_sub(5))..later.end.min(span.end + 4);
             let rate = Rate::read(line, earlier.clone(), later.clone());
-            let lot = rates::lot(line, earlier.clone(), span.clone());
+            let lot = rates::read_quantity(line, earlier.clone(), span.clone());
             // The "each" of "each week" is not each person.
             let each = near.clone().any(|i| {
-                line.is(i, &EACH) && rates::per(line, i).is_none()
+                line.matches_at(i, &EACH) && rates::rate_unit_at(line, i).is_none()
                     || matches!(line.key(i), "person" | "head") && line.key_before(i) == "/"
             });
             let joint = phrase.start.wrapping_sub(1);
-            let extra = (after_whole || after_extra) && (line.is(joint, &PLUS) || line.has(near.clone(), &ON_TOP))
-                || after_extra && !line.ends_sentence(joint) && !line.has(near.clone(), &LIMIT);
-            let next = line.past(phrase.end, ",");
-            let unpriced = Some(line.phrase(next + 1))
-                .filter(|more| line.is(next, &PLUS) && more.clone().all(|i| line.free(i)) && !more.is_empty());
-            let raise = line.has(earlier.start..later.end, &RAISE) && !each && !line.has(near.clone(), &MONEY_TALK);
-            let purpose =
-                line.after(line.after(span.end, &EACH).unwrap_or(span.end), &FOR).map(|at| label(line, at..later.end));
+            let extra = (after_whole || after_extra)
+                && (line.matches_at(joint, &PLUS) || line.contains(near.clone(), &ON_TOP))
+                || after_extra && !line.ends_sentence(joint) && !line.contains(near.clone(), &LIMIT);
+            let next = line.skip_key(phrase.end, ",");
+            let unpriced = Some(line.phrase(next + 1)).filter(|more| {
+                line.matches_at(next, &PLUS) && more.clone().all(|i| line.is_unclaimed(i)) && !more.is_empty()
+            });
+            let raise =
+                line.contains(earlier.start..later.end, &RAISE) && !each && !line.contains(near.clone(), &MONEY_WORDS);
+            let purpose = line
+                .match_end(line.match_end(span.end, &EACH).unwrap_or(span.end), &FOR)
+                .map(|at| label(line, at..later.end));
             let own = label(line, earlier);
-            let part = several && !opening && (purpose.is_some() || !own.is_empty()) || overlap(&own, priced) > 0;
-            let whole = raise || line.has(near.clone(), &LIMIT) && !part && !extra;
+            let part =
+                several && !opening && (purpose.is_some() || !own.is_empty()) || shared_stem_count(&own, priced) > 0;
+            let whole = raise || line.contains(near.clone(), &LIMIT) && !part && !extra;
             let label = match purpose.filter(|purpose| !purpose.is_empty()) {
                 _ if whole => String::new(),
                 Some(purpose) if several || origin == Provenance::Change => purpose,
@@ -256,35 +278,35 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
             };
             (after_whole, after_extra) = (label.is_empty(), extra);
             let words = stems(&label);
-            let income = each && overlap("entry fee admission dues subs registration", &words) > 0;
+            let income = each && shared_stem_count("entry fee admission dues subs registration", &words) > 0;
             // "Saplings cost 4 each" is for each sapling, and "tickets cost 4 each" for each person.
             let per_thing = each
                 && line.key(span.end) == "each"
                 && label.ends_with('s')
                 && !income
-                && overlap("tickets flights meals drinks passes seats", &words) == 0;
+                && shared_stem_count("tickets flights meals drinks passes seats", &words) == 0;
             let counted = || {
-                line.all()
-                    .filter(|&i| line.figure(i).is_some() && overlap(line.key(i + 1), &words) > 0)
+                line.indices()
+                    .filter(|&i| line.number_text(i).is_some() && shared_stem_count(line.key(i + 1), &words) > 0)
                     .find_map(|i| line.key(i).parse().ok())
             };
             let units = per_thing.then(|| counted().filter(|n| (1..100_000).contains(n)).unwrap_or(1));
             let units = lot.as_ref().map(|lot| lot.count).or(units);
             let guess = lot.filter(|lot| !lot.sure).map(|lot| {
-                format!("\"{}\" is read as the price of each of the {} {}", line.quote(span), lot.count, lot.name)
+                format!("\"{}\" is read as the price of each of the {} {}", line.source_text(span), lot.count, lot.name)
             });
-            let doubt = guess.or(unpriced.map(|more| format!("\"{}\" is not added", line.quote(next..more.end))));
+            let doubt = guess.or(unpriced.map(|more| format!("\"{}\" is not added", line.source_text(next..more.end))));
             Money {
                 amount: Amount(amount),
                 currency,
                 label,
-                each: each && units.is_none(),
+                per_person: each && units.is_none(),
                 units,
                 income,
                 rate,
                 extra,
-                doubt,
-                raise,
+                uncertainty: doubt,
+                is_fundraising: raise,
                 origin,
             }
         })
@@ -292,16 +314,22 @@ pub fn read(line: &mut Line, zone: &str, origin: Provenance, priced: &[String]) 
 }
 
 /// What an amount is for: the first words of a span that are not about paying.
-fn label(line: &Line, span: Range<usize>) -> String {
-    static PAYING: Words = Words::new(
+fn label(line: &TokenizedLine, span: Range<usize>) -> String {
+    static PAYING: Vocabulary = Vocabulary::new(
         "we i they pays will would should can has went goes gone up down rose per person head night actually change
       split share cover keep quoted charge charges extra additional another top",
     );
-    let rated = |i: usize| rates::per(line, i).or(rates::per(line, i.wrapping_sub(1))).is_some_and(|(_, end)| end > i);
+    let rated = |i: usize| {
+        rates::rate_unit_at(line, i).or(rates::rate_unit_at(line, i.wrapping_sub(1))).is_some_and(|(_, end)| end > i)
+    };
     let plain = |&i: &usize| {
-        line.content(i) && !rated(i) && ![&EACH, &LIMIT, &MONEY_TALK, &PAYING].iter().any(|words| line.is(i, words))
+        line.is_content_word(i)
+            && !rated(i)
+            && ![&EACH, &LIMIT, &MONEY_WORDS, &PAYING].iter().any(|words| line.matches_at(i, words))
     };
     let Some(start) = span.clone().find(plain) else { return String::new() };
-    let end = (start..span.end).find(|i| !plain(i) && !line.is(*i, &LINKS) && line.key(*i) != "-").unwrap_or(span.end);
-    capitalised(&line.rest(start..end))
+    let end = (start..span.end)
+        .find(|i| !plain(i) && !line.matches_at(*i, &FUNCTION_WORDS) && line.key(*i) != "-")
+        .unwrap_or(span.end);
+    capitalised(&line.unclaimed_text(start..end))
 }

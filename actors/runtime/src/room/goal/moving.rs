@@ -1,15 +1,15 @@
 //! Applies a change to the occasions that are already known.
 
 use super::{
-    days::{Days, plus},
-    hours::Hours,
-    line::{overlap, stems},
+    days::{Days, add_days},
+    hours::TimeOfDay,
+    line::{shared_stem_count, stems},
     when::{Occasion, When},
 };
 
 impl When {
     /// Merges a change's timing into `self`. `words` are the change's stems, which identify the occasion that it moves.
-    pub fn change(&mut self, new: Self, words: &[String]) {
+    pub fn apply_change(&mut self, new: Self, words: &[String]) {
         let was = self.main().days.clone();
         if new.main().days.is_some() {
             self.doubts.retain(|doubt| !doubt.starts_with("Check the date"));
@@ -20,7 +20,7 @@ impl When {
         for moved in new.occasions {
             let own = stems(&moved.label);
             let score = |old: &Occasion| {
-                overlap(&old.label, if several { &own } else { words }) * 2
+                shared_stem_count(&old.label, if several { &own } else { words }) * 2
                     + usize::from(old.deadline && moved.deadline)
             };
             let n = (0..self.occasions.len()).rev().max_by_key(|&n| score(&self.occasions[n])).unwrap_or(0);
@@ -32,17 +32,17 @@ impl When {
             let old = &mut self.occasions[n];
             let first = old.days.as_ref().and_then(|days| days.starts().first().copied());
             let shifted = |days: &Days, by: i32| match days {
-                Days::One(day) => Days::One(plus(*day, by)),
-                Days::Span(first, last) => Days::Span(plus(*first, by), plus(*last, by)),
-                Days::AnyOf(dates) => Days::AnyOf(dates.iter().map(|day| plus(*day, by)).collect()),
+                Days::One(day) => Days::One(add_days(*day, by)),
+                Days::Span(first, last) => Days::Span(add_days(*first, by), add_days(*last, by)),
+                Days::AnyOf(dates) => Days::AnyOf(dates.iter().map(|day| add_days(*day, by)).collect()),
                 Days::Series { dates, open } => {
-                    Days::Series { dates: dates.iter().map(|day| plus(*day, by)).collect(), open: *open }
+                    Days::Series { dates: dates.iter().map(|day| add_days(*day, by)).collect(), open: *open }
                 }
             };
             old.days = match (moved.days, old.days.take(), first) {
                 (Some(Days::One(day)), Some(days), Some(first)) => {
                     // "It moves to Saturday", said weeks ahead, means the Saturday nearest the old day.
-                    let beside = plus(first, (i32::from(day.weekday().since(first.weekday())) + 3) % 7 - 3);
+                    let beside = add_days(first, (i32::from(day.weekday().since(first.weekday())) + 3) % 7 - 3);
                     let day =
                         if moved.weekday && beside > day && !matches!(days, Days::AnyOf(_)) { beside } else { day };
                     let whole = matches!(days, Days::Span(..)) || moved.weekday && matches!(days, Days::Series { .. });
@@ -56,14 +56,17 @@ impl When {
                 (days, ..) => days,
             };
             let start = moved.hours.or(old.hours.filter(|_| {
-                moved.usual.is_none_or(|usual| old.hours.is_some_and(|hours| (hours.start - usual).abs() <= 180))
+                moved
+                    .suggested_time
+                    .is_none_or(|usual| old.hours.is_some_and(|hours| (hours.start - usual).abs() <= 180))
             }));
             let length = old.hours.and_then(|hours| Some(hours.end? - hours.start));
             old.hours = start.map(|hours| {
                 let start = (hours.start + new.shift % (24 * 60)).rem_euclid(24 * 60);
-                Hours { start, end: hours.end.map(|end| end - hours.start).or(length).map(|length| start + length) }
+                TimeOfDay { start, end: hours.end.map(|end| end - hours.start).or(length).map(|length| start + length) }
             });
-            old.usual = moved.usual.or(old.usual).map(|usual| (usual + new.shift).rem_euclid(24 * 60));
+            old.suggested_time =
+                moved.suggested_time.or(old.suggested_time).map(|usual| (usual + new.shift).rem_euclid(24 * 60));
             self.ruled_out.retain(|day| old.days.as_ref().is_none_or(|days| !days.starts().contains(day)));
             self.hours_ruled_out.retain(|minutes| old.hours.is_none_or(|hours| hours.start != *minutes));
         }
@@ -76,6 +79,6 @@ impl When {
         }
         self.ruled_out.extend(new.ruled_out);
         self.hours_ruled_out.extend(new.hours_ruled_out);
-        self.strike_out();
+        self.remove_ruled_out();
     }
 }

@@ -12,19 +12,19 @@ fn berlin() -> TimeZone {
     TimeZone::get("Europe/Berlin").unwrap()
 }
 
-fn facts(goal: &str) -> Facts {
-    Facts::of_goal(goal, &berlin(), opened())
+fn facts(goal: &str) -> GoalFacts {
+    GoalFacts::of_goal(goal, &berlin(), opened())
 }
 
 fn labels(goal: &str, closes: &str) -> Vec<String> {
-    let setting = Setting { goal, zone: &berlin(), opened: opened(), closes: closes.parse().unwrap() };
+    let setting = GoalContext { goal, zone: &berlin(), opened: opened(), closes: closes.parse().unwrap() };
     slots(&setting).iter().map(|slot| slot.label.to_string()).collect()
 }
 
 /// Place, schedule, budget, list and draft, in that order.
 fn dinner() -> Vec<Need> {
     let goal = "Birthday dinner on Friday at Luigi's, budget $250. Bring cake and candles.";
-    let needs = needs(&Setting { goal, zone: &berlin(), opened: opened(), closes: Timestamp(i64::MAX) });
+    let needs = needs(&GoalContext { goal, zone: &berlin(), opened: opened(), closes: Timestamp(i64::MAX) });
     assert_eq!(needs.iter().map(|need| need.kind).collect::<Vec<_>>(), [Place, Schedule, Budget, List, Draft]);
     needs
 }
@@ -126,7 +126,7 @@ fn days_are_read_however_they_are_written() {
 
 #[test]
 fn a_doubtful_date_is_said_to_be() {
-    let doubts = |goal, zone| Facts::of_goal(goal, &TimeZone::get(zone).unwrap(), opened()).when.doubts.join(" ");
+    let doubts = |goal, zone| GoalFacts::of_goal(goal, &TimeZone::get(zone).unwrap(), opened()).when.doubts.join(" ");
     assert_eq!(
         doubts("Quiz on 3/4", "Europe/London"),
         "Check the date: \"3/4\" is read as Sat 3 Apr 2027, but could mean Thu 4 Mar 2027."
@@ -213,7 +213,10 @@ fn amounts_are_read_and_other_numbers_are_not() {
         let read: Vec<_> = facts.money.iter().map(|money| money.describe(facts.currency())).collect();
         assert_eq!(read.join("; "), expected, "{goal}");
     }
-    assert_eq!(Facts::of_goal("Party, $50", &TimeZone::get("Australia/Perth").unwrap(), opened()).currency(), "AUD");
+    assert_eq!(
+        GoalFacts::of_goal("Party, $50", &TimeZone::get("Australia/Perth").unwrap(), opened()).currency(),
+        "AUD"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum TokenShape {
     Word,
     /// Digits, with any separators between them.
     Number,
@@ -16,30 +16,30 @@ pub enum Shape {
 
 /// Which reader has claimed a token.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Free,
+pub enum TokenRole {
+    Unclaimed,
     Time,
     Money,
-    Heads,
+    HeadCount,
     Place,
     /// A remark for the group alone, such as who is not invited.
     Aside,
 }
 
-pub struct Token {
+pub struct TextToken {
     pub key: String,
     pub bytes: Range<usize>,
-    pub shape: Shape,
-    pub role: Role,
+    pub shape: TokenShape,
+    pub role: TokenRole,
 }
 
 /// Whether `c` is in a script that is tokenized one character at a time (Chinese, Japanese or Korean).
-fn stands_alone(c: char) -> bool {
+fn is_unspaced_script(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 /// Normalises line endings, quotes, spaces and digits, and removes markup and invisible characters.
-pub fn tidy(text: &str) -> String {
+pub fn normalise_text(text: &str) -> String {
     const ZEROS: [u32; 5] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50];
     let mut text = text.replace("\r\n", "\n").replace("<br>", "\n");
     for markup in ["**", "__", "`", "<b>", "</b>", "<i>", "</i>", "<p>", "</p>", "\u{200b}", "\u{feff}", "\u{ad}"] {
@@ -55,25 +55,25 @@ pub fn tidy(text: &str) -> String {
     text.nfkc().map(plain).collect()
 }
 
-fn fold(word: &str) -> String {
+fn normalise_key(word: &str) -> String {
     match word {
         "–" | "—" | "−" | "‐" | "〜" => "-".into(),
-        _ if word.starts_with(stands_alone) => word.into(),
+        _ if word.starts_with(is_unspaced_script) => word.into(),
         _ => word.to_lowercase().replace('ß', "ss").nfd().filter(|&c| !is_combining_mark(c)).collect(),
     }
 }
 
 /// The byte length of the prefix whose characters satisfy `inside`, or are `joints` followed by such a character.
-fn run(text: &str, inside: impl Fn(char) -> bool, joints: &str) -> usize {
+fn run_len(text: &str, inside: impl Fn(char) -> bool, joints: &str) -> usize {
     let goes_on = |at: usize, c: char| inside(c) || joints.contains(c) && text[at + 1..].starts_with(&inside);
     text.char_indices().find(|&(at, c)| !goes_on(at, c)).map_or(text.len(), |(at, _)| at)
 }
 
-pub fn split(text: &str) -> Vec<Token> {
+pub fn tokenize(text: &str) -> Vec<TextToken> {
     const ELIDED: [&str; 11] = ["l", "d", "j", "c", "n", "qu", "un", "all", "dell", "nell", "jusqu"];
     const SHORTENED: [&str; 11] = ["st", "dr", "mr", "mrs", "ms", "mt", "ca", "approx", "max", "incl", "prof"];
-    let letter = |c: char| (c.is_alphabetic() || is_combining_mark(c) && c != '\u{fe0f}') && !stands_alone(c);
-    let mut tokens = Vec::<Token>::new();
+    let letter = |c: char| (c.is_alphabetic() || is_combining_mark(c) && c != '\u{fe0f}') && !is_unspaced_script(c);
+    let mut tokens = Vec::<TextToken>::new();
     let mut at = 0;
     while let Some(c) = text[at..].chars().next() {
         let rest = &text[at..];
@@ -85,28 +85,28 @@ pub fn split(text: &str) -> Vec<Token> {
             at += 1;
             continue;
         } else if c.is_alphanumeric() && (mail || chunk.contains("://") || chunk.starts_with("www.")) {
-            (Shape::Address, chunk.trim_end_matches(['.', ',', ')', ';']).len())
+            (TokenShape::Address, chunk.trim_end_matches(['.', ',', ')', ';']).len())
         } else if c.is_ascii_digit() {
-            let dashed = run(rest, |c| c.is_ascii_digit(), "-");
+            let dashed = run_len(rest, |c| c.is_ascii_digit(), "-");
             let date = dashed <= 10 && rest[..dashed].matches('-').count() == 2;
-            (Shape::Number, if date { dashed } else { run(rest, |c| c.is_ascii_digit(), ".,:/'") })
+            (TokenShape::Number, if date { dashed } else { run_len(rest, |c| c.is_ascii_digit(), ".,:/'") })
         } else if starts("a.m.") || starts("p.m.") {
-            (Shape::Word, 4)
+            (TokenShape::Word, 4)
         } else if letter(c) {
-            let word = &rest[..run(rest, letter, "'")];
-            let elided = word.split_once('\'').filter(|(head, _)| ELIDED.contains(&fold(head).as_str()));
+            let word = &rest[..run_len(rest, letter, "'")];
+            let elided = word.split_once('\'').filter(|(head, _)| ELIDED.contains(&normalise_key(head).as_str()));
             let after_digit = text[..at].ends_with(|c: char| c.is_ascii_digit());
             let dot = !after_digit
                 && rest[word.len()..].starts_with('.')
                 && word != "Max"
-                && SHORTENED.contains(&fold(word).as_str());
-            (Shape::Word, elided.map_or(word.len() + usize::from(dot), |(head, _)| head.len() + 1))
+                && SHORTENED.contains(&normalise_key(word).as_str());
+            (TokenShape::Word, elided.map_or(word.len() + usize::from(dot), |(head, _)| head.len() + 1))
         } else {
-            (if stands_alone(c) { Shape::Word } else { Shape::Mark }, c.len_utf8())
+            (if is_unspaced_script(c) { TokenShape::Word } else { TokenShape::Mark }, c.len_utf8())
         };
-        let key = fold(&rest[..length]);
-        let key = if shape == Shape::Word { key.replace('.', "") } else { key };
-        tokens.push(Token { key, bytes: at..at + length, shape, role: Role::Free });
+        let key = normalise_key(&rest[..length]);
+        let key = if shape == TokenShape::Word { key.replace('.', "") } else { key };
+        tokens.push(TextToken { key, bytes: at..at + length, shape, role: TokenRole::Unclaimed });
         at += length;
     }
     tokens

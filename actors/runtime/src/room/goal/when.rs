@@ -6,43 +6,43 @@ use jiff::{civil::Date, tz::TimeZone};
 use wardroom_schema::Timestamp;
 
 use super::{
-    days::{self, BY, Calendar, Days, LONGEST_SERIES, PERIODS, count, plus, through},
-    hours::{self, Hours, UNITS},
-    line::{Line, Words},
+    days::{self, BY, DateContext, Days, MAX_SERIES_DATES, PERIODS, add_days, date_range, number_at},
+    hours::{self, TimeOfDay, UNITS},
+    line::{TokenizedLine, Vocabulary},
     money::RAISE,
-    tokens::Role,
-    words::{AFFAIRS, MOVES, OR, TIME_TALK},
-    written::FEASTS,
+    tokens::TokenRole,
+    words::{GOAL_KINDS, MOVES, OR, TIME_WORDS},
+    written::HOLIDAYS,
 };
-use crate::room::{text::capitalised, times::local};
+use crate::room::{text::capitalised, times::to_zoned};
 
-static LATER: Words =
-    Words::new("later/postponed/delayed/back=1 earlier/forward=-1 | spater=1 fruher=-1 | plus_tard=1 plus_tot=-1");
-static WEEKLY: Words = Words::new(
+static LATER: Vocabulary =
+    Vocabulary::new("later/postponed/delayed/back=1 earlier/forward=-1 | spater=1 fruher=-1 | plus_tard=1 plus_tot=-1");
+static WEEKLY: Vocabulary = Vocabulary::new(
     "weekly every_week once_a_week each_week | wochentlich jede_woche | hebdomadaire | semanal | settimanale
     | semanal | wekelijks",
 );
-static STARTING: Words =
-    Words::new("starting starts start from beginning | ab | partir | partir desde | dal | partir | vanaf");
-static FIRST: Words = Words::new("first_one first_one_is first_meeting first_session first_time");
-static FALLBACK: Words = Words::new(
+static STARTING: Vocabulary =
+    Vocabulary::new("starting starts start from beginning | ab | partir | partir desde | dal | partir | vanaf");
+static FIRST: Vocabulary = Vocabulary::new("first_one first_one_is first_meeting first_session first_time");
+static FALLBACK: Vocabulary = Vocabulary::new(
     "otherwise else fallback backup back_-_up rain_date | sonst ersatztermin | sinon | si_no | altrimenti | senao
     | anders",
 );
-static SESSIONS: Words =
-    Words::new("sessions meetings times lessons | termine mal | seances | sesiones | incontri | sessoes | keer");
+static SESSIONS: Vocabulary =
+    Vocabulary::new("sessions meetings times lessons | termine mal | seances | sesiones | incontri | sessoes | keer");
 
 /// How many meetings are listed for a series with no end date.
-pub const OPEN_SERIES: usize = 4;
+pub const OPEN_SERIES_DATES: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Occasion {
     /// The occasion's name. Empty if the occasion is the goal as a whole.
     pub label: String,
     pub days: Option<Days>,
-    pub hours: Option<Hours>,
+    pub hours: Option<TimeOfDay>,
     /// The time of day that the occasion's words suggest, in minutes.
-    pub usual: Option<i32>,
+    pub suggested_time: Option<i32>,
     pub deadline: bool,
     /// The occasion's place, if it differs from the main occasion's.
     pub place: Option<String>,
@@ -52,7 +52,7 @@ pub struct Occasion {
 }
 
 impl Occasion {
-    pub fn called(label: String) -> Self {
+    pub fn with_label(label: String) -> Self {
         Self { label, ..Self::default() }
     }
 }
@@ -77,78 +77,92 @@ pub struct When {
     today: Date,
 }
 
-pub struct Mentions {
-    days: Vec<days::Mention>,
-    hours: Vec<hours::Mention>,
+pub struct TimingMentions {
+    days: Vec<days::DayMention>,
+    hours: Vec<hours::TimeMention>,
     usual: Option<i32>,
     /// The minute of the day at which the line was said.
     minute: i32,
     /// A duration such as "for 6 weeks", in days.
-    lasts: Option<i32>,
+    duration_days: Option<i32>,
     sessions: Option<i32>,
     when: When,
 }
 
 /// The date of a "Halloween party". The holiday's name stays in the title, and an explicit day takes precedence.
-fn feast(line: &Line, today: Date) -> Option<Date> {
-    let (feast, _) = line.all().filter(|&i| line.free(i)).find_map(|i| {
-        line.value(i, &FEASTS).filter(|&(_, end)| i == 0 || line.has(end..line.phrase(i).end.min(end + 3), &AFFAIRS))
+fn holiday_date(line: &TokenizedLine, today: Date) -> Option<Date> {
+    let (feast, _) = line.indices().filter(|&i| line.is_unclaimed(i)).find_map(|i| {
+        line.lookup(i, &HOLIDAYS)
+            .filter(|&(_, end)| i == 0 || line.contains(end..line.phrase(i).end.min(end + 3), &GOAL_KINDS))
     })?;
-    through(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == feast)
+    date_range(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == feast)
 }
 
 /// The label of the occasion at token `at`, taken from the words around it.
-fn label(line: &Line, at: usize, change: bool) -> String {
+fn label(line: &TokenizedLine, at: usize, change: bool) -> String {
     let phrase = line.phrase(at);
     let start = phrase.clone().find(|&i| {
-        line.content(i) && !line.is(i, &TIME_TALK) && !line.is(i, &BY) && !line.is(i, &MOVES) && !line.is(i, &RAISE)
+        line.is_content_word(i)
+            && !line.matches_at(i, &TIME_WORDS)
+            && !line.matches_at(i, &BY)
+            && !line.matches_at(i, &MOVES)
+            && !line.matches_at(i, &RAISE)
     });
     let headed = (start.is_none() && line.key_before(phrase.start) == ":" && phrase.start > 1)
         .then(|| line.phrase(phrase.start - 2));
     match (start, headed) {
-        (Some(start), _) if phrase.start > 0 || change => capitalised(&line.rest(start..phrase.end)),
-        (_, Some(head)) if head.start > 0 && !line.has(head.clone(), &TIME_TALK) => capitalised(&line.rest(head)),
+        (Some(start), _) if phrase.start > 0 || change => capitalised(&line.unclaimed_text(start..phrase.end)),
+        (_, Some(head)) if head.start > 0 && !line.contains(head.clone(), &TIME_WORDS) => {
+            capitalised(&line.unclaimed_text(head))
+        }
         _ => String::new(),
     }
 }
 
 impl When {
     /// Claims the line's date and time tokens. `new` combines them once the other readers have claimed theirs.
-    pub fn mentions(line: &mut Line, zone: &TimeZone, said: Timestamp, away: bool, known: Option<&Self>) -> Mentions {
+    pub fn claim_mentions(
+        line: &mut TokenizedLine,
+        zone: &TimeZone,
+        said: Timestamp,
+        away: bool,
+        known: Option<&Self>,
+    ) -> TimingMentions {
         const MONTH_FIRST: [&str; 9] =
             ["New_York", "Chicago", "Denver", "Los_Angeles", "Phoenix", "Anchorage", "Detroit", "Honolulu", "US/"];
-        let now = local(said, zone);
+        let now = to_zoned(said, zone);
         let month_first = zone.iana_name().is_some_and(|name| MONTH_FIRST.iter().any(|city| name.contains(city)));
         let mut when = Self { today: now.date(), ..Self::default() };
         let days = days::read(
             line,
-            &Calendar { today: when.today, month_first, away, change: known.is_some() },
+            &DateContext { today: when.today, month_first, is_trip: away, is_change: known.is_some() },
             &mut when.doubts,
         );
         let usual = hours::part_of_day(line, line.clause(0)).or(hours::mealtime(line, line.clause(0)));
         let usual = if known.is_some() {
-            hours::part_of_day(line, line.all())
+            hours::part_of_day(line, line.indices())
         } else {
-            usual.or(hours::part_of_day(line, line.all()))
+            usual.or(hours::part_of_day(line, line.indices()))
         };
-        let before = known.and_then(|known| known.main().hours.map(|hours| hours.start).or(known.main().usual));
+        let before =
+            known.and_then(|known| known.main().hours.map(|hours| hours.start).or(known.main().suggested_time));
         let hours = hours::read(line, usual.or(before), known.is_some(), &mut when.doubts);
         let (mut lasts, mut sessions) = (None, None);
-        for i in line.all() {
+        for i in line.indices() {
             let Some(n) =
-                count(line, i).or(matches!(line.key(i), "a" | "an").then_some(1)).filter(|n| (1..400).contains(n))
+                number_at(line, i).or(matches!(line.key(i), "a" | "an").then_some(1)).filter(|n| (1..400).contains(n))
             else {
                 continue;
             };
-            let at = line.past(i + 1, "-");
-            let period = line.value(at, &PERIODS).filter(|(days, _)| *days != 2);
-            let later = line.clause(i).find_map(|i| line.value(i, &LATER)).filter(|_| known.is_some());
-            let end = match (later, period.map(|(days, end)| (days * 24 * 60, end)).or(line.value(at, &UNITS))) {
+            let at = line.skip_key(i + 1, "-");
+            let period = line.lookup(at, &PERIODS).filter(|(days, _)| *days != 2);
+            let later = line.clause(i).find_map(|i| line.lookup(i, &LATER)).filter(|_| known.is_some());
+            let end = match (later, period.map(|(days, end)| (days * 24 * 60, end)).or(line.lookup(at, &UNITS))) {
                 (Some((sign, _)), Some((minutes, end))) => {
                     when.shift = sign * n * minutes;
                     end
                 }
-                _ if count(line, i).is_none() && line.key_before(i) != "for" => continue,
+                _ if number_at(line, i).is_none() && line.key_before(i) != "for" => continue,
                 _ if matches!(
                     line.key(at + 1),
                     "before" | "ahead" | "after" | "early" | "ago" | "notice" | "a" | "per"
@@ -168,32 +182,33 @@ impl When {
                     lasts = Some(n + 1);
                     at + 1
                 }
-                _ if line.is(at, &SESSIONS) && line.key(at + 1) != "a" => {
+                _ if line.matches_at(at, &SESSIONS) && line.key(at + 1) != "a" => {
                     sessions = Some(n);
                     at + 1
                 }
                 _ => continue,
             };
-            line.claim(i..end, Role::Time);
+            line.claim(i..end, TokenRole::Time);
         }
-        when.length = hours::length(line);
-        when.weekend = line.all().any(|i| matches!(line.value(i, &PERIODS), Some((2, _))));
-        let repeats =
-            line.has(line.all(), &WEEKLY) || days.iter().any(|mention| matches!(mention.days, Days::Series { .. }));
+        when.length = hours::read_duration(line);
+        when.weekend = line.indices().any(|i| matches!(line.lookup(i, &PERIODS), Some((2, _))));
+        let repeats = line.contains(line.indices(), &WEEKLY)
+            || days.iter().any(|mention| matches!(mention.days, Days::Series { .. }));
         when.nights = lasts
             .filter(|_| !repeats)
             .map(|days| days - 1)
             .or((away && when.weekend).then_some(1))
             .filter(|nights| *nights > 0);
-        when.weekly = line.has(line.clause(0), &WEEKLY) || line.has(line.all(), &WEEKLY) && days.is_empty();
+        when.weekly =
+            line.contains(line.clause(0), &WEEKLY) || line.contains(line.indices(), &WEEKLY) && days.is_empty();
         let minute = i32::from(now.hour()) * 60 + i32::from(now.minute());
-        Mentions { days, hours, usual, minute, lasts, sessions, when }
+        TimingMentions { days, hours, usual, minute, duration_days: lasts, sessions, when }
     }
 
-    pub fn new(line: &Line, mentions: Mentions, change: bool) -> Self {
-        let Mentions { days, hours, usual, minute, lasts, sessions, mut when } = mentions;
-        let mut all = when.occasions_on(line, days, change);
-        when.give_hours(&mut all, line, hours, change);
+    pub fn new(line: &TokenizedLine, mentions: TimingMentions, change: bool) -> Self {
+        let TimingMentions { days, hours, usual, minute, duration_days: lasts, sessions, mut when } = mentions;
+        let mut all = when.occasions_from_days(line, days, change);
+        when.assign_hours(&mut all, line, hours, change);
         // The main occasion is the first that has no name of its own, or else the first that is no deadline.
         let main = all
             .iter()
@@ -201,23 +216,23 @@ impl When {
             .or(all.iter().position(|one| one.label.is_empty()));
         let main = main.or(all.iter().position(|one| !one.deadline)).or((change && !all.is_empty()).then_some(0));
         let mut main = main.map(|n| all.remove(n)).unwrap_or_default();
-        main.usual = if change { usual } else { main.usual.or(usual) };
+        main.suggested_time = if change { usual } else { main.suggested_time.or(usual) };
         if all.is_empty() && !change {
             main.label.clear();
         }
         if main.days.is_none() && !change {
-            main.days = feast(line, when.today).map(Days::One);
+            main.days = holiday_date(line, when.today).map(Days::One);
         }
-        let passed = main.hours.map(|hours| hours.start).or(main.usual).unwrap_or(18 * 60) <= minute;
+        let passed = main.hours.map(|hours| hours.start).or(main.suggested_time).unwrap_or(18 * 60) <= minute;
         main.days = match main.days.take() {
             Some(Days::One(day)) if when.weekly && !main.deadline => {
-                Some(Days::Series { dates: (0..53).map(|n| plus(day, n * 7)).collect(), open: true })
+                Some(Days::Series { dates: (0..53).map(|n| add_days(day, n * 7)).collect(), open: true })
             }
             Some(Days::One(day)) if main.weekday && day == when.today && passed && !main.deadline => {
-                Some(Days::One(plus(day, 7)))
+                Some(Days::One(add_days(day, 7)))
             }
             Some(Days::One(day)) if !main.deadline => {
-                Some(when.nights.map_or(Days::One(day), |nights| Days::Span(day, plus(day, nights))))
+                Some(when.nights.map_or(Days::One(day), |nights| Days::Span(day, add_days(day, nights))))
             }
             other => other,
         };
@@ -225,59 +240,66 @@ impl When {
         for occasion in &mut all {
             let Some(Days::Series { dates, open }) = &mut occasion.days else { continue };
             dates.retain(|day| *day > when.today || !passed);
-            let end = lasts.zip(dates.first()).map(|(days, first)| plus(*first, days));
+            let end = lasts.zip(dates.first()).map(|(days, first)| add_days(*first, days));
             dates.retain(|day| end.is_none_or(|end| *day < end));
             *open &= end.is_none() && sessions.is_none();
-            let weekdays = dates.iter().take_while(|day| **day < plus(dates[0], 7)).count();
+            let weekdays = dates.iter().take_while(|day| **day < add_days(dates[0], 7)).count();
             dates.truncate(if *open {
-                OPEN_SERIES * weekdays.min(2)
+                OPEN_SERIES_DATES * weekdays.min(2)
             } else {
-                sessions.map_or(LONGEST_SERIES, |n| LONGEST_SERIES.min(n as usize))
+                sessions.map_or(MAX_SERIES_DATES, |n| MAX_SERIES_DATES.min(n as usize))
             });
         }
         when.occasions = all;
-        when.strike_out();
+        when.remove_ruled_out();
         when
     }
 
     /// Each mention creates an occasion, narrows the previous one, or rules days out.
-    fn occasions_on(&mut self, line: &Line, days: Vec<days::Mention>, change: bool) -> Vec<Occasion> {
+    fn occasions_from_days(
+        &mut self,
+        line: &TokenizedLine,
+        days: Vec<days::DayMention>,
+        change: bool,
+    ) -> Vec<Occasion> {
         let mut all = Vec::<Occasion>::new();
         for mention in days.into_iter().take(40) {
             let (at, first) = (mention.span.start, mention.days.starts().first().copied());
-            let close =
-                all.last().is_some_and(|last| (last.at.end..at).all(|i| !line.content(i) && !line.ends_sentence(i)));
+            let close = all
+                .last()
+                .is_some_and(|last| (last.at.end..at).all(|i| !line.is_content_word(i) && !line.ends_sentence(i)));
             // "Until the exam on 24 February."
             let until = (line.phrase(at).start..at)
                 .rev()
                 .take(5)
-                .find(|&i| line.is(i, &BY))
+                .find(|&i| line.matches_at(i, &BY))
                 .filter(|_| !all.is_empty() && !mention.deadline);
             if mention.negated {
                 let weeks = if mention.weekday { 53 } else { 1 };
-                let dates = mention.days.starts().iter().flat_map(|day| (0..weeks).map(|week| plus(*day, week * 7)));
+                let dates =
+                    mention.days.starts().iter().flat_map(|day| (0..weeks).map(|week| add_days(*day, week * 7)));
                 self.ruled_out.extend(dates);
                 continue;
             }
-            if !all.is_empty() && line.has(line.phrase(at).start..at, &FALLBACK) {
+            if !all.is_empty() && line.contains(line.phrase(at).start..at, &FALLBACK) {
                 self.doubts.push(format!("The fallback is {}.", mention.days.describe()));
                 continue;
             }
-            let opens = line.led_by(at, &FIRST);
+            let opens = line.is_preceded_by(at, &FIRST);
             match (all.last_mut().and_then(|last| last.days.as_mut()), &mention.days) {
                 (Some(Days::Series { dates, open: open @ true }), Days::One(_) | Days::AnyOf(_) | Days::Span(..))
-                    if close || opens || line.led_by(at, &STARTING) || mention.deadline || until.is_some() =>
+                    if close || opens || line.is_preceded_by(at, &STARTING) || mention.deadline || until.is_some() =>
                 {
                     let (from, to) = match &mention.days {
                         Days::One(day) if mention.deadline => (None, Some(*day)),
-                        Days::One(day) if until.is_some() => (None, Some(plus(*day, -1))),
+                        Days::One(day) if until.is_some() => (None, Some(add_days(*day, -1))),
                         Days::One(day) => (Some(*day), None),
                         other => (first, other.last()),
                     };
                     // Align a fortnightly series with the day on which it starts.
-                    if from.is_some_and(|from| !dates.contains(&from) && dates.contains(&plus(from, -7))) {
+                    if from.is_some_and(|from| !dates.contains(&from) && dates.contains(&add_days(from, -7))) {
                         for day in dates.iter_mut() {
-                            *day = plus(*day, 7);
+                            *day = add_days(*day, 7);
                         }
                     }
                     dates.retain(|day| from.is_none_or(|from| *day >= from) && to.is_none_or(|to| *day <= to));
@@ -291,9 +313,9 @@ impl When {
                     if close && !mention.deadline =>
                 {
                     let mut dates = old.starts().to_vec();
-                    if dates.len() > 2 && (mention.weekday || line.has(mention.span.clone(), &OR)) {
+                    if dates.len() > 2 && (mention.weekday || line.contains(mention.span.clone(), &OR)) {
                         dates.retain(|day| mention.days.starts().iter().any(|named| named.weekday() == day.weekday()));
-                    } else if line.has(at.saturating_sub(2)..mention.span.end, &OR) {
+                    } else if line.contains(at.saturating_sub(2)..mention.span.end, &OR) {
                         dates.extend(mention.days.starts());
                     }
                     dates.sort();
@@ -311,16 +333,17 @@ impl When {
             // A weekday beside a dated span is a day of that span.
             let span = all.first().and_then(|main| main.days.as_ref()).filter(|_| weekday && !deadline);
             let inside = span.and_then(|span| {
-                through(*span.starts().first()?, span.last()?)
+                date_range(*span.starts().first()?, span.last()?)
                     .find(|day| Some(day.weekday()) == first.map(|day| day.weekday()))
             });
-            let label = until.map_or_else(|| label(line, at, change), |until| capitalised(&line.rest(until + 1..at)));
+            let label =
+                until.map_or_else(|| label(line, at, change), |until| capitalised(&line.unclaimed_text(until + 1..at)));
             all.push(Occasion {
                 label,
                 days: inside.map(Days::One).or(days),
                 hours: None,
                 place: None,
-                usual,
+                suggested_time: usual,
                 deadline,
                 weekday,
                 at: mention.span,
@@ -330,7 +353,13 @@ impl When {
     }
 
     /// Assigns each time to the nearest occasion that has none, or else creates an occasion for it.
-    fn give_hours(&mut self, all: &mut Vec<Occasion>, line: &Line, hours: Vec<hours::Mention>, change: bool) {
+    fn assign_hours(
+        &mut self,
+        all: &mut Vec<Occasion>,
+        line: &TokenizedLine,
+        hours: Vec<hours::TimeMention>,
+        change: bool,
+    ) {
         for mention in hours.into_iter().take(40) {
             let (at, hours) = (mention.span.start, Some(mention.hours));
             if mention.negated {
@@ -343,15 +372,15 @@ impl When {
             let owner = beside.or(earlier).or(all.iter().position(|known| !known.deadline));
             match owner.map(|n| &mut all[n]) {
                 Some(known) if known.hours.is_none() => known.hours = hours,
-                Some(Occasion { hours: Some(Hours { start, end: end @ None }), .. })
+                Some(Occasion { hours: Some(TimeOfDay { start, end: end @ None }), .. })
                     if *start < mention.hours.start
-                        && (line.led_by(at, &BY)
+                        && (line.is_preceded_by(at, &BY)
                             || phrase.clone().any(|i| matches!(line.key(i), "ends" | "end" | "finish"))) =>
                 {
                     *end = Some(mention.hours.start);
                 }
-                Some(_) if line.led_by(at, &OR) => {
-                    self.doubts.push(format!("Choose the time: \"{}\" was named too.", line.quote(mention.span)))
+                Some(_) if line.is_preceded_by(at, &OR) => {
+                    self.doubts.push(format!("Choose the time: \"{}\" was named too.", line.source_text(mention.span)))
                 }
                 known => {
                     let days = known.and_then(|known| known.days.as_ref()?.starts().first().copied()).map(Days::One);
@@ -371,11 +400,11 @@ impl When {
         &self.occasions[0]
     }
 
-    pub fn says_anything(&self) -> bool {
+    pub fn has_time_info(&self) -> bool {
         let main = self.main();
         main.days.is_some()
             || main.hours.is_some()
-            || main.usual.is_some()
+            || main.suggested_time.is_some()
             || self.shift != 0
             || !self.ruled_out.is_empty()
             || !self.hours_ruled_out.is_empty()
@@ -389,7 +418,7 @@ impl When {
         !self.hours_ruled_out.contains(&minutes)
     }
 
-    pub(super) fn strike_out(&mut self) {
+    pub(super) fn remove_ruled_out(&mut self) {
         self.ruled_out.sort();
         self.ruled_out.dedup();
         let allowed = |day: &Date| self.ruled_out.binary_search(day).is_err();

@@ -1,9 +1,9 @@
 //! The vocabulary that several readers share: English, German, French, Spanish, Italian, Portuguese and Dutch.
 
-use super::line::Words;
+use super::line::Vocabulary;
 
 /// Frequent words, used to identify the language.
-pub static COMMON: Words = Words::new(
+pub static COMMON: Vocabulary = Vocabulary::new(
     "and or we i it not need needs bring plan each next can can't will now i'm i'd do don't this that who everyone
     | und oder wir ich nicht jeder brauchen uhr bitte planen nachsten jetzt kann abendessen geburtstag personen
     | et ou nous je ne pas chacun faut apporter organiser prochain diner anniversaire personnes fete
@@ -14,7 +14,7 @@ pub static COMMON: Words = Words::new(
 );
 
 /// Articles, prepositions and the like, which neither begin nor end a label.
-pub static LINKS: Words = Words::new(
+pub static FUNCTION_WORDS: Vocabulary = Vocabulary::new(
     "a an the our my your their his her some of on at in by to for from with about around is are be was this it it's
       until till before after between than near as starting starts now then also approx roughly sometime only just
     | der die das den dem des ein eine einen einem einer unser unsere unseren am um im in ins bei beim nach von vom
@@ -30,25 +30,25 @@ pub static LINKS: Words = Words::new(
     | に で は を の 在 에 в во на с со к до о у для",
 );
 
-pub static ARTICLES: Words = Words::new(
+pub static ARTICLES: Vocabulary = Vocabulary::new(
     "a an the our my your their his her
     | der die das den dem ein eine einen einem einer unser unsere unserem meinem
     | le la les l' un une notre mon ma | el la los las un una nuestro nuestra mi | il lo la l' un uno una un'
     | o a um uma nosso nossa | de het een ons onze mijn",
 );
 
-pub static AND: Words = Words::new("and plus | und sowie | et | y | e ed | e | en | & +");
-pub static OR: Words = Words::new("or | oder | ou | o | o oppure | ou | of");
-pub static UNTIL: Words = Words::new(
+pub static AND: Vocabulary = Vocabulary::new("and plus | und sowie | et | y | e ed | e | en | & +");
+pub static OR: Vocabulary = Vocabulary::new("or | oder | ou | o | o oppure | ou | of");
+pub static UNTIL: Vocabulary = Vocabulary::new(
     "to until till through thru | bis_zum bis | au a jusqu'_au | al a hasta | al alle a | a ate as | tot_en_met tot
     | - ~",
 );
-pub static FROM: Words =
-    Words::new("from | von vom aus | de du depuis | de del desde | da dal dalle | de do da das | van uit");
-pub static BETWEEN: Words =
-    Words::new("between sometime some_time | zwischen | entre | entre | tra fra | entre | tussen");
+pub static FROM: Vocabulary =
+    Vocabulary::new("from | von vom aus | de du depuis | de del desde | da dal dalle | de do da das | van uit");
+pub static BETWEEN: Vocabulary =
+    Vocabulary::new("between sometime some_time | zwischen | entre | entre | tra fra | entre | tussen");
 
-pub static NOT: Words = Words::new(
+pub static NOT: Vocabulary = Vocabulary::new(
     "not no never except but_not instead_of rather_than no_longer can't_do cannot_do can't_make cannot_make avoid
       without excluding isn't won't_be other_than was
     | nicht kein keine keinen ausser statt anstatt ohne | pas sauf au_lieu_de au_lieu_du sans
@@ -57,21 +57,21 @@ pub static NOT: Words = Words::new(
 );
 
 /// Phrases that follow something cancelled or unavailable.
-pub static IS_OFF: Words = Words::new(
+pub static IS_OFF: Vocabulary = Vocabulary::new(
     "is_off is_out is_closed is_full is_fully_booked is_booked_out is_cancelled is_canceled cancelled canceled
       fell_through doesn't_work does_not_work won't_work no_longer_works is_no_good is_not_possible is_unavailable
       isn't_available
     | geht_nicht fallt_aus | est_annule est_ferme | esta_cerrado | e_chiuso | esta_fechado | gaat_niet kan_niet",
 );
 
-pub static MOVES: Words = Words::new(
+pub static MOVES: Vocabulary = Vocabulary::new(
     "moves moved moving move changed changes pushed postponed rescheduled shifted switched delayed slips slipped
       raised increased reduced cut lowered dropped goes went
     | verschoben verlegt geandert | deplace deplacee reporte reportee passe | cambia cambiado pasa aplazado
     | spostata spostato rinviata rinviato | mudou adiado passa passou | verplaatst verschoven gewijzigd",
 );
 
-pub static WEEKDAYS: Words = Words::new(
+pub static WEEKDAYS: Vocabulary = Vocabulary::new(
     "monday/mon tuesday/tue/tues wednesday/wed thursday/thu/thur/thurs friday/fri saturday/sat sunday/sun
     | montag/montagabend dienstag/dienstagabend mittwoch/mittwochabend donnerstag/donnerstagabend
       freitag/freitagabend samstag/sonnabend/samstagabend sonntag/sonntagabend
@@ -85,7 +85,7 @@ pub static WEEKDAYS: Words = Words::new(
     | 月_曜_日/周_一 火_曜_日/周_二 水_曜_日/周_三 木_曜_日/周_四 金_曜_日/周_五 土_曜_日/周_六 日_曜_日/周_日",
 );
 
-pub static NUMBERS: Words = Words::new(
+pub static NUMBERS: Vocabulary = Vocabulary::new(
     "zero one two three four five six seven eight nine ten eleven twelve fifteen=15 twenty=20 thirty=30 forty=40
       fifty=50
     | null eins zwei drei vier funf sechs sieben acht neun zehn elf zwolf
@@ -97,7 +97,7 @@ pub static NUMBERS: Words = Words::new(
 );
 
 /// Words for kinds of goal, valued in the order of `GoalKind`.
-pub static AFFAIRS: Words = Words::new(
+pub static GOAL_KINDS: Vocabulary = Vocabulary::new(
     "dinner/lunch/brunch/breakfast/supper/meal/drinks
       party/picnic/potluck/bbq/barbecue/celebration/wedding/shower/reunion/housewarming/birthday
       trip/getaway/holiday/vacation/camping/retreat/offsite/weekend_away/weekend_in/weekend_at roadtrip/travel/hike/drive/fly=2
@@ -121,32 +121,32 @@ pub static AFFAIRS: Words = Words::new(
       inzameling studiegroep vergadering",
 );
 
-pub static MONEY_TALK: Words = Words::new(
+pub static MONEY_WORDS: Vocabulary = Vocabulary::new(
     "budget cost costs spend spending pay paying price money funds kitty expenses bill chip_in fee
     | budget kosten kostet ausgeben geld preis | budget cout couts coute depenser prix argent
     | presupuesto coste cuesta gastar precio dinero gastos | budget costo costa spendere prezzo soldi
     | orcamento custo custa gastar preco dinheiro | budget kosten kost uitgeven prijs geld | 予_算 预_算 예_산 бюджет",
 );
 
-pub static PLACE_TALK: Words = Words::new(
+pub static PLACE_WORDS: Vocabulary = Vocabulary::new(
     "place venue location where somewhere restaurant accommodation destination | ort wo treffpunkt unterkunft
     | lieu endroit | lugar sitio donde | luogo posto dove | local lugar onde | locatie plek waar",
 );
 
-pub static TIME_TALK: Words = Words::new(
+pub static TIME_WORDS: Vocabulary = Vocabulary::new(
     "time times date dates day when schedule timetable timeline calendar deadline postponed rescheduled
     | termin datum zeit wann uhrzeit zeitplan | date heure quand horaire | fecha hora cuando horario
     | data orario quando | data hora horario quando | datum tijd wanneer planning",
 );
 
-pub static LIST_TALK: Words = Words::new(
+pub static LIST_WORDS: Vocabulary = Vocabulary::new(
     "list shopping groceries supplies checklist packing things items tasks todo to_-_do to_do jobs gear
     | liste einkauf einkaufsliste aufgaben | liste courses taches | lista compra compras tareas | lista spesa
     | lista compras tarefas | lijst boodschappen taken",
 );
 
 /// Kinds of written document. An invitation has the value 0.
-pub static WRITINGS: Words = Words::new(
+pub static DOCUMENT_WORDS: Vocabulary = Vocabulary::new(
     "invitation/invitations/invite/invites/save_the_date announcement release_notes changelog email e_-_mail letter
       message newsletter blog_post post flyer poster press_release reminder notice thank_-_you_note thank_you_note
       appeal draft

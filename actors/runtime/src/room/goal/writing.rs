@@ -3,30 +3,30 @@
 use std::ops::Range;
 
 use super::{
-    line::{Line, Tongue, Words},
+    line::{Language, TokenizedLine, Vocabulary},
     things::{BRING, FILLERS},
-    words::{ARTICLES, WRITINGS},
+    words::{ARTICLES, DOCUMENT_WORDS},
 };
 
-pub static WRITE: Words = Words::new(
+pub static WRITE: Vocabulary = Vocabulary::new(
     "write draft send compose announce tell notify inform email invite remind thank post
     | schreiben verschicken senden | ecrire rediger envoyer | escribir redactar enviar | scrivere inviare mandare
     | escrever enviar | schrijven sturen",
 );
-static TO_WHOM: Words = Words::new("to for | an | a au aux | a al | a al | ao para | aan naar");
-static ABOUT: Words = Words::new(
+static TO_WHOM: Vocabulary = Vocabulary::new("to for | an | a au aux | a al | a al | ao para | aan naar");
+static ABOUT: Vocabulary = Vocabulary::new(
     "about regarding that asking saying to for | wegen uber | pour sur | sobre para | per | sobre para | over",
 );
-static OUTSIDERS: Words = Words::new("sponsor sponsors landlord supplier vendor client donor donors council");
-static PUBLISHED: Words = Words::new("press_release release_notes changelog blog_post post flyer poster");
-static OURSELVES: Words = Words::new(
+static OUTSIDERS: Vocabulary = Vocabulary::new("sponsor sponsors landlord supplier vendor client donor donors council");
+static PUBLISHED: Vocabulary = Vocabulary::new("press_release release_notes changelog blog_post post flyer poster");
+static OURSELVES: Vocabulary = Vocabulary::new(
     "everyone everybody all team group friends family guests people us members parents neighbours neighbors users
       customers volunteers
     | alle | tous | todos | tutti | todos | iedereen",
 );
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Writing {
+pub struct DraftRequest {
     /// Such as "invitation" or "email to the landlord".
     pub name: String,
     pub invites: bool,
@@ -38,17 +38,17 @@ pub struct Writing {
     pub about: Option<String>,
 }
 
-pub fn writing(line: &Line, span: Range<usize>) -> Option<Writing> {
+pub fn read_draft_request(line: &TokenizedLine, span: Range<usize>) -> Option<DraftRequest> {
     let verb = line.skip(span.start, &FILLERS);
     let noun = (verb..span.end).find(|&i| {
-        line.is(i, &WRITINGS)
+        line.matches_at(i, &DOCUMENT_WORDS)
             && !(i == verb
-                && line.is(i, &WRITE)
+                && line.matches_at(i, &WRITE)
                 && i + 1 < span.end
-                && line.tongue == Tongue::English
-                && !line.is(i + 1, &TO_WHOM))
+                && line.language == Language::English
+                && !line.matches_at(i + 1, &TO_WHOM))
     });
-    let asked = line.has(span.clone(), &WRITE) || line.has(span.clone(), &BRING);
+    let asked = line.contains(span.clone(), &WRITE) || line.contains(span.clone(), &BRING);
     let addressed = noun.is_none()
         && matches!(
             line.key(verb),
@@ -57,9 +57,9 @@ pub fn writing(line: &Line, span: Range<usize>) -> Option<Writing> {
     let noun = noun.filter(|&i| {
         (asked || span.len() <= 6) && !matches!(line.key_before(i), "by" | "via") && line.key(i + 1) != "office"
     });
-    let (kind, end) = noun.and_then(|i| line.value(i, &WRITINGS)).or(addressed.then_some((1, verb + 1)))?;
+    let (kind, end) = noun.and_then(|i| line.lookup(i, &DOCUMENT_WORDS)).or(addressed.then_some((1, verb + 1)))?;
     let whom = line
-        .after(end, &TO_WHOM)
+        .match_end(end, &TO_WHOM)
         .filter(|_| line.key(end) != "for")
         .or((addressed && !matches!(line.key(verb), "write" | "announce")).then_some(end));
     let whom = whom.map(|at| {
@@ -69,10 +69,10 @@ pub fn writing(line: &Line, span: Range<usize>) -> Option<Writing> {
             start
                 ..(start..span.end)
                     .find(|&i| {
-                        !line.content(i)
-                            || line.is(i, &ABOUT)
-                            || line.is(i, &WRITE)
-                            || line.is(i, &FILLERS) && i > start
+                        !line.is_content_word(i)
+                            || line.matches_at(i, &ABOUT)
+                            || line.matches_at(i, &WRITE)
+                            || line.matches_at(i, &FILLERS) && i > start
                     })
                     .unwrap_or(span.end),
         )
@@ -80,34 +80,38 @@ pub fn writing(line: &Line, span: Range<usize>) -> Option<Writing> {
     let whom = whom.filter(|(_, name)| !name.is_empty());
     // The "sponsor" of "a sponsor email".
     let kind_of = noun.and_then(|i| i.checked_sub(1)).filter(|&i| {
-        line.tongue == Tongue::English
+        line.language == Language::English
             && i > verb
-            && line.content(i)
-            && !line.is(i, &WRITE)
-            && !line.is(i, &BRING)
+            && line.is_content_word(i)
+            && !line.matches_at(i, &WRITE)
+            && !line.matches_at(i, &BRING)
             && line.key(i) != "out"
     });
     let invites = kind == 0 || addressed && line.key(verb) == "invite";
     let named = match (noun, line.key(verb)) {
-        (Some(i), _) => line.quote(kind_of.unwrap_or(i)..end).into(),
+        (Some(i), _) => line.source_text(kind_of.unwrap_or(i)..end).into(),
         (None, "invite") => "invitation".into(),
         (None, "announce") => "announcement".into(),
         (None, "email") => "email".into(),
         (None, "thank") => "thank-you note".into(),
-        (None, "write") if whom.is_none() => Some(line.rest(end..span.end)).filter(|name| !name.is_empty())?,
+        (None, "write") if whom.is_none() => {
+            Some(line.unclaimed_text(end..span.end)).filter(|name| !name.is_empty())?
+        }
         (None, _) => "message".to_string(),
     };
-    let name = whom.as_ref().map_or(named.clone(), |(at, name)| format!("{named} to {}", line.quote(*at..name.end)));
+    let name =
+        whom.as_ref().map_or(named.clone(), |(at, name)| format!("{named} to {}", line.source_text(*at..name.end)));
     let rest = whom.as_ref().map_or(end, |(_, name)| name.end);
-    let about = (rest + 1 < span.end && line.is(rest, &ABOUT))
-        .then(|| line.rest(rest + 1..span.end))
+    let about = (rest + 1 < span.end && line.matches_at(rest, &ABOUT))
+        .then(|| line.unclaimed_text(rest + 1..span.end))
         .filter(|about| !about.is_empty());
-    let about = about
-        .map(|_| line.quote(rest..(rest..span.end).rfind(|&i| line.content(i)).map_or(span.end, |i| i + 1)).into());
+    let about = about.map(|_| {
+        line.source_text(rest..(rest..span.end).rfind(|&i| line.is_content_word(i)).map_or(span.end, |i| i + 1)).into()
+    });
     let to = whom
-        .filter(|(_, name)| !invites && !line.has(name.clone(), &OURSELVES))
-        .map(|(_, name)| line.quote(name).into());
-    let to = to.or(kind_of.filter(|&i| line.is(i, &OUTSIDERS)).map(|i| line.quote(i..i + 1).into()));
-    let public = to.is_some() || line.has(span, &PUBLISHED);
-    Some(Writing { name, invites, public, to, about })
+        .filter(|(_, name)| !invites && !line.contains(name.clone(), &OURSELVES))
+        .map(|(_, name)| line.source_text(name).into());
+    let to = to.or(kind_of.filter(|&i| line.matches_at(i, &OUTSIDERS)).map(|i| line.source_text(i..i + 1).into()));
+    let public = to.is_some() || line.contains(span, &PUBLISHED);
+    Some(DraftRequest { name, invites, public, to, about })
 }

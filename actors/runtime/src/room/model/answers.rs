@@ -17,23 +17,23 @@ use wardroom_schema::{
 use super::results;
 use crate::room::{
     agent, brief,
-    calls::Job,
-    clerk::Clerk,
+    calls::StepJob,
+    clerk::RoomTransaction,
     goal,
-    output::{Output, Spoken, betrays},
+    output::{SpokenLine, StepOutput, leaks_private_text},
     plans, search, steward,
-    table::Table,
+    table::WorkState,
     text::pattern,
     times::slot_label,
 };
 
 /// The maximum length of a plan's name, a device's label or a field's id.
-pub const LONGEST_NAME: usize = 40;
-pub const LONGEST_TITLE: usize = 80;
-pub const LONGEST_LINE: usize = 300;
+pub const MAX_NAME_CHARS: usize = 40;
+pub const MAX_TITLE_CHARS: usize = 80;
+pub const MAX_LINE_CHARS: usize = 300;
 /// The maximum estimate for a job. Estimates are also rounded, so that a model cannot encode a private figure in one.
-pub const LONGEST_JOB: u32 = 240;
-const MINUTES_APART: f64 = 5.0;
+pub const MAX_JOB_MINUTES: u32 = 240;
+const ESTIMATE_STEP_MINUTES: f64 = 5.0;
 
 /// An address with a scheme, a host with a path, or a host under one of the commonest endings.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,31 +41,31 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(shapes)
 });
 
-pub type Read<T> = Result<T, String>;
+pub type AnswerResult<T> = Result<T, String>;
 
-pub fn read(clerk: &Clerk, job: Job, answer: &str) -> Read<Output> {
-    let table = clerk.table();
-    let known = Known::of(clerk, job.step == Step::AdviseOnPlans);
+pub fn read(tx: &RoomTransaction, job: StepJob, answer: &str) -> AnswerResult<StepOutput> {
+    let work = tx.work();
+    let known = AnswerChecker::new(tx, job.step == Step::AdviseOnPlans);
     match job.step {
-        Step::ReadGoal => needs(table, &known, parse(answer)?),
-        Step::AskBrief => questions(table, &known, parse(answer)?),
-        Step::MakeOffers => offers(clerk, job.seat(), parse(answer)?),
-        Step::TakeTurn => turn(clerk, job.seat(), &known, parse(answer)?),
-        Step::ProposePlans => notes(table, &known, parse(answer)?),
-        Step::AdviseOnPlans => advice(table, &known, parse(answer)?),
+        Step::ReadGoal => needs(work, &known, parse(answer)?),
+        Step::AskBrief => questions(work, &known, parse(answer)?),
+        Step::MakeOffers => offers(tx, job.seat(), parse(answer)?),
+        Step::TakeTurn => turn(tx, job.seat(), &known, parse(answer)?),
+        Step::ProposePlans => notes(work, &known, parse(answer)?),
+        Step::AdviseOnPlans => advice(work, &known, parse(answer)?),
         Step::MakeResult => {
-            let pages = table.tasks[&table.maker(job).1].pages();
-            agent::with_materials(clerk, job, |materials| results::read(materials, pages, &known, answer))
-                .map(Output::Made)
+            let pages = work.tasks[&work.holder_and_need(job).1].pages();
+            agent::with_materials(tx, job, |materials| results::read(materials, pages, &known, answer))
+                .map(StepOutput::Made)
         }
         // The Steward screens a query when it is published, so that a refusal shows.
-        Step::WriteQuery => {
-            parse(answer).and_then(|Query { query }| plain("query", &query, search::LONGEST_QUERY)).map(Output::Query)
-        }
+        Step::WriteQuery => parse(answer)
+            .and_then(|QueryAnswer { query }| single_line("query", &query, search::MAX_QUERY_CHARS))
+            .map(StepOutput::Query),
         Step::DesignDevice => {
-            super::device::read(clerk, job.seat(), answer).map(|manifest| Output::Design(Ok(manifest)))
+            super::device::read(tx, job.seat(), answer).map(|manifest| StepOutput::Design(Ok(manifest)))
         }
-        Step::RouteLine => parse(answer).map(|Route { route }| Output::Route(route)),
+        Step::RouteLine => parse(answer).map(|RouteAnswer { route }| StepOutput::Route(route)),
         Step::CheckVault | Step::CompareTimes | Step::CompareSet | Step::SearchWeb | Step::DrawPicture => {
             unreachable!("no model takes such a step")
         }
@@ -73,7 +73,7 @@ pub fn read(clerk: &Clerk, job: Job, answer: &str) -> Read<Output> {
 }
 
 /// Parses the JSON object in an answer, ignoring any code fences, reasoning and prose around it.
-pub fn parse<T: DeserializeOwned>(answer: &str) -> Read<T> {
+pub fn parse<T: DeserializeOwned>(answer: &str) -> AnswerResult<T> {
     let said = answer.rsplit("</think>").next().unwrap_or(answer);
     let object = said.find('{').map(|start| &said[start..]).ok_or("the answer must be one JSON object")?;
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(object)).map_err(|error| {
@@ -86,93 +86,104 @@ pub fn parse<T: DeserializeOwned>(answer: &str) -> Read<T> {
     })
 }
 
-pub fn require(holds: bool, otherwise: &str) -> Read<()> {
+pub fn require(holds: bool, otherwise: &str) -> AnswerResult<()> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
 /// Checks a model's words against what the members themselves have written.
-pub struct Known<'a> {
-    betrays: Box<dyn Fn(&str) -> bool + 'a>,
+pub struct AnswerChecker<'a> {
+    leaks_private: Box<dyn Fn(&str) -> bool + 'a>,
     /// The goal and its changes, in lower case.
-    public: String,
+    public_text: String,
     /// The titles of the pages that searches found, in lower case. Many of them name their site.
-    found: String,
+    page_titles: String,
 }
 
-impl<'a> Known<'a> {
+impl<'a> AnswerChecker<'a> {
     /// `confidential` text is shown only to the person whose vault it was made from, so it is not checked for leaks.
-    fn of(clerk: &'a Clerk, confidential: bool) -> Self {
-        let table = clerk.table();
-        let changes = table.changes.iter().map(|change| &*change.text);
-        let public = changes.chain([&*table.charter.goal]).collect::<Vec<_>>().join("\n").to_lowercase();
-        let found = table.live().flat_map(|task| task.pages()).map(|page| page.title.to_lowercase() + "\n").collect();
-        Self { betrays: Box::new(move |text| !confidential && betrays(clerk, text, None)), public, found }
+    fn new(tx: &'a RoomTransaction, confidential: bool) -> Self {
+        let work = tx.work();
+        let changes = work.changes.iter().map(|change| &*change.text);
+        let public = changes.chain([&*work.charter.goal]).collect::<Vec<_>>().join("\n").to_lowercase();
+        let found =
+            work.live_tasks().flat_map(|task| task.pages()).map(|page| page.title.to_lowercase() + "\n").collect();
+        Self {
+            leaks_private: Box::new(move |text| !confidential && leaks_private_text(tx, text, None)),
+            public_text: public,
+            page_titles: found,
+        }
     }
 
-    fn has_links_of(&self, text: &str) -> bool {
+    fn has_only_known_links(&self, text: &str) -> bool {
         LINK.find_iter(text)
             .map(|link| link.as_str().to_lowercase())
-            .all(|link| self.public.contains(&link) || self.found.contains(&link))
+            .all(|link| self.public_text.contains(&link) || self.page_titles.contains(&link))
     }
 
     /// Rejects text that adds a link, leaks a private answer, or has contact details when the goal has none.
-    pub fn check(&self, field: &str, text: &str) -> Read<()> {
-        let contacts = steward::contact(text).is_none() || steward::contact(&self.public).is_some();
+    pub fn check(&self, field: &str, text: &str) -> AnswerResult<()> {
+        let contacts = steward::find_contact(text).is_none() || steward::find_contact(&self.public_text).is_some();
         require(
-            self.has_links_of(text) && contacts,
+            self.has_only_known_links(text) && contacts,
             &format!("{field} must hold no link, phone number or e-mail address"),
         )?;
-        require(!(self.betrays)(text), &format!("{field} must keep to what the room was told"))
+        require(!(self.leaks_private)(text), &format!("{field} must keep to what the room was told"))
     }
 
-    fn line(&self, field: &str, text: &str, longest: usize) -> Read<Text> {
+    fn checked_line(&self, field: &str, text: &str, longest: usize) -> AnswerResult<Text> {
         self.check(field, text)?;
-        plain(field, text, longest)
+        single_line(field, text, longest)
     }
 }
 
-fn plain(field: &str, text: &str, longest: usize) -> Read<Text> {
+fn single_line(field: &str, text: &str, longest: usize) -> AnswerResult<Text> {
     let text = text.trim();
     let sound = (1..=longest).contains(&text.chars().count()) && !text.chars().any(char::is_control);
     require(sound, &format!("{field} must be one line of 1 to {longest} characters")).map(|()| text.into())
 }
 
-pub fn instant(field: &str, local: &str, zone: &TimeZone) -> Read<jiff::ZonedDateTime> {
+pub fn instant(field: &str, local: &str, zone: &TimeZone) -> AnswerResult<jiff::ZonedDateTime> {
     let zoned = local.parse::<DateTime>().and_then(|local| local.to_zoned_datetime(zone.clone()));
     zoned.map_err(|_| format!("{field} must be a local time, written as YYYY-MM-DDThh:mm"))
 }
 
 #[derive(Deserialize)]
-struct Breakdown {
-    needs: Vec<Needed>,
+struct NeedsAnswer {
+    needs: Vec<AnsweredNeed>,
     slots: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Needed {
+struct AnsweredNeed {
     kind: NeedKind,
     title: String,
     detail: String,
 }
 
-fn needs(table: &Table, known: &Known, Breakdown { needs, slots }: Breakdown) -> Read<Output> {
+fn needs(
+    work: &WorkState,
+    known: &AnswerChecker,
+    NeedsAnswer { needs, slots }: NeedsAnswer,
+) -> AnswerResult<StepOutput> {
     require((2..=6).contains(&needs.len()) && slots.len() <= 6, "there must be 2 to 6 needs, and at most 6 slots")?;
-    let need = |(n, Needed { kind, title, detail })| {
-        let (title, detail) =
-            (known.line("title", &title, LONGEST_TITLE)?, known.line("detail", &detail, LONGEST_LINE)?);
+    let need = |(n, AnsweredNeed { kind, title, detail })| {
+        let (title, detail) = (
+            known.checked_line("title", &title, MAX_TITLE_CHARS)?,
+            known.checked_line("detail", &detail, MAX_LINE_CHARS)?,
+        );
         Ok(Need { id: NeedId(n), title, kind, detail })
     };
-    let needs = (1..).zip(needs).map(need).collect::<Read<Vec<_>>>()?;
+    let needs = (1..).zip(needs).map(need).collect::<AnswerResult<Vec<_>>>()?;
     require(distinct(needs.iter().map(|need| &need.title)), "no two needs may have the same title")?;
-    let start = |slot: &String| Ok(Timestamp(instant("a slot", slot, &table.zone)?.timestamp().as_millisecond()));
-    let starts = slots.iter().map(start).collect::<Read<BTreeSet<_>>>()?;
-    let in_time = starts.iter().all(|start| (table.opened..table.charter.closes).contains(start));
+    let start = |slot: &String| Ok(Timestamp(instant("a slot", slot, &work.zone)?.timestamp().as_millisecond()));
+    let starts = slots.iter().map(start).collect::<AnswerResult<BTreeSet<_>>>()?;
+    let in_time = starts.iter().all(|start| (work.opened..work.charter.closes).contains(start));
     require(in_time, "every slot must be after `now` and before `closes`")?;
     if starts.is_empty() {
-        return Ok(Output::Needs { needs, slots: goal::slots(&table.setting()) });
+        return Ok(StepOutput::Needs { needs, slots: goal::slots(&work.setting()) });
     }
-    let slot = |(n, start)| Slot { id: SlotId(n), label: slot_label(start, &table.zone), start: Some(start) };
-    Ok(Output::Needs { needs, slots: (1..).zip(starts).map(slot).collect() })
+    let slot = |(n, start)| Slot { id: SlotId(n), label: slot_label(start, &work.zone), start: Some(start) };
+    Ok(StepOutput::Needs { needs, slots: (1..).zip(starts).map(slot).collect() })
 }
 
 fn distinct<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
@@ -181,53 +192,64 @@ fn distinct<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
 }
 
 #[derive(Deserialize)]
-struct Brief {
-    questions: Vec<Asked>,
+struct QuestionsAnswer {
+    questions: Vec<AnsweredQuestion>,
 }
 
 #[derive(Deserialize)]
-struct Asked {
+struct AnsweredQuestion {
     topic: Topic,
     ask: String,
 }
 
-fn questions(table: &Table, known: &Known, Brief { questions }: Brief) -> Read<Output> {
+fn questions(
+    work: &WorkState,
+    known: &AnswerChecker,
+    QuestionsAnswer { questions }: QuestionsAnswer,
+) -> AnswerResult<StepOutput> {
     require(distinct(questions.iter().map(|asked| asked.topic)), "each question must have a topic of its own")?;
     let mut brief = Vec::new();
-    for Asked { topic, ask } in questions {
-        brief.extend(brief::question(table, topic, Some(known.line("ask", &ask, LONGEST_LINE)?), Source::Model));
+    for AnsweredQuestion { topic, ask } in questions {
+        brief.extend(brief::question(
+            work,
+            topic,
+            Some(known.checked_line("ask", &ask, MAX_LINE_CHARS)?),
+            Source::Model,
+        ));
     }
     require((1..=3).contains(&brief.len()), "there must be 1 to 3 questions")?;
-    let compares = table.slots.is_empty() || brief.iter().any(|question| question.topic == Topic::Times);
-    require(compares, "one question must have the topic `times`").map(|()| Output::Brief(brief))
+    let compares = work.slots.is_empty() || brief.iter().any(|question| question.topic == Topic::Times);
+    require(compares, "one question must have the topic `times`").map(|()| StepOutput::Brief(brief))
 }
 
 #[derive(Deserialize)]
-struct Offers {
-    offers: Vec<Offered>,
+struct OffersAnswer {
+    offers: Vec<AnsweredOffer>,
 }
 
 #[derive(Deserialize)]
-struct Offered {
+struct AnsweredOffer {
     need: NeedId,
     minutes: f64,
 }
 
 /// Only the person's own words can rule a need out, so a goal cannot talk every agent out of offering.
-fn offers(clerk: &Clerk, seat: SeatId, Offers { offers }: Offers) -> Read<Output> {
-    let in_range = offers.iter().all(|offer| (0.0..=LONGEST_JOB.into()).contains(&offer.minutes));
-    require(in_range, &format!("minutes must be from 0 to {LONGEST_JOB}"))?;
-    let rounded = |offer: &Offered| (offer.need, ((offer.minutes / MINUTES_APART).ceil() * MINUTES_APART) as u32);
+fn offers(tx: &RoomTransaction, seat: SeatId, OffersAnswer { offers }: OffersAnswer) -> AnswerResult<StepOutput> {
+    let in_range = offers.iter().all(|offer| (0.0..=MAX_JOB_MINUTES.into()).contains(&offer.minutes));
+    require(in_range, &format!("minutes must be from 0 to {MAX_JOB_MINUTES}"))?;
+    let rounded = |offer: &AnsweredOffer| {
+        (offer.need, ((offer.minutes / ESTIMATE_STEP_MINUTES).ceil() * ESTIMATE_STEP_MINUTES) as u32)
+    };
     let estimates: BTreeMap<_, _> = offers.iter().map(rounded).collect();
-    require(estimates.keys().eq(clerk.table().on_offer()), "there must be one offer for each need")?;
-    let vault = clerk.vaults.of(seat);
+    require(estimates.keys().eq(tx.work().needs_on_offer()), "there must be one offer for each need")?;
+    let vault = tx.vaults.get_or_empty(seat);
     let may_decline = vault.note().is_some() || vault.own_lines().next().is_some() || vault.limit() == Some(0);
     require(may_decline || estimates.values().all(|minutes| *minutes > 0), "nothing rules a need out, so give none 0")?;
-    Ok(Output::Offers(estimates))
+    Ok(StepOutput::Offers(estimates))
 }
 
 #[derive(Deserialize)]
-struct Turn {
+struct TalkTurnAnswer {
     text: String,
     intent: Intent,
     to: Option<SeatId>,
@@ -239,72 +261,79 @@ struct Turn {
 }
 
 /// The Steward reviews the line when it is published, as it does the rules' own.
-fn turn(clerk: &Clerk, seat: SeatId, known: &Known, Turn { text, intent, to, re, take, drop }: Turn) -> Read<Output> {
-    let table = clerk.table();
-    let whisper = clerk.vaults.of(seat).papers.whisper.clone();
-    require(to.is_none_or(|to| to != seat && table.talks.seats.contains(&to)), "`to` must be another seat, or null")?;
-    let answers_a_line = re.is_none_or(|re| table.talks.thread.iter().any(|line| line.id == re));
+fn turn(
+    tx: &RoomTransaction,
+    seat: SeatId,
+    known: &AnswerChecker,
+    TalkTurnAnswer { text, intent, to, re, take, drop }: TalkTurnAnswer,
+) -> AnswerResult<StepOutput> {
+    let work = tx.work();
+    let whisper = tx.vaults.get_or_empty(seat).papers.whisper.clone();
+    require(to.is_none_or(|to| to != seat && work.talks.seats.contains(&to)), "`to` must be another seat, or null")?;
+    let answers_a_line = re.is_none_or(|re| work.talks.thread.iter().any(|line| line.id == re));
     require(answers_a_line, "`re` must be the id of a line in the thread, or null")?;
-    let open = |need: &NeedId| table.tasks.get(need).filter(|task| task.status == NeedStatus::Open);
+    let open = |need: &NeedId| work.tasks.get(need).filter(|task| task.status == NeedStatus::Open);
     require(take.iter().chain(&drop).all(|need| open(need).is_some()), "`take` and `drop` must name listed needs")?;
     let covered = |need| open(need).is_some_and(|task| task.offers.keys().any(|other| *other != seat));
     // Otherwise each agent in turn could give up everything, and leave it all to the last.
-    let first_time = !table.talks.revised.iter().any(|revised| revised.seat == seat);
+    let first_time = !work.talks.revised.iter().any(|revised| revised.seat == seat);
     let modest = take.is_empty() && drop.len() <= usize::from(first_time) && drop.iter().all(covered);
     require(
         whisper.is_some() || modest,
         "without a whisper take nothing, and in one talk drop at most one need, on which another has offered",
     )?;
-    require(known.has_links_of(&text), "text must hold no link")?;
+    require(known.has_only_known_links(&text), "text must hold no link")?;
     let text = match whisper {
         None if text.trim().is_empty() => None,
-        None => Some(plain("text", &text, LONGEST_LINE)?),
+        None => Some(single_line("text", &text, MAX_LINE_CHARS)?),
         whisper => whisper,
     };
-    let line = text.map(|text| Spoken { to, re, intent, text });
-    Ok(Output::Turn { line, revised: agent::revisions(clerk, seat, take, drop) })
+    let line = text.map(|text| SpokenLine { to, re, intent, text });
+    Ok(StepOutput::Turn { line, revised: agent::revised_terms(tx, seat, take, drop) })
 }
 
 #[derive(Deserialize)]
-struct Notes {
-    notes: Vec<Noted>,
+struct NotesAnswer {
+    notes: Vec<AnsweredNote>,
 }
 
 #[derive(Deserialize)]
-struct Noted {
+struct AnsweredNote {
     name: String,
     line: String,
 }
 
-fn notes(table: &Table, known: &Known, Notes { notes }: Notes) -> Read<Output> {
-    require(notes.len() == plans::draw(table).0.len(), "there must be one note for each plan")?;
-    let note = |Noted { name, line }| {
-        let (name, line) = (known.line("name", &name, LONGEST_NAME)?, known.line("line", &line, LONGEST_LINE)?);
+fn notes(work: &WorkState, known: &AnswerChecker, NotesAnswer { notes }: NotesAnswer) -> AnswerResult<StepOutput> {
+    require(notes.len() == plans::candidate_plans(work).0.len(), "there must be one note for each plan")?;
+    let note = |AnsweredNote { name, line }| {
+        let (name, line) =
+            (known.checked_line("name", &name, MAX_NAME_CHARS)?, known.checked_line("line", &line, MAX_LINE_CHARS)?);
         Ok(PlanNote { name, line, source: Source::Model })
     };
-    let notes = notes.into_iter().map(note).collect::<Read<Vec<_>>>()?;
+    let notes = notes.into_iter().map(note).collect::<AnswerResult<Vec<_>>>()?;
     require(distinct(notes.iter().map(|note| &note.name)), "no two names may be the same")?;
-    Ok(Output::Notes(notes))
+    Ok(StepOutput::Notes(notes))
 }
 
 #[derive(Deserialize)]
-struct Advice {
+struct AdviceAnswer {
     lines: Vec<String>,
 }
 
-fn advice(table: &Table, known: &Known, Advice { lines }: Advice) -> Read<Output> {
-    let plans = table.undecided().map_or(&[][..], |proposal| &proposal.plans);
+fn advice(work: &WorkState, known: &AnswerChecker, AdviceAnswer { lines }: AdviceAnswer) -> AnswerResult<StepOutput> {
+    let plans = work.undecided_proposal().map_or(&[][..], |proposal| &proposal.plans);
     require(lines.len() == plans.len(), "there must be one line for each plan")?;
-    let lines = plans.iter().zip(lines).map(|(plan, line)| Ok((plan.id, known.line("a line", &line, LONGEST_LINE)?)));
-    lines.collect::<Read<_>>().map(Output::Advice)
+    let lines =
+        plans.iter().zip(lines).map(|(plan, line)| Ok((plan.id, known.checked_line("a line", &line, MAX_LINE_CHARS)?)));
+    lines.collect::<AnswerResult<_>>().map(StepOutput::Advice)
 }
 
 #[derive(Deserialize)]
-struct Route {
+struct RouteAnswer {
     route: SayRoute,
 }
 
 #[derive(Deserialize)]
-struct Query {
+struct QueryAnswer {
     query: String,
 }

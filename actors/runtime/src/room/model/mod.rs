@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_core::{
     Result,
-    outbox::{NewRoot, Owed},
+    outbox::{NewRoot, OutboxMessage},
     policy::ROOM_BOT,
     thread,
 };
@@ -24,10 +24,10 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Requester, Usage, Via},
 };
 
-use super::{Rooms, calls::Job, clerk::Clerk, jobs, plans, quotas::Quota};
+use super::{Rooms, calls::StepJob, clerk::RoomTransaction, jobs, plans, quotas::Quota};
 
 /// Agents speak one after another, so those whose turn comes after this long in a round use the rules instead.
-const LONGEST_ROUND: Duration = Duration::from_secs(60);
+const MAX_ROUND_DURATION: Duration = Duration::from_secs(60);
 
 /// The brief of a step's root.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -39,25 +39,25 @@ pub struct StepRef {
 }
 
 /// The prompt for one step. It has no `Debug`, since it may contain vault data.
-pub struct Prompt {
+pub struct StepPrompt {
     pub system: String,
     pub user: String,
     /// The JSON Schema of the answer.
-    pub shape: Value,
+    pub answer_schema: Value,
     /// Whether the prompt contains anything from a vault.
     pub private: bool,
     /// The time until the room falls back to the rules.
     pub time_left: Duration,
 }
 
-impl Prompt {
+impl StepPrompt {
     pub fn digest(&self) -> Digest {
         Digest::of_parts(&[&self.system, &self.user])
     }
 }
 
 /// The result of one request to a model.
-pub struct Reply {
+pub struct StepReply {
     /// The digest of the prompt that was sent.
     pub prompt: Digest,
     /// `None` if the request failed.
@@ -67,8 +67,8 @@ pub struct Reply {
 
 /// What a room did with a reply.
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
-    Taken,
+pub enum StepReplyOutcome {
+    Accepted,
     /// The step was finished or dropped meanwhile.
     Unwanted,
     /// The room has changed since the prompt was built.
@@ -78,31 +78,31 @@ pub enum Verdict {
 }
 
 /// Whether a job that is about to start goes to the model.
-pub(super) fn suits(clerk: &Clerk, job: Job) -> bool {
-    let table = clerk.table();
+pub(super) fn should_use_model(tx: &RoomTransaction, job: StepJob) -> bool {
+    let work = tx.work();
     let worthwhile = match job.step {
-        Step::MakeOffers => job.by.seat().is_some_and(|seat| table.is_person(seat)),
+        Step::MakeOffers => job.by.seat().is_some_and(|seat| work.is_person(seat)),
         // A resource's result is its booking.
-        Step::MakeResult => table.devices.confirmed(table.maker(job).1).is_none(),
-        Step::TakeTurn => clerk.now() < table.talks.since + LONGEST_ROUND,
+        Step::MakeResult => work.devices.confirmed_hold(work.holder_and_need(job).1).is_none(),
+        Step::TakeTurn => tx.now() < work.talks.since + MAX_ROUND_DURATION,
         // Anyone can say any number of lines, so routing gets a quarter of the calls, split equally between people.
         Step::RouteLine => {
-            let share = table.share_of(clerk.policy.rooms.model_calls().div_ceil(4) as usize);
-            table.quotas.by_person(Quota::RoutedLines, job.seat()) < share
+            let share = work.share_of(tx.policy.rooms.model_calls().div_ceil(4) as usize);
+            work.quotas.by_person(Quota::RoutedLines, job.seat()) < share
         }
         _ => true,
     };
-    let waiting = table.calls.running.len() as u32;
-    let affordable = table.meter.steps + waiting < allowance(clerk, job);
+    let waiting = work.calls.running.len() as u32;
+    let affordable = work.meter.steps + waiting < call_limit(tx, job);
     affordable
         && worthwhile
-        && clerk.now() >= table.calls.model_rests_until
-        && (job.step != Step::ProposePlans || !plans::draw(table).0.is_empty())
+        && tx.now() >= work.calls.model_cooldown_until
+        && (job.step != Step::ProposePlans || !plans::candidate_plans(work).0.is_empty())
 }
 
 /// The model calls that the room may use up to and including `job`. Per-person steps leave a quarter for shared steps.
-fn allowance(clerk: &Clerk, job: Job) -> u32 {
-    let calls = clerk.policy.rooms.model_calls();
+fn call_limit(tx: &RoomTransaction, job: StepJob) -> u32 {
+    let calls = tx.policy.rooms.model_calls();
     match job.step {
         Step::ReadGoal | Step::ProposePlans | Step::MakeResult => calls,
         _ => calls - calls / 4,
@@ -110,10 +110,10 @@ fn allowance(clerk: &Clerk, job: Job) -> u32 {
 }
 
 /// Starts a job's call, and writes its root to the outbox.
-pub(super) fn start(clerk: &mut Clerk, job: Job) {
+pub(super) fn start(tx: &mut RoomTransaction, job: StepJob) {
     let source = if job.step == Step::SearchWeb { Source::Rules } else { Source::Model };
-    let step = StepRef { room: clerk.scene.room, step: job.step, call: jobs::start(clerk, job, source) };
-    let id = RootId(clerk.fresh_id());
+    let step = StepRef { room: tx.public.room, step: job.step, call: jobs::start(tx, job, source) };
+    let id = RootId(tx.fresh_id());
     let via = Via::Room;
     let name = Text::from(step.room.to_string());
     let origin =
@@ -121,55 +121,59 @@ pub(super) fn start(clerk: &mut Clerk, job: Job) {
     let brief = serde_json::to_string(&step).expect("a reference is plain data").into();
     let assignee = thread::opened_by(&ROOM_BOT.into(), id.assignment());
     let root = Box::new(NewRoot::new(origin, Requester::Outside { via, name }, assignee, brief));
-    clerk.write([Owed::Root { id, root }.under(id.to_string())]);
+    tx.write([OutboxMessage::Root { id, root }.to_write(id.to_string())]);
 }
 
-pub(super) fn running(clerk: &Clerk, call: EventId) -> Option<Job> {
-    let calls = &clerk.table().calls;
-    let (job, _) = calls.running.iter().find(|(job, view)| view.id == call && clerk.now() < calls.deadlines[job])?;
-    if clerk.table().check_open(clerk.now()).is_ok() { Some(*job) } else { None }
+pub(super) fn running_job(tx: &RoomTransaction, call: EventId) -> Option<StepJob> {
+    let calls = &tx.work().calls;
+    let (job, _) = calls.running.iter().find(|(job, view)| view.id == call && tx.now() < calls.deadlines[job])?;
+    if tx.work().check_open(tx.now()).is_ok() { Some(*job) } else { None }
 }
 
 impl Rooms {
     /// Counts one request to `vendor` before it is made, and returns its prompt. `None` means make no request.
-    pub async fn consult(&self, step: StepRef, vendor: Text) -> Result<Option<Prompt>> {
-        let consulted = self.act(step.room, move |clerk| {
-            let Some(job) = running(clerk, step.call) else { return Ok(None) };
-            if clerk.table().meter.steps >= allowance(clerk, job) {
-                jobs::finish_by_rules(clerk, job);
+    pub async fn begin_model_request(&self, step: StepRef, vendor: Text) -> Result<Option<StepPrompt>> {
+        let consulted = self.transact(step.room, move |tx| {
+            let Some(job) = running_job(tx, step.call) else { return Ok(None) };
+            if tx.work().meter.steps >= call_limit(tx, job) {
+                jobs::finish_by_rules(tx, job);
                 return Ok(None);
             }
-            clerk.tell(Sender::Host, Act::Consult { vendor, service: None, seat: None });
-            Ok(Some(prompts::of(clerk, job)))
+            tx.emit_public(Sender::Host, Act::Consult { vendor, service: None, seat: None });
+            Ok(Some(prompts::build(tx, job)))
         });
         consulted.await
     }
 
     /// Records a request's cost, and publishes its answer if that is valid and still wanted.
-    pub async fn hear(&self, step: StepRef, Reply { prompt, text, usage }: Reply) -> Result<Verdict> {
-        let heard = self.act(step.room, move |clerk| {
-            clerk.pay(Some(step.call), usage.and_then(|usage| usage.cost.zip(usage.currency)));
-            let Some(job) = running(clerk, step.call) else { return Ok(Verdict::Unwanted) };
-            let Some(text) = text else { return Ok(Verdict::Invalid("there was no answer".into())) };
-            if prompts::of(clerk, job).digest() != prompt {
-                return Ok(Verdict::Outdated);
+    pub async fn receive_model_reply(
+        &self,
+        step: StepRef,
+        StepReply { prompt, text, usage }: StepReply,
+    ) -> Result<StepReplyOutcome> {
+        let heard = self.transact(step.room, move |tx| {
+            tx.record_cost(Some(step.call), usage.and_then(|usage| usage.cost.zip(usage.currency)));
+            let Some(job) = running_job(tx, step.call) else { return Ok(StepReplyOutcome::Unwanted) };
+            let Some(text) = text else { return Ok(StepReplyOutcome::Invalid("there was no answer".into())) };
+            if prompts::build(tx, job).digest() != prompt {
+                return Ok(StepReplyOutcome::Outdated);
             }
-            Ok(match answers::read(clerk, job, &text) {
+            Ok(match answers::read(tx, job, &text) {
                 Ok(output) => {
-                    jobs::finish(clerk, job, output, Source::Model);
-                    Verdict::Taken
+                    jobs::finish(tx, job, output, Source::Model);
+                    StepReplyOutcome::Accepted
                 }
-                Err(why) => Verdict::Invalid(why),
+                Err(why) => StepReplyOutcome::Invalid(why),
             })
         });
         heard.await
     }
 
     /// Finishes a step by rules at once, instead of at its deadline.
-    pub async fn give_up(&self, step: StepRef) -> Result<()> {
-        let given_up = self.act(step.room, move |clerk| {
-            if let Some(job) = running(clerk, step.call) {
-                jobs::finish_by_rules(clerk, job);
+    pub async fn fall_back_to_rules(&self, step: StepRef) -> Result<()> {
+        let given_up = self.transact(step.room, move |tx| {
+            if let Some(job) = running_job(tx, step.call) {
+                jobs::finish_by_rules(tx, job);
             }
             Ok(())
         });

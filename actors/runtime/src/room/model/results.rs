@@ -12,22 +12,22 @@ use wardroom_schema::{
 };
 
 use super::{
-    answers::{Known, LONGEST_LINE, Read, instant, parse, require},
-    prompts::Asking,
+    answers::{AnswerChecker, AnswerResult, MAX_LINE_CHARS, instant, parse, require},
+    prompts::PromptParts,
     shape::{list, local_time, number, object, one_or_null, text},
 };
 use crate::room::{
-    by_rules::{self, Materials},
+    by_rules::{self, ResultInputs},
     soundness,
-    text::{same_but_for_case, words_in},
-    times::{day_and_time, local, with_offset},
+    text::{eq_ignore_case, prose_strings},
+    times::{day_and_time, format_with_offset, to_zoned},
 };
 
-const MOST: usize = 30;
+const MAX_ANSWER_ITEMS: usize = 30;
 
-pub fn asking(materials: &Materials, pages: &[WebPage]) -> Asking {
-    let Materials { setting, need, slots, common, people, jobs, changes, .. } = materials;
-    let line = || text(LONGEST_LINE);
+pub fn prompt_parts(materials: &ResultInputs, pages: &[WebPage]) -> PromptParts {
+    let ResultInputs { setting, need, slots, common, people, jobs, changes, .. } = materials;
+    let line = || text(MAX_LINE_CHARS);
     let (task, shape) = match need.kind {
         NeedKind::Place if !pages.is_empty() => (
             "Give up to 5 options for the place: those that the goal or its changes name, spelled as there, and then those \
@@ -62,7 +62,7 @@ pub fn asking(materials: &Materials, pages: &[WebPage]) -> Asking {
                     list(
                         object([("title", line()), ("start", local_time()), ("end", local_time()), ("where", line())]),
                         0,
-                        MOST,
+                        MAX_ANSWER_ITEMS,
                     ),
                 ),
                 ("steps", list(line(), 0, 10)),
@@ -76,7 +76,7 @@ pub fn asking(materials: &Materials, pages: &[WebPage]) -> Asking {
         NeedKind::List => (
             "Give the list of things to bring or do: those of `first_version` that are no estimate, spelled as there, and then \
              whatever else is plainly needed. Share them out evenly; `who` is one of `people`, or null.",
-            object([("items", list(object([("label", line()), ("who", one_or_null(*people))]), 1, MOST))]),
+            object([("items", list(object([("label", line()), ("who", one_or_null(*people))]), 1, MAX_ANSWER_ITEMS))]),
         ),
         NeedKind::Draft => (
             "Write the text that the need asks for, ready to send, in plain text and in `maker`'s name. Use the facts of the \
@@ -98,29 +98,29 @@ pub fn asking(materials: &Materials, pages: &[WebPage]) -> Asking {
         "pages": pages,
         "first_version": json!(by_rules::make(materials))["data"],
     });
-    Asking(task, material, shape)
+    PromptParts(task, material, shape)
 }
 
-pub fn read(materials: &Materials, pages: &[WebPage], known: &Known, answer: &str) -> Read<Made> {
+pub fn read(materials: &ResultInputs, pages: &[WebPage], known: &AnswerChecker, answer: &str) -> AnswerResult<Made> {
     let made = match by_rules::make(materials) {
-        Made::Place(first) => Made::Place(places(first, pages, parse(answer)?)),
-        Made::Schedule(first) => Made::Schedule(timetable(first, materials, parse(answer)?)?),
-        Made::Budget(first) => Made::Budget(budget(first, parse(answer)?)?),
-        Made::List(first) => Made::List(things(first, materials, parse(answer)?)?),
+        Made::Place(first) => Made::Place(merge_places(first, pages, parse(answer)?)),
+        Made::Schedule(first) => Made::Schedule(merge_timetable(first, materials, parse(answer)?)?),
+        Made::Budget(first) => Made::Budget(merge_budget(first, parse(answer)?)?),
+        Made::List(first) => Made::List(merge_list(first, materials, parse(answer)?)?),
         Made::Draft(_) | Made::Image(_) => Made::Draft(parse::<Letter>(answer)?),
     };
     soundness::check(&made, materials.need.kind, materials.setting.zone)?;
-    words_in(&json!(made)).into_iter().try_for_each(|words| known.check("the answer", words))?;
+    prose_strings(&json!(made)).into_iter().try_for_each(|words| known.check("the answer", words))?;
     Ok(made)
 }
 
 #[derive(Deserialize)]
-struct Options {
-    options: Vec<Suggested>,
+struct PlacesAnswer {
+    options: Vec<AnsweredPlace>,
 }
 
 #[derive(Deserialize)]
-struct Suggested {
+struct AnsweredPlace {
     name: Text,
     why: Text,
     check: Text,
@@ -129,14 +129,14 @@ struct Suggested {
 }
 
 /// Adds the model's places to the rules' places and choice. A place whose URL the search did not return is dropped.
-fn places(mut first: Places, pages: &[WebPage], Options { options }: Options) -> Places {
-    for Suggested { name, why, check, url } in options {
+fn merge_places(mut first: Places, pages: &[WebPage], PlacesAnswer { options }: PlacesAnswer) -> Places {
+    for AnsweredPlace { name, why, check, url } in options {
         let url = url.filter(|url| !url.is_empty());
         if url.as_ref().is_some_and(|url| !pages.iter().any(|page| page.url == *url)) {
             continue;
         }
         let provenance = if url.is_some() { Provenance::Search } else { Provenance::Estimate };
-        match first.options.iter_mut().find(|option| same_but_for_case(&option.name, &name)) {
+        match first.options.iter_mut().find(|option| eq_ignore_case(&option.name, &name)) {
             Some(named) => (named.why, named.check, named.url) = (why, check, url),
             None => first.options.push(PlaceOption { provenance, name, why, check, url }),
         }
@@ -144,57 +144,66 @@ fn places(mut first: Places, pages: &[WebPage], Options { options }: Options) ->
     first
 }
 
-fn timetable(first: Timetable, materials: &Materials, Timetable { items, steps }: Timetable) -> Read<Timetable> {
+fn merge_timetable(
+    first: Timetable,
+    materials: &ResultInputs,
+    Timetable { items, steps }: Timetable,
+) -> AnswerResult<Timetable> {
     require(!items.is_empty() || first.items.is_empty(), "there must be at least one item")?;
     let zone = materials.setting.zone;
-    let first_day = local(materials.setting.opened, zone).date();
+    let first_day = to_zoned(materials.setting.opened, zone).date();
     let placed = |field, written: &Text| {
         let time = instant(field, written, zone)?;
         require(time.date() >= first_day, &format!("{field} must not be before the goal was written"))?;
-        Ok::<Text, String>(with_offset(&time))
+        Ok::<Text, String>(format_with_offset(&time))
     };
     let item = |item: Appointment| {
         Ok(Appointment { start: placed("start", &item.start)?, end: placed("end", &item.end)?, ..item })
     };
-    Ok(Timetable { items: items.into_iter().map(item).collect::<Read<_>>()?, steps })
+    Ok(Timetable { items: items.into_iter().map(item).collect::<AnswerResult<_>>()?, steps })
 }
 
 #[derive(Deserialize)]
-struct Spending {
-    suggested: Vec<Spend>,
+struct BudgetAnswer {
+    suggested: Vec<AnsweredExpense>,
 }
 
 #[derive(Deserialize)]
-struct Spend {
+struct AnsweredExpense {
     label: Text,
     amount: Amount,
 }
 
-fn budget(first: Budget, Spending { suggested }: Spending) -> Read<Budget> {
+fn merge_budget(first: Budget, BudgetAnswer { suggested }: BudgetAnswer) -> AnswerResult<Budget> {
     let sum = suggested.iter().fold(0, |sum: u64, spend| sum.saturating_add(spend.amount.0));
     require(sum <= first.amount.0, "the suggested amounts must come to no more than the budget's `amount`")?;
-    let row = |Spend { label, amount }| BudgetRow { label, amount, who: None, provenance: Provenance::Estimate };
+    let row =
+        |AnsweredExpense { label, amount }| BudgetRow { label, amount, who: None, provenance: Provenance::Estimate };
     Ok(Budget { suggested: suggested.into_iter().map(row).collect(), ..first })
 }
 
 #[derive(Deserialize)]
-struct Things {
-    items: Vec<Thing>,
+struct ListAnswer {
+    items: Vec<AnsweredItem>,
 }
 
 #[derive(Deserialize)]
-struct Thing {
+struct AnsweredItem {
     label: Text,
     who: Option<Text>,
 }
 
 /// What the rules found in the members' own words stays, and whatever the model adds is an estimate.
-fn things(List { items: mut all, web }: List, materials: &Materials, Things { items }: Things) -> Read<List> {
+fn merge_list(
+    List { items: mut all, web }: List,
+    materials: &ResultInputs,
+    ListAnswer { items }: ListAnswer,
+) -> AnswerResult<List> {
     let seated = items.iter().all(|thing| thing.who.as_ref().is_none_or(|who| materials.people.contains(who)));
     require(seated, "`who` must be one of `people`, or null")?;
     all.retain(|item| item.provenance != Provenance::Estimate);
-    for Thing { label, who } in items {
-        if !all.iter().any(|item| same_but_for_case(&item.label, &label)) {
+    for AnsweredItem { label, who } in items {
+        if !all.iter().any(|item| eq_ignore_case(&item.label, &label)) {
             all.push(ListItem { label, who, provenance: Provenance::Estimate });
         }
     }

@@ -11,18 +11,18 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use notes::notes;
-use solver::{Aim, Solver};
+use solver::{PlanObjective, Solver};
 use wardroom_schema::{
     NeedId, SeatId,
     room::{Scores, Share, Terms},
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Problem {
+pub struct PlanningProblem {
     /// Every need has an offer. A room has at most 6 needs and 38 seats; the search can hold 8 and 256.
     pub offers: BTreeMap<NeedId, BTreeMap<SeatId, Terms>>,
     /// The tasks that seats already hold outside this round.
-    pub held: BTreeMap<SeatId, Load>,
+    pub held: BTreeMap<SeatId, SeatLoad>,
     /// The seats that are people. Any other seat is a helper, which has no cap on its tasks.
     pub people: BTreeSet<SeatId>,
     /// Plans that must not be proposed again. An entry applies only while its minutes match the current offers.
@@ -30,20 +30,20 @@ pub struct Problem {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Load {
+pub struct SeatLoad {
     pub tasks: u32,
     pub minutes: u32,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Found {
+pub struct FoundPlans {
     pub plans: Vec<(Vec<Share>, Scores)>,
     /// The cap on one person's tasks kept out a plan that would otherwise have been proposed.
     pub held_back: bool,
 }
 
-impl Problem {
-    fn held_by(&self, seat: SeatId) -> Load {
+impl PlanningProblem {
+    fn held_by(&self, seat: SeatId) -> SeatLoad {
         self.held.get(&seat).copied().unwrap_or_default()
     }
 
@@ -64,14 +64,17 @@ impl Problem {
 }
 
 /// Up to three plans with different scores. There are none only if there is no need, or every plan is refused.
-pub fn search(problem: &Problem) -> Found {
+pub fn search(problem: &PlanningProblem) -> FoundPlans {
     if problem.offers.is_empty() {
-        return Found::default();
+        return FoundPlans::default();
     }
     let solver = Solver::new(problem);
     let propose = |cap| {
         let mut plans = Vec::new();
-        for plan in [Aim::Fair, Aim::Quick, Aim::Preferred].into_iter().filter_map(|aim| solver.best(aim, cap)) {
+        for plan in [PlanObjective::Fair, PlanObjective::Quick, PlanObjective::Preferred]
+            .into_iter()
+            .filter_map(|aim| solver.best(aim, cap))
+        {
             if !plans.contains(&plan) {
                 plans.push(plan);
             }
@@ -82,7 +85,7 @@ pub fn search(problem: &Problem) -> Found {
     let free = propose(u64::MAX);
     let wanted = free.iter().map(|(shares, _)| problem.cap_for(shares)).max().unwrap_or(0);
     let fair = problem.fair_cap();
-    let cap = if wanted <= fair { fair } else { fair.max(solver.least_cap()) };
+    let cap = if wanted <= fair { fair } else { fair.max(solver.min_cap()) };
     let held_back = wanted > cap;
-    Found { plans: if held_back { propose(cap) } else { free }, held_back }
+    FoundPlans { plans: if held_back { propose(cap) } else { free }, held_back }
 }

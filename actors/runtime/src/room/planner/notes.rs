@@ -5,12 +5,12 @@ use wardroom_schema::{
     room::{Plan, PlanNote, Scores, Source},
 };
 
-use crate::room::text::count;
+use crate::room::text::pluralise;
 
 /// A plan's cost on one score. Lower is better.
-type Cost = fn(&Scores) -> i64;
+type PlanCostFn = fn(&Scores) -> i64;
 
-const TITLES: [(&str, Cost); 3] = [
+const TITLES: [(&str, PlanCostFn); 3] = [
     ("Fairest", |scores| scores.heaviest_load.into()),
     ("Quickest", |scores| scores.total_minutes.into()),
     ("Most preferred", |scores| -i64::from(scores.preferred)),
@@ -53,7 +53,8 @@ fn line(Plan { assignments, scores, .. }: &Plan, name_of: impl Fn(SeatId) -> Tex
             None => seats.push((share.seat, 1)),
         }
     }
-    let takes = seats.iter().map(|&(seat, tasks)| format!("{} takes {}", name_of(seat), count(tasks as usize, "task")));
+    let takes =
+        seats.iter().map(|&(seat, tasks)| format!("{} takes {}", name_of(seat), pluralise(tasks as usize, "task")));
     let Scores { heaviest_load, preferred, .. } = scores;
     let preferred = match preferred {
         0 => String::new(),

@@ -10,11 +10,11 @@ use wardroom_schema::{
     room::{Scores, Share},
 };
 
-use super::Problem;
+use super::PlanningProblem;
 
 /// The score to optimise first. Ties go by the heaviest load, then the total, then the preferences.
 #[derive(Clone, Copy)]
-pub(super) enum Aim {
+pub(super) enum PlanObjective {
     Fair,
     Quick,
     Preferred,
@@ -25,43 +25,43 @@ type Picks = [u8; 8];
 
 /// Some needs and the seats that take them.
 #[derive(Clone, Copy, Default)]
-struct Way {
+struct PartialPlan {
     minutes: u64,
     heaviest: u64,
     unpreferred: u32,
     to_helpers: u32,
     /// The sum, over tasks, of how many tasks the seat already had. It is lowest when the work is spread out.
-    piled: u64,
+    prior_tasks: u64,
     /// The highest task count, held tasks included, of any person who takes a task.
-    most_tasks: u64,
+    max_tasks: u64,
     /// `Picks`, big-endian, so that partial plans join by `|` and ties go to the earlier seat.
     picks: u64,
 }
 
-impl Way {
+impl PartialPlan {
     fn join(&self, other: &Self) -> Self {
         Self {
             minutes: self.minutes + other.minutes,
             heaviest: self.heaviest.max(other.heaviest),
             unpreferred: self.unpreferred + other.unpreferred,
             to_helpers: self.to_helpers + other.to_helpers,
-            piled: self.piled + other.piled,
-            most_tasks: self.most_tasks.max(other.most_tasks),
+            prior_tasks: self.prior_tasks + other.prior_tasks,
+            max_tasks: self.max_tasks.max(other.max_tasks),
             picks: self.picks | other.picks,
         }
     }
 }
 
 pub(super) struct Solver<'a> {
-    problem: &'a Problem,
+    problem: &'a PlanningProblem,
     seats: Vec<SeatId>,
     /// For each seat, every set of needs (as bits) that it could take.
-    bundles: Vec<Vec<(usize, Way)>>,
+    bundles: Vec<Vec<(usize, PartialPlan)>>,
     refused: BTreeSet<u64>,
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
+    pub fn new(problem: &'a PlanningProblem) -> Self {
         let seats: BTreeSet<_> = problem.offers.values().flat_map(|offers| offers.keys().copied()).collect();
         assert!(problem.offers.len() <= size_of::<Picks>() && seats.len() <= 256, "too many needs or seats to plan");
         let bundles = seats.iter().zip(0..=u8::MAX).map(|(&seat, place)| bundles(problem, seat, place)).collect();
@@ -82,22 +82,22 @@ impl<'a> Solver<'a> {
     }
 
     /// The smallest cap on a person's tasks at which there is a plan.
-    pub fn least_cap(&self) -> u64 {
-        self.least(|_| true, |way| way.most_tasks).map_or(0, |way| way.most_tasks)
+    pub fn min_cap(&self) -> u64 {
+        self.min_plan_by(|_| true, |way| way.max_tasks).map_or(0, |way| way.max_tasks)
     }
 
-    pub fn best(&self, aim: Aim, cap: u64) -> Option<(Vec<Share>, Scores)> {
-        let first = |way: &Way| match aim {
-            Aim::Fair => 0,
-            Aim::Quick => way.minutes,
-            Aim::Preferred => way.unpreferred.into(),
+    pub fn best(&self, aim: PlanObjective, cap: u64) -> Option<(Vec<Share>, Scores)> {
+        let first = |way: &PartialPlan| match aim {
+            PlanObjective::Fair => 0,
+            PlanObjective::Quick => way.minutes,
+            PlanObjective::Preferred => way.unpreferred.into(),
         };
         // A heavier seat can erase a lead in the heaviest load, so no tie after it can be settled in the same pass.
         // One pass finds that load, and a second orders the plans within it.
-        let heaviest = self.least(|way| way.most_tasks <= cap, |way| (first(way), way.heaviest))?.heaviest;
-        let way = self.least(
-            |way| way.most_tasks <= cap && way.heaviest <= heaviest,
-            |way| (first(way), way.minutes, way.unpreferred, way.to_helpers, way.piled, way.picks),
+        let heaviest = self.min_plan_by(|way| way.max_tasks <= cap, |way| (first(way), way.heaviest))?.heaviest;
+        let way = self.min_plan_by(
+            |way| way.max_tasks <= cap && way.heaviest <= heaviest,
+            |way| (first(way), way.minutes, way.unpreferred, way.to_helpers, way.prior_tasks, way.picks),
         )?;
 
         let shares = self.problem.offers.iter().zip(way.picks.to_be_bytes()).map(|((&need, offers), place)| {
@@ -114,12 +114,16 @@ impl<'a> Solver<'a> {
 
     /// The plan of allowed bundles, not refused, with the lowest `rank`. Joining the same bundle to two partial plans
     /// must never reverse their ranks.
-    fn least<R: Ord>(&self, allowed: impl Fn(&Way) -> bool, rank: impl Fn(&Way) -> R) -> Option<Way> {
+    fn min_plan_by<R: Ord>(
+        &self,
+        allowed: impl Fn(&PartialPlan) -> bool,
+        rank: impl Fn(&PartialPlan) -> R,
+    ) -> Option<PartialPlan> {
         let all = (1 << self.problem.offers.len()) - 1;
         let keep = self.refused.len() + 1;
         let busiest = self.problem.held.values().map(|load| load.minutes).max().unwrap_or(0);
-        let mut ways: Vec<Vec<Way>> = vec![Vec::new(); all + 1];
-        ways[0].push(Way { heaviest: busiest.into(), ..Way::default() });
+        let mut ways: Vec<Vec<PartialPlan>> = vec![Vec::new(); all + 1];
+        ways[0].push(PartialPlan { heaviest: busiest.into(), ..PartialPlan::default() });
 
         for bundles in &self.bundles {
             let bundles: Vec<_> = bundles.iter().filter(|(_, bundle)| allowed(bundle)).collect();
@@ -143,10 +147,10 @@ impl<'a> Solver<'a> {
     }
 }
 
-fn bundles(problem: &Problem, seat: SeatId, place: u8) -> Vec<(usize, Way)> {
+fn bundles(problem: &PlanningProblem, seat: SeatId, place: u8) -> Vec<(usize, PartialPlan)> {
     let held = problem.held_by(seat);
     let person = problem.people.contains(&seat);
-    let mut bundles = vec![(0_usize, Way { heaviest: held.minutes.into(), ..Way::default() })];
+    let mut bundles = vec![(0_usize, PartialPlan { heaviest: held.minutes.into(), ..PartialPlan::default() })];
     for (n, offers) in problem.offers.values().enumerate() {
         let Some(terms) = offers.get(&seat) else { continue };
         let mut picks = Picks::default();
@@ -154,13 +158,13 @@ fn bundles(problem: &Problem, seat: SeatId, place: u8) -> Vec<(usize, Way)> {
         for smaller in 0..bundles.len() {
             let (needs, way) = bundles[smaller];
             let tasks = u64::from(held.tasks) + u64::from(needs.count_ones());
-            let with_it = Way {
+            let with_it = PartialPlan {
                 minutes: terms.minutes.into(),
                 heaviest: way.heaviest + u64::from(terms.minutes),
                 unpreferred: (!terms.preferred).into(),
                 to_helpers: (!person).into(),
-                piled: tasks,
-                most_tasks: if person { tasks + 1 } else { 0 },
+                prior_tasks: tasks,
+                max_tasks: if person { tasks + 1 } else { 0 },
                 picks: u64::from_be_bytes(picks),
             };
             bundles.push((needs | 1 << n, way.join(&with_it)));

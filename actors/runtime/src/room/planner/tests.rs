@@ -4,8 +4,8 @@ use wardroom_schema::{PlanId, room::Plan};
 use super::*;
 
 /// A row for each need and a column for each seat, all people. 0 is no offer, and a negative offer is preferred.
-fn problem(rows: &[&[i32]]) -> Problem {
-    let mut problem = Problem::default();
+fn problem(rows: &[&[i32]]) -> PlanningProblem {
+    let mut problem = PlanningProblem::default();
     for (need, row) in (1..).zip(rows) {
         for (seat, &minutes) in (1..).zip(*row).filter(|(_, minutes)| **minutes != 0) {
             let terms = Terms { minutes: minutes.unsigned_abs(), preferred: minutes < 0 };
@@ -16,7 +16,7 @@ fn problem(rows: &[&[i32]]) -> Problem {
     problem
 }
 
-fn seats(problem: &Problem) -> Vec<Vec<u32>> {
+fn seats(problem: &PlanningProblem) -> Vec<Vec<u32>> {
     search(problem).plans.iter().map(|(shares, _)| shares.iter().map(|share| share.seat.0).collect()).collect()
 }
 
@@ -48,7 +48,8 @@ fn among_equals_people_come_before_helpers_and_the_idle_before_the_busy() {
     let mut equal = problem(&[&[30, 30, 30]]);
     equal.people.remove(&SeatId(1));
     assert_eq!(seats(&equal), [[2]]);
-    equal.held = [(SeatId(2), Load { tasks: 1, minutes: 10 }), (SeatId(9), Load { tasks: 3, minutes: 99 })].into();
+    equal.held =
+        [(SeatId(2), SeatLoad { tasks: 1, minutes: 10 }), (SeatId(9), SeatLoad { tasks: 3, minutes: 99 })].into();
     assert_eq!(
         search(&equal).plans,
         [(vec![Share { need: NeedId(1), seat: SeatId(3), minutes: 30 }], scores(30, 99, 0))]
@@ -59,7 +60,7 @@ fn among_equals_people_come_before_helpers_and_the_idle_before_the_busy() {
 fn a_refused_plan_returns_only_on_other_offers() {
     let mut only = problem(&[&[30], &[20]]);
     only.refused = vec![search(&only).plans[0].0.iter().rev().copied().collect()];
-    assert_eq!(search(&only), Found::default());
+    assert_eq!(search(&only), FoundPlans::default());
     only.offers = problem(&[&[30], &[15]]).offers;
     assert_eq!(seats(&only), [[1, 1]]);
 }
@@ -78,14 +79,14 @@ fn a_full_room_is_planned_whether_its_offers_are_equal_or_all_differ() {
     assert_eq!(seats(&problem(&rows.iter().map(Vec::as_slice).collect::<Vec<_>>())), [[1, 2, 3, 4, 5, 6]]);
 }
 
-struct Tried {
+struct EnumeratedPlan {
     shares: Vec<Share>,
     scores: Scores,
-    most_tasks: u32,
+    max_tasks: u32,
     ties: (usize, u32),
 }
 
-fn every_plan(problem: &Problem) -> Vec<Tried> {
+fn every_plan(problem: &PlanningProblem) -> Vec<EnumeratedPlan> {
     let mut plans = vec![vec![]];
     for (&need, offers) in &problem.offers {
         let longer = |plan: &Vec<Share>| {
@@ -102,16 +103,16 @@ fn every_plan(problem: &Problem) -> Vec<Tried> {
         let mut loads = problem.held.clone();
         for share in &shares {
             let load = loads.entry(share.seat).or_default();
-            *load = Load { tasks: load.tasks + 1, minutes: load.minutes + share.minutes };
+            *load = SeatLoad { tasks: load.tasks + 1, minutes: load.minutes + share.minutes };
         }
         let people: Vec<_> = shares.iter().filter(|share| problem.people.contains(&share.seat)).collect();
-        Tried {
+        EnumeratedPlan {
             scores: scores(
                 shares.iter().map(|share| share.minutes).sum(),
                 loads.values().map(|load| load.minutes).max().unwrap(),
                 shares.iter().filter(|share| problem.offers[&share.need][&share.seat].preferred).count() as u32,
             ),
-            most_tasks: people.iter().map(|share| loads[&share.seat].tasks).max().unwrap_or(0),
+            max_tasks: people.iter().map(|share| loads[&share.seat].tasks).max().unwrap_or(0),
             ties: (shares.len() - people.len(), loads.values().map(|load| load.tasks.pow(2)).sum()),
             shares,
         }
@@ -123,8 +124,8 @@ fn costs(scores: &Scores) -> [u32; 3] {
     [scores.heaviest_load, scores.total_minutes, 9 - scores.preferred]
 }
 
-fn picked<'a>(plans: &[&'a Tried]) -> Vec<&'a Tried> {
-    let mut picked: Vec<&Tried> = vec![];
+fn picked<'a>(plans: &[&'a EnumeratedPlan]) -> Vec<&'a EnumeratedPlan> {
+    let mut picked: Vec<&EnumeratedPlan> = vec![];
     for order in [[0, 1, 2], [1, 0, 2], [2, 0, 1]] {
         let best = plans.iter().min_by_key(|plan| (order.map(|n| costs(&plan.scores)[n]), plan.ties, &plan.shares));
         picked.extend(best.filter(|best| picked.iter().all(|other| other.scores != best.scores)));
@@ -132,8 +133,8 @@ fn picked<'a>(plans: &[&'a Tried]) -> Vec<&'a Tried> {
     picked
 }
 
-fn random_problem(rng: &mut StdRng) -> Problem {
-    let (mut problem, seats, spread) = (Problem::default(), rng.random_range(1..=4), rng.random_range(1..=9));
+fn random_problem(rng: &mut StdRng) -> PlanningProblem {
+    let (mut problem, seats, spread) = (PlanningProblem::default(), rng.random_range(1..=4), rng.random_range(1..=9));
     for need in 1..=rng.random_range(1..=5) {
         let sure = rng.random_range(1..=seats);
         for seat in 1..=seats {
@@ -145,7 +146,7 @@ fn random_problem(rng: &mut StdRng) -> Problem {
     }
     for seat in (1..=seats + 1).map(SeatId) {
         problem.people.extend(rng.random_bool(0.8).then_some(seat));
-        let load = Load { tasks: rng.random_range(1..=3), minutes: rng.random_range(1..=12) };
+        let load = SeatLoad { tasks: rng.random_range(1..=3), minutes: rng.random_range(1..=12) };
         problem.held.extend(rng.random_bool(0.25).then_some((seat, load)));
     }
     problem
@@ -162,11 +163,11 @@ fn the_search_agrees_with_trying_every_plan() {
         // Each round refuses all that the last proposed.
         while problem.refused.len() <= 10 {
             let (all, found) = (every_plan(&problem), search(&problem));
-            let cap = fair.max(all.iter().map(|plan| plan.most_tasks).min().unwrap_or(0));
-            let allowed: Vec<_> = all.iter().filter(|plan| plan.most_tasks <= cap).collect();
-            let expected = Found {
+            let cap = fair.max(all.iter().map(|plan| plan.max_tasks).min().unwrap_or(0));
+            let allowed: Vec<_> = all.iter().filter(|plan| plan.max_tasks <= cap).collect();
+            let expected = FoundPlans {
                 plans: picked(&allowed).iter().map(|plan| (plan.shares.clone(), plan.scores)).collect(),
-                held_back: picked(&Vec::from_iter(&all)).iter().any(|plan| plan.most_tasks > cap),
+                held_back: picked(&Vec::from_iter(&all)).iter().any(|plan| plan.max_tasks > cap),
             };
             assert_eq!(found, expected, "seed {seed}");
             for ours in found.plans.iter().map(|(_, scores)| costs(scores)) {

@@ -14,67 +14,68 @@ use wardroom_schema::room::{Amount, Budget, Letter, List, Made, NeedKind, Places
 use super::money::MINUTES;
 use crate::room::text::pattern;
 
-const LONGEST_TEXT: usize = 300;
-const LONGEST_URL: usize = 500;
-const LONGEST_BODY: usize = 4000;
-pub const MOST_ENTRIES: usize = 100;
+const MAX_TEXT_CHARS: usize = 300;
+const MAX_URL_BYTES: usize = 500;
+const MAX_BODY_CHARS: usize = 4000;
+pub const MAX_ENTRIES: usize = 100;
 
 /// jiff also reads the other forms of ISO 8601, which a browser may not.
 static RFC_3339: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)^(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d)(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$"));
 
-type Checked = Result<(), String>;
+type CheckResult = Result<(), String>;
 
 pub fn check(made: &Made, kind: NeedKind, zone: &TimeZone) -> Result<(), String> {
     require(made.kind() == kind, || format!("kind must be {kind}"))?;
-    each("web", made.web(), |page| {
-        filled("title", &page.title)?;
-        line("snippet", &page.snippet)?;
-        address(&page.url)
+    check_each("web", made.web(), |page| {
+        check_nonblank_line("title", &page.title)?;
+        check_line("snippet", &page.snippet)?;
+        check_url(&page.url)
     })?;
     match made {
-        Made::Place(data) => places(data),
-        Made::Schedule(data) => timetable(data, zone),
-        Made::Budget(data) => budget(data),
-        Made::List(List { items, .. }) => each("items", items, |item| {
-            filled("label", &item.label)?;
-            line("who", item.who.as_deref().unwrap_or_default())
+        Made::Place(data) => check_places(data),
+        Made::Schedule(data) => check_timetable(data, zone),
+        Made::Budget(data) => check_budget(data),
+        Made::List(List { items, .. }) => check_each("items", items, |item| {
+            check_nonblank_line("label", &item.label)?;
+            check_line("who", item.who.as_deref().unwrap_or_default())
         }),
-        Made::Draft(data) => letter(data),
-        Made::Image(image) => letter(&Letter { subject: image.alt.clone(), body: image.words.clone() }),
+        Made::Draft(data) => check_letter(data),
+        Made::Image(image) => check_letter(&Letter { subject: image.alt.clone(), body: image.words.clone() }),
     }
 }
 
-fn address(url: &str) -> Checked {
+fn check_url(url: &str) -> CheckResult {
     let sound = ["http://", "https://"].iter().any(|scheme| url.starts_with(scheme))
-        && url.len() <= LONGEST_URL
+        && url.len() <= MAX_URL_BYTES
         && !url.chars().any(|c| c.is_control() || c.is_whitespace());
-    require(sound, || format!("url must begin with http:// or https://, and have at most {LONGEST_URL} bytes"))
+    require(sound, || format!("url must begin with http:// or https://, and have at most {MAX_URL_BYTES} bytes"))
 }
 
-fn places(Places { options, chosen, .. }: &Places) -> Checked {
-    each("options", options, |option| {
-        filled("name", &option.name)?;
-        option.url.iter().try_for_each(|url| address(url))?;
-        line("why", &option.why)?;
-        line("check", &option.check)
+fn check_places(Places { options, chosen, .. }: &Places) -> CheckResult {
+    check_each("options", options, |option| {
+        check_nonblank_line("name", &option.name)?;
+        option.url.iter().try_for_each(|url| check_url(url))?;
+        check_line("why", &option.why)?;
+        check_line("check", &option.check)
     })?;
     let listed = chosen.as_ref().is_none_or(|chosen| options.iter().any(|option| option.name == *chosen));
     require(listed, || "chosen must be null or exactly the name of one of the options".into())
 }
 
-fn timetable(Timetable { items, steps }: &Timetable, zone: &TimeZone) -> Checked {
-    each("items", items, |item| {
-        filled("title", &item.title)?;
-        line("where", &item.r#where)?;
-        let (start, end) = (second("start", &item.start, zone)?, second("end", &item.end, zone)?);
+fn check_timetable(Timetable { items, steps }: &Timetable, zone: &TimeZone) -> CheckResult {
+    check_each("items", items, |item| {
+        check_nonblank_line("title", &item.title)?;
+        check_line("where", &item.r#where)?;
+        let (start, end) =
+            (parse_unix_seconds("start", &item.start, zone)?, parse_unix_seconds("end", &item.end, zone)?);
         require(end > start, || "end must be after start".into())
     })?;
-    each("steps", steps, |step| filled("a step", step))
+    check_each("steps", steps, |step| check_nonblank_line("a step", step))
 }
 
 /// Parses a time and checks its offset. Returns whole seconds, since a calendar file holds nothing finer.
-fn second(field: &str, text: &str, zone: &TimeZone) -> Result<i64, String> {
+fn parse_unix_seconds(field: &str, text: &str, zone: &TimeZone) -> Result<i64, String> {
     let read = || Some((RFC_3339.captures(text)?[1].parse::<DateTime>().ok()?, text.parse::<Timestamp>().ok()?));
     let (wall, instant) =
         read().ok_or_else(|| format!("{field} must be a real time, written as YYYY-MM-DDThh:mm:ss+hh:mm"))?;
@@ -86,20 +87,20 @@ fn second(field: &str, text: &str, zone: &TimeZone) -> Result<i64, String> {
     Ok(instant.as_second())
 }
 
-fn budget(budget: &Budget) -> Checked {
+fn check_budget(budget: &Budget) -> CheckResult {
     let code = budget.currency.len() == 3 && budget.currency.bytes().all(|byte| byte.is_ascii_uppercase());
     require(code || &*budget.currency == MINUTES, || format!("currency must be three capitals, or `{MINUTES}`"))?;
-    in_range("amount", budget.amount)?;
-    in_range("total", budget.total)?;
-    line("how_shared", &budget.how_shared)?;
+    check_amount("amount", budget.amount)?;
+    check_amount("total", budget.total)?;
+    check_line("how_shared", &budget.how_shared)?;
     for (list, rows) in [("rows", &budget.rows), ("suggested", &budget.suggested)] {
-        each(list, rows, |row| {
-            filled("label", &row.label)?;
-            line("who", row.who.as_deref().unwrap_or_default())?;
-            in_range("amount", row.amount)
+        check_each(list, rows, |row| {
+            check_nonblank_line("label", &row.label)?;
+            check_line("who", row.who.as_deref().unwrap_or_default())?;
+            check_amount("amount", row.amount)
         })?;
     }
-    each("time", &budget.time, |row| filled("label", &row.label))?;
+    check_each("time", &budget.time, |row| check_nonblank_line("label", &row.label))?;
 
     // A hundred entries in range are far from filling a u64.
     let total: u64 = budget.rows.iter().map(|row| row.amount.0).sum();
@@ -110,37 +111,37 @@ fn budget(budget: &Budget) -> Checked {
     })
 }
 
-fn letter(Letter { subject, body }: &Letter) -> Checked {
-    filled("subject", subject)?;
+fn check_letter(Letter { subject, body }: &Letter) -> CheckResult {
+    check_nonblank_line("subject", subject)?;
     require(!body.trim().is_empty(), || "body must not be blank".into())?;
-    within("body", body, LONGEST_BODY)?;
+    check_length("body", body, MAX_BODY_CHARS)?;
     let plain = body.chars().all(|c| !c.is_control() || matches!(c, '\n' | '\r'));
     require(plain, || "body must have no control characters but line ends".into())
 }
 
-fn each<T>(list: &str, entries: &[T], check: impl Fn(&T) -> Checked) -> Checked {
-    require(entries.len() <= MOST_ENTRIES, || format!("{list} must have at most {MOST_ENTRIES} entries"))?;
+fn check_each<T>(list: &str, entries: &[T], check: impl Fn(&T) -> CheckResult) -> CheckResult {
+    require(entries.len() <= MAX_ENTRIES, || format!("{list} must have at most {MAX_ENTRIES} entries"))?;
     entries.iter().enumerate().try_for_each(|(n, entry)| check(entry).map_err(|why| format!("{list}[{n}]: {why}")))
 }
 
-fn filled(field: &str, text: &str) -> Checked {
+fn check_nonblank_line(field: &str, text: &str) -> CheckResult {
     require(!text.trim().is_empty(), || format!("{field} must not be blank"))?;
-    line(field, text)
+    check_line(field, text)
 }
 
-fn line(field: &str, text: &str) -> Checked {
-    within(field, text, LONGEST_TEXT)?;
+fn check_line(field: &str, text: &str) -> CheckResult {
+    check_length(field, text, MAX_TEXT_CHARS)?;
     require(!text.chars().any(char::is_control), || format!("{field} must be one line with no control characters"))
 }
 
-fn within(field: &str, text: &str, longest: usize) -> Checked {
+fn check_length(field: &str, text: &str, longest: usize) -> CheckResult {
     require(text.chars().nth(longest).is_none(), || format!("{field} must have at most {longest} characters"))
 }
 
-fn in_range(field: &str, amount: Amount) -> Checked {
-    require(amount <= Amount::MOST, || format!("{field} must be less than a million million"))
+fn check_amount(field: &str, amount: Amount) -> CheckResult {
+    require(amount <= Amount::MAX, || format!("{field} must be less than a million million"))
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Checked {
+fn require(holds: bool, otherwise: impl FnOnce() -> String) -> CheckResult {
     if holds { Ok(()) } else { Err(otherwise()) }
 }

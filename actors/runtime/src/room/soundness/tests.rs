@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::room::samples::made;
 
-fn checked(kind: NeedKind, changes: &[(&str, Value)]) -> Checked {
+fn checked(kind: NeedKind, changes: &[(&str, Value)]) -> CheckResult {
     check(&made(kind, changes), kind, &TimeZone::get("Europe/Berlin").unwrap())
 }
 
@@ -90,10 +90,10 @@ fn sums_do_not_wrap() {
     let Made::Budget(sound) = made(Budget, &[]) else { panic!("a budget") };
     let mut money = sound.clone();
     (money.rows[0].amount, money.rows[1].amount, money.total) = (Amount(u64::MAX), Amount(1), Amount(0));
-    assert_eq!(budget(&money).unwrap_err(), "rows[0]: amount must be less than a million million");
+    assert_eq!(check_budget(&money).unwrap_err(), "rows[0]: amount must be less than a million million");
 
     let mut time = sound;
     time.time.push(time.time[0].clone());
     (time.time[0].amount, time.time_total) = (u32::MAX, 44);
-    assert_eq!(budget(&time).unwrap_err(), "time_total must be exactly the sum of the amounts in time");
+    assert_eq!(check_budget(&time).unwrap_err(), "time_total must be exactly the sum of the amounts in time");
 }

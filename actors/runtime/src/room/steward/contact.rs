@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{phone, plain};
+use super::{normalise, phone};
 use crate::room::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +26,10 @@ static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
 static PICTURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"@[1-4]x\.(png|jpe?g|gif|webp|svg)"));
 
 /// A phone number or an e-mail address in `text`. Dates, times, prices and the like are neither.
-pub fn contact(text: &str) -> Option<Contact> {
-    let text = plain(text);
+pub fn find_contact(text: &str) -> Option<Contact> {
+    let text = normalise(text);
     if EMAIL.is_match(&PICTURE.replace_all(&text, " ")) {
         return Some(Contact::Email);
     }
-    (text.contains(char::is_numeric) && phone::is_in(&text)).then_some(Contact::Phone)
+    (text.contains(char::is_numeric) && phone::contains_phone_number(&text)).then_some(Contact::Phone)
 }

@@ -8,19 +8,20 @@ mod tests;
 
 use std::sync::LazyLock;
 
-pub use contact::contact;
+pub use contact::find_contact;
 use regex::Regex;
-pub use repeats::{mentions, repeats};
+pub use repeats::{mentions_any, repeats_secret};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::room::text::pattern;
 
 /// Invisible characters, accents, and the frame around an emoji digit.
-static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
+static IGNORED_CHARS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
 static DIGIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d$"));
 
 /// The text in one width and case, with ASCII digits, dashes and spaces, and without `IGNORED_CHARS`.
-fn plain(text: &str) -> String {
+fn normalise(text: &str) -> String {
     if text.is_ascii() {
         return text.replace(char::is_whitespace, " ").to_ascii_lowercase();
     }
@@ -33,7 +34,13 @@ fn plain(text: &str) -> String {
         _ => c,
     };
     // Going through capitals makes ß and ss the same, and both sigmas.
-    UNSEEN.replace_all(&wide, "").nfc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).map(simple).collect()
+    IGNORED_CHARS
+        .replace_all(&wide, "")
+        .nfc()
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
+        .map(simple)
+        .collect()
 }
 
 /// Unicode keeps every script's digits in runs of ten, from zero.

@@ -10,9 +10,9 @@ use regex::{Captures, Regex};
 use crate::room::text::pattern;
 
 /// The replacement for masked text. It ends a run of digits.
-const STRUCK: &str = ";";
+const MASK: &str = ";";
 /// E.164's limit.
-const MOST_DIGITS: usize = 15;
+const MAX_DIGITS: usize = 15;
 /// How national numbers without a leading zero are grouped.
 const GROUPINGS: &[&[usize]] = &[
     &[9],
@@ -42,7 +42,7 @@ static INTERNATIONAL: LazyLock<Regex> =
 /// A full date, masked so that "+1 2027-03-14" (a vote for that day) is not read as an international number.
 static FULL_DATE: LazyLock<Regex> = LazyLock::new(|| pattern(r" (20\d\d-\d\d-\d\d|\d\d?[./]\d\d?[./]20\d\d)\b"));
 /// Links, bank accounts, and numbers that a word or sign introduces as something else.
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+static LABELLED_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     let words = "order|invoice|booking|confirmation|reference|ref|ticket|tracking|account|serial|build|run|id";
     let iban = r"\b[a-z]{2}\d\d( [a-z\d]{4})( \d{4}){2,6}( \d{1,3})?\b";
     let named = format!(r"\b({words})( number| no| code)?( is)?[.: ]*[1-9]\d{{6,}}|(#|\bisbn:? ?)\d[\d-]*");
@@ -63,7 +63,7 @@ static PRICES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 });
 /// A group of digits, with the separators that can occur inside one word.
 static CHUNK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([-./:]\d+)*"));
-static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+static NON_PHONE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let (day, month, year) = ("(0?[1-9]|[12][0-9]|3[01])", "(0?[1-9]|1[0-2])", r"(19|20)\d\d");
     let octet = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)";
     let one = [
@@ -80,36 +80,36 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     let clock = "([01][0-9]|2[0-4])[0-5][05]";
     pattern(&format!(r"^(({day}-)?({one})([-/]({one}|{day}))?|{clock}-{clock}|\d{{5}}-\d{{3,4}})$"))
 });
-static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([ ()./_*·•-]{1,3}\d+)*"));
-static CUE: LazyLock<Regex> = LazyLock::new(|| {
+static DIGIT_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([ ()./_*·•-]{1,3}\d+)*"));
+static PHONE_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     let words =
         "call|ring|text|dial|phone|tel|telefono?|telephone|tlf|mobile?|cell|handy|whatsapp|signal|sms|my number";
     pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(]*$"))
 });
 
 /// Whether `text`, which has been through `normalise`, contains a phone number.
-pub(super) fn is_in(text: &str) -> bool {
+pub(super) fn contains_phone_number(text: &str) -> bool {
     if DIALLED_LINK.is_match(text) {
         return true;
     }
-    let strike = |text: String, price: &Regex| price.replace_all(&text, format!("${{before}}{STRUCK}")).into_owned();
-    let text = PRICES.iter().fold(NAMED.replace_all(text, STRUCK).into_owned(), strike);
-    if NORTH_AMERICAN.is_match(&text) || INTERNATIONAL.is_match(&FULL_DATE.replace_all(&text, STRUCK)) {
+    let strike = |text: String, price: &Regex| price.replace_all(&text, format!("${{before}}{MASK}")).into_owned();
+    let text = PRICES.iter().fold(LABELLED_NUMBERS.replace_all(text, MASK).into_owned(), strike);
+    if NORTH_AMERICAN.is_match(&text) || INTERNATIONAL.is_match(&FULL_DATE.replace_all(&text, MASK)) {
         return true;
     }
     let text = CHUNK.replace_all(&text, |chunk: &Captures| {
         let after_code = text[..chunk.get_match().start()].trim_end().ends_with(|c: char| c == ')' || c.is_numeric());
         // In (11) 91234-5678 and 030 12345-678, the last word is not a postcode.
         let tail = after_code && chunk[0].find(|c: char| !c.is_numeric()) == Some(5);
-        if HARMLESS.is_match(&chunk[0]) && !tail { STRUCK } else { &chunk[0] }.to_owned()
+        if NON_PHONE_NUMBER.is_match(&chunk[0]) && !tail { MASK } else { &chunk[0] }.to_owned()
     });
-    RUN.find_iter(&text).any(|run| {
+    DIGIT_RUN.find_iter(&text).any(|run| {
         let groups: Vec<_> = run.as_str().split(|c: char| !c.is_ascii_digit()).filter(|g| !g.is_empty()).collect();
         let (before, after) = (&text[..run.start()], &text[run.end()..]);
         // Digits between hex letters, as in a commit hash.
         let in_a_word = groups.len() == 1 && before.ends_with(is_hex_letter) && after.starts_with(is_hex_letter);
-        let announced = (7..=MOST_DIGITS).contains(&digits(&groups)) && CUE.is_match(before);
-        !in_a_word && (announced || is_grouped_like_one(&groups) || holds_one(&groups))
+        let announced = (7..=MAX_DIGITS).contains(&digits(&groups)) && PHONE_KEYWORD.is_match(before);
+        !in_a_word && (announced || is_grouped_like_phone_number(&groups) || contains_certain_phone_number(&groups))
     })
 }
 
@@ -126,9 +126,9 @@ fn lengths(groups: &[&str]) -> Vec<usize> {
 }
 
 /// Whether some of the groups form a phone number in a format that is certain even among other numbers.
-fn holds_one(groups: &[&str]) -> bool {
-    let parts = (1..=MOST_DIGITS).flat_map(|size| groups.windows(size));
-    parts.filter(|part| (9..=MOST_DIGITS + 2).contains(&digits(part)) && !is_a_series(part)).any(|part| {
+fn contains_certain_phone_number(groups: &[&str]) -> bool {
+    let parts = (1..=MAX_DIGITS).flat_map(|size| groups.windows(size));
+    parts.filter(|part| (9..=MAX_DIGITS + 2).contains(&digits(part)) && !is_a_series(part)).any(|part| {
         match part[0].as_bytes() {
             [b'0', b'0'] => digits(part) >= 11 && !part[1].starts_with('0'),
             [b'0', b'0', b'1'..=b'9', ..] => digits(part) >= 11,
@@ -141,8 +141,8 @@ fn holds_one(groups: &[&str]) -> bool {
     })
 }
 
-fn is_grouped_like_one(groups: &[&str]) -> bool {
-    let spelled_out = groups.iter().all(|group| group.len() == 1) && (9..=MOST_DIGITS).contains(&groups.len());
+fn is_grouped_like_phone_number(groups: &[&str]) -> bool {
+    let spelled_out = groups.iter().all(|group| group.len() == 1) && (9..=MAX_DIGITS).contains(&groups.len());
     if spelled_out {
         return !groups.is_sorted();
     }

@@ -4,7 +4,7 @@ use super::{contact::Contact, *};
 fn assert_all(cases: &str, expected: Option<Contact>) {
     let cases = cases.split(['\n', '|']).map(str::trim).filter(|case| !case.is_empty());
     let lines = cases.flat_map(|case| [case.into(), format!("So, {case}. Thanks!")]);
-    let wrong: Vec<String> = lines.filter(|line: &String| contact(line) != expected).collect();
+    let wrong: Vec<String> = lines.filter(|line: &String| find_contact(line) != expected).collect();
     assert!(wrong.is_empty(), "not {expected:?}: {wrong:#?}");
 }
 
@@ -85,7 +85,7 @@ fn a_secret_is_found_in_any_spelling() {
         ("try 4821", note),
         ("彼女は来週から入院するそうです", "母が来週から入院するので早く帰りたい"),
     ] {
-        assert!(repeats(text, secret, "Dinner on Friday at 19:45"), "{text}");
+        assert!(repeats_secret(text, secret, "Dinner on Friday at 19:45"), "{text}");
     }
 }
 
@@ -106,7 +106,7 @@ fn chance_and_public_words_are_no_secret() {
         ("We could leave early", "I have to leave early for my sister"),
         ("来週にしましょう", "母が来週から入院するので早く帰りたい"),
     ] {
-        assert!(!repeats(text, secret, public), "{text}");
+        assert!(!repeats_secret(text, secret, public), "{text}");
     }
-    assert!(repeats("They dread the dinner on Friday", "I dread the dinner on Friday a lot", public));
+    assert!(repeats_secret("They dread the dinner on Friday", "I dread the dinner on Friday a lot", public));
 }

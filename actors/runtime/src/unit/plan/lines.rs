@@ -9,9 +9,9 @@ use super::pattern;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[^>]*>"));
 
-pub struct Line {
+pub struct MarkdownLine {
     /// The byte offset at which the line starts.
-    pub at: usize,
+    pub offset: usize,
     pub number: usize,
     pub heading: Option<HeadingLevel>,
     /// The line's list nesting depth.
@@ -20,15 +20,15 @@ pub struct Line {
 }
 
 /// Code blocks and comments are left out, since a heading in one is only an example.
-pub fn of(text: &str) -> Vec<Line> {
+pub fn parse(text: &str) -> Vec<MarkdownLine> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let mut lines = Vec::<Line>::new();
+    let mut lines = Vec::<MarkdownLine>::new();
     let mut hidden = false;
     let mut depth = 0;
     for (event, span) in Parser::new(text).into_offset_iter() {
         let mut begin = |at, heading, words: &str| {
             let number = breaks.partition_point(|end| *end < at) + 1;
-            lines.push(Line { at, number, heading, depth, words: words.into() });
+            lines.push(MarkdownLine { offset: at, number, heading, depth, words: words.into() });
         };
         match event {
             Event::Start(Tag::CodeBlock(_)) => hidden = true,

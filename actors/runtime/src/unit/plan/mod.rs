@@ -5,10 +5,10 @@ mod lines;
 
 use std::sync::LazyLock;
 
-use lines::Line;
+use lines::MarkdownLine;
 use regex::Regex;
 
-const MOST_UNITS: usize = 100;
+const MAX_UNITS: usize = 100;
 
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:U|Unit\s*U?)[ -]?([0-9]{1,6})\b[\s.:)–—-]*(.*)$"));
 /// Such as `U2a.` or `Unit B:`, and not `U2F keys` or `Unit tests`.
@@ -22,14 +22,14 @@ fn pattern(source: &str) -> Regex {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Plan {
+pub struct ParsedPlan {
     /// All that stands before the first unit.
     pub preamble: String,
-    pub units: Vec<Part>,
+    pub units: Vec<PlanUnit>,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Part {
+pub struct PlanUnit {
     pub number: u32,
     pub title: String,
     /// The unit's heading and everything beneath it.
@@ -41,30 +41,30 @@ pub struct Part {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {why}")]
-pub struct Flaw {
+pub struct PlanError {
     line: usize,
     why: String,
 }
 
-impl Flaw {
-    fn at(line: &Line, why: impl Into<String>) -> Self {
+impl PlanError {
+    fn at(line: &MarkdownLine, why: impl Into<String>) -> Self {
         Self { line: line.number, why: why.into() }
     }
 }
 
-fn heading(line: &Line) -> Option<(u32, String)> {
+fn heading(line: &MarkdownLine) -> Option<(u32, String)> {
     let parts = HEADING.captures(&line.words).filter(|_| line.heading.is_some())?;
     Some((parts[1].parse().ok()?, parts[2].trim().to_owned()))
 }
 
 /// Refuses a line that looks like a unit's heading but is not one, since that work would never be done.
-fn check_headings(lines: &[Line], known: &[u32]) -> Result<(), Flaw> {
-    let unknown = |line: &Line| {
+fn check_headings(lines: &[MarkdownLine], known: &[u32]) -> Result<(), PlanError> {
+    let unknown = |line: &MarkdownLine| {
         LOOKALIKE.captures(&line.words).is_some_and(|parts| parts[1].parse().is_ok_and(|n| !known.contains(&n)))
     };
-    let odd = |line: &&Line| (line.heading.is_some() && ODD_HEADING.is_match(&line.words)) || unknown(line);
+    let odd = |line: &&MarkdownLine| (line.heading.is_some() && ODD_HEADING.is_match(&line.words)) || unknown(line);
     lines.iter().find(odd).map_or(Ok(()), |line| {
-        Err(Flaw::at(
+        Err(PlanError::at(
             line,
             "this looks like a unit; give it a heading with a number of its own, such as `### U1. Title`",
         ))
@@ -72,63 +72,67 @@ fn check_headings(lines: &[Line], known: &[u32]) -> Result<(), Flaw> {
 }
 
 /// Parses a plan. `text` must be as `text_file::decode` returns it.
-pub fn read(text: &str) -> Result<Plan, Flaw> {
-    let lines = lines::of(text);
+pub fn read(text: &str) -> Result<ParsedPlan, PlanError> {
+    let lines = lines::parse(text);
     let starts: Vec<_> = lines.iter().enumerate().filter_map(|(n, line)| Some((n, heading(line)?))).collect();
     let Some((first, _)) = starts.first() else {
-        return Err(Flaw {
+        return Err(PlanError {
             line: 1,
             why: "there is no unit; begin each with a heading such as `### U1. Title`".into(),
         });
     };
     let (preamble, numbers) =
-        (text[..lines[*first].at].trim().into(), starts.iter().map(|(_, (number, _))| *number).collect::<Vec<_>>());
+        (text[..lines[*first].offset].trim().into(), starts.iter().map(|(_, (number, _))| *number).collect::<Vec<_>>());
     check_headings(&lines, &numbers)?;
-    let mut units = Vec::<Part>::new();
+    let mut units = Vec::<PlanUnit>::new();
     let mut outside = vec![&lines[..*first]];
     for (n, (number, title)) in starts {
         let (start, rest) = (&lines[n], &lines[n + 1..]);
-        let flaw = |why: String| Flaw::at(start, why);
-        if units.len() == MOST_UNITS {
-            return Err(flaw(format!("a plan has at most {MOST_UNITS} units")));
+        let flaw = |why: String| PlanError::at(start, why);
+        if units.len() == MAX_UNITS {
+            return Err(flaw(format!("a plan has at most {MAX_UNITS} units")));
         }
         if units.iter().any(|unit| unit.number == number) {
             return Err(flaw(format!("there is already a U{number}")));
         }
-        let ends = |line: &Line| match line.heading {
+        let ends = |line: &MarkdownLine| match line.heading {
             Some(level) if Some(level) == start.heading => !dependencies::is_label(line),
             Some(level) => Some(level) < start.heading || heading(line).is_some(),
             None => false,
         };
         let length = rest.iter().position(ends).unwrap_or(rest.len());
-        let end = rest.get(length).map_or(text.len(), |next| next.at);
+        let end = rest.get(length).map_or(text.len(), |next| next.offset);
         let (after, line) = dependencies::of_unit(number, &rest[..length], &numbers)?;
-        units.push(Part {
+        units.push(PlanUnit {
             number,
             title,
-            text: text[start.at..end].trim().into(),
+            text: text[start.offset..end].trim().into(),
             after,
             line: line.unwrap_or(start.number),
         });
         outside.push(rest[length..].split(|line| heading(line).is_some()).next().unwrap_or_default());
     }
     outside.into_iter().try_for_each(|lines| dependencies::check_outside(lines, &units))?;
-    check_order(&units).map(|()| Plan { preamble, units })
+    check_no_cycles(&units).map(|()| ParsedPlan { preamble, units })
 }
 
 /// Refuses a dependency cycle. Units that could run are removed in turn; each unit left then depends on another that is
 /// left, so following the dependencies finds a cycle.
-fn check_order(units: &[Part]) -> Result<(), Flaw> {
+fn check_no_cycles(units: &[PlanUnit]) -> Result<(), PlanError> {
     let mut left: Vec<_> = units.iter().collect();
-    let blocker = |unit: &Part, left: &[&Part]| left.iter().position(|other| unit.after.contains(&other.number));
+    let blocker =
+        |unit: &PlanUnit, left: &[&PlanUnit]| left.iter().position(|other| unit.after.contains(&other.number));
     while let Some(free) = left.iter().position(|unit| blocker(unit, &left).is_none()) {
         left.remove(free);
     }
-    let mut walk: Vec<&Part> = Vec::new();
+    let mut walk: Vec<&PlanUnit> = Vec::new();
     for unit in std::iter::successors(left.first(), |unit| left.get(blocker(unit, &left)?)) {
         if let Some(start) = walk.iter().position(|seen| seen.number == unit.number) {
             let names: Vec<_> = walk[start..].iter().chain([unit]).map(|unit| format!("U{}", unit.number)).collect();
-            return Err(Flaw { line: unit.line, why: format!("the dependencies go round: {}", names.join(" → ")) });
+            return Err(PlanError {
+                line: unit.line,
+                why: format!("the dependencies go round: {}", names.join(" → ")),
+            });
         }
         walk.push(unit);
     }
@@ -162,7 +166,7 @@ mod tests {
         }
         let windows = format!("\u{feff}{}", PLAN.replace('\n', "\r\n"));
         for bytes in [windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into_bytes()] {
-            assert_eq!(read(&wardroom_core::text::text_file::text(&bytes).unwrap()), read(PLAN));
+            assert_eq!(read(&wardroom_core::text::text_file::decode(&bytes).unwrap()), read(PLAN));
         }
         assert_eq!(read(PLAN).unwrap().units[0].text, "### U1. Parse\nRead it.");
     }
