@@ -4,9 +4,9 @@
 
 #[cfg(test)]
 mod crowd;
+pub mod echo_model;
 mod forge;
-pub mod parrot;
 pub mod rig;
+pub mod room_client;
 pub mod sim;
 pub mod story;
-pub mod venue;

@@ -11,7 +11,6 @@ mod completions;
 mod effects;
 mod export;
 mod follow;
-mod foreign;
 mod help;
 mod logging;
 mod narrator;
@@ -33,6 +32,7 @@ mod tokens;
 mod tree_narration;
 mod unit_narration;
 mod units;
+mod untrusted;
 mod verify;
 
 use std::{ffi::OsString, io, net::SocketAddr, path::PathBuf, process::ExitCode};

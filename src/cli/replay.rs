@@ -10,13 +10,14 @@ use wardroom_schema::{SeatId, Timestamp};
 
 use super::{
     args::DataArgs,
-    foreign,
     narrator::{EventDescription, StreamNarrator},
     room_narration::RoomNarrator,
-    screen::{self, clipped, count, format_duration, padded, print},
+    screen,
+    screen::{clipped, count, format_duration, padded, print},
     stream::{StreamId, VerifiedStream},
     tree_narration::TreeNarrator,
     unit_narration::UnitNarrator,
+    untrusted,
 };
 
 /// How much of a text the timeline shows without `--full`.
@@ -58,7 +59,7 @@ impl ReplayArgs {
             (Some(file), _) => VerifiedStream::from_export(file)?,
             (None, id) => VerifiedStream::load(&self.data.data, id.expect("clap requires an id or a file"))?,
         };
-        foreign::catch_panics(|| self.replay_stream(&stream))
+        untrusted::catch_panics(|| self.replay_stream(&stream))
     }
 
     fn replay_stream(&self, stream: &VerifiedStream) -> anyhow::Result<()> {

@@ -12,7 +12,7 @@ use wardroom_schema::{
         Reconciled, Requester, Speaker, TurnKind, WaitKind, WaitState, Witness, Work,
     },
 };
-use wardroom_tree::{Tree, text::waking::describe_condition};
+use wardroom_tree::{Tree, text::wait_brief::describe_condition};
 
 use super::{
     narrator::{EventDescription, StreamNarrator},

@@ -4,11 +4,7 @@ use anyhow::ensure;
 use wardroom_runtime::verify::{VerifyReport, verify_with_progress};
 use wardroom_store::Store;
 
-use super::{
-    args::DataArgs,
-    foreign, progress,
-    screen::{self, count},
-};
+use super::{args::DataArgs, progress, screen, screen::count, untrusted};
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
@@ -23,8 +19,9 @@ fn describe_counts(report: &VerifyReport) -> String {
 /// Verifies the store, showing progress and then each problem.
 pub fn check(store: &Store) -> anyhow::Result<VerifyReport> {
     let line = progress::spinner("Verifying");
-    let report =
-        foreign::catch_panics(|| Ok(verify_with_progress(store, |so_far| line.set_message(describe_counts(so_far)))?))?;
+    let report = untrusted::catch_panics(|| {
+        Ok(verify_with_progress(store, |so_far| line.set_message(describe_counts(so_far)))?)
+    })?;
     drop(line);
     for problem in &report.problems {
         screen::note(screen::line(problem));

@@ -10,8 +10,8 @@ use wardroom_adapters::{
 use wardroom_core::policy::{InvalidSetting, Setup, is_plain_name, is_repo_name};
 
 use super::{
-    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::{Config, Watch},
+    validate::{InvalidKey, check_variable_name, parse_base_url},
 };
 
 fn settle_forge(forge: &mut Forge) -> Result<(), InvalidKey> {

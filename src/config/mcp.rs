@@ -5,8 +5,8 @@ use wardroom_adapters::mcp::McpServer;
 use wardroom_core::policy::InvalidSetting;
 
 use super::{
-    flaw::{InvalidKey, check_variable_name, parse_http_url},
     settings::Config,
+    validate::{InvalidKey, check_variable_name, parse_http_url},
 };
 
 /// A server's name prefixes each of its tools' names, which providers limit to 64 bytes.

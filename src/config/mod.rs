@@ -2,7 +2,6 @@
 
 mod agents;
 mod file;
-mod flaw;
 mod forges;
 mod mcp;
 mod models;
@@ -10,6 +9,7 @@ mod packs;
 mod services;
 mod settings;
 mod triggers;
+mod validate;
 
 use std::{
     collections::BTreeMap,

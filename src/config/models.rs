@@ -4,8 +4,8 @@ use wardroom_adapters::providers::Model;
 use wardroom_core::policy::{Bot, Capabilities, Engine, InvalidSetting};
 
 use super::{
-    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::Config,
+    validate::{InvalidKey, check_variable_name, parse_base_url},
 };
 
 const MIN_CONTEXT_TOKENS: u32 = 1024;

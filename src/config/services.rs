@@ -5,8 +5,8 @@ use wardroom_core::policy::{InvalidSetting, SearchSettings};
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    flaw::{InvalidKey, check_variable_name, parse_base_url},
     settings::Config,
+    validate::{InvalidKey, check_variable_name, parse_base_url},
 };
 
 pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {

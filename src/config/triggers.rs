@@ -4,8 +4,8 @@ use wardroom_adapters::{keys::secret, notify::WebhookSigner};
 use wardroom_core::policy::{InvalidSetting, schedule::check_trigger};
 
 use super::{
-    flaw::{InvalidKey, check_variable_name, parse_http_url},
     settings::Config,
+    validate::{InvalidKey, check_variable_name, parse_http_url},
 };
 
 pub fn check(config: &Config) -> Result<(), InvalidSetting> {

@@ -13,7 +13,7 @@ use wardroom_runtime::{metrics, room::export::ExportedFile, runtime::TreeExport}
 
 use super::{
     content::{Content, Schemas},
-    table::IntoResponse,
+    route_table::IntoResponse,
 };
 
 const MEDIA_TYPE: &str = "application/jsonl";

@@ -1,23 +1,23 @@
 //! The HTTP edge. One table of routes gives both the router and `/openapi.json`.
 
-mod agent;
+mod ag_ui;
+mod auth_throttle;
 mod bearer;
 mod body;
 mod call;
 mod connections;
 mod content;
 mod download;
-mod guessing;
 mod mcp;
 mod observe;
 mod openapi;
 mod pages;
 mod problem;
+mod route_table;
 mod router;
 mod routes;
 mod shedding;
 mod sse;
-mod table;
 
 use std::{net::TcpListener, sync::Arc};
 
@@ -32,7 +32,7 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
     let app = move || {
         actix::spawn(memory::release_periodically());
         App::new()
-            .wrap(from_fn(guessing::throttle))
+            .wrap(from_fn(auth_throttle::throttle))
             .wrap(from_fn(connections::guard))
             .wrap(pages::cors(server.clone()))
             .app_data(server.clone())

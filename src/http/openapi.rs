@@ -7,8 +7,9 @@ use wardroom_schema::json_schema::open_all_of_parts;
 
 use super::{
     content::{Content, Schemas},
-    problem::{self, Problem},
-    table::{ApiRoute, RouteTarget, Routes},
+    problem,
+    problem::Problem,
+    route_table::{ApiRoute, RouteTarget, Routes},
 };
 
 pub fn document(routes: &Routes) -> Value {

@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use super::{
     observe::observed,
     problem::Problem,
-    table::{ApiRoute, RouteTarget, RoutedRequest, Routes},
+    route_table::{ApiRoute, RouteTarget, RoutedRequest, Routes},
 };
 use crate::server::Server;
 

@@ -17,7 +17,7 @@ use wardroom_schema::{Refusal, room::RoomState};
 use super::{
     content::{Content, Schemas},
     problem::Problem,
-    table::IntoResponse,
+    route_table::IntoResponse,
 };
 use crate::server::Server;
 

@@ -2,10 +2,10 @@
 
 mod batches;
 mod browsers;
+mod history;
 mod idempotency;
 mod listings;
 mod openapi;
-mod past;
 mod requests;
 mod starting;
 mod tokens;

@@ -9,11 +9,11 @@ mod operations;
 mod protocols;
 mod recovery;
 mod rooms;
-mod saved;
 mod security;
 mod setup;
 mod support;
 mod terminal;
+mod text_files;
 mod tool_arguments;
 mod triggers;
 

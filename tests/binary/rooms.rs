@@ -1,20 +1,20 @@
 //! Rooms, as their members, their watchers and their operator meet them.
 
-mod arriving;
+mod end_to_end;
 mod feeds;
 pub mod follower;
 mod goals;
 mod hosting;
+mod joining;
 mod links;
+mod messages;
 mod models;
 mod opener;
 pub mod party;
 mod retries;
 mod rotation;
-mod saying;
 mod spending;
 mod trust;
-mod whole;
 
 use reqwest::Method;
 use serde_json::{Value, json};

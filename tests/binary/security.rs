@@ -1,7 +1,7 @@
 //! What `docs/security.md` promises: who gets in, what a revocation ends, and the limits.
 
-mod cast;
-mod guessing;
+mod auth_throttle;
+mod fixture;
 #[cfg(target_os = "linux")]
 mod limits;
 mod revoking;

@@ -1,6 +1,6 @@
 //! Nothing that a bot sends to a tool or a turn's route gives a panic or a 5xx, or damages what is stored.
 
-mod odd;
+mod odd_values;
 
 use serde_json::{Value, json};
 
@@ -89,7 +89,7 @@ fn every_field_of_every_tool() {
             assert!(!required(field) || !sound[field].is_null(), "give {field} a sound value");
             (field.clone(), if required(field) { sound[field].clone() } else { Value::Null })
         });
-        for body in odd::bodies(&arguments.collect(), &bench.ids) {
+        for body in odd_values::bodies(&arguments.collect(), &bench.ids) {
             bench.send(&bench.turn, &format!("tools/{}", text(&tool["name"])), &body);
         }
     }
@@ -105,7 +105,7 @@ fn every_field_of_progress_and_effects() {
         (&format!("effects/{}", bench.ids[2]), json!({"result": "uncertain", "why": null})),
     ] {
         bench.send(&bench.turn, route, &sound.to_string()).ok();
-        for body in odd::bodies(&sound, &[]) {
+        for body in odd_values::bodies(&sound, &[]) {
             bench.send(&bench.turn, route, &body);
         }
     }
@@ -116,7 +116,7 @@ fn every_field_of_progress_and_effects() {
 fn every_field_of_a_card() {
     let bench = Bench::new();
     let sound = json!({"kind": "question", "title": "Which?", "args": null, "choices": ["This"]});
-    for body in odd::bodies(&sound, &[]) {
+    for body in odd_values::bodies(&sound, &[]) {
         // Only so many may be open at once.
         if let HttpReply(200, card) = bench.send(&bench.turn, "cards", &body) {
             let decision = json!({"text": "This"});
@@ -143,7 +143,7 @@ fn every_field_of_an_ending() {
         json!({"kind": "needs_input", "text": "Which?", "cards": null}),
         json!({"kind": "completed", "evidence": {"ok_tool_calls": 1, "errors": ["Oops"]}}),
     ] {
-        for body in odd::bodies(&sound, &[]) {
+        for body in odd_values::bodies(&sound, &[]) {
             if bench.send(&turn, "end", &body).0 == 200 {
                 turn = fresh_turn();
             }
@@ -162,7 +162,7 @@ fn every_field_of_an_ending() {
 fn every_id_in_a_path() {
     let bench = Bench::new();
     let turn = text(&bench.turn["id"]);
-    for id in odd::ids(&bench.ids).into_iter().chain(["%00", "%ff", "%2F", "-"].map(String::from)) {
+    for id in odd_values::ids(&bench.ids).into_iter().chain(["%00", "%ff", "%2F", "-"].map(String::from)) {
         let server = &bench.server;
         for reply in [
             server.post(OPERATOR, &format!("/v1/turns/{id}/progress"), json!({})),

@@ -11,9 +11,9 @@ mod metrics;
 mod prune;
 mod rooms;
 mod streams;
+mod trees;
 mod triggers;
 mod units;
-mod work;
 mod writer;
 mod writes;
 

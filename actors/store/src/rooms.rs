@@ -8,7 +8,7 @@ use wardroom_schema::{
     room::{ListedRoom, Notice, Papers, RoomQuery, Sender, Window},
 };
 
-use super::{Store, parse_column, work::Filter};
+use super::{Store, parse_column, trees::Filter};
 
 const SELECT_LISTED_ROOMS: &str = "SELECT stream, goal, phase, ref, person, closes, opened FROM rooms";
 

@@ -13,7 +13,7 @@ use wardroom_schema::{
     unit::{Repo, UnitQuery},
 };
 
-use super::{Store, StreamExtension, parse_column, work::Filter};
+use super::{Store, StreamExtension, parse_column, trees::Filter};
 
 fn unit_id(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
     Ok(parse_column::<ShipmentId>(row, 0)?.unit(row.get(1)?))

@@ -10,7 +10,7 @@ use wardroom_schema::{
     runtime::{Change, Mode, Requester, ThreadKind, Until, Wait, WaitState, WaitUntil},
 };
 
-use super::{MAX_ITEMS_PER_TREE, StoredWait, Tree, TreeTransaction, TurnState, text::waking};
+use super::{MAX_ITEMS_PER_TREE, StoredWait, Tree, TreeTransaction, TurnState, text::wait_brief};
 
 const DEFAULT_WAIT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const MAX_WAIT_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -174,7 +174,7 @@ impl TreeTransaction<'_, '_> {
             Requester::Wait { asker, .. } => (asker.clone(), None),
             asker => (Box::new(asker.clone()), Some(text::truncate(&work.brief, MAX_REPEATED_BRIEF_BYTES))),
         };
-        let brief = waking::brief(wait, state, self.draft.now(), brief.as_deref(), data);
+        let brief = wait_brief::brief(wait, state, self.draft.now(), brief.as_deref(), data);
         let requester = Requester::Wait { wait_id, round: self.wait_round() + 1, asker };
         let root = self.queue_new_root(NewRoot::new(self.origin.clone(), requester, work.assignee.clone(), brief));
         self.emit(n, Change::WaitEnded { wait_id, state, to: Some(root) });

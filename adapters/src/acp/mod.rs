@@ -3,9 +3,9 @@
 mod agent;
 mod call_log;
 mod calls;
-mod gate;
 mod message;
 mod modes;
+mod permissions;
 mod prompt;
 mod reply;
 mod session;

@@ -19,7 +19,7 @@ use wardroom_schema::{
 use super::{
     AgentError,
     agent::{AcpAgent, AgentEvent, AgentHandle},
-    gate::PermissionGate,
+    permissions::PermissionGate,
     reply::ReplyBuffer,
     session::AcpSession,
     steering::{FINAL_ACK_TIMEOUT, SteeringForwarder},

@@ -3,11 +3,11 @@
 mod api;
 mod dialect;
 mod git;
-mod leftovers;
 mod pulls;
 mod rebase;
 mod settings;
 mod tethered;
+mod unpushed;
 mod workspaces;
 
 use std::{

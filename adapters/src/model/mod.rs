@@ -3,11 +3,11 @@
 mod calls;
 mod configured_keys;
 mod entry;
-mod errand;
 mod history;
 mod probe;
 mod request;
 mod room;
+mod service_request;
 mod steps;
 mod toolbox;
 mod window;

@@ -27,7 +27,7 @@ pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End>
         return tokio::select! {
             biased;
             () = running.over() => Err(Fault::Unavailable),
-            ended = super::errand::run(running, step) => ended,
+            ended = super::service_request::run(running, step) => ended,
         };
     }
     let ended = attempt(running, shared, step).await?;
@@ -78,7 +78,7 @@ async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> R
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
             (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
             (_, Err(ProviderError::UnsupportedOption(_))) if !request.plain => {
-                drop(shared.plain_endpoints.borrow_mut().insert(endpoint.source()))
+                shared.plain_endpoints.borrow_mut().insert(endpoint.source());
             }
             (_, Err(failure)) => {
                 if !prompt.private {

@@ -3,10 +3,10 @@
 //! Each call sends one request, and its caller sets the deadline. A room's members may read an error, so it is in fixed
 //! words: it never holds a key, an address or anything that a provider wrote.
 
+mod describe_photo;
 mod draw;
 mod format;
 mod http;
-mod look;
 mod metadata;
 mod model;
 mod search;

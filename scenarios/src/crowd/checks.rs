@@ -9,7 +9,7 @@ use wardroom_runtime::{
 use wardroom_schema::SeatId;
 
 use super::{RoomSim, vault_marker};
-use crate::venue::{self, items};
+use crate::{room_client, room_client::items};
 
 impl RoomSim {
     /// Asserts that `text` holds no seat's vault marker, except that of `own`.
@@ -84,7 +84,7 @@ impl RoomSim {
     pub(super) fn check_final_state(&mut self) {
         let store = self.memory.store();
         assert_eq!(verify(&store).unwrap().problems, Vec::<String>::new());
-        let room = venue::history(&store, self.room).unwrap().fold(None).unwrap();
+        let room = room_client::history(&store, self.room).unwrap().fold(None).unwrap();
         for &seat in &self.seats {
             let replayed = serde_json::to_string(&state_for(&room, Viewer::Seat(seat))).unwrap();
             self.assert_no_foreign_marker(&replayed, None, "a replay");

@@ -19,8 +19,8 @@ use wardroom_schema::{
 
 use super::{RoomSim, vault_marker};
 use crate::{
+    room_client::{SeatRequest, items},
     sim::dice::Dice,
-    venue::{SeatRequest, items},
 };
 
 const BOTS: [&str; 2] = ["ada", "bert"];

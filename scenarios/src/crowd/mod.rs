@@ -22,10 +22,11 @@ use wardroom_schema::{RoomId, SeatId, Timestamp, room::Act};
 use wardroom_store::MemoryDatabase;
 
 use crate::{
-    parrot,
+    echo_model,
     rig::{EPOCH, Rig, reliable_disk},
+    room_client,
+    room_client::{FeedReader, RoomClient, SeatRequest, items},
     sim::dice::Dice,
-    venue::{self, FeedReader, RoomClient, SeatRequest, items},
 };
 
 const DEFAULT_SEEDS: u64 = 16;
@@ -100,14 +101,14 @@ impl RoomSim {
     }
 
     fn event_count(&self) -> u32 {
-        venue::event_count(&self.memory.store(), self.room).unwrap()
+        room_client::event_count(&self.memory.store(), self.room).unwrap()
     }
 
     /// Whether the log has events after the first `length`. The downtime of an earlier crash is logged by whatever next
     /// reaches the room, and does not count.
     fn wrote_since(&self, length: u32) -> bool {
         let mut later =
-            venue::history(&self.memory.store(), self.room).unwrap().events.into_iter().skip(length as usize);
+            room_client::history(&self.memory.store(), self.room).unwrap().events.into_iter().skip(length as usize);
         later.any(|logged| !matches!(logged.event.statement.act, Act::Shift { .. }))
     }
 
@@ -164,7 +165,9 @@ impl RoomSim {
             self.reached.extend(overheard.as_ref().map(|_| "a marker in its own prompt".into()));
             let material = serde_json::from_str(&prompt.user).unwrap();
             let text = match soundly || self.dice.chance(85) {
-                true => parrot::answer(&prompt.answer_schema, &material, &overheard.unwrap_or_default()).to_string(),
+                true => {
+                    echo_model::answer(&prompt.answer_schema, &material, &overheard.unwrap_or_default()).to_string()
+                }
                 false => prompt.user.clone(),
             };
             self.sync_and_check(None);

@@ -9,7 +9,7 @@ use wardroom_schema::{
 };
 
 use super::RoomSim;
-use crate::venue::{SeatRequest, items};
+use crate::room_client::{SeatRequest, items};
 
 fn key() -> SigningKey {
     SigningKey::from_bytes(&[7; 32])

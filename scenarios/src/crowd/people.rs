@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wardroom_schema::SeatId;
 
 use super::{RoomSim, vault_marker};
-use crate::venue::{SeatRequest, items};
+use crate::room_client::{SeatRequest, items};
 
 const CHANGES: [&str; 4] =
     ["Change: Saturday at 8", "Change: the budget is now 300", "I can't do it any more", "Change: bring balloons"];

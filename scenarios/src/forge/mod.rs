@@ -2,7 +2,7 @@
 
 mod graph;
 mod ledger;
-mod site;
+mod state;
 mod workspaces;
 
 use std::{
@@ -14,7 +14,7 @@ use std::{
 
 pub use ledger::LedgerOutcome;
 use serde::Deserialize;
-pub use site::{Deed, ForgeState, finding};
+pub use state::{Deed, ForgeState, finding};
 use tokio::time::sleep;
 use wardroom_core::policy::{Policy, ShipSettings};
 use wardroom_runtime::unit::{
@@ -151,7 +151,7 @@ impl Outside for MemoryForge {
             let state = self.behavior.checks(head);
             site.ledger.green.remove(head);
             site.ledger.green.extend((state == Some(CheckState::Passed)).then(|| head.into()));
-            Ok(state.map(site::checks).unwrap_or_default())
+            Ok(state.map(state::checks).unwrap_or_default())
         };
         self.read_repo(repo, read).await
     }

@@ -3,15 +3,15 @@
 
 mod clients;
 pub mod dice;
+mod error_capture;
 mod network;
 mod observer;
+mod seed_config;
 mod server;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod traps;
 pub mod units;
-mod weather;
 
 use std::{
     cell::{Cell, RefCell},
@@ -21,13 +21,13 @@ use std::{
 
 use dice::Dice;
 use observer::Observer;
+use seed_config::{FaultRates, InjectedFault};
 use server::SimServer;
 pub use tally::Tally;
 use wardroom_core::{Result, policy::Policy};
 use wardroom_runtime::verify::verify;
 use wardroom_schema::chain::Link;
 use wardroom_store::MemoryDatabase;
-use weather::{FaultRates, InjectedFault};
 
 /// The result of one seed. The same seed gives the same run.
 pub struct SeedRun {
@@ -62,7 +62,7 @@ struct Sim {
 }
 
 pub fn run(seed: u64) -> Result<SeedRun> {
-    let sim = Sim::new(seed, weather::initial_policy)?;
+    let sim = Sim::new(seed, seed_config::initial_policy)?;
     Ok(sim.run(seed, clients::run_clients(&sim), Vec::new))
 }
 
@@ -91,7 +91,7 @@ impl Sim {
         clients: impl Future<Output = ()>,
         audit: impl FnOnce() -> Vec<String>,
     ) -> SeedRun {
-        let mut violations = traps::capture_errors(|| {
+        let mut violations = error_capture::capture_errors(|| {
             server::serve(self, clients)?;
             self.observer.borrow_mut().check_final_state()?;
             Ok([audit(), verify(&self.memory.store())?.problems].concat())

@@ -6,7 +6,7 @@ use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::Message;
 use wardroom_store::MemoryDatabase;
 
-use super::{Tally, run, traps::capture_errors, units, weather::INJECTED_FAULTS};
+use super::{Tally, error_capture::capture_errors, run, seed_config::INJECTED_FAULTS, units};
 use crate::rig::{EPOCH, Rig};
 
 #[test]

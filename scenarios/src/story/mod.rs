@@ -2,10 +2,10 @@
 
 mod expect;
 mod labels;
-mod lives;
 mod pattern;
 mod people;
 mod play;
+mod restarts;
 mod retell;
 mod room;
 mod script;

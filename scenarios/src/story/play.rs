@@ -23,16 +23,18 @@ use wardroom_store::MemoryDatabase;
 use super::{
     StepError, StoryFailure,
     labels::Labels,
-    lives::ServerBooter,
     pattern,
+    restarts::ServerBooter,
     room::StoryRoom,
     script::{ConfigVariant, Holder, Names, ReloadStep, Script, StepFields, StoryStep, parse},
-    unit::{self, StoryForge},
+    unit,
+    unit::StoryForge,
     workers::Workers,
 };
 use crate::{
     rig::{EPOCH, Rig},
-    venue::{self, RoomClient},
+    room_client,
+    room_client::RoomClient,
 };
 
 /// The virtual time that each step takes. The paused clock moves only once the server is idle, so whatever a step
@@ -152,7 +154,7 @@ fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<Stri
     }
     let history = play
         .room
-        .map(|room| venue::history(&memory.store(), room.id))
+        .map(|room| room_client::history(&memory.store(), room.id))
         .transpose()
         .map_err(StoryFailure::without_line)?;
     let outline = history.into_iter().flat_map(|history| history.events).map(|logged| {

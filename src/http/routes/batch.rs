@@ -12,7 +12,7 @@ use wardroom_schema::{
 };
 
 use super::callers::WORKERS;
-use crate::http::{call::ApiCall, problem::Problem, table::Routes};
+use crate::http::{call::ApiCall, problem::Problem, route_table::Routes};
 
 /// As many turns as one claim can return.
 const MAX_TURNS: usize = 256;

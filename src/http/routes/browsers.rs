@@ -18,7 +18,7 @@ use crate::http::{
     call::{Anyone, ApiCall, TokenKinds},
     content::{Content, Schemas},
     problem::Problem,
-    table::{IntoResponse, NoQuery, Routes},
+    route_table::{IntoResponse, NoQuery, Routes},
 };
 
 const ANY_TOKEN: TokenKinds = TokenKinds(TokenKind::ALL);

@@ -13,10 +13,12 @@ use wardroom_schema::{
 use super::rooms::VIEWERS;
 use crate::{
     http::{
-        call::{self, Access, ApiCall},
+        call,
+        call::{Access, ApiCall},
         problem::Problem,
-        sse::{self, EventStream},
-        table::Routes,
+        route_table::Routes,
+        sse,
+        sse::EventStream,
     },
     server::Server,
 };

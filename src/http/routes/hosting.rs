@@ -11,7 +11,7 @@ use super::callers::PEOPLE;
 use crate::http::{
     call::ApiCall,
     download::ResultFile,
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
 };
 
 pub fn add(routes: &mut Routes) {

@@ -21,7 +21,7 @@ use crate::{
     http::{
         call::{Access, ApiCall},
         problem::Problem,
-        table::Routes,
+        route_table::Routes,
     },
     server::Server,
 };

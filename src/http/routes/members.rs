@@ -15,7 +15,7 @@ use wardroom_schema::{
 use super::rooms::{SeatHolders, SeatInRoom};
 use crate::http::{
     call::{ApiCall, TokenKinds},
-    table::Routes,
+    route_table::Routes,
 };
 
 /// Kept as it was sent, since its signature covers exactly that.

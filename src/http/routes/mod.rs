@@ -24,7 +24,7 @@ use wardroom_core::Fault;
 use super::{
     call::{Anyone, ApiCall},
     openapi,
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
 };
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| openapi::document(&table()));

@@ -13,7 +13,7 @@ use crate::{
         call::{Anyone, ApiCall},
         download::MetricsText,
         problem::Problem,
-        table::{NoQuery, Routes},
+        route_table::{NoQuery, Routes},
     },
     server::ReloadError,
 };

@@ -10,16 +10,17 @@ use wardroom_schema::{
 
 use super::callers::PEOPLE;
 use crate::http::{
-    agent,
+    ag_ui,
     call::{ApiCall, TokenKinds},
     mcp,
-    sse::{self, EventStream},
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
+    sse,
+    sse::EventStream,
 };
 
 pub fn add(routes: &mut Routes) {
     routes.rpc("/v1/mcp", TokenKinds(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
-    routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", agent::run).idempotent_by_holder();
+    routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", ag_ui::run).idempotent_by_holder();
     routes.get("/v1/roots/{id}/feed", PEOPLE, "Follow a tree", async |call: ApiCall<RootId, NoQuery>| {
         let frames = TreeFeed::open(&call.server.runtime, call.caller, call.path, None).await?;
         Ok::<_, Fault>(EventStream { frames, run: None })

@@ -18,10 +18,11 @@ use wardroom_schema::{
 use crate::{
     http::{
         bearer::bearer,
-        call::{self, Access, Anyone, ApiCall, TokenKinds},
+        call,
+        call::{Access, Anyone, ApiCall, TokenKinds},
         download::ResultFile,
         problem::Problem,
-        table::{NoQuery, Routes},
+        route_table::{NoQuery, Routes},
     },
     server::Server,
 };

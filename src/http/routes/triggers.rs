@@ -9,7 +9,7 @@ use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 use super::callers::{PEOPLE, REQUESTERS};
 use crate::http::{
     call::{ApiCall, WebhookSenders},
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
 };
 
 pub fn add(routes: &mut Routes) {

@@ -20,7 +20,7 @@ use super::{
 use crate::http::{
     call::{ApiCall, WebhookSenders},
     problem::Problem,
-    table::Routes,
+    route_table::Routes,
 };
 
 #[derive(Serialize, ToSchema)]

@@ -17,7 +17,7 @@ use super::{
 use crate::http::{
     call::{ApiCall, TokenKinds},
     download::ExportDownload,
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::http::{
     call::ApiCall,
-    table::{NoQuery, Routes},
+    route_table::{NoQuery, Routes},
 };
 
 pub fn add(routes: &mut Routes) {

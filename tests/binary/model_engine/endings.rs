@@ -188,7 +188,7 @@ fn a_room_takes_no_answer_that_was_cut() {
     let model = MockModel::start(|asked| {
         let shape = asked.system.lines().find(|line| line.starts_with('{')).unwrap();
         let [shape, facts] = [shape, asked.last()].map(|json| serde_json::from_str(json).unwrap());
-        ending("openai", &wardroom_scenarios::parrot::answer(&shape, &facts, "draft").to_string(), "length")
+        ending("openai", &wardroom_scenarios::echo_model::answer(&shape, &facts, "draft").to_string(), "length")
     });
     let server = TestServer::start(&(model.table("main", "openai") + "[rooms]\nmodel = 'main'"));
     let new = json!({"goal": "Picnic on Saturday", "name": "Ann", "seats": 1});

@@ -1,6 +1,6 @@
 //! Rooms whose steps go to a model: a good one, and ones that are slow, useless or misled.
 
-use wardroom_scenarios::parrot;
+use wardroom_scenarios::echo_model;
 
 use super::{
     follower::{FeedFollower, view},
@@ -31,7 +31,7 @@ fn serve(model: &MockModel, provider: &str, rooms: &str) -> TestServer {
 /// A sound answer, with `words` wherever words go.
 fn sound(asked: &RecordedRequest, words: &str) -> Value {
     let shape = asked.system.lines().find(|line| line.starts_with('{')).unwrap();
-    parrot::answer(&serde_json::from_str(shape).unwrap(), &serde_json::from_str(asked.last()).unwrap(), words)
+    echo_model::answer(&serde_json::from_str(shape).unwrap(), &serde_json::from_str(asked.last()).unwrap(), words)
 }
 
 fn party(server: &TestServer, people: usize) -> Party<'_> {

@@ -8,7 +8,7 @@ use std::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{cast::SecurityFixture, head, under_way};
+use super::{fixture::SecurityFixture, head, under_way};
 use crate::{
     rooms::follower::FeedFollower,
     support::{HttpReply, OPERATOR, TestServer, checks::assert_has, text, wire::read_reply},

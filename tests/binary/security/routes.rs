@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use reqwest::{blocking::Client, redirect::Policy};
 use serde_json::{Value, json};
 
-use super::cast::{Belongings, PRIVATE, SecurityFixture};
+use super::fixture::{Belongings, PRIVATE, SecurityFixture};
 use crate::support::{OPERATOR, checks::assert_has, text};
 
 struct Expectation<'a> {

@@ -1,8 +1,8 @@
 //! A server under test, and a client for it.
 
-mod capped;
 pub mod checks;
 mod process;
+mod rlimits;
 pub mod wire;
 mod work;
 

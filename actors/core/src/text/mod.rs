@@ -1,12 +1,12 @@
 //! Users' text: its limits, cutting it, comparing it, and decoding the files that hold it.
 
+mod normalize;
 pub mod text_file;
-mod wording;
 
+pub use normalize::normalize_words;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 use wardroom_schema::{Refusal, Text};
-pub use wording::normalize_words;
 
 /// The size limit for a brief, an answer or a steering line.
 pub const MAX_MESSAGE_BYTES: usize = 64 * 1024;

@@ -1,14 +1,14 @@
 //! Authentication, rate limits and idempotency keys.
 
-mod holders;
-mod once;
-mod pace;
+mod idempotency;
+mod rate_limit;
+mod revocation;
 mod signin;
 mod tickets;
 mod tokens;
 
-pub(crate) use holders::{Revocation, access_is_unbroken};
-pub use once::{IdempotencyKey, IdempotencyKeys};
-pub use pace::RateLimiter;
+pub use idempotency::{IdempotencyKey, IdempotencyKeys};
+pub use rate_limit::RateLimiter;
+pub(crate) use revocation::{Revocation, access_is_unbroken};
 pub use signin::SignInCodes;
 pub use tokens::{Caller, ServerSecrets, Tokens};

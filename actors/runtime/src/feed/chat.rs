@@ -10,10 +10,11 @@ use wardroom_schema::{
 };
 
 use super::{
-    frames::{self, AgUiRun},
+    frames,
+    frames::AgUiRun,
     interrupts::{InterruptId, Resolution, Resumed},
     narrator::RunNarrator,
-    trail::TreeCursor,
+    tree_cursor::TreeCursor,
 };
 use crate::{
     access::{Caller, IdempotencyKey},

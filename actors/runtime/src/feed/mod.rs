@@ -11,8 +11,8 @@ mod narrator;
 mod patch;
 #[cfg(test)]
 mod tests;
-mod trail;
 mod tree;
+mod tree_cursor;
 
 use std::{
     collections::HashMap,

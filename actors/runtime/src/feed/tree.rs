@@ -6,11 +6,7 @@ use tokio::time::Instant;
 use wardroom_core::Result;
 use wardroom_schema::{RootId, runtime::TreeView};
 
-use super::{
-    frames::{self, AgUiRun},
-    patch::Patch,
-    trail::TreeCursor,
-};
+use super::{frames, frames::AgUiRun, patch::Patch, tree_cursor::TreeCursor};
 use crate::{access::Caller, runtime::Runtime};
 
 pub struct TreeFeed {

@@ -3,8 +3,8 @@
 //! The checks use their own ledger of the events, so that a mistake in `apply` cannot hide a mistake in a rule.
 
 mod ledger;
-mod rest;
-mod steps;
+mod per_commit;
+mod per_event;
 #[cfg(test)]
 mod tests;
 
@@ -61,7 +61,7 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
             Change::Started { .. } => breaches.require(!held, Invariant::HoldKept, "started a turn while it was held"),
             _ => {}
         }
-        let read = steps::check(&ledger, &logged.event, next.map(|next| &next.event), &mut breaches)
+        let read = per_event::check(&ledger, &logged.event, next.map(|next| &next.event), &mut breaches)
             .and_then(|()| ledger.apply(&logged.event));
         breaches.require(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
         found.extend(breaches.into_messages(logged.seq, id));
@@ -73,7 +73,7 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
         // The events of one command share their time, so where the time changes a commit ended.
         if next.is_none_or(|next| next.at != logged.at) {
             for n in std::mem::take(&mut ledger.touched) {
-                found.extend(rest::check(&ledger, n).into_messages(logged.seq, AssignmentId { n, ..id }));
+                found.extend(per_commit::check(&ledger, n).into_messages(logged.seq, AssignmentId { n, ..id }));
             }
         }
     }

@@ -13,7 +13,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{defuse, defuse::name_in_note, waking::describe_condition};
+use super::{defuse, defuse::name_in_note, wait_brief::describe_condition};
 use crate::{Execution, LineState, Node, Tree};
 
 const ON_THEIR_BEHALF: &str = "on their behalf at your level";

@@ -2,9 +2,9 @@
 
 mod defuse;
 pub mod envelope;
-mod personal;
+mod person_only;
 mod question;
-pub mod waking;
+pub mod wait_brief;
 
 pub use defuse::defuse;
 pub use question::{ParsedQuestion, is_for_person};

@@ -6,7 +6,7 @@ use regex::Regex;
 use wardroom_core::text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, normalize_words, truncate};
 use wardroom_schema::Text;
 
-use super::personal::{is_personal, names_money};
+use super::person_only::{is_personal, names_money};
 
 const MARKER: &str = "NEEDS INPUT";
 /// What Markdown may put around a label.

@@ -9,7 +9,7 @@ use wardroom_schema::runtime::{Acknowledge, Lineage, Origin, Requester, Via};
 use wardroom_tree::TreeEnvironment;
 
 use super::tools;
-use crate::sim::{Sim, observer::LogMark, weather::PEOPLE};
+use crate::sim::{Sim, observer::LogMark, seed_config::PEOPLE};
 
 pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
     for time in 0..times {

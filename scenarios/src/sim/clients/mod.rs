@@ -20,7 +20,8 @@ use wardroom_schema::{BotId, Text, token::Grant};
 use super::{
     Sim,
     network::MAX_REQUEST_DELAY_MS,
-    weather::{self, BOTS, PEOPLE},
+    seed_config,
+    seed_config::{BOTS, PEOPLE},
 };
 
 const WORKERS: usize = 4;
@@ -95,7 +96,7 @@ async fn storm(sim: &Rc<Sim>, cast: &SimCallers) {
 async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
     // A reload re-examines all live work and could hide stuck work. So reload only if the policy differs from the one
     // in force, or work may be waiting for a bot that will not come back.
-    let patient = weather::without_timeouts(&sim.policy.borrow().limits);
+    let patient = seed_config::without_timeouts(&sim.policy.borrow().limits);
     sim.policy.borrow_mut().limits = patient;
     let in_force = Policy::clone(&sim.server.runtime().policy());
     let may_wait = in_force.bots.len() < BOTS.len() && !in_force.forced;

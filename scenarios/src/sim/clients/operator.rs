@@ -10,13 +10,13 @@ use wardroom_schema::{
 use wardroom_tree::TurnState;
 
 use super::SimCallers;
-use crate::sim::{InjectedFault, Sim, observer::LogMark, weather};
+use crate::sim::{InjectedFault, Sim, observer::LogMark, seed_config};
 
 pub(super) async fn acts(sim: &Rc<Sim>, cast: &SimCallers) {
     if sim.should_inject(InjectedFault::Reload) {
-        weather::edit_policy(&sim.dice, &mut sim.policy.borrow_mut());
+        seed_config::edit_policy(&sim.dice, &mut sim.policy.borrow_mut());
         let removed =
-            weather::BOTS.map(BotId::from).into_iter().filter(|bot| !sim.policy.borrow().bots.contains_key(bot));
+            seed_config::BOTS.map(BotId::from).into_iter().filter(|bot| !sim.policy.borrow().bots.contains_key(bot));
         sim.observer.borrow_mut().operator_changes.removed_bots.extend(removed);
         reloads(sim).await;
     }

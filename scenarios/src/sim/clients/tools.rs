@@ -17,7 +17,7 @@ use crate::sim::{
     Sim,
     network::CallError,
     observer::LogMark,
-    weather::{BOTS, RESOURCES},
+    seed_config::{BOTS, RESOURCES},
 };
 
 /// A request that is long enough to qualify for answer sharing.

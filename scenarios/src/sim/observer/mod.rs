@@ -1,16 +1,16 @@
 //! Watches the server from outside: it reads the database after each commit, and hears what the clients were told.
 
-mod books;
 mod deliveries;
-mod seats;
-mod upkeep;
+mod marks;
+mod occupancy;
+mod operator_changes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use books::{LogMark, MarkCounts};
 use deliveries::Deliveries;
-use seats::Occupancy;
-use upkeep::OperatorChanges;
+pub use marks::{LogMark, MarkCounts};
+use occupancy::Occupancy;
+use operator_changes::OperatorChanges;
 use wardroom_core::{Fault, Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{
     AssignmentId, RootId, Text,

@@ -10,7 +10,7 @@ use wardroom_schema::{
 };
 use wardroom_tree::{Node, Tree};
 
-use crate::sim::weather::UNREACHABLE_TIMEOUT;
+use crate::sim::seed_config::UNREACHABLE_TIMEOUT;
 
 #[derive(Default)]
 pub struct OperatorChanges {

@@ -13,7 +13,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{UnitSim, climate::WRITE_FAULTS};
+use super::{UnitSim, forge_faults::WRITE_FAULTS};
 use crate::{forge::LedgerOutcome, rig::shipments, sim::Tally};
 
 /// A lease this long outlasts any run, so only a clock jump can pass it.

@@ -2,14 +2,14 @@
 
 mod audit;
 mod bots;
-mod climate;
+mod forge_faults;
 mod operator;
 mod people;
 
 use std::{cell::Cell, pin::pin, rc::Rc};
 
 pub use audit::unreached;
-use climate::RandomForgeBehavior;
+use forge_faults::RandomForgeBehavior;
 use futures_util::future::{join, join_all, join3, select};
 use tokio::sync::oneshot;
 use wardroom_core::{
@@ -26,7 +26,8 @@ use wardroom_schema::{
 use super::{
     Dice, SeedRun, Sim,
     network::{CallError, MAX_REQUEST_DELAY_MS},
-    weather::{self, PEOPLE},
+    seed_config,
+    seed_config::PEOPLE,
 };
 use crate::{
     forge::{self, CODER, MemoryForge, REVIEWER},
@@ -58,7 +59,7 @@ pub fn run(seed: u64) -> Result<SeedRun> {
 
 fn policy(dice: &Dice) -> Policy {
     let bot = |name: &str| (name.into(), Bot { slots: dice.between(1, 3) as u32, ..Bot::default() });
-    let limits = weather::without_timeouts(&Limits::default());
+    let limits = seed_config::without_timeouts(&Limits::default());
     let mut policy = Policy { limits, bots: [CODER, REVIEWER].map(bot).into(), ..Policy::default() };
     forge::configure(&mut policy);
     if let Some(ship) = &mut policy.ship {

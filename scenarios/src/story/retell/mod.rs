@@ -2,14 +2,13 @@
 //!
 //! Events that the rules produced by themselves get no step, since the rules produce them again.
 
-mod page;
 mod requests;
 mod settings;
 mod turns;
+mod writer;
 
 use std::collections::BTreeSet;
 
-use page::{StoryWriter, inline};
 use serde_json::json;
 use turns::WorkerSilence;
 use wardroom_core::{History, Result};
@@ -19,6 +18,7 @@ use wardroom_schema::{
     runtime::{Change, CutCause, Event, Outcome, Speaker, WaitKind, Witness},
 };
 use wardroom_tree::{Tree, TurnState};
+use writer::{StoryWriter, inline};
 
 /// The fields of a record that the story ends on. Ids, times and the runtime's own wording would not come out the same.
 const EXPECTED_FIELDS: [&str; 10] = [
@@ -111,13 +111,13 @@ impl<'a> StoryBuilder<'a> {
             Change::Unjoined => self.end_leader(id, None),
             Change::RestartReconciled { cause: CutCause::WorkerRevoked, .. } => self.revoke_worker(id, tree),
             Change::EffectBegun { label, args, .. } => {
-                self.writer.step(format!("turn = {who}, begins = {}{}", inline(label), page::field("with", args)));
+                self.writer.step(format!("turn = {who}, begins = {}{}", inline(label), writer::field("with", args)));
             }
             Change::EffectSettled { effect_id, state, by: Witness::Engine, .. } => {
                 self.writer.step(format!("effect = \"root/{}\", result = \"{state}\"", effect_id.n));
             }
             Change::EffectSettled { effect_id, state, by: Witness::Operator, why } => {
-                let why = page::field("why", why);
+                let why = writer::field("why", why);
                 self.writer.step(format!("resolve = \"root/{}\", result = \"{state}\"{why}", effect_id.n));
             }
             Change::CardRaised { card, .. }

@@ -10,8 +10,8 @@ use wardroom_tree::{Node, Tree};
 
 use super::{
     StoryBuilder, label,
-    page::{field, inline, key},
     settings::bot_setting_path,
+    writer::{field, inline, key},
 };
 
 /// The token of work that the operator started with a stored one.

@@ -10,7 +10,7 @@ use wardroom_tree::Tree;
 
 use super::{
     StoryBuilder, label,
-    page::{inline, key},
+    writer::{inline, key},
 };
 
 pub fn bot_setting_path(bot: &BotId, setting: &str) -> String {

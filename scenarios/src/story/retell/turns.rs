@@ -14,7 +14,7 @@ use wardroom_tree::{Tree, TurnState};
 
 use super::{
     StoryBuilder, label,
-    page::{field, inline},
+    writer::{field, inline},
 };
 
 /// The lease to use if none lapsed in the log. A long one spares the story many heartbeats.

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::{EVERYONE, StoryRoom, WATCHER};
 use crate::{
+    room_client::items,
     story::{
         StepError,
         play::StoryRunner,
         script::{Names, StepFields, parse},
     },
-    venue::items,
 };
 
 /// Bounds `times`, well past the longest window of a room's state.

@@ -1,6 +1,6 @@
 //! The steps of a story about a room.
 
-mod unfold;
+mod expand;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +12,10 @@ use super::{
     play::{StoryRunner, StoryStepResult},
     script::{StepFields, parse, parse_by_verb},
 };
-use crate::venue::{self, RoomClient, SeatRequest, items};
+use crate::{
+    room_client,
+    room_client::{RoomClient, SeatRequest, items},
+};
 
 /// A reserved word that `seat` accepts in place of a name, like `EVERYONE`.
 const WATCHER: &str = "watcher";
@@ -194,7 +197,7 @@ impl StoryRunner {
 
     /// How many events the story's room has.
     pub fn room_event_count(&self) -> Result<u32, String> {
-        let length = self.room.as_ref().map(|room| venue::event_count(self.runtime.store(), room.id));
+        let length = self.room.as_ref().map(|room| room_client::event_count(self.runtime.store(), room.id));
         length.unwrap_or(Ok(0)).map_err(|fault| fault.to_string())
     }
 
@@ -252,7 +255,7 @@ impl StoryRunner {
     }
 
     fn export(&self, room: RoomId, result: String) -> StoryStepResult {
-        let room = venue::history(self.runtime.store(), room)?.fold(None)?;
+        let room = room_client::history(self.runtime.store(), room)?.fold(None)?;
         let file = result_file(&room, parse(result.into())?).map_err(wardroom_core::Fault::from)?;
         Ok(json!({"name": file.name, "media_type": file.media_type, "body": file.body}))
     }

@@ -1,13 +1,13 @@
 //! The steps of a story about units.
 
 mod bots;
-mod shipyard;
+mod story_forge;
 #[cfg(test)]
 mod tests;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use shipyard::StoryForge;
+pub use story_forge::StoryForge;
 use wardroom_core::{Fault, History, thread};
 use wardroom_runtime::{
     access::Caller,
@@ -74,12 +74,12 @@ pub enum UnitStep {
     Approves(bots::ReviewStep),
     Objects(bots::ReviewStep),
 
-    Someone(shipyard::SomeoneStep),
+    Someone(story_forge::SomeoneStep),
     Plan { plan: String },
     Checks { checks: String },
-    Reads { reads: shipyard::Reads },
-    Disk { disk: shipyard::Disk },
-    Next(shipyard::PlannedObstacle),
+    Reads { reads: story_forge::Reads },
+    Disk { disk: story_forge::Disk },
+    Next(story_forge::PlannedObstacle),
     Lands { lands: bool },
 
     ExpectUnit(StepFields),
