@@ -16,7 +16,7 @@ use wardroom_core::{
     policy::Policy,
     world::{World, WorldSource},
 };
-use wardroom_runtime::{access::ServerSecrets, runtime::Runtime};
+use wardroom_runtime::{Services, access::ServerSecrets};
 use wardroom_schema::{ShipmentId, Timestamp, chain::Link};
 use wardroom_store::{Journal, MemoryDatabase, Store, Writer};
 
@@ -54,7 +54,7 @@ impl WorldSource for VirtualSource {
 /// A server under test. Dropping it is a crash: whatever was not committed is lost. Its clock can be read only inside
 /// `run`.
 pub struct Rig {
-    pub runtime: Runtime,
+    pub services: Services,
     pub source: Arc<VirtualSource>,
     system: SystemGuard,
 }
@@ -75,7 +75,7 @@ impl Drop for SystemGuard {
 impl Drop for Rig {
     /// Closes the runtime first, since a supervisor that stops while the server is still ready logs that as a bug.
     fn drop(&mut self) {
-        self.runtime.close();
+        self.services.close();
     }
 }
 
@@ -96,16 +96,16 @@ impl Rig {
     {
         let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         let system = System::with_tokio_rt(|| paused().expect("a runtime without I/O needs nothing of the system"));
-        let (runtime, source) = system.block_on(async {
+        let (services, source) = system.block_on(async {
             let random = Mutex::new(Xoshiro256PlusPlus::seed_from_u64(seed));
             let source = Arc::new(VirtualSource { started: Instant::now(), wall_at_start: now.0.into(), random });
             let (journal, writer) = Journal::with_manual_writer(memory);
             actix::spawn(disk(writer));
             let secrets = ServerSecrets { operator: "operator".into(), turn_key: "turn key".into() };
-            Runtime::new(Arbiter::current(), journal, World::new(source.clone()), policy, secrets)
-                .map(|runtime| (runtime, source))
+            Services::new(Arbiter::current(), journal, World::new(source.clone()), policy, secrets)
+                .map(|services| (services, source))
         })?;
-        Ok(Self { runtime, source, system: SystemGuard(Some(system)) })
+        Ok(Self { services, source, system: SystemGuard(Some(system)) })
     }
 
     /// Runs the server until `task` is done. The clock moves on only while every task sleeps.

@@ -7,17 +7,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wardroom_core::{Fault, History, Result};
 use wardroom_runtime::{
+    Services,
     access::Caller,
     feed::FeedConnection,
     room::{Room, Rooms, Viewer},
-    runtime::Runtime,
 };
 use wardroom_schema::{BotId, DeviceId, Refusal, RoomId, SeatId, room::RoomLogQuery};
 use wardroom_store::Store;
 
 pub struct RoomClient {
     pub rooms: Arc<Rooms>,
-    runtime: Runtime,
+    services: Services,
 }
 
 /// What a seat's token can ask for, with the body of its route.
@@ -59,16 +59,18 @@ pub fn items(list: &Value) -> &[Value] {
 
 impl RoomClient {
     /// Starts the rooms' clock, so it must be called inside `Rig::run`.
-    pub fn new(runtime: &Runtime) -> Self {
-        let rooms = Rooms::new(runtime.clone());
+    pub fn new(services: &Services) -> Self {
+        let rooms = services.rooms.clone();
         let keeper = rooms.clone();
         actix::spawn(async move { keeper.run_alarm_loop().await });
-        Self { rooms, runtime: runtime.clone() }
+        Self { rooms, services: services.clone() }
     }
 
     pub async fn open(&self, new: Value) -> Result<(RoomId, SeatId)> {
-        let opened =
-            self.rooms.open(&Caller::Operator, parse_body(new)?, self.runtime.idempotency_keys().unkeyed(), "").await?;
+        let opened = self
+            .rooms
+            .open(&Caller::Operator, parse_body(new)?, self.services.context.idempotency_keys().unkeyed(), "")
+            .await?;
         Ok((opened.owner.room_id, opened.owner.seat))
     }
 
@@ -76,14 +78,14 @@ impl RoomClient {
         let guest = parse_body(json!({"invite": "", "name": name}))?;
         Ok(self
             .rooms
-            .join(self.rooms.join_permit(room).await?, guest, self.runtime.idempotency_keys().unkeyed(), "")
+            .join(self.rooms.join_permit(room).await?, guest, self.services.context.idempotency_keys().unkeyed(), "")
             .await?
             .seat)
     }
 
     pub async fn send(&self, room: RoomId, seat: SeatId, request: SeatRequest) -> Result<Value> {
         let rooms = &self.rooms;
-        let idempotency_key = self.runtime.idempotency_keys().unkeyed();
+        let idempotency_key = self.services.context.idempotency_keys().unkeyed();
         Ok(match request {
             SeatRequest::Decide(answer) => json!(rooms.decide(room, seat, parse_body(answer)?).await?),
             SeatRequest::Begin(begin) => json!(rooms.begin(room, seat, parse_body(begin)?).await?),

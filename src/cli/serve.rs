@@ -12,7 +12,7 @@ use actix::{Arbiter, System};
 use anyhow::anyhow;
 use tokio::signal::unix::{SignalKind, signal};
 use wardroom_adapters::keys::TOKEN_VARIABLE;
-use wardroom_runtime::{access::ServerSecrets, runtime::Runtime};
+use wardroom_runtime::{Services, access::ServerSecrets};
 use wardroom_store::{Folder, Journal};
 
 use crate::{
@@ -45,8 +45,9 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
         let fresh = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
         let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, fresh), Ok)?;
         let secrets = ServerSecrets { operator, turn_key: folder.secret("turn.key", fresh)? };
-        let runtime = Runtime::new(Arbiter::current(), journal.clone(), world.clone(), config.policy.clone(), secrets)?;
-        let server = Server::new(runtime, config, source, folder.path(), listening_url)?;
+        let services =
+            Services::new(Arbiter::current(), journal.clone(), world.clone(), config.policy.clone(), secrets)?;
+        let server = Server::new(services, config, source, folder.path(), listening_url)?;
         let result = run(Arc::new(server), listener, &folder).await;
         journal.close().await;
         result
@@ -71,14 +72,14 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     let mut web = actix::spawn(web);
 
     let live = tokio::select! {
-        booted = server.runtime.boot() => booted?,
+        booted = server.services.boot() => booted?,
         () = &mut stop => return Ok(()),
     };
     let engines = server.start_engines();
     actix::spawn(memory::release_periodically());
     server.start_posting_notices();
-    let (runtime, changes) = (server.runtime.clone(), server.config_changes());
-    Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(runtime, changes))));
+    let (services, changes) = (server.services.clone(), server.config_changes());
+    Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(services, changes))));
     let keeper = server.clone();
     actix::spawn(async move { keeper.rooms.run_alarm_loop().await });
     let shipper = server.clone();
@@ -91,11 +92,11 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     }
     folder.write(URL_FILE, server.local_url())?;
     tracing::info!(live, "reconciled the live trees");
-    if let (_, held @ 1..) = server.runtime.store().count_awaiting_operator()? {
+    if let (_, held @ 1..) = server.services.context.store().count_awaiting_operator()? {
         tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
     }
-    warn_of_missing_bots(&server.runtime);
-    if server.runtime.policy().absent {
+    warn_of_missing_bots(&server.services);
+    if server.services.context.policy().absent {
         tracing::warn!(
             "there is no wardroom.toml here, so there are no bots, and any live work waits; rooms need none"
         );

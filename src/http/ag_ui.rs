@@ -39,11 +39,11 @@ struct ChatMessage {
 pub async fn run(
     ApiCall { server, caller, path: bot, input, request, idempotency_key }: ApiCall<BotId, RunAgentInput>,
 ) -> Result<EventStream<ChatRun>> {
-    let runtime = &server.runtime;
+    let trees = &server.services.trees;
     let RunAgentInput { thread_id, run_id, messages, resume } = input;
     let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
     let mut chat = match resume.as_deref() {
-        Some([first, rest @ ..]) => ChatRun::resume(runtime, caller, &bot, run, first, rest).await?,
+        Some([first, rest @ ..]) => ChatRun::resume(trees, caller, &bot, run, first, rest).await?,
         Some([]) | None => {
             let text = latest_user_text(&messages)?;
             let idempotency_key = if idempotency_key.is_keyed() {
@@ -52,12 +52,13 @@ pub async fn run(
                 // A client's ids may be longer than a key, and it may number each thread's runs from 1.
                 let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
                 let bearer = bearer(&request).ok_or(Fault::Bug)?;
-                runtime
+                server.services
+                    .context
                     .idempotency_keys()
                     .keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text))
                     .await?
             };
-            ChatRun::say(runtime, caller, &bot, run, text, idempotency_key).await?
+            ChatRun::say(trees, caller, &bot, run, text, idempotency_key).await?
         }
     };
     chat.skip_messages(messages.into_iter().filter_map(|message| message.id));

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wardroom_core::Fault;
 use wardroom_runtime::{
+    Services,
     access::{Caller, IdempotencyKey},
-    runtime::Runtime,
 };
 use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 
@@ -39,10 +39,10 @@ impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> ApiCall<P, I, W> {
     /// Runs a read that goes to the journal on a thread that may block.
     pub async fn blocking<T, F>(self, read: F) -> Result<T, Fault>
     where
-        F: FnOnce(&Runtime, &W, P, I) -> Result<T, Fault> + Send + 'static,
+        F: FnOnce(&Services, &W, P, I) -> Result<T, Fault> + Send + 'static,
         T: Send + 'static,
     {
-        self.blocking_on(|server, caller, path, input| read(&server.runtime, caller, path, input)).await
+        self.blocking_on(|server, caller, path, input| read(&server.services, caller, path, input)).await
     }
 
     /// Like `blocking`, but passes the whole server.
@@ -135,13 +135,13 @@ impl Access for TokenKinds {
 fn identify(server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
     let bearer =
         bearer(request).ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
-    let caller = server.runtime.tokens().identify(bearer)?;
+    let caller = server.services.context.tokens().identify(bearer)?;
     caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
 }
 
 /// Authorizes the caller. Under `/v1/`, first checks that the server is ready.
 pub fn check_access<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Result<A::Principal, Problem> {
-    if request.match_info().as_str().starts_with("/v1/") && !server.runtime.is_ready() {
+    if request.match_info().as_str().starts_with("/v1/") && !server.services.context.is_ready() {
         return Err(Fault::Unavailable.into());
     }
     access.authorize(server, request)
@@ -213,7 +213,7 @@ pub async fn idempotency_key(
     bearer: &str,
     body: &[u8],
 ) -> Result<IdempotencyKey, Problem> {
-    let keys = server.runtime.idempotency_keys();
+    let keys = server.services.context.idempotency_keys();
     let Some(key) = request.headers().get("idempotency-key") else { return Ok(keys.unkeyed()) };
     let key = std::str::from_utf8(key.as_bytes()).map_err(|_| Refusal::invalid("an Idempotency-Key must be UTF-8"))?;
     // The same JSON is the same body, however it is spaced and ordered.
@@ -224,7 +224,7 @@ pub async fn idempotency_key(
     Ok(match scope {
         KeyScope::Token => keys.keyed(bearer, path, key, fingerprint).await?,
         KeyScope::Holder => {
-            let caller = server.runtime.tokens().identify(bearer)?.ok_or(Fault::Revoked)?;
+            let caller = server.services.context.tokens().identify(bearer)?.ok_or(Fault::Revoked)?;
             keys.keyed_by_holder(&caller, bearer, path, key, fingerprint).await?
         }
     })

@@ -277,12 +277,12 @@ impl Routes {
                     (Some(scope), Some(bearer)) if access.kinds().is_some() => {
                         call::idempotency_key(&server, &request, scope, bearer, &body).await?
                     }
-                    _ => server.runtime.idempotency_keys().unkeyed(),
+                    _ => server.services.context.idempotency_keys().unkeyed(),
                 };
                 // A write that has begun is answered, since it may be the one that revokes its own token.
                 let token = if verb == RouteVerb::Get { A::token(&caller) } else { None };
                 let answer = handler.run(ApiCall { server: server.clone(), caller, path, input, idempotency_key, request });
-                Ok(server.runtime.unless_revoked(token, answer).await??.respond())
+                Ok(server.services.context.tokens().unless_revoked(token, answer).await??.respond())
             })
         };
         let route = ApiRoute {

@@ -91,7 +91,7 @@ impl Router {
                 Err(problem) => problem.response(),
             }
         };
-        observed(&request, server.runtime.world(), path, answer).await
+        observed(&request, server.services.context.world(), path, answer).await
     }
 }
 

@@ -67,7 +67,7 @@ impl FrameSource for ChatRun {
 
 /// A run's ids. A client that names no run gets a fresh one.
 pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Result<AgUiRun, Refusal> {
-    let run_id = run_id.unwrap_or_else(|| server.runtime.world().id().to_string());
+    let run_id = run_id.unwrap_or_else(|| server.services.context.world().id().to_string());
     if thread_id.len().max(run_id.len()) > MAX_ID_BYTES {
         return Err(Refusal::TooLarge { what: "a threadId or runId", limit: MAX_ID_BYTES });
     }

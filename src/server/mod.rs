@@ -13,11 +13,11 @@ use wardroom_adapters::{
     forge::Forges,
     keys::{TOKEN_VARIABLE, secret},
     notify,
-    services::Services,
+    services::ServiceClients,
     turn::EngineContext,
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{access::SignInCodes, room::Rooms, runtime::Runtime, unit::UnitService};
+use wardroom_runtime::{Services, access::SignInCodes, room::Rooms, unit::UnitService};
 use wardroom_schema::{TokenId, token::SignInLink};
 
 use crate::config::{Config, ConfigError, ConfigSource};
@@ -36,9 +36,9 @@ pub enum ReloadError {
 
 /// The state that all requests share.
 pub struct Server {
-    pub runtime: Runtime,
+    pub services: Services,
     pub rooms: Arc<Rooms>,
-    pub services: Arc<Services>,
+    pub service_clients: Arc<ServiceClients>,
     pub units: UnitService<Forges>,
     pub sign_in_codes: SignInCodes,
     listening_url: String,
@@ -51,19 +51,19 @@ pub struct Server {
 impl Server {
     /// `config` is what `source` gave at boot, and `data` is the data folder.
     pub fn new(
-        runtime: Runtime,
+        services: Services,
         config: Config,
         source: ConfigSource,
         data: &Path,
         listening_url: String,
     ) -> std::io::Result<Self> {
-        let rooms = Rooms::new(runtime.clone());
+        let rooms = services.rooms.clone();
         let adapters = AdapterSettings::new(&config);
-        let units = UnitService::new(runtime.clone(), Forges::new(adapters.forges.subscribe(), data)?);
+        let units = services.unit_service(Forges::new(adapters.forges.subscribe(), data)?);
         Ok(Self {
-            runtime,
+            services,
             rooms,
-            services: Arc::default(),
+            service_clients: Arc::default(),
             units,
             sign_in_codes: SignInCodes::default(),
             listening_url,
@@ -75,16 +75,16 @@ impl Server {
 
     pub fn start_engines(&self) -> Engines {
         let context = EngineContext {
-            runtime: self.runtime.clone(),
-            rooms: self.rooms.clone(),
             services: self.services.clone(),
+            rooms: self.rooms.clone(),
+            service_clients: self.service_clients.clone(),
             local_url: self.listening_url.clone(),
         };
         engines::start(context, self.adapters.engines.subscribe())
     }
 
     pub fn start_posting_notices(&self) {
-        actix::spawn(notify::run(self.runtime.clone(), self.adapters.notify.subscribe()));
+        actix::spawn(notify::run(self.services.clone(), self.adapters.notify.subscribe()));
     }
 
     /// The base of every link.
@@ -94,7 +94,7 @@ impl Server {
 
     /// The code is in the fragment, which a browser sends to no server and no proxy. `issuer` is `None` for the admin token.
     pub fn sign_in_link(&self, issuer: Option<TokenId>) -> SignInLink {
-        let world = self.runtime.world();
+        let world = self.services.context.world();
         let (code, expires_at) = self.sign_in_codes.issue(issuer, world.random(), world.now());
         SignInLink { url: format!("{}/#signin={code}", self.url()), expires_at }
     }
@@ -125,22 +125,21 @@ impl Server {
                 self.adapters.replace(&config);
                 self.config.send_replace(Arc::new(config));
             };
-            Ok::<_, ReloadError>(self.runtime.reload_with(policy, force, accepted).await?)
+            Ok::<_, ReloadError>(self.services.reloader.reload_with(policy, force, accepted).await?)
         };
         reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
         warn_of_environment_problems(&self.config());
-        warn_of_missing_bots(&self.runtime);
+        warn_of_missing_bots(&self.services);
         tracing::info!(force, "reloaded the configuration");
         Ok(())
     }
 
     /// Ends whatever would keep a connection open.
     pub fn close(&self) {
-        self.runtime.close();
+        self.services.close();
         // Wake the tasks that wait for a reload, so that they see the server stopping.
         self.config.send_modify(|_| ());
         self.adapters.wake();
-        self.rooms.close();
     }
 }
 
@@ -155,8 +154,8 @@ pub fn warn_of_environment_problems(config: &Config) {
     }
 }
 
-pub fn warn_of_missing_bots(runtime: &Runtime) {
-    for bot in runtime.missing_bots() {
+pub fn warn_of_missing_bots(services: &Services) {
+    for bot in services.reloader.missing_bots() {
         tracing::warn!("work waits for [bots.{bot}], which the configuration lacks; put it back, or force a reload");
     }
 }

@@ -8,11 +8,22 @@ use prometheus::{
     TextEncoder, core::Collector, exponential_buckets,
 };
 use wardroom_core::{Fault, Result, lock};
-use wardroom_schema::{Text, runtime::Usage};
-
-use crate::runtime::Runtime;
+use wardroom_schema::{
+    Text,
+    runtime::{BotLoad, Usage},
+};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are well formed"));
+
+/// The values that are read at each scrape.
+pub(crate) struct Gauges {
+    pub is_ready: bool,
+    pub uncertain_effects: i64,
+    pub held: i64,
+    pub damaged_streams: usize,
+    pub bot_loads: Vec<BotLoad>,
+    pub awake_actors: [(&'static str, usize); 3],
+}
 
 pub struct Metrics {
     /// Locked while a scrape sets its gauges and encodes them.
@@ -88,22 +99,20 @@ impl Metrics {
         }
     }
 
-    /// Renders all metrics as text. Blocks while reading the journal.
-    pub fn scrape(&self, runtime: &Runtime) -> Result<String> {
-        let (uncertain, held) = runtime.store().count_awaiting_operator()?;
+    pub(crate) fn scrape(&self, gauges: Gauges) -> Result<String> {
         let registry = lock(&self.registry);
-        self.effects_uncertain.set(uncertain);
-        self.held.set(held);
-        self.damaged.set(runtime.store().count_damaged() as i64);
-        self.ready.set(runtime.health().is_ok().into());
+        self.effects_uncertain.set(gauges.uncertain_effects);
+        self.held.set(gauges.held);
+        self.damaged.set(gauges.damaged_streams as i64);
+        self.ready.set(gauges.is_ready.into());
         // A reload may have removed a bot.
         self.turns_queued.reset();
         self.turns_running.reset();
-        for load in runtime.bot_loads() {
+        for load in gauges.bot_loads {
             self.turns_queued.with_label_values(&[&*load.id]).set(load.queued.into());
             self.turns_running.with_label_values(&[&*load.id]).set(load.running.into());
         }
-        for (kind, awake) in runtime.awake_actor_counts() {
+        for (kind, awake) in gauges.awake_actors {
             self.actors.with_label_values(&[kind]).set(awake as i64);
         }
         TextEncoder::new().encode_to_string(&registry.gather()).map_err(|_| Fault::Bug)

@@ -20,18 +20,19 @@ use wardroom_schema::{
     routine::{RoutineList, RoutineRun, RoutineRunState, RoutineView, RunPage, RunQuery},
     runtime::{Lineage, Origin, Requester},
 };
-use wardroom_tree::TreeEnvironment;
 
-use super::{Runtime, page};
-use crate::access::Caller;
+use crate::{access::Caller, context::RuntimeContext, paging::page, trees::TreeActors};
 
 const PAGE_SIZE: u32 = 100;
 
-#[derive(Default)]
-pub(super) struct Routines {
+/// The service that runs and lists routines.
+#[derive(Clone)]
+pub struct Routines {
+    context: RuntimeContext,
+    actors: TreeActors,
     /// Taken out while in use, so that after a failure it is planned again from committed data.
-    agenda: Mutex<Option<Agenda>>,
-    pub wakeup: Notify,
+    agenda: Arc<Mutex<Option<Agenda>>>,
+    wakeup: Arc<Notify>,
 }
 
 struct Agenda {
@@ -66,25 +67,34 @@ fn origin(name: &Text, routine: &Routine) -> Origin {
     Origin { lineage: Lineage::Routine { name: name.clone() }, person: routine.person.clone(), token_id: None }
 }
 
-impl Runtime {
+impl Routines {
+    pub(crate) fn new(actors: TreeActors) -> Self {
+        Self { context: actors.context().clone(), actors, agenda: Arc::default(), wakeup: Arc::default() }
+    }
+
+    /// Has the loop look at the policy and the clock now.
+    pub(crate) fn wake(&self) {
+        self.wakeup.notify_one();
+    }
+
     /// Commits the cursors of the routines that the policy names, and deletes those of removed routines.
-    pub(super) async fn plan_routines(&self) -> Result<()> {
-        let mut slot = self.0.routines.agenda.lock().await;
+    pub(crate) async fn plan(&self) -> Result<()> {
+        let mut slot = self.agenda.lock().await;
         *slot = Some(self.agenda(slot.take()).await?);
         Ok(())
     }
 
     /// Runs until the server stops.
-    pub(super) async fn run_routine_loop(self) {
-        while self.is_ready() {
+    pub(crate) async fn run_loop(self) {
+        while self.context.is_ready() {
             let pause = match self.run_due_routine().await {
-                Ok(next) => next.map(|next| next.since(self.world().now()).min(CLOCK_CHECK_INTERVAL)),
+                Ok(next) => next.map(|next| next.since(self.context.world().now()).min(CLOCK_CHECK_INTERVAL)),
                 Err(fault) => {
                     tracing::warn!(%fault, "the routines will be looked at again");
                     Some(RETRY_DELAY)
                 }
             };
-            let wakeup = self.0.routines.wakeup.notified();
+            let wakeup = self.wakeup.notified();
             match pause {
                 Some(pause) => drop(tokio::time::timeout(pause, wakeup).await),
                 None => wakeup.await,
@@ -94,11 +104,11 @@ impl Runtime {
 
     /// Runs the earliest routine, if it is due. Returns when the next one is due.
     async fn run_due_routine(&self) -> Result<Option<Timestamp>> {
-        let mut slot = self.0.routines.agenda.lock().await;
+        let mut slot = self.agenda.lock().await;
         let mut agenda = self.agenda(slot.take()).await?;
-        if let Some(first) = agenda.due.first_entry().filter(|first| first.key().0 <= self.world().now()) {
+        if let Some(first) = agenda.due.first_entry().filter(|first| first.key().0 <= self.context.world().now()) {
             let ((first_due, name), (schedule, place)) = first.remove_entry();
-            let due = schedule.latest_due(first_due, self.world().now());
+            let due = schedule.latest_due(first_due, self.context.world().now());
             let place = self.run_routine(&name, &agenda.policy.routines[&name], place, first_due, due).await?;
             agenda.add(name, schedule, place);
         }
@@ -106,13 +116,13 @@ impl Runtime {
     }
 
     async fn agenda(&self, last: Option<Agenda>) -> Result<Agenda> {
-        let (policy, now) = (self.policy(), self.world().now());
+        let (policy, now) = (self.context.policy(), self.context.world().now());
         let before = last.as_ref().map(|last| last.policy.clone());
         if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.policy, &policy) && last.reached <= now + MAX_LATENESS)
         {
             return Ok(last);
         }
-        let mut stored: BTreeMap<_, _> = self.store().routine_cursors()?.into_iter().collect();
+        let mut stored: BTreeMap<_, _> = self.context.store().routine_cursors()?.into_iter().collect();
         let mut agenda = Agenda { policy: policy.clone(), due: BTreeMap::new(), reached: Timestamp(0) };
         let mut writes = Vec::new();
         for (name, routine) in &policy.routines {
@@ -134,7 +144,7 @@ impl Runtime {
         };
         writes
             .extend(stored.into_keys().filter(was_removed).map(|name| Write::SetRoutineCursor { name, cursor: None }));
-        self.journal().write(writes).await?;
+        self.context.journal().write(writes).await?;
         Ok(agenda)
     }
 
@@ -146,15 +156,15 @@ impl Runtime {
         first_due: Timestamp,
         due: Timestamp,
     ) -> Result<RoutineCursor> {
-        let at = self.world().now();
+        let at = self.context.world().now();
         let state = if at.since(due) >= MAX_LATENESS {
             RoutineRunState::Missed
-        } else if place.last_root.map_or(Ok(false), |root| self.store().is_root_live(root))? {
+        } else if place.last_root.map_or(Ok(false), |root| self.context.store().is_root_live(root))? {
             RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
         };
-        let root_id = (state == RoutineRunState::Started).then(|| self.new_root_id());
+        let root_id = (state == RoutineRunState::Started).then(|| self.actors.new_root_id());
         let place =
             RoutineCursor { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
         let run = RoutineRun { due, first_due, at, state, root_id };
@@ -162,35 +172,45 @@ impl Runtime {
             Write::RecordRoutineRun { name: name.clone(), n: place.runs, run },
             Write::SetRoutineCursor { name: name.clone(), cursor: Some(place.clone()) },
         ];
-        let Some(id) = root_id else { return self.journal().write(writes).await.map(|()| place) };
+        let Some(id) = root_id else { return self.context.journal().write(writes).await.map(|()| place) };
 
         let origin = origin(name, routine);
         let requester = Requester::RoutineRun { routine: name.clone(), run_id: due.to_string().into() };
         let assignee = thread::standing(&routine.bot, &origin);
         let root = NewRoot::new(origin, requester, assignee, routine.prompt.clone());
-        self.begin_unattended_root(id, root, writes).await.map(|()| place)
+        self.actors.begin_unattended_root(id, root, writes).await.map(|()| place)
     }
 
-    pub fn routines(&self, caller: &Caller) -> Result<RoutineList> {
-        let (policy, now) = (self.policy(), self.world().now());
-        let stored: BTreeMap<_, _> = self.store().routine_cursors()?.into_iter().collect();
+    pub fn list(&self, caller: &Caller) -> Result<RoutineList> {
+        let (policy, now) = (self.context.policy(), self.context.world().now());
+        let stored: BTreeMap<_, _> = self.context.store().routine_cursors()?.into_iter().collect();
         let own = policy.routines.iter().filter(|(name, routine)| caller.owns(&origin(name, routine)));
         let view = |(name, routine): (&Text, &Routine)| {
             let through = current_cursor(routine, stored.get(name), now).through;
             let next = routine.schedule(name).ok().and_then(|schedule| schedule.next_after(through));
-            let last_run = self.store().routine_runs(name, None, 1)?.pop().map(|(_, run)| run);
+            let last_run = self.context.store().routine_runs(name, None, 1)?.pop().map(|(_, run)| run);
             let Routine { bot, cron, timezone, person, .. } = routine.clone();
             Ok(RoutineView { name: name.clone(), bot, cron, timezone, person, next, last_run })
         };
         Ok(RoutineList { routines: own.map(view).collect::<Result<_>>()? })
     }
 
-    pub fn routine_runs(&self, caller: &Caller, name: &Text, RunQuery { after }: RunQuery) -> Result<RunPage> {
-        if !self.policy().routines.get(name).is_some_and(|routine| caller.owns(&origin(name, routine))) {
+    pub fn runs(&self, caller: &Caller, name: &Text, RunQuery { after }: RunQuery) -> Result<RunPage> {
+        if !self.context.policy().routines.get(name).is_some_and(|routine| caller.owns(&origin(name, routine))) {
             return Err(Fault::not_found("routine"));
         }
-        let (runs, last) = page(self.store().routine_runs(name, after, PAGE_SIZE + 1)?, PAGE_SIZE);
+        let (runs, last) = page(self.context.store().routine_runs(name, after, PAGE_SIZE + 1)?, PAGE_SIZE);
         let next = last.map(|(n, _)| n);
         Ok(RunPage { runs: runs.into_iter().map(|(_, run)| run).collect(), next })
+    }
+
+    /// Passes over the runs that are due by now, for a restore: the original server may have made them.
+    pub(crate) fn skip_due_runs(&self) -> Result<Vec<Write>> {
+        let now = self.context.world().now();
+        let skip = |(name, cursor): (Text, RoutineCursor)| Write::SetRoutineCursor {
+            name,
+            cursor: Some(RoutineCursor { through: cursor.through.max(now), ..cursor }),
+        };
+        Ok(self.context.store().routine_cursors()?.into_iter().map(skip).collect())
     }
 }

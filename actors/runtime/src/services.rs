@@ -1,414 +1,204 @@
-//! The single entry point to the trees. The HTTP routes, the scenario runner and the simulator all call these methods.
-//!
-//! The methods check permissions, send commands to the trees, and deliver the outbox. The rules are in `root`.
+//! All the services, wired together, and the order in which they boot and close.
 
-mod acting;
-mod claims;
-mod doors;
-mod engines;
-mod jobs;
-mod listing;
-mod messages;
-mod notices;
-mod past;
-mod reads;
-mod reload;
-mod restored;
-mod retention;
-mod retries;
-mod rooms;
-mod routines;
-mod runs;
-mod surface;
-mod survey;
-mod tokens;
-mod tools;
-mod turns;
-mod waits;
-
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc, OnceLock, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use actix::{Actor, ArbiterHandle};
-pub(crate) use claims::Handover;
-pub use engines::Checkpoint;
-use futures_util::{StreamExt, stream};
-pub(crate) use listing::{page, page_size, person_filter};
-pub use past::TreeExport;
-pub use retention::Retention;
-use tokio::time::Instant;
-use wardroom_core::{Draft, Fault, Fold, Result, lock, policy::Policy, world::World, write::Write};
-use wardroom_schema::{
-    AssignmentId, EffectId, Refusal, RootId, ThreadId, Timestamp,
-    runtime::{BotLoad, EffectState, Event},
-};
-use wardroom_store::{Append, Journal, Store};
-use wardroom_tree::{ActiveAssignment, Tree, TreeEnvironment, TreeTransaction};
+use wardroom_core::{Result, policy::Policy, world::World, write::Write};
+use wardroom_schema::Timestamp;
+use wardroom_store::Journal;
+use wardroom_tree::TreeTransaction;
 
 use crate::{
-    access::{Caller, IdempotencyKeys, ServerSecrets, Tokens},
+    access::ServerSecrets,
+    admin::{Pruner, Reloader, TokenAdmin},
+    context::RuntimeContext,
+    metrics::{Gauges, METRICS},
+    notices::Notices,
+    outbox::Outbox,
     room::Rooms,
-    shell::Registry,
-    supervisor::{Supervisor, SupervisorHandle},
-    unit::UnitRegistry,
+    routines::Routines,
+    signals::Signals,
+    supervisor::Supervisor,
+    supervisor_actions::ActionRunner,
+    tools::Tools,
+    trees::{Jobs, TreeActors, TreeReads, Trees},
+    turns::Turns,
+    unit::{Outside, UnitRegistry, UnitService},
 };
 
-/// No long poll waits longer than this, whatever it asks for.
-pub const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(300);
-/// How many trees are awake at once during a sweep of all live trees.
-const SWEEP_CONCURRENCY: usize = 256;
-
+/// One service for each domain. Routes, adapters, scenarios and the simulator each take those that they need.
 #[derive(Clone)]
-pub struct Runtime(Arc<RuntimeInner>);
-
-struct RuntimeInner {
-    supervisor: Arc<SupervisorHandle>,
-    trees: Registry<Tree>,
-    unit_registry: UnitRegistry,
-    /// Weak, because `Rooms` holds the runtime.
-    rooms: OnceLock<Weak<Rooms>>,
-    journal: Journal,
-    noticed: Arc<crate::notifier::Notifier<Option<wardroom_schema::Person>>>,
-    arbiter: ArbiterHandle,
-    tokens: Tokens,
-    idempotency_keys: IdempotencyKeys,
-    ready: AtomicBool,
-    allowances: engines::Allowances,
-    thread_limiter: doors::ThreadLimiter,
-    retry_lock: Arc<tokio::sync::Mutex<()>>,
-    wait_locks: waits::WaitLocks,
-    routines: routines::Routines,
-    /// Held while the outbox is being delivered.
-    outbox_lock: tokio::sync::Mutex<()>,
+pub struct Services {
+    pub context: RuntimeContext,
+    pub trees: Trees,
+    pub tree_reads: TreeReads,
+    pub turns: Turns,
+    pub tools: Tools,
+    pub jobs: Jobs,
+    pub rooms: Arc<Rooms>,
+    pub signals: Signals,
+    pub routines: Routines,
+    pub notices: Notices,
+    pub token_admin: TokenAdmin,
+    pub reloader: Reloader,
+    pub pruner: Pruner,
+    actors: TreeActors,
+    units: UnitRegistry,
+    outbox: Outbox,
 }
 
-impl Runtime {
-    /// Starts the supervisor on `arbiter`, where the trees' actors will run too. Nothing is dispatched before `boot`.
+impl Services {
+    /// Starts the supervisor on `arbiter`, where all other actors will run too. Nothing is dispatched before `boot`.
     pub fn new(
         arbiter: ArbiterHandle,
         journal: Journal,
         world: World,
-        mut policy: Policy,
+        policy: Policy,
         secrets: ServerSecrets,
     ) -> Result<Self> {
-        let store = journal.store().clone();
-        policy.stopped_tokens = store.tokens_with_stopped_work()?.into_iter().collect();
-        policy.forced = false;
-        let supervisor = Arc::new(SupervisorHandle::new(world.clone(), policy));
-        let (publisher, damage_listener) = (supervisor.clone(), supervisor.clone());
-        store.on_damage(move |stream| damage_listener.release_damaged(stream));
-        let noticed = Arc::<crate::notifier::Notifier<_>>::default();
-        let readers = noticed.clone();
-        journal.on_notice(move |person| {
-            readers.notify(&Some(person));
-            readers.notify(&None);
+        let context = RuntimeContext::new(arbiter, journal, world, policy, secrets)?;
+        let actors = TreeActors::new(context.clone());
+        let units = UnitRegistry::new(context.clone());
+        let rooms = Arc::new(Rooms::new(context.clone()));
+        let trees = Trees::new(actors.clone());
+        let outbox = Outbox::new(actors.clone(), rooms.clone());
+        let routines = Routines::new(actors.clone());
+        let services = Self {
+            tree_reads: TreeReads::new(actors.clone()),
+            turns: Turns::new(actors.clone()),
+            tools: Tools::new(trees.clone(), rooms.clone(), units.clone()),
+            jobs: Jobs::new(actors.clone()),
+            signals: Signals { context: context.clone(), outbox: outbox.clone() },
+            notices: Notices::new(context.clone()),
+            token_admin: TokenAdmin { context: context.clone(), actors: actors.clone(), units: units.clone() },
+            reloader: Reloader {
+                context: context.clone(),
+                actors: actors.clone(),
+                units: units.clone(),
+                routines: routines.clone(),
+            },
+            pruner: Pruner {
+                context: context.clone(),
+                actors: actors.clone(),
+                units: units.clone(),
+                rooms: rooms.clone(),
+            },
+            context,
+            trees,
+            rooms,
+            routines,
+            actors,
+            units,
+            outbox,
+        };
+        services.start_supervisor();
+        Ok(services)
+    }
+
+    /// The units' service, which reaches forges through `outside`. No unit is driven until its `run` is polled.
+    pub fn unit_service<O: Outside>(&self, outside: O) -> UnitService<O> {
+        UnitService::new(self.units.clone(), self.trees.clone(), outside)
+    }
+
+    fn start_supervisor(&self) {
+        let runner = Arc::new(ActionRunner {
+            context: self.context.clone(),
+            actors: self.actors.clone(),
+            turns: self.turns.clone(),
+            outbox: self.outbox.clone(),
         });
-        let runtime = Self(Arc::new(RuntimeInner {
-            noticed,
-            supervisor,
-            trees: Registry::new(arbiter.clone(), journal.clone(), world.clone(), move |summary| {
-                publisher.publish(summary)
-            }),
-            unit_registry: UnitRegistry::new(arbiter.clone(), journal.clone(), world.clone()),
-            rooms: OnceLock::new(),
-            journal,
-            arbiter: arbiter.clone(),
-            tokens: Tokens::new(secrets, store.clone(), world.clone())?,
-            idempotency_keys: IdempotencyKeys::new(store, world),
-            ready: AtomicBool::new(false),
-            allowances: Default::default(),
-            thread_limiter: Default::default(),
-            retry_lock: Arc::default(),
-            wait_locks: Default::default(),
-            routines: Default::default(),
-            outbox_lock: tokio::sync::Mutex::default(),
-        }));
-        let supervised = runtime.clone();
-        Supervisor::start_in_arbiter(&arbiter, |_| Supervisor::new(supervised));
-        Ok(runtime)
+        let start_action = move |action, claimant| drop(actix::spawn(runner.clone().run(action, claimant)));
+        let services = self.clone();
+        // Without the supervisor nothing is admitted and no deadline fires, so the server must stop being ready.
+        let on_stop = move || {
+            if services.context.is_ready() {
+                tracing::error!("the supervisor stopped; restart the server");
+                services.close();
+            }
+        };
+        let handle = self.context.supervisor().clone();
+        Supervisor::start_in_arbiter(self.context.arbiter(), |_| Supervisor::new(handle, start_action, on_stop));
     }
 
     /// Reconciles every live tree and delivers the outbox, and only then dispatches. Returns the number of live trees.
     ///
     /// A tree that cannot be read is logged and left as it is, so that it does not keep the others from running.
     pub async fn boot(&self) -> Result<usize> {
-        self.sign_out_stale_browsers().await?;
-        let live = self.store().live_roots()?;
-        let count = live.len();
-        let mut trees = self.arm_waits()?;
-        trees.extend(live);
-        let backup = self.store().backup_taken_at()?;
+        let store = self.context.store();
+        let supervisor = self.context.supervisor();
+        self.token_admin.sign_out_stale_browsers().await?;
+        let live = store.live_roots()?;
+        let waits = store.open_waits()?;
+        supervisor.restore_waits(&waits);
+        let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
+        let backup = store.backup_taken_at()?;
         let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
                 tx.hold(taken_at);
             }
             tx.reconcile();
         };
-        if let Some((_, fault)) = self.sweep(trees.into_iter().collect(), reconcile).await.into_iter().next() {
+        if let Some((_, fault)) = self.actors.sweep(roots.into_iter().collect(), reconcile).await.into_iter().next() {
             return Err(fault);
         }
         match backup {
             Some(taken_at) => self.finish_restore(taken_at).await?,
-            None => drop(self.deliver_outbox(None).await?),
+            None => drop(self.outbox.deliver(None).await?),
         }
-        self.plan_routines().await?;
-        let policy = self.policy();
-        self.supervisor().state().start_scheduling(self.world().monotonic(), &policy);
-        self.0.ready.store(true, Ordering::SeqCst);
-        self.arbiter().spawn(self.clone().run_routine_loop());
-        self.supervisor().wake();
-        Ok(count)
+        self.routines.plan().await?;
+        supervisor.start_scheduling();
+        self.context.set_ready(true);
+        self.context.arbiter().spawn(self.routines.clone().run_loop());
+        supervisor.wake();
+        Ok(live.len())
     }
 
-    /// Ends every long poll, and stops being ready.
+    /// Holds a restored backup's units and the roots in its outbox, and advances its routines. Call once its trees are
+    /// held. The backup's mark is cleared last, so an interrupted boot is repeated.
+    async fn finish_restore(&self, taken_at: Timestamp) -> Result<()> {
+        self.units.hold_all(taken_at).await?;
+        // One delivery may enqueue another.
+        while self.outbox.deliver(Some(taken_at)).await? > 0 {}
+        let mut writes = self.routines.skip_due_runs()?;
+        writes.push(Write::ClearBackupMark);
+        self.context.journal().write(writes).await
+    }
+
+    /// Stops being ready, and ends every long poll and feed.
     pub fn close(&self) {
-        self.0.ready.store(false, Ordering::SeqCst);
-        self.supervisor().topics.close();
-        self.0.noticed.close();
-        self.unit_registry().close();
-        lock(&self.supervisor().claimants).clear();
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.0.ready.load(Ordering::SeqCst)
-    }
-
-    /// Succeeds if the runtime is ready and its disk takes writes.
-    pub fn health(&self) -> Result<()> {
-        if self.is_ready() { self.journal().health() } else { Err(Fault::Unavailable) }
+        self.context.set_ready(false);
+        self.context.supervisor().close();
+        self.notices.close();
+        self.units.close();
+        self.rooms.close();
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
     pub fn is_idle(&self) -> bool {
-        self.supervisor().state().is_empty()
+        self.context.supervisor().is_idle()
     }
 
-    /// Has the supervisor look at the clocks now, as it would within a minute of the wall clock jumping.
+    /// Has the supervisor and the routines look at the clocks now, as they would within a minute of a jump.
     pub fn check_clocks(&self) {
-        self.0.routines.wakeup.notify_one();
-        self.supervisor().wake();
+        self.routines.wake();
+        self.context.supervisor().wake();
     }
 
-    pub fn policy(&self) -> Arc<Policy> {
-        self.supervisor().policy()
-    }
-
-    pub fn world(&self) -> &World {
-        &self.supervisor().world
-    }
-
-    pub fn journal(&self) -> &Journal {
-        &self.0.journal
-    }
-
-    pub fn store(&self) -> &Store {
-        self.0.journal.store()
-    }
-
-    pub fn arbiter(&self) -> &ArbiterHandle {
-        &self.0.arbiter
-    }
-
-    pub fn tokens(&self) -> &Tokens {
-        &self.0.tokens
-    }
-
-    pub fn idempotency_keys(&self) -> &IdempotencyKeys {
-        &self.0.idempotency_keys
-    }
-
-    /// How many actors of each kind are awake.
-    pub fn awake_actor_counts(&self) -> [(&'static str, usize); 3] {
-        let rooms = self.rooms().map_or(0, |rooms| rooms.awake_count());
-        [("root", self.0.trees.awake_count()), ("room", rooms), ("unit", self.unit_registry().shipments.awake_count())]
-    }
-
-    pub fn bot_loads(&self) -> Vec<BotLoad> {
-        let policy = self.policy();
-        self.supervisor().state().loads(&policy)
-    }
-
-    pub(crate) fn unit_registry(&self) -> &UnitRegistry {
-        &self.0.unit_registry
-    }
-
-    pub(crate) fn attach_rooms(&self, rooms: &Arc<Rooms>) {
-        self.0.rooms.set(Arc::downgrade(rooms)).ok();
-    }
-
-    fn rooms(&self) -> Result<Arc<Rooms>> {
-        self.0.rooms.get().and_then(Weak::upgrade).ok_or(Fault::not_found("room"))
-    }
-
-    pub(crate) fn supervisor(&self) -> &Arc<SupervisorHandle> {
-        &self.0.supervisor
-    }
-
-    /// Runs a command on a tree, under the policy in force when the command runs.
-    fn decide<T, F>(&self, root: RootId, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
-    {
-        let runtime = self.clone();
-        self.0.trees.command(root, move |draft| runtime.run_transaction(draft, command))
-    }
-
-    fn create<T, F>(&self, first: Event, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
-    where
-        T: Send + 'static,
-        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
-    {
-        let runtime = self.clone();
-        self.0.trees.create(first.assignment_id.root, first, move |draft| runtime.run_transaction(draft, command))
-    }
-
-    fn run_transaction<T>(
-        &self,
-        draft: &mut Draft<Tree>,
-        command: impl FnOnce(&mut TreeTransaction) -> Result<T>,
-    ) -> Result<T> {
-        let mut tx = TreeTransaction { draft, policy: &self.policy(), environment: self };
-        let answer = command(&mut tx)?;
-        tx.propagate();
-        tx.notify_rooms();
-        Ok(answer)
-    }
-
-    /// As `decide`, on an assignment that the caller owns. Anyone else's is reported as not found.
-    async fn decide_as_owner<T, F>(&self, caller: &Caller, id: AssignmentId, command: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
-    {
-        let caller = caller.clone();
-        self.decide(id.root, move |tx| {
-            if !caller.owns(&tx.origin) {
-                return Err(Fault::not_found("assignment"));
-            }
-            tx.find(id)?;
-            command(tx)
+    /// The metrics as Prometheus text. Blocks while it reads the store.
+    pub fn scrape_metrics(&self) -> Result<String> {
+        let store = self.context.store();
+        let (uncertain_effects, held) = store.count_awaiting_operator()?;
+        METRICS.scrape(Gauges {
+            is_ready: self.context.health().is_ok(),
+            uncertain_effects,
+            held,
+            damaged_streams: store.count_damaged(),
+            bot_loads: self.context.supervisor().bot_loads(&self.context.policy()),
+            awake_actors: [
+                ("root", self.actors.registry().awake_count()),
+                ("room", self.rooms.awake_count()),
+                ("unit", self.units.shipments.awake_count()),
+            ],
         })
-        .await
-        .map_err(not_found_as("assignment"))
     }
-
-    /// Commits `writes`, and then runs `after_commit` on the arbiter, so that it runs even if the caller is dropped.
-    async fn write_then<F>(
-        &self,
-        writes: Vec<Write>,
-        after_commit: impl FnOnce(Self) -> F + Send + 'static,
-    ) -> Result<()>
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        let (done, committed) = tokio::sync::oneshot::channel();
-        let runtime = self.clone();
-        self.journal().submit(Append { extension: None, writes }, move |result| {
-            runtime.arbiter().clone().spawn(async move {
-                if result.is_ok() {
-                    after_commit(runtime).await;
-                }
-                done.send(result).ok();
-            });
-        });
-        committed.await.unwrap_or(Err(Fault::Unavailable))
-    }
-
-    /// Runs a command on many trees. Returns those on which it failed with a retryable fault.
-    async fn sweep(
-        &self,
-        roots: Vec<RootId>,
-        command: impl Fn(&mut TreeTransaction) + Copy + Send + 'static,
-    ) -> Vec<(RootId, Fault)> {
-        let run = |root| {
-            let done = self.decide(root, move |tx| {
-                command(tx);
-                Ok(())
-            });
-            async move { (root, done.await) }
-        };
-        let mut results = stream::iter(roots).map(run).buffered(SWEEP_CONCURRENCY);
-        let mut failed = Vec::new();
-        while let Some((root, result)) = results.next().await {
-            match result {
-                Err(fault) if fault.is_retryable() => failed.push((root, fault)),
-                // An actor may be up for a tree that was refused, or never existed.
-                Ok(()) | Err(Fault::Refused(_) | Fault::Damaged { .. }) => {}
-                Err(fault) => tracing::error!(%root, %fault, "this tree is left as it is; run `wardroom verify`"),
-            }
-        }
-        failed
-    }
-
-    /// Checks all live work against the policy. The sweep runs on the arbiter, so it finishes even if the caller is
-    /// dropped.
-    async fn revalidate(&self) {
-        let (swept, done) = tokio::sync::oneshot::channel::<()>();
-        let runtime = self.clone();
-        self.arbiter().spawn(async move {
-            // The supervisor does not yet know of work that was accepted under the old policy and is still being
-            // committed.
-            let mut live: BTreeSet<_> = runtime.0.trees.awake_ids().into_iter().collect();
-            live.extend(runtime.supervisor().state().live_roots());
-            // A wait that this misses is checked against the policy when it fires.
-            live.extend(runtime.store().open_waits().into_iter().flatten().map(|wait| wait.id.root));
-            let failed = runtime.sweep(live.into_iter().collect(), |tx| tx.revalidate()).await;
-            drop(swept);
-            for (root, _) in failed {
-                runtime.retry_until_committed(root, |tx| tx.revalidate()).await;
-            }
-        });
-        done.await.ok();
-    }
-}
-
-impl TreeEnvironment for Runtime {
-    fn new_root_id(&self) -> RootId {
-        RootId(self.world().id())
-    }
-
-    fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {
-        self.supervisor().state().active_in_thread(thread)
-    }
-
-    fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool {
-        self.supervisor().state().waits_on(waiter, on)
-    }
-
-    fn effect_state(&self, effect: EffectId) -> EffectState {
-        self.store().effect_state(effect).ok().flatten().unwrap_or(EffectState::Uncertain)
-    }
-
-    fn retried_by(&self, failed: AssignmentId) -> Option<AssignmentId> {
-        self.store().retried_by(failed).ok().flatten()
-    }
-
-    fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration {
-        self.world().downtime_between(from, until)
-    }
-}
-
-/// Converts a request's `wait` in seconds to a duration of at most `MAX_POLL_TIMEOUT`.
-pub fn poll_timeout(wait: Option<f64>) -> Result<Duration, Refusal> {
-    let seconds = wait.unwrap_or(0.0);
-    if seconds.is_nan() || seconds < 0.0 {
-        return Err(Refusal::invalid("wait is a number of seconds, 0 or more"));
-    }
-    Ok(Duration::from_secs_f64(seconds.min(MAX_POLL_TIMEOUT.as_secs_f64())))
-}
-
-/// Maps a missing tree to a missing `what`, so that the refusal is the same as for someone else's `what`.
-fn not_found_as(what: &'static str) -> impl Fn(Fault) -> Fault {
-    move |fault| if fault == Fault::not_found(Tree::NOUN) { Fault::not_found(what) } else { fault }
-}
-
-fn poll_deadline(wait: Option<f64>) -> Result<Instant, Refusal> {
-    Ok(Instant::now() + poll_timeout(wait)?)
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use agent_client_protocol::v1::schema::{ToolCallId, ToolCallStatus};
 use serde::{Deserialize, Serialize};
 use wardroom_core::{Result, text::truncate};
-use wardroom_runtime::runtime::Checkpoint;
+use wardroom_runtime::turns::Checkpoint;
 use wardroom_schema::AssignmentId;
 use wardroom_tree::text::defuse;
 

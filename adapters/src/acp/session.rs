@@ -13,7 +13,7 @@ use agent_client_protocol::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_core::Result;
-use wardroom_runtime::runtime::Checkpoint;
+use wardroom_runtime::turns::Checkpoint;
 use wardroom_schema::{AssignmentId, Text, runtime::Usage};
 
 use super::{

@@ -9,7 +9,7 @@ use agent_client_protocol::{
 };
 use serde_json::json;
 use wardroom_core::Result;
-use wardroom_runtime::runtime::Checkpoint;
+use wardroom_runtime::turns::Checkpoint;
 use wardroom_schema::runtime::{Seen, Steer};
 
 use super::agent::AgentHandle;

@@ -10,7 +10,7 @@ use tokio::{
 };
 use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, policy::Engine};
-use wardroom_runtime::{access::Caller, runtime::MAX_POLL_TIMEOUT};
+use wardroom_runtime::{access::Caller, long_poll::MAX_POLL_TIMEOUT};
 use wardroom_schema::runtime::{Claim, End, Ending};
 
 use crate::{
@@ -46,9 +46,9 @@ pub fn start(context: EngineContext, reloads: watch::Receiver<Arc<EngineSettings
 }
 
 async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<Arc<EngineSettings>>) {
-    let runtime = &context.runtime;
+    let services = &context.services;
     let (models, mut turns) = (Rc::new(model::ModelEngine::default()), JoinSet::new());
-    while runtime.is_ready() {
+    while services.context.is_ready() {
         let settings = reloads.borrow_and_update().clone();
         models.configure(&settings);
         let bots: Vec<_> = settings
@@ -61,13 +61,13 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
         let wanted = !bots.is_empty();
         let claim = Claim { bots, max: Some(64), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()) };
         tokio::select! {
-            claimed = runtime.claim(&Caller::Engines, claim, runtime.idempotency_keys().unkeyed()), if wanted => match claimed {
+            claimed = services.turns.claim(&Caller::Engines, claim, services.context.idempotency_keys().unkeyed()), if wanted => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
                     turns.spawn_local(run_turn(EngineTurn::new(context.clone(), settings.clone(), turn), models.clone()));
                 },
                 // The runtime takes a new configuration a moment after this loop does.
                 Err(Fault::Refused(_)) => tokio::time::sleep(RETRY_DELAY / 20).await,
-                Err(_) if !runtime.is_ready() => {}
+                Err(_) if !services.context.is_ready() => {}
                 Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             },
             _ = reloads.changed() => {}

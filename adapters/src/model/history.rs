@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wardroom_core::Result;
-use wardroom_runtime::runtime::Checkpoint;
+use wardroom_runtime::turns::Checkpoint;
 use wardroom_schema::runtime::{Seen, Steer};
 
 use super::{entry::HistoryEntry, window};

@@ -18,12 +18,12 @@ pub async fn run(EngineTurn { context, settings, .. }: &EngineTurn, step: StepRe
     let done = async {
         Ok::<_, wardroom_core::Fault>(match (step.step, &rooms.search, &rooms.image) {
             (Step::SearchWeb, Some(search), _) => {
-                let PricedResult { value, cost } = context.services.search(search, &words).await;
+                let PricedResult { value, cost } = context.service_clients.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();
                 context.rooms.finish_search(step, value, cost).await.map(|()| failure)?
             }
             (Step::DrawPicture, _, Some(name)) => {
-                let PricedResult { value, cost } = context.services.draw(&settings.models[name], &words).await;
+                let PricedResult { value, cost } = context.service_clients.draw(&settings.models[name], &words).await;
                 let failure = value.as_ref().err().cloned();
                 context.rooms.finish_drawing(step, value, cost).await.map(|()| failure)?
             }

@@ -9,16 +9,11 @@ use reqwest::{Client, Url, header, redirect};
 use serde::Deserialize;
 pub use signer::WebhookSigner;
 use tokio::sync::watch;
-use wardroom_core::write::Write;
-use wardroom_runtime::{
-    access::Caller,
-    runtime::{MAX_POLL_TIMEOUT, Runtime},
-};
+use wardroom_runtime::{Services, access::Caller, long_poll::MAX_POLL_TIMEOUT};
 use wardroom_schema::{
     chain::Digest,
     notice::{NoticeQuery, NumberedNotice},
 };
-use wardroom_store::Append;
 
 use crate::net::is_loopback;
 
@@ -35,14 +30,14 @@ pub struct Notify {
 }
 
 /// Runs until the server stops. A reload starts it over, so a corrected URL is tried at once.
-pub async fn run(runtime: Runtime, mut changes: watch::Receiver<Option<Notify>>) {
+pub async fn run(services: Services, mut changes: watch::Receiver<Option<Notify>>) {
     let mut posted = None;
-    while runtime.is_ready() {
+    while services.context.is_ready() {
         let settings = changes.borrow_and_update().clone();
         let posting = async {
             if let Some(notify) = &settings {
-                let Err(why) = post_all(&runtime, notify, &mut posted).await;
-                if runtime.is_ready() {
+                let Err(why) = post_all(&services, notify, &mut posted).await;
+                if services.context.is_ready() {
                     tracing::error!("notices are kept, and not posted: {why}");
                 }
             }
@@ -68,12 +63,12 @@ struct NoticeReceiver {
 }
 
 /// `posted` is the last notice that the receiver accepted, which may be ahead of the journal's cursor.
-async fn post_all(runtime: &Runtime, notify: &Notify, posted: &mut Option<u64>) -> anyhow::Result<Infallible> {
+async fn post_all(services: &Services, notify: &Notify, posted: &mut Option<u64>) -> anyhow::Result<Infallible> {
     let receiver = NoticeReceiver::new(notify)?;
     let mut pause = INITIAL_RETRY_DELAY;
-    while runtime.is_ready() {
+    while services.context.is_ready() {
         let before = *posted;
-        let untaken = post_page(runtime, &receiver, posted).await.err();
+        let untaken = post_page(services, &receiver, posted).await.err();
         if untaken.is_none() || *posted != before {
             pause = INITIAL_RETRY_DELAY;
         }
@@ -87,17 +82,19 @@ async fn post_all(runtime: &Runtime, notify: &Notify, posted: &mut Option<u64>) 
     Err(anyhow!("the server is stopping"))
 }
 
-async fn post_page(runtime: &Runtime, receiver: &NoticeReceiver, posted: &mut Option<u64>) -> Result<(), PostFailure> {
-    let after = posted.map_or_else(|| runtime.store().last_posted_notice(), Ok).map_err(PostFailure::new)?;
+async fn post_page(
+    services: &Services,
+    receiver: &NoticeReceiver,
+    posted: &mut Option<u64>,
+) -> Result<(), PostFailure> {
+    let after = posted.map_or_else(|| services.notices.last_posted(), Ok).map_err(PostFailure::new)?;
     *posted = Some(after);
     let query = NoticeQuery { after: Some(after), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()), limit: None };
-    for notice in runtime.notices(&Caller::Operator, query).await.map_err(PostFailure::new)?.notices {
-        receiver.post(&notice, runtime.world().now().0 / 1000).await?;
+    for notice in services.notices.list(&Caller::Operator, query).await.map_err(PostFailure::new)?.notices {
+        receiver.post(&notice, services.context.world().now().0 / 1000).await?;
         *posted = Some(notice.seq);
         // The next post does not wait for this: losing it only repeats a post, under the same id.
-        runtime
-            .journal()
-            .submit(Append { extension: None, writes: vec![Write::MarkNoticesPosted { seq: notice.seq }] }, drop);
+        services.notices.mark_posted(notice.seq);
     }
     Ok(())
 }

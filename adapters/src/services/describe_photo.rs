@@ -3,12 +3,12 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{PricedResult, Services, Upload, http::ExternalService, model::clean_text};
+use super::{PricedResult, ServiceClients, Upload, http::ExternalService, model::clean_text};
 use crate::providers::{FinishReason, Model, Provider, strip_reasoning};
 
 const SERVICE: ExternalService = ExternalService { name: "the photo service", max_response_bytes: 1 << 20 };
 
-impl Services {
+impl ServiceClients {
     pub async fn describe_photo(&self, model: &Model, photo: &Upload, instruction: &str) -> PricedResult<String> {
         let route = model.provider.wire_format().chat_route();
         let read = |answer: &Value| read(model.provider, answer);

@@ -6,7 +6,7 @@ use img_parts::DynImage;
 use serde_json::{Value, json};
 use wardroom_schema::room::InputKind;
 
-use super::{Picture, PricedResult, Services, format::MediaFormat, http::ExternalService};
+use super::{Picture, PricedResult, ServiceClients, format::MediaFormat, http::ExternalService};
 use crate::providers::Model;
 
 const MAX_PICTURE_BYTES: usize = 8 << 20;
@@ -14,7 +14,7 @@ const MAX_PICTURE_BYTES: usize = 8 << 20;
 const SERVICE: ExternalService =
     ExternalService { name: "the image service", max_response_bytes: 2 * MAX_PICTURE_BYTES };
 
-impl Services {
+impl ServiceClients {
     pub async fn draw(&self, model: &Model, prompt: &str) -> PricedResult<Picture> {
         self.call_model(SERVICE, model, "images/generations", |post| post.json(&body(model, prompt)), read).await
     }

@@ -18,7 +18,7 @@ use wardroom_runtime::room::{Picture, SearchResults};
 use wardroom_schema::Text;
 
 #[derive(Default)]
-pub struct Services {
+pub struct ServiceClients {
     clients: http::ServiceClients,
 }
 

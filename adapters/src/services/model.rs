@@ -6,12 +6,12 @@ use wardroom_runtime::metrics::METRICS;
 use wardroom_schema::Text;
 
 use super::{
-    PricedResult, Services,
+    PricedResult, ServiceClients,
     http::{self, ExternalService},
 };
 use crate::providers::{Model, TokenCounts, model_headers};
 
-impl Services {
+impl ServiceClients {
     /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing
     /// unless it reports its usage.
     pub(super) async fn call_model<T>(

@@ -6,12 +6,12 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use super::{PricedResult, Services, Upload, http::ExternalService, model::clean_text};
+use super::{PricedResult, ServiceClients, Upload, http::ExternalService, model::clean_text};
 use crate::providers::Model;
 
 const SERVICE: ExternalService = ExternalService { name: "the transcription service", max_response_bytes: 1 << 20 };
 
-impl Services {
+impl ServiceClients {
     pub async fn transcribe(&self, model: &Model, recording: &Upload) -> PricedResult<String> {
         self.call_model(SERVICE, model, "audio/transcriptions", |post| post.multipart(form(model, recording)), read)
             .await

@@ -3,16 +3,16 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_core::policy::Policy;
-use wardroom_runtime::{room::Rooms, runtime::Runtime};
+use wardroom_runtime::{Services, room::Rooms};
 use wardroom_schema::Text;
 
-use crate::{mcp::McpSettings, providers::Model, services::Services};
+use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
 
 /// The parts of the server that a turn can reach. They last as long as the process.
 pub struct EngineContext {
-    pub runtime: Runtime,
+    pub services: Services,
     pub rooms: Arc<Rooms>,
-    pub services: Arc<Services>,
+    pub service_clients: Arc<ServiceClients>,
     /// Where a program on this machine reaches the server.
     pub local_url: String,
 }

@@ -7,8 +7,10 @@ use tokio_util::sync::CancellationToken;
 use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, policy::Bot};
 use wardroom_runtime::{
+    Services,
     access::{Caller, IdempotencyKey},
-    runtime::{Checkpoint, MAX_POLL_TIMEOUT, Runtime},
+    long_poll::MAX_POLL_TIMEOUT,
+    turns::Checkpoint,
 };
 use wardroom_schema::{
     AssignmentId, EffectId, Refusal,
@@ -35,8 +37,8 @@ impl EngineTurn {
         &self.settings.policy.bots[&self.turn.bot]
     }
 
-    pub fn runtime(&self) -> &Runtime {
-        &self.context.runtime
+    pub fn services(&self) -> &Services {
+        &self.context.services
     }
 
     /// Resolves once the turn is cut, cancelled or stalled, or the server is stopping.
@@ -46,61 +48,65 @@ impl EngineTurn {
 
     /// Resets the turn's stall timer. Cheap enough to call for each chunk of a stream.
     pub fn mark_active(&self) {
-        self.runtime().renew_lease(self.turn.id, true);
+        self.services().turns.renew_lease(self.turn.id, true);
     }
 
     pub fn memory(&self) -> Result<Vec<(u64, String)>> {
-        self.runtime().store().thread_memory(self.turn.thread_id)
+        self.services().context.store().thread_memory(self.turn.thread_id)
     }
 
     /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier
     /// trees.
     pub async fn assignment_record(&self, id: AssignmentId) -> Result<Record> {
-        self.retry_even_if_stopping(|| self.runtime().assignment(&Caller::Operator, id, None)).await
+        self.retry_even_if_stopping(|| self.services().tree_reads.assignment(&Caller::Operator, id, None)).await
     }
 
     /// Commits the checkpoint, and returns the steering lines that are still unseen.
     pub async fn checkpoint(&self, checkpoint: Checkpoint) -> Result<Vec<Steer>> {
-        self.retry(|| self.runtime().checkpoint(self.turn.id, checkpoint.clone())).await
+        self.retry(|| self.services().turns.checkpoint(self.turn.id, checkpoint.clone())).await
     }
 
     /// Waits for unseen steering lines past `after`.
     pub async fn await_lines(&self, after: u32) -> Result<Vec<Steer>> {
-        self.retry(|| self.runtime().await_lines(self.turn.id, after)).await
+        self.retry(|| self.services().turns.await_lines(self.turn.id, after)).await
     }
 
     /// Records usage. Accepted even once the turn is over, or the server is stopping.
     pub async fn count_usage(&self, usage: Usage) -> Result<()> {
-        self.retry_even_if_stopping(|| self.runtime().count_usage(self.turn.id, usage.clone())).await
+        self.retry_even_if_stopping(|| self.services().turns.count_usage(self.turn.id, usage.clone())).await
     }
 
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
-        Ok(self.retry(|| self.runtime().tools(&self.caller, self.turn.id)).await?.tools)
+        Ok(self.retry(|| self.services().tools.tools(&self.caller, self.turn.id)).await?.tools)
     }
 
     pub async fn call_tool(&self, name: &str, args: Value) -> Result<Value> {
-        self.retry(|| self.runtime().call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed())).await
+        self.retry(|| self.services().tools.call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed()))
+            .await
     }
 
     /// Act outward only once this has returned.
     pub async fn begin_effect(&self, effect: NewEffect) -> Result<EffectId> {
-        let begin = || self.runtime().begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
+        let begin = || self.services().turns.begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
         Ok(self.retry(begin).await?.id)
     }
 
     /// Reports an effect's result. Accepted even once the turn is over.
     pub async fn report_effect(&self, effect: EffectId, result: EffectResult) -> Result<()> {
-        self.retry(|| self.runtime().report_effect(&self.caller, self.turn.id, effect, result.clone())).await.map(drop)
+        self.retry(|| self.services().turns.report_effect(&self.caller, self.turn.id, effect, result.clone()))
+            .await
+            .map(drop)
     }
 
     /// Raises a card and waits until it is decided. Meanwhile the turn holds no slot, and is not stalling.
     pub async fn ask_person(&self, card: NewCard) -> Result<Card> {
-        let runtime = self.runtime();
+        let services = self.services();
         let turn = self.turn.id;
-        let mut card = self.retry(|| runtime.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
+        let mut card =
+            self.retry(|| services.turns.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
         while card.state.awaits_answer() {
             card = self
-                .retry(|| runtime.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
+                .retry(|| services.turns.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
                 .await?;
         }
         Ok(card)
@@ -108,11 +114,14 @@ impl EngineTurn {
 
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.
     pub async fn end(&self, end: End) {
-        let send = async |end: End| self.retry(|| self.runtime().end(&self.caller, self.turn.id, end.clone())).await;
+        let send =
+            async |end: End| self.retry(|| self.services().turns.end(&self.caller, self.turn.id, end.clone())).await;
         let evidence = end.evidence.clone().filter(|seen| seen.ok_tool_calls > Some(0) || !seen.errors.is_empty());
         let Err(fault) = send(end).await else { return };
         if let Some(evidence) = evidence {
-            self.retry_even_if_stopping(|| self.runtime().count_evidence(self.turn.id, evidence.clone())).await.ok();
+            self.retry_even_if_stopping(|| self.services().turns.count_evidence(self.turn.id, evidence.clone()))
+                .await
+                .ok();
         }
         if let Fault::Refused(refusal) = fault
             && refusal != Refusal::StaleTurn
@@ -125,8 +134,8 @@ impl EngineTurn {
     pub async fn renew_lease_until_over(&self) {
         let renew = async {
             loop {
-                self.runtime().renew_lease(self.turn.id, false);
-                tokio::time::sleep((self.runtime().policy().limits.worker_lease.0 / 3).min(RETRY_DELAY)).await;
+                self.services().turns.renew_lease(self.turn.id, false);
+                tokio::time::sleep((self.services().context.policy().limits.worker_lease.0 / 3).min(RETRY_DELAY)).await;
             }
         };
         tokio::select! {
@@ -137,12 +146,12 @@ impl EngineTurn {
     }
 
     fn unkeyed(&self) -> IdempotencyKey {
-        self.runtime().idempotency_keys().unkeyed()
+        self.services().context.idempotency_keys().unkeyed()
     }
 
     async fn retry<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         self.retry_even_if_stopping(|| async {
-            if self.runtime().is_ready() { call().await } else { Err(Fault::Unavailable) }
+            if self.services().context.is_ready() { call().await } else { Err(Fault::Unavailable) }
         })
         .await
     }
@@ -151,7 +160,7 @@ impl EngineTurn {
     async fn retry_even_if_stopping<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         loop {
             match call().await {
-                Err(fault) if fault.is_retryable() && self.runtime().is_ready() => {
+                Err(fault) if fault.is_retryable() && self.services().context.is_ready() => {
                     tokio::time::sleep(RETRY_DELAY).await
                 }
                 result => return result,

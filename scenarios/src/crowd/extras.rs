@@ -57,7 +57,7 @@ impl RoomSim {
         let dice = &self.dice;
         let room = self.room;
         let rooms = &self.room_client.rooms;
-        let idempotency_key = self.rig.runtime.idempotency_keys().unkeyed();
+        let idempotency_key = self.rig.services.context.idempotency_keys().unkeyed();
         let device = dice.pick(items(&self.view(None)["devices"])).filter(|_| dice.chance(80));
         match device.map(|device| (device, device["state"].as_str().unwrap())) {
             Some((device, "approve")) => {
@@ -109,18 +109,22 @@ impl RoomSim {
         let dice = &self.dice;
         let room = self.room;
         let rooms = &self.room_client.rooms;
-        let runtime = &self.rig.runtime;
-        let new_key = || runtime.idempotency_keys().unkeyed();
+        let services = &self.rig.services;
+        let new_key = || services.context.idempotency_keys().unkeyed();
         let bot = dice.one_of(&BOTS);
         let claim = Claim { bots: BOTS.map(Into::into).into(), max: None, wait: Some(0.001) };
-        let turn = self.rig.run(runtime.claim(&Caller::Engines, claim, new_key())).unwrap().turns.pop();
+        let turn = self.rig.run(services.turns.claim(&Caller::Engines, claim, new_key())).unwrap().turns.pop();
         if let Some(turn) = turn.filter(|_| dice.chance(90)) {
             let decision =
                 json!({"decision": dice.one_of(&["continue", "completed"]), "member": bot, "instruction": "Look"});
-            self.try_request(runtime.call_tool(&Caller::Engines, turn.id, "decide_goal", decision, new_key()));
+            self.try_request(services.tools.call_tool(&Caller::Engines, turn.id, "decide_goal", decision, new_key()));
             let kind = dice.one_of(&["completed", "completed", "needs_input", "failed"]);
             let text = format!("Ask @{bot}");
-            self.try_request(runtime.end(&Caller::Engines, turn.id, from_json(json!({"kind": kind, "text": text}))));
+            self.try_request(services.turns.end(
+                &Caller::Engines,
+                turn.id,
+                from_json(json!({"kind": kind, "text": text})),
+            ));
             return;
         }
         match dice.between(1, 10) {

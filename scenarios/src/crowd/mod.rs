@@ -59,8 +59,8 @@ fn vault_marker(seat: SeatId) -> String {
 
 fn boot(memory: &MemoryDatabase, policy: Policy, now: Timestamp, life: u64) -> (Rig, RoomClient) {
     let rig = Rig::new(memory, policy, now, life, reliable_disk).unwrap();
-    let venue = rig.run(async { RoomClient::new(&rig.runtime) });
-    rig.run(rig.runtime.boot()).unwrap();
+    let venue = rig.run(async { RoomClient::new(&rig.services) });
+    rig.run(rig.services.boot()).unwrap();
     (rig, venue)
 }
 
@@ -193,7 +193,7 @@ impl RoomSim {
         let Self { readers, room_client: venue, rig, dice, memory, room, seats, checked_events: checked, reached } =
             self;
         let before: Vec<_> = readers.into_iter().map(|(seat, reader)| (seat, reader.state)).collect();
-        let policy = Policy::clone(&rig.runtime.policy());
+        let policy = Policy::clone(&rig.services.context.policy());
         let now = rig.now();
         drop((venue, rig));
         let (rig, venue) = boot(&memory, policy, now, life);

@@ -23,7 +23,7 @@ impl RoomSim {
         let joined = self.room_client.rooms.join(
             admission,
             from_value(guest).unwrap(),
-            self.rig.runtime.idempotency_keys().unkeyed(),
+            self.rig.services.context.idempotency_keys().unkeyed(),
             "",
         );
         self.try_request(joined).map(|seated| seated.seat)
@@ -38,7 +38,7 @@ impl RoomSim {
     }
 
     fn send_signed(&mut self, seat: SeatId, kind: &str, payload: Value, cause: &Value) {
-        let world = self.rig.runtime.world();
+        let world = self.rig.services.context.world();
         let audience = if kind == "offer" { "self" } else { "room" };
         let mut event = json!({
             "room": self.room, "id": format!("ev_{}", world.id()), "sender": seat, "audience": audience,

@@ -10,7 +10,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{access::IdempotencyKey, runtime::Runtime};
+use wardroom_runtime::{Services, access::IdempotencyKey};
 use wardroom_schema::chain::Digest;
 
 use super::{InjectedFault, Sim, observer::LogMark};
@@ -63,16 +63,16 @@ impl Sim {
     /// Sends a request that takes no idempotency key.
     pub async fn call<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
-        call: impl AsyncFn(&Runtime) -> Result<T, E> + 'static,
+        call: impl AsyncFn(&Services) -> Result<T, E> + 'static,
     ) -> Result<T, CallError> {
-        self.request(None, Vec::new(), async move |runtime: &Runtime, _| call(runtime).await).await
+        self.request(None, Vec::new(), async move |services: &Services, _| call(services).await).await
     }
 
     /// Sends a request that may have an idempotency key, and that leaves `marks` in the log if it takes effect.
     pub async fn call_with_marks<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
         marks: impl IntoIterator<Item = LogMark>,
-        call: impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static,
+        call: impl AsyncFn(&Services, IdempotencyKey) -> Result<T, E> + 'static,
     ) -> Result<T, CallError> {
         let key = (self.in_storm.get() && self.dice.chance(60)).then(|| self.next_serial().to_string());
         self.request(key, marks.into_iter().collect(), call).await
@@ -82,7 +82,7 @@ impl Sim {
         self: &Rc<Self>,
         key: Option<String>,
         marks: Vec<LogMark>,
-        call: impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static,
+        call: impl AsyncFn(&Services, IdempotencyKey) -> Result<T, E> + 'static,
     ) -> Result<T, CallError> {
         let request = Rc::new(SimRequest { call, key, marks, first_answer: RefCell::default() });
         let mut sent = 0;
@@ -114,12 +114,12 @@ impl Sim {
     /// Sends one copy of a request. It is `alone` if no other is expected to be answered.
     fn send<T: Debug + 'static, E: Into<CallError> + 'static>(
         self: &Rc<Self>,
-        request: Rc<SimRequest<impl AsyncFn(&Runtime, IdempotencyKey) -> Result<T, E> + 'static>>,
+        request: Rc<SimRequest<impl AsyncFn(&Services, IdempotencyKey) -> Result<T, E> + 'static>>,
         late: bool,
         alone: bool,
     ) -> oneshot::Receiver<Result<T, CallError>> {
         let sim = self.clone();
-        let runtime = self.server.runtime();
+        let services = self.server.services();
         let (answer, answered) = oneshot::channel();
         let patience = self.should_inject(InjectedFault::AbandonedRequest).then(|| self.dice.one_of(&[0, 10, 60, 400]));
         actix::spawn(async move {
@@ -128,10 +128,12 @@ impl Sim {
             }
             let served = async {
                 let idempotency_key = match &request.key {
-                    Some(key) => runtime.idempotency_keys().keyed("client", "route", key, Digest::of(key)).await?,
-                    None => runtime.idempotency_keys().unkeyed(),
+                    Some(key) => {
+                        services.context.idempotency_keys().keyed("client", "route", key, Digest::of(key)).await?
+                    }
+                    None => services.context.idempotency_keys().unkeyed(),
                 };
-                (request.call)(&runtime, idempotency_key).await.map_err(Into::into)
+                (request.call)(&services, idempotency_key).await.map_err(Into::into)
             };
             let result = match patience {
                 Some(millis) => {

@@ -11,7 +11,7 @@ use std::{
 use futures_util::future::{Either, select};
 use tokio::{sync::Notify, time::Instant};
 use wardroom_core::Result;
-use wardroom_runtime::runtime::Runtime;
+use wardroom_runtime::Services;
 use wardroom_store::Writer;
 
 use super::{InjectedFault, Sim};
@@ -22,7 +22,7 @@ const MAX_COMMITS: u32 = 10_000;
 
 #[derive(Default)]
 pub struct SimServer {
-    current: RefCell<Option<(Runtime, Arc<VirtualSource>)>>,
+    current: RefCell<Option<(Services, Arc<VirtualSource>)>>,
     /// Set at the instant of a crash. Tasks that run before they are dropped can neither commit nor answer.
     crashed: Cell<bool>,
     crash: Notify,
@@ -32,14 +32,14 @@ pub struct SimServer {
 }
 
 impl SimServer {
-    pub fn runtime(&self) -> Runtime {
+    pub fn services(&self) -> Services {
         self.current.borrow().as_ref().expect("clients run only while a server does").0.clone()
     }
 
     /// Brings the wall clock past every time that it has shown, so that no wait is still hours away.
     pub fn correct_clock(&self) {
         self.jump(self.set_back.take());
-        self.runtime().check_clocks();
+        self.services().check_clocks();
     }
 
     pub fn jump(&self, millis: i64) {
@@ -69,10 +69,10 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
         sim.observer.borrow_mut().record_policy(&policy);
         let rig =
             Rig::new(&sim.memory, policy, now, sim.dice.between(0, u64::MAX), |writer| disk(sim.clone(), writer))?;
-        server.current.replace(Some((rig.runtime.clone(), rig.source.clone())));
+        server.current.replace(Some((rig.services.clone(), rig.source.clone())));
         server.crashed.set(false);
         let life = async {
-            rig.runtime.boot().await?;
+            rig.services.boot().await?;
             clients.as_mut().await;
             Ok(())
         };
@@ -106,7 +106,9 @@ async fn disk(sim: Rc<Sim>, mut writer: Writer) {
             tokio::time::sleep(Duration::from_millis(sim.dice.between(1, 120))).await;
         }
         let booting = || {
-            !server.has_crashed() && !server.runtime().is_ready() && sim.should_inject(InjectedFault::CrashDuringBoot)
+            !server.has_crashed()
+                && !server.services().context.is_ready()
+                && sim.should_inject(InjectedFault::CrashDuringBoot)
         };
         if server.has_crashed() || booting() || sim.should_inject(InjectedFault::CrashBeforeCommit) {
             break;

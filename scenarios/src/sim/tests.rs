@@ -65,17 +65,17 @@ fn a_reload_reaches_work_whose_first_commit_is_under_way() {
     });
     let rig = rig.unwrap();
     let message = Message { text: "Hello".into(), thread: None };
-    let runtime = &rig.runtime;
+    let services = &rig.services;
     let reload = async {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        runtime.reload(Policy::default(), true).await.unwrap();
+        services.reloader.reload(Policy::default(), true).await.unwrap();
     };
-    rig.run(runtime.boot()).unwrap();
+    rig.run(services.boot()).unwrap();
     rig.run(join(
-        runtime.message(&Caller::Operator, "ada".into(), message, runtime.idempotency_keys().unkeyed()),
+        services.trees.message(&Caller::Operator, "ada".into(), message, services.context.idempotency_keys().unkeyed()),
         reload,
     ))
     .0
     .unwrap();
-    assert!(runtime.is_idle());
+    assert!(services.is_idle());
 }

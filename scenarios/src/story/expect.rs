@@ -26,7 +26,8 @@ pub fn compare(what: &str, expected: &Value, found: Value) -> StoryStepResult {
 impl StoryRunner {
     pub async fn expect_record(&self, fields: StepFields) -> StoryStepResult {
         let (label, expected) = split_label("expect", fields)?;
-        let record = self.runtime.assignment(&Caller::Operator, self.labels.assignment(&label)?, None).await?;
+        let record =
+            self.services.tree_reads.assignment(&Caller::Operator, self.labels.assignment(&label)?, None).await?;
         compare(&label, &expected, json!(record))
     }
 
@@ -41,18 +42,22 @@ impl StoryRunner {
     }
 
     pub fn expect_cards(&self, person: String, expected: &Value) -> StoryStepResult {
-        compare("cards", expected, json!(self.runtime.cards(&self.caller(Some(person))?, None, None)?.cards))
+        compare(
+            "cards",
+            expected,
+            json!(self.services.tree_reads.cards(&self.caller(Some(person))?, None, None)?.cards),
+        )
     }
 
     pub fn expect_transcript(&self, label: &str, expected: &Value) -> StoryStepResult {
-        let transcript = self.runtime.thread(&Caller::Operator, self.labels.thread(label)?, None, None)?;
+        let transcript = self.services.tree_reads.thread(&Caller::Operator, self.labels.thread(label)?, None, None)?;
         compare("transcript", expected, json!(transcript.messages))
     }
 
     /// The newest root in an assignment's thread, which is how a story finds work that the runtime began.
     pub fn newest(&self, label: &str) -> StoryStepResult {
         let query = RootQuery { thread: Some(self.labels.thread(label)?), ..RootQuery::default() };
-        let roots = self.runtime.roots(&Caller::Operator, query)?.roots;
+        let roots = self.services.tree_reads.roots(&Caller::Operator, query)?.roots;
         Ok(json!(roots.first().ok_or(format!("there is no root in {label}'s thread"))?))
     }
 
@@ -60,9 +65,11 @@ impl StoryRunner {
         if order.is_empty() && times.is_empty() {
             return Err("`events` checks nothing without `order` or `times`".into());
         }
-        let logged =
-            wardroom_runtime::shell::read_history::<Tree>(self.runtime.store(), self.labels.assignment(label)?.root)?
-                .events;
+        let logged = wardroom_runtime::shell::read_history::<Tree>(
+            self.services.context.store(),
+            self.labels.assignment(label)?.root,
+        )?
+        .events;
         let events: Vec<_> = logged.iter().map(|logged| json!(logged)).collect();
         let told = logged.iter().map(|logged| &logged.event);
         let told: Vec<_> =

@@ -16,12 +16,15 @@ use super::{
 impl StoryRunner {
     pub async fn message(&self, by: Option<String>, to: BotId, text: Text, thread: Option<String>) -> StoryStepResult {
         Ok(json!(
-            self.runtime.message(&self.caller(by)?, to, Message { text, thread }, self.no_idempotency_key()).await?
+            self.services
+                .trees
+                .message(&self.caller(by)?, to, Message { text, thread }, self.no_idempotency_key())
+                .await?
         ))
     }
 
     pub async fn begin(&self, step: BeginStep) -> StoryStepResult {
-        let id = self.runtime.new_root_id();
+        let id = self.services.trees.new_root_id();
         let origin = self.caller(step.by)?.origin().map_err(|why| why.to_string())?;
         let outsiders = [(Via::Webhook, step.webhook), (Via::Guest, step.guest), (Via::Api, step.api)];
         let mut lineages = outsiders
@@ -51,7 +54,7 @@ impl StoryRunner {
             goal_run_id: step.goal_run,
             ..NewRoot::new(origin, requester, assignee, step.begin)
         };
-        Ok(json!(self.runtime.begin_tree(id, root, self.no_idempotency_key()).await?))
+        Ok(json!(self.services.trees.begin_tree(id, root, self.no_idempotency_key()).await?))
     }
 
     pub async fn answer(
@@ -63,12 +66,13 @@ impl StoryRunner {
     ) -> StoryStepResult {
         let id = self.labels.assignment(label)?;
         let answer = runtime::Answer { text, question_id };
-        Ok(json!(self.runtime.answer(&self.caller(by)?, id, answer, self.no_idempotency_key()).await?))
+        Ok(json!(self.services.trees.answer(&self.caller(by)?, id, answer, self.no_idempotency_key()).await?))
     }
 
     pub async fn decide(&self, by: Option<String>, label: &str, decision: Decision) -> StoryStepResult {
         Ok(json!(
-            self.runtime
+            self.services
+                .trees
                 .act_on_card(&self.caller(by)?, self.labels.card(label)?.id, decision, self.no_idempotency_key())
                 .await?
         ))
@@ -82,15 +86,15 @@ impl StoryRunner {
         why: Option<Text>,
     ) -> StoryStepResult {
         let id = self.labels.effect(label)?.id;
-        Ok(json!(self.runtime.resolve_effect(&self.caller(by)?, id, EffectResult { result, why }).await?))
+        Ok(json!(self.services.trees.resolve_effect(&self.caller(by)?, id, EffectResult { result, why }).await?))
     }
 
     pub async fn job(&self, by: String, args: Value) -> StoryStepResult {
-        Ok(json!(self.runtime.job(&self.caller(Some(by))?, parse(args)?, self.no_idempotency_key()).await?))
+        Ok(json!(self.services.jobs.job(&self.caller(Some(by))?, parse(args)?, self.no_idempotency_key()).await?))
     }
 
     pub async fn inbox(&mut self, reader: String) -> StoryStepResult {
-        let items = self.runtime.inbox(&self.caller(Some(reader.clone()))?, None).await?.items;
+        let items = self.services.jobs.inbox(&self.caller(Some(reader.clone()))?, None).await?.items;
         let answer = json!(items);
         self.last_inbox.insert(reader, items);
         Ok(answer)
@@ -101,6 +105,6 @@ impl StoryRunner {
         let of = of.map(|label| self.labels.assignment(&label)).transpose()?;
         let read = self.last_inbox.get(&reader).ok_or(format!("{reader} has not read its inbox"))?;
         let ids = read.iter().filter(|item| of.is_none_or(|of| of == item.assignment_id)).map(|item| item.id).collect();
-        Ok(json!(self.runtime.acknowledge(&self.caller(Some(reader))?, Acknowledge { ids }).await?))
+        Ok(json!(self.services.jobs.acknowledge(&self.caller(Some(reader))?, Acknowledge { ids }).await?))
     }
 }

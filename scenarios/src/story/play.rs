@@ -8,8 +8,8 @@ use std::{
 use serde_json::{Value, json};
 use wardroom_core::policy::{Limits, Policy};
 use wardroom_runtime::{
+    Services,
     access::{Caller, IdempotencyKey},
-    runtime::Runtime,
     verify::verify,
 };
 use wardroom_schema::{
@@ -48,7 +48,7 @@ pub type StoryStepResult = Result<Value, StepError>;
 
 /// The state of a running story. It survives the server's restarts.
 pub struct StoryRunner {
-    pub runtime: Runtime,
+    pub services: Services,
     pub labels: Labels,
     pub workers: Workers,
     /// What each external runtime last read from its inbox.
@@ -102,7 +102,7 @@ fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<Stri
     let mut lives = ServerBooter::new(&memory, crashing && shipyard.is_some());
     let mut rig = lives.boot(policy.clone(), EPOCH).map_err(StoryFailure::without_line)?;
     let mut play = StoryRunner {
-        runtime: rig.runtime.clone(),
+        services: rig.services.clone(),
         labels: Labels::new(memory.store()),
         workers: Workers::new(pace),
         last_inbox: BTreeMap::new(),
@@ -168,9 +168,9 @@ fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<Stri
 impl StoryRunner {
     /// Attaches the runner to a server that has just booted.
     pub fn attach(&mut self, rig: &Rig) {
-        self.runtime = rig.runtime.clone();
+        self.services = rig.services.clone();
         if let Some(room) = &mut self.room {
-            room.client = rig.run(async { RoomClient::new(&rig.runtime) });
+            room.client = rig.run(async { RoomClient::new(&rig.services) });
         }
         if let Ok(units) = self.units() {
             rig.run(async { drop(actix::spawn(async move { units.run().await })) });
@@ -229,21 +229,24 @@ impl StoryRunner {
                 self.decide(by, &decide, wardroom_schema::runtime::Decision { allow, choice, text }).await
             }
             StoryStep::Stop { stop, by } => {
-                Ok(json!(self.runtime.stop_thread(&self.caller(by)?, self.labels.thread(&stop)?).await?))
+                Ok(json!(self.services.trees.stop_thread(&self.caller(by)?, self.labels.thread(&stop)?).await?))
             }
             StoryStep::Cancel { cancel, by } => {
-                Ok(json!(self.runtime.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?))
+                Ok(json!(self.services.trees.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?))
             }
             StoryStep::Retry { retry, repeat_effects, by } => {
                 let caller = self.caller(by)?;
                 let id = self.labels.assignment(&retry)?;
-                Ok(json!(self.runtime.retry(&caller, id, Retry { repeat_effects }, self.no_idempotency_key()).await?))
+                Ok(json!(
+                    self.services.trees.retry(&caller, id, Retry { repeat_effects }, self.no_idempotency_key()).await?
+                ))
             }
             StoryStep::Resolve { resolve, result, why, by } => self.resolve(by, &resolve, result, why).await,
             StoryStep::Inbox { inbox } => self.inbox(inbox).await,
             StoryStep::Ack { ack, of } => self.acknowledge(ack, of).await,
             StoryStep::Signal { signal, with, by } => Ok(json!(
-                self.runtime
+                self.services
+                    .signals
                     .signal(&self.caller(by)?, &signal, with.unwrap_or_default(), self.no_idempotency_key())
                     .await?
             )),
@@ -252,7 +255,7 @@ impl StoryRunner {
             StoryStep::Turn(step) => self.turn(*step).await,
             StoryStep::Effect { effect, result } => self.report_effect(&self.labels.effect(&effect)?, result).await,
             StoryStep::Provider { provider, reports } => {
-                self.runtime.note_allowances(&provider, reports);
+                self.services.tools.note_allowances(&provider, reports);
                 Ok(Value::Null)
             }
 
@@ -268,17 +271,17 @@ impl StoryRunner {
                     without.unwrap_or_default(),
                     without_routines.unwrap_or_default(),
                 )?;
-                Ok(json!(self.runtime.reload(policy, force.unwrap_or_default()).await?))
+                Ok(json!(self.services.reloader.reload(policy, force.unwrap_or_default()).await?))
             }
-            StoryStep::Revoke { revoke, stop_work } => {
-                Ok(json!(self.runtime.revoke_token(self.token(&revoke)?.id, stop_work.unwrap_or_default()).await?))
-            }
+            StoryStep::Revoke { revoke, stop_work } => Ok(json!(
+                self.services.token_admin.revoke_token(self.token(&revoke)?.id, stop_work.unwrap_or_default()).await?
+            )),
             StoryStep::Restart { .. } => Err("write restart = true, or leave the step out".into()),
             StoryStep::Wait { .. } => unreachable!("a wait may span several lives, so none of them performs it"),
             StoryStep::Jump { jump } => {
                 let (sign, period) = jump.strip_prefix('-').map_or((1, &*jump), |period| (-1, period));
                 rig.source.jump(sign * (Timestamp(0) + period.parse::<Period>()?.0).0);
-                self.runtime.check_clocks();
+                self.services.check_clocks();
                 Ok(Value::Null)
             }
             StoryStep::Freeze { freeze } => {
@@ -303,7 +306,7 @@ impl StoryRunner {
 
     fn policy_in(&self, file: Option<ConfigVariant>) -> Policy {
         match file {
-            None => Policy::clone(&self.runtime.policy()),
+            None => Policy::clone(&self.services.context.policy()),
             Some(ConfigVariant::Empty) => Policy::default(),
             Some(ConfigVariant::NoLimits) => Policy { limits: Limits::default(), ..self.policy_in(None) },
             Some(ConfigVariant::Original) => self.original_policy.clone(),
@@ -313,7 +316,7 @@ impl StoryRunner {
     async fn issue_token(&mut self, name: &str, holder: Holder) -> Result<(), StepError> {
         let Holder { kind, name: holder, bots, person, expires_in } = holder;
         let new = NewToken { kind, name: holder.unwrap_or_else(|| name.into()), bots, person, expires_in };
-        let token = self.runtime.issue_token(new, self.no_idempotency_key()).await?;
+        let token = self.services.token_admin.issue_token(new, self.no_idempotency_key()).await?;
         self.tokens.insert(name.into(), token);
         Ok(())
     }
@@ -325,11 +328,11 @@ impl StoryRunner {
     /// The holder of a declared token. A step that names nobody is the operator's.
     pub fn caller(&self, by: Option<String>) -> Result<Caller, StepError> {
         let Some(name) = by.filter(|name| name != "operator") else { return Ok(Caller::Operator) };
-        Ok(self.runtime.tokens().identify(&self.token(&name)?.token)?.ok_or(wardroom_core::Fault::Revoked)?)
+        Ok(self.services.context.tokens().identify(&self.token(&name)?.token)?.ok_or(wardroom_core::Fault::Revoked)?)
     }
 
     pub fn no_idempotency_key(&self) -> IdempotencyKey {
-        self.runtime.idempotency_keys().unkeyed()
+        self.services.context.idempotency_keys().unkeyed()
     }
 }
 

@@ -71,13 +71,13 @@ impl<'a> ServerBooter<'a> {
         let disk = |writer| disk(writer, self.memory.store(), self.crash_on_commit, self.crash_trigger.clone());
         let rig = Rig::new(self.memory, policy, now, self.boots, disk)?;
         self.boots += 1;
-        rig.run(rig.runtime.boot())?;
+        rig.run(rig.services.boot())?;
         self.crash_trigger.pending.set(false);
         Ok(rig)
     }
 
     pub fn restart(&mut self, rig: Rig, play: &mut StoryRunner, down: Option<Period>) -> Result<Rig, String> {
-        let policy = Policy::clone(&rig.runtime.policy());
+        let policy = Policy::clone(&rig.services.context.policy());
         self.restart_with_policy(policy, rig, play, down)
     }
 

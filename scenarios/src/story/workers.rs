@@ -41,7 +41,8 @@ impl StoryRunner {
         max: Option<usize>,
     ) -> Result<Vec<Turn>, StepError> {
         let turns = self
-            .runtime
+            .services
+            .turns
             .claim(&self.caller(by)?, Claim { bots, max, wait: None }, self.no_idempotency_key())
             .await?
             .turns;
@@ -114,20 +115,21 @@ impl StoryRunner {
             Some(TurnAction::Calls { calls, with }) => self.call_tool(id, &calls, with.unwrap_or(json!({}))).await,
             Some(TurnAction::Tools { tools }) => self.list_tools(&turn, &tools).await,
             Some(TurnAction::Progress { progress, seen, state }) => Ok(json!(
-                self.runtime
+                self.services
+                    .turns
                     .progress(&caller, id, Progress { text: Some(progress), seen, state: state.map(Into::into) })
                     .await?
             )),
             Some(TurnAction::Begins { begins, with, result }) => {
                 let effect = NewEffect { label: begins, args: with.unwrap_or_default() };
-                let effect = self.runtime.begin_effect(&caller, id, effect, self.no_idempotency_key()).await?;
+                let effect = self.services.turns.begin_effect(&caller, id, effect, self.no_idempotency_key()).await?;
                 match result {
                     Some(result) => self.report_effect(&effect, result).await,
                     None => Ok(json!(effect)),
                 }
             }
             Some(TurnAction::Raises { raises }) => {
-                Ok(json!(self.runtime.raise_card(&caller, id, raises, self.no_idempotency_key()).await?))
+                Ok(json!(self.services.turns.raise_card(&caller, id, raises, self.no_idempotency_key()).await?))
             }
             Some(TurnAction::Goes { goes }) => {
                 // One last heartbeat, so that the old pace counts up to this moment.
@@ -143,7 +145,8 @@ impl StoryRunner {
     }
 
     pub async fn call_tool(&self, turn: TurnId, tool: &str, args: Value) -> StoryStepResult {
-        let answer = self.runtime.call_tool(&Caller::Turn(turn), turn, tool, args, self.no_idempotency_key()).await?;
+        let answer =
+            self.services.tools.call_tool(&Caller::Turn(turn), turn, tool, args, self.no_idempotency_key()).await?;
         match (answer["code"].as_str(), answer["reason"].as_str()) {
             (Some(code), Some(reason)) => Err(StepError::Refused { code: code.into(), reason: reason.into() }),
             _ => Ok(answer),
@@ -151,7 +154,7 @@ impl StoryRunner {
     }
 
     async fn list_tools(&mut self, turn: &Turn, expected: &Value) -> StoryStepResult {
-        let tools = self.runtime.tools(&Caller::Turn(turn.id), turn.id).await?.tools;
+        let tools = self.services.tools.tools(&Caller::Turn(turn.id), turn.id).await?.tools;
         pattern::check("tools", expected, &tools.iter().map(|tool| tool.name.as_str()).collect())?;
         let answer = json!(tools);
         let surfaces = &mut self.workers.tool_catalogs;
@@ -165,18 +168,18 @@ impl StoryRunner {
 
     pub async fn report_effect(&self, &Effect { id, turn_id, .. }: &Effect, result: EffectState) -> StoryStepResult {
         let result = EffectResult { result, why: None };
-        Ok(json!(self.runtime.report_effect(&Caller::Turn(turn_id), turn_id, id, result).await?))
+        Ok(json!(self.services.turns.report_effect(&Caller::Turn(turn_id), turn_id, id, result).await?))
     }
 
     async fn end(&self, turn: TurnId, kind: Ending, ends: TurnEndFields) -> StoryStepResult {
         let TurnEndFields { text, outcome, cards, seen, state, evidence } = ends;
         let end = End { kind, text, outcome, cards, seen, state: state.map(Into::into), evidence };
-        Ok(json!(self.runtime.end(&Caller::Turn(turn), turn, end).await?))
+        Ok(json!(self.services.turns.end(&Caller::Turn(turn), turn, end).await?))
     }
 
     pub async fn wait(&mut self, time: Duration) -> StoryStepResult {
         let until = Instant::now() + time;
-        let limits = self.runtime.policy().limits.clone();
+        let limits = self.services.context.policy().limits.clone();
         let interval = limits.worker_lease.min(limits.turn_stall).0 / 2;
         while self.heartbeat().await? && Instant::now() < until {
             sleep_until(until.min(Instant::now() + interval)).await;
@@ -191,7 +194,7 @@ impl StoryRunner {
         for (turn, pace) in self.workers.paces.clone().into_iter().filter(|(_, pace)| *pace != WorkerPace::Silent) {
             let progress =
                 Progress { text: (pace == WorkerPace::Busy).then(|| "working".into()), ..Progress::default() };
-            match self.runtime.progress(&Caller::Turn(turn), turn, progress).await {
+            match self.services.turns.progress(&Caller::Turn(turn), turn, progress).await {
                 Ok(_) => calling = true,
                 Err(Fault::Refused(Refusal::StaleTurn)) => drop(self.workers.paces.remove(&turn)),
                 Err(fault) => return Err(fault.into()),

@@ -5,7 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 use wardroom_core::Result;
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     AssignmentId, ItemId, Refusal,
     runtime::{Acknowledge, Coordinate, Empty},
@@ -77,18 +77,20 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-pub async fn call(runtime: &Runtime, caller: &Caller, name: &str, args: Value) -> Result<Value> {
+pub async fn call(services: &Services, caller: &Caller, name: &str, args: Value) -> Result<Value> {
     match name {
-        "coordinate_bots" => Ok(json!(runtime.job(caller, parse(args)?, runtime.idempotency_keys().unkeyed()).await?)),
-        "assignment_status" => status(runtime, caller, parse(args)?).await,
+        "coordinate_bots" => {
+            Ok(json!(services.jobs.job(caller, parse(args)?, services.context.idempotency_keys().unkeyed()).await?))
+        }
+        "assignment_status" => status(services, caller, parse(args)?).await,
         "acknowledge" => {
             let Items { ids } = parse(args)?;
-            let taken = runtime.acknowledge(caller, Acknowledge { ids }).await?;
+            let taken = services.jobs.acknowledge(caller, Acknowledge { ids }).await?;
             Ok(json!({ "ok": true, "acknowledged": taken.acknowledged }))
         }
         "list_bots" => {
             let Empty {} = parse(args)?;
-            Ok(json!({ "ok": true, "bots": runtime.bots(caller).bots }))
+            Ok(json!({ "ok": true, "bots": services.tree_reads.bots(caller).bots }))
         }
         _ => {
             let reason = "a runtime's token has no such tool; use one that its tool list shows";
@@ -101,15 +103,15 @@ fn parse<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(args).map_err(|error| Refusal::invalid(error.to_string()))
 }
 
-async fn status(runtime: &Runtime, caller: &Caller, StatusQuery { id, wait }: StatusQuery) -> Result<Value> {
+async fn status(services: &Services, caller: &Caller, StatusQuery { id, wait }: StatusQuery) -> Result<Value> {
     let wait = wait.map(|wait| wait.min(MAX_WAIT_SECS));
     if let Some(id) = id {
-        return Ok(json!({ "ok": true, "assignment": runtime.assignment(caller, id, wait).await? }));
+        return Ok(json!({ "ok": true, "assignment": services.tree_reads.assignment(caller, id, wait).await? }));
     }
-    if wait.is_some() && !runtime.outstanding_jobs(caller).await?.is_empty() {
-        runtime.inbox(caller, wait).await?;
+    if wait.is_some() && !services.jobs.outstanding_jobs(caller).await?.is_empty() {
+        services.jobs.inbox(caller, wait).await?;
     }
     // In this order, work that ends between the two reads is in both lists and not in neither.
-    let assignments = runtime.outstanding_jobs(caller).await?;
-    Ok(json!({ "ok": true, "assignments": assignments, "inbox": runtime.inbox(caller, None).await?.items }))
+    let assignments = services.jobs.outstanding_jobs(caller).await?;
+    Ok(json!({ "ok": true, "assignments": assignments, "inbox": services.jobs.inbox(caller, None).await?.items }))
 }

@@ -27,7 +27,7 @@ use rmcp::{
 use rmcp_actix_web::transport::{StreamableHttpService, on_request_extensions};
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 
 use self::tool::tool;
 use super::{
@@ -74,13 +74,13 @@ async fn admit(tokens: TokenKinds, request: &mut ServiceRequest) -> Result<(Requ
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::acquire_permit(request.request())? };
-    request.extensions_mut().insert(McpCaller { runtime: server.runtime.clone(), caller });
+    request.extensions_mut().insert(McpCaller { services: server.services.clone(), caller });
     Ok((place, body))
 }
 
 #[derive(Clone)]
 struct McpCaller {
-    runtime: Runtime,
+    services: Services,
     caller: Caller,
 }
 
@@ -91,17 +91,23 @@ impl McpCaller {
 
     async fn tools(&self) -> Result<Vec<Tool>> {
         let Caller::Turn(turn) = self.caller else { return Ok(jobs::tools()) };
-        let specs = self.runtime.tools(&self.caller, turn).await?.tools;
+        let specs = self.services.tools.tools(&self.caller, turn).await?.tools;
         Ok(specs.into_iter().map(|spec| tool(spec.name.as_str(), spec.description, spec.input_schema)).collect())
     }
 
     async fn call(&self, name: &str, args: Value) -> Result<Value> {
-        let Self { runtime, caller } = self;
+        let Self { services, caller } = self;
         match caller {
             Caller::Turn(turn) => {
-                runtime.call_tool(caller, *turn, name, args, runtime.idempotency_keys().unkeyed()).await
+                services.tools.call_tool(caller, *turn, name, args, services.context.idempotency_keys().unkeyed()).await
             }
-            _ => runtime.unless_revoked(caller.token_id(), jobs::call(runtime, caller, name, args)).await?,
+            _ => {
+                services
+                    .context
+                    .tokens()
+                    .unless_revoked(caller.token_id(), jobs::call(services, caller, name, args))
+                    .await?
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::Result;
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     Refusal, TurnId,
     runtime::{End, Ended},
@@ -77,27 +77,27 @@ async fn run(
     }
     let one = async |steps: TurnSteps| {
         let mut taken = StepsTaken { id: steps.id, answers: Vec::new(), ended: None, problem: None };
-        taken.problem = run_steps(&server.runtime, &caller, steps, &mut taken).await.err().map(Problem::from);
+        taken.problem = run_steps(&server.services, &caller, steps, &mut taken).await.err().map(Problem::from);
         taken
     };
     Ok(TurnBatchAnswer { turns: join_all(turns.into_iter().map(one)).await })
 }
 
 async fn run_steps(
-    runtime: &Runtime,
+    services: &Services,
     caller: &Caller,
     TurnSteps { id, calls, end }: TurnSteps,
     taken: &mut StepsTaken,
 ) -> Result<()> {
     let call = async |BatchedCall { tool, args }| {
-        runtime.call_tool(caller, id, &tool, args, runtime.idempotency_keys().unkeyed()).await
+        services.tools.call_tool(caller, id, &tool, args, services.context.idempotency_keys().unkeyed()).await
     };
     let answers = join_all(calls.into_iter().flatten().map(call)).await;
     let fault = answers.iter().find_map(|answer| answer.as_ref().err()).cloned();
     taken.answers = answers.into_iter().map(Result::unwrap_or_default).collect();
     fault.map_or(Ok(()), Err)?;
     if let Some(end) = end.filter(|_| taken.answers.iter().all(|answer| answer["ok"] == true)) {
-        taken.ended = Some(runtime.end(caller, id, end).await?);
+        taken.ended = Some(services.turns.end(caller, id, end).await?);
     }
     Ok(())
 }

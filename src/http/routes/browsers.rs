@@ -67,10 +67,10 @@ pub fn add(routes: &mut Routes) {
     });
     routes.post("/v1/signin", Anyone, "Exchange a link's code, or a token, for a browser's own token", sign_in);
     routes.post("/v1/signout", PEOPLE, "Revoke the calling browser's token", async |call: ApiCall<(), Empty>| {
-        call.server.runtime.sign_out(&call.caller).await
+        call.server.services.token_admin.sign_out(&call.caller).await
     });
     routes.get("/v1/me", ANY_TOKEN, "What kind of token this is, and whose", async |call: ApiCall<(), NoQuery>| {
-        call.server.runtime.check_turn_token(&call.caller).await?;
+        call.server.services.turns.check_turn_token(&call.caller).await?;
         Ok::<_, Fault>(Identity { kind: call.caller.kind(), person: call.caller.person().ok() })
     });
     routes.post("/v1/qr", ANY_TOKEN, "Draw a text as a QR code", qr);
@@ -79,15 +79,15 @@ pub fn add(routes: &mut Routes) {
 async fn sign_in(
     ApiCall { server, input, idempotency_key, .. }: ApiCall<(), SignIn, ()>,
 ) -> Result<IssuedToken, Problem> {
-    let runtime = &server.runtime;
+    let services = &server.services;
     let parent = match (input.code, input.token) {
         (Some(code), None) => {
             let spent = "this sign-in link was used or has expired; `wardroom signin` prints another";
-            let code = server.sign_in_codes.redeem(code.trim(), runtime.world().now());
+            let code = server.sign_in_codes.redeem(code.trim(), services.context.world().now());
             code.ok_or_else(|| Problem::unauthorized(spent))?.issuer
         }
         (None, Some(token)) => {
-            let caller = runtime.tokens().identify(token.trim())?;
+            let caller = services.context.tokens().identify(token.trim())?;
             let caller = caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))?;
             if !PEOPLE.0.contains(&caller.kind()) {
                 let detail = format!("that token is of the kind “{}”; use an operator's or a person's", caller.kind());
@@ -97,11 +97,11 @@ async fn sign_in(
         }
         _ => return Err(Refusal::invalid("give exactly one of code and token").into()),
     };
-    Ok(runtime.sign_in(parent, idempotency_key).await?)
+    Ok(services.token_admin.sign_in(parent, idempotency_key).await?)
 }
 
 async fn qr(ApiCall { server, caller, input: QrText { text }, .. }: ApiCall<(), QrText>) -> Result<Svg> {
-    server.runtime.check_turn_token(&caller).await?;
+    server.services.turns.check_turn_token(&caller).await?;
     if let Some((room, viewer)) = caller.grant().and_then(Viewer::from_grant) {
         server.rooms.check_rate(room, viewer)?;
     }

@@ -38,7 +38,7 @@ impl Access for TicketHolders {
         let Ok(FeedQuery { ticket: Some(ticket) }) = call::query(request) else {
             return VIEWERS.authorize(server, request);
         };
-        server.runtime.tokens().identify_ticket(&ticket)?.ok_or_else(|| {
+        server.services.context.tokens().identify_ticket(&ticket)?.ok_or_else(|| {
             Problem::unauthorized("this ticket is unknown or has expired; POST /v1/feed/tickets gives another")
         })
     }
@@ -60,6 +60,6 @@ async fn run(ApiCall { server, caller, input, .. }: ApiCall<(), FeedRun>) -> Res
 }
 
 async fn ticket(ApiCall { server, caller, .. }: ApiCall<(), Empty>) -> Result<FeedTicket> {
-    let (ticket, expires_at) = server.runtime.tokens().ticket(caller.token_id().ok_or(Fault::Bug)?);
+    let (ticket, expires_at) = server.services.context.tokens().ticket(caller.token_id().ok_or(Fault::Bug)?);
     Ok(FeedTicket { url: format!("{}/v1/feed?ticket={ticket}", server.url()), ticket, expires_at })
 }

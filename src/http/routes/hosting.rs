@@ -34,7 +34,7 @@ pub fn add(routes: &mut Routes) {
         call.blocking_on(|server, caller, room, query| server.rooms.hosted_events(caller, room, query)).await
     });
     routes.get("/v1/packs", PEOPLE, "The packs that a room can be opened with", async |call: ApiCall<(), NoQuery>| {
-        Ok::<_, Fault>(PackList { packs: call.server.runtime.policy().packs.values().cloned().collect() })
+        Ok::<_, Fault>(PackList { packs: call.server.services.context.policy().packs.values().cloned().collect() })
     });
     routes.get(
         "/v1/rooms/{id}/media/{hash}",

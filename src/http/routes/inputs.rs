@@ -97,8 +97,8 @@ async fn read(
         let model = &config.models[&name];
         let asked = async {
             match kind {
-                InputKind::Voice => server.services.transcribe(model, &upload).await,
-                InputKind::Photo => server.services.describe_photo(model, &upload, &instruction(question)).await,
+                InputKind::Voice => server.service_clients.transcribe(model, &upload).await,
+                InputKind::Photo => server.service_clients.describe_photo(model, &upload, &instruction(question)).await,
             }
         };
         let (began, late) =

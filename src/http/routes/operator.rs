@@ -46,25 +46,25 @@ pub fn add(routes: &mut Routes) {
         "/readyz",
         Anyone,
         "Whether it has reconciled, and can write",
-        async |call: ApiCall<(), NoQuery, ()>| call.server.runtime.health().map(|()| OKAY),
+        async |call: ApiCall<(), NoQuery, ()>| call.server.services.context.health().map(|()| OKAY),
     );
     routes.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: ApiCall<(), NoQuery>| {
-        call.blocking(|runtime, _, (), _| METRICS.scrape(runtime).map(MetricsText)).await
+        call.blocking(|services, _, (), _| services.scrape_metrics().map(MetricsText)).await
     });
     routes
         .post("/v1/tokens", OPERATOR, "Issue a token", async |call: ApiCall<(), NewToken>| {
-            call.server.runtime.issue_token(call.input, call.idempotency_key).await
+            call.server.services.token_admin.issue_token(call.input, call.idempotency_key).await
         })
         .idempotent();
     routes.get("/v1/tokens", OPERATOR, "List the tokens, without their secrets", async |call: ApiCall<(), NoQuery>| {
-        call.blocking(|runtime, _, (), _| runtime.list_tokens()).await
+        call.blocking(|services, _, (), _| services.token_admin.list_tokens()).await
     });
     routes.delete(
         "/v1/tokens/{id}",
         OPERATOR,
         "Revoke a token. Its work ends if its holder has no other",
         async |call: ApiCall<TokenId, RevokeQuery>| {
-            call.server.runtime.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
+            call.server.services.token_admin.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
         },
     );
     routes.post("/v1/config/reload", OPERATOR, "Read the configuration file again", reload);

@@ -22,7 +22,7 @@ pub fn add(routes: &mut Routes) {
     routes.rpc("/v1/mcp", TokenKinds(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
     routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", ag_ui::run).idempotent_by_holder();
     routes.get("/v1/roots/{id}/feed", PEOPLE, "Follow a tree", async |call: ApiCall<RootId, NoQuery>| {
-        let frames = TreeFeed::open(&call.server.runtime, call.caller, call.path, None).await?;
+        let frames = TreeFeed::open(&call.server.services.tree_reads, call.caller, call.path, None).await?;
         Ok::<_, Fault>(EventStream { frames, run: None })
     });
     routes.post("/v1/roots/{id}/feed", PEOPLE, "Follow a tree until it has ended, as an AG-UI run", follow);
@@ -33,5 +33,8 @@ async fn follow(
 ) -> Result<EventStream<TreeFeed>> {
     let run = sse::run(&server, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
     let started = run.started(None);
-    Ok(EventStream { frames: TreeFeed::open(&server.runtime, caller, path, Some(run)).await?, run: Some(started) })
+    Ok(EventStream {
+        frames: TreeFeed::open(&server.services.tree_reads, caller, path, Some(run)).await?,
+        run: Some(started),
+    })
 }

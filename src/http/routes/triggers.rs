@@ -21,19 +21,21 @@ pub fn add(routes: &mut Routes) {
     );
     routes
         .post("/v1/signals/{name}", REQUESTERS, "Fire the waits on a signal", async |call: ApiCall<Text, Value>| {
-            call.server.runtime.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
+            call.server.services.signals.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
         })
         .idempotent_by_holder();
     routes.get(
         "/v1/routines",
         PEOPLE,
         "List the routines, and when each next runs",
-        async |call: ApiCall<(), NoQuery>| call.blocking(|runtime, caller, (), _| runtime.routines(caller)).await,
+        async |call: ApiCall<(), NoQuery>| {
+            call.blocking(|services, caller, (), _| services.routines.list(caller)).await
+        },
     );
     routes.get("/v1/routines/{name}/runs", PEOPLE, "List a routine's runs", async |call: ApiCall<Text, RunQuery>| {
-        call.blocking(|runtime, caller, name, query| runtime.routine_runs(caller, &name, query)).await
+        call.blocking(|services, caller, name, query| services.routines.runs(caller, &name, query)).await
     });
     routes.get("/v1/notices", PEOPLE, "Read notices past a cursor", async |call: ApiCall<(), NoticeQuery>| {
-        call.server.runtime.notices(&call.caller, call.input).await
+        call.server.services.notices.list(&call.caller, call.input).await
     });
 }

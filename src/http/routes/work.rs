@@ -65,12 +65,12 @@ pub fn add(routes: &mut Routes) {
 fn assignments(routes: &mut Routes) {
     routes
         .post("/v1/bots/{bot}/messages", PEOPLE, "Send a bot a message", async |call: ApiCall<BotId, Message>| {
-            call.server.runtime.message(&call.caller, call.path, call.input, call.idempotency_key).await
+            call.server.services.trees.message(&call.caller, call.path, call.input, call.idempotency_key).await
         })
         .idempotent_by_holder();
     let summary = "An assignment's record, once it has ended or needs input";
     routes.get("/v1/assignments/{id}", REQUESTERS, summary, async |call: ApiCall<AssignmentId, Wait>| {
-        call.server.runtime.assignment(&call.caller, call.path, call.input.wait).await
+        call.server.services.tree_reads.assignment(&call.caller, call.path, call.input.wait).await
     });
     routes
         .post(
@@ -78,7 +78,7 @@ fn assignments(routes: &mut Routes) {
             REQUESTERS,
             "Answer its question",
             async |call: ApiCall<AssignmentId, Answer>| {
-                call.server.runtime.answer(&call.caller, call.path, call.input, call.idempotency_key).await
+                call.server.services.trees.answer(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
         .idempotent_by_holder();
@@ -86,13 +86,13 @@ fn assignments(routes: &mut Routes) {
         "/v1/assignments/{id}/cancel",
         REQUESTERS,
         "Stop it and all beneath it",
-        async |call: ApiCall<AssignmentId, Empty>| call.server.runtime.cancel(&call.caller, call.path).await,
+        async |call: ApiCall<AssignmentId, Empty>| call.server.services.trees.cancel(&call.caller, call.path).await,
     );
     routes.post(
         "/v1/assignments/{id}/release",
         OPERATOR,
         "Let a tree go on that a restore holds",
-        async |call: ApiCall<AssignmentId, Empty>| call.server.runtime.release(call.path).await,
+        async |call: ApiCall<AssignmentId, Empty>| call.server.services.trees.release(call.path).await,
     );
     routes
         .post(
@@ -100,7 +100,7 @@ fn assignments(routes: &mut Routes) {
             PEOPLE,
             "Try failed work again, as a new root",
             async |call: ApiCall<AssignmentId, Retry>| {
-                call.server.runtime.retry(&call.caller, call.path, call.input, call.idempotency_key).await
+                call.server.services.trees.retry(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
         .idempotent_by_holder();
@@ -109,25 +109,25 @@ fn assignments(routes: &mut Routes) {
         "/v1/bots",
         anyone_with_bots,
         "Each bot's slots, queue and last claim",
-        async |call: ApiCall<(), NoQuery>| Ok::<_, Fault>(call.server.runtime.bots(&call.caller)),
+        async |call: ApiCall<(), NoQuery>| Ok::<_, Fault>(call.server.services.tree_reads.bots(&call.caller)),
     );
 }
 
 fn roots(routes: &mut Routes) {
     routes.get("/v1/roots", PEOPLE, "List roots, newest first", async |call: ApiCall<(), RootQuery>| {
-        call.blocking(|runtime, caller, (), query| runtime.roots(caller, query)).await
+        call.blocking(|services, caller, (), query| services.tree_reads.roots(caller, query)).await
     });
     routes.get("/v1/roots/{id}", REQUESTERS, "A tree's records, now or at any event", tree);
     routes.get("/v1/roots/{id}/events", PEOPLE, "A tree's events", async |call: ApiCall<RootId, EventQuery>| {
         let EventQuery { after, limit, wait } = call.input;
-        call.server.runtime.events(&call.caller, call.path, after.unwrap_or(0), limit, wait).await
+        call.server.services.tree_reads.events(&call.caller, call.path, after.unwrap_or(0), limit, wait).await
     });
     routes.get(
         "/v1/roots/{id}/export",
         PEOPLE,
         "A tree's log, as JSON Lines",
         async |call: ApiCall<RootId, NoQuery>| {
-            call.server.runtime.export(&call.caller, call.path).await.map(ExportDownload)
+            call.server.services.tree_reads.export(&call.caller, call.path).await.map(ExportDownload)
         },
     );
     routes.get(
@@ -135,28 +135,30 @@ fn roots(routes: &mut Routes) {
         PEOPLE,
         "The prompt that a turn was given",
         async |call: ApiCall<TurnId, NoQuery>| {
-            call.blocking(|runtime, caller, id, _| runtime.envelope(caller, id)).await
+            call.blocking(|services, caller, id, _| services.tree_reads.envelope(caller, id)).await
         },
     );
 }
 
 async fn tree(call: ApiCall<RootId, At>) -> Result<TreeView> {
     match call.input.at {
-        Some(seq) => call.blocking(move |runtime, caller, root, _| runtime.tree_at(caller, root, seq)).await,
-        None => call.server.runtime.tree(&call.caller, call.path).await,
+        Some(seq) => {
+            call.blocking(move |services, caller, root, _| services.tree_reads.tree_at(caller, root, seq)).await
+        }
+        None => call.server.services.tree_reads.tree(&call.caller, call.path).await,
     }
 }
 
 fn cards_and_effects(routes: &mut Routes) {
     routes.get("/v1/cards", PEOPLE, "The cards that wait on this person", async |call: ApiCall<(), CardQuery>| {
-        call.blocking(|runtime, caller, (), query| runtime.cards(caller, query.after, query.limit)).await
+        call.blocking(|services, caller, (), query| services.tree_reads.cards(caller, query.after, query.limit)).await
     });
     routes.get("/v1/cards/{id}", PEOPLE, "A card, with who decided it", async |call: ApiCall<CardId, NoQuery>| {
-        call.server.runtime.card(&call.caller, call.path).await
+        call.server.services.tree_reads.card(&call.caller, call.path).await
     });
     routes
         .post("/v1/cards/{id}", PEOPLE, "Decide a card", async |call: ApiCall<CardId, Decision>| {
-            call.server.runtime.act_on_card(&call.caller, call.path, call.input, call.idempotency_key).await
+            call.server.services.trees.act_on_card(&call.caller, call.path, call.input, call.idempotency_key).await
         })
         .idempotent_by_holder();
     routes.get("/v1/effects", PEOPLE, "List effects, newest tree first", async |call: ApiCall<(), EffectQuery>| {
@@ -175,17 +177,20 @@ fn cards_and_effects(routes: &mut Routes) {
 fn threads(routes: &mut Routes) {
     let summary = "The transcript of this person's standing thread with a bot";
     routes.get("/v1/bots/{bot}/thread", PEOPLE, summary, async |call: ApiCall<BotId, ThreadQuery>| {
-        call.blocking(|runtime, caller, bot, query| runtime.standing_thread(caller, bot, query.before, query.limit))
-            .await
+        call.blocking(|services, caller, bot, query| {
+            services.tree_reads.standing_thread(caller, bot, query.before, query.limit)
+        })
+        .await
     });
     routes.get("/v1/threads/{id}", PEOPLE, "A thread's transcript", async |call: ApiCall<ThreadId, ThreadQuery>| {
-        call.blocking(|runtime, caller, id, query| runtime.thread(caller, id, query.before, query.limit)).await
+        call.blocking(|services, caller, id, query| services.tree_reads.thread(caller, id, query.before, query.limit))
+            .await
     });
     routes.post(
         "/v1/threads/{id}/stop",
         PEOPLE,
         "Stop awaiting what a thread handed out",
-        async |call: ApiCall<ThreadId, Empty>| call.server.runtime.stop_thread(&call.caller, call.path).await,
+        async |call: ApiCall<ThreadId, Empty>| call.server.services.trees.stop_thread(&call.caller, call.path).await,
     );
 }
 
@@ -196,14 +201,14 @@ fn jobs(routes: &mut Routes) {
             RUNTIMES,
             "Hand work to bots from an external runtime",
             async |call: ApiCall<(), Coordinate>| {
-                call.server.runtime.job(&call.caller, call.input, call.idempotency_key).await
+                call.server.services.jobs.job(&call.caller, call.input, call.idempotency_key).await
             },
         )
         .idempotent_by_holder();
     routes.get("/v1/inbox", RUNTIMES, "Results and questions, until acknowledged", async |call: ApiCall<(), Wait>| {
-        call.server.runtime.inbox(&call.caller, call.input.wait).await
+        call.server.services.jobs.inbox(&call.caller, call.input.wait).await
     });
     routes.post("/v1/inbox/ack", RUNTIMES, "Acknowledge inbox items", async |call: ApiCall<(), Acknowledge>| {
-        call.server.runtime.acknowledge(&call.caller, call.input).await
+        call.server.services.jobs.acknowledge(&call.caller, call.input).await
     });
 }

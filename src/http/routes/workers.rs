@@ -23,12 +23,12 @@ pub fn add(routes: &mut Routes) {
             WORKERS,
             "Take turns, waiting for one if asked to",
             async |call: ApiCall<(), Claim>| {
-                call.server.runtime.claim(&call.caller, call.input, call.idempotency_key).await
+                call.server.services.turns.claim(&call.caller, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
     routes.post("/v1/turns/{id}/end", TURNS, "End a turn; a repeat is harmless", async |call: ApiCall<TurnId, End>| {
-        call.server.runtime.end(&call.caller, call.path, call.input).await
+        call.server.services.turns.end(&call.caller, call.path, call.input).await
     });
     routes
         .post("/v1/turns/{id}/tools/{name}", TURNS, "Call a tool; a refusal is `{ok: false, code, reason}`", call_tool)
@@ -37,13 +37,15 @@ pub fn add(routes: &mut Routes) {
         "/v1/turns/{id}/tools",
         TURNS,
         "The tools that this turn may call",
-        async |call: ApiCall<TurnId, NoQuery>| call.server.runtime.tools(&call.caller, call.path).await,
+        async |call: ApiCall<TurnId, NoQuery>| call.server.services.tools.tools(&call.caller, call.path).await,
     );
     routes.post(
         "/v1/turns/{id}/progress",
         TURNS,
         "Renew the lease, and read steering",
-        async |call: ApiCall<TurnId, Progress>| call.server.runtime.progress(&call.caller, call.path, call.input).await,
+        async |call: ApiCall<TurnId, Progress>| {
+            call.server.services.turns.progress(&call.caller, call.path, call.input).await
+        },
     );
     routes
         .post(
@@ -51,7 +53,7 @@ pub fn add(routes: &mut Routes) {
             TURNS,
             "Record an outward action before making it",
             async |call: ApiCall<TurnId, NewEffect>| {
-                call.server.runtime.begin_effect(&call.caller, call.path, call.input, call.idempotency_key).await
+                call.server.services.turns.begin_effect(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
@@ -62,7 +64,7 @@ pub fn add(routes: &mut Routes) {
             TURNS,
             "Raise a card without ending the turn",
             async |call: ApiCall<TurnId, NewCard>| {
-                call.server.runtime.raise_card(&call.caller, call.path, call.input, call.idempotency_key).await
+                call.server.services.turns.raise_card(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
@@ -71,15 +73,19 @@ pub fn add(routes: &mut Routes) {
         TURNS,
         "Wait for a card to be decided",
         async |call: ApiCall<(TurnId, CardId), Wait>| {
-            call.server.runtime.await_card(&call.caller, call.path.0, call.path.1, call.input.wait).await
+            call.server.services.turns.await_card(&call.caller, call.path.0, call.path.1, call.input.wait).await
         },
     );
 }
 
 async fn call_tool(call: ApiCall<(TurnId, String), Value>) -> Result<Value> {
-    call.server.runtime.call_tool(&call.caller, call.path.0, &call.path.1, call.input, call.idempotency_key).await
+    call.server
+        .services
+        .tools
+        .call_tool(&call.caller, call.path.0, &call.path.1, call.input, call.idempotency_key)
+        .await
 }
 
 async fn report_effect(call: ApiCall<(TurnId, EffectId), EffectResult>) -> Result<Effect> {
-    call.server.runtime.report_effect(&call.caller, call.path.0, call.path.1, call.input).await
+    call.server.services.turns.report_effect(&call.caller, call.path.0, call.path.1, call.input).await
 }

@@ -10,7 +10,9 @@ use std::{
 
 use dashmap::DashMap;
 use hmac::Mac;
-use wardroom_core::{Fault, Result, mac::hmac_of, world::World, write::Write};
+use tokio::time::Instant;
+use wardroom_admission::CLOCK_CHECK_INTERVAL;
+use wardroom_core::{Fault, Result, mac::hmac_of, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, RoomId, Text, Timestamp, TokenId, TurnId,
     chain::Digest,
@@ -19,8 +21,11 @@ use wardroom_schema::{
 };
 use wardroom_store::Store;
 
-use super::tickets;
-use crate::notifier::{Notifier, Subscription};
+use super::{access_is_unbroken, tickets};
+use crate::{
+    long_poll::MAX_POLL_TIMEOUT,
+    notifier::{Notifier, Subscription},
+};
 
 /// The cache is emptied when it reaches this many tokens.
 const MAX_CACHED_TOKENS: usize = 50_000;
@@ -315,5 +320,36 @@ impl Tokens {
         let (turn, tag) = bearer.split_once('.')?;
         hmac_of(self.turn_key.as_bytes(), &[turn.as_bytes()]).verify_slice(&hex::decode(tag).ok()?).ok()?;
         turn.parse().ok()
+    }
+
+    /// Runs `wait` until `token` is revoked or expires. A revocation comes before anything that it causes, such as the
+    /// end of the work that is waited for.
+    pub async fn unless_revoked<T>(&self, token: Option<TokenId>, wait: impl Future<Output = T>) -> Result<T> {
+        let Some(token) = token else { return Ok(wait.await) };
+        let mut revocation = self.watch_revocation(token);
+        let ended = async {
+            loop {
+                let pause = match self.time_left(Some(token)) {
+                    Ok(left) => left.map_or(MAX_POLL_TIMEOUT, |left| left.min(CLOCK_CHECK_INTERVAL)),
+                    Err(fault) => return fault,
+                };
+                revocation.changed_before(Instant::now() + pause).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            fault = ended => Err(fault),
+            answer = wait => Ok(answer),
+        }
+    }
+
+    /// Whether the access behind a `credential` lasts. A rotation does not end it, unless it stopped the token's work.
+    pub(crate) fn has_access(&self, credential: &str, policy: &Policy) -> Result<bool> {
+        let Ok(id) = credential.parse() else { return Ok(credential == self.admin_fingerprint()) };
+        if self.time_left(Some(id)).is_ok() {
+            return Ok(true);
+        }
+        Ok(!policy.stopped_tokens.contains(&id)
+            && access_is_unbroken(&self.store.issued_tokens()?, id, self.world.now()))
     }
 }

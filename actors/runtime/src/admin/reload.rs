@@ -3,18 +3,27 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_core::{
-    Result, lock,
+    Result,
     policy::{Limits, Policy},
 };
 use wardroom_schema::{BotId, Refusal, Timestamp};
 use wardroom_tree::Tree;
 
-use super::Runtime;
+use crate::{context::RuntimeContext, routines::Routines, trees::TreeActors, unit::UnitRegistry};
 
 /// A table that the new file lacks, and the kind of work that needs it.
 type MissingConfig = (String, &'static str);
 
-impl Runtime {
+/// The service that puts a new policy in force.
+#[derive(Clone)]
+pub struct Reloader {
+    pub(crate) context: RuntimeContext,
+    pub(crate) actors: TreeActors,
+    pub(crate) units: UnitRegistry,
+    pub(crate) routines: Routines,
+}
+
+impl Reloader {
     /// Installs a new policy, and checks all live work against it. With `force`, work that needs what it lacks ends.
     pub async fn reload(&self, policy: Policy, force: bool) -> Result<()> {
         self.reload_with(policy, force, || ()).await
@@ -26,47 +35,47 @@ impl Runtime {
             self.check_reload(&policy).await?;
         }
         accepted();
-        let changed = self.supervisor().change_policy(|old| Policy {
+        let changed = self.context.supervisor().change_policy(|old| Policy {
             stopped_tokens: old.stopped_tokens.clone(),
             forced: force,
             ..policy
         });
         if changed {
-            lock(&self.supervisor().claimants).clear();
-            self.0.routines.wakeup.notify_one();
-            self.revalidate().await;
+            self.context.supervisor().drop_claims();
+            self.routines.wake();
+            self.actors.revalidate().await;
             if force {
                 // If this fails, each unit's driver notices within half a minute.
-                self.survey_units().await.ok();
+                self.units.survey().await.ok();
             }
             // If this fails, the routines' own task plans them before it runs any.
-            self.plan_routines().await.ok();
+            self.routines.plan().await.ok();
         }
         Ok(())
     }
 
     /// The bots that work is waiting for, and that the configuration lacks.
     pub fn missing_bots(&self) -> Vec<BotId> {
-        let policy = self.policy();
-        self.supervisor().state().missing_bots(&policy)
+        let policy = self.context.policy();
+        self.context.supervisor().missing_bots(&policy)
     }
 
     /// Work that arrives after this check is not lost: without `force`, the work of a missing bot waits.
     async fn check_reload(&self, new: &Policy) -> Result<()> {
-        let (old, new, now) = (self.policy(), Arc::new(new.clone()), self.world().now());
+        let (old, new, now) = (self.context.policy(), Arc::new(new.clone()), self.context.world().now());
         if !drops_anything(&old, &new) {
             return Ok(());
         }
         let policies = (old.clone(), new.clone());
         let (mut needs, whole) =
-            self.survey_trees(move |tree| missing_config_for(tree, &policies.0, &policies.1, now)).await;
+            self.actors.survey_trees(move |tree| missing_config_for(tree, &policies.0, &policies.1, now)).await;
         whole?;
-        for (_, repo) in self.survey_units().await? {
+        for (_, repo) in self.units.survey().await? {
             if old.missing_table_for_units(&repo).is_none() {
                 needs.extend(new.missing_table_for_units(&repo).map(|table| (table, "unit")));
             }
         }
-        for bot in self.store().seated_bots()? {
+        for bot in self.context.store().seated_bots()? {
             if drops_bot(&old, &new, &bot) {
                 needs.push((format!("[bots.{bot}]"), "open room"));
             }

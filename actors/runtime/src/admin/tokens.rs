@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use tokio::{sync::OwnedMutexGuard, time::Instant};
-use wardroom_admission::CLOCK_CHECK_INTERVAL;
+use tokio::sync::OwnedMutexGuard;
 use wardroom_core::{Fault, Result, policy::Policy, text::clean_name, write::Write};
 use wardroom_schema::{
     BotId, Person, Refusal, TokenId, TurnId,
@@ -12,8 +11,12 @@ use wardroom_schema::{
 };
 use wardroom_tree::Tree;
 
-use super::{MAX_POLL_TIMEOUT, Runtime};
-use crate::access::{Caller, IdempotencyKey, Revocation, access_is_unbroken};
+use crate::{
+    access::{Caller, IdempotencyKey, Revocation},
+    context::RuntimeContext,
+    trees::TreeActors,
+    unit::UnitRegistry,
+};
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -82,67 +85,79 @@ fn count(work: &[LiveWork]) -> WorkCounts {
     counts
 }
 
-impl Runtime {
+/// The service that issues and revokes tokens.
+#[derive(Clone)]
+pub struct TokenAdmin {
+    pub(crate) context: RuntimeContext,
+    pub(crate) actors: TreeActors,
+    pub(crate) units: UnitRegistry,
+}
+
+impl TokenAdmin {
     pub async fn issue_token(&self, new: NewToken, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
         let token = idempotency_key.derive_token("token");
         if let Some(id) = idempotency_key.stored_answer()? {
             return Ok(IssuedToken { id, token });
         }
         let changing = self.lock_tokens().await;
-        let expires_at = new.expires_in.map(|lifetime| self.world().now() + lifetime.0);
-        let (id, write) = self.tokens().mint_until(grant(new)?, &token, expires_at, None);
+        let expires_at = new.expires_in.map(|lifetime| self.context.world().now() + lifetime.0);
+        let (id, write) = self.context.tokens().mint_until(grant(new)?, &token, expires_at, None);
         let writes = [write].into_iter().chain(idempotency_key.save_answer(&id)).collect();
-        self.write_then(writes, |_| async move { drop(changing) }).await?;
+        self.context.write_then(writes, async move { drop(changing) }).await?;
         Ok(IssuedToken { id, token })
     }
 
     pub fn list_tokens(&self) -> Result<TokenList> {
-        Ok(TokenList { tokens: self.store().issued_tokens()?.into_iter().map(|stored| stored.token).collect() })
+        Ok(TokenList { tokens: self.context.store().issued_tokens()?.into_iter().map(|stored| stored.token).collect() })
     }
 
     /// Gives a browser a token of its own, which ends no later than `parent`. `None` is the admin token.
     pub async fn sign_in(&self, parent: Option<TokenId>, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
         let changing = self.lock_tokens().await;
-        self.tokens().time_left(parent)?;
+        self.context.tokens().time_left(parent)?;
         let parent = parent.map(|id| self.token(id)).transpose()?;
         let grant = match parent.as_ref().map(|parent| &parent.grant) {
             None | Some(Grant::Operator { .. }) => Grant::Operator { name: "browser".into() },
             Some(person @ Grant::Person { .. }) => person.clone(),
             Some(_) => return Err(Refusal::not_allowed("only an operator's or a person's token signs in").into()),
         };
-        let latest = self.world().now() + BROWSER_LIFETIME;
+        let latest = self.context.world().now() + BROWSER_LIFETIME;
         let expires_at = parent.as_ref().and_then(|parent| parent.expires_at).map_or(latest, |at| at.min(latest));
-        let signed_in_by = parent.map_or_else(|| self.tokens().admin_fingerprint(), |parent| parent.id.to_string());
+        let signed_in_by =
+            parent.map_or_else(|| self.context.tokens().admin_fingerprint(), |parent| parent.id.to_string());
         let token = idempotency_key.derive_token("token");
-        let (id, write) = self.tokens().mint_until(grant, &token, Some(expires_at), Some(signed_in_by));
-        self.write_then(vec![write], |_| async move { drop(changing) }).await?;
+        let (id, write) = self.context.tokens().mint_until(grant, &token, Some(expires_at), Some(signed_in_by));
+        self.context.write_then(vec![write], async move { drop(changing) }).await?;
         Ok(IssuedToken { id, token })
     }
 
     /// Revokes the calling browser's token, and ends no work.
     pub async fn sign_out(&self, caller: &Caller) -> Result<Token> {
         let changing = self.lock_tokens().await;
-        let issued = self.store().issued_tokens()?;
+        let issued = self.context.store().issued_tokens()?;
         let own = issued.iter().find(|stored| stored.token.browser && Some(stored.token.id) == caller.token_id());
         let own = own.ok_or_else(|| {
             Refusal::not_allowed("only a browser's token signs out; revoke any other with DELETE /v1/tokens/{id}")
         })?;
-        self.revoke(Revocation::of(&issued, own, false, self.world().now()), Vec::new(), changing).await?;
+        self.revoke(Revocation::of(&issued, own, false, self.context.world().now()), Vec::new(), changing).await?;
         self.token(own.token.id)
     }
 
     /// Signs out the browsers that an earlier admin token signed in.
-    pub(super) async fn sign_out_stale_browsers(&self) -> Result<()> {
+    pub(crate) async fn sign_out_stale_browsers(&self) -> Result<()> {
         let changing = self.lock_tokens().await;
-        let stale = Revocation::of_stale_browsers(&self.store().issued_tokens()?, &self.tokens().admin_fingerprint());
+        let stale = Revocation::of_stale_browsers(
+            &self.context.store().issued_tokens()?,
+            &self.context.tokens().admin_fingerprint(),
+        );
         if stale.tokens.is_empty() { Ok(()) } else { self.revoke(stale, Vec::new(), changing).await }
     }
 
     /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
         let changing = self.lock_tokens().await;
-        let issued = self.store().issued_tokens()?;
-        let now = self.world().now();
+        let issued = self.context.store().issued_tokens()?;
+        let now = self.context.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
         let revocation = Revocation::of(&issued, target, stop_work, now);
 
@@ -166,89 +181,50 @@ impl Runtime {
         Ok(RevokedToken { token: self.token(id)?, ended: counts.0, continuing: counts.1 })
     }
 
-    /// Runs `wait` until `token` is revoked or expires. A revocation comes before anything that it causes, such as the
-    /// end of the work that is waited for.
-    pub async fn unless_revoked<T>(&self, token: Option<TokenId>, wait: impl Future<Output = T>) -> Result<T> {
-        let Some(token) = token else { return Ok(wait.await) };
-        let mut revocation = self.tokens().watch_revocation(token);
-        let ended = async {
-            loop {
-                let pause = match self.tokens().time_left(Some(token)) {
-                    Ok(left) => left.map_or(MAX_POLL_TIMEOUT, |left| left.min(CLOCK_CHECK_INTERVAL)),
-                    Err(fault) => return fault,
-                };
-                revocation.changed_before(Instant::now() + pause).await;
-            }
-        };
-        tokio::select! {
-            biased;
-            fault = ended => Err(fault),
-            answer = wait => Ok(answer),
-        }
-    }
-
-    /// Whether the access behind a `Tokens::credential` lasts. A rotation does not end it, unless it stopped the token's work.
-    pub(crate) fn has_access(&self, credential: &str) -> Result<bool> {
-        let Ok(id) = credential.parse() else { return Ok(credential == self.tokens().admin_fingerprint()) };
-        if self.tokens().time_left(Some(id)).is_ok() {
-            return Ok(true);
-        }
-        Ok(!self.policy().stopped_tokens.contains(&id)
-            && access_is_unbroken(&self.store().issued_tokens()?, id, self.world().now()))
-    }
-
-    /// A turn's token is derived and not stored, so only its tree knows that it has expired with its turn.
-    pub async fn check_turn_token(&self, caller: &Caller) -> Result<()> {
-        let &Caller::Turn(turn) = caller else { return Ok(()) };
-        match self.decide(turn.root, move |tx| Ok(tx.running_assignment(turn).map(drop)?)).await {
-            Err(Fault::Refused(_)) => Err(Fault::Expired),
-            checked => checked,
-        }
-    }
-
     fn token(&self, id: TokenId) -> Result<Token> {
-        self.store().token(id)?.ok_or(Fault::not_found("token"))
+        self.context.store().token(id)?.ok_or(Fault::not_found("token"))
     }
 
     /// Locks token changes. Callers hand the guard to the commit, so that it lasts until then even if they are dropped.
     async fn lock_tokens(&self) -> OwnedMutexGuard<()> {
-        self.tokens().change_lock.clone().lock_owned().await
+        self.context.tokens().change_lock.clone().lock_owned().await
     }
 
     /// The live work that these tokens started or claimed. Leaves out what is temporarily unreadable.
     async fn work_of(&self, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
         let sought = tokens.clone();
-        let (mut work, _) = self.survey_trees(move |tree| work_in(tree, &sought)).await;
-        let units = self.survey_units().await.into_iter().flatten();
+        let (mut work, _) = self.actors.survey_trees(move |tree| work_in(tree, &sought)).await;
+        let units = self.units.survey().await.into_iter().flatten();
         work.extend(units.filter(|(origin, _)| started_by(origin, tokens)).map(|_| LiveWork::Unit));
         work
     }
 
     async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, changing: OwnedMutexGuard<()>) -> Result<()> {
         let Revocation { tokens, stops_work } = revocation;
-        let at = self.world().now();
+        let at = self.context.world().now();
         let writes = tokens.iter().map(|&id| Write::RevokeToken { id, at, stops_work }).collect();
-        let enforce = move |runtime: Self| async move {
+        let Self { context, actors, units } = self.clone();
+        let enforce = async move {
             for &id in &tokens {
-                runtime.tokens().mark_revoked(id);
+                context.tokens().mark_revoked(id);
             }
             if stops_work {
-                runtime
+                context
                     .supervisor()
                     .change_policy(|old| Policy { stopped_tokens: &old.stopped_tokens | &tokens, ..old.clone() });
             }
             drop(changing);
             for work in ended {
                 if let LiveWork::Turn(turn, _) = work {
-                    runtime.try_command(turn.root, move |tx| tx.cut(turn, CutCause::WorkerRevoked)).await.ok();
+                    actors.try_command(turn.root, move |tx| tx.cut(turn, CutCause::WorkerRevoked)).await.ok();
                 }
             }
             if stops_work {
-                runtime.revalidate().await;
+                actors.revalidate().await;
                 // If this fails, each unit's driver notices within half a minute.
-                runtime.survey_units().await.ok();
+                units.survey().await.ok();
             }
         };
-        self.write_then(writes, enforce).await
+        self.context.write_then(writes, enforce).await
     }
 }

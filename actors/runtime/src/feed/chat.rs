@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     access::{Caller, IdempotencyKey},
-    runtime::Runtime,
+    trees::{TreeReads, Trees},
 };
 
 pub struct ChatRun {
@@ -51,7 +51,7 @@ impl MessageLocation {
 
 impl ChatRun {
     pub async fn say(
-        runtime: &Runtime,
+        trees: &Trees,
         caller: Caller,
         bot: &BotId,
         run: AgUiRun,
@@ -59,9 +59,9 @@ impl ChatRun {
         idempotency_key: IdempotencyKey,
     ) -> Result<Self> {
         let to = thread::named(bot, &caller.origin()?, &run.thread_id);
-        let delivered = runtime.message_in(&caller, to, text, idempotency_key).await?;
+        let delivered = trees.message_in(&caller, to, text, idempotency_key).await?;
         let (accepted, after) = (delivered.accepted, delivered.after);
-        let mut chat = Self::follow(runtime, caller, run, accepted.thread_id, accepted.id, after).await?;
+        let mut chat = Self::follow(&trees.reads, caller, run, accepted.thread_id, accepted.id, after).await?;
         if accepted.delivery == Delivery::Steer {
             chat.message = MessageLocation::SteeredAfter { seq: after };
         }
@@ -70,7 +70,7 @@ impl ChatRun {
 
     /// Answers a run's interrupts, or stops its work if any was cancelled. A repeat changes nothing.
     pub async fn resume(
-        runtime: &Runtime,
+        trees: &Trees,
         caller: Caller,
         bot: &BotId,
         run: AgUiRun,
@@ -83,38 +83,38 @@ impl ChatRun {
         let unknown = || Fault::not_found("interrupt");
         for entry in [first].into_iter().chain(rest) {
             let id = entry.interrupt_id.parse::<InterruptId>()?.card;
-            let found = runtime.card(&caller, id).await?;
+            let found = trees.reads.card(&caller, id).await?;
             cards.push((entry, Some(found).filter(|_| id.root == card.root).ok_or_else(unknown)?));
         }
-        let tree = runtime.tree(&caller, card.root).await?;
+        let tree = trees.reads.tree(&caller, card.root).await?;
         let focus = topmost_in_thread(&tree, cards[0].1.assignment_id, thread)
             .filter(|_| seq <= tree.seq)
             .ok_or_else(unknown)?;
 
         if cards.iter().any(|(entry, _)| entry.status == Resolution::Cancelled) {
-            runtime.cancel(&caller, focus).await?;
+            trees.cancel(&caller, focus).await?;
         } else {
             let decisions = cards.iter().map(|(entry, card)| Ok((card.id, entry.decision(card)?)));
             for (id, decision) in decisions.collect::<Result<Vec<_>>>()? {
-                match runtime.act_on_card(&caller, id, decision, runtime.idempotency_keys().unkeyed()).await {
+                match trees.act_on_card(&caller, id, decision, trees.context.idempotency_keys().unkeyed()).await {
                     // The client must answer every interrupt, even one that has since been settled elsewhere.
                     Ok(_) | Err(Fault::Refused(Refusal::QuestionClosed)) => {}
                     Err(fault) => return Err(fault),
                 }
             }
         }
-        Self::follow(runtime, caller, run, thread, focus, seq).await
+        Self::follow(&trees.reads, caller, run, thread, focus, seq).await
     }
 
     async fn follow(
-        runtime: &Runtime,
+        reads: &TreeReads,
         caller: Caller,
         run: AgUiRun,
         thread: ThreadId,
         focus: AssignmentId,
         after: u32,
     ) -> Result<Self> {
-        let trail = TreeCursor::open(runtime, caller, focus.root).await?;
+        let trail = TreeCursor::open(reads, caller, focus.root).await?;
         let narrator = RunNarrator::new(focus, after);
         Ok(Self { run, thread, cursor: trail, narrator, message: MessageLocation::InFocus, finished: false })
     }

@@ -9,9 +9,9 @@ use wardroom_store::{Journal, MemoryDatabase};
 
 use super::{actor::MAX_QUEUED_FRAMES, *};
 use crate::{
+    Services,
     access::{Caller, IdempotencyKey, IdempotencyKeys, ServerSecrets},
     room::Rooms,
-    runtime::Runtime,
 };
 
 const OWNER: SeatId = SeatId(1);
@@ -25,9 +25,10 @@ fn with_room(test: impl AsyncFnOnce(std::sync::Arc<Rooms>, RoomId, IdempotencyKe
             }
         });
         let secrets = ServerSecrets { operator: "operator".into(), turn_key: "key".into() };
-        let runtime =
-            Runtime::new(Arbiter::current(), journal, crate::system_world(), Policy::default(), secrets).unwrap();
-        let (idempotency_key, rooms) = (runtime.idempotency_keys().unkeyed(), Rooms::new(runtime));
+        let services =
+            Services::new(Arbiter::current(), journal, crate::system_world(), Policy::default(), secrets).unwrap();
+        let idempotency_key = services.context.idempotency_keys().unkeyed();
+        let rooms = services.rooms;
         let new = serde_json::from_value(json!({"goal": "Dinner", "name": "Ann", "seats": 2})).unwrap();
         let room = rooms.open(&Caller::Operator, new, idempotency_key.clone(), "").await.unwrap().owner.room_id;
         test(rooms, room, idempotency_key).await;

@@ -7,7 +7,7 @@ use wardroom_core::Result;
 use wardroom_schema::{RootId, runtime::TreeView};
 
 use super::{frames, frames::AgUiRun, patch::Patch, tree_cursor::TreeCursor};
-use crate::{access::Caller, runtime::Runtime};
+use crate::{access::Caller, trees::TreeReads};
 
 pub struct TreeFeed {
     cursor: TreeCursor,
@@ -19,10 +19,10 @@ pub struct TreeFeed {
 }
 
 impl TreeFeed {
-    pub async fn open(runtime: &Runtime, caller: Caller, root: RootId, run: Option<AgUiRun>) -> Result<Self> {
+    pub async fn open(reads: &TreeReads, caller: Caller, root: RootId, run: Option<AgUiRun>) -> Result<Self> {
         // Reading a tree logs why its work is held up, so the snapshot says what a plain read would.
-        runtime.tree(&caller, root).await?;
-        Ok(Self { cursor: TreeCursor::open(runtime, caller, root).await?, sent: None, run, finished: false })
+        reads.tree(&caller, root).await?;
+        Ok(Self { cursor: TreeCursor::open(reads, caller, root).await?, sent: None, run, finished: false })
     }
 
     /// A reader that fell behind gets all that it missed in one delta.

@@ -38,7 +38,7 @@ impl Rooms {
     /// Wakes each room at its deadlines: to close briefs, take holds, end overdue calls, replace unresponsive owners
     /// and end the room. Never returns.
     pub async fn run_alarm_loop(&self) {
-        let world = self.runtime.world();
+        let world = self.context.world();
         let mut last = world.now();
         loop {
             self.alarm.next_check_at.store(i64::MAX, Ordering::SeqCst);
@@ -65,13 +65,13 @@ impl Rooms {
 
     /// Wakes the rooms that are due by `due_by`, and returns the next deadline after `now`.
     async fn wake_due_rooms(&self, due_by: Timestamp, now: Timestamp) -> Result<Option<Timestamp>> {
-        let due = stream::iter(self.runtime.store().rooms_due(due_by)?);
+        let due = stream::iter(self.context.store().rooms_due(due_by)?);
         due.for_each_concurrent(MAX_CONCURRENT_WAKES, async |room| {
             if let Err(fault) = self.wake(room).await.or_else(Fault::skip_damaged) {
                 tracing::error!(%room, %fault, "a room missed its deadline, and will be woken again");
             }
         })
         .await;
-        self.runtime.store().next_room_alarm(now)
+        self.context.store().next_room_alarm(now)
     }
 }

@@ -8,7 +8,7 @@ use wardroom_schema::{
 };
 
 use super::{Room, clerk::RoomTransaction, service::run_and_advance, table::WorkState};
-use crate::runtime::Runtime;
+use crate::context::RuntimeContext;
 
 pub const FIRST_SEAT: SeatId = SeatId(1);
 
@@ -36,11 +36,15 @@ pub fn claim_first_seat(tx: &mut RoomTransaction, credential: Text) {
 
 /// Makes the opener's seat a guest's if the credential behind its claim has expired or been revoked. Returns whether it
 /// did.
-pub fn drop_if_lapsed(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
+pub fn drop_if_lapsed(room: &mut Draft<Room>, context: &RuntimeContext) -> Result<bool> {
     let seat = match &room.work().claim {
-        Some(claim) if room.work().ended.is_none() && !runtime.has_access(&claim.credential)? => claim.seat,
+        Some(claim)
+            if room.work().ended.is_none() && !context.tokens().has_access(&claim.credential, &context.policy())? =>
+        {
+            claim.seat
+        }
         _ => return Ok(false),
     };
-    run_and_advance(room, runtime, |tx| Ok(tx.emit_public(Sender::Host, Act::Unclaim { seat })))?;
+    run_and_advance(room, context, |tx| Ok(tx.emit_public(Sender::Host, Act::Unclaim { seat })))?;
     Ok(true)
 }

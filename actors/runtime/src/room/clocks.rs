@@ -14,7 +14,7 @@ use super::{
     service::run_and_advance,
     table::{WorkStage, WorkState},
 };
-use crate::runtime::Runtime;
+use crate::context::RuntimeContext;
 
 /// How long the server must run before it ends a room whose `closes` fell in downtime, so that a wrong clock can be put
 /// right.
@@ -69,14 +69,14 @@ fn shift_since(world: &World, last: Timestamp, now: Timestamp) -> i64 {
 }
 
 /// Logs the downtime since the room's last event, and returns whether it did. Call it before emitting any other event.
-pub fn record_downtime(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
+pub fn record_downtime(room: &mut Draft<Room>, context: &RuntimeContext) -> Result<bool> {
     let work = room.work();
-    let world = runtime.world();
+    let world = context.world();
     let now = room.now();
     let millis = shift_since(world, room.public.at, now);
     if millis == 0 || work.ended.is_some() || !work.has_running_window() || work.is_due_to_end(world, now) {
         return Ok(false);
     }
-    run_and_advance(room, runtime, |tx| Ok(tx.emit_public(Sender::Host, Act::Shift { millis })))?;
+    run_and_advance(room, context, |tx| Ok(tx.emit_public(Sender::Host, Act::Shift { millis })))?;
     Ok(true)
 }

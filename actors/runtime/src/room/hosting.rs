@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     access::{Caller, IdempotencyKey},
-    runtime::{page_size, person_filter},
+    paging::{page_size, person_filter},
 };
 
 /// A picture is read from the journal, outside the room's actor.
@@ -38,7 +38,7 @@ impl Rooms {
     /// Reads the index, and wakes no actor.
     pub fn list(&self, caller: &Caller, query: RoomQuery) -> Result<RoomPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let mut rooms = self.runtime.store().rooms(&query, person_filter(caller)?.as_ref(), size + 1)?;
+        let mut rooms = self.context.store().rooms(&query, person_filter(caller)?.as_ref(), size + 1)?;
         let more = rooms.len() > size as usize;
         rooms.truncate(size as usize);
         Ok(RoomPage { next: if more { rooms.last().map(|last| last.id) } else { None }, rooms })
@@ -46,7 +46,7 @@ impl Rooms {
 
     fn authorize_opener(&self, caller: &Caller, room: RoomId) -> Result<ListedRoom> {
         let person = person_filter(caller)?;
-        let listed = self.runtime.store().room(room)?;
+        let listed = self.context.store().room(room)?;
         listed.filter(|room| person.is_none_or(|person| person == room.person)).ok_or(Fault::not_found("room"))
     }
 
@@ -105,7 +105,7 @@ impl Rooms {
     }
 
     pub fn picture(&self, room: RoomId, stem: &str, hash: Digest) -> Result<ExportedFile<Vec<u8>>> {
-        let (media_type, body) = self.runtime.store().room_media(room, hash)?.ok_or(Fault::not_found("picture"))?;
+        let (media_type, body) = self.context.store().room_media(room, hash)?.ok_or(Fault::not_found("picture"))?;
         Ok(ExportedFile {
             name: format!("{stem}.{}", media_type.trim_start_matches("image/")),
             media_type: media_type.into(),
@@ -138,9 +138,9 @@ impl Rooms {
         if let Some(reference) = &new.r#ref {
             check_text("a ref", reference, arrive::MAX_REF_CHARS)?;
         }
-        let (runtime, held) = (self.runtime.clone(), idempotency_key.clone());
+        let (context, held) = (self.context.clone(), idempotency_key.clone());
         let taken = self.transact(room, move |tx| {
-            let (_, seat) = seat_person(&runtime, tx, &new.name, None, &held)?;
+            let (_, seat) = seat_person(&context, tx, &new.name, None, &held)?;
             if let Some(r#ref) = new.r#ref {
                 tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, Act::Enrol { seat, r#ref });
             }
@@ -165,14 +165,14 @@ impl Rooms {
     ) -> Result<Invitation> {
         self.authorize_opener(caller, room)?;
         if idempotency_key.stored_answer::<RoomId>()?.is_none() {
-            let (runtime, idempotency_key) = (self.runtime.clone(), idempotency_key.clone());
+            let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
             let issued = self.transact_revoking(room, move |tx| {
                 if rotate {
                     invites::rotate(tx, Sender::Host);
                 }
                 tx.write(
                     invites::grants(room, &idempotency_key)
-                        .map(|(grant, secret)| runtime.tokens().mint(grant, &secret).1),
+                        .map(|(grant, secret)| context.tokens().mint(grant, &secret).1),
                 );
                 tx.write(idempotency_key.save_answer(&room));
                 Ok(())
@@ -201,14 +201,14 @@ impl Rooms {
             return Err(Refusal::not_allowed("only the operator can pass a seat's vault on to a new link").into());
         }
         if idempotency_key.stored_answer::<(RoomId, SeatId)>()?.is_none() {
-            let (runtime, idempotency_key) = (self.runtime.clone(), idempotency_key.clone());
-            let credential = runtime.tokens().credential(caller);
+            let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
+            let credential = context.tokens().credential(caller);
             let relinked = self.transact_revoking(room, move |tx| {
                 depart::revoke_person_token(tx, seat, keep_vault)?;
                 if as_me && tx.work().ended.is_none() {
                     claim::claim_first_seat(tx, credential);
                 }
-                issue_seat_token(&runtime, tx, seat, &idempotency_key);
+                issue_seat_token(&context, tx, seat, &idempotency_key);
                 Ok(())
             });
             relinked.await?;
@@ -228,7 +228,7 @@ impl Rooms {
         let (done, deleted) = oneshot::channel();
         let append = Append { extension: None, writes: vec![Write::DeleteRoom { room }] };
         // This callback runs even if the caller has gone.
-        self.runtime.journal().submit(append, move |committed| {
+        self.context.journal().submit(append, move |committed| {
             if committed.is_ok() {
                 forget();
             }

@@ -94,7 +94,7 @@ impl Rooms {
             return Ok(invitation(&idempotency_key, base));
         }
         let rotates = new.rotate && had_ended.is_none();
-        let runtime = self.runtime.clone();
+        let context = self.context.clone();
         let bearer = bearer.to_owned();
         let lent = self.transact_revoking(room, move |tx| {
             let has_ended = tx.work().ended.is_some();
@@ -111,7 +111,7 @@ impl Rooms {
                 Some(event) => IdempotencyKey::derived(&format!("{bearer} {event}")),
                 None => IdempotencyKey::derived(&bearer),
             };
-            tx.write(grants(room, &secrets).map(|(grant, secret)| runtime.tokens().lend(lender, grant, &secret)));
+            tx.write(grants(room, &secrets).map(|(grant, secret)| context.tokens().lend(lender, grant, &secret)));
             Ok(secrets)
         });
         Ok(invitation(&lent.await?, base))

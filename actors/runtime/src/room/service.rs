@@ -28,8 +28,8 @@ use super::{
 };
 use crate::{
     access::{Caller, IdempotencyKey, RateLimiter},
+    context::RuntimeContext,
     feed::{FeedConnection, Feeds},
-    runtime::Runtime,
     shell::Registry,
 };
 
@@ -37,7 +37,7 @@ const DEFAULT_PAGE_SIZE: u32 = 200;
 const MAX_PAGE_SIZE: u32 = 1000;
 
 pub struct Rooms {
-    pub(super) runtime: Runtime,
+    pub(super) context: RuntimeContext,
     pub(super) rooms: Registry<Room>,
     pub(crate) feeds: Feeds,
     pub(super) alarm: Arc<Alarm>,
@@ -49,11 +49,11 @@ pub struct Rooms {
 
 impl Rooms {
     /// The rooms' actors and their feeds run on the runtime's arbiter. Nothing is read until a room is asked for.
-    pub fn new(runtime: Runtime) -> Arc<Self> {
-        let feeds = Feeds::new(runtime.arbiter().clone(), runtime.world().clone());
+    pub(crate) fn new(context: RuntimeContext) -> Self {
+        let feeds = Feeds::new(context.arbiter().clone(), context.world().clone());
         let alarm = Arc::new(Alarm::default());
         let publish = {
-            let (runtime, feeds, alarm) = (runtime.clone(), feeds.clone(), alarm.clone());
+            let (context, feeds, alarm) = (context.clone(), feeds.clone(), alarm.clone());
             move |summary| {
                 let committed = match summary {
                     RoomUpdate::Committed(committed) => committed,
@@ -61,30 +61,25 @@ impl Rooms {
                     RoomUpdate::Slept(room) => return feeds.suspend(room),
                 };
                 if committed.revoked_tokens {
-                    runtime.tokens().evict_room(committed.public.room);
+                    context.tokens().evict_room(committed.public.room);
                     feeds.recheck_tokens(committed.public.room);
                 }
                 if committed.wrote_outbox {
-                    runtime.supervisor().state().request_outbox_delivery();
-                    runtime.supervisor().wake();
+                    context.supervisor().request_outbox_delivery();
                 }
                 alarm.note_deadline(committed.public.work.next_alarm());
                 feeds.publish(&committed);
             }
         };
-        let (arbiter, journal, world) = (runtime.arbiter().clone(), runtime.journal().clone(), runtime.world().clone());
-        let rooms = Registry::new(arbiter, journal, world, publish);
-        let rooms = Arc::new(Self {
-            runtime,
-            rooms,
+        Self {
+            rooms: Registry::new(&context, publish),
+            context,
             feeds,
             alarm,
             viewer_rate_limiter: RateLimiter::default(),
             watcher_rate_limiter: RateLimiter::default(),
             booking_lock: Default::default(),
-        });
-        rooms.runtime.attach_rooms(&rooms);
-        rooms
+        }
     }
 
     /// Opens a room. `base` is the base URL of the links in the answer, here and in `join`.
@@ -95,7 +90,7 @@ impl Rooms {
         idempotency_key: IdempotencyKey,
         base: &str,
     ) -> Result<OpenedRoom> {
-        let credential = new.as_me.then(|| self.runtime.tokens().credential(caller));
+        let credential = new.as_me.then(|| self.context.tokens().credential(caller));
         let claim = move |tx: &mut RoomTransaction| {
             if let Some(credential) = credential {
                 claim::claim_first_seat(tx, credential);
@@ -121,10 +116,10 @@ impl Rooms {
         idempotency_key: IdempotencyKey,
         furnish: impl FnOnce(&mut RoomTransaction) -> Result<(), Refusal> + Send + 'static,
     ) -> Result<(RoomId, SeatId)> {
-        let runtime = self.runtime.clone();
-        let room_id = RoomId(runtime.world().id());
-        let host = Signer::new(room_id, Sender::Host, runtime.world().random());
-        let charter = arrive::build_charter(&new, &runtime.policy(), host.public_key(), runtime.world().now())?;
+        let context = self.context.clone();
+        let room_id = RoomId(context.world().id());
+        let host = Signer::new(room_id, Sender::Host, context.world().random());
+        let charter = arrive::build_charter(&new, &context.policy(), host.public_key(), context.world().now())?;
         let first = host.sign(self.new_stamp(), Audience::Room, None, Act::Charter(charter));
         let opened = host.sign(self.new_stamp(), Audience::Host, None, Act::Open { person, r#ref: new.r#ref, request });
         let created = self.rooms.create(room_id, first, move |room| {
@@ -132,10 +127,10 @@ impl Rooms {
             room.write([host.key_write()]);
             room.write(
                 invites::grants(room_id, &idempotency_key)
-                    .map(|(grant, secret)| runtime.tokens().mint(grant, &secret).1),
+                    .map(|(grant, secret)| context.tokens().mint(grant, &secret).1),
             );
-            run_and_advance(room, &runtime, |tx| {
-                let place = seat_person(&runtime, tx, &new.name, None, &idempotency_key)?;
+            run_and_advance(room, &context, |tx| {
+                let place = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
                 furnish(tx).map(|()| place)
             })
         });
@@ -144,7 +139,7 @@ impl Rooms {
 
     /// The room to which an invite admits its bearer.
     pub fn invited_to(&self, invite: &str) -> Result<Option<RoomId>> {
-        Ok(match self.runtime.tokens().identify(invite)?.as_ref().and_then(|caller| caller.grant()) {
+        Ok(match self.context.tokens().identify(invite)?.as_ref().and_then(|caller| caller.grant()) {
             Some(Grant::Invite { room_id }) => Some(*room_id),
             _ => None,
         })
@@ -161,15 +156,15 @@ impl Rooms {
             Some(place) => place,
             None => {
                 self.refresh(admission.room).await?;
-                let (runtime, idempotency_key) = (self.runtime.clone(), idempotency_key.clone());
+                let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
                 let joined = self.rooms.command(admission.room, move |room| {
                     if !admission.is_valid(room.work()) {
                         return Err(Fault::Revoked);
                     }
-                    run_and_advance(room, &runtime, |tx| {
+                    run_and_advance(room, &context, |tx| {
                         tx.work().check_open(tx.now())?;
                         invites::check_joins(tx.work())?;
-                        seat_person(&runtime, tx, &name, public_key, &idempotency_key)
+                        seat_person(&context, tx, &name, public_key, &idempotency_key)
                     })
                 });
                 joined.await?
@@ -282,11 +277,11 @@ impl Rooms {
         mut rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T> {
         loop {
-            let runtime = self.runtime.clone();
+            let context = self.context.clone();
             // Catching up takes a commit of its own, since the rule may refuse.
-            let ran = self.rooms.command(room, move |room| match catch_up(room, &runtime)? {
+            let ran = self.rooms.command(room, move |room| match catch_up(room, &context)? {
                 true => Ok(ControlFlow::Continue(rule)),
-                false => run_and_advance(room, &runtime, rule).map(ControlFlow::Break),
+                false => run_and_advance(room, &context, rule).map(ControlFlow::Break),
             });
             match ran.await? {
                 ControlFlow::Continue(unused) => rule = unused,
@@ -297,8 +292,8 @@ impl Rooms {
 
     /// Brings a room's timers and `room.opener` up to date, for a caller that does not go through `transact`.
     pub(super) async fn refresh(&self, room: RoomId) -> Result<()> {
-        let runtime = self.runtime.clone();
-        self.rooms.command(room, move |room| catch_up(room, &runtime).map(drop)).await
+        let context = self.context.clone();
+        self.rooms.command(room, move |room| catch_up(room, &context).map(drop)).await
     }
 
     /// Like `transact`, for a rule that may revoke tokens. An ended room logs no event, so no `RoomUpdate` reports the
@@ -308,10 +303,10 @@ impl Rooms {
         room: RoomId,
         rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T> {
-        let (runtime, feeds) = (self.runtime.clone(), self.feeds.clone());
+        let (context, feeds) = (self.context.clone(), self.feeds.clone());
         let acted = self.transact(room, move |tx| {
             let answer = rule(tx)?;
-            Ok((answer, tx.work().ended.map(|_| RecheckTokensOnDrop { runtime, feeds, room })))
+            Ok((answer, tx.work().ended.map(|_| RecheckTokensOnDrop { context, feeds, room })))
         });
         Ok(acted.await?.0)
     }
@@ -323,7 +318,7 @@ impl Rooms {
             return Err(Refusal::invalid(format!("limit is from 1 to {MAX_PAGE_SIZE}")).into());
         }
         let stream = room.to_string();
-        let mut links = self.runtime.store().checked_links(Log::Rooms, &stream, query.after.unwrap_or(0), size + 1)?;
+        let mut links = self.context.store().checked_links(Log::Rooms, &stream, query.after.unwrap_or(0), size + 1)?;
         let more = links.len() > size as usize;
         links.truncate(size as usize);
         let entry = |link: &Link| {
@@ -353,22 +348,22 @@ impl Rooms {
         if viewer.seat().is_some() {
             self.refresh(room).await?;
         }
-        Ok((room, self.follow(room, viewer).await?.bound_to_token(token, self.runtime.store().clone())?))
+        Ok((room, self.follow(room, viewer).await?.bound_to_token(token, self.context.store().clone())?))
     }
 
     /// Counts one request against `limits.seat_rate`.
     pub fn check_rate(&self, room: RoomId, viewer: Viewer) -> Result<(), Refusal> {
         self.viewer_rate_limiter.admit(
             (room, viewer),
-            self.runtime.policy().limits.seat_rate,
-            self.runtime.world().monotonic(),
+            self.context.policy().limits.seat_rate,
+            self.context.world().monotonic(),
         )
     }
 
     /// Counts one request by a watcher's token. Each token has its own rate, so that one link's readers hold up no
     /// other's.
     pub fn check_watcher_rate(&self, token: TokenId) -> Result<(), Refusal> {
-        self.watcher_rate_limiter.admit(token, self.runtime.policy().limits.seat_rate, self.runtime.world().monotonic())
+        self.watcher_rate_limiter.admit(token, self.context.policy().limits.seat_rate, self.context.world().monotonic())
     }
 
     pub(crate) fn awake_count(&self) -> usize {
@@ -377,21 +372,21 @@ impl Rooms {
 
     /// Returns a callback that drops everything held in memory for a deleted room.
     pub(crate) fn forget_callback(&self, room: RoomId) -> impl FnOnce() + Send + use<> {
-        let (runtime, rooms, feeds) = (self.runtime.clone(), self.rooms.clone(), self.feeds.clone());
+        let (context, rooms, feeds) = (self.context.clone(), self.rooms.clone(), self.feeds.clone());
         move || {
-            runtime.tokens().evict_room(room);
+            context.tokens().evict_room(room);
             rooms.forget(room);
             feeds.recheck_tokens(room);
         }
     }
 
     /// Ends every open feed, and any that is opened later.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.feeds.close();
     }
 
     fn new_stamp(&self) -> EventStamp {
-        EventStamp::new(self.runtime.world().random())
+        EventStamp::new(self.context.world().random())
     }
 }
 
@@ -401,56 +396,56 @@ const SEAT_LABEL: &str = "seat";
 /// Rechecks a room's tokens when dropped. It is returned in a command's answer, so that the recheck follows the commit
 /// even if the caller has gone.
 struct RecheckTokensOnDrop {
-    runtime: Runtime,
+    context: RuntimeContext,
     feeds: Feeds,
     room: RoomId,
 }
 
 impl Drop for RecheckTokensOnDrop {
     fn drop(&mut self) {
-        self.runtime.tokens().evict_room(self.room);
+        self.context.tokens().evict_room(self.room);
         self.feeds.recheck_tokens(self.room);
     }
 }
 
 /// Logs any downtime or lapsed claim since the room's last event. Returns whether it logged anything.
-fn catch_up(room: &mut Draft<Room>, runtime: &Runtime) -> Result<bool> {
-    Ok(clocks::record_downtime(room, runtime)? | claim::drop_if_lapsed(room, runtime)?)
+fn catch_up(room: &mut Draft<Room>, context: &RuntimeContext) -> Result<bool> {
+    Ok(clocks::record_downtime(room, context)? | claim::drop_if_lapsed(room, context)?)
 }
 
 pub(super) fn run_and_advance<T>(
     room: &mut Draft<Room>,
-    runtime: &Runtime,
+    context: &RuntimeContext,
     rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal>,
 ) -> Result<T> {
-    let live_token = |person: &Person| runtime.tokens().live_token(person);
-    let mut tx = RoomTransaction::new(room, runtime.world(), runtime.policy(), &live_token);
+    let live_token = |person: &Person| context.tokens().live_token(person);
+    let mut tx = RoomTransaction::new(room, context.world(), context.policy(), &live_token);
     let answer = rule(&mut tx)?;
     advance(&mut tx);
     Ok(answer)
 }
 
 pub(super) fn seat_person(
-    runtime: &Runtime,
+    context: &RuntimeContext,
     tx: &mut RoomTransaction,
     name: &str,
     own_key: Option<PublicKey>,
     idempotency_key: &IdempotencyKey,
 ) -> Result<(RoomId, SeatId), Refusal> {
     let seat = arrive::join(tx, name, own_key)?;
-    issue_seat_token(runtime, tx, seat, idempotency_key);
+    issue_seat_token(context, tx, seat, idempotency_key);
     Ok((tx.public.room, seat))
 }
 
 /// Stores the token that `seated` returns.
 pub(super) fn issue_seat_token(
-    runtime: &Runtime,
+    context: &RuntimeContext,
     tx: &mut RoomTransaction,
     seat: SeatId,
     idempotency_key: &IdempotencyKey,
 ) {
     let room_id = tx.public.room;
-    let (_, token) = runtime.tokens().mint(Grant::Seat { room_id, seat }, &idempotency_key.derive_token(SEAT_LABEL));
+    let (_, token) = context.tokens().mint(Grant::Seat { room_id, seat }, &idempotency_key.derive_token(SEAT_LABEL));
     tx.write([token].into_iter().chain(idempotency_key.save_answer(&(room_id, seat))));
 }
 

@@ -16,6 +16,7 @@ use super::{
     actor::{CommandOutcome, DropState, Shell, StreamCommand},
     read_history,
 };
+use crate::context::RuntimeContext;
 
 pub struct Registry<S: Stream>(pub(super) Arc<RegistryInner<S>>);
 
@@ -60,13 +61,14 @@ impl<S: Stream> Clone for Registry<S> {
 
 impl<S: Stream> Registry<S> {
     /// `publish` runs on the arbiter after each commit, in order, and before the command is answered.
-    pub fn new(
-        arbiter: ArbiterHandle,
-        journal: Journal,
-        world: World,
-        publish: impl Fn(S::Summary) + Send + Sync + 'static,
-    ) -> Self {
-        Self(Arc::new(RegistryInner { awake: DashMap::new(), arbiter, journal, world, publish: Box::new(publish) }))
+    pub(crate) fn new(context: &RuntimeContext, publish: impl Fn(S::Summary) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(RegistryInner {
+            awake: DashMap::new(),
+            arbiter: context.arbiter().clone(),
+            journal: context.journal().clone(),
+            world: context.world().clone(),
+            publish: Box::new(publish),
+        }))
     }
 
     /// Runs `decide` on the stream, and answers once all that it saw and emitted is durable.

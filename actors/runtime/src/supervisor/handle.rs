@@ -1,5 +1,4 @@
-//! The actor around `SupervisorState`: it wakes on a commit or at the next deadline,
-//! and starts the actions that are due.
+//! What the rest of the runtime may tell and ask the supervisor. Answers follow committed events alone.
 
 use std::{
     collections::BTreeMap,
@@ -7,22 +6,21 @@ use std::{
     time::Duration,
 };
 
-use actix::{Actor, AsyncContext, Context, SpawnHandle, StreamHandler};
-use tokio::sync::{Notify, oneshot};
-use wardroom_admission::{ClaimId, SupervisorAction, SupervisorState};
-use wardroom_core::{Result, lock, policy::Policy, world::World};
-use wardroom_schema::{AssignmentId, Person, RootId, TokenId, runtime::Origin};
-use wardroom_tree::CommitSummary;
-
-use crate::{
-    access::IdempotencyKey,
-    notifier::Notifier,
-    runtime::{Handover, Runtime},
+use tokio::sync::Notify;
+use wardroom_admission::{ClaimId, SupervisorState};
+use wardroom_core::{Result, index::OpenWait, lock, policy::Policy, world::World};
+use wardroom_schema::{
+    AssignmentId, BotId, Person, RootId, Text, ThreadId, TurnId,
+    runtime::{BotLoad, Origin, WaitKind},
 };
+use wardroom_tree::{ActiveAssignment, CommitSummary};
+
+use super::Claimant;
+use crate::notifier::{Notifier, Subscription};
 
 /// What a long poll waits on.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum PollTopic {
+pub(crate) enum PollTopic {
     /// Any event of a tree.
     Tree(RootId),
     /// An assignment ending, parking or having a card decided.
@@ -36,37 +34,62 @@ impl PollTopic {
     }
 }
 
-pub struct Claimant {
-    pub worker: Option<TokenId>,
-    pub idempotency_key: IdempotencyKey,
-    pub answer: oneshot::Sender<Result<Handover>>,
-}
-
-/// What the supervisor shares with the trees and the API. They access its state directly, but only it runs actions.
-pub struct SupervisorHandle {
-    pub world: World,
-    pub topics: Notifier<PollTopic>,
-    pub claimants: Mutex<BTreeMap<ClaimId, Claimant>>,
+pub(crate) struct SupervisorHandle {
+    pub(super) world: World,
+    /// Locked before `state` whenever both are.
+    pub(super) claimants: Mutex<BTreeMap<ClaimId, Claimant>>,
+    pub(super) wakeup: Notify,
+    topics: Notifier<PollTopic>,
     policy: Mutex<Arc<Policy>>,
     state: Mutex<SupervisorState>,
-    wakeup: Notify,
 }
 
+/// Withdraws a claim when its request is dropped.
+pub(crate) struct ClaimGuard<'a>(&'a SupervisorHandle, ClaimId);
+
+impl Drop for ClaimGuard<'_> {
+    fn drop(&mut self) {
+        let mut claimants = lock(&self.0.claimants);
+        claimants.remove(&self.1);
+        self.0.state().withdraw_claim(self.1);
+    }
+}
+
+/// What changes the supervisor's state.
 impl SupervisorHandle {
     pub fn new(world: World, policy: Policy) -> Self {
-        let policy = Mutex::new(Arc::new(policy));
         Self {
             world,
-            topics: Notifier::default(),
             claimants: Mutex::default(),
-            policy,
-            state: Mutex::default(),
             wakeup: Notify::new(),
+            topics: Notifier::default(),
+            policy: Mutex::new(Arc::new(policy)),
+            state: Mutex::default(),
         }
     }
 
-    pub fn policy(&self) -> Arc<Policy> {
-        lock(&self.policy).clone()
+    pub(super) fn state(&self) -> MutexGuard<'_, SupervisorState> {
+        lock(&self.state)
+    }
+
+    /// Tells the supervisor of the open waits at boot, since their trees may commit nothing then.
+    pub fn restore_waits(&self, waits: &[OpenWait]) {
+        let mut state = self.state();
+        for wait in waits {
+            state.restore_wait(wait);
+        }
+    }
+
+    /// Call once every live tree has reconciled. Nothing is admitted before.
+    pub fn start_scheduling(&self) {
+        let policy = self.policy();
+        self.state().start_scheduling(self.world.monotonic(), &policy);
+    }
+
+    /// Ends every long poll and every claim.
+    pub fn close(&self) {
+        self.topics.close();
+        self.drop_claims();
     }
 
     /// Replaces the policy. Returns whether the new one differs.
@@ -79,10 +102,6 @@ impl SupervisorHandle {
         self.state().policy_changed();
         self.wake();
         differs
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, SupervisorState> {
-        lock(&self.state)
     }
 
     /// Wakes the supervisor. Calls made before it next runs are merged, so a batch of commits is admitted as a batch.
@@ -117,67 +136,110 @@ impl SupervisorHandle {
             self.topics.notify(topic);
         }
     }
-}
 
-pub struct Supervisor {
-    runtime: Runtime,
-    timer: Option<(Duration, SpawnHandle)>,
-}
-
-struct SupervisorWakeup;
-
-impl Supervisor {
-    pub fn new(runtime: Runtime) -> Self {
-        Self { runtime, timer: None }
-    }
-
-    fn run(&mut self, context: &mut Context<Self>) {
-        let supervisor = self.runtime.supervisor();
-        let now = supervisor.world.monotonic();
-        let policy = supervisor.policy();
-        let mut claimants = lock(&supervisor.claimants);
-        let (actions, next) = supervisor.state().poll(now, supervisor.world.now(), &policy);
-        for action in actions {
-            // Taken under the same lock as the poll, so that a claim is either withdrawn or served.
-            let claimant =
-                if let SupervisorAction::Dispatch(claim, _) = &action { claimants.remove(claim) } else { None };
-            actix::spawn(self.runtime.clone().run_action(action, claimant));
-        }
+    /// Queues a claim until the monotonic time `until`, if `check` passes. The check runs under the claims' lock, so a
+    /// claim that passed it before a shutdown or a reload is among those that `drop_claims` drops.
+    pub fn add_claim(
+        &self,
+        claimant: Claimant,
+        bots: Vec<BotId>,
+        max_turns: usize,
+        until: Duration,
+        check: impl FnOnce() -> Result<()>,
+    ) -> Result<ClaimGuard<'_>> {
+        let mut claimants = lock(&self.claimants);
+        check()?;
+        let id = self.state().add_claim(bots, max_turns, until, self.world.now());
+        claimants.insert(id, claimant);
         drop(claimants);
-        if let Some(next) = next.filter(|next| self.timer.is_none_or(|(set, _)| *next < set)) {
-            self.timer.map(|(_, timer)| context.cancel_future(timer));
-            let timer = context.run_later(next.saturating_sub(now), |supervisor, context| {
-                supervisor.timer = None;
-                supervisor.run(context);
-            });
-            self.timer = Some((next, timer));
+        self.wake();
+        Ok(ClaimGuard(self, id))
+    }
+
+    /// Drops every waiting claim unanswered.
+    pub fn drop_claims(&self) {
+        lock(&self.claimants).clear();
+    }
+
+    /// Ends the reservation of an admitted assignment, once its tree has answered. One that `can_never_start` also leaves
+    /// the queue.
+    pub fn finish_dispatch(&self, id: AssignmentId, can_never_start: bool) {
+        let policy = self.policy();
+        let mut state = self.state();
+        if can_never_start {
+            state.forget(id);
         }
-        self.runtime.world().expect_timer(self.timer.map(|(due, _)| due));
+        state.dispatched(id, self.world.monotonic(), &policy);
+        self.wake();
+    }
+
+    /// Queues an assignment that turned out unable to share another's answer.
+    pub fn refuse_join(&self, follower: AssignmentId) {
+        let policy = self.policy();
+        self.state().refuse_join(follower, self.world.monotonic(), &policy);
+        self.wake();
+    }
+
+    pub fn renew_lease(&self, turn: TurnId, activity: bool) {
+        self.state().renew_lease(turn, activity, self.world.monotonic());
+    }
+
+    pub fn request_outbox_delivery(&self) {
+        self.state().request_outbox_delivery();
+        self.wake();
     }
 }
 
-impl Actor for Supervisor {
-    type Context = Context<Self>;
-
-    fn started(&mut self, context: &mut Context<Self>) {
-        context.add_stream(futures_util::stream::unfold(self.runtime.supervisor().clone(), |supervisor| async {
-            supervisor.wakeup.notified().await;
-            Some((SupervisorWakeup, supervisor))
-        }));
+/// What reads the supervisor's state.
+impl SupervisorHandle {
+    pub fn policy(&self) -> Arc<Policy> {
+        lock(&self.policy).clone()
     }
 
-    /// Without the supervisor nothing is admitted and no deadline fires,
-    /// so the server must stop reporting that it is ready.
-    fn stopped(&mut self, _: &mut Context<Self>) {
-        if self.runtime.is_ready() {
-            tracing::error!("the supervisor stopped; restart the server");
-            self.runtime.close();
-        }
+    pub fn subscribe(&self, topic: PollTopic) -> Subscription<PollTopic> {
+        self.topics.subscribe(topic)
     }
-}
 
-impl StreamHandler<SupervisorWakeup> for Supervisor {
-    fn handle(&mut self, _: SupervisorWakeup, context: &mut Context<Self>) {
-        self.run(context);
+    /// Whether no assignment is live and nothing is reserved.
+    pub fn is_idle(&self) -> bool {
+        self.state().is_empty()
+    }
+
+    pub fn bot_loads(&self, policy: &Policy) -> Vec<BotLoad> {
+        self.state().loads(policy)
+    }
+
+    pub fn missing_bots(&self, policy: &Policy) -> Vec<BotId> {
+        self.state().missing_bots(policy)
+    }
+
+    /// What keeps a ready assignment from starting.
+    pub fn wait_reason(&self, id: AssignmentId, policy: &Policy) -> Option<(WaitKind, Text)> {
+        self.state().wait_reason(id, policy)
+    }
+
+    pub fn live_roots(&self) -> Vec<RootId> {
+        self.state().live_roots()
+    }
+
+    pub fn live_in(&self, thread: ThreadId) -> Vec<AssignmentId> {
+        self.state().live_in(thread).collect()
+    }
+
+    pub fn has_live_work(&self, thread: ThreadId) -> bool {
+        self.state().live_in(thread).next().is_some()
+    }
+
+    /// Up to `limit` of the assignments that a conversation has handed out and awaits.
+    pub fn awaited_by(&self, thread: ThreadId, limit: usize) -> Vec<AssignmentId> {
+        self.state().awaited_by(thread).take(limit).collect()
+    }
+
+    pub fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {
+        self.state().active_in_thread(thread)
+    }
+
+    pub fn waits_on(&self, waiter: ThreadId, on: ThreadId) -> bool {
+        self.state().waits_on(waiter, on)
     }
 }

@@ -1,24 +1,36 @@
 //! Calling a tool. Whatever a bot sends, it gets `{ok: true, ...}` or a refusal that says what to do instead.
 
+mod catalog;
+mod models;
+mod rooms;
+mod units;
+mod waits;
+
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, Refusal, TurnId,
     runtime::{
-        AnswerQuestion, Assignee, Card, Coordinate, Empty, ListThreads, NamedThread, Origin, Receipt, Record,
-        ReplyChoice, SelectComputer, Speaker, StartThread, StatusQuery, ThreadChoice, Tool, ToolList,
+        AnswerQuestion, Assignee, Coordinate, Empty, ListThreads, NamedThread, Origin, Receipt, Record, ReplyChoice,
+        SelectComputer, Speaker, StartThread, StatusQuery, ThreadChoice, Tool, ToolList,
     },
     unit::UnitRole,
 };
 use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, HandOff, TreeTransaction};
 
-use super::{Runtime, not_found_as, surface, turns::run_and_save_answer};
-use crate::access::{Caller, IdempotencyKey};
+use crate::{
+    access::{Caller, IdempotencyKey},
+    context::RuntimeContext,
+    room::Rooms,
+    trees::{TreeActors, Trees, not_found_as, receipts, run_and_save_answer},
+    unit::UnitRegistry,
+};
 
 /// A tool lists at most this many things, since a model reads them all.
 const MAX_LISTED_ITEMS: usize = 100;
-const MAX_LISTED_QUESTIONS: usize = 20;
 
 /// One tool call, by a turn that was still running when last checked.
 struct TurnToolCall<'a> {
@@ -34,7 +46,7 @@ struct ToolCaller {
     unit_role: Option<UnitRole>,
 }
 
-pub(super) fn parse_args<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
+fn parse_args<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
     if !args.is_object() {
         return Err(Refusal::invalid("a tool's arguments are a JSON object"));
     }
@@ -42,16 +54,37 @@ pub(super) fn parse_args<T: DeserializeOwned>(args: Value) -> Result<T, Refusal>
         .map_err(|error| Refusal::invalid(format!("{error}; see this tool's input_schema")))
 }
 
-pub(super) fn receipts(receipts: &[Receipt]) -> Value {
-    json!({ "ok": true, "receipts": receipts })
+/// The service that lists and runs a turn's tools, which reach trees, rooms and units.
+#[derive(Clone)]
+pub struct Tools {
+    context: RuntimeContext,
+    actors: TreeActors,
+    trees: Trees,
+    rooms: Arc<Rooms>,
+    units: UnitRegistry,
+    allowances: Arc<models::Allowances>,
+    wait_locks: Arc<waits::WaitLocks>,
 }
 
-impl Runtime {
+impl Tools {
+    pub(crate) fn new(trees: Trees, rooms: Arc<Rooms>, units: UnitRegistry) -> Self {
+        Self {
+            context: trees.context.clone(),
+            actors: trees.actors.clone(),
+            trees,
+            rooms,
+            units,
+            allowances: Arc::default(),
+            wait_locks: Arc::default(),
+        }
+    }
+
     pub async fn tools(&self, caller: &Caller, turn: TurnId) -> Result<ToolList> {
-        self.in_turn(caller, turn, false, move |tx| {
-            Ok(ToolList { tools: surface::tools(tx.policy, &tx.running_assignment(turn)?.work)? })
-        })
-        .await
+        self.actors
+            .in_turn(caller, turn, false, move |tx| {
+                Ok(ToolList { tools: catalog::tools(tx.policy, &tx.running_assignment(turn)?.work)? })
+            })
+            .await
     }
 
     /// Calls a tool. Fails only if the turn is not the caller's or is over, or on a server fault.
@@ -83,14 +116,14 @@ impl Runtime {
         let tool = name.parse().map_err(|_| unknown())?;
         // This tool is offered to every bot and called most, so it takes just one command to the tree.
         if tool == Tool::CoordinateBots {
-            return self.coordinate(call, self.hand_off(parse_args(args)?)?).await;
+            return self.coordinate(call, self.actors.hand_off(parse_args(args)?)?).await;
         }
         let (sender, turn, idempotency_key) = (self.tool_caller(call).await?, call.turn, call.idempotency_key.clone());
-        if !surface::is_offered(&self.policy(), &sender.assignee, sender.unit_role, tool)? {
+        if !catalog::is_offered(&self.context.policy(), &sender.assignee, sender.unit_role, tool)? {
             return Err(unknown().into());
         }
         match tool {
-            Tool::CoordinateBots => self.coordinate(call, self.hand_off(parse_args(args)?)?).await,
+            Tool::CoordinateBots => self.coordinate(call, self.actors.hand_off(parse_args(args)?)?).await,
             Tool::AssignmentStatus => self.status(&sender, parse_args(args)?).await,
             Tool::StartThread => {
                 let StartThread { message, report_back, done_when, model_selection: model } = parse_args(args)?;
@@ -101,13 +134,13 @@ impl Runtime {
                 let reply = Some(if report_back == Some(true) { ReplyChoice::Resume } else { ReplyChoice::None });
                 let (bot_ids, thread) = (vec![sender.assignee.bot], Some(ThreadChoice::New.to_string()));
                 let args = Coordinate { bot_ids, message, thread, reply, done_when, ..Coordinate::default() };
-                self.coordinate(call, HandOff { model, ..self.hand_off(args)? }).await
+                self.coordinate(call, HandOff { model, ..self.actors.hand_off(args)? }).await
             }
             Tool::ListBots => {
                 let Empty {} = parse_args(args)?;
-                let policy = self.policy();
+                let policy = self.context.policy();
                 let own = policy.bot(&sender.assignee.bot)?;
-                let mut bots = self.supervisor().state().loads(&policy);
+                let mut bots = self.context.supervisor().bot_loads(&policy);
                 bots.retain(|bot| bot.id != sender.assignee.bot && own.may_reach(&bot.id));
                 Ok(json!({ "ok": true, "bots": bots }))
             }
@@ -137,39 +170,44 @@ impl Runtime {
             Tool::ListThreads => self.list_threads(&sender, parse_args(args)?),
             Tool::CloseThread => {
                 let NamedThread { thread_id } = parse_args(args)?;
-                let thread = self.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?;
-                let runtime = self.clone();
-                self.in_turn(call.caller, turn, true, move |tx| {
-                    let busy = runtime.supervisor().state().live_in(thread_id).next().is_some();
-                    run_and_save_answer(tx, &idempotency_key, |tx| {
-                        tx.close_thread(turn, &thread, busy).map(|()| json!({ "ok": true }))
+                let thread = self.context.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?;
+                let supervisor = self.context.supervisor().clone();
+                self.actors
+                    .in_turn(call.caller, turn, true, move |tx| {
+                        let busy = supervisor.has_live_work(thread_id);
+                        run_and_save_answer(tx, &idempotency_key, |tx| {
+                            tx.close_thread(turn, &thread, busy).map(|()| json!({ "ok": true }))
+                        })
                     })
-                })
-                .await
+                    .await
             }
             Tool::SelectComputer => {
                 let SelectComputer { computer } = parse_args(args)?;
                 let next =
                     "It is yours from this assignment's next turn. End this turn with `continue` to wait for it.";
                 let answer = json!({ "ok": true, "computer": computer, "next": next });
-                self.in_turn(call.caller, turn, true, move |tx| {
-                    run_and_save_answer(tx, &idempotency_key, |tx| tx.select_resource(turn, computer).map(|()| answer))
-                })
-                .await
+                self.actors
+                    .in_turn(call.caller, turn, true, move |tx| {
+                        run_and_save_answer(tx, &idempotency_key, |tx| {
+                            tx.select_resource(turn, computer).map(|()| answer)
+                        })
+                    })
+                    .await
             }
             Tool::RetryThread => {
                 let NamedThread { thread_id } = parse_args(args)?;
-                self.retry_thread(call.caller, turn, sender.origin, thread_id, idempotency_key).await
+                self.trees.retry_thread(call.caller, turn, sender.origin, thread_id, idempotency_key).await
             }
             Tool::ListQuestions => {
                 let Empty {} = parse_args(args)?;
-                let runtime = self.clone();
-                self.in_turn(call.caller, turn, true, move |tx| {
-                    let n = tx.running_assignment(turn)?.id.n;
-                    tx.check_speaks_for_person(n)?;
-                    Ok(json!({ "ok": true, "questions": runtime.questions_for(tx, n)? }))
-                })
-                .await
+                let reads = self.trees.reads.clone();
+                self.actors
+                    .in_turn(call.caller, turn, true, move |tx| {
+                        let n = tx.running_assignment(turn)?.id.n;
+                        tx.check_speaks_for_person(n)?;
+                        Ok(json!({ "ok": true, "questions": reads.questions_for(tx, n)? }))
+                    })
+                    .await
             }
             Tool::SubmitWork | Tool::SubmitReview => self.submit(call.caller, turn, tool, args, idempotency_key).await,
             Tool::ListRooms | Tool::PostToRoom | Tool::OpenRoom | Tool::DecideGoal => {
@@ -180,23 +218,16 @@ impl Runtime {
     }
 
     async fn tool_caller(&self, &TurnToolCall { caller, turn, .. }: &TurnToolCall<'_>) -> Result<ToolCaller> {
-        self.in_turn(caller, turn, true, move |tx| {
-            let work = &tx.running_assignment(turn)?.work;
-            Ok(ToolCaller {
-                assignee: work.assignee.clone(),
-                origin: tx.origin.clone(),
-                unit_role: surface::unit_role(work),
+        self.actors
+            .in_turn(caller, turn, true, move |tx| {
+                let work = &tx.running_assignment(turn)?.work;
+                Ok(ToolCaller {
+                    assignee: work.assignee.clone(),
+                    origin: tx.origin.clone(),
+                    unit_role: catalog::unit_role(work),
+                })
             })
-        })
-        .await
-    }
-
-    pub(super) fn hand_off(&self, args: Coordinate) -> Result<HandOff> {
-        let mut hand_off = HandOff::new(args)?;
-        if let Some(ThreadChoice::Id(id)) = hand_off.thread {
-            hand_off.named_thread = self.store().thread(id)?;
-        }
-        Ok(hand_off)
+            .await
     }
 
     /// Runs `coordinate_bots`. A message that another tree has accepted cannot be withdrawn, so a later refusal still
@@ -226,7 +257,7 @@ impl Runtime {
         let turn = call.turn;
         loop {
             let (asked, idempotency_key) = (hand_off.clone(), call.idempotency_key.clone());
-            let coordinated = self.in_turn(call.caller, turn, true, move |tx| {
+            let coordinated = self.actors.in_turn(call.caller, turn, true, move |tx| {
                 let coordinated = tx.coordinate(tx.running_assignment(turn)?.id.n, &asked)?;
                 if let (CoordinateOutcome::Done(done), true) = (&coordinated, idempotency_key.is_keyed()) {
                     tx.draft.write(idempotency_key.save_answer(&receipts(done)));
@@ -255,7 +286,7 @@ impl Runtime {
         idempotency_key: IdempotencyKey,
         part: u32,
     ) -> Result<Option<Receipt>> {
-        let received = self.decide(message.target.root, move |tx| {
+        let received = self.actors.decide(message.target.root, move |tx| {
             let receipt = tx.receive_message(&message)?;
             tx.draft.write(receipt.as_ref().and_then(|receipt| idempotency_key.save_answer_part(part, receipt)));
             Ok(receipt)
@@ -270,7 +301,7 @@ impl Runtime {
         F: FnOnce(&TreeTransaction) -> Result<T, Refusal> + Send + 'static,
     {
         let origin = sender.origin.clone();
-        let read = self.decide(id.root, move |tx| {
+        let read = self.actors.decide(id.root, move |tx| {
             tx.find(id).ok().filter(|_| tx.origin.has_same_audience(&origin)).ok_or(Fault::not_found("assignment"))?;
             Ok(read(tx)?)
         });
@@ -278,8 +309,7 @@ impl Runtime {
     }
 
     async fn status(&self, sender: &ToolCaller, StatusQuery { id }: StatusQuery) -> Result<Value> {
-        let awaited =
-            || self.supervisor().state().awaited_by(sender.assignee.thread_id).take(MAX_LISTED_ITEMS).collect();
+        let awaited = || self.context.supervisor().awaited_by(sender.assignee.thread_id, MAX_LISTED_ITEMS);
         let mut assignments: Vec<Record> = Vec::new();
         for id in id.map_or_else(awaited, |id| vec![id]) {
             assignments.push(self.read_for(sender, id, move |tx| Ok(tx.record_under_policy(tx.policy, id.n))).await?);
@@ -292,17 +322,19 @@ impl Runtime {
         ToolCaller { assignee, origin, .. }: &ToolCaller,
         ListThreads { after }: ListThreads,
     ) -> Result<Value> {
-        let reached = self.store().threads_messaged_by(&assignee.bot, origin, after, MAX_LISTED_ITEMS as u32)?;
+        let reached =
+            self.context.store().threads_messaged_by(&assignee.bot, origin, after, MAX_LISTED_ITEMS as u32)?;
         let next = if reached.len() == MAX_LISTED_ITEMS { reached.last() } else { None };
         let mut threads = Vec::new();
         for &id in &reached {
-            let Some(facts) = self.store().thread(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin)) else {
+            let Some(facts) = self.context.store().thread(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin))
+            else {
                 continue;
             };
-            if !self.store().thread_is_closed(id)? {
+            if !self.context.store().thread_is_closed(id)? {
                 let (latest, busy) = (
-                    self.store().thread_assignments(id, None, 1)?.pop(),
-                    self.supervisor().state().live_in(id).next().is_some(),
+                    self.context.store().thread_assignments(id, None, 1)?.pop(),
+                    self.context.supervisor().has_live_work(id),
                 );
                 threads.push(json!({ "id": id, "bot": facts.bot, "kind": facts.kind, "busy": busy, "latest": latest }));
             }
@@ -321,10 +353,11 @@ impl Runtime {
             .read_for(&sender, question_id.root.assignment(), move |tx| Ok(tx.find_card(question_id)?.card.clone()))
             .await?;
         let (turn, bot) = (call.turn, card.bot.clone());
-        self.in_turn(call.caller, turn, true, move |tx| {
-            Ok(tx.check_may_answer_for_person(tx.running_assignment(turn)?.id.n, &bot)?)
-        })
-        .await?;
+        self.actors
+            .in_turn(call.caller, turn, true, move |tx| {
+                Ok(tx.check_may_answer_for_person(tx.running_assignment(turn)?.id.n, &bot)?)
+            })
+            .await?;
         let from = Speaker::Chief { bot: sender.assignee.bot };
         let message = CrossTreeMessage::new(
             card.assignment_id,
@@ -335,23 +368,12 @@ impl Runtime {
             CrossTreeIntent::ForPerson(Some(question_id)),
         );
         let idempotency_key = call.idempotency_key.clone();
-        self.decide(question_id.root, move |tx| {
-            run_and_save_answer(tx, &idempotency_key, |tx| {
-                tx.receive_message(&message).map(|receipt| receipts(receipt.as_slice()))
+        self.actors
+            .decide(question_id.root, move |tx| {
+                run_and_save_answer(tx, &idempotency_key, |tx| {
+                    tx.receive_message(&message).map(|receipt| receipts(receipt.as_slice()))
+                })
             })
-        })
-        .await
-    }
-
-    /// The open questions that an assignment may answer in the person's place. There are none unless it is a Chief's.
-    pub(super) fn questions_for(&self, tx: &TreeTransaction, n: u32) -> Result<Vec<Card>> {
-        if tx.check_speaks_for_person(n).is_err() {
-            return Ok(Vec::new());
-        }
-        let ids = self.store().open_card_ids(Some(&tx.origin.person), true, None, MAX_LISTED_ITEMS as u32)?;
-        let mut cards = self.open_cards(ids)?;
-        cards.retain(|card| tx.check_may_answer_for_person(n, &card.bot).is_ok());
-        cards.truncate(MAX_LISTED_QUESTIONS);
-        Ok(cards)
+            .await
     }
 }

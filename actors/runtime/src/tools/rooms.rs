@@ -11,7 +11,7 @@ use wardroom_schema::{
 };
 use wardroom_tree::{Tree, repeats_failed_work};
 
-use super::{Runtime, tools::parse_args};
+use super::{Tools, parse_args};
 use crate::access::Caller;
 
 const MAX_LISTED_ROOMS: u32 = 50;
@@ -56,27 +56,28 @@ fn retry_sources(tree: &Tree, n: u32) -> (Vec<AssignmentId>, BTreeSet<Assignment
     (failed, exempt)
 }
 
-impl Runtime {
+impl Tools {
     async fn room_tool_caller(&self, caller: &Caller, turn: TurnId) -> Result<RoomToolCaller> {
-        self.in_turn(caller, turn, true, move |tx| {
-            let node = tx.running_assignment(turn)?;
-            Ok(RoomToolCaller { id: node.id, work: node.work.clone(), origin: tx.origin.clone() })
-        })
-        .await
+        self.actors
+            .in_turn(caller, turn, true, move |tx| {
+                let node = tx.running_assignment(turn)?;
+                Ok(RoomToolCaller { id: node.id, work: node.work.clone(), origin: tx.origin.clone() })
+            })
+            .await
     }
 
     /// The same bot's assignments in the other attempts at `asker`'s work, or at work that it is part of. A retry repeats
     /// nothing that those did in a room.
     async fn earlier_attempts(&self, asker: &RoomToolCaller) -> Result<Vec<AssignmentId>> {
         let n = asker.id.n;
-        let (mut unvisited, mut seen) = self.decide(asker.id.root, move |tx| Ok(retry_sources(tx, n))).await?;
+        let (mut unvisited, mut seen) = self.actors.decide(asker.id.root, move |tx| Ok(retry_sources(tx, n))).await?;
         let mut earlier = Vec::new();
         while let Some(next) = unvisited.pop() {
             if !seen.insert(next) {
                 continue;
             }
             let bot = asker.work.assignee.bot.clone();
-            let read = self.decide(next.root, move |tx| {
+            let read = self.actors.decide(next.root, move |tx| {
                 let own = tx.nodes.iter().filter(|node| node.work.assignee.bot == bot);
                 let within = own.map(|node| node.id).filter(|id| tx.is_within(id.n, next.n));
                 Ok((Vec::from_iter(within), tx.attempt_trace(next.n)))
@@ -89,7 +90,7 @@ impl Runtime {
             earlier.extend(within);
             unvisited.extend(trace.retry_of);
             for failed in trace.failed {
-                unvisited.extend(self.store().retried_by(failed)?);
+                unvisited.extend(self.context.store().retried_by(failed)?);
             }
         }
         Ok(earlier)
@@ -104,7 +105,7 @@ impl Runtime {
                 asker.check_may_act().and(asker.check_reach(room_id))?;
                 let earlier = self.earlier_attempts(&asker).await?;
                 let event =
-                    self.rooms()?.post_bot_line(room_id, person.clone(), bot.clone(), asker.id, earlier, text).await?;
+                    self.rooms.post_bot_line(room_id, person.clone(), bot.clone(), asker.id, earlier, text).await?;
                 Ok(json!({ "ok": true, "event_id": event }))
             }
             Tool::OpenRoom => {
@@ -114,7 +115,7 @@ impl Runtime {
                     return Err(Refusal::not_allowed("work from outside opens no room for the person").into());
                 }
                 let earlier = self.earlier_attempts(&asker).await?;
-                let room = self.rooms()?.open_for_chief(person.clone(), bot.clone(), asker.id, earlier, new).await?;
+                let room = self.rooms.open_for_chief(person.clone(), bot.clone(), asker.id, earlier, new).await?;
                 let next =
                     "The person takes the owner's seat from this room's page in the inspector. Tell them its id.";
                 Ok(json!({ "ok": true, "room_id": room, "next": next }))
@@ -122,12 +123,12 @@ impl Runtime {
             Tool::DecideGoal => {
                 let decision = parse_args(args)?;
                 let room = asker.work.room_id.ok_or_else(crate::room::not_lead_refusal)?;
-                self.rooms()?.decide_goal(room, asker.id, decision).await?;
+                self.rooms.decide_goal(room, asker.id, decision).await?;
                 Ok(json!({ "ok": true, "next": "It is recorded, and takes effect when you end your turn." }))
             }
             _ => {
                 let Empty {} = parse_args(args)?;
-                let rooms = self.store().open_rooms_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
+                let rooms = self.context.store().open_rooms_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
                 let rooms = rooms.filter(|(room, _)| asker.may_reach(room.id));
                 let rooms = rooms
                     .map(|(room, bots)| json!({ "id": room.id, "goal": room.goal, "phase": room.phase, "bots": bots }));
@@ -145,6 +146,6 @@ impl Runtime {
     ) -> Result<()> {
         let asker = self.room_tool_caller(caller, turn).await?;
         asker.check_may_act().and(asker.check_reach(room))?;
-        self.rooms()?.check_members(room, asker.origin.person, asker.id, to.to_vec()).await
+        self.rooms.check_members(room, asker.origin.person, asker.id, to.to_vec()).await
     }
 }

@@ -12,14 +12,17 @@ use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, Refusal, RootId, Text, ThreadId,
     runtime::{
         Accepted, Answer, Assignee, Card, Decision, Delivery, Effect, EffectResult, Message, Origin, Record, Requester,
-        Speaker, Stopped, ThreadChoice,
+        Speaker, Stopped, ThreadChoice, WaitState,
     },
     token::Grant,
 };
-use wardroom_tree::{CrossTreeIntent, CrossTreeMessage, TreeEnvironment};
+use wardroom_tree::{CrossTreeIntent, CrossTreeMessage};
 
-use super::{Runtime, not_found_as, turns::run_and_save_answer};
-use crate::access::{Caller, IdempotencyKey};
+use super::{TreeActors, TreeReads, not_found_as, run_and_save_answer, thread_limiter::ThreadLimiter};
+use crate::{
+    access::{Caller, IdempotencyKey},
+    context::RuntimeContext,
+};
 
 /// Where a message went. Stored under the message's idempotency key, and also readable as an `Accepted`.
 #[derive(Serialize, Deserialize)]
@@ -38,7 +41,28 @@ pub(super) fn speaker(caller: &Caller) -> Result<Speaker, Refusal> {
     }
 }
 
-impl Runtime {
+/// The service through which people, routines and webhooks change trees.
+#[derive(Clone)]
+pub struct Trees {
+    pub(crate) context: RuntimeContext,
+    pub(crate) actors: TreeActors,
+    pub(crate) reads: TreeReads,
+    thread_limiter: Arc<ThreadLimiter>,
+    /// Held from finding that failed work has no retry until its retry is committed.
+    pub(super) retry_lock: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Trees {
+    pub(crate) fn new(actors: TreeActors) -> Self {
+        Self {
+            context: actors.context().clone(),
+            reads: TreeReads::new(actors.clone()),
+            actors,
+            thread_limiter: Arc::default(),
+            retry_lock: Arc::default(),
+        }
+    }
+
     /// A person's message answers the thread's latest question, or steers its running turn, or else begins a tree.
     pub async fn message(
         &self,
@@ -51,8 +75,8 @@ impl Runtime {
             return Ok(accepted);
         }
         let origin = caller.origin()?;
-        let id = self.new_root_id();
-        self.policy().bot(&bot)?;
+        let id = self.actors.new_root_id();
+        self.context.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
         Ok(self.deliver_message(caller, assignee, outside, id, text, idempotency_key).await?.accepted)
     }
@@ -67,7 +91,7 @@ impl Runtime {
     ) -> Result<Delivered> {
         match idempotency_key.stored_answer()? {
             Some(delivered) => Ok(delivered),
-            None => self.deliver_message(caller, to, false, self.new_root_id(), text, idempotency_key).await,
+            None => self.deliver_message(caller, to, false, self.actors.new_root_id(), text, idempotency_key).await,
         }
     }
 
@@ -83,10 +107,10 @@ impl Runtime {
     ) -> Result<Delivered> {
         let (bot, thread_id) = (assignee.bot.clone(), assignee.thread_id);
         let root = NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text);
-        root.check(&self.policy())?;
+        root.check(&self.context.policy())?;
 
-        let _place = self.0.thread_limiter.acquire(thread_id).await;
-        for present in self.active_in_thread(thread_id) {
+        let _place = self.thread_limiter.acquire(thread_id).await;
+        for present in self.context.supervisor().active_in_thread(thread_id) {
             let message = CrossTreeMessage::new(
                 present.id,
                 bot.clone(),
@@ -96,7 +120,7 @@ impl Runtime {
                 CrossTreeIntent::Into,
             );
             let idempotency_key = idempotency_key.clone();
-            let taken = self.decide(present.id.root, move |tx| {
+            let taken = self.actors.decide(present.id.root, move |tx| {
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
                     accepted: Accepted { id: receipt.id, thread_id, delivery: receipt.delivery },
@@ -122,7 +146,8 @@ impl Runtime {
             ThreadChoice::Standing => Ok((thread::standing(bot, origin), false)),
             ThreadChoice::New => Ok((thread::opened_by(bot, root.assignment()), false)),
             ThreadChoice::Id(id) => {
-                let facts = self.store().thread(id)?.filter(|facts| facts.bot == *bot && facts.person == origin.person);
+                let facts =
+                    self.context.store().thread(id)?.filter(|facts| facts.bot == *bot && facts.person == origin.person);
                 facts.map(|facts| (facts.assignee(), !facts.outsider.is_empty())).ok_or(Fault::not_found("thread"))
             }
         }
@@ -134,10 +159,11 @@ impl Runtime {
             return Ok(accepted);
         }
         let accepted = Accepted { id: id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        self.create(wardroom_tree::first_event(root.clone(), id, &self.policy()), move |tx| {
-            run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))
-        })
-        .await
+        self.actors
+            .create(wardroom_tree::first_event(root.clone(), id, &self.context.policy()), move |tx| {
+                run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))
+            })
+            .await
     }
 
     pub async fn answer(
@@ -151,12 +177,13 @@ impl Runtime {
             return Ok(record);
         }
         let by = speaker(caller)?;
-        self.decide_as_owner(caller, id, move |tx| {
-            run_and_save_answer(tx, &idempotency_key, |tx| {
-                tx.answer(id.n, by, text, question_id.as_deref()).map(|()| tx.record(id.n))
+        self.actors
+            .decide_as_owner(caller, id, move |tx| {
+                run_and_save_answer(tx, &idempotency_key, |tx| {
+                    tx.answer(id.n, by, text, question_id.as_deref()).map(|()| tx.record(id.n))
+                })
             })
-        })
-        .await
+            .await
     }
 
     pub async fn act_on_card(
@@ -171,7 +198,7 @@ impl Runtime {
         }
         let by = Speaker::Person { name: caller.person()? };
         let caller = caller.clone();
-        let decided = self.decide(id.root, move |tx| {
+        let decided = self.actors.decide(id.root, move |tx| {
             if !caller.owns(&tx.origin) {
                 return Err(Fault::not_found("card"));
             }
@@ -183,7 +210,7 @@ impl Runtime {
     }
 
     pub async fn cancel(&self, caller: &Caller, id: AssignmentId) -> Result<Record> {
-        let cancelled = self.decide_as_owner(caller, id, move |tx| {
+        let cancelled = self.actors.decide_as_owner(caller, id, move |tx| {
             tx.cancel(id.n);
             let within = tx.nodes.iter().filter(|node| tx.is_within(node.id.n, id.n));
             let senders: BTreeMap<_, _> = within.map(|node| (node.id, node.work.assignee.thread_id)).collect();
@@ -192,10 +219,11 @@ impl Runtime {
         let (record, senders) = cancelled.await?;
         // Also withdraw the lines that the cancelled assignments sent into their conversations' other trees.
         let threads: BTreeSet<_> = senders.values().copied().collect();
-        let awaited = |thread| self.supervisor().state().awaited_by(thread).map(|id| id.root).collect::<Vec<_>>();
+        let awaited = |thread| self.context.supervisor().awaited_by(thread, usize::MAX).into_iter().map(|id| id.root);
         for root in threads.into_iter().flat_map(awaited).collect::<BTreeSet<_>>() {
             let senders = senders.clone();
-            let withdrawn = self.try_command(root, move |tx| tx.withdraw_lines(|from, _| senders.contains_key(&from)));
+            let withdrawn =
+                self.actors.try_command(root, move |tx| tx.withdraw_lines(|from, _| senders.contains_key(&from)));
             withdrawn.await.or_else(|fault| if fault.is_retryable() { Err(fault) } else { Ok(()) })?;
         }
         Ok(record)
@@ -203,15 +231,15 @@ impl Runtime {
 
     /// Stops what is live in a thread. Children that have started run on, and report to a parent that never resumes.
     pub async fn stop_thread(&self, caller: &Caller, thread: ThreadId) -> Result<Stopped> {
-        self.own_thread(caller, thread)?;
+        self.reads.own_thread(caller, thread)?;
         self.stop_waits(thread).await?;
-        let mut live: Vec<_> = self.supervisor().state().live_in(thread).collect();
+        let mut live = self.context.supervisor().live_in(thread);
         // Stop the newest first, so that none is admitted into the slot that an older one frees.
         live.sort_by_key(|id| std::cmp::Reverse(*id));
         let mut stopped = Vec::new();
-        for chunk in live.chunks(super::SWEEP_CONCURRENCY) {
+        for chunk in live.chunks(super::sweeps::SWEEP_CONCURRENCY) {
             let stops = chunk.iter().map(|&id| {
-                let stop = self.decide(id.root, move |tx| Ok(tx.stop_sparing_started(id.n).then_some(id)));
+                let stop = self.actors.decide(id.root, move |tx| Ok(tx.stop_sparing_started(id.n).then_some(id)));
                 async { stop.await.or_else(Fault::skip_damaged) }
             });
             stopped.extend(try_join_all(stops).await?.into_iter().flatten());
@@ -224,6 +252,30 @@ impl Runtime {
         if !caller.is_operator() {
             return Err(Refusal::not_allowed("only the operator resolves an effect").into());
         }
-        self.decide(id.root, move |tx| Ok(tx.resolve_effect(id, result)?)).await.map_err(not_found_as("effect"))
+        self.actors.decide(id.root, move |tx| Ok(tx.resolve_effect(id, result)?)).await.map_err(not_found_as("effect"))
+    }
+
+    /// Lets the whole of an assignment's tree go on, if a restore holds it.
+    pub async fn release(&self, id: AssignmentId) -> Result<Record> {
+        self.actors
+            .decide_as_owner(&Caller::Operator, id, move |tx| {
+                tx.release();
+                Ok(tx.record(id.n))
+            })
+            .await
+    }
+
+    /// A conversation that the person has stopped does not start again by itself.
+    async fn stop_waits(&self, thread: ThreadId) -> Result<()> {
+        for id in self.context.store().waits_in(thread)? {
+            let stopped = self.actors.decide(id.root, move |tx| Ok(tx.drop_wait(id, thread, WaitState::Stopped)?));
+            stopped.await.map(drop).or_else(Fault::skip_damaged)?;
+        }
+        Ok(())
+    }
+
+    /// A fresh id, for a caller of `begin_tree`.
+    pub fn new_root_id(&self) -> RootId {
+        self.actors.new_root_id()
     }
 }

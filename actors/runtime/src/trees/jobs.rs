@@ -7,11 +7,13 @@ use wardroom_schema::{
     ItemId, Refusal, RootId, Text,
     runtime::{Acknowledge, Acknowledged, Coordinate, Inbox, Job, Origin, Record, Speaker},
 };
-use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, TreeEnvironment, TreeTransaction};
+use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, TreeTransaction};
 
-use super::{Runtime, messages::speaker, not_found_as, poll_deadline, turns::run_and_save_answer};
+use super::{TreeActors, commands::speaker, not_found_as, run_and_save_answer};
 use crate::{
     access::{Caller, IdempotencyKey},
+    context::RuntimeContext,
+    long_poll::poll_deadline,
     supervisor::PollTopic,
 };
 
@@ -25,7 +27,18 @@ fn runtime_of(caller: &Caller) -> Result<(Text, Origin), Refusal> {
     }
 }
 
-impl Runtime {
+/// The service of external runtimes.
+#[derive(Clone)]
+pub struct Jobs {
+    context: RuntimeContext,
+    actors: TreeActors,
+}
+
+impl Jobs {
+    pub(crate) fn new(actors: TreeActors) -> Self {
+        Self { context: actors.context().clone(), actors }
+    }
+
     pub async fn job(&self, caller: &Caller, args: Coordinate, idempotency_key: IdempotencyKey) -> Result<Job> {
         if let Some(job) = idempotency_key.stored_answer()? {
             return Ok(job);
@@ -34,7 +47,7 @@ impl Runtime {
         if args.room_id.is_some() {
             return Err(Refusal::not_allowed("only a bot hands work into a room").into());
         }
-        let call = self.hand_off(args)?;
+        let call = self.actors.hand_off(args)?;
         if let Some(target) = call.args.answers {
             let message = CrossTreeMessage::new(
                 target,
@@ -52,33 +65,38 @@ impl Runtime {
                 })
             };
             return self
+                .actors
                 .decide(target.root, move |tx| run_and_save_answer(tx, &idempotency_key, answer))
                 .await
                 .map_err(not_found_as("assignment"));
         }
-        let id = self.new_root_id();
-        let first =
-            wardroom_tree::first_event(NewRoot::job(origin, name, call.args.message.clone()), id, &self.policy());
-        self.create(first, move |tx| match tx.coordinate(0, &call)? {
-            CoordinateOutcome::Done(receipts) => {
-                run_and_save_answer(tx, &idempotency_key, |_| Ok(Job { ok: true, id, receipts }))
-            }
-            // Only a bot's message goes into work under way.
-            CoordinateOutcome::Elsewhere(_) => Err(Fault::Bug),
-        })
-        .await
+        let id = self.actors.new_root_id();
+        let first = wardroom_tree::first_event(
+            NewRoot::job(origin, name, call.args.message.clone()),
+            id,
+            &self.context.policy(),
+        );
+        self.actors
+            .create(first, move |tx| match tx.coordinate(0, &call)? {
+                CoordinateOutcome::Done(receipts) => {
+                    run_and_save_answer(tx, &idempotency_key, |_| Ok(Job { ok: true, id, receipts }))
+                }
+                // Only a bot's message goes into work under way.
+                CoordinateOutcome::Elsewhere(_) => Err(Fault::Bug),
+            })
+            .await
     }
 
     /// The work under way whose results will come to this runtime's inbox, oldest first.
     pub async fn outstanding_jobs(&self, caller: &Caller) -> Result<Vec<Record>> {
         let (name, origin) = runtime_of(caller)?;
         let jobs = thread::standing(&(&*name).into(), &origin).thread_id;
-        let mut live: Vec<_> = self.supervisor().state().live_in(jobs).filter(|id| id.n == 0).collect();
+        let mut live: Vec<_> = self.context.supervisor().live_in(jobs).into_iter().filter(|id| id.n == 0).collect();
         live.sort();
         live.truncate(INBOX_PAGE_SIZE);
         let mut records = Vec::new();
         for id in live {
-            let read = self.decide_as_owner(caller, id, |tx| {
+            let read = self.actors.decide_as_owner(caller, id, |tx| {
                 // A bot of the runtime's name has its own work in this thread.
                 let awaited = tx.node(0).awaiting.iter().filter(|_| !tx.node(0).work.takes_turns());
                 Ok(awaited.map(|&n| tx.record_under_policy(tx.policy, n)).collect::<Vec<_>>())
@@ -93,11 +111,11 @@ impl Runtime {
     pub async fn inbox(&self, caller: &Caller, wait: Option<f64>) -> Result<Inbox> {
         let (_, reader) = runtime_of(caller)?;
         let until = poll_deadline(wait)?;
-        let mut changes = self.supervisor().topics.subscribe(PollTopic::inbox(&reader));
+        let mut changes = self.context.supervisor().subscribe(PollTopic::inbox(&reader));
         loop {
             let mut items = Vec::new();
-            for (root, ids) in by_tree(self.store().inbox(&reader, INBOX_PAGE_SIZE as u32)?) {
-                let read = self.decide(root, move |tx| {
+            for (root, ids) in by_tree(self.context.store().inbox(&reader, INBOX_PAGE_SIZE as u32)?) {
+                let read = self.actors.decide(root, move |tx| {
                     Ok(ids.iter().filter_map(|&id| tx.inbox_item(tx.policy, id)).collect::<Vec<_>>())
                 });
                 items.extend(read.await.or_else(Fault::skip_damaged)?);
@@ -119,7 +137,7 @@ impl Runtime {
         }
         let acknowledgements = by_tree(ids).into_iter().map(|(root, ids)| {
             let reader = reader.clone();
-            self.decide(root, move |tx| {
+            self.actors.decide(root, move |tx| {
                 let own = tx.origin.has_same_audience(&reader);
                 Ok(ids.into_iter().filter(|&id| own && tx.acknowledge(id)).count())
             })

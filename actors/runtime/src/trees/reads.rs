@@ -14,10 +14,31 @@ use wardroom_schema::{
 };
 use wardroom_tree::{Tree, TreeTransaction, transcript};
 
-use super::{Runtime, not_found_as, page, page_size, person_filter, poll_deadline};
-use crate::{access::Caller, supervisor::PollTopic};
+use super::{TreeActors, not_found_as};
+use crate::{
+    access::Caller,
+    context::RuntimeContext,
+    long_poll::poll_deadline,
+    paging::{page, page_size, person_filter},
+    supervisor::PollTopic,
+};
 
-impl Runtime {
+/// A Chief is shown at most so many open questions, from among the oldest `MAX_CARDS_READ` cards.
+const MAX_LISTED_QUESTIONS: usize = 20;
+const MAX_CARDS_READ: usize = 100;
+
+/// The service that reads trees, threads, cards and effects.
+#[derive(Clone)]
+pub struct TreeReads {
+    pub(crate) context: RuntimeContext,
+    pub(crate) actors: TreeActors,
+}
+
+impl TreeReads {
+    pub(crate) fn new(actors: TreeActors) -> Self {
+        Self { context: actors.context().clone(), actors }
+    }
+
     /// The record, once it is terminal or `needs_input`, or once `wait` seconds have passed.
     pub async fn assignment(&self, caller: &Caller, id: AssignmentId, wait: Option<f64>) -> Result<Record> {
         let until = poll_deadline(wait)?;
@@ -25,9 +46,9 @@ impl Runtime {
         let record = move |tree: &TreeTransaction| {
             if outsider { tree.record_under_policy(tree.policy, id.n) } else { tree.record(id.n) }
         };
-        let mut changes = self.supervisor().topics.subscribe(PollTopic::Assignment(id));
+        let mut changes = self.context.supervisor().subscribe(PollTopic::Assignment(id));
         while tokio::time::Instant::now() < until {
-            let record = self.decide_as_owner(caller, id, move |tx| Ok(record(tx))).await?;
+            let record = self.actors.decide_as_owner(caller, id, move |tx| Ok(record(tx))).await?;
             if record.status.is_terminal() || record.status == Status::NeedsInput {
                 return Ok(record);
             }
@@ -52,24 +73,24 @@ impl Runtime {
         T: Send + 'static,
         F: Fn(&TreeTransaction) -> T + Copy + Send + 'static,
     {
-        let runtime = self.clone();
-        let noted = self.decide_as_owner(caller, id, move |tx| {
+        let actors = self.actors.clone();
+        let noted = self.actors.decide_as_owner(caller, id, move |tx| {
             let live = if whole_tree { tx.live.clone() } else { BTreeSet::from([id.n]) };
             for n in live {
-                runtime.note_hold_up(tx, n);
+                actors.note_hold_up(tx, n);
             }
             Ok(read(tx))
         });
         match noted.await {
             // A full disk does not stop reads.
-            Err(Fault::Storage(_)) => self.decide_as_owner(caller, id, move |tx| Ok(read(tx))).await,
+            Err(Fault::Storage(_)) => self.actors.decide_as_owner(caller, id, move |tx| Ok(read(tx))).await,
             result => result,
         }
     }
 
     /// The tree as it stood after event `seq`.
     pub fn tree_at(&self, caller: &Caller, root: RootId, seq: u32) -> Result<TreeView> {
-        let history = self.0.trees.history(root).map_err(not_found_as("assignment"))?;
+        let history = self.actors.registry().history(root).map_err(not_found_as("assignment"))?;
         let tree = history.fold(Some(seq))?;
         if !caller.owns(&tree.origin) {
             return Err(Fault::not_found("assignment"));
@@ -77,7 +98,11 @@ impl Runtime {
         if seq == 0 {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
-        Ok(if caller.kind() == TokenKind::Runtime { tree.view_under_policy(&self.policy()) } else { tree.view() })
+        Ok(if caller.kind() == TokenKind::Runtime {
+            tree.view_under_policy(&self.context.policy())
+        } else {
+            tree.view()
+        })
     }
 
     /// A page of a tree's events. It waits up to `wait` seconds while there is none past `after`.
@@ -91,9 +116,9 @@ impl Runtime {
     ) -> Result<EventPage> {
         let size = page_size(limit, 1000, 1000)?;
         let until = poll_deadline(wait)?;
-        let mut changes = self.supervisor().topics.subscribe(PollTopic::Tree(root));
+        let mut changes = self.context.supervisor().subscribe(PollTopic::Tree(root));
         let read = |after, limit| {
-            let links = self.store().checked_links(Log::Assignments, &root.to_string(), after, limit)?;
+            let links = self.context.store().checked_links(Log::Assignments, &root.to_string(), after, limit)?;
             let events = links.iter().map(decode::<Tree>).collect::<serde_json::Result<Vec<_>>>();
             events.map_err(|error| Fault::Damaged { stream: root.to_string(), why: error.to_string() })
         };
@@ -115,7 +140,7 @@ impl Runtime {
         {
             return Ok(RootPage { roots: Vec::new(), next: None });
         }
-        let (roots, next) = page(self.store().roots(&query, size + 1)?, size);
+        let (roots, next) = page(self.context.store().roots(&query, size + 1)?, size);
         let mut roots = self.read_each(roots, |root| root, |tree, _| Some(tree.record(0)))?;
         // A tree may have moved on since the index was read.
         roots.retain(|root| query.status.is_none_or(|status| status == root.status));
@@ -124,7 +149,7 @@ impl Runtime {
 
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let (ids, next) = page(self.store().effects(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) = page(self.context.store().effects(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let mut effects = self.read_each(ids, |id| id.root, |tree, id| tree.find_effect(id).ok().cloned())?;
         effects.retain(|effect| query.state.is_none_or(|state| state == effect.state));
         Ok(EffectPage { effects: effects.into_iter().map(AnyEffect::Turn).collect(), next })
@@ -134,11 +159,11 @@ impl Runtime {
     pub fn cards(&self, caller: &Caller, after: Option<CardId>, limit: Option<u32>) -> Result<CardPage> {
         let size = page_size(limit, 100, 500)?;
         let (ids, next) =
-            page(self.store().open_card_ids(person_filter(caller)?.as_ref(), false, after, size + 1)?, size);
+            page(self.context.store().open_card_ids(person_filter(caller)?.as_ref(), false, after, size + 1)?, size);
         Ok(CardPage { cards: self.open_cards(ids)?, next })
     }
 
-    pub(super) fn open_cards(&self, ids: Vec<CardId>) -> Result<Vec<Card>> {
+    fn open_cards(&self, ids: Vec<CardId>) -> Result<Vec<Card>> {
         let card = |tree: &Tree, id| {
             tree.find_card(id).ok().map(|raised| raised.card.clone()).filter(|card| card.state.awaits_answer())
         };
@@ -148,7 +173,7 @@ impl Runtime {
     /// Any card of the caller's, open or not.
     pub async fn card(&self, caller: &Caller, id: CardId) -> Result<Card> {
         let caller = caller.clone();
-        let read = self.decide(id.root, move |tx| {
+        let read = self.actors.decide(id.root, move |tx| {
             let card = tx.find_card(id).ok().filter(|_| caller.owns(&tx.origin));
             card.map(|raised| raised.card.clone()).ok_or(Fault::not_found("card"))
         });
@@ -157,8 +182,8 @@ impl Runtime {
 
     /// The bots that the caller may talk to or work for.
     pub fn bots(&self, caller: &Caller) -> BotList {
-        let policy = self.policy();
-        let mut bots = self.supervisor().state().loads(&policy);
+        let policy = self.context.policy();
+        let mut bots = self.context.supervisor().bot_loads(&policy);
         bots.retain(|bot| {
             caller.works_for(&bot.id)
                 || caller.origin().is_ok_and(|origin| policy.bots[&bot.id].talks_to(&origin.person))
@@ -176,15 +201,15 @@ impl Runtime {
     ) -> Result<Transcript> {
         let ThreadFacts { bot, kind, person, .. } = self.own_thread(caller, id)?;
         let size = page_size(limit, 50, 200)?;
-        let (assignments, next) = page(self.store().thread_assignments(id, before, size + 1)?, size);
+        let (assignments, next) = page(self.context.store().thread_assignments(id, before, size + 1)?, size);
         let mut messages = Vec::new();
         for root in assignments.iter().map(|id| id.root).collect::<BTreeSet<_>>() {
-            let history = self.0.trees.history(root);
+            let history = self.actors.registry().history(root);
             let lines = history.and_then(|history| Ok(transcript(&history.fold(None)?, &history.events, &assignments)));
             messages.extend(lines.or_else(Fault::skip_damaged)?);
         }
         messages.sort_by_key(|entry| entry.at);
-        Ok(Transcript { id, bot, person, kind, closed: self.store().thread_is_closed(id)?, messages, next })
+        Ok(Transcript { id, bot, person, kind, closed: self.context.store().thread_is_closed(id)?, messages, next })
     }
 
     /// The caller's standing thread with a bot, which has an id before anything is said in it.
@@ -197,10 +222,10 @@ impl Runtime {
     ) -> Result<Transcript> {
         let origin = caller.origin()?;
         let Assignee { thread_id: id, thread_kind: kind, .. } = thread::standing(&bot, &origin);
-        if self.store().thread(id)?.is_some() {
+        if self.context.store().thread(id)?.is_some() {
             return self.thread(caller, id, before, limit);
         }
-        self.policy().check_route(&origin, &Requester::Person { name: origin.person.clone() }, &bot)?;
+        self.context.policy().check_route(&origin, &Requester::Person { name: origin.person.clone() }, &bot)?;
         Ok(Transcript { id, bot, person: origin.person, kind, closed: false, messages: Vec::new(), next: None })
     }
 
@@ -210,7 +235,7 @@ impl Runtime {
                 |origin| facts.has_audience(&origin) || (!origin.is_outside() && facts.person == origin.person);
             caller.is_operator() || caller.origin().is_ok_and(audience)
         };
-        self.store().thread(id)?.filter(owns).ok_or(Fault::not_found("thread"))
+        self.context.store().thread(id)?.filter(owns).ok_or(Fault::not_found("thread"))
     }
 
     /// Applies `read` to each id and its tree's committed state. A damaged tree is logged and left out.
@@ -222,7 +247,7 @@ impl Runtime {
     ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         for ids in ids.chunk_by(|&one, &other| root(one) == root(other)) {
-            match self.0.trees.history(root(ids[0])).and_then(|history| history.fold(None)) {
+            match self.actors.registry().history(root(ids[0])).and_then(|history| history.fold(None)) {
                 Ok(tree) => found.extend(ids.iter().filter_map(|&id| read(&tree, id))),
                 Err(fault) if fault.is_retryable() => return Err(fault),
                 Err(Fault::Damaged { .. }) => {}
@@ -230,5 +255,17 @@ impl Runtime {
             }
         }
         Ok(found)
+    }
+
+    /// The open questions that an assignment may answer in the person's place. There are none unless it is a Chief's.
+    pub(crate) fn questions_for(&self, tx: &TreeTransaction, n: u32) -> Result<Vec<Card>> {
+        if tx.check_speaks_for_person(n).is_err() {
+            return Ok(Vec::new());
+        }
+        let ids = self.context.store().open_card_ids(Some(&tx.origin.person), true, None, MAX_CARDS_READ as u32)?;
+        let mut cards = self.open_cards(ids)?;
+        cards.retain(|card| tx.check_may_answer_for_person(n, &card.bot).is_ok());
+        cards.truncate(MAX_LISTED_QUESTIONS);
+        Ok(cards)
     }
 }

@@ -9,12 +9,11 @@ use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
     runtime::{Accepted, Attempt, Delivery, Mode, Origin, Requester, Retry, Via},
 };
-use wardroom_tree::TreeEnvironment;
 
-use super::{Runtime, tools::receipts, turns::run_and_save_answer};
+use super::{Trees, receipts, run_and_save_answer};
 use crate::access::{Caller, IdempotencyKey};
 
-impl Runtime {
+impl Trees {
     /// Tries failed work again as a new tree in the same thread. The failed record stays as it is.
     pub async fn retry(
         &self,
@@ -27,7 +26,7 @@ impl Runtime {
             return Ok(accepted);
         }
         let token = caller.token_id();
-        let root = self.decide_as_owner(caller, id, move |tx| {
+        let root = self.actors.decide_as_owner(caller, id, move |tx| {
             tx.check_retryable(id.n)?;
             let work = tx.node(id.n).work.clone();
             if let Requester::Unit { unit_id, .. } = work.requester {
@@ -49,23 +48,25 @@ impl Runtime {
             Ok(NewRoot { mode, done_when: work.done_when, ..root })
         });
         let root = root.await?;
-        let root_id = self.new_root_id();
+        let root_id = self.actors.new_root_id();
         let alone = self.lock_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
         let root = NewRoot { retry_of: Some(attempt), ..root };
-        let state = self.store().worker_state(id)?;
+        let state = self.context.store().worker_state(id)?;
         let accepted =
             Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        let begun = self.create(wardroom_tree::first_event(root.clone(), root_id, &self.policy()), move |tx| {
-            let accepted = run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
-            tx.draft.write(move_worker_state(state, id, accepted.id));
-            Ok((accepted, alone))
-        });
+        let begun =
+            self.actors.create(wardroom_tree::first_event(root.clone(), root_id, &self.context.policy()), move |tx| {
+                let accepted =
+                    run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
+                tx.draft.write(move_worker_state(state, id, accepted.id));
+                Ok((accepted, alone))
+            });
         Ok(begun.await?.0)
     }
 
     /// A Chief has a thread's latest work done again, as a child of its own turn.
-    pub(super) async fn retry_thread(
+    pub(crate) async fn retry_thread(
         &self,
         caller: &Caller,
         turn: TurnId,
@@ -73,8 +74,8 @@ impl Runtime {
         thread: ThreadId,
         idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
-        let id = self.store().thread_assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
-        let failed = self.decide(id.root, move |tx| {
+        let id = self.context.store().thread_assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
+        let failed = self.actors.decide(id.root, move |tx| {
             if !tx.origin.has_same_audience(&origin) {
                 return Err(Refusal::UnknownThread.into());
             }
@@ -84,8 +85,8 @@ impl Runtime {
         let failed = failed.await?;
         let alone = self.lock_retry(id).await?;
         let attempt = self.all_attempts(id).await?;
-        let state = self.store().worker_state(id)?;
-        let retried = self.in_turn(caller, turn, true, move |tx| {
+        let state = self.context.store().worker_state(id)?;
+        let retried = self.actors.in_turn(caller, turn, true, move |tx| {
             let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
                 let receipt = tx.retry_as_child(turn, &failed, attempt)?;
                 tx.draft.write(move_worker_state(state, id, receipt.id));
@@ -101,11 +102,12 @@ impl Runtime {
     /// Refuses the retry if any of those attempts is still running, since it may yet act.
     async fn all_attempts(&self, id: AssignmentId) -> Result<Attempt> {
         // An ancestor may be the one asking for the retry, so it does not block it.
-        let ancestors = self.decide(id.root, move |tx| Ok(tx.self_and_ancestors(id.n).map(|node| node.id).collect()));
+        let ancestors =
+            self.actors.decide(id.root, move |tx| Ok(tx.self_and_ancestors(id.n).map(|node| node.id).collect()));
         let mut seen: BTreeSet<_> = ancestors.await?;
         let (mut all, mut unvisited) = (Attempt::at(id), vec![id]);
         while let Some(next) = unvisited.pop() {
-            let trace = match self.decide(next.root, move |tx| Ok(tx.attempt_trace(next.n))).await {
+            let trace = match self.actors.decide(next.root, move |tx| Ok(tx.attempt_trace(next.n))).await {
                 // Retention has deleted this attempt. Its retry was told what it had done.
                 Err(Fault::Refused(Refusal::NotFound { .. })) if next != id => continue,
                 trace => trace?,
@@ -119,7 +121,7 @@ impl Runtime {
             }
             let mut related = trace.retry_of;
             for failed in trace.failed {
-                related.extend(self.store().retried_by(failed)?);
+                related.extend(self.context.store().retried_by(failed)?);
             }
             unvisited.extend(related.into_iter().filter(|&related| seen.insert(related)));
         }
@@ -129,8 +131,8 @@ impl Runtime {
     /// Takes the retry lock, and refuses if `id` was already retried. Callers return the guard in the command's answer,
     /// so that it lasts until the commit even if they are dropped.
     async fn lock_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
-        let alone = self.0.retry_lock.clone().lock_owned().await;
-        self.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
+        let alone = self.retry_lock.clone().lock_owned().await;
+        self.context.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }
 

@@ -2,63 +2,32 @@
 
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
-use wardroom_core::{Fault, Result, lock, policy::Engine};
+use wardroom_core::{Fault, Result, policy::Engine};
 use wardroom_schema::{
-    AssignmentId, BotId, Refusal, TokenId,
+    AssignmentId, BotId, Refusal, TokenId, TurnId,
     runtime::{Claim, Claimed, Turn},
 };
 use wardroom_tree::{TreeTransaction, TurnDispatch};
 
-use super::{Runtime, poll_timeout};
+use super::Turns;
 use crate::{
     access::{Caller, IdempotencyKey},
+    long_poll::poll_timeout,
     metrics::METRICS,
-    supervisor::{Claimant, SupervisorHandle},
+    supervisor::{Claimant, Handover},
 };
 
 /// One claim takes at most this many turns, whatever it asks for.
 const MAX_CLAIMED_TURNS: usize = 256;
 
-/// Started turns being handed to a claim. Turns that are dropped before they arrive are taken back.
-pub struct Handover {
-    turns: Vec<Turn>,
-    /// Nothing was admitted in the time that the claim would wait.
-    timed_out: bool,
-    /// `None` under an idempotency key, whose repeat will collect the turns.
-    runtime: Option<Runtime>,
-}
-
-impl Drop for Handover {
-    fn drop(&mut self) {
-        let Some(runtime) = &self.runtime else { return };
-        for Turn { id, .. } in self.turns.drain(..) {
-            let taker = runtime.clone();
-            runtime
-                .arbiter()
-                .spawn(async move { taker.retry_until_committed(id.root, move |tx| tx.return_turn(id)).await });
-        }
-    }
-}
-
-/// Withdraws a claim when its request is dropped.
-struct ClaimGuard<'a>(&'a SupervisorHandle, u64);
-
-impl Drop for ClaimGuard<'_> {
-    fn drop(&mut self) {
-        let mut claimants = lock(&self.0.claimants);
-        claimants.remove(&self.1);
-        self.0.state().withdraw_claim(self.1);
-    }
-}
-
-impl Runtime {
+impl Turns {
     pub async fn claim(
         &self,
         caller: &Caller,
         Claim { mut bots, max, wait }: Claim,
         idempotency_key: IdempotencyKey,
     ) -> Result<Claimed> {
-        let until = self.world().monotonic() + poll_timeout(wait)?;
+        let until = self.context.world().monotonic() + poll_timeout(wait)?;
         let max_turns = max.unwrap_or(1).min(MAX_CLAIMED_TURNS);
         bots.sort();
         bots.dedup();
@@ -69,39 +38,33 @@ impl Runtime {
         let mut turns: Vec<Turn> = kept.iter().flatten().cloned().collect();
         while kept.is_empty() && turns.is_empty() {
             let (answer, answered) = oneshot::channel();
-            let waiting = {
-                let mut claimants = lock(&self.supervisor().claimants);
-                self.check_claim(caller, &bots)?;
-                let id = self.supervisor().state().add_claim(bots.clone(), max_turns, until, self.world().now());
-                claimants.insert(
-                    id,
-                    Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer },
-                );
-                ClaimGuard(self.supervisor(), id)
-            };
-            self.supervisor().wake();
+            let claimant = Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer };
+            let check = || self.check_claim(caller, &bots);
+            let waiting = self.context.supervisor().add_claim(claimant, bots.clone(), max_turns, until, check)?;
             // A claim is dropped unanswered by a shutdown or a reload, and the check above then says which.
-            let Ok(handover) = self.unless_revoked(caller.token_id(), answered).await? else { continue };
+            let Ok(handover) = self.context.tokens().unless_revoked(caller.token_id(), answered).await? else {
+                continue;
+            };
             drop(waiting);
             let mut handover = handover?;
             if handover.timed_out {
-                self.journal().write(idempotency_key.save_answer(&None::<Turn>).into_iter().collect()).await?;
+                self.context.journal().write(idempotency_key.save_answer(&None::<Turn>).into_iter().collect()).await?;
                 break;
             }
             turns = std::mem::take(&mut handover.turns);
         }
         for turn in &mut turns {
-            turn.token = self.tokens().for_turn(turn.id);
+            turn.token = self.context.tokens().for_turn(turn.id);
         }
         Ok(Claimed { turns })
     }
 
     fn check_claim(&self, caller: &Caller, bots: &[BotId]) -> Result<()> {
-        let policy = self.policy();
-        if !self.is_ready() {
+        let policy = self.context.policy();
+        if !self.context.is_ready() {
             return Err(Fault::Unavailable);
         }
-        self.tokens().time_left(caller.token_id())?;
+        self.context.tokens().time_left(caller.token_id())?;
         for bot in bots {
             let built_in = policy.bot(bot)?.engine != Engine::Worker;
             if built_in != (*caller == Caller::Engines) {
@@ -118,21 +81,18 @@ impl Runtime {
         Ok(())
     }
 
-    pub(super) async fn dispatch(&self, admitted: Vec<AssignmentId>, claimant: Option<Claimant>) {
+    pub(crate) async fn dispatch(&self, admitted: Vec<AssignmentId>, claimant: Option<Claimant>) {
         let claimant = claimant.filter(|claimant| !claimant.answer.is_closed());
         let timed_out = admitted.is_empty();
         let starts = admitted.into_iter().zip(0..).map(|(id, part)| {
             let started = claimant.as_ref().map(|claimant| self.start_turn(id, claimant.worker, claimant.idempotency_key.clone(), part));
             async move {
                 let started = if let Some(started) = started { started.await } else { Ok(None) };
-                let policy = self.policy();
-                let mut state = self.supervisor().state();
-                if let Some(fault) = started.as_ref().err().filter(|fault| !fault.is_retryable()) {
+                let lasting_fault = started.as_ref().err().filter(|fault| !fault.is_retryable());
+                if let Some(fault) = lasting_fault {
                     tracing::error!(%id, %fault, "this assignment cannot be started, and leaves the queue until a restart");
-                    state.forget(id);
                 }
-                state.dispatched(id, self.world().monotonic(), &policy);
-                self.supervisor().wake();
+                self.context.supervisor().finish_dispatch(id, lasting_fault.is_some());
                 started
             }
         });
@@ -143,9 +103,19 @@ impl Runtime {
         let turns: Vec<_> = started.into_iter().flatten().flatten().collect();
         let handover = match fault {
             Some(fault) if turns.is_empty() => Err(fault),
-            _ => Ok(Handover { turns, timed_out, runtime: (!idempotency_key.is_keyed()).then(|| self.clone()) }),
+            _ => Ok(Handover { turns, timed_out, take_back: (!idempotency_key.is_keyed()).then(|| self.take_back()) }),
         };
         answer.send(handover).ok();
+    }
+
+    /// Returns a turn to the queue in the background, for a claim whose caller has gone.
+    fn take_back(&self) -> Box<dyn Fn(TurnId) + Send> {
+        let actors = self.actors.clone();
+        Box::new(move |turn| {
+            let taker = actors.clone();
+            let returned = async move { taker.retry_until_committed(turn.root, move |tx| tx.return_turn(turn)).await };
+            actors.context().arbiter().spawn(returned);
+        })
     }
 
     fn start_turn(
@@ -155,13 +125,13 @@ impl Runtime {
         idempotency_key: IdempotencyKey,
         part: u32,
     ) -> impl Future<Output = Result<Option<Turn>>> + use<> {
-        let runtime = self.clone();
-        self.decide(id.root, move |tx: &mut TreeTransaction| {
+        let reads = self.reads.clone();
+        self.actors.decide(id.root, move |tx: &mut TreeTransaction| {
             let node = tx.node(id.n);
             let may_have_state = node.executions > 0 || node.work.retry_of.is_some();
-            let state = if may_have_state { runtime.store().worker_state(id)? } else { None };
+            let state = if may_have_state { reads.context.store().worker_state(id)? } else { None };
             let state = state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
-            let mut questions = runtime.questions_for(tx, id.n)?;
+            let mut questions = reads.questions_for(tx, id.n)?;
             // A child's question comes to its own requester as `asked`, and only once.
             questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
             let waited = tx.draft.now().since(tx.node(id.n).since);

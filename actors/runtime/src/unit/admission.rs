@@ -81,7 +81,7 @@ fn job_of(pull: Pull, task: Option<Text>) -> UnitJob {
 impl<O: Outside> UnitService<O> {
     /// Validates a request and builds its order, leaving `base` empty.
     fn build_order(&self, origin: Origin, ship: &Ship) -> Result<ShipOrder, Refusal> {
-        let policy = self.runtime.policy();
+        let policy = self.context.policy();
         let sole = policy.forges.keys().next().filter(|_| policy.forges.len() == 1);
         let forge = ship
             .forge
@@ -135,7 +135,7 @@ impl<O: Outside> UnitService<O> {
             return Ok(shipped);
         }
         let mut order = self.build_order(caller.origin()?, &ship)?;
-        let id = ShipmentId(self.runtime.world().id());
+        let id = ShipmentId(self.context.world().id());
         let Ship { base, task, pr, plan, select, .. } = ship;
         if plan.is_some() == (task.is_some() || pr.is_some())
             || task.as_ref().is_some_and(|task| task.trim().is_empty())
@@ -195,10 +195,10 @@ impl<O: Outside> UnitService<O> {
         {
             return Err(Refusal::invalid("plan is a path from the top of the repository, such as docs/plan.md").into());
         }
-        let running = self.runtime.store().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
+        let running = self.context.store().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
         if let Some(owner) = running {
             // Units added to a running plan are read from the same commit as the others.
-            let original = self.runtime.unit_registry().shipments.history(owner.shipment())?.fold(Some(1))?.order;
+            let original = self.registry.shipments.history(owner.shipment())?.fold(Some(1))?.order;
             if select.is_none() || !original.origin.has_same_audience(&order.origin) || original.base != order.base {
                 return Err(Refusal::Owned { owner }.into());
             }
@@ -254,9 +254,9 @@ impl<O: Outside> UnitService<O> {
     ) -> Result<Shipped> {
         let first =
             UnitEvent { unit_id: id.unit(0), change: UnitChange::Admitted { order: Some(Box::new(order)), job } };
-        let runtime = self.runtime.clone();
-        let created = self.runtime.unit_registry().shipments.create(id, first, move |draft| {
-            super::service::run_transaction(&runtime, draft, 0, |tx| {
+        let context = self.context.clone();
+        let created = self.registry.shipments.create(id, first, move |draft| {
+            super::service::run_transaction(&context, draft, 0, |tx| {
                 begin(tx);
                 Ok(tx.record_shipped(&idempotency_key))
             })
@@ -281,8 +281,8 @@ impl<O: Outside> UnitService<O> {
             return Err(Refusal::invalid("model_rounds is 0 or 1").into());
         }
         let pull = self.read_workable_pull(&order.repo, pr).await?;
-        let Some(id) = self.runtime.store().last_unit_of(&order.repo, pr)? else {
-            let id = ShipmentId(self.runtime.world().id());
+        let Some(id) = self.context.store().last_unit_of(&order.repo, pr)? else {
+            let id = ShipmentId(self.context.world().id());
             let order = ShipOrder { base: pull.base.clone(), ..order };
             let begin =
                 move |tx: &mut UnitTransaction| tx.begin_maintenance("command".into(), origin, model_rounds, false);
@@ -307,9 +307,9 @@ impl<O: Outside> UnitService<O> {
         base: &str,
         model_rounds: u32,
     ) -> Result<Vec<UnitId>> {
-        self.runtime.policy().may_ship(&origin, repo)?;
+        self.context.policy().may_ship(&origin, repo)?;
         let mut begun = Vec::new();
-        for id in self.runtime.store().units_targeting_base(repo, base)? {
+        for id in self.context.store().units_targeting_base(repo, base)? {
             let (by, origin) = (watch.clone(), origin.clone());
             match self.command(id, move |tx| Ok(tx.maintain_for_watch(by, origin, model_rounds)?)).await {
                 Ok(()) => begun.push(id),

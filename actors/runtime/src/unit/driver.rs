@@ -35,12 +35,12 @@ fn step_result(tell: impl FnOnce(&mut UnitTransaction) + Send + 'static) -> Outs
 impl<O: Outside> UnitService<O> {
     /// Gives each active unit one driver, until the runtime has closed and the writes in flight have their answers.
     pub async fn run(&self) -> Result<()> {
-        let signals = &self.runtime.unit_registry().signals;
-        lock(&signals.needs_driver).extend(self.runtime.store().active_units()?);
+        let signals = &self.registry.signals;
+        lock(&signals.needs_driver).extend(self.context.store().active_units()?);
         // For each unit with a driver, whether the unit has changed since the driver began. If so, it may need another.
         let mut driven = BTreeMap::<UnitId, bool>::new();
         let mut drivers = FuturesUnordered::new();
-        while self.runtime.is_ready() {
+        while self.context.is_ready() {
             for id in std::mem::take(&mut *lock(&signals.needs_driver)) {
                 if !*driven.entry(id).and_modify(|again| *again = true).or_default() {
                     drivers.push(self.drive(id));
@@ -57,7 +57,7 @@ impl<O: Outside> UnitService<O> {
     }
 
     async fn drive(&self, id: UnitId) -> UnitId {
-        while self.runtime.is_ready() {
+        while self.context.is_ready() {
             match self.take_step(id).await {
                 Ok(true) => {}
                 Ok(false) => break,
@@ -73,7 +73,7 @@ impl<O: Outside> UnitService<O> {
 
     /// Performs one step. Returns whether there may be more to do.
     async fn take_step(&self, id: UnitId) -> Result<bool> {
-        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
+        let mut changes = self.registry.signals.changed.subscribe(id.shipment());
         let read = self.command(id, |tx| {
             // Only this driver makes the unit's calls and it has none in flight, so any pending call was interrupted.
             tx.mark_pending_call_uncertain();
@@ -89,7 +89,7 @@ impl<O: Outside> UnitService<O> {
         if !unit.is_active() {
             return Ok(false);
         }
-        let world = self.runtime.world();
+        let world = self.context.world();
         let pause = (world.now().since(unit.since) / 8).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
         let work = async {
             let (told, pause): (StepResult, _) = match granted.then_some(self.perform_step(&unit, &repo)) {
@@ -127,10 +127,10 @@ impl<O: Outside> UnitService<O> {
                     unit.deadline.filter(|_| !unit.has_ended()).map_or(MAX_POLL_INTERVAL, |end| end.since(world.now()));
                 let changed = changes.changed_before(Instant::now() + left.min(MAX_POLL_INTERVAL)).await;
                 let shut_out =
-                    granted && !unit.has_ended() && self.runtime.policy().may_ship(&unit.origin, &repo).is_err();
+                    granted && !unit.has_ended() && self.context.policy().may_ship(&unit.origin, &repo).is_err();
                 if left.is_zero()
                     || shut_out
-                    || !self.runtime.is_ready()
+                    || !self.context.is_ready()
                     || (changed && self.has_changed_step(&unit).await)
                 {
                     break;
@@ -163,7 +163,7 @@ impl<O: Outside> UnitService<O> {
                 Ok(())
             });
             match told.await {
-                Err(fault) if fault.is_retryable() && self.runtime.is_ready() => sleep(RETRY_DELAY).await,
+                Err(fault) if fault.is_retryable() && self.context.is_ready() => sleep(RETRY_DELAY).await,
                 told => return told,
             }
         }
@@ -181,7 +181,7 @@ impl<O: Outside> UnitService<O> {
     }
 
     async fn await_run(&self, root: RootId, cancel: bool) -> Result<OutsideResult<StepResult>> {
-        match self.runtime.await_run_end(root, cancel).await {
+        match self.trees.actors.await_run_end(root, cancel).await {
             Ok((outcome, detail, did)) => Ok(step_result(move |tx| tx.on_run_ended(outcome, detail, did))),
             Err(damage @ Fault::Damaged { .. }) => Ok(step_result(move |tx| tx.on_run_lost(damage.to_string().into()))),
             Err(fault) => Err(fault),
@@ -191,7 +191,7 @@ impl<O: Outside> UnitService<O> {
     async fn await_report_delivery(&self, unit: &Unit) -> Result<OutsideResult<StepResult>> {
         let root = unit.report.as_ref().and_then(|report| report.pending_root).ok_or(Fault::Bug)?;
         // A damaged tree cannot carry the report, which the record still has.
-        self.runtime.await_run_end(root, false).await.map(drop).or_else(Fault::skip_damaged)?;
+        self.trees.actors.await_run_end(root, false).await.map(drop).or_else(Fault::skip_damaged)?;
         Ok(step_result(|tx| tx.emit(UnitChange::Reported)))
     }
 
@@ -295,8 +295,8 @@ impl<O: Outside> UnitService<O> {
     }
 
     fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
-        let Some(id) = self.runtime.store().last_unit_of(repo, pr)? else { return Ok(None) };
-        Ok(Some(self.runtime.unit_registry().shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
+        let Some(id) = self.context.store().last_unit_of(repo, pr)? else { return Ok(None) };
+        Ok(Some(self.registry.shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
     }
 
     async fn prepare(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {

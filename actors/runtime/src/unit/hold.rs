@@ -6,8 +6,7 @@ use wardroom_schema::{
     unit::{UnitChange, UnitRecord},
 };
 
-use super::{Outside, UnitService, lifetime::UnitTransaction};
-use crate::runtime::Runtime;
+use super::{Outside, UnitRegistry, UnitService, lifetime::UnitTransaction};
 
 impl UnitTransaction<'_, '_> {
     fn hold_all(&mut self, taken_at: Timestamp) {
@@ -38,9 +37,9 @@ impl UnitTransaction<'_, '_> {
     }
 }
 
-impl Runtime {
-    pub(crate) async fn hold_units(&self, taken_at: Timestamp) -> Result<()> {
-        for shipment in self.store().unfinished_shipments()? {
+impl UnitRegistry {
+    pub(crate) async fn hold_all(&self, taken_at: Timestamp) -> Result<()> {
+        for shipment in self.context.store().unfinished_shipments()? {
             let held = self.on_unit(shipment.unit(0), move |tx| {
                 tx.hold_all(taken_at);
                 Ok(())
@@ -69,7 +68,7 @@ impl<O: Outside> UnitService<O> {
         });
         let (record, roots) = released.await?;
         for root in roots {
-            match self.runtime.release(root.assignment()).await {
+            match self.trees.release(root.assignment()).await {
                 // A tree that has not begun was queued after the restore, and is not held.
                 Ok(_) | Err(Fault::Refused(_)) => {}
                 Err(fault) => return Err(fault),

@@ -20,7 +20,8 @@ use wardroom_schema::{
 use super::{Outside, Shipment, UnitService, narrate};
 use crate::{
     access::Caller,
-    runtime::{page, page_size, person_filter, poll_timeout},
+    long_poll::poll_timeout,
+    paging::{page, page_size, person_filter},
 };
 
 const LOG_PAGE_SIZE: u32 = 1000;
@@ -36,7 +37,7 @@ impl<O: Outside> UnitService<O> {
     /// The record, once the unit has ended or needs a person, or once `wait` seconds have passed.
     pub async fn unit(&self, caller: &Caller, id: UnitId, wait: Option<f64>) -> Result<UnitRecord> {
         let until = Instant::now() + poll_timeout(wait)?;
-        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
+        let mut changes = self.registry.signals.changed.subscribe(id.shipment());
         loop {
             let record = self.command_as_owner(caller, id, |_| Ok(())).await?;
             let at_rest =
@@ -55,11 +56,11 @@ impl<O: Outside> UnitService<O> {
     ) -> Result<UnitLog> {
         let until = Instant::now() + poll_timeout(wait)?;
         let mut next = after.unwrap_or(0);
-        let mut changes = self.runtime.unit_registry().signals.changed.subscribe(id.shipment());
+        let mut changes = self.registry.signals.changed.subscribe(id.shipment());
         self.command_as_owner(caller, id, |_| Ok(())).await?;
         loop {
             let stream = id.shipment().to_string();
-            let links = self.runtime.store().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
+            let links = self.context.store().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
             next = links.last().map_or(next, |link| link.seq);
             let events = links.iter().map(decode::<Shipment>).collect::<Result<Vec<_>, _>>();
             let events = events.map_err(|error| Fault::Damaged { stream, why: error.to_string() })?;
@@ -81,7 +82,7 @@ impl<O: Outside> UnitService<O> {
     fn fold_each(&self, ids: impl IntoIterator<Item = ShipmentId>) -> Result<BTreeMap<ShipmentId, Shipment>> {
         let mut shipments = BTreeMap::new();
         for id in BTreeSet::from_iter(ids) {
-            let folded = self.runtime.unit_registry().shipments.history(id).and_then(|history| history.fold(None));
+            let folded = self.registry.shipments.history(id).and_then(|history| history.fold(None));
             shipments.extend(folded.map(|shipment| Some((id, shipment))).or_else(Fault::skip_damaged)?);
         }
         Ok(shipments)
@@ -89,7 +90,7 @@ impl<O: Outside> UnitService<O> {
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let (ids, next) = page(self.runtime.store().units(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) = page(self.context.store().units(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let shipments = self.fold_each(ids.iter().map(|id| id.shipment()))?;
         let units = ids.iter().filter_map(|id| Some(shipments.get(&id.shipment())?.record(id.n))).collect();
         Ok(UnitPage { units, next })
@@ -98,13 +99,13 @@ impl<O: Outside> UnitService<O> {
     /// One page of the trees' effects and the units' together, newest first.
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let ids = self.runtime.store().unit_effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
+        let ids = self.context.store().unit_effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
         let shipments = self.fold_each(ids.iter().map(|id| ShipmentId(id.root.0)))?;
         let own = ids.iter().filter_map(|id| shipments.get(&ShipmentId(id.root.0))?.effect(*id));
         let own = own.filter(|call| query.state.is_none_or(|state| call.state.as_effect() == Some(state)));
         let own: Vec<_> = own.cloned().map(AnyEffect::Unit).collect();
 
-        let EffectPage { mut effects, next } = self.runtime.effects(caller, query)?;
+        let EffectPage { mut effects, next } = self.trees.reads.effects(caller, query)?;
         // Where either listing was cut, the other's older entries must wait for the next page.
         let cut = next.max(ids.get(size as usize).copied());
         effects.extend(own);

@@ -5,23 +5,23 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use actix::ArbiterHandle;
 use tokio::sync::Notify;
-use wardroom_core::{Draft, Fault, Result, lock, world::World, write::Write};
+use wardroom_core::{Draft, Fault, Result, lock, write::Write};
 use wardroom_schema::{
     EffectId, Refusal, RootId, ShipmentId, UnitId,
     runtime::EffectResult,
     unit::{AnyEffect, RecoverUnit, Resolution, SubmitReview, SubmitWork, UnitEffect, UnitRecord, WakeUnit},
 };
-use wardroom_store::Journal;
 
 use super::{Outside, Shipment, admission::or_refusal, fold::ShipmentSummary, lifetime::UnitTransaction};
-use crate::{access::Caller, notifier::Notifier, runtime::Runtime, shell::Registry};
+use crate::{access::Caller, context::RuntimeContext, notifier::Notifier, shell::Registry, trees::Trees};
 
 impl crate::shell::Stream for Shipment {}
 
-/// The shipments' actors. The runtime holds them, since a bot's tool call must reach its unit.
+/// The shipments' actors, apart from `UnitService` since a bot's tool call must reach its unit without a forge.
+#[derive(Clone)]
 pub(crate) struct UnitRegistry {
+    pub(super) context: RuntimeContext,
     pub shipments: Registry<Shipment>,
     pub(super) signals: Arc<DriverSignals>,
 }
@@ -35,15 +35,15 @@ pub(crate) struct DriverSignals {
 }
 
 impl UnitRegistry {
-    pub fn new(arbiter: ArbiterHandle, journal: Journal, world: World) -> Self {
+    pub fn new(context: RuntimeContext) -> Self {
         let signals = Arc::<DriverSignals>::default();
         let told = signals.clone();
-        let shipments = Registry::new(arbiter, journal, world, move |ShipmentSummary(id, active)| {
+        let shipments = Registry::new(&context, move |ShipmentSummary(id, active)| {
             told.changed.notify(&id);
             lock(&told.needs_driver).extend(active);
             told.wakeup.notify_one();
         });
-        Self { shipments, signals }
+        Self { context, shipments, signals }
     }
 
     pub fn close(&self) {
@@ -53,26 +53,26 @@ impl UnitRegistry {
 }
 
 pub(super) fn run_transaction<T>(
-    runtime: &Runtime,
+    context: &RuntimeContext,
     draft: &mut Draft<Shipment>,
     n: u32,
     command: impl FnOnce(&mut UnitTransaction) -> Result<T>,
 ) -> Result<T> {
-    let mut tx = UnitTransaction { draft, policy: &runtime.policy(), world: runtime.world(), n };
+    let mut tx = UnitTransaction { draft, policy: &context.policy(), world: context.world(), n };
     let answer = command(&mut tx)?;
     tx.propagate();
     Ok(answer)
 }
 
-impl Runtime {
+impl UnitRegistry {
     pub(super) async fn on_unit<T: Send + 'static>(
         &self,
         id: UnitId,
         command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let runtime = self.clone();
-        let decided = self.unit_registry().shipments.command(id.shipment(), move |draft| match draft.has(id) {
-            true => run_transaction(&runtime, draft, id.n, command),
+        let context = self.context.clone();
+        let decided = self.shipments.command(id.shipment(), move |draft| match draft.has(id) {
+            true => run_transaction(&context, draft, id.n, command),
             false => Err(Fault::not_found("unit")),
         });
         decided.await
@@ -101,14 +101,15 @@ impl Runtime {
 }
 
 pub struct UnitService<O> {
-    pub(super) runtime: Runtime,
+    pub(super) context: RuntimeContext,
+    pub(super) registry: UnitRegistry,
+    pub(super) trees: Trees,
     pub outside: O,
 }
 
 impl<O: Outside> UnitService<O> {
-    /// Creates the service. No unit is driven until `run` is polled.
-    pub fn new(runtime: Runtime, outside: O) -> Self {
-        Self { runtime, outside }
+    pub(crate) fn new(registry: UnitRegistry, trees: Trees, outside: O) -> Self {
+        Self { context: registry.context.clone(), registry, trees, outside }
     }
 
     pub(super) async fn command<T: Send + 'static>(
@@ -116,7 +117,7 @@ impl<O: Outside> UnitService<O> {
         id: UnitId,
         command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.runtime.on_unit(id, command).await
+        self.registry.on_unit(id, command).await
     }
 
     /// Runs a command on a unit that the caller owns, and returns its record after the command's consequences.
@@ -157,10 +158,10 @@ impl<O: Outside> UnitService<O> {
 
     /// Resolves an effect, whether it is a unit's or a tree's.
     pub async fn resolve(&self, caller: &Caller, id: EffectId, resolution: Resolution) -> Result<AnyEffect> {
-        match (self.runtime.store().head(&ShipmentId(id.root.0).to_string())?, resolution) {
+        match (self.context.store().head(&ShipmentId(id.root.0).to_string())?, resolution) {
             (Some(_), resolution) => self.resolve_call(caller, id, resolution).await.map(AnyEffect::Unit),
             (None, Resolution { result, why, pr: None }) => {
-                self.runtime.resolve_effect(caller, id, EffectResult { result, why }).await.map(AnyEffect::Turn)
+                self.trees.resolve_effect(caller, id, EffectResult { result, why }).await.map(AnyEffect::Turn)
             }
             (None, _) => Err(Refusal::invalid("`pr` goes only with an accepted pull.create").into()),
         }

@@ -3,13 +3,13 @@
 use wardroom_core::Result;
 use wardroom_schema::{runtime::Origin, unit::Repo};
 
-use crate::runtime::Runtime;
+use super::UnitRegistry;
 
-impl Runtime {
+impl UnitRegistry {
     /// The origin and repository of each live unit. Like any command, this also ends a unit whose access has closed.
-    pub(crate) async fn survey_units(&self) -> Result<Vec<(Origin, Repo)>> {
+    pub(crate) async fn survey(&self) -> Result<Vec<(Origin, Repo)>> {
         let mut found = Vec::new();
-        for shipment in self.store().unfinished_shipments()? {
+        for shipment in self.context.store().unfinished_shipments()? {
             let read = self.on_unit(shipment.unit(0), |tx| {
                 let mut live = Vec::new();
                 tx.for_each_unit(0..tx.draft.units.len() as u32, |tx| {

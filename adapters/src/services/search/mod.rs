@@ -12,7 +12,7 @@ use wardroom_core::policy::SearchSettings;
 use wardroom_schema::room::SearchProvider;
 
 use super::{
-    PricedResult, SearchResults, Services,
+    PricedResult, SearchResults, ServiceClients,
     http::{ExternalService, RequestFailure},
 };
 
@@ -20,7 +20,7 @@ use super::{
 const SERVICE: ExternalService = ExternalService { name: "the search service", max_response_bytes: 1 << 20 };
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
-impl Services {
+impl ServiceClients {
     pub async fn search(&self, settings: &SearchSettings, query: &str) -> PricedResult<SearchResults> {
         let price = settings.price_call.zip(settings.currency.clone());
         match self.find(settings, &text::query(query)).await {

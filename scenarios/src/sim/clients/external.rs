@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 use wardroom_core::{outbox::NewRoot, thread};
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::runtime::{Acknowledge, Lineage, Origin, Requester, Via};
 use wardroom_tree::TreeEnvironment;
 
@@ -21,8 +21,8 @@ pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
         let args = tools::some_hand_off(sim, None);
         let caller = caller.clone();
         let marks = tools::marks(&args);
-        sim.call_with_marks(marks, async move |runtime: &Runtime, idempotency_key| {
-            runtime.job(&caller, args.clone(), idempotency_key).await
+        sim.call_with_marks(marks, async move |services: &Services, idempotency_key| {
+            services.jobs.job(&caller, args.clone(), idempotency_key).await
         })
         .await
         .ok();
@@ -33,11 +33,11 @@ pub async fn runtime_acts(sim: &Rc<Sim>, caller: &Caller, times: u64) {
 pub async fn reads_inbox(sim: &Rc<Sim>, caller: &Caller, wait: f64) -> bool {
     let reader = caller.clone();
     let caller = caller.clone();
-    let inbox = sim.call(async move |runtime: &Runtime| runtime.inbox(&reader, Some(wait)).await).await;
+    let inbox = sim.call(async move |services: &Services| services.jobs.inbox(&reader, Some(wait)).await).await;
     let ids: Vec<_> = inbox.into_iter().flat_map(|inbox| inbox.items).map(|item| item.id).collect();
     let sent = ids.clone();
     let acknowledge =
-        async move |runtime: &Runtime| runtime.acknowledge(&caller, Acknowledge { ids: sent.clone() }).await;
+        async move |services: &Services| services.jobs.acknowledge(&caller, Acknowledge { ids: sent.clone() }).await;
     let acknowledged = !ids.is_empty() && sim.call(acknowledge).await.is_ok_and(|done| done.acknowledged > 0);
     if acknowledged {
         for id in ids {
@@ -50,8 +50,8 @@ pub async fn reads_inbox(sim: &Rc<Sim>, caller: &Caller, wait: f64) -> bool {
 pub async fn sends_signals(sim: &Rc<Sim>, times: u64) {
     for _ in 0..times {
         sim.sleep_up_to(2000).await;
-        let send = async |runtime: &Runtime, idempotency_key| {
-            runtime.signal(&Caller::Operator, tools::SIGNAL, Value::Null, idempotency_key).await
+        let send = async |services: &Services, idempotency_key| {
+            services.signals.signal(&Caller::Operator, tools::SIGNAL, Value::Null, idempotency_key).await
         };
         sim.call_with_marks([], send).await.ok();
     }
@@ -75,8 +75,8 @@ pub async fn begins_roots(sim: &Rc<Sim>, times: u64) {
         let assignee = thread::standing(&sim.some_bot(0), &origin);
         let root = NewRoot { goal_run_id, ..NewRoot::new(origin, requester, assignee, sim.unique_text("Handle")) };
         let mark = LogMark::Said(root.assignee.bot.clone(), root.brief.clone());
-        let begin = async move |runtime: &Runtime, idempotency_key| {
-            runtime.begin_tree(runtime.new_root_id(), root.clone(), idempotency_key).await
+        let begin = async move |services: &Services, idempotency_key| {
+            services.trees.begin_tree(services.trees.new_root_id(), root.clone(), idempotency_key).await
         };
         sim.call_with_marks([mark], begin).await.ok();
     }

@@ -14,7 +14,7 @@ use std::{
 
 use futures_util::future::{join, join_all, join4, select};
 use wardroom_core::{Result, policy::Policy};
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{BotId, Text, token::Grant};
 
 use super::{
@@ -38,7 +38,7 @@ struct SimCallers {
 }
 
 pub async fn run_clients(sim: &Rc<Sim>) {
-    let cast = SimCallers::issue(&sim.server.runtime()).await.expect("nothing fails before the storm");
+    let cast = SimCallers::issue(&sim.server.services()).await.expect("nothing fails before the storm");
     sim.in_storm.set(true);
     let workers = join_all(cast.workers.iter().map(|worker| worker::serve(sim, worker)));
     let users = async {
@@ -50,10 +50,10 @@ pub async fn run_clients(sim: &Rc<Sim>) {
 }
 
 impl SimCallers {
-    async fn issue(runtime: &Runtime) -> Result<Self> {
+    async fn issue(services: &Services) -> Result<Self> {
         let mut writes = Vec::new();
         let mut issue = |grant: Grant| {
-            let (id, write) = runtime.tokens().mint(grant.clone(), &writes.len().to_string());
+            let (id, write) = services.context.tokens().mint(grant.clone(), &writes.len().to_string());
             writes.push(write);
             Caller::Stored { id, grant }
         };
@@ -63,7 +63,7 @@ impl SimCallers {
             external: issue(Grant::Runtime { name: "pipeline".into(), person: PEOPLE[0].into() }),
             workers: (0..WORKERS).map(|n| issue(worker(n)).into()).collect(),
         };
-        runtime.journal().write(writes).await.map(|()| cast)
+        services.context.journal().write(writes).await.map(|()| cast)
     }
 }
 
@@ -98,7 +98,7 @@ async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
     // in force, or work may be waiting for a bot that will not come back.
     let patient = seed_config::without_timeouts(&sim.policy.borrow().limits);
     sim.policy.borrow_mut().limits = patient;
-    let in_force = Policy::clone(&sim.server.runtime().policy());
+    let in_force = Policy::clone(&sim.server.services().context.policy());
     let may_wait = in_force.bots.len() < BOTS.len() && !in_force.forced;
     if may_wait || (Policy { stopped_tokens: BTreeSet::new(), forced: false, ..in_force }) != *sim.policy.borrow() {
         operator::reloads(sim).await;
@@ -113,7 +113,7 @@ async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
         if round == MAX_CALM_ROUNDS / 2 {
             external::sends_signals(sim, 1).await;
         }
-        if is_done(&sim.server.runtime()) == Ok(true) {
+        if is_done(&sim.server.services()) == Ok(true) {
             while external::reads_inbox(sim, &cast.external, 0.0).await {}
             return;
         }
@@ -125,8 +125,10 @@ async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
     sim.record_violation(format!("the faults stopped, and the server never came to rest; still live: {live:?}"));
 }
 
-fn is_done(runtime: &Runtime) -> Result<bool> {
-    Ok(runtime.is_idle() && runtime.store().live_roots()?.is_empty() && runtime.store().outbox("", 1)?.is_empty())
+fn is_done(services: &Services) -> Result<bool> {
+    Ok(services.is_idle()
+        && services.context.store().live_roots()?.is_empty()
+        && services.context.store().outbox("", 1)?.is_empty())
 }
 
 impl Sim {

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     BotId,
     runtime::{EffectResult, EffectState},
@@ -42,12 +42,12 @@ pub async fn inject_faults(sim: &Rc<Sim>, holders: impl Iterator<Item = &Caller>
         && let Some(Caller::Stored { id: token, grant }) = sim.dice.pick(holders).cloned()
     {
         sim.observer.borrow_mut().operator_changes.closed.insert(token, grant);
-        sim.call(async move |runtime: &Runtime| runtime.revoke_token(token, true).await).await.ok();
+        sim.call(async move |services: &Services| services.token_admin.revoke_token(token, true).await).await.ok();
     }
     if sim.should_inject(InjectedFault::ClockJump) {
         sim.server.jump(sim.dice.one_of(&[-3_600_000, -4_000, -300, 300, 4_000, 3_600_000]));
         if sim.dice.chance(70) {
-            sim.server.runtime().check_clocks();
+            sim.server.services().check_clocks();
         }
     }
     if sim.should_inject(InjectedFault::CrashAtAnyTime) {
@@ -58,10 +58,10 @@ pub async fn inject_faults(sim: &Rc<Sim>, holders: impl Iterator<Item = &Caller>
 /// Forces a reload of the operator's intended configuration, whatever work that ends.
 pub async fn reloads(sim: &Rc<Sim>) {
     let file = sim.clone();
-    let reload = async move |runtime: &Runtime| {
+    let reload = async move |services: &Services| {
         let policy = file.policy.borrow().clone();
         file.observer.borrow_mut().record_policy(&policy);
-        runtime.reload(policy, true).await
+        services.reloader.reload(policy, true).await
     };
     sim.call(reload).await.ok();
 }
@@ -75,9 +75,12 @@ async fn empties_the_file(sim: &Rc<Sim>) {
         } else {
             let file = sim.clone();
             // The server reads the file when the request arrives, however late that is.
-            let reload = async move |runtime: &Runtime| {
+            let reload = async move |services: &Services| {
                 let policy = file.read_config();
-                runtime.reload_with(policy.clone(), false, || file.observer.borrow_mut().record_policy(&policy)).await
+                services
+                    .reloader
+                    .reload_with(policy.clone(), false, || file.observer.borrow_mut().record_policy(&policy))
+                    .await
             };
             sim.call(reload).await.ok();
         }
@@ -90,13 +93,13 @@ async fn rotates(sim: &Rc<Sim>, holder: &RefCell<Caller>) -> Option<()> {
     let Caller::Stored { id: old, grant } = holder.borrow().clone() else { return None };
     let issuer = sim.clone();
     let same = grant.clone();
-    let issue = async move |runtime: &Runtime| {
-        let (id, write) = runtime.tokens().mint(same.clone(), &format!("rotated {}", issuer.next_serial()));
-        runtime.journal().write(vec![write]).await.map(|()| id)
+    let issue = async move |services: &Services| {
+        let (id, write) = services.context.tokens().mint(same.clone(), &format!("rotated {}", issuer.next_serial()));
+        services.context.journal().write(vec![write]).await.map(|()| id)
     };
     holder.replace(Caller::Stored { id: sim.call(issue).await.ok()?, grant: grant.clone() });
     sim.observer.borrow_mut().operator_changes.rotated.insert(old, grant);
-    sim.call(async move |runtime: &Runtime| runtime.revoke_token(old, false).await).await.ok().map(drop)
+    sim.call(async move |services: &Services| services.token_admin.revoke_token(old, false).await).await.ok().map(drop)
 }
 
 async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
@@ -112,8 +115,11 @@ async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
         let happened = observer.deliveries.was_performed(&effect.label);
         (effect.id, if happened { EffectState::Accepted } else { EffectState::Refused })
     };
-    let resolve = async move |runtime: &Runtime| {
-        runtime.resolve_effect(&Caller::Operator, id, EffectResult { result, why: Some("I looked.".into()) }).await
+    let resolve = async move |services: &Services| {
+        services
+            .trees
+            .resolve_effect(&Caller::Operator, id, EffectResult { result, why: Some("I looked.".into()) })
+            .await
     };
     sim.call(resolve).await.ok().map(|_| sim.assert_logged(&LogMark::EffectSettled(id, result)))
 }

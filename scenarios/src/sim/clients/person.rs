@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     AssignmentId, BotId,
     runtime::{Answer, Assignee, Card, CardKind, Decision, Message, Retry, Status},
@@ -31,7 +31,7 @@ pub async fn acts(sim: &Rc<Sim>, holder: &RefCell<Caller>, times: u64) {
 
 /// Decides every card that the server lists, as the operator, whose token is never revoked.
 pub async fn answers_all(sim: &Rc<Sim>) {
-    let listed = sim.call(async |runtime: &Runtime| runtime.cards(&Caller::Operator, None, None)).await;
+    let listed = sim.call(async |services: &Services| services.tree_reads.cards(&Caller::Operator, None, None)).await;
     for card in listed.into_iter().flat_map(|page| page.cards) {
         decides(sim, Caller::Operator, card).await;
     }
@@ -53,8 +53,8 @@ async fn sends_message(sim: &Rc<Sim>, caller: Caller) {
     };
     let message = Message { text: sim.unique_text("Please"), thread };
     let mark = LogMark::Said(bot.clone(), message.text.clone());
-    let send = async move |runtime: &Runtime, idempotency_key| {
-        runtime.message(&caller, bot.clone(), message.clone(), idempotency_key).await
+    let send = async move |services: &Services, idempotency_key| {
+        services.trees.message(&caller, bot.clone(), message.clone(), idempotency_key).await
     };
     if let Ok(accepted) = sim.call_with_marks([mark], send).await {
         sim.count("person's message", accepted.delivery.as_str());
@@ -89,13 +89,13 @@ async fn decides(sim: &Rc<Sim>, caller: Caller, card: Card) {
     let mark = decision.text.clone().map_or(LogMark::DecidedWithoutText(id), |text| LogMark::Said(bot, text));
     if let Some(text) = decision.text.clone().filter(|_| sim.dice.chance(40)) {
         let answer = Answer { text, question_id: sim.dice.chance(50).then(|| id.to_string()) };
-        let send = async move |runtime: &Runtime, idempotency_key| {
-            runtime.answer(&caller, assignment_id, answer.clone(), idempotency_key).await
+        let send = async move |services: &Services, idempotency_key| {
+            services.trees.answer(&caller, assignment_id, answer.clone(), idempotency_key).await
         };
         sim.call_with_marks([mark], send).await.ok();
     } else {
-        let send = async move |runtime: &Runtime, idempotency_key| {
-            runtime.act_on_card(&caller, id, decision.clone(), idempotency_key).await
+        let send = async move |services: &Services, idempotency_key| {
+            services.trees.act_on_card(&caller, id, decision.clone(), idempotency_key).await
         };
         sim.call_with_marks([mark], send).await.ok();
     }
@@ -104,7 +104,7 @@ async fn decides(sim: &Rc<Sim>, caller: Caller, card: Card) {
 async fn cancels(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (id, _) = some_work(sim, &caller, Node::is_live)?;
     sim.observer.borrow_mut().deliveries.cancelled.insert(id.root);
-    if sim.call(async move |runtime: &Runtime| runtime.cancel(&caller, id).await).await.is_ok() {
+    if sim.call(async move |services: &Services| services.trees.cancel(&caller, id).await).await.is_ok() {
         sim.assert_logged(&LogMark::Ended(id));
     }
     Some(())
@@ -113,7 +113,7 @@ async fn cancels(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
 async fn stops(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (_, Assignee { thread_id, .. }) = some_work(sim, &caller, Node::is_live)?;
     sim.observer.borrow_mut().deliveries.stopped.insert(thread_id);
-    let stopped = sim.call(async move |runtime: &Runtime| runtime.stop_thread(&caller, thread_id).await).await;
+    let stopped = sim.call(async move |services: &Services| services.trees.stop_thread(&caller, thread_id).await).await;
     if let Ok(stopped) = stopped {
         for id in stopped.stopped {
             sim.assert_logged(&LogMark::Ended(id));
@@ -134,8 +134,8 @@ pub async fn retries_what_acted(sim: &Rc<Sim>) {
 async fn retries(sim: &Rc<Sim>, caller: Caller, wanted: fn(&Node) -> bool) -> Option<()> {
     let (id, _) = some_work(sim, &caller, wanted)?;
     let repeat_effects = Some(sim.dice.chance(15));
-    let retry = async move |runtime: &Runtime, idempotency_key| {
-        runtime.retry(&caller, id, Retry { repeat_effects }, idempotency_key).await
+    let retry = async move |services: &Services, idempotency_key| {
+        services.trees.retry(&caller, id, Retry { repeat_effects }, idempotency_key).await
     };
     sim.call_with_marks([LogMark::Retried(id)], retry).await.ok();
     Some(())
@@ -143,10 +143,10 @@ async fn retries(sim: &Rc<Sim>, caller: Caller, wanted: fn(&Node) -> bool) -> Op
 
 async fn reads_work(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (id, Assignee { thread_id, .. }) = some_work(sim, &caller, Node::is_live)?;
-    let look = async move |runtime: &Runtime| {
-        runtime.thread(&caller, thread_id, None, Some(2))?;
-        runtime.tree(&caller, id.root).await?;
-        runtime.assignment(&caller, id, Some(0.5)).await
+    let look = async move |services: &Services| {
+        services.tree_reads.thread(&caller, thread_id, None, Some(2))?;
+        services.tree_reads.tree(&caller, id.root).await?;
+        services.tree_reads.assignment(&caller, id, Some(0.5)).await
     };
     if sim.call(look).await.is_ok_and(|record| record.status.is_terminal()) {
         sim.assert_logged(&LogMark::Ended(id));

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use wardroom_runtime::{
+    Services,
     access::{Caller, IdempotencyKey},
-    runtime::Runtime,
 };
 use wardroom_schema::{
     Text, TurnId,
@@ -179,12 +179,14 @@ async fn call_tool(
     args: Value,
     marks: Vec<LogMark>,
 ) -> Result<Value, CallError> {
-    let call = async move |runtime: &Runtime, idempotency_key: IdempotencyKey| {
-        let answer = runtime.call_tool(&Caller::Turn(turn), turn, tool.as_str(), args.clone(), idempotency_key).await?;
+    let call = async move |services: &Services, idempotency_key: IdempotencyKey| {
+        let answer =
+            services.tools.call_tool(&Caller::Turn(turn), turn, tool.as_str(), args.clone(), idempotency_key).await?;
         answer["code"].as_str().map(|code| CallError::Refused(code.into())).map_or(Ok(answer), Err)
     };
     let answer = if marks.is_empty() {
-        sim.call(async move |runtime: &Runtime| call(runtime, runtime.idempotency_keys().unkeyed()).await).await
+        sim.call(async move |services: &Services| call(services, services.context.idempotency_keys().unkeyed()).await)
+            .await
     } else {
         sim.call_with_marks(marks, call).await
     };

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     Text, TurnId,
     runtime::{
@@ -29,8 +29,8 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
         let claim = Claim { bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
         let claimant = caller.clone();
         match sim
-            .call_with_marks([], async move |runtime: &Runtime, idempotency_key| {
-                runtime.claim(&claimant, claim.clone(), idempotency_key).await
+            .call_with_marks([], async move |services: &Services, idempotency_key| {
+                services.turns.claim(&claimant, claim.clone(), idempotency_key).await
             })
             .await
         {
@@ -98,7 +98,8 @@ impl WorkerTurn<'_> {
         let state = self.sim.dice.chance(60).then(|| json!({ "turn": self.id }));
         let saves = state.is_some();
         let progress = Progress { text, seen: Some(Seen::These(self.seen.clone())), state: state.map(Into::into) };
-        let report = async move |runtime: &Runtime| runtime.progress(&Caller::Turn(id), id, progress.clone()).await;
+        let report =
+            async move |services: &Services| services.turns.progress(&Caller::Turn(id), id, progress.clone()).await;
         self.seen = self.sim.call(report).await?.steer.iter().map(|line| line.seq).collect();
         if saves {
             self.sim.observer.borrow_mut().saved_state.insert(self.turn.assignment_id);
@@ -132,8 +133,8 @@ impl WorkerTurn<'_> {
         let id = self.id;
         loop {
             let effect = NewEffect { label: action.clone(), args: Value::Null };
-            let begin = async move |runtime: &Runtime, idempotency_key| {
-                runtime.begin_effect(&Caller::Turn(id), id, effect.clone(), idempotency_key).await
+            let begin = async move |services: &Services, idempotency_key| {
+                services.turns.begin_effect(&Caller::Turn(id), id, effect.clone(), idempotency_key).await
             };
             sim.observer.borrow_mut().deliveries.about_to_act.insert(id);
             let begun = sim.call_with_marks([LogMark::Begun(action.clone())], begin).await;
@@ -145,8 +146,8 @@ impl WorkerTurn<'_> {
                 sim.record_violation(format!("{action:?} was done twice"));
             }
             sim.sleep_up_to(240).await;
-            let report = async move |runtime: &Runtime| {
-                runtime.report_effect(&Caller::Turn(id), id, effect, EffectResult { result, why: None }).await
+            let report = async move |services: &Services| {
+                services.turns.report_effect(&Caller::Turn(id), id, effect, EffectResult { result, why: None }).await
             };
             sim.call(report).await?;
             sim.assert_logged(&LogMark::EffectSettled(effect, result));
@@ -161,11 +162,12 @@ impl WorkerTurn<'_> {
         let id = self.id;
         let card = self.some_card();
         let mark = LogMark::Raised(card.title.clone());
-        let raise = async move |runtime: &Runtime, idempotency_key| {
-            runtime.raise_card(&Caller::Turn(id), id, card.clone(), idempotency_key).await
+        let raise = async move |services: &Services, idempotency_key| {
+            services.turns.raise_card(&Caller::Turn(id), id, card.clone(), idempotency_key).await
         };
         let card = sim.call_with_marks([mark], raise).await?.id;
-        let wait = async move |runtime: &Runtime| runtime.await_card(&Caller::Turn(id), id, card, Some(1.0)).await;
+        let wait =
+            async move |services: &Services| services.turns.await_card(&Caller::Turn(id), id, card, Some(1.0)).await;
         self.waits_on_card = sim.call(wait).await?.state.awaits_answer() && sim.dice.chance(70);
         Ok(())
     }
@@ -207,7 +209,9 @@ impl WorkerTurn<'_> {
 
     async fn ends(&self, end: End) -> Result<(), CallError> {
         let id = self.id;
-        self.sim.call(async move |runtime: &Runtime| runtime.end(&Caller::Turn(id), id, end.clone()).await).await?;
+        self.sim
+            .call(async move |services: &Services| services.turns.end(&Caller::Turn(id), id, end.clone()).await)
+            .await?;
         self.sim.assert_logged(&LogMark::TurnEnded(id));
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Coders and reviewers that mostly do as they are asked. They know only their briefs and their workspaces.
 
 use serde_json::{Value, json};
-use wardroom_runtime::{access::Caller, runtime::Runtime};
+use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     TurnId,
     runtime::{Claim, End, Ending, NewEffect, Turn},
@@ -23,8 +23,8 @@ impl UnitSim {
     pub async fn run_worker(&self) {
         loop {
             let claim = Claim { bots: vec![CODER.into(), REVIEWER.into()], max: None, wait: Some(60.0) };
-            let claim = async move |runtime: &Runtime, idempotency_key| {
-                runtime.claim(&Caller::Operator, claim.clone(), idempotency_key).await
+            let claim = async move |services: &Services, idempotency_key| {
+                services.turns.claim(&Caller::Operator, claim.clone(), idempotency_key).await
             };
             for turn in self.sim.call_with_marks([], claim).await.iter().flat_map(|claimed| &claimed.turns) {
                 self.run_turn(turn).await;
@@ -43,9 +43,9 @@ impl UnitSim {
         if is_doomed || errs(25) {
             let label = format!("shell {}", sim.next_serial());
             let mark = LogMark::Begun(label.as_str().into());
-            let begin = async move |runtime: &Runtime, idempotency_key| {
+            let begin = async move |services: &Services, idempotency_key| {
                 let effect = NewEffect { label: label.as_str().into(), args: Value::Null };
-                runtime.begin_effect(&Caller::Turn(id), id, effect, idempotency_key).await
+                services.turns.begin_effect(&Caller::Turn(id), id, effect, idempotency_key).await
             };
             sim.call_with_marks([mark], begin).await.ok();
         }
@@ -58,12 +58,14 @@ impl UnitSim {
             self.submits(id, submission).await;
         }
         let end = End::new(if errs(6) { Ending::Failed } else { Ending::Completed }, "That is all.");
-        sim.call(async move |runtime: &Runtime| runtime.end(&Caller::Turn(id), id, end.clone()).await).await.ok();
+        sim.call(async move |services: &Services| services.turns.end(&Caller::Turn(id), id, end.clone()).await)
+            .await
+            .ok();
     }
 
     async fn submits(&self, id: TurnId, (tool, args): (&'static str, Value)) {
-        let call = async move |runtime: &Runtime, idempotency_key| {
-            runtime.call_tool(&Caller::Turn(id), id, tool, args.clone(), idempotency_key).await
+        let call = async move |services: &Services, idempotency_key| {
+            services.tools.call_tool(&Caller::Turn(id), id, tool, args.clone(), idempotency_key).await
         };
         self.sim.call_with_marks([], call).await.ok();
     }

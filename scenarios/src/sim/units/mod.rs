@@ -16,7 +16,7 @@ use wardroom_core::{
     Result,
     policy::{Bot, Limits, Policy},
 };
-use wardroom_runtime::{access::Caller, runtime::Runtime, unit::UnitService};
+use wardroom_runtime::{Services, access::Caller, unit::UnitService};
 use wardroom_schema::{
     time::Period,
     token::Grant,
@@ -71,7 +71,7 @@ fn policy(dice: &Dice) -> Policy {
 impl UnitSim {
     async fn run_clients(&self) {
         let sim = &self.sim;
-        let people = issue_tokens(&sim.server.runtime()).await.expect("nothing fails before the storm");
+        let people = issue_tokens(&sim.server.services()).await.expect("nothing fails before the storm");
         self.forge.state().write_file(people::PLAN, people::some_plan(&sim.dice));
         sim.in_storm.set(true);
         let workers = join_all((0..WORKERS).map(|_| self.run_worker()));
@@ -131,10 +131,11 @@ impl UnitSim {
         let sim = &self.sim;
         for _ in 0..MAX_CALM_ROUNDS {
             while self.forge.state().land_held_write() {}
-            let runtime = sim.server.runtime();
+            let services = sim.server.services();
             let live = self.live_units();
             self.check_owners(&live);
-            let is_clear = runtime.is_idle() && runtime.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
+            let is_clear =
+                services.is_idle() && services.context.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
             if is_clear && live.is_empty() {
                 return;
             }
@@ -145,7 +146,7 @@ impl UnitSim {
                 sim.server.jump(DAY_MS);
             }
             // Nobody answers a unit whose lease will soon end it.
-            let soon = runtime.world().now() + MEDIUM_LEASE.0;
+            let soon = services.context.world().now() + MEDIUM_LEASE.0;
             for unit in live.iter().filter(|unit| unit.deadline > Some(soon)) {
                 self.wakes(&Caller::Operator, unit).await;
             }
@@ -156,7 +157,7 @@ impl UnitSim {
     }
 
     fn units(&self) -> UnitService<MemoryForge> {
-        UnitService::new(self.sim.server.runtime(), self.forge.clone())
+        self.sim.server.services().unit_service(self.forge.clone())
     }
 
     /// The units' committed records.
@@ -175,18 +176,16 @@ impl UnitSim {
         request: impl AsyncFn(UnitService<MemoryForge>) -> Result<T> + 'static,
     ) -> Result<T, CallError> {
         let forge = self.forge.clone();
-        self.sim
-            .call(async move |runtime: &Runtime| request(UnitService::new(runtime.clone(), forge.clone())).await)
-            .await
+        self.sim.call(async move |services: &Services| request(services.unit_service(forge.clone())).await).await
     }
 }
 
-async fn issue_tokens(runtime: &Runtime) -> Result<Vec<Caller>> {
+async fn issue_tokens(services: &Services) -> Result<Vec<Caller>> {
     let mint = |name: &str| {
         let grant = Grant::Person { name: name.into() };
-        let (id, write) = runtime.tokens().mint(grant.clone(), name);
+        let (id, write) = services.context.tokens().mint(grant.clone(), name);
         (Caller::Stored { id, grant }, write)
     };
     let (people, writes): (Vec<_>, Vec<_>) = PEOPLE.into_iter().map(mint).unzip();
-    runtime.journal().write(writes).await.map(|()| people)
+    services.context.journal().write(writes).await.map(|()| people)
 }

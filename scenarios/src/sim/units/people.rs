@@ -1,6 +1,6 @@
 //! The people who ask for units, and those who work on the same repository without Wardroom.
 
-use wardroom_runtime::{access::Caller, runtime::Runtime, unit::UnitService};
+use wardroom_runtime::{Services, access::Caller, unit::UnitService};
 use wardroom_schema::{
     Text,
     time::Period,
@@ -114,8 +114,8 @@ impl UnitSim {
 
     async fn send_ship_request(&self, person: Caller, ship: Ship) -> Result<(), CallError> {
         let forge = self.forge.clone();
-        let request = async move |runtime: &Runtime, idempotency_key| {
-            UnitService::new(runtime.clone(), forge.clone()).ship(&person, ship.clone(), idempotency_key).await
+        let request = async move |services: &Services, idempotency_key| {
+            services.unit_service(forge.clone()).ship(&person, ship.clone(), idempotency_key).await
         };
         self.sim.call_with_marks([], request).await.map(drop)
     }
@@ -126,8 +126,8 @@ impl UnitSim {
         let rebase = RebasePull { forge: None, repo: self.some_repo(), pr, model_rounds };
         let forge = self.forge.clone();
         let person = person.clone();
-        let request = async move |runtime: &Runtime, idempotency_key| {
-            UnitService::new(runtime.clone(), forge.clone()).rebase(&person, rebase.clone(), idempotency_key).await
+        let request = async move |services: &Services, idempotency_key| {
+            services.unit_service(forge.clone()).rebase(&person, rebase.clone(), idempotency_key).await
         };
         self.sim.call_with_marks([], request).await.ok();
     }

@@ -169,7 +169,7 @@ impl StoryRunner {
         if self.room.is_some() {
             return Err("a story has one room".into());
         }
-        let venue = RoomClient::new(&self.runtime);
+        let venue = RoomClient::new(&self.services);
         let mut new = with.unwrap_or_default();
         new.extend([("goal".into(), goal.into()), ("name".into(), json!(name)), ("seats".into(), seats.into())]);
         let (id, seat) = venue.open(new.into()).await?;
@@ -197,7 +197,7 @@ impl StoryRunner {
 
     /// How many events the story's room has.
     pub fn room_event_count(&self) -> Result<u32, String> {
-        let length = self.room.as_ref().map(|room| room_client::event_count(self.runtime.store(), room.id));
+        let length = self.room.as_ref().map(|room| room_client::event_count(self.services.context.store(), room.id));
         length.unwrap_or(Ok(0)).map_err(|fault| fault.to_string())
     }
 
@@ -255,14 +255,14 @@ impl StoryRunner {
     }
 
     fn export(&self, room: RoomId, result: String) -> StoryStepResult {
-        let room = room_client::history(self.runtime.store(), room)?.fold(None)?;
+        let room = room_client::history(self.services.context.store(), room)?.fold(None)?;
         let file = result_file(&room, parse(result.into())?).map_err(wardroom_core::Fault::from)?;
         Ok(json!({"name": file.name, "media_type": file.media_type, "body": file.body}))
     }
 
     /// What the database holds of a seat outside the log.
     fn stored(&self, room: RoomId, seat: SeatId) -> StoryStepResult {
-        let store = self.runtime.store();
+        let store = self.services.context.store();
         let key = store.room_keys(room)?.iter().any(|(sender, _)| sender.seat() == Some(seat));
         let vault = store.vault_row_keys(room)?.iter().any(|(_, sender)| sender.seat() == Some(seat));
         Ok(json!({"key": key, "vault": vault}))

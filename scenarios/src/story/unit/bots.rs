@@ -71,7 +71,7 @@ impl StoryRunner {
     }
 
     async fn finish(&self, turn: TurnId, ending: Ending) -> StoryStepResult {
-        Ok(json!(self.runtime.end(&Caller::Turn(turn), turn, End::new(ending, "That is all.")).await?))
+        Ok(json!(self.services.turns.end(&Caller::Turn(turn), turn, End::new(ending, "That is all.")).await?))
     }
 
     pub(super) async fn code(

@@ -111,7 +111,7 @@ impl StoryRunner {
     }
 
     pub fn units(&self) -> Result<UnitService<MemoryForge>, &'static str> {
-        Ok(UnitService::new(self.runtime.clone(), self.story_forge()?.forge.clone()))
+        Ok(self.services.unit_service(self.story_forge()?.forge.clone()))
     }
 
     async fn record(&self, label: &str) -> Result<UnitRecord, StepError> {
@@ -192,7 +192,7 @@ impl StoryRunner {
     fn reports(&self, requester: String) -> StoryStepResult {
         let origin = self.caller(Some(requester))?.origin().map_err(Fault::from)?;
         let thread = thread::standing(&CODER.into(), &origin).thread_id;
-        match self.runtime.thread(&Caller::Operator, thread, None, None) {
+        match self.services.tree_reads.thread(&Caller::Operator, thread, None, None) {
             Err(fault) if fault == Fault::not_found("thread") => Ok(json!([])),
             read => Ok(read?.messages.iter().map(|line| json!(line.text)).collect()),
         }

@@ -1,6 +1,6 @@
 use serde_json::json;
 use wardroom_core::{Fault, policy::Policy};
-use wardroom_runtime::{access::Caller, unit::UnitService};
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
 use wardroom_store::MemoryDatabase;
 
@@ -16,18 +16,20 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
     let mut policy = Policy::default();
     forge::configure(&mut policy);
     let rig = Rig::new(&MemoryDatabase::new().unwrap(), policy, EPOCH, 0, reliable_disk).unwrap();
-    let runtime = &rig.runtime;
+    let services = &rig.services;
     let operator = &Caller::Operator;
-    let units = UnitService::new(runtime.clone(), StoryForge::new().forge);
+    let units = services.unit_service(StoryForge::new().forge);
     let story = async {
         let ship = Ship { repo: REPO.into(), task: Some("Greet".into()), ..Ship::default() };
-        let id = units.ship(operator, ship, runtime.idempotency_keys().unkeyed()).await?.id;
+        let id = units.ship(operator, ship, services.context.idempotency_keys().unkeyed()).await?.id;
         let claim = Claim { bots: vec![CODER.into()], max: None, wait: Some(1.0) };
-        let turn = runtime.claim(operator, claim, runtime.idempotency_keys().unkeyed()).await?.turns[0].id;
+        let turn =
+            services.turns.claim(operator, claim, services.context.idempotency_keys().unkeyed()).await?.turns[0].id;
         let submit = async || {
             let idempotency_key =
-                runtime.idempotency_keys().keyed("client", "route", "key", Digest::of("body")).await?;
-            runtime
+                services.context.idempotency_keys().keyed("client", "route", "key", Digest::of("body")).await?;
+            services
+                .tools
                 .call_tool(&Caller::Turn(turn), turn, "submit_work", json!({"title": "Greet"}), idempotency_key)
                 .await
         };
@@ -36,8 +38,8 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
         let second = submit().await?;
         Ok::<_, Fault>((first, second))
     };
-    rig.run(runtime.boot()).unwrap();
-    let drivers = UnitService::new(runtime.clone(), units.outside.clone());
+    rig.run(services.boot()).unwrap();
+    let drivers = services.unit_service(units.outside.clone());
     rig.run(async { drop(actix::spawn(async move { drivers.run().await })) });
     let (first, second) = rig.run(story).unwrap();
     assert_eq!((&first["ok"], &second), (&json!(true), &first));

@@ -8,7 +8,7 @@ use sha2::Sha256;
 use utoipa::ToSchema;
 use wardroom_adapters::keys::secret;
 use wardroom_core::{Fault, outbox::NewRoot, thread};
-use wardroom_runtime::{access::IdempotencyKey, runtime::Runtime};
+use wardroom_runtime::{Services, access::IdempotencyKey};
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
@@ -30,10 +30,10 @@ pub struct HookAccepted {
 pub async fn deliver(call: ApiCall<Text, Bytes, ()>) -> Result<HookAccepted, Problem> {
     let ApiCall { server, path: name, input: body, request, .. } = call;
     let config = server.config();
-    let runtime = &server.runtime;
+    let services = &server.services;
     let hook = config.webhooks.get(&name).ok_or(Fault::not_found("webhook"))?;
     check_secret(&hook.secret_env, &request, &body)?;
-    let idempotency_key = idempotency_key(runtime, &name, &request, &body).await?;
+    let idempotency_key = idempotency_key(services, &name, &request, &body).await?;
 
     let event = EVENT_HEADERS.into_iter().find_map(|name| header_text(&request, name));
     let brief = payload::brief(event, header_text(&request, header::CONTENT_TYPE.as_str()), &body);
@@ -41,7 +41,7 @@ pub async fn deliver(call: ApiCall<Text, Bytes, ()>) -> Result<HookAccepted, Pro
     let origin = Origin { lineage, person: hook.person.clone(), token_id: None };
     let assignee = thread::standing(&hook.bot, &origin);
     let root = NewRoot::new(origin, Requester::Outside { via: Via::Webhook, name }, assignee, brief);
-    Ok(HookAccepted { id: runtime.begin_tree(runtime.new_root_id(), root, idempotency_key).await?.id })
+    Ok(HookAccepted { id: services.trees.begin_tree(services.trees.new_root_id(), root, idempotency_key).await?.id })
 }
 
 pub fn check_secret(variable: &str, request: &HttpRequest, body: &[u8]) -> Result<(), Problem> {
@@ -73,7 +73,7 @@ fn proves_secret(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
 
 /// A delivery's id is scoped to its webhook and not to the secret, so that it outlasts a new secret.
 async fn idempotency_key(
-    runtime: &Runtime,
+    services: &Services,
     name: &str,
     request: &HttpRequest,
     body: &[u8],
@@ -84,6 +84,6 @@ async fn idempotency_key(
         Some(key) => (Some(key), Digest::of("")),
         None => (named("idempotency-key"), Digest::of(payload::canonical(body))),
     };
-    let Some((header, key)) = key else { return Ok(runtime.idempotency_keys().unkeyed()) };
-    runtime.idempotency_keys().keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
+    let Some((header, key)) = key else { return Ok(services.context.idempotency_keys().unkeyed()) };
+    services.context.idempotency_keys().keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
 }

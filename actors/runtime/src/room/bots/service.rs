@@ -99,7 +99,7 @@ impl Rooms {
         lead_in: Option<Text>,
         received: Write,
     ) -> Result<()> {
-        let loads = self.runtime.supervisor().state().loads(&self.runtime.policy()).into_iter();
+        let loads = self.context.supervisor().bot_loads(&self.context.policy()).into_iter();
         let busy: Vec<_> = loads.filter(|load| load.running >= load.slots).map(|load| load.id).collect();
         self.receive_outbox_message(room, received, move |tx| {
             turns::update_turn(tx, &record, lead_in.as_deref(), &busy)
@@ -118,9 +118,9 @@ impl Rooms {
         received: Write,
         rule: impl FnOnce(&mut RoomTransaction) + Send + 'static,
     ) -> Result<()> {
-        if self.runtime.store().room(room)?.is_none() {
+        if self.context.store().room(room)?.is_none() {
             let (done, committed) = oneshot::channel();
-            self.runtime
+            self.context
                 .journal()
                 .submit(Append { extension: None, writes: vec![received] }, |result| drop(done.send(result)));
             return committed.await.unwrap_or(Err(Fault::Unavailable));
@@ -192,7 +192,7 @@ impl Rooms {
         earlier: Vec<AssignmentId>,
         new: OpenRoom,
     ) -> Result<RoomId> {
-        let policy = self.runtime.policy();
+        let policy = self.context.policy();
         let bots: Vec<_> = [chief.clone()].into_iter().chain(new.bot_ids).collect();
         if bots.len() > MAX_BOTS {
             return Err(Refusal::RoomLimit { what: "bots", limit: MAX_BOTS }.into());
@@ -208,7 +208,7 @@ impl Rooms {
         let request = Digest::of(json!([seats, BTreeSet::from_iter(&bots)]).to_string());
         for attempt in earlier.into_iter().chain([from]) {
             let query = RoomQuery { r#ref: Some(attempt.to_string().into()), phase: None, after: None, limit: None };
-            let opened = self.runtime.store().rooms(&query, Some(&person), 100)?;
+            let opened = self.context.store().rooms(&query, Some(&person), 100)?;
             for room in opened.into_iter().filter(|room| &*room.goal == new.goal.trim()) {
                 // A log of format 1 records no request.
                 if self.rooms.command(room.id, |room| Ok(room.request)).await?.is_none_or(|asked| asked == request) {
@@ -228,6 +228,6 @@ impl Rooms {
             as_me: false,
         };
         let seat_all = move |tx: &mut RoomTransaction| bots.iter().try_for_each(|bot| seat(tx, bot).map(drop));
-        Ok(self.create(person, room, Some(request), self.runtime.idempotency_keys().unkeyed(), seat_all).await?.0)
+        Ok(self.create(person, room, Some(request), self.context.idempotency_keys().unkeyed(), seat_all).await?.0)
     }
 }

@@ -157,8 +157,8 @@ impl Rooms {
             return Ok(());
         }
         let _alone = self.booking_lock.lock().await;
-        let store = self.runtime.store();
-        let now = self.runtime.world().now();
+        let store = self.context.store();
+        let now = self.context.world().now();
         let read = |name: Option<Text>| {
             let booked = name.as_ref().map(|name| store.booked_windows(&opener, name, room, now)).transpose()?;
             Ok((name, booked.unwrap_or_default()))

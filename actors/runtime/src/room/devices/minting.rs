@@ -251,12 +251,12 @@ impl Rooms {
         ApproveDevice { manifest }: ApproveDevice,
         idempotency_key: IdempotencyKey,
     ) -> Result<DeviceToken> {
-        let runtime = self.runtime.clone();
+        let context = self.context.clone();
         let token = idempotency_key.derive_token(TOKEN_PURPOSE);
         let secret = token.clone();
         let approved = self.transact_idempotent(room_id, owner, idempotency_key, move |tx| {
             let seat = approve(tx, owner, id, &manifest)?;
-            let (_, grant) = runtime.tokens().mint(Grant::Device { room_id, seat }, &secret);
+            let (_, grant) = context.tokens().mint(Grant::Device { room_id, seat }, &secret);
             tx.write([grant]);
             Ok(seat)
         });

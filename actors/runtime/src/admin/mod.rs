@@ -1,0 +1,9 @@
+//! The operator's services, each of which may touch work of every kind.
+
+mod reload;
+mod retention;
+mod tokens;
+
+pub use reload::Reloader;
+pub use retention::{Pruner, Retention};
+pub use tokens::TokenAdmin;

@@ -1,0 +1,118 @@
+//! What every service needs: the store, the clock, the policy, the tokens and the supervisor.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use actix::ArbiterHandle;
+use tokio::sync::oneshot;
+use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
+use wardroom_store::{Append, Journal, Store};
+
+use crate::{
+    access::{IdempotencyKeys, ServerSecrets, Tokens},
+    supervisor::SupervisorHandle,
+};
+
+#[derive(Clone)]
+pub struct RuntimeContext(Arc<ContextParts>);
+
+struct ContextParts {
+    arbiter: ArbiterHandle,
+    journal: Journal,
+    world: World,
+    supervisor: Arc<SupervisorHandle>,
+    tokens: Tokens,
+    idempotency_keys: IdempotencyKeys,
+    ready: AtomicBool,
+}
+
+impl RuntimeContext {
+    pub(crate) fn new(
+        arbiter: ArbiterHandle,
+        journal: Journal,
+        world: World,
+        mut policy: Policy,
+        secrets: ServerSecrets,
+    ) -> Result<Self> {
+        let store = journal.store().clone();
+        policy.stopped_tokens = store.tokens_with_stopped_work()?.into_iter().collect();
+        policy.forced = false;
+        Ok(Self(Arc::new(ContextParts {
+            arbiter,
+            journal,
+            supervisor: Arc::new(SupervisorHandle::new(world.clone(), policy)),
+            tokens: Tokens::new(secrets, store.clone(), world.clone())?,
+            idempotency_keys: IdempotencyKeys::new(store, world.clone()),
+            world,
+            ready: AtomicBool::new(false),
+        })))
+    }
+
+    pub(crate) fn set_ready(&self, ready: bool) {
+        self.0.ready.store(ready, Ordering::SeqCst);
+    }
+
+    /// Whether the server has booted, and is not stopping.
+    pub fn is_ready(&self) -> bool {
+        self.0.ready.load(Ordering::SeqCst)
+    }
+
+    /// Succeeds if the runtime is ready and its disk takes writes.
+    pub fn health(&self) -> Result<()> {
+        if self.is_ready() { self.journal().health() } else { Err(Fault::Unavailable) }
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.supervisor().policy()
+    }
+
+    pub fn world(&self) -> &World {
+        &self.0.world
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    pub fn store(&self) -> &Store {
+        self.0.journal.store()
+    }
+
+    /// The thread on which all actors run.
+    pub(crate) fn arbiter(&self) -> &ArbiterHandle {
+        &self.0.arbiter
+    }
+
+    pub fn tokens(&self) -> &Tokens {
+        &self.0.tokens
+    }
+
+    pub fn idempotency_keys(&self) -> &IdempotencyKeys {
+        &self.0.idempotency_keys
+    }
+
+    pub(crate) fn supervisor(&self) -> &Arc<SupervisorHandle> {
+        &self.0.supervisor
+    }
+
+    /// Commits `writes`, and then runs `after_commit` on the arbiter, so that it runs even if the caller is dropped.
+    pub(crate) async fn write_then(
+        &self,
+        writes: Vec<Write>,
+        after_commit: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<()> {
+        let (done, committed) = oneshot::channel();
+        let arbiter = self.arbiter().clone();
+        self.journal().submit(Append { extension: None, writes }, move |result| {
+            arbiter.spawn(async move {
+                if result.is_ok() {
+                    after_commit.await;
+                }
+                done.send(result).ok();
+            });
+        });
+        committed.await.unwrap_or(Err(Fault::Unavailable))
+    }
+}

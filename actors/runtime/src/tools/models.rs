@@ -1,0 +1,43 @@
+//! What the tools tell a bot of models: which it may choose, and the limits that their providers last reported.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use wardroom_core::{lock, policy::Engine};
+use wardroom_schema::{
+    BotId, Text, Timestamp,
+    runtime::{Allowance, AllowanceStatus, ModelAllowances},
+};
+
+use super::Tools;
+
+/// What each model's provider last said of its limits, and when.
+pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;
+
+impl Tools {
+    /// Records the rate limits in a provider's response. An empty list means that the provider reports none.
+    pub fn note_allowances(&self, model: &Text, limits: Vec<Allowance>) {
+        lock(&self.allowances).insert(model.clone(), (self.context.world().now(), limits));
+    }
+
+    pub(super) fn allowances(&self) -> Vec<ModelAllowances> {
+        let policy = self.context.policy();
+        let noted = lock(&self.allowances);
+        let of = |model: &Text| {
+            let (checked_at, limits) = noted.get(model).cloned().unzip();
+            let status = match &limits {
+                None => AllowanceStatus::Unknown,
+                Some(limits) if limits.is_empty() => AllowanceStatus::Unsupported,
+                Some(_) => AllowanceStatus::Known,
+            };
+            ModelAllowances { model: model.clone(), status, limits: limits.unwrap_or_default(), checked_at }
+        };
+        policy.models.keys().map(of).collect()
+    }
+
+    /// The models that a bot may choose from. An ACP agent brings its own model, so it has none.
+    pub(super) fn models_for(&self, bot: &BotId) -> BTreeMap<Text, Text> {
+        let policy = self.context.policy();
+        let chooses = policy.bots.get(bot).is_some_and(|bot| bot.engine != Engine::Acp);
+        if chooses { policy.models.clone() } else { BTreeMap::new() }
+    }
+}
