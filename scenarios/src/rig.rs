@@ -132,6 +132,7 @@ pub async fn reliable_disk(mut writer: Writer) {
 
 /// Every shipment's events, oldest shipment first.
 pub fn shipments(store: &Store) -> Result<Vec<(ShipmentId, Vec<Link>)>> {
-    let ids = store.stream_ids("", u32::MAX)?.into_iter().filter_map(|stream| stream.parse::<ShipmentId>().ok());
-    ids.map(|id| Ok((id, store.unchecked_links(Log::Units, &id.to_string())?))).collect()
+    let ids =
+        store.audit().stream_ids("", u32::MAX)?.into_iter().filter_map(|stream| stream.parse::<ShipmentId>().ok());
+    ids.map(|id| Ok((id, store.audit().unchecked_links(Log::Units, &id.to_string())?))).collect()
 }

@@ -49,7 +49,7 @@ pub fn history(store: &Store, room: RoomId) -> Result<History<Room>> {
 
 /// How many events a room has.
 pub fn event_count(store: &Store, room: RoomId) -> Result<u32> {
-    Ok(store.head(&room.to_string())?.map_or(0, |head| head.version))
+    Ok(store.streams().head(&room.to_string())?.map_or(0, |head| head.version))
 }
 
 /// The entries of a list in a state.

@@ -92,7 +92,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     }
     folder.write(URL_FILE, server.local_url())?;
     tracing::info!(live, "reconciled the live trees");
-    if let (_, held @ 1..) = server.services.context.store().count_awaiting_operator()? {
+    if let held @ 1.. = server.services.count_held()? {
         tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
     }
     warn_of_missing_bots(&server.services);

@@ -91,8 +91,9 @@ impl VerifiedStream {
 
     pub fn load(data: &Path, id: StreamId) -> anyhow::Result<Self> {
         let name = id.to_string();
-        let (head, links) = Store::open(data)?
-            .with_snapshot(|store| Ok((store.head(&name)?, store.unchecked_links(id.log(), &name)?)))?;
+        let (head, links) = Store::open(data)?.with_snapshot(|store| {
+            Ok((store.streams().head(&name)?, store.audit().unchecked_links(id.log(), &name)?))
+        })?;
         ensure!(head.is_some() || !links.is_empty(), "there is no {id} in {}; check the id and --data", data.display());
         let mut stream = Self::empty(id);
         (links.into_iter().try_for_each(|link| stream.push(link)))

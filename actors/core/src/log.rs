@@ -12,14 +12,6 @@ pub enum Log {
 
 impl Log {
     pub const ALL: [Self; 3] = [Self::Assignments, Self::Rooms, Self::Units];
-
-    pub fn table(self) -> &'static str {
-        match self {
-            Self::Assignments => "assignment_events",
-            Self::Rooms => "room_events",
-            Self::Units => "unit_events",
-        }
-    }
 }
 
 /// Verifies `links` from `head`. Returns the new head, or what is wrong with them.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wardroom_schema::{
     AssignmentId, RoomId, RootId, SeatId, Text, ThreadId, Timestamp, TokenId,
-    chain::{Digest, Head},
+    chain::Digest,
     notice::NewNotice,
     room::{Notice, Papers, Sender},
     routine::RoutineRun,
@@ -106,10 +106,11 @@ pub enum Write {
         name: Text,
         cursor: Option<RoutineCursor>,
     },
+    /// Records a run, as number `cursor.runs`, and moves its routine on to `cursor`.
     RecordRoutineRun {
         name: Text,
-        n: u64,
         run: RoutineRun,
+        cursor: RoutineCursor,
     },
     EnqueueOutbox {
         key: String,
@@ -121,19 +122,6 @@ pub enum Write {
     },
     /// Removes a backup's mark.
     ClearBackupMark,
-    /// Removes a stream, and one batch of its events. Fails its append unless the stream's head is still `head`.
-    PruneStream {
-        stream: String,
-        head: Head,
-    },
-    /// Deletes another batch of a pruned stream's events.
-    DeletePrunedEvents {
-        stream: String,
-    },
-    /// Deletes one batch of the idempotent answers that were stored before `before`.
-    ExpireIdempotencyKeys {
-        before: Timestamp,
-    },
 }
 
 /// An idempotency key whose request is being answered.

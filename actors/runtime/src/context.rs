@@ -37,7 +37,7 @@ impl RuntimeContext {
         secrets: ServerSecrets,
     ) -> Result<Self> {
         let store = journal.store().clone();
-        policy.stopped_tokens = store.tokens_with_stopped_work()?.into_iter().collect();
+        policy.stopped_tokens = store.tokens().issued()?.with_stopped_work.into_iter().collect();
         policy.forced = false;
         Ok(Self(Arc::new(ContextParts {
             arbiter,

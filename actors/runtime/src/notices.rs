@@ -51,7 +51,7 @@ impl Notices {
         let person = person_filter(caller)?;
         let mut changes = self.notifier.subscribe(person.clone());
         loop {
-            let notices = self.context.store().notices(person.as_ref(), after, size)?;
+            let notices = self.context.store().notices().list(person.as_ref(), after, size)?;
             if !notices.is_empty() || !changes.changed_before(until).await {
                 return Ok(NoticePage { next: notices.last().map_or(after, |last| last.seq), notices });
             }
@@ -60,7 +60,7 @@ impl Notices {
 
     /// The last notice that the configured receiver has taken.
     pub fn last_posted(&self) -> Result<u64> {
-        self.context.store().last_posted_notice()
+        self.context.store().notices().last_posted()
     }
 
     /// Records that the receiver has taken notice `seq`, without waiting for the commit.

@@ -16,7 +16,7 @@ use wardroom_core::{
     write::{RoutineCursor, Write},
 };
 use wardroom_schema::{
-    Text, Timestamp,
+    RootId, Text, Timestamp,
     routine::{RoutineList, RoutineRun, RoutineRunState, RoutineView, RunPage, RunQuery},
     runtime::{Lineage, Origin, Requester},
 };
@@ -122,7 +122,7 @@ impl Routines {
         {
             return Ok(last);
         }
-        let mut stored: BTreeMap<_, _> = self.context.store().routine_cursors()?.into_iter().collect();
+        let mut stored: BTreeMap<_, _> = self.context.store().routines().cursors()?.into_iter().collect();
         let mut agenda = Agenda { policy: policy.clone(), due: BTreeMap::new(), reached: Timestamp(0) };
         let mut writes = Vec::new();
         for (name, routine) in &policy.routines {
@@ -159,7 +159,7 @@ impl Routines {
         let at = self.context.world().now();
         let state = if at.since(due) >= MAX_LATENESS {
             RoutineRunState::Missed
-        } else if place.last_root.map_or(Ok(false), |root| self.context.store().is_root_live(root))? {
+        } else if place.last_root.map_or(Ok(false), |root| self.is_running(root))? {
             RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
@@ -168,10 +168,7 @@ impl Routines {
         let place =
             RoutineCursor { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
         let run = RoutineRun { due, first_due, at, state, root_id };
-        let writes = vec![
-            Write::RecordRoutineRun { name: name.clone(), n: place.runs, run },
-            Write::SetRoutineCursor { name: name.clone(), cursor: Some(place.clone()) },
-        ];
+        let writes = vec![Write::RecordRoutineRun { name: name.clone(), run, cursor: place.clone() }];
         let Some(id) = root_id else { return self.context.journal().write(writes).await.map(|()| place) };
 
         let origin = origin(name, routine);
@@ -181,14 +178,20 @@ impl Routines {
         self.actors.begin_unattended_root(id, root, writes).await.map(|()| place)
     }
 
+    fn is_running(&self, root: RootId) -> Result<bool> {
+        let store = self.context.store();
+        // A damaged tree never ends, and must not keep its routine from running again.
+        Ok(!store.streams().is_damaged(&root.to_string()) && store.trees().is_root_live(root)?)
+    }
+
     pub fn list(&self, caller: &Caller) -> Result<RoutineList> {
         let (policy, now) = (self.context.policy(), self.context.world().now());
-        let stored: BTreeMap<_, _> = self.context.store().routine_cursors()?.into_iter().collect();
+        let stored: BTreeMap<_, _> = self.context.store().routines().cursors()?.into_iter().collect();
         let own = policy.routines.iter().filter(|(name, routine)| caller.owns(&origin(name, routine)));
         let view = |(name, routine): (&Text, &Routine)| {
             let through = current_cursor(routine, stored.get(name), now).through;
             let next = routine.schedule(name).ok().and_then(|schedule| schedule.next_after(through));
-            let last_run = self.context.store().routine_runs(name, None, 1)?.pop().map(|(_, run)| run);
+            let last_run = self.context.store().routines().runs(name, None, 1)?.pop().map(|(_, run)| run);
             let Routine { bot, cron, timezone, person, .. } = routine.clone();
             Ok(RoutineView { name: name.clone(), bot, cron, timezone, person, next, last_run })
         };
@@ -199,7 +202,7 @@ impl Routines {
         if !self.context.policy().routines.get(name).is_some_and(|routine| caller.owns(&origin(name, routine))) {
             return Err(Fault::not_found("routine"));
         }
-        let (runs, last) = page(self.context.store().routine_runs(name, after, PAGE_SIZE + 1)?, PAGE_SIZE);
+        let (runs, last) = page(self.context.store().routines().runs(name, after, PAGE_SIZE + 1)?, PAGE_SIZE);
         let next = last.map(|(n, _)| n);
         Ok(RunPage { runs: runs.into_iter().map(|(_, run)| run).collect(), next })
     }
@@ -211,6 +214,6 @@ impl Routines {
             name,
             cursor: Some(RoutineCursor { through: cursor.through.max(now), ..cursor }),
         };
-        Ok(self.context.store().routine_cursors()?.into_iter().map(skip).collect())
+        Ok(self.context.store().routines().cursors()?.into_iter().map(skip).collect())
     }
 }

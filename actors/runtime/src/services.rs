@@ -127,8 +127,8 @@ impl Services {
         let store = self.context.store();
         let supervisor = self.context.supervisor();
         self.token_admin.sign_out_stale_browsers().await?;
-        let live = store.live_roots()?;
-        let waits = store.open_waits()?;
+        let live = store.trees().live_roots()?;
+        let waits = store.waits().all_open()?;
         supervisor.restore_waits(&waits);
         let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
         let backup = store.backup_taken_at()?;
@@ -184,15 +184,19 @@ impl Services {
         self.context.supervisor().wake();
     }
 
+    /// How many roots and units a restore holds.
+    pub fn count_held(&self) -> Result<i64> {
+        Ok(self.context.store().operator_counts()?.held)
+    }
+
     /// The metrics as Prometheus text. Blocks while it reads the store.
     pub fn scrape_metrics(&self) -> Result<String> {
-        let store = self.context.store();
-        let (uncertain_effects, held) = store.count_awaiting_operator()?;
+        let counts = self.context.store().operator_counts()?;
         METRICS.scrape(Gauges {
             is_ready: self.context.health().is_ok(),
-            uncertain_effects,
-            held,
-            damaged_streams: store.count_damaged(),
+            uncertain_effects: counts.uncertain_effects,
+            held: counts.held,
+            damaged_streams: counts.damaged_streams,
             bot_loads: self.context.supervisor().bot_loads(&self.context.policy()),
             awake_actors: [
                 ("root", self.actors.registry().awake_count()),

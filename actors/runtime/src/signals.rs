@@ -3,6 +3,7 @@
 use serde_json::Value;
 use wardroom_core::{Result, outbox::OutboxMessage, text, write::Write};
 use wardroom_schema::{Text, WaitId, runtime::Signalled};
+use wardroom_store::WaitFilter;
 use wardroom_tree::check_signal;
 
 use crate::{
@@ -36,7 +37,8 @@ impl Signals {
         let data = Some(Text::from(data.to_string())).filter(|data| !matches!(&**data, "{}" | "null"));
         let origin = caller.origin()?;
         let (person, outsider) = ((!caller.is_operator()).then_some(&*origin.person), origin.outsider());
-        let fired = self.context.store().waits_on_signal(name, person, origin.is_outside().then_some(&outsider))?;
+        let filter = WaitFilter::Signal { name, person, outsider: origin.is_outside().then_some(&outsider) };
+        let fired = self.context.store().waits().find(filter)?;
 
         // These keys sort before those of roots, so the same pass over the outbox begins the roots that the waits
         // enqueue.

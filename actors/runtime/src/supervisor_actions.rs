@@ -42,7 +42,7 @@ impl ActionRunner {
 
     async fn join(&self, follower: AssignmentId, leader: AssignmentId, new_threads: Vec<ThreadId>) {
         let is_new =
-            |thread| self.context.store().thread_assignments(thread, None, 2).is_ok_and(|work| work.len() == 1);
+            |thread| self.context.store().threads().assignments(thread, None, 2).is_ok_and(|work| work.len() == 1);
         if new_threads.into_iter().all(is_new) {
             return self.actors.retry_until_committed(follower.root, move |tx| tx.join(follower.n, leader)).await;
         }

@@ -1,13 +1,13 @@
 //! Checks a store against itself: every chain, every head, every signature, and every index row refolded from its events.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use wardroom_core::{Fault, Fold, History, Log, Result};
-use wardroom_schema::chain::{Digest, Logged};
-use wardroom_store::Store;
+use wardroom_core::{Fault, Fold, History, Result};
+use wardroom_schema::chain::Logged;
+use wardroom_store::{Store, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants};
 
 use crate::{room, room::Room, unit, unit::Shipment};
@@ -30,26 +30,14 @@ pub fn verify(store: &Store) -> Result<VerifyReport> {
 /// As `verify`, and calls `on_progress` with the report so far after each stream.
 pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) -> Result<VerifyReport> {
     store.with_snapshot(|store| {
-        let mut report = VerifyReport { problems: store.integrity_problems()?, ..VerifyReport::default() };
-        let indexes = Tree::TABLES.iter().chain(Room::TABLES).chain(Shipment::TABLES).map(|table| table.name);
-        for table in Log::ALL.map(Log::table).into_iter().chain(indexes).chain([
-            "room_keys",
-            "room_media",
-            "vaults",
-            "vault_papers",
-        ]) {
-            let headless = store.streams_without_head(table)?.into_iter();
-            report.problems.extend(headless.map(|stream| format!("{stream} is in {table}, and not in streams")));
-        }
-        let roomless = store.missing_token_rooms()?.into_iter();
-        report.problems.extend(roomless.map(|room| format!("{room} is in tokens, and not in streams")));
-        report.problems.extend(store.contested_claims()?.into_iter().map(|target| format!("two units own {target}")));
-        let overlapping = store.double_booked_rooms()?.into_iter();
-        report
-            .problems
-            .extend(overlapping.map(|(one, other)| format!("{one} and {other} hold one resource at the same time")));
-        let mut page = store.stream_ids("", PAGE_SIZE)?;
-        let mut notices = stored_notices(store, &mut report)?;
+        let (found, mut notices) =
+            store.audit().check_tables(&[Tree::TABLES, Room::TABLES, Shipment::TABLES].concat())?;
+        // A lost root is reported last, after whatever is wrong with the streams.
+        let (lost_roots, found): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|problem| matches!(problem, TableProblem::RunWithoutRoot { .. }));
+        let mut report =
+            VerifyReport { problems: found.into_iter().map(describe).collect(), ..VerifyReport::default() };
+        let mut page = store.audit().stream_ids("", PAGE_SIZE)?;
         while let Some(last) = page.last().cloned() {
             for stream in page {
                 report.streams += 1;
@@ -70,36 +58,27 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
                 report.problems.extend(problems.into_iter().map(|problem| format!("{stream}: {problem}")));
                 on_progress(&report);
             }
-            page = store.stream_ids(&last, PAGE_SIZE)?;
+            page = store.audit().stream_ids(&last, PAGE_SIZE)?;
         }
         // The notices of an unreadable stream are unmatched too, and reporting them would hide its one real problem.
         if report.problems.is_empty() {
-            let mut unfounded: Vec<_> = notices.into_values().collect();
-            unfounded.sort();
-            report.problems.extend(unfounded.into_iter().map(|seq| format!("notice {seq} follows from no event")));
+            let unfounded = notices.into_numbers().into_iter();
+            report.problems.extend(unfounded.map(|seq| format!("notice {seq} follows from no event")));
         }
-        let rootless = store.runs_with_missing_root()?.into_iter();
-        report.problems.extend(rootless.map(|(name, n)| format!("run {n} of the routine {name} has lost its root")));
+        report.problems.extend(lost_roots.into_iter().map(describe));
         Ok(report)
     })
 }
 
-/// The number of each notice that no event has yet accounted for, by the hash of its person and body.
-type UnmatchedNotices = HashMap<Digest, u64>;
-
-fn stored_notices(store: &Store, report: &mut VerifyReport) -> Result<UnmatchedNotices> {
-    let (mut notices, mut last) = (UnmatchedNotices::new(), 0);
-    loop {
-        let page = store.stored_notices(last, PAGE_SIZE)?;
-        if page.is_empty() {
-            return Ok(notices);
-        }
-        for (seq, person, body) in page {
-            report.problems.extend((seq != last + 1).then(|| format!("notice {} is missing", last + 1)));
-            let earlier = body.and_then(|body| notices.insert(Digest::of_parts(&[&person, &body]), seq));
-            report.problems.extend(earlier.map(|earlier| format!("notice {seq} repeats notice {earlier}")));
-            last = seq;
-        }
+fn describe(problem: TableProblem) -> String {
+    match problem {
+        TableProblem::Corrupt(finding) => finding,
+        TableProblem::HeadlessStream { stream, table } => format!("{stream} is in {table}, and not in streams"),
+        TableProblem::ContestedClaim { target } => format!("two units own {target}"),
+        TableProblem::DoubleBooking { one, other } => format!("{one} and {other} hold one resource at the same time"),
+        TableProblem::MissingNotice { seq } => format!("notice {seq} is missing"),
+        TableProblem::RepeatedNotice { seq, earlier } => format!("notice {seq} repeats notice {earlier}"),
+        TableProblem::RunWithoutRoot { routine, n } => format!("run {n} of the routine {routine} has lost its root"),
     }
 }
 
@@ -137,8 +116,7 @@ fn refold<S: Fold>(
 
     let mut problems = rules(&history)?;
     for (seq, notice) in given {
-        let body = serde_json::to_string(&notice).expect("a notice is plain data");
-        if notices.remove(&Digest::of_parts(&[&notice.person, &body])).is_none() {
+        if !notices.take(&notice) {
             problems.push(format!("the notice of event {seq} is missing, or was changed"));
         }
     }
@@ -146,7 +124,7 @@ fn refold<S: Fold>(
     for table in S::TABLES {
         let expected = rows.iter().filter(|row| row.table.name == table.name);
         let mut expected: BTreeMap<_, _> = expected.filter_map(|row| Some((row.n, row.cells.as_ref()?))).collect();
-        for (n, stored) in store.index_rows(table, &stream)? {
+        for (n, stored) in store.audit().index_rows(table, &stream)? {
             let Some(cells) = expected.remove(&n) else {
                 problems.push(format!("row {n} of {} follows from no event", table.name));
                 continue;

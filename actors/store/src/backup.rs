@@ -8,12 +8,11 @@ use std::{
 
 use rusqlite::Connection;
 use tempfile::NamedTempFile;
-use wardroom_core::Result;
 use wardroom_schema::Timestamp;
 
-use super::{
-    Folder, OpenError, Store,
-    folder::{self, DATABASE, LOCK},
+use crate::{
+    folder::{self, DATABASE, Folder, LOCK, OpenError},
+    read::{Readers, Store},
 };
 
 /// Copies one snapshot of `source` and marks it as a backup. The copy is removed when it is dropped.
@@ -25,7 +24,7 @@ fn copy_with_mark(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTem
         folder::open_for_reading(source)?.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
         Connection::open(draft.path())?.execute("INSERT OR IGNORE INTO backup VALUES (1, ?)", [now.0])
     };
-    fill().map_err(|error| OpenError::Copy { from: source.into(), into: into.into(), error })?;
+    fill().map_err(|error| OpenError::Copy { from: source.into(), into: into.into(), why: error.to_string() })?;
     draft.as_file().sync_all().map_err(io)?;
     Ok(draft)
 }
@@ -56,8 +55,8 @@ impl PendingRestore {
             Ok(0) => {
                 return Err(OpenError::InvalidBackup { path: file.into(), why: "it holds no Wardroom data".into() });
             }
-            Err(OpenError::Database { path, error }) => {
-                return Err(OpenError::InvalidBackup { path, why: error.to_string() });
+            Err(OpenError::Database { path, why }) => {
+                return Err(OpenError::InvalidBackup { path, why });
             }
             Err(other) => return Err(other),
         }
@@ -73,24 +72,17 @@ impl PendingRestore {
         let folder = folder.ok_or_else(|| OpenError::NotEmpty(data.into()))?;
         let draft = copy_with_mark(file, data, now)?;
         let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::migrate(&mut connection));
-        migrated.map_err(|error| OpenError::Database { path: file.into(), error })?;
+        migrated.map_err(|error| OpenError::Database { path: file.into(), why: error.to_string() })?;
         Ok(Self { draft, folder })
     }
 
     pub fn store(&self) -> Store {
-        Store::pool(self.draft.path().into())
+        Store::new(Readers::pool(self.draft.path().into()))
     }
 
     pub fn finish(self) -> Result<(), OpenError> {
         let io = |source| OpenError::Io { path: self.folder.database(), source };
         self.draft.persist(self.folder.database()).map_err(|failure| io(failure.error))?;
         File::open(self.folder.path()).and_then(|folder| folder.sync_all()).map_err(io)
-    }
-}
-
-impl Store {
-    /// When the backup was taken, if this database is a backup on which no server has finished booting.
-    pub fn backup_taken_at(&self) -> Result<Option<Timestamp>> {
-        self.query_first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
     }
 }

@@ -27,10 +27,10 @@ pub enum OpenError {
     Newer { path: PathBuf, found: usize },
     #[error("cannot use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("cannot open {}: {error}", path.display())]
-    Database { path: PathBuf, error: rusqlite::Error },
-    #[error("cannot copy {} into {}: {error}", from.display(), into.display())]
-    Copy { from: PathBuf, into: PathBuf, error: rusqlite::Error },
+    #[error("cannot open {}: {why}", path.display())]
+    Database { path: PathBuf, why: String },
+    #[error("cannot copy {} into {}: {why}", from.display(), into.display())]
+    Copy { from: PathBuf, into: PathBuf, why: String },
     #[error("{} exists, and a backup replaces nothing; name a new file", .0.display())]
     BackupExists(PathBuf),
     #[error("{} is not a whole Wardroom backup: {why}", path.display())]
@@ -112,7 +112,7 @@ impl Folder {
             )?;
             migrate(&mut connection).map(|()| connection)
         };
-        open().map_err(|error| OpenError::Database { path, error })
+        open().map_err(|error| OpenError::Database { path, why: error.to_string() })
     }
 }
 
@@ -130,7 +130,7 @@ pub(super) fn supported_format_version(path: &Path) -> Result<usize, OpenError> 
     match open_for_reading(path).and_then(|connection| format_version(&connection)) {
         Ok(found) if found > MIGRATIONS.len() => Err(OpenError::Newer { path: path.into(), found }),
         Ok(found) => Ok(found),
-        Err(error) => Err(OpenError::Database { path: path.into(), error }),
+        Err(error) => Err(OpenError::Database { path: path.into(), why: error.to_string() }),
     }
 }
 

@@ -52,7 +52,7 @@ impl EngineTurn {
     }
 
     pub fn memory(&self) -> Result<Vec<(u64, String)>> {
-        self.services().context.store().thread_memory(self.turn.thread_id)
+        self.services().turns.memory(self.turn.thread_id)
     }
 
     /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier

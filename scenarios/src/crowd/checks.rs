@@ -39,6 +39,7 @@ impl RoomSim {
         let links = self
             .memory
             .store()
+            .streams()
             .checked_links(Log::Rooms, &self.room.to_string(), self.checked_events, u32::MAX)
             .unwrap();
         for link in links {
@@ -95,8 +96,8 @@ impl RoomSim {
                 self.reached.insert("an export".into());
             }
         }
-        for stream in store.stream_ids("", u32::MAX).unwrap() {
-            for link in store.unchecked_links(Log::Assignments, &stream).unwrap() {
+        for stream in store.audit().stream_ids("", u32::MAX).unwrap() {
+            for link in store.audit().unchecked_links(Log::Assignments, &stream).unwrap() {
                 self.assert_no_foreign_marker(&link.body, None, "a root");
             }
         }

@@ -36,7 +36,7 @@ struct CrashTrigger {
 /// Whether no turn or call is under way. A crash cuts a running turn and leaves a call uncertain, so a story crashes at
 /// such a point only if it says so.
 fn is_crash_harmless(store: &Store) -> Result<bool> {
-    for root in store.live_roots()? {
+    for root in store.trees().live_roots()? {
         if wardroom_runtime::shell::read_history::<Tree>(store, root)?
             .fold(None)?
             .nodes
@@ -47,7 +47,7 @@ fn is_crash_harmless(store: &Store) -> Result<bool> {
         }
     }
     let begun = EffectQuery { state: Some(EffectState::Begun), ..EffectQuery::default() };
-    Ok(store.unit_effects(&begun, None, 1)?.is_empty())
+    Ok(store.units().effects(&begun, None, 1)?.is_empty())
 }
 
 async fn disk(mut writer: Writer, store: Store, brittle: bool, fuse: Rc<CrashTrigger>) {

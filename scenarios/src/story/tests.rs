@@ -22,7 +22,7 @@ fn every_tree_of_every_story_is_told_again_from_its_log() {
             continue;
         }
         let Ok(memory) = play(&text) else { continue };
-        for root in memory.store().stream_ids("", u32::MAX).unwrap() {
+        for root in memory.store().audit().stream_ids("", u32::MAX).unwrap() {
             let retold =
                 from_history(&wardroom_runtime::shell::read_history(&memory.store(), root.parse().unwrap()).unwrap())
                     .unwrap();
@@ -36,7 +36,7 @@ fn every_tree_of_every_story_is_told_again_from_its_log() {
 fn a_retold_story_fails_if_the_work_goes_another_way() {
     let ending = r#"{ turn = "root", completes = "\"${$}{x}\"\r\n\u007f" }"#;
     let store = play(&story_with(ending)).unwrap().store();
-    let root = store.stream_ids("", 1).unwrap()[0].parse().unwrap();
+    let root = store.audit().stream_ids("", 1).unwrap()[0].parse().unwrap();
     let retold = from_history(&wardroom_runtime::shell::read_history(&store, root).unwrap()).unwrap();
     assert_eq!(play(&retold).err(), None, "{retold}");
     let failure = play(&retold.replace("completes = ", "fails = ")).err().unwrap();

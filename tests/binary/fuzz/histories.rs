@@ -45,9 +45,9 @@ static HISTORIES: LazyLock<Vec<FuzzedHistory>> = LazyLock::new(|| {
     let mut histories = Vec::new();
     for file in story::find(&stories).unwrap() {
         let store = story::play(&wardroom_runtime::files::read_text(&file).unwrap()).unwrap().store();
-        for stream in store.stream_ids("", u32::MAX).unwrap() {
+        for stream in store.audit().stream_ids("", u32::MAX).unwrap() {
             for log in Log::ALL {
-                let links = store.unchecked_links(log, &stream).unwrap();
+                let links = store.audit().unchecked_links(log, &stream).unwrap();
                 let events = links.iter().map(|link| (link.at, serde_json::from_str(&link.body).unwrap())).collect();
                 histories.push(FuzzedHistory { log, stream: stream.clone(), events, edits: Vec::new() });
             }
@@ -220,18 +220,26 @@ fn a_forged_export_is_shown_or_refused_and_its_scenario_can_be_read() {
     });
 }
 
+fn events_table(log: Log) -> &'static str {
+    match log {
+        Log::Assignments => "assignment_events",
+        Log::Rooms => "room_events",
+        Log::Units => "unit_events",
+    }
+}
+
 #[test]
 fn verify_names_a_forged_stream() {
     let mut server = TestServer::start("");
     server.kill();
     let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
     fuzz(60, &["named"], FuzzedHistory::forged, |history| {
-        for table in Log::ALL.map(Log::table).into_iter().chain(["streams"]) {
+        for table in Log::ALL.map(events_table).into_iter().chain(["streams"]) {
             database.execute(&format!("DELETE FROM {table}"), []).unwrap();
         }
         let (stream, links) = (&history.stream, history.sealed());
         let insert =
-            format!("INSERT INTO {} (stream, seq, at, hash, body) VALUES (?, ?, ?, ?, ?)", history.log.table());
+            format!("INSERT INTO {} (stream, seq, at, hash, body) VALUES (?, ?, ?, ?, ?)", events_table(history.log));
         let batch = database.unchecked_transaction().unwrap();
         for link in &links {
             batch.execute(&insert, (stream, link.seq, link.at.0, link.hash.0, &link.body)).unwrap();

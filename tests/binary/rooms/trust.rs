@@ -58,7 +58,7 @@ fn any_viewer_can_follow_the_chain_page_by_page() {
 #[test]
 fn history_replays_to_what_a_watcher_saw() {
     let (server, room) = eventful();
-    let links = Store::open(&server.data()).unwrap().unchecked_links(Log::Rooms, &room.id).unwrap();
+    let links = Store::open(&server.data()).unwrap().audit().unchecked_links(Log::Rooms, &room.id).unwrap();
     let history = History::<room::Room>::from_links(room.id.parse().unwrap(), &links).unwrap();
     let state = |seq| json!(room::state_for(&history.fold(seq).unwrap(), room::Viewer::Watchers));
     assert_eq!(state(None), FeedFollower::open(&server, &room.watcher).state);
@@ -79,7 +79,7 @@ fn history_replays_to_what_a_watcher_saw() {
 /// Gives every event the hash that fits it, as anyone who can write the file could.
 fn rechain(server: &TestServer, room: &TestRoom) {
     let (database, mut head) = (database(server), Head::empty(&room.id));
-    for link in Store::open(&server.data()).unwrap().unchecked_links(Log::Rooms, &room.id).unwrap() {
+    for link in Store::open(&server.data()).unwrap().audit().unchecked_links(Log::Rooms, &room.id).unwrap() {
         head = head.next(link.at, Digest::of(&link.body));
         database.execute("UPDATE room_events SET hash = ? WHERE seq = ?", params![head.hash.0, link.seq]).unwrap();
     }

@@ -70,7 +70,7 @@ fn each_notice_is_posted_in_order_until_it_is_taken() {
     assert_eq!(Post::take(&listener).answer(204), first);
 
     let unanswered = Post::take(&listener);
-    eventually(|| (Store::open(&server.data()).unwrap().last_posted_notice() == Ok(1)).then_some(()));
+    eventually(|| (Store::open(&server.data()).unwrap().notices().last_posted() == Ok(1)).then_some(()));
     restart(&mut server);
     assert_eq!(Post::take(&listener).answer(200), (unanswered.id, notices[1].clone()));
     assert_eq!(Post::take(&listener).answer(200).1, notices[2]);

@@ -19,7 +19,7 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Via},
     token::{Grant, Token, TokenKind},
 };
-use wardroom_store::Store;
+use wardroom_store::{Store, TokenKey};
 
 use super::{access_is_unbroken, tickets};
 use crate::{
@@ -141,14 +141,13 @@ impl Tokens {
         let end = |Token { id, revoked_at, expires_at, .. }| {
             Some((id, if revoked_at.is_some() { TokenEnd::Revoked } else { TokenEnd::Expires(expires_at?) }))
         };
-        let ends = store.issued_token_rows()?.into_iter().filter_map(|row| match row {
-            Ok(stored) => end(stored.token),
-            Err(damaged) => {
-                damaged.log();
-                Some((damaged.id.parse().ok()?, TokenEnd::Revoked))
-            }
+        let issued = store.tokens().issued()?;
+        let readable = issued.readable.into_iter().filter_map(|stored| end(stored.token));
+        let damaged = issued.damaged.into_iter().filter_map(|damaged| {
+            damaged.log();
+            Some((damaged.id.parse().ok()?, TokenEnd::Revoked))
         });
-        let ends = ends.collect();
+        let ends = readable.chain(damaged).collect();
         Ok(Self {
             operator,
             turn_key: secrets.turn_key,
@@ -188,7 +187,8 @@ impl Tokens {
         if *id == claimer {
             return Ok(true);
         }
-        Ok(caller.works_for(bot) && self.store.token(claimer)?.is_some_and(|token| token.grant.has_same_holder(grant)))
+        Ok(caller.works_for(bot)
+            && self.store.tokens().find(TokenKey::Id(claimer))?.is_some_and(|token| token.grant.has_same_holder(grant)))
     }
 
     /// Identifies the current admin token in the database. It is an HMAC, so that a backup gives no way to test
@@ -207,7 +207,7 @@ impl Tokens {
     pub(crate) fn live_token(&self, person: &Person) -> Result<Option<TokenId>> {
         let grant = Grant::Person { name: person.clone() };
         let now = self.world.now();
-        let issued = self.store.issued_tokens()?.into_iter().map(|stored| stored.token);
+        let issued = self.store.tokens().issued()?.readable.into_iter().map(|stored| stored.token);
         let held: Vec<_> = issued.filter(|token| token.grant == grant && !token.browser).collect();
         match held.iter().rfind(|token| token.is_live(now)) {
             None if !held.is_empty() => Err(Fault::Revoked),
@@ -227,7 +227,9 @@ impl Tokens {
             return Ok(Some(caller.clone()));
         }
         let revocations = self.revocations.load(Ordering::SeqCst);
-        let Some(Token { id, grant, revoked_at: None, .. }) = self.store.token_by_hash(hash)? else { return Ok(None) };
+        let Some(Token { id, grant, revoked_at: None, .. }) = self.store.tokens().find(TokenKey::Hash(hash))? else {
+            return Ok(None);
+        };
         if self.cache.len() >= MAX_CACHED_TOKENS {
             self.cache.clear();
         }
@@ -248,7 +250,7 @@ impl Tokens {
     /// Returns the caller for a ticket, or `None` if the ticket is unknown or has expired, or its token has ended.
     pub fn identify_ticket(&self, ticket: &str) -> Result<Option<Caller>> {
         let Some(id) = tickets::verify(&self.turn_key, ticket, self.world.now()) else { return Ok(None) };
-        let token = self.store.token(id)?.filter(|token| token.is_live(self.world.now()));
+        let token = self.store.tokens().find(TokenKey::Id(id))?.filter(|token| token.is_live(self.world.now()));
         Ok(token.map(|Token { grant, .. }| Caller::Stored { id, grant }))
     }
 
@@ -350,6 +352,6 @@ impl Tokens {
             return Ok(true);
         }
         Ok(!policy.stopped_tokens.contains(&id)
-            && access_is_unbroken(&self.store.issued_tokens()?, id, self.world.now()))
+            && access_is_unbroken(&self.store.tokens().issued()?.readable, id, self.world.now()))
     }
 }

@@ -75,7 +75,7 @@ impl Reloader {
                 needs.extend(new.missing_table_for_units(&repo).map(|table| (table, "unit")));
             }
         }
-        for bot in self.context.store().seated_bots()? {
+        for bot in self.context.store().rooms().seated_bots()? {
             if drops_bot(&old, &new, &bot) {
                 needs.push((format!("[bots.{bot}]"), "open room"));
             }

@@ -4,23 +4,15 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use ulid::Ulid;
-use wardroom_core::{
-    Fault, Log, Result, decode,
-    write::{IDEMPOTENCY_KEY_TTL_MILLIS, Write},
-};
+use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_schema::{
-    RoomId, RootId, ShipmentId, Timestamp,
-    chain::Head,
+    RootId, Timestamp,
     runtime::{Change, Requester},
 };
-use wardroom_store::RetentionQuery;
+use wardroom_store::PrunableStream;
 use wardroom_tree::Tree;
 
 use crate::{context::RuntimeContext, room::Rooms, trees::TreeActors, unit::UnitRegistry};
-
-/// The most streams that are pruned in one commit.
-const MAX_STREAMS_PER_COMMIT: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -42,47 +34,27 @@ pub struct Pruner {
 impl Pruner {
     /// Deletes expired keys and old streams, and returns how many streams it pruned. Blocks while reading the journal.
     pub async fn apply_retention(&self, retention: Option<Retention>) -> Result<usize> {
-        let before = Timestamp(self.context.world().now().0 - IDEMPOTENCY_KEY_TTL_MILLIS);
-        while self.context.store().has_idempotency_keys_before(before)? {
-            self.context.journal().write(vec![Write::ExpireIdempotencyKeys { before }]).await?;
-        }
+        let store = self.context.journal().retention();
+        store.expire_idempotency_keys(self.context.world().now()).await?;
         let mut pruned = 0;
         if let Some(retention) = retention {
             for log in Log::ALL {
                 pruned += self.prune_log(log, retention).await?;
             }
         }
-        while let Some(stream) = self.context.store().partly_pruned_stream()? {
-            self.context.journal().write(vec![Write::DeletePrunedEvents { stream }]).await?;
-        }
+        store.reclaim_space().await?;
         Ok(pruned)
     }
 
     async fn prune_log(&self, log: Log, Retention { keep, posts_notices }: Retention) -> Result<usize> {
         let now = self.context.world().now();
-        let still_since = Timestamp(now.0.saturating_sub(keep.as_millis().try_into().unwrap_or(i64::MAX)).max(0));
-        // An id begins with its stream's time, so the younger ones need not be looked at.
-        let youngest = Ulid::from_parts(still_since.0 as u64, 0);
-        let below = &match log {
-            Log::Assignments => RootId(youngest).to_string(),
-            Log::Rooms => RoomId(youngest).to_string(),
-            Log::Units => ShipmentId(youngest).to_string(),
-        };
-        let posted = posts_notices.then(|| self.context.store().last_posted_notice()).transpose()?;
-        let (mut after, mut pruned) = (String::new(), 0);
-        while self.context.is_ready() {
-            let aged = RetentionQuery {
-                after: &after,
-                below,
-                idle_since: still_since,
-                now,
-                last_posted_notice: posted,
-                limit: MAX_STREAMS_PER_COMMIT,
-            };
-            let page = self.context.store().prunable_streams(log, &aged)?;
-            let Some((last, _)) = page.last() else { break };
-            after = last.clone();
-            for result in join_all(page.into_iter().map(|(stream, head)| self.prune(stream, head))).await {
+        let idle_since = Timestamp(now.0.saturating_sub(keep.as_millis().try_into().unwrap_or(i64::MAX)).max(0));
+        let mut search = self.context.journal().retention().search(log, idle_since, now, posts_notices)?;
+        let mut pruned = 0;
+        while self.context.is_ready()
+            && let Some(page) = search.next_page()?
+        {
+            for result in join_all(page.into_iter().map(|stream| self.prune(stream))).await {
                 match result {
                     Ok(gone) => pruned += usize::from(gone),
                     Err(Fault::Damaged { stream, .. }) => tracing::warn!(stream, "a damaged stream is not pruned"),
@@ -94,23 +66,23 @@ impl Pruner {
     }
 
     /// Prunes one stream, unless it is still needed. Returns whether it was pruned.
-    async fn prune(&self, stream: String, head: Head) -> Result<bool> {
-        let write = self.context.journal().write(vec![Write::PruneStream { stream: stream.clone(), head }]);
-        if let Ok(root) = stream.parse() {
+    async fn prune(&self, stream: PrunableStream) -> Result<bool> {
+        let store = self.context.journal().retention();
+        if let Ok(root) = stream.id.parse() {
             if self.has_open_requester(root)? {
                 return Ok(false);
             }
-            write.await.map(|()| self.actors.registry().forget(root))?;
-        } else if let Ok(room) = stream.parse() {
-            write.await?;
+            store.prune(stream).await.map(|()| self.actors.registry().forget(root))?;
+        } else if let Ok(room) = stream.id.parse() {
+            store.prune(stream).await?;
             self.rooms.forget_callback(room)();
-        } else if let Ok(shipment) = stream.parse() {
+        } else if let Ok(shipment) = stream.id.parse() {
             let shipments = &self.units.shipments;
             // The unit's record is the only pointer to a workspace with work that was never pushed.
             if shipments.history(shipment)?.fold(None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
                 return Ok(false);
             }
-            write.await.map(|()| shipments.forget(shipment))?;
+            store.prune(stream).await.map(|()| shipments.forget(shipment))?;
         }
         Ok(true)
     }
@@ -118,16 +90,15 @@ impl Pruner {
     /// Whether a room or a unit that has yet to end began this tree, and so may read it again.
     fn has_open_requester(&self, root: RootId) -> Result<bool> {
         let stream = root.to_string();
-        let first = self.context.store().checked_links(Log::Assignments, &stream, 0, 1)?;
+        let first = self.context.store().streams().checked_links(Log::Assignments, &stream, 0, 1)?;
         let first = first.first().and_then(|link| decode::<Tree>(link).ok()).map(|logged| logged.event.change);
         let Some(Change::Enqueued { work, .. }) = first else {
             return Err(Fault::Damaged { stream, why: "event 1 begins nothing".into() });
         };
+        let store = self.context.journal().retention();
         match (work.requester, work.room_id) {
-            (Requester::Unit { unit_id, .. }, _) => {
-                self.context.store().is_open_room_or_shipment(&unit_id.shipment().to_string())
-            }
-            (_, Some(room)) => self.context.store().is_open_room_or_shipment(&room.to_string()),
+            (Requester::Unit { unit_id, .. }, _) => store.is_open_room_or_shipment(&unit_id.shipment().to_string()),
+            (_, Some(room)) => store.is_open_room_or_shipment(&room.to_string()),
             (_, None) => Ok(false),
         }
     }

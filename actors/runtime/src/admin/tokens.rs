@@ -9,6 +9,7 @@ use wardroom_schema::{
     runtime::{CutCause, Origin},
     token::{Grant, IssuedToken, NewToken, RevokedToken, Token, TokenKind, TokenList, WorkCounts},
 };
+use wardroom_store::TokenKey;
 use wardroom_tree::Tree;
 
 use crate::{
@@ -108,7 +109,9 @@ impl TokenAdmin {
     }
 
     pub fn list_tokens(&self) -> Result<TokenList> {
-        Ok(TokenList { tokens: self.context.store().issued_tokens()?.into_iter().map(|stored| stored.token).collect() })
+        Ok(TokenList {
+            tokens: self.context.store().tokens().issued()?.readable.into_iter().map(|stored| stored.token).collect(),
+        })
     }
 
     /// Gives a browser a token of its own, which ends no later than `parent`. `None` is the admin token.
@@ -134,7 +137,7 @@ impl TokenAdmin {
     /// Revokes the calling browser's token, and ends no work.
     pub async fn sign_out(&self, caller: &Caller) -> Result<Token> {
         let changing = self.lock_tokens().await;
-        let issued = self.context.store().issued_tokens()?;
+        let issued = self.context.store().tokens().issued()?.readable;
         let own = issued.iter().find(|stored| stored.token.browser && Some(stored.token.id) == caller.token_id());
         let own = own.ok_or_else(|| {
             Refusal::not_allowed("only a browser's token signs out; revoke any other with DELETE /v1/tokens/{id}")
@@ -147,7 +150,7 @@ impl TokenAdmin {
     pub(crate) async fn sign_out_stale_browsers(&self) -> Result<()> {
         let changing = self.lock_tokens().await;
         let stale = Revocation::of_stale_browsers(
-            &self.context.store().issued_tokens()?,
+            &self.context.store().tokens().issued()?.readable,
             &self.context.tokens().admin_fingerprint(),
         );
         if stale.tokens.is_empty() { Ok(()) } else { self.revoke(stale, Vec::new(), changing).await }
@@ -156,7 +159,7 @@ impl TokenAdmin {
     /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
         let changing = self.lock_tokens().await;
-        let issued = self.context.store().issued_tokens()?;
+        let issued = self.context.store().tokens().issued()?.readable;
         let now = self.context.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
         let revocation = Revocation::of(&issued, target, stop_work, now);
@@ -182,7 +185,7 @@ impl TokenAdmin {
     }
 
     fn token(&self, id: TokenId) -> Result<Token> {
-        self.context.store().token(id)?.ok_or(Fault::not_found("token"))
+        self.context.store().tokens().find(TokenKey::Id(id))?.ok_or(Fault::not_found("token"))
     }
 
     /// Locks token changes. Callers hand the guard to the commit, so that it lasts until then even if they are dropped.

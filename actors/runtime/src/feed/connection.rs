@@ -5,7 +5,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::TokenId;
-use wardroom_store::Store;
+use wardroom_store::{Store, TokenKey};
 
 use super::{AgUiRun, FeedSubscription};
 
@@ -71,6 +71,7 @@ impl FeedConnection {
 
     fn check_token(&self) -> Result<()> {
         let Some((token, store)) = &self.token else { return Ok(()) };
-        store.token(*token)?.filter(|token| token.revoked_at.is_none()).map(drop).ok_or(Fault::Revoked)
+        let token = store.tokens().find(TokenKey::Id(*token))?;
+        token.filter(|token| token.revoked_at.is_none()).map(drop).ok_or(Fault::Revoked)
     }
 }

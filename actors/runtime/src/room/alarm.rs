@@ -65,13 +65,13 @@ impl Rooms {
 
     /// Wakes the rooms that are due by `due_by`, and returns the next deadline after `now`.
     async fn wake_due_rooms(&self, due_by: Timestamp, now: Timestamp) -> Result<Option<Timestamp>> {
-        let due = stream::iter(self.context.store().rooms_due(due_by)?);
+        let due = stream::iter(self.context.store().rooms().due(due_by)?);
         due.for_each_concurrent(MAX_CONCURRENT_WAKES, async |room| {
             if let Err(fault) = self.wake(room).await.or_else(Fault::skip_damaged) {
                 tracing::error!(%room, %fault, "a room missed its deadline, and will be woken again");
             }
         })
         .await;
-        self.context.store().next_room_alarm(now)
+        self.context.store().rooms().next_alarm(now)
     }
 }

@@ -137,16 +137,17 @@ pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<Strin
     }
 
     let left = |seat| history.events.iter().any(|logged| logged.event.statement.act == Act::Leave { seat });
-    let unrevoked = store.seats_with_tokens(history.id)?.into_iter().filter(|seat| left(*seat));
+    let inventory = store.audit().room_inventory(history.id)?;
+    let unrevoked = inventory.seats_with_tokens.into_iter().filter(|seat| left(*seat));
     let mut problems: Vec<_> = unrevoked.map(|seat| format!("{seat} was left, and still has a token")).collect();
     for Logged { seq, event, .. } in &history.events {
         if let Act::Drawn { picture: Some(Medium { hash, .. }), .. } = event.statement.act
-            && store.room_media(history.id, hash)?.is_none_or(|(_, bytes)| Digest::of(bytes) != hash)
+            && store.rooms().media(history.id, hash)?.is_none_or(|(_, bytes)| Digest::of(bytes) != hash)
         {
             problems.push(format!("the picture of event {seq} is missing from room_media, or was changed"));
         }
     }
-    let mut held: BTreeMap<_, _> = store.room_keys(history.id)?.into_iter().collect();
+    let mut held: BTreeMap<_, _> = inventory.keys.into_iter().collect();
     for (sender, (seq, key)) in keys {
         if held.remove(&sender).map(|secret| Signer::new(history.id, sender, secret).public_key()) != Some(key) {
             problems.push(format!("event {seq} gives {sender} a key that is not the one in room_keys"));
@@ -154,7 +155,7 @@ pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<Strin
     }
     problems.extend(held.into_keys().map(|sender| format!("room_keys holds a key of {sender} that it should not")));
     let called_for: BTreeSet<_> = lines.into_iter().chain(papers.into_iter().map(|(seat, seq)| (seq, seat))).collect();
-    let stored: BTreeSet<_> = store.vault_row_keys(history.id)?.into_iter().collect();
+    let stored: BTreeSet<_> = inventory.vault_rows.into_iter().collect();
     let missing = called_for.difference(&stored);
     problems.extend(missing.map(|(seq, seat)| format!("what event {seq} kept is missing from the vault of {seat}")));
     let stray = stored.difference(&called_for);

@@ -38,7 +38,7 @@ impl Rooms {
     /// Reads the index, and wakes no actor.
     pub fn list(&self, caller: &Caller, query: RoomQuery) -> Result<RoomPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let mut rooms = self.context.store().rooms(&query, person_filter(caller)?.as_ref(), size + 1)?;
+        let mut rooms = self.context.store().rooms().list(&query, person_filter(caller)?.as_ref(), size + 1)?;
         let more = rooms.len() > size as usize;
         rooms.truncate(size as usize);
         Ok(RoomPage { next: if more { rooms.last().map(|last| last.id) } else { None }, rooms })
@@ -46,7 +46,7 @@ impl Rooms {
 
     fn authorize_opener(&self, caller: &Caller, room: RoomId) -> Result<ListedRoom> {
         let person = person_filter(caller)?;
-        let listed = self.context.store().room(room)?;
+        let listed = self.context.store().rooms().get(room)?;
         listed.filter(|room| person.is_none_or(|person| person == room.person)).ok_or(Fault::not_found("room"))
     }
 
@@ -105,7 +105,7 @@ impl Rooms {
     }
 
     pub fn picture(&self, room: RoomId, stem: &str, hash: Digest) -> Result<ExportedFile<Vec<u8>>> {
-        let (media_type, body) = self.context.store().room_media(room, hash)?.ok_or(Fault::not_found("picture"))?;
+        let (media_type, body) = self.context.store().rooms().media(room, hash)?.ok_or(Fault::not_found("picture"))?;
         Ok(ExportedFile {
             name: format!("{stem}.{}", media_type.trim_start_matches("image/")),
             media_type: media_type.into(),

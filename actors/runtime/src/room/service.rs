@@ -318,7 +318,8 @@ impl Rooms {
             return Err(Refusal::invalid(format!("limit is from 1 to {MAX_PAGE_SIZE}")).into());
         }
         let stream = room.to_string();
-        let mut links = self.context.store().checked_links(Log::Rooms, &stream, query.after.unwrap_or(0), size + 1)?;
+        let mut links =
+            self.context.store().streams().checked_links(Log::Rooms, &stream, query.after.unwrap_or(0), size + 1)?;
         let more = links.len() > size as usize;
         links.truncate(size as usize);
         let entry = |link: &Link| {

@@ -197,9 +197,11 @@ impl crate::shell::Stream for Room {
 
     fn load_side_state(&mut self, store: &Store) -> Result<()> {
         let room = self.public.room;
-        let keys = store.room_keys(room)?.into_iter();
+        let secrets =
+            store.rooms().secrets(room, self.work().people().map(|(seat, _)| seat), super::MAX_LINES_SHOWN)?;
+        let keys = secrets.keys.into_iter();
         self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
-        self.vaults = Vaults::read(store, room, self.work().people().map(|(seat, _)| seat))?;
+        self.vaults = Vaults::new(secrets.vaults);
         Ok(())
     }
 }

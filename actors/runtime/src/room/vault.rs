@@ -5,12 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use wardroom_core::{Result, write::Write};
+use wardroom_core::write::Write;
 use wardroom_schema::{
-    NeedId, RoomId, SeatId, SlotId, Text,
+    NeedId, SeatId, SlotId, Text,
     room::{BriefAnswer, Notice, Papers, Topic, Voice},
 };
-use wardroom_store::Store;
+use wardroom_store::StoredVault;
 
 use super::{MAX_LINES_SHOWN, state::push_bounded};
 
@@ -68,13 +68,11 @@ impl Vault {
 pub struct Vaults(Arc<BTreeMap<SeatId, Arc<Vault>>>);
 
 impl Vaults {
-    pub fn read(store: &Store, room: RoomId, seats: impl Iterator<Item = SeatId>) -> Result<Self> {
-        let vault = |seat| {
-            let lines = store.vault_lines(room, seat, MAX_LINES_SHOWN)?.into_iter().map(Arc::new).collect();
-            let papers = Arc::new(store.vault_papers(room, seat)?.unwrap_or_default());
-            Ok((seat, Arc::new(Vault { lines, papers })))
+    pub fn new(stored: Vec<StoredVault>) -> Self {
+        let vault = |StoredVault { seat, lines, papers }| {
+            (seat, Arc::new(Vault { lines: lines.into_iter().map(Arc::new).collect(), papers: Arc::new(papers) }))
         };
-        Ok(Self(Arc::new(seats.map(vault).collect::<Result<_>>()?)))
+        Self(Arc::new(stored.into_iter().map(vault).collect()))
     }
 
     pub fn get(&self, seat: SeatId) -> Option<&Arc<Vault>> {

@@ -113,7 +113,7 @@ impl<S: Stream> Shell<S> {
 
     fn take_state(&mut self, first: Option<&S::Event>) -> Result<(S, Head)> {
         // A read that bypassed this actor may have found the stream damaged. Nothing is appended to it from then on.
-        if self.shared.journal.store().is_damaged(&self.stream) {
+        if self.shared.journal.store().streams().is_damaged(&self.stream) {
             self.state = None;
         }
         match (first, self.state.take()) {
@@ -122,7 +122,7 @@ impl<S: Stream> Shell<S> {
             (None, Some(state)) => Ok(state),
             (None, None) => {
                 let store = self.shared.journal.store();
-                let (state, head) = store.unless_damaged(&self.stream, || {
+                let (state, head) = store.streams().unless_damaged(&self.stream, || {
                     let history = read_history::<S>(store, self.id)?;
                     let mut state = history.fold(None)?;
                     state.load_side_state(store)?;

@@ -28,5 +28,6 @@ impl Stream for Tree {}
 /// Reads a stream's events from the store, checked against their chain.
 pub fn read_history<S: Fold>(store: &Store, id: S::Id) -> Result<History<S>> {
     let stream = id.to_string();
-    store.unless_damaged(&stream, || History::decode_all(id, &store.checked_links(S::LOG, &stream, 0, u32::MAX)?))
+    let streams = store.streams();
+    streams.unless_damaged(&stream, || History::decode_all(id, &streams.checked_links(S::LOG, &stream, 0, u32::MAX)?))
 }

@@ -102,7 +102,7 @@ impl<S: Stream> Registry<S> {
 
     /// Makes the stream's actor, if it is awake, drop its state. Call once the stream is deleted.
     pub fn forget(&self, id: S::Id) {
-        self.0.journal.store().forget_damage(&id.to_string());
+        self.0.journal.store().streams().forget_damage(&id.to_string());
         if let Some(awake) = self.0.awake.get(&id) {
             awake.address.do_send(DropState);
         }

@@ -170,7 +170,7 @@ impl Tools {
             Tool::ListThreads => self.list_threads(&sender, parse_args(args)?),
             Tool::CloseThread => {
                 let NamedThread { thread_id } = parse_args(args)?;
-                let thread = self.context.store().thread(thread_id)?.ok_or(Refusal::UnknownThread)?;
+                let thread = self.context.store().threads().facts(thread_id)?.ok_or(Refusal::UnknownThread)?;
                 let supervisor = self.context.supervisor().clone();
                 self.actors
                     .in_turn(call.caller, turn, true, move |tx| {
@@ -323,17 +323,18 @@ impl Tools {
         ListThreads { after }: ListThreads,
     ) -> Result<Value> {
         let reached =
-            self.context.store().threads_messaged_by(&assignee.bot, origin, after, MAX_LISTED_ITEMS as u32)?;
+            self.context.store().threads().messaged_by(&assignee.bot, origin, after, MAX_LISTED_ITEMS as u32)?;
         let next = if reached.len() == MAX_LISTED_ITEMS { reached.last() } else { None };
         let mut threads = Vec::new();
         for &id in &reached {
-            let Some(facts) = self.context.store().thread(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin))
+            let Some(facts) =
+                self.context.store().threads().facts(id)?.filter(|facts| facts.is_open_to(&assignee.bot, origin))
             else {
                 continue;
             };
-            if !self.context.store().thread_is_closed(id)? {
+            if !self.context.store().threads().is_closed(id)? {
                 let (latest, busy) = (
-                    self.context.store().thread_assignments(id, None, 1)?.pop(),
+                    self.context.store().threads().assignments(id, None, 1)?.pop(),
                     self.context.supervisor().has_live_work(id),
                 );
                 threads.push(json!({ "id": id, "bot": facts.bot, "kind": facts.kind, "busy": busy, "latest": latest }));

@@ -90,7 +90,7 @@ impl Tools {
             earlier.extend(within);
             unvisited.extend(trace.retry_of);
             for failed in trace.failed {
-                unvisited.extend(self.context.store().retried_by(failed)?);
+                unvisited.extend(self.context.store().trees().retried_by(failed)?);
             }
         }
         Ok(earlier)
@@ -128,7 +128,7 @@ impl Tools {
             }
             _ => {
                 let Empty {} = parse_args(args)?;
-                let rooms = self.context.store().open_rooms_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
+                let rooms = self.context.store().rooms().open_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
                 let rooms = rooms.filter(|(room, _)| asker.may_reach(room.id));
                 let rooms = rooms
                     .map(|(room, bots)| json!({ "id": room.id, "goal": room.goal, "phase": room.phase, "bots": bots }));

@@ -10,6 +10,7 @@ use wardroom_schema::{
     chain::Digest,
     runtime::{CancelWait, Origin, Wait, WaitState, WaitUntil},
 };
+use wardroom_store::WaitFilter;
 use wardroom_tree::wait_request_digest;
 
 use super::Tools;
@@ -62,9 +63,9 @@ impl Tools {
         // The guard is returned in the command's answer, so that it lasts until the commit even if the caller is
         // dropped.
         let guard = self.wait_locks.lock(origin).await;
-        let capacity = if self.context.store().waits_in(thread)?.len() >= MAX_WAITS_PER_THREAD {
+        let capacity = if self.context.store().waits().find(WaitFilter::Thread(thread))?.len() >= MAX_WAITS_PER_THREAD {
             Err(format!("a conversation holds at most {MAX_WAITS_PER_THREAD} waits; cancel one first"))
-        } else if self.context.store().count_waits(&origin.person, &origin.outsider())? >= MAX_WAITS_PER_AUDIENCE {
+        } else if self.context.store().waits().count(&origin.person, &origin.outsider())? >= MAX_WAITS_PER_AUDIENCE {
             Err(format!("one person's work holds at most {MAX_WAITS_PER_AUDIENCE} waits; go on without this one"))
         } else {
             Ok(())
@@ -103,7 +104,7 @@ impl Tools {
 
     pub(super) async fn list_waits(&self, thread: ThreadId) -> Result<Value> {
         let mut waits = Vec::new();
-        for id in self.context.store().waits_in(thread)? {
+        for id in self.context.store().waits().find(WaitFilter::Thread(thread))? {
             let read = self.actors.decide(id.root, move |tx| Ok(Some(tx.wait(id.n).clone())));
             waits.extend(read.await.or_else(Fault::skip_damaged)?);
         }

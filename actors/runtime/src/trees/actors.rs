@@ -31,7 +31,7 @@ impl TreeActors {
     /// Each commit, and each tree that is found damaged, is reported to the supervisor.
     pub(crate) fn new(context: RuntimeContext) -> Self {
         let supervisor = context.supervisor().clone();
-        context.store().on_damage(move |stream| supervisor.release_damaged(stream));
+        context.store().streams().on_damage(move |stream| supervisor.release_damaged(stream));
         let supervisor = context.supervisor().clone();
         let registry = Registry::new(&context, move |summary| supervisor.publish(summary));
         Self(Arc::new(TreeActorsParts { context, registry }))
@@ -172,7 +172,7 @@ impl TreeActors {
     pub(crate) fn hand_off(&self, args: Coordinate) -> Result<HandOff> {
         let mut hand_off = HandOff::new(args)?;
         if let Some(ThreadChoice::Id(id)) = hand_off.thread {
-            hand_off.named_thread = self.context().store().thread(id)?;
+            hand_off.named_thread = self.context().store().threads().facts(id)?;
         }
         Ok(hand_off)
     }
@@ -192,11 +192,11 @@ impl TreeEnvironment for TreeActors {
     }
 
     fn effect_state(&self, effect: EffectId) -> EffectState {
-        self.context().store().effect_state(effect).ok().flatten().unwrap_or(EffectState::Uncertain)
+        self.context().store().trees().effect_state(effect).ok().flatten().unwrap_or(EffectState::Uncertain)
     }
 
     fn retried_by(&self, failed: AssignmentId) -> Option<AssignmentId> {
-        self.context().store().retried_by(failed).ok().flatten()
+        self.context().store().trees().retried_by(failed).ok().flatten()
     }
 
     fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration {

@@ -16,6 +16,7 @@ use wardroom_schema::{
     },
     token::Grant,
 };
+use wardroom_store::WaitFilter;
 use wardroom_tree::{CrossTreeIntent, CrossTreeMessage};
 
 use super::{TreeActors, TreeReads, not_found_as, run_and_save_answer, thread_limiter::ThreadLimiter};
@@ -146,8 +147,8 @@ impl Trees {
             ThreadChoice::Standing => Ok((thread::standing(bot, origin), false)),
             ThreadChoice::New => Ok((thread::opened_by(bot, root.assignment()), false)),
             ThreadChoice::Id(id) => {
-                let facts =
-                    self.context.store().thread(id)?.filter(|facts| facts.bot == *bot && facts.person == origin.person);
+                let facts = self.context.store().threads().facts(id)?;
+                let facts = facts.filter(|facts| facts.bot == *bot && facts.person == origin.person);
                 facts.map(|facts| (facts.assignee(), !facts.outsider.is_empty())).ok_or(Fault::not_found("thread"))
             }
         }
@@ -267,7 +268,7 @@ impl Trees {
 
     /// A conversation that the person has stopped does not start again by itself.
     async fn stop_waits(&self, thread: ThreadId) -> Result<()> {
-        for id in self.context.store().waits_in(thread)? {
+        for id in self.context.store().waits().find(WaitFilter::Thread(thread))? {
             let stopped = self.actors.decide(id.root, move |tx| Ok(tx.drop_wait(id, thread, WaitState::Stopped)?));
             stopped.await.map(drop).or_else(Fault::skip_damaged)?;
         }

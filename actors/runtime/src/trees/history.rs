@@ -28,8 +28,12 @@ impl TreeExport {
     pub fn next_page(&mut self) -> Result<Option<String>> {
         let stream = self.root.to_string();
         let mut lines = String::new();
-        let links =
-            self.store.checked_links(Log::Assignments, &stream, self.sent, PAGE_SIZE.min(self.total - self.sent))?;
+        let links = self.store.streams().checked_links(
+            Log::Assignments,
+            &stream,
+            self.sent,
+            PAGE_SIZE.min(self.total - self.sent),
+        )?;
         for link in links {
             self.sent = link.seq.min(self.total);
             let line = ExportLine::of(&stream, self.total, link).and_then(|line| serde_json::to_string(&line));
@@ -55,7 +59,7 @@ impl TreeReads {
 
     pub async fn export(&self, caller: &Caller, root: RootId) -> Result<TreeExport> {
         self.events(caller, root, 0, Some(1), None).await?;
-        let head = self.context.store().head(&root.to_string())?.ok_or(Fault::not_found("assignment"))?;
+        let head = self.context.store().streams().head(&root.to_string())?.ok_or(Fault::not_found("assignment"))?;
         Ok(TreeExport { store: self.context.store().clone(), root, sent: 0, total: head.version })
     }
 }

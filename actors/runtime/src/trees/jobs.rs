@@ -114,7 +114,7 @@ impl Jobs {
         let mut changes = self.context.supervisor().subscribe(PollTopic::inbox(&reader));
         loop {
             let mut items = Vec::new();
-            for (root, ids) in by_tree(self.context.store().inbox(&reader, INBOX_PAGE_SIZE as u32)?) {
+            for (root, ids) in by_tree(self.context.store().trees().inbox(&reader, INBOX_PAGE_SIZE as u32)?) {
                 let read = self.actors.decide(root, move |tx| {
                     Ok(ids.iter().filter_map(|&id| tx.inbox_item(tx.policy, id)).collect::<Vec<_>>())
                 });

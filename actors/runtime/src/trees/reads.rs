@@ -118,7 +118,8 @@ impl TreeReads {
         let until = poll_deadline(wait)?;
         let mut changes = self.context.supervisor().subscribe(PollTopic::Tree(root));
         let read = |after, limit| {
-            let links = self.context.store().checked_links(Log::Assignments, &root.to_string(), after, limit)?;
+            let links =
+                self.context.store().streams().checked_links(Log::Assignments, &root.to_string(), after, limit)?;
             let events = links.iter().map(decode::<Tree>).collect::<serde_json::Result<Vec<_>>>();
             events.map_err(|error| Fault::Damaged { stream: root.to_string(), why: error.to_string() })
         };
@@ -140,7 +141,7 @@ impl TreeReads {
         {
             return Ok(RootPage { roots: Vec::new(), next: None });
         }
-        let (roots, next) = page(self.context.store().roots(&query, size + 1)?, size);
+        let (roots, next) = page(self.context.store().trees().roots(&query, size + 1)?, size);
         let mut roots = self.read_each(roots, |root| root, |tree, _| Some(tree.record(0)))?;
         // A tree may have moved on since the index was read.
         roots.retain(|root| query.status.is_none_or(|status| status == root.status));
@@ -149,7 +150,8 @@ impl TreeReads {
 
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let (ids, next) = page(self.context.store().effects(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) =
+            page(self.context.store().trees().effects(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let mut effects = self.read_each(ids, |id| id.root, |tree, id| tree.find_effect(id).ok().cloned())?;
         effects.retain(|effect| query.state.is_none_or(|state| state == effect.state));
         Ok(EffectPage { effects: effects.into_iter().map(AnyEffect::Turn).collect(), next })
@@ -158,8 +160,10 @@ impl TreeReads {
     /// The cards that wait on this person.
     pub fn cards(&self, caller: &Caller, after: Option<CardId>, limit: Option<u32>) -> Result<CardPage> {
         let size = page_size(limit, 100, 500)?;
-        let (ids, next) =
-            page(self.context.store().open_card_ids(person_filter(caller)?.as_ref(), false, after, size + 1)?, size);
+        let (ids, next) = page(
+            self.context.store().trees().open_cards(person_filter(caller)?.as_ref(), false, after, size + 1)?,
+            size,
+        );
         Ok(CardPage { cards: self.open_cards(ids)?, next })
     }
 
@@ -201,7 +205,7 @@ impl TreeReads {
     ) -> Result<Transcript> {
         let ThreadFacts { bot, kind, person, .. } = self.own_thread(caller, id)?;
         let size = page_size(limit, 50, 200)?;
-        let (assignments, next) = page(self.context.store().thread_assignments(id, before, size + 1)?, size);
+        let (assignments, next) = page(self.context.store().threads().assignments(id, before, size + 1)?, size);
         let mut messages = Vec::new();
         for root in assignments.iter().map(|id| id.root).collect::<BTreeSet<_>>() {
             let history = self.actors.registry().history(root);
@@ -209,7 +213,7 @@ impl TreeReads {
             messages.extend(lines.or_else(Fault::skip_damaged)?);
         }
         messages.sort_by_key(|entry| entry.at);
-        Ok(Transcript { id, bot, person, kind, closed: self.context.store().thread_is_closed(id)?, messages, next })
+        Ok(Transcript { id, bot, person, kind, closed: self.context.store().threads().is_closed(id)?, messages, next })
     }
 
     /// The caller's standing thread with a bot, which has an id before anything is said in it.
@@ -222,7 +226,7 @@ impl TreeReads {
     ) -> Result<Transcript> {
         let origin = caller.origin()?;
         let Assignee { thread_id: id, thread_kind: kind, .. } = thread::standing(&bot, &origin);
-        if self.context.store().thread(id)?.is_some() {
+        if self.context.store().threads().facts(id)?.is_some() {
             return self.thread(caller, id, before, limit);
         }
         self.context.policy().check_route(&origin, &Requester::Person { name: origin.person.clone() }, &bot)?;
@@ -235,7 +239,7 @@ impl TreeReads {
                 |origin| facts.has_audience(&origin) || (!origin.is_outside() && facts.person == origin.person);
             caller.is_operator() || caller.origin().is_ok_and(audience)
         };
-        self.context.store().thread(id)?.filter(owns).ok_or(Fault::not_found("thread"))
+        self.context.store().threads().facts(id)?.filter(owns).ok_or(Fault::not_found("thread"))
     }
 
     /// Applies `read` to each id and its tree's committed state. A damaged tree is logged and left out.
@@ -262,7 +266,8 @@ impl TreeReads {
         if tx.check_speaks_for_person(n).is_err() {
             return Ok(Vec::new());
         }
-        let ids = self.context.store().open_card_ids(Some(&tx.origin.person), true, None, MAX_CARDS_READ as u32)?;
+        let ids =
+            self.context.store().trees().open_cards(Some(&tx.origin.person), true, None, MAX_CARDS_READ as u32)?;
         let mut cards = self.open_cards(ids)?;
         cards.retain(|card| tx.check_may_answer_for_person(n, &card.bot).is_ok());
         cards.truncate(MAX_LISTED_QUESTIONS);

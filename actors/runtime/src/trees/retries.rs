@@ -52,7 +52,7 @@ impl Trees {
         let alone = self.lock_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
         let root = NewRoot { retry_of: Some(attempt), ..root };
-        let state = self.context.store().worker_state(id)?;
+        let state = self.context.store().trees().worker_state(id)?;
         let accepted =
             Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
         let begun =
@@ -74,7 +74,7 @@ impl Trees {
         thread: ThreadId,
         idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
-        let id = self.context.store().thread_assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
+        let id = self.context.store().threads().assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
         let failed = self.actors.decide(id.root, move |tx| {
             if !tx.origin.has_same_audience(&origin) {
                 return Err(Refusal::UnknownThread.into());
@@ -85,7 +85,7 @@ impl Trees {
         let failed = failed.await?;
         let alone = self.lock_retry(id).await?;
         let attempt = self.all_attempts(id).await?;
-        let state = self.context.store().worker_state(id)?;
+        let state = self.context.store().trees().worker_state(id)?;
         let retried = self.actors.in_turn(caller, turn, true, move |tx| {
             let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
                 let receipt = tx.retry_as_child(turn, &failed, attempt)?;
@@ -121,7 +121,7 @@ impl Trees {
             }
             let mut related = trace.retry_of;
             for failed in trace.failed {
-                related.extend(self.context.store().retried_by(failed)?);
+                related.extend(self.context.store().trees().retried_by(failed)?);
             }
             unvisited.extend(related.into_iter().filter(|&related| seen.insert(related)));
         }
@@ -132,7 +132,7 @@ impl Trees {
     /// so that it lasts until the commit even if they are dropped.
     async fn lock_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
         let alone = self.retry_lock.clone().lock_owned().await;
-        self.context.store().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
+        self.context.store().trees().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }
 

@@ -86,7 +86,7 @@ impl TreeActors {
         let mut roots: BTreeSet<_> = self.registry().awake_ids().into_iter().collect();
         roots.extend(self.context().supervisor().live_roots());
         let waits_read =
-            self.context().store().open_waits().map(|waits| roots.extend(waits.iter().map(|wait| wait.id.root)));
+            self.context().store().waits().all_open().map(|waits| roots.extend(waits.iter().map(|wait| wait.id.root)));
         (roots, waits_read)
     }
 }

@@ -15,11 +15,11 @@ impl TreeActors {
     /// Waits for a root in the outbox to begin and then to end. Returns how it ended, and its outward actions that may
     /// have happened.
     pub(crate) async fn await_run_end(&self, root: RootId, cancel: bool) -> Result<(Outcome, Option<Text>, Vec<Text>)> {
-        if self.context().store().checked_links(Log::Assignments, &root.to_string(), 0, 1)?.is_empty() {
+        if self.context().store().streams().checked_links(Log::Assignments, &root.to_string(), 0, 1)?.is_empty() {
             // The supervisor delivers the outbox, so that delivery continues if this future is dropped.
             let mut begun = self.context().supervisor().subscribe(PollTopic::Tree(root));
             self.context().supervisor().request_outbox_delivery();
-            while self.context().is_ready() && self.context().store().head(&root.to_string())?.is_none() {
+            while self.context().is_ready() && self.context().store().streams().head(&root.to_string())?.is_none() {
                 begun.changed_before(Instant::now() + MAX_POLL_TIMEOUT).await;
             }
         }

@@ -129,7 +129,7 @@ impl Turns {
         self.actors.decide(id.root, move |tx: &mut TreeTransaction| {
             let node = tx.node(id.n);
             let may_have_state = node.executions > 0 || node.work.retry_of.is_some();
-            let state = if may_have_state { reads.context.store().worker_state(id)? } else { None };
+            let state = if may_have_state { reads.context.store().trees().worker_state(id)? } else { None };
             let state = state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
             let mut questions = reads.questions_for(tx, id.n)?;
             // A child's question comes to its own requester as `asked`, and only once.

@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 use wardroom_core::{Fault, Result, write::Write};
 use wardroom_schema::{
-    TurnId,
+    ThreadId, TurnId,
     runtime::{Evidence, Progress, Seen, Steer, Usage},
 };
 
@@ -22,6 +22,11 @@ impl Turns {
     /// Renews a turn's lease without waking its tree.
     pub fn renew_lease(&self, turn: TurnId, activity: bool) {
         self.context.supervisor().renew_lease(turn, activity);
+    }
+
+    /// The entries that checkpoints have stored in a thread's memory, in order.
+    pub fn memory(&self, thread: ThreadId) -> Result<Vec<(u64, String)>> {
+        self.context.store().threads().memory(thread)
     }
 
     /// Commits a checkpoint, and returns the steering lines that are still unseen. Only a live turn may write, so a

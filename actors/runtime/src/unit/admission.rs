@@ -195,7 +195,7 @@ impl<O: Outside> UnitService<O> {
         {
             return Err(Refusal::invalid("plan is a path from the top of the repository, such as docs/plan.md").into());
         }
-        let running = self.context.store().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
+        let running = self.context.store().units().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
         if let Some(owner) = running {
             // Units added to a running plan are read from the same commit as the others.
             let original = self.registry.shipments.history(owner.shipment())?.fold(Some(1))?.order;
@@ -281,7 +281,7 @@ impl<O: Outside> UnitService<O> {
             return Err(Refusal::invalid("model_rounds is 0 or 1").into());
         }
         let pull = self.read_workable_pull(&order.repo, pr).await?;
-        let Some(id) = self.context.store().last_unit_of(&order.repo, pr)? else {
+        let Some(id) = self.context.store().units().last_of_pull(&order.repo, pr)? else {
             let id = ShipmentId(self.context.world().id());
             let order = ShipOrder { base: pull.base.clone(), ..order };
             let begin =
@@ -309,7 +309,7 @@ impl<O: Outside> UnitService<O> {
     ) -> Result<Vec<UnitId>> {
         self.context.policy().may_ship(&origin, repo)?;
         let mut begun = Vec::new();
-        for id in self.context.store().units_targeting_base(repo, base)? {
+        for id in self.context.store().units().targeting_base(repo, base)? {
             let (by, origin) = (watch.clone(), origin.clone());
             match self.command(id, move |tx| Ok(tx.maintain_for_watch(by, origin, model_rounds)?)).await {
                 Ok(()) => begun.push(id),

@@ -36,7 +36,7 @@ impl<O: Outside> UnitService<O> {
     /// Gives each active unit one driver, until the runtime has closed and the writes in flight have their answers.
     pub async fn run(&self) -> Result<()> {
         let signals = &self.registry.signals;
-        lock(&signals.needs_driver).extend(self.context.store().active_units()?);
+        lock(&signals.needs_driver).extend(self.context.store().units().active()?);
         // For each unit with a driver, whether the unit has changed since the driver began. If so, it may need another.
         let mut driven = BTreeMap::<UnitId, bool>::new();
         let mut drivers = FuturesUnordered::new();
@@ -295,7 +295,7 @@ impl<O: Outside> UnitService<O> {
     }
 
     fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
-        let Some(id) = self.context.store().last_unit_of(repo, pr)? else { return Ok(None) };
+        let Some(id) = self.context.store().units().last_of_pull(repo, pr)? else { return Ok(None) };
         Ok(Some(self.registry.shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
     }
 

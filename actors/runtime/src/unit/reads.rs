@@ -60,7 +60,7 @@ impl<O: Outside> UnitService<O> {
         self.command_as_owner(caller, id, |_| Ok(())).await?;
         loop {
             let stream = id.shipment().to_string();
-            let links = self.context.store().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
+            let links = self.context.store().streams().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
             next = links.last().map_or(next, |link| link.seq);
             let events = links.iter().map(decode::<Shipment>).collect::<Result<Vec<_>, _>>();
             let events = events.map_err(|error| Fault::Damaged { stream, why: error.to_string() })?;
@@ -90,7 +90,8 @@ impl<O: Outside> UnitService<O> {
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let (ids, next) = page(self.context.store().units(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
+        let (ids, next) =
+            page(self.context.store().units().list(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
         let shipments = self.fold_each(ids.iter().map(|id| id.shipment()))?;
         let units = ids.iter().filter_map(|id| Some(shipments.get(&id.shipment())?.record(id.n))).collect();
         Ok(UnitPage { units, next })
@@ -99,7 +100,7 @@ impl<O: Outside> UnitService<O> {
     /// One page of the trees' effects and the units' together, newest first.
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
-        let ids = self.context.store().unit_effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
+        let ids = self.context.store().units().effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
         let shipments = self.fold_each(ids.iter().map(|id| ShipmentId(id.root.0)))?;
         let own = ids.iter().filter_map(|id| shipments.get(&ShipmentId(id.root.0))?.effect(*id));
         let own = own.filter(|call| query.state.is_none_or(|state| call.state.as_effect() == Some(state)));

@@ -158,7 +158,7 @@ impl<O: Outside> UnitService<O> {
 
     /// Resolves an effect, whether it is a unit's or a tree's.
     pub async fn resolve(&self, caller: &Caller, id: EffectId, resolution: Resolution) -> Result<AnyEffect> {
-        match (self.context.store().head(&ShipmentId(id.root.0).to_string())?, resolution) {
+        match (self.context.store().streams().head(&ShipmentId(id.root.0).to_string())?, resolution) {
             (Some(_), resolution) => self.resolve_call(caller, id, resolution).await.map(AnyEffect::Unit),
             (None, Resolution { result, why, pr: None }) => {
                 self.trees.resolve_effect(caller, id, EffectResult { result, why }).await.map(AnyEffect::Turn)

@@ -9,7 +9,7 @@ impl UnitRegistry {
     /// The origin and repository of each live unit. Like any command, this also ends a unit whose access has closed.
     pub(crate) async fn survey(&self) -> Result<Vec<(Origin, Repo)>> {
         let mut found = Vec::new();
-        for shipment in self.context.store().unfinished_shipments()? {
+        for shipment in self.context.store().units().unfinished_shipments()? {
             let read = self.on_unit(shipment.unit(0), |tx| {
                 let mut live = Vec::new();
                 tx.for_each_unit(0..tx.draft.units.len() as u32, |tx| {

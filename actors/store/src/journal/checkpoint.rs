@@ -122,10 +122,11 @@ fn copy_until_caught_up(connection: &Connection, database: &File) -> Result<(), 
 
 #[cfg(test)]
 mod tests {
+    use wardroom_core::write::Write;
     use wardroom_schema::RootId;
 
     use super::*;
-    use crate::{Folder, Journal, Write};
+    use crate::{Folder, Journal};
 
     #[test]
     fn the_log_outgrows_its_bound_only_while_a_reader_needs_it() {
@@ -144,13 +145,13 @@ mod tests {
         assert!(pages_after(100) < bound);
 
         let read = journal.store().with_snapshot(|store| {
-            let before = store.worker_state(id)?;
+            let before = store.trees().worker_state(id)?;
             assert!(pages_after(80) > bound);
-            Ok(store.worker_state(id)? == before)
+            Ok(store.trees().worker_state(id)? == before)
         });
         assert_eq!(read, Ok(true));
         assert!(pages_after(75) < bound);
         runtime.block_on(journal.close());
-        assert!(journal.store().worker_state(id).unwrap() == Some(state(74)));
+        assert!(journal.store().trees().worker_state(id).unwrap() == Some(state(74)));
     }
 }

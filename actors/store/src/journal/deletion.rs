@@ -1,16 +1,53 @@
-//! Finding the streams that retention may remove, and deleting them in batches small enough not to delay other writes.
+//! Deleting streams and expired keys. Retention deletes in batches small enough not to delay other writes.
 
 use rusqlite::{Transaction, params};
-use wardroom_core::{Log, Result};
-use wardroom_schema::{
-    Timestamp,
-    chain::{Digest, Head},
-};
+use wardroom_core::{Log, write::Write};
+use wardroom_schema::{RoomId, Timestamp, chain::Head};
 
-use super::Store;
+use crate::sql::events_table;
 
 /// The most events, or idempotent answers, that one append deletes.
 const MAX_ROWS_PER_DELETE: u32 = 500;
+
+/// One step of retention.
+pub(crate) enum Cleanup {
+    /// Removes a stream, and one batch of its events. Fails unless the stream's head is still `head`.
+    PruneStream { stream: String, head: Head },
+    /// Deletes another batch of a pruned stream's events.
+    DeletePrunedEvents { stream: String },
+    /// Deletes one batch of the idempotent answers that were stored before `before`.
+    ExpireIdempotencyKeys { before: Timestamp },
+}
+
+impl Cleanup {
+    pub(super) fn run(&self, transaction: &Transaction) -> rusqlite::Result<()> {
+        match self {
+            Self::PruneStream { stream, .. } => {
+                remove_stream(transaction, stream)?;
+                delete_event_batch(transaction, stream).map(drop)
+            }
+            Self::DeletePrunedEvents { stream } => delete_event_batch(transaction, stream).map(drop),
+            Self::ExpireIdempotencyKeys { before } => {
+                let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
+                transaction.prepare_cached(sql)?.execute(params![before.0, MAX_ROWS_PER_DELETE]).map(drop)
+            }
+        }
+    }
+}
+
+/// Whether what a write deletes must also leave the files. `secure_delete` zeroes it in the pages that the commit
+/// writes, and the older copies of those pages disappear when the write-ahead log is truncated.
+pub(super) fn erases(write: &Write) -> bool {
+    matches!(write, Write::EraseVaults { .. } | Write::EraseRoomKeys { .. } | Write::DeleteRoom { .. })
+}
+
+/// Deletes the whole room in one commit, since the caller is told that it is gone.
+pub(super) fn delete_room(transaction: &Transaction, room: RoomId) -> rusqlite::Result<()> {
+    let stream = room.to_string();
+    remove_stream(transaction, &stream)?;
+    while !delete_event_batch(transaction, &stream)? {}
+    Ok(())
+}
 
 /// The log of a stream, by its id's prefix.
 fn log_of(stream: &str) -> Log {
@@ -48,29 +85,8 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
     }
 }
 
-/// The index table that has a first row for each stream, and the SQL condition under which nothing needs the stream
-/// `s.id` at the time `:now`.
-fn finished_condition(log: Log) -> (&'static str, &'static str) {
-    match log {
-        // While an attempt is stored, its retry is what keeps it from being tried a second time.
-        Log::Assignments => (
-            "roots",
-            "first.live = 0
-             AND NOT EXISTS (SELECT 1 FROM inbox WHERE stream = s.id)
-             AND NOT EXISTS (SELECT 1 FROM waits WHERE stream = s.id)
-             AND NOT EXISTS (SELECT 1 FROM effects WHERE stream = s.id AND +state IN ('begun', 'uncertain'))
-             AND NOT EXISTS (SELECT 1 FROM assignments WHERE stream = s.id AND EXISTS (
-                 SELECT 1 FROM streams WHERE id = substr(retry_of, 1, length(s.id)) AND id <> s.id))",
-        ),
-        Log::Rooms => {
-            ("rooms", "first.alarm IS NULL AND NOT EXISTS (SELECT 1 FROM holds WHERE stream = s.id AND ends > :now)")
-        }
-        Log::Units => ("units", "NOT EXISTS (SELECT 1 FROM units WHERE stream = s.id AND state <> 'ended')"),
-    }
-}
-
 /// Removes a stream's head and index rows. Its events stay, unread, until `delete_event_batch` has deleted them all.
-pub(super) fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
+fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     let always = [
         "DELETE FROM streams WHERE id = ?1",
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
@@ -81,8 +97,8 @@ pub(super) fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite
 }
 
 /// Deletes one batch of a removed stream's events. Returns whether none remain.
-pub(super) fn delete_event_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
-    let log = log_of(stream).table();
+fn delete_event_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+    let log = events_table(log_of(stream));
     let sql = format!(
         "DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {MAX_ROWS_PER_DELETE})"
     );
@@ -91,56 +107,4 @@ pub(super) fn delete_event_batch(transaction: &Transaction, stream: &str) -> rus
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }
     Ok(gone)
-}
-
-pub(super) fn expire_idempotency_keys(transaction: &Transaction, before: Timestamp) -> rusqlite::Result<()> {
-    let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
-    transaction.prepare_cached(sql)?.execute(params![before.0, MAX_ROWS_PER_DELETE]).map(drop)
-}
-
-/// Selects a page of the streams between two ids that have had no event since `idle_since`.
-pub struct RetentionQuery<'a> {
-    pub after: &'a str,
-    pub below: &'a str,
-    pub idle_since: Timestamp,
-    pub now: Timestamp,
-    /// Notices past this one have yet to be posted.
-    pub last_posted_notice: Option<u64>,
-    pub limit: u32,
-}
-
-impl Store {
-    /// The finished streams in which the indexes show nothing unread, uncertain or undelivered.
-    pub fn prunable_streams(&self, log: Log, aged: &RetentionQuery) -> Result<Vec<(String, Head)>> {
-        let ((table, finished), events) = (finished_condition(log), log.table());
-        let sql = format!(
-            "SELECT s.id, s.version, s.hash FROM {table} first JOIN streams s ON s.id = first.stream
-             WHERE first.n = 0 AND first.stream > :after AND first.stream < :below AND length(s.hash) = 32 AND {finished}
-             AND (SELECT at FROM {events} WHERE stream = s.id AND seq = s.version) < min(:still_since, :now)
-             AND NOT EXISTS (SELECT 1 FROM notices WHERE stream = s.id AND seq > :posted)
-             AND NOT EXISTS (SELECT 1 FROM outbox WHERE instr(body, s.id))
-             ORDER BY first.stream LIMIT :limit"
-        );
-        let values = rusqlite::named_params! {
-            ":after": aged.after, ":below": aged.below, ":still_since": aged.idle_since.0, ":now": aged.now.0,
-            ":posted": aged.last_posted_notice, ":limit": aged.limit,
-        };
-        self.query_all(&sql, values, |row| Ok((row.get(0)?, Head { version: row.get(1)?, hash: Digest(row.get(2)?) })))
-    }
-
-    /// Whether `stream` is a room or a shipment that has not ended.
-    pub fn is_open_room_or_shipment(&self, stream: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM rooms WHERE stream = ?1 AND alarm IS NOT NULL
-                   UNION ALL SELECT 1 FROM units WHERE stream = ?1 AND state <> 'ended'";
-        Ok(self.query_first(sql, [stream], |_| Ok(()))?.is_some())
-    }
-
-    /// A removed stream that still has events.
-    pub fn partly_pruned_stream(&self) -> Result<Option<String>> {
-        self.query_first("SELECT stream FROM pruned LIMIT 1", [], |row| row.get(0))
-    }
-
-    pub fn has_idempotency_keys_before(&self, time: Timestamp) -> Result<bool> {
-        Ok(self.query_first("SELECT 1 FROM idempotency WHERE at < ? LIMIT 1", [time.0], |_| Ok(()))?.is_some())
-    }
 }

@@ -2,24 +2,21 @@
 //! used.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params, params_from_iter, types::ValueRef};
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::mpsc;
-use wardroom_core::{Fault, Log, Result, index::Row, lock, write::Write};
-use wardroom_schema::{Refusal, chain::Head};
+use wardroom_core::{Fault, Result, lock};
 
 use super::{
-    Append, Checkpointer, SubmittedAppend, WriterMessage,
-    cells::{self, Upserts},
-    erase,
+    append::{Append, SubmittedAppend, WriterMessage},
+    checkpoint::Checkpointer,
+    deletion::erases,
     metrics::COMMIT_METRICS,
-    streams::read_head,
-    units,
-    writes::store_write,
+    transaction::transact,
+    upserts::Upserts,
 };
 
 /// Bounds how long the first append of a batch waits for the last.
@@ -57,7 +54,7 @@ impl AppendBatch {
     }
 
     fn finish(self, results: impl IntoIterator<Item = Result<()>>) {
-        for (SubmittedAppend { append, done }, result) in self.0.into_iter().zip(results) {
+        for (SubmittedAppend { append, done, .. }, result) in self.0.into_iter().zip(results) {
             drop(append);
             done(result);
         }
@@ -95,13 +92,15 @@ impl Writer {
                 self.probe_disk();
             }
             if let Some(Err(error)) =
-                self.checkpoints.as_mut().map(|them| them.checkpoint_if_due(&lock(&self.connection)))
+                self.checkpoints.as_mut().map(|checkpoints| checkpoints.checkpoint_if_due(&lock(&self.connection)))
             {
                 tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
             }
         }
         // A stopped server's data is then all in one file, unless someone is reading it.
-        if let Some(Err(error)) = self.checkpoints.as_mut().map(|them| them.truncate_wal(&lock(&self.connection))) {
+        if let Some(Err(error)) =
+            self.checkpoints.as_mut().map(|checkpoints| checkpoints.truncate_wal(&lock(&self.connection)))
+        {
             tracing::warn!(%error, "the last checkpoint failed, so the next boot makes it");
         }
         // Close the connections before telling anyone that the journal has closed.
@@ -139,7 +138,7 @@ impl Writer {
     pub fn commit(&mut self, batch: AppendBatch) {
         let results = self.commit_or_split(&batch.0);
         let committed = batch.0.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(erase::erases);
+        let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(erases);
         if self.erase_again_at.map_or(erased, |at| at <= Instant::now()) {
             self.finish_erasing();
         }
@@ -188,7 +187,7 @@ impl Writer {
             || self
                 .checkpoints
                 .as_mut()
-                .is_some_and(|them| them.truncate_wal(&connection).is_ok() && write_probe().is_ok());
+                .is_some_and(|checkpoints| checkpoints.truncate_wal(&connection).is_ok() && write_probe().is_ok());
         drop(connection);
         self.probe_at = (!is_healthy).then(|| self.wake_in(DISK_PROBE_INTERVAL));
         if is_healthy {
@@ -204,7 +203,7 @@ impl Writer {
         let end = Instant::now() + pause;
         std::thread::spawn(move || {
             std::thread::sleep(pause);
-            let nudge = SubmittedAppend { append: Append::default(), done: Box::new(drop) };
+            let nudge = SubmittedAppend { append: Append::default(), cleanup: None, done: Box::new(drop) };
             queue.upgrade().map(|queue| queue.send(WriterMessage::Append(nudge)).is_ok())
         });
         end
@@ -226,115 +225,10 @@ fn is_caused_by_an_append(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), None | Some(ConstraintViolation | DatabaseCorrupt | TooBig | TypeMismatch))
 }
 
-/// Stream heads and index rows, which are each written once per batch, however often they changed in it.
-#[derive(Default)]
-struct DeferredWrites<'a> {
-    heads: BTreeMap<&'a str, Head>,
-    rows: BTreeMap<(&'static str, &'a str, u32), &'a Row>,
-}
-
-fn transact(
-    connection: &mut Connection,
-    upserts: &mut Upserts,
-    batch: &[SubmittedAppend],
-) -> rusqlite::Result<Vec<Result<()>>> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut pending = DeferredWrites::default();
-    let mut results = Vec::with_capacity(batch.len());
-    for SubmittedAppend { append, .. } in batch {
-        results.push(match conflict(&transaction, &pending, append)? {
-            Some(fault) => Err(fault),
-            None => Ok(store_append(&transaction, &mut pending, append)?),
-        });
-    }
-    for (stream, head) in pending.heads {
-        let sql = "INSERT INTO streams VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, hash = excluded.hash";
-        transaction.prepare_cached(sql)?.execute(params![stream, head.version, head.hash.0])?;
-    }
-    for ((table, stream, n), row) in pending.rows {
-        let key = [ValueRef::from(stream), ValueRef::Integer(n.into())];
-        match &row.cells {
-            Some(values) => transaction
-                .prepare_cached(upserts.sql(row.table))?
-                .execute(params_from_iter(key.into_iter().chain(values.iter().map(cells::bind))))?,
-            None => {
-                transaction.prepare_cached(&format!("DELETE FROM {table} WHERE stream = ? AND n = ?"))?.execute(key)?
-            }
-        };
-    }
-    transaction.commit()?;
-    Ok(results)
-}
-
-fn head_of(transaction: &Transaction, pending: &DeferredWrites, stream: &str) -> rusqlite::Result<Head> {
-    if let Some(head) = pending.heads.get(stream) {
-        return Ok(*head);
-    }
-    Ok(read_head(transaction, stream)?.unwrap_or_else(|| Head::empty(stream)))
-}
-
-/// Checks the expected reasons to reject an append before any of it is written, so that no savepoint is needed.
-fn conflict(transaction: &Transaction, pending: &DeferredWrites, append: &Append) -> rusqlite::Result<Option<Fault>> {
-    if let Some(extension) = &append.extension {
-        let head = head_of(transaction, pending, &extension.stream)?;
-        if head != extension.from {
-            let (stream, expected) = (&extension.stream, extension.from.version);
-            let why =
-                format!("{stream} is at event {}, and this was decided on another event {expected}", head.version);
-            return Ok(Some(Fault::Storage(why)));
-        }
-        if let Some(owner) = units::conflicting_owner(transaction, &pending.rows, extension)? {
-            return Ok(Some(Refusal::Owned { owner }.into()));
-        }
-    }
-    for write in &append.writes {
-        if let Write::DequeueOutbox { key } = write
-            && !transaction.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([key])?
-        {
-            return Ok(Some(Fault::Storage(format!("{key} has already been received"))));
-        }
-        if let Write::PruneStream { stream, head } = write
-            && head_of(transaction, pending, stream)? != *head
-        {
-            return Ok(Some(Fault::Storage(format!("{stream} has changed since it was found finished"))));
-        }
-    }
-    Ok(None)
-}
-
-fn store_append<'a>(
-    transaction: &Transaction,
-    pending: &mut DeferredWrites<'a>,
-    append: &'a Append,
-) -> rusqlite::Result<()> {
-    if let Some(extension) = &append.extension {
-        let mut insert = transaction.prepare_cached(match extension.log {
-            Log::Assignments => "INSERT INTO assignment_events VALUES (?, ?, ?, ?, ?)",
-            Log::Rooms => "INSERT INTO room_events VALUES (?, ?, ?, ?, ?)",
-            Log::Units => "INSERT INTO unit_events VALUES (?, ?, ?, ?, ?)",
-        })?;
-        for link in &extension.links {
-            insert.execute(params![extension.stream, link.seq, link.at.0, link.hash.0, link.body])?;
-        }
-        if let Some(last) = extension.links.last() {
-            pending.heads.insert(&extension.stream, Head { version: last.seq, hash: last.hash });
-        }
-        pending.rows.extend(extension.rows.iter().map(|row| ((row.table.name, &*extension.stream, row.n), row)));
-    }
-    for write in &append.writes {
-        if let Write::DeleteRoom { room } = write {
-            let room = room.to_string();
-            pending.heads.remove(&*room);
-            pending.rows.retain(|(_, stream, _), _| *stream != room);
-        }
-        store_write(transaction, write)?;
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
+    use wardroom_core::write::Write;
 
     use super::*;
     use crate::{Journal, MemoryDatabase};
@@ -342,12 +236,12 @@ mod tests {
     #[test]
     fn an_append_that_breaks_a_constraint_fails_alone() {
         let (journal, mut writer) = Journal::with_manual_writer(&MemoryDatabase::new().unwrap());
-        let owe = |key: &str| Write::EnqueueOutbox { key: key.into(), body: "{}".into() };
+        let enqueue = |key: &str| Write::EnqueueOutbox { key: key.into(), body: "{}".into() };
         let (sender, results) = std::sync::mpsc::channel();
         // The third repeats a key of the first, after a write that is sound.
         for keys in [&["a"][..], &["b"], &["c", "a"], &["d"], &["e"]] {
             let (append, sender) =
-                (Append { extension: None, writes: keys.iter().copied().map(owe).collect() }, sender.clone());
+                (Append { extension: None, writes: keys.iter().copied().map(enqueue).collect() }, sender.clone());
             journal.submit(append, move |result| sender.send(result).unwrap());
         }
         let batch = writer.next_batch(MAX_BATCH_APPENDS).now_or_never().flatten().unwrap();

@@ -1,10 +1,10 @@
 //! The statements that make each `Write`.
 
 use rusqlite::{ToSql, Transaction, params};
-use wardroom_core::write::Write;
+use wardroom_core::write::{RoutineCursor, Write};
 use wardroom_schema::token::Grant;
 
-use super::{erase, prune};
+use super::deletion::delete_room;
 
 /// A routine keeps this many run records. The roots of older runs stay in the logs.
 const MAX_STORED_RUNS: u64 = 1000;
@@ -15,6 +15,13 @@ fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
 
 pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<()> {
     let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
+    let set_cursor = |name: &str, RoutineCursor { schedule, through, last_root, runs }: &RoutineCursor| {
+        let last_root = last_root.map(|root| root.to_string());
+        run(
+            "INSERT OR REPLACE INTO routines VALUES (?, ?, ?, ?, ?)",
+            params![name, schedule, through.0, last_root, runs],
+        )
+    };
     match write {
         Write::SetThreadMemory { thread, n, body: Some(body) } => {
             run("INSERT OR REPLACE INTO thread_memory VALUES (?, ?, ?)", params![thread.to_string(), n, body])
@@ -87,21 +94,19 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             "INSERT OR IGNORE INTO room_media VALUES (?, ?, ?, ?)",
             params![room.to_string(), hash.0, media_type, bytes],
         ),
-        Write::DeleteRoom { room } => erase::delete_room(transaction, *room),
+        Write::DeleteRoom { room } => delete_room(transaction, *room),
         Write::InsertNotice(notice) => run(
             "INSERT INTO notices (person, body, stream) VALUES (?, ?, ?)",
             params![&*notice.person, json(notice)?, notice.subject.stream()],
         ),
         Write::MarkNoticesPosted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
-        Write::SetRoutineCursor { name, cursor: Some(place) } => run(
-            "INSERT OR REPLACE INTO routines VALUES (?, ?, ?, ?, ?)",
-            params![&**name, place.schedule, place.through.0, place.last_root.map(|root| root.to_string()), place.runs],
-        ),
+        Write::SetRoutineCursor { name, cursor: Some(cursor) } => set_cursor(name, cursor),
         Write::SetRoutineCursor { name, cursor: None } => {
             run("DELETE FROM routines WHERE name = ?", params![&**name])?;
             run("DELETE FROM routine_runs WHERE name = ?", params![&**name])
         }
-        Write::RecordRoutineRun { name, n, run: record } => {
+        Write::RecordRoutineRun { name, run: record, cursor } => {
+            let n = cursor.runs;
             run(
                 "DELETE FROM routine_runs WHERE name = ? AND n <= ?",
                 params![&**name, n.saturating_sub(MAX_STORED_RUNS)],
@@ -110,16 +115,11 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             run(
                 "INSERT OR REPLACE INTO routine_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![&**name, n, record.due.0, record.first_due.0, record.at.0, record.state.as_str(), root],
-            )
+            )?;
+            set_cursor(name, cursor)
         }
         Write::EnqueueOutbox { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
         Write::DequeueOutbox { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
-        Write::PruneStream { stream, .. } => {
-            prune::remove_stream(transaction, stream)?;
-            prune::delete_event_batch(transaction, stream).map(drop)
-        }
-        Write::DeletePrunedEvents { stream } => prune::delete_event_batch(transaction, stream).map(drop),
-        Write::ExpireIdempotencyKeys { before } => prune::expire_idempotency_keys(transaction, *before),
     }
 }

@@ -8,7 +8,8 @@ use wardroom_schema::{
     room::{ListedRoom, Notice, Papers, RoomQuery, Sender, Window},
 };
 
-use super::{Store, parse_column, trees::Filter};
+use super::{filter::Filter, pool::Readers};
+use crate::sql::parse_column;
 
 const SELECT_LISTED_ROOMS: &str = "SELECT stream, goal, phase, ref, person, closes, opened FROM rooms";
 
@@ -24,13 +25,33 @@ fn listed_room(row: &rusqlite::Row) -> rusqlite::Result<ListedRoom> {
     })
 }
 
-impl Store {
-    pub fn room(&self, room: RoomId) -> Result<Option<ListedRoom>> {
-        self.query_first(&format!("{SELECT_LISTED_ROOMS} WHERE stream = ?"), [room.to_string()], listed_room)
+pub struct RoomSecrets {
+    pub keys: Vec<(Sender, [u8; 32])>,
+    pub vaults: Vec<StoredVault>,
+}
+
+pub struct StoredVault {
+    pub seat: SeatId,
+    /// Oldest first.
+    pub lines: Vec<Notice>,
+    pub papers: Papers,
+}
+
+pub(super) fn read_keys(readers: &Readers, room: RoomId) -> Result<Vec<(Sender, [u8; 32])>> {
+    let sql = "SELECT sender, secret FROM room_keys WHERE stream = ?";
+    readers.query_all(sql, [room.to_string()], |row| Ok((parse_column(row, 0)?, row.get(1)?)))
+}
+
+/// The rooms' index, keys, vaults and pictures.
+pub struct RoomStore<'a>(pub(super) &'a Readers);
+
+impl RoomStore<'_> {
+    pub fn get(&self, room: RoomId) -> Result<Option<ListedRoom>> {
+        self.0.query_first(&format!("{SELECT_LISTED_ROOMS} WHERE stream = ?"), [room.to_string()], listed_room)
     }
 
     /// One person's rooms or everyone's, newest first.
-    pub fn rooms(&self, query: &RoomQuery, person: Option<&Person>, limit: u32) -> Result<Vec<ListedRoom>> {
+    pub fn list(&self, query: &RoomQuery, person: Option<&Person>, limit: u32) -> Result<Vec<ListedRoom>> {
         let mut filter = Filter::default();
         // A `ref` matches few rooms, so a unary `+` stops SQLite from choosing the other indexes.
         let unindexed = if query.r#ref.is_some() { "+" } else { "" };
@@ -40,25 +61,20 @@ impl Store {
         filter.and_value("stream < ?", query.after);
         filter.values.push(limit.into());
         let sql = format!("{SELECT_LISTED_ROOMS} WHERE TRUE{} ORDER BY stream DESC LIMIT ?", filter.sql);
-        self.query_all(&sql, params_from_iter(filter.values), listed_room)
+        self.0.query_all(&sql, params_from_iter(filter.values), listed_room)
     }
 
     /// Each bot, once for every open room in which it sits.
     pub fn seated_bots(&self) -> Result<Vec<BotId>> {
         let sql = "SELECT value FROM rooms, json_each(bots) WHERE bots IS NOT NULL";
-        self.query_all(sql, [], |row| Ok(row.get::<_, String>(0)?.into()))
+        self.0.query_all(sql, [], |row| Ok(row.get::<_, String>(0)?.into()))
     }
 
     /// One person's open rooms in which a bot sits, newest first, each with all of its bots.
-    pub fn open_rooms_with_bot(
-        &self,
-        person: &Person,
-        bot: &BotId,
-        limit: u32,
-    ) -> Result<Vec<(ListedRoom, Vec<BotId>)>> {
+    pub fn open_with_bot(&self, person: &Person, bot: &BotId, limit: u32) -> Result<Vec<(ListedRoom, Vec<BotId>)>> {
         let sql = "SELECT stream, goal, phase, ref, person, closes, opened, bots FROM rooms WHERE person = ? \
             AND bots IS NOT NULL AND ? IN (SELECT value FROM json_each(bots)) ORDER BY stream DESC LIMIT ?";
-        self.query_all(sql, params![&**person, &**bot, limit], |row| {
+        self.0.query_all(sql, params![&**person, &**bot, limit], |row| {
             Ok((listed_room(row)?, serde_json::from_str(row.get_ref(7)?.as_str()?).unwrap_or_default()))
         })
     }
@@ -72,46 +88,39 @@ impl Store {
         now: Timestamp,
     ) -> Result<Vec<Window>> {
         let sql = "SELECT starts, ends FROM holds WHERE person = ? AND resource = ? AND ends > ? AND stream != ?";
-        self.query_all(sql, params![&**person, resource, now.0, except.to_string()], |row| {
+        self.0.query_all(sql, params![&**person, resource, now.0, except.to_string()], |row| {
             Ok(Window { start: Timestamp(row.get(0)?), end: Timestamp(row.get(1)?) })
         })
     }
 
-    /// Pairs of rooms whose holds on one resource overlap.
-    pub fn double_booked_rooms(&self) -> Result<Vec<(String, String)>> {
-        let sql = "SELECT a.stream, b.stream FROM holds a JOIN holds b USING (person, resource) \
-            WHERE (a.stream, a.n) < (b.stream, b.n) AND a.starts < b.ends AND b.starts < a.ends";
-        self.query_all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    pub fn due(&self, now: Timestamp) -> Result<Vec<RoomId>> {
+        self.0
+            .query_all("SELECT stream FROM rooms WHERE alarm <= ? ORDER BY alarm", [now.0], |row| parse_column(row, 0))
+    }
+
+    pub fn next_alarm(&self, after: Timestamp) -> Result<Option<Timestamp>> {
+        let sql = "SELECT alarm FROM rooms WHERE alarm > ? ORDER BY alarm LIMIT 1";
+        self.0.query_first(sql, [after.0], |row| row.get(0).map(Timestamp))
     }
 
     /// A picture's media type and bytes.
-    pub fn room_media(&self, room: RoomId, hash: Digest) -> Result<Option<(String, Vec<u8>)>> {
+    pub fn media(&self, room: RoomId, hash: Digest) -> Result<Option<(String, Vec<u8>)>> {
         let sql = "SELECT media_type, bytes FROM room_media WHERE stream = ? AND hash = ?";
-        self.query_first(sql, params![room.to_string(), hash.0], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.0.query_first(sql, params![room.to_string(), hash.0], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// The seats that have a token in this room.
-    pub fn seats_with_tokens(&self, room: RoomId) -> Result<Vec<SeatId>> {
-        let sql = "SELECT DISTINCT seat FROM tokens WHERE room_id = ? AND seat IS NOT NULL";
-        self.query_all(sql, [room.to_string()], |row| parse_column(row, 0))
+    /// What a room needs beside its log: every key, and each of `seats`' vaults with its last `max_lines` lines.
+    pub fn secrets(&self, room: RoomId, seats: impl Iterator<Item = SeatId>, max_lines: usize) -> Result<RoomSecrets> {
+        let vault = |seat| {
+            let lines = self.vault_lines(room, seat, max_lines)?;
+            Ok(StoredVault { seat, lines, papers: self.vault_papers(room, seat)?.unwrap_or_default() })
+        };
+        Ok(RoomSecrets { keys: read_keys(self.0, room)?, vaults: seats.map(vault).collect::<Result<_>>()? })
     }
 
-    /// The rooms that a token names, and that are not in the logs.
-    pub fn missing_token_rooms(&self) -> Result<Vec<String>> {
-        let sql =
-            "SELECT DISTINCT room_id FROM tokens WHERE room_id IS NOT NULL AND room_id NOT IN (SELECT id FROM streams)";
-        self.query_all(sql, [], |row| row.get(0))
-    }
-
-    pub fn room_keys(&self, room: RoomId) -> Result<Vec<(Sender, [u8; 32])>> {
-        let sql = "SELECT sender, secret FROM room_keys WHERE stream = ?";
-        self.query_all(sql, [room.to_string()], |row| Ok((parse_column(row, 0)?, row.get(1)?)))
-    }
-
-    /// The last `limit` lines of a seat's vault, oldest first.
-    pub fn vault_lines(&self, room: RoomId, seat: SeatId, limit: usize) -> Result<Vec<Notice>> {
+    fn vault_lines(&self, room: RoomId, seat: SeatId, limit: usize) -> Result<Vec<Notice>> {
         let sql = "SELECT at, voice, text FROM vaults WHERE stream = ? AND seat = ? ORDER BY seq DESC LIMIT ?";
-        let mut notices = self.query_all(sql, params![room.to_string(), seat.to_string(), limit], |row| {
+        let mut notices = self.0.query_all(sql, params![room.to_string(), seat.to_string(), limit], |row| {
             Ok(Notice {
                 at: Timestamp(row.get(0)?),
                 from: parse_column(row, 1)?,
@@ -122,27 +131,12 @@ impl Store {
         Ok(notices)
     }
 
-    pub fn vault_papers(&self, room: RoomId, seat: SeatId) -> Result<Option<Papers>> {
+    fn vault_papers(&self, room: RoomId, seat: SeatId) -> Result<Option<Papers>> {
         let sql = "SELECT body FROM vault_papers WHERE stream = ? AND seat = ?";
-        let body: Option<String> = self.query_first(sql, [room.to_string(), seat.to_string()], |row| row.get(0))?;
+        let body: Option<String> = self.0.query_first(sql, [room.to_string(), seat.to_string()], |row| row.get(0))?;
         // The parser's own message could quote an answer.
         let damaged =
             |_| Fault::Damaged { stream: room.to_string(), why: format!("the vault of {seat} cannot be read") };
         body.map(|body| serde_json::from_str(&body).map_err(damaged)).transpose()
-    }
-
-    /// The event number and seat of each row in a room's vaults, without the row's content.
-    pub fn vault_row_keys(&self, room: RoomId) -> Result<Vec<(u32, Sender)>> {
-        let sql = "SELECT seq, seat FROM vaults WHERE stream = ?1 UNION ALL SELECT seq, seat FROM vault_papers WHERE stream = ?1";
-        self.query_all(sql, [room.to_string()], |row| Ok((row.get(0)?, parse_column(row, 1)?)))
-    }
-
-    pub fn rooms_due(&self, now: Timestamp) -> Result<Vec<RoomId>> {
-        self.query_all("SELECT stream FROM rooms WHERE alarm <= ? ORDER BY alarm", [now.0], |row| parse_column(row, 0))
-    }
-
-    pub fn next_room_alarm(&self, after: Timestamp) -> Result<Option<Timestamp>> {
-        let sql = "SELECT alarm FROM rooms WHERE alarm > ? ORDER BY alarm LIMIT 1";
-        self.query_first(sql, [after.0], |row| row.get(0).map(Timestamp))
     }
 }

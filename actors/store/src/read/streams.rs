@@ -1,16 +1,65 @@
-//! Reading the logs, and what `verify` compares them with.
+//! Reading the logs, checked against their hash chains.
 
-use rusqlite::{Connection, OptionalExtension, params};
-use wardroom_core::{
-    Fault, Log, Result, check_chain,
-    index::{Cell, IndexTable, tables},
-};
+use rusqlite::{Connection, params};
+use wardroom_core::{Fault, Log, Result, check_chain, lock};
 use wardroom_schema::{
     Timestamp,
     chain::{Digest, Head, Link},
 };
 
-use super::{Store, cells};
+use super::{damage::DamagedStreams, pool::Readers};
+use crate::sql::{events_table, listing_table, read_head};
+
+/// The streams' events and heads, and which streams are damaged.
+pub struct StreamStore<'a> {
+    pub(super) readers: &'a Readers,
+    pub(super) damaged: &'a DamagedStreams,
+}
+
+impl StreamStore<'_> {
+    /// Up to `limit` of a stream's events, from the one after `after`, checked against their chain and the stored head.
+    /// A chain that has lost its end is sound by itself, so only the head shows that loss.
+    pub fn checked_links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
+        let (from, count) = if after == 0 { (0, limit) } else { (after - 1, limit.saturating_add(1)) };
+        self.unless_damaged(stream, || {
+            let snapshot =
+                self.readers.with_connection(|connection| read_snapshot(connection, log, stream, from, count))?;
+            snapshot.check(stream, after, limit).map_err(|why| Fault::Damaged { stream: stream.into(), why })
+        })
+    }
+
+    pub fn head(&self, stream: &str) -> Result<Option<Head>> {
+        self.readers.with_connection(|connection| read_head(connection, stream))
+    }
+
+    /// Runs a read of one stream, unless the stream is known to be damaged. Damage that the read finds is logged once.
+    pub fn unless_damaged<T>(&self, stream: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let known = lock(&self.damaged.reasons).get(stream).cloned();
+        let why = match known {
+            Some(why) => why,
+            None => match read() {
+                Err(Fault::Damaged { why, .. }) => why,
+                other => return other,
+            },
+        };
+        self.damaged.report(stream, &why);
+        Err(Fault::Damaged { stream: stream.into(), why })
+    }
+
+    /// Sets the one listener, which is given the id of a damaged stream whenever a read is refused for it.
+    pub fn on_damage(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+        self.damaged.listener.get_or_init(|| Box::new(listener));
+    }
+
+    pub fn is_damaged(&self, stream: &str) -> bool {
+        lock(&self.damaged.reasons).contains_key(stream)
+    }
+
+    /// Clears a stream's damage record. Call once the stream is deleted.
+    pub fn forget_damage(&self, stream: &str) {
+        lock(&self.damaged.reasons).remove(stream);
+    }
+}
 
 /// Some of a stream's events and its stored head, as of one commit.
 struct StreamRead {
@@ -20,30 +69,22 @@ struct StreamRead {
     orphaned: bool,
 }
 
-pub(super) fn read_head(connection: &Connection, stream: &str) -> rusqlite::Result<Option<Head>> {
-    let mut select = connection.prepare_cached("SELECT version, hash FROM streams WHERE id = ?")?;
-    select.query_row([stream], |row| Ok(Head { version: row.get(0)?, hash: Digest(row.get(1)?) })).optional()
-}
-
-fn read_links(connection: &Connection, log: Log, stream: &str, after: u32, limit: u32) -> rusqlite::Result<Vec<Link>> {
+pub(super) fn read_links(
+    connection: &Connection,
+    log: Log,
+    stream: &str,
+    after: u32,
+    limit: u32,
+) -> rusqlite::Result<Vec<Link>> {
     let mut select = connection.prepare_cached(&format!(
         "SELECT seq, at, hash, body FROM {} WHERE stream = ?1 AND seq > ?2
          AND NOT EXISTS (SELECT 1 FROM pruned WHERE stream = ?1) ORDER BY seq LIMIT ?3",
-        log.table()
+        events_table(log)
     ))?;
     let links = select.query_map(params![stream, after, limit], |row| {
         Ok(Link { seq: row.get(0)?, at: Timestamp(row.get(1)?), hash: Digest(row.get(2)?), body: row.get(3)? })
     })?;
     links.collect()
-}
-
-/// The index table that lists a log's streams.
-fn index_of(log: Log) -> &'static IndexTable {
-    match log {
-        Log::Assignments => &tables::ROOTS,
-        Log::Rooms => &tables::ROOMS,
-        Log::Units => &tables::UNITS,
-    }
 }
 
 fn read_snapshot(
@@ -55,7 +96,7 @@ fn read_snapshot(
 ) -> rusqlite::Result<StreamRead> {
     let read = || {
         let head = read_head(connection, stream)?;
-        let listed = || format!("SELECT 1 FROM {} WHERE stream = ?", index_of(log).name);
+        let listed = || format!("SELECT 1 FROM {} WHERE stream = ?", listing_table(log).name);
         let orphaned = head.is_none() && connection.prepare_cached(&listed())?.exists([stream])?;
         Ok(StreamRead { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
     };
@@ -92,77 +133,5 @@ impl StreamRead {
             return Err(format!("event {} is not the one on which the stream is recorded to end", end.version));
         }
         Ok(links)
-    }
-}
-
-impl Store {
-    /// Up to `limit` of a stream's events, from the one after `after`, checked against their chain and the stored head.
-    /// A chain that has lost its end is sound by itself, so only the head shows that loss.
-    pub fn checked_links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
-        let (from, count) = if after == 0 { (0, limit) } else { (after - 1, limit.saturating_add(1)) };
-        self.unless_damaged(stream, || {
-            let snapshot = self.with_connection(|connection| read_snapshot(connection, log, stream, from, count))?;
-            snapshot.check(stream, after, limit).map_err(|why| Fault::Damaged { stream: stream.into(), why })
-        })
-    }
-
-    /// All of a stream's events as they are stored, unchecked.
-    pub fn unchecked_links(&self, log: Log, stream: &str) -> Result<Vec<Link>> {
-        self.with_connection(|connection| read_links(connection, log, stream, 0, u32::MAX))
-    }
-
-    pub fn head(&self, stream: &str) -> Result<Option<Head>> {
-        self.with_connection(|connection| read_head(connection, stream))
-    }
-
-    /// A page of the streams' ids, in order.
-    pub fn stream_ids(&self, after: &str, limit: u32) -> Result<Vec<String>> {
-        self.query_all("SELECT id FROM streams WHERE id > ? ORDER BY id LIMIT ?", params![after, limit], |row| {
-            row.get(0)
-        })
-    }
-
-    /// The streams that a log or an index table names, and that have no head.
-    pub fn streams_without_head(&self, table: &str) -> Result<Vec<String>> {
-        self.query_all(
-            &format!(
-                "SELECT DISTINCT stream FROM {table} WHERE stream NOT IN (SELECT id FROM streams)
-                      AND stream NOT IN (SELECT stream FROM pruned)"
-            ),
-            [],
-            |row| row.get(0),
-        )
-    }
-
-    pub fn index_rows(&self, table: &IndexTable, stream: &str) -> Result<Vec<(u32, Vec<Cell>)>> {
-        let columns = table.columns();
-        let sql = format!("SELECT n, {} FROM {} WHERE stream = ? ORDER BY n", columns.join(", "), table.name);
-        self.query_all(&sql, [stream], |row| {
-            Ok((row.get(0)?, (1..=columns.len()).map(|at| cells::read(row, at)).collect::<Result<_, _>>()?))
-        })
-    }
-
-    /// How many outward actions are uncertain, and how many roots and units a restore holds.
-    pub fn count_awaiting_operator(&self) -> Result<(i64, i64)> {
-        let sql = "SELECT (SELECT count(*) FROM effects WHERE state = 'uncertain')
-                        + (SELECT count(*) FROM unit_effects WHERE state = 'uncertain'),
-                          (SELECT count(*) FROM held_roots) + (SELECT count(*) FROM units WHERE state = 'held')";
-        Ok(self.query_first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
-    }
-
-    /// What SQLite finds wrong with the file itself.
-    pub fn integrity_problems(&self) -> Result<Vec<String>> {
-        let findings: Vec<String> = self.query_all("PRAGMA integrity_check", [], |row| row.get(0))?;
-        Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
-    }
-
-    /// A page of outbox rows, as keys and bodies. A body that is not text is returned empty, so that only its row
-    /// fails.
-    pub fn outbox(&self, after: &str, limit: u32) -> Result<Vec<(String, String)>> {
-        self.query_all(
-            "SELECT key, body FROM outbox WHERE key > ? ORDER BY key LIMIT ?",
-            params![after, limit],
-            |row| Ok((row.get(0)?, row.get(1).unwrap_or_default())),
-        )
     }
 }

@@ -1,16 +1,18 @@
-//! Reading tokens and idempotent answers.
+//! Reading tokens.
 
-use rusqlite::params;
-use wardroom_core::{Result, write::IDEMPOTENCY_KEY_TTL_MILLIS};
+use wardroom_core::Result;
 use wardroom_schema::{Timestamp, TokenId, chain::Digest, token::Token};
 
-use super::{Store, conversion_error, parse_column};
+use super::pool::Readers;
+use crate::sql::{conversion_error, parse_column};
 
-/// One part of the first answer to a request that carried an idempotency key.
-pub struct IdempotentAnswer {
-    pub fingerprint: Digest,
-    pub salt: [u8; 32],
-    pub answer: String,
+const TOKEN_COLUMNS: &str = "id, grants, created_at, revoked_at, expires_at, signed_in_by";
+
+/// What a token is looked up by.
+pub enum TokenKey {
+    Id(TokenId),
+    /// The hash of the token's secret.
+    Hash(Digest),
 }
 
 /// An issued token, with what the API does not show of it.
@@ -20,7 +22,14 @@ pub struct StoredToken {
     pub signed_in_by: Option<String>,
 }
 
-const SELECT_TOKENS: &str = "SELECT id, grants, created_at, revoked_at, expires_at, signed_in_by FROM tokens";
+/// The tokens that the operator issued, as opposed to rooms' tokens, in the order of their ids.
+#[derive(Default)]
+pub struct IssuedTokens {
+    pub readable: Vec<StoredToken>,
+    pub damaged: Vec<DamagedToken>,
+    /// The tokens, readable or not, whose revocation also stopped their work.
+    pub with_stopped_work: Vec<TokenId>,
+}
 
 /// A row of `tokens` that cannot be read. Its token is refused, and no other.
 pub struct DamagedToken {
@@ -42,10 +51,6 @@ fn token_row(row: &rusqlite::Row) -> rusqlite::Result<TokenRow> {
     Ok(stored.map_err(|why| DamagedToken { id: id.into(), why }))
 }
 
-fn readable(row: Option<TokenRow>) -> Option<Token> {
-    Some(row?.inspect_err(DamagedToken::log).ok()?.token)
-}
-
 fn token(row: &rusqlite::Row) -> rusqlite::Result<Token> {
     Ok(Token {
         id: parse_column(row, 0)?,
@@ -57,35 +62,33 @@ fn token(row: &rusqlite::Row) -> rusqlite::Result<Token> {
     })
 }
 
-impl Store {
-    pub fn token_by_hash(&self, hash: Digest) -> Result<Option<Token>> {
-        self.query_first(&format!("{SELECT_TOKENS} WHERE hash = ?"), [hash.0], token_row).map(readable)
+/// The stored tokens.
+pub struct TokenStore<'a>(pub(super) &'a Readers);
+
+impl TokenStore<'_> {
+    /// A token, unless it is unknown or its row cannot be read.
+    pub fn find(&self, key: TokenKey) -> Result<Option<Token>> {
+        let select = |column| format!("SELECT {TOKEN_COLUMNS} FROM tokens WHERE {column} = ?");
+        let row = match key {
+            TokenKey::Id(id) => self.0.query_first(&select("id"), [id.to_string()], token_row)?,
+            TokenKey::Hash(hash) => self.0.query_first(&select("hash"), [hash.0], token_row)?,
+        };
+        Ok(row.and_then(|row| row.inspect_err(DamagedToken::log).ok()).map(|stored| stored.token))
     }
 
-    pub fn token(&self, id: TokenId) -> Result<Option<Token>> {
-        self.query_first(&format!("{SELECT_TOKENS} WHERE id = ?"), [id.to_string()], token_row).map(readable)
-    }
-
-    /// The tokens that the operator issued, as opposed to rooms' tokens.
-    pub fn issued_token_rows(&self) -> Result<Vec<TokenRow>> {
-        self.query_all(&format!("{SELECT_TOKENS} WHERE room_id IS NULL ORDER BY id"), [], token_row)
-    }
-
-    /// The operator-issued tokens whose rows can be read.
-    pub fn issued_tokens(&self) -> Result<Vec<StoredToken>> {
-        Ok(self.issued_token_rows()?.into_iter().flatten().collect())
-    }
-
-    /// The tokens whose revocation also stopped their work.
-    pub fn tokens_with_stopped_work(&self) -> Result<Vec<TokenId>> {
-        let sql = "SELECT id FROM tokens WHERE room_id IS NULL AND work_stopped";
-        Ok(self.query_all(sql, [], |row| Ok(parse_column(row, 0).ok()))?.into_iter().flatten().collect())
-    }
-
-    pub fn idempotent_answers(&self, key: Digest, now: Timestamp) -> Result<Vec<IdempotentAnswer>> {
-        let sql = "SELECT fingerprint, salt, answer FROM idempotency WHERE key = ? AND at >= ? ORDER BY part";
-        self.query_all(sql, params![key.0, now.0 - IDEMPOTENCY_KEY_TTL_MILLIS], |row| {
-            Ok(IdempotentAnswer { fingerprint: Digest(row.get(0)?), salt: row.get(1)?, answer: row.get(2)? })
-        })
+    pub fn issued(&self) -> Result<IssuedTokens> {
+        let sql = format!("SELECT {TOKEN_COLUMNS}, work_stopped IS TRUE FROM tokens WHERE room_id IS NULL ORDER BY id");
+        let mut issued = IssuedTokens::default();
+        self.0.query_all(&sql, [], |row| {
+            match token_row(row)? {
+                Ok(stored) => issued.readable.push(stored),
+                Err(damaged) => issued.damaged.push(damaged),
+            }
+            if row.get(6)? {
+                issued.with_stopped_work.extend(parse_column::<TokenId>(row, 0).ok());
+            }
+            Ok(())
+        })?;
+        Ok(issued)
     }
 }

@@ -127,7 +127,7 @@ async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
 
 fn is_done(services: &Services) -> Result<bool> {
     Ok(services.is_idle()
-        && services.context.store().live_roots()?.is_empty()
+        && services.context.store().trees().live_roots()?.is_empty()
         && services.context.store().outbox("", 1)?.is_empty())
 }
 

@@ -89,7 +89,7 @@ impl Observer {
 
     /// Reads what a commit added. An ended tree holds nothing that others wait for, so it is read only on demand.
     pub fn read_commit(&mut self) -> Result<()> {
-        let mut live: BTreeSet<_> = self.store.live_roots()?.into_iter().collect();
+        let mut live: BTreeSet<_> = self.store.trees().live_roots()?.into_iter().collect();
         live.extend(self.trees.values().filter(|tree| !tree.live.is_empty()).map(|tree| tree.id));
         for id in live {
             self.read(id)?;
@@ -121,17 +121,17 @@ impl Observer {
     }
 
     fn read_all(&mut self) -> Result<()> {
-        let streams = self.store.stream_ids("", u32::MAX)?;
+        let streams = self.store.audit().stream_ids("", u32::MAX)?;
         streams.iter().filter_map(|stream| stream.parse().ok()).try_for_each(|id| self.read(id))
     }
 
     fn read(&mut self, id: RootId) -> Result<()> {
         let stream = id.to_string();
         let seq = self.trees.get(&id).map_or(0, |tree| tree.seq);
-        if self.store.head(&stream)?.is_none_or(|head| head.version == seq) {
+        if self.store.streams().head(&stream)?.is_none_or(|head| head.version == seq) {
             return Ok(());
         }
-        for link in self.store.checked_links(Log::Assignments, &stream, seq, u32::MAX)? {
+        for link in self.store.streams().checked_links(Log::Assignments, &stream, seq, u32::MAX)? {
             let damaged = |error: serde_json::Error| Fault::Damaged { stream: stream.clone(), why: error.to_string() };
             let logged = decode::<Tree>(&link).map_err(damaged)?;
             self.trees.extend(Tree::initial_state(id, &logged.event).map(|tree| (id, tree)));

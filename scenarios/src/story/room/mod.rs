@@ -262,9 +262,9 @@ impl StoryRunner {
 
     /// What the database holds of a seat outside the log.
     fn stored(&self, room: RoomId, seat: SeatId) -> StoryStepResult {
-        let store = self.services.context.store();
-        let key = store.room_keys(room)?.iter().any(|(sender, _)| sender.seat() == Some(seat));
-        let vault = store.vault_row_keys(room)?.iter().any(|(_, sender)| sender.seat() == Some(seat));
+        let stored = self.services.context.store().audit().room_inventory(room)?;
+        let key = stored.keys.iter().any(|(sender, _)| sender.seat() == Some(seat));
+        let vault = stored.vault_rows.iter().any(|(_, sender)| sender.seat() == Some(seat));
         Ok(json!({"key": key, "vault": vault}))
     }
 }

@@ -118,7 +118,7 @@ impl Rooms {
         received: Write,
         rule: impl FnOnce(&mut RoomTransaction) + Send + 'static,
     ) -> Result<()> {
-        if self.context.store().room(room)?.is_none() {
+        if self.context.store().rooms().get(room)?.is_none() {
             let (done, committed) = oneshot::channel();
             self.context
                 .journal()
@@ -208,7 +208,7 @@ impl Rooms {
         let request = Digest::of(json!([seats, BTreeSet::from_iter(&bots)]).to_string());
         for attempt in earlier.into_iter().chain([from]) {
             let query = RoomQuery { r#ref: Some(attempt.to_string().into()), phase: None, after: None, limit: None };
-            let opened = self.context.store().rooms(&query, Some(&person), 100)?;
+            let opened = self.context.store().rooms().list(&query, Some(&person), 100)?;
             for room in opened.into_iter().filter(|room| &*room.goal == new.goal.trim()) {
                 // A log of format 1 records no request.
                 if self.rooms.command(room.id, |room| Ok(room.request)).await?.is_none_or(|asked| asked == request) {

@@ -160,7 +160,8 @@ impl Rooms {
         let store = self.context.store();
         let now = self.context.world().now();
         let read = |name: Option<Text>| {
-            let booked = name.as_ref().map(|name| store.booked_windows(&opener, name, room, now)).transpose()?;
+            let booked =
+                name.as_ref().map(|name| store.rooms().booked_windows(&opener, name, room, now)).transpose()?;
             Ok((name, booked.unwrap_or_default()))
         };
         let elsewhere: BTreeMap<_, _> = resources.into_iter().map(read).collect::<Result<_>>()?;

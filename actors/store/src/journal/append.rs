@@ -1,0 +1,36 @@
+//! What is submitted to the journal, and what waits in its queue.
+
+use tokio::sync::oneshot;
+use wardroom_core::{Log, Result, index::Row, write::Write};
+use wardroom_schema::chain::{Head, Link};
+
+use super::deletion::Cleanup;
+
+/// New events of one stream, with the index rows that they change.
+pub struct StreamExtension {
+    pub log: Log,
+    pub stream: String,
+    /// The head that the stream must have, so that anything decided on top of a failed commit fails too.
+    pub from: Head,
+    pub links: Vec<Link>,
+    pub rows: Vec<Row>,
+}
+
+/// Events and writes that are committed atomically.
+#[derive(Default)]
+pub struct Append {
+    pub extension: Option<StreamExtension>,
+    pub writes: Vec<Write>,
+}
+
+pub(super) struct SubmittedAppend {
+    pub append: Append,
+    /// A step of retention, whose `append` is empty.
+    pub cleanup: Option<Box<Cleanup>>,
+    pub done: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+pub(super) enum WriterMessage {
+    Append(SubmittedAppend),
+    Close(oneshot::Sender<()>),
+}

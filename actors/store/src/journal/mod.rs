@@ -1,0 +1,18 @@
+//! Writing. `queue.rs` takes appends, `writer.rs` batches them on its thread, and `transaction.rs` stores a batch.
+
+mod append;
+mod checkpoint;
+mod claims;
+mod deletion;
+mod metrics;
+mod queue;
+mod transaction;
+mod upserts;
+mod writer;
+mod writes;
+
+pub use append::{Append, StreamExtension};
+pub(crate) use deletion::Cleanup;
+pub use metrics::register_metrics;
+pub use queue::Journal;
+pub use writer::{AppendBatch, Writer};

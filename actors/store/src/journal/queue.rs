@@ -1,0 +1,117 @@
+//! The handle through which appends are queued for the writer.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rusqlite::Connection;
+use tokio::sync::{mpsc, oneshot};
+use wardroom_core::{Fault, Result, lock, write::Write};
+use wardroom_schema::Person;
+
+use super::{
+    append::{Append, SubmittedAppend, WriterMessage},
+    checkpoint::Checkpointer,
+    deletion::Cleanup,
+    writer::{DiskFailure, Writer},
+};
+use crate::{
+    folder::{Folder, OpenError},
+    memory::MemoryDatabase,
+    read::{Readers, Store},
+};
+
+type NoticeListener = Box<dyn Fn(Person) + Send + Sync>;
+
+/// A handle to the single writer, and to the store for reading.
+#[derive(Clone)]
+pub struct Journal {
+    queue: mpsc::UnboundedSender<WriterMessage>,
+    store: Store,
+    notice_listener: Arc<OnceLock<NoticeListener>>,
+    failure: DiskFailure,
+}
+
+impl Journal {
+    /// Opens or creates the folder's database, and starts the thread that writes it.
+    pub fn open(folder: &Folder) -> Result<Self, OpenError> {
+        let connection = Arc::new(Mutex::new(folder.open_for_writing()?));
+        let (journal, writer) = Self::with_connection(Store::new(Readers::pool(folder.database())), connection);
+        let io = |source| OpenError::Io { path: folder.database(), source };
+        let checkpoints = Checkpointer::start(folder.open_for_writing()?, folder.file.clone()).map_err(io)?;
+        std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(checkpoints)).map_err(io)?;
+        Ok(journal)
+    }
+
+    /// A journal over an in-memory database. Nothing is committed until the caller drives the returned `Writer`.
+    pub fn with_manual_writer(memory: &MemoryDatabase) -> (Self, Writer) {
+        Self::with_connection(memory.store(), memory.0.clone())
+    }
+
+    fn with_connection(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
+        let (queue, queued) = mpsc::unbounded_channel();
+        let writer = Writer::new(connection, queued, queue.downgrade());
+        (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone() }, writer)
+    }
+
+    /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
+    pub fn submit(&self, append: Append, done: impl FnOnce(Result<()>) + Send + 'static) {
+        let reader =
+            |write: &Write| if let Write::InsertNotice(notice) = write { Some(notice.person.clone()) } else { None };
+        let readers: Vec<_> = append.writes.iter().filter_map(reader).collect();
+        let listener = self.notice_listener.clone();
+        let done = move |result| {
+            if let Some(listener) = listener.get() {
+                readers.into_iter().for_each(listener);
+            }
+            done(result);
+        };
+        self.enqueue(SubmittedAppend { append, cleanup: None, done: Box::new(done) });
+    }
+
+    fn enqueue(&self, submitted: SubmittedAppend) {
+        if let Err(mpsc::error::SendError(WriterMessage::Append(refused))) =
+            self.queue.send(WriterMessage::Append(submitted))
+        {
+            (refused.done)(Err(Fault::Unavailable));
+        }
+    }
+
+    /// Commits writes that belong to no stream.
+    pub async fn write(&self, writes: Vec<Write>) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let (done, committed) = oneshot::channel();
+        self.submit(Append { extension: None, writes }, |result| drop(done.send(result)));
+        committed.await.unwrap_or(Err(Fault::Unavailable))
+    }
+
+    /// Commits one step of retention.
+    pub(crate) async fn clean_up(&self, cleanup: Cleanup) -> Result<()> {
+        let (done, committed) = oneshot::channel();
+        let done = Box::new(|result| drop(done.send(result)));
+        self.enqueue(SubmittedAppend { append: Append::default(), cleanup: Some(cleanup.into()), done });
+        committed.await.unwrap_or(Err(Fault::Unavailable))
+    }
+
+    /// Returns the disk's error, from the first failed commit until the disk takes writes again.
+    pub fn health(&self) -> Result<()> {
+        lock(&self.failure).clone().map_or(Ok(()), |why| Err(Fault::Storage(why)))
+    }
+
+    /// Commits what is queued, then stops the writer. Later appends fail as unavailable.
+    pub async fn close(&self) {
+        let (done, closed) = oneshot::channel();
+        if self.queue.send(WriterMessage::Close(done)).is_ok() {
+            closed.await.ok();
+        }
+    }
+
+    /// Sets the one listener, which is given the reader of each notice once its transaction has ended.
+    pub fn on_notice(&self, listener: impl Fn(Person) + Send + Sync + 'static) {
+        self.notice_listener.get_or_init(|| Box::new(listener));
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+}

@@ -1,0 +1,28 @@
+//! A database without files, for scenarios and the simulator.
+
+use std::sync::{Arc, Mutex};
+
+use rusqlite::Connection;
+use wardroom_core::Result;
+
+use crate::{
+    folder,
+    read::{Readers, Store},
+    sql::fault_of,
+};
+
+/// An in-memory database that lasts as long as this value, through any number of journals.
+#[derive(Clone)]
+pub struct MemoryDatabase(pub(crate) Arc<Mutex<Connection>>);
+
+impl MemoryDatabase {
+    pub fn new() -> Result<Self> {
+        let mut connection = Connection::open_in_memory().map_err(fault_of)?;
+        folder::migrate(&mut connection).map_err(fault_of)?;
+        Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(Readers::Shared(self.0.clone()))
+    }
+}

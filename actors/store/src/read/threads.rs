@@ -1,0 +1,69 @@
+//! Reading threads. A thread has no stream of its own, so all but its memory comes from the index of assignments.
+
+use rusqlite::params;
+use wardroom_core::{Result, thread::ThreadFacts};
+use wardroom_schema::{AssignmentId, BotId, ThreadId, runtime::Origin};
+
+use super::{filter::Filter, pool::Readers};
+use crate::sql::parse_column;
+
+/// Threads, their assignments and their memory.
+pub struct ThreadStore<'a>(pub(super) &'a Readers);
+
+impl ThreadStore<'_> {
+    pub fn facts(&self, id: ThreadId) -> Result<Option<ThreadFacts>> {
+        let sql = "SELECT bot, thread_kind, person, outsider, sender FROM assignments WHERE thread_id = ? ORDER BY created_at LIMIT 1";
+        self.0.query_first(sql, [id.to_string()], |row| {
+            Ok(ThreadFacts {
+                id,
+                bot: row.get::<_, String>(0)?.into(),
+                kind: parse_column(row, 1)?,
+                person: row.get::<_, String>(2)?.into(),
+                outsider: row.get(3)?,
+                opener: row.get::<_, Option<String>>(4)?.map(Into::into),
+            })
+        })
+    }
+
+    /// A thread's assignments, newest first.
+    pub fn assignments(&self, id: ThreadId, before: Option<AssignmentId>, limit: u32) -> Result<Vec<AssignmentId>> {
+        let mut filter = Filter::default();
+        filter.and_value("thread_id = ?", Some(id));
+        if let Some(AssignmentId { root, n }) = before {
+            filter.and(
+                "(created_at, stream, n) < (SELECT created_at, stream, n FROM assignments WHERE stream = ? AND n = ?)",
+            );
+            filter.values.extend([root.to_string().into(), n.into()]);
+        }
+        let keys = self.0.row_keys("assignments", filter, "created_at DESC, stream DESC, n DESC", limit)?;
+        Ok(keys.into_iter().map(|(root, n)| AssignmentId { root, n }).collect())
+    }
+
+    /// A thread is closed until more work is sent to it.
+    pub fn is_closed(&self, id: ThreadId) -> Result<bool> {
+        let sql = "SELECT 1 FROM closed_threads WHERE thread_id = ?1 AND at >= (SELECT max(created_at) FROM assignments WHERE thread_id = ?1)";
+        self.0.exists(sql, [id.to_string()])
+    }
+
+    /// The threads to which a bot has sent work for this audience.
+    pub fn messaged_by(
+        &self,
+        sender: &BotId,
+        origin: &Origin,
+        after: Option<ThreadId>,
+        limit: u32,
+    ) -> Result<Vec<ThreadId>> {
+        let sql = "SELECT DISTINCT thread_id FROM assignments WHERE sender = ? AND person = ? AND outsider = ? AND thread_id < ?
+                   ORDER BY thread_id DESC LIMIT ?";
+        let after = after.map_or_else(|| "~".into(), |thread| thread.to_string());
+        self.0.query_all(sql, params![&**sender, &*origin.person, origin.outsider(), after, limit], |row| {
+            parse_column(row, 0)
+        })
+    }
+
+    /// The memory entries that an engine has stored for a thread, in order.
+    pub fn memory(&self, id: ThreadId) -> Result<Vec<(u64, String)>> {
+        let sql = "SELECT n, body FROM thread_memory WHERE thread_id = ? ORDER BY n";
+        self.0.query_all(sql, [id.to_string()], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+}

@@ -1,0 +1,59 @@
+//! What reading and writing share: the logs' tables, a stream's head, and turning columns and errors into our types.
+
+use rusqlite::{Connection, OptionalExtension};
+use wardroom_core::{
+    Fault, Log,
+    index::{IndexTable, tables},
+};
+use wardroom_schema::chain::{Digest, Head};
+
+pub(crate) fn events_table(log: Log) -> &'static str {
+    match log {
+        Log::Assignments => "assignment_events",
+        Log::Rooms => "room_events",
+        Log::Units => "unit_events",
+    }
+}
+
+/// The index table that lists a log's streams.
+pub(crate) fn listing_table(log: Log) -> &'static IndexTable {
+    match log {
+        Log::Assignments => &tables::ROOTS,
+        Log::Rooms => &tables::ROOMS,
+        Log::Units => &tables::UNITS,
+    }
+}
+
+pub(crate) fn read_head(connection: &Connection, stream: &str) -> rusqlite::Result<Option<Head>> {
+    let mut select = connection.prepare_cached("SELECT version, hash FROM streams WHERE id = ?")?;
+    select.query_row([stream], |row| Ok(Head { version: row.get(0)?, hash: Digest(row.get(1)?) })).optional()
+}
+
+/// Parses a text column as an id or an enum.
+pub(crate) fn parse_column<T>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T>
+where
+    T: std::str::FromStr<Err: std::error::Error + Send + Sync + 'static>,
+{
+    row.get_ref(column)?.as_str()?.parse().map_err(|error| conversion_error(column, error))
+}
+
+pub(crate) fn conversion_error(
+    column: usize,
+    error: impl std::error::Error + Send + Sync + 'static,
+) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, Box::new(error))
+}
+
+pub(crate) fn fault_of(error: rusqlite::Error) -> Fault {
+    use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+    // Retrying does not help when the stored data is invalid.
+    let is_unreadable = error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt)
+        || matches!(
+            error,
+            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
+        );
+    if is_unreadable {
+        return Fault::Damaged { stream: "the database".into(), why: format!("a row cannot be read: {error}") };
+    }
+    Fault::Storage(error.to_string())
+}
