@@ -4,13 +4,14 @@ use std::{fmt, path::Path, str::FromStr};
 
 use anyhow::{anyhow, bail, ensure};
 use wardroom_core::{Fold, Log};
-use wardroom_runtime::{room::Room, unit::Shipment};
+use wardroom_runtime::room::Room;
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
     chain::{Digest, ExportLine, Head, Link},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;
+use wardroom_unit::Shipment;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StreamId {

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 use serde_json::json;
-use wardroom_runtime::{unit, unit::Shipment};
 use wardroom_schema::{
     chain::Logged,
     unit::{UnitChange, UnitEvent, UnitRecord},
 };
+use wardroom_unit::Shipment;
 
 use super::{
     narrator::{EventDescription, StreamNarrator},
@@ -24,7 +24,7 @@ impl StreamNarrator for UnitNarrator {
         let who = record
             .name
             .map_or(if shipment.order.plan.is_some() { "plan" } else { "unit" }.into(), |name| name.to_string());
-        let what = unit::narrate(&event.change).unwrap_or_else(|| match &event.change {
+        let what = wardroom_unit::narrate(&event.change).unwrap_or_else(|| match &event.change {
             UnitChange::Moved { .. } => format!("is {}", record.state),
             UnitChange::CallBegun { effect_id } => format!("begins {effect_id}"),
             UnitChange::CallSettled { effect_id, state, .. } => format!("records {effect_id} as {state}"),

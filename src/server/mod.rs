@@ -17,7 +17,7 @@ use wardroom_adapters::{
     turn::EngineContext,
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{Services, access::SignInCodes, room::Rooms, unit::UnitService};
+use wardroom_runtime::{Services, access::SignInCodes, room::Rooms, units::UnitService};
 use wardroom_schema::{TokenId, token::SignInLink};
 
 use crate::config::{Config, ConfigError, ConfigSource};

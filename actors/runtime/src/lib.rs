@@ -23,7 +23,7 @@ mod system;
 mod tools;
 pub mod trees;
 pub mod turns;
-pub mod unit;
+pub mod units;
 pub mod verify;
 
 pub use context::RuntimeContext;

@@ -23,7 +23,7 @@ use crate::{
     tools::Tools,
     trees::{Jobs, TreeActors, TreeReads, Trees},
     turns::Turns,
-    unit::{Outside, UnitRegistry, UnitService},
+    units::{Outside, UnitRegistry, UnitService},
 };
 
 /// One service for each domain. Routes, adapters, scenarios and the simulator each take those that they need.

@@ -9,8 +9,9 @@ use wardroom_core::{Fault, Fold, History, Log, Result};
 use wardroom_schema::chain::{Digest, Logged};
 use wardroom_store::Store;
 use wardroom_tree::{Tree, invariants};
+use wardroom_unit::Shipment;
 
-use crate::{room, room::Room, unit, unit::Shipment};
+use crate::{room, room::Room};
 
 const PAGE_SIZE: u32 = 1000;
 
@@ -62,7 +63,7 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
                     })?,
                     (.., Ok(shipment)) => {
                         check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
-                            Ok(unit::invariants::check(history))
+                            Ok(wardroom_unit::invariants::check(history))
                         })?
                     }
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],

@@ -7,7 +7,7 @@ use wardroom_schema::{
     unit::{UnitChange, UnitEvent},
 };
 
-use super::{lifetime::UnitTransaction, state::Unit};
+use super::{UnitTransaction, state::Unit};
 
 /// No downtime is logged for a restart if the unit's last event was less than this long before the boot.
 const MIN_RESTART_GAP: Duration = Duration::from_secs(60);

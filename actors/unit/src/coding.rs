@@ -7,12 +7,7 @@ use wardroom_schema::{
     unit::{ForgeCall, Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitRole, UnitStage, Upkeep},
 };
 
-use super::{
-    CollectedWork, briefs,
-    lifetime::{PullSnapshot, UnitTransaction},
-    short_commit,
-    state::WorkspaceStatus,
-};
+use super::{CollectedWork, PullSnapshot, UnitTransaction, briefs, short_commit, state::WorkspaceStatus};
 
 impl UnitTransaction<'_, '_> {
     /// Starts a coding run. Wardroom runs nothing in a clone that a bot has used, so an outdated workspace is replaced
@@ -37,6 +32,11 @@ impl UnitTransaction<'_, '_> {
         let unfinished = self.runs.last().is_some_and(|run| run.role == UnitRole::Code && run.work.is_none());
         let renewed = unfinished && !self.recovering && self.workspace(&name).role == UnitRole::Code;
         self.start_run(name, if renewed { RunAttempt::Renewed } else { RunAttempt::First });
+    }
+
+    /// Records that a workspace was removed, or why it was `kept`.
+    pub fn on_workspace_released(&mut self, name: Text, kept: Option<Text>) {
+        self.emit(UnitChange::WorkspaceSettled { name, kept });
     }
 
     fn start_run(&mut self, name: Text, attempt: RunAttempt) {
@@ -115,10 +115,10 @@ impl UnitTransaction<'_, '_> {
 
     /// Handles the commits collected from a workspace. A head that someone else moved is not recorded here, since the
     /// push must still expect the head that the coder started from.
-    pub fn on_collected(&mut self, collected: CollectedWork, sighting: Option<PullSnapshot>) {
+    pub fn on_collected(&mut self, collected: CollectedWork, snapshot: Option<PullSnapshot>) {
         let CollectedWork { commit, descends, in_base, off_branch, uncommitted } = collected;
         self.emit(UnitChange::Collected { commit: commit.clone(), uncommitted });
-        if sighting.is_some_and(|sighting| sighting.is_over() && !self.record_pull_snapshot(&sighting)) {
+        if snapshot.is_some_and(|snapshot| snapshot.is_over() && !self.record_pull_snapshot(&snapshot)) {
             return;
         }
         let run = self.last_run().clone();
@@ -172,7 +172,7 @@ impl UnitTransaction<'_, '_> {
         if !progressed {
             return self.end(UnitEnding::Aborted, "The coder committed no change.");
         }
-        let told = match &self.pull {
+        let announcement = match &self.pull {
             None => Some(ForgeCall::OpenPull {
                 branch: self.branch().clone(),
                 base: self.base.clone(),
@@ -183,6 +183,6 @@ impl UnitTransaction<'_, '_> {
                 (!work.dispositions.is_empty()).then(|| self.comment_call(&briefs::dispositions(&self.findings, &work)))
             }
         };
-        self.publish(push.into_iter().chain(told).collect(), Sequel::Review);
+        self.publish(push.into_iter().chain(announcement).collect(), Sequel::Review);
     }
 }

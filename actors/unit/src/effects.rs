@@ -13,7 +13,7 @@ use wardroom_schema::{
     },
 };
 
-use super::{Pull, WriteOutcome, lifetime::UnitTransaction, short_commit};
+use super::{CallEvidence, Pull, UnitTransaction, WriteOutcome, short_commit};
 
 /// How often a call that provably did nothing is retried, and the first and longest delays before a retry.
 pub const MAX_CALL_RETRIES: u32 = 12;
@@ -122,22 +122,19 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    /// `into` is the base of a merge, which someone may have changed meanwhile.
-    pub fn on_call_observed(&mut self, id: EffectId, evidence: &str, into: Option<Text>) {
-        if self.is_open_call_in_state(id, CallState::Uncertain) {
-            if let Some(base) = into.filter(|base| *base != self.base) {
-                let (head, pull) = (self.head.clone(), self.pull.clone());
-                self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
+    /// Accepts an uncertain call on proof, or records a new hint.
+    pub fn on_call_checked(&mut self, id: EffectId, evidence: CallEvidence) {
+        let Some(call) = self.uncertain_call().filter(|call| call.id == id) else { return };
+        match evidence {
+            CallEvidence::Proof { why, merged_into } => {
+                if let Some(base) = merged_into.filter(|base| *base != self.base) {
+                    let (head, pull) = (self.head.clone(), self.pull.clone());
+                    self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
+                }
+                self.settle_call(id, CallState::Accepted, CallWitness::Observed, Some(&why), None);
             }
-            self.settle_call(id, CallState::Accepted, CallWitness::Observed, Some(evidence), None);
-        }
-    }
-
-    pub fn record_hint(&mut self, effect_id: EffectId, hint: Text) {
-        if self.is_open_call_in_state(effect_id, CallState::Uncertain)
-            && self.open_call().is_some_and(|call| call.hint.as_ref() != Some(&hint))
-        {
-            self.emit(UnitChange::Hinted { effect_id, hint });
+            CallEvidence::Hint(hint) if call.hint.as_deref() == Some(&hint) => {}
+            CallEvidence::Hint(hint) => self.emit(UnitChange::Hinted { effect_id: id, hint: hint.into() }),
         }
     }
 

@@ -180,15 +180,14 @@ impl Unit {
             UnitChange::Troubled { why } => self.blocked_reason = Some(why),
 
             UnitChange::WorkspacePlanned { name, role, onto } => {
-                let (path, holds, collected, fate) = (None, None, None, WorkspaceStatus::InUse);
                 self.workspaces.push(WorkspaceState {
                     name,
                     role,
                     onto,
-                    path,
-                    synced_commit: holds,
-                    collected,
-                    status: fate,
+                    path: None,
+                    synced_commit: None,
+                    collected: None,
+                    status: WorkspaceStatus::InUse,
                     inherited: false,
                 });
             }
@@ -264,7 +263,8 @@ impl Unit {
                 match call.args.clone() {
                     _ if state != CallState::Accepted => {}
                     ForgeCall::Push { to, .. } => {
-                        let pushed = self.workspaces.iter_mut().filter(|place| place.collected.as_ref() == Some(&to));
+                        let pushed =
+                            self.workspaces.iter_mut().filter(|workspace| workspace.collected.as_ref() == Some(&to));
                         for workspace in pushed {
                             workspace.synced_commit = Some(to.clone());
                         }
@@ -300,8 +300,8 @@ impl Unit {
                 self.shift_clocks(pause.as_millis() as i64);
             }
             UnitChange::ClocksShifted { millis } => self.shift_clocks(millis),
-            UnitChange::Ended { ending, why, report: text, root_id: owed } => {
-                self.report = Some(FinalReport { ending, why, text, pending_root: owed });
+            UnitChange::Ended { ending, why, report: text, root_id: pending_root } => {
+                self.report = Some(FinalReport { ending, why, text, pending_root });
                 self.enter_stage(UnitStage::Ended, at);
             }
             UnitChange::Reported => self.report.as_mut().expect("a report is frozen first").pending_root = None,

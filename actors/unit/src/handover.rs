@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wardroom_schema::unit::{CheckState, ForgeCall, Sequel, UnitChange, UnitEnding, UnitStage};
 
-use super::{ChangeRequests, MergeBlock, Pull, effects::MAX_CALL_RETRIES, lifetime::UnitTransaction, short_commit};
+use super::{ChangeRequests, MergeBlock, Pull, UnitTransaction, effects::MAX_CALL_RETRIES, short_commit};
 
 /// How long to wait while the forge reports a pull request as unmergeable,
 /// which it does both for a conflict and while it is still checking.

@@ -1,81 +1,17 @@
 //! What every stage shares: starting, reading the pull request again, the bounds, and ending.
 
-use std::ops::Deref;
-
-use wardroom_core::{
-    Draft,
-    outbox::{NewRoot, OutboxMessage},
-    policy::Policy,
-    text, thread,
-    world::World,
-};
+use wardroom_core::{outbox::NewRoot, text, thread};
 use wardroom_schema::{
-    Refusal, RootId, Text, Timestamp,
-    runtime::Requester,
-    unit::{
-        Aim, CallState, ReportDelivery, RunAttempt, UnitChange, UnitEnding, UnitEvent, UnitRole, UnitStage, Upkeep,
-    },
+    Refusal, Text,
+    runtime::{Origin, Requester},
+    unit::{Aim, CallState, Repo, ReportDelivery, RunAttempt, UnitChange, UnitEnding, UnitRole, UnitStage, Upkeep},
 };
 
-use super::{
-    ChangeRequests, OutsideError, Pull, PullState, briefs,
-    state::{Shipment, Unit},
-};
-
-/// One command's transaction on a shipment, focused on its unit `n`.
-pub(super) struct UnitTransaction<'a, 'shipment> {
-    pub draft: &'a mut Draft<'shipment, Shipment>,
-    pub policy: &'a Policy,
-    pub world: &'a World,
-    pub n: u32,
-}
-
-impl Deref for UnitTransaction<'_, '_> {
-    type Target = Unit;
-    fn deref(&self) -> &Unit {
-        self.draft.unit(self.n)
-    }
-}
-
-/// A unit's pull request and branch, as they were just read.
-pub(super) struct PullSnapshot {
-    pub pull: Option<Pull>,
-    pub tip: Option<Text>,
-    /// An earlier unit pushed all that is on the branch.
-    pub inherited: bool,
-    pub requests: ChangeRequests,
-}
-
-impl PullSnapshot {
-    /// Whether the pull request is merged or closed, or has lost its branch.
-    pub fn is_over(&self) -> bool {
-        self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open || self.tip.is_none())
-    }
-}
+use super::{OutsideError, PullSnapshot, PullState, UnitTransaction, briefs};
 
 impl UnitTransaction<'_, '_> {
-    pub fn now(&self) -> Timestamp {
-        self.draft.now()
-    }
-
-    pub fn emit(&mut self, change: UnitChange) {
-        self.credit_downtime();
-        self.draft.emit(UnitEvent { unit_id: self.draft.id.unit(self.n), change });
-    }
-
-    pub fn move_to(&mut self, to: UnitStage) {
-        self.emit(UnitChange::Moved { to });
-    }
-
     pub fn read_pull(&mut self, then: Aim) {
         self.move_to(UnitStage::Look { then });
-    }
-
-    /// Queues a new root in the outbox, so that its tree begins once this command is committed.
-    pub fn queue_new_root(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
-        let id = RootId(self.world.id());
-        self.draft.write([OutboxMessage::Root { id, root: Box::new(root(id)) }.to_write(id.to_string())]);
-        id
     }
 
     pub fn start(&mut self) {
@@ -130,6 +66,21 @@ impl UnitTransaction<'_, '_> {
         self.policy.may_ship(&self.origin, &self.order.repo).map(drop)
     }
 
+    /// The origin and repository of each of the shipment's live units. Ends those whose access has closed.
+    pub fn survey(&mut self) -> Vec<(Origin, Repo)> {
+        let mut live = Vec::new();
+        self.for_each_unit(0..self.draft.units.len() as u32, |tx| {
+            if tx.is_active() {
+                tx.advance();
+            }
+            // A plan's own entry has no branch, and is no unit of work.
+            if !tx.has_ended() && tx.job.branch.is_some() {
+                live.push((tx.origin.clone(), tx.order.repo.clone()));
+            }
+        });
+        live
+    }
+
     /// Records the pull request and branch as just read. Returns false if that ended the unit.
     pub fn record_pull_snapshot(&mut self, PullSnapshot { pull, tip, inherited, .. }: &PullSnapshot) -> bool {
         let state = pull.as_ref().map(|pull| pull.state);
@@ -154,18 +105,18 @@ impl UnitTransaction<'_, '_> {
         false
     }
 
-    pub fn on_pull_read(&mut self, aim: Aim, sighting: PullSnapshot) {
+    pub fn on_pull_read(&mut self, aim: Aim, snapshot: PullSnapshot) {
         let (before, base) = (self.head.clone(), self.base.clone());
-        if !self.record_pull_snapshot(&sighting) {
+        if !self.record_pull_snapshot(&snapshot) {
             return;
         }
-        self.record_change_requests(&sighting.requests.findings);
+        self.record_change_requests(&snapshot.requests.findings);
         let moved = self.head != before && self.pull.is_some();
         let codes_first =
             self.pull.is_none() || self.recovering || (self.job.pull.is_some() && self.job.task.is_some());
         match aim {
             Aim::Open if codes_first => {
-                self.add_requests_to_findings(sighting.requests.findings);
+                self.add_requests_to_findings(snapshot.requests.findings);
                 self.start_coding(RunAttempt::First);
             }
             Aim::Open | Aim::Review => self.start_review(),
@@ -193,9 +144,9 @@ impl UnitTransaction<'_, '_> {
         self.end(ending, format!("{why} It went into {base}, and not into {meant}."));
     }
 
-    pub fn on_read_error(&mut self, trouble: OutsideError) {
-        let why = text::truncate(&trouble.why().into(), text::MAX_NOTE_BYTES);
-        match trouble {
+    pub fn on_read_error(&mut self, error: OutsideError) {
+        let why = text::truncate(&error.why().into(), text::MAX_NOTE_BYTES);
+        match error {
             OutsideError::Transient { .. } if self.blocked_reason.is_some() => {}
             OutsideError::Transient { .. } => self.emit(UnitChange::Troubled { why }),
             OutsideError::Missing(_) | OutsideError::Permanent(_) => self.end(UnitEnding::Failed, why),
@@ -216,10 +167,14 @@ impl UnitTransaction<'_, '_> {
         let root_id = (order.deliver == ReportDelivery::Thread).then(|| {
             let thread = thread::standing(&order.reporter, &order.origin);
             // The report is delivered even if the token that requested the work has been revoked.
-            let origin = wardroom_schema::runtime::Origin { token_id: None, ..order.origin.clone() };
+            let origin = Origin { token_id: None, ..order.origin.clone() };
             self.queue_new_root(|_| NewRoot::new(origin, requester, thread, report.clone()))
         });
         self.emit(UnitChange::Ended { ending, why, report, root_id });
         self.revise_plan();
+    }
+
+    pub fn on_report_delivered(&mut self) {
+        self.emit(UnitChange::Reported);
     }
 }

@@ -6,7 +6,7 @@ use wardroom_schema::{
     unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, UnitRole, Upkeep},
 };
 
-use super::{RebaseOutcome, admission::DEFAULT_LEASE, briefs::code_span, lifetime::UnitTransaction};
+use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span};
 
 /// Each rebase adds to a log that is read in full whenever its unit wakes.
 const MAX_REBASES_PER_UNIT: usize = 500;
@@ -76,7 +76,7 @@ impl UnitTransaction<'_, '_> {
                 self.publish_rebase(self.push_call(commit), "The patch has changed.", Sequel::Review);
             }
             RebaseOutcome::Conflict { onto, .. }
-                if self.current_maintenance().is_some_and(|upkeep| upkeep.model_rounds > 0) =>
+                if self.current_maintenance().is_some_and(|maintenance| maintenance.model_rounds > 0) =>
             {
                 self.plan_workspace(UnitRole::Resolve, Some(onto));
             }

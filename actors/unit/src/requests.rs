@@ -1,6 +1,6 @@
 //! What people and bots ask of a unit that exists: stop, wake, recover, and submit.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::collections::BTreeSet;
 
 use wardroom_core::text::{MAX_NOTE_BYTES, check_size};
 use wardroom_schema::{
@@ -12,7 +12,7 @@ use wardroom_schema::{
     },
 };
 
-use super::lifetime::UnitTransaction;
+use super::UnitTransaction;
 
 const MAX_FINDINGS: usize = 50;
 const MAX_RECOVERIES: usize = 20;
@@ -21,11 +21,11 @@ const MAX_TITLE_BYTES: usize = 250;
 const MAX_DESCRIPTION_BYTES: usize = 60_000;
 const MAX_FINDING_ID_BYTES: usize = 40;
 
-fn check_one_line(what: &'static str, text: &str, longest: usize) -> Result<(), Refusal> {
+fn check_one_line(what: &'static str, text: &str, max_bytes: usize) -> Result<(), Refusal> {
     if text.trim().is_empty() || text.chars().any(char::is_control) {
         return Err(Refusal::invalid(format!("{what} is one line, and not blank")));
     }
-    check_size(what, text, longest)
+    check_size(what, text, max_bytes)
 }
 
 fn check_note(what: &'static str, text: &str) -> Result<(), Refusal> {
@@ -47,20 +47,6 @@ impl UnitTransaction<'_, '_> {
                 tx.advance();
             }
         });
-    }
-
-    /// The unit itself and, if it is a plan that has yet to end, all of its units.
-    pub(super) fn members(&self) -> Range<u32> {
-        self.n..if self.stage == UnitStage::Sequencing { self.draft.units.len() as u32 } else { self.n + 1 }
-    }
-
-    pub(super) fn for_each_unit(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
-        let own = self.n;
-        for n in units {
-            self.n = n;
-            rule(self);
-        }
-        self.n = own;
     }
 
     pub fn wake(&mut self, WakeUnit { wait, text }: WakeUnit) -> Result<(), Refusal> {

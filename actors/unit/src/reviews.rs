@@ -7,10 +7,7 @@ use wardroom_schema::unit::{
     Upkeep,
 };
 
-use super::{
-    briefs,
-    lifetime::{PullSnapshot, UnitTransaction},
-};
+use super::{PullSnapshot, UnitTransaction, briefs};
 
 const CHECKS_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_FAILED_CHECKS: usize = 20;
@@ -69,12 +66,12 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// `checks` are those of the approved head.
-    pub fn on_checks_read(&mut self, sighting: PullSnapshot, checks: Vec<Check>) {
+    pub fn on_checks_read(&mut self, snapshot: PullSnapshot, checks: Vec<Check>) {
         self.credit_downtime();
-        if !self.record_pull_snapshot(&sighting) {
+        if !self.record_pull_snapshot(&snapshot) {
             return;
         }
-        let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), sighting.pull) else {
+        let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), snapshot.pull) else {
             return match self.outcome_after_checks.clone() {
                 Some((outcome, why)) => self.end_maintenance(outcome, format!("{why} Someone has changed it since.")),
                 None => self.read_pull(Aim::Review),
@@ -88,9 +85,9 @@ impl UnitTransaction<'_, '_> {
         let after_checks = self.outcome_after_checks.clone();
         if after_checks.is_some() {
             // No coder runs in maintenance, so a new change request is left for a recovery to take.
-            findings.extend(self.new_change_requests(&sighting.requests.findings));
+            findings.extend(self.new_change_requests(&snapshot.requests.findings));
         } else {
-            self.record_change_requests(&sighting.requests.findings);
+            self.record_change_requests(&snapshot.requests.findings);
             findings.extend(self.requests.clone());
         }
         // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
@@ -109,7 +106,7 @@ impl UnitTransaction<'_, '_> {
             }
             _ if in_grace => {}
             Some((outcome, why)) => self.pass_maintenance(outcome, why),
-            None => self.merge_or_hand_over(&pull, &sighting.requests),
+            None => self.merge_or_hand_over(&pull, &snapshot.requests),
         }
     }
 

@@ -6,7 +6,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    lifetime::UnitTransaction,
+    UnitTransaction,
     state::{Shipment, Unit},
 };
 

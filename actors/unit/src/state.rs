@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_schema::{
-    RootId, ShipmentId, Text, Timestamp, UnitId,
+    EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
     runtime::{Origin, Outcome},
     unit::{
         CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, Severity, ShipOrder,
@@ -19,13 +19,13 @@ pub struct Shipment {
     /// The order from the shipment's first request.
     pub order: Arc<ShipOrder>,
     /// The shipment's units. The first is the lone unit, or else the plan.
-    pub(super) units: Vec<Unit>,
+    pub units: Vec<Unit>,
     /// How many calls the shipment's units have logged, which gives the next call its number.
-    pub(super) calls: u32,
+    pub calls: u32,
 }
 
 #[derive(Clone)]
-pub(super) struct Unit {
+pub struct Unit {
     pub id: UnitId,
     pub job: UnitJob,
     /// The order from the request that selected this unit.
@@ -103,7 +103,7 @@ pub(super) struct Unit {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct EffectCursor {
+pub struct EffectCursor {
     pub ordinal: u32,
     /// The index of the effect's first call in `Unit::calls`.
     pub first: usize,
@@ -112,7 +112,7 @@ pub(super) struct EffectCursor {
 }
 
 #[derive(Clone)]
-pub(super) struct WorkspaceState {
+pub struct WorkspaceState {
     pub name: Text,
     pub role: UnitRole,
     pub onto: Option<Text>,
@@ -126,14 +126,14 @@ pub(super) struct WorkspaceState {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum WorkspaceStatus {
+pub enum WorkspaceStatus {
     InUse,
     Removed,
     Kept(Text),
 }
 
 #[derive(Clone)]
-pub(super) struct UnitRunState {
+pub struct UnitRunState {
     pub root: RootId,
     pub role: UnitRole,
     pub workspace: Text,
@@ -145,7 +145,7 @@ pub(super) struct UnitRunState {
 }
 
 #[derive(Clone)]
-pub(super) struct FinalReport {
+pub struct FinalReport {
     pub ending: UnitEnding,
     pub why: Text,
     pub text: Text,
@@ -199,6 +199,10 @@ impl Unit {
         self.current_calls().iter().find(|call| call.state.is_open())
     }
 
+    pub fn uncertain_call(&self) -> Option<&UnitEffect> {
+        self.open_call().filter(|call| call.state == CallState::Uncertain)
+    }
+
     pub fn open_run(&self) -> Option<&UnitRunState> {
         self.runs.last().filter(|run| run.ended.is_none())
     }
@@ -209,6 +213,15 @@ impl Unit {
 
     pub fn workspace(&self, name: &str) -> &WorkspaceState {
         self.workspaces.iter().find(|workspace| &*workspace.name == name).expect("a workspace is named once planned")
+    }
+
+    /// A workspace that is no longer needed. A reviewer's clone holds nothing to keep, so it goes as soon as its review
+    /// is over.
+    pub fn workspace_to_release(&self) -> Option<&WorkspaceState> {
+        let is_spent = |workspace: &&WorkspaceState| {
+            self.has_ended() || (workspace.role == UnitRole::Review && matches!(self.stage, UnitStage::Look { .. }))
+        };
+        self.workspaces.iter().filter(|workspace| workspace.status == WorkspaceStatus::InUse).find(is_spent)
     }
 
     /// The findings to which a run in this role must give a disposition. An approval's nits need none.
@@ -243,7 +256,7 @@ impl Unit {
         };
         match self.stage {
             _ if self.held.is_some() && self.holds_claims() => UnitState::Held,
-            _ if self.open_call().is_some_and(|call| call.state == CallState::Uncertain) => UnitState::Uncertain,
+            _ if self.uncertain_call().is_some() => UnitState::Uncertain,
             UnitStage::Waiting => UnitState::Waiting,
             UnitStage::Sequencing => UnitState::Sequencing,
             UnitStage::Look { .. } => UnitState::Reading,
@@ -264,13 +277,18 @@ impl Shipment {
         (id.n as usize) < self.units.len()
     }
 
-    pub(super) fn unit(&self, n: u32) -> &Unit {
+    pub fn unit(&self, n: u32) -> &Unit {
         &self.units[n as usize]
     }
 
     /// The units that do work, without the plan that holds them.
-    pub(super) fn work_units(&self) -> &[Unit] {
+    pub fn work_units(&self) -> &[Unit] {
         &self.units[usize::from(self.order.plan.is_some())..]
+    }
+
+    /// The call with this id, if it was begun.
+    pub fn effect(&self, id: EffectId) -> Option<&UnitEffect> {
+        self.units.iter().flat_map(|unit| &unit.calls).find(|call| call.id == id && call.begun_at.is_some())
     }
 
     pub fn records(&self) -> Vec<UnitRecord> {

@@ -9,8 +9,8 @@ use std::{
 use futures_util::TryStreamExt;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, header::HeaderMap};
 use serde_json::Value;
-use wardroom_runtime::unit::{OutsideError, OutsideResult, WriteOutcome};
 use wardroom_schema::chain::Digest;
+use wardroom_unit::{OutsideError, OutsideResult, WriteOutcome};
 
 use super::{RepoAccess, dialect::Dialect};
 use crate::net;

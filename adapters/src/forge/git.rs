@@ -12,8 +12,8 @@ use std::{
 
 use tokio::{process::Command, sync::Mutex};
 use wardroom_core::text::text_file;
-use wardroom_runtime::unit::{OutsideError, OutsideResult, WriteOutcome};
 use wardroom_schema::Text;
+use wardroom_unit::{OutsideError, OutsideResult, WriteOutcome};
 
 use super::{RepoAccess, tethered};
 use crate::{net::is_loopback, timeout::timeout};

@@ -20,13 +20,12 @@ use git::Mirror;
 pub use settings::{Forge, ForgeSettings, Kind};
 use tokio::sync::watch;
 use wardroom_core::policy::Setup;
-use wardroom_runtime::unit::{
-    ChangeRequests, CollectedWork, Outside, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome,
-};
+use wardroom_runtime::units::Outside;
 use wardroom_schema::{
     Text,
     unit::{Check, ForgeCall, Repo},
 };
+use wardroom_unit::{ChangeRequests, CollectedWork, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome};
 
 use crate::keys::secret;
 

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use reqwest::Method;
 use serde_json::{Value, json};
 use wardroom_core::text::{MAX_NOTE_BYTES, truncate};
-use wardroom_runtime::unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
 use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, PullLink, Severity},
 };
+use wardroom_unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
 
 use super::{api::ForgeApi, dialect::PermissionSource, git::is_commit};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wardroom_runtime::unit::{OutsideError, OutsideResult, RebaseOutcome};
+use wardroom_unit::{OutsideError, OutsideResult, RebaseOutcome};
 
 use super::{
     git::{Git, Mirror},

@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use wardroom_runtime::unit::{OutsideError, OutsideResult};
 use wardroom_schema::chain::Digest;
+use wardroom_unit::{OutsideError, OutsideResult};
 
 use super::git::{Git, Mirror};
 

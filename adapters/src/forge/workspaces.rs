@@ -8,7 +8,7 @@ use std::{
 };
 
 use tokio::io::AsyncReadExt;
-use wardroom_runtime::unit::{CollectedWork, OutsideError, OutsideResult};
+use wardroom_unit::{CollectedWork, OutsideError, OutsideResult};
 
 use super::git::{Git, IDENTITY, Mirror, is_commit, keep_ref};
 use crate::process::ChildProcess;

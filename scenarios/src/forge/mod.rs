@@ -17,14 +17,13 @@ use serde::Deserialize;
 pub use state::{Deed, ForgeState, finding};
 use tokio::time::sleep;
 use wardroom_core::policy::{Policy, ShipSettings};
-use wardroom_runtime::unit::{
-    ChangeRequests, CollectedWork, Outside, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome,
-};
+use wardroom_runtime::units::Outside;
 use wardroom_schema::{
     Text,
     time::Period,
     unit::{Check, CheckState, Finding, ForgeCall, Repo},
 };
+use wardroom_unit::{ChangeRequests, CollectedWork, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome};
 pub use workspaces::Edit;
 
 pub const FORGE: &str = "hub";

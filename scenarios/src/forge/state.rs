@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use wardroom_runtime::unit::{MergeBlock, Pull, PullState};
 use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, ForgeCall, PullLink, Severity},
 };
+use wardroom_unit::{MergeBlock, Pull, PullState};
 
 use super::{MAIN, graph::CommitGraph, ledger::ForgeLedger, workspaces::MemoryWorkspace};
 

@@ -1,8 +1,8 @@
 //! The clones in which bots work.
 
 use serde::Deserialize;
-use wardroom_runtime::unit::CollectedWork;
 use wardroom_schema::Text;
+use wardroom_unit::CollectedWork;
 
 use super::ForgeState;
 

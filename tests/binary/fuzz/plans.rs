@@ -1,7 +1,7 @@
 //! Plans in Markdown.
 
-use wardroom_runtime::unit::{plan, plan::ParsedPlan};
 use wardroom_scenarios::sim::dice::Dice;
+use wardroom_unit::{plan, plan::ParsedPlan};
 
 use super::{fuzz, mutation::Mutator};
 

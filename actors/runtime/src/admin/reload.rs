@@ -9,7 +9,7 @@ use wardroom_core::{
 use wardroom_schema::{BotId, Refusal, Timestamp};
 use wardroom_tree::Tree;
 
-use crate::{context::RuntimeContext, routines::Routines, trees::TreeActors, unit::UnitRegistry};
+use crate::{context::RuntimeContext, routines::Routines, trees::TreeActors, units::UnitRegistry};
 
 /// A table that the new file lacks, and the kind of work that needs it.
 type MissingConfig = (String, &'static str);

@@ -15,7 +15,7 @@ use crate::{
     access::{Caller, IdempotencyKey, Revocation},
     context::RuntimeContext,
     trees::TreeActors,
-    unit::UnitRegistry,
+    units::UnitRegistry,
 };
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -26,7 +26,7 @@ use crate::{
     context::RuntimeContext,
     room::Rooms,
     trees::{TreeActors, Trees, not_found_as, receipts, run_and_save_answer},
-    unit::UnitRegistry,
+    units::UnitRegistry,
 };
 
 /// A tool lists at most this many things, since a model reads them all.

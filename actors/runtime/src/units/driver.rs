@@ -9,16 +9,14 @@ use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, lock};
 use wardroom_schema::{
     RootId, Text, UnitId,
-    unit::{Aim, CallState, ForgeCall, Repo, UnitChange, UnitEffect, UnitRole, UnitStage, Upkeep},
+    unit::{Aim, ForgeCall, Repo, UnitEffect, UnitRole, UnitStage, Upkeep},
+};
+use wardroom_unit::{
+    CallEvidence, ChangeRequests, OutsideError, OutsideResult, PullSnapshot, PullState, Unit, UnitTransaction,
+    WorkspaceState, marker,
 };
 
-use super::{
-    ChangeRequests, Outside, OutsideError, OutsideResult, PullState, UnitService,
-    effects::marker,
-    lifetime::{PullSnapshot, UnitTransaction},
-    short_commit,
-    state::{Unit, WorkspaceState, WorkspaceStatus},
-};
+use super::{Outside, UnitService};
 
 /// A forge is polled often at first, and less often as a stage goes on.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -28,8 +26,8 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
 /// The result of a driver's step, as a closure that applies it to the unit.
 type StepResult = Box<dyn FnOnce(&mut UnitTransaction) + Send>;
 
-fn step_result(tell: impl FnOnce(&mut UnitTransaction) + Send + 'static) -> OutsideResult<StepResult> {
-    Ok(Box::new(tell))
+fn step_result(apply: impl FnOnce(&mut UnitTransaction) + Send + 'static) -> OutsideResult<StepResult> {
+    Ok(Box::new(apply))
 }
 
 impl<O: Outside> UnitService<O> {
@@ -92,31 +90,28 @@ impl<O: Outside> UnitService<O> {
         let world = self.context.world();
         let pause = (world.now().since(unit.since) / 8).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
         let work = async {
-            let (told, pause): (StepResult, _) = match granted.then_some(self.perform_step(&unit, &repo)) {
+            let (apply, pause): (StepResult, _) = match granted.then_some(self.perform_step(&unit, &repo)) {
                 None => (Box::new(|_| ()), MAX_POLL_INTERVAL),
-                Some(errand) => match errand.await? {
-                    Ok(told) => (told, pause),
+                Some(step) => match step.await? {
+                    Ok(apply) => (apply, pause),
                     // A failed read says nothing about a write, and does not undo an ending.
                     Err(_) if unit.has_ended() || unit.open_call().is_some() => (Box::new(|_| ()), pause),
-                    Err(trouble) => {
-                        let asked = if let OutsideError::Transient { after: Some(after), .. } = trouble {
-                            after
-                        } else {
-                            pause
-                        };
-                        (Box::new(|tx| tx.on_read_error(trouble)), asked.max(pause))
+                    Err(error) => {
+                        let asked =
+                            if let OutsideError::Transient { after: Some(after), .. } = error { after } else { pause };
+                        (Box::new(|tx| tx.on_read_error(error)), asked.max(pause))
                     }
                 },
             };
             let step = unit.step;
-            let heard = self.command(id, move |tx| {
+            let progressed = self.command(id, move |tx| {
                 let before = tx.draft.emitted().len();
                 if tx.step == step {
-                    told(tx);
+                    apply(tx);
                 }
                 Ok(tx.draft.emitted().len() > before && tx.blocked_reason.is_none())
             });
-            if !heard.await? {
+            if !progressed.await? {
                 sleep(pause).await;
             }
             Ok::<_, Fault>(())
@@ -126,10 +121,10 @@ impl<O: Outside> UnitService<O> {
                 let left =
                     unit.deadline.filter(|_| !unit.has_ended()).map_or(MAX_POLL_INTERVAL, |end| end.since(world.now()));
                 let changed = changes.changed_before(Instant::now() + left.min(MAX_POLL_INTERVAL)).await;
-                let shut_out =
+                let lost_access =
                     granted && !unit.has_ended() && self.context.policy().may_ship(&unit.origin, &repo).is_err();
                 if left.is_zero()
-                    || shut_out
+                    || lost_access
                     || !self.context.is_ready()
                     || (changed && self.has_changed_step(&unit).await)
                 {
@@ -146,25 +141,25 @@ impl<O: Outside> UnitService<O> {
 
     /// Whether someone else has changed what the unit has to do.
     async fn has_changed_step(&self, unit: &Unit) -> bool {
-        let place = |unit: &Unit| (unit.step, unit.effect.ordinal, unit.open_call().map(|call| call.id));
-        self.command(unit.id, move |tx| Ok(place(tx))).await != Ok(place(unit))
+        let position = |unit: &Unit| (unit.step, unit.effect.ordinal, unit.open_call().map(|call| call.id));
+        self.command(unit.id, move |tx| Ok(position(tx))).await != Ok(position(unit))
     }
 
     /// Commits a command, retrying on retryable faults, because a write's response cannot be fetched again.
     async fn commit_with_retry(
         &self,
         id: UnitId,
-        tell: impl FnOnce(&mut UnitTransaction) + Clone + Send + 'static,
+        apply: impl FnOnce(&mut UnitTransaction) + Clone + Send + 'static,
     ) -> Result<()> {
         loop {
-            let tell = tell.clone();
-            let told = self.command(id, |tx| {
-                tell(tx);
+            let apply = apply.clone();
+            let committed = self.command(id, |tx| {
+                apply(tx);
                 Ok(())
             });
-            match told.await {
+            match committed.await {
                 Err(fault) if fault.is_retryable() && self.context.is_ready() => sleep(RETRY_DELAY).await,
-                told => return told,
+                result => return result,
             }
         }
     }
@@ -192,50 +187,43 @@ impl<O: Outside> UnitService<O> {
         let root = unit.report.as_ref().and_then(|report| report.pending_root).ok_or(Fault::Bug)?;
         // A damaged tree cannot carry the report, which the record still has.
         self.trees.actors.await_run_end(root, false).await.map(drop).or_else(Fault::skip_damaged)?;
-        Ok(step_result(|tx| tx.emit(UnitChange::Reported)))
+        Ok(step_result(|tx| tx.on_report_delivered()))
     }
 
     async fn read_for_stage(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {
-        if let Some(call) = unit.open_call().filter(|call| call.state == CallState::Uncertain) {
+        if let Some(call) = unit.uncertain_call() {
             return self.check_uncertain_call(repo, call).await;
         }
-        // A reviewer's clone holds nothing to keep, so it goes as soon as its review is over.
-        let spent = |workspace: &&WorkspaceState| {
-            unit.has_ended() || (workspace.role == UnitRole::Review && matches!(unit.stage, UnitStage::Look { .. }))
-        };
-        if let Some(workspace) =
-            unit.workspaces.iter().filter(|workspace| workspace.status == WorkspaceStatus::InUse).find(spent)
-        {
+        if let Some(workspace) = unit.workspace_to_release() {
             return self.release_workspace(repo, workspace).await;
         }
         let head = || unit.head.as_deref().unwrap_or_default();
         match unit.stage {
             UnitStage::Look { then } => {
-                let sighting = self.read_pull_snapshot(unit, repo, then).await?;
-                step_result(move |tx| tx.on_pull_read(then, sighting))
+                let snapshot = self.read_pull_snapshot(unit, repo, then).await?;
+                step_result(move |tx| tx.on_pull_read(then, snapshot))
             }
             UnitStage::Prepare => self.prepare(unit, repo).await,
             UnitStage::Collect => {
-                let WorkspaceState { path, onto, synced_commit: holds, .. } =
-                    unit.workspace(&unit.last_run().workspace);
+                let WorkspaceState { path, onto, synced_commit, .. } = unit.workspace(&unit.last_run().workspace);
                 let path = path.as_deref().unwrap_or_default();
-                let from = onto.as_ref().or(holds.as_ref());
+                let from = onto.as_ref().or(synced_commit.as_ref());
                 let from = from.map_or("", |from| from);
                 let base = self.base_tip(unit, repo).await?;
                 let collected = self.outside.collect(repo, path, unit.branch(), from, &base).await?;
-                let sighting = match unit.pull {
+                let snapshot = match unit.pull {
                     Some(_) => Some(self.read_pull_snapshot(unit, repo, Aim::Fix).await?),
                     None => None,
                 };
-                step_result(|tx| tx.on_collected(collected, sighting))
+                step_result(|tx| tx.on_collected(collected, snapshot))
             }
             UnitStage::Checks => {
                 // The pull request is read last, so that as little as possible can come between that and a merge.
                 let checks = self.outside.checks(repo, unit.approved.as_deref().unwrap_or_default()).await?;
                 let number = unit.pull.as_ref().expect("an approval is of a pull request").number;
                 let requests = self.outside.change_requests(repo, number).await?;
-                let sighting = PullSnapshot { requests, ..self.read_pull_snapshot(unit, repo, Aim::Fix).await? };
-                step_result(|tx| tx.on_checks_read(sighting, checks))
+                let snapshot = PullSnapshot { requests, ..self.read_pull_snapshot(unit, repo, Aim::Fix).await? };
+                step_result(|tx| tx.on_checks_read(snapshot, checks))
             }
             UnitStage::Rebase => {
                 let base = self.base_tip(unit, repo).await?;
@@ -311,54 +299,34 @@ impl<O: Outside> UnitService<O> {
     }
 
     async fn release_workspace(&self, repo: &Repo, workspace: &WorkspaceState) -> OutsideResult<StepResult> {
-        let WorkspaceState { name, role, path, synced_commit: holds, inherited, .. } = workspace;
-        let pushed = if *role == UnitRole::Review { None } else { holds.as_deref() };
+        let WorkspaceState { name, role, path, synced_commit, inherited, .. } = workspace;
+        let pushed = if *role == UnitRole::Review { None } else { synced_commit.as_deref() };
         let kept = match inherited {
             true => Ok(Some("It was made before a restore, and the original server may still use it.".into())),
             false => self.outside.release(repo, name, path.as_deref(), pushed).await,
         };
-        let kept = kept
-            .unwrap_or_else(|trouble| Some(format!("It could not be checked or removed: {}", trouble.why()).into()));
+        let kept =
+            kept.unwrap_or_else(|error| Some(format!("It could not be checked or removed: {}", error.why()).into()));
         let name = name.clone();
-        step_result(|tx| tx.emit(UnitChange::WorkspaceSettled { name, kept }))
+        step_result(|tx| tx.on_workspace_released(name, kept))
     }
 
-    /// Looks on the forge for evidence of an uncertain call. Only the exact commit in the call is evidence; anything
-    /// else is a hint for the operator.
+    /// Looks on the forge for evidence of an uncertain call.
     async fn check_uncertain_call(&self, repo: &Repo, call: &UnitEffect) -> OutsideResult<StepResult> {
-        let mut into = None;
-        let seen: Result<String, String> = match &call.args {
-            ForgeCall::Push { branch, to, .. } => match self.outside.tip(repo, branch).await? {
-                Some(tip) if tip == *to => Ok(format!("{branch} is at {to}.")),
-                Some(tip) => Err(format!("{branch} is at {}, and not at {}.", short_commit(&tip), short_commit(to))),
-                None => Err(format!("There is no branch {branch}.")),
-            },
-            ForgeCall::Merge { pr, head } => match self.outside.pull(repo, *pr).await? {
-                pull if pull.state != PullState::Merged => Err(format!("#{pr} is not shown as merged.")),
-                pull if pull.head == *head => {
-                    into = Some(pull.base);
-                    Ok(format!("#{pr} is merged at {head}."))
-                }
-                pull => Err(format!("#{pr} is merged at another head, {}.", short_commit(&pull.head))),
-            },
+        let evidence = match &call.args {
+            ForgeCall::Push { branch, to, .. } => {
+                CallEvidence::of_push(branch, to, self.outside.tip(repo, branch).await?)
+            }
+            ForgeCall::Merge { pr, head } => CallEvidence::of_merge(*pr, head, self.outside.pull(repo, *pr).await?),
             ForgeCall::OpenPull { branch, body, .. } => {
                 let pulls = self.outside.pulls_from(repo, std::slice::from_ref(branch)).await?;
-                let marked = pulls.iter().find(|pull| pull.body.contains(marker(body)));
-                Err(marked.map_or("No pull request with its marker is listed.".into(), |pull| {
-                    format!("#{} has its marker: {}", pull.link.number, pull.link.url)
-                }))
+                CallEvidence::of_open_pull(body, &pulls)
             }
             ForgeCall::Comment { pr, body } => {
-                let url = self.outside.find_comment(repo, *pr, marker(body)).await?;
-                Err(url.map_or("No comment with its marker is listed.".into(), |url| {
-                    format!("A comment has its marker: {url}")
-                }))
+                CallEvidence::of_comment(self.outside.find_comment(repo, *pr, marker(body)).await?)
             }
         };
         let id = call.id;
-        step_result(move |tx| match seen {
-            Ok(evidence) => tx.on_call_observed(id, &evidence, into),
-            Err(hint) => tx.record_hint(id, hint.into()),
-        })
+        step_result(move |tx| tx.on_call_checked(id, evidence))
     }
 }

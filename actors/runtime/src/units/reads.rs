@@ -8,16 +8,14 @@ use std::{
 use tokio::time::Instant;
 use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_schema::{
-    EffectId, ShipmentId, UnitId,
+    ShipmentId, UnitId,
     chain::Logged,
     runtime::{EffectPage, EffectQuery},
-    unit::{
-        AnyEffect, UnitEffect, UnitEvent, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord,
-        UnitState,
-    },
+    unit::{AnyEffect, UnitEvent, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord, UnitState},
 };
+use wardroom_unit::{Shipment, narrate};
 
-use super::{Outside, Shipment, UnitService, narrate};
+use super::{Outside, UnitService};
 use crate::{
     access::Caller,
     long_poll::poll_timeout,
@@ -25,13 +23,6 @@ use crate::{
 };
 
 const LOG_PAGE_SIZE: u32 = 1000;
-
-impl Shipment {
-    /// The call with this id, if it was begun.
-    pub(super) fn effect(&self, id: EffectId) -> Option<&UnitEffect> {
-        self.units.iter().flat_map(|unit| &unit.calls).find(|call| call.id == id && call.begun_at.is_some())
-    }
-}
 
 impl<O: Outside> UnitService<O> {
     /// The record, once the unit has ended or needs a person, or once `wait` seconds have passed.

@@ -1,105 +1,17 @@
-//! The single entry point to units, for routes, bots' tools and drivers.
+//! The units' service, and its commands on a unit that exists.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex},
-};
-
-use tokio::sync::Notify;
-use wardroom_core::{Draft, Fault, Result, lock, write::Write};
+use wardroom_core::{Fault, Result};
 use wardroom_schema::{
-    EffectId, Refusal, RootId, ShipmentId, UnitId,
+    EffectId, Refusal, ShipmentId, UnitId,
     runtime::EffectResult,
-    unit::{AnyEffect, RecoverUnit, Resolution, SubmitReview, SubmitWork, UnitEffect, UnitRecord, WakeUnit},
+    unit::{AnyEffect, RecoverUnit, Resolution, UnitEffect, UnitRecord, WakeUnit},
 };
+use wardroom_unit::{UnitTransaction, admission::or_refusal};
 
-use super::{Outside, Shipment, admission::or_refusal, fold::ShipmentSummary, lifetime::UnitTransaction};
-use crate::{access::Caller, context::RuntimeContext, notifier::Notifier, shell::Registry, trees::Trees};
+use super::{Outside, UnitRegistry};
+use crate::{access::Caller, context::RuntimeContext, trees::Trees};
 
-impl crate::shell::Stream for Shipment {}
-
-/// The shipments' actors, apart from `UnitService` since a bot's tool call must reach its unit without a forge.
-#[derive(Clone)]
-pub(crate) struct UnitRegistry {
-    pub(super) context: RuntimeContext,
-    pub shipments: Registry<Shipment>,
-    pub(super) signals: Arc<DriverSignals>,
-}
-
-#[derive(Default)]
-pub(crate) struct DriverSignals {
-    pub changed: Notifier<ShipmentId>,
-    /// The units that may lack a driver.
-    pub needs_driver: Mutex<BTreeSet<UnitId>>,
-    pub wakeup: Notify,
-}
-
-impl UnitRegistry {
-    pub fn new(context: RuntimeContext) -> Self {
-        let signals = Arc::<DriverSignals>::default();
-        let told = signals.clone();
-        let shipments = Registry::new(&context, move |ShipmentSummary(id, active)| {
-            told.changed.notify(&id);
-            lock(&told.needs_driver).extend(active);
-            told.wakeup.notify_one();
-        });
-        Self { context, shipments, signals }
-    }
-
-    pub fn close(&self) {
-        self.signals.changed.close();
-        self.signals.wakeup.notify_one();
-    }
-}
-
-pub(super) fn run_transaction<T>(
-    context: &RuntimeContext,
-    draft: &mut Draft<Shipment>,
-    n: u32,
-    command: impl FnOnce(&mut UnitTransaction) -> Result<T>,
-) -> Result<T> {
-    let mut tx = UnitTransaction { draft, policy: &context.policy(), world: context.world(), n };
-    let answer = command(&mut tx)?;
-    tx.propagate();
-    Ok(answer)
-}
-
-impl UnitRegistry {
-    pub(super) async fn on_unit<T: Send + 'static>(
-        &self,
-        id: UnitId,
-        command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let context = self.context.clone();
-        let decided = self.shipments.command(id.shipment(), move |draft| match draft.has(id) {
-            true => run_transaction(&context, draft, id.n, command),
-            false => Err(Fault::not_found("unit")),
-        });
-        decided.await
-    }
-
-    /// `kept` keeps the answer under the call's idempotency key, in the same commit.
-    pub(crate) async fn submit_work(
-        &self,
-        unit: UnitId,
-        run: RootId,
-        work: SubmitWork,
-        kept: Option<Write>,
-    ) -> Result<()> {
-        self.on_unit(unit, move |tx| Ok(tx.submit_work(run, work).map(|()| tx.draft.write(kept))?)).await
-    }
-
-    pub(crate) async fn submit_review(
-        &self,
-        unit: UnitId,
-        run: RootId,
-        review: SubmitReview,
-        kept: Option<Write>,
-    ) -> Result<()> {
-        self.on_unit(unit, move |tx| Ok(tx.submit_review(run, review).map(|()| tx.draft.write(kept))?)).await
-    }
-}
-
+/// Admits, reads and drives units. It reaches their forges through `outside`.
 pub struct UnitService<O> {
     pub(super) context: RuntimeContext,
     pub(super) registry: UnitRegistry,

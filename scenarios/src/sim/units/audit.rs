@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wardroom_core::{History, Result, thread};
-use wardroom_runtime::unit::{PullState, Shipment};
 use wardroom_schema::{
     runtime::Requester,
     time::Period,
@@ -12,6 +11,7 @@ use wardroom_schema::{
         Upkeep,
     },
 };
+use wardroom_unit::{PullState, Shipment};
 
 use super::{UnitSim, forge_faults::WRITE_FAULTS};
 use crate::{forge::LedgerOutcome, rig::shipments, sim::Tally};

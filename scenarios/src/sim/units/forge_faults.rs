@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use wardroom_runtime::unit::{OutsideError, OutsideResult};
 use wardroom_schema::unit::{CheckState, ForgeCall};
+use wardroom_unit::{OutsideError, OutsideResult};
 
 use crate::{
     forge::{Deed, ForgeBehavior, ForgeState, WriteFault},

@@ -16,7 +16,7 @@ use wardroom_core::{
     Result,
     policy::{Bot, Limits, Policy},
 };
-use wardroom_runtime::{Services, access::Caller, unit::UnitService};
+use wardroom_runtime::{Services, access::Caller, units::UnitService};
 use wardroom_schema::{
     time::Period,
     token::Grant,

@@ -1,6 +1,6 @@
 //! The people who ask for units, and those who work on the same repository without Wardroom.
 
-use wardroom_runtime::{Services, access::Caller, unit::UnitService};
+use wardroom_runtime::{Services, access::Caller, units::UnitService};
 use wardroom_schema::{
     Text,
     time::Period,

@@ -9,10 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use story_forge::StoryForge;
 use wardroom_core::{Fault, History, thread};
-use wardroom_runtime::{
-    access::Caller,
-    unit::{Shipment, UnitService},
-};
+use wardroom_runtime::{access::Caller, units::UnitService};
 use wardroom_schema::{
     Text, UnitId,
     runtime::{EffectQuery, EffectState},
@@ -21,6 +18,7 @@ use wardroom_schema::{
     },
 };
 use wardroom_store::Store;
+use wardroom_unit::Shipment;
 
 use super::{
     StepError,

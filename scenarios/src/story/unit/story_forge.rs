@@ -8,8 +8,8 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_runtime::unit::{OutsideError, OutsideResult};
 use wardroom_schema::unit::{CheckState, ForgeCall};
+use wardroom_unit::{OutsideError, OutsideResult};
 
 use crate::{
     forge::{Deed, ForgeBehavior, ForgeState, LedgerOutcome, MAIN, MemoryForge, WriteFault},
