@@ -1,6 +1,7 @@
 //! What the rules of trees, rooms and units share. Nothing here does I/O: a rule's events and writes are data, which the
 //! runtime hands to the store.
 
+pub mod effect;
 mod fault;
 mod fold;
 pub mod index;

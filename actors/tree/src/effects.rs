@@ -1,7 +1,7 @@
-//! The effect cell: an effect is begun before its call, then accepted, refused or uncertain. It is never replayed.
+//! A turn's effects: who may begin, report and resolve one. Their transitions are those of `wardroom_core::effect`.
 
 use serde_json::Value;
-use wardroom_core::text;
+use wardroom_core::{effect, text};
 use wardroom_schema::{
     EffectId, Refusal, Text, TurnId,
     chain::Digest,
@@ -55,66 +55,49 @@ impl TreeTransaction<'_, '_> {
 
     /// Records the engine's result for an effect. It is accepted even after the turn has ended,
     /// since only the engine knows it.
-    pub fn report_effect(&mut self, turn: TurnId, id: EffectId, result: EffectResult) -> Result<Effect, Refusal> {
-        let effect = self
-            .find_effect(id)
-            .ok()
-            .filter(|effect| effect.turn_id == turn)
-            .ok_or(Refusal::NotFound { what: "effect" })?;
-        if result.result == EffectState::Begun {
-            return Err(Refusal::invalid("an effect's result is accepted, refused or uncertain"));
+    pub fn report_effect(
+        &mut self,
+        turn: TurnId,
+        id: EffectId,
+        EffectResult { result, why }: EffectResult,
+    ) -> Result<Effect, Refusal> {
+        let found = self.find_effect(id).ok().filter(|effect| effect.turn_id == turn);
+        let state = found.ok_or(Refusal::NotFound { what: "effect" })?.state;
+        if let Some(state) = effect::report(state, result, why.as_deref())? {
+            self.settle_effect(id.n, state, Witness::Engine, why);
         }
-        self.record_result(effect.id, result, Witness::Engine)
+        Ok(self.effect(id.n).clone())
     }
 
-    pub fn resolve_effect(&mut self, id: EffectId, result: EffectResult) -> Result<Effect, Refusal> {
-        if self.find_effect(id)?.state == EffectState::Begun {
-            return Err(Refusal::EffectInFlight);
+    pub fn resolve_effect(
+        &mut self,
+        id: EffectId,
+        EffectResult { result, why }: EffectResult,
+    ) -> Result<Effect, Refusal> {
+        let state = self.find_effect(id)?.state;
+        // A tree says that a call is in flight even if the resolution is also malformed.
+        effect::check_not_in_flight(state)?;
+        if let Some(state) = effect::resolve(state, result, why.as_deref())? {
+            self.settle_effect(id.n, state, Witness::Operator, why);
         }
-        let known = matches!(result.result, EffectState::Accepted | EffectState::Refused);
-        if !known || result.why.as_ref().is_none_or(|why| why.trim().is_empty()) {
-            return Err(Refusal::invalid("resolve an effect as accepted or refused, and say in `why` how you know"));
-        }
-        self.record_result(id, result, Witness::Operator)
+        Ok(self.effect(id.n).clone())
     }
 
     pub fn effects_that_may_have_happened(&self) -> Vec<&Effect> {
-        (1..=self.effects.len() as u32)
-            .map(|n| self.effect(n))
-            .filter(|effect| effect.state.may_have_happened())
-            .collect()
+        self.effects.iter().filter(|effect| effect::may_have_happened(effect.state)).collect()
     }
 
-    fn record_result(
-        &mut self,
-        effect_id: EffectId,
-        EffectResult { result, why }: EffectResult,
-        by: Witness,
-    ) -> Result<Effect, Refusal> {
-        text::check_size("why", why.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
-        let effect = self.effect(effect_id.n);
-        match effect.state {
-            state if state == result => {}
-            EffectState::Begun | EffectState::Uncertain => {
-                self.emit(effect.assignment_id.n, Change::EffectSettled { effect_id, state: result, by, why });
-            }
-            state @ (EffectState::Accepted | EffectState::Refused) => {
-                return Err(Refusal::EffectSettled { state: state.as_str() });
-            }
-        }
-        Ok(self.effect(effect_id.n).clone())
+    fn settle_effect(&mut self, number: u32, state: EffectState, by: Witness, why: Option<Text>) {
+        let &Effect { id: effect_id, assignment_id, .. } = self.effect(number);
+        self.emit(assignment_id.n, Change::EffectSettled { effect_id, state, by, why });
     }
 
     /// Marks a stopped turn's unanswered effects as uncertain, since their calls may have arrived.
     pub(super) fn mark_effects_uncertain(&mut self, turn: u32) {
         for number in self.turn(turn).effects.clone() {
-            let &Effect { id: effect_id, assignment_id, state, .. } = self.effect(number);
-            if state == EffectState::Begun {
-                let why = Some(Text::from("Its turn stopped before the result was recorded."));
-                self.emit(
-                    assignment_id.n,
-                    Change::EffectSettled { effect_id, state: EffectState::Uncertain, by: Witness::Runtime, why },
-                );
+            if let Some(state) = effect::interrupt(self.effect(number).state) {
+                let why = Text::from("Its turn stopped before the result was recorded.");
+                self.settle_effect(number, state, Witness::Runtime, Some(why));
             }
         }
     }

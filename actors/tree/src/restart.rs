@@ -1,6 +1,6 @@
 //! The restart policy, which also applies to a turn whose worker died or lost its token.
 
-use wardroom_core::policy::Limits;
+use wardroom_core::{effect::may_have_happened, policy::Limits};
 use wardroom_schema::{
     TurnId,
     runtime::{Change, CutCause, EffectState, Outcome, Reconciled},
@@ -83,7 +83,7 @@ impl TreeTransaction<'_, '_> {
             return (Reconciled::AwaitChildren, format!("{cut} after it had handed out work; it waits for that work."));
         }
         let outward =
-            turn.effects.iter().map(|&effect| self.effect(effect)).filter(|effect| effect.state.may_have_happened());
+            turn.effects.iter().map(|&effect| self.effect(effect)).filter(|effect| may_have_happened(effect.state));
         let (count, outward) = (outward.clone().count(), outward.take(8));
         let mut outward: Vec<_> = outward
             .map(|effect| match effect.state {

@@ -1,9 +1,10 @@
-//! A unit's effect cell. An effect's calls are logged together, and each is begun durably and made at most once. A call
-//! whose outcome is unknown stops the unit until there is exact evidence or the operator resolves it.
+//! A unit's writes to its forge. An effect's calls are logged together as a frozen queue, and each passes through
+//! `wardroom_core::effect`. A call whose outcome is unknown stops the unit until there is exact evidence or the operator
+//! resolves it. A refused call may be repeated, as a new effect.
 
 use std::time::Duration;
 
-use wardroom_core::text;
+use wardroom_core::{effect, text};
 use wardroom_schema::{
     EffectId, Refusal, Text,
     runtime::EffectState,
@@ -28,6 +29,16 @@ pub const MARKER_PREFIX: &str = "<!-- wardroom ";
 /// The last line of a body, by which a listing can be searched for it.
 pub fn marker(body: &str) -> &str {
     body.lines().next_back().unwrap_or_default()
+}
+
+/// How a unit's log writes a state of the effect cell.
+fn call_state(state: EffectState) -> CallState {
+    match state {
+        EffectState::Begun => CallState::Pending,
+        EffectState::Accepted => CallState::Accepted,
+        EffectState::Refused => CallState::Refused,
+        EffectState::Uncertain => CallState::Uncertain,
+    }
 }
 
 impl UnitTransaction<'_, '_> {
@@ -80,30 +91,40 @@ impl UnitTransaction<'_, '_> {
     fn settle_call(
         &mut self,
         effect_id: EffectId,
-        state: CallState,
+        state: EffectState,
         by: CallWitness,
-        why: Option<&str>,
+        why: Option<Text>,
         pull: Option<PullLink>,
     ) {
-        let why = why.map(|why| text::truncate(&why.into(), text::MAX_NOTE_BYTES));
-        self.emit(UnitChange::CallSettled { effect_id, state, by, why, pull });
+        self.emit(UnitChange::CallSettled { effect_id, state: call_state(state), by, why, pull });
     }
 
-    fn is_open_call_in_state(&self, id: EffectId, state: CallState) -> bool {
-        self.open_call().is_some_and(|call| (call.id, call.state) == (id, state))
+    /// Settles the open call with a result from the forge. Its words are cut to fit, since a result must not be lost.
+    fn report_open_call(&mut self, result: EffectState, by: CallWitness, why: Option<String>, pull: Option<PullLink>) {
+        let Some((id, state)) = self.open_effect() else { return };
+        if let Ok(Some(state)) = effect::report(state, result, None) {
+            let why = why.map(|why| text::truncate(&why.into(), text::MAX_NOTE_BYTES));
+            self.settle_call(id, state, by, why, pull);
+        }
     }
 
+    /// The open call's id, and its state in the effect cell.
+    fn open_effect(&self) -> Option<(EffectId, EffectState)> {
+        self.open_call().and_then(|call| Some((call.id, call.state.as_effect()?)))
+    }
+
+    /// Records the forge's answer to the call in flight.
     pub fn on_written(&mut self, id: EffectId, written: WriteOutcome) {
-        if !self.is_open_call_in_state(id, CallState::Pending) {
+        if self.open_effect() != Some((id, EffectState::Begun)) {
             return;
         }
         let by = CallWitness::Forge;
         match written {
-            WriteOutcome::Accepted(pull) => self.settle_call(id, CallState::Accepted, by, None, pull),
-            WriteOutcome::Refused(why) => self.settle_call(id, CallState::Refused, by, Some(&why), None),
-            WriteOutcome::Uncertain(why) => self.settle_call(id, CallState::Uncertain, by, Some(&why), None),
+            WriteOutcome::Accepted(pull) => self.report_open_call(EffectState::Accepted, by, None, pull),
+            WriteOutcome::Refused(why) => self.report_open_call(EffectState::Refused, by, Some(why), None),
+            WriteOutcome::Uncertain(why) => self.report_open_call(EffectState::Uncertain, by, Some(why), None),
             WriteOutcome::Deferred { why, after } => {
-                self.settle_call(id, CallState::Refused, by, Some(&why), None);
+                self.report_open_call(EffectState::Refused, by, Some(why), None);
                 if self.effect.repeats < MAX_CALL_RETRIES {
                     self.retry_calls(
                         after.or(Some((INITIAL_RETRY_DELAY * (1 << self.effect.repeats)).min(MAX_RETRY_DELAY))),
@@ -116,9 +137,11 @@ impl UnitTransaction<'_, '_> {
     /// Marks a pending call as uncertain. Call it only when no call is in flight,
     /// so that a pending one was interrupted.
     pub fn mark_pending_call_uncertain(&mut self) {
-        if let Some(call) = self.open_call().filter(|call| call.state == CallState::Pending) {
-            let why = Some("The server stopped before it had the answer.");
-            self.settle_call(call.id, CallState::Uncertain, CallWitness::Runtime, why, None);
+        if let Some((id, state)) = self.open_effect()
+            && let Some(state) = effect::interrupt(state)
+        {
+            let why = Text::from("The server stopped before it had the answer.");
+            self.settle_call(id, state, CallWitness::Runtime, Some(why), None);
         }
     }
 
@@ -131,7 +154,7 @@ impl UnitTransaction<'_, '_> {
                     let (head, pull) = (self.head.clone(), self.pull.clone());
                     self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
                 }
-                self.settle_call(id, CallState::Accepted, CallWitness::Observed, Some(&why), None);
+                self.report_open_call(EffectState::Accepted, CallWitness::Observed, Some(why), None);
             }
             CallEvidence::Hint(hint) if call.hint.as_deref() == Some(&hint) => {}
             CallEvidence::Hint(hint) => self.emit(UnitChange::Hinted { effect_id: id, hint: hint.into() }),
@@ -146,24 +169,10 @@ impl UnitTransaction<'_, '_> {
         Resolution { result, why, .. }: Resolution,
         named: Option<Pull>,
     ) -> Result<(), Refusal> {
-        let state = match (result, why.as_ref().filter(|why| !why.trim().is_empty())) {
-            (EffectState::Accepted, Some(_)) => CallState::Accepted,
-            (EffectState::Refused, Some(_)) => CallState::Refused,
-            _ => {
-                return Err(Refusal::invalid(
-                    "resolve an effect as accepted or refused, and say in `why` how you know",
-                ));
-            }
-        };
-        text::check_size("why", why.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
-        match call.state {
-            CallState::Uncertain => {}
-            CallState::Pending => return Err(Refusal::EffectInFlight),
-            settled if settled == state => return Ok(()),
-            settled => return Err(Refusal::EffectSettled { state: settled.as_str() }),
-        }
+        let state = call.state.as_effect().ok_or(Refusal::NotFound { what: "effect" })?;
+        let Some(state) = effect::resolve(state, result, why.as_deref())? else { return Ok(()) };
         let pull = match (&call.args, named) {
-            (ForgeCall::OpenPull { branch, base, body, .. }, named) if state == CallState::Accepted => {
+            (ForgeCall::OpenPull { branch, base, body, .. }, named) if state == EffectState::Accepted => {
                 let pull =
                     named.ok_or_else(|| Refusal::invalid("name in `pr` the pull request that this call made"))?;
                 // Someone may have changed its base since.
@@ -179,8 +188,8 @@ impl UnitTransaction<'_, '_> {
             (_, Some(_)) => return Err(Refusal::invalid("`pr` goes only with an accepted pull.create")),
             (_, None) => None,
         };
-        self.settle_call(call.id, state, CallWitness::Operator, why.as_deref(), pull);
-        if state == CallState::Refused {
+        self.settle_call(call.id, state, CallWitness::Operator, why, pull);
+        if state == EffectState::Refused {
             self.retry_calls(None);
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use wardroom_core::effect;
 use wardroom_schema::{
     EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
     runtime::{Origin, Outcome},
@@ -196,7 +197,7 @@ impl Unit {
     }
 
     pub fn open_call(&self) -> Option<&UnitEffect> {
-        self.current_calls().iter().find(|call| call.state.is_open())
+        self.current_calls().iter().find(|call| call.state.as_effect().is_some_and(effect::is_open))
     }
 
     pub fn uncertain_call(&self) -> Option<&UnitEffect> {

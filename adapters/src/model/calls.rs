@@ -1,4 +1,4 @@
-//! Running a step's calls: which need a card, and the effect cell around those that act outward.
+//! Running a step's calls: which need a card, and which are begun and reported as effects because they act outward.
 //!
 //! A turn never waits on a card. It parks, and the turn that the answer starts resumes the same step. So a card
 //! survives any number of restarts, and the call that runs is the one that the person saw.

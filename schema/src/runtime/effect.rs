@@ -1,4 +1,4 @@
-//! The effect cell: the record of one outward action.
+//! The record of one outward action.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,13 +8,6 @@ use crate::{AssignmentId, BotId, EffectId, RootId, Text, Timestamp, TurnId, word
 
 words! {
     pub enum EffectState { Begun, Accepted, Refused, Uncertain }
-}
-
-impl EffectState {
-    /// A call with no recorded answer may have arrived, so only a refusal rules it out.
-    pub fn may_have_happened(self) -> bool {
-        self != Self::Refused
-    }
 }
 
 words! {

@@ -51,11 +51,6 @@ words! {
 }
 
 impl CallState {
-    /// Whether the call may have happened and its outcome is not yet known.
-    pub fn is_open(self) -> bool {
-        matches!(self, Self::Pending | Self::Uncertain)
-    }
-
     /// The state that `GET /v1/effects` shows. `None` for a call that was never begun.
     pub fn as_effect(self) -> Option<EffectState> {
         match self {

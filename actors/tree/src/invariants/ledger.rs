@@ -200,7 +200,7 @@ impl<'a> TreeLedger<'a> {
                 account.begun_effects.remove(&effect_id.n);
                 let effect = self.effects.get_mut(&effect_id.n)?;
                 let of = effect.0;
-                let ruled_out = effect.1.may_have_happened() && !state.may_have_happened();
+                let ruled_out = effect.1 != EffectState::Refused && *state == EffectState::Refused;
                 effect.1 = *state;
                 if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == of && ruled_out) {
                     turn.possible_effects -= 1;

@@ -2,6 +2,7 @@
 //! all other text passes through `defuse`.
 
 use wardroom_core::{
+    effect::may_have_happened,
     policy::Capabilities,
     text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, truncate},
 };
@@ -349,7 +350,7 @@ fn push_earlier_turns(envelope: &mut Envelope, tree: &Tree, node: &Node, turn: &
         let fate = |&child: &u32| {
             let Node { id, work, restarts, effects: acted, .. } = tree.node(child);
             let interrupted = tree.node(child).outcome() == Some(Outcome::Interrupted);
-            let fate = match (interrupted, acted.iter().any(|&effect| tree.effect(effect).state.may_have_happened())) {
+            let fate = match (interrupted, acted.iter().any(|&effect| may_have_happened(tree.effect(effect).state))) {
                 (true, true) => "was cut after an outward action, and not run again",
                 (true, false) => "was cut, and did not finish",
                 (false, _) if *restarts > 0 => "was cut, and run again",
