@@ -25,7 +25,7 @@ fn speaker_label(by: &Speaker) -> Text {
 }
 
 impl Tree {
-    pub(super) fn apply_event(&mut self, logged: &Logged<Event>) {
+    pub(crate) fn apply_event(&mut self, logged: &Logged<Event>) {
         let (n, at) = (logged.event.assignment_id.n, logged.at);
         (self.seq, self.last_event_at) = (logged.seq, at);
         let paused = self.nodes.get(n as usize).is_some_and(Node::pauses_window);
@@ -91,10 +91,10 @@ impl Tree {
             }
             Change::Resume => self.enter_phase(n, at, Phase::Resume),
             Change::Continued { guard } => {
-                let said = self.node(n).turn().and_then(|turn| self.turn(turn).final_text.clone());
+                let final_text = self.node(n).turn().and_then(|turn| self.turn(turn).final_text.clone());
                 self.enter_phase(n, at, Phase::Queued);
                 let node = self.node_mut(n);
-                (node.guard, node.next_inputs.continued) = (Some(guard.clone()), Some(said.unwrap_or_default()));
+                (node.guard, node.next_inputs.continued) = (Some(guard.clone()), Some(final_text.unwrap_or_default()));
             }
             Change::Settled { outcome, detail, result, .. } => {
                 self.enter_phase(
@@ -243,13 +243,13 @@ impl Tree {
     fn apply_enqueued(&mut self, n: u32, at: Timestamp, work: &Work, fan_out: bool) {
         assert_eq!(n as usize, self.nodes.len(), "assignments are numbered in order");
         let parent = work.parent_id.map(|parent| self.node(parent.n));
-        let born_in = parent.and_then(Node::turn).filter(|&turn| self.turn(turn).state == TurnState::Live);
+        let parent_turn = parent.and_then(Node::turn).filter(|&turn| self.turn(turn).state == TurnState::Live);
         self.nodes.push(Node {
             id: AssignmentId { root: self.id, n },
             work: work.clone(),
             depth: parent.map_or(0, |parent| parent.depth + 1),
             created_at: at,
-            parent_turn: born_in,
+            parent_turn,
             phase: if work.takes_turns() { Phase::Queued } else { Phase::Waiting },
             since: at,
             queued_from: at,
@@ -278,7 +278,7 @@ impl Tree {
             parent.awaiting.extend(work.is_awaited().then_some(n));
             self.spent.requests += u32::from(!fan_out);
         }
-        if let Some(turn) = born_in {
+        if let Some(turn) = parent_turn {
             self.turn_mut(turn).children.push(n);
         }
     }

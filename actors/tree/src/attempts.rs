@@ -110,7 +110,7 @@ pub fn repeats_failed_work(failed: &Node, next: &Node) -> bool {
 
 impl TreeTransaction<'_, '_> {
     /// Refuses an action that may have happened, or that an earlier attempt at this turn's work has done.
-    pub(super) fn check_repeat(&self, turn: u32, label: &str, wanted: Digest) -> Result<(), Refusal> {
+    pub(crate) fn check_repeat(&self, turn: u32, label: &str, wanted: Digest) -> Result<(), Refusal> {
         for effect in self.effects.iter().filter(|effect| *effect.label == *label) {
             if let Some(refusal) = self.repeat_refusal(effect, turn)
                 && action_digest(label, &effect.args) == wanted
@@ -148,8 +148,8 @@ impl TreeTransaction<'_, '_> {
                 Some(Refusal::UncertainEffect { effect: effect.id })
             }
             EffectState::Accepted => {
-                let broke_off = earlier_turn.state == TurnState::Stale || earlier_turn.failed;
-                let takes_over = doer.n == turn.node && broke_off && turn.inputs.takes_over;
+                let was_cut_or_failed = earlier_turn.state == TurnState::Stale || earlier_turn.failed;
+                let takes_over = doer.n == turn.node && was_cut_or_failed && turn.inputs.takes_over;
                 let already_done = || Refusal::AlreadyDone { label: effect.label.clone(), attempt: doer };
                 (takes_over || comes_after(repeats_failed_work)).then(already_done)
             }
@@ -159,7 +159,7 @@ impl TreeTransaction<'_, '_> {
 
     /// Refuses to hand out failed work again if another tree has since retried it,
     /// because that tree's effects are not known here.
-    pub(super) fn check_not_retried(&self, earlier: u32) -> Result<(), Refusal> {
+    pub(crate) fn check_not_retried(&self, earlier: u32) -> Result<(), Refusal> {
         let earlier = self.node(earlier);
         match earlier.is_retryable().then(|| self.environment.retried_by(earlier.id)).flatten() {
             Some(by) => Err(Refusal::AlreadyRetried { by }),

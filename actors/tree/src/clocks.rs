@@ -16,7 +16,7 @@ enum DeadlineKind {
 
 impl Tree {
     /// When the tree's next timeout or wait expires.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
+    pub(crate) fn next_deadline(&self) -> Option<Timestamp> {
         self.open_waits().map(|wait| wait.deadline).chain(self.next_work_deadline()).min()
     }
 
@@ -32,7 +32,7 @@ impl Tree {
     }
 
     /// When an assignment's wait times out, as currently known.
-    pub(super) fn deadline(&self, node: &Node) -> Option<Timestamp> {
+    pub(crate) fn deadline(&self, node: &Node) -> Option<Timestamp> {
         let own = self.own_deadline(node).and_then(|(at, due)| match due {
             DeadlineKind::Remind => {
                 Some(self.card(*node.open_cards.first()?).card.raised_at + self.clocks.input_wait.0?.0)
@@ -79,7 +79,7 @@ impl Tree {
 
 impl TreeTransaction<'_, '_> {
     /// Logs server downtime ahead of the tree's next event, so that it counts against no timeout.
-    pub(super) fn credit_downtime(&mut self) {
+    pub(crate) fn credit_downtime(&mut self) {
         let downtime = self.environment.downtime_between(self.last_event_at, self.draft.now());
         if !downtime.is_zero() && self.is_unfinished() {
             let assignment_id = self.id.assignment();

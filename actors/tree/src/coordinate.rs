@@ -287,7 +287,7 @@ impl TreeTransaction<'_, '_> {
         }
     }
 
-    pub(super) fn receipt(&self, n: u32, delivery: Delivery, duplicate: bool) -> Receipt {
+    pub(crate) fn receipt(&self, n: u32, delivery: Delivery, duplicate: bool) -> Receipt {
         let node = self.node(n);
         let Assignee { bot, thread_id, .. } = node.work.assignee.clone();
         Receipt {

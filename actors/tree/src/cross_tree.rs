@@ -11,9 +11,9 @@ use super::{Node, TreeTransaction};
 #[derive(Clone, Debug)]
 pub struct CrossTreeMessage {
     pub target: AssignmentId,
-    pub bot: BotId,
-    pub line: Line,
-    pub intent: CrossTreeIntent,
+    pub(crate) bot: BotId,
+    pub(crate) line: Line,
+    pub(crate) intent: CrossTreeIntent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum CrossTreeIntent {
     Into,
 }
 
-pub(super) enum MessageHandling {
+pub(crate) enum MessageHandling {
     Answer(u32),
     Steer,
     Repeat(Delivery),
@@ -64,7 +64,7 @@ impl TreeTransaction<'_, '_> {
         Ok(Some(self.receipt(n, delivery, duplicate)))
     }
 
-    pub(super) fn classify_message(
+    pub(crate) fn classify_message(
         &self,
         CrossTreeMessage { target, bot, line, intent }: &CrossTreeMessage,
     ) -> Result<Option<MessageHandling>, Refusal> {
@@ -81,13 +81,15 @@ impl TreeTransaction<'_, '_> {
             return Err(Refusal::invalid("that is your own question; wait for someone else to answer it"));
         }
         let answerable = |card: &&Card| !card.person_only || line.from.is_person();
-        let meant = |card: CardId| !matches!(intent, CrossTreeIntent::ForPerson(Some(named)) if *named != card);
-        if let Some(card) = self.questions(target.n).filter(|card| meant(card.id)).filter(answerable).last() {
+        let is_addressed = |card: CardId| !matches!(intent, CrossTreeIntent::ForPerson(Some(named)) if *named != card);
+        if let Some(card) = self.questions(target.n).filter(|card| is_addressed(card.id)).filter(answerable).last() {
             return Ok(Some(MessageHandling::Answer(card.id.n)));
         }
         let mut open = node.open_cards.iter().map(|&n| CardId { root: self.id, n });
         match intent {
-            CrossTreeIntent::Answer | CrossTreeIntent::ForPerson(_) if open.any(meant) => Err(Refusal::PersonOnly),
+            CrossTreeIntent::Answer | CrossTreeIntent::ForPerson(_) if open.any(is_addressed) => {
+                Err(Refusal::PersonOnly)
+            }
             CrossTreeIntent::Answer | CrossTreeIntent::ForPerson(_) => Err(Refusal::QuestionClosed),
             CrossTreeIntent::Into => Ok(self
                 .duplicate_delivery(node, line)

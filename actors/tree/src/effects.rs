@@ -13,7 +13,7 @@ use super::{MAX_ITEMS_PER_TREE, TreeTransaction};
 const MAX_LABEL_BYTES: usize = 256;
 
 /// A digest of an action's label and arguments that ignores key order and the formatting of numbers.
-pub(super) fn action_digest(label: &str, args: &Value) -> Digest {
+pub(crate) fn action_digest(label: &str, args: &Value) -> Digest {
     let args = serde_json_canonicalizer::to_string(&wardroom_schema::number::preserve_digits(args))
         .unwrap_or_else(|_| args.to_string());
     Digest::of_parts(&[label, &args])
@@ -93,7 +93,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Marks a stopped turn's unanswered effects as uncertain, since their calls may have arrived.
-    pub(super) fn mark_effects_uncertain(&mut self, turn: u32) {
+    pub(crate) fn mark_effects_uncertain(&mut self, turn: u32) {
         for number in self.turn(turn).effects.clone() {
             if let Some(state) = effect::interrupt(self.effect(number).state) {
                 let why = Text::from("Its turn stopped before the result was recorded.");
@@ -103,7 +103,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Marks a stopped turn's unanswered effects as uncertain and, unless `keep_cards` is set, closes its cards.
-    pub(super) fn clean_up_turn(&mut self, turn: u32, keep_cards: bool) {
+    pub(crate) fn clean_up_turn(&mut self, turn: u32, keep_cards: bool) {
         self.mark_effects_uncertain(turn);
         if !keep_cards {
             self.close_cards(self.turn(turn).node, CardState::Closed);

@@ -39,7 +39,7 @@ impl TreeTransaction<'_, '_> {
         let next = self.next_after(turn_id.n, &mut end)?;
         self.save_worker_state(n, end.state.as_ref())?;
         self.mark_seen(n, end.seen.as_ref());
-        let said = text::truncate(&end.text, text::MAX_RESULT_BYTES);
+        let final_text = text::truncate(&end.text, text::MAX_RESULT_BYTES);
         let evidence = end.evidence.map(trim_evidence);
 
         if self.policy.access_closed_reason(&self.origin, &self.node(n).work).is_some() {
@@ -49,7 +49,7 @@ impl TreeTransaction<'_, '_> {
         }
         let ending =
             if matches!(next, AfterTurn::Ask(_) | AfterTurn::Cards(_)) { Ending::NeedsInput } else { end.kind };
-        let text = if matches!(next, AfterTurn::Settle(_)) { None } else { Some(said.clone()) };
+        let text = if matches!(next, AfterTurn::Settle(_)) { None } else { Some(final_text.clone()) };
         self.emit(n, Change::TurnEnded { turn_id, ending, text, evidence: evidence.clone() });
         self.clean_up_turn(turn_id.n, matches!(next, AfterTurn::Cards(_)));
         self.forward_lines(n);
@@ -68,10 +68,10 @@ impl TreeTransaction<'_, '_> {
             AfterTurn::Wait => self.emit(n, Change::Waiting),
             AfterTurn::Continue => self.continue_or_stall(n, evidence),
             AfterTurn::Settle(Outcome::Done) => {
-                self.settle(n, Settlement::self_reported(Outcome::Done, None, Some(said)))
+                self.settle(n, Settlement::self_reported(Outcome::Done, None, Some(final_text)))
             }
             AfterTurn::Settle(outcome) => {
-                let detail = Some(said).filter(|said| !said.is_empty());
+                let detail = Some(final_text).filter(|final_text| !final_text.is_empty());
                 self.settle(n, Settlement::self_reported(outcome, detail, None).sparing(defaulted));
             }
         }
@@ -96,8 +96,8 @@ impl TreeTransaction<'_, '_> {
             }
         };
         let handed_out = turn.children.iter().any(|&child| self.node(child).work.is_awaited());
-        let owed = !node.awaiting.is_empty() || !node.unread.is_empty();
-        let done = if owed { AfterTurn::Wait } else { AfterTurn::Settle(Outcome::Done) };
+        let awaits_results = !node.awaiting.is_empty() || !node.unread.is_empty();
+        let done = if awaits_results { AfterTurn::Wait } else { AfterTurn::Settle(Outcome::Done) };
         Ok(match end.kind {
             Ending::Failed | Ending::Continue if !cards.is_empty() => {
                 return Err(Refusal::invalid("cards wait on a person, so end with needs_input to raise them"));
@@ -162,7 +162,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Keeps a worker's own state for the assignment's later turns.
-    pub(super) fn save_worker_state(&mut self, n: u32, state: Option<&Opaque>) -> Result<(), Refusal> {
+    pub(crate) fn save_worker_state(&mut self, n: u32, state: Option<&Opaque>) -> Result<(), Refusal> {
         let Some(state) = state.map(|state| state.0.get().to_owned()) else { return Ok(()) };
         text::check_size("a worker's state", &state, text::MAX_WORKER_STATE_BYTES)?;
         // State that a worker's own parser could not read would break every claim response that carried it.

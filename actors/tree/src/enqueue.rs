@@ -71,14 +71,14 @@ pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
 }
 
 impl Tree {
-    pub(super) fn next_id(&self, ahead: usize) -> AssignmentId {
+    pub(crate) fn next_id(&self, ahead: usize) -> AssignmentId {
         AssignmentId { root: self.id, n: (self.nodes.len() + ahead) as u32 }
     }
 }
 
 impl TreeTransaction<'_, '_> {
     /// Queues a new root in the outbox, so that its tree begins once this command is committed.
-    pub(super) fn queue_new_root(&mut self, root: NewRoot) -> RootId {
+    pub(crate) fn queue_new_root(&mut self, root: NewRoot) -> RootId {
         let id = self.environment.new_root_id();
         let root = NewRoot { held: self.hold.map(|hold| hold.taken_at), ..root };
         self.draft.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
@@ -86,7 +86,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// The `Requester` that an assignment appears as in the work that it hands out.
-    pub(super) fn as_requester(&self, n: u32) -> Requester {
+    pub(crate) fn as_requester(&self, n: u32) -> Requester {
         let work = &self.node(n).work;
         if !work.takes_turns() {
             return work.requester.clone();
@@ -95,13 +95,13 @@ impl TreeTransaction<'_, '_> {
         Requester::Bot { bot: bot.clone(), thread_id: *thread_id, chief: self.is_chief(n) }
     }
 
-    pub(super) fn is_chief(&self, n: u32) -> bool {
+    pub(crate) fn is_chief(&self, n: u32) -> bool {
         let work = &self.node(n).work;
         work.takes_turns() && self.policy.bots.get(&work.assignee.bot).is_some_and(|bot| bot.chief)
     }
 
     /// Awaited work for `to`, handed out by `parent`.
-    pub(super) fn child_work(&self, parent: u32, to: Assignee, brief: Text) -> Work {
+    pub(crate) fn child_work(&self, parent: u32, to: Assignee, brief: Text) -> Work {
         let chief =
             self.self_and_ancestors(parent).filter(|node| self.is_chief(node.id.n)).map(|node| node.work.level).max();
         let reply = if self.node(parent).work.takes_turns() { Reply::Resume } else { Reply::Poll };
@@ -110,7 +110,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Refuses work for a bot that is already among the ancestors. The sender itself is exempt only for a new thread.
-    pub(super) fn check_ancestors(&self, parent: u32, to: &BotId, new_thread: bool) -> Result<(), Refusal> {
+    pub(crate) fn check_ancestors(&self, parent: u32, to: &BotId, new_thread: bool) -> Result<(), Refusal> {
         let mut chain = self.self_and_ancestors(parent).skip(usize::from(new_thread));
         if chain.any(|node| node.work.takes_turns() && node.work.assignee.bot == *to) {
             return Err(Refusal::BackToAncestor { bot: to.clone() });
@@ -119,7 +119,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Enqueues the children of one call, which count as one request.
-    pub(super) fn enqueue(&mut self, parent: u32, children: Vec<Work>) -> Result<(), Refusal> {
+    pub(crate) fn enqueue(&mut self, parent: u32, children: Vec<Work>) -> Result<(), Refusal> {
         if children.is_empty() {
             return Ok(());
         }
@@ -130,7 +130,7 @@ impl TreeTransaction<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn check_capacity(&self, parent: u32, children: usize) -> Result<(), Refusal> {
+    pub(crate) fn check_capacity(&self, parent: u32, children: usize) -> Result<(), Refusal> {
         let limits = &self.policy.limits;
         if self.node(parent).depth >= limits.depth {
             return Err(Refusal::TooDeep { limit: limits.depth });
@@ -144,7 +144,7 @@ impl TreeTransaction<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn add_assignment(&mut self, work: Work, fan_out: bool) -> AssignmentId {
+    pub(crate) fn add_assignment(&mut self, work: Work, fan_out: bool) -> AssignmentId {
         let id = self.next_id(0);
         self.emit(id.n, Change::Enqueued { work: Box::new(work), origin: None, clocks: None, fan_out });
         id

@@ -6,14 +6,14 @@ use wardroom_schema::{Timestamp, runtime::Change};
 use super::{Tree, TreeTransaction};
 
 #[derive(Clone, Copy, Debug)]
-pub struct RestoreHold {
+pub(crate) struct RestoreHold {
     pub since: Timestamp,
     /// When the backup was taken.
     pub taken_at: Timestamp,
 }
 
 impl Tree {
-    pub(super) fn is_unfinished(&self) -> bool {
+    pub(crate) fn is_unfinished(&self) -> bool {
         !self.live.is_empty() || self.open_waits().next().is_some()
     }
 }

@@ -18,7 +18,7 @@ fn optional(value: Option<impl ToString>) -> Cell {
     value.map_or(Cell::Null, text)
 }
 
-pub fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
+pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
     let origin = &tree.origin;
     let mut rows = Vec::new();
     let mut row = |table: &'static IndexTable, n, cells| rows.push(Row { table, n, cells });

@@ -4,7 +4,7 @@ use wardroom_core::policy::{Bot, Capabilities};
 use wardroom_schema::runtime::{Level, LevelSource, Origin};
 
 /// `chief` is the highest level among the Chiefs through whom the work came.
-pub fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelSource) {
+pub(crate) fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelSource) {
     if origin.is_outside() {
         return (bot.outside_level, LevelSource::Own);
     }

@@ -36,10 +36,11 @@ pub use attempts::{AttemptTrace, repeats_failed_work};
 pub use coordinate::{CoordinateOutcome, HandOff};
 pub use cross_tree::{CrossTreeIntent, CrossTreeMessage};
 pub use enqueue::first_event;
-pub use hold::RestoreHold;
+use hold::RestoreHold;
 pub use sharing::{RequestKeys, SharedAnswer};
 pub use start::TurnDispatch;
-pub use state::*;
+pub use state::{BudgetUsage, Execution, InboxEntry, Node, Phase, RaisedCard, SentLine, StoredWait, Tree, TurnState};
+use state::{LineState, TurnInputs};
 pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
 pub use transcript::transcript;
 pub use waits::{check_signal, wait_request_digest};
@@ -57,7 +58,7 @@ use wardroom_schema::{
 };
 
 /// A tree holds at most this many assignments, and as many effects, cards and lines, since its actor holds them all.
-pub const MAX_ITEMS_PER_TREE: usize = 10_000;
+pub(crate) const MAX_ITEMS_PER_TREE: usize = 10_000;
 
 impl Fold for Tree {
     type Id = RootId;
@@ -144,17 +145,17 @@ impl TreeTransaction<'_, '_> {
 
     /// Queues outbox messages for the rooms that this command's events affect. Call it once, when the command is over.
     pub fn notify_rooms(&mut self) {
-        let told: BTreeSet<_> =
+        let affected: BTreeSet<_> =
             self.draft.emitted().iter().filter_map(|logged| self.room_to_notify(&logged.event)).collect();
-        for (room, id) in told {
+        for (room, id) in affected {
             let key = format!("standing-{id}-{}", self.seq);
             self.draft.write([OutboxMessage::Standing { room, id }.to_write(key)]);
         }
-        let used = self.draft.emitted().iter().filter_map(|logged| {
+        let usage_writes = self.draft.emitted().iter().filter_map(|logged| {
             Some(self.usage_message(&logged.event)?.to_write(format!("spent-{}-{}", self.id, logged.seq)))
         });
-        let used: Vec<_> = used.collect();
-        self.draft.write(used);
+        let usage_writes: Vec<_> = usage_writes.collect();
+        self.draft.write(usage_writes);
     }
 }
 

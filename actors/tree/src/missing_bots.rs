@@ -5,19 +5,19 @@ use wardroom_schema::runtime::WaitKind;
 use super::{Node, TreeTransaction};
 
 impl Node {
-    pub fn waits_for_missing_bot(&self) -> bool {
+    pub(crate) fn waits_for_missing_bot(&self) -> bool {
         matches!(self.held_up, Some((WaitKind::MissingBot, _)))
     }
 }
 
 impl TreeTransaction<'_, '_> {
-    pub(super) fn lacks_bot(&self, n: u32) -> bool {
+    pub(crate) fn lacks_bot(&self, n: u32) -> bool {
         let work = &self.node(n).work;
         work.takes_turns() && !self.policy.bots.contains_key(&work.assignee.bot)
     }
 
     /// Logs which ready assignments have lost or regained their bot. Returns whether any live assignment lacks its bot.
-    pub(super) fn note_missing_bots(&mut self) -> bool {
+    pub(crate) fn note_missing_bots(&mut self) -> bool {
         let mut lacks_any = false;
         for n in self.live.clone() {
             let lacks = self.lacks_bot(n);

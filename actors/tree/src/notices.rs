@@ -8,7 +8,7 @@ use wardroom_schema::{
 
 use super::Tree;
 
-pub fn of(tree: &Tree, Logged { at, event, .. }: &Logged<Event>) -> Option<NewNotice> {
+pub(crate) fn of(tree: &Tree, Logged { at, event, .. }: &Logged<Event>) -> Option<NewNotice> {
     // Rooms and units have notices of their own, and the end of one of their steps is nothing that a backend must act on.
     let is_a_step =
         matches!(tree.node(0).work.requester, Requester::Outside { via: Via::Room, .. } | Requester::Unit { .. });

@@ -14,7 +14,7 @@ use super::{
 const MAX_OPEN_CARDS: usize = 16;
 const MAX_CHOICES: usize = 32;
 
-pub(super) fn check_cards(tree: &Tree, cards: &[NewCard]) -> Result<(), Refusal> {
+pub(crate) fn check_cards(tree: &Tree, cards: &[NewCard]) -> Result<(), Refusal> {
     if cards.len() > MAX_OPEN_CARDS {
         return Err(Refusal::invalid(format!("a turn raises at most {MAX_OPEN_CARDS} cards at once")));
     }
@@ -49,11 +49,12 @@ fn check_decision(card: &Card, decision: &Decision) -> Result<(), Refusal> {
 
 impl TreeTransaction<'_, '_> {
     /// Parks on a question asked in words. At Full access a child's requester decides it, unless only the person can.
-    pub(super) fn ask(&mut self, n: u32, ParsedQuestion { text, default, person_only }: ParsedQuestion) {
+    pub(crate) fn ask(&mut self, n: u32, ParsedQuestion { text, default, person_only }: ParsedQuestion) {
         let node = self.node(n);
         let deciding =
             node.parent().is_some() && node.work.level == Level::Full && !self.origin.is_outside() && !person_only;
-        let heard = node.work.reply == Reply::Resume && node.parent().is_some_and(|parent| self.node(parent).is_live());
+        let parent_awaits =
+            node.work.reply == Reply::Resume && node.parent().is_some_and(|parent| self.node(parent).is_live());
         let card = NewCard {
             kind: CardKind::Question,
             title: text,
@@ -63,12 +64,12 @@ impl TreeTransaction<'_, '_> {
         let state = if deciding { CardState::Deciding } else { CardState::Open };
         self.emit(n, Change::CardRaised { card_id: self.next_card_id(), card, state, typed: true, person_only });
         self.emit(n, Change::Parked { inbox: self.node(n).work.is_awaited(), interrupts: true });
-        if !heard {
+        if !parent_awaits {
             self.apply_default_answer(n);
         }
     }
 
-    pub(super) fn park_on(&mut self, n: u32, cards: Vec<NewCard>) {
+    pub(crate) fn park_on(&mut self, n: u32, cards: Vec<NewCard>) {
         for card in cards {
             self.raise_card(n, card);
         }
@@ -105,13 +106,13 @@ impl TreeTransaction<'_, '_> {
         CardId { root: self.id, n: self.cards.len() as u32 + 1 }
     }
 
-    pub(super) fn close_cards(&mut self, n: u32, state: CardState) {
+    pub(crate) fn close_cards(&mut self, n: u32, state: CardState) {
         for card in self.node(n).open_cards.clone() {
             self.emit(n, Change::CardClosed { card_id: CardId { root: self.id, n: card }, state });
         }
     }
 
-    pub(super) fn decide_card(&mut self, card: u32, by: Speaker, decision: Decision) {
+    pub(crate) fn decide_card(&mut self, card: u32, by: Speaker, decision: Decision) {
         let Card { id: card_id, assignment_id, .. } = self.card(card).card;
         let n = assignment_id.n;
         self.emit(n, Change::CardDecided { card_id, by, decision });
@@ -154,18 +155,18 @@ impl TreeTransaction<'_, '_> {
         }
         check_decision(card, &decision)?;
         let node = self.node(n);
-        let told_late = replaces && node.outcome() != Some(Outcome::Stopped);
-        let told_late = told_late && (node.turn().is_some() || !node.is_live());
+        let is_late_correction = replaces && node.outcome() != Some(Outcome::Stopped);
+        let is_late_correction = is_late_correction && (node.turn().is_some() || !node.is_live());
         let correction = envelope::correction(card, &decision);
         self.decide_card(id.n, by.clone(), decision);
-        if told_late {
+        if is_late_correction {
             self.steer(n, Line { from: by, origin: self.origin.clone(), text: correction });
         }
         Ok(())
     }
 
     /// Applies the default answer to each question that a turn was given and left undecided. Returns the askers.
-    pub(super) fn apply_default_answers(&mut self, turn: u32) -> Vec<u32> {
+    pub(crate) fn apply_default_answers(&mut self, turn: u32) -> Vec<u32> {
         let mut askers = self.unanswered_askers(turn);
         askers.retain(|&child| self.apply_default_answer(child));
         askers
@@ -174,7 +175,7 @@ impl TreeTransaction<'_, '_> {
     /// Gives the person a card for each question that a turn left undecided when it asked the person something itself.
     /// No default applies, since it may have asked about those very questions. The requester may still answer them
     /// later.
-    pub(super) fn pass_questions_to_person(&mut self, turn: u32) {
+    pub(crate) fn pass_questions_to_person(&mut self, turn: u32) {
         for child in self.unanswered_askers(turn) {
             let Some(Card { id, kind, title, args, choices, .. }) = self.question_for_requester(child).cloned() else {
                 continue;
@@ -196,7 +197,7 @@ impl TreeTransaction<'_, '_> {
 
     /// Applies the default answer to the question that an assignment's requester was to decide.
     /// Returns whether there was one.
-    pub(super) fn apply_default_answer(&mut self, n: u32) -> bool {
+    pub(crate) fn apply_default_answer(&mut self, n: u32) -> bool {
         let Some(card) = self.question_for_requester(n) else { return false };
         let decision = Decision { choice: card.choices.first().cloned(), ..Decision::default() };
         self.decide_card(card.id.n, Speaker::Default, decision);

@@ -22,8 +22,8 @@ impl Tree {
 
     /// What an assignment's last turn said before its closing question.
     pub fn text_before_question(&self, n: u32) -> Option<Text> {
-        let said = self.turns.iter().rfind(|turn| turn.node == n)?.final_text.as_ref()?;
-        ParsedQuestion::text_before(said).map(Text::from)
+        let final_text = self.turns.iter().rfind(|turn| turn.node == n)?.final_text.as_ref()?;
+        ParsedQuestion::text_before(final_text).map(Text::from)
     }
 
     pub fn record(&self, n: u32) -> Record {
@@ -82,7 +82,7 @@ impl Tree {
         }
     }
 
-    pub(super) fn withheld_record(&self, n: u32) -> Record {
+    pub(crate) fn withheld_record(&self, n: u32) -> Record {
         let record = self.record(n);
         let outcome_detail = match record.outcome {
             Some(Outcome::Done | Outcome::ProviderError | Outcome::Denied) => {
@@ -100,7 +100,7 @@ impl Tree {
     }
 
     /// The last logged reason why a ready assignment has not started.
-    pub(super) fn held_up_by(&self, node: &Node) -> (WaitKind, Text) {
+    pub(crate) fn held_up_by(&self, node: &Node) -> (WaitKind, Text) {
         node.held_up.clone().unwrap_or_else(|| (WaitKind::Worker, (&*node.work.assignee.bot).into()))
     }
 

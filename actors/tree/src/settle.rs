@@ -17,7 +17,7 @@ enum StopScope {
     Unstarted,
 }
 
-pub(super) struct Settlement {
+pub(crate) struct Settlement {
     outcome: Outcome,
     detail: Option<Text>,
     result: Option<Text>,
@@ -30,16 +30,16 @@ pub(super) struct Settlement {
 
 impl Settlement {
     /// A settlement that the runtime imposes.
-    pub fn by_runtime(outcome: Outcome, detail: impl Into<Text>) -> Self {
+    pub(crate) fn by_runtime(outcome: Outcome, detail: impl Into<Text>) -> Self {
         Self { self_reported: false, ..Self::self_reported(outcome, Some(detail.into()), None) }
     }
 
-    pub fn self_reported(outcome: Outcome, detail: Option<Text>, result: Option<Text>) -> Self {
+    pub(crate) fn self_reported(outcome: Outcome, detail: Option<Text>, result: Option<Text>) -> Self {
         Self { outcome, detail, result, self_reported: true, stop_scope: StopScope::Awaited, spared: Vec::new() }
     }
 
     /// Spares children that were just given their default answer, although the requester will not see their results.
-    pub fn sparing(self, spared: Vec<u32>) -> Self {
+    pub(crate) fn sparing(self, spared: Vec<u32>) -> Self {
         Self { spared, ..self }
     }
 
@@ -50,7 +50,7 @@ impl Settlement {
 
 impl TreeTransaction<'_, '_> {
     /// Ends an assignment. Descendants are reported before their ancestors.
-    pub(super) fn settle(
+    pub(crate) fn settle(
         &mut self,
         n: u32,
         Settlement { outcome, detail, result, self_reported: own, stop_scope: takes, spared }: Settlement,
@@ -122,13 +122,13 @@ impl TreeTransaction<'_, '_> {
         live
     }
 
-    pub(super) fn stall(&mut self, n: u32, why: Text) {
+    pub(crate) fn stall(&mut self, n: u32, why: Text) {
         self.emit(n, Change::Stalled { why: why.clone() });
         self.settle(n, Settlement::by_runtime(Outcome::Stalled, why));
     }
 
     /// Ends live work whose access has closed. Returns whether it ended the work.
-    pub(super) fn refuse_if_closed(&mut self, n: u32) -> bool {
+    pub(crate) fn refuse_if_closed(&mut self, n: u32) -> bool {
         let node = self.node(n);
         let Some(why) = self.policy.access_closed_reason(&self.origin, &node.work).filter(|_| node.is_live()) else {
             return false;
@@ -138,7 +138,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Moves a requester between `waiting` and `resume` as its children's results and questions come and go.
-    pub(super) fn advance(&mut self, n: u32) {
+    pub(crate) fn advance(&mut self, n: u32) {
         // A requester that waits on the person can take no turn to decide its children's questions.
         if self.waits_on_person(n) {
             for child in self.node(n).asking.clone() {

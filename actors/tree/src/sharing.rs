@@ -39,7 +39,7 @@ pub struct SharedAnswer {
 }
 
 /// `None` for a request that is never shared.
-pub(super) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
+pub(crate) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
     let (origin, work) = (&tree.origin, &node.work);
     let eligible = work.is_awaited()
         && work.mode != Mode::Notify
@@ -75,7 +75,7 @@ pub(super) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
 }
 
 impl Node {
-    pub(super) fn may_join(&self) -> bool {
+    pub(crate) fn may_join(&self) -> bool {
         self.phase == Phase::Queued && self.executions == 0 && !self.has_joined
     }
 }

@@ -22,7 +22,7 @@ use super::RestoreHold;
 pub struct Tree {
     pub id: RootId,
     pub seq: u32,
-    pub last_event_at: Timestamp,
+    pub(crate) last_event_at: Timestamp,
     pub origin: Origin,
     pub clocks: Clocks,
     pub nodes: Vec<Node>,
@@ -36,10 +36,10 @@ pub struct Tree {
     /// The items that an external runtime has yet to acknowledge, keyed by the `seq` that wrote each.
     pub inbox: BTreeMap<u32, InboxEntry>,
     pub spent: BudgetUsage,
-    pub stall_window: StallWindow,
-    pub hold: Option<RestoreHold>,
+    pub(crate) stall_window: StallWindow,
+    pub(crate) hold: Option<RestoreHold>,
     /// The digest of the root's normalized brief, computed on first use.
-    pub(super) root_brief_digest: OnceLock<Digest>,
+    pub(crate) root_brief_digest: OnceLock<Digest>,
 }
 
 /// The three budgets' use since the tree last made progress.
@@ -51,7 +51,7 @@ pub struct BudgetUsage {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct StallWindow {
+pub(crate) struct StallWindow {
     /// The last progress, moved later by each pause since. `None` until a turn has started.
     pub from: Option<Timestamp>,
     /// How many assignments are pausing the stall window, and when the pause began.
@@ -88,12 +88,12 @@ pub struct Node {
     pub depth: u32,
     pub created_at: Timestamp,
     /// The parent's turn that handed out this assignment.
-    pub parent_turn: Option<u32>,
+    pub(crate) parent_turn: Option<u32>,
 
     pub phase: Phase,
     pub since: Timestamp,
     /// When the queue timeout started counting.
-    pub queued_from: Timestamp,
+    pub(crate) queued_from: Timestamp,
     pub held_up: Option<(WaitKind, Text)>,
     pub has_joined: bool,
 
@@ -101,26 +101,26 @@ pub struct Node {
     /// The awaited children that have yet to end.
     pub awaiting: BTreeSet<u32>,
     /// The children whose results (`unread`) or questions (`asking`) have not been given to any turn.
-    pub unread: BTreeSet<u32>,
+    pub(crate) unread: BTreeSet<u32>,
     pub asking: BTreeSet<u32>,
 
-    pub next_inputs: TurnInputs,
+    pub(crate) next_inputs: TurnInputs,
     pub executions: u32,
-    pub restarts: u32,
-    pub restart: Option<RestartNote>,
-    pub guard: Option<Guard>,
-    pub evidence: Option<Evidence>,
-    pub usage: Option<Usage>,
-    pub answered_by: Option<Text>,
-    pub resource: Option<Text>,
+    pub(crate) restarts: u32,
+    pub(crate) restart: Option<RestartNote>,
+    pub(crate) guard: Option<Guard>,
+    pub(crate) evidence: Option<Evidence>,
+    pub(crate) usage: Option<Usage>,
+    pub(crate) answered_by: Option<Text>,
+    pub(crate) resource: Option<Text>,
     pub open_cards: Vec<u32>,
     pub effects: Vec<u32>,
-    pub lines: Vec<u32>,
+    pub(crate) lines: Vec<u32>,
 }
 
 /// What a turn is started with, besides its children's results and questions.
 #[derive(Clone, Debug, Default)]
-pub struct TurnInputs {
+pub(crate) struct TurnInputs {
     pub rerun: bool,
     pub answered: bool,
     pub answer: Option<Text>,
@@ -150,20 +150,20 @@ pub enum TurnState {
 #[derive(Clone, Debug)]
 pub struct Execution {
     pub node: u32,
-    pub kind: TurnKind,
+    pub(crate) kind: TurnKind,
     pub state: TurnState,
     pub worker: Option<TokenId>,
     pub resource: Option<Text>,
-    pub inputs: TurnInputs,
-    pub settled: Vec<u32>,
-    pub asked: Vec<u32>,
-    pub withheld: Vec<u32>,
-    pub children: Vec<u32>,
-    pub effects: Vec<u32>,
+    pub(crate) inputs: TurnInputs,
+    pub(crate) settled: Vec<u32>,
+    pub(crate) asked: Vec<u32>,
+    pub(crate) withheld: Vec<u32>,
+    pub(crate) children: Vec<u32>,
+    pub(crate) effects: Vec<u32>,
     /// The assignment's cards that were decided during this turn, kept while the next turn may still need them.
-    pub decided: Vec<u32>,
-    pub final_text: Option<Text>,
-    pub failed: bool,
+    pub(crate) decided: Vec<u32>,
+    pub(crate) final_text: Option<Text>,
+    pub(crate) failed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -172,11 +172,11 @@ pub struct RaisedCard {
     /// Whether the card represents a question asked in a turn's text.
     pub asked_in_text: bool,
     /// Server downtime since the card's reminder.
-    pub downtime: Duration,
+    pub(crate) downtime: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LineState {
+pub(crate) enum LineState {
     Unseen,
     Seen,
     Forwarded,
@@ -185,22 +185,22 @@ pub enum LineState {
 #[derive(Clone, Debug)]
 pub struct SentLine {
     pub line: Line,
-    pub state: LineState,
+    pub(crate) state: LineState,
 }
 
 #[derive(Clone, Debug)]
 pub struct StoredWait {
     pub wait: Wait,
     /// The turn that set the wait, and the digest of its call.
-    pub turn: u32,
-    pub request: Digest,
+    pub(crate) turn: u32,
+    pub(crate) request: Digest,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct InboxEntry {
-    pub node: u32,
-    pub kind: ItemKind,
-    pub at: Timestamp,
+    pub(crate) node: u32,
+    pub(crate) kind: ItemKind,
+    pub(crate) at: Timestamp,
 }
 
 impl Node {
@@ -223,7 +223,7 @@ impl Node {
         if let Phase::Ended { outcome, .. } = self.phase { Some(outcome) } else { None }
     }
 
-    pub fn result(&self) -> Option<&Text> {
+    pub(crate) fn result(&self) -> Option<&Text> {
         if let Phase::Ended { result, .. } = &self.phase { result.as_ref() } else { None }
     }
 
@@ -236,7 +236,7 @@ impl Node {
     }
 
     /// Whether the assignment is in a blameless wait, which pauses the tree's stall window.
-    pub fn pauses_window(&self) -> bool {
+    pub(crate) fn pauses_window(&self) -> bool {
         match self.phase {
             _ if self.waits_for_missing_bot() => true,
             // A result for a busy requester waits as long as it must.
@@ -249,7 +249,7 @@ impl Node {
 }
 
 impl Tree {
-    pub(super) fn empty(id: RootId, origin: Origin, clocks: Clocks) -> Self {
+    pub(crate) fn empty(id: RootId, origin: Origin, clocks: Clocks) -> Self {
         Self {
             id,
             seq: 0,
@@ -279,7 +279,7 @@ impl Tree {
         &self.turns[n as usize - 1]
     }
 
-    pub fn effect(&self, n: u32) -> &Effect {
+    pub(crate) fn effect(&self, n: u32) -> &Effect {
         &self.effects[n as usize - 1]
     }
 
@@ -332,21 +332,21 @@ impl Tree {
     }
 
     /// Whether an assignment can take no further turn until the person has acted.
-    pub fn waits_on_person(&self, n: u32) -> bool {
+    pub(crate) fn waits_on_person(&self, n: u32) -> bool {
         self.node(n).open_cards.iter().any(|&card| self.card(card).card.state == CardState::Open)
     }
 
     /// An assignment's open cards that can be answered with text.
-    pub fn questions(&self, n: u32) -> impl Iterator<Item = &Card> {
+    pub(crate) fn questions(&self, n: u32) -> impl Iterator<Item = &Card> {
         self.node(n).open_cards.iter().map(|&card| &self.card(card).card).filter(|card| card.kind == CardKind::Question)
     }
 
     /// The question of an assignment that its requester is to decide.
-    pub fn question_for_requester(&self, n: u32) -> Option<&Card> {
+    pub(crate) fn question_for_requester(&self, n: u32) -> Option<&Card> {
         self.questions(n).find(|card| card.state == CardState::Deciding)
     }
 
-    pub fn unseen_lines(&self, n: u32) -> impl Iterator<Item = u32> {
+    pub(crate) fn unseen_lines(&self, n: u32) -> impl Iterator<Item = u32> {
         self.node(n).lines.iter().copied().filter(|&line| self.line(line).state == LineState::Unseen)
     }
 }

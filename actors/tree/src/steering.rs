@@ -12,11 +12,11 @@ use super::{MAX_ITEMS_PER_TREE, Node, TreeTransaction, text::envelope};
 const MAX_UNSEEN_LINES: usize = 64;
 
 impl TreeTransaction<'_, '_> {
-    pub(super) fn accepts_line(&self, node: &Node, line: &Line) -> bool {
+    pub(crate) fn accepts_line(&self, node: &Node, line: &Line) -> bool {
         // A bot would never get a reply to a line that it sends into work whose result nobody awaits.
-        let heard = node.work.is_awaited() && node.parent().is_some_and(|parent| self.node(parent).is_live());
+        let parent_awaits = node.work.is_awaited() && node.parent().is_some_and(|parent| self.node(parent).is_live());
         node.turn().is_some()
-            && (heard || line.from.is_person())
+            && (parent_awaits || line.from.is_person())
             && node.work.mode != Mode::Consult
             && line.origin.has_same_audience(&self.origin)
             && self.policy.bots.get(&node.work.assignee.bot).is_some_and(|bot| bot.capabilities.steer)
@@ -24,7 +24,7 @@ impl TreeTransaction<'_, '_> {
             && self.lines.len() < MAX_ITEMS_PER_TREE
     }
 
-    pub(super) fn steer(&mut self, n: u32, line: Line) {
+    pub(crate) fn steer(&mut self, n: u32, line: Line) {
         self.emit(n, Change::Steered { line: self.lines.len() as u32 + 1, sent: Box::new(line) });
         if !self.node(n).is_live() {
             self.forward_lines(n);
@@ -47,14 +47,14 @@ impl TreeTransaction<'_, '_> {
         Ok(Steering { steer: steer.collect() })
     }
 
-    pub(super) fn mark_seen(&mut self, n: u32, seen: Option<&Seen>) {
+    pub(crate) fn mark_seen(&mut self, n: u32, seen: Option<&Seen>) {
         let lines: Vec<_> = self.unseen_lines(n).filter(|&line| seen.is_some_and(|seen| seen.covers(line))).collect();
         if !lines.is_empty() {
             self.emit(n, Change::LinesSeen { lines });
         }
     }
 
-    pub(super) fn drop_lines(&mut self, n: u32) {
+    pub(crate) fn drop_lines(&mut self, n: u32) {
         for line in self.unseen_lines(n).collect::<Vec<_>>() {
             self.emit(n, Change::LineForwarded { line, to: None });
         }
@@ -74,7 +74,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Makes new work in the same thread of each line that no turn saw.
-    pub(super) fn forward_lines(&mut self, n: u32) {
+    pub(crate) fn forward_lines(&mut self, n: u32) {
         for number in self.unseen_lines(n).collect::<Vec<_>>() {
             let Line { from, origin, text } = self.line(number).line.clone();
             let assignee = self.node(n).work.assignee.clone();
@@ -104,8 +104,8 @@ impl TreeTransaction<'_, '_> {
         let Speaker::Bot { assignment_id, thread_id, .. } = from else { return None };
         let parent = self.node(n).parent().map(|parent| self.node(parent));
         let parent = parent.filter(|parent| parent.work.assignee.thread_id == *thread_id);
-        let able = |node: &&Node| node.is_live() && node.depth < self.policy.limits.depth;
-        let sender = self.find(*assignment_id).into_iter().chain(parent).find(able)?;
+        let can_take_work = |node: &&Node| node.is_live() && node.depth < self.policy.limits.depth;
+        let sender = self.find(*assignment_id).into_iter().chain(parent).find(can_take_work)?;
         (self.nodes.len() < MAX_ITEMS_PER_TREE).then_some(sender.id.n)
     }
 }

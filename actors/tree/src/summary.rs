@@ -87,32 +87,32 @@ pub struct ActiveAssignment {
 }
 
 impl CommitSummary {
-    pub(super) fn of(tree: &Tree, events: &[Logged<Event>]) -> Self {
-        let mut standings = BTreeMap::new();
-        let (mut owes, mut posted) = (false, false);
+    pub(crate) fn of(tree: &Tree, events: &[Logged<Event>]) -> Self {
+        let mut updates = BTreeMap::new();
+        let (mut wrote_outbox, mut posted) = (false, false);
         let mut watches = Vec::new();
         for Logged { event, .. } in events {
             let node = tree.node(event.assignment_id.n);
-            owes |= tree.room_to_notify(event).is_some() || tree.usage_message(event).is_some();
+            wrote_outbox |= tree.room_to_notify(event).is_some() || tree.usage_message(event).is_some();
             if matches!(event.change, Change::Held { .. } | Change::Released) {
                 for &n in &tree.live {
-                    standings.entry(n).or_insert_with(|| assignment_update(tree, tree.node(n)));
+                    updates.entry(n).or_insert_with(|| assignment_update(tree, tree.node(n)));
                 }
             }
-            let standing = standings.entry(node.id.n).or_insert_with(|| assignment_update(tree, node));
+            let update = updates.entry(node.id.n).or_insert_with(|| assignment_update(tree, node));
             match &event.change {
-                Change::Enqueued { .. } | Change::RestartReconciled { .. } => standing.facts = Some(facts(tree, node)),
+                Change::Enqueued { .. } | Change::RestartReconciled { .. } => update.facts = Some(facts(tree, node)),
                 Change::Settled { .. } | Change::CardDecided { .. } | Change::CardClosed { .. } => {
-                    standing.wakes_pollers = true
+                    update.wakes_pollers = true
                 }
                 Change::Parked { .. } | Change::Reported { .. } => {
-                    standing.wakes_pollers = true;
+                    update.wakes_pollers = true;
                     posted |= node.work.reply == Reply::Poll;
                 }
-                Change::LineForwarded { to: Some(to), .. } => owes |= to.root != tree.id,
+                Change::LineForwarded { to: Some(to), .. } => wrote_outbox |= to.root != tree.id,
                 Change::WaitSet { wait_id, .. } | Change::WaitEnded { wait_id, .. } => {
                     let wait = tree.wait(wait_id.n);
-                    owes |= matches!(wait.state, WaitState::Fired | WaitState::TimedOut);
+                    wrote_outbox |= matches!(wait.state, WaitState::Fired | WaitState::TimedOut);
                     if let Until::Idle { bot } = &wait.until {
                         watches.push((bot.clone(), wait.id, wait.state == WaitState::Open));
                     }
@@ -123,9 +123,9 @@ impl CommitSummary {
         let reader = posted.then(|| tree.origin.clone());
         Self {
             root: tree.id,
-            updates: standings.into_values().collect(),
+            updates: updates.into_values().collect(),
             next_deadline: tree.next_deadline(),
-            wrote_outbox: owes,
+            wrote_outbox,
             inbox_reader: reader,
             idle_waits: watches,
         }
@@ -171,14 +171,14 @@ fn stage(tree: &Tree, node: &Node) -> SchedulingStage {
 impl Tree {
     /// The outbox message that reports usage to a room,
     /// if it came from a member's turn there or from work handed out by one.
-    pub(super) fn usage_message(&self, Event { assignment_id: id, change }: &Event) -> Option<OutboxMessage> {
+    pub(crate) fn usage_message(&self, Event { assignment_id: id, change }: &Event) -> Option<OutboxMessage> {
         let Change::Used { usage } = change else { return None };
         let room = self.self_and_ancestors(id.n).find_map(|node| node.work.room_id)?;
         Some(OutboxMessage::Usage { room, bot: self.node(id.n).work.assignee.bot.clone(), usage: usage.clone() })
     }
 
     /// The room to notify of an event, because a member's turn there has taken or given up the floor.
-    pub(super) fn room_to_notify(&self, Event { assignment_id: id, change }: &Event) -> Option<(RoomId, AssignmentId)> {
+    pub(crate) fn room_to_notify(&self, Event { assignment_id: id, change }: &Event) -> Option<(RoomId, AssignmentId)> {
         let room = self.node(id.n).work.room_id?;
         let moved = match change {
             Change::Enqueued { .. } => id.n > 0,

@@ -62,13 +62,13 @@ impl TreeTransaction<'_, '_> {
         let request = wait_request_digest(&args);
         // What a cut turn set may have fired by the time that its rerun asks for it again.
         let rerun = self.turn(turn.n).inputs.rerun;
-        let stands = |set: &&StoredWait| match set.wait.state {
+        let is_in_force = |set: &&StoredWait| match set.wait.state {
             WaitState::Open => true,
             WaitState::Fired | WaitState::TimedOut => rerun && self.turn(set.turn).state == TurnState::Stale,
             WaitState::Cancelled | WaitState::Stopped | WaitState::Refused => false,
         };
         let same = |set: &&StoredWait| set.wait.assignment_id.n == n && set.request == request;
-        if let Some(set) = self.waits.iter().filter(same).find(stands) {
+        if let Some(set) = self.waits.iter().filter(same).find(is_in_force) {
             return Ok((set.wait.clone(), true));
         }
 
@@ -135,20 +135,20 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Ends, without a turn, the open waits that `which` picks.
-    pub(super) fn end_waits(&mut self, state: WaitState, which: impl Fn(&Self, &Wait) -> bool) {
+    pub(crate) fn end_waits(&mut self, state: WaitState, which: impl Fn(&Self, &Wait) -> bool) {
         let picked = self.open_waits().filter(|wait| which(self, wait));
         for (n, wait_id) in picked.map(|wait| (wait.assignment_id.n, wait.id)).collect::<Vec<_>>() {
             self.emit(n, Change::WaitEnded { wait_id, state, to: None });
         }
     }
 
-    pub(super) fn refuse_closed_waits(&mut self) {
+    pub(crate) fn refuse_closed_waits(&mut self) {
         self.end_waits(WaitState::Refused, |tx, wait| {
             tx.policy.access_closed_reason(&tx.origin, &tx.node(wait.assignment_id.n).work).is_some()
         });
     }
 
-    pub(super) fn expire_waits(&mut self) {
+    pub(crate) fn expire_waits(&mut self) {
         let mut due: Vec<_> = self.open_waits().filter(|wait| wait.deadline <= self.draft.now()).cloned().collect();
         due.sort_by_key(|wait| wait.deadline);
         for Wait { id, until, .. } in due {

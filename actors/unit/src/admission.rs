@@ -24,7 +24,7 @@ const MAX_JOB_DESCRIPTION_BYTES: usize = 8 * 1024;
 const MAX_PLAN_BYTES: usize = 512 * 1024;
 const MAX_JOB_TITLE_CHARS: usize = 80;
 const MAX_ROUNDS: u32 = 100;
-pub const DEFAULT_LEASE: Period = Period::seconds(24 * 3600);
+pub(crate) const DEFAULT_LEASE: Period = Period::seconds(24 * 3600);
 const MAX_LEASE_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// Turns a failed read of the forge into a refusal. `what` names the thing that was read.

@@ -17,7 +17,7 @@ const MAX_FINDING_DETAILS_BYTES: usize = 16 * 1024;
 const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// The brief for a run. The essential parts come first, since the end may be truncated.
-pub fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
+pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
     let (repo, branch, base) = (&unit.order.repo.name, unit.branch(), &unit.base);
     let path = workspace.path.as_deref().unwrap_or_default();
     let place = format!(
@@ -95,7 +95,7 @@ fn findings_json(findings: &[Finding]) -> String {
 }
 
 /// Wraps untrusted text in a Markdown code span, where markup, links and mentions have no effect.
-pub fn code_span(words: &str) -> String {
+pub(crate) fn code_span(words: &str) -> String {
     let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
     let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     format!("{fence} {line} {fence}")
@@ -105,7 +105,7 @@ fn comment(heading: String, lines: impl Iterator<Item = String>) -> Text {
     truncate(&lines.fold(heading + "\n", |comment, line| format!("{comment}\n- {line}")).into(), MAX_COMMENT_BYTES)
 }
 
-pub fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
+pub(crate) fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
     let line = |Finding { id, severity, file, line, title, detail, human_gated }: &Finding| {
         let at = format!("{file}{}", line.map(|line| format!(":{line}")).unwrap_or_default());
         let parts =
@@ -117,7 +117,7 @@ pub fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
     comment(format!("Review of {}: **{verdict}**.", short_commit(head)), findings.iter().map(line))
 }
 
-pub fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
+pub(crate) fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
     let lines = work.dispositions.iter().map(|each| {
         let title = findings.iter().find(|finding| finding.id == each.id).map(|finding| &finding.title);
         let parts =
@@ -143,7 +143,7 @@ fn unpublished_work_lines(unit: &Unit) -> Vec<String> {
     commits.chain(changes).collect()
 }
 
-pub fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: &str) -> Text {
+pub(crate) fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: &str) -> Text {
     let mut lines = vec![format!("{}: {ending}. {why}", display_name(unit))];
     lines.extend(unit.pull.as_ref().map(|pull| format!("Pull request #{}: {}", pull.number, pull.url)));
     match (&unit.job.branch, &unit.head) {

@@ -16,7 +16,7 @@ const MIN_STEP_BACK: Duration = Duration::from_secs(1);
 
 impl Unit {
     /// Shifts all of the unit's timers, except the age of its last read of the forge.
-    pub fn shift_clocks(&mut self, millis: i64) {
+    pub(crate) fn shift_clocks(&mut self, millis: i64) {
         let optional =
             [&mut self.deadline, &mut self.leased_until, &mut self.unmergeable_since, &mut self.effect.not_before];
         for time in optional.into_iter().flatten().chain([&mut self.waiting_since, &mut self.pushed_at]) {
@@ -46,14 +46,14 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Logs any downtime. Call it before emitting any other event for the unit, and before reading its timers.
-    pub fn credit_downtime(&mut self) {
+    pub(crate) fn credit_downtime(&mut self) {
         let millis = self.unlogged_shift();
         if millis != 0 {
             self.draft.emit(UnitEvent { unit_id: self.id, change: UnitChange::ClocksShifted { millis } });
         }
     }
 
-    pub fn is_overdue(&self) -> bool {
+    pub(crate) fn is_overdue(&self) -> bool {
         self.deadline.is_some_and(|deadline| self.now().0 >= deadline.0.saturating_add(self.unlogged_shift()))
     }
 }

@@ -12,7 +12,7 @@ use super::{CollectedWork, PullSnapshot, UnitTransaction, briefs, short_commit, 
 impl UnitTransaction<'_, '_> {
     /// Starts a coding run. Wardroom runs nothing in a clone that a bot has used, so an outdated workspace is replaced
     /// by a new one instead of being updated.
-    pub fn start_coding(&mut self, attempt: RunAttempt) {
+    pub(crate) fn start_coding(&mut self, attempt: RunAttempt) {
         let last = self.workspaces.iter().rfind(|workspace| workspace.role == UnitRole::Code);
         let current = last.filter(|last| last.path.is_some() && last.status != WorkspaceStatus::Removed);
         match current.filter(|last| self.head.is_none() || last.synced_commit == self.head) {
@@ -21,7 +21,7 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    pub fn plan_workspace(&mut self, role: UnitRole, onto: Option<Text>) {
+    pub(crate) fn plan_workspace(&mut self, role: UnitRole, onto: Option<Text>) {
         let name = format!("{}-{role}-{}", self.id, self.workspaces.len() + 1).into();
         self.emit(UnitChange::WorkspacePlanned { name, role, onto });
         self.move_to(UnitStage::Prepare);
@@ -95,7 +95,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Describes why the last run submitted nothing, or did not finish.
-    pub fn incomplete_run_reason(&self, who: &str, tool: &str) -> String {
+    pub(crate) fn incomplete_run_reason(&self, who: &str, tool: &str) -> String {
         match &self.last_run().ended {
             Some((Outcome::Done, _)) | None => format!("The {who} ended without calling {tool}."),
             Some((outcome, None)) => format!("The {who}'s run ended {outcome}."),

@@ -17,14 +17,14 @@ use wardroom_schema::{
 use super::{CallEvidence, Pull, UnitTransaction, WriteOutcome, short_commit};
 
 /// How often a call that provably did nothing is retried, and the first and longest delays before a retry.
-pub const MAX_CALL_RETRIES: u32 = 12;
+pub(crate) const MAX_CALL_RETRIES: u32 = 12;
 const INITIAL_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 /// How long a read of the pull request and its checks stays valid for a merge.
 const MAX_READ_AGE_FOR_MERGE: Duration = Duration::from_secs(30);
 
 /// The start of the marker on the last line of each body that Wardroom writes.
-pub const MARKER_PREFIX: &str = "<!-- wardroom ";
+pub(crate) const MARKER_PREFIX: &str = "<!-- wardroom ";
 
 /// The last line of a body, by which a listing can be searched for it.
 pub fn marker(body: &str) -> &str {
@@ -42,22 +42,22 @@ fn call_state(state: EffectState) -> CallState {
 }
 
 impl UnitTransaction<'_, '_> {
-    pub fn push_call(&self, to: Text) -> ForgeCall {
+    pub(crate) fn push_call(&self, to: Text) -> ForgeCall {
         ForgeCall::Push { branch: self.branch().clone(), from: self.head.clone(), to }
     }
 
-    pub fn with_marker(&self, body: &str) -> Text {
+    pub(crate) fn with_marker(&self, body: &str) -> Text {
         format!("{}\n\n{MARKER_PREFIX}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
     }
 
-    pub fn comment_call(&self, body: &str) -> ForgeCall {
+    pub(crate) fn comment_call(&self, body: &str) -> ForgeCall {
         ForgeCall::Comment {
             pr: self.pull.as_ref().expect("a comment is on a pull request").number,
             body: self.with_marker(body),
         }
     }
 
-    pub fn publish(&mut self, calls: Vec<ForgeCall>, then: Sequel) {
+    pub(crate) fn publish(&mut self, calls: Vec<ForgeCall>, then: Sequel) {
         // A merge that was cancelled to read the pull request again keeps its retry count.
         let again = self
             .current_calls()
@@ -210,7 +210,7 @@ impl UnitTransaction<'_, '_> {
         });
     }
 
-    pub fn cancel_unstarted(&mut self) {
+    pub(crate) fn cancel_unstarted(&mut self) {
         let unstarted = self.current_calls().iter().filter(|call| call.state == CallState::Unstarted);
         for effect_id in unstarted.map(|call| call.id).collect::<Vec<_>>() {
             self.emit(UnitChange::CallCancelled { effect_id });
@@ -218,14 +218,14 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// The last refused call, in words.
-    pub fn last_refusal_text(&self) -> String {
+    pub(crate) fn last_refusal_text(&self) -> String {
         let call = self.calls.iter().rfind(|call| call.state == CallState::Refused).expect("a call was refused");
         format!("The forge refused {}: {}", call.label, call.why.as_deref().unwrap_or_default())
     }
 
     /// Moves on from an effect whose calls were all accepted, or one of which was refused.
     /// Returns whether the unit moved on.
-    pub fn advance_after_effect(&mut self) -> bool {
+    pub(crate) fn advance_after_effect(&mut self) -> bool {
         let UnitStage::Publish { then } = self.stage else { return false };
         let stopped_at = self.current_calls().iter().find(|call| call.state != CallState::Accepted);
         match stopped_at.map(|call| (call.state, call.args.clone())) {

@@ -14,7 +14,7 @@ const MERGE_RETRY_DELAYS_SECS: [u64; 4] = [2, 10, 30, 60];
 
 impl UnitTransaction<'_, '_> {
     /// Whether any check passed. Call it only when no check is pending or has failed.
-    pub fn is_green(&self) -> bool {
+    pub(crate) fn is_green(&self) -> bool {
         self.checks.iter().any(|check| check.state == CheckState::Passed)
     }
 
@@ -39,7 +39,7 @@ impl UnitTransaction<'_, '_> {
         (!reasons.is_empty()).then(|| reasons.concat())
     }
 
-    pub fn merge_or_hand_over(&mut self, pull: &Pull, requests: &ChangeRequests) {
+    pub(crate) fn merge_or_hand_over(&mut self, pull: &Pull, requests: &ChangeRequests) {
         let head = self.head.clone().expect("an approved head exists");
         let checks = match self.is_green() {
             true => "passed its checks",
@@ -80,7 +80,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Handles a refused merge. The call did nothing, so it may be retried after the pull request is read again.
-    pub fn on_merge_refused(&mut self) {
+    pub(crate) fn on_merge_refused(&mut self) {
         match self.merge_retry_delay_secs() {
             Some(_) if self.effect.repeats < MAX_CALL_RETRIES => self.move_to(UnitStage::Checks),
             _ => self.end(UnitEnding::MergeRefused, self.last_refusal_text()),

@@ -16,7 +16,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Releases the unit's hold. Returns whether it was held.
-    pub fn lift_hold(&mut self) -> bool {
+    pub(crate) fn lift_hold(&mut self) -> bool {
         let held = self.held.is_some();
         if held {
             self.emit(UnitChange::Released);

@@ -34,7 +34,7 @@ fn text(words: impl ToString) -> Cell {
     words.to_string().into()
 }
 
-pub fn rows(shipment: &Shipment, events: &[Logged<UnitEvent>]) -> Vec<Row> {
+pub(crate) fn rows(shipment: &Shipment, events: &[Logged<UnitEvent>]) -> Vec<Row> {
     let touched: BTreeSet<_> = events.iter().map(|logged| logged.event.unit_id.n).collect();
     touched.into_iter().flat_map(|n| rows_of(shipment, shipment.unit(n))).collect()
 }
@@ -75,7 +75,7 @@ fn rows_of(Shipment { order, .. }: &Shipment, unit: &Unit) -> Vec<Row> {
     rows
 }
 
-pub fn notice(shipment: &Shipment, Logged { seq, at, event }: &Logged<UnitEvent>) -> Option<NewNotice> {
+pub(crate) fn notice(shipment: &Shipment, Logged { seq, at, event }: &Logged<UnitEvent>) -> Option<NewNotice> {
     let unit_id = event.unit_id;
     // A unit can end the same way twice in one instant, so those notices also name their event.
     let subject = match event.change {

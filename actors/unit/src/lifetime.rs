@@ -10,7 +10,7 @@ use wardroom_schema::{
 use super::{OutsideError, PullSnapshot, PullState, UnitTransaction, briefs};
 
 impl UnitTransaction<'_, '_> {
-    pub fn read_pull(&mut self, then: Aim) {
+    pub(crate) fn read_pull(&mut self, then: Aim) {
         self.move_to(UnitStage::Look { then });
     }
 
@@ -31,7 +31,7 @@ impl UnitTransaction<'_, '_> {
 
     /// Follows up a finished effect, and ends the unit if it is stopped, overdue or has lost access. A call in flight
     /// is awaited first, since its result may be that the unit has merged.
-    pub fn advance(&mut self) {
+    pub(crate) fn advance(&mut self) {
         if self.held.is_some() {
             return;
         }
@@ -82,7 +82,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Records the pull request and branch as just read. Returns false if that ended the unit.
-    pub fn record_pull_snapshot(&mut self, PullSnapshot { pull, tip, inherited, .. }: &PullSnapshot) -> bool {
+    pub(crate) fn record_pull_snapshot(&mut self, PullSnapshot { pull, tip, inherited, .. }: &PullSnapshot) -> bool {
         let state = pull.as_ref().map(|pull| pull.state);
         let is_over = matches!(state, Some(PullState::Merged | PullState::Closed));
         let head = if is_over { pull.as_ref().map(|pull| pull.head.clone()) } else { tip.clone() };
@@ -135,7 +135,7 @@ impl UnitTransaction<'_, '_> {
 
     /// Ends a merged unit. A plan's unit that was merged into another base has not landed,
     /// and so unblocks no dependant.
-    pub fn end_merged(&mut self, ending: UnitEnding, why: &str) {
+    pub(crate) fn end_merged(&mut self, ending: UnitEnding, why: &str) {
         let (base, meant) = (&self.base, &self.order.base);
         if base == meant {
             return self.end(ending, why);
@@ -155,7 +155,7 @@ impl UnitTransaction<'_, '_> {
 
     /// Ends the unit and writes its report. During maintenance,
     /// ends only the maintenance and leaves the report unchanged.
-    pub fn end(&mut self, ending: UnitEnding, why: impl Into<Text>) {
+    pub(crate) fn end(&mut self, ending: UnitEnding, why: impl Into<Text>) {
         let why = why.into();
         if self.current_maintenance().is_some() {
             return self.abandon_maintenance(ending, why);

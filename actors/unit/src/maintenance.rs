@@ -90,7 +90,7 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    pub fn publish_rebase(&mut self, push: ForgeCall, how: &str, then: Sequel) {
+    pub(crate) fn publish_rebase(&mut self, push: ForgeCall, how: &str, then: Sequel) {
         let comment = self.comment_call(&format!("Rebased onto {}. {how}", code_span(&self.base)));
         self.publish(vec![push, comment], then);
     }
@@ -105,7 +105,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// No check of the approved head has failed or is pending, so an earlier rejection no longer holds.
-    pub fn pass_maintenance(&mut self, outcome: Upkeep, why: Text) {
+    pub(crate) fn pass_maintenance(&mut self, outcome: Upkeep, why: Text) {
         if self.revised_ending.is_some() {
             self.emit(UnitChange::Faulted { findings: Vec::new() });
             self.revise_ending(None);
@@ -113,21 +113,21 @@ impl UnitTransaction<'_, '_> {
         self.end_maintenance(outcome, why);
     }
 
-    pub fn fail_maintenance_checks(&mut self, findings: Vec<Finding>) {
+    pub(crate) fn fail_maintenance_checks(&mut self, findings: Vec<Finding>) {
         let titles: Vec<&str> = findings.iter().take(MAX_LISTED_NAMES).map(|finding| &*finding.title).collect();
         let why = format!("After its rebase: {}.", titles.join("; "));
         self.emit(UnitChange::Faulted { findings });
         self.reject_maintenance(why.into());
     }
 
-    pub fn reject_maintenance(&mut self, why: Text) {
+    pub(crate) fn reject_maintenance(&mut self, why: Text) {
         self.revise_ending(Some((UnitEnding::ChangesRequested, why.clone())));
         self.end_maintenance(Upkeep::ChangesRequested, why);
     }
 
     /// Abandons maintenance. `ending` is how a working unit would have ended, and replaces `merge_ready` if the head is
     /// left unreviewed or unchecked.
-    pub fn abandon_maintenance(&mut self, ending: UnitEnding, why: Text) {
+    pub(crate) fn abandon_maintenance(&mut self, ending: UnitEnding, why: Text) {
         let is_unproven = self.outcome_after_checks.is_some() || self.head != self.approved;
         if ending.has_landed() || (is_unproven && self.current_ending() == Some(UnitEnding::MergeReady)) {
             self.revise_ending(Some((ending, why.clone())));
@@ -140,7 +140,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Sets the ending that supersedes the report's. `None` restores the report's ending.
-    pub fn revise_ending(&mut self, revised: Option<(UnitEnding, Text)>) {
+    pub(crate) fn revise_ending(&mut self, revised: Option<(UnitEnding, Text)>) {
         if revised != self.revised_ending {
             let (ending, why) = revised.unzip();
             self.emit(UnitChange::EndingRevised { ending, why: why.unwrap_or_default() });
@@ -148,7 +148,7 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    pub fn end_maintenance(&mut self, outcome: Upkeep, why: impl Into<Text>) {
+    pub(crate) fn end_maintenance(&mut self, outcome: Upkeep, why: impl Into<Text>) {
         self.cancel_unstarted();
         self.emit(UnitChange::MaintenanceEnded { outcome, why: why.into() });
     }

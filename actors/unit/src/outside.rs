@@ -82,7 +82,7 @@ pub struct PullSnapshot {
 
 impl PullSnapshot {
     /// Whether the pull request is merged or closed, or has lost its branch.
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open || self.tip.is_none())
     }
 }

@@ -17,7 +17,7 @@ impl UnitTransaction<'_, '_> {
         self.rounds < self.order.rounds
     }
 
-    pub fn start_review(&mut self) {
+    pub(crate) fn start_review(&mut self) {
         match self.has_rounds_left() || self.current_maintenance().is_some() {
             true => self.plan_workspace(UnitRole::Review, None),
             false => {
@@ -26,7 +26,7 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    pub fn record_review(&mut self) {
+    pub(crate) fn record_review(&mut self) {
         let run = self.last_run();
         let Some(review) = run.review.clone() else {
             return self.end(UnitEnding::NoVerdict, self.incomplete_run_reason("reviewer", "submit_review"));
@@ -41,7 +41,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Decides what follows once a review has been posted.
-    pub fn act_on_review(&mut self) {
+    pub(crate) fn act_on_review(&mut self) {
         match (self.approved.is_some(), self.current_maintenance().is_some()) {
             (true, false) => self.move_to(UnitStage::Checks),
             (false, false) => self.start_fixing(),
@@ -115,7 +115,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Records the open change requests that the unit has not seen before.
-    pub fn record_change_requests(&mut self, open: &[Finding]) {
+    pub(crate) fn record_change_requests(&mut self, open: &[Finding]) {
         let findings = self.new_change_requests(open);
         if !findings.is_empty() {
             self.emit(UnitChange::Requested { findings });
@@ -123,7 +123,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Adds every open change request to the findings, for a coder that runs before any review.
-    pub fn add_requests_to_findings(&mut self, mut open: Vec<Finding>) {
+    pub(crate) fn add_requests_to_findings(&mut self, mut open: Vec<Finding>) {
         let known = self.open_findings(UnitRole::Code);
         open.retain(|asked| known.iter().all(|finding| finding.id != asked.id));
         if !open.is_empty() {

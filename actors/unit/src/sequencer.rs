@@ -58,7 +58,7 @@ impl Shipment {
 }
 
 impl UnitTransaction<'_, '_> {
-    pub fn sequence(&mut self) {
+    pub(crate) fn sequence(&mut self) {
         while self.draft.unit(0).stage == UnitStage::Sequencing && self.step_plan() {}
     }
 
@@ -100,7 +100,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// A plan that ended `merge_ready` stays so only while none of its units has since been rejected or has failed.
-    pub fn revise_plan(&mut self) {
+    pub(crate) fn revise_plan(&mut self) {
         if self.n == 0 || self.draft.unit(0).ending() != Some(UnitEnding::MergeReady) {
             return;
         }

@@ -20,9 +20,9 @@ pub struct Shipment {
     /// The order from the shipment's first request.
     pub order: Arc<ShipOrder>,
     /// The shipment's units. The first is the lone unit, or else the plan.
-    pub units: Vec<Unit>,
+    pub(crate) units: Vec<Unit>,
     /// How many calls the shipment's units have logged, which gives the next call its number.
-    pub calls: u32,
+    pub(crate) calls: u32,
 }
 
 #[derive(Clone)]
@@ -33,83 +33,83 @@ pub struct Unit {
     pub order: Arc<ShipOrder>,
     /// Whose grant the unit works under: the requester's, or that of the maintenance under way.
     pub origin: Origin,
-    pub created_at: Timestamp,
+    pub(crate) created_at: Timestamp,
     /// The end of the unit's lease, which a recovery does not move.
-    pub leased_until: Option<Timestamp>,
+    pub(crate) leased_until: Option<Timestamp>,
     /// The end of the lease, or of the maintenance under way.
     pub deadline: Option<Timestamp>,
     pub stage: UnitStage,
     pub since: Timestamp,
     /// `since`, moved on by the time for which the server did not run or a restore held the unit.
-    pub waiting_since: Timestamp,
-    pub last_event_at: Timestamp,
+    pub(crate) waiting_since: Timestamp,
+    pub(crate) last_event_at: Timestamp,
     /// Counts stage changes, so that a driver's result for an earlier stage is dropped.
     pub step: u32,
-    pub stopping: bool,
+    pub(crate) stopping: bool,
     /// Set while a restore holds the unit: the time of the backup.
-    pub held: Option<Timestamp>,
+    pub(crate) held: Option<Timestamp>,
     pub blocked_reason: Option<Text>,
 
     pub base: Text,
     pub pull: Option<PullLink>,
-    pub pull_is_open: bool,
+    pub(crate) pull_is_open: bool,
     /// The last known head commit of the unit's branch.
     pub head: Option<Text>,
     /// When `head` was pushed or first seen, or the pull request opened: the last time that CI had cause to start.
-    pub pushed_at: Timestamp,
+    pub(crate) pushed_at: Timestamp,
     /// Whether the branch has commits that Wardroom did not push, so the coder may not rewrite its history.
     pub has_foreign_commits: bool,
     /// The head at the start of the coding round.
-    pub baseline: Option<Text>,
+    pub(crate) baseline: Option<Text>,
     pub approved: Option<Text>,
-    pub rounds: u32,
-    pub renewals: u32,
-    pub findings: Vec<Finding>,
+    pub(crate) rounds: u32,
+    pub(crate) renewals: u32,
+    pub(crate) findings: Vec<Finding>,
     /// Change requests that the next review round is to count, and the ids of all that were ever taken.
-    pub requests: Vec<Finding>,
-    pub requests_taken: Vec<Text>,
-    pub checks: Vec<Check>,
+    pub(crate) requests: Vec<Finding>,
+    pub(crate) requests_taken: Vec<Text>,
+    pub(crate) checks: Vec<Check>,
     /// Since when the forge has reported, with the current checks, that it cannot merge.
-    pub unmergeable_since: Option<Timestamp>,
+    pub(crate) unmergeable_since: Option<Timestamp>,
     /// How often the forge has refused a merge since the last review.
-    pub merge_refusals: usize,
+    pub(crate) merge_refusals: usize,
     /// The reminder about its workspace that the coder was given in this round.
-    pub reminder: Option<Text>,
+    pub(crate) reminder: Option<Text>,
     /// A file that the coder last left with changes that it did not commit.
-    pub uncommitted: Option<Text>,
+    pub(crate) uncommitted: Option<Text>,
 
     pub workspaces: Vec<WorkspaceState>,
-    pub runs: Vec<UnitRunState>,
+    pub(crate) runs: Vec<UnitRunState>,
     /// The coder's last whole submission.
-    pub work: Option<SubmitWork>,
+    pub(crate) work: Option<SubmitWork>,
     /// Every call that the unit has logged. The current effect's calls come last.
-    pub calls: Vec<UnitEffect>,
+    pub(crate) calls: Vec<UnitEffect>,
     pub effect: EffectCursor,
 
     /// Each wait's reason, and its answer.
-    pub waits: Vec<(Text, Option<Text>)>,
-    pub recoveries: BTreeMap<Text, Text>,
+    pub(crate) waits: Vec<(Text, Option<Text>)>,
+    pub(crate) recoveries: BTreeMap<Text, Text>,
     /// What the requester has said since the task, in answers and recoveries.
-    pub requester_messages: Vec<Text>,
+    pub(crate) requester_messages: Vec<Text>,
     /// Whether the unit was recovered and has had no review since.
-    pub recovering: bool,
-    pub maintenance: Vec<Maintenance>,
+    pub(crate) recovering: bool,
+    pub(crate) maintenance: Vec<Maintenance>,
     /// The maintenance under way is only for a conflict.
     pub only_conflict: bool,
     /// How the maintenance under way ends if the checks that it waits for pass.
-    pub outcome_after_checks: Option<(Upkeep, Text)>,
+    pub(crate) outcome_after_checks: Option<(Upkeep, Text)>,
     pub report: Option<FinalReport>,
     /// The ending that supersedes the one in the report, and why.
-    pub revised_ending: Option<(UnitEnding, Text)>,
+    pub(crate) revised_ending: Option<(UnitEnding, Text)>,
 }
 
 #[derive(Clone, Default)]
 pub struct EffectCursor {
     pub ordinal: u32,
     /// The index of the effect's first call in `Unit::calls`.
-    pub first: usize,
-    pub repeats: u32,
-    pub not_before: Option<Timestamp>,
+    pub(crate) first: usize,
+    pub(crate) repeats: u32,
+    pub(crate) not_before: Option<Timestamp>,
 }
 
 #[derive(Clone)]
@@ -120,14 +120,14 @@ pub struct WorkspaceState {
     pub path: Option<Text>,
     /// The commit at which the workspace was made, or the last one pushed from it.
     pub synced_commit: Option<Text>,
-    pub collected: Option<Text>,
-    pub status: WorkspaceStatus,
+    pub(crate) collected: Option<Text>,
+    pub(crate) status: WorkspaceStatus,
     /// Whether the workspace was made before a restore, so the original server may still be using it.
     pub inherited: bool,
 }
 
 #[derive(Clone, PartialEq)]
-pub enum WorkspaceStatus {
+pub(crate) enum WorkspaceStatus {
     InUse,
     Removed,
     Kept(Text),
@@ -136,20 +136,20 @@ pub enum WorkspaceStatus {
 #[derive(Clone)]
 pub struct UnitRunState {
     pub root: RootId,
-    pub role: UnitRole,
+    pub(crate) role: UnitRole,
     pub workspace: Text,
-    pub attempt: RunAttempt,
-    pub work: Option<SubmitWork>,
-    pub review: Option<SubmitReview>,
-    pub ended: Option<(Outcome, Option<Text>)>,
-    pub effects_done: Vec<Text>,
+    pub(crate) attempt: RunAttempt,
+    pub(crate) work: Option<SubmitWork>,
+    pub(crate) review: Option<SubmitReview>,
+    pub(crate) ended: Option<(Outcome, Option<Text>)>,
+    pub(crate) effects_done: Vec<Text>,
 }
 
 #[derive(Clone)]
 pub struct FinalReport {
-    pub ending: UnitEnding,
-    pub why: Text,
-    pub text: Text,
+    pub(crate) ending: UnitEnding,
+    pub(crate) why: Text,
+    pub(crate) text: Text,
     /// The root that has yet to deliver the report.
     pub pending_root: Option<RootId>,
 }
@@ -164,12 +164,12 @@ impl Unit {
     }
 
     /// The ending in the report. A recovered unit has none until it ends again. Maintenance leaves it unchanged.
-    pub fn ending(&self) -> Option<UnitEnding> {
+    pub(crate) fn ending(&self) -> Option<UnitEnding> {
         self.report.as_ref().map(|report| report.ending)
     }
 
     /// The ending that listings show: the revised one if there is one, or else the report's.
-    pub fn current_ending(&self) -> Option<UnitEnding> {
+    pub(crate) fn current_ending(&self) -> Option<UnitEnding> {
         self.revised_ending.as_ref().map(|(ending, _)| *ending).or(self.ending())
     }
 
@@ -187,12 +187,12 @@ impl Unit {
     }
 
     /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
-    pub fn has_own_branch(&self) -> bool {
+    pub(crate) fn has_own_branch(&self) -> bool {
         let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARKER_PREFIX));
         self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
     }
 
-    pub fn current_calls(&self) -> &[UnitEffect] {
+    pub(crate) fn current_calls(&self) -> &[UnitEffect] {
         &self.calls[self.effect.first..]
     }
 
@@ -226,7 +226,7 @@ impl Unit {
     }
 
     /// The findings to which a run in this role must give a disposition. An approval's nits need none.
-    pub fn open_findings(&self, role: UnitRole) -> &[Finding] {
+    pub(crate) fn open_findings(&self, role: UnitRole) -> &[Finding] {
         let open = role == UnitRole::Code
             && self.findings.iter().any(|finding| self.approved.is_none() || finding.severity != Severity::Nit);
         if open { &self.findings } else { &[] }
@@ -237,7 +237,7 @@ impl Unit {
     }
 
     /// Whether the unit still holds the claims on its branch and its pull request.
-    pub fn holds_claims(&self) -> bool {
+    pub(crate) fn holds_claims(&self) -> bool {
         !self.has_ended()
             || self.open_call().is_some()
             || self.open_run().is_some()
@@ -250,7 +250,7 @@ impl Unit {
         self.holds_claims() && self.held.is_none() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
     }
 
-    pub fn state(&self) -> UnitState {
+    pub(crate) fn state(&self) -> UnitState {
         let role = match self.stage {
             UnitStage::Prepare => self.workspaces.last().map(|workspace| workspace.role),
             _ => self.runs.last().map(|run| run.role),
@@ -283,7 +283,7 @@ impl Shipment {
     }
 
     /// The units that do work, without the plan that holds them.
-    pub fn work_units(&self) -> &[Unit] {
+    pub(crate) fn work_units(&self) -> &[Unit] {
         &self.units[usize::from(self.order.plan.is_some())..]
     }
 

@@ -18,9 +18,9 @@ use super::state::{Shipment, Unit};
 /// One command's transaction on a shipment, focused on its unit `n`.
 pub struct UnitTransaction<'a, 'shipment> {
     pub draft: &'a mut Draft<'shipment, Shipment>,
-    pub policy: &'a Policy,
-    pub world: &'a World,
-    pub n: u32,
+    pub(crate) policy: &'a Policy,
+    pub(crate) world: &'a World,
+    pub(crate) n: u32,
 }
 
 impl Deref for UnitTransaction<'_, '_> {
@@ -45,32 +45,32 @@ impl UnitTransaction<'_, '_> {
         Ok(answer)
     }
 
-    pub fn now(&self) -> Timestamp {
+    pub(crate) fn now(&self) -> Timestamp {
         self.draft.now()
     }
 
-    pub fn emit(&mut self, change: UnitChange) {
+    pub(crate) fn emit(&mut self, change: UnitChange) {
         self.credit_downtime();
         self.draft.emit(UnitEvent { unit_id: self.draft.id.unit(self.n), change });
     }
 
-    pub fn move_to(&mut self, to: UnitStage) {
+    pub(crate) fn move_to(&mut self, to: UnitStage) {
         self.emit(UnitChange::Moved { to });
     }
 
     /// Queues a new root in the outbox, so that its tree begins once this command is committed.
-    pub fn queue_new_root(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
+    pub(crate) fn queue_new_root(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
         let id = RootId(self.world.id());
         self.draft.write([OutboxMessage::Root { id, root: Box::new(root(id)) }.to_write(id.to_string())]);
         id
     }
 
     /// The unit itself and, if it is a plan that has yet to end, all of its units.
-    pub fn members(&self) -> Range<u32> {
+    pub(crate) fn members(&self) -> Range<u32> {
         self.n..if self.stage == UnitStage::Sequencing { self.draft.units.len() as u32 } else { self.n + 1 }
     }
 
-    pub fn for_each_unit(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
+    pub(crate) fn for_each_unit(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
         let own = self.n;
         for n in units {
             self.n = n;

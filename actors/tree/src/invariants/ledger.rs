@@ -13,10 +13,10 @@ use wardroom_schema::{
 
 /// A request's parent, brief, `done_when`, mode, bot and thread.
 /// The thread is `None` if it was opened for this request.
-pub type RequestIdentity<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
+pub(crate) type RequestIdentity<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
 
 #[derive(Default)]
-pub struct TreeLedger<'a> {
+pub(crate) struct TreeLedger<'a> {
     pub accounts: Vec<AssignmentAccount<'a>>,
     pub outside: bool,
     pub requests: HashSet<RequestIdentity<'a>>,
@@ -31,7 +31,7 @@ pub struct TreeLedger<'a> {
     seq: u32,
 }
 
-pub struct AssignmentAccount<'a> {
+pub(crate) struct AssignmentAccount<'a> {
     pub work: &'a Work,
     pub status: Status,
     pub outcome: Option<Outcome>,
@@ -61,13 +61,13 @@ pub struct AssignmentAccount<'a> {
 
 /// Where a child's result or question is on its way to the parent.
 #[derive(Clone, Copy, PartialEq)]
-pub enum DeliveryState {
+pub(crate) enum DeliveryState {
     Unwritten,
     Posted,
     Carried { turn: u32 },
 }
 
-pub struct LedgerTurn<'a> {
+pub(crate) struct LedgerTurn<'a> {
     pub n: u32,
     pub ending: Option<Ending>,
     pub resumes: bool,
@@ -105,32 +105,32 @@ impl<'a> AssignmentAccount<'a> {
         }
     }
 
-    pub fn live_turn(&self) -> Option<&LedgerTurn<'a>> {
+    pub(crate) fn live_turn(&self) -> Option<&LedgerTurn<'a>> {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
     }
 
-    pub fn has_cause_to_wake(&self) -> bool {
+    pub(crate) fn has_cause_to_wake(&self) -> bool {
         self.questions > 0 || (self.awaited == 0 && (self.results > 0 || self.owed_resume))
     }
 }
 
-pub fn request_identity(id: AssignmentId, work: &Work) -> Option<RequestIdentity<'_>> {
+pub(crate) fn request_identity(id: AssignmentId, work: &Work) -> Option<RequestIdentity<'_>> {
     let to = &work.assignee;
     let thread = (*to != thread::opened_by(&to.bot, id)).then_some(to.thread_id);
     Some((work.parent_id?.n, &work.brief, work.done_when.as_deref(), work.mode, &to.bot, thread))
 }
 
 impl<'a> TreeLedger<'a> {
-    pub fn account(&self, n: u32) -> Option<&AssignmentAccount<'a>> {
+    pub(crate) fn account(&self, n: u32) -> Option<&AssignmentAccount<'a>> {
         self.accounts.get(n as usize)
     }
 
-    pub fn parent(&self, account: &AssignmentAccount) -> Option<&AssignmentAccount<'a>> {
+    pub(crate) fn parent(&self, account: &AssignmentAccount) -> Option<&AssignmentAccount<'a>> {
         self.account(account.work.parent_id?.n)
     }
 
     /// Applies an event to the ledger. Returns `None` if the event names something that does not exist.
-    pub fn apply(&mut self, Event { assignment_id: id, change }: &'a Event) -> Option<()> {
+    pub(crate) fn apply(&mut self, Event { assignment_id: id, change }: &'a Event) -> Option<()> {
         let n = id.n;
         self.seq += 1;
         if let Change::Enqueued { work, origin, .. } = change {
@@ -199,10 +199,10 @@ impl<'a> TreeLedger<'a> {
             Change::EffectSettled { effect_id, state, .. } => {
                 account.begun_effects.remove(&effect_id.n);
                 let effect = self.effects.get_mut(&effect_id.n)?;
-                let of = effect.0;
+                let effect_turn = effect.0;
                 let ruled_out = effect.1 != EffectState::Refused && *state == EffectState::Refused;
                 effect.1 = *state;
-                if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == of && ruled_out) {
+                if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == effect_turn && ruled_out) {
                     turn.possible_effects -= 1;
                 }
             }

@@ -8,7 +8,7 @@ use super::{
     ledger::{AssignmentAccount, DeliveryState, TreeLedger},
 };
 
-pub fn check(ledger: &TreeLedger, n: u32) -> Violations {
+pub(crate) fn check(ledger: &TreeLedger, n: u32) -> Violations {
     let account = &ledger.accounts[n as usize];
     let mut breaches = Violations::default();
     match account.outcome {
@@ -40,12 +40,12 @@ fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, breaches: &mut V
 
     // No clock runs on a question that the requester is to decide, and the person is not shown it.
     if account.open_cards.iter().any(|card| ledger.cards[card].1 == CardState::Deciding) {
-        let heard = parent.is_some_and(|parent| match account.question {
+        let has_decider = parent.is_some_and(|parent| match account.question {
             DeliveryState::Unwritten => false,
             DeliveryState::Posted => parent.outcome.is_none(),
             DeliveryState::Carried { turn } => parent.live_turn().is_some_and(|live| live.n == turn),
         });
-        breaches.require(heard, Owned, "asks a question that nobody is to decide");
+        breaches.require(has_decider, Owned, "asks a question that nobody is to decide");
     }
 }
 

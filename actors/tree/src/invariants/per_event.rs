@@ -15,7 +15,7 @@ use super::{
 };
 
 /// Checks one event against the ledger. Returns `None` if the event names something that does not exist.
-pub fn check(ledger: &TreeLedger, event: &Event, next: Option<&Event>, breaches: &mut Violations) -> Option<()> {
+pub(crate) fn check(ledger: &TreeLedger, event: &Event, next: Option<&Event>, breaches: &mut Violations) -> Option<()> {
     let Event { assignment_id: id, change } = event;
     if let Change::Enqueued { work, .. } = change {
         let forwarded =
@@ -186,10 +186,10 @@ fn check_started(ledger: &TreeLedger, account: &AssignmentAccount, kind: TurnKin
 }
 
 fn check_completed(account: &AssignmentAccount, breaches: &mut Violations) {
-    let said_so = account.turn.as_ref().and_then(|turn| turn.ending).is_some_and(|ending| {
+    let turn_completed = account.turn.as_ref().and_then(|turn| turn.ending).is_some_and(|ending| {
         ending == Ending::Completed || (ending != Ending::Failed && account.work.goal_run_id.is_some())
     });
-    let answered = said_so || account.joined || !account.work.takes_turns();
+    let answered = turn_completed || account.joined || !account.work.takes_turns();
     breaches.require(answered, NothingAssumed, "completed without an answer");
     breaches.require(account.awaited + account.results == 0, ReportedOnce, "completed without reading its results");
 }

@@ -42,7 +42,7 @@ impl Envelope {
     }
 }
 
-pub fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions: &[Card]) -> String {
+pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions: &[Card]) -> String {
     let node = tree.node(turn.assignment_id.n);
     let execution = tree.turn(turn.id.n);
     let mut envelope = Envelope::default();
@@ -84,7 +84,7 @@ pub fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions: &[Card
     envelope.0
 }
 
-pub fn of_line(tree: &Tree, n: u32, line: &Line) -> String {
+pub(crate) fn of_line(tree: &Tree, n: u32, line: &Line) -> String {
     let node = tree.node(n);
     let mut envelope = Envelope::default();
     envelope.push_note(&speaker(&line.from), &format!("addition to assignment {}", node.id), authority(tree, node));
@@ -93,7 +93,7 @@ pub fn of_line(tree: &Tree, n: u32, line: &Line) -> String {
 }
 
 /// The `answer` of a turn that follows these cards: a lone question's own words, or else a line for each card.
-pub fn answer_text(cards: &[&Card]) -> Text {
+pub(crate) fn answer_text(cards: &[&Card]) -> Text {
     match cards {
         [card] if card.kind == CardKind::Question => {
             card.decision.as_ref().and_then(Decision::words).cloned().unwrap_or_default()
@@ -105,7 +105,7 @@ pub fn answer_text(cards: &[&Card]) -> Text {
 }
 
 /// The line that tells work under way that the person has overruled an answer.
-pub fn correction(card: &Card, decision: &Decision) -> Text {
+pub(crate) fn correction(card: &Card, decision: &Decision) -> Text {
     let (question, answer) = (truncate(&card.title, MAX_NOTE_BYTES), decision.words().cloned().unwrap_or_default());
     format!("To your question \"{question}\" my own answer is \"{answer}\". It replaces the one that you were given.")
         .into()

@@ -1,10 +1,11 @@
 //! The words that go in and out of turns: the questions in them, and the envelope around them.
 
 mod defuse;
-pub mod envelope;
+pub(crate) mod envelope;
 mod person_only;
 mod question;
 pub mod wait_brief;
 
 pub use defuse::defuse;
-pub use question::{ParsedQuestion, is_for_person};
+pub use question::ParsedQuestion;
+pub(crate) use question::is_for_person;

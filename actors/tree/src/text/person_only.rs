@@ -86,13 +86,13 @@ const BEFORE_A_UNIT: [&str; 12] = ["in", "en", "em", "to", "into", "use", "or", 
 const AMBIGUOUS_CODES: [&str; 4] = ["ALL", "PHP", "TOP", "TRY"];
 
 /// Whether a text names a sum of money, or speaks of buying, paying, signing in or a secret.
-pub fn is_personal(text: &str) -> bool {
+pub(crate) fn is_personal(text: &str) -> bool {
     let tokens = tokens(text);
     // Only upper-case "PIN" counts, since "pin" usually means pinning a dependency.
     tokens.iter().any(|token| token == "PIN") || names_a_sum(&tokens) || has_personal_phrase(&tokens)
 }
 
-pub fn names_money(text: &str) -> bool {
+pub(crate) fn names_money(text: &str) -> bool {
     names_a_sum(&tokens(text))
 }
 

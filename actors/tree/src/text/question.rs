@@ -28,7 +28,7 @@ pub struct ParsedQuestion {
 }
 
 /// Whether a question is marked as the person's, or is about something that only they can decide.
-pub fn is_for_person(question: &str) -> bool {
+pub(crate) fn is_for_person(question: &str) -> bool {
     // A line such as "For: Ann" can only be meant as the mark.
     let names_someone = question.lines().any(|line| after_label(line, "for").is_some());
     names_someone || FOR_PERSON.is_match(question) || is_personal(question)
@@ -51,7 +51,7 @@ impl ParsedQuestion {
     }
 
     /// Parses a text that is known to be a question, separating out any `For: person` and `Default:`.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (before, block) = split_at_marker(text).unwrap_or(("", text));
         // "Shall I go ahead?" is about whatever was said last, and about any sum that was named.
         let lines = before.trim_end().lines().rev();

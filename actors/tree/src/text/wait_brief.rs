@@ -15,7 +15,7 @@ pub fn describe_condition(until: &Until, deadline: Timestamp) -> String {
 }
 
 /// `earlier` is the brief of the work that set the wait, and `data` what its signal carried.
-pub fn brief(wait: &Wait, state: WaitState, now: Timestamp, earlier: Option<&str>, data: Option<&str>) -> Text {
+pub(crate) fn brief(wait: &Wait, state: WaitState, now: Timestamp, earlier: Option<&str>, data: Option<&str>) -> Text {
     let ending = if state == WaitState::Fired { "It has fired" } else { "It timed out before that happened" };
     let id = wait.id;
     let awaited = describe_condition(&wait.until, wait.deadline);

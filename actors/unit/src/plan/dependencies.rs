@@ -31,7 +31,7 @@ fn begins_with_unit(words: &str) -> bool {
 }
 
 /// Whether the line is only a label, with its list beneath it.
-pub fn is_label(line: &MarkdownLine) -> bool {
+pub(crate) fn is_label(line: &MarkdownLine) -> bool {
     LABEL.find(&line.words).is_some_and(|label| {
         label.end() == line.words.len() && !line.words[..label.start()].contains(char::is_alphabetic)
     }) && !line.words.starts_with('|')
@@ -53,7 +53,7 @@ fn table_rows<'a>(line: &MarkdownLine, rest: &'a [MarkdownLine]) -> &'a [Markdow
 }
 
 /// The units that must merge before `own`, and the last line that lists any.
-pub fn of_unit(own: u32, lines: &[MarkdownLine], known: &[u32]) -> Result<(Vec<u32>, Option<usize>), PlanError> {
+pub(crate) fn of_unit(own: u32, lines: &[MarkdownLine], known: &[u32]) -> Result<(Vec<u32>, Option<usize>), PlanError> {
     let (mut lists, mut hints) = (Vec::<(&MarkdownLine, &str)>::new(), Vec::<(&MarkdownLine, &str)>::new());
     for (n, line) in lines.iter().enumerate() {
         let words = &*line.words;
@@ -100,7 +100,7 @@ pub fn of_unit(own: u32, lines: &[MarkdownLine], known: &[u32]) -> Result<(Vec<u
 }
 
 /// Lines that belong to no unit may repeat the units' dependencies, and cannot add to them.
-pub fn check_outside(lines: &[MarkdownLine], units: &[PlanUnit]) -> Result<(), PlanError> {
+pub(crate) fn check_outside(lines: &[MarkdownLine], units: &[PlanUnit]) -> Result<(), PlanError> {
     let known: Vec<_> = units.iter().map(|unit| unit.number).collect();
     let follows = |one: &u32, other: &u32| units.iter().any(|unit| unit.number == *one && unit.after.contains(other));
     let unlisted = |line: &&MarkdownLine| {

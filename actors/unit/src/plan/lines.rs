@@ -9,7 +9,7 @@ use super::pattern;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[^>]*>"));
 
-pub struct MarkdownLine {
+pub(crate) struct MarkdownLine {
     /// The byte offset at which the line starts.
     pub offset: usize,
     pub number: usize,
@@ -20,7 +20,7 @@ pub struct MarkdownLine {
 }
 
 /// Code blocks and comments are left out, since a heading in one is only an example.
-pub fn parse(text: &str) -> Vec<MarkdownLine> {
+pub(crate) fn parse(text: &str) -> Vec<MarkdownLine> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let mut lines = Vec::<MarkdownLine>::new();
     let mut hidden = false;
