@@ -7,10 +7,7 @@ use wardroom_schema::unit::{
     Upkeep,
 };
 
-use super::{
-    briefs,
-    lifetime::{PullSnapshot, UnitTransaction},
-};
+use super::{PullSnapshot, UnitTransaction, briefs};
 
 const CHECKS_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_FAILED_CHECKS: usize = 20;
@@ -20,7 +17,7 @@ impl UnitTransaction<'_, '_> {
         self.rounds < self.order.rounds
     }
 
-    pub fn start_review(&mut self) {
+    pub(crate) fn start_review(&mut self) {
         match self.has_rounds_left() || self.current_maintenance().is_some() {
             true => self.plan_workspace(UnitRole::Review, None),
             false => {
@@ -29,7 +26,7 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    pub fn record_review(&mut self) {
+    pub(crate) fn record_review(&mut self) {
         let run = self.last_run();
         let Some(review) = run.review.clone() else {
             return self.end(UnitEnding::NoVerdict, self.incomplete_run_reason("reviewer", "submit_review"));
@@ -44,7 +41,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Decides what follows once a review has been posted.
-    pub fn act_on_review(&mut self) {
+    pub(crate) fn act_on_review(&mut self) {
         match (self.approved.is_some(), self.current_maintenance().is_some()) {
             (true, false) => self.move_to(UnitStage::Checks),
             (false, false) => self.start_fixing(),
@@ -69,12 +66,12 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// `checks` are those of the approved head.
-    pub fn on_checks_read(&mut self, sighting: PullSnapshot, checks: Vec<Check>) {
+    pub fn on_checks_read(&mut self, snapshot: PullSnapshot, checks: Vec<Check>) {
         self.credit_downtime();
-        if !self.record_pull_snapshot(&sighting) {
+        if !self.record_pull_snapshot(&snapshot) {
             return;
         }
-        let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), sighting.pull) else {
+        let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), snapshot.pull) else {
             return match self.outcome_after_checks.clone() {
                 Some((outcome, why)) => self.end_maintenance(outcome, format!("{why} Someone has changed it since.")),
                 None => self.read_pull(Aim::Review),
@@ -88,9 +85,9 @@ impl UnitTransaction<'_, '_> {
         let after_checks = self.outcome_after_checks.clone();
         if after_checks.is_some() {
             // No coder runs in maintenance, so a new change request is left for a recovery to take.
-            findings.extend(self.new_change_requests(&sighting.requests.findings));
+            findings.extend(self.new_change_requests(&snapshot.requests.findings));
         } else {
-            self.record_change_requests(&sighting.requests.findings);
+            self.record_change_requests(&snapshot.requests.findings);
             findings.extend(self.requests.clone());
         }
         // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
@@ -109,7 +106,7 @@ impl UnitTransaction<'_, '_> {
             }
             _ if in_grace => {}
             Some((outcome, why)) => self.pass_maintenance(outcome, why),
-            None => self.merge_or_hand_over(&pull, &sighting.requests),
+            None => self.merge_or_hand_over(&pull, &snapshot.requests),
         }
     }
 
@@ -118,7 +115,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Records the open change requests that the unit has not seen before.
-    pub fn record_change_requests(&mut self, open: &[Finding]) {
+    pub(crate) fn record_change_requests(&mut self, open: &[Finding]) {
         let findings = self.new_change_requests(open);
         if !findings.is_empty() {
             self.emit(UnitChange::Requested { findings });
@@ -126,7 +123,7 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// Adds every open change request to the findings, for a coder that runs before any review.
-    pub fn add_requests_to_findings(&mut self, mut open: Vec<Finding>) {
+    pub(crate) fn add_requests_to_findings(&mut self, mut open: Vec<Finding>) {
         let known = self.open_findings(UnitRole::Code);
         open.retain(|asked| known.iter().all(|finding| finding.id != asked.id));
         if !open.is_empty() {

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use wardroom_core::effect;
 use wardroom_schema::{
-    RootId, ShipmentId, Text, Timestamp, UnitId,
+    EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
     runtime::{Origin, Outcome},
     unit::{
         CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, Severity, ShipOrder,
@@ -19,136 +20,136 @@ pub struct Shipment {
     /// The order from the shipment's first request.
     pub order: Arc<ShipOrder>,
     /// The shipment's units. The first is the lone unit, or else the plan.
-    pub(super) units: Vec<Unit>,
+    pub(crate) units: Vec<Unit>,
     /// How many calls the shipment's units have logged, which gives the next call its number.
-    pub(super) calls: u32,
+    pub(crate) calls: u32,
 }
 
 #[derive(Clone)]
-pub(super) struct Unit {
+pub struct Unit {
     pub id: UnitId,
     pub job: UnitJob,
     /// The order from the request that selected this unit.
     pub order: Arc<ShipOrder>,
     /// Whose grant the unit works under: the requester's, or that of the maintenance under way.
     pub origin: Origin,
-    pub created_at: Timestamp,
+    pub(crate) created_at: Timestamp,
     /// The end of the unit's lease, which a recovery does not move.
-    pub leased_until: Option<Timestamp>,
+    pub(crate) leased_until: Option<Timestamp>,
     /// The end of the lease, or of the maintenance under way.
     pub deadline: Option<Timestamp>,
     pub stage: UnitStage,
     pub since: Timestamp,
     /// `since`, moved on by the time for which the server did not run or a restore held the unit.
-    pub waiting_since: Timestamp,
-    pub last_event_at: Timestamp,
+    pub(crate) waiting_since: Timestamp,
+    pub(crate) last_event_at: Timestamp,
     /// Counts stage changes, so that a driver's result for an earlier stage is dropped.
     pub step: u32,
-    pub stopping: bool,
+    pub(crate) stopping: bool,
     /// Set while a restore holds the unit: the time of the backup.
-    pub held: Option<Timestamp>,
+    pub(crate) held: Option<Timestamp>,
     pub blocked_reason: Option<Text>,
 
     pub base: Text,
     pub pull: Option<PullLink>,
-    pub pull_is_open: bool,
+    pub(crate) pull_is_open: bool,
     /// The last known head commit of the unit's branch.
     pub head: Option<Text>,
     /// When `head` was pushed or first seen, or the pull request opened: the last time that CI had cause to start.
-    pub pushed_at: Timestamp,
+    pub(crate) pushed_at: Timestamp,
     /// Whether the branch has commits that Wardroom did not push, so the coder may not rewrite its history.
     pub has_foreign_commits: bool,
     /// The head at the start of the coding round.
-    pub baseline: Option<Text>,
+    pub(crate) baseline: Option<Text>,
     pub approved: Option<Text>,
-    pub rounds: u32,
-    pub renewals: u32,
-    pub findings: Vec<Finding>,
+    pub(crate) rounds: u32,
+    pub(crate) renewals: u32,
+    pub(crate) findings: Vec<Finding>,
     /// Change requests that the next review round is to count, and the ids of all that were ever taken.
-    pub requests: Vec<Finding>,
-    pub requests_taken: Vec<Text>,
-    pub checks: Vec<Check>,
+    pub(crate) requests: Vec<Finding>,
+    pub(crate) requests_taken: Vec<Text>,
+    pub(crate) checks: Vec<Check>,
     /// Since when the forge has reported, with the current checks, that it cannot merge.
-    pub unmergeable_since: Option<Timestamp>,
+    pub(crate) unmergeable_since: Option<Timestamp>,
     /// How often the forge has refused a merge since the last review.
-    pub merge_refusals: usize,
+    pub(crate) merge_refusals: usize,
     /// The reminder about its workspace that the coder was given in this round.
-    pub reminder: Option<Text>,
+    pub(crate) reminder: Option<Text>,
     /// A file that the coder last left with changes that it did not commit.
-    pub uncommitted: Option<Text>,
+    pub(crate) uncommitted: Option<Text>,
 
     pub workspaces: Vec<WorkspaceState>,
-    pub runs: Vec<UnitRunState>,
+    pub(crate) runs: Vec<UnitRunState>,
     /// The coder's last whole submission.
-    pub work: Option<SubmitWork>,
+    pub(crate) work: Option<SubmitWork>,
     /// Every call that the unit has logged. The current effect's calls come last.
-    pub calls: Vec<UnitEffect>,
+    pub(crate) calls: Vec<UnitEffect>,
     pub effect: EffectCursor,
 
     /// Each wait's reason, and its answer.
-    pub waits: Vec<(Text, Option<Text>)>,
-    pub recoveries: BTreeMap<Text, Text>,
+    pub(crate) waits: Vec<(Text, Option<Text>)>,
+    pub(crate) recoveries: BTreeMap<Text, Text>,
     /// What the requester has said since the task, in answers and recoveries.
-    pub requester_messages: Vec<Text>,
+    pub(crate) requester_messages: Vec<Text>,
     /// Whether the unit was recovered and has had no review since.
-    pub recovering: bool,
-    pub maintenance: Vec<Maintenance>,
+    pub(crate) recovering: bool,
+    pub(crate) maintenance: Vec<Maintenance>,
     /// The maintenance under way is only for a conflict.
     pub only_conflict: bool,
     /// How the maintenance under way ends if the checks that it waits for pass.
-    pub outcome_after_checks: Option<(Upkeep, Text)>,
+    pub(crate) outcome_after_checks: Option<(Upkeep, Text)>,
     pub report: Option<FinalReport>,
     /// The ending that supersedes the one in the report, and why.
-    pub revised_ending: Option<(UnitEnding, Text)>,
+    pub(crate) revised_ending: Option<(UnitEnding, Text)>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct EffectCursor {
+pub struct EffectCursor {
     pub ordinal: u32,
     /// The index of the effect's first call in `Unit::calls`.
-    pub first: usize,
-    pub repeats: u32,
-    pub not_before: Option<Timestamp>,
+    pub(crate) first: usize,
+    pub(crate) repeats: u32,
+    pub(crate) not_before: Option<Timestamp>,
 }
 
 #[derive(Clone)]
-pub(super) struct WorkspaceState {
+pub struct WorkspaceState {
     pub name: Text,
     pub role: UnitRole,
     pub onto: Option<Text>,
     pub path: Option<Text>,
     /// The commit at which the workspace was made, or the last one pushed from it.
     pub synced_commit: Option<Text>,
-    pub collected: Option<Text>,
-    pub status: WorkspaceStatus,
+    pub(crate) collected: Option<Text>,
+    pub(crate) status: WorkspaceStatus,
     /// Whether the workspace was made before a restore, so the original server may still be using it.
     pub inherited: bool,
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum WorkspaceStatus {
+pub(crate) enum WorkspaceStatus {
     InUse,
     Removed,
     Kept(Text),
 }
 
 #[derive(Clone)]
-pub(super) struct UnitRunState {
+pub struct UnitRunState {
     pub root: RootId,
-    pub role: UnitRole,
+    pub(crate) role: UnitRole,
     pub workspace: Text,
-    pub attempt: RunAttempt,
-    pub work: Option<SubmitWork>,
-    pub review: Option<SubmitReview>,
-    pub ended: Option<(Outcome, Option<Text>)>,
-    pub effects_done: Vec<Text>,
+    pub(crate) attempt: RunAttempt,
+    pub(crate) work: Option<SubmitWork>,
+    pub(crate) review: Option<SubmitReview>,
+    pub(crate) ended: Option<(Outcome, Option<Text>)>,
+    pub(crate) effects_done: Vec<Text>,
 }
 
 #[derive(Clone)]
-pub(super) struct FinalReport {
-    pub ending: UnitEnding,
-    pub why: Text,
-    pub text: Text,
+pub struct FinalReport {
+    pub(crate) ending: UnitEnding,
+    pub(crate) why: Text,
+    pub(crate) text: Text,
     /// The root that has yet to deliver the report.
     pub pending_root: Option<RootId>,
 }
@@ -163,12 +164,12 @@ impl Unit {
     }
 
     /// The ending in the report. A recovered unit has none until it ends again. Maintenance leaves it unchanged.
-    pub fn ending(&self) -> Option<UnitEnding> {
+    pub(crate) fn ending(&self) -> Option<UnitEnding> {
         self.report.as_ref().map(|report| report.ending)
     }
 
     /// The ending that listings show: the revised one if there is one, or else the report's.
-    pub fn current_ending(&self) -> Option<UnitEnding> {
+    pub(crate) fn current_ending(&self) -> Option<UnitEnding> {
         self.revised_ending.as_ref().map(|(ending, _)| *ending).or(self.ending())
     }
 
@@ -186,17 +187,21 @@ impl Unit {
     }
 
     /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
-    pub fn has_own_branch(&self) -> bool {
+    pub(crate) fn has_own_branch(&self) -> bool {
         let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARKER_PREFIX));
         self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
     }
 
-    pub fn current_calls(&self) -> &[UnitEffect] {
+    pub(crate) fn current_calls(&self) -> &[UnitEffect] {
         &self.calls[self.effect.first..]
     }
 
     pub fn open_call(&self) -> Option<&UnitEffect> {
-        self.current_calls().iter().find(|call| call.state.is_open())
+        self.current_calls().iter().find(|call| call.state.as_effect().is_some_and(effect::is_open))
+    }
+
+    pub fn uncertain_call(&self) -> Option<&UnitEffect> {
+        self.open_call().filter(|call| call.state == CallState::Uncertain)
     }
 
     pub fn open_run(&self) -> Option<&UnitRunState> {
@@ -211,8 +216,17 @@ impl Unit {
         self.workspaces.iter().find(|workspace| &*workspace.name == name).expect("a workspace is named once planned")
     }
 
+    /// A workspace that is no longer needed. A reviewer's clone holds nothing to keep, so it goes as soon as its review
+    /// is over.
+    pub fn workspace_to_release(&self) -> Option<&WorkspaceState> {
+        let is_spent = |workspace: &&WorkspaceState| {
+            self.has_ended() || (workspace.role == UnitRole::Review && matches!(self.stage, UnitStage::Look { .. }))
+        };
+        self.workspaces.iter().filter(|workspace| workspace.status == WorkspaceStatus::InUse).find(is_spent)
+    }
+
     /// The findings to which a run in this role must give a disposition. An approval's nits need none.
-    pub fn open_findings(&self, role: UnitRole) -> &[Finding] {
+    pub(crate) fn open_findings(&self, role: UnitRole) -> &[Finding] {
         let open = role == UnitRole::Code
             && self.findings.iter().any(|finding| self.approved.is_none() || finding.severity != Severity::Nit);
         if open { &self.findings } else { &[] }
@@ -223,7 +237,7 @@ impl Unit {
     }
 
     /// Whether the unit still holds the claims on its branch and its pull request.
-    pub fn holds_claims(&self) -> bool {
+    pub(crate) fn holds_claims(&self) -> bool {
         !self.has_ended()
             || self.open_call().is_some()
             || self.open_run().is_some()
@@ -236,14 +250,14 @@ impl Unit {
         self.holds_claims() && self.held.is_none() && !matches!(self.stage, UnitStage::Waiting | UnitStage::Sequencing)
     }
 
-    pub fn state(&self) -> UnitState {
+    pub(crate) fn state(&self) -> UnitState {
         let role = match self.stage {
             UnitStage::Prepare => self.workspaces.last().map(|workspace| workspace.role),
             _ => self.runs.last().map(|run| run.role),
         };
         match self.stage {
             _ if self.held.is_some() && self.holds_claims() => UnitState::Held,
-            _ if self.open_call().is_some_and(|call| call.state == CallState::Uncertain) => UnitState::Uncertain,
+            _ if self.uncertain_call().is_some() => UnitState::Uncertain,
             UnitStage::Waiting => UnitState::Waiting,
             UnitStage::Sequencing => UnitState::Sequencing,
             UnitStage::Look { .. } => UnitState::Reading,
@@ -264,13 +278,18 @@ impl Shipment {
         (id.n as usize) < self.units.len()
     }
 
-    pub(super) fn unit(&self, n: u32) -> &Unit {
+    pub fn unit(&self, n: u32) -> &Unit {
         &self.units[n as usize]
     }
 
     /// The units that do work, without the plan that holds them.
-    pub(super) fn work_units(&self) -> &[Unit] {
+    pub(crate) fn work_units(&self) -> &[Unit] {
         &self.units[usize::from(self.order.plan.is_some())..]
+    }
+
+    /// The call with this id, if it was begun.
+    pub fn effect(&self, id: EffectId) -> Option<&UnitEffect> {
+        self.units.iter().flat_map(|unit| &unit.calls).find(|call| call.id == id && call.begun_at.is_some())
     }
 
     pub fn records(&self) -> Vec<UnitRecord> {

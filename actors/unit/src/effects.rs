@@ -1,9 +1,10 @@
-//! A unit's effect cell. An effect's calls are logged together, and each is begun durably and made at most once. A call
-//! whose outcome is unknown stops the unit until there is exact evidence or the operator resolves it.
+//! A unit's writes to its forge. An effect's calls are logged together as a frozen queue, and each passes through
+//! `wardroom_core::effect`. A call whose outcome is unknown stops the unit until there is exact evidence or the operator
+//! resolves it. A refused call may be repeated, as a new effect.
 
 use std::time::Duration;
 
-use wardroom_core::text;
+use wardroom_core::{effect, text};
 use wardroom_schema::{
     EffectId, Refusal, Text,
     runtime::EffectState,
@@ -13,40 +14,50 @@ use wardroom_schema::{
     },
 };
 
-use super::{Pull, WriteOutcome, lifetime::UnitTransaction, short_commit};
+use super::{CallEvidence, Pull, UnitTransaction, WriteOutcome, short_commit};
 
 /// How often a call that provably did nothing is retried, and the first and longest delays before a retry.
-pub const MAX_CALL_RETRIES: u32 = 12;
+pub(crate) const MAX_CALL_RETRIES: u32 = 12;
 const INITIAL_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 /// How long a read of the pull request and its checks stays valid for a merge.
 const MAX_READ_AGE_FOR_MERGE: Duration = Duration::from_secs(30);
 
 /// The start of the marker on the last line of each body that Wardroom writes.
-pub const MARKER_PREFIX: &str = "<!-- wardroom ";
+pub(crate) const MARKER_PREFIX: &str = "<!-- wardroom ";
 
 /// The last line of a body, by which a listing can be searched for it.
 pub fn marker(body: &str) -> &str {
     body.lines().next_back().unwrap_or_default()
 }
 
+/// How a unit's log writes a state of the effect cell.
+fn call_state(state: EffectState) -> CallState {
+    match state {
+        EffectState::Begun => CallState::Pending,
+        EffectState::Accepted => CallState::Accepted,
+        EffectState::Refused => CallState::Refused,
+        EffectState::Uncertain => CallState::Uncertain,
+    }
+}
+
 impl UnitTransaction<'_, '_> {
-    pub fn push_call(&self, to: Text) -> ForgeCall {
+    pub(crate) fn push_call(&self, to: Text) -> ForgeCall {
         ForgeCall::Push { branch: self.branch().clone(), from: self.head.clone(), to }
     }
 
-    pub fn with_marker(&self, body: &str) -> Text {
+    pub(crate) fn with_marker(&self, body: &str) -> Text {
         format!("{}\n\n{MARKER_PREFIX}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
     }
 
-    pub fn comment_call(&self, body: &str) -> ForgeCall {
+    pub(crate) fn comment_call(&self, body: &str) -> ForgeCall {
         ForgeCall::Comment {
             pr: self.pull.as_ref().expect("a comment is on a pull request").number,
             body: self.with_marker(body),
         }
     }
 
-    pub fn publish(&mut self, calls: Vec<ForgeCall>, then: Sequel) {
+    pub(crate) fn publish(&mut self, calls: Vec<ForgeCall>, then: Sequel) {
         // A merge that was cancelled to read the pull request again keeps its retry count.
         let again = self
             .current_calls()
@@ -80,30 +91,40 @@ impl UnitTransaction<'_, '_> {
     fn settle_call(
         &mut self,
         effect_id: EffectId,
-        state: CallState,
+        state: EffectState,
         by: CallWitness,
-        why: Option<&str>,
+        why: Option<Text>,
         pull: Option<PullLink>,
     ) {
-        let why = why.map(|why| text::truncate(&why.into(), text::MAX_NOTE_BYTES));
-        self.emit(UnitChange::CallSettled { effect_id, state, by, why, pull });
+        self.emit(UnitChange::CallSettled { effect_id, state: call_state(state), by, why, pull });
     }
 
-    fn is_open_call_in_state(&self, id: EffectId, state: CallState) -> bool {
-        self.open_call().is_some_and(|call| (call.id, call.state) == (id, state))
+    /// Settles the open call with a result from the forge. Its words are cut to fit, since a result must not be lost.
+    fn report_open_call(&mut self, result: EffectState, by: CallWitness, why: Option<String>, pull: Option<PullLink>) {
+        let Some((id, state)) = self.open_effect() else { return };
+        if let Ok(Some(state)) = effect::report(state, result, None) {
+            let why = why.map(|why| text::truncate(&why.into(), text::MAX_NOTE_BYTES));
+            self.settle_call(id, state, by, why, pull);
+        }
     }
 
+    /// The open call's id, and its state in the effect cell.
+    fn open_effect(&self) -> Option<(EffectId, EffectState)> {
+        self.open_call().and_then(|call| Some((call.id, call.state.as_effect()?)))
+    }
+
+    /// Records the forge's answer to the call in flight.
     pub fn on_written(&mut self, id: EffectId, written: WriteOutcome) {
-        if !self.is_open_call_in_state(id, CallState::Pending) {
+        if self.open_effect() != Some((id, EffectState::Begun)) {
             return;
         }
         let by = CallWitness::Forge;
         match written {
-            WriteOutcome::Accepted(pull) => self.settle_call(id, CallState::Accepted, by, None, pull),
-            WriteOutcome::Refused(why) => self.settle_call(id, CallState::Refused, by, Some(&why), None),
-            WriteOutcome::Uncertain(why) => self.settle_call(id, CallState::Uncertain, by, Some(&why), None),
+            WriteOutcome::Accepted(pull) => self.report_open_call(EffectState::Accepted, by, None, pull),
+            WriteOutcome::Refused(why) => self.report_open_call(EffectState::Refused, by, Some(why), None),
+            WriteOutcome::Uncertain(why) => self.report_open_call(EffectState::Uncertain, by, Some(why), None),
             WriteOutcome::Deferred { why, after } => {
-                self.settle_call(id, CallState::Refused, by, Some(&why), None);
+                self.report_open_call(EffectState::Refused, by, Some(why), None);
                 if self.effect.repeats < MAX_CALL_RETRIES {
                     self.retry_calls(
                         after.or(Some((INITIAL_RETRY_DELAY * (1 << self.effect.repeats)).min(MAX_RETRY_DELAY))),
@@ -116,28 +137,27 @@ impl UnitTransaction<'_, '_> {
     /// Marks a pending call as uncertain. Call it only when no call is in flight,
     /// so that a pending one was interrupted.
     pub fn mark_pending_call_uncertain(&mut self) {
-        if let Some(call) = self.open_call().filter(|call| call.state == CallState::Pending) {
-            let why = Some("The server stopped before it had the answer.");
-            self.settle_call(call.id, CallState::Uncertain, CallWitness::Runtime, why, None);
-        }
-    }
-
-    /// `into` is the base of a merge, which someone may have changed meanwhile.
-    pub fn on_call_observed(&mut self, id: EffectId, evidence: &str, into: Option<Text>) {
-        if self.is_open_call_in_state(id, CallState::Uncertain) {
-            if let Some(base) = into.filter(|base| *base != self.base) {
-                let (head, pull) = (self.head.clone(), self.pull.clone());
-                self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
-            }
-            self.settle_call(id, CallState::Accepted, CallWitness::Observed, Some(evidence), None);
-        }
-    }
-
-    pub fn record_hint(&mut self, effect_id: EffectId, hint: Text) {
-        if self.is_open_call_in_state(effect_id, CallState::Uncertain)
-            && self.open_call().is_some_and(|call| call.hint.as_ref() != Some(&hint))
+        if let Some((id, state)) = self.open_effect()
+            && let Some(state) = effect::interrupt(state)
         {
-            self.emit(UnitChange::Hinted { effect_id, hint });
+            let why = Text::from("The server stopped before it had the answer.");
+            self.settle_call(id, state, CallWitness::Runtime, Some(why), None);
+        }
+    }
+
+    /// Accepts an uncertain call on proof, or records a new hint.
+    pub fn on_call_checked(&mut self, id: EffectId, evidence: CallEvidence) {
+        let Some(call) = self.uncertain_call().filter(|call| call.id == id) else { return };
+        match evidence {
+            CallEvidence::Proof { why, merged_into } => {
+                if let Some(base) = merged_into.filter(|base| *base != self.base) {
+                    let (head, pull) = (self.head.clone(), self.pull.clone());
+                    self.emit(UnitChange::Saw { head, foreign: false, pull, open: false, base });
+                }
+                self.report_open_call(EffectState::Accepted, CallWitness::Observed, Some(why), None);
+            }
+            CallEvidence::Hint(hint) if call.hint.as_deref() == Some(&hint) => {}
+            CallEvidence::Hint(hint) => self.emit(UnitChange::Hinted { effect_id: id, hint: hint.into() }),
         }
     }
 
@@ -149,24 +169,10 @@ impl UnitTransaction<'_, '_> {
         Resolution { result, why, .. }: Resolution,
         named: Option<Pull>,
     ) -> Result<(), Refusal> {
-        let state = match (result, why.as_ref().filter(|why| !why.trim().is_empty())) {
-            (EffectState::Accepted, Some(_)) => CallState::Accepted,
-            (EffectState::Refused, Some(_)) => CallState::Refused,
-            _ => {
-                return Err(Refusal::invalid(
-                    "resolve an effect as accepted or refused, and say in `why` how you know",
-                ));
-            }
-        };
-        text::check_size("why", why.as_deref().unwrap_or_default(), text::MAX_NOTE_BYTES)?;
-        match call.state {
-            CallState::Uncertain => {}
-            CallState::Pending => return Err(Refusal::EffectInFlight),
-            settled if settled == state => return Ok(()),
-            settled => return Err(Refusal::EffectSettled { state: settled.as_str() }),
-        }
+        let state = call.state.as_effect().ok_or(Refusal::NotFound { what: "effect" })?;
+        let Some(state) = effect::resolve(state, result, why.as_deref())? else { return Ok(()) };
         let pull = match (&call.args, named) {
-            (ForgeCall::OpenPull { branch, base, body, .. }, named) if state == CallState::Accepted => {
+            (ForgeCall::OpenPull { branch, base, body, .. }, named) if state == EffectState::Accepted => {
                 let pull =
                     named.ok_or_else(|| Refusal::invalid("name in `pr` the pull request that this call made"))?;
                 // Someone may have changed its base since.
@@ -182,8 +188,8 @@ impl UnitTransaction<'_, '_> {
             (_, Some(_)) => return Err(Refusal::invalid("`pr` goes only with an accepted pull.create")),
             (_, None) => None,
         };
-        self.settle_call(call.id, state, CallWitness::Operator, why.as_deref(), pull);
-        if state == CallState::Refused {
+        self.settle_call(call.id, state, CallWitness::Operator, why, pull);
+        if state == EffectState::Refused {
             self.retry_calls(None);
         }
         Ok(())
@@ -204,7 +210,7 @@ impl UnitTransaction<'_, '_> {
         });
     }
 
-    pub fn cancel_unstarted(&mut self) {
+    pub(crate) fn cancel_unstarted(&mut self) {
         let unstarted = self.current_calls().iter().filter(|call| call.state == CallState::Unstarted);
         for effect_id in unstarted.map(|call| call.id).collect::<Vec<_>>() {
             self.emit(UnitChange::CallCancelled { effect_id });
@@ -212,14 +218,14 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// The last refused call, in words.
-    pub fn last_refusal_text(&self) -> String {
+    pub(crate) fn last_refusal_text(&self) -> String {
         let call = self.calls.iter().rfind(|call| call.state == CallState::Refused).expect("a call was refused");
         format!("The forge refused {}: {}", call.label, call.why.as_deref().unwrap_or_default())
     }
 
     /// Moves on from an effect whose calls were all accepted, or one of which was refused.
     /// Returns whether the unit moved on.
-    pub fn advance_after_effect(&mut self) -> bool {
+    pub(crate) fn advance_after_effect(&mut self) -> bool {
         let UnitStage::Publish { then } = self.stage else { return false };
         let stopped_at = self.current_calls().iter().find(|call| call.state != CallState::Accepted);
         match stopped_at.map(|call| (call.state, call.args.clone())) {

@@ -1,11 +1,10 @@
-//! All that a unit needs of the world: a forge, git and the disk. Only `write` changes anything at the forge, so all
-//! else may be repeated, or dropped halfway.
+//! What the rules are told of a forge, git and the disk.
 
 use std::time::Duration;
 
 use wardroom_schema::{
     Text,
-    unit::{Check, Finding, ForgeCall, PullLink, Repo},
+    unit::{Finding, PullLink},
 };
 
 /// Why a read failed. The message never contains a credential.
@@ -72,6 +71,23 @@ pub struct ChangeRequests {
     pub unverified: Vec<Text>,
 }
 
+/// A unit's pull request and branch, as they were just read.
+pub struct PullSnapshot {
+    pub pull: Option<Pull>,
+    pub tip: Option<Text>,
+    /// An earlier unit pushed all that is on the branch.
+    pub inherited: bool,
+    pub requests: ChangeRequests,
+}
+
+impl PullSnapshot {
+    /// Whether the pull request is merged or closed, or has lost its branch.
+    pub(crate) fn is_over(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open || self.tip.is_none())
+    }
+}
+
+/// What a coder's workspace holds after a run.
 pub struct CollectedWork {
     pub commit: Text,
     /// Whether `commit` descends from the commit that it was meant to build on.
@@ -90,6 +106,7 @@ pub enum RebaseOutcome {
     Conflict { onto: Text, files: Vec<Text> },
 }
 
+/// The forge's answer to one call.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WriteOutcome {
     /// The call succeeded. Holds the pull request, if the call opened one.
@@ -101,63 +118,4 @@ pub enum WriteOutcome {
         after: Option<Duration>,
     },
     Uncertain(String),
-}
-
-pub trait Outside {
-    fn default_branch(&self, repo: &Repo) -> impl Future<Output = OutsideResult<Text>>;
-
-    fn pull(&self, repo: &Repo, number: u64) -> impl Future<Output = OutsideResult<Pull>>;
-
-    /// The pull requests, in any state, from any of these branches of the repository itself.
-    fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> impl Future<Output = OutsideResult<Vec<Pull>>>;
-
-    fn change_requests(&self, repo: &Repo, number: u64) -> impl Future<Output = OutsideResult<ChangeRequests>>;
-
-    fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = OutsideResult<Vec<Check>>>;
-
-    /// The URL of a comment that contains `words`.
-    fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> impl Future<Output = OutsideResult<Option<Text>>>;
-
-    /// The commit at which a branch stands, if there is such a branch.
-    fn tip(&self, repo: &Repo, branch: &str) -> impl Future<Output = OutsideResult<Option<Text>>>;
-
-    fn file(&self, repo: &Repo, commit: &str, path: &str) -> impl Future<Output = OutsideResult<String>>;
-
-    /// Makes a new clone with `branch` at `commit` and the branch `base` at `base_commit`, and gives its path.
-    fn prepare(
-        &self,
-        repo: &Repo,
-        name: &str,
-        branch: (&str, &str),
-        base: (&str, &str),
-    ) -> impl Future<Output = OutsideResult<Text>>;
-
-    /// Imports a workspace's checked-out commit, and compares it with its `branch` and the commits `from` and `base`.
-    fn collect(
-        &self,
-        repo: &Repo,
-        path: &str,
-        branch: &str,
-        from: &str,
-        base: &str,
-    ) -> impl Future<Output = OutsideResult<CollectedWork>>;
-
-    /// Whether git cannot merge the two commits.
-    fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> impl Future<Output = OutsideResult<bool>>;
-
-    /// Rebases `head` onto `onto` in a private copy, and publishes nothing.
-    fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> impl Future<Output = OutsideResult<RebaseOutcome>>;
-
-    /// Removes a workspace, or returns why it was kept. If `pushed` is set,
-    /// a workspace with anything beyond that commit is kept.
-    fn release(
-        &self,
-        repo: &Repo,
-        name: &str,
-        path: Option<&str>,
-        pushed: Option<&str>,
-    ) -> impl Future<Output = OutsideResult<Option<Text>>>;
-
-    /// Makes the call once, and never retries it.
-    fn write(&self, repo: &Repo, call: &ForgeCall) -> impl Future<Output = WriteOutcome>;
 }
