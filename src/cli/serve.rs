@@ -19,7 +19,7 @@ use crate::{
     config::ConfigSource,
     http,
     server::{
-        Server, TOKEN_FILE, URL_FILE, memory, retention, token_from_environment, warn_of_environment_problems,
+        Server, TOKEN_FILE, URL_FILE, memory, token_from_environment, warn_of_environment_problems,
         warn_of_missing_bots,
     },
 };
@@ -42,9 +42,9 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
 
     System::new().block_on(async {
         let world = wardroom_runtime::system_world();
-        let fresh = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
-        let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, fresh), Ok)?;
-        let secrets = ServerSecrets { operator, turn_key: folder.secret("turn.key", fresh)? };
+        let new_secret = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
+        let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, new_secret), Ok)?;
+        let secrets = ServerSecrets { operator, turn_key: folder.secret("turn.key", new_secret)? };
         let services =
             Services::new(Arbiter::current(), journal.clone(), world.clone(), config.policy.clone(), secrets)?;
         let server = Server::new(services, config, source, folder.path(), listening_url)?;
@@ -78,25 +78,24 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     let engines = server.start_engines();
     actix::spawn(memory::release_periodically());
     server.start_posting_notices();
-    let (services, changes) = (server.services.clone(), server.config_changes());
-    Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(services, changes))));
-    let keeper = server.clone();
-    actix::spawn(async move { keeper.rooms.run_alarm_loop().await });
-    let shipper = server.clone();
+    server.start_pruning();
+    let for_alarms = server.clone();
+    actix::spawn(async move { for_alarms.services.rooms.run_alarm_loop().await });
+    let for_units = server.clone();
     let units = actix::spawn(async move {
-        shipper.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
+        for_units.units.run().await.inspect_err(|fault| tracing::error!(%fault, "no unit can run"))
     });
-    warn_of_environment_problems(&server.config());
+    warn_of_environment_problems(&server.config.get());
     if token_from_environment().is_some_and(|token| token.len() < MIN_SAFE_TOKEN_BYTES) {
         tracing::warn!("{TOKEN_VARIABLE} is short enough to be guessed; make one with `openssl rand -hex 24`");
     }
-    folder.write(URL_FILE, server.local_url())?;
+    folder.write(URL_FILE, server.urls.local())?;
     tracing::info!(live, "reconciled the live trees");
     if let (_, held @ 1..) = server.services.context.store().count_awaiting_operator()? {
         tracing::warn!(held, "restored work waits for `wardroom release`; see `wardroom roots --held`");
     }
-    warn_of_missing_bots(&server.services);
-    if server.services.context.policy().absent {
+    warn_of_missing_bots(&server.services.reloader);
+    if server.config.get().is_file_absent {
         tracing::warn!(
             "there is no wardroom.toml here, so there are no bots, and any live work waits; rooms need none"
         );
@@ -110,14 +109,14 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
         std::io::stdout(),
         "Wardroom is listening on {}\nThe operator's token is in {token}\n\
          Sign in with this link, which works once and for ten minutes (`wardroom signin` prints another):\n{}",
-        server.local_url(),
-        server.sign_in_link(None).url
+        server.urls.local(),
+        server.sign_in_links.issue(None).url
     )
     .ok();
 
     loop {
         tokio::select! {
-            _ = hangup.recv() => drop(server.reload(false).await),
+            _ = hangup.recv() => drop(server.config_reloader.reload(false).await),
             () = &mut stop => break,
             stopped = &mut web => return Ok(stopped??),
         }

@@ -20,7 +20,7 @@ pub use file::ConfigError;
 use file::{TomlFile, read};
 use serde::Deserialize;
 pub use settings::Config;
-use settings::{Settings, Watch, Webhook};
+use settings::{RetentionSettings, Watch, Webhook};
 use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model};
 use wardroom_core::policy::{
     Bot, InvalidSetting, Limits, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine,
@@ -50,7 +50,7 @@ struct Tables {
     routines: BTreeMap<Text, Routine>,
     webhooks: BTreeMap<Text, Webhook>,
     notify: Option<Notify>,
-    retention: Option<Settings>,
+    retention: Option<RetentionSettings>,
     rooms: RoomSettings,
     ship: Option<ShipSettings>,
     forges: BTreeMap<Text, Forge>,
@@ -72,7 +72,8 @@ impl ConfigSource {
     pub fn load(&mut self) -> Result<Config, ConfigError> {
         if !self.required && !self.path.exists() {
             let packs = packs::load(".".as_ref(), None)?;
-            return Ok(Config { policy: Policy { absent: true, packs, ..Policy::default() }, ..Config::default() });
+            let policy = Policy { packs, ..Policy::default() };
+            return Ok(Config { is_file_absent: true, policy, ..Config::default() });
         }
         let config = parse(&self.path, &read(&self.path, MAX_CONFIG_BYTES)?)?;
         self.required = true;
@@ -123,8 +124,20 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
         models: names,
         ..Policy::default()
     };
-    let config =
-        Config { home, public_url, allowed_origins, policy, models, mcp, webhooks, notify, retention, forges, watches };
+    let config = Config {
+        is_file_absent: false,
+        home,
+        public_url,
+        allowed_origins,
+        policy,
+        models,
+        mcp,
+        webhooks,
+        notify,
+        retention,
+        forges,
+        watches,
+    };
     resolve(config).map_err(|mistake| file.mistake(&mistake))
 }
 

@@ -15,6 +15,8 @@ use wardroom_schema::{BotId, Person, Text, time::Period};
 
 #[derive(Debug, Default)]
 pub struct Config {
+    /// Whether no configuration file was found, so that these are the defaults.
+    pub is_file_absent: bool,
     /// The file's folder, from which its relative paths start.
     pub home: PathBuf,
     /// The base of every link, with no slash at its end.
@@ -26,7 +28,7 @@ pub struct Config {
     pub mcp: BTreeMap<Text, McpServer>,
     pub webhooks: BTreeMap<Text, Webhook>,
     pub notify: Option<Notify>,
-    pub retention: Option<Settings>,
+    pub retention: Option<RetentionSettings>,
     pub forges: BTreeMap<Text, Forge>,
     pub watches: BTreeMap<Text, Watch>,
 }
@@ -67,6 +69,6 @@ pub struct Watch {
 /// The `[retention]` table.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct RetentionSettings {
     pub keep: Period,
 }

@@ -4,7 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::feed::{ChatRun, Resumed};
+use wardroom_runtime::{
+    RuntimeContext,
+    feed::{ChatRun, Resumed},
+    trees::Trees,
+};
 use wardroom_schema::{BotId, Refusal, Text, chain::Digest};
 
 use super::{
@@ -37,11 +41,12 @@ struct ChatMessage {
 }
 
 pub async fn run(
-    ApiCall { server, caller, path: bot, input, request, idempotency_key }: ApiCall<BotId, RunAgentInput>,
+    trees: &Trees,
+    context: &RuntimeContext,
+    ApiCall { caller, path: bot, input, request, idempotency_key }: ApiCall<BotId, RunAgentInput>,
 ) -> Result<EventStream<ChatRun>> {
-    let trees = &server.services.trees;
     let RunAgentInput { thread_id, run_id, messages, resume } = input;
-    let run = sse::run(&server, thread_id, run_id.filter(|id| !id.is_empty()))?;
+    let run = sse::run_ids(context.world(), thread_id, run_id.filter(|id| !id.is_empty()))?;
     let mut chat = match resume.as_deref() {
         Some([first, rest @ ..]) => ChatRun::resume(trees, caller, &bot, run, first, rest).await?,
         Some([]) | None => {
@@ -52,8 +57,7 @@ pub async fn run(
                 // A client's ids may be longer than a key, and it may number each thread's runs from 1.
                 let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
                 let bearer = bearer(&request).ok_or(Fault::Bug)?;
-                server.services
-                    .context
+                context
                     .idempotency_keys()
                     .keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text))
                     .await?

@@ -39,10 +39,10 @@ pub async fn throttle(
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
     let peer = request.peer_addr();
-    let (pace, began) = &*AUTH_FAILURES;
+    let (limiter, began) = &*AUTH_FAILURES;
     let response = next.call(request).await?.map_into_boxed_body();
     let guesser = peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED);
-    if guesser.is_none_or(|peer| pace.admit(source(peer.ip()), MAX_FAILURES_PER_SECOND, began.elapsed()).is_ok()) {
+    if guesser.is_none_or(|peer| limiter.admit(source(peer.ip()), MAX_FAILURES_PER_SECOND, began.elapsed()).is_ok()) {
         return Ok(response);
     }
     let detail = "this credential is missing or wrong, and so were too many from this address; wait a moment";

@@ -36,12 +36,12 @@ struct BodyBuffer {
 }
 
 impl BodyBuffer {
-    /// Appends a chunk. Capacity doubles as a `Vec`'s would, but not past `most`, and all of it is reserved.
-    fn append(&mut self, chunk: &[u8], most: usize) -> Result<(), Fault> {
+    /// Appends a chunk. Capacity doubles as a `Vec`'s would, but not past `max_capacity`, and all of it is reserved.
+    fn append(&mut self, chunk: &[u8], max_capacity: usize) -> Result<(), Fault> {
         let needed = self.bytes.len() + chunk.len();
         let capacity = self.bytes.capacity();
         if needed > capacity {
-            let grown = (2 * capacity).min(most).max(needed);
+            let grown = (2 * capacity).min(max_capacity).max(needed);
             self.reservation.add(grown - capacity)?;
             self.bytes.reserve_exact(grown - self.bytes.len());
         }
@@ -59,24 +59,24 @@ impl AsRef<[u8]> for BodyBuffer {
 /// Reads the body exactly as it was sent. Memory is reserved as bytes arrive, so a declared length alone reserves none.
 pub async fn read(
     request: &HttpRequest,
-    mut payload: web::Payload,
-    BodyLimits { max_bytes: largest, is_json }: BodyLimits,
-    load: MemoryReservation,
+    payload: &mut web::Payload,
+    BodyLimits { max_bytes, is_json }: BodyLimits,
+    reservation: MemoryReservation,
 ) -> Result<Bytes, Problem> {
-    let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit: largest });
+    let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit: max_bytes });
     let declared =
         request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    if declared.is_some_and(|length| length > largest as u64) {
+    if declared.is_some_and(|length| length > max_bytes as u64) {
         return Err(too_large());
     }
-    let mut held = BodyBuffer { bytes: Vec::new(), reservation: load };
+    let mut buffer = BodyBuffer { bytes: Vec::new(), reservation };
     let arrival = async {
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?;
-            if held.bytes.len() + chunk.len() > largest {
+            if buffer.bytes.len() + chunk.len() > max_bytes {
                 return Err(too_large());
             }
-            held.append(&chunk, declared.map_or(largest, |length| length as usize))?;
+            buffer.append(&chunk, declared.map_or(max_bytes, |length| length as usize))?;
         }
         Ok(())
     };
@@ -85,17 +85,17 @@ pub async fn read(
         Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
     })??;
 
-    let values = if is_json { count_values(&held.bytes) } else { 0 };
+    let values = if is_json { count_values(&buffer.bytes) } else { 0 };
     if values > MAX_JSON_VALUES {
         let detail = format!("a request's body is limited to {MAX_JSON_VALUES} JSON values; send a long list as text");
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail));
     }
-    if is_json && has_infinite_number(&held.bytes) {
+    if is_json && has_infinite_number(&buffer.bytes) {
         let detail = "the body is not valid JSON: a number is out of range; send it as text";
         return Err(Problem::new(StatusCode::BAD_REQUEST, "malformed_json", detail));
     }
-    held.reservation.add(values * BYTES_PER_JSON_VALUE)?;
-    Ok(Bytes::from_owner(held))
+    buffer.reservation.add(values * BYTES_PER_JSON_VALUE)?;
+    Ok(Bytes::from_owner(buffer))
 }
 
 /// Estimates the JSON values without parsing, by counting the commas and opening brackets outside strings.
@@ -103,7 +103,7 @@ fn count_values(json: &[u8]) -> usize {
     outside_strings(json).filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
 }
 
-/// Numbers keep their digits, but one past a double's range has no canonical form, and most clients could not read it back.
+/// Numbers keep their digits, but one past a double's range has no canonical form, and max_capacity clients could not read it back.
 fn has_infinite_number(json: &[u8]) -> bool {
     let mut number = String::new();
     for byte in outside_strings(json).chain([b' ']) {

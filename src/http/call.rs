@@ -8,8 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wardroom_core::Fault;
 use wardroom_runtime::{
-    Services,
-    access::{Caller, IdempotencyKey},
+    RuntimeContext,
+    access::{Caller, IdempotencyKey, Tokens},
+    room::Rooms,
 };
 use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 
@@ -17,16 +18,15 @@ use super::{
     bearer::bearer,
     body::{self, BodyLimits},
     problem::Problem,
+    services::{FromServer, ServiceHandle},
     shedding::MemoryReservation,
 };
-use crate::server::Server;
 
 /// Ample for an invite, a name and a key.
 const MAX_ANONYMOUS_BODY_BYTES: usize = 16 << 10;
 
 /// A request that has been read. `P` is its path's parameters, and `I` its query for a GET or else its body.
 pub struct ApiCall<P, I, W = Caller> {
-    pub server: web::Data<Server>,
     pub caller: W,
     pub path: P,
     pub input: I,
@@ -37,22 +37,15 @@ pub struct ApiCall<P, I, W = Caller> {
 
 impl<P: Send + 'static, I: Send + 'static, W: Send + 'static> ApiCall<P, I, W> {
     /// Runs a read that goes to the journal on a thread that may block.
-    pub async fn blocking<T, F>(self, read: F) -> Result<T, Fault>
+    pub async fn blocking<S, T, F>(self, service: &S, read: F) -> Result<T, Fault>
     where
-        F: FnOnce(&Services, &W, P, I) -> Result<T, Fault> + Send + 'static,
+        S: FromServer,
+        F: FnOnce(&S, &W, P, I) -> Result<T, Fault> + Send + 'static,
         T: Send + 'static,
     {
-        self.blocking_on(|server, caller, path, input| read(&server.services, caller, path, input)).await
-    }
-
-    /// Like `blocking`, but passes the whole server.
-    pub async fn blocking_on<T, F>(self, read: F) -> Result<T, Fault>
-    where
-        F: FnOnce(&Server, &W, P, I) -> Result<T, Fault> + Send + 'static,
-        T: Send + 'static,
-    {
-        let Self { server, caller, path, input, .. } = self;
-        web::block(move || read(&server, &caller, path, input)).await.unwrap_or(Err(Fault::Bug))
+        let Self { caller, path, input, request, .. } = self;
+        let service = ServiceHandle::keep(service, &request)?;
+        web::block(move || read(&service, &caller, path, input)).await.unwrap_or(Err(Fault::Bug))
     }
 }
 
@@ -65,7 +58,8 @@ pub trait Access: Copy + Send + Sync + 'static {
     /// The kinds of token that the route accepts. `None` on an open route.
     fn kinds(self) -> Option<&'static [TokenKind]>;
 
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Self::Principal, Problem>;
+    /// `rooms` keeps the rate limits of rooms' tokens.
+    fn authorize(self, tokens: &Tokens, rooms: &Rooms, request: &HttpRequest) -> Result<Self::Principal, Problem>;
 
     /// The token whose revocation ends a read that is waiting. A room's tokens have no read that waits, but for the feed.
     fn token(_: &Self::Principal) -> Option<TokenId> {
@@ -85,7 +79,7 @@ impl Access for Anyone {
         None
     }
 
-    fn authorize(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
+    fn authorize(self, _: &Tokens, _: &Rooms, _: &HttpRequest) -> Result<(), Problem> {
         Ok(())
     }
 }
@@ -101,7 +95,7 @@ impl Access for WebhookSenders {
         None
     }
 
-    fn authorize(self, _: &Server, _: &HttpRequest) -> Result<(), Problem> {
+    fn authorize(self, _: &Tokens, _: &Rooms, _: &HttpRequest) -> Result<(), Problem> {
         Ok(())
     }
 }
@@ -110,15 +104,10 @@ impl Access for WebhookSenders {
 #[derive(Clone, Copy)]
 pub struct TokenKinds(pub &'static [TokenKind]);
 
-impl Access for TokenKinds {
-    type Principal = Caller;
-
-    fn kinds(self) -> Option<&'static [TokenKind]> {
-        Some(self.0)
-    }
-
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
-        let caller = identify(server, request)?;
+impl TokenKinds {
+    /// Identifies the caller, and refuses a token of any other kind.
+    pub fn check(self, tokens: &Tokens, request: &HttpRequest) -> Result<Caller, Problem> {
+        let caller = identify(tokens, request)?;
         if !self.0.contains(&caller.kind()) {
             let kinds = self.0.iter().map(|kind| kind.as_str()).collect::<Vec<_>>().join(", ");
             let detail = format!("this token's kind is {}, and this route takes: {kinds}", caller.kind());
@@ -126,25 +115,37 @@ impl Access for TokenKinds {
         }
         Ok(caller)
     }
+}
+
+impl Access for TokenKinds {
+    type Principal = Caller;
+
+    fn kinds(self) -> Option<&'static [TokenKind]> {
+        Some(self.0)
+    }
+
+    fn authorize(self, tokens: &Tokens, _: &Rooms, request: &HttpRequest) -> Result<Caller, Problem> {
+        self.check(tokens, request)
+    }
 
     fn token(caller: &Caller) -> Option<TokenId> {
         caller.token_id()
     }
 }
 
-fn identify(server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
+fn identify(tokens: &Tokens, request: &HttpRequest) -> Result<Caller, Problem> {
     let bearer =
         bearer(request).ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
-    let caller = server.services.context.tokens().identify(bearer)?;
+    let caller = tokens.identify(bearer)?;
     caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))
 }
 
-/// Authorizes the caller. Under `/v1/`, first checks that the server is ready.
-pub fn check_access<A: Access>(access: A, server: &Server, request: &HttpRequest) -> Result<A::Principal, Problem> {
-    if request.match_info().as_str().starts_with("/v1/") && !server.services.context.is_ready() {
-        return Err(Fault::Unavailable.into());
+/// Refuses a request under `/v1/` unless the server is ready. This is the first check of every route.
+pub fn check_ready(context: &RuntimeContext, request: &HttpRequest) -> Result<(), Fault> {
+    if request.match_info().as_str().starts_with("/v1/") && !context.is_ready() {
+        return Err(Fault::Unavailable);
     }
-    access.authorize(server, request)
+    Ok(())
 }
 
 /// `P` is `()`, the one parameter, or a tuple of them.
@@ -163,20 +164,15 @@ pub fn query<Q: DeserializeOwned>(request: &HttpRequest) -> Result<Q, Problem> {
     Ok(serde_path_to_error::deserialize(pairs).map_err(|error| Refusal::invalid(format!("in the query, {error}")))?)
 }
 
-/// Reads the body after `check_access`. The token is checked again, since it may have been revoked meanwhile.
-pub async fn read_body<A: Access>(
-    access: A,
-    server: &Server,
+/// Reads an authorized request's body. The token is checked again, since it may have been revoked meanwhile.
+pub async fn read_body_with_token(
+    tokens: &Tokens,
     request: &HttpRequest,
-    payload: web::Payload,
-    is_json: bool,
+    payload: &mut web::Payload,
+    limits: BodyLimits,
 ) -> Result<Bytes, Problem> {
-    let bounds = BodyLimits { max_bytes: A::MAX_BODY_BYTES, is_json };
-    if access.kinds().is_none() {
-        return body::read(request, payload, bounds, MemoryReservation::anonymous()).await;
-    }
-    let body = body::read(request, payload, bounds, MemoryReservation::for_token(request)).await?;
-    identify(server, request).map(|_| body)
+    let body = body::read(request, payload, limits, MemoryReservation::for_token(request)).await?;
+    identify(tokens, request).map(|_| body)
 }
 
 /// Parses a JSON body. An empty body stands for `{}`.
@@ -186,14 +182,16 @@ pub fn json<B: DeserializeOwned + 'static>(body: &[u8]) -> Result<B, Problem> {
     let malformed =
         |error| Problem::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not valid JSON: {error}"));
     // serde would take an array for a struct's fields in order.
-    let shaped = body.trim_ascii_start().starts_with(b"{") || TypeId::of::<B>() == TypeId::of::<Value>();
-    if shaped && let Ok(parsed) = serde_json::from_slice(body) {
+    let has_right_shape = body.trim_ascii_start().starts_with(b"{") || TypeId::of::<B>() == TypeId::of::<Value>();
+    if has_right_shape && let Ok(parsed) = serde_json::from_slice(body) {
         return Ok(parsed);
     }
     serde_json::from_slice::<Value>(body).map_err(malformed)?;
     let traced = serde_path_to_error::deserialize::<_, B>(&mut serde_json::Deserializer::from_slice(body));
-    let why =
-        traced.err().filter(|_| shaped).map_or("the body must be a JSON object".into(), |error| error.to_string());
+    let why = match traced {
+        Err(error) if has_right_shape => error.to_string(),
+        _ => "the body must be a JSON object".into(),
+    };
     Err(Refusal::invalid(why).into())
 }
 
@@ -207,13 +205,13 @@ pub enum KeyScope {
 
 /// Resolves the request's `Idempotency-Key` header, with a fingerprint of its body.
 pub async fn idempotency_key(
-    server: &Server,
+    context: &RuntimeContext,
     request: &HttpRequest,
     scope: KeyScope,
     bearer: &str,
     body: &[u8],
 ) -> Result<IdempotencyKey, Problem> {
-    let keys = server.services.context.idempotency_keys();
+    let keys = context.idempotency_keys();
     let Some(key) = request.headers().get("idempotency-key") else { return Ok(keys.unkeyed()) };
     let key = std::str::from_utf8(key.as_bytes()).map_err(|_| Refusal::invalid("an Idempotency-Key must be UTF-8"))?;
     // The same JSON is the same body, however it is spaced and ordered.
@@ -224,7 +222,7 @@ pub async fn idempotency_key(
     Ok(match scope {
         KeyScope::Token => keys.keyed(bearer, path, key, fingerprint).await?,
         KeyScope::Holder => {
-            let caller = server.services.context.tokens().identify(bearer)?.ok_or(Fault::Revoked)?;
+            let caller = context.tokens().identify(bearer)?.ok_or(Fault::Revoked)?;
             keys.keyed_by_holder(&caller, bearer, path, key, fingerprint).await?
         }
     })

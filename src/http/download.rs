@@ -13,7 +13,7 @@ use wardroom_runtime::{metrics, room::export::ExportedFile, trees::TreeExport};
 
 use super::{
     content::{Content, Schemas},
-    route_table::IntoResponse,
+    handler::IntoResponse,
 };
 
 const MEDIA_TYPE: &str = "application/jsonl";

@@ -8,6 +8,7 @@ mod call;
 mod connections;
 mod content;
 mod download;
+mod handler;
 mod mcp;
 mod observe;
 mod openapi;
@@ -16,6 +17,7 @@ mod problem;
 mod route_table;
 mod router;
 mod routes;
+mod services;
 mod shedding;
 mod sse;
 
@@ -34,15 +36,15 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
         App::new()
             .wrap(from_fn(auth_throttle::throttle))
             .wrap(from_fn(connections::guard))
-            .wrap(pages::cors(server.clone()))
+            .wrap(pages::cors(server.config.clone()))
             .app_data(server.clone())
             .configure(|app| router.mount(app))
             .configure(pages::mount)
     };
-    let places = connections::ConnectionLimiter::for_this_process();
+    let limiter = connections::ConnectionLimiter::for_this_process();
     let web = HttpServer::new(app)
-        .max_connections(places.max_accepted_per_thread)
-        .on_connect(move |_, connection| places.grant_permit(connection))
+        .max_connections(limiter.max_accepted_per_thread)
+        .on_connect(move |_, connection| limiter.grant_permit(connection))
         .client_request_timeout(connections::HEADER_READ_TIMEOUT)
         // A connection keeps the largest buffer that it has needed. A snapshot past this size goes round it.
         .h1_write_buffer_size(8 << 10)

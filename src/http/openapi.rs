@@ -33,7 +33,7 @@ fn operation(route: &ApiRoute, problem: &Content, schemas: &mut Schemas) -> Valu
     let parameter = |name, place, required| json!({ "name": name, "in": place, "required": required, "schema": { "type": "string" } });
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path.map(|name| parameter(name, "path", true));
-    let key = route.key_scope.map(|_| parameter("Idempotency-Key", "header", false));
+    let key = route.checks.key_scope.map(|_| parameter("Idempotency-Key", "header", false));
     let words = route.path.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && *word != "v1");
     let mut operation = json!({
         "operationId": format!("{}_{}", route.method.as_str().to_lowercase(), words.collect::<Vec<_>>().join("_")),

@@ -12,7 +12,7 @@ use actix_web::{
 use rust_embed::Embed;
 
 use super::problem::Problem;
-use crate::server::Server;
+use crate::server::CurrentConfig;
 
 #[derive(Embed)]
 #[folder = "web"]
@@ -33,9 +33,9 @@ pub fn mount(app: &mut web::ServiceConfig) {
 }
 
 /// The CORS middleware. `allowed_origins` is read at each request, so a reload takes effect.
-pub fn cors(server: web::Data<Server>) -> Cors {
+pub fn cors(config: CurrentConfig) -> Cors {
     Cors::default()
-        .allowed_origin_fn(move |origin, _| server.config().allowed_origins.iter().any(|allowed| origin == allowed))
+        .allowed_origin_fn(move |origin, _| config.get().allowed_origins.iter().any(|allowed| origin == allowed))
         .allow_any_method()
         .allow_any_header()
         .expose_headers([header::RETRY_AFTER, header::CONTENT_DISPOSITION])
@@ -69,14 +69,13 @@ fn missing() -> HttpResponse {
 fn file(request: &HttpRequest, path: &str, media_type: &'static str) -> Option<HttpResponse> {
     let file = Files::get(path)?;
     let tag = EntityTag::new_strong(hex::encode(&file.metadata.sha256_hash()[..16]));
-    let held =
-        matches!(request.get_header(), Some(IfNoneMatch::Items(held)) if held.iter().any(|held| held.weak_eq(&tag)));
-    let mut response = if held { HttpResponse::NotModified() } else { HttpResponse::Ok() };
+    let is_cached = matches!(request.get_header(), Some(IfNoneMatch::Items(cached)) if cached.iter().any(|cached| cached.weak_eq(&tag)));
+    let mut response = if is_cached { HttpResponse::NotModified() } else { HttpResponse::Ok() };
     response
         .insert_header(header::ETag(tag))
         .insert_header((header::CACHE_CONTROL, "no-cache"))
         .insert_header((header::CONTENT_SECURITY_POLICY, CSP))
         .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .insert_header((header::REFERRER_POLICY, "no-referrer"));
-    Some(if held { response.finish() } else { response.content_type(media_type).body(file.data) })
+    Some(if is_cached { response.finish() } else { response.content_type(media_type).body(file.data) })
 }

@@ -11,9 +11,10 @@ use actix_web::{
 use percent_encoding::percent_decode_str;
 
 use super::{
+    handler::RoutedRequest,
     observe::observed,
     problem::Problem,
-    route_table::{ApiRoute, RouteTarget, RoutedRequest, Routes},
+    route_table::{ApiRoute, RouteTarget, Routes},
 };
 use crate::server::Server;
 
@@ -22,7 +23,7 @@ type Mount = dyn Fn(&mut web::ServiceConfig) + Send + Sync;
 /// The routes of each path.
 pub struct Router {
     paths: matchit::Router<Vec<ApiRoute>>,
-    services: Vec<Box<Mount>>,
+    mounts: Vec<Box<Mount>>,
 }
 
 impl ApiRoute {
@@ -34,11 +35,11 @@ impl ApiRoute {
 
 impl Router {
     pub fn new(routes: Routes) -> Self {
-        let mut router = Self { paths: matchit::Router::new(), services: Vec::new() };
+        let mut router = Self { paths: matchit::Router::new(), mounts: Vec::new() };
         let mut paths = BTreeMap::new();
         for route in routes.routes {
             if let ApiRoute { serve: RouteTarget::Service(mount, tokens), path, .. } = route {
-                router.services.push(Box::new(move |app| mount(app, path, tokens)));
+                router.mounts.push(Box::new(move |app| mount(app, path, tokens)));
             }
             paths.entry(route.path).or_insert_with(Vec::new).push(route);
         }
@@ -49,7 +50,7 @@ impl Router {
     }
 
     pub fn mount(self: &Arc<Self>, app: &mut web::ServiceConfig) {
-        for mount in &self.services {
+        for mount in &self.mounts {
             mount(app);
         }
         let router = self.clone();
@@ -69,19 +70,13 @@ impl Router {
                 .response();
         };
         let route = found.value.iter().find(|route| route.methods().any(|method| method == request.method()));
-        let Some(&ApiRoute { serve: RouteTarget::Handler(ref handle), key_scope: keyed, status, path, .. }) = route
-        else {
+        let Some(&ApiRoute { serve: RouteTarget::Handler(ref handle), checks, status, path, .. }) = route else {
             return wrong_method(found.value);
         };
         let parameters =
             found.params.iter().map(|(_, value)| percent_decode_str(value).decode_utf8_lossy().into()).collect();
-        let handled = handle(RoutedRequest {
-            request: request.clone(),
-            payload,
-            server: server.clone(),
-            parameters,
-            key_scope: keyed,
-        });
+        let handled =
+            handle(RoutedRequest { request: request.clone(), payload, server: server.clone(), parameters, checks });
         let answer = async {
             match handled.await {
                 Ok(mut response) => {

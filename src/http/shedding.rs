@@ -76,7 +76,7 @@ pub fn acquire_permit(request: &HttpRequest) -> Result<RequestPermit, Fault> {
     if request.method() != Method::POST || request.path().starts_with("/v1/turns/") {
         return Ok(None);
     }
-    let take = |places: &'static Semaphore| places.try_acquire().map_err(|_| Fault::Overloaded);
+    let take = |permits: &'static Semaphore| permits.try_acquire().map_err(|_| Fault::Overloaded);
     Ok(Some([take(&IN_FLIGHT_BY_TOKEN[token_bucket(request)])?, take(&IN_FLIGHT)?]))
 }
 

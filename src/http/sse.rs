@@ -6,7 +6,7 @@ use actix_web::{HttpResponse, http::header};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use wardroom_core::Result;
+use wardroom_core::{Result, world::World};
 use wardroom_runtime::{
     feed,
     feed::{AgUiRun, ChatRun, FeedConnection, TreeFeed},
@@ -16,10 +16,9 @@ use wardroom_schema::{Refusal, room::RoomState};
 
 use super::{
     content::{Content, Schemas},
+    handler::IntoResponse,
     problem::Problem,
-    route_table::IntoResponse,
 };
-use crate::server::Server;
 
 const MEDIA_TYPE: &str = "text/event-stream";
 /// A run's ids are held in memory for as long as its stream is open.
@@ -66,8 +65,8 @@ impl FrameSource for ChatRun {
 }
 
 /// A run's ids. A client that names no run gets a fresh one.
-pub fn run(server: &Server, thread_id: String, run_id: Option<String>) -> Result<AgUiRun, Refusal> {
-    let run_id = run_id.unwrap_or_else(|| server.services.context.world().id().to_string());
+pub fn run_ids(world: &World, thread_id: String, run_id: Option<String>) -> Result<AgUiRun, Refusal> {
+    let run_id = run_id.unwrap_or_else(|| world.id().to_string());
     if thread_id.len().max(run_id.len()) > MAX_ID_BYTES {
         return Err(Refusal::TooLarge { what: "a threadId or runId", limit: MAX_ID_BYTES });
     }

@@ -7,6 +7,7 @@ use wardroom_adapters::{forge::ForgeSettings, notify::Notify, turn::EngineSettin
 
 use crate::config::Config;
 
+#[derive(Clone)]
 pub struct AdapterSettings {
     pub engines: Sender<Arc<EngineSettings>>,
     pub forges: Sender<Arc<ForgeSettings>>,

@@ -1,13 +1,23 @@
-//! The running server: what requests can reach, and reloading its configuration.
+//! The running server: the runtime's services, the adapters and the configuration, wired together.
 
 mod adapter_settings;
+mod current_config;
 pub mod memory;
-pub mod retention;
+mod metrics;
+mod reload;
+mod retention;
+mod sign_in;
+mod urls;
 
 use std::{path::Path, sync::Arc};
 
+use actix::Arbiter;
 use adapter_settings::AdapterSettings;
-use tokio::sync::watch;
+pub use current_config::CurrentConfig;
+pub use metrics::MetricsScraper;
+pub use reload::{ConfigReloader, ReloadError, warn_of_environment_problems, warn_of_missing_bots};
+pub use sign_in::SignInLinks;
+pub use urls::ServerUrls;
 use wardroom_adapters::{
     engines::{self, Engines},
     forge::Forges,
@@ -16,36 +26,27 @@ use wardroom_adapters::{
     services::ServiceClients,
     turn::EngineContext,
 };
-use wardroom_core::Fault;
-use wardroom_runtime::{Services, access::SignInCodes, room::Rooms, unit::UnitService};
-use wardroom_schema::{TokenId, token::SignInLink};
+use wardroom_runtime::{Services, unit::UnitService};
 
-use crate::config::{Config, ConfigError, ConfigSource};
+use crate::config::{Config, ConfigSource};
 
 /// The files through which the commands find a server and act as its operator.
 pub const URL_FILE: &str = "server.url";
 pub const TOKEN_FILE: &str = "admin.token";
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReloadError {
-    #[error(transparent)]
-    BadFile(#[from] ConfigError),
-    #[error(transparent)]
-    Runtime(#[from] Fault),
-}
+pub type Units = UnitService<Forges>;
 
-/// The state that all requests share.
+/// Owns every service. A route's handler never sees it, and borrows only the services that it names.
 pub struct Server {
     pub services: Services,
-    pub rooms: Arc<Rooms>,
+    pub units: Units,
     pub service_clients: Arc<ServiceClients>,
-    pub units: UnitService<Forges>,
-    pub sign_in_codes: SignInCodes,
-    listening_url: String,
-    config: watch::Sender<Arc<Config>>,
+    pub config: CurrentConfig,
+    pub config_reloader: ConfigReloader,
+    pub urls: ServerUrls,
+    pub sign_in_links: SignInLinks,
+    pub metrics: MetricsScraper,
     adapters: AdapterSettings,
-    /// Locked for the whole of a reload, so that two take effect in the order in which they read the file.
-    source: tokio::sync::Mutex<ConfigSource>,
 }
 
 impl Server {
@@ -57,88 +58,57 @@ impl Server {
         data: &Path,
         listening_url: String,
     ) -> std::io::Result<Self> {
-        let rooms = services.rooms.clone();
         let adapters = AdapterSettings::new(&config);
-        let units = services.unit_service(Forges::new(adapters.forges.subscribe(), data)?);
+        let config = CurrentConfig::new(config);
+        let urls = ServerUrls { listening_url, config: config.clone() };
         Ok(Self {
-            services,
-            rooms,
+            units: services.unit_service(Forges::new(adapters.forges.subscribe(), data)?),
             service_clients: Arc::default(),
-            units,
-            sign_in_codes: SignInCodes::default(),
-            listening_url,
-            config: watch::Sender::new(Arc::new(config)),
+            config_reloader: ConfigReloader {
+                source: source.into(),
+                config: config.clone(),
+                adapters: adapters.clone(),
+                runtime: services.reloader.clone(),
+            },
+            sign_in_links: SignInLinks::new(urls.clone(), services.context.world().clone()),
+            metrics: MetricsScraper(services.clone()),
+            services,
+            config,
+            urls,
             adapters,
-            source: source.into(),
         })
     }
 
     pub fn start_engines(&self) -> Engines {
         let context = EngineContext {
-            services: self.services.clone(),
-            rooms: self.rooms.clone(),
+            runtime: self.services.context.clone(),
+            turns: self.services.turns.clone(),
+            tools: self.services.tools.clone(),
+            tree_reads: self.services.tree_reads.clone(),
+            rooms: self.services.rooms.clone(),
             service_clients: self.service_clients.clone(),
-            local_url: self.listening_url.clone(),
+            local_url: self.urls.local().into(),
         };
         engines::start(context, self.adapters.engines.subscribe())
     }
 
     pub fn start_posting_notices(&self) {
-        actix::spawn(notify::run(self.services.clone(), self.adapters.notify.subscribe()));
+        let Services { notices, context, .. } = &self.services;
+        actix::spawn(notify::run(notices.clone(), context.clone(), self.adapters.notify.subscribe()));
     }
 
-    /// The base of every link.
-    pub fn url(&self) -> String {
-        self.config().public_url.clone().unwrap_or_else(|| self.listening_url.clone())
-    }
-
-    /// The code is in the fragment, which a browser sends to no server and no proxy. `issuer` is `None` for the admin token.
-    pub fn sign_in_link(&self, issuer: Option<TokenId>) -> SignInLink {
-        let world = self.services.context.world();
-        let (code, expires_at) = self.sign_in_codes.issue(issuer, world.random(), world.now());
-        SignInLink { url: format!("{}/#signin={code}", self.url()), expires_at }
-    }
-
-    /// Where a program on this machine reaches the server.
-    pub fn local_url(&self) -> &str {
-        &self.listening_url
-    }
-
-    pub fn config(&self) -> Arc<Config> {
-        self.config.borrow().clone()
-    }
-
-    /// A receiver that is notified at each reload, and once more when the server stops being ready.
-    pub fn config_changes(&self) -> watch::Receiver<Arc<Config>> {
-        self.config.subscribe()
-    }
-
-    /// Reloads the configuration. A refused file leaves the old one in force. With `force`, work that needs something
-    /// which the new file drops is ended.
-    pub async fn reload(&self, force: bool) -> Result<(), ReloadError> {
-        let mut source = self.source.lock().await;
-        let reloaded = async {
-            let config = source.load()?;
-            let policy = config.policy.clone();
-            // The engines and forges go first, so that they have whatever the new policy lets work use.
-            let accepted = || {
-                self.adapters.replace(&config);
-                self.config.send_replace(Arc::new(config));
-            };
-            Ok::<_, ReloadError>(self.services.reloader.reload_with(policy, force, accepted).await?)
-        };
-        reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
-        warn_of_environment_problems(&self.config());
-        warn_of_missing_bots(&self.services);
-        tracing::info!(force, "reloaded the configuration");
-        Ok(())
+    /// Pruning blocks on reads, so it has a thread of its own.
+    pub fn start_pruning(&self) {
+        let Services { pruner, context, .. } = &self.services;
+        let (pruner, context, changes) = (pruner.clone(), context.clone(), self.config.changes());
+        Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(pruner, context, changes))));
     }
 
     /// Ends whatever would keep a connection open.
     pub fn close(&self) {
         self.services.close();
         // Wake the tasks that wait for a reload, so that they see the server stopping.
-        self.config.send_modify(|_| ());
+        self.config.wake();
         self.adapters.wake();
     }
 }
@@ -146,16 +116,4 @@ impl Server {
 /// The operator's token, if the environment sets it.
 pub fn token_from_environment() -> Option<String> {
     secret(TOKEN_VARIABLE)
-}
-
-pub fn warn_of_environment_problems(config: &Config) {
-    for lack in config.environment_problems() {
-        tracing::warn!("{lack}");
-    }
-}
-
-pub fn warn_of_missing_bots(services: &Services) {
-    for bot in services.reloader.missing_bots() {
-        tracing::warn!("work waits for [bots.{bot}], which the configuration lacks; put it back, or force a reload");
-    }
 }

@@ -8,7 +8,6 @@ use tokio::{
     sync::{oneshot, watch},
     task::JoinSet,
 };
-use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, policy::Engine};
 use wardroom_runtime::{access::Caller, long_poll::MAX_POLL_TIMEOUT};
 use wardroom_schema::runtime::{Claim, End, Ending};
@@ -16,11 +15,13 @@ use wardroom_schema::runtime::{Claim, End, Ending};
 use crate::{
     acp, model,
     timeout::timeout,
-    turn::{EngineContext, EngineSettings, EngineTurn},
+    turn::{EngineContext, EngineSettings, EngineTurn, FAULT_RETRY_DELAY},
 };
 
 /// How long an engine has to tidy up once its turn is over, before it is dropped.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
+/// The pause after a refused claim. The runtime takes a new configuration a moment after the engines do.
+const RELOAD_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Engines(oneshot::Receiver<()>);
 
@@ -46,9 +47,10 @@ pub fn start(context: EngineContext, reloads: watch::Receiver<Arc<EngineSettings
 }
 
 async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<Arc<EngineSettings>>) {
-    let services = &context.services;
-    let (models, mut turns) = (Rc::new(model::ModelEngine::default()), JoinSet::new());
-    while services.context.is_ready() {
+    let runtime = &context.runtime;
+    let models = Rc::new(model::ModelEngine::default());
+    let mut turns = JoinSet::new();
+    while runtime.is_ready() {
         let settings = reloads.borrow_and_update().clone();
         models.configure(&settings);
         let bots: Vec<_> = settings
@@ -58,17 +60,16 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
             .filter(|(_, bot)| bot.engine != Engine::Worker)
             .map(|(id, _)| id.clone())
             .collect();
-        let wanted = !bots.is_empty();
+        let has_bots = !bots.is_empty();
         let claim = Claim { bots, max: Some(64), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()) };
         tokio::select! {
-            claimed = services.turns.claim(&Caller::Engines, claim, services.context.idempotency_keys().unkeyed()), if wanted => match claimed {
+            claimed = context.turns.claim(&Caller::Engines, claim, runtime.idempotency_keys().unkeyed()), if has_bots => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
                     turns.spawn_local(run_turn(EngineTurn::new(context.clone(), settings.clone(), turn), models.clone()));
                 },
-                // The runtime takes a new configuration a moment after this loop does.
-                Err(Fault::Refused(_)) => tokio::time::sleep(RETRY_DELAY / 20).await,
-                Err(_) if !services.context.is_ready() => {}
-                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+                Err(Fault::Refused(_)) => tokio::time::sleep(RELOAD_RETRY_DELAY).await,
+                Err(_) if !runtime.is_ready() => {}
+                Err(_) => tokio::time::sleep(FAULT_RETRY_DELAY).await,
             },
             _ = reloads.changed() => {}
         }
@@ -86,12 +87,12 @@ async fn run_turn(running: EngineTurn, models: Rc<model::ModelEngine>) {
         let end = ended.unwrap_or(Err(Fault::Bug)).unwrap_or_else(|fault| End::new(Ending::Failed, fault.to_string()));
         running.end(end).await;
     };
-    let allowed = async {
+    let cleanup_deadline = async {
         running.renew_lease_until_over().await;
         timeout(CLEANUP_TIMEOUT, pending::<()>()).await.ok();
     };
     tokio::select! {
         () = work => {}
-        () = allowed => {}
+        () = cleanup_deadline => {}
     }
 }

@@ -15,7 +15,7 @@ pub async fn send(
     abandon: impl Future,
 ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
     let progress = Progress {
-        on_allowances: &|allowances| running.services().tools.note_allowances(endpoint.name, allowances),
+        on_allowances: &|allowances| running.context.tools.note_allowances(endpoint.name, allowances),
         on_frame: &|| running.mark_active(),
     };
     endpoint.ask(request, &progress, abandon).await

@@ -9,7 +9,7 @@ use reqwest::{Client, Url, header, redirect};
 use serde::Deserialize;
 pub use signer::WebhookSigner;
 use tokio::sync::watch;
-use wardroom_runtime::{Services, access::Caller, long_poll::MAX_POLL_TIMEOUT};
+use wardroom_runtime::{Notices, RuntimeContext, access::Caller, long_poll::MAX_POLL_TIMEOUT};
 use wardroom_schema::{
     chain::Digest,
     notice::{NoticeQuery, NumberedNotice},
@@ -30,14 +30,14 @@ pub struct Notify {
 }
 
 /// Runs until the server stops. A reload starts it over, so a corrected URL is tried at once.
-pub async fn run(services: Services, mut changes: watch::Receiver<Option<Notify>>) {
+pub async fn run(notices: Notices, context: RuntimeContext, mut changes: watch::Receiver<Option<Notify>>) {
     let mut posted = None;
-    while services.context.is_ready() {
+    while context.is_ready() {
         let settings = changes.borrow_and_update().clone();
         let posting = async {
             if let Some(notify) = &settings {
-                let Err(why) = post_all(&services, notify, &mut posted).await;
-                if services.context.is_ready() {
+                let Err(why) = post_all(&notices, &context, notify, &mut posted).await;
+                if context.is_ready() {
                     tracing::error!("notices are kept, and not posted: {why}");
                 }
             }
@@ -63,16 +63,21 @@ struct NoticeReceiver {
 }
 
 /// `posted` is the last notice that the receiver accepted, which may be ahead of the journal's cursor.
-async fn post_all(services: &Services, notify: &Notify, posted: &mut Option<u64>) -> anyhow::Result<Infallible> {
+async fn post_all(
+    notices: &Notices,
+    context: &RuntimeContext,
+    notify: &Notify,
+    posted: &mut Option<u64>,
+) -> anyhow::Result<Infallible> {
     let receiver = NoticeReceiver::new(notify)?;
     let mut pause = INITIAL_RETRY_DELAY;
-    while services.context.is_ready() {
+    while context.is_ready() {
         let before = *posted;
-        let untaken = post_page(services, &receiver, posted).await.err();
-        if untaken.is_none() || *posted != before {
+        let failure = post_page(notices, context, &receiver, posted).await.err();
+        if failure.is_none() || *posted != before {
             pause = INITIAL_RETRY_DELAY;
         }
-        if let Some(PostFailure { why, retry_after }) = untaken {
+        if let Some(PostFailure { why, retry_after }) = failure {
             let wait = pause.max(retry_after).min(MAX_RETRY_DELAY);
             tracing::warn!("a notice will be posted again in {wait:?}: {why}");
             tokio::time::sleep(wait).await;
@@ -83,18 +88,19 @@ async fn post_all(services: &Services, notify: &Notify, posted: &mut Option<u64>
 }
 
 async fn post_page(
-    services: &Services,
+    notices: &Notices,
+    context: &RuntimeContext,
     receiver: &NoticeReceiver,
     posted: &mut Option<u64>,
 ) -> Result<(), PostFailure> {
-    let after = posted.map_or_else(|| services.notices.last_posted(), Ok).map_err(PostFailure::new)?;
+    let after = posted.map_or_else(|| notices.last_posted(), Ok).map_err(PostFailure::new)?;
     *posted = Some(after);
     let query = NoticeQuery { after: Some(after), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()), limit: None };
-    for notice in services.notices.list(&Caller::Operator, query).await.map_err(PostFailure::new)?.notices {
-        receiver.post(&notice, services.context.world().now().0 / 1000).await?;
+    for notice in notices.list(&Caller::Operator, query).await.map_err(PostFailure::new)?.notices {
+        receiver.post(&notice, context.world().now().0 / 1000).await?;
         *posted = Some(notice.seq);
         // The next post does not wait for this: losing it only repeats a post, under the same id.
-        services.notices.mark_posted(notice.seq);
+        notices.mark_posted(notice.seq);
     }
     Ok(())
 }
@@ -128,8 +134,9 @@ impl NoticeReceiver {
         if response.status().is_success() {
             return Ok(());
         }
-        let asked = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let retry_after = Duration::from_secs(asked.unwrap_or(0));
+        let retry_after_secs =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(retry_after_secs.unwrap_or(0));
         Err(PostFailure { why: format!("the receiver answered {}", response.status()), retry_after })
     }
 }

@@ -3,14 +3,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_core::policy::Policy;
-use wardroom_runtime::{Services, room::Rooms};
+use wardroom_runtime::{RuntimeContext, Tools, room::Rooms, trees::TreeReads, turns::Turns};
 use wardroom_schema::Text;
 
 use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
 
 /// The parts of the server that a turn can reach. They last as long as the process.
 pub struct EngineContext {
-    pub services: Services,
+    pub runtime: RuntimeContext,
+    pub turns: Turns,
+    pub tools: Tools,
+    pub tree_reads: TreeReads,
     pub rooms: Arc<Rooms>,
     pub service_clients: Arc<ServiceClients>,
     /// Where a program on this machine reaches the server.

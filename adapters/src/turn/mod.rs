@@ -5,4 +5,4 @@ mod running;
 pub(crate) mod unfinished;
 
 pub use context::{EngineContext, EngineSettings};
-pub(crate) use running::EngineTurn;
+pub(crate) use running::{EngineTurn, FAULT_RETRY_DELAY};

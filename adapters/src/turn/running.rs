@@ -1,13 +1,11 @@
 //! An engine's handle on its turn. Calls retry temporary faults, so an error means a refusal or that the turn is over.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, policy::Bot};
 use wardroom_runtime::{
-    Services,
     access::{Caller, IdempotencyKey},
     long_poll::MAX_POLL_TIMEOUT,
     turns::Checkpoint,
@@ -18,6 +16,11 @@ use wardroom_schema::{
 };
 
 use super::context::{EngineContext, EngineSettings};
+
+/// The pause before an engine repeats a call that met a temporary fault.
+pub const FAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
+/// A lease is renewed at least this often, and sooner if a third of it is shorter.
+const MAX_RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct EngineTurn {
     pub turn: Turn,
@@ -37,10 +40,6 @@ impl EngineTurn {
         &self.settings.policy.bots[&self.turn.bot]
     }
 
-    pub fn services(&self) -> &Services {
-        &self.context.services
-    }
-
     /// Resolves once the turn is cut, cancelled or stalled, or the server is stopping.
     pub async fn over(&self) {
         self.over.cancelled().await;
@@ -48,65 +47,64 @@ impl EngineTurn {
 
     /// Resets the turn's stall timer. Cheap enough to call for each chunk of a stream.
     pub fn mark_active(&self) {
-        self.services().turns.renew_lease(self.turn.id, true);
+        self.context.turns.renew_lease(self.turn.id, true);
     }
 
     pub fn memory(&self) -> Result<Vec<(u64, String)>> {
-        self.services().context.store().thread_memory(self.turn.thread_id)
+        self.context.runtime.store().thread_memory(self.turn.thread_id)
     }
 
     /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier
     /// trees.
     pub async fn assignment_record(&self, id: AssignmentId) -> Result<Record> {
-        self.retry_even_if_stopping(|| self.services().tree_reads.assignment(&Caller::Operator, id, None)).await
+        self.retry_even_if_stopping(|| self.context.tree_reads.assignment(&Caller::Operator, id, None)).await
     }
 
     /// Commits the checkpoint, and returns the steering lines that are still unseen.
     pub async fn checkpoint(&self, checkpoint: Checkpoint) -> Result<Vec<Steer>> {
-        self.retry(|| self.services().turns.checkpoint(self.turn.id, checkpoint.clone())).await
+        self.retry(|| self.context.turns.checkpoint(self.turn.id, checkpoint.clone())).await
     }
 
     /// Waits for unseen steering lines past `after`.
     pub async fn await_lines(&self, after: u32) -> Result<Vec<Steer>> {
-        self.retry(|| self.services().turns.await_lines(self.turn.id, after)).await
+        self.retry(|| self.context.turns.await_lines(self.turn.id, after)).await
     }
 
     /// Records usage. Accepted even once the turn is over, or the server is stopping.
     pub async fn count_usage(&self, usage: Usage) -> Result<()> {
-        self.retry_even_if_stopping(|| self.services().turns.count_usage(self.turn.id, usage.clone())).await
+        self.retry_even_if_stopping(|| self.context.turns.count_usage(self.turn.id, usage.clone())).await
     }
 
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
-        Ok(self.retry(|| self.services().tools.tools(&self.caller, self.turn.id)).await?.tools)
+        Ok(self.retry(|| self.context.tools.tools(&self.caller, self.turn.id)).await?.tools)
     }
 
     pub async fn call_tool(&self, name: &str, args: Value) -> Result<Value> {
-        self.retry(|| self.services().tools.call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed()))
+        self.retry(|| self.context.tools.call_tool(&self.caller, self.turn.id, name, args.clone(), self.unkeyed()))
             .await
     }
 
     /// Act outward only once this has returned.
     pub async fn begin_effect(&self, effect: NewEffect) -> Result<EffectId> {
-        let begin = || self.services().turns.begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
+        let begin = || self.context.turns.begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
         Ok(self.retry(begin).await?.id)
     }
 
     /// Reports an effect's result. Accepted even once the turn is over.
     pub async fn report_effect(&self, effect: EffectId, result: EffectResult) -> Result<()> {
-        self.retry(|| self.services().turns.report_effect(&self.caller, self.turn.id, effect, result.clone()))
+        self.retry(|| self.context.turns.report_effect(&self.caller, self.turn.id, effect, result.clone()))
             .await
             .map(drop)
     }
 
     /// Raises a card and waits until it is decided. Meanwhile the turn holds no slot, and is not stalling.
     pub async fn ask_person(&self, card: NewCard) -> Result<Card> {
-        let services = self.services();
+        let turns = &self.context.turns;
         let turn = self.turn.id;
-        let mut card =
-            self.retry(|| services.turns.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
+        let mut card = self.retry(|| turns.raise_card(&self.caller, turn, card.clone(), self.unkeyed())).await?;
         while card.state.awaits_answer() {
             card = self
-                .retry(|| services.turns.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
+                .retry(|| turns.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
                 .await?;
         }
         Ok(card)
@@ -115,11 +113,11 @@ impl EngineTurn {
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.
     pub async fn end(&self, end: End) {
         let send =
-            async |end: End| self.retry(|| self.services().turns.end(&self.caller, self.turn.id, end.clone())).await;
+            async |end: End| self.retry(|| self.context.turns.end(&self.caller, self.turn.id, end.clone())).await;
         let evidence = end.evidence.clone().filter(|seen| seen.ok_tool_calls > Some(0) || !seen.errors.is_empty());
         let Err(fault) = send(end).await else { return };
         if let Some(evidence) = evidence {
-            self.retry_even_if_stopping(|| self.services().turns.count_evidence(self.turn.id, evidence.clone()))
+            self.retry_even_if_stopping(|| self.context.turns.count_evidence(self.turn.id, evidence.clone()))
                 .await
                 .ok();
         }
@@ -134,8 +132,9 @@ impl EngineTurn {
     pub async fn renew_lease_until_over(&self) {
         let renew = async {
             loop {
-                self.services().turns.renew_lease(self.turn.id, false);
-                tokio::time::sleep((self.services().context.policy().limits.worker_lease.0 / 3).min(RETRY_DELAY)).await;
+                self.context.turns.renew_lease(self.turn.id, false);
+                let lease = self.context.runtime.policy().limits.worker_lease.0;
+                tokio::time::sleep((lease / 3).min(MAX_RENEWAL_INTERVAL)).await;
             }
         };
         tokio::select! {
@@ -146,12 +145,12 @@ impl EngineTurn {
     }
 
     fn unkeyed(&self) -> IdempotencyKey {
-        self.services().context.idempotency_keys().unkeyed()
+        self.context.runtime.idempotency_keys().unkeyed()
     }
 
     async fn retry<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         self.retry_even_if_stopping(|| async {
-            if self.services().context.is_ready() { call().await } else { Err(Fault::Unavailable) }
+            if self.context.runtime.is_ready() { call().await } else { Err(Fault::Unavailable) }
         })
         .await
     }
@@ -160,8 +159,8 @@ impl EngineTurn {
     async fn retry_even_if_stopping<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
         loop {
             match call().await {
-                Err(fault) if fault.is_retryable() && self.services().context.is_ready() => {
-                    tokio::time::sleep(RETRY_DELAY).await
+                Err(fault) if fault.is_retryable() && self.context.runtime.is_ready() => {
+                    tokio::time::sleep(FAULT_RETRY_DELAY).await
                 }
                 result => return result,
             }

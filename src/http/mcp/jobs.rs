@@ -5,7 +5,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 use wardroom_core::Result;
-use wardroom_runtime::{Services, access::Caller};
+use wardroom_runtime::{
+    access::{Caller, IdempotencyKeys},
+    trees::{Jobs, TreeReads},
+};
 use wardroom_schema::{
     AssignmentId, ItemId, Refusal,
     runtime::{Acknowledge, Coordinate, Empty},
@@ -35,7 +38,7 @@ struct Items {
 }
 
 pub fn tools() -> Vec<Tool> {
-    let reads = |tool: Tool| tool.with_annotations(ToolAnnotations::new().read_only(true));
+    let read_only = |tool: Tool| tool.with_annotations(ToolAnnotations::new().read_only(true));
     let mut coordinate = json!(Coordinate::schema());
     let properties = &mut coordinate["properties"];
     properties["thread"]["description"] =
@@ -56,7 +59,7 @@ pub fn tools() -> Vec<Tool> {
                 .into(),
             coordinate,
         ),
-        reads(tool(
+        read_only(tool(
             "assignment_status",
             "With an id, read that assignment; `wait` waits until it has ended or needs input. Without one, read your \
              inbox of results and questions, and the assignments that you still wait on; `wait` waits for an item \
@@ -69,7 +72,7 @@ pub fn tools() -> Vec<Tool> {
             "Take items out of your inbox once you have dealt with them.".into(),
             json!(Items::schema()),
         ),
-        reads(tool(
+        read_only(tool(
             "list_bots",
             "List the bots to whom you may hand work, with how busy each is.".into(),
             json!(Empty::schema()),
@@ -77,20 +80,25 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-pub async fn call(services: &Services, caller: &Caller, name: &str, args: Value) -> Result<Value> {
+pub async fn call(
+    jobs: &Jobs,
+    reads: &TreeReads,
+    keys: &IdempotencyKeys,
+    caller: &Caller,
+    name: &str,
+    args: Value,
+) -> Result<Value> {
     match name {
-        "coordinate_bots" => {
-            Ok(json!(services.jobs.job(caller, parse(args)?, services.context.idempotency_keys().unkeyed()).await?))
-        }
-        "assignment_status" => status(services, caller, parse(args)?).await,
+        "coordinate_bots" => Ok(json!(jobs.job(caller, parse(args)?, keys.unkeyed()).await?)),
+        "assignment_status" => status(jobs, reads, caller, parse(args)?).await,
         "acknowledge" => {
             let Items { ids } = parse(args)?;
-            let taken = services.jobs.acknowledge(caller, Acknowledge { ids }).await?;
+            let taken = jobs.acknowledge(caller, Acknowledge { ids }).await?;
             Ok(json!({ "ok": true, "acknowledged": taken.acknowledged }))
         }
         "list_bots" => {
             let Empty {} = parse(args)?;
-            Ok(json!({ "ok": true, "bots": services.tree_reads.bots(caller).bots }))
+            Ok(json!({ "ok": true, "bots": reads.bots(caller).bots }))
         }
         _ => {
             let reason = "a runtime's token has no such tool; use one that its tool list shows";
@@ -103,15 +111,20 @@ fn parse<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(args).map_err(|error| Refusal::invalid(error.to_string()))
 }
 
-async fn status(services: &Services, caller: &Caller, StatusQuery { id, wait }: StatusQuery) -> Result<Value> {
+async fn status(
+    jobs: &Jobs,
+    reads: &TreeReads,
+    caller: &Caller,
+    StatusQuery { id, wait }: StatusQuery,
+) -> Result<Value> {
     let wait = wait.map(|wait| wait.min(MAX_WAIT_SECS));
     if let Some(id) = id {
-        return Ok(json!({ "ok": true, "assignment": services.tree_reads.assignment(caller, id, wait).await? }));
+        return Ok(json!({ "ok": true, "assignment": reads.assignment(caller, id, wait).await? }));
     }
-    if wait.is_some() && !services.jobs.outstanding_jobs(caller).await?.is_empty() {
-        services.jobs.inbox(caller, wait).await?;
+    if wait.is_some() && !jobs.outstanding_jobs(caller).await?.is_empty() {
+        jobs.inbox(caller, wait).await?;
     }
     // In this order, work that ends between the two reads is in both lists and not in neither.
-    let assignments = services.jobs.outstanding_jobs(caller).await?;
-    Ok(json!({ "ok": true, "assignments": assignments, "inbox": services.jobs.inbox(caller, None).await?.items }))
+    let assignments = jobs.outstanding_jobs(caller).await?;
+    Ok(json!({ "ok": true, "assignments": assignments, "inbox": jobs.inbox(caller, None).await?.items }))
 }

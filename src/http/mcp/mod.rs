@@ -27,19 +27,24 @@ use rmcp::{
 use rmcp_actix_web::transport::{StreamableHttpService, on_request_extensions};
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{Services, access::Caller};
+use wardroom_runtime::{
+    RuntimeContext, Tools,
+    access::Caller,
+    trees::{Jobs, TreeReads},
+};
 
 use self::tool::tool;
 use super::{
     body,
+    body::BodyLimits,
     call::{self, TokenKinds},
     problem::Problem,
+    services::ServiceHandle,
     shedding::{self, RequestPermit},
 };
-use crate::server::Server;
 
 /// Takes only POST, so that a client which asks for a standing stream gets the table's 405 and goes on without one.
-pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: TokenKinds) {
+pub fn mount(app: &mut web::ServiceConfig, path: &'static str, kinds: TokenKinds) {
     let protocol = StreamableHttpService::builder()
         .service_factory(Arc::new(|| Ok(McpHandler)))
         .session_manager(Arc::new(NeverSessionManager::default()))
@@ -49,13 +54,13 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: TokenKind
         // Checking Host protects a server that takes no token, and would refuse every request through a proxy.
         .allowed_hosts(Vec::new())
         .on_request_fn(|request, extensions| {
-            if let Some(client) = request.extensions_mut().remove::<McpCaller>() {
-                extensions.insert(client);
+            if let Some(caller) = request.extensions_mut().remove::<McpCaller>() {
+                extensions.insert(caller);
             }
         })
         .build();
     let gate = from_fn(move |mut request: ServiceRequest, next: Next<BoxBody>| async move {
-        match admit(tokens, &mut request).await {
+        match admit(kinds, &mut request).await {
             Ok(_held) => next.call(request).await,
             Err(problem) => Ok::<ServiceResponse, _>(request.into_response(problem.response())),
         }
@@ -65,23 +70,36 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, tokens: TokenKind
 
 /// Applies every other route's checks before the protocol sees the request. Returns the permit and the body, which must
 /// be held until it is answered.
-async fn admit(tokens: TokenKinds, request: &mut ServiceRequest) -> Result<(RequestPermit, Bytes), Problem> {
-    let server = request.app_data::<web::Data<Server>>().cloned().ok_or(Fault::Bug)?;
-    let caller = call::check_access(tokens, &server, request.request())?;
-    let payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
-    let body = call::read_body(tokens, &server, request.request(), payload, true).await?;
+async fn admit(kinds: TokenKinds, request: &mut ServiceRequest) -> Result<(RequestPermit, Bytes), Problem> {
+    let context = ServiceHandle::<RuntimeContext>::of(request.request())?;
+    call::check_ready(&context, request.request())?;
+    let caller = kinds.check(context.tokens(), request.request())?;
+    let mut payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
+    let limits = BodyLimits { max_bytes: body::MAX_BYTES, is_json: true };
+    let body = call::read_body_with_token(context.tokens(), request.request(), &mut payload, limits).await?;
     request.set_payload(body.clone().into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let place = if matches!(caller, Caller::Turn(_)) { None } else { shedding::acquire_permit(request.request())? };
-    request.extensions_mut().insert(McpCaller { services: server.services.clone(), caller });
-    Ok((place, body))
+    let permit = if matches!(caller, Caller::Turn(_)) { None } else { shedding::acquire_permit(request.request())? };
+    let caller = McpCaller {
+        caller,
+        context,
+        tools: ServiceHandle::of(request.request())?,
+        jobs: ServiceHandle::of(request.request())?,
+        reads: ServiceHandle::of(request.request())?,
+    };
+    request.extensions_mut().insert(caller);
+    Ok((permit, body))
 }
 
+/// A turn's token uses `tools`, and a runtime's uses `jobs` and `reads`.
 #[derive(Clone)]
 struct McpCaller {
-    services: Services,
     caller: Caller,
+    context: ServiceHandle<RuntimeContext>,
+    tools: ServiceHandle<Tools>,
+    jobs: ServiceHandle<Jobs>,
+    reads: ServiceHandle<TreeReads>,
 }
 
 impl McpCaller {
@@ -91,24 +109,17 @@ impl McpCaller {
 
     async fn tools(&self) -> Result<Vec<Tool>> {
         let Caller::Turn(turn) = self.caller else { return Ok(jobs::tools()) };
-        let specs = self.services.tools.tools(&self.caller, turn).await?.tools;
+        let specs = self.tools.tools(&self.caller, turn).await?.tools;
         Ok(specs.into_iter().map(|spec| tool(spec.name.as_str(), spec.description, spec.input_schema)).collect())
     }
 
     async fn call(&self, name: &str, args: Value) -> Result<Value> {
-        let Self { services, caller } = self;
-        match caller {
-            Caller::Turn(turn) => {
-                services.tools.call_tool(caller, *turn, name, args, services.context.idempotency_keys().unkeyed()).await
-            }
-            _ => {
-                services
-                    .context
-                    .tokens()
-                    .unless_revoked(caller.token_id(), jobs::call(services, caller, name, args))
-                    .await?
-            }
+        let Self { caller, context, tools, jobs, reads } = self;
+        let keys = context.idempotency_keys();
+        if let Caller::Turn(turn) = caller {
+            return tools.call_tool(caller, *turn, name, args, keys.unkeyed()).await;
         }
+        context.tokens().unless_revoked(caller.token_id(), jobs::call(jobs, reads, keys, caller, name, args)).await?
     }
 }
 

@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::Result;
-use wardroom_runtime::{Services, access::Caller};
+use wardroom_runtime::{
+    Tools,
+    access::{Caller, IdempotencyKeys},
+    turns::Turns,
+};
 use wardroom_schema::{
     Refusal, TurnId,
     runtime::{End, Ended},
@@ -65,39 +69,42 @@ pub fn add(routes: &mut Routes) {
 }
 
 async fn run(
-    ApiCall { server, caller, input: TurnBatch { turns }, .. }: ApiCall<(), TurnBatch>,
+    tools: &Tools,
+    turns: &Turns,
+    keys: &IdempotencyKeys,
+    ApiCall { caller, input: batch, .. }: ApiCall<(), TurnBatch>,
 ) -> Result<TurnBatchAnswer> {
-    if turns.len() > MAX_TURNS
-        || turns.iter().filter_map(|turn| turn.calls.as_ref()).any(|calls| calls.len() > MAX_CALLS_PER_TURN)
+    if batch.turns.len() > MAX_TURNS
+        || batch.turns.iter().filter_map(|turn| turn.calls.as_ref()).any(|calls| calls.len() > MAX_CALLS_PER_TURN)
     {
         return Err(Refusal::invalid(format!(
             "a batch holds at most {MAX_TURNS} turns, of {MAX_CALLS_PER_TURN} calls each"
         ))
         .into());
     }
-    let one = async |steps: TurnSteps| {
+    let run_turn = async |steps: TurnSteps| {
         let mut taken = StepsTaken { id: steps.id, answers: Vec::new(), ended: None, problem: None };
-        taken.problem = run_steps(&server.services, &caller, steps, &mut taken).await.err().map(Problem::from);
+        taken.problem = run_steps(tools, turns, keys, &caller, steps, &mut taken).await.err().map(Problem::from);
         taken
     };
-    Ok(TurnBatchAnswer { turns: join_all(turns.into_iter().map(one)).await })
+    Ok(TurnBatchAnswer { turns: join_all(batch.turns.into_iter().map(run_turn)).await })
 }
 
 async fn run_steps(
-    services: &Services,
+    tools: &Tools,
+    turns: &Turns,
+    keys: &IdempotencyKeys,
     caller: &Caller,
     TurnSteps { id, calls, end }: TurnSteps,
     taken: &mut StepsTaken,
 ) -> Result<()> {
-    let call = async |BatchedCall { tool, args }| {
-        services.tools.call_tool(caller, id, &tool, args, services.context.idempotency_keys().unkeyed()).await
-    };
+    let call = async |BatchedCall { tool, args }| tools.call_tool(caller, id, &tool, args, keys.unkeyed()).await;
     let answers = join_all(calls.into_iter().flatten().map(call)).await;
     let fault = answers.iter().find_map(|answer| answer.as_ref().err()).cloned();
     taken.answers = answers.into_iter().map(Result::unwrap_or_default).collect();
     fault.map_or(Ok(()), Err)?;
     if let Some(end) = end.filter(|_| taken.answers.iter().all(|answer| answer["ok"] == true)) {
-        taken.ended = Some(services.turns.end(caller, id, end).await?);
+        taken.ended = Some(turns.end(caller, id, end).await?);
     }
     Ok(())
 }

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::Viewer;
+use wardroom_runtime::{
+    access::Tokens,
+    admin::TokenAdmin,
+    room::{Rooms, Viewer},
+    turns::Turns,
+};
 use wardroom_schema::{
     Person, Refusal,
     runtime::Empty,
@@ -14,11 +19,15 @@ use wardroom_schema::{
 };
 
 use super::callers::{OPERATOR, PEOPLE};
-use crate::http::{
-    call::{Anyone, ApiCall, TokenKinds},
-    content::{Content, Schemas},
-    problem::Problem,
-    route_table::{IntoResponse, NoQuery, Routes},
+use crate::{
+    http::{
+        call::{Anyone, ApiCall, TokenKinds},
+        content::{Content, Schemas},
+        handler::IntoResponse,
+        problem::Problem,
+        route_table::{NoQuery, Routes},
+    },
+    server::SignInLinks,
 };
 
 const ANY_TOKEN: TokenKinds = TokenKinds(TokenKind::ALL);
@@ -62,32 +71,42 @@ impl IntoResponse for Svg {
 
 pub fn add(routes: &mut Routes) {
     let summary = "Make a link that signs one browser in as the operator";
-    routes.post("/v1/signin/links", OPERATOR, summary, async |call: ApiCall<(), Empty>| {
-        Ok::<_, Fault>(call.server.sign_in_link(call.caller.token_id()))
+    routes.post("/v1/signin/links", OPERATOR, summary, async |links: &SignInLinks, call: ApiCall<(), Empty>| {
+        Ok::<_, Fault>(links.issue(call.caller.token_id()))
     });
     routes.post("/v1/signin", Anyone, "Exchange a link's code, or a token, for a browser's own token", sign_in);
-    routes.post("/v1/signout", PEOPLE, "Revoke the calling browser's token", async |call: ApiCall<(), Empty>| {
-        call.server.services.token_admin.sign_out(&call.caller).await
-    });
-    routes.get("/v1/me", ANY_TOKEN, "What kind of token this is, and whose", async |call: ApiCall<(), NoQuery>| {
-        call.server.services.turns.check_turn_token(&call.caller).await?;
-        Ok::<_, Fault>(Identity { kind: call.caller.kind(), person: call.caller.person().ok() })
-    });
+    routes.post(
+        "/v1/signout",
+        PEOPLE,
+        "Revoke the calling browser's token",
+        async |token_admin: &TokenAdmin, call: ApiCall<(), Empty>| token_admin.sign_out(&call.caller).await,
+    );
+    routes.get(
+        "/v1/me",
+        ANY_TOKEN,
+        "What kind of token this is, and whose",
+        async |turns: &Turns, call: ApiCall<(), NoQuery>| {
+            turns.check_turn_token(&call.caller).await?;
+            Ok::<_, Fault>(Identity { kind: call.caller.kind(), person: call.caller.person().ok() })
+        },
+    );
     routes.post("/v1/qr", ANY_TOKEN, "Draw a text as a QR code", qr);
 }
 
 async fn sign_in(
-    ApiCall { server, input, idempotency_key, .. }: ApiCall<(), SignIn, ()>,
+    token_admin: &TokenAdmin,
+    tokens: &Tokens,
+    links: &SignInLinks,
+    ApiCall { input, idempotency_key, .. }: ApiCall<(), SignIn, ()>,
 ) -> Result<IssuedToken, Problem> {
-    let services = &server.services;
     let parent = match (input.code, input.token) {
         (Some(code), None) => {
             let spent = "this sign-in link was used or has expired; `wardroom signin` prints another";
-            let code = server.sign_in_codes.redeem(code.trim(), services.context.world().now());
+            let code = links.redeem(code.trim());
             code.ok_or_else(|| Problem::unauthorized(spent))?.issuer
         }
         (None, Some(token)) => {
-            let caller = services.context.tokens().identify(token.trim())?;
+            let caller = tokens.identify(token.trim())?;
             let caller = caller.ok_or_else(|| Problem::unauthorized("this token is unknown, or was revoked"))?;
             if !PEOPLE.0.contains(&caller.kind()) {
                 let detail = format!("that token is of the kind “{}”; use an operator's or a person's", caller.kind());
@@ -97,13 +116,17 @@ async fn sign_in(
         }
         _ => return Err(Refusal::invalid("give exactly one of code and token").into()),
     };
-    Ok(services.token_admin.sign_in(parent, idempotency_key).await?)
+    Ok(token_admin.sign_in(parent, idempotency_key).await?)
 }
 
-async fn qr(ApiCall { server, caller, input: QrText { text }, .. }: ApiCall<(), QrText>) -> Result<Svg> {
-    server.services.turns.check_turn_token(&caller).await?;
+async fn qr(
+    turns: &Turns,
+    rooms: &Rooms,
+    ApiCall { caller, input: QrText { text }, .. }: ApiCall<(), QrText>,
+) -> Result<Svg> {
+    turns.check_turn_token(&caller).await?;
     if let Some((room, viewer)) = caller.grant().and_then(Viewer::from_grant) {
-        server.rooms.check_rate(room, viewer)?;
+        rooms.check_rate(room, viewer)?;
     }
     if text.is_empty() {
         return Err(Refusal::invalid("text is empty").into());

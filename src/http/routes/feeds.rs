@@ -2,8 +2,12 @@
 //! can all reconnect at once. Feeds are bounded by their number instead.
 
 use actix_web::HttpRequest;
-use wardroom_core::{Fault, Result};
-use wardroom_runtime::{access::Caller, feed::FeedConnection};
+use wardroom_core::{Fault, Result, world::World};
+use wardroom_runtime::{
+    access::{Caller, Tokens},
+    feed::FeedConnection,
+    room::Rooms,
+};
 use wardroom_schema::{
     room::{FeedQuery, FeedRun, FeedTicket},
     runtime::Empty,
@@ -20,7 +24,7 @@ use crate::{
         sse,
         sse::EventStream,
     },
-    server::Server,
+    server::ServerUrls,
 };
 
 /// A viewer's token or, since `EventSource` cannot send a header, a ticket.
@@ -34,32 +38,36 @@ impl Access for TicketHolders {
         VIEWERS.kinds()
     }
 
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<Caller, Problem> {
+    fn authorize(self, tokens: &Tokens, _: &Rooms, request: &HttpRequest) -> Result<Caller, Problem> {
         let Ok(FeedQuery { ticket: Some(ticket) }) = call::query(request) else {
-            return VIEWERS.authorize(server, request);
+            return VIEWERS.check(tokens, request);
         };
-        server.services.context.tokens().identify_ticket(&ticket)?.ok_or_else(|| {
+        tokens.identify_ticket(&ticket)?.ok_or_else(|| {
             Problem::unauthorized("this ticket is unknown or has expired; POST /v1/feed/tickets gives another")
         })
     }
 }
 
 pub fn add(routes: &mut Routes) {
-    routes.get("/v1/feed", TicketHolders, "Follow the room", async |call: ApiCall<(), FeedQuery>| {
-        let (_, frames) = call.server.rooms.follow_as(&call.caller).await?;
+    routes.get("/v1/feed", TicketHolders, "Follow the room", async |rooms: &Rooms, call: ApiCall<(), FeedQuery>| {
+        let (_, frames) = rooms.follow_as(&call.caller).await?;
         Ok::<_, Fault>(EventStream { frames, run: None })
     });
     routes.post("/v1/feed", VIEWERS, "Follow the room until it has ended, as an AG-UI run", run);
     routes.post("/v1/feed/tickets", VIEWERS, "Make a ticket that opens the feed for a minute", ticket);
 }
 
-async fn run(ApiCall { server, caller, input, .. }: ApiCall<(), FeedRun>) -> Result<EventStream<FeedConnection>> {
-    let (room, connection) = server.rooms.follow_as(&caller).await?;
-    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| room.to_string()), input.run_id)?;
+async fn run(
+    rooms: &Rooms,
+    world: &World,
+    ApiCall { caller, input, .. }: ApiCall<(), FeedRun>,
+) -> Result<EventStream<FeedConnection>> {
+    let (room, connection) = rooms.follow_as(&caller).await?;
+    let run = sse::run_ids(world, input.thread_id.unwrap_or_else(|| room.to_string()), input.run_id)?;
     Ok(EventStream { run: Some(run.started(None)), frames: connection.framed_as_run(run) })
 }
 
-async fn ticket(ApiCall { server, caller, .. }: ApiCall<(), Empty>) -> Result<FeedTicket> {
-    let (ticket, expires_at) = server.services.context.tokens().ticket(caller.token_id().ok_or(Fault::Bug)?);
-    Ok(FeedTicket { url: format!("{}/v1/feed?ticket={ticket}", server.url()), ticket, expires_at })
+async fn ticket(tokens: &Tokens, urls: &ServerUrls, ApiCall { caller, .. }: ApiCall<(), Empty>) -> Result<FeedTicket> {
+    let (ticket, expires_at) = tokens.ticket(caller.token_id().ok_or(Fault::Bug)?);
+    Ok(FeedTicket { url: format!("{}/v1/feed?ticket={ticket}", urls.public()), ticket, expires_at })
 }

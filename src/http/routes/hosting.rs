@@ -1,6 +1,7 @@
 //! Hosting rooms: what whoever opened a room may do with it, by its id.
 
 use wardroom_core::{Fault, Result};
+use wardroom_runtime::{RuntimeContext, room::Rooms};
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,
@@ -8,40 +9,58 @@ use wardroom_schema::{
 };
 
 use super::callers::PEOPLE;
-use crate::http::{
-    call::ApiCall,
-    download::ResultFile,
-    route_table::{NoQuery, Routes},
+use crate::{
+    http::{
+        call::ApiCall,
+        download::ResultFile,
+        route_table::{NoQuery, Routes},
+    },
+    server::ServerUrls,
 };
 
 pub fn add(routes: &mut Routes) {
     routes
-        .post("/v1/rooms", PEOPLE, "Open a room, and take its owner's seat", async |call: ApiCall<(), NewRoom>| {
-            call.server.rooms.open(&call.caller, call.input, call.idempotency_key, &call.server.url()).await
-        })
+        .post(
+            "/v1/rooms",
+            PEOPLE,
+            "Open a room, and take its owner's seat",
+            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<(), NewRoom>| {
+                rooms.open(&call.caller, call.input, call.idempotency_key, &urls.public()).await
+            },
+        )
         .idempotent();
-    routes.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |call: ApiCall<(), RoomQuery>| {
-        call.blocking_on(|server, caller, (), query| server.rooms.list(caller, query)).await
+    routes.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |rooms: &Rooms, call: ApiCall<(), RoomQuery>| {
+        call.blocking(rooms, |rooms, caller, (), query| rooms.list(caller, query)).await
     });
     routes.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
     routes.delete(
         "/v1/rooms/{id}",
         PEOPLE,
         "Delete a room and all of its data",
-        async |call: ApiCall<RoomId, NoQuery>| call.server.rooms.delete(&call.caller, call.path).await,
+        async |rooms: &Rooms, call: ApiCall<RoomId, NoQuery>| rooms.delete(&call.caller, call.path).await,
     );
-    routes.get("/v1/rooms/{id}/events", PEOPLE, "A room's log", async |call: ApiCall<RoomId, HostedLogQuery>| {
-        call.blocking_on(|server, caller, room, query| server.rooms.hosted_events(caller, room, query)).await
-    });
-    routes.get("/v1/packs", PEOPLE, "The packs that a room can be opened with", async |call: ApiCall<(), NoQuery>| {
-        Ok::<_, Fault>(PackList { packs: call.server.services.context.policy().packs.values().cloned().collect() })
-    });
+    routes.get(
+        "/v1/rooms/{id}/events",
+        PEOPLE,
+        "A room's log",
+        async |rooms: &Rooms, call: ApiCall<RoomId, HostedLogQuery>| {
+            call.blocking(rooms, |rooms, caller, room, query| rooms.hosted_events(caller, room, query)).await
+        },
+    );
+    routes.get(
+        "/v1/packs",
+        PEOPLE,
+        "The packs that a room can be opened with",
+        async |context: &RuntimeContext, _: ApiCall<(), NoQuery>| {
+            Ok::<_, Fault>(PackList { packs: context.policy().packs.values().cloned().collect() })
+        },
+    );
     routes.get(
         "/v1/rooms/{id}/media/{hash}",
         PEOPLE,
         "One of its pictures",
-        async |call: ApiCall<(RoomId, Digest), NoQuery>| {
-            call.blocking_on(|server, caller, (room, hash), _| server.rooms.hosted_picture(caller, room, hash))
+        async |rooms: &Rooms, call: ApiCall<(RoomId, Digest), NoQuery>| {
+            call.blocking(rooms, |rooms, caller, (room, hash), _| rooms.hosted_picture(caller, room, hash))
                 .await
                 .map(ResultFile)
         },
@@ -50,8 +69,8 @@ pub fn add(routes: &mut Routes) {
         "/v1/rooms/{id}/results/{result}/export",
         PEOPLE,
         "A result as a file",
-        async |call: ApiCall<(RoomId, EventId), NoQuery>| {
-            call.server.rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
+        async |rooms: &Rooms, call: ApiCall<(RoomId, EventId), NoQuery>| {
+            rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
         },
     );
     seats(routes);
@@ -60,27 +79,31 @@ pub fn add(routes: &mut Routes) {
 fn seats(routes: &mut Routes) {
     let summary = "Get links with which others can join or watch, or replace them all";
     routes
-        .post("/v1/rooms/{id}/invite", PEOPLE, summary, async |call: ApiCall<RoomId, NewInvitation>| {
-            call.server
-                .rooms
-                .hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
-                .await
-        })
+        .post(
+            "/v1/rooms/{id}/invite",
+            PEOPLE,
+            summary,
+            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<RoomId, NewInvitation>| {
+                rooms.hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
+            },
+        )
         .idempotent();
     routes
-        .post("/v1/rooms/{id}/seats", PEOPLE, "Seat someone", async |call: ApiCall<RoomId, NewSeat>| {
-            call.server
-                .rooms
-                .add_seat(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
-                .await
-        })
+        .post(
+            "/v1/rooms/{id}/seats",
+            PEOPLE,
+            "Seat someone",
+            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<RoomId, NewSeat>| {
+                rooms.add_seat(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
+            },
+        )
         .idempotent();
     routes.delete(
         "/v1/rooms/{id}/seats/{seat}",
         PEOPLE,
         "Remove a seat",
-        async |call: ApiCall<(RoomId, SeatId), NoQuery>| {
-            call.server.rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
+        async |rooms: &Rooms, call: ApiCall<(RoomId, SeatId), NoQuery>| {
+            rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
         },
     );
     routes
@@ -88,19 +111,16 @@ fn seats(routes: &mut Routes) {
             "/v1/rooms/{id}/seats/{seat}/link",
             PEOPLE,
             "Revoke a seat's token, and give it a new one",
-            async |call: ApiCall<(RoomId, SeatId), NewLink>| {
-                call.server
-                    .rooms
-                    .relink(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
-                    .await
+            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<(RoomId, SeatId), NewLink>| {
+                rooms.relink(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
             },
         )
         .idempotent();
 }
 
-async fn read(call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
+async fn read(rooms: &Rooms, call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
     match call.input.at {
-        Some(_) => call.blocking_on(|server, caller, room, query| server.rooms.read_past(caller, room, query)).await,
-        None => call.server.rooms.read(&call.caller, call.path, call.input.r#as).await,
+        Some(_) => call.blocking(rooms, |rooms, caller, room, query| rooms.read_past(caller, room, query)).await,
+        None => rooms.read(&call.caller, call.path, call.input.r#as).await,
     }
 }

@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use actix_web::{HttpRequest, http::header::CONTENT_TYPE};
 use bytes::Bytes;
 use wardroom_adapters::{
-    services::{PricedResult, Upload, UploadError},
+    services::{PricedResult, ServiceClients, Upload, UploadError},
     timeout::timeout,
 };
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::{InputRequest, service_for};
+use wardroom_runtime::{
+    access::Tokens,
+    room::{InputRequest, Rooms, service_for},
+};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},
@@ -22,8 +25,9 @@ use crate::{
         call::{Access, ApiCall},
         problem::Problem,
         route_table::Routes,
+        services::ServiceHandle,
     },
-    server::Server,
+    server::CurrentConfig,
 };
 
 /// A phone's photo, or some minutes of speech.
@@ -44,8 +48,8 @@ impl Access for Uploaders {
         SeatHolders.kinds()
     }
 
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
-        SeatHolders.authorize(server, request)
+    fn authorize(self, tokens: &Tokens, rooms: &Rooms, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
+        SeatHolders.authorize(tokens, rooms, request)
     }
 }
 
@@ -55,14 +59,18 @@ pub fn add(routes: &mut Routes) {
         Uploaders,
         "Have a recording read: WebM, MP4, Ogg or WAV",
         "audio/*",
-        async |call: UploadCall| read(call, InputKind::Voice).await,
+        async |rooms: &Rooms, clients: &ServiceClients, config: &CurrentConfig, call: UploadCall| {
+            read(rooms, clients, config, call, InputKind::Voice).await
+        },
     );
     routes.upload(
         "/v1/room/photo",
         Uploaders,
         "Have a photo read: PNG, JPEG or WebP",
         "image/*",
-        async |call: UploadCall| read(call, InputKind::Photo).await,
+        async |rooms: &Rooms, clients: &ServiceClients, config: &CurrentConfig, call: UploadCall| {
+            read(rooms, clients, config, call, InputKind::Photo).await
+        },
     );
 }
 
@@ -79,33 +87,38 @@ fn instruction(question: Option<Question>) -> String {
 }
 
 async fn read(
-    ApiCall { server, caller: (room, seat), input: (query, body), request, .. }: UploadCall,
+    rooms: &Rooms,
+    clients: &ServiceClients,
+    config: &CurrentConfig,
+    ApiCall { caller: (room, seat), input: (query, body), request, .. }: UploadCall,
     kind: InputKind,
 ) -> Result<InputRead> {
-    let config = server.config();
+    let config = config.get();
     let (service, unset) = service_for(kind);
     let name = config.policy.rooms.vendor(service).ok_or(unset)?;
-    let label = request.headers().get(CONTENT_TYPE).and_then(|label| label.to_str().ok());
-    let upload = Upload::read(kind, label, body).map_err(|unfit| match unfit {
+    let media_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let upload = Upload::read(kind, media_type, body).map_err(|error| match error {
         UploadError::Empty => Refusal::invalid("the body is empty; send the file itself as the body"),
         UploadError::Mislabelled(why) => Refusal::UnsupportedMedia { why },
     })?;
-    let reading = InputRequest { room, seat, kind, question_id: query.question_id };
+    let input = InputRequest { room, seat, kind, question_id: query.question_id };
+    let rooms = ServiceHandle::keep(rooms, &request)?;
+    let clients = ServiceHandle::keep(clients, &request)?;
     // The task keeps running if the caller disconnects, so that its cost is still counted.
-    let read = actix::spawn(async move {
-        let question = server.rooms.begin_input(reading.clone()).await?;
+    let task = actix::spawn(async move {
+        let question = rooms.begin_input(input.clone()).await?;
         let model = &config.models[&name];
-        let asked = async {
+        let model_call = async {
             match kind {
-                InputKind::Voice => server.service_clients.transcribe(model, &upload).await,
-                InputKind::Photo => server.service_clients.describe_photo(model, &upload, &instruction(question)).await,
+                InputKind::Voice => clients.transcribe(model, &upload).await,
+                InputKind::Photo => clients.describe_photo(model, &upload, &instruction(question)).await,
             }
         };
-        let (began, late) =
-            (Instant::now(), |_| PricedResult { value: Err("its model did not answer in time".into()), cost: None });
+        let began = Instant::now();
+        let timed_out = |_| PricedResult { value: Err("its model did not answer in time".into()), cost: None };
         let PricedResult { value, cost } =
-            timeout(MODEL_TIMEOUT.min(model.timeout.0), asked).await.unwrap_or_else(late);
-        server.rooms.finish_input(reading, value, began.elapsed().as_millis() as u64, cost).await
+            timeout(MODEL_TIMEOUT.min(model.timeout.0), model_call).await.unwrap_or_else(timed_out);
+        rooms.finish_input(input, value, began.elapsed().as_millis() as u64, cost).await
     });
-    read.await.unwrap_or(Err(Fault::Bug))
+    task.await.unwrap_or(Err(Fault::Bug))
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::Viewer;
+use wardroom_runtime::room::{Rooms, Viewer};
 use wardroom_schema::{
     DeviceId,
     room::{ApproveDevice, MintDevice, PostReading, ReadingTaken, RoomEvent, SeatBot, StartGoal},
@@ -28,16 +28,16 @@ pub fn add(routes: &mut Routes) {
         "/v1/room/events",
         SeatHolders,
         "Send an outside agent's signed event",
-        async |call: ApiCall<(), SignedEvent, SeatInRoom>| {
-            call.server.rooms.accept_event(call.caller.0, call.caller.1, &call.input.0).await
+        async |rooms: &Rooms, call: ApiCall<(), SignedEvent, SeatInRoom>| {
+            rooms.accept_event(call.caller.0, call.caller.1, &call.input.0).await
         },
     );
     routes.post(
         "/v1/room/bots",
         SeatHolders,
         "Seat a configured bot, as the owner",
-        async |call: ApiCall<(), SeatBot, SeatInRoom>| {
-            call.server.rooms.seat_bot(call.caller.0, call.caller.1, call.input.bot).await
+        async |rooms: &Rooms, call: ApiCall<(), SeatBot, SeatInRoom>| {
+            rooms.seat_bot(call.caller.0, call.caller.1, call.input.bot).await
         },
     );
     routes
@@ -45,8 +45,8 @@ pub fn add(routes: &mut Routes) {
             "/v1/room/goal",
             SeatHolders,
             "Start a goal run among the room's bots",
-            async |call: ApiCall<(), StartGoal, SeatInRoom>| {
-                call.server.rooms.start_goal(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
+            async |rooms: &Rooms, call: ApiCall<(), StartGoal, SeatInRoom>| {
+                rooms.start_goal(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
@@ -54,12 +54,17 @@ pub fn add(routes: &mut Routes) {
         "/v1/room/stop",
         SeatHolders,
         "Stop bots' turns: all of them, as the owner",
-        async |call: ApiCall<(), Empty, SeatInRoom>| call.server.rooms.stop(call.caller.0, call.caller.1).await,
+        async |rooms: &Rooms, call: ApiCall<(), Empty, SeatInRoom>| rooms.stop(call.caller.0, call.caller.1).await,
     );
     routes
-        .post("/v1/room/devices", SeatHolders, "Mint a device", async |call: ApiCall<(), MintDevice, SeatInRoom>| {
-            call.server.rooms.mint(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
-        })
+        .post(
+            "/v1/room/devices",
+            SeatHolders,
+            "Mint a device",
+            async |rooms: &Rooms, call: ApiCall<(), MintDevice, SeatInRoom>| {
+                rooms.mint(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
+            },
+        )
         .idempotent();
     let summary = "Approve a device's manifest, and get its token";
     routes
@@ -67,16 +72,19 @@ pub fn add(routes: &mut Routes) {
             "/v1/room/devices/{id}/approve",
             SeatHolders,
             summary,
-            async |call: ApiCall<DeviceId, ApproveDevice, SeatInRoom>| {
-                call.server.rooms.approve(call.caller, call.path, call.input, call.idempotency_key).await
+            async |rooms: &Rooms, call: ApiCall<DeviceId, ApproveDevice, SeatInRoom>| {
+                rooms.approve(call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
     routes.post("/v1/room/devices/{id}/readings", TokenKinds(&[TokenKind::Device]), "Report a reading", report);
 }
 
-async fn report(ApiCall { server, caller, path, input, .. }: ApiCall<DeviceId, PostReading>) -> Result<ReadingTaken> {
+async fn report(
+    rooms: &Rooms,
+    ApiCall { caller, path, input, .. }: ApiCall<DeviceId, PostReading>,
+) -> Result<ReadingTaken> {
     let Some(&Grant::Device { room_id, seat }) = caller.grant() else { return Err(Fault::Bug) };
-    server.rooms.check_rate(room_id, Viewer::Seat(seat))?;
-    server.rooms.report_reading(room_id, seat, path, input).await
+    rooms.check_rate(room_id, Viewer::Seat(seat))?;
+    rooms.report_reading(room_id, seat, path, input).await
 }

@@ -4,7 +4,7 @@ use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use wardroom_core::Fault;
-use wardroom_runtime::metrics::METRICS;
+use wardroom_runtime::{RuntimeContext, admin::TokenAdmin};
 use wardroom_schema::{TokenId, token::NewToken};
 
 use super::callers::OPERATOR;
@@ -15,7 +15,7 @@ use crate::{
         problem::Problem,
         route_table::{NoQuery, Routes},
     },
-    server::ReloadError,
+    server::{ConfigReloader, MetricsScraper, ReloadError},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -46,32 +46,42 @@ pub fn add(routes: &mut Routes) {
         "/readyz",
         Anyone,
         "Whether it has reconciled, and can write",
-        async |call: ApiCall<(), NoQuery, ()>| call.server.services.context.health().map(|()| OKAY),
+        async |context: &RuntimeContext, _: ApiCall<(), NoQuery, ()>| context.health().map(|()| OKAY),
     );
-    routes.get("/metrics", OPERATOR, "Metrics, for Prometheus", async |call: ApiCall<(), NoQuery>| {
-        call.blocking(|services, _, (), _| services.scrape_metrics().map(MetricsText)).await
-    });
+    routes.get(
+        "/metrics",
+        OPERATOR,
+        "Metrics, for Prometheus",
+        async |metrics: &MetricsScraper, call: ApiCall<(), NoQuery>| {
+            call.blocking(metrics, |metrics, _, (), _| metrics.scrape().map(MetricsText)).await
+        },
+    );
     routes
-        .post("/v1/tokens", OPERATOR, "Issue a token", async |call: ApiCall<(), NewToken>| {
-            call.server.services.token_admin.issue_token(call.input, call.idempotency_key).await
+        .post("/v1/tokens", OPERATOR, "Issue a token", async |token_admin: &TokenAdmin, call: ApiCall<(), NewToken>| {
+            token_admin.issue_token(call.input, call.idempotency_key).await
         })
         .idempotent();
-    routes.get("/v1/tokens", OPERATOR, "List the tokens, without their secrets", async |call: ApiCall<(), NoQuery>| {
-        call.blocking(|services, _, (), _| services.token_admin.list_tokens()).await
-    });
+    routes.get(
+        "/v1/tokens",
+        OPERATOR,
+        "List the tokens, without their secrets",
+        async |token_admin: &TokenAdmin, call: ApiCall<(), NoQuery>| {
+            call.blocking(token_admin, |token_admin, _, (), _| token_admin.list_tokens()).await
+        },
+    );
     routes.delete(
         "/v1/tokens/{id}",
         OPERATOR,
         "Revoke a token. Its work ends if its holder has no other",
-        async |call: ApiCall<TokenId, RevokeQuery>| {
-            call.server.services.token_admin.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
+        async |token_admin: &TokenAdmin, call: ApiCall<TokenId, RevokeQuery>| {
+            token_admin.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
         },
     );
     routes.post("/v1/config/reload", OPERATOR, "Read the configuration file again", reload);
 }
 
-async fn reload(ApiCall { server, input, .. }: ApiCall<(), Reload>) -> Result<Okay, Problem> {
-    match server.reload(input.force.unwrap_or_default()).await {
+async fn reload(reloader: &ConfigReloader, ApiCall { input, .. }: ApiCall<(), Reload>) -> Result<Okay, Problem> {
+    match reloader.reload(input.force.unwrap_or_default()).await {
         Ok(()) => Ok(OKAY),
         Err(ReloadError::BadFile(error)) => Err(Problem::new(StatusCode::BAD_REQUEST, "bad_config", error)),
         Err(ReloadError::Runtime(fault)) => Err(fault.into()),

@@ -1,7 +1,7 @@
 //! The routes for standard protocols, which stock clients use unchanged: MCP and AG-UI.
 
-use wardroom_core::{Fault, Result};
-use wardroom_runtime::feed::TreeFeed;
+use wardroom_core::{Fault, Result, world::World};
+use wardroom_runtime::{feed::TreeFeed, trees::TreeReads};
 use wardroom_schema::{
     RootId,
     room::FeedRun,
@@ -21,20 +21,24 @@ use crate::http::{
 pub fn add(routes: &mut Routes) {
     routes.rpc("/v1/mcp", TokenKinds(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
     routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", ag_ui::run).idempotent_by_holder();
-    routes.get("/v1/roots/{id}/feed", PEOPLE, "Follow a tree", async |call: ApiCall<RootId, NoQuery>| {
-        let frames = TreeFeed::open(&call.server.services.tree_reads, call.caller, call.path, None).await?;
-        Ok::<_, Fault>(EventStream { frames, run: None })
-    });
+    routes.get(
+        "/v1/roots/{id}/feed",
+        PEOPLE,
+        "Follow a tree",
+        async |reads: &TreeReads, call: ApiCall<RootId, NoQuery>| {
+            let frames = TreeFeed::open(reads, call.caller, call.path, None).await?;
+            Ok::<_, Fault>(EventStream { frames, run: None })
+        },
+    );
     routes.post("/v1/roots/{id}/feed", PEOPLE, "Follow a tree until it has ended, as an AG-UI run", follow);
 }
 
 async fn follow(
-    ApiCall { server, caller, path, input, .. }: ApiCall<RootId, FeedRun>,
+    reads: &TreeReads,
+    world: &World,
+    ApiCall { caller, path, input, .. }: ApiCall<RootId, FeedRun>,
 ) -> Result<EventStream<TreeFeed>> {
-    let run = sse::run(&server, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
+    let run = sse::run_ids(world, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
     let started = run.started(None);
-    Ok(EventStream {
-        frames: TreeFeed::open(&server.services.tree_reads, caller, path, Some(run)).await?,
-        run: Some(started),
-    })
+    Ok(EventStream { frames: TreeFeed::open(reads, caller, path, Some(run)).await?, run: Some(started) })
 }

@@ -3,7 +3,11 @@
 use actix_web::HttpRequest;
 use serde_json::json;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{access::Caller, room::Viewer};
+use wardroom_runtime::{
+    RuntimeContext,
+    access::{Caller, Tokens},
+    room::{Rooms, Viewer},
+};
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,
@@ -24,7 +28,7 @@ use crate::{
         problem::Problem,
         route_table::{NoQuery, Routes},
     },
-    server::Server,
+    server::ServerUrls,
 };
 
 type ViewerInRoom = (RoomId, Viewer);
@@ -38,17 +42,17 @@ fn viewer_in_room(caller: &Caller) -> Result<ViewerInRoom> {
 }
 
 /// The caller's room and seat. Counts the request against `limits.seat_rate`.
-fn seat_in_room(server: &Server, caller: &Caller) -> Result<SeatInRoom> {
+fn seat_in_room(rooms: &Rooms, caller: &Caller) -> Result<SeatInRoom> {
     let (room, viewer) = viewer_in_room(caller)?;
-    server.rooms.check_rate(room, viewer)?;
+    rooms.check_rate(room, viewer)?;
     Ok((room, viewer.seat().ok_or(Fault::Bug)?))
 }
 
 #[derive(Clone, Copy)]
 enum RoomReaders {
-    OfTheLog,
-    /// A link's watchers share one rate, and every one of their pages fetches these at once. So only seats are paced.
-    OfThePage,
+    Log,
+    /// Only seats are rate-limited here: a link's watchers share one rate, and all their pages fetch these at once.
+    PageAssets,
 }
 
 impl Access for RoomReaders {
@@ -58,15 +62,13 @@ impl Access for RoomReaders {
         VIEWERS.kinds()
     }
 
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<ViewerInRoom, Problem> {
-        let caller = VIEWERS.authorize(server, request)?;
+    fn authorize(self, tokens: &Tokens, rooms: &Rooms, request: &HttpRequest) -> Result<ViewerInRoom, Problem> {
+        let caller = VIEWERS.check(tokens, request)?;
         let (room, viewer) = viewer_in_room(&caller)?;
         match (viewer, self) {
-            (Viewer::Seat(_), _) => server.rooms.check_rate(room, viewer)?,
-            (Viewer::Watchers, Self::OfTheLog) => {
-                server.rooms.check_watcher_rate(caller.token_id().ok_or(Fault::Bug)?)?
-            }
-            (Viewer::Watchers, Self::OfThePage) => {}
+            (Viewer::Seat(_), _) => rooms.check_rate(room, viewer)?,
+            (Viewer::Watchers, Self::Log) => rooms.check_watcher_rate(caller.token_id().ok_or(Fault::Bug)?)?,
+            (Viewer::Watchers, Self::PageAssets) => {}
         }
         Ok((room, viewer))
     }
@@ -82,8 +84,8 @@ impl Access for SeatHolders {
         SEATS.kinds()
     }
 
-    fn authorize(self, server: &Server, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
-        Ok(seat_in_room(server, &SEATS.authorize(server, request)?)?)
+    fn authorize(self, tokens: &Tokens, rooms: &Rooms, request: &HttpRequest) -> Result<SeatInRoom, Problem> {
+        Ok(seat_in_room(rooms, &SEATS.check(tokens, request)?)?)
     }
 }
 
@@ -97,46 +99,46 @@ pub fn add(routes: &mut Routes) {
         "/v1/room/decide",
         SeatHolders,
         "Answer an entry of mine.asks",
-        async |call: ApiCall<(), Decide, SeatInRoom>| {
-            call.server.rooms.decide(call.caller.0, call.caller.1, call.input).await
+        async |rooms: &Rooms, call: ApiCall<(), Decide, SeatInRoom>| {
+            rooms.decide(call.caller.0, call.caller.1, call.input).await
         },
     );
     routes.post(
         "/v1/room/begin",
         SeatHolders,
         "Begin with seats still open",
-        async |call: ApiCall<(), BeginRoom, SeatInRoom>| {
-            call.server.rooms.begin(call.caller.0, call.caller.1, call.input).await
+        async |rooms: &Rooms, call: ApiCall<(), BeginRoom, SeatInRoom>| {
+            rooms.begin(call.caller.0, call.caller.1, call.input).await
         },
     );
     routes.post(
         "/v1/room/brief",
         SeatHolders,
         "Answer or skip a question",
-        async |call: ApiCall<(), AnswerBrief, SeatInRoom>| {
-            call.server.rooms.answer_brief(call.caller.0, call.caller.1, call.input).await
+        async |rooms: &Rooms, call: ApiCall<(), AnswerBrief, SeatInRoom>| {
+            rooms.answer_brief(call.caller.0, call.caller.1, call.input).await
         },
     );
     routes.post(
         "/v1/room/done",
         SeatHolders,
         "Mark one's own task done",
-        async |call: ApiCall<(), MarkDone, SeatInRoom>| {
-            call.server.rooms.mark_done(call.caller.0, call.caller.1, call.input).await
+        async |rooms: &Rooms, call: ApiCall<(), MarkDone, SeatInRoom>| {
+            rooms.mark_done(call.caller.0, call.caller.1, call.input).await
         },
     );
     routes.post(
         "/v1/room/finish",
         SeatHolders,
         "End the room, and erase its vaults",
-        async |call: ApiCall<(), Empty, SeatInRoom>| call.server.rooms.finish(call.caller.0, call.caller.1).await,
+        async |rooms: &Rooms, call: ApiCall<(), Empty, SeatInRoom>| rooms.finish(call.caller.0, call.caller.1).await,
     );
     routes.post(
         "/v1/room/leave",
         SeatHolders,
         "Give up one's seat and its vault",
-        async |call: ApiCall<(), Empty, SeatInRoom>| {
-            call.server.rooms.remove(call.caller.0, call.caller.1.into(), call.caller.1).await
+        async |rooms: &Rooms, call: ApiCall<(), Empty, SeatInRoom>| {
+            rooms.remove(call.caller.0, call.caller.1.into(), call.caller.1).await
         },
     );
     routes
@@ -144,8 +146,8 @@ pub fn add(routes: &mut Routes) {
             "/v1/room/say",
             SeatHolders,
             "Say a line: privately, to the room, in the talk or as a change",
-            async |call: ApiCall<(), Say, SeatInRoom>| {
-                call.server.rooms.say(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
+            async |rooms: &Rooms, call: ApiCall<(), Say, SeatInRoom>| {
+                rooms.say(call.caller.0, call.caller.1, call.input, call.idempotency_key).await
             },
         )
         .idempotent();
@@ -153,31 +155,33 @@ pub fn add(routes: &mut Routes) {
         "/v1/room/remove",
         SeatHolders,
         "Remove a seat, as the owner",
-        async |call: ApiCall<(), RemoveSeat, SeatInRoom>| {
-            call.server.rooms.dismiss(call.caller.0, call.caller.1, call.input.seat).await
+        async |rooms: &Rooms, call: ApiCall<(), RemoveSeat, SeatInRoom>| {
+            rooms.dismiss(call.caller.0, call.caller.1, call.input.seat).await
         },
     );
     let summary = "The room's log, as this viewer may read it";
     routes.get(
         "/v1/room/events",
-        RoomReaders::OfTheLog,
+        RoomReaders::Log,
         summary,
-        async |call: ApiCall<(), RoomLogQuery, ViewerInRoom>| {
-            call.blocking_on(|server, &(room, viewer), (), query| server.rooms.events(room, viewer, query)).await
+        async |rooms: &Rooms, call: ApiCall<(), RoomLogQuery, ViewerInRoom>| {
+            call.blocking(rooms, |rooms, &(room, viewer), (), query| rooms.events(room, viewer, query)).await
         },
     );
     routes.get(
         "/v1/room/services",
-        RoomReaders::OfThePage,
+        RoomReaders::PageAssets,
         "What this server offers a room",
-        async |call: ApiCall<(), NoQuery, ViewerInRoom>| call.server.rooms.services(call.caller.0, call.caller.1).await,
+        async |rooms: &Rooms, call: ApiCall<(), NoQuery, ViewerInRoom>| {
+            rooms.services(call.caller.0, call.caller.1).await
+        },
     );
     routes.get(
         "/v1/room/media/{hash}",
-        RoomReaders::OfThePage,
+        RoomReaders::PageAssets,
         "One of this room's pictures",
-        async |call: ApiCall<Digest, NoQuery, ViewerInRoom>| {
-            call.blocking_on(|server, &(room, _), hash, _| server.rooms.picture(room, "picture", hash))
+        async |rooms: &Rooms, call: ApiCall<Digest, NoQuery, ViewerInRoom>| {
+            call.blocking(rooms, |rooms, &(room, _), hash, _| rooms.picture(room, "picture", hash))
                 .await
                 .map(ResultFile)
         },
@@ -185,45 +189,52 @@ pub fn add(routes: &mut Routes) {
     let path = "/v1/room/results/{id}/export";
     routes.get(
         path,
-        RoomReaders::OfThePage,
+        RoomReaders::PageAssets,
         "A result as a file",
-        async |call: ApiCall<EventId, NoQuery, ViewerInRoom>| {
-            call.server.rooms.download_result(call.caller.0, call.path).await.map(ResultFile)
+        async |rooms: &Rooms, call: ApiCall<EventId, NoQuery, ViewerInRoom>| {
+            rooms.download_result(call.caller.0, call.path).await.map(ResultFile)
         },
     );
 }
 
-fn invited_to(server: &Server, invite: &str) -> Result<RoomId, Problem> {
-    let room = server.rooms.invited_to(invite.trim())?;
+fn invited_to(rooms: &Rooms, invite: &str) -> Result<RoomId, Problem> {
+    let room = rooms.invited_to(invite.trim())?;
     room.ok_or_else(|| {
         Problem::unauthorized("this invite is unknown, or was revoked; ask someone in the room for another")
     })
 }
 
-async fn preview(ApiCall { server, input, .. }: ApiCall<(), PreviewRoom, ()>) -> Result<RoomPreview, Problem> {
-    Ok(server.rooms.preview(invited_to(&server, &input.invite)?).await?)
+async fn preview(rooms: &Rooms, ApiCall { input, .. }: ApiCall<(), PreviewRoom, ()>) -> Result<RoomPreview, Problem> {
+    Ok(rooms.preview(invited_to(rooms, &input.invite)?).await?)
 }
 
 /// The invite is this route's credential, so the idempotency key is scoped to it.
-async fn join(ApiCall { server, input, request, .. }: ApiCall<(), JoinRoom, ()>) -> Result<Seated, Problem> {
-    let room = invited_to(&server, &input.invite)?;
+async fn join(
+    rooms: &Rooms,
+    context: &RuntimeContext,
+    urls: &ServerUrls,
+    ApiCall { input, request, .. }: ApiCall<(), JoinRoom, ()>,
+) -> Result<Seated, Problem> {
+    let room = invited_to(rooms, &input.invite)?;
     let idempotency_key = call::idempotency_key(
-        &server,
+        context,
         &request,
         call::KeyScope::Token,
         &input.invite,
         json!(input).to_string().as_bytes(),
     )
     .await?;
-    let admission = server.rooms.join_permit(room).await?;
+    let permit = rooms.join_permit(room).await?;
     // The links may have been replaced since the invite was first checked.
-    invited_to(&server, &input.invite)?;
-    Ok(server.rooms.join(admission, input, idempotency_key, &server.url()).await?)
+    invited_to(rooms, &input.invite)?;
+    Ok(rooms.join(permit, input, idempotency_key, &urls.public()).await?)
 }
 
 async fn invite(
-    ApiCall { server, caller, request, input, idempotency_key, .. }: ApiCall<(), NewInvitation>,
+    rooms: &Rooms,
+    urls: &ServerUrls,
+    ApiCall { caller, request, input, idempotency_key, .. }: ApiCall<(), NewInvitation>,
 ) -> Result<Invitation> {
     let token = caller.token_id().zip(bearer(&request)).ok_or(Fault::Bug)?;
-    server.rooms.invite(seat_in_room(&server, &caller)?, token, input, idempotency_key, &server.url()).await
+    rooms.invite(seat_in_room(rooms, &caller)?, token, input, idempotency_key, &urls.public()).await
 }

@@ -4,6 +4,7 @@ pub mod hooks;
 mod payload;
 
 use serde_json::Value;
+use wardroom_runtime::{Notices, Routines, Signals};
 use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
 use super::callers::{PEOPLE, REQUESTERS};
@@ -20,22 +21,35 @@ pub fn add(routes: &mut Routes) {
         hooks::deliver,
     );
     routes
-        .post("/v1/signals/{name}", REQUESTERS, "Fire the waits on a signal", async |call: ApiCall<Text, Value>| {
-            call.server.services.signals.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
-        })
+        .post(
+            "/v1/signals/{name}",
+            REQUESTERS,
+            "Fire the waits on a signal",
+            async |signals: &Signals, call: ApiCall<Text, Value>| {
+                signals.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
+            },
+        )
         .idempotent_by_holder();
     routes.get(
         "/v1/routines",
         PEOPLE,
         "List the routines, and when each next runs",
-        async |call: ApiCall<(), NoQuery>| {
-            call.blocking(|services, caller, (), _| services.routines.list(caller)).await
+        async |routines: &Routines, call: ApiCall<(), NoQuery>| {
+            call.blocking(routines, |routines, caller, (), _| routines.list(caller)).await
         },
     );
-    routes.get("/v1/routines/{name}/runs", PEOPLE, "List a routine's runs", async |call: ApiCall<Text, RunQuery>| {
-        call.blocking(|services, caller, name, query| services.routines.runs(caller, &name, query)).await
-    });
-    routes.get("/v1/notices", PEOPLE, "Read notices past a cursor", async |call: ApiCall<(), NoticeQuery>| {
-        call.server.services.notices.list(&call.caller, call.input).await
-    });
+    routes.get(
+        "/v1/routines/{name}/runs",
+        PEOPLE,
+        "List a routine's runs",
+        async |routines: &Routines, call: ApiCall<Text, RunQuery>| {
+            call.blocking(routines, |routines, caller, name, query| routines.runs(caller, &name, query)).await
+        },
+    );
+    routes.get(
+        "/v1/notices",
+        PEOPLE,
+        "Read notices past a cursor",
+        async |notices: &Notices, call: ApiCall<(), NoticeQuery>| notices.list(&call.caller, call.input).await,
+    );
 }

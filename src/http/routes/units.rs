@@ -17,10 +17,13 @@ use super::{
     triggers::hooks::check_secret,
     wait::Wait,
 };
-use crate::http::{
-    call::{ApiCall, WebhookSenders},
-    problem::Problem,
-    route_table::Routes,
+use crate::{
+    http::{
+        call::{ApiCall, WebhookSenders},
+        problem::Problem,
+        route_table::Routes,
+    },
+    server::{CurrentConfig, Units},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -31,53 +34,68 @@ struct Rebasing {
 
 pub fn add(routes: &mut Routes) {
     routes
-        .post("/v1/units", REQUESTERS, "Ship a task, a pull request or a plan", async |call: ApiCall<(), Ship>| {
-            call.server.units.ship(&call.caller, call.input, call.idempotency_key).await
-        })
+        .post(
+            "/v1/units",
+            REQUESTERS,
+            "Ship a task, a pull request or a plan",
+            async |units: &Units, call: ApiCall<(), Ship>| {
+                units.ship(&call.caller, call.input, call.idempotency_key).await
+            },
+        )
         .idempotent_by_holder();
-    routes.get("/v1/units", PEOPLE, "List units and plans, newest first", async |call: ApiCall<(), UnitQuery>| {
-        call.blocking_on(|server, caller, (), query| server.units.list(caller, query)).await
-    });
+    routes.get(
+        "/v1/units",
+        PEOPLE,
+        "List units and plans, newest first",
+        async |units: &Units, call: ApiCall<(), UnitQuery>| {
+            call.blocking(units, |units, caller, (), query| units.list(caller, query)).await
+        },
+    );
     routes.get(
         "/v1/units/{id}",
         REQUESTERS,
         "A unit, once it has ended or needs a person",
-        async |call: ApiCall<UnitId, Wait>| call.server.units.unit(&call.caller, call.path, call.input.wait).await,
+        async |units: &Units, call: ApiCall<UnitId, Wait>| units.unit(&call.caller, call.path, call.input.wait).await,
     );
-    routes.get("/v1/units/{id}/events", REQUESTERS, "A unit's events", async |call: ApiCall<UnitId, UnitLogQuery>| {
-        call.server.units.log(&call.caller, call.path, call.input).await
-    });
+    routes.get(
+        "/v1/units/{id}/events",
+        REQUESTERS,
+        "A unit's events",
+        async |units: &Units, call: ApiCall<UnitId, UnitLogQuery>| units.log(&call.caller, call.path, call.input).await,
+    );
     routes.post(
         "/v1/units/{id}/stop",
         REQUESTERS,
         "Stop a unit, or a whole plan",
-        async |call: ApiCall<UnitId, Empty>| call.server.units.stop(&call.caller, call.path).await,
+        async |units: &Units, call: ApiCall<UnitId, Empty>| units.stop(&call.caller, call.path).await,
     );
     routes.post(
         "/v1/units/{id}/release",
         OPERATOR,
         "Let a unit or a plan go on that a restore holds",
-        async |call: ApiCall<UnitId, Empty>| call.server.units.release(call.path).await,
+        async |units: &Units, call: ApiCall<UnitId, Empty>| units.release(call.path).await,
     );
     routes.post(
         "/v1/units/{id}/wake",
         REQUESTERS,
         "Answer an idle unit's wait",
-        async |call: ApiCall<UnitId, WakeUnit>| call.server.units.wake(&call.caller, call.path, call.input).await,
+        async |units: &Units, call: ApiCall<UnitId, WakeUnit>| units.wake(&call.caller, call.path, call.input).await,
     );
     routes.post(
         "/v1/units/{id}/recover",
         REQUESTERS,
         "Have an ended unit go on",
-        async |call: ApiCall<UnitId, RecoverUnit>| call.server.units.recover(&call.caller, call.path, call.input).await,
+        async |units: &Units, call: ApiCall<UnitId, RecoverUnit>| {
+            units.recover(&call.caller, call.path, call.input).await
+        },
     );
     routes
         .post(
             "/v1/pulls/rebase",
             REQUESTERS,
             "Rebase a pull request onto its base",
-            async |call: ApiCall<(), RebasePull>| {
-                call.server.units.rebase(&call.caller, call.input, call.idempotency_key).await
+            async |units: &Units, call: ApiCall<(), RebasePull>| {
+                units.rebase(&call.caller, call.input, call.idempotency_key).await
             },
         )
         .idempotent_by_holder();
@@ -91,9 +109,11 @@ pub fn add(routes: &mut Routes) {
 
 /// A repeat does no harm: a pull request that already contains its base is left as it is.
 async fn handle_push(
-    ApiCall { server, path: name, input: body, request, .. }: ApiCall<Text, Bytes, ()>,
+    units: &Units,
+    config: &CurrentConfig,
+    ApiCall { path: name, input: body, request, .. }: ApiCall<Text, Bytes, ()>,
 ) -> Result<Rebasing, Problem> {
-    let config = server.config();
+    let config = config.get();
     let watch = config.watches.get(&name).ok_or(Fault::not_found("watch"))?;
     check_secret(&watch.secret_env, &request, &body)?;
     let is_form =
@@ -102,11 +122,14 @@ async fn handle_push(
     let event = serde_json::from_slice::<Value>(in_form.as_ref().map_or(&body[..], |(_, json)| json.as_bytes()));
     let event = event.map_err(|_| Refusal::invalid("a push event is JSON"))?;
 
-    let ours = event["repository"]["full_name"].as_str().is_some_and(|repo| repo.eq_ignore_ascii_case(&watch.repo));
-    let Some(base) = event["ref"].as_str().and_then(|name| name.strip_prefix("refs/heads/")).filter(|_| ours) else {
+    let is_watched_repo =
+        event["repository"]["full_name"].as_str().is_some_and(|repo| repo.eq_ignore_ascii_case(&watch.repo));
+    let Some(base) =
+        event["ref"].as_str().and_then(|name| name.strip_prefix("refs/heads/")).filter(|_| is_watched_repo)
+    else {
         return Ok(Rebasing { units: Vec::new() });
     };
     let origin = Origin { lineage: Lineage::Person, person: watch.person.clone(), token_id: None };
     let repo = Repo { forge: watch.forge.clone(), name: watch.repo.clone() };
-    Ok(Rebasing { units: server.units.rebase_after_base_moved(&name, origin, &repo, base, watch.model_rounds).await? })
+    Ok(Rebasing { units: units.rebase_after_base_moved(&name, origin, &repo, base, watch.model_rounds).await? })
 }

@@ -42,9 +42,6 @@ pub struct Policy {
     /// work that needs a missing bot or forge ends instead of waiting.
     #[serde(skip)]
     pub forced: bool,
-    /// Whether no configuration file was found.
-    #[serde(skip)]
-    pub absent: bool,
 }
 
 /// The bot whose turns are the rooms' model steps. No configured bot can have a name with a dot.

@@ -10,5 +10,5 @@ mod tokens;
 pub use idempotency::{IdempotencyKey, IdempotencyKeys};
 pub use rate_limit::RateLimiter;
 pub(crate) use revocation::{Revocation, access_is_unbroken};
-pub use signin::SignInCodes;
+pub use signin::{SignInCode, SignInCodes};
 pub use tokens::{Caller, ServerSecrets, Tokens};

@@ -8,7 +8,10 @@ use sha2::Sha256;
 use utoipa::ToSchema;
 use wardroom_adapters::keys::secret;
 use wardroom_core::{Fault, outbox::NewRoot, thread};
-use wardroom_runtime::{Services, access::IdempotencyKey};
+use wardroom_runtime::{
+    access::{IdempotencyKey, IdempotencyKeys},
+    trees::Trees,
+};
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Digest,
@@ -17,7 +20,10 @@ use wardroom_schema::{
 use wardroom_tree::TreeEnvironment;
 
 use super::payload;
-use crate::http::{bearer::bearer, call::ApiCall, problem::Problem};
+use crate::{
+    http::{bearer::bearer, call::ApiCall, problem::Problem},
+    server::CurrentConfig,
+};
 
 const EVENT_HEADERS: [&str; 3] = ["x-github-event", "x-gitea-event", "x-gitlab-event"];
 
@@ -27,13 +33,17 @@ pub struct HookAccepted {
     id: AssignmentId,
 }
 
-pub async fn deliver(call: ApiCall<Text, Bytes, ()>) -> Result<HookAccepted, Problem> {
-    let ApiCall { server, path: name, input: body, request, .. } = call;
-    let config = server.config();
-    let services = &server.services;
+pub async fn deliver(
+    trees: &Trees,
+    keys: &IdempotencyKeys,
+    config: &CurrentConfig,
+    call: ApiCall<Text, Bytes, ()>,
+) -> Result<HookAccepted, Problem> {
+    let ApiCall { path: name, input: body, request, .. } = call;
+    let config = config.get();
     let hook = config.webhooks.get(&name).ok_or(Fault::not_found("webhook"))?;
     check_secret(&hook.secret_env, &request, &body)?;
-    let idempotency_key = idempotency_key(services, &name, &request, &body).await?;
+    let idempotency_key = idempotency_key(keys, &name, &request, &body).await?;
 
     let event = EVENT_HEADERS.into_iter().find_map(|name| header_text(&request, name));
     let brief = payload::brief(event, header_text(&request, header::CONTENT_TYPE.as_str()), &body);
@@ -41,12 +51,12 @@ pub async fn deliver(call: ApiCall<Text, Bytes, ()>) -> Result<HookAccepted, Pro
     let origin = Origin { lineage, person: hook.person.clone(), token_id: None };
     let assignee = thread::standing(&hook.bot, &origin);
     let root = NewRoot::new(origin, Requester::Outside { via: Via::Webhook, name }, assignee, brief);
-    Ok(HookAccepted { id: services.trees.begin_tree(services.trees.new_root_id(), root, idempotency_key).await?.id })
+    Ok(HookAccepted { id: trees.begin_tree(trees.new_root_id(), root, idempotency_key).await?.id })
 }
 
 pub fn check_secret(variable: &str, request: &HttpRequest, body: &[u8]) -> Result<(), Problem> {
-    let known = secret(variable).is_some_and(|secret| proves_secret(&secret, request, body));
-    if known {
+    let is_proven = secret(variable).is_some_and(|secret| proves_secret(&secret, request, body));
+    if is_proven {
         return Ok(());
     }
     Err(Problem::unauthorized("send the webhook's secret as the bearer, or sign with it in X-Hub-Signature-256"))
@@ -63,17 +73,18 @@ fn header_text<'a>(request: &'a HttpRequest, header: &str) -> Option<&'a str> {
 /// A bearer is compared through its MAC, so that neither way takes a time that depends on the secret or its length.
 fn proves_secret(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
     let Ok(mac) = Hmac::<Sha256>::new_from_slice(secret.as_bytes()) else { return false };
-    let of = |message: &[u8]| mac.clone().chain_update(message);
+    let mac_of = |message: &[u8]| mac.clone().chain_update(message);
     let signature =
         header_text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
-    signature.is_some_and(|signature| of(body).verify_slice(&signature).is_ok())
-        || bearer(request)
-            .is_some_and(|given| of(given.as_bytes()).verify(&of(secret.as_bytes()).finalize().into_bytes()).is_ok())
+    signature.is_some_and(|signature| mac_of(body).verify_slice(&signature).is_ok())
+        || bearer(request).is_some_and(|given| {
+            mac_of(given.as_bytes()).verify(&mac_of(secret.as_bytes()).finalize().into_bytes()).is_ok()
+        })
 }
 
 /// A delivery's id is scoped to its webhook and not to the secret, so that it outlasts a new secret.
 async fn idempotency_key(
-    services: &Services,
+    keys: &IdempotencyKeys,
     name: &str,
     request: &HttpRequest,
     body: &[u8],
@@ -84,6 +95,6 @@ async fn idempotency_key(
         Some(key) => (Some(key), Digest::of("")),
         None => (named("idempotency-key"), Digest::of(payload::canonical(body))),
     };
-    let Some((header, key)) = key else { return Ok(services.context.idempotency_keys().unkeyed()) };
-    services.context.idempotency_keys().keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
+    let Some((header, key)) = key else { return Ok(keys.unkeyed()) };
+    keys.keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
 }

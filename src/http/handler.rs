@@ -1,0 +1,178 @@
+//! Handlers, and the checks that a request passes before its handler runs.
+//!
+//! The body of `boxed` is compiled once for each route, so whatever does not depend on a handler's types is kept out of it.
+
+use std::pin::{Pin, pin};
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::header::{CONTENT_TYPE, HeaderValue},
+    web,
+};
+use bytes::Bytes;
+use futures_util::future::LocalBoxFuture;
+use serde::{Serialize, de::DeserializeOwned};
+use utoipa::ToSchema;
+use wardroom_runtime::{
+    RuntimeContext,
+    access::{IdempotencyKey, Tokens},
+};
+use wardroom_schema::TokenId;
+
+use super::{
+    bearer::bearer,
+    body::{self, BodyLimits},
+    call::{self, Access, ApiCall, KeyScope},
+    content::{Content, Schemas},
+    problem::Problem,
+    services::FromServer,
+    shedding::{self, MemoryReservation, RequestPermit},
+};
+use crate::server::Server;
+
+/// A value that a handler may return.
+pub trait IntoResponse {
+    fn content(schemas: &mut Schemas) -> Content;
+
+    fn respond(self) -> HttpResponse;
+}
+
+impl<T: Serialize + ToSchema> IntoResponse for T {
+    fn content(schemas: &mut Schemas) -> Content {
+        schemas.json::<T>()
+    }
+
+    fn respond(self) -> HttpResponse {
+        // Most answers fit, and are then written without being moved.
+        let mut json = Vec::with_capacity(2048);
+        serde_json::to_writer(&mut json, &self).expect("an answer is plain data");
+        HttpResponse::Ok().insert_header((CONTENT_TYPE, HeaderValue::from_static("application/json"))).body(json)
+    }
+}
+
+/// An `async` function that takes up to three services by reference, and then an `ApiCall`. `S` is the tuple of the
+/// services' types.
+pub trait Handler<S, P, I, W>: Copy + Send + Sync + 'static {
+    type Response: IntoResponse + 'static;
+
+    fn run(self, server: &Server, call: ApiCall<P, I, W>) -> impl Future<Output = Result<HttpResponse, Problem>>;
+}
+
+macro_rules! handler_of {
+    ($($service:ident),*) => {
+        impl<$($service: FromServer,)* P, I, W, H, R, E> Handler<($($service,)*), P, I, W> for H
+        where
+            H: AsyncFn($(&$service,)* ApiCall<P, I, W>) -> Result<R, E> + Copy + Send + Sync + 'static,
+            R: IntoResponse + 'static,
+            E: Into<Problem>,
+        {
+            type Response = R;
+
+            async fn run(self, _server: &Server, call: ApiCall<P, I, W>) -> Result<HttpResponse, Problem> {
+                match self($($service::from_server(_server),)* call).await {
+                    Ok(answer) => Ok(answer.respond()),
+                    Err(error) => Err(error.into()),
+                }
+            }
+        }
+    };
+}
+
+handler_of!();
+handler_of!(S1);
+handler_of!(S1, S2);
+handler_of!(S1, S2, S3);
+
+pub type BoxedHandler =
+    Box<dyn Fn(RoutedRequest) -> LocalBoxFuture<'static, Result<HttpResponse, Problem>> + Send + Sync>;
+
+/// Takes a handler's input from a request and its body.
+pub type InputParser<I> = fn(&HttpRequest, &Bytes) -> Result<I, Problem>;
+
+/// Puts the checks in front of a handler. Their order decides which error a request with several faults gets.
+pub fn boxed<A: Access, S, P: DeserializeOwned, I: 'static>(
+    access: A,
+    handler: impl Handler<S, P, I, A::Principal>,
+    parse_input: InputParser<I>,
+) -> BoxedHandler {
+    Box::new(move |mut routed| {
+        Box::pin(async move {
+            let (caller, watched_token) = routed.authorize(access)?;
+            let (body, _permit) = routed.admit().await?;
+            let path = call::path(std::mem::take(&mut routed.parameters))?;
+            let input = parse_input(&routed.request, &body)?;
+            let idempotency_key = routed.idempotency_key(&body).await?;
+            let call = ApiCall { caller, path, input, idempotency_key, request: routed.request };
+            let answer = pin!(handler.run(&routed.server, call));
+            unless_revoked(Tokens::from_server(&routed.server), watched_token, answer).await
+        })
+    })
+}
+
+/// What a route's checks need to know about it.
+#[derive(Clone, Copy)]
+pub struct RouteChecks {
+    pub takes_token: bool,
+    /// `None` on a route that reads no body.
+    pub body_limits: Option<BodyLimits>,
+    pub key_scope: Option<KeyScope>,
+    /// Whether revoking the caller's token ends the request. A write that has begun is answered, since it may be the one
+    /// that revokes its own token.
+    pub ends_on_revocation: bool,
+}
+
+/// A request that has been matched to its route.
+pub struct RoutedRequest {
+    pub request: HttpRequest,
+    pub payload: web::Payload,
+    pub server: web::Data<Server>,
+    /// The values of the `{names}` in the route's path.
+    pub parameters: Vec<String>,
+    pub checks: RouteChecks,
+}
+
+impl RoutedRequest {
+    fn context(&self) -> &RuntimeContext {
+        RuntimeContext::from_server(&self.server)
+    }
+
+    /// Returns the caller, and the token whose revocation ends the request.
+    #[inline(never)]
+    fn authorize<A: Access>(&self, access: A) -> Result<(A::Principal, Option<TokenId>), Problem> {
+        call::check_ready(self.context(), &self.request)?;
+        let caller = access.authorize(self.context().tokens(), FromServer::from_server(&self.server), &self.request)?;
+        let watched_token = if self.checks.ends_on_revocation { A::token(&caller) } else { None };
+        Ok((caller, watched_token))
+    }
+
+    /// Reads the body, and then takes a permit. Both must be held until the request is answered.
+    async fn admit(&mut self) -> Result<(Bytes, RequestPermit), Problem> {
+        let Self { request, payload, server, checks, .. } = self;
+        let body = match checks.body_limits {
+            Some(limits) if checks.takes_token => {
+                call::read_body_with_token(Tokens::from_server(server), request, payload, limits).await?
+            }
+            Some(limits) => body::read(request, payload, limits, MemoryReservation::anonymous()).await?,
+            None => Bytes::new(),
+        };
+        Ok((body, shedding::acquire_permit(request)?))
+    }
+
+    async fn idempotency_key(&self, body: &[u8]) -> Result<IdempotencyKey, Problem> {
+        match (self.checks.key_scope, bearer(&self.request)) {
+            (Some(scope), Some(bearer)) if self.checks.takes_token => {
+                call::idempotency_key(self.context(), &self.request, scope, bearer, body).await
+            }
+            _ => Ok(self.context().idempotency_keys().unkeyed()),
+        }
+    }
+}
+
+/// `answer` is a trait object, so that the code which awaits it is compiled once for all routes.
+async fn unless_revoked(
+    tokens: &Tokens,
+    token: Option<TokenId>,
+    answer: Pin<&mut dyn Future<Output = Result<HttpResponse, Problem>>>,
+) -> Result<HttpResponse, Problem> {
+    tokens.unless_revoked(token, answer).await?
+}
