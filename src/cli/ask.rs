@@ -160,8 +160,8 @@ impl AssignmentWatcher {
             Change::Reported { .. } | Change::Parked { .. } | Change::Answered { .. } => return Ok(()),
             Change::LineForwarded { line, to } if logged.event.assignment_id == self.id => {
                 // The same text may have been sent before, so our line is the latest match.
-                let ours = tree.lines.iter().rposition(|sent| Some(&sent.line.text) == self.steer.as_ref());
-                self.forwarded = to.filter(|_| ours == Some(line as usize - 1)).or(self.forwarded);
+                let own_line = tree.lines.iter().rposition(|sent| Some(&sent.line.text) == self.steer.as_ref());
+                self.forwarded = to.filter(|_| own_line == Some(line as usize - 1)).or(self.forwarded);
             }
             Change::Steered { ref sent, .. } if Some(&sent.text) == self.steer.as_ref() => self.forwarded = None,
             _ => {}
@@ -207,7 +207,7 @@ impl AssignmentWatcher {
     }
 
     fn handle_input_line(&mut self, line: Option<String>) -> anyhow::Result<()> {
-        let begun_for = self.reading_for.take();
+        let prompted_card = self.reading_for.take();
         let Some(RaisedCard { card, asked_in_text: typed, .. }) = self.open_cards().next().cloned() else {
             return Ok(());
         };
@@ -217,8 +217,8 @@ impl AssignmentWatcher {
             bail!("the input ended, and {} still waits for you. Answer with:\n  {}", self.id, commands.join("\n  "));
         };
         // A "yes" that may have been meant for a card since decided elsewhere approves nothing.
-        let meant = card.kind != CardKind::Approval || begun_for == Some(card.id);
-        let Some(decision) = cards::parse_decision(&card, typed, &line).filter(|_| meant) else {
+        let is_for_this_card = card.kind != CardKind::Approval || prompted_card == Some(card.id);
+        let Some(decision) = cards::parse_decision(&card, typed, &line).filter(|_| is_for_this_card) else {
             self.shown_card = None;
             return Ok(());
         };

@@ -141,11 +141,12 @@ impl ApiClient {
                 if left { ApiError::Unanswered { url, why } } else { ApiError::Unreachable { url, why } }
             })?;
         let refused = |detail| ApiError::Refused { status, detail };
-        let foreign = |error| refused(format!("{} answered {status}, and not as this release does: {error}", self.url));
+        let unexpected_answer =
+            |error| refused(format!("{} answered {status}, and not as this release does: {error}", self.url));
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(foreign);
+            return serde_json::from_slice(&body).map_err(unexpected_answer);
         }
-        Err(serde_json::from_slice(&body).map_or_else(foreign, |Problem { detail }| refused(detail)))
+        Err(serde_json::from_slice(&body).map_or_else(unexpected_answer, |Problem { detail }| refused(detail)))
     }
 
     /// Reads the URL from the data folder again, since a restarted server may listen on another port.

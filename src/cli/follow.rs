@@ -57,12 +57,12 @@ pub struct TreeFollower {
 
 impl TreeFollower {
     pub fn spawn(mut client: ApiClient, root: RootId) -> Self {
-        let (sender, heard) = channel();
-        let news = sender.clone();
+        let (sender, receiver) = channel();
+        let poll_sender = sender.clone();
         thread::spawn(move || {
-            poll(&mut client, root, &news).map_err(|error| news.send(FollowerEvent::Failed(error)).ok())
+            poll(&mut client, root, &poll_sender).map_err(|error| poll_sender.send(FollowerEvent::Failed(error)).ok())
         });
-        Self { sender, receiver: heard }
+        Self { sender, receiver }
     }
 
     /// Input is read only when there is a question, so `ask` can run in the background or in a script's loop.
@@ -80,7 +80,7 @@ impl TreeFollower {
     }
 }
 
-fn poll(client: &mut ApiClient, root: RootId, news: &Sender<FollowerEvent>) -> anyhow::Result<()> {
+fn poll(client: &mut ApiClient, root: RootId, sender: &Sender<FollowerEvent>) -> anyhow::Result<()> {
     let root = root.to_string();
     let mut after = 0;
     let mut wait = QUIET_AFTER_SECS;
@@ -99,7 +99,7 @@ fn poll(client: &mut ApiClient, root: RootId, news: &Sender<FollowerEvent>) -> a
             }
             page => page?,
         };
-        let heard = if let Some(last) = events.last() {
+        let update = if let Some(last) = events.last() {
             (after, wait) = (last.seq, QUIET_AFTER_SECS);
             let events = events.into_iter().map(|Entry { seq, at, event }| Logged { seq, at, event });
             FollowerEvent::Events(events.collect(), next.is_none())
@@ -107,7 +107,7 @@ fn poll(client: &mut ApiClient, root: RootId, news: &Sender<FollowerEvent>) -> a
             wait = LONG_POLL_SECS;
             FollowerEvent::Quiet(retry_until_answered(client, |client| client.get(&["roots", &root], &Empty {}))?)
         };
-        if news.send(heard).is_err() {
+        if sender.send(update).is_err() {
             return Ok(());
         }
     }

@@ -69,8 +69,8 @@ pub fn with_examples(top: Command) -> Command {
 fn add_examples(command: Command, above: &[&str]) -> Command {
     let name = command.get_name().to_owned();
     let path = [above, &[&name]].concat();
-    let runs_it = |(_, line): &(&str, &str)| line.split(' ').take(path.len()).eq(path.iter().copied());
-    let own: Vec<_> = EXAMPLES.iter().copied().filter(runs_it).collect();
+    let uses_command = |(_, line): &(&str, &str)| line.split(' ').take(path.len()).eq(path.iter().copied());
+    let own: Vec<_> = EXAMPLES.iter().copied().filter(uses_command).collect();
     let examples = examples_section(&command, &own);
     let command = if own.is_empty() { command } else { command.after_help(examples) };
     command.mut_subcommands(|action| add_examples(action, &path))

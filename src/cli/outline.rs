@@ -11,8 +11,8 @@ use super::screen::{self, count, excerpt, format_duration};
 /// Assignment `n` and all beneath it, as lines that are safe to print.
 pub fn outline(tree: &Tree, n: u32) -> Vec<String> {
     let mut lines = Vec::new();
-    let mut undrawn = vec![(n, String::new(), String::new())];
-    while let Some((n, branch, trunk)) = undrawn.pop() {
+    let mut pending = vec![(n, String::new(), String::new())];
+    while let Some((n, branch, trunk)) = pending.pop() {
         let record = tree.record(n);
         let children = &tree.node(n).children;
         lines.push(format!("{branch}{}  {}  {}", name(tree, record.id), status_summary(&record), record.id));
@@ -20,7 +20,7 @@ pub fn outline(tree: &Tree, n: u32) -> Vec<String> {
         lines.extend(details(tree, &record).iter().map(|detail| format!("{trunk}{bar}  {detail}")));
         for child in children.iter().rev() {
             let (branch, bar) = if children.last() == Some(child) { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            undrawn.push((*child, format!("{trunk}{branch}"), format!("{trunk}{bar}")));
+            pending.push((*child, format!("{trunk}{branch}"), format!("{trunk}{bar}")));
         }
     }
     lines.iter().map(|line| screen::line(line)).collect()

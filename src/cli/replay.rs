@@ -107,8 +107,12 @@ impl ReplayArgs {
     }
 
     fn print_timeline(&self, rows: &[(u32, Timestamp, EventDescription)]) -> anyhow::Result<()> {
-        let width =
-            rows.iter().map(|(.., told)| told.who.chars().count()).max().unwrap_or(0).min(MAX_NAME_COLUMN_CHARS);
+        let width = rows
+            .iter()
+            .map(|(.., description)| description.who.chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(MAX_NAME_COLUMN_CHARS);
         let row = |seq: &str, time: &str, gap: &str, who: &str, what: &str| {
             print(format!("{seq:>4}  {time:12}  {gap:>8}  {}  {what}", padded(who, width)).trim_end())
         };

@@ -17,11 +17,11 @@ pub fn retry_until_answered<T>(
     client: &mut ApiClient,
     mut call: impl FnMut(&ApiClient) -> Result<T, ApiError>,
 ) -> Result<T, ApiError> {
-    let mut told = false;
+    let mut has_warned = false;
     loop {
         match call(client) {
             Err(failure) if failure.is_retryable() => {
-                if !std::mem::replace(&mut told, true) {
+                if !std::mem::replace(&mut has_warned, true) {
                     screen::note(format!("Waiting for the server to come back ({failure})"));
                 }
                 thread::sleep(RETRY_DELAY);

@@ -58,9 +58,9 @@ pub fn format_duration(span: Duration) -> String {
     }
 }
 
-pub fn count(how_many: impl Display, noun: &str) -> String {
-    let how_many = how_many.to_string();
-    format!("{how_many} {noun}{}", if how_many == "1" { "" } else { "s" })
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 /// Writes to stdout. Unlike `println!`, it returns the error of a closed pipe.

@@ -31,8 +31,8 @@ impl StreamNarrator for TreeNarrator {
 
     fn describe(&mut self, tree: &Tree, logged: &Logged<Event>) -> EventDescription {
         let node = tree.node(logged.event.assignment_id.n);
-        let stands = (node.since, node.held_up.as_ref().map(|(kind, _)| *kind));
-        let (since, held) = self.before.insert(node.id.n, stands).unwrap_or(stands);
+        let current_phase = (node.since, node.held_up.as_ref().map(|(kind, _)| *kind));
+        let (since, held) = self.before.insert(node.id.n, current_phase).unwrap_or(current_phase);
         let who = format!("{}{}", "  ".repeat(node.depth as usize), name(tree, node.id));
         let change = &logged.event.change;
         EventDescription {
@@ -99,13 +99,13 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
         }
 
         Change::CardRaised { card_id, card, state, .. } => {
-            let whom = if *state == CardState::Deciding { "its requester" } else { &tree.origin.person };
+            let recipient = if *state == CardState::Deciding { "its requester" } else { &tree.origin.person };
             let wanted = match card.kind {
                 CardKind::Approval => "for approval",
                 CardKind::Question => "a question",
                 CardKind::Action => "to do something",
             };
-            format!("asks {whom} {wanted} ({card_id})")
+            format!("asks {recipient} {wanted} ({card_id})")
         }
         Change::CardDecided { card_id, by, decision } => describe_decision(*card_id, by, decision),
         Change::CardClosed { card_id, .. } => format!("{card_id} closes unanswered"),
@@ -165,28 +165,28 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
 }
 
 fn quote(change: &Change) -> Option<String> {
-    let plain = |text: &Text| Some(text.to_string());
+    let unlabelled = |text: &Text| Some(text.to_string());
     let labelled = |label: &str, text: &Text| format!("{label}: {text}");
     let arguments = |args: &Value| (!args.is_null()).then(|| args.to_string());
     let lines: Vec<String> = match change {
         Change::Enqueued { work, .. } => {
             let done_when = work.done_when.as_ref().map(|text| labelled("Done when", text));
             let reason = work.reason.as_ref().map(|text| labelled("Reason", text));
-            [plain(&work.brief), done_when, reason].into_iter().flatten().collect()
+            [unlabelled(&work.brief), done_when, reason].into_iter().flatten().collect()
         }
         Change::TurnEnded { text, evidence, .. } => {
             let errors = evidence.iter().flat_map(|evidence| &evidence.errors);
-            text.iter().filter_map(plain).chain(errors.map(|error| labelled("Error", error))).collect()
+            text.iter().filter_map(unlabelled).chain(errors.map(|error| labelled("Error", error))).collect()
         }
-        Change::Settled { detail, result, .. } => detail.iter().chain(result).filter_map(plain).collect(),
+        Change::Settled { detail, result, .. } => detail.iter().chain(result).filter_map(unlabelled).collect(),
         Change::CardRaised { card, typed, .. } => {
             let choices = card.choices.iter().map(|choice| labelled(if *typed { "Default" } else { "Choice" }, choice));
-            plain(&card.title).into_iter().chain(arguments(&card.args)).chain(choices).collect()
+            unlabelled(&card.title).into_iter().chain(arguments(&card.args)).chain(choices).collect()
         }
-        Change::Stalled { why } | Change::EffectSettled { why: Some(why), .. } => return plain(why),
+        Change::Stalled { why } | Change::EffectSettled { why: Some(why), .. } => return unlabelled(why),
         Change::EffectBegun { args, .. } => return arguments(args),
-        Change::CardDecided { decision, .. } => return decision.words().and_then(plain),
-        Change::Steered { sent, .. } => return plain(&sent.text),
+        Change::CardDecided { decision, .. } => return decision.words().and_then(unlabelled),
+        Change::Steered { sent, .. } => return unlabelled(&sent.text),
         _ => return None,
     };
     Some(lines.join("\n"))

@@ -8,10 +8,10 @@ use std::panic::{self, AssertUnwindSafe};
 use anyhow::anyhow;
 
 pub fn catch_panics<T>(read: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
-    let usual = panic::take_hook();
+    let previous_hook = panic::take_hook();
     panic::set_hook(Box::new(|_| ()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    panic::set_hook(usual);
+    panic::set_hook(previous_hook);
     outcome.unwrap_or_else(|panic| {
         let why = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         Err(anyhow!("the events contradict each other, or have met a bug in Wardroom: {}", why.unwrap_or_default()))

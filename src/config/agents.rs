@@ -10,8 +10,8 @@ use super::settings::Config;
 
 pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (id, bot) in &mut config.policy.bots {
-        let flaw = if bot.engine == Engine::Acp { invalid_key(bot) } else { misplaced_key(bot) };
-        if let Some((key, why)) = flaw {
+        let invalid = if bot.engine == Engine::Acp { invalid_key(bot) } else { misplaced_key(bot) };
+        if let Some((key, why)) = invalid {
             return Err(InvalidSetting::at(&["bots", id, key], why));
         }
         if bot.engine == Engine::Acp {

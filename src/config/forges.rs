@@ -14,7 +14,7 @@ use super::{
     validate::{InvalidKey, check_variable_name, parse_base_url},
 };
 
-fn settle_forge(forge: &mut Forge) -> Result<(), InvalidKey> {
+fn resolve_forge(forge: &mut Forge) -> Result<(), InvalidKey> {
     if forge.kind == Kind::GitHub && ["", "https://github.com"].contains(&forge.url.trim_end_matches('/')) {
         forge.url = "https://api.github.com".into();
     }
@@ -42,13 +42,13 @@ impl Watch {
 
 pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, forge) in &mut config.forges {
-        settle_forge(forge).map_err(|flaw| flaw.in_table("forges", name))?;
+        resolve_forge(forge).map_err(|invalid| invalid.in_table("forges", name))?;
     }
     for (name, watch) in &config.watches {
         if !is_plain_name(name) {
             return Err(InvalidSetting::at(&["watches", name], "a name is 1 to 64 bytes of letters, digits, - and _"));
         }
-        watch.check(config).map_err(|flaw| flaw.in_table("watches", name))?;
+        watch.check(config).map_err(|invalid| invalid.in_table("watches", name))?;
     }
     let is_token = |variable: &&String| config.forges.values().any(|forge| forge.token_env == **variable);
     for bot in config.policy.ship.iter().flat_map(|ship| [&ship.coder, &ship.reviewer]) {

@@ -40,13 +40,13 @@ fn check(server: &McpServer) -> Result<(), InvalidKey> {
 
 pub(super) fn validate(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, server) in &config.mcp {
-        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-        if !plain || name.len() > MAX_NAME_BYTES || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        let has_valid_chars = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        if !has_valid_chars || name.len() > MAX_NAME_BYTES || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let why =
                 format!("a server's name is an ASCII letter, then letters, digits, - and _, {MAX_NAME_BYTES} at most");
             return Err(InvalidSetting::at(&["mcp", name], why));
         }
-        check(server).map_err(|flaw| flaw.in_table("mcp", name))?;
+        check(server).map_err(|invalid| invalid.in_table("mcp", name))?;
     }
     Ok(())
 }

@@ -167,10 +167,10 @@ fn base_url(url: String) -> Result<String, InvalidSetting> {
 }
 
 fn origin(text: &str) -> Result<String, InvalidSetting> {
-    let bare = |url: &reqwest::Url| {
+    let is_bare_origin = |url: &reqwest::Url| {
         matches!(url.scheme(), "http" | "https") && url.as_str() == url.origin().ascii_serialization() + "/"
     };
-    match reqwest::Url::parse(text).ok().filter(|url| bare(url) && !text.contains('*')) {
+    match reqwest::Url::parse(text).ok().filter(|url| is_bare_origin(url) && !text.contains('*')) {
         Some(url) => Ok(url.origin().ascii_serialization()),
         None => {
             let why = format!("{text:?} must be like https://app.example.org, with no path and no wildcard");

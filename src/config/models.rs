@@ -13,7 +13,7 @@ const MAX_RETRIES: u32 = 10;
 /// The fields of a request that the engine itself must write.
 const RESERVED_FIELDS: [&str; 6] = ["model", "messages", "system", "tools", "stream", "n"];
 
-fn settle_model(model: &mut Model) -> Result<(), InvalidKey> {
+fn resolve_model(model: &mut Model) -> Result<(), InvalidKey> {
     if model.base_url.is_empty()
         && let Some(default) = model.provider.default_base_url()
     {
@@ -35,8 +35,8 @@ fn settle_model(model: &mut Model) -> Result<(), InvalidKey> {
         "context",
         format!("must be at least {MIN_CONTEXT_TOKENS}"),
     )?;
-    let fits = (1..model.context).contains(&model.answer_tokens());
-    InvalidKey::ensure(fits, "max_tokens", "must be at least 1, and less than context")?;
+    let fits_context = (1..model.context).contains(&model.answer_tokens());
+    InvalidKey::ensure(fits_context, "max_tokens", "must be at least 1, and less than context")?;
     InvalidKey::ensure(model.retries <= MAX_RETRIES, "retries", format!("must be at most {MAX_RETRIES}"))?;
     for (key, price) in [
         ("price_in", model.price_in),
@@ -54,10 +54,10 @@ fn settle_model(model: &mut Model) -> Result<(), InvalidKey> {
 
 pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, model) in &mut config.models {
-        settle_model(model).map_err(|flaw| flaw.in_table("models", name))?;
+        resolve_model(model).map_err(|invalid| invalid.in_table("models", name))?;
     }
     for (id, bot) in &config.policy.bots {
-        check_bot(bot, config).map_err(|flaw| flaw.in_table("bots", id))?;
+        check_bot(bot, config).map_err(|invalid| invalid.in_table("bots", id))?;
     }
     for bot in config.policy.bots.values_mut().filter(|bot| bot.engine == Engine::Model) {
         // `resume` stays off: history is trimmed and shared by a thread's assignments, so each turn needs its brief.

@@ -11,11 +11,11 @@ use super::{
 
 pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
     for (name, model) in &config.models {
-        check_price(model.price_call, model.currency.as_deref()).map_err(|flaw| flaw.in_table("models", name))?;
+        check_price(model.price_call, model.currency.as_deref()).map_err(|invalid| invalid.in_table("models", name))?;
     }
     let rooms = &mut config.policy.rooms;
     if let Some(search) = &mut rooms.search {
-        resolve_search(search).map_err(|flaw| flaw.in_table("rooms", "search"))?;
+        resolve_search(search).map_err(|invalid| invalid.in_table("rooms", "search"))?;
     }
     for (key, name, needs_openai) in [
         ("model", &rooms.model, false),

@@ -14,8 +14,9 @@ pub fn check(config: &Config) -> Result<(), InvalidSetting> {
         check_variable_name("secret_env", &hook.secret_env).map_err(|flaw| flaw.in_table("webhooks", name))?;
     }
     let Some(notify) = &config.notify else { return Ok(()) };
-    let sound = parse_http_url("url", &notify.url).and_then(|_| check_variable_name("secret_env", &notify.secret_env));
-    sound.map_err(|InvalidKey(key, why)| InvalidSetting::at(&["notify", key], why))
+    let checked =
+        parse_http_url("url", &notify.url).and_then(|_| check_variable_name("secret_env", &notify.secret_env));
+    checked.map_err(|InvalidKey(key, why)| InvalidSetting::at(&["notify", key], why))
 }
 
 /// What this environment lacks for the webhooks and for `[notify]`.

@@ -15,7 +15,7 @@ use wardroom_schema::{
 use super::{
     callers::{OPERATOR, PEOPLE, REQUESTERS},
     triggers::hooks::check_secret,
-    wait::Wait,
+    wait::WaitQuery,
 };
 use crate::{
     http::{
@@ -55,7 +55,9 @@ pub fn add(routes: &mut Routes) {
         "/v1/units/{id}",
         REQUESTERS,
         "A unit, once it has ended or needs a person",
-        async |units: &Units, call: ApiCall<UnitId, Wait>| units.unit(&call.caller, call.path, call.input.wait).await,
+        async |units: &Units, call: ApiCall<UnitId, WaitQuery>| {
+            units.unit(&call.caller, call.path, call.input.wait).await
+        },
     );
     routes.get(
         "/v1/units/{id}/events",

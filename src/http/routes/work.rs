@@ -13,7 +13,7 @@ use wardroom_schema::{
 
 use super::{
     callers::{OPERATOR, PEOPLE, REQUESTERS, RUNTIMES},
-    wait::Wait,
+    wait::WaitQuery,
 };
 use crate::{
     http::{
@@ -26,7 +26,7 @@ use crate::{
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-struct At {
+struct TreeAtQuery {
     /// The tree as it stood after this event.
     at: Option<u32>,
 }
@@ -82,7 +82,7 @@ fn assignments(routes: &mut Routes) {
         "/v1/assignments/{id}",
         REQUESTERS,
         summary,
-        async |reads: &TreeReads, call: ApiCall<AssignmentId, Wait>| {
+        async |reads: &TreeReads, call: ApiCall<AssignmentId, WaitQuery>| {
             reads.assignment(&call.caller, call.path, call.input.wait).await
         },
     );
@@ -164,7 +164,7 @@ fn roots(routes: &mut Routes) {
     );
 }
 
-async fn tree(reads: &TreeReads, call: ApiCall<RootId, At>) -> Result<TreeView> {
+async fn tree(reads: &TreeReads, call: ApiCall<RootId, TreeAtQuery>) -> Result<TreeView> {
     match call.input.at {
         Some(seq) => call.blocking(reads, move |reads, caller, root, _| reads.tree_at(caller, root, seq)).await,
         None => reads.tree(&call.caller, call.path).await,
@@ -253,7 +253,7 @@ fn jobs(routes: &mut Routes) {
         "/v1/inbox",
         RUNTIMES,
         "Results and questions, until acknowledged",
-        async |jobs: &Jobs, call: ApiCall<(), Wait>| jobs.inbox(&call.caller, call.input.wait).await,
+        async |jobs: &Jobs, call: ApiCall<(), WaitQuery>| jobs.inbox(&call.caller, call.input.wait).await,
     );
     routes.post(
         "/v1/inbox/ack",

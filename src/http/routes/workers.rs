@@ -10,7 +10,7 @@ use wardroom_schema::{
 
 use super::{
     callers::{TURNS, WORKERS},
-    wait::Wait,
+    wait::WaitQuery,
 };
 use crate::http::{
     call::ApiCall,
@@ -76,7 +76,7 @@ pub fn add(routes: &mut Routes) {
         "/v1/turns/{id}/cards/{card}",
         TURNS,
         "Wait for a card to be decided",
-        async |turns: &Turns, call: ApiCall<(TurnId, CardId), Wait>| {
+        async |turns: &Turns, call: ApiCall<(TurnId, CardId), WaitQuery>| {
             turns.await_card(&call.caller, call.path.0, call.path.1, call.input.wait).await
         },
     );

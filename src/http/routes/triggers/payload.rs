@@ -10,10 +10,10 @@ const TRIM_LIMITS: [(usize, usize); 4] = [(16 * 1024, 100), (4096, 20), (1024, 1
 
 pub fn brief(event: Option<&str>, content_type: Option<&str>, body: &[u8]) -> Text {
     // No signature covers the event header, so only a short, plain value is used.
-    let plain = |event: &&str| {
+    let is_valid_name = |event: &&str| {
         event.len() <= MAX_EVENT_NAME_BYTES && event.chars().all(|c| c.is_ascii_alphanumeric() || " ._-".contains(c))
     };
-    let head = event.filter(plain).map(|event| format!("Event: {event}\n\n")).unwrap_or_default();
+    let head = event.filter(is_valid_name).map(|event| format!("Event: {event}\n\n")).unwrap_or_default();
     let text = decoded(content_type, body);
     let text = if text.trim().is_empty() { "(The delivery had no body.)" } else { &text };
     format!("{head}{}", fit_to(text, MAX_MESSAGE_BYTES - head.len())).into()
@@ -29,11 +29,12 @@ pub fn canonical(body: &[u8]) -> Vec<u8> {
 fn decoded(content_type: Option<&str>, body: &[u8]) -> String {
     let text = String::from_utf8_lossy(body);
     let text = text.trim_start_matches('\u{feff}');
-    let labelled =
+    let is_labelled =
         content_type.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("application/x-www-form-urlencoded"));
     // curl calls whatever it is given a form.
-    let shaped = text.contains('=') && !text.trim().contains(char::is_whitespace) && !text.starts_with(['{', '[']);
-    if !(labelled && shaped) {
+    let has_right_shape =
+        text.contains('=') && !text.trim().contains(char::is_whitespace) && !text.starts_with(['{', '[']);
+    if !(is_labelled && has_right_shape) {
         return text.into();
     }
     let mut fields = Map::new();
