@@ -20,7 +20,7 @@ pub use file::ConfigError;
 use file::{TomlFile, read};
 use serde::Deserialize;
 pub use settings::Config;
-use settings::{RetentionSettings, Watch, Webhook};
+use settings::{Settings, Watch, Webhook};
 use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model};
 use wardroom_core::policy::{
     Bot, InvalidSetting, Limits, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine,
@@ -50,7 +50,7 @@ struct Tables {
     routines: BTreeMap<Text, Routine>,
     webhooks: BTreeMap<Text, Webhook>,
     notify: Option<Notify>,
-    retention: Option<RetentionSettings>,
+    retention: Option<Settings>,
     rooms: RoomSettings,
     ship: Option<ShipSettings>,
     forges: BTreeMap<Text, Forge>,

@@ -28,7 +28,7 @@ pub struct Config {
     pub mcp: BTreeMap<Text, McpServer>,
     pub webhooks: BTreeMap<Text, Webhook>,
     pub notify: Option<Notify>,
-    pub retention: Option<RetentionSettings>,
+    pub retention: Option<Settings>,
     pub forges: BTreeMap<Text, Forge>,
     pub watches: BTreeMap<Text, Watch>,
 }
@@ -69,6 +69,6 @@ pub struct Watch {
 /// The `[retention]` table.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct RetentionSettings {
+pub struct Settings {
     pub keep: Period,
 }

@@ -17,7 +17,6 @@ use wardroom_schema::{
     chain::Digest,
     runtime::{Lineage, Origin, Requester, Via},
 };
-use wardroom_tree::TreeEnvironment;
 
 use super::payload;
 use crate::{
