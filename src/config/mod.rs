@@ -72,7 +72,8 @@ impl ConfigSource {
     pub fn load(&mut self) -> Result<Config, ConfigError> {
         if !self.required && !self.path.exists() {
             let packs = packs::load(".".as_ref(), None)?;
-            return Ok(Config { policy: Policy { absent: true, packs, ..Policy::default() }, ..Config::default() });
+            let policy = Policy { packs, ..Policy::default() };
+            return Ok(Config { is_file_absent: true, policy, ..Config::default() });
         }
         let config = parse(&self.path, &read(&self.path, MAX_CONFIG_BYTES)?)?;
         self.required = true;
@@ -123,8 +124,20 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
         models: names,
         ..Policy::default()
     };
-    let config =
-        Config { home, public_url, allowed_origins, policy, models, mcp, webhooks, notify, retention, forges, watches };
+    let config = Config {
+        is_file_absent: false,
+        home,
+        public_url,
+        allowed_origins,
+        policy,
+        models,
+        mcp,
+        webhooks,
+        notify,
+        retention,
+        forges,
+        watches,
+    };
     resolve(config).map_err(|mistake| file.mistake(&mistake))
 }
 
@@ -154,10 +167,10 @@ fn base_url(url: String) -> Result<String, InvalidSetting> {
 }
 
 fn origin(text: &str) -> Result<String, InvalidSetting> {
-    let bare = |url: &reqwest::Url| {
+    let is_bare_origin = |url: &reqwest::Url| {
         matches!(url.scheme(), "http" | "https") && url.as_str() == url.origin().ascii_serialization() + "/"
     };
-    match reqwest::Url::parse(text).ok().filter(|url| bare(url) && !text.contains('*')) {
+    match reqwest::Url::parse(text).ok().filter(|url| is_bare_origin(url) && !text.contains('*')) {
         Some(url) => Ok(url.origin().ascii_serialization()),
         None => {
             let why = format!("{text:?} must be like https://app.example.org, with no path and no wildcard");

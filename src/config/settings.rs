@@ -15,6 +15,8 @@ use wardroom_schema::{BotId, Person, Text, time::Period};
 
 #[derive(Debug, Default)]
 pub struct Config {
+    /// Whether no configuration file was found, so that these are the defaults.
+    pub is_file_absent: bool,
     /// The file's folder, from which its relative paths start.
     pub home: PathBuf,
     /// The base of every link, with no slash at its end.

@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actix::Actor;
-use futures_util::StreamExt;
 use serde_json::{Value, json};
 use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Draft, Fault, Fold, Result, outbox::NewRoot, write::Write};
