@@ -6,7 +6,6 @@ use wardroom_schema::{
     BotId, Text,
     runtime::{self, Acknowledge, Decision, EffectResult, EffectState, Lineage, Message, Mode, Origin, Requester, Via},
 };
-use wardroom_tree::TreeEnvironment;
 
 use super::{
     play::{StoryRunner, StoryStepResult},

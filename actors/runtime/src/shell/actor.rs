@@ -1,11 +1,18 @@
 //! The actix shell around a fold: decide, append, and only after the commit publish and answer.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use actix::{Actor, ActorContext, AsyncContext, Context, Handler, Message, WrapFuture};
+use tokio::sync::oneshot;
 use tracing::Span;
 use wardroom_core::{Draft, Fault, Log, Result};
-use wardroom_schema::chain::{Digest, Head, Link};
+use wardroom_schema::chain::{Digest, Head, Link, Logged};
 use wardroom_store::{Append, StreamExtension};
 
 use super::{
@@ -22,11 +29,16 @@ const EVENTS_PER_IDLE_TIMEOUT: u32 = 1000;
 /// Caps the idle timeout of an actor that was only read, as when every viewer reconnects at once.
 const READ_ONLY_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-type CommandFn<S> = Box<dyn FnOnce(Result<&mut Draft<S>>) -> CommandOutcome + Send>;
+/// A command's answer. Its type is erased, so that the shell is compiled once for each kind of stream and not for each
+/// command.
+pub(super) type AnyAnswer = Box<dyn Any + Send>;
+pub(super) type DecideFn<S> = Box<dyn FnOnce(&mut Draft<S>) -> Result<AnyAnswer> + Send>;
 
 pub(super) struct StreamCommand<S: Stream> {
+    /// The event that begins the stream, if this command creates it.
     pub first: Option<S::Event>,
-    pub run: CommandFn<S>,
+    pub decide: DecideFn<S>,
+    pub reply: oneshot::Sender<Result<AnyAnswer>>,
     pub in_flight: InFlightGuard,
     /// The tracing span of the request that sent the command, if any.
     pub span: Span,
@@ -34,11 +46,6 @@ pub(super) struct StreamCommand<S: Stream> {
 
 impl<S: Stream> Message for StreamCommand<S> {
     type Result = ();
-}
-
-pub(super) struct CommandOutcome {
-    pub fault: Option<Fault>,
-    pub answer: Box<dyn FnOnce(Result<()>)>,
 }
 
 /// Tells an actor to drop its state, because its stream was changed without going through it.
@@ -61,8 +68,16 @@ struct PendingCommand<S: Stream> {
     span: Span,
     versions: (u32, u32),
     summary: Option<S::Summary>,
-    answer: Box<dyn FnOnce(Result<()>)>,
+    decision: Result<AnyAnswer>,
+    reply: oneshot::Sender<Result<AnyAnswer>>,
     _in_flight: InFlightGuard,
+}
+
+impl<S: Stream> PendingCommand<S> {
+    /// Sends the decision, or else the fault of the commit on which it rested.
+    fn answer(self, committed: Result<()>) {
+        self.reply.send(committed.and(self.decision)).ok();
+    }
 }
 
 pub(super) struct Shell<S: Stream> {
@@ -83,14 +98,13 @@ pub(super) struct Shell<S: Stream> {
 
 impl<S: Stream> Shell<S> {
     pub fn new(id: S::Id, shared: Arc<RegistryInner<S>>) -> Self {
-        let (pending, backlog) = Default::default();
         Self {
             id,
             stream: id.to_string(),
             shared,
             state: None,
-            pending,
-            backlog,
+            pending: VecDeque::new(),
+            backlog: VecDeque::new(),
             recent_commands: 1,
             written: false,
             asleep: false,
@@ -144,34 +158,34 @@ impl<S: Stream> Shell<S> {
         }
     }
 
-    fn run(
-        &mut self,
-        StreamCommand { first, run, in_flight: ticket, span }: StreamCommand<S>,
-        context: &mut Context<Self>,
-    ) {
+    fn run(&mut self, command: StreamCommand<S>, context: &mut Context<Self>) {
+        let StreamCommand { first, decide, reply, in_flight, span } = command;
         let (mut state, from) = match self.take_state(first.as_ref()) {
             Ok(state) => state,
-            Err(fault) => return (run(Err(fault)).answer)(Ok(())),
+            Err(fault) => return drop(reply.send(Err(fault))),
         };
         let mut draft = Draft::new(&mut state, from.version, self.shared.world.now());
         let creating = first.map(|first| draft.emit(first)).is_some();
-        let CommandOutcome { fault, answer } = run(Ok(&mut draft));
+        let decision = catch_unwind(AssertUnwindSafe(|| decide(&mut draft))).unwrap_or(Err(Fault::Bug));
+        let fault = decision.as_ref().err().cloned();
         let (events, writes) = draft.finish();
         let changed = !events.is_empty() || !writes.is_empty();
 
         let versions = (from.version, from.version + events.len() as u32);
-        let mut pending = PendingCommand { appended: false, span, versions, summary: None, answer, _in_flight: ticket };
+        let mut pending =
+            PendingCommand { appended: false, span, versions, summary: None, decision, reply, _in_flight: in_flight };
         match fault {
             Some(_) if creating => {}
             Some(fault) if changed || fault == Fault::Bug => {
-                let _request = pending.span.enter();
+                let request = pending.span.enter();
                 tracing::error!(stream = %self.id, %fault, "a command failed halfway; its actor is rebuilt from the log");
-                return (pending.answer)(Err(Fault::Bug));
+                drop(request);
+                return pending.answer(Err(Fault::Bug));
             }
             _ if !changed => self.state = Some((state, from)),
             _ => {
                 let mut head = from;
-                let link = |logged: &wardroom_schema::chain::Logged<S::Event>| {
+                let link = |logged: &Logged<S::Event>| {
                     let body = S::encode(&logged.event);
                     head = head.next(logged.at, Digest::of(&body));
                     Link { seq: head.version, at: logged.at, body, hash: head.hash }
@@ -184,7 +198,8 @@ impl<S: Stream> Shell<S> {
                     links,
                     rows: state.index_rows(&events),
                 };
-                (pending.appended, self.written) = (true, true);
+                pending.appended = true;
+                self.written = true;
                 pending.summary = (!events.is_empty()).then(|| state.summary(events));
                 self.state = Some((state, head));
                 let address = context.address();
@@ -195,7 +210,7 @@ impl<S: Stream> Shell<S> {
         if pending.appended || !self.pending.is_empty() {
             self.pending.push_back(pending);
         } else {
-            (pending.answer)(Ok(()));
+            pending.answer(Ok(()));
         }
     }
 }
@@ -256,12 +271,12 @@ impl<S: Stream> Handler<Committed> for Shell<S> {
             self.state = None;
         }
         let readers = self.pending.iter().skip(1).take_while(|pending| !pending.appended).count();
-        for pending in self.pending.drain(..=readers) {
-            if let (Some(summary), Ok(())) = (pending.summary, &result) {
+        for mut pending in self.pending.drain(..=readers) {
+            if let (Some(summary), Ok(())) = (pending.summary.take(), &result) {
                 pending.span.in_scope(|| log_commit::<S>(self.id, pending.versions));
                 (self.shared.publish)(summary);
             }
-            (pending.answer)(result.clone());
+            pending.answer(result.clone());
             // A refused append concerns only its own command. Commands that merely read its state should retry.
             result = result.map_err(|fault| if fault.is_retryable() { fault } else { Fault::Unavailable });
         }

@@ -13,7 +13,7 @@ use wardroom_store::Journal;
 
 use super::{
     Stream,
-    actor::{CommandOutcome, DropState, Shell, StreamCommand},
+    actor::{AnyAnswer, DecideFn, DropState, Shell, StreamCommand},
     read_history,
 };
 use crate::context::RuntimeContext;
@@ -127,7 +127,17 @@ impl<S: Stream> Registry<S> {
         T: Send + 'static,
         F: FnOnce(&mut Draft<S>) -> Result<T> + Send + 'static,
     {
-        let (answer, answered) = oneshot::channel();
+        let answered = self.enqueue(id, first, Box::new(|draft| Ok(Box::new(decide(draft)?))));
+        async move {
+            let answer = answered.await.unwrap_or(Err(Fault::Unavailable))?;
+            Ok(*answer.downcast().expect("a command is answered with what it returned"))
+        }
+    }
+
+    /// Never inlined, so that other crates link to this crate's copy of the shell and compile none of their own.
+    #[inline(never)]
+    fn enqueue(&self, id: S::Id, first: Option<S::Event>, decide: DecideFn<S>) -> oneshot::Receiver<Result<AnyAnswer>> {
+        let (reply, answered) = oneshot::channel();
         let awake = self.0.awake.entry(id).or_insert_with(|| {
             let shared = self.0.clone();
             AwakeActor {
@@ -137,25 +147,10 @@ impl<S: Stream> Registry<S> {
         });
         let in_flight = InFlightGuard(awake.in_flight.clone());
         if awake.in_flight.fetch_add(1, Ordering::SeqCst) >= S::MAX_QUEUED_COMMANDS {
-            answer.send(Err(Fault::Overloaded)).ok();
+            reply.send(Err(Fault::Overloaded)).ok();
         } else {
-            let run = move |draft: Result<&mut Draft<S>>| {
-                let result = draft.and_then(|draft| {
-                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| decide(draft))).unwrap_or(Err(Fault::Bug))
-                });
-                let fault = result.as_ref().err().cloned();
-                CommandOutcome {
-                    fault,
-                    answer: Box::new(move |committed: Result<()>| drop(answer.send(committed.and(result)))),
-                }
-            };
-            awake.address.do_send(StreamCommand {
-                first,
-                run: Box::new(run),
-                in_flight,
-                span: tracing::Span::current(),
-            });
+            awake.address.do_send(StreamCommand { first, decide, reply, in_flight, span: tracing::Span::current() });
         }
-        async move { answered.await.unwrap_or(Err(Fault::Unavailable)) }
+        answered
     }
 }

@@ -178,7 +178,7 @@ impl TreeActors {
 
 impl TreeEnvironment for TreeActors {
     fn new_root_id(&self) -> RootId {
-        self.new_root_id()
+        TreeActors::new_root_id(self)
     }
 
     fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {

@@ -6,7 +6,6 @@ use serde_json::Value;
 use wardroom_core::{outbox::NewRoot, thread};
 use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::runtime::{Acknowledge, Lineage, Origin, Requester, Via};
-use wardroom_tree::TreeEnvironment;
 
 use super::tools;
 use crate::sim::{Sim, observer::LogMark, seed_config::PEOPLE};
