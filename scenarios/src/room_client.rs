@@ -6,12 +6,8 @@ use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wardroom_core::{Fault, History, Result};
-use wardroom_runtime::{
-    Services,
-    access::Caller,
-    feed::FeedConnection,
-    room::{Room, Rooms, Viewer},
-};
+use wardroom_room::{Room, Viewer};
+use wardroom_runtime::{Services, access::Caller, feed::FeedConnection, rooms::Rooms};
 use wardroom_schema::{BotId, DeviceId, Refusal, RoomId, SeatId, room::RoomLogQuery};
 use wardroom_store::Store;
 

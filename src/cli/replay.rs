@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use wardroom_core::History;
-use wardroom_runtime::room;
+use wardroom_room::{audit::check_signatures, view::has_seat};
 use wardroom_scenarios::story;
 use wardroom_schema::{SeatId, Timestamp};
 
@@ -78,10 +78,10 @@ impl ReplayArgs {
             StreamId::Unit(id) => self.show(UnitNarrator(id.n), &History::from_links(id.shipment(), &stream.links)?),
             StreamId::Room(id) => {
                 let history = History::from_links(id, &stream.links)?;
-                if let Some(forged) = room::check_signatures(&history).first() {
+                if let Some(forged) = check_signatures(&history).first() {
                     bail!("{id} is damaged: {forged}");
                 }
-                if let Some(seat) = self.seat.filter(|seat| !room::has_seat(&history, *seat)) {
+                if let Some(seat) = self.seat.filter(|seat| !has_seat(&history, *seat)) {
                     bail!("nobody has sat in {seat} of {id}; without --as, the seats are listed at the end");
                 }
                 self.show(RoomNarrator { seat: self.seat }, &history)

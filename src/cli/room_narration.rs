@@ -1,9 +1,9 @@
 //! A room's events and state in plain words.
 
 use serde::Serialize;
-use wardroom_runtime::{
-    room,
-    room::{Room, Viewer},
+use wardroom_room::{
+    Room, Viewer,
+    view::{describe, state_for},
 };
 use wardroom_schema::{
     SeatId,
@@ -23,7 +23,7 @@ pub struct RoomNarrator {
 
 impl RoomNarrator {
     fn state(&self, room: &Room) -> RoomState {
-        room::state_for(room, self.seat.map_or(Viewer::Watchers, Viewer::Seat))
+        state_for(room, self.seat.map_or(Viewer::Watchers, Viewer::Seat))
     }
 }
 
@@ -35,7 +35,7 @@ impl StreamNarrator for RoomNarrator {
             Some(seat) if !Viewer::Seat(seat).may_read(&logged.event.statement) => {
                 (String::new(), "(not for this seat)".into())
             }
-            _ => room::describe(room, &logged.event),
+            _ => describe(room, &logged.event),
         };
         EventDescription { who, what, quote: None }
     }

@@ -4,7 +4,8 @@ use std::{fmt, path::Path, str::FromStr};
 
 use anyhow::{anyhow, bail, ensure};
 use wardroom_core::{Fold, Log};
-use wardroom_runtime::{room::Room, unit::Shipment};
+use wardroom_room::Room;
+use wardroom_runtime::unit::Shipment;
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
     chain::{Digest, ExportLine, Head, Link},

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use wardroom_core::policy::is_plain_name;
-use wardroom_runtime::room::check_pack;
+use wardroom_room::packs::check_pack;
 use wardroom_schema::{Text, room::Pack};
 
 use super::file::{ConfigError, TomlFile, read};

@@ -52,7 +52,8 @@ pub async fn run(
                 // A client's ids may be longer than a key, and it may number each thread's runs from 1.
                 let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
                 let bearer = bearer(&request).ok_or(Fault::Bug)?;
-                server.services
+                server
+                    .services
                     .context
                     .idempotency_keys()
                     .keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text))

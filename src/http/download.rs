@@ -9,7 +9,8 @@ use bytes::Bytes;
 use futures_util::stream;
 use serde_json::json;
 use wardroom_core::Fault;
-use wardroom_runtime::{metrics, room::export::ExportedFile, trees::TreeExport};
+use wardroom_room::results::ExportedFile;
+use wardroom_runtime::{metrics, trees::TreeExport};
 
 use super::{
     content::{Content, Schemas},

@@ -17,7 +17,7 @@ use wardroom_adapters::{
     turn::EngineContext,
 };
 use wardroom_core::Fault;
-use wardroom_runtime::{Services, access::SignInCodes, room::Rooms, unit::UnitService};
+use wardroom_runtime::{Services, access::SignInCodes, rooms::Rooms, unit::UnitService};
 use wardroom_schema::{TokenId, token::SignInLink};
 
 use crate::config::{Config, ConfigError, ConfigSource};
@@ -76,7 +76,6 @@ impl Server {
     pub fn start_engines(&self) -> Engines {
         let context = EngineContext {
             services: self.services.clone(),
-            rooms: self.rooms.clone(),
             service_clients: self.service_clients.clone(),
             local_url: self.listening_url.clone(),
         };

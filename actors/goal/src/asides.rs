@@ -1,14 +1,14 @@
 //! Side remarks in a line: one person's own arrival or departure, who is excluded, and cancellation of the whole plan.
 
-use super::{
+use crate::{
     days::Days,
     facts::GoalFacts,
     line::{TokenizedLine, Vocabulary, shared_stem_count, stems},
+    text::capitalised,
     things::FILLERS,
     tokens::{TokenRole, TokenShape},
     words::{GOAL_KINDS, MOVES},
 };
-use crate::room::text::capitalised;
 
 static ARRIVAL_WORDS: Vocabulary = Vocabulary::new(
     "late early arrive arrives arriving arrival leave leaves leaving join joins joining come comes coming be_there

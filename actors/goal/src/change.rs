@@ -8,7 +8,7 @@ use wardroom_schema::{
     room::{Need, NeedKind},
 };
 
-use super::{
+use crate::{
     facts::GoalFacts,
     line::{Language, TokenizedLine, Vocabulary, stems},
     tokens::TokenShape,

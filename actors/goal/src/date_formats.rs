@@ -1,6 +1,6 @@
 //! Parses the formats in which a single date is written.
 
-use super::{
+use crate::{
     currencies::is_currency,
     days::{DayReader, PERIODS, add_days, weekday_on_or_after},
     line::{Language, Vocabulary},

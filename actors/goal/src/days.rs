@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use jiff::civil::{Date, Weekday};
 
-use super::{
+use crate::{
+    date_formats::{MONTHS, OF, ON, PartialDate, THIS_OR_NEXT},
     line::{Language, TokenizedLine, Vocabulary},
     tokens::TokenRole,
     words::{AND, ARTICLES, BETWEEN, FROM, IS_OFF, MOVES, NOT, NUMBERS, OR, UNTIL, WEEKDAYS},
-    written::{MONTHS, OF, ON, PartialDate, THIS_OR_NEXT},
 };
 
 static RELATIVE_DAYS: Vocabulary = Vocabulary::new(
@@ -18,7 +18,7 @@ static RELATIVE_DAYS: Vocabulary = Vocabulary::new(
     | 今_日/今_天 明_日/明_天",
 );
 /// Periods, valued in days. A weekend has the value 2.
-pub static PERIODS: Vocabulary = Vocabulary::new(
+pub(crate) static PERIODS: Vocabulary = Vocabulary::new(
     "day/days=1 weekend=2 week/weeks=7 fortnight=14 month/months=30
     | tag/tage/tagen=1 wochenende=2 woche/wochen=7 monat/monate/monaten=30
     | jour/jours=1 week_-_end=2 semaine/semaines=7 mois=30
@@ -38,7 +38,7 @@ static PLURAL_WEEKDAYS: Vocabulary = Vocabulary::new(
     | lundis mardis mercredis jeudis vendredis samedis dimanches | sabados=5 domingos=6 |
     | segundas tercas quartas quintas sextas sabados domingos",
 );
-pub static BY: Vocabulary = Vocabulary::new(
+pub(crate) static BY: Vocabulary = Vocabulary::new(
     "by before due deadline no_later_than until till ahead_of | bis spatestens vor | avant d'_ici jusqu'_au
     | antes hasta | entro prima | ate antes | uiterlijk tot",
 );
@@ -117,26 +117,26 @@ pub struct DateContext {
 }
 
 /// The most meetings of a series: a year of weeks.
-pub const MAX_SERIES_DATES: usize = 52;
+pub(crate) const MAX_SERIES_DATES: usize = 52;
 
 pub fn add_days(day: Date, days: i32) -> Date {
     day.saturating_add(jiff::SignedDuration::from_hours(i64::from(days) * 24))
 }
 
 /// The days from `first` to `last` inclusive, at most 366 of them.
-pub fn date_range(first: Date, last: Date) -> impl Iterator<Item = Date> {
+pub(crate) fn date_range(first: Date, last: Date) -> impl Iterator<Item = Date> {
     (0..366).map(move |n| add_days(first, n)).take_while(move |day| *day <= last)
 }
 
-pub fn format_day(day: Date) -> String {
+fn format_day(day: Date) -> String {
     day.strftime("%a %-d %b %Y").to_string()
 }
 
-pub fn weekday_on_or_after(from: Date, weekday: i32) -> Date {
+pub(crate) fn weekday_on_or_after(from: Date, weekday: i32) -> Date {
     add_days(from, (weekday - i32::from(from.weekday().to_monday_zero_offset())).rem_euclid(7))
 }
 
-pub fn number_at(line: &TokenizedLine, i: usize) -> Option<i32> {
+pub(crate) fn number_at(line: &TokenizedLine, i: usize) -> Option<i32> {
     line.integer(i).or_else(|| line.lookup(i, &NUMBERS).filter(|_| line.is_unclaimed(i)).map(|(n, _)| n))
 }
 
@@ -146,7 +146,7 @@ pub struct DayReader<'a> {
     doubts: &'a mut Vec<String>,
 }
 
-pub fn read(line: &mut TokenizedLine, calendar: &DateContext, doubts: &mut Vec<String>) -> Vec<DayMention> {
+pub(crate) fn read(line: &mut TokenizedLine, calendar: &DateContext, doubts: &mut Vec<String>) -> Vec<DayMention> {
     let mut found = Vec::<DayMention>::new();
     let mut i = 0;
     while i < line.indices().end {

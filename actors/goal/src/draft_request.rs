@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
+use crate::{
     line::{Language, TokenizedLine, Vocabulary},
     things::{BRING, FILLERS},
     words::{ARTICLES, DOCUMENT_WORDS},

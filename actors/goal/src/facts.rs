@@ -3,21 +3,28 @@
 use jiff::tz::TimeZone;
 use wardroom_schema::{Timestamp, room::Provenance};
 
-use super::{
-    GoalContext, asides,
+use crate::{
+    asides,
     days::Days,
-    heads,
+    draft_request::DraftRequest,
+    head_count,
     line::{Language, TokenizedLine, shared_stem_count, stems},
     money::{self, Money, NO_CURRENCY, OTHERS_PAY},
     places::{self, NamedPlace, PlaceRole},
     rates::{RateTerm, RateUnit},
+    text::{clip, on_one_line},
     things::{self, GoalItem},
     topic,
     when::When,
     words::{GOAL_KINDS, MONEY_WORDS, PLACE_WORDS},
-    writing::DraftRequest,
 };
-use crate::room::text::{clip, on_one_line};
+
+pub struct GoalContext<'a> {
+    pub goal: &'a str,
+    pub zone: &'a TimeZone,
+    pub opened: Timestamp,
+    pub closes: Timestamp,
+}
 
 /// The kind of activity that a goal is, in the order of the values of `GOAL_KINDS`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,7 +118,7 @@ impl GoalFacts {
 
         let mentions =
             When::claim_mentions(&mut line, zone, said, affair == Some(Trip), known.map(|known| &known.when));
-        let heads = heads::read(&mut line);
+        let heads = head_count::read(&mut line);
         let priced: Vec<_> =
             known.iter().flat_map(|known| &known.money).flat_map(|money| stems(&money.label)).collect();
         let money = money::read(&mut line, zone.iana_name().unwrap_or(""), origin, &priced);

@@ -1,6 +1,6 @@
 //! The head count that a line names.
 
-use super::{
+use crate::{
     currencies::is_currency,
     days::number_at,
     line::{TokenizedLine, Vocabulary},

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
+use crate::{
     currencies::is_currency,
     days::number_at,
     line::{Language, TokenizedLine, Vocabulary},

@@ -5,35 +5,36 @@ use std::ops::Range;
 use iso_currency::Currency;
 use wardroom_schema::room::{Amount, Provenance};
 
-use super::{
+use crate::{
+    amounts::format_amount,
     currencies::{DOLLAR_PREFIXES, currency, is_currency},
     line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
     rates::{self, Rate, RateUnit},
+    text::capitalised,
     tokens::{TokenRole, TokenShape},
     words::{FROM, FUNCTION_WORDS, MONEY_WORDS, NOT, UNTIL},
 };
-use crate::room::{money::format_amount, text::capitalised};
 
 /// ISO 4217's code for no currency, for an amount that names none.
 pub const NO_CURRENCY: &str = "XXX";
 
-pub static EACH: Vocabulary = Vocabulary::new(
+pub(crate) static EACH: Vocabulary = Vocabulary::new(
     "each per_person per_head a_head a_person pp apiece per_guest per_player per_child per_kid per_ticket everyone
     | pro_person pro_kopf je jeder | par_personne chacun | por_persona cada_uno por_cabeza
     | a_testa a_persona ciascuno | por_pessoa cada_um cada | per_persoon pp ieder | 人",
 );
-pub static RAISE: Vocabulary = Vocabulary::new(
+pub(crate) static RAISE: Vocabulary = Vocabulary::new(
     "raise raising target goal fundraiser fundraising donations | sammeln spenden spendenziel ziel
     | recolter collecter objectif | recaudar meta objetivo | raccogliere obiettivo | arrecadar angariar meta
     | inzamelen ophalen doel",
 );
-pub static LIMIT: Vocabulary = Vocabulary::new(
+pub(crate) static LIMIT: Vocabulary = Vocabulary::new(
     "budget total overall altogether max maximum under up_to at_most no_more_than cap limit spend have got keep_it
     | budget insgesamt hochstens maximal | budget total maximum | presupuesto total maximo | budget totale massimo
     | orcamento total maximo | budget totaal maximaal | 予_算 预_算 예_산 бюджет",
 );
 /// Money that is asked of others, or that others pay.
-pub static OTHERS_PAY: Vocabulary = Vocabulary::new(
+pub(crate) static OTHERS_PAY: Vocabulary = Vocabulary::new(
     "grant_application grant_proposal grant_budget grant_request a_grant the_grant research_grant funding_application
       funding_request funding_proposal for_funding research_proposal project_proposal the_tender a_tender the_bid a_bid
       company_pays company_is_paying work_pays work_is_paying employer_pays client_pays paid_by_the paid_for_by
@@ -43,7 +44,7 @@ pub static OTHERS_PAY: Vocabulary = Vocabulary::new(
 static PLUS: Vocabulary = Vocabulary::new("plus | | | | | | | +");
 static ON_TOP: Vocabulary =
     Vocabulary::new("on_top extra additional another | zuzuglich zusatzlich | en_plus | ademas | in_piu");
-pub static FOR: Vocabulary = Vocabulary::new("for on | fur | pour | para | per | para | voor");
+pub(crate) static FOR: Vocabulary = Vocabulary::new("for on | fur | pour | para | per | para | voor");
 static SCALES: Vocabulary = Vocabulary::new(
     "grand/thousand=1000 million=1000000 | | | mil=1000 | mila=1000 | mil=1000 | | k/千=1000 万/만=10000",
 );
@@ -204,7 +205,7 @@ fn claim_amounts(
 }
 
 /// Reads the amounts. `priced` holds the stems of items that have a price, so that "van 150" in a change is an amount.
-pub fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
+pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, priced: &[String]) -> Vec<Money> {
     let mut spans = claim_amounts(line, zone, priced);
     let replaced = |span: &Range<usize>| {
         line.is_preceded_by(span.start, &NOT)

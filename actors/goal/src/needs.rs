@@ -1,49 +1,20 @@
-//! Reads a room's goal by rules alone: no model, no clock and no I/O.
-//!
-//! A `TokenizedLine` is read for days, hours, head count, money, places and items, in that order. Each reader claims
-//! its tokens, so that no number is read twice, and the unclaimed tokens become the labels.
+//! What a room takes from its goal: its needs, its slots and its last day.
 
-mod asides;
-mod change;
-mod currencies;
-pub(super) mod days;
-pub(super) mod facts;
-mod heads;
-mod hours;
-pub(super) mod line;
-pub(super) mod money;
-mod moving;
-pub(super) mod places;
-pub(super) mod rates;
-pub(super) mod slots;
-mod stance;
-#[cfg(test)]
-mod tests;
-pub(super) mod things;
-mod tokens;
-mod topic;
-pub(super) mod when;
-mod words;
-mod writing;
-mod written;
-
-pub use change::{ChangeImpact, announces_change, read_change};
-use facts::{GoalFacts, GoalKind};
 use jiff::tz::TimeZone;
-pub use stance::{Stance, stance};
 use wardroom_schema::{
     NeedId, SlotId, Timestamp,
     room::{Need, NeedKind, Slot},
 };
 
-use crate::room::{text::clip, times::slot_label};
+use crate::{
+    facts::{GoalContext, GoalFacts, GoalKind},
+    line, picture_requests,
+    slots::{for_occasion, for_preparing, instant},
+    text::clip,
+    times::slot_label,
+};
 
-pub struct GoalContext<'a> {
-    pub goal: &'a str,
-    pub zone: &'a TimeZone,
-    pub opened: Timestamp,
-    pub closes: Timestamp,
-}
+pub const MAX_NEEDS: usize = 6;
 
 /// Derives two to six needs from the goal, always including a schedule and a draft.
 pub fn needs(setting: &GoalContext) -> Vec<Need> {
@@ -114,9 +85,9 @@ pub fn needs(setting: &GoalContext) -> Vec<Need> {
         add(NeedKind::Draft, format!("Write the {name}: {topic}"), ready.into());
     }
     if let Some(noun) =
-        super::pictures::requested_noun(setting.goal).filter(|_| !needs.iter().any(super::pictures::is_wanted))
+        picture_requests::requested_noun(setting.goal).filter(|_| !needs.iter().any(picture_requests::is_wanted))
     {
-        needs.truncate(super::packs::MAX_NEEDS - 1);
+        needs.truncate(MAX_NEEDS - 1);
         let (id, title) = (NeedId(needs.len() as u32 + 1), clip(&format!("Make the {noun}: {topic}"), 80).into());
         needs.push(Need { id, title, kind: NeedKind::Draft, detail: "A picture, with words to go with it.".into() });
     }
@@ -128,9 +99,9 @@ pub fn needs(setting: &GoalContext) -> Vec<Need> {
 pub fn slots(setting: &GoalContext) -> Vec<Slot> {
     let &GoalContext { goal, zone, opened, closes } = setting;
     let facts = GoalFacts::of_goal(goal, zone, opened);
-    let mut starts = slots::for_occasion(&facts, zone, opened, closes);
+    let mut starts = for_occasion(&facts, zone, opened, closes);
     if starts.is_empty() {
-        starts = slots::for_preparing(&facts, zone, opened, closes);
+        starts = for_preparing(&facts, zone, opened, closes);
     }
     starts.sort();
     starts.dedup();
@@ -144,5 +115,5 @@ pub fn slots(setting: &GoalContext) -> Vec<Slot> {
 pub fn last_day(goal: &str, zone: &TimeZone, opened: Timestamp) -> Option<Timestamp> {
     let facts = GoalFacts::of_goal(goal, zone, opened);
     let last = facts.when.occasions.iter().filter_map(|one| one.days.as_ref()?.last()).max()?;
-    slots::instant(last, 24 * 60, zone).filter(|end| *end > opened)
+    instant(last, 24 * 60, zone).filter(|end| *end > opened)
 }

@@ -3,16 +3,16 @@
 
 use std::sync::LazyLock;
 
+use jiff::tz::TimeZone;
 use regex::Regex;
 use serde_json::{Value, json};
 use wardroom_schema::room::{BriefAnswer, Pick, Question, Slot, Topic};
 
-use super::{
-    goal::line::{shared_stem_count, stems},
-    sets,
-    table::WorkState,
+use crate::{
+    line::{shared_stem_count, stems},
     text::pattern,
     times::to_zoned,
+    value_lists,
 };
 
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
@@ -30,16 +30,16 @@ static LIST_SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r",|\band\b"))
 static ANY_TIME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(any ?time|any day|any of|all of|every day|whenever|always)\b"));
 
-pub fn parse(work: &WorkState, question: &Question, text: &str) -> Option<Value> {
+pub fn parse_answer(slots: &[Slot], zone: &TimeZone, question: &Question, text: &str) -> Option<Value> {
     let lower = text.to_lowercase().replace('’', "'");
     match question.topic {
         Topic::Note => Some(json!(text)),
-        Topic::Set => sets::parse_values(text).ok().map(|_| json!(text)),
+        Topic::Set => value_lists::parse_values(text).ok().map(|_| json!(text)),
         Topic::Limit => parse_minutes(&lower).map(|minutes| json!(minutes)),
         Topic::Preference => parse_choice(&question.options, &lower).map(|pick| json!(pick.id)),
         Topic::Times => {
-            let timed = |slot: &Slot| Some((slot.id, to_zoned(slot.start?, &work.zone)));
-            let slots: Vec<_> = work.slots.iter().filter_map(timed).map(|(id, at)| (id, at.datetime())).collect();
+            let timed = |slot: &Slot| Some((slot.id, to_zoned(slot.start?, zone)));
+            let slots: Vec<_> = slots.iter().filter_map(timed).map(|(id, at)| (id, at.datetime())).collect();
             parse_free_slots(&slots, &lower).map(|ids| json!(ids))
         }
     }

@@ -2,7 +2,7 @@
 
 use wardroom_schema::room::Provenance;
 
-use super::{
+use crate::{
     line::{Language, TokenizedLine, Vocabulary},
     tokens::{TokenRole, TokenShape},
     words::{
@@ -124,7 +124,7 @@ fn name_end(line: &TokenizedLine, i: usize, expected: bool) -> Option<usize> {
     Some(end)
 }
 
-pub fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPlace> {
+pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPlace> {
     let mut found = Vec::<NamedPlace>::new();
     let mut last_end = usize::MAX;
     for i in line.indices() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
+use crate::{
     days::{Days, number_at},
     line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
     money::EACH,

@@ -1,6 +1,6 @@
 //! Applies a change to the occasions that are already known.
 
-use super::{
+use crate::{
     days::{Days, add_days},
     hours::TimeOfDay,
     line::{shared_stem_count, stems},

@@ -6,11 +6,11 @@ use jiff::{
 };
 use wardroom_schema::Timestamp;
 
-use super::{
+use crate::{
     days::{Days, add_days, date_range},
     facts::{GoalFacts, GoalKind},
+    times::to_zoned,
 };
-use crate::room::times::to_zoned;
 
 const MAX_SLOTS: usize = 6;
 /// The minimum time before a slot starts, unless the goal itself names the day and hour.
@@ -81,7 +81,7 @@ pub fn for_occasion(facts: &GoalFacts, zone: &TimeZone, after: Timestamp, before
 }
 
 /// Times to meet before the room closes, for a goal whose own days fall outside the room's lifetime.
-pub fn for_preparing(facts: &GoalFacts, zone: &TimeZone, after: Timestamp, before: Timestamp) -> Vec<Timestamp> {
+pub(crate) fn for_preparing(facts: &GoalFacts, zone: &TimeZone, after: Timestamp, before: Timestamp) -> Vec<Timestamp> {
     let today = to_zoned(after, zone).date();
     let days = || date_range(today, add_days(today, 14)).filter(|day| facts.when.allows(*day));
     let times = [18, 12, 15, 20, 10].into_iter().flat_map(|hour| days().map(move |day| (day, hour * 60)));

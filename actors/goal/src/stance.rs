@@ -5,7 +5,7 @@ use wardroom_schema::{
     room::{Intent, Need},
 };
 
-use super::{
+use crate::{
     change::{REFUSES, named_needs},
     line::{Language, TokenizedLine, Vocabulary},
 };

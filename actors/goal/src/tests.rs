@@ -1,7 +1,13 @@
 use jiff::tz::TimeZone;
-use wardroom_schema::room::{Intent, NeedKind::*};
+use wardroom_schema::{
+    NeedId, Timestamp,
+    room::{Intent, Need, NeedKind::*},
+};
 
-use super::*;
+use crate::{
+    facts::{GoalContext, GoalFacts},
+    *,
+};
 
 /// A Monday, at 10:00 in Berlin.
 fn opened() -> Timestamp {

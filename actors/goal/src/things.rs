@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use wardroom_schema::room::Provenance;
 
-use super::{
+use crate::{
     days::{PERIODS, number_at},
+    draft_request::{DraftRequest, WRITE, read_draft_request},
     line::{Language, TokenizedLine, Vocabulary},
     money::{EACH, FOR, LIMIT, RAISE},
+    text::capitalised,
     tokens::{TokenRole, TokenShape},
     words::{
         AND, ARTICLES, COMMON, DOCUMENT_WORDS, FUNCTION_WORDS, GOAL_KINDS, LIST_WORDS, MONEY_WORDS, PLACE_WORDS,
         TIME_WORDS,
     },
-    writing::{DraftRequest, WRITE, read_draft_request},
 };
-use crate::room::text::capitalised;
 
 /// Verbs whose objects are items to bring.
 pub static BRING: Vocabulary = Vocabulary::new(

@@ -1,14 +1,14 @@
 //! Extracts a goal's topic.
 
-use super::{
+use crate::{
+    draft_request::WRITE,
     line::{Language, TokenizedLine},
     money::LIMIT,
+    text::capitalised,
     things::{BRING, DO, FILLERS, PLAN, purchased_item_start},
     tokens::{TokenRole, TokenShape},
     words::{AND, FROM, MONEY_WORDS},
-    writing::WRITE,
 };
-use crate::room::text::capitalised;
 
 /// The goal's topic in its own words, without the facts that a change might replace.
 pub fn read(line: &TokenizedLine) -> String {

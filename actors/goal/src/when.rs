@@ -5,16 +5,17 @@ use std::ops::Range;
 use jiff::{civil::Date, tz::TimeZone};
 use wardroom_schema::Timestamp;
 
-use super::{
+use crate::{
+    date_formats::HOLIDAYS,
     days::{self, BY, DateContext, Days, MAX_SERIES_DATES, PERIODS, add_days, date_range, number_at},
     hours::{self, TimeOfDay, UNITS},
     line::{TokenizedLine, Vocabulary},
     money::RAISE,
+    text::capitalised,
+    times::to_zoned,
     tokens::TokenRole,
     words::{GOAL_KINDS, MOVES, OR, TIME_WORDS},
-    written::HOLIDAYS,
 };
-use crate::room::{text::capitalised, times::to_zoned};
 
 static LATER: Vocabulary =
     Vocabulary::new("later/postponed/delayed/back=1 earlier/forward=-1 | spater=1 fruher=-1 | plus_tard=1 plus_tot=-1");

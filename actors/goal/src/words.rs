@@ -1,6 +1,6 @@
 //! The vocabulary that several readers share: English, German, French, Spanish, Italian, Portuguese and Dutch.
 
-use super::line::Vocabulary;
+use crate::line::Vocabulary;
 
 /// Frequent words, used to identify the language.
 pub static COMMON: Vocabulary = Vocabulary::new(

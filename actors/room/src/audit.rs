@@ -3,16 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use wardroom_core::{History, Result};
+use wardroom_core::History;
 use wardroom_schema::{
+    RoomId,
     chain::{Digest, Head, Logged},
-    room::{Act, Consent, Medium, Paper, PublicKey, RoomEvent, Sender},
+    room::{Act, Consent, Paper, PublicKey, RoomEvent, Sender},
 };
-use wardroom_store::Store;
 
-use super::{
-    Room,
-    pen::{Signer, canonical_json, is_signed_by, is_strong_key},
+use crate::state::{
+    room::Room,
+    signer::{Signer, canonical_json, is_signed_by, is_strong_key},
 };
 
 /// The public key that an event introduces for its own sender. The host holds the secret key.
@@ -110,54 +110,63 @@ pub fn check_signatures(history: &History<Room>) -> Vec<String> {
     problems
 }
 
-/// Reports each key, picture and vault row that the log requires and the store lacks, or that the store should not
-/// hold.
-pub fn check_secrets(store: &Store, history: &History<Room>) -> Result<Vec<String>> {
-    let mut keys = BTreeMap::new();
-    let mut lines = BTreeSet::new();
-    let mut papers = BTreeMap::new();
-    for &Logged { seq, ref event, .. } in &history.events {
-        if let Some((sender, key)) = introduced_key(event) {
-            keys.entry(sender).or_insert((seq, key));
-        }
-        let sender = event.statement.sender;
-        match event.statement.act {
-            Act::Note {} | Act::Keep { what: Paper::Notice } => drop(lines.insert((seq, sender))),
-            Act::Keep { .. } => drop(papers.insert(sender, seq)),
-            Act::Leave { seat } | Act::Relink { seat, erased: true } => {
-                lines.retain(|(_, owner)| *owner != seat.into());
-                papers.remove(&seat.into());
-                if matches!(event.statement.act, Act::Leave { .. }) {
-                    keys.remove(&seat.into());
-                }
+/// The keys and vault rows that a room's log calls for.
+pub struct ExpectedSecrets {
+    room: RoomId,
+    /// Each key that the host holds, with the `seq` of the event that introduced it.
+    keys: BTreeMap<Sender, (u32, PublicKey)>,
+    vault_rows: BTreeSet<(u32, Sender)>,
+}
+
+impl ExpectedSecrets {
+    pub fn of(history: &History<Room>) -> Self {
+        let mut keys = BTreeMap::new();
+        let mut lines = BTreeSet::new();
+        let mut papers = BTreeMap::new();
+        for &Logged { seq, ref event, .. } in &history.events {
+            if let Some((sender, key)) = introduced_key(event) {
+                keys.entry(sender).or_insert((seq, key));
             }
-            Act::Dissolve { .. } => (keys, lines, papers) = Default::default(),
-            _ => {}
+            let sender = event.statement.sender;
+            match event.statement.act {
+                Act::Note {} | Act::Keep { what: Paper::Notice } => drop(lines.insert((seq, sender))),
+                Act::Keep { .. } => drop(papers.insert(sender, seq)),
+                Act::Leave { seat } | Act::Relink { seat, erased: true } => {
+                    lines.retain(|(_, owner)| *owner != seat.into());
+                    papers.remove(&seat.into());
+                    if matches!(event.statement.act, Act::Leave { .. }) {
+                        keys.remove(&seat.into());
+                    }
+                }
+                Act::Dissolve { .. } => (keys, lines, papers) = Default::default(),
+                _ => {}
+            }
         }
+
+        let vault_rows = lines.into_iter().chain(papers.into_iter().map(|(seat, seq)| (seq, seat))).collect();
+        Self { room: history.id, keys, vault_rows }
     }
 
-    let left = |seat| history.events.iter().any(|logged| logged.event.statement.act == Act::Leave { seat });
-    let unrevoked = store.seats_with_tokens(history.id)?.into_iter().filter(|seat| left(*seat));
-    let mut problems: Vec<_> = unrevoked.map(|seat| format!("{seat} was left, and still has a token")).collect();
-    for Logged { seq, event, .. } in &history.events {
-        if let Act::Drawn { picture: Some(Medium { hash, .. }), .. } = event.statement.act
-            && store.room_media(history.id, hash)?.is_none_or(|(_, bytes)| Digest::of(bytes) != hash)
-        {
-            problems.push(format!("the picture of event {seq} is missing from room_media, or was changed"));
+    /// Reports each key that is missing from the secret keys that are `held`, and each that should not be there.
+    pub fn check_keys(&self, mut held: BTreeMap<Sender, [u8; 32]>) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (&sender, &(seq, key)) in &self.keys {
+            if held.remove(&sender).map(|secret| Signer::new(self.room, sender, secret).public_key()) != Some(key) {
+                problems.push(format!("event {seq} gives {sender} a key that is not the one in room_keys"));
+            }
         }
+        problems.extend(held.into_keys().map(|sender| format!("room_keys holds a key of {sender} that it should not")));
+        problems
     }
-    let mut held: BTreeMap<_, _> = store.room_keys(history.id)?.into_iter().collect();
-    for (sender, (seq, key)) in keys {
-        if held.remove(&sender).map(|secret| Signer::new(history.id, sender, secret).public_key()) != Some(key) {
-            problems.push(format!("event {seq} gives {sender} a key that is not the one in room_keys"));
-        }
+
+    /// Reports each vault row that is missing from those `stored`, and each that should not be there.
+    pub fn check_vault_rows(&self, stored: &BTreeSet<(u32, Sender)>) -> Vec<String> {
+        let mut problems = Vec::new();
+        let missing = self.vault_rows.difference(stored);
+        problems
+            .extend(missing.map(|(seq, seat)| format!("what event {seq} kept is missing from the vault of {seat}")));
+        let stray = stored.difference(&self.vault_rows);
+        problems.extend(stray.map(|(seq, seat)| format!("row {seq} of the vault of {seat} follows from no event")));
+        problems
     }
-    problems.extend(held.into_keys().map(|sender| format!("room_keys holds a key of {sender} that it should not")));
-    let called_for: BTreeSet<_> = lines.into_iter().chain(papers.into_iter().map(|(seat, seq)| (seq, seat))).collect();
-    let stored: BTreeSet<_> = store.vault_row_keys(history.id)?.into_iter().collect();
-    let missing = called_for.difference(&stored);
-    problems.extend(missing.map(|(seq, seat)| format!("what event {seq} kept is missing from the vault of {seat}")));
-    let stray = stored.difference(&called_for);
-    problems.extend(stray.map(|(seq, seat)| format!("row {seq} of the vault of {seat} follows from no event")));
-    Ok(problems)
 }

@@ -1,81 +1,44 @@
-//! One room: its state, the rules that decide its events, and what each viewer sees of it.
+//! One room: its state, the rules that decide its events, and what each viewer sees of it. Nothing here awaits or
+//! does I/O. Time and randomness come from the `World`, and what a rule needs of the store is passed in.
 //!
-//! Only the methods of `Rooms`, `vault` and `audit::check_secrets` touch the journal. The rest neither awaits nor reads
-//! a clock.
+//! From the bottom up, each part using only those listed before it:
+//!
+//! - `state`: `Room`, and the fold of its events.
+//! - `transaction`: `RoomTransaction`, through which every rule signs and emits.
+//! - `steward`: what may not be said.
+//! - `membership`: seats, links and the owner.
+//! - `bots`, `devices`: the members that are not people.
+//! - `negotiation`: briefs, offers, talks, plans, votes and commitments.
+//! - `results`: making, checking and exporting what a task yields.
+//! - `steps`: which work of the agents is due, and whether rules or a model do it.
+//! - `lines`, `outside_agents`: what people say, and what agents with their own key send.
+//! - `lifecycle`: opening, leaving, ending, and `advance`, which runs after every command.
+//! - `view`, `audit`, `packs`: what viewers see, checks of a stored log, and checks of a pack.
 
-mod a2ui;
-mod activity;
-mod advance;
-mod agent;
-mod alarm;
-mod arrive;
-mod audit;
-mod bots;
-mod brief;
-pub mod by_rules;
-mod calls;
-mod claim;
-mod clerk;
-mod clocks;
-mod compare;
-mod decide;
-mod depart;
-mod devices;
-mod errands;
-pub mod export;
-mod finishing;
-mod fold;
-pub mod goal;
-mod heard;
-mod hosting;
-mod inputs;
-mod invites;
-mod jobs;
-mod meter;
-mod mine;
-pub mod model;
-mod money;
-mod names;
-mod notices;
-mod output;
-mod outside;
-mod packs;
-mod pen;
-mod pictures;
-mod planner;
-mod plans;
-mod quotas;
-mod replay;
-mod routing;
-#[cfg(test)]
-mod samples;
-mod say;
-mod search;
-mod service;
-mod sets;
-mod sight;
-pub mod soundness;
+pub mod audit;
+pub mod bots;
+pub mod devices;
+pub mod lifecycle;
+pub mod lines;
+pub mod membership;
+pub mod negotiation;
+pub mod outside_agents;
+pub mod packs;
+pub mod results;
 mod state;
+pub mod steps;
 mod steward;
-mod table;
 #[cfg(test)]
 mod tests;
 mod text;
-mod times;
-mod vault;
-mod view;
+mod transaction;
+pub mod view;
 
-pub use audit::{check_secrets, check_signatures};
-pub(crate) use bots::not_lead_refusal;
-pub(crate) use calls::BUSY_TIMEOUT;
-pub use errands::{ServiceCost, ServiceRequest};
-pub use inputs::{InputRequest, service_for};
-pub use invites::JoinPermit;
-pub use packs::check_pack;
-pub use pictures::Picture;
-pub use replay::{describe, has_seat, result_file, state_for};
-pub use search::SearchResults;
-pub use service::Rooms;
-pub use sight::{Viewer, ViewerState};
-pub(crate) use state::MAX_LINES_SHOWN;
-pub use state::{CommittedRoom, PublicState, Room};
+pub use state::{
+    calls::BUSY_TIMEOUT,
+    room::{CommittedRoom, Room, RoomUpdate},
+    vault::Vault,
+    viewer::Viewer,
+    window::MAX_LINES_SHOWN,
+};
+pub use transaction::{RoomTransaction, costs::ServiceCost};

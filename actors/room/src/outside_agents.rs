@@ -1,28 +1,28 @@
 //! Outside seats, whose agents hold their own key. The host signs nothing in their name, checks their events by the
 //! same rules as its own agents', and waits for them only until a timeout.
 
-use std::time::Duration;
-
 use serde_json::Value;
 use wardroom_schema::{
-    NeedId, Refusal, SeatId, Timestamp,
+    NeedId, Refusal, SeatId,
     room::{
-        Act, Audience, BriefAnswer, Consent, Decide, EventTaken, Made, NeedStatus, Observed, PublicKey, ResultDocument,
-        RoomEvent, SayRoute, Sender, Statement, Terms,
+        Act, Audience, BriefAnswer, Consent, Decide, EventTaken, Made, NeedStatus, Observed, ResultDocument, RoomEvent,
+        SayRoute, Sender, Statement, Terms,
     },
 };
 
-use super::{
-    a2ui, bots,
-    clerk::RoomTransaction,
-    decide::{self, CheckedDecision},
-    pen::{EventStamp, canonical_json, is_signed_by},
-    say, soundness,
-    table::{WorkStage, WorkState},
+use crate::{
+    bots,
+    lines::say::{self, MAX_LINE_CHARS},
+    negotiation::decide::{self, CheckedDecision},
+    results::{a2ui, validation},
+    state::{
+        signer::{EventStamp, canonical_json, is_signed_by},
+        work_state::{WorkStage, WorkState},
+    },
     text::{check_text, prose_strings},
+    transaction::{RoomTransaction, line_quota::check_line_quota},
 };
 
-const OUTSIDE_AGENT_TIMEOUT: Duration = Duration::from_secs(45);
 /// Kept small because every snapshot holds every result.
 const MAX_RESULT_BYTES: usize = 32 * 1024;
 const MAX_RESULT_VERSIONS: usize = 5;
@@ -31,37 +31,7 @@ fn bad_event(why: &'static str) -> Refusal {
     Refusal::BadEvent { why }
 }
 
-impl WorkState {
-    pub fn is_outside(&self, seat: SeatId) -> bool {
-        self.seats.get(&seat).is_some_and(|seat| seat.own_key.is_some())
-    }
-
-    /// The sender of an event that the host emits for a seat: the seat itself, or the host if it is an outside seat.
-    pub fn sender_for(&self, seat: SeatId) -> Sender {
-        if self.is_outside(seat) { Sender::Host } else { seat.into() }
-    }
-
-    /// The outside seats that the round still waits for.
-    pub fn awaited_outside_seats(&self) -> Vec<SeatId> {
-        let waiting: Vec<_> = match &self.stage {
-            WorkStage::Offer { waiting, .. } => waiting.iter().copied().collect(),
-            WorkStage::Talk { waiting } => waiting.iter().copied().collect(),
-            _ => Vec::new(),
-        };
-        waiting.into_iter().filter(|seat| self.is_outside(*seat)).collect()
-    }
-
-    pub fn outside_deadline(&self) -> Option<Timestamp> {
-        self.round.filter(|_| !self.awaited_outside_seats().is_empty()).map(|(_, since)| since + OUTSIDE_AGENT_TIMEOUT)
-    }
-}
-
-pub fn check_key(key: PublicKey) -> Result<(), Refusal> {
-    let sound = super::pen::is_strong_key(key);
-    if sound { Ok(()) } else { Err(Refusal::invalid("public_key is no Ed25519 key")) }
-}
-
-pub fn lapse_overdue_seats(tx: &mut RoomTransaction) -> bool {
+pub(crate) fn lapse_overdue_seats(tx: &mut RoomTransaction) -> bool {
     let overdue = tx.work().outside_deadline().is_some_and(|end| end <= tx.now());
     overdue.then(|| tx.emit_public(Sender::Host, Act::Lapse { seats: tx.work().awaited_outside_seats() })).is_some()
 }
@@ -108,7 +78,7 @@ pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) ->
     if let Some(policy) = words.iter().find_map(|words| work.breached_policy(words)) {
         let stopped = Some(work.explain_policy(&policy));
         let to = if let Act::Say { to, .. } = statement.act { to } else { None };
-        say::check_line_quota(tx, seat)?;
+        check_line_quota(tx, seat)?;
         let stamp = EventStamp { id: event_id, ..tx.new_stamp() };
         tx.sign_and_emit(
             stamp,
@@ -156,7 +126,7 @@ fn check_statement(
         Act::Offer { need, terms, .. } => check_offer(work, seat, *need, *terms).map(|()| (SayRoute::Room, Vec::new())),
         Act::Pass {} if awaited && cause == work.round.map(|(event, _)| event) => Ok((SayRoute::Talk, Vec::new())),
         Act::Say { to, text, .. } if awaited && matches!(work.stage, WorkStage::Talk { .. }) => {
-            check_text("a line", text, say::MAX_LINE_CHARS)?;
+            check_text("a line", text, MAX_LINE_CHARS)?;
             holds(to.is_none_or(|to| to != seat && work.talks.seats.contains(&to)), "is to nobody else in this talk")?;
             holds(
                 cause.is_none_or(|re| work.talks.thread.iter().any(|line| line.id == re)),
@@ -168,15 +138,15 @@ fn check_statement(
             Err(Refusal::NotYet { why: "no such round waits for your seat; see talk.waiting_for" })
         }
         Act::Observe { source: Observed::Chat, content, via: None } => {
-            check_text("a line", content, say::MAX_LINE_CHARS)?;
-            say::check_line_quota(tx, seat).and(bots::check_mentions(work, seat, content))?;
+            check_text("a line", content, MAX_LINE_CHARS)?;
+            check_line_quota(tx, seat).and(bots::check_mentions(work, seat, content))?;
             Ok((SayRoute::Room, vec![content.to_string()]))
         }
         Act::Observe { source: Observed::Document, content, via: None } => {
             Ok((SayRoute::Room, check_result(tx, seat, content)?))
         }
         Act::Ripple { text, needs, via: None, .. } => {
-            check_text("a line", text, say::MAX_LINE_CHARS)?;
+            check_text("a line", text, MAX_LINE_CHARS)?;
             say::check_change(work, seat, needs)?;
             holds(needs.is_sorted_by(|one, next| one < next), "must list its needs in order, each once")?;
             Ok((SayRoute::Change, vec![text.to_string()]))
@@ -216,7 +186,7 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
     if work
         .results
         .iter()
-        .filter(|filing| filing.stored.document.need_id == task.need.id && filing.stored.from_outside)
+        .filter(|entry| entry.stored.document.need_id == task.need.id && entry.stored.from_outside)
         .count()
         >= MAX_RESULT_VERSIONS
     {
@@ -233,7 +203,7 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
             "`result` is 1, `title` is the need's, `kind` is the need's and `sources` are this room's events".into(),
         ));
     }
-    soundness::check(&document.made, task.need.kind, &work.zone).map_err(unsound)?;
+    validation::check(&document.made, task.need.kind, &work.zone).map_err(unsound)?;
     a2ui::validate(&document.components).map_err(unsound)?;
     let shown = [serde_json::json!(document.made), document.components.into()];
     Ok(shown.iter().flat_map(prose_strings).map(String::from).collect())

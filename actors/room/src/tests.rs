@@ -1,49 +1,79 @@
 //! Tests of the limits that would take too long to reach in a test of the binary.
 
-use std::sync::Arc;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use serde_json::{from_value, json};
 use ulid::Ulid;
-use wardroom_core::{Draft, Fold};
+use wardroom_core::{
+    Draft, Fold,
+    world::{World, WorldSource},
+};
 use wardroom_schema::{
     Refusal, RoomId, SeatId, Timestamp,
+    chain::Digest,
     room::{Act, Audience, Routed, SeatRole, Sender},
 };
 
-use super::{
-    JoinPermit, Room, arrive,
-    clerk::RoomTransaction,
-    decide::decide,
-    depart, invites,
-    pen::{EventStamp, Signer},
-    quotas::Quota,
-    say::{MAX_LINES_PER_SEAT, say},
-    table::WorkState,
+use crate::{
+    lifecycle::opening,
+    lines::say::say,
+    membership::{
+        invites::{self, JoinPermit},
+        relinking, seating,
+    },
+    negotiation::decide::decide,
+    state::{
+        quotas::Quota,
+        room::Room,
+        signer::{EventStamp, Signer},
+        work_state::WorkState,
+    },
+    transaction::{RoomTransaction, line_quota::MAX_LINES_PER_SEAT},
 };
 
 const ID: RoomId = RoomId(Ulid(1));
 const CLOSES: Timestamp = Timestamp(1000);
 
+/// Clocks that stand still, and random bytes that never repeat.
+struct CountingSource;
+
+impl WorldSource for CountingSource {
+    fn now(&self) -> Timestamp {
+        Timestamp(0)
+    }
+
+    fn monotonic(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn random(&self) -> [u8; 32] {
+        static DRAWS: AtomicU64 = AtomicU64::new(0);
+        Digest::of(DRAWS.fetch_add(1, Ordering::Relaxed).to_string()).0
+    }
+}
+
 fn two_seated() -> Room {
     let host = Signer::new(ID, Sender::Host, [0; 32]);
     let new = from_value(json!({"goal": "Lunch", "name": "Ann", "seats": 3, "closes": CLOSES})).unwrap();
-    let charter = arrive::build_charter(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
+    let charter = opening::build_charter(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
     let first = host.sign(EventStamp::new([0; 32]), Audience::Room, None, Act::Charter(charter));
     let mut room = Room::initial_state(ID, &first).unwrap();
     Draft::new(&mut room, 0, Timestamp(0)).emit(first);
     Draft::new(&mut room, 1, Timestamp(0)).write([host.key_write()]);
-    at(&mut room, Timestamp(0), |tx| ["Ann", "Bo"].map(|name| arrive::join(tx, name, None).unwrap()));
+    at(&mut room, Timestamp(0), |tx| ["Ann", "Bo"].map(|name| seating::join(tx, name, None).unwrap()));
     room
 }
 
 fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut RoomTransaction) -> T) -> T {
     let version = room.public.seq;
-    rule(&mut RoomTransaction::new(
-        &mut Draft::new(room, version, now),
-        &crate::system_world(),
-        Default::default(),
-        &|_| Ok(None),
-    ))
+    let world = World::new(Arc::new(CountingSource));
+    rule(&mut RoomTransaction::new(&mut Draft::new(room, version, now), &world, Default::default()))
 }
 
 fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Refusal> {
@@ -59,7 +89,7 @@ fn from_its_deadline_a_room_takes_nothing_but_repeats() {
         let yes = from_value(json!({"kind": "charter", "id": ID, "revision": 1, "consent": true})).unwrap();
         assert_eq!(speak(late, 1, "first"), Ok(in_time));
         assert_eq!(speak(late, 1, "second").err(), closed);
-        assert_eq!(arrive::join(late, "Cy", None).err(), closed);
+        assert_eq!(seating::join(late, "Cy", None).err(), closed);
         assert_eq!(decide(late, SeatId(1), yes).err(), closed);
         assert!(late.emitted().is_empty());
     });
@@ -76,29 +106,32 @@ fn a_seat_that_has_used_up_its_lines_silences_nobody_else() {
     });
 }
 
-fn table_of(room: &mut Room) -> &mut WorkState {
+fn work_mut(room: &mut Room) -> &mut WorkState {
     Arc::make_mut(&mut Arc::make_mut(&mut room.public).work)
 }
 
 #[test]
-fn links_that_have_admitted_too_many_are_replaced_and_void_their_admissions() {
+fn links_that_have_admitted_too_many_are_replaced_and_void_their_permits() {
     let mut room = two_seated();
-    let admission = JoinPermit::for_room(&room);
-    table_of(&mut room).links.joins = 1000;
-    assert!(admission.is_valid(room.work()) && invites::check_joins(room.work()).is_err());
-    at(&mut room, Timestamp(0), |tx| invites::rotate(tx, Sender::Host));
-    assert!(!admission.is_valid(room.work()) && invites::check_joins(room.work()).is_ok());
+    let permit = JoinPermit::for_room(&room);
+    work_mut(&mut room).links.joins = 1000;
+    assert!(permit.is_valid(room.work()) && invites::check_joins(room.work()).is_err());
+    at(&mut room, Timestamp(0), |tx| invites::rotate_links(tx, Sender::Host));
+    assert!(!permit.is_valid(room.work()) && invites::check_joins(room.work()).is_ok());
 }
 
 #[test]
 fn a_guests_new_device_tokens_use_up_nobody_elses_links() {
     let mut room = two_seated();
     for _ in 0..1000 {
-        table_of(&mut room).quotas.count(Quota::DeviceTokens, Some(SeatId(2)));
+        work_mut(&mut room).quotas.count(Quota::DeviceTokens, Some(SeatId(2)));
     }
     at(&mut room, Timestamp(0), |tx| {
-        assert_eq!(depart::revoke_device_token(tx, SeatId(2), SeatId(3)), Err(Refusal::TooManyLinks { limit: 1000 }));
-        assert_eq!(depart::revoke_person_token(tx, SeatId(1), false), Ok(()));
+        assert_eq!(
+            relinking::revoke_device_token(tx, SeatId(2), SeatId(3)),
+            Err(Refusal::TooManyLinks { limit: 1000 })
+        );
+        assert_eq!(relinking::revoke_person_token(tx, SeatId(1), false), Ok(()));
     });
 }
 

@@ -12,7 +12,7 @@ mod notices;
 mod notifier;
 mod outbox;
 mod paging;
-pub mod room;
+pub mod rooms;
 mod routines;
 mod services;
 pub mod shell;

@@ -10,7 +10,7 @@ use wardroom_core::{
 };
 use wardroom_schema::{Timestamp, runtime::Speaker};
 
-use crate::{context::RuntimeContext, room::Rooms, trees::TreeActors};
+use crate::{context::RuntimeContext, rooms::Rooms, trees::TreeActors};
 
 const OUTBOX_PAGE_SIZE: u32 = 256;
 

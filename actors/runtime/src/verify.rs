@@ -6,11 +6,12 @@ use std::{
 };
 
 use wardroom_core::{Fault, Fold, History, Log, Result};
+use wardroom_room::{Room, audit::check_signatures};
 use wardroom_schema::chain::{Digest, Logged};
 use wardroom_store::Store;
 use wardroom_tree::{Tree, invariants};
 
-use crate::{room, room::Room, unit, unit::Shipment};
+use crate::{rooms, unit, unit::Shipment};
 
 const PAGE_SIZE: u32 = 1000;
 
@@ -58,7 +59,7 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
                         Ok(invariants::check(history))
                     })?,
                     (_, Ok(room), _) => check_stream::<Room>(store, room, &mut report, &mut notices, |history| {
-                        Ok([room::check_signatures(history), room::check_secrets(store, history)?].concat())
+                        Ok([check_signatures(history), rooms::check_secrets(store, history)?].concat())
                     })?,
                     (.., Ok(shipment)) => {
                         check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {

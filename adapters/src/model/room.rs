@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashSet};
 
 use futures_util::FutureExt;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::model::{StepRef, StepReply, StepReplyOutcome};
+use wardroom_room::steps::{StepRef, StepReply, StepReplyOutcome};
 use wardroom_schema::runtime::{End, Ending};
 
 use super::{ModelEngine, configured_keys, request};
@@ -37,7 +37,7 @@ pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End>
     Ok(match ended {
         Ok(how) => End::new(Ending::Completed, how),
         Err(why) => {
-            running.context.rooms.fall_back_to_rules(step).await?;
+            running.context.services.room_steps.fall_back_to_rules(step).await?;
             tracing::warn!(room = %step.room, step = %step.step, root = %running.turn.root_id, "the rules took a step; its tree says why");
             End::new(Ending::Failed, format!("The rules took the step: {why}."))
         }
@@ -45,7 +45,7 @@ pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End>
 }
 
 async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> Result<Result<&'static str, String>> {
-    let (rooms, settings) = (&running.context.rooms, &running.settings);
+    let (steps, settings) = (&running.context.services.room_steps, &running.settings);
     let Some((name, model)) = running.bot().model.as_ref().and_then(|name| settings.models.get_key_value(name)) else {
         return Ok(Err("rooms have no model any more".into()));
     };
@@ -55,7 +55,7 @@ async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> R
     };
     let (secrets, mut faults) = (configured_keys::secrets(settings), Vec::<String>::new());
     while faults.len() < MAX_ATTEMPTS {
-        let Some(prompt) = rooms.begin_model_request(step, name.clone()).await? else {
+        let Some(prompt) = steps.begin_model_request(step, name.clone()).await? else {
             return Ok(Ok("No model was needed."));
         };
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
@@ -73,7 +73,7 @@ async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> R
         }
         let whole = answer.as_ref().ok().filter(|answer| answer.finish == FinishReason::Done);
         let text = whole.map(|answer| secrets.redact(&answer.text));
-        match (rooms.receive_model_reply(step, StepReply { prompt: prompt.digest(), text, usage }).await?, answer) {
+        match (steps.receive_model_reply(step, StepReply { prompt: prompt.digest(), text, usage }).await?, answer) {
             (StepReplyOutcome::Accepted, _) => return Ok(Ok("The room took the model's answer.")),
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
             (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),

@@ -1,7 +1,7 @@
 //! Runs a room's web search or picture request as a turn. The turn's record holds only fixed messages.
 
 use wardroom_core::Result;
-use wardroom_runtime::room::{ServiceRequest, model::StepRef};
+use wardroom_room::steps::{ServiceRequest, StepRef};
 use wardroom_schema::{
     room::Step,
     runtime::{End, Ending},
@@ -11,7 +11,8 @@ use crate::{services::PricedResult, timeout::timeout, turn::EngineTurn};
 
 /// If the request times out, the room has already gone on without it.
 pub async fn run(EngineTurn { context, settings, .. }: &EngineTurn, step: StepRef) -> Result<End> {
-    let Some(ServiceRequest { text: words, time_left }) = context.rooms.begin_service_request(step).await? else {
+    let steps = &context.services.room_steps;
+    let Some(ServiceRequest { text: words, time_left }) = steps.begin_service_request(step).await? else {
         return Ok(End::new(Ending::Completed, "The room had gone on without it."));
     };
     let rooms = &settings.policy.rooms;
@@ -20,14 +21,14 @@ pub async fn run(EngineTurn { context, settings, .. }: &EngineTurn, step: StepRe
             (Step::SearchWeb, Some(search), _) => {
                 let PricedResult { value, cost } = context.service_clients.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();
-                context.rooms.finish_search(step, value, cost).await.map(|()| failure)?
+                steps.finish_search(step, value, cost).await.map(|()| failure)?
             }
             (Step::DrawPicture, _, Some(name)) => {
                 let PricedResult { value, cost } = context.service_clients.draw(&settings.models[name], &words).await;
                 let failure = value.as_ref().err().cloned();
-                context.rooms.finish_drawing(step, value, cost).await.map(|()| failure)?
+                steps.finish_drawing(step, value, cost).await.map(|()| failure)?
             }
-            _ => context.rooms.fall_back_to_rules(step).await.map(|()| Some("the configuration has changed".into()))?,
+            _ => steps.fall_back_to_rules(step).await.map(|()| Some("the configuration has changed".into()))?,
         })
     };
     Ok(match timeout(time_left, done).await.unwrap_or(Ok(Some("the service did not answer in time".into())))? {

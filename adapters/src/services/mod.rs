@@ -14,7 +14,7 @@ mod transcribe;
 mod upload;
 
 pub use upload::{Upload, UploadError};
-use wardroom_runtime::room::{Picture, SearchResults};
+use wardroom_room::results::{Picture, SearchResults};
 use wardroom_schema::Text;
 
 #[derive(Default)]

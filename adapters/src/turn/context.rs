@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_core::policy::Policy;
-use wardroom_runtime::{Services, room::Rooms};
+use wardroom_runtime::Services;
 use wardroom_schema::Text;
 
 use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
@@ -11,7 +11,6 @@ use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
 /// The parts of the server that a turn can reach. They last as long as the process.
 pub struct EngineContext {
     pub services: Services,
-    pub rooms: Arc<Rooms>,
     pub service_clients: Arc<ServiceClients>,
     /// Where a program on this machine reaches the server.
     pub local_url: String,

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use wardroom_core::Log;
-use wardroom_runtime::{
-    room::{Viewer, result_file, state_for},
-    verify::verify,
+use wardroom_room::{
+    Viewer,
+    view::{result_file, state_for},
 };
+use wardroom_runtime::verify::verify;
 use wardroom_schema::SeatId;
 
 use super::{RoomSim, vault_marker};

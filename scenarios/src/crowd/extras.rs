@@ -7,10 +7,12 @@ use wardroom_core::{
     Fault, Result,
     policy::{Bot, Engine, Policy},
 };
-use wardroom_runtime::{
-    access::Caller,
-    room::{InputRequest, Picture, SearchResults, model::StepRef},
+use wardroom_room::{
+    lines::InputRequest,
+    results::{Picture, SearchResults},
+    steps::StepRef,
 };
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     SeatId,
     room::{InputKind, Step},
@@ -145,8 +147,8 @@ impl RoomSim {
     /// Answers a service request. Unless `soundly` is set, the service may be down, or so slow that the room goes on
     /// without it.
     pub(super) fn run_service_request(&mut self, step: StepRef, soundly: bool) {
-        let rooms = self.room_client.rooms.clone();
-        let Some(errand) = self.rig.run(rooms.begin_service_request(step)).unwrap() else { return };
+        let steps = self.rig.services.room_steps.clone();
+        let Some(errand) = self.rig.run(steps.begin_service_request(step)).unwrap() else { return };
         self.assert_no_foreign_marker(&errand.text, None, "what a service is sent");
         if !soundly && self.dice.chance(30) {
             self.rig.advance(errand.time_left);
@@ -161,12 +163,12 @@ impl RoomSim {
             json!({"title": "A hall", "url": "https://hall.example/", "snippet": "Sign for all.", "source": "meta"});
         let picture = Picture { bytes: vec![1], media_type: "image/png", width: 1, height: 1 };
         match step.step {
-            Step::SearchWeb => self.rig.run(rooms.finish_search(
+            Step::SearchWeb => self.rig.run(steps.finish_search(
                 step,
                 up.map(|()| SearchResults { ran: Vec::new(), pages: vec![from_json(page)] }),
                 None,
             )),
-            _ => self.rig.run(rooms.finish_drawing(step, up.map(|()| picture), None)),
+            _ => self.rig.run(steps.finish_drawing(step, up.map(|()| picture), None)),
         }
         .unwrap();
     }

@@ -14,9 +14,9 @@ use std::{
 
 use serde_json::{Value, json};
 use wardroom_core::policy::Policy;
-use wardroom_runtime::room::{
+use wardroom_room::{
     Viewer,
-    model::{StepRef, StepReply},
+    steps::{StepRef, StepReply},
 };
 use wardroom_schema::{RoomId, SeatId, Timestamp, room::Act};
 use wardroom_store::MemoryDatabase;
@@ -157,7 +157,7 @@ impl RoomSim {
         if step.step.is_service_request() {
             self.run_service_request(step, soundly);
         } else if let Some(prompt) =
-            self.rig.run(self.room_client.rooms.begin_model_request(step, "parrot".into())).unwrap()
+            self.rig.run(self.rig.services.room_steps.begin_model_request(step, "parrot".into())).unwrap()
         {
             let own = serde_json::from_value(call["seat"].clone()).ok();
             self.assert_no_foreign_marker(&(prompt.system.clone() + &prompt.user), own, "a prompt");
@@ -176,11 +176,11 @@ impl RoomSim {
             }
             let reply = StepReply { prompt: prompt.digest(), text: Some(text), usage: None };
             let verdict =
-                format!("{:?}", self.rig.run(self.room_client.rooms.receive_model_reply(step, reply)).unwrap());
+                format!("{:?}", self.rig.run(self.rig.services.room_steps.receive_model_reply(step, reply)).unwrap());
             self.assert_no_foreign_marker(&verdict, None, "a verdict");
             self.reached.insert(format!("{} {verdict}", step.step));
             if soundly {
-                self.rig.run(self.room_client.rooms.fall_back_to_rules(step)).unwrap();
+                self.rig.run(self.rig.services.room_steps.fall_back_to_rules(step)).unwrap();
             }
         }
         self.sync_and_check(None);

@@ -2,7 +2,7 @@
 
 use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, from_value, json};
-use wardroom_runtime::room::Viewer;
+use wardroom_room::Viewer;
 use wardroom_schema::{
     SeatId,
     room::{PublicKey, Signature},

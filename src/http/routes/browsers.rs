@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::Viewer;
+use wardroom_room::Viewer;
 use wardroom_schema::{
     Person, Refusal,
     runtime::Empty,

@@ -21,17 +21,18 @@ pub fn add(routes: &mut Routes) {
         })
         .idempotent();
     routes.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |call: ApiCall<(), RoomQuery>| {
-        call.blocking_on(|server, caller, (), query| server.rooms.list(caller, query)).await
+        call.blocking_on(|server, caller, (), query| server.services.room_hosting.list(caller, query)).await
     });
     routes.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
     routes.delete(
         "/v1/rooms/{id}",
         PEOPLE,
         "Delete a room and all of its data",
-        async |call: ApiCall<RoomId, NoQuery>| call.server.rooms.delete(&call.caller, call.path).await,
+        async |call: ApiCall<RoomId, NoQuery>| call.server.services.room_hosting.delete(&call.caller, call.path).await,
     );
     routes.get("/v1/rooms/{id}/events", PEOPLE, "A room's log", async |call: ApiCall<RoomId, HostedLogQuery>| {
-        call.blocking_on(|server, caller, room, query| server.rooms.hosted_events(caller, room, query)).await
+        call.blocking_on(|server, caller, room, query| server.services.room_hosting.hosted_events(caller, room, query))
+            .await
     });
     routes.get("/v1/packs", PEOPLE, "The packs that a room can be opened with", async |call: ApiCall<(), NoQuery>| {
         Ok::<_, Fault>(PackList { packs: call.server.services.context.policy().packs.values().cloned().collect() })
@@ -41,9 +42,11 @@ pub fn add(routes: &mut Routes) {
         PEOPLE,
         "One of its pictures",
         async |call: ApiCall<(RoomId, Digest), NoQuery>| {
-            call.blocking_on(|server, caller, (room, hash), _| server.rooms.hosted_picture(caller, room, hash))
-                .await
-                .map(ResultFile)
+            call.blocking_on(|server, caller, (room, hash), _| {
+                server.services.room_hosting.hosted_picture(caller, room, hash)
+            })
+            .await
+            .map(ResultFile)
         },
     );
     routes.get(
@@ -51,7 +54,7 @@ pub fn add(routes: &mut Routes) {
         PEOPLE,
         "A result as a file",
         async |call: ApiCall<(RoomId, EventId), NoQuery>| {
-            call.server.rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
+            call.server.services.room_hosting.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
         },
     );
     seats(routes);
@@ -62,7 +65,8 @@ fn seats(routes: &mut Routes) {
     routes
         .post("/v1/rooms/{id}/invite", PEOPLE, summary, async |call: ApiCall<RoomId, NewInvitation>| {
             call.server
-                .rooms
+                .services
+                .room_hosting
                 .hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
                 .await
         })
@@ -70,7 +74,8 @@ fn seats(routes: &mut Routes) {
     routes
         .post("/v1/rooms/{id}/seats", PEOPLE, "Seat someone", async |call: ApiCall<RoomId, NewSeat>| {
             call.server
-                .rooms
+                .services
+                .room_hosting
                 .add_seat(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
                 .await
         })
@@ -80,7 +85,7 @@ fn seats(routes: &mut Routes) {
         PEOPLE,
         "Remove a seat",
         async |call: ApiCall<(RoomId, SeatId), NoQuery>| {
-            call.server.rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
+            call.server.services.room_hosting.remove_seat(&call.caller, call.path.0, call.path.1).await
         },
     );
     routes
@@ -90,7 +95,8 @@ fn seats(routes: &mut Routes) {
             "Revoke a seat's token, and give it a new one",
             async |call: ApiCall<(RoomId, SeatId), NewLink>| {
                 call.server
-                    .rooms
+                    .services
+                    .room_hosting
                     .relink(&call.caller, call.path, call.input, call.idempotency_key, &call.server.url())
                     .await
             },
@@ -100,7 +106,10 @@ fn seats(routes: &mut Routes) {
 
 async fn read(call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
     match call.input.at {
-        Some(_) => call.blocking_on(|server, caller, room, query| server.rooms.read_past(caller, room, query)).await,
-        None => call.server.rooms.read(&call.caller, call.path, call.input.r#as).await,
+        Some(_) => {
+            call.blocking_on(|server, caller, room, query| server.services.room_hosting.read_past(caller, room, query))
+                .await
+        }
+        None => call.server.services.room_hosting.read(&call.caller, call.path, call.input.r#as).await,
     }
 }

@@ -9,7 +9,7 @@ use wardroom_adapters::{
     timeout::timeout,
 };
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::{InputRequest, service_for};
+use wardroom_room::lines::{InputRequest, service_for};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::room::Viewer;
+use wardroom_room::Viewer;
 use wardroom_schema::{
     DeviceId,
     room::{ApproveDevice, MintDevice, PostReading, ReadingTaken, RoomEvent, SeatBot, StartGoal},

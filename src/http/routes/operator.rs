@@ -4,7 +4,6 @@ use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use wardroom_core::Fault;
-use wardroom_runtime::metrics::METRICS;
 use wardroom_schema::{TokenId, token::NewToken};
 
 use super::callers::OPERATOR;

@@ -3,7 +3,8 @@
 use actix_web::HttpRequest;
 use serde_json::json;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{access::Caller, room::Viewer};
+use wardroom_room::Viewer;
+use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,

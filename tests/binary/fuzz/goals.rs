@@ -1,12 +1,10 @@
 //! Goals and changes, through to the results that the rules make of them.
 
 use jiff::tz::TimeZone;
-use wardroom_runtime::room::{
-    by_rules,
-    by_rules::{ResultInputs, SignedTask},
-    goal,
-    goal::GoalContext,
-    soundness,
+use wardroom_goal::facts::GoalContext;
+use wardroom_room::results::{
+    by_rules::{self, ResultInputs, SignedTask},
+    validation,
 };
 use wardroom_schema::{
     NeedId, SlotId, Text, Timestamp,
@@ -40,7 +38,8 @@ struct GoalFuzzCase {
 #[test]
 fn any_goal_gives_sound_needs_times_and_results() {
     let cases =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/actors/src/room/by_rules/goals.txt")).unwrap();
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/actors/room/src/results/by_rules/goals.txt"))
+            .unwrap();
     let marked = |mark| Mutator {
         samples: cases.lines().filter_map(|line| line.strip_prefix(mark)).collect(),
         words: WORDS.split_whitespace().collect(),
@@ -67,25 +66,28 @@ fn any_goal_gives_sound_needs_times_and_results() {
 
 fn check(case: &GoalFuzzCase) -> &'static str {
     let (zone, opened) = (&TimeZone::get(case.zone).unwrap(), case.opened);
-    let last_day = goal::last_day(&case.goal, zone, opened);
+    let last_day = wardroom_goal::last_day(&case.goal, zone, opened);
     let closes = last_day.unwrap_or_default().max(Timestamp(opened.0 + 7 * DAY));
     let setting = || GoalContext { goal: &case.goal, zone, opened, closes };
-    let (needs, slots) = (goal::needs(&setting()), goal::slots(&setting()));
+    let (needs, slots) = (wardroom_goal::needs(&setting()), wardroom_goal::slots(&setting()));
     check_outline(&needs, &slots, &setting());
 
     let retyped = case.goal.replace('\n', "\r\n").replace(' ', "\u{a0}").replace('\'', "’");
     let retyped = GoalContext { goal: &retyped, ..setting() };
     assert_eq!(
-        (&goal::needs(&retyped), &goal::slots(&retyped)),
+        (&wardroom_goal::needs(&retyped), &wardroom_goal::slots(&retyped)),
         (&needs, &slots),
         "another keyboard gives another reading"
     );
 
     for (_, text) in &case.changes {
-        assert!(!(goal::announces_change(text) && text.contains(" ? ")), "a question is announced to the room");
-        let touched = goal::read_change(text, &needs, &[NeedId(1)]).touched;
+        assert!(
+            !(wardroom_goal::announces_change(text) && text.contains(" ? ")),
+            "a question is announced to the room"
+        );
+        let touched = wardroom_goal::read_change(text, &needs, &[NeedId(1)]).touched;
         assert!(!touched.is_empty() && touched.iter().all(|id| needs.iter().any(|need| need.id == *id)));
-        let stance = goal::stance(text, &needs);
+        let stance = wardroom_goal::stance(text, &needs);
         assert!(stance.takes.iter().all(|id| !stance.drops.contains(id)));
     }
 
@@ -108,7 +110,7 @@ fn check(case: &GoalFuzzCase) -> &'static str {
             }],
             changes: &case.changes,
         });
-        assert_eq!(soundness::check(&made, kind, zone), Ok(()));
+        assert_eq!(validation::check(&made, kind, zone), Ok(()));
     }
     if last_day.is_some() { "names a day" } else { "names none" }
 }

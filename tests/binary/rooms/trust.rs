@@ -2,7 +2,11 @@
 
 use rusqlite::{Connection, params};
 use wardroom_core::{History, Log};
-use wardroom_runtime::{room, verify::VerifyReport};
+use wardroom_room::{
+    Room, Viewer,
+    view::{describe, state_for},
+};
+use wardroom_runtime::verify::VerifyReport;
 use wardroom_schema::chain::{Digest, Head};
 use wardroom_store::Store;
 
@@ -59,15 +63,13 @@ fn any_viewer_can_follow_the_chain_page_by_page() {
 fn history_replays_to_what_a_watcher_saw() {
     let (server, room) = eventful();
     let links = Store::open(&server.data()).unwrap().unchecked_links(Log::Rooms, &room.id).unwrap();
-    let history = History::<room::Room>::from_links(room.id.parse().unwrap(), &links).unwrap();
-    let state = |seq| json!(room::state_for(&history.fold(seq).unwrap(), room::Viewer::Watchers));
+    let history = History::<Room>::from_links(room.id.parse().unwrap(), &links).unwrap();
+    let state = |seq| json!(state_for(&history.fold(seq).unwrap(), Viewer::Watchers));
     assert_eq!(state(None), FeedFollower::open(&server, &room.watcher).state);
     assert_eq!(each(&state(Some(3))["room"]["seats"], "state"), json!(["joined", "open", "open"]));
 
     let mut lines = Vec::new();
-    history
-        .walk(None, |after, logged| lines.push(<[_; 2]>::from(room::describe(after, &logged.event)).join(" ")))
-        .unwrap();
+    history.walk(None, |after, logged| lines.push(<[_; 2]>::from(describe(after, &logged.event)).join(" "))).unwrap();
     let expected = [
         "Bo (st_2) declined the charter, revision 1",
         r#"Ann (st_1) said "I owe 10 €\n""#,

@@ -7,11 +7,8 @@ use wardroom_schema::{
     runtime::{Outcome, Record},
 };
 
-use super::{
-    GoalRun,
-    turns::{MAX_REPLY_CHARS, check_can_queue_turns, check_turns_left},
-};
-use crate::room::{clerk::RoomTransaction, text::check_text};
+use super::turns::{MAX_REPLY_CHARS, check_can_queue_turns, check_turns_left};
+use crate::{state::bots::GoalRun, text::check_text, transaction::RoomTransaction};
 
 const MAX_RUN_TURNS: u32 = 13;
 /// How many times one member may be given the same instruction.
@@ -27,7 +24,7 @@ fn check_steward_allows(tx: &RoomTransaction, text: &str) -> Result<(), Refusal>
     stopped.map_or(Ok(()), |why| Err(Refusal::invalid(format!("the Steward would stop these words: {why}"))))
 }
 
-pub fn start(
+pub fn start_run(
     tx: &mut RoomTransaction,
     person: SeatId,
     StartGoal { goal, lead }: StartGoal,
@@ -55,7 +52,7 @@ pub fn start(
 }
 
 /// The part of a step's brief that describes the run and the bot's role in it.
-pub(super) fn run_instructions(GoalRun { view: shown, .. }: &GoalRun, cue: &Cue) -> String {
+pub fn run_instructions(GoalRun { view: shown, .. }: &GoalRun, cue: &Cue) -> String {
     let goal = serde_json::json!(shown.goal);
     if cue.seat != shown.lead {
         return format!("It is a step of a goal run, towards {goal}. Do just that step, and report to its lead.");
@@ -75,7 +72,7 @@ fn members<'a>(tx: &'a RoomTransaction, lead: SeatId) -> impl Iterator<Item = (S
 }
 
 /// Records the lead's decision. A later decision in the same turn replaces an earlier one.
-pub fn decide(tx: &mut RoomTransaction, step: AssignmentId, decision: GoalDecision) -> Result<(), Refusal> {
+pub fn decide_run(tx: &mut RoomTransaction, step: AssignmentId, decision: GoalDecision) -> Result<(), Refusal> {
     let work = tx.work();
     work.check_open(tx.now())?;
     let cue = work.bots.turns.get(&step).and_then(|turn| turn.cue.as_ref());
@@ -99,18 +96,18 @@ pub fn decide(tx: &mut RoomTransaction, step: AssignmentId, decision: GoalDecisi
     Ok(())
 }
 
-pub(super) fn end(tx: &mut RoomTransaction, state: RunState, why: impl Into<Text>) {
+pub fn end(tx: &mut RoomTransaction, state: RunState, why: impl Into<Text>) {
     tx.emit_public(Sender::Host, Act::Run(RunStep::Ended { state, why: why.into() }));
 }
 
-pub(super) fn end_if_active(tx: &mut RoomTransaction, cue: &Cue, state: RunState, why: String) {
+pub fn end_if_active(tx: &mut RoomTransaction, cue: &Cue, state: RunState, why: String) {
     if tx.work().bots.active_run_of(cue).is_some() {
         end(tx, state, why);
     }
 }
 
 /// Cues the step that follows `step`, or ends the run. `said` is the reply that `step` published in the room.
-pub(super) fn advance_run(tx: &mut RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) {
+pub fn advance_run(tx: &mut RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>, busy: &[BotId]) {
     match next_step(tx, cue, step, said, busy) {
         Ok((seat, from, text)) => {
             tx.emit_reply(Sender::Host, Some(cue.chain), Act::Cue(Cue { seat, from, text, ..cue.clone() }));

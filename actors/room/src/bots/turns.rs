@@ -9,19 +9,17 @@ use wardroom_core::{
     thread,
     write::Write,
 };
+use wardroom_goal::text::{clip, pattern};
 use wardroom_schema::{
-    AssignmentId, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text,
-    room::{Act, Audience, Cue, Observed, RunState, Sender, TurnStanding, Verb},
+    AssignmentId, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text, TokenId,
+    room::{Act, Audience, Cue, Hushed, Observed, RunState, Sender, TurnStanding, Verb},
     runtime::{Lineage, Origin, Record, Requester, Status, Usage, Via, WaitKind},
 };
 
-use super::{runs, turn_belongs_to};
-use crate::room::{
-    clerk::RoomTransaction,
-    pen::EventStamp,
-    quotas::Quota,
-    table::WorkState,
-    text::{clip, pattern},
+use super::runs;
+use crate::{
+    state::{bots::turn_belongs_to, quotas::Quota, signer::EventStamp, work_state::WorkState},
+    transaction::RoomTransaction,
 };
 
 const MAX_MENTION_HOPS: u32 = 3;
@@ -54,7 +52,7 @@ pub fn starts_with_mention(work: &WorkState, text: &str) -> bool {
 }
 
 /// Checks that the room's quota allows `turns` more turns on that person's authority.
-pub(super) fn check_turns_left(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
+pub fn check_turns_left(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
     if turns > 0 && !work.has_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
         return Err(Refusal::RoomLimit { what: "turns of bots", limit: MAX_TURNS });
     }
@@ -62,7 +60,7 @@ pub(super) fn check_turns_left(work: &WorkState, person: SeatId, turns: usize) -
 }
 
 /// Checks the quota and the queue's capacity. A full queue still accepts turns up to each person's share of it.
-pub(super) fn check_can_queue_turns(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
+pub fn check_can_queue_turns(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
     check_turns_left(work, person, turns)?;
     let queue = &work.bots.queue;
     let own = queue.iter().filter(|cue| cue.person == person).count();
@@ -126,12 +124,23 @@ fn record_standing(
     tx.emit_public(Sender::Host, Act::Turn { seat, assignment_id, state, why })
 }
 
+/// The opener's newest live token, as `Tokens::live_token` gives it. A guest's turn runs under it.
+pub type OpenerToken = wardroom_core::Result<Option<TokenId>>;
+
+/// Whether a guest's turn may be about to start. Otherwise `advance` does not look at the `OpenerToken`.
+pub fn needs_opener_token(work: &WorkState) -> bool {
+    is_floor_free(work) && work.bots.queue.iter().any(|cue| !cue.by_opener)
+}
+
+fn is_floor_free(work: &WorkState) -> bool {
+    work.bots.turns.values().all(|turn| turn.state != TurnStanding::Running)
+}
+
 /// Starts the next queued turn if no bot has the floor. Returns whether a cue was taken from the queue.
-pub fn start_next_turn(tx: &mut RoomTransaction) -> bool {
+pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: &OpenerToken) -> bool {
     let work = tx.work();
     let room = tx.public.room;
-    let floor_is_free = work.bots.turns.values().all(|turn| turn.state != TurnStanding::Running);
-    if !floor_is_free {
+    if !is_floor_free(work) {
         return false;
     }
     let Some(cue) = work.bots.queue.front().cloned() else { return false };
@@ -142,7 +151,7 @@ pub fn start_next_turn(tx: &mut RoomTransaction) -> bool {
     let lineage =
         if cue.by_opener { Lineage::Person } else { Lineage::Outside { via: Via::Guest, name: guest.clone() } };
     // A guest reaches only the bots that the opener still may, and none once the opener has no live token.
-    let token = if cue.by_opener { Ok(cue.token_id) } else { (tx.live_token)(&person) };
+    let token = if cue.by_opener { Ok(cue.token_id) } else { opener_token.clone() };
     let origin = Origin { lineage, person: person.clone(), token_id: token.clone().unwrap_or_default() };
     let allowed =
         token.is_ok() && tx.policy.check_route(&origin, &Requester::Person { name: person.clone() }, &bot).is_ok();
@@ -220,12 +229,7 @@ fn brief(tx: &RoomTransaction, cue: &Cue) -> Text {
 }
 
 /// Publishes a bot's line unless the Steward stops it. Returns the published text, or the reason it was stopped.
-pub(super) fn publish_bot_line(
-    tx: &mut RoomTransaction,
-    stamp: EventStamp,
-    seat: SeatId,
-    text: &str,
-) -> Result<Text, Text> {
+pub fn publish_bot_line(tx: &mut RoomTransaction, stamp: EventStamp, seat: SeatId, text: &str) -> Result<Text, Text> {
     let legible: String = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
     let content = Text::from(clip(legible.trim(), MAX_REPLY_CHARS));
     if let Some(policy) = tx.work().breached_policy(&content) {
@@ -261,7 +265,7 @@ fn standing_of(record: &Record) -> TurnStanding {
 
 /// Updates a turn from its assignment's record. `lead_in` is what the bot said before a question, and `busy` lists the
 /// bots that have no free slot.
-pub(super) fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
+pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
     let work = tx.work();
     let id = record.id;
     let state = standing_of(record);
@@ -306,11 +310,7 @@ pub(super) fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Op
 }
 
 /// Records the usage of one bot request, whatever the state of its turn. An ended room accepts no more events.
-pub(super) fn count_usage(
-    tx: &mut RoomTransaction,
-    bot: &BotId,
-    Usage { model_calls: calls, cost, currency, .. }: Usage,
-) {
+pub fn count_usage(tx: &mut RoomTransaction, bot: &BotId, Usage { model_calls: calls, cost, currency, .. }: Usage) {
     if tx.work().ended.is_some() {
         return;
     }
@@ -358,4 +358,13 @@ pub fn stop_turns(tx: &mut RoomTransaction, by: Sender, of: Option<SeatId>) -> V
         cancel(tx, seat, id);
     }
     stopped
+}
+
+/// Stops all turns for the owner, and for anyone else the turns that their own lines started.
+pub fn hush(tx: &mut RoomTransaction, seat: SeatId) -> Result<Hushed, Refusal> {
+    let work = tx.work();
+    work.check_seated(seat, tx.now())?;
+    let by = work.sender_for(seat);
+    let of = if work.owner() == Some(seat) { None } else { Some(seat) };
+    Ok(Hushed { stopped: stop_turns(tx, by, of) })
 }

@@ -1,41 +1,26 @@
 //! A resource takes a hold before it offers, confirms it on the decided plan, and releases it otherwise.
-//!
-//! One opener's rooms share resources, so holds are taken under a single lock, against the journal's committed state.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
-use wardroom_core::Result;
+use wardroom_goal::{slots, times::to_zoned};
 use wardroom_schema::{
-    NeedId, RoomId, SeatId, Text, Timestamp,
+    NeedId, SeatId, Text, Timestamp,
     room::{Act, Audience, Hold, HoldState, Manifest, NeedKind, NeedStatus, Source, Terms, Window},
 };
 
 use super::machine::{DeviceBehaviour, DeviceCall, DeviceMachine, max_hold_duration};
-use crate::room::{
-    Rooms,
-    clerk::RoomTransaction,
-    goal,
-    table::{WorkStage, WorkState},
-    times::to_zoned,
+use crate::{
+    state::{devices::pending_resource_offers, work_state::WorkState},
+    transaction::RoomTransaction,
 };
 
 /// A hold in a window that has already opened starts at a multiple of this interval.
 const HOLD_GRID_MS: i64 = 5 * 60 * 1000;
 /// The shortest useful booking, unless the resource's own maximum is shorter.
 const MIN_HOLD_DURATION: Duration = Duration::from_secs(30 * 60);
-
-/// The (resource seat, need) pairs for which the resource has neither offered nor declined. Planning waits for them.
-pub fn pending_resource_offers(work: &WorkState) -> Vec<(SeatId, NeedId)> {
-    let silent = work.bookable().filter(|(seat, task)| {
-        (&work.stage, task.status) == (&WorkStage::Plan, NeedStatus::Open)
-            && !task.offers.contains_key(seat)
-            && !task.declined.contains(seat)
-    });
-    silent.map(|(seat, task)| (seat, task.need.id)).collect()
-}
 
 /// The windows to try to hold: the group's possible meeting times, those that suit everyone first. If none is within
 /// the resource's hours, its earliest windows: on a named day for a place, and by that day for any other need.
@@ -62,7 +47,7 @@ fn candidate_windows(
     let mut slots: Vec<_> = work.slots.iter().collect();
     slots.sort_by_key(|slot| !common.is_some_and(|(common, _)| common.contains(&slot.id)));
     // The slots come from the original goal, and a change may have moved its time.
-    let current = goal::slots::for_occasion(&facts, &work.zone, now, Timestamp(i64::MAX));
+    let current = slots::for_occasion(&facts, &work.zone, now, Timestamp(i64::MAX));
     let stands = |start: &Timestamp| is_named(*start) && (main.hours.is_none() || current.contains(start));
     let mut fitting: Vec<_> = slots.iter().filter_map(|slot| slot.start).filter(stands).filter_map(from).collect();
     if fitting.is_empty() {
@@ -141,37 +126,20 @@ pub fn release_unconfirmed(tx: &mut RoomTransaction, leaver: Option<SeatId>) {
     release(tx, |_, seat, hold| leaver.map_or(hold.state == HoldState::Held, |leaver| leaver == seat));
 }
 
-impl Rooms {
-    /// Runs the room's due work, then takes the holds that the room is waiting for.
-    pub(in crate::room) async fn wake(&self, room: RoomId) -> Result<()> {
-        let asked = self.transact(room, |tx| {
-            let is_open = tx.work().check_open(tx.now()).is_ok();
-            let names = pending_resource_offers(tx.work())
-                .into_iter()
-                .filter(|_| is_open)
-                .map(|(seat, _)| tx.work().devices.resource_at(seat));
-            Ok((tx.opener.clone(), names.collect::<BTreeSet<_>>()))
-        });
-        let (opener, resources) = asked.await?;
-        if resources.is_empty() {
-            return Ok(());
+/// The names of the resources whose holds the room waits for. `None` stands for those that no other room shares.
+pub fn resources_to_book(tx: &RoomTransaction) -> BTreeSet<Option<Text>> {
+    let work = tx.work();
+    if work.check_open(tx.now()).is_err() {
+        return BTreeSet::new();
+    }
+    pending_resource_offers(work).into_iter().map(|(seat, _)| work.devices.resource_at(seat)).collect()
+}
+
+/// Takes the holds that the room waits for. `elsewhere` has the windows in which other rooms hold each resource.
+pub fn book_pending(tx: &mut RoomTransaction, elsewhere: &BTreeMap<Option<Text>, Vec<Window>>) {
+    for (seat, need) in pending_resource_offers(tx.work()) {
+        if let Some(elsewhere) = elsewhere.get(&tx.work().devices.resource_at(seat)) {
+            book(tx, seat, need, elsewhere);
         }
-        let _alone = self.booking_lock.lock().await;
-        let store = self.context.store();
-        let now = self.context.world().now();
-        let read = |name: Option<Text>| {
-            let booked = name.as_ref().map(|name| store.booked_windows(&opener, name, room, now)).transpose()?;
-            Ok((name, booked.unwrap_or_default()))
-        };
-        let elsewhere: BTreeMap<_, _> = resources.into_iter().map(read).collect::<Result<_>>()?;
-        let booked = self.transact(room, move |tx| {
-            for (seat, need) in pending_resource_offers(tx.work()) {
-                if let Some(elsewhere) = elsewhere.get(&tx.work().devices.resource_at(seat)) {
-                    book(tx, seat, need, elsewhere);
-                }
-            }
-            Ok(())
-        });
-        booked.await
     }
 }

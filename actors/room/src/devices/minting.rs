@@ -2,25 +2,24 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use wardroom_core::{Result, policy::is_plain_name};
+use wardroom_core::policy::is_plain_name;
+use wardroom_goal::value_lists;
 use wardroom_schema::{
-    DeviceId, Refusal, RoomId, SeatId, Text, Timestamp,
+    DeviceId, Refusal, SeatId, Text, Timestamp,
     chain::Digest,
     room::{
-        Act, ApproveDevice, DeviceField, DeviceKind, DeviceState, DeviceTemplate, DeviceToken, Manifest, MintDevice,
-        Minted, Minting, NeedKind, NeedStatus, SeatRole, Sender,
+        Act, DeviceField, DeviceKind, DeviceState, DeviceTemplate, Manifest, MintDevice, Minted, Minting, NeedKind,
+        NeedStatus, SeatRole, Sender,
     },
     time::Period,
-    token::Grant,
 };
 
 use super::machine::{DeviceMachine, MAX_READING_VALUE, self_test};
 use crate::{
-    access::IdempotencyKey,
-    room::{
-        Rooms, arrive, clerk::RoomTransaction, names, pen::canonical_json, quotas::Quota, sets, table::WorkState,
-        text::check_text,
-    },
+    membership::{relinking, seating},
+    state::{names, quotas::Quota, signer::canonical_json, work_state::WorkState},
+    text::check_text,
+    transaction::RoomTransaction,
 };
 
 /// Devices per room, including those whose minting failed.
@@ -33,7 +32,6 @@ const MAX_HOLD_MINUTES: u32 = 30 * 24 * 60;
 const DEFAULT_SILENCE_TIMEOUT: Period = Period::seconds(300);
 const MIN_SILENCE_TIMEOUT: Duration = Duration::from_secs(1);
 const MIN_WINDOW_DURATION: Duration = Duration::from_secs(60);
-const TOKEN_PURPOSE: &str = "device";
 
 pub fn templates(work: &WorkState) -> Vec<DeviceTemplate> {
     let plain = |base: DeviceKind, label: &str| DeviceTemplate {
@@ -133,7 +131,7 @@ pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp)
         fields: filled.fields,
         windows,
         minutes: books.then(|| minutes.unwrap_or(DEFAULT_HOLD_MINUTES)),
-        resource: (books && work.is_opener(owner)).then(|| sets::normalise(&name).into()),
+        resource: (books && work.is_opener(owner)).then(|| value_lists::normalise(&name).into()),
         silence: (!books).then(|| form.silence.unwrap_or(DEFAULT_SILENCE_TIMEOUT)),
         label: label.into(),
     })
@@ -163,7 +161,7 @@ pub fn publish(tx: &mut RoomTransaction, owner: SeatId, designed: Result<Manifes
     result
 }
 
-fn mint(tx: &mut RoomTransaction, owner: SeatId, form: MintDevice) -> Result<Minted, Refusal> {
+pub fn mint(tx: &mut RoomTransaction, owner: SeatId, form: MintDevice) -> Result<Minted, Refusal> {
     let work = tx.work();
     work.check_signed(owner, tx.now())?;
     if !work.has_quota(Quota::Devices, MAX_DEVICES, owner, 1) {
@@ -194,7 +192,7 @@ fn mint(tx: &mut RoomTransaction, owner: SeatId, form: MintDevice) -> Result<Min
 }
 
 /// Approves a device and seats it. Approving it again keeps its seat and revokes its earlier token.
-fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Text) -> Result<SeatId, Refusal> {
+pub fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Text) -> Result<SeatId, Refusal> {
     let work = tx.work();
     work.check_seated(owner, tx.now())?;
     let device = work.devices.all.get(&id).ok_or(Refusal::NotFound { what: "device" })?;
@@ -210,7 +208,7 @@ fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Text) -
         if work.seats[&seat].left {
             return Err(Refusal::NotFound { what: "seat" });
         }
-        crate::room::depart::revoke_device_token(tx, owner, seat)?;
+        relinking::revoke_device_token(tx, owner, seat)?;
         return Ok(seat);
     }
     let Manifest { label, kind, resource, .. } = device.manifest().clone();
@@ -224,42 +222,11 @@ fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Text) -
     let undecided =
         device.tasks(work).filter(|task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers));
     let needs: Vec<_> = undecided.filter(|_| kind == DeviceKind::Resource).map(|task| task.need.id).collect();
-    let seat = arrive::seat_device_or_bot(tx, label.to_string(), SeatRole::Device)?;
+    let seat = seating::seat_device_or_bot(tx, label.to_string(), SeatRole::Device)?;
     tx.emit_public(owner, Act::Mint { device: id, step: Minting::Approved { manifest, seat } });
     if !needs.is_empty() {
         let text = format!("{label} can now be booked.").into();
         tx.emit_public(Sender::Host, Act::Ripple { text, needs, withdraws: false, via: None });
     }
     Ok(seat)
-}
-
-impl Rooms {
-    pub async fn mint(
-        &self,
-        room: RoomId,
-        owner: SeatId,
-        form: MintDevice,
-        idempotency_key: IdempotencyKey,
-    ) -> Result<Minted> {
-        self.transact_idempotent(room, owner, idempotency_key, move |tx| mint(tx, owner, form)).await
-    }
-
-    pub async fn approve(
-        &self,
-        (room_id, owner): (RoomId, SeatId),
-        id: DeviceId,
-        ApproveDevice { manifest }: ApproveDevice,
-        idempotency_key: IdempotencyKey,
-    ) -> Result<DeviceToken> {
-        let context = self.context.clone();
-        let token = idempotency_key.derive_token(TOKEN_PURPOSE);
-        let secret = token.clone();
-        let approved = self.transact_idempotent(room_id, owner, idempotency_key, move |tx| {
-            let seat = approve(tx, owner, id, &manifest)?;
-            let (_, grant) = context.tokens().mint(Grant::Device { room_id, seat }, &secret);
-            tx.write([grant]);
-            Ok(seat)
-        });
-        Ok(DeviceToken { seat: approved.await?, token })
-    }
 }

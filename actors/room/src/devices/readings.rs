@@ -1,21 +1,20 @@
 //! A sensor's readings, the ripple when a reading rises past its threshold, and the silence timeout.
 
 use serde_json::json;
-use wardroom_core::Result;
 use wardroom_schema::{
-    DeviceId, Refusal, RoomId, SeatId,
+    DeviceId, Refusal, SeatId,
     room::{Act, Audience, Observed, PostReading, ReadingTaken, Sender},
 };
 
 use super::machine::{DeviceBehaviour, DeviceCall, DeviceCallError, DeviceMachine};
-use crate::room::{Rooms, clerk::RoomTransaction, quotas::Quota, text::check_text};
+use crate::{state::quotas::Quota, text::check_text, transaction::RoomTransaction};
 
 /// Readings per device. Bounded because a room's whole log is read whenever the room wakes.
 const MAX_READINGS: usize = 20_000;
 /// Ripples from all of a room's devices. Each ripple can add results, and every snapshot holds all results.
 const MAX_RIPPLES: usize = 50;
 
-fn record_reading(
+pub fn record_reading(
     tx: &mut RoomTransaction,
     seat: SeatId,
     id: DeviceId,
@@ -72,16 +71,4 @@ pub fn mark_silent(tx: &mut RoomTransaction) -> bool {
     let mut devices = tx.work().devices.all.iter();
     let silent = devices.find(|(_, device)| device.silence_deadline().is_some_and(|at| at <= tx.now()));
     silent.map(|(device, _)| *device).map(|device| tx.emit_public(Sender::Host, Act::Offline { device })).is_some()
-}
-
-impl Rooms {
-    pub async fn report_reading(
-        &self,
-        room: RoomId,
-        seat: SeatId,
-        id: DeviceId,
-        reading: PostReading,
-    ) -> Result<ReadingTaken> {
-        self.transact(room, move |tx| record_reading(tx, seat, id, reading)).await
-    }
 }

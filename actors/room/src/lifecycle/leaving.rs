@@ -1,4 +1,4 @@
-//! Leaving a room, revoking a seat's tokens, and ending the room. Private data is erased in the same commit.
+//! Leaving a room, and ending it. Private data is erased in the same commit.
 
 use wardroom_core::write::Write;
 use wardroom_schema::{
@@ -6,11 +6,11 @@ use wardroom_schema::{
     room::{Act, Dissolution, InLog, Sender},
 };
 
-use super::{bots, clerk::RoomTransaction, devices, invites, jobs, quotas::Quota};
-
-/// The limit on replacement tokens for people, and separately for devices. Each adds events to the log, and may cause a
-/// brief to be asked again.
-const MAX_RELINKS: u32 = 1000;
+use crate::{
+    bots, devices,
+    membership::{invites, relinking::erase_tokens},
+    transaction::{RoomTransaction, calls},
+};
 
 /// Removes a seat. `by` is the seat itself, the owner or the host. A person's devices leave with them. Someone who is
 /// removed may hold any of the room's links, so those are all replaced. In an ended room, which takes no more events,
@@ -32,7 +32,7 @@ pub fn remove(tx: &mut RoomTransaction, by: Sender, seat: SeatId) -> Result<InLo
     };
     erase_tokens(tx, seat);
     if is_expelled {
-        invites::rotate(tx, Sender::Host);
+        invites::rotate_links(tx, Sender::Host);
     }
     Ok(InLog { event_id })
 }
@@ -48,54 +48,12 @@ fn vacate(tx: &mut RoomTransaction, by: Sender, seat: SeatId) -> Result<EventId,
     }
     devices::release_unconfirmed(tx, Some(seat));
     bots::stop_turns(tx, Sender::Host, Some(seat));
-    jobs::abandon_all(tx, Some(seat.into()));
+    calls::abandon_all(tx, Some(seat.into()));
     let event_id = tx.emit_public(by, Act::Leave { seat });
     let room = tx.public.room;
     let whose = Some(seat);
     tx.write([Write::EraseVaults { room, seat: whose }, Write::EraseRoomKeys { room, seat: whose }]);
     Ok(event_id)
-}
-
-/// Erases a seat's tokens and those of its devices, since whoever held the seat's token could have obtained them.
-fn erase_tokens(tx: &mut RoomTransaction, seat: SeatId) {
-    let room = tx.public.room;
-    let devices = tx.work().devices_of(seat);
-    tx.write(devices.into_iter().chain([seat]).map(|seat| Write::EraseSeatTokens { room, seat }));
-}
-
-/// Revokes a person's token, ready for a new one. The new bearer may be someone else, so the vault is erased unless
-/// `keep_vault` is set.
-pub fn revoke_person_token(tx: &mut RoomTransaction, seat: SeatId, keep_vault: bool) -> Result<(), Refusal> {
-    if tx.work().ended.is_some() && tx.work().is_person(seat) {
-        erase_tokens(tx, seat);
-        return Ok(());
-    }
-    tx.work().check_seated(seat, tx.now())?;
-    if tx.work().links.relinks >= MAX_RELINKS {
-        return Err(Refusal::TooManyLinks { limit: MAX_RELINKS });
-    }
-    relink(tx, seat, keep_vault);
-    Ok(())
-}
-
-/// Revokes the token of one of `owner`'s devices, ready for a new one.
-pub fn revoke_device_token(tx: &mut RoomTransaction, owner: SeatId, device: SeatId) -> Result<(), Refusal> {
-    if !tx.work().has_quota(Quota::DeviceTokens, MAX_RELINKS as usize, owner, 1) {
-        return Err(Refusal::TooManyLinks { limit: MAX_RELINKS });
-    }
-    relink(tx, device, true);
-    Ok(())
-}
-
-fn relink(tx: &mut RoomTransaction, seat: SeatId, keep_vault: bool) {
-    let room = tx.public.room;
-    if !keep_vault {
-        // A running call's output would be based on the erased vault.
-        jobs::abandon_all(tx, Some(seat.into()));
-        tx.write([Write::EraseVaults { room, seat: Some(seat) }]);
-    }
-    tx.emit_public(Sender::Host, Act::Relink { seat, erased: !keep_vault });
-    erase_tokens(tx, seat);
 }
 
 pub fn finish(tx: &mut RoomTransaction, seat: SeatId) -> Result<InLog, Refusal> {
@@ -111,9 +69,15 @@ pub fn finish(tx: &mut RoomTransaction, seat: SeatId) -> Result<InLog, Refusal> 
 pub fn dissolve(tx: &mut RoomTransaction, by: Sender, why: Dissolution) -> EventId {
     devices::release_unconfirmed(tx, None);
     bots::stop_turns(tx, Sender::Host, None);
-    jobs::abandon_all(tx, None);
+    calls::abandon_all(tx, None);
     let event = tx.emit_public(by, Act::Dissolve { why });
     let room = tx.public.room;
     tx.write([Write::EraseVaults { room, seat: None }, Write::EraseRoomKeys { room, seat: None }]);
     event
+}
+
+/// Removes a seat at the owner's request.
+pub fn dismiss(tx: &mut RoomTransaction, owner: SeatId, seat: SeatId) -> Result<InLog, Refusal> {
+    tx.work().check_owner(owner, "remove a seat")?;
+    remove(tx, owner.into(), seat)
 }

@@ -1,21 +1,16 @@
 //! Text extracted from a person's recordings and photos. The room is given only the text, and keeps it in that person's
 //! vault. It has no effect until the person sends it on.
 
-use wardroom_core::Result;
+use wardroom_goal::text::{clip, on_one_line};
 use wardroom_schema::{
     Refusal, RoomId, SeatId, Text,
     room::{Act, Audience, Input, InputKind, InputRead, Paper, Question, Sender, Service},
 };
 
-use super::{
-    Rooms,
-    clerk::RoomTransaction,
-    errands::ServiceCost,
-    heard,
-    quotas::Quota,
-    text::{clip, on_one_line},
+use crate::{
+    state::quotas::Quota,
+    transaction::{RoomTransaction, costs::ServiceCost},
 };
-use crate::metrics::METRICS;
 
 const MAX_INPUTS_KEPT: usize = 10;
 /// Each input is a paid request, and any guest can make one.
@@ -49,56 +44,41 @@ pub fn service_for(kind: InputKind) -> (Service, Refusal) {
     }
 }
 
-impl Rooms {
-    /// Counts the request that is about to be made, and returns the question that the input answers, if any.
-    pub async fn begin_input(&self, reading: InputRequest) -> Result<Option<Question>> {
-        let begun = self.transact_as(reading.room, reading.seat, move |tx| {
-            let (service, unset) = service_for(reading.kind);
-            let question = reading.question(tx)?;
-            let vendor = tx.policy.rooms.vendor(service).ok_or(unset)?;
-            if !tx.work().has_quota(Quota::Inputs, MAX_INPUTS, reading.seat, 1) {
-                return Err(Refusal::RoomLimit { what: "recordings and photos", limit: MAX_INPUTS });
-            }
-            let consult = Act::Consult { vendor, service: Some(service), seat: Some(reading.seat) };
-            tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, consult);
-            Ok(question)
-        });
-        begun.await
-    }
-
-    /// Stores the extracted text in the seat's vault. The cost is recorded even if the input is refused.
-    pub async fn finish_input(
-        &self,
-        reading: InputRequest,
-        words: Result<String, String>,
-        ms: u64,
-        cost: ServiceCost,
-    ) -> Result<InputRead> {
-        METRICS.record_cost(&cost);
-        let kept = self.transact(reading.room, move |tx| {
-            tx.record_cost(None, cost);
-            Ok(store_input(tx, &reading, words, ms))
-        });
-        Ok(kept.await??)
-    }
-}
-
-fn store_input(
+/// Stores the extracted text in the seat's vault. The cost is recorded even if the input is refused.
+pub fn finish_input(
     tx: &mut RoomTransaction,
-    reading: &InputRequest,
+    request: &InputRequest,
     words: Result<String, String>,
     ms: u64,
+    cost: ServiceCost,
 ) -> Result<InputRead, Refusal> {
+    tx.record_cost(None, cost);
     let words = on_one_line(&words.map_err(|why| Refusal::ServiceFailed { why })?);
     if words.is_empty() {
         return Err(Refusal::invalid("no words were found in it"));
     }
     let text = Text::from(clip(&words, MAX_INPUT_CHARS));
-    let answer = reading.question(tx)?.and_then(|question| heard::parse(tx.work(), &question, &text));
+    let work = tx.work();
+    let answer = request
+        .question(tx)?
+        .and_then(|question| wardroom_goal::parse_answer(&work.slots, &work.zone, &question, &text));
     let stamp = tx.new_stamp();
-    tx.update_papers_stamped(stamp, reading.seat, Paper::Input, |papers| {
+    tx.update_papers_stamped(stamp, request.seat, Paper::Input, |papers| {
         papers.inputs.drain(..papers.inputs.len().saturating_sub(MAX_INPUTS_KEPT - 1));
-        papers.inputs.push(Input { id: stamp.id, kind: reading.kind, text: text.clone(), ms });
+        papers.inputs.push(Input { id: stamp.id, kind: request.kind, text: text.clone(), ms });
     });
     Ok(InputRead { input_id: stamp.id, text, answer, ms })
+}
+
+/// Counts the request that is about to be made, and returns the question that the input answers, if any.
+pub fn begin_input(tx: &mut RoomTransaction, request: &InputRequest) -> Result<Option<Question>, Refusal> {
+    let (service, unset) = service_for(request.kind);
+    let question = request.question(tx)?;
+    let vendor = tx.policy.rooms.vendor(service).ok_or(unset)?;
+    if !tx.work().has_quota(Quota::Inputs, MAX_INPUTS, request.seat, 1) {
+        return Err(Refusal::RoomLimit { what: "recordings and photos", limit: MAX_INPUTS });
+    }
+    let consult = Act::Consult { vendor, service: Some(service), seat: Some(request.seat) };
+    tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, consult);
+    Ok(question)
 }

@@ -1,28 +1,22 @@
 //! Saying a line: into one's own vault, to the room, for one's agent to say in the talk, or as a change.
 
+use wardroom_goal::{addresses_the_room, times::slot_label};
 use wardroom_schema::{
     EventId, NeedId, Refusal, SeatId, Text,
     room::{Act, Audience, InputKind, Need, Observed, Paper, Routed, Say, SayRoute, Sender, Step},
 };
 
-use super::{
-    advance::MAX_TALK_ROUNDS,
+use crate::{
     bots,
-    calls::StepJob,
-    clerk::RoomTransaction,
-    goal, model,
-    pen::EventStamp,
-    quotas::Quota,
-    routing::addresses_the_room,
-    table::{WorkStage, WorkState},
+    negotiation::talk::has_turn_coming,
+    state::{calls::StepJob, quotas::Quota, signer::EventStamp, work_state::WorkState},
+    steps::model,
     text::check_text,
-    times::slot_label,
+    transaction::{RoomTransaction, line_quota::check_line_quota},
 };
 
 pub const MAX_LINE_CHARS: usize = 500;
 const MAX_INPUT_ID_CHARS: usize = 255;
-/// The room's actor remembers every line's id. Counting by seat keeps one member from using up the others' share.
-pub(super) const MAX_LINES_PER_SEAT: u32 = 50_000;
 /// Each change can add results, and every snapshot holds them all.
 const MAX_CHANGES: usize = 50;
 
@@ -78,11 +72,6 @@ pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_
     Ok(routed(stamp.id, route, None))
 }
 
-pub fn check_line_quota(tx: &RoomTransaction, seat: SeatId) -> Result<(), Refusal> {
-    let spent = tx.line_counts.get(&seat).is_some_and(|lines| *lines >= MAX_LINES_PER_SEAT);
-    if spent { Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }) } else { Ok(()) }
-}
-
 fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
     let reply = match route {
         _ if stopped.is_some() => "The Steward stopped this line. Nobody else has seen it.",
@@ -97,7 +86,7 @@ fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
 fn infer_route(work: &WorkState, seat: SeatId, text: &str) -> SayRoute {
     if bots::starts_with_mention(work, text) {
         SayRoute::Room
-    } else if work.seats[&seat].has_signed() && goal::announces_change(text) {
+    } else if work.seats[&seat].has_signed() && wardroom_goal::announces_change(text) {
         SayRoute::Change
     } else if !addresses_the_room(text) {
         SayRoute::Private
@@ -105,17 +94,6 @@ fn infer_route(work: &WorkState, seat: SeatId, text: &str) -> SayRoute {
         SayRoute::Talk
     } else {
         SayRoute::Room
-    }
-}
-
-/// Whether this seat's agent has a turn to come in the talk that runs or is about to.
-pub fn has_turn_coming(work: &WorkState, seat: SeatId) -> bool {
-    let talks = &work.talks;
-    let another_round = || talks.spoke && talks.round < MAX_TALK_ROUNDS && talks.seats.contains(&seat);
-    match &work.stage {
-        WorkStage::Begun { .. } | WorkStage::Brief { .. } | WorkStage::Offer { .. } => work.takes_part(seat),
-        WorkStage::Talk { waiting } => waiting.contains(&seat) || another_round(),
-        WorkStage::Gather | WorkStage::Plan | WorkStage::Idle => false,
     }
 }
 
@@ -159,13 +137,13 @@ fn announce_change(
     check_change(work, seat, &named)?;
     let live: Vec<Need> = work.live_tasks().map(|task| task.need.clone()).collect();
     let own: Vec<_> = work.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
-    let reach = goal::read_change(&text, &live, &own);
+    let reach = wardroom_goal::read_change(&text, &live, &own);
     let mut touched = if named.is_empty() { reach.touched } else { named };
     // A change of time also affects every need that can be booked.
     touched.extend(work.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
     let moves = work.has_offered() || reach.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
-    let outlasts = goal::last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
+    let outlasts = wardroom_goal::last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
     let warned = [Some(seat), work.owner().filter(|owner| *owner != seat)].into_iter().flatten().filter(|_| outlasts);
     let warning = format!(
         "This room closes on {}, before the day that the change names. Its results can be read and downloaded after that.",

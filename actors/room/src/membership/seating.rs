@@ -1,70 +1,31 @@
-//! Building a room's charter, seating people, helpers, devices and bots, and beginning the room.
+//! Seating people, helpers, devices and bots, and beginning the room.
 
-use std::time::Duration;
-
-use jiff::tz::TimeZone;
-use wardroom_core::policy::Policy;
 use wardroom_schema::{
-    Refusal, SeatId, Text, Timestamp,
-    room::{Act, AskKind, Charter, Consent, InLog, NewRoom, PublicKey, SeatRole, Sender},
-    time::Period,
+    Refusal, SeatId, Text,
+    room::{Act, AskKind, Audience, Consent, InLog, PublicKey, SeatRole, Sender},
 };
 
-use super::{
-    clerk::RoomTransaction,
-    decide::ask_id,
-    goal,
-    names::{self, unique_label},
-    table::{AskSubject, WorkState},
+use crate::{
+    state::{
+        asks::{AskSubject, ask_id},
+        names::{self, unique_label},
+        signer,
+        work_state::WorkState,
+    },
     text::check_text,
+    transaction::RoomTransaction,
 };
 
-/// Kept small because every seat has a view, and every view lists every seat.
-const MAX_SEATS: u8 = 32;
 /// A vacated seat stays in the room's state. Invites admit far fewer, so only the owner or the opener can reach this
 /// limit.
 const MAX_SEATS_EVER: usize = 10_000;
-const MAX_GOAL_CHARS: usize = 2000;
-pub const MAX_REF_CHARS: usize = 200;
-const DEFAULT_ROOM_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
-const DEFAULT_BRIEF_WAIT: Period = Period::seconds(600);
-const MAX_BRIEF_WAIT: Period = Period::seconds(30 * 24 * 3600);
-
-pub fn build_charter(new: &NewRoom, policy: &Policy, host_key: PublicKey, now: Timestamp) -> Result<Charter, Refusal> {
-    let unknown =
-        || Refusal::invalid(format!("pack is one of {}", serde_json::json!(Vec::from_iter(policy.packs.keys()))));
-    let pack = new.pack.as_ref().map(|id| policy.packs.get(id).cloned().ok_or_else(unknown)).transpose()?;
-    check_text("a goal", &new.goal, MAX_GOAL_CHARS)?;
-    if let Some(reference) = &new.r#ref {
-        check_text("a ref", reference, MAX_REF_CHARS)?;
-    }
-    let seats = u8::try_from(new.seats).ok().filter(|seats| (1..=MAX_SEATS).contains(seats));
-    let seats =
-        seats.ok_or_else(|| Refusal::invalid(format!("a room has 1 to {MAX_SEATS} seats, with its owner's")))?;
-    let (timezone, zone) = new.timezone.as_deref().map_or(Ok(("UTC".into(), TimeZone::UTC)), find_zone)?;
-    let closes = new
-        .closes
-        .unwrap_or_else(|| goal::last_day(&new.goal, &zone, now).unwrap_or(now).max(now + DEFAULT_ROOM_LIFETIME));
-    if closes <= now {
-        return Err(Refusal::invalid(format!("closes must be in the future, and it is now {now}")));
-    }
-    let brief_wait = new.brief_wait.unwrap_or(DEFAULT_BRIEF_WAIT);
-    if brief_wait > MAX_BRIEF_WAIT {
-        return Err(Refusal::invalid("brief_wait is at most 30 days"));
-    }
-    Ok(Charter { revision: 1, goal: new.goal.trim().into(), seats, closes, timezone, brief_wait, host_key, pack })
-}
-
-fn find_zone(name: &str) -> Result<(Text, TimeZone), Refusal> {
-    let known = TimeZone::get(name).ok().and_then(|zone| Some((zone.iana_name()?.into(), zone)));
-    known.ok_or_else(|| Refusal::invalid("timezone must be an IANA name that this server knows, such as Europe/Berlin"))
-}
+const MAX_REF_CHARS: usize = 200;
 
 /// Seats a person, under a new key unless their agent has its own. The first person seated owns the room. Even after a
 /// room has begun, it holds as many people as it was opened for.
 pub fn join(tx: &mut RoomTransaction, name: &str, own_key: Option<PublicKey>) -> Result<SeatId, Refusal> {
     if let Some(key) = own_key {
-        super::outside::check_key(key)?;
+        check_key(key)?;
     }
     names::check(name)?;
     let work = tx.work();
@@ -134,4 +95,19 @@ pub fn begin(tx: &mut RoomTransaction, seat: SeatId, helpers: bool) -> Result<In
     Ok(InLog {
         event_id: tx.begun.unwrap_or_else(|| tx.emit_public(tx.work().sender_for(seat), Act::Begin { helpers })),
     })
+}
+
+pub fn check_key(key: PublicKey) -> Result<(), Refusal> {
+    let sound = signer::is_strong_key(key);
+    if sound { Ok(()) } else { Err(Refusal::invalid("public_key is no Ed25519 key")) }
+}
+
+/// Checks the opener's own name for a room or a seat.
+pub fn check_ref(reference: &str) -> Result<(), Refusal> {
+    check_text("a ref", reference, MAX_REF_CHARS)
+}
+
+/// Records the opener's own name for a seat, which no member can read.
+pub fn enrol(tx: &mut RoomTransaction, seat: SeatId, r#ref: Text) {
+    tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, Act::Enrol { seat, r#ref });
 }

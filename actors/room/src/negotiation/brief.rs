@@ -1,12 +1,13 @@
 //! A seat's private questions, and its person's answers.
 
 use serde_json::Value;
+use wardroom_goal::value_lists;
 use wardroom_schema::{
     Refusal, SeatId, Text,
     room::{Act, AnswerBrief, BriefAnswer, BriefAnswered, Paper, Pick, Question, QuestionStatus, Source, Topic},
 };
 
-use super::{clerk::RoomTransaction, sets, table::WorkState, text::check_text};
+use crate::{state::work_state::WorkState, text::check_text, transaction::RoomTransaction};
 
 /// The question on a topic, if there is anything to ask. A model may word it, but the host always writes the notice of
 /// what the answer may reveal.
@@ -58,7 +59,7 @@ pub fn status(answer: Option<&BriefAnswer>) -> QuestionStatus {
 }
 
 /// Stores an answer, replacing any earlier one. An answer given after the offers takes effect at the next change.
-pub fn answer(tx: &mut RoomTransaction, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
+pub fn answer_brief(tx: &mut RoomTransaction, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
     tx.work().check_seated(seat, tx.now())?;
     let papers = tx.vaults.get_or_empty(seat).papers.clone();
     let question = papers.questions.iter().find(|question| question.id == reply.question_id);
@@ -108,7 +109,7 @@ fn parse_value(question: &Question, value: &Value) -> Result<BriefAnswer, Refusa
             let text = value.as_str().ok_or_else(|| takes("a string"))?;
             check_text("an answer", text, BriefAnswer::MAX_NOTE_CHARS)?;
             match question.topic {
-                Topic::Set => sets::parse_values(text).map(BriefAnswer::Values),
+                Topic::Set => value_lists::parse_values(text).map(BriefAnswer::Values),
                 _ => Ok(BriefAnswer::Note(text.trim().into())),
             }
         }

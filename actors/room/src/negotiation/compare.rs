@@ -5,7 +5,12 @@ use wardroom_schema::{
     room::{Act, CallStatus, Observed, Sender, Source, Step},
 };
 
-use super::{calls::StepJob, clerk::RoomTransaction, jobs, sets, text::pluralise};
+use super::sets;
+use crate::{
+    state::calls::StepJob,
+    text::pluralise,
+    transaction::{RoomTransaction, calls},
+};
 
 /// The fewest calendars whose overlap is published. One person's overlap would be their whole calendar.
 const MIN_CALENDARS: usize = 2;
@@ -25,7 +30,7 @@ fn compare_times(tx: &mut RoomTransaction, seats: Vec<SeatId>) {
         return;
     }
     let job = StepJob::of_host(Step::CompareTimes);
-    jobs::start(tx, job, Source::Rules);
+    calls::start_call(tx, job, Source::Rules);
     let query = tx.emit_public(Sender::Host, Act::Query { seats: seats.clone(), set: None });
     let mut compared = 0;
     for seat in seats {
@@ -49,5 +54,5 @@ fn compare_times(tx: &mut RoomTransaction, seats: Vec<SeatId>) {
     } else {
         "Too few people gave times to compare them".into()
     };
-    jobs::end_call(tx, job, CallStatus::Done, Source::Rules, result, refs);
+    calls::end_call(tx, job, CallStatus::Done, Source::Rules, result, refs);
 }

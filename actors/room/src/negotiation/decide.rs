@@ -1,36 +1,17 @@
 //! What only a person can do: sign, vote, commit, and say that a task is done.
 
 use wardroom_schema::{
-    EventId, NeedId, PlanId, Refusal, RoomId, SeatId, Text,
+    EventId, PlanId, Refusal, SeatId,
     room::{Act, AskKind, Consent, Consented, Decide, EvidenceKind, InLog, MarkDone, NeedStatus, Source, TaskEvidence},
 };
 
-use super::{
-    clerk::RoomTransaction,
-    table::{AskEvent, AskSubject, WorkState},
+use crate::{
+    state::{
+        asks::{AskEvent, AskSubject, ask_id, parse_ask_subject},
+        work_state::WorkState,
+    },
+    transaction::RoomTransaction,
 };
-
-/// The subject that an ask's kind and id refer to. A task is decided with its commitment.
-pub fn parse_ask_subject(kind: AskKind, id: &str) -> Option<AskSubject> {
-    let number = |prefix| id.strip_prefix(prefix)?.parse().ok();
-    match kind {
-        AskKind::Charter => Some(AskSubject::Charter),
-        AskKind::Plan => id.parse().ok().map(AskSubject::Plan),
-        AskKind::Tension => number("ts_").map(AskSubject::Tension),
-        AskKind::Commitment => number("cm_").map(NeedId).map(AskSubject::Commitment),
-        AskKind::Task => id.parse().ok().map(AskSubject::Commitment),
-    }
-}
-
-pub fn ask_id(matter: AskSubject, room: RoomId) -> Text {
-    match matter {
-        AskSubject::Charter => room.to_string(),
-        AskSubject::Plan(plan) => plan.to_string(),
-        AskSubject::Tension(revision) => format!("ts_{revision}"),
-        AskSubject::Commitment(need) => format!("cm_{}", need.0),
-    }
-    .into()
-}
 
 /// Records a person's answer to an ask. Declining the charter keeps the seat, so that the person can say why and sign
 /// later. Every other answer is final.
@@ -65,9 +46,10 @@ pub fn check_decision(tx: &RoomTransaction, seat: SeatId, answer: Decide) -> Res
     let Decide { kind, id, revision, consent, choice } = answer;
     let work = tx.work();
     let room = tx.public.room;
-    let matter = parse_ask_subject(kind, &id).filter(|matter| *matter != AskSubject::Charter || id.parse() == Ok(room));
-    let matter = matter.ok_or(Refusal::NotFound { what: "ask" })?;
-    let choice = match (matter, consent, choice) {
+    let subject =
+        parse_ask_subject(kind, &id).filter(|subject| *subject != AskSubject::Charter || id.parse() == Ok(room));
+    let subject = subject.ok_or(Refusal::NotFound { what: "ask" })?;
+    let choice = match (subject, consent, choice) {
         (AskSubject::Tension(_), true, choice) => {
             let plan = choice.and_then(|choice| choice.parse::<PlanId>().ok());
             Some(plan.ok_or_else(|| Refusal::invalid("a yes on a tension needs a plan's id as its `choice`"))?)
@@ -75,28 +57,29 @@ pub fn check_decision(tx: &RoomTransaction, seat: SeatId, answer: Decide) -> Res
         (_, _, Some(_)) => return Err(Refusal::invalid("only a yes on a tension takes a `choice`")),
         (_, _, None) => None,
     };
-    match tx.decisions.get(&(seat, matter, revision)) {
+    match tx.decisions.get(&(seat, subject, revision)) {
         Some(given) if (given.consent, given.choice) == (consent, choice) => {
             return Ok(CheckedDecision::Repeat(Consented { event_id: given.event, consent }));
         }
-        Some(given) if given.consent && matter == AskSubject::Charter => return Err(Refusal::AlreadySigned),
-        Some(_) if matter != AskSubject::Charter => return Err(Refusal::AlreadyDecided),
+        Some(given) if given.consent && subject == AskSubject::Charter => return Err(Refusal::AlreadySigned),
+        Some(_) if subject != AskSubject::Charter => return Err(Refusal::AlreadyDecided),
         _ => work.check_seated(seat, tx.now())?,
     }
-    let ask = find_open_ask(work, seat, matter, revision)?;
+    let ask = find_open_ask(work, seat, subject, revision)?;
     let proposed =
         |plan| work.undecided_proposal().is_some_and(|proposal| proposal.plans.iter().any(|other| other.id == plan));
     if choice.is_some_and(|plan| !proposed(plan)) {
         return Err(Refusal::invalid("`choice` must be the id of one of the proposed plans"));
     }
 
-    let given = Consent { kind: matter.kind(), id: ask_id(matter, room), revision, terms: ask.terms, consent, choice };
+    let given =
+        Consent { kind: subject.kind(), id: ask_id(subject, room), revision, terms: ask.terms, consent, choice };
     Ok(CheckedDecision::New { ask: ask.event, given })
 }
 
 /// The open ask that an answer is for, or why there is none.
-fn find_open_ask(work: &WorkState, seat: SeatId, matter: AskSubject, revision: u32) -> Result<AskEvent, Refusal> {
-    let current = match matter {
+fn find_open_ask(work: &WorkState, seat: SeatId, subject: AskSubject, revision: u32) -> Result<AskEvent, Refusal> {
+    let current = match subject {
         AskSubject::Charter => Some(work.charter.revision),
         AskSubject::Plan(PlanId(n)) => (1..=work.plans_proposed).contains(&n).then_some(work.proposals),
         AskSubject::Tension(n) => (1..=work.proposals).contains(&n).then_some(work.proposals),
@@ -108,8 +91,8 @@ fn find_open_ask(work: &WorkState, seat: SeatId, matter: AskSubject, revision: u
     if revision != current {
         return Err(Refusal::StaleRevision { current });
     }
-    let closed = if matter == AskSubject::Charter { Refusal::AlreadySigned } else { Refusal::AskClosed };
-    work.open_asks(seat).into_iter().find(|(asked, _)| *asked == matter).map(|(_, ask)| ask).ok_or(closed)
+    let closed = if subject == AskSubject::Charter { Refusal::AlreadySigned } else { Refusal::AskClosed };
+    work.open_asks(seat).into_iter().find(|(asked, _)| *asked == subject).map(|(_, ask)| ask).ok_or(closed)
 }
 
 pub fn mark_done(tx: &mut RoomTransaction, seat: SeatId, MarkDone { task_id }: MarkDone) -> Result<InLog, Refusal> {

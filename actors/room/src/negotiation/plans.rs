@@ -7,12 +7,8 @@ use wardroom_schema::{
     room::{Act, NeedStatus, Plan, PlanNote, Proposed, Sender, StewardPolicy},
 };
 
-use super::{
-    clerk::RoomTransaction,
-    planner::{self, PlanningProblem, SeatLoad},
-    table::WorkState,
-    text::pluralise,
-};
+use super::planner::{self, PlanningProblem, SeatLoad};
+use crate::{state::work_state::WorkState, text::pluralise, transaction::RoomTransaction};
 
 /// A large room has more plans than anyone would refuse one by one. After this many refused plans, the open needs wait
 /// for a change.

@@ -1,17 +1,20 @@
 //! What the host adds to a result, whoever made it: a hold, a pack's suggestions, found pages and a picture.
 
+use wardroom_goal::{
+    facts::GoalKind,
+    picture_requests,
+    text::{capitalised, clip},
+    times::{format_with_offset, slot_label, to_zoned},
+};
 use wardroom_schema::{
     Text,
     room::{Appointment, Hold, ListItem, Made, PlaceOption, Places, Provenance},
 };
 
-use super::{
-    goal::facts::GoalKind,
-    pictures,
-    soundness::MAX_ENTRIES,
-    table::{Task, WorkState},
-    text::{capitalised, clip, eq_ignore_case},
-    times::{format_with_offset, slot_label, to_zoned},
+use super::{pictures, validation::MAX_ENTRIES};
+use crate::{
+    state::work_state::{Task, WorkState},
+    text::eq_ignore_case,
 };
 
 const WEB_PAGE_CAVEAT: &str = "It was found on the web. Check that it exists, is open at the time, and what it costs.";
@@ -55,7 +58,7 @@ pub fn enrich(work: &WorkState, task: &Task, mut made: Made) -> Made {
             let title = format!("{label} is booked").into();
             Appointment { title, start: time(hold.start), end: time(hold.end), r#where: Text::default() }
         })),
-        Made::Draft(letter) if pictures::is_wanted(&task.need) => {
+        Made::Draft(letter) if picture_requests::is_wanted(&task.need) => {
             return Made::Image(pictures::image_result(work, task, letter.clone()));
         }
         Made::Draft(_) | Made::Budget(_) | Made::Image(_) => {}

@@ -1,30 +1,21 @@
-//! Pictures for draft needs: detecting a request for one, writing its prompt, and publishing it.
+//! Pictures for draft needs: writing the prompt, and publishing what was drawn.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use wardroom_core::write::Write;
+use wardroom_goal::{picture_requests::noun_in_title, text::clip};
 use wardroom_schema::{
     Text,
     chain::Digest,
-    room::{Act, Image, Letter, Medium, Need, NeedKind, Sender},
+    room::{Act, Image, Letter, Medium, Need, Sender},
 };
 
-use super::{
-    calls::StepJob,
-    clerk::RoomTransaction,
-    table::{Task, WorkState},
-    text::{clip, pattern},
+use crate::{
+    state::{
+        calls::StepJob,
+        work_state::{Task, WorkState},
+    },
+    transaction::RoomTransaction,
 };
 
-const NOUNS: &str = "picture|image|poster|flyer|logo|illustration|drawing|banner|artwork|plakat|affiche|cartel|cartaz";
-static NOUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i)\b({NOUNS})s?\b")));
-/// Matches a request to make a picture. "Bring a picture frame" and "hang the poster" do not match.
-static PICTURE_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
-    let verbs = "draw|design|paint|make|create|generate|need|want|with|and";
-    let end = r"($|[.,;:!?)]| (of|for|to|with|showing|that|and|too)\b)";
-    pattern(&format!(r"(?i)\b({verbs}) (us )?(an?|our|the|some) (\w+ ){{0,2}}?(?<noun>{NOUNS})s?{end}"))
-});
 /// The oldest image models take 1,000 characters.
 const MAX_PROMPT_CHARS: usize = 900;
 
@@ -35,18 +26,8 @@ pub struct Picture {
     pub height: u32,
 }
 
-/// What a goal calls the picture that it asks for.
-pub fn requested_noun(goal: &str) -> Option<String> {
-    Some(PICTURE_REQUEST.captures(goal)?["noun"].to_lowercase())
-}
-
-/// Whether a need asks for a picture. What follows its title's colon is the occasion, and is ignored.
-pub fn is_wanted(need: &Need) -> bool {
-    need.kind == NeedKind::Draft && NOUN.is_match(need.title.split(':').next().unwrap_or_default())
-}
-
 pub fn prompt(work: &WorkState, need: &Need) -> Text {
-    let noun = NOUN.find(&need.title).map_or("picture".into(), |noun| noun.as_str().to_lowercase());
+    let noun = noun_in_title(need).unwrap_or("picture".into());
     let changes: String = work.changes.iter().rev().map(|change| format!(" A change: {}", change.text)).collect();
     let words = format!("Draw the {noun} that this plan asks for.{changes} The plan: {}", work.charter.goal);
     clip(&words.split_whitespace().collect::<Vec<_>>().join(" "), MAX_PROMPT_CHARS).into()
@@ -88,23 +69,5 @@ pub fn image_result(work: &WorkState, task: &Task, Letter { subject, body }: Let
         height: picture.map(|picture| picture.height),
         why,
         words: body,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::requested_noun;
-
-    #[test]
-    fn only_a_picture_to_be_made_is_asked_for() {
-        for (goal, noun) in [
-            ("Fun run on Sunday. Design a cheerful Logo for it", Some("logo")),
-            ("Write an invitation with a picture.", Some("picture")),
-            ("Draw a picture of the lake", Some("picture")),
-            ("Bring nails and a picture frame", None),
-            ("Hang the poster on Friday", None),
-        ] {
-            assert_eq!(requested_noun(goal).as_deref(), noun, "{goal}");
-        }
     }
 }

@@ -44,8 +44,8 @@ pub fn made(kind: NeedKind, changes: &[(&str, Value)]) -> Made {
     serde_json::from_value(json!({"kind": kind, "data": data})).unwrap()
 }
 
+/// A document with no components.
 pub fn document(title: &str, made: Made) -> ResultDocument {
-    let components = super::a2ui::result_components(&made);
     let (need_id, source) = (NeedId(1), Source::Rules);
-    ResultDocument { result: 1, need_id, title: title.into(), source, sources: vec![], components, made }
+    ResultDocument { result: 1, need_id, title: title.into(), source, sources: vec![], components: vec![], made }
 }

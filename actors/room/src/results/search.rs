@@ -1,35 +1,22 @@
 //! Searching the web before a result is made. A query is screened before it leaves, and what comes back is only data.
 
+use wardroom_goal::text::clip;
 use wardroom_schema::{
-    EventId, NeedId, Text, Timestamp,
-    room::{Act, NeedKind, SearchProvider, SearchView, Sender, StewardPolicy, WebPage},
+    NeedId, Text,
+    room::{Act, NeedKind, Sender, StewardPolicy, WebPage},
 };
 
-use super::{
-    calls::StepJob,
-    clerk::RoomTransaction,
-    output::leaks_private_text,
-    state::push_bounded,
-    table::{Task, WorkState},
-    text::{clip, pluralise},
+use crate::{
+    state::{
+        calls::StepJob,
+        work_state::{Task, WorkState},
+    },
+    steward::leaks_private_text,
+    text::pluralise,
+    transaction::RoomTransaction,
 };
 
 pub const MAX_QUERY_CHARS: usize = 150;
-const MAX_SEARCHES_SHOWN: usize = 20;
-
-/// How far a task's search has come, since it was last assigned.
-#[derive(Clone, Default)]
-pub enum SearchProgress {
-    #[default]
-    NotStarted,
-    Running {
-        query: Text,
-        event: EventId,
-        at: Timestamp,
-    },
-    /// The pages found. Empty if the search was refused or failed.
-    Finished(Vec<WebPage>),
-}
 
 #[derive(Debug)]
 pub struct SearchResults {
@@ -89,56 +76,4 @@ pub fn publish(tx: &mut RoomTransaction, job: StepJob, searched: Result<SearchRe
     };
     tx.emit_public(Sender::Host, Act::Found { need, ran, pages, failed });
     result
-}
-
-impl WorkState {
-    pub(super) fn begin_search(
-        &mut self,
-        id: EventId,
-        need: NeedId,
-        provider: SearchProvider,
-        query: &Text,
-        stopped: Option<&Text>,
-    ) {
-        let at = self.at;
-        let stopped = stopped.map(|policy| self.explain_policy(policy));
-        let task = self.task_mut(need);
-        task.search = match stopped {
-            None => SearchProgress::Running { query: query.clone(), event: id, at },
-            Some(_) => SearchProgress::Finished(Vec::new()),
-        };
-        let seat = task.holder.expect("a search is its assignee's").seat;
-        let need = Some(need);
-        let query = query.clone();
-        let view = SearchView {
-            id,
-            seat,
-            need,
-            query,
-            provider,
-            ran: Vec::new(),
-            count: 0,
-            first: Text::default(),
-            ms: None,
-            stopped,
-        };
-        push_bounded(&mut self.searches, view, MAX_SEARCHES_SHOWN);
-    }
-
-    /// Ends a need's running search. Its answer, if one comes, is no longer wanted.
-    pub(super) fn cancel_search(&mut self, need: NeedId) {
-        if let SearchProgress::Running { .. } = self.tasks[&need].search {
-            self.end_search(need, &[], &[], Some(&"it was cut short".into()));
-        }
-    }
-
-    pub(super) fn end_search(&mut self, need: NeedId, ran: &[Text], pages: &[WebPage], failed: Option<&Text>) {
-        let asked = std::mem::replace(&mut self.task_mut(need).search, SearchProgress::Finished(pages.into()));
-        let SearchProgress::Running { event, at, .. } = asked else { return };
-        if let Some(view) = self.searches.iter_mut().find(|view| view.id == event) {
-            (view.ran, view.count, view.stopped) = (ran.into(), pages.len(), failed.cloned());
-            view.first = pages.first().map(|page| page.title.clone()).unwrap_or_default();
-            view.ms = Some(self.at.since(at).as_millis() as u64);
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use wardroom_goal::{text::capitalised, times::slot_label};
 use wardroom_schema::{
     NeedId, Text,
     chain::Logged,
@@ -12,16 +13,14 @@ use wardroom_schema::{
 };
 
 use super::{
-    MAX_LINES_SHOWN, PublicState,
-    decide::parse_ask_subject,
-    state::push_bounded,
-    table::{AskSubject, WorkState},
-    text::capitalised,
-    times::slot_label,
+    asks::{AskSubject, parse_ask_subject},
+    room::PublicState,
+    window::{MAX_LINES_SHOWN, push_bounded},
+    work_state::WorkState,
 };
 
 pub struct ActivityLine {
-    pub(crate) seq: u32,
+    pub seq: u32,
     pub(crate) activity: Arc<Activity>,
     json: OnceLock<String>,
 }
@@ -32,7 +31,7 @@ impl ActivityLine {
     }
 
     /// The line as JSON. It is serialised lazily and once for all viewers, so folding old history does not pay for it.
-    pub(crate) fn json(&self) -> &str {
+    pub fn json(&self) -> &str {
         self.json.get_or_init(|| serde_json::to_string(&self.activity).expect("a line is plain data"))
     }
 }

@@ -1,61 +1,55 @@
-//! Configured bots as room members. Each turn is a root of the runtime; room and root communicate through the outbox.
-
-mod runs;
-mod service;
-mod turns;
+//! The state of a room's bots: their queued and running turns, and the goal run.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub use runs::not_lead_refusal;
-pub use turns::{check_mentions, cue_mentioned, start_next_turn, starts_with_mention, stop_turns};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, SeatId, Text,
     room::{BotsView, Cue, GoalDecision, RunState, RunStep, RunView, SeatRole, TurnStanding, TurnView},
 };
 
-use super::table::WorkState;
+use super::work_state::WorkState;
 
 #[derive(Clone, Default)]
 pub struct Bots {
-    queue: VecDeque<Cue>,
+    pub queue: VecDeque<Cue>,
     /// Turns that have not ended.
-    turns: BTreeMap<AssignmentId, BotTurn>,
+    pub turns: BTreeMap<AssignmentId, BotTurn>,
     /// The bots already cued in each mention chain, kept while the chain has a queued or unfinished turn.
-    reached: BTreeMap<EventId, BTreeSet<SeatId>>,
+    pub reached: BTreeMap<EventId, BTreeSet<SeatId>>,
     /// Every assignment that a bot has ever handed into the room.
     handed_in: BTreeSet<AssignmentId>,
     /// The lines whose turns were stopped.
-    stopped_chains: BTreeSet<EventId>,
-    run: Option<GoalRun>,
+    pub stopped_chains: BTreeSet<EventId>,
+    pub run: Option<GoalRun>,
 }
 
 #[derive(Clone)]
-struct BotTurn {
-    seat: SeatId,
-    state: TurnStanding,
+pub struct BotTurn {
+    pub seat: SeatId,
+    pub state: TurnStanding,
     /// `None` for work that a bot handed in.
-    cue: Option<Cue>,
+    pub cue: Option<Cue>,
 }
 
 #[derive(Clone)]
-struct GoalRun {
-    view: RunView,
+pub struct GoalRun {
+    pub view: RunView,
     /// The decision made in the lead's current turn.
-    decision: Option<GoalDecision>,
+    pub decision: Option<GoalDecision>,
     /// Every instruction so far, with the seat that it was given to.
-    instructions: Vec<(SeatId, Text)>,
+    pub instructions: Vec<(SeatId, Text)>,
 }
 
 impl Bots {
-    fn active_run(&self) -> Option<&GoalRun> {
+    pub(crate) fn active_run(&self) -> Option<&GoalRun> {
         self.run.as_ref().filter(|run| run.view.state == RunState::Running)
     }
 
-    fn active_run_of(&self, cue: &Cue) -> Option<&GoalRun> {
+    pub(crate) fn active_run_of(&self, cue: &Cue) -> Option<&GoalRun> {
         self.active_run().filter(|run| run.view.id == cue.chain)
     }
 
-    fn is_from_ended_run(&self, cue: &Cue) -> bool {
+    pub(crate) fn is_from_ended_run(&self, cue: &Cue) -> bool {
         self.run.as_ref().is_some_and(|run| run.view.id == cue.chain && run.view.state != RunState::Running)
     }
 
@@ -139,7 +133,7 @@ impl Bots {
 }
 
 /// Whether a turn is taken by the bot `whom`, or on the authority of the person `whom`. `None` matches every turn.
-fn turn_belongs_to(whom: Option<SeatId>, bot: SeatId, cue: Option<&Cue>) -> bool {
+pub fn turn_belongs_to(whom: Option<SeatId>, bot: SeatId, cue: Option<&Cue>) -> bool {
     whom.is_none_or(|whom| whom == bot || cue.is_some_and(|cue| cue.person == whom))
 }
 
@@ -150,7 +144,7 @@ impl WorkState {
         bots.map(|(id, seat)| (*id, BotId::from(&*seat.label)))
     }
 
-    fn bot_seat(&self, bot: &str) -> Option<SeatId> {
+    pub(crate) fn bot_seat(&self, bot: &str) -> Option<SeatId> {
         self.seated_bots().find(|(_, name)| &**name == bot).map(|(seat, _)| seat)
     }
 }

@@ -12,7 +12,7 @@ use wardroom_schema::{
     room::{Audience, Busy, CallStatus, RoomEvent, Sender, Step, StepCall, ToolView},
 };
 
-use super::{Viewer, state::push_bounded};
+use super::{viewer::Viewer, window::push_bounded};
 
 const MAX_CALLS_SHOWN: usize = 50;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,31 +1,19 @@
-//! The state of a room's devices, folded from their events, and their views.
-
-mod holds;
-mod machine;
-mod minting;
-mod readings;
+//! The state of a room's devices and their holds.
 
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
 };
 
-pub use holds::{pending_resource_offers, release_unconfirmed, settle_holds};
-pub use minting::{check_template, design, publish, templates};
-pub use readings::mark_silent;
 use wardroom_schema::{
     DeviceId, NeedId, SeatId, Text, Timestamp,
     chain::Digest,
-    room::{
-        Attacks, DeviceKind, DeviceState, DeviceView, Health, Hold, HoldState, LatestReading, Manifest, MintProgress,
-        MintStage, Minting, NamedNeed, PostReading, Reading, StageView,
-    },
+    room::{Attacks, DeviceKind, DeviceState, Hold, HoldState, Manifest, Minting, NeedStatus, PostReading, Reading},
 };
 
 use super::{
-    Viewer, names,
-    state::push_bounded,
-    table::{Task, WorkState},
+    window::push_bounded,
+    work_state::{Task, WorkStage, WorkState},
 };
 
 const MAX_READINGS_SHOWN: usize = 24;
@@ -44,20 +32,20 @@ pub struct Device {
     /// The device's label, or the sentence that requested it.
     pub description: Text,
     /// When each minting stage ended.
-    stage_ends: Vec<Timestamp>,
+    pub stage_ends: Vec<Timestamp>,
     pub manifest: Option<Arc<Manifest>>,
-    attacks: Option<Attacks>,
+    pub attacks: Option<Attacks>,
     pub hash: Option<Digest>,
-    failure: Option<(Text, Timestamp)>,
+    pub failure: Option<(Text, Timestamp)>,
     pub micro_usd: Option<u64>,
     pub seat: Option<SeatId>,
     /// The time of the device's approval or last reading, moved later by any downtime since.
     last_seen: Timestamp,
-    offline: bool,
-    latest: BTreeMap<Text, Arc<Reading>>,
-    readings: VecDeque<Arc<Reading>>,
-    reading_count: usize,
-    last_hold: Option<Hold>,
+    pub offline: bool,
+    pub latest: BTreeMap<Text, Arc<Reading>>,
+    pub readings: VecDeque<Arc<Reading>>,
+    pub reading_count: usize,
+    pub last_hold: Option<Hold>,
 }
 
 impl Device {
@@ -70,17 +58,17 @@ impl Device {
         }
     }
 
-    fn manifest(&self) -> &Manifest {
+    pub(crate) fn manifest(&self) -> &Manifest {
         self.manifest.as_ref().expect("a device is designed before it is approved")
     }
 
     /// The live tasks for the needs that the device was minted for, or for their successors.
-    fn tasks<'a>(&'a self, work: &'a WorkState) -> impl Iterator<Item = &'a Task> {
+    pub(crate) fn tasks<'a>(&'a self, work: &'a WorkState) -> impl Iterator<Item = &'a Task> {
         let needs = self.manifest.as_ref().map_or(&[][..], |manifest| &manifest.needs);
         work.live_tasks().filter(move |task| needs.iter().any(|need| work.is_or_succeeds(task.need.id, *need)))
     }
 
-    fn silence_deadline(&self) -> Option<Timestamp> {
+    pub(crate) fn silence_deadline(&self) -> Option<Timestamp> {
         Some(self.last_seen + self.manifest.as_ref()?.silence?.0).filter(|_| self.seat.is_some() && !self.offline)
     }
 }
@@ -90,7 +78,7 @@ impl Devices {
         self.all.values_mut().find(|device| device.seat == Some(seat)).expect("only a device sends such an event")
     }
 
-    fn seated_at(&self, seat: SeatId) -> &Device {
+    pub(crate) fn seated_at(&self, seat: SeatId) -> &Device {
         self.all.values().find(|device| device.seat == Some(seat)).expect("only a device holds")
     }
 
@@ -207,60 +195,12 @@ impl WorkState {
     }
 }
 
-pub fn views(work: &WorkState, viewer: Viewer) -> Vec<DeviceView> {
-    work.devices.all.iter().map(|(id, device)| view(work, *id, device, viewer)).collect()
-}
-
-fn view(work: &WorkState, id: DeviceId, device: &Device, viewer: Viewer) -> DeviceView {
-    let state = device.state();
-    let manifest = device.manifest.as_deref();
-    let mine = viewer.seat() == Some(device.owner);
-    let ms = |from: Timestamp, to: Timestamp| to.since(from).as_millis() as u64;
-    let stages = MintStage::ALL.iter().enumerate().map(|(n, &name)| {
-        let took = device.stage_ends.get(n).map(|over| ms(device.stage_ends[n.saturating_sub(1)], *over));
-        let running = state == DeviceState::Minting && n == device.stage_ends.len();
-        let state =
-            took.map_or(if running { MintProgress::Running } else { MintProgress::Pending }, |_| MintProgress::Done);
-        StageView { name, state, took }
+/// The (resource seat, need) pairs for which the resource has neither offered nor declined. Planning waits for them.
+pub fn pending_resource_offers(work: &WorkState) -> Vec<(SeatId, NeedId)> {
+    let silent = work.bookable().filter(|(seat, task)| {
+        (&work.stage, task.status) == (&WorkStage::Plan, NeedStatus::Open)
+            && !task.offers.contains_key(seat)
+            && !task.declined.contains(seat)
     });
-    let over = device.failure.as_ref().map(|(_, at)| *at).or(device.stage_ends.get(MintStage::ALL.len() - 1).copied());
-    let fields = manifest.map_or(Vec::new(), |manifest| manifest.fields.clone());
-    let latest = fields.iter().filter_map(|field| {
-        let Reading { value, t, .. } = **device.latest.get(&field.id)?;
-        let (unit, threshold) = (field.unit.clone(), field.threshold);
-        Some(LatestReading { field: field.id.clone(), value, unit, threshold, over: value > threshold, t })
-    });
-    let mut standing = work.devices.holds.values().filter(|(seat, _)| Some(*seat) == device.seat);
-    DeviceView {
-        id,
-        label: match device.seat {
-            Some(seat) => work.label(seat),
-            None => names::strip_hidden(manifest.map_or(&device.description, |manifest| &manifest.label)).into(),
-        },
-        template: manifest.map(|manifest| manifest.template.clone()).unwrap_or_default(),
-        resource: manifest.and_then(|manifest| manifest.resource.clone()),
-        state,
-        health: if state == DeviceState::Seated && !device.offline { Health::Live } else { Health::Offline },
-        owner: device.owner,
-        seat: device.seat,
-        mine,
-        can_approve: mine && state == DeviceState::Approve && work.ended.is_none(),
-        stages: stages.collect(),
-        error: device.failure.as_ref().map(|(why, _)| why.clone()),
-        tools: match manifest.map(|manifest| manifest.kind) {
-            Some(DeviceKind::Resource) => vec!["hold", "confirm", "release"],
-            Some(DeviceKind::Device) => vec!["report"],
-            None => Vec::new(),
-        },
-        needs: device.tasks(work).map(|task| NamedNeed { id: task.need.id, title: task.need.title.clone() }).collect(),
-        attacks: device.attacks,
-        manifest: device.hash,
-        cost_micro_usd: device.micro_usd,
-        elapsed: over.map(|over| ms(device.stage_ends[0], over)),
-        reading: Some(latest.collect::<Vec<_>>()).filter(|latest| !latest.is_empty()),
-        fields,
-        windows: manifest.map_or(Vec::new(), |manifest| manifest.windows.clone()),
-        readings: device.readings.iter().cloned().collect(),
-        hold: standing.next_back().map(|(_, hold)| *hold).or(device.last_hold),
-    }
+    silent.map(|(seat, task)| (seat, task.need.id)).collect()
 }

@@ -17,20 +17,15 @@ use wardroom_schema::{
 };
 
 use super::{
-    claim::OpenerClaim,
-    decide::parse_ask_subject,
-    invites::LinkState,
+    asks::{AskEvent, AskSubject, parse_ask_subject},
     names,
-    pen::canonical_json,
     quotas::Quota,
-    table::{
-        AnnouncedChange, AskEvent, AskSubject, Comparison, Proposal, ResultEntry, SeatRecord, StoredResult, Task,
-        TaskHolder, WorkStage, WorkState,
+    signer::canonical_json,
+    work_state::{
+        AnnouncedChange, Comparison, LinkState, LogPosition, OpenerClaim, Proposal, ResultEntry, SeatRecord,
+        StoredResult, Task, TaskHolder, WorkStage, WorkState,
     },
 };
-
-/// An event's `seq` and, if the event is private, the one seat that may read it.
-pub type LogPosition = (u32, Option<SeatId>);
 
 fn ask_from_event(logged: &Logged<RoomEvent>, revision: u32) -> AskEvent {
     let event = logged.event.statement.id;
@@ -349,7 +344,7 @@ impl WorkState {
         }
     }
 
-    pub(super) fn task_mut(&mut self, need: NeedId) -> &mut Task {
+    pub(crate) fn task_mut(&mut self, need: NeedId) -> &mut Task {
         self.tasks.get_mut(&need).expect("a need is named after it was published")
     }
 
@@ -456,8 +451,8 @@ impl WorkState {
     }
 
     fn mark_superseded(&mut self, result: Option<EventId>, need: NeedId) {
-        if let Some(filing) = self.results.iter_mut().find(|filing| Some(filing.stored.id) == result) {
-            filing.redone_as = Some(need);
+        if let Some(entry) = self.results.iter_mut().find(|entry| Some(entry.stored.id) == result) {
+            entry.redone_as = Some(need);
         }
     }
 
@@ -551,15 +546,15 @@ impl WorkState {
         self.settled = true;
     }
 
-    fn add_result(&mut self, filed: StoredResult) {
-        let need = filed.document.need_id;
+    fn add_result(&mut self, stored: StoredResult) {
+        let need = stored.document.need_id;
         self.mark_superseded(self.tasks[&need].result, need);
         for earlier in self.results.iter_mut().filter(|earlier| earlier.redone_as == Some(need)) {
-            earlier.replaced_by.get_or_insert(filed.id);
+            earlier.replaced_by.get_or_insert(stored.id);
         }
         let task = self.task_mut(need);
-        (task.status, task.result) = (NeedStatus::Ready, Some(filed.id));
-        self.results.push(ResultEntry { stored: Arc::new(filed), redone_as: None, replaced_by: None });
+        (task.status, task.result) = (NeedStatus::Ready, Some(stored.id));
+        self.results.push(ResultEntry { stored: Arc::new(stored), redone_as: None, replaced_by: None });
     }
 
     fn apply_change(&mut self, from: Option<SeatId>, text: &Text, needs: &[NeedId], withdraws: bool, event: EventId) {

@@ -5,12 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 use wardroom_core::text::clean_name;
+use wardroom_goal::text::{on_one_line, pattern};
 use wardroom_schema::{Refusal, Text};
 
-use super::{
-    table::WorkState,
-    text::{on_one_line, pattern},
-};
+use super::work_state::WorkState;
 
 /// The names that the pages and the log use for lines that come from no member.
 const RESERVED_NAMES: [&str; 5] = ["Steward", "The Steward", "Host", "The host", "The room"];

@@ -7,10 +7,10 @@ use wardroom_schema::{
     room::{Act, CallStatus, Observed, RoomEvent, SeatRef, Step, StepCall},
 };
 
-use super::Room;
+use super::room::Room;
 
 impl Room {
-    pub(super) fn seat_ref(&self, seat: SeatId) -> SeatRef {
+    pub(crate) fn seat_ref(&self, seat: SeatId) -> SeatRef {
         SeatRef { seat, r#ref: self.seat_refs.get(&seat).cloned() }
     }
 }

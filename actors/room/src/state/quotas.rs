@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use wardroom_schema::SeatId;
 
-use super::table::WorkState;
+use super::work_state::WorkState;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quota {

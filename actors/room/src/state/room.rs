@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use wardroom_core::{
-    Fold, Log, Result,
+    Fold, Log,
     index::{Cell, Row, tables},
     write::Write,
 };
@@ -20,45 +20,42 @@ use wardroom_schema::{
         Statement, StopView,
     },
 };
-use wardroom_store::Store;
 
 use super::{
     activity::{self, ActivityLine},
-    decide::parse_ask_subject,
-    fold::LogPosition,
+    asks::{AskSubject, parse_ask_subject},
     notices,
-    pen::{Signer, canonical_json},
-    table::{AskSubject, WorkState},
-    vault::Vaults,
+    signer::{Signer, canonical_json},
+    vault::{Vault, Vaults},
+    window::push_bounded,
+    work_state::{LogPosition, WorkState},
 };
 
-/// How many lines `activity` and `mine.feed` each show.
-pub const MAX_LINES_SHOWN: usize = 100;
 const MAX_STOPS_SHOWN: usize = 50;
 
 pub struct Room {
-    pub(crate) public: Arc<PublicState>,
-    pub(super) opener: Person,
-    pub(super) reference: Option<Text>,
+    pub public: Arc<PublicState>,
+    pub opener: Person,
+    pub(crate) reference: Option<Text>,
     /// The digest of the request, if a bot opened the room.
-    pub(super) request: Option<Digest>,
-    pub(super) seat_refs: BTreeMap<SeatId, Text>,
+    pub request: Option<Digest>,
+    pub(crate) seat_refs: BTreeMap<SeatId, Text>,
     /// The outcome of every line, so that a repeat gets the first answer.
-    pub(super) line_outcomes: HashMap<EventId, LineOutcome>,
-    pub(super) line_counts: BTreeMap<SeatId, u32>,
+    pub(crate) line_outcomes: HashMap<EventId, LineOutcome>,
+    pub(crate) line_counts: BTreeMap<SeatId, u32>,
     /// Every decision, by seat, subject and revision, so that a repeat gets the first answer.
-    pub(super) decisions: HashMap<(SeatId, AskSubject, u32), RecordedDecision>,
-    pub(super) begun: Option<EventId>,
+    pub(crate) decisions: HashMap<(SeatId, AskSubject, u32), RecordedDecision>,
+    pub(crate) begun: Option<EventId>,
     /// The ids of the events that are not in `line_outcomes`. Some senders choose their own ids.
     ids: HashSet<EventId>,
     /// The log positions of the events that a result may name as its sources.
     positions: HashMap<EventId, LogPosition>,
     /// Empty in a replay, like `signers`.
-    pub(super) vaults: Vaults,
-    pub(super) signers: BTreeMap<Sender, Signer>,
+    pub(crate) vaults: Vaults,
+    pub(crate) signers: BTreeMap<Sender, Signer>,
 }
 
-pub(super) struct LineOutcome {
+pub struct LineOutcome {
     /// Distinguishes a repeat from a different line with the same id.
     pub salt: Salt,
     pub route: SayRoute,
@@ -67,7 +64,7 @@ pub(super) struct LineOutcome {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct RecordedDecision {
+pub struct RecordedDecision {
     pub consent: bool,
     pub choice: Option<PlanId>,
     pub event: EventId,
@@ -77,40 +74,33 @@ pub(super) struct RecordedDecision {
 /// and all its feeds share it, and the next `PublicState` shares whatever did not change.
 #[derive(Clone)]
 pub struct PublicState {
-    pub(crate) room: RoomId,
-    pub(crate) seq: u32,
+    pub room: RoomId,
+    pub seq: u32,
     pub(crate) at: Timestamp,
-    pub(crate) work: Arc<WorkState>,
-    pub(crate) activity: VecDeque<Arc<ActivityLine>>,
-    pub(crate) stops: Arc<VecDeque<Arc<StopView>>>,
-    pub(crate) checked: u32,
+    pub work: Arc<WorkState>,
+    pub activity: VecDeque<Arc<ActivityLine>>,
+    pub stops: Arc<VecDeque<Arc<StopView>>>,
+    pub checked: u32,
     /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
     /// others.
-    pub(crate) activity_frame: OnceLock<(u32, Option<Bytes>)>,
+    pub activity_frame: OnceLock<(u32, Option<Bytes>)>,
 }
 
 /// A committed `PublicState`, and the vaults as of that commit.
 #[derive(Clone)]
 pub struct CommittedRoom {
-    pub(crate) public: Arc<PublicState>,
-    pub(super) vaults: Vaults,
+    pub public: Arc<PublicState>,
+    pub(crate) vaults: Vaults,
     /// The commit revoked some of the room's tokens.
-    pub(super) revoked_tokens: bool,
+    pub revoked_tokens: bool,
     /// The commit may have added a message to the outbox.
-    pub(super) wrote_outbox: bool,
+    pub wrote_outbox: bool,
 }
 
 pub enum RoomUpdate {
     Committed(CommittedRoom),
     Woke(CommittedRoom),
     Slept(RoomId),
-}
-
-pub(super) fn push_bounded<T>(window: &mut VecDeque<T>, item: T, most: usize) {
-    if window.len() == most {
-        window.pop_front();
-    }
-    window.push_back(item);
 }
 
 /// Whether an act changes the `WorkState`. Lines are most of a room's events, and must not cause it to be copied.
@@ -130,7 +120,14 @@ fn is_reviewed(Statement { sender, audience, act, .. }: &Statement) -> bool {
 }
 
 impl Room {
-    pub(crate) fn committed(&self) -> CommittedRoom {
+    /// Sets the keys and vaults, which are stored outside the log.
+    pub fn restore_secrets(&mut self, keys: impl Iterator<Item = (Sender, [u8; 32])>, vaults: Vec<(SeatId, Vault)>) {
+        let room = self.public.room;
+        self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
+        self.vaults = Vaults::new(vaults);
+    }
+
+    pub fn committed(&self) -> CommittedRoom {
         CommittedRoom {
             public: self.public.clone(),
             vaults: self.vaults.clone(),
@@ -139,11 +136,11 @@ impl Room {
         }
     }
 
-    pub(super) fn work(&self) -> &WorkState {
+    pub fn work(&self) -> &WorkState {
         &self.public.work
     }
 
-    pub(super) fn has_event(&self, event: EventId) -> bool {
+    pub(crate) fn has_event(&self, event: EventId) -> bool {
         self.ids.contains(&event) || self.line_outcomes.contains_key(&event)
     }
 
@@ -168,7 +165,7 @@ impl Room {
             Act::Begin { .. } => self.begun = Some(id),
             Act::Decide(Consent { kind, id: ref name, revision, consent, choice, .. }) if kind != AskKind::Task => {
                 let key =
-                    sender.seat().zip(parse_ask_subject(kind, name)).map(|(seat, matter)| (seat, matter, revision));
+                    sender.seat().zip(parse_ask_subject(kind, name)).map(|(seat, subject)| (seat, subject, revision));
                 self.decisions.extend(key.map(|key| (key, RecordedDecision { consent, choice, event: id })));
             }
             _ => {}
@@ -186,21 +183,6 @@ impl Room {
         ) {
             self.positions.insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
         }
-    }
-}
-
-impl crate::shell::Stream for Room {
-    /// People say a line every few seconds, and a room's log grows long.
-    const IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
-    /// A room of 32 has nowhere near this many requests under way.
-    const MAX_QUEUED_COMMANDS: usize = 256;
-
-    fn load_side_state(&mut self, store: &Store) -> Result<()> {
-        let room = self.public.room;
-        let keys = store.room_keys(room)?.into_iter();
-        self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
-        self.vaults = Vaults::read(store, room, self.work().people().map(|(seat, _)| seat))?;
-        Ok(())
     }
 }
 

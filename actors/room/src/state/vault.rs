@@ -5,14 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use wardroom_core::{Result, write::Write};
+use wardroom_core::write::Write;
 use wardroom_schema::{
-    NeedId, RoomId, SeatId, SlotId, Text,
+    NeedId, SeatId, SlotId, Text,
     room::{BriefAnswer, Notice, Papers, Topic, Voice},
 };
-use wardroom_store::Store;
 
-use super::{MAX_LINES_SHOWN, state::push_bounded};
+use super::window::{MAX_LINES_SHOWN, push_bounded};
 
 #[derive(Clone, Default)]
 pub struct Vault {
@@ -68,13 +67,8 @@ impl Vault {
 pub struct Vaults(Arc<BTreeMap<SeatId, Arc<Vault>>>);
 
 impl Vaults {
-    pub fn read(store: &Store, room: RoomId, seats: impl Iterator<Item = SeatId>) -> Result<Self> {
-        let vault = |seat| {
-            let lines = store.vault_lines(room, seat, MAX_LINES_SHOWN)?.into_iter().map(Arc::new).collect();
-            let papers = Arc::new(store.vault_papers(room, seat)?.unwrap_or_default());
-            Ok((seat, Arc::new(Vault { lines, papers })))
-        };
-        Ok(Self(Arc::new(seats.map(vault).collect::<Result<_>>()?)))
+    pub fn new(vaults: impl IntoIterator<Item = (SeatId, Vault)>) -> Self {
+        Self(Arc::new(vaults.into_iter().map(|(seat, vault)| (seat, Arc::new(vault))).collect()))
     }
 
     pub fn get(&self, seat: SeatId) -> Option<&Arc<Vault>> {

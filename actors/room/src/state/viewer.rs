@@ -1,14 +1,10 @@
-//! Who sees what: which events of the log, and which vault.
-
-use std::sync::Arc;
+//! Who looks at a room, and which of its events they may read.
 
 use wardroom_schema::{
     RoomId, SeatId,
     room::{Audience, Sender, Statement},
     token::Grant,
 };
-
-use super::{CommittedRoom, PublicState, vault::Vault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Viewer {
@@ -45,27 +41,5 @@ impl Viewer {
             Audience::Sender => self.seat().map(Sender::Seat) == Some(statement.sender),
             Audience::Host => false,
         }
-    }
-}
-
-/// Everything from which one viewer's `RoomState` is built. It holds no vault but the viewer's own.
-#[derive(Clone)]
-pub struct ViewerState {
-    pub(crate) viewer: Viewer,
-    pub(crate) public: Arc<PublicState>,
-    pub(crate) vault: Option<Arc<Vault>>,
-}
-
-impl ViewerState {
-    /// A viewer's state with no vault, as in a replay.
-    pub fn without_vault(public: Arc<PublicState>, viewer: Viewer) -> Self {
-        Self { viewer, public, vault: None }
-    }
-}
-
-impl CommittedRoom {
-    pub fn viewer_state(&self, viewer: Viewer) -> ViewerState {
-        let vault = viewer.seat().and_then(|seat| self.vaults.get(seat)).cloned();
-        ViewerState { viewer, public: self.public.clone(), vault }
     }
 }

@@ -7,26 +7,22 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
+use wardroom_goal::facts::{GoalContext, GoalFacts};
 use wardroom_schema::{
-    EventId, NeedId, PlanId, Refusal, SeatId, SlotId, Text, Timestamp,
-    chain::Digest,
+    EventId, NeedId, PlanId, Refusal, SeatId, SlotId, Text, Timestamp, TokenId,
     room::{
-        AskKind, ChangeView, Charter, Medium, Need, NeedStatus, Plan, PlanNote, PublicKey, ResultDocument, Revised,
-        RoomPhase, SearchView, SeatRole, SetView, Share, Slot, Source, TalkLine, TalkStage, Terms, WebPage,
+        ChangeView, Charter, Medium, Need, NeedStatus, Plan, PlanNote, PublicKey, ResultDocument, Revised, RoomPhase,
+        SearchView, SeatRole, SetView, Share, Slot, Source, TalkLine, TalkStage, Terms, WebPage,
     },
 };
 
 use super::{
+    asks::{AskEvent, AskSubject},
     bots::Bots,
     calls::{RoomCalls, StepJob},
-    claim::OpenerClaim,
-    devices::{self, Devices},
-    fold::LogPosition,
-    goal::{GoalContext, facts::GoalFacts},
-    invites::LinkState,
+    devices::{Devices, pending_resource_offers},
     meter::Meter,
     quotas::QuotaUse,
-    search::SearchProgress,
 };
 
 /// How long an owner may leave an ask unanswered before the next person takes over.
@@ -72,16 +68,6 @@ pub struct WorkState {
     pub calls: RoomCalls,
     pub meter: Meter,
     pub ended: Option<EventId>,
-}
-
-/// An event that people are asked to decide on.
-#[derive(Clone, Copy)]
-pub struct AskEvent {
-    pub event: EventId,
-    pub terms: Digest,
-    pub revision: u32,
-    /// When the ask was made, shifted later by any downtime since.
-    pub waiting_since: Timestamp,
 }
 
 #[derive(Clone)]
@@ -259,27 +245,6 @@ pub struct AnnouncedChange {
     pub text: Text,
 }
 
-/// Something that one person is asked to decide.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum AskSubject {
-    Charter,
-    Plan(PlanId),
-    /// The second vote on the proposal with this revision.
-    Tension(u32),
-    Commitment(NeedId),
-}
-
-impl AskSubject {
-    pub fn kind(self) -> AskKind {
-        match self {
-            Self::Charter => AskKind::Charter,
-            Self::Plan(_) => AskKind::Plan,
-            Self::Tension(_) => AskKind::Tension,
-            Self::Commitment(_) => AskKind::Commitment,
-        }
-    }
-}
-
 impl WorkState {
     pub fn phase(&self) -> RoomPhase {
         let any = |status| self.tasks.values().any(|task| task.status == status);
@@ -401,10 +366,10 @@ impl WorkState {
     }
 
     /// Since when the owner has left an ask unanswered.
-    pub(super) fn owner_asked_at(&self) -> Option<Timestamp> {
+    pub(crate) fn owner_asked_at(&self) -> Option<Timestamp> {
         let owner = self.owner()?;
         let seat = &self.seats[&owner];
-        let unanswered = self.open_asks(owner).into_iter().filter(|(matter, _)| match matter {
+        let unanswered = self.open_asks(owner).into_iter().filter(|(subject, _)| match subject {
             AskSubject::Charter => seat.consent.is_none(),
             _ => true,
         });
@@ -412,7 +377,7 @@ impl WorkState {
     }
 
     /// When the earliest running timer expires. Fixed dates such as `closes` are not included.
-    pub(super) fn next_window_end(&self) -> Option<Timestamp> {
+    pub(crate) fn next_window_end(&self) -> Option<Timestamp> {
         let brief = if let WorkStage::Brief { closes } = self.stage { Some(closes) } else { None };
         let ends = [
             brief,
@@ -430,7 +395,7 @@ impl WorkState {
             Some(self.charter.closes),
             self.next_window_end(),
             // A hold is taken outside the room's own commands, so a time in the past makes the alarm fire at once.
-            (!devices::pending_resource_offers(self).is_empty()).then_some(self.opened),
+            (!pending_resource_offers(self).is_empty()).then_some(self.opened),
         ];
         if self.ended.is_some() { None } else { times.into_iter().flatten().min() }
     }
@@ -458,4 +423,49 @@ impl WorkState {
         let refusal = || Refusal::not_allowed(format!("only the room's owner can {what}"));
         if self.owner() == Some(seat) { Ok(()) } else { Err(refusal()) }
     }
+}
+
+#[derive(Clone)]
+pub struct OpenerClaim {
+    pub seat: SeatId,
+    /// See `Tokens::credential`.
+    pub credential: Text,
+}
+
+impl WorkState {
+    pub fn is_opener(&self, seat: SeatId) -> bool {
+        self.claim.as_ref().is_some_and(|claim| claim.seat == seat)
+    }
+
+    /// The issued token with which `seat` was claimed.
+    pub fn claimed_with(&self, seat: SeatId) -> Option<TokenId> {
+        self.claim.as_ref().filter(|claim| claim.seat == seat)?.credential.parse().ok()
+    }
+}
+
+/// An event's `seq` and, if the event is private, the one seat that may read it.
+pub type LogPosition = (u32, Option<SeatId>);
+
+#[derive(Clone, Copy, Default)]
+pub struct LinkState {
+    /// The event that last revoked every invite and watcher's token.
+    pub replaced_by: Option<EventId>,
+    /// How many people have joined since the links were last replaced.
+    pub joins: usize,
+    /// How many new links have been issued for people's seats in the room's life.
+    pub relinks: u32,
+}
+
+/// How far a task's search has come, since it was last assigned.
+#[derive(Clone, Default)]
+pub enum SearchProgress {
+    #[default]
+    NotStarted,
+    Running {
+        query: Text,
+        event: EventId,
+        at: Timestamp,
+    },
+    /// The pages found. Empty if the search was refused or failed.
+    Finished(Vec<WebPage>),
 }

@@ -4,16 +4,28 @@
 use std::collections::BTreeMap;
 
 use wardroom_schema::{
-    EventId, NeedId, PlanId, SeatId, Text,
+    NeedId, PlanId, SeatId, Text,
     room::{
-        Act, CallStatus, Intent, Made, Manifest, Need, NeedStatus, Observed, Paper, PlanNote, Question, ResultDocument,
-        SayRoute, Sender, Slot, Source, Step, StewardPolicy, Terms,
+        Act, Audience, CallStatus, Made, Manifest, Need, Paper, PlanNote, Question, SayRoute, Sender, Slot, Source,
+        Terms,
     },
 };
 
-use super::{
-    Picture, SearchResults, a2ui, calls::StepJob, clerk::RoomTransaction, devices, finishing, jobs, pictures, plans,
-    search, sets, steward, text::pluralise,
+use crate::{
+    devices,
+    negotiation::{
+        offers::publish_offers,
+        plans, sets,
+        talk::{SpokenLine, take_turn},
+    },
+    results::{
+        making::publish_result,
+        pictures::{self, Picture},
+        search::{self, SearchResults},
+    },
+    state::calls::StepJob,
+    text::pluralise,
+    transaction::{RoomTransaction, calls::end_call},
 };
 
 pub enum StepOutput {
@@ -40,13 +52,6 @@ pub enum StepOutput {
     Found(Result<SearchResults, String>),
     Drawn(Result<Picture, String>),
     Design(Result<Manifest, String>),
-}
-
-pub struct SpokenLine {
-    pub to: Option<SeatId>,
-    pub re: Option<EventId>,
-    pub intent: Intent,
-    pub text: Text,
 }
 
 /// Emits the events for a step's output, and returns the call's public result.
@@ -102,122 +107,13 @@ fn advise_on_route(tx: &mut RoomTransaction, seat: SeatId, route: SayRoute) -> &
     "It stays private, unless you send it on"
 }
 
-/// Whether a need is one that the person asked for, or held until a change.
-pub fn prefers(tx: &RoomTransaction, seat: SeatId, need: NeedId) -> bool {
-    let work = tx.work();
-    let chosen = tx.vaults.get_or_empty(seat).preference().is_some_and(|chosen| work.is_or_succeeds(need, chosen));
-    chosen || work.tasks[&need].former_holder == Some(seat)
-}
-
-/// A person's limit caps each job, and a limit of zero means no offers.
-fn publish_offers(tx: &mut RoomTransaction, seat: SeatId, estimates: BTreeMap<NeedId, u32>, source: Source) {
-    let check = StepJob::of_seat(Step::CheckVault, seat);
-    let is_person = tx.work().is_person(seat);
-    let limit = tx.vaults.get_or_empty(seat).limit().unwrap_or(u32::MAX);
-    if is_person {
-        jobs::start(tx, check, Source::Rules);
-    }
-    let mut offers = Vec::new();
-    let mut told = Vec::new();
-    for (need, estimate) in estimates {
-        let task = &tx.work().tasks[&need];
-        let minutes = estimate.min(limit);
-        if minutes > 0 && !task.declined.contains(&seat) {
-            told.push(format!("{} ({minutes} min)", task.need.title));
-            let terms = Some(Terms { minutes, preferred: prefers(tx, seat, need) });
-            offers.push(tx.emit_private(seat, Some(task.event), Act::Offer { need, terms, source }));
-        }
-    }
-    if is_person {
-        let result = format!("{} within your answers", pluralise(offers.len(), "offer"));
-        jobs::end_call(tx, check, CallStatus::Done, Source::Rules, result, offers);
-        let notice = match &told[..] {
-            [] => "I offered nothing for you this time.".into(),
-            _ => format!("I offered for you: {}. Nothing binds you until you sign.", told.join("; ")),
-        };
-        tx.notify(seat, notice);
-    }
-}
-
-fn take_turn(
-    tx: &mut RoomTransaction,
-    seat: SeatId,
-    line: Option<SpokenLine>,
-    revised: BTreeMap<NeedId, Option<Terms>>,
-    source: Source,
-) -> &'static str {
-    let whisper = tx.vaults.get_or_empty(seat).papers.whisper.clone();
-    let (result, cause) = match line {
-        None => ("Passed", None),
-        Some(SpokenLine { to, re, intent, text }) => match violated_policy(tx, &text, whisper.as_deref(), source) {
-            None => ("Spoke", Some(tx.emit_reply(seat, re, Act::Say { to, intent, text, source }))),
-            Some(policy) => {
-                let notice = format!("The Steward stopped my line. {}", tx.work().explain_policy(&policy));
-                tx.emit_public(Sender::Host, Act::Stop { seat: Some(seat), to, route: None, policy });
-                tx.notify(seat, notice);
-                ("Was stopped", None)
-            }
-        },
-    };
-    if whisper.is_some() {
-        tx.update_papers(seat, Paper::Spoken, |papers| papers.whisper = None);
-    }
-    for (need, terms) in revised {
-        let task = &tx.work().tasks[&need];
-        if task.status == NeedStatus::Open && task.offers.get(&seat).map(|(terms, _)| *terms) != terms {
-            tx.emit_private(seat, cause, Act::Offer { need, terms, source });
-        }
-    }
-    result
-}
-
-/// The id of the policy that stops a line, if any. A rule-based line is fixed text or a whisper, so only a model's line
-/// is checked for leaks.
-fn violated_policy(tx: &RoomTransaction, text: &str, whisper: Option<&str>, source: Source) -> Option<Text> {
-    let betrayed = || source == Source::Model && leaks_private_text(tx, text, whisper);
-    tx.work().breached_policy(text).or_else(|| betrayed().then(|| StewardPolicy::PrivateAnswer.as_str().into()))
-}
-
-/// Whether `text` repeats what anyone said in private. The prompt behind `text` did not include that, but a provider
-/// may remember other prompts.
-pub fn leaks_private_text(tx: &RoomTransaction, text: &str, whisper: Option<&str>) -> bool {
-    let work = tx.work();
-    let titles = work.tasks.values().map(|task| &*task.need.title);
-    let said = work.changes.iter().map(|change| &*change.text).chain(work.talks.thread.iter().map(|line| &*line.text));
-    let names = work.seats.values().map(|seat| &*seat.label);
-    let shared = work.sets.iter().flat_map(|set| set.values.iter().flatten()).map(|value| &**value);
-    let pages = work.live_tasks().flat_map(|task| task.pages()).flat_map(|page| [&*page.title, &*page.snippet]);
-    let public = titles
-        .chain(said)
-        .chain(names)
-        .chain(shared)
-        .chain(pages)
-        .chain([&*work.charter.goal])
-        .chain(whisper)
-        .collect::<Vec<_>>()
-        .join("\n");
-    work.people().any(|(seat, _)| {
-        tx.vaults.get_or_empty(seat).secrets().any(|secret| steward::repeats_secret(text, secret, &public))
-    })
-}
-
-fn publish_result(tx: &mut RoomTransaction, job: StepJob, made: Made, source: Source) -> String {
-    let work = tx.work();
-    let (seat, need_id) = work.holder_and_need(job);
-    let task = &work.tasks[&need_id];
-    let made = finishing::enrich(work, task, made);
-    let own_offer = task.offers.get(&seat).map(|(_, event)| *event);
-    let overlap = work.overlap().map(|(_, event)| *event);
-    let commits = work.live_tasks().filter_map(|task| Some(task.holder?.commit?.event));
-    let changes = work.changes.iter().map(|change| change.event);
-    let sources = [work.charter_ask.event, task.event].into_iter().chain(own_offer).chain(overlap);
-    let sources = sources.chain(changes).chain(commits).collect();
-    let title = task.need.title.clone();
-    let components = a2ui::result_components(&made);
-    let result = format!("Made: {title}");
-    let document = ResultDocument { result: 1, need_id, title, source, sources, components, made };
-    let content = serde_json::to_string(&document).expect("a result is plain data").into();
-    let commit = task.holder.and_then(|holder| holder.commit).map(|commit| commit.event);
-    tx.emit_reply(job.by, commit, Act::Observe { source: Observed::Document, content, via: None });
-    result
+/// Publishes the output of a running job.
+pub fn finish(tx: &mut RoomTransaction, job: StepJob, output: StepOutput, source: Source) {
+    let before = tx.emitted().len();
+    let failed = matches!(output, StepOutput::Found(Err(_)) | StepOutput::Drawn(Err(_)) | StepOutput::Design(Err(_)));
+    let result = publish(tx, job, output, source);
+    let produced = tx.emitted()[before..].iter().map(|logged| &logged.event.statement);
+    let refs =
+        produced.filter(|statement| statement.audience == Audience::Room).map(|statement| statement.id).collect();
+    end_call(tx, job, if failed { CallStatus::Failed } else { CallStatus::Done }, source, result, refs);
 }

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use wardroom_goal::text::pattern;
 
 use super::{normalise, phone};
-use crate::room::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contact {

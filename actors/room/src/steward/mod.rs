@@ -1,8 +1,9 @@
-//! The Steward's checks on a line: contact details, and a repeated private answer.
+//! The Steward's checks on a line: contact details, a pack's forbidden words, and a repeated private answer.
 
 mod contact;
 mod phone;
 mod repeats;
+mod screening;
 #[cfg(test)]
 mod tests;
 
@@ -10,10 +11,9 @@ use std::sync::LazyLock;
 
 pub use contact::find_contact;
 use regex::Regex;
-pub use repeats::{mentions_any, repeats_secret};
+pub use screening::leaks_private_text;
 use unicode_normalization::UnicodeNormalization;
-
-use crate::room::text::pattern;
+use wardroom_goal::text::pattern;
 
 /// Invisible characters, accents, and the frame around an emoji digit.
 static IGNORED_CHARS: LazyLock<Regex> =

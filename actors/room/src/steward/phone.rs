@@ -6,8 +6,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-
-use crate::room::text::pattern;
+use wardroom_goal::text::pattern;
 
 /// The replacement for masked text. It ends a run of digits.
 const MASK: &str = ";";
@@ -88,7 +87,7 @@ static PHONE_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether `text`, which has been through `normalise`, contains a phone number.
-pub(super) fn contains_phone_number(text: &str) -> bool {
+pub fn contains_phone_number(text: &str) -> bool {
     if DIALLED_LINK.is_match(text) {
         return true;
     }

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use wardroom_goal::text::pattern;
 
 use super::normalise;
-use crate::room::text::pattern;
 
 /// The weight of a run: four words, or six characters of a script that has no spaces.
 const MIN_RUN_WEIGHT: usize = 12;

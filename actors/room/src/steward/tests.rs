@@ -1,4 +1,4 @@
-use super::{contact::Contact, *};
+use super::{contact::Contact, repeats::repeats_secret, *};
 
 /// Each line, and each part of it between bars, is a case. It is tried alone and inside a sentence.
 fn assert_all(cases: &str, expected: Option<Contact>) {

@@ -1,27 +1,27 @@
 //! The transaction through which a room's rules write. It signs each event with its sender's key, and pairs each write
 //! to a vault with an event.
 
+pub(crate) mod calls;
+pub(crate) mod costs;
+pub(crate) mod line_quota;
+
 use std::{ops::Deref, sync::Arc};
 
-use wardroom_core::{Draft, Result, policy::Policy, world::World, write::Write};
+use wardroom_core::{Draft, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
-    EventId, Person, SeatId, Text, TokenId,
+    EventId, SeatId, Text,
     room::{Act, Audience, Notice, Paper, Papers, PublicKey, RoomEvent, Sender, Voice},
 };
 
-use super::{
-    Room,
-    pen::{EventStamp, Signer},
+use crate::state::{
+    room::Room,
+    signer::{EventStamp, Signer},
 };
-
-/// Looks up a person's newest live token, as `Tokens::live_token` does.
-pub type LiveTokenLookup<'a> = &'a dyn Fn(&Person) -> Result<Option<TokenId>>;
 
 pub struct RoomTransaction<'a, 'room> {
     draft: &'a mut Draft<'room, Room>,
-    pub world: &'a World,
-    pub policy: Arc<Policy>,
-    pub live_token: LiveTokenLookup<'a>,
+    pub(crate) world: &'a World,
+    pub(crate) policy: Arc<Policy>,
 }
 
 impl<'room> Deref for RoomTransaction<'_, 'room> {
@@ -32,28 +32,23 @@ impl<'room> Deref for RoomTransaction<'_, 'room> {
 }
 
 impl<'a, 'room> RoomTransaction<'a, 'room> {
-    pub fn new(
-        draft: &'a mut Draft<'room, Room>,
-        world: &'a World,
-        policy: Arc<Policy>,
-        live_token: LiveTokenLookup<'a>,
-    ) -> Self {
-        Self { draft, world, policy, live_token }
+    pub fn new(draft: &'a mut Draft<'room, Room>, world: &'a World, policy: Arc<Policy>) -> Self {
+        Self { draft, world, policy }
     }
 
-    pub fn fresh_id(&self) -> ulid::Ulid {
+    pub(crate) fn fresh_id(&self) -> ulid::Ulid {
         self.world.id()
     }
 
-    pub fn new_stamp(&self) -> EventStamp {
+    pub(crate) fn new_stamp(&self) -> EventStamp {
         EventStamp::new(self.world.random())
     }
 
-    pub fn signer(&self, sender: Sender) -> &Signer {
+    pub(crate) fn signer(&self, sender: Sender) -> &Signer {
         self.signers.get(&sender).expect("the host holds the key of everyone who is in an open room")
     }
 
-    pub fn new_key(&mut self, sender: Sender) -> PublicKey {
+    pub(crate) fn new_key(&mut self, sender: Sender) -> PublicKey {
         self.write([Write::InsertRoomKey { room: self.public.room, sender, secret: self.world.random() }]);
         self.signer(sender).public_key()
     }
@@ -62,7 +57,7 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
         self.draft.write(writes);
     }
 
-    pub fn sign_and_emit(
+    pub(crate) fn sign_and_emit(
         &mut self,
         stamp: EventStamp,
         by: Sender,
@@ -76,29 +71,29 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
     }
 
     /// Emits an event that its sender has already signed.
-    pub fn emit_signed(&mut self, event: RoomEvent) {
+    pub(crate) fn emit_signed(&mut self, event: RoomEvent) {
         self.draft.emit(event);
     }
 
     /// Emits an event that the whole room may read, in answer to the event `cause`.
-    pub fn emit_reply(&mut self, by: impl Into<Sender>, cause: Option<EventId>, act: Act) -> EventId {
+    pub(crate) fn emit_reply(&mut self, by: impl Into<Sender>, cause: Option<EventId>, act: Act) -> EventId {
         self.sign_and_emit(self.new_stamp(), by.into(), Audience::Room, cause, act)
     }
 
-    pub fn emit_public(&mut self, by: impl Into<Sender>, act: Act) -> EventId {
+    pub(crate) fn emit_public(&mut self, by: impl Into<Sender>, act: Act) -> EventId {
         self.emit_reply(by, None, act)
     }
 
     /// Emits an event that only the seat and the host may read.
-    pub fn emit_private(&mut self, seat: SeatId, cause: Option<EventId>, act: Act) -> EventId {
+    pub(crate) fn emit_private(&mut self, seat: SeatId, cause: Option<EventId>, act: Act) -> EventId {
         self.sign_and_emit(self.new_stamp(), seat.into(), Audience::Sender, cause, act)
     }
 
-    pub fn update_papers(&mut self, seat: SeatId, what: Paper, change: impl FnOnce(&mut Papers)) {
+    pub(crate) fn update_papers(&mut self, seat: SeatId, what: Paper, change: impl FnOnce(&mut Papers)) {
         self.update_papers_stamped(self.new_stamp(), seat, what, change);
     }
 
-    pub fn update_papers_stamped(
+    pub(crate) fn update_papers_stamped(
         &mut self,
         stamp: EventStamp,
         seat: SeatId,
@@ -112,13 +107,13 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
     }
 
     /// Adds a line that the person wrote to their `mine.feed`.
-    pub fn add_private_line(&mut self, stamp: EventStamp, seat: SeatId, text: Text) {
+    pub(crate) fn add_private_line(&mut self, stamp: EventStamp, seat: SeatId, text: Text) {
         self.sign_and_emit(stamp, seat.into(), Audience::Sender, None, Act::Note {});
         self.write_vault_line(seat, Voice::You, text);
     }
 
     /// Adds a line from the seat's agent to its `mine.feed`. Does nothing for an outside seat, which has no vault.
-    pub fn notify(&mut self, seat: SeatId, text: String) {
+    pub(crate) fn notify(&mut self, seat: SeatId, text: String) {
         if self.work().is_outside(seat) {
             return;
         }

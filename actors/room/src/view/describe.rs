@@ -4,19 +4,14 @@ use std::fmt::Display;
 
 use wardroom_core::History;
 use wardroom_schema::{
-    EventId, Refusal, SeatId,
+    SeatId,
     room::{
-        Act, AskKind, CallStatus, Consent, Minting, Observed, Paper, Proposed, RoomEvent, RoomStage, RoomState,
-        RunStep, Statement, StepCall,
+        Act, AskKind, CallStatus, Consent, Minting, Observed, Paper, Proposed, RoomEvent, RoomStage, RunStep,
+        Statement, StepCall,
     },
 };
 
-use super::{Room, Viewer, ViewerState, export, text::pluralise};
-
-/// The state that a viewer's feed holds, without their vault.
-pub fn state_for(room: &Room, viewer: Viewer) -> RoomState {
-    ViewerState::without_vault(room.public.clone(), viewer).state(room.public.at)
-}
+use crate::{state::room::Room, text::pluralise};
 
 /// Whether anyone ever took that seat.
 pub fn has_seat(history: &History<Room>, seat: SeatId) -> bool {
@@ -25,13 +20,6 @@ pub fn has_seat(history: &History<Room>, seat: SeatId) -> bool {
             || matches!(statement.act, Act::Admit { seat: admitted, .. } if admitted == seat)
     };
     history.events.iter().any(|logged| takes(&logged.event.statement))
-}
-
-/// A result as a file, if the room has that result and its kind has one.
-pub fn result_file(room: &Room, id: EventId) -> Result<export::ExportedFile, Refusal> {
-    let filed = room.work().results.iter().map(|filing| &filing.stored).find(|filed| filed.id == id);
-    let filed = filed.ok_or(Refusal::NotFound { what: "result" })?;
-    export::file(id, filed.at, &filed.document).ok_or(Refusal::NotFound { what: "file for this kind of result" })
 }
 
 fn comma_list(items: impl IntoIterator<Item: Display>) -> String {

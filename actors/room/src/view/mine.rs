@@ -2,10 +2,14 @@
 
 use wardroom_schema::room::{BriefView, InputView, Mine, NeedStatus, RoomAsk, TaskView};
 
-use super::{
-    ViewerState, a2ui, brief,
-    decide::ask_id,
-    table::{AskSubject, WorkStage, WorkState},
+use super::viewer_state::ViewerState;
+use crate::{
+    negotiation::brief,
+    results::a2ui,
+    state::{
+        asks::{AskSubject, ask_id},
+        work_state::{WorkStage, WorkState},
+    },
 };
 
 pub fn mine(ViewerState { viewer, public, vault }: &ViewerState) -> Mine {
@@ -24,11 +28,11 @@ pub fn mine(ViewerState { viewer, public, vault }: &ViewerState) -> Mine {
             source: question.source,
         }
     });
-    let asks = work.open_asks(seat).into_iter().map(|(matter, ask)| RoomAsk {
-        kind: matter.kind(),
-        id: ask_id(matter, public.room),
+    let asks = work.open_asks(seat).into_iter().map(|(subject, ask)| RoomAsk {
+        kind: subject.kind(),
+        id: ask_id(subject, public.room),
         revision: ask.revision,
-        summary: ask_summary(work, matter),
+        summary: ask_summary(work, subject),
         event: work.is_outside(seat).then_some(ask.event),
         terms: work.is_outside(seat).then_some(ask.terms),
     });
@@ -62,9 +66,9 @@ pub fn mine(ViewerState { viewer, public, vault }: &ViewerState) -> Mine {
     }
 }
 
-fn ask_summary(work: &WorkState, matter: AskSubject) -> String {
+fn ask_summary(work: &WorkState, subject: AskSubject) -> String {
     let title = |need| &work.tasks[&need].need.title;
-    match matter {
+    match subject {
         AskSubject::Charter => format!("Sign the charter: {}", work.charter.goal),
         AskSubject::Plan(id) => {
             let plans = work.proposal.iter().flat_map(|proposal| &proposal.plans);

@@ -11,13 +11,16 @@ use wardroom_schema::{
     },
 };
 
-use super::{
-    Viewer, ViewerState, a2ui,
-    advance::MAX_TALK_ROUNDS,
-    devices,
-    mine::mine,
-    say::has_turn_coming,
-    table::{AskSubject, ResultEntry, SeatRecord, WorkStage, WorkState},
+use super::{devices, mine::mine, viewer_state::ViewerState};
+use crate::{
+    negotiation::talk::{MAX_TALK_ROUNDS, has_turn_coming},
+    results::a2ui,
+    state::{
+        asks::AskSubject,
+        room::Room,
+        viewer::Viewer,
+        work_state::{ResultEntry, SeatRecord, Task, WorkStage, WorkState},
+    },
 };
 
 /// Every snapshot lists the seats, so of the vacated ones it keeps only this many of the latest, and any that holds a
@@ -32,7 +35,7 @@ impl ViewerState {
 
     /// Like `state`, but the results up to `seq` come without their trees, data and messages, which are expensive to
     /// build and never change.
-    pub(crate) fn state_with_results_after(&self, seq: u32, now: Timestamp) -> RoomState {
+    pub fn state_with_results_after(&self, seq: u32, now: Timestamp) -> RoomState {
         let public = &self.public;
         let work = &*self.public.work;
         let phase = work.phase();
@@ -67,7 +70,7 @@ impl ViewerState {
             slots: work.slots.clone(),
             common: self.common(),
             plan_notes: notes.collect(),
-            results: work.results.iter().map(|filing| result(filing, self.viewer, seq)).collect(),
+            results: work.results.iter().map(|entry| result(entry, self.viewer, seq)).collect(),
             search: work.searches.iter().cloned().collect(),
             stops: public.stops.iter().cloned().collect(),
             checked: public.checked,
@@ -152,7 +155,7 @@ fn seats(work: &WorkState, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
 }
 
 fn seat_state(work: &WorkState, id: SeatId, seat: &SeatRecord) -> SeatState {
-    let asked = work.open_asks(id).into_iter().find_map(|(matter, _)| match matter {
+    let asked = work.open_asks(id).into_iter().find_map(|(subject, _)| match subject {
         AskSubject::Charter => None,
         AskSubject::Plan(_) | AskSubject::Tension(_) => Some(SeatState::Deciding),
         AskSubject::Commitment(_) => Some(SeatState::Committing),
@@ -173,7 +176,7 @@ fn seat_state(work: &WorkState, id: SeatId, seat: &SeatRecord) -> SeatState {
 }
 
 fn needs(work: &WorkState) -> Vec<NeedView> {
-    let need = |task: &super::table::Task| NeedView {
+    let need = |task: &Task| NeedView {
         id: task.need.id,
         title: task.need.title.clone(),
         kind: task.need.kind,
@@ -201,27 +204,27 @@ fn plans(work: &WorkState) -> Vec<PlanView> {
 }
 
 fn result(
-    ResultEntry { stored: filed, redone_as, replaced_by }: &ResultEntry,
+    ResultEntry { stored, redone_as, replaced_by }: &ResultEntry,
     viewer: Viewer,
     drawn_after: u32,
 ) -> ResultView {
-    let document = &filed.document;
+    let document = &stored.document;
     let (mut tree, mut data, mut messages) = Default::default();
-    if filed.seq > drawn_after {
-        let components = serde_json::from_str(&filed.components).expect("they were written from JSON");
+    if stored.seq > drawn_after {
+        let components = serde_json::from_str(&stored.components).expect("they were written from JSON");
         let whole = ResultDocument { components, ..document.clone() };
-        (messages, data) = (a2ui::result_messages(filed.id, &whole), serde_json::json!(whole.made)["data"].take());
+        (messages, data) = (a2ui::result_messages(stored.id, &whole), serde_json::json!(whole.made)["data"].take());
         tree = whole.components;
     }
-    let readable = filed.positions.iter().filter(|(_, only)| only.is_none() || *only == viewer.seat());
+    let readable = stored.positions.iter().filter(|(_, only)| only.is_none() || *only == viewer.seat());
     let replaced_by = replaced_by.map(|id| id.to_string()).or(redone_as.map(|need| need.to_string()));
     ResultView {
-        id: filed.id,
+        id: stored.id,
         need_id: document.need_id,
         kind: document.made.result_kind(),
         title: document.title.clone(),
-        by: filed.by,
-        seq: filed.seq,
+        by: stored.by,
+        seq: stored.seq,
         source: document.source,
         sources: document.sources.clone(),
         seqs: readable.map(|(seq, _)| *seq).collect(),
@@ -247,4 +250,9 @@ fn measured(work: &WorkState) -> Measured {
         started_at: work.opened,
         ended: work.ended.is_some(),
     }
+}
+
+/// The state that a viewer's feed holds, without their vault.
+pub fn state_for(room: &Room, viewer: Viewer) -> RoomState {
+    ViewerState::without_vault(room.public.clone(), viewer).state(room.public.at)
 }

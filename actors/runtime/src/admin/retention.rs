@@ -17,7 +17,7 @@ use wardroom_schema::{
 use wardroom_store::RetentionQuery;
 use wardroom_tree::Tree;
 
-use crate::{context::RuntimeContext, room::Rooms, trees::TreeActors, unit::UnitRegistry};
+use crate::{context::RuntimeContext, rooms::Rooms, trees::TreeActors, unit::UnitRegistry};
 
 /// The most streams that are pruned in one commit.
 const MAX_STREAMS_PER_COMMIT: u32 = 16;

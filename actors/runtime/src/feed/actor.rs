@@ -6,13 +6,11 @@ use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, AtomicResponse, C
 use bytes::Bytes;
 use tokio::sync::mpsc;
 use wardroom_core::{Fault, Result, world::World};
+use wardroom_room::{Room, Viewer, view::ViewerState};
 use wardroom_schema::RoomId;
 
 use super::{connection::FeedItem, document::ViewerDocument, frames};
-use crate::{
-    room::{Room, Viewer, ViewerState},
-    shell::Registry,
-};
+use crate::shell::Registry;
 
 /// A connection with this many unsent frames is detached, and takes a new snapshot once it has caught up.
 pub(super) const MAX_QUEUED_FRAMES: usize = 256;

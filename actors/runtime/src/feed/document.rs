@@ -3,10 +3,10 @@
 use std::{mem::take, sync::Arc};
 
 use bytes::Bytes;
+use wardroom_room::{BUSY_TIMEOUT, view::ViewerState};
 use wardroom_schema::Timestamp;
 
 use super::{frames, patch::Patch};
-use crate::room::{BUSY_TIMEOUT, ViewerState};
 
 /// One viewer's JSON state. Holds only the inputs to that state, which are shared with the room, and no copy of it.
 pub struct ViewerDocument {

@@ -33,12 +33,10 @@ pub use interrupts::Resumed;
 use tokio::sync::mpsc;
 pub use tree::TreeFeed;
 use wardroom_core::{Fault, Result, world::World};
+use wardroom_room::{CommittedRoom, Room, Viewer};
 use wardroom_schema::{Refusal, RoomId};
 
-use crate::{
-    room::{CommittedRoom, Room, Viewer},
-    shell::Registry,
-};
+use crate::shell::Registry;
 
 /// Enough for every tab and device of one person.
 const MAX_SEAT_CONNECTIONS: usize = 32;

@@ -11,7 +11,7 @@ use super::{actor::MAX_QUEUED_FRAMES, *};
 use crate::{
     Services,
     access::{Caller, IdempotencyKey, IdempotencyKeys, ServerSecrets},
-    room::Rooms,
+    rooms::Rooms,
 };
 
 const OWNER: SeatId = SeatId(1);

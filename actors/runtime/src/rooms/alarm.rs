@@ -9,9 +9,10 @@ use std::{
 use futures_util::{StreamExt, stream};
 use tokio::sync::Notify;
 use wardroom_core::{Fault, Result};
+use wardroom_room::lifecycle::MIN_STEP_BACK;
 use wardroom_schema::Timestamp;
 
-use super::{Rooms, clocks::MIN_STEP_BACK};
+use super::service::Rooms;
 
 /// Bounds how late an alarm is after the wall clock has jumped, or after a room failed to handle one.
 const MAX_SLEEP: Duration = Duration::from_secs(60);

@@ -1,40 +1,44 @@
-//! What a room's opener may do with it without holding a seat. The functions that are not async read the journal, and
-//! block while they do.
+//! `RoomHosting`: what a room's opener may do with it without holding a seat. The functions that are not async read the
+//! journal, and block while they do.
+
+use std::sync::Arc;
 
 use tokio::sync::oneshot;
 use wardroom_core::{Fault, Result, write::Write};
+use wardroom_room::{
+    Viewer, bots,
+    membership::{self, FIRST_SEAT},
+    results::ExportedFile,
+    view::{has_seat, hosted_room_view},
+};
 use wardroom_schema::{
     EventId, Refusal, RoomId, SeatId,
     chain::Digest,
     room::{
-        Act, Audience, DeletedRoom, HostedLogQuery, HostedRoom, InLog, Invitation, ListedRoom, Made, NewInvitation,
-        NewLink, NewSeat, RoomAt, RoomLogPage, RoomLogQuery, RoomPage, RoomQuery, Seated, Sender,
+        DeletedRoom, HostedLogQuery, HostedRoom, InLog, Invitation, ListedRoom, NewInvitation, NewLink, NewSeat,
+        RoomAt, RoomLogPage, RoomLogQuery, RoomPage, RoomQuery, Seated, Sender,
     },
 };
 use wardroom_store::Append;
 
 use super::{
-    Room, Rooms, Viewer, arrive, bots,
-    claim::{self, FIRST_SEAT},
-    depart,
-    export::{ExportedFile, file_stem},
     invites,
-    replay::{has_seat, result_file, state_for},
-    service::{issue_seat_token, seat_person, seated},
-    text::check_text,
+    seat_tokens::{issue_seat_token, seat_person, seated},
+    service::Rooms,
 };
 use crate::{
     access::{Caller, IdempotencyKey},
+    context::RuntimeContext,
     paging::{page_size, person_filter},
 };
 
-/// A picture is read from the journal, outside the room's actor.
-enum ResultDownload {
-    Text(ExportedFile),
-    Picture { stem: String, hash: Digest },
+#[derive(Clone)]
+pub struct RoomHosting {
+    pub(crate) context: RuntimeContext,
+    pub(crate) rooms: Arc<Rooms>,
 }
 
-impl Rooms {
+impl RoomHosting {
     /// Reads the index, and wakes no actor.
     pub fn list(&self, caller: &Caller, query: RoomQuery) -> Result<RoomPage> {
         let size = page_size(query.limit, 50, 500)?;
@@ -54,8 +58,8 @@ impl Rooms {
     pub async fn read(&self, caller: &Caller, room: RoomId, seat: Option<SeatId>) -> Result<HostedRoom> {
         let listed = self.authorize_opener(caller, room)?;
         let viewer = viewer_for(caller, seat)?;
-        self.refresh(room).await?;
-        let read = self.rooms.command(room, move |room| {
+        self.rooms.refresh(room).await?;
+        let read = self.rooms.actors.command(room, move |room| {
             if seat.is_some_and(|seat| !room.work().seats.contains_key(&seat)) {
                 return Err(Fault::not_found("seat"));
             }
@@ -71,7 +75,7 @@ impl Rooms {
         if at == Some(0) {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
-        let history = self.rooms.history(room)?;
+        let history = self.rooms.actors.history(room)?;
         if r#as.is_some_and(|seat| !has_seat(&history, seat)) {
             return Err(Fault::not_found("seat"));
         }
@@ -80,47 +84,21 @@ impl Rooms {
 
     pub fn hosted_events(&self, caller: &Caller, room: RoomId, query: HostedLogQuery) -> Result<RoomLogPage> {
         self.authorize_opener(caller, room)?;
-        self.events(room, viewer_for(caller, query.r#as)?, RoomLogQuery { after: query.after, limit: query.limit })
-    }
-
-    /// A result as a file. Results are public, so every viewer gets the same file.
-    pub async fn download_result(&self, room: RoomId, result: EventId) -> Result<ExportedFile<Vec<u8>>> {
-        let found = self.rooms.command(room, move |room| {
-            let filed = room.work().results.iter().find(|filing| filing.stored.id == result);
-            let picture = filed.map(|filing| &filing.stored.document).and_then(|document| match &document.made {
-                Made::Image(image) => Some((file_stem(document), image.hash?)),
-                _ => None,
-            });
-            Ok(match picture {
-                Some((stem, hash)) => ResultDownload::Picture { stem, hash },
-                None => ResultDownload::Text(result_file(room, result)?),
-            })
-        });
-        match found.await? {
-            ResultDownload::Text(ExportedFile { name, media_type, body }) => {
-                Ok(ExportedFile { name, media_type, body: body.into() })
-            }
-            ResultDownload::Picture { stem, hash } => self.picture(room, &stem, hash),
-        }
-    }
-
-    pub fn picture(&self, room: RoomId, stem: &str, hash: Digest) -> Result<ExportedFile<Vec<u8>>> {
-        let (media_type, body) = self.context.store().room_media(room, hash)?.ok_or(Fault::not_found("picture"))?;
-        Ok(ExportedFile {
-            name: format!("{stem}.{}", media_type.trim_start_matches("image/")),
-            media_type: media_type.into(),
-            body,
-        })
+        self.rooms.events(
+            room,
+            viewer_for(caller, query.r#as)?,
+            RoomLogQuery { after: query.after, limit: query.limit },
+        )
     }
 
     pub fn hosted_picture(&self, caller: &Caller, room: RoomId, hash: Digest) -> Result<ExportedFile<Vec<u8>>> {
         self.authorize_opener(caller, room)?;
-        self.picture(room, "picture", hash)
+        self.rooms.picture(room, "picture", hash)
     }
 
     pub async fn hosted_file(&self, caller: &Caller, room: RoomId, result: EventId) -> Result<ExportedFile<Vec<u8>>> {
         self.authorize_opener(caller, room)?;
-        self.download_result(room, result).await
+        self.rooms.download_result(room, result).await
     }
 
     pub async fn add_seat(
@@ -136,13 +114,13 @@ impl Rooms {
             return Ok(seated(room, seat, &idempotency_key, base));
         }
         if let Some(reference) = &new.r#ref {
-            check_text("a ref", reference, arrive::MAX_REF_CHARS)?;
+            membership::check_ref(reference)?;
         }
         let (context, held) = (self.context.clone(), idempotency_key.clone());
-        let taken = self.transact(room, move |tx| {
+        let taken = self.rooms.transact(room, move |tx| {
             let (_, seat) = seat_person(&context, tx, &new.name, None, &held)?;
             if let Some(r#ref) = new.r#ref {
-                tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, Act::Enrol { seat, r#ref });
+                membership::enrol(tx, seat, r#ref);
             }
             Ok(seat)
         });
@@ -151,7 +129,7 @@ impl Rooms {
 
     pub async fn remove_seat(&self, caller: &Caller, room: RoomId, seat: SeatId) -> Result<InLog> {
         self.authorize_opener(caller, room)?;
-        self.remove(room, Sender::Host, seat).await
+        self.rooms.remove(room, Sender::Host, seat).await
     }
 
     /// New links to join and to watch, which last until the room's links are next replaced.
@@ -166,9 +144,9 @@ impl Rooms {
         self.authorize_opener(caller, room)?;
         if idempotency_key.stored_answer::<RoomId>()?.is_none() {
             let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
-            let issued = self.transact_revoking(room, move |tx| {
+            let issued = self.rooms.transact_revoking(room, move |tx| {
                 if rotate {
-                    invites::rotate(tx, Sender::Host);
+                    membership::rotate_links(tx, Sender::Host);
                 }
                 tx.write(
                     invites::grants(room, &idempotency_key)
@@ -203,10 +181,10 @@ impl Rooms {
         if idempotency_key.stored_answer::<(RoomId, SeatId)>()?.is_none() {
             let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
             let credential = context.tokens().credential(caller);
-            let relinked = self.transact_revoking(room, move |tx| {
-                depart::revoke_person_token(tx, seat, keep_vault)?;
+            let relinked = self.rooms.transact_revoking(room, move |tx| {
+                membership::revoke_person_token(tx, seat, keep_vault)?;
                 if as_me && tx.work().ended.is_none() {
-                    claim::claim_first_seat(tx, credential);
+                    membership::claim_first_seat(tx, credential);
                 }
                 issue_seat_token(&context, tx, seat, &idempotency_key);
                 Ok(())
@@ -220,11 +198,11 @@ impl Rooms {
     /// deleted too. Whatever that actor decides meanwhile fails its version check.
     pub async fn delete(&self, caller: &Caller, room: RoomId) -> Result<DeletedRoom> {
         self.authorize_opener(caller, room)?;
-        match self.transact(room, |tx| Ok(bots::stop_turns(tx, Sender::Host, None))).await {
+        match self.rooms.transact(room, |tx| Ok(bots::stop_turns(tx, Sender::Host, None))).await {
             Ok(_) | Err(Fault::Damaged { .. }) => {}
             Err(fault) => return Err(fault),
         }
-        let forget = self.forget_callback(room);
+        let forget = self.rooms.forget_callback(room);
         let (done, deleted) = oneshot::channel();
         let append = Append { extension: None, writes: vec![Write::DeleteRoom { room }] };
         // This callback runs even if the caller has gone.
@@ -245,16 +223,4 @@ fn viewer_for(caller: &Caller, seat: Option<SeatId>) -> Result<Viewer, Refusal> 
         Some(seat) if caller.is_operator() => Ok(Viewer::Seat(seat)),
         Some(_) => Err(Refusal::not_allowed("only the operator can look as a seat; leave `as` out")),
     }
-}
-
-fn hosted_room_view(
-    ListedRoom { id, r#ref, person, .. }: ListedRoom,
-    room: &Room,
-    viewer: Viewer,
-    last_seq: u32,
-) -> HostedRoom {
-    let seat_refs = room.seat_refs.keys().map(|seat| room.seat_ref(*seat)).collect();
-    let seq = room.public.seq;
-    let state = state_for(room, viewer);
-    HostedRoom { id, r#ref, person, seq, last_seq, r#as: viewer.seat(), seat_refs, state }
 }

@@ -1,62 +1,26 @@
-//! A room's links to join and to watch: issuing them, replacing them, and the preview that an invite shows.
+//! A room's links to join and to watch: issuing them, joining by them, and the preview that an invite shows.
 
-use wardroom_core::{Result, write::Write};
+use wardroom_core::{Fault, Result};
+use wardroom_room::{
+    membership::{self, JoinPermit, prepare_invite},
+    view,
+};
 use wardroom_schema::{
-    EventId, Refusal, RoomId, SeatId, TokenId,
-    room::{Act, Invitation, NewInvitation, RoomPreview, Sender},
+    RoomId, SeatId, TokenId,
+    room::{Invitation, JoinRoom, NewInvitation, RoomPreview, Seated},
     token::Grant,
 };
 
-use super::{Room, Rooms, clerk::RoomTransaction, table::WorkState};
+use super::{
+    seat_tokens::{seat_person, seated},
+    service::Rooms,
+    transact::run_and_advance,
+};
 use crate::access::IdempotencyKey;
 
 /// The labels under which an invitation's tokens are derived.
 const INVITE_LABEL: &str = "invite";
 const WATCHER_LABEL: &str = "watcher";
-/// The joins allowed until the links are replaced. Every join stays in the room's state, and anyone who has an invite
-/// can join and leave repeatedly.
-const MAX_JOINS: usize = 1000;
-
-#[derive(Clone, Copy, Default)]
-pub struct LinkState {
-    /// The event that last revoked every invite and watcher's token.
-    pub replaced_by: Option<EventId>,
-    /// How many people have joined since the links were last replaced.
-    pub joins: usize,
-    /// How many new links have been issued for people's seats in the room's life.
-    pub relinks: u32,
-}
-
-/// Lets someone join a room, unless its links are replaced first.
-#[derive(Clone, Copy)]
-pub struct JoinPermit {
-    pub(super) room: RoomId,
-    links_replaced_by: Option<EventId>,
-}
-
-impl JoinPermit {
-    pub(super) fn for_room(room: &Room) -> Self {
-        Self { room: room.public.room, links_replaced_by: room.work().links.replaced_by }
-    }
-
-    pub(super) fn is_valid(self, work: &WorkState) -> bool {
-        self.links_replaced_by == work.links.replaced_by
-    }
-}
-
-pub(super) fn check_joins(work: &WorkState) -> Result<(), Refusal> {
-    if work.links.joins >= MAX_JOINS {
-        return Err(Refusal::RoomLimit { what: "joins until its owner replaces the links", limit: MAX_JOINS });
-    }
-    Ok(())
-}
-
-pub(super) fn rotate(tx: &mut RoomTransaction, by: Sender) {
-    if tx.work().ended.is_none() {
-        tx.emit_public(by, Act::Rotate {});
-    }
-    tx.write([Write::EraseInvitations { room: tx.public.room }]);
-}
 
 pub(super) fn invitation(idempotency_key: &IdempotencyKey, base: &str) -> Invitation {
     let invite = idempotency_key.derive_token(INVITE_LABEL);
@@ -98,12 +62,8 @@ impl Rooms {
         let bearer = bearer.to_owned();
         let lent = self.transact_revoking(room, move |tx| {
             let has_ended = tx.work().ended.is_some();
-            if !(rotates && has_ended) {
-                tx.work().check_seated(seat, tx.now())?;
-            }
+            prepare_invite(tx, seat, rotates)?;
             if rotates {
-                tx.work().check_owner(seat, "replace its links")?;
-                rotate(tx, tx.work().sender_for(seat));
                 tx.write(idempotency_key.save_answer(&has_ended));
             }
             let secrets = match tx.work().links.replaced_by {
@@ -120,20 +80,46 @@ impl Rooms {
     /// A permit to join. Check the invite after this returns: any replacement of the links has then either revoked the
     /// invite, or will void the permit.
     pub async fn join_permit(&self, room: RoomId) -> Result<JoinPermit> {
-        self.rooms.command(room, |room| Ok(JoinPermit::for_room(room))).await
+        self.actors.command(room, |room| Ok(JoinPermit::for_room(room))).await
     }
 
     pub async fn preview(&self, room: RoomId) -> Result<RoomPreview> {
-        let read = self.rooms.command(room, |room| {
-            let work = room.work();
-            Ok(RoomPreview {
-                goal: work.charter.goal.clone(),
-                closes: work.charter.closes,
-                open_seats: work.check_open(room.now()).map_or(0, |()| work.open_seats()),
-                names: work.people().map(|(_, seat)| seat.label.clone()).collect(),
-                phase: work.phase(),
-            })
-        });
-        read.await
+        self.actors.command(room, |room| Ok(view::preview(room))).await
+    }
+
+    /// The room to which an invite admits its bearer.
+    pub fn invited_to(&self, invite: &str) -> Result<Option<RoomId>> {
+        Ok(match self.context.tokens().identify(invite)?.as_ref().and_then(|caller| caller.grant()) {
+            Some(Grant::Invite { room_id }) => Some(*room_id),
+            _ => None,
+        })
+    }
+
+    pub async fn join(
+        &self,
+        permit: JoinPermit,
+        JoinRoom { name, public_key, .. }: JoinRoom,
+        idempotency_key: IdempotencyKey,
+        base: &str,
+    ) -> Result<Seated> {
+        let (room, seat) = match idempotency_key.stored_answer()? {
+            Some(place) => place,
+            None => {
+                self.refresh(permit.room).await?;
+                let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
+                let joined = self.actors.command(permit.room, move |room| {
+                    if !permit.is_valid(room.work()) {
+                        return Err(Fault::Revoked);
+                    }
+                    run_and_advance(room, &context, |tx| {
+                        tx.work().check_open(tx.now())?;
+                        membership::check_joins(tx.work())?;
+                        seat_person(&context, tx, &name, public_key, &idempotency_key)
+                    })
+                });
+                joined.await?
+            }
+        };
+        Ok(seated(room, seat, &idempotency_key, base))
     }
 }

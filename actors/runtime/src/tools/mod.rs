@@ -24,7 +24,7 @@ use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, HandOf
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,
-    room::Rooms,
+    rooms::Rooms,
     trees::{TreeActors, Trees, not_found_as, receipts, run_and_save_answer},
     unit::UnitRegistry,
 };

@@ -122,7 +122,7 @@ impl Tools {
             }
             Tool::DecideGoal => {
                 let decision = parse_args(args)?;
-                let room = asker.work.room_id.ok_or_else(crate::room::not_lead_refusal)?;
+                let room = asker.work.room_id.ok_or_else(wardroom_room::bots::not_lead_refusal)?;
                 self.rooms.decide_goal(room, asker.id, decision).await?;
                 Ok(json!({ "ok": true, "next": "It is recorded, and takes effect when you end your turn." }))
             }

@@ -4,7 +4,7 @@ mod expand;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_runtime::room::{Viewer, result_file};
+use wardroom_room::{Viewer, view::result_file};
 use wardroom_schema::{BotId, DeviceId, RoomId, SeatId, room::AskKind};
 
 use super::{

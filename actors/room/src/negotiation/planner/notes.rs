@@ -5,7 +5,7 @@ use wardroom_schema::{
     room::{Plan, PlanNote, Scores, Source},
 };
 
-use crate::room::text::pluralise;
+use crate::text::pluralise;
 
 /// A plan's cost on one score. Lower is better.
 type PlanCostFn = fn(&Scores) -> i64;

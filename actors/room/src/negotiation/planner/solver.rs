@@ -14,7 +14,7 @@ use super::PlanningProblem;
 
 /// The score to optimise first. Ties go by the heaviest load, then the total, then the preferences.
 #[derive(Clone, Copy)]
-pub(super) enum PlanObjective {
+pub enum PlanObjective {
     Fair,
     Quick,
     Preferred,
@@ -52,7 +52,7 @@ impl PartialPlan {
     }
 }
 
-pub(super) struct Solver<'a> {
+pub struct Solver<'a> {
     problem: &'a PlanningProblem,
     seats: Vec<SeatId>,
     /// For each seat, every set of needs (as bits) that it could take.

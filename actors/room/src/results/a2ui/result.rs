@@ -1,13 +1,13 @@
 //! A result's component tree. The tree binds to the result's text instead of holding it, and omits empty parts.
 
 use serde_json::{Value, json};
+use wardroom_goal::amounts::{MINUTES, format_amount};
 use wardroom_schema::{
     EventId,
     room::{Budget, BudgetRow, List, Made, Places, Provenance, ResultDocument, Timetable},
 };
 
 use super::{data_binding, messages, text};
-use crate::room::money::{MINUTES, format_amount};
 
 /// The root's children from top to bottom, and the components under those.
 #[derive(Default)]

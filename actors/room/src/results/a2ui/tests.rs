@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 use wardroom_schema::{
     NeedId, SlotId,
-    room::{BriefAnswer, Made, NeedKind, Pick, Question, Source, Topic},
+    room::{BriefAnswer, Made, NeedKind, Pick, Question, ResultDocument, Source, Topic},
 };
 
 use super::{validate::CATALOG, *};
-use crate::room::samples::{ID, document, made};
+use crate::results::samples::{self, ID, made};
 
 fn column(id: &str, children: &[&str]) -> Value {
     json!({"id": id, "component": "Column", "children": children})
@@ -16,6 +16,10 @@ fn tree_with_root(mut component: Value) -> Vec<Value> {
     component["id"] = json!("root");
     let has_child = component.get("child").or(component.get("children")).is_some();
     std::iter::once(component).chain(has_child.then(|| text("x", "X"))).collect()
+}
+
+fn document(title: &str, made: Made) -> ResultDocument {
+    ResultDocument { components: result_components(&made), ..samples::document(title, made) }
 }
 
 #[test]

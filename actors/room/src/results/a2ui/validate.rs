@@ -7,13 +7,12 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
-
-use crate::room::text::pattern;
+use wardroom_goal::text::pattern;
 
 const MAX_NODES: usize = 500;
 const MAX_DEPTH: usize = 24;
 
-pub(super) static CATALOG: LazyLock<Value> =
+pub static CATALOG: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
 /// An http(s) URL with no user name before the host, and nothing that a browser would drop or read as a slash.
 static WEB_URL: LazyLock<Regex> =

@@ -1,15 +1,13 @@
 //! A budget whose rows add up exactly: of money if any was named, else of the signed minutes.
 
+use wardroom_goal::{
+    amounts::MINUTES,
+    facts::GoalFacts,
+    money::{Money, NO_CURRENCY, format_price, minor_unit},
+};
 use wardroom_schema::room::{Amount, Budget, BudgetRow, Provenance, TimeRow};
 
 use super::{MAX_RESULT_ENTRIES, ResultInputs, SignedTask, clip_field};
-use crate::room::{
-    goal::{
-        facts::GoalFacts,
-        money::{Money, NO_CURRENCY, format_price, minor_unit},
-    },
-    money::MINUTES,
-};
 
 /// Splits `total` evenly in multiples of `coin`. The first shares get the spare coins, and the very first any fraction.
 fn shares(total: u64, people: u64, coin: u64) -> impl Iterator<Item = u64> {

@@ -1,23 +1,21 @@
 //! Builds a draft: a message in the goal's language that can be sent as it is.
 
 use jiff::civil::Date;
+use wardroom_goal::{
+    days::Days,
+    facts::{GoalFacts, GoalKind},
+    line::{Language, shared_stem_count, stems},
+    money::format_price,
+    places::PlaceRole,
+    text::{capitalised, clip},
+    when::Occasion,
+};
 use wardroom_schema::room::Letter;
 
 use super::{
     ResultInputs, clip_field, clip_heading,
     phrases::{PhraseKey, format_date, phrase},
     schedule::{self, StartBasis},
-};
-use crate::room::{
-    goal::{
-        days::Days,
-        facts::{GoalFacts, GoalKind},
-        line::{Language, shared_stem_count, stems},
-        money::format_price,
-        places::PlaceRole,
-        when::Occasion,
-    },
-    text::{capitalised, clip},
 };
 
 /// An occasion's days, and its hours if there are any.

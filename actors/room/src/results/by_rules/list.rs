@@ -1,12 +1,12 @@
 //! A list of the goal's own things, shared out; or, if it names none, a few marked suggestions.
 
-use wardroom_schema::room::{List, ListItem, Provenance};
-
-use super::{MAX_RESULT_ENTRIES, ResultInputs, clip_field};
-use crate::room::goal::{
+use wardroom_goal::{
     facts::{GoalFacts, GoalKind},
     line::{shared_stem_count, stems},
 };
+use wardroom_schema::room::{List, ListItem, Provenance};
+
+use super::{MAX_RESULT_ENTRIES, ResultInputs, clip_field};
 
 fn suggestions(affair: Option<GoalKind>) -> &'static [&'static str] {
     match affair {

@@ -8,13 +8,15 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
+use wardroom_goal::{
+    facts::{self, GoalFacts},
+    places::{self, PlaceRole},
+    text::clip,
+};
 use wardroom_schema::{
     EventId, SlotId, Text, Timestamp,
     room::{Made, Need, NeedKind, PlaceOption, Places, Provenance, Slot},
 };
-
-use super::goal::{self, facts::GoalFacts, places::PlaceRole};
-use crate::room::text::clip;
 
 /// The most entries of any list in a result.
 const MAX_RESULT_ENTRIES: usize = 100;
@@ -28,7 +30,7 @@ pub struct SignedTask<'a> {
 }
 
 pub struct ResultInputs<'a> {
-    pub setting: goal::GoalContext<'a>,
+    pub setting: facts::GoalContext<'a>,
     pub now: Timestamp,
     /// The need to make a result for. A model may have written the need, so only its kind is relied on.
     pub need: &'a Need,
@@ -64,7 +66,7 @@ fn clip_heading(text: &str) -> Text {
 }
 
 fn places(facts: &GoalFacts) -> Places {
-    let option = |place: &goal::places::NamedPlace| {
+    let option = |place: &places::NamedPlace| {
         let source = if place.origin == Provenance::Change { "A change" } else { "The goal" };
         let (why, check) = match place.role {
             PlaceRole::Venue | PlaceRole::Secondary => {

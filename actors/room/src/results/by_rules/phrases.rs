@@ -1,8 +1,7 @@
 //! The fixed words of a draft, and its dates, in each language.
 
 use jiff::civil::Date;
-
-use crate::room::goal::line::Language;
+use wardroom_goal::line::Language;
 
 /// The index of a phrase in each language's row.
 #[derive(Clone, Copy)]

@@ -1,22 +1,20 @@
 //! Builds a timetable from the goal's own times, else from a common slot, else from a time marked as a suggestion.
 
 use jiff::civil::Date;
+use wardroom_goal::{
+    days::{Days, add_days},
+    facts::{GoalFacts, GoalKind},
+    places::PlaceRole,
+    slots::{for_occasion, instant, usual_time},
+    times::{format_with_offset, slot_label, to_zoned},
+    when::{OPEN_SERIES_DATES, Occasion},
+};
 use wardroom_schema::{
     Timestamp,
     room::{Appointment, Timetable},
 };
 
 use super::{MAX_RESULT_ENTRIES, ResultInputs, clip_field, clip_heading};
-use crate::room::{
-    goal::{
-        days::{Days, add_days},
-        facts::{GoalFacts, GoalKind},
-        places::PlaceRole,
-        slots::{for_occasion, instant, usual_time},
-        when::{OPEN_SERIES_DATES, Occasion},
-    },
-    times::{format_with_offset, slot_label, to_zoned},
-};
 
 const MINUTE_MS: i64 = 60_000;
 

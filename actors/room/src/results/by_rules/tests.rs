@@ -1,8 +1,9 @@
 use jiff::tz::TimeZone;
+use wardroom_goal::{facts::GoalContext, money};
 use wardroom_schema::NeedId;
 
 use super::*;
-use crate::room::{goal::GoalContext, soundness};
+use crate::results::validation;
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
 
@@ -30,7 +31,7 @@ impl GoalCase {
     }
 
     fn setting(&self) -> GoalContext<'_> {
-        let closes = goal::last_day(&self.goal, &self.zone, self.opened)
+        let closes = wardroom_goal::last_day(&self.goal, &self.zone, self.opened)
             .unwrap_or_default()
             .max(Timestamp(self.opened.0 + 7 * DAY));
         GoalContext { goal: &self.goal, zone: &self.zone, opened: self.opened, closes }
@@ -43,13 +44,13 @@ impl GoalCase {
             now: self.opened,
             need: &need,
             maker: "Ana",
-            slots: &goal::slots(&self.setting()),
+            slots: &wardroom_goal::slots(&self.setting()),
             common: self.common.as_deref(),
             people: &self.people,
             jobs: &[SignedTask { need: &need, who: "Ben", minutes: 20, commit: EventId(ulid::Ulid::nil()) }],
             changes: &self.changes,
         });
-        assert_eq!(soundness::check(&made, kind, &self.zone), Ok(()), "{:?}", self.goal);
+        assert_eq!(validation::check(&made, kind, &self.zone), Ok(()), "{:?}", self.goal);
         made
     }
 
@@ -69,7 +70,7 @@ impl GoalCase {
                 items.map(|line| line.trim_end_matches([' ', '|']).into()).collect()
             }
             Made::Budget(budget) => {
-                let price = |amount| goal::money::format_price(amount, &budget.currency);
+                let price = |amount| money::format_price(amount, &budget.currency);
                 let rows = budget.rows.iter().map(|row| format!("{} {}", row.label, price(row.amount)));
                 rows.chain([budget.how_shared.to_string()]).collect()
             }
@@ -97,7 +98,7 @@ impl GoalCase {
     fn transcript(&self) -> String {
         let told =
             |need: &Need| format!("{}\n  {}\n", need.title, self.read(need.kind).join("\n  ")).replace("  \n", "");
-        goal::needs(&self.setting()).iter().map(told).collect()
+        wardroom_goal::needs(&self.setting()).iter().map(told).collect()
     }
 }
 

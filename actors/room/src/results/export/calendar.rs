@@ -41,7 +41,7 @@ fn utc(instant: jiff::Timestamp) -> String {
 }
 
 /// Writes the calendar. Returns `None` if a time does not parse, which `result_validation` rules out.
-pub(super) fn write(id: EventId, at: Timestamp, title: &str, Timetable { items, steps }: &Timetable) -> Option<String> {
+pub fn write(id: EventId, at: Timestamp, title: &str, Timetable { items, steps }: &Timetable) -> Option<String> {
     let stamp = utc(jiff::Timestamp::from_millisecond(at.0).ok()?);
     let steps = steps.iter().map(|step| format!("- {step}")).collect::<Vec<_>>().join("\n");
     let entry = |lines: &mut CalendarWriter, n: usize, title: &str| {

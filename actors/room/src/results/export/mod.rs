@@ -42,7 +42,7 @@ fn with_lf(text: &str) -> String {
 }
 
 /// The title in ASCII, or the kind if that leaves no letter.
-pub(super) fn file_stem(document: &ResultDocument) -> String {
+pub fn file_stem(document: &ResultDocument) -> String {
     let bare: String = document.title.nfkd().filter(|&c| !is_combining_mark(c)).flat_map(char::to_uppercase).collect();
     let words: Vec<_> = bare.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut stem = words.join("-").to_ascii_lowercase();

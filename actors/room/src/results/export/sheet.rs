@@ -3,12 +3,11 @@
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
-use wardroom_schema::room::{Budget, List};
-
-use crate::room::{
-    money::{MINUTES, format_amount},
+use wardroom_goal::{
+    amounts::{MINUTES, format_amount},
     text::pattern,
 };
+use wardroom_schema::room::{Budget, List};
 
 /// Where a formula could start: at a cell's beginning, or right after a semicolon, at which spreadsheets in much of
 /// Europe split a line whatever its quotes.
@@ -36,7 +35,7 @@ impl Sheet {
 }
 
 /// Only the budget's rows fill `Amount`, so that the column sums to the total. Every other figure is in `Not counted`.
-pub(super) fn budget_csv(budget: &Budget) -> String {
+pub fn budget_csv(budget: &Budget) -> String {
     let unit = &*budget.currency;
     let money = |amount| format_amount(amount, unit);
     let mut sheet = Sheet::new(&["Kind", "Item", "Amount", "Not counted", "Unit", "Who", "From"]);
@@ -64,7 +63,7 @@ pub(super) fn budget_csv(budget: &Budget) -> String {
     sheet.finish()
 }
 
-pub(super) fn list_csv(List { items, .. }: &List) -> String {
+pub fn list_csv(List { items, .. }: &List) -> String {
     let mut sheet = Sheet::new(&["Item", "Who", "From"]);
     for item in items {
         sheet.row(&[&item.label, item.who.as_deref().unwrap_or_default(), item.provenance.as_str()]);

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use wardroom_schema::room::NeedKind::{self, *};
 
 use super::*;
-use crate::room::samples::{ID, document, made};
+use crate::results::samples::{ID, document, made};
 
 fn exported(kind: NeedKind, changes: &[(&str, Value)]) -> ExportedFile {
     file(ID, "2027-03-01T08:09:10.999Z".parse().unwrap(), &document("Our plan", made(kind, changes))).unwrap()

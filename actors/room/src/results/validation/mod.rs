@@ -9,10 +9,8 @@ use std::sync::LazyLock;
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
+use wardroom_goal::{amounts::MINUTES, text::pattern};
 use wardroom_schema::room::{Amount, Budget, Letter, List, Made, NeedKind, Places, Timetable};
-
-use super::money::MINUTES;
-use crate::room::text::pattern;
 
 const MAX_TEXT_CHARS: usize = 300;
 const MAX_URL_BYTES: usize = 500;

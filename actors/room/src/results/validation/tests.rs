@@ -2,7 +2,7 @@ use NeedKind::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::room::samples::made;
+use crate::results::samples::made;
 
 fn checked(kind: NeedKind, changes: &[(&str, Value)]) -> CheckResult {
     check(&made(kind, changes), kind, &TimeZone::get("Europe/Berlin").unwrap())

@@ -9,22 +9,20 @@ use std::{
 use jiff::{civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde::{Deserialize, de::DeserializeOwned};
+use wardroom_goal::{text::pattern, times::slot_label};
 use wardroom_schema::{
     EventId, NeedId, SeatId, SlotId, Text, Timestamp,
     room::{Intent, Need, NeedKind, NeedStatus, PlanNote, SayRoute, Slot, Source, Step, Topic},
 };
 
-use super::results;
-use crate::room::{
-    agent, brief,
-    calls::StepJob,
-    clerk::RoomTransaction,
-    goal,
-    output::{SpokenLine, StepOutput, leaks_private_text},
-    plans, search, steward,
-    table::WorkState,
-    text::pattern,
-    times::slot_label,
+use super::{device, results};
+use crate::{
+    negotiation::{brief, offers, plans, talk::SpokenLine},
+    results::{making, search::MAX_QUERY_CHARS},
+    state::{calls::StepJob, work_state::WorkState},
+    steps::output::StepOutput,
+    steward::{self, leaks_private_text},
+    transaction::RoomTransaction,
 };
 
 /// The maximum length of a plan's name, a device's label or a field's id.
@@ -55,16 +53,14 @@ pub fn read(tx: &RoomTransaction, job: StepJob, answer: &str) -> AnswerResult<St
         Step::AdviseOnPlans => advice(work, &known, parse(answer)?),
         Step::MakeResult => {
             let pages = work.tasks[&work.holder_and_need(job).1].pages();
-            agent::with_materials(tx, job, |materials| results::read(materials, pages, &known, answer))
+            making::with_materials(tx, job, |materials| results::read(materials, pages, &known, answer))
                 .map(StepOutput::Made)
         }
         // The Steward screens a query when it is published, so that a refusal shows.
         Step::WriteQuery => parse(answer)
-            .and_then(|QueryAnswer { query }| single_line("query", &query, search::MAX_QUERY_CHARS))
+            .and_then(|QueryAnswer { query }| single_line("query", &query, MAX_QUERY_CHARS))
             .map(StepOutput::Query),
-        Step::DesignDevice => {
-            super::device::read(tx, job.seat(), answer).map(|manifest| StepOutput::Design(Ok(manifest)))
-        }
+        Step::DesignDevice => device::read(tx, job.seat(), answer).map(|manifest| StepOutput::Design(Ok(manifest))),
         Step::RouteLine => parse(answer).map(|RouteAnswer { route }| StepOutput::Route(route)),
         Step::CheckVault | Step::CompareTimes | Step::CompareSet | Step::SearchWeb | Step::DrawPicture => {
             unreachable!("no model takes such a step")
@@ -180,7 +176,7 @@ fn needs(
     let in_time = starts.iter().all(|start| (work.opened..work.charter.closes).contains(start));
     require(in_time, "every slot must be after `now` and before `closes`")?;
     if starts.is_empty() {
-        return Ok(StepOutput::Needs { needs, slots: goal::slots(&work.setting()) });
+        return Ok(StepOutput::Needs { needs, slots: wardroom_goal::slots(&work.setting()) });
     }
     let slot = |(n, start)| Slot { id: SlotId(n), label: slot_label(start, &work.zone), start: Some(start) };
     Ok(StepOutput::Needs { needs, slots: (1..).zip(starts).map(slot).collect() })
@@ -289,7 +285,7 @@ fn turn(
         whisper => whisper,
     };
     let line = text.map(|text| SpokenLine { to, re, intent, text });
-    Ok(StepOutput::Turn { line, revised: agent::revised_terms(tx, seat, take, drop) })
+    Ok(StepOutput::Turn { line, revised: offers::revised_terms(tx, seat, take, drop) })
 }
 
 #[derive(Deserialize)]

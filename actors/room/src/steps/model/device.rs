@@ -2,17 +2,18 @@
 
 use serde::Deserialize;
 use serde_json::json;
+use wardroom_goal::times::day_and_time;
 use wardroom_schema::{
     NeedId, SeatId, Text, Timestamp,
     room::{DeviceField, Manifest, MintDevice, Window},
 };
 
 use super::{
+    answer_schema::{list, local_time, number, object, one_of, some_of, text},
     answers::{AnswerResult, MAX_NAME_CHARS, instant, parse},
     prompts::PromptParts,
-    shape::{list, local_time, number, object, one_of, some_of, text},
 };
-use crate::room::{clerk::RoomTransaction, devices, table::WorkState, times::day_and_time};
+use crate::{devices, state::work_state::WorkState, transaction::RoomTransaction};
 
 pub fn prompt_parts(work: &WorkState, owner: SeatId, asked: Timestamp) -> PromptParts {
     let task = "Fill in the form for the thing that `sentence` describes. Choose a template whose base is `resource` for something \

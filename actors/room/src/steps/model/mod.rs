@@ -1,18 +1,17 @@
 //! Room steps that a model takes. Each is a root of the runtime whose brief only identifies a running call. The engine
 //! that takes that root's turn asks the room for the prompt, and hands the answer back.
 
+mod answer_schema;
 mod answers;
 mod device;
 mod prompts;
 mod results;
-mod shape;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_core::{
-    Result,
     outbox::{NewRoot, OutboxMessage},
     policy::ROOM_BOT,
     thread,
@@ -24,7 +23,12 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Requester, Usage, Via},
 };
 
-use super::{Rooms, calls::StepJob, clerk::RoomTransaction, jobs, plans, quotas::Quota};
+use super::{output, rule_output};
+use crate::{
+    negotiation::plans,
+    state::{calls::StepJob, quotas::Quota},
+    transaction::{RoomTransaction, calls},
+};
 
 /// Agents speak one after another, so those whose turn comes after this long in a round use the rules instead.
 const MAX_ROUND_DURATION: Duration = Duration::from_secs(60);
@@ -78,7 +82,7 @@ pub enum StepReplyOutcome {
 }
 
 /// Whether a job that is about to start goes to the model.
-pub(super) fn should_use_model(tx: &RoomTransaction, job: StepJob) -> bool {
+pub fn should_use_model(tx: &RoomTransaction, job: StepJob) -> bool {
     let work = tx.work();
     let worthwhile = match job.step {
         Step::MakeOffers => job.by.seat().is_some_and(|seat| work.is_person(seat)),
@@ -110,9 +114,9 @@ fn call_limit(tx: &RoomTransaction, job: StepJob) -> u32 {
 }
 
 /// Starts a job's call, and writes its root to the outbox.
-pub(super) fn start(tx: &mut RoomTransaction, job: StepJob) {
+pub fn start(tx: &mut RoomTransaction, job: StepJob) {
     let source = if job.step == Step::SearchWeb { Source::Rules } else { Source::Model };
-    let step = StepRef { room: tx.public.room, step: job.step, call: jobs::start(tx, job, source) };
+    let step = StepRef { room: tx.public.room, step: job.step, call: calls::start_call(tx, job, source) };
     let id = RootId(tx.fresh_id());
     let via = Via::Room;
     let name = Text::from(step.room.to_string());
@@ -124,59 +128,47 @@ pub(super) fn start(tx: &mut RoomTransaction, job: StepJob) {
     tx.write([OutboxMessage::Root { id, root }.to_write(id.to_string())]);
 }
 
-pub(super) fn running_job(tx: &RoomTransaction, call: EventId) -> Option<StepJob> {
+pub fn running_job(tx: &RoomTransaction, call: EventId) -> Option<StepJob> {
     let calls = &tx.work().calls;
     let (job, _) = calls.running.iter().find(|(job, view)| view.id == call && tx.now() < calls.deadlines[job])?;
     if tx.work().check_open(tx.now()).is_ok() { Some(*job) } else { None }
 }
 
-impl Rooms {
-    /// Counts one request to `vendor` before it is made, and returns its prompt. `None` means make no request.
-    pub async fn begin_model_request(&self, step: StepRef, vendor: Text) -> Result<Option<StepPrompt>> {
-        let consulted = self.transact(step.room, move |tx| {
-            let Some(job) = running_job(tx, step.call) else { return Ok(None) };
-            if tx.work().meter.steps >= call_limit(tx, job) {
-                jobs::finish_by_rules(tx, job);
-                return Ok(None);
-            }
-            tx.emit_public(Sender::Host, Act::Consult { vendor, service: None, seat: None });
-            Ok(Some(prompts::build(tx, job)))
-        });
-        consulted.await
+/// Counts one request to `vendor`, and returns its prompt. `None` means make no request.
+pub fn begin_model_request(tx: &mut RoomTransaction, step: StepRef, vendor: Text) -> Option<StepPrompt> {
+    let job = running_job(tx, step.call)?;
+    if tx.work().meter.steps >= call_limit(tx, job) {
+        rule_output::finish_by_rules(tx, job);
+        return None;
     }
+    tx.emit_public(Sender::Host, Act::Consult { vendor, service: None, seat: None });
+    Some(prompts::build(tx, job))
+}
 
-    /// Records a request's cost, and publishes its answer if that is valid and still wanted.
-    pub async fn receive_model_reply(
-        &self,
-        step: StepRef,
-        StepReply { prompt, text, usage }: StepReply,
-    ) -> Result<StepReplyOutcome> {
-        let heard = self.transact(step.room, move |tx| {
-            tx.record_cost(Some(step.call), usage.and_then(|usage| usage.cost.zip(usage.currency)));
-            let Some(job) = running_job(tx, step.call) else { return Ok(StepReplyOutcome::Unwanted) };
-            let Some(text) = text else { return Ok(StepReplyOutcome::Invalid("there was no answer".into())) };
-            if prompts::build(tx, job).digest() != prompt {
-                return Ok(StepReplyOutcome::Outdated);
-            }
-            Ok(match answers::read(tx, job, &text) {
-                Ok(output) => {
-                    jobs::finish(tx, job, output, Source::Model);
-                    StepReplyOutcome::Accepted
-                }
-                Err(why) => StepReplyOutcome::Invalid(why),
-            })
-        });
-        heard.await
+/// Records a request's cost, and publishes its answer if that is valid and still wanted.
+pub fn receive_model_reply(
+    tx: &mut RoomTransaction,
+    step: StepRef,
+    StepReply { prompt, text, usage }: StepReply,
+) -> StepReplyOutcome {
+    tx.record_cost(Some(step.call), usage.and_then(|usage| usage.cost.zip(usage.currency)));
+    let Some(job) = running_job(tx, step.call) else { return StepReplyOutcome::Unwanted };
+    let Some(text) = text else { return StepReplyOutcome::Invalid("there was no answer".into()) };
+    if prompts::build(tx, job).digest() != prompt {
+        return StepReplyOutcome::Outdated;
     }
+    match answers::read(tx, job, &text) {
+        Ok(output) => {
+            output::finish(tx, job, output, Source::Model);
+            StepReplyOutcome::Accepted
+        }
+        Err(why) => StepReplyOutcome::Invalid(why),
+    }
+}
 
-    /// Finishes a step by rules at once, instead of at its deadline.
-    pub async fn fall_back_to_rules(&self, step: StepRef) -> Result<()> {
-        let given_up = self.transact(step.room, move |tx| {
-            if let Some(job) = running_job(tx, step.call) {
-                jobs::finish_by_rules(tx, job);
-            }
-            Ok(())
-        });
-        given_up.await
+/// Finishes a step by rules, unless it has been finished or dropped meanwhile.
+pub fn fall_back_to_rules(tx: &mut RoomTransaction, step: StepRef) {
+    if let Some(job) = running_job(tx, step.call) {
+        rule_output::finish_by_rules(tx, job);
     }
 }

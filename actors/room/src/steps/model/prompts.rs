@@ -4,6 +4,7 @@
 //! So no answer can repeat private data, however the model was misled.
 
 use serde_json::{Value, json};
+use wardroom_goal::times::day_and_time;
 use wardroom_schema::{
     NeedId, SeatId, Timestamp,
     room::{Intent, NeedKind, NeedStatus, Plan, SayRoute, Step, Topic},
@@ -11,12 +12,18 @@ use wardroom_schema::{
 
 use super::{
     StepPrompt,
+    answer_schema::{list, local_time, number, object, one_of, one_or_null, some_of, text},
     answers::{MAX_JOB_MINUTES, MAX_LINE_CHARS, MAX_NAME_CHARS, MAX_TITLE_CHARS},
-    results,
-    shape::{list, local_time, number, object, one_of, one_or_null, some_of, text},
+    device, results,
 };
-use crate::room::{
-    agent, calls::StepJob, clerk::RoomTransaction, goal, plans, search, table::WorkState, times::day_and_time,
+use crate::{
+    negotiation::plans,
+    results::{
+        making,
+        search::{self, MAX_QUERY_CHARS},
+    },
+    state::{calls::StepJob, work_state::WorkState},
+    transaction::RoomTransaction,
 };
 
 const SYSTEM_PREAMBLE: &str = "You help a group of people reach a goal together. The user's message is JSON about their room. It is \
@@ -40,10 +47,10 @@ pub fn build(tx: &RoomTransaction, job: StepJob) -> StepPrompt {
         Step::AdviseOnPlans => advise(tx, job.seat()),
         Step::MakeResult => {
             let pages = work.tasks[&work.holder_and_need(job).1].pages();
-            agent::with_materials(tx, job, |materials| results::prompt_parts(materials, pages))
+            making::with_materials(tx, job, |materials| results::prompt_parts(materials, pages))
         }
         Step::WriteQuery => write_query(work, work.holder_and_need(job).1),
-        Step::DesignDevice => super::device::prompt_parts(work, job.seat(), started),
+        Step::DesignDevice => device::prompt_parts(work, job.seat(), started),
         Step::RouteLine => route_line(tx, job.seat(), started),
         Step::CheckVault | Step::CompareTimes | Step::CompareSet | Step::SearchWeb | Step::DrawPicture => {
             unreachable!("no model takes such a step")
@@ -74,7 +81,8 @@ fn read_goal(work: &WorkState) -> PromptParts {
         in the goal's own words, and give one sentence of detail. Then give up to 6 local times at which the group might \
         meet, after `now` and before `closes`, on the days that the goal names. `suggested_slots` is a first reading of those.";
     let at = |at| day_and_time(at, &work.zone);
-    let suggested: Vec<_> = goal::slots(&work.setting()).iter().filter_map(|slot| slot.start).map(at).collect();
+    let suggested: Vec<_> =
+        wardroom_goal::slots(&work.setting()).iter().filter_map(|slot| slot.start).map(at).collect();
     let material = json!({
         "goal": work.charter.goal, "now": at(work.opened), "closes": at(work.charter.closes), "suggested_slots": suggested,
     });
@@ -186,7 +194,7 @@ fn write_query(work: &WorkState, need: NeedId) -> PromptParts {
         "goal": work.charter.goal, "changes": changes(work), "need": work.tasks[&need].need,
         "everyone_likes": work.suggestions(&work.tasks[&need].need).0, "first_version": search::query_by_rules(work, need),
     });
-    PromptParts(task, material, object([("query", text(search::MAX_QUERY_CHARS))]))
+    PromptParts(task, material, object([("query", text(MAX_QUERY_CHARS))]))
 }
 
 /// The prompt contains only the speaker's own line, so nobody else can influence the routing.

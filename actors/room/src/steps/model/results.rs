@@ -3,6 +3,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use wardroom_goal::times::{day_and_time, format_with_offset, to_zoned};
 use wardroom_schema::{
     Text,
     room::{
@@ -12,15 +13,16 @@ use wardroom_schema::{
 };
 
 use super::{
+    answer_schema::{list, local_time, number, object, one_or_null, text},
     answers::{AnswerChecker, AnswerResult, MAX_LINE_CHARS, instant, parse, require},
     prompts::PromptParts,
-    shape::{list, local_time, number, object, one_or_null, text},
 };
-use crate::room::{
-    by_rules::{self, ResultInputs},
-    soundness,
+use crate::{
+    results::{
+        by_rules::{self, ResultInputs},
+        validation,
+    },
     text::{eq_ignore_case, prose_strings},
-    times::{day_and_time, format_with_offset, to_zoned},
 };
 
 const MAX_ANSWER_ITEMS: usize = 30;
@@ -109,7 +111,7 @@ pub fn read(materials: &ResultInputs, pages: &[WebPage], known: &AnswerChecker, 
         Made::List(first) => Made::List(merge_list(first, materials, parse(answer)?)?),
         Made::Draft(_) | Made::Image(_) => Made::Draft(parse::<Letter>(answer)?),
     };
-    soundness::check(&made, materials.need.kind, materials.setting.zone)?;
+    validation::check(&made, materials.need.kind, materials.setting.zone)?;
     prose_strings(&json!(made)).into_iter().try_for_each(|words| known.check("the answer", words))?;
     Ok(made)
 }

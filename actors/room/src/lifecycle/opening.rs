@@ -1,0 +1,81 @@
+//! A new room's charter and first events.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use wardroom_core::{policy::Policy, world::World, write::Write};
+use wardroom_schema::{
+    Person, Refusal, RoomId, Text, Timestamp,
+    chain::Digest,
+    room::{Act, Audience, Charter, NewRoom, PublicKey, RoomEvent, Sender},
+    time::Period,
+};
+
+use crate::{
+    membership::seating::check_ref,
+    state::signer::{EventStamp, Signer},
+    text::check_text,
+};
+
+/// Kept small because every seat has a view, and every view lists every seat.
+const MAX_SEATS: u8 = 32;
+const MAX_GOAL_CHARS: usize = 2000;
+const DEFAULT_ROOM_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+const DEFAULT_BRIEF_WAIT: Period = Period::seconds(600);
+const MAX_BRIEF_WAIT: Period = Period::seconds(30 * 24 * 3600);
+
+/// What a room's first commit starts with.
+pub struct RoomOpening {
+    /// The charter.
+    pub first: RoomEvent,
+    /// Records who opened the room, for the host alone.
+    pub opened: RoomEvent,
+    pub host_key: Write,
+}
+
+pub fn build_charter(new: &NewRoom, policy: &Policy, host_key: PublicKey, now: Timestamp) -> Result<Charter, Refusal> {
+    let unknown =
+        || Refusal::invalid(format!("pack is one of {}", serde_json::json!(Vec::from_iter(policy.packs.keys()))));
+    let pack = new.pack.as_ref().map(|id| policy.packs.get(id).cloned().ok_or_else(unknown)).transpose()?;
+    check_text("a goal", &new.goal, MAX_GOAL_CHARS)?;
+    if let Some(reference) = &new.r#ref {
+        check_ref(reference)?;
+    }
+    let seats = u8::try_from(new.seats).ok().filter(|seats| (1..=MAX_SEATS).contains(seats));
+    let seats =
+        seats.ok_or_else(|| Refusal::invalid(format!("a room has 1 to {MAX_SEATS} seats, with its owner's")))?;
+    let (timezone, zone) = new.timezone.as_deref().map_or(Ok(("UTC".into(), TimeZone::UTC)), find_zone)?;
+    let closes = new.closes.unwrap_or_else(|| {
+        wardroom_goal::last_day(&new.goal, &zone, now).unwrap_or(now).max(now + DEFAULT_ROOM_LIFETIME)
+    });
+    if closes <= now {
+        return Err(Refusal::invalid(format!("closes must be in the future, and it is now {now}")));
+    }
+    let brief_wait = new.brief_wait.unwrap_or(DEFAULT_BRIEF_WAIT);
+    if brief_wait > MAX_BRIEF_WAIT {
+        return Err(Refusal::invalid("brief_wait is at most 30 days"));
+    }
+    Ok(Charter { revision: 1, goal: new.goal.trim().into(), seats, closes, timezone, brief_wait, host_key, pack })
+}
+
+fn find_zone(name: &str) -> Result<(Text, TimeZone), Refusal> {
+    let known = TimeZone::get(name).ok().and_then(|zone| Some((zone.iana_name()?.into(), zone)));
+    known.ok_or_else(|| Refusal::invalid("timezone must be an IANA name that this server knows, such as Europe/Berlin"))
+}
+
+/// `request` is the digest of the request, if a bot opens the room for `person`.
+pub fn sign_opening(
+    room: RoomId,
+    person: Person,
+    new: &NewRoom,
+    request: Option<Digest>,
+    policy: &Policy,
+    world: &World,
+) -> Result<RoomOpening, Refusal> {
+    let host = Signer::new(room, Sender::Host, world.random());
+    let charter = build_charter(new, policy, host.public_key(), world.now())?;
+    let sign = |audience, act| host.sign(EventStamp::new(world.random()), audience, None, act);
+    let first = sign(Audience::Room, Act::Charter(charter));
+    let opened = sign(Audience::Host, Act::Open { person, r#ref: new.r#ref.clone(), request });
+    Ok(RoomOpening { first, opened, host_key: host.key_write() })
+}

@@ -1,0 +1,13 @@
+//! Lists that keep only their latest entries.
+
+use std::collections::VecDeque;
+
+/// How many lines `activity` and `mine.feed` each show.
+pub const MAX_LINES_SHOWN: usize = 100;
+
+pub fn push_bounded<T>(window: &mut VecDeque<T>, item: T, most: usize) {
+    if window.len() == most {
+        window.pop_front();
+    }
+    window.push_back(item);
+}

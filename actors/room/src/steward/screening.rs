@@ -1,0 +1,40 @@
+//! The Steward's checks that depend on the room: its pack's policies, and its people's vaults.
+
+use wardroom_schema::{Text, room::StewardPolicy};
+
+use super::{contact, repeats};
+use crate::{state::work_state::WorkState, transaction::RoomTransaction};
+
+/// Whether `text` repeats what anyone said in private. The prompt behind `text` did not include that, but a provider
+/// may remember other prompts.
+pub fn leaks_private_text(tx: &RoomTransaction, text: &str, whisper: Option<&str>) -> bool {
+    let work = tx.work();
+    let titles = work.tasks.values().map(|task| &*task.need.title);
+    let said = work.changes.iter().map(|change| &*change.text).chain(work.talks.thread.iter().map(|line| &*line.text));
+    let names = work.seats.values().map(|seat| &*seat.label);
+    let shared = work.sets.iter().flat_map(|set| set.values.iter().flatten()).map(|value| &**value);
+    let pages = work.live_tasks().flat_map(|task| task.pages()).flat_map(|page| [&*page.title, &*page.snippet]);
+    let public = titles
+        .chain(said)
+        .chain(names)
+        .chain(shared)
+        .chain(pages)
+        .chain([&*work.charter.goal])
+        .chain(whisper)
+        .collect::<Vec<_>>()
+        .join("\n");
+    work.people().any(|(seat, _)| {
+        tx.vaults.get_or_empty(seat).secrets().any(|secret| repeats::repeats_secret(text, secret, &public))
+    })
+}
+
+impl WorkState {
+    /// The id of the policy that forbids `text` in this room, if one does.
+    pub(crate) fn breached_policy(&self, text: &str) -> Option<Text> {
+        if contact::find_contact(text).is_some() {
+            return Some(StewardPolicy::ContactDetails.as_str().into());
+        }
+        let mut policies = self.pack()?.policies.iter();
+        policies.find(|policy| repeats::mentions_any(text, &policy.forbid)).map(|policy| policy.id.clone())
+    }
+}

@@ -1,0 +1,19 @@
+//! Recording what a request to a model or a service cost.
+
+use wardroom_schema::{
+    Text,
+    room::{Act, Sender},
+};
+
+use super::RoomTransaction;
+
+/// An amount, and its currency.
+pub type ServiceCost = Option<(f64, Text)>;
+
+impl RoomTransaction<'_, '_> {
+    pub(crate) fn record_cost(&mut self, cause: Option<wardroom_schema::EventId>, cost: ServiceCost) {
+        if let Some((amount, currency)) = cost.filter(|_| self.work().ended.is_none()) {
+            self.emit_reply(Sender::Host, cause, Act::Meter { millionths: (amount * 1e6).round() as u64, currency });
+        }
+    }
+}
