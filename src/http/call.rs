@@ -10,7 +10,7 @@ use wardroom_core::Fault;
 use wardroom_runtime::{
     RuntimeContext,
     access::{Caller, IdempotencyKey, Tokens},
-    room::Rooms,
+    rooms::Rooms,
 };
 use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
 

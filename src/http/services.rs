@@ -9,7 +9,7 @@ use wardroom_runtime::{
     Notices, Routines, RuntimeContext, Signals, Tools,
     access::{IdempotencyKeys, Tokens},
     admin::TokenAdmin,
-    room::Rooms,
+    rooms::{RoomHosting, Rooms},
     trees::{Jobs, TreeReads, Trees},
     turns::Turns,
 };
@@ -39,6 +39,7 @@ services! {
     Tools => &server.services.tools,
     Jobs => &server.services.jobs,
     Rooms => &server.services.rooms,
+    RoomHosting => &server.services.room_hosting,
     Units => &server.units,
     Signals => &server.services.signals,
     Routines => &server.services.routines,

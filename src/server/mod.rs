@@ -85,7 +85,7 @@ impl Server {
             turns: self.services.turns.clone(),
             tools: self.services.tools.clone(),
             tree_reads: self.services.tree_reads.clone(),
-            rooms: self.services.rooms.clone(),
+            room_steps: self.services.room_steps.clone(),
             service_clients: self.service_clients.clone(),
             local_url: self.urls.local().into(),
         };

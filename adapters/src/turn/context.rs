@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use wardroom_core::policy::Policy;
-use wardroom_runtime::{RuntimeContext, Tools, room::Rooms, trees::TreeReads, turns::Turns};
+use wardroom_runtime::{RuntimeContext, Tools, rooms::RoomSteps, trees::TreeReads, turns::Turns};
 use wardroom_schema::Text;
 
 use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
@@ -14,7 +14,7 @@ pub struct EngineContext {
     pub turns: Turns,
     pub tools: Tools,
     pub tree_reads: TreeReads,
-    pub rooms: Arc<Rooms>,
+    pub room_steps: RoomSteps,
     pub service_clients: Arc<ServiceClients>,
     /// Where a program on this machine reaches the server.
     pub local_url: String,

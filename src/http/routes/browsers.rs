@@ -6,12 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{
-    access::Tokens,
-    admin::TokenAdmin,
-    room::{Rooms, Viewer},
-    turns::Turns,
-};
+use wardroom_room::Viewer;
+use wardroom_runtime::{access::Tokens, admin::TokenAdmin, rooms::Rooms, turns::Turns};
 use wardroom_schema::{
     Person, Refusal,
     runtime::Empty,

@@ -6,7 +6,7 @@ use wardroom_core::{Fault, Result, world::World};
 use wardroom_runtime::{
     access::{Caller, Tokens},
     feed::FeedConnection,
-    room::Rooms,
+    rooms::Rooms,
 };
 use wardroom_schema::{
     room::{FeedQuery, FeedRun, FeedTicket},

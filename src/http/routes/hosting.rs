@@ -1,7 +1,10 @@
 //! Hosting rooms: what whoever opened a room may do with it, by its id.
 
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{RuntimeContext, room::Rooms};
+use wardroom_runtime::{
+    RuntimeContext,
+    rooms::{RoomHosting, Rooms},
+};
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,
@@ -29,21 +32,26 @@ pub fn add(routes: &mut Routes) {
             },
         )
         .idempotent();
-    routes.get("/v1/rooms", PEOPLE, "List rooms, newest first", async |rooms: &Rooms, call: ApiCall<(), RoomQuery>| {
-        call.blocking(rooms, |rooms, caller, (), query| rooms.list(caller, query)).await
-    });
+    routes.get(
+        "/v1/rooms",
+        PEOPLE,
+        "List rooms, newest first",
+        async |rooms: &RoomHosting, call: ApiCall<(), RoomQuery>| {
+            call.blocking(rooms, |rooms, caller, (), query| rooms.list(caller, query)).await
+        },
+    );
     routes.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
     routes.delete(
         "/v1/rooms/{id}",
         PEOPLE,
         "Delete a room and all of its data",
-        async |rooms: &Rooms, call: ApiCall<RoomId, NoQuery>| rooms.delete(&call.caller, call.path).await,
+        async |rooms: &RoomHosting, call: ApiCall<RoomId, NoQuery>| rooms.delete(&call.caller, call.path).await,
     );
     routes.get(
         "/v1/rooms/{id}/events",
         PEOPLE,
         "A room's log",
-        async |rooms: &Rooms, call: ApiCall<RoomId, HostedLogQuery>| {
+        async |rooms: &RoomHosting, call: ApiCall<RoomId, HostedLogQuery>| {
             call.blocking(rooms, |rooms, caller, room, query| rooms.hosted_events(caller, room, query)).await
         },
     );
@@ -59,7 +67,7 @@ pub fn add(routes: &mut Routes) {
         "/v1/rooms/{id}/media/{hash}",
         PEOPLE,
         "One of its pictures",
-        async |rooms: &Rooms, call: ApiCall<(RoomId, Digest), NoQuery>| {
+        async |rooms: &RoomHosting, call: ApiCall<(RoomId, Digest), NoQuery>| {
             call.blocking(rooms, |rooms, caller, (room, hash), _| rooms.hosted_picture(caller, room, hash))
                 .await
                 .map(ResultFile)
@@ -69,7 +77,7 @@ pub fn add(routes: &mut Routes) {
         "/v1/rooms/{id}/results/{result}/export",
         PEOPLE,
         "A result as a file",
-        async |rooms: &Rooms, call: ApiCall<(RoomId, EventId), NoQuery>| {
+        async |rooms: &RoomHosting, call: ApiCall<(RoomId, EventId), NoQuery>| {
             rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
         },
     );
@@ -83,7 +91,7 @@ fn seats(routes: &mut Routes) {
             "/v1/rooms/{id}/invite",
             PEOPLE,
             summary,
-            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<RoomId, NewInvitation>| {
+            async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<RoomId, NewInvitation>| {
                 rooms.hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
             },
         )
@@ -93,7 +101,7 @@ fn seats(routes: &mut Routes) {
             "/v1/rooms/{id}/seats",
             PEOPLE,
             "Seat someone",
-            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<RoomId, NewSeat>| {
+            async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<RoomId, NewSeat>| {
                 rooms.add_seat(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
             },
         )
@@ -102,7 +110,7 @@ fn seats(routes: &mut Routes) {
         "/v1/rooms/{id}/seats/{seat}",
         PEOPLE,
         "Remove a seat",
-        async |rooms: &Rooms, call: ApiCall<(RoomId, SeatId), NoQuery>| {
+        async |rooms: &RoomHosting, call: ApiCall<(RoomId, SeatId), NoQuery>| {
             rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
         },
     );
@@ -111,14 +119,14 @@ fn seats(routes: &mut Routes) {
             "/v1/rooms/{id}/seats/{seat}/link",
             PEOPLE,
             "Revoke a seat's token, and give it a new one",
-            async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<(RoomId, SeatId), NewLink>| {
+            async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<(RoomId, SeatId), NewLink>| {
                 rooms.relink(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
             },
         )
         .idempotent();
 }
 
-async fn read(rooms: &Rooms, call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
+async fn read(rooms: &RoomHosting, call: ApiCall<RoomId, RoomAt>) -> Result<HostedRoom> {
     match call.input.at {
         Some(_) => call.blocking(rooms, |rooms, caller, room, query| rooms.read_past(caller, room, query)).await,
         None => rooms.read(&call.caller, call.path, call.input.r#as).await,

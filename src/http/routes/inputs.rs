@@ -9,10 +9,8 @@ use wardroom_adapters::{
     timeout::timeout,
 };
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::{
-    access::Tokens,
-    room::{InputRequest, Rooms, service_for},
-};
+use wardroom_room::lines::{InputRequest, service_for};
+use wardroom_runtime::{access::Tokens, rooms::Rooms};
 use wardroom_schema::{
     Refusal,
     room::{InputKind, InputQuery, InputRead, Question},

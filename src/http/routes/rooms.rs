@@ -3,10 +3,11 @@
 use actix_web::HttpRequest;
 use serde_json::json;
 use wardroom_core::{Fault, Result};
+use wardroom_room::Viewer;
 use wardroom_runtime::{
     RuntimeContext,
     access::{Caller, Tokens},
-    room::{Rooms, Viewer},
+    rooms::Rooms,
 };
 use wardroom_schema::{
     EventId, RoomId, SeatId,

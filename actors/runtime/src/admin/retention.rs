@@ -12,7 +12,7 @@ use wardroom_schema::{
 use wardroom_store::PrunableStream;
 use wardroom_tree::Tree;
 
-use crate::{context::RuntimeContext, room::Rooms, trees::TreeActors, units::UnitRegistry};
+use crate::{context::RuntimeContext, rooms::Rooms, trees::TreeActors, units::UnitRegistry};
 
 #[derive(Clone, Copy)]
 pub struct Retention {

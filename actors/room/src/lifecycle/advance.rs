@@ -1,0 +1,53 @@
+//! The steps that a room takes by itself. They run after every command and at every alarm, until the room waits for a
+//! person, a model or the clock.
+
+use wardroom_schema::room::{Dissolution, Sender};
+
+use super::leaving;
+use crate::{
+    bots::{self, OpenerToken},
+    devices,
+    membership::succession::replace_owner,
+    negotiation::{
+        stages::{count_votes, next_stage},
+        tasks::{ask_to_commit, publish_successor, reopen_abandoned, report_done},
+    },
+    outside_agents,
+    steps::schedule,
+    transaction::RoomTransaction,
+};
+
+/// Tries the automatic steps in order. Each returns whether it did anything. If one did, all are tried again.
+pub fn advance(tx: &mut RoomTransaction, opener_token: &OpenerToken) {
+    let steps: &[&dyn Fn(&mut RoomTransaction) -> bool] = &[
+        &replace_owner,
+        &schedule::drop_outdated,
+        &publish_successor,
+        &reopen_abandoned,
+        &outside_agents::lapse_overdue_seats,
+        &next_stage,
+        &count_votes,
+        &devices::settle_holds,
+        &devices::mark_silent,
+        &|tx| bots::start_next_turn(tx, opener_token),
+        &ask_to_commit,
+        &report_done,
+        &schedule::run_due,
+    ];
+    // Past `closes` a room does nothing but end, even if that has to wait.
+    while tx.work().ended.is_none()
+        && !dissolve_if_due(tx)
+        && tx.now() < tx.work().charter.closes
+        && steps.iter().any(|step| step(tx))
+    {}
+}
+
+fn dissolve_if_due(tx: &mut RoomTransaction) -> bool {
+    let why = match tx.work() {
+        work if work.is_due_to_end(tx.world, tx.now()) => Dissolution::Deadline,
+        work if work.people().next().is_none() => Dissolution::Deserted,
+        _ => return false,
+    };
+    leaving::dissolve(tx, Sender::Host, why);
+    true
+}

@@ -1,0 +1,313 @@
+//! A room's state: the fold of its events, with the keys and vaults that are stored outside its log.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::{Arc, OnceLock},
+};
+
+use bytes::Bytes;
+use wardroom_core::{
+    Fold, Log,
+    index::{Cell, Row, tables},
+    write::Write,
+};
+use wardroom_schema::{
+    EventId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
+    chain::{Digest, Logged},
+    notice::NewNotice,
+    room::{
+        Act, AskKind, Audience, CallStatus, Consent, Observed, Paper, RoomEvent, Salt, SayRoute, Sender, Source,
+        Statement, StopView,
+    },
+};
+
+use super::{
+    activity::{self, ActivityLine},
+    asks::{AskSubject, parse_ask_subject},
+    notices,
+    signer::{Signer, canonical_json},
+    vault::{Vault, Vaults},
+    window::push_bounded,
+    work_state::{LogPosition, WorkState},
+};
+
+const MAX_STOPS_SHOWN: usize = 50;
+
+pub struct Room {
+    pub public: Arc<PublicState>,
+    pub opener: Person,
+    pub(crate) reference: Option<Text>,
+    /// The digest of the request, if a bot opened the room.
+    pub request: Option<Digest>,
+    pub(crate) seat_refs: BTreeMap<SeatId, Text>,
+    /// The outcome of every line, so that a repeat gets the first answer.
+    pub(crate) line_outcomes: HashMap<EventId, LineOutcome>,
+    pub(crate) line_counts: BTreeMap<SeatId, u32>,
+    /// Every decision, by seat, subject and revision, so that a repeat gets the first answer.
+    pub(crate) decisions: HashMap<(SeatId, AskSubject, u32), RecordedDecision>,
+    pub(crate) begun: Option<EventId>,
+    /// The ids of the events that are not in `line_outcomes`. Some senders choose their own ids.
+    ids: HashSet<EventId>,
+    /// The log positions of the events that a result may name as its sources.
+    positions: HashMap<EventId, LogPosition>,
+    /// Empty in a replay, like `signers`.
+    pub(crate) vaults: Vaults,
+    pub(crate) signers: BTreeMap<Sender, Signer>,
+}
+
+pub struct LineOutcome {
+    /// Distinguishes a repeat from a different line with the same id.
+    pub salt: Salt,
+    pub route: SayRoute,
+    /// The id of the policy that stopped the line, if one did.
+    pub stopped: Option<Text>,
+}
+
+#[derive(Clone, Copy)]
+pub struct RecordedDecision {
+    pub consent: bool,
+    pub choice: Option<PlanId>,
+    pub event: EventId,
+}
+
+/// The state from which views are built, as of one event. It holds no vault, and chat does not make it grow. The room
+/// and all its feeds share it, and the next `PublicState` shares whatever did not change.
+#[derive(Clone)]
+pub struct PublicState {
+    pub room: RoomId,
+    pub seq: u32,
+    pub(crate) at: Timestamp,
+    pub work: Arc<WorkState>,
+    pub activity: VecDeque<Arc<ActivityLine>>,
+    pub stops: Arc<VecDeque<Arc<StopView>>>,
+    pub checked: u32,
+    /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
+    /// others.
+    pub activity_frame: OnceLock<(u32, Option<Bytes>)>,
+}
+
+/// A committed `PublicState`, and the vaults as of that commit.
+#[derive(Clone)]
+pub struct CommittedRoom {
+    pub public: Arc<PublicState>,
+    pub(crate) vaults: Vaults,
+    /// The commit revoked some of the room's tokens.
+    pub revoked_tokens: bool,
+    /// The commit may have added a message to the outbox.
+    pub wrote_outbox: bool,
+}
+
+pub enum RoomUpdate {
+    Committed(CommittedRoom),
+    Woke(CommittedRoom),
+    Slept(RoomId),
+}
+
+/// Whether an act changes the `WorkState`. Lines are most of a room's events, and must not cause it to be copied.
+fn changes_work_state(act: &Act) -> bool {
+    !matches!(act, Act::Observe { source: Observed::Chat, .. } | Act::Note {} | Act::Keep { .. } | Act::Stop { .. })
+}
+
+/// Whether an event counts as checked by the Steward, which sees what a member does to others, and every proposal. A
+/// seat's private events, other than offers, are not counted, since everyone sees the count.
+fn is_reviewed(Statement { sender, audience, act, .. }: &Statement) -> bool {
+    match act {
+        Act::Tool(_) => false,
+        Act::Offer { .. } | Act::Propose(_) => true,
+        Act::Stop { seat, .. } => seat.is_some(),
+        _ => *sender != Sender::Host && *audience == Audience::Room,
+    }
+}
+
+impl Room {
+    /// Sets the keys and vaults, which are stored outside the log.
+    pub fn restore_secrets(&mut self, keys: impl Iterator<Item = (Sender, [u8; 32])>, vaults: Vec<(SeatId, Vault)>) {
+        let room = self.public.room;
+        self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
+        self.vaults = Vaults::new(vaults);
+    }
+
+    pub fn committed(&self) -> CommittedRoom {
+        CommittedRoom {
+            public: self.public.clone(),
+            vaults: self.vaults.clone(),
+            revoked_tokens: false,
+            wrote_outbox: false,
+        }
+    }
+
+    pub fn work(&self) -> &WorkState {
+        &self.public.work
+    }
+
+    pub(crate) fn has_event(&self, event: EventId) -> bool {
+        self.ids.contains(&event) || self.line_outcomes.contains_key(&event)
+    }
+
+    fn index_event(&mut self, seq: u32, &Statement { id, sender, audience, ref act, salt, .. }: &Statement) {
+        let mut said = |seat: Option<SeatId>, route, stopped| {
+            let Some(seat) = seat else { return };
+            self.line_outcomes.insert(id, LineOutcome { salt, route, stopped });
+            *self.line_counts.entry(seat).or_default() += 1;
+        };
+        match *act {
+            Act::Observe { source: Observed::Chat, .. } => return said(sender.seat(), SayRoute::Room, None),
+            Act::Note {} => return said(sender.seat(), SayRoute::Private, None),
+            Act::Keep { what: Paper::Whisper } => return said(sender.seat(), SayRoute::Talk, None),
+            Act::Stop { seat: seat @ Some(_), route: Some(route), ref policy, .. } => {
+                return said(seat, route, Some(policy.clone()));
+            }
+            Act::Ripple { .. } => said(sender.seat(), SayRoute::Change, None),
+            Act::Open { ref person, ref r#ref, request } => {
+                (self.opener, self.reference, self.request) = (person.clone(), r#ref.clone(), request);
+            }
+            Act::Enrol { seat, ref r#ref } => drop(self.seat_refs.insert(seat, r#ref.clone())),
+            Act::Begin { .. } => self.begun = Some(id),
+            Act::Decide(Consent { kind, id: ref name, revision, consent, choice, .. }) if kind != AskKind::Task => {
+                let key =
+                    sender.seat().zip(parse_ask_subject(kind, name)).map(|(seat, subject)| (seat, subject, revision));
+                self.decisions.extend(key.map(|key| (key, RecordedDecision { consent, choice, event: id })));
+            }
+            _ => {}
+        }
+        self.ids.insert(id);
+        if matches!(
+            act,
+            Act::Charter(_)
+                | Act::Need { .. }
+                | Act::Offer { .. }
+                | Act::Observe { source: Observed::Overlap | Observed::Set | Observed::Document, .. }
+                | Act::Found { .. }
+                | Act::Commit { .. }
+                | Act::Ripple { .. }
+        ) {
+            self.positions.insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
+        }
+    }
+}
+
+impl Fold for Room {
+    type Id = RoomId;
+    type Event = RoomEvent;
+    type Summary = RoomUpdate;
+
+    const LOG: Log = Log::Rooms;
+    const NOUN: &'static str = "room";
+    const TABLES: &'static [&'static wardroom_core::index::IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
+
+    fn initial_state(room: RoomId, first: &RoomEvent) -> Option<Self> {
+        let Act::Charter(charter) = &first.statement.act else { return None };
+        let work = Arc::new(WorkState::initial(charter, first));
+        let (activity, stops, lines_since) = Default::default();
+        let public =
+            PublicState { room, seq: 0, at: work.at, work, activity, stops, checked: 0, activity_frame: lines_since };
+        Some(Self {
+            public: Arc::new(public),
+            opener: Person::default(),
+            reference: None,
+            request: None,
+            seat_refs: BTreeMap::new(),
+            line_outcomes: HashMap::new(),
+            line_counts: BTreeMap::new(),
+            decisions: HashMap::new(),
+            begun: None,
+            ids: HashSet::new(),
+            positions: HashMap::new(),
+            vaults: Vaults::default(),
+            signers: BTreeMap::new(),
+        })
+    }
+
+    fn apply(&mut self, logged: &Logged<RoomEvent>) {
+        let statement = &logged.event.statement;
+        let at = logged.at;
+        self.index_event(logged.seq, statement);
+        let public = Arc::make_mut(&mut self.public);
+        (public.seq, public.at, public.activity_frame) = (logged.seq, at, OnceLock::new());
+        public.checked += u32::from(is_reviewed(statement));
+        if changes_work_state(&statement.act) {
+            Arc::make_mut(&mut public.work).apply(logged, |source| self.positions.get(source).copied());
+        }
+        if let Act::Stop { seat, to, ref policy, .. } = statement.act {
+            let stop = StopView {
+                id: statement.id,
+                at,
+                seat,
+                to,
+                policy: policy.clone(),
+                explain: public.work.explain_policy(policy),
+            };
+            push_bounded(Arc::make_mut(&mut public.stops), Arc::new(stop), MAX_STOPS_SHOWN);
+        }
+        activity::record(public, logged);
+    }
+
+    fn apply_write(&mut self, write: &Write) {
+        match *write {
+            Write::InsertRoomKey { room, sender, secret } => {
+                drop(self.signers.insert(sender, Signer::new(room, sender, secret)))
+            }
+            Write::EraseRoomKeys { seat: Some(seat), .. } => drop(self.signers.remove(&Sender::Seat(seat))),
+            Write::EraseRoomKeys { seat: None, .. } => self.signers.clear(),
+            _ => self.vaults.apply_write(write),
+        }
+    }
+
+    fn index_rows(&self, events: &[Logged<RoomEvent>]) -> Vec<Row> {
+        if !events.iter().any(|logged| changes_work_state(&logged.event.statement.act)) {
+            return Vec::new();
+        }
+        let work = self.work();
+        let bots: Vec<_> = work.seated_bots().filter(|_| work.ended.is_none()).map(|(_, bot)| bot).collect();
+        let cells = vec![
+            self.opener.to_string().into(),
+            self.reference.as_ref().map_or(Cell::Null, |reference| reference.to_string().into()),
+            work.charter.goal.to_string().into(),
+            work.opened.0.into(),
+            work.charter.closes.0.into(),
+            work.phase().to_string().into(),
+            work.next_alarm().map_or(Cell::Null, |alarm| alarm.0.into()),
+            if bots.is_empty() { Cell::Null } else { serde_json::json!(bots).to_string().into() },
+        ];
+        let changed = events.iter().filter_map(|logged| match logged.event.statement.act {
+            Act::Hold { n, .. } => Some(n),
+            _ => None,
+        });
+        let holds = std::collections::BTreeSet::from_iter(changed).into_iter().map(|n| {
+            let cells = work.devices.holds.get(&n).and_then(|(seat, hold)| {
+                let resource = work.devices.resource_at(*seat)?.to_string();
+                Some(vec![self.opener.to_string().into(), resource.into(), hold.start.0.into(), hold.end.0.into()])
+            });
+            Row { table: &tables::HOLDS, n, cells }
+        });
+        [Row { table: &tables::ROOMS, n: 0, cells: Some(cells) }].into_iter().chain(holds).collect()
+    }
+
+    fn notice(&self, logged: &Logged<RoomEvent>) -> Option<NewNotice> {
+        notices::for_event(self, logged)
+    }
+
+    fn summary(&self, events: Vec<Logged<RoomEvent>>) -> RoomUpdate {
+        let acts = || events.iter().map(|logged| &logged.event.statement.act);
+        let revoked = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. } | Act::Rotate {}));
+        let owes = acts().any(|act| match act {
+            Act::Tool(call) => {
+                call.status == CallStatus::Started && (call.source == Source::Model || call.tool.is_service_request())
+            }
+            _ => matches!(act, Act::Turn { .. } | Act::Hush { .. }),
+        });
+        RoomUpdate::Committed(CommittedRoom { revoked_tokens: revoked, wrote_outbox: owes, ..self.committed() })
+    }
+
+    fn wake_summary(&self) -> Option<RoomUpdate> {
+        Some(RoomUpdate::Woke(self.committed()))
+    }
+
+    fn sleep_summary(room: RoomId) -> Option<RoomUpdate> {
+        Some(RoomUpdate::Slept(room))
+    }
+
+    fn encode(event: &RoomEvent) -> String {
+        canonical_json(event)
+    }
+}

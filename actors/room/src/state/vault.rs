@@ -1,0 +1,98 @@
+//! Vaults: the data that only one seat may read. The room's actor holds them all, and hands each feed its own.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use wardroom_core::write::Write;
+use wardroom_schema::{
+    NeedId, SeatId, SlotId, Text,
+    room::{BriefAnswer, Notice, Papers, Topic, Voice},
+};
+
+use super::window::{MAX_LINES_SHOWN, push_bounded};
+
+#[derive(Clone, Default)]
+pub struct Vault {
+    /// The latest private lines, at most `MAX_LINES_SHOWN`.
+    pub lines: VecDeque<Arc<Notice>>,
+    pub papers: Arc<Papers>,
+}
+
+impl Vault {
+    pub fn times(&self) -> Option<&[SlotId]> {
+        if let BriefAnswer::Times(slots) = self.papers.answers.get(Topic::Times.as_str())? { Some(slots) } else { None }
+    }
+
+    pub fn limit(&self) -> Option<u32> {
+        if let BriefAnswer::Limit(minutes) = self.papers.answers.get(Topic::Limit.as_str())? {
+            Some(*minutes)
+        } else {
+            None
+        }
+    }
+
+    pub fn preference(&self) -> Option<NeedId> {
+        if let BriefAnswer::Preference(need) = self.papers.answers.get(Topic::Preference.as_str())? {
+            Some(*need)
+        } else {
+            None
+        }
+    }
+
+    pub fn note(&self) -> Option<&Text> {
+        if let BriefAnswer::Note(note) = self.papers.answers.get(Topic::Note.as_str())? { Some(note) } else { None }
+    }
+
+    pub fn values(&self, set: &str) -> Option<&[Text]> {
+        if let BriefAnswer::Values(values) = self.papers.answers.get(set)? { Some(values) } else { None }
+    }
+
+    /// The lines that the person wrote, without their agent's.
+    pub fn own_lines(&self) -> impl Iterator<Item = &Notice> {
+        self.lines.iter().map(|line| &**line).filter(|line| line.from == Voice::You)
+    }
+
+    /// The texts that no model may repeat to others. The person's limit is left out: it is one of a few numbers, so
+    /// stopping a line that happened to hold it would tell everyone what it is.
+    pub fn secrets(&self) -> impl Iterator<Item = &Text> {
+        let values = self.papers.answers.keys().filter_map(|id| self.values(id)).flatten();
+        let readings = self.papers.inputs.iter().map(|input| &input.text);
+        self.note().into_iter().chain(self.own_lines().map(|line| &line.text)).chain(values).chain(readings)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Vaults(Arc<BTreeMap<SeatId, Arc<Vault>>>);
+
+impl Vaults {
+    pub fn new(vaults: impl IntoIterator<Item = (SeatId, Vault)>) -> Self {
+        Self(Arc::new(vaults.into_iter().map(|(seat, vault)| (seat, Arc::new(vault))).collect()))
+    }
+
+    pub fn get(&self, seat: SeatId) -> Option<&Arc<Vault>> {
+        self.0.get(&seat)
+    }
+
+    /// The seat's vault, or an empty one if it has none.
+    pub fn get_or_empty(&self, seat: SeatId) -> Arc<Vault> {
+        self.get(seat).cloned().unwrap_or_default()
+    }
+
+    pub fn apply_write(&mut self, write: &Write) {
+        match write {
+            Write::AppendVaultLine { seat, notice, .. } => {
+                push_bounded(&mut self.vault_mut(*seat).lines, Arc::new(notice.clone()), MAX_LINES_SHOWN);
+            }
+            Write::SetVaultPapers { seat, papers, .. } => self.vault_mut(*seat).papers = papers.clone(),
+            Write::EraseVaults { seat: Some(seat), .. } => drop(Arc::make_mut(&mut self.0).remove(seat)),
+            Write::EraseVaults { seat: None, .. } => *self = Self::default(),
+            _ => {}
+        }
+    }
+
+    fn vault_mut(&mut self, seat: SeatId) -> &mut Vault {
+        Arc::make_mut(Arc::make_mut(&mut self.0).entry(seat).or_default())
+    }
+}
