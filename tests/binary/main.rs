@@ -4,6 +4,7 @@ mod commands;
 mod contract;
 mod edges;
 mod fuzz;
+mod layers;
 mod model_engine;
 mod operations;
 mod protocols;
