@@ -2,41 +2,38 @@
 //!
 //! A `TokenizedLine` is read for days, hours, head count, money, places and items, in that order. Each reader claims
 //! its tokens, so that no number is read twice, and the unclaimed tokens become the labels. Start at `GoalFacts`.
+//!
+//! From the bottom up, each part using only those listed before it:
+//!
+//! - `text`: cutting and tidying words.
+//! - `lexicon`: tokens, vocabularies and the names of currencies.
+//! - `timing`: days, hours and occasions.
+//! - `prices`: amounts and rates.
+//! - `reading`: `GoalFacts`, with places, items and the topic.
+//! - `messages`: what a member's message means.
+//! - `slots`, `picture_requests`, `needs`: what a room takes from its goal.
 
-mod addressing;
-pub mod amounts;
-mod asides;
-mod change;
-mod currencies;
-mod date_formats;
-pub mod days;
-mod draft_request;
-pub mod facts;
-mod head_count;
-mod hours;
-pub mod line;
-pub mod money;
+mod lexicon;
+mod messages;
 mod needs;
-mod parse_answer;
 pub mod picture_requests;
-pub mod places;
-mod rates;
-mod reschedule;
+mod prices;
+mod reading;
 pub mod slots;
-mod stance;
 #[cfg(test)]
 mod tests;
 pub mod text;
-mod things;
-pub mod times;
-mod tokens;
-mod topic;
-pub mod value_lists;
-pub mod when;
-mod words;
+mod timing;
 
-pub use addressing::addresses_the_room;
-pub use change::{announces_change, read_change};
+pub use lexicon::line;
+pub use messages::{
+    addressing::addresses_the_room,
+    change::{announces_change, read_change},
+    parse_answer::parse_answer,
+    stance::stance,
+    value_lists,
+};
 pub use needs::{MAX_NEEDS, last_day, needs, slots};
-pub use parse_answer::parse_answer;
-pub use stance::stance;
+pub use prices::{amounts, money};
+pub use reading::{facts, places};
+pub use timing::{days, times, when};

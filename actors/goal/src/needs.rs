@@ -7,11 +7,12 @@ use wardroom_schema::{
 };
 
 use crate::{
-    facts::{GoalContext, GoalFacts, GoalKind},
-    line, picture_requests,
+    lexicon::line,
+    picture_requests,
+    reading::facts::{GoalContext, GoalFacts, GoalKind},
     slots::{for_occasion, for_preparing, instant},
     text::clip,
-    times::slot_label,
+    timing::times::slot_label,
 };
 
 pub const MAX_NEEDS: usize = 6;

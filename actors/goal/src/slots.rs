@@ -7,9 +7,11 @@ use jiff::{
 use wardroom_schema::Timestamp;
 
 use crate::{
-    days::{Days, add_days, date_range},
-    facts::{GoalFacts, GoalKind},
-    times::to_zoned,
+    reading::facts::{GoalFacts, GoalKind},
+    timing::{
+        days::{Days, add_days, date_range},
+        times::to_zoned,
+    },
 };
 
 const MAX_SLOTS: usize = 6;

@@ -5,7 +5,7 @@ use wardroom_schema::{
 };
 
 use crate::{
-    facts::{GoalContext, GoalFacts},
+    reading::facts::{GoalContext, GoalFacts},
     *,
 };
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use crate::line::TokenizedLine;
+use super::line::TokenizedLine;
 
 /// Each code with its signs and names. A code itself is read in capitals, or in any case if it is listed again.
 const CURRENCIES: &str = "

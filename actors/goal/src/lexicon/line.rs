@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range, sync::OnceLock};
 
-use crate::{
+use super::{
     tokens::{TextToken, TokenRole, TokenShape, normalise_text, tokenize},
     words::{AND, COMMON, FUNCTION_WORDS, GOAL_KINDS, OR, WEEKDAYS},
 };

@@ -1,6 +1,6 @@
 //! The vocabulary that several readers share: English, German, French, Spanish, Italian, Portuguese and Dutch.
 
-use crate::line::Vocabulary;
+use super::line::Vocabulary;
 
 /// Frequent words, used to identify the language.
 pub static COMMON: Vocabulary = Vocabulary::new(
@@ -154,4 +154,11 @@ pub static DOCUMENT_WORDS: Vocabulary = Vocabulary::new(
     | invitation/invitations annonce e_-_mail courriel lettre message
     | invitacion/invitaciones anuncio correo carta mensaje | invito/inviti annuncio email lettera messaggio
     | convite/convites anuncio email carta mensagem | uitnodiging/uitnodigingen aankondiging mail brief bericht",
+);
+
+/// Words for raising money, rather than spending it.
+pub static RAISE: Vocabulary = Vocabulary::new(
+    "raise raising target goal fundraiser fundraising donations | sammeln spenden spendenziel ziel
+    | recolter collecter objectif | recaudar meta objetivo | raccogliere obiettivo | arrecadar angariar meta
+    | inzamelen ophalen doel",
 );

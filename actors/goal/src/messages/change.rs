@@ -9,10 +9,12 @@ use wardroom_schema::{
 };
 
 use crate::{
-    facts::GoalFacts,
-    line::{Language, TokenizedLine, Vocabulary, stems},
-    tokens::TokenShape,
-    words::{DOCUMENT_WORDS, GOAL_KINDS, IS_OFF, LIST_WORDS, MONEY_WORDS, PLACE_WORDS, TIME_WORDS},
+    lexicon::{
+        line::{Language, TokenizedLine, Vocabulary, stems},
+        tokens::TokenShape,
+        words::{DOCUMENT_WORDS, GOAL_KINDS, IS_OFF, LIST_WORDS, MONEY_WORDS, PLACE_WORDS, TIME_WORDS},
+    },
+    reading::facts::GoalFacts,
 };
 
 /// Headings that announce a change only when a colon or a dash follows them.

@@ -8,11 +8,11 @@ use regex::Regex;
 use serde_json::{Value, json};
 use wardroom_schema::room::{BriefAnswer, Pick, Question, Slot, Topic};
 
+use super::value_lists;
 use crate::{
-    line::{shared_stem_count, stems},
+    lexicon::line::{shared_stem_count, stems},
     text::pattern,
-    times::to_zoned,
-    value_lists,
+    timing::times::to_zoned,
 };
 
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \

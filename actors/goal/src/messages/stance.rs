@@ -5,10 +5,8 @@ use wardroom_schema::{
     room::{Intent, Need},
 };
 
-use crate::{
-    change::{REFUSES, named_needs},
-    line::{Language, TokenizedLine, Vocabulary},
-};
+use super::change::{REFUSES, named_needs};
+use crate::lexicon::line::{Language, TokenizedLine, Vocabulary};
 
 static TAKES: Vocabulary = Vocabulary::new(
     "i'd_rather i_would_rather i'll i_will i_can i_could i_prefer i'd_prefer i'd_like i'd_love i_want happy_to

@@ -5,14 +5,19 @@ use std::ops::Range;
 use iso_currency::Currency;
 use wardroom_schema::room::{Amount, Provenance};
 
-use crate::{
+use super::{
     amounts::format_amount,
-    currencies::{DOLLAR_PREFIXES, currency, is_currency},
-    line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
-    rates::{self, Rate, RateUnit},
+    rates,
+    rates::{Rate, RateUnit},
+};
+use crate::{
+    lexicon::{
+        currencies::{DOLLAR_PREFIXES, currency, is_currency},
+        line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
+        tokens::{TokenRole, TokenShape},
+        words::{FROM, FUNCTION_WORDS, MONEY_WORDS, NOT, RAISE, UNTIL},
+    },
     text::capitalised,
-    tokens::{TokenRole, TokenShape},
-    words::{FROM, FUNCTION_WORDS, MONEY_WORDS, NOT, UNTIL},
 };
 
 /// ISO 4217's code for no currency, for an amount that names none.
@@ -22,11 +27,6 @@ pub(crate) static EACH: Vocabulary = Vocabulary::new(
     "each per_person per_head a_head a_person pp apiece per_guest per_player per_child per_kid per_ticket everyone
     | pro_person pro_kopf je jeder | par_personne chacun | por_persona cada_uno por_cabeza
     | a_testa a_persona ciascuno | por_pessoa cada_um cada | per_persoon pp ieder | 人",
-);
-pub(crate) static RAISE: Vocabulary = Vocabulary::new(
-    "raise raising target goal fundraiser fundraising donations | sammeln spenden spendenziel ziel
-    | recolter collecter objectif | recaudar meta objetivo | raccogliere obiettivo | arrecadar angariar meta
-    | inzamelen ophalen doel",
 );
 pub(crate) static LIMIT: Vocabulary = Vocabulary::new(
     "budget total overall altogether max maximum under up_to at_most no_more_than cap limit spend have got keep_it

@@ -2,13 +2,17 @@
 
 use std::ops::Range;
 
+use super::money::EACH;
 use crate::{
-    days::{Days, number_at},
-    line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
-    money::EACH,
-    tokens::TokenRole,
-    when::When,
-    words::NUMBERS,
+    lexicon::{
+        line::{Language, TokenizedLine, Vocabulary, shared_stem_count, stems},
+        tokens::TokenRole,
+        words::NUMBERS,
+    },
+    timing::{
+        days::{Days, number_at},
+        when::When,
+    },
 };
 
 /// Unit names, valued in the order of `RateUnit`.

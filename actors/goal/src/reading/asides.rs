@@ -1,13 +1,14 @@
 //! Side remarks in a line: one person's own arrival or departure, who is excluded, and cancellation of the whole plan.
 
+use super::{facts::GoalFacts, things::FILLERS};
 use crate::{
-    days::Days,
-    facts::GoalFacts,
-    line::{TokenizedLine, Vocabulary, shared_stem_count, stems},
+    lexicon::{
+        line::{TokenizedLine, Vocabulary, shared_stem_count, stems},
+        tokens::{TokenRole, TokenShape},
+        words::{GOAL_KINDS, MOVES},
+    },
     text::capitalised,
-    things::FILLERS,
-    tokens::{TokenRole, TokenShape},
-    words::{GOAL_KINDS, MOVES},
+    timing::days::Days,
 };
 
 static ARRIVAL_WORDS: Vocabulary = Vocabulary::new(

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{
+use super::things::{BRING, FILLERS};
+use crate::lexicon::{
     line::{Language, TokenizedLine, Vocabulary},
-    things::{BRING, FILLERS},
     words::{ARTICLES, DOCUMENT_WORDS},
 };
 

@@ -3,20 +3,27 @@
 use jiff::tz::TimeZone;
 use wardroom_schema::{Timestamp, room::Provenance};
 
-use crate::{
+use super::{
     asides,
-    days::Days,
     draft_request::DraftRequest,
-    head_count,
-    line::{Language, TokenizedLine, shared_stem_count, stems},
-    money::{self, Money, NO_CURRENCY, OTHERS_PAY},
-    places::{self, NamedPlace, PlaceRole},
-    rates::{RateTerm, RateUnit},
-    text::{clip, on_one_line},
-    things::{self, GoalItem},
+    head_count, places,
+    places::{NamedPlace, PlaceRole},
+    things,
+    things::GoalItem,
     topic,
-    when::When,
-    words::{GOAL_KINDS, MONEY_WORDS, PLACE_WORDS},
+};
+use crate::{
+    lexicon::{
+        line::{Language, TokenizedLine, shared_stem_count, stems},
+        words::{GOAL_KINDS, MONEY_WORDS, PLACE_WORDS},
+    },
+    prices::{
+        money,
+        money::{Money, NO_CURRENCY, OTHERS_PAY},
+        rates::{RateTerm, RateUnit},
+    },
+    text::{clip, on_one_line},
+    timing::{days::Days, when::When},
 };
 
 pub struct GoalContext<'a> {

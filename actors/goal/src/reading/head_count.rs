@@ -1,11 +1,13 @@
 //! The head count that a line names.
 
 use crate::{
-    currencies::is_currency,
-    days::number_at,
-    line::{TokenizedLine, Vocabulary},
-    tokens::{TokenRole, TokenShape},
-    words::NOT,
+    lexicon::{
+        currencies::is_currency,
+        line::{TokenizedLine, Vocabulary},
+        tokens::{TokenRole, TokenShape},
+        words::NOT,
+    },
+    timing::days::number_at,
 };
 
 static PEOPLE: Vocabulary = Vocabulary::new(

@@ -2,7 +2,7 @@
 
 use wardroom_schema::room::Provenance;
 
-use crate::{
+use crate::lexicon::{
     line::{Language, TokenizedLine, Vocabulary},
     tokens::{TokenRole, TokenShape},
     words::{

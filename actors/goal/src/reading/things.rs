@@ -4,17 +4,19 @@ use std::ops::Range;
 
 use wardroom_schema::room::Provenance;
 
+use super::draft_request::{DraftRequest, WRITE, read_draft_request};
 use crate::{
-    days::{PERIODS, number_at},
-    draft_request::{DraftRequest, WRITE, read_draft_request},
-    line::{Language, TokenizedLine, Vocabulary},
-    money::{EACH, FOR, LIMIT, RAISE},
-    text::capitalised,
-    tokens::{TokenRole, TokenShape},
-    words::{
-        AND, ARTICLES, COMMON, DOCUMENT_WORDS, FUNCTION_WORDS, GOAL_KINDS, LIST_WORDS, MONEY_WORDS, PLACE_WORDS,
-        TIME_WORDS,
+    lexicon::{
+        line::{Language, TokenizedLine, Vocabulary},
+        tokens::{TokenRole, TokenShape},
+        words::{
+            AND, ARTICLES, COMMON, DOCUMENT_WORDS, FUNCTION_WORDS, GOAL_KINDS, LIST_WORDS, MONEY_WORDS, PLACE_WORDS,
+            RAISE, TIME_WORDS,
+        },
     },
+    prices::money::{EACH, FOR, LIMIT},
+    text::capitalised,
+    timing::days::{PERIODS, number_at},
 };
 
 /// Verbs whose objects are items to bring.

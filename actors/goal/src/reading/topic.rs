@@ -1,13 +1,17 @@
 //! Extracts a goal's topic.
 
-use crate::{
+use super::{
     draft_request::WRITE,
-    line::{Language, TokenizedLine},
-    money::LIMIT,
-    text::capitalised,
     things::{BRING, DO, FILLERS, PLAN, purchased_item_start},
-    tokens::{TokenRole, TokenShape},
-    words::{AND, FROM, MONEY_WORDS},
+};
+use crate::{
+    lexicon::{
+        line::{Language, TokenizedLine},
+        tokens::{TokenRole, TokenShape},
+        words::{AND, FROM, MONEY_WORDS},
+    },
+    prices::money::LIMIT,
+    text::capitalised,
 };
 
 /// The goal's topic in its own words, without the facts that a change might replace.

@@ -1,8 +1,8 @@
 //! Parses the formats in which a single date is written.
 
-use crate::{
+use super::days::{DayReader, PERIODS, add_days, weekday_on_or_after};
+use crate::lexicon::{
     currencies::is_currency,
-    days::{DayReader, PERIODS, add_days, weekday_on_or_after},
     line::{Language, Vocabulary},
     words::{ARTICLES, UNTIL, WEEKDAYS},
 };

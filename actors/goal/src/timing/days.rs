@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use jiff::civil::{Date, Weekday};
 
-use crate::{
-    date_formats::{MONTHS, OF, ON, PartialDate, THIS_OR_NEXT},
+use super::date_formats::{MONTHS, OF, ON, PartialDate, THIS_OR_NEXT};
+use crate::lexicon::{
     line::{Language, TokenizedLine, Vocabulary},
     tokens::TokenRole,
     words::{AND, ARTICLES, BETWEEN, FROM, IS_OFF, MOVES, NOT, NUMBERS, OR, UNTIL, WEEKDAYS},

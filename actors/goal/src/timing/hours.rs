@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{
+use super::days::number_at;
+use crate::lexicon::{
     currencies::is_currency,
-    days::number_at,
     line::{Language, TokenizedLine, Vocabulary},
     tokens::{TokenRole, TokenShape},
     words::{AND, BETWEEN, FROM, FUNCTION_WORDS, IS_OFF, MOVES, NOT, UNTIL},

@@ -1,11 +1,11 @@
 //! Applies a change to the occasions that are already known.
 
-use crate::{
+use super::{
     days::{Days, add_days},
     hours::TimeOfDay,
-    line::{shared_stem_count, stems},
     when::{Occasion, When},
 };
+use crate::lexicon::line::{shared_stem_count, stems};
 
 impl When {
     /// Merges a change's timing into `self`. `words` are the change's stems, which identify the occasion that it moves.

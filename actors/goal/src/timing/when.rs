@@ -5,16 +5,21 @@ use std::ops::Range;
 use jiff::{civil::Date, tz::TimeZone};
 use wardroom_schema::Timestamp;
 
-use crate::{
+use super::{
     date_formats::HOLIDAYS,
-    days::{self, BY, DateContext, Days, MAX_SERIES_DATES, PERIODS, add_days, date_range, number_at},
-    hours::{self, TimeOfDay, UNITS},
-    line::{TokenizedLine, Vocabulary},
-    money::RAISE,
-    text::capitalised,
+    days,
+    days::{BY, DateContext, Days, MAX_SERIES_DATES, PERIODS, add_days, date_range, number_at},
+    hours,
+    hours::{TimeOfDay, UNITS},
     times::to_zoned,
-    tokens::TokenRole,
-    words::{GOAL_KINDS, MOVES, OR, TIME_WORDS},
+};
+use crate::{
+    lexicon::{
+        line::{TokenizedLine, Vocabulary},
+        tokens::TokenRole,
+        words::{GOAL_KINDS, MOVES, OR, RAISE, TIME_WORDS},
+    },
+    text::capitalised,
 };
 
 static LATER: Vocabulary =
@@ -47,7 +52,7 @@ pub struct Occasion {
     pub deadline: bool,
     /// The occasion's place, if it differs from the main occasion's.
     pub place: Option<String>,
-    pub(super) at: Range<usize>,
+    pub(crate) at: Range<usize>,
     /// Named by its weekday alone.
     pub(super) weekday: bool,
 }
@@ -71,8 +76,8 @@ pub struct When {
     pub weekly: bool,
     /// Ambiguities that a person should check.
     pub doubts: Vec<String>,
-    pub(super) ruled_out: Vec<Date>,
-    pub(super) hours_ruled_out: Vec<i32>,
+    pub(crate) ruled_out: Vec<Date>,
+    pub(crate) hours_ruled_out: Vec<i32>,
     /// A relative move such as "an hour later", in minutes.
     pub(super) shift: i32,
     today: Date,
