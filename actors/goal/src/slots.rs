@@ -45,7 +45,12 @@ pub fn for_occasion(facts: &GoalFacts, zone: &TimeZone, after: Timestamp, before
     let when = &facts.when;
     let today = to_zoned(after, zone).date();
     let main = when.main();
-    let deadline = when.occasions.iter().filter(|one| one.deadline).filter_map(|one| one.days.as_ref()?.last()).max();
+    let deadline = when
+        .occasions
+        .iter()
+        .filter(|occasion| occasion.deadline)
+        .filter_map(|occasion| occasion.days.as_ref()?.last())
+        .max();
     // Work for a deadline is done on an earlier day, if there is one.
     let deadline = deadline.map(|last| if last > add_days(today, 1) { add_days(last, -1) } else { last });
     let named = main.days.as_ref().filter(|_| !main.deadline);

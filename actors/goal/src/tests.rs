@@ -23,8 +23,8 @@ fn facts(goal: &str) -> GoalFacts {
 }
 
 fn labels(goal: &str, closes: &str) -> Vec<String> {
-    let setting = GoalContext { goal, zone: &berlin(), opened: opened(), closes: closes.parse().unwrap() };
-    slots(&setting).iter().map(|slot| slot.label.to_string()).collect()
+    let context = GoalContext { goal, zone: &berlin(), opened: opened(), closes: closes.parse().unwrap() };
+    slots(&context).iter().map(|slot| slot.label.to_string()).collect()
 }
 
 /// Place, schedule, budget, list and draft, in that order.

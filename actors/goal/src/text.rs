@@ -2,12 +2,12 @@
 
 use regex::Regex;
 
-/// Truncates `text` to at most `longest` characters, between words where possible.
-pub fn clip(text: &str, longest: usize) -> String {
-    if text.chars().count() <= longest {
+/// Truncates `text` to at most `max_chars` characters, between words where possible.
+pub fn clip(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
         return text.into();
     }
-    let head: String = text.chars().take(longest - 1).collect();
+    let head: String = text.chars().take(max_chars - 1).collect();
     let whole = head.rfind(' ').filter(|&at| at > head.len() / 2).map_or(&*head, |at| &head[..at]);
     format!("{}…", whole.trim_end_matches([' ', ',', ';', ':']))
 }

@@ -165,8 +165,9 @@ impl ExpectedSecrets {
         let missing = self.vault_rows.difference(stored);
         problems
             .extend(missing.map(|(seq, seat)| format!("what event {seq} kept is missing from the vault of {seat}")));
-        let stray = stored.difference(&self.vault_rows);
-        problems.extend(stray.map(|(seq, seat)| format!("row {seq} of the vault of {seat} follows from no event")));
+        let unexpected = stored.difference(&self.vault_rows);
+        problems
+            .extend(unexpected.map(|(seq, seat)| format!("row {seq} of the vault of {seat} follows from no event")));
         problems
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! From the bottom up, each part using only those listed before it:
 //!
+//! - `text`: checks of the words that a room holds.
 //! - `state`: `Room`, and the fold of its events.
 //! - `transaction`: `RoomTransaction`, through which every rule signs and emits.
 //! - `steward`: what may not be said.

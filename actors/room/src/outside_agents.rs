@@ -2,6 +2,7 @@
 //! same rules as its own agents', and waits for them only until a timeout.
 
 use serde_json::Value;
+use wardroom_core::text::check_size;
 use wardroom_schema::{
     NeedId, Refusal, SeatId,
     room::{
@@ -33,7 +34,10 @@ fn bad_event(why: &'static str) -> Refusal {
 
 pub(crate) fn lapse_overdue_seats(tx: &mut RoomTransaction) -> bool {
     let overdue = tx.work().outside_deadline().is_some_and(|end| end <= tx.now());
-    overdue.then(|| tx.emit_public(Sender::Host, Act::Lapse { seats: tx.work().awaited_outside_seats() })).is_some()
+    if overdue {
+        tx.emit_public(Sender::Host, Act::Lapse { seats: tx.work().awaited_outside_seats() });
+    }
+    overdue
 }
 
 /// Parses an event that an outside agent sent. The log stores an event as our types serialise it, so what was signed
@@ -109,7 +113,7 @@ fn check_statement(
 ) -> Result<(SayRoute, Vec<String>), Refusal> {
     let work = tx.work();
     let cause = statement.causation_id;
-    let holds = |sound: bool, why| sound.then_some((SayRoute::Room, Vec::new())).ok_or(bad_event(why));
+    let require = |is_valid: bool, why| is_valid.then_some((SayRoute::Room, Vec::new())).ok_or(bad_event(why));
     let awaited = work.awaited_outside_seats().contains(&seat);
     match &statement.act {
         Act::Decide(given @ Consent { kind, id, revision, consent, choice, .. }) => {
@@ -118,7 +122,7 @@ fn check_statement(
             let CheckedDecision::New { ask, given: expected } = decide::check_decision(tx, seat, answer)? else {
                 return Err(Refusal::AlreadyDecided);
             };
-            holds(
+            require(
                 *given == expected && cause == Some(ask),
                 "must have its ask's `event` as causation_id, and its `terms`",
             )
@@ -127,8 +131,11 @@ fn check_statement(
         Act::Pass {} if awaited && cause == work.round.map(|(event, _)| event) => Ok((SayRoute::Talk, Vec::new())),
         Act::Say { to, text, .. } if awaited && matches!(work.stage, WorkStage::Talk { .. }) => {
             check_text("a line", text, MAX_LINE_CHARS)?;
-            holds(to.is_none_or(|to| to != seat && work.talks.seats.contains(&to)), "is to nobody else in this talk")?;
-            holds(
+            require(
+                to.is_none_or(|to| to != seat && work.talks.seats.contains(&to)),
+                "is to nobody else in this talk",
+            )?;
+            require(
                 cause.is_none_or(|re| work.talks.thread.iter().any(|line| line.id == re)),
                 "answers no line of the talk",
             )?;
@@ -148,12 +155,12 @@ fn check_statement(
         Act::Ripple { text, needs, via: None, .. } => {
             check_text("a line", text, MAX_LINE_CHARS)?;
             say::check_change(work, seat, needs)?;
-            holds(needs.is_sorted_by(|one, next| one < next), "must list its needs in order, each once")?;
+            require(needs.is_sorted_by(|one, next| one < next), "must list its needs in order, each once")?;
             Ok((SayRoute::Change, vec![text.to_string()]))
         }
         Act::Done { task_id, .. } => {
             let (_, expected) = decide::check_done(work, seat, &task_id.to_string())?;
-            holds(statement.act == expected, "must give the task's result as its evidence, verified by your seat")
+            require(statement.act == expected, "must give the task's result as its evidence, verified by your seat")
         }
         _ => Err(bad_event("is of a kind that an outside agent does not send")),
     }
@@ -178,9 +185,9 @@ fn check_offer(work: &WorkState, seat: SeatId, need: NeedId, terms: Option<Terms
 
 fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec<String>, Refusal> {
     let work = tx.work();
-    let unsound = |why| Refusal::invalid(format!("in the result, {why}"));
-    wardroom_core::text::check_size("a result", content, MAX_RESULT_BYTES)?;
-    let document: ResultDocument = serde_json::from_str(content).map_err(|error| unsound(error.to_string()))?;
+    let invalid = |why| Refusal::invalid(format!("in the result, {why}"));
+    check_size("a result", content, MAX_RESULT_BYTES)?;
+    let document: ResultDocument = serde_json::from_str(content).map_err(|error| invalid(error.to_string()))?;
     let task = work.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);
     let task = task.ok_or(Refusal::NotYet { why: "send a result for a task of yours, while its status is ready" })?;
     if work
@@ -199,12 +206,12 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
         && document.title == task.need.title
         && document.sources.iter().all(|id| tx.has_event(*id));
     if !fits || matches!(document.made, Made::Image(_)) {
-        return Err(unsound(
+        return Err(invalid(
             "`result` is 1, `title` is the need's, `kind` is the need's and `sources` are this room's events".into(),
         ));
     }
-    validation::check(&document.made, task.need.kind, &work.zone).map_err(unsound)?;
-    a2ui::validate(&document.components).map_err(unsound)?;
+    validation::check(&document.made, task.need.kind, &work.zone).map_err(invalid)?;
+    a2ui::validate(&document.components).map_err(invalid)?;
     let shown = [serde_json::json!(document.made), document.components.into()];
     Ok(shown.iter().flat_map(prose_strings).map(String::from).collect())
 }

@@ -22,14 +22,15 @@ const MAX_LINE_CHARS: usize = 300;
 struct PackSection(Vec<String>);
 
 impl PackSection {
-    fn ensure(&self, sound: bool, key: &str, why: impl Into<String>) -> Result<(), InvalidSetting> {
+    fn ensure(&self, is_valid: bool, key: &str, why: impl Into<String>) -> Result<(), InvalidSetting> {
         let path = self.0.iter().cloned().chain([key.into()]).collect();
-        if sound { Ok(()) } else { Err(InvalidSetting { path, why: why.into() }) }
+        if is_valid { Ok(()) } else { Err(InvalidSetting { path, why: why.into() }) }
     }
 
     fn check_line(&self, key: &str, text: &str, longest: usize) -> Result<(), InvalidSetting> {
-        let sound = !text.trim().is_empty() && text.chars().count() <= longest && !text.chars().any(char::is_control);
-        self.ensure(sound, key, format!("must be one line of 1 to {longest} characters"))
+        let is_valid =
+            !text.trim().is_empty() && text.chars().count() <= longest && !text.chars().any(char::is_control);
+        self.ensure(is_valid, key, format!("must be one line of 1 to {longest} characters"))
     }
 
     fn check_lines(&self, key: &str, texts: &[Text]) -> Result<(), InvalidSetting> {
@@ -60,46 +61,46 @@ fn check_each<'a, T>(
 
 /// Validates a pack. An error's path counts the entries of a list from 0.
 pub fn check_pack(pack: &Pack) -> Result<(), InvalidSetting> {
-    let optional = |part: &PackSection, key, text: &Text| {
-        if text.is_empty() { Ok(()) } else { part.check_line(key, text, MAX_LINE_CHARS) }
+    let optional = |section: &PackSection, key, text: &Text| {
+        if text.is_empty() { Ok(()) } else { section.check_line(key, text, MAX_LINE_CHARS) }
     };
     let top = PackSection(Vec::new());
     top.check_line("title", &pack.title, MAX_TITLE_CHARS)?;
     optional(&top, "description", &pack.description)?;
     let mut titles = BTreeSet::new();
-    check_each("needs", &pack.needs, MAX_NEEDS, |part, NeedTemplate { kind, title, detail, items, set }| {
-        part.check_line("title", title, MAX_TITLE_CHARS)?;
-        part.ensure(titles.insert(title), "title", "is that of an earlier need")?;
-        optional(part, "detail", detail)?;
-        part.check_lines("items", items)?;
+    check_each("needs", &pack.needs, MAX_NEEDS, |section, NeedTemplate { kind, title, detail, items, set }| {
+        section.check_line("title", title, MAX_TITLE_CHARS)?;
+        section.ensure(titles.insert(title), "title", "is that of an earlier need")?;
+        optional(section, "detail", detail)?;
+        section.check_lines("items", items)?;
         let suggests = matches!(kind, NeedKind::Place | NeedKind::List) || (items.is_empty() && set.is_none());
-        part.ensure(suggests, "kind", "must be place or list, if the need has `items` or a `set`")?;
+        section.ensure(suggests, "kind", "must be place or list, if the need has `items` or a `set`")?;
         let is_published = |id| pack.compare.iter().any(|set| set.id == id && set.mode == SetMode::Overlap);
-        part.ensure(set.clone().is_none_or(is_published), "set", "must be the id of a [[compare]] in overlap mode")
+        section.ensure(set.clone().is_none_or(is_published), "set", "must be the id of a [[compare]] in overlap mode")
     })?;
     let mut ids = StewardPolicy::ALL.iter().map(|policy| policy.as_str()).collect();
-    check_each("policies", &pack.policies, MAX_POLICIES, |part, policy| {
-        part.check_id(&policy.id, &mut ids)?;
-        part.check_line("explain", &policy.explain, MAX_LINE_CHARS)?;
+    check_each("policies", &pack.policies, MAX_POLICIES, |section, policy| {
+        section.check_id(&policy.id, &mut ids)?;
+        section.check_line("explain", &policy.explain, MAX_LINE_CHARS)?;
         let worded = policy.forbid.iter().all(|words| words.contains(char::is_alphanumeric));
-        part.ensure(worded && !policy.forbid.is_empty(), "forbid", "must list words or phrases")?;
-        part.check_lines("forbid", &policy.forbid)
+        section.ensure(worded && !policy.forbid.is_empty(), "forbid", "must list words or phrases")?;
+        section.check_lines("forbid", &policy.forbid)
     })?;
     let mut ids = Topic::ALL.iter().map(|topic| topic.as_str()).collect();
-    check_each("compare", &pack.compare, MAX_SETS, |part, set| {
-        part.check_id(&set.id, &mut ids)?;
-        part.check_line("label", &set.label, MAX_TITLE_CHARS)?;
-        part.check_line("question", &set.question, MAX_LINE_CHARS)?;
-        part.ensure(
+    check_each("compare", &pack.compare, MAX_SETS, |section, set| {
+        section.check_id(&set.id, &mut ids)?;
+        section.check_line("label", &set.label, MAX_TITLE_CHARS)?;
+        section.check_line("question", &set.question, MAX_LINE_CHARS)?;
+        section.ensure(
             (2..=32).contains(&set.min_seats),
             "min_seats",
             "is 2 to 32, since one seat's overlap is its whole answer",
         )
     })?;
     let mut ids = BTreeSet::from(["resource", "device"]);
-    check_each("devices", &pack.devices, MAX_TEMPLATES, |part, template| {
-        part.check_id(&template.id, &mut ids)?;
-        part.check_line("label", &template.label, MAX_TITLE_CHARS)?;
-        devices::check_template(template).or_else(|(key, why)| part.ensure(false, key, why))
+    check_each("devices", &pack.devices, MAX_TEMPLATES, |section, template| {
+        section.check_id(&template.id, &mut ids)?;
+        section.check_line("label", &template.label, MAX_TITLE_CHARS)?;
+        devices::check_template(template).or_else(|(key, why)| section.ensure(false, key, why))
     })
 }

@@ -42,7 +42,8 @@ pub const DOLLAR_PREFIXES: [(&str, &str); 10] = [
 ];
 
 pub fn currency(line: &TokenizedLine, i: usize, zone: &str) -> Option<&'static str> {
-    let (key, written) = (line.key(i), line.source_text(i..i.saturating_add(1)));
+    let key = line.key(i);
+    let written = line.source_text(i..i.saturating_add(1));
     if key.is_empty() || !line.is_unclaimed(i) || key.starts_with("pound") && line.key(i + 1) == "of" {
         return None;
     }

@@ -54,10 +54,11 @@ impl Vocabulary {
         let index = || {
             let mut index = HashMap::<_, Vec<_>>::new();
             for (section, entries) in self.source.split('|').enumerate() {
-                for (place, entry) in (0..).zip(entries.split_whitespace()) {
+                for (position, entry) in (0..).zip(entries.split_whitespace()) {
                     let (synonyms, value) = entry.split_once('=').unwrap_or((entry, ""));
                     for phrase in synonyms.split('/') {
-                        let (keys, value) = (phrase.split('_').collect::<Vec<_>>(), value.parse().unwrap_or(place));
+                        let keys = phrase.split('_').collect::<Vec<_>>();
+                        let value = value.parse().unwrap_or(position);
                         index.entry(keys[0]).or_default().push(Phrase {
                             keys,
                             section,
@@ -100,14 +101,16 @@ impl TokenizedLine {
                 .flat_map(|words| words.phrases_starting_with(&token.key));
             let sections =
                 phrases.filter(|phrase| phrase.keys.len() == 1).fold(0, |set, phrase| set | 1 << phrase.section);
-            (0..).zip(&mut scores).for_each(|(section, score)| *score += weight * (sections >> section & 1));
+            for (section, score) in (0..).zip(&mut scores) {
+                *score += weight * (sections >> section & 1);
+            }
         }
-        let best = LANGUAGES.into_iter().rev().max_by_key(|&tongue| (scores[tongue as usize], tongue == usual));
+        let best = LANGUAGES.into_iter().rev().max_by_key(|&language| (scores[language as usize], language == usual));
         // One short word is not enough to decide the language, but a weekday is.
         let weekday =
             tokens.iter().any(|token| WEEKDAYS.phrases_starting_with(&token.key).iter().any(|phrase| phrase.distinct));
-        let tongue = best.filter(|&best| weekday || scores[best as usize] > 1).unwrap_or(usual);
-        Self { text, tokens, language: tongue, language_is_certain: scores[tongue as usize] > 2 }
+        let language = best.filter(|&best| weekday || scores[best as usize] > 1).unwrap_or(usual);
+        Self { text, tokens, language, language_is_certain: scores[language as usize] > 2 }
     }
 
     /// Whether so few of the line's words are known that it is probably in an unsupported language.

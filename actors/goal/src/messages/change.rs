@@ -118,7 +118,7 @@ pub fn announces_change(text: &str) -> bool {
     }
     // Without a heading, a second clause is likely to be a reason, which may be private.
     let clause = line.clause(start);
-    let alone = (clause.end..line.indices().end).all(|i| {
+    let is_only_clause = (clause.end..line.indices().end).all(|i| {
         !line.is_content_word(i) || line.matches_at(i, &GREETINGS) || matches!(line.key(i), "not" | "instead")
     });
     let reasoned = line.indices().any(|i| {
@@ -148,7 +148,7 @@ pub fn announces_change(text: &str) -> bool {
         .clone()
         .any(|i| matches!(line.key(i), "afford" | "stand" | "pay" | "bear" | "face" | "trust" | "deal" | "cope"));
     let withdraws = line.contains(clause.clone(), &WITHDRAWS) && line.contains(clause, &ANY_MORE) && doing && !afford;
-    heading.is_some_and(|end| end + 1 < line.indices().end) || alone && !reasoned && (changed || withdraws)
+    heading.is_some_and(|end| end + 1 < line.indices().end) || is_only_clause && !reasoned && (changed || withdraws)
 }
 
 /// The needs that a span names: by a word that only one title has, or by their kind.
@@ -180,7 +180,8 @@ pub fn named_needs(line: &TokenizedLine, span: Range<usize>, needs: &[Need]) -> 
 /// Which of the live needs a change touches, and whether its speaker, who holds `own`, is backing out of them.
 pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> ChangeImpact {
     use NeedKind::*;
-    let (line, facts) = (TokenizedLine::new(text, Language::English), standalone_facts(text));
+    let line = TokenizedLine::new(text, Language::English);
+    let facts = standalone_facts(text);
     let named = named_needs(&line, line.indices(), needs);
     let stated: [(bool, &[NeedKind]); 6] = [
         (facts.when.has_time_info() || facts.when.length.is_some(), &[Schedule, Draft]),
@@ -204,10 +205,10 @@ pub fn read_change(text: &str, needs: &[Need], own: &[NeedId]) -> ChangeImpact {
         }
     }
     // An unparsed change is quoted in schedules and drafts, unless it is only about a draft's wording.
-    let unread =
+    let unparsed =
         stated.iter().all(|(said, _)| !said) && needs.iter().any(|need| need.kind != Draft && named.contains(&need.id));
     let quotes = |need: &Need| {
-        unread && matches!(need.kind, Schedule | Draft)
+        unparsed && matches!(need.kind, Schedule | Draft)
             || stated.iter().any(|(said, kinds)| *said && kinds.contains(&need.kind))
     };
     let touched: Vec<_> =

@@ -1,9 +1,9 @@
 //! Parsing English text as the answer to a brief's question. The person confirms the answer, so in doubt none is
 //! returned.
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
-use jiff::tz::TimeZone;
+use jiff::{civil::DateTime, tz::TimeZone};
 use regex::Regex;
 use serde_json::{Value, json};
 use wardroom_schema::room::{BriefAnswer, Pick, Question, Slot, Topic};
@@ -46,9 +46,9 @@ pub fn parse_answer(slots: &[Slot], zone: &TimeZone, question: &Question, text: 
 }
 
 fn number_word(word: &str) -> Option<f64> {
-    let place = |names: &str| names.split(' ').position(|name| name == word);
+    let position = |names: &str| names.split(' ').position(|name| name == word);
     let one = matches!(word, "a" | "an").then_some(1);
-    place(ONES).or(place(TENS).map(|n| 20 + 10 * n)).or(one).map(|value| value as f64)
+    position(ONES).or(position(TENS).map(|n| 20 + 10 * n)).or(one).map(|value| value as f64)
 }
 
 fn parse_minutes(text: &str) -> Option<u32> {
@@ -99,7 +99,7 @@ fn parse_choice<'a>(options: &'a [Pick], text: &str) -> Option<&'a Pick> {
 }
 
 /// The slots that a text names by their weekday or part of the day, less those that it rules out.
-fn parse_free_slots<T: Copy + PartialEq>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
+fn parse_free_slots<T: Copy + PartialEq>(slots: &[(T, DateTime)], text: &str) -> Option<Vec<T>> {
     let mut yes = Vec::new();
     let mut no = Vec::new();
     let mut offered = false;
@@ -152,9 +152,9 @@ fn split_statements(clause: &str) -> Vec<String> {
 
 /// The slots that `text` names, or `None` if it names no time at all. A part of the day applies to the weekdays before
 /// it.
-fn named_slots<T: Copy>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Option<Vec<T>> {
+fn named_slots<T: Copy>(slots: &[(T, DateTime)], text: &str) -> Option<Vec<T>> {
     const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-    let mut spans: Vec<(std::ops::Range<i8>, Option<std::ops::Range<i8>>)> = Vec::new();
+    let mut spans: Vec<(Range<i8>, Option<Range<i8>>)> = Vec::new();
     for word in WORD.find_iter(text).map(|word| word.as_str().trim_end_matches('s')) {
         let day = (0..).zip(DAYS).find(|(_, day)| *day == word).map(|(n, _)| n..n + 1);
         let hours = match word {
@@ -178,8 +178,8 @@ fn named_slots<T: Copy>(slots: &[(T, jiff::civil::DateTime)], text: &str) -> Opt
             (None, None, _) => {}
         }
     }
-    let within = |at: &jiff::civil::DateTime| {
-        let fits = |(days, hours): &(std::ops::Range<i8>, Option<std::ops::Range<i8>>)| {
+    let within = |at: &DateTime| {
+        let fits = |(days, hours): &(Range<i8>, Option<Range<i8>>)| {
             days.contains(&at.weekday().to_monday_zero_offset())
                 && hours.as_ref().is_none_or(|hours| hours.contains(&at.hour()))
         };

@@ -215,7 +215,8 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
     spans.retain(|(span, ..)| !replaced(span));
     let several = spans.len() > 1;
     // Whether the previous amount was the whole budget, and whether it was an extra on top of that.
-    let (mut after_whole, mut after_extra) = (origin == Provenance::Change, false);
+    let mut after_whole = origin == Provenance::Change;
+    let mut after_extra = false;
     spans
         .into_iter()
         .take(40)
@@ -242,7 +243,7 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
                     .max(span.end);
             let near = earlier.start.max(span.start.saturating_sub(5))..later.end.min(span.end + 4);
             let rate = Rate::read(line, earlier.clone(), later.clone());
-            let lot = rates::read_quantity(line, earlier.clone(), span.clone());
+            let quantity = rates::read_quantity(line, earlier.clone(), span.clone());
             // The "each" of "each week" is not each person.
             let each = near.clone().any(|i| {
                 line.matches_at(i, &EACH) && rates::rate_unit_at(line, i).is_none()
@@ -256,7 +257,7 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
             let unpriced = Some(line.phrase(next + 1)).filter(|more| {
                 line.matches_at(next, &PLUS) && more.clone().all(|i| line.is_unclaimed(i)) && !more.is_empty()
             });
-            let raise =
+            let is_fundraising =
                 line.contains(earlier.start..later.end, &RAISE) && !each && !line.contains(near.clone(), &MONEY_WORDS);
             let purpose = line
                 .match_end(line.match_end(span.end, &EACH).unwrap_or(span.end), &FOR)
@@ -264,7 +265,7 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
             let own = label(line, earlier);
             let part =
                 several && !opening && (purpose.is_some() || !own.is_empty()) || shared_stem_count(&own, priced) > 0;
-            let whole = raise || line.contains(near.clone(), &LIMIT) && !part && !extra;
+            let whole = is_fundraising || line.contains(near.clone(), &LIMIT) && !part && !extra;
             let label = match purpose.filter(|purpose| !purpose.is_empty()) {
                 _ if whole => String::new(),
                 Some(purpose) if several || origin == Provenance::Change => purpose,
@@ -272,8 +273,8 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
                 _ if own.is_empty() && several => label(line, later),
                 _ => own,
             };
-            let label = match &lot {
-                Some(lot) if !whole && !lot.name.is_empty() => capitalised(&lot.name),
+            let label = match &quantity {
+                Some(quantity) if !whole && !quantity.name.is_empty() => capitalised(&quantity.name),
                 _ if extra && label.is_empty() => "Extra".into(),
                 _ => label,
             };
@@ -292,11 +293,17 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
                     .find_map(|i| line.key(i).parse().ok())
             };
             let units = per_thing.then(|| counted().filter(|n| (1..100_000).contains(n)).unwrap_or(1));
-            let units = lot.as_ref().map(|lot| lot.count).or(units);
-            let guess = lot.filter(|lot| !lot.sure).map(|lot| {
-                format!("\"{}\" is read as the price of each of the {} {}", line.source_text(span), lot.count, lot.name)
+            let units = quantity.as_ref().map(|quantity| quantity.count).or(units);
+            let guess = quantity.filter(|quantity| !quantity.sure).map(|quantity| {
+                format!(
+                    "\"{}\" is read as the price of each of the {} {}",
+                    line.source_text(span),
+                    quantity.count,
+                    quantity.name
+                )
             });
-            let doubt = guess.or(unpriced.map(|more| format!("\"{}\" is not added", line.source_text(next..more.end))));
+            let uncertainty =
+                guess.or(unpriced.map(|more| format!("\"{}\" is not added", line.source_text(next..more.end))));
             Money {
                 amount: Amount(amount),
                 currency,
@@ -306,8 +313,8 @@ pub(crate) fn read(line: &mut TokenizedLine, zone: &str, origin: Provenance, pri
                 income,
                 rate,
                 extra,
-                uncertainty: doubt,
-                is_fundraising: raise,
+                uncertainty,
+                is_fundraising,
                 origin,
             }
         })

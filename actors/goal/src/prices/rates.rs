@@ -192,7 +192,10 @@ pub fn read_quantity(line: &TokenizedLine, earlier: Range<usize>, amount: Range<
     {
         let noun = line.key(amount.end + 1);
         let words = stems(noun);
-        let named = line.indices().filter_map(|i| found(i, true)).find(|lot| shared_stem_count(&lot.name, &words) > 0);
+        let named = line
+            .indices()
+            .filter_map(|i| found(i, true))
+            .find(|quantity| shared_stem_count(&quantity.name, &words) > 0);
         let thing = next == "per" && !line.matches_at(amount.end, &EACH);
         return named.or(thing.then(|| Quantity { count: 1, name: noun.into(), sure: true }));
     }
@@ -214,8 +217,8 @@ pub fn read_quantity(line: &TokenizedLine, earlier: Range<usize>, amount: Range<
             .find_map(|i| found(i, sure))
     };
     let linked = times || each && matches!(sign, "at" | "@" | "for" | "je" | "a" | "cost" | "costing");
-    let alone = each && earlier.is_empty() && matches!(sign, "," | "(" | ":" | "-");
+    let starts_phrase = each && earlier.is_empty() && matches!(sign, "," | "(" | ":" | "-");
     nearest(earlier, linked)
         .or_else(|| found(amount.end + 2, true).filter(|_| each && line.key(amount.end + 1) == "for"))
-        .or_else(|| nearest(line.phrase(amount.start.checked_sub(2).filter(|_| alone)?), sign != ","))
+        .or_else(|| nearest(line.phrase(amount.start.checked_sub(2).filter(|_| starts_phrase)?), sign != ","))
 }

@@ -1,5 +1,7 @@
 //! Side remarks in a line: one person's own arrival or departure, who is excluded, and cancellation of the whole plan.
 
+use std::ops::Range;
+
 use super::{facts::GoalFacts, things::FILLERS};
 use crate::{
     lexicon::{
@@ -51,7 +53,8 @@ pub static BACK_ON: Vocabulary = Vocabulary::new("back_on on_again not_cancelled
 
 /// Splits a change into the text that concerns the group and the clauses about one person's own times.
 pub fn split_personal_times(line: &TokenizedLine) -> (String, Vec<String>) {
-    let (mut shared, mut own) = (Vec::new(), Vec::<std::ops::Range<usize>>::new());
+    let mut shared = Vec::new();
+    let mut own = Vec::<Range<usize>>::new();
     let mut start = 0;
     let mut personal = false;
     while start < line.indices().end {
@@ -114,8 +117,10 @@ pub fn read_exclusions(line: &mut TokenizedLine) -> Vec<String> {
 pub fn cancels_plan(line: &TokenizedLine, known: &GoalFacts) -> bool {
     let topic = stems(&known.topic);
     let parts = known.things.iter().map(|thing| &thing.label).chain(known.money.iter().map(|money| &money.label));
-    let parts: Vec<_> =
-        parts.chain(known.when.occasions[1..].iter().map(|one| &one.label)).flat_map(|label| stems(label)).collect();
+    let parts: Vec<_> = parts
+        .chain(known.when.occasions[1..].iter().map(|occasion| &occasion.label))
+        .flat_map(|label| stems(label))
+        .collect();
     let series = matches!(known.when.main().days, Some(Days::Series { .. }));
     line.indices().any(|i| {
         let Some(end) = line.match_end(i, &CALLED_OFF) else { return false };

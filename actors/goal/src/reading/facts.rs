@@ -60,7 +60,7 @@ pub struct GoalFacts {
     pub things: Vec<GoalItem>,
     /// Items that a change removed, kept so that they are not suggested again.
     pub dropped: Vec<String>,
-    pub writings: Vec<DraftRequest>,
+    pub draft_requests: Vec<DraftRequest>,
     pub notes: Vec<String>,
     /// Who is not to be invited or told. Shown to the group, and never put in a draft.
     pub exclusions: Vec<String>,
@@ -78,10 +78,10 @@ impl GoalFacts {
     }
 
     /// The goal's facts after `changes`, which are oldest first, each with the time it was said.
-    pub fn with_changes<'a>(setting: &GoalContext, changes: impl Iterator<Item = (Timestamp, &'a str)>) -> Self {
-        let mut facts = Self::of_goal(setting.goal, setting.zone, setting.opened);
+    pub fn with_changes<'a>(context: &GoalContext, changes: impl Iterator<Item = (Timestamp, &'a str)>) -> Self {
+        let mut facts = Self::of_goal(context.goal, context.zone, context.opened);
         for (said, text) in changes {
-            facts.apply_change(text, setting.zone, said);
+            facts.apply_change(text, context.zone, said);
         }
         facts
     }
@@ -112,7 +112,7 @@ impl GoalFacts {
                 .find(|(end, _)| {
                     line.language != Language::English && line.key(i).ends_with(end) && line.key(i) != "vergessen"
                 })
-                .map(|(_, affair)| affair)
+                .map(|(_, goal_kind)| goal_kind)
         };
         let named = |i| {
             line.lookup(i, &GOAL_KINDS)
@@ -120,24 +120,25 @@ impl GoalFacts {
                 .or_else(|| compound(i))
         };
         let first = line.indices().find(|&i| named(i).is_some());
-        let affair = first.and_then(|i| named(i + 1).filter(|next| *next != Meeting).or(named(i)));
-        let affair = known.map_or(affair, |known| known.goal_kind);
+        let goal_kind = first.and_then(|i| named(i + 1).filter(|next| *next != Meeting).or(named(i)));
+        let goal_kind = known.map_or(goal_kind, |known| known.goal_kind);
 
         let mentions =
-            When::claim_mentions(&mut line, zone, said, affair == Some(Trip), known.map(|known| &known.when));
-        let heads = head_count::read(&mut line);
+            When::claim_mentions(&mut line, zone, said, goal_kind == Some(Trip), known.map(|known| &known.when));
+        let head_count = head_count::read(&mut line);
         let priced: Vec<_> =
             known.iter().flat_map(|known| &known.money).flat_map(|money| stems(&money.label)).collect();
         let money = money::read(&mut line, zone.iana_name().unwrap_or(""), origin, &priced);
         let mut places = places::read(&mut line, origin);
-        let left_out = asides::read_exclusions(&mut line);
-        let asked = things::read(&line, origin);
+        let exclusions = asides::read_exclusions(&mut line);
+        let requests = things::read(&line, origin);
         let mut when = When::new(&line, mentions, known.is_some());
         // In "rehearsal at 5 at the church, dinner at 7 at the mill", the mill is the dinner's alone.
         for (n, place) in places.iter_mut().enumerate().filter(|(_, place)| place.role == PlaceRole::Venue) {
-            let beside = when.occasions[1..].iter_mut().find(|one| line.phrase(one.at.start).contains(&place.at));
-            if let Some(one) = beside.filter(|one| n > 0 && !one.deadline) {
-                (one.place, place.role) = (Some(place.name.clone()), PlaceRole::Secondary);
+            let beside =
+                when.occasions[1..].iter_mut().find(|occasion| line.phrase(occasion.at.start).contains(&place.at));
+            if let Some(occasion) = beside.filter(|occasion| n > 0 && !occasion.deadline) {
+                (occasion.place, place.role) = (Some(place.name.clone()), PlaceRole::Secondary);
             }
         }
         // "Dinner is off, we meet on Saturday instead" moves the plan, and does not cancel it.
@@ -147,16 +148,16 @@ impl GoalFacts {
             language: line.language,
             unknown_language: line.is_unknown_language(),
             topic: clip(&topic::read(&line), 100),
-            goal_kind: affair,
+            goal_kind,
             when,
             money,
-            head_count: heads,
+            head_count,
             places,
-            things: asked.things,
-            dropped: asked.dropped,
-            writings: asked.writings,
-            notes: asked.notes,
-            exclusions: left_out,
+            things: requests.things,
+            dropped: requests.dropped,
+            draft_requests: requests.draft_requests,
+            notes: requests.notes,
+            exclusions,
             unparsed_changes: Vec::new(),
             cancelled,
             others_pay: line.contains(line.indices(), &OTHERS_PAY),
@@ -254,7 +255,7 @@ impl GoalFacts {
         self.places.retain(|old| match old.role {
             PlaceRole::RuledOut => named.iter().chain(&out).all(|new| new.name != old.name),
             _ if named.is_empty() => shared_stem_count(&old.name, &struck) == 0,
-            part => matches!(part, PlaceRole::Start | PlaceRole::Secondary),
+            role => matches!(role, PlaceRole::Start | PlaceRole::Secondary),
         });
         self.places.extend(named.into_iter().chain(out));
 

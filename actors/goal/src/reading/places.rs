@@ -141,7 +141,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
         let labelled = line.is_preceded_by(i + 1, &PLACE_WORDS)
             && matches!(line.key(i), ":" | "is" | "now" | "ist")
             && line.key(i + 1) != "now";
-        let (mut part, expected) = match () {
+        let (mut role, expected) = match () {
             _ if chained
                 && (line.matches_at(i, &OR)
                     || line.key(i) == ","
@@ -190,26 +190,26 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
                 continue;
             }
         };
-        let start = if part == PlaceRole::Option { line.skip(i + 1, &AT) } else { i + 1 };
+        let start = if role == PlaceRole::Option { line.skip(i + 1, &AT) } else { i + 1 };
         let Some(end) = name_end(line, start, expected) else { continue };
         let hedged = earlier.clone().any(|at| {
             matches!(line.key(at), "maybe" | "perhaps" | "possibly" | "probably" | "somewhere" | "vielleicht")
         });
-        if line.is_preceded_by(i, &NOT) || part == PlaceRole::Start && origin == Provenance::Change {
-            part = PlaceRole::RuledOut;
-        } else if hedged && part == PlaceRole::Venue {
-            part = PlaceRole::Option;
+        if line.is_preceded_by(i, &NOT) || role == PlaceRole::Start && origin == Provenance::Change {
+            role = PlaceRole::RuledOut;
+        } else if hedged && role == PlaceRole::Venue {
+            role = PlaceRole::Option;
         }
         // "Chez Marie" and "bei Anna" are places; Marie and Anna are not.
-        let kept = matches!(line.key(i), "chez" | "bei" | "bij" | "near")
+        let keeps_preposition = matches!(line.key(i), "chez" | "bei" | "bij" | "near")
             || line.key(i) == "da" && line.language == Language::Italian;
-        let name = line.source_text(if kept { i } else { start }..end).to_string();
+        let name = line.source_text(if keeps_preposition { i } else { start }..end).to_string();
         match found.last_mut().filter(|_| chained) {
-            Some(last) if part == PlaceRole::Option && last.role == PlaceRole::RuledOut => part = PlaceRole::RuledOut,
-            Some(last) if part == PlaceRole::Option => last.role = PlaceRole::Option,
+            Some(last) if role == PlaceRole::Option && last.role == PlaceRole::RuledOut => role = PlaceRole::RuledOut,
+            Some(last) if role == PlaceRole::Option => last.role = PlaceRole::Option,
             // "At Luigi's in Soho" is one place.
             Some(last)
-                if part == PlaceRole::Venue
+                if role == PlaceRole::Venue
                     && last.role != PlaceRole::Start
                     && last_end == i
                     && line.matches_at(i, &FUNCTION_WORDS) =>
@@ -224,7 +224,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
         if found.len() < 12 && found.iter().all(|place| place.name != name) {
             let is_area =
                 line.matches_at(i, &WITHIN) && !line.contains(start..end, &VENUES) && !line.key(start).ends_with("'s");
-            found.push(NamedPlace { name, role: part, origin, is_area, at: i });
+            found.push(NamedPlace { name, role, origin, is_area, at: i });
         }
         line.claim(i..end, TokenRole::Place);
         last_end = end;

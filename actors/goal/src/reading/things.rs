@@ -80,7 +80,7 @@ pub struct GoalItem {
 pub struct GoalRequests {
     pub things: Vec<GoalItem>,
     pub dropped: Vec<String>,
-    pub writings: Vec<DraftRequest>,
+    pub draft_requests: Vec<DraftRequest>,
     /// Remarks that no reader claimed, such as "two of us are vegan".
     pub notes: Vec<String>,
 }
@@ -134,7 +134,7 @@ enum ListContext {
 }
 
 pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
-    let mut asked = GoalRequests::default();
+    let mut requests = GoalRequests::default();
     let mut run = ListContext::Nothing;
     let mut who = None;
     let mut bullet = false;
@@ -188,24 +188,26 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
                         && matches!(line.key_before(span.end), "mit" | "mee" | "too" | "please" | "instead" | "each"),
                 );
             let label = capitalised(&line.unclaimed_text(span.start..last));
-            let new = asked.things.iter().all(|thing| !thing.label.eq_ignore_ascii_case(&label));
+            let new = requests.things.iter().all(|thing| !thing.label.eq_ignore_ascii_case(&label));
             if !talk && !label.is_empty() && new {
-                asked.things.push(GoalItem { label, who: who.clone(), is_task: job, origin });
+                requests.things.push(GoalItem { label, who: who.clone(), is_task: job, origin });
             }
         };
         if span.is_empty() {
-        } else if let Some(writing) = read_draft_request(line, span.clone()) {
+        } else if let Some(request) = read_draft_request(line, span.clone()) {
             if bullet {
                 add(span.clone(), true, &None);
             }
-            if asked.writings.len() < 2 && asked.writings.iter().all(|known| known.name != writing.name) {
-                asked.writings.push(writing);
+            if requests.draft_requests.len() < 2
+                && requests.draft_requests.iter().all(|known| known.name != request.name)
+            {
+                requests.draft_requests.push(request);
             }
         } else if let Some((at, after)) = dropping {
             if let Some(cue) = cue.filter(|&cue| cue + 1 < at) {
                 add(cue + 1..at, false, &None);
             }
-            asked.dropped.push(line.unclaimed_text(after..end));
+            requests.dropped.push(line.unclaimed_text(after..end));
             run = ListContext::Dropped;
         } else if let Some(cue) =
             cue.filter(|&cue| !(opening && cue == verb && !line.matches_at(end, &AND) && line.key(end) != ","))
@@ -236,7 +238,7 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
         } else if let Some((action, object)) = assigned_task(line, verb..end).filter(|_| !opening) {
             let object = if facts { line.unclaimed_text(object..end) } else { line.source_text(object..end).into() };
             let label = capitalised(&format!("{action} {object}"));
-            asked.things.push(GoalItem {
+            requests.things.push(GoalItem {
                 label,
                 who: Some(line.source_text(verb..verb + 1).into()),
                 is_task: true,
@@ -248,7 +250,7 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
             (run, who) = (ListContext::Things, None);
         } else if line.key(end) == ":" && !bullet {
         } else if run == ListContext::Dropped && !facts && !line.contains(span.clone(), &STATEMENT_WORDS) {
-            asked.dropped.push(line.unclaimed_text(span.clone()));
+            requests.dropped.push(line.unclaimed_text(span.clone()));
         } else if bullet && !(facts && line.key(end) == ":") && line.key_before(start) != ":" && !aside
             || (run == ListContext::Things || verb_last)
                 && !aside
@@ -286,7 +288,7 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
         } else if !opening
             && !facts
             && span.len() > 1
-            && asked.notes.len() < 8
+            && requests.notes.len() < 8
             && !line.matches_at(start.wrapping_sub(1), &AND)
             && !line.contains(span.clone(), &MONEY_WORDS)
         {
@@ -295,7 +297,7 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
                 .clone()
                 .all(|i| line.is_unclaimed(i) && !line.matches_at(i, &BRING) && !line.matches_at(i, &WRITE))
             {
-                asked.notes.push(capitalised(line.source_text(clause)));
+                requests.notes.push(capitalised(line.source_text(clause)));
             }
         }
         if line.key(end) == ":" && run == ListContext::Nothing {
@@ -320,5 +322,5 @@ pub fn read(line: &TokenizedLine, origin: Provenance) -> GoalRequests {
         }
         start = end + 1;
     }
-    asked
+    requests
 }

@@ -56,13 +56,13 @@ pub struct PartialDate {
 impl DayReader<'_> {
     pub fn parse_date(&self, i: usize) -> Option<PartialDate> {
         let line = self.line;
-        if let Some((feast, end)) =
+        if let Some((holiday, end)) =
             line.lookup(i, &HOLIDAYS).filter(|(_, end)| !line.is_content_word(*end) || line.is_preceded_by(i, &ON))
         {
             return Some(PartialDate {
                 end,
-                day: Some(feast % 100),
-                month: Some(feast / 100),
+                day: Some(holiday % 100),
+                month: Some(holiday / 100),
                 standalone: true,
                 ..PartialDate::default()
             });
@@ -139,11 +139,11 @@ impl DayReader<'_> {
         if let Some((month, end)) = line.lookup(line.skip(end, &OF), &MONTHS) {
             return dated(day, month, end);
         }
-        let alone = !line.is_content_word(end) && line.number_text(end).is_none() && line.key(end) != "-";
-        let firm = alone
+        let ends_phrase = !line.is_content_word(end) && line.number_text(end).is_none() && line.key(end) != "-";
+        let standalone = ends_phrase
             && (ordinal && (expected || line.key_before(i) == "the")
                 || expected && line.match_ending_at(i, &ARTICLES).is_some() && line.language != Language::English);
-        Some(PartialDate { end, day: Some(day), standalone: firm, ..PartialDate::default() })
+        Some(PartialDate { end, day: Some(day), standalone, ..PartialDate::default() })
     }
 
     /// 2027-03-14, 14.3.2027, 14.3., 14/3 and 3/14, but not version 2.1.0 or 1/2 a cake.
@@ -179,15 +179,15 @@ impl DayReader<'_> {
             }
             _ => return None,
         };
-        let either = !dotted && a <= 12 && b <= 12 && a != b;
-        let (day, month) = if b > 12 || either && self.calendar.month_first { (b, a) } else { (a, b) };
+        let ambiguous_order = !dotted && a <= 12 && b <= 12 && a != b;
+        let (day, month) = if b > 12 || ambiguous_order && self.calendar.month_first { (b, a) } else { (a, b) };
         let end = i + 1 + usize::from(closed && year.is_none());
         let written = PartialDate {
             end,
             day: Some(day),
             month: Some(month),
             year,
-            ambiguous_order: either,
+            ambiguous_order,
             standalone: true,
             ..PartialDate::default()
         };

@@ -200,7 +200,8 @@ impl DayReader<'_> {
     }
 
     fn weekend(&self, saturday: Date) -> Days {
-        let (first, sunday) = (saturday.max(self.calendar.today), add_days(saturday, 1));
+        let first = saturday.max(self.calendar.today);
+        let sunday = add_days(saturday, 1);
         if self.calendar.is_trip && first < sunday {
             Days::Span(first, sunday)
         } else {
@@ -311,7 +312,9 @@ impl DayReader<'_> {
     }
 
     fn note_ambiguity(&mut self, span: Range<usize>, taken: Date, other: Date) {
-        let (words, taken, other) = (self.line.source_text(span), format_day(taken), format_day(other));
+        let words = self.line.source_text(span);
+        let taken = format_day(taken);
+        let other = format_day(other);
         self.doubts.push(format!("Check the date: \"{words}\" is read as {taken}, but could mean {other}."));
     }
 

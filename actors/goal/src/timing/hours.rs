@@ -95,7 +95,8 @@ fn parse_time(line: &TokenizedLine, i: usize) -> Option<ParsedTime> {
         Some(minute) => minute.parse().ok().filter(|_| minute.len() == 2)?,
         None => 0,
     };
-    let (mut end, mut firm) = (i + 1, figure.contains(':') || shift != 0);
+    let mut end = i + 1;
+    let mut standalone = figure.contains(':') || shift != 0;
     let after_noon = matches!(line.key_before(i), "後" | "午" | "후" | "上") && line.key(i.wrapping_sub(2)) != "上";
     let half = match line.key(end) {
         "pm" => Some(12),
@@ -103,35 +104,40 @@ fn parse_time(line: &TokenizedLine, i: usize) -> Option<ParsedTime> {
         _ => None,
     };
     if half.is_some() {
-        (end, firm) = (end + 1, true);
+        (end, standalone) = (end + 1, true);
     } else if let Some(after) = line.match_end(end, &O_CLOCK).or((line.key(end) == "h" && hour > 12).then_some(end + 1))
     {
         let minutes = line.key(after).parse().ok().filter(|_| line.is_attached(after) && line.key(after).len() == 2);
         // "2 heures" and "3 uur" are also lengths of time.
-        firm |=
+        standalone |=
             hour > 5 || !line.matches_at(end, &UNITS) && line.key(end) != "h" || line.match_ending_at(i, &AT).is_some();
         minute = minutes.unwrap_or(if line.key(after) == "半" { 30 } else { minute });
         end = after + usize::from(minutes.is_some() || line.key(after) == "半");
         end = line.skip_key(end, "分");
     }
     let half = half.or(after_noon.then_some(12)).filter(|_| hour <= 12);
-    let settled = half.is_some() || hour >= 12 || figure.starts_with('0');
+    let half_day_known = half.is_some() || hour >= 12 || figure.starts_with('0');
     let hour = half.map_or(hour, |half| hour % 12 + half);
     ((0..24).contains(&hour) && minute < 60).then(|| ParsedTime {
         minutes: (hour * 60 + minute + shift).max(0),
         end,
-        half_day_known: settled,
-        standalone: firm,
+        half_day_known,
+        standalone,
     })
 }
 
 /// Reads the times of day. `usual` is the time that the goal suggests, which decides whether "at 7" is a.m. or p.m.
-pub fn read(line: &mut TokenizedLine, usual: Option<i32>, change: bool, doubts: &mut Vec<String>) -> Vec<TimeMention> {
+pub fn read(
+    line: &mut TokenizedLine,
+    usual: Option<i32>,
+    is_change: bool,
+    doubts: &mut Vec<String>,
+) -> Vec<TimeMention> {
     const HALF: i32 = 12 * 60;
     let mut found = Vec::new();
     for i in line.indices() {
         let Some(first) = parse_time(line, i).filter(|_| line.is_unclaimed(i)) else { continue };
-        let moved = change
+        let moved = is_change
             && line.is_preceded_by(i, &FROM)
             && line.matches_at(first.end, &UNTIL)
             && line.contains(line.clause(i).start..i, &MOVES);
@@ -143,11 +149,14 @@ pub fn read(line: &mut TokenizedLine, usual: Option<i32>, change: bool, doubts: 
         let mut end = second.as_ref().map_or(first.end, |second| second.end);
         let dated =
             line.has_role(i.wrapping_sub(1), TokenRole::Time) && (second.is_some() || line.key(i).contains('.'));
-        let alone = !line.is_content_word(end) && !is_currency(line, end) && line.key(end) != "%"
+        let ends_phrase = !line.is_content_word(end) && !is_currency(line, end) && line.key(end) != "%"
             || line.matches_at(end, &DAY_PARTS);
         let led = line.match_ending_at(i, &AT).is_some()
             && !(line.key_before(i) == "around" && second.is_none() && first.minutes > HALF);
-        if !(first.standalone || second.as_ref().is_some_and(|second| second.standalone) || alone && (dated || led)) {
+        if !(first.standalone
+            || second.as_ref().is_some_and(|second| second.standalone)
+            || ends_phrase && (dated || led))
+        {
             continue;
         }
         let clause = line.clause(i);

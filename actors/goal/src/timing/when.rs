@@ -97,15 +97,15 @@ pub struct TimingMentions {
 
 /// The date of a "Halloween party". The holiday's name stays in the title, and an explicit day takes precedence.
 fn holiday_date(line: &TokenizedLine, today: Date) -> Option<Date> {
-    let (feast, _) = line.indices().filter(|&i| line.is_unclaimed(i)).find_map(|i| {
+    let (holiday, _) = line.indices().filter(|&i| line.is_unclaimed(i)).find_map(|i| {
         line.lookup(i, &HOLIDAYS)
             .filter(|&(_, end)| i == 0 || line.contains(end..line.phrase(i).end.min(end + 3), &GOAL_KINDS))
     })?;
-    date_range(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == feast)
+    date_range(today, Date::MAX).find(|day| i32::from(day.month()) * 100 + i32::from(day.day()) == holiday)
 }
 
 /// The label of the occasion at token `at`, taken from the words around it.
-fn label(line: &TokenizedLine, at: usize, change: bool) -> String {
+fn label(line: &TokenizedLine, at: usize, is_change: bool) -> String {
     let phrase = line.phrase(at);
     let start = phrase.clone().find(|&i| {
         line.is_content_word(i)
@@ -117,7 +117,7 @@ fn label(line: &TokenizedLine, at: usize, change: bool) -> String {
     let headed = (start.is_none() && line.key_before(phrase.start) == ":" && phrase.start > 1)
         .then(|| line.phrase(phrase.start - 2));
     match (start, headed) {
-        (Some(start), _) if phrase.start > 0 || change => capitalised(&line.unclaimed_text(start..phrase.end)),
+        (Some(start), _) if phrase.start > 0 || is_change => capitalised(&line.unclaimed_text(start..phrase.end)),
         (_, Some(head)) if head.start > 0 && !line.contains(head.clone(), &TIME_WORDS) => {
             capitalised(&line.unclaimed_text(head))
         }
@@ -131,7 +131,7 @@ impl When {
         line: &mut TokenizedLine,
         zone: &TimeZone,
         said: Timestamp,
-        away: bool,
+        is_trip: bool,
         known: Option<&Self>,
     ) -> TimingMentions {
         const MONTH_FIRST: [&str; 9] =
@@ -141,7 +141,7 @@ impl When {
         let mut when = Self { today: now.date(), ..Self::default() };
         let days = days::read(
             line,
-            &DateContext { today: when.today, month_first, is_trip: away, is_change: known.is_some() },
+            &DateContext { today: when.today, month_first, is_trip, is_change: known.is_some() },
             &mut when.doubts,
         );
         let usual = hours::part_of_day(line, line.clause(0)).or(hours::mealtime(line, line.clause(0)));
@@ -153,7 +153,7 @@ impl When {
         let before =
             known.and_then(|known| known.main().hours.map(|hours| hours.start).or(known.main().suggested_time));
         let hours = hours::read(line, usual.or(before), known.is_some(), &mut when.doubts);
-        let (mut lasts, mut sessions) = (None, None);
+        let (mut duration_days, mut sessions) = (None, None);
         for i in line.indices() {
             let Some(n) =
                 number_at(line, i).or(matches!(line.key(i), "a" | "an").then_some(1)).filter(|n| (1..400).contains(n))
@@ -177,7 +177,7 @@ impl When {
                     continue;
                 }
                 (_, Some((minutes, end))) if period.is_some() => {
-                    lasts = Some(n * minutes / (24 * 60));
+                    duration_days = Some(n * minutes / (24 * 60));
                     end
                 }
                 _ if matches!(
@@ -185,7 +185,7 @@ impl When {
                     "night" | "nights" | "nachte" | "nuits" | "noches" | "notti" | "noites" | "nachten"
                 ) =>
                 {
-                    lasts = Some(n + 1);
+                    duration_days = Some(n + 1);
                     at + 1
                 }
                 _ if line.matches_at(at, &SESSIONS) && line.key(at + 1) != "a" => {
@@ -200,33 +200,34 @@ impl When {
         when.weekend = line.indices().any(|i| matches!(line.lookup(i, &PERIODS), Some((2, _))));
         let repeats = line.contains(line.indices(), &WEEKLY)
             || days.iter().any(|mention| matches!(mention.days, Days::Series { .. }));
-        when.nights = lasts
+        when.nights = duration_days
             .filter(|_| !repeats)
             .map(|days| days - 1)
-            .or((away && when.weekend).then_some(1))
+            .or((is_trip && when.weekend).then_some(1))
             .filter(|nights| *nights > 0);
         when.weekly =
             line.contains(line.clause(0), &WEEKLY) || line.contains(line.indices(), &WEEKLY) && days.is_empty();
         let minute = i32::from(now.hour()) * 60 + i32::from(now.minute());
-        TimingMentions { days, hours, usual, minute, duration_days: lasts, sessions, when }
+        TimingMentions { days, hours, usual, minute, duration_days, sessions, when }
     }
 
-    pub fn new(line: &TokenizedLine, mentions: TimingMentions, change: bool) -> Self {
-        let TimingMentions { days, hours, usual, minute, duration_days: lasts, sessions, mut when } = mentions;
-        let mut all = when.occasions_from_days(line, days, change);
-        when.assign_hours(&mut all, line, hours, change);
+    pub fn new(line: &TokenizedLine, mentions: TimingMentions, is_change: bool) -> Self {
+        let TimingMentions { days, hours, usual, minute, duration_days, sessions, mut when } = mentions;
+        let mut all = when.occasions_from_days(line, days, is_change);
+        when.assign_hours(&mut all, line, hours, is_change);
         // The main occasion is the first that has no name of its own, or else the first that is no deadline.
         let main = all
             .iter()
-            .position(|one| one.label.is_empty() && !one.deadline)
-            .or(all.iter().position(|one| one.label.is_empty()));
-        let main = main.or(all.iter().position(|one| !one.deadline)).or((change && !all.is_empty()).then_some(0));
+            .position(|occasion| occasion.label.is_empty() && !occasion.deadline)
+            .or(all.iter().position(|occasion| occasion.label.is_empty()));
+        let main =
+            main.or(all.iter().position(|occasion| !occasion.deadline)).or((is_change && !all.is_empty()).then_some(0));
         let mut main = main.map(|n| all.remove(n)).unwrap_or_default();
-        main.suggested_time = if change { usual } else { main.suggested_time.or(usual) };
-        if all.is_empty() && !change {
+        main.suggested_time = if is_change { usual } else { main.suggested_time.or(usual) };
+        if all.is_empty() && !is_change {
             main.label.clear();
         }
-        if main.days.is_none() && !change {
+        if main.days.is_none() && !is_change {
             main.days = holiday_date(line, when.today).map(Days::One);
         }
         let passed = main.hours.map(|hours| hours.start).or(main.suggested_time).unwrap_or(18 * 60) <= minute;
@@ -246,7 +247,7 @@ impl When {
         for occasion in &mut all {
             let Some(Days::Series { dates, open }) = &mut occasion.days else { continue };
             dates.retain(|day| *day > when.today || !passed);
-            let end = lasts.zip(dates.first()).map(|(days, first)| add_days(*first, days));
+            let end = duration_days.zip(dates.first()).map(|(days, first)| add_days(*first, days));
             dates.retain(|day| end.is_none_or(|end| *day < end));
             *open &= end.is_none() && sessions.is_none();
             let weekdays = dates.iter().take_while(|day| **day < add_days(dates[0], 7)).count();
@@ -266,11 +267,12 @@ impl When {
         &mut self,
         line: &TokenizedLine,
         days: Vec<days::DayMention>,
-        change: bool,
+        is_change: bool,
     ) -> Vec<Occasion> {
         let mut all = Vec::<Occasion>::new();
         for mention in days.into_iter().take(40) {
-            let (at, first) = (mention.span.start, mention.days.starts().first().copied());
+            let at = mention.span.start;
+            let first = mention.days.starts().first().copied();
             let close = all
                 .last()
                 .is_some_and(|last| (last.at.end..at).all(|i| !line.is_content_word(i) && !line.ends_sentence(i)));
@@ -335,15 +337,17 @@ impl When {
             }
             let clause = line.phrase(at);
             let usual = hours::part_of_day(line, clause.clone()).or(hours::mealtime(line, clause));
-            let (days, deadline, weekday) = (Some(mention.days), mention.deadline, mention.weekday);
+            let days = Some(mention.days);
+            let deadline = mention.deadline;
+            let weekday = mention.weekday;
             // A weekday beside a dated span is a day of that span.
             let span = all.first().and_then(|main| main.days.as_ref()).filter(|_| weekday && !deadline);
             let inside = span.and_then(|span| {
                 date_range(*span.starts().first()?, span.last()?)
                     .find(|day| Some(day.weekday()) == first.map(|day| day.weekday()))
             });
-            let label =
-                until.map_or_else(|| label(line, at, change), |until| capitalised(&line.unclaimed_text(until + 1..at)));
+            let label = until
+                .map_or_else(|| label(line, at, is_change), |until| capitalised(&line.unclaimed_text(until + 1..at)));
             all.push(Occasion {
                 label,
                 days: inside.map(Days::One).or(days),
@@ -364,10 +368,11 @@ impl When {
         all: &mut Vec<Occasion>,
         line: &TokenizedLine,
         hours: Vec<hours::TimeMention>,
-        change: bool,
+        is_change: bool,
     ) {
         for mention in hours.into_iter().take(40) {
-            let (at, hours) = (mention.span.start, Some(mention.hours));
+            let at = mention.span.start;
+            let hours = Some(mention.hours);
             if mention.negated {
                 self.hours_ruled_out.push(mention.hours.start);
                 continue;
@@ -391,7 +396,7 @@ impl When {
                 known => {
                     let days = known.and_then(|known| known.days.as_ref()?.starts().first().copied()).map(Days::One);
                     all.push(Occasion {
-                        label: label(line, at, change),
+                        label: label(line, at, is_change),
                         days,
                         hours,
                         at: mention.span,

@@ -124,11 +124,11 @@ fn next_step(tx: &RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>,
     let run = work.bots.active_run_of(cue).expect("a step is routed while its run is under way");
     let lead = run.view.lead;
     let name = work.label(cue.seat);
-    let over = |state, why: &str| Err((state, why.into()));
+    let end_run = |state, why: &str| Err((state, why.into()));
     let decision = match (step.outcome, &run.decision) {
-        (Some(Outcome::Stopped), _) => return over(RunState::Stopped, "Its step was cancelled."),
+        (Some(Outcome::Stopped), _) => return end_run(RunState::Stopped, "Its step was cancelled."),
         (Some(Outcome::Interrupted), _) => {
-            return over(RunState::Interrupted, "A restart or a lost worker cut its step. It can be started again.");
+            return end_run(RunState::Interrupted, "A restart or a lost worker cut its step. It can be started again.");
         }
         (Some(Outcome::Done), _) if cue.seat != lead => {
             let report = said.unwrap_or("(The Steward stopped it.)".into());
@@ -139,18 +139,18 @@ fn next_step(tx: &RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>,
         }
         (Some(Outcome::Done), Some(decision)) => decision,
         (Some(Outcome::Done), None) => {
-            return over(RunState::Blocked, &format!("{name} ended its turn without a decision."));
+            return end_run(RunState::Blocked, &format!("{name} ended its turn without a decision."));
         }
-        _ => return over(RunState::Blocked, &format!("The turn of {name} failed.")),
+        _ => return end_run(RunState::Blocked, &format!("The turn of {name} failed.")),
     };
     let instruction = match decision.decision {
-        GoalVerdict::Completed => return over(RunState::Completed, &format!("{name} says that the goal is met.")),
+        GoalVerdict::Completed => return end_run(RunState::Completed, &format!("{name} says that the goal is met.")),
         GoalVerdict::NeedsInput => {
-            return over(RunState::NeedsInput, &format!("{name} needs an answer. Start it again with that."));
+            return end_run(RunState::NeedsInput, &format!("{name} needs an answer. Start it again with that."));
         }
-        GoalVerdict::Blocked => return over(RunState::Blocked, &format!("{name} cannot go on.")),
+        GoalVerdict::Blocked => return end_run(RunState::Blocked, &format!("{name} cannot go on.")),
         GoalVerdict::Continue if run.view.turns + 2 > MAX_RUN_TURNS => {
-            return over(RunState::OutOfTurns, &format!("It had all of its {MAX_RUN_TURNS} turns."));
+            return end_run(RunState::OutOfTurns, &format!("It had all of its {MAX_RUN_TURNS} turns."));
         }
         GoalVerdict::Continue => decision.instruction.clone().unwrap_or_default(),
     };
@@ -167,7 +167,7 @@ fn next_step(tx: &RoomTransaction, cue: &Cue, step: &Record, said: Option<Text>,
     if run.instructions.iter().filter(|(seat, earlier)| *seat == member && normalize_words(earlier) == words).count()
         >= MAX_SAME_INSTRUCTIONS
     {
-        return over(
+        return end_run(
             RunState::Blocked,
             &format!("{} was given the same instruction a third time.", work.label(member)),
         );

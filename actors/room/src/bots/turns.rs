@@ -12,7 +12,7 @@ use wardroom_core::{
 use wardroom_goal::text::{clip, pattern};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text, TokenId,
-    room::{Act, Audience, Cue, Hushed, Observed, RunState, Sender, TurnStanding, Verb},
+    room::{Act, Audience, Cue, Hushed, Observed, RunState, SayRoute, Sender, TurnStanding, Verb},
     runtime::{Lineage, Origin, Record, Requester, Status, Usage, Via, WaitKind},
 };
 
@@ -89,7 +89,7 @@ pub fn cue_mentioned(tx: &mut RoomTransaction, person: SeatId, line: EventId, te
         match asking.map(|(id, _)| *id) {
             Some(id) if by_opener => {
                 let answer = OutboxMessage::Answer { id, by: tx.opener.clone(), text: text.clone() };
-                let event = record_standing(tx, seat, id, TurnStanding::Running, None);
+                let event = record_turn_state(tx, seat, id, TurnStanding::Running, None);
                 tx.write([answer.to_write(format!("say-{event}"))]);
             }
             asking => {
@@ -110,11 +110,11 @@ fn cancellation(id: AssignmentId) -> Write {
 }
 
 fn cancel(tx: &mut RoomTransaction, seat: SeatId, id: AssignmentId) {
-    record_standing(tx, seat, id, TurnStanding::Ended, None);
+    record_turn_state(tx, seat, id, TurnStanding::Ended, None);
     tx.write([cancellation(id)]);
 }
 
-fn record_standing(
+fn record_turn_state(
     tx: &mut RoomTransaction,
     seat: SeatId,
     assignment_id: AssignmentId,
@@ -169,14 +169,14 @@ pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: &OpenerToken) -> 
         goal_run_id: work.bots.active_run_of(&cue).map(|run| run.view.id.to_string().into()),
         ..NewRoot::new(origin.clone(), requester, thread::in_room(&bot, room, &origin), brief(tx, &cue))
     };
-    record_standing(tx, cue.seat, id.assignment(), TurnStanding::Running, None);
+    record_turn_state(tx, cue.seat, id.assignment(), TurnStanding::Running, None);
     if tx.work().bots.is_from_ended_run(&cue) {
-        record_standing(tx, cue.seat, id.assignment(), TurnStanding::Ended, None);
+        record_turn_state(tx, cue.seat, id.assignment(), TurnStanding::Ended, None);
     } else if allowed {
         tx.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
     } else {
         runs::end_if_active(tx, &cue, RunState::Blocked, format!("{bot} can no longer be reached."));
-        record_standing(tx, cue.seat, id.assignment(), TurnStanding::Ended, Some("Could not be reached".into()));
+        record_turn_state(tx, cue.seat, id.assignment(), TurnStanding::Ended, Some("Could not be reached".into()));
     }
     true
 }
@@ -203,11 +203,11 @@ fn brief(tx: &RoomTransaction, cue: &Cue) -> Text {
     let mut lines: Vec<_> = said.rev().take(MAX_BRIEF_LINES).collect();
     lines.reverse();
     let lines = lines.iter().map(|line| {
-        let mut told = json!({"from": line.seat.map(|seat| work.label(seat)), "text": clip(&line.label, 600)});
+        let mut entry = json!({"from": line.seat.map(|seat| work.label(seat)), "text": clip(&line.label, 600)});
         if work.bots.stopped_chains.contains(&line.id) {
-            told["note"] = "This request was stopped.".into();
+            entry["note"] = "This request was stopped.".into();
         }
-        told
+        entry
     });
     let others: Vec<_> = work.seated_bots().filter(|(seat, _)| *seat != cue.seat).map(|(_, bot)| bot).collect();
     let mut about = json!({"id": tx.public.room, "goal": work.charter.goal, "other_bots": others, "latest_lines": Vec::from_iter(lines)});
@@ -234,7 +234,7 @@ pub fn publish_bot_line(tx: &mut RoomTransaction, stamp: EventStamp, seat: SeatI
     let content = Text::from(clip(legible.trim(), MAX_REPLY_CHARS));
     if let Some(policy) = tx.work().breached_policy(&content) {
         let why = tx.work().explain_policy(&policy);
-        let route = Some(wardroom_schema::room::SayRoute::Room);
+        let route = Some(SayRoute::Room);
         tx.sign_and_emit(
             stamp,
             Sender::Host,
@@ -251,7 +251,7 @@ pub fn publish_bot_line(tx: &mut RoomTransaction, stamp: EventStamp, seat: SeatI
     Ok(content)
 }
 
-fn standing_of(record: &Record) -> TurnStanding {
+fn turn_state_of(record: &Record) -> TurnStanding {
     let on_person = record.waiting_on.as_ref().is_some_and(|on| on.kind == WaitKind::Person);
     match record.status {
         _ if record.outcome.is_some() => TurnStanding::Ended,
@@ -268,13 +268,16 @@ fn standing_of(record: &Record) -> TurnStanding {
 pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&str>, busy: &[BotId]) {
     let work = tx.work();
     let id = record.id;
-    let state = standing_of(record);
-    let Some(seat) = work.bot_seat(&record.assignee.bot).filter(|_| work.ended.is_none()) else { return };
+    let state = turn_state_of(record);
+    if work.ended.is_some() {
+        return;
+    }
+    let Some(seat) = work.bot_seat(&record.assignee.bot) else { return };
     if work.bots.is_new_hand_in(id) {
         let sender = record.requester.conversation().map_or("a teammate", |(bot, _)| bot);
         let asked =
             if work.breached_policy(&record.brief).is_none() { clip(&record.brief, 500) } else { "(withheld)".into() };
-        record_standing(tx, seat, id, TurnStanding::Running, Some(format!("Was asked by {sender}: {asked}").into()));
+        record_turn_state(tx, seat, id, TurnStanding::Running, Some(format!("Was asked by {sender}: {asked}").into()));
     }
     let Some(turn) = tx.work().bots.turns.get(&id).filter(|turn| turn.state != state).cloned() else { return };
     if state != TurnStanding::Ended {
@@ -283,7 +286,7 @@ pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&s
                 publish_bot_line(tx, tx.new_stamp(), seat, words).ok();
             }
         }
-        record_standing(tx, seat, id, state, None);
+        record_turn_state(tx, seat, id, state, None);
         return;
     }
     let stamp = tx.new_stamp();
@@ -306,7 +309,7 @@ pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&s
         .outcome
         .filter(|_| record.status != Status::Completed)
         .map(|outcome| format!("Gave no reply: {outcome}").into());
-    record_standing(tx, seat, id, state, why);
+    record_turn_state(tx, seat, id, state, why);
 }
 
 /// Records the usage of one bot request, whatever the state of its turn. An ended room accepts no more events.
@@ -350,11 +353,11 @@ pub fn stop_turns(tx: &mut RoomTransaction, by: Sender, of: Option<SeatId>) -> V
     }
     let bots = &tx.work().bots;
     // Also cancel the work that a stopped turn handed into the room, and the steps of a goal run that has ended.
-    let left = bots.turns.iter().filter(|(id, turn)| match &turn.cue {
+    let dependent = bots.turns.iter().filter(|(id, turn)| match &turn.cue {
         Some(cue) => bots.is_from_ended_run(cue),
         None => stopped.contains(&id.root.assignment()),
     });
-    for (seat, id) in left.map(|(id, turn)| (turn.seat, *id)).collect::<Vec<_>>() {
+    for (seat, id) in dependent.map(|(id, turn)| (turn.seat, *id)).collect::<Vec<_>>() {
         cancel(tx, seat, id);
     }
     stopped

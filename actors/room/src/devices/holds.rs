@@ -31,11 +31,12 @@ fn candidate_windows(
     booked: &[Window],
     now: Timestamp,
 ) -> Vec<Window> {
-    let from = |start: Timestamp| {
+    let window_from = |start: Timestamp| {
         let open = manifest.windows.iter().find(|open| (open.start..open.end).contains(&start) && start >= now)?;
-        let longest = max_hold_duration(manifest);
+        let max_duration = max_hold_duration(manifest);
         let end = open.end;
-        (end.since(start) >= longest.min(MIN_HOLD_DURATION)).then(|| Window { start, end: end.min(start + longest) })
+        (end.since(start) >= max_duration.min(MIN_HOLD_DURATION))
+            .then(|| Window { start, end: end.min(start + max_duration) })
     };
     let facts = work.facts();
     let main = facts.when.main();
@@ -48,10 +49,11 @@ fn candidate_windows(
     slots.sort_by_key(|slot| !common.is_some_and(|(common, _)| common.contains(&slot.id)));
     // The slots come from the original goal, and a change may have moved its time.
     let current = slots::for_occasion(&facts, &work.zone, now, Timestamp(i64::MAX));
-    let stands = |start: &Timestamp| is_named(*start) && (main.hours.is_none() || current.contains(start));
-    let mut fitting: Vec<_> = slots.iter().filter_map(|slot| slot.start).filter(stands).filter_map(from).collect();
+    let is_still_wanted = |start: &Timestamp| is_named(*start) && (main.hours.is_none() || current.contains(start));
+    let mut fitting: Vec<_> =
+        slots.iter().filter_map(|slot| slot.start).filter(is_still_wanted).filter_map(window_from).collect();
     if fitting.is_empty() {
-        fitting.extend(current.iter().copied().filter_map(from));
+        fitting.extend(current.iter().copied().filter_map(window_from));
     }
     if !fitting.is_empty() {
         return fitting;
@@ -62,7 +64,7 @@ fn candidate_windows(
     };
     let starts = manifest.windows.iter().map(|open| open.start).chain(booked.iter().map(|other| other.end));
     let starts: BTreeSet<_> = starts.chain([Timestamp((now.0 / HOLD_GRID_MS + 1) * HOLD_GRID_MS)]).collect();
-    starts.into_iter().filter(serves).filter_map(from).collect()
+    starts.into_iter().filter(serves).filter_map(window_from).collect()
 }
 
 fn set_hold_state(tx: &mut RoomTransaction, n: u32, state: HoldState) {
@@ -87,8 +89,8 @@ fn book(tx: &mut RoomTransaction, seat: SeatId, need: NeedId, elsewhere: &[Windo
     let resource = devices.resource_at(seat);
     let manifest = devices.seated_at(seat).manifest();
     let n = devices.holds_taken + 1;
-    let is_it = |other| other == seat || resource.is_some() && devices.resource_at(other) == resource;
-    let here = devices.holds.values().filter(|(other, _)| is_it(*other));
+    let is_same_resource = |other| other == seat || resource.is_some() && devices.resource_at(other) == resource;
+    let here = devices.holds.values().filter(|(other, _)| is_same_resource(*other));
     let booked: Vec<_> = here.map(|(_, hold)| hold.window()).chain(elsewhere.iter().copied()).collect();
     let stamp = tx.signer(seat.into()).stamp_for(&format!("hold {n}"), &[]);
     let times = candidate_windows(work, need, manifest, &booked, tx.now());
@@ -117,7 +119,9 @@ pub fn settle_holds(tx: &mut RoomTransaction) -> bool {
             _ => Some((n, HoldState::Released)),
         }
     });
-    due.map(|(n, state)| set_hold_state(tx, n, state)).is_some()
+    let Some((n, state)) = due else { return false };
+    set_hold_state(tx, n, state);
+    true
 }
 
 /// Releases all the holds of the resource `leaver`, or with `None` all unconfirmed holds: a confirmed booking outlives

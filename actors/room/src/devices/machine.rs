@@ -98,10 +98,10 @@ pub fn self_test<D: DeviceBehaviour>(manifest: &Manifest, fresh: impl Fn() -> D)
     if let DeviceCall::Hold(_) = good {
         attacks.insert(0, ("a double booking", second, good, DeviceCallError::DoubleBooking));
     }
-    let attack = |(name, nonce, call, objection): (&str, _, _, _)| {
+    let attack = |(name, nonce, call, error): (&str, _, _, _)| {
         let mut device = fresh();
         device.call(first, good).ok();
-        SelfTest { name: format!("refuses {name}").into(), passed: device.call(nonce, call) == Err(objection) }
+        SelfTest { name: format!("refuses {name}").into(), passed: device.call(nonce, call) == Err(error) }
     };
     let accepts = SelfTest { name: "accepts a good call".into(), passed: fresh().call(first, good).is_ok() };
     [accepts].into_iter().chain(attacks.into_iter().map(attack)).collect()
@@ -120,7 +120,7 @@ mod tests {
         fn call(&mut self, nonce: EventId, call: DeviceCall) -> Result<(), DeviceCallError> {
             match (self.0.call(nonce, call), self.1) {
                 (Ok(()), None) => Err(DeviceCallError::Oversized),
-                (Err(objection), Some(blind)) if objection == blind => Ok(()),
+                (Err(error), Some(ignored)) if error == ignored => Ok(()),
                 (answer, _) => answer,
             }
         }
@@ -135,8 +135,8 @@ mod tests {
         let sensor = Manifest { fields: from_value(json!([{"id": "heat", "threshold": 8}])).unwrap(), ..blank };
         for manifest in [&resource, &sensor] {
             let machine = || DeviceMachine { manifest, booked: Vec::new(), nonces: Vec::new() };
-            let sound = self_test(manifest, machine);
-            assert!(sound.iter().all(|test| test.passed));
+            let baseline = self_test(manifest, machine);
+            assert!(baseline.iter().all(|test| test.passed));
             let faults = [
                 (None, "accepts a good call"),
                 (Some(DeviceCallError::DoubleBooking), "refuses a double booking"),
@@ -150,7 +150,7 @@ mod tests {
                 let tests = self_test(manifest, || Broken(machine(), fault));
                 failed.extend(tests.into_iter().filter(|test| !test.passed).map(|test| (name, test.name)));
             }
-            assert_eq!(failed, sound.iter().map(|test| (&*test.name, test.name.clone())).collect::<Vec<_>>());
+            assert_eq!(failed, baseline.iter().map(|test| (&*test.name, test.name.clone())).collect::<Vec<_>>());
         }
     }
 }

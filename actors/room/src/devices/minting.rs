@@ -17,7 +17,12 @@ use wardroom_schema::{
 use super::machine::{DeviceMachine, MAX_READING_VALUE, self_test};
 use crate::{
     membership::{relinking, seating},
-    state::{names, quotas::Quota, signer::canonical_json, work_state::WorkState},
+    state::{
+        names,
+        quotas::Quota,
+        signer::canonical_json,
+        work_state::{Task, WorkState},
+    },
     text::check_text,
     transaction::RoomTransaction,
 };
@@ -50,7 +55,7 @@ pub fn check_template(
     DeviceTemplate { base, fields, minutes, .. }: &DeviceTemplate,
 ) -> Result<(), (&'static str, String)> {
     let mut ids = BTreeSet::new();
-    let sound = |DeviceField { id, unit, threshold }: &DeviceField| {
+    let is_valid = |DeviceField { id, unit, threshold }: &DeviceField| {
         is_plain_name(id)
             && ids.insert(id.clone())
             && unit.chars().count() <= MAX_UNIT_CHARS
@@ -63,7 +68,7 @@ pub fn check_template(
         _ if minutes.is_some_and(|minutes| !(1..=MAX_HOLD_MINUTES).contains(&minutes)) => {
             Err(("minutes", format!("are 1 to {MAX_HOLD_MINUTES}")))
         }
-        _ if fields.len() > MAX_FIELDS || !fields.iter().all(sound) => Err((
+        _ if fields.len() > MAX_FIELDS || !fields.iter().all(is_valid) => Err((
             "fields",
             format!(
                 "are at most {MAX_FIELDS}, each with its own id of letters, digits, - and _, a unit of up to {MAX_UNIT_CHARS} characters and a threshold below a million million"
@@ -87,10 +92,10 @@ pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp)
     check_template(&filled).map_err(|(key, why)| format!("{key} {why}"))?;
     let kind = template.base;
     let windows = form.windows.unwrap_or_default();
-    let books = kind == DeviceKind::Resource;
-    if books {
-        let sound = windows.iter().all(|open| open.end.since(open.start) >= MIN_WINDOW_DURATION && open.end > now);
-        if !(1..=MAX_WINDOWS).contains(&windows.len()) || !sound || form.silence.is_some() {
+    let is_resource = kind == DeviceKind::Resource;
+    if is_resource {
+        let is_valid = windows.iter().all(|open| open.end.since(open.start) >= MIN_WINDOW_DURATION && open.end > now);
+        if !(1..=MAX_WINDOWS).contains(&windows.len()) || !is_valid || form.silence.is_some() {
             return Err(format!(
                 "a resource has no silence, and 1 to {MAX_WINDOWS} windows that each last a minute or more and have yet to end"
             ));
@@ -100,7 +105,7 @@ pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp)
     } else if form.silence.is_some_and(|silence| silence.0 < MIN_SILENCE_TIMEOUT) {
         return Err("silence is a second or more".into());
     }
-    let usual = |of| of == NeedKind::Place || (!books && of == NeedKind::Schedule);
+    let usual = |of| of == NeedKind::Place || (!is_resource && of == NeedKind::Schedule);
     let usual = || work.live_tasks().filter(|task| usual(task.need.kind)).map(|task| task.need.id).collect();
     let is_named = form.needs.is_some();
     let needs: BTreeSet<_> = form.needs.map_or_else(usual, BTreeSet::from_iter);
@@ -130,9 +135,9 @@ pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp)
         needs: needs.into_iter().collect(),
         fields: filled.fields,
         windows,
-        minutes: books.then(|| minutes.unwrap_or(DEFAULT_HOLD_MINUTES)),
-        resource: (books && work.is_opener(owner)).then(|| value_lists::normalise(&name).into()),
-        silence: (!books).then(|| form.silence.unwrap_or(DEFAULT_SILENCE_TIMEOUT)),
+        minutes: is_resource.then(|| minutes.unwrap_or(DEFAULT_HOLD_MINUTES)),
+        resource: (is_resource && work.is_opener(owner)).then(|| value_lists::normalise(&name).into()),
+        silence: (!is_resource).then(|| form.silence.unwrap_or(DEFAULT_SILENCE_TIMEOUT)),
         label: label.into(),
     })
 }
@@ -140,14 +145,14 @@ pub fn design(work: &WorkState, owner: SeatId, form: MintDevice, now: Timestamp)
 /// Tests the device that `owner` is minting, and puts it up for approval. Returns the call's public result.
 pub fn publish(tx: &mut RoomTransaction, owner: SeatId, designed: Result<Manifest, String>) -> String {
     let (device, _) = tx.work().devices.minting_for(owner).expect("a design is for a device that is being minted");
-    let mut tell = |step| tx.emit_public(Sender::Host, Act::Mint { device, step });
+    let mut emit_step = |step| tx.emit_public(Sender::Host, Act::Mint { device, step });
     let tested = designed.and_then(|manifest| {
         let tests =
             self_test(&manifest, || DeviceMachine { manifest: &manifest, booked: Vec::new(), nonces: Vec::new() });
         let failed =
             tests.iter().find(|test| !test.passed).map(|test| format!("it failed the test that it {}", test.name));
-        tell(Minting::Design { manifest: manifest.clone() });
-        tell(Minting::Attack { tests });
+        emit_step(Minting::Design { manifest: manifest.clone() });
+        emit_step(Minting::Attack { tests });
         failed.map_or(Ok(manifest), Err)
     });
     let (step, result) = match tested {
@@ -157,7 +162,7 @@ pub fn publish(tx: &mut RoomTransaction, owner: SeatId, designed: Result<Manifes
         ),
         Err(why) => (Minting::Failed { why: why.as_str().into() }, format!("No device: {why}")),
     };
-    tell(step);
+    emit_step(step);
     result
 }
 
@@ -219,9 +224,11 @@ pub fn approve(tx: &mut RoomTransaction, owner: SeatId, id: DeviceId, hash: &Tex
         ));
     }
     // Needs that are still undecided are planned again, since the new resource can offer on them.
-    let undecided =
-        device.tasks(work).filter(|task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers));
-    let needs: Vec<_> = undecided.filter(|_| kind == DeviceKind::Resource).map(|task| task.need.id).collect();
+    let is_undecided = |task: &&Task| matches!(task.status, NeedStatus::Proposed | NeedStatus::NoOffers);
+    let needs = match kind {
+        DeviceKind::Resource => device.tasks(work).filter(is_undecided).map(|task| task.need.id).collect(),
+        DeviceKind::Device => Vec::new(),
+    };
     let seat = seating::seat_device_or_bot(tx, label.to_string(), SeatRole::Device)?;
     tx.emit_public(owner, Act::Mint { device: id, step: Minting::Approved { manifest, seat } });
     if !needs.is_empty() {

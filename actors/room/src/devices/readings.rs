@@ -31,7 +31,7 @@ pub fn record_reading(
     let nonces = Vec::from_iter(tx.has_event(stamp.id).then_some(stamp.id));
     let called = DeviceMachine { manifest, booked: Vec::new(), nonces }
         .call(stamp.id, DeviceCall::Report { field: &field, value });
-    called.map_err(|objection| match objection {
+    called.map_err(|error| match error {
         DeviceCallError::ReusedNonce => Refusal::Replayed { what: "nonce" },
         DeviceCallError::Oversized => Refusal::invalid("a value is within a million million of zero"),
         DeviceCallError::UnknownField | DeviceCallError::DoubleBooking | DeviceCallError::OutsideHours => {
@@ -51,7 +51,7 @@ pub fn record_reading(
     let amount = |value: f64| format!("{value} {}", own.unit).trim_end().to_owned();
     let text = format!("{}: {field} is {}, which is over {}.", work.label(seat), amount(value), amount(own.threshold));
     // Before the first offers there is nothing to reopen.
-    let needs = device.tasks(work).filter(|_| work.has_offered()).map(|task| task.need.id).collect();
+    let needs = if work.has_offered() { device.tasks(work).map(|task| task.need.id).collect() } else { Vec::new() };
 
     let content = json!(PostReading { field, value, nonce: None }).to_string().into();
     let event_id = tx.sign_and_emit(
@@ -70,5 +70,7 @@ pub fn record_reading(
 pub fn mark_silent(tx: &mut RoomTransaction) -> bool {
     let mut devices = tx.work().devices.all.iter();
     let silent = devices.find(|(_, device)| device.silence_deadline().is_some_and(|at| at <= tx.now()));
-    silent.map(|(device, _)| *device).map(|device| tx.emit_public(Sender::Host, Act::Offline { device })).is_some()
+    let Some((&device, _)) = silent else { return false };
+    tx.emit_public(Sender::Host, Act::Offline { device });
+    true
 }

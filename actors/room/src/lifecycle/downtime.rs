@@ -27,12 +27,13 @@ fn shift_since(world: &World, last: Timestamp, now: Timestamp) -> i64 {
     (if before_boot >= MIN_RESTART_GAP { seen + before_boot } else { seen }).as_millis() as i64
 }
 
-/// The milliseconds by which the room's timers must be shifted before it emits any other event, if any.
+/// The milliseconds by which the room's timers must be shifted, or `None` if they need not be. Log the shift before any
+/// other event.
 pub fn unlogged_downtime(room: &Draft<Room>, world: &World) -> Option<i64> {
     let work = room.work();
     let now = room.now();
     let millis = shift_since(world, room.public.at, now);
-    if millis == 0 || work.ended.is_some() || !work.has_running_window() || work.is_due_to_end(world, now) {
+    if millis == 0 || work.ended.is_some() || !work.has_running_timer() || work.is_due_to_end(world, now) {
         return None;
     }
     Some(millis)

@@ -58,7 +58,9 @@ fn vacate(tx: &mut RoomTransaction, by: Sender, seat: SeatId) -> Result<EventId,
 
 pub fn finish(tx: &mut RoomTransaction, seat: SeatId) -> Result<InLog, Refusal> {
     let work = tx.work();
-    if let Some(event_id) = work.ended.filter(|_| work.owner() == Some(seat)) {
+    if let Some(event_id) = work.ended
+        && work.owner() == Some(seat)
+    {
         return Ok(InLog { event_id });
     }
     work.check_seated(seat, tx.now())?;

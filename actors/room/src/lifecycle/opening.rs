@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use wardroom_core::{policy::Policy, world::World, write::Write};
+use wardroom_goal::last_day;
 use wardroom_schema::{
     Person, Refusal, RoomId, Text, Timestamp,
     chain::Digest,
@@ -26,8 +27,7 @@ const MAX_BRIEF_WAIT: Period = Period::seconds(30 * 24 * 3600);
 
 /// What a room's first commit starts with.
 pub struct RoomOpening {
-    /// The charter.
-    pub first: RoomEvent,
+    pub charter: RoomEvent,
     /// Records who opened the room, for the host alone.
     pub opened: RoomEvent,
     pub host_key: Write,
@@ -45,9 +45,8 @@ pub fn build_charter(new: &NewRoom, policy: &Policy, host_key: PublicKey, now: T
     let seats =
         seats.ok_or_else(|| Refusal::invalid(format!("a room has 1 to {MAX_SEATS} seats, with its owner's")))?;
     let (timezone, zone) = new.timezone.as_deref().map_or(Ok(("UTC".into(), TimeZone::UTC)), find_zone)?;
-    let closes = new.closes.unwrap_or_else(|| {
-        wardroom_goal::last_day(&new.goal, &zone, now).unwrap_or(now).max(now + DEFAULT_ROOM_LIFETIME)
-    });
+    let closes =
+        new.closes.unwrap_or_else(|| last_day(&new.goal, &zone, now).unwrap_or(now).max(now + DEFAULT_ROOM_LIFETIME));
     if closes <= now {
         return Err(Refusal::invalid(format!("closes must be in the future, and it is now {now}")));
     }
@@ -75,7 +74,7 @@ pub fn sign_opening(
     let host = Signer::new(room, Sender::Host, world.random());
     let charter = build_charter(new, policy, host.public_key(), world.now())?;
     let sign = |audience, act| host.sign(EventStamp::new(world.random()), audience, None, act);
-    let first = sign(Audience::Room, Act::Charter(charter));
+    let charter = sign(Audience::Room, Act::Charter(charter));
     let opened = sign(Audience::Host, Act::Open { person, r#ref: new.r#ref.clone(), request });
-    Ok(RoomOpening { first, opened, host_key: host.key_write() })
+    Ok(RoomOpening { charter, opened, host_key: host.key_write() })
 }

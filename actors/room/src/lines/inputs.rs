@@ -1,7 +1,10 @@
 //! Text extracted from a person's recordings and photos. The room is given only the text, and keeps it in that person's
 //! vault. It has no effect until the person sends it on.
 
-use wardroom_goal::text::{clip, on_one_line};
+use wardroom_goal::{
+    parse_answer,
+    text::{clip, on_one_line},
+};
 use wardroom_schema::{
     Refusal, RoomId, SeatId, Text,
     room::{Act, Audience, Input, InputKind, InputRead, Paper, Question, Sender, Service},
@@ -59,9 +62,7 @@ pub fn finish_input(
     }
     let text = Text::from(clip(&words, MAX_INPUT_CHARS));
     let work = tx.work();
-    let answer = request
-        .question(tx)?
-        .and_then(|question| wardroom_goal::parse_answer(&work.slots, &work.zone, &question, &text));
+    let answer = request.question(tx)?.and_then(|question| parse_answer(&work.slots, &work.zone, &question, &text));
     let stamp = tx.new_stamp();
     tx.update_papers_stamped(stamp, request.seat, Paper::Input, |papers| {
         papers.inputs.drain(..papers.inputs.len().saturating_sub(MAX_INPUTS_KEPT - 1));

@@ -1,6 +1,6 @@
 //! Saying a line: into one's own vault, to the room, for one's agent to say in the talk, or as a change.
 
-use wardroom_goal::{addresses_the_room, times::slot_label};
+use wardroom_goal::{addresses_the_room, announces_change, last_day, read_change, times::slot_label};
 use wardroom_schema::{
     EventId, NeedId, Refusal, SeatId, Text,
     room::{Act, Audience, InputKind, Need, Observed, Paper, Routed, Say, SayRoute, Sender, Step},
@@ -45,7 +45,9 @@ pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_
     check_line_quota(tx, seat)?;
 
     let route = to.unwrap_or_else(|| infer_route(tx.work(), seat, &text));
-    if let Some(policy) = (route != SayRoute::Private).then(|| tx.work().breached_policy(&text)).flatten() {
+    if route != SayRoute::Private
+        && let Some(policy) = tx.work().breached_policy(&text)
+    {
         let why = tx.work().explain_policy(&policy);
         let stop = Act::Stop { seat: Some(seat), to: None, route: Some(route), policy };
         tx.sign_and_emit(stamp, Sender::Host, Audience::Room, None, stop);
@@ -86,7 +88,7 @@ fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
 fn infer_route(work: &WorkState, seat: SeatId, text: &str) -> SayRoute {
     if bots::starts_with_mention(work, text) {
         SayRoute::Room
-    } else if work.seats[&seat].has_signed() && wardroom_goal::announces_change(text) {
+    } else if work.seats[&seat].has_signed() && announces_change(text) {
         SayRoute::Change
     } else if !addresses_the_room(text) {
         SayRoute::Private
@@ -137,22 +139,26 @@ fn announce_change(
     check_change(work, seat, &named)?;
     let live: Vec<Need> = work.live_tasks().map(|task| task.need.clone()).collect();
     let own: Vec<_> = work.held_by(seat).filter(|task| !task.outdated).map(|task| task.need.id).collect();
-    let reach = wardroom_goal::read_change(&text, &live, &own);
-    let mut touched = if named.is_empty() { reach.touched } else { named };
+    let impact = read_change(&text, &live, &own);
+    let mut touched = if named.is_empty() { impact.touched } else { named };
     // A change of time also affects every need that can be booked.
-    touched.extend(work.bookable().filter(|_| reach.moves_the_time).map(|(_, task)| task.need.id));
-    let moves = work.has_offered() || reach.withdraws;
+    if impact.moves_the_time {
+        touched.extend(work.bookable().map(|(_, task)| task.need.id));
+    }
+    let moves = work.has_offered() || impact.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
-    let outlasts = wardroom_goal::last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
-    let warned = [Some(seat), work.owner().filter(|owner| *owner != seat)].into_iter().flatten().filter(|_| outlasts);
+    let outlasts = last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
+    let warned = [Some(seat), work.owner().filter(|owner| *owner != seat)].into_iter().flatten();
     let warning = format!(
         "This room closes on {}, before the day that the change names. Its results can be read and downloaded after that.",
         slot_label(work.charter.closes, &work.zone)
     );
-    let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: reach.withdraws, via };
+    let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: impact.withdraws, via };
     tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, ripple);
-    for seat in warned {
-        tx.notify(seat, warning.clone());
+    if outlasts {
+        for seat in warned {
+            tx.notify(seat, warning.clone());
+        }
     }
     Ok(())
 }

@@ -98,8 +98,8 @@ pub fn begin(tx: &mut RoomTransaction, seat: SeatId, helpers: bool) -> Result<In
 }
 
 pub fn check_key(key: PublicKey) -> Result<(), Refusal> {
-    let sound = signer::is_strong_key(key);
-    if sound { Ok(()) } else { Err(Refusal::invalid("public_key is no Ed25519 key")) }
+    let is_strong = signer::is_strong_key(key);
+    if is_strong { Ok(()) } else { Err(Refusal::invalid("public_key is no Ed25519 key")) }
 }
 
 /// Checks the opener's own name for a room or a seat.

@@ -10,5 +10,7 @@ pub fn replace_owner(tx: &mut RoomTransaction) -> bool {
         None => work.people().min_by_key(|(_, seat)| (seat.own_key.is_some(), seat.deposed)).map(|(id, _)| id),
         Some(_) => work.succession().filter(|(_, at)| *at <= tx.now()).map(|(heir, _)| heir),
     };
-    heir.map(|seat| tx.emit_public(Sender::Host, Act::Succeed { seat })).is_some()
+    let Some(seat) = heir else { return false };
+    tx.emit_public(Sender::Host, Act::Succeed { seat });
+    true
 }

@@ -33,9 +33,9 @@ pub fn revised_terms(
     let work = tx.work();
     // Asking for a need overrides a limit of zero, which only said that the person had no time for any.
     let limit = tx.vaults.get_or_empty(seat).limit().filter(|limit| *limit > 0).unwrap_or(u32::MAX);
-    let keen =
+    let preferred_terms =
         |need| Terms { minutes: estimate_minutes(work.tasks[&need].need.kind, true).min(limit), preferred: true };
-    let taken = takes.into_iter().map(|need| (need, Some(keen(need))));
+    let taken = takes.into_iter().map(|need| (need, Some(preferred_terms(need))));
     taken.chain(drops.into_iter().map(|need| (need, None))).collect()
 }
 
@@ -55,12 +55,12 @@ pub fn publish_offers(tx: &mut RoomTransaction, seat: SeatId, estimates: BTreeMa
         calls::start_call(tx, check, Source::Rules);
     }
     let mut offers = Vec::new();
-    let mut told = Vec::new();
+    let mut descriptions = Vec::new();
     for (need, estimate) in estimates {
         let task = &tx.work().tasks[&need];
         let minutes = estimate.min(limit);
         if minutes > 0 && !task.declined.contains(&seat) {
-            told.push(format!("{} ({minutes} min)", task.need.title));
+            descriptions.push(format!("{} ({minutes} min)", task.need.title));
             let terms = Some(Terms { minutes, preferred: prefers(tx, seat, need) });
             offers.push(tx.emit_private(seat, Some(task.event), Act::Offer { need, terms, source }));
         }
@@ -68,9 +68,9 @@ pub fn publish_offers(tx: &mut RoomTransaction, seat: SeatId, estimates: BTreeMa
     if is_person {
         let result = format!("{} within your answers", pluralise(offers.len(), "offer"));
         calls::end_call(tx, check, CallStatus::Done, Source::Rules, result, offers);
-        let notice = match &told[..] {
+        let notice = match &descriptions[..] {
             [] => "I offered nothing for you this time.".into(),
-            _ => format!("I offered for you: {}. Nothing binds you until you sign.", told.join("; ")),
+            _ => format!("I offered for you: {}. Nothing binds you until you sign.", descriptions.join("; ")),
         };
         tx.notify(seat, notice);
     }

@@ -16,7 +16,7 @@ use crate::{
 
 pub fn next_stage(tx: &mut RoomTransaction) -> bool {
     let work = tx.work();
-    let wanting = || work.tasks.values().any(|task| task.wants_offers);
+    let wants_offers = || work.tasks.values().any(|task| task.wants_offers);
     let stage = match &work.stage {
         WorkStage::Gather if work.open_seats() == 0 && work.people().all(|(_, seat)| seat.has_signed()) => {
             tx.emit_public(Sender::Host, Act::Begin { helpers: false });
@@ -25,7 +25,7 @@ pub fn next_stage(tx: &mut RoomTransaction) -> bool {
         &WorkStage::Begun { helpers } if !work.tasks.is_empty() => open_briefs(tx, helpers),
         WorkStage::Gather | WorkStage::Begun { .. } => return false,
         WorkStage::Brief { closes } if tx.now() < *closes && awaits_a_brief(work) => return false,
-        _ if wanting() => offer_stage(work),
+        _ if wants_offers() => offer_stage(work),
         WorkStage::Offer { waiting, .. } if waiting.is_empty() => {
             compare::compare_vaults(tx);
             RoomStage::Talk { round: 1, seats: talk_participants(tx) }
@@ -53,8 +53,8 @@ pub fn next_stage(tx: &mut RoomTransaction) -> bool {
 /// Whether the brief stage must go on waiting. It also waits while nobody has signed, since there would be nobody to
 /// offer or decide.
 fn awaits_a_brief(work: &WorkState) -> bool {
-    let mut founders = work.people().filter(|(id, _)| work.takes_part(*id)).peekable();
-    founders.peek().is_none() || founders.any(|(_, seat)| !seat.ready)
+    let mut participants = work.people().filter(|(id, _)| work.takes_part(*id)).peekable();
+    participants.peek().is_none() || participants.any(|(_, seat)| !seat.ready)
 }
 
 fn open_briefs(tx: &mut RoomTransaction, helpers: bool) -> RoomStage {

@@ -50,7 +50,9 @@ pub fn ask_to_commit(tx: &mut RoomTransaction) -> bool {
         let holder = task.holder.filter(|holder| holder.commit.is_none())?;
         Some((holder.seat, Act::Commit { need: task.need.id, minutes: holder.minutes, revision: task.commitments + 1 }))
     });
-    unasked.map(|(seat, act)| tx.emit_public(tx.work().sender_for(seat), act)).is_some()
+    let Some((seat, act)) = unasked else { return false };
+    tx.emit_public(tx.work().sender_for(seat), act);
+    true
 }
 
 /// A person marks their own task done. A helper's or a resource's is done once its result is in.
@@ -61,5 +63,7 @@ pub fn report_done(tx: &mut RoomTransaction) -> bool {
         let evidence = vec![TaskEvidence { kind: EvidenceKind::Result, r#ref: task.result?, verified_by: seat }];
         (!work.is_person(seat)).then_some((seat, Act::Done { task_id: task.need.id, evidence }))
     });
-    made.map(|(seat, act)| tx.emit_public(seat, act)).is_some()
+    let Some((seat, act)) = made else { return false };
+    tx.emit_public(seat, act);
+    true
 }

@@ -9,10 +9,11 @@ use super::{
 };
 use crate::{state::calls::StepJob, transaction::RoomTransaction};
 
-/// Calls `using` with everything that a running job's result may be made from.
-pub fn with_materials<T>(tx: &RoomTransaction, job: StepJob, using: impl FnOnce(&ResultInputs) -> T) -> T {
+/// Calls `make` with everything that a running job's result may be made from.
+pub fn with_result_inputs<T>(tx: &RoomTransaction, job: StepJob, make: impl FnOnce(&ResultInputs) -> T) -> T {
     let (seat, need) = tx.work().holder_and_need(job);
-    let (work, vault) = (tx.work(), tx.vaults.get_or_empty(seat));
+    let work = tx.work();
+    let vault = tx.vaults.get_or_empty(seat);
     let people: Vec<_> = work.people().map(|(_, seat)| seat.label.clone()).collect();
     let signed = work.live_tasks().filter_map(|task| {
         let (holder, commit) = task.holder.and_then(|holder| Some((holder, holder.commit?.event)))?;
@@ -21,8 +22,8 @@ pub fn with_materials<T>(tx: &RoomTransaction, job: StepJob, using: impl FnOnce(
     let changes: Vec<_> = work.changes.iter().map(|change| (change.at, change.text.clone())).collect();
     // In a room for one there is nobody to compare with, and the question has said that its answer will be used.
     let own = if work.capacity == 1 { vault.times() } else { None };
-    using(&ResultInputs {
-        setting: work.setting(),
+    make(&ResultInputs {
+        setting: work.goal_context(),
         now: work.calls.running[&job].at,
         need: &work.tasks[&need].need,
         maker: &work.seats[&seat].label,
@@ -35,13 +36,13 @@ pub fn with_materials<T>(tx: &RoomTransaction, job: StepJob, using: impl FnOnce(
 }
 
 pub fn make_result(tx: &RoomTransaction, job: StepJob) -> Made {
-    with_materials(tx, job, |materials| {
-        let made = by_rules::make(materials);
-        if validation::check(&made, materials.need.kind, materials.setting.zone).is_ok() {
+    with_result_inputs(tx, job, |inputs| {
+        let made = by_rules::make(inputs);
+        if validation::check(&made, inputs.need.kind, inputs.setting.zone).is_ok() {
             return made;
         }
         tracing::error!(room = %tx.public.room, "the rules made an unsound result; an empty one stands for it");
-        Made::blank(materials.need)
+        Made::blank(inputs.need)
     })
 }
 

@@ -46,6 +46,7 @@ pub fn made(kind: NeedKind, changes: &[(&str, Value)]) -> Made {
 
 /// A document with no components.
 pub fn document(title: &str, made: Made) -> ResultDocument {
-    let (need_id, source) = (NeedId(1), Source::Rules);
+    let need_id = NeedId(1);
+    let source = Source::Rules;
     ResultDocument { result: 1, need_id, title: title.into(), source, sources: vec![], components: vec![], made }
 }

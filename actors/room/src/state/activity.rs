@@ -26,8 +26,8 @@ pub struct ActivityLine {
 }
 
 impl ActivityLine {
-    fn new(seq: u32, shown: Activity) -> Arc<Self> {
-        Arc::new(Self { seq, activity: Arc::new(shown), json: OnceLock::new() })
+    fn new(seq: u32, activity: Activity) -> Arc<Self> {
+        Arc::new(Self { seq, activity: Arc::new(activity), json: OnceLock::new() })
     }
 
     /// The line as JSON. It is serialised lazily and once for all viewers, so folding old history does not pay for it.
@@ -69,8 +69,8 @@ pub fn record(public: &mut PublicState, &Logged { seq, at, ref event }: &Logged<
     };
     let id = statement.id;
     let event = (state == ActivityState::Done).then_some(id);
-    let shown = Activity { id, at, seat, verb, need, label, state, ms: None, source, event };
-    push_bounded(&mut public.activity, ActivityLine::new(seq, shown), MAX_LINES_SHOWN);
+    let activity = Activity { id, at, seat, verb, need, label, state, ms: None, source, event };
+    push_bounded(&mut public.activity, ActivityLine::new(seq, activity), MAX_LINES_SHOWN);
 }
 
 fn source_of(call: &StepCall) -> ActivitySource {

@@ -53,7 +53,7 @@ impl Bots {
         self.run.as_ref().is_some_and(|run| run.view.id == cue.chain && run.view.state != RunState::Running)
     }
 
-    pub fn turn_standing(&self, seat: SeatId) -> Option<TurnStanding> {
+    pub fn turn_state(&self, seat: SeatId) -> Option<TurnStanding> {
         self.turns.values().filter(|turn| turn.seat == seat).map(|turn| turn.state).min()
     }
 
@@ -112,8 +112,8 @@ impl Bots {
         match (step.clone(), &mut self.run) {
             (RunStep::Began { goal, lead }, run) => {
                 let by = by.expect("a person starts a run");
-                let shown = RunView { id, goal, by, lead, turns: 0, state: RunState::Running, why: None };
-                *run = Some(GoalRun { view: shown, decision: None, instructions: Vec::new() });
+                let view = RunView { id, goal, by, lead, turns: 0, state: RunState::Running, why: None };
+                *run = Some(GoalRun { view, decision: None, instructions: Vec::new() });
             }
             (RunStep::Decided(decision), Some(run)) => run.decision = Some(decision),
             (RunStep::Ended { state, why }, Some(run)) => (run.view.state, run.view.why) = (state, Some(why)),

@@ -108,8 +108,8 @@ impl Devices {
         self.all.values().filter_map(Device::silence_deadline).min()
     }
 
-    /// The timestamps that are moved later after downtime.
-    pub fn clocks_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+    /// The timestamps that are shifted after downtime.
+    pub fn timers_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
         self.all.values_mut().map(|device| &mut device.last_seen)
     }
 

@@ -29,6 +29,7 @@ impl WorkState {
     }
 
     pub fn outside_deadline(&self) -> Option<Timestamp> {
-        self.round.filter(|_| !self.awaited_outside_seats().is_empty()).map(|(_, since)| since + OUTSIDE_AGENT_TIMEOUT)
+        let (_, since) = self.round?;
+        if self.awaited_outside_seats().is_empty() { None } else { Some(since + OUTSIDE_AGENT_TIMEOUT) }
     }
 }

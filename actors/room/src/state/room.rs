@@ -1,14 +1,14 @@
 //! A room's state: the fold of its events, with the keys and vaults that are stored outside its log.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::{Arc, OnceLock},
 };
 
 use bytes::Bytes;
 use wardroom_core::{
     Fold, Log,
-    index::{Cell, Row, tables},
+    index::{Cell, IndexTable, Row, tables},
     write::Write,
 };
 use wardroom_schema::{
@@ -193,14 +193,13 @@ impl Fold for Room {
 
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
-    const TABLES: &'static [&'static wardroom_core::index::IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
+    const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
 
     fn initial_state(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
         let work = Arc::new(WorkState::initial(charter, first));
-        let (activity, stops, lines_since) = Default::default();
-        let public =
-            PublicState { room, seq: 0, at: work.at, work, activity, stops, checked: 0, activity_frame: lines_since };
+        let (activity, stops, activity_frame) = Default::default();
+        let public = PublicState { room, seq: 0, at: work.at, work, activity, stops, checked: 0, activity_frame };
         Some(Self {
             public: Arc::new(public),
             opener: Person::default(),
@@ -258,7 +257,7 @@ impl Fold for Room {
             return Vec::new();
         }
         let work = self.work();
-        let bots: Vec<_> = work.seated_bots().filter(|_| work.ended.is_none()).map(|(_, bot)| bot).collect();
+        let bots = if work.ended.is_none() { work.seated_bots().map(|(_, bot)| bot).collect() } else { Vec::new() };
         let cells = vec![
             self.opener.to_string().into(),
             self.reference.as_ref().map_or(Cell::Null, |reference| reference.to_string().into()),
@@ -273,7 +272,7 @@ impl Fold for Room {
             Act::Hold { n, .. } => Some(n),
             _ => None,
         });
-        let holds = std::collections::BTreeSet::from_iter(changed).into_iter().map(|n| {
+        let holds = BTreeSet::from_iter(changed).into_iter().map(|n| {
             let cells = work.devices.holds.get(&n).and_then(|(seat, hold)| {
                 let resource = work.devices.resource_at(*seat)?.to_string();
                 Some(vec![self.opener.to_string().into(), resource.into(), hold.start.0.into(), hold.end.0.into()])
@@ -289,14 +288,14 @@ impl Fold for Room {
 
     fn summary(&self, events: Vec<Logged<RoomEvent>>) -> RoomUpdate {
         let acts = || events.iter().map(|logged| &logged.event.statement.act);
-        let revoked = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. } | Act::Rotate {}));
-        let owes = acts().any(|act| match act {
+        let revoked_tokens = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. } | Act::Rotate {}));
+        let wrote_outbox = acts().any(|act| match act {
             Act::Tool(call) => {
                 call.status == CallStatus::Started && (call.source == Source::Model || call.tool.is_service_request())
             }
             _ => matches!(act, Act::Turn { .. } | Act::Hush { .. }),
         });
-        RoomUpdate::Committed(CommittedRoom { revoked_tokens: revoked, wrote_outbox: owes, ..self.committed() })
+        RoomUpdate::Committed(CommittedRoom { revoked_tokens, wrote_outbox, ..self.committed() })
     }
 
     fn wake_summary(&self) -> Option<RoomUpdate> {

@@ -23,7 +23,7 @@ impl WorkState {
             .chain(self.round.iter_mut().map(|(_, since)| since))
             .chain([&mut self.talks.since])
             .chain(self.calls.timers_mut())
-            .chain(self.devices.clocks_mut());
+            .chain(self.devices.timers_mut());
         for time in times {
             time.0 = time.0.saturating_add(millis);
         }
@@ -31,8 +31,8 @@ impl WorkState {
 
     /// Whether any timer is running. The owner's timeout runs even with nobody to take over, since someone may yet
     /// join.
-    pub(crate) fn has_running_window(&self) -> bool {
-        self.next_window_end().is_some() || self.owner_asked_at().is_some()
+    pub(crate) fn has_running_timer(&self) -> bool {
+        self.next_timer_end().is_some() || self.owner_asked_at().is_some()
     }
 
     /// Whether `closes` has passed and, if it fell in downtime, `CLOSING_GRACE` has too.

@@ -325,13 +325,13 @@ impl WorkState {
         self.comparison.as_ref()?.overlap.as_ref()
     }
 
-    pub fn setting(&self) -> GoalContext<'_> {
+    pub fn goal_context(&self) -> GoalContext<'_> {
         GoalContext { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
     }
 
     /// The facts in the goal, with the announced changes applied.
     pub fn facts(&self) -> GoalFacts {
-        GoalFacts::with_changes(&self.setting(), self.changes.iter().map(|change| (change.at, &*change.text)))
+        GoalFacts::with_changes(&self.goal_context(), self.changes.iter().map(|change| (change.at, &*change.text)))
     }
 
     pub fn undecided_proposal(&self) -> Option<&Proposal> {
@@ -377,7 +377,7 @@ impl WorkState {
     }
 
     /// When the earliest running timer expires. Fixed dates such as `closes` are not included.
-    pub(crate) fn next_window_end(&self) -> Option<Timestamp> {
+    pub(crate) fn next_timer_end(&self) -> Option<Timestamp> {
         let brief = if let WorkStage::Brief { closes } = self.stage { Some(closes) } else { None };
         let ends = [
             brief,
@@ -393,7 +393,7 @@ impl WorkState {
     pub fn next_alarm(&self) -> Option<Timestamp> {
         let times = [
             Some(self.charter.closes),
-            self.next_window_end(),
+            self.next_timer_end(),
             // A hold is taken outside the room's own commands, so a time in the past makes the alarm fire at once.
             (!pending_resource_offers(self).is_empty()).then_some(self.opened),
         ];
@@ -428,7 +428,7 @@ impl WorkState {
 #[derive(Clone)]
 pub struct OpenerClaim {
     pub seat: SeatId,
-    /// See `Tokens::credential`.
+    /// Names the credential with which the seat was claimed, so that the runtime can check that it is still valid.
     pub credential: Text,
 }
 

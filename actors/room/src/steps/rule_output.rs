@@ -24,8 +24,8 @@ pub fn output_by_rules(tx: &RoomTransaction, job: StepJob) -> StepOutput {
     let work = tx.work();
     match job.step {
         Step::ReadGoal => StepOutput::Needs {
-            needs: wardroom_goal::needs(&work.setting()),
-            slots: wardroom_goal::slots(&work.setting()),
+            needs: wardroom_goal::needs(&work.goal_context()),
+            slots: wardroom_goal::slots(&work.goal_context()),
         },
         Step::AskBrief => {
             let topics = [Topic::Times, Topic::Limit, Topic::Preference].into_iter();
@@ -59,7 +59,8 @@ pub fn output_by_rules(tx: &RoomTransaction, job: StepJob) -> StepOutput {
 /// An agent's turn in a talk. It says its whisper and acts on it. With no whisper it warns of an unfinished brief, or
 /// passes.
 fn talk_turn(tx: &RoomTransaction, seat: SeatId) -> StepOutput {
-    let (work, vault) = (tx.work(), tx.vaults.get_or_empty(seat));
+    let work = tx.work();
+    let vault = tx.vaults.get_or_empty(seat);
     let to_all = |intent, text| Some(SpokenLine { to: None, re: None, intent, text });
     let Some(whisper) = &vault.papers.whisper else {
         let guessing = !work.seats[&seat].ready && (work.talks.stage, work.talks.round) == (Some(TalkStage::Start), 1);

@@ -1,7 +1,10 @@
 //! Which steps are due, and whether rules or a model take each.
 
 use wardroom_goal::picture_requests;
-use wardroom_schema::room::{NeedStatus, RoomPhase, SeatRole, Source, Step};
+use wardroom_schema::{
+    SeatId,
+    room::{NeedStatus, RoomPhase, SeatRole, Source, Step},
+};
 
 use super::{model, rule_output::finish_by_rules};
 use crate::{
@@ -22,7 +25,7 @@ fn due_jobs(tx: &RoomTransaction) -> Vec<StepJob> {
     if work.tasks.is_empty() {
         return vec![StepJob::of_host(Step::ReadGoal)];
     }
-    let hosted = |seat: &&wardroom_schema::SeatId| !work.is_outside(**seat);
+    let hosted = |seat: &&SeatId| !work.is_outside(**seat);
     let minting = work.people().filter(|(seat, _)| work.devices.minting_for(*seat).is_some());
     let mut jobs: Vec<_> = minting.map(|(seat, _)| StepJob::of_seat(Step::DesignDevice, seat)).collect();
     if !matches!(work.stage, WorkStage::Gather | WorkStage::Begun { .. }) {
@@ -98,5 +101,7 @@ pub fn drop_outdated(tx: &mut RoomTransaction) -> bool {
     }
     let due = due_jobs(tx);
     let outdated = work.calls.running.keys().copied().find(|job| job.step != Step::RouteLine && !due.contains(job));
-    outdated.map(|job| abandon(tx, job)).is_some()
+    let Some(job) = outdated else { return false };
+    abandon(tx, job);
+    true
 }

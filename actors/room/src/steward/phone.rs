@@ -91,8 +91,8 @@ pub fn contains_phone_number(text: &str) -> bool {
     if DIALLED_LINK.is_match(text) {
         return true;
     }
-    let strike = |text: String, price: &Regex| price.replace_all(&text, format!("${{before}}{MASK}")).into_owned();
-    let text = PRICES.iter().fold(LABELLED_NUMBERS.replace_all(text, MASK).into_owned(), strike);
+    let mask_price = |text: String, price: &Regex| price.replace_all(&text, format!("${{before}}{MASK}")).into_owned();
+    let text = PRICES.iter().fold(LABELLED_NUMBERS.replace_all(text, MASK).into_owned(), mask_price);
     if NORTH_AMERICAN.is_match(&text) || INTERNATIONAL.is_match(&FULL_DATE.replace_all(&text, MASK)) {
         return true;
     }

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use wardroom_goal::text::pattern;
+use wardroom_schema::Text;
 
 use super::normalise;
 
@@ -43,12 +44,12 @@ struct CompactText {
 impl CompactText {
     fn new(text: &str) -> Self {
         let mut letters = String::new();
-        let mut edges = vec![0];
+        let mut boundaries = vec![0];
         for piece in PIECE.find_iter(&normalise(text)) {
             letters.push_str(&strip_punctuation(piece.as_str()));
-            edges.push(letters.len());
+            boundaries.push(letters.len());
         }
-        Self { letters, boundaries: edges }
+        Self { letters, boundaries }
     }
 
     fn contains(&self, wanted: &str) -> bool {
@@ -62,18 +63,18 @@ impl CompactText {
 pub fn repeats_secret(text: &str, secret: &str, public: &str) -> bool {
     let words: Vec<_> = WORD.find_iter(&normalise(secret)).map(|word| strip_punctuation(word.as_str())).collect();
     let (text, public) = (CompactText::new(text), CompactText::new(public));
-    let tells = |part: &[String]| {
+    let reveals = |part: &[String]| {
         // "The dinner on Friday" adds nothing to a public "dinner on Friday".
         text.contains(&part.concat()) && !public.contains(&without_filler(part).unwrap_or(part).concat())
     };
     let runs =
         (0..words.len()).filter_map(|start| shortest_run(&words[start..])).filter(|run| without_filler(run).is_some());
     let rare = words.chunks(1).filter(|word| is_rare(&word[0]));
-    !words.is_empty() && (tells(&words) || runs.chain(rare).any(tells))
+    !words.is_empty() && (reveals(&words) || runs.chain(rare).any(reveals))
 }
 
 /// Whether `text` holds one of these words or phrases, whatever the case, spacing, punctuation and width.
-pub fn mentions_any(text: &str, phrases: &[wardroom_schema::Text]) -> bool {
+pub fn mentions_any(text: &str, phrases: &[Text]) -> bool {
     let text = CompactText::new(text);
     let mut phrases = phrases.iter().map(|phrase| CompactText::new(phrase).letters);
     phrases.any(|phrase| !phrase.is_empty() && text.contains(&phrase))
@@ -91,8 +92,8 @@ fn shortest_run(words: &[String]) -> Option<&[String]> {
 
 /// `words` without leading and trailing filler, or `None` if they are all filler.
 fn without_filler(words: &[String]) -> Option<&[String]> {
-    let telling = |word: &String| !FILLER.split(' ').any(|filler| filler == word);
-    Some(&words[words.iter().position(telling)?..=words.iter().rposition(telling)?])
+    let is_meaningful = |word: &String| !FILLER.split(' ').any(|filler| filler == word);
+    Some(&words[words.iter().position(is_meaningful)?..=words.iter().rposition(is_meaningful)?])
 }
 
 fn is_rare(word: &str) -> bool {

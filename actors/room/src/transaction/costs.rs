@@ -1,7 +1,7 @@
 //! Recording what a request to a model or a service cost.
 
 use wardroom_schema::{
-    Text,
+    EventId, Text,
     room::{Act, Sender},
 };
 
@@ -11,8 +11,10 @@ use super::RoomTransaction;
 pub type ServiceCost = Option<(f64, Text)>;
 
 impl RoomTransaction<'_, '_> {
-    pub(crate) fn record_cost(&mut self, cause: Option<wardroom_schema::EventId>, cost: ServiceCost) {
-        if let Some((amount, currency)) = cost.filter(|_| self.work().ended.is_none()) {
+    pub(crate) fn record_cost(&mut self, cause: Option<EventId>, cost: ServiceCost) {
+        if let Some((amount, currency)) = cost
+            && self.work().ended.is_none()
+        {
             self.emit_reply(Sender::Host, cause, Act::Meter { millionths: (amount * 1e6).round() as u64, currency });
         }
     }

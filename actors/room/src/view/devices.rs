@@ -33,7 +33,7 @@ fn view(work: &WorkState, id: DeviceId, device: &Device, viewer: Viewer) -> Devi
         let (unit, threshold) = (field.unit.clone(), field.threshold);
         Some(LatestReading { field: field.id.clone(), value, unit, threshold, over: value > threshold, t })
     });
-    let mut standing = work.devices.holds.values().filter(|(seat, _)| Some(*seat) == device.seat);
+    let mut active_holds = work.devices.holds.values().filter(|(seat, _)| Some(*seat) == device.seat);
     DeviceView {
         id,
         label: match device.seat {
@@ -64,6 +64,6 @@ fn view(work: &WorkState, id: DeviceId, device: &Device, viewer: Viewer) -> Devi
         fields,
         windows: manifest.map_or(Vec::new(), |manifest| manifest.windows.clone()),
         readings: device.readings.iter().cloned().collect(),
-        hold: standing.next_back().map(|(_, hold)| *hold).or(device.last_hold),
+        hold: active_holds.next_back().map(|(_, hold)| *hold).or(device.last_hold),
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     state::room::Room,
 };
 
-/// A picture is read from the journal, outside the room's actor.
+/// What a result downloads as. A picture's bytes are read from the store, outside the room's actor.
 pub enum ResultDownload {
     Text(ExportedFile),
     Picture { stem: String, hash: Digest },

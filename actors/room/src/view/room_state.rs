@@ -119,9 +119,9 @@ impl ViewerState {
 /// may name them.
 fn seats(work: &WorkState, viewer: Viewer, now: Timestamp) -> Vec<SeatView> {
     let gathering = work.phase() == RoomPhase::Gather;
-    let mut leavings: Vec<_> = work.seats.values().filter(|seat| seat.left).map(|seat| seat.left_at).collect();
-    leavings.sort_unstable();
-    let shown_since = leavings.iter().nth_back(MAX_LEFT_SEATS_SHOWN - 1).copied().unwrap_or(0);
+    let mut left_seqs: Vec<_> = work.seats.values().filter(|seat| seat.left).map(|seat| seat.left_at).collect();
+    left_seqs.sort_unstable();
+    let shown_since = left_seqs.iter().nth_back(MAX_LEFT_SEATS_SHOWN - 1).copied().unwrap_or(0);
     let is_shown = |id: SeatId, seat: &SeatRecord| {
         !seat.left || (!gathering && (seat.left_at >= shown_since || work.held_by(id).next().is_some()))
     };
@@ -162,7 +162,7 @@ fn seat_state(work: &WorkState, id: SeatId, seat: &SeatRecord) -> SeatState {
     });
     let briefing = work.phase() == RoomPhase::Brief && seat.is_person() && work.takes_part(id) && !seat.ready;
     let working = work.ended.is_none() && work.held_by(id).any(|task| task.status != NeedStatus::Done);
-    let turn = work.bots.turn_standing(id);
+    let turn = work.bots.turn_state(id);
     match (asked, seat.consent) {
         _ if seat.left => SeatState::Left,
         (Some(state), _) => state,
@@ -206,11 +206,11 @@ fn plans(work: &WorkState) -> Vec<PlanView> {
 fn result(
     ResultEntry { stored, redone_as, replaced_by }: &ResultEntry,
     viewer: Viewer,
-    drawn_after: u32,
+    built_after: u32,
 ) -> ResultView {
     let document = &stored.document;
     let (mut tree, mut data, mut messages) = Default::default();
-    if stored.seq > drawn_after {
+    if stored.seq > built_after {
         let components = serde_json::from_str(&stored.components).expect("they were written from JSON");
         let whole = ResultDocument { components, ..document.clone() };
         (messages, data) = (a2ui::result_messages(stored.id, &whole), serde_json::json!(whole.made)["data"].take());

@@ -64,7 +64,7 @@ impl Rooms {
         if resources.is_empty() {
             return Ok(());
         }
-        let _alone = self.booking_lock.lock().await;
+        let _booking_guard = self.booking_lock.lock().await;
         let store = self.context.store();
         let now = self.context.world().now();
         let read = |name: Option<Text>| {

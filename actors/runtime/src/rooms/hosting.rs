@@ -116,9 +116,9 @@ impl RoomHosting {
         if let Some(reference) = &new.r#ref {
             membership::check_ref(reference)?;
         }
-        let (context, held) = (self.context.clone(), idempotency_key.clone());
+        let (context, key_for_actor) = (self.context.clone(), idempotency_key.clone());
         let taken = self.rooms.transact(room, move |tx| {
-            let (_, seat) = seat_person(&context, tx, &new.name, None, &held)?;
+            let (_, seat) = seat_person(&context, tx, &new.name, None, &key_for_actor)?;
             if let Some(r#ref) = new.r#ref {
                 membership::enrol(tx, seat, r#ref);
             }

@@ -25,7 +25,7 @@ impl Rooms {
         cost: ServiceCost,
     ) -> Result<InputRead> {
         METRICS.record_cost(&cost);
-        let kept = self.transact(request.room, move |tx| Ok(lines::finish_input(tx, &request, words, ms, cost)));
-        Ok(kept.await??)
+        let finished = self.transact(request.room, move |tx| Ok(lines::finish_input(tx, &request, words, ms, cost)));
+        Ok(finished.await??)
     }
 }

@@ -60,7 +60,7 @@ impl Rooms {
         let rotates = new.rotate && had_ended.is_none();
         let context = self.context.clone();
         let bearer = bearer.to_owned();
-        let lent = self.transact_revoking(room, move |tx| {
+        let issued = self.transact_revoking(room, move |tx| {
             let has_ended = tx.work().ended.is_some();
             prepare_invite(tx, seat, rotates)?;
             if rotates {
@@ -74,7 +74,7 @@ impl Rooms {
             tx.write(grants(room, &secrets).map(|(grant, secret)| context.tokens().lend(lender, grant, &secret)));
             Ok(secrets)
         });
-        Ok(invitation(&lent.await?, base))
+        Ok(invitation(&issued.await?, base))
     }
 
     /// A permit to join. Check the invite after this returns: any replacement of the links has then either revoked the
@@ -103,7 +103,7 @@ impl Rooms {
         base: &str,
     ) -> Result<Seated> {
         let (room, seat) = match idempotency_key.stored_answer()? {
-            Some(place) => place,
+            Some(seated_at) => seated_at,
             None => {
                 self.refresh(permit.room).await?;
                 let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());

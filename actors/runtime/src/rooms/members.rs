@@ -1,5 +1,6 @@
 //! What a seated person or an outside agent does in a room.
 
+use serde_json::Value;
 use wardroom_core::Result;
 use wardroom_room::{lifecycle, lines::say, membership, negotiation, outside_agents};
 use wardroom_schema::{
@@ -57,7 +58,7 @@ impl Rooms {
     }
 
     /// Checks and logs an event that an outside agent has signed. `sent` is its JSON as received.
-    pub async fn accept_event(&self, room: RoomId, seat: SeatId, sent: &serde_json::Value) -> Result<EventTaken> {
+    pub async fn accept_event(&self, room: RoomId, seat: SeatId, sent: &Value) -> Result<EventTaken> {
         let event = outside_agents::parse_event(sent)?;
         self.transact(room, move |tx| outside_agents::accept_event(tx, seat, event)).await
     }

@@ -37,7 +37,7 @@ impl Rooms {
             Ok(())
         };
         let (room_id, seat) = match idempotency_key.stored_answer()? {
-            Some(place) => place,
+            Some(seated_at) => seated_at,
             None => self.create(caller.person()?, new, None, idempotency_key.clone(), claim).await?,
         };
         Ok(OpenedRoom {
@@ -46,20 +46,20 @@ impl Rooms {
         })
     }
 
-    /// Creates a room. `furnish` runs in the same commit, once the owner is seated.
+    /// Creates a room. `set_up` runs in the same commit, once the owner is seated.
     pub(super) async fn create(
         &self,
         person: Person,
         new: NewRoom,
         request: Option<Digest>,
         idempotency_key: IdempotencyKey,
-        furnish: impl FnOnce(&mut RoomTransaction) -> Result<(), Refusal> + Send + 'static,
+        set_up: impl FnOnce(&mut RoomTransaction) -> Result<(), Refusal> + Send + 'static,
     ) -> Result<(RoomId, SeatId)> {
         let context = self.context.clone();
         let room_id = RoomId(context.world().id());
-        let RoomOpening { first, opened, host_key } =
+        let RoomOpening { charter, opened, host_key } =
             sign_opening(room_id, person, &new, request, &context.policy(), context.world())?;
-        let created = self.actors.create(room_id, first, move |room| {
+        let created = self.actors.create(room_id, charter, move |room| {
             room.emit(opened);
             room.write([host_key]);
             room.write(
@@ -67,8 +67,8 @@ impl Rooms {
                     .map(|(grant, secret)| context.tokens().mint(grant, &secret).1),
             );
             run_and_advance(room, &context, |tx| {
-                let place = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
-                furnish(tx).map(|()| place)
+                let seated_at = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
+                set_up(tx).map(|()| seated_at)
             })
         });
         created.await

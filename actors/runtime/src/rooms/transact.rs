@@ -65,7 +65,7 @@ impl Rooms {
         }
     }
 
-    /// Brings a room's timers and `room.opener` up to date, for a caller that does not go through `transact`.
+    /// Brings a room's timers and its opener's claim up to date, for a caller that does not go through `transact`.
     pub(super) async fn refresh(&self, room: RoomId) -> Result<()> {
         let context = self.context.clone();
         self.actors.command(room, move |room| catch_up(room, &context).map(drop)).await
@@ -79,11 +79,11 @@ impl Rooms {
         rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T> {
         let (context, feeds) = (self.context.clone(), self.feeds.clone());
-        let acted = self.transact(room, move |tx| {
+        let committed = self.transact(room, move |tx| {
             let answer = rule(tx)?;
             Ok((answer, tx.work().ended.map(|_| RecheckTokensOnDrop { context, feeds, room })))
         });
-        Ok(acted.await?.0)
+        Ok(committed.await?.0)
     }
 }
 

@@ -73,7 +73,7 @@ pub fn search(problem: &PlanningProblem) -> FoundPlans {
         let mut plans = Vec::new();
         for plan in [PlanObjective::Fair, PlanObjective::Quick, PlanObjective::Preferred]
             .into_iter()
-            .filter_map(|aim| solver.best(aim, cap))
+            .filter_map(|objective| solver.best(objective, cap))
         {
             if !plans.contains(&plan) {
                 plans.push(plan);
@@ -82,10 +82,10 @@ pub fn search(problem: &PlanningProblem) -> FoundPlans {
         plans
     };
 
-    let free = propose(u64::MAX);
-    let wanted = free.iter().map(|(shares, _)| problem.cap_for(shares)).max().unwrap_or(0);
+    let uncapped = propose(u64::MAX);
+    let wanted = uncapped.iter().map(|(shares, _)| problem.cap_for(shares)).max().unwrap_or(0);
     let fair = problem.fair_cap();
     let cap = if wanted <= fair { fair } else { fair.max(solver.min_cap()) };
     let held_back = wanted > cap;
-    FoundPlans { plans: if held_back { propose(cap) } else { free }, held_back }
+    FoundPlans { plans: if held_back { propose(cap) } else { uncapped }, held_back }
 }

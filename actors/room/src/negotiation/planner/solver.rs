@@ -64,7 +64,8 @@ impl<'a> Solver<'a> {
     pub fn new(problem: &'a PlanningProblem) -> Self {
         let seats: BTreeSet<_> = problem.offers.values().flat_map(|offers| offers.keys().copied()).collect();
         assert!(problem.offers.len() <= size_of::<Picks>() && seats.len() <= 256, "too many needs or seats to plan");
-        let bundles = seats.iter().zip(0..=u8::MAX).map(|(&seat, place)| bundles(problem, seat, place)).collect();
+        let bundles =
+            seats.iter().zip(0..=u8::MAX).map(|(&seat, seat_index)| bundles(problem, seat, seat_index)).collect();
         let mut solver = Self { problem, seats: seats.into_iter().collect(), bundles, refused: BTreeSet::new() };
         solver.refused = problem.refused.iter().filter_map(|shares| solver.picks(shares)).collect();
         solver
@@ -83,31 +84,31 @@ impl<'a> Solver<'a> {
 
     /// The smallest cap on a person's tasks at which there is a plan.
     pub fn min_cap(&self) -> u64 {
-        self.min_plan_by(|_| true, |way| way.max_tasks).map_or(0, |way| way.max_tasks)
+        self.min_plan_by(|_| true, |plan| plan.max_tasks).map_or(0, |plan| plan.max_tasks)
     }
 
-    pub fn best(&self, aim: PlanObjective, cap: u64) -> Option<(Vec<Share>, Scores)> {
-        let first = |way: &PartialPlan| match aim {
+    pub fn best(&self, objective: PlanObjective, cap: u64) -> Option<(Vec<Share>, Scores)> {
+        let first = |plan: &PartialPlan| match objective {
             PlanObjective::Fair => 0,
-            PlanObjective::Quick => way.minutes,
-            PlanObjective::Preferred => way.unpreferred.into(),
+            PlanObjective::Quick => plan.minutes,
+            PlanObjective::Preferred => plan.unpreferred.into(),
         };
         // A heavier seat can erase a lead in the heaviest load, so no tie after it can be settled in the same pass.
         // One pass finds that load, and a second orders the plans within it.
-        let heaviest = self.min_plan_by(|way| way.max_tasks <= cap, |way| (first(way), way.heaviest))?.heaviest;
-        let way = self.min_plan_by(
-            |way| way.max_tasks <= cap && way.heaviest <= heaviest,
-            |way| (first(way), way.minutes, way.unpreferred, way.to_helpers, way.prior_tasks, way.picks),
+        let heaviest = self.min_plan_by(|plan| plan.max_tasks <= cap, |plan| (first(plan), plan.heaviest))?.heaviest;
+        let plan = self.min_plan_by(
+            |plan| plan.max_tasks <= cap && plan.heaviest <= heaviest,
+            |plan| (first(plan), plan.minutes, plan.unpreferred, plan.to_helpers, plan.prior_tasks, plan.picks),
         )?;
 
-        let shares = self.problem.offers.iter().zip(way.picks.to_be_bytes()).map(|((&need, offers), place)| {
-            let seat = self.seats[usize::from(place)];
+        let shares = self.problem.offers.iter().zip(plan.picks.to_be_bytes()).map(|((&need, offers), seat_index)| {
+            let seat = self.seats[usize::from(seat_index)];
             Share { need, seat, minutes: offers[&seat].minutes }
         });
         let scores = Scores {
-            total_minutes: way.minutes.try_into().unwrap_or(u32::MAX),
-            heaviest_load: way.heaviest.try_into().unwrap_or(u32::MAX),
-            preferred: self.problem.offers.len() as u32 - way.unpreferred,
+            total_minutes: plan.minutes.try_into().unwrap_or(u32::MAX),
+            heaviest_load: plan.heaviest.try_into().unwrap_or(u32::MAX),
+            preferred: self.problem.offers.len() as u32 - plan.unpreferred,
         };
         Some((shares.collect(), scores))
     }
@@ -122,52 +123,52 @@ impl<'a> Solver<'a> {
         let all = (1 << self.problem.offers.len()) - 1;
         let keep = self.refused.len() + 1;
         let busiest = self.problem.held.values().map(|load| load.minutes).max().unwrap_or(0);
-        let mut ways: Vec<Vec<PartialPlan>> = vec![Vec::new(); all + 1];
-        ways[0].push(PartialPlan { heaviest: busiest.into(), ..PartialPlan::default() });
+        let mut best_by_needs: Vec<Vec<PartialPlan>> = vec![Vec::new(); all + 1];
+        best_by_needs[0].push(PartialPlan { heaviest: busiest.into(), ..PartialPlan::default() });
 
         for bundles in &self.bundles {
             let bundles: Vec<_> = bundles.iter().filter(|(_, bundle)| allowed(bundle)).collect();
             // Larger sets first, so that the smaller ones they build on do not hold this seat yet.
             for needs in (1..=all).rev() {
-                let (smaller, rest) = ways.split_at_mut(needs);
-                let kept = &mut rest[0];
+                let (smaller, rest) = best_by_needs.split_at_mut(needs);
+                let best = &mut rest[0];
                 for (taken, bundle) in bundles.iter().filter(|(taken, _)| taken & needs == *taken) {
-                    for way in smaller[needs ^ taken].iter().map(|way| way.join(bundle)) {
-                        let ranked = rank(&way);
-                        if kept.get(keep - 1).is_some_and(|worst| rank(worst) <= ranked) {
+                    for plan in smaller[needs ^ taken].iter().map(|plan| plan.join(bundle)) {
+                        let ranked = rank(&plan);
+                        if best.get(keep - 1).is_some_and(|worst| rank(worst) <= ranked) {
                             break;
                         }
-                        kept.truncate(keep - 1);
-                        kept.insert(kept.partition_point(|other| rank(other) <= ranked), way);
+                        best.truncate(keep - 1);
+                        best.insert(best.partition_point(|other| rank(other) <= ranked), plan);
                     }
                 }
             }
         }
-        ways[all].iter().find(|way| !self.refused.contains(&way.picks)).copied()
+        best_by_needs[all].iter().find(|plan| !self.refused.contains(&plan.picks)).copied()
     }
 }
 
-fn bundles(problem: &PlanningProblem, seat: SeatId, place: u8) -> Vec<(usize, PartialPlan)> {
+fn bundles(problem: &PlanningProblem, seat: SeatId, seat_index: u8) -> Vec<(usize, PartialPlan)> {
     let held = problem.held_by(seat);
     let person = problem.people.contains(&seat);
     let mut bundles = vec![(0_usize, PartialPlan { heaviest: held.minutes.into(), ..PartialPlan::default() })];
     for (n, offers) in problem.offers.values().enumerate() {
         let Some(terms) = offers.get(&seat) else { continue };
         let mut picks = Picks::default();
-        picks[n] = place;
+        picks[n] = seat_index;
         for smaller in 0..bundles.len() {
-            let (needs, way) = bundles[smaller];
+            let (needs, plan) = bundles[smaller];
             let tasks = u64::from(held.tasks) + u64::from(needs.count_ones());
             let with_it = PartialPlan {
                 minutes: terms.minutes.into(),
-                heaviest: way.heaviest + u64::from(terms.minutes),
+                heaviest: plan.heaviest + u64::from(terms.minutes),
                 unpreferred: (!terms.preferred).into(),
                 to_helpers: (!person).into(),
                 prior_tasks: tasks,
                 max_tasks: if person { tasks + 1 } else { 0 },
                 picks: u64::from_be_bytes(picks),
             };
-            bundles.push((needs | 1 << n, way.join(&with_it)));
+            bundles.push((needs | 1 << n, plan.join(&with_it)));
         }
     }
     bundles.split_off(1)

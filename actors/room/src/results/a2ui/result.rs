@@ -57,60 +57,60 @@ fn ids(components: &[Value]) -> Value {
 
 /// The fixed tree of a result. The screen shows the title, so the tree does not.
 pub fn result_components(made: &Made) -> Vec<Value> {
-    let mut page = ResultLayout::default();
+    let mut layout = ResultLayout::default();
     match made {
-        Made::Place(data) => places(&mut page, data),
-        Made::Schedule(data) => timetable(&mut page, data),
-        Made::Budget(data) => budget(&mut page, data),
-        Made::List(data) => list(&mut page, data),
+        Made::Place(data) => places(&mut layout, data),
+        Made::Schedule(data) => timetable(&mut layout, data),
+        Made::Budget(data) => budget(&mut layout, data),
+        Made::List(data) => list(&mut layout, data),
         Made::Draft(_) => {
-            page.add_labelled_row("subject", "Subject:", &["/subject"]);
-            page.add(json!({"id": "rule", "component": "Divider"}));
-            page.add(text("body", data_binding("/body")));
+            layout.add_labelled_row("subject", "Subject:", &["/subject"]);
+            layout.add(json!({"id": "rule", "component": "Divider"}));
+            layout.add(text("body", data_binding("/body")));
         }
         Made::Image(image) => {
-            page.add(match image.hash {
+            layout.add(match image.hash {
                 Some(_) => {
                     json!({"id": "picture", "component": "Image", "src": data_binding("/image/src"), "alt": data_binding("/alt")})
                 }
                 None => json!({"id": "why", "component": "Text", "text": data_binding("/why"), "variant": "caption"}),
             });
-            page.add(text("words", data_binding("/words")));
+            layout.add(text("words", data_binding("/words")));
         }
     }
     if !made.web().is_empty() {
-        page.add_caption("web", "Found on the web. Nobody has checked these pages.");
+        layout.add_caption("web", "Found on the web. Nobody has checked these pages.");
     }
     for (n, found) in made.web().iter().enumerate() {
-        page.add(json!({"id": format!("web_{n}"), "component": "Link", "text": data_binding(&format!("/web/{n}/title")), "url": found.url}));
+        layout.add(json!({"id": format!("web_{n}"), "component": "Link", "text": data_binding(&format!("/web/{n}/title")), "url": found.url}));
     }
-    let root = json!({"id": "root", "component": "Column", "children": ids(&page.top)});
-    std::iter::once(root).chain(page.top).chain(page.nested).collect()
+    let root = json!({"id": "root", "component": "Column", "children": ids(&layout.top)});
+    std::iter::once(root).chain(layout.top).chain(layout.nested).collect()
 }
 
-fn places(page: &mut ResultLayout, Places { options, chosen, .. }: &Places) {
+fn places(layout: &mut ResultLayout, Places { options, chosen, .. }: &Places) {
     if options.is_empty() {
-        return page.add(text("empty", "Nobody has named a place yet."));
+        return layout.add(text("empty", "Nobody has named a place yet."));
     }
     match chosen {
-        Some(_) => page.add_labelled_row("chosen", "Chosen:", &["/chosen"]),
-        None => page.add(text("chosen", "No place is chosen yet.")),
+        Some(_) => layout.add_labelled_row("chosen", "Chosen:", &["/chosen"]),
+        None => layout.add(text("chosen", "No place is chosen yet.")),
     }
-    page.add_table("options", "Options", &[("name", "Place"), ("why", "Why"), ("check", "To check")]);
-    page.explain_estimates(options.iter().map(|option| option.provenance));
+    layout.add_table("options", "Options", &[("name", "Place"), ("why", "Why"), ("check", "To check")]);
+    layout.explain_estimates(options.iter().map(|option| option.provenance));
 }
 
-fn timetable(page: &mut ResultLayout, Timetable { items, steps }: &Timetable) {
-    page.add(match items.is_empty() {
+fn timetable(layout: &mut ResultLayout, Timetable { items, steps }: &Timetable) {
+    layout.add(match items.is_empty() {
         true => text("empty", "No time is set yet."),
         false => json!({"id": "items", "component": "Timeline", "items": data_binding("/items")}),
     });
     if !steps.is_empty() {
-        page.add(json!({"id": "steps", "component": "Checklist", "label": "Steps", "items": data_binding("/steps")}));
+        layout.add(json!({"id": "steps", "component": "Checklist", "label": "Steps", "items": data_binding("/steps")}));
     }
 }
 
-fn budget(page: &mut ResultLayout, budget: &Budget) {
+fn budget(layout: &mut ResultLayout, budget: &Budget) {
     let in_minutes = &*budget.currency == MINUTES;
     let unit = if in_minutes { "Minutes" } else { &budget.currency };
     let columns = |rows: &[BudgetRow]| {
@@ -120,34 +120,34 @@ fn budget(page: &mut ResultLayout, budget: &Budget) {
 
     // A time budget's rows are the signed minutes, so showing `amount` and `time` would only repeat them.
     if budget.amount.0 > 0 && !(in_minutes && budget.amount == budget.total) {
-        page.add_labelled_row("amount", "Budget:", &["/amount", "/currency"]);
+        layout.add_labelled_row("amount", "Budget:", &["/amount", "/currency"]);
     }
     if budget.rows.is_empty() {
-        page.add(text("empty", "Nothing is shared out yet."));
+        layout.add(text("empty", "Nothing is shared out yet."));
     } else {
-        page.add_table("rows", "Shared out", &columns(&budget.rows));
-        page.add_labelled_row("total", "Total:", &["/total", "/currency"]);
+        layout.add_table("rows", "Shared out", &columns(&budget.rows));
+        layout.add_labelled_row("total", "Total:", &["/total", "/currency"]);
     }
     if !budget.how_shared.trim().is_empty() {
-        page.add(text("how_shared", data_binding("/how_shared")));
+        layout.add(text("how_shared", data_binding("/how_shared")));
     }
     if !budget.suggested.is_empty() {
-        page.add_table("suggested", "Suggested, and not in the total", &columns(&budget.suggested));
+        layout.add_table("suggested", "Suggested, and not in the total", &columns(&budget.suggested));
     }
     if !budget.time.is_empty() && (!in_minutes || budget.rows.is_empty()) {
-        page.add_table("time", "Time", &[("label", "Task"), ("amount", "Minutes")]);
-        page.add_labelled_row("time_total", "Minutes in all:", &["/time_total"]);
+        layout.add_table("time", "Time", &[("label", "Task"), ("amount", "Minutes")]);
+        layout.add_labelled_row("time_total", "Minutes in all:", &["/time_total"]);
     }
     let rows = budget.rows.iter().chain(&budget.suggested).map(|row| row.provenance);
-    page.explain_estimates(rows.chain(budget.time.iter().map(|row| row.provenance)));
+    layout.explain_estimates(rows.chain(budget.time.iter().map(|row| row.provenance)));
 }
 
-fn list(page: &mut ResultLayout, List { items, .. }: &List) {
+fn list(layout: &mut ResultLayout, List { items, .. }: &List) {
     if items.is_empty() {
-        return page.add(text("empty", "Nothing is on the list yet."));
+        return layout.add(text("empty", "Nothing is on the list yet."));
     }
-    page.add(json!({"id": "items", "component": "Checklist", "items": data_binding("/items")}));
-    page.explain_estimates(items.iter().map(|item| item.provenance));
+    layout.add(json!({"id": "items", "component": "Checklist", "items": data_binding("/items")}));
+    layout.explain_estimates(items.iter().map(|item| item.provenance));
 }
 
 /// The messages of the result that event `id` holds. In their data, every number is a string.

@@ -8,12 +8,13 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 use wardroom_goal::text::pattern;
+use wardroom_schema::A2UI_CATALOG;
 
 const MAX_NODES: usize = 500;
 const MAX_DEPTH: usize = 24;
 
 pub static CATALOG: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(wardroom_schema::A2UI_CATALOG).expect("the catalog is JSON"));
+    LazyLock::new(|| serde_json::from_str(A2UI_CATALOG).expect("the catalog is JSON"));
 /// An http(s) URL with no user name before the host, and nothing that a browser would drop or read as a slash.
 static WEB_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^https?://[^/?#@:\\\s\pC][^/?#@\\\s\pC]*([/?#][^\\\s\pC]*)?$"));

@@ -24,8 +24,8 @@ fn sum(rows: &[BudgetRow]) -> u64 {
     rows.iter().map(|row| row.amount.0).sum()
 }
 
-pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Budget {
-    let jobs = materials.jobs.iter().take(MAX_RESULT_ENTRIES);
+pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> Budget {
+    let jobs = inputs.jobs.iter().take(MAX_RESULT_ENTRIES);
     let time = |job: &SignedTask| TimeRow {
         label: clip_field(&format!("{} ({})", job.need.title, job.who)),
         amount: job.minutes,
@@ -46,7 +46,7 @@ pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Budget {
             "No amount was named, so this counts time: the minutes that each person signed for.".into(),
         )
     } else {
-        let (amount, rows, how) = money_budget(materials, facts);
+        let (amount, rows, how) = money_budget(inputs, facts);
         (facts.currency(), amount, rows, how)
     };
     let total = Amount(sum(&rows));
@@ -75,11 +75,11 @@ fn uncertainty(money: &Money, facts: &GoalFacts) -> Option<String> {
 }
 
 /// Returns the amount to spend or raise, the rows, and a description of how they are shared.
-fn money_budget(materials: &ResultInputs, facts: &GoalFacts) -> (u64, Vec<BudgetRow>, String) {
+fn money_budget(inputs: &ResultInputs, facts: &GoalFacts) -> (u64, Vec<BudgetRow>, String) {
     let currency = facts.currency();
     let price = |amount| format_price(Amount(amount), currency);
     let coin = minor_unit(currency);
-    let people = &materials.people[..materials.people.len().min(MAX_RESULT_ENTRIES - 1)];
+    let people = &inputs.people[..inputs.people.len().min(MAX_RESULT_ENTRIES - 1)];
     let seated = people.len().max(1) as u64;
     let heads = facts.head_count.map_or(seated, u64::from);
     let times = |money: &Money| {
@@ -153,7 +153,7 @@ fn money_budget(materials: &ResultInputs, facts: &GoalFacts) -> (u64, Vec<Budget
         rows.push(row(&label, amount - spent, None, origin));
     }
 
-    let (most, least) = (split[0], split[split.len() - 1]);
+    let (largest, smallest) = (split[0], split[split.len() - 1]);
     let group = if heads == payers { format!("{payers} people") } else { format!("the {payers} people in this room") };
     let mut doubts: Vec<_> = whole.iter().chain(&costs).filter_map(|money| uncertainty(money, facts)).collect();
     if let Some(whole) = whole.filter(|whole| whole.per_person && spent > extras) {
@@ -169,12 +169,14 @@ fn money_budget(materials: &ResultInputs, facts: &GoalFacts) -> (u64, Vec<Budget
     how.push(match payers {
         _ if !shared => format!("{} {verb}. It reads as money from others, so it is not split.", price(total)),
         1 => format!("{} {verb}, with one person in the room.", price(total)),
-        _ if most == least => format!("{} {verb}, split evenly between {group}: {} each.", price(total), price(least)),
+        _ if largest == smallest => {
+            format!("{} {verb}, split evenly between {group}: {} each.", price(total), price(smallest))
+        }
         _ => format!(
             "{} {verb}, split between {group}: {} or {} each, so that it adds up.",
             price(total),
-            price(most),
-            price(least)
+            price(largest),
+            price(smallest)
         ),
     });
     how.extend(doubts.iter().skip(1).map(|doubt| format!("Also, {doubt}.")));

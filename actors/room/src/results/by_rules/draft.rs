@@ -19,63 +19,61 @@ use super::{
 };
 
 /// An occasion's days, and its hours if there are any.
-fn format_occasion(tongue: Language, one: &Occasion, day: Date, minute: Option<i32>) -> String {
+fn format_occasion(language: Language, occasion: &Occasion, day: Date, minute: Option<i32>) -> String {
     let clock = |minutes: i32| format!("{:02}:{:02}", minutes / 60 % 24, minutes % 60);
-    let end = one.hours.and_then(|hours| hours.end).map(|end| format!("–{}", clock(end))).unwrap_or_default();
+    let end = occasion.hours.and_then(|hours| hours.end).map(|end| format!("–{}", clock(end))).unwrap_or_default();
     let time = minute.map(|minute| format!(", {}{end}", clock(minute))).unwrap_or_default();
-    match &one.days {
+    match &occasion.days {
         Some(Days::Span(first, last)) if end.is_empty() => {
-            format!("{}{time} – {}", format_date(tongue, *first), format_date(tongue, *last))
+            format!("{}{time} – {}", format_date(language, *first), format_date(language, *last))
         }
         Some(Days::Span(first, last)) => {
-            format!("{} – {}{time}", format_date(tongue, *first), format_date(tongue, *last))
+            format!("{} – {}{time}", format_date(language, *first), format_date(language, *last))
         }
         Some(Days::Series { dates, open }) => {
-            let each = dates.iter().take(12).map(|day| format!("\n- {}{time}", format_date(tongue, *day)));
+            let each = dates.iter().take(12).map(|day| format!("\n- {}{time}", format_date(language, *day)));
             each.chain((*open || dates.len() > 12).then(|| "\n- …".into())).collect()
         }
-        _ => format!("{}{time}", format_date(tongue, day)),
+        _ => format!("{}{time}", format_date(language, day)),
     }
 }
 
-/// The draft's date and time lines, as (label, text). `outward` omits the group's internal deadlines.
-fn time_lines(materials: &ResultInputs, facts: &GoalFacts, outward: bool) -> Vec<(String, String)> {
-    let tongue = facts.language;
+/// The draft's date and time lines, as (label, text). `for_outsiders` omits the group's internal deadlines.
+fn time_lines(inputs: &ResultInputs, facts: &GoalFacts, for_outsiders: bool) -> Vec<(String, String)> {
+    let language = facts.language;
     let main = facts.when.main();
-    let say = |say| phrase(tongue, say);
+    let say = |say| phrase(language, say);
     let mut lines = Vec::new();
-    if let Some((day, minute, basis)) = schedule::main_start(materials, facts).filter(|_| !main.deadline) {
+    if let Some((day, minute, basis)) = schedule::main_start(inputs, facts).filter(|_| !main.deadline) {
         let agreed = matches!(basis, StartBasis::Named | StartBasis::Common) || main.hours.is_some();
         let text = match (&main.days, basis) {
             (Some(Days::AnyOf(days)), StartBasis::Proposed) => {
                 let joint = if days.len() == 2 { say(PhraseKey::Or) } else { "–" };
-                let (first, last) = (
-                    format_date(tongue, days[0]),
-                    format_occasion(tongue, main, days[days.len() - 1], agreed.then_some(minute)),
-                );
+                let first = format_date(language, days[0]);
+                let last = format_occasion(language, main, days[days.len() - 1], agreed.then_some(minute));
                 format!("{first} {joint} {last} ({})", say(PhraseKey::Proposed))
             }
             (_, StartBasis::Proposed) => say(PhraseKey::Proposed).into(),
-            _ => format_occasion(tongue, main, day, agreed.then_some(minute)),
+            _ => format_occasion(language, main, day, agreed.then_some(minute)),
         };
         lines.push((if main.label.is_empty() { say(PhraseKey::When).into() } else { main.label.clone() }, text));
     }
-    for (_, one) in facts.when.occasions.iter().enumerate().filter(|(n, one)| *n > 0 || one.deadline) {
-        let Some(&day) = one.days.as_ref().and_then(|days| days.starts().first()) else { continue };
-        if outward
-            && one.deadline
-            && !one.label.is_empty()
-            && shared_stem_count(&one.label, &stems("RSVP reply answer register confirm")) == 0
+    for (_, occasion) in facts.when.occasions.iter().enumerate().filter(|(n, occasion)| *n > 0 || occasion.deadline) {
+        let Some(&day) = occasion.days.as_ref().and_then(|days| days.starts().first()) else { continue };
+        if for_outsiders
+            && occasion.deadline
+            && !occasion.label.is_empty()
+            && shared_stem_count(&occasion.label, &stems("RSVP reply answer register confirm")) == 0
         {
             continue;
         }
-        let label = match (one.label.is_empty(), one.deadline) {
+        let label = match (occasion.label.is_empty(), occasion.deadline) {
             (true, deadline) => say(if deadline { PhraseKey::Due } else { PhraseKey::When }).into(),
-            (false, true) => format!("{} ({})", one.label, say(PhraseKey::Due).to_lowercase()),
-            (false, false) => one.label.clone(),
+            (false, true) => format!("{} ({})", occasion.label, say(PhraseKey::Due).to_lowercase()),
+            (false, false) => occasion.label.clone(),
         };
-        let place = one.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default();
-        lines.push((label, format_occasion(tongue, one, day, one.hours.map(|hours| hours.start)) + &place));
+        let place = occasion.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default();
+        lines.push((label, format_occasion(language, occasion, day, occasion.hours.map(|hours| hours.start)) + &place));
     }
     lines
 }
@@ -119,40 +117,40 @@ fn detail_lines(facts: &GoalFacts, public: bool) -> Vec<(String, String)> {
 }
 
 /// The draft for a goal in an unknown language: the goal and its changes, quoted as written.
-fn verbatim_letter(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
-    let changes = materials.changes.iter().map(|(_, text)| &**text);
-    let said: Vec<_> = std::iter::once(materials.setting.goal).chain(changes).collect();
+fn verbatim_letter(inputs: &ResultInputs, facts: &GoalFacts) -> Letter {
+    let changes = inputs.changes.iter().map(|(_, text)| &**text);
+    let said: Vec<_> = std::iter::once(inputs.setting.goal).chain(changes).collect();
     let said = said.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ");
-    let body = format!("{}\n\n{}", clip(&said, 3500), clip_field(materials.maker));
+    let body = format!("{}\n\n{}", clip(&said, 3500), clip_field(inputs.maker));
     Letter { subject: clip_heading(&facts.topic), body: body.into() }
 }
 
-pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
+pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> Letter {
     if facts.unknown_language {
-        return verbatim_letter(materials, facts);
+        return verbatim_letter(inputs, facts);
     }
     let say = |say| phrase(facts.language, say);
-    let title = stems(&materials.need.title);
-    let writing = facts.writings.iter().rev().max_by_key(|writing| shared_stem_count(&writing.name, &title));
+    let title = stems(&inputs.need.title);
+    let request = facts.draft_requests.iter().rev().max_by_key(|request| shared_stem_count(&request.name, &title));
     let invites =
-        writing.map_or(matches!(facts.goal_kind, Some(GoalKind::Meal | GoalKind::Party)), |writing| writing.invites);
-    let outsider = writing.and_then(|writing| writing.to.as_deref());
-    let public = writing.is_some_and(|writing| writing.public) || facts.goal_kind == Some(GoalKind::Release);
+        request.map_or(matches!(facts.goal_kind, Some(GoalKind::Meal | GoalKind::Party)), |request| request.invites);
+    let outsider = request.and_then(|request| request.to.as_deref());
+    let public = request.is_some_and(|request| request.public) || facts.goal_kind == Some(GoalKind::Release);
 
-    let mut lines = time_lines(materials, facts, invites || public);
+    let mut lines = time_lines(inputs, facts, invites || public);
     if outsider.is_some() {
         lines.truncate(1);
         lines.retain(|(_, text)| text != say(PhraseKey::Proposed) && !facts.when.main().deadline);
     }
     lines.extend(detail_lines(facts, public));
-    let about = writing.and_then(|writing| writing.about.as_deref()).filter(|_| facts.language == Language::English);
+    let about = request.and_then(|request| request.about.as_deref()).filter(|_| facts.language == Language::English);
     // Drop the verb from a release's topic: "Ship v2.1" announces "v2.1".
     let verb = facts
         .topic
         .split_once(' ')
         .filter(|(verb, rest)| matches!(*verb, "Ship" | "Launch" | "Deploy" | "Release") && !rest.starts_with("of "));
     let topic = verb.filter(|_| facts.goal_kind == Some(GoalKind::Release)).map_or(&*facts.topic, |(_, rest)| rest);
-    let thanks = writing.is_some_and(|writing| writing.name.to_lowercase().starts_with("thank"));
+    let thanks = request.is_some_and(|request| request.name.to_lowercase().starts_with("thank"));
     let lead = match (outsider, about) {
         (_, Some(about)) if thanks && about.starts_with("for ") => format!("Thank you very much {about}."),
         _ if thanks => "Thank you very much.".into(),
@@ -172,7 +170,7 @@ pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
         outsider.map_or(say(PhraseKey::Hello).into(), |to| format!("{} {},", say(PhraseKey::Dear), capitalised(to)));
     let details: Vec<_> =
         lines.iter().map(|(label, text)| format!("{label}{colon} {text}").replace(" \n", "\n")).collect();
-    let unread: Vec<_> = facts
+    let unparsed: Vec<_> = facts
         .unparsed_changes
         .iter()
         .rev()
@@ -180,15 +178,15 @@ pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
         .rev()
         .map(|text| format!("{}{colon} \"{}\"", say(PhraseKey::AlsoSaid), clip_field(text)))
         .collect();
-    let unread = unread.join("\n");
+    let unparsed = unparsed.join("\n");
     if facts.cancelled {
         let subject = format!("{}{colon} {}", say(PhraseKey::Cancelled), facts.topic);
-        let signed = format!("{}\n{}", say(PhraseKey::Regards), clip_field(materials.maker));
-        let body = [&greeting, &format!("{subject}."), &unread, say(PhraseKey::Questions), &signed];
+        let signed = format!("{}\n{}", say(PhraseKey::Regards), clip_field(inputs.maker));
+        let body = [&greeting, &format!("{subject}."), &unparsed, say(PhraseKey::Questions), &signed];
         let body: Vec<_> = body.into_iter().filter(|part| !part.is_empty()).collect();
         return Letter { subject: clip_heading(&subject), body: body.join("\n\n").into() };
     }
-    let mut parts = vec![greeting, lead, details.join("\n"), unread];
+    let mut parts = vec![greeting, lead, details.join("\n"), unparsed];
     let things = facts.things.iter().filter(|thing| !(thing.is_task && invites) && outsider.is_none());
     let things: String = things
         .map(|thing| {
@@ -201,7 +199,7 @@ pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
         parts.push(format!("{head}{colon}{things}"));
     }
     // A remark may be out of date once something has changed.
-    if outsider.is_none() && materials.changes.is_empty() {
+    if outsider.is_none() && inputs.changes.is_empty() {
         parts.push(facts.notes.iter().map(|note| format!("{note}.")).collect::<Vec<_>>().join(" "));
     }
     parts.retain(|part| !part.is_empty());
@@ -214,14 +212,14 @@ pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> Letter {
         "{}\n\n{closing}\n\n{}\n{}",
         clip(&parts.join("\n\n"), 3500),
         say(PhraseKey::Regards),
-        clip(materials.maker, 300)
+        clip(inputs.maker, 300)
     );
     let subject = match about.and_then(|about| about.strip_prefix("about ")) {
         _ if thanks => "Thank you".into(),
         _ if invites => format!("{}{colon} {}", say(PhraseKey::Invitation), facts.topic),
         Some(about) => capitalised(about),
         None if public && outsider.is_none() => {
-            format!("{}{colon} {topic}", capitalised(writing.map_or(say(PhraseKey::News), |writing| &writing.name)))
+            format!("{}{colon} {topic}", capitalised(request.map_or(say(PhraseKey::News), |request| &request.name)))
         }
         None => facts.topic.clone(),
     };

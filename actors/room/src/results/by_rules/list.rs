@@ -8,8 +8,8 @@ use wardroom_schema::room::{List, ListItem, Provenance};
 
 use super::{MAX_RESULT_ENTRIES, ResultInputs, clip_field};
 
-fn suggestions(affair: Option<GoalKind>) -> &'static [&'static str] {
-    match affair {
+fn suggestions(goal_kind: Option<GoalKind>) -> &'static [&'static str] {
+    match goal_kind {
         Some(GoalKind::Meal) => {
             &["Confirm who is coming", "Ask about allergies and diets", "Book the table or plan the food"]
         }
@@ -34,8 +34,8 @@ fn suggestions(affair: Option<GoalKind>) -> &'static [&'static str] {
     }
 }
 
-pub fn make(materials: &ResultInputs, facts: &GoalFacts) -> List {
-    let people = materials.people;
+pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> List {
+    let people = inputs.people;
     let mut loads: Vec<_> = people
         .iter()
         .map(|name| facts.things.iter().filter(|thing| thing.who.as_deref() == Some(name)).count())

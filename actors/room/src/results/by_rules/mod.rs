@@ -45,15 +45,14 @@ pub struct ResultInputs<'a> {
     pub changes: &'a [(Timestamp, Text)],
 }
 
-pub fn make(materials: &ResultInputs) -> Made {
-    let facts =
-        GoalFacts::with_changes(&materials.setting, materials.changes.iter().map(|(said, text)| (*said, &**text)));
-    match materials.need.kind {
+pub fn make(inputs: &ResultInputs) -> Made {
+    let facts = GoalFacts::with_changes(&inputs.setting, inputs.changes.iter().map(|(said, text)| (*said, &**text)));
+    match inputs.need.kind {
         NeedKind::Place => Made::Place(places(&facts)),
-        NeedKind::Schedule => Made::Schedule(schedule::make(materials, &facts)),
-        NeedKind::Budget => Made::Budget(budget::make(materials, &facts)),
-        NeedKind::List => Made::List(list::make(materials, &facts)),
-        NeedKind::Draft => Made::Draft(draft::make(materials, &facts)),
+        NeedKind::Schedule => Made::Schedule(schedule::make(inputs, &facts)),
+        NeedKind::Budget => Made::Budget(budget::make(inputs, &facts)),
+        NeedKind::List => Made::List(list::make(inputs, &facts)),
+        NeedKind::Draft => Made::Draft(draft::make(inputs, &facts)),
     }
 }
 

@@ -35,8 +35,8 @@ pub enum PhraseKey {
     Rates,
 }
 
-pub fn phrase(tongue: Language, say: PhraseKey) -> &'static str {
-    let row = match tongue {
+pub fn phrase(language: Language, key: PhraseKey) -> &'static str {
+    let row = match language {
         Language::English => {
             "Hello everyone,|Dear|You are invited:|Here is the plan:|I am writing about our plans:|When|Where|From|\
              Due|to be confirmed|or|People|Budget|Our target|each|What we need|\
@@ -94,15 +94,15 @@ pub fn phrase(tongue: Language, say: PhraseKey) -> &'static str {
              Afgelast|Verder|per uur,per dag,per nacht,per week,per maand,per jaar,per keer"
         }
     };
-    row.split('|').nth(say as usize).unwrap_or_default()
+    row.split('|').nth(key as usize).unwrap_or_default()
 }
 
-pub fn format_date(tongue: Language, day: Date) -> String {
-    let name = |say, n: i8| phrase(tongue, say).split(' ').nth(n as usize).unwrap_or_default();
-    let (weekday, month) =
-        (name(PhraseKey::Weekdays, day.weekday().to_monday_zero_offset()), name(PhraseKey::Months, day.month() - 1));
+pub fn format_date(language: Language, day: Date) -> String {
+    let name = |key, n: i8| phrase(language, key).split(' ').nth(n as usize).unwrap_or_default();
+    let weekday = name(PhraseKey::Weekdays, day.weekday().to_monday_zero_offset());
+    let month = name(PhraseKey::Months, day.month() - 1);
     let (number, year) = (day.day(), day.year());
-    match tongue {
+    match language {
         Language::German => format!("{weekday}, {number}. {month} {year}"),
         Language::Spanish | Language::Portuguese => format!("{weekday}, {number} de {month} de {year}"),
         Language::English | Language::French | Language::Italian | Language::Dutch => {

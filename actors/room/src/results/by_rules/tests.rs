@@ -30,7 +30,7 @@ impl GoalCase {
         }
     }
 
-    fn setting(&self) -> GoalContext<'_> {
+    fn goal_context(&self) -> GoalContext<'_> {
         let closes = wardroom_goal::last_day(&self.goal, &self.zone, self.opened)
             .unwrap_or_default()
             .max(Timestamp(self.opened.0 + 7 * DAY));
@@ -40,11 +40,11 @@ impl GoalCase {
     fn make(&self, kind: NeedKind) -> Made {
         let need = Need { id: NeedId(1), title: "Sort it out".into(), kind, detail: Text::default() };
         let made = make(&ResultInputs {
-            setting: self.setting(),
+            setting: self.goal_context(),
             now: self.opened,
             need: &need,
             maker: "Ana",
-            slots: &wardroom_goal::slots(&self.setting()),
+            slots: &wardroom_goal::slots(&self.goal_context()),
             common: self.common.as_deref(),
             people: &self.people,
             jobs: &[SignedTask { need: &need, who: "Ben", minutes: 20, commit: EventId(ulid::Ulid::nil()) }],
@@ -96,9 +96,9 @@ impl GoalCase {
 
     /// Each need's title, with its result indented beneath.
     fn transcript(&self) -> String {
-        let told =
+        let section =
             |need: &Need| format!("{}\n  {}\n", need.title, self.read(need.kind).join("\n  ")).replace("  \n", "");
-        wardroom_goal::needs(&self.setting()).iter().map(told).collect()
+        wardroom_goal::needs(&self.goal_context()).iter().map(section).collect()
     }
 }
 

@@ -40,7 +40,7 @@ fn utc(instant: jiff::Timestamp) -> String {
     instant.strftime("%Y%m%dT%H%M%SZ").to_string()
 }
 
-/// Writes the calendar. Returns `None` if a time does not parse, which `result_validation` rules out.
+/// Writes the calendar. Returns `None` if a time does not parse, which `validation::check` rules out.
 pub fn write(id: EventId, at: Timestamp, title: &str, Timetable { items, steps }: &Timetable) -> Option<String> {
     let stamp = utc(jiff::Timestamp::from_millisecond(at.0).ok()?);
     let steps = steps.iter().map(|step| format!("- {step}")).collect::<Vec<_>>().join("\n");

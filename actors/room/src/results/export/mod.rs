@@ -5,6 +5,8 @@ mod sheet;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use wardroom_schema::{
     EventId, Timestamp,
@@ -21,7 +23,7 @@ const TEXT: (&str, &str) = ("txt", "text/plain; charset=utf-8");
 pub struct ExportedFile<Body = String> {
     /// Only `a-z`, digits, `-` and the extension's dot, so it needs no escaping in a header.
     pub name: String,
-    pub media_type: std::borrow::Cow<'static, str>,
+    pub media_type: Cow<'static, str>,
     pub body: Body,
 }
 

@@ -44,10 +44,10 @@ pub fn check(made: &Made, kind: NeedKind, zone: &TimeZone) -> Result<(), String>
 }
 
 fn check_url(url: &str) -> CheckResult {
-    let sound = ["http://", "https://"].iter().any(|scheme| url.starts_with(scheme))
+    let is_valid = ["http://", "https://"].iter().any(|scheme| url.starts_with(scheme))
         && url.len() <= MAX_URL_BYTES
         && !url.chars().any(|c| c.is_control() || c.is_whitespace());
-    require(sound, || format!("url must begin with http:// or https://, and have at most {MAX_URL_BYTES} bytes"))
+    require(is_valid, || format!("url must begin with http:// or https://, and have at most {MAX_URL_BYTES} bytes"))
 }
 
 fn check_places(Places { options, chosen, .. }: &Places) -> CheckResult {
@@ -65,8 +65,8 @@ fn check_timetable(Timetable { items, steps }: &Timetable, zone: &TimeZone) -> C
     check_each("items", items, |item| {
         check_nonblank_line("title", &item.title)?;
         check_line("where", &item.r#where)?;
-        let (start, end) =
-            (parse_unix_seconds("start", &item.start, zone)?, parse_unix_seconds("end", &item.end, zone)?);
+        let start = parse_unix_seconds("start", &item.start, zone)?;
+        let end = parse_unix_seconds("end", &item.end, zone)?;
         require(end > start, || "end must be after start".into())
     })?;
     check_each("steps", steps, |step| check_nonblank_line("a step", step))

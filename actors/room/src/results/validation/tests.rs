@@ -87,12 +87,12 @@ fn a_time_is_rfc_3339_with_the_zones_offset() {
 
 #[test]
 fn sums_do_not_wrap() {
-    let Made::Budget(sound) = made(Budget, &[]) else { panic!("a budget") };
-    let mut money = sound.clone();
+    let Made::Budget(valid) = made(Budget, &[]) else { panic!("a budget") };
+    let mut money = valid.clone();
     (money.rows[0].amount, money.rows[1].amount, money.total) = (Amount(u64::MAX), Amount(1), Amount(0));
     assert_eq!(check_budget(&money).unwrap_err(), "rows[0]: amount must be less than a million million");
 
-    let mut time = sound;
+    let mut time = valid;
     time.time.push(time.time[0].clone());
     (time.time[0].amount, time.time_total) = (u32::MAX, 44);
     assert_eq!(check_budget(&time).unwrap_err(), "time_total must be exactly the sum of the amounts in time");

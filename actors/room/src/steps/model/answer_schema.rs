@@ -6,16 +6,16 @@ use serde_json::{Map, Value, json};
 /// Every field is required, which is what the strictest servers demand.
 pub fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     let required: Vec<_> = fields.iter().map(|(name, _)| *name).collect();
-    let properties: Map<_, _> = fields.iter().map(|(name, shape)| ((*name).into(), shape.clone())).collect();
+    let properties: Map<_, _> = fields.iter().map(|(name, schema)| ((*name).into(), schema.clone())).collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-pub fn list(item: Value, fewest: usize, most: usize) -> Value {
-    json!({"type": "array", "items": item, "minItems": fewest, "maxItems": most})
+pub fn list(item: Value, min_items: usize, max_items: usize) -> Value {
+    json!({"type": "array", "items": item, "minItems": min_items, "maxItems": max_items})
 }
 
-pub fn text(longest: usize) -> Value {
-    json!({"type": "string", "maxLength": longest})
+pub fn text(max_chars: usize) -> Value {
+    json!({"type": "string", "maxLength": max_chars})
 }
 
 pub fn number() -> Value {

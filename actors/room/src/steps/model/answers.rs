@@ -43,17 +43,17 @@ pub type AnswerResult<T> = Result<T, String>;
 
 pub fn read(tx: &RoomTransaction, job: StepJob, answer: &str) -> AnswerResult<StepOutput> {
     let work = tx.work();
-    let known = AnswerChecker::new(tx, job.step == Step::AdviseOnPlans);
+    let checker = AnswerChecker::new(tx, job.step == Step::AdviseOnPlans);
     match job.step {
-        Step::ReadGoal => needs(work, &known, parse(answer)?),
-        Step::AskBrief => questions(work, &known, parse(answer)?),
+        Step::ReadGoal => needs(work, &checker, parse(answer)?),
+        Step::AskBrief => questions(work, &checker, parse(answer)?),
         Step::MakeOffers => offers(tx, job.seat(), parse(answer)?),
-        Step::TakeTurn => turn(tx, job.seat(), &known, parse(answer)?),
-        Step::ProposePlans => notes(work, &known, parse(answer)?),
-        Step::AdviseOnPlans => advice(work, &known, parse(answer)?),
+        Step::TakeTurn => turn(tx, job.seat(), &checker, parse(answer)?),
+        Step::ProposePlans => notes(work, &checker, parse(answer)?),
+        Step::AdviseOnPlans => advice(work, &checker, parse(answer)?),
         Step::MakeResult => {
             let pages = work.tasks[&work.holder_and_need(job).1].pages();
-            making::with_materials(tx, job, |materials| results::read(materials, pages, &known, answer))
+            making::with_result_inputs(tx, job, |inputs| results::read(inputs, pages, &checker, answer))
                 .map(StepOutput::Made)
         }
         // The Steward screens a query when it is published, so that a refusal shows.
@@ -134,8 +134,8 @@ impl<'a> AnswerChecker<'a> {
 
 fn single_line(field: &str, text: &str, longest: usize) -> AnswerResult<Text> {
     let text = text.trim();
-    let sound = (1..=longest).contains(&text.chars().count()) && !text.chars().any(char::is_control);
-    require(sound, &format!("{field} must be one line of 1 to {longest} characters")).map(|()| text.into())
+    let is_valid = (1..=longest).contains(&text.chars().count()) && !text.chars().any(char::is_control);
+    require(is_valid, &format!("{field} must be one line of 1 to {longest} characters")).map(|()| text.into())
 }
 
 pub fn instant(field: &str, local: &str, zone: &TimeZone) -> AnswerResult<jiff::ZonedDateTime> {
@@ -158,15 +158,13 @@ struct AnsweredNeed {
 
 fn needs(
     work: &WorkState,
-    known: &AnswerChecker,
+    checker: &AnswerChecker,
     NeedsAnswer { needs, slots }: NeedsAnswer,
 ) -> AnswerResult<StepOutput> {
     require((2..=6).contains(&needs.len()) && slots.len() <= 6, "there must be 2 to 6 needs, and at most 6 slots")?;
     let need = |(n, AnsweredNeed { kind, title, detail })| {
-        let (title, detail) = (
-            known.checked_line("title", &title, MAX_TITLE_CHARS)?,
-            known.checked_line("detail", &detail, MAX_LINE_CHARS)?,
-        );
+        let title = checker.checked_line("title", &title, MAX_TITLE_CHARS)?;
+        let detail = checker.checked_line("detail", &detail, MAX_LINE_CHARS)?;
         Ok(Need { id: NeedId(n), title, kind, detail })
     };
     let needs = (1..).zip(needs).map(need).collect::<AnswerResult<Vec<_>>>()?;
@@ -176,7 +174,7 @@ fn needs(
     let in_time = starts.iter().all(|start| (work.opened..work.charter.closes).contains(start));
     require(in_time, "every slot must be after `now` and before `closes`")?;
     if starts.is_empty() {
-        return Ok(StepOutput::Needs { needs, slots: wardroom_goal::slots(&work.setting()) });
+        return Ok(StepOutput::Needs { needs, slots: wardroom_goal::slots(&work.goal_context()) });
     }
     let slot = |(n, start)| Slot { id: SlotId(n), label: slot_label(start, &work.zone), start: Some(start) };
     Ok(StepOutput::Needs { needs, slots: (1..).zip(starts).map(slot).collect() })
@@ -200,7 +198,7 @@ struct AnsweredQuestion {
 
 fn questions(
     work: &WorkState,
-    known: &AnswerChecker,
+    checker: &AnswerChecker,
     QuestionsAnswer { questions }: QuestionsAnswer,
 ) -> AnswerResult<StepOutput> {
     require(distinct(questions.iter().map(|asked| asked.topic)), "each question must have a topic of its own")?;
@@ -209,7 +207,7 @@ fn questions(
         brief.extend(brief::question(
             work,
             topic,
-            Some(known.checked_line("ask", &ask, MAX_LINE_CHARS)?),
+            Some(checker.checked_line("ask", &ask, MAX_LINE_CHARS)?),
             Source::Model,
         ));
     }
@@ -260,7 +258,7 @@ struct TalkTurnAnswer {
 fn turn(
     tx: &RoomTransaction,
     seat: SeatId,
-    known: &AnswerChecker,
+    checker: &AnswerChecker,
     TalkTurnAnswer { text, intent, to, re, take, drop }: TalkTurnAnswer,
 ) -> AnswerResult<StepOutput> {
     let work = tx.work();
@@ -278,7 +276,7 @@ fn turn(
         whisper.is_some() || modest,
         "without a whisper take nothing, and in one talk drop at most one need, on which another has offered",
     )?;
-    require(known.has_only_known_links(&text), "text must hold no link")?;
+    require(checker.has_only_known_links(&text), "text must hold no link")?;
     let text = match whisper {
         None if text.trim().is_empty() => None,
         None => Some(single_line("text", &text, MAX_LINE_CHARS)?),
@@ -299,11 +297,11 @@ struct AnsweredNote {
     line: String,
 }
 
-fn notes(work: &WorkState, known: &AnswerChecker, NotesAnswer { notes }: NotesAnswer) -> AnswerResult<StepOutput> {
+fn notes(work: &WorkState, checker: &AnswerChecker, NotesAnswer { notes }: NotesAnswer) -> AnswerResult<StepOutput> {
     require(notes.len() == plans::candidate_plans(work).0.len(), "there must be one note for each plan")?;
     let note = |AnsweredNote { name, line }| {
-        let (name, line) =
-            (known.checked_line("name", &name, MAX_NAME_CHARS)?, known.checked_line("line", &line, MAX_LINE_CHARS)?);
+        let name = checker.checked_line("name", &name, MAX_NAME_CHARS)?;
+        let line = checker.checked_line("line", &line, MAX_LINE_CHARS)?;
         Ok(PlanNote { name, line, source: Source::Model })
     };
     let notes = notes.into_iter().map(note).collect::<AnswerResult<Vec<_>>>()?;
@@ -316,11 +314,13 @@ struct AdviceAnswer {
     lines: Vec<String>,
 }
 
-fn advice(work: &WorkState, known: &AnswerChecker, AdviceAnswer { lines }: AdviceAnswer) -> AnswerResult<StepOutput> {
+fn advice(work: &WorkState, checker: &AnswerChecker, AdviceAnswer { lines }: AdviceAnswer) -> AnswerResult<StepOutput> {
     let plans = work.undecided_proposal().map_or(&[][..], |proposal| &proposal.plans);
     require(lines.len() == plans.len(), "there must be one line for each plan")?;
-    let lines =
-        plans.iter().zip(lines).map(|(plan, line)| Ok((plan.id, known.checked_line("a line", &line, MAX_LINE_CHARS)?)));
+    let lines = plans
+        .iter()
+        .zip(lines)
+        .map(|(plan, line)| Ok((plan.id, checker.checked_line("a line", &line, MAX_LINE_CHARS)?)));
     lines.collect::<AnswerResult<_>>().map(StepOutput::Advice)
 }
 

@@ -22,17 +22,17 @@ pub fn prompt_parts(work: &WorkState, owner: SeatId, asked: Timestamp) -> Prompt
     let templates = devices::templates(work);
     let needs = Vec::from_iter(work.live_tasks().map(|task| &task.need));
     let sentence = work.devices.minting_for(owner).map(|(_, device)| &device.description);
-    let material = json!({
+    let data = json!({
         "sentence": sentence, "now": day_and_time(asked, &work.zone), "goal": work.charter.goal, "needs": needs, "templates": templates,
     });
-    let shape = object([
+    let schema = object([
         ("template", one_of(templates.iter().map(|template| &template.id))),
         ("label", text(MAX_NAME_CHARS)),
         ("fields", list(object([("id", text(MAX_NAME_CHARS)), ("unit", text(16)), ("threshold", number())]), 0, 8)),
         ("windows", list(object([("start", local_time()), ("end", local_time())]), 0, 14)),
         ("needs", some_of(&Vec::from_iter(needs.iter().map(|need| need.id)))),
     ]);
-    PromptParts(task, material, shape)
+    PromptParts(task, data, schema)
 }
 
 #[derive(Deserialize)]

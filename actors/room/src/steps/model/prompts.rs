@@ -38,7 +38,7 @@ pub struct PromptParts(pub &'static str, pub Value, pub Value);
 pub fn build(tx: &RoomTransaction, job: StepJob) -> StepPrompt {
     let work = tx.work();
     let started = tx.work().calls.running[&job].at;
-    let PromptParts(task, material, shape) = match job.step {
+    let PromptParts(task, data, shape) = match job.step {
         Step::ReadGoal => read_goal(work),
         Step::AskBrief => ask_brief(work),
         Step::MakeOffers => make_offers(tx, job.seat()),
@@ -47,7 +47,7 @@ pub fn build(tx: &RoomTransaction, job: StepJob) -> StepPrompt {
         Step::AdviseOnPlans => advise(tx, job.seat()),
         Step::MakeResult => {
             let pages = work.tasks[&work.holder_and_need(job).1].pages();
-            making::with_materials(tx, job, |materials| results::prompt_parts(materials, pages))
+            making::with_result_inputs(tx, job, |inputs| results::prompt_parts(inputs, pages))
         }
         Step::WriteQuery => write_query(work, work.holder_and_need(job).1),
         Step::DesignDevice => device::prompt_parts(work, job.seat(), started),
@@ -60,7 +60,7 @@ pub fn build(tx: &RoomTransaction, job: StepJob) -> StepPrompt {
         system: format!(
             "{SYSTEM_PREAMBLE}\n\n{task}\n\nAnswer with one JSON object of this schema, and nothing else:\n{shape}"
         ),
-        user: material.to_string(),
+        user: data.to_string(),
         answer_schema: shape,
         private: matches!(job.step, Step::MakeOffers | Step::TakeTurn | Step::AdviseOnPlans | Step::RouteLine),
         time_left: tx.work().calls.deadlines[&job].since(tx.now()),
@@ -82,13 +82,13 @@ fn read_goal(work: &WorkState) -> PromptParts {
         meet, after `now` and before `closes`, on the days that the goal names. `suggested_slots` is a first reading of those.";
     let at = |at| day_and_time(at, &work.zone);
     let suggested: Vec<_> =
-        wardroom_goal::slots(&work.setting()).iter().filter_map(|slot| slot.start).map(at).collect();
-    let material = json!({
+        wardroom_goal::slots(&work.goal_context()).iter().filter_map(|slot| slot.start).map(at).collect();
+    let data = json!({
         "goal": work.charter.goal, "now": at(work.opened), "closes": at(work.charter.closes), "suggested_slots": suggested,
     });
     let need =
         object([("kind", one_of(NeedKind::ALL)), ("title", text(MAX_TITLE_CHARS)), ("detail", text(MAX_LINE_CHARS))]);
-    PromptParts(task, material, object([("needs", list(need, 2, 6)), ("slots", list(local_time(), 0, 6))]))
+    PromptParts(task, data, object([("needs", list(need, 2, 6)), ("slots", list(local_time(), 0, 6))]))
 }
 
 fn ask_brief(work: &WorkState) -> PromptParts {
@@ -102,8 +102,8 @@ fn ask_brief(work: &WorkState) -> PromptParts {
         ("topic", one_of([Topic::Times, Topic::Limit, Topic::Preference, Topic::Note])),
         ("ask", text(MAX_LINE_CHARS)),
     ]);
-    let material = json!({"goal": work.charter.goal, "needs": needs, "slots": slots});
-    PromptParts(task, material, object([("questions", list(question, 1, 3))]))
+    let data = json!({"goal": work.charter.goal, "needs": needs, "slots": slots});
+    PromptParts(task, data, object([("questions", list(question, 1, 3))]))
 }
 
 /// What a person has told their agent.
@@ -119,12 +119,12 @@ fn make_offers(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
         prefer or are good at. Give 0 only where their note or what they said in private rules the need out.";
     let work = tx.work();
     let ids = tx.work().needs_on_offer();
-    let material = json!({
+    let data = json!({
         "goal": work.charter.goal, "changes": changes(work), "needs": needs(work, ids.iter().copied()),
         "your_person": private_inputs(tx, seat), "most_minutes": MAX_JOB_MINUTES,
     });
     let offer = object([("need", one_of(ids)), ("minutes", number())]);
-    PromptParts(task, material, object([("offers", list(offer, ids.len(), ids.len()))]))
+    PromptParts(task, data, object([("offers", list(offer, ids.len(), ids.len()))]))
 }
 
 fn take_turn(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
@@ -141,7 +141,7 @@ fn take_turn(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
     let thread = lines.iter().map(|line| json!({"id": line.id, "from": line.from, "to": line.to, "text": line.text}));
     let others = || work.talks.seats.iter().filter(|other| **other != seat);
     let named = |seat: &SeatId| json!({"seat": seat, "name": work.label(*seat)});
-    let material = json!({
+    let data = json!({
         "goal": work.charter.goal, "changes": changes(work), "needs": needs.collect::<Value>(), "you": named(&seat),
         "others": others().map(named).collect::<Value>(), "thread": thread.collect::<Value>(), "whisper": vault.papers.whisper,
     });
@@ -154,7 +154,7 @@ fn take_turn(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
         ("take", some_of(&ids)),
         ("drop", some_of(&ids)),
     ]);
-    PromptParts(task, material, shape)
+    PromptParts(task, data, shape)
 }
 
 fn describe_plans(work: &WorkState, plans: &[Plan]) -> Value {
@@ -172,8 +172,8 @@ fn propose_plans(work: &WorkState) -> PromptParts {
         others. No two names may be the same. Favour none.";
     let (plans, _) = plans::candidate_plans(work);
     let note = object([("name", text(MAX_NAME_CHARS)), ("line", text(MAX_LINE_CHARS))]);
-    let material = json!({"goal": work.charter.goal, "plans": describe_plans(work, &plans)});
-    PromptParts(task, material, object([("notes", list(note, plans.len(), plans.len()))]))
+    let data = json!({"goal": work.charter.goal, "plans": describe_plans(work, &plans)});
+    PromptParts(task, data, object([("notes", list(note, plans.len(), plans.len()))]))
 }
 
 fn advise(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
@@ -181,20 +181,20 @@ fn advise(tx: &RoomTransaction, seat: SeatId) -> PromptParts {
         what they told you. Only they will read it.";
     let work = tx.work();
     let plans = work.undecided_proposal().map_or(&[][..], |proposal| &proposal.plans);
-    let material = json!({
+    let data = json!({
         "goal": work.charter.goal, "needs": needs(work, work.live_tasks().map(|task| task.need.id)),
         "plans": describe_plans(work, plans), "their_name": work.label(seat), "your_person": private_inputs(tx, seat),
     });
-    PromptParts(task, material, object([("lines", list(text(MAX_LINE_CHARS), plans.len(), plans.len()))]))
+    PromptParts(task, data, object([("lines", list(text(MAX_LINE_CHARS), plans.len(), plans.len()))]))
 }
 
 fn write_query(work: &WorkState, need: NeedId) -> PromptParts {
     let task = "Write one short query for a web search engine, whose results would help with this need. Name no member of the group.";
-    let material = json!({
+    let data = json!({
         "goal": work.charter.goal, "changes": changes(work), "need": work.tasks[&need].need,
         "everyone_likes": work.suggestions(&work.tasks[&need].need).0, "first_version": search::query_by_rules(work, need),
     });
-    PromptParts(task, material, object([("query", text(MAX_QUERY_CHARS))]))
+    PromptParts(task, data, object([("query", text(MAX_QUERY_CHARS))]))
 }
 
 /// The prompt contains only the speaker's own line, so nobody else can influence the routing.

@@ -27,10 +27,10 @@ use crate::{
 
 const MAX_ANSWER_ITEMS: usize = 30;
 
-pub fn prompt_parts(materials: &ResultInputs, pages: &[WebPage]) -> PromptParts {
-    let ResultInputs { setting, need, slots, common, people, jobs, changes, .. } = materials;
+pub fn prompt_parts(inputs: &ResultInputs, pages: &[WebPage]) -> PromptParts {
+    let ResultInputs { setting, need, slots, common, people, jobs, changes, .. } = inputs;
     let line = || text(MAX_LINE_CHARS);
-    let (task, shape) = match need.kind {
+    let (task, schema) = match need.kind {
         NeedKind::Place if !pages.is_empty() => (
             "Give up to 5 options for the place: those that the goal or its changes name, spelled as there, and then those \
              among the `pages` that would suit, each with its page's `url`. Any other's `url` is null. Make up no names of \
@@ -88,31 +88,31 @@ pub fn prompt_parts(materials: &ResultInputs, pages: &[WebPage]) -> PromptParts 
     };
     let at = |at| day_and_time(at, setting.zone);
     let free = slots.iter().filter(|slot| common.is_some_and(|common| common.contains(&slot.id)));
-    let material = json!({
+    let data = json!({
         "goal": setting.goal,
         "goal_written": at(setting.opened),
         "changes": changes.iter().map(|(said, text)| json!({"said": at(*said), "text": text})).collect::<Value>(),
         "need": need,
-        "maker": materials.maker,
+        "maker": inputs.maker,
         "people": people,
         "all_are_free": free.filter_map(|slot| slot.start).map(at).collect::<Value>(),
         "jobs": jobs.iter().map(|job| json!({"job": job.need.title, "who": job.who})).collect::<Value>(),
         "pages": pages,
-        "first_version": json!(by_rules::make(materials))["data"],
+        "first_version": json!(by_rules::make(inputs))["data"],
     });
-    PromptParts(task, material, shape)
+    PromptParts(task, data, schema)
 }
 
-pub fn read(materials: &ResultInputs, pages: &[WebPage], known: &AnswerChecker, answer: &str) -> AnswerResult<Made> {
-    let made = match by_rules::make(materials) {
+pub fn read(inputs: &ResultInputs, pages: &[WebPage], checker: &AnswerChecker, answer: &str) -> AnswerResult<Made> {
+    let made = match by_rules::make(inputs) {
         Made::Place(first) => Made::Place(merge_places(first, pages, parse(answer)?)),
-        Made::Schedule(first) => Made::Schedule(merge_timetable(first, materials, parse(answer)?)?),
+        Made::Schedule(first) => Made::Schedule(merge_timetable(first, inputs, parse(answer)?)?),
         Made::Budget(first) => Made::Budget(merge_budget(first, parse(answer)?)?),
-        Made::List(first) => Made::List(merge_list(first, materials, parse(answer)?)?),
+        Made::List(first) => Made::List(merge_list(first, inputs, parse(answer)?)?),
         Made::Draft(_) | Made::Image(_) => Made::Draft(parse::<Letter>(answer)?),
     };
-    validation::check(&made, materials.need.kind, materials.setting.zone)?;
-    prose_strings(&json!(made)).into_iter().try_for_each(|words| known.check("the answer", words))?;
+    validation::check(&made, inputs.need.kind, inputs.setting.zone)?;
+    prose_strings(&json!(made)).into_iter().try_for_each(|words| checker.check("the answer", words))?;
     Ok(made)
 }
 
@@ -148,12 +148,12 @@ fn merge_places(mut first: Places, pages: &[WebPage], PlacesAnswer { options }: 
 
 fn merge_timetable(
     first: Timetable,
-    materials: &ResultInputs,
+    inputs: &ResultInputs,
     Timetable { items, steps }: Timetable,
 ) -> AnswerResult<Timetable> {
     require(!items.is_empty() || first.items.is_empty(), "there must be at least one item")?;
-    let zone = materials.setting.zone;
-    let first_day = to_zoned(materials.setting.opened, zone).date();
+    let zone = inputs.setting.zone;
+    let first_day = to_zoned(inputs.setting.opened, zone).date();
     let placed = |field, written: &Text| {
         let time = instant(field, written, zone)?;
         require(time.date() >= first_day, &format!("{field} must not be before the goal was written"))?;
@@ -198,10 +198,10 @@ struct AnsweredItem {
 /// What the rules found in the members' own words stays, and whatever the model adds is an estimate.
 fn merge_list(
     List { items: mut all, web }: List,
-    materials: &ResultInputs,
+    inputs: &ResultInputs,
     ListAnswer { items }: ListAnswer,
 ) -> AnswerResult<List> {
-    let seated = items.iter().all(|thing| thing.who.as_ref().is_none_or(|who| materials.people.contains(who)));
+    let seated = items.iter().all(|thing| thing.who.as_ref().is_none_or(|who| inputs.people.contains(who)));
     require(seated, "`who` must be one of `people`, or null")?;
     all.retain(|item| item.provenance != Provenance::Estimate);
     for AnsweredItem { label, who } in items {
