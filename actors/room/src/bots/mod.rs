@@ -6,5 +6,5 @@ mod turns;
 
 pub use runs::{decide_run, not_lead_refusal, start_run};
 pub use seats::{bots_for_chief, check_members, post_line, seat_bot, seat_for_owner};
-pub use turns::{OpenerToken, count_usage, hush, needs_opener_token, stop_turns, update_turn};
-pub(crate) use turns::{check_mentions, cue_mentioned, start_next_turn, starts_with_mention};
+pub(crate) use turns::{OpenerToken, check_mentions, cue_mentioned, start_next_turn, starts_with_mention};
+pub use turns::{count_usage, hush, needs_opener_token, stop_turns, update_turn};

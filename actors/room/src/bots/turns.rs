@@ -124,10 +124,12 @@ fn record_turn_state(
     tx.emit_public(Sender::Host, Act::Turn { seat, assignment_id, state, why })
 }
 
-/// The opener's newest live token, as `Tokens::live_token` gives it. A guest's turn runs under it.
+/// The opener's newest live token, under which a guest's turn runs. It is `Ok(None)` if the opener was never issued
+/// one, and an error if none of theirs is live or the store could not be read.
 pub type OpenerToken = wardroom_core::Result<Option<TokenId>>;
 
-/// Whether a guest's turn may be about to start. Otherwise `advance` does not look at the `OpenerToken`.
+/// Whether a guest's turn may start in the next `advance`. This can be known beforehand because no automatic step
+/// queues a turn, or frees the floor of a room that stays open.
 pub fn needs_opener_token(work: &WorkState) -> bool {
     is_floor_free(work) && work.bots.queue.iter().any(|cue| !cue.by_opener)
 }
@@ -137,21 +139,25 @@ fn is_floor_free(work: &WorkState) -> bool {
 }
 
 /// Starts the next queued turn if no bot has the floor. Returns whether a cue was taken from the queue.
-pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: &OpenerToken) -> bool {
+pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: Option<&OpenerToken>) -> bool {
     let work = tx.work();
     let room = tx.public.room;
     if !is_floor_free(work) {
         return false;
     }
     let Some(cue) = work.bots.queue.front().cloned() else { return false };
+    // A guest reaches only the bots that the opener still may, and none once the opener has no live token.
+    let token = match opener_token {
+        _ if cue.by_opener => Ok(cue.token_id),
+        Some(token) => token.clone(),
+        None => return false,
+    };
     let id = RootId(tx.fresh_id());
     let person = tx.opener.clone();
     let bot = BotId::from(&*work.label(cue.seat));
     let guest = guest_name(work, room, cue.person);
     let lineage =
         if cue.by_opener { Lineage::Person } else { Lineage::Outside { via: Via::Guest, name: guest.clone() } };
-    // A guest reaches only the bots that the opener still may, and none once the opener has no live token.
-    let token = if cue.by_opener { Ok(cue.token_id) } else { opener_token.clone() };
     let origin = Origin { lineage, person: person.clone(), token_id: token.clone().unwrap_or_default() };
     let allowed =
         token.is_ok() && tx.policy.check_route(&origin, &Requester::Person { name: person.clone() }, &bot).is_ok();

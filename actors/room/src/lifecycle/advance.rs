@@ -18,7 +18,9 @@ use crate::{
 };
 
 /// Tries the automatic steps in order. Each returns whether it did anything. If one did, all are tried again.
-pub fn advance(tx: &mut RoomTransaction, opener_token: &OpenerToken) {
+///
+/// Pass `opener_token` whenever `needs_opener_token` holds. Without it, a guest's turn stays queued.
+pub fn advance(tx: &mut RoomTransaction, opener_token: Option<&OpenerToken>) {
     let steps: &[&dyn Fn(&mut RoomTransaction) -> bool] = &[
         &replace_owner,
         &schedule::drop_outdated,

@@ -136,8 +136,7 @@ pub(super) fn run_and_advance<T>(
 ) -> Result<T> {
     let mut tx = RoomTransaction::new(room, context.world(), context.policy());
     let answer = rule(&mut tx)?;
-    let opener_token =
-        if bots::needs_opener_token(tx.work()) { context.tokens().live_token(&tx.opener) } else { Ok(None) };
-    advance(&mut tx, &opener_token);
+    let opener_token = bots::needs_opener_token(tx.work()).then(|| context.tokens().live_token(&tx.opener));
+    advance(&mut tx, opener_token.as_ref());
     Ok(answer)
 }
