@@ -117,7 +117,7 @@ impl Services {
         let on_stop = move || {
             if services.context.is_ready() {
                 tracing::error!("the supervisor stopped; restart the server");
-                services.close();
+                services.stop_scheduling();
             }
         };
         let handle = self.context.supervisor().clone();
@@ -170,11 +170,16 @@ impl Services {
 
     /// Stops being ready, and ends every long poll and feed.
     pub fn close(&self) {
+        self.stop_scheduling();
+        self.rooms.close();
+    }
+
+    /// As `close`, but leaves the rooms' feeds open, since they do not depend on the supervisor.
+    fn stop_scheduling(&self) {
         self.context.set_ready(false);
         self.context.supervisor().close();
         self.notices.close();
         self.units.close();
-        self.rooms.close();
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
