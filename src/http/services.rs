@@ -8,13 +8,13 @@ use wardroom_core::{Fault, Result, world::World};
 use wardroom_runtime::{
     Notices, Routines, RuntimeContext, Signals, Tools,
     access::{IdempotencyKeys, Tokens},
-    admin::TokenAdmin,
+    admin::{MetricsScraper, TokenAdmin},
     rooms::{RoomHosting, Rooms},
     trees::{Jobs, TreeReads, Trees},
     turns::Turns,
 };
 
-use crate::server::{ConfigReloader, CurrentConfig, MetricsScraper, Server, ServerUrls, SignInLinks, Units};
+use crate::server::{ConfigReloader, CurrentConfig, Server, ServerUrls, SignInLinks, Units};
 
 /// A service that can be borrowed from the server.
 pub trait FromServer: 'static {
@@ -45,6 +45,7 @@ services! {
     Routines => &server.services.routines,
     Notices => &server.services.notices,
     TokenAdmin => &server.services.token_admin,
+    MetricsScraper => &server.services.metrics,
     RuntimeContext => &server.services.context,
     Tokens => server.services.context.tokens(),
     IdempotencyKeys => server.services.context.idempotency_keys(),
@@ -54,7 +55,6 @@ services! {
     ConfigReloader => &server.config_reloader,
     ServerUrls => &server.urls,
     SignInLinks => &server.sign_in_links,
-    MetricsScraper => &server.metrics,
 }
 
 /// An owned handle on one service, for work that moves to another task or thread. It clones no service.

@@ -3,7 +3,6 @@
 mod adapter_settings;
 mod current_config;
 pub mod memory;
-mod metrics;
 mod reload;
 mod retention;
 mod sign_in;
@@ -14,7 +13,6 @@ use std::{path::Path, sync::Arc};
 use actix::Arbiter;
 use adapter_settings::AdapterSettings;
 pub use current_config::CurrentConfig;
-pub use metrics::MetricsScraper;
 pub use reload::{ConfigReloader, ReloadError, warn_of_environment_problems, warn_of_missing_bots};
 pub use sign_in::SignInLinks;
 pub use urls::ServerUrls;
@@ -45,7 +43,6 @@ pub struct Server {
     pub config_reloader: ConfigReloader,
     pub urls: ServerUrls,
     pub sign_in_links: SignInLinks,
-    pub metrics: MetricsScraper,
     adapters: AdapterSettings,
 }
 
@@ -71,7 +68,6 @@ impl Server {
                 runtime: services.reloader.clone(),
             },
             sign_in_links: SignInLinks::new(urls.clone(), services.context.world().clone()),
-            metrics: MetricsScraper(services.clone()),
             services,
             config,
             urls,

@@ -10,9 +10,8 @@ use wardroom_tree::TreeTransaction;
 
 use crate::{
     access::ServerSecrets,
-    admin::{Pruner, Reloader, TokenAdmin},
+    admin::{MetricsScraper, Pruner, Reloader, TokenAdmin},
     context::RuntimeContext,
-    metrics::{Gauges, METRICS},
     notices::Notices,
     outbox::Outbox,
     rooms::{RoomHosting, RoomSteps, Rooms},
@@ -44,6 +43,7 @@ pub struct Services {
     pub token_admin: TokenAdmin,
     pub reloader: Reloader,
     pub pruner: Pruner,
+    pub metrics: MetricsScraper,
     actors: TreeActors,
     units: UnitRegistry,
     outbox: Outbox,
@@ -82,6 +82,12 @@ impl Services {
                 routines: routines.clone(),
             },
             pruner: Pruner {
+                context: context.clone(),
+                actors: actors.clone(),
+                units: units.clone(),
+                rooms: rooms.clone(),
+            },
+            metrics: MetricsScraper {
                 context: context.clone(),
                 actors: actors.clone(),
                 units: units.clone(),
@@ -196,22 +202,5 @@ impl Services {
     /// How many roots and units a restore holds.
     pub fn count_held(&self) -> Result<i64> {
         Ok(self.context.store().operator_counts()?.held)
-    }
-
-    /// The metrics as Prometheus text. Blocks while it reads the store.
-    pub fn scrape_metrics(&self) -> Result<String> {
-        let counts = self.context.store().operator_counts()?;
-        METRICS.scrape(Gauges {
-            is_ready: self.context.health().is_ok(),
-            uncertain_effects: counts.uncertain_effects,
-            held: counts.held,
-            damaged_streams: counts.damaged_streams,
-            bot_loads: self.context.supervisor().bot_loads(&self.context.policy()),
-            awake_actors: [
-                ("root", self.actors.registry().awake_count()),
-                ("room", self.rooms.awake_count()),
-                ("unit", self.units.shipments.awake_count()),
-            ],
-        })
     }
 }

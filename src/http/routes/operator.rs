@@ -4,7 +4,10 @@ use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use wardroom_core::Fault;
-use wardroom_runtime::{RuntimeContext, admin::TokenAdmin};
+use wardroom_runtime::{
+    RuntimeContext,
+    admin::{MetricsScraper, TokenAdmin},
+};
 use wardroom_schema::{TokenId, token::NewToken};
 
 use super::callers::OPERATOR;
@@ -15,7 +18,7 @@ use crate::{
         problem::Problem,
         route_table::{NoQuery, Routes},
     },
-    server::{ConfigReloader, MetricsScraper, ReloadError},
+    server::{ConfigReloader, ReloadError},
 };
 
 #[derive(Serialize, ToSchema)]

@@ -1,9 +1,11 @@
 //! The operator's services, each of which may touch work of every kind.
 
+mod metrics;
 mod reload;
 mod retention;
 mod tokens;
 
+pub use metrics::MetricsScraper;
 pub use reload::Reloader;
 pub use retention::{Pruner, Retention};
 pub use tokens::TokenAdmin;
