@@ -1,5 +1,6 @@
 //! The tools that a turn is shown. Only its bot's configuration shapes the list, so a conversation's turns all get the same bytes.
 
+use serde_json::json;
 use utoipa::PartialSchema;
 use wardroom_core::policy::{Bot, Policy};
 use wardroom_schema::{
@@ -12,16 +13,17 @@ use wardroom_schema::{
     unit::{SubmitReview, SubmitWork, UnitRole},
 };
 
-/// Whether `tool` is offered. A unit's run, whose role is `run`, can submit even if a reload has since changed
+/// Whether `tool` is offered. A unit's run in `role` can submit even if a reload has since changed
 /// `[ship]`.
 pub fn is_offered(
     policy: &Policy,
     Assignee { bot: id, thread_kind, .. }: &Assignee,
-    run: Option<UnitRole>,
+    role: Option<UnitRole>,
     tool: Tool,
 ) -> Result<bool, Refusal> {
     let in_room = *thread_kind == ThreadKind::Room;
-    let (bot, ship) = (policy.bot(id)?, policy.ship.as_ref());
+    let bot = policy.bot(id)?;
+    let ship = policy.ship.as_ref();
     Ok(match tool {
         Tool::CoordinateBots
         | Tool::AssignmentStatus
@@ -37,8 +39,8 @@ pub fn is_offered(
         Tool::DecideGoal => in_room,
         Tool::SelectComputer => !bot.resources.is_empty(),
         Tool::RetryThread | Tool::ListQuestions | Tool::AnswerQuestion | Tool::OpenRoom => bot.chief,
-        Tool::SubmitWork => run == Some(UnitRole::Code) || ship.is_some_and(|ship| ship.coder == *id),
-        Tool::SubmitReview => run == Some(UnitRole::Review) || ship.is_some_and(|ship| ship.reviewer == *id),
+        Tool::SubmitWork => role == Some(UnitRole::Code) || ship.is_some_and(|ship| ship.coder == *id),
+        Tool::SubmitReview => role == Some(UnitRole::Review) || ship.is_some_and(|ship| ship.reviewer == *id),
     })
 }
 
@@ -47,11 +49,12 @@ pub fn unit_role(work: &Work) -> Option<UnitRole> {
 }
 
 pub fn tools(policy: &Policy, work: &Work) -> Result<Vec<ToolSpec>, Refusal> {
-    let (to, run) = (&work.assignee, unit_role(work));
+    let to = &work.assignee;
+    let role = unit_role(work);
     let bot = policy.bot(&to.bot)?;
     Ok(Tool::ALL
         .iter()
-        .filter(|tool| is_offered(policy, to, run, **tool) == Ok(true))
+        .filter(|tool| is_offered(policy, to, role, **tool) == Ok(true))
         .map(|tool| spec(bot, *tool))
         .collect())
 }
@@ -104,10 +107,10 @@ fn spec(bot: &Bot, name: Tool) -> ToolSpec {
             "Answer one of those questions in the person's place. They see that you did, and may overrule you.".into(),
         ),
     };
-    let mut input_schema = serde_json::json!(schema);
+    let mut input_schema = json!(schema);
     // Some providers refuse an object schema that has no `properties`.
     if input_schema["properties"].is_null() {
-        input_schema["properties"] = serde_json::json!({});
+        input_schema["properties"] = json!({});
     }
     ToolSpec { name, description, input_schema }
 }

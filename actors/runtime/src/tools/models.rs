@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Mutex};
 
-use wardroom_core::{lock, policy::Engine};
+use serde_json::{Value, json};
+use wardroom_core::{Result, lock, policy::Engine};
 use wardroom_schema::{
-    BotId, Text, Timestamp,
-    runtime::{Allowance, AllowanceStatus, ModelAllowances},
+    BotId, Refusal, Text, Timestamp,
+    runtime::{Allowance, AllowanceStatus, Empty, ModelAllowances},
 };
 
-use super::Tools;
+use super::{ToolCaller, Tools};
 
 /// What each model's provider last said of its limits, and when.
 pub(super) type Allowances = Mutex<BTreeMap<Text, (Timestamp, Vec<Allowance>)>>;
@@ -19,7 +20,21 @@ impl Tools {
         lock(&self.allowances).insert(model.clone(), (self.context.world().now(), limits));
     }
 
-    pub(super) fn allowances(&self) -> Vec<ModelAllowances> {
+    pub(super) fn list_models(&self, sender: &ToolCaller, _: Empty) -> Value {
+        let models = self.models_for(&sender.assignee.bot);
+        let models: Vec<_> = models.iter().map(|(id, name)| json!({ "id": id, "name": name })).collect();
+        json!({ "ok": true, "models": models })
+    }
+
+    pub(super) fn usage_limits(&self, sender: &ToolCaller, _: Empty) -> Result<Value> {
+        if sender.origin.is_outside() {
+            let why = "work from outside may not read the person's limits; go on without them";
+            return Err(Refusal::not_allowed(why).into());
+        }
+        Ok(json!({ "ok": true, "models": self.allowances() }))
+    }
+
+    fn allowances(&self) -> Vec<ModelAllowances> {
         let policy = self.context.policy();
         let noted = lock(&self.allowances);
         let of = |model: &Text| {

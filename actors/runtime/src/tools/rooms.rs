@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
+use wardroom_room::bots::not_lead_refusal;
 use wardroom_schema::{
     AssignmentId, BotId, Refusal, RoomId, TurnId,
     room::{OpenRoom, PostToRoom},
@@ -41,16 +42,17 @@ impl RoomToolCaller {
 /// out again. Second, the work that does not count as an earlier attempt: `n`, its ancestors, and what a retry was told
 /// to repeat.
 fn retry_sources(tree: &Tree, n: u32) -> (Vec<AssignmentId>, BTreeSet<AssignmentId>) {
-    let (mut failed, mut exempt) = (Vec::new(), BTreeSet::new());
-    for again in tree.self_and_ancestors(n) {
-        exempt.insert(again.id);
-        match &again.work.retry_of {
+    let mut failed = Vec::new();
+    let mut exempt = BTreeSet::new();
+    for node in tree.self_and_ancestors(n) {
+        exempt.insert(node.id);
+        match &node.work.retry_of {
             Some(attempt) if attempt.repeat_effects => drop(exempt.insert(attempt.assignment_id)),
             attempt => failed.extend(attempt.as_ref().map(|attempt| attempt.assignment_id)),
         }
-        let siblings = again.parent().into_iter().flat_map(|parent| &tree.node(parent).children);
+        let siblings = node.parent().into_iter().flat_map(|parent| &tree.node(parent).children);
         let same_work =
-            siblings.map(|&sibling| tree.node(sibling)).filter(|sibling| repeats_failed_work(sibling, again));
+            siblings.map(|&sibling| tree.node(sibling)).filter(|sibling| repeats_failed_work(sibling, node));
         failed.extend(same_work.map(|sibling| sibling.id));
     }
     (failed, exempt)
@@ -66,17 +68,17 @@ impl Tools {
             .await
     }
 
-    /// The same bot's assignments in the other attempts at `asker`'s work, or at work that it is part of. A retry repeats
+    /// The same bot's assignments in the other attempts at `sender`'s work, or at work that it is part of. A retry repeats
     /// nothing that those did in a room.
-    async fn earlier_attempts(&self, asker: &RoomToolCaller) -> Result<Vec<AssignmentId>> {
-        let n = asker.id.n;
-        let (mut unvisited, mut seen) = self.actors.decide(asker.id.root, move |tx| Ok(retry_sources(tx, n))).await?;
+    async fn earlier_attempts(&self, sender: &RoomToolCaller) -> Result<Vec<AssignmentId>> {
+        let n = sender.id.n;
+        let (mut unvisited, mut seen) = self.actors.decide(sender.id.root, move |tx| Ok(retry_sources(tx, n))).await?;
         let mut earlier = Vec::new();
         while let Some(next) = unvisited.pop() {
             if !seen.insert(next) {
                 continue;
             }
-            let bot = asker.work.assignee.bot.clone();
+            let bot = sender.work.assignee.bot.clone();
             let read = self.actors.decide(next.root, move |tx| {
                 let own = tx.nodes.iter().filter(|node| node.work.assignee.bot == bot);
                 let within = own.map(|node| node.id).filter(|id| tx.is_within(id.n, next.n));
@@ -97,39 +99,39 @@ impl Tools {
     }
 
     pub(super) async fn room_tool(&self, caller: &Caller, turn: TurnId, tool: Tool, args: Value) -> Result<Value> {
-        let asker = self.room_tool_caller(caller, turn).await?;
-        let (bot, person) = (&asker.work.assignee.bot, &asker.origin.person);
+        let sender = self.room_tool_caller(caller, turn).await?;
+        let (bot, person) = (&sender.work.assignee.bot, &sender.origin.person);
         match tool {
             Tool::PostToRoom => {
                 let PostToRoom { room_id, text } = parse_args(args)?;
-                asker.check_may_act().and(asker.check_reach(room_id))?;
-                let earlier = self.earlier_attempts(&asker).await?;
+                sender.check_may_act().and(sender.check_reach(room_id))?;
+                let earlier = self.earlier_attempts(&sender).await?;
                 let event =
-                    self.rooms.post_bot_line(room_id, person.clone(), bot.clone(), asker.id, earlier, text).await?;
+                    self.rooms.post_bot_line(room_id, person.clone(), bot.clone(), sender.id, earlier, text).await?;
                 Ok(json!({ "ok": true, "event_id": event }))
             }
             Tool::OpenRoom => {
                 let new: OpenRoom = parse_args(args)?;
-                asker.check_may_act()?;
-                if asker.origin.is_outside() {
+                sender.check_may_act()?;
+                if sender.origin.is_outside() {
                     return Err(Refusal::not_allowed("work from outside opens no room for the person").into());
                 }
-                let earlier = self.earlier_attempts(&asker).await?;
-                let room = self.rooms.open_for_chief(person.clone(), bot.clone(), asker.id, earlier, new).await?;
+                let earlier = self.earlier_attempts(&sender).await?;
+                let room = self.rooms.open_for_chief(person.clone(), bot.clone(), sender.id, earlier, new).await?;
                 let next =
                     "The person takes the owner's seat from this room's page in the inspector. Tell them its id.";
                 Ok(json!({ "ok": true, "room_id": room, "next": next }))
             }
             Tool::DecideGoal => {
                 let decision = parse_args(args)?;
-                let room = asker.work.room_id.ok_or_else(wardroom_room::bots::not_lead_refusal)?;
-                self.rooms.decide_goal(room, asker.id, decision).await?;
+                let room = sender.work.room_id.ok_or_else(not_lead_refusal)?;
+                self.rooms.decide_goal(room, sender.id, decision).await?;
                 Ok(json!({ "ok": true, "next": "It is recorded, and takes effect when you end your turn." }))
             }
             _ => {
                 let Empty {} = parse_args(args)?;
                 let rooms = self.context.store().rooms().open_with_bot(person, bot, MAX_LISTED_ROOMS)?.into_iter();
-                let rooms = rooms.filter(|(room, _)| asker.may_reach(room.id));
+                let rooms = rooms.filter(|(room, _)| sender.may_reach(room.id));
                 let rooms = rooms
                     .map(|(room, bots)| json!({ "id": room.id, "goal": room.goal, "phase": room.phase, "bots": bots }));
                 Ok(json!({ "ok": true, "rooms": rooms.collect::<Value>() }))
@@ -144,8 +146,8 @@ impl Tools {
         room: RoomId,
         to: &[BotId],
     ) -> Result<()> {
-        let asker = self.room_tool_caller(caller, turn).await?;
-        asker.check_may_act().and(asker.check_reach(room))?;
-        self.rooms.check_members(room, asker.origin.person, asker.id, to.to_vec()).await
+        let sender = self.room_tool_caller(caller, turn).await?;
+        sender.check_may_act().and(sender.check_reach(room))?;
+        self.rooms.check_members(room, sender.origin.person, sender.id, to.to_vec()).await
     }
 }

@@ -3,22 +3,15 @@
 use serde_json::{Value, json};
 use wardroom_core::Result;
 use wardroom_schema::{
-    Refusal, TurnId,
+    Refusal,
     runtime::{Requester, Tool},
 };
 
-use super::{Tools, parse_args};
-use crate::access::{Caller, IdempotencyKey};
+use super::{Tools, TurnToolCall, parse_args};
 
 impl Tools {
-    pub(super) async fn submit(
-        &self,
-        caller: &Caller,
-        turn: TurnId,
-        tool: Tool,
-        args: Value,
-        idempotency_key: IdempotencyKey,
-    ) -> Result<Value> {
+    pub(super) async fn submit(&self, call: &TurnToolCall<'_>, tool: Tool, args: Value) -> Result<Value> {
+        let &TurnToolCall { caller, turn, .. } = call;
         let unit =
             self.actors.in_turn(caller, turn, true, move |tx| match tx.running_assignment(turn)?.work.requester {
                 Requester::Unit { unit_id, .. } => Ok(unit_id),
@@ -28,11 +21,12 @@ impl Tools {
                 .into()),
             });
         let answer = json!({"ok": true, "next": "It is recorded, and takes effect when you end your turn."});
-        match (tool, unit.await?, idempotency_key.save_answer(&answer)) {
-            (Tool::SubmitReview, unit, kept) => {
-                self.units.submit_review(unit, turn.root, parse_args(args)?, kept).await?
-            }
-            (_, unit, kept) => self.units.submit_work(unit, turn.root, parse_args(args)?, kept).await?,
+        let unit = unit.await?;
+        let save_answer = call.idempotency_key.save_answer(&answer);
+        if tool == Tool::SubmitReview {
+            self.units.submit_review(unit, turn.root, parse_args(args)?, save_answer).await?;
+        } else {
+            self.units.submit_work(unit, turn.root, parse_args(args)?, save_answer).await?;
         }
         Ok(answer)
     }

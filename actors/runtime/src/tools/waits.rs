@@ -8,14 +8,14 @@ use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     Refusal, ThreadId, TurnId,
     chain::Digest,
-    runtime::{CancelWait, Origin, Wait, WaitState, WaitUntil},
+    runtime::{CancelWait, Empty, Origin, Wait, WaitState, WaitUntil},
 };
 use wardroom_store::WaitFilter;
 use wardroom_tree::wait_request_digest;
 
-use super::Tools;
+use super::{ToolCaller, Tools, TurnToolCall};
 use crate::{
-    access::{Caller, IdempotencyKey},
+    access::Caller,
     trees::{not_found_as, run_and_save_answer},
 };
 
@@ -51,12 +51,12 @@ fn wait_answer(wait: &Wait, duplicate: bool) -> Value {
 impl Tools {
     pub(super) async fn wait_until(
         &self,
-        caller: &Caller,
-        turn: TurnId,
-        (thread, origin): (ThreadId, &Origin),
+        call: &TurnToolCall<'_>,
+        ToolCaller { assignee, origin, .. }: &ToolCaller,
         args: WaitUntil,
-        idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
+        let &TurnToolCall { caller, turn, .. } = call;
+        let thread = assignee.thread_id;
         if let Some(wait) = self.inherited_wait(caller, turn, thread, &args).await? {
             return Ok(wait_answer(&wait, true));
         }
@@ -70,6 +70,7 @@ impl Tools {
         } else {
             Ok(())
         };
+        let idempotency_key = call.idempotency_key.clone();
         let set = self.actors.in_turn(caller, turn, true, move |tx| {
             let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
                 let (wait, duplicate) = tx.set_wait(turn, args, capacity.map_err(Refusal::not_allowed))?;
@@ -102,7 +103,8 @@ impl Tools {
         Ok(None)
     }
 
-    pub(super) async fn list_waits(&self, thread: ThreadId) -> Result<Value> {
+    pub(super) async fn list_waits(&self, sender: &ToolCaller, _: Empty) -> Result<Value> {
+        let thread = sender.assignee.thread_id;
         let mut waits = Vec::new();
         for id in self.context.store().waits().find(WaitFilter::Thread(thread))? {
             let read = self.actors.decide(id.root, move |tx| Ok(Some(tx.wait(id.n).clone())));
@@ -114,11 +116,11 @@ impl Tools {
 
     pub(super) async fn cancel_wait(
         &self,
-        caller: &Caller,
-        turn: TurnId,
-        thread: ThreadId,
+        &TurnToolCall { caller, turn, .. }: &TurnToolCall<'_>,
+        sender: &ToolCaller,
         CancelWait { wait_id }: CancelWait,
     ) -> Result<Value> {
+        let thread = sender.assignee.thread_id;
         self.actors.in_turn(caller, turn, true, move |tx| Ok(tx.may_wait(turn)?)).await?;
         let dropped =
             self.actors.decide(wait_id.root, move |tx| Ok(tx.drop_wait(wait_id, thread, WaitState::Cancelled)?));

@@ -3,17 +3,23 @@
 //! The services check who may do what, and send commands through `TreeActors`. The rules are in `wardroom-tree`.
 
 mod actors;
+mod answers;
 mod commands;
+mod environment;
 mod history;
 mod jobs;
+mod ownership;
 mod reads;
 mod retries;
 mod sweeps;
 mod thread_limiter;
+mod unattended;
 mod unit_runs;
 
-pub(crate) use actors::{TreeActors, not_found_as, receipts, run_and_save_answer};
+pub(crate) use actors::TreeActors;
+pub(crate) use answers::{receipts, run_and_save_answer};
 pub use commands::Trees;
 pub use history::TreeExport;
 pub use jobs::Jobs;
+pub(crate) use ownership::not_found_as;
 pub use reads::TreeReads;
