@@ -96,23 +96,23 @@ impl Admission {
         reservation_timeout: Duration,
     ) -> Option<AssignmentId> {
         let candidates = bots.filter_map(|(bot, slots)| {
-            let desk = self.bot_queues.get(&bot).filter(|desk| desk.running < slots)?;
-            let rotated = desk.rotation.values().next().and_then(|next| desk.conversations[next].1.first());
+            let queue = self.bot_queues.get(&bot).filter(|queue| queue.running < slots)?;
+            let rotated = queue.rotation.values().next().and_then(|next| queue.conversations[next].1.first());
             let resourced =
                 self.resources.values().filter_map(|resource| resource.next_for(&bot, now, reservation_timeout));
-            Some((desk.last_served, rotated.copied().into_iter().chain(resourced).min()?.1))
+            Some((queue.last_served, rotated.copied().into_iter().chain(resourced).min()?.1))
         });
         let (_, id) = candidates.min()?;
         let ticket = self.waiting[&id].clone();
         let (bot, conversation) = (ticket.bot.clone(), ticket.conversation);
         self.hold(ticket, true);
         self.counter += 1;
-        let desk = self.bot_queues.entry(bot).or_default();
-        desk.last_served = self.counter;
-        if let Some((turn, _)) = desk.conversations.get_mut(&conversation) {
-            desk.rotation.remove(turn);
-            *turn = self.counter;
-            desk.rotation.insert(*turn, conversation);
+        let queue = self.bot_queues.entry(bot).or_default();
+        queue.last_served = self.counter;
+        if let Some((rank, _)) = queue.conversations.get_mut(&conversation) {
+            queue.rotation.remove(rank);
+            *rank = self.counter;
+            queue.rotation.insert(*rank, conversation);
         }
         Some(id)
     }
@@ -124,7 +124,7 @@ impl Admission {
             let first = *resource.queue.keys().next()?;
             let (_, since) = *resource
                 .reserved_for
-                .insert(resource.reserved_for.filter(|&(kept, _)| kept == first).unwrap_or((first, now)));
+                .insert(resource.reserved_for.filter(|&(waiter, _)| waiter == first).unwrap_or((first, now)));
             Some(since + reservation_timeout).filter(|&lapse| lapse > now)
         });
         lapses.min()
@@ -152,7 +152,7 @@ impl Admission {
 
     /// How many of a bot's turns hold a slot, and how many wait.
     pub fn load(&self, bot: &BotId) -> (u32, u32) {
-        self.bot_queues.get(bot).map_or((0, 0), |desk| (desk.running, desk.queued))
+        self.bot_queues.get(bot).map_or((0, 0), |queue| (queue.running, queue.queued))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -180,12 +180,12 @@ impl Admission {
 
     /// Makes the front of a thread's queue a candidate for admission, if the front has changed.
     fn refresh_front(&mut self, thread: ThreadId) {
-        let lane = self.thread_queues.entry(thread).or_default();
-        let wanted = lane.ready.first().filter(|_| !lane.busy).map(|place| place.1);
-        if wanted != lane.front.map(|(front, _)| front) {
+        let queue = self.thread_queues.entry(thread).or_default();
+        let wanted = if queue.busy { None } else { queue.ready.first().map(|position| position.1) };
+        if wanted != queue.front.map(|(front, _)| front) {
             self.counter += 1;
             let front = wanted.map(|id| (id, self.counter));
-            if let Some(old) = std::mem::replace(&mut lane.front, front) {
+            if let Some(old) = std::mem::replace(&mut queue.front, front) {
                 self.remove_candidate(old);
             }
             if let Some(front) = front {
@@ -203,10 +203,11 @@ impl Admission {
             self.resources.entry(name.clone()).or_default().queue.insert(number, (ticket.bot.clone(), ticket.position));
             return;
         }
-        let desk = self.bot_queues.entry(ticket.bot.clone()).or_default();
-        let (turn, fronts) = desk.conversations.entry(ticket.conversation).or_insert_with(|| (number, BTreeSet::new()));
+        let queue = self.bot_queues.entry(ticket.bot.clone()).or_default();
+        let (rank, fronts) =
+            queue.conversations.entry(ticket.conversation).or_insert_with(|| (number, BTreeSet::new()));
         fronts.insert(ticket.position);
-        desk.rotation.insert(*turn, ticket.conversation);
+        queue.rotation.insert(*rank, ticket.conversation);
     }
 
     fn remove_candidate(&mut self, (id, number): (AssignmentId, u64)) {
@@ -215,22 +216,25 @@ impl Admission {
             self.resources.entry(name.clone()).or_default().queue.remove(&number);
             return;
         }
-        let desk = self.bot_queues.entry(ticket.bot.clone()).or_default();
-        let (turn, fronts) = desk.conversations.entry(ticket.conversation).or_default();
+        let queue = self.bot_queues.entry(ticket.bot.clone()).or_default();
+        let (rank, fronts) = queue.conversations.entry(ticket.conversation).or_default();
         fronts.remove(&ticket.position);
         if fronts.is_empty() {
-            desk.rotation.remove(turn);
-            desk.conversations.remove(&ticket.conversation);
+            queue.rotation.remove(rank);
+            queue.conversations.remove(&ticket.conversation);
         }
     }
 }
 
 impl ResourceQueue {
     fn next_for(&self, bot: &BotId, now: Duration, reservation_timeout: Duration) -> Option<QueuePosition> {
-        let first = self.queue.keys().next().filter(|_| !self.held)?;
+        if self.held {
+            return None;
+        }
+        let first = self.queue.keys().next()?;
         let lapsed =
-            self.reserved_for.is_some_and(|(kept, since)| kept == *first && now >= since + reservation_timeout);
+            self.reserved_for.is_some_and(|(waiter, since)| waiter == *first && now >= since + reservation_timeout);
         let mut eligible = self.queue.values().take(if lapsed { usize::MAX } else { 1 });
-        eligible.find(|(waiter, _)| waiter == bot).map(|(_, place)| *place)
+        eligible.find(|(waiter, _)| waiter == bot).map(|(_, position)| *position)
     }
 }

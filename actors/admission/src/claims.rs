@@ -40,7 +40,9 @@ impl Claims {
         let Some(claim) = self.waiting.remove(&id) else { return };
         self.deadlines.remove(&(claim.until, id));
         for bot in &claim.bots {
-            self.by_bot.get_mut(bot).map(|claims| claims.remove(&id));
+            if let Some(claims) = self.by_bot.get_mut(bot) {
+                claims.remove(&id);
+            }
         }
     }
 

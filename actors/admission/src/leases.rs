@@ -49,7 +49,8 @@ impl Leases {
             waits_on_card: on_card,
             check_at: now,
         });
-        (lease.waits_on_card, lease.active_at) = (on_card, now);
+        lease.waits_on_card = on_card;
+        lease.active_at = now;
         let at = lease.expiry(turn, policy).0;
         self.schedule_check(turn, at);
     }
@@ -62,7 +63,10 @@ impl Leases {
 
     pub fn renew(&mut self, turn: TurnId, activity: bool, now: Duration) {
         if let Some(lease) = self.leases.get_mut(&turn) {
-            (lease.renewed_at, lease.active_at) = (now, if activity { now } else { lease.active_at });
+            lease.renewed_at = now;
+            if activity {
+                lease.active_at = now;
+            }
         }
     }
 

@@ -15,7 +15,7 @@ pub struct RequestMatcher {
     followers: BTreeSet<(AssignmentId, AssignmentId)>,
 }
 
-fn asker(facts: &AssignmentFacts) -> Option<ThreadId> {
+fn sender_thread(facts: &AssignmentFacts) -> Option<ThreadId> {
     facts.sender.as_ref().map(|(_, thread)| *thread)
 }
 
@@ -31,7 +31,7 @@ fn whole_tree(root: RootId) -> std::ops::RangeInclusive<AssignmentId> {
 impl RequestMatcher {
     pub fn lead(&mut self, id: AssignmentId, facts: &AssignmentFacts) {
         for key in keys(facts) {
-            self.leaders.entry(key).or_default().insert((facts.created_at, id), asker(facts));
+            self.leaders.entry(key).or_default().insert((facts.created_at, id), sender_thread(facts));
         }
     }
 
@@ -68,7 +68,7 @@ impl RequestMatcher {
     pub fn leader_for(&self, id: AssignmentId, facts: &AssignmentFacts, bot: &Bot) -> Option<AssignmentId> {
         let key = facts.request_keys.as_deref()?.for_bot(bot)?;
         let earlier = self.leaders.get(&key)?.iter().take_while(|((at, _), _)| *at <= facts.created_at);
-        let mut others = earlier.filter(|(_, from)| **from != asker(facts)).map(|((_, leader), _)| *leader);
+        let mut others = earlier.filter(|(_, from)| **from != sender_thread(facts)).map(|((_, leader), _)| *leader);
         others.find(|leader| !self.reaches(leader.root, id.root))
     }
 

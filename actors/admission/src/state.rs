@@ -109,8 +109,8 @@ impl SupervisorState {
                 self.idle_waits.remove(&bot);
             }
         }
-        for standing in summary.updates {
-            self.update(standing, now, policy);
+        for update in summary.updates {
+            self.update(update, now, policy);
         }
     }
 
@@ -138,12 +138,12 @@ impl SupervisorState {
 
     fn update(
         &mut self,
-        AssignmentUpdate { id, facts, stage, asked_at: asks, .. }: AssignmentUpdate,
+        AssignmentUpdate { id, facts, stage, asked_at, .. }: AssignmentUpdate,
         now: Duration,
         policy: &Policy,
     ) {
-        let fresh = !self.entries.contains_key(&id);
-        if fresh {
+        let is_new = !self.entries.contains_key(&id);
+        if is_new {
             let Some(mut facts) = facts else { return };
             // One copy of a bot's name serves all its work.
             if let Some((name, _)) = policy.bots.get_key_value(&facts.bot) {
@@ -154,7 +154,7 @@ impl SupervisorState {
                 .insert(id, Box::new(TrackedAssignment { facts, stage: SchedulingStage::Idle, asked_at: None }));
         }
         let Some(entry) = self.entries.get_mut(&id) else { return };
-        self.threads.set_asking(id, entry.facts.thread, std::mem::replace(&mut entry.asked_at, asks), asks);
+        self.threads.set_asking(id, entry.facts.thread, std::mem::replace(&mut entry.asked_at, asked_at), asked_at);
         if entry.stage == stage {
             return;
         }
@@ -167,12 +167,12 @@ impl SupervisorState {
         if entry.stage == SchedulingStage::Ended {
             self.forget(id);
         } else if self.scheduling && !self.reserved.contains(&id) {
-            self.schedule(id, fresh, now, policy);
+            self.schedule(id, is_new, now, policy);
         }
     }
 
     /// Queues an assignment, records what it holds, or joins it to a leader, according to its stage.
-    fn schedule(&mut self, id: AssignmentId, fresh: bool, now: Duration, policy: &Policy) {
+    fn schedule(&mut self, id: AssignmentId, is_new: bool, now: Duration, policy: &Policy) {
         let TrackedAssignment { facts, stage, .. } = &*self.entries[&id];
         let ticket = |resource: &Option<Text>| AdmissionTicket {
             position: (facts.created_at, id),
@@ -187,7 +187,7 @@ impl SupervisorState {
         }
         match stage {
             SchedulingStage::Ready { resource, may_join } => {
-                let bot = policy.bots.get(&facts.bot).filter(|_| fresh && *may_join);
+                let bot = if is_new && *may_join { policy.bots.get(&facts.bot) } else { None };
                 match bot.and_then(|bot| Some((bot, self.matching.leader_for(id, facts, bot)?))) {
                     Some((bot, leader)) => {
                         self.matching.follow(id, leader);
@@ -221,7 +221,7 @@ impl SupervisorState {
 
     /// Drops an assignment that has ended, or whose tree cannot be read.
     pub fn forget(&mut self, id: AssignmentId) {
-        let Some(TrackedAssignment { facts, asked_at: asks, .. }) = self.entries.remove(&id).map(|entry| *entry) else {
+        let Some(TrackedAssignment { facts, asked_at, .. }) = self.entries.remove(&id).map(|entry| *entry) else {
             return;
         };
         if !self.reserved.contains(&id) {
@@ -232,7 +232,7 @@ impl SupervisorState {
         let joined = |follower: &AssignmentId| matches!(self.entries[follower].stage, SchedulingStage::Joined { .. });
         let followers = self.matching.followers(id).into_iter().filter(joined);
         self.actions.extend(followers.map(|follower| SupervisorAction::Share { follower, leader: id }));
-        self.threads.remove(id, &facts, asks);
+        self.threads.remove(id, &facts, asked_at);
     }
 
     /// Drops everything that a damaged tree holds or waits for, since it will send no more summaries.
@@ -268,8 +268,8 @@ impl SupervisorState {
         }
     }
 
-    pub fn add_claim(&mut self, bots: Vec<BotId>, most: usize, until: Duration, at: Timestamp) -> ClaimId {
-        self.claims.add(PendingClaim { bots, max_turns: most, until }, at)
+    pub fn add_claim(&mut self, bots: Vec<BotId>, max_turns: usize, until: Duration, at: Timestamp) -> ClaimId {
+        self.claims.add(PendingClaim { bots, max_turns, until }, at)
     }
 
     pub fn withdraw_claim(&mut self, claim: ClaimId) {
@@ -325,10 +325,10 @@ impl SupervisorState {
     fn admit(&mut self, now: Duration, policy: &Policy) {
         let mut tried = BTreeSet::new();
         while let Some(id) = self.claims.oldest_per_bot().into_iter().find(|&claim| tried.insert(claim)) {
-            let PendingClaim { bots, max_turns: most, .. } = self.claims.get(id);
+            let PendingClaim { bots, max_turns, .. } = self.claims.get(id);
             let bots = || bots.iter().filter_map(|bot| Some((bot.clone(), policy.bots.get(bot)?.slots)));
             let admitted = std::iter::from_fn(|| self.admission.admit(bots(), now, policy.limits.worker_lease.0));
-            let admitted: Vec<_> = admitted.take(*most).collect();
+            let admitted: Vec<_> = admitted.take(*max_turns).collect();
             if !admitted.is_empty() {
                 self.reserved.extend(&admitted);
                 self.claims.remove(id);
@@ -337,13 +337,15 @@ impl SupervisorState {
         }
     }
 
-    fn set_deadline(&mut self, root: RootId, alarm: Option<Timestamp>) {
-        let old = match alarm {
+    fn set_deadline(&mut self, root: RootId, deadline: Option<Timestamp>) {
+        let old = match deadline {
             Some(at) => self.deadlines.insert(root, at),
             None => self.deadlines.remove(&root),
         };
-        old.map(|at| self.deadline_order.remove(&(at, root)));
-        self.deadline_order.extend(alarm.map(|at| (at, root)));
+        if let Some(at) = old {
+            self.deadline_order.remove(&(at, root));
+        }
+        self.deadline_order.extend(deadline.map(|at| (at, root)));
     }
 
     pub fn wait_reason(&self, id: AssignmentId, policy: &Policy) -> Option<(WaitKind, Text)> {
@@ -362,7 +364,7 @@ impl SupervisorState {
     /// A thread's assignments with an open question, latest first, followed by the running one.
     pub fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {
         let running = self.threads.running(thread).filter(|running| self.entries[running].asked_at.is_none());
-        let presence = |id| {
+        let describe = |id| {
             let entry: &TrackedAssignment = &self.entries[&id];
             ActiveAssignment {
                 id,
@@ -370,7 +372,7 @@ impl SupervisorState {
                 is_asking: entry.asked_at.is_some(),
             }
         };
-        self.threads.asking(thread).rev().chain(running).map(presence).collect()
+        self.threads.asking(thread).rev().chain(running).map(describe).collect()
     }
 
     /// A thread's live assignments, in no particular order.

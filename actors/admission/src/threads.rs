@@ -22,13 +22,19 @@ pub struct ThreadIndex {
 impl ThreadIndex {
     pub fn add(&mut self, id: AssignmentId, facts: &AssignmentFacts) {
         self.live.insert((facts.thread, NOT_ASKING, id));
-        self.awaited.extend(facts.sender.as_ref().filter(|_| facts.awaited).map(|(_, sender)| (*sender, id)));
+        if facts.awaited
+            && let Some((_, sender)) = facts.sender
+        {
+            self.awaited.insert((sender, id));
+        }
     }
 
-    pub fn remove(&mut self, id: AssignmentId, facts: &AssignmentFacts, asks: Option<Timestamp>) {
-        self.live.remove(&(facts.thread, asks.unwrap_or(NOT_ASKING), id));
+    pub fn remove(&mut self, id: AssignmentId, facts: &AssignmentFacts, asked_at: Option<Timestamp>) {
+        self.live.remove(&(facts.thread, asked_at.unwrap_or(NOT_ASKING), id));
         self.set_running(id, facts.thread, false);
-        facts.sender.as_ref().map(|(_, sender)| self.awaited.remove(&(*sender, id)));
+        if let Some((_, sender)) = facts.sender {
+            self.awaited.remove(&(sender, id));
+        }
     }
 
     pub fn set_running(&mut self, id: AssignmentId, thread: ThreadId, runs: bool) {

@@ -1,6 +1,11 @@
 //! What every kind of stream shares: a fold of its events, its history, and a draft on which a command decides.
 
-use std::{fmt::Display, hash::Hash, ops::Deref};
+use std::{
+    fmt::Display,
+    hash::Hash,
+    ops::Deref,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use wardroom_schema::{
@@ -105,7 +110,7 @@ impl<S: Fold> History<S> {
             S::initial_state(self.id, &self.events[0].event).ok_or_else(|| damaged("event 1 begins nothing".into()))?;
         for logged in self.events.iter().take_while(|logged| logged.seq <= until.unwrap_or(u32::MAX).max(1)) {
             // A file can be rewritten with its hashes, and may then name what never existed.
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| state.apply(logged)))
+            catch_unwind(AssertUnwindSafe(|| state.apply(logged)))
                 .map_err(|_| damaged(format!("event {} does not follow from those before it", logged.seq)))?;
             each(&state, logged);
         }

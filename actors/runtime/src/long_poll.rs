@@ -9,7 +9,7 @@ use wardroom_schema::Refusal;
 pub const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Converts a request's `wait` in seconds to a duration of at most `MAX_POLL_TIMEOUT`.
-pub fn poll_timeout(wait: Option<f64>) -> Result<Duration, Refusal> {
+pub(crate) fn poll_timeout(wait: Option<f64>) -> Result<Duration, Refusal> {
     let seconds = wait.unwrap_or(0.0);
     if seconds.is_nan() || seconds < 0.0 {
         return Err(Refusal::invalid("wait is a number of seconds, 0 or more"));

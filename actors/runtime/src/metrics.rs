@@ -12,6 +12,7 @@ use wardroom_schema::{
     Text,
     runtime::{BotLoad, Usage},
 };
+use wardroom_store::register_metrics;
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are well formed"));
 
@@ -53,13 +54,13 @@ fn register<C: Collector + Clone + 'static>(
 impl Metrics {
     fn new() -> prometheus::Result<Self> {
         let registry = Registry::new_custom(Some("wardroom".into()), None)?;
-        wardroom_store::register_metrics(&registry)?;
+        register_metrics(&registry)?;
         let counter = |name, help| register(&registry, IntCounter::new(name, help));
         let counters = |name, help, by| register(&registry, IntCounterVec::new(Opts::new(name, help), &[by]));
         let gauge = |name, help| register(&registry, IntGauge::new(name, help));
         let gauges = |name, help, by| register(&registry, IntGaugeVec::new(Opts::new(name, help), &[by]));
-        let histogram = |name, help, (least, factor, count)| {
-            let buckets = exponential_buckets(least, factor, count)?;
+        let histogram = |name, help, (start, factor, count)| {
+            let buckets = exponential_buckets(start, factor, count)?;
             register(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets)))
         };
         let cost = Opts::new("model_cost_total", "What models and rooms' services cost, where a price is known");

@@ -29,7 +29,7 @@ impl Outbox {
         Self { context: actors.context().clone(), actors, rooms, delivery_lock: Arc::default() }
     }
 
-    /// As `deliver`, and tries again after each fault that may pass.
+    /// As `deliver`, and tries again after each retryable fault.
     pub(crate) async fn deliver_until_done(&self) {
         while let Err(fault) = self.deliver(None).await {
             tracing::warn!(%fault, "the outbox will be delivered again");
@@ -40,8 +40,9 @@ impl Outbox {
     /// Delivers every outbox row, and returns how many. Each is deleted in its receiver's transaction, so none is lost
     /// or received twice. Given the time of a `backup`, the roots that the rows begin are held.
     pub(crate) async fn deliver(&self, backup: Option<Timestamp>) -> Result<usize> {
-        let _alone = self.delivery_lock.lock().await;
-        let (mut after, mut delivered) = (String::new(), 0);
+        let _guard = self.delivery_lock.lock().await;
+        let mut after = String::new();
+        let mut delivered = 0;
         loop {
             let page = self.context.store().outbox(&after, OUTBOX_PAGE_SIZE)?;
             let Some((last, _)) = page.last() else { return Ok(delivered) };
@@ -69,10 +70,9 @@ impl Outbox {
                     .await
             }
             OutboxMessage::Standing { room, id } => {
-                let standing =
-                    self.actors.decide(id.root, move |tx| Ok((tx.record(id.n), tx.text_before_question(id.n))));
-                let (record, lead_in) = standing.await?;
-                self.rooms.on_turn_update(room, record, lead_in, received).await
+                let read = self.actors.decide(id.root, move |tx| Ok((tx.record(id.n), tx.text_before_question(id.n))));
+                let (record, text_before_question) = read.await?;
+                self.rooms.on_turn_update(room, record, text_before_question, received).await
             }
             OutboxMessage::Usage { room, bot, usage } => self.rooms.on_bot_usage(room, bot, usage, received).await,
             OutboxMessage::Stop { id } => {

@@ -44,9 +44,9 @@ struct Agenda {
 }
 
 impl Agenda {
-    fn add(&mut self, name: Text, schedule: Schedule, place: RoutineCursor) {
-        self.reached = self.reached.max(place.through);
-        self.due.extend(schedule.next_after(place.through).map(|due| ((due, name), (schedule, place))));
+    fn add(&mut self, name: Text, schedule: Schedule, cursor: RoutineCursor) {
+        self.reached = self.reached.max(cursor.through);
+        self.due.extend(schedule.next_after(cursor.through).map(|due| ((due, name), (schedule, cursor))));
     }
 }
 
@@ -107,16 +107,17 @@ impl Routines {
         let mut slot = self.agenda.lock().await;
         let mut agenda = self.agenda(slot.take()).await?;
         if let Some(first) = agenda.due.first_entry().filter(|first| first.key().0 <= self.context.world().now()) {
-            let ((first_due, name), (schedule, place)) = first.remove_entry();
+            let ((first_due, name), (schedule, cursor)) = first.remove_entry();
             let due = schedule.latest_due(first_due, self.context.world().now());
-            let place = self.run_routine(&name, &agenda.policy.routines[&name], place, first_due, due).await?;
-            agenda.add(name, schedule, place);
+            let cursor = self.run_routine(&name, &agenda.policy.routines[&name], cursor, first_due, due).await?;
+            agenda.add(name, schedule, cursor);
         }
         Ok(slot.insert(agenda).due.first_key_value().map(|((due, _), _)| *due))
     }
 
     async fn agenda(&self, last: Option<Agenda>) -> Result<Agenda> {
-        let (policy, now) = (self.context.policy(), self.context.world().now());
+        let policy = self.context.policy();
+        let now = self.context.world().now();
         let before = last.as_ref().map(|last| last.policy.clone());
         if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.policy, &policy) && last.reached <= now + MAX_LATENESS)
         {
@@ -127,12 +128,12 @@ impl Routines {
         let mut writes = Vec::new();
         for (name, routine) in &policy.routines {
             let stored = stored.remove(name);
-            let place = current_cursor(routine, stored.as_ref(), now);
-            if stored.as_ref() != Some(&place) {
-                writes.push(Write::SetRoutineCursor { name: name.clone(), cursor: Some(place.clone()) });
+            let cursor = current_cursor(routine, stored.as_ref(), now);
+            if stored.as_ref() != Some(&cursor) {
+                writes.push(Write::SetRoutineCursor { name: name.clone(), cursor: Some(cursor.clone()) });
             }
             match routine.schedule(name) {
-                Ok(schedule) => agenda.add(name.clone(), schedule, place),
+                Ok(schedule) => agenda.add(name.clone(), schedule, cursor),
                 Err(mistake) => tracing::error!(%mistake, "this routine does not run"),
             }
         }
@@ -152,30 +153,30 @@ impl Routines {
         &self,
         name: &Text,
         routine: &Routine,
-        place: RoutineCursor,
+        cursor: RoutineCursor,
         first_due: Timestamp,
         due: Timestamp,
     ) -> Result<RoutineCursor> {
         let at = self.context.world().now();
         let state = if at.since(due) >= MAX_LATENESS {
             RoutineRunState::Missed
-        } else if place.last_root.map_or(Ok(false), |root| self.is_running(root))? {
+        } else if cursor.last_root.map_or(Ok(false), |root| self.is_running(root))? {
             RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
         };
         let root_id = (state == RoutineRunState::Started).then(|| self.actors.new_root_id());
-        let place =
-            RoutineCursor { through: due, last_root: root_id.or(place.last_root), runs: place.runs + 1, ..place };
+        let cursor =
+            RoutineCursor { through: due, last_root: root_id.or(cursor.last_root), runs: cursor.runs + 1, ..cursor };
         let run = RoutineRun { due, first_due, at, state, root_id };
-        let writes = vec![Write::RecordRoutineRun { name: name.clone(), run, cursor: place.clone() }];
-        let Some(id) = root_id else { return self.context.journal().write(writes).await.map(|()| place) };
+        let writes = vec![Write::RecordRoutineRun { name: name.clone(), run, cursor: cursor.clone() }];
+        let Some(id) = root_id else { return self.context.journal().write(writes).await.map(|()| cursor) };
 
         let origin = origin(name, routine);
         let requester = Requester::RoutineRun { routine: name.clone(), run_id: due.to_string().into() };
         let assignee = thread::standing(&routine.bot, &origin);
         let root = NewRoot::new(origin, requester, assignee, routine.prompt.clone());
-        self.actors.begin_unattended_root(id, root, writes).await.map(|()| place)
+        self.actors.begin_unattended_root(id, root, writes).await.map(|()| cursor)
     }
 
     fn is_running(&self, root: RootId) -> Result<bool> {
@@ -185,7 +186,8 @@ impl Routines {
     }
 
     pub fn list(&self, caller: &Caller) -> Result<RoutineList> {
-        let (policy, now) = (self.context.policy(), self.context.world().now());
+        let policy = self.context.policy();
+        let now = self.context.world().now();
         let stored: BTreeMap<_, _> = self.context.store().routines().cursors()?.into_iter().collect();
         let own = policy.routines.iter().filter(|(name, routine)| caller.owns(&origin(name, routine)));
         let view = |(name, routine): (&Text, &Routine)| {

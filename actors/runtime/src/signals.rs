@@ -36,16 +36,17 @@ impl Signals {
         text::check_json("a signal's body", &data, text::MAX_NOTE_BYTES)?;
         let data = Some(Text::from(data.to_string())).filter(|data| !matches!(&**data, "{}" | "null"));
         let origin = caller.origin()?;
-        let (person, outsider) = ((!caller.is_operator()).then_some(&*origin.person), origin.outsider());
+        let person = (!caller.is_operator()).then_some(&*origin.person);
+        let outsider = origin.outsider();
         let filter = WaitFilter::Signal { name, person, outsider: origin.is_outside().then_some(&outsider) };
         let fired = self.context.store().waits().find(filter)?;
 
         // These keys sort before those of roots, so the same pass over the outbox begins the roots that the waits
         // enqueue.
-        let owe = |&wait_id: &WaitId| {
+        let enqueue = |&wait_id: &WaitId| {
             OutboxMessage::Signal { wait_id, data: data.clone() }.to_write(self.context.world().id().to_string())
         };
-        let mut writes: Vec<Write> = fired.iter().map(owe).collect();
+        let mut writes: Vec<Write> = fired.iter().map(enqueue).collect();
         let signalled = Signalled { fired };
         writes.extend(idempotency_key.save_answer(&signalled));
         if writes.is_empty() {

@@ -9,10 +9,10 @@ use wardroom_core::{Fault, Fold, History, Result};
 use wardroom_room::{Room, audit::check_signatures};
 use wardroom_schema::chain::Logged;
 use wardroom_store::{Store, TableProblem, UnmatchedNotices};
-use wardroom_tree::{Tree, invariants};
-use wardroom_unit::Shipment;
+use wardroom_tree::{Tree, invariants::check as check_tree};
+use wardroom_unit::{Shipment, invariants::check as check_shipment};
 
-use crate::rooms;
+use crate::{rooms, shell::read_history};
 
 const PAGE_SIZE: u32 = 1000;
 
@@ -44,15 +44,15 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
             for stream in page {
                 report.streams += 1;
                 let problems = match (stream.parse(), stream.parse(), stream.parse()) {
-                    (Ok(root), ..) => check_stream::<Tree>(store, root, &mut report, &mut notices, |history| {
-                        Ok(invariants::check(history))
-                    })?,
+                    (Ok(root), ..) => {
+                        check_stream::<Tree>(store, root, &mut report, &mut notices, |history| Ok(check_tree(history)))?
+                    }
                     (_, Ok(room), _) => check_stream::<Room>(store, room, &mut report, &mut notices, |history| {
                         Ok([check_signatures(history), rooms::check_secrets(store, history)?].concat())
                     })?,
                     (.., Ok(shipment)) => {
                         check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
-                            Ok(wardroom_unit::invariants::check(history))
+                            Ok(check_shipment(history))
                         })?
                     }
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],
@@ -64,8 +64,8 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
         }
         // The notices of an unreadable stream are unmatched too, and reporting them would hide its one real problem.
         if report.problems.is_empty() {
-            let unfounded = notices.into_numbers().into_iter();
-            report.problems.extend(unfounded.map(|seq| format!("notice {seq} follows from no event")));
+            let unmatched = notices.into_numbers().into_iter();
+            report.problems.extend(unmatched.map(|seq| format!("notice {seq} follows from no event")));
         }
         report.problems.extend(lost_roots.into_iter().map(describe));
         Ok(report)
@@ -109,15 +109,16 @@ fn refold<S: Fold>(
     rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
     let stream = id.to_string();
-    let history = crate::shell::read_history::<S>(store, id)?;
+    let history = read_history::<S>(store, id)?;
     report.events += history.events.len() as u64;
-    let mut given = Vec::new();
-    let note =
-        |state: &S, logged: &Logged<S::Event>| given.extend(state.notice(logged).map(|notice| (logged.seq, notice)));
+    let mut expected_notices = Vec::new();
+    let note = |state: &S, logged: &Logged<S::Event>| {
+        expected_notices.extend(state.notice(logged).map(|notice| (logged.seq, notice)))
+    };
     let state = history.walk(None, note)?;
 
     let mut problems = rules(&history)?;
-    for (seq, notice) in given {
+    for (seq, notice) in expected_notices {
         if !notices.take(&notice) {
             problems.push(format!("the notice of event {seq} is missing, or was changed"));
         }

@@ -68,8 +68,10 @@ impl PendingRestore {
         };
         let is_used = || fs::read_dir(data).into_iter().flatten().flatten().any(|entry| counts(&entry));
         // Check before taking the lock, which writes to the folder, and again after, when no server can start any more.
-        let folder = if is_used() { None } else { Some(Folder::lock(data)?).filter(|_| !is_used()) };
-        let folder = folder.ok_or_else(|| OpenError::NotEmpty(data.into()))?;
+        let check_unused = || if is_used() { Err(OpenError::NotEmpty(data.into())) } else { Ok(()) };
+        check_unused()?;
+        let folder = Folder::lock(data)?;
+        check_unused()?;
         let draft = copy_with_mark(file, data, now)?;
         let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::migrate(&mut connection));
         migrated.map_err(|error| OpenError::Database { path: file.into(), why: error.to_string() })?;

@@ -77,7 +77,8 @@ impl Folder {
 
     /// Replaces a file atomically, so that a crash leaves either the old one or the new.
     pub fn write(&self, name: &str, text: &str) -> Result<(), OpenError> {
-        let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.new")));
+        let path = self.path.join(name);
+        let draft = self.path.join(format!("{name}.new"));
         let replace = || {
             let mut file = open_owner_only(&draft, true)?;
             writeln!(file, "{text}")?;

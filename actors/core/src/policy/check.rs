@@ -33,55 +33,55 @@ pub fn is_repo_name(name: &str) -> bool {
 
 impl Policy {
     pub fn check(&self) -> Result<(), InvalidSetting> {
-        let mistake = |path: &[&str], why: String| Err(InvalidSetting::at(path, why));
+        let invalid = |path: &[&str], why: String| Err(InvalidSetting::at(path, why));
         let limits = &self.limits;
         for (key, value) in [("requests", limits.requests), ("executions", limits.executions), ("wakes", limits.wakes)]
         {
             if value == 0 {
-                return mistake(&["limits", key], "must be at least 1".into());
+                return invalid(&["limits", key], "must be at least 1".into());
             }
         }
         if self.rooms.slots == 0 {
-            return mistake(&["rooms", "slots"], "must be at least 1".into());
+            return invalid(&["rooms", "slots"], "must be at least 1".into());
         }
         if limits.depth > Limits::MAX_DEPTH {
-            return mistake(&["limits", "depth"], format!("must be at most {}", Limits::MAX_DEPTH));
+            return invalid(&["limits", "depth"], format!("must be at most {}", Limits::MAX_DEPTH));
         }
         for (id, bot) in &self.bots {
             if !is_plain_name(id) {
-                return mistake(&["bots", id], "a bot's name is 1 to 64 bytes of letters, digits, - and _".into());
+                return invalid(&["bots", id], "a bot's name is 1 to 64 bytes of letters, digits, - and _".into());
             }
             if bot.slots == 0 {
-                return mistake(&["bots", id, "slots"], "must be at least 1".into());
+                return invalid(&["bots", id, "slots"], "must be at least 1".into());
             }
             if bot.manages.is_some() && !bot.chief {
-                return mistake(&["bots", id, "manages"], "only a Chief manages bots; set chief = true".into());
+                return invalid(&["bots", id, "manages"], "only a Chief manages bots; set chief = true".into());
             }
             for (key, names) in [("teammates", &bot.teammates), ("manages", &bot.manages)] {
                 if let Some(name) = names.iter().flatten().find(|name| !self.bots.contains_key(*name)) {
-                    return mistake(&["bots", id, key], format!("there is no [bots.{name}]"));
+                    return invalid(&["bots", id, key], format!("there is no [bots.{name}]"));
                 }
             }
             for (key, names) in [("resource", bot.resource.as_slice()), ("resources", &bot.resources)] {
                 if let Some(name) = names.iter().find(|name| !self.resources.contains_key(*name)) {
-                    return mistake(&["bots", id, key], format!("there is no [resources.{name}]"));
+                    return invalid(&["bots", id, key], format!("there is no [resources.{name}]"));
                 }
             }
         }
         for (key, bot) in self.ship.iter().flat_map(|ship| [("coder", &ship.coder), ("reviewer", &ship.reviewer)]) {
             if !self.bots.contains_key(bot) {
-                return mistake(&["ship", key], format!("there is no [bots.{bot}]"));
+                return invalid(&["ship", key], format!("there is no [bots.{bot}]"));
             }
         }
         for (name, repos) in &self.forges {
             if !is_plain_name(name) {
-                return mistake(
+                return invalid(
                     &["forges", name],
                     "a forge's name is 1 to 64 bytes of letters, digits, - and _".into(),
                 );
             }
             if let Some(repo) = repos.iter().flatten().find(|repo| !is_repo_name(repo)) {
-                return mistake(&["forges", name, "repos"], format!("{repo:?} must be written owner/name"));
+                return invalid(&["forges", name, "repos"], format!("{repo:?} must be written owner/name"));
             }
         }
         self.routines.iter().try_for_each(|(name, routine)| routine.check(name, self))

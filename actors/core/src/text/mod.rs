@@ -25,11 +25,12 @@ pub fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(),
     // serde_json reads 128 levels, and takes an object that opens with its private key for something else.
     const MAX_JSON_DEPTH: usize = 64;
     const RESERVED: &str = "$serde_json::private";
-    fn readable(value: &Value, room: usize) -> bool {
+    fn readable(value: &Value, depth_left: usize) -> bool {
         match value {
-            Value::Array(items) => room > 0 && items.iter().all(|item| readable(item, room - 1)),
+            Value::Array(items) => depth_left > 0 && items.iter().all(|item| readable(item, depth_left - 1)),
             Value::Object(fields) => {
-                room > 0 && fields.iter().all(|(key, item)| !key.starts_with(RESERVED) && readable(item, room - 1))
+                depth_left > 0
+                    && fields.iter().all(|(key, item)| !key.starts_with(RESERVED) && readable(item, depth_left - 1))
             }
             _ => true,
         }

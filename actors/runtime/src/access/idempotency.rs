@@ -128,15 +128,15 @@ impl IdempotencyKey {
 
     /// The digest of the key, with its caller and route.
     pub fn key(&self) -> Option<Digest> {
-        self.locked.as_ref().map(|held| held.key)
+        self.locked.as_ref().map(|locked| locked.key)
     }
 
     /// The first answer, if this is a repeat.
-    pub fn stored_answer<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+    pub(crate) fn stored_answer<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         Ok(self.stored_answer_parts()?.into_iter().next())
     }
 
-    pub fn stored_answer_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+    pub(crate) fn stored_answer_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let read = |part: &String| {
             serde_json::from_str(part).map_err(|error| Fault::Storage(format!("a kept answer: {error}")))
         };
@@ -144,11 +144,11 @@ impl IdempotencyKey {
     }
 
     /// The write that stores `answer`, which must hold no token. `None` if the request has no key.
-    pub fn save_answer(&self, answer: &impl Serialize) -> Option<Write> {
+    pub(crate) fn save_answer(&self, answer: &impl Serialize) -> Option<Write> {
         self.save_answer_part(0, answer)
     }
 
-    pub fn save_answer_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
+    pub(crate) fn save_answer_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
         let key = self.locked.clone()?;
         Some(Write::StoreIdempotentAnswer {
             key,
@@ -158,7 +158,7 @@ impl IdempotencyKey {
     }
 
     /// A new token for this answer. A repeat of the request derives the same one for the same `label`.
-    pub fn derive_token(&self, label: &str) -> String {
+    pub(crate) fn derive_token(&self, label: &str) -> String {
         format!("wr_{}", hex::encode(&hmac_of(&self.seed, &[label.as_bytes()]).finalize().into_bytes()[..24]))
     }
 }

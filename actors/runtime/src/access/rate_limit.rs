@@ -50,9 +50,9 @@ mod tests {
 
     #[test]
     fn a_caller_gets_one_burst_and_then_its_rate() {
-        let pace = RateLimiter::default();
+        let limiter = RateLimiter::default();
         let admitted = |caller, limit, millis| {
-            (0..100).filter(|_| pace.admit(caller, limit, Duration::from_millis(millis)).is_ok()).count()
+            (0..100).filter(|_| limiter.admit(caller, limit, Duration::from_millis(millis)).is_ok()).count()
         };
         assert_eq!(admitted("a", 20, 0), 20);
         assert_eq!(admitted("b", 20, 0), 20);

@@ -36,7 +36,7 @@ impl SignInCodes {
     pub fn redeem(&self, code: &str, now: Timestamp) -> Option<SignInCode> {
         let hash = Digest::of(code);
         let mut codes = lock(&self.0);
-        let found = codes.iter().position(|held| held.hash == hash).and_then(|at| codes.remove(at));
+        let found = codes.iter().position(|issued| issued.hash == hash).and_then(|at| codes.remove(at));
         found.filter(|code| now < code.expires)
     }
 }

@@ -108,7 +108,7 @@ impl Caller {
         }
     }
 
-    pub fn works_for(&self, bot: &BotId) -> bool {
+    pub(crate) fn works_for(&self, bot: &BotId) -> bool {
         self.is_operator() || matches!(self.grant(), Some(Grant::Worker { bots, .. }) if bots.contains(bot))
     }
 }
@@ -286,12 +286,12 @@ impl Tokens {
     }
 
     /// As `mint`, for a token that lasts as long as the seat's token `lender`.
-    pub fn lend(&self, lender: TokenId, grant: Grant, secret: &str) -> Write {
+    pub(crate) fn lend(&self, lender: TokenId, grant: Grant, secret: &str) -> Write {
         Write::InsertLentToken { lender, token: self.new_token(grant), hash: Digest::of(secret) }
     }
 
     /// Evicts a revoked token and wakes its watchers. Call once its `Write::RevokeToken` is committed.
-    pub fn mark_revoked(&self, revoked: TokenId) {
+    pub(crate) fn mark_revoked(&self, revoked: TokenId) {
         self.evict_where(|caller| caller.token_id() == Some(revoked));
         self.ends.insert(revoked, TokenEnd::Revoked);
         self.revocation_notifier.notify(&revoked);
@@ -303,7 +303,7 @@ impl Tokens {
     }
 
     /// Evicts a room's tokens from the cache. Call once any of them are erased.
-    pub fn evict_room(&self, room: RoomId) {
+    pub(crate) fn evict_room(&self, room: RoomId) {
         self.evict_where(|caller| caller.grant().and_then(Grant::room) == Some(room));
     }
 
@@ -312,7 +312,7 @@ impl Tokens {
         self.cache.retain(|_, caller| !should_evict(caller));
     }
 
-    pub fn for_turn(&self, turn: TurnId) -> String {
+    pub(crate) fn for_turn(&self, turn: TurnId) -> String {
         let turn = turn.to_string();
         let tag = hmac_of(self.turn_key.as_bytes(), &[turn.as_bytes()]).finalize().into_bytes();
         format!("{turn}.{}", hex::encode(tag))

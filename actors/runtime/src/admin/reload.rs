@@ -62,14 +62,15 @@ impl Reloader {
 
     /// Work that arrives after this check is not lost: without `force`, the work of a missing bot waits.
     async fn check_reload(&self, new: &Policy) -> Result<()> {
-        let (old, new, now) = (self.context.policy(), Arc::new(new.clone()), self.context.world().now());
+        let (old, new) = (self.context.policy(), Arc::new(new.clone()));
+        let now = self.context.world().now();
         if !drops_anything(&old, &new) {
             return Ok(());
         }
         let policies = (old.clone(), new.clone());
-        let (mut needs, whole) =
+        let (mut needs, all_read) =
             self.actors.survey_trees(move |tree| missing_config_for(tree, &policies.0, &policies.1, now)).await;
-        whole?;
+        all_read?;
         for (_, repo) in self.units.survey().await? {
             if old.missing_table_for_units(&repo).is_none() {
                 needs.extend(new.missing_table_for_units(&repo).map(|table| (table, "unit")));

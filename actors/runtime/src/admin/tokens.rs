@@ -100,11 +100,11 @@ impl TokenAdmin {
         if let Some(id) = idempotency_key.stored_answer()? {
             return Ok(IssuedToken { id, token });
         }
-        let changing = self.lock_tokens().await;
+        let guard = self.lock_tokens().await;
         let expires_at = new.expires_in.map(|lifetime| self.context.world().now() + lifetime.0);
         let (id, write) = self.context.tokens().mint_until(grant(new)?, &token, expires_at, None);
         let writes = [write].into_iter().chain(idempotency_key.save_answer(&id)).collect();
-        self.context.write_then(writes, async move { drop(changing) }).await?;
+        self.context.write_then(writes, async move { drop(guard) }).await?;
         Ok(IssuedToken { id, token })
     }
 
@@ -116,7 +116,7 @@ impl TokenAdmin {
 
     /// Gives a browser a token of its own, which ends no later than `parent`. `None` is the admin token.
     pub async fn sign_in(&self, parent: Option<TokenId>, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
-        let changing = self.lock_tokens().await;
+        let guard = self.lock_tokens().await;
         self.context.tokens().time_left(parent)?;
         let parent = parent.map(|id| self.token(id)).transpose()?;
         let grant = match parent.as_ref().map(|parent| &parent.grant) {
@@ -130,35 +130,35 @@ impl TokenAdmin {
             parent.map_or_else(|| self.context.tokens().admin_fingerprint(), |parent| parent.id.to_string());
         let token = idempotency_key.derive_token("token");
         let (id, write) = self.context.tokens().mint_until(grant, &token, Some(expires_at), Some(signed_in_by));
-        self.context.write_then(vec![write], async move { drop(changing) }).await?;
+        self.context.write_then(vec![write], async move { drop(guard) }).await?;
         Ok(IssuedToken { id, token })
     }
 
     /// Revokes the calling browser's token, and ends no work.
     pub async fn sign_out(&self, caller: &Caller) -> Result<Token> {
-        let changing = self.lock_tokens().await;
+        let guard = self.lock_tokens().await;
         let issued = self.context.store().tokens().issued()?.readable;
         let own = issued.iter().find(|stored| stored.token.browser && Some(stored.token.id) == caller.token_id());
         let own = own.ok_or_else(|| {
             Refusal::not_allowed("only a browser's token signs out; revoke any other with DELETE /v1/tokens/{id}")
         })?;
-        self.revoke(Revocation::of(&issued, own, false, self.context.world().now()), Vec::new(), changing).await?;
+        self.revoke(Revocation::of(&issued, own, false, self.context.world().now()), Vec::new(), guard).await?;
         self.token(own.token.id)
     }
 
     /// Signs out the browsers that an earlier admin token signed in.
     pub(crate) async fn sign_out_stale_browsers(&self) -> Result<()> {
-        let changing = self.lock_tokens().await;
+        let guard = self.lock_tokens().await;
         let stale = Revocation::of_stale_browsers(
             &self.context.store().tokens().issued()?.readable,
             &self.context.tokens().admin_fingerprint(),
         );
-        if stale.tokens.is_empty() { Ok(()) } else { self.revoke(stale, Vec::new(), changing).await }
+        if stale.tokens.is_empty() { Ok(()) } else { self.revoke(stale, Vec::new(), guard).await }
     }
 
     /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
-        let changing = self.lock_tokens().await;
+        let guard = self.lock_tokens().await;
         let issued = self.context.store().tokens().issued()?.readable;
         let now = self.context.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
@@ -180,7 +180,7 @@ impl TokenAdmin {
         let (ended, continuing): (Vec<_>, Vec<_>) = work.into_iter().partition(ends);
 
         let counts = (count(&ended), count(&continuing));
-        self.revoke(revocation, ended, changing).await?;
+        self.revoke(revocation, ended, guard).await?;
         Ok(RevokedToken { token: self.token(id)?, ended: counts.0, continuing: counts.1 })
     }
 
@@ -202,7 +202,7 @@ impl TokenAdmin {
         work
     }
 
-    async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, changing: OwnedMutexGuard<()>) -> Result<()> {
+    async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, guard: OwnedMutexGuard<()>) -> Result<()> {
         let Revocation { tokens, stops_work } = revocation;
         let at = self.context.world().now();
         let writes = tokens.iter().map(|&id| Write::RevokeToken { id, at, stops_work }).collect();
@@ -216,7 +216,7 @@ impl TokenAdmin {
                     .supervisor()
                     .change_policy(|old| Policy { stopped_tokens: &old.stopped_tokens | &tokens, ..old.clone() });
             }
-            drop(changing);
+            drop(guard);
             for work in ended {
                 if let LiveWork::Turn(turn, _) = work {
                     actors.try_command(turn.root, move |tx| tx.cut(turn, CutCause::WorkerRevoked)).await.ok();

@@ -1,4 +1,4 @@
-//! The actix shell around one viewer's document.
+//! The actor around one viewer's document.
 
 use std::collections::HashMap;
 
@@ -77,8 +77,8 @@ impl FeedActor {
         let snapshot = self.snapshot.take().unwrap_or_else(|| document.snapshot());
         self.snapshot = (self.viewer == Viewer::Watchers).then(|| snapshot.clone());
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_FRAMES);
-        for piece in [FeedItem::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(FeedItem::Ended)) {
-            sender.try_send(piece).map_err(|_| Fault::Bug)?;
+        for item in [FeedItem::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(FeedItem::Ended)) {
+            sender.try_send(item).map_err(|_| Fault::Bug)?;
         }
         self.connections.insert(number, sender);
         Ok(receiver)
@@ -99,7 +99,8 @@ impl FeedActor {
     /// Drops the document, unless time alone could still change the view.
     fn suspend(&mut self) {
         if let Some(document) = self.document.take_if(|document| document.busy_deadlines().next().is_none()) {
-            (self.suspended_at_seq, self.snapshot) = (Some(document.seq()), None);
+            self.suspended_at_seq = Some(document.seq());
+            self.snapshot = None;
         }
     }
 
@@ -119,8 +120,8 @@ impl FeedActor {
         }
     }
 
-    fn send(&mut self, piece: &FeedItem) {
-        self.connections.retain(|_, connection| connection.try_send(piece.clone()).is_ok());
+    fn send(&mut self, item: &FeedItem) {
+        self.connections.retain(|_, connection| connection.try_send(item.clone()).is_ok());
     }
 
     /// Sets a timer for each `busy` that would expire before the next keep-alive.
@@ -154,7 +155,8 @@ impl Handler<Attach> for FeedActor {
     type Result = AtomicResponse<Self, Result<mpsc::Receiver<FeedItem>>>;
 
     fn handle(&mut self, Attach(number): Attach, _: &mut Context<Self>) -> Self::Result {
-        let (unread, viewer) = (self.document.is_none(), self.viewer);
+        let unread = self.document.is_none();
+        let viewer = self.viewer;
         let reading =
             unread.then(|| self.rooms.command(self.room, move |room| Ok(room.committed().viewer_state(viewer))));
         let first = async {
@@ -172,8 +174,8 @@ impl Handler<Attach> for FeedActor {
 impl Handler<FeedMessage> for FeedActor {
     type Result = ();
 
-    fn handle(&mut self, notify: FeedMessage, context: &mut Context<Self>) {
-        match notify {
+    fn handle(&mut self, message: FeedMessage, context: &mut Context<Self>) {
+        match message {
             FeedMessage::Committed(viewer_state) | FeedMessage::Woke(viewer_state)
                 if self.suspended_at_seq.is_some() =>
             {

@@ -12,7 +12,7 @@ use wardroom_schema::{
 use super::{
     frames,
     frames::AgUiRun,
-    interrupts::{InterruptId, Resolution, Resumed},
+    interrupts::{InterruptId, ResumeStatus, Resumed},
     narrator::RunNarrator,
     tree_cursor::TreeCursor,
 };
@@ -84,14 +84,18 @@ impl ChatRun {
         for entry in [first].into_iter().chain(rest) {
             let id = entry.interrupt_id.parse::<InterruptId>()?.card;
             let found = trees.reads.card(&caller, id).await?;
-            cards.push((entry, Some(found).filter(|_| id.root == card.root).ok_or_else(unknown)?));
+            if id.root != card.root {
+                return Err(unknown());
+            }
+            cards.push((entry, found));
         }
         let tree = trees.reads.tree(&caller, card.root).await?;
-        let focus = topmost_in_thread(&tree, cards[0].1.assignment_id, thread)
-            .filter(|_| seq <= tree.seq)
-            .ok_or_else(unknown)?;
+        if seq > tree.seq {
+            return Err(unknown());
+        }
+        let focus = topmost_in_thread(&tree, cards[0].1.assignment_id, thread).ok_or_else(unknown)?;
 
-        if cards.iter().any(|(entry, _)| entry.status == Resolution::Cancelled) {
+        if cards.iter().any(|(entry, _)| entry.status == ResumeStatus::Cancelled) {
             trees.cancel(&caller, focus).await?;
         } else {
             let decisions = cards.iter().map(|(entry, card)| Ok((card.id, entry.decision(card)?)));
@@ -114,14 +118,14 @@ impl ChatRun {
         focus: AssignmentId,
         after: u32,
     ) -> Result<Self> {
-        let trail = TreeCursor::open(reads, caller, focus.root).await?;
+        let cursor = TreeCursor::open(reads, caller, focus.root).await?;
         let narrator = RunNarrator::new(focus, after);
-        Ok(Self { run, thread, cursor: trail, narrator, message: MessageLocation::InFocus, finished: false })
+        Ok(Self { run, thread, cursor, narrator, message: MessageLocation::InFocus, finished: false })
     }
 
     /// Sends none of the messages with these ids.
-    pub fn skip_messages(&mut self, held: impl IntoIterator<Item = String>) {
-        self.narrator.client_message_ids.extend(held);
+    pub fn skip_messages(&mut self, ids: impl IntoIterator<Item = String>) {
+        self.narrator.client_message_ids.extend(ids);
     }
 
     /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.
@@ -141,7 +145,8 @@ impl ChatRun {
             if let (true, MessageLocation::ForwardedTo(work)) = (caught_up, self.message) {
                 self.narrator.switch_focus(&self.cursor.tree, work);
                 self.cursor.move_to(work.root).await?;
-                (self.message, caught_up) = (MessageLocation::InFocus, false);
+                self.message = MessageLocation::InFocus;
+                caught_up = false;
             }
             self.finished = caught_up && self.narrator.finish_if_done(&self.cursor.tree, &self.run);
             if let Some(frames) = self.narrator.take_frames() {

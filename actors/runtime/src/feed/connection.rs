@@ -37,8 +37,8 @@ impl FeedConnection {
     /// Makes the connection last only as long as `token`. Checks the token too, since it may have been revoked
     /// meanwhile.
     pub(crate) fn bound_to_token(self, token: TokenId, store: Store) -> Result<Self> {
-        let held = Self { token: Some((token, store)), ..self };
-        held.check_token().map(|()| held)
+        let bound = Self { token: Some((token, store)), ..self };
+        bound.check_token().map(|()| bound)
     }
 
     pub fn framed_as_run(self, run: AgUiRun) -> Self {

@@ -71,7 +71,8 @@ impl ViewerDocument {
 
     /// The patch for new chat lines alone. Chat is most of a room's traffic, so this avoids building the whole state.
     fn new_lines_patch(&self, before: &Self) -> Patch {
-        let (old, new, mut patch) = (&before.viewer_state.public, &self.viewer_state.public, Patch::default());
+        let (old, new) = (&before.viewer_state.public, &self.viewer_state.public);
+        let mut patch = Patch::default();
         let said = new.activity.range(new.activity.partition_point(|line| line.seq <= old.seq)..);
         let dropped = old.activity.len() + said.len() - new.activity.len();
         patch.slide("/room/activity", dropped, said.map(|line| line.json()));
@@ -89,7 +90,8 @@ impl ViewerDocument {
 
     fn full_patch(&self, before: &Self) -> Patch {
         let state = |of: &Self| of.viewer_state.state_with_results_after(before.viewer_state.public.seq, of.now);
-        let (mut old, mut new, mut patch) = (state(before), state(self), Patch::default());
+        let (mut old, mut new) = (state(before), state(self));
+        let mut patch = Patch::default();
         let (a, b) = (&mut old.room, &mut new.room);
         patch.diff_window("/room/activity", take(&mut a.activity), take(&mut b.activity), |line| line.id);
         patch.diff_window("/room/tools", take(&mut a.tools), take(&mut b.tools), |call| call.id);

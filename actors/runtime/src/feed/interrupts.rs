@@ -12,7 +12,7 @@ use wardroom_schema::{
 
 use super::frames;
 
-/// It holds the last event that its run told of, so the run that resumes goes on from there with nothing stored.
+/// An interrupt's id holds the last event that its run sent, so a resuming run goes on from there with nothing stored.
 #[derive(Clone, Copy)]
 pub(super) struct InterruptId {
     pub card: CardId,
@@ -58,7 +58,7 @@ pub(super) fn interrupt(card: &Card, seq: u32, subagent: Option<AssignmentId>) -
 pub struct Resumed {
     pub(super) interrupt_id: String,
     #[schema(inline)]
-    pub(super) status: Resolution,
+    pub(super) status: ResumeStatus,
     /// Words for a question, true or false for an approval, or the body that `POST /v1/cards/{id}` takes.
     #[serde(default)]
     payload: Value,
@@ -66,7 +66,7 @@ pub struct Resumed {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Resolution {
+pub(super) enum ResumeStatus {
     Resolved,
     Cancelled,
 }
@@ -79,7 +79,7 @@ impl Resumed {
             (Value::Bool(yes), _) => Ok(allow(*yes)),
             (Value::String(words), _) => Ok(Decision::in_words(words.as_str().into())),
             (Value::Number(number), _) => Ok(Decision::in_words(number.to_string().into())),
-            // To resolve an action is to say that it was done. Leave is never taken as given.
+            // To resolve an action is to say that it was done. An approval is never assumed.
             (Value::Null, CardKind::Action) => Ok(allow(true)),
             (Value::Object(_), _) => Decision::deserialize(&self.payload)
                 .map_err(|error| Refusal::invalid(format!("in an interrupt's payload, {error}"))),

@@ -61,8 +61,13 @@ struct OpenFeed {
 
 impl Feeds {
     pub fn new(arbiter: ArbiterHandle, world: World) -> Self {
-        let (connections_made, closed) = Default::default();
-        Self(Arc::new(FeedsInner { open: DashMap::new(), arbiter, world, connections_made, closed }))
+        Self(Arc::new(FeedsInner {
+            open: DashMap::new(),
+            arbiter,
+            world,
+            connections_made: AtomicU64::new(0),
+            closed: AtomicBool::new(false),
+        }))
     }
 
     /// Call after each of a room's commits.
@@ -81,14 +86,14 @@ impl Feeds {
     }
 
     /// Ends the connections whose tokens were revoked. Call after that commit, and before it is published.
-    pub fn recheck_tokens(&self, room: RoomId) {
+    pub(crate) fn recheck_tokens(&self, room: RoomId) {
         self.broadcast(room, |_| FeedMessage::Recheck);
     }
 
-    fn broadcast(&self, room: RoomId, notify: impl Fn(Viewer) -> FeedMessage) {
+    fn broadcast(&self, room: RoomId, message_for: impl Fn(Viewer) -> FeedMessage) {
         if let Some(viewers) = self.0.open.get(&room) {
             for (viewer, open) in viewers.iter() {
-                open.feed.do_send(notify(*viewer));
+                open.feed.do_send(message_for(*viewer));
             }
         }
     }

@@ -31,8 +31,14 @@ pub(super) struct RunNarrator {
 
 impl RunNarrator {
     pub fn new(focus: AssignmentId, after: u32) -> Self {
-        let (held, started, open, told) = Default::default();
-        Self { focus, after, client_message_ids: held, started, open, output: told }
+        Self {
+            focus,
+            after,
+            client_message_ids: HashSet::new(),
+            started: BTreeSet::new(),
+            open: BTreeSet::new(),
+            output: Vec::new(),
+        }
     }
 
     /// The frames since the last call, if there are any.
@@ -73,8 +79,9 @@ impl RunNarrator {
                 frames::run_error(outcome.as_str(), failure_message(*outcome, detail))
             }
             _ if !cards.is_empty() => {
-                let asker = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
-                let interrupts: Vec<_> = cards.iter().map(|card| interrupt(card, tree.seq, asker(card))).collect();
+                let subagent_of = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
+                let interrupts: Vec<_> =
+                    cards.iter().map(|card| interrupt(card, tree.seq, subagent_of(card))).collect();
                 self.suspend_subagents(tree, &cards);
                 run.finished(json!({"type": "interrupt", "interrupts": interrupts}), None)
             }
@@ -90,7 +97,8 @@ impl RunNarrator {
     pub fn switch_focus(&mut self, tree: &Tree, focus: AssignmentId) {
         self.suspend_subagents(tree, &[]);
         self.started.clear();
-        (self.focus, self.after) = (focus, 0);
+        self.focus = focus;
+        self.after = 0;
     }
 
     fn covers(&self, tree: &Tree, n: u32) -> bool {
@@ -108,8 +116,8 @@ impl RunNarrator {
             return;
         }
         // A notice outlives its sender, and the client refuses a parent that this run has not started.
-        let (node, parent) =
-            (tree.node(n), tree.self_and_ancestors(n).find(|above| self.started.contains(&above.id.n)));
+        let parent = tree.self_and_ancestors(n).find(|above| self.started.contains(&above.id.n));
+        let node = tree.node(n);
         self.emit(json!({
             "type": "SUBAGENT_STARTED",
             "subagentRunId": node.id,

@@ -20,7 +20,8 @@ impl Patch {
             return;
         }
         for operation in json_patch::diff(&json!(old), &json!(new)).0 {
-            let (within, mut operation) = (format!("{path}{}", operation.path()), json!(operation));
+            let within = format!("{path}{}", operation.path());
+            let mut operation = json!(operation);
             operation["path"] = within.into();
             self.0.push(operation.to_string());
         }

@@ -30,7 +30,10 @@ impl TreeFeed {
         if self.finished {
             return Ok(None);
         }
-        if let Some(run) = self.run.as_ref().filter(|_| self.sent.is_some() && self.cursor.tree.live.is_empty()) {
+        if let Some(run) = &self.run
+            && self.sent.is_some()
+            && self.cursor.tree.live.is_empty()
+        {
             self.finished = true;
             return Ok(Some(run.finished(json!({"type": "success"}), None)));
         }

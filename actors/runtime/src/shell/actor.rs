@@ -177,9 +177,9 @@ impl<S: Stream> Shell<S> {
         match fault {
             Some(_) if creating => {}
             Some(fault) if changed || fault == Fault::Bug => {
-                let request = pending.span.enter();
+                let entered = pending.span.enter();
                 tracing::error!(stream = %self.id, %fault, "a command failed halfway; its actor is rebuilt from the log");
-                drop(request);
+                drop(entered);
                 return pending.answer(Err(Fault::Bug));
             }
             _ if !changed => self.state = Some((state, from)),

@@ -108,12 +108,12 @@ impl<S: Stream> Registry<S> {
         }
     }
 
-    pub fn awake_count(&self) -> usize {
+    pub(crate) fn awake_count(&self) -> usize {
         self.0.awake.len()
     }
 
     /// The streams whose actors are awake, in no order. Includes a stream whose first commit is in progress.
-    pub fn awake_ids(&self) -> Vec<S::Id> {
+    pub(crate) fn awake_ids(&self) -> Vec<S::Id> {
         self.0.awake.iter().map(|awake| *awake.key()).collect()
     }
 

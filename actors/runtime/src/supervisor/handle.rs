@@ -120,12 +120,9 @@ impl SupervisorHandle {
     }
 
     pub fn publish(&self, summary: CommitSummary) {
-        let notable = summary
-            .updates
-            .iter()
-            .filter(|standing| standing.wakes_pollers)
-            .map(|standing| PollTopic::Assignment(standing.id));
-        let topics: Vec<_> = notable
+        let assignments =
+            summary.updates.iter().filter(|update| update.wakes_pollers).map(|update| PollTopic::Assignment(update.id));
+        let topics: Vec<_> = assignments
             .chain([PollTopic::Tree(summary.root)])
             .chain(summary.inbox_reader.as_ref().map(PollTopic::inbox))
             .collect();

@@ -1,6 +1,7 @@
 //! What people do: send a message, answer, decide a card, stop, retry, and resolve an effect.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -17,9 +18,11 @@ use wardroom_schema::{
     token::Grant,
 };
 use wardroom_store::WaitFilter;
-use wardroom_tree::{CrossTreeIntent, CrossTreeMessage};
+use wardroom_tree::{CrossTreeIntent, CrossTreeMessage, first_event};
 
-use super::{TreeActors, TreeReads, not_found_as, run_and_save_answer, thread_limiter::ThreadLimiter};
+use super::{
+    TreeActors, TreeReads, not_found_as, run_and_save_answer, sweeps::SWEEP_CONCURRENCY, thread_limiter::ThreadLimiter,
+};
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,
@@ -110,10 +113,10 @@ impl Trees {
         let root = NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text);
         root.check(&self.context.policy())?;
 
-        let _place = self.thread_limiter.acquire(thread_id).await;
-        for present in self.context.supervisor().active_in_thread(thread_id) {
+        let _permit = self.thread_limiter.acquire(thread_id).await;
+        for active in self.context.supervisor().active_in_thread(thread_id) {
             let message = CrossTreeMessage::new(
-                present.id,
+                active.id,
                 bot.clone(),
                 speaker(caller)?,
                 root.origin.clone(),
@@ -121,7 +124,7 @@ impl Trees {
                 CrossTreeIntent::Into,
             );
             let idempotency_key = idempotency_key.clone();
-            let taken = self.actors.decide(present.id.root, move |tx| {
+            let taken = self.actors.decide(active.id.root, move |tx| {
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
                     accepted: Accepted { id: receipt.id, thread_id, delivery: receipt.delivery },
@@ -161,7 +164,7 @@ impl Trees {
         }
         let accepted = Accepted { id: id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
         self.actors
-            .create(wardroom_tree::first_event(root.clone(), id, &self.context.policy()), move |tx| {
+            .create(first_event(root.clone(), id, &self.context.policy()), move |tx| {
                 run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))
             })
             .await
@@ -236,9 +239,9 @@ impl Trees {
         self.stop_waits(thread).await?;
         let mut live = self.context.supervisor().live_in(thread);
         // Stop the newest first, so that none is admitted into the slot that an older one frees.
-        live.sort_by_key(|id| std::cmp::Reverse(*id));
+        live.sort_by_key(|id| Reverse(*id));
         let mut stopped = Vec::new();
-        for chunk in live.chunks(super::sweeps::SWEEP_CONCURRENCY) {
+        for chunk in live.chunks(SWEEP_CONCURRENCY) {
             let stops = chunk.iter().map(|&id| {
                 let stop = self.actors.decide(id.root, move |tx| Ok(tx.stop_sparing_started(id.n).then_some(id)));
                 async { stop.await.or_else(Fault::skip_damaged) }

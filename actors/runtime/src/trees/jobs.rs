@@ -7,7 +7,7 @@ use wardroom_schema::{
     ItemId, Refusal, RootId, Text,
     runtime::{Acknowledge, Acknowledged, Coordinate, Inbox, Job, Origin, Record, Speaker},
 };
-use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, TreeTransaction};
+use wardroom_tree::{CoordinateOutcome, CrossTreeIntent, CrossTreeMessage, TreeTransaction, first_event};
 
 use super::{TreeActors, commands::speaker, not_found_as, run_and_save_answer};
 use crate::{
@@ -47,14 +47,14 @@ impl Jobs {
         if args.room_id.is_some() {
             return Err(Refusal::not_allowed("only a bot hands work into a room").into());
         }
-        let call = self.actors.hand_off(args)?;
-        if let Some(target) = call.args.answers {
+        let hand_off = self.actors.hand_off(args)?;
+        if let Some(target) = hand_off.args.answers {
             let message = CrossTreeMessage::new(
                 target,
-                call.args.bot_ids[0].clone(),
+                hand_off.args.bot_ids[0].clone(),
                 speaker(caller)?,
                 origin,
-                call.args.message,
+                hand_off.args.message,
                 CrossTreeIntent::Answer,
             );
             let answer = move |tx: &mut TreeTransaction| {
@@ -71,13 +71,9 @@ impl Jobs {
                 .map_err(not_found_as("assignment"));
         }
         let id = self.actors.new_root_id();
-        let first = wardroom_tree::first_event(
-            NewRoot::job(origin, name, call.args.message.clone()),
-            id,
-            &self.context.policy(),
-        );
+        let first = first_event(NewRoot::job(origin, name, hand_off.args.message.clone()), id, &self.context.policy());
         self.actors
-            .create(first, move |tx| match tx.coordinate(0, &call)? {
+            .create(first, move |tx| match tx.coordinate(0, &hand_off)? {
                 CoordinateOutcome::Done(receipts) => {
                     run_and_save_answer(tx, &idempotency_key, |_| Ok(Job { ok: true, id, receipts }))
                 }
@@ -98,8 +94,10 @@ impl Jobs {
         for id in live {
             let read = self.actors.decide_as_owner(caller, id, |tx| {
                 // A bot of the runtime's name has its own work in this thread.
-                let awaited = tx.node(0).awaiting.iter().filter(|_| !tx.node(0).work.takes_turns());
-                Ok(awaited.map(|&n| tx.record_under_policy(tx.policy, n)).collect::<Vec<_>>())
+                if tx.node(0).work.takes_turns() {
+                    return Ok(Vec::new());
+                }
+                Ok(tx.node(0).awaiting.iter().map(|&n| tx.record_under_policy(tx.policy, n)).collect::<Vec<_>>())
             });
             records.extend(read.await.or_else(Fault::skip_damaged)?);
         }

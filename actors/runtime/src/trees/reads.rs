@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tokio::time::Instant;
 use wardroom_core::{Fault, Fold, Log, Result, decode, thread, thread::ThreadFacts};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, RootId, ThreadId,
@@ -47,7 +48,7 @@ impl TreeReads {
             if outsider { tree.record_under_policy(tree.policy, id.n) } else { tree.record(id.n) }
         };
         let mut changes = self.context.supervisor().subscribe(PollTopic::Assignment(id));
-        while tokio::time::Instant::now() < until {
+        while Instant::now() < until {
             let record = self.actors.decide_as_owner(caller, id, move |tx| Ok(record(tx))).await?;
             if record.status.is_terminal() || record.status == Status::NeedsInput {
                 return Ok(record);
@@ -177,9 +178,9 @@ impl TreeReads {
     /// Any card of the caller's, open or not.
     pub async fn card(&self, caller: &Caller, id: CardId) -> Result<Card> {
         let caller = caller.clone();
-        let read = self.actors.decide(id.root, move |tx| {
-            let card = tx.find_card(id).ok().filter(|_| caller.owns(&tx.origin));
-            card.map(|raised| raised.card.clone()).ok_or(Fault::not_found("card"))
+        let read = self.actors.decide(id.root, move |tx| match tx.find_card(id) {
+            Ok(raised) if caller.owns(&tx.origin) => Ok(raised.card.clone()),
+            _ => Err(Fault::not_found("card")),
         });
         read.await.map_err(not_found_as("card"))
     }

@@ -9,6 +9,7 @@ use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
     runtime::{Accepted, Attempt, Delivery, Mode, Origin, Requester, Retry, Via},
 };
+use wardroom_tree::first_event;
 
 use super::{Trees, receipts, run_and_save_answer};
 use crate::access::{Caller, IdempotencyKey};
@@ -49,19 +50,17 @@ impl Trees {
         });
         let root = root.await?;
         let root_id = self.actors.new_root_id();
-        let alone = self.lock_retry(id).await?;
+        let guard = self.lock_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
         let root = NewRoot { retry_of: Some(attempt), ..root };
         let state = self.context.store().trees().worker_state(id)?;
         let accepted =
             Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        let begun =
-            self.actors.create(wardroom_tree::first_event(root.clone(), root_id, &self.context.policy()), move |tx| {
-                let accepted =
-                    run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
-                tx.draft.write(move_worker_state(state, id, accepted.id));
-                Ok((accepted, alone))
-            });
+        let begun = self.actors.create(first_event(root.clone(), root_id, &self.context.policy()), move |tx| {
+            let accepted = run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
+            tx.draft.write(move_worker_state(state, id, accepted.id));
+            Ok((accepted, guard))
+        });
         Ok(begun.await?.0)
     }
 
@@ -83,7 +82,7 @@ impl Trees {
             Ok(tx.record(id.n))
         });
         let failed = failed.await?;
-        let alone = self.lock_retry(id).await?;
+        let guard = self.lock_retry(id).await?;
         let attempt = self.all_attempts(id).await?;
         let state = self.context.store().trees().worker_state(id)?;
         let retried = self.actors.in_turn(caller, turn, true, move |tx| {
@@ -92,7 +91,7 @@ impl Trees {
                 tx.draft.write(move_worker_state(state, id, receipt.id));
                 Ok(receipts(&[receipt]))
             })?;
-            Ok((answer, alone))
+            Ok((answer, guard))
         });
         Ok(retried.await?.0)
     }
@@ -131,8 +130,8 @@ impl Trees {
     /// Takes the retry lock, and refuses if `id` was already retried. Callers return the guard in the command's answer,
     /// so that it lasts until the commit even if they are dropped.
     async fn lock_retry(&self, id: AssignmentId) -> Result<OwnedMutexGuard<()>> {
-        let alone = self.retry_lock.clone().lock_owned().await;
-        self.context.store().trees().retried_by(id)?.map_or(Ok(alone), |by| Err(Refusal::AlreadyRetried { by }.into()))
+        let guard = self.retry_lock.clone().lock_owned().await;
+        self.context.store().trees().retried_by(id)?.map_or(Ok(guard), |by| Err(Refusal::AlreadyRetried { by }.into()))
     }
 }
 

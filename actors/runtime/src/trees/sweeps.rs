@@ -19,7 +19,7 @@ impl TreeActors {
         &self,
         read: impl Fn(&Tree) -> Vec<T> + Clone + Send + 'static,
     ) -> (Vec<T>, Result<()>) {
-        let (roots, mut whole) = self.roots_with_live_work();
+        let (roots, mut all_read) = self.roots_with_live_work();
         let actors = self.clone();
         let visit = move |root| {
             let read = read.clone();
@@ -30,11 +30,11 @@ impl TreeActors {
         while let Some(result) = results.next().await {
             match result {
                 Ok(items) => found.extend(items),
-                Err(fault) if fault.is_retryable() => whole = Err(fault),
+                Err(fault) if fault.is_retryable() => all_read = Err(fault),
                 Err(_) => {}
             }
         }
-        (found, whole)
+        (found, all_read)
     }
 
     /// Runs a command on many trees. Returns those on which it failed with a retryable fault.

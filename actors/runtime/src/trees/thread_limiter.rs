@@ -28,12 +28,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_full_door_holds_up_its_own_thread_alone() {
-        let doors = ThreadLimiter::default();
-        let enter = |thread| doors.acquire(ThreadId(ulid::Ulid(thread))).now_or_never();
-        let mut inside: Vec<_> = (0..MAX_CONCURRENT_MESSAGES).map(|_| enter(1).unwrap()).collect();
-        assert!(enter(1).is_none() && enter(2).is_some());
-        inside.pop();
-        assert!(enter(1).is_some());
+    fn a_thread_at_its_limit_holds_up_no_other() {
+        let limiter = ThreadLimiter::default();
+        let acquire = |thread| limiter.acquire(ThreadId(ulid::Ulid(thread))).now_or_never();
+        let mut permits: Vec<_> = (0..MAX_CONCURRENT_MESSAGES).map(|_| acquire(1).unwrap()).collect();
+        assert!(acquire(1).is_none() && acquire(2).is_some());
+        permits.pop();
+        assert!(acquire(1).is_some());
     }
 }

@@ -29,15 +29,16 @@ impl TreeActors {
                 if cancel {
                     tx.cancel(0);
                 }
-                let (record, done) = (tx.record(0), tx.effects_that_may_have_happened());
-                let done = done[done.len().saturating_sub(MAX_REPORTED_EFFECTS)..].iter();
-                let did = done.map(|effect| {
+                let record = tx.record(0);
+                let effects = tx.effects_that_may_have_happened();
+                let effects = effects[effects.len().saturating_sub(MAX_REPORTED_EFFECTS)..].iter();
+                let reported = effects.map(|effect| {
                     truncate(
                         &format!("{} ({}) {}", effect.label, effect.state, effect.args).into(),
                         MAX_REPORTED_EFFECT_BYTES,
                     )
                 });
-                Ok(record.outcome.map(|outcome| (outcome, record.outcome_detail, did.collect())))
+                Ok(record.outcome.map(|outcome| (outcome, record.outcome_detail, reported.collect())))
             });
             if let Some(ended) = read.await? {
                 return Ok(ended);

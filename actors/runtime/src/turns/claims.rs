@@ -34,9 +34,9 @@ impl Turns {
         if bots.is_empty() || max_turns == 0 {
             return Err(Refusal::invalid("a claim names at least one bot, and takes at least one turn").into());
         }
-        let kept = idempotency_key.stored_answer_parts::<Option<Turn>>()?;
-        let mut turns: Vec<Turn> = kept.iter().flatten().cloned().collect();
-        while kept.is_empty() && turns.is_empty() {
+        let stored = idempotency_key.stored_answer_parts::<Option<Turn>>()?;
+        let mut turns: Vec<Turn> = stored.iter().flatten().cloned().collect();
+        while stored.is_empty() && turns.is_empty() {
             let (answer, answered) = oneshot::channel();
             let claimant = Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer };
             let check = || self.check_claim(caller, &bots);
@@ -112,8 +112,8 @@ impl Turns {
     fn take_back(&self) -> Box<dyn Fn(TurnId) + Send> {
         let actors = self.actors.clone();
         Box::new(move |turn| {
-            let taker = actors.clone();
-            let returned = async move { taker.retry_until_committed(turn.root, move |tx| tx.return_turn(turn)).await };
+            let owned = actors.clone();
+            let returned = async move { owned.retry_until_committed(turn.root, move |tx| tx.return_turn(turn)).await };
             actors.context().arbiter().spawn(returned);
         })
     }
@@ -133,7 +133,7 @@ impl Turns {
             let state = state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
             let mut questions = reads.questions_for(tx, id.n)?;
             // A child's question comes to its own requester as `asked`, and only once.
-            questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|asker| asker.parent() == Some(id.n)));
+            questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|child| child.parent() == Some(id.n)));
             let waited = tx.draft.now().since(tx.node(id.n).since);
             let turn = tx.start_turn(id.n, TurnDispatch { worker, state, questions });
             if turn.is_some() {

@@ -4,6 +4,7 @@ mod claims;
 mod engines;
 
 pub use engines::Checkpoint;
+use tokio::time::Instant;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     CardId, EffectId, TurnId,
@@ -43,9 +44,9 @@ impl Turns {
         effect: NewEffect,
         idempotency_key: IdempotencyKey,
     ) -> Result<Effect> {
-        let kept = idempotency_key.stored_answer()?;
+        let stored = idempotency_key.stored_answer()?;
         self.actors
-            .in_turn(caller, turn, true, move |tx| match kept {
+            .in_turn(caller, turn, true, move |tx| match stored {
                 Some(begun) => Ok(tx.answer_repeated_begin(begun)?),
                 None => run_and_save_answer(tx, &idempotency_key, |tx| tx.begin_effect(turn, effect)),
             })
@@ -69,27 +70,28 @@ impl Turns {
         card: NewCard,
         idempotency_key: IdempotencyKey,
     ) -> Result<Card> {
-        let kept = idempotency_key.stored_answer()?;
+        let stored = idempotency_key.stored_answer()?;
         self.actors
             .in_turn(caller, turn, true, move |tx| {
-                kept.map_or_else(|| run_and_save_answer(tx, &idempotency_key, |tx| tx.raise_in_turn(turn, card)), Ok)
+                stored.map_or_else(|| run_and_save_answer(tx, &idempotency_key, |tx| tx.raise_in_turn(turn, card)), Ok)
             })
             .await
     }
 
     /// Waits for a card of this turn's assignment to be decided, renewing the lease meanwhile.
     pub async fn await_card(&self, caller: &Caller, turn: TurnId, id: CardId, wait: Option<f64>) -> Result<Card> {
-        let until = tokio::time::Instant::now() + poll_timeout(wait)?;
+        let until = Instant::now() + poll_timeout(wait)?;
         let read = || {
             self.actors.in_turn(caller, turn, false, move |tx| {
-                let (node, card) = (tx.running_assignment(turn)?, &tx.find_card(id)?.card);
+                let node = tx.running_assignment(turn)?;
+                let card = &tx.find_card(id)?.card;
                 if card.assignment_id == node.id { Ok(card.clone()) } else { Err(Fault::not_found("card")) }
             })
         };
         let mut changes = self.context.supervisor().subscribe(PollTopic::Tree(turn.root));
         loop {
             let card = read().await?;
-            let now = tokio::time::Instant::now();
+            let now = Instant::now();
             if !card.state.awaits_answer() || now >= until || !self.context.is_ready() {
                 return Ok(card);
             }

@@ -46,7 +46,11 @@ impl<O: Outside> UnitService<O> {
             }
             tokio::select! {
                 biased;
-                Some(id) = drivers.next() => lock(&signals.needs_driver).extend(driven.remove(&id).filter(|again| *again).map(|_| id)),
+                Some(id) = drivers.next() => {
+                    if driven.remove(&id) == Some(true) {
+                        lock(&signals.needs_driver).insert(id);
+                    }
+                }
                 () = signals.wakeup.notified() => {}
             }
         }
@@ -97,9 +101,9 @@ impl<O: Outside> UnitService<O> {
                     // A failed read says nothing about a write, and does not undo an ending.
                     Err(_) if unit.has_ended() || unit.open_call().is_some() => (Box::new(|_| ()), pause),
                     Err(error) => {
-                        let asked =
+                        let retry_after =
                             if let OutsideError::Transient { after: Some(after), .. } = error { after } else { pause };
-                        (Box::new(|tx| tx.on_read_error(error)), asked.max(pause))
+                        (Box::new(|tx| tx.on_read_error(error)), retry_after.max(pause))
                     }
                 },
             };
@@ -118,8 +122,10 @@ impl<O: Outside> UnitService<O> {
         };
         let interruption = async {
             loop {
-                let left =
-                    unit.deadline.filter(|_| !unit.has_ended()).map_or(MAX_POLL_INTERVAL, |end| end.since(world.now()));
+                let left = match unit.deadline {
+                    Some(deadline) if !unit.has_ended() => deadline.since(world.now()),
+                    _ => MAX_POLL_INTERVAL,
+                };
                 let changed = changes.changed_before(Instant::now() + left.min(MAX_POLL_INTERVAL)).await;
                 let lost_access =
                     granted && !unit.has_ended() && self.context.policy().may_ship(&unit.origin, &repo).is_err();
@@ -177,7 +183,7 @@ impl<O: Outside> UnitService<O> {
 
     async fn await_run(&self, root: RootId, cancel: bool) -> Result<OutsideResult<StepResult>> {
         match self.trees.actors.await_run_end(root, cancel).await {
-            Ok((outcome, detail, did)) => Ok(step_result(move |tx| tx.on_run_ended(outcome, detail, did))),
+            Ok((outcome, detail, effects)) => Ok(step_result(move |tx| tx.on_run_ended(outcome, detail, effects))),
             Err(damage @ Fault::Damaged { .. }) => Ok(step_result(move |tx| tx.on_run_lost(damage.to_string().into()))),
             Err(fault) => Err(fault),
         }
@@ -271,13 +277,13 @@ impl<O: Outside> UnitService<O> {
             Some(pull) => self.outside.change_requests(repo, pull.link.number).await?,
             None => ChangeRequests::default(),
         };
-        let inherited = match pull.as_ref().filter(|_| unit.pull.is_none()) {
-            Some(pull) => {
+        let inherited = match &pull {
+            Some(pull) if unit.pull.is_none() => {
                 let earlier = self.last_unit_of(repo, pull.link.number).or_else(Fault::skip_damaged);
                 let earlier = earlier.map_err(|fault| OutsideError::transient(fault.to_string()))?;
                 earlier.is_some_and(|earlier| !earlier.has_foreign_commits && earlier.head == tip)
             }
-            None => false,
+            _ => false,
         };
         Ok(PullSnapshot { pull, tip, inherited, requests })
     }
@@ -301,14 +307,14 @@ impl<O: Outside> UnitService<O> {
     async fn release_workspace(&self, repo: &Repo, workspace: &WorkspaceState) -> OutsideResult<StepResult> {
         let WorkspaceState { name, role, path, synced_commit, inherited, .. } = workspace;
         let pushed = if *role == UnitRole::Review { None } else { synced_commit.as_deref() };
-        let kept = match inherited {
+        let why_kept = match inherited {
             true => Ok(Some("It was made before a restore, and the original server may still use it.".into())),
             false => self.outside.release(repo, name, path.as_deref(), pushed).await,
         };
-        let kept =
-            kept.unwrap_or_else(|error| Some(format!("It could not be checked or removed: {}", error.why()).into()));
+        let why_kept = why_kept
+            .unwrap_or_else(|error| Some(format!("It could not be checked or removed: {}", error.why()).into()));
         let name = name.clone();
-        step_result(|tx| tx.on_workspace_released(name, kept))
+        step_result(|tx| tx.on_workspace_released(name, why_kept))
     }
 
     /// Looks on the forge for evidence of an uncertain call.

@@ -14,9 +14,13 @@ use wardroom_schema::{
 };
 use wardroom_unit::{Shipment, ShipmentSummary, UnitTransaction};
 
-use crate::{context::RuntimeContext, notifier::Notifier, shell::Registry};
+use crate::{
+    context::RuntimeContext,
+    notifier::Notifier,
+    shell::{Registry, Stream},
+};
 
-impl crate::shell::Stream for Shipment {}
+impl Stream for Shipment {}
 
 /// The shipments' actors, apart from `UnitService` since a bot's tool call must reach its unit without a forge.
 #[derive(Clone)]

@@ -80,7 +80,8 @@ impl Checkpointer {
         } else if written >= self.next_at_pages - CHECKPOINT_INTERVAL_PAGES + MAX_WAL_PAGES && self.done.recv().is_ok()
             || self.done.try_recv().is_ok()
         {
-            (self.copying, self.next_at_pages) = (false, written + CHECKPOINT_INTERVAL_PAGES);
+            self.copying = false;
+            self.next_at_pages = written + CHECKPOINT_INTERVAL_PAGES;
             if !blocking_checkpoint(writer, "PRAGMA wal_checkpoint(RESTART)")?.blocked {
                 self.next_at_pages = CHECKPOINT_INTERVAL_PAGES;
             }

@@ -11,7 +11,10 @@ use crate::sql::conversion_error;
 
 /// A claim's owner and target.
 fn claim_of(row: &Row) -> Option<(&str, &str)> {
-    match row.cells.as_deref().filter(|_| row.table.name == tables::CLAIMS.name)? {
+    if row.table.name != tables::CLAIMS.name {
+        return None;
+    }
+    match row.cells.as_deref()? {
         [Cell::Text(owner), Cell::Text(target)] => Some((owner, target)),
         _ => None,
     }
@@ -28,10 +31,10 @@ pub(super) fn conflicting_owner(
         let stored =
             stored.query_map([target], |row| Ok((row.get::<_, String>(0)?, row.get(1)?, row.get::<_, String>(2)?)))?;
         let stored = stored.collect::<rusqlite::Result<Vec<_>>>()?;
-        let standing =
+        let unchanged =
             stored.iter().filter(|(stream, n, _)| !unwritten.contains_key(&(tables::CLAIMS.name, &**stream, *n)));
-        let fresh = unwritten.values().filter_map(|row| claim_of(row)).filter(|(_, other)| *other == target);
-        let mut owners = standing.map(|(.., owner)| &**owner).chain(fresh.map(|(owner, _)| owner));
+        let unwritten_claims = unwritten.values().filter_map(|row| claim_of(row)).filter(|(_, other)| *other == target);
+        let mut owners = unchanged.map(|(.., owner)| &**owner).chain(unwritten_claims.map(|(owner, _)| owner));
         if let Some(owner) = owners.find(|owner| *owner != claimant) {
             return owner.parse().map(Some).map_err(|error| conversion_error(2, error));
         }

@@ -92,8 +92,10 @@ fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
         "INSERT OR IGNORE INTO pruned VALUES (?1)",
     ];
-    let mut statements = removal_statements(log_of(stream)).iter().chain(&always);
-    statements.try_for_each(|sql| transaction.prepare_cached(sql)?.execute([stream]).map(drop))
+    for sql in removal_statements(log_of(stream)).iter().chain(&always) {
+        transaction.prepare_cached(sql)?.execute([stream])?;
+    }
+    Ok(())
 }
 
 /// Deletes one batch of a removed stream's events. Returns whether none remain.

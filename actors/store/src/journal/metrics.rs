@@ -16,8 +16,8 @@ pub(crate) struct CommitMetrics {
 
 impl CommitMetrics {
     fn new() -> prometheus::Result<Self> {
-        let histogram = |name, help, least, count| {
-            Histogram::with_opts(HistogramOpts::new(name, help).buckets(exponential_buckets(least, 2.0, count)?))
+        let histogram = |name, help, start, count| {
+            Histogram::with_opts(HistogramOpts::new(name, help).buckets(exponential_buckets(start, 2.0, count)?))
         };
         Ok(Self {
             commit_seconds: histogram("commit_seconds", "A transaction, with its sync", 0.000_125, 16)?,

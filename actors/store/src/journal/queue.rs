@@ -60,7 +60,9 @@ impl Journal {
         let listener = self.notice_listener.clone();
         let done = move |result| {
             if let Some(listener) = listener.get() {
-                readers.into_iter().for_each(listener);
+                for reader in readers {
+                    listener(reader);
+                }
             }
             done(result);
         };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use rusqlite::{Connection, ErrorCode};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use wardroom_core::{Fault, Result, lock};
 
 use super::{
@@ -81,7 +81,8 @@ impl Writer {
 
     pub(super) fn run(mut self, checkpoints: Checkpointer) {
         self.checkpoints = Some(checkpoints);
-        let (mut taken, mut closers) = (Vec::new(), Vec::new());
+        let mut taken = Vec::new();
+        let mut closers = Vec::new();
         // The last process may have died between an erasure and its checkpoint.
         self.finish_erasing();
         while self.queued.blocking_recv_many(&mut taken, MAX_BATCH_APPENDS) > 0 {
@@ -120,7 +121,7 @@ impl Writer {
     fn collect_batch(
         &mut self,
         taken: impl Iterator<Item = WriterMessage>,
-        closers: &mut Vec<tokio::sync::oneshot::Sender<()>>,
+        closers: &mut Vec<oneshot::Sender<()>>,
     ) -> AppendBatch {
         let mut appends = Vec::new();
         for queued in taken {
@@ -164,7 +165,7 @@ impl Writer {
                 vec![Err(Fault::Storage(error.to_string())); appends.len()]
             }
             (Err(error), [] | [_]) => {
-                let stream = appends.first().and_then(|alone| Some(&*alone.append.extension.as_ref()?.stream));
+                let stream = appends.first().and_then(|only| Some(&*only.append.extension.as_ref()?.stream));
                 tracing::error!(stream, %error, "the database rejected an append; run `wardroom verify`");
                 vec![Err(Fault::Bug); appends.len()]
             }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use wardroom_core::{Result, lock};
 
 use crate::{folder, sql::fault_of};
@@ -58,9 +58,7 @@ impl Readers {
         params: impl rusqlite::Params,
         row: impl FnOnce(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        self.with_connection(|connection| {
-            rusqlite::OptionalExtension::optional(connection.prepare_cached(sql)?.query_row(params, row))
-        })
+        self.with_connection(|connection| connection.prepare_cached(sql)?.query_row(params, row).optional())
     }
 
     pub fn exists(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {

@@ -17,7 +17,8 @@ pub struct RoutineStore<'a>(pub(super) &'a Readers);
 impl RoutineStore<'_> {
     pub fn cursors(&self) -> Result<Vec<(Text, RoutineCursor)>> {
         self.0.query_all("SELECT name, schedule, through, last_root, runs FROM routines ORDER BY name", [], |row| {
-            let (schedule, through) = (row.get(1)?, Timestamp(row.get(2)?));
+            let schedule = row.get(1)?;
+            let through = Timestamp(row.get(2)?);
             let cursor = RoutineCursor { schedule, through, last_root: root(row, 3)?, runs: row.get(4)? };
             Ok((row.get::<_, String>(0)?.into(), cursor))
         })
