@@ -10,9 +10,8 @@ use wardroom_tree::TreeTransaction;
 
 use crate::{
     access::ServerSecrets,
-    admin::{Pruner, Reloader, TokenAdmin},
+    admin::{MetricsScraper, Pruner, Reloader, TokenAdmin},
     context::RuntimeContext,
-    metrics::{Gauges, METRICS},
     notices::Notices,
     outbox::Outbox,
     rooms::{RoomHosting, RoomSteps, Rooms},
@@ -44,6 +43,7 @@ pub struct Services {
     pub token_admin: TokenAdmin,
     pub reloader: Reloader,
     pub pruner: Pruner,
+    pub metrics: MetricsScraper,
     actors: TreeActors,
     units: UnitRegistry,
     outbox: Outbox,
@@ -87,6 +87,12 @@ impl Services {
                 units: units.clone(),
                 rooms: rooms.clone(),
             },
+            metrics: MetricsScraper {
+                context: context.clone(),
+                actors: actors.clone(),
+                units: units.clone(),
+                rooms: rooms.clone(),
+            },
             context,
             trees,
             rooms,
@@ -117,7 +123,7 @@ impl Services {
         let on_stop = move || {
             if services.context.is_ready() {
                 tracing::error!("the supervisor stopped; restart the server");
-                services.close();
+                services.stop_scheduling();
             }
         };
         let handle = self.context.supervisor().clone();
@@ -170,11 +176,16 @@ impl Services {
 
     /// Stops being ready, and ends every long poll and feed.
     pub fn close(&self) {
+        self.stop_scheduling();
+        self.rooms.close();
+    }
+
+    /// As `close`, but leaves the rooms' feeds open, since they do not depend on the supervisor.
+    fn stop_scheduling(&self) {
         self.context.set_ready(false);
         self.context.supervisor().close();
         self.notices.close();
         self.units.close();
-        self.rooms.close();
     }
 
     /// Whether no assignment is live and the supervisor holds nothing.
@@ -191,22 +202,5 @@ impl Services {
     /// How many roots and units a restore holds.
     pub fn count_held(&self) -> Result<i64> {
         Ok(self.context.store().operator_counts()?.held)
-    }
-
-    /// The metrics as Prometheus text. Blocks while it reads the store.
-    pub fn scrape_metrics(&self) -> Result<String> {
-        let counts = self.context.store().operator_counts()?;
-        METRICS.scrape(Gauges {
-            is_ready: self.context.health().is_ok(),
-            uncertain_effects: counts.uncertain_effects,
-            held: counts.held,
-            damaged_streams: counts.damaged_streams,
-            bot_loads: self.context.supervisor().bot_loads(&self.context.policy()),
-            awake_actors: [
-                ("root", self.actors.registry().awake_count()),
-                ("room", self.rooms.awake_count()),
-                ("unit", self.units.shipments.awake_count()),
-            ],
-        })
     }
 }
