@@ -32,9 +32,11 @@ from typing import Any
 SCOUTS = ["scout-1", "scout-2", "scout-3"]
 BUILD_OUTPUT = {".mypy_cache", ".ruff_cache", ".venv", "__pycache__", "build", "dist", "node_modules", "target"}
 SKIPPED = {".git", "wardroom-data", *BUILD_OUTPUT}
-LARGEST_SEARCHED = 16 << 20
+MAX_SEARCHED_BYTES = 16 << 20
 # A result holds 256 KiB, so a report counts everything and lists only this much.
-MOST_TODOS, MOST_LARGEST, WIDEST = 20, 5, 200
+MAX_LISTED_TODOS = 20
+MAX_LISTED_FILES = 5
+MAX_LINE_CHARS = 200
 
 log = logging.getLogger("worker")
 
@@ -153,18 +155,18 @@ def scout(turn: Turn, slow: float) -> str:
             continue
         try:
             with open(path, "rb") as file:
-                size, data = os.fstat(file.fileno()).st_size, file.read(LARGEST_SEARCHED)
+                size, data = os.fstat(file.fileno()).st_size, file.read(MAX_SEARCHED_BYTES)
         except OSError:
             counts["unreadable"] += 1
             continue
-        searched = size <= LARGEST_SEARCHED and b"\0" not in data
+        searched = size <= MAX_SEARCHED_BYTES and b"\0" not in data
         lines = data.decode(errors="replace").split("\n") if searched else [""]
         found = [
             (shown(name), n, shown(line.strip())) for n, line in enumerate(lines, 1) if re.search(r"\bTODO\b", line)
         ]
         counts.update(files=1, bytes=size, lines=len(lines) - 1, todos=len(found), unsearched=int(not searched))
-        todos = sorted(todos + found)[:MOST_TODOS]
-        largest = sorted([*largest, (size, shown(name))], reverse=True)[:MOST_LARGEST]
+        todos = sorted(todos + found)[:MAX_LISTED_TODOS]
+        largest = sorted([*largest, (size, shown(name))], reverse=True)[:MAX_LISTED_FILES]
     report = json.dumps({"counts": counts, "todos": todos, "largest": largest})
     # Inside a code fence, a file's own "NEEDS INPUT:" is not taken for a question.
     return f"Files: {counts['files']}, TODO lines: {counts['todos']}\n```\n{report}\n```"
@@ -197,8 +199,8 @@ def merge(shares: list[dict[str, Any]]) -> str:
             raise RuntimeError(f"{share['assignee']['bot']} did not finish its share: {share['outcome_detail']}")
     reports = [json.loads(share["result"].splitlines()[2]) for share in shares]
     counts = sum((Counter(report["counts"]) for report in reports), Counter[str]())
-    todos = sorted(todo for report in reports for todo in report["todos"])[:MOST_TODOS]
-    largest = sorted((file for report in reports for file in report["largest"]), reverse=True)[:MOST_LARGEST]
+    todos = sorted(todo for report in reports for todo in report["todos"])[:MAX_LISTED_TODOS]
+    largest = sorted((file for report in reports for file in report["largest"]), reverse=True)[:MAX_LISTED_FILES]
     lines = [
         f"Survey of {shown(json.loads(shares[0]['brief'])['folder'])}",
         f"Files: {counts['files']}, bytes: {counts['bytes']}, lines: {counts['lines']}",
@@ -210,14 +212,15 @@ def merge(shares: list[dict[str, Any]]) -> str:
         "",
         f"Skipped folders: {', '.join(sorted(SKIPPED & counts.keys())) or 'none'}",
         f"Skipped links and special files: {counts['special']}, unreadable: {counts['unreadable']}",
-        f"Sized but not searched (binary, or over {LARGEST_SEARCHED >> 20} MiB): {counts['unsearched']}",
+        f"Sized but not searched (binary, or over {MAX_SEARCHED_BYTES >> 20} MiB): {counts['unsearched']}",
     ]
     return "\n".join(lines)
 
 
 def shown(text: str) -> str:
     """One short line. A file's name may hold line ends, escapes, and bytes that are no text at all."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:WIDEST]) + "…" * (len(text) > WIDEST)
+    escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:MAX_LINE_CHARS])
+    return escaped + "…" * (len(text) > MAX_LINE_CHARS)
 
 
 def main() -> None:

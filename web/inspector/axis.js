@@ -1,7 +1,7 @@
 // The waterfall's scale. A wait of hours would leave no room for turns of seconds, so idle gaps are drawn shorter.
 
 /** The longest that an idle gap is drawn, as a share of the time in which some turn ran. */
-const LONGEST_GAP = 0.25;
+const MAX_GAP_SHARE = 0.25;
 
 /**
  * @param {import("./history.js").Turn[]} turns
@@ -18,7 +18,7 @@ export function axisOf(turns, from, to) {
     reached = Math.max(reached, turn.to ?? to);
   }
   const busy = gaps.reduce((rest, gap) => rest - (gap.to - gap.from), to - from);
-  const longest = busy > 0 ? busy * LONGEST_GAP : Infinity;
+  const longest = busy > 0 ? busy * MAX_GAP_SHARE : Infinity;
   const long = gaps.filter((gap) => gap.to - gap.from > longest);
 
   /** @param {number} at */

@@ -5,7 +5,7 @@ import { equal, isContainer } from "../shared/patch.js";
 import { json } from "./parts.js";
 import { excerpt } from "./words.js";
 
-const MOST_SHOWN = 40;
+const MAX_SHOWN_CHANGES = 40;
 
 /** A list's items by id, so that one which comes or goes does not seem to change all after it. @param {object} value */
 function entries(value) {
@@ -41,7 +41,7 @@ export function changesView(before, after) {
   const all = [...differences(before, after, [])];
   if (all.length === 0) return h("p.small.muted", null, "Nothing in this view.");
   const rows = all
-    .slice(0, MOST_SHOWN)
+    .slice(0, MAX_SHOWN_CHANGES)
     .map(({ path, before, after }) =>
       h(
         "li",
@@ -55,6 +55,6 @@ export function changesView(before, after) {
         ),
       ),
     );
-  const more = all.length > MOST_SHOWN && h("li.muted", null, `and ${all.length - MOST_SHOWN} more`);
+  const more = all.length > MAX_SHOWN_CHANGES && h("li.muted", null, `and ${all.length - MAX_SHOWN_CHANGES} more`);
   return h("ul.plain.stack.small.long.changes", { tabindex: 0 }, rows, more);
 }

@@ -20,7 +20,7 @@ import { nameOf, partyName } from "./words.js";
 /** @typedef {import("./types.js").Tree} Tree */
 /** @typedef {import("./shell.js").Shell} Shell */
 
-const MOST_HOLDUPS = 3;
+const MAX_HOLDUPS = 3;
 
 /** @param {Tree | undefined} tree */
 const byName = (tree) => Object.fromEntries((tree?.assignments ?? []).map((record) => [nameOf(record), record]));
@@ -181,8 +181,8 @@ function holdUps(shell, assignments, lived, { now, present }) {
       "section.stack.holdups",
       { "aria-label": "Hold-ups" },
       h("h2", null, present ? "What it waits for" : "What it waited for"),
-      all.slice(0, MOST_HOLDUPS).map((view) => view()),
-      all.length > MOST_HOLDUPS && h("p.small.muted", null, `And ${all.length - MOST_HOLDUPS} more in the tree below.`),
+      all.slice(0, MAX_HOLDUPS).map((view) => view()),
+      all.length > MAX_HOLDUPS && h("p.small.muted", null, `And ${all.length - MAX_HOLDUPS} more in the tree below.`),
     )
   );
 }

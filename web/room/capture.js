@@ -15,8 +15,7 @@ import { fitted, record } from "./media.js";
  * @property {() => void} [stop]
  */
 
-/** In seconds. */
-const LONGEST = 60;
+const MAX_RECORDING_SECS = 60;
 
 /** @param {number} seconds */
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
@@ -55,8 +54,8 @@ export class Capture {
     Object.assign(job, { stage: "recording", stop });
     const began = performance.now();
     const timer = setInterval(() => {
-      job.seconds = Math.min(LONGEST, Math.floor((performance.now() - began) / 1000));
-      if (job.seconds === LONGEST) stop();
+      job.seconds = Math.min(MAX_RECORDING_SECS, Math.floor((performance.now() - began) / 1000));
+      if (job.seconds === MAX_RECORDING_SECS) stop();
       this.seen.redraw();
     }, 250);
     this.seen.redraw();
@@ -122,7 +121,7 @@ export class Capture {
         ],
       recording && h("span.dot.bad.busy"),
       h("span.muted", { "aria-live": "polite" }, job && standing[job.stage]),
-      recording && h("span.timer", { role: "timer" }, `${clock(job.seconds)} of ${clock(LONGEST)}`),
+      recording && h("span.timer", { role: "timer" }, `${clock(job.seconds)} of ${clock(MAX_RECORDING_SECS)}`),
       job && h("button.quiet", { type: "button", onclick: () => this.#drop() }, "Cancel"),
     );
   }

@@ -1,7 +1,7 @@
 // Getting a recording or a photo out of the browser, in a form that the server takes.
 
-/** In pixels. A JPEG of this size stays under every provider's limit. */
-const LONGEST_SIDE = 2000;
+/** A JPEG of this size stays under every provider's limit. */
+const MAX_SIDE_PIXELS = 2000;
 
 /** @type {Record<string, string>} */
 const REFUSALS = {
@@ -44,7 +44,7 @@ export async function record() {
 export async function fitted(file) {
   const unreadable = new Error("That file is not a picture that this browser can read.");
   const photo = await createImageBitmap(file).catch(() => Promise.reject(unreadable));
-  const scale = Math.min(1, LONGEST_SIDE / Math.max(photo.width, photo.height));
+  const scale = Math.min(1, MAX_SIDE_PIXELS / Math.max(photo.width, photo.height));
   const [width, height] = [Math.ceil(photo.width * scale), Math.ceil(photo.height * scale)];
   const canvas = Object.assign(document.createElement("canvas"), { width, height });
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

@@ -8,7 +8,7 @@ import { currentNeeds } from "./work.js";
 
 /** The choice that stands beside the templates. No template's id has a space. */
 const SENTENCE = "a sentence";
-const MOST_ROWS = { resource: 32, device: 8 };
+const MAX_ROWS = { resource: 32, device: 8 };
 const USUAL_MINUTES = 120;
 
 /** @param {FormData} form @param {Template} template */
@@ -85,7 +85,7 @@ export class Minting {
         this.#rows = to;
         this.seen.redraw();
       };
-      return to >= 1 && to <= MOST_ROWS[base] && h("button.small", { type: "button", onclick }, words);
+      return to >= 1 && to <= MAX_ROWS[base] && h("button.small", { type: "button", onclick }, words);
     };
     /** @param {import("../shared/room-types.js").Need} need */
     const pick = ({ id, title, kind }) => {

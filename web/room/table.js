@@ -9,7 +9,7 @@ import { BY_PEOPLE, SOURCES } from "./parts.js";
 /** @typedef {import("../shared/room-types.js").Seat} Seat */
 
 /** With more seats than this, names no longer fit under them. */
-const MOST_NAMED = 8;
+const MAX_NAMED_SEATS = 8;
 /** The Table's width over its height, as in `table.css`. */
 const SHAPE = 4 / 3;
 const LETTERS = new Intl.Segmenter();
@@ -154,7 +154,7 @@ export function table(seen) {
     0,
     seats.findIndex(({ you }) => you),
   );
-  const [places, crowded, yours] = [rim(seats.length), seats.length > MOST_NAMED, turn(seen)];
+  const [places, crowded, yours] = [rim(seats.length), seats.length > MAX_NAMED_SEATS, turn(seen)];
   /** @param {Seat} seat @param {number} n */
   function placed(seat, n) {
     const { x = 0, y = 0 } = places[(n - first + seats.length) % seats.length] ?? {};

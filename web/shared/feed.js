@@ -4,9 +4,9 @@ import { parseJson } from "./json.js";
 import { applyPatch } from "./patch.js";
 
 /** The server writes at least every 15 seconds, so a connection this quiet is dead. */
-const LONGEST_SILENCE = 40_000;
-const FIRST_PAUSE = 250;
-const LONGEST_PAUSE = 5_000;
+const MAX_SILENCE_MS = 40_000;
+const FIRST_PAUSE_MS = 250;
+const MAX_PAUSE_MS = 5_000;
 
 /**
  * `paused` is a hidden tab, which gives its connection back because a browser has only six for each server.
@@ -67,13 +67,13 @@ export function follow({ url, token, onState, onStatus }) {
     if (signal.aborted) return;
     drop();
     // Spread out, since every viewer loses a restarting server at once.
-    after(Math.min(FIRST_PAUSE * 2 ** failures++, LONGEST_PAUSE) * (0.5 + Math.random() / 2), connect);
+    after(Math.min(FIRST_PAUSE_MS * 2 ** failures++, MAX_PAUSE_MS) * (0.5 + Math.random() / 2), connect);
     report("reconnecting");
   }
 
   /** @param {AbortSignal} signal */
   async function read(signal) {
-    const heard = () => signal.aborted || after(LONGEST_SILENCE, connect);
+    const heard = () => signal.aborted || after(MAX_SILENCE_MS, connect);
     heard();
     const response = await fetch(address, { headers: { Authorization: `Bearer ${token}` }, cache: "no-store", signal });
     if (!response.ok || !response.body) {

@@ -11,7 +11,7 @@ import { Trees } from "./trees.mjs";
 import { Units } from "./units.mjs";
 
 /** It only keeps work that never ends from hanging the run. */
-const LONGEST_DRAIN = 300_000;
+const MAX_DRAIN_MS = 300_000;
 
 export class Bench {
   /** @param {import("node:test").TestContext} t @param {string} seed */
@@ -63,7 +63,7 @@ export class Bench {
         for (let n = 1; n < kills && !this.client.signal.aborted; n++) await this.killer.strike();
         killing = false;
         if (!this.client.signal.aborted) await this.killer.boot();
-        await sleep(LONGEST_DRAIN, undefined, { ref: false });
+        await sleep(MAX_DRAIN_MS, undefined, { ref: false });
       };
       await Promise.race([drained, killed()]);
     });

@@ -5,8 +5,8 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const WRITES = ["git.push", "pull.create", "pull.comment", "pull.merge"];
-const LONGEST_LIFE = 1500;
-const LONGEST_WAIT_FOR_A_WRITE = 3000;
+const MAX_LIFE_MS = 1500;
+const MAX_WRITE_WAIT_MS = 3000;
 
 export class Killer {
   /** Where the kills fell. */
@@ -68,7 +68,7 @@ export class Killer {
 
   async inService(share) {
     await this.boot();
-    await sleep(share * LONGEST_LIFE);
+    await sleep(share * MAX_LIFE_MS);
     await this.kill();
     return "serving";
   }
@@ -88,7 +88,7 @@ export class Killer {
       };
       for (const kind of WRITES) this.relay.trap(kind, hold);
     });
-    const fell = await Promise.race([written, sleep(LONGEST_WAIT_FOR_A_WRITE, "serving")]);
+    const fell = await Promise.race([written, sleep(MAX_WRITE_WAIT_MS, "serving")]);
     await this.kill();
     this.relay.traps.clear();
     release();
