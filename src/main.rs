@@ -1,4 +1,4 @@
-//! The `wardroom` binary: the edges around the rules in `wardroom-actors`.
+//! The `wardroom` binary: the commands, the configuration file and the HTTP routes, around the runtime's services.
 
 mod cli;
 mod config;

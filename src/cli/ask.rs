@@ -161,7 +161,9 @@ impl AssignmentWatcher {
             Change::LineForwarded { line, to } if logged.event.assignment_id == self.id => {
                 // The same text may have been sent before, so our line is the latest match.
                 let own_line = tree.lines.iter().rposition(|sent| Some(&sent.line.text) == self.steer.as_ref());
-                self.forwarded = to.filter(|_| own_line == Some(line as usize - 1)).or(self.forwarded);
+                if own_line == Some(line as usize - 1) {
+                    self.forwarded = to.or(self.forwarded);
+                }
             }
             Change::Steered { ref sent, .. } if Some(&sent.text) == self.steer.as_ref() => self.forwarded = None,
             _ => {}
@@ -196,9 +198,9 @@ impl AssignmentWatcher {
     }
 
     fn prompt(&mut self) {
-        let Some(RaisedCard { card, asked_in_text: typed, .. }) = self.open_cards().next().cloned() else { return };
+        let Some(RaisedCard { card, asked_in_text, .. }) = self.open_cards().next().cloned() else { return };
         if self.shown_card.replace(card.id) != Some(card.id) {
-            note(format!("\n{}\n{}", cards::render(&card).join("\n"), cards::prompt(&card, typed)));
+            note(format!("\n{}\n{}", cards::render(&card).join("\n"), cards::prompt(&card, asked_in_text)));
         }
         if self.reading_for.is_none() {
             self.reading_for = Some(card.id);
@@ -208,7 +210,7 @@ impl AssignmentWatcher {
 
     fn handle_input_line(&mut self, line: Option<String>) -> anyhow::Result<()> {
         let prompted_card = self.reading_for.take();
-        let Some(RaisedCard { card, asked_in_text: typed, .. }) = self.open_cards().next().cloned() else {
+        let Some(RaisedCard { card, asked_in_text, .. }) = self.open_cards().next().cloned() else {
             return Ok(());
         };
         let Some(line) = line else {
@@ -218,7 +220,8 @@ impl AssignmentWatcher {
         };
         // A "yes" that may have been meant for a card since decided elsewhere approves nothing.
         let is_for_this_card = card.kind != CardKind::Approval || prompted_card == Some(card.id);
-        let Some(decision) = cards::parse_decision(&card, typed, &line).filter(|_| is_for_this_card) else {
+        let decision = if is_for_this_card { cards::parse_decision(&card, asked_in_text, &line) } else { None };
+        let Some(decision) = decision else {
             self.shown_card = None;
             return Ok(());
         };

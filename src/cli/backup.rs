@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use wardroom_runtime::system_world;
 use wardroom_store::{PendingRestore, back_up};
 
 use super::{
@@ -27,15 +28,13 @@ fn with_copy_spinner<T>(copy: impl FnOnce() -> T) -> T {
 
 impl BackupArgs {
     pub fn create(self) -> anyhow::Result<()> {
-        with_copy_spinner(|| back_up(&self.data.data, &self.file, wardroom_runtime::system_world().now()))?;
+        with_copy_spinner(|| back_up(&self.data.data, &self.file, system_world().now()))?;
         screen::print(format!("Wrote {}. It holds private lines and rooms' keys.", self.file.display()))
     }
 
     pub fn restore(self) -> anyhow::Result<()> {
         let (file, data) = (self.file.display(), self.data.data.display());
-        let restoring = with_copy_spinner(|| {
-            PendingRestore::begin(&self.file, &self.data.data, wardroom_runtime::system_world().now())
-        })?;
+        let restoring = with_copy_spinner(|| PendingRestore::begin(&self.file, &self.data.data, system_world().now()))?;
         let report = verify::check(&restoring.store())?;
         ensure!(
             report.problems.is_empty(),

@@ -29,19 +29,19 @@ pub fn answer_command(card: &Card, flags: &str) -> String {
     format!("wardroom answer{flags} {} {decision}", card.id)
 }
 
-/// The input prompt for a card. `typed` marks a question asked in plain text, whose one choice is its default.
-pub fn prompt(card: &Card, typed: bool) -> &'static str {
+/// The input prompt for a card. The one choice of a question that was `asked_in_text` is its default.
+pub fn prompt(card: &Card, asked_in_text: bool) -> &'static str {
     match card.kind {
         CardKind::Approval => "Allow it? Type yes or no.",
         CardKind::Action => "Type yes once it is done, no if it will not be, or a reply.",
         CardKind::Question if card.choices.is_empty() => "Type your answer.",
-        CardKind::Question if typed => "Type your answer, or press Enter for the one above.",
+        CardKind::Question if asked_in_text => "Type your answer, or press Enter for the one above.",
         CardKind::Question => "Type a choice's number, or your own answer.",
     }
 }
 
 /// Parses a typed line as a decision on the card. `None` if the line decides nothing.
-pub fn parse_decision(card: &Card, typed: bool, line: &str) -> Option<Decision> {
+pub fn parse_decision(card: &Card, asked_in_text: bool, line: &str) -> Option<Decision> {
     let line = line.trim();
     let allow = match line.to_lowercase().as_str() {
         "y" | "yes" => Some(true),
@@ -49,8 +49,8 @@ pub fn parse_decision(card: &Card, typed: bool, line: &str) -> Option<Decision> 
         _ => None,
     };
     // "1" in answer to "How many?" is no choice's number, and a choice that is itself a number means that number.
-    let numbered = || line.parse::<usize>().ok().filter(|_| !typed).and_then(|n| card.choices.get(n.checked_sub(1)?));
-    let default = || card.choices.first().filter(|_| typed && line.is_empty());
+    let numbered = || if asked_in_text { None } else { card.choices.get(line.parse::<usize>().ok()?.checked_sub(1)?) };
+    let default = || if asked_in_text && line.is_empty() { card.choices.first() } else { None };
     let choice = card.choices.iter().find(|choice| ***choice == *line).or_else(numbered).or_else(default);
     match (card.kind, allow, choice) {
         (CardKind::Approval | CardKind::Action, Some(_), _) => Some(Decision { allow, ..Decision::default() }),

@@ -102,6 +102,7 @@ impl ApiError {
     }
 }
 
+/// The part of the server's problem document that is shown. An unreadable answer's error quotes this type's name.
 #[derive(Deserialize)]
 struct Problem {
     detail: String,
@@ -136,9 +137,9 @@ impl ApiClient {
         let (status, body) =
             request.send().and_then(|answer| Ok((answer.status(), answer.bytes()?))).map_err(|error| {
                 let url = self.url.clone();
-                let left = !error.is_connect();
+                let may_have_been_sent = !error.is_connect();
                 let why = anyhow::Error::from(error).root_cause().to_string();
-                if left { ApiError::Unanswered { url, why } } else { ApiError::Unreachable { url, why } }
+                if may_have_been_sent { ApiError::Unanswered { url, why } } else { ApiError::Unreachable { url, why } }
             })?;
         let refused = |detail| ApiError::Refused { status, detail };
         let unexpected_answer =

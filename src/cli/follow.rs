@@ -37,12 +37,14 @@ pub enum FollowerEvent {
 
 #[derive(Deserialize)]
 struct Page {
-    events: Vec<Entry>,
+    events: Vec<PagedEvent>,
     next: Option<u32>,
 }
 
+/// `expecting` is how the error for an unreadable answer names this type.
 #[derive(Deserialize)]
-struct Entry {
+#[serde(expecting = "struct Entry")]
+struct PagedEvent {
     seq: u32,
     at: Timestamp,
     #[serde(flatten)]
@@ -67,11 +69,11 @@ impl TreeFollower {
 
     /// Input is read only when there is a question, so `ask` can run in the background or in a script's loop.
     pub fn read_line(&self) {
-        let typed = self.sender.clone();
+        let sender = self.sender.clone();
         thread::spawn(move || {
             let line = io::stdin().lines().next().transpose();
             let unreadable = |error| FollowerEvent::Failed(anyhow::anyhow!("cannot read the answer: {error}"));
-            typed.send(line.map_or_else(unreadable, FollowerEvent::Line)).ok()
+            sender.send(line.map_or_else(unreadable, FollowerEvent::Line)).ok()
         });
     }
 
@@ -101,7 +103,7 @@ fn poll(client: &mut ApiClient, root: RootId, sender: &Sender<FollowerEvent>) ->
         };
         let update = if let Some(last) = events.last() {
             (after, wait) = (last.seq, QUIET_AFTER_SECS);
-            let events = events.into_iter().map(|Entry { seq, at, event }| Logged { seq, at, event });
+            let events = events.into_iter().map(|PagedEvent { seq, at, event }| Logged { seq, at, event });
             FollowerEvent::Events(events.collect(), next.is_none())
         } else {
             wait = LONG_POLL_SECS;

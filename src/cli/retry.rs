@@ -4,6 +4,7 @@ use std::{thread, time::Duration};
 
 use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
+use wardroom_runtime::system_world;
 
 use super::{
     client::{ApiClient, ApiError},
@@ -41,7 +42,7 @@ pub struct IdempotentPost<'a, B> {
 
 impl<'a, B: Serialize> IdempotentPost<'a, B> {
     pub fn new(path: &'a [&'a str], body: &'a B) -> Self {
-        Self { path, body, key: wardroom_runtime::system_world().id().to_string() }
+        Self { path, body, key: system_world().id().to_string() }
     }
 
     pub fn try_once<T: DeserializeOwned>(&self, client: &ApiClient) -> Result<T, ApiError> {

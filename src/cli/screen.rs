@@ -18,10 +18,10 @@ fn needs_escaping(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escaped(text: &str, kept: &[char]) -> String {
+fn escaped(text: &str, unescaped: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if needs_escaping(c) && !kept.contains(&c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if needs_escaping(c) && !unescaped.contains(&c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
 }
@@ -36,8 +36,8 @@ pub fn block(text: &str) -> String {
     escaped(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 
-pub fn clipped(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.into(), |(at, _)| format!("{}…", &text[..at]))
+pub fn clipped(text: &str, max_chars: usize) -> String {
+    text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(at, _)| format!("{}…", &text[..at]))
 }
 
 /// The start of a text, on one line.

@@ -12,7 +12,8 @@ use actix::{Arbiter, System};
 use anyhow::anyhow;
 use tokio::signal::unix::{SignalKind, signal};
 use wardroom_adapters::keys::TOKEN_VARIABLE;
-use wardroom_runtime::{Services, access::ServerSecrets};
+use wardroom_runtime::{Services, access::ServerSecrets, system_world};
+use wardroom_schema::chain::Digest;
 use wardroom_store::{Folder, Journal};
 
 use crate::{
@@ -41,8 +42,8 @@ pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow
     let listening_url = url_of(&listener)?;
 
     System::new().block_on(async {
-        let world = wardroom_runtime::system_world();
-        let new_secret = || format!("wr_{}", wardroom_schema::chain::Digest(world.random()));
+        let world = system_world();
+        let new_secret = || format!("wr_{}", Digest(world.random()));
         let operator = token_from_environment().map_or_else(|| folder.secret(TOKEN_FILE, new_secret), Ok)?;
         let secrets = ServerSecrets { operator, turn_key: folder.secret("turn.key", new_secret)? };
         let services =

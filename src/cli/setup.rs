@@ -38,15 +38,20 @@ impl ConfigFileArgs {
     }
 
     pub fn check(self) -> anyhow::Result<()> {
-        let (path, config) = (self.config.display(), ConfigSource::new(Some(self.config.clone())).load()?);
+        let path = self.config.display();
+        let config = ConfigSource::new(Some(self.config.clone())).load()?;
         let (found, agents) = {
             let _line = progress::spinner("Asking the model and MCP servers");
             actix::System::new()
                 .block_on(join(model::probe(&config.engine_settings()), acp::probe(&config.policy, &config.home)))
         };
-        found.unreachable.iter().for_each(|unreached| note(format!("Not checked: {}", line(unreached))));
+        for unreachable in &found.unreachable {
+            note(format!("Not checked: {}", line(unreachable)));
+        }
         let problems = [found.problems, agents, config.environment_problems()].concat();
-        problems.iter().for_each(|problem| note(line(problem)));
+        for problem in &problems {
+            note(line(problem));
+        }
         ensure!(problems.is_empty(), "found {} with {path}", count(problems.len(), "problem"));
         let named = config.policy.bots.keys().filter(|bot| &***bot != ROOM_BOT).count();
         print(format!("{path} is valid, and names {}.", count(named, "bot")))

@@ -131,7 +131,9 @@ pub fn follow(mut client: ApiClient, remote: &RemoteArgs, id: UnitId, rebase: bo
         }
         (after, wait) = (log.next, LONG_POLL_SECS);
     };
-    if let Some(done) = unit.maintenance.last().filter(|_| rebase || unit.report.is_none()) {
+    if (rebase || unit.report.is_none())
+        && let Some(done) = unit.maintenance.last()
+    {
         let printed = screen::print(screen::block(done.why.as_deref().unwrap_or_default()));
         ensure!(
             matches!(done.outcome, Some(Upkeep::Rebased | Upkeep::UpToDate)),
@@ -141,7 +143,8 @@ pub fn follow(mut client: ApiClient, remote: &RemoteArgs, id: UnitId, rebase: bo
     }
     let printed = screen::print(screen::block(unit.report.as_deref().unwrap_or_default()));
     // A failed unit is reported even if stdout was closed.
-    if let Some(last) = unit.maintenance.last().filter(|_| rebased_since_report)
+    if rebased_since_report
+        && let Some(last) = unit.maintenance.last()
         && let Some(outcome @ (Upkeep::ChangesRequested | Upkeep::Conflict)) = last.outcome
     {
         let why = screen::line(last.why.as_deref().unwrap_or_default());

@@ -5,6 +5,7 @@ use std::{fmt, path::Path, str::FromStr};
 use anyhow::{anyhow, bail, ensure};
 use wardroom_core::{Fold, Log};
 use wardroom_room::Room;
+use wardroom_runtime::files::read_text;
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
     chain::{Digest, ExportLine, Head, Link},
@@ -109,7 +110,7 @@ impl VerifiedStream {
 
     pub fn from_export(path: &Path) -> anyhow::Result<Self> {
         let file = path.display();
-        let text = wardroom_runtime::files::read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
+        let text = read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let mut read = None;
         let mut last = 0;

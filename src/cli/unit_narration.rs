@@ -6,7 +6,7 @@ use wardroom_schema::{
     chain::Logged,
     unit::{UnitChange, UnitEvent, UnitRecord},
 };
-use wardroom_unit::Shipment;
+use wardroom_unit::{Shipment, narrate};
 
 use super::{
     narrator::{EventDescription, StreamNarrator},
@@ -24,7 +24,7 @@ impl StreamNarrator for UnitNarrator {
         let who = record
             .name
             .map_or(if shipment.order.plan.is_some() { "plan" } else { "unit" }.into(), |name| name.to_string());
-        let what = wardroom_unit::narrate(&event.change).unwrap_or_else(|| match &event.change {
+        let what = narrate(&event.change).unwrap_or_else(|| match &event.change {
             UnitChange::Moved { .. } => format!("is {}", record.state),
             UnitChange::CallBegun { effect_id } => format!("begins {effect_id}"),
             UnitChange::CallSettled { effect_id, state, .. } => format!("records {effect_id} as {state}"),
@@ -77,11 +77,9 @@ pub fn outline(unit: &UnitRecord) -> Vec<String> {
     facts.extend(
         unit.maintenance.last().and_then(|last| Some(("rebase", format!("{}: {}", last.outcome?, last.why.as_ref()?)))),
     );
-    facts.extend(
-        unit.workspaces
-            .iter()
-            .map(|place| ("workspace", format!("{}  {}", place.path, place.kept.as_deref().unwrap_or_default()))),
-    );
+    facts.extend(unit.workspaces.iter().map(|workspace| {
+        ("workspace", format!("{}  {}", workspace.path, workspace.kept.as_deref().unwrap_or_default()))
+    }));
     let heading = format!("{}  {}{ending}  {name}{}", unit.id, unit.state, line(&unit.title));
     [heading]
         .into_iter()

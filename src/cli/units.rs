@@ -106,9 +106,10 @@ impl UnitsArgs {
             let kept = unit.workspaces.iter().find_map(|workspace| workspace.kept.as_ref());
             [
                 unit.id.to_string(),
-                unit.ending
-                    .filter(|_| unit.state == UnitState::Ended)
-                    .map_or(unit.state.to_string(), |ending| ending.to_string()),
+                match (unit.state, unit.ending) {
+                    (UnitState::Ended, Some(ending)) => ending.to_string(),
+                    (state, _) => state.to_string(),
+                },
                 format!("{}{}", unit.repo, unit.pr.map(|number| format!("#{number}")).unwrap_or_default()),
                 unit.rounds.to_string(),
                 screen::excerpt(&unit.title),

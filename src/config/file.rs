@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 use wardroom_core::{policy::InvalidSetting, text::text_file};
+use wardroom_runtime::files::read_text;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {why}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -14,12 +15,12 @@ pub struct ConfigError {
     pub(super) why: String,
 }
 
-pub fn read(path: &Path, largest: u64) -> Result<String, ConfigError> {
+pub fn read(path: &Path, max_bytes: u64) -> Result<String, ConfigError> {
     let unreadable = |why| ConfigError { path: path.into(), line: None, why };
-    if path.metadata().is_ok_and(|file| file.len() > largest) {
-        return Err(unreadable(format!("such a file is at most {largest} bytes")));
+    if path.metadata().is_ok_and(|file| file.len() > max_bytes) {
+        return Err(unreadable(format!("such a file is at most {max_bytes} bytes")));
     }
-    wardroom_runtime::files::read_text(path).map_err(|error| unreadable(error.to_string()))
+    read_text(path).map_err(|error| unreadable(error.to_string()))
 }
 
 pub struct TomlFile<'a> {
@@ -47,8 +48,8 @@ impl<'a> TomlFile<'a> {
         ConfigError { path: self.path.into(), line, why }
     }
 
-    pub fn mistake(&self, mistake: &InvalidSetting) -> ConfigError {
-        self.error(self.locate(&mistake.path), mistake.to_string())
+    pub fn setting_error(&self, invalid: &InvalidSetting) -> ConfigError {
+        self.error(self.locate(&invalid.path), invalid.to_string())
     }
 
     /// The offset in the text of the key at `path`. A segment that indexes a list is a number.

@@ -138,7 +138,7 @@ fn parse(path: &Path, text: &str) -> Result<Config, ConfigError> {
         forges,
         watches,
     };
-    resolve(config).map_err(|mistake| file.mistake(&mistake))
+    resolve(config).map_err(|invalid| file.setting_error(&invalid))
 }
 
 /// Checks what parsing cannot, and fills in what follows from the rest.

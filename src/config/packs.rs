@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use wardroom_core::policy::is_plain_name;
 use wardroom_room::packs::check_pack;
+use wardroom_runtime::files::is_toml;
 use wardroom_schema::{Text, room::Pack};
 
 use super::file::{ConfigError, TomlFile, read};
@@ -23,7 +24,7 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
             |error| ConfigError { path: folder.clone(), line: None, why: format!("cannot be read: {error}") };
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
-            if wardroom_runtime::files::is_toml(&path) {
+            if is_toml(&path) {
                 packs.push(parse(&path, &read(&path, MAX_PACK_BYTES)?)?);
             }
         }
@@ -33,13 +34,14 @@ pub(super) fn load(home: &Path, named: Option<&str>) -> Result<BTreeMap<Text, Ar
 
 fn parse(path: &Path, text: &str) -> Result<Pack, ConfigError> {
     let file = TomlFile::new(path, text);
-    let (pack, id): (Pack, _) = (file.parse()?, path.file_stem().unwrap_or_default().to_string_lossy());
+    let pack: Pack = file.parse()?;
+    let id = path.file_stem().unwrap_or_default().to_string_lossy();
     if !is_plain_name(&id) || !(pack.id.is_empty() || *pack.id == *id) {
         return Err(
             file.error(None, "a pack's id is its file's name: 1 to 64 bytes of letters, digits, - and _".into())
         );
     }
-    check_pack(&pack).map_err(|mistake| file.mistake(&mistake))?;
+    check_pack(&pack).map_err(|invalid| file.setting_error(&invalid))?;
     Ok(Pack { id: (*id).into(), ..pack })
 }
 

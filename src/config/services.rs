@@ -24,10 +24,12 @@ pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
         ("image", &rooms.image, true),
     ] {
         let Some(name) = name else { continue };
-        let mistake = |why| InvalidSetting::at(&["rooms", key], why);
-        let model = config.models.get(name).ok_or_else(|| mistake(format!("there is no [models.{name}]")))?;
+        let invalid_setting = |why| InvalidSetting::at(&["rooms", key], why);
+        let model = config.models.get(name).ok_or_else(|| invalid_setting(format!("there is no [models.{name}]")))?;
         if needs_openai && model.provider != Provider::OpenAi {
-            return Err(mistake(format!("needs a model with provider = \"openai\", which [models.{name}] is not")));
+            return Err(invalid_setting(format!(
+                "needs a model with provider = \"openai\", which [models.{name}] is not"
+            )));
         }
     }
     Ok(())

@@ -66,7 +66,7 @@ pub struct Watch {
     pub model_rounds: u32,
 }
 
-/// The `[retention]` table.
+/// The `[retention]` table. Parse errors quote this type's name.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {

@@ -11,7 +11,7 @@ use super::{
 pub fn check(config: &Config) -> Result<(), InvalidSetting> {
     for (name, hook) in &config.webhooks {
         check_trigger(&config.policy, "webhooks", name, &hook.bot, &hook.person)?;
-        check_variable_name("secret_env", &hook.secret_env).map_err(|flaw| flaw.in_table("webhooks", name))?;
+        check_variable_name("secret_env", &hook.secret_env).map_err(|invalid| invalid.in_table("webhooks", name))?;
     }
     let Some(notify) = &config.notify else { return Ok(()) };
     let checked =

@@ -80,6 +80,6 @@ fn latest_user_text(messages: &[ChatMessage]) -> Result<Text, Refusal> {
 
 /// A picture is refused and not dropped, or the bot would answer about something that it never saw.
 fn part_text(part: &Value) -> Result<&str, Refusal> {
-    let words = part["text"].as_str().filter(|_| part["type"] == "text");
+    let words = if part["type"] == "text" { part["text"].as_str() } else { None };
     words.ok_or(Refusal::Unsupported { what: "attachments in a message", instead: "send only text parts" })
 }

@@ -41,7 +41,7 @@ pub async fn throttle(
     let peer = request.peer_addr();
     let (limiter, began) = &*AUTH_FAILURES;
     let response = next.call(request).await?.map_into_boxed_body();
-    let guesser = peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED);
+    let guesser = if response.status() == StatusCode::UNAUTHORIZED { peer } else { None };
     if guesser.is_none_or(|peer| limiter.admit(source(peer.ip()), MAX_FAILURES_PER_SECOND, began.elapsed()).is_ok()) {
         return Ok(response);
     }

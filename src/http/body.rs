@@ -9,6 +9,7 @@ use actix_web::{
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
+use wardroom_adapters::timeout::timeout;
 use wardroom_core::Fault;
 use wardroom_schema::Refusal;
 
@@ -80,7 +81,7 @@ pub async fn read(
         }
         Ok(())
     };
-    wardroom_adapters::timeout::timeout(READ_TIMEOUT, arrival).await.map_err(|_| {
+    timeout(READ_TIMEOUT, arrival).await.map_err(|_| {
         let detail = format!("the body did not arrive in {} seconds", READ_TIMEOUT.as_secs());
         Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
     })??;
@@ -103,7 +104,7 @@ fn count_values(json: &[u8]) -> usize {
     outside_strings(json).filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
 }
 
-/// Numbers keep their digits, but one past a double's range has no canonical form, and max_capacity clients could not read it back.
+/// Numbers keep their digits, but one past a double's range has no canonical form, and most clients could not read it back.
 fn has_infinite_number(json: &[u8]) -> bool {
     let mut number = String::new();
     for byte in outside_strings(json).chain([b' ']) {

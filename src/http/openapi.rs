@@ -30,7 +30,7 @@ pub fn document(routes: &Routes) -> Value {
 }
 
 fn operation(route: &ApiRoute, problem: &Content, schemas: &mut Schemas) -> Value {
-    let parameter = |name, place, required| json!({ "name": name, "in": place, "required": required, "schema": { "type": "string" } });
+    let parameter = |name, location, required| json!({ "name": name, "in": location, "required": required, "schema": { "type": "string" } });
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = in_path.map(|name| parameter(name, "path", true));
     let key = route.checks.key_scope.map(|_| parameter("Idempotency-Key", "header", false));

@@ -99,8 +99,9 @@ impl Server {
 
     /// Pruning blocks on reads, so it has a thread of its own.
     pub fn start_pruning(&self) {
-        let Services { pruner, context, .. } = &self.services;
-        let (pruner, context, changes) = (pruner.clone(), context.clone(), self.config.changes());
+        let pruner = self.services.pruner.clone();
+        let context = self.services.context.clone();
+        let changes = self.config.changes();
         Arbiter::new().spawn_fn(|| drop(actix::spawn(retention::run(pruner, context, changes))));
     }
 

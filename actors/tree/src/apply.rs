@@ -26,7 +26,8 @@ fn speaker_label(by: &Speaker) -> Text {
 
 impl Tree {
     pub(crate) fn apply_event(&mut self, logged: &Logged<Event>) {
-        let (n, at) = (logged.event.assignment_id.n, logged.at);
+        let n = logged.event.assignment_id.n;
+        let at = logged.at;
         (self.seq, self.last_event_at) = (logged.seq, at);
         let paused = self.nodes.get(n as usize).is_some_and(Node::pauses_window);
         self.apply_change(n, at, &logged.event.change);

@@ -44,8 +44,8 @@ impl Tree {
         let related = || within.iter().copied().chain(self.self_and_ancestors(n).skip(1));
         let earlier = || related().filter_map(|node| node.work.retry_of.as_ref());
         let mut attempt = Attempt { told: self.messages_received(n), ..Attempt::at(self.node(n).id) };
-        let waits = self.waits.iter().filter(|set| in_attempt(set.wait.assignment_id.n));
-        attempt.waits.extend(waits.map(|set| EarlierWait { wait_id: set.wait.id, request: set.request }));
+        let waits = self.waits.iter().filter(|stored| in_attempt(stored.wait.assignment_id.n));
+        attempt.waits.extend(waits.map(|stored| EarlierWait { wait_id: stored.wait.id, request: stored.request }));
         for effect in self.effects.iter().filter(|effect| in_attempt(effect.assignment_id.n)) {
             let action = action_digest(&effect.label, &effect.args);
             let earlier = EarlierEffect { effect_id: effect.id, label: effect.label.clone(), action };
@@ -72,15 +72,16 @@ impl Tree {
         let cards = self.cards.iter().map(|raised| &raised.card);
         let questions = cards.filter(|card| card.assignment_id == node.id && card.kind == CardKind::Question);
         let answers = questions.filter_map(|card| {
-            let (by, answer) = (card.decided_by.as_ref()?.name(), card.decision.as_ref()?.words()?);
+            let by = card.decided_by.as_ref()?.name();
+            let answer = card.decision.as_ref()?.words()?;
             Some(format!("{by} answered \"{answer}\" to: {}", card.title))
         });
         let seen = node.lines.iter().map(|&line| self.line(line)).filter(|sent| sent.state == LineState::Seen);
         let lines = seen.map(|sent| format!("{} added: {}", sent.line.from.name(), sent.line.text));
-        let mut told = node.work.retry_of.as_ref().map(|attempt| attempt.told.clone()).unwrap_or_default();
-        told.extend(answers.chain(lines).map(|words| text::truncate(&words.into(), text::MAX_NOTE_BYTES)));
-        told.drain(..told.len().saturating_sub(MAX_CARRIED_MESSAGES));
-        told
+        let mut messages = node.work.retry_of.as_ref().map(|attempt| attempt.told.clone()).unwrap_or_default();
+        messages.extend(answers.chain(lines).map(|words| text::truncate(&words.into(), text::MAX_NOTE_BYTES)));
+        messages.drain(..messages.len().saturating_sub(MAX_CARRIED_MESSAGES));
+        messages
     }
 
     /// The waits that earlier attempts at this turn's work set by the same call.
@@ -110,17 +111,17 @@ pub fn repeats_failed_work(failed: &Node, next: &Node) -> bool {
 
 impl TreeTransaction<'_, '_> {
     /// Refuses an action that may have happened, or that an earlier attempt at this turn's work has done.
-    pub(crate) fn check_repeat(&self, turn: u32, label: &str, wanted: Digest) -> Result<(), Refusal> {
+    pub(crate) fn check_repeat(&self, turn: u32, label: &str, action: Digest) -> Result<(), Refusal> {
         for effect in self.effects.iter().filter(|effect| *effect.label == *label) {
             if let Some(refusal) = self.repeat_refusal(effect, turn)
-                && action_digest(label, &effect.args) == wanted
+                && action_digest(label, &effect.args) == action
             {
                 return Err(refusal);
             }
         }
         for attempt in self.self_and_ancestors(self.turn(turn).node).filter_map(|above| above.work.retry_of.as_ref()) {
-            let mut done = attempt.has_done(label, wanted);
-            for unsure in attempt.unsure.iter().filter(|unsure| unsure.action == wanted) {
+            let mut done = attempt.has_done(label, action);
+            for unsure in attempt.unsure.iter().filter(|unsure| unsure.action == action) {
                 match self.environment.effect_state(unsure.effect_id) {
                     EffectState::Accepted => done = true,
                     EffectState::Refused => {}
@@ -138,19 +139,23 @@ impl TreeTransaction<'_, '_> {
 
     /// The refusal for a turn that begins the same action as `effect`, which is in this tree. `None` allows it.
     fn repeat_refusal(&self, effect: &Effect, turn: u32) -> Option<Refusal> {
-        let (doer, turn, earlier_turn) = (effect.assignment_id, self.turn(turn), self.turn(effect.turn_id.n));
+        let effect_owner = effect.assignment_id;
+        let turn = self.turn(turn);
+        let earlier_turn = self.turn(effect.turn_id.n);
         let comes_after = |related: fn(&Node, &Node) -> bool| {
-            self.self_and_ancestors(doer.n)
+            self.self_and_ancestors(effect_owner.n)
                 .any(|failed| self.self_and_ancestors(turn.node).any(|next| related(failed, next)))
         };
         match effect.state {
-            EffectState::Uncertain if self.is_within(doer.n, turn.node) || comes_after(is_later_sibling_of_failed) => {
+            EffectState::Uncertain
+                if self.is_within(effect_owner.n, turn.node) || comes_after(is_later_sibling_of_failed) =>
+            {
                 Some(Refusal::UncertainEffect { effect: effect.id })
             }
             EffectState::Accepted => {
                 let was_cut_or_failed = earlier_turn.state == TurnState::Stale || earlier_turn.failed;
-                let takes_over = doer.n == turn.node && was_cut_or_failed && turn.inputs.takes_over;
-                let already_done = || Refusal::AlreadyDone { label: effect.label.clone(), attempt: doer };
+                let takes_over = effect_owner.n == turn.node && was_cut_or_failed && turn.inputs.takes_over;
+                let already_done = || Refusal::AlreadyDone { label: effect.label.clone(), attempt: effect_owner };
                 (takes_over || comes_after(repeats_failed_work)).then(already_done)
             }
             EffectState::Uncertain | EffectState::Begun | EffectState::Refused => None,

@@ -22,7 +22,7 @@ impl Tree {
 
     /// Whether the tree would be overdue at `now` under `clocks`, although it is not under its own.
     pub fn would_expire_under(&self, clocks: Clocks, now: Timestamp) -> bool {
-        let is_overdue = |tree: &Self| tree.next_work_deadline().is_some_and(|alarm| alarm <= now);
+        let is_overdue = |tree: &Self| tree.next_work_deadline().is_some_and(|deadline| deadline <= now);
         clocks != self.clocks && !is_overdue(self) && is_overdue(&Self { clocks, ..self.clone() })
     }
 
@@ -33,7 +33,7 @@ impl Tree {
 
     /// When an assignment's wait times out, as currently known.
     pub(crate) fn deadline(&self, node: &Node) -> Option<Timestamp> {
-        let own = self.own_deadline(node).and_then(|(at, due)| match due {
+        let own = self.own_deadline(node).and_then(|(at, kind)| match kind {
             DeadlineKind::Remind => {
                 Some(self.card(*node.open_cards.first()?).card.raised_at + self.clocks.input_wait.0?.0)
             }
@@ -43,10 +43,10 @@ impl Tree {
     }
 
     fn stalls_at(&self) -> Option<Timestamp> {
-        self.stall_window
-            .from
-            .filter(|_| self.stall_window.pausers == 0 && !self.live.is_empty())
-            .map(|from| from + self.clocks.stall.0)
+        if self.stall_window.pausers > 0 || self.live.is_empty() {
+            return None;
+        }
+        self.stall_window.from.map(|from| from + self.clocks.stall.0)
     }
 
     fn own_deadline(&self, node: &Node) -> Option<(Timestamp, DeadlineKind)> {
@@ -91,19 +91,19 @@ impl TreeTransaction<'_, '_> {
     pub fn expire(&mut self) {
         self.credit_downtime();
         self.expire_waits();
-        while let Some(alarm) = self.next_work_deadline().filter(|&alarm| alarm <= self.draft.now()) {
+        while let Some(deadline) = self.next_work_deadline().filter(|&deadline| deadline <= self.draft.now()) {
             let due = self
                 .live
                 .iter()
                 .filter_map(|&n| Some((n, self.own_deadline(self.node(n))?)))
-                .filter(|(_, (at, _))| *at == alarm);
-            let due: Vec<_> = due.map(|(n, (_, due))| (n, due)).collect();
+                .filter(|(_, (at, _))| *at == deadline);
+            let due: Vec<_> = due.map(|(n, (_, kind))| (n, kind)).collect();
             if due.is_empty() {
                 self.stall_tree();
             }
-            for (n, due) in due.into_iter().rev() {
+            for (n, kind) in due.into_iter().rev() {
                 let (queue, wait) = (self.clocks.queue, self.clocks.input_wait);
-                match due {
+                match kind {
                     DeadlineKind::Remind => self.emit(n, Change::Reminded),
                     DeadlineKind::NeverStarted => self.settle(
                         n,

@@ -1,6 +1,6 @@
 //! A message from one assignment to its teammates: new work, a repeat, an answer, or a line into work under way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wardroom_core::{text, thread, thread::ThreadFacts};
 use wardroom_schema::{
@@ -44,13 +44,8 @@ impl HandOff {
         if args.bot_ids.len() > MAX_TEAMMATES_PER_CALL {
             return Err(Refusal::TooManyBots { limit: MAX_TEAMMATES_PER_CALL });
         }
-        let mut named = Vec::new();
-        args.bot_ids.retain(|bot| {
-            !named.contains(bot) && {
-                named.push(bot.clone());
-                true
-            }
-        });
+        let mut seen = BTreeSet::new();
+        args.bot_ids.retain(|bot| seen.insert(bot.clone()));
         if args.bot_ids.is_empty() {
             return Err(Refusal::invalid("bot_ids is empty; name at least one teammate from list_bots"));
         }
@@ -112,14 +107,14 @@ impl TreeTransaction<'_, '_> {
             }
             return Ok(CoordinateOutcome::Elsewhere(elsewhere));
         }
-        let mut fresh = self.next_id(0).n..;
+        let mut new_numbers = self.next_id(0).n..;
         self.enqueue(sender, new)?;
         let mut receipts = Vec::new();
         for plan in plans {
             receipts.extend(match plan {
                 DeliveryPlan::Known(receipt) => Some(receipt),
                 DeliveryPlan::Here(message) => self.receive_message(&message)?,
-                DeliveryPlan::New(_) => fresh.next().map(|n| self.receipt(n, Delivery::Work, false)),
+                DeliveryPlan::New(_) => new_numbers.next().map(|n| self.receipt(n, Delivery::Work, false)),
                 DeliveryPlan::Elsewhere(_) => None,
             });
         }
@@ -165,7 +160,7 @@ impl TreeTransaction<'_, '_> {
                             .environment
                             .active_in_thread(named.id)
                             .into_iter()
-                            .find(|present| present.is_asking)
+                            .find(|active| active.is_asking)
                             .ok_or(Refusal::UnknownThread)?;
                         return message(
                             asker.id,
@@ -235,7 +230,7 @@ impl TreeTransaction<'_, '_> {
         let node = self.node(sender);
         let Some(turn) = node.turn() else { return Ok(None) };
         let line = Line { from: self.as_speaker(sender), origin: self.origin.clone(), text: call.args.message.clone() };
-        let takes = |child: &Node| {
+        let classify = |child: &Node| {
             self.classify_message(&CrossTreeMessage {
                 target: child.id,
                 bot: to.bot.clone(),
@@ -252,13 +247,13 @@ impl TreeTransaction<'_, '_> {
             child.parent_turn != Some(turn)
                 && child.work.requester.conversation().is_some_and(|(bot, _)| *bot == node.work.assignee.bot)
         });
-        let sort = |children: &mut dyn Iterator<Item = &Node>| -> Vec<(AssignmentId, bool)> {
-            let taken = children.filter_map(|child| Some((child.id, takes(child).ok()??)));
-            taken.map(|(id, taken)| (id, matches!(taken, MessageHandling::Answer(_)))).collect()
+        let candidates_among = |children: &mut dyn Iterator<Item = &Node>| -> Vec<(AssignmentId, bool)> {
+            let accepting = children.filter_map(|child| Some((child.id, classify(child).ok()??)));
+            accepting.map(|(id, handling)| (id, matches!(handling, MessageHandling::Answer(_)))).collect()
         };
-        let mut candidates = sort(&mut asked.into_iter());
+        let mut candidates = candidates_among(&mut asked.into_iter());
         if !candidates.iter().any(|&(_, asks)| asks) {
-            candidates.extend(sort(&mut own.into_iter()));
+            candidates.extend(candidates_among(&mut own.into_iter()));
             if !call.delivered.contains_key(&to.bot) {
                 let others = self.environment.active_in_thread(to.thread_id).into_iter();
                 let others = others

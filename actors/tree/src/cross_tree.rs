@@ -49,8 +49,8 @@ impl TreeTransaction<'_, '_> {
     /// Delivers a message to its assignment. Returns `None` if the message came too late.
     pub fn receive_message(&mut self, message: &CrossTreeMessage) -> Result<Option<Receipt>, Refusal> {
         let n = message.target.n;
-        let Some(taken) = self.classify_message(message)? else { return Ok(None) };
-        let (delivery, duplicate) = match taken {
+        let Some(handling) = self.classify_message(message)? else { return Ok(None) };
+        let (delivery, duplicate) = match handling {
             MessageHandling::Answer(card) => {
                 self.decide_card(card, message.line.from.clone(), Decision::in_words(message.line.text.clone()));
                 (Delivery::Answer, false)
@@ -68,9 +68,10 @@ impl TreeTransaction<'_, '_> {
         &self,
         CrossTreeMessage { target, bot, line, intent }: &CrossTreeMessage,
     ) -> Result<Option<MessageHandling>, Refusal> {
-        let node =
-            self.find(*target).ok().filter(|_| line.origin.has_same_audience(&self.origin) || line.from.is_person());
-        let node = node.ok_or(Refusal::NotFound { what: "assignment" })?;
+        if !line.origin.has_same_audience(&self.origin) && !line.from.is_person() {
+            return Err(Refusal::NotFound { what: "assignment" });
+        }
+        let node = self.find(*target)?;
         if node.work.assignee.bot != *bot {
             let asker = &node.work.assignee.bot;
             return Err(Refusal::invalid(format!(

@@ -5,6 +5,7 @@ use wardroom_core::{effect, text};
 use wardroom_schema::{
     EffectId, Refusal, Text, TurnId,
     chain::Digest,
+    number::preserve_digits,
     runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, Witness},
 };
 
@@ -14,8 +15,7 @@ const MAX_LABEL_BYTES: usize = 256;
 
 /// A digest of an action's label and arguments that ignores key order and the formatting of numbers.
 pub(crate) fn action_digest(label: &str, args: &Value) -> Digest {
-    let args = serde_json_canonicalizer::to_string(&wardroom_schema::number::preserve_digits(args))
-        .unwrap_or_else(|_| args.to_string());
+    let args = serde_json_canonicalizer::to_string(&preserve_digits(args)).unwrap_or_else(|_| args.to_string());
     Digest::of_parts(&[label, &args])
 }
 

@@ -124,8 +124,8 @@ impl TreeTransaction<'_, '_> {
             return Ok(());
         }
         self.check_capacity(parent, children.len())?;
-        for (place, work) in children.into_iter().enumerate() {
-            self.add_assignment(work, place > 0);
+        for (index, work) in children.into_iter().enumerate() {
+            self.add_assignment(work, index > 0);
         }
         Ok(())
     }

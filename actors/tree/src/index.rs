@@ -22,7 +22,7 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
     let origin = &tree.origin;
     let mut rows = Vec::new();
     let mut row = |table: &'static IndexTable, n, cells| rows.push(Row { table, n, cells });
-    let mut moved = BTreeSet::new();
+    let mut changed_status = BTreeSet::new();
     for Logged { seq, at, event } in events {
         let node = tree.node(event.assignment_id.n);
         let item = |n| tree.inbox.get(&n).map(|_| vec![text(&origin.person), text(origin.outsider())]);
@@ -74,7 +74,7 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::Parked { .. }
             | Change::Answered { .. }
             | Change::Joined { .. }
-            | Change::Unjoined => drop(moved.insert(node.id.n)),
+            | Change::Unjoined => drop(changed_status.insert(node.id.n)),
             Change::HeldUp { .. }
             | Change::TurnEnded { .. }
             | Change::Stalled { .. }
@@ -95,7 +95,7 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
     if let Some(hold) = tree.hold {
         row(&tables::HELD_ROOTS, 0, tree.is_unfinished().then(|| vec![hold.taken_at.0.into()]));
     }
-    if moved.contains(&0) || (!moved.is_empty() && tree.live.is_empty()) {
+    if changed_status.contains(&0) || (!changed_status.is_empty() && tree.live.is_empty()) {
         let root = tree.node(0);
         let live = !tree.live.is_empty();
         let cells = vec![

@@ -105,7 +105,9 @@ impl Tree {
     }
 
     fn waiting_on(&self, node: &Node) -> Option<WaitingOn> {
-        if let Some(hold) = self.hold.filter(|_| node.is_live()) {
+        if let Some(hold) = self.hold
+            && node.is_live()
+        {
             let id = self.id.to_string().into();
             return Some(WaitingOn { kind: WaitKind::Held, id, since: hold.since, deadline: None });
         }

@@ -8,6 +8,9 @@ use wardroom_schema::{
 
 use super::{TreeTransaction, TurnState, settle::Settlement};
 
+/// How many of a cut turn's effects its detail names. The rest are only counted.
+const MAX_NAMED_EFFECTS: usize = 8;
+
 impl TreeTransaction<'_, '_> {
     /// What a restart does to a tree. It is one commit, so a crash in the middle uses up no rerun.
     pub fn reconcile(&mut self) {
@@ -84,8 +87,9 @@ impl TreeTransaction<'_, '_> {
         }
         let outward =
             turn.effects.iter().map(|&effect| self.effect(effect)).filter(|effect| may_have_happened(effect.state));
-        let (count, outward) = (outward.clone().count(), outward.take(8));
+        let count = outward.clone().count();
         let mut outward: Vec<_> = outward
+            .take(MAX_NAMED_EFFECTS)
             .map(|effect| match effect.state {
                 EffectState::Accepted => format!("{} (accepted)", effect.label),
                 _ => format!("{} (uncertain: it may have happened)", effect.label),

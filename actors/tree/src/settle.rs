@@ -43,8 +43,8 @@ impl Settlement {
         Self { spared, ..self }
     }
 
-    fn stop(detail: &str, takes: StopScope) -> Self {
-        Self { stop_scope: takes, ..Self::by_runtime(Outcome::Stopped, detail) }
+    fn stop(detail: &str, stop_scope: StopScope) -> Self {
+        Self { stop_scope, ..Self::by_runtime(Outcome::Stopped, detail) }
     }
 }
 
@@ -53,9 +53,9 @@ impl TreeTransaction<'_, '_> {
     pub(crate) fn settle(
         &mut self,
         n: u32,
-        Settlement { outcome, detail, result, self_reported: own, stop_scope: takes, spared }: Settlement,
+        Settlement { outcome, detail, result, self_reported, stop_scope, spared }: Settlement,
     ) {
-        self.stop_children(n, takes, &spared);
+        self.stop_children(n, stop_scope, &spared);
         if let Some(turn) = self.node(n).turn() {
             self.mark_effects_uncertain(turn);
         }
@@ -66,7 +66,7 @@ impl TreeTransaction<'_, '_> {
         let node = self.node(n);
         let id = node.id;
         let has_run = node.executions > 0;
-        if node.parent().is_some() || !own {
+        if node.parent().is_some() || !self_reported {
             self.emit(n, Change::Reported { inbox: node.work.is_awaited() });
         }
         if stopped {
@@ -84,19 +84,19 @@ impl TreeTransaction<'_, '_> {
         }
     }
 
-    fn stop_children(&mut self, n: u32, takes: StopScope, spared: &[u32]) {
+    fn stop_children(&mut self, n: u32, stop_scope: StopScope, spared: &[u32]) {
         // A child that is stopped passes no line on, so stopping them adds no children.
         for child in self.node(n).children.clone() {
             let node = self.node(child);
-            let taken = match takes {
+            let in_scope = match stop_scope {
                 StopScope::Awaited => node.work.is_awaited(),
                 StopScope::All => true,
                 StopScope::Unstarted => node.executions == 0,
             };
-            if taken && node.is_live() && !spared.contains(&child) {
-                self.settle(child, Settlement::stop("Stopped, because the work that it was for ended.", takes));
-            } else if takes == StopScope::All {
-                self.stop_children(child, takes, &[]);
+            if in_scope && node.is_live() && !spared.contains(&child) {
+                self.settle(child, Settlement::stop("Stopped, because the work that it was for ended.", stop_scope));
+            } else if stop_scope == StopScope::All {
+                self.stop_children(child, stop_scope, &[]);
             }
         }
     }
@@ -130,9 +130,10 @@ impl TreeTransaction<'_, '_> {
     /// Ends live work whose access has closed. Returns whether it ended the work.
     pub(crate) fn refuse_if_closed(&mut self, n: u32) -> bool {
         let node = self.node(n);
-        let Some(why) = self.policy.access_closed_reason(&self.origin, &node.work).filter(|_| node.is_live()) else {
+        if !node.is_live() {
             return false;
-        };
+        }
+        let Some(why) = self.policy.access_closed_reason(&self.origin, &node.work) else { return false };
         self.settle(n, Settlement::by_runtime(Outcome::Refused, format!("Access closed: {why}.")));
         true
     }

@@ -95,8 +95,8 @@ impl TreeTransaction<'_, '_> {
             card.decided_by.as_ref().is_some_and(|by| *by != Speaker::Default)
                 && self.is_within(card.assignment_id.n, n)
         });
-        let brief_alone = self.policy.bots.get(&node.work.assignee.bot).is_some_and(|bot| bot.share_answers);
-        if steered || (answered && !brief_alone) {
+        let shares_answers = self.policy.bots.get(&node.work.assignee.bot).is_some_and(|bot| bot.share_answers);
+        if steered || (answered && !shares_answers) {
             return None;
         }
         Some(SharedAnswer { keys: request_keys(self, node)?, result: node.result()?.clone() })
@@ -110,8 +110,8 @@ impl TreeTransaction<'_, '_> {
         // What counts as the same request may have narrowed since it joined, by a reload or an upgrade.
         let node = self.node(n);
         let bot = self.policy.bots.get(&node.work.assignee.bot);
-        let own = request_keys(self, node).zip(bot).and_then(|(keys, bot)| keys.for_bot(bot));
-        match answer.filter(|answer| own.is_some() && own == bot.and_then(|bot| answer.keys.for_bot(bot))) {
+        let own_key = request_keys(self, node).zip(bot).and_then(|(keys, bot)| keys.for_bot(bot));
+        match answer.filter(|answer| own_key.is_some() && own_key == bot.and_then(|bot| answer.keys.for_bot(bot))) {
             Some(answer) => self.settle(
                 n,
                 Settlement::self_reported(

@@ -46,7 +46,8 @@ impl TreeTransaction<'_, '_> {
         let turn_kind = node.next_kind();
         let id = |&child: &u32| self.node(child).id;
         let settled: Vec<_> = node.unread.iter().map(id).collect();
-        let asked: Vec<_> = node.asking.iter().filter(|_| turn_kind == TurnKind::Resume).map(id).collect();
+        let asked: Vec<_> =
+            if turn_kind == TurnKind::Resume { node.asking.iter().map(id).collect() } else { Vec::new() };
         let closed =
             |child: &&AssignmentId| self.policy.access_closed_reason(&self.origin, &self.node(child.n).work).is_some();
         let repeated: Vec<_> = node.next_inputs.repeated_results.iter().map(id).collect();

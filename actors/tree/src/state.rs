@@ -292,7 +292,8 @@ impl Tree {
     }
 
     pub fn find(&self, id: AssignmentId) -> Result<&Node, Refusal> {
-        self.nodes.get(id.n as usize).filter(|_| id.root == self.id).ok_or(Refusal::NotFound { what: "assignment" })
+        let node = if id.root == self.id { self.nodes.get(id.n as usize) } else { None };
+        node.ok_or(Refusal::NotFound { what: "assignment" })
     }
 
     pub fn find_turn(&self, id: TurnId) -> Result<&Execution, Refusal> {
@@ -308,11 +309,8 @@ impl Tree {
     }
 
     fn find_numbered<'a, T>(&self, list: &'a [T], root: RootId, n: u32, what: &'static str) -> Result<&'a T, Refusal> {
-        (n as usize)
-            .checked_sub(1)
-            .and_then(|at| list.get(at))
-            .filter(|_| root == self.id)
-            .ok_or(Refusal::NotFound { what })
+        let item = if root == self.id && n > 0 { list.get(n as usize - 1) } else { None };
+        item.ok_or(Refusal::NotFound { what })
     }
 
     /// The assignment whose turn this is, while the turn lasts.

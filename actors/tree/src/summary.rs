@@ -89,8 +89,9 @@ pub struct ActiveAssignment {
 impl CommitSummary {
     pub(crate) fn of(tree: &Tree, events: &[Logged<Event>]) -> Self {
         let mut updates = BTreeMap::new();
-        let (mut wrote_outbox, mut posted) = (false, false);
-        let mut watches = Vec::new();
+        let mut wrote_outbox = false;
+        let mut wrote_inbox = false;
+        let mut idle_waits = Vec::new();
         for Logged { event, .. } in events {
             let node = tree.node(event.assignment_id.n);
             wrote_outbox |= tree.room_to_notify(event).is_some() || tree.usage_message(event).is_some();
@@ -107,35 +108,35 @@ impl CommitSummary {
                 }
                 Change::Parked { .. } | Change::Reported { .. } => {
                     update.wakes_pollers = true;
-                    posted |= node.work.reply == Reply::Poll;
+                    wrote_inbox |= node.work.reply == Reply::Poll;
                 }
                 Change::LineForwarded { to: Some(to), .. } => wrote_outbox |= to.root != tree.id,
                 Change::WaitSet { wait_id, .. } | Change::WaitEnded { wait_id, .. } => {
                     let wait = tree.wait(wait_id.n);
                     wrote_outbox |= matches!(wait.state, WaitState::Fired | WaitState::TimedOut);
                     if let Until::Idle { bot } = &wait.until {
-                        watches.push((bot.clone(), wait.id, wait.state == WaitState::Open));
+                        idle_waits.push((bot.clone(), wait.id, wait.state == WaitState::Open));
                     }
                 }
                 _ => {}
             }
         }
-        let reader = posted.then(|| tree.origin.clone());
+        let inbox_reader = wrote_inbox.then(|| tree.origin.clone());
         Self {
             root: tree.id,
             updates: updates.into_values().collect(),
             next_deadline: tree.next_deadline(),
             wrote_outbox,
-            inbox_reader: reader,
-            idle_waits: watches,
+            inbox_reader,
+            idle_waits,
         }
     }
 }
 
 fn assignment_update(tree: &Tree, node: &Node) -> AssignmentUpdate {
     // A new message to a held tree's thread is new work, not an answer.
-    let asks = tree.questions(node.id.n).last().map(|card| card.raised_at).filter(|_| tree.hold.is_none());
-    AssignmentUpdate { id: node.id, facts: None, stage: stage(tree, node), asked_at: asks, wakes_pollers: false }
+    let asked_at = if tree.hold.is_some() { None } else { tree.questions(node.id.n).last().map(|card| card.raised_at) };
+    AssignmentUpdate { id: node.id, facts: None, stage: stage(tree, node), asked_at, wakes_pollers: false }
 }
 
 fn facts(tree: &Tree, node: &Node) -> AssignmentFacts {

@@ -40,7 +40,7 @@ impl Tree {
     }
 
     pub fn open_waits(&self) -> impl Iterator<Item = &Wait> {
-        self.waits.iter().map(|set| &set.wait).filter(|wait| wait.state == WaitState::Open)
+        self.waits.iter().map(|stored| &stored.wait).filter(|wait| wait.state == WaitState::Open)
     }
 
     /// How many waits in a row led to this tree.
@@ -62,14 +62,14 @@ impl TreeTransaction<'_, '_> {
         let request = wait_request_digest(&args);
         // What a cut turn set may have fired by the time that its rerun asks for it again.
         let rerun = self.turn(turn.n).inputs.rerun;
-        let is_in_force = |set: &&StoredWait| match set.wait.state {
+        let is_in_force = |stored: &&StoredWait| match stored.wait.state {
             WaitState::Open => true,
-            WaitState::Fired | WaitState::TimedOut => rerun && self.turn(set.turn).state == TurnState::Stale,
+            WaitState::Fired | WaitState::TimedOut => rerun && self.turn(stored.turn).state == TurnState::Stale,
             WaitState::Cancelled | WaitState::Stopped | WaitState::Refused => false,
         };
-        let same = |set: &&StoredWait| set.wait.assignment_id.n == n && set.request == request;
-        if let Some(set) = self.waits.iter().filter(same).find(is_in_force) {
-            return Ok((set.wait.clone(), true));
+        let same = |stored: &&StoredWait| stored.wait.assignment_id.n == n && stored.request == request;
+        if let Some(stored) = self.waits.iter().filter(same).find(is_in_force) {
+            return Ok((stored.wait.clone(), true));
         }
 
         let (until, deadline) = self.condition(n, &args)?;
@@ -128,15 +128,15 @@ impl TreeTransaction<'_, '_> {
     pub fn drop_wait(&mut self, id: WaitId, thread: ThreadId, state: WaitState) -> Result<Wait, Refusal> {
         self.waits
             .iter()
-            .find(|set| set.wait.id == id && set.wait.thread_id == thread)
+            .find(|stored| stored.wait.id == id && stored.wait.thread_id == thread)
             .ok_or(Refusal::NotFound { what: "wait" })?;
         self.end_waits(state, |_, wait| wait.id == id);
         Ok(self.wait(id.n).clone())
     }
 
-    /// Ends, without a turn, the open waits that `which` picks.
-    pub(crate) fn end_waits(&mut self, state: WaitState, which: impl Fn(&Self, &Wait) -> bool) {
-        let picked = self.open_waits().filter(|wait| which(self, wait));
+    /// Ends, without a turn, the open waits that `should_end` picks.
+    pub(crate) fn end_waits(&mut self, state: WaitState, should_end: impl Fn(&Self, &Wait) -> bool) {
+        let picked = self.open_waits().filter(|wait| should_end(self, wait));
         for (n, wait_id) in picked.map(|wait| (wait.assignment_id.n, wait.id)).collect::<Vec<_>>() {
             self.emit(n, Change::WaitEnded { wait_id, state, to: None });
         }

@@ -23,6 +23,7 @@ const MAX_PREAMBLE_BYTES: usize = 8 * 1024;
 const MAX_JOB_DESCRIPTION_BYTES: usize = 8 * 1024;
 const MAX_PLAN_BYTES: usize = 512 * 1024;
 const MAX_JOB_TITLE_CHARS: usize = 80;
+const DEFAULT_ROUNDS: u32 = 8;
 const MAX_ROUNDS: u32 = 100;
 pub(crate) const DEFAULT_LEASE: Period = Period::seconds(24 * 3600);
 const MAX_LEASE_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -83,18 +84,19 @@ pub fn job_of_task(id: ShipmentId, task: Option<Text>) -> UnitJob {
 
 /// Validates a request and builds its order, leaving `base` empty.
 pub fn build_order(policy: &Policy, origin: Origin, ship: &Ship) -> Result<ShipOrder, Refusal> {
-    let sole = policy.forges.keys().next().filter(|_| policy.forges.len() == 1);
+    let only_forge = if policy.forges.len() == 1 { policy.forges.keys().next() } else { None };
     let forge = ship
         .forge
         .as_ref()
-        .or(sole)
+        .or(only_forge)
         .ok_or_else(|| Refusal::invalid("name in `forge` one of the configuration's [forges.NAME]"))?;
     if !is_repo_name(&ship.repo) || ship.repo.to_lowercase().ends_with(".git") {
         return Err(Refusal::invalid("repo is written owner/name, with no address before it and no .git after it"));
     }
     let repo = Repo { forge: forge.clone(), name: ship.repo.clone() };
     let reporter = policy.may_ship(&origin, &repo)?.coder.clone();
-    let (rounds, renewals) = (ship.rounds.unwrap_or(8), ship.renewals.unwrap_or(0));
+    let rounds = ship.rounds.unwrap_or(DEFAULT_ROUNDS);
+    let renewals = ship.renewals.unwrap_or(0);
     let lease = ship.lease.unwrap_or(DEFAULT_LEASE);
     if !(1..=MAX_ROUNDS).contains(&rounds) || renewals > MAX_ROUNDS || lease.0 > MAX_LEASE_DURATION {
         return Err(Refusal::invalid(format!(
@@ -196,26 +198,26 @@ fn title_hash(title: &str) -> String {
 /// what it did before, and another unit under an old number is new work.
 pub fn jobs_of_plan(path: &str, base: &str, text: &str) -> Result<Vec<UnitJob>, Refusal> {
     check_size("a plan", text, MAX_PLAN_BYTES)?;
-    let plan = plan::read(text).map_err(|flaw| Refusal::invalid(format!("{path}, {flaw}")))?;
+    let plan = plan::read(text).map_err(|error| Refusal::invalid(format!("{path}, {error}")))?;
     let stem = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".md");
     let hash = Digest::of_parts(&[path, base]).to_string();
     let folder = slug(&format!("{} {}", slug(stem, 40), &hash[..6]), 60);
     let context = truncate(&plan.preamble.into(), MAX_PREAMBLE_BYTES);
-    let job = |(place, part): (u32, plan::PlanUnit)| {
-        check_size("a plan's unit", &part.text, MAX_TASK_BYTES)?;
+    let job = |(place, unit): (u32, plan::PlanUnit)| {
+        check_size("a plan's unit", &unit.text, MAX_TASK_BYTES)?;
         Ok(UnitJob {
-            name: Some(format!("U{}", part.number).into()),
+            name: Some(format!("U{}", unit.number).into()),
             place,
-            title: title_of(&part.title),
+            title: title_of(&unit.title),
             task: Some(
-                format!("{}\n\nThis is one unit of the plan {path}. Do this unit alone.\n\n{context}", part.text)
+                format!("{}\n\nThis is one unit of the plan {path}. Do this unit alone.\n\n{context}", unit.text)
                     .trim()
                     .into(),
             ),
-            branch: Some(format!("wardroom/{folder}/u{}-{}", part.number, title_hash(&part.title)).into()),
+            branch: Some(format!("wardroom/{folder}/u{}-{}", unit.number, title_hash(&unit.title)).into()),
             pull: None,
             description: None,
-            after: part.after.iter().map(|number| format!("U{number}").into()).collect(),
+            after: unit.after.iter().map(|number| format!("U{number}").into()).collect(),
         })
     };
     (0..).zip(plan.units).map(job).collect()

@@ -4,7 +4,7 @@ use serde_json::json;
 use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::{
     Text,
-    unit::{CallState, Finding, RunAttempt, SubmitWork, UnitEnding, UnitRole},
+    unit::{Finding, RunAttempt, SubmitWork, UnitEnding, UnitRole},
 };
 
 use super::{
@@ -20,7 +20,7 @@ const MAX_COMMENT_BYTES: usize = 60_000;
 pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
     let (repo, branch, base) = (&unit.order.repo.name, unit.branch(), &unit.base);
     let path = workspace.path.as_deref().unwrap_or_default();
-    let place = format!(
+    let location = format!(
         "Your workspace, {path}, is a clone of {repo} with the branch {branch} checked out. Its base is origin/{base}."
     );
     let submit = "Commit your work on this branch, and do not push: Wardroom publishes it. Then call submit_work with a title and a description for the pull request, and end your turn.";
@@ -32,12 +32,12 @@ pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttemp
     let mut parts = vec![
         format!("{verb}: {}", display_name(unit)),
         match workspace.role {
-            UnitRole::Code => format!("{place} {submit}"),
+            UnitRole::Code => format!("{location} {submit}"),
             UnitRole::Resolve => format!(
-                "{place} The branch conflicts with its base. Rebase it onto that, and keep what both sides meant. {submit}"
+                "{location} The branch conflicts with its base. Rebase it onto that, and keep what both sides meant. {submit}"
             ),
             UnitRole::Review | UnitRole::Report => format!(
-                "{place} Review what the branch changes (git diff origin/{base}...HEAD), and change nothing. Call submit_review with your \
+                "{location} Review what the branch changes (git diff origin/{base}...HEAD), and change nothing. Call submit_review with your \
              verdict and findings, and end your turn. A finding of minor or worse asks for changes. Mark one human_gated if only a \
              person can decide it."
             ),
@@ -61,7 +61,8 @@ pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttemp
         )),
         _ => {}
     }
-    parts.extend(unit.requester_messages.iter().rev().map(|told| format!("The requester has since said: {told}")));
+    parts
+        .extend(unit.requester_messages.iter().rev().map(|message| format!("The requester has since said: {message}")));
     parts.push(match &unit.job.task {
         Some(task) => format!("The task:\n{task}"),
         None => format!("The pull request's title: {}", unit.job.title),
@@ -86,9 +87,9 @@ fn display_name(unit: &Unit) -> String {
 
 /// The findings as one line of JSON, with their details truncated.
 fn findings_json(findings: &[Finding]) -> String {
-    let room = MAX_FINDING_DETAILS_BYTES / findings.len().max(1);
+    let max_detail_bytes = MAX_FINDING_DETAILS_BYTES / findings.len().max(1);
     let shortened = |finding: &Finding| Finding {
-        detail: finding.detail.as_ref().map(|detail| truncate(detail, room.max(200))),
+        detail: finding.detail.as_ref().map(|detail| truncate(detail, max_detail_bytes.max(200))),
         ..finding.clone()
     };
     json!(findings.iter().map(shortened).collect::<Vec<_>>()).to_string()
@@ -129,8 +130,10 @@ pub(crate) fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
 
 /// Report lines for the coder's work that is not in the pull request. An uncertain push is reported separately.
 fn unpublished_work_lines(unit: &Unit) -> Vec<String> {
-    let unpushed = unit.workspaces.iter().filter(|place| {
-        place.collected != place.synced_commit && place.status != WorkspaceStatus::Removed && unit.open_call().is_none()
+    let unpushed = unit.workspaces.iter().filter(|workspace| {
+        workspace.collected != workspace.synced_commit
+            && workspace.status != WorkspaceStatus::Removed
+            && unit.open_call().is_none()
     });
     let commits = unpushed.filter_map(|WorkspaceState { collected, path, .. }| {
         Some(format!(
@@ -155,10 +158,13 @@ pub(crate) fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: 
         (Some(_), None) => {}
     }
     lines.extend(unpublished_work_lines(unit));
-    let open = unit.open_findings(UnitRole::Code).iter().filter(|_| !ending.has_landed());
-    lines.extend(open.map(|finding| format!("- Open, {}: {}", finding.severity, finding.title)));
-    let doubtful = unit.open_call().filter(|call| call.state == CallState::Uncertain);
-    lines.extend(doubtful.map(|call| format!("{} ({}) may or may not have happened.", call.label, call.id)));
+    if !ending.has_landed() {
+        let open = unit.open_findings(UnitRole::Code).iter();
+        lines.extend(open.map(|finding| format!("- Open, {}: {}", finding.severity, finding.title)));
+    }
+    lines.extend(
+        unit.uncertain_call().map(|call| format!("{} ({}) may or may not have happened.", call.label, call.id)),
+    );
     truncate(&lines.join("\n").into(), MAX_MESSAGE_BYTES)
 }
 

@@ -142,14 +142,14 @@ impl UnitTransaction<'_, '_> {
             };
         }
         let progressed = run.work.as_ref().is_some_and(|work| self.has_progressed(work, &commit, changed));
-        let flaws = [
+        let problems = [
             stray.clone(),
             (!progressed && stray.is_none()).then(|| "There is no new commit.".into()),
             self.uncommitted.as_ref().map(|file| format!("There are uncommitted changes, such as {file}.")),
         ];
-        let flaws: Vec<_> = flaws.into_iter().flatten().collect();
-        if run.work.is_some() && self.reminder.is_none() && !flaws.is_empty() {
-            self.emit(UnitChange::Reminded { why: flaws.join(" ").into() });
+        let problems: Vec<_> = problems.into_iter().flatten().collect();
+        if run.work.is_some() && self.reminder.is_none() && !problems.is_empty() {
+            self.emit(UnitChange::Reminded { why: problems.join(" ").into() });
             return self.start_run(run.workspace, RunAttempt::Reminded);
         }
         if let Some(stray) = stray {

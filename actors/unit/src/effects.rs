@@ -264,7 +264,8 @@ impl UnitTransaction<'_, '_> {
                     ForgeCall::Push { from, .. } => from.as_ref(),
                     _ => None,
                 });
-                if let Some(head) = self.head.clone().filter(|_| before.is_some() && before == self.approved.as_ref()) {
+                let was_approved = before.is_some() && before == self.approved.as_ref();
+                if was_approved && let Some(head) = self.head.clone() {
                     self.emit(UnitChange::ApprovalKept { head });
                 }
                 self.end_maintenance_after_checks(Upkeep::Rebased, "The patch is the same.");

@@ -47,7 +47,7 @@ impl UnitTransaction<'_, '_> {
             false => "all of its checks were skipped",
         };
         let ready = format!("{} is approved, and {checks}.", short_commit(&head));
-        let doubted = self.unmergeable_since.map(|since| self.now().since(since));
+        let unmergeable_for = self.unmergeable_since.map(|since| self.now().since(since));
         let obstacle = match pull.block {
             _ if !pull.mergeable => format!(" The forge says that it conflicts with {}; rebase it.", self.base),
             Some(MergeBlock::Protection) => {
@@ -68,8 +68,8 @@ impl UnitTransaction<'_, '_> {
             None if obstacle.is_empty() => {
                 self.publish(vec![ForgeCall::Merge { pr: pull.link.number, head }], Sequel::Merged)
             }
-            _ if doubted.is_none() => self.emit(UnitChange::Doubted),
-            _ if doubted < Some(UNMERGEABLE_TIMEOUT) => {}
+            _ if unmergeable_for.is_none() => self.emit(UnitChange::Doubted),
+            _ if unmergeable_for < Some(UNMERGEABLE_TIMEOUT) => {}
             Some(why) => self.end(UnitEnding::MergeReady, format!("{ready}{why}{obstacle}")),
             None => self.end(UnitEnding::MergeRefused, format!("{ready}{obstacle}")),
         }

@@ -61,8 +61,8 @@ fn rows_of(Shipment { order, .. }: &Shipment, unit: &Unit) -> Vec<Row> {
         unit.pull.as_ref().map(|pull| ClaimTarget::Pull(pull.number)),
     ];
     for (slot, target) in (0..).zip(targets) {
-        let cells =
-            target.filter(|_| unit.holds_claims()).map(|target| vec![text(unit.id), text(target.key(&order.repo))]);
+        let claimed = if unit.holds_claims() { target } else { None };
+        let cells = claimed.map(|target| vec![text(unit.id), text(target.key(&order.repo))]);
         rows.push(Row { table: &tables::CLAIMS, n: 2 * n + slot, cells });
     }
     rows.extend(unit.calls.iter().filter_map(|call| {

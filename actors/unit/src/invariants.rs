@@ -22,11 +22,11 @@ struct UnitAccount<'a> {
     base: Option<&'a Text>,
     reviews: u32,
     ending: Option<UnitEnding>,
-    at_rest: bool,
+    has_ended: bool,
     maintained: bool,
     held: bool,
     funded: bool,
-    report_owed: bool,
+    report_pending: bool,
     /// The numbers of the unit's calls that were logged but not begun, and of the call that may have happened.
     unstarted: BTreeSet<u32>,
     open: Option<u32>,
@@ -45,18 +45,18 @@ struct ShipmentAudit<'a> {
 pub fn check(history: &History<Shipment>) -> Vec<String> {
     let UnitChange::Admitted { order: Some(order), .. } = &history.events[0].event.change else { return Vec::new() };
     let mut audit = ShipmentAudit { order, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
-    let breaches = history.events.iter().filter_map(|logged| {
+    let violations = history.events.iter().filter_map(|logged| {
         Some(format!(
             "event {} breaks {}",
             logged.seq,
             audit.check_event(logged.event.unit_id, &logged.event.change).err()?
         ))
     });
-    breaches.collect()
+    violations.collect()
 }
 
-fn require(holds: bool, breach: &'static str) -> Result<(), &'static str> {
-    if holds { Ok(()) } else { Err(breach) }
+fn require(holds: bool, violation: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(violation) }
 }
 
 impl<'a> ShipmentAudit<'a> {
@@ -84,7 +84,7 @@ impl<'a> ShipmentAudit<'a> {
                 (account.order, account.name, account.after) = (order.as_deref(), job.name.as_ref(), &job.after)
             }
             UnitChange::Moved { to } => {
-                require(!account.at_rest || *to == UnitStage::Ended, "U5: an ended unit went on")?
+                require(!account.has_ended || *to == UnitStage::Ended, "U5: an ended unit went on")?
             }
             UnitChange::EffectAdmitted { calls, .. } => {
                 let clear = account.open.is_none() && account.unstarted.is_empty();
@@ -100,7 +100,7 @@ impl<'a> ShipmentAudit<'a> {
             UnitChange::CallBegun { effect_id } => {
                 require(!account.held, "U7: a call was begun while its unit was held")?;
                 let in_turn =
-                    account.unstarted.pop_first() == Some(effect_id.n) && account.open.is_none() && !account.at_rest;
+                    account.unstarted.pop_first() == Some(effect_id.n) && account.open.is_none() && !account.has_ended;
                 (account.open, account.uncertain) = (Some(effect_id.n), false);
                 require(in_turn, "U1: a call was begun twice, out of turn or after the end")?;
                 let call = self.calls[effect_id.n as usize - 1];
@@ -116,10 +116,13 @@ impl<'a> ShipmentAudit<'a> {
                 }
             }
             UnitChange::CallSettled { effect_id, state, by, .. } => {
-                let (open, was_uncertain) = (account.open == Some(effect_id.n), account.uncertain);
+                let was_open = account.open == Some(effect_id.n);
+                let was_uncertain = account.uncertain;
                 account.uncertain = *state == CallState::Uncertain;
-                account.open = account.open.filter(|_| account.uncertain);
-                require(open, "U2: a call was settled that was not open")?;
+                if !account.uncertain {
+                    account.open = None;
+                }
+                require(was_open, "U2: a call was settled that was not open")?;
                 let exact =
                     matches!(self.calls[effect_id.n as usize - 1], ForgeCall::Push { .. } | ForgeCall::Merge { .. });
                 let witnessed = match by {
@@ -152,22 +155,22 @@ impl<'a> ShipmentAudit<'a> {
             }
             UnitChange::Ended { ending, root_id, .. } => {
                 let first = account.ending.replace(*ending).is_none() && !account.maintained;
-                (account.at_rest, account.report_owed) = (true, root_id.is_some());
+                (account.has_ended, account.report_pending) = (true, root_id.is_some());
                 require(first, "U5: a report was frozen twice, or by maintenance")?;
             }
             UnitChange::Reported => {
-                require(std::mem::take(&mut account.report_owed), "U5: a report was delivered twice")?
+                require(std::mem::take(&mut account.report_pending), "U5: a report was delivered twice")?
             }
             UnitChange::Recovered { .. } => {
-                let settled = account.at_rest && account.open.is_none() && !account.report_owed;
-                (account.at_rest, account.ending) = (false, None);
+                let settled = account.has_ended && account.open.is_none() && !account.report_pending;
+                (account.has_ended, account.ending) = (false, None);
                 require(settled, "U5: a unit was recovered with something outstanding")?;
             }
             UnitChange::MaintenanceBegan { model_rounds, .. } => {
-                (account.at_rest, account.maintained, account.funded) = (false, true, *model_rounds > 0)
+                (account.has_ended, account.maintained, account.funded) = (false, true, *model_rounds > 0)
             }
             UnitChange::MaintenanceEnded { .. } => {
-                (account.at_rest, account.maintained, account.funded) = (true, false, false)
+                (account.has_ended, account.maintained, account.funded) = (true, false, false)
             }
             _ => {}
         }

@@ -21,12 +21,12 @@ impl UnitTransaction<'_, '_> {
 
     /// Applies the automatic consequences of a command, to the unit and to its plan.
     pub fn propagate(&mut self) {
-        let own = self.n;
+        let focused = self.n;
         self.advance();
         if self.draft.unit(0).held.is_none() {
             self.sequence();
         }
-        self.n = own;
+        self.n = focused;
     }
 
     /// Follows up a finished effect, and ends the unit if it is stopped, overdue or has lost access. A call in flight
@@ -106,12 +106,13 @@ impl UnitTransaction<'_, '_> {
     }
 
     pub fn on_pull_read(&mut self, aim: Aim, snapshot: PullSnapshot) {
-        let (before, base) = (self.head.clone(), self.base.clone());
+        let head_before = self.head.clone();
+        let base_before = self.base.clone();
         if !self.record_pull_snapshot(&snapshot) {
             return;
         }
         self.record_change_requests(&snapshot.requests.findings);
-        let moved = self.head != before && self.pull.is_some();
+        let moved = self.head != head_before && self.pull.is_some();
         let codes_first =
             self.pull.is_none() || self.recovering || (self.job.pull.is_some() && self.job.task.is_some());
         match aim {
@@ -128,7 +129,7 @@ impl UnitTransaction<'_, '_> {
             Aim::Fix | Aim::PushRefused | Aim::MergeRefused if moved => self.read_pull(Aim::Review),
             Aim::Fix => self.start_coding(RunAttempt::First),
             Aim::PushRefused => self.end(UnitEnding::Failed, self.last_refusal_text()),
-            Aim::MergeRefused if self.base != base => self.read_pull(Aim::Review),
+            Aim::MergeRefused if self.base != base_before => self.read_pull(Aim::Review),
             Aim::MergeRefused => self.on_merge_refused(),
         }
     }
@@ -136,12 +137,12 @@ impl UnitTransaction<'_, '_> {
     /// Ends a merged unit. A plan's unit that was merged into another base has not landed,
     /// and so unblocks no dependant.
     pub(crate) fn end_merged(&mut self, ending: UnitEnding, why: &str) {
-        let (base, meant) = (&self.base, &self.order.base);
-        if base == meant {
+        let (base, intended) = (&self.base, &self.order.base);
+        if base == intended {
             return self.end(ending, why);
         }
         let ending = if self.job.name.is_some() { UnitEnding::Closed } else { ending };
-        self.end(ending, format!("{why} It went into {base}, and not into {meant}."));
+        self.end(ending, format!("{why} It went into {base}, and not into {intended}."));
     }
 
     pub fn on_read_error(&mut self, error: OutsideError) {

@@ -71,7 +71,8 @@ impl UnitTransaction<'_, '_> {
         if !self.record_pull_snapshot(&snapshot) {
             return;
         }
-        let (Some(head), Some(pull)) = (self.head.clone().filter(|_| self.head == self.approved), snapshot.pull) else {
+        let approved_head = if self.head == self.approved { self.head.clone() } else { None };
+        let (Some(head), Some(pull)) = (approved_head, snapshot.pull) else {
             return match self.outcome_after_checks.clone() {
                 Some((outcome, why)) => self.end_maintenance(outcome, format!("{why} Someone has changed it since.")),
                 None => self.read_pull(Aim::Review),

@@ -69,7 +69,7 @@ impl UnitTransaction<'_, '_> {
         let is_ready =
             |unit: &&Unit| shipment.has_landed(&unit.job.after) || shipment.has_landed(unit.job.name.as_slice());
         let ready = shipment.waiting().into_iter().find(is_ready).map(|unit| unit.id.n);
-        if let Some(n) = ready.filter(|_| !running) {
+        if !running && let Some(n) = ready {
             self.n = n;
             self.start();
             self.advance();

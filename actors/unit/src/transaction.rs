@@ -71,11 +71,11 @@ impl UnitTransaction<'_, '_> {
     }
 
     pub(crate) fn for_each_unit(&mut self, units: Range<u32>, mut rule: impl FnMut(&mut Self)) {
-        let own = self.n;
+        let focused = self.n;
         for n in units {
             self.n = n;
             rule(self);
         }
-        self.n = own;
+        self.n = focused;
     }
 }

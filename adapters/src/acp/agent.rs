@@ -54,9 +54,9 @@ pub struct AgentHandle(Shared<oneshot::Receiver<AcpConnection>>);
 impl AcpAgent {
     pub fn start(command: &[String], folder: &Path, env: &[String]) -> io::Result<Self> {
         let (process, input, output) = ChildProcess::start(command, folder, env)?;
-        let complaint = wire::ReadErrorSlot::default();
+        let read_error = wire::ReadErrorSlot::default();
         let listener = Arc::<OnceLock<mpsc::UnboundedSender<_>>>::default();
-        let lines = Lines::new(wire::outgoing(input), wire::incoming(output, complaint.clone()));
+        let lines = Lines::new(wire::outgoing(input), wire::incoming(output, read_error.clone()));
         let (updates, requests) = (listener.clone(), listener.clone());
         let client = Client
             .v1()
@@ -80,7 +80,7 @@ impl AcpAgent {
                 async |_: UntypedMessage, responder, _| responder.respond_with_error(Error::method_not_found()),
                 on_receive_request!(),
             );
-        let (connected, link) = oneshot::channel();
+        let (connected, on_connected) = oneshot::channel();
         let mut connection = JoinSet::new();
         let serve = client.connect_with(lines, async |connection: AcpConnection| {
             connected.send(connection.clone()).ok();
@@ -88,7 +88,7 @@ impl AcpAgent {
             Ok(())
         });
         connection.spawn_local(serve.map(drop));
-        Ok(Self { handle: AgentHandle(link.shared()), process, connection, listener, read_error: complaint })
+        Ok(Self { handle: AgentHandle(on_connected.shared()), process, connection, listener, read_error })
     }
 
     /// Subscribes to the agent's events. Earlier ones are dropped, which discards a loaded session's replayed history.
@@ -99,11 +99,11 @@ impl AcpAgent {
     }
 
     /// Describes the error. For a lost agent, adds the read error or the process's exit report.
-    pub async fn explain_error(&mut self, trouble: &AgentError) -> String {
-        match (trouble, self.read_error.get()) {
-            (AgentError::Lost(_), Some(complaint)) => format!("The agent {complaint}."),
-            (AgentError::Lost(_), None) => format!("{trouble}: {}", self.process.exit_report().await),
-            (AgentError::Declined(_) | AgentError::TurnOver | AgentError::Fault(_), _) => trouble.to_string(),
+    pub async fn explain_error(&mut self, error: &AgentError) -> String {
+        match (error, self.read_error.get()) {
+            (AgentError::Lost(_), Some(read_error)) => format!("The agent {read_error}."),
+            (AgentError::Lost(_), None) => format!("{error}: {}", self.process.exit_report().await),
+            (AgentError::Declined(_) | AgentError::TurnOver | AgentError::Fault(_), _) => error.to_string(),
         }
     }
 

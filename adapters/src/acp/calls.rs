@@ -102,8 +102,8 @@ impl OpenCalls {
 impl AgentCall {
     /// Classifies the call. A read or an edit that leaves the folder, or touches hidden files such as the agent's own
     /// settings, counts as outward.
-    pub fn class(&self, folder: &Path, ours: &[ToolSpec]) -> CallClass {
-        if self.runtime_tool_name().is_some_and(|name| ours.iter().any(|tool| tool.name.as_str() == name)) {
+    pub fn class(&self, folder: &Path, runtime_tools: &[ToolSpec]) -> CallClass {
+        if self.runtime_tool_name().is_some_and(|name| runtime_tools.iter().any(|tool| tool.name.as_str() == name)) {
             return CallClass::RuntimeTool;
         }
         let plain = || self.paths().all(|path| is_plain_file_of(folder, path));

@@ -27,7 +27,11 @@ fn pack_value(value: &mut Value) {
                 }
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(pack_value),
+        Value::Array(items) => {
+            for item in items {
+                pack_value(item);
+            }
+        }
         Value::Number(number) if !number.is_u64() && !number.is_i64() => *value = number.as_f64().into(),
         Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
     }

@@ -51,8 +51,8 @@ pub(crate) async fn run_turn(running: &EngineTurn) -> Result<End> {
     };
     let mut end = match opened {
         Ok(session) => PromptRunner::new(running, session, &secrets).run(agent).await,
-        Err(trouble) => {
-            let why = agent.explain_error(&trouble).await;
+        Err(error) => {
+            let why = agent.explain_error(&error).await;
             agent.kill().await;
             End::new(Ending::Failed, why)
         }

@@ -56,9 +56,9 @@ impl AvailableModes {
 
     /// A level with no mode of its own takes the next stricter one, never the agent's own choice, which may be anything.
     pub fn choose(&self, named: &BTreeMap<Level, String>, level: Level) -> Result<Option<RequiredMode>, AgentError> {
-        let mut within: Vec<_> = named.range(..=level).map(|(_, mode)| mode.clone()).collect();
+        let mut allowed: Vec<_> = named.range(..=level).map(|(_, mode)| mode.clone()).collect();
         let offered = self.modes.join(", ");
-        let mode = match within.last() {
+        let mode = match allowed.last() {
             // An agent that lists no modes may still take one, and answers with an error if not.
             Some(mode) if self.modes.is_empty() || self.modes.contains(mode) => mode.clone(),
             Some(mode) => {
@@ -75,17 +75,17 @@ impl AvailableModes {
                 })?
             }
         };
-        within.push(mode.clone());
-        Ok(Some(RequiredMode { mode, option: self.option.clone(), allowed: (level < Level::Full).then_some(within) }))
+        allowed.push(mode.clone());
+        Ok(Some(RequiredMode { mode, option: self.option.clone(), allowed: (level < Level::Full).then_some(allowed) }))
     }
 }
 
 impl RequiredMode {
-    pub async fn set(self, link: AgentHandle, session: SessionId) -> Result<(), AgentError> {
+    pub async fn set(self, handle: AgentHandle, session: SessionId) -> Result<(), AgentError> {
         let Some(option) = self.option.clone() else {
-            return link.request(SetSessionModeRequest::new(session, self.mode)).await.map(drop);
+            return handle.request(SetSessionModeRequest::new(session, self.mode)).await.map(drop);
         };
-        let set = link.request(SetSessionConfigOptionRequest::new(session, option, self.mode.as_str())).await?;
+        let set = handle.request(SetSessionConfigOptionRequest::new(session, option, self.mode.as_str())).await?;
         match mode_option(&set.config_options).map(|(_, select)| select.current_value.to_string()) {
             Some(mode) if self.forbids(&mode) => {
                 Err(AgentError::Declined(format!("stayed in the mode {mode:?} when it was set to {:?}.", self.mode)))
@@ -107,7 +107,7 @@ impl RequiredMode {
     }
 
     fn forbids(&self, mode: &String) -> bool {
-        self.allowed.as_ref().is_some_and(|within| !within.contains(mode))
+        self.allowed.as_ref().is_some_and(|allowed| !allowed.contains(mode))
     }
 }
 

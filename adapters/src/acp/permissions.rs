@@ -80,11 +80,11 @@ pub struct PermissionGate<'a> {
 
 impl<'a> PermissionGate<'a> {
     pub fn new(running: &'a EngineTurn, secrets: &'a Redactor) -> Self {
-        let (ours, calls, waiting, cards, errors) = Default::default();
+        let (runtime_tools, calls, waiting, cards, errors) = Default::default();
         Self {
             running,
             secrets,
-            runtime_tools: ours,
+            runtime_tools,
             calls,
             log: CallLog::default(),
             waiting,

@@ -86,7 +86,7 @@ impl<'a> PromptRunner<'a> {
     pub async fn run(mut self, mut agent: AcpAgent) -> End {
         let stopped = match self.drive(&agent).await {
             Ok(reason) => Ok(reason),
-            Err(trouble) => Err(agent.explain_error(&trouble).await),
+            Err(error) => Err(agent.explain_error(&error).await),
         };
         self.record_cost().await.ok();
         if stopped.is_ok() {
@@ -123,7 +123,7 @@ impl<'a> PromptRunner<'a> {
 
     async fn drive(&mut self, agent: &AcpAgent) -> Result<StopReason, AgentError> {
         let running = self.running;
-        let link = &agent.handle;
+        let handle = &agent.handle;
         let id = self.session.id().clone();
         self.gate.open().await?;
         let mut events = agent.listen();
@@ -131,13 +131,13 @@ impl<'a> PromptRunner<'a> {
         if self.reply.is_mid_line() {
             prompt.push(format!("\n\n{CONTINUE_ANSWER}").into());
         }
-        let mut answer = pin!(link.request(PromptRequest::new(id.clone(), prompt)));
-        let steering = SteeringForwarder::new(running, link.clone(), id.clone());
+        let mut answer = pin!(handle.request(PromptRequest::new(id.clone(), prompt)));
+        let steering = SteeringForwarder::new(running, handle.clone(), id.clone());
         let mut steered = pin!(steering.run().fuse());
-        let mut pulse = interval(
+        let mut heartbeats = interval(
             HEARTBEAT_INTERVAL.min(running.settings.policy.limits.turn_stall.0 / 3).max(Duration::from_millis(1)),
         );
-        pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
         let answered = loop {
             tokio::select! {
@@ -147,26 +147,26 @@ impl<'a> PromptRunner<'a> {
                 Some(corrected) = self.corrections.next() => corrected?,
                 Some(decided) = self.gate.next_decided() => self.gate.handle_decision(decided).await,
                 _ = &mut steered, if self.session.supports_steering => {}
-                _ = pulse.tick() => self.heartbeat().await?,
-                Some(event) = events.recv() => self.handle_event(link, event).await?,
+                _ = heartbeats.tick() => self.heartbeat().await?,
+                Some(event) = events.recv() => self.handle_event(handle, event).await?,
             }
         };
         if answered.is_none() {
-            link.cancel(&id).await;
+            handle.cancel(&id).await;
         }
         self.gate.cancel_pending();
         let Some(answered) = answered else {
             let stopped = timeout(CANCEL_TIMEOUT, answer).await;
             // The end of a call still settles its effect, though the stopped turn accepts nothing else.
             while let Ok(event) = events.try_recv() {
-                self.handle_event(link, event).await.ok();
+                self.handle_event(handle, event).await.ok();
             }
             self.answered = matches!(stopped, Ok(Ok(_))) && !self.gate.has_running_calls();
             return Err(AgentError::TurnOver);
         };
         events.close();
         while let Ok(event) = events.try_recv() {
-            self.handle_event(link, event).await?;
+            self.handle_event(handle, event).await?;
         }
         self.answered = matches!(answered, Ok(_) | Err(AgentError::Declined(_))) && !self.gate.has_running_calls();
         if steering.close() && !steered.is_terminated() {
@@ -177,7 +177,7 @@ impl<'a> PromptRunner<'a> {
         Ok(reason)
     }
 
-    async fn handle_event(&mut self, link: &AgentHandle, event: AgentEvent) -> Result<(), AgentError> {
+    async fn handle_event(&mut self, handle: &AgentHandle, event: AgentEvent) -> Result<(), AgentError> {
         self.running.mark_active();
         match event {
             AgentEvent::Permission(request, responder) => {
@@ -200,22 +200,22 @@ impl<'a> PromptRunner<'a> {
                         _ => {}
                     }
                 }
-                other => self.enforce_mode(link, &other)?,
+                other => self.enforce_mode(handle, &other)?,
             },
         }
         Ok(())
     }
 
-    fn enforce_mode(&mut self, link: &AgentHandle, update: &SessionUpdate) -> Result<(), AgentError> {
-        let Some(held) = &self.session.mode else { return Ok(()) };
-        let Some(mode) = held.forbidden_mode_in(update) else { return Ok(()) };
+    fn enforce_mode(&mut self, handle: &AgentHandle, update: &SessionUpdate) -> Result<(), AgentError> {
+        let Some(required) = &self.session.mode else { return Ok(()) };
+        let Some(mode) = required.forbidden_mode_in(update) else { return Ok(()) };
         self.mode_violations += 1;
         if self.mode_violations > MAX_MODE_CORRECTIONS {
             return Err(AgentError::Declined(format!(
                 "kept moving to the mode {mode:?}, which its level does not name."
             )));
         }
-        self.corrections.push(held.clone().set(link.clone(), self.session.id().clone()).boxed_local());
+        self.corrections.push(required.clone().set(handle.clone(), self.session.id().clone()).boxed_local());
         Ok(())
     }
 

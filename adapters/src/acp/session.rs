@@ -23,9 +23,12 @@ use super::{
     folder, level,
     modes::{AvailableModes, RequiredMode},
 };
-use crate::turn::{
-    EngineTurn,
-    unfinished::{EarlierAssignment, check_earlier_assignment},
+use crate::{
+    timeout::timeout,
+    turn::{
+        EngineTurn,
+        unfinished::{EarlierAssignment, check_earlier_assignment},
+    },
 };
 
 /// The name under which an agent knows the server's tools.
@@ -103,40 +106,49 @@ impl StoredSession {
 /// What an agent is given with any session, new or old.
 struct SessionOpener<'a> {
     running: &'a EngineTurn,
-    link: &'a AgentHandle,
+    handle: &'a AgentHandle,
     capabilities: AgentCapabilities,
     tools: Vec<McpServer>,
     system: Option<SystemPrompt>,
 }
 
 impl AcpSession {
-    pub async fn open(running: &EngineTurn, link: &AgentHandle) -> Result<Self, AgentError> {
-        let us = Implementation::new("wardroom", env!("CARGO_PKG_VERSION"));
-        let hello = startup_request(running, link, InitializeRequest::new(ProtocolVersion::V1).client_info(us)).await?;
-        if hello.protocol_version != ProtocolVersion::V1 {
-            return Err(AgentError::Declined(format!("speaks version {} of ACP, not 1.", hello.protocol_version)));
+    pub async fn open(running: &EngineTurn, handle: &AgentHandle) -> Result<Self, AgentError> {
+        let client_info = Implementation::new("wardroom", env!("CARGO_PKG_VERSION"));
+        let initialized =
+            startup_request(running, handle, InitializeRequest::new(ProtocolVersion::V1).client_info(client_info))
+                .await?;
+        if initialized.protocol_version != ProtocolVersion::V1 {
+            return Err(AgentError::Declined(format!(
+                "speaks version {} of ACP, not 1.",
+                initialized.protocol_version
+            )));
         }
-        let steers = Value::from(hello.meta.unwrap_or_default())["steering"]["supported"] == true;
-        let opening = SessionOpener::new(running, link, hello.agent_capabilities);
-        let restored = opening.restore().await?;
+        let supports_steering = Value::from(initialized.meta.unwrap_or_default())["steering"]["supported"] == true;
+        let opener = SessionOpener::new(running, handle, initialized.agent_capabilities);
+        let restored = opener.restore().await?;
         let is_new = restored.is_none();
-        let mut kept = match restored {
+        let mut stored = match restored {
             Some(restored) => restored,
-            None => opening.create().await?,
+            None => opener.create().await?,
         };
-        let mode = kept.offer.choose(&running.bot().modes, level(running))?;
+        let mode = stored.offer.choose(&running.bot().modes, level(running))?;
         if let Some(mode) = mode.clone() {
-            with_startup_timeout("take its mode", mode.set(link.clone(), kept.session.clone())).await?;
+            with_startup_timeout("take its mode", mode.set(handle.clone(), stored.session.clone())).await?;
         }
-        let untold = running.turn.instructions.as_ref().filter(|&now| kept.told.as_ref() != Some(now));
-        let untold = untold.filter(|_| opening.system.is_none()).map(|now| format!("Your instructions:\n{now}\n\n"));
-        let previous = kept.catch_up_cost(running, kept.charged).await;
-        kept.charged = Some((running.turn.assignment_id, recorded_cost(running, running.turn.assignment_id).await));
-        let (unfinished, notes): (Vec<_>, Vec<_>) = kept.review_open(running).await?.into_iter().unzip();
-        let toolless = opening.tools.is_empty().then(|| format!("{NO_TOOLS}\n\n"));
+        let new_instructions = match &running.turn.instructions {
+            Some(now) if opener.system.is_none() && stored.told.as_ref() != Some(now) => {
+                Some(format!("Your instructions:\n{now}\n\n"))
+            }
+            _ => None,
+        };
+        let previous = stored.catch_up_cost(running, stored.charged).await;
+        stored.charged = Some((running.turn.assignment_id, recorded_cost(running, running.turn.assignment_id).await));
+        let (unfinished, notes): (Vec<_>, Vec<_>) = stored.review_open(running).await?.into_iter().unzip();
+        let toolless = opener.tools.is_empty().then(|| format!("{NO_TOOLS}\n\n"));
         let calls = CallLog::load(running)?.earlier_calls_note(running, &unfinished, is_new).await;
-        let preface = untold.into_iter().chain(toolless).chain(notes).chain(calls).collect();
-        let session = Self { mode, supports_steering: steers, stored: kept, preface, unfinished, previous };
+        let preface = new_instructions.into_iter().chain(toolless).chain(notes).chain(calls).collect();
+        let session = Self { mode, supports_steering, stored, preface, unfinished, previous };
         save_session(running, Some(&session.stored)).await?;
         Ok(session)
     }
@@ -177,27 +189,24 @@ impl AcpSession {
 }
 
 impl<'a> SessionOpener<'a> {
-    fn new(running: &'a EngineTurn, link: &'a AgentHandle, can: AgentCapabilities) -> Self {
+    fn new(running: &'a EngineTurn, handle: &'a AgentHandle, capabilities: AgentCapabilities) -> Self {
         let bearer = HttpHeader::new("Authorization", format!("Bearer {}", running.turn.token));
-        let ours = McpServerHttp::new(TOOL_SERVER, format!("{}/v1/mcp", running.context.local_url));
-        let tools = Vec::from_iter(can.mcp_capabilities.http.then(|| McpServer::Http(ours.headers(vec![bearer]))));
+        let tool_server = McpServerHttp::new(TOOL_SERVER, format!("{}/v1/mcp", running.context.local_url));
+        let tools = Vec::from_iter(
+            capabilities.mcp_capabilities.http.then(|| McpServer::Http(tool_server.headers(vec![bearer]))),
+        );
         if tools.is_empty() {
             tracing::warn!(bot = %running.turn.bot, "its agent takes no MCP server over HTTP, so it cannot hand work on");
         }
-        let system = running.turn.instructions.as_deref().filter(|_| can.session_capabilities.system_prompt.is_some());
-        Self {
-            running,
-            link,
-            tools,
-            system: system.map(|text| SystemPrompt::new(vec![text.into()])),
-            capabilities: can,
-        }
+        let takes_system_prompt = capabilities.session_capabilities.system_prompt.is_some();
+        let system = if takes_system_prompt { running.turn.instructions.as_deref() } else { None };
+        Self { running, handle, tools, system: system.map(|text| SystemPrompt::new(vec![text.into()])), capabilities }
     }
 
     async fn create(&self) -> Result<StoredSession, AgentError> {
         let folder = folder(self.running);
         let request = NewSessionRequest::new(folder).mcp_servers(self.tools.clone()).system_prompt(self.system.clone());
-        let new = startup_request(self.running, self.link, request).await?;
+        let new = startup_request(self.running, self.handle, request).await?;
         let offer = AvailableModes::of(new.modes, new.config_options);
         Ok(StoredSession {
             session: new.session_id,
@@ -213,14 +222,14 @@ impl<'a> SessionOpener<'a> {
     /// None if the thread has no session in this folder, or the agent no longer has it.
     async fn restore(&self) -> Result<Option<StoredSession>, AgentError> {
         let entry = self.running.memory()?.into_iter().find(|(n, _)| *n == SESSION_ENTRY);
-        let kept = entry.and_then(|(_, body)| serde_json::from_str::<StoredSession>(&body).ok());
-        let Some(kept) = kept.filter(|kept| kept.folder == folder(self.running)) else { return Ok(None) };
-        match self.resume_or_load(&kept).await {
-            Ok(offer) => Ok(offer.map(|offer| StoredSession { offer: offer.or(kept.offer), ..kept })),
-            Err(trouble) => {
+        let stored = entry.and_then(|(_, body)| serde_json::from_str::<StoredSession>(&body).ok());
+        let Some(stored) = stored.filter(|stored| stored.folder == folder(self.running)) else { return Ok(None) };
+        match self.resume_or_load(&stored).await {
+            Ok(offer) => Ok(offer.map(|offer| StoredSession { offer: offer.or(stored.offer), ..stored })),
+            Err(error) => {
                 // A session that crashes its agent would otherwise fail every later turn of the thread.
                 save_session(self.running, None).await?;
-                Err(trouble)
+                Err(error)
             }
         }
     }
@@ -245,7 +254,7 @@ impl<'a> SessionOpener<'a> {
     }
 
     async fn try_request<R: JsonRpcRequest>(&self, request: R) -> Result<Option<R::Response>, AgentError> {
-        match startup_request(self.running, self.link, request).await {
+        match startup_request(self.running, self.handle, request).await {
             Err(AgentError::Declined(_)) => Ok(None),
             answer => answer.map(Some),
         }
@@ -254,10 +263,10 @@ impl<'a> SessionOpener<'a> {
 
 async fn startup_request<R: JsonRpcRequest>(
     running: &EngineTurn,
-    link: &AgentHandle,
+    handle: &AgentHandle,
     request: R,
 ) -> Result<R::Response, AgentError> {
-    let answer = with_startup_timeout(&format!("answer {}", request.method()), link.request(request)).await;
+    let answer = with_startup_timeout(&format!("answer {}", request.method()), handle.request(request)).await;
     running.mark_active();
     answer
 }
@@ -266,15 +275,15 @@ async fn with_startup_timeout<T>(
     what: &str,
     answer: impl Future<Output = Result<T, AgentError>>,
 ) -> Result<T, AgentError> {
-    let late = |_| AgentError::Lost(format!("did not {what} within {} seconds", STARTUP_TIMEOUT.as_secs()));
-    crate::timeout::timeout(STARTUP_TIMEOUT, answer).await.map_err(late)?
+    let timed_out = |_| AgentError::Lost(format!("did not {what} within {} seconds", STARTUP_TIMEOUT.as_secs()));
+    timeout(STARTUP_TIMEOUT, answer).await.map_err(timed_out)?
 }
 
 async fn recorded_cost(running: &EngineTurn, id: AssignmentId) -> f64 {
     running.assignment_record(id).await.ok().and_then(|record| record.usage?.cost).unwrap_or(0.0)
 }
 
-async fn save_session(running: &EngineTurn, kept: Option<&StoredSession>) -> Result<()> {
-    let body = kept.and_then(|kept| serde_json::to_string(kept).ok());
+async fn save_session(running: &EngineTurn, stored: Option<&StoredSession>) -> Result<()> {
+    let body = stored.and_then(|stored| serde_json::to_string(stored).ok());
     running.checkpoint(Checkpoint { memory: vec![(SESSION_ENTRY, body)], seen: None }).await.map(drop)
 }

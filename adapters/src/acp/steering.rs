@@ -20,15 +20,15 @@ pub const FINAL_ACK_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct SteeringForwarder<'a> {
     running: &'a EngineTurn,
-    link: AgentHandle,
+    handle: AgentHandle,
     session: SessionId,
     in_flight: Cell<bool>,
     closed: Cell<bool>,
 }
 
 impl<'a> SteeringForwarder<'a> {
-    pub fn new(running: &'a EngineTurn, link: AgentHandle, session: SessionId) -> Self {
-        Self { running, link, session, in_flight: Cell::new(false), closed: Cell::new(false) }
+    pub fn new(running: &'a EngineTurn, handle: AgentHandle, session: SessionId) -> Self {
+        Self { running, handle, session, in_flight: Cell::new(false), closed: Cell::new(false) }
     }
 
     /// Forwards lines in order. Stops at the first that is not accepted, so that no later line overtakes it.
@@ -58,7 +58,7 @@ impl<'a> SteeringForwarder<'a> {
             // Otherwise an agent that has just finished starts a turn which nobody waits for.
             "_meta": {"steering": {"idleBehavior": "promptRequired"}},
         });
-        let answer = self.link.request(UntypedMessage { method: "_session/steering".into(), params }).await;
+        let answer = self.handle.request(UntypedMessage { method: "_session/steering".into(), params }).await;
         answer.is_ok_and(|answer| answer["outcome"] == "injected")
     }
 }

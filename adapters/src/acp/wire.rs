@@ -30,14 +30,14 @@ pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
     })
 }
 
-pub fn incoming(output: ChildStdout, complaint: ReadErrorSlot) -> impl Stream<Item = io::Result<String>> {
-    stream::unfold((BufReader::new(output), complaint), |(mut output, complaint)| async move {
+pub fn incoming(output: ChildStdout, read_error: ReadErrorSlot) -> impl Stream<Item = io::Result<String>> {
+    stream::unfold((BufReader::new(output), read_error), |(mut output, read_error)| async move {
         // The queues downstream are unbounded, so yield to their consumer after each message.
         tokio::task::yield_now().await;
         match next_message(&mut output).await {
-            Ok(message) => Some((Ok(message?), (output, complaint))),
+            Ok(message) => Some((Ok(message?), (output, read_error))),
             Err(why) => {
-                complaint.set(why).ok();
+                read_error.set(why).ok();
                 None
             }
         }

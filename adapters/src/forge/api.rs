@@ -74,8 +74,8 @@ impl ForgeResponse {
         let seconds = |name| self.header(name)?.parse().ok().map(Duration::from_secs);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let spent = self.header("x-ratelimit-remaining") == Some("0");
-        let asked = seconds("retry-after")
-            .or(seconds("x-ratelimit-reset").filter(|_| spent).map(|reset| reset.saturating_sub(now)));
+        let reset = if spent { seconds("x-ratelimit-reset") } else { None };
+        let asked = seconds("retry-after").or(reset.map(|reset| reset.saturating_sub(now)));
         let limited = match self.status {
             StatusCode::TOO_MANY_REQUESTS => true,
             StatusCode::FORBIDDEN => asked.is_some() || self.message().contains("rate limit"),
@@ -91,9 +91,9 @@ impl ForgeResponse {
 }
 
 impl<'a> ForgeApi<'a> {
-    pub(super) fn new(reach: RepoAccess<'a>, clients: &ForgeClients) -> OutsideResult<Self> {
-        let (reader, writer) = (clients.get(&reach.forge.url, false)?, clients.get(&reach.forge.url, true)?);
-        Ok(Self { dialect: reach.forge.kind.dialect(), access: reach, reader, writer })
+    pub(super) fn new(access: RepoAccess<'a>, clients: &ForgeClients) -> OutsideResult<Self> {
+        let (reader, writer) = (clients.get(&access.forge.url, false)?, clients.get(&access.forge.url, true)?);
+        Ok(Self { dialect: access.forge.kind.dialect(), access, reader, writer })
     }
 
     /// `path` is relative to the repository's URL, and holds only numbers, commits, logins and fixed words.

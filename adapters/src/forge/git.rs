@@ -15,7 +15,7 @@ use wardroom_core::text::text_file;
 use wardroom_schema::Text;
 use wardroom_unit::{OutsideError, OutsideResult, WriteOutcome};
 
-use super::{RepoAccess, tethered};
+use super::{RepoAccess, tethered, workspaces};
 use crate::{net::is_loopback, timeout::timeout};
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -94,18 +94,18 @@ impl Git {
     }
 
     /// curl sends a request again if a connection that it had used before dies unanswered, so none is used twice.
-    fn with_remote(self, reach: &RepoAccess) -> Self {
+    fn with_remote(self, access: &RepoAccess) -> Self {
         let git = self
             .set(
                 "http.extraHeader",
-                &format!("Authorization: {}", reach.forge.kind.dialect().git_authorization(&reach.token)),
+                &format!("Authorization: {}", access.forge.kind.dialect().git_authorization(&access.token)),
             )
             .set("http.extraHeader", "Connection: close")
             .set("http.version", "HTTP/1.1")
             .set("http.followRedirects", "false")
             .set("http.lowSpeedLimit", "1")
             .set("http.lowSpeedTime", "120");
-        if is_loopback(&reach.forge.url) { git.set("http.proxy", "") } else { git }
+        if is_loopback(&access.forge.url) { git.set("http.proxy", "") } else { git }
     }
 
     /// An error means that git did not start, or did not finish.
@@ -128,9 +128,9 @@ impl Git {
         if ran.ok { Ok(ran.text()) } else { Err(OutsideError::Permanent(ran.error_message())) }
     }
 
-    async fn run_remote(self, reach: &RepoAccess<'_>, args: &[&str]) -> OutsideResult<String> {
-        let mut ran = self.with_remote(reach).try_run(args).await?;
-        ran.err = reach.redact(&ran.err);
+    async fn run_remote(self, access: &RepoAccess<'_>, args: &[&str]) -> OutsideResult<String> {
+        let mut ran = self.with_remote(access).try_run(args).await?;
+        ran.err = access.redact(&ran.err);
         let says = |words: &[&str]| words.iter().any(|words| ran.err.contains(words));
         match ran.ok {
             true => Ok(ran.text()),
@@ -145,8 +145,8 @@ impl Git {
 const ACCESS_DENIED_PHRASES: [&str; 4] =
     ["Authentication failed", "could not read Username", "returned error: 403", "returned error: 30"];
 
-fn url(reach: &RepoAccess) -> String {
-    format!("{}/{}.git", reach.forge.kind.dialect().git_url(&reach.forge.url), reach.repo.name)
+fn url(access: &RepoAccess) -> String {
+    format!("{}/{}.git", access.forge.kind.dialect().git_url(&access.forge.url), access.repo.name)
 }
 
 /// The ref that keeps a commit in the mirror.
@@ -154,9 +154,9 @@ pub fn keep_ref(commit: &str) -> String {
     format!("refs/kept/{commit}")
 }
 
-pub async fn tip(reach: &RepoAccess<'_>, branch: &str) -> OutsideResult<Option<Text>> {
+pub async fn tip(access: &RepoAccess<'_>, branch: &str) -> OutsideResult<Option<Text>> {
     let name = format!("refs/heads/{branch}");
-    let listed = Git::new("/".as_ref()).run_remote(reach, &["ls-remote", "--heads", &url(reach), &name]).await?;
+    let listed = Git::new("/".as_ref()).run_remote(access, &["ls-remote", "--heads", &url(access), &name]).await?;
     // A pattern also matches any ref that ends so.
     let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
     Ok(refs.find(|(commit, found)| *found == name && is_commit(commit)).map(|(commit, _)| commit.into()))
@@ -167,15 +167,15 @@ pub struct Mirror(pub PathBuf);
 impl Mirror {
     /// Opens the mirror. A new one is built at a temporary path and renamed, so that a crash leaves no partial mirror.
     pub async fn open(path: PathBuf) -> OutsideResult<Self> {
-        static MAKING: Mutex<()> = Mutex::const_new(());
-        let _alone = MAKING.lock().await;
+        static CREATION_LOCK: Mutex<()> = Mutex::const_new(());
+        let _guard = CREATION_LOCK.lock().await;
         if !path.exists() {
-            let (fresh, failed) =
-                (path.with_extension("new"), |error| OutsideError::transient(format!("{}: {error}", path.display())));
-            super::workspaces::remove(fresh.clone()).await?;
-            std::fs::create_dir_all(&fresh).map_err(failed)?;
-            Git::new(&fresh).run_local(&["init", "--quiet", "--bare", "--template="]).await?;
-            std::fs::rename(&fresh, &path).map_err(failed)?;
+            let temporary = path.with_extension("new");
+            let failed = |error| OutsideError::transient(format!("{}: {error}", path.display()));
+            workspaces::remove(temporary.clone()).await?;
+            std::fs::create_dir_all(&temporary).map_err(failed)?;
+            Git::new(&temporary).run_local(&["init", "--quiet", "--bare", "--template="]).await?;
+            std::fs::rename(&temporary, &path).map_err(failed)?;
         }
         Ok(Self(path))
     }
@@ -189,11 +189,11 @@ impl Mirror {
         Ok(self.git().try_run(&["show-ref", "--verify", "--quiet", &keep_ref(commit)]).await?.ok)
     }
 
-    pub(super) async fn fetch(&self, reach: &RepoAccess<'_>, commit: &str) -> OutsideResult<()> {
+    pub(super) async fn fetch(&self, access: &RepoAccess<'_>, commit: &str) -> OutsideResult<()> {
         if !self.has_commit(commit).await? {
             let wanted = format!("{commit}:{}", keep_ref(commit));
             self.git()
-                .run_remote(reach, &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", &url(reach), &wanted])
+                .run_remote(access, &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", &url(access), &wanted])
                 .await?;
         }
         Ok(())
@@ -209,7 +209,7 @@ impl Mirror {
             .git()
             .run_local(&["cat-file", "-s", &object])
             .await
-            .map_err(|trouble| OutsideError::Missing(trouble.why().into()))?;
+            .map_err(|error| OutsideError::Missing(error.why().into()))?;
         if size.parse().is_ok_and(|size: u64| size > MAX_FILE_BYTES) {
             return Err(OutsideError::Permanent(format!("{path} is larger than {MAX_FILE_BYTES} bytes")));
         }
@@ -220,7 +220,7 @@ impl Mirror {
 
     pub(super) async fn push(
         &self,
-        reach: &RepoAccess<'_>,
+        access: &RepoAccess<'_>,
         branch: &str,
         from: Option<&str>,
         to: &str,
@@ -230,12 +230,12 @@ impl Mirror {
         let update = format!("{to}:{name}");
         match self
             .git()
-            .with_remote(reach)
-            .run_tethered(&["push", "--porcelain", "--no-verify", &lease, &url(reach), &update])
+            .with_remote(access)
+            .run_tethered(&["push", "--porcelain", "--no-verify", &lease, &url(access), &update])
             .await
         {
             Ok(ran) => classify_push(
-                GitOutput { err: reach.redact(&ran.err), out: reach.redact(&ran.text()).into(), ..ran },
+                GitOutput { err: access.redact(&ran.err), out: access.redact(&ran.text()).into(), ..ran },
                 &update,
             ),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {

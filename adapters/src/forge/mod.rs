@@ -85,9 +85,9 @@ impl Forges {
     /// The mirror, after fetching these commits into it.
     async fn mirror_with(&self, repo: &Repo, commits: &[&str]) -> OutsideResult<Mirror> {
         let mirror = self.mirror(repo).await?;
-        let reach = self.access(repo)?;
+        let access = self.access(repo)?;
         for commit in commits {
-            mirror.fetch(&reach, commit).await?;
+            mirror.fetch(&access, commit).await?;
         }
         Ok(mirror)
     }
@@ -166,7 +166,8 @@ impl Outside for Forges {
     ) -> OutsideResult<Option<Text>> {
         let path = path.map_or_else(|| self.workspace(name), PathBuf::from);
         let mirror = self.mirror(repo).await?;
-        if let Some(pushed) = pushed.filter(|_| path.exists())
+        if let Some(pushed) = pushed
+            && path.exists()
             && let Some(why) = mirror.unpushed_reason(&path, pushed).await?
         {
             return Ok(Some(why.into()));
@@ -189,7 +190,7 @@ impl Outside for Forges {
             })
         };
         // Whatever failed here did so before anything was sent.
-        written.await.unwrap_or_else(|trouble| WriteOutcome::Deferred { why: trouble.why().into(), after: None })
+        written.await.unwrap_or_else(|error| WriteOutcome::Deferred { why: error.why().into(), after: None })
     }
 }
 

@@ -25,14 +25,14 @@ impl Mirror {
 
     /// A rebase can stop at a conflict that a merge on the branch has already settled, so this merges.
     pub async fn conflicts(&self, head: &str, base: &str) -> OutsideResult<bool> {
-        let bench = self.0.join(format!("merge-{head}-{base}"));
-        self.clone_to(&bench, ("work", head), ("base", base)).await?;
+        let scratch = self.0.join(format!("merge-{head}-{base}"));
+        self.clone_to(&scratch, ("work", head), ("base", base)).await?;
         let unmerged = async {
-            Git::new(&bench).try_run(&["merge", "--quiet", "--no-commit", "--no-ff", base]).await?;
-            Git::new(&bench).run_local(&["ls-files", "--unmerged"]).await
+            Git::new(&scratch).try_run(&["merge", "--quiet", "--no-commit", "--no-ff", base]).await?;
+            Git::new(&scratch).run_local(&["ls-files", "--unmerged"]).await
         };
         let unmerged = unmerged.await;
-        remove(bench).await.and(unmerged).map(|files| !files.is_empty())
+        remove(scratch).await.and(unmerged).map(|files| !files.is_empty())
     }
 
     /// A rebase leaves merge commits out, and with them whatever they changed by hand.
@@ -53,16 +53,16 @@ impl Mirror {
             return Ok(RebaseOutcome::UpToDate);
         }
         self.check_merges(head, onto).await?;
-        let bench = self.0.join(format!("rebase-{head}-{onto}"));
-        self.clone_to(&bench, ("work", head), ("base", onto)).await?;
-        let rebased = self.rebase_in(&bench, head, onto).await;
-        remove(bench).await.and(rebased)
+        let scratch = self.0.join(format!("rebase-{head}-{onto}"));
+        self.clone_to(&scratch, ("work", head), ("base", onto)).await?;
+        let rebased = self.rebase_in(&scratch, head, onto).await;
+        remove(scratch).await.and(rebased)
     }
 
-    async fn rebase_in(&self, bench: &Path, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
-        let ran = Git::new(bench).try_run(&["rebase", "--quiet", onto]).await?;
+    async fn rebase_in(&self, scratch: &Path, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
+        let ran = Git::new(scratch).try_run(&["rebase", "--quiet", onto]).await?;
         if !ran.ok {
-            let files = Git::new(bench).run_local(&["diff", "--name-only", "--diff-filter=U"]).await?;
+            let files = Git::new(scratch).run_local(&["diff", "--name-only", "--diff-filter=U"]).await?;
             let files: Vec<_> = files.lines().map(Into::into).collect();
             return if files.is_empty() {
                 Err(OutsideError::Permanent(ran.error_message()))
@@ -70,7 +70,7 @@ impl Mirror {
                 Ok(RebaseOutcome::Conflict { onto: onto.into(), files })
             };
         }
-        let commit = self.fetch_head(bench, &self.refs_of(bench).await?).await?;
+        let commit = self.fetch_head(scratch, &self.refs_of(scratch).await?).await?;
         if commit == onto {
             return Err(OutsideError::Permanent("Its base already has all of its changes.".into()));
         }

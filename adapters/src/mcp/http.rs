@@ -106,11 +106,11 @@ async fn read(response: Response, id: &Value) -> Result<StreamableHttpPostRespon
     }
     let kind = response.headers().get(CONTENT_TYPE);
     let streams = kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"));
-    let largest = StreamableHttpResponseLimits::default().max_json_response_size;
+    let max_bytes = StreamableHttpResponseLimits::default().max_json_response_size;
     let mut size = 0;
     let chunks = response.bytes_stream().map_err(io::Error::other).and_then(move |chunk| {
         size += chunk.len();
-        ready(if size > largest { Err(io::Error::other("its answer was too large")) } else { Ok(chunk) })
+        ready(if size > max_bytes { Err(io::Error::other("its answer was too large")) } else { Ok(chunk) })
     });
     if status.is_success() && streams {
         let events = SseByteStream::new(chunks).map_ok(for_rmcp);

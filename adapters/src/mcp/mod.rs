@@ -41,21 +41,24 @@ pub(crate) struct McpClients(RefCell<BTreeMap<Text, Rc<McpClient>>>);
 
 impl McpClients {
     /// Drops the client of a server that is changed, removed or unused. It closes with the last turn that holds it.
-    pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, all: &McpSettings) {
+    pub fn configure<'a>(&self, used: impl Iterator<Item = &'a Text>, mcp_settings: &McpSettings) {
         let mut servers = self.0.borrow_mut();
         let mut earlier = std::mem::take(&mut *servers);
         for name in used {
-            let kept = earlier.remove(name).filter(|server| all.servers.get(name) == Some(&server.settings));
-            servers.entry(name.clone()).or_insert_with(|| kept.unwrap_or_else(|| McpClient::new(name, all).into()));
+            let unchanged =
+                earlier.remove(name).filter(|server| mcp_settings.servers.get(name) == Some(&server.settings));
+            servers
+                .entry(name.clone())
+                .or_insert_with(|| unchanged.unwrap_or_else(|| McpClient::new(name, mcp_settings).into()));
         }
     }
 
     /// The clients of the named servers. A turn that was claimed under other settings gets a client of its own.
-    pub fn named(&self, names: &[Text], all: &McpSettings) -> Vec<Rc<McpClient>> {
+    pub fn named(&self, names: &[Text], mcp_settings: &McpSettings) -> Vec<Rc<McpClient>> {
         let servers = self.0.borrow();
         let server = |name: &Text| {
-            let shared = servers.get(name).filter(|server| all.servers.get(name) == Some(&server.settings));
-            shared.cloned().unwrap_or_else(|| McpClient::new(name, all).into())
+            let shared = servers.get(name).filter(|server| mcp_settings.servers.get(name) == Some(&server.settings));
+            shared.cloned().unwrap_or_else(|| McpClient::new(name, mcp_settings).into())
         };
         names.iter().map(server).collect()
     }
@@ -103,8 +106,8 @@ impl From<String> for ConnectError {
 }
 
 impl From<KeyError> for ConnectError {
-    fn from(bad: KeyError) -> Self {
-        Self::Failed(bad.to_string())
+    fn from(error: KeyError) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 
@@ -120,17 +123,17 @@ pub(crate) enum McpCallOutcome {
 }
 
 impl McpClient {
-    pub fn new(name: &Text, all: &McpSettings) -> Self {
-        let settings = all.servers[name].clone();
-        let folder = all.home.join(settings.folder.as_deref().unwrap_or("."));
-        let (link, connecting, listed) = Default::default();
-        Self { name: name.clone(), settings, folder, connection: link, connecting, cached_tools: listed }
+    pub fn new(name: &Text, mcp_settings: &McpSettings) -> Self {
+        let settings = mcp_settings.servers[name].clone();
+        let folder = mcp_settings.home.join(settings.folder.as_deref().unwrap_or("."));
+        let (connection, connecting, cached_tools) = Default::default();
+        Self { name: name.clone(), settings, folder, connection, connecting, cached_tools }
     }
 
     /// The server's tools, sorted by name. While it is down, the cached list is used and each call reports "not run".
     pub async fn tools(&self) -> Result<Vec<Tool>, String> {
         // A server that does one thing at a time would keep this turn waiting behind another's call.
-        if self.connection.borrow().as_ref().is_some_and(|link| link.is_busy())
+        if self.connection.borrow().as_ref().is_some_and(|connection| connection.is_busy())
             && let Some(tools) = self.cached_tools.borrow().clone()
         {
             return Ok(tools);
@@ -138,13 +141,13 @@ impl McpClient {
         let list = async {
             // Listing also detects a dead connection before a call is sent on it.
             let earlier = self.connection.borrow().clone();
-            if let Some(link) = earlier {
-                match link.client.list_all_tools().await {
+            if let Some(connection) = earlier {
+                match connection.client.list_all_tools().await {
                     Ok(tools) => {
-                        link.timed_out.set(false);
+                        connection.timed_out.set(false);
                         return Ok(tools);
                     }
-                    Err(_) => self.drop_connection(&link),
+                    Err(_) => self.drop_connection(&connection),
                 }
             }
             self.ensure_connected().await?.client.list_all_tools().await.map_err(|error| net::root_cause(&error))
@@ -166,12 +169,12 @@ impl McpClient {
         self.with_timeout(self.ensure_connected()).await
     }
 
-    pub async fn call(&self, link: &Rc<McpConnection>, tool: &str, args: &Value) -> McpCallOutcome {
+    pub async fn call(&self, connection: &Rc<McpConnection>, tool: &str, args: &Value) -> McpCallOutcome {
         let mut params = CallToolRequestParams::new(tool.to_owned());
         params.arguments = args.as_object().cloned();
         let limit = self.settings.timeout;
-        let _in_flight = link.calls.clone();
-        match timeout(limit.0, link.client.peer().call_tool_once(params)).await {
+        let _in_flight = connection.calls.clone();
+        match timeout(limit.0, connection.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
                 McpCallOutcome::Answered { text: result_text(&result), failed: result.is_error == Some(true) }
             }
@@ -179,12 +182,12 @@ impl McpClient {
             // No code proves that nothing ran: a tool can raise any, and -32602 is also sent for a malformed output.
             Ok(Err(ServiceError::McpError(error))) => McpCallOutcome::Uncertain(error.message.into()),
             Ok(Err(error)) => {
-                self.drop_connection(link);
+                self.drop_connection(connection);
                 let why = net::root_cause(&error);
                 if never_arrived(&error) { McpCallOutcome::Refused(why) } else { McpCallOutcome::Uncertain(why) }
             }
             Err(_) => {
-                link.timed_out.set(true);
+                connection.timed_out.set(true);
                 McpCallOutcome::Uncertain(format!("its server did not answer within {limit}"))
             }
         }
@@ -196,14 +199,16 @@ impl McpClient {
         done.map_err(|why| format!("The MCP server {} is not available: {why}", self.name))
     }
 
-    fn drop_connection(&self, link: &Rc<McpConnection>) {
-        self.connection.borrow_mut().take_if(|current| Rc::ptr_eq(current, link));
+    fn drop_connection(&self, connection: &Rc<McpConnection>) {
+        self.connection.borrow_mut().take_if(|current| Rc::ptr_eq(current, connection));
     }
 
     async fn ensure_connected(&self) -> Result<Rc<McpConnection>, String> {
-        let _alone = self.connecting.lock().await;
-        if let Some(link) = self.connection.borrow().clone().filter(|link| !link.client.is_transport_closed()) {
-            return Ok(link);
+        let _guard = self.connecting.lock().await;
+        if let Some(connection) =
+            self.connection.borrow().clone().filter(|connection| !connection.client.is_transport_closed())
+        {
+            return Ok(connection);
         }
         // Most servers support only the older handshake, and some of those never answer the newer one.
         let mut greeted = self.connect(ProtocolVersion::LATEST_WITH_INITIALIZE).await;
@@ -212,14 +217,14 @@ impl McpClient {
         {
             greeted = self.connect(version).await;
         }
-        let link = match greeted {
+        let connection = match greeted {
             Err(ConnectError::Declined(error)) => {
                 self.connect(ProtocolVersion::LATEST).await.map_err(|_| error.message)?
             }
             Err(ConnectError::Failed(why)) => return Err(why),
-            Ok(link) => link,
+            Ok(connection) => connection,
         };
-        Ok(self.connection.borrow_mut().insert(link.into()).clone())
+        Ok(self.connection.borrow_mut().insert(connection.into()).clone())
     }
 
     async fn connect(&self, version: ProtocolVersion) -> Result<McpConnection, ConnectError> {

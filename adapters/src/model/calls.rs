@@ -135,8 +135,8 @@ impl<'a> ModelTurn<'a> {
     async fn call_mcp(&mut self, tool: &McpTool, n: u64, step: &mut ModelStep, index: usize) -> Result<CallStage> {
         let running = self.running;
         let args = step.calls[index].args.clone();
-        let link = match with_heartbeat(running, tool.server.connection()).await {
-            Ok(link) => link,
+        let connection = match with_heartbeat(running, tool.server.connection()).await {
+            Ok(connection) => connection,
             Err(why) => return Ok(not_run(why)),
         };
         let mut effect = None;
@@ -153,7 +153,7 @@ impl<'a> ModelTurn<'a> {
                 .await?;
             return Err(fault);
         }
-        let (state, stage) = match with_heartbeat(running, tool.server.call(&link, &tool.name, &args)).await {
+        let (state, stage) = match with_heartbeat(running, tool.server.call(&connection, &tool.name, &args)).await {
             McpCallOutcome::Answered { text, failed: false } => (EffectState::Accepted, CallStage::Done(text)),
             // A tool can fail after it has acted, and newer SDKs report a malformed output in this way.
             McpCallOutcome::Answered { text, failed: true } => {

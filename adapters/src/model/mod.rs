@@ -51,17 +51,17 @@ impl From<Fault> for TurnError {
     }
 }
 
-pub(crate) async fn run_turn(running: &EngineTurn, shared: &ModelEngine) -> Result<End> {
+pub(crate) async fn run_turn(running: &EngineTurn, engine: &ModelEngine) -> Result<End> {
     if &*running.turn.bot == ROOM_BOT {
-        return room::run_step(running, shared).await;
+        return room::run_step(running, engine).await;
     }
     let secrets = configured_keys::secrets(&running.settings);
     let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
-    let asking = Mutex::new(());
-    let work = async { ModelTurn::open(running, shared, &secrets, &mut evidence, &asking).await?.run().await };
+    let request_lock = Mutex::new(());
+    let work = async { ModelTurn::open(running, engine, &secrets, &mut evidence, &request_lock).await?.run().await };
     let over = async {
         running.over().await;
-        drop(asking.lock().await);
+        drop(request_lock.lock().await);
     };
     let ended = tokio::select! {
         biased;

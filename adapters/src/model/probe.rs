@@ -28,7 +28,8 @@ pub struct ProbeReport {
 }
 
 pub async fn probe(settings: &EngineSettings) -> ProbeReport {
-    let (clients, secrets) = (HttpClients::default(), configured_keys::secrets(settings));
+    let clients = HttpClients::default();
+    let secrets = configured_keys::secrets(settings);
     let models = settings.models.iter().map(|(name, model)| {
         classify_failure(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
     });
@@ -37,12 +38,12 @@ pub async fn probe(settings: &EngineSettings) -> ProbeReport {
         classify_failure(probe_server(name, &settings.mcp), server.url.as_ref(), variables)
     });
     let (models, servers) = join(join_all(models), join_all(servers)).await;
-    let mut findings = ProbeReport::default();
-    for (why, unreached) in models.into_iter().chain(servers).flatten() {
-        if unreached { &mut findings.unreachable } else { &mut findings.problems }
+    let mut report = ProbeReport::default();
+    for (why, is_unreachable) in models.into_iter().chain(servers).flatten() {
+        if is_unreachable { &mut report.unreachable } else { &mut report.problems }
             .push(secrets.redact_and_truncate(&why));
     }
-    findings
+    report
 }
 
 /// Why a probe failed, and whether that is only because nothing listens at `url`.
@@ -52,7 +53,9 @@ async fn classify_failure(
     variables: Vec<&String>,
 ) -> Option<(String, bool)> {
     let why = probe.await.err()?;
-    let url = url.filter(|_| variables.iter().all(|name| secret(name).is_some()));
+    if variables.iter().any(|name| secret(name).is_none()) {
+        return Some((why, false));
+    }
     let Some(url) = url.and_then(|url| Url::parse(url).ok()) else { return Some((why, false)) };
     let addresses = url.socket_addrs(|| None).unwrap_or_default();
     let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..])).await;

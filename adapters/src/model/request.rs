@@ -3,7 +3,7 @@
 use wardroom_schema::runtime::Usage;
 
 use crate::{
-    providers::{Endpoint, ModelAnswer, ModelRequest, Progress, ProviderError},
+    providers::{AnswerObserver, Endpoint, ModelAnswer, ModelRequest, ProviderError},
     turn::EngineTurn,
 };
 
@@ -14,9 +14,9 @@ pub async fn send(
     request: &ModelRequest<'_>,
     abandon: impl Future,
 ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
-    let progress = Progress {
+    let observer = AnswerObserver {
         on_allowances: &|allowances| running.context.tools.note_allowances(endpoint.name, allowances),
         on_frame: &|| running.mark_active(),
     };
-    endpoint.ask(request, &progress, abandon).await
+    endpoint.ask(request, &observer, abandon).await
 }

@@ -8,7 +8,7 @@ use wardroom_core::{Fault, Result};
 use wardroom_room::steps::{StepRef, StepReply, StepReplyOutcome};
 use wardroom_schema::runtime::{End, Ending};
 
-use super::{ModelEngine, configured_keys, request};
+use super::{ModelEngine, configured_keys, request, service_request};
 use crate::{
     providers::{Endpoint, FinishReason, ModelMessage, ModelRequest, ProviderError},
     timeout::timeout,
@@ -21,16 +21,16 @@ const MAX_ATTEMPTS: usize = 2;
 /// The endpoints that have rejected a request's optional parts, such as its response schema.
 pub type PlainEndpoints = RefCell<HashSet<String>>;
 
-pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End> {
+pub async fn run_step(running: &EngineTurn, engine: &ModelEngine) -> Result<End> {
     let step: StepRef = serde_json::from_str(&running.turn.brief).map_err(|_| Fault::Bug)?;
     if step.step.is_service_request() {
         return tokio::select! {
             biased;
             () = running.over() => Err(Fault::Unavailable),
-            ended = super::service_request::run(running, step) => ended,
+            ended = service_request::run(running, step) => ended,
         };
     }
-    let ended = attempt(running, shared, step).await?;
+    let ended = attempt(running, engine, step).await?;
     if running.over().now_or_never().is_some() {
         return Err(Fault::Unavailable);
     }
@@ -44,16 +44,18 @@ pub async fn run_step(running: &EngineTurn, shared: &ModelEngine) -> Result<End>
     })
 }
 
-async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> Result<Result<&'static str, String>> {
-    let (steps, settings) = (&running.context.room_steps, &running.settings);
+async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> Result<Result<&'static str, String>> {
+    let steps = &running.context.room_steps;
+    let settings = &running.settings;
     let Some((name, model)) = running.bot().model.as_ref().and_then(|name| settings.models.get_key_value(name)) else {
         return Ok(Err("rooms have no model any more".into()));
     };
-    let endpoint = match Endpoint::new(name, model, &shared.clients) {
+    let endpoint = match Endpoint::new(name, model, &engine.clients) {
         Ok(endpoint) => endpoint,
         Err(why) => return Ok(Err(why)),
     };
-    let (secrets, mut faults) = (configured_keys::secrets(settings), Vec::<String>::new());
+    let secrets = configured_keys::secrets(settings);
+    let mut faults = Vec::<String>::new();
     while faults.len() < MAX_ATTEMPTS {
         let Some(prompt) = steps.begin_model_request(step, name.clone()).await? else {
             return Ok(Ok("No model was needed."));
@@ -64,7 +66,7 @@ async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> R
             tools: &[],
             messages: &[ModelMessage::User(prompt.user.clone())],
             response_schema: Some(&prompt.answer_schema),
-            plain: shared.plain_endpoints.borrow().contains(&endpoint.source()),
+            plain: engine.plain_endpoints.borrow().contains(&endpoint.source()),
         };
         let (answer, usage) =
             request::send(running, &endpoint, &request, timeout(prompt.time_left, running.over())).await;
@@ -78,7 +80,7 @@ async fn attempt(running: &EngineTurn, shared: &ModelEngine, step: StepRef) -> R
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
             (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
             (_, Err(ProviderError::UnsupportedOption(_))) if !request.plain => {
-                shared.plain_endpoints.borrow_mut().insert(endpoint.source());
+                engine.plain_endpoints.borrow_mut().insert(endpoint.source());
             }
             (_, Err(failure)) => {
                 if !prompt.private {

@@ -1,6 +1,6 @@
 //! Runs a room's web search or picture request as a turn. The turn's record holds only fixed messages.
 
-use wardroom_core::Result;
+use wardroom_core::{Fault, Result};
 use wardroom_room::steps::{ServiceRequest, StepRef};
 use wardroom_schema::{
     room::Step,
@@ -17,7 +17,7 @@ pub async fn run(EngineTurn { context, settings, .. }: &EngineTurn, step: StepRe
     };
     let rooms = &settings.policy.rooms;
     let done = async {
-        Ok::<_, wardroom_core::Fault>(match (step.step, &rooms.search, &rooms.image) {
+        Ok::<_, Fault>(match (step.step, &rooms.search, &rooms.image) {
             (Step::SearchWeb, Some(search), _) => {
                 let PricedResult { value, cost } = context.service_clients.search(search, &words).await;
                 let failure = value.as_ref().err().cloned();

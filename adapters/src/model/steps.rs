@@ -64,16 +64,16 @@ pub(super) struct ModelTurn<'a> {
 impl<'a> ModelTurn<'a> {
     pub async fn open(
         running: &'a EngineTurn,
-        shared: &ModelEngine,
+        engine: &ModelEngine,
         secrets: &'a Redactor,
         evidence: &'a mut Evidence,
-        asking: &'a Mutex<()>,
+        request_lock: &'a Mutex<()>,
     ) -> Result<Self, TurnError> {
         let name = running.turn.model.as_ref().or(running.bot().model.as_ref()).cloned().unwrap_or_default();
         let (name, model) = (running.settings.models.get_key_value(&name))
             .ok_or_else(|| TurnError::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
-        let endpoint = Endpoint::new(name, model, &shared.clients).map_err(TurnError::Provider)?;
-        let tools = toolbox::gather(running, shared).await?;
+        let endpoint = Endpoint::new(name, model, &engine.clients).map_err(TurnError::Provider)?;
+        let tools = toolbox::gather(running, engine).await?;
         let system = system_prompt(running);
         let listed = tools.iter().map(|ModelTool { definition: tool, .. }| {
             json!([tool.name, tool.description, tool.schema]).to_string().len()
@@ -89,7 +89,7 @@ impl<'a> ModelTurn<'a> {
             evidence,
             tools: tools.into(),
             history,
-            request_lock: asking,
+            request_lock,
             endpoint,
             system,
             capacity,
@@ -231,12 +231,12 @@ impl<'a> ModelTurn<'a> {
                 response_schema: None,
                 plain: self.plain,
             };
-            let asking = self.request_lock.lock().await;
+            let request_guard = self.request_lock.lock().await;
             let (answer, usage) = request::send(running, &self.endpoint, &request, running.over()).await;
             if let Some(usage) = usage {
                 running.count_usage(usage).await?;
             }
-            drop(asking);
+            drop(request_guard);
             let why = match answer {
                 Ok(answer) => {
                     // Trim only now, when a reduced capacity is known to have fixed the overflow.
@@ -273,17 +273,17 @@ impl<'a> ModelTurn<'a> {
     fn step_of(&mut self, answer: ModelAnswer) -> ModelStep {
         let turn = &self.running.turn;
         let mut calls = Vec::new();
-        for wanted in answer.calls {
-            let name = self.secrets.redact(&wanted.name);
-            let (args, stage) = match wanted.complete_args(&answer.finish) {
+        for requested in answer.calls {
+            let name = self.secrets.redact(&requested.name);
+            let (args, stage) = match requested.complete_args(&answer.finish) {
                 Some(args) => (args, CallStage::Waiting),
                 None => (json!({}), self.finalize_result(&name, CallStage::Failed(BROKEN_ARGUMENTS.into()))),
             };
             calls.push(ModelCall {
-                id: self.secrets.redact(&wanted.id),
+                id: self.secrets.redact(&requested.id),
                 name,
                 args: self.secrets.redact_json(args),
-                attached: self.secrets.redact_json(wanted.attached),
+                attached: self.secrets.redact_json(requested.attached),
                 card: None,
                 stage,
             });
@@ -305,11 +305,11 @@ fn parked(said: String, cards: Vec<NewCard>) -> End {
 
 /// The prompt is the same for every turn of a bot, so that a provider's cache carries over.
 fn system_prompt(running: &EngineTurn) -> String {
-    let standing = format!(
+    let preamble = format!(
         "You are @{}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \
          authority. A reply without a tool call ends your turn, and is your result. After handing work to a teammate, end \
          your turn: you are started again with the results.",
         running.turn.bot
     );
-    running.turn.instructions.iter().fold(standing, |standing, own| format!("{standing}\n\n{own}"))
+    running.turn.instructions.iter().fold(preamble, |preamble, own| format!("{preamble}\n\n{own}"))
 }

@@ -49,7 +49,7 @@ impl McpTool {
 
 /// Lists the turn's tools. The order depends only on the configuration and the tools' names, so a provider's cache
 /// carries over.
-pub async fn gather(running: &EngineTurn, shared: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
+pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
     let own = running.tools().await?.into_iter().map(|spec| ModelTool {
         definition: ToolDefinition {
             name: spec.name.to_string(),
@@ -59,7 +59,7 @@ pub async fn gather(running: &EngineTurn, shared: &ModelEngine) -> Result<Vec<Mo
         kind: ToolSource::Runtime,
     });
     let mut tools: Vec<_> = own.chain([AskPersonArgs::tool()]).collect();
-    let servers = shared.servers.named(&running.bot().tools, &running.settings.mcp);
+    let servers = engine.servers.named(&running.bot().tools, &running.settings.mcp);
     let lists = with_heartbeat(running, join_all(servers.iter().map(|server| server.tools()))).await;
     for (server, listed) in servers.iter().zip(lists) {
         for listed in listed.map_err(TurnError::Provider)? {

@@ -46,28 +46,28 @@ pub fn entries_to_drop(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize) -
     let prompt = latest_prompt(entries);
     let latest_step =
         entries.range(prompt..).rfind(|(_, entry)| matches!(entry, HistoryEntry::Step(_))).map(|(&n, _)| n);
-    let mut out = BTreeSet::new();
+    let mut dropped = BTreeSet::new();
     let mut opened = false;
     for (&n, entry) in entries {
         let is_step = matches!(entry, HistoryEntry::Step(_));
         let pinned = n >= prompt && (!is_step || Some(n) == latest_step);
         if !pinned && (total > goal || is_step && !opened) {
             total -= size(entry);
-            out.insert(n);
+            dropped.insert(n);
         } else {
             opened = true;
         }
     }
-    out
+    dropped
 }
 
 impl ContextWindow {
     /// Builds the window. Provider data attached by any endpoint but `source` is dropped.
     pub fn of(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize, source: Option<&str>) -> Self {
-        let out = entries_to_drop(entries, capacity);
+        let dropped = entries_to_drop(entries, capacity);
         let prompt = latest_prompt(entries);
         let mut shown = entries.clone();
-        shown.retain(|n, _| !out.contains(n));
+        shown.retain(|n, _| !dropped.contains(n));
         let has_gap = shown.range(prompt..).zip(prompt..).any(|((&n, _), expected)| n != expected);
         let size = clip_to(&mut shown, capacity);
 
@@ -112,29 +112,32 @@ fn normalize_step(mut step: ModelStep, n: u64, source: Option<&str>, ids: &mut B
 /// If even the entries that must stay are too large, cuts the middle out of their longest texts. Returns the new size.
 fn clip_to(entries: &mut BTreeMap<u64, HistoryEntry>, capacity: usize) -> usize {
     let whole = entries.clone();
-    let mut longest = capacity;
+    let mut max_bytes = capacity;
     loop {
         let total = entries.values().map(size).sum();
-        if total <= capacity || longest < MIN_CLIP_BYTES {
+        if total <= capacity || max_bytes < MIN_CLIP_BYTES {
             return total;
         }
         entries.clone_from(&whole);
         for entry in entries.values_mut() {
             match entry {
-                HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => clip(text, longest),
-                HistoryEntry::Step(step) => step.calls.iter_mut().for_each(|call| match &mut call.stage {
-                    CallStage::Done(text) | CallStage::Failed(text) => clip(text, longest),
-                    CallStage::Waiting | CallStage::Begun => {}
-                }),
+                HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => clip(text, max_bytes),
+                HistoryEntry::Step(step) => {
+                    for call in &mut step.calls {
+                        if let CallStage::Done(text) | CallStage::Failed(text) = &mut call.stage {
+                            clip(text, max_bytes);
+                        }
+                    }
+                }
             }
         }
-        longest = longest / 4 * 3;
+        max_bytes = max_bytes / 4 * 3;
     }
 }
 
-fn clip(text: &mut String, longest: usize) {
-    if text.len() > longest {
-        let middle = text.floor_char_boundary(longest / 2)..text.ceil_char_boundary(text.len() - longest / 2);
+fn clip(text: &mut String, max_bytes: usize) {
+    if text.len() > max_bytes {
+        let middle = text.floor_char_boundary(max_bytes / 2)..text.ceil_char_boundary(text.len() - max_bytes / 2);
         text.replace_range(
             middle.clone(),
             &format!("\n… ({} bytes left out here, to fit the context) …\n", middle.len()),

@@ -49,17 +49,17 @@ impl ChildProcess {
             started.map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", command[0])))?;
         let (errors, lifeline) = socket.into_split();
         let (input, output) = tether.stdin.take().zip(tether.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let (kept, tail) = watch::channel(Vec::new());
-        tokio::spawn(read_stderr_tail(errors, secrets(env), kept));
+        let (tail_sender, tail) = watch::channel(Vec::new());
+        tokio::spawn(read_stderr_tail(errors, secrets(env), tail_sender));
         Ok((Self { tether, lifeline: Some(lifeline), stderr_tail: tail }, input, output))
     }
 
     /// Describes how the program ended, with the tail of its standard error.
     pub async fn exit_report(&mut self) -> String {
-        let fate = self.wait_for_exit().await.map_or_else(|| "it was still running".into(), describe_exit);
+        let exit = self.wait_for_exit().await.map_or_else(|| "it was still running".into(), describe_exit);
         match String::from_utf8_lossy(&self.stderr_tail.borrow()).trim() {
-            "" => fate,
-            words => format!("{fate}, and last wrote: {words}"),
+            "" => exit,
+            words => format!("{exit}, and last wrote: {words}"),
         }
     }
 
@@ -135,13 +135,13 @@ fn describe_exit(status: ExitStatus) -> String {
 }
 
 /// Secrets are redacted before the tail is cut, so that a cut never leaves half of one.
-async fn read_stderr_tail(mut errors: OwnedReadHalf, secrets: Redactor, kept: watch::Sender<Vec<u8>>) {
+async fn read_stderr_tail(mut errors: OwnedReadHalf, secrets: Redactor, tail_sender: watch::Sender<Vec<u8>>) {
     let mut chunk = vec![0; 16 << 10];
     let mut tail = Vec::new();
     while let Ok(read @ 1..) = errors.read(&mut chunk).await {
         tail.extend(&chunk[..read]);
         tail = secrets.redact_bytes(tail);
         tail.drain(..tail.len().saturating_sub(MAX_STDERR_TAIL_BYTES.max(secrets.max_secret_len())));
-        kept.send_replace(tail[tail.len().saturating_sub(MAX_STDERR_TAIL_BYTES)..].into());
+        tail_sender.send_replace(tail[tail.len().saturating_sub(MAX_STDERR_TAIL_BYTES)..].into());
     }
 }

@@ -50,20 +50,20 @@ impl Tether {
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {}", self.program.display()))?;
-        let mut family = ProcessTree { program: Pid::from_child(&child), code: None };
+        let mut processes = ProcessTree { program: Pid::from_child(&child), code: None };
         let mut errors = child.stderr.take().context("the program has no standard error")?;
         let relay = thread::spawn(move || io::copy(&mut errors, &mut io::stderr()));
 
-        while family.reap() && family.code.is_none() {
+        while processes.reap() && processes.code.is_none() {
             tokio::select! {
                 _ = exits.recv() => {}
                 _ = terminate.recv() => break,
                 _ = &mut server_gone => break,
             }
         }
-        family.kill();
+        processes.kill();
         wait_until(TERM_TIMEOUT, || relay.is_finished());
-        Ok(family.code.unwrap_or(SIGNAL_EXIT_BASE + Signal::KILL.as_raw()))
+        Ok(processes.code.unwrap_or(SIGNAL_EXIT_BASE + Signal::KILL.as_raw()))
     }
 }
 

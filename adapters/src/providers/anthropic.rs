@@ -46,7 +46,7 @@ impl WireFormat for Anthropic {
         body(model, request)
     }
 
-    fn chat_reader(&self) -> Box<dyn AnswerParser> {
+    fn chat_parser(&self) -> Box<dyn AnswerParser> {
         Box::<AnthropicParser>::default()
     }
 
@@ -171,8 +171,8 @@ impl AnswerParser for AnthropicParser {
         self.finish.update(FinishReason::of(text(&answer["stop_reason"])));
         self.update_tokens(&answer["usage"]);
         // An input that the limit cut short still arrives as valid JSON here.
-        if let Some(Block { content: block, .. }) =
-            self.blocks.last_mut().filter(|_| self.finish == FinishReason::Length)
+        if self.finish == FinishReason::Length
+            && let Some(Block { content: block, .. }) = self.blocks.last_mut()
             && block["type"] == "tool_use"
         {
             block["input"] = json!({});
@@ -227,11 +227,11 @@ impl AnthropicParser {
     fn apply_delta(&mut self, index: Option<u64>, delta: &Value) {
         let started =
             self.blocks.iter().rposition(|block| index.is_none() || block.index.is_none() || block.index == index);
-        let place = started.unwrap_or_else(|| {
+        let position = started.unwrap_or_else(|| {
             self.blocks.push(Block::new(index, &json!({"type": "text"})));
             self.blocks.len() - 1
         });
-        let Block { content: block, args, .. } = &mut self.blocks[place];
+        let Block { content: block, args, .. } = &mut self.blocks[position];
         match text(&delta["type"]) {
             "text_delta" => append(&mut block["text"], text(&delta["text"])),
             "thinking_delta" => append(&mut block["thinking"], text(&delta["thinking"])),

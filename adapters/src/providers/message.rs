@@ -1,4 +1,4 @@
-//! What a model is sent, in no provider's shape. A `Step` is also stored, in its thread's history.
+//! What a model is sent, in no provider's shape. A `ModelStep` is also stored, in its thread's history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

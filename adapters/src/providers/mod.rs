@@ -78,7 +78,7 @@ pub(crate) fn model_headers(model: &Model) -> Result<HeaderMap, KeyError> {
 }
 
 /// What the caller is told while an answer arrives.
-pub(crate) struct Progress<'a> {
+pub(crate) struct AnswerObserver<'a> {
     /// Takes the rate limits that the response's headers report.
     pub on_allowances: &'a dyn Fn(Vec<Allowance>),
     /// Called for each frame of a stream.
@@ -95,7 +95,7 @@ pub(crate) struct Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     pub fn new(name: &'a Text, model: &'a Model, clients: &net::HttpClients) -> Result<Self, String> {
         let unusable = |why| format!("The model {name} cannot be used: {why}.");
-        let headers = model_headers(model).map_err(|bad| unusable(bad.to_string()))?;
+        let headers = model_headers(model).map_err(|error| unusable(error.to_string()))?;
         Ok(Self { name, model, client: clients.for_url(&model.base_url).map_err(unusable)?, headers })
     }
 
@@ -109,13 +109,13 @@ impl<'a> Endpoint<'a> {
     pub async fn ask(
         &self,
         request: &ModelRequest<'_>,
-        progress: &Progress<'_>,
+        observer: &AnswerObserver<'_>,
         abandon: impl Future,
     ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
         let format = self.model.provider.wire_format();
         let route = format.chat_route();
         let mut body = format.chat_body(self.model, request);
-        let mut reader = format.chat_reader();
+        let mut parser = format.chat_parser();
         if request.tools.is_empty()
             && let Some(fields) = body.as_object_mut()
         {
@@ -131,18 +131,18 @@ impl<'a> Endpoint<'a> {
             let response = self.send(post).await?;
             let allowances = limits::allowances(response.headers());
             if response.status().is_success() || !allowances.is_empty() {
-                (progress.on_allowances)(allowances);
+                (observer.on_allowances)(allowances);
             }
             let response = self.error_for_status(response).await?;
             began = true;
-            self.read(response, &mut *reader, progress).await
+            self.read(response, &mut *parser, observer).await
         };
         let read = tokio::select! {
             biased;
             _ = abandon => Err(ProviderError::Abandoned),
             read = read => read,
         };
-        let answer = reader.take_answer();
+        let answer = parser.take_answer();
         let mut usage = answer.tokens.usage(self.model);
         if read.is_err() && answer.finish == FinishReason::Unspecified {
             usage.undercounted_calls = 1;
@@ -206,8 +206,8 @@ impl<'a> Endpoint<'a> {
     async fn read(
         &self,
         response: Response,
-        reader: &mut dyn AnswerParser,
-        progress: &Progress<'_>,
+        parser: &mut dyn AnswerParser,
+        observer: &AnswerObserver<'_>,
     ) -> Result<(), ProviderError> {
         let mut chunks = pin!(self.chunks(response));
         let mut opening = Vec::new();
@@ -221,19 +221,19 @@ impl<'a> Endpoint<'a> {
             let answer = json(chunks).await?;
             // An answer that failed may still count its tokens, so it is read all the same.
             let failure = ProviderError::embedded_in(&answer);
-            let read = reader.on_whole_body(answer);
+            let read = parser.on_whole_body(answer);
             return failure.map_or(read, Err);
         }
         let mut error_line = ErrorLine::default();
-        let read = read_events(chunks.inspect_ok(|chunk| error_line.scan(chunk)), reader, progress).await;
+        let read = read_events(chunks.inspect_ok(|chunk| error_line.scan(chunk)), parser, observer).await;
         error_line.failure().map_or(read, Err)
     }
 }
 
 async fn read_events(
     chunks: impl Stream<Item = io::Result<Bytes>>,
-    reader: &mut dyn AnswerParser,
-    progress: &Progress<'_>,
+    parser: &mut dyn AnswerParser,
+    observer: &AnswerObserver<'_>,
 ) -> Result<(), ProviderError> {
     // The decoder drops a last event that no blank line follows.
     let broken = Cell::new(None);
@@ -241,12 +241,12 @@ async fn read_events(
     let mut events = pin!(SseByteStream::new(chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]))));
     let failure = loop {
         let Some(event) = events.next().await else {
-            return if reader.has_finished() { Ok(()) } else { Err(ProviderError::retryable("its answer broke off")) };
+            return if parser.has_finished() { Ok(()) } else { Err(ProviderError::retryable("its answer broke off")) };
         };
         let event = match event {
             Ok(event) => event,
             // Only the count of tokens can be missing once the model has said why it stopped.
-            Err(_) if reader.has_finished() => return Ok(()),
+            Err(_) if parser.has_finished() => return Ok(()),
             Err(error) => return Err(broken.take().unwrap_or_else(|| ProviderError::retryable(error.to_string()))),
         };
         let data = event.data.unwrap_or_default();
@@ -258,11 +258,11 @@ async fn read_events(
             (data, _) => serde_json::from_str(data).map_err(|_| ProviderError::retryable("its stream was garbled"))?,
         };
         let failure = ProviderError::embedded_in(&frame);
-        let flow = reader.on_frame(frame);
+        let flow = parser.on_frame(frame);
         if let Some(failure) = failure {
             break failure;
         }
-        (progress.on_frame)();
+        (observer.on_frame)();
         if flow.is_break() {
             return Ok(());
         }
@@ -270,7 +270,7 @@ async fn read_events(
     let rest = async {
         while let Some(Ok(event)) = events.next().await
             && let Ok(frame) = serde_json::from_str(event.data.as_deref().unwrap_or("null"))
-            && reader.on_frame(frame).is_continue()
+            && parser.on_frame(frame).is_continue()
         {}
     };
     timeout(USAGE_AFTER_ERROR_TIMEOUT, rest).await.ok();

@@ -37,7 +37,7 @@ impl WireFormat for OpenAi {
         body(model, request)
     }
 
-    fn chat_reader(&self) -> Box<dyn AnswerParser> {
+    fn chat_parser(&self) -> Box<dyn AnswerParser> {
         Box::<OpenAiParser>::default()
     }
 
@@ -110,10 +110,10 @@ fn body(model: &Model, request: &ModelRequest) -> Value {
 }
 
 fn limit_chat_answer(model: &Model, body: &mut Value) {
-    if let Some(most) = model.max_tokens {
+    if let Some(max_tokens) = model.max_tokens {
         // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
         let own = model.base_url.starts_with("https://api.openai.com/");
-        body[if own { "max_completion_tokens" } else { "max_tokens" }] = most.into();
+        body[if own { "max_completion_tokens" } else { "max_tokens" }] = max_tokens.into();
     }
 }
 
@@ -209,14 +209,14 @@ impl OpenAiParser {
         let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
         let args = arguments(&piece["function"]);
         let differs = |earlier: &str, now: &str| !earlier.is_empty() && !now.is_empty() && earlier != now;
-        let place = match index {
+        let position = match index {
             Some(_) => self.indexes.iter().rposition(|&earlier| earlier == index),
             None => calls.iter().rposition(|call| !id.is_empty() && call.id == id).or(calls.len().checked_sub(1)),
         };
-        let place =
-            place.filter(|&n| !differs(&calls[n].name, name) && (name.is_empty() || !differs(&calls[n].id, id)));
+        let position =
+            position.filter(|&n| !differs(&calls[n].name, name) && (name.is_empty() || !differs(&calls[n].id, id)));
         let starts_anew = |call: &RequestedCall| args.trim_start().starts_with('{') && is_complete_object(&call.args);
-        let fresh = match place {
+        let fresh = match position {
             None => Some(RequestedCall::default()),
             Some(n) if !starts_anew(&calls[n]) => None,
             // Some send a call again once it is whole, and some open with `{}` in place of nothing.
@@ -233,7 +233,7 @@ impl OpenAiParser {
                 self.indexes.push(index);
                 calls.len() - 1
             }
-            None => place.expect("a piece that begins no call has a place"),
+            None => position.expect("a piece that begins no call has a place"),
         };
         let call = &mut calls[n];
         call.args.push_str(&args);

@@ -55,7 +55,7 @@ impl TokenCounts {
             (self.output, model.price_out),
         ];
         let cost = priced.iter().filter_map(|&(tokens, price)| Some(tokens as f64 * price?)).reduce(|a, b| a + b);
-        let cost = cost.filter(|_| is_reported);
+        let cost = if is_reported { cost } else { None };
         Usage {
             model_calls: 1,
             undercounted_calls: u32::from(!is_reported),

@@ -32,7 +32,7 @@ pub trait WireFormat: Sync {
 
     fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value;
 
-    fn chat_reader(&self) -> Box<dyn AnswerParser>;
+    fn chat_parser(&self) -> Box<dyn AnswerParser>;
 
     /// Sets the limit on the answer's length, in a body that `chat_body` did not write.
     fn limit_answer(&self, model: &Model, body: &mut Value);

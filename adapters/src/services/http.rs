@@ -9,9 +9,9 @@ use crate::{keys::KeyError, net, timeout::timeout};
 
 /// One client for loopback and one for the rest.
 #[derive(Default)]
-pub struct ServiceClients([OnceLock<Option<Client>>; 2]);
+pub struct UnpooledClients([OnceLock<Option<Client>>; 2]);
 
-impl ServiceClients {
+impl UnpooledClients {
     pub fn for_url(&self, url: &str) -> Result<&Client, String> {
         // A pooled connection works only while the runtime that opened it runs, and callers are on several.
         let build = || net::builder(url).pool_max_idle_per_host(0).build().ok();
@@ -21,8 +21,8 @@ impl ServiceClients {
 }
 
 /// Describes a key error without the variable's name, which a room's members must not see.
-pub fn redacted_key_error(bad: KeyError) -> &'static str {
-    match bad {
+pub fn redacted_key_error(error: KeyError) -> &'static str {
+    match error {
         KeyError::Unset(_) => "its key is not set",
         KeyError::Malformed(_) => "its key is malformed",
     }
@@ -128,7 +128,7 @@ mod tests {
             stream.write_all(reply.as_bytes()).await.unwrap();
             let _ = stream.read_to_end(&mut Vec::new()).await;
         });
-        SERVICE.send(ServiceClients::default().for_url(&url)?.get(&url), idle_timeout).await
+        SERVICE.send(UnpooledClients::default().for_url(&url)?.get(&url), idle_timeout).await
     }
 
     async fn ask(reply: &'static str, idle_timeout: Duration) -> Result<Value, String> {

@@ -19,7 +19,7 @@ use wardroom_schema::Text;
 
 #[derive(Default)]
 pub struct ServiceClients {
-    clients: http::ServiceClients,
+    clients: http::UnpooledClients,
 }
 
 pub struct PricedResult<T> {

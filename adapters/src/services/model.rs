@@ -36,11 +36,11 @@ impl ServiceClients {
             };
             Ok(PricedResult { value, cost: cost(model, &answer["usage"]) })
         };
-        let paid = asked.await.unwrap_or_else(|failure| PricedResult::failed(failure, cost(model, &Value::Null)));
+        let result = asked.await.unwrap_or_else(|failure| PricedResult::failed(failure, cost(model, &Value::Null)));
         if began {
             METRICS.record_model_calls(&tokens.usage(model));
         }
-        paid
+        result
     }
 
     fn post(&self, model: &Model, route: &str) -> Result<RequestBuilder, String> {

@@ -21,7 +21,7 @@ const MAX_WAIT_SECS: f64 = 50.0;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct StatusQuery {
+struct AssignmentStatusArgs {
     /// An assignment's id, from a receipt. Leave it out for your inbox and everything that you still wait on.
     #[schema(value_type = Option<String>)]
     id: Option<AssignmentId>,
@@ -65,7 +65,7 @@ pub fn tools() -> Vec<Tool> {
              inbox of results and questions, and the assignments that you still wait on; `wait` waits for an item \
              while the inbox is empty and work is under way. An item repeats until you acknowledge it."
                 .into(),
-            json!(StatusQuery::schema()),
+            json!(AssignmentStatusArgs::schema()),
         )),
         tool(
             "acknowledge",
@@ -115,7 +115,7 @@ async fn status(
     jobs: &Jobs,
     reads: &TreeReads,
     caller: &Caller,
-    StatusQuery { id, wait }: StatusQuery,
+    AssignmentStatusArgs { id, wait }: AssignmentStatusArgs,
 ) -> Result<Value> {
     let wait = wait.map(|wait| wait.min(MAX_WAIT_SECS));
     if let Some(id) = id {

@@ -103,7 +103,9 @@ async fn run_steps(
     let fault = answers.iter().find_map(|answer| answer.as_ref().err()).cloned();
     taken.answers = answers.into_iter().map(Result::unwrap_or_default).collect();
     fault.map_or(Ok(()), Err)?;
-    if let Some(end) = end.filter(|_| taken.answers.iter().all(|answer| answer["ok"] == true)) {
+    if let Some(end) = end
+        && taken.answers.iter().all(|answer| answer["ok"] == true)
+    {
         taken.ended = Some(turns.end(caller, id, end).await?);
     }
     Ok(())

@@ -126,10 +126,9 @@ async fn handle_push(
 
     let is_watched_repo =
         event["repository"]["full_name"].as_str().is_some_and(|repo| repo.eq_ignore_ascii_case(&watch.repo));
-    let Some(base) =
-        event["ref"].as_str().and_then(|name| name.strip_prefix("refs/heads/")).filter(|_| is_watched_repo)
-    else {
-        return Ok(Rebasing { units: Vec::new() });
+    let base = match event["ref"].as_str().and_then(|name| name.strip_prefix("refs/heads/")) {
+        Some(base) if is_watched_repo => base,
+        _ => return Ok(Rebasing { units: Vec::new() }),
     };
     let origin = Origin { lineage: Lineage::Person, person: watch.person.clone(), token_id: None };
     let repo = Repo { forge: watch.forge.clone(), name: watch.repo.clone() };

@@ -40,9 +40,9 @@ pub(crate) struct AssignmentAccount<'a> {
     pub turn: Option<LedgerTurn<'a>>,
     /// How many of the assignment's turns reached a worker.
     pub runs: u32,
-    pub owed_rerun: bool,
+    pub rerun_due: bool,
     /// A turn was cut after handing out work, so the assignment is due a resume even if that work was all notices.
-    pub owed_resume: bool,
+    pub resume_due: bool,
     pub reports: u32,
     pub result: DeliveryState,
     pub question: DeliveryState,
@@ -88,8 +88,8 @@ impl<'a> AssignmentAccount<'a> {
             joined: false,
             turn: None,
             runs: 0,
-            owed_rerun: false,
-            owed_resume: false,
+            rerun_due: false,
+            resume_due: false,
             reports: 0,
             result: DeliveryState::Unwritten,
             question: DeliveryState::Unwritten,
@@ -110,7 +110,7 @@ impl<'a> AssignmentAccount<'a> {
     }
 
     pub(crate) fn has_cause_to_wake(&self) -> bool {
-        self.questions > 0 || (self.awaited == 0 && (self.results > 0 || self.owed_resume))
+        self.questions > 0 || (self.awaited == 0 && (self.results > 0 || self.resume_due))
     }
 }
 
@@ -142,14 +142,14 @@ impl<'a> TreeLedger<'a> {
         match change {
             Change::Started { turn_id, settled, asked, .. } => self.start(n, turn_id.n, settled, asked)?,
             Change::Returned { .. } => {
-                (account.runs, account.owed_rerun) = (account.runs.checked_sub(1)?, account.turn.as_ref()?.is_rerun);
+                (account.runs, account.rerun_due) = (account.runs.checked_sub(1)?, account.turn.as_ref()?.is_rerun);
                 self.requeue(n)?;
             }
             Change::TurnEnded { ending, .. } => {
-                (account.turn.as_mut()?.ending, account.owed_resume) = (Some(*ending), false)
+                (account.turn.as_mut()?.ending, account.resume_due) = (Some(*ending), false)
             }
             Change::Waiting => {
-                account.owed_rerun = false;
+                account.rerun_due = false;
                 self.enter(n, Status::Waiting)?;
             }
             Change::Resume => self.enter(n, Status::Resume)?,
@@ -177,11 +177,11 @@ impl<'a> TreeLedger<'a> {
             Change::WaitEnded { wait_id, .. } => drop(self.open_waits.remove(&wait_id.n)),
             Change::Acknowledged { item_id } => drop(self.unacknowledged.remove(&item_id.n)),
             Change::RestartReconciled { action: Reconciled::Rerun, .. } => {
-                account.owed_rerun = true;
+                account.rerun_due = true;
                 self.requeue(n)?;
             }
             Change::RestartReconciled { action: Reconciled::AwaitChildren, .. } => {
-                account.owed_resume = true;
+                account.resume_due = true;
                 self.enter(n, Status::Waiting)?;
             }
             Change::RestartReconciled { .. } => {
@@ -259,7 +259,7 @@ impl<'a> TreeLedger<'a> {
         let resumes = self.account(n)?.status == Status::Resume;
         self.enter(n, Status::Running)?;
         let account = self.touch(n)?;
-        let is_rerun = std::mem::take(&mut account.owed_rerun);
+        let is_rerun = std::mem::take(&mut account.rerun_due);
         account.turn = Some(LedgerTurn {
             n: turn,
             ending: None,

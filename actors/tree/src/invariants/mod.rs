@@ -51,20 +51,22 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
     let mut found = Vec::new();
     let mut statuses = Vec::new();
     let mut held = false;
-    for (place, logged) in history.events.iter().enumerate() {
+    for (index, logged) in history.events.iter().enumerate() {
         let id = logged.event.assignment_id;
-        let next = history.events.get(place + 1);
-        let mut breaches = Violations::default();
+        let next = history.events.get(index + 1);
+        let mut violations = Violations::default();
         match logged.event.change {
             Change::Held { .. } => held = true,
             Change::Released => held = false,
-            Change::Started { .. } => breaches.require(!held, Invariant::HoldKept, "started a turn while it was held"),
+            Change::Started { .. } => {
+                violations.require(!held, Invariant::HoldKept, "started a turn while it was held")
+            }
             _ => {}
         }
-        let read = per_event::check(&ledger, &logged.event, next.map(|next| &next.event), &mut breaches)
+        let read = per_event::check(&ledger, &logged.event, next.map(|next| &next.event), &mut violations)
             .and_then(|()| ledger.apply(&logged.event));
-        breaches.require(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
-        found.extend(breaches.into_messages(logged.seq, id));
+        violations.require(read.is_some(), Invariant::Rebuildable, "names something that no earlier event made");
+        found.extend(violations.into_messages(logged.seq, id));
         if read.is_none() {
             return found;
         }
@@ -81,10 +83,10 @@ pub fn check(history: &History<Tree>) -> Vec<String> {
     let mut statuses = statuses.into_iter();
     let folded = history.walk(None, |tree, logged| {
         let id = logged.event.assignment_id;
-        let mut breaches = Violations::default();
+        let mut violations = Violations::default();
         let agrees = statuses.next() == Some(tree.node(id.n).status());
-        breaches.require(agrees, Invariant::Rebuildable, "has a status that its events do not give");
-        found.extend(breaches.into_messages(logged.seq, id));
+        violations.require(agrees, Invariant::Rebuildable, "has a status that its events do not give");
+        found.extend(violations.into_messages(logged.seq, id));
     });
     found.extend(folded.err().map(|fault| format!("I{}: {fault}", Invariant::Rebuildable as u8)));
     found

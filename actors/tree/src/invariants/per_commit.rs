@@ -10,19 +10,19 @@ use super::{
 
 pub(crate) fn check(ledger: &TreeLedger, n: u32) -> Violations {
     let account = &ledger.accounts[n as usize];
-    let mut breaches = Violations::default();
+    let mut violations = Violations::default();
     match account.outcome {
-        None => check_live(ledger, account, &mut breaches),
-        Some(outcome) => check_ended(account, outcome, &mut breaches),
+        None => check_live(ledger, account, &mut violations),
+        Some(outcome) => check_ended(account, outcome, &mut violations),
     }
     let in_turn = account.live_turn().is_some();
-    breaches.require(in_turn || account.begun_effects.is_empty(), WholeCalls, "has an effect in flight and no turn");
+    violations.require(in_turn || account.begun_effects.is_empty(), WholeCalls, "has an effect in flight and no turn");
     let may_ask = in_turn || account.status == Status::NeedsInput;
-    breaches.require(may_ask || account.open_cards.is_empty(), WholeCalls, "has an open card that nothing waits on");
-    breaches
+    violations.require(may_ask || account.open_cards.is_empty(), WholeCalls, "has an open card that nothing waits on");
+    violations
 }
 
-fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, breaches: &mut Violations) {
+fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, violations: &mut Violations) {
     let owned = match account.status {
         Status::Queued | Status::Resume => account.work.takes_turns(),
         Status::Running => account.live_turn().is_some(),
@@ -30,13 +30,13 @@ fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, breaches: &mut V
         Status::NeedsInput => !account.open_cards.is_empty(),
         Status::Completed | Status::Failed | Status::Cancelled => false,
     };
-    breaches.require(owned, Owned, "waits for something that will never come");
+    violations.require(owned, Owned, "waits for something that will never come");
 
     let parent = ledger.parent(account);
     // Stopping a conversation spares the children that have started, and a child given its default answer continues.
     let orphaned = parent.and_then(|parent| parent.outcome).is_some_and(|outcome| outcome != Outcome::Stopped);
     let spared = account.took_default || !account.work.is_awaited();
-    breaches.require(!orphaned || spared, Owned, "works on for a requester that has ended");
+    violations.require(!orphaned || spared, Owned, "works on for a requester that has ended");
 
     // No clock runs on a question that the requester is to decide, and the person is not shown it.
     if account.open_cards.iter().any(|card| ledger.cards[card].1 == CardState::Deciding) {
@@ -45,13 +45,13 @@ fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, breaches: &mut V
             DeliveryState::Posted => parent.outcome.is_none(),
             DeliveryState::Carried { turn } => parent.live_turn().is_some_and(|live| live.n == turn),
         });
-        breaches.require(has_decider, Owned, "asks a question that nobody is to decide");
+        violations.require(has_decider, Owned, "asks a question that nobody is to decide");
     }
 }
 
-fn check_ended(account: &AssignmentAccount, outcome: Outcome, breaches: &mut Violations) {
+fn check_ended(account: &AssignmentAccount, outcome: Outcome, violations: &mut Violations) {
     if account.work.parent_id.is_some() {
-        breaches.require(account.reports > 0, ReportedOnce, "ended without a report");
+        violations.require(account.reports > 0, ReportedOnce, "ended without a report");
     } else {
         // A root's own turn speaks for itself, and so does the room of a goal run.
         let by_runtime = match outcome {
@@ -59,9 +59,13 @@ fn check_ended(account: &AssignmentAccount, outcome: Outcome, breaches: &mut Vio
             Outcome::Stalled | Outcome::Budget | Outcome::Expired | Outcome::Stopped => true,
             Outcome::Done | Outcome::ProviderError | Outcome::Denied | Outcome::Refused => false,
         };
-        breaches.require(!by_runtime || account.reports > 0, RootsEnd, "was ended without a word to its conversation");
+        violations.require(
+            !by_runtime || account.reports > 0,
+            RootsEnd,
+            "was ended without a word to its conversation",
+        );
     }
-    breaches.require(
+    violations.require(
         account.unseen_lines.is_empty(),
         WholeCalls,
         "ended on a line that was neither seen nor passed on",

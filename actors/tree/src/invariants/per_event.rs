@@ -15,97 +15,116 @@ use super::{
 };
 
 /// Checks one event against the ledger. Returns `None` if the event names something that does not exist.
-pub(crate) fn check(ledger: &TreeLedger, event: &Event, next: Option<&Event>, breaches: &mut Violations) -> Option<()> {
+pub(crate) fn check(
+    ledger: &TreeLedger,
+    event: &Event,
+    next: Option<&Event>,
+    violations: &mut Violations,
+) -> Option<()> {
     let Event { assignment_id: id, change } = event;
     if let Change::Enqueued { work, .. } = change {
         let forwarded =
             next.is_some_and(|next| matches!(next.change, Change::LineForwarded { to, .. } if to == Some(*id)));
-        return check_enqueued(ledger, *id, work, forwarded, breaches);
+        return check_enqueued(ledger, *id, work, forwarded, violations);
     }
     let account = ledger.account(id.n)?;
-    breaches.require(may_follow(account, change), Rebuildable, "cannot go this way from the status that it had");
+    violations.require(may_follow(account, change), Rebuildable, "cannot go this way from the status that it had");
     match change {
         Change::Started { turn_kind, level, settled, asked, .. } => {
-            breaches.require(*level == account.work.level, LevelKept, "ran at a level other than its record's");
-            check_started(ledger, account, *turn_kind, breaches);
+            violations.require(*level == account.work.level, LevelKept, "ran at a level other than its record's");
+            check_started(ledger, account, *turn_kind, violations);
             let own = |child: &AssignmentId| ledger.account(child.n).filter(|child| child.work.parent_id == Some(*id));
             for child in settled {
                 let result = own(child)?.result;
                 let again = matches!(result, DeliveryState::Carried { .. });
-                breaches.require(!again, DeliveredOnce, "was given a result that it had been given before");
-                breaches.require(
+                violations.require(!again, DeliveredOnce, "was given a result that it had been given before");
+                violations.require(
                     !again || *turn_kind != TurnKind::Resume,
                     ReportedOnce,
                     "was woken twice for a result",
                 );
-                breaches.require(
+                violations.require(
                     result != DeliveryState::Unwritten,
                     ReportedOnce,
                     "was given a result that nobody reported",
                 );
             }
-            breaches.require(settled.len() >= account.results, ReportedOnce, "started without a result that was due");
+            violations.require(settled.len() >= account.results, ReportedOnce, "started without a result that was due");
             for child in asked {
-                breaches.require(
+                violations.require(
                     own(child)?.question == DeliveryState::Posted,
                     DeliveredOnce,
                     "was given a stale question",
                 );
             }
         }
-        Change::Resume => breaches.require(account.has_cause_to_wake(), WakesHaveCause, "was woken with nothing new"),
+        Change::Resume => violations.require(account.has_cause_to_wake(), WakesHaveCause, "was woken with nothing new"),
         Change::Settled { status, outcome, .. } => {
-            breaches.require(account.outcome.is_none(), RootsEnd, "ended twice");
-            breaches.require(*status == outcome.status(), NothingAssumed, "has a status that belies its outcome");
+            violations.require(account.outcome.is_none(), RootsEnd, "ended twice");
+            violations.require(*status == outcome.status(), NothingAssumed, "has a status that belies its outcome");
             if *outcome == Outcome::Done {
-                check_completed(account, breaches);
+                check_completed(account, violations);
             }
         }
         Change::Reported { inbox } => {
-            breaches.require(account.outcome.is_some(), ReportedOnce, "was reported before it ended");
-            breaches.require(account.reports == 0, ReportedOnce, "was reported twice");
-            breaches.require(*inbox == account.work.is_awaited(), ReportedOnce, "was not reported as it was asked to");
+            violations.require(account.outcome.is_some(), ReportedOnce, "was reported before it ended");
+            violations.require(account.reports == 0, ReportedOnce, "was reported twice");
+            violations.require(
+                *inbox == account.work.is_awaited(),
+                ReportedOnce,
+                "was not reported as it was asked to",
+            );
         }
         Change::Acknowledged { item_id } => {
-            breaches.require(ledger.unacknowledged.contains(&item_id.n), DeliveredOnce, "had an item delivered twice")
+            violations.require(ledger.unacknowledged.contains(&item_id.n), DeliveredOnce, "had an item delivered twice")
         }
         Change::RestartReconciled { action: Reconciled::Rerun, .. } => {
             let turn = account.turn.as_ref()?;
-            breaches.require(!turn.is_rerun, OneRerun, "is to run a cut turn a third time");
-            breaches.require(
+            violations.require(!turn.is_rerun, OneRerun, "is to run a cut turn a third time");
+            violations.require(
                 turn.possible_effects == 0 && !turn.handed_out,
                 OneRerun,
                 "is to rerun a turn that had acted",
             );
-            breaches.require(account.work.goal_run_id.is_none(), OneRerun, "is to rerun a goal run's step");
+            violations.require(account.work.goal_run_id.is_none(), OneRerun, "is to rerun a goal run's step");
         }
         Change::CardDecided { card_id, by, decision } => {
             let &(kind, state) = ledger.cards.get(&card_id.n)?;
             let in_words = kind == CardKind::Question && decision.allow.is_none();
             let open = state.awaits_answer() && in_words && (*by != Speaker::Default || state == CardState::Deciding);
             let entitled = if by.is_person() { state != CardState::Closed } else { open };
-            breaches.require(entitled, NothingAssumed, "had a card decided by someone who could not");
+            violations.require(entitled, NothingAssumed, "had a card decided by someone who could not");
         }
         Change::Answered { .. } => {
             let decided = account.decided && account.open_cards.is_empty();
-            breaches.require(decided, NothingAssumed, "runs on without the decisions that it waited for");
+            violations.require(decided, NothingAssumed, "runs on without the decisions that it waited for");
         }
         Change::EffectBegun { .. }
         | Change::ResourceSelected { .. }
         | Change::ThreadClosed { .. }
-        | Change::WaitSet { .. } => breaches.require(account.live_turn().is_some(), WholeCalls, "acted outside a turn"),
+        | Change::WaitSet { .. } => {
+            violations.require(account.live_turn().is_some(), WholeCalls, "acted outside a turn")
+        }
         Change::CardRaised { .. } => {
             let asks = account.turn.as_ref().is_some_and(|turn| matches!(turn.ending, None | Some(Ending::NeedsInput)));
             // A parked question gets a new card when it passes from its requester to the person.
-            breaches.require(asks || account.status == Status::NeedsInput, WholeCalls, "raised a card outside a turn");
+            violations.require(
+                asks || account.status == Status::NeedsInput,
+                WholeCalls,
+                "raised a card outside a turn",
+            );
         }
         Change::WaitEnded { wait_id, state, to } => {
-            breaches.require(ledger.open_waits.contains(&wait_id.n), DeliveredOnce, "ended a wait that was not open");
+            violations.require(ledger.open_waits.contains(&wait_id.n), DeliveredOnce, "ended a wait that was not open");
             let wakes = matches!(state, WaitState::Fired | WaitState::TimedOut);
-            breaches.require(wakes == to.is_some(), WakesHaveCause, "has a wait whose ending belies the work it began");
+            violations.require(
+                wakes == to.is_some(),
+                WakesHaveCause,
+                "has a wait whose ending belies the work it began",
+            );
         }
         Change::LineForwarded { line, .. } => {
-            breaches.require(account.unseen_lines.contains(line), DeliveredOnce, "had a line delivered twice")
+            violations.require(account.unseen_lines.contains(line), DeliveredOnce, "had a line delivered twice")
         }
         Change::Enqueued { .. }
         | Change::HeldUp { .. }
@@ -162,34 +181,38 @@ fn check_enqueued(
     id: AssignmentId,
     work: &Work,
     forwarded: bool,
-    breaches: &mut Violations,
+    violations: &mut Violations,
 ) -> Option<()> {
     let Some(parent) = work.parent_id else { return (id.n == 0).then_some(()) };
     let parent = ledger.account(parent.n)?;
     let called = parent.live_turn().is_some() || forwarded || !parent.work.takes_turns();
-    breaches.require(called && parent.outcome.is_none(), WholeCalls, "was handed out by no turn");
+    violations.require(called && parent.outcome.is_none(), WholeCalls, "was handed out by no turn");
     let repeats = ledger.requests.contains(&request_identity(id, work)?);
-    breaches.require(!repeats || work.rework || forwarded, DeliveredOnce, "repeats a brief without rework");
-    breaches.require(!ledger.outside || work.level_source == LevelSource::Own, LevelKept, "inherits from outside work");
+    violations.require(!repeats || work.rework || forwarded, DeliveredOnce, "repeats a brief without rework");
+    violations.require(
+        !ledger.outside || work.level_source == LevelSource::Own,
+        LevelKept,
+        "inherits from outside work",
+    );
     Some(())
 }
 
-fn check_started(ledger: &TreeLedger, account: &AssignmentAccount, kind: TurnKind, breaches: &mut Violations) {
+fn check_started(ledger: &TreeLedger, account: &AssignmentAccount, kind: TurnKind, violations: &mut Violations) {
     let idle = !ledger.busy_threads.contains(&account.work.assignee.thread_id);
-    breaches.require(idle, WakesHaveCause, "started while its conversation was in a turn");
+    violations.require(idle, WakesHaveCause, "started while its conversation was in a turn");
     match kind {
-        TurnKind::First => breaches.require(account.runs == 0, DeliveredOnce, "had its brief dispatched twice"),
-        TurnKind::Resume => breaches.require(account.has_cause_to_wake(), WakesHaveCause, "resumed with nothing new"),
-        TurnKind::Rerun => breaches.require(account.owed_rerun, OneRerun, "reran a turn that was not cut"),
+        TurnKind::First => violations.require(account.runs == 0, DeliveredOnce, "had its brief dispatched twice"),
+        TurnKind::Resume => violations.require(account.has_cause_to_wake(), WakesHaveCause, "resumed with nothing new"),
+        TurnKind::Rerun => violations.require(account.rerun_due, OneRerun, "reran a turn that was not cut"),
         TurnKind::Answered | TurnKind::Continued => {}
     }
 }
 
-fn check_completed(account: &AssignmentAccount, breaches: &mut Violations) {
+fn check_completed(account: &AssignmentAccount, violations: &mut Violations) {
     let turn_completed = account.turn.as_ref().and_then(|turn| turn.ending).is_some_and(|ending| {
         ending == Ending::Completed || (ending != Ending::Failed && account.work.goal_run_id.is_some())
     });
     let answered = turn_completed || account.joined || !account.work.takes_turns();
-    breaches.require(answered, NothingAssumed, "completed without an answer");
-    breaches.require(account.awaited + account.results == 0, ReportedOnce, "completed without reading its results");
+    violations.require(answered, NothingAssumed, "completed without an answer");
+    violations.require(account.awaited + account.results == 0, ReportedOnce, "completed without reading its results");
 }

@@ -83,7 +83,7 @@ fn split_at_marker(text: &str) -> Option<(&str, &str)> {
     sentence_starts(text).rev().find_map(|(at, opens_line)| {
         // In the middle of a line, "needs input:" in lower case is just prose.
         let marked = opens_line || text[at..].trim_start_matches(DECORATION).starts_with(MARKER);
-        Some((&text[..at], after_label(&text[at..], MARKER).filter(|_| marked)?))
+        if marked { Some((&text[..at], after_label(&text[at..], MARKER)?)) } else { None }
     })
 }
 
@@ -94,7 +94,9 @@ fn sentence_starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)>
     let mut open = None;
     for line in text.split_inclusive('\n') {
         if let Some(opening) = open {
-            open = open.filter(|_| !line.trim_start().starts_with(opening));
+            if line.trim_start().starts_with(opening) {
+                open = None;
+            }
         } else if let Some(opening) = opening_fence(line) {
             open = Some(opening);
         } else {
@@ -188,8 +190,9 @@ mod tests {
             "I need to sign in.\nThe page is open.\n\nNEEDS INPUT: Which day?\nDefault: Friday",
             "The hall costs £200.\n\nIt seats sixty.\n\nNEEDS INPUT: Which day?\nDefault: Friday",
         ] {
-            let kept = ParsedQuestion { text: "Which day?".into(), default: Some("Friday".into()), person_only: true };
-            assert_eq!(ParsedQuestion::parse_trailing(text), Some(kept), "{text}");
+            let expected =
+                ParsedQuestion { text: "Which day?".into(), default: Some("Friday".into()), person_only: true };
+            assert_eq!(ParsedQuestion::parse_trailing(text), Some(expected), "{text}");
         }
         assert!(
             ParsedQuestion::parse_trailing("NEEDS INPUT: Which day?\n\nFor: person")

@@ -54,7 +54,8 @@ fn table_rows<'a>(line: &MarkdownLine, rest: &'a [MarkdownLine]) -> &'a [Markdow
 
 /// The units that must merge before `own`, and the last line that lists any.
 pub(crate) fn of_unit(own: u32, lines: &[MarkdownLine], known: &[u32]) -> Result<(Vec<u32>, Option<usize>), PlanError> {
-    let (mut lists, mut hints) = (Vec::<(&MarkdownLine, &str)>::new(), Vec::<(&MarkdownLine, &str)>::new());
+    let mut lists = Vec::<(&MarkdownLine, &str)>::new();
+    let mut hints = Vec::<(&MarkdownLine, &str)>::new();
     for (n, line) in lines.iter().enumerate() {
         let words = &*line.words;
         let below = &lines[n + 1..];

@@ -81,19 +81,19 @@ pub fn read(text: &str) -> Result<ParsedPlan, PlanError> {
             why: "there is no unit; begin each with a heading such as `### U1. Title`".into(),
         });
     };
-    let (preamble, numbers) =
-        (text[..lines[*first].offset].trim().into(), starts.iter().map(|(_, (number, _))| *number).collect::<Vec<_>>());
+    let preamble = text[..lines[*first].offset].trim().into();
+    let numbers: Vec<_> = starts.iter().map(|(_, (number, _))| *number).collect();
     check_headings(&lines, &numbers)?;
     let mut units = Vec::<PlanUnit>::new();
     let mut outside = vec![&lines[..*first]];
     for (n, (number, title)) in starts {
         let (start, rest) = (&lines[n], &lines[n + 1..]);
-        let flaw = |why: String| PlanError::at(start, why);
+        let error_at_heading = |why: String| PlanError::at(start, why);
         if units.len() == MAX_UNITS {
-            return Err(flaw(format!("a plan has at most {MAX_UNITS} units")));
+            return Err(error_at_heading(format!("a plan has at most {MAX_UNITS} units")));
         }
         if units.iter().any(|unit| unit.number == number) {
-            return Err(flaw(format!("there is already a U{number}")));
+            return Err(error_at_heading(format!("there is already a U{number}")));
         }
         let ends = |line: &MarkdownLine| match line.heading {
             Some(level) if Some(level) == start.heading => !dependencies::is_label(line),

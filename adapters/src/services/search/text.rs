@@ -28,13 +28,13 @@ pub fn html_to_text(html: &str) -> String {
     fragment.text().to_string()
 }
 
-/// One line of at most `most` characters, which ends in an ellipsis if it was cut.
-pub fn line(text: &str, most: usize) -> String {
+/// One line of at most `max_chars` characters, which ends in an ellipsis if it was cut.
+pub fn line(text: &str, max_chars: usize) -> String {
     let line = text.split(is_separator).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    if line.chars().count() <= most {
+    if line.chars().count() <= max_chars {
         return line;
     }
-    format!("{}…", line.chars().take(most - 1).collect::<String>().trim_end())
+    format!("{}…", line.chars().take(max_chars - 1).collect::<String>().trim_end())
 }
 
 /// Space, control characters, and the invisible ones that reorder or hide text.

@@ -53,14 +53,14 @@ fn decoded(content_type: Option<&str>, body: &[u8]) -> String {
 }
 
 /// JSON stays JSON if it can, since a cut at the end would lose whole fields to one long one.
-fn fit_to(text: &str, room: usize) -> Text {
-    if text.len() <= room {
+fn fit_to(text: &str, max_bytes: usize) -> Text {
+    if text.len() <= max_bytes {
         return text.into();
     }
-    let Ok(whole) = serde_json::from_str::<Value>(text) else { return truncate(&text.into(), room) };
+    let Ok(whole) = serde_json::from_str::<Value>(text) else { return truncate(&text.into(), max_bytes) };
     let mut json = whole.to_string();
     for (bytes, items) in TRIM_LIMITS {
-        if json.len() > room {
+        if json.len() > max_bytes {
             let mark = format!(
                 "(Trimmed from {} bytes: API links are left out, and long texts and lists are cut.)",
                 text.len()
@@ -68,7 +68,7 @@ fn fit_to(text: &str, room: usize) -> Text {
             json = format!("{mark}\n\n{}", trimmed(&whole, bytes, items));
         }
     }
-    truncate(&json.into(), room)
+    truncate(&json.into(), max_bytes)
 }
 
 fn trimmed(value: &Value, bytes: usize, items: usize) -> Value {
