@@ -8,5 +8,6 @@ pub mod echo_model;
 mod forge;
 pub mod rig;
 pub mod room_client;
+#[cfg(feature = "simulator")]
 pub mod sim;
 pub mod story;

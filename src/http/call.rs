@@ -179,20 +179,24 @@ pub async fn read_body_with_token(
 pub fn json<B: DeserializeOwned + 'static>(body: &[u8]) -> Result<B, Problem> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
-    let malformed =
-        |error| Problem::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not valid JSON: {error}"));
     // serde would take an array for a struct's fields in order.
     let has_right_shape = body.trim_ascii_start().starts_with(b"{") || TypeId::of::<B>() == TypeId::of::<Value>();
-    if has_right_shape && let Ok(parsed) = serde_json::from_slice(body) {
-        return Ok(parsed);
+    let mut deserializer = serde_json::Deserializer::from_slice(body);
+    match has_right_shape.then(|| serde_path_to_error::deserialize(&mut deserializer)) {
+        Some(Ok(parsed)) if deserializer.end().is_ok() => Ok(parsed),
+        Some(Err(error)) => Err(body_problem(body, error.to_string())),
+        Some(Ok(_)) | None => Err(body_problem(body, "the body must be a JSON object".into())),
     }
-    serde_json::from_slice::<Value>(body).map_err(malformed)?;
-    let traced = serde_path_to_error::deserialize::<_, B>(&mut serde_json::Deserializer::from_slice(body));
-    let why = match traced {
-        Err(error) if has_right_shape => error.to_string(),
-        _ => "the body must be a JSON object".into(),
-    };
-    Err(Refusal::invalid(why).into())
+}
+
+/// A body that is not JSON at all is refused as such, whatever else is wrong with it.
+fn body_problem(body: &[u8], why: String) -> Problem {
+    match serde_json::from_slice::<Value>(body) {
+        Ok(_) => Refusal::invalid(why).into(),
+        Err(error) => {
+            Problem::new(StatusCode::BAD_REQUEST, "malformed_json", format!("the body is not valid JSON: {error}"))
+        }
+    }
 }
 
 /// The requests among which an `Idempotency-Key` is compared, on one path.

@@ -7,7 +7,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use wardroom_schema::{
     Timestamp,
     chain::{Head, Link, Logged},
@@ -23,7 +23,7 @@ use crate::{
 /// State that is nothing but its events, applied in order.
 pub trait Fold: Sized + Unpin + Send + 'static {
     type Id: Copy + Eq + Hash + Display + Unpin + Send + Sync;
-    type Event: Serialize + DeserializeOwned + Unpin + Send;
+    type Event: Serialize + Unpin + Send;
     /// The summary that is published to the rest of the server once events are committed.
     type Summary: Unpin;
 
@@ -62,12 +62,18 @@ pub trait Fold: Sized + Unpin + Send + 'static {
     }
 
     /// The bytes that are stored and hashed.
-    fn encode(event: &Self::Event) -> String {
-        // Most events fit, and are then written without being moved.
-        let mut json = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut json, event).expect("an event is plain data");
-        String::from_utf8(json).expect("JSON is text")
-    }
+    fn encode(event: &Self::Event) -> String;
+
+    /// Reads what `encode` wrote. Neither has a default, which would be compiled anew in every crate that calls it.
+    fn decode(json: &str) -> serde_json::Result<Self::Event>;
+}
+
+/// An event as JSON, with its fields in the order of their declaration.
+pub fn event_json(event: &impl Serialize) -> String {
+    // Most events fit, and are then written without being moved.
+    let mut json = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut json, event).expect("an event is plain data");
+    String::from_utf8(json).expect("JSON is text")
 }
 
 /// A stream's events, read back and checked against their chain.
@@ -119,7 +125,7 @@ impl<S: Fold> History<S> {
 }
 
 pub fn decode<S: Fold>(link: &Link) -> serde_json::Result<Logged<S::Event>> {
-    Ok(Logged { seq: link.seq, at: link.at, event: serde_json::from_str(&link.body)? })
+    Ok(Logged { seq: link.seq, at: link.at, event: S::decode(&link.body)? })
 }
 
 /// A stream's state while one command decides on it. A command refuses before it emits or writes anything.

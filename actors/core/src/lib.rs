@@ -15,7 +15,7 @@ pub mod world;
 pub mod write;
 
 pub use fault::{Fault, Result};
-pub use fold::{Draft, Fold, History, decode};
+pub use fold::{Draft, Fold, History, decode, event_json};
 pub use log::{Log, check_chain};
 
 /// Locks a mutex even if a holder panicked: a panic takes down one command, never the server.

@@ -45,7 +45,7 @@ pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSum
 pub use transcript::transcript;
 pub use waits::{check_signal, wait_request_digest};
 use wardroom_core::{
-    Draft, Fold, Log,
+    Draft, Fold, Log, event_json,
     index::{IndexTable, Row, tables},
     outbox::OutboxMessage,
     policy::Policy,
@@ -97,6 +97,14 @@ impl Fold for Tree {
 
     fn summary(&self, events: Vec<Logged<Event>>) -> CommitSummary {
         CommitSummary::of(self, &events)
+    }
+
+    fn encode(event: &Event) -> String {
+        event_json(event)
+    }
+
+    fn decode(json: &str) -> serde_json::Result<Event> {
+        serde_json::from_str(json)
     }
 }
 

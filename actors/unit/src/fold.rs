@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wardroom_core::{
-    Fold, Log,
+    Fold, Log, event_json,
     index::{IndexTable, Row, tables},
 };
 use wardroom_schema::{
@@ -68,6 +68,14 @@ impl Fold for Shipment {
 
     fn summary(&self, _: Vec<Logged<UnitEvent>>) -> ShipmentSummary {
         ShipmentSummary(self.id, self.units.iter().filter(|unit| unit.is_active()).map(|unit| unit.id).collect())
+    }
+
+    fn encode(event: &UnitEvent) -> String {
+        event_json(event)
+    }
+
+    fn decode(json: &str) -> serde_json::Result<UnitEvent> {
+        serde_json::from_str(json)
     }
 }
 

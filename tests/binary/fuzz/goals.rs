@@ -68,12 +68,12 @@ fn check(case: &GoalFuzzCase) -> &'static str {
     let (zone, opened) = (&TimeZone::get(case.zone).unwrap(), case.opened);
     let last_day = wardroom_goal::last_day(&case.goal, zone, opened);
     let closes = last_day.unwrap_or_default().max(Timestamp(opened.0 + 7 * DAY));
-    let setting = || GoalContext { goal: &case.goal, zone, opened, closes };
-    let (needs, slots) = (wardroom_goal::needs(&setting()), wardroom_goal::slots(&setting()));
-    check_outline(&needs, &slots, &setting());
+    let goal_context = || GoalContext { goal: &case.goal, zone, opened, closes };
+    let (needs, slots) = (wardroom_goal::needs(&goal_context()), wardroom_goal::slots(&goal_context()));
+    check_outline(&needs, &slots, &goal_context());
 
     let retyped = case.goal.replace('\n', "\r\n").replace(' ', "\u{a0}").replace('\'', "’");
-    let retyped = GoalContext { goal: &retyped, ..setting() };
+    let retyped = GoalContext { goal: &retyped, ..goal_context() };
     assert_eq!(
         (&wardroom_goal::needs(&retyped), &wardroom_goal::slots(&retyped)),
         (&needs, &slots),
@@ -95,7 +95,7 @@ fn check(case: &GoalFuzzCase) -> &'static str {
     for kind in [NeedKind::Place, NeedKind::Schedule, NeedKind::Budget, NeedKind::List, NeedKind::Draft] {
         let need = &needs.iter().find(|need| need.kind == kind).cloned().unwrap_or(Need { kind, ..needs[0].clone() });
         let made = by_rules::make(&ResultInputs {
-            setting: setting(),
+            goal_context: goal_context(),
             now: opened,
             need,
             maker: &people[0],
@@ -115,11 +115,11 @@ fn check(case: &GoalFuzzCase) -> &'static str {
     if last_day.is_some() { "names a day" } else { "names none" }
 }
 
-fn check_outline(needs: &[Need], slots: &[Slot], setting: &GoalContext) {
+fn check_outline(needs: &[Need], slots: &[Slot], goal_context: &GoalContext) {
     assert!((2..=6).contains(&needs.len()) && needs.iter().zip(1..).all(|(need, n)| need.id == NeedId(n)));
     assert!(needs.iter().all(|need| need.title.chars().count() <= 80 && need.detail.chars().count() <= 300));
     assert!([NeedKind::Schedule, NeedKind::Draft].iter().all(|kind| needs.iter().any(|need| need.kind == *kind)));
     let starts = slots.iter().map(|slot| slot.start.unwrap());
-    let times = [setting.opened].into_iter().chain(starts).chain([setting.closes]);
+    let times = [goal_context.opened].into_iter().chain(starts).chain([goal_context.closes]);
     assert!(slots.len() <= 6 && times.is_sorted_by(|earlier, later| earlier < later), "{slots:?}");
 }

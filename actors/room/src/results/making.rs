@@ -23,7 +23,7 @@ pub fn with_result_inputs<T>(tx: &RoomTransaction, job: StepJob, make: impl FnOn
     // In a room for one there is nobody to compare with, and the question has said that its answer will be used.
     let own = if work.capacity == 1 { vault.times() } else { None };
     make(&ResultInputs {
-        setting: work.goal_context(),
+        goal_context: work.goal_context(),
         now: work.calls.running[&job].at,
         need: &work.tasks[&need].need,
         maker: &work.seats[&seat].label,
@@ -38,7 +38,7 @@ pub fn with_result_inputs<T>(tx: &RoomTransaction, job: StepJob, make: impl FnOn
 pub fn make_result(tx: &RoomTransaction, job: StepJob) -> Made {
     with_result_inputs(tx, job, |inputs| {
         let made = by_rules::make(inputs);
-        if validation::check(&made, inputs.need.kind, inputs.setting.zone).is_ok() {
+        if validation::check(&made, inputs.need.kind, inputs.goal_context.zone).is_ok() {
             return made;
         }
         tracing::error!(room = %tx.public.room, "the rules made an unsound result; an empty one stands for it");

@@ -309,4 +309,8 @@ impl Fold for Room {
     fn encode(event: &RoomEvent) -> String {
         canonical_json(event)
     }
+
+    fn decode(json: &str) -> serde_json::Result<RoomEvent> {
+        serde_json::from_str(json)
+    }
 }

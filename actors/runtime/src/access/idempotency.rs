@@ -138,7 +138,7 @@ impl IdempotencyKey {
 
     pub(crate) fn stored_answer_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let read = |part: &String| {
-            serde_json::from_str(part).map_err(|error| Fault::Storage(format!("a kept answer: {error}")))
+            serde_json::from_slice(part.as_bytes()).map_err(|error| Fault::Storage(format!("a kept answer: {error}")))
         };
         self.stored_parts.iter().map(read).collect()
     }

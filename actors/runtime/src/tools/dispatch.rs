@@ -1,5 +1,6 @@
 //! Passing a call to its tool. Whatever a bot sends, it gets `{ok: true, ...}` or a refusal that says what to do instead.
 
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{Refusal, TurnId, runtime::Tool};
@@ -9,27 +10,31 @@ use crate::access::{Caller, IdempotencyKey};
 
 impl Tools {
     /// Calls a tool. Fails only if the turn is not the caller's or is over, or on a server fault.
-    pub async fn call_tool(
-        &self,
-        caller: &Caller,
+    ///
+    /// The future is boxed, so that the tools are compiled here and not again in each crate that awaits them.
+    pub fn call_tool<'a>(
+        &'a self,
+        caller: &'a Caller,
         turn: TurnId,
-        name: &str,
+        name: &'a str,
         args: Value,
         idempotency_key: IdempotencyKey,
-    ) -> Result<Value> {
-        // If the whole answer was not stored, the key holds only the receipts that other trees gave an interrupted
-        // call.
-        if let Some(answer) = idempotency_key.stored_answer::<Value>()?.filter(|answer| answer["ok"] == true) {
-            return Ok(answer);
-        }
-        let call = TurnToolCall { caller, turn, idempotency_key };
-        match self.run_tool(&call, name, args).await {
-            Err(Fault::Refused(refusal)) => {
-                self.tool_caller(&call).await?;
-                Ok(json!({ "ok": false, "code": refusal.code(), "reason": refusal.to_string() }))
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            // If the whole answer was not stored, the key holds only the receipts that other trees gave an interrupted
+            // call.
+            if let Some(answer) = idempotency_key.stored_answer::<Value>()?.filter(|answer| answer["ok"] == true) {
+                return Ok(answer);
             }
-            answer => answer,
-        }
+            let call = TurnToolCall { caller, turn, idempotency_key };
+            match self.run_tool(&call, name, args).await {
+                Err(Fault::Refused(refusal)) => {
+                    self.tool_caller(&call).await?;
+                    Ok(json!({ "ok": false, "code": refusal.code(), "reason": refusal.to_string() }))
+                }
+                answer => answer,
+            }
+        })
     }
 
     async fn run_tool(&self, call: &TurnToolCall<'_>, name: &str, args: Value) -> Result<Value> {

@@ -119,7 +119,7 @@ fn detail_lines(facts: &GoalFacts, public: bool) -> Vec<(String, String)> {
 /// The draft for a goal in an unknown language: the goal and its changes, quoted as written.
 fn verbatim_letter(inputs: &ResultInputs, facts: &GoalFacts) -> Letter {
     let changes = inputs.changes.iter().map(|(_, text)| &**text);
-    let said: Vec<_> = std::iter::once(inputs.setting.goal).chain(changes).collect();
+    let said: Vec<_> = std::iter::once(inputs.goal_context.goal).chain(changes).collect();
     let said = said.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ");
     let body = format!("{}\n\n{}", clip(&said, 3500), clip_field(inputs.maker));
     Letter { subject: clip_heading(&facts.topic), body: body.into() }

@@ -30,7 +30,7 @@ pub struct SignedTask<'a> {
 }
 
 pub struct ResultInputs<'a> {
-    pub setting: facts::GoalContext<'a>,
+    pub goal_context: facts::GoalContext<'a>,
     pub now: Timestamp,
     /// The need to make a result for. A model may have written the need, so only its kind is relied on.
     pub need: &'a Need,
@@ -46,7 +46,8 @@ pub struct ResultInputs<'a> {
 }
 
 pub fn make(inputs: &ResultInputs) -> Made {
-    let facts = GoalFacts::with_changes(&inputs.setting, inputs.changes.iter().map(|(said, text)| (*said, &**text)));
+    let facts =
+        GoalFacts::with_changes(&inputs.goal_context, inputs.changes.iter().map(|(said, text)| (*said, &**text)));
     match inputs.need.kind {
         NeedKind::Place => Made::Place(places(&facts)),
         NeedKind::Schedule => Made::Schedule(schedule::make(inputs, &facts)),

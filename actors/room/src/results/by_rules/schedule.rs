@@ -34,14 +34,14 @@ fn common_starts<'a>(inputs: &'a ResultInputs) -> impl Iterator<Item = Timestamp
 }
 
 fn day_and_minute(at: Timestamp, inputs: &ResultInputs) -> (Date, i32) {
-    let time = to_zoned(at, inputs.setting.zone);
+    let time = to_zoned(at, inputs.goal_context.zone);
     (time.date(), i32::from(time.hour()) * 60 + i32::from(time.minute()))
 }
 
 /// The day and the minute at which the main occasion starts, or at which the group meets ahead of a deadline.
 pub fn main_start(inputs: &ResultInputs, facts: &GoalFacts) -> Option<(Date, i32, StartBasis)> {
     let when = &facts.when;
-    let zone = inputs.setting.zone;
+    let zone = inputs.goal_context.zone;
     let main = when.main();
     let days = main.days.as_ref().filter(|_| !main.deadline);
     let hours = main.hours.filter(|_| !main.deadline);
@@ -79,7 +79,7 @@ fn notice_steps(facts: &GoalFacts) -> Vec<String> {
 
 pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> Timetable {
     let when = &facts.when;
-    let zone = inputs.setting.zone;
+    let zone = inputs.goal_context.zone;
     let main = when.main();
     let venue = facts.venue().map_or("", |place| &place.name);
     let usual_length = match facts.goal_kind {
@@ -179,7 +179,7 @@ pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> Timetable {
         if at.is_some_and(|at| day_and_minute(at, inputs) != (day, minute)) {
             steps.push(format!("The clocks skip the time that was named, so it starts on {label}."));
         }
-        if at.is_some_and(|at| at < inputs.setting.opened) {
+        if at.is_some_and(|at| at < inputs.goal_context.opened) {
             steps.push(format!("Check the date: {label} has already passed."));
         }
     }
@@ -212,8 +212,9 @@ pub fn make(inputs: &ResultInputs, facts: &GoalFacts) -> Timetable {
     let early = |at: &Timestamp| {
         settled.is_some_and(|(day, _, basis)| basis != StartBasis::Common && day_and_minute(*at, inputs).0 < day)
     };
-    let outside =
-        settled.and_then(|(day, minute, _)| instant(day, minute, zone)).is_some_and(|at| at >= inputs.setting.closes);
+    let outside = settled
+        .and_then(|(day, minute, _)| instant(day, minute, zone))
+        .is_some_and(|at| at >= inputs.goal_context.closes);
     if let Some(at) = common_starts(inputs).find(early).filter(|_| outside && inputs.changes.is_empty()) {
         let (day, minute) = day_and_minute(at, inputs);
         add(&format!("Get together to prepare: {}", facts.topic), day, minute, minute + 60, "");

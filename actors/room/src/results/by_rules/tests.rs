@@ -40,7 +40,7 @@ impl GoalCase {
     fn make(&self, kind: NeedKind) -> Made {
         let need = Need { id: NeedId(1), title: "Sort it out".into(), kind, detail: Text::default() };
         let made = make(&ResultInputs {
-            setting: self.goal_context(),
+            goal_context: self.goal_context(),
             now: self.opened,
             need: &need,
             maker: "Ana",

@@ -28,7 +28,7 @@ use crate::{
 const MAX_ANSWER_ITEMS: usize = 30;
 
 pub fn prompt_parts(inputs: &ResultInputs, pages: &[WebPage]) -> PromptParts {
-    let ResultInputs { setting, need, slots, common, people, jobs, changes, .. } = inputs;
+    let ResultInputs { goal_context, need, slots, common, people, jobs, changes, .. } = inputs;
     let line = || text(MAX_LINE_CHARS);
     let (task, schema) = match need.kind {
         NeedKind::Place if !pages.is_empty() => (
@@ -86,11 +86,11 @@ pub fn prompt_parts(inputs: &ResultInputs, pages: &[WebPage]) -> PromptParts {
             object([("subject", line()), ("body", json!({"type": "string"}))]),
         ),
     };
-    let at = |at| day_and_time(at, setting.zone);
+    let at = |at| day_and_time(at, goal_context.zone);
     let free = slots.iter().filter(|slot| common.is_some_and(|common| common.contains(&slot.id)));
     let data = json!({
-        "goal": setting.goal,
-        "goal_written": at(setting.opened),
+        "goal": goal_context.goal,
+        "goal_written": at(goal_context.opened),
         "changes": changes.iter().map(|(said, text)| json!({"said": at(*said), "text": text})).collect::<Value>(),
         "need": need,
         "maker": inputs.maker,
@@ -111,7 +111,7 @@ pub fn read(inputs: &ResultInputs, pages: &[WebPage], checker: &AnswerChecker, a
         Made::List(first) => Made::List(merge_list(first, inputs, parse(answer)?)?),
         Made::Draft(_) | Made::Image(_) => Made::Draft(parse::<Letter>(answer)?),
     };
-    validation::check(&made, inputs.need.kind, inputs.setting.zone)?;
+    validation::check(&made, inputs.need.kind, inputs.goal_context.zone)?;
     prose_strings(&json!(made)).into_iter().try_for_each(|words| checker.check("the answer", words))?;
     Ok(made)
 }
@@ -152,8 +152,8 @@ fn merge_timetable(
     Timetable { items, steps }: Timetable,
 ) -> AnswerResult<Timetable> {
     require(!items.is_empty() || first.items.is_empty(), "there must be at least one item")?;
-    let zone = inputs.setting.zone;
-    let first_day = to_zoned(inputs.setting.opened, zone).date();
+    let zone = inputs.goal_context.zone;
+    let first_day = to_zoned(inputs.goal_context.opened, zone).date();
     let placed = |field, written: &Text| {
         let time = instant(field, written, zone)?;
         require(time.date() >= first_day, &format!("{field} must not be before the goal was written"))?;
