@@ -113,7 +113,7 @@ async fn with_worker_sending<T>(
     let mut claiming = claim();
     let mut running = FuturesUnordered::new();
     let mut load = std::pin::pin!(load);
-    loop {
+    let outcome = loop {
         tokio::select! {
             claimed = &mut claiming => {
                 let turns = claimed?.turns;
@@ -124,9 +124,15 @@ async fn with_worker_sending<T>(
                 claiming = claim();
             }
             Some(taken) = running.next() => taken?,
-            done = &mut load => return done,
+            done = &mut load => break done?,
         }
-    }
+    };
+    // The last claim is answered, and not dropped. The server might not notice its closed connection in time, and would
+    // then hand it a turn of the next load.
+    let message = json!({"text": "the last turn", "thread": "new"});
+    client.post::<IgnoredAny>(OPERATOR, "/v1/bots/a/messages", message).await?;
+    try_join_all(claiming.await?.turns.into_iter().map(|turn| run_turn(client, turn))).await?;
+    Ok(outcome)
 }
 
 impl ClaimedTurn {
