@@ -1,8 +1,15 @@
 //! Ids and names. Everything inside a tree carries its root's ULID, so an id alone finds the actor that owns it.
 
-use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
+use std::{
+    borrow::Borrow,
+    fmt::{self, Write},
+    ops::Deref,
+    str::FromStr,
+    sync::Arc,
+};
 
-use ulid::Ulid;
+use arrayvec::ArrayString;
+use ulid::{ULID_LEN, Ulid};
 
 use crate::as_string;
 
@@ -10,15 +17,29 @@ use crate::as_string;
 #[error("not the id of {0}")]
 pub struct BadId(&'static str);
 
+/// Writes `prefix`, the ULID and, unless it is 0, `-n`. Ids are in every event, row and answer, so each is written in one
+/// piece, which spares a `String` from growing twice.
+fn write_id(f: &mut fmt::Formatter<'_>, prefix: &str, ulid: Ulid, n: u32) -> fmt::Result {
+    let mut id = ArrayString::<48>::new();
+    id.push_str(prefix);
+    id.push_str(ulid.array_to_str(&mut [0; ULID_LEN]));
+    if n > 0 {
+        write!(id, "-{n}")?;
+    }
+    f.write_str(&id)
+}
+
 macro_rules! prefixed_id {
-    ($(#[$meta:meta])* $name:ident($inner:ty), $prefix:literal, $what:literal) => {
+    (@write $f:ident, $prefix:literal, Ulid, $ulid:expr) => { write_id($f, $prefix, $ulid, 0) };
+    (@write $f:ident, $prefix:literal, u32, $n:expr) => { write!($f, concat!($prefix, "{}"), $n) };
+    ($(#[$meta:meta])* $name:ident($inner:tt), $prefix:literal, $what:literal) => {
         $(#[$meta])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub $inner);
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
+                prefixed_id!(@write f, $prefix, $inner, self.0)
             }
         }
         impl FromStr for $name {
@@ -76,8 +97,7 @@ macro_rules! tree_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.root.0)?;
-                if self.n > 0 { write!(f, "-{}", self.n) } else { Ok(()) }
+                write_id(f, $prefix, self.root.0, self.n)
             }
         }
         impl FromStr for $name {
@@ -223,6 +243,8 @@ mod tests {
         let child = AssignmentId { root, n: 12 };
         assert_eq!(root.assignment().to_string(), root.to_string());
         assert_eq!(child.to_string().parse(), Ok(child));
+        let last = AssignmentId { root, n: u32::MAX };
+        assert_eq!(last.to_string(), "as_00000000050000000000000007-4294967295");
         assert!(child.to_string().parse::<RootId>().is_err());
         assert!(child.to_string().parse::<TurnId>().is_err());
         assert!(format!("{child}-1").parse::<AssignmentId>().is_err());
