@@ -1,6 +1,6 @@
 //! The outside services that `[rooms]` names.
 
-use wardroom_adapters::{keys::secret, providers::Provider};
+use wardroom_adapters::keys::secret;
 use wardroom_core::policy::{InvalidSetting, SearchSettings};
 use wardroom_schema::room::SearchProvider;
 
@@ -26,7 +26,7 @@ pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
         let Some(name) = name else { continue };
         let invalid_setting = |why| InvalidSetting::at(&["rooms", key], why);
         let model = config.models.get(name).ok_or_else(|| invalid_setting(format!("there is no [models.{name}]")))?;
-        if needs_openai && model.provider != Provider::OpenAi {
+        if needs_openai && !model.provider.serves_audio_and_images() {
             return Err(invalid_setting(format!(
                 "needs a model with provider = \"openai\", which [models.{name}] is not"
             )));

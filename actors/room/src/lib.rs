@@ -37,7 +37,7 @@ pub mod view;
 
 pub use state::{
     calls::BUSY_TIMEOUT,
-    room::{CommittedRoom, Room, RoomUpdate},
+    room::{CommittedRoom, PublicState, Room, RoomUpdate},
     vault::Vault,
     viewer::Viewer,
     window::MAX_LINES_SHOWN,

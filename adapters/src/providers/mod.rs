@@ -55,6 +55,14 @@ impl Provider {
         }
     }
 
+    /// Whether it has OpenAI's routes for transcribing a recording and drawing a picture.
+    pub fn serves_audio_and_images(self) -> bool {
+        match self {
+            Self::OpenAi => true,
+            Self::Anthropic => false,
+        }
+    }
+
     /// The `base_url` of a model whose settings give none.
     pub fn default_base_url(self) -> Option<&'static str> {
         self.wire_format().default_base_url()

@@ -1,4 +1,4 @@
-//! The JSON Schemas in `schema/`, which are written from these types: `REWRITE=1 cargo test -p wardroom-schema`.
+//! The JSON Schemas in `schema/`, which are written from these types: `REWRITE=1 cargo test --workspace published`.
 
 use std::{collections::BTreeMap, fs, path::Path};
 

@@ -4,7 +4,7 @@ use jiff::{ZonedDateTime, tz::TimeZone};
 use wardroom_schema::{Text, Timestamp};
 
 pub fn to_zoned(at: Timestamp, zone: &TimeZone) -> ZonedDateTime {
-    jiff::Timestamp::from_millisecond(at.0).unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(zone.clone())
+    at.to_jiff().to_zoned_datetime(zone.clone())
 }
 
 /// Formats a time like "Fri 8 Jan, 19:00".

@@ -76,7 +76,7 @@ pub struct RecordedDecision {
 pub struct PublicState {
     pub room: RoomId,
     pub seq: u32,
-    pub(crate) at: Timestamp,
+    pub at: Timestamp,
     pub work: Arc<WorkState>,
     pub activity: VecDeque<Arc<ActivityLine>>,
     pub stops: Arc<VecDeque<Arc<StopView>>>,

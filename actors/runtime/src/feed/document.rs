@@ -3,7 +3,7 @@
 use std::{mem::take, sync::Arc};
 
 use bytes::Bytes;
-use wardroom_room::{BUSY_TIMEOUT, view::ViewerState};
+use wardroom_room::{BUSY_TIMEOUT, PublicState, view::ViewerState};
 use wardroom_schema::Timestamp;
 
 use super::{frames, patch::Patch};
@@ -73,11 +73,13 @@ impl ViewerDocument {
     fn new_lines_patch(&self, before: &Self) -> Patch {
         let (old, new) = (&before.viewer_state.public, &self.viewer_state.public);
         let mut patch = Patch::default();
-        let said = new.activity.range(new.activity.partition_point(|line| line.seq <= old.seq)..);
-        let dropped = old.activity.len() + said.len() - new.activity.len();
+        // Every field is named, so that a new one makes the compiler ask whether a line changes it.
+        let PublicState { activity, checked, room: _, seq: _, at: _, work: _, stops: _, activity_frame: _ } = &**new;
+        let said = activity.range(activity.partition_point(|line| line.seq <= old.seq)..);
+        let dropped = old.activity.len() + said.len() - activity.len();
         patch.slide("/room/activity", dropped, said.map(|line| line.json()));
-        if old.checked != new.checked {
-            patch.replace("/room/checked", new.checked);
+        if old.checked != *checked {
+            patch.replace("/room/checked", *checked);
         }
         if let (Some(old), Some(new)) = (&before.viewer_state.vault, &self.viewer_state.vault)
             && !Arc::ptr_eq(old, new)
