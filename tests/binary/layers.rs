@@ -108,7 +108,9 @@ fn only_the_store_has_sql() {
 
 #[test]
 fn no_folder_is_in_an_import_cycle() {
+    let mut cycles = Vec::new();
     for (package, folder) in packages() {
-        assert_eq!(cycles::find(&CrateSource::read(folder)), Vec::<String>::new(), "in {package}");
+        cycles.extend(cycles::find(&CrateSource::read(folder)).iter().map(|cycle| format!("{package}: {cycle}")));
     }
+    assert!(cycles.is_empty(), "{cycles:#?}");
 }
