@@ -2,8 +2,8 @@
 
 use wardroom_schema::{
     EffectId, Text,
-    runtime::{EffectPage, EffectQuery, EffectState},
-    unit::{AnyEffect, Resolution},
+    runtime::{EffectQuery, EffectState},
+    unit::{AnyEffect, EffectPage, Resolution},
 };
 
 use super::{args::one_of, client::RemoteArgs, screen};

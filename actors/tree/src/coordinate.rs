@@ -70,7 +70,7 @@ impl HandOff {
                 "work goes either into a room or into a thread; leave out `thread` and `answers`",
             ));
         }
-        let thread = args.thread.as_deref().map(str::parse).transpose()?;
+        let thread = args.thread.as_deref().map(str::parse).transpose().map_err(|_| Refusal::UnknownThread)?;
         Ok(Self { args, thread, named_thread: None, model: None, delivered: BTreeMap::new() })
     }
 

@@ -3,8 +3,7 @@
 use wardroom_schema::{
     AssignmentId, Text,
     chain::Logged,
-    runtime::{Change, Ending, Entry, EntryKind, Event, Reconciled, Requester},
-    unit::UnitRole,
+    runtime::{Change, Ending, Entry, EntryKind, Event, Reconciled, Requester, UnitRole},
 };
 
 use super::{Tree, text::ParsedQuestion};

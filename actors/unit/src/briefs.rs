@@ -4,7 +4,8 @@ use serde_json::json;
 use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::{
     Text,
-    unit::{Finding, RunAttempt, SubmitWork, UnitEnding, UnitRole},
+    runtime::UnitRole,
+    unit::{Finding, RunAttempt, SubmitWork, UnitEnding},
 };
 
 use super::{

@@ -3,8 +3,8 @@
 use wardroom_core::{outbox::NewRoot, thread};
 use wardroom_schema::{
     Text,
-    runtime::{Outcome, Requester},
-    unit::{ForgeCall, Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitRole, UnitStage, Upkeep},
+    runtime::{Outcome, Requester, UnitRole},
+    unit::{ForgeCall, Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitStage, Upkeep},
 };
 
 use super::{CollectedWork, PullSnapshot, UnitTransaction, briefs, short_commit, state::WorkspaceStatus};

@@ -10,9 +10,10 @@ use wardroom_schema::{
     EffectId, ShipmentId, Timestamp, UnitId,
     chain::Logged,
     notice::NewNotice,
+    runtime::UnitRole,
     unit::{
         Aim, CallState, ForgeCall, Maintenance, RunAttempt, Severity, ShipOrder, UnitChange, UnitEffect, UnitEvent,
-        UnitJob, UnitRole, UnitStage,
+        UnitJob, UnitStage,
     },
 };
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use wardroom_core::History;
 use wardroom_schema::{
     Text, UnitId,
-    unit::{CallState, CallWitness, CheckState, ForgeCall, ShipOrder, UnitChange, UnitEnding, UnitRole, UnitStage},
+    runtime::UnitRole,
+    unit::{CallState, CallWitness, CheckState, ForgeCall, ShipOrder, UnitChange, UnitEnding, UnitStage},
 };
 
 use super::Shipment;

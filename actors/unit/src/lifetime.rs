@@ -3,8 +3,8 @@
 use wardroom_core::{outbox::NewRoot, text, thread};
 use wardroom_schema::{
     Refusal, Text,
-    runtime::{Origin, Requester},
-    unit::{Aim, CallState, Repo, ReportDelivery, RunAttempt, UnitChange, UnitEnding, UnitRole, UnitStage, Upkeep},
+    runtime::{Origin, Requester, UnitRole},
+    unit::{Aim, CallState, Repo, ReportDelivery, RunAttempt, UnitChange, UnitEnding, UnitStage, Upkeep},
 };
 
 use super::{OutsideError, PullSnapshot, PullState, UnitTransaction, briefs};

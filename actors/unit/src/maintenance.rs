@@ -2,8 +2,8 @@
 
 use wardroom_schema::{
     Refusal, Text,
-    runtime::Origin,
-    unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, UnitRole, Upkeep},
+    runtime::{Origin, UnitRole},
+    unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, Upkeep},
 };
 
 use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span};

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use wardroom_schema::{
+    runtime::UnitRole,
     time::Period,
-    unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, RunAttempt, UnitChange, UnitRole},
+    unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, RunAttempt, UnitChange},
 };
 
 use super::short_commit;

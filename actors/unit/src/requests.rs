@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use wardroom_core::text::{MAX_NOTE_BYTES, check_size};
 use wardroom_schema::{
     Refusal, RootId,
-    runtime::Origin,
+    runtime::{Origin, UnitRole},
     unit::{
-        Aim, Handling, RecoverUnit, ReviewVerdict, SubmitReview, SubmitWork, UnitChange, UnitEnding, UnitRole,
-        UnitStage, WakeUnit,
+        Aim, Handling, RecoverUnit, ReviewVerdict, SubmitReview, SubmitWork, UnitChange, UnitEnding, UnitStage,
+        WakeUnit,
     },
 };
 

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use wardroom_schema::unit::{
-    Aim, Check, CheckState, Finding, ReviewVerdict, Sequel, Severity, UnitChange, UnitEnding, UnitRole, UnitStage,
-    Upkeep,
+use wardroom_schema::{
+    runtime::UnitRole,
+    unit::{
+        Aim, Check, CheckState, Finding, ReviewVerdict, Sequel, Severity, UnitChange, UnitEnding, UnitStage, Upkeep,
+    },
 };
 
 use super::{PullSnapshot, UnitTransaction, briefs};

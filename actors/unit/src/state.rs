@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use wardroom_core::effect;
 use wardroom_schema::{
     EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
-    runtime::{Origin, Outcome},
+    runtime::{Origin, Outcome, UnitRole},
     unit::{
         CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, Severity, ShipOrder,
-        SubmitReview, SubmitWork, UnitEffect, UnitEnding, UnitJob, UnitRecord, UnitRole, UnitRun, UnitStage, UnitState,
-        UnitWait, UnitWorkspace, Upkeep,
+        SubmitReview, SubmitWork, UnitEffect, UnitEnding, UnitJob, UnitRecord, UnitRun, UnitStage, UnitState, UnitWait,
+        UnitWorkspace, Upkeep,
     },
 };
 

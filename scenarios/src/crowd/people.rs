@@ -12,8 +12,8 @@ const TALK_LINES: [&str; 3] = ["I can take the schedule", "I can't do the list",
 
 impl RoomSim {
     pub(super) fn someone_acts(&mut self) {
-        let gathering = self.view(None)["phase"] == "gather";
-        if self.dice.chance(if gathering { 40 } else { 3 }) {
+        let story_room = self.view(None)["phase"] == "gather";
+        if self.dice.chance(if story_room { 40 } else { 3 }) {
             let hosted = || self.rig.run(self.room_client.join(self.room, "Guest")).ok();
             let joined = if self.dice.chance(25) { self.admit_an_outsider() } else { hosted() };
             self.seats.extend(joined);

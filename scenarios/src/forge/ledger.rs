@@ -65,12 +65,12 @@ impl ForgeState {
     }
 
     /// Checks and records an arriving write. `fate` forces its outcome; with `None` the write is executed at once.
-    pub(super) fn receive(&mut self, call: &ForgeCall, fate: Option<LedgerOutcome>) -> LedgerOutcome {
+    pub(super) fn receive(&mut self, call: &ForgeCall, ledger_outcome: Option<LedgerOutcome>) -> LedgerOutcome {
         let breach = self.breach_in(call);
         self.ledger.breaches.extend(breach.map(|breach| format!("{call:?} {breach}")));
-        let fate = fate.unwrap_or_else(|| self.execute(call));
-        self.ledger.writes.push(ReceivedWrite { call: call.clone(), outcome: fate.clone() });
-        fate
+        let ledger_outcome = ledger_outcome.unwrap_or_else(|| self.execute(call));
+        self.ledger.writes.push(ReceivedWrite { call: call.clone(), outcome: ledger_outcome.clone() });
+        ledger_outcome
     }
 
     fn execute(&mut self, call: &ForgeCall) -> LedgerOutcome {
@@ -89,6 +89,6 @@ impl ForgeState {
     /// The outcome of this call, or `None` if it has had no effect and never will.
     pub fn outcome_of(&self, call: &ForgeCall) -> Option<&LedgerOutcome> {
         let mut fates = self.ledger.writes.iter().filter(|entry| entry.call == *call).map(|entry| &entry.outcome);
-        fates.find(|fate| !matches!(fate, LedgerOutcome::Refused(_)))
+        fates.find(|ledger_outcome| !matches!(ledger_outcome, LedgerOutcome::Refused(_)))
     }
 }

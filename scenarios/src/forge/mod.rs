@@ -61,7 +61,7 @@ pub trait ForgeBehavior {
     fn disk_stalls(&self) -> bool;
 
     /// The fault that this write meets, if any. May also change the forge's state, as if someone acted just before.
-    fn write_fault(&self, call: &ForgeCall, site: &mut ForgeState) -> Option<WriteFault>;
+    fn write_fault(&self, call: &ForgeCall, forge_state: &mut ForgeState) -> Option<WriteFault>;
 
     /// The state of the head's checks, or `None` if it has no checks.
     fn checks(&self, head: &str) -> Option<CheckState>;
@@ -94,8 +94,8 @@ fn missing(what: &str) -> OutsideError {
 }
 
 impl MemoryForge {
-    pub fn new(luck: Rc<dyn ForgeBehavior>) -> Self {
-        Self { state: Rc::new(RefCell::new(ForgeState::new())), behavior: luck }
+    pub fn new(behavior: Rc<dyn ForgeBehavior>) -> Self {
+        Self { state: Rc::new(RefCell::new(ForgeState::new())), behavior }
     }
 
     pub fn state(&self) -> RefMut<'_, ForgeState> {
@@ -131,25 +131,30 @@ impl Outside for MemoryForge {
     }
 
     async fn pull(&self, repo: &Repo, number: u64) -> OutsideResult<Pull> {
-        self.read_repo(repo, |site| site.pull(number).ok_or(missing("pull request"))).await
+        self.read_repo(repo, |forge_state| forge_state.pull(number).ok_or(missing("pull request"))).await
     }
 
     async fn pulls_from(&self, repo: &Repo, branches: &[Text]) -> OutsideResult<Vec<Pull>> {
         let fits = |pull: &Pull| !pull.fork && branches.contains(&pull.branch);
-        self.read_repo(repo, |site| Ok((1..).map_while(|number| site.pull(number)).filter(fits).collect())).await
+        self.read_repo(repo, |forge_state| {
+            Ok((1..).map_while(|number| forge_state.pull(number)).filter(fits).collect())
+        })
+        .await
     }
 
     async fn change_requests(&self, repo: &Repo, number: u64) -> OutsideResult<ChangeRequests> {
         let own = |(pr, request): &(u64, Finding)| (*pr == number).then(|| request.clone());
-        let findings = self.read_repo(repo, |site| Ok(site.change_requests.iter().filter_map(own).collect())).await?;
+        let findings = self
+            .read_repo(repo, |forge_state| Ok(forge_state.change_requests.iter().filter_map(own).collect()))
+            .await?;
         Ok(ChangeRequests { findings, unverified: Vec::new() })
     }
 
     async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<Vec<Check>> {
-        let read = |site: &mut ForgeState| {
+        let read = |forge_state: &mut ForgeState| {
             let state = self.behavior.checks(head);
-            site.ledger.green.remove(head);
-            site.ledger.green.extend((state == Some(CheckState::Passed)).then(|| head.into()));
+            forge_state.ledger.green.remove(head);
+            forge_state.ledger.green.extend((state == Some(CheckState::Passed)).then(|| head.into()));
             Ok(state.map(state::checks).unwrap_or_default())
         };
         self.read_repo(repo, read).await
@@ -158,27 +163,27 @@ impl Outside for MemoryForge {
     async fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> OutsideResult<Option<Text>> {
         let fits = |(pr, body): &(u64, Text)| *pr == number && body.contains(words);
         let url = |at| format!("https://forge.test/comments/{at}").into();
-        self.read_repo(repo, |site| Ok(site.comments.iter().position(fits).map(url))).await
+        self.read_repo(repo, |forge_state| Ok(forge_state.comments.iter().position(fits).map(url))).await
     }
 
     async fn tip(&self, repo: &Repo, branch: &str) -> OutsideResult<Option<Text>> {
-        self.read_repo(repo, |site| Ok(site.branches.get(branch).cloned())).await
+        self.read_repo(repo, |forge_state| Ok(forge_state.branches.get(branch).cloned())).await
     }
 
     async fn file(&self, repo: &Repo, commit: &str, path: &str) -> OutsideResult<String> {
-        self.read_repo(repo, |site| site.graph.file(commit, path).ok_or(missing("file"))).await
+        self.read_repo(repo, |forge_state| forge_state.graph.file(commit, path).ok_or(missing("file"))).await
     }
 
     async fn prepare(&self, repo: &Repo, name: &str, branch: (&str, &str), base: (&str, &str)) -> OutsideResult<Text> {
-        self.read_repo(repo, |site| Ok(site.prepare(name, branch, base.1))).await
+        self.read_repo(repo, |forge_state| Ok(forge_state.prepare(name, branch, base.1))).await
     }
 
     async fn collect(&self, repo: &Repo, path: &str, _: &str, from: &str, base: &str) -> OutsideResult<CollectedWork> {
-        self.read_repo(repo, |site| site.collect(path, from, base).ok_or(missing("workspace"))).await
+        self.read_repo(repo, |forge_state| forge_state.collect(path, from, base).ok_or(missing("workspace"))).await
     }
 
     async fn conflicts(&self, repo: &Repo, head: &str, base: &str) -> OutsideResult<bool> {
-        self.read_repo(repo, |site| Ok(site.graph.conflict(head, base))).await
+        self.read_repo(repo, |forge_state| Ok(forge_state.graph.conflict(head, base))).await
     }
 
     async fn rebase(&self, repo: &Repo, head: &str, onto: &str) -> OutsideResult<RebaseOutcome> {
@@ -225,9 +230,9 @@ impl Outside for MemoryForge {
             Some(WriteFault::RateLimit) => Some(LedgerOutcome::Refused("too many requests".into())),
             Some(WriteFault::LostAnswer | WriteFault::HangAfter) | None => None,
         };
-        let fate = self.state().receive(call, imposed);
+        let ledger_outcome = self.state().receive(call, imposed);
         self.simulate_latency().await;
-        match (accident, fate) {
+        match (accident, ledger_outcome) {
             (Some(WriteFault::HangAfter), _) => pending().await,
             (Some(WriteFault::LostAnswer), _) | (_, LedgerOutcome::Held) => unanswered,
             (Some(WriteFault::RateLimit), LedgerOutcome::Refused(why)) => {

@@ -107,10 +107,10 @@ impl Sim {
     }
 
     /// Decides whether to inject this fault at this point, and counts it if so.
-    fn should_inject(&self, mishap: InjectedFault) -> bool {
-        let happens = self.in_storm.get() && self.dice.chance(self.fault_rates.rate(mishap));
+    fn should_inject(&self, injected_fault: InjectedFault) -> bool {
+        let happens = self.in_storm.get() && self.dice.chance(self.fault_rates.rate(injected_fault));
         if happens {
-            self.count("fault", mishap.name());
+            self.count("fault", injected_fault.name());
         }
         happens
     }

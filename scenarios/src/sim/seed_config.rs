@@ -77,8 +77,8 @@ impl FaultRates {
         Self(INJECTED_FAULTS.map(|(_, _, most)| if dice.chance(50) { dice.between(1, most) } else { 0 }))
     }
 
-    pub fn rate(&self, mishap: InjectedFault) -> u64 {
-        self.0[mishap as usize]
+    pub fn rate(&self, injected_fault: InjectedFault) -> u64 {
+        self.0[injected_fault as usize]
     }
 }
 

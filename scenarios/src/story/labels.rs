@@ -11,7 +11,7 @@ use wardroom_schema::{
 use wardroom_store::Store;
 use wardroom_tree::Tree;
 
-use super::script::parse;
+use super::fields::parse;
 
 pub struct Labels {
     store: Store,

@@ -1,27 +1,22 @@
 //! Scenario files and their runner. `docs/scenarios.md` describes the format.
 
-mod expect;
+mod fields;
 mod labels;
 mod pattern;
-mod people;
-mod play;
-mod restarts;
 mod retell;
-mod room;
+mod runner;
 mod script;
+mod story_forge;
 #[cfg(test)]
 mod tests;
-mod triggers;
-mod unit;
-mod workers;
 
 use std::{
     fmt, io,
     path::{Path, PathBuf},
 };
 
-pub use play::play;
 pub use retell::from_history;
+pub use runner::play;
 use wardroom_core::Fault;
 
 /// The result of running one scenario file.

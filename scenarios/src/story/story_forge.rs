@@ -11,10 +11,8 @@ use serde_json::{Value, json};
 use wardroom_schema::unit::{CheckState, ForgeCall};
 use wardroom_unit::{OutsideError, OutsideResult};
 
-use crate::{
-    forge::{Deed, ForgeBehavior, ForgeState, LedgerOutcome, MAIN, MemoryForge, WriteFault},
-    story::script::parse,
-};
+use super::fields::parse;
+use crate::forge::{Deed, ForgeBehavior, ForgeState, LedgerOutcome, MAIN, MemoryForge, WriteFault};
 
 pub struct StoryForge {
     pub forge: MemoryForge,
@@ -84,9 +82,9 @@ impl ForgeBehavior for ScriptedForgeBehavior {
         self.disk.get() == Disk::Stalls
     }
 
-    fn write_fault(&self, call: &ForgeCall, site: &mut ForgeState) -> Option<WriteFault> {
+    fn write_fault(&self, call: &ForgeCall, forge_state: &mut ForgeState) -> Option<WriteFault> {
         let mut omens = self.planned.borrow_mut();
-        let at = omens.iter().position(|omen| omen.next == call.label())?;
+        let at = omens.iter().position(|obstacle| obstacle.next == call.label())?;
         let PlannedObstacle { meets, times, .. } = omens[at];
         match times {
             Some(times @ 2..) => omens[at].times = Some(times - 1),
@@ -95,8 +93,8 @@ impl ForgeBehavior for ScriptedForgeBehavior {
         match meets {
             Obstacle::Accident(accident) => Some(accident),
             Obstacle::Rival { someone, pr } => {
-                let failed = site.apply_deed(someone, pr).err();
-                site.ledger.breaches.extend(failed);
+                let failed = forge_state.apply_deed(someone, pr).err();
+                forge_state.ledger.breaches.extend(failed);
                 None
             }
         }
@@ -129,53 +127,53 @@ impl StoryForge {
             .planned
             .borrow()
             .first()
-            .map_or(Ok(()), |omen| Err(format!("no {} came to meet {:?}", omen.next, omen.meets)))
+            .map_or(Ok(()), |obstacle| Err(format!("no {} came to meet {:?}", obstacle.next, obstacle.meets)))
     }
 
-    pub(super) fn apply_someone_step(&self, SomeoneStep { someone, pr, line }: SomeoneStep) -> Result<(), String> {
-        let mut site = self.forge.state();
+    pub fn apply_someone_step(&self, SomeoneStep { someone, pr, line }: SomeoneStep) -> Result<(), String> {
+        let mut forge_state = self.forge.state();
         match (&*someone, pr) {
-            ("opens" | "forks", None) => site.open_external_pull(line, someone == "forks"),
-            ("pushes", None) => site.push(MAIN, line),
-            (_, Some(pr)) if line.is_none() => site.apply_deed(parse(someone.into())?, pr)?,
+            ("opens" | "forks", None) => forge_state.open_external_pull(line, someone == "forks"),
+            ("pushes", None) => forge_state.push(MAIN, line),
+            (_, Some(pr)) if line.is_none() => forge_state.apply_deed(parse(someone.into())?, pr)?,
             _ => return Err("someone opens, forks or pushes with no `pr`, and else names a `pr` and no `line`".into()),
         }
         Ok(())
     }
 
-    pub(super) fn set_checks(&self, state: String) -> Result<(), String> {
+    pub fn set_checks(&self, state: String) -> Result<(), String> {
         self.script.checks.set((state != "none").then(|| parse(state.into())).transpose()?);
         Ok(())
     }
 
-    pub(super) fn set_reads(&self, reads: Reads) {
+    pub fn set_reads(&self, reads: Reads) {
         self.script.reads.set(reads);
     }
 
-    pub(super) fn set_disk(&self, disk: Disk) {
+    pub fn set_disk(&self, disk: Disk) {
         self.script.disk.set(disk);
     }
 
-    pub(super) fn plan_obstacle(&self, omen: PlannedObstacle) {
-        self.script.planned.borrow_mut().push(omen);
+    pub fn plan_obstacle(&self, obstacle: PlannedObstacle) {
+        self.script.planned.borrow_mut().push(obstacle);
     }
 
-    pub(super) fn view(&self) -> Value {
-        let site = self.forge.state();
-        let writes = site.ledger.writes.iter().map(|entry| match entry.outcome {
+    pub fn view(&self) -> Value {
+        let forge_state = self.forge.state();
+        let writes = forge_state.ledger.writes.iter().map(|entry| match entry.outcome {
             LedgerOutcome::Landed(_) => entry.call.label().into(),
             LedgerOutcome::Held => format!("{} held", entry.call.label()),
             LedgerOutcome::Refused(_) => format!("{} refused", entry.call.label()),
         });
-        let pulls = site
+        let pulls = forge_state
             .pulls
             .iter()
             .map(|pull| json!({"state": format!("{:?}", pull.state).to_lowercase(), "head": pull.head}));
         json!({
             "writes": Vec::from_iter(writes),
             "pulls": Vec::from_iter(pulls),
-            "comments": Vec::from_iter(site.comments.iter().map(|(_, body)| body)),
-            "workspaces": site.workspaces.len(),
+            "comments": Vec::from_iter(forge_state.comments.iter().map(|(_, body)| body)),
+            "workspaces": forge_state.workspaces.len(),
         })
     }
 }

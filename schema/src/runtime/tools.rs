@@ -64,12 +64,12 @@ impl std::fmt::Display for ThreadChoice {
 }
 
 impl std::str::FromStr for ThreadChoice {
-    type Err = crate::Refusal;
+    type Err = crate::ids::BadId;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "standing" => Ok(Self::Standing),
             "new" => Ok(Self::New),
-            id => id.parse().map(Self::Id).map_err(|_| crate::Refusal::UnknownThread),
+            id => id.parse().map(Self::Id),
         }
     }
 }

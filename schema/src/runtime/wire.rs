@@ -78,13 +78,6 @@ pub struct EffectQuery {
     pub limit: Option<u32>,
 }
 
-/// Effects, newest tree first.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct EffectPage {
-    pub effects: Vec<crate::unit::AnyEffect>,
-    pub next: Option<EffectId>,
-}
-
 /// Open cards, oldest tree first.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct CardPage {

@@ -9,9 +9,13 @@ use super::Attempt;
 use crate::{
     AssignmentId, BotId, Person, RoomId, Text, ThreadId, TokenId, UnitId, WaitId,
     time::{Patience, Period},
-    unit::UnitRole,
     words,
 };
+
+words! {
+    /// What a unit asks of a bot. A report takes no turn: it only stands in the thread.
+    pub enum UnitRole { Code, Review, Resolve, Report }
+}
 
 words! {
     pub enum Mode { Work, Consult, Notify }

@@ -116,6 +116,13 @@ impl AnyEffect {
     }
 }
 
+/// Effects, newest tree first.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct EffectPage {
+    pub effects: Vec<AnyEffect>,
+    pub next: Option<EffectId>,
+}
+
 /// The operator's word on an uncertain effect.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

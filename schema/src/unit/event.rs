@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{CallState, CallWitness, Check, Finding, ForgeCall, SubmitReview, SubmitWork};
 use crate::{
     BotId, EffectId, RootId, Text, Timestamp, UnitId,
-    runtime::{Origin, Outcome},
+    runtime::{Origin, Outcome, UnitRole},
     time::Period,
     words,
 };
@@ -73,11 +73,6 @@ pub struct UnitJob {
 pub struct PullLink {
     pub number: u64,
     pub url: Text,
-}
-
-words! {
-    /// What a unit asks of a bot. A report takes no turn: it only stands in the thread.
-    pub enum UnitRole { Code, Review, Resolve, Report }
 }
 
 /// What a unit does next.

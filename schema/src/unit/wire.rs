@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Check, CurrentEffect, Finding, ReportDelivery, UnitEnding, UnitEvent, UnitRole, Upkeep};
-use crate::{Person, RootId, Text, Timestamp, UnitId, time::Period, words};
+use super::{Check, CurrentEffect, Finding, ReportDelivery, UnitEnding, UnitEvent, Upkeep};
+use crate::{Person, RootId, Text, Timestamp, UnitId, runtime::UnitRole, time::Period, words};
 
 /// One of `task`, `pr`, both of those, or `plan`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

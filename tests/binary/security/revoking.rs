@@ -44,14 +44,14 @@ fn cut_short(server: &TestServer, kind: &str, route: &str, body: &str) -> TcpStr
 
 #[test]
 fn revoking_a_token_ends_each_of_its_long_polls() {
-    let cast = SecurityFixture::assemble();
-    let (server, document) = (&cast.server, cast.server.get("", "/openapi.json").ok());
+    let fixture = SecurityFixture::assemble();
+    let (server, document) = (&fixture.server, fixture.server.get("", "/openapi.json").ok());
     let waits = |read: &Value| read["parameters"].as_array().into_iter().flatten().any(|each| each["name"] == "wait");
     let listed = document["paths"].as_object().unwrap().iter().filter(|(_, operations)| waits(&operations["get"]));
     assert_eq!(listed.map(|(path, _)| path).collect::<Vec<_>>(), POLLS.map(|(path, ..)| path));
 
     let polls = POLLS
-        .map(|(path, kind, query)| (kind, format!("GET {}?wait=300&{query}", cast.ann.fill(path).0), String::new()));
+        .map(|(path, kind, query)| (kind, format!("GET {}?wait=300&{query}", fixture.ann.fill(path).0), String::new()));
     let claim = ("worker", "POST /v1/turns/claim".into(), json!({"bots": ["own"], "wait": 300}).to_string());
     for (kind, route, body) in polls.into_iter().chain([claim]) {
         // A token that had gone before the request came would be called unknown.

@@ -41,7 +41,7 @@ struct RouteOutcome {
 }
 
 struct Trial {
-    cast: SecurityFixture,
+    fixture: SecurityFixture,
     client: Client,
     /// Every kind of token that the server knows.
     kinds: BTreeSet<String>,
@@ -51,7 +51,8 @@ struct Trial {
 
 impl Trial {
     fn ask(&self, route: &Expectation, path: &str, token: Option<&str>) -> RouteOutcome {
-        let mut request = self.client.request(route.method.parse().unwrap(), format!("{}{path}", self.cast.server.url));
+        let mut request =
+            self.client.request(route.method.parse().unwrap(), format!("{}{path}", self.fixture.server.url));
         if route.method == "POST" {
             let body = route.body.replace("$token", token.unwrap_or_default());
             request = request.header("content-type", "application/json").body(body);
@@ -98,7 +99,7 @@ impl Trial {
 
     /// A write gets a room or a tree of its own, so that no line depends on another.
     fn belongings_for(&self, route: &Expectation) -> Belongings {
-        let (mut ann, server) = (self.cast.ann.clone(), &self.cast.server);
+        let (mut ann, server) = (self.fixture.ann.clone(), &self.fixture.server);
         match route.path {
             path if route.method == "GET" || path.contains("/devices/") => {}
             path if path.starts_with("/v1/room") => _ = ann.open_room(server, PRIVATE),
@@ -133,7 +134,7 @@ impl Trial {
         let ann = self.belongings_for(route);
         let (path, is_owned) = ann.fill(route.path);
         let (who, mut refusal) = (format!("someone else's {kind}"), None);
-        match self.cast.bob.tokens.get(kind).cloned() {
+        match self.fixture.bob.tokens.get(kind).cloned() {
             Some(bob) if is_owned => {
                 let answer = self.expect(route, &path, (&who, Some(&bob)), "not_found");
                 let of_nothing = self.ask(route, &path.replace("_01", "_00"), Some(&bob));
@@ -180,16 +181,16 @@ fn every_route_lets_in_only_those_whom_it_should() {
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/binary/security/routes.txt")).unwrap();
     let routes: Vec<_> =
         lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(Expectation::read).collect();
-    let cast = SecurityFixture::assemble();
-    let document = cast.server.get("", "/openapi.json").ok();
+    let fixture = SecurityFixture::assemble();
+    let document = fixture.server.get("", "/openapi.json").ok();
     let kinds = words(&document["components"]["schemas"]["TokenKind"]["enum"]);
-    assert!(kinds.iter().all(|kind| cast.ann.tokens.contains_key(&**kind)), "Ann needs one of each of {kinds:?}");
-    let (revoked, id) = cast.server.issue(json!({"kind": "operator", "name": "gone"}));
-    cast.server.get(&revoked, "/v1/me").ok();
-    cast.server.revoke(&id);
+    assert!(kinds.iter().all(|kind| fixture.ann.tokens.contains_key(&**kind)), "Ann needs one of each of {kinds:?}");
+    let (revoked, id) = fixture.server.issue(json!({"kind": "operator", "name": "gone"}));
+    fixture.server.get(&revoked, "/v1/me").ok();
+    fixture.server.revoke(&id);
 
     let client = Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
-    let mut trial = Trial { cast, client, kinds, revoked, failures: unexpected(&document, &routes) };
+    let mut trial = Trial { fixture, client, kinds, revoked, failures: unexpected(&document, &routes) };
     routes.iter().for_each(|route| trial.try_route(route));
     assert!(trial.failures.is_empty(), "\n{}", trial.failures.join("\n"));
 }

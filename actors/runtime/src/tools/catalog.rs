@@ -8,9 +8,9 @@ use wardroom_schema::{
     room::{GoalDecision, OpenRoom, PostToRoom},
     runtime::{
         AnswerQuestion, Assignee, CancelWait, Coordinate, Empty, ListThreads, NamedThread, Requester, SelectComputer,
-        StartThread, StatusQuery, ThreadKind, Tool, ToolSpec, WaitUntil, Work,
+        StartThread, StatusQuery, ThreadKind, Tool, ToolSpec, UnitRole, WaitUntil, Work,
     },
-    unit::{SubmitReview, SubmitWork, UnitRole},
+    unit::{SubmitReview, SubmitWork},
 };
 
 /// Whether `tool` is offered. A unit's run in `role` can submit even if a reload has since changed

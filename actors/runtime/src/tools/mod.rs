@@ -20,8 +20,7 @@ use serde_json::Value;
 use wardroom_core::Result;
 use wardroom_schema::{
     Refusal, TurnId,
-    runtime::{Assignee, Origin, ToolList},
-    unit::UnitRole,
+    runtime::{Assignee, Origin, ToolList, UnitRole},
 };
 
 use crate::{

@@ -7,11 +7,11 @@ use wardroom_core::{Fault, Fold, Log, Result, decode, thread, thread::ThreadFact
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, RootId, ThreadId,
     runtime::{
-        Assignee, BotList, Card, CardPage, EffectPage, EffectQuery, EventPage, Record, Requester, RootPage, RootQuery,
-        Status, Transcript, TreeView,
+        Assignee, BotList, Card, CardPage, EffectQuery, EventPage, Record, Requester, RootPage, RootQuery, Status,
+        Transcript, TreeView,
     },
     token::TokenKind,
-    unit::AnyEffect,
+    unit::{AnyEffect, EffectPage},
 };
 use wardroom_tree::{Tree, TreeTransaction, transcript};
 

@@ -9,7 +9,8 @@ use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, lock};
 use wardroom_schema::{
     RootId, Text, UnitId,
-    unit::{Aim, ForgeCall, Repo, UnitEffect, UnitRole, UnitStage, Upkeep},
+    runtime::UnitRole,
+    unit::{Aim, ForgeCall, Repo, UnitEffect, UnitStage, Upkeep},
 };
 use wardroom_unit::{
     CallEvidence, ChangeRequests, OutsideError, OutsideResult, PullSnapshot, PullState, Unit, UnitTransaction,

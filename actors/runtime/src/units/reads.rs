@@ -10,8 +10,11 @@ use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_schema::{
     ShipmentId, UnitId,
     chain::Logged,
-    runtime::{EffectPage, EffectQuery},
-    unit::{AnyEffect, UnitEvent, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord, UnitState},
+    runtime::EffectQuery,
+    unit::{
+        AnyEffect, EffectPage, UnitEvent, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord,
+        UnitState,
+    },
 };
 use wardroom_unit::{Shipment, narrate};
 

@@ -38,13 +38,13 @@ struct SimCallers {
 }
 
 pub async fn run_clients(sim: &Rc<Sim>) {
-    let cast = SimCallers::issue(&sim.server.services()).await.expect("nothing fails before the storm");
+    let callers = SimCallers::issue(&sim.server.services()).await.expect("nothing fails before the storm");
     sim.in_storm.set(true);
-    let workers = join_all(cast.workers.iter().map(|worker| worker::serve(sim, worker)));
+    let workers = join_all(callers.workers.iter().map(|worker| worker::serve(sim, worker)));
     let users = async {
-        storm(sim, &cast).await;
+        storm(sim, &callers).await;
         sim.in_storm.set(false);
-        calm(sim, &cast).await;
+        calm(sim, &callers).await;
     };
     select(std::pin::pin!(users), workers).await;
 }
@@ -58,23 +58,23 @@ impl SimCallers {
             Caller::Stored { id, grant }
         };
         let worker = |n| Grant::Worker { name: format!("worker {n}").into(), bots: BOTS.map(BotId::from).into() };
-        let cast = Self {
+        let callers = Self {
             people: PEOPLE.map(|name| issue(Grant::Person { name: name.into() }).into()).into(),
             external: issue(Grant::Runtime { name: "pipeline".into(), person: PEOPLE[0].into() }),
             workers: (0..WORKERS).map(|n| issue(worker(n)).into()).collect(),
         };
-        services.context.journal().write(writes).await.map(|()| cast)
+        services.context.journal().write(writes).await.map(|()| callers)
     }
 }
 
-async fn storm(sim: &Rc<Sim>, cast: &SimCallers) {
+async fn storm(sim: &Rc<Sim>, callers: &SimCallers) {
     let busy = Cell::new(true);
     let times = |least, most| sim.dice.between(least, most);
     // The first person has two windows open, so that their own requests race.
     let users = join4(
-        join(person::acts(sim, &cast.people[0], times(2, 6)), person::acts(sim, &cast.people[0], times(0, 3))),
-        person::acts(sim, &cast.people[1], times(0, 2)),
-        external::runtime_acts(sim, &cast.external, times(0, 2)),
+        join(person::acts(sim, &callers.people[0], times(2, 6)), person::acts(sim, &callers.people[0], times(0, 3))),
+        person::acts(sim, &callers.people[1], times(0, 2)),
+        external::runtime_acts(sim, &callers.external, times(0, 2)),
         join(external::begins_roots(sim, times(0, 2)), external::sends_signals(sim, times(0, 3))),
     );
     let users = async {
@@ -87,13 +87,13 @@ async fn storm(sim: &Rc<Sim>, cast: &SimCallers) {
     let operator = async {
         while busy.get() {
             sim.sleep_up_to(800).await;
-            operator::acts(sim, cast).await;
+            operator::acts(sim, callers).await;
         }
     };
     join(users, operator).await;
 }
 
-async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
+async fn calm(sim: &Rc<Sim>, callers: &SimCallers) {
     // A reload re-examines all live work and could hide stuck work. So reload only if the policy differs from the one
     // in force, or work may be waiting for a bot that will not come back.
     let patient = seed_config::without_timeouts(&sim.policy.borrow().limits);
@@ -114,7 +114,7 @@ async fn calm(sim: &Rc<Sim>, cast: &SimCallers) {
             external::sends_signals(sim, 1).await;
         }
         if is_done(&sim.server.services()) == Ok(true) {
-            while external::reads_inbox(sim, &cast.external, 0.0).await {}
+            while external::reads_inbox(sim, &callers.external, 0.0).await {}
             return;
         }
         person::answers_all(sim).await;

@@ -12,7 +12,7 @@ use wardroom_tree::TurnState;
 use super::SimCallers;
 use crate::sim::{InjectedFault, Sim, observer::LogMark, seed_config};
 
-pub(super) async fn acts(sim: &Rc<Sim>, cast: &SimCallers) {
+pub(super) async fn acts(sim: &Rc<Sim>, callers: &SimCallers) {
     if sim.should_inject(InjectedFault::Reload) {
         seed_config::edit_policy(&sim.dice, &mut sim.policy.borrow_mut());
         let removed =
@@ -23,14 +23,14 @@ pub(super) async fn acts(sim: &Rc<Sim>, cast: &SimCallers) {
     if sim.should_inject(InjectedFault::EmptyFile) {
         empties_the_file(sim).await;
     }
-    let holders = || cast.people.iter().chain(&cast.workers);
+    let holders = || callers.people.iter().chain(&callers.workers);
     if sim.should_inject(InjectedFault::Rotation)
         && let Some(holder) = sim.dice.pick(holders())
     {
         rotates(sim, holder).await;
     }
-    let callers: Vec<_> = holders().map(|holder| holder.borrow().clone()).collect();
-    inject_faults(sim, callers.iter().chain([&cast.external])).await;
+    let current: Vec<_> = holders().map(|holder| holder.borrow().clone()).collect();
+    inject_faults(sim, current.iter().chain([&callers.external])).await;
     if sim.dice.chance(20) {
         resolves_an_effect(sim).await;
     }

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wardroom_core::{History, Result, thread};
 use wardroom_schema::{
-    runtime::Requester,
+    runtime::{Requester, UnitRole},
     time::Period,
-    unit::{
-        CallState, CallWitness, ForgeCall, ReportDelivery, UnitChange, UnitEnding, UnitEvent, UnitRecord, UnitRole,
-        Upkeep,
-    },
+    unit::{CallState, CallWitness, ForgeCall, ReportDelivery, UnitChange, UnitEnding, UnitEvent, UnitRecord, Upkeep},
 };
 use wardroom_unit::{PullState, Shipment};
 
@@ -61,7 +58,7 @@ impl UnitSim {
 
     /// Compares the units' logs with the forge, the disk and the threads. Returns the problems.
     pub fn audit(&self) -> Result<Vec<String>> {
-        let site = self.forge.state();
+        let forge_state = self.forge.state();
         let mut problems = Vec::new();
         let mut accepted = Vec::new();
         let mut kept = BTreeSet::new();
@@ -107,21 +104,21 @@ impl UnitSim {
             kept.extend(workspaces.filter(|workspace| workspace.kept.is_some()).map(|workspace| workspace.path));
         }
 
-        let landed = site.ledger.writes.iter().filter(|entry| matches!(entry.outcome, LedgerOutcome::Landed(_)));
+        let landed = forge_state.ledger.writes.iter().filter(|entry| matches!(entry.outcome, LedgerOutcome::Landed(_)));
         let unknown = landed.filter(|entry| !accepted.iter().any(|(call, _)| *call == entry.call));
         problems.extend(unknown.map(|entry| format!("{:?} took effect, and no unit knows it", entry.call)));
         // What is observed may be someone else's merge at the same head.
         let is_true = |(call, by): &&(ForgeCall, CallWitness)| match call {
             ForgeCall::Merge { pr, head } if *by == CallWitness::Observed => {
-                site.pull(*pr).is_some_and(|pull| pull.state == PullState::Merged && pull.head == *head)
+                forge_state.pull(*pr).is_some_and(|pull| pull.state == PullState::Merged && pull.head == *head)
             }
-            _ => matches!(site.outcome_of(call), Some(LedgerOutcome::Landed(_))),
+            _ => matches!(forge_state.outcome_of(call), Some(LedgerOutcome::Landed(_))),
         };
         let untrue = accepted.iter().filter(|accepted| !is_true(accepted));
         problems.extend(untrue.map(|(call, _)| format!("{call:?} counts as accepted, and never took effect")));
 
-        if !site.workspaces.keys().eq(&kept) {
-            problems.push(format!("{:?} are on disk, and the units keep {kept:?}", site.workspaces.keys()));
+        if !forge_state.workspaces.keys().eq(&kept) {
+            problems.push(format!("{:?} are on disk, and the units keep {kept:?}", forge_state.workspaces.keys()));
         }
 
         let observer = self.sim.observer.borrow();
@@ -137,6 +134,6 @@ impl UnitSim {
         if delivered != owed {
             problems.push(format!("the threads have the reports {delivered:?}, and are owed {owed:?}"));
         }
-        Ok([site.ledger.breaches.clone(), problems].concat())
+        Ok([forge_state.ledger.breaches.clone(), problems].concat())
     }
 }

@@ -95,12 +95,12 @@ impl UnitSim {
             _ => (ReviewVerdict::Approve, None),
         };
         let findings = Vec::from_iter(severity.map(|severity| finding("F1".into(), severity, dice.chance(35))));
-        let mut site = self.forge.state();
-        site.record_review(path, verdict, &findings);
+        let mut forge_state = self.forge.state();
+        forge_state.record_review(path, verdict, &findings);
         // A push during a review is the likeliest way to a merge that nobody approved.
-        let branch = site.workspaces.get(path).map(|workspace| workspace.branch.clone());
+        let branch = forge_state.workspaces.get(path).map(|workspace| workspace.branch.clone());
         if let Some(branch) = branch.filter(|_| self.sim.in_storm.get() && dice.chance(12)) {
-            site.push(&branch, None);
+            forge_state.push(&branch, None);
         }
         ("submit_review", json!({"verdict": verdict, "findings": findings}))
     }

@@ -79,11 +79,11 @@ impl ForgeBehavior for RandomForgeBehavior {
         self.should_inject(40)
     }
 
-    fn write_fault(&self, call: &ForgeCall, site: &mut ForgeState) -> Option<WriteFault> {
+    fn write_fault(&self, call: &ForgeCall, forge_state: &mut ForgeState) -> Option<WriteFault> {
         let mut doomed = None;
         if let ForgeCall::Merge { pr, .. } = call {
             if self.should_inject(15) {
-                site.apply_deed(self.sim.dice.one_of(&[Deed::Pushes, Deed::Merges, Deed::Drafts]), *pr).ok();
+                forge_state.apply_deed(self.sim.dice.one_of(&[Deed::Pushes, Deed::Merges, Deed::Drafts]), *pr).ok();
             }
             doomed = self.first_merge.take().or(self.refuses_merges.then_some(WriteFault::Refusal));
         }

@@ -50,9 +50,9 @@ struct UnitSim {
 
 pub fn run(seed: u64) -> Result<SeedRun> {
     let sim = Sim::new(seed, policy)?;
-    let harbour = UnitSim { forge: MemoryForge::new(Rc::new(RandomForgeBehavior::draw(&sim))), sim: sim.clone() };
+    let unit_sim = UnitSim { forge: MemoryForge::new(Rc::new(RandomForgeBehavior::draw(&sim))), sim: sim.clone() };
     let mut run =
-        sim.run(seed, harbour.run_clients(), || harbour.audit().unwrap_or_else(|fault| vec![fault.to_string()]));
+        sim.run(seed, unit_sim.run_clients(), || unit_sim.audit().unwrap_or_else(|fault| vec![fault.to_string()]));
     run.log.extend(shipments(&sim.memory.store())?.into_iter().flat_map(|(_, links)| links));
     Ok(run)
 }

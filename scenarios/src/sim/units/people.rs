@@ -61,11 +61,11 @@ impl UnitSim {
     }
 
     fn some_pull(&self) -> u64 {
-        let mut site = self.forge.state();
-        if site.pulls.is_empty() || self.sim.dice.chance(20) {
-            site.open_external_pull(some_line(&self.sim.dice), self.sim.dice.chance(5));
+        let mut forge_state = self.forge.state();
+        if forge_state.pulls.is_empty() || self.sim.dice.chance(20) {
+            forge_state.open_external_pull(some_line(&self.sim.dice), self.sim.dice.chance(5));
         }
-        self.sim.dice.between(1, site.pulls.len() as u64)
+        self.sim.dice.between(1, forge_state.pulls.len() as u64)
     }
 
     fn some_repo(&self) -> Text {
@@ -174,16 +174,16 @@ impl UnitSim {
 
     /// Lands the oldest held write. If it is a push, someone may push on top of it before it is observed.
     fn lands_held_write(&self) {
-        let mut site = self.forge.state();
-        let held = site
+        let mut forge_state = self.forge.state();
+        let held = forge_state
             .ledger
             .writes
             .iter()
             .find(|entry| entry.outcome == LedgerOutcome::Held)
             .map(|entry| entry.call.clone());
-        site.land_held_write();
+        forge_state.land_held_write();
         if let Some(ForgeCall::Push { branch, .. }) = held.filter(|_| self.sim.dice.chance(50)) {
-            site.push(&branch, None);
+            forge_state.push(&branch, None);
         }
     }
 

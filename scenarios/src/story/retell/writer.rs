@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_schema::{Timestamp, time::Period};
 
-use crate::story::play::MAX_WAIT;
+use crate::story::runner::MAX_WAIT;
 
 /// How much of a gap too long for a `wait` is still waited out, so that leases and turns can lapse at its end.
 const WAIT_AFTER_JUMP: Period = Period::seconds(24 * 3600);

@@ -7,10 +7,10 @@ use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::{Change, RootQuery};
 use wardroom_tree::Tree;
 
-use super::{
+use super::play::{StoryRunner, StoryStepResult};
+use crate::story::{
+    fields::{StepFields, parse},
     pattern,
-    play::{StoryRunner, StoryStepResult},
-    script::{StepFields, parse},
 };
 
 /// Splits a step into the label under its verb and the remaining fields, which are the pattern.

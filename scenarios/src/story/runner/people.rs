@@ -7,10 +7,8 @@ use wardroom_schema::{
     runtime::{self, Acknowledge, Decision, EffectResult, EffectState, Lineage, Message, Mode, Origin, Requester, Via},
 };
 
-use super::{
-    play::{StoryRunner, StoryStepResult},
-    script::{BeginStep, parse},
-};
+use super::play::{StoryRunner, StoryStepResult};
+use crate::story::{fields::parse, script::BeginStep};
 
 impl StoryRunner {
     pub async fn message(&self, by: Option<String>, to: BotId, text: Text, thread: Option<String>) -> StoryStepResult {

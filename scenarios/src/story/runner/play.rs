@@ -20,21 +20,19 @@ use wardroom_schema::{
 };
 use wardroom_store::MemoryDatabase;
 
-use super::{
-    StepError, StoryFailure,
-    labels::Labels,
-    pattern,
-    restarts::ServerBooter,
-    room::StoryRoom,
-    script::{ConfigVariant, Holder, Names, ReloadStep, Script, StepFields, StoryStep, parse},
-    unit,
-    unit::StoryForge,
-    workers::Workers,
-};
+use super::{restarts::ServerBooter, room::StoryRoom, unit, workers::Workers};
 use crate::{
     rig::{EPOCH, Rig},
     room_client,
     room_client::RoomClient,
+    story::{
+        StepError, StoryFailure,
+        fields::{StepFields, parse},
+        labels::Labels,
+        pattern,
+        script::{ConfigVariant, Holder, Names, ReloadStep, Script, StoryStep, unit::is_unit_step},
+        story_forge::StoryForge,
+    },
 };
 
 /// The virtual time that each step takes. The paused clock moves only once the server is idle, so whatever a step
@@ -97,62 +95,62 @@ pub fn play(text: &str) -> Result<MemoryDatabase, StoryFailure> {
 /// boot to boot.
 fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<String>), StoryFailure> {
     let memory = MemoryDatabase::new().map_err(StoryFailure::without_line)?;
-    let shipyard = script.has_units().then(StoryForge::new);
+    let story_forge = script.has_units().then(StoryForge::new);
     let Script { policy, tokens, pace, steps } = script;
-    let mut lives = ServerBooter::new(&memory, crashing && shipyard.is_some());
-    let mut rig = lives.boot(policy.clone(), EPOCH).map_err(StoryFailure::without_line)?;
-    let mut play = StoryRunner {
+    let mut booter = ServerBooter::new(&memory, crashing && story_forge.is_some());
+    let mut rig = booter.boot(policy.clone(), EPOCH).map_err(StoryFailure::without_line)?;
+    let mut runner = StoryRunner {
         services: rig.services.clone(),
         labels: Labels::new(memory.store()),
         workers: Workers::new(pace),
         last_inbox: BTreeMap::new(),
         room: None,
-        story_forge: shipyard,
+        story_forge,
         tokens: BTreeMap::new(),
         original_policy: policy,
     };
-    play.attach(&rig);
+    runner.attach(&rig);
     for (name, holder) in tokens {
-        rig.run(play.issue_token(&name, holder))
+        rig.run(runner.issue_token(&name, holder))
             .map_err(|why| StoryFailure::without_line(format!("tokens.{name}: {why}")))?;
     }
     let mut steps = VecDeque::from(steps);
     while let Some((line, step)) = steps.pop_front() {
         let failure = |why: String| StoryFailure { line: Some(line), why };
-        if let Some(parts) = rig.run(play.expand_step(&step)).map_err(|trouble| failure(trouble.to_string()))? {
+        if let Some(parts) = rig.run(runner.expand_step(&step)).map_err(|error| failure(error.to_string()))? {
             for part in parts.into_iter().rev() {
                 steps.push_front((line, part));
             }
             continue;
         }
-        let (step, wishes) = play.read_step(step).map_err(failure)?;
-        let before = play.room_event_count().map_err(failure)?;
+        let (step, common_keys) = runner.read_step(step).map_err(failure)?;
+        let before = runner.room_event_count().map_err(failure)?;
         let restarts = matches!(step, StoryStep::Restart { .. });
         let mut answer = Ok(Value::Null);
         match step {
             StoryStep::Restart { restart: true, down, file } => {
-                rig = lives.restart_with_policy(play.policy_in(file), rig, &mut play, down).map_err(failure)?
+                rig = booter.restart_with_policy(runner.policy_in(file), rig, &mut runner, down).map_err(failure)?
             }
             StoryStep::Wait { wait } if wait.0 > MAX_WAIT.0 => {
                 return Err(failure(format!("a wait is at most {MAX_WAIT}; wait several times to go further")));
             }
-            StoryStep::Wait { wait } => rig = lives.advance_time(rig, &mut play, wait.0, true).map_err(failure)?,
-            step => answer = rig.run(play.perform(&rig, step)),
+            StoryStep::Wait { wait } => rig = booter.advance_time(rig, &mut runner, wait.0, true).map_err(failure)?,
+            step => answer = rig.run(runner.perform(&rig, step)),
         }
-        rig = lives.advance_time(rig, &mut play, STEP_DURATION, false).map_err(failure)?;
-        let wrote = play.room_event_count().map_err(failure)? > before;
-        play.check_result(answer, wrote, wishes).map_err(failure)?;
-        play.story_forge.iter().try_for_each(StoryForge::audit).map_err(failure)?;
+        rig = booter.advance_time(rig, &mut runner, STEP_DURATION, false).map_err(failure)?;
+        let wrote = runner.room_event_count().map_err(failure)? > before;
+        runner.check_result(answer, wrote, common_keys).map_err(failure)?;
+        runner.story_forge.iter().try_for_each(StoryForge::audit).map_err(failure)?;
         if crashing && wrote && !restarts {
-            rig = lives.restart(rig, &mut play, None).map_err(failure)?;
+            rig = booter.restart(rig, &mut runner, None).map_err(failure)?;
         }
     }
-    play.story_forge.iter().try_for_each(StoryForge::check_obstacles_met).map_err(StoryFailure::without_line)?;
+    runner.story_forge.iter().try_for_each(StoryForge::check_obstacles_met).map_err(StoryFailure::without_line)?;
     let problems = verify(&memory.store()).map_err(StoryFailure::without_line)?.problems;
     if !problems.is_empty() {
         return Err(StoryFailure::without_line(problems.join("; ")));
     }
-    let history = play
+    let history = runner
         .room
         .map(|room| room_client::history(&memory.store(), room.id))
         .transpose()
@@ -181,22 +179,22 @@ impl StoryRunner {
         step.values_mut().try_for_each(|value| self.labels.substitute(value))?;
         let names = step.remove("as").map(parse).transpose()?;
         let writes = step.remove("writes").map(parse).transpose()?;
-        let whole = step.contains_key("seat") || (unit::is_unit_step(&step) && !step.contains_key("run"));
-        let wishes = CommonKeys {
+        let whole = step.contains_key("seat") || (is_unit_step(&step) && !step.contains_key("run"));
+        let common_keys = CommonKeys {
             names,
             gives: step.remove("gives"),
             refused: step.remove("refused"),
             writes,
             labels_whole_answer: whole,
         };
-        if wishes.refused.is_some() && (wishes.names.is_some() || wishes.gives.is_some()) {
+        if common_keys.refused.is_some() && (common_keys.names.is_some() || common_keys.gives.is_some()) {
             return Err("a step that is `refused` has no answer for `as` or `gives`".into());
         }
-        Ok((StoryStep::read(step)?, wishes))
+        Ok((StoryStep::read(step)?, common_keys))
     }
 
-    fn check_result(&mut self, answer: StoryStepResult, wrote: bool, wishes: CommonKeys) -> Result<(), String> {
-        let CommonKeys { names, gives, refused, writes, labels_whole_answer: whole } = wishes;
+    fn check_result(&mut self, answer: StoryStepResult, wrote: bool, common_keys: CommonKeys) -> Result<(), String> {
+        let CommonKeys { names, gives, refused, writes, labels_whole_answer: whole } = common_keys;
         let writes = writes.or(matches!(answer, Err(StepError::Refused { .. })).then_some(false));
         if writes.is_some_and(|writes| writes != wrote) {
             return Err(format!("the room's log {}", if wrote { "grew, and should not" } else { "did not grow" }));
@@ -215,7 +213,7 @@ impl StoryRunner {
                 let refused = if refused.is_string() { json!({ "code": refused }) } else { refused };
                 pattern::check("refused", &refused, &json!({ "code": code, "reason": reason }))
             }
-            (Err(trouble), _) => Err(trouble.to_string()),
+            (Err(error), _) => Err(error.to_string()),
         }
     }
 

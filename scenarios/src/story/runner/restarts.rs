@@ -50,12 +50,12 @@ fn is_crash_harmless(store: &Store) -> Result<bool> {
     Ok(store.units().effects(&begun, None, 1)?.is_empty())
 }
 
-async fn disk(mut writer: Writer, store: Store, brittle: bool, fuse: Rc<CrashTrigger>) {
+async fn disk(mut writer: Writer, store: Store, brittle: bool, crash_trigger: Rc<CrashTrigger>) {
     while let Some(batch) = writer.next_batch(if brittle { 1 } else { usize::MAX }).await {
         writer.commit(batch);
-        fuse.pending.set(brittle && is_crash_harmless(&store) == Ok(true));
-        if fuse.pending.get() && fuse.armed.get() {
-            fuse.fired.notify_one();
+        crash_trigger.pending.set(brittle && is_crash_harmless(&store) == Ok(true));
+        if crash_trigger.pending.get() && crash_trigger.armed.get() {
+            crash_trigger.fired.notify_one();
             return pending().await;
         }
     }
@@ -76,22 +76,22 @@ impl<'a> ServerBooter<'a> {
         Ok(rig)
     }
 
-    pub fn restart(&mut self, rig: Rig, play: &mut StoryRunner, down: Option<Period>) -> Result<Rig, String> {
+    pub fn restart(&mut self, rig: Rig, runner: &mut StoryRunner, down: Option<Period>) -> Result<Rig, String> {
         let policy = Policy::clone(&rig.services.context.policy());
-        self.restart_with_policy(policy, rig, play, down)
+        self.restart_with_policy(policy, rig, runner, down)
     }
 
     pub fn restart_with_policy(
         &mut self,
         policy: Policy,
         rig: Rig,
-        play: &mut StoryRunner,
+        runner: &mut StoryRunner,
         down: Option<Period>,
     ) -> Result<Rig, String> {
         let now = rig.now();
         drop(rig);
         let rig = self.boot(policy, down.map_or(now, |down| now + down.0)).map_err(|fault| fault.to_string())?;
-        play.attach(&rig);
+        runner.attach(&rig);
         Ok(rig)
     }
 
@@ -99,19 +99,19 @@ impl<'a> ServerBooter<'a> {
     pub fn advance_time(
         &mut self,
         mut rig: Rig,
-        play: &mut StoryRunner,
+        runner: &mut StoryRunner,
         time: Duration,
         attended: bool,
     ) -> Result<Rig, String> {
         let until = rig.now() + time;
         loop {
             if self.crash_trigger.pending.get() {
-                rig = self.restart(rig, play, None)?;
+                rig = self.restart(rig, runner, None)?;
             }
             let left = until.since(rig.now());
             let passing = async {
                 if attended {
-                    return play.wait(left).await.map(drop).map_err(|trouble| trouble.to_string());
+                    return runner.wait(left).await.map(drop).map_err(|error| error.to_string());
                 }
                 sleep(left).await;
                 Ok(())

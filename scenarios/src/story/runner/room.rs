@@ -1,39 +1,32 @@
-//! The steps of a story about a room.
-
-mod expand;
+//! Running the steps of a story about a room.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_room::{Viewer, view::result_file};
 use wardroom_schema::{BotId, DeviceId, RoomId, SeatId, room::AskKind};
 
-use super::{
-    StepError, pattern,
-    play::{StoryRunner, StoryStepResult},
-    script::{StepFields, parse, parse_by_verb},
-};
+use super::play::{StoryRunner, StoryStepResult};
 use crate::{
     room_client,
     room_client::{RoomClient, SeatRequest, items},
+    story::{
+        StepError,
+        fields::{StepFields, parse, parse_by_verb},
+        pattern,
+        script::SeatStep,
+    },
 };
 
 /// A reserved word that `seat` accepts in place of a name, like `EVERYONE`.
-const WATCHER: &str = "watcher";
-const EVERYONE: &str = "everyone";
+pub(super) const WATCHER: &str = "watcher";
+pub(super) const EVERYONE: &str = "everyone";
 
 /// A story's one room.
 pub struct StoryRoom {
     pub client: RoomClient,
     pub id: RoomId,
     /// Each person's name and seat, in the order in which they joined.
-    people: Vec<(String, SeatId)>,
-}
-
-#[derive(Deserialize)]
-pub struct SeatStep {
-    seat: String,
-    #[serde(flatten)]
-    act: StepFields,
+    pub(super) people: Vec<(String, SeatId)>,
 }
 
 const ACTS: &[&str] = &[
@@ -117,7 +110,7 @@ impl StoryRoom {
     }
 
     /// `state.room` from a new snapshot, with `plans` and `cost_meter` among its fields.
-    async fn view(&self, name: &str) -> StoryStepResult {
+    pub(super) async fn view(&self, name: &str) -> StoryStepResult {
         let mut state = self.client.follow(self.id, self.viewer(name)?).await?.state;
         let mut view = state["room"].take();
         for field in ["plans", "cost_meter"] {
@@ -155,7 +148,7 @@ impl StoryRoom {
 }
 
 impl StoryRunner {
-    fn room(&self) -> Result<&StoryRoom, &'static str> {
+    pub(super) fn room(&self) -> Result<&StoryRoom, &'static str> {
         self.room.as_ref().ok_or("there is no room yet; `open` one first")
     }
 

@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{EVERYONE, StoryRoom, WATCHER};
+use super::{
+    play::StoryRunner,
+    room::{EVERYONE, StoryRoom, WATCHER},
+};
 use crate::{
     room_client::items,
     story::{
         StepError,
-        play::StoryRunner,
-        script::{Names, StepFields, parse},
+        fields::{StepFields, parse},
+        script::Names,
     },
 };
 

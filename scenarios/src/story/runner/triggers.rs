@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 use wardroom_runtime::access::Caller;
 use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
-use super::{
-    pattern,
-    play::{StoryRunner, StoryStepResult},
-};
+use super::play::{StoryRunner, StoryStepResult};
+use crate::story::pattern;
 
 impl StoryRunner {
     /// The pattern lists the runs oldest first, as a story does everything.

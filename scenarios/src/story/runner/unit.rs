@@ -1,18 +1,11 @@
-//! The steps of a story about units.
+//! Running the steps of a story about units.
 
-mod bots;
-mod story_forge;
-#[cfg(test)]
-mod tests;
-
-use serde::Deserialize;
 use serde_json::{Value, json};
-pub use story_forge::StoryForge;
 use wardroom_core::{Fault, History, thread};
 use wardroom_runtime::{access::Caller, units::UnitService};
 use wardroom_schema::{
-    Text, UnitId,
-    runtime::{EffectQuery, EffectState},
+    UnitId,
+    runtime::EffectQuery,
     unit::{
         AnyEffect, RebasePull, RecoverUnit, Resolution, UnitChange, UnitEffect, UnitLogQuery, UnitRecord, WakeUnit,
     },
@@ -21,73 +14,14 @@ use wardroom_store::Store;
 use wardroom_unit::Shipment;
 
 use super::{
-    StepError,
     expect::{compare, split_label},
     play::{StoryRunner, StoryStepResult},
-    script::{StepFields, parse},
 };
 use crate::{
     forge::{self, CODER, MemoryForge, REPO},
     rig::shipments,
+    story::{StepError, fields::parse, script::unit::UnitStep, story_forge::StoryForge},
 };
-
-/// A step's verb is the first of these keys that it has.
-pub const VERBS: &[&str] = &[
-    "expect_unit",
-    "expect_forge",
-    "reports_of",
-    "ship",
-    "rebase",
-    "watch",
-    "stop_unit",
-    "wake",
-    "recover",
-    "resolve_call",
-    "run",
-    "codes",
-    "approves",
-    "objects",
-    "someone",
-    "plan",
-    "checks",
-    "reads",
-    "disk",
-    "next",
-    "lands",
-];
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum UnitStep {
-    Ship { ship: Value, by: Option<String> },
-    Rebase { rebase: u64, model_rounds: Option<u32>, by: Option<String> },
-    Watch { watch: String, by: Option<String> },
-    StopUnit { stop_unit: String, by: Option<String> },
-    Wake { wake: String, wait: u32, text: Text, by: Option<String> },
-    Recover { recover: String, source: Text, text: Text, by: Option<String> },
-    ResolveCall { resolve_call: String, result: EffectState, pr: Option<u64>, by: Option<String> },
-
-    Run { run: String },
-    Codes(bots::CodingStep),
-    Approves(bots::ReviewStep),
-    Objects(bots::ReviewStep),
-
-    Someone(story_forge::SomeoneStep),
-    Plan { plan: String },
-    Checks { checks: String },
-    Reads { reads: story_forge::Reads },
-    Disk { disk: story_forge::Disk },
-    Next(story_forge::PlannedObstacle),
-    Lands { lands: bool },
-
-    ExpectUnit(StepFields),
-    ExpectForge { expect_forge: Value },
-    ReportsOf { reports_of: String, are: Value },
-}
-
-pub fn is_unit_step(step: &StepFields) -> bool {
-    VERBS.iter().any(|verb| step.contains_key(*verb))
-}
 
 /// The unit and kind of each event of each shipment. Times are left out, since a boot reads the forge at once.
 pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
@@ -104,7 +38,7 @@ pub fn outline(store: &Store) -> wardroom_core::Result<Vec<String>> {
 }
 
 impl StoryRunner {
-    fn story_forge(&self) -> Result<&StoryForge, &'static str> {
+    pub(super) fn story_forge(&self) -> Result<&StoryForge, &'static str> {
         self.story_forge.as_ref().ok_or("this story has no units")
     }
 
@@ -112,7 +46,7 @@ impl StoryRunner {
         Ok(self.services.unit_service(self.story_forge()?.forge.clone()))
     }
 
-    async fn record(&self, label: &str) -> Result<UnitRecord, StepError> {
+    pub(super) async fn record(&self, label: &str) -> Result<UnitRecord, StepError> {
         Ok(self.units()?.unit(&Caller::Operator, self.labels.unit(label)?, None).await?)
     }
 
@@ -168,7 +102,7 @@ impl StoryRunner {
             UnitStep::Checks { checks } => json!(self.story_forge()?.set_checks(checks)?),
             UnitStep::Reads { reads } => json!(self.story_forge()?.set_reads(reads)),
             UnitStep::Disk { disk } => json!(self.story_forge()?.set_disk(disk)),
-            UnitStep::Next(omen) => json!(self.story_forge()?.plan_obstacle(omen)),
+            UnitStep::Next(obstacle) => json!(self.story_forge()?.plan_obstacle(obstacle)),
             UnitStep::Lands { lands } if lands && units.outside.state().land_held_write() => Value::Null,
             UnitStep::Lands { .. } => return Err("write lands = true, once a write has met a delay".into()),
 

@@ -1,6 +1,5 @@
 //! A coder's or a reviewer's whole turn as one step.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_runtime::access::Caller;
 use wardroom_schema::{
@@ -9,52 +8,14 @@ use wardroom_schema::{
     unit::{ReviewVerdict, Severity},
 };
 
+use super::play::{StoryRunner, StoryStepResult};
 use crate::{
-    forge::{Edit, finding},
+    forge::finding,
     story::{
         StepError, pattern,
-        play::{StoryRunner, StoryStepResult},
+        script::unit::{AfterCoding, CodingStep, ReviewStep},
     },
 };
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CodingStep {
-    codes: String,
-    given: Option<Value>,
-    #[serde(default)]
-    does: Edit,
-    line: Option<u32>,
-    #[serde(default)]
-    fixed: Vec<String>,
-    #[serde(default)]
-    declined: Vec<String>,
-    #[serde(default)]
-    then: AfterCoding,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum AfterCoding {
-    /// The coder submits its work and completes its turn.
-    #[default]
-    Submits,
-    Completes,
-    Fails,
-    /// The coder's turn keeps running.
-    Stays,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ReviewStep {
-    #[serde(rename = "approves", alias = "objects")]
-    unit: String,
-    given: Option<Value>,
-    findings: Option<Vec<Severity>>,
-    #[serde(default)]
-    human_gated: bool,
-}
 
 impl StoryRunner {
     pub(super) async fn last_run(&self, label: &str) -> Result<RootId, StepError> {

@@ -4,10 +4,10 @@ use wardroom_runtime::access::Caller;
 use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
 use wardroom_store::MemoryDatabase;
 
-use super::StoryForge;
 use crate::{
     forge::{self, CODER, REPO},
     rig::{EPOCH, Rig, reliable_disk},
+    story::story_forge::StoryForge,
 };
 
 /// A story has no idempotency keys, and few seeds repeat a submission just as its unit ends.

@@ -11,9 +11,9 @@ use wardroom_schema::{
     runtime::{Claim, Effect, EffectResult, EffectState, End, Ending, NewEffect, Progress, Tool, Turn},
 };
 
-use super::{
+use super::play::{StoryRunner, StoryStepResult};
+use crate::story::{
     StepError, pattern,
-    play::{StoryRunner, StoryStepResult},
     script::{Names, TurnAction, TurnEndFields, TurnStep, WorkerPace},
 };
 
@@ -86,7 +86,7 @@ impl StoryRunner {
         if execution.is_none() && node.turn().is_none() {
             // A refusal here is not the step's own, so it must not pass for one.
             let claimed = self.claim(by, vec![node.work.assignee.bot.clone()], None).await;
-            let claimed = claimed.map_err(|trouble| format!("the claim for {label} was {trouble}"))?;
+            let claimed = claimed.map_err(|error| format!("the claim for {label} was {error}"))?;
             if claimed.first().is_none_or(|turn| turn.assignment_id != id) {
                 let status = node.status();
                 let found = self.names(&claimed);

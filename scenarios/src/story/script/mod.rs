@@ -1,10 +1,13 @@
 //! The format of a scenario file, and its parsing.
 
+pub mod unit;
+
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Map, Value, json};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use toml::Spanned;
+use unit::UnitStep;
 use wardroom_core::{
     policy::{Bot, Limits, Policy, Resource, RoomSettings, schedule::Routine},
     text::text_file,
@@ -18,11 +21,8 @@ use wardroom_schema::{
 
 use super::{
     StoryFailure,
-    room::SeatStep,
-    unit::{self, UnitStep},
+    fields::{StepFields, parse_by_verb},
 };
-
-pub type StepFields = Map<String, Value>;
 
 pub struct Script {
     pub policy: Policy,
@@ -258,6 +258,13 @@ pub struct TurnEndFields {
     pub evidence: Option<Evidence>,
 }
 
+#[derive(Deserialize)]
+pub struct SeatStep {
+    pub seat: String,
+    #[serde(flatten)]
+    pub act: StepFields,
+}
+
 impl Script {
     pub fn read(text: &str) -> Result<Self, StoryFailure> {
         let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
@@ -309,19 +316,6 @@ impl<'de> Deserialize<'de> for TurnStep {
         let act = rest.map(|rest| parse_by_verb(rest, &[&ACTS[..], &ENDINGS].concat())).transpose();
         Ok(Self { which, act: act.map_err(serde::de::Error::custom)? })
     }
-}
-
-/// Reads a table as the variant that one of its own keys names.
-pub fn parse_by_verb<T: DeserializeOwned>(table: StepFields, verbs: &[&str]) -> Result<T, String> {
-    let Some(&verb) = verbs.iter().find(|verb| table.contains_key(**verb)) else {
-        let keys: Vec<_> = table.keys().collect();
-        return Err(format!("none of {keys:?} says what to do; expected one of {}", verbs.join(", ")));
-    };
-    parse(json!({ verb: table }))
-}
-
-pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, String> {
-    serde_json::from_value(value).map_err(|error| error.to_string())
 }
 
 impl Names {
