@@ -45,7 +45,7 @@ const IO_PATHS: &[&str] = &[
 /// The names of what `package` is built with outside tests, to this depth.
 fn dependencies(package: &str, depth: u32) -> BTreeSet<String> {
     let output = Command::new(env!("CARGO"))
-        .args(["tree", "--offline", "--all-features", "--edges", "normal,no-proc-macro", "--prefix", "none"])
+        .args(["tree", "--locked", "--all-features", "--edges", "normal,no-proc-macro", "--prefix", "none"])
         .args(["--package", package, "--depth", &depth.to_string()])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
