@@ -51,7 +51,7 @@ fn run_all(
         let run = run(seed).expect("a database in memory opens");
         if with_log {
             for link in &run.log {
-                println!("{} {:>3} {}", link.at, link.seq, link.body);
+                println!("{} {:>3} {}", link.at, link.seq, link.json);
             }
         }
         if !run.violations.is_empty() {

@@ -11,3 +11,4 @@ pub mod room_client;
 #[cfg(feature = "simulator")]
 pub mod sim;
 pub mod story;
+mod whole;

@@ -105,6 +105,7 @@ impl Rig {
             Services::new(Arbiter::current(), journal, World::new(source.clone()), policy, secrets)
                 .map(|services| (services, source))
         })?;
+        services.context.set_snapshot_spacing(0);
         Ok(Self { services, source, system: SystemGuard(Some(system)) })
     }
 

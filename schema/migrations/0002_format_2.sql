@@ -13,3 +13,64 @@ UPDATE tokens SET work_stopped = 1 WHERE revoked_at IS NOT NULL;
 -- Format 1 did not record which admin token signed a browser in. Those browsers are signed out, and their work goes on.
 UPDATE tokens SET signed_in_by = 'unknown', revoked_at = coalesce(revoked_at, unixepoch() * 1000)
 WHERE room_id IS NULL AND json_valid(grants) AND grants ->> 'kind' = 'operator' AND grants ->> 'name' = 'browser';
+
+-- Long values, as JSON. An event holds a reference in place of each, and its `hash` is then followed by a seal.
+CREATE TABLE bodies (
+    digest BLOB NOT NULL UNIQUE,
+    owner  TEXT NOT NULL,
+    json   TEXT NOT NULL
+) STRICT;
+
+-- The streams that refer to each body. A body is deleted with its last row here.
+CREATE TABLE body_references (
+    stream TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    PRIMARY KEY (stream, digest)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX body_references_by_digest ON body_references (digest);
+
+-- A stream's state after event `seq`, whose hash is `hash`. Any row may be deleted at any time.
+CREATE TABLE snapshots (
+    stream   TEXT NOT NULL UNIQUE,
+    seq      INTEGER NOT NULL,
+    hash     BLOB NOT NULL,
+    version  TEXT NOT NULL,
+    checksum BLOB NOT NULL,
+    state    TEXT NOT NULL
+) STRICT;
+
+-- What listings show, so that they read no log. These are indexes: each row is the `n`th of its kind in its stream.
+
+-- Only for a tree that is finished or long. Any other changes often, and is quickly folded.
+CREATE TABLE root_records (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT;
+
+-- Only the cards that wait on a person.
+CREATE TABLE card_records (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    bot    TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT;
+
+CREATE TABLE effect_records (
+    stream     TEXT NOT NULL,
+    n          INTEGER NOT NULL,
+    assignment INTEGER NOT NULL,
+    record     TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT;
+CREATE INDEX effect_records_of_roots ON effect_records (stream, n) WHERE assignment = 0;
+
+-- The rest of this migration needs each stream folded. The server does that in the order of their ids before it is
+-- ready, and keeps its place here. The row is deleted at the end.
+CREATE TABLE migration (
+    one     INTEGER PRIMARY KEY CHECK (one = 1),
+    through TEXT NOT NULL
+) STRICT;
+INSERT INTO migration SELECT 1, '' FROM streams LIMIT 1;

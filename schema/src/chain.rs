@@ -53,13 +53,46 @@ impl Head {
     }
 }
 
-/// An event as the journal holds it. Its digest is that of `body`, byte for byte.
+/// An event as the journal holds it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     pub seq: u32,
     pub at: Timestamp,
-    pub body: String,
+    pub json: String,
+    /// Covers the event's whole JSON, byte for byte, with the bodies to which `json` refers filled in.
     pub hash: Digest,
+    /// Set if `json` refers to bodies. It covers `json` as it is, so the chain can be checked without reading them.
+    pub seal: Option<Digest>,
+}
+
+impl Link {
+    /// The link after `previous` of an event that refers to no body.
+    pub fn after(previous: Head, at: Timestamp, json: String) -> Self {
+        let Head { version: seq, hash } = previous.next(at, Digest::of(&json));
+        Self { seq, at, json, hash, seal: None }
+    }
+
+    /// The same event, with `json` in which references take the place of its bodies.
+    pub fn with_references(self, previous: Head, json: String) -> Self {
+        let link = Self { json, ..self };
+        Self { seal: Some(link.seal_after(previous)), ..link }
+    }
+
+    pub fn head(&self) -> Head {
+        Head { version: self.seq, hash: self.hash }
+    }
+
+    /// Whether this is an unchanged event after `previous`. That says nothing of its bodies.
+    pub fn follows(&self, previous: Head) -> bool {
+        match self.seal {
+            Some(seal) => seal == self.seal_after(previous),
+            None => self.hash == previous.next(self.at, Digest::of(&self.json)).hash,
+        }
+    }
+
+    fn seal_after(&self, previous: Head) -> Digest {
+        Digest::of([previous.next(self.at, Digest::of(&self.json)).hash.0, self.hash.0].as_flattened())
+    }
 }
 
 /// An event with its place in its stream.
@@ -85,7 +118,8 @@ pub struct ExportLine {
 }
 
 impl ExportLine {
-    pub fn of(stream: &str, of: u32, Link { seq, at, body, hash }: Link) -> serde_json::Result<Self> {
-        Ok(Self { stream: stream.into(), seq, of, at, event: RawValue::from_string(body)?, hash })
+    /// `link` must have had its bodies filled in.
+    pub fn of(stream: &str, of: u32, Link { seq, at, json, hash, .. }: Link) -> serde_json::Result<Self> {
+        Ok(Self { stream: stream.into(), seq, of, at, event: RawValue::from_string(json)?, hash })
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal and has no stable API. It knows no behaviour and does no I/O.
 
+pub mod body;
 pub mod chain;
 pub mod ids;
 pub mod json_schema;
@@ -15,6 +16,7 @@ pub mod time;
 pub mod token;
 pub mod unit;
 
+pub use body::Body;
 pub use ids::*;
 pub use refusal::Refusal;
 pub use time::Timestamp;

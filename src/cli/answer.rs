@@ -68,7 +68,7 @@ impl AnswerArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let client = self.remote.client()?;
         let allow = (self.allow || self.deny).then_some(self.allow);
-        let decision = Decision { allow, choice: self.choice.clone(), text: self.text.clone() };
+        let decision = Decision { allow, choice: self.choice.clone(), text: self.text.clone().map(Into::into) };
         match self.id {
             None => self.list(&client),
             Some(AnswerTarget::Card(id)) if decision == Decision::default() => self.show(&client, id),
@@ -77,7 +77,7 @@ impl AnswerArgs {
                 if self.json { screen::print_json(&card) } else { screen::print(format!("{id} is {}.", card.state)) }
             }
             Some(AnswerTarget::Assignment(id)) => {
-                let Some(text) = decision.text else {
+                let Some(text) = self.text else {
                     bail!("an assignment is answered in words; for a card, give the id that `wardroom answer` lists")
                 };
                 let answer = runtime::Answer { text, question_id: None };
@@ -115,7 +115,7 @@ impl AnswerArgs {
                 card.person.to_string(),
                 card.bot.to_string(),
                 card.kind.to_string(),
-                screen::excerpt(&card.title),
+                screen::excerpt(card.title.whole()),
             ]
         });
         screen::print_table(["ID", "RAISED", "PERSON", "BOT", "KIND", "TITLE"], rows, page.next)

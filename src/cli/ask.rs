@@ -74,10 +74,11 @@ impl AskArgs {
 
 fn print_result(record: &Record) -> anyhow::Result<()> {
     if record.status != Status::Completed {
-        let why = record.outcome_detail.as_ref().map(|why| format!(": {}", screen::line(why))).unwrap_or_default();
+        let why =
+            record.outcome_detail.as_ref().map(|why| format!(": {}", screen::line(why.whole()))).unwrap_or_default();
         bail!("{} ended as {}{why}", record.id, outline::status(record));
     }
-    let result = record.result.as_deref().unwrap_or_default();
+    let result = record.result.as_ref().map_or("", |result| result.whole());
     let result = result.strip_suffix('\n').unwrap_or(result);
     // Output to a file or a pipe is not escaped.
     if io::stdout().is_terminal() { screen::print(screen::block(result)) } else { screen::print(result) }
@@ -160,12 +161,12 @@ impl AssignmentWatcher {
             Change::Reported { .. } | Change::Parked { .. } | Change::Answered { .. } => return Ok(()),
             Change::LineForwarded { line, to } if logged.event.assignment_id == self.id => {
                 // The same text may have been sent before, so our line is the latest match.
-                let own_line = tree.lines.iter().rposition(|sent| Some(&sent.line.text) == self.steer.as_ref());
+                let own_line = tree.lines.iter().rposition(|sent| Some(sent.line.text.whole()) == self.steer.as_ref());
                 if own_line == Some(line as usize - 1) {
                     self.forwarded = to.or(self.forwarded);
                 }
             }
-            Change::Steered { ref sent, .. } if Some(&sent.text) == self.steer.as_ref() => self.forwarded = None,
+            Change::Steered { ref sent, .. } if Some(sent.text.whole()) == self.steer.as_ref() => self.forwarded = None,
             _ => {}
         }
         let quote = quote.filter(|quote| !quote.is_empty()).map(|quote| format!(" │ {}", screen::excerpt(&quote)));

@@ -12,11 +12,13 @@ pub fn render(card: &Card) -> Vec<String> {
         CardKind::Action => "asks you to do something",
     };
     let mut lines = vec![screen::line(&format!("{} {wants} ({}):", card.bot, card.id))];
-    lines.extend(screen::quoted(&card.title));
-    if !card.args.is_null() {
-        lines.extend(screen::quoted(&format!("{:#}", card.args)));
+    lines.extend(screen::quoted(card.title.whole()));
+    if !card.args.is_empty() {
+        lines.extend(screen::quoted(&format!("{:#}", card.args.whole())));
     }
-    lines.extend(card.choices.iter().zip(1..).map(|(choice, number)| format!("  {number}. {}", screen::line(choice))));
+    lines.extend(
+        card.choices.whole().iter().zip(1..).map(|(choice, number)| format!("  {number}. {}", screen::line(choice))),
+    );
     lines
 }
 
@@ -49,9 +51,10 @@ pub fn parse_decision(card: &Card, asked_in_text: bool, line: &str) -> Option<De
         _ => None,
     };
     // "1" in answer to "How many?" is no choice's number, and a choice that is itself a number means that number.
-    let numbered = || if asked_in_text { None } else { card.choices.get(line.parse::<usize>().ok()?.checked_sub(1)?) };
-    let default = || if asked_in_text && line.is_empty() { card.choices.first() } else { None };
-    let choice = card.choices.iter().find(|choice| ***choice == *line).or_else(numbered).or_else(default);
+    let numbered =
+        || if asked_in_text { None } else { card.choices.whole().get(line.parse::<usize>().ok()?.checked_sub(1)?) };
+    let default = || if asked_in_text && line.is_empty() { card.choices.whole().first() } else { None };
+    let choice = card.choices.whole().iter().find(|choice| ***choice == *line).or_else(numbered).or_else(default);
     match (card.kind, allow, choice) {
         (CardKind::Approval | CardKind::Action, Some(_), _) => Some(Decision { allow, ..Decision::default() }),
         (CardKind::Approval, None, _) => None,

@@ -76,7 +76,7 @@ impl EffectsArgs {
                 effect.bot.to_string(),
                 effect.state.to_string(),
                 screen::excerpt(&effect.label),
-                if effect.args.is_null() { "-".into() } else { screen::excerpt(&effect.args.to_string()) },
+                if effect.args.is_empty() { "-".into() } else { screen::excerpt(&effect.args.whole().to_string()) },
             ],
         });
         screen::print_table(["ID", "BEGUN", "BOT", "STATE", "LABEL", "ARGS"], rows, page.next)

@@ -18,9 +18,10 @@ pub struct ExportArgs {
 
 impl ExportArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let links = VerifiedStream::load(&self.data.data, self.id)?.links;
+        let verified = VerifiedStream::load(&self.data.data, self.id)?;
+        let mut links = verified.whole_links();
         let of = links.len().try_into()?;
         let stream = self.id.to_string();
-        links.into_iter().try_for_each(|link| screen::print_json(&ExportLine::of(&stream, of, link)?))
+        links.try_for_each(|link| screen::print_json(&ExportLine::of(&stream, of, link?)?))
     }
 }

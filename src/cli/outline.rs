@@ -64,16 +64,18 @@ fn status_summary(record: &Record) -> String {
 fn details(tree: &Tree, record: &Record) -> Vec<String> {
     let node = tree.node(record.id.n);
     let mut details =
-        vec![format!("brief: {}", excerpt(&record.brief)), format!("thread: {}", record.assignee.thread_id)];
+        vec![format!("brief: {}", excerpt(record.brief.whole())), format!("thread: {}", record.assignee.thread_id)];
     details.extend(record.waiting_on.iter().map(|on| {
         let until = on.deadline.map(|deadline| format!(", until {deadline} at most")).unwrap_or_default();
         format!("waits {}, since {}{until}", describe_wait(on.kind, &on.id), on.since)
     }));
     let cards = node.open_cards.iter().filter_map(|&n| tree.find_card(CardId { root: tree.id, n }).ok());
-    details.extend(cards.map(|RaisedCard { card, .. }| format!("{} {}: {}", card.kind, card.id, excerpt(&card.title))));
+    details.extend(
+        cards.map(|RaisedCard { card, .. }| format!("{} {}: {}", card.kind, card.id, excerpt(card.title.whole()))),
+    );
     let effects = record.effects.iter().filter_map(|&id| tree.find_effect(id).ok());
     details.extend(effects.map(|effect| format!("effect {}: {}, {}", effect.id, effect.label, effect.state)));
-    details.extend(record.outcome_detail.iter().map(|detail| format!("why: {}", excerpt(detail))));
-    details.extend(record.result.iter().map(|result| format!("result: {}", excerpt(result))));
+    details.extend(record.outcome_detail.iter().map(|detail| format!("why: {}", excerpt(detail.whole()))));
+    details.extend(record.result.iter().map(|result| format!("result: {}", excerpt(result.whole()))));
     details
 }

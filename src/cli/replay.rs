@@ -65,19 +65,19 @@ impl ReplayArgs {
     fn replay_stream(&self, stream: &VerifiedStream) -> anyhow::Result<()> {
         match stream.id {
             StreamId::Root(id) if self.as_scenario => {
-                let mut history = History::from_links(id, &stream.links)?;
+                let mut history = stream.history(id)?;
                 history.events.retain(|logged| self.until.is_none_or(|until| logged.seq <= until));
                 print(story::from_history(&history)?.trim_end())
             }
             StreamId::Root(_) | StreamId::Unit(_) if self.seat.is_some() => {
                 bail!("--as takes a room, and this is none")
             }
-            StreamId::Root(id) => self.show(TreeNarrator::default(), &History::from_links(id, &stream.links)?),
+            StreamId::Root(id) => self.show(TreeNarrator::default(), &stream.history(id)?),
             StreamId::Room(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a room"),
             StreamId::Unit(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a unit"),
-            StreamId::Unit(id) => self.show(UnitNarrator(id.n), &History::from_links(id.shipment(), &stream.links)?),
+            StreamId::Unit(id) => self.show(UnitNarrator(id.n), &stream.history(id.shipment())?),
             StreamId::Room(id) => {
-                let history = History::from_links(id, &stream.links)?;
+                let history = stream.history(id)?;
                 if let Some(forged) = check_signatures(&history).first() {
                     bail!("{id} is damaged: {forged}");
                 }

@@ -60,7 +60,7 @@ impl RootsArgs {
                 root.assignee.bot.to_string(),
                 outline::status(root),
                 root.waiting_on.as_ref().map_or("-".into(), |on| on.kind.to_string()),
-                screen::excerpt(&root.brief),
+                screen::excerpt(root.brief.whole()),
             ]
         });
         screen::print_table(["ID", "CREATED", "PERSON", "BOT", "STATUS", "WAITS ON", "BRIEF"], rows, page.next)

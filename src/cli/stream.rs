@@ -3,7 +3,7 @@
 use std::{fmt, path::Path, str::FromStr};
 
 use anyhow::{anyhow, bail, ensure};
-use wardroom_core::{Fold, Log};
+use wardroom_core::{BodyReader, Fault, Fold, History, Log, decode};
 use wardroom_room::Room;
 use wardroom_runtime::files::read_text;
 use wardroom_schema::{
@@ -60,27 +60,47 @@ impl FromStr for StreamId {
 /// All of a stream's events, with their chain checked.
 pub struct VerifiedStream {
     pub id: StreamId,
-    pub links: Vec<Link>,
+    links: Vec<Link>,
+    bodies: BodyReader,
     head: Head,
 }
 
 impl VerifiedStream {
     fn empty(id: StreamId) -> Self {
-        Self { id, links: Vec::new(), head: Head::empty(&id.to_string()) }
+        Self { id, links: Vec::new(), bodies: BodyReader::default(), head: Head::empty(&id.to_string()) }
     }
 
     fn push(&mut self, link: Link) -> anyhow::Result<()> {
-        let head = self.head.next(link.at, Digest::of(&link.body));
-        let seq = link.seq;
-        ensure!(seq >= head.version, "event {seq} is repeated or out of order");
-        ensure!(seq == head.version, "event {} is missing", head.version);
+        let (seq, next) = (link.seq, self.head.version + 1);
+        ensure!(seq >= next, "event {seq} is repeated or out of order");
+        ensure!(seq == next, "event {next} is missing");
+        let is_sound = link.follows(self.head) && (link.seal.is_none() || self.whole(link.clone())?.follows(self.head));
         ensure!(
-            link.hash == head.hash,
+            is_sound,
             "event {seq} was changed: it does not match its hash, which covers even spacing and key order"
         );
-        self.head = head;
+        self.head = link.head();
         self.links.push(link);
         Ok(())
+    }
+
+    fn whole(&self, link: Link) -> anyhow::Result<Link> {
+        let seq = link.seq;
+        self.bodies.whole_link(link).map_err(|fault| match fault {
+            Fault::Damaged { why, .. } => anyhow!("in event {seq}, {why}"),
+            Fault::Refused(_) => anyhow!("a body of event {seq} is missing"),
+            fault => fault.into(),
+        })
+    }
+
+    /// The events, each with its long texts read as it is taken.
+    pub fn whole_links(&self) -> impl ExactSizeIterator<Item = anyhow::Result<Link>> {
+        self.links.iter().map(|link| self.whole(link.clone()))
+    }
+
+    pub fn history<S: Fold>(&self, id: S::Id) -> anyhow::Result<History<S>> {
+        let events = self.whole_links().map(|link| Ok(decode::<S>(id, &link?)?));
+        Ok(History { id, head: self.head, events: events.collect::<anyhow::Result<_>>()? })
     }
 
     /// A truncated chain still verifies, so only a count stored elsewhere reveals the loss.
@@ -93,11 +113,11 @@ impl VerifiedStream {
 
     pub fn load(data: &Path, id: StreamId) -> anyhow::Result<Self> {
         let name = id.to_string();
-        let (head, links) = Store::open(data)?.with_snapshot(|store| {
-            Ok((store.streams().head(&name)?, store.audit().unchecked_links(id.log(), &name)?))
+        let (head, links, bodies) = Store::open(data)?.in_one_read(|store| {
+            Ok((store.streams().head(&name)?, store.audit().unchecked_links(id.log(), &name)?, store.bodies().clone()))
         })?;
         ensure!(head.is_some() || !links.is_empty(), "there is no {id} in {}; check the id and --data", data.display());
-        let mut stream = Self::empty(id);
+        let mut stream = Self { bodies, ..Self::empty(id) };
         (links.into_iter().try_for_each(|link| stream.push(link)))
             .and_then(|()| stream.check_length(head.map_or(0, |head| head.version)))
             .map_err(|why| anyhow!("{id} is damaged: {why}"))?;
@@ -134,5 +154,5 @@ fn read_export_line(read: &mut Option<(VerifiedStream, u32)>, line: &str) -> any
     let (stream, expected) = read.get_or_insert_with(|| (VerifiedStream::empty(id), of));
     ensure!(id == stream.id, "this event is of {id}, and those before it are of {}", stream.id);
     ensure!(of == *expected, "this line counts {of} events, and those before it count {expected}");
-    stream.push(Link { seq, at, body: event.get().into(), hash })
+    stream.push(Link { seq, at, json: event.get().into(), hash, seal: None })
 }

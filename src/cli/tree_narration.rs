@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 use wardroom_schema::{
-    AssignmentId, CardId, EffectId, Text, Timestamp,
+    AssignmentId, Body, CardId, EffectId, Text, Timestamp,
     chain::Logged,
     runtime::{
         CardKind, CardState, Change, Clocks, CutCause, Decision, Ending, Event, Evidence, LevelSource, Mode, Outcome,
@@ -165,9 +165,9 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
 }
 
 fn quote(change: &Change) -> Option<String> {
-    let unlabelled = |text: &Text| Some(text.to_string());
+    let unlabelled = |text: &Body| Some(text.whole().to_string());
     let labelled = |label: &str, text: &Text| format!("{label}: {text}");
-    let arguments = |args: &Value| (!args.is_null()).then(|| args.to_string());
+    let arguments = |args: &Body<Value>| (!args.is_empty()).then(|| args.whole().to_string());
     let lines: Vec<String> = match change {
         Change::Enqueued { work, .. } => {
             let done_when = work.done_when.as_ref().map(|text| labelled("Done when", text));
@@ -176,16 +176,17 @@ fn quote(change: &Change) -> Option<String> {
         }
         Change::TurnEnded { text, evidence, .. } => {
             let errors = evidence.iter().flat_map(|evidence| &evidence.errors);
-            text.iter().filter_map(unlabelled).chain(errors.map(|error| labelled("Error", error))).collect()
+            text.iter().filter_map(unlabelled).chain(errors.map(|error| labelled("Error", error.whole()))).collect()
         }
         Change::Settled { detail, result, .. } => detail.iter().chain(result).filter_map(unlabelled).collect(),
         Change::CardRaised { card, typed, .. } => {
-            let choices = card.choices.iter().map(|choice| labelled(if *typed { "Default" } else { "Choice" }, choice));
+            let choices =
+                card.choices.whole().iter().map(|choice| labelled(if *typed { "Default" } else { "Choice" }, choice));
             unlabelled(&card.title).into_iter().chain(arguments(&card.args)).chain(choices).collect()
         }
-        Change::Stalled { why } | Change::EffectSettled { why: Some(why), .. } => return unlabelled(why),
+        Change::Stalled { why } | Change::EffectSettled { why: Some(why), .. } => return Some(why.to_string()),
         Change::EffectBegun { args, .. } => return arguments(args),
-        Change::CardDecided { decision, .. } => return decision.words().and_then(unlabelled),
+        Change::CardDecided { decision, .. } => return decision.words().as_ref().and_then(unlabelled),
         Change::Steered { sent, .. } => return unlabelled(&sent.text),
         _ => return None,
     };

@@ -10,7 +10,7 @@ use futures_util::stream;
 use serde_json::json;
 use wardroom_core::Fault;
 use wardroom_room::results::ExportedFile;
-use wardroom_runtime::{metrics, trees::TreeExport};
+use wardroom_runtime::{LongTexts, metrics, trees::TreeExport};
 
 use super::{
     content::{Content, Schemas},
@@ -27,11 +27,10 @@ impl IntoResponse for ExportDownload {
         Content { media_type: MEDIA_TYPE, schema }
     }
 
-    fn respond(self) -> HttpResponse {
+    fn respond(self, _: &LongTexts) -> HttpResponse {
         let name = ContentDisposition::attachment(format!("{}.jsonl", self.0.root));
-        let pages = stream::try_unfold(self.0, async |mut export| {
-            let read = web::block(move || Ok(export.next_page()?.map(|lines| (Bytes::from(lines), export))));
-            read.await.unwrap_or(Err(Fault::Bug))
+        let pages = stream::try_unfold(self.0, async |export| {
+            Ok::<_, Fault>(export.next_page().await?.map(|(lines, rest)| (Bytes::from(lines), rest)))
         });
         HttpResponse::Ok().content_type(MEDIA_TYPE).insert_header(name).streaming(pages)
     }
@@ -46,7 +45,7 @@ impl IntoResponse for ResultFile {
         Content { media_type: "*/*", schema }
     }
 
-    fn respond(self) -> HttpResponse {
+    fn respond(self, _: &LongTexts) -> HttpResponse {
         let ExportedFile { name, media_type, body } = self.0;
         HttpResponse::Ok()
             .content_type(&*media_type)
@@ -63,7 +62,7 @@ impl IntoResponse for MetricsText {
         Content { media_type: "text/plain", schema: json!({ "type": "string", "description": "Prometheus text" }) }
     }
 
-    fn respond(self) -> HttpResponse {
+    fn respond(self, _: &LongTexts) -> HttpResponse {
         HttpResponse::Ok().content_type(metrics::MEDIA_TYPE).body(self.0)
     }
 }

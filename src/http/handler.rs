@@ -14,16 +14,17 @@ use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 use wardroom_runtime::{
-    RuntimeContext,
+    LongTexts, RuntimeContext,
     access::{IdempotencyKey, Tokens},
 };
-use wardroom_schema::TokenId;
+use wardroom_schema::{TokenId, body::JsonWithGaps};
 
 use super::{
     bearer::bearer,
     body::{self, BodyLimits},
     call::{self, Access, ApiCall, KeyScope},
     content::{Content, Schemas},
+    json_answer,
     problem::Problem,
     services::FromServer,
     shedding::{self, MemoryReservation, RequestPermit},
@@ -34,7 +35,7 @@ use crate::server::Server;
 pub trait IntoResponse {
     fn content(schemas: &mut Schemas) -> Content;
 
-    fn respond(self) -> HttpResponse;
+    fn respond(self, texts: &LongTexts) -> HttpResponse;
 }
 
 impl<T: Serialize + ToSchema> IntoResponse for T {
@@ -42,11 +43,8 @@ impl<T: Serialize + ToSchema> IntoResponse for T {
         schemas.json::<T>()
     }
 
-    fn respond(self) -> HttpResponse {
-        // Most answers fit, and are then written without being moved.
-        let mut json = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut json, &self).expect("an answer is plain data");
-        HttpResponse::Ok().insert_header((CONTENT_TYPE, HeaderValue::from_static("application/json"))).body(json)
+    fn respond(self, texts: &LongTexts) -> HttpResponse {
+        json_answer::respond(texts, JsonWithGaps::of(&self))
     }
 }
 
@@ -68,9 +66,9 @@ macro_rules! handler_of {
         {
             type Response = R;
 
-            async fn run(self, _server: &Server, call: ApiCall<P, I, W>) -> Result<HttpResponse, Problem> {
-                match self($($service::from_server(_server),)* call).await {
-                    Ok(answer) => Ok(answer.respond()),
+            async fn run(self, server: &Server, call: ApiCall<P, I, W>) -> Result<HttpResponse, Problem> {
+                match self($($service::from_server(server),)* call).await {
+                    Ok(answer) => Ok(answer.respond(LongTexts::from_server(server))),
                     Err(error) => Err(error.into()),
                 }
             }

@@ -9,6 +9,7 @@ mod connections;
 mod content;
 mod download;
 mod handler;
+mod json_answer;
 mod mcp;
 mod observe;
 mod openapi;

@@ -6,9 +6,10 @@ use actix_web::{HttpRequest, web};
 use wardroom_adapters::services::ServiceClients;
 use wardroom_core::{Fault, Result, world::World};
 use wardroom_runtime::{
-    Notices, Routines, RuntimeContext, Signals, Tools,
+    LongTexts, Notices, Routines, RuntimeContext, Signals, Tools,
     access::{IdempotencyKeys, Tokens},
     admin::{MetricsScraper, TokenAdmin},
+    feed::TreeFeeds,
     rooms::{RoomHosting, Rooms},
     trees::{Jobs, TreeReads, Trees},
     turns::Turns,
@@ -35,6 +36,8 @@ services! {
     server;
     Trees => &server.services.trees,
     TreeReads => &server.services.tree_reads,
+    TreeFeeds => &server.services.tree_feeds,
+    LongTexts => server.services.context.long_texts(),
     Turns => &server.services.turns,
     Tools => &server.services.tools,
     Jobs => &server.services.jobs,

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use wardroom_core::{Result, world::World};
 use wardroom_runtime::{
-    feed,
+    LongTexts, feed,
     feed::{AgUiRun, ChatRun, FeedConnection, TreeFeed},
     metrics::METRICS,
 };
@@ -107,7 +107,7 @@ impl<F: FrameSource> IntoResponse for EventStream<F> {
         Content { media_type: MEDIA_TYPE, schema }
     }
 
-    fn respond(self) -> HttpResponse {
+    fn respond(self, _: &LongTexts) -> HttpResponse {
         let is_run = self.run.is_some();
         let frames = stream::unfold(Some((self.frames, OpenFeedGuard::new())), move |frames| async move {
             let (mut frames, open) = frames?;

@@ -50,11 +50,17 @@ pub struct IndexTable {
     /// The columns that never change. An update leaves them, and the indexes on them, alone.
     fixed: &'static [&'static str],
     pub changing: &'static [&'static str],
+    /// The data format that added the table. A stream has no rows in it until it is migrated to that format.
+    pub since_format: usize,
 }
 
 impl IndexTable {
     pub const fn new(name: &'static str, fixed: &'static [&'static str], changing: &'static [&'static str]) -> Self {
-        Self { name, fixed, changing }
+        Self { name, fixed, changing, since_format: 1 }
+    }
+
+    pub const fn since_format(self, since_format: usize) -> Self {
+        Self { since_format, ..self }
     }
 
     pub fn columns(&self) -> Vec<&'static str> {
@@ -82,6 +88,10 @@ pub mod tables {
     pub static CLOSED_THREADS: IndexTable = IndexTable::new("closed_threads", &["thread_id", "at"], &[]);
     pub static EFFECTS: IndexTable = IndexTable::new("effects", &["person"], &["state"]);
     pub static CARDS: IndexTable = IndexTable::new("cards", &["person", "for_chiefs"], &[]);
+    pub static ROOT_RECORDS: IndexTable = IndexTable::new("root_records", &[], &["record"]).since_format(2);
+    pub static CARD_RECORDS: IndexTable = IndexTable::new("card_records", &["bot"], &["record"]).since_format(2);
+    pub static EFFECT_RECORDS: IndexTable =
+        IndexTable::new("effect_records", &["assignment"], &["record"]).since_format(2);
     pub static ROOMS: IndexTable =
         IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
     pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);

@@ -1,9 +1,12 @@
 //! What the rules of trees, rooms and units share. Nothing here does I/O: a rule's events and writes are data, which the
 //! runtime hands to the store.
 
+mod bodies;
+mod draft;
 pub mod effect;
 mod fault;
 mod fold;
+mod history;
 pub mod index;
 mod log;
 pub mod mac;
@@ -14,8 +17,11 @@ pub mod thread;
 pub mod world;
 pub mod write;
 
+pub use bodies::{BodyReader, LinkedEvent};
+pub use draft::Draft;
 pub use fault::{Fault, Result};
-pub use fold::{Draft, Fold, History, decode, event_json};
+pub use fold::Fold;
+pub use history::{History, apply_stored, begin_stored, decode};
 pub use log::{Log, check_chain};
 
 /// Locks a mutex even if a holder panicked: a panic takes down one command, never the server.

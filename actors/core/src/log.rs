@@ -1,6 +1,6 @@
 //! The three logs, and the check of a stream's hash chain.
 
-use wardroom_schema::chain::{Digest, Head, Link};
+use wardroom_schema::chain::{Head, Link};
 
 /// The append-only log that holds one kind of stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,13 +17,13 @@ impl Log {
 /// Verifies `links` from `head`. Returns the new head, or what is wrong with them.
 pub fn check_chain(mut head: Head, links: &[Link]) -> Result<Head, String> {
     for link in links {
-        head = head.next(link.at, Digest::of(&link.body));
-        if link.seq != head.version {
-            return Err(format!("event {} is missing", head.version));
+        if link.seq != head.version + 1 {
+            return Err(format!("event {} is missing", head.version + 1));
         }
-        if link.hash != head.hash {
-            return Err(format!("event {} was changed: it does not match its hash", head.version));
+        if !link.follows(head) {
+            return Err(format!("event {} was changed: it does not match its hash", link.seq));
         }
+        head = link.head();
     }
     Ok(head)
 }

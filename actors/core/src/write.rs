@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use wardroom_schema::{
     AssignmentId, RoomId, RootId, SeatId, Text, ThreadId, Timestamp, TokenId,
-    chain::Digest,
+    body::{BodyContent, BodyRef},
+    chain::{Digest, Head, Link},
     notice::NewNotice,
     room::{Notice, Papers, Sender},
     routine::RoutineRun,
     token::Token,
 };
+
+use crate::Log;
 
 /// How long the answer under an idempotency key is kept: seven days, in milliseconds.
 pub const IDEMPOTENCY_KEY_TTL_MILLIS: i64 = 7 * 24 * 3600 * 1000;
@@ -120,8 +123,38 @@ pub enum Write {
     DequeueOutbox {
         key: String,
     },
+    /// Stores a body unless it is there, and keeps it for as long as `stream` exists.
+    StoreBody {
+        stream: String,
+        content: Arc<BodyContent>,
+        reference: BodyRef,
+    },
+    /// Replaces a stream's snapshot. Does nothing if the stream is gone.
+    StoreSnapshot {
+        stream: String,
+        snapshot: Snapshot,
+    },
+    /// For the migration: stores an event in another form, with the same hash.
+    ReplaceLink {
+        log: Log,
+        stream: String,
+        link: Link,
+    },
+    /// Records that every stream up to `through` is migrated, or with `None` that all are.
+    SetMigrationProgress {
+        through: Option<String>,
+    },
     /// Removes a backup's mark.
     ClearBackupMark,
+}
+
+/// A fold's state after one event, as JSON. It can always be dropped, and rebuilt from the log.
+#[derive(Debug, PartialEq)]
+pub struct Snapshot {
+    pub head: Head,
+    /// The release that wrote it, and the fold's `SNAPSHOT_VERSION`.
+    pub version: String,
+    pub state: String,
 }
 
 /// An idempotency key whose request is being answered.

@@ -64,8 +64,8 @@ fn two_seated() -> Room {
     let charter = opening::build_charter(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
     let first = host.sign(EventStamp::new([0; 32]), Audience::Room, None, Act::Charter(charter));
     let mut room = Room::initial_state(ID, &first).unwrap();
-    Draft::new(&mut room, 0, Timestamp(0)).emit(first);
-    Draft::new(&mut room, 1, Timestamp(0)).write([host.key_write()]);
+    Draft::new(&mut room, 0, Timestamp(0), &Default::default()).emit(first);
+    Draft::new(&mut room, 1, Timestamp(0), &Default::default()).write([host.key_write()]);
     at(&mut room, Timestamp(0), |tx| ["Ann", "Bo"].map(|name| seating::join(tx, name, None).unwrap()));
     room
 }
@@ -73,7 +73,11 @@ fn two_seated() -> Room {
 fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut RoomTransaction) -> T) -> T {
     let version = room.public.seq;
     let world = World::new(Arc::new(CountingSource));
-    rule(&mut RoomTransaction::new(&mut Draft::new(room, version, now), &world, Default::default()))
+    rule(&mut RoomTransaction::new(
+        &mut Draft::new(room, version, now, &Default::default()),
+        &world,
+        Default::default(),
+    ))
 }
 
 fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Refusal> {

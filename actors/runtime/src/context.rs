@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering},
+    atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use actix::ArbiterHandle;
@@ -12,8 +12,18 @@ use wardroom_store::{Append, Journal, Store};
 
 use crate::{
     access::{IdempotencyKeys, ServerSecrets, Tokens},
+    long_texts::LongTexts,
+    read_threads::ReadThreads,
     supervisor::SupervisorHandle,
 };
+
+/// Several, so that a few long streams without snapshots keep no other from waking.
+const WAKING_THREADS: usize = 8;
+/// Each may hold a whole tree.
+const PAST_THREADS: usize = 4;
+
+/// A stream with fewer bytes of events than this since its snapshot wakes quickly enough. Most trees end sooner.
+const DEFAULT_SNAPSHOT_SPACING: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct RuntimeContext(Arc<ContextParts>);
@@ -25,6 +35,10 @@ struct ContextParts {
     supervisor: Arc<SupervisorHandle>,
     tokens: Tokens,
     idempotency_keys: IdempotencyKeys,
+    long_texts: LongTexts,
+    waking_threads: ReadThreads,
+    past_threads: ReadThreads,
+    snapshot_spacing: AtomicUsize,
     ready: AtomicBool,
 }
 
@@ -44,6 +58,10 @@ impl RuntimeContext {
             journal,
             supervisor: Arc::new(SupervisorHandle::new(world.clone(), policy)),
             tokens: Tokens::new(secrets, store.clone(), world.clone())?,
+            long_texts: LongTexts::new(store.clone()),
+            waking_threads: ReadThreads::new(store.clone(), WAKING_THREADS),
+            past_threads: ReadThreads::new(store.clone(), PAST_THREADS),
+            snapshot_spacing: DEFAULT_SNAPSHOT_SPACING.into(),
             idempotency_keys: IdempotencyKeys::new(store, world.clone()),
             world,
             ready: AtomicBool::new(false),
@@ -83,6 +101,30 @@ impl RuntimeContext {
     /// The thread on which all actors run.
     pub(crate) fn arbiter(&self) -> &ArbiterHandle {
         &self.0.arbiter
+    }
+
+    pub fn long_texts(&self) -> &LongTexts {
+        &self.0.long_texts
+    }
+
+    /// Where sleeping actors' states are read, and snapshots are encoded.
+    pub(crate) fn waking_threads(&self) -> &ReadThreads {
+        &self.0.waking_threads
+    }
+
+    /// Where past states are folded, so that those reads never delay a wake.
+    pub(crate) fn past_threads(&self) -> &ReadThreads {
+        &self.0.past_threads
+    }
+
+    /// How many bytes of events a stream may gain before it is worth a new snapshot.
+    pub(crate) fn snapshot_spacing(&self) -> usize {
+        self.0.snapshot_spacing.load(Ordering::Relaxed)
+    }
+
+    /// Scenarios and the simulator lower it, so that their short streams wake from snapshots too.
+    pub fn set_snapshot_spacing(&self, bytes: usize) {
+        self.0.snapshot_spacing.store(bytes, Ordering::Relaxed);
     }
 
     pub fn tokens(&self) -> &Tokens {

@@ -75,6 +75,13 @@ pub struct Subscription<K: Eq + Hash> {
 }
 
 impl<K: Eq + Hash> Subscription<K> {
+    /// Whether something has changed since this was last asked.
+    pub fn take_change(&mut self) -> bool {
+        let Some(signal) = &self.signal else { return false };
+        let notifications = signal.notifications.load(Ordering::SeqCst);
+        std::mem::replace(&mut self.last_seen, notifications) != notifications
+    }
+
     /// Whether something changed before the deadline and before the notifier closed.
     pub async fn changed_before(&mut self, deadline: Instant) -> bool {
         let Some(signal) = &self.signal else { return false };

@@ -8,7 +8,11 @@ use wardroom_core::{
     outbox::{NewRoot, OutboxMessage},
     write::Write,
 };
-use wardroom_schema::{Timestamp, runtime::Speaker};
+use wardroom_schema::{
+    Text, Timestamp,
+    body::ComposedText,
+    runtime::{Record, Speaker},
+};
 
 use crate::{context::RuntimeContext, rooms::Rooms, trees::TreeActors};
 
@@ -71,7 +75,10 @@ impl Outbox {
             }
             OutboxMessage::Standing { room, id } => {
                 let read = self.actors.decide(id.root, move |tx| Ok((tx.record(id.n), tx.text_before_question(id.n))));
-                let (record, text_before_question) = read.await?;
+                let (record, before) = read.await?;
+                let whole = self.context.long_texts().whole(&(record, before.map(ComposedText::from)));
+                let (record, before): (Record, Option<Text>) = whole.await?;
+                let text_before_question = before.filter(|words| !words.is_empty());
                 self.rooms.on_turn_update(room, record, text_before_question, received).await
             }
             OutboxMessage::Usage { room, bot, usage } => self.rooms.on_bot_usage(room, bot, usage, received).await,

@@ -12,6 +12,8 @@ use crate::{
     access::ServerSecrets,
     admin::{MetricsScraper, Pruner, Reloader, TokenAdmin},
     context::RuntimeContext,
+    feed::TreeFeeds,
+    migration::migrate_streams,
     notices::Notices,
     outbox::Outbox,
     rooms::{RoomHosting, RoomSteps, Rooms},
@@ -31,6 +33,7 @@ pub struct Services {
     pub context: RuntimeContext,
     pub trees: Trees,
     pub tree_reads: TreeReads,
+    pub tree_feeds: TreeFeeds,
     pub turns: Turns,
     pub tools: Tools,
     pub jobs: Jobs,
@@ -67,6 +70,7 @@ impl Services {
         let routines = Routines::new(actors.clone());
         let services = Self {
             tree_reads: TreeReads::new(actors.clone()),
+            tree_feeds: TreeFeeds::new(TreeReads::new(actors.clone())),
             turns: Turns::new(actors.clone()),
             tools: Tools::new(trees.clone(), rooms.clone(), units.clone()),
             jobs: Jobs::new(actors.clone()),
@@ -130,12 +134,14 @@ impl Services {
         Supervisor::start_in_arbiter(self.context.arbiter(), |_| Supervisor::new(handle, start_action, on_stop));
     }
 
-    /// Reconciles every live tree and delivers the outbox, and only then dispatches. Returns the number of live trees.
+    /// Finishes any migration, reconciles every live tree and delivers the outbox, and only then dispatches. Returns the
+    /// number of live trees.
     ///
     /// A tree that cannot be read is logged and left as it is, so that it does not keep the others from running.
     pub async fn boot(&self) -> Result<usize> {
         let store = self.context.store();
         let supervisor = self.context.supervisor();
+        migrate_streams(&self.context).await?;
         self.token_admin.sign_out_stale_browsers().await?;
         let live = store.trees().live_roots()?;
         let waits = store.waits().all_open()?;

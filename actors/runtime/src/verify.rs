@@ -1,18 +1,25 @@
-//! Checks a store against itself: every chain, every head, every signature, and every index row refolded from its events.
+//! Checks a store against itself: every chain, head, body and signature, and every index row and snapshot refolded from
+//! its events.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use wardroom_core::{Fault, Fold, History, Result};
 use wardroom_room::{Room, audit::check_signatures};
-use wardroom_schema::chain::Logged;
-use wardroom_store::{Store, TableProblem, UnmatchedNotices};
+use wardroom_schema::{
+    body::{BodyRef, fill_references},
+    chain::{Head, Link, Logged},
+};
+use wardroom_store::{Store, StoredSnapshot, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants::check as check_tree};
 use wardroom_unit::{Shipment, invariants::check as check_shipment};
 
-use crate::{rooms, shell::read_history};
+use crate::{
+    rooms,
+    shell::{read_history, snapshot_of, snapshot_version},
+};
 
 const PAGE_SIZE: u32 = 1000;
 
@@ -31,7 +38,7 @@ pub fn verify(store: &Store) -> Result<VerifyReport> {
 
 /// As `verify`, and calls `on_progress` with the report so far after each stream.
 pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) -> Result<VerifyReport> {
-    store.with_snapshot(|store| {
+    store.in_one_read(|store| {
         let (found, mut notices) =
             store.audit().check_tables(&[Tree::TABLES, Room::TABLES, Shipment::TABLES].concat())?;
         // A lost root is reported last, after whatever is wrong with the streams.
@@ -76,6 +83,7 @@ fn describe(problem: TableProblem) -> String {
     match problem {
         TableProblem::Corrupt(finding) => finding,
         TableProblem::HeadlessStream { stream, table } => format!("{stream} is in {table}, and not in streams"),
+        TableProblem::UnusedBody { digest } => format!("no stream refers to body {digest}"),
         TableProblem::ContestedClaim { target } => format!("two units own {target}"),
         TableProblem::DoubleBooking { one, other } => format!("{one} and {other} hold one resource at the same time"),
         TableProblem::MissingNotice { seq } => format!("notice {seq} is missing"),
@@ -118,13 +126,18 @@ fn refold<S: Fold>(
     let state = history.walk(None, note)?;
 
     let mut problems = rules(&history)?;
+    let format = store.format()?;
+    if format.tables > 1 {
+        problems.extend(check_bodies::<S>(store, &stream)?);
+        problems.extend(check_snapshot(store, &history)?);
+    }
     for (seq, notice) in expected_notices {
         if !notices.take(&notice) {
             problems.push(format!("the notice of event {seq} is missing, or was changed"));
         }
     }
     let rows = state.index_rows(&history.events);
-    for table in S::TABLES {
+    for table in S::TABLES.iter().filter(|table| table.since_format <= format.of_stream(&stream)) {
         let expected = rows.iter().filter(|row| row.table.name == table.name);
         let mut expected: BTreeMap<_, _> = expected.filter_map(|row| Some((row.n, row.cells.as_ref()?))).collect();
         for (n, stored) in store.audit().index_rows(table, &stream)? {
@@ -141,4 +154,59 @@ fn refold<S: Fold>(
         problems.extend(expected.into_keys().map(|n| format!("row {n} of {} is missing", table.name)));
     }
     Ok(problems)
+}
+
+/// Reads each body, and checks that with it its event is what the chain's hash covers.
+fn check_bodies<S: Fold>(store: &Store, stream: &str) -> Result<Vec<String>> {
+    let kept = BTreeSet::from_iter(store.audit().kept_bodies(stream)?);
+    let mut used = BTreeSet::new();
+    let mut problems = Vec::new();
+    let mut previous = Head::empty(stream);
+    for link in store.audit().unchecked_links(S::LOG, stream)? {
+        let previous = std::mem::replace(&mut previous, link.head());
+        if link.seal.is_none() {
+            continue;
+        }
+        let read = |reference: &BodyRef| {
+            used.insert(reference.digest());
+            store.bodies().content(reference).map_err(|fault| match fault {
+                Fault::Refused(_) => format!("body {} is missing", reference.digest()),
+                Fault::Damaged { why, .. } => why,
+                fault => fault.to_string(),
+            })
+        };
+        match fill_references(&link.json, read).map(|whole| Link::after(previous, link.at, whole)) {
+            Ok(whole) if whole.hash == link.hash => {}
+            Ok(_) => {
+                problems.push(format!("event {} was changed: with its bodies it does not match its hash", link.seq))
+            }
+            Err(why) => problems.push(format!("in event {}, {why}", link.seq)),
+        }
+    }
+    if problems.is_empty() {
+        problems
+            .extend(used.difference(&kept).map(|digest| format!("nothing keeps its body {digest} from being deleted")));
+        problems
+            .extend(kept.difference(&used).map(|digest| format!("body {digest} is kept for it, and no event has it")));
+    }
+    Ok(problems)
+}
+
+/// Compares a snapshot with the fold. One of another version is never used, so it cannot be wrong.
+fn check_snapshot<S: Fold>(store: &Store, history: &History<S>) -> Result<Option<String>> {
+    let stream = history.id.to_string();
+    Ok(match store.snapshot(&stream, u32::MAX)? {
+        StoredSnapshot::Missing => None,
+        StoredSnapshot::Damaged => {
+            Some("its snapshot is damaged; the server rebuilds it when the stream next wakes".into())
+        }
+        StoredSnapshot::Sound(stored) if stored.version != snapshot_version::<S>() => None,
+        StoredSnapshot::Sound(stored) => {
+            let seq = stored.head.version;
+            let is_right = store.streams().has_event(S::LOG, &stream, stored.head)?
+                && stored == snapshot_of(&history.fold(Some(seq))?, stored.head);
+            (!is_right)
+                .then(|| format!("its snapshot is not the state after event {seq}; delete that row of snapshots"))
+        }
+    })
 }

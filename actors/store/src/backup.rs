@@ -73,7 +73,11 @@ impl PendingRestore {
         let folder = Folder::lock(data)?;
         check_unused()?;
         let draft = copy_with_mark(file, data, now)?;
-        let migrated = Connection::open(draft.path()).and_then(|mut connection| folder::migrate(&mut connection));
+        let migrated = Connection::open(draft.path()).and_then(|mut connection| {
+            folder::migrate(&mut connection)?;
+            // A damaged snapshot must not keep a sound backup from being restored. Each is rebuilt when it is needed.
+            connection.execute("DELETE FROM snapshots", [])
+        });
         migrated.map_err(|error| OpenError::Database { path: file.into(), why: error.to_string() })?;
         Ok(Self { draft, folder })
     }

@@ -135,7 +135,7 @@ pub(super) fn supported_format_version(path: &Path) -> Result<usize, OpenError> 
     }
 }
 
-fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
+pub(crate) fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 

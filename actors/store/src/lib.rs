@@ -19,5 +19,7 @@ pub use backup::{PendingRestore, back_up};
 pub use folder::{Folder, OpenError};
 pub use journal::{Append, AppendBatch, Journal, StreamExtension, Writer, register_metrics};
 pub use memory::MemoryDatabase;
-pub use read::{Store, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter};
+pub use read::{
+    FolderFormat, Store, StoredSnapshot, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter,
+};
 pub use retention::PrunableStream;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
-use wardroom_core::Result;
+use wardroom_core::{Result, lock};
 
 use crate::{
     folder,
@@ -20,6 +20,16 @@ impl MemoryDatabase {
         let mut connection = Connection::open_in_memory().map_err(fault_of)?;
         folder::migrate(&mut connection).map_err(fault_of)?;
         Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    /// Changes a stream's snapshot as a failing disk might, leaving its checksum as it was. `None` deletes it.
+    pub fn overwrite_snapshot(&self, stream: &str, state: Option<&str>) -> Result<()> {
+        let connection = lock(&self.0);
+        let written = match state {
+            Some(state) => connection.execute("UPDATE snapshots SET state = ? WHERE stream = ?", [state, stream]),
+            None => connection.execute("DELETE FROM snapshots WHERE stream = ?", [stream]),
+        };
+        written.map(drop).map_err(fault_of)
     }
 
     pub fn store(&self) -> Store {

@@ -4,8 +4,9 @@ use rusqlite::{Connection, OptionalExtension};
 use wardroom_core::{
     Fault, Log,
     index::{IndexTable, tables},
+    write::Snapshot,
 };
-use wardroom_schema::chain::{Digest, Head};
+use wardroom_schema::chain::{Digest, Head, Link};
 
 pub(crate) fn events_table(log: Log) -> &'static str {
     match log {
@@ -27,6 +28,22 @@ pub(crate) fn listing_table(log: Log) -> &'static IndexTable {
 pub(crate) fn read_head(connection: &Connection, stream: &str) -> rusqlite::Result<Option<Head>> {
     let mut select = connection.prepare_cached("SELECT version, hash FROM streams WHERE id = ?")?;
     select.query_row([stream], |row| Ok(Head { version: row.get(0)?, hash: Digest(row.get(1)?) })).optional()
+}
+
+/// An event's `hash` column: its hash, followed by its seal if it has one.
+pub(crate) fn hash_and_seal(link: &Link) -> Vec<u8> {
+    [&link.hash.0[..], link.seal.as_ref().map_or(&[], |seal| &seal.0)].concat()
+}
+
+pub(crate) fn read_hash_and_seal(row: &rusqlite::Row, column: usize) -> rusqlite::Result<(Digest, Option<Digest>)> {
+    match row.get_ref(column)?.as_blob()?.as_chunks() {
+        (&[hash, seal], []) => Ok((Digest(hash), Some(Digest(seal)))),
+        _ => Ok((Digest(row.get(column)?), None)),
+    }
+}
+
+pub(crate) fn snapshot_checksum(Snapshot { head, version, state }: &Snapshot) -> Digest {
+    Digest::of_parts(&[&head.version.to_string(), &head.hash.to_string(), version, state])
 }
 
 /// Parses a text column as an id or an enum.

@@ -12,8 +12,8 @@ use wardroom_schema::{
 };
 
 use super::{
-    BudgetUsage, Execution, InboxEntry, LineState, Node, Phase, RaisedCard, RestoreHold, SentLine, StoredWait, Tree,
-    TurnInputs, TurnState,
+    BudgetUsage, Execution, InboxEntry, LineState, Moment, Node, Phase, RaisedCard, RestoreHold, SentLine, StoredWait,
+    Tree, TurnInputs, TurnState, changes::concerns_whole_tree,
 };
 
 fn numbers(ids: &[AssignmentId]) -> Vec<u32> {
@@ -30,7 +30,16 @@ impl Tree {
         let at = logged.at;
         (self.seq, self.last_event_at) = (logged.seq, at);
         let paused = self.nodes.get(n as usize).is_some_and(Node::pauses_window);
-        self.apply_change(n, at, &logged.event.change);
+        let deadline = self.deadline_key(n);
+        let change = &logged.event.change;
+        self.apply_change(n, at, change);
+        self.node_mut(n).moments.extend(Moment::of(logged.seq, at, change));
+        self.note_change(n, change);
+        if concerns_whole_tree(change) {
+            self.index_deadlines();
+        } else {
+            self.reindex_deadline(n, deadline);
+        }
         match (paused, self.node(n).pauses_window()) {
             (false, true) => self.pause_stall_window(at),
             (true, false) => self.resume_stall_window(at),
@@ -51,6 +60,7 @@ impl Tree {
             Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, .. } => {
                 let execution = Execution {
                     node: n,
+                    seq: self.seq,
                     kind: *turn_kind,
                     state: TurnState::Live,
                     worker: *worker,
@@ -193,7 +203,7 @@ impl Tree {
             }
 
             Change::Steered { line, sent } => {
-                self.lines.push(SentLine { line: (**sent).clone(), state: LineState::Unseen });
+                self.lines.push(SentLine { line: (**sent).clone(), state: LineState::Unseen, forwarded_to: None });
                 self.node_mut(n).lines.push(*line);
             }
             Change::LinesSeen { lines } => {
@@ -201,7 +211,10 @@ impl Tree {
                     self.lines[line as usize - 1].state = LineState::Seen;
                 }
             }
-            Change::LineForwarded { line, .. } => self.lines[*line as usize - 1].state = LineState::Forwarded,
+            Change::LineForwarded { line, to } => {
+                let sent = &mut self.lines[*line as usize - 1];
+                (sent.state, sent.forwarded_to) = (LineState::Forwarded, *to);
+            }
 
             Change::WaitSet { wait_id, until, deadline, note, request } => {
                 let node = self.node(n);
@@ -272,6 +285,7 @@ impl Tree {
             open_cards: Vec::new(),
             effects: Vec::new(),
             lines: Vec::new(),
+            moments: Vec::with_capacity(2),
         });
         self.live.insert(n);
         if let Some(parent) = self.parent_mut(n) {
@@ -299,8 +313,12 @@ impl Tree {
         } else {
             TurnInputs::default()
         };
-        node.unread.retain(|child| !execution.settled.contains(child));
-        node.asking.retain(|child| !execution.asked.contains(child));
+        for child in &execution.settled {
+            node.unread.remove(child);
+        }
+        for child in &execution.asked {
+            node.asking.remove(child);
+        }
         self.spent.executions += 1;
         self.spent.wakes += u32::from(execution.kind == TurnKind::Resume);
         self.stall_window.from.get_or_insert(at);
@@ -417,7 +435,7 @@ impl Tree {
         let node = self.node_mut(n);
         node.answered_by = Some(speaker_label(by));
         if replaces && node.turn().is_none() {
-            node.next_inputs.answer = decision.words().cloned();
+            node.next_inputs.answer = decision.words();
         }
         // A running turn reads the decision for itself.
         match node.turn() {

@@ -2,7 +2,7 @@
 
 use wardroom_core::text;
 use wardroom_schema::{
-    AssignmentId, Refusal, Text, TurnId, WaitId,
+    AssignmentId, Body, Refusal, TurnId, WaitId,
     chain::Digest,
     runtime::{Attempt, CardKind, EarlierEffect, EarlierWait, Effect, EffectState, Status},
 };
@@ -37,53 +37,6 @@ impl Tree {
         if node.is_retryable() { Ok(()) } else { Err(Refusal::NotRetryable { status: node.status() }) }
     }
 
-    pub fn attempt_trace(&self, n: u32) -> AttemptTrace {
-        let is_attempt = |node: &Node| node.id.n == n || repeats_failed_work(self.node(n), node);
-        let in_attempt = |part: u32| self.self_and_ancestors(part).any(is_attempt);
-        let within: Vec<_> = self.nodes.iter().filter(|node| in_attempt(node.id.n)).collect();
-        let related = || within.iter().copied().chain(self.self_and_ancestors(n).skip(1));
-        let earlier = || related().filter_map(|node| node.work.retry_of.as_ref());
-        let mut attempt = Attempt { told: self.messages_received(n), ..Attempt::at(self.node(n).id) };
-        let waits = self.waits.iter().filter(|stored| in_attempt(stored.wait.assignment_id.n));
-        attempt.waits.extend(waits.map(|stored| EarlierWait { wait_id: stored.wait.id, request: stored.request }));
-        for effect in self.effects.iter().filter(|effect| in_attempt(effect.assignment_id.n)) {
-            let action = action_digest(&effect.label, &effect.args);
-            let earlier = EarlierEffect { effect_id: effect.id, label: effect.label.clone(), action };
-            match effect.state {
-                EffectState::Accepted => attempt.accepted.push(earlier),
-                EffectState::Begun | EffectState::Uncertain => attempt.unsure.push(earlier),
-                EffectState::Refused => {}
-            }
-        }
-        for earlier in earlier() {
-            attempt.merge(earlier);
-        }
-        AttemptTrace {
-            attempt,
-            live: within.iter().find(|node| node.is_live()).map(|node| node.id),
-            failed: related().filter(|node| node.is_retryable()).map(|node| node.id).collect(),
-            retry_of: earlier().map(|earlier| earlier.assignment_id).collect(),
-        }
-    }
-
-    /// The answers and lines that an assignment and its earlier attempts were given. An approval does not carry over.
-    fn messages_received(&self, n: u32) -> Vec<Text> {
-        let node = self.node(n);
-        let cards = self.cards.iter().map(|raised| &raised.card);
-        let questions = cards.filter(|card| card.assignment_id == node.id && card.kind == CardKind::Question);
-        let answers = questions.filter_map(|card| {
-            let by = card.decided_by.as_ref()?.name();
-            let answer = card.decision.as_ref()?.words()?;
-            Some(format!("{by} answered \"{answer}\" to: {}", card.title))
-        });
-        let seen = node.lines.iter().map(|&line| self.line(line)).filter(|sent| sent.state == LineState::Seen);
-        let lines = seen.map(|sent| format!("{} added: {}", sent.line.from.name(), sent.line.text));
-        let mut messages = node.work.retry_of.as_ref().map(|attempt| attempt.told.clone()).unwrap_or_default();
-        messages.extend(answers.chain(lines).map(|words| text::truncate(&words.into(), text::MAX_NOTE_BYTES)));
-        messages.drain(..messages.len().saturating_sub(MAX_CARRIED_MESSAGES));
-        messages
-    }
-
     /// The waits that earlier attempts at this turn's work set by the same call.
     pub fn earlier_waits(&self, turn: TurnId, request: Digest) -> Result<Vec<WaitId>, Refusal> {
         let attempts = self
@@ -110,11 +63,61 @@ pub fn repeats_failed_work(failed: &Node, next: &Node) -> bool {
 }
 
 impl TreeTransaction<'_, '_> {
+    pub fn attempt_trace(&self, n: u32) -> AttemptTrace {
+        let is_attempt = |node: &Node| node.id.n == n || repeats_failed_work(self.node(n), node);
+        let in_attempt = |part: u32| self.self_and_ancestors(part).any(is_attempt);
+        let within: Vec<_> = self.nodes.iter().filter(|node| in_attempt(node.id.n)).collect();
+        let related = || within.iter().copied().chain(self.self_and_ancestors(n).skip(1));
+        let earlier = || related().filter_map(|node| node.work.retry_of.as_ref());
+        let mut attempt = Attempt { told: self.messages_received(n), ..Attempt::at(self.node(n).id) };
+        let waits = self.waits.iter().filter(|stored| in_attempt(stored.wait.assignment_id.n));
+        attempt.waits.extend(waits.map(|stored| EarlierWait { wait_id: stored.wait.id, request: stored.request }));
+        for effect in self.effects.iter().filter(|effect| in_attempt(effect.assignment_id.n)) {
+            let action = action_digest(&effect.label, &self.draft.read(&effect.args));
+            let earlier = EarlierEffect { effect_id: effect.id, label: effect.label.clone(), action };
+            match effect.state {
+                EffectState::Accepted => attempt.accepted.push(earlier),
+                EffectState::Begun | EffectState::Uncertain => attempt.unsure.push(earlier),
+                EffectState::Refused => {}
+            }
+        }
+        for earlier in earlier() {
+            attempt.merge(earlier);
+        }
+        AttemptTrace {
+            attempt,
+            live: within.iter().find(|node| node.is_live()).map(|node| node.id),
+            failed: related().filter(|node| node.is_retryable()).map(|node| node.id).collect(),
+            retry_of: earlier().map(|earlier| earlier.assignment_id).collect(),
+        }
+    }
+
+    /// The answers and lines that an assignment and its earlier attempts were given. An approval does not carry over.
+    fn messages_received(&self, n: u32) -> Vec<Body> {
+        let node = self.node(n);
+        let cards = self.cards.iter().map(|raised| &raised.card);
+        let questions = cards.filter(|card| card.assignment_id == node.id && card.kind == CardKind::Question);
+        let answers = questions.filter_map(|card| {
+            let by = card.decided_by.as_ref()?.name();
+            let answer = self.draft.read(&card.decision.as_ref()?.words()?);
+            Some(format!("{by} answered \"{answer}\" to: {}", self.draft.read(&card.title)))
+        });
+        let seen = node.lines.iter().map(|&line| self.line(line)).filter(|sent| sent.state == LineState::Seen);
+        let lines = seen.map(|sent| format!("{} added: {}", sent.line.from.name(), self.draft.read(&sent.line.text)));
+        let mut messages = node.work.retry_of.as_ref().map(|attempt| attempt.told.clone()).unwrap_or_default();
+        // From the end, so that no more are read than are kept.
+        let latest = answers.chain(lines).rev().take(MAX_CARRIED_MESSAGES);
+        let latest: Vec<_> = latest.map(|words| text::truncate(&words.into(), text::MAX_NOTE_BYTES).into()).collect();
+        messages.extend(latest.into_iter().rev());
+        messages.drain(..messages.len().saturating_sub(MAX_CARRIED_MESSAGES));
+        messages
+    }
+
     /// Refuses an action that may have happened, or that an earlier attempt at this turn's work has done.
     pub(crate) fn check_repeat(&self, turn: u32, label: &str, action: Digest) -> Result<(), Refusal> {
         for effect in self.effects.iter().filter(|effect| *effect.label == *label) {
             if let Some(refusal) = self.repeat_refusal(effect, turn)
-                && action_digest(label, &effect.args) == action
+                && action_digest(label, &self.draft.read(&effect.args)) == action
             {
                 return Err(refusal);
             }

@@ -6,7 +6,9 @@ use wardroom_schema::{
     time::Period,
 };
 
-use super::{Node, Phase, RaisedCard, Tree, TreeTransaction, TurnState, settle::Settlement};
+use super::{
+    MAX_NARROW_TREE_ASSIGNMENTS, Node, Phase, RaisedCard, Tree, TreeTransaction, TurnState, settle::Settlement,
+};
 
 enum DeadlineKind {
     NeverStarted,
@@ -23,12 +25,34 @@ impl Tree {
     /// Whether the tree would be overdue at `now` under `clocks`, although it is not under its own.
     pub fn would_expire_under(&self, clocks: Clocks, now: Timestamp) -> bool {
         let is_overdue = |tree: &Self| tree.next_work_deadline().is_some_and(|deadline| deadline <= now);
-        clocks != self.clocks && !is_overdue(self) && is_overdue(&Self { clocks, ..self.clone() })
+        let under_them = || {
+            let mut tree = Self { clocks, ..self.clone() };
+            tree.index_deadlines();
+            tree
+        };
+        clocks != self.clocks && !is_overdue(self) && is_overdue(&under_them())
     }
 
     fn next_work_deadline(&self) -> Option<Timestamp> {
-        let own = self.live.iter().filter_map(|&n| self.own_deadline(self.node(n))).map(|(at, _)| at);
-        if self.hold.is_some() { None } else { own.chain(self.stalls_at()).min() }
+        let own = self.deadlines.first().map(|&(at, _)| at);
+        if self.hold.is_some() { None } else { own.into_iter().chain(self.stalls_at()).min() }
+    }
+
+    /// An assignment's entry in `deadlines`, if it should have one.
+    pub(crate) fn deadline_key(&self, n: u32) -> Option<(Timestamp, u32)> {
+        Some((self.own_deadline(self.nodes.get(n as usize)?)?.0, n))
+    }
+
+    pub(crate) fn index_deadlines(&mut self) {
+        self.deadlines = self.live.iter().filter_map(|&n| self.deadline_key(n)).collect();
+    }
+
+    /// Updates the entry of the assignment `n`, which was `before`.
+    pub(crate) fn reindex_deadline(&mut self, n: u32, before: Option<(Timestamp, u32)>) {
+        if let Some(before) = before {
+            self.deadlines.remove(&before);
+        }
+        self.deadlines.extend(self.deadline_key(n));
     }
 
     /// When an assignment's wait times out, as currently known.
@@ -39,7 +63,8 @@ impl Tree {
             }
             DeadlineKind::NeverStarted | DeadlineKind::Unanswered => Some(at),
         });
-        own.into_iter().chain(self.stalls_at()).min()
+        let shows_stall_window = node.parent().is_none() || self.nodes.len() <= MAX_NARROW_TREE_ASSIGNMENTS;
+        own.into_iter().chain(self.stalls_at().filter(|_| shows_stall_window)).min()
     }
 
     fn stalls_at(&self) -> Option<Timestamp> {
@@ -92,12 +117,8 @@ impl TreeTransaction<'_, '_> {
         self.credit_downtime();
         self.expire_waits();
         while let Some(deadline) = self.next_work_deadline().filter(|&deadline| deadline <= self.draft.now()) {
-            let due = self
-                .live
-                .iter()
-                .filter_map(|&n| Some((n, self.own_deadline(self.node(n))?)))
-                .filter(|(_, (at, _))| *at == deadline);
-            let due: Vec<_> = due.map(|(n, (_, kind))| (n, kind)).collect();
+            let due = self.deadlines.range((deadline, 0)..=(deadline, u32::MAX));
+            let due: Vec<_> = due.filter_map(|&(_, n)| Some((n, self.own_deadline(self.node(n))?.1))).collect();
             if due.is_empty() {
                 self.stall_tree();
             }

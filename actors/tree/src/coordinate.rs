@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wardroom_core::{text, thread, thread::ThreadFacts};
 use wardroom_schema::{
-    AssignmentId, BotId, Refusal, Text,
+    AssignmentId, Body, BotId, Refusal, Text,
     runtime::{Assignee, Coordinate, Delivery, Line, Mode, Receipt, Reply, ReplyChoice, Speaker, ThreadChoice, Work},
 };
 
@@ -89,11 +89,12 @@ impl TreeTransaction<'_, '_> {
         if self.node(sender).work.mode == Mode::Consult && call.mode() != Mode::Consult {
             return Err(Refusal::ConsultOnly);
         }
+        let words = self.body_of(&call.args.message);
         let mut plans = Vec::new();
         let mut new = Vec::new();
         let mut elsewhere = Vec::new();
         for bot in &call.args.bot_ids {
-            let plan = self.plan_delivery(sender, call, bot, self.next_id(new.len()))?;
+            let plan = self.plan_delivery(sender, call, &words, bot, self.next_id(new.len()))?;
             match &plan {
                 DeliveryPlan::New(work) => new.push(work.clone()),
                 DeliveryPlan::Elsewhere(message) => elsewhere.push((bot.clone(), message.clone())),
@@ -121,10 +122,12 @@ impl TreeTransaction<'_, '_> {
         Ok(CoordinateOutcome::Done(receipts))
     }
 
+    /// `words` is the call's message.
     fn plan_delivery(
         &self,
         sender: u32,
         call: &HandOff,
+        words: &Body,
         bot: &BotId,
         id: AssignmentId,
     ) -> Result<DeliveryPlan, Refusal> {
@@ -133,7 +136,7 @@ impl TreeTransaction<'_, '_> {
         }
         self.policy.check_route(&self.origin, &self.as_requester(sender), bot)?;
         let message = |target, from, intent| {
-            let line = Line { from, origin: self.origin.clone(), text: call.args.message.clone() };
+            let line = Line { from, origin: self.origin.clone(), text: words.clone() };
             let message = CrossTreeMessage { target, bot: bot.clone(), line, intent };
             if target.root != self.id {
                 Ok(DeliveryPlan::Elsewhere(message))
@@ -176,7 +179,7 @@ impl TreeTransaction<'_, '_> {
         self.check_ancestors(sender, bot, new_thread)?;
 
         let rework = call.args.rework == Some(true);
-        match self.find_duplicate_child(sender, call, &to) {
+        match self.find_duplicate_child(sender, call, words, &to) {
             Some(earlier) if rework => self.check_not_retried(earlier)?,
             Some(earlier) => return Ok(DeliveryPlan::Known(self.receipt(earlier, Delivery::Work, true))),
             None => {}
@@ -185,14 +188,14 @@ impl TreeTransaction<'_, '_> {
             && !new_thread
             && call.args.room_id.is_none()
             && call.mode() != Mode::Consult
-            && let Some(target) = self.find_work_in_progress(sender, call, &to)?
+            && let Some(target) = self.find_work_in_progress(sender, call, words, &to)?
         {
             return message(target, self.as_speaker(sender), CrossTreeIntent::Into);
         }
         if call.mode() != Mode::Notify && !new_thread && self.environment.waits_on(to.thread_id, from.thread_id) {
             return Err(Refusal::CircularWait { bot: bot.clone() });
         }
-        let work = self.child_work(sender, to, call.args.message.clone());
+        let work = self.child_work(sender, to, words.clone());
         Ok(DeliveryPlan::New(Work {
             mode: call.mode(),
             reply: if call.mode() == Mode::Notify { Reply::None } else { work.reply },
@@ -206,10 +209,10 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// The sender's latest child that this call would repeat.
-    fn find_duplicate_child(&self, sender: u32, call: &HandOff, to: &Assignee) -> Option<u32> {
+    fn find_duplicate_child(&self, sender: u32, call: &HandOff, words: &Body, to: &Assignee) -> Option<u32> {
         self.node(sender).children.iter().rev().copied().find(|&child| {
             let Node { id, work, .. } = self.node(child);
-            work.brief == call.args.message
+            work.brief == *words
                 && work.mode == call.mode()
                 && work.model == call.model
                 && (call.args.done_when.is_none() || work.done_when == call.args.done_when)
@@ -225,11 +228,12 @@ impl TreeTransaction<'_, '_> {
         &self,
         sender: u32,
         call: &HandOff,
+        words: &Body,
         to: &Assignee,
     ) -> Result<Option<AssignmentId>, Refusal> {
         let node = self.node(sender);
         let Some(turn) = node.turn() else { return Ok(None) };
-        let line = Line { from: self.as_speaker(sender), origin: self.origin.clone(), text: call.args.message.clone() };
+        let line = Line { from: self.as_speaker(sender), origin: self.origin.clone(), text: words.clone() };
         let classify = |child: &Node| {
             self.classify_message(&CrossTreeMessage {
                 target: child.id,
@@ -292,7 +296,7 @@ impl TreeTransaction<'_, '_> {
             duplicate,
             delivery,
             status: node.status(),
-            result: node.result().cloned(),
+            result: node.result().map(|result| self.draft.read(result)),
         }
     }
 }

@@ -41,7 +41,7 @@ impl CrossTreeMessage {
         text: Text,
         intent: CrossTreeIntent,
     ) -> Self {
-        Self { target, bot, line: Line { from, origin, text }, intent }
+        Self { target, bot, line: Line { from, origin, text: text.into() }, intent }
     }
 }
 
@@ -105,11 +105,15 @@ impl TreeTransaction<'_, '_> {
         if line.from.is_person() {
             return None;
         }
-        if node.lines.iter().any(|&earlier| self.line(earlier).line == *line) {
+        let mut line = line.clone();
+        line.text.store_if_long(&self.origin.person);
+        if node.lines.iter().any(|&earlier| self.line(earlier).line == line) {
             return Some(Delivery::Steer);
         }
         let last = self.cards.iter().rev().map(|raised| &raised.card).find(|card| card.assignment_id == node.id)?;
-        let same = last.decided_by.as_ref() == Some(&line.from) && last.decision.as_ref()?.words() == Some(&line.text);
+        let mut words = last.decision.as_ref()?.words()?;
+        words.store_if_long(&self.origin.person);
+        let same = last.decided_by.as_ref() == Some(&line.from) && words == line.text;
         same.then_some(Delivery::Answer)
     }
 }

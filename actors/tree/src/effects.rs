@@ -38,7 +38,7 @@ impl TreeTransaction<'_, '_> {
         }
         self.check_repeat(turn.n, &label, action_digest(&label, &args))?;
         let effect_id = EffectId { root: self.id, n: self.effects.len() as u32 + 1 };
-        self.emit(node.id.n, Change::EffectBegun { effect_id, label, args });
+        self.emit(node.id.n, Change::EffectBegun { effect_id, label, args: args.into() });
         Ok(self.effect(effect_id.n).clone())
     }
 

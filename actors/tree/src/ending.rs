@@ -2,7 +2,7 @@
 
 use wardroom_core::{text, write::Write};
 use wardroom_schema::{
-    Refusal, Text, TurnId,
+    Body, Refusal, TurnId,
     runtime::{Change, End, Ended, Ending, Evidence, Guard, NewCard, Opaque, Outcome, Usage},
 };
 
@@ -39,7 +39,7 @@ impl TreeTransaction<'_, '_> {
         let next = self.next_after(turn_id.n, &mut end)?;
         self.save_worker_state(n, end.state.as_ref())?;
         self.mark_seen(n, end.seen.as_ref());
-        let final_text = text::truncate(&end.text, text::MAX_RESULT_BYTES);
+        let final_text = Body::Inline(text::truncate(&end.text, text::MAX_RESULT_BYTES));
         let evidence = end.evidence.map(trim_evidence);
 
         if self.policy.access_closed_reason(&self.origin, &self.node(n).work).is_some() {
@@ -135,15 +135,16 @@ impl TreeTransaction<'_, '_> {
             Some(_) => 0,
             None => guard.strikes,
         };
-        guard.errors.extend(errors);
+        guard.errors.extend(errors.iter().map(|error| self.body_of(error.whole())));
         guard.errors.drain(..guard.errors.len().saturating_sub(MAX_IDENTICAL_ERRORS));
 
         let Guard { strikes, errors, .. } = &guard;
         if *strikes >= MAX_STRIKES {
-            let cause = errors.last().map_or("no tool call succeeded", |error| error);
+            let cause = errors.last().map_or("no tool call succeeded".into(), |error| self.draft.read(error));
             self.stall(n, format!("Stopped after {strikes} continuations without progress: {cause}").into());
         } else if errors.len() == MAX_IDENTICAL_ERRORS && errors.iter().all(|error| *error == errors[0]) {
-            self.stall(n, format!("Stopped after {MAX_IDENTICAL_ERRORS} identical errors: {}", errors[0]).into());
+            let error = self.draft.read(&errors[0]);
+            self.stall(n, format!("Stopped after {MAX_IDENTICAL_ERRORS} identical errors: {error}").into());
         } else {
             self.emit(n, Change::Continued { guard });
         }
@@ -177,7 +178,7 @@ impl TreeTransaction<'_, '_> {
 fn trim_evidence(evidence: Evidence) -> Evidence {
     let latest = &evidence.errors[evidence.errors.len().saturating_sub(Evidence::MAX_ERRORS)..];
     Evidence {
-        errors: latest.iter().map(|error: &Text| text::truncate(error, text::MAX_NOTE_BYTES)).collect(),
+        errors: latest.iter().map(|error| text::truncate(error.whole(), text::MAX_NOTE_BYTES).into()).collect(),
         ..evidence
     }
 }

@@ -5,7 +5,7 @@ use wardroom_core::{
     policy::Policy,
 };
 use wardroom_schema::{
-    AssignmentId, BotId, Refusal, RootId, Text,
+    AssignmentId, Body, BotId, Refusal, RootId,
     runtime::{Assignee, Change, Event, Level, LevelSource, Mode, Origin, Reply, Requester, Work},
 };
 
@@ -18,7 +18,7 @@ fn default_work(
     chief: Option<Level>,
     requester: Requester,
     to: Assignee,
-    brief: Text,
+    brief: Body,
 ) -> Work {
     let bot = policy.bots.get(&to.bot);
     let (level, level_source) = bot.map_or((Level::Ask, LevelSource::Own), |bot| level(bot, origin, chief));
@@ -54,7 +54,7 @@ pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
         goal_run_id,
         room_id,
         retry_of,
-        ..default_work(policy, &origin, None, requester, assignee, brief)
+        ..default_work(policy, &origin, None, requester, assignee, brief.into())
     };
     work.workspace = workspace.or(work.workspace);
     if !work.takes_turns() {
@@ -101,7 +101,7 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Awaited work for `to`, handed out by `parent`.
-    pub(crate) fn child_work(&self, parent: u32, to: Assignee, brief: Text) -> Work {
+    pub(crate) fn child_work(&self, parent: u32, to: Assignee, brief: Body) -> Work {
         let chief =
             self.self_and_ancestors(parent).filter(|node| self.is_chief(node.id.n)).map(|node| node.work.level).max();
         let reply = if self.node(parent).work.takes_turns() { Reply::Resume } else { Reply::Poll };

@@ -1,11 +1,12 @@
 //! The hold on a tree that was restored from a backup. A held tree starts no turn, its timeouts do not expire, and the
 //! trees that it begins are held too.
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{Timestamp, runtime::Change};
 
 use super::{Tree, TreeTransaction};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct RestoreHold {
     pub since: Timestamp,
     /// When the backup was taken.

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use serde::Serialize;
 use wardroom_core::index::{Cell, IndexTable, Row, tables};
 use wardroom_schema::{
+    body::stored_json,
     chain::Logged,
-    runtime::{CardKind, CardState, Change, Event, Requester, Until, Wait, WaitState},
+    runtime::{Card, CardKind, CardState, Change, Event, Record, Requester, Until, Wait, WaitState},
 };
 
 use super::{Node, Tree};
+
+/// A live tree's root has a row in `root_records` from this event on. Until then the tree is quick to fold, and most trees
+/// end sooner and so write that row once.
+const LONG_TREE_EVENTS: u32 = 64;
 
 fn text(value: impl ToString) -> Cell {
     value.to_string().into()
@@ -16,6 +22,10 @@ fn text(value: impl ToString) -> Cell {
 
 fn optional(value: Option<impl ToString>) -> Cell {
     value.map_or(Cell::Null, text)
+}
+
+fn json(value: &impl Serialize) -> Cell {
+    stored_json(value).0.into()
 }
 
 pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
@@ -38,22 +48,26 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
                 row(&tables::CLOSED_THREADS, *seq, Some(vec![text(thread_id), at.0.into()]))
             }
             Change::EffectBegun { effect_id, .. } | Change::EffectSettled { effect_id, .. } => {
-                row(
-                    &tables::EFFECTS,
-                    effect_id.n,
-                    Some(vec![text(&origin.person), text(tree.effect(effect_id.n).state)]),
-                );
+                let effect = tree.effect(effect_id.n);
+                row(&tables::EFFECTS, effect_id.n, Some(vec![text(&origin.person), text(effect.state)]));
+                row(&tables::EFFECT_RECORDS, effect_id.n, Some(vec![effect.assignment_id.n.into(), json(effect)]));
             }
             Change::CardRaised { card_id, .. }
             | Change::CardDecided { card_id, .. }
             | Change::CardClosed { card_id, .. } => {
                 let card = &tree.card(card_id.n).card;
+                row(&tables::CARD_RECORDS, card_id.n, open_card(card));
                 let for_chiefs = card.kind == CardKind::Question && !card.person_only && !origin.is_outside();
                 row(
                     &tables::CARDS,
                     card_id.n,
                     (card.state == CardState::Open).then(|| vec![text(&origin.person), for_chiefs.into()]),
                 );
+            }
+            Change::Reminded => {
+                for &card in &node.open_cards {
+                    row(&tables::CARD_RECORDS, card, open_card(&tree.card(card).card));
+                }
             }
             Change::Downtime { .. } => {
                 for wait in tree.open_waits() {
@@ -79,7 +93,6 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::TurnEnded { .. }
             | Change::Stalled { .. }
             | Change::Reported { .. }
-            | Change::Reminded
             | Change::Steered { .. }
             | Change::LinesSeen { .. }
             | Change::LineForwarded { .. }
@@ -107,6 +120,10 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         ];
         row(&tables::ROOTS, 0, Some(cells));
     }
+    if !events.is_empty() && (tree.live.is_empty() || tree.seq >= LONG_TREE_EVENTS) {
+        // The effects have rows of their own, so that this one stays short.
+        row(&tables::ROOT_RECORDS, 0, Some(vec![json(&Record { effects: Vec::new(), ..tree.record(0) })]));
+    }
     rows
 }
 
@@ -132,6 +149,10 @@ fn assignment(tree: &Tree, node: &Node) -> Vec<Cell> {
         optional(node.work.retry_of.as_ref().map(|attempt| attempt.assignment_id)),
         node.created_at.0.into(),
     ]
+}
+
+fn open_card(card: &Card) -> Option<Vec<Cell>> {
+    (card.state == CardState::Open).then(|| vec![text(&card.bot), json(card)])
 }
 
 fn open_wait(tree: &Tree, wait: &Wait) -> Option<Vec<Cell>> {

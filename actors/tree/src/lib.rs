@@ -4,6 +4,7 @@
 
 mod apply;
 mod attempts;
+mod changes;
 mod clocks;
 mod coordinate;
 mod cross_tree;
@@ -42,16 +43,17 @@ pub use start::TurnDispatch;
 pub use state::{BudgetUsage, Execution, InboxEntry, Node, Phase, RaisedCard, SentLine, StoredWait, Tree, TurnState};
 use state::{LineState, TurnInputs};
 pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
-pub use transcript::transcript;
+pub use transcript::{Moment, MomentKind};
 pub use waits::{check_signal, wait_request_digest};
 use wardroom_core::{
-    Draft, Fold, Log, event_json,
+    BodyReader, Draft, Fold, Log,
     index::{IndexTable, Row, tables},
     outbox::OutboxMessage,
     policy::Policy,
 };
 use wardroom_schema::{
-    AssignmentId, EffectId, RootId, ThreadId, Timestamp,
+    AssignmentId, Body, EffectId, RootId, Text, ThreadId, Timestamp,
+    body::{BodyRef, from_stored_json, stored_json},
     chain::Logged,
     notice::NewNotice,
     runtime::{Change, EffectState, Event},
@@ -59,6 +61,9 @@ use wardroom_schema::{
 
 /// A tree holds at most this many assignments, and as many effects, cards and lines, since its actor holds them all.
 pub(crate) const MAX_ITEMS_PER_TREE: usize = 10_000;
+/// In a tree of more assignments than this, only the root's record shows the stall window. Otherwise each child's end
+/// would change the record of every other.
+pub(crate) const MAX_NARROW_TREE_ASSIGNMENTS: usize = 64;
 
 impl Fold for Tree {
     type Id = RootId;
@@ -76,7 +81,11 @@ impl Fold for Tree {
         &tables::INBOX,
         &tables::WAITS,
         &tables::HELD_ROOTS,
+        &tables::ROOT_RECORDS,
+        &tables::CARD_RECORDS,
+        &tables::EFFECT_RECORDS,
     ];
+    const SNAPSHOT_VERSION: u32 = 1;
 
     fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };
@@ -95,16 +104,33 @@ impl Fold for Tree {
         notices::of(self, logged)
     }
 
-    fn summary(&self, events: Vec<Logged<Event>>) -> CommitSummary {
-        CommitSummary::of(self, &events)
+    fn summary(&self, events: Vec<Logged<Event>>, bodies: &BodyReader) -> CommitSummary {
+        CommitSummary::of(self, &events, bodies)
     }
 
-    fn encode(event: &Event) -> String {
-        event_json(event)
+    fn store_long_values(&self, event: &mut Event) {
+        event.change.store_long_values(&self.origin.person);
+    }
+
+    fn encode(event: &Event) -> (String, Vec<BodyRef>) {
+        stored_json(event)
+    }
+
+    fn decode_snapshot(json: &str) -> serde_json::Result<Self> {
+        let mut tree: Self = from_stored_json(json)?;
+        tree.index_deadlines();
+        Ok(tree)
     }
 
     fn decode(json: &str) -> serde_json::Result<Event> {
         serde_json::from_str(json)
+    }
+}
+
+impl Tree {
+    /// The form that a text takes in this tree, in which it can be compared with the tree's own.
+    pub(crate) fn body_of(&self, text: &Text) -> Body {
+        Body::new(&self.origin.person, text.clone())
     }
 }
 

@@ -2,13 +2,13 @@
 
 use wardroom_core::text;
 use wardroom_schema::{
-    CardId, Refusal, Text, TurnId,
+    Body, CardId, Refusal, Text, TurnId,
     runtime::{Card, CardKind, CardState, Change, Decision, Level, Line, NewCard, Outcome, Reply, Speaker},
 };
 
 use super::{
     MAX_ITEMS_PER_TREE, Node, Phase, Tree, TreeTransaction,
-    text::{ParsedQuestion, envelope, is_for_person},
+    text::{ParsedQuestion, compose_paragraph, envelope, is_for_person},
 };
 
 const MAX_OPEN_CARDS: usize = 16;
@@ -22,25 +22,25 @@ pub(crate) fn check_cards(tree: &Tree, cards: &[NewCard]) -> Result<(), Refusal>
         return Err(Refusal::TreeFull { what: "cards", limit: MAX_ITEMS_PER_TREE });
     }
     for card in cards {
-        if card.title.trim().is_empty() || card.choices.len() > MAX_CHOICES {
+        let (title, choices) = (card.title.whole(), card.choices.whole());
+        if title.trim().is_empty() || choices.len() > MAX_CHOICES {
             return Err(Refusal::invalid(format!("a card has a title, and at most {MAX_CHOICES} choices")));
         }
-        text::check_size("a card's title", &card.title, text::MAX_MESSAGE_BYTES)?;
-        text::check_json("a card's args", &card.args, text::MAX_MESSAGE_BYTES)?;
-        card.choices.iter().try_for_each(|choice| text::check_size("a choice", choice, text::MAX_NOTE_BYTES))?;
+        text::check_size("a card's title", title, text::MAX_MESSAGE_BYTES)?;
+        text::check_json("a card's args", card.args.whole(), text::MAX_MESSAGE_BYTES)?;
+        choices.iter().try_for_each(|choice| text::check_size("a choice", choice, text::MAX_NOTE_BYTES))?;
     }
     Ok(())
 }
 
-fn check_decision(card: &Card, decision: &Decision) -> Result<(), Refusal> {
-    match (card.kind, decision) {
+fn check_decision(kind: CardKind, choices: &[Text], decision: &Decision) -> Result<(), Refusal> {
+    match (kind, decision) {
         (CardKind::Approval | CardKind::Action, Decision { allow: Some(_), choice: None, text: None }) => Ok(()),
         (CardKind::Approval, _) => Err(Refusal::invalid("an approval takes {\"allow\": true} or {\"allow\": false}")),
-        (_, Decision { allow: None, choice: None, text: Some(words) }) => text::check_message(words),
-        (_, Decision { allow: None, choice: Some(choice), text: None }) if card.choices.contains(choice) => Ok(()),
+        (_, Decision { allow: None, choice: None, text: Some(words) }) => text::check_message(words.whole()),
+        (_, Decision { allow: None, choice: Some(choice), text: None }) if choices.contains(choice) => Ok(()),
         (_, Decision { allow: None, choice: Some(_), text: None }) => Err(Refusal::invalid(format!(
-            "that is not one of this card's choices, {:?}; send other words as text",
-            card.choices
+            "that is not one of this card's choices, {choices:?}; send other words as text"
         ))),
         (CardKind::Question, _) => Err(Refusal::invalid("a question takes one of choice and text")),
         (CardKind::Action, _) => Err(Refusal::invalid("an action takes one of allow, choice and text")),
@@ -57,9 +57,9 @@ impl TreeTransaction<'_, '_> {
             node.work.reply == Reply::Resume && node.parent().is_some_and(|parent| self.node(parent).is_live());
         let card = NewCard {
             kind: CardKind::Question,
-            title: text,
-            args: serde_json::Value::Null,
-            choices: default.into_iter().collect(),
+            title: text.into(),
+            args: Body::default(),
+            choices: Vec::from_iter(default).into(),
         };
         let state = if deciding { CardState::Deciding } else { CardState::Open };
         self.emit(n, Change::CardRaised { card_id: self.next_card_id(), card, state, typed: true, person_only });
@@ -97,7 +97,12 @@ impl TreeTransaction<'_, '_> {
     fn raise_card(&mut self, n: u32, card: NewCard) -> CardId {
         let card_id = self.next_card_id();
         let person_only = card.kind != CardKind::Question
-            || is_for_person(&format!("{}\n{}\n{}", card.title, card.choices.join("\n"), card.args));
+            || is_for_person(&format!(
+                "{}\n{}\n{}",
+                card.title.whole(),
+                card.choices.whole().join("\n"),
+                card.args.whole()
+            ));
         self.emit(n, Change::CardRaised { card_id, card, state: CardState::Open, typed: false, person_only });
         card_id
     }
@@ -125,7 +130,8 @@ impl TreeTransaction<'_, '_> {
         if matches!(node.phase, Phase::Parked { .. }) && node.open_cards.is_empty() {
             let decided: Vec<_> = node.next_inputs.decided.iter().map(|&card| &self.card(card).card).collect();
             let by = decided.last().and_then(|card| card.decided_by.clone()).expect("it parked on a card");
-            self.emit(n, Change::Answered { by, text: envelope::answer_text(&decided) });
+            let text = self.draft.read_with(|bodies| envelope::answer_text(&decided, bodies));
+            self.emit(n, Change::Answered { by, text });
         }
     }
 
@@ -139,7 +145,7 @@ impl TreeTransaction<'_, '_> {
         if card.person_only && !by.is_person() {
             return Err(Refusal::PersonOnly);
         }
-        self.decide_card(card.id.n, by, Decision::in_words(words));
+        self.decide_card(card.id.n, by, Decision::in_words(words.into()));
         Ok(())
     }
 
@@ -153,14 +159,15 @@ impl TreeTransaction<'_, '_> {
         if !card.state.awaits_answer() && !replaces && !stopped {
             return Err(Refusal::QuestionClosed);
         }
-        check_decision(card, &decision)?;
+        check_decision(card.kind, &self.draft.read(&card.choices), &decision)?;
         let node = self.node(n);
         let is_late_correction = replaces && node.outcome() != Some(Outcome::Stopped);
         let is_late_correction = is_late_correction && (node.turn().is_some() || !node.is_live());
-        let correction = envelope::correction(card, &decision);
+        let correction = is_late_correction.then(|| envelope::correction(card, &decision));
         self.decide_card(id.n, by.clone(), decision);
-        if is_late_correction {
-            self.steer(n, Line { from: by, origin: self.origin.clone(), text: correction });
+        if let Some(correction) = correction {
+            let text = self.draft.read_with(|bodies| compose_paragraph(&correction, bodies)).into();
+            self.steer(n, Line { from: by, origin: self.origin.clone(), text });
         }
         Ok(())
     }
@@ -199,7 +206,7 @@ impl TreeTransaction<'_, '_> {
     /// Returns whether there was one.
     pub(crate) fn apply_default_answer(&mut self, n: u32) -> bool {
         let Some(card) = self.question_for_requester(n) else { return false };
-        let decision = Decision { choice: card.choices.first().cloned(), ..Decision::default() };
+        let decision = Decision { choice: self.draft.read(&card.choices).into_iter().next(), ..Decision::default() };
         self.decide_card(card.id.n, Speaker::Default, decision);
         true
     }

@@ -3,10 +3,11 @@
 use wardroom_core::policy::Policy;
 use wardroom_schema::{
     CardId, EffectId, ItemId, Text,
+    body::{Excerpt, Paragraph},
     runtime::{InboxItem, Outcome, Record, TreeView, WaitKind, WaitingOn},
 };
 
-use super::{Node, Phase, Tree, text::ParsedQuestion};
+use super::{Node, Phase, Tree};
 
 impl Tree {
     pub fn view(&self) -> TreeView {
@@ -21,9 +22,9 @@ impl Tree {
     }
 
     /// What an assignment's last turn said before its closing question.
-    pub fn text_before_question(&self, n: u32) -> Option<Text> {
+    pub fn text_before_question(&self, n: u32) -> Option<Paragraph> {
         let final_text = self.turns.iter().rfind(|turn| turn.node == n)?.final_text.as_ref()?;
-        ParsedQuestion::text_before(final_text).map(Text::from)
+        Some(Paragraph::default().excerpt(final_text, Excerpt::BeforeQuestion))
     }
 
     pub fn record(&self, n: u32) -> Record {
@@ -71,6 +72,7 @@ impl Tree {
             retry_of: work.retry_of.as_ref().map(|attempt| attempt.assignment_id),
             created_at: node.created_at,
             ended_at: (!node.is_live()).then_some(node.since),
+            previews: Vec::new(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use wardroom_core::write::Write;
 use wardroom_schema::{
-    ItemId, Text,
+    Body, ItemId, Text,
     runtime::{CardState, Change, Outcome, Reply, WaitState},
 };
 
@@ -19,8 +19,8 @@ enum StopScope {
 
 pub(crate) struct Settlement {
     outcome: Outcome,
-    detail: Option<Text>,
-    result: Option<Text>,
+    detail: Option<Body>,
+    result: Option<Body>,
     /// Whether the assignment reported the outcome itself. Such a root needs no further report.
     self_reported: bool,
     stop_scope: StopScope,
@@ -30,11 +30,11 @@ pub(crate) struct Settlement {
 
 impl Settlement {
     /// A settlement that the runtime imposes.
-    pub(crate) fn by_runtime(outcome: Outcome, detail: impl Into<Text>) -> Self {
+    pub(crate) fn by_runtime(outcome: Outcome, detail: impl Into<Body>) -> Self {
         Self { self_reported: false, ..Self::self_reported(outcome, Some(detail.into()), None) }
     }
 
-    pub(crate) fn self_reported(outcome: Outcome, detail: Option<Text>, result: Option<Text>) -> Self {
+    pub(crate) fn self_reported(outcome: Outcome, detail: Option<Body>, result: Option<Body>) -> Self {
         Self { outcome, detail, result, self_reported: true, stop_scope: StopScope::Awaited, spared: Vec::new() }
     }
 

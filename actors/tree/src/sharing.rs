@@ -1,8 +1,8 @@
 //! Sharing one answer between identical requests.
 
-use wardroom_core::{policy::Bot, text};
+use wardroom_core::{BodyReader, policy::Bot, text};
 use wardroom_schema::{
-    AssignmentId, Text,
+    AssignmentId, Body,
     chain::Digest,
     runtime::{Change, Mode, Outcome, Speaker, ThreadKind, TurnKind},
 };
@@ -35,22 +35,21 @@ impl RequestKeys {
 #[derive(Clone)]
 pub struct SharedAnswer {
     keys: RequestKeys,
-    result: Text,
+    result: Body,
 }
 
-/// `None` for a request that is never shared.
-pub(crate) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
+/// `None` for a request that is never shared, or whose words cannot be read.
+pub(crate) fn request_keys(tree: &Tree, node: &Node, bodies: &BodyReader) -> Option<RequestKeys> {
     let (origin, work) = (&tree.origin, &node.work);
     let eligible = work.is_awaited()
         && work.mode != Mode::Notify
         && !work.rework
         && work.model.is_none()
         && !origin.is_outside()
-        && work.assignee.thread_kind != ThreadKind::Room
-        && work.brief.len() >= MIN_SHARED_BRIEF_CHARS;
-    let words = eligible
-        .then(|| text::normalize_words(&work.brief))
-        .filter(|words| words.chars().count() >= MIN_SHARED_BRIEF_CHARS)?;
+        && work.assignee.thread_kind != ThreadKind::Room;
+    let brief =
+        eligible.then(|| bodies.read(&work.brief))?.ok().filter(|brief| brief.len() >= MIN_SHARED_BRIEF_CHARS)?;
+    let words = Some(text::normalize_words(&brief)).filter(|words| words.chars().count() >= MIN_SHARED_BRIEF_CHARS)?;
     let request = Digest::of_parts(&[
         &work.assignee.bot,
         work.mode.as_str(),
@@ -61,7 +60,13 @@ pub(crate) fn request_keys(tree: &Tree, node: &Node) -> Option<RequestKeys> {
         &words,
     ]);
     let reason = text::normalize_words(work.reason.as_deref().unwrap_or_default());
-    let purpose = tree.root_brief_digest.get_or_init(|| Digest::of(text::normalize_words(&tree.node(0).work.brief)));
+    let purpose = match tree.root_brief_digest.get() {
+        Some(purpose) => purpose,
+        None => {
+            let root_brief = bodies.read(&tree.node(0).work.brief).ok()?;
+            tree.root_brief_digest.get_or_init(|| Digest::of(text::normalize_words(&root_brief)))
+        }
+    };
     let with_purpose = Digest::of_parts(&[&request.to_string(), &reason, &purpose.to_string()]);
     let knew_only_its_brief = |handed_out: &Node| {
         handed_out.parent_turn.map(|turn| tree.turn(turn)).is_some_and(|turn| {
@@ -87,6 +92,10 @@ impl TreeTransaction<'_, '_> {
         }
     }
 
+    fn request_keys(&self, node: &Node) -> Option<RequestKeys> {
+        self.draft.read_with(|bodies| Ok(request_keys(self, node, bodies)))
+    }
+
     /// An assignment's result for sharing, unless steering or answers have since changed what it was asked.
     pub fn shareable_answer(&self, n: u32) -> Option<SharedAnswer> {
         let node = self.node(n);
@@ -99,7 +108,7 @@ impl TreeTransaction<'_, '_> {
         if steered || (answered && !shares_answers) {
             return None;
         }
-        Some(SharedAnswer { keys: request_keys(self, node)?, result: node.result()?.clone() })
+        Some(SharedAnswer { keys: self.request_keys(node)?, result: node.result()?.clone() })
     }
 
     /// Called when the leader that `n` joined has ended. `n` takes its answer, or runs its own turn if there is none.
@@ -110,7 +119,7 @@ impl TreeTransaction<'_, '_> {
         // What counts as the same request may have narrowed since it joined, by a reload or an upgrade.
         let node = self.node(n);
         let bot = self.policy.bots.get(&node.work.assignee.bot);
-        let own_key = request_keys(self, node).zip(bot).and_then(|(keys, bot)| keys.for_bot(bot));
+        let own_key = self.request_keys(node).zip(bot).and_then(|(keys, bot)| keys.for_bot(bot));
         match answer.filter(|answer| own_key.is_some() && own_key == bot.and_then(|bot| answer.keys.for_bot(bot))) {
             Some(answer) => self.settle(
                 n,

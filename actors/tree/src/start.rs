@@ -3,6 +3,7 @@
 use wardroom_core::policy::Policy;
 use wardroom_schema::{
     AssignmentId, Text, TokenId, TurnId,
+    body::ComposedText,
     runtime::{Card, Change, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
 };
 
@@ -114,7 +115,7 @@ impl Tree {
             mode: work.mode,
             level: work.level,
             brief: work.brief.clone(),
-            envelope: String::new(),
+            envelope: ComposedText::default(),
             answer: inputs.answer.clone(),
             decided: inputs.decided.iter().map(|&card| self.card(card).card.clone()).collect(),
             settled: inputs.repeated_results.iter().chain(&turn.settled).map(report).collect(),

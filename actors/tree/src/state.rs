@@ -7,8 +7,9 @@ use std::{
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{
-    AssignmentId, CardId, EffectId, Refusal, RootId, Text, Timestamp, TokenId, TurnId,
+    AssignmentId, Body, CardId, EffectId, Refusal, RootId, Text, Timestamp, TokenId, TurnId,
     chain::Digest,
     runtime::{
         Card, CardKind, CardState, Clocks, Effect, Evidence, Guard, ItemKind, Line, Origin, Outcome, RestartNote,
@@ -16,9 +17,9 @@ use wardroom_schema::{
     },
 };
 
-use super::RestoreHold;
+use super::{Moment, MomentKind, RestoreHold, changes::LastChanges};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tree {
     pub id: RootId,
     pub seq: u32,
@@ -38,19 +39,24 @@ pub struct Tree {
     pub spent: BudgetUsage,
     pub(crate) stall_window: StallWindow,
     pub(crate) hold: Option<RestoreHold>,
+    pub(crate) last_changes: LastChanges,
+    /// Each live assignment's own timeout, earliest first.
+    #[serde(skip)]
+    pub(crate) deadlines: BTreeSet<(Timestamp, u32)>,
     /// The digest of the root's normalized brief, computed on first use.
+    #[serde(skip)]
     pub(crate) root_brief_digest: OnceLock<Digest>,
 }
 
 /// The three budgets' use since the tree last made progress.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct BudgetUsage {
     pub requests: u32,
     pub executions: u32,
     pub wakes: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StallWindow {
     /// The last progress, moved later by each pause since. `None` until a turn has started.
     pub from: Option<Timestamp>,
@@ -59,7 +65,7 @@ pub(crate) struct StallWindow {
     pub paused_at: Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
     Queued,
     /// Waiting for the answer to an identical request from someone else.
@@ -76,12 +82,12 @@ pub enum Phase {
     },
     Ended {
         outcome: Outcome,
-        detail: Option<Text>,
-        result: Option<Text>,
+        detail: Option<Body>,
+        result: Option<Body>,
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     pub id: AssignmentId,
     pub work: Work,
@@ -116,17 +122,19 @@ pub struct Node {
     pub open_cards: Vec<u32>,
     pub effects: Vec<u32>,
     pub(crate) lines: Vec<u32>,
+    /// Oldest first, from the one at which it was enqueued.
+    pub(crate) moments: Vec<Moment>,
 }
 
 /// What a turn is started with, besides its children's results and questions.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TurnInputs {
     pub rerun: bool,
     pub answered: bool,
-    pub answer: Option<Text>,
+    pub answer: Option<Body>,
     pub decided: Vec<u32>,
     /// What the last turn said when it stopped short.
-    pub continued: Option<Text>,
+    pub continued: Option<Body>,
     /// The assignment's earlier turn that was cut and not run again.
     pub cut: Option<u32>,
     pub cut_children: Vec<u32>,
@@ -138,7 +146,7 @@ pub(crate) struct TurnInputs {
     pub takes_over: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TurnState {
     Live,
     Ended,
@@ -147,9 +155,11 @@ pub enum TurnState {
     Returned,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Execution {
     pub node: u32,
+    /// The event that started it.
+    pub seq: u32,
     pub(crate) kind: TurnKind,
     pub state: TurnState,
     pub worker: Option<TokenId>,
@@ -162,11 +172,11 @@ pub struct Execution {
     pub(crate) effects: Vec<u32>,
     /// The assignment's cards that were decided during this turn, kept while the next turn may still need them.
     pub(crate) decided: Vec<u32>,
-    pub(crate) final_text: Option<Text>,
+    pub(crate) final_text: Option<Body>,
     pub(crate) failed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RaisedCard {
     pub card: Card,
     /// Whether the card represents a question asked in a turn's text.
@@ -175,20 +185,22 @@ pub struct RaisedCard {
     pub(crate) downtime: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum LineState {
     Unseen,
     Seen,
     Forwarded,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SentLine {
     pub line: Line,
     pub(crate) state: LineState,
+    /// The work that it became, if no turn saw it.
+    pub forwarded_to: Option<AssignmentId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredWait {
     pub wait: Wait,
     /// The turn that set the wait, and the digest of its call.
@@ -196,7 +208,7 @@ pub struct StoredWait {
     pub(crate) request: Digest,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct InboxEntry {
     pub(crate) node: u32,
     pub(crate) kind: ItemKind,
@@ -223,12 +235,17 @@ impl Node {
         if let Phase::Ended { outcome, .. } = self.phase { Some(outcome) } else { None }
     }
 
-    pub(crate) fn result(&self) -> Option<&Text> {
+    pub(crate) fn result(&self) -> Option<&Body> {
         if let Phase::Ended { result, .. } = &self.phase { result.as_ref() } else { None }
     }
 
     pub fn is_live(&self) -> bool {
         self.outcome().is_none()
+    }
+
+    pub fn was_live_at(&self, seq: u32) -> bool {
+        let has_ended = |moment: &Moment| matches!(moment.kind, MomentKind::Ended) && moment.seq <= seq;
+        self.moments[0].seq <= seq && !self.moments.iter().any(has_ended)
     }
 
     pub fn turn(&self) -> Option<u32> {
@@ -267,6 +284,8 @@ impl Tree {
             spent: BudgetUsage::default(),
             stall_window: StallWindow::default(),
             hold: None,
+            last_changes: LastChanges::default(),
+            deadlines: BTreeSet::new(),
             root_brief_digest: OnceLock::new(),
         }
     }

@@ -87,7 +87,7 @@ impl TreeTransaction<'_, '_> {
                         Speaker::Person { name } => Requester::Person { name },
                         Speaker::Chief { .. } | Speaker::Default => Requester::Person { name: origin.person.clone() },
                     };
-                    self.queue_new_root(NewRoot::new(origin, requester, assignee, text)).assignment()
+                    self.queue_new_root(NewRoot::new(origin, requester, assignee, self.draft.read(&text))).assignment()
                 }
             };
             self.emit(n, Change::LineForwarded { line: number, to: Some(to) });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wardroom_core::outbox::OutboxMessage;
+use wardroom_core::{BodyReader, outbox::OutboxMessage};
 use wardroom_schema::{
     AssignmentId, BotId, RoomId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
     chain::Logged,
@@ -87,7 +87,7 @@ pub struct ActiveAssignment {
 }
 
 impl CommitSummary {
-    pub(crate) fn of(tree: &Tree, events: &[Logged<Event>]) -> Self {
+    pub(crate) fn of(tree: &Tree, events: &[Logged<Event>], bodies: &BodyReader) -> Self {
         let mut updates = BTreeMap::new();
         let mut wrote_outbox = false;
         let mut wrote_inbox = false;
@@ -102,7 +102,9 @@ impl CommitSummary {
             }
             let update = updates.entry(node.id.n).or_insert_with(|| assignment_update(tree, node));
             match &event.change {
-                Change::Enqueued { .. } | Change::RestartReconciled { .. } => update.facts = Some(facts(tree, node)),
+                Change::Enqueued { .. } | Change::RestartReconciled { .. } => {
+                    update.facts = Some(facts(tree, node, bodies))
+                }
                 Change::Settled { .. } | Change::CardDecided { .. } | Change::CardClosed { .. } => {
                     update.wakes_pollers = true
                 }
@@ -139,7 +141,7 @@ fn assignment_update(tree: &Tree, node: &Node) -> AssignmentUpdate {
     AssignmentUpdate { id: node.id, facts: None, stage: stage(tree, node), asked_at, wakes_pollers: false }
 }
 
-fn facts(tree: &Tree, node: &Node) -> AssignmentFacts {
+fn facts(tree: &Tree, node: &Node, bodies: &BodyReader) -> AssignmentFacts {
     AssignmentFacts {
         bot: node.work.assignee.bot.clone(),
         thread: node.work.assignee.thread_id,
@@ -147,7 +149,7 @@ fn facts(tree: &Tree, node: &Node) -> AssignmentFacts {
         created_at: node.created_at,
         sender: node.work.requester.conversation().map(|(bot, thread)| (bot.clone(), thread)),
         awaited: node.work.is_awaited(),
-        request_keys: sharing::request_keys(tree, node).map(Box::new),
+        request_keys: sharing::request_keys(tree, node, bodies).map(Box::new),
     }
 }
 

@@ -1,61 +1,134 @@
-//! Turns an assignment's events into entries of its thread's transcript.
+//! What was said in an assignment, as the entries of its thread's transcript.
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{
-    AssignmentId, Text,
-    chain::Logged,
-    runtime::{Change, Ending, Entry, EntryKind, Event, Reconciled, Requester, UnitRole},
+    AssignmentId, Body, Text, Timestamp,
+    body::{ComposedText, Excerpt, Paragraph},
+    runtime::{Change, Ending, Entry, EntryKind, Reconciled, Requester, UnitRole},
 };
 
-use super::{Tree, text::ParsedQuestion};
+use super::{Node, Phase, Tree};
 
 const RUNTIME: &str = "wardroom";
 
-/// The transcript entries for `assignments` among a tree's events. `tree` is the state after all those events.
-pub fn transcript(tree: &Tree, events: &[Logged<Event>], assignments: &[AssignmentId]) -> Vec<Entry> {
-    let entry = |Logged { at, event, .. }: &Logged<Event>| {
-        let node = tree.node(event.assignment_id.n);
-        let bot = &*node.work.assignee.bot;
-        let new_entry = |kind, from: &str, text: Text| Some(Entry::new(*at, node.id, kind, from, text));
-        match &event.change {
-            Change::Enqueued { work, .. } => new_entry(EntryKind::Message, name(&work.requester), work.brief.clone()),
-            Change::Steered { sent, .. } => new_entry(EntryKind::Message, sent.from.name(), sent.text.clone()),
-            // A question's card takes the place of its words.
-            Change::TurnEnded { ending: Ending::NeedsInput, text: Some(text), .. } => {
-                new_entry(EntryKind::Reply, bot, ParsedQuestion::text_before(text)?.into())
+/// An event of an assignment that its transcript shows. It points into the tree's state wherever that keeps the words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moment {
+    pub seq: u32,
+    at: Timestamp,
+    pub kind: MomentKind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum MomentKind {
+    Enqueued,
+    Line(u32),
+    Reply {
+        turn: u32,
+    },
+    /// A turn's words before its closing question, whose card takes the place of the rest.
+    ReplyBeforeQuestion {
+        turn: u32,
+    },
+    Card(u32),
+    /// A card keeps only its last decision.
+    Decision {
+        by: Text,
+        words: Body,
+    },
+    Ended,
+    Joined {
+        leader: AssignmentId,
+    },
+    Reminded,
+    Restarted {
+        detail: Text,
+    },
+}
+
+impl Moment {
+    pub(crate) fn of(seq: u32, at: Timestamp, change: &Change) -> Option<Self> {
+        let kind = match change {
+            Change::Enqueued { .. } => MomentKind::Enqueued,
+            Change::Steered { line, .. } => MomentKind::Line(*line),
+            Change::TurnEnded { turn_id, ending: Ending::NeedsInput, text: Some(_), .. } => {
+                MomentKind::ReplyBeforeQuestion { turn: turn_id.n }
             }
-            Change::TurnEnded { text: Some(text), .. } if !text.is_empty() => {
-                new_entry(EntryKind::Reply, bot, text.clone())
+            Change::TurnEnded { turn_id, text: Some(text), .. } if !text.is_empty() => {
+                MomentKind::Reply { turn: turn_id.n }
             }
-            Change::CardRaised { card_id, card, .. } => Some(Entry {
-                card: Some(tree.card(card_id.n).card.clone()),
-                ..new_entry(EntryKind::Question, bot, card.title.clone())?
-            }),
+            Change::CardRaised { card_id, .. } => MomentKind::Card(card_id.n),
             Change::CardDecided { by, decision, .. } => {
                 let allowed = decision.allow.map(|allow| if allow { "allowed" } else { "denied" }.into());
-                new_entry(EntryKind::Answer, by.name(), decision.words().cloned().or(allowed).unwrap_or_default())
+                MomentKind::Decision { by: by.name().into(), words: decision.words().or(allowed).unwrap_or_default() }
             }
-            Change::Settled { result: Some(result), .. } => new_entry(EntryKind::Reply, bot, result.clone()),
-            // A unit's report is complete in itself, and needs no entry for its outcome.
-            Change::Settled { .. } if matches!(node.work.requester, Requester::Unit { role: UnitRole::Report, .. }) => {
-                None
-            }
-            Change::Settled { outcome, detail, .. } => {
-                let detail = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-                new_entry(EntryKind::Report, RUNTIME, format!("{outcome}{detail}").into())
-            }
-            Change::Joined { leader } => new_entry(
-                EntryKind::Note,
-                RUNTIME,
-                format!("This request is joined to {leader}, which asks the same, and runs no turn.").into(),
-            ),
-            Change::Reminded => new_entry(EntryKind::Note, RUNTIME, "This still waits for your answer.".into()),
+            Change::Settled { .. } => MomentKind::Ended,
+            Change::Joined { leader } => MomentKind::Joined { leader: *leader },
+            Change::Reminded => MomentKind::Reminded,
             Change::RestartReconciled { action: Reconciled::Rerun | Reconciled::AwaitChildren, detail, .. } => {
-                new_entry(EntryKind::Note, RUNTIME, detail.clone())
+                MomentKind::Restarted { detail: detail.clone() }
             }
-            _ => None,
+            _ => return None,
+        };
+        Some(Self { seq, at, kind })
+    }
+
+    /// Whether its entry may turn out to have no words, and is then left out. Only reading the text can tell.
+    pub fn may_be_silent(&self) -> bool {
+        matches!(self.kind, MomentKind::ReplyBeforeQuestion { .. })
+    }
+}
+
+impl Tree {
+    /// The moments of these assignments past the event `after`, in the order of their events.
+    pub fn moments_after(&self, assignments: impl Iterator<Item = u32>, after: u32) -> Vec<(&Node, &Moment)> {
+        let of_node = |n| {
+            let node = self.node(n);
+            let start = node.moments.partition_point(|moment| moment.seq <= after);
+            node.moments[start..].iter().map(move |moment| (node, moment))
+        };
+        let mut moments: Vec<_> = assignments.flat_map(of_node).collect();
+        moments.sort_by_key(|(_, moment)| moment.seq);
+        moments
+    }
+
+    pub fn transcript_entry(&self, node: &Node, moment: &Moment) -> Option<Entry> {
+        let bot = &*node.work.assignee.bot;
+        let entry = |kind, from: &str, text: ComposedText| Some(Entry::new(moment.at, node.id, kind, from, text));
+        let note = |words: Text| entry(EntryKind::Note, RUNTIME, ComposedText::Whole(words));
+        match &moment.kind {
+            MomentKind::Enqueued => entry(EntryKind::Message, name(&node.work.requester), (&node.work.brief).into()),
+            MomentKind::Line(line) => {
+                let line = &self.line(*line).line;
+                entry(EntryKind::Message, line.from.name(), (&line.text).into())
+            }
+            MomentKind::Reply { turn } => entry(EntryKind::Reply, bot, self.turn(*turn).final_text.as_ref()?.into()),
+            MomentKind::ReplyBeforeQuestion { turn } => {
+                let words =
+                    Paragraph::default().excerpt(self.turn(*turn).final_text.as_ref()?, Excerpt::BeforeQuestion);
+                entry(EntryKind::Reply, bot, words.into())
+            }
+            MomentKind::Card(card) => {
+                let card = &self.card(*card).card;
+                Some(Entry { card: Some(card.clone()), ..entry(EntryKind::Question, bot, (&card.title).into())? })
+            }
+            MomentKind::Decision { by, words } => entry(EntryKind::Answer, by, words.into()),
+            MomentKind::Ended => match &node.phase {
+                Phase::Ended { result: Some(result), .. } => entry(EntryKind::Reply, bot, result.into()),
+                // A unit's report is complete in itself, and needs no entry for its outcome.
+                _ if matches!(node.work.requester, Requester::Unit { role: UnitRole::Report, .. }) => None,
+                Phase::Ended { outcome, detail: Some(detail), .. } => {
+                    entry(EntryKind::Report, RUNTIME, Paragraph::from(format!("{outcome}: ")).quote(detail).into())
+                }
+                _ => entry(EntryKind::Report, RUNTIME, ComposedText::Whole(node.outcome()?.as_str().into())),
+            },
+            MomentKind::Joined { leader } => {
+                note(format!("This request is joined to {leader}, which asks the same, and runs no turn.").into())
+            }
+            MomentKind::Reminded => note("This still waits for your answer.".into()),
+            MomentKind::Restarted { detail } => note(detail.clone()),
         }
-    };
-    events.iter().filter(|logged| assignments.contains(&logged.event.assignment_id)).filter_map(entry).collect()
+    }
 }
 
 fn name(requester: &Requester) -> &str {

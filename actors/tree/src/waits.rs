@@ -172,7 +172,9 @@ impl TreeTransaction<'_, '_> {
         let (asker, brief) = match &work.requester {
             // That brief was itself about a wait, and repeating it would nest one more at each round.
             Requester::Wait { asker, .. } => (asker.clone(), None),
-            asker => (Box::new(asker.clone()), Some(text::truncate(&work.brief, MAX_REPEATED_BRIEF_BYTES))),
+            asker => {
+                (Box::new(asker.clone()), Some(text::truncate(&self.draft.read(&work.brief), MAX_REPEATED_BRIEF_BYTES)))
+            }
         };
         let brief = wait_brief::brief(wait, state, self.draft.now(), brief.as_deref(), data);
         let requester = Requester::Wait { wait_id, round: self.wait_round() + 1, asker };

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use wardroom_core::{
-    Fold, Log, event_json,
+    BodyReader, Fold, Log,
     index::{IndexTable, Row, tables},
 };
 use wardroom_schema::{
     EffectId, ShipmentId, Timestamp, UnitId,
+    body::{BodyRef, from_stored_json, stored_json},
     chain::Logged,
     notice::NewNotice,
     runtime::UnitRole,
@@ -30,6 +31,7 @@ impl Fold for Shipment {
     type Event = UnitEvent;
     type Summary = ShipmentSummary;
 
+    const SNAPSHOT_VERSION: u32 = 1;
     const LOG: Log = Log::Units;
     const NOUN: &'static str = "unit";
     const TABLES: &'static [&'static IndexTable] = &[&tables::UNITS, &tables::CLAIMS, &tables::UNIT_EFFECTS];
@@ -67,12 +69,16 @@ impl Fold for Shipment {
         index::notice(self, logged)
     }
 
-    fn summary(&self, _: Vec<Logged<UnitEvent>>) -> ShipmentSummary {
+    fn summary(&self, _: Vec<Logged<UnitEvent>>, _: &BodyReader) -> ShipmentSummary {
         ShipmentSummary(self.id, self.units.iter().filter(|unit| unit.is_active()).map(|unit| unit.id).collect())
     }
 
-    fn encode(event: &UnitEvent) -> String {
-        event_json(event)
+    fn encode(event: &UnitEvent) -> (String, Vec<BodyRef>) {
+        stored_json(event)
+    }
+
+    fn decode_snapshot(json: &str) -> serde_json::Result<Self> {
+        from_stored_json(json)
     }
 
     fn decode(json: &str) -> serde_json::Result<UnitEvent> {

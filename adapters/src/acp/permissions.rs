@@ -13,7 +13,7 @@ use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::Futures
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result, text};
 use wardroom_schema::{
-    EffectId, Refusal, Text,
+    Body, EffectId, Refusal, Text,
     runtime::{Card, CardKind, EffectResult, EffectState, Evidence, Level, Mode, NewCard, NewEffect, ToolSpec},
 };
 
@@ -71,7 +71,7 @@ pub struct PermissionGate<'a> {
     /// The effect that covers every outward call which the agent makes without asking.
     turn_effect: Option<EffectId>,
     succeeded: u32,
-    errors: Vec<Text>,
+    errors: Vec<Body>,
     /// Whether the last request was turned down.
     pub denied: bool,
     /// Whether the latest status of any call was `completed`.
@@ -143,9 +143,13 @@ impl<'a> PermissionGate<'a> {
             PermissionDecision::Allow => self.allow(request).await,
             PermissionDecision::Refuse => self.refuse(request, "this turn may not do that"),
             PermissionDecision::Ask => {
-                let (title, args) = (request.title.clone(), request.args.clone());
-                let card =
-                    self.running.ask_person(NewCard { kind: CardKind::Approval, title, args, choices: Vec::new() });
+                let (title, args) = (request.title.clone().into(), request.args.clone().into());
+                let card = self.running.ask_person(NewCard {
+                    kind: CardKind::Approval,
+                    title,
+                    args,
+                    choices: Body::default(),
+                });
                 let number = self.next_request_number;
                 self.next_request_number += 1;
                 self.cards.push(card.map(move |card| (number, card)).boxed_local());

@@ -158,7 +158,7 @@ impl AcpSession {
     }
 
     pub fn prompt(&self, running: &EngineTurn) -> Vec<ContentBlock> {
-        self.preface.iter().chain([&running.turn.envelope]).map(|text| text.as_str().into()).collect()
+        self.preface.iter().map(String::as_str).chain([&**running.turn.envelope.whole()]).map(Into::into).collect()
     }
 
     /// Records that the agent has read the preface. Only an answered prompt proves that.

@@ -54,7 +54,7 @@ impl<'a> SteeringForwarder<'a> {
     async fn send_line(&self, line: &Steer) -> bool {
         let params = json!({
             "sessionId": self.session,
-            "prompt": [ContentBlock::from(line.envelope.as_str())],
+            "prompt": [ContentBlock::from(&**line.envelope.whole())],
             // Otherwise an agent that has just finished starts a turn which nobody waits for.
             "_meta": {"steering": {"idleBehavior": "promptRequired"}},
         });

@@ -10,7 +10,7 @@ use tokio::{
 };
 use wardroom_core::{Fault, policy::Engine};
 use wardroom_runtime::{access::Caller, long_poll::MAX_POLL_TIMEOUT};
-use wardroom_schema::runtime::{Claim, End, Ending};
+use wardroom_schema::runtime::{Claim, End, Ending, Turn};
 
 use crate::{
     acp, model,
@@ -65,7 +65,7 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
         tokio::select! {
             claimed = context.turns.claim(&Caller::Engines, claim, runtime.idempotency_keys().unkeyed()), if has_bots => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
-                    turns.spawn_local(run_turn(EngineTurn::new(context.clone(), settings.clone(), turn), models.clone()));
+                    turns.spawn_local(run_turn(context.clone(), settings.clone(), turn, models.clone()));
                 },
                 Err(Fault::Refused(_)) => tokio::time::sleep(RELOAD_RETRY_DELAY).await,
                 Err(_) if !runtime.is_ready() => {}
@@ -78,7 +78,19 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
     turns.join_all().await;
 }
 
-async fn run_turn(running: EngineTurn, models: Rc<model::ModelEngine>) {
+async fn run_turn(
+    context: Arc<EngineContext>,
+    settings: Arc<EngineSettings>,
+    turn: Turn,
+    models: Rc<model::ModelEngine>,
+) {
+    let id = turn.id;
+    let running = match context.turns.read_for_engine(turn).await {
+        Ok(turn) => EngineTurn::new(context, settings, turn),
+        Err(fault) => {
+            return tracing::error!(turn = %id, %fault, "this turn cannot be read, and is cut when its lease lapses");
+        }
+    };
     let work = async {
         let ended = match running.bot().engine {
             Engine::Acp => AssertUnwindSafe(acp::run_turn(&running)).catch_unwind().await,

@@ -9,7 +9,7 @@ use wardroom_core::{
     text::{MAX_MESSAGE_BYTES, check_json, truncate},
 };
 use wardroom_schema::{
-    EffectId, Refusal,
+    Body, EffectId, Refusal,
     runtime::{Card, CardKind, Decision, EffectResult, EffectState, Level, Mode, NewCard, NewEffect, Speaker},
 };
 use wardroom_tree::text::defuse;
@@ -97,7 +97,12 @@ impl<'a> ModelTurn<'a> {
             }
             ToolSource::Mcp(tool) => {
                 let title = format!("Call {}", tool.label()).into();
-                let card = NewCard { kind: CardKind::Approval, title, args: call.args.clone(), choices: Vec::new() };
+                let card = NewCard {
+                    kind: CardKind::Approval,
+                    title,
+                    args: call.args.clone().into(),
+                    choices: Body::default(),
+                };
                 // A denial stands even if a reload has since given the tool a milder class.
                 if !needs_card(tool.class, turn.level) && !self.unused_cards(step).any(|decided| is_for(decided, &card))
                 {
@@ -202,7 +207,7 @@ fn is_for(decided: &Card, card: &NewCard) -> bool {
 }
 
 fn answer(card: &Card) -> String {
-    let words = card.decision.as_ref().and_then(Decision::words).cloned().unwrap_or_default();
+    let words = card.decision.as_ref().and_then(Decision::words).unwrap_or_default().whole().clone();
     match &card.decided_by {
         Some(Speaker::Person { name }) => format!("{name} answered: {words}"),
         Some(Speaker::Default) | None => "Nobody answered. Choose for yourself, and say so.".into(),

@@ -67,7 +67,7 @@ impl ThreadHistory {
     /// Appends steering lines. They count as seen in the commit that stores them.
     pub fn push_steering(&mut self, lines: Vec<Steer>) {
         for line in lines {
-            self.push(HistoryEntry::Line(line.envelope));
+            self.push(HistoryEntry::Line(line.envelope.whole().to_string()));
             self.seen = self.seen.max(Some(line.seq));
         }
     }

@@ -22,7 +22,7 @@ const MAX_ATTEMPTS: usize = 2;
 pub type PlainEndpoints = RefCell<HashSet<String>>;
 
 pub async fn run_step(running: &EngineTurn, engine: &ModelEngine) -> Result<End> {
-    let step: StepRef = serde_json::from_str(&running.turn.brief).map_err(|_| Fault::Bug)?;
+    let step: StepRef = serde_json::from_str(running.turn.brief.whole()).map_err(|_| Fault::Bug)?;
     if step.step.is_service_request() {
         return tokio::select! {
             biased;

@@ -172,7 +172,7 @@ impl<'a> ModelTurn<'a> {
     async fn begin_or_resume(&mut self) -> Result<Vec<NewCard>> {
         let turn = &self.running.turn;
         let prompt = HistoryEntry::Prompt(PromptEntry {
-            text: self.secrets.redact(&turn.envelope),
+            text: self.secrets.redact(turn.envelope.whole()),
             open: Some(turn.assignment_id),
         });
         let latest = self.history.steps().find(|(_, step)| step.assignment == turn.assignment_id);

@@ -126,6 +126,11 @@ impl AskPersonArgs {
         if question.trim().is_empty() || too_much {
             return Err(format!("give a question, and at most {MAX_CHOICES} choices of {MAX_CHOICE_BYTES} bytes each"));
         }
-        Ok(NewCard { kind: CardKind::Question, title: question, args: Value::Null, choices })
+        Ok(NewCard {
+            kind: CardKind::Question,
+            title: question.into(),
+            args: Value::Null.into(),
+            choices: choices.into(),
+        })
     }
 }

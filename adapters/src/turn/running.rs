@@ -57,7 +57,9 @@ impl EngineTurn {
     /// Reads the record of an assignment in this turn's thread, as the operator: the turn's token cannot read earlier
     /// trees.
     pub async fn assignment_record(&self, id: AssignmentId) -> Result<Record> {
-        self.retry_even_if_stopping(|| self.context.tree_reads.assignment(&Caller::Operator, id, None)).await
+        let read = || self.context.tree_reads.assignment(&Caller::Operator, id, None);
+        let record = self.retry_even_if_stopping(read).await?;
+        self.retry_even_if_stopping(|| self.context.runtime.long_texts().whole(&record)).await
     }
 
     /// Commits the checkpoint, and returns the steering lines that are still unseen.
@@ -107,7 +109,7 @@ impl EngineTurn {
                 .retry(|| turns.await_card(&self.caller, turn, card.id, Some(MAX_POLL_TIMEOUT.as_secs_f64())))
                 .await?;
         }
-        Ok(card)
+        self.retry(|| self.context.runtime.long_texts().whole(&card)).await
     }
 
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.

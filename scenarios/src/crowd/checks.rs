@@ -44,8 +44,8 @@ impl RoomSim {
             .checked_links(Log::Rooms, &self.room.to_string(), self.checked_events, u32::MAX)
             .unwrap();
         for link in links {
-            self.assert_no_foreign_marker(&link.body, None, "the log");
-            let event: Value = serde_json::from_str(&link.body).unwrap();
+            self.assert_no_foreign_marker(&link.json, None, "the log");
+            let event: Value = serde_json::from_str(&link.json).unwrap();
             let seats = items(&self.view(None)["seats"]);
             let by_helper = seats.iter().any(|seat| seat["seat"] == event["sender"] && seat["kind"] != "person");
             if !by_helper && matches!(event["type"].as_str(), Some("coalition.decide" | "coalition.done")) {
@@ -99,7 +99,7 @@ impl RoomSim {
         }
         for stream in store.audit().stream_ids("", u32::MAX).unwrap() {
             for link in store.audit().unchecked_links(Log::Assignments, &stream).unwrap() {
-                self.assert_no_foreign_marker(&link.body, None, "a root");
+                self.assert_no_foreign_marker(&link.json, None, "a root");
             }
         }
     }

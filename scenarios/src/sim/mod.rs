@@ -8,6 +8,7 @@ mod network;
 mod observer;
 mod seed_config;
 mod server;
+mod snapshots;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -94,6 +95,7 @@ impl Sim {
         let mut violations = error_capture::capture_errors(|| {
             server::serve(self, clients)?;
             self.observer.borrow_mut().check_final_state()?;
+            self.drop_damaged_snapshots()?;
             Ok([audit(), verify(&self.memory.store())?.problems].concat())
         });
         let mut observer = self.observer.borrow_mut();

@@ -38,10 +38,12 @@ pub enum InjectedFault {
     ClockJump,
     Rotation,
     EmptyFile,
+    LostSnapshot,
+    DamagedSnapshot,
 }
 
 /// Each fault's name, and its highest possible rate per opportunity, in percent.
-pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 18] = [
+pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 20] = [
     (InjectedFault::CrashBeforeCommit, "crash before a commit", 3),
     (InjectedFault::CrashAfterCommit, "crash after a commit", 4),
     (InjectedFault::CrashDuringBoot, "crash during boot", 30),
@@ -60,6 +62,8 @@ pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 18] = [
     (InjectedFault::ClockJump, "clock jump", 30),
     (InjectedFault::Rotation, "rotation", 60),
     (InjectedFault::EmptyFile, "empty file", 30),
+    (InjectedFault::LostSnapshot, "lost snapshot", 20),
+    (InjectedFault::DamagedSnapshot, "damaged snapshot", 20),
 ];
 
 impl InjectedFault {

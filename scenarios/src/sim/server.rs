@@ -119,7 +119,7 @@ async fn disk(sim: Rc<Sim>, mut writer: Writer) {
         }
         writer.commit(batch);
         let read = sim.observer.borrow_mut().read_commit();
-        read.unwrap_or_else(|fault| sim.record_violation(fault.to_string()));
+        read.and_then(|()| sim.maybe_harm_a_snapshot()).unwrap_or_else(|fault| sim.record_violation(fault.to_string()));
         server.commits.update(|commits| commits + 1);
         if server.commits.get() >= MAX_COMMITS || sim.should_inject(InjectedFault::CrashAfterCommit) {
             break;

@@ -19,6 +19,10 @@ fn the_quick_seeds_pass_and_reach_every_status_outcome_and_restart_row() {
     }
     assert_eq!(tally.unreached(), [""; 0], "{tally}");
     assert!(INJECTED_FAULTS.iter().all(|(_, name, _)| tally.reached("fault", name)), "{tally}");
+    assert!(["lost", "damaged"].iter().all(|harm| tally.reached("snapshot", harm)), "{tally}");
+    assert!(
+        ["enqueued", "steered", "card_raised", "card_decided"].iter().all(|kind| tally.reached("with a body", kind))
+    );
 }
 
 #[test]
@@ -35,7 +39,7 @@ fn the_quick_seeds_of_units_pass_and_reach_every_ending_and_way_of_settling_a_ca
 #[test]
 fn a_seed_repeats_exactly() {
     for run in [run, units::run] {
-        let log = |seed| run(seed).unwrap().log.into_iter().map(|link| (link.at, link.body)).collect::<Vec<_>>();
+        let log = |seed| run(seed).unwrap().log.into_iter().map(|link| (link.at, link.json)).collect::<Vec<_>>();
         for seed in 0..4 {
             assert_eq!(log(seed), log(seed), "seed {seed}");
         }

@@ -12,6 +12,7 @@ use wardroom_store::Store;
 use wardroom_tree::Tree;
 
 use super::fields::parse;
+use crate::whole::whole_history;
 
 pub struct Labels {
     store: Store,
@@ -83,9 +84,7 @@ impl Labels {
     }
 
     fn tree(&self, root: RootId) -> Result<Tree, String> {
-        wardroom_runtime::shell::read_history(&self.store, root)
-            .and_then(|history| history.fold(None))
-            .map_err(|fault| fault.to_string())
+        whole_history(&self.store, root).and_then(|history| history.fold(None)).map_err(|fault| fault.to_string())
     }
 
     /// The labelled assignment, with its current tree. An assignment's id is also accepted as a label.

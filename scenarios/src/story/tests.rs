@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::*;
+use crate::whole::whole_history;
 
 const STORIES: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -23,9 +24,7 @@ fn every_tree_of_every_story_is_told_again_from_its_log() {
         }
         let Ok(memory) = play(&text) else { continue };
         for root in memory.store().audit().stream_ids("", u32::MAX).unwrap() {
-            let retold =
-                from_history(&wardroom_runtime::shell::read_history(&memory.store(), root.parse().unwrap()).unwrap())
-                    .unwrap();
+            let retold = from_history(&whole_history(&memory.store(), root.parse().unwrap()).unwrap()).unwrap();
             failed.extend(play(&retold).err().map(|failure| format!("{}: {failure:?}\n{retold}", path.display())));
         }
     }
@@ -37,7 +36,7 @@ fn a_retold_story_fails_if_the_work_goes_another_way() {
     let ending = r#"{ turn = "root", completes = "\"${$}{x}\"\r\n\u007f" }"#;
     let store = play(&story_with(ending)).unwrap().store();
     let root = store.audit().stream_ids("", 1).unwrap()[0].parse().unwrap();
-    let retold = from_history(&wardroom_runtime::shell::read_history(&store, root).unwrap()).unwrap();
+    let retold = from_history(&whole_history(&store, root).unwrap()).unwrap();
     assert_eq!(play(&retold).err(), None, "{retold}");
     let failure = play(&retold.replace("completes = ", "fails = ")).err().unwrap();
     // Which field is compared first depends on whether another crate has serde_json keep the order of keys.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AssignmentId, EffectId, Text, WaitId, chain::Digest};
+use crate::{AssignmentId, Body, EffectId, Text, WaitId, chain::Digest};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +31,8 @@ pub struct Attempt {
     pub waits: Vec<EarlierWait>,
     /// What was added to the brief or answered during the attempts at this very assignment, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub told: Vec<Text>,
+    #[schema(value_type = Vec<Text>)]
+    pub told: Vec<Body>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

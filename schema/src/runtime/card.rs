@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::Speaker;
-use crate::{AssignmentId, BotId, CardId, Person, RootId, Text, ThreadId, Timestamp, words};
+use crate::{AssignmentId, Body, BotId, CardId, Person, RootId, Text, ThreadId, Timestamp, words};
 
 words! {
     pub enum CardKind {
@@ -39,11 +39,14 @@ impl CardState {
 #[serde(from = "WrittenCard")]
 pub struct NewCard {
     pub kind: CardKind,
-    pub title: Text,
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub args: Value,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub choices: Vec<Text>,
+    #[schema(value_type = Text)]
+    pub title: Body,
+    #[serde(default, skip_serializing_if = "Body::is_empty")]
+    #[schema(value_type = Value)]
+    pub args: Body<Value>,
+    #[serde(default, skip_serializing_if = "Body::is_empty")]
+    #[schema(value_type = Vec<Text>)]
+    pub choices: Body<Vec<Text>>,
 }
 
 /// A card as a worker writes it. An `id` of the worker's own is passed over, since cards get ours.
@@ -53,10 +56,10 @@ struct WrittenCard {
     #[serde(rename = "id")]
     _id: Option<serde::de::IgnoredAny>,
     kind: CardKind,
-    title: Text,
+    title: Body,
     #[serde(default)]
-    args: Value,
-    choices: Option<Vec<Text>>,
+    args: Body<Value>,
+    choices: Option<Body<Vec<Text>>>,
 }
 
 impl From<WrittenCard> for NewCard {
@@ -74,16 +77,17 @@ pub struct Decision {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub text: Option<Text>,
+    #[schema(value_type = Option<Text>)]
+    pub text: Option<Body>,
 }
 
 impl Decision {
-    pub fn in_words(text: Text) -> Self {
+    pub fn in_words(text: Body) -> Self {
         Self { text: Some(text), ..Self::default() }
     }
 
-    pub fn words(&self) -> Option<&Text> {
-        self.text.as_ref().or(self.choice.as_ref())
+    pub fn words(&self) -> Option<Body> {
+        self.text.clone().or_else(|| self.choice.clone().map(Body::Inline))
     }
 }
 
@@ -91,9 +95,12 @@ impl Decision {
 pub struct Card {
     pub id: CardId,
     pub kind: CardKind,
-    pub title: Text,
-    pub args: Value,
-    pub choices: Vec<Text>,
+    #[schema(value_type = Text)]
+    pub title: Body,
+    #[schema(value_type = Value)]
+    pub args: Body<Value>,
+    #[schema(value_type = Vec<Text>)]
+    pub choices: Body<Vec<Text>>,
     pub state: CardState,
     /// Whether it asks for something that no bot can give, such as leave, a sign-in or a payment.
     pub person_only: bool,

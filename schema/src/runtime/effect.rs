@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AssignmentId, BotId, EffectId, RootId, Text, Timestamp, TurnId, words};
+use crate::{AssignmentId, Body, BotId, EffectId, RootId, Text, Timestamp, TurnId, words};
 
 words! {
     pub enum EffectState { Begun, Accepted, Refused, Uncertain }
@@ -23,7 +23,8 @@ pub struct Effect {
     pub turn_id: TurnId,
     pub bot: BotId,
     pub label: Text,
-    pub args: Value,
+    #[schema(value_type = Value)]
+    pub args: Body<Value>,
     pub state: EffectState,
     pub begun_at: Timestamp,
     pub settled_at: Option<Timestamp>,

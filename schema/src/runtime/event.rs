@@ -9,8 +9,8 @@ use super::{
     Status, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
 };
 use crate::{
-    AssignmentId, CardId, EffectId, ItemId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId, chain::Digest,
-    time::Period, words,
+    AssignmentId, Body, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
+    chain::Digest, time::Period, words,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -45,7 +45,8 @@ pub struct Line {
     pub from: Speaker,
     /// The sender's origin, which the line keeps if it has to run as work of its own.
     pub origin: Origin,
-    pub text: Text,
+    #[schema(value_type = Text)]
+    pub text: Body,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
@@ -93,7 +94,8 @@ pub enum Change {
         turn_id: TurnId,
         ending: Ending,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        text: Option<Text>,
+        #[schema(value_type = Option<Text>)]
+        text: Option<Body>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         evidence: Option<Evidence>,
     },
@@ -109,9 +111,11 @@ pub enum Change {
         status: Status,
         outcome: Outcome,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        detail: Option<Text>,
+        #[schema(value_type = Option<Text>)]
+        detail: Option<Body>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        result: Option<Text>,
+        #[schema(value_type = Option<Text>)]
+        result: Option<Body>,
     },
     /// The outcome was told to its requester, through an inbox item if `inbox`.
     Reported {
@@ -129,7 +133,8 @@ pub enum Change {
     EffectBegun {
         effect_id: EffectId,
         label: Text,
-        args: Value,
+        #[schema(value_type = Value)]
+        args: Body<Value>,
     },
     EffectSettled {
         effect_id: EffectId,
@@ -164,7 +169,8 @@ pub enum Change {
     Reminded,
     Answered {
         by: Speaker,
-        text: Text,
+        #[schema(value_type = Text)]
+        text: Body,
     },
 
     Steered {
@@ -232,5 +238,58 @@ pub enum Change {
 impl Change {
     pub fn kind(&self) -> &'static str {
         self.into()
+    }
+
+    /// Turns each long value into a reference to a body of `owner`'s. What stays inline is a note of a few KiB at most.
+    pub fn store_long_values(&mut self, owner: &Person) {
+        let store = |text: &mut Body| text.store_if_long(owner);
+        match self {
+            Self::Enqueued { work, .. } => {
+                store(&mut work.brief);
+                work.retry_of.iter_mut().flat_map(|attempt| &mut attempt.told).for_each(store);
+            }
+            Self::TurnEnded { text, evidence, .. } => {
+                text.iter_mut().chain(evidence.iter_mut().flat_map(|evidence| &mut evidence.errors)).for_each(store);
+            }
+            Self::Continued { guard: Guard { errors, .. } } | Self::Observed { evidence: Evidence { errors, .. } } => {
+                errors.iter_mut().for_each(store);
+            }
+            Self::Settled { detail, result, .. } => detail.iter_mut().chain(result).for_each(store),
+            Self::EffectBegun { args, .. } => args.store_if_long(owner),
+            Self::CardRaised { card, .. } => {
+                store(&mut card.title);
+                card.args.store_if_long(owner);
+                card.choices.store_if_long(owner);
+            }
+            Self::CardDecided { decision, .. } => decision.text.iter_mut().for_each(store),
+            Self::Answered { text, .. } => store(text),
+            Self::Steered { sent, .. } => store(&mut sent.text),
+            Self::HeldUp { .. }
+            | Self::Started { .. }
+            | Self::Returned { .. }
+            | Self::Waiting
+            | Self::Resume
+            | Self::Stalled { .. }
+            | Self::Reported { .. }
+            | Self::Acknowledged { .. }
+            | Self::RestartReconciled { .. }
+            | Self::EffectSettled { .. }
+            | Self::CardClosed { .. }
+            | Self::Parked { .. }
+            | Self::Reminded
+            | Self::LinesSeen { .. }
+            | Self::LineForwarded { .. }
+            | Self::WaitSet { .. }
+            | Self::WaitEnded { .. }
+            | Self::Joined { .. }
+            | Self::Unjoined
+            | Self::Used { .. }
+            | Self::ResourceSelected { .. }
+            | Self::ThreadClosed { .. }
+            | Self::ClocksChanged { .. }
+            | Self::Downtime { .. }
+            | Self::Held { .. }
+            | Self::Released => {}
+        }
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Assignee, Level, LevelSource, Mode, Origin, Reply, Requester, Usage};
-use crate::{AssignmentId, CardId, EffectId, RootId, Text, Timestamp, words};
+use crate::{AssignmentId, Body, CardId, EffectId, RootId, Text, Timestamp, words};
 
 words! {
     pub enum Status { Queued, Running, Waiting, Resume, NeedsInput, Completed, Failed, Cancelled }
@@ -75,7 +75,8 @@ pub struct Evidence {
     /// Null when the engine cannot tell.
     pub ok_tool_calls: Option<u32>,
     #[serde(default, deserialize_with = "crate::or_default")]
-    pub errors: Vec<Text>,
+    #[schema(value_type = Vec<Text>)]
+    pub errors: Vec<Body>,
 }
 
 impl Evidence {
@@ -98,7 +99,8 @@ pub struct Guard {
     /// Continuations in a row without a successful tool call.
     pub strikes: u32,
     /// The latest error texts, oldest first.
-    pub errors: Vec<Text>,
+    #[schema(value_type = Vec<Text>)]
+    pub errors: Vec<Body>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -113,14 +115,15 @@ pub struct Record {
     pub assignee: Assignee,
     pub mode: Mode,
     pub reply: Reply,
-    pub brief: Text,
+    #[schema(value_type = Text)]
+    pub brief: Body,
     #[schema(required)]
     pub done_when: Option<Text>,
     pub status: Status,
     #[schema(required)]
     pub outcome: Option<Outcome>,
-    #[schema(required)]
-    pub outcome_detail: Option<Text>,
+    #[schema(required, value_type = Option<Text>)]
+    pub outcome_detail: Option<Body>,
     pub level: Level,
     pub level_source: LevelSource,
     pub executions: u32,
@@ -131,8 +134,8 @@ pub struct Record {
     pub goal_run_id: Option<Text>,
     #[schema(required)]
     pub guard: Option<Guard>,
-    #[schema(required)]
-    pub question: Option<Text>,
+    #[schema(required, value_type = Option<Text>)]
+    pub question: Option<Body>,
     #[schema(required)]
     pub question_id: Option<CardId>,
     /// The open cards that it raised. A question asked in words is under `question` instead.
@@ -140,8 +143,8 @@ pub struct Record {
     /// Who gave the last answer: `person`, `default`, or a bot's or runtime's name.
     #[schema(required)]
     pub answered_by: Option<Text>,
-    #[schema(required)]
-    pub result: Option<Text>,
+    #[schema(required, value_type = Option<Text>)]
+    pub result: Option<Body>,
     #[schema(required)]
     pub evidence: Option<Evidence>,
     /// What its own turns used, where its engine can tell.
@@ -157,4 +160,11 @@ pub struct Record {
     pub created_at: Timestamp,
     #[schema(required)]
     pub ended_at: Option<Timestamp>,
+    /// The fields that hold only the start of their text. Only a feed's snapshot of a large tree has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub previews: Vec<PreviewedField>,
+}
+
+words! {
+    pub enum PreviewedField { Brief, OutcomeDetail, Result }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
 use super::{Card, Evidence, Level, Mode, NewCard, Outcome, Record, RestartNote, Status};
-use crate::{AssignmentId, BotId, RootId, Text, ThreadId, TurnId, words};
+use crate::{AssignmentId, Body, BotId, RootId, Text, ThreadId, TurnId, body::ComposedText, words};
 
 words! {
     pub enum TurnKind { First, Resume, Rerun, Answered, Continued }
@@ -45,11 +45,13 @@ pub struct Turn {
     pub mode: Mode,
     pub level: Level,
     /// The request, word for word.
-    pub brief: Text,
+    #[schema(value_type = Text)]
+    pub brief: Body,
     /// The whole prompt: the provenance note, then the brief, answer or results with imitations of the note defused.
-    pub envelope: String,
-    #[schema(required)]
-    pub answer: Option<Text>,
+    #[schema(value_type = String)]
+    pub envelope: ComposedText,
+    #[schema(required, value_type = Option<Text>)]
+    pub answer: Option<Body>,
     /// The cards whose answers this turn carries.
     pub decided: Vec<Card>,
     pub settled: Vec<Record>,
@@ -73,7 +75,8 @@ pub struct Turn {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct TurnEnvelope {
-    pub envelope: String,
+    #[schema(value_type = String)]
+    pub envelope: ComposedText,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -121,9 +124,11 @@ pub struct Progress {
 pub struct Steer {
     pub seq: u32,
     pub from: Text,
-    pub text: Text,
+    #[schema(value_type = Text)]
+    pub text: Body,
     /// The line as a model should read it.
-    pub envelope: String,
+    #[schema(value_type = String)]
+    pub envelope: ComposedText,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

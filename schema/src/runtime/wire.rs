@@ -5,7 +5,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Card, Delivery, EffectState, Event, Outcome, Receipt, Record, Status, ThreadKind};
 use crate::{
-    AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp, chain::Logged, words,
+    AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp, body::ComposedText,
+    chain::Logged, words,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -165,7 +166,8 @@ pub struct Entry {
     pub assignment_id: AssignmentId,
     pub kind: EntryKind,
     pub from: Text,
-    pub text: Text,
+    #[schema(value_type = Text)]
+    pub text: ComposedText,
     pub card: Option<Card>,
 }
 
@@ -188,7 +190,7 @@ pub struct Stopped {
 }
 
 impl Entry {
-    pub fn new(at: Timestamp, assignment_id: AssignmentId, kind: EntryKind, from: &str, text: Text) -> Self {
+    pub fn new(at: Timestamp, assignment_id: AssignmentId, kind: EntryKind, from: &str, text: ComposedText) -> Self {
         Self { at, assignment_id, kind, from: from.into(), text, card: None }
     }
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Attempt;
 use crate::{
-    AssignmentId, BotId, Person, RoomId, Text, ThreadId, TokenId, UnitId, WaitId,
+    AssignmentId, Body, BotId, Person, RoomId, Text, ThreadId, TokenId, UnitId, WaitId,
     time::{Patience, Period},
     words,
 };
@@ -151,7 +151,8 @@ pub struct Work {
     pub assignee: Assignee,
     pub mode: Mode,
     pub reply: Reply,
-    pub brief: Text,
+    #[schema(value_type = Text)]
+    pub brief: Body,
     pub level: Level,
     pub level_source: LevelSource,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 use wardroom_core::Result;
 use wardroom_runtime::{
+    LongTexts, RuntimeContext,
     access::{Caller, IdempotencyKeys},
     trees::{Jobs, TreeReads},
 };
@@ -83,14 +84,14 @@ pub fn tools() -> Vec<Tool> {
 pub async fn call(
     jobs: &Jobs,
     reads: &TreeReads,
-    keys: &IdempotencyKeys,
+    context: &RuntimeContext,
     caller: &Caller,
     name: &str,
     args: Value,
 ) -> Result<Value> {
     match name {
-        "coordinate_bots" => Ok(json!(jobs.job(caller, parse(args)?, keys.unkeyed()).await?)),
-        "assignment_status" => status(jobs, reads, caller, parse(args)?).await,
+        "coordinate_bots" => Ok(json!(jobs.job(caller, parse(args)?, context.idempotency_keys().unkeyed()).await?)),
+        "assignment_status" => status(jobs, reads, context.long_texts(), caller, parse(args)?).await,
         "acknowledge" => {
             let Items { ids } = parse(args)?;
             let taken = jobs.acknowledge(caller, Acknowledge { ids }).await?;
@@ -114,17 +115,21 @@ fn parse<T: DeserializeOwned>(args: Value) -> Result<T, Refusal> {
 async fn status(
     jobs: &Jobs,
     reads: &TreeReads,
+    texts: &LongTexts,
     caller: &Caller,
     AssignmentStatusArgs { id, wait }: AssignmentStatusArgs,
 ) -> Result<Value> {
     let wait = wait.map(|wait| wait.min(MAX_WAIT_SECS));
     if let Some(id) = id {
-        return Ok(json!({ "ok": true, "assignment": reads.assignment(caller, id, wait).await? }));
+        let assignment: Value = texts.whole(&reads.assignment(caller, id, wait).await?).await?;
+        return Ok(json!({ "ok": true, "assignment": assignment }));
     }
     if wait.is_some() && !jobs.outstanding_jobs(caller).await?.is_empty() {
         jobs.inbox(caller, wait).await?;
     }
     // In this order, work that ends between the two reads is in both lists and not in neither.
     let assignments = jobs.outstanding_jobs(caller).await?;
-    Ok(json!({ "ok": true, "assignments": assignments, "inbox": jobs.inbox(caller, None).await?.items }))
+    let (assignments, inbox): (Value, Value) =
+        texts.whole(&(assignments, jobs.inbox(caller, None).await?.items)).await?;
+    Ok(json!({ "ok": true, "assignments": assignments, "inbox": inbox }))
 }

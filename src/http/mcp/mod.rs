@@ -119,7 +119,7 @@ impl McpCaller {
         if let Caller::Turn(turn) = caller {
             return tools.call_tool(caller, *turn, name, args, keys.unkeyed()).await;
         }
-        context.tokens().unless_revoked(caller.token_id(), jobs::call(jobs, reads, keys, caller, name, args)).await?
+        context.tokens().unless_revoked(caller.token_id(), jobs::call(jobs, reads, context, caller, name, args)).await?
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
 use wardroom_room::Viewer;
-use wardroom_runtime::{access::Tokens, admin::TokenAdmin, rooms::Rooms, turns::Turns};
+use wardroom_runtime::{LongTexts, access::Tokens, admin::TokenAdmin, rooms::Rooms, turns::Turns};
 use wardroom_schema::{
     Person, Refusal,
     runtime::Empty,
@@ -60,7 +60,7 @@ impl IntoResponse for Svg {
         Content { media_type: "image/svg+xml", schema: json!({ "type": "string" }) }
     }
 
-    fn respond(self) -> HttpResponse {
+    fn respond(self, _: &LongTexts) -> HttpResponse {
         HttpResponse::Ok().content_type("image/svg+xml").body(self.0)
     }
 }

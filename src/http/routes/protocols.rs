@@ -1,7 +1,7 @@
 //! The routes for standard protocols, which stock clients use unchanged: MCP and AG-UI.
 
 use wardroom_core::{Fault, Result, world::World};
-use wardroom_runtime::{feed::TreeFeed, trees::TreeReads};
+use wardroom_runtime::feed::{TreeFeed, TreeFeeds};
 use wardroom_schema::{
     RootId,
     room::FeedRun,
@@ -25,8 +25,8 @@ pub fn add(routes: &mut Routes) {
         "/v1/roots/{id}/feed",
         PEOPLE,
         "Follow a tree",
-        async |reads: &TreeReads, call: ApiCall<RootId, NoQuery>| {
-            let frames = TreeFeed::open(reads, call.caller, call.path, None).await?;
+        async |feeds: &TreeFeeds, call: ApiCall<RootId, NoQuery>| {
+            let frames = feeds.open(call.caller, call.path, None).await?;
             Ok::<_, Fault>(EventStream { frames, run: None })
         },
     );
@@ -34,11 +34,11 @@ pub fn add(routes: &mut Routes) {
 }
 
 async fn follow(
-    reads: &TreeReads,
+    feeds: &TreeFeeds,
     world: &World,
     ApiCall { caller, path, input, .. }: ApiCall<RootId, FeedRun>,
 ) -> Result<EventStream<TreeFeed>> {
     let run = sse::run_ids(world, input.thread_id.unwrap_or_else(|| path.to_string()), input.run_id)?;
     let started = run.started(None);
-    Ok(EventStream { frames: TreeFeed::open(reads, caller, path, Some(run)).await?, run: Some(started) })
+    Ok(EventStream { frames: feeds.open(caller, path, Some(run)).await?, run: Some(started) })
 }

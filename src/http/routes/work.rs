@@ -151,22 +151,20 @@ fn roots(routes: &mut Routes) {
         PEOPLE,
         "A tree's log, as JSON Lines",
         async |reads: &TreeReads, call: ApiCall<RootId, NoQuery>| {
-            reads.export(&call.caller, call.path).await.map(ExportDownload)
+            reads.export(&call.caller, call.path).map(ExportDownload)
         },
     );
     routes.get(
         "/v1/turns/{id}/envelope",
         PEOPLE,
         "The prompt that a turn was given",
-        async |reads: &TreeReads, call: ApiCall<TurnId, NoQuery>| {
-            call.blocking(reads, |reads, caller, id, _| reads.envelope(caller, id)).await
-        },
+        async |reads: &TreeReads, call: ApiCall<TurnId, NoQuery>| reads.envelope(&call.caller, call.path).await,
     );
 }
 
 async fn tree(reads: &TreeReads, call: ApiCall<RootId, TreeAtQuery>) -> Result<TreeView> {
     match call.input.at {
-        Some(seq) => call.blocking(reads, move |reads, caller, root, _| reads.tree_at(caller, root, seq)).await,
+        Some(seq) => reads.tree_at(&call.caller, call.path, seq).await,
         None => reads.tree(&call.caller, call.path).await,
     }
 }
@@ -216,10 +214,7 @@ fn threads(routes: &mut Routes) {
         PEOPLE,
         summary,
         async |reads: &TreeReads, call: ApiCall<BotId, ThreadQuery>| {
-            call.blocking(reads, |reads, caller, bot, query| {
-                reads.standing_thread(caller, bot, query.before, query.limit)
-            })
-            .await
+            reads.standing_thread(&call.caller, call.path, call.input.before, call.input.limit).await
         },
     );
     routes.get(
@@ -227,7 +222,7 @@ fn threads(routes: &mut Routes) {
         PEOPLE,
         "A thread's transcript",
         async |reads: &TreeReads, call: ApiCall<ThreadId, ThreadQuery>| {
-            call.blocking(reads, |reads, caller, id, query| reads.thread(caller, id, query.before, query.limit)).await
+            reads.thread(&call.caller, call.path, call.input.before, call.input.limit).await
         },
     );
     routes.post(

@@ -48,7 +48,7 @@ static HISTORIES: LazyLock<Vec<FuzzedHistory>> = LazyLock::new(|| {
         for stream in store.audit().stream_ids("", u32::MAX).unwrap() {
             for log in Log::ALL {
                 let links = store.audit().unchecked_links(log, &stream).unwrap();
-                let events = links.iter().map(|link| (link.at, serde_json::from_str(&link.body).unwrap())).collect();
+                let events = links.iter().map(|link| (link.at, serde_json::from_str(&link.json).unwrap())).collect();
                 histories.push(FuzzedHistory { log, stream: stream.clone(), events, edits: Vec::new() });
             }
         }
@@ -129,9 +129,9 @@ impl FuzzedHistory {
     fn sealed(&self) -> Vec<Link> {
         let mut head = Head::empty(&self.stream);
         let seal = |(at, event): &(Timestamp, Value)| {
-            let body = event.to_string();
-            head = head.next(*at, Digest::of(&body));
-            Link { seq: head.version, at: *at, body, hash: head.hash }
+            let link = Link::after(head, *at, event.to_string());
+            head = link.head();
+            link
         };
         self.events.iter().map(seal).collect()
     }
@@ -242,7 +242,7 @@ fn verify_names_a_forged_stream() {
             format!("INSERT INTO {} (stream, seq, at, hash, body) VALUES (?, ?, ?, ?, ?)", events_table(history.log));
         let batch = database.unchecked_transaction().unwrap();
         for link in &links {
-            batch.execute(&insert, (stream, link.seq, link.at.0, link.hash.0, &link.body)).unwrap();
+            batch.execute(&insert, (stream, link.seq, link.at.0, link.hash.0, &link.json)).unwrap();
         }
         let last = links.last().unwrap();
         batch

@@ -82,7 +82,7 @@ fn history_replays_to_what_a_watcher_saw() {
 fn rechain(server: &TestServer, room: &TestRoom) {
     let (database, mut head) = (database(server), Head::empty(&room.id));
     for link in Store::open(&server.data()).unwrap().audit().unchecked_links(Log::Rooms, &room.id).unwrap() {
-        head = head.next(link.at, Digest::of(&link.body));
+        head = head.next(link.at, Digest::of(&link.json));
         database.execute("UPDATE room_events SET hash = ? WHERE seq = ?", params![head.hash.0, link.seq]).unwrap();
     }
     database.execute("UPDATE streams SET version = ?, hash = ?", params![head.version, head.hash.0]).unwrap();

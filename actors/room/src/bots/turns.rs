@@ -11,7 +11,7 @@ use wardroom_core::{
 };
 use wardroom_goal::text::{clip, pattern};
 use wardroom_schema::{
-    AssignmentId, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text, TokenId,
+    AssignmentId, Body, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text, TokenId,
     room::{Act, Audience, Cue, Hushed, Observed, RunState, SayRoute, Sender, TurnStanding, Verb},
     runtime::{Lineage, Origin, Record, Requester, Status, Usage, Via, WaitKind},
 };
@@ -281,13 +281,16 @@ pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&s
     let Some(seat) = work.bot_seat(&record.assignee.bot) else { return };
     if work.bots.is_new_hand_in(id) {
         let sender = record.requester.conversation().map_or("a teammate", |(bot, _)| bot);
-        let asked =
-            if work.breached_policy(&record.brief).is_none() { clip(&record.brief, 500) } else { "(withheld)".into() };
+        let asked = if work.breached_policy(record.brief.whole()).is_none() {
+            clip(record.brief.whole(), 500)
+        } else {
+            "(withheld)".into()
+        };
         record_turn_state(tx, seat, id, TurnStanding::Running, Some(format!("Was asked by {sender}: {asked}").into()));
     }
     let Some(turn) = tx.work().bots.turns.get(&id).filter(|turn| turn.state != state).cloned() else { return };
     if state != TurnStanding::Ended {
-        if let (TurnStanding::Asking, Some(question)) = (state, &record.question) {
+        if let (TurnStanding::Asking, Some(question)) = (state, record.question.as_ref().map(Body::whole)) {
             for words in lead_in.into_iter().chain([&**question]) {
                 publish_bot_line(tx, tx.new_stamp(), seat, words).ok();
             }
@@ -300,7 +303,7 @@ pub fn update_turn(tx: &mut RoomTransaction, record: &Record, lead_in: Option<&s
         .result
         .as_ref()
         .filter(|_| record.status == Status::Completed)
-        .and_then(|result| publish_bot_line(tx, stamp, seat, result).ok());
+        .and_then(|result| publish_bot_line(tx, stamp, seat, result.whole()).ok());
     match &turn.cue {
         Some(cue) if tx.work().bots.active_run_of(cue).is_some() => runs::advance_run(tx, cue, record, said, busy),
         Some(cue) => {

@@ -7,12 +7,13 @@ use std::{
 
 use bytes::Bytes;
 use wardroom_core::{
-    Fold, Log,
+    BodyReader, Fold, Log,
     index::{Cell, IndexTable, Row, tables},
     write::Write,
 };
 use wardroom_schema::{
     EventId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
+    body::{BodyRef, from_stored_json},
     chain::{Digest, Logged},
     notice::NewNotice,
     room::{
@@ -191,6 +192,7 @@ impl Fold for Room {
     type Event = RoomEvent;
     type Summary = RoomUpdate;
 
+    const SNAPSHOT_VERSION: u32 = 1;
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
     const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
@@ -286,7 +288,7 @@ impl Fold for Room {
         notices::for_event(self, logged)
     }
 
-    fn summary(&self, events: Vec<Logged<RoomEvent>>) -> RoomUpdate {
+    fn summary(&self, events: Vec<Logged<RoomEvent>>, _: &BodyReader) -> RoomUpdate {
         let acts = || events.iter().map(|logged| &logged.event.statement.act);
         let revoked_tokens = acts().any(|act| matches!(act, Act::Leave { .. } | Act::Relink { .. } | Act::Rotate {}));
         let wrote_outbox = acts().any(|act| match act {
@@ -306,8 +308,12 @@ impl Fold for Room {
         Some(RoomUpdate::Slept(room))
     }
 
-    fn encode(event: &RoomEvent) -> String {
-        canonical_json(event)
+    fn encode(event: &RoomEvent) -> (String, Vec<BodyRef>) {
+        (canonical_json(event), Vec::new())
+    }
+
+    fn decode_snapshot(json: &str) -> serde_json::Result<Self> {
+        from_stored_json(json)
     }
 
     fn decode(json: &str) -> serde_json::Result<RoomEvent> {

@@ -12,7 +12,11 @@ use wardroom_core::{
     world::World,
     write::{LockedKey, Write},
 };
-use wardroom_schema::{Refusal, chain::Digest};
+use wardroom_schema::{
+    Refusal,
+    body::{from_stored_json, stored_json},
+    chain::Digest,
+};
 use wardroom_store::Store;
 
 use super::Caller;
@@ -137,24 +141,20 @@ impl IdempotencyKey {
     }
 
     pub(crate) fn stored_answer_parts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let read = |part: &String| {
-            serde_json::from_slice(part.as_bytes()).map_err(|error| Fault::Storage(format!("a kept answer: {error}")))
-        };
+        let read =
+            |part: &String| from_stored_json(part).map_err(|error| Fault::Storage(format!("a kept answer: {error}")));
         self.stored_parts.iter().map(read).collect()
     }
 
-    /// The write that stores `answer`, which must hold no token. `None` if the request has no key.
+    /// The write that stores `answer`, which must hold no token. Its long texts stay with their tree, and are deleted with it.
+    /// `None` if the request has no key.
     pub(crate) fn save_answer(&self, answer: &impl Serialize) -> Option<Write> {
         self.save_answer_part(0, answer)
     }
 
     pub(crate) fn save_answer_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
         let key = self.locked.clone()?;
-        Some(Write::StoreIdempotentAnswer {
-            key,
-            part,
-            answer: serde_json::to_string(answer).expect("an answer is plain data"),
-        })
+        Some(Write::StoreIdempotentAnswer { key, part, answer: stored_json(answer).0 })
     }
 
     /// A new token for this answer. A repeat of the request derives the same one for the same `label`.

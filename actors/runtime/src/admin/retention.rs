@@ -79,7 +79,7 @@ impl Pruner {
         } else if let Ok(shipment) = stream.id.parse() {
             let shipments = &self.units.shipments;
             // The unit's record is the only pointer to a workspace with work that was never pushed.
-            if shipments.history(shipment)?.fold(None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
+            if shipments.committed_state(shipment, None)?.records().iter().any(|unit| !unit.workspaces.is_empty()) {
                 return Ok(false);
             }
             store.prune(stream).await.map(|()| shipments.forget(shipment))?;
@@ -91,7 +91,7 @@ impl Pruner {
     fn has_open_requester(&self, root: RootId) -> Result<bool> {
         let stream = root.to_string();
         let first = self.context.store().streams().checked_links(Log::Assignments, &stream, 0, 1)?;
-        let first = first.first().and_then(|link| decode::<Tree>(link).ok()).map(|logged| logged.event.change);
+        let first = first.first().and_then(|link| decode::<Tree>(root, link).ok()).map(|logged| logged.event.change);
         let Some(Change::Enqueued { work, .. }) = first else {
             return Err(Fault::Damaged { stream, why: "event 1 begins nothing".into() });
         };

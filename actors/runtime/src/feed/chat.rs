@@ -1,52 +1,47 @@
 //! One AG-UI run with a bot: it sends a message or answers, and then only reads, so the work does not depend on it.
 
+use std::sync::{Arc, Mutex};
+
 use bytes::Bytes;
 use serde_json::json;
 use tokio::time::Instant;
-use wardroom_core::{Fault, Result, thread};
-use wardroom_schema::{
-    AssignmentId, BotId, Refusal, Text, ThreadId,
-    runtime::{Change, Delivery, TreeView},
-};
+use wardroom_core::{Fault, Result, lock, thread};
+use wardroom_schema::{AssignmentId, BotId, Refusal, Text, ThreadId, runtime::Delivery};
+use wardroom_tree::{MomentKind, Tree};
 
 use super::{
     frames,
     frames::AgUiRun,
     interrupts::{InterruptId, ResumeStatus, Resumed},
     narrator::RunNarrator,
-    tree_cursor::TreeCursor,
+    tree_watch::TreeWatch,
 };
 use crate::{
     access::{Caller, IdempotencyKey},
+    long_texts::AnswerChunks,
     trees::{TreeReads, Trees},
 };
 
 pub struct ChatRun {
     run: AgUiRun,
     thread: ThreadId,
-    cursor: TreeCursor,
-    narrator: RunNarrator,
-    message: MessageLocation,
-    finished: bool,
+    watch: TreeWatch,
+    /// It runs in the tree's actor, on the fold that is there.
+    narrator: Arc<Mutex<RunNarrator>>,
+    /// If the run's message steered a turn, the last event before it.
+    steered_after: Option<u32>,
+    /// What is left to send of the frames so far.
+    chunks: Option<AnswerChunks>,
+    progress: RunProgress,
 }
 
-/// Where the run's message is. A message that steered a turn becomes its own work if that turn ends without seeing it.
-#[derive(Clone, Copy)]
-enum MessageLocation {
-    InFocus,
-    SteeredAfter { seq: u32 },
-    Line(u32),
+#[derive(Clone, Copy, PartialEq)]
+enum RunProgress {
+    Behind,
+    CaughtUp,
+    /// The turn that the message steered ended without seeing it, so the message became this work.
     ForwardedTo(AssignmentId),
-}
-
-impl MessageLocation {
-    fn after(self, seq: u32, change: &Change) -> Self {
-        match (self, change) {
-            (Self::SteeredAfter { seq: before }, Change::Steered { line, .. }) if seq > before => Self::Line(*line),
-            (Self::Line(own), Change::LineForwarded { line, to: Some(to) }) if *line == own => Self::ForwardedTo(*to),
-            _ => self,
-        }
-    }
+    Finished,
 }
 
 impl ChatRun {
@@ -61,9 +56,9 @@ impl ChatRun {
         let to = thread::named(bot, &caller.origin()?, &run.thread_id);
         let delivered = trees.message_in(&caller, to, text, idempotency_key).await?;
         let (accepted, after) = (delivered.accepted, delivered.after);
-        let mut chat = Self::follow(&trees.reads, caller, run, accepted.thread_id, accepted.id, after).await?;
+        let mut chat = Self::follow(&trees.reads, caller, run, accepted.thread_id, accepted.id, after)?;
         if accepted.delivery == Delivery::Steer {
-            chat.message = MessageLocation::SteeredAfter { seq: after };
+            chat.steered_after = Some(after);
         }
         Ok(chat)
     }
@@ -89,11 +84,12 @@ impl ChatRun {
             }
             cards.push((entry, found));
         }
-        let tree = trees.reads.tree(&caller, card.root).await?;
-        if seq > tree.seq {
-            return Err(unknown());
-        }
-        let focus = topmost_in_thread(&tree, cards[0].1.assignment_id, thread).ok_or_else(unknown)?;
+        let asker = cards[0].1.assignment_id;
+        let focus = trees.actors.decide_as_owner(&caller, asker, move |tx| {
+            let in_thread = tx.self_and_ancestors(asker.n).filter(|node| node.work.assignee.thread_id == thread);
+            Ok(in_thread.last().map(|topmost| topmost.id).filter(|_| seq <= tx.seq))
+        });
+        let focus = focus.await?.ok_or_else(unknown)?;
 
         if cards.iter().any(|(entry, _)| entry.status == ResumeStatus::Cancelled) {
             trees.cancel(&caller, focus).await?;
@@ -107,10 +103,10 @@ impl ChatRun {
                 }
             }
         }
-        Self::follow(&trees.reads, caller, run, thread, focus, seq).await
+        Self::follow(&trees.reads, caller, run, thread, focus, seq)
     }
 
-    async fn follow(
+    fn follow(
         reads: &TreeReads,
         caller: Caller,
         run: AgUiRun,
@@ -118,51 +114,73 @@ impl ChatRun {
         focus: AssignmentId,
         after: u32,
     ) -> Result<Self> {
-        let cursor = TreeCursor::open(reads, caller, focus.root).await?;
-        let narrator = RunNarrator::new(focus, after);
-        Ok(Self { run, thread, cursor, narrator, message: MessageLocation::InFocus, finished: false })
+        let watch = TreeWatch::open(reads, caller, focus.root)?;
+        let narrator = Arc::new(RunNarrator::new(focus, after).into());
+        Ok(Self { run, thread, watch, narrator, steered_after: None, chunks: None, progress: RunProgress::Behind })
     }
 
     /// Sends none of the messages with these ids.
     pub fn skip_messages(&mut self, ids: impl IntoIterator<Item = String>) {
-        self.narrator.client_message_ids.extend(ids);
+        lock(&self.narrator).client_message_ids.extend(ids);
     }
 
     /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.
     pub fn started(&self) -> Bytes {
-        let AssignmentId { root, .. } = self.narrator.focus;
+        let AssignmentId { root, .. } = lock(&self.narrator).focus;
         self.run.started(Some(json!({"thread_id": self.thread, "root_id": root})))
     }
 
+    /// The next bytes. A large frame comes in several pieces.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         let silence_ends = Instant::now() + frames::KEEP_ALIVE_INTERVAL;
-        while !self.finished {
-            let read = self.cursor.read(|tree, logged| {
-                self.message = self.message.after(logged.seq, &logged.event.change);
-                self.narrator.on_event(tree, logged);
-            });
-            let mut caught_up = read.await?;
-            if let (true, MessageLocation::ForwardedTo(work)) = (caught_up, self.message) {
-                self.narrator.switch_focus(&self.cursor.tree, work);
-                self.cursor.move_to(work.root).await?;
-                self.message = MessageLocation::InFocus;
-                caught_up = false;
+        loop {
+            if let Some(chunks) = &mut self.chunks
+                && let Some(chunk) = chunks.next().await?
+            {
+                return self.watch.check().map(|()| Some(chunk));
             }
-            self.finished = caught_up && self.narrator.finish_if_done(&self.cursor.tree, &self.run);
-            if let Some(frames) = self.narrator.take_frames() {
-                return Ok(Some(frames));
+            match self.progress {
+                RunProgress::Behind => {}
+                RunProgress::CaughtUp if self.watch.changed_before(silence_ends).await? => {}
+                RunProgress::CaughtUp => return Ok(Some(frames::KEEP_ALIVE)),
+                RunProgress::ForwardedTo(work) => {
+                    self.watch.move_to(work.root).await?;
+                    self.steered_after = None;
+                }
+                RunProgress::Finished => return Ok(None),
             }
-            if caught_up && !self.cursor.changed_before(silence_ends).await? {
-                return Ok(Some(frames::KEEP_ALIVE));
-            }
+            self.narrate().await?;
         }
-        Ok(None)
+    }
+
+    async fn narrate(&mut self) -> Result<()> {
+        let (narrator, run, steered_after) = (self.narrator.clone(), self.run.clone(), self.steered_after);
+        let focus = lock(&narrator).focus;
+        let narrated = self.watch.reads.actors.decide(focus.root, move |tx| {
+            let mut narrator = lock(&narrator);
+            narrator.catch_up(tx);
+            let progress = match steered_after.and_then(|after| forwarded_line(tx, focus, after)) {
+                Some(work) => {
+                    narrator.switch_focus(tx, work);
+                    RunProgress::ForwardedTo(work)
+                }
+                None if narrator.finish_if_done(tx, &run) => RunProgress::Finished,
+                None => RunProgress::CaughtUp,
+            };
+            Ok((progress, narrator.take_frames()))
+        });
+        let (progress, frames) = narrated.await?;
+        let texts = self.watch.reads.context.long_texts();
+        self.chunks = frames.map(|frames| texts.fill_if_small(frames)).transpose()?.map(|frames| texts.chunks(frames));
+        self.progress = progress;
+        Ok(())
     }
 }
 
-/// The topmost assignment in `thread` among `id` and its ancestors.
-fn topmost_in_thread(tree: &TreeView, id: AssignmentId, thread: ThreadId) -> Option<AssignmentId> {
-    let record = |id: AssignmentId| tree.assignments.get(id.n as usize);
-    let chain = std::iter::successors(record(id), |below| record(below.parent_id?));
-    chain.filter(|record| record.assignee.thread_id == thread).last().map(|record| record.id)
+/// The work that the first line sent into `steered` after the event `after` became, if no turn saw it.
+fn forwarded_line(tree: &Tree, steered: AssignmentId, after: u32) -> Option<AssignmentId> {
+    let moments = tree.moments_after([steered.n].into_iter(), after);
+    let line =
+        moments.iter().find_map(|(_, moment)| if let MomentKind::Line(line) = moment.kind { Some(line) } else { None });
+    tree.line(line?).forwarded_to
 }

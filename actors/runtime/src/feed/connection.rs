@@ -59,7 +59,7 @@ impl FeedConnection {
                 (Some(FeedItem::Ended), None) => {}
                 (Some(FeedItem::Ended), Some(run)) => {
                     self.finished = true;
-                    return Ok(run.finished(json!({"type": "success"}), None));
+                    return Ok(run.finished(json!({"type": "success"})));
                 }
                 (None, _) => {
                     self.items = self.subscription.attach().await?;

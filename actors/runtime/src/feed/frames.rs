@@ -1,6 +1,6 @@
 //! AG-UI events as server-sent events. The stock client takes only LF line ends, no empty event and no null option.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -10,9 +10,15 @@ use serde_json::{Value, json};
 pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 pub const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
 
-/// `seq` goes in `metadata`, since the client warns of any other field of ours.
+/// What comes before and after the JSON of a state frame's `field`. `seq` goes in `metadata`, since the client warns of
+/// any other field of ours.
+pub fn around_state(kind: &str, seq: u32, field: &str) -> (String, String) {
+    (format!("id: {seq}\ndata: {{\"type\":\"{kind}\",\"{field}\":"), format!(",\"metadata\":{{\"seq\":{seq}}}}}\n\n"))
+}
+
 fn state_frame(kind: &str, seq: u32, field: &str, json: &str) -> Bytes {
-    format!("id: {seq}\ndata: {{\"type\":\"{kind}\",\"{field}\":{json},\"metadata\":{{\"seq\":{seq}}}}}\n\n").into()
+    let (start, end) = around_state(kind, seq, field);
+    [&start, json, &end].concat().into()
 }
 
 pub fn snapshot(seq: u32, snapshot: &impl Serialize) -> Bytes {
@@ -30,7 +36,24 @@ pub fn event_frame(mut event: Value) -> Bytes {
     format!("data: {event}\n\n").into()
 }
 
-pub fn drop_nulls(object: &mut Value) {
+/// A JSON object with one more field, whose value may hold long texts. A `Value` cannot.
+#[derive(Serialize)]
+pub struct WithField<T> {
+    #[serde(flatten)]
+    object: Value,
+    #[serde(flatten)]
+    field: BTreeMap<&'static str, T>,
+}
+
+impl<T> WithField<T> {
+    /// Null fields of `object` are left out, and so is `name` if it has no value.
+    pub fn new(mut object: Value, name: &'static str, value: Option<T>) -> Self {
+        drop_nulls(&mut object);
+        Self { object, field: value.map(|value| (name, value)).into_iter().collect() }
+    }
+}
+
+fn drop_nulls(object: &mut Value) {
     if let Value::Object(fields) = object {
         fields.retain(|_, value| !value.is_null());
     }
@@ -50,11 +73,12 @@ impl AgUiRun {
         )
     }
 
-    pub(super) fn finished(&self, outcome: Value, result: Option<&str>) -> Bytes {
-        let Self { thread_id, run_id } = self;
-        event_frame(
-            json!({"type": "RUN_FINISHED", "threadId": thread_id, "runId": run_id, "outcome": outcome, "result": result}),
-        )
+    pub(super) fn finished(&self, outcome: Value) -> Bytes {
+        event_frame(self.finished_event(outcome))
+    }
+
+    pub(super) fn finished_event(&self, outcome: Value) -> Value {
+        json!({"type": "RUN_FINISHED", "threadId": self.thread_id, "runId": self.run_id, "outcome": outcome})
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use wardroom_schema::{
-    AssignmentId, CardId, Refusal,
+    AssignmentId, Body, CardId, Refusal, Text,
     runtime::{Card, CardKind, Decision},
 };
 
-use super::frames;
+use super::frames::WithField;
 
 /// An interrupt's id holds the last event that its run sent, so a resuming run goes on from there with nothing stored.
 #[derive(Clone, Copy)]
@@ -33,23 +33,33 @@ impl FromStr for InterruptId {
     }
 }
 
-pub(super) fn interrupt(card: &Card, seq: u32, subagent: Option<AssignmentId>) -> Value {
-    let schema = match card.kind {
-        CardKind::Approval => json!({"type": "boolean"}),
-        // Choices are offered, and other words are taken too.
-        CardKind::Question => json!({"type": "string", "examples": card.choices}),
-        CardKind::Action => json!({"type": ["boolean", "string"], "examples": card.choices}),
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Interrupt<'a> {
+    id: String,
+    reason: CardKind,
+    message: &'a Body,
+    response_schema: WithField<&'a Body<Vec<Text>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subagent_run_id: Option<AssignmentId>,
+    metadata: WithField<&'a Card>,
+}
+
+pub(super) fn interrupt(card: &Card, seq: u32, subagent: Option<AssignmentId>) -> Interrupt<'_> {
+    // Choices are offered, and other words are taken too.
+    let (takes, choices) = match card.kind {
+        CardKind::Approval => (json!("boolean"), None),
+        CardKind::Question => (json!("string"), Some(&card.choices)),
+        CardKind::Action => (json!(["boolean", "string"]), Some(&card.choices)),
     };
-    let mut interrupt = json!({
-        "id": InterruptId { card: card.id, seq }.to_string(),
-        "reason": card.kind,
-        "message": card.title,
-        "responseSchema": schema,
-        "subagentRunId": subagent,
-        "metadata": {"card": card},
-    });
-    frames::drop_nulls(&mut interrupt);
-    interrupt
+    Interrupt {
+        id: InterruptId { card: card.id, seq }.to_string(),
+        reason: card.kind,
+        message: &card.title,
+        response_schema: WithField::new(json!({"type": takes}), "examples", choices),
+        subagent_run_id: subagent,
+        metadata: WithField::new(json!({}), "card", Some(card)),
+    }
 }
 
 /// An entry of a run's `resume`.

@@ -1,5 +1,5 @@
-//! Live views, as AG-UI events. Each viewer of a room has one actor, whose frames all its connections share. A reader
-//! of a tree follows its log instead.
+//! Live views, as AG-UI events. Each viewer of a room has one actor, whose frames all its connections share. The viewers
+//! of a tree share its records instead, and read what changed from the tree's own actor.
 
 mod actor;
 mod chat;
@@ -9,10 +9,13 @@ mod frames;
 mod interrupts;
 mod narrator;
 mod patch;
+mod record_patch;
+mod shared_tree;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod tree_cursor;
+mod tree_snapshot;
+mod tree_watch;
 
 use std::{
     collections::HashMap,
@@ -31,7 +34,7 @@ use dashmap::{DashMap, Entry};
 pub use frames::{AgUiRun, run_error};
 pub use interrupts::Resumed;
 use tokio::sync::mpsc;
-pub use tree::TreeFeed;
+pub use tree::{TreeFeed, TreeFeeds};
 use wardroom_core::{Fault, Result, world::World};
 use wardroom_room::{CommittedRoom, Room, Viewer};
 use wardroom_schema::{Refusal, RoomId};

@@ -1,32 +1,33 @@
-//! Translating one assignment's events into an AG-UI run: its replies as text, and the work beneath it as subagents.
+//! Translating what happens to one assignment into an AG-UI run: its replies as text, and the work beneath it as subagents.
 
 use std::collections::{BTreeSet, HashSet};
 
-use bytes::Bytes;
+use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_schema::{
-    AssignmentId, Text,
-    chain::Logged,
-    runtime::{Card, CardState, Change, EntryKind, Event, Outcome},
+    AssignmentId, Body,
+    body::{ComposedText, JsonWithGaps},
+    runtime::{Card, CardState, Entry, EntryKind, Outcome},
 };
-use wardroom_tree::{Node, Phase, Tree, transcript};
+use wardroom_tree::{Moment, MomentKind, Node, Phase, Tree, TreeTransaction, text::compose};
 
 use super::{
-    frames::{self, AgUiRun},
+    frames::{AgUiRun, WithField},
     interrupts::{InterruptId, interrupt},
 };
 
 pub(super) struct RunNarrator {
     /// The assignment of the bot that the client talks to.
     pub focus: AssignmentId,
-    /// Events up to this one came before the run.
+    /// Events up to this one came before the run, or have been told.
     after: u32,
+    has_begun: bool,
     /// The ids of the messages that the client already has. It would append a repeated message's text to the first.
     pub client_message_ids: HashSet<String>,
     /// The subagents that this run has started, and those of them that it has yet to finish.
     started: BTreeSet<u32>,
     open: BTreeSet<u32>,
-    output: Vec<u8>,
+    output: JsonWithGaps,
 }
 
 impl RunNarrator {
@@ -34,38 +35,36 @@ impl RunNarrator {
         Self {
             focus,
             after,
+            has_begun: false,
             client_message_ids: HashSet::new(),
             started: BTreeSet::new(),
             open: BTreeSet::new(),
-            output: Vec::new(),
+            output: JsonWithGaps::default(),
         }
     }
 
     /// The frames since the last call, if there are any.
-    pub fn take_frames(&mut self) -> Option<Bytes> {
-        (!self.output.is_empty()).then(|| std::mem::take(&mut self.output).into())
+    pub fn take_frames(&mut self) -> Option<JsonWithGaps> {
+        (!self.output.text.is_empty()).then(|| std::mem::take(&mut self.output))
     }
 
-    /// Emits the frames for one event. `tree` is the state after that event.
-    pub fn on_event(&mut self, tree: &Tree, logged: &Logged<Event>) {
-        if logged.seq == self.after {
+    /// Emits the frames for all that has happened since the last call.
+    pub fn catch_up(&mut self, tree: &TreeTransaction) {
+        let after = std::mem::replace(&mut self.after, tree.seq);
+        if !std::mem::replace(&mut self.has_begun, true) {
             // A subagent belongs to one run, so those still at work start again in this one.
-            for &n in &tree.live {
-                self.start_subagent(tree, n);
+            for node in tree.nodes.iter().filter(|node| node.was_live_at(after)) {
+                self.start_subagent(tree, node.id.n);
             }
         }
-        if logged.seq <= self.after {
-            return;
-        }
-        let n = logged.event.assignment_id.n;
-        match logged.event.change {
-            Change::Enqueued { .. } => self.start_subagent(tree, n),
-            Change::Settled { .. } if self.open.remove(&n) => self.finish_subagent(tree.node(n)),
-            _ => {}
-        }
-        for entry in transcript(tree, std::slice::from_ref(logged), &[self.focus]) {
-            if entry.kind == EntryKind::Reply {
-                self.reply(format!("{}.{}", tree.id, logged.seq), &entry.from, &entry.text);
+        for (node, moment) in tree.moments_after(tree.changed_since(after), after) {
+            match moment.kind {
+                MomentKind::Enqueued => self.start_subagent(tree, node.id.n),
+                MomentKind::Ended if self.open.remove(&node.id.n) => self.finish_subagent(node),
+                _ => {}
+            }
+            if node.id == self.focus {
+                self.reply(tree, node, moment);
             }
         }
     }
@@ -73,23 +72,29 @@ impl RunNarrator {
     /// Ends the run if the work has ended or waits on the person. Returns whether it did.
     pub fn finish_if_done(&mut self, tree: &Tree, run: &AgUiRun) -> bool {
         let cards = self.open_cards(tree);
-        let last = match &tree.node(self.focus.n).phase {
-            Phase::Ended { outcome: Outcome::Stopped, .. } => run.finished(json!({"type": "cancelled"}), None),
+        match &tree.node(self.focus.n).phase {
+            Phase::Ended { outcome: Outcome::Stopped, .. } => {
+                self.suspend_subagents(tree, &[]);
+                self.emit(run.finished_event(json!({"type": "cancelled"})));
+            }
             Phase::Ended { outcome, detail, .. } if *outcome != Outcome::Done => {
-                frames::run_error(outcome.as_str(), failure_message(*outcome, detail))
+                self.suspend_subagents(tree, &[]);
+                self.emit_failure(json!({"type": "RUN_ERROR"}), *outcome, detail);
             }
             _ if !cards.is_empty() => {
                 let subagent_of = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
                 let interrupts: Vec<_> =
                     cards.iter().map(|card| interrupt(card, tree.seq, subagent_of(card))).collect();
                 self.suspend_subagents(tree, &cards);
-                run.finished(json!({"type": "interrupt", "interrupts": interrupts}), None)
+                let outcome = WithField::new(json!({"type": "interrupt"}), "interrupts", Some(interrupts));
+                self.emit_with(run.finished_event(Value::Null), "outcome", Some(outcome));
             }
-            Phase::Ended { result, .. } => run.finished(json!({"type": "success"}), result.as_deref()),
+            Phase::Ended { result, .. } => {
+                self.suspend_subagents(tree, &[]);
+                self.emit_with(run.finished_event(json!({"type": "success"})), "result", result.as_ref());
+            }
             _ => return false,
-        };
-        self.suspend_subagents(tree, &[]);
-        self.output.extend(last);
+        }
         true
     }
 
@@ -118,24 +123,25 @@ impl RunNarrator {
         // A notice outlives its sender, and the client refuses a parent that this run has not started.
         let parent = tree.self_and_ancestors(n).find(|above| self.started.contains(&above.id.n));
         let node = tree.node(n);
-        self.emit(json!({
+        let started = json!({
             "type": "SUBAGENT_STARTED",
             "subagentRunId": node.id,
             "name": node.work.assignee.bot,
-            "description": node.work.brief,
             "parentSubagentRunId": parent.map(|parent| parent.id),
-        }));
+        });
+        self.emit_with(started, "description", Some(&node.work.brief));
         self.started.insert(n);
         self.open.insert(n);
     }
 
     fn finish_subagent(&mut self, Node { id, phase, .. }: &Node) {
         let Phase::Ended { outcome, detail, result } = phase else { return };
-        self.emit(if *outcome == Outcome::Done {
-            json!({"type": "SUBAGENT_FINISHED", "subagentRunId": id, "outcome": {"type": "success"}, "result": result})
+        if *outcome == Outcome::Done {
+            let finished = json!({"type": "SUBAGENT_FINISHED", "subagentRunId": id, "outcome": {"type": "success"}});
+            self.emit_with(finished, "result", result.as_ref());
         } else {
-            json!({"type": "SUBAGENT_ERROR", "subagentRunId": id, "code": outcome, "message": failure_message(*outcome, detail)})
-        });
+            self.emit_failure(json!({"type": "SUBAGENT_ERROR", "subagentRunId": id}), *outcome, detail);
+        }
     }
 
     /// No run may end with a subagent open. Descendants go first, and each names only its own `cards`.
@@ -148,19 +154,35 @@ impl RunNarrator {
         }
     }
 
-    fn reply(&mut self, id: String, bot: &str, words: &str) {
-        if !words.is_empty() && !self.client_message_ids.contains(&id) {
-            self.emit(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": bot}));
-            self.emit(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": words}));
+    fn reply(&mut self, tree: &TreeTransaction, node: &Node, moment: &Moment) {
+        let Some(Entry { kind: EntryKind::Reply, from, text, .. }) = tree.transcript_entry(node, moment) else {
+            return;
+        };
+        let id = format!("{}.{}", tree.id, moment.seq);
+        let is_silent = || {
+            text == ComposedText::default()
+                || (moment.may_be_silent() && tree.draft.read_with(|bodies| compose(&text, bodies)).is_empty())
+        };
+        if !self.client_message_ids.contains(&id) && !is_silent() {
+            self.emit(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": from}));
+            self.emit_with(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id}), "delta", Some(text));
             self.emit(json!({"type": "TEXT_MESSAGE_END", "messageId": id}));
         }
     }
 
-    fn emit(&mut self, event: Value) {
-        self.output.extend(frames::event_frame(event));
+    fn emit_failure(&mut self, mut event: Value, outcome: Outcome, detail: &Option<Body>) {
+        event["code"] = outcome.as_str().into();
+        self.emit_with(event, "message", Some(detail.clone().unwrap_or_else(|| outcome.as_str().into())));
     }
-}
 
-fn failure_message(outcome: Outcome, detail: &Option<Text>) -> &str {
-    detail.as_deref().unwrap_or(outcome.as_str())
+    fn emit(&mut self, event: Value) {
+        self.emit_with(event, "", None::<()>);
+    }
+
+    /// Emits `event` with a field that may hold long texts.
+    fn emit_with(&mut self, event: Value, field: &'static str, value: Option<impl Serialize>) {
+        self.output.text.push_str("data: ");
+        self.output.append(&JsonWithGaps::of(&WithField::new(event, field, value)));
+        self.output.text.push_str("\n\n");
+    }
 }

@@ -38,9 +38,9 @@ impl Rooms {
             // The parser's own message could quote an event that this viewer may not read.
             let damaged =
                 |_| Fault::Damaged { stream: stream.clone(), why: format!("event {} cannot be read", link.seq) };
-            let event =
-                Some(decode::<Room>(link).map_err(damaged)?.event).filter(|event| viewer.may_read(&event.statement));
-            Ok(RoomLogEntry { seq: link.seq, at: link.at, digest: Digest::of(&link.body), event })
+            let event = Some(decode::<Room>(room, link).map_err(damaged)?.event)
+                .filter(|event| viewer.may_read(&event.statement));
+            Ok(RoomLogEntry { seq: link.seq, at: link.at, digest: Digest::of(&link.json), event })
         };
         Ok(RoomLogPage {
             events: links.iter().map(entry).collect::<Result<_>>()?,

@@ -5,16 +5,15 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use actix::{Actor, Addr, ArbiterHandle};
+use actix::{Actor, Addr};
 use dashmap::DashMap;
 use tokio::sync::oneshot;
-use wardroom_core::{Draft, Fault, History, Result, world::World};
-use wardroom_store::Journal;
+use wardroom_core::{Draft, Fault, History, Result};
 
 use super::{
     Stream,
-    actor::{AnyAnswer, DecideFn, DropState, Shell, StreamCommand},
-    read_history,
+    actor::{AnyAnswer, DecideFn, Shell, ShellMessage, StreamCommand},
+    read_history, read_state,
 };
 use crate::context::RuntimeContext;
 
@@ -22,9 +21,7 @@ pub struct Registry<S: Stream>(pub(super) Arc<RegistryInner<S>>);
 
 pub(super) struct RegistryInner<S: Stream> {
     awake: DashMap<S::Id, AwakeActor<S>>,
-    arbiter: ArbiterHandle,
-    pub journal: Journal,
-    pub world: World,
+    pub context: RuntimeContext,
     pub publish: Box<dyn Fn(S::Summary) + Send + Sync>,
 }
 
@@ -62,13 +59,7 @@ impl<S: Stream> Clone for Registry<S> {
 impl<S: Stream> Registry<S> {
     /// `publish` runs on the arbiter after each commit, in order, and before the command is answered.
     pub(crate) fn new(context: &RuntimeContext, publish: impl Fn(S::Summary) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(RegistryInner {
-            awake: DashMap::new(),
-            arbiter: context.arbiter().clone(),
-            journal: context.journal().clone(),
-            world: context.world().clone(),
-            publish: Box::new(publish),
-        }))
+        Self(Arc::new(RegistryInner { awake: DashMap::new(), context: context.clone(), publish: Box::new(publish) }))
     }
 
     /// Runs `decide` on the stream, and answers once all that it saw and emitted is durable.
@@ -95,16 +86,28 @@ impl<S: Stream> Registry<S> {
         self.send(id, Some(first), decide)
     }
 
-    /// Reads a stream from the journal, without waking its actor.
+    /// Reads all of a stream's events, without waking its actor. It blocks.
     pub fn history(&self, id: S::Id) -> Result<History<S>> {
-        read_history(self.0.journal.store(), id)
+        read_history(self.0.context.store(), id)
+    }
+
+    /// Reads a stream's committed state after the event `until` or its last, without waking its actor. It blocks.
+    pub fn committed_state(&self, id: S::Id, until: Option<u32>) -> Result<S> {
+        Ok(read_state(self.0.context.store(), id, until)?.state)
+    }
+
+    /// Has an actor that is awake let go of its state now, unless it has more to do.
+    pub(crate) fn rest(&self, id: S::Id) {
+        if let Some(awake) = self.0.awake.get(&id) {
+            awake.address.do_send(ShellMessage::Rest);
+        }
     }
 
     /// Makes the stream's actor, if it is awake, drop its state. Call once the stream is deleted.
     pub fn forget(&self, id: S::Id) {
-        self.0.journal.store().streams().forget_damage(&id.to_string());
+        self.0.context.store().streams().forget_damage(&id.to_string());
         if let Some(awake) = self.0.awake.get(&id) {
-            awake.address.do_send(DropState);
+            awake.address.do_send(ShellMessage::DropState);
         }
     }
 
@@ -141,7 +144,7 @@ impl<S: Stream> Registry<S> {
         let awake = self.0.awake.entry(id).or_insert_with(|| {
             let shared = self.0.clone();
             AwakeActor {
-                address: Shell::start_in_arbiter(&self.0.arbiter, move |_| Shell::new(id, shared)),
+                address: Shell::start_in_arbiter(self.0.context.arbiter(), move |_| Shell::new(id, shared)),
                 in_flight: Arc::default(),
             }
         });

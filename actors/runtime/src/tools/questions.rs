@@ -12,13 +12,13 @@ impl Tools {
     pub(super) async fn list_questions(&self, call: &TurnToolCall<'_>, _: Empty) -> Result<Value> {
         let turn = call.turn;
         let reads = self.trees.reads.clone();
-        self.actors
-            .in_turn(call.caller, turn, true, move |tx| {
-                let n = tx.running_assignment(turn)?.id.n;
-                tx.check_speaks_for_person(n)?;
-                Ok(json!({ "ok": true, "questions": reads.questions_for(tx, n)? }))
-            })
-            .await
+        let questions = self.actors.in_turn(call.caller, turn, true, move |tx| {
+            let n = tx.running_assignment(turn)?.id.n;
+            tx.check_speaks_for_person(n)?;
+            reads.questions_for(tx, n)
+        });
+        let questions: Value = self.context.long_texts().whole(&questions.await?).await?;
+        Ok(json!({ "ok": true, "questions": questions }))
     }
 
     pub(super) async fn answer_question(

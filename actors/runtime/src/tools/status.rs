@@ -34,6 +34,7 @@ impl Tools {
         for id in id.map_or_else(awaited, |id| vec![id]) {
             assignments.push(self.read_for(sender, id, move |tx| Ok(tx.record_under_policy(tx.policy, id.n))).await?);
         }
+        let assignments: Vec<Value> = self.context.long_texts().whole(&assignments).await?;
         Ok(json!({ "ok": true, "assignment": id.and(assignments.first()), "assignments": assignments }))
     }
 

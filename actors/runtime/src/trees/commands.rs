@@ -238,17 +238,20 @@ impl Trees {
         self.reads.own_thread(caller, thread)?;
         self.stop_waits(thread).await?;
         let mut live = self.context.supervisor().live_in(thread);
-        // Stop the newest first, so that none is admitted into the slot that an older one frees.
+        // Stop the running turn last, and the newest first, so that none is admitted into the place that another frees.
+        let active: Vec<_> =
+            self.context.supervisor().active_in_thread(thread).iter().map(|active| active.id).collect();
         live.sort_by_key(|id| Reverse(*id));
+        let (active, waiting): (Vec<_>, Vec<_>) = live.into_iter().partition(|id| active.contains(id));
         let mut stopped = Vec::new();
-        for chunk in live.chunks(SWEEP_CONCURRENCY) {
+        for chunk in waiting.chunks(SWEEP_CONCURRENCY).chain(active.chunks(SWEEP_CONCURRENCY)) {
             let stops = chunk.iter().map(|&id| {
                 let stop = self.actors.decide(id.root, move |tx| Ok(tx.stop_sparing_started(id.n).then_some(id)));
                 async { stop.await.or_else(Fault::skip_damaged) }
             });
             stopped.extend(try_join_all(stops).await?.into_iter().flatten());
         }
-        stopped.reverse();
+        stopped.sort();
         Ok(Stopped { stopped })
     }
 

@@ -8,11 +8,13 @@ mod commands;
 mod environment;
 mod history;
 mod jobs;
+mod listings;
 mod ownership;
 mod reads;
 mod retries;
 mod sweeps;
 mod thread_limiter;
+mod transcripts;
 mod unattended;
 mod unit_runs;
 

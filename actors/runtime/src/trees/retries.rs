@@ -45,7 +45,7 @@ impl Trees {
             };
             let origin = Origin { token_id: token, ..tx.origin.clone() };
             let mode = if work.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
-            let root = NewRoot::new(origin, requester, work.assignee, work.brief);
+            let root = NewRoot::new(origin, requester, work.assignee, tx.draft.read(&work.brief));
             Ok(NewRoot { mode, done_when: work.done_when, ..root })
         });
         let root = root.await?;

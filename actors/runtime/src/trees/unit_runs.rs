@@ -34,11 +34,13 @@ impl TreeActors {
                 let effects = effects[effects.len().saturating_sub(MAX_REPORTED_EFFECTS)..].iter();
                 let reported = effects.map(|effect| {
                     truncate(
-                        &format!("{} ({}) {}", effect.label, effect.state, effect.args).into(),
+                        &format!("{} ({}) {}", effect.label, effect.state, tx.draft.read(&effect.args)).into(),
                         MAX_REPORTED_EFFECT_BYTES,
                     )
                 });
-                Ok(record.outcome.map(|outcome| (outcome, record.outcome_detail, reported.collect())))
+                Ok(record.outcome.map(|outcome| {
+                    (outcome, record.outcome_detail.map(|detail| tx.draft.read(&detail)), reported.collect())
+                }))
             });
             if let Some(ended) = read.await? {
                 return Ok(ended);

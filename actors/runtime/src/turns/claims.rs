@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use wardroom_core::{Fault, Result, policy::Engine};
 use wardroom_schema::{
-    AssignmentId, BotId, Refusal, TokenId, TurnId,
+    AssignmentId, Body, BotId, Refusal, TokenId, TurnId,
     runtime::{Claim, Claimed, Turn},
 };
 use wardroom_tree::{TreeTransaction, TurnDispatch};
@@ -51,12 +51,34 @@ impl Turns {
                 self.context.journal().write(idempotency_key.save_answer(&None::<Turn>).into_iter().collect()).await?;
                 break;
             }
+            if handover.turns.len() > 1 {
+                let damaged = self.find_damaged(&handover.turns).await?;
+                handover.turns.retain(|turn| !damaged.contains(&turn.id));
+            }
             turns = std::mem::take(&mut handover.turns);
         }
         for turn in &mut turns {
             turn.token = self.context.tokens().for_turn(turn.id);
         }
         Ok(Claimed { turns })
+    }
+
+    /// The turns whose long texts cannot be read. One of those would break off the answer, and with it the other turns.
+    async fn find_damaged(&self, turns: &[Turn]) -> Result<Vec<TurnId>> {
+        let mut damaged = Vec::new();
+        for turn in turns {
+            let briefs = turn.settled.iter().chain(&turn.asked).map(|record| &record.brief).chain([&turn.brief]);
+            let briefs =
+                briefs.filter_map(|brief| if let Body::Stored(reference) = brief { Some(reference) } else { None });
+            for reference in briefs.chain(turn.envelope.quoted_bodies()).cloned().collect::<Vec<_>>() {
+                match self.context.long_texts().check(reference).await {
+                    Ok(()) => {}
+                    Err(fault) if fault.is_retryable() => return Err(fault),
+                    Err(_) => damaged.push(turn.id),
+                }
+            }
+        }
+        Ok(damaged)
     }
 
     fn check_claim(&self, caller: &Caller, bots: &[BotId]) -> Result<()> {

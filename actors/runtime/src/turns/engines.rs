@@ -4,11 +4,15 @@ use tokio::time::Instant;
 use wardroom_core::{Fault, Result, write::Write};
 use wardroom_schema::{
     ThreadId, TurnId,
-    runtime::{Evidence, Progress, Seen, Steer, Usage},
+    runtime::{Evidence, Progress, Seen, Steer, Turn, Usage},
 };
 
 use super::Turns;
 use crate::{access::Caller, long_poll::MAX_POLL_TIMEOUT, metrics::METRICS, supervisor::PollTopic};
+
+/// An engine holds its prompt in memory. This is several times what any model reads, so only a resume with very many
+/// long results is cut to it.
+const MAX_ENGINE_PROMPT_BYTES: usize = 16 << 20;
 
 /// The state that a turn commits in one transaction.
 #[derive(Clone, Default)]
@@ -19,6 +23,14 @@ pub struct Checkpoint {
 }
 
 impl Turns {
+    /// The turn with its `brief`, `envelope` and `decided` read whole, which is all the text that an engine uses.
+    pub async fn read_for_engine(&self, turn: Turn) -> Result<Turn> {
+        let envelope = turn.envelope.within(MAX_ENGINE_PROMPT_BYTES);
+        let (brief, envelope, decided) =
+            self.context.long_texts().whole(&(&turn.brief, envelope, &turn.decided)).await?;
+        Ok(Turn { brief, envelope, decided, ..turn })
+    }
+
     /// Renews a turn's lease without waking its tree.
     pub fn renew_lease(&self, turn: TurnId, activity: bool) {
         self.context.supervisor().renew_lease(turn, activity);
@@ -32,14 +44,16 @@ impl Turns {
     /// Commits a checkpoint, and returns the steering lines that are still unseen. Only a live turn may write, so a
     /// thread's memory has one writer.
     pub async fn checkpoint(&self, turn: TurnId, Checkpoint { memory, seen }: Checkpoint) -> Result<Vec<Steer>> {
-        self.actors
+        let lines = self
+            .actors
             .in_turn(&Caller::Turn(turn), turn, false, move |tx| {
                 let thread = tx.running_assignment(turn)?.work.assignee.thread_id;
                 let steering = tx.report_progress(turn, &Progress { seen, ..Progress::default() })?;
                 tx.draft.write(memory.into_iter().map(|(n, body)| Write::SetThreadMemory { thread, n, body }));
                 Ok(steering.steer)
             })
-            .await
+            .await?;
+        self.context.long_texts().whole(&lines).await
     }
 
     /// Waits for unseen lines past `after`. It fails as soon as the turn is over, or the server is stopping.

@@ -291,7 +291,7 @@ impl<O: Outside> UnitService<O> {
 
     fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
         let Some(id) = self.context.store().units().last_of_pull(repo, pr)? else { return Ok(None) };
-        Ok(Some(self.registry.shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
+        Ok(Some(self.registry.shipments.committed_state(id.shipment(), None)?.unit(id.n).clone()))
     }
 
     async fn prepare(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {

@@ -56,8 +56,8 @@ impl<O: Outside> UnitService<O> {
             let stream = id.shipment().to_string();
             let links = self.context.store().streams().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
             next = links.last().map_or(next, |link| link.seq);
-            let events = links.iter().map(decode::<Shipment>).collect::<Result<Vec<_>, _>>();
-            let events = events.map_err(|error| Fault::Damaged { stream, why: error.to_string() })?;
+            let events =
+                links.iter().map(|link| decode::<Shipment>(id.shipment(), link)).collect::<Result<Vec<_>>>()?;
             let entry = |Logged { seq, at, event }: Logged<UnitEvent>| UnitLogEntry {
                 seq,
                 at,
@@ -76,7 +76,7 @@ impl<O: Outside> UnitService<O> {
     fn fold_each(&self, ids: impl IntoIterator<Item = ShipmentId>) -> Result<BTreeMap<ShipmentId, Shipment>> {
         let mut shipments = BTreeMap::new();
         for id in BTreeSet::from_iter(ids) {
-            let folded = self.registry.shipments.history(id).and_then(|history| history.fold(None));
+            let folded = self.registry.shipments.committed_state(id, None);
             shipments.extend(folded.map(|shipment| Some((id, shipment))).or_else(Fault::skip_damaged)?);
         }
         Ok(shipments)

@@ -145,7 +145,7 @@ mod tests {
         let bound = MAX_WAL_PAGES + 1000;
         assert!(pages_after(100) < bound);
 
-        let read = journal.store().with_snapshot(|store| {
+        let read = journal.store().in_one_read(|store| {
             let before = store.trees().worker_state(id)?;
             assert!(pages_after(80) > bound);
             Ok(store.trees().worker_state(id)? == before)

@@ -8,6 +8,8 @@ use crate::sql::events_table;
 
 /// The most events, or idempotent answers, that one append deletes.
 const MAX_ROWS_PER_DELETE: u32 = 500;
+/// The most bodies that one append deletes. Each is overwritten, and may be as large as a result.
+const MAX_BODIES_PER_DELETE: usize = 16;
 
 /// One step of retention.
 pub(crate) enum Cleanup {
@@ -70,6 +72,8 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM roots WHERE stream = ?1",
             "DELETE FROM closed_threads WHERE stream = ?1",
             "DELETE FROM effects WHERE stream = ?1",
+            "DELETE FROM root_records WHERE stream = ?1",
+            "DELETE FROM effect_records WHERE stream = ?1",
             "UPDATE routine_runs SET root = NULL WHERE root = ?1",
         ],
         Log::Rooms => &[
@@ -89,6 +93,7 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
 fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     let always = [
         "DELETE FROM streams WHERE id = ?1",
+        "DELETE FROM snapshots WHERE stream = ?1",
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",
         "INSERT OR IGNORE INTO pruned VALUES (?1)",
     ];
@@ -98,15 +103,31 @@ fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()
     Ok(())
 }
 
-/// Deletes one batch of a removed stream's events. Returns whether none remain.
+/// Deletes one batch of a removed stream's events and bodies. Returns whether none remain.
 fn delete_event_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
     let log = events_table(log_of(stream));
     let sql = format!(
         "DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {MAX_ROWS_PER_DELETE})"
     );
     let gone = transaction.prepare_cached(&sql)?.execute([stream])? < MAX_ROWS_PER_DELETE as usize;
+    let gone = release_body_batch(transaction, stream)? && gone;
     if gone {
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }
     Ok(gone)
+}
+
+/// Drops a batch of a stream's references, and each body to which nothing else refers. Returns whether none remain.
+fn release_body_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+    let mut select = transaction.prepare_cached("SELECT digest FROM body_references WHERE stream = ? LIMIT ?")?;
+    let digests = select.query_map(params![stream, MAX_BODIES_PER_DELETE], |row| row.get::<_, Vec<u8>>(0))?;
+    let digests = digests.collect::<rusqlite::Result<Vec<_>>>()?;
+    for digest in &digests {
+        let sql = "DELETE FROM body_references WHERE stream = ? AND digest = ?";
+        transaction.prepare_cached(sql)?.execute(params![stream, digest])?;
+        let sql =
+            "DELETE FROM bodies WHERE digest = ?1 AND NOT EXISTS (SELECT 1 FROM body_references WHERE digest = ?1)";
+        transaction.prepare_cached(sql)?.execute([digest])?;
+    }
+    Ok(digests.len() < MAX_BODIES_PER_DELETE)
 }

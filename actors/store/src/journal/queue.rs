@@ -82,9 +82,14 @@ impl Journal {
         if writes.is_empty() {
             return Ok(());
         }
+        self.append(Append { extension: None, writes }).await
+    }
+
+    /// As `submit`, with the result as a future. The append is queued by this call.
+    pub fn append(&self, append: Append) -> impl Future<Output = Result<()>> + use<> {
         let (done, committed) = oneshot::channel();
-        self.submit(Append { extension: None, writes }, |result| drop(done.send(result)));
-        committed.await.unwrap_or(Err(Fault::Unavailable))
+        self.submit(append, |result| drop(done.send(result)));
+        async { committed.await.unwrap_or(Err(Fault::Unavailable)) }
     }
 
     /// Commits one step of retention.

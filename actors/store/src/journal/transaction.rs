@@ -13,7 +13,7 @@ use super::{
     upserts::{Upserts, bind},
     writes::store_write,
 };
-use crate::sql::read_head;
+use crate::sql::{hash_and_seal, read_head};
 
 /// Stream heads and index rows, which are each written once per batch, however often they changed in it.
 #[derive(Default)]
@@ -113,10 +113,10 @@ fn store_append<'a>(
             Log::Units => "INSERT INTO unit_events VALUES (?, ?, ?, ?, ?)",
         })?;
         for link in &extension.links {
-            insert.execute(params![extension.stream, link.seq, link.at.0, link.hash.0, link.body])?;
+            insert.execute(params![extension.stream, link.seq, link.at.0, hash_and_seal(link), link.json])?;
         }
         if let Some(last) = extension.links.last() {
-            pending.heads.insert(&extension.stream, Head { version: last.seq, hash: last.hash });
+            pending.heads.insert(&extension.stream, last.head());
         }
         pending.rows.extend(extension.rows.iter().map(|row| ((row.table.name, &*extension.stream, row.n), row)));
     }

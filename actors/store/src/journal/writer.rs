@@ -8,7 +8,7 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::{mpsc, oneshot};
-use wardroom_core::{Fault, Result, lock};
+use wardroom_core::{Fault, Result, lock, write::Write};
 
 use super::{
     append::{Append, SubmittedAppend, WriterMessage},
@@ -55,7 +55,11 @@ impl AppendBatch {
 
     fn finish(self, results: impl IntoIterator<Item = Result<()>>) {
         for (SubmittedAppend { append, done, .. }, result) in self.0.into_iter().zip(results) {
-            drop(append);
+            for write in append.writes {
+                if let (Write::StoreBody { reference, .. }, Ok(())) = (write, &result) {
+                    reference.mark_saved();
+                }
+            }
             done(result);
         }
     }
@@ -229,7 +233,6 @@ fn is_caused_by_an_append(error: &rusqlite::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
-    use wardroom_core::write::Write;
 
     use super::*;
     use crate::{Journal, MemoryDatabase};

@@ -1,10 +1,11 @@
 //! The statements that make each `Write`.
 
 use rusqlite::{ToSql, Transaction, params};
-use wardroom_core::write::{RoutineCursor, Write};
+use wardroom_core::write::{RoutineCursor, Snapshot, Write};
 use wardroom_schema::token::Grant;
 
 use super::deletion::delete_room;
+use crate::sql::{events_table, hash_and_seal, snapshot_checksum};
 
 /// A routine keeps this many run records. The roots of older runs stay in the logs.
 const MAX_STORED_RUNS: u64 = 1000;
@@ -120,6 +121,30 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
         }
         Write::EnqueueOutbox { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
         Write::DequeueOutbox { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
+        Write::StoreBody { stream, content, reference } => {
+            // A copy that differs is damaged, and is mended by this one.
+            run(
+                "INSERT INTO bodies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET owner = excluded.owner, json = excluded.json \
+                 WHERE (owner, json) <> (excluded.owner, excluded.json)",
+                params![reference.digest().0, &*content.owner, content.json],
+            )?;
+            run("INSERT OR IGNORE INTO body_references VALUES (?, ?)", params![stream, reference.digest().0])
+        }
+        Write::StoreSnapshot { stream, snapshot } => {
+            let Snapshot { head, version, state } = snapshot;
+            run(
+                "INSERT OR REPLACE INTO snapshots SELECT id, ?, ?, ?, ?, ? FROM streams WHERE id = ?",
+                params![head.version, head.hash.0, version, snapshot_checksum(snapshot).0, state, stream],
+            )
+        }
+        Write::ReplaceLink { log, stream, link } => run(
+            &format!("UPDATE {} SET hash = ?, body = ? WHERE stream = ? AND seq = ?", events_table(*log)),
+            params![hash_and_seal(link), link.json, stream, link.seq],
+        ),
+        Write::SetMigrationProgress { through: Some(through) } => {
+            run("UPDATE migration SET through = ?", params![through])
+        }
+        Write::SetMigrationProgress { through: None } => run("DELETE FROM migration", params![]),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
     }
 }

@@ -30,6 +30,10 @@ pub enum TableProblem {
         stream: String,
         table: &'static str,
     },
+    /// No stream refers to a body, so nothing would ever delete it.
+    UnusedBody {
+        digest: Digest,
+    },
     ContestedClaim {
         target: String,
     },
@@ -93,6 +97,11 @@ impl AuditStore<'_> {
         self.0.with_connection(|connection| read_links(connection, log, stream, 0, u32::MAX))
     }
 
+    /// The bodies that are kept for a stream.
+    pub fn kept_bodies(&self, stream: &str) -> Result<Vec<Digest>> {
+        self.0.query_all("SELECT digest FROM body_references WHERE stream = ?", [stream], |row| row.get(0).map(Digest))
+    }
+
     pub fn index_rows(&self, table: &IndexTable, stream: &str) -> Result<Vec<(u32, Vec<Cell>)>> {
         let columns = table.columns();
         let sql = format!("SELECT n, {} FROM {} WHERE stream = ? ORDER BY n", columns.join(", "), table.name);
@@ -118,8 +127,16 @@ impl AuditStore<'_> {
         let mut problems: Vec<_> =
             findings.into_iter().filter(|finding| finding != "ok").map(TableProblem::Corrupt).collect();
 
-        let indexes = indexes.iter().map(|table| table.name);
-        for table in Log::ALL.map(events_table).into_iter().chain(indexes).chain(ROOM_SIDE_TABLES) {
+        let format = self.0.with_connection(crate::folder::format_version)?;
+        let mut tables = [&Log::ALL.map(events_table)[..], &ROOM_SIDE_TABLES].concat();
+        tables.extend(indexes.iter().filter(|table| table.since_format <= format).map(|table| table.name));
+        if format > 1 {
+            tables.extend(["body_references", "snapshots"]);
+            let sql = "SELECT digest FROM bodies WHERE digest NOT IN (SELECT digest FROM body_references)";
+            problems
+                .extend(self.0.query_all(sql, [], |row| Ok(TableProblem::UnusedBody { digest: Digest(row.get(0)?) }))?);
+        }
+        for table in tables {
             let sql = format!(
                 "SELECT DISTINCT stream FROM {table} WHERE stream NOT IN (SELECT id FROM streams)
                  AND stream NOT IN (SELECT stream FROM pruned)"

@@ -1,16 +1,19 @@
-//! Reading committed data. Each domain's reads are in the file of that name. A domain with only one or two reads
-//! (`idempotency.rs`, `operator.rs`, `outbox.rs`) has them on `Store` itself.
+//! Reading committed data. Each domain's reads are in the file of that name. A domain with only one or two reads,
+//! such as `outbox.rs`, has them on `Store` itself.
 
 mod audit;
+mod bodies;
 mod damage;
 mod filter;
 mod idempotency;
+mod migration;
 mod notices;
 mod operator;
 mod outbox;
 mod pool;
 mod rooms;
 mod routines;
+mod snapshots;
 mod streams;
 mod threads;
 mod tokens;
@@ -25,11 +28,13 @@ use std::{
 
 pub use audit::{TableProblem, UnmatchedNotices};
 use damage::DamagedStreams;
+pub use migration::FolderFormat;
 pub(crate) use pool::Readers;
 pub use rooms::StoredVault;
+pub use snapshots::StoredSnapshot;
 pub use tokens::{StoredToken, TokenKey};
 pub use waits::WaitFilter;
-use wardroom_core::Result;
+use wardroom_core::{BodyReader, Result};
 
 use crate::{
     folder::{self, OpenError},
@@ -41,6 +46,7 @@ use crate::{
 pub struct Store {
     pub(crate) readers: Arc<Readers>,
     damaged: Arc<DamagedStreams>,
+    bodies: BodyReader,
 }
 
 impl Store {
@@ -50,11 +56,17 @@ impl Store {
     }
 
     pub(crate) fn new(readers: Readers) -> Self {
-        Self { readers: Arc::new(readers), damaged: Arc::default() }
+        let (readers, damaged) = (Arc::new(readers), Arc::<DamagedStreams>::default());
+        Self { bodies: bodies::body_reader(readers.clone(), damaged.clone()), readers, damaged }
     }
 
-    /// Runs `read` against a snapshot of the store, which later commits do not change.
-    pub fn with_snapshot<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+    /// Whether reads on several threads can run at once. They cannot on a database in memory.
+    pub fn reads_in_parallel(&self) -> bool {
+        matches!(*self.readers, Readers::Pool { .. })
+    }
+
+    /// Runs `read` against the store as it is now, which later commits do not change.
+    pub fn in_one_read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         let Readers::Pool { path, .. } = &*self.readers else { return read(self) };
         let connection = folder::open_for_reading(path).map_err(fault_of)?;
         connection.execute_batch("BEGIN").map_err(fault_of)?;

@@ -4,11 +4,11 @@ use rusqlite::{Connection, params};
 use wardroom_core::{Fault, Log, Result, check_chain, lock};
 use wardroom_schema::{
     Timestamp,
-    chain::{Digest, Head, Link},
+    chain::{Head, Link},
 };
 
 use super::{damage::DamagedStreams, pool::Readers};
-use crate::sql::{events_table, listing_table, read_head};
+use crate::sql::{events_table, listing_table, read_hash_and_seal, read_head};
 
 /// The streams' events and heads, and which streams are damaged.
 pub struct StreamStore<'a> {
@@ -22,10 +22,16 @@ impl StreamStore<'_> {
     pub fn checked_links(&self, log: Log, stream: &str, after: u32, limit: u32) -> Result<Vec<Link>> {
         let (from, count) = if after == 0 { (0, limit) } else { (after - 1, limit.saturating_add(1)) };
         self.unless_damaged(stream, || {
-            let snapshot =
-                self.readers.with_connection(|connection| read_snapshot(connection, log, stream, from, count))?;
-            snapshot.check(stream, after, limit).map_err(|why| Fault::Damaged { stream: stream.into(), why })
+            let read = self.readers.with_connection(|connection| read_stream(connection, log, stream, from, count))?;
+            read.check(stream, after, limit).map_err(|why| Fault::Damaged { stream: stream.into(), why })
         })
+    }
+
+    /// Whether the stream has the event that `head` names.
+    pub fn has_event(&self, log: Log, stream: &str, head: Head) -> Result<bool> {
+        let sql =
+            format!("SELECT 1 FROM {} WHERE stream = ? AND seq = ? AND substr(hash, 1, 32) = ?", events_table(log));
+        self.readers.exists(&sql, params![stream, head.version, head.hash.0])
     }
 
     pub fn head(&self, stream: &str) -> Result<Option<Head>> {
@@ -82,12 +88,13 @@ pub(super) fn read_links(
         events_table(log)
     ))?;
     let links = select.query_map(params![stream, after, limit], |row| {
-        Ok(Link { seq: row.get(0)?, at: Timestamp(row.get(1)?), hash: Digest(row.get(2)?), body: row.get(3)? })
+        let (hash, seal) = read_hash_and_seal(row, 2)?;
+        Ok(Link { seq: row.get(0)?, at: Timestamp(row.get(1)?), hash, seal, json: row.get(3)? })
     })?;
     links.collect()
 }
 
-fn read_snapshot(
+fn read_stream(
     connection: &Connection,
     log: Log,
     stream: &str,
@@ -100,11 +107,11 @@ fn read_snapshot(
         let orphaned = head.is_none() && connection.prepare_cached(&listed())?.exists([stream])?;
         Ok(StreamRead { head, links: read_links(connection, log, stream, after, limit)?, orphaned })
     };
-    // Unlike BEGIN, a savepoint also works inside the transaction of `Store::with_snapshot`.
-    connection.prepare_cached("SAVEPOINT snapshot")?.execute([])?;
-    let snapshot = read();
-    let released = connection.prepare_cached("RELEASE snapshot").and_then(|mut release| release.execute([]));
-    snapshot.and_then(|snapshot| released.map(|_| snapshot))
+    // Unlike BEGIN, a savepoint also works inside the transaction of `Store::in_one_read`.
+    connection.prepare_cached("SAVEPOINT reading")?.execute([])?;
+    let found = read();
+    let released = connection.prepare_cached("RELEASE reading").and_then(|mut release| release.execute([]));
+    found.and_then(|found| released.map(|_| found))
 }
 
 impl StreamRead {

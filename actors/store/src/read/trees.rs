@@ -1,9 +1,9 @@
-//! Finding work through the indexes. These queries return ids; the records themselves are read from their trees.
+//! Finding work through the indexes, and the records that they hold for listings.
 
 use rusqlite::params;
-use wardroom_core::Result;
+use wardroom_core::{Result, index::IndexTable};
 use wardroom_schema::{
-    AssignmentId, CardId, EffectId, ItemId, Person, RootId,
+    AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId,
     runtime::{EffectQuery, EffectState, Origin, Outcome, RootQuery},
 };
 
@@ -78,25 +78,39 @@ impl TreeStore<'_> {
     }
 
     /// The cards that wait on a person, oldest first.
-    pub fn open_cards(
-        &self,
-        person: Option<&Person>,
-        for_chiefs: bool,
-        after: Option<CardId>,
-        limit: u32,
-    ) -> Result<Vec<CardId>> {
+    pub fn open_cards(&self, person: Option<&Person>, after: Option<CardId>, limit: u32) -> Result<Vec<CardId>> {
         let mut filter = Filter::default();
         filter.and_value("person = ?", person);
         filter.and_cursor(">", after.map(|card| (card.root, card.n)));
-        if for_chiefs {
-            filter.and("for_chiefs = 1");
-        }
         Ok(self
             .0
             .row_keys("cards", filter, "stream, n", limit)?
             .into_iter()
             .map(|(root, n)| CardId { root, n })
             .collect())
+    }
+
+    /// The oldest open questions of `person`'s work that a Chief might answer, each with the bot that asks.
+    pub fn questions_for_chiefs(&self, person: &Person, limit: u32) -> Result<Vec<(CardId, BotId)>> {
+        let sql = "SELECT stream, n, bot FROM cards JOIN card_records USING (stream, n) \
+                   WHERE person = ? AND for_chiefs = 1 ORDER BY stream, n LIMIT ?";
+        self.0.query_all(sql, params![&**person, limit], |row| {
+            let (root, n) = row_key(row)?;
+            Ok((CardId { root, n }, row.get_ref(2)?.as_str()?.into()))
+        })
+    }
+
+    /// The JSON of a root's record, a card or an effect, if `table` has it.
+    pub fn record(&self, table: &IndexTable, root: RootId, n: u32) -> Result<Option<String>> {
+        let sql = format!("SELECT record FROM {} WHERE stream = ? AND n = ?", table.name);
+        self.0.query_first(&sql, params![root.to_string(), n], |row| row.get(0))
+    }
+
+    /// The effects of a root's own turns, oldest first.
+    pub fn effects_of_root(&self, root: RootId) -> Result<Vec<EffectId>> {
+        let sql = "SELECT n FROM effect_records INDEXED BY effect_records_of_roots \
+                   WHERE stream = ? AND assignment = 0 ORDER BY n";
+        self.0.query_all(sql, [root.to_string()], |row| Ok(EffectId { root, n: row.get(0)? }))
     }
 
     /// An external runtime's unacknowledged items, oldest first.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use wardroom_core::thread;
 use wardroom_schema::{
-    AssignmentId, BotId, ThreadId,
+    AssignmentId, Body, BotId, ThreadId,
     runtime::{
         CardKind, CardState, Change, EffectState, Ending, Event, Mode, Outcome, Reconciled, Reply, Speaker, Status,
         Work,
@@ -13,7 +13,7 @@ use wardroom_schema::{
 
 /// A request's parent, brief, `done_when`, mode, bot and thread.
 /// The thread is `None` if it was opened for this request.
-pub(crate) type RequestIdentity<'a> = (u32, &'a str, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
+pub(crate) type RequestIdentity<'a> = (u32, &'a Body, Option<&'a str>, Mode, &'a BotId, Option<ThreadId>);
 
 #[derive(Default)]
 pub(crate) struct TreeLedger<'a> {

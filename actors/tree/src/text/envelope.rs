@@ -1,48 +1,52 @@
 //! The envelope: the text that a turn reads. The runtime builds it from stored data;
-//! all other text passes through `defuse`.
+//! all other text passes through `defuse`. It is laid out here without reading any body, and composed as it is sent.
 
 use wardroom_core::{
+    BodyReader, Result,
     effect::may_have_happened,
     policy::Capabilities,
     text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, truncate},
 };
 use wardroom_schema::{
-    Text,
+    Body,
+    body::{ComposedText, Excerpt, Paragraph},
     runtime::{
         Card, CardKind, CardState, Decision, Evidence, Level, Line, Lineage, Mode, Outcome, Record, Requester, Speaker,
         Turn, TurnKind,
     },
 };
 
-use super::{defuse, defuse::name_in_note, wait_brief::describe_condition};
+use super::{compose_paragraph, defuse::name_in_note, wait_brief::describe_condition};
 use crate::{Execution, LineState, Node, Tree};
 
 const ON_THEIR_BEHALF: &str = "on their behalf at your level";
 const INFORMATION_ONLY: &str = "information only";
+const AS_A_NOTE: Excerpt = Excerpt::AtMost(MAX_NOTE_BYTES);
 
 /// An envelope being built: a series of paragraphs, some of them provenance notes.
 #[derive(Default)]
-struct Envelope(String);
+struct Envelope(Vec<Paragraph>);
 
 impl Envelope {
     fn push_note(&mut self, who: &str, what: &str, authority: &str) {
-        self.push_raw(&format!("[From {who} · {what} · {authority}]"));
+        self.push_raw(format!("[From {who} · {what} · {authority}]"));
     }
 
-    /// Defuses and adds a paragraph that may contain untrusted text.
-    fn push_defused(&mut self, words: impl AsRef<str>) {
-        self.push_raw(&defuse(words.as_ref()));
+    /// Adds a paragraph that may contain untrusted text.
+    fn push_defused(&mut self, paragraph: impl Into<Paragraph>) {
+        self.0.push(Paragraph { defused: true, ..paragraph.into() });
     }
 
-    fn push_raw(&mut self, paragraph: &str) {
-        if !self.0.is_empty() {
-            self.0.push_str("\n\n");
-        }
-        self.0.push_str(paragraph);
+    fn push_raw(&mut self, words: String) {
+        self.0.push(words.into());
+    }
+
+    fn finish(self) -> ComposedText {
+        ComposedText::Paragraphs(self.0.into())
     }
 }
 
-pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions: &[Card]) -> String {
+pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions: &[Card]) -> ComposedText {
     let node = tree.node(turn.assignment_id.n);
     let execution = tree.turn(turn.id.n);
     let mut envelope = Envelope::default();
@@ -73,42 +77,44 @@ pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions:
         push_assignment(&mut envelope, tree, node, engine);
     }
     if !questions.is_empty() {
-        let listed = questions.iter().map(|card| {
-            format!("- @{} in {} ({}): {}", card.bot, card.thread_id, card.id, truncate(&card.title, MAX_NOTE_BYTES))
-        });
-        envelope.push_defused(format!(
-            "These teammates are waiting on the person. Where you know the answer, give it with answer_question:\n{}",
-            listed.collect::<Vec<_>>().join("\n")
-        ));
+        let heading =
+            "These teammates are waiting on the person. Where you know the answer, give it with answer_question:";
+        envelope.push_defused(questions.iter().fold(Paragraph::from(heading), |list, card| {
+            let asker = format!("\n- @{} in {} ({}): ", card.bot, card.thread_id, card.id);
+            list.words(asker).excerpt(&card.title, AS_A_NOTE)
+        }));
     }
-    envelope.0
+    envelope.finish()
 }
 
-pub(crate) fn of_line(tree: &Tree, n: u32, line: &Line) -> String {
+pub(crate) fn of_line(tree: &Tree, n: u32, line: &Line) -> ComposedText {
     let node = tree.node(n);
     let mut envelope = Envelope::default();
     envelope.push_note(&speaker(&line.from), &format!("addition to assignment {}", node.id), authority(tree, node));
-    envelope.push_defused(&*line.text);
-    envelope.0
+    envelope.push_defused(&line.text);
+    envelope.finish()
 }
 
 /// The `answer` of a turn that follows these cards: a lone question's own words, or else a line for each card.
-pub(crate) fn answer_text(cards: &[&Card]) -> Text {
+pub(crate) fn answer_text(cards: &[&Card], bodies: &BodyReader) -> Result<Body> {
     match cards {
         [card] if card.kind == CardKind::Question => {
-            card.decision.as_ref().and_then(Decision::words).cloned().unwrap_or_default()
+            Ok(card.decision.as_ref().and_then(Decision::words).unwrap_or_default())
         }
         _ => {
-            truncate(&cards.iter().map(|card| decision(card)).collect::<Vec<_>>().join("\n").into(), MAX_MESSAGE_BYTES)
+            let lines = cards.iter().map(|card| compose_paragraph(&decision(card), bodies));
+            Ok(truncate(&lines.collect::<Result<Vec<_>>>()?.join("\n").into(), MAX_MESSAGE_BYTES).into())
         }
     }
 }
 
 /// The line that tells work under way that the person has overruled an answer.
-pub(crate) fn correction(card: &Card, decision: &Decision) -> Text {
-    let (question, answer) = (truncate(&card.title, MAX_NOTE_BYTES), decision.words().cloned().unwrap_or_default());
-    format!("To your question \"{question}\" my own answer is \"{answer}\". It replaces the one that you were given.")
-        .into()
+pub(crate) fn correction(card: &Card, decision: &Decision) -> Paragraph {
+    Paragraph::from("To your question \"")
+        .excerpt(&card.title, AS_A_NOTE)
+        .words("\" my own answer is \"")
+        .quote(&decision.words().unwrap_or_default())
+        .words("\". It replaces the one that you were given.")
 }
 
 fn authority(tree: &Tree, node: &Node) -> &'static str {
@@ -142,7 +148,7 @@ fn speaker(speaker: &Speaker) -> String {
 
 fn push_assignment(envelope: &mut Envelope, tree: &Tree, node: &Node, engine: Capabilities) {
     let work = &node.work;
-    envelope.push_defused(&*work.brief);
+    envelope.push_defused(&work.brief);
     if let Some(reason) = &work.reason {
         envelope.push_defused(format!("Why it is asked: {reason}"));
     }
@@ -152,10 +158,8 @@ fn push_assignment(envelope: &mut Envelope, tree: &Tree, node: &Node, engine: Ca
     let root = &tree.node(0).work;
     match (&tree.origin.lineage, &root.requester) {
         (Lineage::Person, Requester::Person { name }) if node.parent().is_some() => {
-            envelope.push_defused(format!(
-                "This comes from what {name} asked: \"{}\"",
-                truncate(&root.brief, MAX_NOTE_BYTES)
-            ));
+            let asked = Paragraph::from(format!("This comes from what {name} asked: \""));
+            envelope.push_defused(asked.excerpt(&root.brief, AS_A_NOTE).words("\""));
         }
         (Lineage::Routine { name }, _) => {
             envelope.push_defused(format!("This comes from {}'s routine \"{name}\".", tree.origin.person))
@@ -176,10 +180,10 @@ fn push_assignment(envelope: &mut Envelope, tree: &Tree, node: &Node, engine: Ca
             attempt.assignment_id
         ));
         for words in &attempt.told {
-            envelope.push_defused(format!("Earlier, {words}"));
+            envelope.push_defused(Paragraph::from("Earlier, ").quote(words));
         }
     }
-    envelope.push_raw(&conduct_instructions(tree, node, engine));
+    envelope.push_raw(conduct_instructions(tree, node, engine));
 }
 
 /// The instructions on how to work, in one of three forms: for a consultation, outside work, or the person's own work.
@@ -240,22 +244,25 @@ fn push_report(envelope: &mut Envelope, tree: &Tree, record: &Record) {
         INFORMATION_ONLY,
     );
     for words in [&record.outcome_detail, &record.result].into_iter().flatten() {
-        envelope.push_defused(&**words);
+        envelope.push_defused(words);
     }
     let mut observed = Vec::new();
     if let Some(evidence) = &record.evidence {
-        observed.extend(evidence.ok_tool_calls.map(|calls| format!("{calls} successful tool calls")));
+        observed.extend(evidence.ok_tool_calls.map(|calls| format!("{calls} successful tool calls").into()));
         let errors = evidence.errors.len();
         let at_least = if errors == Evidence::MAX_ERRORS { "at least " } else { "" };
-        observed
-            .extend(evidence.errors.last().map(|last| format!("{at_least}{errors} errors, the last being \"{last}\"")));
+        observed.extend(evidence.errors.last().map(|last| {
+            Paragraph::from(format!("{at_least}{errors} errors, the last being \"")).quote(last).words("\"")
+        }));
     }
     let acted = &tree.node(record.id.n).effects;
-    observed.extend((!acted.is_empty()).then(|| format!("outward actions: {}", effects(tree, acted))));
-    let observed = if observed.is_empty() { "nothing".into() } else { observed.join("; ") };
-    envelope.push_defused(format!(
-        "Observed: {observed}. Weigh the report against that, and do again only what it leaves unproven."
-    ));
+    observed.extend((!acted.is_empty()).then(|| format!("outward actions: {}", effects(tree, acted)).into()));
+    let observed = observed.into_iter().reduce(|list, item| list.words("; ").then(item)).unwrap_or("nothing".into());
+    envelope.push_defused(
+        Paragraph::from("Observed: ")
+            .then(observed)
+            .words(". Weigh the report against that, and do again only what it leaves unproven."),
+    );
 }
 
 fn push_question(envelope: &mut Envelope, tree: &Tree, record: &Record) {
@@ -264,15 +271,18 @@ fn push_question(envelope: &mut Envelope, tree: &Tree, record: &Record) {
         let who = bot(&record.assignee.bot);
         if card.state == CardState::Deciding {
             envelope.push_note(&who, &format!("question on assignment {id}: yours to answer"), INFORMATION_ONLY);
-            envelope.push_defused(&*card.title);
-            let fallback = card
-                .choices
-                .first()
-                .map_or("it chooses for itself".into(), |default| format!("it goes on with \"{default}\""));
-            envelope.push_defused(format!("Decide this yourself, and send your answer with coordinate_bots (answers: \"{id}\"). Otherwise {fallback}."));
+            envelope.push_defused(&card.title);
+            let decide = Paragraph::from(format!(
+                "Decide this yourself, and send your answer with coordinate_bots (answers: \"{id}\"). Otherwise "
+            ));
+            envelope.push_defused(if card.choices.is_empty() {
+                decide.words("it chooses for itself.")
+            } else {
+                decide.words("it goes on with \"").first_of(&card.choices).words("\".")
+            });
         } else {
             envelope.push_note(&who, &format!("question on assignment {id}: with the person"), INFORMATION_ONLY);
-            envelope.push_defused(&*card.title);
+            envelope.push_defused(&card.title);
             envelope.push_defused("The person already has this in front of them, so do not repeat it. Go on with whatever does not depend on it.");
         }
     }
@@ -284,35 +294,36 @@ fn push_answer(envelope: &mut Envelope, tree: &Tree, node: &Node, card: &Card) {
     let authority = if self::authority(tree, node) == INFORMATION_ONLY { INFORMATION_ONLY } else { authority };
     envelope.push_note(&speaker(by), &format!("answer on assignment {}", node.id), authority);
     if card.kind == CardKind::Question {
-        envelope.push_defused(format!("You asked: {}", card.title));
+        envelope.push_defused(Paragraph::from("You asked: ").quote(&card.title));
     }
     envelope.push_defused(decision(card));
 }
 
 /// Who decided what on a card.
-fn decision(card: &Card) -> String {
-    let title = &card.title;
+fn decision(card: &Card) -> Paragraph {
     let decision = card.decision.clone().unwrap_or_default();
+    let words = decision.words();
+    let quoting = |before: String| Paragraph::from(before + "\"").quote(&words.clone().unwrap_or_default()).words("\"");
     let who = match card.decided_by.as_ref().unwrap_or(&Speaker::Default) {
+        Speaker::Default if words.is_some() => {
+            return quoting("Nobody was asked, so your default stands: ".into()).words(". Mention that in one line.");
+        }
         Speaker::Default => {
-            return match decision.words() {
-                Some(default) => format!("Nobody was asked, so your default stands: \"{default}\". Mention that in one line."),
-                None => "Nobody was asked, and you named no default. Choose for yourself, and mention the choice in one line.".into(),
-            };
+            return "Nobody was asked, and you named no default. Choose for yourself, and mention the choice in one line."
+                .into();
         }
-        Speaker::Chief { bot } => {
-            return format!("@{bot} answered for the person: \"{}\"", decision.words().cloned().unwrap_or_default());
-        }
+        Speaker::Chief { bot } => return quoting(format!("@{bot} answered for the person: ")),
         Speaker::Bot { bot, .. } => format!("@{bot}"),
         by @ (Speaker::Person { .. } | Speaker::Runtime { .. }) => by.name().into(),
     };
-    match (card.kind, decision.allow, decision.words().cloned().unwrap_or_default()) {
-        (CardKind::Approval, Some(true), _) => format!("{who} allowed: {title}"),
-        (CardKind::Approval, ..) => format!("{who} denied: {title}"),
-        (CardKind::Action, Some(true), _) => format!("{who} did this: {title}"),
-        (CardKind::Action, Some(false), _) => format!("{who} declined to do this: {title}"),
-        (CardKind::Action, None, words) => format!("{who} replied \"{words}\" to: {title}"),
-        (CardKind::Question, _, words) => format!("{who} answered: \"{words}\""),
+    let did = |what: &str| Paragraph::from(format!("{who} {what}: ")).quote(&card.title);
+    match (card.kind, decision.allow) {
+        (CardKind::Approval, Some(true)) => did("allowed"),
+        (CardKind::Approval, _) => did("denied"),
+        (CardKind::Action, Some(true)) => did("did this"),
+        (CardKind::Action, Some(false)) => did("declined to do this"),
+        (CardKind::Action, None) => quoting(format!("{who} replied ")).words(" to: ").quote(&card.title),
+        (CardKind::Question, _) => quoting(format!("{who} answered: ")),
     }
 }
 
@@ -325,7 +336,9 @@ fn push_earlier_turns(envelope: &mut Envelope, tree: &Tree, node: &Node, turn: &
     let unfinished = if inputs.continued.is_some() { None } else { inputs.unfinished.map(|turn| tree.turn(turn)) };
     if inputs.rerun || inputs.cut.is_some() || unfinished.is_some() {
         for sent in node.lines.iter().map(|&line| tree.line(line)).filter(|sent| sent.state == LineState::Seen) {
-            envelope.push_defused(format!("Earlier, {} added: {}", sent.line.from.name(), sent.line.text));
+            envelope.push_defused(
+                Paragraph::from(format!("Earlier, {} added: ", sent.line.from.name())).quote(&sent.line.text),
+            );
         }
         for wait in tree.waits.iter().map(|stored| &stored.wait).filter(|wait| wait.assignment_id == node.id) {
             let id = wait.id;
@@ -339,9 +352,8 @@ fn push_earlier_turns(envelope: &mut Envelope, tree: &Tree, node: &Node, turn: &
         );
     }
     if let Some(unfinished) = unfinished {
-        let said = unfinished.final_text.as_deref().unwrap_or_default();
-        envelope
-            .push_defused(format!("Your earlier turn handed out work, and did not finish. It ended by saying: {said}"));
+        let ended = Paragraph::from("Your earlier turn handed out work, and did not finish. It ended by saying: ");
+        envelope.push_defused(ended.quote(&unfinished.final_text.clone().unwrap_or_default()));
     }
     if (inputs.cut.is_some() || unfinished.is_some()) && !node.effects.is_empty() {
         envelope.push_defused(format!("Do not repeat its outward actions: {}.", effects(tree, &node.effects)));
@@ -366,7 +378,7 @@ fn push_earlier_turns(envelope: &mut Envelope, tree: &Tree, node: &Node, turn: &
     if let Some(said) = &inputs.continued {
         envelope.push_defused("Your last turn stopped short. Go on from where it left off, without redoing its steps.");
         if !said.is_empty() {
-            envelope.push_defused(format!("It ended by saying: {said}"));
+            envelope.push_defused(Paragraph::from("It ended by saying: ").quote(said));
         }
     }
 }

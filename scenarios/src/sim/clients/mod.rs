@@ -15,7 +15,7 @@ use std::{
 use futures_util::future::{join, join_all, join4, select};
 use wardroom_core::{Result, policy::Policy};
 use wardroom_runtime::{Services, access::Caller};
-use wardroom_schema::{BotId, Text, token::Grant};
+use wardroom_schema::{BotId, Text, body::MAX_INLINE_BYTES, token::Grant};
 
 use super::{
     Sim,
@@ -132,9 +132,11 @@ fn is_done(services: &Services) -> Result<bool> {
 }
 
 impl Sim {
-    /// A text that no other request of this run has.
+    /// A text that no other request of this run has. Some are long enough to be stored as bodies.
     fn unique_text(&self, about: &str) -> Text {
-        format!("{about} #{}.", self.next_serial()).into()
+        let serial = self.next_serial();
+        let padding = if serial.is_multiple_of(5) { MAX_INLINE_BYTES } else { 0 };
+        format!("{about}{:padding$} #{serial}.", "").into()
     }
 
     /// A random bot, usually `BOTS[usual]`, so that requests contend.

@@ -77,17 +77,18 @@ async fn decides_a_card(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
 
 async fn decides(sim: &Rc<Sim>, caller: Caller, card: Card) {
     let Card { id, kind, assignment_id, bot, choices, .. } = card;
-    let decision = match (kind, choices.first()) {
+    let decision = match (kind, choices.whole().first()) {
         (CardKind::Approval | CardKind::Action, _) => {
             Decision { allow: Some(sim.dice.chance(70)), ..Decision::default() }
         }
         (CardKind::Question, Some(choice)) if sim.dice.chance(30) => {
             Decision { choice: Some(choice.clone()), ..Decision::default() }
         }
-        (CardKind::Question, _) => Decision::in_words(sim.unique_text("Take")),
+        (CardKind::Question, _) => Decision::in_words(sim.unique_text("Take").into()),
     };
-    let mark = decision.text.clone().map_or(LogMark::DecidedWithoutText(id), |text| LogMark::Said(bot, text));
-    if let Some(text) = decision.text.clone().filter(|_| sim.dice.chance(40)) {
+    let text = decision.text.as_ref().map(|text| text.whole().clone());
+    let mark = text.clone().map_or(LogMark::DecidedWithoutText(id), |text| LogMark::Said(bot, text));
+    if let Some(text) = text.filter(|_| sim.dice.chance(40)) {
         let answer = Answer { text, question_id: sim.dice.chance(50).then(|| id.to_string()) };
         let send = async move |services: &Services, idempotency_key| {
             services.trees.answer(&caller, assignment_id, answer.clone(), idempotency_key).await
@@ -144,7 +145,7 @@ async fn retries(sim: &Rc<Sim>, caller: Caller, wanted: fn(&Node) -> bool) -> Op
 async fn reads_work(sim: &Rc<Sim>, caller: Caller) -> Option<()> {
     let (id, Assignee { thread_id, .. }) = some_work(sim, &caller, Node::is_live)?;
     let look = async move |services: &Services| {
-        services.tree_reads.thread(&caller, thread_id, None, Some(2))?;
+        services.tree_reads.thread(&caller, thread_id, None, Some(2)).await?;
         services.tree_reads.tree(&caller, id.root).await?;
         services.tree_reads.assignment(&caller, id, Some(0.5)).await
     };

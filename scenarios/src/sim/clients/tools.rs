@@ -68,7 +68,7 @@ pub fn some_hand_off(sim: &Sim, turn: Option<&Turn>) -> Coordinate {
             .pick(others().filter(|node| handed_on(node) || (roll == 6 && node.is_live())))
             .map(|node| Coordinate { thread: Some(node.work.assignee.thread_id.to_string()), ..to(node) }),
         5 => dice.pick(others().filter(own).filter(|node| node.work.retry_of.is_none())).map(|node| Coordinate {
-            message: node.work.brief.clone(),
+            message: node.work.brief.whole().clone(),
             rework: Some(dice.chance(30)),
             ..to(node)
         }),

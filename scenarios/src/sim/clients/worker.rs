@@ -8,13 +8,16 @@ use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     Text, TurnId,
     runtime::{
-        CardKind, Claim, EffectResult, EffectState, End, Ending, Evidence, NewCard, NewEffect, Outcome, Progress, Seen,
-        Turn, TurnKind,
+        CardKind, Claim, Claimed, EffectResult, EffectState, End, Ending, Evidence, NewCard, NewEffect, Outcome,
+        Progress, Seen, Turn, TurnKind,
     },
 };
 
 use super::tools;
-use crate::sim::{InjectedFault, Sim, network::CallError, observer::LogMark};
+use crate::{
+    sim::{InjectedFault, Sim, network::CallError, observer::LogMark},
+    whole::whole,
+};
 
 /// The longest that a claim waits for a turn.
 pub const MAX_CLAIM_WAIT_MS: u64 = 3000;
@@ -30,7 +33,7 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
         let claimant = caller.clone();
         match sim
             .call_with_marks([], async move |services: &Services, idempotency_key| {
-                services.turns.claim(&claimant, claim.clone(), idempotency_key).await
+                whole::<Claimed>(services, &services.turns.claim(&claimant, claim.clone(), idempotency_key).await?)
             })
             .await
         {
@@ -161,7 +164,7 @@ impl WorkerTurn<'_> {
         let sim = self.sim;
         let id = self.id;
         let card = self.some_card();
-        let mark = LogMark::Raised(card.title.clone());
+        let mark = LogMark::Raised(card.title.whole().clone());
         let raise = async move |services: &Services, idempotency_key| {
             services.turns.raise_card(&Caller::Turn(id), id, card.clone(), idempotency_key).await
         };
@@ -175,7 +178,12 @@ impl WorkerTurn<'_> {
     fn some_card(&self) -> NewCard {
         let kind = self.sim.dice.one_of(CardKind::ALL);
         let title = self.sim.unique_text("May I");
-        NewCard { kind, title, args: Value::Null, choices: vec!["this".into(), "that".into()] }
+        NewCard {
+            kind,
+            title: title.into(),
+            args: Value::Null.into(),
+            choices: vec!["this".into(), "that".into()].into(),
+        }
     }
 
     fn some_end(&self) -> End {

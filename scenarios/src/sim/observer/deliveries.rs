@@ -97,7 +97,7 @@ impl Deliveries {
                 return Err("completed without hearing an answer");
             }
             Change::LineForwarded { line, to: Some(to) } => {
-                self.forwarded.push((*to, node.work.assignee.thread_id, tree.line(*line).line.text.clone()))
+                self.forwarded.push((*to, node.work.assignee.thread_id, tree.line(*line).line.text.whole().clone()))
             }
             Change::WaitEnded { wait_id, to: Some(to), .. } => self.woken.push((*wait_id, *to)),
             Change::LineForwarded { line, to: None } if node.outcome() != Some(Outcome::Stopped) => {
@@ -126,7 +126,7 @@ impl Deliveries {
         }
         for (id, decision) in answers {
             let listed = turn.decided.iter().any(|card| card.id == *id && card.decision.as_ref() == Some(decision));
-            if !listed || decision.words().is_some_and(|words| !turn.envelope.contains(&**words)) {
+            if !listed || decision.words().is_some_and(|words| !turn.envelope.whole().contains(&**words.whole())) {
                 return Err(format!("{} was not told the answer to {id}", turn.id));
             }
         }
@@ -136,7 +136,7 @@ impl Deliveries {
     pub(super) fn undelivered(&self, trees: &BTreeMap<RootId, Tree>) -> impl Iterator<Item = String> {
         let lost = self.forwarded.iter().filter(|(to, thread, text)| {
             let work = trees.get(&to.root).and_then(|tree| tree.find(*to).ok()).map(|node| &node.work);
-            work.is_none_or(|work| work.assignee.thread_id != *thread || work.brief != *text)
+            work.is_none_or(|work| work.assignee.thread_id != *thread || work.brief.whole() != text)
         });
         let unread = trees.values().filter(|tree| !tree.inbox.is_empty());
         let unwoken = self.woken.iter().filter(|(wait, to)| {

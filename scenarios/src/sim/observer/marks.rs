@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wardroom_schema::{
-    AssignmentId, BotId, CardId, EffectId, ItemId, Text, ThreadId, TurnId,
+    AssignmentId, Body, BotId, CardId, EffectId, ItemId, Text, ThreadId, TurnId,
     runtime::{Change, EffectState},
 };
 use wardroom_tree::{Node, Tree};
@@ -44,7 +44,7 @@ impl MarkCounts {
     }
 
     pub(super) fn observe(&mut self, tree: &Tree, node: &Node, change: &Change) {
-        let said = |text: &Text| LogMark::Said(node.work.assignee.bot.clone(), text.clone());
+        let said = |text: &Body| LogMark::Said(node.work.assignee.bot.clone(), text.whole().clone());
         let mark = match change {
             Change::Enqueued { work, .. } => match &work.retry_of {
                 Some(_) if work.parent_id.is_some() => LogMark::RetriedIn(work.assignee.thread_id),
@@ -62,7 +62,7 @@ impl MarkCounts {
                 None if by.is_person() => LogMark::DecidedWithoutText(*card_id),
                 None => return,
             },
-            Change::CardRaised { card, .. } => LogMark::Raised(card.title.clone()),
+            Change::CardRaised { card, .. } => LogMark::Raised(card.title.whole().clone()),
             Change::EffectBegun { label, .. } => LogMark::Begun(label.clone()),
             Change::WaitSet { note: Some(note), .. } => LogMark::WaitSet(note.clone()),
             Change::EffectSettled { effect_id, state, .. } => LogMark::EffectSettled(*effect_id, *state),

@@ -11,7 +11,7 @@ use deliveries::Deliveries;
 pub use marks::{LogMark, MarkCounts};
 use occupancy::Occupancy;
 use operator_changes::OperatorChanges;
-use wardroom_core::{Fault, Fold, Log, Result, decode, policy::Policy};
+use wardroom_core::{Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{
     AssignmentId, RootId, Text,
     chain::{Link, Logged},
@@ -132,8 +132,12 @@ impl Observer {
             return Ok(());
         }
         for link in self.store.streams().checked_links(Log::Assignments, &stream, seq, u32::MAX)? {
-            let damaged = |error: serde_json::Error| Fault::Damaged { stream: stream.clone(), why: error.to_string() };
-            let logged = decode::<Tree>(&link).map_err(damaged)?;
+            let has_body = link.seal.is_some();
+            let link = self.store.bodies().whole_link(link)?;
+            let logged = decode::<Tree>(id, &link)?;
+            if has_body {
+                self.tally.count("with a body", logged.event.change.kind());
+            }
             self.trees.extend(Tree::initial_state(id, &logged.event).map(|tree| (id, tree)));
             self.apply_and_check(id, &logged);
             self.log.push(link);

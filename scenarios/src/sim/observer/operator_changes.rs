@@ -33,6 +33,7 @@ impl OperatorChanges {
                 Err("stalled in time that the server never ran for")
             }
             Change::Settled { outcome: Outcome::Refused, detail: Some(detail), .. } => {
+                let detail = detail.whole();
                 let missing_bot =
                     detail.strip_prefix("Access closed: ").and_then(|why| why.split_once(" is no longer in"));
                 if missing_bot.is_some_and(|(bot, _)| !self.removed_bots.contains(&BotId::from(bot))) {

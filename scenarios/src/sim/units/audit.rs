@@ -124,7 +124,7 @@ impl UnitSim {
         let observer = self.sim.observer.borrow();
         let delivered = observer.nodes().filter_map(|node| match node.work.requester {
             Requester::Unit { unit_id, role: UnitRole::Report } => {
-                Some((unit_id, node.work.assignee.thread_id, node.work.brief.clone()))
+                Some((unit_id, node.work.assignee.thread_id, node.work.brief.whole().clone()))
             }
             _ => None,
         });

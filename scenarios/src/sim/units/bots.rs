@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wardroom_runtime::{Services, access::Caller};
 use wardroom_schema::{
     TurnId,
-    runtime::{Claim, End, Ending, NewEffect, Turn},
+    runtime::{Claim, Claimed, End, Ending, NewEffect, Turn},
     unit::{Finding, ReviewVerdict, Severity},
 };
 
@@ -12,6 +12,7 @@ use super::{UnitSim, people::some_line};
 use crate::{
     forge::{CODER, Edit, REVIEWER, finding},
     sim::{InjectedFault, observer::LogMark},
+    whole::whole,
 };
 
 /// The findings that a brief asks its coder to answer.
@@ -24,7 +25,10 @@ impl UnitSim {
         loop {
             let claim = Claim { bots: vec![CODER.into(), REVIEWER.into()], max: None, wait: Some(60.0) };
             let claim = async move |services: &Services, idempotency_key| {
-                services.turns.claim(&Caller::Operator, claim.clone(), idempotency_key).await
+                whole::<Claimed>(
+                    services,
+                    &services.turns.claim(&Caller::Operator, claim.clone(), idempotency_key).await?,
+                )
             };
             for turn in self.sim.call_with_marks([], claim).await.iter().flat_map(|claimed| &claimed.turns) {
                 self.run_turn(turn).await;
@@ -39,7 +43,7 @@ impl UnitSim {
         sim.observer.borrow_mut().check_claimed_turn(turn);
         let errs = |percent| sim.in_storm.get() && sim.dice.chance(percent);
         // After an outward action, a cut turn is not run again by the runtime.
-        let is_doomed = errs(if turn.brief.contains("was interrupted") { 50 } else { 2 });
+        let is_doomed = errs(if turn.brief.whole().contains("was interrupted") { 50 } else { 2 });
         if is_doomed || errs(25) {
             let label = format!("shell {}", sim.next_serial());
             let mark = LogMark::Begun(label.as_str().into());
@@ -77,13 +81,13 @@ impl UnitSim {
             1 => &[Edit::Commit, Edit::Scribble],
             2 => &[Edit::Amend],
             3 => &[Edit::Stray],
-            _ if turn.brief.contains("conflicts with its base") => &[Edit::Rebase],
+            _ if turn.brief.whole().contains("conflicts with its base") => &[Edit::Rebase],
             _ => &[Edit::Commit],
         };
         // The workspace is gone if the unit has ended meanwhile.
         edits.iter().try_for_each(|edit| self.forge.state().edit(path, *edit, some_line(dice)));
         let answer = |finding: &Finding| json!({"id": finding.id, "disposition": dice.one_of(&["fixed", "declined"]), "note": "See the code."});
-        let dispositions: Vec<_> = findings(&turn.brief).iter().map(answer).collect();
+        let dispositions: Vec<_> = findings(turn.brief.whole()).iter().map(answer).collect();
         ("submit_work", json!({"title": "The work", "dispositions": dispositions}))
     }
 

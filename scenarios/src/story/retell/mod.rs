@@ -13,7 +13,7 @@ use serde_json::json;
 use turns::WorkerSilence;
 use wardroom_core::{History, Result};
 use wardroom_schema::{
-    AssignmentId, Timestamp,
+    AssignmentId, Body, Timestamp,
     chain::Logged,
     runtime::{Change, CutCause, Event, Outcome, Speaker, WaitKind, Witness},
 };
@@ -105,8 +105,8 @@ impl<'a> StoryBuilder<'a> {
             Change::Started { turn_id, turn_kind, .. } => self.start(*turn_id, *turn_kind, &who),
             Change::TurnEnded { ending, text, evidence, .. } => self.end(seq, id, *ending, text, evidence),
             Change::Settled { outcome, detail, result, .. } => {
-                self.settle(tree, id, *outcome, detail.as_deref().unwrap_or_default());
-                self.end_leader(id, result.as_ref().filter(|_| *outcome == Outcome::Done));
+                self.settle(tree, id, *outcome, detail.clone().unwrap_or_default().whole());
+                self.end_leader(id, result.as_ref().map(Body::whole).filter(|_| *outcome == Outcome::Done));
             }
             Change::Unjoined => self.end_leader(id, None),
             Change::RestartReconciled { cause: CutCause::WorkerRevoked, .. } => self.revoke_worker(id, tree),

@@ -60,7 +60,7 @@ impl StoryBuilder<'_> {
             field("done_when", &work.done_when),
             field("new_thread", &(work.assignee.thread_kind != ThreadKind::Standing).then_some(true)),
         ];
-        self.begin_as("root", &work.brief, &work.assignee.bot, &rest.concat());
+        self.begin_as("root", work.brief.whole(), &work.assignee.bot, &rest.concat());
     }
 
     /// Begins a root of the tree's own origin.

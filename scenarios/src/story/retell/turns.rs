@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::json;
 use wardroom_core::policy::Limits;
 use wardroom_schema::{
-    AssignmentId, Text, Timestamp, TurnId,
+    AssignmentId, Body, Timestamp, TurnId,
     chain::Logged,
     runtime::{Change, CutCause, Ending, Evidence, Outcome, TurnKind, Witness},
     time::Period,
@@ -109,7 +109,7 @@ impl StoryBuilder<'_> {
         seq: u32,
         id: AssignmentId,
         ending: Ending,
-        text: &Option<Text>,
+        text: &Option<Body>,
         evidence: &Option<Evidence>,
     ) {
         let mut text = text.clone();
@@ -119,7 +119,7 @@ impl StoryBuilder<'_> {
             match change {
                 Change::CardRaised { card, typed: false, .. } => cards.push(card),
                 // Access had closed. That step is written when the work settles.
-                Change::Settled { detail: Some(detail), .. } if detail.starts_with("Access closed") => return,
+                Change::Settled { detail: Some(detail), .. } if detail.whole().starts_with("Access closed") => return,
                 Change::Settled { outcome, detail, result, .. } => {
                     text = text.or(result.clone()).or(detail.clone());
                     failure = Some(*outcome).filter(|outcome| matches!(outcome, Outcome::Denied | Outcome::Refused));

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use wardroom_runtime::access::Caller;
 use wardroom_schema::runtime::{Change, RootQuery};
-use wardroom_tree::Tree;
 
 use super::play::{StoryRunner, StoryStepResult};
-use crate::story::{
-    fields::{StepFields, parse},
-    pattern,
+use crate::{
+    story::{
+        fields::{StepFields, parse},
+        pattern,
+    },
+    whole::{whole, whole_history},
 };
 
 /// Splits a step into the label under its verb and the remaining fields, which are the pattern.
@@ -24,11 +27,16 @@ pub fn compare(what: &str, expected: &Value, found: Value) -> StoryStepResult {
 }
 
 impl StoryRunner {
+    /// An answer that may hold long texts, as a client would read it.
+    pub fn json(&self, answer: &impl Serialize) -> StoryStepResult {
+        Ok(whole(&self.services, answer)?)
+    }
+
     pub async fn expect_record(&self, fields: StepFields) -> StoryStepResult {
         let (label, expected) = split_label("expect", fields)?;
         let record =
             self.services.tree_reads.assignment(&Caller::Operator, self.labels.assignment(&label)?, None).await?;
-        compare(&label, &expected, json!(record))
+        compare(&label, &expected, self.json(&record)?)
     }
 
     pub fn expect_card(&self, fields: StepFields) -> StoryStepResult {
@@ -45,31 +53,28 @@ impl StoryRunner {
         compare(
             "cards",
             expected,
-            json!(self.services.tree_reads.cards(&self.caller(Some(person))?, None, None)?.cards),
+            self.json(&self.services.tree_reads.cards(&self.caller(Some(person))?, None, None)?.cards)?,
         )
     }
 
-    pub fn expect_transcript(&self, label: &str, expected: &Value) -> StoryStepResult {
-        let transcript = self.services.tree_reads.thread(&Caller::Operator, self.labels.thread(label)?, None, None)?;
-        compare("transcript", expected, json!(transcript.messages))
+    pub async fn expect_transcript(&self, label: &str, expected: &Value) -> StoryStepResult {
+        let transcript =
+            self.services.tree_reads.thread(&Caller::Operator, self.labels.thread(label)?, None, None).await?;
+        compare("transcript", expected, self.json(&transcript.messages)?)
     }
 
     /// The newest root in an assignment's thread, which is how a story finds work that the runtime began.
     pub fn newest(&self, label: &str) -> StoryStepResult {
         let query = RootQuery { thread: Some(self.labels.thread(label)?), ..RootQuery::default() };
         let roots = self.services.tree_reads.roots(&Caller::Operator, query)?.roots;
-        Ok(json!(roots.first().ok_or(format!("there is no root in {label}'s thread"))?))
+        self.json(roots.first().ok_or(format!("there is no root in {label}'s thread"))?)
     }
 
     pub fn expect_events(&self, label: &str, order: Vec<String>, times: BTreeMap<String, usize>) -> StoryStepResult {
         if order.is_empty() && times.is_empty() {
             return Err("`events` checks nothing without `order` or `times`".into());
         }
-        let logged = wardroom_runtime::shell::read_history::<Tree>(
-            self.services.context.store(),
-            self.labels.assignment(label)?.root,
-        )?
-        .events;
+        let logged = whole_history(self.services.context.store(), self.labels.assignment(label)?.root)?.events;
         let events: Vec<_> = logged.iter().map(|logged| json!(logged)).collect();
         let told = logged.iter().map(|logged| &logged.event);
         let told: Vec<_> =

@@ -63,16 +63,17 @@ impl StoryRunner {
     ) -> StoryStepResult {
         let id = self.labels.assignment(label)?;
         let answer = runtime::Answer { text, question_id };
-        Ok(json!(self.services.trees.answer(&self.caller(by)?, id, answer, self.no_idempotency_key()).await?))
+        self.json(&self.services.trees.answer(&self.caller(by)?, id, answer, self.no_idempotency_key()).await?)
     }
 
     pub async fn decide(&self, by: Option<String>, label: &str, decision: Decision) -> StoryStepResult {
-        Ok(json!(
-            self.services
+        self.json(
+            &self
+                .services
                 .trees
                 .act_on_card(&self.caller(by)?, self.labels.card(label)?.id, decision, self.no_idempotency_key())
-                .await?
-        ))
+                .await?,
+        )
     }
 
     pub async fn resolve(
@@ -83,7 +84,7 @@ impl StoryRunner {
         why: Option<Text>,
     ) -> StoryStepResult {
         let id = self.labels.effect(label)?.id;
-        Ok(json!(self.services.trees.resolve_effect(&self.caller(by)?, id, EffectResult { result, why }).await?))
+        self.json(&self.services.trees.resolve_effect(&self.caller(by)?, id, EffectResult { result, why }).await?)
     }
 
     pub async fn job(&self, by: String, args: Value) -> StoryStepResult {
@@ -92,7 +93,7 @@ impl StoryRunner {
 
     pub async fn inbox(&mut self, reader: String) -> StoryStepResult {
         let items = self.services.jobs.inbox(&self.caller(Some(reader.clone()))?, None).await?.items;
-        let answer = json!(items);
+        let answer = self.json(&items)?;
         self.last_inbox.insert(reader, items);
         Ok(answer)
     }

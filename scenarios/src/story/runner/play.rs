@@ -224,13 +224,18 @@ impl StoryRunner {
             StoryStep::Job { job, to, with, by } => self.job(by, to.hand_off(job, with)).await,
             StoryStep::Answer { answer, text, question, by } => self.answer(by, &answer, text, question).await,
             StoryStep::Decide { decide, allow, choice, text, by } => {
-                self.decide(by, &decide, wardroom_schema::runtime::Decision { allow, choice, text }).await
+                self.decide(
+                    by,
+                    &decide,
+                    wardroom_schema::runtime::Decision { allow, choice, text: text.map(Into::into) },
+                )
+                .await
             }
             StoryStep::Stop { stop, by } => {
                 Ok(json!(self.services.trees.stop_thread(&self.caller(by)?, self.labels.thread(&stop)?).await?))
             }
             StoryStep::Cancel { cancel, by } => {
-                Ok(json!(self.services.trees.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?))
+                self.json(&self.services.trees.cancel(&self.caller(by)?, self.labels.assignment(&cancel)?).await?)
             }
             StoryStep::Retry { retry, repeat_effects, by } => {
                 let caller = self.caller(by)?;
@@ -293,7 +298,7 @@ impl StoryRunner {
             StoryStep::Events { events, order, times } => {
                 self.expect_events(&events, order.unwrap_or_default(), times.unwrap_or_default())
             }
-            StoryStep::Transcript { transcript, is } => self.expect_transcript(&transcript, &is),
+            StoryStep::Transcript { transcript, is } => self.expect_transcript(&transcript, &is).await,
             StoryStep::Cards { cards, are } => self.expect_cards(cards, &are),
             StoryStep::Newest { newest } => self.newest(&newest),
             StoryStep::Runs { runs, are } => self.expect_runs(&runs, &are),

@@ -116,17 +116,17 @@ impl StoryRunner {
                 compare(&label, &expected, record)?
             }
             UnitStep::ExpectForge { expect_forge } => compare("the forge", &expect_forge, self.story_forge()?.view())?,
-            UnitStep::ReportsOf { reports_of, are } => compare("reports", &are, self.reports(reports_of)?)?,
+            UnitStep::ReportsOf { reports_of, are } => compare("reports", &are, self.reports(reports_of).await?)?,
         })
     }
 
     /// The texts in a requester's thread with the coder.
-    fn reports(&self, requester: String) -> StoryStepResult {
+    async fn reports(&self, requester: String) -> StoryStepResult {
         let origin = self.caller(Some(requester))?.origin().map_err(Fault::from)?;
         let thread = thread::standing(&CODER.into(), &origin).thread_id;
-        match self.services.tree_reads.thread(&Caller::Operator, thread, None, None) {
+        match self.services.tree_reads.thread(&Caller::Operator, thread, None, None).await {
             Err(fault) if fault == Fault::not_found("thread") => Ok(json!([])),
-            read => Ok(read?.messages.iter().map(|line| json!(line.text)).collect()),
+            read => read?.messages.iter().map(|line| self.json(&line.text)).collect(),
         }
     }
 }

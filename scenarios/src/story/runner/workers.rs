@@ -12,9 +12,12 @@ use wardroom_schema::{
 };
 
 use super::play::{StoryRunner, StoryStepResult};
-use crate::story::{
-    StepError, pattern,
-    script::{Names, TurnAction, TurnEndFields, TurnStep, WorkerPace},
+use crate::{
+    story::{
+        StepError, pattern,
+        script::{Names, TurnAction, TurnEndFields, TurnStep, WorkerPace},
+    },
+    whole::whole,
 };
 
 pub struct Workers {
@@ -46,6 +49,7 @@ impl StoryRunner {
             .claim(&self.caller(by)?, Claim { bots, max, wait: None }, self.no_idempotency_key())
             .await?
             .turns;
+        let turns: Vec<Turn> = whole(&self.services, &turns)?;
         for turn in &turns {
             self.workers.paces.insert(turn.id, self.workers.default_pace);
             self.workers.turns.entry(turn.assignment_id).or_default().push(turn.clone());
@@ -114,22 +118,23 @@ impl StoryRunner {
             }
             Some(TurnAction::Calls { calls, with }) => self.call_tool(id, &calls, with.unwrap_or(json!({}))).await,
             Some(TurnAction::Tools { tools }) => self.list_tools(&turn, &tools).await,
-            Some(TurnAction::Progress { progress, seen, state }) => Ok(json!(
-                self.services
+            Some(TurnAction::Progress { progress, seen, state }) => self.json(
+                &self
+                    .services
                     .turns
                     .progress(&caller, id, Progress { text: Some(progress), seen, state: state.map(Into::into) })
-                    .await?
-            )),
+                    .await?,
+            ),
             Some(TurnAction::Begins { begins, with, result }) => {
                 let effect = NewEffect { label: begins, args: with.unwrap_or_default() };
                 let effect = self.services.turns.begin_effect(&caller, id, effect, self.no_idempotency_key()).await?;
                 match result {
                     Some(result) => self.report_effect(&effect, result).await,
-                    None => Ok(json!(effect)),
+                    None => self.json(&effect),
                 }
             }
             Some(TurnAction::Raises { raises }) => {
-                Ok(json!(self.services.turns.raise_card(&caller, id, raises, self.no_idempotency_key()).await?))
+                self.json(&self.services.turns.raise_card(&caller, id, raises, self.no_idempotency_key()).await?)
             }
             Some(TurnAction::Goes { goes }) => {
                 // One last heartbeat, so that the old pace counts up to this moment.
@@ -168,7 +173,7 @@ impl StoryRunner {
 
     pub async fn report_effect(&self, &Effect { id, turn_id, .. }: &Effect, result: EffectState) -> StoryStepResult {
         let result = EffectResult { result, why: None };
-        Ok(json!(self.services.turns.report_effect(&Caller::Turn(turn_id), turn_id, id, result).await?))
+        self.json(&self.services.turns.report_effect(&Caller::Turn(turn_id), turn_id, id, result).await?)
     }
 
     async fn end(&self, turn: TurnId, kind: Ending, ends: TurnEndFields) -> StoryStepResult {

@@ -1,0 +1,28 @@
+//! JSON as a response. One with many long texts is streamed from their bodies.
+
+use actix_web::{
+    HttpResponse,
+    http::header::{CONTENT_TYPE, HeaderValue},
+};
+use futures_util::stream;
+use wardroom_core::Fault;
+use wardroom_runtime::LongTexts;
+use wardroom_schema::body::JsonWithGaps;
+
+use super::problem::Problem;
+
+/// If a body cannot be read once a streamed answer has begun, the connection is broken off.
+pub fn respond(texts: &LongTexts, json: JsonWithGaps) -> HttpResponse {
+    let json = match texts.fill_if_small(json) {
+        Ok(json) => json,
+        Err(fault) => return Problem::from(fault).response(),
+    };
+    let mut response = HttpResponse::Ok();
+    response.insert_header((CONTENT_TYPE, HeaderValue::from_static("application/json")));
+    if json.gaps.is_empty() {
+        return response.body(json.text);
+    }
+    response.streaming(stream::try_unfold(texts.chunks(json), async |mut chunks| {
+        Ok::<_, Fault>(chunks.next().await?.map(|chunk| (chunk, chunks)))
+    }))
+}
