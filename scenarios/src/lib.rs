@@ -10,4 +10,6 @@ pub mod rig;
 pub mod room_client;
 #[cfg(feature = "simulator")]
 pub mod sim;
+#[cfg(test)]
+mod snapshot_checks;
 pub mod story;

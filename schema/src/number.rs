@@ -5,7 +5,7 @@
 //!   decimal there as a map.
 //! - Such a type is read from text if it holds a `Value`. Read from a `Value`, it refuses an integer of 65 to 128 bits.
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serializer, de::Error};
 use serde_json::{Number, Value, json};
 
 pub fn float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
@@ -14,6 +14,11 @@ pub fn float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error
 
 pub fn optional_float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     Option::<Number>::deserialize(deserializer)?.as_ref().map(to_float).transpose()
+}
+
+/// Writes `-0.0` as zero, as canonical JSON does, so that a value is written the same before and after it is logged.
+pub fn without_negative_zero<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(if *number == 0.0 { 0.0 } else { *number })
 }
 
 fn to_float<E: Error>(number: &Number) -> Result<f64, E> {

@@ -85,6 +85,7 @@ pub mod tables {
     pub static ROOMS: IndexTable =
         IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
     pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);
+    pub static ROOM_EVENT_IDS: IndexTable = IndexTable::new("room_event_ids", &["id"], &[]);
     pub static UNITS: IndexTable =
         IndexTable::new("units", &["person", "forge", "repo"], &["base", "pr", "open", "state", "ending", "active"]);
     pub static CLAIMS: IndexTable = IndexTable::new("claims", &["unit"], &["target"]);

@@ -1,8 +1,10 @@
 //! Outside seats, whose agents hold their own key. The host signs nothing in their name, checks their events by the
 //! same rules as its own agents', and waits for them only until a timeout.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
-use wardroom_core::text::check_size;
+use wardroom_core::{Result, text::check_size};
 use wardroom_schema::{
     NeedId, Refusal, SeatId,
     room::{
@@ -54,7 +56,7 @@ pub fn parse_event(sent: &Value) -> Result<RoomEvent, Refusal> {
     Ok(event)
 }
 
-pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) -> Result<EventTaken, Refusal> {
+pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) -> Result<EventTaken> {
     let work = tx.work();
     let statement = &event.statement;
     work.check_seated(seat, tx.now())?;
@@ -63,21 +65,30 @@ pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) ->
         .ok_or_else(|| bad_event("is from a seat whose key the host holds; use its other routes"))?;
     let audience = if matches!(statement.act, Act::Offer { .. }) { Audience::Sender } else { Audience::Room };
     match statement {
-        Statement { room, .. } if *room != tx.public.room => return Err(bad_event("was signed for another room")),
+        Statement { room, .. } if *room != tx.public.room => {
+            return Err(bad_event("was signed for another room").into());
+        }
         Statement { sender, .. } if *sender != seat.into() => {
-            return Err(bad_event("names another sender than your seat"));
+            return Err(bad_event("names another sender than your seat").into());
         }
-        _ if !is_signed_by(&event, key) => return Err(bad_event("does not bear the signature of your seat's key")),
+        _ if !is_signed_by(&event, key) => {
+            return Err(bad_event("does not bear the signature of your seat's key").into());
+        }
         _ if statement.audience != audience => {
-            return Err(bad_event("has the wrong audience: an offer's is self, and any other's room"));
+            return Err(bad_event("has the wrong audience: an offer's is self, and any other's room").into());
         }
-        _ if tx.has_event(statement.id) => return Err(Refusal::Replayed { what: "event's id" }),
-        _ if statement.causation_id.is_some_and(|cause| !tx.has_event(cause)) => {
-            return Err(bad_event("answers no event of this room"));
+        _ if tx.has_event(statement.id)? => return Err(Refusal::Replayed { what: "event's id" }.into()),
+        Statement { causation_id: Some(cause), .. } if !tx.has_event(*cause)? => {
+            return Err(bad_event("answers no event of this room").into());
         }
         _ => {}
     }
-    let (route, words) = check_statement(tx, seat, statement)?;
+    let (route, words) = match &statement.act {
+        Act::Observe { source: Observed::Document, content, via: None } => {
+            (SayRoute::Room, check_result(tx, seat, content)?)
+        }
+        _ => check_statement(tx, seat, statement)?,
+    };
     let event_id = statement.id;
     if let Some(policy) = words.iter().find_map(|words| work.breached_policy(words)) {
         let stopped = Some(work.explain_policy(&policy));
@@ -105,7 +116,7 @@ pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) ->
     Ok(EventTaken { event_id, stopped: None })
 }
 
-/// Checks an event against the room's rules. Returns its route, and the texts in it that others would read.
+/// Checks any event but a result against the room's rules. Returns its route, and the texts in it that others would read.
 fn check_statement(
     tx: &RoomTransaction,
     seat: SeatId,
@@ -149,9 +160,6 @@ fn check_statement(
             check_line_quota(tx, seat).and(bots::check_mentions(work, seat, content))?;
             Ok((SayRoute::Room, vec![content.to_string()]))
         }
-        Act::Observe { source: Observed::Document, content, via: None } => {
-            Ok((SayRoute::Room, check_result(tx, seat, content)?))
-        }
         Act::Ripple { text, needs, via: None, .. } => {
             check_text("a line", text, MAX_LINE_CHARS)?;
             say::check_change(work, seat, needs)?;
@@ -183,7 +191,7 @@ fn check_offer(work: &WorkState, seat: SeatId, need: NeedId, terms: Option<Terms
     Ok(())
 }
 
-fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec<String>, Refusal> {
+fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec<String>> {
     let work = tx.work();
     let invalid = |why| Refusal::invalid(format!("in the result, {why}"));
     check_size("a result", content, MAX_RESULT_BYTES)?;
@@ -200,15 +208,18 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
         return Err(Refusal::RoomLimit {
             what: "results of an outside agent's for one need",
             limit: MAX_RESULT_VERSIONS,
-        });
+        }
+        .into());
     }
-    let fits = document.result == 1
-        && document.title == task.need.title
-        && document.sources.iter().all(|id| tx.has_event(*id));
+    let mut fits = document.result == 1 && document.title == task.need.title;
+    for source in BTreeSet::from_iter(&document.sources) {
+        fits = fits && tx.has_event(*source)?;
+    }
     if !fits || matches!(document.made, Made::Image(_)) {
         return Err(invalid(
             "`result` is 1, `title` is the need's, `kind` is the need's and `sources` are this room's events".into(),
-        ));
+        )
+        .into());
     }
     validation::check(&document.made, task.need.kind, &work.zone).map_err(invalid)?;
     a2ui::validate(&document.components).map_err(invalid)?;

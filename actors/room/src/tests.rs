@@ -1,4 +1,4 @@
-//! Tests of the limits that would take too long to reach in a test of the binary.
+//! Tests of the limits that would take too long to reach in a test of the binary, and of what a room keeps in memory.
 
 use std::{
     sync::{
@@ -11,13 +11,13 @@ use std::{
 use serde_json::{from_value, json};
 use ulid::Ulid;
 use wardroom_core::{
-    Draft, Fold,
+    Draft, Fault, Fold,
     world::{World, WorldSource},
 };
 use wardroom_schema::{
-    Refusal, RoomId, SeatId, Timestamp,
+    NeedId, Refusal, RoomId, SeatId, Timestamp,
     chain::Digest,
-    room::{Act, Audience, Routed, SeatRole, Sender},
+    room::{Act, Audience, DeviceField, Routed, SeatRole, Sender, Source},
 };
 
 use crate::{
@@ -31,10 +31,10 @@ use crate::{
     state::{
         quotas::Quota,
         room::Room,
-        signer::{EventStamp, Signer},
+        signer::{EventStamp, Signer, canonical_json},
         work_state::WorkState,
     },
-    transaction::{RoomTransaction, line_quota::MAX_LINES_PER_SEAT},
+    transaction::{FindCommittedEvent, RoomTransaction, line_quota::MAX_LINES_PER_SEAT},
 };
 
 const ID: RoomId = RoomId(Ulid(1));
@@ -71,12 +71,21 @@ fn two_seated() -> Room {
 }
 
 fn at<T>(room: &mut Room, now: Timestamp, rule: impl FnOnce(&mut RoomTransaction) -> T) -> T {
-    let version = room.public.seq;
-    let world = World::new(Arc::new(CountingSource));
-    rule(&mut RoomTransaction::new(&mut Draft::new(room, version, now), &world, Default::default()))
+    with_store(room, now, &|_| Ok(None), rule)
 }
 
-fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Refusal> {
+fn with_store<T>(
+    room: &mut Room,
+    now: Timestamp,
+    store: FindCommittedEvent,
+    rule: impl FnOnce(&mut RoomTransaction) -> T,
+) -> T {
+    let version = room.public.seq;
+    let world = World::new(Arc::new(CountingSource));
+    rule(&mut RoomTransaction::new(&mut Draft::new(room, version, now), &world, Default::default(), store))
+}
+
+fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Fault> {
     say(tx, SeatId(seat), from_value(json!({"text": "Soup", "input_id": input_id})).unwrap())
 }
 
@@ -88,7 +97,7 @@ fn from_its_deadline_a_room_takes_nothing_but_repeats() {
         let closed = Some(Refusal::RoomClosed { closes: CLOSES });
         let yes = from_value(json!({"kind": "charter", "id": ID, "revision": 1, "consent": true})).unwrap();
         assert_eq!(speak(late, 1, "first"), Ok(in_time));
-        assert_eq!(speak(late, 1, "second").err(), closed);
+        assert_eq!(speak(late, 1, "second").err(), closed.clone().map(Fault::from));
         assert_eq!(seating::join(late, "Cy", None).err(), closed);
         assert_eq!(decide(late, SeatId(1), yes).err(), closed);
         assert!(late.emitted().is_empty());
@@ -101,7 +110,7 @@ fn a_seat_that_has_used_up_its_lines_silences_nobody_else() {
     room.line_counts.insert(SeatId(1), MAX_LINES_PER_SEAT - 1);
     at(&mut room, Timestamp(0), |tx| {
         assert!(speak(tx, 1, "last").is_ok());
-        assert_eq!(speak(tx, 1, "one more"), Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }));
+        assert_eq!(speak(tx, 1, "one more"), Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }.into()));
         assert!(speak(tx, 2, "first").is_ok());
     });
 }
@@ -143,4 +152,99 @@ fn a_logged_label_is_shown_without_its_hidden_characters() {
         tx.emit_public(SeatId(3), Act::Join { label: "\u{202e}nnA".into(), role: SeatRole::Member, public_key });
     });
     assert_eq!(&*room.work().label(SeatId(3)), "nnA (2)");
+}
+
+fn snapshot(room: &Room) -> String {
+    serde_json::to_string(room).unwrap()
+}
+
+#[test]
+fn lines_do_not_grow_a_room() {
+    let mut room = two_seated();
+    let mut size_after = |lines: std::ops::Range<u32>| {
+        for n in lines {
+            let line = from_value(json!({"text": "Soup", "to": "room", "input_id": n.to_string()})).unwrap();
+            at(&mut room, Timestamp(0), |tx| say(tx, SeatId(1), line)).unwrap();
+            room.committed().release_event_ids();
+        }
+        // `Debug` also shows what the snapshot leaves out.
+        format!("{room:?}").len()
+    };
+    // Both sizes are taken with the activity list full, and with as many digits in each `seq`.
+    assert_eq!(size_after(0..200), size_after(200..900));
+}
+
+#[test]
+fn a_repeat_is_recognised_in_memory_until_its_commit_and_then_in_the_store() {
+    let mut room = two_seated();
+    let before = room.committed();
+    let (first, event) =
+        at(&mut room, Timestamp(0), |tx| (speak(tx, 1, "id").unwrap().event_id, tx.emitted()[0].event.clone()));
+    let repeat = |room: &mut Room, store: FindCommittedEvent| {
+        with_store(room, Timestamp(0), store, |tx| {
+            (speak(tx, 1, "id").map(|routed| routed.event_id), tx.emitted().len())
+        })
+    };
+    let failing = |_| Err(Fault::Unavailable);
+    before.release_event_ids();
+    assert_eq!(repeat(&mut room, &failing), (Ok(first), 0));
+
+    room.committed().release_event_ids();
+    assert_eq!(repeat(&mut room, &failing), (Err(Fault::Unavailable), 0));
+    assert_eq!(repeat(&mut room, &|id| Ok((id == event.statement.id).then(|| event.clone()))), (Ok(first), 0));
+}
+
+#[test]
+fn a_line_without_an_id_looks_nothing_up() {
+    let line = from_value(json!({"text": "Soup", "to": "room"})).unwrap();
+    let said = with_store(&mut two_seated(), Timestamp(0), &|_| Err(Fault::Unavailable), |tx| say(tx, SeatId(1), line));
+    assert!(said.is_ok());
+}
+
+#[test]
+fn a_live_rooms_snapshot_is_that_of_its_log_alone() {
+    let mut live = two_seated();
+    let mut replayed: Room = serde_json::from_str(&snapshot(&live)).unwrap();
+    assert!(replayed.signers.is_empty());
+    let events = at(&mut live, Timestamp(0), |tx| {
+        say(tx, SeatId(1), from_value(json!({"text": "My secret", "to": "private"})).unwrap()).unwrap();
+        seating::join(tx, "Cy", None).unwrap();
+        Vec::from_iter(tx.emitted().iter().map(|logged| Room::encode(&logged.event)))
+    });
+    for event in events {
+        let version = replayed.public.seq;
+        Draft::new(&mut replayed, version, Timestamp(0)).emit(Room::decode(&event).unwrap());
+    }
+    assert_eq!(&*live.vaults.get_or_empty(SeatId(1)).lines[0].text, "My secret");
+    assert_eq!(snapshot(&live), snapshot(&replayed));
+    assert!(!format!("{live:?}").contains("My secret"));
+}
+
+#[test]
+fn a_threshold_is_written_the_same_before_and_after_it_is_logged() {
+    for threshold in [-0.0, 0.1, 1e21, -5.0] {
+        let field = DeviceField { id: "heat".into(), unit: "C".into(), threshold };
+        let logged: DeviceField = serde_json::from_str(&canonical_json(&field)).unwrap();
+        assert_eq!(serde_json::to_string(&field).unwrap(), serde_json::to_string(&logged).unwrap());
+    }
+}
+
+#[test]
+fn an_outside_agents_repeated_offers_do_not_grow_a_room() {
+    let mut room = two_seated();
+    let seat = SeatId(3);
+    at(&mut room, Timestamp(0), |tx| {
+        let public_key = tx.new_key(seat.into());
+        tx.emit_public(Sender::Host, Act::Admit { seat, label: "Cy".into(), public_key });
+        let need = from_value(json!({"id": NeedId(1), "kind": "place", "title": "A place", "detail": ""})).unwrap();
+        tx.emit_public(Sender::Host, Act::Need { need, source: Source::Rules, succeeds: None });
+    });
+    let mut size_after = |offers| {
+        for _ in 0..offers {
+            let offer = Act::Offer { need: NeedId(1), terms: None, source: Source::Rules };
+            at(&mut room, Timestamp(0), |tx| tx.emit_private(seat, None, offer));
+        }
+        snapshot(&room).len()
+    };
+    assert_eq!(size_after(20), size_after(50));
 }

@@ -43,10 +43,10 @@ impl Fold for Shipment {
         match change {
             UnitChange::Admitted { job, order } => {
                 let order = order.as_ref().map_or(self.order.clone(), |own| Arc::new(ShipOrder::clone(own)));
-                self.units.push(Unit::new(*unit_id, job, order, *at));
+                self.units.push(Arc::new(Unit::new(*unit_id, job, order, *at)));
             }
             UnitChange::EffectAdmitted { calls, repeats, not_before } => {
-                let unit = &mut self.units[unit_id.n as usize];
+                let unit = Arc::make_mut(&mut self.units[unit_id.n as usize]);
                 let (ordinal, first) = (unit.effect.ordinal + 1, unit.calls.len());
                 unit.effect = EffectCursor { ordinal, first, repeats: *repeats, not_before: *not_before };
                 for call in calls {
@@ -54,9 +54,9 @@ impl Fold for Shipment {
                     unit.calls.push(unstarted_call(EffectId { root: unit_id.root, n: self.calls }, *unit_id, call));
                 }
             }
-            change => self.units[unit_id.n as usize].apply(change, *at),
+            change => Arc::make_mut(&mut self.units[unit_id.n as usize]).apply(change, *at),
         }
-        self.units[unit_id.n as usize].last_event_at = *at;
+        Arc::make_mut(&mut self.units[unit_id.n as usize]).last_event_at = *at;
     }
 
     fn index_rows(&self, events: &[Logged<UnitEvent>]) -> Vec<Row> {

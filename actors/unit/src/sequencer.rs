@@ -21,7 +21,7 @@ enum DependencyStatus {
 impl Shipment {
     fn dependency(&self, name: &Text) -> DependencyStatus {
         let landed_before = self.order.plan.as_ref().is_some_and(|plan| plan.landed.contains(name));
-        match self.work_units().iter().find(|unit| unit.job.name.as_ref() == Some(name)).map(Unit::ending) {
+        match self.work_units().iter().find(|unit| unit.job.name.as_ref() == Some(name)).map(|unit| unit.ending()) {
             _ if landed_before => DependencyStatus::Landed,
             Some(Some(ending)) if ending.has_landed() => DependencyStatus::Landed,
             Some(Some(ending)) => DependencyStatus::NotLanded(ending),
@@ -36,7 +36,12 @@ impl Shipment {
 
     /// The waiting units, in the order of the plan's text, regardless of when each was selected.
     fn waiting(&self) -> Vec<&Unit> {
-        let mut waiting: Vec<_> = self.work_units().iter().filter(|unit| unit.stage == UnitStage::Waiting).collect();
+        let mut waiting: Vec<_> = self
+            .work_units()
+            .iter()
+            .map(AsRef::as_ref)
+            .filter(|unit: &&Unit| unit.stage == UnitStage::Waiting)
+            .collect();
         waiting.sort_by_key(|unit| unit.job.place);
         waiting
     }
@@ -86,7 +91,7 @@ impl UnitTransaction<'_, '_> {
 
     fn end_plan(&mut self) {
         self.n = 0;
-        let endings: Vec<_> = self.draft.work_units().iter().filter_map(Unit::current_ending).collect();
+        let endings: Vec<_> = self.draft.work_units().iter().filter_map(|unit| unit.current_ending()).collect();
         let landed = endings.iter().filter(|ending| ending.has_landed()).count();
         let failure = endings.iter().find(|ending| !ending.is_success());
         let ending = match failure.or(endings.iter().find(|ending| !ending.has_landed())) {

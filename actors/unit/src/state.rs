@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use wardroom_core::effect;
 use wardroom_schema::{
     EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
@@ -15,17 +16,19 @@ use wardroom_schema::{
 
 use super::effects::MARKER_PREFIX;
 
+/// Its JSON is its snapshot. A clone shares each unit until that unit changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shipment {
     pub id: ShipmentId,
     /// The order from the shipment's first request.
     pub order: Arc<ShipOrder>,
     /// The shipment's units. The first is the lone unit, or else the plan.
-    pub(crate) units: Vec<Unit>,
+    pub(crate) units: Vec<Arc<Unit>>,
     /// How many calls the shipment's units have logged, which gives the next call its number.
     pub(crate) calls: u32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unit {
     pub id: UnitId,
     pub job: UnitJob,
@@ -103,7 +106,7 @@ pub struct Unit {
     pub(crate) revised_ending: Option<(UnitEnding, Text)>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EffectCursor {
     pub ordinal: u32,
     /// The index of the effect's first call in `Unit::calls`.
@@ -112,7 +115,7 @@ pub struct EffectCursor {
     pub(crate) not_before: Option<Timestamp>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkspaceState {
     pub name: Text,
     pub role: UnitRole,
@@ -126,14 +129,14 @@ pub struct WorkspaceState {
     pub inherited: bool,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum WorkspaceStatus {
     InUse,
     Removed,
     Kept(Text),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UnitRunState {
     pub root: RootId,
     pub(crate) role: UnitRole,
@@ -145,7 +148,7 @@ pub struct UnitRunState {
     pub(crate) effects_done: Vec<Text>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FinalReport {
     pub(crate) ending: UnitEnding,
     pub(crate) why: Text,
@@ -283,7 +286,7 @@ impl Shipment {
     }
 
     /// The units that do work, without the plan that holds them.
-    pub(crate) fn work_units(&self) -> &[Unit] {
+    pub(crate) fn work_units(&self) -> &[Arc<Unit>] {
         &self.units[usize::from(self.order.plan.is_some())..]
     }
 

@@ -86,6 +86,7 @@ impl RoomSim {
     pub(super) fn check_final_state(&mut self) {
         let store = self.memory.store();
         assert_eq!(verify(&store).unwrap().problems, Vec::<String>::new());
+        assert_eq!(crate::snapshot_checks::check_snapshots(&store, 23), 1);
         let room = room_client::history(&store, self.room).unwrap().fold(None).unwrap();
         for &seat in &self.seats {
             let replayed = serde_json::to_string(&state_for(&room, Viewer::Seat(seat))).unwrap();

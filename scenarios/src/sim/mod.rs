@@ -94,6 +94,8 @@ impl Sim {
         let mut violations = error_capture::capture_errors(|| {
             server::serve(self, clients)?;
             self.observer.borrow_mut().check_final_state()?;
+            #[cfg(test)]
+            crate::snapshot_checks::check_snapshots(&self.memory.store(), 5);
             Ok([audit(), verify(&self.memory.store())?.problems].concat())
         });
         let mut observer = self.observer.borrow_mut();

@@ -33,6 +33,21 @@ fn every_tree_of_every_story_is_told_again_from_its_log() {
 }
 
 #[test]
+fn snapshots_of_every_room_and_unit_lose_nothing_at_any_event() {
+    let mut checked = 0;
+    for path in find(&[STORIES]).unwrap() {
+        let text = fs::read_to_string(&path).unwrap();
+        // A story that fails is `every_story_passes`'s to report.
+        if script::Script::read(&text).is_ok_and(|script| script.opens_a_room() || script.has_units())
+            && let Ok(memory) = play(&text)
+        {
+            checked += crate::snapshot_checks::check_snapshots(&memory.store(), 1);
+        }
+    }
+    assert!(checked > 50, "{checked}");
+}
+
+#[test]
 fn a_retold_story_fails_if_the_work_goes_another_way() {
     let ending = r#"{ turn = "root", completes = "\"${$}{x}\"\r\n\u007f" }"#;
     let store = play(&story_with(ending)).unwrap().store();

@@ -91,7 +91,7 @@ pub struct TurnView {
     pub state: TurnStanding,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RunView {
     pub id: EventId,
     pub goal: Text,

@@ -28,7 +28,7 @@ pub struct DeviceField {
     #[serde(default)]
     pub unit: Text,
     /// A reading that rises above it reopens the device's needs.
-    #[serde(deserialize_with = "crate::number::float")]
+    #[serde(serialize_with = "crate::number::without_negative_zero", deserialize_with = "crate::number::float")]
     pub threshold: f64,
 }
 
@@ -228,13 +228,13 @@ pub struct NamedNeed {
     pub title: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Attacks {
     pub passed: usize,
     pub total: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Reading {
     pub field: Text,
     pub value: f64,

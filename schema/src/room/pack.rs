@@ -81,7 +81,7 @@ pub struct SharedValues {
     pub count: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SetView {
     pub id: Text,
     pub label: Text,

@@ -29,7 +29,7 @@ pub struct WebLink {
     pub url: Text,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SearchView {
     pub id: EventId,
     pub seat: SeatId,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
@@ -88,7 +88,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Activity {
     pub id: EventId,
     pub at: Timestamp,
@@ -125,7 +125,7 @@ impl From<Source> for ActivitySource {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ToolView {
     pub id: EventId,
     pub at: Timestamp,
@@ -174,7 +174,7 @@ pub struct ResultView {
     pub links: Vec<WebLink>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct StopView {
     pub id: EventId,
     pub at: Timestamp,
@@ -186,7 +186,7 @@ pub struct StopView {
     pub explain: Text,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ChangeView {
     /// Null for the host.
     pub from: Option<SeatId>,
@@ -216,7 +216,7 @@ words! {
     pub enum TalkStage { Start, Change }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TalkLine {
     pub seq: u32,
     pub id: EventId,

@@ -1,6 +1,6 @@
 //! Which bots a room may seat, and what a seated bot may ask of it.
 
-use wardroom_core::policy::Policy;
+use wardroom_core::{Result, policy::Policy};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, Person, Refusal, SeatId,
     room::{SeatRole, SeatedBot},
@@ -79,13 +79,20 @@ pub fn post_line(
     from: AssignmentId,
     earlier: Vec<AssignmentId>,
     text: &str,
-) -> Result<Result<EventId, Refusal>, Refusal> {
+) -> Result<Result<EventId, Refusal>> {
     let seat = tx.member_bot_seat(person, bot)?;
     check_text("a line", text, MAX_REPLY_CHARS)?;
     let stamp_of = |id: AssignmentId| tx.signer(seat.into()).stamp_for(&format!("{id} {text}"), &[]);
-    let posted = earlier.into_iter().map(stamp_of).find(|stamp| tx.line_outcomes.contains_key(&stamp.id));
-    let stamp = posted.unwrap_or_else(|| stamp_of(from));
-    let stopped = match tx.line_outcomes.get(&stamp.id) {
+    let mut stamp = stamp_of(from);
+    let mut posted = None;
+    for attempt in earlier.into_iter().chain([from]).map(stamp_of) {
+        posted = tx.line_outcome(attempt.id)?;
+        if posted.is_some() {
+            stamp = attempt;
+            break;
+        }
+    }
+    let stopped = match posted {
         Some(said) => said.stopped.as_ref().map(|policy| tx.work().explain_policy(policy)),
         None => check_line_quota(tx, seat).map(|()| turns::publish_bot_line(tx, stamp, seat, text).err())?,
     };

@@ -94,8 +94,8 @@ fn book(tx: &mut RoomTransaction, seat: SeatId, need: NeedId, elsewhere: &[Windo
     let booked: Vec<_> = here.map(|(_, hold)| hold.window()).chain(elsewhere.iter().copied()).collect();
     let stamp = tx.signer(seat.into()).stamp_for(&format!("hold {n}"), &[]);
     let times = candidate_windows(work, need, manifest, &booked, tx.now());
-    let mut machine =
-        DeviceMachine { manifest, booked, nonces: Vec::from_iter(tx.has_event(stamp.id).then_some(stamp.id)) };
+    // No hold has had the number `n`, so its nonce is unused.
+    let mut machine = DeviceMachine { manifest, booked, nonces: Vec::new() };
     let taken = times.into_iter().find(|window| machine.call(stamp.id, DeviceCall::Hold(*window)).is_ok());
     let cause = taken.map(|Window { start, end }| {
         let hold = Hold { need, start, end, state: HoldState::Held };

@@ -1,6 +1,7 @@
 //! A sensor's readings, the ripple when a reading rises past its threshold, and the silence timeout.
 
 use serde_json::json;
+use wardroom_core::Result;
 use wardroom_schema::{
     DeviceId, Refusal, SeatId,
     room::{Act, Audience, Observed, PostReading, ReadingTaken, Sender},
@@ -19,16 +20,19 @@ pub fn record_reading(
     seat: SeatId,
     id: DeviceId,
     PostReading { field, value, nonce }: PostReading,
-) -> Result<ReadingTaken, Refusal> {
+) -> Result<ReadingTaken> {
     let work = tx.work();
     work.check_open(tx.now())?;
     let device = work.devices.all.get(&id).filter(|device| device.seat == Some(seat) && !work.seats[&seat].left);
     let device = device.ok_or(Refusal::NotFound { what: "device" })?;
     nonce.iter().try_for_each(|nonce| check_text("a nonce", nonce, 255))?;
-    let stamp = nonce
-        .map_or_else(|| tx.new_stamp(), |nonce| tx.signer(seat.into()).stamp_for(&format!("reading {nonce}"), &[]));
+    let named = nonce.map(|nonce| tx.signer(seat.into()).stamp_for(&format!("reading {nonce}"), &[]));
+    let nonces = match named {
+        Some(stamp) if tx.has_event(stamp.id)? => vec![stamp.id],
+        _ => Vec::new(),
+    };
+    let stamp = named.unwrap_or_else(|| tx.new_stamp());
     let manifest = device.manifest();
-    let nonces = Vec::from_iter(tx.has_event(stamp.id).then_some(stamp.id));
     let called = DeviceMachine { manifest, booked: Vec::new(), nonces }
         .call(stamp.id, DeviceCall::Report { field: &field, value });
     called.map_err(|error| match error {
@@ -42,7 +46,7 @@ pub fn record_reading(
         }
     })?;
     if device.reading_count >= MAX_READINGS {
-        return Err(Refusal::RoomLimit { what: "readings from one device", limit: MAX_READINGS });
+        return Err(Refusal::RoomLimit { what: "readings from one device", limit: MAX_READINGS }.into());
     }
     let own = manifest.fields.iter().find(|own| own.id == field).expect("the device took this field");
     let was_over = device.latest.get(&field).is_some_and(|last| last.value > own.threshold);

@@ -1,5 +1,6 @@
 //! Saying a line: into one's own vault, to the room, for one's agent to say in the talk, or as a change.
 
+use wardroom_core::Result;
 use wardroom_goal::{addresses_the_room, announces_change, last_day, read_change, times::slot_label};
 use wardroom_schema::{
     EventId, NeedId, Refusal, SeatId, Text,
@@ -20,13 +21,13 @@ const MAX_INPUT_ID_CHARS: usize = 255;
 /// Each change can add results, and every snapshot holds them all.
 const MAX_CHANGES: usize = 50;
 
-pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed, Refusal> {
+pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed> {
     check_text("a line", &text, MAX_LINE_CHARS)?;
     if let Some(input_id) = &input_id {
         check_text("an input_id", input_id, MAX_INPUT_ID_CHARS)?;
     }
     if !needs.is_empty() && to != Some(SayRoute::Change) {
-        return Err(Refusal::invalid("`needs` goes only with `to: change`"));
+        return Err(Refusal::invalid("`needs` goes only with `to: change`").into());
     }
     let inputs = &tx.vaults.get_or_empty(seat).papers.inputs;
     let via = inputs
@@ -36,11 +37,13 @@ pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_
     let named = input_id.zip(tx.signers.get(&seat.into())).map(|(input_id, signer)| {
         signer.stamp_for(&input_id, &[to.map_or("", SayRoute::as_str), &text, &format!("{needs:?}")])
     });
-    let stamp = named.unwrap_or_else(|| tx.new_stamp());
-    if let Some(said) = tx.line_outcomes.get(&stamp.id) {
+    if let Some(stamp) = named
+        && let Some(said) = tx.line_outcome(stamp.id)?
+    {
         let first = routed(stamp.id, said.route, said.stopped.as_ref().map(|policy| tx.work().explain_policy(policy)));
-        return if said.salt == stamp.salt { Ok(first) } else { Err(Refusal::InputReused) };
+        return if said.salt == stamp.salt { Ok(first) } else { Err(Refusal::InputReused.into()) };
     }
+    let stamp = named.unwrap_or_else(|| tx.new_stamp());
     tx.work().check_seated(seat, tx.now())?;
     check_line_quota(tx, seat)?;
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
 use wardroom_goal::{text::capitalised, times::slot_label};
 use wardroom_schema::{
     NeedId, Text,
@@ -19,9 +20,11 @@ use super::{
     work_state::WorkState,
 };
 
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ActivityLine {
     pub seq: u32,
     pub(crate) activity: Arc<Activity>,
+    #[serde(skip)]
     json: OnceLock<String>,
 }
 

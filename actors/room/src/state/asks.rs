@@ -1,9 +1,10 @@
 //! What people are asked to decide, and the ids by which they answer.
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{EventId, NeedId, PlanId, RoomId, Text, Timestamp, chain::Digest, room::AskKind};
 
 /// An event that people are asked to decide on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AskEvent {
     pub event: EventId,
     pub terms: Digest,
@@ -13,7 +14,7 @@ pub struct AskEvent {
 }
 
 /// Something that one person is asked to decide.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum AskSubject {
     Charter,
     Plan(PlanId),

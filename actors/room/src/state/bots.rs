@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, SeatId, Text,
     room::{BotsView, Cue, GoalDecision, RunState, RunStep, RunView, SeatRole, TurnStanding, TurnView},
@@ -9,7 +10,7 @@ use wardroom_schema::{
 
 use super::work_state::WorkState;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bots {
     pub queue: VecDeque<Cue>,
     /// Turns that have not ended.
@@ -23,7 +24,7 @@ pub struct Bots {
     pub run: Option<GoalRun>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BotTurn {
     pub seat: SeatId,
     pub state: TurnStanding,
@@ -31,7 +32,7 @@ pub struct BotTurn {
     pub cue: Option<Cue>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GoalRun {
     pub view: RunView,
     /// The decision made in the lead's current turn.

@@ -6,13 +6,14 @@ use std::{
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     NeedId, SeatId, Text, Timestamp,
     chain::Logged,
     room::{Audience, Busy, CallStatus, RoomEvent, Sender, Step, StepCall, ToolView},
 };
 
-use super::{viewer::Viewer, window::push_bounded};
+use super::{snapshot_formats::pairs, viewer::Viewer, window::push_bounded};
 
 const MAX_CALLS_SHOWN: usize = 50;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,7 +24,7 @@ const MODEL_COOLDOWN: Duration = Duration::from_secs(120);
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A step to be taken by one sender. The same job never runs twice at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StepJob {
     pub step: Step,
     pub by: Sender,
@@ -62,13 +63,16 @@ impl StepJob {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RoomCalls {
+    #[serde(with = "pairs")]
     pub running: BTreeMap<StepJob, Arc<ToolView>>,
     /// When each running job is finished by rules.
+    #[serde(with = "pairs")]
     pub deadlines: BTreeMap<StepJob, Timestamp>,
     pub model_cooldown_until: Timestamp,
     /// The latest calls: public ones under `None`, and each seat's private ones under that seat.
+    #[serde(with = "pairs")]
     shown: BTreeMap<Option<SeatId>, VecDeque<Arc<ToolView>>>,
 }
 

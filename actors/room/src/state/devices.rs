@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     DeviceId, NeedId, SeatId, Text, Timestamp,
     chain::Digest,
@@ -18,7 +19,7 @@ use super::{
 
 const MAX_READINGS_SHOWN: usize = 24;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Devices {
     pub all: BTreeMap<DeviceId, Device>,
     /// Held and confirmed holds by number, each with its resource's seat.
@@ -26,7 +27,7 @@ pub struct Devices {
     pub holds_taken: u32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Device {
     pub owner: SeatId,
     /// The device's label, or the sentence that requested it.

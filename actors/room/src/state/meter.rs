@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use wardroom_schema::{
     Text,
@@ -10,7 +11,7 @@ use wardroom_schema::{
 
 const MILLION: u64 = 1_000_000;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Meter {
     pub calls: u32,
     /// How many of `calls` were for a model's steps.

@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::SeatId;
 
 use super::work_state::WorkState;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Quota {
     Changes,
     Devices,
@@ -24,7 +25,7 @@ pub enum Quota {
 
 type Counts = BTreeMap<Quota, usize>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct QuotaUse {
     room: Counts,
     people: BTreeMap<SeatId, PersonalUse>,
@@ -32,7 +33,7 @@ pub struct QuotaUse {
     vacated: Vec<Counts>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct PersonalUse {
     own: Counts,
     inherited: Counts,

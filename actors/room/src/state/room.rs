@@ -1,31 +1,31 @@
 //! A room's state: the fold of its events, with the keys and vaults that are stored outside its log.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::{Arc, OnceLock},
 };
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use wardroom_core::{
     Fold, Log,
     index::{Cell, IndexTable, Row, tables},
     write::Write,
 };
 use wardroom_schema::{
-    EventId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
+    EventId, NeedId, Person, PlanId, RoomId, SeatId, Text, Timestamp,
     chain::{Digest, Logged},
     notice::NewNotice,
-    room::{
-        Act, AskKind, Audience, CallStatus, Consent, Observed, Paper, RoomEvent, Salt, SayRoute, Sender, Source,
-        Statement, StopView,
-    },
+    room::{Act, AskKind, Audience, CallStatus, Consent, Observed, RoomEvent, Sender, Source, Statement, StopView},
 };
 
 use super::{
     activity::{self, ActivityLine},
     asks::{AskSubject, parse_ask_subject},
+    event_ids::{self, LineOutcome, UncommittedEvents},
     notices,
     signer::{Signer, canonical_json},
+    snapshot_formats::pairs,
     vault::{Vault, Vaults},
     window::push_bounded,
     work_state::{LogPosition, WorkState},
@@ -33,37 +33,37 @@ use super::{
 
 const MAX_STOPS_SHOWN: usize = 50;
 
+/// Its JSON is its snapshot, and holds only what follows from the log. Lines do not make it grow, and a clone shares
+/// the large parts until they change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Room {
     pub public: Arc<PublicState>,
     pub opener: Person,
     pub(crate) reference: Option<Text>,
     /// The digest of the request, if a bot opened the room.
     pub request: Option<Digest>,
-    pub(crate) seat_refs: BTreeMap<SeatId, Text>,
-    /// The outcome of every line, so that a repeat gets the first answer.
-    pub(crate) line_outcomes: HashMap<EventId, LineOutcome>,
+    pub(crate) seat_refs: Arc<BTreeMap<SeatId, Text>>,
     pub(crate) line_counts: BTreeMap<SeatId, u32>,
     /// Every decision, by seat, subject and revision, so that a repeat gets the first answer.
-    pub(crate) decisions: HashMap<(SeatId, AskSubject, u32), RecordedDecision>,
+    #[serde(with = "pairs")]
+    pub(crate) decisions: Arc<BTreeMap<(SeatId, AskSubject, u32), RecordedDecision>>,
     pub(crate) begun: Option<EventId>,
-    /// The ids of the events that are not in `line_outcomes`. Some senders choose their own ids.
-    ids: HashSet<EventId>,
     /// The log positions of the events that a result may name as its sources.
-    positions: HashMap<EventId, LogPosition>,
-    /// Empty in a replay, like `signers`.
+    positions: Arc<BTreeMap<EventId, LogPosition>>,
+    /// Each outside seat's latest offer for each need in this round. Such a seat may offer any number of times, so
+    /// only that offer keeps its position.
+    #[serde(with = "pairs")]
+    outside_offers: BTreeMap<(SeatId, NeedId), EventId>,
+    /// Empty in a replay, like `signers` and `uncommitted`.
+    #[serde(skip)]
     pub(crate) vaults: Vaults,
-    pub(crate) signers: BTreeMap<Sender, Signer>,
+    #[serde(skip)]
+    pub(crate) signers: BTreeMap<Sender, Arc<Signer>>,
+    #[serde(skip)]
+    pub(crate) uncommitted: UncommittedEvents,
 }
 
-pub struct LineOutcome {
-    /// Distinguishes a repeat from a different line with the same id.
-    pub salt: Salt,
-    pub route: SayRoute,
-    /// The id of the policy that stopped the line, if one did.
-    pub stopped: Option<Text>,
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct RecordedDecision {
     pub consent: bool,
     pub choice: Option<PlanId>,
@@ -72,7 +72,7 @@ pub struct RecordedDecision {
 
 /// The state from which views are built, as of one event. It holds no vault, and chat does not make it grow. The room
 /// and all its feeds share it, and the next `PublicState` shares whatever did not change.
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PublicState {
     pub room: RoomId,
     pub seq: u32,
@@ -83,6 +83,7 @@ pub struct PublicState {
     pub checked: u32,
     /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
     /// others.
+    #[serde(skip)]
     pub activity_frame: OnceLock<(u32, Option<Bytes>)>,
 }
 
@@ -95,6 +96,14 @@ pub struct CommittedRoom {
     pub revoked_tokens: bool,
     /// The commit may have added a message to the outbox.
     pub wrote_outbox: bool,
+    uncommitted: UncommittedEvents,
+}
+
+impl CommittedRoom {
+    /// Lets the room forget the ids of this commit's events. Call it once the commit has put them in the index.
+    pub fn release_event_ids(&self) {
+        self.uncommitted.release_through(self.public.seq);
+    }
 }
 
 pub enum RoomUpdate {
@@ -123,7 +132,7 @@ impl Room {
     /// Sets the keys and vaults, which are stored outside the log.
     pub fn restore_secrets(&mut self, keys: impl Iterator<Item = (Sender, [u8; 32])>, vaults: Vec<(SeatId, Vault)>) {
         let room = self.public.room;
-        self.signers = keys.map(|(sender, secret)| (sender, Signer::new(room, sender, secret))).collect();
+        self.signers = keys.map(|(sender, secret)| (sender, Arc::new(Signer::new(room, sender, secret)))).collect();
         self.vaults = Vaults::new(vaults);
     }
 
@@ -133,6 +142,7 @@ impl Room {
             vaults: self.vaults.clone(),
             revoked_tokens: false,
             wrote_outbox: false,
+            uncommitted: self.uncommitted.clone(),
         }
     }
 
@@ -140,37 +150,33 @@ impl Room {
         &self.public.work
     }
 
-    pub(crate) fn has_event(&self, event: EventId) -> bool {
-        self.ids.contains(&event) || self.line_outcomes.contains_key(&event)
-    }
-
-    fn index_event(&mut self, seq: u32, &Statement { id, sender, audience, ref act, salt, .. }: &Statement) {
-        let mut said = |seat: Option<SeatId>, route, stopped| {
-            let Some(seat) = seat else { return };
-            self.line_outcomes.insert(id, LineOutcome { salt, route, stopped });
-            *self.line_counts.entry(seat).or_default() += 1;
-        };
+    fn index_event(&mut self, seq: u32, statement: &Statement) {
+        if let Some(line) = LineOutcome::of(statement) {
+            *self.line_counts.entry(line.seat).or_default() += 1;
+        }
+        let &Statement { id, sender, audience, ref act, .. } = statement;
         match *act {
-            Act::Observe { source: Observed::Chat, .. } => return said(sender.seat(), SayRoute::Room, None),
-            Act::Note {} => return said(sender.seat(), SayRoute::Private, None),
-            Act::Keep { what: Paper::Whisper } => return said(sender.seat(), SayRoute::Talk, None),
-            Act::Stop { seat: seat @ Some(_), route: Some(route), ref policy, .. } => {
-                return said(seat, route, Some(policy.clone()));
-            }
-            Act::Ripple { .. } => said(sender.seat(), SayRoute::Change, None),
             Act::Open { ref person, ref r#ref, request } => {
                 (self.opener, self.reference, self.request) = (person.clone(), r#ref.clone(), request);
             }
-            Act::Enrol { seat, ref r#ref } => drop(self.seat_refs.insert(seat, r#ref.clone())),
+            Act::Enrol { seat, ref r#ref } => drop(Arc::make_mut(&mut self.seat_refs).insert(seat, r#ref.clone())),
             Act::Begin { .. } => self.begun = Some(id),
             Act::Decide(Consent { kind, id: ref name, revision, consent, choice, .. }) if kind != AskKind::Task => {
                 let key =
                     sender.seat().zip(parse_ask_subject(kind, name)).map(|(seat, subject)| (seat, subject, revision));
-                self.decisions.extend(key.map(|key| (key, RecordedDecision { consent, choice, event: id })));
+                Arc::make_mut(&mut self.decisions)
+                    .extend(key.map(|key| (key, RecordedDecision { consent, choice, event: id })));
+            }
+            Act::Stage(_) => self.outside_offers.clear(),
+            Act::Offer { need, .. } => {
+                if let Some(seat) = sender.seat().filter(|seat| self.work().is_outside(*seat))
+                    && let Some(replaced) = self.outside_offers.insert((seat, need), id)
+                {
+                    Arc::make_mut(&mut self.positions).remove(&replaced);
+                }
             }
             _ => {}
         }
-        self.ids.insert(id);
         if matches!(
             act,
             Act::Charter(_)
@@ -181,7 +187,7 @@ impl Room {
                 | Act::Commit { .. }
                 | Act::Ripple { .. }
         ) {
-            self.positions.insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
+            Arc::make_mut(&mut self.positions).insert(id, (seq, sender.seat().filter(|_| audience != Audience::Room)));
         }
     }
 }
@@ -193,7 +199,7 @@ impl Fold for Room {
 
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
-    const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS];
+    const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS, &tables::ROOM_EVENT_IDS];
 
     fn initial_state(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
@@ -205,13 +211,13 @@ impl Fold for Room {
             opener: Person::default(),
             reference: None,
             request: None,
-            seat_refs: BTreeMap::new(),
-            line_outcomes: HashMap::new(),
+            seat_refs: Arc::default(),
             line_counts: BTreeMap::new(),
-            decisions: HashMap::new(),
+            decisions: Arc::default(),
             begun: None,
-            ids: HashSet::new(),
-            positions: HashMap::new(),
+            positions: Arc::default(),
+            outside_offers: BTreeMap::new(),
+            uncommitted: UncommittedEvents::default(),
             vaults: Vaults::default(),
             signers: BTreeMap::new(),
         })
@@ -244,7 +250,7 @@ impl Fold for Room {
     fn apply_write(&mut self, write: &Write) {
         match *write {
             Write::InsertRoomKey { room, sender, secret } => {
-                drop(self.signers.insert(sender, Signer::new(room, sender, secret)))
+                drop(self.signers.insert(sender, Arc::new(Signer::new(room, sender, secret))))
             }
             Write::EraseRoomKeys { seat: Some(seat), .. } => drop(self.signers.remove(&Sender::Seat(seat))),
             Write::EraseRoomKeys { seat: None, .. } => self.signers.clear(),
@@ -253,8 +259,9 @@ impl Fold for Room {
     }
 
     fn index_rows(&self, events: &[Logged<RoomEvent>]) -> Vec<Row> {
+        let ids = events.iter().map(event_ids::index_row);
         if !events.iter().any(|logged| changes_work_state(&logged.event.statement.act)) {
-            return Vec::new();
+            return ids.collect();
         }
         let work = self.work();
         let bots = if work.ended.is_none() { work.seated_bots().map(|(_, bot)| bot).collect() } else { Vec::new() };
@@ -279,7 +286,7 @@ impl Fold for Room {
             });
             Row { table: &tables::HOLDS, n, cells }
         });
-        [Row { table: &tables::ROOMS, n: 0, cells: Some(cells) }].into_iter().chain(holds).collect()
+        [Row { table: &tables::ROOMS, n: 0, cells: Some(cells) }].into_iter().chain(holds).chain(ids).collect()
     }
 
     fn notice(&self, logged: &Logged<RoomEvent>) -> Option<NewNotice> {

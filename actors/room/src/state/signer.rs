@@ -1,6 +1,6 @@
 //! Signing an event, and checking a signature.
 
-use std::sync::OnceLock;
+use std::{fmt, sync::OnceLock};
 
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use hmac::Mac;
@@ -43,6 +43,12 @@ pub struct Signer {
     /// Derived lazily: deriving the key pair costs as much as a signature, and most commands that wake a room sign with
     /// one key or none.
     key: OnceLock<Ed25519KeyPair>,
+}
+
+impl fmt::Debug for Signer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Signer").field("sender", &self.sender).finish_non_exhaustive()
+    }
 }
 
 impl Signer {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    fmt,
     sync::Arc,
 };
 
@@ -65,6 +66,12 @@ impl Vault {
 
 #[derive(Clone, Default)]
 pub struct Vaults(Arc<BTreeMap<SeatId, Arc<Vault>>>);
+
+impl fmt::Debug for Vaults {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Vaults").finish_non_exhaustive()
+    }
+}
 
 impl Vaults {
     pub fn new(vaults: impl IntoIterator<Item = (SeatId, Vault)>) -> Self {

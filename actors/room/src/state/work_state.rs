@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use wardroom_goal::facts::{GoalContext, GoalFacts};
 use wardroom_schema::{
     EventId, NeedId, PlanId, Refusal, SeatId, SlotId, Text, Timestamp, TokenId,
@@ -23,15 +24,17 @@ use super::{
     devices::{Devices, pending_resource_offers},
     meter::Meter,
     quotas::QuotaUse,
+    snapshot_formats::zone_name,
 };
 
 /// How long an owner may leave an ask unanswered before the next person takes over.
 const OWNER_ANSWER_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkState {
     pub charter: Charter,
     pub charter_ask: AskEvent,
+    #[serde(with = "zone_name")]
     pub zone: TimeZone,
     pub opened: Timestamp,
     /// The time of the last event that changed this state.
@@ -70,7 +73,7 @@ pub struct WorkState {
     pub ended: Option<EventId>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SeatRecord {
     pub label: Text,
     pub role: SeatRole,
@@ -107,7 +110,7 @@ impl SeatRecord {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum WorkStage {
     Gather,
     /// Waits for the goal to be read, since there is at most one helper for each need.
@@ -130,7 +133,7 @@ pub enum WorkStage {
 }
 
 /// A need, and the task that it becomes.
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub need: Need,
     pub source: Source,
@@ -161,20 +164,20 @@ impl Task {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TaskHolder {
     pub seat: SeatId,
     pub minutes: u32,
     pub commit: Option<AskEvent>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     pub compared: u32,
     pub overlap: Option<(Vec<SlotId>, EventId)>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TalkState {
     pub stage: Option<TalkStage>,
     pub round: u32,
@@ -186,7 +189,7 @@ pub struct TalkState {
     pub revised: Vec<Revised>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proposal {
     pub ask: AskEvent,
     pub plans: Vec<Plan>,
@@ -215,7 +218,7 @@ impl Proposal {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResultEntry {
     pub stored: Arc<StoredResult>,
     /// The need whose next result replaces this one.
@@ -224,6 +227,7 @@ pub struct ResultEntry {
 }
 
 /// A result as it stands in the log.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct StoredResult {
     pub id: EventId,
     pub seq: u32,
@@ -238,7 +242,7 @@ pub struct StoredResult {
     pub components: Box<str>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnnouncedChange {
     pub event: EventId,
     pub at: Timestamp,
@@ -425,7 +429,7 @@ impl WorkState {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OpenerClaim {
     pub seat: SeatId,
     /// Names the credential with which the seat was claimed, so that the runtime can check that it is still valid.
@@ -446,7 +450,7 @@ impl WorkState {
 /// An event's `seq` and, if the event is private, the one seat that may read it.
 pub type LogPosition = (u32, Option<SeatId>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct LinkState {
     /// The event that last revoked every invite and watcher's token.
     pub replaced_by: Option<EventId>,
@@ -457,7 +461,7 @@ pub struct LinkState {
 }
 
 /// How far a task's search has come, since it was last assigned.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum SearchProgress {
     #[default]
     NotStarted,

@@ -7,6 +7,9 @@ use wardroom_schema::{
 
 use super::RoomTransaction;
 
+/// Canonical JSON writes numbers as doubles, so the log would round a larger cost.
+const MAX_MILLIONTHS: u64 = 1 << 53;
+
 /// An amount, and its currency.
 pub type ServiceCost = Option<(f64, Text)>;
 
@@ -15,7 +18,8 @@ impl RoomTransaction<'_, '_> {
         if let Some((amount, currency)) = cost
             && self.work().ended.is_none()
         {
-            self.emit_reply(Sender::Host, cause, Act::Meter { millionths: (amount * 1e6).round() as u64, currency });
+            let millionths = ((amount * 1e6).round() as u64).min(MAX_MILLIONTHS);
+            self.emit_reply(Sender::Host, cause, Act::Meter { millionths, currency });
         }
     }
 }

@@ -4,7 +4,7 @@ use wardroom_schema::{Refusal, SeatId};
 
 use super::RoomTransaction;
 
-/// The room's actor remembers every line's id. Counting by seat keeps one member from using up the others' share.
+/// Bounds a room's log. Counting by seat keeps one member from using up the others' share.
 pub const MAX_LINES_PER_SEAT: u32 = 50_000;
 
 pub fn check_line_quota(tx: &RoomTransaction, seat: SeatId) -> Result<(), Refusal> {

@@ -7,13 +7,14 @@ pub(crate) mod line_quota;
 
 use std::{ops::Deref, sync::Arc};
 
-use wardroom_core::{Draft, policy::Policy, world::World, write::Write};
+use wardroom_core::{Draft, Result, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
     EventId, SeatId, Text,
     room::{Act, Audience, Notice, Paper, Papers, PublicKey, RoomEvent, Sender, Voice},
 };
 
 use crate::state::{
+    event_ids::{LineOutcome, UncommittedEvent},
     room::Room,
     signer::{EventStamp, Signer},
 };
@@ -22,7 +23,11 @@ pub struct RoomTransaction<'a, 'room> {
     draft: &'a mut Draft<'room, Room>,
     pub(crate) world: &'a World,
     pub(crate) policy: Arc<Policy>,
+    find_committed: FindCommittedEvent<'a>,
 }
+
+/// Reads the room's committed event with the given id, if there is one.
+pub type FindCommittedEvent<'a> = &'a dyn Fn(EventId) -> Result<Option<RoomEvent>>;
 
 impl<'room> Deref for RoomTransaction<'_, 'room> {
     type Target = Draft<'room, Room>;
@@ -32,8 +37,26 @@ impl<'room> Deref for RoomTransaction<'_, 'room> {
 }
 
 impl<'a, 'room> RoomTransaction<'a, 'room> {
-    pub fn new(draft: &'a mut Draft<'room, Room>, world: &'a World, policy: Arc<Policy>) -> Self {
-        Self { draft, world, policy }
+    pub fn new(
+        draft: &'a mut Draft<'room, Room>,
+        world: &'a World,
+        policy: Arc<Policy>,
+        find_committed: FindCommittedEvent<'a>,
+    ) -> Self {
+        Self { draft, world, policy, find_committed }
+    }
+
+    /// Whether the room has an event with this id, committed or not. This may read the store.
+    pub(crate) fn has_event(&self, id: EventId) -> Result<bool> {
+        Ok(self.uncommitted.find(id).is_some() || (self.find_committed)(id)?.is_some())
+    }
+
+    /// What became of the line with this id, if it was said. This may read the store.
+    pub(crate) fn line_outcome(&self, id: EventId) -> Result<Option<LineOutcome>> {
+        match self.uncommitted.find(id) {
+            Some(event) => Ok(event.line),
+            None => Ok((self.find_committed)(id)?.and_then(|event| LineOutcome::of(&event.statement))),
+        }
     }
 
     pub(crate) fn fresh_id(&self) -> ulid::Ulid {
@@ -66,13 +89,16 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
         act: Act,
     ) -> EventId {
         let event = self.signer(by).sign(stamp, audience, cause, act);
-        self.draft.emit(event);
+        self.emit_signed(event);
         stamp.id
     }
 
     /// Emits an event that its sender has already signed.
     pub(crate) fn emit_signed(&mut self, event: RoomEvent) {
-        self.draft.emit(event);
+        let id = event.statement.id;
+        let line = LineOutcome::of(&event.statement);
+        let seq = self.draft.emit(event);
+        self.uncommitted.push(UncommittedEvent { seq, id, line });
     }
 
     /// Emits an event that the whole room may read, in answer to the event `cause`.

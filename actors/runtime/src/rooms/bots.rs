@@ -87,7 +87,7 @@ impl Rooms {
         earlier: Vec<AssignmentId>,
         text: Text,
     ) -> Result<EventId> {
-        let posted = self.transact(room, move |tx| bots::post_line(tx, &person, &bot, from, earlier, &text));
+        let posted = self.transact_reading(room, move |tx| bots::post_line(tx, &person, &bot, from, earlier, &text));
         Ok(posted.await??)
     }
 

@@ -54,7 +54,7 @@ impl Rooms {
         id: DeviceId,
         reading: PostReading,
     ) -> Result<ReadingTaken> {
-        self.transact(room, move |tx| devices::record_reading(tx, seat, id, reading)).await
+        self.transact_reading(room, move |tx| devices::record_reading(tx, seat, id, reading)).await
     }
 
     /// Runs the room's due work, then takes the holds that the room is waiting for.

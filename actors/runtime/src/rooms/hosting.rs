@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use wardroom_core::{Fault, Result, write::Write};
+use wardroom_core::{Fault, History, Log, Result, write::Write};
 use wardroom_room::{
-    Viewer, bots,
+    Room, Viewer, bots,
     membership::{self, FIRST_SEAT},
     results::ExportedFile,
     view::{has_seat, hosted_room_view},
@@ -75,11 +75,21 @@ impl RoomHosting {
         if at == Some(0) {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
-        let history = self.rooms.actors.history(room)?;
-        if r#as.is_some_and(|seat| !has_seat(&history, seat)) {
+        let streams = self.context.store().streams();
+        let stream = room.to_string();
+        let state = streams.unless_damaged(&stream, || {
+            let links = streams.checked_links(Log::Rooms, &stream, 0, at.unwrap_or(u32::MAX))?;
+            History::<Room>::decode_all(room, &links)?.fold(None)
+        })?;
+        // Only a seat that was not yet taken calls for the rest of the log.
+        if let Some(seat) = r#as
+            && !state.work().seats.contains_key(&seat)
+            && !has_seat(&self.rooms.actors.history(room)?, seat)
+        {
             return Err(Fault::not_found("seat"));
         }
-        Ok(hosted_room_view(listed, &history.fold(at)?, viewer, history.head.version))
+        let head = streams.head(&stream)?.ok_or(Fault::not_found("room"))?;
+        Ok(hosted_room_view(listed, &state, viewer, head.version))
     }
 
     pub fn hosted_events(&self, caller: &Caller, room: RoomId, query: HostedLogQuery) -> Result<RoomLogPage> {

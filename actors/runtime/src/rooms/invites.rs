@@ -114,7 +114,7 @@ impl Rooms {
                     run_and_advance(room, &context, |tx| {
                         tx.work().check_open(tx.now())?;
                         membership::check_joins(tx.work())?;
-                        seat_person(&context, tx, &name, public_key, &idempotency_key)
+                        Ok(seat_person(&context, tx, &name, public_key, &idempotency_key)?)
                     })
                 });
                 joined.await?

@@ -10,7 +10,7 @@ use wardroom_schema::{
     },
 };
 
-use super::service::Rooms;
+use super::{service::Rooms, transact::check_host_signs};
 use crate::access::IdempotencyKey;
 
 impl Rooms {
@@ -54,12 +54,16 @@ impl Rooms {
         idempotency_key: IdempotencyKey,
     ) -> Result<Routed> {
         line.input_id = line.input_id.or_else(|| idempotency_key.key().map(|key| key.to_string().into()));
-        self.transact_as(room, seat, move |tx| say(tx, seat, line)).await
+        self.transact_reading(room, move |tx| {
+            check_host_signs(tx, seat)?;
+            say(tx, seat, line)
+        })
+        .await
     }
 
     /// Checks and logs an event that an outside agent has signed. `sent` is its JSON as received.
     pub async fn accept_event(&self, room: RoomId, seat: SeatId, sent: &Value) -> Result<EventTaken> {
         let event = outside_agents::parse_event(sent)?;
-        self.transact(room, move |tx| outside_agents::accept_event(tx, seat, event)).await
+        self.transact_reading(room, move |tx| outside_agents::accept_event(tx, seat, event)).await
     }
 }

@@ -68,7 +68,8 @@ impl Rooms {
             );
             run_and_advance(room, &context, |tx| {
                 let seated_at = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
-                set_up(tx).map(|()| seated_at)
+                set_up(tx)?;
+                Ok(seated_at)
             })
         });
         created.await

@@ -33,6 +33,7 @@ impl Rooms {
                     RoomUpdate::Woke(committed) => return feeds.resume(&committed),
                     RoomUpdate::Slept(room) => return feeds.suspend(room),
                 };
+                committed.release_event_ids();
                 if committed.revoked_tokens {
                     context.tokens().evict_room(committed.public.room);
                     feeds.recheck_tokens(committed.public.room);

@@ -1,9 +1,10 @@
-//! What a room's actor reads from the store, besides the log.
+//! What a room's actor reads from the store, besides its state.
 
 use std::{sync::Arc, time::Duration};
 
-use wardroom_core::Result;
+use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_room::{MAX_LINES_SHOWN, Room, Vault};
+use wardroom_schema::{EventId, RoomId, room::RoomEvent};
 use wardroom_store::{Store, StoredVault};
 
 use crate::shell::Stream;
@@ -22,5 +23,16 @@ impl Stream for Room {
         };
         self.restore_secrets(secrets.keys.into_iter(), secrets.vaults.into_iter().map(vault).collect());
         Ok(())
+    }
+}
+
+/// A room's committed event with this id, if there is one. An unknown id costs one index lookup.
+pub(super) fn find_event(store: &Store, room: RoomId, id: EventId) -> Result<Option<RoomEvent>> {
+    let Some(seq) = store.rooms().event_seq(room, id)? else { return Ok(None) };
+    let stream = room.to_string();
+    let links = store.streams().checked_links(Log::Rooms, &stream, seq.saturating_sub(1), 1)?;
+    match links.first().map(decode::<Room>) {
+        Some(Ok(logged)) if logged.event.statement.id == id => Ok(Some(logged.event)),
+        _ => Err(Fault::Damaged { stream, why: format!("event {seq} is not the one that room_event_ids names") }),
     }
 }

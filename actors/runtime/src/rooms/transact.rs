@@ -11,7 +11,7 @@ use wardroom_room::{
 };
 use wardroom_schema::{Refusal, RoomId, SeatId};
 
-use super::service::Rooms;
+use super::{service::Rooms, stream::find_event};
 use crate::{access::IdempotencyKey, context::RuntimeContext, feed::Feeds};
 
 impl Rooms {
@@ -22,8 +22,7 @@ impl Rooms {
         seat: SeatId,
         rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T> {
-        self.transact(room, move |tx| if tx.work().is_outside(seat) { Err(Refusal::SignsForItself) } else { rule(tx) })
-            .await
+        self.transact(room, move |tx| check_host_signs(tx, seat).and_then(|()| rule(tx))).await
     }
 
     /// Like `transact_as`, with the answer stored under the request's idempotency key.
@@ -49,7 +48,16 @@ impl Rooms {
     pub(super) async fn transact<T: Send + 'static>(
         &self,
         room: RoomId,
-        mut rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
+        rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T> {
+        self.transact_reading(room, move |tx| Ok(rule(tx)?)).await
+    }
+
+    /// Like `transact`, for a rule that looks events up in the store, and so may fail as well as refuse.
+    pub(super) async fn transact_reading<T: Send + 'static>(
+        &self,
+        room: RoomId,
+        mut rule: impl FnOnce(&mut RoomTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         loop {
             let context = self.context.clone();
@@ -85,6 +93,11 @@ impl Rooms {
         });
         Ok(committed.await?.0)
     }
+}
+
+/// Refuses an outside seat, whose key the host does not hold.
+pub(super) fn check_host_signs(tx: &RoomTransaction, seat: SeatId) -> Result<(), Refusal> {
+    if tx.work().is_outside(seat) { Err(Refusal::SignsForItself) } else { Ok(()) }
 }
 
 /// Rechecks a room's tokens when dropped. It is returned in a command's answer, so that the recheck follows the commit
@@ -132,9 +145,11 @@ fn record_downtime(room: &mut Draft<Room>, context: &RuntimeContext) -> Result<b
 pub(super) fn run_and_advance<T>(
     room: &mut Draft<Room>,
     context: &RuntimeContext,
-    rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal>,
+    rule: impl FnOnce(&mut RoomTransaction) -> Result<T>,
 ) -> Result<T> {
-    let mut tx = RoomTransaction::new(room, context.world(), context.policy());
+    let id = room.public.room;
+    let find_committed = |event| find_event(context.store(), id, event);
+    let mut tx = RoomTransaction::new(room, context.world(), context.policy(), &find_committed);
     let answer = rule(&mut tx)?;
     let opener_token = bots::needs_opener_token(tx.work()).then(|| context.tokens().live_token(&tx.opener));
     advance(&mut tx, opener_token.as_ref());

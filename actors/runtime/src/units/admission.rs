@@ -66,7 +66,8 @@ impl<O: Outside> UnitService<O> {
         source.path = admission::normalize_plan_path(&source.path)?;
         let running = self.context.store().units().claim_owner(&ClaimTarget::Plan(&source.path).key(&order.repo))?;
         if let Some(owner) = running {
-            let original = self.registry.shipments.history(owner.shipment())?.fold(Some(1))?.order;
+            let original =
+                self.registry.shipments.command(owner.shipment(), |shipment| Ok(shipment.order.clone())).await?;
             source.commit = admission::running_plan_commit(owner, &original, &order, select.is_some())?;
         }
         let text =

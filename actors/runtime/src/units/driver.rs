@@ -280,7 +280,7 @@ impl<O: Outside> UnitService<O> {
         };
         let inherited = match &pull {
             Some(pull) if unit.pull.is_none() => {
-                let earlier = self.last_unit_of(repo, pull.link.number).or_else(Fault::skip_damaged);
+                let earlier = self.last_unit_of(repo, pull.link.number).await.or_else(Fault::skip_damaged);
                 let earlier = earlier.map_err(|fault| OutsideError::transient(fault.to_string()))?;
                 earlier.is_some_and(|earlier| !earlier.has_foreign_commits && earlier.head == tip)
             }
@@ -289,9 +289,9 @@ impl<O: Outside> UnitService<O> {
         Ok(PullSnapshot { pull, tip, inherited, requests })
     }
 
-    fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
+    async fn last_unit_of(&self, repo: &Repo, pr: u64) -> Result<Option<Unit>> {
         let Some(id) = self.context.store().units().last_of_pull(repo, pr)? else { return Ok(None) };
-        Ok(Some(self.registry.shipments.history(id.shipment())?.fold(None)?.unit(id.n).clone()))
+        self.registry.shipments.command(id.shipment(), move |shipment| Ok(Some(shipment.unit(id.n).clone()))).await
     }
 
     async fn prepare(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {

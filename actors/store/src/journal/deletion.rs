@@ -75,6 +75,7 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
         Log::Rooms => &[
             "DELETE FROM rooms WHERE stream = ?1",
             "DELETE FROM holds WHERE stream = ?1",
+            "DELETE FROM room_event_ids WHERE stream = ?1",
             "DELETE FROM room_media WHERE stream = ?1",
             "DELETE FROM room_keys WHERE stream = ?1",
             "DELETE FROM vaults WHERE stream = ?1",

@@ -3,7 +3,7 @@
 use rusqlite::{params, params_from_iter};
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
-    BotId, Person, RoomId, SeatId, Timestamp,
+    BotId, EventId, Person, RoomId, SeatId, Timestamp,
     chain::Digest,
     room::{ListedRoom, Notice, Papers, RoomQuery, Sender, Window},
 };
@@ -101,6 +101,12 @@ impl RoomStore<'_> {
     pub fn next_alarm(&self, after: Timestamp) -> Result<Option<Timestamp>> {
         let sql = "SELECT alarm FROM rooms WHERE alarm > ? ORDER BY alarm LIMIT 1";
         self.0.query_first(sql, [after.0], |row| row.get(0).map(Timestamp))
+    }
+
+    /// The `seq` of the room's event with this id.
+    pub fn event_seq(&self, room: RoomId, event: EventId) -> Result<Option<u32>> {
+        let sql = "SELECT n FROM room_event_ids WHERE stream = ? AND id = ?";
+        self.0.query_first(sql, [room.to_string(), event.to_string()], |row| row.get(0))
     }
 
     /// A picture's media type and bytes.
