@@ -74,3 +74,12 @@ CREATE TABLE migration (
     through TEXT NOT NULL
 ) STRICT;
 INSERT INTO migration SELECT 1, '' FROM streams LIMIT 1;
+
+-- The id of each room's `n`th event, by which repeats and replays are recognised. Rows are only looked up by id, so
+-- that is the key, and a line adds to one B-tree.
+CREATE TABLE room_event_ids (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    id     TEXT NOT NULL,
+    PRIMARY KEY (stream, id)
+) STRICT, WITHOUT ROWID;

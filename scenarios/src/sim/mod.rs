@@ -96,6 +96,8 @@ impl Sim {
             server::serve(self, clients)?;
             self.observer.borrow_mut().check_final_state()?;
             self.drop_damaged_snapshots()?;
+            #[cfg(test)]
+            crate::snapshot_checks::check_snapshots(&self.memory.store(), 5);
             Ok([audit(), verify(&self.memory.store())?.problems].concat())
         });
         let mut observer = self.observer.borrow_mut();
