@@ -8,7 +8,7 @@ use wardroom_room::Room;
 use wardroom_runtime::files::read_text;
 use wardroom_schema::{
     AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
-    chain::{Digest, ExportLine, Head, Link},
+    chain::{ExportLine, Head, Link},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;

@@ -3,7 +3,6 @@
 use actix_web::{
     HttpResponse,
     http::header::{self, ContentDisposition},
-    web,
 };
 use bytes::Bytes;
 use futures_util::stream;

@@ -4,11 +4,7 @@
 
 use std::pin::{Pin, pin};
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    http::header::{CONTENT_TYPE, HeaderValue},
-    web,
-};
+use actix_web::{HttpRequest, HttpResponse, web};
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};

@@ -82,7 +82,12 @@ fn with_store<T>(
 ) -> T {
     let version = room.public.seq;
     let world = World::new(Arc::new(CountingSource));
-    rule(&mut RoomTransaction::new(&mut Draft::new(room, version, now, &Default::default()), &world, Default::default(), store))
+    rule(&mut RoomTransaction::new(
+        &mut Draft::new(room, version, now, &Default::default()),
+        &world,
+        Default::default(),
+        store,
+    ))
 }
 
 fn speak(tx: &mut RoomTransaction, seat: u32, input_id: &str) -> Result<Routed, Fault> {
@@ -213,7 +218,7 @@ fn a_live_rooms_snapshot_is_that_of_its_log_alone() {
     });
     for event in events {
         let version = replayed.public.seq;
-        Draft::new(&mut replayed, version, Timestamp(0)).emit(Room::decode(&event).unwrap());
+        Draft::new(&mut replayed, version, Timestamp(0), &Default::default()).emit(Room::decode(&event.0).unwrap());
     }
     assert_eq!(&*live.vaults.get_or_empty(SeatId(1)).lines[0].text, "My secret");
     assert_eq!(snapshot(&live), snapshot(&replayed));

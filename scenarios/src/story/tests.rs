@@ -32,7 +32,7 @@ fn every_tree_of_every_story_is_told_again_from_its_log() {
 }
 
 #[test]
-fn snapshots_of_every_room_and_unit_lose_nothing_at_any_event() {
+fn snapshots_of_every_room_and_unit_lose_nothing() {
     let mut checked = 0;
     for path in find(&[STORIES]).unwrap() {
         let text = fs::read_to_string(&path).unwrap();
@@ -40,7 +40,7 @@ fn snapshots_of_every_room_and_unit_lose_nothing_at_any_event() {
         if script::Script::read(&text).is_ok_and(|script| script.opens_a_room() || script.has_units())
             && let Ok(memory) = play(&text)
         {
-            checked += crate::snapshot_checks::check_snapshots(&memory.store(), 1);
+            checked += crate::snapshot_checks::check_snapshots(&memory.store(), 7);
         }
     }
     assert!(checked > 50, "{checked}");

@@ -7,7 +7,7 @@ use utoipa::{PartialSchema, ToSchema};
 use wardroom_core::Result;
 use wardroom_runtime::{
     LongTexts, RuntimeContext,
-    access::{Caller, IdempotencyKeys},
+    access::Caller,
     trees::{Jobs, TreeReads},
 };
 use wardroom_schema::{

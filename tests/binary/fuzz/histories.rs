@@ -12,7 +12,7 @@ use wardroom_core::Log;
 use wardroom_scenarios::{sim::dice::Dice, story};
 use wardroom_schema::{
     Timestamp,
-    chain::{Digest, ExportLine, Head, Link},
+    chain::{ExportLine, Head, Link},
 };
 
 use super::{

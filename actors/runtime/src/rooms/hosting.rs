@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use wardroom_core::{Fault, History, Log, Result, write::Write};
+use wardroom_core::{Fault, Result, write::Write};
 use wardroom_room::{
-    Room, Viewer, bots,
+    Viewer, bots,
     membership::{self, FIRST_SEAT},
     results::ExportedFile,
     view::{has_seat, hosted_room_view},
@@ -75,12 +75,7 @@ impl RoomHosting {
         if at == Some(0) {
             return Err(Refusal::invalid("events are numbered from 1").into());
         }
-        let streams = self.context.store().streams();
-        let stream = room.to_string();
-        let state = streams.unless_damaged(&stream, || {
-            let links = streams.checked_links(Log::Rooms, &stream, 0, at.unwrap_or(u32::MAX))?;
-            History::<Room>::decode_all(room, &links)?.fold(None)
-        })?;
+        let state = self.rooms.actors.committed_state(room, at)?;
         // Only a seat that was not yet taken calls for the rest of the log.
         if let Some(seat) = r#as
             && !state.work().seats.contains_key(&seat)
@@ -88,7 +83,7 @@ impl RoomHosting {
         {
             return Err(Fault::not_found("seat"));
         }
-        let head = streams.head(&stream)?.ok_or(Fault::not_found("room"))?;
+        let head = self.context.store().streams().head(&room.to_string())?.ok_or(Fault::not_found("room"))?;
         Ok(hosted_room_view(listed, &state, viewer, head.version))
     }
 
