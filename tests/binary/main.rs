@@ -12,6 +12,7 @@ mod recovery;
 mod rooms;
 mod security;
 mod setup;
+mod sizes;
 mod support;
 mod terminal;
 mod text_files;

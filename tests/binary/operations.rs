@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::support::{OPERATOR, TestServer};
 
-fn open_room(server: &TestServer) -> Value {
+pub fn open_room(server: &TestServer) -> Value {
     server.post(OPERATOR, "/v1/rooms", json!({"goal": "Dinner on Friday", "name": "Ann", "seats": 3})).ok()
 }
 
@@ -27,17 +27,17 @@ pub fn metric(server: &TestServer, name: &str) -> f64 {
 
 /// Gives what it printed.
 #[track_caller]
-fn succeeds(server: &TestServer, args: &[&str]) -> String {
+pub fn succeeds(server: &TestServer, args: &[&str]) -> String {
     let output = server.run(args);
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn database(server: &TestServer) -> rusqlite::Connection {
+pub fn database(server: &TestServer) -> rusqlite::Connection {
     rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap()
 }
 
-fn rows(server: &TestServer, from: &str) -> u32 {
+pub fn rows(server: &TestServer, from: &str) -> u32 {
     database(server).query_row(&format!("SELECT count(*) FROM {from}"), [], |row| row.get(0)).unwrap()
 }
 

@@ -93,7 +93,19 @@ function evidenceOf({ evidence }) {
 /** @param {Shell} shell */
 export function assignmentPane(shell) {
   const envelope = shell.reader((/** @type {string} */ turn) => shell.api.get(route`v1/turns/${turn}/envelope`));
+  const wholeRecord = shell.reader((/** @type {string} */ id) => shell.api.get(route`v1/assignments/${id}`));
   let opened = "";
+
+  /**
+   * A large tree's feed has only the start of each long text, so the rest is read once its assignment is shown.
+   * @param {Assignment} record
+   * @returns {Assignment}
+   */
+  function withWholeTexts(record) {
+    if (!record.previews) return record;
+    const { value, stale } = wholeRecord(record.id);
+    return stale ? record : { ...record, ...Object.fromEntries(record.previews.map((field) => [field, value[field]])) };
+  }
 
   /** @param {import("./history.js").Turn} turn */
   function turnView({ id, kind, from, to, ending, text }) {
@@ -125,11 +137,12 @@ export function assignmentPane(shell) {
   }
 
   /**
-   * @param {Assignment} record
+   * @param {Assignment} shown
    * @param {import("./history.js").Life} life
    * @param {{now: number, present: boolean}} moment
    */
-  return (record, { turns, cards, effects }, { now, present }) => {
+  return (shown, { turns, cards, effects }, { now, present }) => {
+    const record = withWholeTexts(shown);
     const [name, acting] = [nameOf(record), present ? shell : null];
     return h(
       "section.card.stack.assignment",

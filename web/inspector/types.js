@@ -29,6 +29,7 @@
  * @property {string | null} retry_of
  * @property {string} created_at
  * @property {string | null} ended_at
+ * @property {string[]} [previews] The fields that hold only the start of their text.
  */
 
 /** @typedef {{kind: string, name?: string, bot?: string, routine?: string, unit_id?: string}} Party A requester or a speaker. */
