@@ -138,6 +138,8 @@ pub enum Refusal {
     TooManyFeeds { limit: usize },
     #[error("this token may make {limit} requests a second; wait a moment")]
     RateLimited { limit: u32 },
+    #[error("you may have {limit} assignments that have not ended; wait for some to end, or cancel them")]
+    TooMuchWork { limit: u32 },
 }
 
 impl Refusal {

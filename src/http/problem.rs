@@ -108,7 +108,9 @@ impl From<Refusal> for Problem {
             Refusal::ServiceUnset { .. } => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::Unsupported { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::UnsupportedMedia { .. } => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            Refusal::TooManyFeeds { .. } | Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::TooManyFeeds { .. } | Refusal::RateLimited { .. } | Refusal::TooMuchWork { .. } => {
+                StatusCode::TOO_MANY_REQUESTS
+            }
         };
         let owner = if let Refusal::Owned { owner } = refusal { Some(owner.into()) } else { None };
         Self { owner, ..Self::new(status, refusal.code(), refusal) }

@@ -2,10 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
     time::Duration,
 };
 
-use wardroom_schema::{AssignmentId, BotId, Text, ThreadId, Timestamp, runtime::WaitKind};
+use wardroom_core::work_owner::WorkOwner;
+use wardroom_schema::{AssignmentId, BotId, Person, Text, ThreadId, Timestamp, runtime::WaitKind};
+
+use super::fair_queue::FairQueue;
 
 /// Older work goes first within a thread and within a conversation.
 type QueuePosition = (Timestamp, AssignmentId);
@@ -16,6 +20,7 @@ pub struct AdmissionTicket {
     pub position: QueuePosition,
     pub bot: BotId,
     pub thread: ThreadId,
+    pub owner: Arc<WorkOwner>,
     pub conversation: ThreadId,
     pub resource: Option<Text>,
 }
@@ -41,22 +46,28 @@ struct ThreadQueue {
     front: Option<(AssignmentId, u64)>,
 }
 
-/// One bot's queue. Conversations are served round-robin, so a flood in one delays another by one turn at most.
 #[derive(Default)]
 struct BotQueue {
     running: u32,
     queued: u32,
     last_served: u64,
-    rotation: BTreeMap<u64, ThreadId>,
-    conversations: HashMap<ThreadId, (u64, BTreeSet<QueuePosition>)>,
+    /// The candidates that need no resource. It also records who had the bot's turns that did need one.
+    candidates: FairQueue<QueuePosition>,
+    /// When a claim that named this bot last took a turn of each person's, at whichever of its bots.
+    last_claimed: HashMap<Person, u64>,
 }
+
+/// Within a conversation, a resource goes to whichever turn began to wait for it first.
+type ResourceWaiter = (u64, AssignmentId);
 
 #[derive(Default)]
 struct ResourceQueue {
     held: bool,
-    queue: BTreeMap<u64, (BotId, QueuePosition)>,
-    /// The waiter for which the idle resource is reserved, and since when. The reservation lapses if no worker comes.
-    reserved_for: Option<(u64, Duration)>,
+    waiters: FairQueue<ResourceWaiter>,
+    /// The same waiters, for finding a bot's first once a reservation has lapsed.
+    waiters_by_bot: HashMap<BotId, FairQueue<ResourceWaiter>>,
+    /// When the idle resource was first reserved for each waiter. A reservation lapses if no worker comes.
+    reserved_since: HashMap<AssignmentId, Duration>,
 }
 
 impl Admission {
@@ -87,44 +98,54 @@ impl Admission {
         self.refresh_front(thread);
     }
 
-    /// Admits one turn for the least recently served of these bots, and gives it the slot,
-    /// thread and resource it needs.
+    /// Admits one turn for a claim on these bots, and gives it the slot, thread and resource it needs.
+    ///
+    /// Each bot offers its next turn. The least recently served person wins, and then the least recently served bot.
     pub fn admit(
         &mut self,
-        bots: impl Iterator<Item = (BotId, u32)>,
+        bots: impl Iterator<Item = (BotId, u32)> + Clone,
         now: Duration,
         reservation_timeout: Duration,
     ) -> Option<AssignmentId> {
-        let candidates = bots.filter_map(|(bot, slots)| {
+        let offers = bots.clone().filter_map(|(bot, slots)| {
             let queue = self.bot_queues.get(&bot).filter(|queue| queue.running < slots)?;
-            let rotated = queue.rotation.values().next().and_then(|next| queue.conversations[next].1.first());
+            let plain = queue.candidates.first().map(|(_, id)| id);
             let resourced =
                 self.resources.values().filter_map(|resource| resource.next_for(&bot, now, reservation_timeout));
-            Some((queue.last_served, rotated.copied().into_iter().chain(resourced).min()?.1))
+            let tickets =
+                plain.into_iter().chain(resourced).map(|id| &self.waiting[&id]).filter(|ticket| ticket.bot == bot);
+            let next = tickets.min_by_key(|ticket| (queue.candidates.last_served(&ticket.owner), ticket.position))?;
+            let last_claimed = queue.last_claimed.get(&next.owner.person).copied().unwrap_or(0);
+            Some((last_claimed, queue.last_served, next.position.1))
         });
-        let (_, id) = candidates.min()?;
+        let (.., id) = offers.min()?;
         let ticket = self.waiting[&id].clone();
-        let (bot, conversation) = (ticket.bot.clone(), ticket.conversation);
-        self.hold(ticket, true);
-        self.counter += 1;
-        let queue = self.bot_queues.entry(bot).or_default();
-        queue.last_served = self.counter;
-        if let Some((rank, _)) = queue.conversations.get_mut(&conversation) {
-            queue.rotation.remove(rank);
-            *rank = self.counter;
-            queue.rotation.insert(*rank, conversation);
+        self.hold(ticket.clone(), true);
+        self.mark_served(&ticket);
+        for (bot, _) in bots {
+            self.bot_queues.entry(bot).or_default().last_claimed.insert(ticket.owner.person.clone(), self.counter);
         }
         Some(id)
+    }
+
+    fn mark_served(&mut self, AdmissionTicket { bot, owner, conversation, resource, .. }: &AdmissionTicket) {
+        self.counter += 1;
+        let queue = self.bot_queues.entry(bot.clone()).or_default();
+        queue.last_served = self.counter;
+        queue.candidates.mark_served(owner, *conversation, self.counter);
+        if let Some(resource) = resource.as_ref().and_then(|name| self.resources.get_mut(name)) {
+            for waiters in resource.queues_for(bot) {
+                waiters.mark_served(owner, *conversation, self.counter);
+            }
+        }
     }
 
     /// Reserves each idle resource for its first waiter. Returns when the next reservation lapses.
     pub fn reserve_idle_resources(&mut self, now: Duration, reservation_timeout: Duration) -> Option<Duration> {
         let idle = self.resources.values_mut().filter(|resource| !resource.held);
         let lapses = idle.filter_map(|resource| {
-            let first = *resource.queue.keys().next()?;
-            let (_, since) = *resource
-                .reserved_for
-                .insert(resource.reserved_for.filter(|&(waiter, _)| waiter == first).unwrap_or((first, now)));
+            let (_, first) = resource.waiters.first()?;
+            let since = *resource.reserved_since.entry(first).or_insert(now);
             Some(since + reservation_timeout).filter(|&lapse| lapse > now)
         });
         lapses.min()
@@ -135,9 +156,8 @@ impl Admission {
         let ticket = self.waiting.get(&id)?;
         let behind = |name: &&Text| {
             let resource = self.resources.get(*name);
-            resource.is_some_and(|resource| {
-                resource.held || resource.queue.values().next().is_some_and(|(_, first)| first.1 != id)
-            })
+            resource
+                .is_some_and(|resource| resource.held || resource.waiters.first().is_some_and(|(_, first)| first != id))
         };
         Some(if self.thread_queues[&ticket.thread].front.is_none_or(|(front, _)| front != id) {
             (WaitKind::Thread, ticket.thread.to_string().into())
@@ -198,43 +218,84 @@ impl Admission {
     }
 
     fn add_candidate(&mut self, (id, number): (AssignmentId, u64)) {
-        let ticket = &self.waiting[&id];
-        if let Some(name) = &ticket.resource {
-            self.resources.entry(name.clone()).or_default().queue.insert(number, (ticket.bot.clone(), ticket.position));
-            return;
+        let AdmissionTicket { position, bot, owner, conversation, resource, .. } = &self.waiting[&id];
+        let Some(name) = resource else {
+            let queue = self.bot_queues.entry(bot.clone()).or_default();
+            return queue.candidates.insert(owner, *conversation, *position, number);
+        };
+        for waiters in self.resources.entry(name.clone()).or_default().queues_for(bot) {
+            waiters.insert(owner, *conversation, (number, id), number);
         }
-        let queue = self.bot_queues.entry(ticket.bot.clone()).or_default();
-        let (rank, fronts) =
-            queue.conversations.entry(ticket.conversation).or_insert_with(|| (number, BTreeSet::new()));
-        fronts.insert(ticket.position);
-        queue.rotation.insert(*rank, ticket.conversation);
     }
 
     fn remove_candidate(&mut self, (id, number): (AssignmentId, u64)) {
-        let ticket = &self.waiting[&id];
-        if let Some(name) = &ticket.resource {
-            self.resources.entry(name.clone()).or_default().queue.remove(&number);
-            return;
-        }
-        let queue = self.bot_queues.entry(ticket.bot.clone()).or_default();
-        let (rank, fronts) = queue.conversations.entry(ticket.conversation).or_default();
-        fronts.remove(&ticket.position);
-        if fronts.is_empty() {
-            queue.rotation.remove(rank);
-            queue.conversations.remove(&ticket.conversation);
+        let AdmissionTicket { position, bot, owner, conversation, resource, .. } = &self.waiting[&id];
+        let Some(name) = resource else {
+            let queue = self.bot_queues.entry(bot.clone()).or_default();
+            return queue.candidates.remove(owner, *conversation, *position);
+        };
+        let resource = self.resources.entry(name.clone()).or_default();
+        resource.reserved_since.remove(&id);
+        for waiters in resource.queues_for(bot) {
+            waiters.remove(owner, *conversation, (number, id));
         }
     }
 }
 
 impl ResourceQueue {
-    fn next_for(&self, bot: &BotId, now: Duration, reservation_timeout: Duration) -> Option<QueuePosition> {
+    /// The two queues that hold a bot's waiters.
+    fn queues_for(&mut self, bot: &BotId) -> [&mut FairQueue<ResourceWaiter>; 2] {
+        [&mut self.waiters, self.waiters_by_bot.entry(bot.clone()).or_default()]
+    }
+
+    /// The first waiter, whatever its bot, or the first of `bot` once that waiter's reservation has lapsed.
+    fn next_for(&self, bot: &BotId, now: Duration, reservation_timeout: Duration) -> Option<AssignmentId> {
         if self.held {
             return None;
         }
-        let first = self.queue.keys().next()?;
-        let lapsed =
-            self.reserved_for.is_some_and(|(waiter, since)| waiter == *first && now >= since + reservation_timeout);
-        let mut eligible = self.queue.values().take(if lapsed { usize::MAX } else { 1 });
-        eligible.find(|(waiter, _)| waiter == bot).map(|(_, position)| *position)
+        let (_, first) = self.waiters.first()?;
+        let lapsed = self.reserved_since.get(&first).is_some_and(|since| now >= *since + reservation_timeout);
+        if lapsed { self.waiters_by_bot.get(bot)?.first().map(|(_, id)| id) } else { Some(first) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use ulid::Ulid;
+    use wardroom_schema::RootId;
+
+    use super::*;
+
+    fn ticket(n: u128, bot: &str, person: String) -> AdmissionTicket {
+        AdmissionTicket {
+            position: (Timestamp(n as i64), RootId(Ulid(n)).assignment()),
+            bot: bot.into(),
+            thread: ThreadId(Ulid(n)),
+            owner: Arc::new(WorkOwner { person: person.into(), outsider: "".into() }),
+            conversation: ThreadId(Ulid(n)),
+            resource: Some("desk".into()),
+        }
+    }
+
+    #[test]
+    fn admitting_a_turn_does_not_scan_those_that_wait() {
+        const WAITING: u128 = 30_000;
+        let began = Instant::now();
+        let mut admission = Admission::default();
+        for n in 0..WAITING {
+            admission.enqueue(ticket(n, "absent", format!("person {}", n % 10_000)));
+        }
+        admission.reserve_idle_resources(Duration::ZERO, Duration::ZERO);
+        for n in WAITING..2 * WAITING {
+            let next = ticket(n, "present", "ann".into());
+            let id = next.position.1;
+            admission.enqueue(next);
+            assert_eq!(admission.admit([("present".into(), 1)].into_iter(), Duration::ZERO, Duration::ZERO), Some(id));
+            admission.remove(id);
+        }
+        // Only a scan, of 900 million steps in all, takes this long.
+        assert!(began.elapsed() < Duration::from_secs(30));
     }
 }

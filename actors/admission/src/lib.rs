@@ -4,7 +4,9 @@
 
 mod admission;
 mod claims;
+mod fair_queue;
 mod leases;
+mod live_work;
 mod matching;
 mod state;
 mod threads;

@@ -8,6 +8,7 @@ use std::{
 use wardroom_core::{
     index::OpenWait,
     policy::{Bot, Policy},
+    work_owner::WorkOwner,
 };
 use wardroom_schema::{
     AssignmentId, BotId, RootId, Text, ThreadId, Timestamp, TurnId, WaitId,
@@ -19,6 +20,7 @@ use super::{
     admission::{Admission, AdmissionTicket},
     claims::{ClaimId, Claims, PendingClaim},
     leases::Leases,
+    live_work::LiveWork,
     matching::RequestMatcher,
     threads::ThreadIndex,
 };
@@ -76,6 +78,7 @@ pub struct SupervisorState {
     /// The live assignments. Boxed, since the nodes of a B-tree that is filled in order stay half empty.
     entries: BTreeMap<AssignmentId, Box<TrackedAssignment>>,
     threads: ThreadIndex,
+    live_work: LiveWork,
     /// Assignments admitted but not yet started or declined. Each keeps its slot,
     /// thread and resource whatever updates arrive.
     reserved: BTreeSet<AssignmentId>,
@@ -149,6 +152,7 @@ impl SupervisorState {
             if let Some((name, _)) = policy.bots.get_key_value(&facts.bot) {
                 facts.bot = name.clone();
             }
+            facts.owner = self.live_work.add(facts.owner);
             self.threads.add(id, &facts);
             self.entries
                 .insert(id, Box::new(TrackedAssignment { facts, stage: SchedulingStage::Idle, asked_at: None }));
@@ -178,6 +182,7 @@ impl SupervisorState {
             position: (facts.created_at, id),
             bot: facts.bot.clone(),
             thread: facts.thread,
+            owner: facts.owner.clone(),
             conversation: facts.conversation,
             resource: resource.clone(),
         };
@@ -233,6 +238,7 @@ impl SupervisorState {
         let followers = self.matching.followers(id).into_iter().filter(joined);
         self.actions.extend(followers.map(|follower| SupervisorAction::Share { follower, leader: id }));
         self.threads.remove(id, &facts, asked_at);
+        self.live_work.remove(&facts.owner);
     }
 
     /// Drops everything that a damaged tree holds or waits for, since it will send no more summaries.
@@ -395,6 +401,10 @@ impl SupervisorState {
         seen.contains(&on)
     }
 
+    pub fn live_assignments_of(&self, owner: &WorkOwner) -> u32 {
+        self.live_work.count(owner)
+    }
+
     pub fn live_roots(&self) -> Vec<RootId> {
         let mut roots: Vec<_> = self.entries.keys().map(|id| id.root).collect();
         roots.dedup();
@@ -415,6 +425,7 @@ impl SupervisorState {
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
             && self.threads.is_empty()
+            && self.live_work.is_empty()
             && self.deadlines.is_empty()
             && self.idle_waits.is_empty()
             && self.admission.is_empty()

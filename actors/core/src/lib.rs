@@ -11,6 +11,7 @@ pub mod outbox;
 pub mod policy;
 pub mod text;
 pub mod thread;
+pub mod work_owner;
 pub mod world;
 pub mod write;
 

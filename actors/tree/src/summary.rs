@@ -1,8 +1,8 @@
 //! What a commit tells the supervisor: the new state of each assignment that it touched.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use wardroom_core::outbox::OutboxMessage;
+use wardroom_core::{outbox::OutboxMessage, work_owner::WorkOwner};
 use wardroom_schema::{
     AssignmentId, BotId, RoomId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
     chain::Logged,
@@ -42,6 +42,7 @@ pub struct AssignmentUpdate {
 pub struct AssignmentFacts {
     pub bot: BotId,
     pub thread: ThreadId,
+    pub owner: Arc<WorkOwner>,
     /// The root's thread: the conversation that the assignment counts against when slots are shared out.
     pub conversation: ThreadId,
     pub created_at: Timestamp,
@@ -143,6 +144,7 @@ fn facts(tree: &Tree, node: &Node) -> AssignmentFacts {
     AssignmentFacts {
         bot: node.work.assignee.bot.clone(),
         thread: node.work.assignee.thread_id,
+        owner: Arc::new(WorkOwner::of(&tree.origin)),
         conversation: tree.node(0).work.assignee.thread_id,
         created_at: node.created_at,
         sender: node.work.requester.conversation().map(|(bot, thread)| (bot.clone(), thread)),

@@ -24,6 +24,8 @@ pub struct Limits {
     pub input_remind: Patience,
     pub worker_lease: Period,
     pub seat_rate: u32,
+    /// How many live assignments one person, or one outsider, may have and still begin a tree. 0 is no limit.
+    pub live_assignments: u32,
 }
 
 impl Default for Limits {
@@ -41,6 +43,7 @@ impl Default for Limits {
             input_remind: Patience(Some(Period::seconds(24 * HOUR))),
             worker_lease: Period::seconds(60),
             seat_rate: 20,
+            live_assignments: 250_000,
         }
     }
 }

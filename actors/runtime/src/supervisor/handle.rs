@@ -8,9 +8,9 @@ use std::{
 
 use tokio::sync::Notify;
 use wardroom_admission::{ClaimId, SupervisorState};
-use wardroom_core::{Result, index::OpenWait, lock, policy::Policy, world::World};
+use wardroom_core::{Result, index::OpenWait, lock, policy::Policy, work_owner::WorkOwner, world::World};
 use wardroom_schema::{
-    AssignmentId, BotId, Person, RootId, Text, ThreadId, TurnId,
+    AssignmentId, BotId, Person, Refusal, RootId, Text, ThreadId, TurnId,
     runtime::{BotLoad, Origin, WaitKind},
 };
 use wardroom_tree::{ActiveAssignment, CommitSummary};
@@ -213,6 +213,16 @@ impl SupervisorHandle {
     /// What keeps a ready assignment from starting.
     pub fn wait_reason(&self, id: AssignmentId, policy: &Policy) -> Option<(WaitKind, Text)> {
         self.state().wait_reason(id, policy)
+    }
+
+    /// Refuses a new tree to whoever has their share of live work. Work that was already accepted does not ask.
+    pub fn check_live_work(&self, origin: &Origin) -> Result<(), Refusal> {
+        let owner = WorkOwner::of(origin);
+        let limit = self.policy().limits.live_assignments;
+        if limit == 0 || owner.is_operator() || self.state().live_assignments_of(&owner) < limit {
+            return Ok(());
+        }
+        Err(Refusal::TooMuchWork { limit })
     }
 
     pub fn live_roots(&self) -> Vec<RootId> {

@@ -162,6 +162,7 @@ impl Trees {
         if let Some(accepted) = idempotency_key.stored_answer()? {
             return Ok(accepted);
         }
+        self.context.supervisor().check_live_work(&root.origin)?;
         let accepted = Accepted { id: id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
         self.actors
             .create(first_event(root.clone(), id, &self.context.policy()), move |tx| {

@@ -70,6 +70,7 @@ impl Jobs {
                 .await
                 .map_err(not_found_as("assignment"));
         }
+        self.context.supervisor().check_live_work(&origin)?;
         let id = self.actors.new_root_id();
         let first = first_event(NewRoot::job(origin, name, hand_off.args.message.clone()), id, &self.context.policy());
         self.actors

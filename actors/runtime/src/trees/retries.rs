@@ -49,6 +49,9 @@ impl Trees {
             Ok(NewRoot { mode, done_when: work.done_when, ..root })
         });
         let root = root.await?;
+        if !caller.is_operator() {
+            self.context.supervisor().check_live_work(&root.origin)?;
+        }
         let root_id = self.actors.new_root_id();
         let guard = self.lock_retry(id).await?;
         let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
