@@ -19,6 +19,7 @@ use super::{
     body::{self, BodyLimits},
     problem::Problem,
     services::{FromServer, ServiceHandle},
+    sharers::record_caller,
     shedding::MemoryReservation,
 };
 
@@ -113,6 +114,7 @@ impl TokenKinds {
             let detail = format!("this token's kind is {}, and this route takes: {kinds}", caller.kind());
             return Err(Problem::new(StatusCode::FORBIDDEN, "wrong_token_kind", detail));
         }
+        record_caller(request, &caller);
         Ok(caller)
     }
 }
@@ -164,14 +166,21 @@ pub fn query<Q: DeserializeOwned>(request: &HttpRequest) -> Result<Q, Problem> {
     Ok(serde_path_to_error::deserialize(pairs).map_err(|error| Refusal::invalid(format!("in the query, {error}")))?)
 }
 
+/// Whether a request's query asks for a long poll.
+pub fn asks_to_wait(request: &HttpRequest) -> bool {
+    form_urlencoded::parse(request.query_string().as_bytes())
+        .any(|(name, seconds)| name == "wait" && seconds.parse().is_ok_and(|seconds: f64| seconds > 0.0))
+}
+
 /// Reads an authorized request's body. The token is checked again, since it may have been revoked meanwhile.
 pub async fn read_body_with_token(
     tokens: &Tokens,
     request: &HttpRequest,
     payload: &mut web::Payload,
     limits: BodyLimits,
+    reservation: MemoryReservation,
 ) -> Result<Bytes, Problem> {
-    let body = body::read(request, payload, limits, MemoryReservation::for_token(request)).await?;
+    let body = body::read(request, payload, limits, reservation).await?;
     identify(tokens, request).map(|_| body)
 }
 

@@ -5,26 +5,20 @@ use std::{
     io,
     net::{SocketAddr, TcpListener},
     num::NonZeroUsize,
-    pin::Pin,
     rc::Rc,
-    sync::Arc,
-    task::{Context, Poll},
     time::Duration,
 };
 
 use actix_web::{
     HttpMessage,
-    body::{BodySize, BoxBody, MessageBody},
-    dev::{Extensions, Payload, ServiceRequest, ServiceResponse},
-    http::{ConnectionType, StatusCode},
+    body::MessageBody,
+    dev::{Payload, ServiceRequest, ServiceResponse},
     middleware::Next,
 };
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::problem::Problem;
+use super::{eviction, held_body::holding};
 
 /// Connections that may wait to be accepted, as when every viewer reconnects at once.
 const BACKLOG: i32 = 4096;
@@ -60,54 +54,55 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     Ok(socket.into())
 }
 
-/// Seven eighths of the process's files are for connections that are served, and a sixteenth for those that are being
-/// refused. The rest are kept for the journal and for calls outward.
-pub struct ConnectionLimiter {
-    free: Arc<Semaphore>,
+/// How the process's files are divided. A sixteenth is kept for the journal and for calls outward.
+///
+/// A connection is busy while a request with a token is under way on it. Each limit is a little below the one before,
+/// which keeps room for those whom only the earlier limit binds.
+#[derive(Clone, Copy)]
+pub struct ConnectionBudget {
     /// Past this many for each of its threads, actix accepts no more.
     pub max_accepted_per_thread: usize,
+    /// Past this many, a new connection evicts one that is not busy.
+    pub max_open: usize,
+    /// With this many busy, the operator opens no long poll or feed.
+    pub max_busy_for_operators_waits: usize,
+    /// With this many busy, only the operator's token is served.
+    pub max_busy: usize,
+    /// With this many busy, only the operator opens a long poll or feed.
+    pub max_busy_for_waits: usize,
 }
 
-/// Held by a connection that is served.
-struct ConnectionPermit {
-    _permit: OwnedSemaphorePermit,
-}
-
-impl ConnectionLimiter {
+impl ConnectionBudget {
     pub fn for_this_process() -> Self {
-        let files = getrlimit(Resource::Nofile).current.map_or(TARGET_OPEN_FILES, |files| files.min(TARGET_OPEN_FILES))
-            as usize;
-        let threads = std::thread::available_parallelism().map_or(2, NonZeroUsize::get);
-        let files = files.saturating_sub(threads * FILES_PER_THREAD).max(files / 2);
-        Self {
-            free: Arc::new(Semaphore::new(files / 8 * 7)),
-            max_accepted_per_thread: (files / 16 * 15).div_ceil(threads),
-        }
+        let files = getrlimit(Resource::Nofile).current.map_or(TARGET_OPEN_FILES, |files| files.min(TARGET_OPEN_FILES));
+        Self::new(files as usize, std::thread::available_parallelism().map_or(2, NonZeroUsize::get))
     }
 
-    pub fn grant_permit(&self, connection: &mut Extensions) {
-        if let Ok(permit) = self.free.clone().try_acquire_owned() {
-            connection.insert(ConnectionPermit { _permit: permit });
+    pub fn new(files: usize, threads: usize) -> Self {
+        let files = files.saturating_sub(threads * FILES_PER_THREAD).max(files / 2);
+        let sixty_fourths = |parts: usize| files * parts / 64;
+        Self {
+            max_accepted_per_thread: sixty_fourths(60).div_ceil(threads),
+            max_open: sixty_fourths(59),
+            max_busy_for_operators_waits: sixty_fourths(57),
+            max_busy: sixty_fourths(56),
+            max_busy_for_waits: sixty_fourths(55),
         }
     }
 }
 
-/// Refuses a connection that got no permit, and closes one whose request body was left unfinished.
+/// Notes that a connection is active, and closes one whose request body was left unfinished.
 pub async fn guard(
     mut request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
+    eviction::postpone();
     let chunked = request.chunked().unwrap_or(false).then(|| share_payload(&mut request));
-    let response = if request.conn_data::<ConnectionPermit>().is_some() {
-        next.call(request).await?.map_into_boxed_body()
-    } else {
-        let detail = "this server has as many connections as it takes; try again in a moment";
-        let mut refusal = Problem::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", detail).response();
-        refusal.head_mut().set_connection_type(ConnectionType::Close);
-        request.into_response(refusal)
-    };
+    let response = next.call(request).await?.map_into_boxed_body();
     Ok(match chunked {
-        Some(payload) => response.map_body(|_, body| BodyWithPayload { body, _payload: payload }.boxed()),
+        // actix drains a chunked body that was dropped, with no limit on time or size, and closes the connection of one
+        // that is still held.
+        Some(payload) => response.map_body(|_, body| holding(body, payload)),
         None => response,
     })
 }
@@ -118,25 +113,6 @@ fn share_payload(request: &mut ServiceRequest) -> Rc<RefCell<Payload>> {
     let chunks = stream::poll_fn(move |context| shared.borrow_mut().poll_next_unpin(context));
     request.set_payload(Payload::Stream { payload: Box::pin(chunks) });
     payload
-}
-
-/// An answer that keeps its request's payload until it is sent. actix drains a chunked body that was dropped, with no
-/// limit on time or size, and closes the connection of one that is still held.
-struct BodyWithPayload {
-    body: BoxBody,
-    _payload: Rc<RefCell<Payload>>,
-}
-
-impl MessageBody for BodyWithPayload {
-    type Error = <BoxBody as MessageBody>::Error;
-
-    fn size(&self) -> BodySize {
-        self.body.size()
-    }
-
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Bytes, Self::Error>>> {
-        Pin::new(&mut self.body).poll_next(context)
-    }
 }
 
 #[cfg(all(test, target_os = "linux"))]

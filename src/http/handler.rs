@@ -26,12 +26,16 @@ use super::{
     content::{Content, Schemas},
     problem::Problem,
     services::FromServer,
-    shedding::{self, MemoryReservation, RequestPermit},
+    sharers::Sharers,
+    shedding::{ConnectionPermit, WorkPermit, Workload},
 };
 use crate::server::Server;
 
 /// A value that a handler may return.
 pub trait IntoResponse {
+    /// Whether the answer keeps its connection for as long as the client likes.
+    const IS_FEED: bool = false;
+
     fn content(schemas: &mut Schemas) -> Content;
 
     fn respond(self) -> HttpResponse;
@@ -98,13 +102,14 @@ pub fn boxed<A: Access, S, P: DeserializeOwned, I: 'static>(
     Box::new(move |mut routed| {
         Box::pin(async move {
             let (caller, watched_token) = routed.authorize(access)?;
-            let (body, _permit) = routed.admit().await?;
+            let (body, connection, _work) = routed.admit().await?;
             let path = call::path(std::mem::take(&mut routed.parameters))?;
             let input = parse_input(&routed.request, &body)?;
             let idempotency_key = routed.idempotency_key(&body).await?;
             let call = ApiCall { caller, path, input, idempotency_key, request: routed.request };
             let answer = pin!(handler.run(&routed.server, call));
-            unless_revoked(Tokens::from_server(&routed.server), watched_token, answer).await
+            let response = unless_revoked(Tokens::from_server(&routed.server), watched_token, answer).await?;
+            connection.hold_until_sent(response, routed.checks.workload)
         })
     })
 }
@@ -119,6 +124,9 @@ pub struct RouteChecks {
     /// Whether revoking the caller's token ends the request. A write that has begun is answered, since it may be the one
     /// that revokes its own token.
     pub ends_on_revocation: bool,
+    pub workload: Workload,
+    /// Whether every request counts as a long poll or feed. A read also does if its query has a `wait`.
+    pub always_waits: bool,
 }
 
 /// A request that has been matched to its route.
@@ -145,17 +153,22 @@ impl RoutedRequest {
         Ok((caller, watched_token))
     }
 
-    /// Reads the body, and then takes a permit. Both must be held until the request is answered.
-    async fn admit(&mut self) -> Result<(Bytes, RequestPermit), Problem> {
+    /// Takes a connection, reads the body, and then takes a permit. All must be held until the request is answered.
+    async fn admit(&mut self) -> Result<(Bytes, ConnectionPermit, WorkPermit), Problem> {
+        let sharer = Sharers::of(&self.request, self.context())?;
         let Self { request, payload, server, checks, .. } = self;
+        let waits = checks.always_waits || (checks.workload == Workload::Read && call::asks_to_wait(request));
+        let mut connection = sharer.connect(waits)?;
         let body = match checks.body_limits {
             Some(limits) if checks.takes_token => {
-                call::read_body_with_token(Tokens::from_server(server), request, payload, limits).await?
+                let tokens = Tokens::from_server(server);
+                call::read_body_with_token(tokens, request, payload, limits, sharer.reserve_body()).await?
             }
-            Some(limits) => body::read(request, payload, limits, MemoryReservation::anonymous()).await?,
+            Some(limits) => body::read(request, payload, limits, sharer.reserve_body()).await?,
             None => Bytes::new(),
         };
-        Ok((body, shedding::acquire_permit(request)?))
+        let work = connection.admit(checks.workload, waits).await?;
+        Ok((body, connection, work))
     }
 
     async fn idempotency_key(&self, body: &[u8]) -> Result<IdempotencyKey, Problem> {

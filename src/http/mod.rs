@@ -8,7 +8,10 @@ mod call;
 mod connections;
 mod content;
 mod download;
+mod eviction;
 mod handler;
+mod held_body;
+mod ledger;
 mod mcp;
 mod observe;
 mod openapi;
@@ -18,12 +21,15 @@ mod route_table;
 mod router;
 mod routes;
 mod services;
+mod sharers;
 mod shedding;
 mod sse;
 
-use std::{net::TcpListener, sync::Arc};
+use std::{net::TcpListener, sync::Arc, time::Duration};
 
-use actix_web::{App, HttpServer, dev, middleware::from_fn, web};
+use actix_http::HttpService;
+use actix_service::{Service, apply_fn_factory, map_config};
+use actix_web::{App, dev, middleware::from_fn, web};
 pub use connections::listen;
 
 use crate::server::{Server, memory};
@@ -31,6 +37,8 @@ use crate::server::{Server, memory};
 pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev::Server> {
     let server = web::Data::from(server);
     let router = Arc::new(router::Router::new(routes::table()));
+    let budget = connections::ConnectionBudget::for_this_process();
+    let sharers = web::Data::new(sharers::Sharers::new(budget));
     let app = move || {
         actix::spawn(memory::release_periodically());
         App::new()
@@ -38,21 +46,37 @@ pub fn start(server: Arc<Server>, listener: TcpListener) -> std::io::Result<dev:
             .wrap(from_fn(connections::guard))
             .wrap(pages::cors(server.config.clone()))
             .app_data(server.clone())
+            .app_data(sharers.clone())
             .configure(|app| router.mount(app))
             .configure(pages::mount)
     };
-    let limiter = connections::ConnectionLimiter::for_this_process();
-    let web = HttpServer::new(app)
-        .max_connections(limiter.max_accepted_per_thread)
-        .on_connect(move |_, connection| limiter.grant_permit(connection))
-        .client_request_timeout(connections::HEADER_READ_TIMEOUT)
-        // A connection keeps the largest buffer that it has needed. A snapshot past this size goes round it.
-        .h1_write_buffer_size(8 << 10)
-        // A handler is dropped as soon as its client leaves, which is how a claim and a feed learn of it.
-        .h1_allow_half_closed(false)
-        .tcp_nodelay(true)
-        .keep_alive(connections::KEEP_ALIVE_TIMEOUT)
+    // This is what `actix_web::HttpServer` builds, but that gives no way to close a connection.
+    let builder = dev::Server::build()
+        .max_concurrent_connections(budget.max_accepted_per_thread)
         .shutdown_timeout(2)
         .disable_signals();
-    Ok(web.listen(listener)?.run())
+    let shutdown = builder.graceful_shutdown_signal();
+    let open_connections = eviction::OpenConnections::new(budget.max_open);
+    let address = listener.local_addr()?;
+    let service = move || {
+        let (shutdown, open_connections) = (shutdown.clone(), open_connections.clone());
+        let http = HttpService::build()
+            .graceful_shutdown_signal(move || {
+                let shutdown = shutdown.clone();
+                async move { shutdown.notified().await }
+            })
+            .local_addr(address)
+            .client_request_timeout(connections::HEADER_READ_TIMEOUT)
+            .client_disconnect_timeout(Duration::from_secs(1))
+            // A connection keeps the largest buffer that it has needed. A snapshot past this size goes round it.
+            .h1_write_buffer_size(8 << 10)
+            // A handler is dropped as soon as its client leaves, which is how a claim and a feed learn of it.
+            .h1_allow_half_closed(false)
+            .tcp_nodelay(true)
+            .keep_alive(connections::KEEP_ALIVE_TIMEOUT)
+            .finish(map_config(app(), |()| dev::AppConfig::default()))
+            .tcp();
+        apply_fn_factory(http, move |socket, http| open_connections.serve(http.call(socket)))
+    };
+    Ok(builder.listen("http", listener, service)?.run())
 }

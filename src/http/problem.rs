@@ -24,12 +24,27 @@ pub struct Problem {
     /// With `owned`, the unit that holds the target.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<Box<UnitId>>,
+    #[serde(skip)]
+    closes_connection: bool,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { r#type: "about:blank", title, status: status.as_u16(), code, detail: detail.to_string(), owner: None }
+        Self {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.to_string(),
+            owner: None,
+            closes_connection: false,
+        }
+    }
+
+    /// Has the connection closed once this is sent, so that the refused client holds nothing.
+    pub fn closing(self) -> Self {
+        Self { closes_connection: true, ..self }
     }
 
     pub fn unauthorized(detail: &str) -> Self {
@@ -46,6 +61,9 @@ impl Problem {
             }
             _ => &mut response,
         };
+        if self.closes_connection {
+            response.force_close();
+        }
         response.content_type(CONTENT_TYPE).json(self)
     }
 }

@@ -15,6 +15,7 @@ use super::{
     call::{self, Access, KeyScope, TokenKinds},
     content::{Content, Schemas},
     handler::{self, BoxedHandler, Handler, InputParser, IntoResponse, RouteChecks},
+    shedding::Workload,
 };
 
 /// The query of a route that takes none.
@@ -78,6 +79,11 @@ impl ApiRoute {
             RouteVerb::PostBytes => (Method::POST, Some(BodyLimits { max_bytes: max_body_bytes, is_json: false })),
             RouteVerb::Delete => (Method::DELETE, None),
         };
+        let workload = match verb {
+            RouteVerb::Get => Workload::Read,
+            _ if path.starts_with("/v1/turns/") => Workload::Drain,
+            _ => Workload::Write,
+        };
         Self {
             method,
             path,
@@ -88,6 +94,8 @@ impl ApiRoute {
                 body_limits,
                 key_scope: None,
                 ends_on_revocation: verb == RouteVerb::Get,
+                workload,
+                always_waits: false,
             },
             query: Vec::new,
             body: None,
@@ -95,6 +103,12 @@ impl ApiRoute {
             status: StatusCode::OK,
             serve: RouteTarget::Handler(handler),
         }
+    }
+
+    /// Counts each request as a long poll, on a route whose `wait` is in its body.
+    pub fn long_poll(&mut self) -> &mut Self {
+        self.checks.always_waits = true;
+        self
     }
 
     /// Makes the route honour `Idempotency-Key`. Its handler must use `ApiCall::idempotency_key`.
@@ -200,7 +214,14 @@ impl Routes {
             path,
             summary,
             kinds: tokens.kinds(),
-            checks: RouteChecks { takes_token: true, body_limits: None, key_scope: None, ends_on_revocation: false },
+            checks: RouteChecks {
+                takes_token: true,
+                body_limits: None,
+                key_scope: None,
+                ends_on_revocation: false,
+                workload: Workload::Write,
+                always_waits: false,
+            },
             query: Vec::new,
             body: Some(Box::new(message)),
             answer: Box::new(message),
@@ -234,7 +255,7 @@ impl Routes {
         parse_input: InputParser<I>,
     ) -> &mut ApiRoute {
         let handler = handler::boxed(access, handler, parse_input);
-        let route = ApiRoute::new(
+        let mut route = ApiRoute::new(
             verb,
             path,
             summary,
@@ -243,6 +264,7 @@ impl Routes {
             Box::new(H::Response::content),
             handler,
         );
+        route.checks.always_waits = H::Response::IS_FEED;
         self.routes.push_mut(route)
     }
 }

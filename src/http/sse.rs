@@ -96,6 +96,8 @@ pub struct EventStream<F> {
 }
 
 impl<F: FrameSource> IntoResponse for EventStream<F> {
+    const IS_FEED: bool = true;
+
     fn content(schemas: &mut Schemas) -> Content {
         // OpenAPI 3.1 cannot describe a sequence, so tools read this as the schema of each event.
         let schema = json!({

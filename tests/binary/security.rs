@@ -6,6 +6,8 @@ mod fixture;
 mod limits;
 mod revoking;
 mod routes;
+#[cfg(target_os = "linux")]
+mod shares;
 
 use std::{io::Write, net::TcpStream, time::Duration};
 

@@ -25,6 +25,7 @@ use rmcp::{
     transport::streamable_http_server::session::never::NeverSessionManager,
 };
 use rmcp_actix_web::transport::{StreamableHttpService, on_request_extensions};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
 use wardroom_runtime::{
@@ -40,7 +41,8 @@ use super::{
     call::{self, TokenKinds},
     problem::Problem,
     services::ServiceHandle,
-    shedding::{self, RequestPermit},
+    sharers::Sharers,
+    shedding::{ConnectionPermit, WorkPermit, Workload},
 };
 
 /// Takes only POST, so that a client which asks for a standing stream gets the table's 405 and goes on without one.
@@ -61,26 +63,46 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, kinds: TokenKinds
         .build();
     let gate = from_fn(move |mut request: ServiceRequest, next: Next<BoxBody>| async move {
         match admit(kinds, &mut request).await {
-            Ok(_held) => next.call(request).await,
-            Err(problem) => Ok::<ServiceResponse, _>(request.into_response(problem.response())),
+            Ok((connection, _work, _body)) => {
+                let (request, response) = next.call(request).await?.into_parts();
+                let response = connection.hold_until_sent(response, Workload::Write);
+                Ok(ServiceResponse::new(request, response.unwrap_or_else(|problem| problem.response())))
+            }
+            Err(problem) => Ok::<ServiceResponse, actix_web::Error>(request.into_response(problem.response())),
         }
     });
     app.service(web::scope(path).guard(guard::Post()).wrap(gate).service(protocol.scope()));
 }
 
-/// Applies every other route's checks before the protocol sees the request. Returns the permit and the body, which must
+/// Applies every other route's checks before the protocol sees the request. Returns the permits and the body, which must
 /// be held until it is answered.
-async fn admit(kinds: TokenKinds, request: &mut ServiceRequest) -> Result<(RequestPermit, Bytes), Problem> {
+async fn admit(
+    kinds: TokenKinds,
+    request: &mut ServiceRequest,
+) -> Result<(ConnectionPermit, WorkPermit, Bytes), Problem> {
     let context = ServiceHandle::<RuntimeContext>::of(request.request())?;
     call::check_ready(&context, request.request())?;
     let caller = kinds.check(context.tokens(), request.request())?;
+    let sharer = Sharers::of(request.request(), &context)?;
+    let mut connection = sharer.connect(false)?;
     let mut payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
     let limits = BodyLimits { max_bytes: body::MAX_BYTES, is_json: true };
-    let body = call::read_body_with_token(context.tokens(), request.request(), &mut payload, limits).await?;
+    let body =
+        call::read_body_with_token(context.tokens(), request.request(), &mut payload, limits, sharer.reserve_body())
+            .await?;
     request.set_payload(body.clone().into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let permit = if matches!(caller, Caller::Turn(_)) { None } else { shedding::acquire_permit(request.request())? };
+    let waits = is_long_poll(&body);
+    if waits {
+        connection = sharer.connect(true)?;
+    }
+    let workload = match caller {
+        Caller::Turn(_) => Workload::Drain,
+        _ if waits => Workload::Read,
+        _ => Workload::Write,
+    };
+    let work = connection.admit(workload, waits).await?;
     let caller = McpCaller {
         caller,
         context,
@@ -89,7 +111,26 @@ async fn admit(kinds: TokenKinds, request: &mut ServiceRequest) -> Result<(Reque
         reads: ServiceHandle::of(request.request())?,
     };
     request.extensions_mut().insert(caller);
-    Ok((permit, body))
+    Ok((connection, work, body))
+}
+
+/// Whether a message calls `assignment_status` with a `wait`.
+fn is_long_poll(body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct McpRequest {
+        params: McpParams,
+    }
+    #[derive(Deserialize)]
+    struct McpParams {
+        name: String,
+        arguments: McpWait,
+    }
+    #[derive(Deserialize)]
+    struct McpWait {
+        wait: f64,
+    }
+    serde_json::from_slice(body)
+        .is_ok_and(|McpRequest { params }| params.name == "assignment_status" && params.arguments.wait > 0.0)
 }
 
 /// A turn's token uses `tools`, and a runtime's uses `jobs` and `reads`.

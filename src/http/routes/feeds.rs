@@ -21,6 +21,7 @@ use crate::{
         call::{Access, ApiCall},
         problem::Problem,
         route_table::Routes,
+        sharers::record_caller,
         sse,
         sse::EventStream,
     },
@@ -42,9 +43,11 @@ impl Access for TicketHolders {
         let Ok(FeedQuery { ticket: Some(ticket) }) = call::query(request) else {
             return VIEWERS.check(tokens, request);
         };
-        tokens.identify_ticket(&ticket)?.ok_or_else(|| {
+        let caller = tokens.identify_ticket(&ticket)?.ok_or_else(|| {
             Problem::unauthorized("this ticket is unknown or has expired; POST /v1/feed/tickets gives another")
-        })
+        })?;
+        record_caller(request, &caller);
+        Ok(caller)
     }
 }
 

@@ -27,6 +27,7 @@ pub fn add(routes: &mut Routes) {
                 turns.claim(&call.caller, call.input, call.idempotency_key).await
             },
         )
+        .long_poll()
         .idempotent();
     routes.post(
         "/v1/turns/{id}/end",

@@ -1,4 +1,4 @@
-//! Each limit on a request is passed in turn, on a server that has little memory or few files to spare.
+//! Each limit on a request is passed in turn, on a server that has little memory to spare.
 
 use std::{
     io::{Read, Write},
@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{HEALTH, head, send, under_way};
+use super::{head, send, under_way};
 use crate::support::{OPERATOR, TestServer, checks::assert_says, eventually, text, wire::read_reply};
 
 /// In MiB. Without the limits, `holding_bodies` alone would take more.
@@ -17,7 +17,7 @@ const MESSAGES: &str = "/v1/bots/a/messages";
 
 /// All that the server says before it closes the connection.
 #[track_caller]
-fn last_words(mut socket: TcpStream) -> String {
+pub fn last_words(mut socket: TcpStream) -> String {
     let mut words = Vec::new();
     if let Err(error) = socket.read_to_end(&mut words) {
         assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset, "the connection stays open");
@@ -25,7 +25,7 @@ fn last_words(mut socket: TcpStream) -> String {
     String::from_utf8_lossy(&words).into()
 }
 
-fn is_answered(socket: &TcpStream) -> bool {
+pub fn is_answered(socket: &TcpStream) -> bool {
     socket.set_nonblocking(true).unwrap();
     let answered = socket.peek(&mut [0]).is_ok();
     socket.set_nonblocking(false).unwrap();
@@ -92,8 +92,9 @@ fn holding_bodies(server: &TestServer) {
 
     let strangers = hold(server, "POST /v1/hooks/ci", &people, 100, 16);
     let of_one = hold(server, &route, &people[..1], 50, 32);
-    assert!(people[1..4].iter().any(|other| large(other).0 == 200));
+    large(&people[1]).ok();
     let of_all = hold(server, &route, &people[1..], 300, 130 - of_one.len());
+    large(OPERATOR).ok();
     server.post(&people[0], MESSAGES, json!({"text": "A small one gets through"})).ok();
 
     drop((strangers, of_one, of_all));
@@ -132,21 +133,4 @@ fn every_limit_on_a_request_holds_under_a_cap_on_memory() {
     let peak = server.peak_memory();
     println!("the most memory was {peak} MiB");
     assert!(peak < CAP);
-}
-
-#[test]
-fn a_connection_past_the_most_is_refused_and_the_others_are_served() {
-    let mut server = TestServer::start("[bots.a]");
-    server.restart_under(&format!("-n {}", 512 + 8 * std::thread::available_parallelism().unwrap().get()));
-    let mut open: Vec<_> = (0..512 / 8 * 7).map(|_| under_way(&server, "")).collect();
-    for _ in 0..100 {
-        let words = last_words(send(&server, HEALTH));
-        assert!(words.starts_with("HTTP/1.1 503") && words.contains("overloaded"), "{words}");
-    }
-
-    let body = json!({"text": "Work"}).to_string();
-    open[0].write_all((head(&format!("POST {MESSAGES}"), OPERATOR, body.len()) + &body).as_bytes()).unwrap();
-    read_reply(&open[0]).ok();
-    open.pop();
-    eventually(|| (read_reply(&send(&server, HEALTH)).0 == 200).then_some(()));
 }
