@@ -1,8 +1,10 @@
 //! Users' text: its limits, cutting it, comparing it, and decoding the files that hold it.
 
+mod char_cache;
 mod normalize;
 pub mod text_file;
 
+pub use char_cache::CharCache;
 pub use normalize::normalize_words;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -52,7 +54,8 @@ pub fn check_message(text: &str) -> Result<(), Refusal> {
 
 /// A name as it is stored and compared: trimmed, composed, on one line and not empty.
 pub fn clean_name(name: &str) -> Result<String, Refusal> {
-    let name: String = name.trim().nfc().collect();
+    // Composing joins at most four characters into one, so a name that is cut here is still too long.
+    let name: String = name.trim().chars().take(4 * MAX_NAME_CHARS + 1).nfc().collect();
     if name.is_empty() || name.chars().count() > MAX_NAME_CHARS || name.chars().any(char::is_control) {
         return Err(Refusal::invalid(format!("a name is 1 to {MAX_NAME_CHARS} characters on one line")));
     }

@@ -1,29 +1,38 @@
 //! Normalizes text, so that two requests with the same wording compare equal.
 
+use std::borrow::Cow;
+
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+use super::CharCache;
 
 /// Punctuation that may surround an ordinary word without changing it. Quotation marks may not,
 /// since they make it a literal.
-const OPENING: &str = "([{¿¡";
-const CLOSING: &str = ")]}.,;:!?…。、";
+const OPENING: [char; 5] = ['(', '[', '{', '¿', '¡'];
+const CLOSING: [char; 12] = [')', ']', '}', '.', ',', ';', ':', '!', '?', '…', '。', '、'];
+
+static IS_PART_OF_WORD: CharCache<bool> =
+    CharCache::new(|c| c.is_alphabetic() || is_combining_mark(c) || matches!(c, '\'' | '’'));
 
 /// The words of a text in order, with spacing normalized, and case and punctuation dropped from ordinary words.
 ///
 /// Anything else, such as an address, a path, an id or a number, is kept exactly.
 pub fn normalize_words(text: &str) -> String {
-    let text: String = text.nfc().collect();
-    let mut words: Vec<String> = Vec::new();
+    let text: Cow<str> = if text.is_ascii() { text.into() } else { text.nfc().collect() };
+    let mut words = String::with_capacity(text.len());
     for token in text.split_whitespace() {
-        let word = token.trim_start_matches(|c| OPENING.contains(c)).trim_end_matches(|c| CLOSING.contains(c));
-        let follows_number = words.last().is_some_and(|last| last.ends_with(char::is_numeric));
+        let word = token.trim_start_matches(OPENING).trim_end_matches(CLOSING);
+        let follows_number = words.strip_suffix(' ').is_some_and(|words| words.ends_with(char::is_numeric));
         // A short word after a number may be its unit, and 5 Mb is not 5 MB.
         if is_ordinary(word) && !(follows_number && word.chars().count() <= 3) {
-            words.push(word.to_lowercase().replace('’', "'"));
-        } else if token != "--" && !token.chars().all(|c| ",;!?–—".contains(c)) {
-            words.push(without_sentence_mark(token).into());
+            words.extend(word.to_lowercase().chars().map(|c| if c == '’' { '\'' } else { c }));
+            words.push(' ');
+        } else if token != "--" && !token.chars().all(|c| matches!(c, ',' | ';' | '!' | '?' | '–' | '—')) {
+            words.extend([without_sentence_mark(token), " "]);
         }
     }
-    words.join(" ")
+    words.pop();
+    words
 }
 
 /// Whether a word is only letters, in lower case, in capitals or capitalised. Any other mix is a name in code,
@@ -31,7 +40,7 @@ pub fn normalize_words(text: &str) -> String {
 fn is_ordinary(word: &str) -> bool {
     let rest = word.chars().skip(1);
     word.starts_with(char::is_alphabetic)
-        && word.chars().all(|c| c.is_alphabetic() || is_combining_mark(c) || matches!(c, '\'' | '’'))
+        && word.chars().all(|c| *IS_PART_OF_WORD.get(c))
         && (!rest.clone().any(char::is_uppercase) || !word.chars().any(char::is_lowercase))
 }
 

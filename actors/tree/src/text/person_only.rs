@@ -2,8 +2,12 @@
 //!
 //! In doubt, a question goes to the person, who can answer anything.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 use iso_currency::Currency;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use wardroom_core::text::CharCache;
 
 /// Phrases for buying, paying, signing in and secrets, in lower case and without accents. A `*` stands for any letters.
 const PERSONAL_PHRASES: [&str; 7] = [
@@ -17,7 +21,7 @@ const PERSONAL_PHRASES: [&str; 7] = [
     routing number, sort code, your account*, your own account*, personal account*, social security, passport number,
     sign in, signin, sign into, signed in, signing in, sign you in, sign me in, sign on, sign up, sign you up, log in,
     login*, log into, log on, logon, logged in, logging in, log you in, log me in, authenticate, authenticator, captcha*,
-    2fa, mfa, otp, totp, two factor, one time code*, verification code*, security code*, confirmation code*,
+    2 fa, mfa, otp, totp, two factor, one time code*, verification code*, security code*, confirmation code*,
     recovery code*, backup code*, access code*, digit code*, sms code*, code sent, code that was sent, code from your,
     code you received, code you got, your pin, pin code*, pin number*, card pin, sim pin, s the pin, is the pin,
     enter the pin, password*, passcode*, passphrase*, passkey*, seed phrase*, recovery phrase*, secret, secrets,
@@ -85,59 +89,111 @@ const BEFORE_A_UNIT: [&str; 12] = ["in", "en", "em", "to", "into", "use", "or", 
 /// Currencies' codes that before a number are more often something else, as in "PHP 8" or "TOP 10".
 const AMBIGUOUS_CODES: [&str; 4] = ["ALL", "PHP", "TOP", "TRY"];
 
+/// Stands in `tokens` for letters outside ASCII, which no phrase has.
+const OTHER_LETTERS: u8 = b'?';
+/// Stands in `tokens` for any currency's sign.
+const CURRENCY_SIGN: u8 = b'$';
+
+static SYMBOLS: CharCache<Box<[u8]>> = CharCache::new(symbols);
+static CURRENCIES: LazyLock<Vec<&str>> = LazyLock::new(|| CURRENCY_NAMES.split(' ').collect());
+static PERSONAL: LazyLock<AhoCorasick> = LazyLock::new(|| phrase_finder(&PERSONAL_PHRASES));
+static HARMLESS: LazyLock<AhoCorasick> = LazyLock::new(|| phrase_finder(&[HARMLESS_PHRASES]));
+
+fn phrase_finder(lists: &[&str]) -> AhoCorasick {
+    let phrases = lists.iter().flat_map(|list| list.split(','));
+    let patterns = phrases.map(|phrase| format!(" {} ", phrase.trim()).replace(" *", "").replace("* ", ""));
+    AhoCorasick::builder().ascii_case_insensitive(true).build(patterns).expect("the phrases are few")
+}
+
 /// Whether a text names a sum of money, or speaks of buying, paying, signing in or a secret.
 pub(crate) fn is_personal(text: &str) -> bool {
     let tokens = tokens(text);
-    // Only upper-case "PIN" counts, since "pin" usually means pinning a dependency.
-    tokens.iter().any(|token| token == "PIN") || names_a_sum(&tokens) || has_personal_phrase(&tokens)
+    names_a_sum(&tokens) || has_personal_phrase(&tokens)
+}
+
+/// Whether one of a text's lines speaks of buying, paying, signing in or a secret. No phrase spans two lines.
+pub(crate) fn has_personal_line(text: &str) -> bool {
+    let mut tokens = String::from(" ");
+    for line in text.lines() {
+        push_tokens(&mut tokens, line);
+        tokens.push_str("\n ");
+    }
+    has_personal_phrase(&tokens)
 }
 
 pub(crate) fn names_money(text: &str) -> bool {
     names_a_sum(&tokens(text))
 }
 
-/// Each run of letters, each run of digits and each currency sign, without accents or invisible characters.
-fn tokens(text: &str) -> Vec<String> {
-    let visible = |c: &char| !is_combining_mark(*c) && !matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}');
-    let mut tokens: Vec<String> = Vec::new();
-    let mut previous = ' ';
-    for c in text.nfkd().filter(visible) {
-        let is_letter = |c: char| c.is_alphabetic() && !is_currency_sign(c);
-        let same_run = (is_letter(previous) && is_letter(c)) || (previous.is_numeric() && c.is_numeric());
-        match tokens.last_mut() {
-            Some(token) if same_run => token.push(c),
-            _ if c.is_alphanumeric() || is_currency_sign(c) => tokens.push(c.into()),
-            _ => {}
-        }
-        previous = c;
-    }
+/// Each run of letters, each run of digits and each currency sign, in ASCII and with a space on both sides.
+fn tokens(text: &str) -> String {
+    let mut tokens = String::from(" ");
+    push_tokens(&mut tokens, text);
     tokens
+}
+
+fn push_tokens(tokens: &mut String, text: &str) {
+    let is_letter = |symbol: u8| symbol.is_ascii_alphabetic() || symbol == OTHER_LETTERS;
+    let mut previous = b' ';
+    for &symbol in text.chars().flat_map(|c| SYMBOLS.get(c)).chain(b" ") {
+        let same_run =
+            (is_letter(previous) && is_letter(symbol)) || (previous.is_ascii_digit() && symbol.is_ascii_digit());
+        if !same_run && previous != b' ' {
+            tokens.push(' ');
+        }
+        if symbol != b' ' {
+            tokens.push(symbol.into());
+        }
+        previous = symbol;
+    }
+}
+
+/// What a character adds to `tokens`: nothing for an accent or an invisible one, and a space for punctuation.
+fn symbols(c: char) -> Box<[u8]> {
+    let visible = |c: &char| !is_combining_mark(*c) && !matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}');
+    let symbol = |c: char| match c {
+        _ if c.is_ascii_alphanumeric() => c as u8,
+        _ if is_currency_sign(c) => CURRENCY_SIGN,
+        _ if c.is_numeric() => b'0',
+        _ if c.is_alphabetic() => OTHER_LETTERS,
+        _ => b' ',
+    };
+    let symbols: Vec<u8> = c.nfkd().filter(visible).map(symbol).collect();
+    // One character can hold a whole phrase, as ﷺ does.
+    let is_foreign = symbols.starts_with(&[OTHER_LETTERS])
+        && symbols.ends_with(&[OTHER_LETTERS])
+        && symbols.iter().all(|symbol| matches!(*symbol, OTHER_LETTERS | b' '));
+    if is_foreign { [OTHER_LETTERS].into() } else { symbols.into() }
 }
 
 fn is_currency_sign(c: char) -> bool {
     matches!(c, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20cf}' | '円' | '元')
 }
 
-fn names_a_sum(tokens: &[String]) -> bool {
-    let is_number = |token: &str| token.starts_with(char::is_numeric) || token.eq_ignore_ascii_case("k");
-    let is_name = |token: &str| CURRENCY_NAMES.split(' ').any(|name| token.eq_ignore_ascii_case(name));
+fn names_a_sum(tokens: &str) -> bool {
+    let is_number = |token: &str| token.starts_with(|c: char| c.is_ascii_digit()) || token.eq_ignore_ascii_case("k");
+    let is_name = |token: &str| token.len() > 1 && CURRENCIES.iter().any(|name| token.eq_ignore_ascii_case(name));
     let is_currency =
-        |token: &str| token.starts_with(is_currency_sign) || is_name(token) || Currency::from_code(token).is_some();
-    tokens.array_windows().any(|[first, second]| {
+        |token: &str| token.as_bytes() == [CURRENCY_SIGN] || is_name(token) || Currency::from_code(token).is_some();
+    let tokens = tokens.split_ascii_whitespace();
+    tokens.clone().zip(tokens.skip(1)).any(|(first, second)| {
         (is_number(first) && is_currency(second))
-            || (is_currency(first) && is_number(second) && !AMBIGUOUS_CODES.contains(&first.as_str()))
+            || (is_number(second) && is_currency(first) && !AMBIGUOUS_CODES.contains(&first))
             || (is_name(second) && !BEFORE_A_UNIT.iter().any(|word| first.eq_ignore_ascii_case(word)))
     })
 }
 
-fn has_personal_phrase(tokens: &[String]) -> bool {
-    // "2FA" is two tokens.
-    let mut words = format!(" {} ", tokens.join(" ").to_lowercase()).replace(" 2 fa ", " 2fa ");
-    for harmless in HARMLESS_PHRASES.split(',') {
-        words = words.replace(&format!(" {} ", harmless.trim()), " ");
+fn has_personal_phrase(tokens: &str) -> bool {
+    let mut kept = String::with_capacity(tokens.len());
+    let mut rest = tokens;
+    while let Some(harmless) = HARMLESS.find(rest) {
+        kept.push_str(&rest[..harmless.start()]);
+        // The phrase's last space also opens the next token.
+        rest = &rest[harmless.end() - 1..];
     }
-    let mut phrases = PERSONAL_PHRASES.iter().flat_map(|language| language.split(',')).map(str::trim);
-    phrases.any(|phrase| words.contains(&format!(" {phrase} ").replace(" *", "").replace("* ", "")))
+    kept.push_str(rest);
+    // Only upper-case "PIN" counts, since "pin" usually means pinning a dependency.
+    tokens.contains(" PIN ") || PERSONAL.is_match(&kept)
 }
 
 #[cfg(test)]

@@ -6,9 +6,13 @@ use regex::Regex;
 use wardroom_core::text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, normalize_words, truncate};
 use wardroom_schema::Text;
 
-use super::person_only::{is_personal, names_money};
+use super::person_only::{has_personal_line, is_personal, names_money};
 
 const MARKER: &str = "NEEDS INPUT";
+const DEFAULT: &str = "default";
+const MIN_FENCE_BYTES: usize = 3;
+/// The search for each `For: person` may read to the end of its line, so only this many are taken out of a question.
+const MAX_REMOVED_MARKS: usize = 4;
 /// What Markdown may put around a label.
 const DECORATION: [char; 8] = ['*', '_', '#', '>', '-', '`', ' ', '\t'];
 /// Matches `For: person` with any Markdown formatting: at the end of a line or before the default,
@@ -16,7 +20,7 @@ const DECORATION: [char; 8] = ['*', '_', '#', '>', '-', '`', ' ', '\t'];
 static FOR_PERSON: LazyLock<Regex> = LazyLock::new(|| {
     let label = r"(?:^|[ \t])[-*_`>#(\[ \t]*for[*_` ]*[:：][*_` \t]*";
     let value = r"(?:the +)?(?:person|user|human)(?: +\(.*\))?[*_`.)\] \t]*";
-    Regex::new(&format!("(?imR){label}{value}($|default)")).expect("the pattern is valid")
+    Regex::new(&format!("(?imR){label}{value}(?:$|{DEFAULT})")).expect("the pattern is valid")
 });
 
 #[derive(Debug, PartialEq)]
@@ -29,15 +33,38 @@ pub struct ParsedQuestion {
 
 /// Whether a question is marked as the person's, or is about something that only they can decide.
 pub(crate) fn is_for_person(question: &str) -> bool {
+    is_marked_for_person(question) || is_personal(question)
+}
+
+fn is_marked_for_person(text: &str) -> bool {
     // A line such as "For: Ann" can only be meant as the mark.
-    let names_someone = question.lines().any(|line| after_label(line, "for").is_some());
-    names_someone || FOR_PERSON.is_match(question) || is_personal(question)
+    text.lines().any(|line| after_label(line, "for").is_some()) || FOR_PERSON.is_match(text)
+}
+
+/// A question with a line break in place of each of its first `For: person` marks.
+fn without_marks(block: &str) -> String {
+    let mut text = String::with_capacity(block.len());
+    let mut copied = 0;
+    for mark in FOR_PERSON.find_iter(block).take(MAX_REMOVED_MARKS) {
+        text.extend([&block[copied..mark.start()], "\n"]);
+        // The pattern also takes the label of a default that follows, in any case, and that must stay.
+        let tail = mark.end().saturating_sub(DEFAULT.len());
+        let took_label = block.as_bytes()[tail..mark.end()].eq_ignore_ascii_case(DEFAULT.as_bytes());
+        copied = if took_label { tail } else { mark.end() };
+    }
+    text + &block[copied..]
+}
+
+fn last_paragraph(text: &str) -> &str {
+    let text = text.trim_end();
+    let lines = text.split_inclusive('\n').rev().take_while(|line| !line.trim().is_empty());
+    &text[text.len() - lines.map(str::len).sum::<usize>()..]
 }
 
 impl ParsedQuestion {
     /// Parses the question on which a text ends. A text that only mentions the marker, or continues past it, has none.
     pub fn parse_trailing(text: &str) -> Option<Self> {
-        let (_, block) = split_at_marker(text)?;
+        let (before, block) = split_at_marker(text)?;
         // After the question's own paragraph, prose that neither asks nor ends on a default means that it moved on.
         let later = block.trim_start().lines().skip_while(|line| !line.trim().is_empty());
         let last = later.map(str::trim).filter(|line| !line.is_empty() && !is_option(line)).last();
@@ -47,21 +74,27 @@ impl ParsedQuestion {
             let words = normalize_words(question.text.trim_matches(DECORATION)).to_lowercase();
             matches!(&*words, "none" | "nothing" | "no" | "n/a")
         };
-        Self::parse(text).filter(|question| (asks || question.default.is_some()) && !empty(question))
+        Self::parse_block(before, block).filter(|question| (asks || question.default.is_some()) && !empty(question))
     }
 
     /// Parses a text that is known to be a question, separating out any `For: person` and `Default:`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let (before, block) = split_at_marker(text).unwrap_or(("", text));
+        Self::parse_block(before, block)
+    }
+
+    fn parse_block(before: &str, block: &str) -> Option<Self> {
         // "Shall I go ahead?" is about whatever was said last, and about any sum that was named.
-        let lines = before.trim_end().lines().rev();
-        let mut last_paragraph = lines.take_while(|line| !line.trim().is_empty());
-        let person_only = is_for_person(block) || last_paragraph.any(is_for_person) || names_money(before);
-        let text = &*FOR_PERSON.replace_all(block, "\n$1");
+        let said_last = last_paragraph(before);
+        let person_only = is_for_person(block)
+            || is_marked_for_person(said_last)
+            || has_personal_line(said_last)
+            || names_money(before);
+        let text = &*without_marks(block);
         let default = sentence_starts(text)
             .rev()
             .filter(|&(at, _)| at > 0)
-            .find_map(|(at, _)| Some((at, after_label(&text[at..], "default")?)));
+            .find_map(|(at, _)| Some((at, after_label(&text[at..], DEFAULT)?)));
         let (question, default) = default.map_or((text, ""), |(at, default)| (&text[..at], default));
         let tidy = |text: &str, limit| {
             Some(text.trim()).filter(|text| !text.is_empty()).map(|text| truncate(&text.into(), limit))
@@ -93,7 +126,9 @@ fn sentence_starts(text: &str) -> impl DoubleEndedIterator<Item = (usize, bool)>
     let mut at = 0;
     let mut open = None;
     for line in text.split_inclusive('\n') {
-        if let Some(opening) = open {
+        if line.len() < MIN_FENCE_BYTES {
+            // Too short to hold a fence or a label.
+        } else if let Some(opening) = open {
             if line.trim_start().starts_with(opening) {
                 open = None;
             }
@@ -116,7 +151,7 @@ fn opening_fence(line: &str) -> Option<&str> {
     let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
     let (run, rest) = line.split_at(line.find(|c| c != mark).unwrap_or(line.len()));
     // A run that comes again on its line is inline code.
-    (run.len() >= 3 && !rest.contains(run)).then_some(run)
+    (run.len() >= MIN_FENCE_BYTES && !rest.contains(run)).then_some(run)
 }
 
 /// What follows `label:` at the start of a text.
