@@ -104,7 +104,7 @@ pub(crate) fn code_span(words: &str) -> String {
 }
 
 fn comment(heading: String, lines: impl Iterator<Item = String>) -> Text {
-    truncate(&lines.fold(heading + "\n", |comment, line| format!("{comment}\n- {line}")).into(), MAX_COMMENT_BYTES)
+    truncate(&lines.fold(heading + "\n", |comment, line| comment + "\n- " + &line).into(), MAX_COMMENT_BYTES)
 }
 
 pub(crate) fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {

@@ -10,7 +10,7 @@ use regex::Regex;
 
 const MAX_UNITS: usize = 100;
 
-static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:U|Unit\s*U?)[ -]?([0-9]{1,6})\b[\s.:)–—-]*(.*)$"));
+static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:U|Unit\s*U?)[ -]?([0-9]{1,6})\b[\s.:)–—-]*"));
 /// Such as `U2a.` or `Unit B:`, and not `U2F keys` or `Unit tests`.
 static ODD_HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i:U|Unit\s*)[0-9]+(?:[a-z]\b|\w+\s*[.:)–—])|^(?i:Unit)\s+[A-Z]{1,3}\s*[.:)–—]"));
@@ -53,14 +53,15 @@ impl PlanError {
 }
 
 fn heading(line: &MarkdownLine) -> Option<(u32, String)> {
-    let parts = HEADING.captures(&line.words).filter(|_| line.heading.is_some())?;
-    Some((parts[1].parse().ok()?, parts[2].trim().to_owned()))
+    let parts = line.heading.and_then(|_| HEADING.captures(&line.words))?;
+    Some((parts[1].parse().ok()?, line.words[parts.get_match().end()..].trim().to_owned()))
 }
 
 /// Refuses a line that looks like a unit's heading but is not one, since that work would never be done.
 fn check_headings(lines: &[MarkdownLine], known: &[u32]) -> Result<(), PlanError> {
     let unknown = |line: &MarkdownLine| {
-        LOOKALIKE.captures(&line.words).is_some_and(|parts| parts[1].parse().is_ok_and(|n| !known.contains(&n)))
+        LOOKALIKE.is_match(&line.words)
+            && LOOKALIKE.captures(&line.words).is_some_and(|parts| parts[1].parse().is_ok_and(|n| !known.contains(&n)))
     };
     let odd = |line: &&MarkdownLine| (line.heading.is_some() && ODD_HEADING.is_match(&line.words)) || unknown(line);
     lines.iter().find(odd).map_or(Ok(()), |line| {
@@ -81,6 +82,9 @@ pub fn read(text: &str) -> Result<ParsedPlan, PlanError> {
             why: "there is no unit; begin each with a heading such as `### U1. Title`".into(),
         });
     };
+    if let Some((n, _)) = starts.get(MAX_UNITS) {
+        return Err(PlanError::at(&lines[*n], format!("a plan has at most {MAX_UNITS} units")));
+    }
     let preamble = text[..lines[*first].offset].trim().into();
     let numbers: Vec<_> = starts.iter().map(|(_, (number, _))| *number).collect();
     check_headings(&lines, &numbers)?;
@@ -88,12 +92,8 @@ pub fn read(text: &str) -> Result<ParsedPlan, PlanError> {
     let mut outside = vec![&lines[..*first]];
     for (n, (number, title)) in starts {
         let (start, rest) = (&lines[n], &lines[n + 1..]);
-        let error_at_heading = |why: String| PlanError::at(start, why);
-        if units.len() == MAX_UNITS {
-            return Err(error_at_heading(format!("a plan has at most {MAX_UNITS} units")));
-        }
         if units.iter().any(|unit| unit.number == number) {
-            return Err(error_at_heading(format!("there is already a U{number}")));
+            return Err(PlanError::at(start, format!("there is already a U{number}")));
         }
         let ends = |line: &MarkdownLine| match line.heading {
             Some(level) if Some(level) == start.heading => !dependencies::is_label(line),
@@ -112,7 +112,7 @@ pub fn read(text: &str) -> Result<ParsedPlan, PlanError> {
         });
         outside.push(rest[length..].split(|line| heading(line).is_some()).next().unwrap_or_default());
     }
-    outside.into_iter().try_for_each(|lines| dependencies::check_outside(lines, &units))?;
+    dependencies::check_outside(&outside, &units)?;
     check_no_cycles(&units).map(|()| ParsedPlan { preamble, units })
 }
 
