@@ -28,7 +28,7 @@ pub mod packs;
 pub mod results;
 mod state;
 pub mod steps;
-mod steward;
+pub mod steward;
 #[cfg(test)]
 mod tests;
 mod text;

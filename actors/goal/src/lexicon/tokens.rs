@@ -52,7 +52,18 @@ pub fn normalise_text(text: &str) -> String {
         _ if c.is_control() || c.is_whitespace() => ' ',
         _ => ZEROS.iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10)).unwrap_or(c),
     };
-    text.nfkc().map(plain).collect()
+    let mut normal = String::with_capacity(text.len());
+    for part in text.split_inclusive(is_word_ligature) {
+        let before_ligature = part.strip_suffix(is_word_ligature).unwrap_or(part);
+        normal.extend(before_ligature.nfkc().map(plain));
+        normal.push_str(&part[before_ligature.len()..]);
+    }
+    normal
+}
+
+/// Whether a character holds whole words, as ㌀ and ﷺ do. Spelled out, a run of them would be up to 18 times as long.
+fn is_word_ligature(c: char) -> bool {
+    matches!(c, '\u{3300}'..='\u{3357}' | '\u{337b}'..='\u{337f}' | '\u{fdf0}'..='\u{fdfb}')
 }
 
 fn normalise_key(word: &str) -> String {
@@ -70,9 +81,15 @@ fn run_len(text: &str, inside: impl Fn(char) -> bool, joints: &str) -> usize {
 }
 
 pub fn tokenize(text: &str) -> Vec<TextToken> {
+    const MAX_DATE_BYTES: usize = 10;
     const ELIDED: [&str; 11] = ["l", "d", "j", "c", "n", "qu", "un", "all", "dell", "nell", "jusqu"];
     const SHORTENED: [&str; 11] = ["st", "dr", "mr", "mrs", "ms", "mt", "ca", "approx", "max", "incl", "prof"];
     let letter = |c: char| (c.is_alphabetic() || is_combining_mark(c) && c != '\u{fe0f}') && !is_unspaced_script(c);
+    let elision_len = |text: &str| {
+        let (head, tail) = text.split_at(run_len(text, letter, ""));
+        let is_joined = tail.strip_prefix('\'').is_some_and(|word| word.starts_with(letter));
+        (is_joined && ELIDED.contains(&normalise_key(head).as_str())).then_some(head.len() + 1)
+    };
     let mut tokens = Vec::<TextToken>::new();
     let mut at = 0;
     while let Some(c) = text[at..].chars().next() {
@@ -87,20 +104,22 @@ pub fn tokenize(text: &str) -> Vec<TextToken> {
         } else if c.is_alphanumeric() && (mail || chunk.contains("://") || chunk.starts_with("www.")) {
             (TokenShape::Address, chunk.trim_end_matches(['.', ',', ')', ';']).len())
         } else if c.is_ascii_digit() {
-            let dashed = run_len(rest, |c| c.is_ascii_digit(), "-");
-            let date = dashed <= 10 && rest[..dashed].matches('-').count() == 2;
+            // Two bytes past a date are enough to see whether the run goes on.
+            let dashed = run_len(&rest[..rest.floor_char_boundary(MAX_DATE_BYTES + 2)], |c| c.is_ascii_digit(), "-");
+            let date = dashed <= MAX_DATE_BYTES && rest[..dashed].matches('-').count() == 2;
             (TokenShape::Number, if date { dashed } else { run_len(rest, |c| c.is_ascii_digit(), ".,:/'") })
         } else if starts("a.m.") || starts("p.m.") {
             (TokenShape::Word, 4)
+        } else if let Some(length) = elision_len(rest) {
+            (TokenShape::Word, length)
         } else if letter(c) {
             let word = &rest[..run_len(rest, letter, "'")];
-            let elided = word.split_once('\'').filter(|(head, _)| ELIDED.contains(&normalise_key(head).as_str()));
             let after_digit = text[..at].ends_with(|c: char| c.is_ascii_digit());
             let dot = !after_digit
                 && rest[word.len()..].starts_with('.')
                 && word != "Max"
                 && SHORTENED.contains(&normalise_key(word).as_str());
-            (TokenShape::Word, elided.map_or(word.len() + usize::from(dot), |(head, _)| head.len() + 1))
+            (TokenShape::Word, word.len() + usize::from(dot))
         } else {
             (if is_unspaced_script(c) { TokenShape::Word } else { TokenShape::Mark }, c.len_utf8())
         };

@@ -31,7 +31,8 @@ pub fn start_run(
 ) -> Result<GoalStarted, Refusal> {
     let work = tx.work();
     work.check_signed(person, tx.now())?;
-    check_text("a goal", &goal, MAX_RUN_GOAL_CHARS).and(check_steward_allows(tx, &goal))?;
+    check_text("a goal", &goal, MAX_RUN_GOAL_CHARS)?;
+    check_steward_allows(tx, &goal)?;
     let is_lead = |(seat, bot): &(SeatId, BotId)| {
         lead.as_ref().is_none_or(|lead| lead.trim_start_matches('@') == &**bot || lead.parse() == Ok(*seat))
     };
@@ -85,7 +86,8 @@ pub fn decide_run(tx: &mut RoomTransaction, step: AssignmentId, decision: GoalDe
                 return Err(Refusal::invalid("member is one of this room's other bots, and one of your teammates"));
             }
             let instruction = decision.instruction.as_deref().unwrap_or_default();
-            check_text("an instruction", instruction, MAX_REPLY_CHARS).and(check_steward_allows(tx, instruction))?;
+            check_text("an instruction", instruction, MAX_REPLY_CHARS)?;
+            check_steward_allows(tx, instruction)?;
             decision
         }
         verdict => GoalDecision { decision: verdict, member: None, instruction: None },

@@ -11,14 +11,17 @@ use std::sync::LazyLock;
 
 pub use contact::find_contact;
 use regex::Regex;
+pub use repeats::RepeatFinder;
 pub use screening::leaks_private_text;
 use unicode_normalization::UnicodeNormalization;
+use wardroom_core::text::CharCache;
 use wardroom_goal::text::pattern;
 
 /// Invisible characters, accents, and the frame around an emoji digit.
 static IGNORED_CHARS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
 static DIGIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d$"));
+static ASCII_DIGITS: CharCache<Option<char>> = CharCache::new(ascii_digit);
 
 /// The text in one width and case, with ASCII digits, dashes and spaces, and without `IGNORED_CHARS`.
 fn normalise(text: &str) -> String {
@@ -30,8 +33,7 @@ fn normalise(text: &str) -> String {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '。' => '.',
         _ if c.is_whitespace() => ' ',
-        _ if !c.is_ascii() && c.is_numeric() => ascii_digit(c).unwrap_or(c),
-        _ => c,
+        _ => ASCII_DIGITS.get(c).unwrap_or(c),
     };
     // Going through capitals makes ß and ss the same, and both sigmas.
     IGNORED_CHARS

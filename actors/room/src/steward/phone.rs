@@ -3,7 +3,7 @@
 //! Numbers that are clearly something else are masked first. Each remaining run of digits is a phone number if it
 //! starts like one, is grouped like one, or follows a word such as "call".
 
-use std::sync::LazyLock;
+use std::{cell::LazyCell, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use wardroom_goal::text::pattern;
@@ -80,10 +80,11 @@ static NON_PHONE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"^(({day}-)?({one})([-/]({one}|{day}))?|{clock}-{clock}|\d{{5}}-\d{{3,4}})$"))
 });
 static DIGIT_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([ ()./_*·•-]{1,3}\d+)*"));
+/// A word that announces a phone number, up to the number's first digit.
 static PHONE_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     let words =
         "call|ring|text|dial|phone|tel|telefono?|telephone|tlf|mobile?|cell|handy|whatsapp|signal|sms|my number";
-    pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(]*$"))
+    pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(]*[0-9]"))
 });
 
 /// Whether `text`, which has been through `normalise`, contains a phone number.
@@ -102,12 +103,15 @@ pub fn contains_phone_number(text: &str) -> bool {
         let tail = after_code && chunk[0].find(|c: char| !c.is_numeric()) == Some(5);
         if NON_PHONE_NUMBER.is_match(&chunk[0]) && !tail { MASK } else { &chunk[0] }.to_owned()
     });
+    let announced_starts: LazyCell<Vec<_>, _> =
+        LazyCell::new(|| PHONE_KEYWORD.find_iter(&text).map(|keyword| keyword.end() - 1).collect());
     DIGIT_RUN.find_iter(&text).any(|run| {
         let groups: Vec<_> = run.as_str().split(|c: char| !c.is_ascii_digit()).filter(|g| !g.is_empty()).collect();
         let (before, after) = (&text[..run.start()], &text[run.end()..]);
         // Digits between hex letters, as in a commit hash.
         let in_a_word = groups.len() == 1 && before.ends_with(is_hex_letter) && after.starts_with(is_hex_letter);
-        let announced = (7..=MAX_DIGITS).contains(&digits(&groups)) && PHONE_KEYWORD.is_match(before);
+        let announced =
+            (7..=MAX_DIGITS).contains(&digits(&groups)) && announced_starts.binary_search(&run.start()).is_ok();
         !in_a_word && (announced || is_grouped_like_phone_number(&groups) || contains_certain_phone_number(&groups))
     })
 }
@@ -126,18 +130,18 @@ fn lengths(groups: &[&str]) -> Vec<usize> {
 
 /// Whether some of the groups form a phone number in a format that is certain even among other numbers.
 fn contains_certain_phone_number(groups: &[&str]) -> bool {
-    let parts = (1..=MAX_DIGITS).flat_map(|size| groups.windows(size));
-    parts.filter(|part| (9..=MAX_DIGITS + 2).contains(&digits(part)) && !is_a_series(part)).any(|part| {
-        match part[0].as_bytes() {
-            [b'0', b'0'] => digits(part) >= 11 && !part[1].starts_with('0'),
-            [b'0', b'0', b'1'..=b'9', ..] => digits(part) >= 11,
-            [b'0', b'1'..=b'9', ..] => digits(part) <= 13,
-            [b'2'..=b'9', ..] => {
-                lengths(part) == [3, 3, 4] && !part.iter().all(|n| n.ends_with('0') && !n.starts_with('0'))
-            }
-            _ => false,
+    let has_format = |part: &[&str]| match part[0].as_bytes() {
+        [b'0', b'0'] => digits(part) >= 11 && !part[1].starts_with('0'),
+        [b'0', b'0', b'1'..=b'9', ..] => digits(part) >= 11,
+        [b'0', b'1'..=b'9', ..] => digits(part) <= 13,
+        [b'2'..=b'9', ..] => {
+            part.iter().map(|group| group.len()).eq([3, 3, 4])
+                && !part.iter().all(|n| n.ends_with('0') && !n.starts_with('0'))
         }
-    })
+        _ => false,
+    };
+    let mut parts = (1..=MAX_DIGITS).flat_map(|size| groups.windows(size));
+    parts.any(|part| (9..=MAX_DIGITS + 2).contains(&digits(part)) && has_format(part) && !is_a_series(part))
 }
 
 fn is_grouped_like_phone_number(groups: &[&str]) -> bool {

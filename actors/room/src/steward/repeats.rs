@@ -1,6 +1,6 @@
 //! Detects text that repeats a private answer. It matches the same words, not the same meaning.
 
-use std::sync::LazyLock;
+use std::{cell::OnceCell, collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use wardroom_goal::text::pattern;
@@ -16,6 +16,7 @@ const CHARACTER_WEIGHT: usize = 2;
 const MIN_RARE_WORD_CHARS: usize = 10;
 /// The minimum length of a rare word that contains a digit, such as a number or a code.
 const MIN_RARE_CODE_CHARS: usize = 4;
+const MAX_SORT_KEY_BYTES: usize = 64;
 /// Words that reveal nothing by themselves.
 const FILLER: &str = "a about also am an and any are as at be been but by can could do for from had has have i id if \
     ill im in is it its ive just like me my of on or our please rather so that the there they this to us want was we \
@@ -39,6 +40,13 @@ fn strip_punctuation(text: &str) -> String {
 struct CompactText {
     letters: String,
     boundaries: Vec<usize>,
+    /// The boundaries in the order of the `sort_key` that follows each, so that a search need not try them all.
+    sorted: Vec<usize>,
+}
+
+/// The first bytes of a text, which are enough to tell most places in it apart.
+fn sort_key(text: &str) -> &[u8] {
+    &text.as_bytes()[..text.len().min(MAX_SORT_KEY_BYTES)]
 }
 
 impl CompactText {
@@ -49,28 +57,48 @@ impl CompactText {
             letters.push_str(&strip_punctuation(piece.as_str()));
             boundaries.push(letters.len());
         }
-        Self { letters, boundaries }
+        let mut sorted = boundaries.clone();
+        sorted.sort_unstable_by_key(|&start| sort_key(&letters[start..]));
+        Self { letters, boundaries, sorted }
     }
 
     fn contains(&self, wanted: &str) -> bool {
         let ends_well = |start: usize| self.boundaries.binary_search(&(start + wanted.len())).is_ok();
-        self.boundaries.iter().any(|&start| self.letters[start..].starts_with(wanted) && ends_well(start))
+        let key_at = |start: usize| sort_key(&self.letters[start..]);
+        let first = self.sorted.partition_point(|&start| key_at(start) < sort_key(wanted));
+        let mut starts = self.sorted[first..].iter().take_while(|&&start| key_at(start).starts_with(sort_key(wanted)));
+        starts.any(|&start| ends_well(start) && self.letters[start..].starts_with(wanted))
     }
 }
 
-/// Whether `text` contains all of `secret`, a run of its words or a rare word of it, whatever the case, spacing,
-/// punctuation and width. Anything that also appears in `public` does not count.
-pub fn repeats_secret(text: &str, secret: &str, public: &str) -> bool {
-    let words: Vec<_> = WORD.find_iter(&normalise(secret)).map(|word| strip_punctuation(word.as_str())).collect();
-    let (text, public) = (CompactText::new(text), CompactText::new(public));
-    let reveals = |part: &[String]| {
-        // "The dinner on Friday" adds nothing to a public "dinner on Friday".
-        text.contains(&part.concat()) && !public.contains(&without_filler(part).unwrap_or(part).concat())
-    };
-    let runs =
-        (0..words.len()).filter_map(|start| shortest_run(&words[start..])).filter(|run| without_filler(run).is_some());
-    let rare = words.chunks(1).filter(|word| is_rare(&word[0]));
-    !words.is_empty() && (reveals(&words) || runs.chain(rare).any(reveals))
+/// A text that is to be checked against any number of secrets. Anything that also appears in `public` does not count.
+pub struct RepeatFinder<'a> {
+    text: CompactText,
+    public: &'a str,
+    /// Made only when the text matches a secret, since all that a room has said can be long.
+    compact_public: OnceCell<CompactText>,
+}
+
+impl<'a> RepeatFinder<'a> {
+    pub fn new(text: &str, public: &'a str) -> Self {
+        Self { text: CompactText::new(text), public, compact_public: OnceCell::new() }
+    }
+
+    /// Whether the text contains all of `secret`, a run of its words or a rare word of it, whatever the case, spacing,
+    /// punctuation and width.
+    pub fn repeats(&self, secret: &str) -> bool {
+        let words: Vec<_> = WORD.find_iter(&normalise(secret)).map(|word| strip_punctuation(word.as_str())).collect();
+        let public = || self.compact_public.get_or_init(|| CompactText::new(self.public));
+        let reveals = |part: &[String]| {
+            // "The dinner on Friday" adds nothing to a public "dinner on Friday".
+            self.text.contains(&part.concat()) && !public().contains(&without_filler(part).unwrap_or(part).concat())
+        };
+        let runs = (0..words.len()).filter_map(|start| shortest_run(&words[start..]));
+        let rare = words.chunks(1).filter(|word| is_rare(&word[0]));
+        let parts: BTreeSet<_> = runs.chain(rare).collect();
+        !words.is_empty()
+            && (reveals(&words) || parts.into_iter().any(|part| reveals(part) && without_filler(part).is_some()))
+    }
 }
 
 /// Whether `text` holds one of these words or phrases, whatever the case, spacing, punctuation and width.

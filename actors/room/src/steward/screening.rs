@@ -1,8 +1,10 @@
 //! The Steward's checks that depend on the room: its pack's policies, and its people's vaults.
 
+use std::cell::LazyCell;
+
 use wardroom_schema::{Text, room::StewardPolicy};
 
-use super::{contact, repeats};
+use super::{RepeatFinder, contact, repeats};
 use crate::{state::work_state::WorkState, transaction::RoomTransaction};
 
 /// Whether `text` repeats what anyone said in private. The prompt behind `text` did not include that, but a provider
@@ -23,9 +25,8 @@ pub fn leaks_private_text(tx: &RoomTransaction, text: &str, whisper: Option<&str
         .chain(whisper)
         .collect::<Vec<_>>()
         .join("\n");
-    work.people().any(|(seat, _)| {
-        tx.vaults.get_or_empty(seat).secrets().any(|secret| repeats::repeats_secret(text, secret, &public))
-    })
+    let finder = LazyCell::new(|| RepeatFinder::new(text, &public));
+    work.people().any(|(seat, _)| tx.vaults.get_or_empty(seat).secrets().any(|secret| finder.repeats(secret)))
 }
 
 impl WorkState {

@@ -1,4 +1,8 @@
-use super::{contact::Contact, repeats::repeats_secret, *};
+use super::{contact::Contact, *};
+
+fn repeats_secret(text: &str, secret: &str, public: &str) -> bool {
+    RepeatFinder::new(text, public).repeats(secret)
+}
 
 /// Each line, and each part of it between bars, is a case. It is tried alone and inside a sentence.
 fn assert_all(cases: &str, expected: Option<Contact>) {

@@ -127,8 +127,9 @@ impl<'a> AnswerChecker<'a> {
     }
 
     fn checked_line(&self, field: &str, text: &str, longest: usize) -> AnswerResult<Text> {
-        self.check(field, text)?;
-        single_line(field, text, longest)
+        let line = single_line(field, text, longest)?;
+        self.check(field, &line)?;
+        Ok(line)
     }
 }
 
