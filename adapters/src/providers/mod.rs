@@ -9,6 +9,7 @@ mod failure;
 mod finish;
 mod limits;
 mod message;
+mod object_end;
 mod openai;
 mod settings;
 mod tokens;

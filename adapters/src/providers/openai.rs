@@ -3,13 +3,14 @@
 use std::ops::ControlFlow;
 
 use reqwest::header::{AUTHORIZATION, HeaderName};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
     answer::{AnswerParser, MAX_CALLS, ModelAnswer, RequestedCall, SeenCalls, append, items, text},
     failure::ProviderError,
     finish::FinishReason,
     message::{ModelMessage, ModelRequest},
+    object_end::ObjectEndFinder,
     settings::Model,
     tokens::TokenCounts,
     wire_format::WireFormat,
@@ -122,6 +123,8 @@ struct OpenAiParser {
     answer: ModelAnswer,
     /// The `index` under which each call came, if any.
     indexes: Vec<Option<u64>>,
+    /// One for the arguments of each call.
+    object_ends: Vec<ObjectEndFinder>,
     /// The message has a `refusal`, after which the reason for stopping is a plain `stop`.
     declined: bool,
     /// The call in the deprecated `function_call` field. Some servers send it beside the same call in `tool_calls`.
@@ -206,6 +209,9 @@ impl OpenAiParser {
     /// fields.
     fn apply_call_delta(&mut self, piece: &Value, index: Option<u64>) {
         let calls = &mut self.answer.calls;
+        if calls.len() > MAX_CALLS {
+            return;
+        }
         let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
         let args = arguments(&piece["function"]);
         let differs = |earlier: &str, now: &str| !earlier.is_empty() && !now.is_empty() && earlier != now;
@@ -215,22 +221,24 @@ impl OpenAiParser {
         };
         let position =
             position.filter(|&n| !differs(&calls[n].name, name) && (name.is_empty() || !differs(&calls[n].id, id)));
-        let starts_anew = |call: &RequestedCall| args.trim_start().starts_with('{') && is_complete_object(&call.args);
+        let starts_anew = args.trim_start().starts_with('{')
+            && position.is_some_and(|n| self.object_ends[n].is_whole(&calls[n].args));
         let fresh = match position {
             None => Some(RequestedCall::default()),
-            Some(n) if !starts_anew(&calls[n]) => None,
+            Some(_) if !starts_anew => None,
             // Some send a call again once it is whole, and some open with `{}` in place of nothing.
             Some(n) if calls[n].args == args || calls[n].args == "{}" && name.is_empty() => {
                 calls[n].args.clear();
+                self.object_ends[n] = ObjectEndFinder::default();
                 None
             }
             Some(n) => Some(RequestedCall { name: calls[n].name.clone(), ..RequestedCall::default() }),
         };
         let n = match fresh {
-            Some(_) if calls.len() > MAX_CALLS => return,
             Some(fresh) => {
                 calls.push(fresh);
                 self.indexes.push(index);
+                self.object_ends.push(ObjectEndFinder::default());
                 calls.len() - 1
             }
             None => position.expect("a piece that begins no call has a place"),
@@ -256,10 +264,6 @@ fn arguments(function: &Value) -> String {
         args @ Value::Object(_) => args.to_string(),
         args => text(args).to_owned(),
     }
-}
-
-fn is_complete_object(args: &str) -> bool {
-    args.trim_end().ends_with('}') && serde_json::from_str::<Map<String, Value>>(args).is_ok()
 }
 
 fn unknown_fields<'a>(object: &'a Value, known: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {

@@ -10,12 +10,19 @@ use super::{
 };
 use crate::services::http::HttpAnswer;
 
+/// A page of results has about a thousand tags. Parsing HTML costs the square of how deeply they nest.
+const MAX_TAGS: usize = 10_000;
+
 /// The page's own form, for the first page of results in no particular region.
 pub fn request(client: &Client, url: &str, query: &str) -> RequestBuilder {
     client.post(format!("{url}/html/")).form(&[("q", query), ("b", ""), ("kl", "wt-wt")])
 }
 
 pub fn read(answer: &HttpAnswer) -> Result<SearchResults, String> {
+    if answer.body.iter().filter(|&&byte| byte == b'<').count() > MAX_TAGS {
+        SERVICE.check_status(answer)?;
+        return Err(SERVICE.unreadable_message());
+    }
     let page = Document::from(&*String::from_utf8_lossy(&answer.body));
     if answer.status == StatusCode::ACCEPTED || page.select("#challenge-form, .anomaly-modal__title").exists() {
         return Err(format!("{SERVICE} asked for proof that a person is searching"));
@@ -77,6 +84,12 @@ mod tests {
         let found: Vec<_> = pages.iter().map(|page| (&*page.title, &*page.url)).collect();
         assert_eq!(found, [("Pepe's", "https://example.org/?a=1"), ("Lola", "https://example.net/?uddg=x")]);
         assert_eq!((&*pages[0].snippet, ran), ("Tapas <daily>", vec!["tapas & wine".into()]));
+    }
+
+    #[test]
+    fn a_page_of_too_many_tags_is_not_parsed() {
+        let results = result("web-result", "https://example.net/", "Lola") + &"<br>".repeat(MAX_TAGS);
+        assert_eq!(read(&page(&results)).unwrap_err(), SERVICE.unreadable_message());
     }
 
     #[test]

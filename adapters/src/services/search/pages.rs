@@ -10,6 +10,8 @@ use super::{
 };
 
 const MAX_PAGES: usize = 5;
+/// Each hit's markup is parsed, so no more than this are read in search of usable ones.
+const MAX_HITS: usize = 100;
 /// A page with a longer URL is dropped.
 const MAX_URL_BYTES: usize = 500;
 /// Longer titles and snippets are truncated.
@@ -33,7 +35,7 @@ impl Hit {
 
 pub fn collect_results(source: SearchProvider, ran: Option<&str>, hits: impl Iterator<Item = Hit>) -> SearchResults {
     let mut seen = Vec::new();
-    let pages = hits.filter_map(|hit| {
+    let pages = hits.take(MAX_HITS).filter_map(|hit| {
         let title = Some(line(&hit.title, MAX_TITLE_CHARS)).filter(|title| !title.is_empty())?;
         let mut url = Url::parse(&hit.url).ok().filter(|url| is_acceptable(url) && !is_advert(url))?;
         let snippet = line(&hit.snippet, MAX_SNIPPET_CHARS).into();
