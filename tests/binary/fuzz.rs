@@ -1,5 +1,6 @@
 //! Seeded mutation fuzzing of our own parsers. `docs/torture.md` says how to run it at length.
 
+mod cost;
 mod goals;
 mod histories;
 mod mutation;
