@@ -92,7 +92,19 @@ pub enum OutboxMessage {
 }
 
 impl OutboxMessage {
-    pub fn to_write(&self, key: String) -> Write {
-        Write::EnqueueOutbox { key, body: serde_json::to_string(self).expect("what is owed is plain data") }
+    /// The id of the stream that takes the message.
+    pub fn receiver(&self) -> String {
+        match self {
+            Self::Root { id, .. } => id.to_string(),
+            Self::Signal { wait_id, .. } => wait_id.root.to_string(),
+            Self::Stop { id } | Self::Answer { id, .. } => id.root.to_string(),
+            Self::Standing { room, .. } | Self::Usage { room, .. } => room.to_string(),
+        }
+    }
+
+    /// A receiver takes its messages in the order in which these writes are committed.
+    pub fn to_write(&self) -> Write {
+        let body = serde_json::to_string(self).expect("what is owed is plain data");
+        Write::EnqueueOutbox { receiver: self.receiver(), body }
     }
 }

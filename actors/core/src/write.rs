@@ -112,13 +112,14 @@ pub enum Write {
         run: RoutineRun,
         cursor: RoutineCursor,
     },
+    /// Adds an outbox row for the stream `receiver`, after all that it is owed already.
     EnqueueOutbox {
-        key: String,
+        receiver: String,
         body: String,
     },
     /// Deletes an outbox row. Fails its append if the row is already gone, so that no message is received twice.
     DequeueOutbox {
-        key: String,
+        seq: i64,
     },
     /// Removes a backup's mark.
     ClearBackupMark,

@@ -20,6 +20,8 @@ mod signals;
 mod supervisor;
 mod supervisor_actions;
 mod system;
+#[cfg(test)]
+mod tests;
 mod tools;
 pub mod trees;
 pub mod turns;

@@ -153,7 +153,7 @@ impl Services {
         }
         match backup {
             Some(taken_at) => self.finish_restore(taken_at).await?,
-            None => drop(self.outbox.deliver(None).await?),
+            None => self.outbox.deliver_all(None).await?,
         }
         self.routines.plan().await?;
         supervisor.start_scheduling();
@@ -167,8 +167,7 @@ impl Services {
     /// held. The backup's mark is cleared last, so an interrupted boot is repeated.
     async fn finish_restore(&self, taken_at: Timestamp) -> Result<()> {
         self.units.hold_all(taken_at).await?;
-        // One delivery may enqueue another.
-        while self.outbox.deliver(Some(taken_at)).await? > 0 {}
+        self.outbox.deliver_all(Some(taken_at)).await?;
         let mut writes = self.routines.skip_due_runs()?;
         writes.push(Write::ClearBackupMark);
         self.context.journal().write(writes).await

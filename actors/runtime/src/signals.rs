@@ -41,19 +41,16 @@ impl Signals {
         let filter = WaitFilter::Signal { name, person, outsider: origin.is_outside().then_some(&outsider) };
         let fired = self.context.store().waits().find(filter)?;
 
-        // These keys sort before those of roots, so the same pass over the outbox begins the roots that the waits
-        // enqueue.
-        let enqueue = |&wait_id: &WaitId| {
-            OutboxMessage::Signal { wait_id, data: data.clone() }.to_write(self.context.world().id().to_string())
-        };
-        let mut writes: Vec<Write> = fired.iter().map(enqueue).collect();
+        let message = |&wait_id: &WaitId| OutboxMessage::Signal { wait_id, data: data.clone() };
+        let (receivers, mut writes): (Vec<_>, Vec<Write>) =
+            fired.iter().map(message).map(|message| (message.receiver(), message.to_write())).unzip();
         let signalled = Signalled { fired };
         writes.extend(idempotency_key.save_answer(&signalled));
         if writes.is_empty() {
             return Ok(signalled);
         }
         let outbox = self.outbox.clone();
-        self.context.write_then(writes, async move { outbox.deliver_until_done().await }).await?;
+        self.context.write_then(writes, async move { outbox.deliver_to(receivers).await }).await?;
         Ok(signalled)
     }
 }

@@ -36,7 +36,7 @@ impl ActionRunner {
             SupervisorAction::Fire(wait) => {
                 self.actors.retry_until_committed(wait.root, move |tx| tx.fire_wait(wait, None)).await
             }
-            SupervisorAction::DeliverOutbox => self.outbox.deliver_until_done().await,
+            SupervisorAction::DeliverOutbox => self.outbox.start_deliveries().await,
         }
     }
 

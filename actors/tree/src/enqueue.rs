@@ -81,7 +81,7 @@ impl TreeTransaction<'_, '_> {
     pub(crate) fn queue_new_root(&mut self, root: NewRoot) -> RootId {
         let id = self.environment.new_root_id();
         let root = NewRoot { held: self.hold.map(|hold| hold.taken_at), ..root };
-        self.draft.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
+        self.draft.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write()]);
         id
     }
 

@@ -153,17 +153,13 @@ impl TreeTransaction<'_, '_> {
 
     /// Queues outbox messages for the rooms that this command's events affect. Call it once, when the command is over.
     pub fn notify_rooms(&mut self) {
-        let affected: BTreeSet<_> =
-            self.draft.emitted().iter().filter_map(|logged| self.room_to_notify(&logged.event)).collect();
-        for (room, id) in affected {
-            let key = format!("standing-{id}-{}", self.seq);
-            self.draft.write([OutboxMessage::Standing { room, id }.to_write(key)]);
-        }
-        let usage_writes = self.draft.emitted().iter().filter_map(|logged| {
-            Some(self.usage_message(&logged.event)?.to_write(format!("spent-{}-{}", self.id, logged.seq)))
-        });
-        let usage_writes: Vec<_> = usage_writes.collect();
-        self.draft.write(usage_writes);
+        let events = || self.draft.emitted().iter().map(|logged| &logged.event);
+        // Usage goes first, so that a room has counted what a turn spent before it decides who speaks next.
+        let usage = events().filter_map(|event| self.usage_message(event));
+        let affected: BTreeSet<_> = events().filter_map(|event| self.room_to_notify(event)).collect();
+        let standings = affected.into_iter().map(|(room, id)| OutboxMessage::Standing { room, id });
+        let writes: Vec<_> = usage.chain(standings).map(|message| message.to_write()).collect();
+        self.draft.write(writes);
     }
 }
 

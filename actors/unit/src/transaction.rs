@@ -61,7 +61,7 @@ impl UnitTransaction<'_, '_> {
     /// Queues a new root in the outbox, so that its tree begins once this command is committed.
     pub(crate) fn queue_new_root(&mut self, root: impl FnOnce(RootId) -> NewRoot) -> RootId {
         let id = RootId(self.world.id());
-        self.draft.write([OutboxMessage::Root { id, root: Box::new(root(id)) }.to_write(id.to_string())]);
+        self.draft.write([OutboxMessage::Root { id, root: Box::new(root(id)) }.to_write()]);
         id
     }
 

@@ -113,7 +113,7 @@ fn what_a_backup_owes_or_waits_for_begins_held() {
     let root = json!({"origin": model["origin"], "requester": model["requester"], "assignee": model["assignee"],
         "brief": "Pay the bill", "mode": "work"});
     let body = json!({"kind": "root", "id": owed, "root": root}).to_string();
-    database(&server).execute("INSERT INTO outbox VALUES (?, ?)", [owed, &body]).unwrap();
+    database(&server).execute("INSERT INTO outbox VALUES (NULL, ?, ?)", [owed, &body]).unwrap();
     become_a_copy(&mut server);
     assert_held(&server, owed);
 

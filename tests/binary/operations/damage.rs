@@ -42,7 +42,7 @@ fn the_server_boots_and_runs_the_rest_however_a_live_tree_is_damaged() {
     for (root, (sql, _)) in damaged.iter().zip(DAMAGES) {
         damage(&server, "assignment_events", root, sql);
     }
-    database(&server).execute("INSERT INTO outbox VALUES ('unreadable', CAST(x'ff' AS TEXT))", []).unwrap();
+    database(&server).execute("INSERT INTO outbox VALUES (NULL, 'unreadable', CAST(x'ff' AS TEXT))", []).unwrap();
     let of_the_damaged = format!("assignment_events WHERE stream <> '{sound}'");
     let events = rows(&server, &of_the_damaged);
     server.restart_with(|command| command);

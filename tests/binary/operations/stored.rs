@@ -21,6 +21,27 @@ fn every_released_format_opens_verifies_and_carries_on() {
     }
 }
 
+#[test]
+fn each_outbox_row_of_format_1_finds_its_receiver_in_its_old_order() {
+    let database = rusqlite::Connection::open_in_memory().unwrap();
+    database.execute_batch(include_str!("../../../schema/migrations/0001_initial.sql")).unwrap();
+    let (root, room) = ("as_01MAQJ8H6ZV6YTGGZ205ETD226", "rm_01MAQJ8H6ZV6YTGGZ205ETD227");
+    let rows = [
+        ("01MA", json!({"kind": "signal", "wait_id": "wt_01MAQJ8H6ZV6YTGGZ205ETD226-1"}).to_string(), root),
+        (root, json!({"kind": "root", "id": root}).to_string(), root),
+        ("standing-", json!({"kind": "standing", "room": room, "id": root}).to_string(), room),
+        ("stop-", json!({"kind": "stop", "id": format!("{root}-12")}).to_string(), root),
+        ("unreadable", "{".into(), "unreadable"),
+    ];
+    for (key, body, _) in rows.iter().rev() {
+        database.execute("INSERT INTO outbox VALUES (?, ?)", [key, &**body]).unwrap();
+    }
+    database.execute_batch(include_str!("../../../schema/migrations/0002_format_2.sql")).unwrap();
+    let mut select = database.prepare("SELECT body, receiver FROM outbox ORDER BY seq").unwrap();
+    let migrated = select.query_map([], |row| <(String, String)>::try_from(row)).unwrap().map(Result::unwrap);
+    assert_eq!(Vec::from_iter(migrated), rows.map(|(_, body, receiver)| (body, receiver.into())));
+}
+
 fn carry_on(stored: &Path) {
     let held: Value = serde_json::from_slice(&fs::read(stored.join("contents.json")).unwrap()).unwrap();
     let id = |name: &str| text(&held[name]);

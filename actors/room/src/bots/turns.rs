@@ -7,7 +7,6 @@ use serde_json::json;
 use wardroom_core::{
     outbox::{NewRoot, OutboxMessage},
     thread,
-    write::Write,
 };
 use wardroom_goal::text::{clip, pattern};
 use wardroom_schema::{
@@ -89,8 +88,8 @@ pub fn cue_mentioned(tx: &mut RoomTransaction, person: SeatId, line: EventId, te
         match asking.map(|(id, _)| *id) {
             Some(id) if by_opener => {
                 let answer = OutboxMessage::Answer { id, by: tx.opener.clone(), text: text.clone() };
-                let event = record_turn_state(tx, seat, id, TurnStanding::Running, None);
-                tx.write([answer.to_write(format!("say-{event}"))]);
+                record_turn_state(tx, seat, id, TurnStanding::Running, None);
+                tx.write([answer.to_write()]);
             }
             asking => {
                 if let Some(id) = asking {
@@ -104,14 +103,9 @@ pub fn cue_mentioned(tx: &mut RoomTransaction, person: SeatId, line: EventId, te
     }
 }
 
-/// The outbox write that stops `id`. Its key sorts after those of roots, so a root still in the outbox starts first.
-fn cancellation(id: AssignmentId) -> Write {
-    OutboxMessage::Stop { id }.to_write(format!("stop-{id}"))
-}
-
 fn cancel(tx: &mut RoomTransaction, seat: SeatId, id: AssignmentId) {
     record_turn_state(tx, seat, id, TurnStanding::Ended, None);
-    tx.write([cancellation(id)]);
+    tx.write([OutboxMessage::Stop { id }.to_write()]);
 }
 
 fn record_turn_state(
@@ -179,7 +173,7 @@ pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: Option<&OpenerTok
     if tx.work().bots.is_from_ended_run(&cue) {
         record_turn_state(tx, cue.seat, id.assignment(), TurnStanding::Ended, None);
     } else if allowed {
-        tx.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write(id.to_string())]);
+        tx.write([OutboxMessage::Root { id, root: Box::new(root) }.to_write()]);
     } else {
         runs::end_if_active(tx, &cue, RunState::Blocked, format!("{bot} can no longer be reached."));
         record_turn_state(tx, cue.seat, id.assignment(), TurnStanding::Ended, Some("Could not be reached".into()));
@@ -355,7 +349,7 @@ pub fn stop_turns(tx: &mut RoomTransaction, by: Sender, of: Option<SeatId>) -> V
     }
     if !stopped.is_empty() || !cues.is_empty() {
         tx.emit_public(by, Act::Hush { of });
-        tx.write(stopped.iter().copied().map(cancellation));
+        tx.write(stopped.iter().copied().map(|id| OutboxMessage::Stop { id }.to_write()));
     }
     let bots = &tx.work().bots;
     // Also cancel the work that a stopped turn handed into the room, and the steps of a goal run that has ended.

@@ -87,10 +87,10 @@ fn conflict(
         }
     }
     for write in &append.writes {
-        if let Write::DequeueOutbox { key } = write
-            && !transaction.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([key])?
+        if let Write::DequeueOutbox { seq } = write
+            && !transaction.prepare_cached("SELECT 1 FROM outbox WHERE seq = ?")?.exists([seq])?
         {
-            return Ok(Some(Fault::Storage(format!("{key} has already been received"))));
+            return Ok(Some(Fault::Storage(format!("outbox row {seq} has already been received"))));
         }
     }
     if let Some(Cleanup::PruneStream { stream, head }) = cleanup.as_deref()

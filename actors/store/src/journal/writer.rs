@@ -230,6 +230,7 @@ fn is_caused_by_an_append(error: &rusqlite::Error) -> bool {
 mod tests {
     use futures_util::FutureExt;
     use wardroom_core::write::Write;
+    use wardroom_schema::{RoomId, room::Sender};
 
     use super::*;
     use crate::{Journal, MemoryDatabase};
@@ -237,12 +238,16 @@ mod tests {
     #[test]
     fn an_append_that_breaks_a_constraint_fails_alone() {
         let (journal, mut writer) = Journal::with_manual_writer(&MemoryDatabase::new().unwrap());
-        let enqueue = |key: &str| Write::EnqueueOutbox { key: key.into(), body: "{}".into() };
+        let room = RoomId(Default::default());
+        let write = |name: &str| match name {
+            "key" => Write::InsertRoomKey { room, sender: Sender::Host, secret: [0; 32] },
+            _ => Write::EnqueueOutbox { receiver: name.into(), body: "{}".into() },
+        };
         let (sender, results) = std::sync::mpsc::channel();
         // The third repeats a key of the first, after a write that is sound.
-        for keys in [&["a"][..], &["b"], &["c", "a"], &["d"], &["e"]] {
+        for keys in [&["a", "key"][..], &["b"], &["c", "key"], &["d"], &["e"]] {
             let (append, sender) =
-                (Append { extension: None, writes: keys.iter().copied().map(enqueue).collect() }, sender.clone());
+                (Append { extension: None, writes: keys.iter().copied().map(write).collect() }, sender.clone());
             journal.submit(append, move |result| sender.send(result).unwrap());
         }
         let batch = writer.next_batch(MAX_BATCH_APPENDS).now_or_never().flatten().unwrap();
@@ -250,8 +255,8 @@ mod tests {
         writer.commit(batch);
 
         assert_eq!(Vec::from_iter(results.try_iter()), [Ok(()), Ok(()), Err(Fault::Bug), Ok(()), Ok(())]);
-        let stored = journal.store().outbox("", 10).unwrap();
-        assert_eq!(Vec::from_iter(stored.iter().map(|(key, _)| &**key)), ["a", "b", "d", "e"]);
+        let stored = journal.store().outbox().receivers(0, 10).unwrap();
+        assert_eq!(Vec::from_iter(stored.iter().map(|(_, receiver)| &**receiver)), ["a", "b", "d", "e"]);
         assert_eq!(journal.health(), Ok(()));
     }
 }

@@ -94,7 +94,10 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             "INSERT OR IGNORE INTO room_media VALUES (?, ?, ?, ?)",
             params![room.to_string(), hash.0, media_type, bytes],
         ),
-        Write::DeleteRoom { room } => delete_room(transaction, *room),
+        Write::DeleteRoom { room } => {
+            run("DELETE FROM outbox WHERE receiver = ?", params![room.to_string()])?;
+            delete_room(transaction, *room)
+        }
         Write::InsertNotice(notice) => run(
             "INSERT INTO notices (person, body, stream) VALUES (?, ?, ?)",
             params![&*notice.person, json(notice)?, notice.subject.stream()],
@@ -118,8 +121,10 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             )?;
             set_cursor(name, cursor)
         }
-        Write::EnqueueOutbox { key, body } => run("INSERT INTO outbox VALUES (?, ?)", params![key, body]),
-        Write::DequeueOutbox { key } => run("DELETE FROM outbox WHERE key = ?", params![key]),
+        Write::EnqueueOutbox { receiver, body } => {
+            run("INSERT INTO outbox (receiver, body) VALUES (?, ?)", params![receiver, body])
+        }
+        Write::DequeueOutbox { seq } => run("DELETE FROM outbox WHERE seq = ?", params![seq]),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
     }
 }

@@ -1,5 +1,5 @@
 //! Reading committed data. Each domain's reads are in the file of that name. A domain with only one or two reads
-//! (`idempotency.rs`, `operator.rs`, `outbox.rs`) has them on `Store` itself.
+//! (`idempotency.rs`, `operator.rs`) has them on `Store` itself.
 
 mod audit;
 mod damage;

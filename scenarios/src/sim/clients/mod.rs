@@ -128,7 +128,7 @@ async fn calm(sim: &Rc<Sim>, callers: &SimCallers) {
 fn is_done(services: &Services) -> Result<bool> {
     Ok(services.is_idle()
         && services.context.store().trees().live_roots()?.is_empty()
-        && services.context.store().outbox("", 1)?.is_empty())
+        && services.context.store().outbox().is_empty()?)
 }
 
 impl Sim {

@@ -134,8 +134,7 @@ impl UnitSim {
             let services = sim.server.services();
             let live = self.live_units();
             self.check_owners(&live);
-            let is_clear =
-                services.is_idle() && services.context.store().outbox("", 1).is_ok_and(|owed| owed.is_empty());
+            let is_clear = services.is_idle() && services.context.store().outbox().is_empty() == Ok(true);
             if is_clear && live.is_empty() {
                 return;
             }

@@ -125,7 +125,7 @@ pub fn start(tx: &mut RoomTransaction, job: StepJob) {
     let brief = serde_json::to_string(&step).expect("a reference is plain data").into();
     let assignee = thread::opened_by(&ROOM_BOT.into(), id.assignment());
     let root = Box::new(NewRoot::new(origin, Requester::Outside { via, name }, assignee, brief));
-    tx.write([OutboxMessage::Root { id, root }.to_write(id.to_string())]);
+    tx.write([OutboxMessage::Root { id, root }.to_write()]);
 }
 
 pub fn running_job(tx: &RoomTransaction, call: EventId) -> Option<StepJob> {
