@@ -30,3 +30,14 @@ SELECT coalesce(CASE WHEN json_valid(body) THEN
        END, key), body
 FROM unordered_outbox ORDER BY key;
 DROP TABLE unordered_outbox;
+
+-- Finds one holder's tokens without reading the rest. All operators' tokens have one holder.
+CREATE INDEX tokens_by_holder ON tokens (
+    CASE WHEN NOT json_valid(grants) THEN NULL
+         WHEN json_extract(grants, '$.kind') = 'operator' THEN ''
+         ELSE json_extract(grants, '$.name') END
+) WHERE room_id IS NULL;
+CREATE INDEX units_unfinished ON units (person, stream) WHERE state <> 'ended';
+CREATE INDEX units_held ON units (stream) WHERE state = 'held';
+DROP INDEX waits_by_signal;
+CREATE INDEX waits_by_signal ON waits (signal, person) WHERE signal IS NOT NULL;

@@ -38,9 +38,12 @@ impl ConfigReloader {
             };
             Ok::<_, ReloadError>(self.runtime.reload_with(policy, force, on_accepted).await?)
         };
-        reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
+        let changed =
+            reloaded.await.inspect_err(|error| tracing::error!("the configuration stays as it was: {error}"))?;
         warn_of_environment_problems(&self.config.get());
-        warn_of_missing_bots(&self.runtime);
+        if changed {
+            warn_of_missing_bots(&self.runtime);
+        }
         tracing::info!(force, "reloaded the configuration");
         Ok(())
     }

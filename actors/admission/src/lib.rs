@@ -8,6 +8,7 @@ mod leases;
 mod matching;
 mod state;
 mod threads;
+mod token_index;
 
 pub use claims::ClaimId;
 pub use state::{CLOCK_CHECK_INTERVAL, RETRY_DELAY, SupervisorAction, SupervisorState};

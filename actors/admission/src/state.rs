@@ -10,7 +10,7 @@ use wardroom_core::{
     policy::{Bot, Policy},
 };
 use wardroom_schema::{
-    AssignmentId, BotId, RootId, Text, ThreadId, Timestamp, TurnId, WaitId,
+    AssignmentId, BotId, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
     runtime::{BotLoad, CutCause, WaitKind},
 };
 use wardroom_tree::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
@@ -21,6 +21,7 @@ use super::{
     leases::Leases,
     matching::RequestMatcher,
     threads::ThreadIndex,
+    token_index::TokenIndex,
 };
 
 /// The delay before retrying something that could not be committed.
@@ -82,6 +83,7 @@ pub struct SupervisorState {
     admission: Admission,
     claims: Claims,
     leases: Leases,
+    tokens: TokenIndex,
     matching: RequestMatcher,
     deadlines: HashMap<RootId, Timestamp>,
     deadline_order: BTreeSet<(Timestamp, RootId)>,
@@ -99,6 +101,7 @@ impl SupervisorState {
 
     pub fn apply_summary(&mut self, summary: CommitSummary, now: Duration, policy: &Policy) {
         self.set_deadline(summary.root, summary.next_deadline);
+        self.tokens.apply(&summary);
         if summary.wrote_outbox {
             self.request_outbox_delivery();
         }
@@ -120,6 +123,11 @@ impl SupervisorState {
         if let Some(bot) = idle {
             self.idle_waits.entry(bot.clone()).or_default().insert(id);
         }
+    }
+
+    /// Registers the token of a tree that is unfinished at boot. A tree that only has a wait open sends no summary then.
+    pub fn restore_token(&mut self, token: TokenId, root: RootId) {
+        self.tokens.add_started(token, root);
     }
 
     /// Starts scheduling: schedules every recorded assignment, oldest first, as if they had arrived in that order.
@@ -238,6 +246,7 @@ impl SupervisorState {
     /// Drops everything that a damaged tree holds or waits for, since it will send no more summaries.
     pub fn forget_tree(&mut self, root: RootId) {
         self.set_deadline(root, None);
+        self.tokens.forget_tree(root);
         self.idle_waits.retain(|_, waits| {
             waits.retain(|wait| wait.root != root);
             !waits.is_empty()
@@ -395,6 +404,12 @@ impl SupervisorState {
         seen.contains(&on)
     }
 
+    /// The unfinished trees that these tokens started or hold a turn in, and those whose turn one may be about to get.
+    pub fn roots_of_tokens(&self, tokens: &BTreeSet<TokenId>) -> BTreeSet<RootId> {
+        let starting = self.reserved.iter().map(|id| id.root);
+        tokens.iter().flat_map(|&token| self.tokens.roots_of(token)).chain(starting).collect()
+    }
+
     pub fn live_roots(&self) -> Vec<RootId> {
         let mut roots: Vec<_> = self.entries.keys().map(|id| id.root).collect();
         roots.dedup();
@@ -416,6 +431,7 @@ impl SupervisorState {
         self.entries.is_empty()
             && self.threads.is_empty()
             && self.deadlines.is_empty()
+            && self.tokens.is_empty()
             && self.idle_waits.is_empty()
             && self.admission.is_empty()
             && self.leases.next_check().is_none()

@@ -142,11 +142,17 @@ impl Services {
         supervisor.restore_waits(&waits);
         let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
         let backup = store.backup_taken_at()?;
+        let context = self.context.clone();
         let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
                 tx.hold(taken_at);
             }
             tx.reconcile();
+            if let Some(token) = tx.origin.token_id
+                && tx.is_unfinished()
+            {
+                context.supervisor().restore_token(token, tx.id);
+            }
         };
         if let Some((_, fault)) = self.actors.sweep(roots.into_iter().collect(), reconcile).await.into_iter().next() {
             return Err(fault);

@@ -13,7 +13,7 @@ pub(crate) struct RestoreHold {
 }
 
 impl Tree {
-    pub(crate) fn is_unfinished(&self) -> bool {
+    pub fn is_unfinished(&self) -> bool {
         !self.live.is_empty() || self.open_waits().next().is_some()
     }
 }

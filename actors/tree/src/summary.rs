@@ -14,6 +14,10 @@ use super::{Node, Phase, RequestKeys, Tree, sharing};
 #[derive(Debug)]
 pub struct CommitSummary {
     pub root: RootId,
+    /// The token that started the tree.
+    pub token: Option<TokenId>,
+    /// Whether the tree has live work or an open wait.
+    pub is_unfinished: bool,
     pub updates: Vec<AssignmentUpdate>,
     /// When the tree's next timeout or wait expires.
     pub next_deadline: Option<Timestamp>,
@@ -124,6 +128,8 @@ impl CommitSummary {
         let inbox_reader = wrote_inbox.then(|| tree.origin.clone());
         Self {
             root: tree.id,
+            token: tree.origin.token_id,
+            is_unfinished: tree.is_unfinished(),
             updates: updates.into_values().collect(),
             next_deadline: tree.next_deadline(),
             wrote_outbox,

@@ -120,6 +120,20 @@ fn a_token_that_revokes_itself_is_told_that_it_did() {
     server.get(&token, "/v1/me").refused(401, "unauthorized");
 }
 
+#[test]
+fn a_revocation_finds_a_tree_that_had_only_a_wait_open_at_boot() {
+    let mut server = TestServer::start("[bots.a]");
+    let (token, id) = second(&server, "person");
+    server.begin(&token, "a", "Watch for the delivery");
+    let turn = server.claim("a");
+    assert_has(&server.in_turn(&turn, "tools/wait_until", json!({"signal": "delivered"})).ok(), json!({"ok": true}));
+    server.complete(&turn, "Watching");
+    server.restart();
+    let revoked = HttpReply::of(server.request(Method::DELETE, OPERATOR, &format!("/v1/tokens/{id}"))).ok();
+    assert_has(&revoked, json!({"ended": {"roots": 0, "waits": 1}}));
+    assert_eq!(server.post(OPERATOR, "/v1/signals/delivered", json!({})).ok()["fired"], json!([]));
+}
+
 fn last_event(mut follower: FeedFollower) -> Value {
     std::iter::from_fn(|| follower.event()).last().unwrap()
 }

@@ -5,6 +5,7 @@ mod rate_limit;
 mod revocation;
 mod signin;
 mod tickets;
+mod token_cache;
 mod tokens;
 
 pub use idempotency::{IdempotencyKey, IdempotencyKeys};

@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use wardroom_schema::{Timestamp, TokenId, token::Token};
+use wardroom_schema::{
+    Timestamp, TokenId,
+    token::{Grant, Token},
+};
 use wardroom_store::StoredToken;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Revocation {
+    /// A grant of the holder, whose tokens these all are.
+    pub holder: Grant,
     /// The tokens that stop working.
     pub tokens: BTreeSet<TokenId>,
     /// Whether the work of all these tokens ends too.
@@ -23,10 +28,11 @@ impl Revocation {
         let has_successor = held().any(|other| !family.contains(&other.id) && other.is_live(now));
         // The operator always has the admin token. Revoking a token that has already ended takes no access away.
         let keeps_access = has_successor || token.grant.is_operator() || token.browser || !token.is_live(now);
+        let holder = token.grant.clone();
         if keeps_access {
-            Self { tokens: family, stops_work: stop_work }
+            Self { holder, tokens: family, stops_work: stop_work }
         } else {
-            Self { tokens: held().map(|other| other.id).collect(), stops_work: true }
+            Self { holder, tokens: held().map(|other| other.id).collect(), stops_work: true }
         }
     }
 
@@ -36,7 +42,8 @@ impl Revocation {
         let stale = issued.iter().filter(|stored| {
             stored.token.revoked_at.is_none() && stored.signed_in_by.as_deref().is_some_and(is_former_admin)
         });
-        Self { tokens: with_browsers(issued, stale.map(|stored| stored.token.id).collect()), stops_work: false }
+        let holder = Grant::Operator { name: "browser".into() };
+        Self { holder, tokens: with_browsers(issued, stale.map(|stored| stored.token.id).collect()), stops_work: false }
     }
 }
 

@@ -1,12 +1,6 @@
 //! Turning a bearer token into a caller.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use dashmap::DashMap;
 use hmac::Mac;
@@ -21,14 +15,14 @@ use wardroom_schema::{
 };
 use wardroom_store::{Store, TokenKey};
 
-use super::{access_is_unbroken, tickets};
+use super::{
+    access_is_unbroken, tickets,
+    token_cache::{TokenCache, TokenGroup},
+};
 use crate::{
     long_poll::MAX_POLL_TIMEOUT,
     notifier::{Notifier, Subscription},
 };
-
-/// The cache is emptied when it reaches this many tokens.
-const MAX_CACHED_TOKENS: usize = 50_000;
 
 /// The two secrets that live in files, outside the database.
 pub struct ServerSecrets {
@@ -125,11 +119,10 @@ pub struct Tokens {
     turn_key: String,
     store: Store,
     world: World,
-    cache: DashMap<Digest, Caller>,
+    cache: TokenCache,
     /// The end of each issued token that was revoked or has an expiry, so that a waiting request need not read the
     /// store.
     ends: DashMap<TokenId, TokenEnd>,
-    revocations: AtomicU64,
     /// Held from when a revocation or a new token is decided until it is committed, so that each sees the one before.
     pub(crate) change_lock: Arc<tokio::sync::Mutex<()>>,
     revocation_notifier: Notifier<TokenId>,
@@ -153,9 +146,8 @@ impl Tokens {
             turn_key: secrets.turn_key,
             store,
             world,
-            cache: DashMap::new(),
+            cache: TokenCache::default(),
             ends,
-            revocations: AtomicU64::new(0),
             change_lock: Arc::default(),
             revocation_notifier: Notifier::default(),
         })
@@ -207,8 +199,8 @@ impl Tokens {
     pub(crate) fn live_token(&self, person: &Person) -> Result<Option<TokenId>> {
         let grant = Grant::Person { name: person.clone() };
         let now = self.world.now();
-        let issued = self.store.tokens().issued()?.readable.into_iter().map(|stored| stored.token);
-        let held: Vec<_> = issued.filter(|token| token.grant == grant && !token.browser).collect();
+        let issued = self.store.tokens().of_holder(&grant)?.into_iter().map(|stored| stored.token);
+        let held: Vec<_> = issued.filter(|token| !token.browser).collect();
         match held.iter().rfind(|token| token.is_live(now)) {
             None if !held.is_empty() => Err(Fault::Revoked),
             live => Ok(live.map(|token| token.id)),
@@ -223,23 +215,15 @@ impl Tokens {
         if hash == self.operator {
             return Ok(Some(Caller::Operator));
         }
-        if let Some(caller) = self.cache.get(&hash) {
-            return Ok(Some(caller.clone()));
+        if let Some((id, grant)) = self.cache.get(&hash) {
+            return Ok(Some(Caller::Stored { id, grant }));
         }
-        let revocations = self.revocations.load(Ordering::SeqCst);
+        let evictions = self.cache.evictions();
         let Some(Token { id, grant, revoked_at: None, .. }) = self.store.tokens().find(TokenKey::Hash(hash))? else {
             return Ok(None);
         };
-        if self.cache.len() >= MAX_CACHED_TOKENS {
-            self.cache.clear();
-        }
-        let caller = Caller::Stored { id, grant };
-        self.cache.insert(hash, caller.clone());
-        // A token that was read before a revocation must not stay cached after it.
-        if self.revocations.load(Ordering::SeqCst) != revocations {
-            self.cache.remove(&hash);
-        }
-        Ok(Some(caller))
+        self.cache.insert(hash, id, grant.clone(), evictions);
+        Ok(Some(Caller::Stored { id, grant }))
     }
 
     /// Issues a ticket that stands in for a stored token. Returns it with its expiry.
@@ -292,7 +276,7 @@ impl Tokens {
 
     /// Evicts a revoked token and wakes its watchers. Call once its `Write::RevokeToken` is committed.
     pub(crate) fn mark_revoked(&self, revoked: TokenId) {
-        self.evict_where(|caller| caller.token_id() == Some(revoked));
+        self.cache.evict(TokenGroup::Issued(revoked));
         self.ends.insert(revoked, TokenEnd::Revoked);
         self.revocation_notifier.notify(&revoked);
     }
@@ -304,12 +288,7 @@ impl Tokens {
 
     /// Evicts a room's tokens from the cache. Call once any of them are erased.
     pub(crate) fn evict_room(&self, room: RoomId) {
-        self.evict_where(|caller| caller.grant().and_then(Grant::room) == Some(room));
-    }
-
-    fn evict_where(&self, should_evict: impl Fn(&Caller) -> bool) {
-        self.revocations.fetch_add(1, Ordering::SeqCst);
-        self.cache.retain(|_, caller| !should_evict(caller));
+        self.cache.evict(TokenGroup::Room(room));
     }
 
     pub(crate) fn for_turn(&self, turn: TurnId) -> String {
@@ -352,6 +331,6 @@ impl Tokens {
             return Ok(true);
         }
         Ok(!policy.stopped_tokens.contains(&id)
-            && access_is_unbroken(&self.store.tokens().issued()?.readable, id, self.world.now()))
+            && access_is_unbroken(&self.store.tokens().of_same_holder(id)?, id, self.world.now()))
     }
 }

@@ -9,7 +9,12 @@ use wardroom_core::{
 use wardroom_schema::{BotId, Refusal, Timestamp};
 use wardroom_tree::Tree;
 
-use crate::{context::RuntimeContext, routines::Routines, trees::TreeActors, units::UnitRegistry};
+use crate::{
+    context::RuntimeContext,
+    routines::Routines,
+    trees::{SweepScope, TreeActors},
+    units::UnitRegistry,
+};
 
 /// A table that the new file lacks, and the kind of work that needs it.
 type MissingConfig = (String, &'static str);
@@ -26,11 +31,12 @@ pub struct Reloader {
 impl Reloader {
     /// Installs a new policy, and checks all live work against it. With `force`, work that needs what it lacks ends.
     pub async fn reload(&self, policy: Policy, force: bool) -> Result<()> {
-        self.reload_with(policy, force, || ()).await
+        self.reload_with(policy, force, || ()).await.map(drop)
     }
 
     /// As `reload`. It calls `accepted` once the policy has passed its check, and before any rule sees it.
-    pub async fn reload_with(&self, policy: Policy, force: bool, accepted: impl FnOnce()) -> Result<()> {
+    /// Returns whether the policy changed.
+    pub async fn reload_with(&self, policy: Policy, force: bool, accepted: impl FnOnce()) -> Result<bool> {
         if !force {
             self.check_reload(&policy).await?;
         }
@@ -43,15 +49,15 @@ impl Reloader {
         if changed {
             self.context.supervisor().drop_claims();
             self.routines.wake();
-            self.actors.revalidate().await;
+            self.actors.revalidate(SweepScope::All).await;
             if force {
                 // If this fails, each unit's driver notices within half a minute.
-                self.units.survey().await.ok();
+                self.units.survey(None).await.ok();
             }
             // If this fails, the routines' own task plans them before it runs any.
             self.routines.plan().await.ok();
         }
-        Ok(())
+        Ok(changed)
     }
 
     /// The bots that work is waiting for, and that the configuration lacks.
@@ -68,10 +74,12 @@ impl Reloader {
             return Ok(());
         }
         let policies = (old.clone(), new.clone());
-        let (mut needs, all_read) =
-            self.actors.survey_trees(move |tree| missing_config_for(tree, &policies.0, &policies.1, now)).await;
+        let (mut needs, all_read) = self
+            .actors
+            .survey_trees(SweepScope::All, move |tree| missing_config_for(tree, &policies.0, &policies.1, now))
+            .await;
         all_read?;
-        for (_, repo) in self.units.survey().await? {
+        for (_, repo) in self.units.survey(None).await? {
             if old.missing_table_for_units(&repo).is_none() {
                 needs.extend(new.missing_table_for_units(&repo).map(|table| (table, "unit")));
             }

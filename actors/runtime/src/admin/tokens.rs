@@ -15,7 +15,7 @@ use wardroom_tree::Tree;
 use crate::{
     access::{Caller, IdempotencyKey, Revocation},
     context::RuntimeContext,
-    trees::TreeActors,
+    trees::{SweepScope, TreeActors},
     units::UnitRegistry,
 };
 
@@ -71,6 +71,18 @@ fn work_in(tree: &Tree, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
         }
     }
     work
+}
+
+/// The origins of the live units that a holder may have started, or none if they are temporarily unreadable. This also
+/// ends those whose access has closed.
+async fn survey_units(units: &UnitRegistry, holder: &Grant) -> Vec<Origin> {
+    let person = match holder {
+        Grant::Person { name: person } | Grant::Runtime { person, .. } => Some(person),
+        // An operator may add a unit to anyone's shipment.
+        Grant::Operator { .. } => None,
+        _ => return Vec::new(),
+    };
+    units.survey(person).await.into_iter().flatten().map(|(origin, _)| origin).collect()
 }
 
 fn count(work: &[LiveWork]) -> WorkCounts {
@@ -137,7 +149,7 @@ impl TokenAdmin {
     /// Revokes the calling browser's token, and ends no work.
     pub async fn sign_out(&self, caller: &Caller) -> Result<Token> {
         let guard = self.lock_tokens().await;
-        let issued = self.context.store().tokens().issued()?.readable;
+        let issued = caller.grant().map_or(Ok(Vec::new()), |grant| self.context.store().tokens().of_holder(grant))?;
         let own = issued.iter().find(|stored| stored.token.browser && Some(stored.token.id) == caller.token_id());
         let own = own.ok_or_else(|| {
             Refusal::not_allowed("only a browser's token signs out; revoke any other with DELETE /v1/tokens/{id}")
@@ -159,7 +171,7 @@ impl TokenAdmin {
     /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
         let guard = self.lock_tokens().await;
-        let issued = self.context.store().tokens().issued()?.readable;
+        let issued = self.context.store().tokens().of_same_holder(id)?;
         let now = self.context.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
         let revocation = Revocation::of(&issued, target, stop_work, now);
@@ -176,7 +188,7 @@ impl TokenAdmin {
         };
         let ends = |work: &LiveWork| revocation.stops_work || matches!(work, LiveWork::Turn(_, bot) if !keeps(bot));
         // A tree that is flooded, perhaps by this very token, must not keep it from being revoked.
-        let work = self.work_of(&revocation.tokens).await;
+        let work = self.work_of(&revocation.tokens, &revocation.holder).await;
         let (ended, continuing): (Vec<_>, Vec<_>) = work.into_iter().partition(ends);
 
         let counts = (count(&ended), count(&continuing));
@@ -194,16 +206,17 @@ impl TokenAdmin {
     }
 
     /// The live work that these tokens started or claimed. Leaves out what is temporarily unreadable.
-    async fn work_of(&self, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
+    async fn work_of(&self, tokens: &BTreeSet<TokenId>, holder: &Grant) -> Vec<LiveWork> {
         let sought = tokens.clone();
-        let (mut work, _) = self.actors.survey_trees(move |tree| work_in(tree, &sought)).await;
-        let units = self.units.survey().await.into_iter().flatten();
-        work.extend(units.filter(|(origin, _)| started_by(origin, tokens)).map(|_| LiveWork::Unit));
+        let (mut work, _) =
+            self.actors.survey_trees(SweepScope::Tokens(tokens.clone()), move |tree| work_in(tree, &sought)).await;
+        let units = survey_units(&self.units, holder).await.into_iter();
+        work.extend(units.filter(|origin| started_by(origin, tokens)).map(|_| LiveWork::Unit));
         work
     }
 
     async fn revoke(&self, revocation: Revocation, ended: Vec<LiveWork>, guard: OwnedMutexGuard<()>) -> Result<()> {
-        let Revocation { tokens, stops_work } = revocation;
+        let Revocation { holder, tokens, stops_work } = revocation;
         let at = self.context.world().now();
         let writes = tokens.iter().map(|&id| Write::RevokeToken { id, at, stops_work }).collect();
         let Self { context, actors, units } = self.clone();
@@ -223,9 +236,9 @@ impl TokenAdmin {
                 }
             }
             if stops_work {
-                actors.revalidate().await;
+                actors.revalidate(SweepScope::Tokens(tokens)).await;
                 // If this fails, each unit's driver notices within half a minute.
-                units.survey().await.ok();
+                survey_units(&units, &holder).await;
             }
         };
         self.context.write_then(writes, enforce).await

@@ -1,7 +1,7 @@
 //! What the rest of the runtime may tell and ask the supervisor. Answers follow committed events alone.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use wardroom_admission::{ClaimId, SupervisorState};
 use wardroom_core::{Result, index::OpenWait, lock, policy::Policy, world::World};
 use wardroom_schema::{
-    AssignmentId, BotId, Person, RootId, Text, ThreadId, TurnId,
+    AssignmentId, BotId, Person, RootId, Text, ThreadId, TokenId, TurnId,
     runtime::{BotLoad, Origin, WaitKind},
 };
 use wardroom_tree::{ActiveAssignment, CommitSummary};
@@ -80,6 +80,11 @@ impl SupervisorHandle {
         }
     }
 
+    /// Tells the supervisor at boot which token started an unfinished tree.
+    pub fn restore_token(&self, token: TokenId, root: RootId) {
+        self.state().restore_token(token, root);
+    }
+
     /// Call once every live tree has reconciled. Nothing is admitted before.
     pub fn start_scheduling(&self) {
         let policy = self.policy();
@@ -99,8 +104,10 @@ impl SupervisorHandle {
         let differs = *policy != changed;
         *policy = changed;
         drop(policy);
-        self.state().policy_changed();
-        self.wake();
+        if differs {
+            self.state().policy_changed();
+            self.wake();
+        }
         differs
     }
 
@@ -217,6 +224,10 @@ impl SupervisorHandle {
 
     pub fn live_roots(&self) -> Vec<RootId> {
         self.state().live_roots()
+    }
+
+    pub fn roots_of_tokens(&self, tokens: &BTreeSet<TokenId>) -> BTreeSet<RootId> {
+        self.state().roots_of_tokens(tokens)
     }
 
     pub fn live_in(&self, thread: ThreadId) -> Vec<AssignmentId> {

@@ -1,6 +1,7 @@
 //! Tests that need a hand on the disk or a look at which actors are awake, which no test of the binary has.
 
 mod outbox;
+mod revocation;
 
 use std::{cell::Cell, rc::Rc, time::Duration};
 

@@ -6,6 +6,7 @@ use wardroom_core::{Draft, Result};
 use wardroom_schema::{RootId, runtime::Event};
 use wardroom_tree::{Tree, TreeTransaction};
 
+use super::uncommitted::UncommittedRoots;
 use crate::{context::RuntimeContext, shell::Registry};
 
 #[derive(Clone)]
@@ -14,6 +15,7 @@ pub(crate) struct TreeActors(Arc<TreeActorsParts>);
 struct TreeActorsParts {
     context: RuntimeContext,
     registry: Registry<Tree>,
+    uncommitted: UncommittedRoots,
 }
 
 impl TreeActors {
@@ -23,7 +25,7 @@ impl TreeActors {
         context.store().streams().on_damage(move |stream| supervisor.release_damaged(stream));
         let supervisor = context.supervisor().clone();
         let registry = Registry::new(&context, move |summary| supervisor.publish(summary));
-        Self(Arc::new(TreeActorsParts { context, registry }))
+        Self(Arc::new(TreeActorsParts { context, registry, uncommitted: UncommittedRoots::default() }))
     }
 
     pub(crate) fn context(&self) -> &RuntimeContext {
@@ -32,6 +34,10 @@ impl TreeActors {
 
     pub(crate) fn registry(&self) -> &Registry<Tree> {
         &self.0.registry
+    }
+
+    pub(super) fn uncommitted(&self) -> &UncommittedRoots {
+        &self.0.uncommitted
     }
 
     pub(crate) fn new_root_id(&self) -> RootId {
@@ -55,7 +61,11 @@ impl TreeActors {
         F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
     {
         let actors = self.clone();
-        self.0.registry.create(first.assignment_id.root, first, move |draft| actors.run_transaction(draft, command))
+        let created = self.0.registry.create(first.assignment_id.root, first, move |draft| {
+            let listed = draft.origin.token_id.map(|token| actors.uncommitted().add(draft.id, token));
+            Ok((actors.run_transaction(draft, command)?, listed))
+        });
+        async move { Ok(created.await?.0) }
     }
 
     fn run_transaction<T>(

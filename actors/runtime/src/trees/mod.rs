@@ -14,6 +14,7 @@ mod retries;
 mod sweeps;
 mod thread_limiter;
 mod unattended;
+mod uncommitted;
 mod unit_runs;
 
 pub(crate) use actors::TreeActors;
@@ -23,3 +24,4 @@ pub use history::TreeExport;
 pub use jobs::Jobs;
 pub(crate) use ownership::not_found_as;
 pub use reads::TreeReads;
+pub(crate) use sweeps::SweepScope;

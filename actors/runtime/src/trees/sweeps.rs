@@ -1,10 +1,10 @@
-//! Visiting many trees: at boot, and when a reload or a revocation may touch any live one.
+//! Visiting many trees: at boot, at a reload, and at a revocation.
 
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, stream};
 use wardroom_core::{Fault, Result};
-use wardroom_schema::RootId;
+use wardroom_schema::{RootId, TokenId};
 use wardroom_tree::{Tree, TreeTransaction};
 
 use super::TreeActors;
@@ -12,14 +12,22 @@ use super::TreeActors;
 /// How many trees are awake at once during a sweep.
 pub(super) const SWEEP_CONCURRENCY: usize = 256;
 
+/// Which of the trees that have live work or an open wait to visit.
+pub(crate) enum SweepScope {
+    All,
+    /// Those that these tokens started, or hold a turn in.
+    Tokens(BTreeSet<TokenId>),
+}
+
 impl TreeActors {
-    /// Collects what `read` finds in the trees that have live work or an open wait. A damaged tree is skipped. The
-    /// second value is an error if some tree was temporarily unreadable.
+    /// Collects what `read` finds in the trees of a scope. A damaged tree is skipped. The second value is an error if
+    /// some tree was temporarily unreadable.
     pub(crate) async fn survey_trees<T: Send + 'static>(
         &self,
+        scope: SweepScope,
         read: impl Fn(&Tree) -> Vec<T> + Clone + Send + 'static,
     ) -> (Vec<T>, Result<()>) {
-        let (roots, mut all_read) = self.roots_with_live_work();
+        let (roots, mut all_read) = self.roots_in(&scope);
         let actors = self.clone();
         let visit = move |root| {
             let read = read.clone();
@@ -41,10 +49,12 @@ impl TreeActors {
     pub(crate) async fn sweep(
         &self,
         roots: Vec<RootId>,
-        command: impl Fn(&mut TreeTransaction) + Copy + Send + 'static,
+        command: impl Fn(&mut TreeTransaction) + Clone + Send + 'static,
     ) -> Vec<(RootId, Fault)> {
-        let run = |root| {
-            let done = self.decide(root, move |tx| {
+        let actors = self.clone();
+        let run = move |root| {
+            let command = command.clone();
+            let done = actors.decide(root, move |tx| {
                 command(tx);
                 Ok(())
             });
@@ -63,14 +73,14 @@ impl TreeActors {
         failed
     }
 
-    /// Checks all live work against the policy. The sweep runs on the arbiter, so it finishes even if the caller is
+    /// Checks a scope's work against the policy. The sweep runs on the arbiter, so it finishes even if the caller is
     /// dropped.
-    pub(crate) async fn revalidate(&self) {
+    pub(crate) async fn revalidate(&self, scope: SweepScope) {
         let (swept, done) = tokio::sync::oneshot::channel::<()>();
         let actors = self.clone();
         self.context().arbiter().spawn(async move {
             // A wait that this misses is checked against the policy when it fires.
-            let (live, _) = actors.roots_with_live_work();
+            let (live, _) = actors.roots_in(&scope);
             let failed = actors.sweep(live.into_iter().collect(), |tx| tx.revalidate()).await;
             drop(swept);
             for (root, _) in failed {
@@ -78,6 +88,16 @@ impl TreeActors {
             }
         });
         done.await.ok();
+    }
+
+    /// The second value is an error if some of the trees could not be found.
+    fn roots_in(&self, scope: &SweepScope) -> (BTreeSet<RootId>, Result<()>) {
+        let SweepScope::Tokens(tokens) = scope else { return self.roots_with_live_work() };
+        // A root leaves the uncommitted ones only once the supervisor has it, so this order misses none.
+        let uncommitted = self.uncommitted().started_by(tokens);
+        let mut roots = self.context().supervisor().roots_of_tokens(tokens);
+        roots.extend(uncommitted);
+        (roots, Ok(()))
     }
 
     /// The trees that have live work or an open wait. The second value is an error if the waits could not be read.

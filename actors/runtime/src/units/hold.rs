@@ -7,7 +7,7 @@ use super::{Outside, UnitRegistry, UnitService};
 
 impl UnitRegistry {
     pub(crate) async fn hold_all(&self, taken_at: Timestamp) -> Result<()> {
-        for shipment in self.context.store().units().unfinished_shipments()? {
+        for shipment in self.context.store().units().unfinished_shipments(None)? {
             let held = self.on_unit(shipment.unit(0), move |tx| {
                 tx.hold_all(taken_at);
                 Ok(())

@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::Notify;
 use wardroom_core::{Fault, Result, lock, write::Write};
 use wardroom_schema::{
-    RootId, ShipmentId, UnitId,
+    Person, RootId, ShipmentId, UnitId,
     runtime::Origin,
     unit::{Repo, SubmitReview, SubmitWork},
 };
@@ -89,10 +89,11 @@ impl UnitRegistry {
         self.on_unit(unit, move |tx| Ok(tx.submit_review(run, review).map(|()| tx.draft.write(save_answer))?)).await
     }
 
-    /// The origin and repository of each live unit. Like any command, this also ends a unit whose access has closed.
-    pub(crate) async fn survey(&self) -> Result<Vec<(Origin, Repo)>> {
+    /// The origin and repository of each live unit, of one person's or of all. Like any command, this also ends a unit
+    /// whose access has closed.
+    pub(crate) async fn survey(&self, person: Option<&Person>) -> Result<Vec<(Origin, Repo)>> {
         let mut found = Vec::new();
-        for shipment in self.context.store().units().unfinished_shipments()? {
+        for shipment in self.context.store().units().unfinished_shipments(person)? {
             match self.on_unit(shipment.unit(0), |tx| Ok(tx.survey())).await {
                 Ok(live) => found.extend(live),
                 Err(fault) if fault.is_retryable() => return Err(fault),

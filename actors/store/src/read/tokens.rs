@@ -1,12 +1,19 @@
 //! Reading tokens.
 
 use wardroom_core::Result;
-use wardroom_schema::{Timestamp, TokenId, chain::Digest, token::Token};
+use wardroom_schema::{
+    Timestamp, TokenId,
+    chain::Digest,
+    token::{Grant, Token},
+};
 
 use super::pool::Readers;
 use crate::sql::{conversion_error, parse_column};
 
 const TOKEN_COLUMNS: &str = "id, grants, created_at, revoked_at, expires_at, signed_in_by";
+/// The expression of the index `tokens_by_holder`.
+const HOLDER_NAME: &str = "CASE WHEN NOT json_valid(grants) THEN NULL
+    WHEN json_extract(grants, '$.kind') = 'operator' THEN '' ELSE json_extract(grants, '$.name') END";
 
 /// What a token is looked up by.
 pub enum TokenKey {
@@ -76,6 +83,30 @@ impl TokenStore<'_> {
         Ok(row.and_then(|row| row.inspect_err(DamagedToken::log).ok()).map(|stored| stored.token))
     }
 
+    /// The readable tokens that were issued to a grant's holder, browsers' included, in the order of their ids.
+    pub fn of_holder(&self, grant: &Grant) -> Result<Vec<StoredToken>> {
+        let name: &str = match grant {
+            Grant::Operator { .. } => "",
+            Grant::Person { name } => name,
+            Grant::Worker { name, .. } | Grant::Runtime { name, .. } => name,
+            Grant::Seat { .. } | Grant::Watcher { .. } | Grant::Invite { .. } | Grant::Device { .. } => {
+                return Ok(Vec::new());
+            }
+        };
+        let sql = format!(
+            "SELECT {TOKEN_COLUMNS} FROM tokens INDEXED BY tokens_by_holder
+             WHERE room_id IS NULL AND {HOLDER_NAME} = ? ORDER BY id"
+        );
+        let namesakes = self.0.query_all(&sql, [name], token_row)?.into_iter().flatten();
+        Ok(namesakes.filter(|stored| stored.token.grant.has_same_holder(grant)).collect())
+    }
+
+    /// As `of_holder`, for the holder of a token. There are none if the token is unknown.
+    pub fn of_same_holder(&self, id: TokenId) -> Result<Vec<StoredToken>> {
+        self.find(TokenKey::Id(id))?.map_or(Ok(Vec::new()), |token| self.of_holder(&token.grant))
+    }
+
+    /// Every issued token. A request that concerns one holder uses `of_holder`.
     pub fn issued(&self) -> Result<IssuedTokens> {
         let sql = format!("SELECT {TOKEN_COLUMNS}, work_stopped IS TRUE FROM tokens WHERE room_id IS NULL ORDER BY id");
         let mut issued = IssuedTokens::default();

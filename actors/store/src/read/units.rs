@@ -41,8 +41,13 @@ impl UnitStore<'_> {
         self.0.query_all("SELECT stream, n FROM units WHERE active = 1", [], unit_id)
     }
 
-    pub fn unfinished_shipments(&self) -> Result<Vec<ShipmentId>> {
-        self.0.query_all("SELECT DISTINCT stream FROM units WHERE state <> 'ended'", [], |row| parse_column(row, 0))
+    /// A `person` of `None` matches everyone.
+    pub fn unfinished_shipments(&self, person: Option<&Person>) -> Result<Vec<ShipmentId>> {
+        let of_person = if person.is_some() { "AND person = ?" } else { "" };
+        let sql = format!(
+            "SELECT DISTINCT stream FROM units INDEXED BY units_unfinished WHERE state <> 'ended' {of_person} ORDER BY stream"
+        );
+        self.0.query_all(&sql, rusqlite::params_from_iter(person.map(|person| &**person)), |row| parse_column(row, 0))
     }
 
     /// The unit that has claimed `target`. Only for routing a request: who may write is decided when a claim is

@@ -40,8 +40,12 @@ impl WaitStore<'_> {
                 self.0.query_all(sql, [thread.to_string()], wait_id)
             }
             WaitFilter::Signal { name, person, outsider } => {
-                let sql = "SELECT stream, n FROM waits WHERE signal = ?1 AND (?2 IS NULL OR person = ?2)
-                           AND (?3 IS NULL OR outsider = ?3) ORDER BY stream, n";
+                // A condition that may match everyone could not use the index.
+                let of_person = if person.is_some() { "person = ?2" } else { "?2 IS NULL" };
+                let sql = &format!(
+                    "SELECT stream, n FROM waits WHERE signal = ?1 AND {of_person}
+                     AND (?3 IS NULL OR outsider = ?3) ORDER BY stream, n"
+                );
                 self.0.query_all(sql, params![name, person, outsider], wait_id)
             }
         }
