@@ -24,7 +24,11 @@ fn the_quick_seeds_pass_and_reach_every_status_outcome_and_restart_row() {
 #[test]
 fn the_quick_seeds_of_units_pass_and_reach_every_ending_and_way_of_settling_a_call() {
     let mut tally = Tally::default();
-    for seed in 0..24 {
+    // Any change in timing changes what a seed does, and some endings are rare.
+    for seed in 0..120 {
+        if seed >= 24 && units::unreached(&tally).is_empty() {
+            break;
+        }
         let run = units::run(seed).unwrap();
         assert!(run.violations.is_empty(), "{run}");
         tally.merge(&run.tally);

@@ -170,6 +170,23 @@ fn an_unreadable_row_refuses_only_its_own_token() {
     assert_eq!(server.get(OPERATOR, "/v1/tokens").ok()["tokens"].as_array().unwrap().len(), 1);
 }
 
+/// Replaces a stopped server's database with one of format 1 that has its tokens and trees, and runs `changes` on that.
+fn rewrite_as_format_1(server: &TestServer, changes: &str) {
+    let (current, rewritten) = (server.data().join("wardroom.db"), server.data().join("rewritten.db"));
+    let database = rusqlite::Connection::open(&rewritten).unwrap();
+    database.execute_batch(include_str!("../../../schema/migrations/0001_initial.sql")).unwrap();
+    database.pragma_update(None, "user_version", 1).unwrap();
+    database.execute("ATTACH ? AS newer", [current.to_str()]).unwrap();
+    for table in ["tokens", "streams", "assignment_events", "roots", "assignments", "notices"] {
+        let columns = "SELECT group_concat(name) FROM pragma_table_info(?, 'main')";
+        let columns: String = database.query_row(columns, [table], |row| row.get(0)).unwrap();
+        database.execute_batch(&format!("INSERT INTO main.{table} SELECT {columns} FROM newer.{table}")).unwrap();
+    }
+    database.execute_batch(changes).unwrap();
+    database.close().unwrap();
+    fs::rename(rewritten, current).unwrap();
+}
+
 #[test]
 fn format_1_keeps_its_revocations_and_signs_its_browsers_out() {
     let mut server = TestServer::start("[bots.a]");
@@ -180,13 +197,11 @@ fn format_1_keeps_its_revocations_and_signs_its_browsers_out() {
     let [anns, browsers] = [&ann, &browser].map(|token| server.begin(token, "a", "Work"));
     server.kill();
     // As format 1 left it, had it crashed between a revocation and the end of that token's work.
-    let downgrade = format!(
-        "ALTER TABLE tokens DROP COLUMN expires_at; ALTER TABLE tokens DROP COLUMN signed_in_by;
-         ALTER TABLE tokens DROP COLUMN work_stopped; PRAGMA user_version = 1;
-         UPDATE tokens SET grants = '{{' WHERE id = '{damaged}';
+    let changes = format!(
+        "UPDATE tokens SET grants = '{{' WHERE id = '{damaged}';
          UPDATE tokens SET revoked_at = created_at WHERE id = '{anns_id}'"
     );
-    rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap().execute_batch(&downgrade).unwrap();
+    rewrite_as_format_1(&server, &changes);
     server.boot();
 
     assert_eq!([&ann, &browser, &namesake].map(|token| server.get(token, "/v1/me").0), [401, 401, 200]);
