@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{
@@ -14,6 +14,9 @@ use tokio::{
     net::TcpStream,
 };
 
+use crate::response::BenchResponse;
+
+const ACCEPT_JSON: &str = "accept: application/json\r\n";
 const MAX_IDLE_TIME: Duration = Duration::from_secs(30);
 
 pub struct BenchClient {
@@ -24,6 +27,10 @@ pub struct BenchClient {
 impl BenchClient {
     pub fn new(address: &str) -> Self {
         Self { address: address.into(), idle: RefCell::default() }
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
     }
 
     pub async fn get<T: DeserializeOwned>(&self, token: &str, path: &str) -> Result<T> {
@@ -43,6 +50,33 @@ impl BenchClient {
         body: &str,
         read: impl FnOnce(u16, &[u8]) -> Result<T>,
     ) -> Result<T> {
+        let mut response = self.request(method, token, path, ACCEPT_JSON, body).await?;
+        let answer = read(response.status, &response.read_body().await?);
+        let (stream, buffer) = response.into_connection();
+        self.idle.borrow_mut().push((stream, buffer, Instant::now()));
+        answer
+    }
+
+    /// Sends a request that must succeed, and leaves the answer's body unread. Each line of `headers` ends in CRLF.
+    pub async fn open(
+        &self,
+        method: &str,
+        token: &str,
+        path: &str,
+        headers: &str,
+        body: &str,
+    ) -> Result<BenchResponse> {
+        let mut response = self.request(method, token, path, headers, body).await?;
+        let status = response.status;
+        ensure!(status == 200, "{path} answered {status}: {}", String::from_utf8_lossy(&response.read_body().await?));
+        Ok(response)
+    }
+
+    pub async fn open_feed(&self, token: &str, path: &str) -> Result<BenchResponse> {
+        self.open("GET", token, path, "accept: text/event-stream\r\n", "").await
+    }
+
+    async fn request(&self, method: &str, token: &str, path: &str, headers: &str, body: &str) -> Result<BenchResponse> {
         // A server closes a connection that has been idle for long.
         let spare = self.idle.borrow_mut().pop().filter(|(_, _, since)| since.elapsed() < MAX_IDLE_TIME);
         let (mut stream, mut buffer) = match spare {
@@ -54,19 +88,9 @@ impl BenchClient {
         if !body.is_empty() {
             write!(buffer, "content-type: application/json\r\n")?;
         }
-        write!(buffer, "accept: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
+        write!(buffer, "{headers}content-length: {}\r\n\r\n{body}", body.len())?;
         stream.write_all(&buffer).await?;
-
-        buffer.clear();
-        let (status, start) = loop {
-            ensure!(stream.read_buf(&mut buffer).await? > 0, "the server closed the connection");
-            if let Some(whole) = parse_complete_response(&buffer)? {
-                break whole;
-            }
-        };
-        let answer = read(status, &buffer[start..]);
-        self.idle.borrow_mut().push((stream, buffer, Instant::now()));
-        answer
+        BenchResponse::read_head(stream, buffer).await
     }
 
     fn write_request_head(&self, buffer: &mut Vec<u8>, method: &str, token: &str, path: &str) -> Result<()> {
@@ -92,17 +116,4 @@ impl BenchClient {
 fn parse_success<T: DeserializeOwned>(path: &str, status: u16, body: &[u8]) -> Result<T> {
     ensure!((200..300).contains(&status), "{path} answered {status}: {}", String::from_utf8_lossy(body));
     Ok(serde_json::from_slice(body)?)
-}
-
-/// The status and the offset of the body, once the whole response has arrived.
-fn parse_complete_response(bytes: &[u8]) -> Result<Option<(u16, usize)>> {
-    let mut headers = [httparse::EMPTY_HEADER; 16];
-    let mut response = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(start) = response.parse(bytes)? else { return Ok(None) };
-    let header = |name| response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name)).context(name);
-    if matches!(response.code, Some(429 | 503)) {
-        header("retry-after").context("a request was shed without a header")?;
-    }
-    let length: usize = std::str::from_utf8(header("content-length")?.value)?.parse()?;
-    Ok(response.code.filter(|_| bytes.len() >= start + length).map(|status| (status, start)))
 }

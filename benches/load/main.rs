@@ -6,13 +6,16 @@ mod client;
 mod feeds;
 mod figures;
 mod growth;
+mod memory_cap;
 mod peers;
 mod process;
+mod response;
 mod rooms;
+mod sizes;
 mod strain;
 mod trees;
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -28,6 +31,7 @@ enum Workload {
     History,
     Growth,
     Strain,
+    Sizes,
 }
 
 #[derive(Parser)]
@@ -39,9 +43,14 @@ struct BenchOptions {
     seconds: f64,
     #[arg(long, default_value_t = 5)]
     runs: usize,
+    /// The `wardroom` to measure, instead of the one built with this benchmark
+    #[arg(long)]
+    binary: Option<PathBuf>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
+    #[command(flatten)]
+    sizes: sizes::SizesOptions,
 }
 
 impl BenchOptions {
@@ -61,6 +70,9 @@ impl BenchOptions {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = BenchOptions::parse();
+    if let Some(binary) = &options.binary {
+        process::use_binary(binary)?;
+    }
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     for work in
@@ -77,6 +89,7 @@ async fn main() -> Result<()> {
                 Workload::History => growth::history(&options).await,
                 Workload::Growth => growth::tenfold(&options).await,
                 Workload::Strain => strain::all(&options).await,
+                Workload::Sizes => sizes::run(&options).await,
             }
         };
         // A workload's readers are tasks, which end with it.

@@ -2,14 +2,16 @@
 
 use std::{
     io::{BufRead, BufReader},
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::client::BenchClient;
+use crate::{client::BenchClient, memory_cap::MemoryWatchdog};
 
 pub const OPERATOR: &str = "the-operator-of-a-benchmark-on-loopback";
 
@@ -70,44 +72,77 @@ pub fn disk_temp_dir() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
+static BINARY: OnceLock<PathBuf> = OnceLock::new();
+
+/// Has every server and command run this binary. Call before starting any.
+pub fn use_binary(path: &Path) -> Result<()> {
+    let path = path.canonicalize().with_context(|| format!("{} cannot be found", path.display()))?;
+    BINARY.get_or_init(|| path);
+    Ok(())
+}
+
+struct ServerProcess {
+    /// Before `child`, so that it is dropped first.
+    watchdog: Option<MemoryWatchdog>,
+    child: KillOnDrop,
+}
+
+impl ServerProcess {
+    fn kill(&mut self) {
+        self.watchdog.take();
+        self.child.kill();
+    }
+}
+
 pub struct Wardroom {
-    process: KillOnDrop,
+    process: ServerProcess,
     pub client: BenchClient,
     home: TempDir,
+    memory_cap: Option<f64>,
 }
 
 fn command(home: &TempDir) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wardroom"));
+    let mut command = Command::new(BINARY.get_or_init(|| env!("CARGO_BIN_EXE_wardroom").into()));
     command.current_dir(home).env("WARDROOM_ADMIN_TOKEN", OPERATOR).env("WARDROOM_LOG", "warn");
     command
 }
 
 /// Starts the server, and returns once it is ready.
-fn serve(home: &TempDir) -> Result<(KillOnDrop, BenchClient)> {
-    let mut process =
-        KillOnDrop(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
+fn serve(home: &TempDir, memory_cap: Option<f64>) -> Result<(ServerProcess, BenchClient)> {
+    let child = KillOnDrop(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
+    let mut process = ServerProcess { watchdog: memory_cap.map(|cap| MemoryWatchdog::start(&child.0, cap)), child };
     let mut greeting = String::new();
-    BufReader::new(process.0.stdout.as_mut().context("no pipe")?).read_line(&mut greeting)?;
+    BufReader::new(process.child.0.stdout.as_mut().context("no pipe")?).read_line(&mut greeting)?;
     let (_, address) = greeting.trim().split_once("http://").context("the server did not start")?;
     Ok((process, BenchClient::new(address)))
 }
 
 impl Wardroom {
     pub fn start(configuration: &str) -> Result<Self> {
+        Self::start_with_cap(configuration, None)
+    }
+
+    /// The server is killed if its resident memory passes `memory_cap` MiB, in this boot or a later one.
+    pub fn start_with_cap(configuration: &str, memory_cap: Option<f64>) -> Result<Self> {
         let home = disk_temp_dir()?;
         std::fs::write(home.path().join("wardroom.toml"), configuration)?;
-        let (process, client) = serve(&home)?;
-        Ok(Self { process, client, home })
+        let (process, client) = serve(&home, memory_cap)?;
+        Ok(Self { process, client, home, memory_cap })
+    }
+
+    /// Replaces the configuration file, for a reload.
+    pub fn configure(&self, configuration: &str) -> Result<()> {
+        Ok(std::fs::write(self.home.path().join("wardroom.toml"), configuration)?)
     }
 
     pub fn stats(&self) -> ProcStats {
-        self.process.stats()
+        self.process.child.stats()
     }
 
     /// Kills the server with `kill -9`, and starts a new one on the same folder.
     pub fn restart(&mut self) -> Result<()> {
         self.process.kill();
-        (self.process, self.client) = serve(&self.home)?;
+        (self.process, self.client) = serve(&self.home, self.memory_cap)?;
         Ok(())
     }
 
@@ -126,6 +161,7 @@ impl Wardroom {
 
     /// Kills the server and runs `verify`, as every workload does at its end. Returns the events checked a second.
     pub fn verify(mut self) -> Result<f64> {
+        self.stats().peak_memory().context("the server has died")?;
         self.process.kill();
         let (said, took) = self.run(&["verify"])?;
         let (before, _) = said.split_once(" event").context("verify counted no events")?;
