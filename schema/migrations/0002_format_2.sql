@@ -83,3 +83,31 @@ CREATE TABLE room_event_ids (
     id     TEXT NOT NULL,
     PRIMARY KEY (stream, id)
 ) STRICT, WITHOUT ROWID;
+
+-- The outbox gains the order of its rows' commits, and the stream that each row is for. No `seq` is used twice, so a
+-- reader that has passed one misses no later row.
+ALTER TABLE outbox RENAME TO unordered_outbox;
+CREATE TABLE outbox (
+    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
+    receiver TEXT NOT NULL,
+    body     TEXT NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_receiver ON outbox (receiver);
+-- Format 1 delivered in the order of the keys. An assignment's or a wait's id has its root's after the prefix.
+INSERT INTO outbox (receiver, body)
+SELECT coalesce(CASE WHEN json_valid(body) THEN
+           coalesce(body ->> 'room', 'as_' || substr(coalesce(body ->> 'id', body ->> 'wait_id'), 4, 26))
+       END, key), body
+FROM unordered_outbox ORDER BY key;
+DROP TABLE unordered_outbox;
+
+-- Finds one holder's tokens without reading the rest. All operators' tokens have one holder.
+CREATE INDEX tokens_by_holder ON tokens (
+    CASE WHEN NOT json_valid(grants) THEN NULL
+         WHEN json_extract(grants, '$.kind') = 'operator' THEN ''
+         ELSE json_extract(grants, '$.name') END
+) WHERE room_id IS NULL;
+CREATE INDEX units_unfinished ON units (person, stream) WHERE state <> 'ended';
+CREATE INDEX units_held ON units (stream) WHERE state = 'held';
+DROP INDEX waits_by_signal;
+CREATE INDEX waits_by_signal ON waits (signal, person) WHERE signal IS NOT NULL;

@@ -9,7 +9,11 @@ use wardroom_core::Fault;
 use wardroom_runtime::LongTexts;
 use wardroom_schema::body::JsonWithGaps;
 
-use super::problem::Problem;
+use super::{problem::Problem, shedding::HeldBytes};
+
+/// Roughly what a streamed answer holds besides its JSON: for each gap, and for the chunk that is being sent.
+const BYTES_PER_GAP: usize = 256;
+const CHUNK_BUFFER_BYTES: usize = 512 << 10;
 
 /// If a body cannot be read once a streamed answer has begun, the connection is broken off.
 pub fn respond(texts: &LongTexts, json: JsonWithGaps) -> HttpResponse {
@@ -22,6 +26,7 @@ pub fn respond(texts: &LongTexts, json: JsonWithGaps) -> HttpResponse {
     if json.gaps.is_empty() {
         return response.body(json.text);
     }
+    response.extensions_mut().insert(HeldBytes(json.text.len() + json.gaps.len() * BYTES_PER_GAP + CHUNK_BUFFER_BYTES));
     response.streaming(stream::try_unfold(texts.chunks(json), async |mut chunks| {
         Ok::<_, Fault>(chunks.next().await?.map(|chunk| (chunk, chunks)))
     }))

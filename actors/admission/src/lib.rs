@@ -10,6 +10,7 @@ mod live_work;
 mod matching;
 mod state;
 mod threads;
+mod token_index;
 
 pub use claims::ClaimId;
 pub use state::{CLOCK_CHECK_INTERVAL, RETRY_DELAY, SupervisorAction, SupervisorState};

@@ -148,18 +148,24 @@ impl Services {
         supervisor.restore_waits(&waits);
         let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
         let backup = store.backup_taken_at()?;
+        let context = self.context.clone();
         let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
                 tx.hold(taken_at);
             }
             tx.reconcile();
+            if let Some(token) = tx.origin.token_id
+                && tx.is_unfinished()
+            {
+                context.supervisor().restore_token(token, tx.id);
+            }
         };
         if let Some((_, fault)) = self.actors.sweep(roots.into_iter().collect(), reconcile).await.into_iter().next() {
             return Err(fault);
         }
         match backup {
             Some(taken_at) => self.finish_restore(taken_at).await?,
-            None => drop(self.outbox.deliver(None).await?),
+            None => self.outbox.deliver_all(None).await?,
         }
         self.routines.plan().await?;
         supervisor.start_scheduling();
@@ -173,8 +179,7 @@ impl Services {
     /// held. The backup's mark is cleared last, so an interrupted boot is repeated.
     async fn finish_restore(&self, taken_at: Timestamp) -> Result<()> {
         self.units.hold_all(taken_at).await?;
-        // One delivery may enqueue another.
-        while self.outbox.deliver(Some(taken_at)).await? > 0 {}
+        self.outbox.deliver_all(Some(taken_at)).await?;
         let mut writes = self.routines.skip_due_runs()?;
         writes.push(Write::ClearBackupMark);
         self.context.journal().write(writes).await

@@ -16,6 +16,7 @@ mod sweeps;
 mod thread_limiter;
 mod transcripts;
 mod unattended;
+mod uncommitted;
 mod unit_runs;
 
 pub(crate) use actors::TreeActors;
@@ -25,3 +26,4 @@ pub use history::TreeExport;
 pub use jobs::Jobs;
 pub(crate) use ownership::not_found_as;
 pub use reads::TreeReads;
+pub(crate) use sweeps::SweepScope;

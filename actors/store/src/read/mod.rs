@@ -1,5 +1,5 @@
 //! Reading committed data. Each domain's reads are in the file of that name. A domain with only one or two reads,
-//! such as `outbox.rs`, has them on `Store` itself.
+//! such as `idempotency.rs`, has them on `Store` itself.
 
 mod audit;
 mod bodies;
