@@ -18,6 +18,12 @@ pub enum Refusal {
         "this file drops what live work needs: {needs}; put that back, or end the work with POST /v1/config/reload {{\"force\": true}}"
     )]
     WouldEndWork { needs: String },
+    #[error("the server's disk is nearly full, so it takes nothing new; try again once its operator has made room")]
+    DiskFull,
+    #[error(
+        "the person whose work or room this is has used up their storage; they can delete rooms, or ask the operator for more"
+    )]
+    StorageQuota,
 
     #[error("there is no bot named {bot:?}; use one that the configuration names, as list_bots shows them")]
     UnknownBot { bot: BotId },

@@ -68,6 +68,7 @@ impl From<Refusal> for Problem {
             | Refusal::SignsForItself => StatusCode::FORBIDDEN,
             Refusal::IdempotencyConflict
             | Refusal::WouldEndWork { .. }
+            | Refusal::StorageQuota
             | Refusal::BackToAncestor { .. }
             | Refusal::CircularWait { .. }
             | Refusal::TooDeep { .. }
@@ -105,7 +106,7 @@ impl From<Refusal> for Problem {
             | Refusal::TooManyLinks { .. }
             | Refusal::TooManyLines { .. } => StatusCode::CONFLICT,
             Refusal::ForgeFailed { .. } | Refusal::ServiceFailed { .. } => StatusCode::BAD_GATEWAY,
-            Refusal::ServiceUnset { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::ServiceUnset { .. } | Refusal::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::Unsupported { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::UnsupportedMedia { .. } => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Refusal::TooManyFeeds { .. } | Refusal::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,

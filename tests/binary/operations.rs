@@ -5,6 +5,9 @@ mod damage;
 #[cfg(target_os = "linux")]
 mod disk;
 mod observing;
+mod quota;
+#[cfg(target_os = "linux")]
+mod reserve;
 mod retention;
 mod stored;
 

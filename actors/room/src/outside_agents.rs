@@ -78,6 +78,7 @@ pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) ->
         _ => {}
     }
     let (route, words) = check_statement(tx, seat, statement)?;
+    tx.check_storage()?;
     let event_id = statement.id;
     if let Some(policy) = words.iter().find_map(|words| work.breached_policy(words)) {
         let stopped = Some(work.explain_policy(&policy));

@@ -17,6 +17,7 @@ mod routines;
 mod services;
 pub mod shell;
 mod signals;
+mod storage_limits;
 mod supervisor;
 mod supervisor_actions;
 mod system;

@@ -19,6 +19,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("
 /// The values that are read at each scrape.
 pub(crate) struct Gauges {
     pub is_ready: bool,
+    pub disk_room: Option<u64>,
     pub uncertain_effects: i64,
     pub held: i64,
     pub damaged_streams: usize,
@@ -36,6 +37,7 @@ pub struct Metrics {
     model_tokens: IntCounterVec,
     model_cost: CounterVec,
     ready: IntGauge,
+    disk_room: IntGauge,
     turns_queued: IntGaugeVec,
     turns_running: IntGaugeVec,
     actors: IntGaugeVec,
@@ -72,6 +74,7 @@ impl Metrics {
             model_tokens: counters("model_tokens_total", "Tokens that models read and wrote", "direction")?,
             model_cost: register(&registry, CounterVec::new(cost, &["currency"]))?,
             ready: gauge("ready", "1 while /readyz passes")?,
+            disk_room: gauge("disk_room_bytes", "What new work may still add. At 0 it is refused")?,
             turns_queued: gauges("turns_queued", "Turns that wait to start", "bot")?,
             turns_running: gauges("turns_running", "Turns that hold a slot", "bot")?,
             actors: gauges("actors", "Actors that are awake", "kind")?,
@@ -106,6 +109,7 @@ impl Metrics {
         self.held.set(gauges.held);
         self.damaged.set(gauges.damaged_streams as i64);
         self.ready.set(gauges.is_ready.into());
+        self.disk_room.set(gauges.disk_room.and_then(|room| room.try_into().ok()).unwrap_or(i64::MAX));
         // A reload may have removed a bot.
         self.turns_queued.reset();
         self.turns_running.reset();

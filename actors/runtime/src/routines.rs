@@ -162,6 +162,13 @@ impl Routines {
             RoutineRunState::Missed
         } else if cursor.last_root.map_or(Ok(false), |root| self.is_running(root))? {
             RoutineRunState::Skipped
+        } else if let Err(refusal) = self.context.check_storage(&routine.person) {
+            tracing::warn!(
+                routine = &**name,
+                code = refusal.code(),
+                "a run is skipped, since there is no room to store it"
+            );
+            RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
         };

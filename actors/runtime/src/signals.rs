@@ -36,6 +36,7 @@ impl Signals {
         text::check_json("a signal's body", &data, text::MAX_NOTE_BYTES)?;
         let data = Some(Text::from(data.to_string())).filter(|data| !matches!(&**data, "{}" | "null"));
         let origin = caller.origin()?;
+        self.context.check_storage(&origin.person)?;
         let person = (!caller.is_operator()).then_some(&*origin.person);
         let outsider = origin.outsider();
         let filter = WaitFilter::Signal { name, person, outsider: origin.is_outside().then_some(&outsider) };

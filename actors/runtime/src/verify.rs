@@ -8,7 +8,7 @@ use std::{
 use wardroom_core::{Fault, Fold, History, Result};
 use wardroom_room::{Room, audit::check_signatures};
 use wardroom_schema::chain::Logged;
-use wardroom_store::{Store, TableProblem, UnmatchedNotices};
+use wardroom_store::{Miscount, Store, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants::check as check_tree};
 use wardroom_unit::{Shipment, invariants::check as check_shipment};
 
@@ -66,6 +66,12 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
         if report.problems.is_empty() {
             let unmatched = notices.into_numbers().into_iter();
             report.problems.extend(unmatched.map(|seq| format!("notice {seq} follows from no event")));
+        }
+        // Likewise, a row that was changed or lost is miscounted too.
+        if report.problems.is_empty() && lost_roots.is_empty() {
+            report.problems.extend(store.miscounts()?.into_iter().map(|Miscount { name, counted, stored }| {
+                format!("{name} is counted as {counted} bytes, and stores {stored}")
+            }));
         }
         report.problems.extend(lost_roots.into_iter().map(describe));
         Ok(report)

@@ -11,7 +11,10 @@ use std::{
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 use wardroom_schema::MIGRATIONS;
 
+use crate::reserve::Reserve;
+
 pub(super) const DATABASE: &str = "wardroom.db";
+pub(super) const WAL: &str = "wardroom.db-wal";
 pub(super) const LOCK: &str = "lock";
 
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +48,7 @@ pub struct Folder {
     _lock: File,
     /// The database file. Closing it drops all of SQLite's locks on it, so it stays open as long as the folder is held.
     pub(super) file: Arc<File>,
+    pub(super) reserve: Option<Reserve>,
 }
 
 fn open_owner_only(path: &Path, truncate: bool) -> io::Result<File> {
@@ -60,7 +64,7 @@ impl Folder {
             Ok(()) => {
                 // SQLite gives the log and its index the mode of the database.
                 let file = open_owner_only(&path.join(DATABASE), false).map_err(io)?.into();
-                Ok(Self { path: path.into(), _lock: lock, file })
+                Ok(Self { path: path.into(), _lock: lock, file, reserve: Reserve::of(path) })
             }
             Err(TryLockError::WouldBlock) => Err(OpenError::InUse(path.into())),
             Err(TryLockError::Error(source)) => Err(io(source)),
@@ -86,7 +90,16 @@ impl Folder {
             fs::rename(&draft, &path)?;
             File::open(&self.path)?.sync_all()
         };
-        replace().map_err(|source| OpenError::Io { path: path.clone(), source })
+        let made_room = |error: &io::Error| {
+            error.kind() == io::ErrorKind::StorageFull
+                && self.reserve.as_ref().is_some_and(|reserve| reserve.release(reserve.step(), 0))
+        };
+        loop {
+            match replace() {
+                Err(error) if made_room(&error) => {}
+                result => return result.map_err(|source| OpenError::Io { path: path.clone(), source }),
+            }
+        }
     }
 
     /// Reads the secret in a file, creating it on first use.
@@ -104,6 +117,9 @@ impl Folder {
 
     pub(super) fn open_for_writing(&self) -> Result<Connection, OpenError> {
         let path = self.database();
+        if let Some(reserve) = &self.reserve {
+            reserve.release_for_boot();
+        }
         supported_format_version(&path)?;
         let open = || {
             let mut connection = Connection::open(&path)?;
@@ -111,6 +127,9 @@ impl Folder {
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
                  PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -4000;",
             )?;
+            if let Some(reserve) = &self.reserve {
+                connection.pragma_update(None, "journal_size_limit", reserve.max_wal_bytes())?;
+            }
             migrate(&mut connection).map(|()| connection)
         };
         open().map_err(|error| OpenError::Database { path, why: error.to_string() })

@@ -3,6 +3,7 @@
 //! - `Journal` (`journal/`) is the only way to write: it commits each `Append` atomically, in the order of submission.
 //! - `Store` (`read/`) reads what is committed. It has one part for each domain, such as `store.rooms()`.
 //! - `Journal::retention` (`retention.rs`) finds and deletes what is past its age.
+//! - `reserve.rs` holds space for a full disk, which `journal/full_disk.rs` spends.
 //! - `Folder` locks a data folder, `back_up` and `PendingRestore` copy one, and `MemoryDatabase` stands in for one.
 //!
 //! Another database would implement these types anew. No SQLite type appears in their signatures.
@@ -12,6 +13,7 @@ mod folder;
 mod journal;
 mod memory;
 mod read;
+mod reserve;
 mod retention;
 mod sql;
 
@@ -19,5 +21,5 @@ pub use backup::{PendingRestore, back_up};
 pub use folder::{Folder, OpenError};
 pub use journal::{Append, AppendBatch, Journal, StreamExtension, Writer, register_metrics};
 pub use memory::MemoryDatabase;
-pub use read::{Store, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter};
+pub use read::{Miscount, Store, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter};
 pub use retention::PrunableStream;

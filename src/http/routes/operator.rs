@@ -8,7 +8,7 @@ use wardroom_runtime::{
     RuntimeContext,
     admin::{MetricsScraper, TokenAdmin},
 };
-use wardroom_schema::{TokenId, token::NewToken};
+use wardroom_schema::{Refusal, TokenId, token::NewToken};
 
 use super::callers::OPERATOR;
 use crate::{
@@ -27,6 +27,14 @@ struct Okay {
 }
 
 const OKAY: Okay = Okay { ok: true };
+
+#[derive(Serialize, ToSchema)]
+struct Readiness {
+    ok: bool,
+    /// `disk_full` while new work is refused. The server stays ready, so that a proxy still lets turns end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
+}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -49,7 +57,11 @@ pub fn add(routes: &mut Routes) {
         "/readyz",
         Anyone,
         "Whether it has reconciled, and can write",
-        async |context: &RuntimeContext, _: ApiCall<(), NoQuery, ()>| context.health().map(|()| OKAY),
+        async |context: &RuntimeContext, _: ApiCall<(), NoQuery, ()>| {
+            context
+                .health()
+                .map(|()| Readiness { ok: true, warning: context.is_disk_full().then_some(Refusal::DiskFull.code()) })
+        },
     );
     routes.get(
         "/metrics",

@@ -119,8 +119,8 @@ fn no_token_is_stored_in_clear_even_in_a_kept_answer() {
     let listed = stored.len();
     server.kill();
 
-    for file in fs::read_dir(server.data()).unwrap() {
-        stored += &String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap());
+    for file in server.data_files() {
+        stored += &String::from_utf8_lossy(&fs::read(file).unwrap());
     }
     assert!(stored[listed..].contains("findable-name"), "the search cannot see what is stored");
     for token in [OPERATOR, &worker, &person, &text(&claimed["turns"][0]["token"])] {

@@ -47,9 +47,7 @@ fn a_key_that_is_echoed_is_stored_and_logged_nowhere() {
         assert_eq!(KEYS.map(|(_, value)| environment.contains(value)), [false, false, true]);
         assert_says(&server.log(), "trying again");
         assert!(!server.log().contains("trouble with"));
-        let stored =
-            fs::read_dir(server.data()).unwrap().map(|file| file.unwrap().path()).filter(|path| path.is_file());
-        for path in stored.chain([server.home.path().join("log")]) {
+        for path in server.data_files().chain([server.home.path().join("log")]) {
             assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("-hush-"), "{path:?}");
         }
     }

@@ -15,8 +15,7 @@ pub fn delete(server: &TestServer, token: &str, path: &str) -> HttpReply {
 
 /// Whether any file of the data folder holds these words.
 pub fn on_disk(server: &TestServer, words: &str) -> bool {
-    let mut files =
-        std::fs::read_dir(server.data()).unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap());
+    let mut files = server.data_files().map(|file| std::fs::read(file).unwrap());
     files.any(|bytes| bytes.windows(words.len()).any(|window| window == words.as_bytes()))
 }
 

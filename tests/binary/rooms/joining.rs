@@ -62,8 +62,8 @@ fn a_repeated_open_or_join_gets_the_same_tokens_after_a_kill_and_none_is_stored(
     join_once(&server, "Cy").refused(409, "idempotency_conflict");
     keyed(&server, &ann, "/v1/rooms", "k", with(&new, json!({"seats": 3}))).refused(409, "idempotency_conflict");
 
-    for file in std::fs::read_dir(server.data()).unwrap() {
-        let stored = String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).into_owned();
+    for file in server.data_files() {
+        let stored = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         for token in [&opened["token"], &opened["invite"], &opened["watch_token"], &joined["token"]] {
             assert!(!stored.contains(&text(token)));
         }

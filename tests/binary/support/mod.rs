@@ -3,6 +3,8 @@
 pub mod checks;
 mod process;
 mod rlimits;
+#[cfg(target_os = "linux")]
+pub mod small_disk;
 pub mod wire;
 mod work;
 
@@ -59,6 +61,12 @@ impl TestServer {
 
     pub fn data(&self) -> PathBuf {
         self.home.path().join("wardroom-data")
+    }
+
+    /// The files of the data folder that can hold data, which the large and empty `reserve` cannot.
+    pub fn data_files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let paths = std::fs::read_dir(self.data()).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(|path| path.is_file() && !path.ends_with("reserve"))
     }
 
     /// The binary, run in this server's home as its operator.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     BotId, Person, Text,
@@ -23,6 +24,8 @@ pub struct Limits {
     pub input_wait: Patience,
     pub input_remind: Patience,
     pub worker_lease: Period,
+    /// What one person may store. By default it follows the room that is left on the disk.
+    pub stored_bytes: Option<ByteSize>,
     pub seat_rate: u32,
 }
 
@@ -40,6 +43,7 @@ impl Default for Limits {
             input_wait: Patience(Some(Period::seconds(72 * HOUR))),
             input_remind: Patience(Some(Period::seconds(24 * HOUR))),
             worker_lease: Period::seconds(60),
+            stored_bytes: None,
             seat_rate: 20,
         }
     }

@@ -43,6 +43,7 @@ pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_
     }
     tx.work().check_seated(seat, tx.now())?;
     check_line_quota(tx, seat)?;
+    tx.check_storage()?;
 
     let route = to.unwrap_or_else(|| infer_route(tx.work(), seat, &text));
     if route != SayRoute::Private

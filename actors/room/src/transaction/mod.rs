@@ -9,7 +9,7 @@ use std::{ops::Deref, sync::Arc};
 
 use wardroom_core::{Draft, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
-    EventId, SeatId, Text,
+    EventId, Person, Refusal, SeatId, Text,
     room::{Act, Audience, Notice, Paper, Papers, PublicKey, RoomEvent, Sender, Voice},
 };
 
@@ -18,10 +18,14 @@ use crate::state::{
     signer::{EventStamp, Signer},
 };
 
+/// Refuses if there is no room to store more for the person who opened a room.
+type StorageCheck<'a> = &'a dyn Fn(&Person) -> Result<(), Refusal>;
+
 pub struct RoomTransaction<'a, 'room> {
     draft: &'a mut Draft<'room, Room>,
     pub(crate) world: &'a World,
     pub(crate) policy: Arc<Policy>,
+    storage_check: Option<StorageCheck<'a>>,
 }
 
 impl<'room> Deref for RoomTransaction<'_, 'room> {
@@ -33,7 +37,16 @@ impl<'room> Deref for RoomTransaction<'_, 'room> {
 
 impl<'a, 'room> RoomTransaction<'a, 'room> {
     pub fn new(draft: &'a mut Draft<'room, Room>, world: &'a World, policy: Arc<Policy>) -> Self {
-        Self { draft, world, policy }
+        Self { draft, world, policy, storage_check: None }
+    }
+
+    pub fn with_storage_check(self, check: StorageCheck<'a>) -> Self {
+        Self { storage_check: Some(check), ..self }
+    }
+
+    /// Refuses growth that can wait, such as a line, if the disk or the opener's quota is full.
+    pub fn check_storage(&self) -> Result<(), Refusal> {
+        self.storage_check.map_or(Ok(()), |check| check(&self.opener))
     }
 
     pub(crate) fn fresh_id(&self) -> ulid::Ulid {

@@ -27,6 +27,7 @@ impl MetricsScraper {
         let counts = self.context.store().operator_counts()?;
         METRICS.scrape(Gauges {
             is_ready: self.context.health().is_ok(),
+            disk_room: self.context.journal().disk_room(),
             uncertain_effects: counts.uncertain_effects,
             held: counts.held,
             damaged_streams: counts.damaged_streams,

@@ -54,7 +54,11 @@ impl Rooms {
         id: DeviceId,
         reading: PostReading,
     ) -> Result<ReadingTaken> {
-        self.transact(room, move |tx| devices::record_reading(tx, seat, id, reading)).await
+        self.transact(room, move |tx| {
+            tx.check_storage()?;
+            devices::record_reading(tx, seat, id, reading)
+        })
+        .await
     }
 
     /// Runs the room's due work, then takes the holds that the room is waiting for.

@@ -118,6 +118,7 @@ impl RoomHosting {
         }
         let (context, key_for_actor) = (self.context.clone(), idempotency_key.clone());
         let taken = self.rooms.transact(room, move |tx| {
+            tx.check_storage()?;
             let (_, seat) = seat_person(&context, tx, &new.name, None, &key_for_actor)?;
             if let Some(r#ref) = new.r#ref {
                 membership::enrol(tx, seat, r#ref);
@@ -147,6 +148,8 @@ impl RoomHosting {
             let issued = self.rooms.transact_revoking(room, move |tx| {
                 if rotate {
                     membership::rotate_links(tx, Sender::Host);
+                } else {
+                    tx.check_storage()?;
                 }
                 tx.write(
                     invites::grants(room, &idempotency_key)

@@ -13,7 +13,11 @@ use crate::metrics::METRICS;
 impl Rooms {
     /// Counts the request that is about to be made, and returns the question that the input answers, if any.
     pub async fn begin_input(&self, request: InputRequest) -> Result<Option<Question>> {
-        self.transact_as(request.room, request.seat, move |tx| lines::begin_input(tx, &request)).await
+        self.transact_as(request.room, request.seat, move |tx| {
+            tx.check_storage()?;
+            lines::begin_input(tx, &request)
+        })
+        .await
     }
 
     /// A refusal is returned after the commit, so that the cost is recorded either way.

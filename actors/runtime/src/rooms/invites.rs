@@ -114,6 +114,7 @@ impl Rooms {
                     run_and_advance(room, &context, |tx| {
                         tx.work().check_open(tx.now())?;
                         membership::check_joins(tx.work())?;
+                        tx.check_storage()?;
                         seat_person(&context, tx, &name, public_key, &idempotency_key)
                     })
                 });

@@ -67,6 +67,7 @@ impl Rooms {
                     .map(|(grant, secret)| context.tokens().mint(grant, &secret).1),
             );
             run_and_advance(room, &context, |tx| {
+                tx.check_storage()?;
                 let seated_at = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
                 set_up(tx).map(|()| seated_at)
             })

@@ -9,7 +9,7 @@ use wardroom_room::{
     lifecycle::{advance, log_downtime, unlogged_downtime},
     membership::drop_claim,
 };
-use wardroom_schema::{Refusal, RoomId, SeatId};
+use wardroom_schema::{Person, Refusal, RoomId, SeatId};
 
 use super::service::Rooms;
 use crate::{access::IdempotencyKey, context::RuntimeContext, feed::Feeds};
@@ -26,7 +26,7 @@ impl Rooms {
             .await
     }
 
-    /// Like `transact_as`, with the answer stored under the request's idempotency key.
+    /// Like `transact_as`, for a rule that adds something new. The answer is stored under the request's idempotency key.
     pub(super) async fn transact_idempotent<T: Serialize + DeserializeOwned + Send + 'static>(
         &self,
         room: RoomId,
@@ -38,6 +38,7 @@ impl Rooms {
             Some(answer) => Ok(answer),
             None => {
                 self.transact_as(room, seat, move |tx| {
+                    tx.check_storage()?;
                     rule(tx).inspect(|answer| tx.write(idempotency_key.save_answer(answer)))
                 })
                 .await
@@ -134,7 +135,8 @@ pub(super) fn run_and_advance<T>(
     context: &RuntimeContext,
     rule: impl FnOnce(&mut RoomTransaction) -> Result<T, Refusal>,
 ) -> Result<T> {
-    let mut tx = RoomTransaction::new(room, context.world(), context.policy());
+    let check_storage = |opener: &Person| context.check_storage(opener);
+    let mut tx = RoomTransaction::new(room, context.world(), context.policy()).with_storage_check(&check_storage);
     let answer = rule(&mut tx)?;
     let opener_token = bots::needs_opener_token(tx.work()).then(|| context.tokens().live_token(&tx.opener));
     advance(&mut tx, opener_token.as_ref());

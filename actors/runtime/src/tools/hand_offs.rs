@@ -42,7 +42,12 @@ impl Tools {
         let turn = call.turn;
         loop {
             let (request, idempotency_key) = (hand_off.clone(), call.idempotency_key.clone());
+            let context = self.context.clone();
             let coordinated = self.actors.in_turn(call.caller, turn, true, move |tx| {
+                // An answer lets work that is under way finish.
+                if request.args.answers.is_none() {
+                    context.check_storage(&tx.origin.person)?;
+                }
                 let coordinated = tx.coordinate(tx.running_assignment(turn)?.id.n, &request)?;
                 if let (CoordinateOutcome::Done(done), true) = (&coordinated, idempotency_key.is_keyed()) {
                     tx.draft.write(idempotency_key.save_answer(&receipts(done)));

@@ -48,8 +48,27 @@ impl TreeActors {
         self.0.registry.command(root, move |draft| actors.run_transaction(draft, command))
     }
 
-    /// Begins a tree with `first`, and runs a command on it. If that refuses, there is no tree.
+    /// Begins a tree with `first`, and runs a command on it. If that refuses, or there is no room to store new work,
+    /// there is no tree.
     pub(crate) fn create<T, F>(&self, first: Event, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,
+    {
+        let context = self.context().clone();
+        self.create_owed(first, move |tx| {
+            let answer = command(tx)?;
+            context.check_storage(&tx.origin.person)?;
+            Ok(answer)
+        })
+    }
+
+    /// As `create`, for a tree that was already promised, and so is stored however little room is left.
+    pub(super) fn create_owed<T, F>(
+        &self,
+        first: Event,
+        command: F,
+    ) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&mut TreeTransaction) -> Result<T> + Send + 'static,

@@ -124,7 +124,9 @@ impl Trees {
                 CrossTreeIntent::Into,
             );
             let idempotency_key = idempotency_key.clone();
+            let context = self.context.clone();
             let taken = self.actors.decide(active.id.root, move |tx| {
+                context.check_storage(&tx.origin.person)?;
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
                     accepted: Accepted { id: receipt.id, thread_id, delivery: receipt.delivery },

@@ -73,6 +73,7 @@ impl Trees {
         thread: ThreadId,
         idempotency_key: IdempotencyKey,
     ) -> Result<Value> {
+        self.context.check_storage(&origin.person)?;
         let id = self.context.store().threads().assignments(thread, None, 1)?.pop().ok_or(Refusal::UnknownThread)?;
         let failed = self.actors.decide(id.root, move |tx| {
             if !tx.origin.has_same_audience(&origin) {

@@ -38,7 +38,7 @@ impl TreeActors {
     /// its record says so.
     pub(crate) async fn begin_unattended_root(&self, id: RootId, root: NewRoot, writes: Vec<Write>) -> Result<()> {
         let held = root.held;
-        self.create(first_event(root, id, &self.context().policy()), move |tx| {
+        self.create_owed(first_event(root, id, &self.context().policy()), move |tx| {
             tx.draft.write(writes);
             if let Some(taken_at) = held {
                 tx.hold(taken_at);

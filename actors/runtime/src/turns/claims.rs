@@ -1,5 +1,7 @@
 //! A worker's claim: waiting for admission, starting the turns, and taking them back if the worker has gone.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use wardroom_core::{Fault, Result, policy::Engine};
@@ -19,6 +21,8 @@ use crate::{
 
 /// One claim takes at most this many turns, whatever it asks for.
 const MAX_CLAIMED_TURNS: usize = 256;
+/// How often a claim that waits for room on the disk looks again.
+const FULL_DISK_RECHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Turns {
     pub async fn claim(
@@ -37,6 +41,16 @@ impl Turns {
         let stored = idempotency_key.stored_answer_parts::<Option<Turn>>()?;
         let mut turns: Vec<Turn> = stored.iter().flatten().cloned().collect();
         while stored.is_empty() && turns.is_empty() {
+            // A turn's result needs room, so queued work stays queued while the disk is full.
+            if self.context.is_disk_full() {
+                self.check_claim(caller, &bots)?;
+                let left = until.saturating_sub(self.context.world().monotonic());
+                if left.is_zero() {
+                    break;
+                }
+                tokio::time::sleep(left.min(FULL_DISK_RECHECK_INTERVAL)).await;
+                continue;
+            }
             let (answer, answered) = oneshot::channel();
             let claimant = Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer };
             let check = || self.check_claim(caller, &bots);

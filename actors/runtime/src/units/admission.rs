@@ -30,6 +30,7 @@ impl<O: Outside> UnitService<O> {
         let mut order = admission::build_order(&self.context.policy(), caller.origin()?, &ship)?;
         let id = ShipmentId(self.context.world().id());
         admission::check_request(&ship)?;
+        self.context.check_storage(&order.origin.person)?;
         let Ship { base, task, pr, plan, select, .. } = ship;
 
         if let Some(number) = pr {
@@ -123,6 +124,7 @@ impl<O: Outside> UnitService<O> {
             admission::build_order(&self.context.policy(), caller.origin()?, &Ship { forge, repo, ..Ship::default() })?;
         let origin = order.origin.clone();
         let model_rounds = admission::check_model_rounds(model_rounds)?;
+        self.context.check_storage(&origin.person)?;
         let pull = self.read_workable_pull(&order.repo, pr).await?;
         let Some(id) = self.context.store().units().last_of_pull(&order.repo, pr)? else {
             let id = ShipmentId(self.context.world().id());

@@ -14,10 +14,11 @@ use std::{
 
 use rusqlite::Connection;
 
-/// Log growth between checkpoints, in pages of 4 KiB. A page that is written many times in between is copied once.
-const CHECKPOINT_INTERVAL_PAGES: i64 = 8000;
-/// The writer waits for the checkpoint thread once the log has grown this long.
-const MAX_WAL_PAGES: i64 = 2 * CHECKPOINT_INTERVAL_PAGES;
+/// SQLite's default, which Wardroom never changes.
+pub(super) const PAGE_BYTES: u64 = 4096;
+/// The writer waits for the checkpoint thread once the log has grown this long, or less on a small disk. A checkpoint
+/// begins at half of that, and a page that was written many times since the last is copied once.
+const MAX_WAL_PAGES: i64 = 16_000;
 /// The most pages that the checkpoint thread leaves for the writer to copy.
 const MAX_LEFTOVER_PAGES: i64 = 32;
 /// Bounds the copying, since the checkpoint thread never catches up with a writer at full speed.
@@ -54,22 +55,26 @@ pub(super) struct Checkpointer {
     copying: bool,
     /// The length of the log at which the next checkpoint begins.
     next_at_pages: i64,
+    /// Log growth between checkpoints.
+    interval_pages: i64,
 }
 
 impl Checkpointer {
-    pub fn start(connection: Connection, database: Arc<File>) -> std::io::Result<Self> {
+    pub fn start(connection: Connection, database: Arc<File>, max_wal_bytes: u64) -> std::io::Result<Self> {
+        let interval_pages = MAX_WAL_PAGES.min((max_wal_bytes / PAGE_BYTES) as i64) / 2;
         let (begin, begun) = mpsc::sync_channel(1);
         let (finish, done) = mpsc::sync_channel(1);
         std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
             for () in begun {
                 if let Err(error) = copy_until_caught_up(&connection, &database) {
-                    tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
+                    // The writer's own checkpoint comes next, and can make room on a full disk.
+                    tracing::warn!(%error, "a checkpoint failed, and will be tried again");
                 }
                 finish.send(()).ok();
             }
             drop(connection);
         })?;
-        Ok(Self { begin, done, copying: false, next_at_pages: CHECKPOINT_INTERVAL_PAGES })
+        Ok(Self { begin, done, copying: false, next_at_pages: interval_pages, interval_pages })
     }
 
     /// Starts or completes a checkpoint when one is due. Call between commits.
@@ -77,13 +82,13 @@ impl Checkpointer {
         let written = checkpoint(writer, "PRAGMA wal_checkpoint(NOOP)")?.written;
         if !self.copying {
             self.copying = written >= self.next_at_pages && self.begin.send(()).is_ok();
-        } else if written >= self.next_at_pages - CHECKPOINT_INTERVAL_PAGES + MAX_WAL_PAGES && self.done.recv().is_ok()
+        } else if written >= self.next_at_pages + self.interval_pages && self.done.recv().is_ok()
             || self.done.try_recv().is_ok()
         {
             self.copying = false;
-            self.next_at_pages = written + CHECKPOINT_INTERVAL_PAGES;
+            self.next_at_pages = written + self.interval_pages;
             if !blocking_checkpoint(writer, "PRAGMA wal_checkpoint(RESTART)")?.blocked {
-                self.next_at_pages = CHECKPOINT_INTERVAL_PAGES;
+                self.next_at_pages = self.interval_pages;
             }
         }
         Ok(())
@@ -96,7 +101,7 @@ impl Checkpointer {
         }
         let emptied = !blocking_checkpoint(writer, "PRAGMA wal_checkpoint(TRUNCATE)")?.blocked;
         if emptied {
-            self.next_at_pages = CHECKPOINT_INTERVAL_PAGES;
+            self.next_at_pages = self.interval_pages;
         }
         Ok(emptied)
     }

@@ -4,6 +4,7 @@ use rusqlite::{Transaction, params};
 use wardroom_core::{Log, write::Write};
 use wardroom_schema::{RoomId, Timestamp, chain::Head};
 
+use super::charges::refund;
 use crate::sql::events_table;
 
 /// The most events, or idempotent answers, that one append deletes.
@@ -87,6 +88,7 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
 
 /// Removes a stream's head and index rows. Its events stay, unread, until `delete_event_batch` has deleted them all.
 fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
+    refund(transaction, log_of(stream), stream)?;
     let always = [
         "DELETE FROM streams WHERE id = ?1",
         "UPDATE notices SET person = '', stream = NULL, body = NULL WHERE stream = ?1",

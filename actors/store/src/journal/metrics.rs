@@ -12,6 +12,7 @@ pub(crate) struct CommitMetrics {
     pub commit_appends: Histogram,
     pub commit_failures: IntCounter,
     pub appends_queued: IntGauge,
+    pub disk_reserve_bytes: IntGauge,
 }
 
 impl CommitMetrics {
@@ -23,6 +24,7 @@ impl CommitMetrics {
             commit_seconds: histogram("commit_seconds", "A transaction, with its sync", 0.000_125, 16)?,
             commit_appends: histogram("commit_batch_size", "Appends in one transaction", 1.0, 11)?,
             commit_failures: IntCounter::new("commit_failures_total", "Transactions that the disk failed")?,
+            disk_reserve_bytes: IntGauge::new("disk_reserve_bytes", "Space that is held for a full disk")?,
             appends_queued: IntGauge::new(
                 "appends_queued",
                 "Appends that were left waiting when the last transaction began",
@@ -36,5 +38,6 @@ pub fn register_metrics(registry: &Registry) -> prometheus::Result<()> {
     registry.register(Box::new(metrics.commit_seconds.clone()))?;
     registry.register(Box::new(metrics.commit_appends.clone()))?;
     registry.register(Box::new(metrics.commit_failures.clone()))?;
+    registry.register(Box::new(metrics.disk_reserve_bytes.clone()))?;
     registry.register(Box::new(metrics.appends_queued.clone()))
 }

@@ -1,11 +1,15 @@
 //! Writing. `queue.rs` takes appends, `writer.rs` batches them on its thread, and `transaction.rs` stores a batch.
 
 mod append;
+mod charges;
 mod checkpoint;
 mod claims;
 mod deletion;
+mod full_disk;
+mod gauge;
 mod metrics;
 mod queue;
+mod scrub;
 mod transaction;
 mod upserts;
 mod writer;

@@ -9,14 +9,17 @@ use wardroom_schema::Person;
 
 use super::{
     append::{Append, SubmittedAppend, WriterMessage},
+    charges::estimated_bytes,
     checkpoint::Checkpointer,
     deletion::Cleanup,
+    gauge::StorageGauge,
     writer::{DiskFailure, Writer},
 };
 use crate::{
     folder::{Folder, OpenError},
     memory::MemoryDatabase,
     read::{Readers, Store},
+    reserve::Reserve,
 };
 
 type NoticeListener = Box<dyn Fn(Person) + Send + Sync>;
@@ -28,28 +31,35 @@ pub struct Journal {
     store: Store,
     notice_listener: Arc<OnceLock<NoticeListener>>,
     failure: DiskFailure,
+    gauge: Arc<StorageGauge>,
 }
 
 impl Journal {
     /// Opens or creates the folder's database, and starts the thread that writes it.
     pub fn open(folder: &Folder) -> Result<Self, OpenError> {
         let connection = Arc::new(Mutex::new(folder.open_for_writing()?));
-        let (journal, writer) = Self::with_connection(Store::new(Readers::pool(folder.database())), connection);
+        let (journal, mut writer) =
+            Self::with_connection(Store::new(Readers::pool(folder.database())), connection, folder.reserve.clone());
         let io = |source| OpenError::Io { path: folder.database(), source };
-        let checkpoints = Checkpointer::start(folder.open_for_writing()?, folder.file.clone()).map_err(io)?;
+        let max_wal_bytes = folder.reserve.as_ref().map_or(u64::MAX, Reserve::max_wal_bytes);
+        let checkpoints =
+            Checkpointer::start(folder.open_for_writing()?, folder.file.clone(), max_wal_bytes).map_err(io)?;
+        writer.refill_reserve();
+        writer.measure_database();
         std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(checkpoints)).map_err(io)?;
         Ok(journal)
     }
 
     /// A journal over an in-memory database. Nothing is committed until the caller drives the returned `Writer`.
     pub fn with_manual_writer(memory: &MemoryDatabase) -> (Self, Writer) {
-        Self::with_connection(memory.store(), memory.0.clone())
+        Self::with_connection(memory.store(), memory.0.clone(), None)
     }
 
-    fn with_connection(store: Store, connection: Arc<Mutex<Connection>>) -> (Self, Writer) {
+    fn with_connection(store: Store, connection: Arc<Mutex<Connection>>, reserve: Option<Reserve>) -> (Self, Writer) {
         let (queue, queued) = mpsc::unbounded_channel();
-        let writer = Writer::new(connection, queued, queue.downgrade());
-        (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone() }, writer)
+        let gauge = Arc::new(StorageGauge::new(reserve));
+        let writer = Writer::new(connection, queued, queue.downgrade(), gauge.clone());
+        (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone(), gauge }, writer)
     }
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
@@ -70,6 +80,7 @@ impl Journal {
     }
 
     fn enqueue(&self, submitted: SubmittedAppend) {
+        self.gauge.note_submitted(estimated_bytes(&submitted.append));
         if let Err(mpsc::error::SendError(WriterMessage::Append(refused))) =
             self.queue.send(WriterMessage::Append(submitted))
         {
@@ -98,6 +109,21 @@ impl Journal {
     /// Returns the disk's error, from the first failed commit until the disk takes writes again.
     pub fn health(&self) -> Result<()> {
         lock(&self.failure).clone().map_or(Ok(()), |why| Err(Fault::Storage(why)))
+    }
+
+    /// The bytes that new work may still add, if the disk's size is known. At 0 only what cannot wait should be written.
+    pub fn disk_room(&self) -> Option<u64> {
+        let room = self.gauge.room();
+        // With new work refused, nothing else may wake the writer, which logs this and recovers space.
+        if room == Some(0) && self.gauge.start_watching() {
+            self.submit(Append::default(), drop);
+        }
+        room
+    }
+
+    /// Whether a person's trees, rooms and units hold more than `limit` bytes.
+    pub fn stores_more_than(&self, person: &Person, limit: u64) -> Result<bool> {
+        self.gauge.stores_more_than(&self.store, person, limit)
     }
 
     /// Commits what is queued, then stops the writer. Later appends fail as unavailable.

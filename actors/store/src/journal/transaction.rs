@@ -8,6 +8,7 @@ use wardroom_schema::{Refusal, chain::Head};
 
 use super::{
     append::{Append, SubmittedAppend},
+    charges::Charges,
     claims::conflicting_owner,
     deletion::Cleanup,
     upserts::{Upserts, bind},
@@ -20,6 +21,7 @@ use crate::sql::read_head;
 struct DeferredWrites<'a> {
     heads: BTreeMap<&'a str, Head>,
     rows: BTreeMap<(&'static str, &'a str, u32), &'a Row>,
+    charges: Charges<'a>,
 }
 
 /// Stores a batch, and returns the result of each append. An error means that nothing was stored.
@@ -42,9 +44,15 @@ pub(super) fn transact(
         }
         results.push(Ok(()));
     }
-    for (stream, head) in pending.heads {
-        let sql = "INSERT INTO streams VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET version = excluded.version, hash = excluded.hash";
-        transaction.prepare_cached(sql)?.execute(params![stream, head.version, head.hash.0])?;
+    for (stream, head) in &pending.heads {
+        let sql = "INSERT INTO streams (id, version, hash, bytes) VALUES (?, ?, ?, ?)
+                   ON CONFLICT DO UPDATE SET version = excluded.version, hash = excluded.hash, bytes = bytes + excluded.bytes";
+        transaction.prepare_cached(sql)?.execute(params![
+            stream,
+            head.version,
+            head.hash.0,
+            pending.charges.of(stream)
+        ])?;
     }
     for ((table, stream, n), row) in pending.rows {
         let key = [ValueRef::from(stream), ValueRef::Integer(n.into())];
@@ -57,6 +65,7 @@ pub(super) fn transact(
             }
         };
     }
+    pending.charges.store(&transaction, |stream| pending.heads.contains_key(stream))?;
     transaction.commit()?;
     Ok(results)
 }
@@ -125,8 +134,10 @@ fn store_append<'a>(
             let room = room.to_string();
             pending.heads.remove(&*room);
             pending.rows.retain(|(_, stream, _), _| *stream != room);
+            pending.charges.forget(&room);
         }
-        store_write(transaction, write)?;
     }
-    Ok(())
+    pending
+        .charges
+        .charge(transaction, append, || append.writes.iter().try_for_each(|write| store_write(transaction, write)))
 }

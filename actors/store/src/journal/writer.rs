@@ -14,8 +14,9 @@ use super::{
     append::{Append, SubmittedAppend, WriterMessage},
     checkpoint::Checkpointer,
     deletion::erases,
+    full_disk::{DiskWatch, WriteKind, batch_bytes, is_disk_full, may_fit_in_parts},
+    gauge::StorageGauge,
     metrics::COMMIT_METRICS,
-    transaction::transact,
     upserts::Upserts,
 };
 
@@ -31,17 +32,19 @@ const DISK_PROBE_BYTES: u32 = 1 << 20;
 pub(super) type DiskFailure = Arc<Mutex<Option<String>>>;
 
 pub struct Writer {
-    connection: Arc<Mutex<Connection>>,
+    pub(super) connection: Arc<Mutex<Connection>>,
     queued: mpsc::UnboundedReceiver<WriterMessage>,
     queue: mpsc::WeakUnboundedSender<WriterMessage>,
     /// Set while the write-ahead log may still hold something that was erased.
     erase_again_at: Option<Instant>,
     /// `None` for an in-memory database.
-    checkpoints: Option<Checkpointer>,
+    pub(super) checkpoints: Option<Checkpointer>,
     pub(super) failure: DiskFailure,
     /// Set while the disk is failing.
     probe_at: Option<Instant>,
-    upserts: Upserts,
+    pub(super) upserts: Upserts,
+    pub(super) gauge: Arc<StorageGauge>,
+    pub(super) disk: DiskWatch,
 }
 
 /// Appends that have left the queue and wait for their transaction.
@@ -66,6 +69,7 @@ impl Writer {
         connection: Arc<Mutex<Connection>>,
         queued: mpsc::UnboundedReceiver<WriterMessage>,
         queue: mpsc::WeakUnboundedSender<WriterMessage>,
+        gauge: Arc<StorageGauge>,
     ) -> Self {
         Self {
             connection,
@@ -76,6 +80,8 @@ impl Writer {
             failure: DiskFailure::default(),
             probe_at: None,
             upserts: Upserts::default(),
+            gauge,
+            disk: DiskWatch::default(),
         }
     }
 
@@ -84,7 +90,10 @@ impl Writer {
         let mut taken = Vec::new();
         let mut closers = Vec::new();
         // The last process may have died between an erasure and its checkpoint.
+        self.finish_scrubbing();
         self.finish_erasing();
+        self.measure_database();
+        self.watch_disk();
         while self.queued.blocking_recv_many(&mut taken, MAX_BATCH_APPENDS) > 0 {
             let batch = self.collect_batch(taken.drain(..), &mut closers);
             COMMIT_METRICS.appends_queued.set(self.queued.len() as i64);
@@ -92,23 +101,33 @@ impl Writer {
             if self.probe_at.is_some_and(|at| at <= Instant::now()) {
                 self.probe_disk();
             }
-            if let Some(Err(error)) =
-                self.checkpoints.as_mut().map(|checkpoints| checkpoints.checkpoint_if_due(&lock(&self.connection)))
-            {
-                tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
-            }
+            self.checkpoint_if_due();
+            self.watch_disk();
         }
         // A stopped server's data is then all in one file, unless someone is reading it.
-        if let Some(Err(error)) =
-            self.checkpoints.as_mut().map(|checkpoints| checkpoints.truncate_wal(&lock(&self.connection)))
-        {
+        if let Err(error) = self.empty_wal() {
             tracing::warn!(%error, "the last checkpoint failed, so the next boot makes it");
+        }
+        if !self.disk.is_reserve_whole {
+            self.refill_reserve();
         }
         // Close the connections before telling anyone that the journal has closed.
         if let Some(checkpoints) = self.checkpoints.take() {
             checkpoints.stop();
         }
         drop(self);
+    }
+
+    pub(super) fn checkpoint_if_due(&mut self) {
+        let Some(checkpoints) = &mut self.checkpoints else { return };
+        let mut result = checkpoints.checkpoint_if_due(&lock(&self.connection));
+        if result.as_ref().is_err_and(is_disk_full) {
+            result = self.empty_wal().map(drop);
+            self.refill_reserve();
+        }
+        if let Err(error) = result {
+            tracing::error!(%error, "a checkpoint failed, so the write-ahead log grows for now");
+        }
     }
 
     /// Waits for up to `max` appends. Returns `None` once the journal has closed.
@@ -143,18 +162,26 @@ impl Writer {
         if self.erase_again_at.map_or(erased, |at| at <= Instant::now()) {
             self.finish_erasing();
         }
+        self.measure_database();
+        self.gauge.note_finished(batch_bytes(&batch.0));
         batch.finish(results);
     }
 
     /// Returns each append's result. If one append breaks the transaction, each half is committed separately until that
     /// append is isolated, so that a sound batch needs no savepoints.
     fn commit_or_split(&mut self, appends: &[SubmittedAppend]) -> Vec<Result<()>> {
+        // A transaction needs its size twice: in the write-ahead log, and then in the database.
+        let max_bytes = self.gauge.reserve.as_ref().map_or(u64::MAX, |reserve| reserve.size / 8);
+        if appends.len() > 1 && batch_bytes(appends) > max_bytes {
+            return self.commit_halves(appends);
+        }
         let timer = COMMIT_METRICS.commit_seconds.start_timer();
-        let results = transact(&mut lock(&self.connection), &mut self.upserts, appends);
+        let results = self.transact_with_room(appends);
         timer.observe_duration();
         COMMIT_METRICS.commit_appends.observe(appends.len() as f64);
         match (results, appends) {
             (Ok(results), _) => results,
+            (Err(error), _) if is_disk_full(&error) && may_fit_in_parts(appends) => self.commit_halves(appends),
             (Err(error), _) if !is_caused_by_an_append(&error) => {
                 COMMIT_METRICS.commit_failures.inc();
                 if self.probe_at.is_none() {
@@ -169,27 +196,28 @@ impl Writer {
                 tracing::error!(stream, %error, "the database rejected an append; run `wardroom verify`");
                 vec![Err(Fault::Bug); appends.len()]
             }
-            (Err(_), _) => {
-                let (earlier, later) = appends.split_at(appends.len() / 2);
-                [self.commit_or_split(earlier), self.commit_or_split(later)].concat()
-            }
+            (Err(_), _) => self.commit_halves(appends),
         }
+    }
+
+    fn commit_halves(&mut self, appends: &[SubmittedAppend]) -> Vec<Result<()>> {
+        let (earlier, later) = appends.split_at(appends.len() / 2);
+        let mut results = self.commit_or_split(earlier);
+        self.checkpoint_if_due();
+        results.extend(self.commit_or_split(later));
+        results
     }
 
     /// Tests whether the disk has room again with a large write, since a small commit may fit where the next does not.
     fn probe_disk(&mut self) {
-        let connection = lock(&self.connection);
-        let write_probe = || {
-            connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", [DISK_PROBE_BYTES])?;
-            connection.execute("DELETE FROM ballast", [])
+        let write_probe = |writer: &mut Self| {
+            writer.with_room(WriteKind::Large, DISK_PROBE_BYTES.into(), |connection, _| {
+                connection.execute("INSERT INTO ballast VALUES (zeroblob(?))", [DISK_PROBE_BYTES])
+            })?;
+            writer.with_room(WriteKind::Deletion, 0, |connection, _| connection.execute("DELETE FROM ballast", []))
         };
         // Emptying the write-ahead log may be what makes room.
-        let is_healthy = write_probe().is_ok()
-            || self
-                .checkpoints
-                .as_mut()
-                .is_some_and(|checkpoints| checkpoints.truncate_wal(&connection).is_ok() && write_probe().is_ok());
-        drop(connection);
+        let is_healthy = write_probe(self).is_ok() || self.empty_wal().is_ok() && write_probe(self).is_ok();
         self.probe_at = (!is_healthy).then(|| self.wake_in(DISK_PROBE_INTERVAL));
         if is_healthy {
             tracing::info!("the disk takes writes again");
@@ -199,7 +227,7 @@ impl Writer {
 
     /// Wakes the writer with an empty append after `pause`, so that an idle server retries too. Returns when the pause
     /// ends.
-    fn wake_in(&self, pause: Duration) -> Instant {
+    pub(super) fn wake_in(&self, pause: Duration) -> Instant {
         let queue = self.queue.clone();
         let end = Instant::now() + pause;
         std::thread::spawn(move || {
@@ -211,8 +239,7 @@ impl Writer {
     }
 
     fn finish_erasing(&mut self) {
-        let Some(checkpoints) = &mut self.checkpoints else { return };
-        let emptied = checkpoints.truncate_wal(&lock(&self.connection)).unwrap_or_else(|error| {
+        let emptied = self.empty_wal().unwrap_or_else(|error| {
             tracing::error!(%error, "a checkpoint failed, so erased data stays in the files for now");
             false
         });

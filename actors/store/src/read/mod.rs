@@ -1,5 +1,5 @@
 //! Reading committed data. Each domain's reads are in the file of that name. A domain with only one or two reads
-//! (`idempotency.rs`, `operator.rs`, `outbox.rs`) has them on `Store` itself.
+//! (`idempotency.rs`, `operator.rs`, `outbox.rs`, `stored_bytes.rs`) has them on `Store` itself.
 
 mod audit;
 mod damage;
@@ -11,6 +11,7 @@ mod outbox;
 mod pool;
 mod rooms;
 mod routines;
+mod stored_bytes;
 mod streams;
 mod threads;
 mod tokens;
@@ -27,6 +28,7 @@ pub use audit::{TableProblem, UnmatchedNotices};
 use damage::DamagedStreams;
 pub(crate) use pool::Readers;
 pub use rooms::StoredVault;
+pub use stored_bytes::Miscount;
 pub use tokens::{StoredToken, TokenKey};
 pub use waits::WaitFilter;
 use wardroom_core::Result;

@@ -129,7 +129,7 @@ fn keys_reach_the_agent_only_by_name_and_are_never_kept() {
     let started = agent.await_heard("start");
     assert_has(&started, json!({"env": {"AGENT_KEY": "sk-passed-on"}, "leads_group": true}));
     assert!(!started.to_string().contains("sk-kept-back") && !started.to_string().contains(OPERATOR), "{started}");
-    let files = fs::read_dir(server.data()).unwrap().filter_map(|file| fs::read(file.unwrap().path()).ok());
+    let files = server.data_files().filter_map(|file| fs::read(file).ok());
     let kept = files.fold(server.log(), |kept, bytes| kept + &String::from_utf8_lossy(&bytes));
     assert!(kept.contains("*** Bearer ***") && !kept.contains("sk-passed-on"));
     for session in agent.heard("session/new") {

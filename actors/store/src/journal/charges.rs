@@ -1,0 +1,131 @@
+//! Counting what each stream and each person stores, in the transaction that stores or deletes it.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{OptionalExtension, ToSql, Transaction, params};
+use wardroom_core::{Log, write::Write};
+
+use super::append::{Append, StreamExtension};
+use crate::sql::listing_table;
+
+/// What an append's events are charged. `EVENT_BYTES` must give the same for the stored events.
+fn event_bytes(extension: &StreamExtension) -> u64 {
+    extension.links.iter().map(|link| link.body.len() as u64).sum()
+}
+
+/// Roughly what an append adds to the database, whether or not anyone is charged for it.
+pub(super) fn estimated_bytes(append: &Append) -> u64 {
+    let write_bytes = |write: &Write| match write {
+        Write::InsertRoomMedia { bytes, .. } => bytes.len(),
+        Write::AppendVaultLine { notice, .. } => notice.text.len(),
+        Write::SetThreadMemory { body: Some(text), .. }
+        | Write::SetWorkerState { state: Some(text), .. }
+        | Write::StoreIdempotentAnswer { answer: text, .. }
+        | Write::EnqueueOutbox { body: text, .. } => text.len(),
+        _ => 0,
+    };
+    append.extension.as_ref().map_or(0, event_bytes) + append.writes.iter().map(write_bytes).sum::<usize>() as u64
+}
+
+/// One batch's changes to the sizes of streams.
+#[derive(Default)]
+pub(super) struct Charges<'a>(BTreeMap<&'a str, (Log, i64)>);
+
+impl<'a> Charges<'a> {
+    /// Charges an append to its stream. `store_writes` makes the append's writes.
+    pub fn charge(
+        &mut self,
+        transaction: &Transaction,
+        append: &'a Append,
+        store_writes: impl FnOnce() -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let before = touched_bytes(transaction, &append.writes)?;
+        store_writes()?;
+        if let Some(extension) = &append.extension {
+            let change = event_bytes(extension) as i64 + touched_bytes(transaction, &append.writes)? - before;
+            self.0.entry(&extension.stream).or_insert((extension.log, 0)).1 += change;
+        }
+        Ok(())
+    }
+
+    pub fn of(&self, stream: &str) -> i64 {
+        self.0.get(stream).map_or(0, |(_, bytes)| *bytes)
+    }
+
+    /// Drops the charge of a stream that this batch deletes.
+    pub fn forget(&mut self, stream: &str) {
+        self.0.remove(stream);
+    }
+
+    /// Updates each person's total. Call it after the batch's index rows are written, since they name the people.
+    /// `has_new_head` tells the streams whose size was written with their head.
+    pub fn store(&self, transaction: &Transaction, has_new_head: impl Fn(&str) -> bool) -> rusqlite::Result<()> {
+        let mut people = BTreeMap::<String, i64>::new();
+        for (&stream, &(log, bytes)) in self.0.iter().filter(|(_, (_, bytes))| *bytes != 0) {
+            if !has_new_head(stream) {
+                let sql = "UPDATE streams SET bytes = bytes + ? WHERE id = ?";
+                transaction.prepare_cached(sql)?.execute(params![bytes, stream])?;
+            }
+            if let Some(person) = person_of(transaction, log, stream)? {
+                *people.entry(person).or_default() += bytes;
+            }
+        }
+        for (person, bytes) in people {
+            let sql = "INSERT INTO stored_bytes VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes";
+            transaction.prepare_cached(sql)?.execute(params![person, bytes])?;
+        }
+        Ok(())
+    }
+}
+
+/// Takes a stream's size off its person's total. Call it before the stream is removed.
+pub(super) fn refund(transaction: &Transaction, log: Log, stream: &str) -> rusqlite::Result<()> {
+    let Some(person) = person_of(transaction, log, stream)? else { return Ok(()) };
+    let sql = "UPDATE stored_bytes SET bytes = bytes - coalesce((SELECT bytes FROM streams WHERE id = ?), 0)
+               WHERE person = ?";
+    transaction.prepare_cached(sql)?.execute([stream, &person])?;
+    transaction.prepare_cached("DELETE FROM stored_bytes WHERE person = ? AND bytes = 0")?.execute([&person]).map(drop)
+}
+
+fn person_of(transaction: &Transaction, log: Log, stream: &str) -> rusqlite::Result<Option<String>> {
+    let sql = format!("SELECT person FROM {} WHERE stream = ? AND n = 0", listing_table(log).name);
+    transaction.prepare_cached(&sql)?.query_row([stream], |row| row.get(0)).optional()
+}
+
+/// The present size of the media and vault rows that `writes` add, replace or erase. Each row counts once.
+fn touched_bytes(transaction: &Transaction, writes: &[Write]) -> rusqlite::Result<i64> {
+    let sum = |rows: &str, size: &str, values: &[&dyn ToSql]| -> rusqlite::Result<i64> {
+        let sql = format!("SELECT coalesce(sum(octet_length({size})), 0) FROM {rows}");
+        transaction.prepare_cached(&sql)?.query_row(values, |row| row.get(0))
+    };
+    let mut total = 0;
+    let (mut media, mut papers) = (Vec::new(), Vec::new());
+    // An erasure may cover rows that other writes name, so the room's vaults are then measured whole.
+    let erased = writes.iter().find_map(|write| match write {
+        Write::EraseVaults { room, .. } => Some(room.to_string()),
+        _ => None,
+    });
+    if let Some(room) = &erased {
+        total +=
+            sum("vaults WHERE stream = ?", "text", &[room])? + sum("vault_papers WHERE stream = ?", "body", &[room])?;
+    }
+    for write in writes {
+        match write {
+            Write::InsertRoomMedia { room, hash, .. } if !media.contains(hash) => {
+                media.push(*hash);
+                total += sum("room_media WHERE stream = ? AND hash = ?", "bytes", params![room.to_string(), hash.0])?;
+            }
+            Write::AppendVaultLine { room, seat, seq, .. } if erased.is_none() => {
+                let key = params![room.to_string(), seat.to_string(), seq];
+                total += sum("vaults WHERE stream = ? AND seat = ? AND seq = ?", "text", key)?;
+            }
+            Write::SetVaultPapers { room, seat, .. } if erased.is_none() && !papers.contains(seat) => {
+                papers.push(*seat);
+                let key = params![room.to_string(), seat.to_string()];
+                total += sum("vault_papers WHERE stream = ? AND seat = ?", "body", key)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(total)
+}

@@ -1,0 +1,170 @@
+//! What still works on a disk that is full, whether Wardroom or another program filled it.
+
+use std::fs;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{metric, open_room};
+use crate::support::{
+    HttpReply, OPERATOR, TestServer,
+    checks::{assert_has, assert_says},
+    eventually,
+    small_disk::SmallDisk,
+    text,
+};
+
+const CONFIG: &str = "bots.a.slots = 16\nbots.idle = {}\nlimits.seat_rate = 0\nlimits.worker_lease = \"10m\"";
+const MIB: f64 = (1 << 20) as f64;
+
+/// Sends the largest messages to a bot that has no worker. Gives the first refusal, and the ids of the work before it.
+fn post_until_refused(server: &TestServer, token: &str) -> (HttpReply, Vec<String>) {
+    let mut ids = Vec::new();
+    loop {
+        let words = format!("{} {}", ids.len(), "word ".repeat(13_000));
+        match server.post(token, "/v1/bots/idle/messages", json!({"text": words, "thread": "new"})) {
+            HttpReply(200, accepted) => ids.push(text(&accepted["id"])),
+            refused => return (refused, ids),
+        }
+        assert!(ids.len() < 2000, "nothing was refused");
+    }
+}
+
+fn running_turns(server: &TestServer, token: &str, count: usize) -> Vec<Value> {
+    for n in 0..count {
+        server.begin(token, "a", &format!("Job {n}"));
+    }
+    server.ready("a")
+}
+
+fn end_with_largest_result(server: &TestServer, turn: &Value) {
+    let mut result = format!("{} {}", turn["id"], "word ".repeat(53_000));
+    result.truncate(256 << 10);
+    server.complete(turn, &result);
+}
+
+fn delete_room(server: &TestServer, room: &Value) {
+    HttpReply::of(server.request(Method::DELETE, OPERATOR, &format!("/v1/rooms/{}", text(&room["room_id"])))).ok();
+}
+
+fn await_warning(server: &TestServer, warning: Value) {
+    eventually(|| (server.get(OPERATOR, "/readyz").ok()["warning"] == warning).then_some(()));
+}
+
+#[test]
+fn one_person_cannot_fill_a_small_disk() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 24) else { return };
+    let (ann, bob) = (server.person("Ann"), server.person("Bob"));
+    let turns = running_turns(&server, &ann, 2);
+
+    let (refused, accepted) = post_until_refused(&server, &ann);
+    refused.refused(409, "storage_quota");
+    assert!(accepted.len() * 65_000 > 12 << 20, "only {} messages fit", accepted.len());
+    for turn in &turns {
+        end_with_largest_result(&server, turn);
+    }
+    let root = server.begin(&bob, "a", "Mine");
+    server.complete(&server.claim("a"), "Done");
+    assert_eq!(server.record(&root)["outcome"], "done");
+    disk.assert_sound();
+}
+
+#[test]
+fn a_disk_that_work_has_filled_lets_turns_end_and_recovers_through_retention() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 24) else { return };
+    let turns = running_turns(&server, OPERATOR, 8);
+    let queued = server.begin(OPERATOR, "a", "Not yet started");
+
+    let (refused, accepted) = post_until_refused(&server, OPERATOR);
+    refused.refused(503, "disk_full");
+    for turn in &turns {
+        end_with_largest_result(&server, turn);
+    }
+    await_warning(&server, json!("disk_full"));
+    assert_eq!(metric(&server, "disk_room_bytes"), 0.0);
+    eventually(|| server.log().contains("new work is refused").then_some(()));
+    server.assert_idle("a");
+
+    disk.boot(&mut server);
+    for id in &accepted[..100] {
+        server.post(OPERATOR, &format!("/v1/assignments/{id}/cancel"), json!({})).ok();
+    }
+    server.reload(&format!("{CONFIG}\nretention.keep = \"1ms\"")).ok();
+    assert_eq!(server.claim("a")["root_id"], queued);
+    await_warning(&server, Value::Null);
+    server.begin(OPERATOR, "a", "After");
+    eventually(|| server.log().contains("room for new work again").then_some(()));
+    disk.assert_sound();
+}
+
+#[test]
+fn a_disk_that_another_program_keeps_filling_takes_all_that_cannot_wait() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 96) else { return };
+    let turns = running_turns(&server, OPERATOR, 6);
+    let effect = server.in_turn(&turns[0], "effects", json!({"label": "mail", "args": {}})).ok();
+    let (room, queued) = (open_room(&server), server.ask("idle", "Later"));
+    let (_, token_id) = server.issue(json!({"kind": "person", "name": "Ann"}));
+    let message = json!({"text": "Once", "thread": "new"});
+    let first = server.post_keyed(OPERATOR, "/v1/bots/idle/messages", "key", &message).ok();
+
+    disk.fill();
+    await_warning(&server, json!("disk_full"));
+    server.post(OPERATOR, "/v1/bots/idle/messages", message.clone()).refused(503, "disk_full");
+    server.post(&text(&room["token"]), "/v1/room/say", json!({"text": "Hi"})).refused(503, "disk_full");
+    assert_eq!(server.post_keyed(OPERATOR, "/v1/bots/idle/messages", "key", &message).ok(), first);
+    server.in_turn(&turns[0], &format!("effects/{}", text(&effect["id"])), json!({"result": "accepted"})).ok();
+    for turn in &turns[..3] {
+        disk.fill();
+        end_with_largest_result(&server, turn);
+    }
+    disk.fill();
+    server.post(OPERATOR, &format!("/v1/assignments/{queued}/cancel"), json!({})).ok();
+    server.revoke(&token_id);
+    delete_room(&server, &room);
+
+    // It boots after a crash, and after a stop that gave the log's space away.
+    disk.fill();
+    disk.boot(&mut server);
+    server.send_signal("TERM");
+    assert!(server.await_exit().success());
+    fs::remove_file(disk.path("data/server.url")).unwrap();
+    disk.fill();
+    disk.boot(&mut server);
+    assert_has(&server.record(&text(&turns[2]["root_id"])), json!({"outcome": "done"}));
+    assert!(metric(&server, "disk_reserve_bytes") < 12.0 * MIB);
+
+    disk.free();
+    eventually(|| (metric(&server, "disk_reserve_bytes") == 12.0 * MIB).then_some(()));
+    server.begin(OPERATOR, "idle", "After");
+    assert_says(&server.log(), "new work is refused");
+    disk.assert_sound();
+}
+
+#[test]
+fn a_room_that_is_larger_than_the_reserve_is_deleted_and_overwritten() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 6) else { return };
+    let room = open_room(&server);
+    let line = json!({"text": format!("findable {}", "𝒶".repeat(480)), "to": "private"});
+    let empty = metric(&server, "disk_room_bytes");
+    while empty - metric(&server, "disk_room_bytes") < 1.5 * MIB {
+        for _ in 0..20 {
+            server.post(&text(&room["token"]), "/v1/room/say", line.clone()).ok();
+        }
+    }
+    let is_on_disk = |server: &TestServer| {
+        server.data_files().any(|file| memchr::memmem::find(&fs::read(file).unwrap(), b"findable").is_some())
+    };
+    assert!(is_on_disk(&server));
+
+    disk.fill();
+    delete_room(&server, &room);
+    assert!(!is_on_disk(&server));
+    disk.free();
+    eventually(|| (metric(&server, "disk_room_bytes") > empty - MIB / 4.0).then_some(()));
+    open_room(&server);
+    disk.assert_sound();
+}
