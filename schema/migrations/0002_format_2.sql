@@ -111,3 +111,30 @@ CREATE INDEX units_unfinished ON units (person, stream) WHERE state <> 'ended';
 CREATE INDEX units_held ON units (stream) WHERE state = 'held';
 DROP INDEX waits_by_signal;
 CREATE INDEX waits_by_signal ON waits (signal, person) WHERE signal IS NOT NULL;
+
+-- What a stream stores: its events, and a room's media and vaults.
+ALTER TABLE streams ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE streams SET bytes =
+      (SELECT coalesce(sum(octet_length(body)), 0) FROM assignment_events WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(body)), 0) FROM room_events WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(body)), 0) FROM unit_events WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(media.bytes)), 0) FROM room_media media WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(text)), 0) FROM vaults WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(body)), 0) FROM vault_papers WHERE stream = streams.id);
+
+-- The sum of `streams.bytes` over each person's trees, rooms and units.
+CREATE TABLE stored_bytes (
+    person TEXT PRIMARY KEY,
+    bytes  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO stored_bytes
+SELECT person, sum(bytes) FROM (
+    SELECT stream, person FROM roots WHERE n = 0
+    UNION ALL SELECT stream, person FROM rooms WHERE n = 0
+    UNION ALL SELECT stream, person FROM units WHERE n = 0
+) JOIN streams ON id = stream GROUP BY person;
+
+-- Has rows only while free pages may still hold deleted data. The rows are the zeros that overwrite those pages.
+CREATE TABLE scrub (
+    zeros BLOB NOT NULL
+) STRICT;

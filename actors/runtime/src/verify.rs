@@ -12,7 +12,7 @@ use wardroom_schema::{
     body::{BodyRef, fill_references},
     chain::{Head, Link, Logged},
 };
-use wardroom_store::{Store, StoredSnapshot, TableProblem, UnmatchedNotices};
+use wardroom_store::{Miscount, Store, StoredSnapshot, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants::check as check_tree};
 use wardroom_unit::{Shipment, invariants::check as check_shipment};
 
@@ -73,6 +73,12 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
         if report.problems.is_empty() {
             let unmatched = notices.into_numbers().into_iter();
             report.problems.extend(unmatched.map(|seq| format!("notice {seq} follows from no event")));
+        }
+        // Likewise, a row that was changed or lost is miscounted too.
+        if report.problems.is_empty() && lost_roots.is_empty() {
+            report.problems.extend(store.miscounts()?.into_iter().map(|Miscount { name, counted, stored }| {
+                format!("{name} is counted as {counted} bytes, and stores {stored}")
+            }));
         }
         report.problems.extend(lost_roots.into_iter().map(describe));
         Ok(report)

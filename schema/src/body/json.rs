@@ -7,7 +7,7 @@
 //! Serde gives a type no way to know what it is being written for, so these functions say so in a thread-local. Outside
 //! them a stored body fails to serialize, and no reference is read, so a client can neither see nor forge one.
 
-use std::{cell::RefCell, io, sync::Arc};
+use std::{cell::RefCell, io, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, de::DeserializeOwned, ser};
 use serde_json::{Value, ser::Formatter};
@@ -84,16 +84,25 @@ pub fn fill_references<E>(
     mut read: impl FnMut(&BodyRef) -> Result<Arc<BodyContent>, E>,
 ) -> Result<String, E> {
     let mut whole = String::new();
-    let mut rest = json;
-    while let Some(start) = rest.find(REFERENCE_START) {
-        let end = rest[start..].find('}').map_or(rest.len(), |length| start + length + 1);
-        let Some(reference) = serde_json::from_str(&rest[start..end]).ok().as_ref().and_then(reference_in) else {
-            break;
-        };
-        whole.extend([&rest[..start], &read(&reference)?.json]);
-        rest = &rest[end..];
+    let mut copied = 0;
+    for (place, reference) in references(json) {
+        whole.extend([&json[copied..place.start], &read(&reference)?.json]);
+        copied = place.end;
     }
-    Ok(whole + rest)
+    Ok(whole + &json[copied..])
+}
+
+/// The length that stored JSON has once its references are filled.
+pub fn whole_length(json: &str) -> usize {
+    references(json).fold(json.len(), |length, (place, reference)| length.saturating_add(reference.size()) - place.len())
+}
+
+/// The references in stored JSON, each with its place.
+fn references(json: &str) -> impl Iterator<Item = (Range<usize>, BodyRef)> {
+    json.match_indices(REFERENCE_START).map_while(|(start, _)| {
+        let place = start..start + json[start..].find('}')? + 1;
+        Some((place.clone(), reference_in(&serde_json::from_str(&json[place]).ok()?)?))
+    })
 }
 
 /// Whether some value in this JSON may have to be a body: it is long, or a part of it could pass for a reference.

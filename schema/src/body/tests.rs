@@ -21,6 +21,7 @@ fn filling_references_gives_back_the_very_bytes() {
     assert!(json.len() < 300 && references.len() == 2, "{json}");
     let content = |wanted: &BodyRef| references.iter().find(|own| *own == wanted).and_then(BodyRef::unsaved_content);
     let filled = fill_references(&json, |reference| content(reference).ok_or(()));
+    assert_eq!(filled.as_ref().map(String::len), Ok(whole_length(&json)));
     assert_eq!(filled, Ok(serde_json::to_string(&whole).unwrap()));
     assert_eq!(from_stored_json::<NewCard>(&json).unwrap(), stored(whole));
 }

@@ -9,7 +9,7 @@ use std::{ops::Deref, sync::Arc};
 
 use wardroom_core::{Draft, Result, policy::Policy, world::World, write::Write};
 use wardroom_schema::{
-    EventId, SeatId, Text,
+    EventId, Person, Refusal, SeatId, Text,
     room::{Act, Audience, Notice, Paper, Papers, PublicKey, RoomEvent, Sender, Voice},
 };
 
@@ -19,11 +19,15 @@ use crate::state::{
     signer::{EventStamp, Signer},
 };
 
+/// Refuses if there is no room to store more for the person who opened a room.
+type StorageCheck<'a> = &'a dyn Fn(&Person) -> Result<(), Refusal>;
+
 pub struct RoomTransaction<'a, 'room> {
     draft: &'a mut Draft<'room, Room>,
     pub(crate) world: &'a World,
     pub(crate) policy: Arc<Policy>,
     find_committed: FindCommittedEvent<'a>,
+    storage_check: Option<StorageCheck<'a>>,
 }
 
 /// Reads the room's committed event with the given id, if there is one.
@@ -43,7 +47,7 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
         policy: Arc<Policy>,
         find_committed: FindCommittedEvent<'a>,
     ) -> Self {
-        Self { draft, world, policy, find_committed }
+        Self { draft, world, policy, find_committed, storage_check: None }
     }
 
     /// Whether the room has an event with this id, committed or not. This may read the store.
@@ -57,6 +61,15 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
             Some(event) => Ok(event.line),
             None => Ok((self.find_committed)(id)?.and_then(|event| LineOutcome::of(&event.statement))),
         }
+    }
+
+    pub fn with_storage_check(self, check: StorageCheck<'a>) -> Self {
+        Self { storage_check: Some(check), ..self }
+    }
+
+    /// Refuses growth that can wait, such as a line, if the disk or the opener's quota is full.
+    pub fn check_storage(&self) -> Result<(), Refusal> {
+        self.storage_check.map_or(Ok(()), |check| check(&self.opener))
     }
 
     pub(crate) fn fresh_id(&self) -> ulid::Ulid {

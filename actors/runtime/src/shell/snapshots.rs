@@ -71,6 +71,10 @@ pub(super) async fn save_snapshot<S: Fold>(
 ) -> Option<usize> {
     let snapshot = context.waking_threads().run(move |_| Ok(snapshot_of(&state, head))).await.ok()?;
     let bytes = snapshot.state.len();
-    context.journal().submit(Append { extension: None, writes: vec![Write::StoreSnapshot { stream, snapshot }] }, drop);
+    // The disk's reserve is for what cannot be rebuilt.
+    if context.journal().disk_room().is_none_or(|room| room > 2 * bytes as u64) {
+        let writes = vec![Write::StoreSnapshot { stream, snapshot }];
+        context.journal().submit(Append { extension: None, writes }, drop);
+    }
     Some(bytes)
 }

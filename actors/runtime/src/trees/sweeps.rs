@@ -1,5 +1,8 @@
 //! Visiting many trees: at boot, at a reload, and at a revocation.
 
+use std::sync::Arc;
+use futures_util::Stream;
+use tokio::sync::Semaphore;
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, stream};
@@ -11,6 +14,10 @@ use super::TreeActors;
 
 /// How many trees are awake at once during a sweep.
 pub(super) const SWEEP_CONCURRENCY: usize = 256;
+/// Those trees have at most this many events between them, unless one alone has more.
+const MAX_SWEPT_EVENTS: u32 = 50_000;
+/// A tree with more events than this lets go of its state as soon as it has been visited.
+const MAX_LINGERING_EVENTS: u32 = 200;
 
 /// Which of the trees that have live work or an open wait to visit.
 pub(crate) enum SweepScope {
@@ -28,14 +35,9 @@ impl TreeActors {
         read: impl Fn(&Tree) -> Vec<T> + Clone + Send + 'static,
     ) -> (Vec<T>, Result<()>) {
         let (roots, mut all_read) = self.roots_in(&scope);
-        let actors = self.clone();
-        let visit = move |root| {
-            let read = read.clone();
-            actors.decide(root, move |tx| Ok(read(tx)))
-        };
-        let mut results = stream::iter(roots).map(visit).buffered(SWEEP_CONCURRENCY);
+        let mut results = self.visit(roots, move |tx| read(tx));
         let mut found = Vec::new();
-        while let Some(result) = results.next().await {
+        while let Some((_, result)) = results.next().await {
             match result {
                 Ok(items) => found.extend(items),
                 Err(fault) if fault.is_retryable() => all_read = Err(fault),
@@ -51,16 +53,7 @@ impl TreeActors {
         roots: Vec<RootId>,
         command: impl Fn(&mut TreeTransaction) + Clone + Send + 'static,
     ) -> Vec<(RootId, Fault)> {
-        let actors = self.clone();
-        let run = move |root| {
-            let command = command.clone();
-            let done = actors.decide(root, move |tx| {
-                command(tx);
-                Ok(())
-            });
-            async move { (root, done.await) }
-        };
-        let mut results = stream::iter(roots).map(run).buffered(SWEEP_CONCURRENCY);
+        let mut results = self.visit(roots, command);
         let mut failed = Vec::new();
         while let Some((root, result)) = results.next().await {
             match result {
@@ -71,6 +64,29 @@ impl TreeActors {
             }
         }
         failed
+    }
+
+    /// Runs a command on each tree, with only so much of them in memory at a time.
+    fn visit<T: Send + 'static>(
+        &self,
+        roots: impl IntoIterator<Item = RootId>,
+        command: impl Fn(&mut TreeTransaction) -> T + Clone + Send + 'static,
+    ) -> impl Stream<Item = (RootId, Result<T>)> + Unpin {
+        let (actors, memory) = (self.clone(), Arc::new(Semaphore::new(MAX_SWEPT_EVENTS as usize)));
+        let visit = move |root: RootId| {
+            let (actors, memory, command) = (actors.clone(), memory.clone(), command.clone());
+            async move {
+                let head = actors.context().store().streams().head(&root.to_string());
+                let events = head.ok().flatten().map_or(0, |head| head.version);
+                let _held = memory.acquire_many(events.min(MAX_SWEPT_EVENTS)).await;
+                let result = actors.decide(root, move |tx| Ok(command(tx))).await;
+                if events > MAX_LINGERING_EVENTS {
+                    actors.registry().rest(root);
+                }
+                (root, result)
+            }
+        };
+        stream::iter(Vec::from_iter(roots)).map(visit).buffered(SWEEP_CONCURRENCY)
     }
 
     /// Checks a scope's work against the policy. The sweep runs on the arbiter, so it finishes even if the caller is

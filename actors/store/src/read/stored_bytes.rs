@@ -1,0 +1,67 @@
+//! What each person stores, and the check of those counts against the rows.
+
+use wardroom_schema::body::whole_length;
+use wardroom_core::{Log, Result};
+use wardroom_schema::Person;
+
+use super::Store;
+use crate::sql::{events_table, listing_table};
+
+/// Besides the logs, the tables whose rows are charged to their stream, each with a row's size.
+const CHARGED_TABLES: [(&str, &str); 3] = [
+    ("room_media", "octet_length(room_media.bytes)"),
+    ("vaults", "octet_length(text)"),
+    ("vault_papers", "octet_length(body)"),
+];
+
+/// A stream or a person whose count of bytes differs from what is stored.
+pub struct Miscount {
+    pub name: String,
+    pub counted: i64,
+    pub stored: i64,
+}
+
+impl Store {
+    /// The size of a person's trees, rooms and units.
+    pub fn stored_bytes(&self, person: &Person) -> Result<u64> {
+        let sql = "SELECT max(bytes, 0) FROM stored_bytes WHERE person = ?";
+        Ok(self.readers.query_first(sql, [&**person], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// Compares each stream's count with its rows, and each person's with their streams'. Format 1 has no counts.
+    pub fn miscounts(&self) -> Result<Vec<Miscount>> {
+        if !self.readers.exists("SELECT 1 FROM sqlite_schema WHERE name = 'stored_bytes'", [])? {
+            return Ok(Vec::new());
+        }
+        let tables = Log::ALL.map(|log| (events_table(log), "octet_length(body)")).into_iter().chain(CHARGED_TABLES);
+        let sum = |(table, size)| format!("(SELECT coalesce(sum({size}), 0) FROM {table} WHERE stream = streams.id)");
+        let stream_size = tables.map(sum).collect::<Vec<_>>().join(" + ");
+        let owners = Log::ALL.map(|log| format!("SELECT stream, person FROM {} WHERE n = 0", listing_table(log).name));
+        let owners = owners.join(" UNION ALL ");
+        let sql = format!(
+            "SELECT id, bytes, {stream_size} AS stored FROM streams WHERE bytes <> stored
+             UNION ALL
+             SELECT person, sum(counted), sum(stored) FROM (
+                 SELECT person, bytes AS counted, 0 AS stored FROM stored_bytes
+                 UNION ALL SELECT person, 0, bytes FROM ({owners}) JOIN streams ON id = stream
+             ) GROUP BY person HAVING sum(counted) <> sum(stored)"
+        );
+        let miscount = |row: &rusqlite::Row| Ok(Miscount { name: row.get(0)?, counted: row.get(1)?, stored: row.get(2)? });
+        let mut miscounts = self.readers.query_all(&sql, [], miscount)?;
+        for miscount in &mut miscounts {
+            miscount.stored += self.bytes_in_bodies(&miscount.name)?;
+        }
+        miscounts.retain(|miscount| miscount.counted != miscount.stored);
+        Ok(miscounts)
+    }
+
+    /// How much longer a stream's events are with their bodies filled in.
+    fn bytes_in_bodies(&self, stream: &str) -> Result<i64> {
+        let sealed = |log| format!("SELECT body FROM {} WHERE stream = ?1 AND length(hash) > 32", events_table(log));
+        let added = self.readers.query_all(&Log::ALL.map(sealed).join(" UNION ALL "), [stream], |row| {
+            let json = row.get_ref(0)?.as_str()?;
+            Ok(whole_length(json) as i64 - json.len() as i64)
+        })?;
+        Ok(added.into_iter().sum())
+    }
+}
