@@ -22,6 +22,7 @@ pub use folder::{Folder, OpenError};
 pub use journal::{Append, AppendBatch, Journal, StreamExtension, Writer, register_metrics};
 pub use memory::MemoryDatabase;
 pub use read::{
-    FolderFormat, Miscount, Store, StoredSnapshot, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter,
+    FolderFormat, Miscount, Store, StoredSnapshot, StoredToken, StoredVault, TableProblem, TokenKey, UnmatchedNotices,
+    WaitFilter,
 };
 pub use retention::PrunableStream;

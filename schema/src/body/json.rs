@@ -94,7 +94,8 @@ pub fn fill_references<E>(
 
 /// The length that stored JSON has once its references are filled.
 pub fn whole_length(json: &str) -> usize {
-    references(json).fold(json.len(), |length, (place, reference)| length.saturating_add(reference.size()) - place.len())
+    references(json)
+        .fold(json.len(), |length, (place, reference)| length.saturating_add(reference.size()) - place.len())
 }
 
 /// The references in stored JSON, each with its place.

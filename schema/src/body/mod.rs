@@ -13,7 +13,8 @@ use std::{
 
 pub use composed::{ComposedText, Excerpt, Paragraph, ParagraphPart};
 pub use json::{
-    GAP, Gap, JsonWithGaps, fill_references, from_stored_json, may_hold_body, stored_json, whole_length, with_references,
+    GAP, Gap, JsonWithGaps, fill_references, from_stored_json, may_hold_body, stored_json, whole_length,
+    with_references,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;

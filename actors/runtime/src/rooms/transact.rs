@@ -151,7 +151,8 @@ pub(super) fn run_and_advance<T>(
     let id = room.public.room;
     let find_committed = |event| find_event(context.store(), id, event);
     let check_storage = |opener: &Person| context.check_storage(opener);
-    let mut tx = RoomTransaction::new(room, context.world(), context.policy(), &find_committed).with_storage_check(&check_storage);
+    let mut tx = RoomTransaction::new(room, context.world(), context.policy(), &find_committed)
+        .with_storage_check(&check_storage);
     let answer = rule(&mut tx)?;
     let opener_token = bots::needs_opener_token(tx.work()).then(|| context.tokens().live_token(&tx.opener));
     advance(&mut tx, opener_token.as_ref());

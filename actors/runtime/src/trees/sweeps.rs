@@ -1,11 +1,9 @@
 //! Visiting many trees: at boot, at a reload, and at a revocation.
 
-use std::sync::Arc;
-use futures_util::Stream;
-use tokio::sync::Semaphore;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
+use tokio::sync::Semaphore;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{RootId, TokenId};
 use wardroom_tree::{Tree, TreeTransaction};

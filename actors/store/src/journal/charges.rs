@@ -1,17 +1,21 @@
 //! Counting what each stream and each person stores, in the transaction that stores or deletes it.
 
-use wardroom_schema::body::whole_length;
 use std::collections::BTreeMap;
 
 use rusqlite::{OptionalExtension, ToSql, Transaction, params};
 use wardroom_core::{Log, write::Write};
+use wardroom_schema::body::whole_length;
 
 use super::append::{Append, StreamExtension};
 use crate::sql::listing_table;
 
 /// An event is charged its whole size, whether or not its bodies are shared.
 fn event_bytes(extension: &StreamExtension) -> u64 {
-    extension.links.iter().map(|link| if link.seal.is_some() { whole_length(&link.json) } else { link.json.len() }).sum::<usize>() as u64
+    extension
+        .links
+        .iter()
+        .map(|link| if link.seal.is_some() { whole_length(&link.json) } else { link.json.len() })
+        .sum::<usize>() as u64
 }
 
 /// Roughly what an append adds to the database, whether or not anyone is charged for it.

@@ -1,8 +1,7 @@
 //! What each person stores, and the check of those counts against the rows.
 
-use wardroom_schema::body::whole_length;
 use wardroom_core::{Log, Result};
-use wardroom_schema::Person;
+use wardroom_schema::{Person, body::whole_length};
 
 use super::Store;
 use crate::sql::{events_table, listing_table};
@@ -46,7 +45,8 @@ impl Store {
                  UNION ALL SELECT person, 0, bytes FROM ({owners}) JOIN streams ON id = stream
              ) GROUP BY person HAVING sum(counted) <> sum(stored)"
         );
-        let miscount = |row: &rusqlite::Row| Ok(Miscount { name: row.get(0)?, counted: row.get(1)?, stored: row.get(2)? });
+        let miscount =
+            |row: &rusqlite::Row| Ok(Miscount { name: row.get(0)?, counted: row.get(1)?, stored: row.get(2)? });
         let mut miscounts = self.readers.query_all(&sql, [], miscount)?;
         for miscount in &mut miscounts {
             miscount.stored += self.bytes_in_bodies(&miscount.name)?;
