@@ -168,6 +168,7 @@ impl Services {
             None => self.outbox.deliver_all(None).await?,
         }
         self.routines.plan().await?;
+        self.context.journal().finish_booting();
         supervisor.start_scheduling();
         self.context.set_ready(true);
         self.context.arbiter().spawn(self.routines.clone().run_loop());

@@ -21,7 +21,7 @@ impl RuntimeContext {
         if room == Some(0) {
             return Err(Refusal::DiskFull);
         }
-        let configured = self.policy().limits.stored_bytes.map(|size| size.as_u64());
+        let configured = self.policy().limits.stored_bytes.map(|size| size.0);
         let Some(limit) = configured.or(room.map(|room| room.saturating_mul(MAX_STORED_PER_FREE_BYTE))) else {
             return Ok(());
         };

@@ -59,6 +59,8 @@ fn vault_marker(seat: SeatId) -> String {
 
 fn boot(memory: &MemoryDatabase, policy: Policy, now: Timestamp, life: u64) -> (Rig, RoomClient) {
     let rig = Rig::new(memory, policy, now, life, reliable_disk).unwrap();
+    // Less often than in a story, since a room's snapshot is large.
+    rig.services.context.set_snapshot_spacing(16 << 10);
     let venue = rig.run(async { RoomClient::new(&rig.services) });
     rig.run(rig.services.boot()).unwrap();
     (rig, venue)

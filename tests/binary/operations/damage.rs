@@ -79,6 +79,8 @@ fn a_tree_that_is_damaged_in_its_turn_gives_up_its_slot_its_thread_and_its_wait(
     let turn = server.claim("a");
     assert_eq!(server.in_turn(&turn, "tools/wait_until", json!({"signal": "go", "note": "Go on"})).ok()["ok"], true);
     damage(&server, "assignment_events", &root, LAST_EVENT_LOST);
+    // Its actor is awake, so only a read of its log finds the damage.
+    server.get(OPERATOR, &format!("/v1/roots/{root}/events")).refused(500, "damaged");
 
     let thread = format!("/v1/threads/{}", text(&server.record(&earlier)["assignee"]["thread_id"]));
     assert_eq!(column(&server.get(OPERATOR, &thread).ok()["messages"], "text"), ["Earlier", "Answered earlier"]);

@@ -14,7 +14,7 @@ use crate::support::{
     text,
 };
 
-const CONFIG: &str = "bots.a.slots = 16\nbots.idle = {}\nlimits.seat_rate = 0\nlimits.worker_lease = \"10m\"";
+const CONFIG: &str = "bots.a.slots = 24\nbots.idle = {}\nlimits.seat_rate = 0\nlimits.worker_lease = \"10m\"";
 const MIB: f64 = (1 << 20) as f64;
 
 /// Sends the largest messages to a bot that has no worker. Gives the first refusal, and the ids of the work before it.
@@ -37,10 +37,10 @@ fn running_turns(server: &TestServer, token: &str, count: usize) -> Vec<Value> {
     server.ready("a")
 }
 
-fn end_with_largest_result(server: &TestServer, turn: &Value) {
+fn end_with_largest_result(server: &TestServer, turn: &Value) -> HttpReply {
     let mut result = format!("{} {}", turn["id"], "word ".repeat(53_000));
     result.truncate(256 << 10);
-    server.complete(turn, &result);
+    server.in_turn(turn, "end", json!({"kind": "completed", "text": result}))
 }
 
 fn delete_room(server: &TestServer, room: &Value) {
@@ -54,15 +54,15 @@ fn await_warning(server: &TestServer, warning: Value) {
 #[test]
 fn one_person_cannot_fill_a_small_disk() {
     let mut server = TestServer::start(CONFIG);
-    let Some(disk) = SmallDisk::mount(&mut server, 24) else { return };
+    let Some(disk) = SmallDisk::mount(&mut server, 16) else { return };
     let (ann, bob) = (server.person("Ann"), server.person("Bob"));
     let turns = running_turns(&server, &ann, 2);
 
     let (refused, accepted) = post_until_refused(&server, &ann);
     refused.refused(409, "storage_quota");
-    assert!(accepted.len() * 65_000 > 12 << 20, "only {} messages fit", accepted.len());
+    assert!(accepted.len() * 65_000 > 8 << 20, "only {} messages fit", accepted.len());
     for turn in &turns {
-        end_with_largest_result(&server, turn);
+        end_with_largest_result(&server, turn).ok();
     }
     let root = server.begin(&bob, "a", "Mine");
     server.complete(&server.claim("a"), "Done");
@@ -73,14 +73,14 @@ fn one_person_cannot_fill_a_small_disk() {
 #[test]
 fn a_disk_that_work_has_filled_lets_turns_end_and_recovers_through_retention() {
     let mut server = TestServer::start(CONFIG);
-    let Some(disk) = SmallDisk::mount(&mut server, 24) else { return };
-    let turns = running_turns(&server, OPERATOR, 8);
+    let Some(disk) = SmallDisk::mount(&mut server, 16) else { return };
+    let turns = running_turns(&server, OPERATOR, 6);
     let queued = server.begin(OPERATOR, "a", "Not yet started");
 
     let (refused, accepted) = post_until_refused(&server, OPERATOR);
     refused.refused(503, "disk_full");
     for turn in &turns {
-        end_with_largest_result(&server, turn);
+        end_with_largest_result(&server, turn).ok();
     }
     await_warning(&server, json!("disk_full"));
     assert_eq!(metric(&server, "disk_room_bytes"), 0.0);
@@ -88,7 +88,7 @@ fn a_disk_that_work_has_filled_lets_turns_end_and_recovers_through_retention() {
     server.assert_idle("a");
 
     disk.boot(&mut server);
-    for id in &accepted[..100] {
+    for id in &accepted[..60] {
         server.post(OPERATOR, &format!("/v1/assignments/{id}/cancel"), json!({})).ok();
     }
     server.reload(&format!("{CONFIG}\nretention.keep = \"1ms\"")).ok();
@@ -118,7 +118,7 @@ fn a_disk_that_another_program_keeps_filling_takes_all_that_cannot_wait() {
     server.in_turn(&turns[0], &format!("effects/{}", text(&effect["id"])), json!({"result": "accepted"})).ok();
     for turn in &turns[..3] {
         disk.fill();
-        end_with_largest_result(&server, turn);
+        end_with_largest_result(&server, turn).ok();
     }
     disk.fill();
     server.post(OPERATOR, &format!("/v1/assignments/{queued}/cancel"), json!({})).ok();
@@ -140,6 +140,32 @@ fn a_disk_that_another_program_keeps_filling_takes_all_that_cannot_wait() {
     eventually(|| (metric(&server, "disk_reserve_bytes") == 12.0 * MIB).then_some(()));
     server.begin(OPERATOR, "idle", "After");
     assert_says(&server.log(), "new work is refused");
+    disk.assert_sound();
+}
+
+#[test]
+fn more_results_than_the_reserve_holds_leave_room_to_cancel_delete_and_boot() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 32) else { return };
+    let (turns, room) = (running_turns(&server, OPERATOR, 24), open_room(&server));
+    disk.fill();
+    let ended = turns.iter().filter(|turn| end_with_largest_result(&server, turn).0 == 200).count();
+    assert!((8..16).contains(&ended), "{ended} turns ended");
+    server.get(OPERATOR, "/readyz").refused(503, "storage_failed");
+
+    disk.fill();
+    server.post(OPERATOR, &format!("/v1/assignments/{}/cancel", text(&turns[23]["root_id"])), json!({})).ok();
+    // Small writes then use up their part too.
+    let effect = |n| json!({"label": "mail", "args": {"n": n, "text": "x".repeat(6000)}});
+    let mut effects = (0..500).map(|n| server.in_turn(&turns[22], "effects", effect(n)));
+    effects.find(|reply| reply.0 != 200).unwrap().refused(503, "storage_failed");
+    delete_room(&server, &room);
+    disk.fill();
+    disk.boot(&mut server);
+    assert!(!server.log().contains("a checkpoint failed"), "{}", server.log());
+    disk.free();
+    await_warning(&server, Value::Null);
+    end_with_largest_result(&server, &server.claim("a")).ok();
     disk.assert_sound();
 }
 

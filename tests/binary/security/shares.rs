@@ -176,7 +176,8 @@ fn unread_answers_count_against_their_token_until_its_client_leaves() {
     let path = format!("/v1/roots/{}", text(&server.record(&root)["root_id"]));
     let (unread, refused) = fill(&server, &get(&path, &ann));
     read_reply(&refused).refused(429, "too_many_reads");
-    assert!((1..=7).contains(&unread.len()), "{} were held", unread.len());
+    // Each is streamed, and holds half a megabyte of the token's 64.
+    assert!((100..=128).contains(&unread.len()), "{} were held", unread.len());
     server.get(&ann, "/v1/bots").ok();
     assert_eq!(status_of(&send(&server, get(&path, OPERATOR))), 200);
     drop(unread);

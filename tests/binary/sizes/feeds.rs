@@ -50,7 +50,7 @@ fn a_feed_stays_right_as_its_tree_grows_wide() {
 
 #[test]
 fn only_a_snapshot_past_its_total_has_previews_and_they_are_marked() {
-    const RESULT_BYTES: usize = 200_000;
+    const RESULT_BYTES: usize = 220_000;
     let server = TestServer::start(BOTS);
     let root = wide_tree(&server, 20);
     complete_helpers(&server, 4, RESULT_BYTES);

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use rusqlite::{Connection, params};
 use serde_json::json;
-use wardroom_schema::{MIGRATIONS, chain::ExportLine};
+use wardroom_schema::{MIGRATIONS, chain::{Digest, ExportLine}};
 
 use super::{BOTS, complete_helpers, long_text, tree, wide_tree};
 use crate::{
@@ -27,6 +27,12 @@ fn write_as_format_1(server: &TestServer, export: &str, path: &Path) {
         old.execute(sql, params![stream, seq, at.0, hash.0, event.get()]).unwrap();
     }
     old.execute_batch("COMMIT").unwrap();
+}
+
+/// Each exported event's JSON and hash.
+fn events(export: &str) -> Vec<(String, Digest)> {
+    let lines = export.lines().map(|line| serde_json::from_str::<ExportLine>(line).unwrap());
+    lines.map(|line| (line.event.get().into(), line.hash)).collect()
 }
 
 #[test]
@@ -61,7 +67,7 @@ fn long_texts_move_into_bodies_and_no_hash_changes_however_often_it_is_begun() {
     for _ in 0..2 {
         assert_eq!((rows(&server, "bodies"), rows(&server, "snapshots"), rows(&server, "migration")), (22, 1, 0));
         assert_eq!(rows(&server, "assignment_events WHERE length(body) > 2000"), 0);
-        assert!(succeeds(&server, &["export", &root]).starts_with(&export));
+        assert!(events(&succeeds(&server, &["export", &root])).starts_with(&events(&export)));
         assert!(server.get(OPERATOR, &format!("/v1/roots/{root}?at={}", before["seq"])).ok() == before);
         assert_has(&server.open_cards(OPERATOR), json!([{"title": title, "args": args}]));
         server.assert_sound();

@@ -68,7 +68,7 @@ fn a_rooms_snapshot_holds_nothing_of_its_vaults_and_goes_with_it() {
     let room = open_room(&server);
     let seat = text(&room["token"]);
     let say = |words: String, to: &str| server.post(&seat, "/v1/room/say", json!({"text": words, "to": to})).ok();
-    say("My private marker".into(), "agent");
+    say("My private marker".into(), "private");
     for n in 0..200 {
         say(long_text(&format!("Line {n}"), 400), "room");
     }

@@ -41,9 +41,6 @@ impl Policy {
                 return invalid(&["limits", key], "must be at least 1".into());
             }
         }
-        if limits.stored_bytes.is_some_and(|size| size.as_u64() == 0) {
-            return invalid(&["limits", "stored_bytes"], "must be above zero, such as \"20 GiB\"".into());
-        }
         if self.rooms.slots == 0 {
             return invalid(&["rooms", "slots"], "must be at least 1".into());
         }

@@ -25,10 +25,31 @@ pub struct Limits {
     pub input_remind: Patience,
     pub worker_lease: Period,
     /// What one person may store. By default it follows the room that is left on the disk.
-    pub stored_bytes: Option<ByteSize>,
+    pub stored_bytes: Option<StorageSize>,
     pub seat_rate: u32,
     /// How many live assignments one person, or one outsider, may have and still begin a tree. 0 is no limit.
     pub live_assignments: u32,
+}
+
+/// A number of bytes, written as people do: `"500 MB"`, `"20 GiB"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct StorageSize(pub u64);
+
+impl TryFrom<String> for StorageSize {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.parse() {
+            Ok(ByteSize(bytes @ 1..)) => Ok(Self(bytes)),
+            _ => Err(format!("{text:?} is not a size; write one above zero, such as \"500 MB\" or \"20 GiB\"")),
+        }
+    }
+}
+
+impl From<StorageSize> for String {
+    fn from(size: StorageSize) -> Self {
+        format!("{} B", size.0)
+    }
 }
 
 impl Default for Limits {

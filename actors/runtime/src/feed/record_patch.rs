@@ -23,9 +23,17 @@ impl RecordPatch {
         }
         replace_changed! {
             changing: status outcome outcome_detail executions restarts restart guard question question_id cards
-                answered_by result evidence usage waiting_on resource ended_at;
+                answered_by result evidence usage resource ended_at;
             other: id root_id parent_id depth origin requester assignee mode reply brief done_when level level_source
-                goal_run_id retry_of created_at previews effects
+                goal_run_id retry_of created_at previews effects waiting_on
+        }
+        // A viewer's snapshot may have a later reason than the log has, which a new deadline must leave alone.
+        match (&old.waiting_on, &new.waiting_on) {
+            (old, new) if old == new => {}
+            (Some(old), Some(new)) if (old.kind, &old.id, old.since) == (new.kind, &new.id, new.since) => {
+                self.push("replace", &format!("{n}/waiting_on/deadline"), &new.deadline);
+            }
+            (_, new) => self.push("replace", &format!("{n}/waiting_on"), new),
         }
         for effect in new.effects.iter().skip(old.effects.len()) {
             self.push("add", &format!("{n}/effects/-"), effect);

@@ -29,7 +29,7 @@ pub(super) struct SharedTree {
 #[derive(Clone, Copy, Default)]
 pub(super) struct ViewerPosition {
     seq: u32,
-    /// Counts the changes. Why work is held up can change with no event.
+    /// Counts the changes. An event may make none.
     revision: usize,
     pub has_ended: bool,
 }
@@ -49,14 +49,12 @@ impl SharedTree {
     /// The frame that brings a viewer up to date, if an event has been committed since its `position`.
     pub async fn update(&mut self, position: &mut Option<ViewerPosition>) -> Result<Option<TreeUpdate>> {
         self.refresh().await?;
-        match *position {
-            Some(sent) if sent.seq == self.position.seq => return Ok(None),
-            Some(_) => {}
-            None => self.refresh_hold_ups()?,
+        if position.is_some_and(|sent| sent.seq == self.position.seq) {
+            return Ok(None);
         }
         let missed = position.replace(self.position).map(|sent| self.position.revision - sent.revision);
         let Some(first) = missed.and_then(|missed| self.changes.len().checked_sub(missed)) else {
-            return Ok(Some(TreeUpdate::Snapshot(SnapshotParts::new(self.position.seq, self.records.clone()))));
+            return Ok(Some(TreeUpdate::Snapshot(SnapshotParts::new(self.position.seq, self.present_records()))));
         };
         let seq = self.position.seq;
         let (start, end) = frames::around_state("STATE_DELTA", seq, "delta");
@@ -77,23 +75,23 @@ impl SharedTree {
         let read = self.reads.actors.decide(self.root, move |tx| {
             Ok((tx.seq, tx.live.is_empty(), tx.changed_since(known).map(|n| tx.record(n)).collect::<Vec<_>>()))
         });
-        let (seq, has_ended, mut records) = read.await?;
+        let (seq, has_ended, records) = read.await?;
         if known == 0 {
             self.records = records.into_iter().map(Arc::new).collect();
         } else {
-            self.reads.show_hold_ups(&mut records);
             self.change(records)?;
         }
         (self.position.seq, self.position.has_ended, self.is_stale) = (seq, has_ended, false);
         Ok(())
     }
 
-    /// Makes a new viewer's snapshot say what a plain read would. The others get that with their next delta.
-    fn refresh_hold_ups(&mut self) -> Result<()> {
-        let changed = self.records.iter().filter_map(|record| {
-            Some(Record { waiting_on: Some(self.reads.new_hold_up(record)?), ..Record::clone(record) })
-        });
-        self.change(changed.collect())
+    /// The records as a plain read gives them. The shared ones, and so the deltas, follow the log alone.
+    fn present_records(&self) -> Vec<Arc<Record>> {
+        let present = |record: &Arc<Record>| match self.reads.new_hold_up(record) {
+            Some(hold_up) => Arc::new(Record { waiting_on: Some(hold_up), ..Record::clone(record) }),
+            None => record.clone(),
+        };
+        self.records.iter().map(present).collect()
     }
 
     /// Takes these records, in order, in place of those that it has. A tree only gains records, at its end.

@@ -31,6 +31,7 @@ impl<O: Outside> UnitService<O> {
         let id = ShipmentId(self.context.world().id());
         admission::check_request(&ship)?;
         self.context.check_storage(&order.origin.person)?;
+        self.context.supervisor().check_live_work(&order.origin)?;
         let Ship { base, task, pr, plan, select, .. } = ship;
 
         if let Some(number) = pr {
@@ -126,6 +127,7 @@ impl<O: Outside> UnitService<O> {
         let origin = order.origin.clone();
         let model_rounds = admission::check_model_rounds(model_rounds)?;
         self.context.check_storage(&origin.person)?;
+        self.context.supervisor().check_live_work(&origin)?;
         let pull = self.read_workable_pull(&order.repo, pr).await?;
         let Some(id) = self.context.store().units().last_of_pull(&order.repo, pr)? else {
             let id = ShipmentId(self.context.world().id());

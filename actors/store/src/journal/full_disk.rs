@@ -1,9 +1,15 @@
 //! How the writer goes on when the disk is full: it empties the write-ahead log, spends the reserve, and takes the
 //! reserve back.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
 
-use rusqlite::{Connection, ErrorCode, ffi::SQLITE_IOERR_SHMSIZE};
+use rusqlite::{
+    Connection, ErrorCode,
+    ffi::{self, SQLITE_FULL, SQLITE_IOERR_SHMSIZE},
+};
 use wardroom_core::{Result, lock};
 
 use super::{
@@ -17,7 +23,7 @@ use crate::{
 
 /// How often the disk is looked at while it is full, or the reserve is not whole.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
-/// A cancellation, a revocation and a boot's appends are all smaller than this.
+/// A cancellation and an effect's report are smaller than this.
 const MAX_SMALL_APPEND_BYTES: u64 = 8 << 10;
 
 /// How far into the reserve a write may go. Each kind can still be written when the kinds before it no longer fit.
@@ -94,6 +100,10 @@ impl Writer {
         bytes: u64,
         write: impl Fn(&mut Connection, &mut Upserts) -> rusqlite::Result<T>,
     ) -> rusqlite::Result<T> {
+        if !self.leaves_enough(kind, bytes)? {
+            let why = "the disk is full, and the rest of its reserve is kept for cancelling and deleting";
+            return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(SQLITE_FULL), Some(why.into())));
+        }
         let attempt = |writer: &mut Self| write(&mut lock(&writer.connection), &mut writer.upserts);
         let result = attempt(self);
         if !result.as_ref().is_err_and(is_disk_full) {
@@ -107,6 +117,25 @@ impl Writer {
         self.empty_wal().ok();
         self.refill_reserve();
         result
+    }
+
+    /// Whether a write may be tried. One that fits in the log may still need the reserve for its checkpoint, and a
+    /// log that cannot be copied stops every write, so this is decided beforehand.
+    fn leaves_enough(&mut self, kind: WriteKind, bytes: u64) -> rusqlite::Result<bool> {
+        if bytes == 0 || kind == WriteKind::Deletion || self.disk.is_reserve_whole && self.gauge.room() != Some(0) {
+            return Ok(true);
+        }
+        let Some(reserve) = self.gauge.reserve.clone() else { return Ok(true) };
+        let fits = |writer: &Self| -> rusqlite::Result<bool> {
+            let space = reserve.available().unwrap_or(u64::MAX).saturating_add(reserve.held());
+            Ok(space >= writer.reserve_to_keep(&reserve, kind, bytes)? + bytes)
+        };
+        if fits(self)? {
+            return Ok(true);
+        }
+        self.empty_wal().ok();
+        self.refill_reserve();
+        fits(self)
     }
 
     /// Copies the write-ahead log into the database and truncates it. Returns false if a reader still needs it.
@@ -139,9 +168,10 @@ impl Writer {
     /// What a write of `bytes` must leave of the reserve: the part for more urgent kinds, and room for its checkpoint.
     fn reserve_to_keep(&self, reserve: &Reserve, kind: WriteKind, bytes: u64) -> rusqlite::Result<u64> {
         let for_others = match kind {
+            WriteKind::Deletion => return Ok(0),
+            _ if !self.gauge.has_booted.load(Ordering::SeqCst) => 0,
             WriteKind::Large => reserve.size / 4,
             WriteKind::Small => reserve.size / 8,
-            WriteKind::Deletion => return Ok(0),
         };
         let (size, free) = database_bytes(&lock(&self.connection))?;
         let uncopied = size.saturating_sub(reserve.length_of(DATABASE));
