@@ -199,13 +199,7 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
     let document: ResultDocument = serde_json::from_str(content).map_err(|error| invalid(error.to_string()))?;
     let task = work.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);
     let task = task.ok_or(Refusal::NotYet { why: "send a result for a task of yours, while its status is ready" })?;
-    if work
-        .results
-        .iter()
-        .filter(|entry| entry.stored.document.need_id == task.need.id && entry.stored.from_outside)
-        .count()
-        >= MAX_RESULT_VERSIONS
-    {
+    if task.outside_results >= MAX_RESULT_VERSIONS {
         return Err(Refusal::RoomLimit {
             what: "results of an outside agent's for one need",
             limit: MAX_RESULT_VERSIONS,

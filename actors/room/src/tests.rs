@@ -17,7 +17,7 @@ use wardroom_core::{
 use wardroom_schema::{
     NeedId, Refusal, RoomId, SeatId, Timestamp,
     chain::Digest,
-    room::{Act, Audience, DeviceField, Routed, SeatRole, Sender, Source},
+    room::{Act, Audience, DeviceField, NeedKind, Observed, Routed, SeatRole, Sender, Source},
 };
 
 use crate::{
@@ -28,13 +28,16 @@ use crate::{
         relinking, seating,
     },
     negotiation::decide::decide,
+    results::samples,
     state::{
         quotas::Quota,
         room::Room,
         signer::{EventStamp, Signer, canonical_json},
-        work_state::WorkState,
+        viewer::Viewer,
+        work_state::{MAX_REPLACED_RESULT_BYTES, TaskHolder, WorkState},
     },
     transaction::{FindCommittedEvent, RoomTransaction, line_quota::MAX_LINES_PER_SEAT},
+    view::{ResultDownload, result_download, state_for},
 };
 
 const ID: RoomId = RoomId(Ulid(1));
@@ -252,4 +255,36 @@ fn an_outside_agents_repeated_offers_do_not_grow_a_room() {
         snapshot(&room).len()
     };
     assert_eq!(size_after(20), size_after(50));
+}
+
+#[test]
+fn replaced_results_do_not_grow_a_room_and_can_still_be_downloaded() {
+    const BODY_BYTES: usize = 30_000;
+    let mut room = two_seated();
+    for id in [NeedId(1), NeedId(2)] {
+        let need = from_value(json!({"id": id, "kind": "draft", "title": "A letter", "detail": ""})).unwrap();
+        let act = Act::Need { need, source: Source::Rules, succeeds: None };
+        at(&mut room, Timestamp(0), |tx| tx.emit_public(Sender::Host, act));
+        work_mut(&mut room).tasks.get_mut(&id).unwrap().holder =
+            Some(TaskHolder { seat: SeatId(1), minutes: 5, commit: None });
+    }
+    let publish = |room: &mut Room, need| {
+        let made = samples::made(NeedKind::Draft, &[("/body", "x".repeat(BODY_BYTES).into())]);
+        let mut document = samples::document("A letter", made);
+        document.need_id = NeedId(need);
+        let act = Act::Observe { source: Observed::Document, content: json!(document).to_string().into(), via: None };
+        at(room, Timestamp(0), |tx| {
+            tx.emit_public(Sender::Host, act);
+            tx.emitted()[0].clone()
+        })
+    };
+    let standing = publish(&mut room, 1);
+    let fitting = MAX_REPLACED_RESULT_BYTES / BODY_BYTES;
+    let versions: Vec<_> = (0..2 * fitting).map(|_| publish(&mut room, 2)).collect();
+
+    assert!(snapshot(&room).len() < MAX_REPLACED_RESULT_BYTES + 4 * BODY_BYTES);
+    let shown = state_for(&room, Viewer::Watchers).room.results;
+    let expected = [&standing].into_iter().chain(&versions[fitting - 1..]);
+    assert!(shown.iter().map(|result| result.seq).eq(expected.map(|logged| logged.seq)));
+    assert!(matches!(result_download(&versions[0]), Ok(ResultDownload::Text(file)) if file.body.len() > BODY_BYTES));
 }

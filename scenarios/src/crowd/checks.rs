@@ -4,7 +4,7 @@ use serde_json::Value;
 use wardroom_core::Log;
 use wardroom_room::{
     Viewer,
-    view::{result_file, state_for},
+    view::{ResultDownload, result_download, state_for},
 };
 use wardroom_runtime::verify::verify;
 use wardroom_schema::SeatId;
@@ -87,13 +87,14 @@ impl RoomSim {
         let store = self.memory.store();
         assert_eq!(verify(&store).unwrap().problems, Vec::<String>::new());
         assert_eq!(crate::snapshot_checks::check_snapshots(&store, 23), 1);
-        let room = room_client::history(&store, self.room).unwrap().fold(None).unwrap();
+        let history = room_client::history(&store, self.room).unwrap();
+        let room = history.fold(None).unwrap();
         for &seat in &self.seats {
             let replayed = serde_json::to_string(&state_for(&room, Viewer::Seat(seat))).unwrap();
             self.assert_no_foreign_marker(&replayed, None, "a replay");
         }
-        for result in state_for(&room, Viewer::Watchers).room.results {
-            if let Ok(file) = result_file(&room, result.id) {
+        for logged in &history.events {
+            if let Ok(ResultDownload::Text(file)) = result_download(logged) {
                 self.assert_no_foreign_marker(&file.body, None, "an export");
                 self.reached.insert("an export".into());
             }

@@ -193,7 +193,7 @@ pub fn add(routes: &mut Routes) {
         RoomReaders::PageAssets,
         "A result as a file",
         async |rooms: &Rooms, call: ApiCall<EventId, NoQuery, ViewerInRoom>| {
-            rooms.download_result(call.caller.0, call.path).await.map(ResultFile)
+            rooms.download_result(call.caller.0, call.path).map(ResultFile)
         },
     );
 }

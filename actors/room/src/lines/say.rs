@@ -18,7 +18,7 @@ use crate::{
 
 pub const MAX_LINE_CHARS: usize = 500;
 const MAX_INPUT_ID_CHARS: usize = 255;
-/// Each change can add results, and every snapshot holds them all.
+/// Each change can add tasks and results, and every snapshot lists the tasks.
 const MAX_CHANGES: usize = 50;
 
 pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed> {

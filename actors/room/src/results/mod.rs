@@ -7,7 +7,7 @@ pub(crate) mod export;
 pub(crate) mod making;
 pub(crate) mod pictures;
 #[cfg(test)]
-mod samples;
+pub(crate) mod samples;
 pub(crate) mod search;
 pub mod validation;
 

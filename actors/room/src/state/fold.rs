@@ -22,8 +22,8 @@ use super::{
     quotas::Quota,
     signer::canonical_json,
     work_state::{
-        AnnouncedChange, Comparison, LinkState, LogPosition, OpenerClaim, Proposal, ResultEntry, SeatRecord,
-        StoredResult, Task, TaskHolder, WorkStage, WorkState,
+        AnnouncedChange, Comparison, LinkState, LogPosition, MAX_REPLACED_RESULT_BYTES, OpenerClaim, Proposal,
+        ResultEntry, SeatRecord, StoredResult, Task, TaskHolder, WorkStage, WorkState,
     },
 };
 
@@ -167,8 +167,19 @@ impl WorkState {
                 let components = serde_json::Value::from(std::mem::take(&mut document.components)).to_string().into();
                 let positions = document.sources.iter().filter_map(position).collect();
                 let by = self.task_mut(document.need_id).holder.expect("a result is its assignee's").seat;
-                let own = self.is_outside(by) && sender != Sender::Host;
-                self.add_result(StoredResult { id, seq, at, by, from_outside: own, document, positions, components });
+                if self.is_outside(by) && sender != Sender::Host {
+                    self.task_mut(document.need_id).outside_results += 1;
+                }
+                self.add_result(StoredResult {
+                    id,
+                    seq,
+                    at,
+                    by,
+                    bytes: content.len(),
+                    document,
+                    positions,
+                    components,
+                });
             }
             Act::Say { to, intent, text, source } => {
                 self.talks.spoke = true;
@@ -436,6 +447,7 @@ impl WorkState {
             search: Default::default(),
             picture: None,
             result: None,
+            outside_results: 0,
             done: None,
             outdated: false,
             successor: None,
@@ -555,6 +567,19 @@ impl WorkState {
         let task = self.task_mut(need);
         (task.status, task.result) = (NeedStatus::Ready, Some(stored.id));
         self.results.push(ResultEntry { stored: Arc::new(stored), redone_as: None, replaced_by: None });
+        self.drop_oldest_replaced_results();
+    }
+
+    fn drop_oldest_replaced_results(&mut self) {
+        let replaced = self.results.iter().filter(|entry| entry.replaced_by.is_some());
+        let mut bytes: usize = replaced.map(|entry| entry.stored.bytes).sum();
+        self.results.retain(|entry| {
+            let is_dropped = entry.replaced_by.is_some() && bytes > MAX_REPLACED_RESULT_BYTES;
+            if is_dropped {
+                bytes -= entry.stored.bytes;
+            }
+            !is_dropped
+        });
     }
 
     fn apply_change(&mut self, from: Option<SeatId>, text: &Text, needs: &[NeedId], withdraws: bool, event: EventId) {

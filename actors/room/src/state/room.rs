@@ -198,7 +198,7 @@ impl Fold for Room {
     type Event = RoomEvent;
     type Summary = RoomUpdate;
 
-    const SNAPSHOT_VERSION: u32 = 1;
+    const SNAPSHOT_VERSION: u32 = 2;
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
     const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS, &tables::ROOM_EVENT_IDS];

@@ -61,6 +61,7 @@ pub struct WorkState {
     /// Some plan has been decided, so later ones ask only those whom they affect.
     pub settled: bool,
     pub refused: Vec<Vec<Share>>,
+    /// Every result that stands, and the latest of those that were replaced. The log has the rest.
     pub results: Vec<ResultEntry>,
     /// The changes that people announced, without those from devices or the host.
     pub changes: Vec<AnnouncedChange>,
@@ -152,6 +153,8 @@ pub struct Task {
     /// The picture drawn since the task was last assigned, or why drawing failed.
     pub picture: Option<Result<Medium, Text>>,
     pub result: Option<EventId>,
+    /// How many results outside agents have sent for the need.
+    pub outside_results: usize,
     pub done: Option<EventId>,
     /// The task was already done when a change affected it.
     pub outdated: bool,
@@ -218,6 +221,10 @@ impl Proposal {
     }
 }
 
+/// Every viewer's state shows the replaced results whole, so the room keeps only the latest that add up to this. That is
+/// hundreds of ordinary ones, or 32 of the largest.
+pub(crate) const MAX_REPLACED_RESULT_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ResultEntry {
     pub stored: Arc<StoredResult>,
@@ -233,8 +240,8 @@ pub struct StoredResult {
     pub seq: u32,
     pub at: Timestamp,
     pub by: SeatId,
-    /// An outside agent sent the result.
-    pub from_outside: bool,
+    /// The size of the document's JSON.
+    pub bytes: usize,
     pub document: ResultDocument,
     /// The log positions of the result's sources.
     pub positions: Vec<LogPosition>,

@@ -1,33 +1,30 @@
-//! A room's results as files.
+//! A room's results as files. Each is made from its event, since the state does not keep every replaced result.
 
-use wardroom_schema::{EventId, Refusal, chain::Digest, room::Made};
-
-use crate::{
-    results::export::{self, ExportedFile, file_stem},
-    state::room::Room,
+use wardroom_schema::{
+    Refusal,
+    chain::{Digest, Logged},
+    room::{Act, Made, Observed, ResultDocument, RoomEvent},
 };
 
-/// What a result downloads as. A picture's bytes are read from the store, outside the room's actor.
+use crate::results::export::{self, ExportedFile, file_stem};
+
+/// What a result downloads as. A picture's bytes are read from the store.
 pub enum ResultDownload {
     Text(ExportedFile),
     Picture { stem: String, hash: Digest },
 }
 
-/// A result as a file, if the room has that result and its kind has one.
-pub fn result_file(room: &Room, id: EventId) -> Result<ExportedFile, Refusal> {
-    let stored = room.work().results.iter().map(|entry| &entry.stored).find(|stored| stored.id == id);
-    let stored = stored.ok_or(Refusal::NotFound { what: "result" })?;
-    export::file(id, stored.at, &stored.document).ok_or(Refusal::NotFound { what: "file for this kind of result" })
-}
-
-pub fn result_download(room: &Room, result: EventId) -> Result<ResultDownload, Refusal> {
-    let entry = room.work().results.iter().find(|entry| entry.stored.id == result);
-    let picture = entry.map(|entry| &entry.stored.document).and_then(|document| match &document.made {
-        Made::Image(image) => Some((file_stem(document), image.hash?)),
-        _ => None,
-    });
-    Ok(match picture {
-        Some((stem, hash)) => ResultDownload::Picture { stem, hash },
-        None => ResultDownload::Text(result_file(room, result)?),
-    })
+/// Refuses an event that is no result, and a result whose kind has no file.
+pub fn result_download(Logged { at, event, .. }: &Logged<RoomEvent>) -> Result<ResultDownload, Refusal> {
+    let Act::Observe { source: Observed::Document, content, .. } = &event.statement.act else {
+        return Err(Refusal::NotFound { what: "result" });
+    };
+    let document: ResultDocument = serde_json::from_str(content).map_err(|_| Refusal::NotFound { what: "result" })?;
+    if let Made::Image(image) = &document.made
+        && let Some(hash) = image.hash
+    {
+        return Ok(ResultDownload::Picture { stem: file_stem(&document), hash });
+    }
+    let file = export::file(event.statement.id, *at, &document);
+    file.map(ResultDownload::Text).ok_or(Refusal::NotFound { what: "file for this kind of result" })
 }

@@ -11,7 +11,7 @@ mod services;
 mod viewer_state;
 
 pub use describe::{describe, has_seat};
-pub use downloads::{ResultDownload, result_download, result_file};
+pub use downloads::{ResultDownload, result_download};
 pub use hosted::hosted_room_view;
 pub use preview::preview;
 pub use room_state::state_for;

@@ -98,7 +98,7 @@ impl ViewerDocument {
         patch.diff_window("/room/activity", take(&mut a.activity), take(&mut b.activity), |line| line.id);
         patch.diff_window("/room/tools", take(&mut a.tools), take(&mut b.tools), |call| call.id);
         patch.diff_window("/room/stops", take(&mut a.stops), take(&mut b.stops), |stop| stop.id);
-        patch.diff_window("/room/results", take(&mut a.results), take(&mut b.results), |result| result.id);
+        patch.diff_list("/room/results", take(&mut a.results), take(&mut b.results), |result| result.id);
         patch.diff_window("/room/talk/thread", take(&mut a.talk.thread), take(&mut b.talk.thread), |line| line.id);
         patch.diff_window("/room/mine/feed", take(&mut a.mine.feed), take(&mut b.mine.feed), Arc::as_ptr);
         patch.diff_window("/room/search", take(&mut a.search), take(&mut b.search), |search| search.id);

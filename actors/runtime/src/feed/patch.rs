@@ -1,7 +1,7 @@
 //! Writing a JSON Patch whose lists slide. A general diff compares arrays by index, and would rewrite every item of a
 //! full window for each new one.
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use serde::Serialize;
 use serde_json::json;
@@ -31,6 +31,26 @@ impl Patch {
     pub fn slide(&mut self, path: &str, dropped: usize, added: impl Iterator<Item: Display>) {
         self.0.extend((0..dropped).map(|_| format!(r#"{{"op":"remove","path":"{path}/0"}}"#)));
         self.0.extend(added.map(|value| format!(r#"{{"op":"add","path":"{path}/-","value":{value}}}"#)));
+    }
+
+    /// As `diff_window`, for a list that may lose items anywhere.
+    pub fn diff_list<T: Serialize + PartialEq, K: Ord>(
+        &mut self,
+        path: &str,
+        old: Vec<T>,
+        new: Vec<T>,
+        key: impl Fn(&T) -> K,
+    ) {
+        let staying: BTreeSet<_> = new.iter().map(&key).collect();
+        let mut kept = Vec::new();
+        for item in old {
+            if staying.contains(&key(&item)) {
+                kept.push(item);
+            } else {
+                self.0.push(format!(r#"{{"op":"remove","path":"{path}/{}"}}"#, kept.len()));
+            }
+        }
+        self.diff_window(path, kept, new, key);
     }
 
     /// Diffs a list that loses items at its start and gains them at its end, and whose items may change in place.

@@ -142,3 +142,14 @@ fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
         assert_eq!(next(&mut late.unwrap()).await["type"], "STATE_SNAPSHOT");
     });
 }
+
+/// A delta is made from results without their data, so it must never write one that the viewer already has.
+#[test]
+fn a_list_that_loses_items_in_its_middle_is_patched_without_writing_the_others() {
+    let mut delta = patch::Patch::default();
+    delta.diff_list("", vec![1, 2, 3, 4, 5], vec![1, 4, 6], |id| *id);
+    let operations: json_patch::Patch = serde_json::from_str(&format!("[{}]", delta.0.join(","))).unwrap();
+    let mut shown = json!(["one", "two", "three", "four", "five"]);
+    json_patch::patch(&mut shown, &operations).unwrap();
+    assert_eq!(shown, json!(["one", "four", 6]));
+}

@@ -103,7 +103,7 @@ impl RoomHosting {
 
     pub async fn hosted_file(&self, caller: &Caller, room: RoomId, result: EventId) -> Result<ExportedFile<Vec<u8>>> {
         self.authorize_opener(caller, room)?;
-        self.rooms.download_result(room, result).await
+        self.rooms.download_result(room, result)
     }
 
     pub async fn add_seat(

@@ -12,7 +12,7 @@ use wardroom_schema::{
     room::{RoomLogEntry, RoomLogPage, RoomLogQuery, RoomServices},
 };
 
-use super::service::Rooms;
+use super::{service::Rooms, stream::find_event};
 use crate::{access::Caller, feed::FeedConnection};
 
 const DEFAULT_PAGE_SIZE: u32 = 200;
@@ -65,9 +65,9 @@ impl Rooms {
     }
 
     /// A result as a file. Results are public, so every viewer gets the same file.
-    pub async fn download_result(&self, room: RoomId, result: EventId) -> Result<ExportedFile<Vec<u8>>> {
-        let found = self.actors.command(room, move |room| Ok(view::result_download(room, result)?));
-        match found.await? {
+    pub fn download_result(&self, room: RoomId, result: EventId) -> Result<ExportedFile<Vec<u8>>> {
+        let logged = find_event(self.context.store(), room, result)?.ok_or(Fault::not_found("result"))?;
+        match view::result_download(&logged)? {
             ResultDownload::Text(ExportedFile { name, media_type, body }) => {
                 Ok(ExportedFile { name, media_type, body: body.into() })
             }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_room::{MAX_LINES_SHOWN, Room, Vault};
-use wardroom_schema::{EventId, RoomId, room::RoomEvent};
+use wardroom_schema::{EventId, RoomId, chain::Logged, room::RoomEvent};
 use wardroom_store::{Store, StoredVault};
 
 use crate::shell::Stream;
@@ -27,12 +27,12 @@ impl Stream for Room {
 }
 
 /// A room's committed event with this id, if there is one. An unknown id costs one index lookup.
-pub(super) fn find_event(store: &Store, room: RoomId, id: EventId) -> Result<Option<RoomEvent>> {
+pub(super) fn find_event(store: &Store, room: RoomId, id: EventId) -> Result<Option<Logged<RoomEvent>>> {
     let Some(seq) = store.rooms().event_seq(room, id)? else { return Ok(None) };
     let stream = room.to_string();
     let links = store.streams().checked_links(Log::Rooms, &stream, seq.saturating_sub(1), 1)?;
     match links.first().map(|link| decode::<Room>(room, link)) {
-        Some(Ok(logged)) if logged.event.statement.id == id => Ok(Some(logged.event)),
+        Some(Ok(logged)) if logged.event.statement.id == id => Ok(Some(logged)),
         _ => Err(Fault::Damaged { stream, why: format!("event {seq} is not the one that room_event_ids names") }),
     }
 }

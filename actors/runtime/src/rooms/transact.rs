@@ -149,7 +149,7 @@ pub(super) fn run_and_advance<T>(
     rule: impl FnOnce(&mut RoomTransaction) -> Result<T>,
 ) -> Result<T> {
     let id = room.public.room;
-    let find_committed = |event| find_event(context.store(), id, event);
+    let find_committed = |event| Ok(find_event(context.store(), id, event)?.map(|logged| logged.event));
     let check_storage = |opener: &Person| context.check_storage(opener);
     let mut tx = RoomTransaction::new(room, context.world(), context.policy(), &find_committed)
         .with_storage_check(&check_storage);

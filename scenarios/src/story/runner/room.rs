@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wardroom_room::{Viewer, view::result_file};
+use wardroom_room::Viewer;
 use wardroom_schema::{BotId, DeviceId, RoomId, SeatId, room::AskKind};
 
 use super::play::{StoryRunner, StoryStepResult};
@@ -248,9 +248,8 @@ impl StoryRunner {
     }
 
     fn export(&self, room: RoomId, result: String) -> StoryStepResult {
-        let room = room_client::history(self.services.context.store(), room)?.fold(None)?;
-        let file = result_file(&room, parse(result.into())?).map_err(wardroom_core::Fault::from)?;
-        Ok(json!({"name": file.name, "media_type": file.media_type, "body": file.body}))
+        let file = self.services.rooms.download_result(room, parse(result.into())?)?;
+        Ok(json!({"name": file.name, "media_type": file.media_type, "body": String::from_utf8_lossy(&file.body)}))
     }
 
     /// What the database holds of a seat outside the log.
