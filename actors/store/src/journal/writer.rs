@@ -51,6 +51,12 @@ pub struct Writer {
 pub struct AppendBatch(Vec<SubmittedAppend>);
 
 impl AppendBatch {
+    pub fn has_only_snapshots(&self) -> bool {
+        self.0.iter().all(|SubmittedAppend { append, .. }| {
+            append.extension.is_none() && matches!(append.writes[..], [Write::StoreSnapshot { .. }])
+        })
+    }
+
     /// Tells every append that its transaction failed.
     pub fn fail(self, why: &str) {
         self.finish(std::iter::repeat(Err(Fault::Storage(why.into()))));

@@ -52,7 +52,13 @@ fn is_crash_harmless(store: &Store) -> Result<bool> {
 
 async fn disk(mut writer: Writer, store: Store, brittle: bool, crash_trigger: Rc<CrashTrigger>) {
     while let Some(batch) = writer.next_batch(if brittle { 1 } else { usize::MAX }).await {
+        let has_only_snapshots = batch.has_only_snapshots();
         writer.commit(batch);
+        // A snapshot is saved a while after its events. A restart then would move a driver's next poll, and so change what
+        // a unit does near a time limit.
+        if has_only_snapshots {
+            continue;
+        }
         crash_trigger.pending.set(brittle && is_crash_harmless(&store) == Ok(true));
         if crash_trigger.pending.get() && crash_trigger.armed.get() {
             crash_trigger.fired.notify_one();
