@@ -131,9 +131,13 @@ pub async fn reliable_disk(mut writer: Writer) {
     }
 }
 
-/// Every shipment's events, oldest shipment first.
+/// Every shipment's events with their long texts whole, oldest shipment first.
 pub fn shipments(store: &Store) -> Result<Vec<(ShipmentId, Vec<Link>)>> {
     let ids =
         store.audit().stream_ids("", u32::MAX)?.into_iter().filter_map(|stream| stream.parse::<ShipmentId>().ok());
-    ids.map(|id| Ok((id, store.audit().unchecked_links(Log::Units, &id.to_string())?))).collect()
+    let whole_links = |id: ShipmentId| {
+        let links = store.audit().unchecked_links(Log::Units, &id.to_string())?;
+        Ok((id, links.into_iter().map(|link| store.bodies().whole_link(link)).collect::<Result<_>>()?))
+    };
+    ids.map(whole_links).collect()
 }

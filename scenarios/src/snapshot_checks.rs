@@ -2,11 +2,11 @@
 
 use std::{fmt::Debug, fs, path::Path, slice};
 
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use wardroom_core::{Fold, History};
 use wardroom_room::{Room, Viewer, view::state_for};
 use wardroom_runtime::shell::read_history;
+use wardroom_schema::body::stored_json;
 use wardroom_store::Store;
 use wardroom_unit::Shipment;
 
@@ -22,7 +22,9 @@ pub fn check_snapshots(store: &Store, stride: u32) -> usize {
             });
             checked += 1;
         } else if let Ok(shipment) = stream.parse() {
-            check_history(&read_history::<Shipment>(store, shipment).unwrap(), stride, |units| json!(units.records()));
+            check_history(&read_history::<Shipment>(store, shipment).unwrap(), stride, |units| {
+                stored_json(&units.records()).0.into()
+            });
             checked += 1;
         }
     }
@@ -30,18 +32,14 @@ pub fn check_snapshots(store: &Store, stride: u32) -> usize {
 }
 
 /// Folds a history twice: plainly, and with the state replaced again and again by its decoded snapshot.
-fn check_history<S: Fold + Debug + Serialize + DeserializeOwned>(
-    history: &History<S>,
-    stride: u32,
-    views: impl Fn(&S) -> serde_json::Value,
-) {
-    let snapshot = |state: &S| serde_json::to_string(state).unwrap();
+fn check_history<S: Fold + Debug>(history: &History<S>, stride: u32, views: impl Fn(&S) -> serde_json::Value) {
+    let snapshot = |state: &S| stored_json(state).0;
     let mut resumed = S::initial_state(history.id, &history.events[0].event).unwrap();
     let plain = history.walk(None, |plain, logged| {
         let place = format!("{} at event {}", history.id, logged.seq);
         resumed.apply(logged);
         if logged.seq % stride == 0 || logged.seq == history.head.version {
-            resumed = serde_json::from_str(&snapshot(&resumed)).expect(&place);
+            resumed = S::decode_snapshot(&snapshot(&resumed)).expect(&place);
             // Unlike the snapshot itself, `Debug` shows a field that serde skips or rounds.
             assert_eq!(format!("{resumed:?}"), format!("{plain:?}"), "{place}");
         }

@@ -141,7 +141,7 @@ pub fn follow(mut client: ApiClient, remote: &RemoteArgs, id: UnitId, rebase: bo
         );
         return printed;
     }
-    let printed = screen::print(screen::block(unit.report.as_deref().unwrap_or_default()));
+    let printed = screen::print(screen::block(unit.report.unwrap_or_default().whole()));
     // A failed unit is reported even if stdout was closed.
     if rebased_since_report
         && let Some(last) = unit.maintenance.last()

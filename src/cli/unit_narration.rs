@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::json;
+use wardroom_core::BodyReader;
 use wardroom_schema::{
     chain::Logged,
     unit::{UnitChange, UnitEvent, UnitRecord},
@@ -24,7 +25,8 @@ impl StreamNarrator for UnitNarrator {
         let who = record
             .name
             .map_or(if shipment.order.plan.is_some() { "plan" } else { "unit" }.into(), |name| name.to_string());
-        let what = narrate(&event.change).unwrap_or_else(|| match &event.change {
+        let told = narrate(&event.change, &BodyReader::default()).expect("a stream is narrated with its texts whole");
+        let what = told.unwrap_or_else(|| match &event.change {
             UnitChange::Moved { .. } => format!("is {}", record.state),
             UnitChange::CallBegun { effect_id } => format!("begins {effect_id}"),
             UnitChange::CallSettled { effect_id, state, .. } => format!("records {effect_id} as {state}"),
@@ -38,11 +40,11 @@ impl StreamNarrator for UnitNarrator {
             other => json!(other)["kind"].as_str().unwrap_or_default().replace('_', " "),
         });
         let quote = match &event.change {
-            UnitChange::Admitted { job, .. } => job.task.as_deref(),
-            UnitChange::Ended { report, .. } => Some(&**report),
+            UnitChange::Admitted { job, .. } => job.task.as_ref(),
+            UnitChange::Ended { report, .. } => Some(report),
             _ => None,
         };
-        EventDescription { who, what, quote: quote.map(Into::into) }
+        EventDescription { who, what, quote: quote.map(|quote| quote.whole().to_string()) }
     }
 
     fn outline(&self, shipment: &Shipment) -> Vec<String> {
@@ -64,13 +66,14 @@ pub fn outline(unit: &UnitRecord) -> Vec<String> {
             .filter_map(|(label, fact)| Some((label, fact.as_ref()?.to_string())))
             .collect();
     facts.extend(unit.units.iter().map(|id| ("unit", id.to_string())));
-    facts.extend(unit.wait.iter().map(|wait| ("wait", format!("{}: {}", wait.number, wait.why))));
+    facts.extend(unit.wait.iter().map(|wait| ("wait", format!("{}: {}", wait.number, wait.why.whole()))));
     facts.extend(
         unit.findings
+            .whole()
             .iter()
             .map(|finding| ("finding", format!("{} {}: {}", finding.id, finding.severity, finding.title))),
     );
-    facts.extend(unit.checks.iter().map(|check| ("check", format!("{}: {}", check.name, check.state))));
+    facts.extend(unit.checks.whole().iter().map(|check| ("check", format!("{}: {}", check.name, check.state))));
     facts.extend(unit.current_effect.iter().flat_map(|effect| &effect.calls).map(|call| {
         ("call", format!("{} {} {}  {}", call.id, call.label, call.state, call.hint.as_deref().unwrap_or_default()))
     }));

@@ -59,7 +59,7 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
                     })?,
                     (.., Ok(shipment)) => {
                         check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
-                            Ok(check_shipment(history))
+                            Ok(check_shipment(history, store.bodies()))
                         })?
                     }
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],

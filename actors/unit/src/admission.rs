@@ -8,7 +8,7 @@ use wardroom_core::{
     text::{check_size, truncate},
 };
 use wardroom_schema::{
-    Refusal, ShipmentId, Text, UnitId,
+    Body, Refusal, ShipmentId, Text, UnitId,
     chain::Digest,
     runtime::Origin,
     time::Period,
@@ -66,10 +66,10 @@ fn title_of(text: &str) -> Text {
 pub fn job_of_pull(pull: Pull, task: Option<Text>) -> UnitJob {
     UnitJob {
         title: title_of(&pull.title),
-        task,
+        task: task.map(Body::from),
         branch: Some(pull.branch),
         pull: Some(pull.link),
-        description: (!pull.body.is_empty()).then(|| truncate(&pull.body, MAX_JOB_DESCRIPTION_BYTES)),
+        description: (!pull.body.is_empty()).then(|| truncate(&pull.body, MAX_JOB_DESCRIPTION_BYTES).into()),
         ..UnitJob::default()
     }
 }
@@ -79,7 +79,7 @@ pub fn job_of_task(id: ShipmentId, task: Option<Text>) -> UnitJob {
     let title = title_of(task.as_deref().unwrap_or_default());
     let ulid = id.0.to_string();
     let branch = format!("wardroom/{}", slug(&format!("{} {}", slug(&title, 40), &ulid[ulid.len() - 8..]), 60));
-    UnitJob { title, task, branch: Some(branch.into()), ..UnitJob::default() }
+    UnitJob { title, task: task.map(Body::from), branch: Some(branch.into()), ..UnitJob::default() }
 }
 
 /// Validates a request and builds its order, leaving `base` empty.

@@ -5,12 +5,12 @@ use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::{
     Text,
     runtime::UnitRole,
-    unit::{Finding, RunAttempt, SubmitWork, UnitEnding},
+    unit::{Disposition, Finding, RunAttempt, UnitEnding},
 };
 
 use super::{
-    short_commit,
-    state::{Shipment, Unit, WorkspaceState, WorkspaceStatus},
+    UnitTransaction, short_commit,
+    state::{Unit, WorkspaceState, WorkspaceStatus},
 };
 
 /// Size limits for the details of all of a brief's findings together, and for a whole comment.
@@ -18,7 +18,8 @@ const MAX_FINDING_DETAILS_BYTES: usize = 16 * 1024;
 const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// The brief for a run. The essential parts come first, since the end may be truncated.
-pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
+pub(crate) fn of_run(tx: &UnitTransaction, workspace: &WorkspaceState, attempt: RunAttempt) -> Text {
+    let unit: &Unit = tx;
     let (repo, branch, base) = (&unit.order.repo.name, unit.branch(), &unit.base);
     let path = workspace.path.as_deref().unwrap_or_default();
     let location = format!(
@@ -44,15 +45,15 @@ pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttemp
             ),
         },
     ];
-    let findings = unit.open_findings(workspace.role);
+    let findings = tx.open_findings(workspace.role);
     if !findings.is_empty() {
         let how = "Give each of these findings one disposition in submit_work: fixed, or declined with a note.";
-        parts.push(format!("{how}\n{}", findings_json(findings)));
+        parts.push(format!("{how}\n{}", findings_json(&findings)));
     }
-    match (attempt, unit.runs.last()) {
+    match (attempt, &unit.last_run) {
         (RunAttempt::Again, Some(run)) => parts.push(format!(
             "An earlier run in this workspace was interrupted, so whatever it submitted must be submitted again. See what it left before you go on, and do not repeat what it did: {}",
-            json!(run.effects_done)
+            json!(tx.draft.read(&run.effects_done))
         )),
         (RunAttempt::Renewed, _) => parts.push("An earlier run did not finish. Go on from its commits.".into()),
         (RunAttempt::Reminded, _) => parts.push(format!(
@@ -62,23 +63,25 @@ pub(crate) fn of_run(unit: &Unit, workspace: &WorkspaceState, attempt: RunAttemp
         )),
         _ => {}
     }
-    parts
-        .extend(unit.requester_messages.iter().rev().map(|message| format!("The requester has since said: {message}")));
+    let messages = unit.requester_messages.iter().rev().map(|message| tx.draft.read(message));
+    parts.extend(messages.map(|message| format!("The requester has since said: {message}")));
     parts.push(match &unit.job.task {
-        Some(task) => format!("The task:\n{task}"),
+        Some(task) => format!("The task:\n{}", tx.draft.read(task)),
         None => format!("The pull request's title: {}", unit.job.title),
     });
     if let (UnitRole::Review, Some(work)) = (workspace.role, &unit.work) {
         if !work.dispositions.is_empty() {
             parts.push(format!(
                 "The last findings:\n{}\nThe coder's answers:\n{}",
-                findings_json(&unit.findings),
-                json!(work.dispositions)
+                findings_json(&tx.draft.read(&unit.findings)),
+                json!(tx.draft.read(&work.dispositions))
             ));
         }
-        parts.push(format!("The coder's account:\n{}\n{}", work.title, work.description));
+        parts.push(format!("The coder's account:\n{}\n{}", work.title, tx.draft.read(&work.description)));
     }
-    parts.extend(unit.job.description.iter().map(|words| format!("The pull request's description:\n{words}")));
+    if let Some(description) = &unit.job.description {
+        parts.push(format!("The pull request's description:\n{}", tx.draft.read(description)));
+    }
     truncate(&parts.join("\n\n").into(), MAX_MESSAGE_BYTES)
 }
 
@@ -119,8 +122,8 @@ pub(crate) fn review(head: &str, approved: bool, findings: &[Finding]) -> Text {
     comment(format!("Review of {}: **{verdict}**.", short_commit(head)), findings.iter().map(line))
 }
 
-pub(crate) fn dispositions(findings: &[Finding], work: &SubmitWork) -> Text {
-    let lines = work.dispositions.iter().map(|each| {
+pub(crate) fn dispositions(findings: &[Finding], dispositions: &[Disposition]) -> Text {
+    let lines = dispositions.iter().map(|each| {
         let title = findings.iter().find(|finding| finding.id == each.id).map(|finding| &finding.title);
         let parts =
             [Some(&each.id), title, each.note.as_ref()].into_iter().flatten().filter(|part| !part.trim().is_empty());
@@ -147,11 +150,12 @@ fn unpublished_work_lines(unit: &Unit) -> Vec<String> {
     commits.chain(changes).collect()
 }
 
-pub(crate) fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: &str) -> Text {
+pub(crate) fn report(tx: &UnitTransaction, ending: UnitEnding, why: &str) -> Text {
+    let unit: &Unit = tx;
     let mut lines = vec![format!("{}: {ending}. {why}", display_name(unit))];
     lines.extend(unit.pull.as_ref().map(|pull| format!("Pull request #{}: {}", pull.number, pull.url)));
     match (&unit.job.branch, &unit.head) {
-        (None, _) => lines.extend(shipment.work_units().iter().filter_map(|unit| {
+        (None, _) => lines.extend(tx.draft.work_units().iter().filter_map(|unit| {
             let pull = unit.pull.as_ref().map(|pull| format!(" {}", pull.url)).unwrap_or_default();
             Some(format!("- {}: {}{pull}", display_name(unit), unit.current_ending()?))
         })),
@@ -160,7 +164,7 @@ pub(crate) fn report(shipment: &Shipment, unit: &Unit, ending: UnitEnding, why: 
     }
     lines.extend(unpublished_work_lines(unit));
     if !ending.has_landed() {
-        let open = unit.open_findings(UnitRole::Code).iter();
+        let open = tx.open_findings(UnitRole::Code).into_iter();
         lines.extend(open.map(|finding| format!("- Open, {}: {}", finding.severity, finding.title)));
     }
     lines.extend(

@@ -1,8 +1,12 @@
 //! Runs and their workspaces, and what becomes of a coder's commits.
 
-use wardroom_core::{outbox::NewRoot, thread};
+use wardroom_core::{
+    outbox::NewRoot,
+    text::{MAX_NOTE_BYTES, truncate},
+    thread,
+};
 use wardroom_schema::{
-    Text,
+    Body, Text,
     runtime::{Outcome, Requester, UnitRole},
     unit::{ForgeCall, Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitStage, Upkeep},
 };
@@ -29,7 +33,7 @@ impl UnitTransaction<'_, '_> {
 
     pub fn on_workspace_prepared(&mut self, name: Text, path: Text, commit: Text) {
         self.emit(UnitChange::WorkspaceReady { name: name.clone(), path, commit });
-        let unfinished = self.runs.last().is_some_and(|run| run.role == UnitRole::Code && run.work.is_none());
+        let unfinished = self.last_run.as_ref().is_some_and(|run| run.role == UnitRole::Code && run.work.is_none());
         let renewed = unfinished && !self.recovering && self.workspace(&name).role == UnitRole::Code;
         self.start_run(name, if renewed { RunAttempt::Renewed } else { RunAttempt::First });
     }
@@ -59,7 +63,7 @@ impl UnitTransaction<'_, '_> {
     /// Handles the end of a run. A submission survives a crash, but does not count if its run then failed, since the
     /// bot may not have finished.
     pub fn on_run_ended(&mut self, outcome: Outcome, detail: Option<Text>, did: Vec<Text>) {
-        self.emit(UnitChange::RunEnded { outcome, detail, did });
+        self.emit(UnitChange::RunEnded { outcome, detail: detail.map(Body::from), did: did.into() });
         // A run also ends when its grant is withdrawn, which is not the bot's failure.
         self.advance();
         if self.has_ended() {
@@ -88,7 +92,11 @@ impl UnitTransaction<'_, '_> {
 
     /// Handles a run whose tree is damaged. What the run did is unknown, so no further run starts.
     pub fn on_run_lost(&mut self, why: Text) {
-        self.emit(UnitChange::RunEnded { outcome: Outcome::Interrupted, detail: Some(why.clone()), did: Vec::new() });
+        self.emit(UnitChange::RunEnded {
+            outcome: Outcome::Interrupted,
+            detail: Some(why.clone().into()),
+            did: Body::default(),
+        });
         if !self.has_ended() {
             self.end(UnitEnding::Failed, format!("Its run {why}."));
         }
@@ -99,14 +107,16 @@ impl UnitTransaction<'_, '_> {
         match &self.last_run().ended {
             Some((Outcome::Done, _)) | None => format!("The {who} ended without calling {tool}."),
             Some((outcome, None)) => format!("The {who}'s run ended {outcome}."),
-            Some((outcome, Some(detail))) => format!("The {who}'s run ended {outcome}: {detail}"),
+            Some((outcome, Some(detail))) => {
+                format!("The {who}'s run ended {outcome}: {}", truncate(&self.draft.read(detail), MAX_NOTE_BYTES))
+            }
         }
     }
 
     /// Whether the round has given anything to review.
     fn has_progressed(&self, work: &SubmitWork, commit: &Text, changed: bool) -> bool {
         let all_declined = !work.dispositions.is_empty()
-            && work.dispositions.iter().all(|each| each.disposition == Handling::Declined);
+            && self.draft.read(&work.dispositions).iter().all(|each| each.disposition == Handling::Declined);
         match self.pull {
             Some(_) => self.baseline.as_ref() != Some(commit) || all_declined || self.recovering,
             None => changed || self.head.is_some(),
@@ -177,10 +187,13 @@ impl UnitTransaction<'_, '_> {
                 branch: self.branch().clone(),
                 base: self.base.clone(),
                 title: work.title.clone(),
-                body: self.with_marker(&work.description),
+                body: self.with_marker(&self.draft.read(&work.description)),
             }),
+            Some(_) if work.dispositions.is_empty() => None,
             Some(_) => {
-                (!work.dispositions.is_empty()).then(|| self.comment_call(&briefs::dispositions(&self.findings, &work)))
+                let answers =
+                    briefs::dispositions(&self.draft.read(&self.findings), &self.draft.read(&work.dispositions));
+                Some(self.comment_call(&answers))
             }
         };
         self.publish(push.into_iter().chain(announcement).collect(), Sequel::Review);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wardroom_core::{effect, text};
 use wardroom_schema::{
-    EffectId, Refusal, Text,
+    Body, EffectId, Refusal, Text,
     runtime::EffectState,
     unit::{
         Aim, CallState, CallWitness, ForgeCall, PullLink, Resolution, Sequel, UnitChange, UnitEffect, UnitEnding,
@@ -46,7 +46,7 @@ impl UnitTransaction<'_, '_> {
         ForgeCall::Push { branch: self.branch().clone(), from: self.head.clone(), to }
     }
 
-    pub(crate) fn with_marker(&self, body: &str) -> Text {
+    pub(crate) fn with_marker(&self, body: &str) -> Body {
         format!("{}\n\n{MARKER_PREFIX}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
     }
 
@@ -69,12 +69,12 @@ impl UnitTransaction<'_, '_> {
         self.move_to(UnitStage::Publish { then });
     }
 
-    /// Begins and returns the next call, if it is still allowed. Once this is committed,
-    /// the call is never returned again.
+    /// Begins and returns the next call, with its body read, if it is still allowed. Once this is committed, the call is
+    /// never returned again.
     pub fn begin_next_call(&mut self) -> Option<UnitEffect> {
         self.advance();
         let allowed = matches!(self.stage, UnitStage::Publish { .. }) && self.check_grant().is_ok();
-        let next = self.current_calls().iter().find(|call| call.state != CallState::Accepted)?.clone();
+        let mut next = self.current_calls().iter().find(|call| call.state != CallState::Accepted)?.clone();
         if !allowed || next.state != CallState::Unstarted || Some(self.now()) < self.effect.not_before {
             return None;
         }
@@ -83,6 +83,9 @@ impl UnitTransaction<'_, '_> {
             self.cancel_unstarted();
             self.move_to(UnitStage::Checks);
             return None;
+        }
+        if let Some(body) = next.args.body_mut() {
+            *body = self.draft.read(body).into();
         }
         self.emit(UnitChange::CallBegun { effect_id: next.id });
         Some(next)
@@ -176,7 +179,7 @@ impl UnitTransaction<'_, '_> {
                 let pull =
                     named.ok_or_else(|| Refusal::invalid("name in `pr` the pull request that this call made"))?;
                 // Someone may have changed its base since.
-                let went_into_base = pull.base == *base || pull.body.contains(marker(body));
+                let went_into_base = pull.base == *base || pull.body.contains(marker(&self.draft.read(body)));
                 if pull.fork || pull.branch != *branch || !went_into_base {
                     return Err(Refusal::invalid(format!(
                         "#{} is not a pull request from {branch} into {base}",

@@ -7,20 +7,20 @@ use wardroom_core::{
     index::{IndexTable, Row, tables},
 };
 use wardroom_schema::{
-    EffectId, ShipmentId, Timestamp, UnitId,
+    Body, EffectId, ShipmentId, Timestamp, UnitId,
     body::{BodyRef, from_stored_json, stored_json},
     chain::Logged,
     notice::NewNotice,
     runtime::UnitRole,
     unit::{
-        Aim, CallState, ForgeCall, Maintenance, RunAttempt, Severity, ShipOrder, UnitChange, UnitEffect, UnitEvent,
-        UnitJob, UnitStage,
+        Aim, CallState, ForgeCall, Maintenance, RunAttempt, ShipOrder, UnitChange, UnitEffect, UnitEvent, UnitJob,
+        UnitRun, UnitStage,
     },
 };
 
 use super::{
     index,
-    state::{EffectCursor, FinalReport, Shipment, Unit, UnitRunState, WorkspaceState, WorkspaceStatus},
+    state::{EffectCursor, FinalReport, RequestChange, Shipment, Unit, UnitRunState, WorkspaceState, WorkspaceStatus},
 };
 
 /// A committed shipment, and those of its units that need a driver.
@@ -31,7 +31,7 @@ impl Fold for Shipment {
     type Event = UnitEvent;
     type Summary = ShipmentSummary;
 
-    const SNAPSHOT_VERSION: u32 = 1;
+    const SNAPSHOT_VERSION: u32 = 2;
     const LOG: Log = Log::Units;
     const NOUN: &'static str = "unit";
     const TABLES: &'static [&'static IndexTable] = &[&tables::UNITS, &tables::CLAIMS, &tables::UNIT_EFFECTS];
@@ -73,6 +73,10 @@ impl Fold for Shipment {
         ShipmentSummary(self.id, self.units.iter().filter(|unit| unit.is_active()).map(|unit| unit.id).collect())
     }
 
+    fn store_long_values(&self, event: &mut UnitEvent) {
+        event.change.store_long_values(&self.order.origin.person);
+    }
+
     fn encode(event: &UnitEvent) -> (String, Vec<BodyRef>) {
         stored_json(event)
     }
@@ -82,7 +86,7 @@ impl Fold for Shipment {
     }
 
     fn decode(json: &str) -> serde_json::Result<UnitEvent> {
-        serde_json::from_str(json)
+        from_stored_json(json)
     }
 }
 
@@ -128,20 +132,23 @@ impl Unit {
             approved: None,
             rounds: 0,
             renewals: 0,
-            findings: Vec::new(),
-            requests: Vec::new(),
+            findings: Body::default(),
+            findings_are_nits: false,
             requests_taken: Vec::new(),
-            checks: Vec::new(),
+            request_changes: Vec::new(),
+            checks: Body::default(),
             unmergeable_since: None,
             merge_refusals: 0,
             reminder: None,
             uncommitted: None,
             workspaces: Vec::new(),
             runs: Vec::new(),
+            last_run: None,
             work: None,
             calls: Vec::new(),
             effect: EffectCursor::default(),
-            waits: Vec::new(),
+            wait_answers: Vec::new(),
+            wait_reason: Body::default(),
             recoveries: Default::default(),
             requester_messages: Vec::new(),
             recovering: false,
@@ -169,7 +176,7 @@ impl Unit {
     }
 
     fn last_run_mut(&mut self) -> &mut UnitRunState {
-        self.runs.last_mut().expect("such an event follows a run's beginning")
+        self.last_run.as_mut().expect("such an event follows a run's beginning")
     }
 
     fn call_mut(&mut self, id: EffectId) -> &mut UnitEffect {
@@ -182,12 +189,12 @@ impl Unit {
             UnitChange::Moved { to } => self.enter_stage(to, at),
             UnitChange::Saw { head, foreign, pull, open, base } => {
                 if head != self.head {
-                    self.checks.clear();
+                    self.checks = Body::default();
                     self.pushed_at = at;
                 }
                 // The same head on a different base is a different patch.
-                if base != self.base && self.approved.take().is_some() {
-                    self.findings.retain(|finding| finding.severity != Severity::Nit);
+                if base != self.base && self.approved.take().is_some() && self.findings_are_nits {
+                    (self.findings, self.findings_are_nits) = (Body::default(), false);
                 }
                 (self.head, self.pull, self.pull_is_open, self.base) = (head, pull, open, base);
                 self.has_foreign_commits |= foreign;
@@ -225,7 +232,8 @@ impl Unit {
                 }
                 // A coder that is reminded need not submit again.
                 let work = if attempt == RunAttempt::Reminded { self.work.clone() } else { None };
-                self.runs.push(UnitRunState {
+                self.runs.push(UnitRun { root_id: root, role });
+                self.last_run = Some(UnitRunState {
                     root,
                     role,
                     workspace,
@@ -233,7 +241,7 @@ impl Unit {
                     work,
                     review: None,
                     ended: None,
-                    effects_done: vec![],
+                    effects_done: Body::default(),
                 });
             }
             UnitChange::WorkSubmitted(work) => (self.last_run_mut().work, self.work) = (Some(work.clone()), Some(work)),
@@ -249,13 +257,14 @@ impl Unit {
                 self.workspace_mut(&name).collected = Some(commit);
             }
             UnitChange::Requested { findings } => {
-                self.requests_taken.extend(findings.iter().map(|finding| finding.id.clone()));
-                self.requests.extend(findings);
+                self.requests_taken.push(findings.clone());
+                self.request_changes.push(RequestChange::Taken(findings));
             }
             UnitChange::Judged { head, approved, findings } => {
                 self.rounds += u32::from(self.current_maintenance().is_none());
                 (self.approved, self.findings, self.recovering) = (approved.then_some(head), findings, false);
-                self.requests.clear();
+                self.findings_are_nits = approved;
+                self.request_changes.clear();
                 self.merge_refusals = 0;
             }
             UnitChange::Checked { checks, .. } => {
@@ -263,8 +272,10 @@ impl Unit {
             }
             UnitChange::Doubted => self.unmergeable_since = Some(at),
             UnitChange::Faulted { findings } => {
-                self.requests.retain(|request| findings.iter().all(|finding| finding.id != request.id));
-                self.findings = findings;
+                if !self.request_changes.is_empty() {
+                    self.request_changes.push(RequestChange::GivenToCoder(findings.clone()));
+                }
+                (self.findings, self.findings_are_nits) = (findings, false);
             }
             UnitChange::ApprovalKept { head } => self.approved = Some(head),
 
@@ -284,7 +295,7 @@ impl Unit {
                             workspace.synced_commit = Some(to.clone());
                         }
                         (self.head, self.pushed_at) = (Some(to), at);
-                        self.checks.clear();
+                        self.checks = Body::default();
                     }
                     ForgeCall::OpenPull { .. } => (self.pull, self.pull_is_open, self.pushed_at) = (pull, true, at),
                     ForgeCall::Merge { .. } => self.pull_is_open = false,
@@ -295,11 +306,12 @@ impl Unit {
             UnitChange::Hinted { effect_id, hint } => self.call_mut(effect_id).hint = Some(hint),
 
             UnitChange::Idled { why, .. } => {
-                self.waits.push((why, None));
+                self.wait_answers.push(None);
+                self.wait_reason = why;
                 self.enter_stage(UnitStage::Idle, at);
             }
             UnitChange::Woken { wait, text } => {
-                self.waits[wait as usize - 1].1 = Some(text.clone());
+                self.wait_answers[wait as usize - 1] = Some(text.clone());
                 self.requester_messages.push(text);
             }
             UnitChange::StopAsked => self.stopping = true,

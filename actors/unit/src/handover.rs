@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wardroom_schema::unit::{CheckState, ForgeCall, Sequel, UnitChange, UnitEnding, UnitStage};
+use wardroom_schema::unit::{Check, CheckState, ForgeCall, Sequel, UnitChange, UnitEnding, UnitStage};
 
 use super::{ChangeRequests, MergeBlock, Pull, UnitTransaction, effects::MAX_CALL_RETRIES, short_commit};
 
@@ -12,14 +12,14 @@ const UNMERGEABLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The delay after each refused merge. The base may have just moved, or a required check may not have appeared yet.
 const MERGE_RETRY_DELAYS_SECS: [u64; 4] = [2, 10, 30, 60];
 
-impl UnitTransaction<'_, '_> {
-    /// Whether any check passed. Call it only when no check is pending or has failed.
-    pub(crate) fn is_green(&self) -> bool {
-        self.checks.iter().any(|check| check.state == CheckState::Passed)
-    }
+/// Whether any check passed. Call it only when no check is pending or has failed.
+fn is_green(checks: &[Check]) -> bool {
+    checks.iter().any(|check| check.state == CheckState::Passed)
+}
 
+impl UnitTransaction<'_, '_> {
     /// Why the merge is left to a person, if it is. The findings in `requests` were answered, and are still open on the forge.
-    fn manual_merge_reason(&self, requests: &ChangeRequests) -> Option<String> {
+    fn manual_merge_reason(&self, requests: &ChangeRequests, checks: &[Check]) -> Option<String> {
         let order = &self.order;
         let open = requests.findings.iter();
         let mut reasons: Vec<_> =
@@ -31,7 +31,7 @@ impl UnitTransaction<'_, '_> {
         let rule = match order.merge {
             false => Some(""),
             true if order.plan.is_none() => Some(" Wardroom merges only a plan's units."),
-            true if !self.is_green() => Some(" Wardroom merges only with green checks."),
+            true if !is_green(checks) => Some(" Wardroom merges only with green checks."),
             true if self.base != order.base => Some(" Someone changed its base, so it is left to them."),
             true => None,
         };
@@ -39,14 +39,14 @@ impl UnitTransaction<'_, '_> {
         (!reasons.is_empty()).then(|| reasons.concat())
     }
 
-    pub(crate) fn merge_or_hand_over(&mut self, pull: &Pull, requests: &ChangeRequests) {
+    pub(crate) fn merge_or_hand_over(&mut self, pull: &Pull, requests: &ChangeRequests, checks: &[Check]) {
         let head = self.head.clone().expect("an approved head exists");
-        let checks = match self.is_green() {
+        let checked = match is_green(checks) {
             true => "passed its checks",
-            false if self.checks.is_empty() => "has no checks",
+            false if checks.is_empty() => "has no checks",
             false => "all of its checks were skipped",
         };
-        let ready = format!("{} is approved, and {checks}.", short_commit(&head));
+        let ready = format!("{} is approved, and {checked}.", short_commit(&head));
         let unmergeable_for = self.unmergeable_since.map(|since| self.now().since(since));
         let obstacle = match pull.block {
             _ if !pull.mergeable => format!(" The forge says that it conflicts with {}; rebase it.", self.base),
@@ -60,7 +60,7 @@ impl UnitTransaction<'_, '_> {
             None => String::new(),
         };
         let pause = Duration::from_secs(self.merge_retry_delay_secs().unwrap_or(0));
-        match self.manual_merge_reason(requests) {
+        match self.manual_merge_reason(requests, checks) {
             _ if pull.draft => self.end(UnitEnding::Held, format!("{ready} Its pull request is a draft.")),
             Some(why) if pull.mergeable => self.end(UnitEnding::MergeReady, format!("{ready}{why}{obstacle}")),
             None if self.now().since(self.waiting_since) < pause => {}

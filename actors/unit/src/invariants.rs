@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wardroom_core::History;
+use wardroom_core::{BodyReader, History};
 use wardroom_schema::{
     Text, UnitId,
     runtime::UnitRole,
@@ -36,6 +36,7 @@ struct UnitAccount<'a> {
 
 struct ShipmentAudit<'a> {
     order: &'a ShipOrder,
+    bodies: &'a BodyReader,
     accounts: BTreeMap<UnitId, UnitAccount<'a>>,
     calls: Vec<&'a ForgeCall>,
     /// The calls that were begun, and not shown to have done nothing.
@@ -43,9 +44,10 @@ struct ShipmentAudit<'a> {
 }
 
 /// Returns a message for each violation, naming its event.
-pub fn check(history: &History<Shipment>) -> Vec<String> {
+pub fn check(history: &History<Shipment>, bodies: &BodyReader) -> Vec<String> {
     let UnitChange::Admitted { order: Some(order), .. } = &history.events[0].event.change else { return Vec::new() };
-    let mut audit = ShipmentAudit { order, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
+    let mut audit =
+        ShipmentAudit { order, bodies, accounts: BTreeMap::new(), calls: Vec::new(), made: BTreeSet::new() };
     let violations = history.events.iter().filter_map(|logged| {
         Some(format!(
             "event {} breaks {}",
@@ -147,6 +149,7 @@ impl<'a> ShipmentAudit<'a> {
             }
             UnitChange::ApprovalKept { head } => account.approved = Some(head),
             UnitChange::Checked { head, checks } => {
+                let checks = self.bodies.read(checks).map_err(|_| "U3: its checks cannot be read")?;
                 let ran: Vec<_> = checks.iter().filter(|check| check.state != CheckState::Skipped).collect();
                 account.green =
                     (!ran.is_empty() && ran.iter().all(|check| check.state == CheckState::Passed)).then_some(head);

@@ -5,6 +5,7 @@
 
 pub mod admission;
 mod briefs;
+mod checks;
 mod clocks;
 mod coding;
 mod effects;

@@ -163,7 +163,7 @@ impl UnitTransaction<'_, '_> {
         }
         self.cancel_unstarted();
         let order = self.order.clone();
-        let report = briefs::report(self.draft, self, ending, &why);
+        let report = briefs::report(self, ending, &why);
         let requester = Requester::Unit { unit_id: self.id, role: UnitRole::Report };
         let root_id = (order.deliver == ReportDelivery::Thread).then(|| {
             let thread = thread::standing(&order.reporter, &order.origin);
@@ -171,7 +171,7 @@ impl UnitTransaction<'_, '_> {
             let origin = Origin { token_id: None, ..order.origin.clone() };
             self.queue_new_root(|_| NewRoot::new(origin, requester, thread, report.clone()))
         });
-        self.emit(UnitChange::Ended { ending, why, report, root_id });
+        self.emit(UnitChange::Ended { ending, why, report: report.into(), root_id });
         self.revise_plan();
     }
 

@@ -1,18 +1,24 @@
 //! Maintenance: rebasing an ended unit's pull request. Git tries first, and a model runs only if it was given a round.
 
 use wardroom_schema::{
-    Refusal, Text,
+    Body, Refusal, Text,
     runtime::{Origin, UnitRole},
     unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, Upkeep},
 };
 
-use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span};
+use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span, effects::MARKER_PREFIX};
 
-/// Each rebase adds to a log that is read in full whenever its unit wakes.
+/// Each rebase adds to its unit's state and record.
 const MAX_REBASES_PER_UNIT: usize = 500;
 const MAX_LISTED_NAMES: usize = 10;
 
 impl UnitTransaction<'_, '_> {
+    /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
+    fn has_own_branch(&self) -> bool {
+        let marked = self.job.description.as_ref().is_some_and(|words| self.draft.read(words).contains(MARKER_PREFIX));
+        self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
+    }
+
     /// Begins maintenance for a watch. A watch pushes without asking, so it applies only to work that was handed over,
     /// and leaves a person's branch alone until that conflicts.
     pub fn maintain_for_watch(&mut self, by: Text, origin: Origin, model_rounds: u32) -> Result<(), Refusal> {
@@ -107,7 +113,7 @@ impl UnitTransaction<'_, '_> {
     /// No check of the approved head has failed or is pending, so an earlier rejection no longer holds.
     pub(crate) fn pass_maintenance(&mut self, outcome: Upkeep, why: Text) {
         if self.revised_ending.is_some() {
-            self.emit(UnitChange::Faulted { findings: Vec::new() });
+            self.emit(UnitChange::Faulted { findings: Body::default() });
             self.revise_ending(None);
         }
         self.end_maintenance(outcome, why);
@@ -116,7 +122,7 @@ impl UnitTransaction<'_, '_> {
     pub(crate) fn fail_maintenance_checks(&mut self, findings: Vec<Finding>) {
         let titles: Vec<&str> = findings.iter().take(MAX_LISTED_NAMES).map(|finding| &*finding.title).collect();
         let why = format!("After its rebase: {}.", titles.join("; "));
-        self.emit(UnitChange::Faulted { findings });
+        self.emit(UnitChange::Faulted { findings: findings.into() });
         self.reject_maintenance(why.into());
     }
 

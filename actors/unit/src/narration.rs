@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use wardroom_core::{BodyReader, Result};
 use wardroom_schema::{
+    Body,
     runtime::UnitRole,
     time::Period,
     unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, RunAttempt, UnitChange},
@@ -10,8 +12,8 @@ use wardroom_schema::{
 
 use super::short_commit;
 
-fn titles(findings: &[Finding]) -> String {
-    findings.iter().map(|finding| format!("; {}: {}", finding.severity, finding.title)).collect()
+fn titles(findings: &Body<Vec<Finding>>, bodies: &BodyReader) -> Result<String> {
+    Ok(bodies.read(findings)?.iter().map(|finding| format!("; {}: {}", finding.severity, finding.title)).collect())
 }
 
 fn call(call: &ForgeCall) -> String {
@@ -24,8 +26,8 @@ fn call(call: &ForgeCall) -> String {
 }
 
 /// Describes an event, or returns `None` for bookkeeping events. Text from people and bots is not escaped.
-pub fn narrate(change: &UnitChange) -> Option<String> {
-    Some(match change {
+pub fn narrate(change: &UnitChange, bodies: &BodyReader) -> Result<Option<String>> {
+    Ok(Some(match change {
         UnitChange::Admitted { job, .. } => {
             format!("is admitted: {}{}", job.name.iter().map(|name| format!("{name}. ")).collect::<String>(), job.title)
         }
@@ -46,19 +48,22 @@ pub fn narrate(change: &UnitChange) -> Option<String> {
             format!("asks {bot} to {what}, in {root_id}")
         }
         UnitChange::WorkSubmitted(work) => format!("is given work: {}", work.title),
-        UnitChange::RunEnded { outcome, detail: Some(detail), .. } => format!("sees its run end {outcome}: {detail}"),
+        UnitChange::RunEnded { outcome, detail: Some(detail), .. } => {
+            format!("sees its run end {outcome}: {}", bodies.read(detail)?)
+        }
         UnitChange::Reminded { why } => format!("holds the work back. {why}"),
         UnitChange::Doubted => "is told that the forge cannot merge it as yet".into(),
-        UnitChange::Requested { findings } => format!("takes collaborators' requests{}", titles(findings)),
+        UnitChange::Requested { findings } => format!("takes collaborators' requests{}", titles(findings, bodies)?),
         UnitChange::Judged { head, approved, findings } => {
             format!(
                 "has {} {}{}",
                 short_commit(head),
                 if *approved { "approved" } else { "sent back" },
-                titles(findings)
+                titles(findings, bodies)?
             )
         }
         UnitChange::Checked { checks, .. } => {
+            let checks = bodies.read(checks)?;
             let count = |state| checks.iter().filter(|check| check.state == state).count();
             let [passed, pending, failed] = [CheckState::Passed, CheckState::Pending, CheckState::Failed].map(count);
             let skipped = count(CheckState::Skipped);
@@ -69,13 +74,13 @@ pub fn narrate(change: &UnitChange) -> Option<String> {
             format!("is to {}", calls.iter().map(call).collect::<Vec<_>>().join(", and then "))
         }
         UnitChange::CallSettled { pull: Some(pull), .. } => format!("has the pull request {}", pull.url),
-        UnitChange::CallSettled { state: CallState::Accepted, by: CallWitness::Forge, .. } => return None,
+        UnitChange::CallSettled { state: CallState::Accepted, by: CallWitness::Forge, .. } => return Ok(None),
         UnitChange::CallSettled { effect_id, state, by, why, .. } => {
             format!("records {effect_id} as {state} ({by}): {}", why.as_deref().unwrap_or_default())
         }
         UnitChange::Hinted { effect_id, hint } => format!("has a hint for {effect_id}: {hint}"),
-        UnitChange::Idled { wait, why } => format!("idles, in wait {wait}. {why}"),
-        UnitChange::Woken { wait, text } => format!("is woken from wait {wait}: {text}"),
+        UnitChange::Idled { wait, why } => format!("idles, in wait {wait}. {}", bodies.read(why)?),
+        UnitChange::Woken { wait, text } => format!("is woken from wait {wait}: {}", bodies.read(text)?),
         UnitChange::Held { taken_at } => format!("is held, since it was unfinished in a backup of {taken_at}"),
         UnitChange::Released => "is no longer held".into(),
         UnitChange::ClocksShifted { millis: millis @ 1.. } => {
@@ -87,12 +92,12 @@ pub fn narrate(change: &UnitChange) -> Option<String> {
         UnitChange::ClocksShifted { .. } => "finds that the clock was set back".into(),
         UnitChange::StopAsked => "is asked to stop".into(),
         UnitChange::Ended { ending, why, .. } => format!("ends {ending}. {why}"),
-        UnitChange::Recovered { text, .. } => format!("is recovered: {text}"),
+        UnitChange::Recovered { text, .. } => format!("is recovered: {}", bodies.read(text)?),
         UnitChange::MaintenanceBegan { by, .. } => format!("begins a rebase, by {by}"),
         UnitChange::MaintenanceAwaitsChecks { .. } => "waits for its checks".into(),
         UnitChange::EndingRevised { ending: Some(ending), why } => format!("is now {ending}. {why}"),
         UnitChange::EndingRevised { ending: None, .. } => "has the ending of its report again".into(),
         UnitChange::MaintenanceEnded { outcome, why } => format!("ends its rebase {outcome}. {why}"),
-        _ => return None,
-    })
+        _ => return Ok(None),
+    }))
 }

@@ -51,12 +51,12 @@ impl UnitTransaction<'_, '_> {
 
     pub fn wake(&mut self, WakeUnit { wait, text }: WakeUnit) -> Result<(), Refusal> {
         check_note("text", &text)?;
-        let asked = (wait as usize).checked_sub(1).and_then(|at| self.waits.get(at));
+        let asked = (wait as usize).checked_sub(1).and_then(|at| self.wait_answers.get(at));
         let overdue = self.is_overdue();
-        match &asked.ok_or(Refusal::NotFound { what: "wait" })?.1 {
-            Some(answer) if *answer == text => Ok(()),
-            None if self.stage == UnitStage::Idle && wait as usize == self.waits.len() && !overdue => {
-                self.emit(UnitChange::Woken { wait, text });
+        match asked.ok_or(Refusal::NotFound { what: "wait" })? {
+            Some(answer) if self.draft.read(answer) == text => Ok(()),
+            None if self.stage == UnitStage::Idle && wait as usize == self.wait_answers.len() && !overdue => {
+                self.emit(UnitChange::Woken { wait, text: text.into() });
                 self.read_pull(Aim::Fix);
                 Ok(())
             }
@@ -72,7 +72,7 @@ impl UnitTransaction<'_, '_> {
             return Err(Refusal::not_allowed("only the one who asked for a unit can recover it"));
         }
         if let Some(earlier) = self.recoveries.get(&source) {
-            return if *earlier == text { Ok(()) } else { Err(Refusal::RecoveryConflict) };
+            return if self.draft.read(earlier) == text { Ok(()) } else { Err(Refusal::RecoveryConflict) };
         }
         self.policy.may_ship(&origin, &self.order.repo)?;
         let why = match self.ending() {
@@ -89,7 +89,7 @@ impl UnitTransaction<'_, '_> {
             _ if self.recoveries.len() >= MAX_RECOVERIES => "it has been recovered as often as a unit may be",
             _ if self.draft.unit(0).stage == UnitStage::Sequencing => "its plan is still running, one unit at a time",
             _ => {
-                self.emit(UnitChange::Recovered { source, text, origin });
+                self.emit(UnitChange::Recovered { source, text: text.into(), origin });
                 self.read_pull(Aim::Open);
                 return Ok(());
             }
@@ -108,12 +108,13 @@ impl UnitTransaction<'_, '_> {
     }
 
     /// A later submission takes the place of an earlier one.
-    pub fn submit_work(&mut self, root: RootId, work: SubmitWork) -> Result<(), Refusal> {
+    pub fn submit_work(&mut self, root: RootId, mut work: SubmitWork) -> Result<(), Refusal> {
         let role = self.check_run(root, false)?;
         check_one_line("title", &work.title, MAX_TITLE_BYTES)?;
-        check_size("description", &work.description, MAX_DESCRIPTION_BYTES)?;
-        let mut wanted: Vec<&str> = self.open_findings(role).iter().map(|finding| &*finding.id).collect();
-        let mut given: Vec<&str> = work.dispositions.iter().map(|each| &*each.id).collect();
+        check_size("description", work.description.whole(), MAX_DESCRIPTION_BYTES)?;
+        let open = self.open_findings(role);
+        let mut wanted: Vec<&str> = open.iter().map(|finding| &*finding.id).collect();
+        let mut given: Vec<&str> = work.dispositions.whole().iter().map(|each| &*each.id).collect();
         wanted.sort();
         given.sort();
         if wanted != given {
@@ -121,37 +122,38 @@ impl UnitTransaction<'_, '_> {
                 "give exactly one disposition for each of these findings: {wanted:?}"
             )));
         }
-        for each in &work.dispositions {
+        for each in work.dispositions.whole() {
             match (each.disposition, each.note.as_deref().unwrap_or_default()) {
                 (Handling::Declined, note) => check_note("a declined finding's note", note)?,
                 (Handling::Fixed, note) => check_size("a note", note, MAX_NOTE_BYTES)?,
             }
         }
+        work.store_long_values(self.owner());
         if self.last_run().work.as_ref() != Some(&work) {
             self.emit(UnitChange::WorkSubmitted(work));
         }
         Ok(())
     }
 
-    pub fn submit_review(&mut self, root: RootId, review: SubmitReview) -> Result<(), Refusal> {
+    pub fn submit_review(&mut self, root: RootId, mut review: SubmitReview) -> Result<(), Refusal> {
         self.check_run(root, true)?;
-        if review.findings.len() > MAX_FINDINGS
-            || (review.findings.is_empty() && review.verdict == ReviewVerdict::RequestChanges)
-        {
+        let findings = review.findings.whole();
+        if findings.len() > MAX_FINDINGS || (findings.is_empty() && review.verdict == ReviewVerdict::RequestChanges) {
             return Err(Refusal::invalid(format!(
                 "give at most {MAX_FINDINGS} findings, and at least one with request_changes"
             )));
         }
-        let mut ids: BTreeSet<_> = self.requests.iter().map(|request| &request.id).collect();
-        for finding in &review.findings {
+        let mut ids: BTreeSet<_> = self.waiting_requests().into_iter().map(|request| request.id).collect();
+        for finding in findings {
             check_one_line("a finding's id", &finding.id, MAX_FINDING_ID_BYTES)?;
             check_one_line("a finding's title", &finding.title, 2 * MAX_TITLE_BYTES)?;
             check_size("a finding's file", &finding.file, 2 * MAX_TITLE_BYTES)?;
             check_size("a finding's detail", finding.detail.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?;
-            if !ids.insert(&finding.id) {
+            if !ids.insert(finding.id.clone()) {
                 return Err(Refusal::invalid(format!("the id {:?} is taken; give each finding its own", finding.id)));
             }
         }
+        review.findings.store_if_long(self.owner());
         if self.last_run().review.as_ref() != Some(&review) {
             self.emit(UnitChange::ReviewSubmitted(review));
         }

@@ -1,22 +1,47 @@
 //! Reviews, findings and checks.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use wardroom_schema::{
+    Body, Text,
     runtime::UnitRole,
     unit::{
         Aim, Check, CheckState, Finding, ReviewVerdict, Sequel, Severity, UnitChange, UnitEnding, UnitStage, Upkeep,
     },
 };
 
-use super::{PullSnapshot, UnitTransaction, briefs};
+use super::{
+    PullSnapshot, UnitTransaction, briefs,
+    checks::{MAX_FAILED_CHECKS, bound_checks, failed_check_finding},
+    state::RequestChange,
+};
 
 const CHECKS_TIMEOUT: Duration = Duration::from_secs(3600);
-const MAX_FAILED_CHECKS: usize = 20;
 
 impl UnitTransaction<'_, '_> {
     fn has_rounds_left(&self) -> bool {
         self.rounds < self.order.rounds
+    }
+
+    /// The findings to which a run in this role must give a disposition. An approval's nits need none.
+    pub(crate) fn open_findings(&self, role: UnitRole) -> Vec<Finding> {
+        if role == UnitRole::Code && !self.findings_are_nits { self.draft.read(&self.findings) } else { Vec::new() }
+    }
+
+    /// The change requests that the next review round is to count.
+    pub(crate) fn waiting_requests(&self) -> Vec<Finding> {
+        let mut waiting = Vec::new();
+        for change in &self.request_changes {
+            match change {
+                RequestChange::Taken(requests) => waiting.extend(self.draft.read(requests)),
+                RequestChange::GivenToCoder(_) if waiting.is_empty() => {}
+                RequestChange::GivenToCoder(findings) => {
+                    let given = self.draft.read(findings);
+                    waiting.retain(|request| given.iter().all(|finding| finding.id != request.id));
+                }
+            }
+        }
+        waiting
     }
 
     pub(crate) fn start_review(&mut self) {
@@ -34,11 +59,11 @@ impl UnitTransaction<'_, '_> {
             return self.end(UnitEnding::NoVerdict, self.incomplete_run_reason("reviewer", "submit_review"));
         };
         let head = self.workspace(&run.workspace).synced_commit.clone().expect("a run's workspace is ready");
-        let findings = [review.findings, self.requests.clone()].concat();
+        let findings = [self.draft.read(&review.findings), self.waiting_requests()].concat();
         let approved = review.verdict == ReviewVerdict::Approve
             && findings.iter().all(|finding| finding.severity == Severity::Nit);
         let comment = self.comment_call(&briefs::review(&head, approved, &findings));
-        self.emit(UnitChange::Judged { head, approved, findings });
+        self.emit(UnitChange::Judged { head, approved, findings: findings.into() });
         self.publish(vec![comment], Sequel::Weigh);
     }
 
@@ -55,15 +80,16 @@ impl UnitTransaction<'_, '_> {
     }
 
     fn start_fixing(&mut self) {
+        let findings = self.draft.read(&self.findings);
         let gated: Vec<_> =
-            self.findings.iter().filter(|finding| finding.human_gated).map(|finding| &*finding.title).collect();
+            findings.iter().filter(|finding| finding.human_gated).map(|finding| &*finding.title).collect();
         if !self.has_rounds_left() {
             self.end(UnitEnding::RoundCap, "Findings are open after the last review that it may have.");
         } else if gated.is_empty() {
             self.read_pull(Aim::Fix);
         } else {
             let why = format!("The reviewer leaves this to a person: {}", gated.join("; ")).into();
-            self.emit(UnitChange::Idled { wait: self.waits.len() as u32 + 1, why });
+            self.emit(UnitChange::Idled { wait: self.wait_answers.len() as u32 + 1, why });
         }
     }
 
@@ -80,10 +106,12 @@ impl UnitTransaction<'_, '_> {
                 None => self.read_pull(Aim::Review),
             };
         };
-        if checks != self.checks || self.blocked_reason.is_some() {
-            self.emit(UnitChange::Checked { head, checks });
+        let checks = bound_checks(checks);
+        let stored = Body::new(self.owner(), checks.clone());
+        if stored != self.checks || self.blocked_reason.is_some() {
+            self.emit(UnitChange::Checked { head, checks: stored });
         }
-        let failed = self.checks.iter().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS);
+        let failed = checks.iter().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS);
         let mut findings: Vec<_> = (1..).zip(failed).map(|(n, check)| failed_check_finding(n, check)).collect();
         let after_checks = self.outcome_after_checks.clone();
         if after_checks.is_some() {
@@ -91,7 +119,7 @@ impl UnitTransaction<'_, '_> {
             findings.extend(self.new_change_requests(&snapshot.requests.findings));
         } else {
             self.record_change_requests(&snapshot.requests.findings);
-            findings.extend(self.requests.clone());
+            findings.extend(self.waiting_requests());
         }
         // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
         let grace = self.policy.ship.as_ref().map_or(CHECKS_TIMEOUT, |ship| ship.checks_grace.0);
@@ -99,29 +127,34 @@ impl UnitTransaction<'_, '_> {
         match after_checks {
             Some(_) if !findings.is_empty() => self.fail_maintenance_checks(findings),
             None if !findings.is_empty() => {
-                self.emit(UnitChange::Faulted { findings });
+                self.emit(UnitChange::Faulted { findings: findings.into() });
                 self.start_fixing();
             }
-            _ if self.checks.iter().any(|check| check.state == CheckState::Pending) => {
+            _ if checks.iter().any(|check| check.state == CheckState::Pending) => {
                 if self.now().since(self.waiting_since) >= CHECKS_TIMEOUT {
                     self.end(UnitEnding::Held, "Its checks were still pending after an hour.");
                 }
             }
             _ if in_grace => {}
             Some((outcome, why)) => self.pass_maintenance(outcome, why),
-            None => self.merge_or_hand_over(&pull, &snapshot.requests),
+            None => self.merge_or_hand_over(&pull, &snapshot.requests, &checks),
         }
     }
 
     fn new_change_requests(&self, open: &[Finding]) -> Vec<Finding> {
-        open.iter().filter(|asked| !self.requests_taken.contains(&asked.id)).cloned().collect()
+        if open.is_empty() {
+            return Vec::new();
+        }
+        let taken = self.requests_taken.iter().flat_map(|requests| self.draft.read(requests));
+        let taken: BTreeSet<Text> = taken.map(|request| request.id).collect();
+        open.iter().filter(|asked| !taken.contains(&asked.id)).cloned().collect()
     }
 
     /// Records the open change requests that the unit has not seen before.
     pub(crate) fn record_change_requests(&mut self, open: &[Finding]) {
         let findings = self.new_change_requests(open);
         if !findings.is_empty() {
-            self.emit(UnitChange::Requested { findings });
+            self.emit(UnitChange::Requested { findings: findings.into() });
         }
     }
 
@@ -130,20 +163,7 @@ impl UnitTransaction<'_, '_> {
         let known = self.open_findings(UnitRole::Code);
         open.retain(|asked| known.iter().all(|finding| finding.id != asked.id));
         if !open.is_empty() {
-            self.emit(UnitChange::Faulted { findings: [known, &open].concat() });
+            self.emit(UnitChange::Faulted { findings: [known, open].concat().into() });
         }
-    }
-}
-
-fn failed_check_finding(n: u32, Check { name, url, output, .. }: &Check) -> Finding {
-    let detail: Vec<&str> = [url, output].into_iter().flatten().map(|part| &**part).collect();
-    Finding {
-        id: format!("check-{n}").into(),
-        severity: Severity::Blocking,
-        file: Default::default(),
-        line: None,
-        title: format!("The check {name} failed").into(),
-        detail: (!detail.is_empty()).then(|| detail.join("\n").into()),
-        human_gated: false,
     }
 }

@@ -5,18 +5,17 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use wardroom_core::effect;
 use wardroom_schema::{
-    EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
+    Body, EffectId, RootId, ShipmentId, Text, Timestamp, UnitId,
     runtime::{Origin, Outcome, UnitRole},
     unit::{
-        CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, Severity, ShipOrder,
+        CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, ShipOrder,
         SubmitReview, SubmitWork, UnitEffect, UnitEnding, UnitJob, UnitRecord, UnitRun, UnitStage, UnitState, UnitWait,
         UnitWorkspace, Upkeep,
     },
 };
 
-use super::effects::MARKER_PREFIX;
-
-/// Its JSON is its snapshot. A clone shares each unit until that unit changes.
+/// Its JSON is its snapshot, in which each long text is a reference to a body. A clone shares each unit until that
+/// unit changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shipment {
     pub id: ShipmentId,
@@ -67,11 +66,14 @@ pub struct Unit {
     pub approved: Option<Text>,
     pub(crate) rounds: u32,
     pub(crate) renewals: u32,
-    pub(crate) findings: Vec<Finding>,
-    /// Change requests that the next review round is to count, and the ids of all that were ever taken.
-    pub(crate) requests: Vec<Finding>,
-    pub(crate) requests_taken: Vec<Text>,
-    pub(crate) checks: Vec<Check>,
+    pub(crate) findings: Body<Vec<Finding>>,
+    /// Whether `findings` came with the approval, and so are all nits.
+    pub(crate) findings_are_nits: bool,
+    /// Every change request that the unit has taken.
+    pub(crate) requests_taken: Vec<Body<Vec<Finding>>>,
+    /// What has become of change requests since the last review.
+    pub(crate) request_changes: Vec<RequestChange>,
+    pub(crate) checks: Body<Vec<Check>>,
     /// Since when the forge has reported, with the current checks, that it cannot merge.
     pub(crate) unmergeable_since: Option<Timestamp>,
     /// How often the forge has refused a merge since the last review.
@@ -82,18 +84,21 @@ pub struct Unit {
     pub(crate) uncommitted: Option<Text>,
 
     pub workspaces: Vec<WorkspaceState>,
-    pub(crate) runs: Vec<UnitRunState>,
+    pub(crate) runs: Vec<UnitRun>,
+    /// No rule needs an earlier run's submission or ending.
+    pub(crate) last_run: Option<UnitRunState>,
     /// The coder's last whole submission.
     pub(crate) work: Option<SubmitWork>,
     /// Every call that the unit has logged. The current effect's calls come last.
     pub(crate) calls: Vec<UnitEffect>,
     pub effect: EffectCursor,
 
-    /// Each wait's reason, and its answer.
-    pub(crate) waits: Vec<(Text, Option<Text>)>,
-    pub(crate) recoveries: BTreeMap<Text, Text>,
+    /// Each wait's answer, and the last wait's reason.
+    pub(crate) wait_answers: Vec<Option<Body>>,
+    pub(crate) wait_reason: Body,
+    pub(crate) recoveries: BTreeMap<Text, Body>,
     /// What the requester has said since the task, in answers and recoveries.
-    pub(crate) requester_messages: Vec<Text>,
+    pub(crate) requester_messages: Vec<Body>,
     /// Whether the unit was recovered and has had no review since.
     pub(crate) recovering: bool,
     pub(crate) maintenance: Vec<Maintenance>,
@@ -104,6 +109,14 @@ pub struct Unit {
     pub report: Option<FinalReport>,
     /// The ending that supersedes the one in the report, and why.
     pub(crate) revised_ending: Option<(UnitEnding, Text)>,
+}
+
+/// `apply` cannot look inside a body, so it notes these, and a rule works out which requests are left.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum RequestChange {
+    Taken(Body<Vec<Finding>>),
+    /// The requests among these findings went to the coder without a review.
+    GivenToCoder(Body<Vec<Finding>>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -144,15 +157,15 @@ pub struct UnitRunState {
     pub(crate) attempt: RunAttempt,
     pub(crate) work: Option<SubmitWork>,
     pub(crate) review: Option<SubmitReview>,
-    pub(crate) ended: Option<(Outcome, Option<Text>)>,
-    pub(crate) effects_done: Vec<Text>,
+    pub(crate) ended: Option<(Outcome, Option<Body>)>,
+    pub(crate) effects_done: Body<Vec<Text>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FinalReport {
     pub(crate) ending: UnitEnding,
     pub(crate) why: Text,
-    pub(crate) text: Text,
+    pub(crate) text: Body,
     /// The root that has yet to deliver the report.
     pub pending_root: Option<RootId>,
 }
@@ -189,12 +202,6 @@ impl Unit {
         }))
     }
 
-    /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
-    pub(crate) fn has_own_branch(&self) -> bool {
-        let marked = self.job.description.as_ref().is_some_and(|words| words.contains(MARKER_PREFIX));
-        self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
-    }
-
     pub(crate) fn current_calls(&self) -> &[UnitEffect] {
         &self.calls[self.effect.first..]
     }
@@ -208,11 +215,11 @@ impl Unit {
     }
 
     pub fn open_run(&self) -> Option<&UnitRunState> {
-        self.runs.last().filter(|run| run.ended.is_none())
+        self.last_run.as_ref().filter(|run| run.ended.is_none())
     }
 
     pub fn last_run(&self) -> &UnitRunState {
-        self.runs.last().expect("this stage follows a run")
+        self.last_run.as_ref().expect("this stage follows a run")
     }
 
     pub fn workspace(&self, name: &str) -> &WorkspaceState {
@@ -226,13 +233,6 @@ impl Unit {
             self.has_ended() || (workspace.role == UnitRole::Review && matches!(self.stage, UnitStage::Look { .. }))
         };
         self.workspaces.iter().filter(|workspace| workspace.status == WorkspaceStatus::InUse).find(is_spent)
-    }
-
-    /// The findings to which a run in this role must give a disposition. An approval's nits need none.
-    pub(crate) fn open_findings(&self, role: UnitRole) -> &[Finding] {
-        let open = role == UnitRole::Code
-            && self.findings.iter().any(|finding| self.approved.is_none() || finding.severity != Severity::Nit);
-        if open { &self.findings } else { &[] }
     }
 
     pub fn current_maintenance(&self) -> Option<&Maintenance> {
@@ -303,7 +303,6 @@ impl Shipment {
         let unit = self.unit(n);
         let order = &self.order;
         let is_plan = order.plan.is_some() && n == 0;
-        let wait = if unit.stage == UnitStage::Idle { unit.waits.last() } else { None };
         let on_disk = unit
             .workspaces
             .iter()
@@ -336,8 +335,9 @@ impl Shipment {
             checks: unit.checks.clone(),
             current_effect: under_way
                 .then(|| CurrentEffect { ordinal: unit.effect.ordinal, calls: unit.current_calls().to_vec() }),
-            wait: wait.map(|(why, _)| UnitWait { number: unit.waits.len() as u32, why: why.clone() }),
-            runs: unit.runs.iter().map(|run| UnitRun { root_id: run.root, role: run.role }).collect(),
+            wait: (unit.stage == UnitStage::Idle)
+                .then(|| UnitWait { number: unit.wait_answers.len() as u32, why: unit.wait_reason.clone() }),
+            runs: unit.runs.clone(),
             workspaces: on_disk.collect(),
             maintenance: unit.maintenance.clone(),
             report: unit.report.as_ref().map(|report| report.text.clone()),

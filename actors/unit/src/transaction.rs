@@ -9,7 +9,7 @@ use wardroom_core::{
     world::World,
 };
 use wardroom_schema::{
-    RootId, Timestamp,
+    Person, RootId, Timestamp,
     unit::{UnitChange, UnitEvent, UnitStage},
 };
 
@@ -47,6 +47,11 @@ impl UnitTransaction<'_, '_> {
 
     pub(crate) fn now(&self) -> Timestamp {
         self.draft.now()
+    }
+
+    /// The person who owns the shipment's bodies.
+    pub(crate) fn owner(&self) -> &Person {
+        &self.draft.order.origin.person
     }
 
     pub(crate) fn emit(&mut self, change: UnitChange) {

@@ -183,9 +183,9 @@ impl Outside for Forges {
                     self.mirror(repo).await?.push(&self.access(repo)?, branch, from.as_deref(), to).await
                 }
                 ForgeCall::OpenPull { branch, base, title, body } => {
-                    self.api(repo)?.open_pull(branch, base, title, body).await
+                    self.api(repo)?.open_pull(branch, base, title, body.whole()).await
                 }
-                ForgeCall::Comment { pr, body } => self.api(repo)?.comment(*pr, body).await,
+                ForgeCall::Comment { pr, body } => self.api(repo)?.comment(*pr, body.whole()).await,
                 ForgeCall::Merge { pr, head } => self.api(repo)?.merge(*pr, head).await,
             })
         };

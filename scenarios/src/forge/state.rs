@@ -155,9 +155,9 @@ impl ForgeState {
                 if taken || !self.branches.contains_key(branch) {
                     return Err(format!("{branch} has a pull request, or does not exist"));
                 }
-                return Ok(Some(self.open(branch, base, title, body, false)));
+                return Ok(Some(self.open(branch, base, title, body.whole(), false)));
             }
-            ForgeCall::Comment { pr, body } => self.comments.push((*pr, body.clone())),
+            ForgeCall::Comment { pr, body } => self.comments.push((*pr, body.whole().clone())),
             ForgeCall::Merge { pr, head } if self.open_pull(*pr)?.head != *head => return Err("the head moved".into()),
             ForgeCall::Merge { pr, .. } => self.merge(*pr)?,
         }

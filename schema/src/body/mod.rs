@@ -52,7 +52,7 @@ impl BodyValue for Text {
     }
 }
 
-impl BodyValue for Vec<Text> {
+impl<T: Serialize + DeserializeOwned + Clone + PartialEq> BodyValue for Vec<T> {
     fn is_surely_short(&self) -> bool {
         self.is_empty()
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    EffectId, Text, Timestamp, UnitId,
+    Body, EffectId, Text, Timestamp, UnitId,
     runtime::{Effect, EffectState},
     words,
 };
@@ -23,11 +23,13 @@ pub enum ForgeCall {
         branch: Text,
         base: Text,
         title: Text,
-        body: Text,
+        #[schema(value_type = Text)]
+        body: Body,
     },
     Comment {
         pr: u64,
-        body: Text,
+        #[schema(value_type = Text)]
+        body: Body,
     },
     Merge {
         pr: u64,
@@ -42,6 +44,14 @@ impl ForgeCall {
             Self::OpenPull { .. } => "pull.create",
             Self::Comment { .. } => "pull.comment",
             Self::Merge { .. } => "pull.merge",
+        }
+    }
+
+    /// The Markdown that the call posts, if it posts any.
+    pub fn body_mut(&mut self) -> Option<&mut Body> {
+        match self {
+            Self::OpenPull { body, .. } | Self::Comment { body, .. } => Some(body),
+            Self::Push { .. } | Self::Merge { .. } => None,
         }
     }
 }

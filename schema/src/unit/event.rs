@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{CallState, CallWitness, Check, Finding, ForgeCall, SubmitReview, SubmitWork};
 use crate::{
-    BotId, EffectId, RootId, Text, Timestamp, UnitId,
+    Body, BotId, EffectId, Person, RootId, Text, Timestamp, UnitId,
     runtime::{Origin, Outcome, UnitRole},
     time::Period,
     words,
@@ -58,13 +58,15 @@ pub struct UnitJob {
     pub name: Option<Text>,
     pub place: u32,
     pub title: Text,
-    pub task: Option<Text>,
+    #[schema(value_type = Option<Text>)]
+    pub task: Option<Body>,
     /// A plan itself has none.
     pub branch: Option<Text>,
     /// The pull request that was named in the request.
     pub pull: Option<PullLink>,
     /// That pull request's description.
-    pub description: Option<Text>,
+    #[schema(value_type = Option<Text>)]
+    pub description: Option<Body>,
     /// The names of the units that must merge first.
     pub after: Vec<Text>,
 }
@@ -206,8 +208,10 @@ pub enum UnitChange {
     /// `did` lists the run's own outward actions.
     RunEnded {
         outcome: Outcome,
-        detail: Option<Text>,
-        did: Vec<Text>,
+        #[schema(value_type = Option<Text>)]
+        detail: Option<Body>,
+        #[schema(value_type = Vec<Text>)]
+        did: Body<Vec<Text>>,
     },
     /// `uncommitted` names a file whose changes the commit lacks.
     Collected {
@@ -220,23 +224,27 @@ pub enum UnitChange {
     },
     /// Collaborators' open change requests, each taken once.
     Requested {
-        findings: Vec<Finding>,
+        #[schema(value_type = Vec<Finding>)]
+        findings: Body<Vec<Finding>>,
     },
     /// A review round's outcome.
     Judged {
         head: Text,
         approved: bool,
-        findings: Vec<Finding>,
+        #[schema(value_type = Vec<Finding>)]
+        findings: Body<Vec<Finding>>,
     },
     Checked {
         head: Text,
-        checks: Vec<Check>,
+        #[schema(value_type = Vec<Check>)]
+        checks: Body<Vec<Check>>,
     },
     /// The forge begins to say that the approved head cannot be merged.
     Doubted,
     /// Failed checks and change requests go to the coder without a review.
     Faulted {
-        findings: Vec<Finding>,
+        #[schema(value_type = Vec<Finding>)]
+        findings: Body<Vec<Finding>>,
     },
     /// A rebase to `head` left the approved patch as it was.
     ApprovalKept {
@@ -269,11 +277,13 @@ pub enum UnitChange {
 
     Idled {
         wait: u32,
-        why: Text,
+        #[schema(value_type = Text)]
+        why: Body,
     },
     Woken {
         wait: u32,
-        text: Text,
+        #[schema(value_type = Text)]
+        text: Body,
     },
     StopAsked,
     /// It was unfinished in the backup from which this server was restored, so the original may have done it since.
@@ -290,13 +300,15 @@ pub enum UnitChange {
     Ended {
         ending: UnitEnding,
         why: Text,
-        report: Text,
+        #[schema(value_type = Text)]
+        report: Body,
         root_id: Option<RootId>,
     },
     Reported,
     Recovered {
         source: Text,
-        text: Text,
+        #[schema(value_type = Text)]
+        text: Body,
         origin: Origin,
     },
     /// `by` is `command`, or a watch's name.
@@ -323,4 +335,54 @@ pub enum UnitChange {
         outcome: Upkeep,
         why: Text,
     },
+}
+
+impl UnitChange {
+    /// Turns each long value into a reference to a body of `owner`'s. What stays inline is a note of a few KiB at most.
+    pub fn store_long_values(&mut self, owner: &Person) {
+        let store = |text: &mut Body| text.store_if_long(owner);
+        match self {
+            Self::Admitted { job, .. } => job.task.iter_mut().chain(&mut job.description).for_each(store),
+            Self::WorkSubmitted(work) => work.store_long_values(owner),
+            Self::ReviewSubmitted(review) => review.findings.store_if_long(owner),
+            Self::RunEnded { detail, did, .. } => {
+                detail.iter_mut().for_each(store);
+                did.store_if_long(owner);
+            }
+            Self::Requested { findings } | Self::Judged { findings, .. } | Self::Faulted { findings } => {
+                findings.store_if_long(owner)
+            }
+            Self::Checked { checks, .. } => checks.store_if_long(owner),
+            Self::EffectAdmitted { calls, .. } => calls.iter_mut().filter_map(ForgeCall::body_mut).for_each(store),
+            Self::Idled { why: text, .. }
+            | Self::Woken { text, .. }
+            | Self::Ended { report: text, .. }
+            | Self::Recovered { text, .. } => store(text),
+            Self::Started { .. }
+            | Self::Moved { .. }
+            | Self::Saw { .. }
+            | Self::Troubled { .. }
+            | Self::WorkspacePlanned { .. }
+            | Self::WorkspaceReady { .. }
+            | Self::WorkspaceSettled { .. }
+            | Self::RunBegan { .. }
+            | Self::Collected { .. }
+            | Self::Reminded { .. }
+            | Self::Doubted
+            | Self::ApprovalKept { .. }
+            | Self::CallBegun { .. }
+            | Self::CallSettled { .. }
+            | Self::CallCancelled { .. }
+            | Self::Hinted { .. }
+            | Self::StopAsked
+            | Self::Held { .. }
+            | Self::Released
+            | Self::ClocksShifted { .. }
+            | Self::Reported
+            | Self::MaintenanceBegan { .. }
+            | Self::MaintenanceAwaitsChecks { .. }
+            | Self::EndingRevised { .. }
+            | Self::MaintenanceEnded { .. } => {}
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Text, words};
+use crate::{Body, Person, Text, words};
 
 words! {
     /// From the worst.
@@ -38,8 +38,8 @@ pub struct SubmitReview {
     #[schema(inline)]
     pub verdict: ReviewVerdict,
     #[serde(default, deserialize_with = "crate::or_default")]
-    #[schema(inline)]
-    pub findings: Vec<Finding>,
+    #[schema(value_type = Vec<Finding>, inline)]
+    pub findings: Body<Vec<Finding>>,
 }
 
 words! {
@@ -65,11 +65,19 @@ pub struct SubmitWork {
     pub title: Text,
     /// Of the pull request, in Markdown.
     #[serde(default, deserialize_with = "crate::or_default")]
-    pub description: Text,
+    #[schema(value_type = Text)]
+    pub description: Body,
     /// Exactly one for each finding that you were given.
     #[serde(default, deserialize_with = "crate::or_default")]
-    #[schema(inline)]
-    pub dispositions: Vec<Disposition>,
+    #[schema(value_type = Vec<Disposition>, inline)]
+    pub dispositions: Body<Vec<Disposition>>,
+}
+
+impl SubmitWork {
+    pub fn store_long_values(&mut self, owner: &Person) {
+        self.description.store_if_long(owner);
+        self.dispositions.store_if_long(owner);
+    }
 }
 
 words! {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Check, CurrentEffect, Finding, ReportDelivery, UnitEnding, UnitEvent, Upkeep};
-use crate::{Person, RootId, Text, Timestamp, UnitId, runtime::UnitRole, time::Period, words};
+use crate::{Body, Person, RootId, Text, Timestamp, UnitId, runtime::UnitRole, time::Period, words};
 
 /// One of `task`, `pr`, both of those, or `plan`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -109,8 +109,10 @@ pub struct UnitRecord {
     /// The reviews so far.
     pub rounds: u32,
     /// Those of the last review or checks.
-    pub findings: Vec<Finding>,
-    pub checks: Vec<Check>,
+    #[schema(value_type = Vec<Finding>)]
+    pub findings: Body<Vec<Finding>>,
+    #[schema(value_type = Vec<Check>)]
+    pub checks: Body<Vec<Check>>,
     pub current_effect: Option<CurrentEffect>,
     /// The open wait.
     pub wait: Option<UnitWait>,
@@ -118,7 +120,8 @@ pub struct UnitRecord {
     /// Those that are on disk.
     pub workspaces: Vec<UnitWorkspace>,
     pub maintenance: Vec<Maintenance>,
-    pub report: Option<Text>,
+    #[schema(value_type = Option<Text>)]
+    pub report: Option<Body>,
     pub created_at: Timestamp,
     pub deadline: Option<Timestamp>,
 }
@@ -126,7 +129,8 @@ pub struct UnitRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UnitWait {
     pub number: u32,
-    pub why: Text,
+    #[schema(value_type = Text)]
+    pub why: Body,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

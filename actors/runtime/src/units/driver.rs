@@ -179,6 +179,12 @@ impl<O: Outside> UnitService<O> {
         if unit.report.as_ref().is_some_and(|report| report.pending_root.is_some()) {
             return self.await_report_delivery(unit).await;
         }
+        if let Some(mut call) = unit.uncertain_call().cloned() {
+            if let Some(body) = call.args.body_mut() {
+                *body = self.context.store().bodies().read(body)?.into();
+            }
+            return Ok(self.check_uncertain_call(repo, &call).await);
+        }
         Ok(self.read_for_stage(unit, repo).await)
     }
 
@@ -198,9 +204,6 @@ impl<O: Outside> UnitService<O> {
     }
 
     async fn read_for_stage(&self, unit: &Unit, repo: &Repo) -> OutsideResult<StepResult> {
-        if let Some(call) = unit.uncertain_call() {
-            return self.check_uncertain_call(repo, call).await;
-        }
         if let Some(workspace) = unit.workspace_to_release() {
             return self.release_workspace(repo, workspace).await;
         }
@@ -318,7 +321,7 @@ impl<O: Outside> UnitService<O> {
         step_result(|tx| tx.on_workspace_released(name, why_kept))
     }
 
-    /// Looks on the forge for evidence of an uncertain call.
+    /// Looks on the forge for evidence of an uncertain call, whose body has been read.
     async fn check_uncertain_call(&self, repo: &Repo, call: &UnitEffect) -> OutsideResult<StepResult> {
         let evidence = match &call.args {
             ForgeCall::Push { branch, to, .. } => {
@@ -327,10 +330,10 @@ impl<O: Outside> UnitService<O> {
             ForgeCall::Merge { pr, head } => CallEvidence::of_merge(*pr, head, self.outside.pull(repo, *pr).await?),
             ForgeCall::OpenPull { branch, body, .. } => {
                 let pulls = self.outside.pulls_from(repo, std::slice::from_ref(branch)).await?;
-                CallEvidence::of_open_pull(body, &pulls)
+                CallEvidence::of_open_pull(body.whole(), &pulls)
             }
             ForgeCall::Comment { pr, body } => {
-                CallEvidence::of_comment(self.outside.find_comment(repo, *pr, marker(body)).await?)
+                CallEvidence::of_comment(self.outside.find_comment(repo, *pr, marker(body.whole())).await?)
             }
         };
         let id = call.id;

@@ -63,6 +63,6 @@ pub trait Outside {
         pushed: Option<&str>,
     ) -> impl Future<Output = OutsideResult<Option<Text>>>;
 
-    /// Makes the call once, and never retries it.
+    /// Makes the call once, and never retries it. Its body has been read.
     fn write(&self, repo: &Repo, call: &ForgeCall) -> impl Future<Output = WriteOutcome>;
 }

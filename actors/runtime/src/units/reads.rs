@@ -1,9 +1,6 @@
 //! Reading units and their effects. The non-async functions read the journal, and block while they do.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::cmp::Reverse;
 
 use tokio::time::Instant;
 use wardroom_core::{Fault, Log, Result, decode};
@@ -11,11 +8,9 @@ use wardroom_schema::{
     ShipmentId, UnitId,
     chain::Logged,
     runtime::EffectQuery,
-    unit::{
-        AnyEffect, EffectPage, UnitEvent, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord,
-        UnitState,
-    },
+    unit::{AnyEffect, EffectPage, UnitLog, UnitLogEntry, UnitLogQuery, UnitPage, UnitQuery, UnitRecord, UnitState},
 };
+use wardroom_store::Store;
 use wardroom_unit::{Shipment, narrate};
 
 use super::{Outside, UnitService};
@@ -53,41 +48,38 @@ impl<O: Outside> UnitService<O> {
         let mut changes = self.registry.signals.changed.subscribe(id.shipment());
         self.command_as_owner(caller, id, |_| Ok(())).await?;
         loop {
-            let stream = id.shipment().to_string();
-            let links = self.context.store().streams().checked_links(Log::Units, &stream, next, LOG_PAGE_SIZE)?;
-            next = links.last().map_or(next, |link| link.seq);
-            let events =
-                links.iter().map(|link| decode::<Shipment>(id.shipment(), link)).collect::<Result<Vec<_>>>()?;
-            let entry = |Logged { seq, at, event }: Logged<UnitEvent>| UnitLogEntry {
-                seq,
-                at,
-                told: narrate(&event.change),
-                event,
-            };
-            let events: Vec<_> =
-                events.into_iter().filter(|logged| id.n == 0 || logged.event.unit_id == id).map(entry).collect();
-            if !events.is_empty() || (links.is_empty() && !changes.changed_before(until).await) {
-                return Ok(UnitLog { events, next });
+            let after = next;
+            let log = self.context.long_texts().threads().run(move |store| read_log_page(store, id, after)).await?;
+            next = log.next;
+            if !log.events.is_empty() || (next == after && !changes.changed_before(until).await) {
+                return Ok(log);
             }
         }
     }
 
-    /// Folds each shipment from its log, leaving out any that is damaged.
-    fn fold_each(&self, ids: impl IntoIterator<Item = ShipmentId>) -> Result<BTreeMap<ShipmentId, Shipment>> {
-        let mut shipments = BTreeMap::new();
-        for id in BTreeSet::from_iter(ids) {
-            let folded = self.registry.shipments.committed_state(id, None);
-            shipments.extend(folded.map(|shipment| Some((id, shipment))).or_else(Fault::skip_damaged)?);
+    /// Finds each of `ids` in its shipment, leaving out any that is damaged. One shipment is in memory at a time, as long
+    /// as its ids stand together, and no body is read.
+    fn find_each<Id: Copy, T>(
+        &self,
+        ids: &[Id],
+        shipment_of: impl Fn(Id) -> ShipmentId,
+        find: impl Fn(&Shipment, Id) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        for ids in ids.chunk_by(|one, other| shipment_of(*one) == shipment_of(*other)) {
+            let shipment = self.registry.shipments.committed_state(shipment_of(ids[0]), None);
+            if let Some(shipment) = shipment.map(Some).or_else(Fault::skip_damaged)? {
+                found.extend(ids.iter().filter_map(|id| find(&shipment, *id)));
+            }
         }
-        Ok(shipments)
+        Ok(found)
     }
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
         let (ids, next) =
             page(self.context.store().units().list(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
-        let shipments = self.fold_each(ids.iter().map(|id| id.shipment()))?;
-        let units = ids.iter().filter_map(|id| Some(shipments.get(&id.shipment())?.record(id.n))).collect();
+        let units = self.find_each(&ids, |id| id.shipment(), |shipment, id| Some(shipment.record(id.n)))?;
         Ok(UnitPage { units, next })
     }
 
@@ -95,19 +87,30 @@ impl<O: Outside> UnitService<O> {
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
         let size = page_size(query.limit, 100, 500)?;
         let ids = self.context.store().units().effects(&query, person_filter(caller)?.as_ref(), size + 1)?;
-        let shipments = self.fold_each(ids.iter().map(|id| ShipmentId(id.root.0)))?;
-        let own = ids.iter().filter_map(|id| shipments.get(&ShipmentId(id.root.0))?.effect(*id));
-        let own = own.filter(|call| query.state.is_none_or(|state| call.state.as_effect() == Some(state)));
-        let own: Vec<_> = own.cloned().map(AnyEffect::Unit).collect();
+        let mut own = self.find_each(&ids, |id| ShipmentId(id.root.0), |shipment, id| shipment.effect(id).cloned())?;
+        own.retain(|call| query.state.is_none_or(|state| call.state.as_effect() == Some(state)));
 
         let EffectPage { mut effects, next } = self.trees.reads.effects(caller, query)?;
         // Where either listing was cut, the other's older entries must wait for the next page.
         let cut = next.max(ids.get(size as usize).copied());
-        effects.extend(own);
+        effects.extend(own.into_iter().map(AnyEffect::Unit));
         effects.retain(|effect| Some(effect.id()) >= cut);
         effects.sort_by_key(|effect| Reverse(effect.id()));
         let next = if effects.len() > size as usize { Some(effects[size as usize - 1].id()) } else { cut };
         effects.truncate(size as usize);
         Ok(EffectPage { effects, next })
     }
+}
+
+/// Those of the shipment's next events that are the unit's, or all of them for a plan.
+fn read_log_page(store: &Store, id: UnitId, after: u32) -> Result<UnitLog> {
+    let links = store.streams().checked_links(Log::Units, &id.shipment().to_string(), after, LOG_PAGE_SIZE)?;
+    let mut events = Vec::new();
+    for link in &links {
+        let Logged { seq, at, event } = decode::<Shipment>(id.shipment(), link)?;
+        if id.n == 0 || event.unit_id == id {
+            events.push(UnitLogEntry { seq, at, told: narrate(&event.change, store.bodies())?, event });
+        }
+    }
+    Ok(UnitLog { events, next: links.last().map_or(after, |link| link.seq) })
 }

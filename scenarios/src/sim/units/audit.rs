@@ -90,7 +90,8 @@ impl UnitSim {
                         }
                         let thread = thread::standing(&order.reporter, &order.origin).thread_id;
                         owed.extend(
-                            (order.deliver == ReportDelivery::Thread).then(|| (*unit_id, thread, report.clone())),
+                            (order.deliver == ReportDelivery::Thread)
+                                .then(|| (*unit_id, thread, report.whole().clone())),
                         );
                     }
                     UnitChange::MaintenanceEnded { outcome, .. } => self.sim.count("maintenance", outcome.as_str()),

@@ -32,6 +32,7 @@ use super::{
 use crate::{
     forge::{self, CODER, MemoryForge, REVIEWER},
     rig::shipments,
+    whole::whole,
 };
 
 const WORKERS: usize = 3;
@@ -162,7 +163,8 @@ impl UnitSim {
     /// The units' committed records.
     fn records(&self, state: Option<UnitState>) -> Vec<UnitRecord> {
         let query = UnitQuery { state, limit: Some(500), ..UnitQuery::default() };
-        self.units().list(&Caller::Operator, query).expect("a database in memory can be read").units
+        let page = self.units().list(&Caller::Operator, query);
+        page.and_then(|page| whole(&self.sim.server.services(), &page.units)).expect("a database in memory can be read")
     }
 
     fn live_units(&self) -> Vec<UnitRecord> {

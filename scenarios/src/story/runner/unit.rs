@@ -77,19 +77,19 @@ impl StoryRunner {
                 json!(units.rebase_after_base_moved(&"watch".into(), origin, &forge::repo(), &base, 0).await?)
             }
             UnitStep::StopUnit { stop_unit, by } => {
-                json!(units.stop(&self.caller(by)?, self.labels.unit(&stop_unit)?).await?)
+                self.json(&units.stop(&self.caller(by)?, self.labels.unit(&stop_unit)?).await?)?
             }
             UnitStep::Wake { wake, wait, text, by } => {
-                json!(units.wake(&self.caller(by)?, self.labels.unit(&wake)?, WakeUnit { wait, text }).await?)
+                self.json(&units.wake(&self.caller(by)?, self.labels.unit(&wake)?, WakeUnit { wait, text }).await?)?
             }
             UnitStep::Recover { recover, source, text, by } => {
                 let id = self.labels.unit(&recover)?;
-                json!(units.recover(&self.caller(by)?, id, RecoverUnit { source, text }).await?)
+                self.json(&units.recover(&self.caller(by)?, id, RecoverUnit { source, text }).await?)?
             }
             UnitStep::ResolveCall { resolve_call, result, pr, by } => {
                 let call = self.calls(self.labels.unit(&resolve_call)?)?.pop().ok_or("it has begun no call")?;
                 let resolution = Resolution { result, why: Some("I looked.".into()), pr };
-                json!(units.resolve(&self.caller(by)?, call.id, resolution).await?)
+                self.json(&units.resolve(&self.caller(by)?, call.id, resolution).await?)?
             }
 
             UnitStep::Run { run } => json!({ "id": self.last_run(&run).await? }),
@@ -108,11 +108,11 @@ impl StoryRunner {
 
             UnitStep::ExpectUnit(fields) => {
                 let (label, expected) = split_label("expect_unit", fields)?;
-                let mut record = json!(self.record(&label).await?);
+                let mut record = self.json(&self.record(&label).await?)?;
                 let id = self.labels.unit(&label)?;
-                record["calls"] = json!(self.calls(id)?);
-                record["log"] =
-                    json!(units.log(&Caller::Operator, id, UnitLogQuery { after: None, wait: None }).await?.events);
+                record["calls"] = self.json(&self.calls(id)?)?;
+                record["log"] = self
+                    .json(&units.log(&Caller::Operator, id, UnitLogQuery { after: None, wait: None }).await?.events)?;
                 compare(&label, &expected, record)?
             }
             UnitStep::ExpectForge { expect_forge } => compare("the forge", &expect_forge, self.story_forge()?.view())?,

@@ -1,13 +1,17 @@
 use serde_json::json;
-use wardroom_core::{Fault, policy::Policy};
-use wardroom_runtime::access::Caller;
+use wardroom_core::{Fault, Log, policy::Policy};
+use wardroom_runtime::{
+    access::Caller,
+    shell::{read_state, snapshot_of},
+};
 use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
 use wardroom_store::MemoryDatabase;
+use wardroom_unit::Shipment;
 
 use crate::{
     forge::{self, CODER, REPO},
-    rig::{EPOCH, Rig, reliable_disk},
-    story::story_forge::StoryForge,
+    rig::{EPOCH, Rig, reliable_disk, shipments},
+    story::{play, story_forge::StoryForge},
 };
 
 /// A story has no idempotency keys, and few seeds repeat a submission just as its unit ends.
@@ -43,4 +47,52 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
     rig.run(async { drop(actix::spawn(async move { drivers.run().await })) });
     let (first, second) = rig.run(story).unwrap();
     assert_eq!((&first["ok"], &second), (&json!(true), &first));
+}
+
+/// A story file cannot hold texts of this size, or look at a snapshot.
+#[test]
+fn long_texts_reach_their_readers_whole_and_stay_out_of_a_units_log_and_snapshot() {
+    let long = |name: &str, bytes: usize| format!("{name} begins {} {name} ends", "x".repeat(bytes));
+    let (task, account, answer) = (long("task", 20_000), long("account", 30_000), long("answer", 4_000));
+    let (title, detail, note, failure) =
+        (long("title", 400), long("detail", 4_000), long("note", 500), long("failure", 100_000));
+    let list = |item: &dyn Fn(u32) -> String| (1..=20).map(item).collect::<Vec<_>>().join(", ");
+    let findings = list(&|n| {
+        format!(r#"{{ id = "F{n}", severity = "major", title = "{title}", detail = "{detail}", human_gated = true }}"#)
+    });
+    let dispositions = list(&|n| format!(r#"{{ id = "F{n}", disposition = "declined", note = "{note}" }}"#));
+    let story = format!(
+        r#"about = "Every text is long."
+steps = [
+  {{ ship = "{task}", as = "u" }},
+  {{ codes = "u", given.has = "task ends", then = "stays" }},
+  {{ run = "u", as = "code" }},
+  {{ turn = "code", calls = "submit_work", with = {{ title = "Greet", description = "{account}" }} }},
+  {{ next = "pull.create", meets = "rate_limit", times = 3 }},
+  {{ turn = "code", completes = "Done" }},
+  {{ wait = "10m" }},
+  {{ run = "u", as = "review" }},
+  {{ turn = "review", calls = "submit_review", with = {{ verdict = "request_changes", findings = [{findings}] }} }},
+  {{ turn = "review", completes = "Done" }},
+  {{ restart = true }},
+  {{ expect_unit = "u", state = "idle", wait.why.has = "title ends", findings.count = 20 }},
+  {{ wake = "u", wait = 1, text = "{answer}" }},
+  {{ wake = "u", wait = 1, text = "{answer}" }},
+  {{ codes = "u", given.has = "answer ends", then = "stays" }},
+  {{ run = "u", as = "fix" }},
+  {{ turn = "fix", calls = "submit_work", with = {{ title = "Greet", description = "{account}", dispositions = [{dispositions}] }} }},
+  {{ turn = "fix", completes = "Done" }},
+  {{ run = "u", as = "second" }},
+  {{ turn = "second", fails = "{failure}" }},
+  {{ expect_unit = "u", ending = "no_verdict", report.has = "title ends" }},
+]"#
+    );
+    let store = play(&story).unwrap().store();
+    let (id, whole) = shipments(&store).unwrap().remove(0);
+    assert_eq!(whole.iter().filter(|link| link.json.contains("account ends")).count(), 2 + 4);
+    let stored = store.audit().unchecked_links(Log::Units, &id.to_string()).unwrap();
+    assert!(stored.iter().all(|link| link.json.len() < 5_000));
+    let loaded = read_state::<Shipment>(&store, id, None).unwrap();
+    let snapshot = snapshot_of(&loaded.state, loaded.head).state;
+    assert!(snapshot.len() < 16_000, "{snapshot}");
 }
