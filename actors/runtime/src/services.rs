@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use actix::{Actor, ArbiterHandle};
-use wardroom_core::{Result, policy::Policy, world::World, write::Write};
-use wardroom_schema::Timestamp;
+use wardroom_admission::RETRY_DELAY;
+use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
+use wardroom_schema::{RootId, Timestamp};
 use wardroom_store::Journal;
 use wardroom_tree::TreeTransaction;
 
@@ -140,14 +141,29 @@ impl Services {
     /// A tree that cannot be read is logged and left as it is, so that it does not keep the others from running.
     pub async fn boot(&self) -> Result<usize> {
         let store = self.context.store();
-        let supervisor = self.context.supervisor();
         migrate_streams(&self.context).await?;
         self.token_admin.sign_out_stale_browsers().await?;
         let live = store.trees().live_roots()?;
         let waits = store.waits().all_open()?;
-        supervisor.restore_waits(&waits);
+        self.context.supervisor().restore_waits(&waits);
         let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
+        let mut unreconciled = Vec::from_iter(roots);
         let backup = store.backup_taken_at()?;
+        match self.reconcile(&mut unreconciled, backup).await {
+            Ok(()) => self.start_scheduling(),
+            // Nothing can be deleted until the server answers.
+            Err(Fault::Storage(_)) if backup.is_none() && self.context.is_disk_full() => {
+                tracing::warn!(trees = unreconciled.len(), "the disk is full, so no work goes on until it has room");
+                self.context.set_ready(true);
+                self.context.arbiter().spawn(self.clone().reconcile_when_there_is_room(unreconciled));
+            }
+            Err(fault) => return Err(fault),
+        }
+        Ok(live.len())
+    }
+
+    /// Leaves in `roots` those that could not be committed. `backup` is the time of the backup that was restored, if any.
+    async fn reconcile(&self, roots: &mut Vec<RootId>, backup: Option<Timestamp>) -> Result<()> {
         let context = self.context.clone();
         let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
@@ -160,20 +176,33 @@ impl Services {
                 context.supervisor().restore_token(token, tx.id);
             }
         };
-        if let Some((_, fault)) = self.actors.sweep(roots.into_iter().collect(), reconcile).await.into_iter().next() {
+        let faults: Vec<_>;
+        (*roots, faults) = self.actors.sweep(std::mem::take(roots), reconcile).await.into_iter().unzip();
+        if let Some(fault) = faults.into_iter().next() {
             return Err(fault);
         }
         match backup {
             Some(taken_at) => self.finish_restore(taken_at).await?,
             None => self.outbox.deliver_all(None).await?,
         }
-        self.routines.plan().await?;
-        self.context.journal().finish_booting();
-        supervisor.start_scheduling();
+        self.routines.plan().await
+    }
+
+    async fn reconcile_when_there_is_room(self, mut roots: Vec<RootId>) {
+        while self.context.is_ready() {
+            if !self.context.is_disk_full() && self.reconcile(&mut roots, None).await.is_ok() && self.context.is_ready()
+            {
+                return self.start_scheduling();
+            }
+            tokio::time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    fn start_scheduling(&self) {
+        self.context.supervisor().start_scheduling();
         self.context.set_ready(true);
         self.context.arbiter().spawn(self.routines.clone().run_loop());
-        supervisor.wake();
-        Ok(live.len())
+        self.context.supervisor().wake();
     }
 
     /// Holds a restored backup's units and the roots in its outbox, and advances its routines. Call once its trees are

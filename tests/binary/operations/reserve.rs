@@ -170,6 +170,24 @@ fn more_results_than_the_reserve_holds_leave_room_to_cancel_delete_and_boot() {
 }
 
 #[test]
+fn a_boot_that_cannot_reconcile_still_deletes_and_goes_on_once_there_is_room() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 16) else { return };
+    let (turns, room) = (running_turns(&server, OPERATOR, 24), open_room(&server));
+    disk.fill();
+    let effect = |n| json!({"label": "mail", "args": {"n": n, "text": "x".repeat(1000)}});
+    let mut effects = (0..5000).map(|n| server.in_turn(&turns[0], "effects", effect(n)));
+    effects.find(|reply| reply.0 != 200).unwrap().refused(503, "storage_failed");
+    disk.boot(&mut server);
+    assert_says(&server.log(), "no work goes on until it has room");
+    delete_room(&server, &room);
+    disk.free();
+    assert_eq!(server.claim("a")["kind"], "rerun");
+    assert_eq!(server.await_end(&text(&turns[0]["root_id"]))["outcome"], "interrupted");
+    disk.assert_sound();
+}
+
+#[test]
 fn a_room_that_is_larger_than_the_reserve_is_deleted_and_overwritten() {
     let mut server = TestServer::start(CONFIG);
     let Some(disk) = SmallDisk::mount(&mut server, 6) else { return };

@@ -4,7 +4,10 @@ use std::{fs, path::Path};
 
 use rusqlite::{Connection, params};
 use serde_json::json;
-use wardroom_schema::{MIGRATIONS, chain::{Digest, ExportLine}};
+use wardroom_schema::{
+    MIGRATIONS,
+    chain::{Digest, ExportLine},
+};
 
 use super::{BOTS, complete_helpers, long_text, tree, wide_tree};
 use crate::{

@@ -17,7 +17,12 @@ impl TestServer {
         let log = File::create(self.home.path().join("log")).unwrap();
         command.env_remove("WARDROOM_LOG").stdout(Stdio::null()).stderr(log);
         self.process = Some(adjust(&mut command).spawn().unwrap());
-        self.url = eventually(|| fs::read_to_string(&announced).ok()).trim().into();
+        let announced = || {
+            let exit = self.process.as_mut()?.try_wait().unwrap();
+            assert!(exit.is_none(), "the server exited: {}", self.log());
+            fs::read_to_string(&announced).ok()
+        };
+        self.url = eventually(announced).trim().into();
     }
 
     /// What it has logged since `restart_with`.

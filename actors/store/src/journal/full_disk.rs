@@ -1,10 +1,7 @@
 //! How the writer goes on when the disk is full: it empties the write-ahead log, spends the reserve, and takes the
 //! reserve back.
 
-use std::{
-    sync::atomic::Ordering,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use rusqlite::{
     Connection, ErrorCode,
@@ -169,7 +166,6 @@ impl Writer {
     fn reserve_to_keep(&self, reserve: &Reserve, kind: WriteKind, bytes: u64) -> rusqlite::Result<u64> {
         let for_others = match kind {
             WriteKind::Deletion => return Ok(0),
-            _ if !self.gauge.has_booted.load(Ordering::SeqCst) => 0,
             WriteKind::Large => reserve.size / 4,
             WriteKind::Small => reserve.size / 8,
         };

@@ -31,8 +31,6 @@ pub(super) struct StorageGauge {
     finished: AtomicU64,
     /// The size of the database's pages that are in use.
     used: AtomicU64,
-    /// Whether the server has booted. Until then its writes may spend all of the reserve.
-    pub has_booted: AtomicBool,
     /// Whether the writer has been told that the disk is full, and has yet to find room.
     is_watched: AtomicBool,
     /// The result of `measure_capacity`, and its time.

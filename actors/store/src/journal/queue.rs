@@ -1,6 +1,6 @@
 //! The handle through which appends are queued for the writer.
 
-use std::sync::{Arc, Mutex, OnceLock, atomic::Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
@@ -124,12 +124,6 @@ impl Journal {
             self.submit(Append::default(), drop);
         }
         room
-    }
-
-    /// Keeps the last of the reserve for deletions from now on. A boot may spend it, since nothing can be deleted
-    /// without one.
-    pub fn finish_booting(&self) {
-        self.gauge.has_booted.store(true, Ordering::SeqCst);
     }
 
     /// Whether a person's trees, rooms and units hold more than `limit` bytes.
