@@ -112,15 +112,16 @@ CREATE INDEX units_held ON units (stream) WHERE state = 'held';
 DROP INDEX waits_by_signal;
 CREATE INDEX waits_by_signal ON waits (signal, person) WHERE signal IS NOT NULL;
 
--- What a stream stores: its events, and a room's media and vaults.
+-- What a stream stores: its events, each with 250 bytes for its rows, and a room's media, vaults and tokens.
 ALTER TABLE streams ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
 UPDATE streams SET bytes =
-      (SELECT coalesce(sum(octet_length(body)), 0) FROM assignment_events WHERE stream = streams.id)
-    + (SELECT coalesce(sum(octet_length(body)), 0) FROM room_events WHERE stream = streams.id)
-    + (SELECT coalesce(sum(octet_length(body)), 0) FROM unit_events WHERE stream = streams.id)
+      (SELECT coalesce(sum(octet_length(body) + 250), 0) FROM assignment_events WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(body) + 250), 0) FROM room_events WHERE stream = streams.id)
+    + (SELECT coalesce(sum(octet_length(body) + 250), 0) FROM unit_events WHERE stream = streams.id)
     + (SELECT coalesce(sum(octet_length(media.bytes)), 0) FROM room_media media WHERE stream = streams.id)
     + (SELECT coalesce(sum(octet_length(text)), 0) FROM vaults WHERE stream = streams.id)
-    + (SELECT coalesce(sum(octet_length(body)), 0) FROM vault_papers WHERE stream = streams.id);
+    + (SELECT coalesce(sum(octet_length(body)), 0) FROM vault_papers WHERE stream = streams.id)
+    + (SELECT count(*) * 400 FROM tokens WHERE room_id = streams.id);
 
 -- The sum of `streams.bytes` over each person's trees, rooms and units.
 CREATE TABLE stored_bytes (
@@ -133,6 +134,21 @@ SELECT person, sum(bytes) FROM (
     UNION ALL SELECT stream, person FROM rooms WHERE n = 0
     UNION ALL SELECT stream, person FROM units WHERE n = 0
 ) JOIN streams ON id = stream GROUP BY person;
+
+-- The answers that belong to no stream, and are charged to `person` until they expire.
+ALTER TABLE idempotency ADD COLUMN person TEXT;
+CREATE TABLE answer_bytes (
+    person TEXT PRIMARY KEY,
+    bytes  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER charge_answer AFTER INSERT ON idempotency WHEN new.person IS NOT NULL BEGIN
+    INSERT INTO answer_bytes VALUES (new.person, octet_length(new.answer) + 250)
+    ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+CREATE TRIGGER refund_answer AFTER DELETE ON idempotency WHEN old.person IS NOT NULL BEGIN
+    UPDATE answer_bytes SET bytes = bytes - octet_length(old.answer) - 250 WHERE person = old.person;
+    DELETE FROM answer_bytes WHERE person = old.person AND bytes = 0;
+END;
 
 -- Has rows only while free pages may still hold deleted data. The rows are the zeros that overwrite those pages.
 CREATE TABLE scrub (

@@ -1,7 +1,5 @@
 //! AG-UI events as a response.
 
-use std::convert::Infallible;
-
 use actix_web::{HttpResponse, http::header};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -29,7 +27,7 @@ pub trait FrameSource: 'static {
     /// What the events are, for `/openapi.json`.
     fn describe(schemas: &mut Schemas) -> &'static str;
 
-    /// The next frame, or `None` at the end of the stream.
+    /// The next frames or a part of one, or `None` at the end of the stream.
     async fn next_frame(&mut self) -> Result<Option<Bytes>>;
 }
 
@@ -111,14 +109,17 @@ impl<F: FrameSource> IntoResponse for EventStream<F> {
 
     fn respond(self, _: &LongTexts) -> HttpResponse {
         let is_run = self.run.is_some();
-        let frames = stream::unfold(Some((self.frames, OpenFeedGuard::new())), move |frames| async move {
-            let (mut frames, open) = frames?;
+        let start = (self.frames, OpenFeedGuard::new(), true);
+        let frames = stream::unfold(Some(start), move |state| async move {
+            let (mut frames, open, is_between_frames) = state?;
             match frames.next_frame().await {
-                Ok(frame) => Some((frame?, Some((frames, open)))),
+                Ok(bytes) => bytes.map(|bytes| (Ok(bytes.clone()), Some((frames, open, bytes.ends_with(b"\n\n"))))),
+                // No event can follow half a frame, so the connection is broken off.
+                Err(fault) if !is_between_frames => Some((Err(fault), None)),
                 // The stock client takes a stream that just ends for a run that succeeded.
                 Err(fault) => is_run.then(|| {
                     let Problem { code, detail, .. } = fault.into();
-                    (feed::run_error(code, &detail), None)
+                    (Ok(feed::run_error(code, &detail)), None)
                 }),
             }
         });
@@ -127,6 +128,6 @@ impl<F: FrameSource> IntoResponse for EventStream<F> {
             .insert_header((header::CACHE_CONTROL, "no-cache, no-store, no-transform"))
             // Otherwise nginx holds events back until its buffer fills.
             .insert_header(("x-accel-buffering", "no"))
-            .streaming(stream::iter(self.run).chain(frames).map(Ok::<_, Infallible>))
+            .streaming(stream::iter(self.run.map(Ok)).chain(frames))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wardroom_schema::{
-    AssignmentId, RoomId, RootId, SeatId, Text, ThreadId, Timestamp, TokenId,
+    AssignmentId, Person, RoomId, RootId, SeatId, Text, ThreadId, Timestamp, TokenId,
     body::{BodyContent, BodyRef},
     chain::{Digest, Head, Link},
     notice::NewNotice,
@@ -52,6 +52,8 @@ pub enum Write {
         key: Arc<LockedKey>,
         part: u32,
         answer: String,
+        /// Set for an answer that comes with no event, since nothing else would bound how many are kept.
+        charged_to: Option<Person>,
     },
     InsertRoomKey {
         room: RoomId,

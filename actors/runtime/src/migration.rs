@@ -1,7 +1,7 @@
 //! The part of a migration that needs each stream folded: moving long values into bodies, and filling the new indexes
 //! and the snapshots. No event's hash changes. Every step can be repeated, so a kill at any point loses only time.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::try_join_all;
 use wardroom_core::{Fault, Fold, Result, apply_stored, begin_stored, decode, write::Write};
@@ -41,7 +41,7 @@ pub(crate) async fn migrate_streams(context: &RuntimeContext) -> Result<()> {
             tracing::info!(done, total, "migrating the streams to format {}", format.tables);
             next_report = context.world().monotonic() + PROGRESS_INTERVAL;
         }
-        let page = store.audit().stream_ids(&through, STREAMS_PER_PAGE)?;
+        let page = store.streams_to_migrate(&through, STREAMS_PER_PAGE)?;
         for stream in &page {
             let migrated = match (stream.parse(), stream.parse(), stream.parse()) {
                 (Ok(root), ..) => migration.migrate::<Tree>(root).await,
@@ -49,7 +49,7 @@ pub(crate) async fn migrate_streams(context: &RuntimeContext) -> Result<()> {
                 (.., Ok(shipment)) => migration.migrate::<Shipment>(shipment).await,
                 (Err(_), Err(_), Err(_)) => Ok(()),
             };
-            // A damaged stream is logged and left as it is.
+            // A damaged stream is logged, and gets no new index row that could be wrong.
             store.streams().unless_damaged(stream, || migrated).or_else(Fault::skip_damaged)?;
         }
         migration.commit().await?;
@@ -75,6 +75,7 @@ impl Migration<'_> {
         let streams = self.context.store().streams();
         let mut folded = None::<S>;
         let (mut head, mut lag) = (Head::empty(&stream), SnapshotLag::default());
+        let mut changing_rows = BTreeMap::new();
         let end = streams.head(&stream)?.unwrap_or(head);
         while head.version < end.version {
             let (mut events, mut writes) = (Vec::new(), Vec::new());
@@ -92,8 +93,13 @@ impl Migration<'_> {
                 events.push(logged);
             }
             let Some(state) = folded.as_ref().filter(|_| !events.is_empty()) else { return Err(Fault::Bug) };
-            let mut rows = state.index_rows(&events);
-            rows.retain(|row| row.table.since_format == self.format);
+            // A row that later events may change waits for the last of them, since the stream may yet prove damaged.
+            let new_rows = state.index_rows(&events).into_iter().filter(|row| row.table.since_format == self.format);
+            let (mut rows, changing): (Vec<_>, Vec<_>) = new_rows.partition(|row| row.table.changing.is_empty());
+            changing_rows.extend(changing.into_iter().map(|row| ((row.table.name, row.n), row)));
+            if head == end {
+                rows.extend(std::mem::take(&mut changing_rows).into_values());
+            }
             if head == end && lag.is_due_at_rest(self.context.snapshot_spacing()) {
                 writes.push(Write::StoreSnapshot { stream: stream.clone(), snapshot: snapshot_of(state, head) });
             }
@@ -138,6 +144,8 @@ impl Migration<'_> {
     async fn commit(&mut self) -> Result<()> {
         self.uncommitted_bytes = 0;
         let appends: Vec<_> = self.uncommitted.drain(..).map(|append| self.context.journal().append(append)).collect();
-        try_join_all(appends).await.map(drop)
+        try_join_all(appends).await.map(drop).inspect_err(|fault| {
+            tracing::error!(%fault, "the migration has stopped; if the disk is full, make room, and it goes on at the next start");
+        })
     }
 }

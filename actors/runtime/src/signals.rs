@@ -46,7 +46,7 @@ impl Signals {
         let (receivers, mut writes): (Vec<_>, Vec<Write>) =
             fired.iter().map(message).map(|message| (message.receiver(), message.to_write())).unzip();
         let signalled = Signalled { fired };
-        writes.extend(idempotency_key.save_answer(&signalled));
+        writes.extend(idempotency_key.save_charged_answer(&origin.person, &signalled));
         if writes.is_empty() {
             return Ok(signalled);
         }

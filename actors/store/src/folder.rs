@@ -125,7 +125,8 @@ impl Folder {
             let mut connection = Connection::open(&path)?;
             connection.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-                 PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -4000;",
+                 PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -4000;
+                 PRAGMA recursive_triggers = ON;",
             )?;
             if let Some(reserve) = &self.reserve {
                 connection.pragma_update(None, "journal_size_limit", reserve.max_wal_bytes())?;

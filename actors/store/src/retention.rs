@@ -1,7 +1,10 @@
 //! Finding and deleting what is past its age. The caller chooses the age, and may spare a stream that is found.
 
 use ulid::Ulid;
-use wardroom_core::{Log, Result, write::IDEMPOTENCY_KEY_TTL_MILLIS};
+use wardroom_core::{
+    Log, Result,
+    write::{IDEMPOTENCY_KEY_TTL_MILLIS, Write},
+};
 use wardroom_schema::{
     RoomId, RootId, ShipmentId, Timestamp,
     chain::{Digest, Head},
@@ -68,6 +71,20 @@ impl<'a> RetentionStore<'a> {
     /// Makes a stream unreadable at once, unless it has changed since it was found. `reclaim_space` deletes the rest.
     pub async fn prune(&self, PrunableStream { id, head }: PrunableStream) -> Result<()> {
         self.journal.clean_up(Cleanup::PruneStream { stream: id, head }).await
+    }
+
+    /// Deletes what `Write::DeleteRoom` has left of a large room, and returns once no file holds any of it.
+    pub async fn finish_deleting(&self, room: RoomId) -> Result<()> {
+        let stream = room.to_string();
+        let is_left = || self.readers.exists("SELECT 1 FROM pruned WHERE stream = ?", [&stream]);
+        if !is_left()? {
+            return Ok(());
+        }
+        while is_left()? {
+            self.journal.clean_up(Cleanup::DeletePrunedEvents { stream: stream.clone() }).await?;
+        }
+        // There is nothing more to delete, but an erasure also empties the write-ahead log.
+        self.journal.write(vec![Write::EraseVaults { room, seat: None }]).await
     }
 
     /// Deletes what is left of every pruned stream, including those pruned before a restart.

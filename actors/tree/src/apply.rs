@@ -127,7 +127,8 @@ impl Tree {
             Change::Acknowledged { item_id } => drop(self.inbox.remove(&item_id.n)),
             Change::RestartReconciled { cause, action, .. } => self.apply_reconciled(n, at, *cause, *action),
 
-            Change::EffectBegun { effect_id, label, args } => {
+            Change::EffectBegun { effect_id, label, args, action } => {
+                self.long_actions.extend(action.map(|action| (effect_id.n, action)));
                 let turn = self.node(n).turn().expect("an effect begins in a turn");
                 self.effects.push(Effect {
                     id: *effect_id,

@@ -7,7 +7,7 @@ use wardroom_schema::{
     runtime::{Attempt, CardKind, EarlierEffect, EarlierWait, Effect, EffectState, Status},
 };
 
-use super::{LineState, Node, Tree, TreeTransaction, TurnState, effects::action_digest};
+use super::{LineState, Node, Tree, TreeTransaction, TurnState};
 
 /// A retry receives at most this many of the latest lines and answers, since they go in its first event.
 const MAX_CARRIED_MESSAGES: usize = 32;
@@ -73,7 +73,7 @@ impl TreeTransaction<'_, '_> {
         let waits = self.waits.iter().filter(|stored| in_attempt(stored.wait.assignment_id.n));
         attempt.waits.extend(waits.map(|stored| EarlierWait { wait_id: stored.wait.id, request: stored.request }));
         for effect in self.effects.iter().filter(|effect| in_attempt(effect.assignment_id.n)) {
-            let action = action_digest(&effect.label, &self.draft.read(&effect.args));
+            let action = self.action_of(effect);
             let earlier = EarlierEffect { effect_id: effect.id, label: effect.label.clone(), action };
             match effect.state {
                 EffectState::Accepted => attempt.accepted.push(earlier),
@@ -117,7 +117,7 @@ impl TreeTransaction<'_, '_> {
     pub(crate) fn check_repeat(&self, turn: u32, label: &str, action: Digest) -> Result<(), Refusal> {
         for effect in self.effects.iter().filter(|effect| *effect.label == *label) {
             if let Some(refusal) = self.repeat_refusal(effect, turn)
-                && action_digest(label, &self.draft.read(&effect.args)) == action
+                && self.action_of(effect) == action
             {
                 return Err(refusal);
             }

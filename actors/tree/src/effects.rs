@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wardroom_core::{effect, text};
 use wardroom_schema::{
-    EffectId, Refusal, Text, TurnId,
+    Body, EffectId, Refusal, Text, TurnId,
     chain::Digest,
     number::preserve_digits,
     runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, Witness},
@@ -36,9 +36,12 @@ impl TreeTransaction<'_, '_> {
         if self.effects.len() >= MAX_ITEMS_PER_TREE {
             return Err(Refusal::TreeFull { what: "effects", limit: MAX_ITEMS_PER_TREE });
         }
-        self.check_repeat(turn.n, &label, action_digest(&label, &args))?;
+        let action = action_digest(&label, &args);
+        self.check_repeat(turn.n, &label, action)?;
+        let args = Body::new(&self.origin.person, args);
+        let action = matches!(args, Body::Stored(_)).then_some(action);
         let effect_id = EffectId { root: self.id, n: self.effects.len() as u32 + 1 };
-        self.emit(node.id.n, Change::EffectBegun { effect_id, label, args: args.into() });
+        self.emit(node.id.n, Change::EffectBegun { effect_id, label, args, action });
         Ok(self.effect(effect_id.n).clone())
     }
 
@@ -81,6 +84,10 @@ impl TreeTransaction<'_, '_> {
             self.settle_effect(id.n, state, Witness::Operator, why);
         }
         Ok(self.effect(id.n).clone())
+    }
+
+    pub(crate) fn action_of(&self, Effect { id, label, args, .. }: &Effect) -> Digest {
+        self.long_actions.get(&id.n).copied().unwrap_or_else(|| action_digest(label, &self.draft.read(args)))
     }
 
     pub fn effects_that_may_have_happened(&self) -> Vec<&Effect> {

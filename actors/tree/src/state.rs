@@ -31,6 +31,8 @@ pub struct Tree {
     pub live: BTreeSet<u32>,
     pub turns: Vec<Execution>,
     pub effects: Vec<Effect>,
+    /// The action digests that were logged with effects, by their numbers.
+    pub(crate) long_actions: BTreeMap<u32, Digest>,
     pub cards: Vec<RaisedCard>,
     pub lines: Vec<SentLine>,
     pub waits: Vec<StoredWait>,
@@ -277,6 +279,7 @@ impl Tree {
             live: BTreeSet::new(),
             turns: Vec::new(),
             effects: Vec::new(),
+            long_actions: BTreeMap::new(),
             cards: Vec::new(),
             lines: Vec::new(),
             waits: Vec::new(),
@@ -354,7 +357,7 @@ impl Tree {
     }
 
     /// An assignment's open cards that can be answered with text.
-    pub(crate) fn questions(&self, n: u32) -> impl Iterator<Item = &Card> {
+    pub fn questions(&self, n: u32) -> impl Iterator<Item = &Card> {
         self.node(n).open_cards.iter().map(|&card| &self.card(card).card).filter(|card| card.kind == CardKind::Question)
     }
 

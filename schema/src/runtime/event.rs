@@ -135,6 +135,9 @@ pub enum Change {
         label: Text,
         #[schema(value_type = Value)]
         args: Body<Value>,
+        /// The hash by which a repeat of the action is known. Only long `args` have it, so that they need not be read.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        action: Option<Digest>,
     },
     EffectSettled {
         effect_id: EffectId,

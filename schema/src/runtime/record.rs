@@ -168,3 +168,10 @@ pub struct Record {
 words! {
     pub enum PreviewedField { Brief, OutcomeDetail, Result }
 }
+
+impl Record {
+    /// The size of the bodies among its brief, its result and its detail.
+    pub fn stored_bytes(&self) -> usize {
+        self.result.iter().chain(&self.outcome_detail).chain([&self.brief]).map(Body::stored_bytes).sum()
+    }
+}

@@ -19,6 +19,9 @@ use super::tool::tool;
 
 /// The official clients give up on a call after 60 seconds.
 const MAX_WAIT_SECS: f64 = 50.0;
+/// An MCP answer is built in memory, so it has no more items once their long texts pass this. The rest come after those
+/// are acknowledged.
+const MAX_INBOX_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -129,7 +132,13 @@ async fn status(
     }
     // In this order, work that ends between the two reads is in both lists and not in neither.
     let assignments = jobs.outstanding_jobs(caller).await?;
-    let (assignments, inbox): (Value, Value) =
-        texts.whole(&(assignments, jobs.inbox(caller, None).await?.items)).await?;
+    let mut items = jobs.inbox(caller, None).await?.items;
+    let mut bytes = 0;
+    items.retain(|item| {
+        let before = bytes;
+        bytes += item.assignment.stored_bytes();
+        before < MAX_INBOX_BYTES
+    });
+    let (assignments, inbox): (Value, Value) = texts.whole(&(assignments, items)).await?;
     Ok(json!({ "ok": true, "assignments": assignments, "inbox": inbox }))
 }

@@ -86,7 +86,9 @@ fn a_rooms_vaults_are_counted_until_they_are_erased_and_the_rest_until_it_is_del
     let ann = server.person("Ann");
     let room = server.post(&ann, "/v1/rooms", new_room()).ok();
     let events = || -> u64 {
-        database(&server).query_row("SELECT sum(octet_length(body)) FROM room_events", [], |row| row.get(0)).unwrap()
+        database(&server)
+            .query_row("SELECT sum(octet_length(body) + 250) FROM room_events", [], |row| row.get(0))
+            .unwrap()
     };
     let guest = text(&server.post("", "/v1/room/join", json!({"invite": room["invite"], "name": "Cy"})).ok()["token"]);
     server.post(&guest, "/v1/room/say", json!({"text": "x".repeat(500), "to": "private"})).ok();
@@ -108,4 +110,26 @@ fn verify_names_a_stream_and_a_person_that_are_miscounted() {
     let problems = String::from_utf8(server.run(&["verify"]).stderr).unwrap();
     assert_says(&problems, &format!("{root} is counted as 7 bytes"));
     assert_says(&problems, "operator is counted as");
+}
+
+#[test]
+fn links_rotations_and_signals_count_too_and_a_message_still_answers() {
+    let server = TestServer::start(CONFIG);
+    let repeats =
+        [("Ann", "invite", json!({})), ("Bo", "invite", json!({"rotate": true})), ("Cy", "signal", json!({}))];
+    for (name, route, body) in repeats {
+        let token = server.person(name);
+        let asked = text(&server.post(&token, "/v1/bots/a/messages", json!({"text": "Book it"})).ok()["id"]);
+        server.complete(&server.claim("a"), "NEEDS INPUT: Which day?");
+        let room = text(&server.post(&token, "/v1/rooms", new_room()).ok()["room_id"]);
+        let path = if route == "invite" { format!("/v1/rooms/{room}/invite") } else { "/v1/signals/go".into() };
+        let mut replies = (0..300).map(|n| server.post_keyed(&token, &path, &n.to_string(), &body));
+        replies.find(|reply| reply.0 != 200).expect(name).refused(409, "storage_quota");
+        assert_has(
+            &server.post(&token, "/v1/bots/a/messages", json!({"text": "Friday"})).ok(),
+            json!({"id": asked, "delivery": "answer"}),
+        );
+        server.complete(&server.claim("a"), "Booked");
+        server.assert_sound();
+    }
 }

@@ -48,7 +48,9 @@ fn delete_room(server: &TestServer, room: &Value) {
 }
 
 fn await_warning(server: &TestServer, warning: Value) {
-    eventually(|| (server.get(OPERATOR, "/readyz").ok()["warning"] == warning).then_some(()));
+    eventually(|| {
+        Some(server.get(OPERATOR, "/readyz")).filter(|ready| ready.0 == 200 && ready.1["warning"] == warning)
+    });
 }
 
 #[test]
@@ -184,6 +186,24 @@ fn a_boot_that_cannot_reconcile_still_deletes_and_goes_on_once_there_is_room() {
     disk.free();
     assert_eq!(server.claim("a")["kind"], "rerun");
     assert_eq!(server.await_end(&text(&turns[0]["root_id"]))["outcome"], "interrupted");
+    disk.assert_sound();
+}
+
+#[test]
+fn a_room_with_more_tokens_than_one_commit_could_delete_is_deleted() {
+    let mut server = TestServer::start(CONFIG);
+    let Some(disk) = SmallDisk::mount(&mut server, 4) else { return };
+    let room = open_room(&server);
+    let path = format!("/v1/rooms/{}/invite", text(&room["room_id"]));
+    let (mut last, mut reply) = (Value::Null, server.post(OPERATOR, &path, json!({})));
+    while reply.0 == 200 {
+        (last, reply) = (reply.1, server.post(OPERATOR, &path, json!({})));
+    }
+    reply.refused(503, "disk_full");
+    disk.fill();
+    delete_room(&server, &room);
+    server.get(&text(&last["watch_token"]), "/v1/room/events").refused(401, "unauthorized");
+    disk.free();
     disk.assert_sound();
 }
 

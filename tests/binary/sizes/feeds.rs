@@ -1,10 +1,13 @@
 //! A large tree's feed.
 
+use std::io::Read;
+
 use reqwest::Method;
 use serde_json::json;
 
 use super::{BOTS, complete_helpers, long_text, tree, wide_tree};
 use crate::{
+    operations::database,
     rooms::follower::FeedFollower,
     support::{OPERATOR, TestServer, text},
 };
@@ -68,4 +71,16 @@ fn only_a_snapshot_past_its_total_has_previews_and_they_are_marked() {
         follower.delta();
     }
     assert!(follower.state["assignments"][20]["result"] == long_text(&format!("{root}-20"), RESULT_BYTES));
+}
+
+#[test]
+fn a_run_that_fails_within_a_frame_is_broken_off_and_sends_no_garbled_event() {
+    let server = TestServer::start(BOTS);
+    let root = wide_tree(&server, 3);
+    complete_helpers(&server, 3, 200_000);
+    database(&server).execute("DELETE FROM bodies WHERE rowid = 3", []).unwrap();
+    let mut run = server.request(Method::POST, OPERATOR, &format!("/v1/roots/{root}/feed")).send().unwrap();
+    let mut sent = Vec::new();
+    assert!(run.read_to_end(&mut sent).is_err());
+    assert!(!String::from_utf8_lossy(&sent).contains("RUN_ERROR"));
 }

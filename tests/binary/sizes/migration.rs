@@ -81,3 +81,26 @@ fn long_texts_move_into_bodies_and_no_hash_changes_however_often_it_is_begun() {
     }
     server.reply_to(&text(&turn["assignment_id"]), json!({"text": "Yes"})).ok();
 }
+
+#[test]
+fn a_damaged_stream_neither_stops_the_migration_nor_is_listed_as_it_once_was() {
+    let damages = [
+        "UPDATE assignment_events SET body = body || ' ' WHERE seq = 200",
+        "UPDATE streams SET id = CAST(x'61735fff' AS TEXT)",
+    ];
+    let mut server = TestServer::start(BOTS);
+    let root = wide_tree(&server, 70);
+    server.post(OPERATOR, &format!("/v1/assignments/{root}/cancel"), json!({})).ok();
+    server.kill();
+    let old = server.home.path().join("old.db");
+    write_as_format_1(&server, &succeeds(&server, &["export", &root]), &old);
+    for damage in damages {
+        server.replace_data(|server| {
+            fs::create_dir(server.data()).unwrap();
+            fs::copy(&old, server.data().join("wardroom.db")).unwrap();
+            assert_eq!(database(server).execute(damage, []), Ok(1));
+        });
+        server.restart();
+        assert_eq!(server.get(OPERATOR, "/v1/roots").ok()["roots"], json!([]), "{damage}");
+    }
+}

@@ -14,6 +14,8 @@ use crate::{
 /// The joins allowed until the links are replaced. Every join stays in the room's state, and anyone who has an invite
 /// can join and leave repeatedly.
 const MAX_JOINS: usize = 1000;
+/// Links can be replaced this often even on a full disk or past the quota, since that is how they are revoked.
+const MAX_UNCHECKED_REPLACEMENTS: usize = 16;
 
 /// Lets someone join a room, unless its links are replaced first.
 #[derive(Clone, Copy)]
@@ -39,7 +41,16 @@ pub fn check_joins(work: &WorkState) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn rotate_links(tx: &mut RoomTransaction, by: Sender) {
+/// Replaces the links because someone asked to.
+pub fn rotate_on_request(tx: &mut RoomTransaction, by: Sender) -> Result<(), Refusal> {
+    if tx.work().links.replacements >= MAX_UNCHECKED_REPLACEMENTS {
+        tx.check_storage()?;
+    }
+    rotate_links(tx, by);
+    Ok(())
+}
+
+pub(crate) fn rotate_links(tx: &mut RoomTransaction, by: Sender) {
     if tx.work().ended.is_none() {
         tx.emit_public(by, Act::Rotate {});
     }
@@ -54,7 +65,7 @@ pub fn prepare_invite(tx: &mut RoomTransaction, seat: SeatId, rotates: bool) -> 
     }
     if rotates {
         tx.work().check_owner(seat, "replace its links")?;
-        rotate_links(tx, tx.work().sender_for(seat));
+        rotate_on_request(tx, tx.work().sender_for(seat))?;
     }
     Ok(())
 }

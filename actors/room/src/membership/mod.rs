@@ -8,6 +8,6 @@ pub(crate) mod seating;
 pub(crate) mod succession;
 
 pub use claim::{FIRST_SEAT, claim_first_seat, drop_claim};
-pub use invites::{JoinPermit, check_joins, prepare_invite, rotate_links};
+pub use invites::{JoinPermit, check_joins, prepare_invite, rotate_on_request};
 pub use relinking::revoke_person_token;
 pub use seating::{begin, check_ref, enrol, join};

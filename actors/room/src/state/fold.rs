@@ -106,7 +106,12 @@ impl WorkState {
             }
             Act::Unclaim { .. } => self.claim = None,
             Act::Rotate {} => {
-                self.links = LinkState { replaced_by: Some(id), joins: 0, ..self.links };
+                self.links = LinkState {
+                    replaced_by: Some(id),
+                    replacements: self.links.replacements + 1,
+                    joins: 0,
+                    ..self.links
+                };
                 self.quotas.forget_leavers();
             }
             Act::Decide(consent) => self.apply_decision(seat(), consent, id),

@@ -461,6 +461,7 @@ pub type LogPosition = (u32, Option<SeatId>);
 pub struct LinkState {
     /// The event that last revoked every invite and watcher's token.
     pub replaced_by: Option<EventId>,
+    pub replacements: usize,
     /// How many people have joined since the links were last replaced.
     pub joins: usize,
     /// How many new links have been issued for people's seats in the room's life.

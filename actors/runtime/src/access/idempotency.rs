@@ -13,7 +13,7 @@ use wardroom_core::{
     write::{LockedKey, Write},
 };
 use wardroom_schema::{
-    Refusal,
+    Person, Refusal,
     body::{from_stored_json, stored_json},
     chain::Digest,
 };
@@ -154,7 +154,13 @@ impl IdempotencyKey {
 
     pub(crate) fn save_answer_part(&self, part: u32, answer: &impl Serialize) -> Option<Write> {
         let key = self.locked.clone()?;
-        Some(Write::StoreIdempotentAnswer { key, part, answer: stored_json(answer).0 })
+        Some(Write::StoreIdempotentAnswer { key, part, answer: stored_json(answer).0, charged_to: None })
+    }
+
+    /// As `save_answer`, for a request that may log nothing. The answer counts against `person`'s quota.
+    pub(crate) fn save_charged_answer(&self, person: &Person, answer: &impl Serialize) -> Option<Write> {
+        let (key, charged_to) = (self.locked.clone()?, Some(person.clone()));
+        Some(Write::StoreIdempotentAnswer { key, part: 0, answer: stored_json(answer).0, charged_to })
     }
 
     /// A new token for this answer. A repeat of the request derives the same one for the same `label`.

@@ -27,11 +27,7 @@ pub(super) struct SnapshotParts {
 
 impl SnapshotParts {
     pub fn new(seq: u32, records: Vec<Arc<Record>>) -> Self {
-        let bytes = |record: &Arc<Record>| {
-            let texts = record.result.iter().chain(&record.outcome_detail).chain([&record.brief]);
-            texts.map(Body::stored_bytes).sum::<usize>()
-        };
-        let has_previews = records.iter().map(bytes).sum::<usize>() > MAX_WHOLE_BYTES;
+        let has_previews = records.iter().map(|record| record.stored_bytes()).sum::<usize>() > MAX_WHOLE_BYTES;
         Self { seq, records: records.into_iter(), has_previews }
     }
 

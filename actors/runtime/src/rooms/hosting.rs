@@ -19,7 +19,6 @@ use wardroom_schema::{
         RoomAt, RoomLogPage, RoomLogQuery, RoomPage, RoomQuery, Seated, Sender,
     },
 };
-use wardroom_store::Append;
 
 use super::{
     invites,
@@ -152,7 +151,7 @@ impl RoomHosting {
             let (context, idempotency_key) = (self.context.clone(), idempotency_key.clone());
             let issued = self.rooms.transact_revoking(room, move |tx| {
                 if rotate {
-                    membership::rotate_links(tx, Sender::Host);
+                    membership::rotate_on_request(tx, Sender::Host)?;
                 } else {
                     tx.check_storage()?;
                 }
@@ -210,16 +209,18 @@ impl RoomHosting {
             Ok(_) | Err(Fault::Damaged { .. }) => {}
             Err(fault) => return Err(fault),
         }
-        let forget = self.rooms.forget_callback(room);
+        let (context, rooms) = (self.context.clone(), self.rooms.clone());
+        let delete = async move {
+            context.journal().write(vec![Write::DeleteRoom { room }]).await?;
+            rooms.forget_callback(room)();
+            context.journal().retention().finish_deleting(room).await?;
+            // A token whose row was in a later batch may have been read again meanwhile.
+            rooms.forget_callback(room)();
+            Ok(())
+        };
+        // This goes on even if the caller has gone.
         let (done, deleted) = oneshot::channel();
-        let append = Append { extension: None, writes: vec![Write::DeleteRoom { room }] };
-        // This callback runs even if the caller has gone.
-        self.context.journal().submit(append, move |committed| {
-            if committed.is_ok() {
-                forget();
-            }
-            done.send(committed).ok();
-        });
+        self.context.arbiter().spawn(async move { drop(done.send(delete.await)) });
         deleted.await.unwrap_or(Err(Fault::Unavailable))?;
         Ok(DeletedRoom { id: room })
     }

@@ -126,7 +126,10 @@ impl Trees {
             let idempotency_key = idempotency_key.clone();
             let context = self.context.clone();
             let taken = self.actors.decide(active.id.root, move |tx| {
-                context.check_storage(&tx.origin.person)?;
+                // An answer lets accepted work go on, so it is taken however full the disk or the quota.
+                if tx.questions(active.id.n).next().is_none() {
+                    context.check_storage(&tx.origin.person)?;
+                }
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
                     accepted: Accepted { id: receipt.id, thread_id, delivery: receipt.delivery },

@@ -4,18 +4,15 @@ use std::collections::BTreeMap;
 
 use rusqlite::{OptionalExtension, ToSql, Transaction, params};
 use wardroom_core::{Log, write::Write};
-use wardroom_schema::body::whole_length;
+use wardroom_schema::{body::whole_length, chain::Link};
 
 use super::append::{Append, StreamExtension};
-use crate::sql::listing_table;
+use crate::sql::{ROW_OVERHEAD_BYTES, TOKEN_BYTES, listing_table};
 
-/// An event is charged its whole size, whether or not its bodies are shared.
+/// An event is charged its whole size, whether or not its bodies are shared, and a row's overhead.
 fn event_bytes(extension: &StreamExtension) -> u64 {
-    extension
-        .links
-        .iter()
-        .map(|link| if link.seal.is_some() { whole_length(&link.json) } else { link.json.len() })
-        .sum::<usize>() as u64
+    let size = |link: &Link| if link.seal.is_some() { whole_length(&link.json) } else { link.json.len() };
+    extension.links.iter().map(|link| size(link) as u64 + ROW_OVERHEAD_BYTES).sum()
 }
 
 /// Roughly what an append adds to the database, whether or not anyone is charged for it.
@@ -98,10 +95,10 @@ fn person_of(transaction: &Transaction, log: Log, stream: &str) -> rusqlite::Res
     transaction.prepare_cached(&sql)?.query_row([stream], |row| row.get(0)).optional()
 }
 
-/// The present size of the media and vault rows that `writes` add, replace or erase. Each row counts once.
+/// The present size of the media, vault and token rows that `writes` add, replace or erase. Each row counts once.
 fn touched_bytes(transaction: &Transaction, writes: &[Write]) -> rusqlite::Result<i64> {
     let sum = |rows: &str, size: &str, values: &[&dyn ToSql]| -> rusqlite::Result<i64> {
-        let sql = format!("SELECT coalesce(sum(octet_length({size})), 0) FROM {rows}");
+        let sql = format!("SELECT coalesce(sum({size}), 0) FROM {rows}");
         transaction.prepare_cached(&sql)?.query_row(values, |row| row.get(0))
     };
     let mut total = 0;
@@ -112,23 +109,37 @@ fn touched_bytes(transaction: &Transaction, writes: &[Write]) -> rusqlite::Resul
         _ => None,
     });
     if let Some(room) = &erased {
-        total +=
-            sum("vaults WHERE stream = ?", "text", &[room])? + sum("vault_papers WHERE stream = ?", "body", &[room])?;
+        total += sum("vaults WHERE stream = ?", "octet_length(text)", &[room])?
+            + sum("vault_papers WHERE stream = ?", "octet_length(body)", &[room])?;
+    }
+    let erased_tokens = writes.iter().find_map(|write| match write {
+        Write::EraseSeatTokens { room, .. } | Write::EraseInvitations { room } => Some(room.to_string()),
+        _ => None,
+    });
+    if let Some(room) = &erased_tokens {
+        total += sum("tokens WHERE room_id = ?", TOKEN_BYTES, &[room])?;
     }
     for write in writes {
         match write {
+            Write::InsertToken { token, .. } | Write::InsertLentToken { token, .. } if erased_tokens.is_none() => {
+                total += sum("tokens WHERE id = ? AND room_id IS NOT NULL", TOKEN_BYTES, &[&token.id.to_string()])?;
+            }
             Write::InsertRoomMedia { room, hash, .. } if !media.contains(hash) => {
                 media.push(*hash);
-                total += sum("room_media WHERE stream = ? AND hash = ?", "bytes", params![room.to_string(), hash.0])?;
+                total += sum(
+                    "room_media WHERE stream = ? AND hash = ?",
+                    "octet_length(bytes)",
+                    params![room.to_string(), hash.0],
+                )?;
             }
             Write::AppendVaultLine { room, seat, seq, .. } if erased.is_none() => {
                 let key = params![room.to_string(), seat.to_string(), seq];
-                total += sum("vaults WHERE stream = ? AND seat = ? AND seq = ?", "text", key)?;
+                total += sum("vaults WHERE stream = ? AND seat = ? AND seq = ?", "octet_length(text)", key)?;
             }
             Write::SetVaultPapers { room, seat, .. } if erased.is_none() && !papers.contains(seat) => {
                 papers.push(*seat);
                 let key = params![room.to_string(), seat.to_string()];
-                total += sum("vault_papers WHERE stream = ? AND seat = ?", "body", key)?;
+                total += sum("vault_papers WHERE stream = ? AND seat = ?", "octet_length(body)", key)?;
             }
             _ => {}
         }

@@ -11,6 +11,9 @@ use crate::sql::events_table;
 const MAX_ROWS_PER_DELETE: u32 = 500;
 /// The most bodies that one append deletes. Each is overwritten, and may be as large as a result.
 const MAX_BODIES_PER_DELETE: usize = 16;
+/// Each token is on a page of its own in the index of hashes.
+const MAX_TOKENS_PER_DELETE: u32 = 64;
+const MAX_PICTURES_PER_DELETE: u32 = 2;
 
 /// One step of retention.
 pub(crate) enum Cleanup {
@@ -27,9 +30,9 @@ impl Cleanup {
         match self {
             Self::PruneStream { stream, .. } => {
                 remove_stream(transaction, stream)?;
-                delete_event_batch(transaction, stream).map(drop)
+                delete_batch(transaction, stream).map(drop)
             }
-            Self::DeletePrunedEvents { stream } => delete_event_batch(transaction, stream).map(drop),
+            Self::DeletePrunedEvents { stream } => delete_batch(transaction, stream).map(drop),
             Self::ExpireIdempotencyKeys { before } => {
                 let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
                 transaction.prepare_cached(sql)?.execute(params![before.0, MAX_ROWS_PER_DELETE]).map(drop)
@@ -44,12 +47,11 @@ pub(super) fn erases(write: &Write) -> bool {
     matches!(write, Write::EraseVaults { .. } | Write::EraseRoomKeys { .. } | Write::DeleteRoom { .. })
 }
 
-/// Deletes the whole room in one commit, since the caller is told that it is gone.
+/// Removes a room, and one batch of its rows. That is all of a usual room.
 pub(super) fn delete_room(transaction: &Transaction, room: RoomId) -> rusqlite::Result<()> {
     let stream = room.to_string();
     remove_stream(transaction, &stream)?;
-    while !delete_event_batch(transaction, &stream)? {}
-    Ok(())
+    delete_batch(transaction, &stream).map(drop)
 }
 
 /// The log of a stream, by its id's prefix.
@@ -61,7 +63,7 @@ fn log_of(stream: &str) -> Log {
     }
 }
 
-/// The statements that remove the stream `?1` from every table but its log.
+/// The statements that remove the stream `?1` from every table but those of `batched_tables`.
 fn removal_statements(log: Log) -> &'static [&'static str] {
     match log {
         Log::Assignments => &[
@@ -74,24 +76,36 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM closed_threads WHERE stream = ?1",
             "DELETE FROM effects WHERE stream = ?1",
             "DELETE FROM root_records WHERE stream = ?1",
-            "DELETE FROM effect_records WHERE stream = ?1",
             "UPDATE routine_runs SET root = NULL WHERE root = ?1",
         ],
         Log::Rooms => &[
             "DELETE FROM rooms WHERE stream = ?1",
             "DELETE FROM holds WHERE stream = ?1",
-            "DELETE FROM room_event_ids WHERE stream = ?1",
-            "DELETE FROM room_media WHERE stream = ?1",
             "DELETE FROM room_keys WHERE stream = ?1",
-            "DELETE FROM vaults WHERE stream = ?1",
             "DELETE FROM vault_papers WHERE stream = ?1",
-            "DELETE FROM tokens WHERE room_id = ?1",
         ],
         Log::Units => &["DELETE FROM units WHERE stream = ?1", "DELETE FROM unit_effects WHERE stream = ?1"],
     }
 }
 
-/// Removes a stream's head and index rows. Its events stay, unread, until `delete_event_batch` has deleted them all.
+/// The tables in which one stream may have very many rows, or very large ones: each one's name, its key, the column that
+/// names the stream, and how many rows go in one batch.
+fn batched_tables(log: Log) -> Vec<(&'static str, &'static str, &'static str, u32)> {
+    let mut tables = vec![(events_table(log), "rowid", "stream", MAX_ROWS_PER_DELETE)];
+    match log {
+        Log::Assignments => tables.push(("effect_records", "rowid", "stream", MAX_ROWS_PER_DELETE)),
+        Log::Rooms => tables.extend([
+            ("room_event_ids", "stream, id", "stream", MAX_ROWS_PER_DELETE),
+            ("vaults", "stream, seat, seq", "stream", MAX_ROWS_PER_DELETE),
+            ("tokens", "id", "room_id", MAX_TOKENS_PER_DELETE),
+            ("room_media", "rowid", "stream", MAX_PICTURES_PER_DELETE),
+        ]),
+        Log::Units => {}
+    }
+    tables
+}
+
+/// Removes a stream's head and index rows. The rest stays, unread, until `delete_batch` has deleted it all.
 fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     refund(transaction, log_of(stream), stream)?;
     let always = [
@@ -106,14 +120,15 @@ fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()
     Ok(())
 }
 
-/// Deletes one batch of a removed stream's events and bodies. Returns whether none remain.
-fn delete_event_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
-    let log = events_table(log_of(stream));
-    let sql = format!(
-        "DELETE FROM {log} WHERE rowid IN (SELECT rowid FROM {log} WHERE stream = ? LIMIT {MAX_ROWS_PER_DELETE})"
-    );
-    let gone = transaction.prepare_cached(&sql)?.execute([stream])? < MAX_ROWS_PER_DELETE as usize;
-    let gone = release_body_batch(transaction, stream)? && gone;
+/// Deletes one batch of what a removed stream has left. Returns whether nothing remains.
+fn delete_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+    let mut gone = release_body_batch(transaction, stream)?;
+    for (table, key, column, limit) in batched_tables(log_of(stream)) {
+        let sql = format!(
+            "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {column} = ? LIMIT {limit})"
+        );
+        gone &= transaction.prepare_cached(&sql)?.execute([stream])? < limit as usize;
+    }
     if gone {
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }

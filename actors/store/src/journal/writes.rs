@@ -60,9 +60,9 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             "UPDATE tokens SET revoked_at = coalesce(revoked_at, ?), work_stopped = max(work_stopped, ?) WHERE id = ?",
             params![at.0, stops_work, id.to_string()],
         ),
-        Write::StoreIdempotentAnswer { key, part, answer } => run(
-            "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?)",
-            params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer],
+        Write::StoreIdempotentAnswer { key, part, answer, charged_to } => run(
+            "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer, charged_to.as_deref()],
         ),
         Write::InsertRoomKey { room, sender, secret } => {
             run("INSERT INTO room_keys VALUES (?, ?, ?)", params![room.to_string(), sender.to_string(), secret])

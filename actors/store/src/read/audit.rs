@@ -145,8 +145,8 @@ impl AuditStore<'_> {
                 self.0.query_all(&sql, [], |row| Ok(TableProblem::HeadlessStream { stream: row.get(0)?, table }))?,
             );
         }
-        let sql =
-            "SELECT DISTINCT room_id FROM tokens WHERE room_id IS NOT NULL AND room_id NOT IN (SELECT id FROM streams)";
+        let sql = "SELECT DISTINCT room_id FROM tokens WHERE room_id IS NOT NULL AND room_id NOT IN (SELECT id FROM streams) \
+             AND room_id NOT IN (SELECT stream FROM pruned)";
         problems.extend(
             self.0
                 .query_all(sql, [], |row| Ok(TableProblem::HeadlessStream { stream: row.get(0)?, table: "tokens" }))?,

@@ -13,6 +13,7 @@ pub(super) fn body_reader(readers: Arc<Readers>, damaged: Arc<DamagedStreams>) -
         let found = readers.query_first("SELECT owner, json FROM bodies WHERE digest = ?", [digest.0], |row| {
             Ok(BodyContent { owner: row.get_ref(0)?.as_str()?.into(), json: row.get(1)? })
         });
+        let is_missing = matches!(found, Ok(None));
         let what = match found {
             Ok(Some(content)) if content.digest() == digest => return Ok(content),
             Ok(Some(_)) | Err(Fault::Damaged { .. }) => "was changed: it does not match its digest",
@@ -21,8 +22,10 @@ pub(super) fn body_reader(readers: Arc<Readers>, damaged: Arc<DamagedStreams>) -
         };
         // Every stream that refers to the body is damaged. If none does, it was deleted with the last of them.
         let why = format!("body {digest} {what}");
-        let sql = "SELECT stream FROM body_references WHERE digest = ?";
-        let mut streams: Vec<String> = readers.query_all(sql, [digest.0], |row| row.get(0))?;
+        // A body that was deleted may since have been stored again, for another stream.
+        let sql = "SELECT stream FROM body_references WHERE digest = ?1 \
+                   AND NOT (?2 AND EXISTS (SELECT 1 FROM bodies WHERE digest = ?1))";
+        let mut streams: Vec<String> = readers.query_all(sql, (digest.0, is_missing), |row| row.get(0))?;
         for stream in &streams {
             damaged.report(stream, &why);
         }

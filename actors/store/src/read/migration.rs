@@ -25,6 +25,12 @@ impl Store {
         Ok(FolderFormat { tables, migrated_through: if tables > 1 { progress()? } else { None } })
     }
 
+    /// A page of the streams' ids, in order. One that is damaged so that it could be no id is passed over.
+    pub fn streams_to_migrate(&self, after: &str, limit: u32) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM streams WHERE id > ? AND id NOT GLOB '*[^0-9A-Za-z_]*' ORDER BY id LIMIT ?";
+        self.readers.query_all(sql, (after, limit), |row| row.get(0))
+    }
+
     /// How many streams have an id past `after`.
     pub fn count_streams(&self, after: &str) -> Result<u64> {
         let count = self.readers.query_first("SELECT count(*) FROM streams WHERE id > ?", [after], |row| row.get(0))?;

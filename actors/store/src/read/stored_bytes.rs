@@ -4,7 +4,7 @@ use wardroom_core::{Log, Result};
 use wardroom_schema::{Person, body::whole_length};
 
 use super::Store;
-use crate::sql::{events_table, listing_table};
+use crate::sql::{ROW_OVERHEAD_BYTES, TOKEN_BYTES, events_table, listing_table};
 
 /// Besides the logs, the tables whose rows are charged to their stream, each with a row's size.
 const CHARGED_TABLES: [(&str, &str); 3] = [
@@ -21,9 +21,10 @@ pub struct Miscount {
 }
 
 impl Store {
-    /// The size of a person's trees, rooms and units.
+    /// The size of a person's trees, rooms and units, and of the answers that are kept for their signals.
     pub fn stored_bytes(&self, person: &Person) -> Result<u64> {
-        let sql = "SELECT max(bytes, 0) FROM stored_bytes WHERE person = ?";
+        let sql = "SELECT max(coalesce((SELECT bytes FROM stored_bytes WHERE person = ?1), 0), 0)
+                   + coalesce((SELECT bytes FROM answer_bytes WHERE person = ?1), 0)";
         Ok(self.readers.query_first(sql, [&**person], |row| row.get(0))?.unwrap_or(0))
     }
 
@@ -32,9 +33,12 @@ impl Store {
         if !self.readers.exists("SELECT 1 FROM sqlite_schema WHERE name = 'stored_bytes'", [])? {
             return Ok(Vec::new());
         }
-        let tables = Log::ALL.map(|log| (events_table(log), "octet_length(body)")).into_iter().chain(CHARGED_TABLES);
+        let event_bytes = format!("octet_length(body) + {ROW_OVERHEAD_BYTES}");
+        let tables = Log::ALL.map(|log| (events_table(log), &*event_bytes)).into_iter().chain(CHARGED_TABLES);
         let sum = |(table, size)| format!("(SELECT coalesce(sum({size}), 0) FROM {table} WHERE stream = streams.id)");
         let stream_size = tables.map(sum).collect::<Vec<_>>().join(" + ");
+        let stream_size =
+            format!("{stream_size} + (SELECT count(*) * {TOKEN_BYTES} FROM tokens WHERE room_id = streams.id)");
         let owners = Log::ALL.map(|log| format!("SELECT stream, person FROM {} WHERE n = 0", listing_table(log).name));
         let owners = owners.join(" UNION ALL ");
         let sql = format!(
