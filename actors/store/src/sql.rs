@@ -10,8 +10,8 @@ use wardroom_schema::chain::{Digest, Head, Link};
 
 /// What an event is charged beyond its JSON: about what its key, its hash and its index rows take.
 pub(crate) const ROW_OVERHEAD_BYTES: u64 = 250;
-/// What a room is charged for each of its tokens, in SQL.
-pub(crate) const TOKEN_BYTES: &str = "400";
+/// What a room is charged for each of its tokens.
+pub(crate) const TOKEN_BYTES: u64 = 400;
 
 pub(crate) fn events_table(log: Log) -> &'static str {
     match log {

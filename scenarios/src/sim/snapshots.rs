@@ -16,7 +16,7 @@ impl Sim {
             return Ok(());
         }
         let store = self.memory.store();
-        let Some(stream) = self.dice.pick(store.audit().stream_ids("", u32::MAX)?.into_iter()) else { return Ok(()) };
+        let Some(stream) = self.dice.pick(store.audit().stream_ids("", u32::MAX)?) else { return Ok(()) };
         let StoredSnapshot::Sound(snapshot) = store.snapshot(&stream, u32::MAX)? else { return Ok(()) };
         self.check_waking(&store, &stream, "as it was")?;
         // Another digit leaves it JSON that can be read, so that only the checksum can tell.

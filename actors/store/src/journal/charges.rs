@@ -15,16 +15,18 @@ fn event_bytes(extension: &StreamExtension) -> u64 {
     extension.links.iter().map(|link| size(link) as u64 + ROW_OVERHEAD_BYTES).sum()
 }
 
-/// Roughly what an append adds to the database, whether or not anyone is charged for it.
+/// Roughly what an append adds to the database, whether or not anyone is charged for it. A quota is looked at
+/// again only once these estimates could have used it up.
 pub(super) fn estimated_bytes(append: &Append) -> u64 {
     let write_bytes = |write: &Write| match write {
         Write::InsertRoomMedia { bytes, .. } => bytes.len(),
         Write::AppendVaultLine { notice, .. } => notice.text.len(),
         Write::SetThreadMemory { body: Some(text), .. }
         | Write::SetWorkerState { state: Some(text), .. }
-        | Write::StoreIdempotentAnswer { answer: text, .. }
         | Write::EnqueueOutbox { body: text, .. } => text.len(),
         Write::StoreSnapshot { snapshot, .. } => snapshot.state.len(),
+        Write::StoreIdempotentAnswer { answer, .. } => answer.len() + ROW_OVERHEAD_BYTES as usize,
+        Write::InsertToken { .. } | Write::InsertLentToken { .. } => TOKEN_BYTES as usize,
         _ => 0,
     };
     append.extension.as_ref().map_or(0, event_bytes) + append.writes.iter().map(write_bytes).sum::<usize>() as u64
@@ -117,12 +119,16 @@ fn touched_bytes(transaction: &Transaction, writes: &[Write]) -> rusqlite::Resul
         _ => None,
     });
     if let Some(room) = &erased_tokens {
-        total += sum("tokens WHERE room_id = ?", TOKEN_BYTES, &[room])?;
+        total += sum("tokens WHERE room_id = ?", &TOKEN_BYTES.to_string(), &[room])?;
     }
     for write in writes {
         match write {
             Write::InsertToken { token, .. } | Write::InsertLentToken { token, .. } if erased_tokens.is_none() => {
-                total += sum("tokens WHERE id = ? AND room_id IS NOT NULL", TOKEN_BYTES, &[&token.id.to_string()])?;
+                total += sum(
+                    "tokens WHERE id = ? AND room_id IS NOT NULL",
+                    &TOKEN_BYTES.to_string(),
+                    &[&token.id.to_string()],
+                )?;
             }
             Write::InsertRoomMedia { room, hash, .. } if !media.contains(hash) => {
                 media.push(*hash);
