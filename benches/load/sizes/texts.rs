@@ -77,7 +77,7 @@ pub async fn worst_texts(bench: &Sizes<'_>) -> Result<()> {
     };
     let as_goal = async |case, round| {
         let goal: String = characters(case, round).take(MAX_GOAL_CHARACTERS).collect();
-        timed(client.post::<IgnoredAny>(OPERATOR, "/v1/rooms", json!({"goal": goal, "name": "Ann"}))).await
+        timed(client.post::<IgnoredAny>(OPERATOR, "/v1/rooms", json!({"goal": goal, "name": "Ann", "seats": 3}))).await
     };
     let (cases, rounds) = (TEXTS.len(), bench.max_rounds());
     let measured = [
