@@ -18,7 +18,7 @@ const MAX_GOAL_CHARACTERS: usize = 2000;
 const TARGET: f64 = 10.0;
 
 /// Each text's name, and the piece that it repeats. The first is the one that the others are compared with.
-const TEXTS: [(&str, &str); 15] = [
+const TEXTS: [(&str, &str); 17] = [
     ("plain words", "The parcels were counted and sent on. "),
     ("middle dots", "·"),
     ("a contents page", "Chapter 7 ···························································· 112\n"),
@@ -31,7 +31,9 @@ const TEXTS: [(&str, &str); 15] = [
     ("a vowel that splits into marks", "\u{f73}"),
     ("zero-width characters", "\u{200b}\u{200d}\u{2060}"),
     ("the longest ligature", "ﷺ"),
+    ("words in one character", "㌖㍿"),
     ("units and fractions", "㎯¼"),
+    ("fractions and bracketed numbers", "¼⑽"),
     ("digits and dashes", "1-"),
     ("sums", "$1 "),
 ];

@@ -1,6 +1,8 @@
 //! A goal or a line as tokens, and the vocabularies that are matched against it.
 
-use std::{collections::HashMap, ops::Range, sync::OnceLock};
+use std::{ops::Range, sync::OnceLock};
+
+use rustc_hash::FxHashMap;
 
 use super::{
     tokens::{TextToken, TokenRole, TokenShape, normalise_text, tokenize},
@@ -29,7 +31,8 @@ const LANGUAGES: [Language; 7] = {
 /// in the section.
 pub struct Vocabulary {
     source: &'static str,
-    by_first_key: OnceLock<HashMap<&'static str, Vec<Phrase>>>,
+    /// Each token is looked up dozens of times. The keys are ours, so a fast hash is safe.
+    by_first_key: OnceLock<FxHashMap<&'static str, Vec<Phrase>>>,
 }
 
 struct Phrase {
@@ -52,7 +55,7 @@ impl Vocabulary {
 
     fn phrases_starting_with(&self, key: &str) -> &[Phrase] {
         let index = || {
-            let mut index = HashMap::<_, Vec<_>>::new();
+            let mut index = FxHashMap::<_, Vec<_>>::default();
             for (section, entries) in self.source.split('|').enumerate() {
                 for (position, entry) in (0..).zip(entries.split_whitespace()) {
                     let (synonyms, value) = entry.split_once('=').unwrap_or((entry, ""));

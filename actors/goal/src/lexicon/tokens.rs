@@ -61,9 +61,10 @@ pub fn normalise_text(text: &str) -> String {
     normal
 }
 
-/// Whether a character holds whole words, as ㌀ and ﷺ do. Spelled out, a run of them would be up to 18 times as long.
+/// Whether a character holds whole words, as ㌀, ㎯ and ﷺ do. Spelled out, a run of them would be up to 18 times as long.
 fn is_word_ligature(c: char) -> bool {
     matches!(c, '\u{3300}'..='\u{3357}' | '\u{337b}'..='\u{337f}' | '\u{fdf0}'..='\u{fdfb}')
+        || "㎧㎨㎮㎯㏆㏞㏟".contains(c)
 }
 
 fn normalise_key(word: &str) -> String {

@@ -13,13 +13,15 @@ pub use contact::find_contact;
 use regex::Regex;
 pub use repeats::RepeatFinder;
 pub use screening::leaks_private_text;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, char::decompose_compatible};
 use wardroom_core::text::CharCache;
 use wardroom_goal::text::pattern;
 
 /// Invisible characters, accents, and the frame around an emoji digit.
 static IGNORED_CHARS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}\p{Me}]"));
+/// Spelled out, a run of these would be up to 18 times as long, and they hold no digit or address.
+const PHRASE_LIGATURES: [char; 2] = ['ﷺ', 'ﷻ'];
 static DIGIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d$"));
 static ASCII_DIGITS: CharCache<Option<char>> = CharCache::new(ascii_digit);
 
@@ -28,7 +30,10 @@ fn normalise(text: &str) -> String {
     if text.is_ascii() {
         return text.replace(char::is_whitespace, " ").to_ascii_lowercase();
     }
-    let wide: String = text.nfkd().collect();
+    let mut wide = String::with_capacity(text.len());
+    for c in text.chars() {
+        if PHRASE_LIGATURES.contains(&c) { wide.push(c) } else { decompose_compatible(c, |part| wide.push(part)) }
+    }
     let simple = |c: char| match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '。' => '.',
