@@ -383,6 +383,24 @@ test("a tree of 1,000 draws only the rows in sight, and stays live", async (t) =
   await shows(region(page, "Assignment"), "Survey bay 777.");
 });
 
+test("a result is shown whole in a tree whose feed has only previews", async (t) => {
+  const server = await Server.start(t, TEAM.replace("[limits]", "[limits]\nrequests = 100"));
+  const root = await server.ask("lead", "Survey every bay");
+  const turn = await server.claim("lead");
+  // Twenty results of 225 kB pass the 4 MiB that a snapshot holds whole.
+  const bays = Array.from({ length: 20 }, (_, n) => n + 1);
+  for (const bay of bays) await hand(server, turn, "scout", `Survey bay ${bay}.`);
+  await server.complete(turn, "");
+  for (const bay of bays) {
+    await server.complete(await server.claim("scout"), `${"All quiet here. ".repeat(14_000)}That ends bay ${bay}.`);
+  }
+  const page = await signedIn(t, server, `/inspector#/roots/${root}`);
+  const readsRecord = page.waitForRequest(`${server.url}/v1/assignments/${root}-7`);
+  await row(page, "#7 scout").click();
+  await readsRecord;
+  await shows(region(page, "Assignment"), "That ends bay 7.");
+});
+
 test("the inspector has words for every kind of event, status and wait in the API", async (t) => {
   const server = await Server.start(t, "");
   const { Change, Status, Outcome, WaitKind } = (await server.get("/openapi.json")).components.schemas;

@@ -93,7 +93,10 @@ function evidenceOf({ evidence }) {
 /** @param {Shell} shell */
 export function assignmentPane(shell) {
   const envelope = shell.reader((/** @type {string} */ turn) => shell.api.get(route`v1/turns/${turn}/envelope`));
-  const wholeRecord = shell.reader((/** @type {string} */ id) => shell.api.get(route`v1/assignments/${id}`));
+  // `previews` is in the key, since a later snapshot may preview a result that the first read did not have.
+  const wholeRecord = shell.reader((/** @type {Pick<Assignment, "id" | "previews">} */ { id }) =>
+    shell.api.get(route`v1/assignments/${id}`),
+  );
   let opened = "";
 
   /**
@@ -103,7 +106,7 @@ export function assignmentPane(shell) {
    */
   function withWholeTexts(record) {
     if (!record.previews) return record;
-    const { value, stale } = wholeRecord(record.id);
+    const { value, stale } = wholeRecord({ id: record.id, previews: record.previews });
     return stale ? record : { ...record, ...Object.fromEntries(record.previews.map((field) => [field, value[field]])) };
   }
 
