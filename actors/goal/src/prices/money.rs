@@ -136,6 +136,9 @@ fn claim_amounts(
     priced: &[String],
 ) -> Vec<(Range<usize>, u64, Option<&'static str>)> {
     let listed = |line: &TokenizedLine, i: usize| {
+        if !line.integer(i).is_some_and(|n| n >= 5 && !(2020..2040).contains(&n)) {
+            return false;
+        }
         let phrase = line.phrase(i);
         let named = line.is_capitalised(i.wrapping_sub(1)) && i - 1 > phrase.start && line.language != Language::German;
         let numbered = matches!(
@@ -155,11 +158,7 @@ fn claim_amounts(
                 | "year"
         );
         let labelled = line.is_content_word(i.wrapping_sub(1)) && phrase.len() <= 4 || line.key_before(i) == ":";
-        phrase.end == i + 1
-            && labelled
-            && !named
-            && !numbered
-            && line.integer(i).is_some_and(|n| n >= 5 && !(2020..2040).contains(&n))
+        phrase.end == i + 1 && labelled && !named && !numbered
     };
     let list = line.indices().filter(|&i| listed(line, i)).count() > 1
         || line.contains(line.indices(), &MONEY_WORDS)

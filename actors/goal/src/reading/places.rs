@@ -131,7 +131,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
         if !line.is_unclaimed(i) {
             continue;
         }
-        let earlier = line.clause(i).start..i;
+        let earlier = || line.clause(i).start..i;
         let travels = |at: usize| {
             line.matches_at(at, &GOING)
                 || line.matches_at(at, &MOVES)
@@ -151,7 +151,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
             }
             _ if chained && line.key(i) == "," => continue,
             _ if labelled => (PlaceRole::Venue, true),
-            _ if line.matches_at(i, &TO) && (last_end == i || earlier.clone().any(travels)) => (
+            _ if line.matches_at(i, &TO) && (last_end == i || earlier().any(travels)) => (
                 PlaceRole::Venue,
                 line.key_before(i) == "trip" && !line.is_content_word(i + 2) && !line.matches_at(i + 2, &ARTICLES),
             ),
@@ -160,7 +160,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
                 (PlaceRole::Venue, false)
             }
             _ if line.matches_at(i, &FROM)
-                && (line.language == Language::English && earlier.clone().any(travels)
+                && (line.language == Language::English && earlier().any(travels)
                     || name_end(line, i + 1, false)
                         .is_some_and(|end| line.matches_at(end, &TO) && name_end(line, end + 1, false).is_some())) =>
             {
@@ -176,7 +176,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
             _ => {
                 // "Luigi's is closed."
                 if let Some(end) = name_end(line, i, false).filter(|&end| {
-                    earlier.is_empty() && line.matches_at(end, &IS_OFF) && !line.matches_at(end - 1, &GOAL_KINDS)
+                    earlier().is_empty() && line.matches_at(end, &IS_OFF) && !line.matches_at(end - 1, &GOAL_KINDS)
                 }) {
                     found.push(NamedPlace {
                         name: line.source_text(i..end).into(),
@@ -192,7 +192,7 @@ pub(crate) fn read(line: &mut TokenizedLine, origin: Provenance) -> Vec<NamedPla
         };
         let start = if role == PlaceRole::Option { line.skip(i + 1, &AT) } else { i + 1 };
         let Some(end) = name_end(line, start, expected) else { continue };
-        let hedged = earlier.clone().any(|at| {
+        let hedged = earlier().any(|at| {
             matches!(line.key(at), "maybe" | "perhaps" | "possibly" | "probably" | "somewhere" | "vielleicht")
         });
         if line.is_preceded_by(i, &NOT) || role == PlaceRole::Start && origin == Provenance::Change {

@@ -162,7 +162,7 @@ impl When {
             };
             let at = line.skip_key(i + 1, "-");
             let period = line.lookup(at, &PERIODS).filter(|(days, _)| *days != 2);
-            let later = line.clause(i).find_map(|i| line.lookup(i, &LATER)).filter(|_| known.is_some());
+            let later = known.and_then(|_| line.clause(i).find_map(|i| line.lookup(i, &LATER)));
             let end = match (later, period.map(|(days, end)| (days * 24 * 60, end)).or(line.lookup(at, &UNITS))) {
                 (Some((sign, _)), Some((minutes, end))) => {
                     when.shift = sign * n * minutes;
