@@ -8,7 +8,7 @@ use wardroom_schema::{
     chain::{Digest, Head, Link},
 };
 
-use crate::{Fault, Result};
+use crate::{Fault, Result, write::Write};
 
 /// Reads the bodies that references name, committed or not. The store supplies the lookup.
 #[derive(Clone)]
@@ -45,27 +45,30 @@ impl BodyReader {
         Ok(Link { json: fill_references(&link.json, |reference| self.content(reference))?, seal: None, ..link })
     }
 
-    /// Chains an encoded event after `previous`.
+    /// Chains an encoded event of `stream` after `previous`.
     pub fn link(
         &self,
+        stream: &str,
         previous: Head,
         at: Timestamp,
         (json, references): (String, Vec<BodyRef>),
     ) -> Result<LinkedEvent> {
         if references.is_empty() {
-            return Ok(LinkedEvent { link: Link::after(previous, at, json), bodies: Vec::new() });
+            return Ok(LinkedEvent { link: Link::after(previous, at, json), body_writes: Vec::new() });
         }
         let read = |reference: BodyRef| Ok((self.content(&reference)?, reference));
         let bodies = references.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         let mut contents = bodies.iter().map(|(content, _)| content.clone());
         let whole = fill_references(&json, |_| contents.next().ok_or(Fault::Bug))?;
-        Ok(LinkedEvent { link: Link::after(previous, at, whole).with_references(previous, json), bodies })
+        let store = |(content, reference)| Write::StoreBody { stream: stream.into(), content, reference };
+        let body_writes = bodies.into_iter().map(store).collect();
+        Ok(LinkedEvent { link: Link::after(previous, at, whole).with_references(previous, json), body_writes })
     }
 }
 
-/// An event's link, and the bodies that must be stored with it. Those include any that another stream has stored, since
+/// An event's link, and the writes that store its bodies. Those include any body that another stream has stored, since
 /// that stream may be deleted before this commit.
 pub struct LinkedEvent {
     pub link: Link,
-    pub bodies: Vec<(Arc<BodyContent>, BodyRef)>,
+    pub body_writes: Vec<Write>,
 }

@@ -127,17 +127,17 @@ impl Migration<'_> {
             return Ok(link);
         }
         state.store_long_values(&mut logged.event);
-        let linked = self.context.store().bodies().link(previous, link.at, S::encode(&logged.event))?;
-        if linked.bodies.is_empty() {
+        let stream = id.to_string();
+        let linked = self.context.store().bodies().link(&stream, previous, link.at, S::encode(&logged.event))?;
+        if linked.body_writes.is_empty() {
             return Ok(link);
         }
         if linked.link.hash != link.hash {
             *logged = decode::<S>(id, &link)?;
             return Ok(link);
         }
-        let store = |(content, reference)| Write::StoreBody { stream: id.to_string(), content, reference };
-        writes.extend(linked.bodies.into_iter().map(store));
-        writes.push(Write::ReplaceLink { log: S::LOG, stream: id.to_string(), link: linked.link.clone() });
+        writes.extend(linked.body_writes);
+        writes.push(Write::ReplaceLink { log: S::LOG, stream, link: linked.link.clone() });
         Ok(linked.link)
     }
 

@@ -12,7 +12,7 @@ use wardroom_schema::{
     body::{BodyRef, fill_references},
     chain::{Head, Link, Logged},
 };
-use wardroom_store::{Miscount, Store, StoredSnapshot, TableProblem, UnmatchedNotices};
+use wardroom_store::{FolderFormat, Miscount, Store, StoredSnapshot, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants::check as check_tree};
 use wardroom_unit::{Shipment, invariants::check as check_shipment};
 
@@ -46,19 +46,24 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
             found.into_iter().partition(|problem| matches!(problem, TableProblem::RunWithoutRoot { .. }));
         let mut report =
             VerifyReport { problems: found.into_iter().map(describe).collect(), ..VerifyReport::default() };
+        let format = &store.format()?;
         let mut page = store.audit().stream_ids("", PAGE_SIZE)?;
         while let Some(last) = page.last().cloned() {
             for stream in page {
                 report.streams += 1;
                 let problems = match (stream.parse(), stream.parse(), stream.parse()) {
                     (Ok(root), ..) => {
-                        check_stream::<Tree>(store, root, &mut report, &mut notices, |history| Ok(check_tree(history)))?
+                        check_stream::<Tree>(store, format, root, &mut report, &mut notices, |history| {
+                            Ok(check_tree(history))
+                        })?
                     }
-                    (_, Ok(room), _) => check_stream::<Room>(store, room, &mut report, &mut notices, |history| {
-                        Ok([check_signatures(history), rooms::check_secrets(store, history)?].concat())
-                    })?,
+                    (_, Ok(room), _) => {
+                        check_stream::<Room>(store, format, room, &mut report, &mut notices, |history| {
+                            Ok([check_signatures(history), rooms::check_secrets(store, history)?].concat())
+                        })?
+                    }
                     (.., Ok(shipment)) => {
-                        check_stream::<Shipment>(store, shipment, &mut report, &mut notices, |history| {
+                        check_stream::<Shipment>(store, format, shipment, &mut report, &mut notices, |history| {
                             Ok(check_shipment(history, store.bodies()))
                         })?
                     }
@@ -101,13 +106,14 @@ fn describe(problem: TableProblem) -> String {
 /// Returns one stream's problems. `rules` finds further problems in a history whose chain is sound.
 fn check_stream<S: Fold>(
     store: &Store,
+    format: &FolderFormat,
     id: S::Id,
     report: &mut VerifyReport,
     notices: &mut UnmatchedNotices,
     rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
     // A stream that was rewritten with its hashes can fold into a state that the rules take to be impossible.
-    match catch_unwind(AssertUnwindSafe(|| refold(store, id, report, notices, rules))) {
+    match catch_unwind(AssertUnwindSafe(|| refold(store, format, id, report, notices, rules))) {
         Err(_) => Ok(vec!["its events contradict each other".into()]),
         Ok(Err(Fault::Damaged { why, .. })) => Ok(vec![why]),
         Ok(Err(Fault::Refused(_))) => Ok(vec!["event 1 is missing, and so are the rest".into()]),
@@ -117,6 +123,7 @@ fn check_stream<S: Fold>(
 
 fn refold<S: Fold>(
     store: &Store,
+    format: &FolderFormat,
     id: S::Id,
     report: &mut VerifyReport,
     notices: &mut UnmatchedNotices,
@@ -132,7 +139,6 @@ fn refold<S: Fold>(
     let state = history.walk(None, note)?;
 
     let mut problems = rules(&history)?;
-    let format = store.format()?;
     if format.tables > 1 {
         problems.extend(check_bodies::<S>(store, &stream)?);
         problems.extend(check_snapshot(store, &history)?);

@@ -184,9 +184,10 @@ impl<S: Stream> Shell<S> {
                 (None, None) => return self.wake(context),
                 (None, loaded) => loaded,
             };
-            match (self.backlog.pop_front(), loaded) {
-                (Some(command), Some(loaded)) => self.run(command, loaded, context),
-                (command, _) => drop(command.map(|command| command.reply.send(Err(Fault::Bug)))),
+            let command = self.backlog.pop_front().expect("it was at the front");
+            match loaded {
+                Some(loaded) => self.run(command, loaded, context),
+                None => drop(command.reply.send(Err(Fault::Bug))),
             }
         }
     }

@@ -17,9 +17,9 @@ pub(super) fn append_of<S: Fold>(
     let from = loaded.head;
     let mut links = Vec::with_capacity(events.len());
     for logged in events {
-        let LinkedEvent { link, bodies } = reader.link(loaded.head, logged.at, S::encode(&logged.event))?;
-        let store = |(content, reference)| Write::StoreBody { stream: stream.into(), content, reference };
-        writes.extend(bodies.into_iter().map(store));
+        let LinkedEvent { link, body_writes } =
+            reader.link(stream, loaded.head, logged.at, S::encode(&logged.event))?;
+        writes.extend(body_writes);
         loaded.head = link.head();
         loaded.lag.add(&link);
         links.push(link);

@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use wardroom_core::{Log, Result, index::Row, write::Write};
 use wardroom_schema::chain::{Head, Link};
 
-use super::deletion::Cleanup;
+use super::{charges::estimated_bytes, deletion::Cleanup};
 
 /// New events of one stream, with the index rows that they change.
 pub struct StreamExtension {
@@ -25,9 +25,16 @@ pub struct Append {
 
 pub(super) struct SubmittedAppend {
     pub append: Append,
+    pub estimated_bytes: u64,
     /// A step of retention, whose `append` is empty.
     pub cleanup: Option<Box<Cleanup>>,
     pub done: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+impl SubmittedAppend {
+    pub fn new(append: Append, done: impl FnOnce(Result<()>) + Send + 'static) -> Self {
+        Self { estimated_bytes: estimated_bytes(&append), append, cleanup: None, done: Box::new(done) }
+    }
 }
 
 pub(super) enum WriterMessage {

@@ -10,8 +10,8 @@ use rusqlite::{
 use wardroom_core::{Result, lock};
 
 use super::{
-    append::SubmittedAppend, charges::estimated_bytes, checkpoint::PAGE_BYTES, deletion::erases,
-    metrics::COMMIT_METRICS, transaction::transact, upserts::Upserts, writer::Writer,
+    append::SubmittedAppend, checkpoint::PAGE_BYTES, deletion::erases, metrics::COMMIT_METRICS, transaction::transact,
+    upserts::Upserts, writer::Writer,
 };
 use crate::{
     folder::{DATABASE, WAL},
@@ -37,7 +37,7 @@ impl WriteKind {
     fn of(submitted: &SubmittedAppend) -> Self {
         if submitted.cleanup.is_some() || submitted.append.writes.iter().any(erases) {
             Self::Deletion
-        } else if estimated_bytes(&submitted.append) <= MAX_SMALL_APPEND_BYTES {
+        } else if submitted.estimated_bytes <= MAX_SMALL_APPEND_BYTES {
             Self::Small
         } else {
             Self::Large
@@ -66,7 +66,7 @@ pub(super) fn may_fit_in_parts(appends: &[SubmittedAppend]) -> bool {
 }
 
 pub(super) fn batch_bytes(appends: &[SubmittedAppend]) -> u64 {
-    appends.iter().map(|submitted| estimated_bytes(&submitted.append)).sum()
+    appends.iter().map(|submitted| submitted.estimated_bytes).sum()
 }
 
 /// The size of the database with its log copied in, and the size of its free pages.

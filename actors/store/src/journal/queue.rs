@@ -9,7 +9,6 @@ use wardroom_schema::Person;
 
 use super::{
     append::{Append, SubmittedAppend, WriterMessage},
-    charges::estimated_bytes,
     checkpoint::Checkpointer,
     deletion::Cleanup,
     gauge::StorageGauge,
@@ -76,11 +75,11 @@ impl Journal {
             }
             done(result);
         };
-        self.enqueue(SubmittedAppend { append, cleanup: None, done: Box::new(done) });
+        self.enqueue(SubmittedAppend::new(append, done));
     }
 
     fn enqueue(&self, submitted: SubmittedAppend) {
-        self.gauge.note_submitted(estimated_bytes(&submitted.append));
+        self.gauge.note_submitted(submitted.estimated_bytes);
         if let Err(mpsc::error::SendError(WriterMessage::Append(refused))) =
             self.queue.send(WriterMessage::Append(submitted))
         {
@@ -106,8 +105,8 @@ impl Journal {
     /// Commits one step of retention.
     pub(crate) async fn clean_up(&self, cleanup: Cleanup) -> Result<()> {
         let (done, committed) = oneshot::channel();
-        let done = Box::new(|result| drop(done.send(result)));
-        self.enqueue(SubmittedAppend { append: Append::default(), cleanup: Some(cleanup.into()), done });
+        let empty = SubmittedAppend::new(Append::default(), |result| drop(done.send(result)));
+        self.enqueue(SubmittedAppend { cleanup: Some(cleanup.into()), ..empty });
         committed.await.unwrap_or(Err(Fault::Unavailable))
     }
 

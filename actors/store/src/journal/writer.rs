@@ -242,7 +242,7 @@ impl Writer {
         let end = Instant::now() + pause;
         std::thread::spawn(move || {
             std::thread::sleep(pause);
-            let nudge = SubmittedAppend { append: Append::default(), cleanup: None, done: Box::new(drop) };
+            let nudge = SubmittedAppend::new(Append::default(), drop);
             queue.upgrade().map(|queue| queue.send(WriterMessage::Append(nudge)).is_ok())
         });
         end

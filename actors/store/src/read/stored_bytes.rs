@@ -30,7 +30,7 @@ impl Store {
 
     /// Compares each stream's count with its rows, and each person's with their streams'. Format 1 has no counts.
     pub fn miscounts(&self) -> Result<Vec<Miscount>> {
-        if !self.readers.exists("SELECT 1 FROM sqlite_schema WHERE name = 'stored_bytes'", [])? {
+        if self.format()?.tables < 2 {
             return Ok(Vec::new());
         }
         let event_bytes = format!("octet_length(body) + {ROW_OVERHEAD_BYTES}");
