@@ -51,7 +51,7 @@ impl Redactor {
         self.0.iter().fold(bytes, |bytes, secret| {
             let mut blanked = Vec::with_capacity(bytes.len());
             let mut rest = bytes.as_slice();
-            while let Some(at) = rest.windows(secret.len()).position(|window| window == secret) {
+            while let Some(at) = memchr::memmem::find(rest, secret) {
                 blanked.extend([&rest[..at], REDACTED].concat());
                 rest = &rest[at + secret.len()..];
             }

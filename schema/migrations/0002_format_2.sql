@@ -25,6 +25,9 @@ CREATE TABLE bodies (
 CREATE TABLE body_references (
     stream TEXT NOT NULL,
     digest BLOB NOT NULL,
+    -- What the stream is charged for a step's content, which no event's size covers. It is 0 for what a room keeps of
+    -- a tree's steps, and null for an event's own body.
+    step_bytes INTEGER,
     PRIMARY KEY (stream, digest)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX body_references_by_digest ON body_references (digest);
@@ -66,6 +69,22 @@ CREATE TABLE effect_records (
     PRIMARY KEY (stream, n)
 ) STRICT;
 CREATE INDEX effect_records_of_roots ON effect_records (stream, n) WHERE assignment = 0;
+
+-- The steps of model bots that have ended, from which a thread's history is drawn in the order of `position`.
+CREATE TABLE thread_steps (
+    stream    TEXT NOT NULL,
+    n         INTEGER NOT NULL,
+    thread_id TEXT NOT NULL,
+    position  INTEGER NOT NULL,
+    record    TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT;
+CREATE INDEX thread_steps_in_order ON thread_steps (thread_id, position);
+
+-- Has its row from when the server is asked to stop until the next has reconciled every tree.
+CREATE TABLE orderly_stop (
+    one INTEGER PRIMARY KEY CHECK (one = 1)
+) STRICT;
 
 -- The rest of this migration needs each stream folded. The server does that in the order of their ids before it is
 -- ready, and keeps its place here. The row is deleted at the end.

@@ -1,5 +1,7 @@
 //! The hash chain that every stream shares.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest as _, Sha256};
@@ -115,11 +117,22 @@ pub struct ExportLine {
     pub at: Timestamp,
     pub event: Box<RawValue>,
     pub hash: Digest,
+    /// The content of the event's step, by digest, for a reader who may see it. None is given twice.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bodies: BTreeMap<Digest, Box<RawValue>>,
 }
 
 impl ExportLine {
     /// `link` must have had its bodies filled in.
     pub fn of(stream: &str, of: u32, Link { seq, at, json, hash, .. }: Link) -> serde_json::Result<Self> {
-        Ok(Self { stream: stream.into(), seq, of, at, event: RawValue::from_string(json)?, hash })
+        Ok(Self {
+            stream: stream.into(),
+            seq,
+            of,
+            at,
+            event: RawValue::from_string(json)?,
+            hash,
+            bodies: BTreeMap::new(),
+        })
     }
 }

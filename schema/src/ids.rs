@@ -125,7 +125,7 @@ tree_id!(
     TurnId, "tn_", "a turn"
 );
 tree_id!(
-    /// The `n`th effect of a tree or of a shipment, from 1.
+    /// The `n`th effect of a shipment, or the `n`th step of a tree, which is outward. Both count from 1.
     EffectId, "ef_", "an effect"
 );
 tree_id!(
@@ -145,6 +145,46 @@ tree_id!(
     /// The `n`th unit of a shipment, whose ULID `root` holds. A lone unit, or a plan itself, is number 0.
     UnitId, "un_", "a unit"
 );
+
+/// The `n`th step of a tree, from 1. An outward step is an effect, and has that effect's id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId {
+    pub root: RootId,
+    pub n: u32,
+    pub outward: bool,
+}
+
+impl StepId {
+    pub fn effect(self) -> Option<EffectId> {
+        self.outward.then_some(EffectId { root: self.root, n: self.n })
+    }
+}
+
+impl From<EffectId> for StepId {
+    fn from(EffectId { root, n }: EffectId) -> Self {
+        Self { root, n, outward: true }
+    }
+}
+
+impl fmt::Display for StepId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.effect() {
+            Some(effect) => effect.fmt(f),
+            None => write_id(f, "sp_", self.root.0, self.n),
+        }
+    }
+}
+
+impl FromStr for StepId {
+    type Err = BadId;
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        match text.strip_prefix("sp_").and_then(numbered) {
+            Some((root, n)) => Ok(Self { root, n, outward: false }),
+            None => text.parse::<EffectId>().map(Self::from).map_err(|_| BadId("a step")),
+        }
+    }
+}
+as_string!(StepId);
 
 impl ShipmentId {
     pub fn unit(self, n: u32) -> UnitId {

@@ -1,7 +1,7 @@
 //! Every reason for which Wardroom refuses a request. A refusal is an answer: nothing was written, and it says what to
 //! do instead.
 
-use crate::{AssignmentId, BotId, EffectId, Text, Timestamp, UnitId, runtime::Status};
+use crate::{AssignmentId, BotId, CardId, EffectId, StepId, Text, Timestamp, UnitId, runtime::Status};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -72,6 +72,15 @@ pub enum Refusal {
     EffectSettled { state: &'static str },
     #[error("this effect's turn is still running and has yet to report it; wait, or cancel the work first")]
     EffectInFlight,
+    #[error(
+        "the key {key:?} was recorded as {step}, {name:?}, and now comes with another {part}; if the worker's code has \
+         changed, give this step a new key, or cancel the work"
+    )]
+    StepConflict { key: Text, step: StepId, name: Text, part: &'static str },
+    #[error("a fork acts outward only once the operator allows it; wait for {card} to be decided, and send this again")]
+    NeedsApproval { card: CardId },
+    #[error("this step cannot be forked: {why}")]
+    NotForkable { why: &'static str },
 
     #[error("that question is no longer open: it was answered, or its work ended; read the assignment to see which")]
     QuestionClosed,

@@ -1,5 +1,6 @@
 //! `wardroom export`: a stream as JSON Lines.
 
+use wardroom_runtime::trees::TreeExporter;
 use wardroom_schema::chain::ExportLine;
 
 use super::{
@@ -19,9 +20,13 @@ pub struct ExportArgs {
 impl ExportArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let verified = VerifiedStream::load(&self.data.data, self.id)?;
-        let mut links = verified.whole_links();
-        let of = links.len().try_into()?;
+        let of = verified.links().len().try_into()?;
+        if let StreamId::Root(root) = self.id {
+            let mut exporter = TreeExporter::new(root, of);
+            let mut lines = verified.links().iter().map(|link| exporter.line(verified.bodies(), link.clone()));
+            return lines.try_for_each(|line| screen::print_json(&line?));
+        }
         let stream = self.id.to_string();
-        links.try_for_each(|link| screen::print_json(&ExportLine::of(&stream, of, link?)?))
+        verified.whole_links().try_for_each(|link| screen::print_json(&ExportLine::of(&stream, of, link?)?))
     }
 }

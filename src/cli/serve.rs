@@ -10,7 +10,11 @@ use std::{
 
 use actix::{Arbiter, System};
 use anyhow::anyhow;
-use tokio::signal::unix::{SignalKind, signal};
+use futures_util::{
+    FutureExt,
+    future::{FusedFuture, OptionFuture},
+};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use wardroom_adapters::keys::TOKEN_VARIABLE;
 use wardroom_runtime::{Services, access::ServerSecrets, system_world};
 use wardroom_schema::chain::Digest;
@@ -27,10 +31,10 @@ use crate::{
 
 const MIN_SAFE_TOKEN_BYTES: usize = 16;
 
-/// How long a stopping server waits for requests, engines and units' writes. A write that is cut is left uncertain.
-const DRAIN_TIMEOUT: Duration = Duration::from_millis(2200);
-/// After this long a stopping server exits whatever it is doing. Like a crash, that loses nothing.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(2700);
+/// How long a server that has drained waits for its last requests, and for its engines to clean up.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(2200);
+/// This long after the drain, the server exits whatever it is doing. Like a crash, that loses nothing.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(2700);
 
 pub fn serve(data: &Path, listen: SocketAddr, config: Option<PathBuf>) -> anyhow::Result<()> {
     let mut source = ConfigSource::new(config);
@@ -65,7 +69,7 @@ fn url_of(listener: &TcpListener) -> std::io::Result<String> {
 
 async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> anyhow::Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut stop = std::pin::pin!(shutdown_signal()?);
+    let mut stop = StopSignals::new()?;
     // Once this is caught, a limit on the size of files fails a write as a full disk does, and kills nothing.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let web = http::start(server.clone(), listener)?;
@@ -74,7 +78,10 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
 
     let live = tokio::select! {
         booted = server.services.boot() => booted?,
-        () = &mut stop => return Ok(()),
+        () = stop.next() => {
+            exit_after(EXIT_TIMEOUT);
+            return Ok(());
+        }
     };
     let engines = server.start_engines();
     actix::spawn(memory::release_periodically());
@@ -118,28 +125,46 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     loop {
         tokio::select! {
             _ = hangup.recv() => drop(server.config_reloader.reload(false).await),
-            () = &mut stop => break,
+            () = stop.next() => break,
             stopped = &mut web => return Ok(stopped??),
         }
     }
+    let drain = server.services.context.policy().limits.drain;
+    exit_after(drain.0 + EXIT_TIMEOUT);
+    tracing::info!(%drain, "stopping, once the outward calls and agents' turns under way have ended");
+    let mut drained = std::pin::pin!(async { tokio::join!(server.services.drain(), engines.stopped(), units) }.fuse());
+    tokio::select! {
+        _ = &mut drained => {}
+        () = tokio::time::sleep(drain.0) => tracing::warn!("the drain has run out; what is still under way is cut"),
+        () = stop.next() => tracing::warn!("asked again, so what is still under way is cut"),
+    }
+    exit_after(EXIT_TIMEOUT);
     server.close();
-    let drained = async { tokio::join!(handle.stop(true), engines.stopped(), units) };
-    tokio::time::timeout(DRAIN_TIMEOUT, drained).await.ok();
+    let cleaned_up = OptionFuture::from((!drained.is_terminated()).then_some(drained));
+    tokio::time::timeout(CLOSE_TIMEOUT, async { tokio::join!(handle.stop(true), cleaned_up) }).await.ok();
     Ok(())
 }
 
-/// Resolves at SIGTERM or SIGINT, after which the process has `SHUTDOWN_TIMEOUT` left.
-fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
+/// SIGTERM and SIGINT.
+struct StopSignals([Signal; 2]);
+
+impl StopSignals {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        std::thread::spawn(|| {
-            std::thread::sleep(SHUTDOWN_TIMEOUT);
-            std::process::exit(0);
-        });
-        tracing::info!("stopping");
-    })
+    }
+}
+
+fn exit_after(timeout: Duration) {
+    std::thread::spawn(move || {
+        std::thread::sleep(timeout);
+        std::process::exit(0);
+    });
 }

@@ -1,18 +1,22 @@
 //! One stream's events, from a data folder or from an exported file.
 
-use std::{fmt, path::Path, str::FromStr};
+use std::{collections::BTreeMap, fmt, path::Path, str::FromStr};
 
 use anyhow::{anyhow, bail, ensure};
-use wardroom_core::{BodyReader, Fault, Fold, History, Log, decode};
+use serde_json::value::RawValue;
+use wardroom_core::{BodyReader, Fault, Fold, History, Log, begin_stored, decode};
 use wardroom_room::Room;
 use wardroom_runtime::files::read_text;
 use wardroom_schema::{
-    AssignmentId, CardId, EffectId, RoomId, RootId, TurnId, UnitId,
-    chain::{ExportLine, Head, Link},
+    AssignmentId, CardId, RoomId, RootId, StepId, TurnId, UnitId,
+    body::BodyContent,
+    chain::{Digest, ExportLine, Head, Link},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;
 use wardroom_unit::Shipment;
+
+type ExportedBodies = BTreeMap<Digest, Box<RawValue>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum StreamId {
@@ -47,12 +51,12 @@ impl FromStr for StreamId {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let root = (text.parse().map(|id: AssignmentId| id.root))
             .or_else(|_| text.parse().map(|id: TurnId| id.root))
-            .or_else(|_| text.parse().map(|id: EffectId| id.root))
+            .or_else(|_| text.parse().map(|id: StepId| id.root))
             .or_else(|_| text.parse().map(|id: CardId| id.root));
         let stream =
             root.map(Self::Root).or_else(|_| text.parse().map(Self::Room)).or_else(|_| text.parse().map(Self::Unit));
         stream.map_err(
-            |_| "expected the id of a room or a unit, or of a root or an assignment, turn, effect or card in one",
+            |_| "expected the id of a room or a unit, or of a root or an assignment, turn, step, effect or card in one",
         )
     }
 }
@@ -91,6 +95,32 @@ impl VerifiedStream {
             Fault::Refused(_) => anyhow!("a body of event {seq} is missing"),
             fault => fault.into(),
         })
+    }
+
+    pub fn links(&self) -> &[Link] {
+        &self.links
+    }
+
+    /// Reads steps' content. From an export, it has only what that holds.
+    pub fn bodies(&self) -> &BodyReader {
+        &self.bodies
+    }
+
+    /// Checks an export's bodies against their digests, which cover the tree's person, and reads from them from now on.
+    fn take_bodies(&mut self, exported: ExportedBodies) -> anyhow::Result<()> {
+        let StreamId::Root(id) = self.id else {
+            ensure!(exported.is_empty(), "only a tree's export has bodies");
+            return Ok(());
+        };
+        let owner = begin_stored::<Tree>(id, &decode::<Tree>(id, &self.links[0])?.event)?.origin.person;
+        let content = move |json: &RawValue| BodyContent { owner: owner.clone(), json: json.get().into() };
+        if let Some((digest, _)) = exported.iter().find(|(digest, json)| content(json).digest() != **digest) {
+            bail!("body {digest} was changed: it does not match its digest, which covers even spacing and key order");
+        }
+        self.bodies = BodyReader::new(move |digest| {
+            exported.get(&digest).map(|json| content(json)).ok_or(Fault::not_found("text"))
+        });
+        Ok(())
     }
 
     /// The events, each with its long texts read as it is taken.
@@ -133,26 +163,34 @@ impl VerifiedStream {
         let text = read_text(path).map_err(|error| anyhow!("{file}: {error}"))?;
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let mut read = None;
+        let mut bodies = ExportedBodies::new();
         let mut last = 0;
         for (line, number) in lines {
-            read_export_line(&mut read, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;
+            read_export_line(&mut read, &mut bodies, line).map_err(|why| anyhow!("{file}, line {number}: {why}"))?;
             last = number;
         }
-        let Some((stream, of)) = read else { bail!("{file} is empty; write one with `wardroom export ID`") };
+        let Some((mut stream, of)) = read else { bail!("{file} is empty; write one with `wardroom export ID`") };
         stream.check_length(of).map_err(|why| anyhow!("{file} ends at line {last}: {why}"))?;
+        stream.take_bodies(bodies).map_err(|why| anyhow!("{file}: {why}"))?;
         Ok(stream)
     }
 }
 
 /// Adds one exported line. The first line sets the stream's id and its expected number of events.
-fn read_export_line(read: &mut Option<(VerifiedStream, u32)>, line: &str) -> anyhow::Result<()> {
-    let ExportLine { stream: name, seq, of, at, event, hash } = serde_json::from_str(line).map_err(|error| {
-        // Each line is parsed alone, so serde's own line number is always 1.
-        anyhow!("this is not a line of `wardroom export`: {}", error.to_string().replace(" at line 1 ", " at "))
-    })?;
+fn read_export_line(
+    read: &mut Option<(VerifiedStream, u32)>,
+    all_bodies: &mut ExportedBodies,
+    line: &str,
+) -> anyhow::Result<()> {
+    let ExportLine { stream: name, seq, of, at, event, hash, bodies } =
+        serde_json::from_str(line).map_err(|error| {
+            // Each line is parsed alone, so serde's own line number is always 1.
+            anyhow!("this is not a line of `wardroom export`: {}", error.to_string().replace(" at line 1 ", " at "))
+        })?;
     let id = name.parse().map_err(|why| anyhow!("{why}, and found {name:?}"))?;
     let (stream, expected) = read.get_or_insert_with(|| (VerifiedStream::empty(id), of));
     ensure!(id == stream.id, "this event is of {id}, and those before it are of {}", stream.id);
     ensure!(of == *expected, "this line counts {of} events, and those before it count {expected}");
+    all_bodies.extend(bodies);
     stream.push(Link { seq, at, json: event.get().into(), hash, seal: None })
 }

@@ -93,6 +93,10 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
             format!("{}: {}", describe_cut_cause(*cause), describe_reconciled(*action))
         }
 
+        Change::StepBegun { step_id, name, .. } => format!("begins the step {name} ({step_id})"),
+        Change::StepEnded { step_id, ending } => {
+            format!("the step {} is {}", tree.step(step_id.n).step.name, ending.state)
+        }
         Change::EffectBegun { effect_id, label, .. } => format!("begins the effect {label} ({effect_id})"),
         Change::EffectSettled { effect_id, state, by, .. } => {
             format!("the effect {} is {state}, says {}", effect(tree, *effect_id), witness(*by))
@@ -265,7 +269,8 @@ fn describe_cut_cause(cause: CutCause) -> &'static str {
 
 fn describe_reconciled(action: Reconciled) -> &'static str {
     match action {
-        Reconciled::Kept => "it had no turn running, and is kept",
+        Reconciled::Kept => "it is kept as it was",
+        Reconciled::Continues => "its turn was cut, and continues from its last step",
         Reconciled::Rerun => "its turn was cut before it had acted, and runs once more",
         Reconciled::AwaitChildren => "its turn was cut after handing out work, which it now waits for",
         Reconciled::ActedOutward => "its turn was cut after acting outward, and is not run again",

@@ -27,7 +27,7 @@ impl IntoResponse for ExportDownload {
     }
 
     fn respond(self, _: &LongTexts) -> HttpResponse {
-        let name = ContentDisposition::attachment(format!("{}.jsonl", self.0.root));
+        let name = ContentDisposition::attachment(format!("{}.jsonl", self.0.root()));
         let pages = stream::try_unfold(self.0, async |export| {
             Ok::<_, Fault>(export.next_page().await?.map(|(lines, rest)| (Bytes::from(lines), rest)))
         });

@@ -7,7 +7,7 @@ use actix_web::{
 use serde::Serialize;
 use utoipa::ToSchema;
 use wardroom_core::Fault;
-use wardroom_schema::{Refusal, UnitId};
+use wardroom_schema::{CardId, Refusal, UnitId};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
@@ -24,6 +24,9 @@ pub struct Problem {
     /// With `owned`, the unit that holds the target.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<Box<UnitId>>,
+    /// With `needs_approval`, the card to wait for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    card_id: Option<Box<CardId>>,
     #[serde(skip)]
     closes_connection: bool,
 }
@@ -38,6 +41,7 @@ impl Problem {
             code,
             detail: detail.to_string(),
             owner: None,
+            card_id: None,
             closes_connection: false,
         }
     }
@@ -99,6 +103,9 @@ impl From<Refusal> for Problem {
             | Refusal::AlreadyDone { .. }
             | Refusal::EffectSettled { .. }
             | Refusal::EffectInFlight
+            | Refusal::StepConflict { .. }
+            | Refusal::NeedsApproval { .. }
+            | Refusal::NotForkable { .. }
             | Refusal::QuestionClosed
             | Refusal::AmbiguousAnswer { .. }
             | Refusal::AlreadyRetried { .. }
@@ -132,7 +139,8 @@ impl From<Refusal> for Problem {
             }
         };
         let owner = if let Refusal::Owned { owner } = refusal { Some(owner.into()) } else { None };
-        Self { owner, ..Self::new(status, refusal.code(), refusal) }
+        let card_id = if let Refusal::NeedsApproval { card } = refusal { Some(card.into()) } else { None };
+        Self { owner, card_id, ..Self::new(status, refusal.code(), refusal) }
     }
 }
 

@@ -15,6 +15,8 @@ struct Lease {
     renewed_at: Duration,
     active_at: Duration,
     waits_on_card: bool,
+    /// Whether the turn is from before this server's boot, and has not been heard of since.
+    is_inherited: bool,
     /// When the lease is next checked. A renewal leaves this unchanged, so it costs no reordering.
     check_at: Duration,
 }
@@ -33,6 +35,8 @@ impl Lease {
             (Duration::ZERO, SupervisorAction::Cut(turn, CutCause::WorkerRevoked))
         } else if stalls < lapses && !self.waits_on_card {
             (stalls, SupervisorAction::Stall(turn))
+        } else if self.is_inherited {
+            (lapses, SupervisorAction::Cut(turn, CutCause::Restart))
         } else {
             (lapses, SupervisorAction::Cut(turn, CutCause::LeaseLapsed))
         }
@@ -47,12 +51,20 @@ impl Leases {
             renewed_at: now,
             active_at: now,
             waits_on_card: on_card,
+            is_inherited: false,
             check_at: now,
         });
         lease.waits_on_card = on_card;
         lease.active_at = now;
         let at = lease.expiry(turn, policy).0;
         self.schedule_check(turn, at);
+    }
+
+    /// Marks every lease as that of a turn which the last server began.
+    pub fn mark_inherited(&mut self) {
+        for lease in self.leases.values_mut() {
+            lease.is_inherited = true;
+        }
     }
 
     pub fn remove(&mut self, turn: TurnId) {
@@ -63,7 +75,7 @@ impl Leases {
 
     pub fn renew(&mut self, turn: TurnId, activity: bool, now: Duration) {
         if let Some(lease) = self.leases.get_mut(&turn) {
-            lease.renewed_at = now;
+            (lease.renewed_at, lease.is_inherited) = (now, false);
             if activity {
                 lease.active_at = now;
             }

@@ -76,6 +76,8 @@ fn remembered_threads(requests: [&AssignmentFacts; 2], policy: &Policy) -> Vec<T
 pub struct SupervisorState {
     /// Whether scheduling has started. Until all live trees are reconciled, commit summaries are only recorded.
     scheduling: bool,
+    /// Whether the server is stopping, and so admits nothing.
+    draining: bool,
     /// The live assignments. Boxed, since the nodes of a B-tree that is filled in order stay half empty.
     entries: BTreeMap<AssignmentId, Box<TrackedAssignment>>,
     threads: ThreadIndex,
@@ -145,6 +147,11 @@ impl SupervisorState {
         for (_, id) in joined.into_iter().chain(others) {
             self.schedule(id, true, now, policy);
         }
+        self.leases.mark_inherited();
+    }
+
+    pub fn stop_admitting(&mut self) {
+        self.draining = true;
     }
 
     fn update(
@@ -315,7 +322,9 @@ impl SupervisorState {
             self.set_deadline(root, Some(wall + RETRY_DELAY));
             self.actions.push(SupervisorAction::Expire(root));
         }
-        self.admit(now, policy);
+        if !self.draining {
+            self.admit(now, policy);
+        }
         let idle = self.idle_waits.extract_if(.., |bot, _| self.admission.load(bot) == (0, 0));
         self.actions.extend(idle.flat_map(|(_, waits)| waits).map(SupervisorAction::Fire));
         while let Some((_, claim)) = self.claims.next_deadline().filter(|(until, _)| *until <= now) {

@@ -92,6 +92,8 @@ pub mod tables {
     pub static CARD_RECORDS: IndexTable = IndexTable::new("card_records", &["bot"], &["record"]).since_format(2);
     pub static EFFECT_RECORDS: IndexTable =
         IndexTable::new("effect_records", &["assignment"], &["record"]).since_format(2);
+    pub static THREAD_STEPS: IndexTable =
+        IndexTable::new("thread_steps", &["thread_id", "position"], &["record"]).since_format(2);
     pub static ROOMS: IndexTable =
         IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
     pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
-    runtime::{Assignee, Attempt, Mode, Origin, Requester, Usage},
+    runtime::{Assignee, Attempt, Fork, Mode, Origin, Requester, Usage},
 };
 
 use crate::{policy::Policy, text, thread, write::Write};
@@ -22,6 +22,11 @@ pub struct NewRoot {
     pub retry_of: Option<Attempt>,
     /// The workspace to use instead of the bot's own folder.
     pub workspace: Option<Text>,
+    /// For a fork, or a retry of one: where it starts, and the model that it names.
+    #[serde(skip)]
+    pub fork: Option<Box<Fork>>,
+    #[serde(skip)]
+    pub model: Option<Text>,
     /// Set if a held tree queued this root, which then begins held too: the time of that tree's backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<Timestamp>,
@@ -40,6 +45,8 @@ impl NewRoot {
             room_id: None,
             retry_of: None,
             workspace: None,
+            fork: None,
+            model: None,
             held: None,
         }
     }

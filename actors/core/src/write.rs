@@ -132,6 +132,13 @@ pub enum Write {
         content: Arc<BodyContent>,
         reference: BodyRef,
     },
+    /// Stores a body of a step's content, and keeps it for as long as `root` exists or else, if it is set, `room`.
+    StoreStepContent {
+        root: RootId,
+        room: Option<RoomId>,
+        digest: Digest,
+        content: BodyContent,
+    },
     /// Replaces a stream's snapshot. Does nothing if the stream is gone.
     StoreSnapshot {
         stream: String,
@@ -149,6 +156,8 @@ pub enum Write {
     },
     /// Removes a backup's mark.
     ClearBackupMark,
+    /// Sets or removes the mark by which a boot knows that the last server was asked to stop.
+    MarkOrderlyStop(bool),
 }
 
 /// A fold's state after one event, as JSON. It can always be dropped, and rebuilt from the log.

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use actix::ArbiterHandle;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
 use wardroom_store::{Append, Journal, Store};
 
@@ -40,6 +40,7 @@ struct ContextParts {
     past_threads: ReadThreads,
     snapshot_spacing: AtomicUsize,
     ready: AtomicBool,
+    draining: watch::Sender<bool>,
 }
 
 impl RuntimeContext {
@@ -65,6 +66,7 @@ impl RuntimeContext {
             idempotency_keys: IdempotencyKeys::new(store, world.clone()),
             world,
             ready: AtomicBool::new(false),
+            draining: watch::Sender::new(false),
         })))
     }
 
@@ -72,14 +74,28 @@ impl RuntimeContext {
         self.0.ready.store(ready, Ordering::SeqCst);
     }
 
-    /// Whether the server has booted, and is not stopping.
+    /// Whether the server has booted, and has not closed.
     pub fn is_ready(&self) -> bool {
         self.0.ready.load(Ordering::SeqCst)
     }
 
-    /// Succeeds if the runtime is ready and its disk takes writes.
+    pub(crate) fn set_draining(&self) {
+        self.0.draining.send_replace(true);
+    }
+
+    /// Resolves once the server has been asked to stop. It still answers requests, until it closes.
+    pub async fn draining(&self) {
+        self.0.draining.subscribe().wait_for(|draining| *draining).await.ok();
+    }
+
+    /// Whether the server is ready, and has not been asked to stop.
+    pub fn takes_up_work(&self) -> bool {
+        self.is_ready() && !*self.0.draining.borrow()
+    }
+
+    /// Succeeds if the runtime takes up work and its disk takes writes.
     pub fn health(&self) -> Result<()> {
-        if self.is_ready() { self.journal().health() } else { Err(Fault::Unavailable) }
+        if self.takes_up_work() { self.journal().health() } else { Err(Fault::Unavailable) }
     }
 
     pub fn policy(&self) -> Arc<Policy> {

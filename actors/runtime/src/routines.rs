@@ -64,7 +64,7 @@ fn current_cursor(routine: &Routine, stored: Option<&RoutineCursor>, now: Timest
 }
 
 fn origin(name: &Text, routine: &Routine) -> Origin {
-    Origin { lineage: Lineage::Routine { name: name.clone() }, person: routine.person.clone(), token_id: None }
+    Origin::new(Lineage::Routine { name: name.clone() }, routine.person.clone(), None)
 }
 
 impl Routines {

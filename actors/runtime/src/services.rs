@@ -7,7 +7,7 @@ use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
 use wardroom_schema::{RootId, Timestamp};
 use wardroom_store::Journal;
-use wardroom_tree::TreeTransaction;
+use wardroom_tree::{LastStop, TreeTransaction};
 
 use crate::{
     access::ServerSecrets,
@@ -165,11 +165,13 @@ impl Services {
     /// Leaves in `roots` those that could not be committed. `backup` is the time of the backup that was restored, if any.
     async fn reconcile(&self, roots: &mut Vec<RootId>, backup: Option<Timestamp>) -> Result<()> {
         let context = self.context.clone();
+        let was_orderly = context.store().was_stopped_orderly()?;
+        let last_stop = if was_orderly { LastStop::Orderly } else { LastStop::Crash };
         let reconcile = move |tx: &mut TreeTransaction| {
             if let Some(taken_at) = backup {
                 tx.hold(taken_at);
             }
-            tx.reconcile();
+            tx.reconcile(last_stop);
             if let Some(token) = tx.origin.token_id
                 && tx.is_unfinished()
             {
@@ -180,6 +182,9 @@ impl Services {
         (*roots, faults) = self.actors.sweep(std::mem::take(roots), reconcile).await.into_iter().unzip();
         if let Some(fault) = faults.into_iter().next() {
             return Err(fault);
+        }
+        if was_orderly {
+            self.context.journal().write(vec![Write::MarkOrderlyStop(false)]).await?;
         }
         match backup {
             Some(taken_at) => self.finish_restore(taken_at).await?,
@@ -213,6 +218,16 @@ impl Services {
         let mut writes = self.routines.skip_due_runs()?;
         writes.push(Write::ClearBackupMark);
         self.context.journal().write(writes).await
+    }
+
+    /// Admits no more turns, has the engines and the units stop at their next safe point, and tells the next boot that
+    /// this stop was asked for. Requests are answered until `close`.
+    pub async fn drain(&self) {
+        self.context.supervisor().stop_admitting();
+        self.context.set_draining();
+        self.units.close();
+        // Without the mark, as on a full disk, the stop counts as a crash.
+        self.context.journal().write(vec![Write::MarkOrderlyStop(true)]).await.ok();
     }
 
     /// Stops being ready, and ends every long poll and feed.

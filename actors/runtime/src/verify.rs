@@ -6,11 +6,12 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use wardroom_core::{Fault, Fold, History, Result};
+use wardroom_core::{Fault, Fold, History, Result, steps::content_bodies};
 use wardroom_room::{Room, audit::check_signatures};
 use wardroom_schema::{
     body::{BodyRef, fill_references},
-    chain::{Head, Link, Logged},
+    chain::{Digest, Head, Link, Logged},
+    runtime::{ContentRef, Event},
 };
 use wardroom_store::{FolderFormat, Miscount, Store, StoredSnapshot, TableProblem, UnmatchedNotices};
 use wardroom_tree::{Tree, invariants::check as check_tree};
@@ -54,17 +55,20 @@ pub fn verify_with_progress(store: &Store, on_progress: impl Fn(&VerifyReport)) 
                 let problems = match (stream.parse(), stream.parse(), stream.parse()) {
                     (Ok(root), ..) => {
                         check_stream::<Tree>(store, format, root, &mut report, &mut notices, |history| {
-                            Ok(check_tree(history))
+                            Ok((check_tree(history), step_contents(history)))
                         })?
                     }
                     (_, Ok(room), _) => {
                         check_stream::<Room>(store, format, room, &mut report, &mut notices, |history| {
-                            Ok([check_signatures(history), rooms::check_secrets(store, history)?].concat())
+                            Ok((
+                                [check_signatures(history), rooms::check_secrets(store, history)?].concat(),
+                                Vec::new(),
+                            ))
                         })?
                     }
                     (.., Ok(shipment)) => {
                         check_stream::<Shipment>(store, format, shipment, &mut report, &mut notices, |history| {
-                            Ok(check_shipment(history, store.bodies()))
+                            Ok((check_shipment(history, store.bodies()), Vec::new()))
                         })?
                     }
                     (Err(_), Err(_), Err(_)) => vec!["no kind of stream has such an id".into()],
@@ -103,14 +107,15 @@ fn describe(problem: TableProblem) -> String {
     }
 }
 
-/// Returns one stream's problems. `rules` finds further problems in a history whose chain is sound.
+/// Returns one stream's problems. `rules` finds further problems in a history whose chain is sound, and lists the
+/// content of its steps.
 fn check_stream<S: Fold>(
     store: &Store,
     format: &FolderFormat,
     id: S::Id,
     report: &mut VerifyReport,
     notices: &mut UnmatchedNotices,
-    rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
+    rules: impl FnOnce(&History<S>) -> Result<(Vec<String>, Vec<NamedContent>)>,
 ) -> Result<Vec<String>> {
     // A stream that was rewritten with its hashes can fold into a state that the rules take to be impossible.
     match catch_unwind(AssertUnwindSafe(|| refold(store, format, id, report, notices, rules))) {
@@ -127,7 +132,7 @@ fn refold<S: Fold>(
     id: S::Id,
     report: &mut VerifyReport,
     notices: &mut UnmatchedNotices,
-    rules: impl FnOnce(&History<S>) -> Result<Vec<String>>,
+    rules: impl FnOnce(&History<S>) -> Result<(Vec<String>, Vec<NamedContent>)>,
 ) -> Result<Vec<String>> {
     let stream = id.to_string();
     let history = read_history::<S>(store, id)?;
@@ -138,9 +143,9 @@ fn refold<S: Fold>(
     };
     let state = history.walk(None, note)?;
 
-    let mut problems = rules(&history)?;
+    let (mut problems, contents) = rules(&history)?;
     if format.tables > 1 {
-        problems.extend(check_bodies::<S>(store, &stream)?);
+        problems.extend(check_bodies::<S>(store, &stream, contents)?);
         problems.extend(check_snapshot(store, &history)?);
     }
     for (seq, notice) in expected_notices {
@@ -168,8 +173,36 @@ fn refold<S: Fold>(
     Ok(problems)
 }
 
+/// A part of a step's content, and the event that names it.
+struct NamedContent {
+    seq: u32,
+    content: ContentRef,
+    /// Whether a room keeps it, and may have been deleted with it.
+    is_rooms: bool,
+}
+
+fn step_contents(history: &History<Tree>) -> Vec<NamedContent> {
+    let mut rooms_steps = BTreeSet::new();
+    let mut contents = Vec::new();
+    for Logged { seq, event: Event { change, .. }, .. } in &history.events {
+        let Some(step) = change.step_number() else { continue };
+        rooms_steps.extend(change.step_opening().and_then(|opening| opening.room_id).map(|_| step));
+        let is_rooms = rooms_steps.contains(&step);
+        contents.extend(change.step_contents().map(|content| NamedContent { seq: *seq, content, is_rooms }));
+    }
+    contents
+}
+
+fn describe_unreadable(digest: Digest, fault: Fault) -> String {
+    match fault {
+        Fault::Refused(_) => format!("body {digest} is missing"),
+        Fault::Damaged { why, .. } => why,
+        fault => fault.to_string(),
+    }
+}
+
 /// Reads each body, and checks that with it its event is what the chain's hash covers.
-fn check_bodies<S: Fold>(store: &Store, stream: &str) -> Result<Vec<String>> {
+fn check_bodies<S: Fold>(store: &Store, stream: &str, contents: Vec<NamedContent>) -> Result<Vec<String>> {
     let kept = BTreeSet::from_iter(store.audit().kept_bodies(stream)?);
     let mut used = BTreeSet::new();
     let mut problems = Vec::new();
@@ -181,11 +214,7 @@ fn check_bodies<S: Fold>(store: &Store, stream: &str) -> Result<Vec<String>> {
         }
         let read = |reference: &BodyRef| {
             used.insert(reference.digest());
-            store.bodies().content(reference).map_err(|fault| match fault {
-                Fault::Refused(_) => format!("body {} is missing", reference.digest()),
-                Fault::Damaged { why, .. } => why,
-                fault => fault.to_string(),
-            })
+            store.bodies().content(reference).map_err(|fault| describe_unreadable(reference.digest(), fault))
         };
         match fill_references(&link.json, read).map(|whole| Link::after(previous, link.at, whole)) {
             Ok(whole) if whole.hash == link.hash => {}
@@ -193,6 +222,13 @@ fn check_bodies<S: Fold>(store: &Store, stream: &str) -> Result<Vec<String>> {
                 problems.push(format!("event {} was changed: with its bodies it does not match its hash", link.seq))
             }
             Err(why) => problems.push(format!("in event {}, {why}", link.seq)),
+        }
+    }
+    for NamedContent { seq, content, is_rooms } in contents {
+        match content_bodies(store.bodies(), content) {
+            Ok(_) | Err(Fault::Refused(_)) if is_rooms => {}
+            Ok(bodies) => used.extend(bodies.into_iter().map(|(name, _)| name.digest)),
+            Err(fault) => problems.push(format!("in event {seq}, {}", describe_unreadable(content.digest, fault))),
         }
     }
     if problems.is_empty() {

@@ -143,12 +143,15 @@ impl PruneSearch<'_> {
 /// The SQL condition under which nothing needs the stream `s.id`, whose first index row is `first`, at the time `:now`.
 fn finished_condition(log: Log) -> &'static str {
     match log {
-        // While an attempt is stored, its retry is what keeps it from being tried a second time.
+        // While an attempt is stored, its retry is what keeps it from being tried a second time. While the retry is
+        // live, it reads the attempt's steps.
         Log::Assignments => {
             "first.live = 0
              AND NOT EXISTS (SELECT 1 FROM inbox WHERE stream = s.id)
              AND NOT EXISTS (SELECT 1 FROM waits WHERE stream = s.id)
              AND NOT EXISTS (SELECT 1 FROM effects WHERE stream = s.id AND +state IN ('begun', 'uncertain'))
+             AND NOT EXISTS (SELECT 1 FROM assignments retry JOIN roots USING (stream)
+                 WHERE retry.retry_of >= s.id AND retry.retry_of < s.id || '.' AND roots.live = 1)
              AND NOT EXISTS (SELECT 1 FROM assignments WHERE stream = s.id AND EXISTS (
                  SELECT 1 FROM streams WHERE id = substr(retry_of, 1, length(s.id)) AND id <> s.id))"
         }

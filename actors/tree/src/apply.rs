@@ -1,9 +1,12 @@
 //! How each event changes a tree. An event changes the phase of its own assignment and of no other.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use wardroom_schema::{
-    AssignmentId, CardId, Text, Timestamp, TurnId,
+    AssignmentId, Body, CardId, Text, Timestamp, TurnId,
     chain::Logged,
     runtime::{
         Card, CardState, Change, CutCause, Decision, Effect, EffectState, Ending, Event, ItemKind, Outcome, Reconciled,
@@ -33,6 +36,9 @@ impl Tree {
         let deadline = self.deadline_key(n);
         let change = &logged.event.change;
         self.apply_change(n, at, change);
+        if let Some(usage) = change.usage() {
+            self.node_mut(n).usage.get_or_insert_default().add(usage);
+        }
         self.node_mut(n).moments.extend(Moment::of(logged.seq, at, change));
         self.note_change(n, change);
         if concerns_whole_tree(change) {
@@ -57,7 +63,20 @@ impl Tree {
                 }
                 node.held_up = Some((*on, id.clone()));
             }
-            Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, .. } => {
+            Change::Started { turn_id, worker, steps, continues: Some(cut), lines, .. } => {
+                let cut_turn = self.turn(cut.n);
+                let execution = Execution {
+                    seq: self.seq,
+                    state: TurnState::Live,
+                    worker: *worker,
+                    resource: self.node(n).resource.clone(),
+                    records_steps: *steps,
+                    continues: cut_turn.continues.or(Some(cut.n)),
+                    ..cut_turn.clone()
+                };
+                self.apply_continued(turn_id.n, at, execution, lines);
+            }
+            Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, steps, .. } => {
                 let execution = Execution {
                     node: n,
                     seq: self.seq,
@@ -74,6 +93,11 @@ impl Tree {
                     decided: Vec::new(),
                     final_text: None,
                     failed: false,
+                    records_steps: *steps,
+                    running_steps: BTreeSet::new(),
+                    seen_lines: Vec::new(),
+                    continues: None,
+                    was_cut_since_progress: false,
                 };
                 self.apply_started(turn_id.n, at, execution);
             }
@@ -113,7 +137,8 @@ impl Tree {
                     at,
                     Phase::Ended { outcome: *outcome, detail: detail.clone(), result: result.clone() },
                 );
-                self.node_mut(n).guard = None;
+                let node = self.node_mut(n);
+                (node.guard, node.continues) = (None, None);
                 self.live.remove(&n);
                 if let Some(parent) = self.parent_mut(n) {
                     parent.awaiting.remove(&n);
@@ -125,9 +150,16 @@ impl Tree {
             }
             Change::Reported { inbox: true } => self.post_to_requester(n, at, ItemKind::Result),
             Change::Acknowledged { item_id } => drop(self.inbox.remove(&item_id.n)),
-            Change::RestartReconciled { cause, action, .. } => self.apply_reconciled(n, at, *cause, *action),
+            Change::RestartReconciled { cause, action, orderly, .. } => {
+                self.apply_reconciled(n, at, *cause, *action, *orderly)
+            }
 
-            Change::EffectBegun { effect_id, label, args, action } => {
+            Change::StepBegun { step_id, name, opening } => {
+                self.apply_step_begun(n, at, (*step_id, name), Body::default(), Some(opening))
+            }
+            Change::StepEnded { step_id, ending } => self.apply_step_ended(step_id.n, at, ending),
+            Change::EffectBegun { effect_id, label, args, action, step } => {
+                self.apply_step_begun(n, at, ((*effect_id).into(), label), args.clone(), step.as_deref());
                 self.long_actions.extend(action.map(|action| (effect_id.n, action)));
                 let turn = self.node(n).turn().expect("an effect begins in a turn");
                 self.effects.push(Effect {
@@ -147,8 +179,10 @@ impl Tree {
                 self.turn_mut(turn).effects.push(effect_id.n);
                 self.node_mut(n).effects.push(effect_id.n);
             }
-            Change::EffectSettled { effect_id, state, by, why } => {
-                let effect = &mut self.effects[effect_id.n as usize - 1];
+            Change::EffectSettled { effect_id, state, by, why, step } => {
+                self.apply_outward_step_ended(effect_id.n, at, (*state, *by), step.as_deref());
+                let index = self.effect_index(effect_id.n).expect("the effect was begun");
+                let effect = &mut self.effects[index];
                 (effect.state, effect.settled_at, effect.settled_by, effect.why) =
                     (*state, Some(at), Some(*by), why.clone());
             }
@@ -211,6 +245,9 @@ impl Tree {
                 for &line in lines {
                     self.lines[line as usize - 1].state = LineState::Seen;
                 }
+                if let Some(turn) = self.node(n).turn() {
+                    self.turn_mut(turn).seen_lines.extend(lines);
+                }
             }
             Change::LineForwarded { line, to } => {
                 let sent = &mut self.lines[*line as usize - 1];
@@ -240,7 +277,6 @@ impl Tree {
             }
             Change::Unjoined => self.enter_phase(n, at, Phase::Queued),
             Change::Observed { evidence } => self.node_mut(n).evidence.get_or_insert_default().add(evidence),
-            Change::Used { usage } => self.node_mut(n).usage.get_or_insert_default().add(usage),
             Change::ResourceSelected { resource } => self.node_mut(n).resource = Some(resource.clone()),
             Change::ClocksChanged { clocks } => self.clocks = *clocks,
             Change::Downtime { length } => self.extend_windows(length.0),
@@ -251,7 +287,10 @@ impl Tree {
                     self.restart_windows(n, at);
                 }
             }
-            Change::Stalled { .. } | Change::Reported { inbox: false } | Change::ThreadClosed { .. } => {}
+            Change::Stalled { .. }
+            | Change::Used { .. }
+            | Change::Reported { inbox: false }
+            | Change::ThreadClosed { .. } => {}
         }
     }
 
@@ -275,6 +314,7 @@ impl Tree {
             unread: BTreeSet::new(),
             asking: BTreeSet::new(),
             next_inputs: TurnInputs::default(),
+            continues: None,
             executions: 0,
             restarts: 0,
             restart: None,
@@ -285,6 +325,7 @@ impl Tree {
             resource: work.resource.clone(),
             open_cards: Vec::new(),
             effects: Vec::new(),
+            step_keys: BTreeMap::new(),
             lines: Vec::new(),
             moments: Vec::with_capacity(2),
         });
@@ -327,8 +368,35 @@ impl Tree {
         self.enter_phase(n, at, Phase::Running { turn });
     }
 
+    /// Starts a turn in a cut turn's place. It counts against no budget, and `lines` are unseen again.
+    fn apply_continued(&mut self, turn: u32, at: Timestamp, mut execution: Execution, lines: &[u32]) {
+        assert_eq!(turn as usize, self.turns.len() + 1, "turns are numbered in order");
+        let n = execution.node;
+        for &child in &execution.children {
+            self.node_mut(child).parent_turn = Some(turn);
+        }
+        for &line in lines {
+            self.lines[line as usize - 1].state = LineState::Unseen;
+        }
+        execution.seen_lines.retain(|line| !lines.contains(line));
+        self.turns.push(execution);
+        self.node_mut(n).continues = None;
+        self.enter_phase(n, at, Phase::Running { turn });
+    }
+
+    fn queue_to_continue(&mut self, turn: u32, at: Timestamp) {
+        let n = self.turn(turn).node;
+        self.enter_phase(n, at, Phase::Queued);
+        self.node_mut(n).continues = Some(turn);
+    }
+
     fn apply_returned(&mut self, turn: u32, at: Timestamp) {
-        let Execution { node: n, kind, .. } = *self.turn(turn);
+        let Execution { node: n, kind, continues, .. } = *self.turn(turn);
+        if continues.is_some() {
+            self.queue_to_continue(turn, at);
+            self.turn_mut(turn).state = TurnState::Returned;
+            return;
+        }
         let queued_from = self.node(n).queued_from;
         self.requeue(turn, at);
         self.turn_mut(turn).state = TurnState::Returned;
@@ -395,14 +463,22 @@ impl Tree {
         self.stall_window.paused_at = at;
     }
 
-    fn apply_reconciled(&mut self, n: u32, at: Timestamp, cause: CutCause, action: Reconciled) {
+    fn apply_reconciled(&mut self, n: u32, at: Timestamp, cause: CutCause, action: Reconciled, orderly: bool) {
         if cause == CutCause::Restart {
             self.restart_windows(n, at);
         }
-        let Some(turn) = self.node(n).turn() else { return };
+        let Some(turn) = self.node(n).turn().filter(|_| action != Reconciled::Kept) else { return };
         self.turn_mut(turn).state = TurnState::Stale;
-        self.pass_on_decisions(n);
+        if action != Reconciled::Continues {
+            self.pass_on_decisions(n);
+        }
         match action {
+            // Nothing is lost or repeated, so its requester need not hear of it.
+            Reconciled::Continues => {
+                self.turn_mut(turn).was_cut_since_progress |= !orderly;
+                self.node_mut(n).restart.get_or_insert(RestartNote::Continued);
+                return self.queue_to_continue(turn, at);
+            }
             Reconciled::Rerun => {
                 self.requeue(turn, at);
                 let node = self.node_mut(n);
@@ -435,11 +511,11 @@ impl Tree {
         (card.decided_by, card.decision) = (Some(by.clone()), Some(decision.clone()));
         let node = self.node_mut(n);
         node.answered_by = Some(speaker_label(by));
-        if replaces && node.turn().is_none() {
+        if replaces && node.unfinished_turn().is_none() {
             node.next_inputs.answer = decision.words();
         }
         // A running turn reads the decision for itself.
-        match node.turn() {
+        match node.unfinished_turn() {
             Some(turn) if !replaces => self.turn_mut(turn).decided.push(id.n),
             None if !node.next_inputs.decided.contains(&id.n) => node.next_inputs.decided.push(id.n),
             Some(_) | None => {}
@@ -513,7 +589,7 @@ impl Tree {
         }
     }
 
-    fn node_mut(&mut self, n: u32) -> &mut Node {
+    pub(crate) fn node_mut(&mut self, n: u32) -> &mut Node {
         &mut self.nodes[n as usize]
     }
 
@@ -521,7 +597,7 @@ impl Tree {
         self.node(n).parent().map(|parent| self.node_mut(parent))
     }
 
-    fn turn_mut(&mut self, n: u32) -> &mut Execution {
+    pub(crate) fn turn_mut(&mut self, n: u32) -> &mut Execution {
         &mut self.turns[n as usize - 1]
     }
 

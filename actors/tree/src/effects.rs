@@ -6,7 +6,7 @@ use wardroom_schema::{
     Body, EffectId, Refusal, Text, TurnId,
     chain::Digest,
     number::preserve_digits,
-    runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, Witness},
+    runtime::{CardState, Change, Effect, EffectResult, EffectState, Mode, NewEffect, Outcome, StepOpening, Witness},
 };
 
 use super::{MAX_ITEMS_PER_TREE, TreeTransaction};
@@ -19,8 +19,20 @@ pub(crate) fn action_digest(label: &str, args: &Value) -> Digest {
     Digest::of_parts(&[label, &args])
 }
 
+/// Whether two values are equal, but for the order of keys and the formatting of numbers.
+pub fn is_same_json(one: &Value, other: &Value) -> bool {
+    one == other || action_digest("", one) == action_digest("", other)
+}
+
 impl TreeTransaction<'_, '_> {
-    pub fn begin_effect(&mut self, turn: TurnId, NewEffect { label, args }: NewEffect) -> Result<Effect, Refusal> {
+    pub fn begin_effect(&mut self, turn: TurnId, effect: NewEffect) -> Result<Effect, Refusal> {
+        let action = self.check_effect(turn, &effect)?;
+        self.emit_effect(self.turn(turn.n).node, effect, action, None);
+        Ok(self.effect(self.steps.len() as u32).clone())
+    }
+
+    /// Refuses an effect that this turn may not begin. Returns the digest of its action.
+    pub(crate) fn check_effect(&self, turn: TurnId, NewEffect { label, args }: &NewEffect) -> Result<Digest, Refusal> {
         let node = self.running_assignment(turn)?;
         if node.work.mode == Mode::Consult {
             return Err(Refusal::ConsultOnly);
@@ -31,18 +43,21 @@ impl TreeTransaction<'_, '_> {
         if label.trim().is_empty() {
             return Err(Refusal::invalid("an effect needs a label that says what it does, such as \"mail.send\""));
         }
-        text::check_size("an effect's label", &label, MAX_LABEL_BYTES)?;
-        text::check_json("an effect's args", &args, text::MAX_MESSAGE_BYTES)?;
+        text::check_size("an effect's label", label, MAX_LABEL_BYTES)?;
+        text::check_json("an effect's args", args, text::MAX_MESSAGE_BYTES)?;
         if self.effects.len() >= MAX_ITEMS_PER_TREE {
             return Err(Refusal::TreeFull { what: "effects", limit: MAX_ITEMS_PER_TREE });
         }
-        let action = action_digest(&label, &args);
-        self.check_repeat(turn.n, &label, action)?;
-        let args = Body::new(&self.origin.person, args);
+        self.check_room_for_step()?;
+        let action = action_digest(label, args);
+        self.check_repeat(turn.n, label, action).map(|()| action)
+    }
+
+    pub(crate) fn emit_effect(&mut self, n: u32, effect: NewEffect, action: Digest, step: Option<Box<StepOpening>>) {
+        let args = Body::new(&self.origin.person, effect.args);
         let action = matches!(args, Body::Stored(_)).then_some(action);
-        let effect_id = EffectId { root: self.id, n: self.effects.len() as u32 + 1 };
-        self.emit(node.id.n, Change::EffectBegun { effect_id, label, args, action });
-        Ok(self.effect(effect_id.n).clone())
+        let effect_id = EffectId { root: self.id, n: self.steps.len() as u32 + 1 };
+        self.emit(n, Change::EffectBegun { effect_id, label: effect.label, args, action, step });
     }
 
     /// Returns the first answer to a repeated request, unless that would permit an effect that has since been stopped
@@ -96,22 +111,20 @@ impl TreeTransaction<'_, '_> {
 
     fn settle_effect(&mut self, number: u32, state: EffectState, by: Witness, why: Option<Text>) {
         let &Effect { id: effect_id, assignment_id, .. } = self.effect(number);
-        self.emit(assignment_id.n, Change::EffectSettled { effect_id, state, by, why });
+        self.emit(assignment_id.n, Change::EffectSettled { effect_id, state, by, why, step: None });
     }
 
-    /// Marks a stopped turn's unanswered effects as uncertain, since their calls may have arrived.
-    pub(crate) fn mark_effects_uncertain(&mut self, turn: u32) {
-        for number in self.turn(turn).effects.clone() {
-            if let Some(state) = effect::interrupt(self.effect(number).state) {
-                let why = Text::from("Its turn stopped before the result was recorded.");
-                self.settle_effect(number, state, Witness::Runtime, Some(why));
-            }
+    /// Marks an effect whose turn has stopped as uncertain, since its call may have arrived.
+    pub(crate) fn interrupt_effect(&mut self, number: u32) {
+        if let Some(state) = effect::interrupt(self.effect(number).state) {
+            let why = Text::from("Its turn stopped before the result was recorded.");
+            self.settle_effect(number, state, Witness::Runtime, Some(why));
         }
     }
 
-    /// Marks a stopped turn's unanswered effects as uncertain and, unless `keep_cards` is set, closes its cards.
+    /// Ends a stopped turn's running steps and, unless `keep_cards` is set, closes its cards.
     pub(crate) fn clean_up_turn(&mut self, turn: u32, keep_cards: bool) {
-        self.mark_effects_uncertain(turn);
+        self.interrupt_steps(turn);
         if !keep_cards {
             self.close_cards(self.turn(turn).node, CardState::Closed);
         }

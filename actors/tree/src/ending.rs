@@ -150,7 +150,7 @@ impl TreeTransaction<'_, '_> {
         }
     }
 
-    /// Records a model call's usage, which counts even if the turn has since been stopped.
+    /// Records usage that belongs to no step. It counts even if the turn has since been stopped.
     pub fn count_usage(&mut self, turn: TurnId, usage: Usage) {
         self.emit(self.turn(turn.n).node, Change::Used { usage });
     }

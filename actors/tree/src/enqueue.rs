@@ -38,6 +38,7 @@ fn default_work(
         goal_run_id: None,
         room_id: None,
         model: None,
+        fork: None,
         resource: bot.and_then(|bot| bot.resource.clone()),
         workspace: bot.and_then(|bot| bot.folder.clone()),
     }
@@ -46,7 +47,19 @@ fn default_work(
 /// The event that begins the tree which `root` asks for.
 pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
     let NewRoot {
-        origin, requester, assignee, brief, mode, done_when, goal_run_id, room_id, retry_of, workspace, ..
+        origin,
+        requester,
+        assignee,
+        brief,
+        mode,
+        done_when,
+        goal_run_id,
+        room_id,
+        retry_of,
+        workspace,
+        fork,
+        model,
+        ..
     } = root;
     let mut work = Work {
         mode,
@@ -54,6 +67,8 @@ pub fn first_event(root: NewRoot, id: RootId, policy: &Policy) -> Event {
         goal_run_id,
         room_id,
         retry_of,
+        fork,
+        model,
         ..default_work(policy, &origin, None, requester, assignee, brief.into())
     };
     work.workspace = workspace.or(work.workspace);

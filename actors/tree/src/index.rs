@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use wardroom_core::index::{Cell, IndexTable, Row, tables};
 use wardroom_schema::{
+    Body,
     body::stored_json,
     chain::Logged,
-    runtime::{Card, CardKind, CardState, Change, Event, Record, Requester, Until, Wait, WaitState},
+    runtime::{
+        Card, CardKind, CardState, Change, Event, Record, Requester, StepRecord, StepState, Until, Wait, WaitState,
+    },
 };
 
 use super::{Node, Tree};
@@ -42,6 +45,15 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         if matches!(event.change, Change::Enqueued { .. }) {
             row(&tables::ASSIGNMENTS, node.id.n, Some(assignment(tree, node)));
         }
+        if let Some(record) = event.change.step_number().map(|number| tree.step(number))
+            && let Some(place) = record.history.as_ref().filter(|_| record.step.state != StepState::Running)
+            && event.change.step_opening().is_none()
+        {
+            // A history needs no arguments but those in the model's answer.
+            let record = StepRecord { args: Body::default(), ..record.clone() };
+            let cells = vec![text(node.work.assignee.thread_id), (place.position as i64).into(), json(&record)];
+            row(&tables::THREAD_STEPS, record.step.id.n, Some(cells));
+        }
         match &event.change {
             Change::Acknowledged { item_id } => row(&tables::INBOX, item_id.n, None),
             Change::ThreadClosed { thread_id } => {
@@ -57,7 +69,7 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::CardClosed { card_id, .. } => {
                 let card = &tree.card(card_id.n).card;
                 row(&tables::CARD_RECORDS, card_id.n, open_card(card));
-                let for_chiefs = card.kind == CardKind::Question && !card.person_only && !origin.is_outside();
+                let for_chiefs = card.kind == CardKind::Question && !card.person_only && !origin.is_set_apart();
                 row(
                     &tables::CARDS,
                     card_id.n,
@@ -96,6 +108,8 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             | Change::Steered { .. }
             | Change::LinesSeen { .. }
             | Change::LineForwarded { .. }
+            | Change::StepBegun { .. }
+            | Change::StepEnded { .. }
             | Change::Used { .. }
             | Change::Observed { .. }
             | Change::ResourceSelected { .. }

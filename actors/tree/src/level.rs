@@ -5,6 +5,15 @@ use wardroom_schema::runtime::{Level, LevelSource, Origin};
 
 /// `chief` is the highest level among the Chiefs through whom the work came.
 pub(crate) fn level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelSource) {
+    let (level, source) = uncapped_level(bot, origin, chief);
+    match origin.fork {
+        // From `auto` up, an engine may act outward without asking.
+        Some(_) if level > Level::Edits => (highest_supported(Level::Edits, bot.capabilities), LevelSource::Own),
+        Some(_) | None => (level, source),
+    }
+}
+
+fn uncapped_level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, LevelSource) {
     if origin.is_outside() {
         return (bot.outside_level, LevelSource::Own);
     }

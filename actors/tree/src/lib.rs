@@ -11,6 +11,7 @@ mod cross_tree;
 mod effects;
 mod ending;
 mod enqueue;
+mod forks;
 mod hold;
 mod index;
 pub mod invariants;
@@ -25,6 +26,7 @@ mod sharing;
 mod start;
 mod state;
 mod steering;
+mod steps;
 mod summary;
 pub mod text;
 mod tools;
@@ -36,12 +38,15 @@ use std::{collections::BTreeSet, ops::Deref, time::Duration};
 pub use attempts::{AttemptTrace, repeats_failed_work};
 pub use coordinate::{CoordinateOutcome, HandOff};
 pub use cross_tree::{CrossTreeIntent, CrossTreeMessage};
+pub use effects::is_same_json;
 pub use enqueue::first_event;
 use hold::RestoreHold;
+pub use restart::LastStop;
 pub use sharing::{RequestKeys, SharedAnswer};
 pub use start::TurnDispatch;
 pub use state::{BudgetUsage, Execution, InboxEntry, Node, Phase, RaisedCard, SentLine, StoredWait, Tree, TurnState};
 use state::{LineState, TurnInputs};
+pub use steps::{EarlierAttempts, KeyedStep, NewHistoryPlace, RetriedStep, StepOutcome, StepStart};
 pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
 pub use transcript::{Moment, MomentKind};
 pub use waits::{check_signal, wait_request_digest};
@@ -84,8 +89,9 @@ impl Fold for Tree {
         &tables::ROOT_RECORDS,
         &tables::CARD_RECORDS,
         &tables::EFFECT_RECORDS,
+        &tables::THREAD_STEPS,
     ];
-    const SNAPSHOT_VERSION: u32 = 1;
+    const SNAPSHOT_VERSION: u32 = 2;
 
     fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };
@@ -137,6 +143,8 @@ impl Tree {
 /// What a tree's rules can ask about the outside. Answers may be stale; the tree concerned makes the final decision.
 pub trait TreeEnvironment {
     fn new_root_id(&self) -> RootId;
+    /// A number that nobody can guess.
+    fn new_salt(&self) -> u128;
     /// The assignments in a thread that are running or asking a question in words.
     fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment>;
     /// Whether one conversation is waiting, directly or not, on work in another.

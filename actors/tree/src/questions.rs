@@ -162,7 +162,7 @@ impl TreeTransaction<'_, '_> {
         check_decision(card.kind, &self.draft.read(&card.choices), &decision)?;
         let node = self.node(n);
         let is_late_correction = replaces && node.outcome() != Some(Outcome::Stopped);
-        let is_late_correction = is_late_correction && (node.turn().is_some() || !node.is_live());
+        let is_late_correction = is_late_correction && (node.unfinished_turn().is_some() || !node.is_live());
         let correction = is_late_correction.then(|| envelope::correction(card, &decision));
         self.decide_card(id.n, by.clone(), decision);
         if let Some(correction) = correction {

@@ -70,6 +70,7 @@ impl Tree {
             effects: node.effects.iter().map(|&n| EffectId { root: self.id, n }).collect(),
             resource: node.resource.clone(),
             retry_of: work.retry_of.as_ref().map(|attempt| attempt.assignment_id),
+            fork_of: work.fork.as_ref().map(|fork| fork.step_id),
             created_at: node.created_at,
             ended_at: (!node.is_live()).then_some(node.since),
             previews: Vec::new(),

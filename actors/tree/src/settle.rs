@@ -57,7 +57,7 @@ impl TreeTransaction<'_, '_> {
     ) {
         self.stop_children(n, stop_scope, &spared);
         if let Some(turn) = self.node(n).turn() {
-            self.mark_effects_uncertain(turn);
+            self.interrupt_steps(turn);
         }
         let stopped = outcome == Outcome::Stopped;
         self.close_cards(n, if stopped { CardState::Stopped } else { CardState::Closed });

@@ -45,7 +45,7 @@ pub(crate) fn request_keys(tree: &Tree, node: &Node, bodies: &BodyReader) -> Opt
         && work.mode != Mode::Notify
         && !work.rework
         && work.model.is_none()
-        && !origin.is_outside()
+        && !origin.is_set_apart()
         && work.assignee.thread_kind != ThreadKind::Room;
     let brief =
         eligible.then(|| bodies.read(&work.brief))?.ok().filter(|brief| brief.len() >= MIN_SHARED_BRIEF_CHARS)?;

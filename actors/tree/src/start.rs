@@ -4,7 +4,7 @@ use wardroom_core::policy::Policy;
 use wardroom_schema::{
     AssignmentId, Text, TokenId, TurnId,
     body::ComposedText,
-    runtime::{Card, Change, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
+    runtime::{Card, Change, Effect, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
 };
 
 use super::{Node, Phase, Tree, TreeTransaction, TurnState, settle::Settlement, text::envelope};
@@ -14,6 +14,8 @@ use super::{Node, Phase, Tree, TreeTransaction, TurnState, settle::Settlement, t
 pub struct TurnDispatch {
     pub worker: Option<TokenId>,
     pub state: Opaque,
+    /// Whether whoever takes the turn records its steps.
+    pub records_steps: bool,
     /// For a Chief: its teammates' open questions to the person.
     pub questions: Vec<Card>,
 }
@@ -38,6 +40,9 @@ impl TreeTransaction<'_, '_> {
         if self.hold.is_some() || !self.node(n).status().is_ready() || self.refuse_if_closed(n) || self.lacks_bot(n) {
             return None;
         }
+        if let Some(cut) = self.node(n).continues {
+            return self.continue_turn(n, cut, dispatch);
+        }
         if let Some(why) = self.budget_exceeded_reason(self.node(n)) {
             self.settle(n, Settlement::by_runtime(Outcome::Budget, why));
             return None;
@@ -54,7 +59,39 @@ impl TreeTransaction<'_, '_> {
         let repeated: Vec<_> = node.next_inputs.repeated_results.iter().map(id).collect();
         let withheld = repeated.iter().chain(&settled).filter(closed).copied().collect();
         let level = node.work.level;
-        self.emit(n, Change::Started { turn_id, turn_kind, level, worker: dispatch.worker, settled, asked, withheld });
+        let TurnDispatch { worker, records_steps: steps, .. } = dispatch;
+        let (continues, lines) = (None, Vec::new());
+        self.emit(
+            n,
+            Change::Started { turn_id, turn_kind, level, worker, settled, asked, withheld, steps, continues, lines },
+        );
+        Some(self.describe_turn(self.policy, turn_id, dispatch))
+    }
+
+    /// Starts a turn that goes on from the steps of the turn `cut`, on that turn's inputs.
+    fn continue_turn(&mut self, n: u32, cut: u32, dispatch: TurnDispatch) -> Option<Turn> {
+        // Only whoever recorded the steps in this form can read them back, and any other would act again.
+        let is_readable = |effect: &Effect| self.step(effect.id.n).step.key.is_some() == self.is_workers(n);
+        if self.outward_actions(cut).any(|effect| !dispatch.records_steps || !is_readable(effect)) {
+            let detail = self.describe_outward(cut, "Cut, and claimed by one who cannot continue from its steps,");
+            self.settle(n, Settlement::by_runtime(Outcome::Interrupted, detail));
+            return None;
+        }
+        let turn_id = TurnId { root: self.id, n: self.turns.len() as u32 + 1 };
+        let started = Change::Started {
+            turn_id,
+            turn_kind: self.turn(cut).kind,
+            level: self.node(n).work.level,
+            worker: dispatch.worker,
+            settled: Vec::new(),
+            asked: Vec::new(),
+            withheld: Vec::new(),
+            steps: dispatch.records_steps,
+            continues: Some(TurnId { root: self.id, n: cut }),
+            // A worker runs from the top, while a model has the lines in its history.
+            lines: if self.is_workers(n) { self.turn(cut).seen_lines.clone() } else { Vec::new() },
+        };
+        self.emit(n, started);
         Some(self.describe_turn(self.policy, turn_id, dispatch))
     }
 
@@ -100,6 +137,7 @@ impl Tree {
             if turn.withheld.contains(child) { self.withheld_record(*child) } else { self.record(*child) }
         };
         let notes = [
+            (turn.continues.is_some(), RestartNote::Continued),
             (inputs.rerun, RestartNote::Rerun),
             (inputs.cut.is_some(), RestartNote::Cut),
             (!inputs.cut_children.is_empty(), RestartNote::Teammates),
@@ -124,9 +162,13 @@ impl Tree {
             workspace: work.workspace.clone(),
             resource: turn.resource.clone(),
             restart: notes.into_iter().find_map(|(applies, note)| applies.then_some(note)),
-            instructions: bot.and_then(|bot| bot.instructions.clone()),
+            instructions: (work.fork.as_ref().and_then(|fork| fork.instructions.clone()))
+                .or_else(|| bot.and_then(|bot| bot.instructions.clone())),
             // If the chosen model has left the configuration, the bot's own model is used.
             model: work.model.clone().filter(|model| policy.models.contains_key(model)),
+            continues: turn.continues.map(|n| TurnId { root: self.id, n }),
+            retry_of: work.retry_of.as_ref().map(|attempt| attempt.assignment_id),
+            fork_of: work.fork.as_ref().map(|fork| fork.step_id),
             lease_ms: policy.limits.worker_lease.0.as_millis().try_into().unwrap_or(u64::MAX),
         };
         described.envelope = envelope::of_turn(
@@ -135,6 +177,8 @@ impl Tree {
             bot.map(|bot| bot.capabilities).unwrap_or_default(),
             &dispatch.questions,
         );
+        // These were decided while the cut turn ran. The envelope stays as that turn had it.
+        described.decided.extend(turn.decided.iter().map(|&card| self.card(card).card.clone()));
         described
     }
 }

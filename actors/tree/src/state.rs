@@ -1,5 +1,5 @@
-//! A tree's state, folded from its events. Assignments are numbered from 0; turns, effects, cards,
-//! lines and waits from 1.
+//! A tree's state, folded from its events. Assignments are numbered from 0; turns, steps, cards,
+//! lines and waits from 1. An effect has the number of its step.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,7 +13,7 @@ use wardroom_schema::{
     chain::Digest,
     runtime::{
         Card, CardKind, CardState, Clocks, Effect, Evidence, Guard, ItemKind, Line, Origin, Outcome, RestartNote,
-        Status, TurnKind, Usage, Wait, WaitKind, Work,
+        Status, StepRecord, TurnKind, Usage, Wait, WaitKind, Work,
     },
 };
 
@@ -30,6 +30,8 @@ pub struct Tree {
     /// The assignments that have yet to end.
     pub live: BTreeSet<u32>,
     pub turns: Vec<Execution>,
+    pub steps: Vec<StepRecord>,
+    /// In the order of their numbers.
     pub effects: Vec<Effect>,
     /// The action digests that were logged with effects, by their numbers.
     pub(crate) long_actions: BTreeMap<u32, Digest>,
@@ -113,6 +115,8 @@ pub struct Node {
     pub asking: BTreeSet<u32>,
 
     pub(crate) next_inputs: TurnInputs,
+    /// The cut turn that the next one is to continue.
+    pub(crate) continues: Option<u32>,
     pub executions: u32,
     pub(crate) restarts: u32,
     pub(crate) restart: Option<RestartNote>,
@@ -123,6 +127,8 @@ pub struct Node {
     pub(crate) resource: Option<Text>,
     pub open_cards: Vec<u32>,
     pub effects: Vec<u32>,
+    /// The latest step under each of a worker's keys.
+    pub(crate) step_keys: BTreeMap<Text, u32>,
     pub(crate) lines: Vec<u32>,
     /// Oldest first, from the one at which it was enqueued.
     pub(crate) moments: Vec<Moment>,
@@ -176,6 +182,13 @@ pub struct Execution {
     pub(crate) decided: Vec<u32>,
     pub(crate) final_text: Option<Body>,
     pub(crate) failed: bool,
+    pub(crate) records_steps: bool,
+    pub(crate) running_steps: BTreeSet<u32>,
+    pub(crate) seen_lines: Vec<u32>,
+    /// The first of the cut turns that this one continues. It has taken over their children, effects and decisions.
+    pub continues: Option<u32>,
+    /// Whether one of those was cut, other than by an orderly stop, and no step has finished since.
+    pub(crate) was_cut_since_progress: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -254,6 +267,11 @@ impl Node {
         if let Phase::Running { turn } = self.phase { Some(turn) } else { None }
     }
 
+    /// The turn that is running, or that was cut and is to be continued.
+    pub(crate) fn unfinished_turn(&self) -> Option<u32> {
+        self.turn().or(self.continues)
+    }
+
     /// Whether the assignment is in a blameless wait, which pauses the tree's stall window.
     pub(crate) fn pauses_window(&self) -> bool {
         match self.phase {
@@ -278,6 +296,7 @@ impl Tree {
             nodes: Vec::new(),
             live: BTreeSet::new(),
             turns: Vec::new(),
+            steps: Vec::new(),
             effects: Vec::new(),
             long_actions: BTreeMap::new(),
             cards: Vec::new(),
@@ -302,7 +321,11 @@ impl Tree {
     }
 
     pub(crate) fn effect(&self, n: u32) -> &Effect {
-        &self.effects[n as usize - 1]
+        &self.effects[self.effect_index(n).expect("the step is outward")]
+    }
+
+    pub(crate) fn effect_index(&self, n: u32) -> Option<usize> {
+        self.effects.binary_search_by_key(&n, |effect| effect.id.n).ok()
     }
 
     pub fn card(&self, n: u32) -> &RaisedCard {
@@ -323,7 +346,8 @@ impl Tree {
     }
 
     pub fn find_effect(&self, id: EffectId) -> Result<&Effect, Refusal> {
-        self.find_numbered(&self.effects, id.root, id.n, "effect")
+        let index = if id.root == self.id { self.effect_index(id.n) } else { None };
+        index.map(|index| &self.effects[index]).ok_or(Refusal::NotFound { what: "effect" })
     }
 
     pub fn find_card(&self, id: CardId) -> Result<&RaisedCard, Refusal> {

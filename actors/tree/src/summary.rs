@@ -37,7 +37,7 @@ pub struct AssignmentUpdate {
     pub stage: SchedulingStage,
     /// When the assignment raised its open question, if it has one that text can answer.
     pub asked_at: Option<Timestamp>,
-    /// Whether the assignment ended, parked or had a card decided, which is what a long poll waits for.
+    /// Whether the assignment ended, parked, was cut or had a card decided, which is what a long poll waits for.
     pub wakes_pollers: bool,
 }
 
@@ -108,7 +108,8 @@ impl CommitSummary {
             let update = updates.entry(node.id.n).or_insert_with(|| assignment_update(tree, node));
             match &event.change {
                 Change::Enqueued { .. } | Change::RestartReconciled { .. } => {
-                    update.facts = Some(facts(tree, node, bodies))
+                    update.facts = Some(facts(tree, node, bodies));
+                    update.wakes_pollers |= matches!(event.change, Change::RestartReconciled { .. });
                 }
                 Change::Settled { .. } | Change::CardDecided { .. } | Change::CardClosed { .. } => {
                     update.wakes_pollers = true
@@ -183,7 +184,7 @@ impl Tree {
     /// The outbox message that reports usage to a room,
     /// if it came from a member's turn there or from work handed out by one.
     pub(crate) fn usage_message(&self, Event { assignment_id: id, change }: &Event) -> Option<OutboxMessage> {
-        let Change::Used { usage } = change else { return None };
+        let usage = change.usage()?;
         let room = self.self_and_ancestors(id.n).find_map(|node| node.work.room_id)?;
         Some(OutboxMessage::Usage { room, bot: self.node(id.n).work.assignee.bot.clone(), usage: usage.clone() })
     }

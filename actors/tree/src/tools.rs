@@ -16,7 +16,11 @@ impl TreeTransaction<'_, '_> {
     }
 
     pub fn check_speaks_for_person(&self, n: u32) -> Result<(), Refusal> {
-        if !self.is_chief(n) || self.origin.lineage != Lineage::Person || self.node(n).work.mode == Mode::Consult {
+        if !self.is_chief(n)
+            || self.origin.lineage != Lineage::Person
+            || self.origin.fork.is_some()
+            || self.node(n).work.mode == Mode::Consult
+        {
             return Err(Refusal::not_allowed(
                 "only a Chief's turn that works for a person answers in their place; leave the question to them",
             ));

@@ -61,7 +61,7 @@ impl TreeTransaction<'_, '_> {
         let n = self.may_wait(turn)?;
         let request = wait_request_digest(&args);
         // What a cut turn set may have fired by the time that its rerun asks for it again.
-        let rerun = self.turn(turn.n).inputs.rerun;
+        let rerun = self.turn(turn.n).inputs.rerun || self.turn(turn.n).continues.is_some();
         let is_in_force = |stored: &&StoredWait| match stored.wait.state {
             WaitState::Open => true,
             WaitState::Fired | WaitState::TimedOut => rerun && self.turn(stored.turn).state == TurnState::Stale,

@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
     ContentBlock, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use serde_json::{Value, json};
-use wardroom_schema::{EffectId, runtime::ToolSpec};
+use wardroom_schema::{EffectId, StepId, runtime::ToolSpec};
 
 use super::{message, session::TOOL_SERVER};
 
@@ -49,6 +49,8 @@ pub struct AgentCall {
     pub granted: bool,
     /// One effect for each time that the call was permitted to act outward.
     pub effects: Vec<EffectId>,
+    /// The step that stands for it, if it began to run with no effect of its own.
+    pub step: Option<StepId>,
 }
 
 /// The calls that have not ended. Agents reuse ids, so nothing is kept of a call that has ended.
@@ -67,7 +69,8 @@ impl OpenCalls {
         if self.open.len() >= MAX_OPEN_CALLS {
             self.open.retain(|_, call| call.granted);
         }
-        let fresh = || AgentCall { report: ToolCall::new(id.clone(), ""), granted: false, effects: Vec::new() };
+        let fresh =
+            || AgentCall { report: ToolCall::new(id.clone(), ""), granted: false, effects: Vec::new(), step: None };
         let call = self.open.entry(id.clone()).or_insert_with(fresh);
         fields.raw_input = fields.raw_input.map(message::unpack);
         fields.raw_output = fields.raw_output.map(message::unpack);
@@ -183,17 +186,23 @@ impl AgentCall {
         raw_input.clone().unwrap_or_else(|| json!({"content": content, "locations": locations}))
     }
 
-    /// Why the call failed, as far as the agent says.
-    pub fn error(&self) -> String {
-        let said = self.report.content.iter().find_map(|content| match content {
+    /// What the call gave, or why it failed, as far as the agent says.
+    pub fn result(&self) -> Option<String> {
+        let said = self.report.content.iter().filter_map(|content| match content {
             ToolCallContent::Content(said) => match &said.content {
-                ContentBlock::Text(said) => Some(said.text.clone()),
+                ContentBlock::Text(said) => Some(&*said.text),
                 _ => None,
             },
             _ => None,
         });
-        let said = said.or_else(|| self.report.raw_output.as_ref().map(Value::to_string));
-        format!("{}: {}", self.title(), said.as_deref().unwrap_or("failed"))
+        let said = Some(said.collect::<Vec<_>>().join("\n")).filter(|said| !said.is_empty());
+        said.or_else(|| self.report.raw_output.as_ref().map(Value::to_string))
+    }
+
+    /// The name of its step. A title may quote the arguments, and a step's name is shown to the work's owner.
+    pub fn step_name(&self) -> String {
+        let kind = || json!(self.report.kind).as_str().unwrap_or("other").to_owned();
+        self.tool_name().filter(|name| !name.trim().is_empty()).map_or_else(kind, Into::into)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod call_log;
+mod call_steps;
 mod calls;
 mod message;
 mod modes;

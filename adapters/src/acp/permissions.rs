@@ -19,6 +19,7 @@ use wardroom_schema::{
 
 use super::{
     call_log::CallLog,
+    call_steps::CallSteps,
     calls::{CallClass, OpenCalls},
     folder, level,
 };
@@ -65,6 +66,7 @@ pub struct PermissionGate<'a> {
     runtime_tools: Vec<ToolSpec>,
     calls: OpenCalls,
     log: CallLog,
+    steps: CallSteps<'a>,
     waiting: BTreeMap<u64, PendingPermission>,
     cards: FuturesUnordered<LocalBoxFuture<'a, CardOutcome>>,
     next_request_number: u64,
@@ -87,6 +89,7 @@ impl<'a> PermissionGate<'a> {
             runtime_tools,
             calls,
             log: CallLog::default(),
+            steps: CallSteps::new(running, secrets),
             waiting,
             cards,
             next_request_number: 0,
@@ -215,6 +218,9 @@ impl<'a> PermissionGate<'a> {
         let outward = call.class(folder(self.running), &self.runtime_tools) == CallClass::Outward;
         // The agent's own settings may let a call through at any level. A pending call may still ask permission.
         let unasked = outward && call.effects.is_empty();
+        if status == ToolCallStatus::InProgress {
+            self.steps.begin(call).await;
+        }
         if unasked && status == ToolCallStatus::InProgress {
             self.begin_turn_effect().await?;
         }
@@ -237,18 +243,15 @@ impl<'a> PermissionGate<'a> {
         if outward {
             self.log.record(self.running, self.secrets, &call).await;
         }
-        let failed = status == ToolCallStatus::Failed;
-        if failed {
-            self.note_error(&call.error());
+        if status == ToolCallStatus::Failed {
+            let error = self.secrets.redact(call.result().as_deref().unwrap_or("failed"));
+            let tool = if self.running.bot().show_tools { call.title().into() } else { call.step_name() };
+            let noted = self.running.tool_error_for_owner(&tool, &error);
+            self.note_error(noted.whole());
         } else {
             self.succeeded = self.succeeded.saturating_add(1);
         }
-        for &effect in &call.effects {
-            // A command that fails has still run.
-            let why = failed.then(|| "The agent reports that it ran and failed.".into());
-            self.running.report_effect(effect, EffectResult { result: EffectState::Accepted, why }).await?;
-        }
-        Ok(())
+        self.steps.end(&call).await
     }
 
     fn note_error(&mut self, error: &str) {

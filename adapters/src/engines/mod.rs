@@ -26,7 +26,7 @@ const RELOAD_RETRY_DELAY: Duration = Duration::from_millis(50);
 pub struct Engines(oneshot::Receiver<()>);
 
 impl Engines {
-    /// Resolves once the server has closed and every turn has cleaned up what it started.
+    /// Resolves once the server is stopping and every turn has cleaned up what it started.
     pub async fn stopped(self) {
         self.0.await.ok();
     }
@@ -50,7 +50,7 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
     let runtime = &context.runtime;
     let models = Rc::new(model::ModelEngine::default());
     let mut turns = JoinSet::new();
-    while runtime.is_ready() {
+    while runtime.takes_up_work() {
         let settings = reloads.borrow_and_update().clone();
         models.configure(&settings);
         let bots: Vec<_> = settings
@@ -61,7 +61,7 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
             .map(|(id, _)| id.clone())
             .collect();
         let has_bots = !bots.is_empty();
-        let claim = Claim { bots, max: Some(64), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()) };
+        let claim = Claim { bots, max: Some(64), wait: Some(MAX_POLL_TIMEOUT.as_secs_f64()), steps: None };
         tokio::select! {
             claimed = context.turns.claim(&Caller::Engines, claim, runtime.idempotency_keys().unkeyed()), if has_bots => match claimed {
                 Ok(claimed) => for turn in claimed.turns {
@@ -72,6 +72,7 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
                 Err(_) => tokio::time::sleep(FAULT_RETRY_DELAY).await,
             },
             _ = reloads.changed() => {}
+            () = runtime.draining() => {}
         }
         while turns.try_join_next().is_some() {}
     }

@@ -165,6 +165,10 @@ impl McpClient {
         }
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.connection.borrow().is_some()
+    }
+
     pub async fn connection(&self) -> Result<Rc<McpConnection>, String> {
         self.with_timeout(self.ensure_connected()).await
     }

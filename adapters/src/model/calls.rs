@@ -1,4 +1,4 @@
-//! Running a step's calls: which need a card, and which are begun and reported as effects because they act outward.
+//! Running a step's calls: which need a card, and which are effects because they act outward. Each is a step.
 //!
 //! A turn never waits on a card. It parks, and the turn that the answer starts resumes the same step. So a card
 //! survives any number of restarts, and the call that runs is the one that the person saw.
@@ -6,18 +6,20 @@
 use serde_json::Value;
 use wardroom_core::{
     Fault, Result,
-    text::{MAX_MESSAGE_BYTES, check_json, truncate},
+    text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, check_json, truncate},
 };
 use wardroom_schema::{
-    Body, EffectId, Refusal,
-    runtime::{Card, CardKind, Decision, EffectResult, EffectState, Level, Mode, NewCard, NewEffect, Speaker},
+    Body, Refusal, Text,
+    runtime::{
+        Card, CardKind, Decision, EffectResult, EffectState, HistoryRole, Level, Mode, NewCard, Speaker, StepKind,
+        StepState, Tool as RuntimeTool,
+    },
 };
-use wardroom_tree::text::defuse;
+use wardroom_tree::{StepOutcome, StepStart, text::defuse};
 
 use super::{
-    entry::HistoryEntry,
-    steps::ModelTurn,
-    toolbox::{AskPersonArgs, McpTool, ToolSource},
+    toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, sanitize_name},
+    turn::ModelTurn,
     with_heartbeat,
 };
 use crate::{
@@ -27,6 +29,9 @@ use crate::{
 
 /// The runtime's limit on cards raised at once. Further calls get their cards in the next round.
 const MAX_CARDS: usize = 16;
+
+const BROKEN_ARGUMENTS: &str =
+    "its arguments did not arrive as one whole JSON object. Send it again, shorter if need be.";
 
 /// This engine has no reviewer of its own, so `auto` allows no more than `edits`.
 fn needs_card(class: Class, level: Level) -> bool {
@@ -41,18 +46,44 @@ fn not_run(why: impl std::fmt::Display) -> CallStage {
     CallStage::Failed(format!("Not run: {why}"))
 }
 
+/// One call of an answer, as its step records it.
+struct CallStep {
+    entry: u64,
+    index: usize,
+    /// The name by which people know its tool.
+    name: Text,
+    args: Value,
+    /// The card that decided it, and who allowed it.
+    card: Option<u32>,
+    allowed_by: Option<Text>,
+}
+
+impl CallStep {
+    fn start(&self) -> StepStart {
+        StepStart::new(StepKind::Tool, self.name.clone(), self.args.clone())
+    }
+
+    fn role(&self) -> HistoryRole {
+        HistoryRole::Call { entry: self.entry, index: self.index, card: self.card, allowed_by: self.allowed_by.clone() }
+    }
+}
+
 impl<'a> ModelTurn<'a> {
     /// Runs the waiting calls of entry `n` in order, up to the first that needs the person. Returns the cards to raise.
-    pub(super) async fn run_calls(&mut self, n: u64, mut step: ModelStep) -> Result<Vec<NewCard>> {
+    pub(super) async fn run_calls(&mut self, n: u64) -> Result<Vec<NewCard>> {
         let tools = self.tools.clone();
         let mut cards = Vec::new();
-        for index in 0..step.calls.len() {
-            let call = &step.calls[index];
+        for index in 0.. {
+            let Some((step, call)) = self.history.step(n).and_then(|step| Some((step, step.calls.get(index)?))) else {
+                break;
+            };
             if call.stage != CallStage::Waiting {
                 continue;
             }
-            let kind = tools.iter().find(|tool| tool.definition.name == call.name).map(|tool| &tool.kind);
-            let stage = match kind.map(|kind| (kind, self.card_for(kind, &step, call))) {
+            let mut recorded = self.call_step(n, index, call);
+            let kind = find_tool(&tools, call);
+            let result = match kind.map(|kind| (kind, self.card_for(kind, step, call))) {
+                _ if call.is_broken => not_run(BROKEN_ARGUMENTS),
                 None => not_run(format!("there is no tool named {:?}.", call.name)),
                 Some((_, Err(why))) => not_run(why),
                 Some((_, Ok(card))) if !cards.is_empty() => {
@@ -62,28 +93,54 @@ impl<'a> ModelTurn<'a> {
                     }
                     continue;
                 }
-                Some((kind, Ok(None))) => self.run_call(kind, n, &mut step, index).await?,
+                Some((kind, Ok(None))) => {
+                    self.run_call(kind, recorded).await?;
+                    continue;
+                }
                 Some((kind, Ok(Some(card)))) => {
-                    let Some(decided) = self.unused_cards(&step).find(|decided| is_for(decided, &card)) else {
+                    let Some(decided) = self.unused_cards(step).find(|decided| is_for(decided, &card)) else {
                         cards.push(card);
                         continue;
                     };
-                    step.calls[index].card = Some(decided.id.n);
+                    recorded.card = Some(decided.id.n);
                     let who = decided.decided_by.as_ref().map_or("The person", Speaker::name);
                     match (card.kind, &decided.decision) {
                         (CardKind::Question, _) => CallStage::Done(answer(decided)),
-                        (_, Some(Decision { allow: Some(true), .. })) => self
-                            .run_call(kind, n, &mut step, index)
-                            .await?
-                            .prefixed_with(&format!("({who} allowed this call.)")),
+                        (_, Some(Decision { allow: Some(true), .. })) => {
+                            self.run_call(kind, CallStep { allowed_by: Some(who.into()), ..recorded }).await?;
+                            continue;
+                        }
                         _ => not_run(format!("{who} denied this call. Do not try for the same end by other means.")),
                     }
                 }
             };
-            step.calls[index].stage = self.finalize_result(&step.calls[index].name, stage);
-            self.save_step(n, &step).await?;
+            self.record_without_running(recorded, result).await?;
         }
         Ok(cards)
+    }
+
+    fn call_step(&self, entry: u64, index: usize, call: &ModelCall) -> CallStep {
+        let name = match find_tool(&self.tools, call) {
+            Some(ToolSource::Mcp(tool)) => tool.label(),
+            Some(ToolSource::Runtime | ToolSource::AskPerson) | None => sanitize_name(&call.name),
+        };
+        CallStep { entry, index, name: name.into(), args: call.args.clone(), card: None, allowed_by: None }
+    }
+
+    /// Records the result that a fork was given for a call.
+    pub(super) async fn take_given_result(&mut self, entry: u64, index: usize, result: String) -> Result<()> {
+        let call = self.history.step(entry).and_then(|step| step.calls.get(index)).ok_or(Fault::Bug)?;
+        self.record_without_running(self.call_step(entry, index, call), CallStage::Done(result)).await
+    }
+
+    /// Whether a call changes nothing, so that it can be made again when its turn was cut during it.
+    pub(super) fn is_safe_to_repeat(&self, entry: u64, index: usize) -> bool {
+        let Some(call) = self.history.step(entry).and_then(|step| step.calls.get(index)) else { return false };
+        match find_tool(&self.tools, call) {
+            Some(ToolSource::Mcp(tool)) => tool.class == Class::Read,
+            Some(ToolSource::Runtime) => call.name.parse().is_ok_and(RuntimeTool::is_safe_to_repeat),
+            Some(ToolSource::AskPerson) | None => false,
+        }
     }
 
     /// The card that a call must have before it runs, or why it cannot run at all.
@@ -123,83 +180,98 @@ impl<'a> ModelTurn<'a> {
         cards.into_iter()
     }
 
-    async fn run_call(&mut self, kind: &ToolSource, n: u64, step: &mut ModelStep, index: usize) -> Result<CallStage> {
-        if let ToolSource::Mcp(tool) = kind {
-            return self.call_mcp(tool, n, step, index).await;
-        }
-        step.calls[index].stage = CallStage::Begun;
-        self.save_step(n, step).await?;
-        let ModelCall { name, args, .. } = &step.calls[index];
-        match self.running.call_tool(name, args.clone()).await {
-            Ok(answer) if answer["ok"] == Value::Bool(false) => Ok(CallStage::Failed(answer.to_string())),
-            Ok(answer) => Ok(CallStage::Done(answer.to_string())),
-            Err(fault) => refusal_as_result(fault),
-        }
+    async fn record_without_running(&mut self, call: CallStep, result: CallStage) -> Result<()> {
+        let outcome = self.take_result(&call, result);
+        self.begin_step(call.start(), call.role(), Some(outcome)).await.map(drop)
     }
 
-    async fn call_mcp(&mut self, tool: &McpTool, n: u64, step: &mut ModelStep, index: usize) -> Result<CallStage> {
+    async fn run_call(&mut self, kind: &ToolSource, call: CallStep) -> Result<()> {
+        if let ToolSource::Mcp(tool) = kind {
+            return self.call_mcp(tool, call).await;
+        }
         let running = self.running;
-        let args = step.calls[index].args.clone();
+        let _delays_stop = running.delay_stop().await;
+        let id = self.begin_step(call.start(), call.role(), None).await?.step.id;
+        let result = match running.call_tool(&call.name, call.args.clone()).await {
+            Ok(answer) if answer["ok"] == Value::Bool(false) => CallStage::Failed(answer.to_string()),
+            Ok(answer) => CallStage::Done(answer.to_string()),
+            Err(fault) => refusal_as_result(fault)?,
+        };
+        let outcome = self.take_result(&call, result);
+        self.record.log.end(id, outcome);
+        Ok(())
+    }
+
+    async fn call_mcp(&mut self, tool: &McpTool, call: CallStep) -> Result<()> {
+        let (running, log) = (self.running, self.record.log);
+        if !tool.server.is_connected() {
+            // Starting a server may take long, and what has finished must not wait for that.
+            log.flush().await?;
+        }
         let connection = match with_heartbeat(running, tool.server.connection()).await {
             Ok(connection) => connection,
-            Err(why) => return Ok(not_run(why)),
+            Err(why) => return self.record_without_running(call, not_run(why)).await,
         };
-        let mut effect = None;
-        if tool.class == Class::Outward {
-            match running.begin_effect(NewEffect { label: tool.label().into(), args: args.clone() }).await {
-                Ok(begun) => effect = Some(begun),
-                Err(fault) => return refusal_as_result(fault),
-            }
-        }
-        // Saving this uses up the call's card, so that a rerun does not make an allowed edit twice.
-        step.calls[index].stage = CallStage::Begun;
-        if let Err(fault) = self.save_step(n, step).await {
-            self.report_effect(effect, EffectState::Refused, Some("Its turn stopped before the call was sent."))
-                .await?;
-            return Err(fault);
-        }
-        let (state, stage) = match with_heartbeat(running, tool.server.call(&connection, &tool.name, &args)).await {
-            McpCallOutcome::Answered { text, failed: false } => (EffectState::Accepted, CallStage::Done(text)),
+        let _delays_stop = if tool.class == Class::Read { None } else { Some(running.delay_stop().await) };
+        // Its step uses up the call's card, so that a turn which continues does not make an allowed edit twice.
+        let start = StepStart { outward: tool.class == Class::Outward, ..call.start() };
+        let id = match self.begin_step(start, call.role(), None).await {
+            Ok(record) => record.step.id,
+            Err(fault) => return self.record_without_running(call, refusal_as_result(fault)?).await,
+        };
+        let answered = with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args)).await;
+        let is_in_doubt = matches!(answered, McpCallOutcome::Uncertain(_)) && tool.class != Class::Read;
+        let (result, why, stage) = match answered {
+            McpCallOutcome::Answered { text, failed: false } => (EffectState::Accepted, None, CallStage::Done(text)),
             // A tool can fail after it has acted, and newer SDKs report a malformed output in this way.
             McpCallOutcome::Answered { text, failed: true } => {
                 let doubt = if tool.class == Class::Read { "" } else { ", and may have acted before it" };
-                (EffectState::Uncertain, CallStage::Failed(format!("The tool reported an error{doubt}: {text}")))
+                let stage = CallStage::Failed(format!("The tool reported an error{doubt}: {text}"));
+                (EffectState::Uncertain, Some("The tool reported an error, and may have acted before it."), stage)
             }
-            McpCallOutcome::Refused(why) => (EffectState::Refused, not_run(why)),
-            McpCallOutcome::Uncertain(why) if tool.class == Class::Read => {
-                (EffectState::Uncertain, CallStage::Failed(why))
+            McpCallOutcome::Refused(why) => {
+                (EffectState::Refused, Some("It was turned away, and not run."), not_run(why))
             }
             McpCallOutcome::Uncertain(why) => {
-                (EffectState::Uncertain, CallStage::Failed(format!("This call may or may not have run: {why}")))
+                let why = if is_in_doubt { format!("This call may or may not have run: {why}") } else { why };
+                (EffectState::Uncertain, Some("No result came, so it may or may not have run."), CallStage::Failed(why))
             }
         };
-        self.report_effect(effect, state, (!matches!(stage, CallStage::Done(_))).then(|| stage.result())).await?;
-        Ok(stage)
+        let mut outcome = self.take_result(&call, stage);
+        if is_in_doubt {
+            outcome.state = StepState::Uncertain;
+        }
+        // The work's owner reads an effect, and so it has the tool's own words only if they may be shown.
+        let shown = outcome.error.as_ref().filter(|_| running.bot().show_tools);
+        let why = shown.map(|error| truncate(error, MAX_NOTE_BYTES)).or(why.map(Into::into));
+        log.end(id, StepOutcome { effect: Some(EffectResult { result, why }), ..outcome });
+        Ok(())
     }
 
-    async fn report_effect(&self, effect: Option<EffectId>, result: EffectState, why: Option<&str>) -> Result<()> {
-        let Some(effect) = effect else { return Ok(()) };
-        let why = why.map(|why| self.secrets.redact_and_truncate(why).into());
-        self.running.report_effect(effect, EffectResult { result, why }).await
+    /// Redacts, defuses and truncates a call's result, and adds it to the history and the evidence.
+    fn take_result(&mut self, call: &CallStep, stage: CallStage) -> StepOutcome {
+        let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES);
+        let is_done = matches!(stage, CallStage::Done(_));
+        self.count_as_evidence(&call.name, is_done, &text);
+        if let Some(entry) = self.history.call_mut(call.entry, call.index) {
+            let stage = if is_done { CallStage::Done(text.to_string()) } else { CallStage::Failed(text.to_string()) };
+            (entry.stage, entry.card) = (stage.allowed_by(call.allowed_by.as_deref()), call.card);
+        }
+        if is_done { StepOutcome::done((*text).into()) } else { StepOutcome::failed(text) }
     }
 
-    async fn save_step(&mut self, n: u64, step: &ModelStep) -> Result<()> {
-        self.history.put(n, HistoryEntry::Step(step.clone()));
-        self.history.save(self.running).await.map(drop)
-    }
-
-    /// Counts a result as evidence, then redacts, defuses and truncates it for storage.
-    pub(super) fn finalize_result(&mut self, tool: &str, stage: CallStage) -> CallStage {
-        let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES).to_string();
-        self.running.mark_active();
-        if matches!(stage, CallStage::Done(_)) {
-            *self.evidence.ok_tool_calls.get_or_insert(0) += 1;
-            CallStage::Done(text)
+    pub(super) fn count_as_evidence(&mut self, tool: &str, is_done: bool, result: &str) {
+        let evidence = &mut *self.record.evidence;
+        if is_done {
+            *evidence.ok_tool_calls.get_or_insert(0) += 1;
         } else {
-            self.evidence.errors.push(self.secrets.redact_and_truncate(&format!("{tool}: {text}")).into());
-            CallStage::Failed(text)
+            evidence.errors.push(self.running.tool_error_for_owner(tool, result));
         }
     }
+}
+
+fn find_tool<'t>(tools: &'t [ModelTool], call: &ModelCall) -> Option<&'t ToolSource> {
+    tools.iter().find(|tool| tool.definition.name == call.name).map(|tool| &tool.kind)
 }
 
 fn is_for(decided: &Card, card: &NewCard) -> bool {

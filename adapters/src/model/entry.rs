@@ -1,4 +1,4 @@
-//! One entry of a thread's history, as it is stored.
+//! The entries of a thread's history, and the changes to them that steps carry.
 
 use serde::{Deserialize, Serialize};
 use wardroom_schema::AssignmentId;
@@ -12,6 +12,16 @@ pub enum HistoryEntry {
     /// A steering line, or the engine's own request for more of an answer.
     Line(String),
     Step(ModelStep),
+}
+
+/// A change to the entry with this number.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryChange {
+    Put(u64, HistoryEntry),
+    Remove(u64),
+    /// A prompt's assignment has ended. If it did not finish, the note says so.
+    Close(u64, Option<String>),
 }
 
 /// A turn's envelope.

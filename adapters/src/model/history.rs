@@ -1,91 +1,53 @@
-//! A thread's stored conversation, in a provider-neutral form.
-//!
-//! A call and its result are one entry, and each change is committed before it is acted on. So whenever a turn is cut,
-//! every call has a result that says truthfully how far it got.
+//! A thread's conversation, in a provider-neutral form. It is drawn from the thread's steps, and is stored nowhere else:
+//! a request's step gives the model's answer, a call's step its result, and each carries whatever else has changed since
+//! the step before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use wardroom_core::Result;
-use wardroom_runtime::turns::Checkpoint;
-use wardroom_schema::runtime::{Seen, Steer};
+use serde_json::{Value, json};
+use wardroom_core::{Result, steps::SentRequest};
+use wardroom_schema::runtime::{HistoryRole, Seen, Steer};
+use wardroom_tree::NewHistoryPlace;
 
-use super::{entry::HistoryEntry, window};
+use super::{
+    entry::{HistoryChange, HistoryEntry},
+    window,
+};
 use crate::{
-    providers::ModelStep,
+    providers::{ModelCall, ModelStep},
+    secrets::Redactor,
     turn::{
         EngineTurn,
         unfinished::{EarlierAssignment, check_earlier_assignment},
     },
 };
 
-/// How many steps with waiting calls are kept after they leave the context. The calls of stopped work wait forever.
-const MAX_WAITING_STEPS: usize = 16;
-
+#[derive(Default)]
 pub struct ThreadHistory {
     entries: BTreeMap<u64, HistoryEntry>,
-    unsaved: BTreeSet<u64>,
+    /// The position of the step that each entry came with. An entry from before steps were recorded has none.
+    origins: BTreeMap<u64, u64>,
+    /// The highest number that an entry has had, and the position of the latest step.
+    last_entry: u64,
+    position: u64,
+    /// What the next step is to carry.
+    unrecorded: Vec<HistoryChange>,
     seen: Option<u32>,
+    pub last_request: Option<SentRequest>,
 }
 
 impl ThreadHistory {
-    /// An unreadable entry is removed. Each entry is self-contained, so the rest stay valid.
-    pub fn load(running: &EngineTurn) -> Result<Self> {
-        let mut history = Self { entries: BTreeMap::new(), unsaved: BTreeSet::new(), seen: None };
-        for (n, body) in running.memory()? {
-            match serde_json::from_str(&body) {
-                Ok(entry) => drop(history.entries.insert(n, entry)),
-                Err(_) => history.remove(n),
-            }
-        }
-        Ok(history)
-    }
-
     pub fn entries(&self) -> &BTreeMap<u64, HistoryEntry> {
         &self.entries
     }
 
+    /// The number of the latest entry.
     pub fn last(&self) -> u64 {
         self.entries.last_key_value().map_or(0, |(&n, _)| n)
     }
 
-    pub fn push(&mut self, entry: HistoryEntry) -> u64 {
-        let n = self.last() + 1;
-        self.put(n, entry);
-        n
-    }
-
-    pub fn put(&mut self, n: u64, entry: HistoryEntry) {
-        self.entries.insert(n, entry);
-        self.unsaved.insert(n);
-    }
-
-    pub fn remove(&mut self, n: u64) {
-        self.entries.remove(&n);
-        self.unsaved.insert(n);
-    }
-
-    /// Appends steering lines. They count as seen in the commit that stores them.
-    pub fn push_steering(&mut self, lines: Vec<Steer>) {
-        for line in lines {
-            self.push(HistoryEntry::Line(line.envelope.whole().to_string()));
-            self.seen = self.seen.max(Some(line.seq));
-        }
-    }
-
-    /// Each request that has ended unfinished since the last turn gets a note that says so, within its own entry.
-    pub async fn mark_ended(&mut self, running: &EngineTurn) -> Result<()> {
-        for (&n, entry) in &mut self.entries {
-            let HistoryEntry::Prompt(prompt) = entry else { continue };
-            let Some(id) = prompt.open.filter(|&id| id != running.turn.assignment_id) else { continue };
-            match check_earlier_assignment(running, id).await? {
-                EarlierAssignment::Live => continue,
-                EarlierAssignment::Done => {}
-                EarlierAssignment::Unfinished(note) => prompt.text.extend(["\n\n", &note]),
-            }
-            prompt.open = None;
-            self.unsaved.insert(n);
-        }
-        Ok(())
+    pub fn next_entry(&self) -> u64 {
+        self.last_entry + 1
     }
 
     /// The model's steps, latest first.
@@ -96,20 +58,144 @@ impl ThreadHistory {
         })
     }
 
-    /// Removes the entries that no longer fit in `capacity` bytes.
-    pub fn trim(&mut self, capacity: usize) {
-        let waiting: Vec<_> =
-            self.steps().filter(|(_, step)| step.has_waiting_calls()).map(|(n, _)| n).take(MAX_WAITING_STEPS).collect();
-        for n in window::entries_to_drop(&self.entries, capacity).into_iter().filter(|n| !waiting.contains(n)) {
-            self.remove(n);
+    pub fn step(&self, n: u64) -> Option<&ModelStep> {
+        if let HistoryEntry::Step(step) = self.entries.get(&n)? { Some(step) } else { None }
+    }
+
+    pub fn call_mut(&mut self, n: u64, index: usize) -> Option<&mut ModelCall> {
+        if let HistoryEntry::Step(step) = self.entries.get_mut(&n)? { step.calls.get_mut(index) } else { None }
+    }
+
+    /// Applies a change that came with the step at `position`.
+    pub fn apply(&mut self, position: u64, change: HistoryChange) {
+        match change {
+            HistoryChange::Put(n, entry) => {
+                self.entries.insert(n, entry);
+                self.origins.insert(n, position);
+                self.last_entry = self.last_entry.max(n);
+            }
+            HistoryChange::Remove(n) => self.forget(n),
+            HistoryChange::Close(n, note) => {
+                if let Some(HistoryEntry::Prompt(prompt)) = self.entries.get_mut(&n) {
+                    prompt.text.extend(note.iter().flat_map(|note| ["\n\n", note]));
+                    prompt.open = None;
+                }
+            }
         }
     }
 
-    /// Commits what changed. Returns the steering lines that are still unseen.
-    pub async fn save(&mut self, running: &EngineTurn) -> Result<Vec<Steer>> {
-        let body = |entry| serde_json::to_string(entry).expect("an entry is plain data");
-        let memory =
-            std::mem::take(&mut self.unsaved).into_iter().map(|n| (n, self.entries.get(&n).map(body))).collect();
-        running.checkpoint(Checkpoint { memory, seen: self.seen.take().map(Seen::Through) }).await
+    /// Makes a change, which the next step will carry.
+    fn change(&mut self, change: HistoryChange) {
+        self.unrecorded.push(change.clone());
+        self.apply(self.position + 1, change);
+    }
+
+    /// Leaves an entry out of this turn's requests. Its step keeps it.
+    fn forget(&mut self, n: u64) {
+        self.entries.remove(&n);
+        self.origins.remove(&n);
+    }
+
+    pub fn forget_unless(&mut self, keep: impl Fn(u64, &HistoryEntry) -> bool) {
+        let Self { entries, origins, .. } = self;
+        entries.retain(|n, entry| keep(origins[n], entry));
+        origins.retain(|n, _| entries.contains_key(n));
+    }
+
+    pub fn push(&mut self, entry: HistoryEntry) -> u64 {
+        let n = self.next_entry();
+        self.change(HistoryChange::Put(n, entry));
+        n
+    }
+
+    /// Adds one of the engine's own lines, unless the cut turn that this one continues had just added it.
+    pub fn push_line(&mut self, line: &str) {
+        if !matches!(self.entries.last_key_value(), Some((_, HistoryEntry::Line(last))) if last == line) {
+            self.push(HistoryEntry::Line(line.into()));
+        }
+    }
+
+    /// Moves the step `n` past all other entries, in the form `step`. Returns its new number.
+    pub fn move_to_end(&mut self, n: u64, step: ModelStep) -> u64 {
+        self.change(HistoryChange::Remove(n));
+        self.push(HistoryEntry::Step(step))
+    }
+
+    /// Appends steering lines. They count as seen in the commit of the step that carries them.
+    pub fn push_steering(&mut self, lines: Vec<Steer>, secrets: &Redactor) {
+        for line in lines {
+            self.push(HistoryEntry::Line(secrets.redact(line.envelope.whole())));
+            self.seen = self.seen.max(Some(line.seq));
+        }
+    }
+
+    pub fn seen(&self) -> Option<Seen> {
+        self.seen.map(Seen::Through)
+    }
+
+    /// Each request that has ended unfinished since the last turn gets a note that says so, within its own entry.
+    pub async fn mark_ended(&mut self, running: &EngineTurn) -> Result<()> {
+        let open = |(&n, entry): (&u64, &HistoryEntry)| match entry {
+            HistoryEntry::Prompt(prompt) => Some((n, prompt.open.filter(|&id| id != running.turn.assignment_id)?)),
+            HistoryEntry::Line(_) | HistoryEntry::Step(_) => None,
+        };
+        for (n, id) in self.entries.iter().filter_map(open).collect::<Vec<_>>() {
+            match check_earlier_assignment(running, id).await? {
+                EarlierAssignment::Live => {}
+                EarlierAssignment::Done => self.change(HistoryChange::Close(n, None)),
+                EarlierAssignment::Unfinished(note) => self.change(HistoryChange::Close(n, Some(note))),
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves out the entries that no longer fit in `capacity` bytes.
+    pub fn trim(&mut self, capacity: usize) {
+        for n in window::entries_to_drop(&self.entries, capacity) {
+            self.forget(n);
+        }
+    }
+
+    /// The position of the step that an entry came with.
+    pub fn origin(&self, n: u64) -> u64 {
+        self.origins.get(&n).copied().unwrap_or(0)
+    }
+
+    pub fn has_unrecorded_changes(&self) -> bool {
+        !self.unrecorded.is_empty()
+    }
+
+    /// The place of the next step. Call `recorded` once that has begun.
+    pub fn next_place(&self, role: HistoryRole) -> NewHistoryPlace {
+        let changes = if self.unrecorded.is_empty() { Value::Null } else { json!(self.unrecorded) };
+        NewHistoryPlace { position: self.position + 1, role, changes }
+    }
+
+    pub fn recorded(&mut self) {
+        self.skip_to(self.position + 1, 0);
+        self.unrecorded.clear();
+        self.seen = None;
+    }
+
+    /// Notes that the thread has a step at `position`, and has had an entry `n`.
+    pub fn skip_to(&mut self, position: u64, n: u64) {
+        (self.position, self.last_entry) = (self.position.max(position), self.last_entry.max(n));
+    }
+
+    /// Adds the answer of the request that was recorded last.
+    pub fn put_answer(&mut self, step: ModelStep) -> u64 {
+        let n = self.next_entry();
+        self.apply(self.position, HistoryChange::Put(n, HistoryEntry::Step(step)));
+        n
+    }
+
+    /// The same entries as the start of another thread, whose first step will carry them all.
+    pub fn into_new_thread(self, mut adapt: impl FnMut(&mut HistoryEntry)) -> Self {
+        let mut copy = Self::default();
+        for (n, mut entry) in self.entries {
+            adapt(&mut entry);
+            copy.change(HistoryChange::Put(n, entry));
+        }
+        copy
     }
 }

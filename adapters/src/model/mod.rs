@@ -1,26 +1,30 @@
 //! The model engine: a loop of model calls and tool calls over a thread's history.
 
+mod answer;
+mod asking;
 mod calls;
 mod configured_keys;
 mod entry;
 mod history;
+mod loading;
 mod probe;
 mod request;
 mod room;
 mod service_request;
-mod steps;
+mod start;
 mod toolbox;
+mod turn;
 mod window;
 
 pub use probe::probe;
-use steps::ModelTurn;
 use tokio::sync::Mutex;
+use turn::{ModelTurn, TurnRecord};
 use wardroom_core::{Fault, Result, policy::ROOM_BOT};
 use wardroom_schema::runtime::{End, Ending, Evidence};
 
 use crate::{
     mcp, net,
-    turn::{EngineSettings, EngineTurn},
+    turn::{EngineSettings, EngineTurn, StepLog},
 };
 
 /// What the turns of all model bots share.
@@ -58,7 +62,9 @@ pub(crate) async fn run_turn(running: &EngineTurn, engine: &ModelEngine) -> Resu
     let secrets = configured_keys::secrets(&running.settings);
     let mut evidence = Evidence { ok_tool_calls: Some(0), errors: Vec::new() };
     let request_lock = Mutex::new(());
-    let work = async { ModelTurn::open(running, engine, &secrets, &mut evidence, &request_lock).await?.run().await };
+    let log = StepLog::new(running);
+    let record = TurnRecord { log: &log, evidence: &mut evidence, request_lock: &request_lock };
+    let work = async { ModelTurn::open(running, engine, &secrets, record).await?.run().await };
     let over = async {
         running.over().await;
         drop(request_lock.lock().await);
@@ -69,7 +75,8 @@ pub(crate) async fn run_turn(running: &EngineTurn, engine: &ModelEngine) -> Resu
         () = over => Err(Fault::Unavailable.into()),
         ended = work => ended,
     };
-    let end = match ended {
+    let flushed = log.flush().await;
+    let end = match ended.and_then(|end| Ok(flushed.map(|()| end)?)) {
         Ok(end) => end,
         Err(TurnError::Provider(why)) => End::new(Ending::Failed, secrets.redact_and_truncate(&why)),
         Err(TurnError::Runtime(fault)) => End::new(Ending::Failed, fault.to_string()),

@@ -1,18 +1,24 @@
-//! Runs a room's step as a turn: fetch the prompt, ask the model, and hand the room its answer. The turn's record holds
-//! only fixed messages, since a provider's message could quote a vault.
+//! Runs a room's step as a turn: fetch the prompt, ask the model, and hand the room its answer. The turn's result is
+//! a fixed message, since a provider's message could quote a vault.
 
 use std::{cell::RefCell, collections::HashSet};
 
 use futures_util::FutureExt;
+use serde_json::Value;
 use wardroom_core::{Fault, Result};
 use wardroom_room::steps::{StepRef, StepReply, StepReplyOutcome};
-use wardroom_schema::runtime::{End, Ending};
+use wardroom_schema::runtime::{End, Ending, StepKind};
+use wardroom_tree::{StepOutcome, StepStart};
 
-use super::{ModelEngine, configured_keys, request, service_request};
+use super::{
+    ModelEngine,
+    answer::{Finish, RecordedAnswer},
+    configured_keys, request, service_request,
+};
 use crate::{
-    providers::{Endpoint, FinishReason, ModelMessage, ModelRequest, ProviderError},
+    providers::{Endpoint, ModelMessage, ModelRequest, ProviderError},
     timeout::timeout,
-    turn::EngineTurn,
+    turn::{EngineTurn, StepLog},
 };
 
 /// A second request follows an answer that was invalid or outdated.
@@ -55,6 +61,7 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         Err(why) => return Ok(Err(why)),
     };
     let secrets = configured_keys::secrets(settings);
+    let log = StepLog::new(running);
     let mut faults = Vec::<String>::new();
     while faults.len() < MAX_ATTEMPTS {
         let Some(prompt) = steps.begin_model_request(step, name.clone()).await? else {
@@ -68,13 +75,22 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
             response_schema: Some(&prompt.answer_schema),
             plain: engine.plain_endpoints.borrow().contains(&endpoint.source()),
         };
-        let (answer, usage) =
-            request::send(running, &endpoint, &request, timeout(prompt.time_left, running.over())).await;
-        if let Some(usage) = &usage {
-            running.count_usage(usage.clone()).await?;
+        let body = endpoint.body(&request);
+        let sent = request::encode(&body);
+        // A prompt that draws on a vault leaves no content, and any other's goes when its room does.
+        let input = if prompt.private { Value::Null } else { secrets.redact_json(body) };
+        let start = StepStart { room: Some(step.room), ..StepStart::new(StepKind::Model, &*model.model, input) };
+        let id = log.begin(start, None).await?.step.id;
+        let (answer, usage) = request::send(running, &endpoint, sent, timeout(prompt.time_left, running.over())).await;
+        let answer = answer.map(|answer| RecordedAnswer::of(answer, endpoint.source(), &secrets));
+        let mut outcome = StepOutcome { usage: usage.clone(), ..request::outcome(&answer, &secrets) };
+        if prompt.private {
+            (outcome.output, outcome.error) = (Value::Null, None);
         }
-        let whole = answer.as_ref().ok().filter(|answer| answer.finish == FinishReason::Done);
-        let text = whole.map(|answer| secrets.redact(&answer.text));
+        log.end(id, outcome);
+        log.flush().await?;
+        let whole = answer.as_ref().ok().filter(|answer| answer.finish == Finish::Done);
+        let text = whole.map(|answer| answer.text.clone());
         match (steps.receive_model_reply(step, StepReply { prompt: prompt.digest(), text, usage }).await?, answer) {
             (StepReplyOutcome::Accepted, _) => return Ok(Ok("The room took the model's answer.")),
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),

@@ -18,9 +18,11 @@ const STEPS_LEFT_OUT: &str = "(Your first steps on this no longer fit in your co
 pub struct ContextWindow {
     pub messages: Vec<ModelMessage>,
     pub size: usize,
+    /// The number of the oldest entry that it shows.
+    pub first_entry: u64,
 }
 
-fn size(entry: &HistoryEntry) -> usize {
+pub fn entry_size(entry: &HistoryEntry) -> usize {
     let json = |value: &Value| value.to_string().len();
     match entry {
         HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
@@ -40,7 +42,7 @@ fn latest_prompt(entries: &BTreeMap<u64, HistoryEntry>) -> u64 {
 
 /// The oldest entries go first, but never the latest prompt, the lines that steered it, or the latest step.
 pub fn entries_to_drop(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize) -> BTreeSet<u64> {
-    let mut total: usize = entries.values().map(size).sum();
+    let mut total: usize = entries.values().map(entry_size).sum();
     // A cut voids the provider's cache of the prompt, so it makes room for several steps at once.
     let goal = if total > capacity { capacity / 4 * 3 } else { capacity };
     let prompt = latest_prompt(entries);
@@ -52,7 +54,7 @@ pub fn entries_to_drop(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize) -
         let is_step = matches!(entry, HistoryEntry::Step(_));
         let pinned = n >= prompt && (!is_step || Some(n) == latest_step);
         if !pinned && (total > goal || is_step && !opened) {
-            total -= size(entry);
+            total -= entry_size(entry);
             dropped.insert(n);
         } else {
             opened = true;
@@ -71,6 +73,7 @@ impl ContextWindow {
         let has_gap = shown.range(prompt..).zip(prompt..).any(|((&n, _), expected)| n != expected);
         let size = clip_to(&mut shown, capacity);
 
+        let first_entry = shown.keys().next().copied().unwrap_or(0);
         let mut messages = Vec::new();
         let mut ids = BTreeSet::new();
         for (n, entry) in shown {
@@ -87,7 +90,7 @@ impl ContextWindow {
                 }
             }
         }
-        Self { messages, size }
+        Self { messages, size, first_entry }
     }
 }
 
@@ -111,14 +114,15 @@ fn normalize_step(mut step: ModelStep, n: u64, source: Option<&str>, ids: &mut B
 
 /// If even the entries that must stay are too large, cuts the middle out of their longest texts. Returns the new size.
 fn clip_to(entries: &mut BTreeMap<u64, HistoryEntry>, capacity: usize) -> usize {
-    let whole = entries.clone();
+    let mut whole = None;
     let mut max_bytes = capacity;
     loop {
-        let total = entries.values().map(size).sum();
+        let total = entries.values().map(entry_size).sum();
         if total <= capacity || max_bytes < MIN_CLIP_BYTES {
             return total;
         }
-        entries.clone_from(&whole);
+        let whole = whole.get_or_insert_with(|| entries.clone());
+        entries.clone_from(whole);
         for entry in entries.values_mut() {
             match entry {
                 HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => clip(text, max_bytes),

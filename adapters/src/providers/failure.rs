@@ -37,6 +37,7 @@ const OPTIONAL_FIELD_NAMES: [&str; 8] = [
     "extra_content",
 ];
 
+#[derive(Clone)]
 pub enum ProviderError {
     /// The same request may succeed later.
     Retryable {

@@ -1,4 +1,4 @@
-//! What a model is sent, in no provider's shape. A `ModelStep` is also stored, in its thread's history.
+//! What a model is sent, in no provider's shape. A `ModelStep` is also an entry of its thread's history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -47,6 +47,9 @@ pub struct ModelCall {
     pub id: String,
     pub name: String,
     pub args: Value,
+    /// Whether what came in place of `args` was not one whole JSON object.
+    #[serde(default)]
+    pub is_broken: bool,
     pub attached: Value,
     /// The card that was used to decide this call.
     pub card: Option<u32>,
@@ -63,10 +66,10 @@ pub enum CallStage {
 }
 
 impl CallStage {
-    /// The same result, with a line before it.
-    pub fn prefixed_with(mut self, line: &str) -> Self {
-        if let Self::Done(words) | Self::Failed(words) = &mut self {
-            *words = format!("{line}\n{words}");
+    /// The same result, after a line that says who allowed the call, if anyone had to.
+    pub fn allowed_by(mut self, who: Option<&str>) -> Self {
+        if let (Self::Done(words) | Self::Failed(words), Some(who)) = (&mut self, who) {
+            *words = format!("({who} allowed this call.)\n{words}");
         }
         self
     }
@@ -83,6 +86,14 @@ impl CallStage {
 }
 
 impl ModelStep {
+    /// Makes it a step of an assignment in another tree, to which none of its cards carries over.
+    pub fn take_over(&mut self, assignment: AssignmentId) {
+        (self.assignment, self.after_card) = (assignment, 0);
+        for call in &mut self.calls {
+            call.card = None;
+        }
+    }
+
     pub fn has_waiting_calls(&self) -> bool {
         self.calls.iter().any(|call| call.stage == CallStage::Waiting)
     }

@@ -19,7 +19,10 @@ use std::{cell::Cell, io, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use reqwest::{Client, RequestBuilder, Response, header::HeaderMap};
+use reqwest::{
+    Client, RequestBuilder, Response,
+    header::{CONTENT_TYPE, HeaderMap},
+};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use wardroom_schema::{
@@ -113,18 +116,9 @@ impl<'a> Endpoint<'a> {
         format!("{:?} {} {}", self.model.provider, self.model.base_url, self.model.model)
     }
 
-    /// Makes one attempt, until `abandon` resolves. Also returns the usage, since a broken or abandoned answer costs
-    /// tokens.
-    pub async fn ask(
-        &self,
-        request: &ModelRequest<'_>,
-        observer: &AnswerObserver<'_>,
-        abandon: impl Future,
-    ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
-        let format = self.model.provider.wire_format();
-        let route = format.chat_route();
-        let mut body = format.chat_body(self.model, request);
-        let mut parser = format.chat_parser();
+    /// The body that asks this model for an answer.
+    pub fn body(&self, request: &ModelRequest) -> Value {
+        let mut body = self.model.provider.wire_format().chat_body(self.model, request);
         if request.tools.is_empty()
             && let Some(fields) = body.as_object_mut()
         {
@@ -134,9 +128,24 @@ impl<'a> Endpoint<'a> {
         for (field, value) in &self.model.extra {
             body[field] = value.clone();
         }
+        body
+    }
+
+    /// Sends an encoded `body` once, until `abandon` resolves. Also returns the usage, since a broken or abandoned answer
+    /// costs tokens.
+    pub async fn ask(
+        &self,
+        body: Vec<u8>,
+        observer: &AnswerObserver<'_>,
+        abandon: impl Future,
+    ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
+        let format = self.model.provider.wire_format();
+        let route = format.chat_route();
+        let mut parser = format.chat_parser();
         let mut began = false;
         let read = async {
-            let post = self.client.post(format!("{}/{route}", self.model.base_url)).json(&body);
+            let post = self.client.post(format!("{}/{route}", self.model.base_url));
+            let post = post.header(CONTENT_TYPE, "application/json").body(body);
             let response = self.send(post).await?;
             let allowances = limits::allowances(response.headers());
             if response.status().is_success() || !allowances.is_empty() {

@@ -2,7 +2,9 @@
 
 mod context;
 mod running;
+mod step_log;
 pub(crate) mod unfinished;
 
 pub use context::{EngineContext, EngineSettings};
 pub(crate) use running::{EngineTurn, FAULT_RETRY_DELAY};
+pub(crate) use step_log::StepLog;

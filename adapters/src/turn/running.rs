@@ -1,18 +1,23 @@
 //! An engine's handle on its turn. Calls retry temporary faults, so an error means a refusal or that the turn is over.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, future::pending, sync::Arc, time::Duration};
 
 use serde_json::Value;
+use tokio::sync::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
-use wardroom_core::{Fault, Result, policy::Bot};
+use wardroom_core::{
+    Fault, Result,
+    policy::{Bot, Engine},
+    text::{MAX_NOTE_BYTES, truncate},
+};
 use wardroom_runtime::{
     access::{Caller, IdempotencyKey},
     long_poll::MAX_POLL_TIMEOUT,
-    turns::Checkpoint,
+    turns::{Checkpoint, ForkSource, StepBatch, StepsRecorded},
 };
 use wardroom_schema::{
-    AssignmentId, EffectId, Refusal,
-    runtime::{Card, EffectResult, End, Ending, NewCard, NewEffect, Record, Steer, ToolSpec, Turn, Usage},
+    AssignmentId, Body, EffectId, Refusal,
+    runtime::{Card, EffectResult, End, Ending, NewCard, NewEffect, Record, Steer, StepRecord, ToolSpec, Turn, Usage},
 };
 
 use super::context::{EngineContext, EngineSettings};
@@ -29,11 +34,16 @@ pub struct EngineTurn {
     pub settings: Arc<EngineSettings>,
     caller: Caller,
     over: CancellationToken,
+    /// Held during each call for which a stopping server waits.
+    stop_lock: Mutex<()>,
+    /// Whether it is over because the server is stopping, and so is left for the next server.
+    is_suspended: Cell<bool>,
 }
 
 impl EngineTurn {
     pub fn new(context: Arc<EngineContext>, settings: Arc<EngineSettings>, turn: Turn) -> Self {
-        Self { caller: Caller::Turn(turn.id), turn, context, settings, over: CancellationToken::new() }
+        let (over, stop_lock, is_suspended) = Default::default();
+        Self { caller: Caller::Turn(turn.id), turn, context, settings, over, stop_lock, is_suspended }
     }
 
     pub fn bot(&self) -> &Bot {
@@ -72,9 +82,40 @@ impl EngineTurn {
         self.retry(|| self.context.turns.await_lines(self.turn.id, after)).await
     }
 
-    /// Records usage. Accepted even once the turn is over, or the server is stopping.
+    /// A server that is asked to stop waits, up to `limits.drain`, until this is dropped.
+    pub async fn delay_stop(&self) -> MutexGuard<'_, ()> {
+        self.stop_lock.lock().await
+    }
+
+    /// Records usage that belongs to no step. Accepted even once the turn is over, or the server is stopping.
     pub async fn count_usage(&self, usage: Usage) -> Result<()> {
         self.retry_even_if_stopping(|| self.context.turns.count_usage(self.turn.id, usage.clone())).await
+    }
+
+    /// What has ended is recorded even once the turn is over, or the server is stopping.
+    pub(super) async fn record_steps(&self, batch: StepBatch) -> Result<StepsRecorded> {
+        if batch.begin.is_some() && !self.context.runtime.is_ready() {
+            return Err(Fault::Unavailable);
+        }
+        self.retry_even_if_stopping(|| self.context.turns.record_steps(self.turn.id, batch.clone())).await
+    }
+
+    /// The assignment's steps, from its last answer before this turn and the cut ones that it continues.
+    pub async fn latest_steps(&self) -> Result<Vec<StepRecord>> {
+        self.retry(|| self.context.turns.latest_steps(self.turn.id)).await
+    }
+
+    pub async fn fork_source(&self) -> Result<Option<ForkSource>> {
+        self.retry(|| self.context.turns.fork_source(self.turn.id)).await
+    }
+
+    /// A failed call as the turn's evidence names it. The work's owner reads that, so without `show_tools` a mark stands
+    /// for the words. It lets the loop guards tell one error from another.
+    pub fn tool_error_for_owner(&self, tool: &str, error: &str) -> Body {
+        if self.bot().show_tools {
+            return truncate(&format!("{tool}: {error}").into(), MAX_NOTE_BYTES).into();
+        }
+        format!("{tool}: it failed (error {})", self.context.runtime.tokens().fingerprint(error)).into()
     }
 
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
@@ -114,6 +155,9 @@ impl EngineTurn {
 
     /// A turn that the server's stop interrupted is left as it is, for the restart to reconcile.
     pub async fn end(&self, end: End) {
+        if self.is_suspended.get() {
+            return;
+        }
         let send =
             async |end: End| self.retry(|| self.context.turns.end(&self.caller, self.turn.id, end.clone())).await;
         let evidence = end.evidence.clone().filter(|seen| seen.ok_tool_calls > Some(0) || !seen.errors.is_empty());
@@ -139,8 +183,17 @@ impl EngineTurn {
                 tokio::time::sleep((lease / 3).min(MAX_RENEWAL_INTERVAL)).await;
             }
         };
+        let suspension = async {
+            self.context.runtime.draining().await;
+            // An agent cannot continue from its steps, so its turn may use all the time that there is.
+            if self.bot().engine == Engine::Acp {
+                pending::<()>().await;
+            }
+            self.delay_stop().await
+        };
         tokio::select! {
-            _ = self.await_lines(u32::MAX) => {}
+            _ = self.retry(|| self.context.turns.await_end(self.turn.id)) => {}
+            _no_more_calls = suspension => self.is_suspended.set(true),
             () = renew => {}
         }
         self.over.cancel();

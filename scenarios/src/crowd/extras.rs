@@ -114,7 +114,7 @@ impl RoomSim {
         let services = &self.rig.services;
         let new_key = || services.context.idempotency_keys().unkeyed();
         let bot = dice.one_of(&BOTS);
-        let claim = Claim { bots: BOTS.map(Into::into).into(), max: None, wait: Some(0.001) };
+        let claim = Claim { steps: None, bots: BOTS.map(Into::into).into(), max: None, wait: Some(0.001) };
         let turn = self.rig.run(services.turns.claim(&Caller::Engines, claim, new_key())).unwrap().turns.pop();
         if let Some(turn) = turn.filter(|_| dice.chance(90)) {
             let decision =

@@ -167,7 +167,7 @@ struct BodyRefParts {
 }
 
 impl BodyRef {
-    fn saved(digest: Digest, size: usize) -> Self {
+    pub fn saved(digest: Digest, size: usize) -> Self {
         Self(Arc::new(BodyRefParts { digest, size, unsaved: Mutex::default() }))
     }
 

@@ -5,12 +5,12 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    CardState, Clocks, Decision, EffectState, Ending, Evidence, Guard, Level, NewCard, Origin, Outcome, Speaker,
-    Status, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
+    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, NewCard, Origin, Outcome,
+    Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
 };
 use crate::{
-    AssignmentId, Body, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp, TokenId, TurnId, WaitId,
-    chain::Digest, time::Period, words,
+    AssignmentId, Body, CardId, EffectId, ItemId, Person, RootId, StepId, Text, ThreadId, Timestamp, TokenId, TurnId,
+    WaitId, chain::Digest, time::Period, words,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -28,8 +28,10 @@ words! {
 words! {
     /// The row of the restart table that applied.
     pub enum Reconciled {
-        /// It had no turn to cut. Its windows start over.
+        /// It had no turn, or has a worker's, which goes on. Its windows start over.
         Kept,
+        /// Its turn recorded its steps, and the next goes on from the last of them.
+        Continues,
         Rerun,
         AwaitChildren,
         ActedOutward,
@@ -84,6 +86,15 @@ pub enum Change {
         /// Those of `settled` whose words were kept back, because access closed.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         withheld: Vec<AssignmentId>,
+        /// Whether the turn records its steps, and so can be continued if it is cut.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        steps: bool,
+        /// The cut turn that this one continues, on the same inputs.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        continues: Option<TurnId>,
+        /// The steering lines that the cut turn had seen, and that this one is given again.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        lines: Vec<u32>,
     },
     /// The claim's caller left before the turn could be handed over, so it never ran.
     Returned {
@@ -128,8 +139,24 @@ pub enum Change {
         cause: CutCause,
         action: Reconciled,
         detail: Text,
+        /// Set if the server had been asked to stop, and the turn continues. Such a cut is not held against it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        orderly: bool,
     },
 
+    /// An outward step begins with `effect_begun` instead.
+    StepBegun {
+        step_id: StepId,
+        name: Text,
+        #[serde(flatten)]
+        opening: Box<StepOpening>,
+    },
+    /// A step that was interrupted may end once more, to add its usage.
+    StepEnded {
+        step_id: StepId,
+        #[serde(flatten)]
+        ending: Box<StepEnding>,
+    },
     EffectBegun {
         effect_id: EffectId,
         label: Text,
@@ -138,6 +165,9 @@ pub enum Change {
         /// The hash by which a repeat of the action is known. Only long `args` have it, so that they need not be read.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         action: Option<Digest>,
+        /// Set if it was begun as a step.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        step: Option<Box<StepOpening>>,
     },
     EffectSettled {
         effect_id: EffectId,
@@ -145,6 +175,9 @@ pub enum Change {
         by: Witness,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         why: Option<Text>,
+        /// Set if it was ended as a step.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        step: Option<Box<StepEnding>>,
     },
 
     CardRaised {
@@ -210,6 +243,7 @@ pub enum Change {
         leader: AssignmentId,
     },
     Unjoined,
+    /// Usage that belongs to no step, as an ACP agent reports it.
     Used {
         usage: Usage,
     },
@@ -243,12 +277,50 @@ impl Change {
         self.into()
     }
 
+    /// The number of the step that this begins or ends.
+    pub fn step_number(&self) -> Option<u32> {
+        match self {
+            Self::StepBegun { step_id, .. } | Self::StepEnded { step_id, .. } => Some(step_id.n),
+            Self::EffectBegun { effect_id, .. } | Self::EffectSettled { effect_id, .. } => Some(effect_id.n),
+            _ => None,
+        }
+    }
+
+    pub fn step_opening(&self) -> Option<&StepOpening> {
+        match self {
+            Self::StepBegun { opening, .. } => Some(opening),
+            Self::EffectBegun { step, .. } => step.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn step_ending(&self) -> Option<&StepEnding> {
+        match self {
+            Self::StepEnded { ending, .. } => Some(ending),
+            Self::EffectSettled { step, .. } => step.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The content that this names.
+    pub fn step_contents(&self) -> impl Iterator<Item = ContentRef> {
+        let (opening, ending) = (self.step_opening(), self.step_ending());
+        let begun = opening.map(|opening| [opening.input, opening.history.as_ref().and_then(|place| place.changes)]);
+        begun.into_iter().chain(ending.map(|ending| [ending.output, ending.error])).flatten().flatten()
+    }
+
+    /// What this adds to its assignment's usage.
+    pub fn usage(&self) -> Option<&Usage> {
+        if let Self::Used { usage } = self { Some(usage) } else { self.step_ending()?.usage.as_ref() }
+    }
+
     /// Turns each long value into a reference to a body of `owner`'s. What stays inline is a note of a few KiB at most.
     pub fn store_long_values(&mut self, owner: &Person) {
         let store = |text: &mut Body| text.store_if_long(owner);
         match self {
             Self::Enqueued { work, .. } => {
                 store(&mut work.brief);
+                work.fork.iter_mut().for_each(|fork| fork.output.store_if_long(owner));
                 work.retry_of.iter_mut().flat_map(|attempt| &mut attempt.told).for_each(store);
             }
             Self::TurnEnded { text, evidence, .. } => {
@@ -276,6 +348,8 @@ impl Change {
             | Self::Reported { .. }
             | Self::Acknowledged { .. }
             | Self::RestartReconciled { .. }
+            | Self::StepBegun { .. }
+            | Self::StepEnded { .. }
             | Self::EffectSettled { .. }
             | Self::CardClosed { .. }
             | Self::Parked { .. }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Assignee, Level, LevelSource, Mode, Origin, Reply, Requester, Usage};
-use crate::{AssignmentId, Body, CardId, EffectId, RootId, Text, Timestamp, words};
+use crate::{AssignmentId, Body, CardId, EffectId, RootId, StepId, Text, Timestamp, words};
 
 words! {
     pub enum Status { Queued, Running, Waiting, Resume, NeedsInput, Completed, Failed, Cancelled }
@@ -46,6 +46,8 @@ words! {
     pub enum RestartNote {
         /// Its turn was cut, and runs once more.
         Rerun,
+        /// Its turn was cut, and goes on from its last step.
+        Continued,
         /// Its turn was cut after it had handed out work, and is not run again.
         Cut,
         /// A teammate that it waits on was cut.
@@ -157,6 +159,9 @@ pub struct Record {
     pub resource: Option<Text>,
     #[schema(required)]
     pub retry_of: Option<AssignmentId>,
+    /// The step from which this root was forked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork_of: Option<StepId>,
     pub created_at: Timestamp,
     #[schema(required)]
     pub ended_at: Option<Timestamp>,

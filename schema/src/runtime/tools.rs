@@ -33,6 +33,35 @@ words! {
     }
 }
 
+impl Tool {
+    /// Whether the same call changes nothing if it is made again: it only reads, or is recognised as a duplicate.
+    pub fn is_safe_to_repeat(self) -> bool {
+        match self {
+            Self::AssignmentStatus
+            | Self::ListBots
+            | Self::ListThreads
+            | Self::ListModels
+            | Self::UsageLimits
+            | Self::ListWaits
+            | Self::ListQuestions
+            | Self::ListRooms
+            | Self::SelectComputer
+            | Self::WaitUntil
+            | Self::CancelWait => true,
+            Self::CoordinateBots
+            | Self::StartThread
+            | Self::CloseThread
+            | Self::RetryThread
+            | Self::AnswerQuestion
+            | Self::SubmitWork
+            | Self::SubmitReview
+            | Self::PostToRoom
+            | Self::OpenRoom
+            | Self::DecideGoal => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ToolSpec {
     pub name: Tool,

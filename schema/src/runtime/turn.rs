@@ -5,7 +5,7 @@ use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
 use super::{Card, Evidence, Level, Mode, NewCard, Outcome, Record, RestartNote, Status};
-use crate::{AssignmentId, Body, BotId, RootId, Text, ThreadId, TurnId, body::ComposedText, words};
+use crate::{AssignmentId, Body, BotId, RootId, StepId, Text, ThreadId, TurnId, body::ComposedText, words};
 
 words! {
     pub enum TurnKind { First, Resume, Rerun, Answered, Continued }
@@ -69,6 +69,11 @@ pub struct Turn {
     pub instructions: Option<Text>,
     /// The model that `start_thread` chose for it, if any.
     pub model: Option<Text>,
+    /// If this goes on from turns that were cut, the first of them. It then has that turn's inputs.
+    pub continues: Option<TurnId>,
+    /// The failed assignment that this one tries again, and the step from which it was forked.
+    pub retry_of: Option<AssignmentId>,
+    pub fork_of: Option<StepId>,
     /// The turn is cut after this long without a call.
     pub lease_ms: u64,
 }
@@ -87,6 +92,8 @@ pub struct Claim {
     pub max: Option<usize>,
     /// Seconds to wait for one. 0 by default.
     pub wait: Option<f64>,
+    /// The worker records its steps, and can continue from them.
+    pub steps: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Attempt;
+use super::{Attempt, Fork};
 use crate::{
-    AssignmentId, Body, BotId, Person, RoomId, Text, ThreadId, TokenId, UnitId, WaitId,
+    AssignmentId, Body, BotId, Person, RoomId, RootId, Text, ThreadId, TokenId, UnitId, WaitId,
     time::{Patience, Period},
     words,
 };
@@ -65,18 +65,31 @@ pub struct Origin {
     pub person: Person,
     /// The token that started it. The work ends if its holder's last token is revoked.
     pub token_id: Option<TokenId>,
+    /// The fork from which this work comes, if any. Such work acts outward only with the operator's approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<RootId>,
 }
 
 impl Origin {
+    pub fn new(lineage: Lineage, person: Person, token_id: Option<TokenId>) -> Self {
+        Self { lineage, person, token_id, fork: None }
+    }
+
+    /// Whether the work is kept apart from the person's own: it shares no thread or answer with that, and speaks for nobody.
+    pub fn is_set_apart(&self) -> bool {
+        self.is_outside() || self.fork.is_some()
+    }
+
     pub fn is_outside(&self) -> bool {
         matches!(self.lineage, Lineage::Outside { .. })
     }
 
-    /// Names the outsider, or is empty for work on the person's own authority.
+    /// Names the outsider or the fork, or is empty for the person's own work.
     pub fn outsider(&self) -> Cow<'static, str> {
-        match &self.lineage {
-            Lineage::Outside { via, name } => format!("{via}:{name}").into(),
-            Lineage::Person | Lineage::Routine { .. } => "".into(),
+        match (self.fork, &self.lineage) {
+            (Some(fork), _) => format!("fork:{fork}").into(),
+            (None, Lineage::Outside { via, name }) => format!("{via}:{name}").into(),
+            (None, Lineage::Person | Lineage::Routine { .. }) => "".into(),
         }
     }
 
@@ -176,6 +189,8 @@ pub struct Work {
     /// The model chosen for it in place of its bot's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Box<Fork>>,
 }
 
 impl Work {

@@ -10,6 +10,7 @@ mod members;
 mod operator;
 mod protocols;
 mod rooms;
+mod steps;
 mod triggers;
 mod units;
 mod wait;
@@ -34,6 +35,7 @@ pub fn table() -> Routes {
     workers::add(&mut routes);
     batch::add(&mut routes);
     work::add(&mut routes);
+    steps::add(&mut routes);
     protocols::add(&mut routes);
     triggers::add(&mut routes);
     rooms::add(&mut routes);

@@ -130,7 +130,7 @@ async fn handle_push(
         Some(base) if is_watched_repo => base,
         _ => return Ok(Rebasing { units: Vec::new() }),
     };
-    let origin = Origin { lineage: Lineage::Person, person: watch.person.clone(), token_id: None };
+    let origin = Origin::new(Lineage::Person, watch.person.clone(), None);
     let repo = Repo { forge: watch.forge.clone(), name: watch.repo.clone() };
     Ok(Rebasing { units: units.rebase_after_base_moved(&name, origin, &repo, base, watch.model_rounds).await? })
 }

@@ -4,8 +4,8 @@ use serde_json::Value;
 use wardroom_core::Result;
 use wardroom_runtime::{Tools, turns::Turns};
 use wardroom_schema::{
-    CardId, EffectId, TurnId,
-    runtime::{Claim, Effect, EffectResult, End, NewCard, NewEffect, Progress},
+    CardId, EffectId, StepId, TurnId,
+    runtime::{Claim, Effect, EffectResult, End, NewCard, NewEffect, NewStep, Progress, StepResult},
 };
 
 use super::{
@@ -63,6 +63,22 @@ pub fn add(routes: &mut Routes) {
         )
         .idempotent();
     routes.post("/v1/turns/{id}/effects/{effect}", TURNS, "Say how an outward action went", report_effect);
+    routes.post(
+        "/v1/turns/{id}/steps",
+        TURNS,
+        "Begin a step, or read what it gave if it has finished; a repeat is harmless",
+        async |turns: &Turns, call: ApiCall<TurnId, NewStep>| {
+            turns.begin_step(&call.caller, call.path, call.input).await
+        },
+    );
+    routes.post(
+        "/v1/turns/{id}/steps/{step}",
+        TURNS,
+        "End a step; a repeat is harmless",
+        async |turns: &Turns, call: ApiCall<(TurnId, StepId), StepResult>| {
+            turns.end_step(&call.caller, call.path.0, call.path.1, call.input).await
+        },
+    );
     routes
         .post(
             "/v1/turns/{id}/cards",

@@ -15,7 +15,7 @@ pub use settings::*;
 use wardroom_schema::{
     BotId, Person, Refusal, Text, TokenId,
     room::Pack,
-    runtime::{Origin, Requester, Via, Work},
+    runtime::{Origin, Requester, StepKind, Via, Work},
     unit::Repo,
 };
 
@@ -86,6 +86,16 @@ impl Policy {
 
     pub fn bot(&self, id: &BotId) -> Result<&Bot, Refusal> {
         self.bots.get(id).ok_or_else(|| Refusal::UnknownBot { bot: id.clone() })
+    }
+
+    /// Whether this is a configured bot that the model engine runs.
+    pub fn is_model_bot(&self, id: &BotId) -> bool {
+        &**id != ROOM_BOT && self.bots.get(id).is_some_and(|bot| bot.engine == Engine::Model)
+    }
+
+    /// Whether a tree's owner may read the content of a step of this kind by this bot.
+    pub fn shows_to_owner(&self, bot: &BotId, kind: StepKind) -> bool {
+        kind == StepKind::Tool && self.bots.get(bot).is_some_and(|bot| bot.show_tools)
     }
 
     /// Checks that the current policy lets this requester give work to this bot.

@@ -24,6 +24,8 @@ pub struct Limits {
     pub input_wait: Patience,
     pub input_remind: Patience,
     pub worker_lease: Period,
+    /// How long a server that is asked to stop waits for its own outward calls and agents' turns.
+    pub drain: Period,
     /// What one person may store. By default it follows the room that is left on the disk.
     pub stored_bytes: Option<StorageSize>,
     pub seat_rate: u32,
@@ -66,6 +68,7 @@ impl Default for Limits {
             input_wait: Patience(Some(Period::seconds(72 * HOUR))),
             input_remind: Patience(Some(Period::seconds(24 * HOUR))),
             worker_lease: Period::seconds(60),
+            drain: Period::seconds(25),
             stored_bytes: None,
             seat_rate: 20,
             live_assignments: 250_000,
@@ -198,6 +201,8 @@ pub struct Bot {
     pub capabilities: Capabilities,
     /// Whether the bot's answers depend on the brief alone, so they may be shared whatever the person asked.
     pub share_answers: bool,
+    /// Whether the owner of a tree may read the arguments and results of this bot's tool calls.
+    pub show_tools: bool,
 
     /// For the model engine: its `[models.NAME]`, its `[mcp.NAME]` servers, and the most model calls in one turn.
     pub model: Option<Text>,
@@ -227,6 +232,7 @@ impl Default for Bot {
             resources: Vec::new(),
             capabilities: Capabilities::default(),
             share_answers: false,
+            show_tools: false,
             model: None,
             tools: Vec::new(),
             steps: None,

@@ -16,6 +16,8 @@ pub const MAX_RESULT_BYTES: usize = 256 * 1024;
 /// The size limit for a reason, a choice or an error.
 pub const MAX_NOTE_BYTES: usize = 4 * 1024;
 pub const MAX_WORKER_STATE_BYTES: usize = 1024 * 1024;
+/// The size limit for the input, the output or the error of a worker's step.
+pub const MAX_STEP_CONTENT_BYTES: usize = 1024 * 1024;
 const MAX_NAME_CHARS: usize = 80;
 
 pub fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Refusal> {

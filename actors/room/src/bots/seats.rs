@@ -18,7 +18,7 @@ const MAX_BOTS: usize = 16;
 
 /// Checks that `person` may talk to `bot`. A room can seat only the bots that its opener may talk to.
 fn check_reach(policy: &Policy, person: &Person, bot: &BotId) -> Result<(), Refusal> {
-    let origin = Origin { lineage: Lineage::Person, person: person.clone(), token_id: None };
+    let origin = Origin::new(Lineage::Person, person.clone(), None);
     policy.check_route(&origin, &Requester::Person { name: person.clone() }, bot)
 }
 

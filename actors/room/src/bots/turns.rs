@@ -152,7 +152,7 @@ pub fn start_next_turn(tx: &mut RoomTransaction, opener_token: Option<&OpenerTok
     let guest = guest_name(work, room, cue.person);
     let lineage =
         if cue.by_opener { Lineage::Person } else { Lineage::Outside { via: Via::Guest, name: guest.clone() } };
-    let origin = Origin { lineage, person: person.clone(), token_id: token.clone().unwrap_or_default() };
+    let origin = Origin::new(lineage, person.clone(), token.clone().unwrap_or_default());
     let allowed =
         token.is_ok() && tx.policy.check_route(&origin, &Requester::Person { name: person.clone() }, &bot).is_ok();
     let requester = match cue.from {

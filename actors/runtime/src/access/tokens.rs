@@ -90,7 +90,7 @@ impl Caller {
             }
             _ => (Lineage::Person, self.person()?),
         };
-        Ok(Origin { lineage, person, token_id: self.token_id() })
+        Ok(Origin::new(lineage, person, self.token_id()))
     }
 
     /// Whether work of this origin is the caller's to read and to act on.
@@ -295,6 +295,13 @@ impl Tokens {
         let turn = turn.to_string();
         let tag = hmac_of(self.turn_key.as_bytes(), &[turn.as_bytes()]).finalize().into_bytes();
         format!("{turn}.{}", hex::encode(tag))
+    }
+
+    /// A short mark that is the same for the same text, and from which nobody can tell the text.
+    pub fn fingerprint(&self, text: &str) -> String {
+        hex::encode(
+            &hmac_of(self.turn_key.as_bytes(), &[b"fingerprint ", text.as_bytes()]).finalize().into_bytes()[..4],
+        )
     }
 
     fn turn_of(&self, bearer: &str) -> Option<TurnId> {

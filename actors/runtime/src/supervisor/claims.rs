@@ -9,6 +9,7 @@ use crate::access::IdempotencyKey;
 /// The request behind a claim.
 pub(crate) struct Claimant {
     pub worker: Option<TokenId>,
+    pub records_steps: bool,
     pub idempotency_key: IdempotencyKey,
     pub answer: oneshot::Sender<Result<Handover>>,
 }

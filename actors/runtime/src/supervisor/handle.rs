@@ -23,7 +23,7 @@ use crate::notifier::{Notifier, Subscription};
 pub(crate) enum PollTopic {
     /// Any event of a tree.
     Tree(RootId),
-    /// An assignment ending, parking or having a card decided.
+    /// An assignment ending, parking, being cut or having a card decided.
     Assignment(AssignmentId),
     Inbox(Person, String),
 }
@@ -89,6 +89,10 @@ impl SupervisorHandle {
     pub fn start_scheduling(&self) {
         let policy = self.policy();
         self.state().start_scheduling(self.world.monotonic(), &policy);
+    }
+
+    pub fn stop_admitting(&self) {
+        self.state().stop_admitting();
     }
 
     /// Ends every long poll and every claim.

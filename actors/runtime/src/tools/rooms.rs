@@ -34,6 +34,9 @@ impl RoomToolCaller {
     }
 
     fn check_may_act(&self) -> Result<(), Refusal> {
+        if self.origin.fork.is_some() {
+            return Err(Refusal::not_allowed("a fork does nothing in a room; go on without it"));
+        }
         if self.work.mode == Mode::Consult { Err(Refusal::ConsultOnly) } else { Ok(()) }
     }
 }

@@ -16,6 +16,10 @@ impl TreeEnvironment for TreeActors {
         TreeActors::new_root_id(self)
     }
 
+    fn new_salt(&self) -> u128 {
+        self.context().world().random().first_chunk().copied().map_or(0, u128::from_be_bytes)
+    }
+
     fn active_in_thread(&self, thread: ThreadId) -> Vec<ActiveAssignment> {
         self.context().supervisor().active_in_thread(thread)
     }

@@ -1,61 +1,17 @@
-//! Reading a tree's past: its events, its records at any of them, a turn's envelope, and the export. None of this wakes
-//! the tree, except to find where a turn began.
+//! Reading a tree's past: its events, its records at any of them, and a turn's envelope. None of this wakes the tree,
+//! except to find where a turn began.
 
 use wardroom_core::{Fault, Log, Result, begin_stored, decode};
 use wardroom_schema::{
     Refusal, RootId, TurnId,
-    chain::{ExportLine, Logged},
+    chain::Logged,
     runtime::{Event, EventPage, TreeView, TurnEnvelope},
     token::TokenKind,
 };
-use wardroom_store::Store;
 use wardroom_tree::{Tree, TurnDispatch};
 
 use super::{TreeReads, not_found_as};
-use crate::{
-    access::Caller, long_poll::poll_deadline, long_texts::LongTexts, paging::page_size, shell::read_state,
-    supervisor::PollTopic,
-};
-
-/// A page of an export has this many events at most, and ends with the one that takes it past this many bytes.
-const MAX_EXPORT_PAGE_EVENTS: u32 = 64;
-const EXPORT_PAGE_BYTES: usize = 128 << 10;
-
-/// A cursor over the events that a tree had when its export was requested.
-#[derive(Clone)]
-pub struct TreeExport {
-    texts: LongTexts,
-    pub root: RootId,
-    sent: u32,
-    total: u32,
-}
-
-impl TreeExport {
-    /// The next lines and the cursor after them, or `None` at the end.
-    pub async fn next_page(self) -> Result<Option<(String, Self)>> {
-        if self.sent == self.total {
-            return Ok(None);
-        }
-        self.texts.clone().threads().run(|store| self.read_page(store).map(Some)).await
-    }
-
-    fn read_page(mut self, store: &Store) -> Result<(String, Self)> {
-        let stream = self.root.to_string();
-        let mut lines = String::new();
-        let limit = MAX_EXPORT_PAGE_EVENTS.min(self.total - self.sent);
-        for link in store.streams().checked_links(Log::Assignments, &stream, self.sent, limit)? {
-            self.sent = link.seq;
-            let line = ExportLine::of(&stream, self.total, store.bodies().whole_link(link)?);
-            let line = line.and_then(|line| serde_json::to_string(&line));
-            lines += &line.map_err(|error| Fault::Damaged { stream: stream.clone(), why: error.to_string() })?;
-            lines.push('\n');
-            if lines.len() > EXPORT_PAGE_BYTES {
-                break;
-            }
-        }
-        if lines.is_empty() { Err(Fault::not_found("assignment")) } else { Ok((lines, self)) }
-    }
-}
+use crate::{access::Caller, long_poll::poll_deadline, paging::page_size, shell::read_state, supervisor::PollTopic};
 
 impl TreeReads {
     /// A page of a tree's events. It waits up to `wait` seconds while there is none past `after`.
@@ -98,12 +54,6 @@ impl TreeReads {
         let policy = self.context.policy();
         let describe = move |tree: &Tree| tree.describe_turn(&policy, id, TurnDispatch::default()).envelope;
         Ok(TurnEnvelope { envelope: self.read_past(id.root, started.await.map_err(unknown)?, describe).await? })
-    }
-
-    pub fn export(&self, caller: &Caller, root: RootId) -> Result<TreeExport> {
-        self.check_owner(caller, root)?;
-        let head = self.context.store().streams().head(&root.to_string())?.ok_or(Fault::not_found("assignment"))?;
-        Ok(TreeExport { texts: self.context.long_texts().clone(), root, sent: 0, total: head.version })
     }
 
     /// Refuses anyone but the tree's owner, from its first event alone.

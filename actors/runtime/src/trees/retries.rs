@@ -46,7 +46,13 @@ impl Trees {
             let origin = Origin { token_id: token, ..tx.origin.clone() };
             let mode = if work.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
             let root = NewRoot::new(origin, requester, work.assignee, tx.draft.read(&work.brief));
-            Ok(NewRoot { mode, done_when: work.done_when, ..root })
+            Ok(NewRoot {
+                mode,
+                done_when: work.done_when,
+                model: work.model.filter(|_| work.fork.is_some()),
+                fork: work.fork,
+                ..root
+            })
         });
         let root = root.await?;
         if !caller.is_operator() {

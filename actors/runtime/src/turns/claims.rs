@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use wardroom_core::{Fault, Result, policy::Engine};
 use wardroom_schema::{
-    AssignmentId, Body, BotId, Refusal, TokenId, TurnId,
+    AssignmentId, Body, BotId, Refusal, TurnId,
     runtime::{Claim, Claimed, Turn},
 };
 use wardroom_tree::{TreeTransaction, TurnDispatch};
@@ -28,7 +28,7 @@ impl Turns {
     pub async fn claim(
         &self,
         caller: &Caller,
-        Claim { mut bots, max, wait }: Claim,
+        Claim { mut bots, max, wait, steps }: Claim,
         idempotency_key: IdempotencyKey,
     ) -> Result<Claimed> {
         let until = self.context.world().monotonic() + poll_timeout(wait)?;
@@ -52,7 +52,12 @@ impl Turns {
                 continue;
             }
             let (answer, answered) = oneshot::channel();
-            let claimant = Claimant { worker: caller.token_id(), idempotency_key: idempotency_key.clone(), answer };
+            let claimant = Claimant {
+                worker: caller.token_id(),
+                records_steps: steps == Some(true),
+                idempotency_key: idempotency_key.clone(),
+                answer,
+            };
             let check = || self.check_claim(caller, &bots);
             let waiting = self.context.supervisor().add_claim(claimant, bots.clone(), max_turns, until, check)?;
             // A claim is dropped unanswered by a shutdown or a reload, and the check above then says which.
@@ -121,7 +126,7 @@ impl Turns {
         let claimant = claimant.filter(|claimant| !claimant.answer.is_closed());
         let timed_out = admitted.is_empty();
         let starts = admitted.into_iter().zip(0..).map(|(id, part)| {
-            let started = claimant.as_ref().map(|claimant| self.start_turn(id, claimant.worker, claimant.idempotency_key.clone(), part));
+            let started = claimant.as_ref().map(|claimant| self.start_turn(id, claimant, part));
             async move {
                 let started = if let Some(started) = started { started.await } else { Ok(None) };
                 let lasting_fault = started.as_ref().err().filter(|fault| !fault.is_retryable());
@@ -157,11 +162,12 @@ impl Turns {
     fn start_turn(
         &self,
         id: AssignmentId,
-        worker: Option<TokenId>,
-        idempotency_key: IdempotencyKey,
+        claimant: &Claimant,
         part: u32,
     ) -> impl Future<Output = Result<Option<Turn>>> + use<> {
         let reads = self.reads.clone();
+        let (worker, records_steps, idempotency_key) =
+            (claimant.worker, claimant.records_steps, claimant.idempotency_key.clone());
         self.actors.decide(id.root, move |tx: &mut TreeTransaction| {
             let node = tx.node(id.n);
             let may_have_state = node.executions > 0 || node.work.retry_of.is_some();
@@ -171,7 +177,8 @@ impl Turns {
             // A child's question comes to its own requester as `asked`, and only once.
             questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|child| child.parent() == Some(id.n)));
             let waited = tx.draft.now().since(tx.node(id.n).since);
-            let turn = tx.start_turn(id.n, TurnDispatch { worker, state, questions });
+            let records_steps = records_steps || tx.policy.is_model_bot(&tx.node(id.n).work.assignee.bot);
+            let turn = tx.start_turn(id.n, TurnDispatch { worker, state, records_steps, questions });
             if turn.is_some() {
                 METRICS.admission_wait.observe(waited.as_secs_f64());
             }

@@ -1,14 +1,16 @@
 //! What the server's own engines need beyond a worker's routes.
 
+use serde_json::Value;
 use tokio::time::Instant;
-use wardroom_core::{Fault, Result, write::Write};
+use wardroom_core::{Fault, Result, steps::unless_erased, write::Write};
 use wardroom_schema::{
-    ThreadId, TurnId,
-    runtime::{Evidence, Progress, Seen, Steer, Turn, Usage},
+    Refusal, StepId, ThreadId, TurnId,
+    runtime::{Evidence, Progress, Seen, Steer, StepRecord, Turn, Usage},
 };
+use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
 
-use super::Turns;
-use crate::{access::Caller, long_poll::MAX_POLL_TIMEOUT, metrics::METRICS, supervisor::PollTopic};
+use super::{Turns, add_to_metrics};
+use crate::{access::Caller, long_poll::MAX_POLL_TIMEOUT, supervisor::PollTopic};
 
 /// An engine holds its prompt in memory. This is several times what any model reads, so only a resume with very many
 /// long results is cut to it.
@@ -22,7 +24,98 @@ pub struct Checkpoint {
     pub seen: Option<Seen>,
 }
 
+/// What an engine records of its steps in one commit.
+#[derive(Clone, Default)]
+pub struct StepBatch {
+    pub ended: Vec<(StepId, StepOutcome)>,
+    /// The next step, and its outcome if that is already known.
+    pub begin: Option<(StepStart, Option<StepOutcome>)>,
+    /// The steering lines that the next step carries.
+    pub seen: Option<Seen>,
+    /// Begins nothing if there are further lines.
+    pub unless_steered: bool,
+}
+
+pub struct StepsRecorded {
+    /// The step that was begun, or why none may be. The ends are recorded either way.
+    pub begun: Result<Option<StepRecord>, Refusal>,
+    /// The steering lines that are still unseen.
+    pub steer: Vec<Steer>,
+}
+
+/// The step from which a fork starts.
+pub struct ForkSource {
+    pub thread: ThreadId,
+    pub record: StepRecord,
+    /// What it is taken to have returned, or null.
+    pub output: Value,
+}
+
+fn record_steps(tx: &mut TreeTransaction, turn: TurnId, batch: StepBatch) -> StepsRecorded {
+    let StepBatch { ended, begin, seen, unless_steered } = batch;
+    for (id, outcome) in ended {
+        // The operator may have resolved an effect before its late result came.
+        tx.end_step(turn, id, outcome).ok();
+    }
+    let mut steer = tx.report_progress(turn, &Progress::default()).map(|steering| steering.steer).unwrap_or_default();
+    steer.retain(|line| !seen.as_ref().is_some_and(|seen| seen.covers(line.seq)));
+    let begun = begin.filter(|_| !unless_steered || steer.is_empty()).map(|(start, outcome)| {
+        let record = tx.begin_step(turn, start)?;
+        outcome.map_or(Ok(()), |outcome| tx.end_step(turn, record.step.id, outcome))?;
+        if seen.is_some() {
+            tx.report_progress(turn, &Progress { seen, ..Progress::default() })?;
+        }
+        Ok(record)
+    });
+    add_to_metrics(tx);
+    StepsRecorded { begun: begun.transpose(), steer }
+}
+
 impl Turns {
+    pub async fn record_steps(&self, turn: TurnId, batch: StepBatch) -> Result<StepsRecorded> {
+        let caller = Caller::Turn(turn);
+        let mut recorded =
+            self.actors.in_turn(&caller, turn, true, move |tx| Ok(record_steps(tx, turn, batch))).await?;
+        if !recorded.steer.is_empty() {
+            recorded.steer = self.context.long_texts().whole(&recorded.steer).await?;
+        }
+        Ok(recorded)
+    }
+
+    /// The steps of a turn's assignment, from its last answer before this turn and the cut ones that it continues.
+    pub async fn latest_steps(&self, turn: TurnId) -> Result<Vec<StepRecord>> {
+        let read = self.actors.decide(turn.root, move |tx| {
+            let execution = tx.find_turn(turn)?;
+            Ok(tx.latest_steps(execution.node, execution.continues.unwrap_or(turn.n)))
+        });
+        read.await
+    }
+
+    /// `None` if the turn is not a fork's, or its source has been deleted.
+    pub async fn fork_source(&self, turn: TurnId) -> Result<Option<ForkSource>> {
+        let fork = self.actors.decide(turn.root, move |tx| {
+            let fork = tx.running_assignment(turn)?.work.fork.as_ref();
+            Ok(fork.map(|fork| (fork.step_id, tx.draft.read(&fork.output))))
+        });
+        let Some((step, output)) = fork.await? else { return Ok(None) };
+        let source = self.actors.decide(step.root, move |tx| {
+            let record = tx.find_step(step)?.clone();
+            Ok(ForkSource { thread: tx.node(record.step.assignment_id.n).work.assignee.thread_id, record, output })
+        });
+        unless_erased(source.await)
+    }
+
+    /// Fails as soon as the turn is over, or the server has closed. It may return late for a turn that its engine ended.
+    pub async fn await_end(&self, turn: TurnId) -> Result<()> {
+        let assignment = || self.actors.decide(turn.root, move |tx| Ok(tx.running_assignment(turn)?.id));
+        let mut changes = self.context.supervisor().subscribe(PollTopic::Assignment(assignment().await?));
+        while self.context.is_ready() {
+            assignment().await?;
+            changes.changed_before(Instant::now() + MAX_POLL_TIMEOUT).await;
+        }
+        Err(Fault::Unavailable)
+    }
+
     /// The turn with its `brief`, `envelope` and `decided` read whole, which is all the text that an engine uses.
     pub async fn read_for_engine(&self, turn: Turn) -> Result<Turn> {
         let envelope = turn.envelope.within(MAX_ENGINE_PROMPT_BYTES);
@@ -72,17 +165,12 @@ impl Turns {
 
     pub async fn count_usage(&self, turn: TurnId, usage: Usage) -> Result<()> {
         let caller = Caller::Turn(turn);
-        let logged = usage.clone();
         let counted = self.actors.in_turn(&caller, turn, true, move |tx| {
-            tx.count_usage(turn, logged);
+            tx.count_usage(turn, usage);
+            add_to_metrics(tx);
             Ok(())
         });
-        let counted = counted.await;
-        // After a retryable fault the engine calls again with the same usage.
-        if !counted.as_ref().is_err_and(Fault::is_retryable) {
-            METRICS.record_usage(&usage);
-        }
-        counted
+        counted.await
     }
 
     /// Records the evidence of a turn whose own ending was not accepted, as after a cancel.

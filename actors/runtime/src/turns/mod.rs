@@ -2,19 +2,22 @@
 
 mod claims;
 mod engines;
+mod steps;
 
-pub use engines::Checkpoint;
+pub use engines::{Checkpoint, ForkSource, StepBatch, StepsRecorded};
 use tokio::time::Instant;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
-    CardId, EffectId, TurnId,
+    CardId, EffectId, Refusal, TurnId,
     runtime::{Card, Effect, EffectResult, End, Ended, NewCard, NewEffect, Progress, Steering},
 };
+use wardroom_tree::TreeTransaction;
 
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,
     long_poll::poll_timeout,
+    metrics::METRICS,
     supervisor::PollTopic,
     trees::{TreeActors, TreeReads, run_and_save_answer},
 };
@@ -25,6 +28,13 @@ pub struct Turns {
     context: RuntimeContext,
     actors: TreeActors,
     reads: TreeReads,
+}
+
+/// Adds what a command's steps used to the metrics.
+fn add_to_metrics(tx: &TreeTransaction) {
+    for usage in tx.draft.emitted().iter().filter_map(|logged| logged.event.change.usage()) {
+        METRICS.record_usage(usage);
+    }
 }
 
 impl Turns {
@@ -45,12 +55,16 @@ impl Turns {
         idempotency_key: IdempotencyKey,
     ) -> Result<Effect> {
         let stored = idempotency_key.stored_answer()?;
-        self.actors
-            .in_turn(caller, turn, true, move |tx| match stored {
-                Some(begun) => Ok(tx.answer_repeated_begin(begun)?),
-                None => run_and_save_answer(tx, &idempotency_key, |tx| tx.begin_effect(turn, effect)),
-            })
-            .await
+        let begun = self.actors.in_turn(caller, turn, true, move |tx| {
+            if let Some(begun) = stored {
+                return Ok(Ok(tx.answer_repeated_begin(begun)?));
+            }
+            match tx.ask_approval(turn, &effect)? {
+                Some(card) => Ok(Err(Refusal::NeedsApproval { card })),
+                None => run_and_save_answer(tx, &idempotency_key, |tx| tx.begin_effect(turn, effect)).map(Ok),
+            }
+        });
+        Ok(begun.await??)
     }
 
     pub async fn report_effect(

@@ -39,7 +39,7 @@ impl<O: Outside> UnitService<O> {
         // For each unit with a driver, whether the unit has changed since the driver began. If so, it may need another.
         let mut driven = BTreeMap::<UnitId, bool>::new();
         let mut drivers = FuturesUnordered::new();
-        while self.context.is_ready() {
+        while self.context.takes_up_work() {
             for id in std::mem::take(&mut *lock(&signals.needs_driver)) {
                 if !*driven.entry(id).and_modify(|again| *again = true).or_default() {
                     drivers.push(self.drive(id));
@@ -60,7 +60,7 @@ impl<O: Outside> UnitService<O> {
     }
 
     async fn drive(&self, id: UnitId) -> UnitId {
-        while self.context.is_ready() {
+        while self.context.takes_up_work() {
             match self.take_step(id).await {
                 Ok(true) => {}
                 Ok(false) => break,
@@ -132,7 +132,7 @@ impl<O: Outside> UnitService<O> {
                     granted && !unit.has_ended() && self.context.policy().may_ship(&unit.origin, &repo).is_err();
                 if left.is_zero()
                     || lost_access
-                    || !self.context.is_ready()
+                    || !self.context.takes_up_work()
                     || (changed && self.has_changed_step(&unit).await)
                 {
                     break;

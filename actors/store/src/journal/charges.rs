@@ -24,6 +24,7 @@ pub(super) fn estimated_bytes(append: &Append) -> u64 {
         Write::SetThreadMemory { body: Some(text), .. }
         | Write::SetWorkerState { state: Some(text), .. }
         | Write::EnqueueOutbox { body: text, .. } => text.len(),
+        Write::StoreStepContent { content, .. } => content.json.len(),
         Write::StoreSnapshot { snapshot, .. } => snapshot.state.len(),
         Write::StoreIdempotentAnswer { answer, .. } => answer.len() + ROW_OVERHEAD_BYTES as usize,
         Write::InsertToken { .. } | Write::InsertLentToken { .. } => TOKEN_BYTES as usize,
@@ -37,17 +38,18 @@ pub(super) fn estimated_bytes(append: &Append) -> u64 {
 pub(super) struct Charges<'a>(BTreeMap<&'a str, (Log, i64)>);
 
 impl<'a> Charges<'a> {
-    /// Charges an append to its stream. `store_writes` makes the append's writes.
+    /// Charges an append to its stream. `store_writes` makes the append's writes, and returns the bytes that its steps add.
     pub fn charge(
         &mut self,
         transaction: &Transaction,
         append: &'a Append,
-        store_writes: impl FnOnce() -> rusqlite::Result<()>,
+        store_writes: impl FnOnce() -> rusqlite::Result<usize>,
     ) -> rusqlite::Result<()> {
         let before = touched_bytes(transaction, &append.writes)?;
-        store_writes()?;
+        let step_bytes = store_writes()? as i64;
         if let Some(extension) = &append.extension {
-            let change = event_bytes(extension) as i64 + touched_bytes(transaction, &append.writes)? - before;
+            let change =
+                event_bytes(extension) as i64 + step_bytes + touched_bytes(transaction, &append.writes)? - before;
             self.0.entry(&extension.stream).or_insert((extension.log, 0)).1 += change;
         }
         Ok(())

@@ -75,6 +75,7 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM roots WHERE stream = ?1",
             "DELETE FROM closed_threads WHERE stream = ?1",
             "DELETE FROM effects WHERE stream = ?1",
+            "DELETE FROM thread_steps WHERE stream = ?1",
             "DELETE FROM root_records WHERE stream = ?1",
             "UPDATE routine_runs SET root = NULL WHERE root = ?1",
         ],

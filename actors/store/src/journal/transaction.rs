@@ -139,5 +139,5 @@ fn store_append<'a>(
     }
     pending
         .charges
-        .charge(transaction, append, || append.writes.iter().try_for_each(|write| store_write(transaction, write)))
+        .charge(transaction, append, || append.writes.iter().map(|write| store_write(transaction, write)).sum())
 }

@@ -2,7 +2,7 @@
 
 use rusqlite::{ToSql, Transaction, params};
 use wardroom_core::write::{RoutineCursor, Snapshot, Write};
-use wardroom_schema::token::Grant;
+use wardroom_schema::{body::BodyContent, chain::Digest, token::Grant};
 
 use super::deletion::delete_room;
 use crate::sql::{events_table, hash_and_seal, snapshot_checksum};
@@ -14,7 +14,16 @@ fn json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<()> {
+/// Stores a body. A copy that differs is damaged, and is mended by this one.
+fn store_body(transaction: &Transaction, digest: Digest, content: &BodyContent) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO bodies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET owner = excluded.owner, json = excluded.json \
+               WHERE (owner, json) <> (excluded.owner, excluded.json)";
+    transaction.prepare_cached(sql)?.execute(params![digest.0, &*content.owner, content.json]).map(drop)
+}
+
+/// Makes a write, and returns the bytes of steps' content that it adds to its tree.
+pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<usize> {
+    let mut step_bytes = 0;
     let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
     let set_cursor = |name: &str, RoutineCursor { schedule, through, last_root, runs }: &RoutineCursor| {
         let last_root = last_root.map(|root| root.to_string());
@@ -123,13 +132,25 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             set_cursor(name, cursor)
         }
         Write::StoreBody { stream, content, reference } => {
-            // A copy that differs is damaged, and is mended by this one.
-            run(
-                "INSERT INTO bodies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET owner = excluded.owner, json = excluded.json \
-                 WHERE (owner, json) <> (excluded.owner, excluded.json)",
-                params![reference.digest().0, &*content.owner, content.json],
-            )?;
-            run("INSERT OR IGNORE INTO body_references VALUES (?, ?)", params![stream, reference.digest().0])
+            store_body(transaction, reference.digest(), content)?;
+            run("INSERT OR IGNORE INTO body_references VALUES (?, ?, NULL)", params![stream, reference.digest().0])
+        }
+        Write::StoreStepContent { root, room: None, digest, content } => {
+            let size = content.json.len();
+            let mut insert = transaction.prepare_cached("INSERT OR IGNORE INTO body_references VALUES (?, ?, ?)")?;
+            // A tree that already refers to the body has it.
+            if insert.execute(params![root.to_string(), digest.0, size])? == 0 {
+                return Ok(0);
+            }
+            step_bytes = size;
+            store_body(transaction, *digest, content)
+        }
+        Write::StoreStepContent { room: Some(room), digest, content, .. } => {
+            let sql = "INSERT OR IGNORE INTO body_references SELECT id, ?, 0 FROM streams WHERE id = ?";
+            match transaction.prepare_cached(sql)?.execute(params![digest.0, room.to_string()])? {
+                0 => Ok(()),
+                _ => store_body(transaction, *digest, content),
+            }
         }
         Write::StoreSnapshot { stream, snapshot } => {
             let Snapshot { head, version, state } = snapshot;
@@ -151,5 +172,8 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
         }
         Write::DequeueOutbox { seq } => run("DELETE FROM outbox WHERE seq = ?", params![seq]),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
-    }
+        Write::MarkOrderlyStop(true) => run("INSERT OR IGNORE INTO orderly_stop VALUES (1)", params![]),
+        Write::MarkOrderlyStop(false) => run("DELETE FROM orderly_stop", params![]),
+    }?;
+    Ok(step_bytes)
 }

@@ -97,9 +97,10 @@ impl AuditStore<'_> {
         self.0.with_connection(|connection| read_links(connection, log, stream, 0, u32::MAX))
     }
 
-    /// The bodies that are kept for a stream.
+    /// The bodies that are kept for a stream's own events.
     pub fn kept_bodies(&self, stream: &str) -> Result<Vec<Digest>> {
-        self.0.query_all("SELECT digest FROM body_references WHERE stream = ?", [stream], |row| row.get(0).map(Digest))
+        let sql = "SELECT digest FROM body_references WHERE stream = ? AND step_bytes IS NOT 0";
+        self.0.query_all(sql, [stream], |row| row.get(0).map(Digest))
     }
 
     pub fn index_rows(&self, table: &IndexTable, stream: &str) -> Result<Vec<(u32, Vec<Cell>)>> {

@@ -19,6 +19,11 @@ impl Store {
         self.readers.query_first("SELECT taken_at FROM backup", [], |row| row.get(0).map(Timestamp))
     }
 
+    /// Whether the last server was asked to stop, and did not simply die.
+    pub fn was_stopped_orderly(&self) -> Result<bool> {
+        self.readers.exists("SELECT 1 FROM orderly_stop", [])
+    }
+
     pub fn operator_counts(&self) -> Result<OperatorCounts> {
         let sql = "SELECT (SELECT count(*) FROM effects WHERE state = 'uncertain')
                         + (SELECT count(*) FROM unit_effects WHERE state = 'uncertain'),

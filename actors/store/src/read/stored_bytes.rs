@@ -7,7 +7,8 @@ use super::Store;
 use crate::sql::{ROW_OVERHEAD_BYTES, TOKEN_BYTES, events_table, listing_table};
 
 /// Besides the logs, the tables whose rows are charged to their stream, each with a row's size.
-const CHARGED_TABLES: [(&str, &str); 3] = [
+const CHARGED_TABLES: [(&str, &str); 4] = [
+    ("body_references", "step_bytes"),
     ("room_media", "octet_length(room_media.bytes)"),
     ("vaults", "octet_length(text)"),
     ("vault_papers", "octet_length(body)"),

@@ -1,8 +1,12 @@
-//! Reading threads. A thread has no stream of its own, so all but its memory comes from the index of assignments.
+//! Reading threads. A thread has no stream of its own, so all but its memory comes from the indexes.
 
 use rusqlite::params;
 use wardroom_core::{Result, thread::ThreadFacts};
-use wardroom_schema::{AssignmentId, BotId, ThreadId, runtime::Origin};
+use wardroom_schema::{
+    AssignmentId, BotId, ThreadId,
+    body::from_stored_json,
+    runtime::{Origin, StepRecord},
+};
 
 use super::{filter::Filter, pool::Readers};
 use crate::sql::parse_column;
@@ -59,6 +63,13 @@ impl ThreadStore<'_> {
         self.0.query_all(sql, params![&**sender, &*origin.person, origin.outsider(), after, limit], |row| {
             parse_column(row, 0)
         })
+    }
+
+    /// Up to `limit` of a thread's steps that lie before a position, latest first. An unreadable row is left out.
+    pub fn steps_before(&self, id: ThreadId, position: u64, limit: u32) -> Result<Vec<StepRecord>> {
+        let sql = "SELECT record FROM thread_steps WHERE thread_id = ? AND position < ? ORDER BY position DESC LIMIT ?";
+        let read = |row: &rusqlite::Row| Ok(from_stored_json(row.get_ref(0)?.as_str()?).ok());
+        Ok(self.0.query_all(sql, params![id.to_string(), position, limit], read)?.into_iter().flatten().collect())
     }
 
     /// The memory entries that an engine has stored for a thread, in order.

@@ -7,7 +7,7 @@ use wardroom_schema::{
     AssignmentId, Body, BotId, ThreadId,
     runtime::{
         CardKind, CardState, Change, EffectState, Ending, Event, Mode, Outcome, Reconciled, Reply, Speaker, Status,
-        Work,
+        Witness, Work,
     },
 };
 
@@ -40,6 +40,8 @@ pub(crate) struct AssignmentAccount<'a> {
     pub turn: Option<LedgerTurn<'a>>,
     /// How many of the assignment's turns reached a worker.
     pub runs: u32,
+    /// The cut turn that the next is to continue.
+    pub cut: Option<LedgerTurn<'a>>,
     pub rerun_due: bool,
     /// A turn was cut after handing out work, so the assignment is due a resume even if that work was all notices.
     pub resume_due: bool,
@@ -56,7 +58,9 @@ pub(crate) struct AssignmentAccount<'a> {
     pub decided: bool,
     pub took_default: bool,
     pub unseen_lines: BTreeSet<u32>,
-    pub begun_effects: BTreeSet<u32>,
+    pub running_steps: BTreeSet<u32>,
+    /// The latest outward step under each key.
+    pub outward_keys: HashMap<&'a str, u32>,
 }
 
 /// Where a child's result or question is on its way to the parent.
@@ -67,8 +71,16 @@ pub(crate) enum DeliveryState {
     Carried { turn: u32 },
 }
 
+#[derive(Clone)]
 pub(crate) struct LedgerTurn<'a> {
     pub n: u32,
+    /// The turn that it continues, however indirectly, or else `n`.
+    pub first: u32,
+    pub records_steps: bool,
+    /// Whether an outward step was in flight when it stopped.
+    pub was_acting: bool,
+    /// Its cuts since a step last finished, but for orderly ones.
+    pub idle_cuts: u32,
     pub ending: Option<Ending>,
     pub resumes: bool,
     pub is_rerun: bool,
@@ -88,6 +100,7 @@ impl<'a> AssignmentAccount<'a> {
             joined: false,
             turn: None,
             runs: 0,
+            cut: None,
             rerun_due: false,
             resume_due: false,
             reports: 0,
@@ -101,12 +114,21 @@ impl<'a> AssignmentAccount<'a> {
             decided: false,
             took_default: false,
             unseen_lines: BTreeSet::new(),
-            begun_effects: BTreeSet::new(),
+            running_steps: BTreeSet::new(),
+            outward_keys: HashMap::new(),
         }
     }
 
     pub(crate) fn live_turn(&self) -> Option<&LedgerTurn<'a>> {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
+    }
+
+    fn end_step(&mut self, step: u32, interrupted: bool) {
+        if self.running_steps.remove(&step)
+            && let Some(turn) = self.turn.as_mut().filter(|_| !interrupted)
+        {
+            turn.idle_cuts = 0;
+        }
     }
 
     pub(crate) fn has_cause_to_wake(&self) -> bool {
@@ -140,7 +162,16 @@ impl<'a> TreeLedger<'a> {
         let account = self.touch(n)?;
         let reply = account.work.reply;
         match change {
-            Change::Started { turn_id, settled, asked, .. } => self.start(n, turn_id.n, settled, asked)?,
+            Change::Started { turn_id, steps, continues: Some(_), lines, .. } => {
+                account.unseen_lines.extend(lines);
+                let turn = LedgerTurn { n: turn_id.n, records_steps: *steps, ..account.cut.take()? };
+                self.enter(n, Status::Running)?;
+                self.occupy_thread(n, turn)?;
+            }
+            Change::Started { turn_id, settled, asked, steps, .. } => {
+                self.start(n, turn_id.n, settled, asked, *steps)?
+            }
+            Change::Returned { turn_id } if account.turn.as_ref()?.first != turn_id.n => self.hold_to_continue(n)?,
             Change::Returned { .. } => {
                 (account.runs, account.rerun_due) = (account.runs.checked_sub(1)?, account.turn.as_ref()?.is_rerun);
                 self.requeue(n)?;
@@ -184,25 +215,38 @@ impl<'a> TreeLedger<'a> {
                 account.resume_due = true;
                 self.enter(n, Status::Waiting)?;
             }
+            Change::RestartReconciled { action: Reconciled::Continues, orderly, .. } => {
+                account.turn.as_mut()?.idle_cuts += u32::from(!orderly);
+                self.hold_to_continue(n)?;
+            }
+            Change::RestartReconciled { action: Reconciled::Kept, .. } => {}
             Change::RestartReconciled { .. } => {
                 if let Some(turn) = &mut account.turn {
                     turn.ending = Some(Ending::Failed);
                 }
             }
-            Change::EffectBegun { effect_id, .. } => {
-                account.begun_effects.insert(effect_id.n);
+            Change::StepBegun { step_id, .. } => drop(account.running_steps.insert(step_id.n)),
+            Change::StepEnded { step_id, ending } => account.end_step(step_id.n, ending.interrupted),
+            Change::EffectBegun { effect_id, step, .. } => {
+                account.running_steps.insert(effect_id.n);
+                account.outward_keys.extend(step.as_ref().and_then(|step| Some((step.key.as_deref()?, effect_id.n))));
                 let turn = account.turn.as_mut()?;
                 turn.possible_effects += 1;
-                let begun = (turn.n, EffectState::Begun);
+                let begun = (turn.first, EffectState::Begun);
                 self.effects.insert(effect_id.n, begun);
             }
-            Change::EffectSettled { effect_id, state, .. } => {
-                account.begun_effects.remove(&effect_id.n);
+            Change::EffectSettled { effect_id, state, by, .. } => {
+                account.end_step(effect_id.n, *by == Witness::Runtime);
+                if let Some(turn) = &mut account.turn {
+                    turn.was_acting |= *by == Witness::Runtime;
+                }
                 let effect = self.effects.get_mut(&effect_id.n)?;
                 let effect_turn = effect.0;
                 let ruled_out = effect.1 != EffectState::Refused && *state == EffectState::Refused;
                 effect.1 = *state;
-                if let Some(turn) = self.touch(n)?.turn.as_mut().filter(|turn| turn.n == effect_turn && ruled_out) {
+                let AssignmentAccount { turn, cut, .. } = self.touch(n)?;
+                if let Some(turn) = turn.as_mut().or(cut.as_mut()).filter(|turn| turn.first == effect_turn && ruled_out)
+                {
                     turn.possible_effects -= 1;
                 }
             }
@@ -255,13 +299,25 @@ impl<'a> TreeLedger<'a> {
         self.touch(id.n).map(drop)
     }
 
-    fn start(&mut self, n: u32, turn: u32, settled: &'a [AssignmentId], asked: &'a [AssignmentId]) -> Option<()> {
+    fn start(
+        &mut self,
+        n: u32,
+        turn: u32,
+        settled: &'a [AssignmentId],
+        asked: &'a [AssignmentId],
+        records_steps: bool,
+    ) -> Option<()> {
         let resumes = self.account(n)?.status == Status::Resume;
         self.enter(n, Status::Running)?;
         let account = self.touch(n)?;
         let is_rerun = std::mem::take(&mut account.rerun_due);
-        account.turn = Some(LedgerTurn {
+        (account.runs, account.decided) = (account.runs + 1, false);
+        let started = LedgerTurn {
             n: turn,
+            first: turn,
+            records_steps,
+            was_acting: false,
+            idle_cuts: 0,
             ending: None,
             resumes,
             is_rerun,
@@ -269,17 +325,31 @@ impl<'a> TreeLedger<'a> {
             possible_effects: 0,
             settled,
             asked,
-        });
-        (account.runs, account.decided) = (account.runs + 1, false);
-        let thread = account.work.assignee.thread_id;
-        self.busy_threads.insert(thread);
+        };
+        self.occupy_thread(n, started)?;
         settled.iter().try_for_each(|child| self.set_result_delivery(child.n, DeliveryState::Carried { turn }))?;
         asked.iter().try_for_each(|child| self.set_question_delivery(child.n, DeliveryState::Carried { turn }))
     }
 
+    fn occupy_thread(&mut self, n: u32, turn: LedgerTurn<'a>) -> Option<()> {
+        let account = self.touch(n)?;
+        account.turn = Some(turn);
+        let thread = account.work.assignee.thread_id;
+        self.busy_threads.insert(thread);
+        Some(())
+    }
+
+    /// Queues an assignment again, and leaves with its turn all that was delivered to it.
+    fn hold_to_continue(&mut self, n: u32) -> Option<()> {
+        let turn = self.account(n)?.turn.clone();
+        self.enter(n, Status::Queued)?;
+        self.touch(n)?.cut = turn;
+        Some(())
+    }
+
     /// Undoes the deliveries to a turn that never ran or is to be rerun, and queues its assignment again.
     fn requeue(&mut self, n: u32) -> Option<()> {
-        let &LedgerTurn { n: turn, resumes, settled, asked, .. } = self.account(n)?.turn.as_ref()?;
+        let &LedgerTurn { first: turn, resumes, settled, asked, .. } = self.account(n)?.turn.as_ref()?;
         settled.iter().try_for_each(|child| self.set_result_delivery(child.n, DeliveryState::Posted))?;
         for child in asked {
             if self.account(child.n)?.question == (DeliveryState::Carried { turn }) {
@@ -293,6 +363,7 @@ impl<'a> TreeLedger<'a> {
         self.enter(n, status)?;
         let account = self.touch(n)?;
         let work = account.work;
+        account.cut = None;
         let children = std::mem::take(&mut account.children);
         if account.outcome.replace(outcome).is_none() && work.is_awaited() {
             self.touch(work.parent_id?.n)?.awaited -= 1;

@@ -16,7 +16,7 @@ pub(crate) fn check(ledger: &TreeLedger, n: u32) -> Violations {
         Some(outcome) => check_ended(account, outcome, &mut violations),
     }
     let in_turn = account.live_turn().is_some();
-    violations.require(in_turn || account.begun_effects.is_empty(), WholeCalls, "has an effect in flight and no turn");
+    violations.require(in_turn || account.running_steps.is_empty(), WholeCalls, "has a step in flight and no turn");
     let may_ask = in_turn || account.status == Status::NeedsInput;
     violations.require(may_ask || account.open_cards.is_empty(), WholeCalls, "has an open card that nothing waits on");
     violations
@@ -43,7 +43,9 @@ fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, violations: &mut
         let has_decider = parent.is_some_and(|parent| match account.question {
             DeliveryState::Unwritten => false,
             DeliveryState::Posted => parent.outcome.is_none(),
-            DeliveryState::Carried { turn } => parent.live_turn().is_some_and(|live| live.n == turn),
+            DeliveryState::Carried { turn } => {
+                parent.live_turn().or(parent.cut.as_ref()).is_some_and(|live| live.first == turn)
+            }
         });
         violations.require(has_decider, Owned, "asks a question that nobody is to decide");
     }

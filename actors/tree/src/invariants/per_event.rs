@@ -3,8 +3,8 @@
 use wardroom_schema::{
     AssignmentId,
     runtime::{
-        CardKind, CardState, Change, Ending, Event, LevelSource, Outcome, Reconciled, Speaker, Status, TurnKind,
-        WaitState, Work,
+        CardKind, CardState, Change, EffectState, Ending, Event, LevelSource, Outcome, Reconciled, Speaker, Status,
+        TurnKind, WaitState, Work,
     },
 };
 
@@ -30,9 +30,16 @@ pub(crate) fn check(
     let account = ledger.account(id.n)?;
     violations.require(may_follow(account, change), Rebuildable, "cannot go this way from the status that it had");
     match change {
-        Change::Started { turn_kind, level, settled, asked, .. } => {
+        Change::Started { turn_kind, level, settled, asked, continues, .. } => {
             violations.require(*level == account.work.level, LevelKept, "ran at a level other than its record's");
-            check_started(ledger, account, *turn_kind, violations);
+            let idle = !ledger.busy_threads.contains(&account.work.assignee.thread_id);
+            violations.require(idle, WakesHaveCause, "started while its conversation was in a turn");
+            let cut = account.cut.as_ref().map(|cut| cut.n);
+            violations.require(continues.map(|turn| turn.n) == cut, OneRerun, "did not continue the turn that was cut");
+            if continues.is_some() {
+                return Some(());
+            }
+            check_started(account, *turn_kind, violations);
             let own = |child: &AssignmentId| ledger.account(child.n).filter(|child| child.work.parent_id == Some(*id));
             for child in settled {
                 let result = own(child)?.result;
@@ -88,6 +95,22 @@ pub(crate) fn check(
             );
             violations.require(account.work.goal_run_id.is_none(), OneRerun, "is to rerun a goal run's step");
         }
+        Change::RestartReconciled { action: Reconciled::Continues, orderly, .. } => {
+            let turn = account.turn.as_ref()?;
+            violations.require(turn.records_steps, OneRerun, "is to continue a turn that recorded no steps");
+            violations.require(!turn.was_acting, OneRerun, "is to continue past an outward step that was in flight");
+            violations.require(
+                *orderly || turn.idle_cuts == 0,
+                OneRerun,
+                "is to continue a turn that makes no progress",
+            );
+        }
+        Change::EffectBegun { step, .. } => {
+            violations.require(account.live_turn().is_some(), WholeCalls, "acted outside a turn");
+            let earlier = step.as_ref().and_then(|step| account.outward_keys.get(step.key.as_deref()?));
+            let repeats = earlier.is_some_and(|earlier| ledger.effects[earlier].1 != EffectState::Refused);
+            violations.require(!repeats, OneRerun, "took an outward step twice");
+        }
         Change::CardDecided { card_id, by, decision } => {
             let &(kind, state) = ledger.cards.get(&card_id.n)?;
             let in_words = kind == CardKind::Question && decision.allow.is_none();
@@ -99,7 +122,7 @@ pub(crate) fn check(
             let decided = account.decided && account.open_cards.is_empty();
             violations.require(decided, NothingAssumed, "runs on without the decisions that it waited for");
         }
-        Change::EffectBegun { .. }
+        Change::StepBegun { .. }
         | Change::ResourceSelected { .. }
         | Change::ThreadClosed { .. }
         | Change::WaitSet { .. } => {
@@ -134,6 +157,7 @@ pub(crate) fn check(
         | Change::Continued { .. }
         | Change::Stalled { .. }
         | Change::RestartReconciled { .. }
+        | Change::StepEnded { .. }
         | Change::EffectSettled { .. }
         | Change::CardClosed { .. }
         | Change::Parked { .. }
@@ -157,7 +181,7 @@ fn may_follow(account: &AssignmentAccount, change: &Change) -> bool {
     let status = account.status;
     let turn_ended = account.turn.is_some() && account.live_turn().is_none();
     match change {
-        Change::Started { turn_kind: TurnKind::Resume, .. } => status == Status::Resume,
+        Change::Started { turn_kind: TurnKind::Resume, continues: None, .. } => status == Status::Resume,
         Change::Started { .. } => status == Status::Queued,
         Change::Returned { turn_id } | Change::TurnEnded { turn_id, .. } => {
             account.live_turn().is_some_and(|turn| turn.n == turn_id.n)
@@ -169,7 +193,7 @@ fn may_follow(account: &AssignmentAccount, change: &Change) -> bool {
         Change::Reminded => !account.open_cards.is_empty(),
         Change::Joined { .. } => status == Status::Queued && account.runs == 0,
         Change::Unjoined => account.joined,
-        Change::RestartReconciled { action: Reconciled::Kept, .. } => !status.is_terminal() && account.turn.is_none(),
+        Change::RestartReconciled { action: Reconciled::Kept, .. } => !status.is_terminal() && !turn_ended,
         Change::RestartReconciled { action: Reconciled::RunEnded, .. } => account.work.goal_run_id.is_some(),
         Change::RestartReconciled { .. } => account.live_turn().is_some(),
         _ => true,
@@ -197,9 +221,7 @@ fn check_enqueued(
     Some(())
 }
 
-fn check_started(ledger: &TreeLedger, account: &AssignmentAccount, kind: TurnKind, violations: &mut Violations) {
-    let idle = !ledger.busy_threads.contains(&account.work.assignee.thread_id);
-    violations.require(idle, WakesHaveCause, "started while its conversation was in a turn");
+fn check_started(account: &AssignmentAccount, kind: TurnKind, violations: &mut Violations) {
     match kind {
         TurnKind::First => violations.require(account.runs == 0, DeliveredOnce, "had its brief dispatched twice"),
         TurnKind::Resume => violations.require(account.has_cause_to_wake(), WakesHaveCause, "resumed with nothing new"),

@@ -20,7 +20,7 @@ fn id(prefix: &str, n: u32) -> String {
 }
 
 fn first_event(bot: &str) -> Event {
-    let origin = Origin { lineage: Lineage::Person, person: Person::operator(), token_id: None };
+    let origin = Origin::new(Lineage::Person, Person::operator(), None);
     let assignee = thread::standing(&bot.into(), &origin);
     let root = NewRoot::new(origin, Requester::Person { name: Person::operator() }, assignee, "Do it".into());
     crate::first_event(root, ROOT, &Policy::default())

@@ -70,7 +70,7 @@ pub async fn begins_roots(sim: &Rc<Sim>, times: u64) {
             1 => (Lineage::Outside { via, name: name.into() }, Requester::Outside { via, name: name.into() }, None),
             _ => (Lineage::Person, Requester::Person { name: person.into() }, Some(sim.unique_text("Goal"))),
         };
-        let origin = Origin { lineage, person: person.into(), token_id: None };
+        let origin = Origin::new(lineage, person.into(), None);
         let assignee = thread::standing(&sim.some_bot(0), &origin);
         let root = NewRoot { goal_run_id, ..NewRoot::new(origin, requester, assignee, sim.unique_text("Handle")) };
         let mark = LogMark::Said(root.assignee.bot.clone(), root.brief.clone());

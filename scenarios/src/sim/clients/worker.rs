@@ -29,7 +29,7 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
         let bots = sim.policy.borrow().bots.keys().filter(|_| !choosy || sim.dice.chance(70)).cloned().collect();
         let max = sim.dice.between(1, 3) as usize;
         let wait = sim.dice.one_of(&[0, MAX_CLAIM_WAIT_MS, MAX_CLAIM_WAIT_MS]);
-        let claim = Claim { bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
+        let claim = Claim { steps: None, bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
         let claimant = caller.clone();
         match sim
             .call_with_marks([], async move |services: &Services, idempotency_key| {

@@ -23,7 +23,7 @@ fn findings(brief: &str) -> Vec<Finding> {
 impl UnitSim {
     pub async fn run_worker(&self) {
         loop {
-            let claim = Claim { bots: vec![CODER.into(), REVIEWER.into()], max: None, wait: Some(60.0) };
+            let claim = Claim { steps: None, bots: vec![CODER.into(), REVIEWER.into()], max: None, wait: Some(60.0) };
             let claim = async move |services: &Services, idempotency_key| {
                 whole::<Claimed>(
                     services,

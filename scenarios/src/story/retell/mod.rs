@@ -116,7 +116,7 @@ impl<'a> StoryBuilder<'a> {
             Change::EffectSettled { effect_id, state, by: Witness::Engine, .. } => {
                 self.writer.step(format!("effect = \"root/{}\", result = \"{state}\"", effect_id.n));
             }
-            Change::EffectSettled { effect_id, state, by: Witness::Operator, why } => {
+            Change::EffectSettled { effect_id, state, by: Witness::Operator, why, .. } => {
                 let why = writer::field("why", why);
                 self.writer.step(format!("resolve = \"root/{}\", result = \"{state}\"{why}", effect_id.n));
             }
@@ -147,7 +147,7 @@ impl<'a> StoryBuilder<'a> {
             Change::WaitSet { .. } => {
                 self.writer.comment("A wait was set here. What it began is another tree's story.")
             }
-            Change::WaitEnded { .. } => {}
+            Change::WaitEnded { .. } | Change::StepBegun { .. } | Change::StepEnded { .. } => {}
             Change::ThreadClosed { thread_id } => {
                 self.writer.comment(&format!("{who} closed {thread_id}, which changes no record here."));
             }

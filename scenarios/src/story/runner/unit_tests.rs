@@ -26,7 +26,7 @@ fn a_submission_that_is_repeated_under_its_key_gets_its_first_answer() {
     let story = async {
         let ship = Ship { repo: REPO.into(), task: Some("Greet".into()), ..Ship::default() };
         let id = units.ship(operator, ship, services.context.idempotency_keys().unkeyed()).await?.id;
-        let claim = Claim { bots: vec![CODER.into()], max: None, wait: Some(1.0) };
+        let claim = Claim { steps: None, bots: vec![CODER.into()], max: None, wait: Some(1.0) };
         let turn =
             services.turns.claim(operator, claim, services.context.idempotency_keys().unkeyed()).await?.turns[0].id;
         let submit = async || {

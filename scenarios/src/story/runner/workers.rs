@@ -46,7 +46,7 @@ impl StoryRunner {
         let turns = self
             .services
             .turns
-            .claim(&self.caller(by)?, Claim { bots, max, wait: None }, self.no_idempotency_key())
+            .claim(&self.caller(by)?, Claim { steps: None, bots, max, wait: None }, self.no_idempotency_key())
             .await?
             .turns;
         let turns: Vec<Turn> = whole(&self.services, &turns)?;

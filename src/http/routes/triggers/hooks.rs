@@ -47,7 +47,7 @@ pub async fn deliver(
     let event = EVENT_HEADERS.into_iter().find_map(|name| header_text(&request, name));
     let brief = payload::brief(event, header_text(&request, header::CONTENT_TYPE.as_str()), &body);
     let lineage = Lineage::Outside { via: Via::Webhook, name: name.clone() };
-    let origin = Origin { lineage, person: hook.person.clone(), token_id: None };
+    let origin = Origin::new(lineage, hook.person.clone(), None);
     let assignee = thread::standing(&hook.bot, &origin);
     let root = NewRoot::new(origin, Requester::Outside { via: Via::Webhook, name }, assignee, brief);
     Ok(HookAccepted { id: trees.begin_tree(trees.new_root_id(), root, idempotency_key).await?.id })

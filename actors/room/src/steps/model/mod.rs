@@ -120,8 +120,7 @@ pub fn start(tx: &mut RoomTransaction, job: StepJob) {
     let id = RootId(tx.fresh_id());
     let via = Via::Room;
     let name = Text::from(step.room.to_string());
-    let origin =
-        Origin { lineage: Lineage::Outside { via, name: name.clone() }, person: Person::operator(), token_id: None };
+    let origin = Origin::new(Lineage::Outside { via, name: name.clone() }, Person::operator(), None);
     let brief = serde_json::to_string(&step).expect("a reference is plain data").into();
     let assignee = thread::opened_by(&ROOM_BOT.into(), id.assignment());
     let root = Box::new(NewRoot::new(origin, Requester::Outside { via, name }, assignee, brief));
