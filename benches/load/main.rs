@@ -2,6 +2,7 @@
 //!
 //! Under `cargo test` every workload runs once at a hundredth of its size, and only its checks mean anything.
 
+mod agents;
 mod client;
 mod feeds;
 mod figures;
@@ -24,6 +25,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Workload {
     Trees,
+    Agents,
     Feeds,
     Watchers,
     Rooms,
@@ -46,6 +48,9 @@ struct BenchOptions {
     /// The `wardroom` to measure, instead of the one built with this benchmark
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Another `wardroom`, such as the last release, to run the agents' workload beside
+    #[arg(long)]
+    baseline: Option<PathBuf>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -82,6 +87,7 @@ async fn main() -> Result<()> {
         let run = async {
             match work {
                 Workload::Trees => trees::compare_with_restate(&options).await,
+                Workload::Agents => agents::run(&options).await,
                 Workload::Feeds => feeds::in_many_rooms(&options).await,
                 Workload::Watchers => feeds::in_one_room(&options).await,
                 Workload::Rooms => rooms::hosted(&options).await,

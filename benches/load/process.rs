@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::{client::BenchClient, memory_cap::MemoryWatchdog};
@@ -97,19 +98,20 @@ impl ServerProcess {
 pub struct Wardroom {
     process: ServerProcess,
     pub client: BenchClient,
+    binary: PathBuf,
     home: TempDir,
     memory_cap: Option<f64>,
 }
 
-fn command(home: &TempDir) -> Command {
-    let mut command = Command::new(BINARY.get_or_init(|| env!("CARGO_BIN_EXE_wardroom").into()));
+fn command(binary: &Path, home: &TempDir) -> Command {
+    let mut command = Command::new(binary);
     command.current_dir(home).env("WARDROOM_ADMIN_TOKEN", OPERATOR).env("WARDROOM_LOG", "warn");
     command
 }
 
 /// Starts the server, and returns once it is ready.
-fn serve(home: &TempDir, memory_cap: Option<f64>) -> Result<(ServerProcess, BenchClient)> {
-    let child = KillOnDrop(command(home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
+fn serve(binary: &Path, home: &TempDir, memory_cap: Option<f64>) -> Result<(ServerProcess, BenchClient)> {
+    let child = KillOnDrop(command(binary, home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
     let mut process = ServerProcess { watchdog: memory_cap.map(|cap| MemoryWatchdog::start(&child.0, cap)), child };
     let mut greeting = String::new();
     BufReader::new(process.child.0.stdout.as_mut().context("no pipe")?).read_line(&mut greeting)?;
@@ -124,10 +126,19 @@ impl Wardroom {
 
     /// The server is killed if its resident memory passes `memory_cap` MiB, in this boot or a later one.
     pub fn start_with_cap(configuration: &str, memory_cap: Option<f64>) -> Result<Self> {
+        Self::start_binary(BINARY.get_or_init(|| env!("CARGO_BIN_EXE_wardroom").into()).clone(), configuration, memory_cap)
+    }
+
+    /// Starts another build than the one under test.
+    pub fn start_other(binary: &Path, configuration: &str) -> Result<Self> {
+        Self::start_binary(binary.canonicalize()?, configuration, None)
+    }
+
+    fn start_binary(binary: PathBuf, configuration: &str, memory_cap: Option<f64>) -> Result<Self> {
         let home = disk_temp_dir()?;
         std::fs::write(home.path().join("wardroom.toml"), configuration)?;
-        let (process, client) = serve(&home, memory_cap)?;
-        Ok(Self { process, client, home, memory_cap })
+        let (process, client) = serve(&binary, &home, memory_cap)?;
+        Ok(Self { process, client, binary, home, memory_cap })
     }
 
     /// Replaces the configuration file, for a reload.
@@ -139,10 +150,27 @@ impl Wardroom {
         self.process.child.stats()
     }
 
-    /// Kills the server with `kill -9`, and starts a new one on the same folder.
+    /// Sends SIGTERM, and returns how long the server took to exit.
+    pub async fn stop(&mut self) -> Result<Duration> {
+        let (began, child) = (Instant::now(), &mut self.process.child.0);
+        kill_process(Pid::from_child(child), Signal::TERM)?;
+        while child.try_wait()?.is_none() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(began.elapsed())
+    }
+
+    /// The bytes of the database's pages that are in use.
+    pub fn stored_bytes(&self) -> Result<f64> {
+        let database = rusqlite::Connection::open(self.home.path().join("wardroom-data/wardroom.db"))?;
+        let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        Ok(database.query_row(sql, [], |row| row.get(0))?)
+    }
+
+    /// Kills the server with `kill -9` if it still runs, and starts a new one on the same folder.
     pub fn restart(&mut self) -> Result<()> {
         self.process.kill();
-        (self.process, self.client) = serve(&self.home, self.memory_cap)?;
+        (self.process, self.client) = serve(&self.binary, &self.home, self.memory_cap)?;
         Ok(())
     }
 
@@ -154,7 +182,7 @@ impl Wardroom {
     /// Runs a `wardroom` command. Returns what it printed, and how long it took.
     pub fn run(&self, args: &[&str]) -> Result<(String, Duration)> {
         let began = Instant::now();
-        let ran = command(&self.home).args(args).output()?;
+        let ran = command(&self.binary, &self.home).args(args).output()?;
         ensure!(ran.status.success(), "{args:?} failed: {}", String::from_utf8_lossy(&ran.stderr));
         Ok((String::from_utf8(ran.stdout)?, began.elapsed()))
     }

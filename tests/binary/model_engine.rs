@@ -11,6 +11,7 @@ mod keys;
 pub mod loopback;
 pub mod mock;
 mod settings;
+mod steps;
 mod streams;
 mod tools;
 pub mod toolserver;

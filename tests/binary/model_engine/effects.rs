@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 use serde_json::json;
 
 use super::{
-    chat, effects,
+    PROVIDERS, chat, effects,
     mock::{MockModel, MockReply},
     result_of, serve,
     toolserver::ToolServer,
@@ -20,40 +20,20 @@ fn send(then: &str) -> MockReply {
 }
 
 #[test]
-fn killed_before_the_call_the_turn_runs_again_and_calls_once() {
-    let (model, tools) = (MockModel::saying([MockReply::Stall(String::new()), send("answer")]), ToolServer::start());
-    let mut server = serve(&model, "openai", &tools.table());
-    let root = server.ask("a", "Send it");
-    model.await_request(0);
-    server.restart();
-
-    assert_eq!(result_of(&server, &root), "Ran send");
-    assert_has(&server.record(&root), json!({"restarts": 1}));
-    assert_has(&effects(&server), json!([{"label": "mail.send", "args": {"then": "answer"}, "state": "accepted"}]));
-    assert_has(&tools.calls(), json!([{}]));
-}
-
-#[test]
-fn killed_during_or_after_the_call_the_turn_is_not_run_again() {
-    for (provider, then, state, told) in [
-        ("openai", "hang", "uncertain", "may or may not have run"),
-        ("anthropic", "hang", "uncertain", "may or may not have run"),
-        ("openai", "answer", "accepted", "Ran send"),
-    ] {
-        let stall = (then == "answer").then(|| MockReply::Stall(String::new()));
-        let (model, tools) = (MockModel::saying([send(then)].into_iter().chain(stall)), ToolServer::start());
+fn killed_during_the_call_the_turn_is_not_run_again() {
+    for provider in PROVIDERS {
+        let (model, tools) = (MockModel::saying([send("hang")]), ToolServer::start());
         let mut server = serve(&model, provider, &tools.table());
         let root = server.ask("a", "Send it");
         tools.await_call();
-        model.await_request(usize::from(then == "answer"));
         server.restart();
 
         let record = server.await_end(&root);
         assert_has(&record, json!({"outcome": "interrupted", "executions": 1}));
-        assert_says(record["outcome_detail"].as_str().unwrap(), &format!("mail.send ({state}"));
-        assert_has(&effects(&server), json!([{"state": state}]));
+        assert_says(record["outcome_detail"].as_str().unwrap(), "mail.send (uncertain");
+        assert_has(&effects(&server), json!([{"state": "uncertain"}]));
         chat(&server, "Did it go?");
-        assert!(model.requests().last().unwrap().mentions(told));
+        assert!(model.requests().last().unwrap().mentions("may or may not have run"));
         assert_has(&tools.calls(), json!([{}]));
         server.assert_sound();
     }

@@ -10,11 +10,6 @@ use super::{
 };
 use crate::support::{OPERATOR, TestServer, checks::assert_says, text};
 
-fn stored_bytes(server: &TestServer) -> usize {
-    let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
-    database.query_row("SELECT sum(length(body)) FROM thread_memory", [], |row| row.get(0)).unwrap()
-}
-
 #[test]
 fn a_thread_remembers_through_a_kill_and_no_other_thread_does() {
     let model = MockModel::saying([MockReply::text("A fine name.")]);
@@ -28,7 +23,7 @@ fn a_thread_remembers_through_a_kill_and_no_other_thread_does() {
 }
 
 #[test]
-fn a_long_turn_keeps_its_request_and_stays_within_the_context_and_on_disk() {
+fn a_long_turn_keeps_its_request_and_stays_within_the_context() {
     for provider in PROVIDERS {
         let page = |length| MockReply::call("mail__look", json!({"say": "é".repeat(length)}));
         let (model, tools) =
@@ -37,7 +32,6 @@ fn a_long_turn_keeps_its_request_and_stays_within_the_context_and_on_disk() {
         assert_eq!(chat(&server, "Read every page"), "Read");
         assert!(model.await_request(12).mentions("no longer fit"));
         assert!(model.requests().iter().all(|asked| asked.mentions("Read every page")));
-        assert!(stored_bytes(&server) < 30_000);
 
         chat(&server, &format!("Opening {} closing", "ü".repeat(30_000)));
         let last = model.await_request(13);
@@ -118,15 +112,20 @@ fn a_parked_request_is_withdrawn_only_once_it_is_stopped() {
 }
 
 #[test]
-fn a_prompt_that_format_1_stored_is_still_read() {
+fn a_history_that_format_1_stored_is_still_read() {
     let model = MockModel::saying([]);
-    let mut server = serve(&model, "openai", "");
-    chat(&server, "Hello");
-    server.kill();
+    let server = serve(&model, "openai", "");
+    let first = server.ask("a", "Hello");
+    let thread = text(&server.await_end(&first)["assignee"]["thread_id"]);
+    let call = json!({"id": "c", "name": "look", "args": {}, "attached": null, "card": null, "stage": {"done": "A tabby"}});
+    let step = json!({"assignment": first, "after_card": 0, "source": "", "text": "", "attached": null, "calls": [call]});
     let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
-    database.execute(r#"UPDATE thread_memory SET body = '{"prompt":"My cat is Biscuit"}' WHERE n = 1"#, []).unwrap();
-    drop(database);
-    server.boot();
+    database.execute("DELETE FROM thread_steps", []).unwrap();
+    for (entry, n) in [json!({"prompt": "My cat is Biscuit"}), json!({"step": step})].iter().zip(7..) {
+        database.execute("INSERT INTO thread_memory VALUES (?, ?, ?)", (&thread, n, entry.to_string())).unwrap();
+    }
     chat(&server, "What is my cat called?");
-    assert!(model.await_request(1).mentions("Biscuit"));
+    chat(&server, "And its coat?");
+    let last = model.await_request(2);
+    assert!(last.parts[0].1 == "My cat is Biscuit" && last.mentions("A tabby") && last.mentions("called?"));
 }

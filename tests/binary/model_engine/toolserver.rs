@@ -1,13 +1,13 @@
 //! An MCP server over HTTP that counts its calls.
 
-use std::sync::{Arc, Mutex};
+use std::{sync::{Arc, Mutex}, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::loopback::{Exchange, Loopback};
 use crate::support::{eventually, text};
 
-/// `look` reads, `draft` edits, and the rest act outward. A call's `then` may be `hang`, `drop`, `stream`, `fail`, `echo`,
+/// `look` reads, `draft` edits, and the rest act outward. A call's `then` may be `hang`, `wait`, `drop`, `stream`, `fail`, `echo`,
 /// or an HTTP status to send with its `body`. A body that is a number is the code of a JSON-RPC error, and `quoted` or
 /// `batched` is such an error with the call's id as a string, or in a list.
 pub struct ToolServer {
@@ -19,6 +19,13 @@ pub struct ToolServer {
 struct ToolTraffic {
     calls: Vec<Value>,
     listings: usize,
+    answers_waiting_calls: bool,
+}
+
+impl Drop for ToolServer {
+    fn drop(&mut self) {
+        self.answer_waiting_calls();
+    }
 }
 
 impl ToolServer {
@@ -41,6 +48,10 @@ impl ToolServer {
 
     pub fn listings(&self) -> usize {
         self.seen.lock().unwrap().listings
+    }
+
+    pub fn answer_waiting_calls(&self) {
+        self.seen.lock().unwrap().answers_waiting_calls = true;
     }
 
     pub fn await_call(&self) {
@@ -88,6 +99,12 @@ fn answer(mut exchange: Exchange, seen: &Mutex<ToolTraffic>) {
             match then {
                 Some("hang") => return exchange.await_hangup(),
                 Some("drop") => return,
+                Some("wait") => {
+                    // A test that never lets it answer drops the server instead.
+                    while !seen.lock().unwrap().answers_waiting_calls {
+                        std::thread::sleep(Duration::from_millis(10));
+                    }
+                }
                 _ => {}
             }
             if let Some(status) = then.and_then(|then| then.parse().ok()) {

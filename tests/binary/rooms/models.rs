@@ -12,6 +12,7 @@ use crate::{
     model_engine::mock::{MockModel, MockReply, RecordedRequest},
     operations::metric,
     support::{
+        HttpReply,
         checks::{assert_has, assert_says},
         eventually,
     },
@@ -113,6 +114,35 @@ fn a_server_that_fails_or_refuses_a_shape_holds_nothing_up() {
     assert_eq!(model.requests().iter().filter(|asked| asked.body.get("response_format").is_some()).count(), 1);
     assert!(model.requests().iter().any(|asked| asked.mentions(SECRET)));
     assert!(!server.log().contains(SECRET) && !json!(roots(&server)).to_string().contains(SECRET));
+}
+
+#[test]
+fn a_step_that_sees_a_vault_has_no_content_and_any_others_goes_with_its_room() {
+    let model = MockModel::start(|asked| MockReply::text(sound(asked, "").to_string()));
+    let server = serve(&model, "openai", "");
+    let party = party(&server, 1);
+    say(&server, &party.seats[0], "private", SECRET);
+    party.play_until("live");
+    eventually(|| roots(&server).iter().all(|root| root["status"] == "completed").then_some(()));
+    assert!(model.requests().iter().any(|asked| asked.mentions(SECRET)));
+    let whole_steps = || -> Vec<Value> {
+        let get = |path: String| server.get(OPERATOR, &path).ok();
+        let pages = roots(&server).into_iter().map(|root| get(format!("/v1/roots/{}/steps", text(&root["id"]))));
+        let steps = pages.flat_map(|page| items(&page["steps"]).to_vec());
+        steps.map(|step| get(format!("/v1/steps/{}", text(&step["id"])))).collect()
+    };
+    let steps = whole_steps();
+    assert_eq!(steps.len(), model.requests().len());
+    assert!(steps.iter().all(|step| step["usage"]["input_tokens"] == 100));
+    assert!(steps.iter().any(|step| step["input"].is_null() && step["output"].is_null()));
+    assert!(steps.iter().any(|step| step["input"] == model.await_request(0).body));
+    assert!(!json!(steps).to_string().contains(SECRET));
+    server.assert_sound();
+
+    HttpReply::of(server.request(reqwest::Method::DELETE, OPERATOR, &format!("/v1/rooms/{}", party.id))).ok();
+    assert!(!json!(whole_steps()).to_string().contains("Hyde Park"));
+    assert_eq!(crate::operations::rows(&server, "bodies"), 0);
+    server.assert_sound();
 }
 
 #[test]

@@ -73,6 +73,7 @@ impl Belongings {
         let claim = json!({"bots": ["own"], "wait": 30});
         let turn = server.post(&self.tokens["worker"], "/v1/turns/claim", claim).ok()["turns"][0].take();
         let effect = server.in_turn(&turn, "effects", json!({"label": words})).ok();
+        let step = server.in_turn(&turn, "steps", json!({"key": "0", "kind": "custom", "name": words})).ok();
         let card = server.in_turn(&turn, "cards", json!({"kind": "approval", "title": words})).ok();
         self.tokens.insert("turn", text(&turn["token"]));
         let ids = [
@@ -81,6 +82,7 @@ impl Belongings {
             ("threads", &turn["thread_id"]),
             ("turns", &turn["id"]),
             ("effects", &effect["id"]),
+            ("steps", &step["id"]),
             ("cards", &card["id"]),
         ];
         self.ids.extend(ids.map(|(word, id)| (word, text(id))));
