@@ -173,3 +173,48 @@ END;
 CREATE TABLE scrub (
     zeros BLOB NOT NULL
 ) STRICT;
+
+-- Two more indexes, for filters on roots. `n` counts a root's keys, in their order.
+CREATE TABLE root_metadata (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    key    TEXT NOT NULL,
+    value  TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX root_metadata_by_value ON root_metadata (key, value, stream);
+
+-- Only the assignments that failed or were cancelled, at any depth.
+CREATE TABLE unsuccessful_assignments (
+    stream  TEXT NOT NULL,
+    n       INTEGER NOT NULL,
+    status  TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX unsuccessful_assignments_by_status ON unsuccessful_assignments (status, stream);
+CREATE INDEX unsuccessful_assignments_by_outcome ON unsuccessful_assignments (outcome, stream);
+
+-- The search index, which follows the logs in the background. A part stands for a run of one stream's events. Its `id`
+-- begins with the time in its stream's id, and is its rowid in that log's FTS5 table. `terms` are the hashes of its
+-- words, which FTS5 must be given again to delete them.
+CREATE TABLE search_parts (
+    id        INTEGER PRIMARY KEY,
+    stream    TEXT NOT NULL,
+    n         INTEGER NOT NULL,
+    first_seq INTEGER NOT NULL,
+    last_seq  INTEGER NOT NULL,
+    terms     BLOB NOT NULL
+) STRICT;
+CREATE VIRTUAL TABLE root_terms USING fts5(terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
+CREATE VIRTUAL TABLE room_terms USING fts5(terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
+CREATE VIRTUAL TABLE unit_terms USING fts5(terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
+-- Without this, FTS5 only marks a deleted room's terms, and drops them at some later merge.
+INSERT INTO room_terms (room_terms, rank) VALUES ('secure-delete', 1);
+
+-- For each table of events, the rowid up to which it is indexed.
+CREATE TABLE search_progress (
+    events  TEXT PRIMARY KEY,
+    through INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO search_progress VALUES ('assignment_events', 0), ('room_events', 0), ('unit_events', 0);

@@ -12,6 +12,7 @@ pub mod refusal;
 pub mod room;
 pub mod routine;
 pub mod runtime;
+pub mod search;
 pub mod time;
 pub mod token;
 pub mod unit;

@@ -23,6 +23,7 @@ mod room_narration;
 mod roots;
 mod scenario;
 mod screen;
+mod search;
 mod serve;
 mod setup;
 mod ship;

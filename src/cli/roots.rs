@@ -5,7 +5,12 @@ use wardroom_schema::{
     runtime::{Outcome, RootPage, RootQuery, Status},
 };
 
-use super::{args::one_of, client::RemoteArgs, outline, screen};
+use super::{
+    args::one_of,
+    client::RemoteArgs,
+    outline, screen,
+    search::{SearchArgs, print_hits},
+};
 
 #[derive(clap::Args)]
 pub struct RootsArgs {
@@ -30,6 +35,23 @@ pub struct RootsArgs {
     /// Only trees that a restore holds
     #[arg(long)]
     held: bool,
+    /// Only trees in which some assignment has this status
+    #[arg(long, value_name = "STATUS", value_parser = one_of(Status::ALL))]
+    any_status: Option<Status>,
+    /// Only trees in which some assignment ended so
+    #[arg(long, value_name = "OUTCOME", value_parser = one_of(Outcome::ALL))]
+    any_outcome: Option<Outcome>,
+    /// Only trees in which this bot has an assignment
+    #[arg(long, value_name = "BOT")]
+    any_bot: Option<BotId>,
+    /// Only trees with an uncertain effect
+    #[arg(long)]
+    uncertain: bool,
+    /// Only roots whose metadata has this value; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    meta: Vec<(String, String)>,
+    #[command(flatten)]
+    search: SearchArgs,
     /// The last id of the page before
     #[arg(long, value_name = "ID")]
     after: Option<RootId>,
@@ -43,13 +65,33 @@ pub struct RootsArgs {
     remote: RemoteArgs,
 }
 
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
+}
+
 impl RootsArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let Self { status, outcome, bot, person, thread, live, held, after, limit, json, remote } = self;
-        let (live, held) = (live.then_some(true), held.then_some(true));
-        let query = RootQuery { status, outcome, bot, person, thread, live, held, after, limit };
-        let page: RootPage = remote.client()?.get(&["roots"], &query)?;
-        if json {
+        let query = RootQuery {
+            status: self.status,
+            outcome: self.outcome,
+            bot: self.bot,
+            person: self.person,
+            thread: self.thread,
+            live: self.live.then_some(true),
+            held: self.held.then_some(true),
+            any_status: self.any_status,
+            any_outcome: self.any_outcome,
+            any_bot: self.any_bot,
+            uncertain: self.uncertain.then_some(true),
+            meta: (!self.meta.is_empty()).then(|| self.meta.into_iter().collect()),
+            q: self.search.search,
+            since: self.search.since,
+            until: self.search.until,
+            after: self.after,
+            limit: self.limit,
+        };
+        let page: RootPage = self.remote.client()?.get(&["roots"], &query)?;
+        if self.json {
             return screen::print_json(&page);
         }
         let rows = page.roots.iter().map(|root| {
@@ -63,6 +105,7 @@ impl RootsArgs {
                 screen::excerpt(root.brief.whole()),
             ]
         });
-        screen::print_table(["ID", "CREATED", "PERSON", "BOT", "STATUS", "WAITS ON", "BRIEF"], rows, page.next)
+        screen::print_table(["ID", "CREATED", "PERSON", "BOT", "STATUS", "WAITS ON", "BRIEF"], rows, page.next)?;
+        print_hits(page.roots.iter().map(|root| root.id.to_string()), page.hits.as_ref(), page.index_behind)
     }
 }

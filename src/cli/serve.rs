@@ -87,6 +87,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     actix::spawn(memory::release_periodically());
     server.start_posting_notices();
     server.start_pruning();
+    server.services.context.indexer().start()?;
     let for_alarms = server.clone();
     actix::spawn(async move { for_alarms.services.rooms.run_alarm_loop().await });
     let for_units = server.clone();

@@ -7,7 +7,14 @@ use wardroom_schema::{
     unit::{RebasePull, RecoverUnit, UnitEnding, UnitPage, UnitQuery, UnitRecord, UnitState, WakeUnit},
 };
 
-use super::{args::one_of, client::RemoteArgs, screen, ship, unit_narration::outline};
+use super::{
+    args::one_of,
+    client::RemoteArgs,
+    screen,
+    search::{SearchArgs, print_hits},
+    ship,
+    unit_narration::outline,
+};
 
 #[derive(clap::Args)]
 pub struct UnitsArgs {
@@ -24,6 +31,8 @@ pub struct UnitsArgs {
     /// Only this repository's
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<Text>,
+    #[command(flatten)]
+    search: SearchArgs,
     /// The last id of the page before
     #[arg(long, value_name = "ID")]
     after: Option<UnitId>,
@@ -97,8 +106,10 @@ impl UnitsArgs {
     }
 
     fn list(self) -> anyhow::Result<()> {
-        let Self { state, ending, repo, after, limit, json, remote, .. } = self;
-        let page: UnitPage = remote.client()?.get(&["units"], &UnitQuery { state, ending, repo, after, limit })?;
+        let Self { state, ending, repo, search, after, limit, json, remote, .. } = self;
+        let SearchArgs { search: q, since, until } = search;
+        let page: UnitPage =
+            remote.client()?.get(&["units"], &UnitQuery { state, ending, repo, q, since, until, after, limit })?;
         if json {
             return screen::print_json(&page);
         }
@@ -116,6 +127,7 @@ impl UnitsArgs {
                 kept.map_or("-".into(), |why| screen::line(why)),
             ]
         });
-        screen::print_table(["ID", "STATE", "PULL", "ROUNDS", "TITLE", "WORKSPACE KEPT"], rows, page.next)
+        screen::print_table(["ID", "STATE", "PULL", "ROUNDS", "TITLE", "WORKSPACE KEPT"], rows, page.next)?;
+        print_hits(page.units.iter().map(|unit| unit.id.to_string()), page.hits.as_ref(), page.index_behind)
     }
 }

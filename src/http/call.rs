@@ -1,6 +1,6 @@
 //! Reading a request: who sent it, its path, its query or body, and its idempotency key.
 
-use std::any::TypeId;
+use std::{any::TypeId, collections::BTreeMap};
 
 use actix_web::{HttpRequest, http::StatusCode, web};
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use wardroom_runtime::{
     access::{Caller, IdempotencyKey, Tokens},
     rooms::Rooms,
 };
-use wardroom_schema::{Refusal, TokenId, chain::Digest, token::TokenKind};
+use wardroom_schema::{Refusal, TokenId, chain::Digest, runtime::MetadataFilter, token::TokenKind};
 
 use super::{
     bearer::bearer,
@@ -159,9 +159,25 @@ pub fn path<P: DeserializeOwned>(mut parameters: Vec<String>) -> Result<P, Probl
 }
 
 /// An empty value counts as left out, since that is how forms and templates write one that they do not have.
+/// All parameters `meta.KEY` become the one parameter `meta`.
 pub fn query<Q: DeserializeOwned>(request: &HttpRequest) -> Result<Q, Problem> {
     let has_value = |pair: &&str| !pair.split_once('=').is_some_and(|(_, value)| value.is_empty());
-    let given = request.query_string().split('&').filter(has_value).collect::<Vec<_>>().join("&");
+    let mut given = form_urlencoded::Serializer::new(String::new());
+    let mut metadata = BTreeMap::new();
+    for pair in request.query_string().split('&').filter(has_value) {
+        let Some((name, value)) = form_urlencoded::parse(pair.as_bytes()).next() else { continue };
+        let Some(key) = name.strip_prefix("meta.") else {
+            given.append_pair(&name, &value);
+            continue;
+        };
+        if metadata.insert(key.to_owned(), value.into_owned()).is_some() {
+            return Err(Refusal::invalid("in the query, a meta.KEY is given twice").into());
+        }
+    }
+    if !metadata.is_empty() {
+        given.append_pair("meta", &MetadataFilter::from_iter(metadata).to_string());
+    }
+    let given = given.finish();
     let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(given.as_bytes()));
     Ok(serde_path_to_error::deserialize(pairs).map_err(|error| Refusal::invalid(format!("in the query, {error}")))?)
 }

@@ -10,6 +10,7 @@ mod operations;
 mod protocols;
 mod recovery;
 mod rooms;
+mod search;
 mod security;
 mod setup;
 mod sizes;

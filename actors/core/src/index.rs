@@ -94,6 +94,9 @@ pub mod tables {
         IndexTable::new("effect_records", &["assignment"], &["record"]).since_format(2);
     pub static THREAD_STEPS: IndexTable =
         IndexTable::new("thread_steps", &["thread_id", "position"], &["record"]).since_format(2);
+    pub static ROOT_METADATA: IndexTable = IndexTable::new("root_metadata", &["key", "value"], &[]).since_format(2);
+    pub static UNSUCCESSFUL_ASSIGNMENTS: IndexTable =
+        IndexTable::new("unsuccessful_assignments", &["status", "outcome"], &[]).since_format(2);
     pub static ROOMS: IndexTable =
         IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
     pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);

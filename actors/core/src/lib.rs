@@ -12,6 +12,7 @@ mod log;
 pub mod mac;
 pub mod outbox;
 pub mod policy;
+pub mod search;
 pub mod steps;
 pub mod text;
 pub mod thread;

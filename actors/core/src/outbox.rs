@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
-    runtime::{Assignee, Attempt, Fork, Mode, Origin, Requester, Usage},
+    runtime::{Assignee, Attempt, Fork, Metadata, Mode, Origin, Requester, Usage},
 };
 
 use crate::{policy::Policy, text, thread, write::Write};
@@ -15,6 +15,8 @@ pub struct NewRoot {
     pub requester: Requester,
     pub assignee: Assignee,
     pub brief: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
     pub mode: Mode,
     pub done_when: Option<Text>,
     pub goal_run_id: Option<Text>,
@@ -39,6 +41,7 @@ impl NewRoot {
             requester,
             assignee,
             brief,
+            metadata: None,
             mode: Mode::Work,
             done_when: None,
             goal_run_id: None,
@@ -59,6 +62,7 @@ impl NewRoot {
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
         policy.check_route(&self.origin, &self.requester, &self.assignee.bot)?;
+        self.metadata.iter().try_for_each(Metadata::check)?;
         text::check_message(&self.brief)
     }
 }

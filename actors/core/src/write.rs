@@ -12,7 +12,7 @@ use wardroom_schema::{
     token::Token,
 };
 
-use crate::Log;
+use crate::{Log, search::IndexBatch};
 
 /// How long the answer under an idempotency key is kept: seven days, in milliseconds.
 pub const IDEMPOTENCY_KEY_TTL_MILLIS: i64 = 7 * 24 * 3600 * 1000;
@@ -154,6 +154,7 @@ pub enum Write {
     SetMigrationProgress {
         through: Option<String>,
     },
+    IndexForSearch(Box<IndexBatch>),
     /// Removes a backup's mark.
     ClearBackupMark,
     /// Sets or removes the mark by which a boot knows that the last server was asked to stop.

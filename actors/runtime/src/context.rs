@@ -14,6 +14,7 @@ use crate::{
     access::{IdempotencyKeys, ServerSecrets, Tokens},
     long_texts::LongTexts,
     read_threads::ReadThreads,
+    search::Indexer,
     supervisor::SupervisorHandle,
 };
 
@@ -35,6 +36,7 @@ struct ContextParts {
     supervisor: Arc<SupervisorHandle>,
     tokens: Tokens,
     idempotency_keys: IdempotencyKeys,
+    indexer: Indexer,
     long_texts: LongTexts,
     waking_threads: ReadThreads,
     past_threads: ReadThreads,
@@ -56,6 +58,7 @@ impl RuntimeContext {
         policy.forced = false;
         Ok(Self(Arc::new(ContextParts {
             arbiter,
+            indexer: Indexer::new(journal.clone()),
             journal,
             supervisor: Arc::new(SupervisorHandle::new(world.clone(), policy)),
             tokens: Tokens::new(secrets, store.clone(), world.clone())?,
@@ -117,6 +120,10 @@ impl RuntimeContext {
     /// The thread on which all actors run.
     pub(crate) fn arbiter(&self) -> &ArbiterHandle {
         &self.0.arbiter
+    }
+
+    pub fn indexer(&self) -> &Indexer {
+        &self.0.indexer
     }
 
     pub fn long_texts(&self) -> &LongTexts {

@@ -234,6 +234,7 @@ impl Services {
     pub fn close(&self) {
         self.stop_scheduling();
         self.rooms.close();
+        self.context.indexer().close();
     }
 
     /// As `close`, but leaves the rooms' feeds open, since they do not depend on the supervisor.

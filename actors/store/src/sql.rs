@@ -1,6 +1,9 @@
 //! What reading and writing share: the logs' tables, a stream's head, and turning columns and errors into our types.
 
+use std::ops::RangeInclusive;
+
 use rusqlite::{Connection, OptionalExtension};
+use ulid::Ulid;
 use wardroom_core::{
     Fault, Log,
     index::{IndexTable, tables},
@@ -28,6 +31,29 @@ pub(crate) fn listing_table(log: Log) -> &'static IndexTable {
         Log::Rooms => &tables::ROOMS,
         Log::Units => &tables::UNITS,
     }
+}
+
+/// The FTS5 table that indexes a log.
+pub(crate) fn terms_table(log: Log) -> &'static str {
+    match log {
+        Log::Assignments => "root_terms",
+        Log::Rooms => "room_terms",
+        Log::Units => "unit_terms",
+    }
+}
+
+/// The low bits of a search part's id count the parts of all the streams that began in one millisecond.
+const PART_NUMBER_BITS: u32 = 20;
+
+/// The ids that a stream's search parts may have. They sort as the streams' ids do, to the millisecond.
+pub(crate) fn part_ids(stream: Ulid) -> RangeInclusive<i64> {
+    part_ids_around((stream.timestamp_ms() as i64).min(i64::MAX >> PART_NUMBER_BITS) << PART_NUMBER_BITS)
+}
+
+/// The part ids of the same millisecond as `id`.
+pub(crate) fn part_ids_around(id: i64) -> RangeInclusive<i64> {
+    let number_mask = (1 << PART_NUMBER_BITS) - 1;
+    id & !number_mask..=id | number_mask
 }
 
 pub(crate) fn read_head(connection: &Connection, stream: &str) -> rusqlite::Result<Option<Head>> {

@@ -38,6 +38,7 @@ impl Tree {
         self.apply_change(n, at, change);
         if let Some(usage) = change.usage() {
             self.node_mut(n).usage.get_or_insert_default().add(usage);
+            self.usage.get_or_insert_default().add(usage);
         }
         self.node_mut(n).moments.extend(Moment::of(logged.seq, at, change));
         self.note_change(n, change);

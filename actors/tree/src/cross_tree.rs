@@ -2,7 +2,7 @@
 
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, Text,
-    runtime::{Card, Decision, Delivery, Line, Origin, Receipt, Speaker},
+    runtime::{Card, Decision, Delivery, Line, Metadata, Origin, Receipt, Speaker},
 };
 
 use super::{Node, TreeTransaction};
@@ -41,7 +41,12 @@ impl CrossTreeMessage {
         text: Text,
         intent: CrossTreeIntent,
     ) -> Self {
-        Self { target, bot, line: Line { from, origin, text: text.into() }, intent }
+        Self { target, bot, line: Line { from, origin, text: text.into(), metadata: None }, intent }
+    }
+
+    pub fn with_metadata(mut self, metadata: Option<Metadata>) -> Self {
+        self.line.metadata = metadata;
+        self
     }
 }
 

@@ -9,7 +9,7 @@ use wardroom_schema::{
     body::stored_json,
     chain::Logged,
     runtime::{
-        Card, CardKind, CardState, Change, Event, Record, Requester, StepRecord, StepState, Until, Wait, WaitState,
+        Card, CardKind, CardState, Change, Event, Metadata, Outcome, Requester, StepRecord, StepState, Until, Wait, WaitState,
     },
 };
 
@@ -44,6 +44,14 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         }
         if matches!(event.change, Change::Enqueued { .. }) {
             row(&tables::ASSIGNMENTS, node.id.n, Some(assignment(tree, node)));
+            for ((key, value), n) in node.work.metadata.iter().flat_map(Metadata::pairs).zip(0..) {
+                row(&tables::ROOT_METADATA, n, Some(vec![text(key), value.into()]));
+            }
+        }
+        if let Change::Settled { status, outcome, .. } = event.change
+            && outcome != Outcome::Done
+        {
+            row(&tables::UNSUCCESSFUL_ASSIGNMENTS, node.id.n, Some(vec![text(status), text(outcome)]));
         }
         if let Some(record) = event.change.step_number().map(|number| tree.step(number))
             && let Some(place) = record.history.as_ref().filter(|_| record.step.state != StepState::Running)
@@ -135,8 +143,7 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
         row(&tables::ROOTS, 0, Some(cells));
     }
     if !events.is_empty() && (tree.live.is_empty() || tree.seq >= LONG_TREE_EVENTS) {
-        // The effects have rows of their own, so that this one stays short.
-        row(&tables::ROOT_RECORDS, 0, Some(vec![json(&Record { effects: Vec::new(), ..tree.record(0) })]));
+        row(&tables::ROOT_RECORDS, 0, Some(vec![json(&tree.listed_record())]));
     }
     rows
 }

@@ -90,6 +90,8 @@ impl Fold for Tree {
         &tables::CARD_RECORDS,
         &tables::EFFECT_RECORDS,
         &tables::THREAD_STEPS,
+        &tables::ROOT_METADATA,
+        &tables::UNSUCCESSFUL_ASSIGNMENTS,
     ];
     const SNAPSHOT_VERSION: u32 = 2;
 

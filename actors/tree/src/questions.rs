@@ -167,7 +167,7 @@ impl TreeTransaction<'_, '_> {
         self.decide_card(id.n, by.clone(), decision);
         if let Some(correction) = correction {
             let text = self.draft.read_with(|bodies| compose_paragraph(&correction, bodies)).into();
-            self.steer(n, Line { from: by, origin: self.origin.clone(), text });
+            self.steer(n, Line { from: by, origin: self.origin.clone(), text, metadata: None });
         }
         Ok(())
     }

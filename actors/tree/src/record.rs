@@ -4,7 +4,7 @@ use wardroom_core::policy::Policy;
 use wardroom_schema::{
     CardId, EffectId, ItemId, Text,
     body::{Excerpt, Paragraph},
-    runtime::{InboxItem, Outcome, Record, TreeView, WaitKind, WaitingOn},
+    runtime::{InboxItem, Outcome, Record, TreeSummary, TreeView, WaitKind, WaitingOn},
 };
 
 use super::{Node, Phase, Tree};
@@ -44,6 +44,7 @@ impl Tree {
             reply: work.reply,
             brief: work.brief.clone(),
             done_when: work.done_when.clone(),
+            metadata: work.metadata.clone(),
             status: node.status(),
             outcome: node.outcome(),
             outcome_detail: detail,
@@ -74,7 +75,16 @@ impl Tree {
             created_at: node.created_at,
             ended_at: (!node.is_live()).then_some(node.since),
             previews: Vec::new(),
+            tree: None,
         }
+    }
+
+    /// The root's record as its listing holds it. Its effects, and the summary's other counts, are left to the indexes that
+    /// have them, so that this stays short and is quick to make.
+    pub fn listed_record(&self) -> Record {
+        let summary =
+            TreeSummary { assignments: self.nodes.len() as u32, usage: self.usage.clone(), ..TreeSummary::default() };
+        Record { effects: Vec::new(), tree: Some(summary.into()), ..self.record(0) }
     }
 
     /// The record as a bot or an external runtime may read it: without its reply, if access to it has closed.

@@ -41,6 +41,8 @@ pub struct Tree {
     /// The items that an external runtime has yet to acknowledge, keyed by the `seq` that wrote each.
     pub inbox: BTreeMap<u32, InboxEntry>,
     pub spent: BudgetUsage,
+    /// The sum over all assignments.
+    pub(crate) usage: Option<Usage>,
     pub(crate) stall_window: StallWindow,
     pub(crate) hold: Option<RestoreHold>,
     pub(crate) last_changes: LastChanges,
@@ -304,6 +306,7 @@ impl Tree {
             waits: Vec::new(),
             inbox: BTreeMap::new(),
             spent: BudgetUsage::default(),
+            usage: None,
             stall_window: StallWindow::default(),
             hold: None,
             last_changes: LastChanges::default(),

@@ -2,6 +2,7 @@
 
 mod memory;
 mod queues;
+mod search;
 mod tenfold;
 mod texts;
 mod work;
@@ -29,6 +30,8 @@ enum SizesPart {
     Chief,
     /// A room's first request after a restart
     Room,
+    /// Searches for rare and common words
+    Search,
     /// The memory of a boot with parked trees
     Boot,
     /// A large resume, feeds and listings at once
@@ -130,6 +133,7 @@ pub async fn run(options: &BenchOptions) -> Result<()> {
             SizesPart::Revocation => tenfold::revocation(&sizes).await,
             SizesPart::Chief => tenfold::chiefs_claim(&sizes).await,
             SizesPart::Room => tenfold::room_wake(&sizes).await,
+            SizesPart::Search => search::many_roots(&sizes).await,
             SizesPart::Boot => memory::boot(&sizes).await,
             SizesPart::Resume => memory::resume(&sizes).await,
             SizesPart::Texts => texts::worst_texts(&sizes).await,

@@ -4,14 +4,23 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{RoomPhase, RoomState};
-use crate::{Person, RoomId, SeatId, Text, Timestamp};
+use crate::{
+    Person, RoomId, SeatId, Text, Timestamp,
+    search::{Hit, Hits, TimeBound},
+};
 
-#[derive(Debug, Deserialize, IntoParams)]
+#[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 pub struct RoomQuery {
     /// Only rooms that were opened with exactly this `ref`.
     pub r#ref: Option<Text>,
     pub phase: Option<RoomPhase>,
+    /// Words, all of which must occur in the room. At most 256 characters and 16 words.
+    pub q: Option<Text>,
+    /// Only those begun at or after this: RFC 3339, a date, `today`, `yesterday`, or an age such as `2h`.
+    pub since: Option<TimeBound>,
+    /// Only those begun before this. A date includes its whole day, in UTC.
+    pub until: Option<TimeBound>,
     /// The `next` of the page before.
     pub after: Option<RoomId>,
     /// 50 by default, and at most 500.
@@ -35,6 +44,13 @@ pub struct ListedRoom {
 pub struct RoomPage {
     pub rooms: Vec<ListedRoom>,
     pub next: Option<RoomId>,
+    /// With `q`: where its words are in each room, by that room's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Vec<Hit>>>)]
+    pub hits: Option<Hits>,
+    /// With `q`: whether the latest events were not yet indexed, and so may be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index_behind: Option<bool>,
 }
 
 #[derive(Debug, Deserialize, IntoParams)]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, NewCard, Origin, Outcome,
+    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, Metadata, NewCard, Origin, Outcome,
     Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
 };
 use crate::{
@@ -49,6 +49,9 @@ pub struct Line {
     pub origin: Origin,
     #[schema(value_type = Text)]
     pub text: Body,
+    /// The message's metadata, for the root that the line may become.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]

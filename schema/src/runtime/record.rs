@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Assignee, Level, LevelSource, Mode, Origin, Reply, Requester, Usage};
+use super::{Assignee, Level, LevelSource, Metadata, Mode, Origin, Reply, Requester, Usage};
 use crate::{AssignmentId, Body, CardId, EffectId, RootId, StepId, Text, Timestamp, words};
 
 words! {
@@ -121,6 +121,9 @@ pub struct Record {
     pub brief: Body,
     #[schema(required)]
     pub done_when: Option<Text>,
+    /// What the message that began this root gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
     pub status: Status,
     #[schema(required)]
     pub outcome: Option<Outcome>,
@@ -168,6 +171,21 @@ pub struct Record {
     /// The fields that hold only the start of their text. Only a feed's snapshot of a large tree has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previews: Vec<PreviewedField>,
+    /// Only the listing of roots has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Box<TreeSummary>>,
+}
+
+/// A whole tree in figures, its root included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TreeSummary {
+    pub assignments: u32,
+    /// The assignments whose status is `failed`.
+    pub failed: u32,
+    /// The cards and questions that wait on a person.
+    pub waiting_on_person: u32,
+    pub uncertain_effects: u32,
+    pub usage: Option<Usage>,
 }
 
 words! {

@@ -3,10 +3,15 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Card, Delivery, EffectState, Event, Outcome, Receipt, Record, Status, ThreadKind};
+use super::{
+    Card, Delivery, EffectState, Event, Metadata, MetadataFilter, Outcome, Receipt, Record, Status, ThreadKind,
+};
 use crate::{
-    AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp, body::ComposedText,
-    chain::Logged, words,
+    AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp,
+    body::ComposedText,
+    chain::Logged,
+    search::{Hit, Hits, TimeBound},
+    words,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -15,6 +20,9 @@ pub struct Message {
     pub text: Text,
     /// `standing`, the default, `new`, or a thread's id.
     pub thread: Option<String>,
+    /// Kept on the root that the message begins. Work that it steers or answers keeps its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -45,6 +53,22 @@ pub struct RootQuery {
     pub live: Option<bool>,
     /// Only trees that a restore holds, or only the others.
     pub held: Option<bool>,
+    /// Only trees in which some assignment has this status.
+    pub any_status: Option<Status>,
+    /// Only trees in which some assignment has this outcome.
+    pub any_outcome: Option<Outcome>,
+    /// Only trees in which this bot has an assignment.
+    pub any_bot: Option<BotId>,
+    /// Only trees with an uncertain effect, or only the others.
+    pub uncertain: Option<bool>,
+    /// Only roots whose metadata has these values. Write `meta.KEY=value` for each, or all as one JSON object here.
+    pub meta: Option<MetadataFilter>,
+    /// Words, all of which must occur in the tree. At most 256 characters and 16 words.
+    pub q: Option<Text>,
+    /// Only those begun at or after this: RFC 3339, a date, `today`, `yesterday`, or an age such as `2h`.
+    pub since: Option<TimeBound>,
+    /// Only those begun before this. A date includes its whole day, in UTC.
+    pub until: Option<TimeBound>,
     /// The `next` of the page before.
     pub after: Option<RootId>,
     pub limit: Option<u32>,
@@ -55,6 +79,13 @@ pub struct RootQuery {
 pub struct RootPage {
     pub roots: Vec<Record>,
     pub next: Option<RootId>,
+    /// With `q`: where its words are in each root, by that root's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Vec<Hit>>>)]
+    pub hits: Option<Hits>,
+    /// With `q`: whether the latest events were not yet indexed, and so may be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index_behind: Option<bool>,
 }
 
 /// A tree's records, root first, as they stood after event `seq`.

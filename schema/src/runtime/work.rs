@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Attempt, Fork};
+use super::{Attempt, Fork, Metadata};
 use crate::{
     AssignmentId, Body, BotId, Person, RoomId, RootId, Text, ThreadId, TokenId, UnitId, WaitId,
     time::{Patience, Period},
@@ -178,6 +178,9 @@ pub struct Work {
     pub retry_of: Option<Attempt>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goal_run_id: Option<Text>,
+    /// Only a root has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
     /// The room that is told how it stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room_id: Option<RoomId>,

@@ -4,7 +4,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Check, CurrentEffect, Finding, ReportDelivery, UnitEnding, UnitEvent, Upkeep};
-use crate::{Body, Person, RootId, Text, Timestamp, UnitId, runtime::UnitRole, time::Period, words};
+use crate::{
+    Body, Person, RootId, Text, Timestamp, UnitId,
+    runtime::UnitRole,
+    search::{Hit, Hits, TimeBound},
+    time::Period,
+    words,
+};
 
 /// One of `task`, `pr`, both of those, or `plan`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -163,6 +169,12 @@ pub struct UnitQuery {
     pub ending: Option<UnitEnding>,
     /// `owner/name`, in any letter case.
     pub repo: Option<Text>,
+    /// Words, all of which must occur in the unit. At most 256 characters and 16 words.
+    pub q: Option<Text>,
+    /// Only those begun at or after this: RFC 3339, a date, `today`, `yesterday`, or an age such as `2h`.
+    pub since: Option<TimeBound>,
+    /// Only those begun before this. A date includes its whole day, in UTC.
+    pub until: Option<TimeBound>,
     /// The `next` of the page before.
     pub after: Option<UnitId>,
     /// 50 by default, and at most 500.
@@ -174,6 +186,13 @@ pub struct UnitQuery {
 pub struct UnitPage {
     pub units: Vec<UnitRecord>,
     pub next: Option<UnitId>,
+    /// With `q`: where its words are in each unit, by that unit's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Vec<Hit>>>)]
+    pub hits: Option<Hits>,
+    /// With `q`: whether the latest events were not yet indexed, and so may be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index_behind: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize, IntoParams)]

@@ -25,7 +25,7 @@ impl RecordPatch {
             changing: status outcome outcome_detail executions restarts restart guard question question_id cards
                 answered_by result evidence usage resource ended_at;
             other: id root_id parent_id depth origin requester assignee mode reply brief done_when level level_source
-                goal_run_id retry_of fork_of created_at previews effects waiting_on
+                goal_run_id metadata retry_of fork_of created_at previews tree effects waiting_on
         }
         // A viewer's snapshot may have a later reason than the log has, which a new deadline must leave alone.
         match (&old.waiting_on, &new.waiting_on) {

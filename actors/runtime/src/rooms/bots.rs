@@ -12,7 +12,7 @@ use wardroom_schema::{
     room::{GoalDecision, GoalStarted, Hushed, NewRoom, OpenRoom, RoomQuery, SeatedBot, StartGoal},
     runtime::{Record, Usage},
 };
-use wardroom_store::Append;
+use wardroom_store::{Append, RowRange};
 
 use super::service::Rooms;
 use crate::access::IdempotencyKey;
@@ -123,8 +123,8 @@ impl Rooms {
         let seats = new.seats.unwrap_or(1);
         let request = Digest::of(json!([seats, BTreeSet::from_iter(&bots)]).to_string());
         for attempt in earlier.into_iter().chain([from]) {
-            let query = RoomQuery { r#ref: Some(attempt.to_string().into()), phase: None, after: None, limit: None };
-            let opened = self.context.store().rooms().list(&query, Some(&person), 100)?;
+            let query = RoomQuery { r#ref: Some(attempt.to_string().into()), ..RoomQuery::default() };
+            let opened = self.context.store().rooms().list(&query, Some(&person), &RowRange::default(), 100)?;
             for room in opened.into_iter().filter(|room| &*room.goal == new.goal.trim()) {
                 // A log of format 1 records no request.
                 if self.actors.command(room.id, |room| Ok(room.request)).await?.is_none_or(|asked| asked == request) {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use wardroom_core::{Fault, Result, write::Write};
+use wardroom_core::{Fault, Result, search::RowKey, write::Write};
 use wardroom_room::{
     Viewer, bots,
     membership::{self, FIRST_SEAT},
@@ -29,6 +29,7 @@ use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,
     paging::{page_size, person_filter},
+    search::Listing,
 };
 
 #[derive(Clone)]
@@ -41,10 +42,14 @@ impl RoomHosting {
     /// Reads the index, and wakes no actor.
     pub fn list(&self, caller: &Caller, query: RoomQuery) -> Result<RoomPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let mut rooms = self.context.store().rooms().list(&query, person_filter(caller)?.as_ref(), size + 1)?;
-        let more = rooms.len() > size as usize;
-        rooms.truncate(size as usize);
-        Ok(RoomPage { next: if more { rooms.last().map(|last| last.id) } else { None }, rooms })
+        let person = person_filter(caller)?;
+        let RoomQuery { since, until, after, .. } = query;
+        let after = after.map(|room| RowKey::of_stream(room.0));
+        let list = |range: &_, limit| self.context.store().rooms().list(&query, person.as_ref(), range, limit);
+        let page =
+            Listing { q: query.q.as_ref(), since, until, after, size }
+                .page(&self.context, caller, list, |_| Ok(true))?;
+        Ok(RoomPage { rooms: page.rows, next: page.next, hits: page.hits, index_behind: page.index_behind })
     }
 
     fn authorize_opener(&self, caller: &Caller, room: RoomId) -> Result<ListedRoom> {

@@ -45,6 +45,11 @@ pub(super) fn speaker(caller: &Caller) -> Result<Speaker, Refusal> {
     }
 }
 
+/// The root that a person's message would begin.
+fn root_for(caller: &Caller, assignee: Assignee, text: Text) -> Result<NewRoot> {
+    Ok(NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text))
+}
+
 /// The service through which people, routines and webhooks change trees.
 #[derive(Clone)]
 pub struct Trees {
@@ -72,7 +77,7 @@ impl Trees {
         &self,
         caller: &Caller,
         bot: BotId,
-        Message { text, thread }: Message,
+        Message { text, thread, metadata }: Message,
         idempotency_key: IdempotencyKey,
     ) -> Result<Accepted> {
         if let Some(accepted) = idempotency_key.stored_answer()? {
@@ -82,7 +87,9 @@ impl Trees {
         let id = self.actors.new_root_id();
         self.context.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
-        Ok(self.deliver_message(caller, assignee, outside, id, text, idempotency_key).await?.accepted)
+        let root =
+            NewRoot { metadata: metadata.filter(|metadata| !metadata.is_empty()), ..root_for(caller, assignee, text)? };
+        Ok(self.deliver_message(caller, root, outside, id, idempotency_key).await?.accepted)
     }
 
     /// As `message`, in a thread that may have had no work yet.
@@ -95,7 +102,10 @@ impl Trees {
     ) -> Result<Delivered> {
         match idempotency_key.stored_answer()? {
             Some(delivered) => Ok(delivered),
-            None => self.deliver_message(caller, to, false, self.actors.new_root_id(), text, idempotency_key).await,
+            None => {
+                let root = root_for(caller, to, text)?;
+                self.deliver_message(caller, root, false, self.actors.new_root_id(), idempotency_key).await
+            }
         }
     }
 
@@ -103,14 +113,12 @@ impl Trees {
     async fn deliver_message(
         &self,
         caller: &Caller,
-        assignee: Assignee,
+        root: NewRoot,
         outside: bool,
         id: RootId,
-        text: Text,
         idempotency_key: IdempotencyKey,
     ) -> Result<Delivered> {
-        let (bot, thread_id) = (assignee.bot.clone(), assignee.thread_id);
-        let root = NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text);
+        let (bot, thread_id) = (root.assignee.bot.clone(), root.assignee.thread_id);
         root.check(&self.context.policy())?;
 
         let _permit = self.thread_limiter.acquire(thread_id).await;
@@ -122,7 +130,8 @@ impl Trees {
                 root.origin.clone(),
                 root.brief.clone(),
                 CrossTreeIntent::Into,
-            );
+            )
+            .with_metadata(root.metadata.clone());
             let idempotency_key = idempotency_key.clone();
             let context = self.context.clone();
             let taken = self.actors.decide(active.id.root, move |tx| {

@@ -9,15 +9,17 @@ use wardroom_core::{
 use wardroom_schema::{
     CardId, RootId,
     body::from_stored_json,
-    runtime::{Card, CardPage, EffectQuery, Record, RootPage, RootQuery},
+    runtime::{Card, CardPage, EffectQuery, Record, RootPage, RootQuery, Status},
     unit::{AnyEffect, EffectPage},
 };
+use wardroom_store::unindexed_statuses;
 use wardroom_tree::{Tree, TreeTransaction};
 
 use super::TreeReads;
 use crate::{
     access::Caller,
     paging::{page, page_size, person_filter},
+    search::{ListedRow, Listing},
     shell::read_state,
 };
 
@@ -31,21 +33,39 @@ impl TreeReads {
         if let Some(person) = person_filter(caller)?
             && *query.person.get_or_insert(person.clone()) != person
         {
-            return Ok(RootPage { roots: Vec::new(), next: None });
+            return Ok(RootPage { roots: Vec::new(), next: None, hits: None, index_behind: None });
         }
-        let (ids, next) = page(self.context.store().trees().roots(&query, size + 1)?, size);
-        let mut roots = ids.into_iter().filter_map(|root| self.root(root).transpose()).collect::<Result<Vec<_>>>()?;
+        let RootQuery { since, until, after, .. } = query;
+        let statuses = unindexed_statuses(&query);
+        let page = Listing { q: query.q.as_ref(), since, until, after: after.map(|root| root.key()), size }.page(
+            &self.context,
+            caller,
+            |range, limit| self.context.store().trees().roots(&query, range, limit),
+            |&root| self.has_each_status(root, &statuses),
+        )?;
+        let roots = page.rows.into_iter().filter_map(|root| self.root(root).transpose());
+        let mut roots = roots.collect::<Result<Vec<_>>>()?;
         // A tree may have moved on since the index was read.
         roots.retain(|root| query.status.is_none_or(|status| status == root.status));
         self.show_hold_ups(&mut roots);
-        Ok(RootPage { roots, next })
+        Ok(RootPage { roots, next: page.next, hits: page.hits, index_behind: page.index_behind })
+    }
+
+    fn has_each_status(&self, root: RootId, statuses: &[Status]) -> Result<bool> {
+        let has_each = |tree: &Tree| {
+            statuses.iter().all(|&status| tree.nodes.iter().any(|node| node.status() == status)).then_some(())
+        };
+        Ok(statuses.is_empty() || self.folded(root, has_each)?.is_some())
     }
 
     fn root(&self, root: RootId) -> Result<Option<Record>> {
-        let Some(record) = self.listed(&tables::ROOT_RECORDS, root, 0, |tree| Some(tree.record(0)))? else {
+        let Some(mut record) = self.listed(&tables::ROOT_RECORDS, root, 0, |tree| Some(tree.listed_record()))? else {
             return Ok(None);
         };
-        Ok(Some(Record { effects: self.context.store().trees().effects_of_root(root)?, ..record }))
+        let trees = self.context.store().trees();
+        record.effects = trees.effects_of_root(root)?;
+        trees.count_into(root, record.tree.get_or_insert_default())?;
+        Ok(Some(record))
     }
 
     pub fn effects(&self, caller: &Caller, query: EffectQuery) -> Result<EffectPage> {
@@ -87,7 +107,7 @@ impl TreeReads {
         Ok(self.listed(&tables::CARD_RECORDS, id.root, id.n, card)?.filter(|card| card.state.awaits_answer()))
     }
 
-    /// Row `n` of `table`, or else what `from_tree` finds in the tree. A damaged tree is logged and left out.
+    /// Row `n` of `table`, or else what `from_tree` finds in the tree.
     fn listed<T: DeserializeOwned>(
         &self,
         table: &IndexTable,
@@ -95,9 +115,14 @@ impl TreeReads {
         n: u32,
         from_tree: impl FnOnce(&Tree) -> Option<T>,
     ) -> Result<Option<T>> {
-        if let Some(indexed) = self.indexed(table, root, n)? {
-            return Ok(Some(indexed));
+        match self.indexed(table, root, n)? {
+            Some(indexed) => Ok(Some(indexed)),
+            None => self.folded(root, from_tree),
         }
+    }
+
+    /// What `from_tree` finds in the tree. A damaged tree is logged and left out.
+    fn folded<T>(&self, root: RootId, from_tree: impl FnOnce(&Tree) -> Option<T>) -> Result<Option<T>> {
         match read_state(self.context.store(), root, None) {
             Ok(loaded) => Ok(from_tree(&loaded.state)),
             Err(fault) if fault.is_retryable() => Err(fault),

@@ -51,6 +51,7 @@ impl Trees {
                 done_when: work.done_when,
                 model: work.model.filter(|_| work.fork.is_some()),
                 fork: work.fork,
+                metadata: tx.node(0).work.metadata.clone(),
                 ..root
             })
         });

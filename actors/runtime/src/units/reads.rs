@@ -17,7 +17,8 @@ use super::{Outside, UnitService};
 use crate::{
     access::Caller,
     long_poll::poll_timeout,
-    paging::{page, page_size, person_filter},
+    paging::{page_size, person_filter},
+    search::{ListedRow, Listing},
 };
 
 const LOG_PAGE_SIZE: u32 = 1000;
@@ -77,10 +78,15 @@ impl<O: Outside> UnitService<O> {
 
     pub fn list(&self, caller: &Caller, query: UnitQuery) -> Result<UnitPage> {
         let size = page_size(query.limit, 50, 500)?;
-        let (ids, next) =
-            page(self.context.store().units().list(&query, person_filter(caller)?.as_ref(), size + 1)?, size);
-        let units = self.find_each(&ids, |id| id.shipment(), |shipment, id| Some(shipment.record(id.n)))?;
-        Ok(UnitPage { units, next })
+        let person = person_filter(caller)?;
+        let UnitQuery { since, until, after, .. } = query;
+        let after = after.map(|unit| unit.key());
+        let list = |range: &_, limit| self.context.store().units().list(&query, person.as_ref(), range, limit);
+        let page =
+            Listing { q: query.q.as_ref(), since, until, after, size }
+                .page(&self.context, caller, list, |_| Ok(true))?;
+        let units = self.find_each(&page.rows, |id| id.shipment(), |shipment, id| Some(shipment.record(id.n)))?;
+        Ok(UnitPage { units, next: page.next, hits: page.hits, index_behind: page.index_behind })
     }
 
     /// One page of the trees' effects and the units' together, newest first.

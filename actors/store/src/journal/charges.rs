@@ -9,6 +9,9 @@ use wardroom_schema::{body::whole_length, chain::Link};
 use super::append::{Append, StreamExtension};
 use crate::sql::{ROW_OVERHEAD_BYTES, TOKEN_BYTES, listing_table};
 
+/// About what a term takes in the search index, when no other part has it.
+const TERM_BYTES: usize = 20;
+
 /// An event is charged its whole size, whether or not its bodies are shared, and a row's overhead.
 fn event_bytes(extension: &StreamExtension) -> u64 {
     let size = |link: &Link| if link.seal.is_some() { whole_length(&link.json) } else { link.json.len() };
@@ -28,6 +31,7 @@ pub(super) fn estimated_bytes(append: &Append) -> u64 {
         Write::StoreSnapshot { snapshot, .. } => snapshot.state.len(),
         Write::StoreIdempotentAnswer { answer, .. } => answer.len() + ROW_OVERHEAD_BYTES as usize,
         Write::InsertToken { .. } | Write::InsertLentToken { .. } => TOKEN_BYTES as usize,
+        Write::IndexForSearch(batch) => batch.parts.iter().map(|part| part.terms.len() * TERM_BYTES).sum(),
         _ => 0,
     };
     append.extension.as_ref().map_or(0, event_bytes) + append.writes.iter().map(write_bytes).sum::<usize>() as u64

@@ -4,7 +4,7 @@ use rusqlite::{Transaction, params};
 use wardroom_core::{Log, write::Write};
 use wardroom_schema::{RoomId, Timestamp, chain::Head};
 
-use super::charges::refund;
+use super::{charges::refund, search_index::delete_part_batch};
 use crate::sql::events_table;
 
 /// The most events, or idempotent answers, that one append deletes.
@@ -77,6 +77,8 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM effects WHERE stream = ?1",
             "DELETE FROM thread_steps WHERE stream = ?1",
             "DELETE FROM root_records WHERE stream = ?1",
+            "DELETE FROM root_metadata WHERE stream = ?1",
+            "DELETE FROM unsuccessful_assignments WHERE stream = ?1",
             "UPDATE routine_runs SET root = NULL WHERE root = ?1",
         ],
         Log::Rooms => &[
@@ -130,6 +132,7 @@ fn delete_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<boo
         );
         gone &= transaction.prepare_cached(&sql)?.execute([stream])? < limit as usize;
     }
+    gone &= delete_part_batch(transaction, log_of(stream), stream)?;
     if gone {
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }

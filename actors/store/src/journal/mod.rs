@@ -10,6 +10,7 @@ mod gauge;
 mod metrics;
 mod queue;
 mod scrub;
+mod search_index;
 mod transaction;
 mod upserts;
 mod writer;

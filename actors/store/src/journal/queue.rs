@@ -12,7 +12,7 @@ use super::{
     checkpoint::Checkpointer,
     deletion::Cleanup,
     gauge::StorageGauge,
-    writer::{DiskFailure, Writer},
+    writer::{DiskFailure, EventListener, Writer},
 };
 use crate::{
     folder::{Folder, OpenError},
@@ -29,6 +29,7 @@ pub struct Journal {
     queue: mpsc::UnboundedSender<WriterMessage>,
     store: Store,
     notice_listener: Arc<OnceLock<NoticeListener>>,
+    event_listener: EventListener,
     failure: DiskFailure,
     gauge: Arc<StorageGauge>,
 }
@@ -58,7 +59,8 @@ impl Journal {
         let (queue, queued) = mpsc::unbounded_channel();
         let gauge = Arc::new(StorageGauge::new(reserve));
         let writer = Writer::new(connection, queued, queue.downgrade(), gauge.clone());
-        (Self { queue, store, notice_listener: Arc::default(), failure: writer.failure.clone(), gauge }, writer)
+        let (event_listener, failure) = (writer.event_listener.clone(), writer.failure.clone());
+        (Self { queue, store, notice_listener: Arc::default(), event_listener, failure, gauge }, writer)
     }
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
@@ -141,6 +143,11 @@ impl Journal {
     /// Sets the one listener, which is given the reader of each notice once its transaction has ended.
     pub fn on_notice(&self, listener: impl Fn(Person) + Send + Sync + 'static) {
         self.notice_listener.get_or_init(|| Box::new(listener));
+    }
+
+    /// Sets the one listener that the writer calls after each transaction with events.
+    pub fn on_events(&self, listener: impl Fn() + Send + Sync + 'static) {
+        self.event_listener.get_or_init(|| Box::new(listener));
     }
 
     pub fn store(&self) -> &Store {

@@ -2,7 +2,7 @@
 //! used.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -31,6 +31,8 @@ const DISK_PROBE_BYTES: u32 = 1 << 20;
 /// The disk's error, while the disk is failing.
 pub(super) type DiskFailure = Arc<Mutex<Option<String>>>;
 
+pub(super) type EventListener = Arc<OnceLock<Box<dyn Fn() + Send + Sync>>>;
+
 pub struct Writer {
     pub(super) connection: Arc<Mutex<Connection>>,
     queued: mpsc::UnboundedReceiver<WriterMessage>,
@@ -39,6 +41,7 @@ pub struct Writer {
     erase_again_at: Option<Instant>,
     /// `None` for an in-memory database.
     pub(super) checkpoints: Option<Checkpointer>,
+    pub(super) event_listener: EventListener,
     pub(super) failure: DiskFailure,
     /// Set while the disk is failing.
     probe_at: Option<Instant>,
@@ -87,6 +90,7 @@ impl Writer {
             queue,
             erase_again_at: None,
             checkpoints: None,
+            event_listener: EventListener::default(),
             failure: DiskFailure::default(),
             probe_at: None,
             upserts: Upserts::default(),
@@ -174,6 +178,11 @@ impl Writer {
         }
         self.measure_database();
         self.gauge.note_finished(batch_bytes(&batch.0));
+        if let Some(listener) = self.event_listener.get()
+            && batch.0.iter().any(|submitted| submitted.append.extension.is_some())
+        {
+            listener();
+        }
         batch.finish(results);
     }
 

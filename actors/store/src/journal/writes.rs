@@ -4,7 +4,7 @@ use rusqlite::{ToSql, Transaction, params};
 use wardroom_core::write::{RoutineCursor, Snapshot, Write};
 use wardroom_schema::{body::BodyContent, chain::Digest, token::Grant};
 
-use super::deletion::delete_room;
+use super::{deletion::delete_room, search_index};
 use crate::sql::{events_table, hash_and_seal, snapshot_checksum};
 
 /// A routine keeps this many run records. The roots of older runs stay in the logs.
@@ -171,6 +171,7 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             run("INSERT INTO outbox (receiver, body) VALUES (?, ?)", params![receiver, body])
         }
         Write::DequeueOutbox { seq } => run("DELETE FROM outbox WHERE seq = ?", params![seq]),
+        Write::IndexForSearch(batch) => search_index::store_batch(transaction, batch),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
         Write::MarkOrderlyStop(true) => run("INSERT OR IGNORE INTO orderly_stop VALUES (1)", params![]),
         Write::MarkOrderlyStop(false) => run("DELETE FROM orderly_stop", params![]),

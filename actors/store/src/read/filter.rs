@@ -3,10 +3,44 @@
 use std::{error::Error, str::FromStr};
 
 use rusqlite::{params_from_iter, types::Value};
-use wardroom_core::Result;
+use ulid::Ulid;
+use wardroom_core::{Log, Result, search::RowKey};
+use wardroom_schema::Timestamp;
 
 use super::pool::Readers;
-use crate::sql::parse_column;
+use crate::sql::{events_table, listing_table, parse_column};
+
+/// How much older the time in a stream's id is taken to be, at most, than its first event.
+const MAX_ID_LEAD_MILLIS: i64 = 5000;
+
+/// The part of a listing that a page is taken from.
+#[derive(Clone, Copy, Default)]
+pub struct RowRange {
+    pub below: Option<RowKey>,
+    /// The bounds on the time of a stream's first event. `until` is exclusive.
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl RowRange {
+    pub(super) fn least_ulid(&self) -> Option<Ulid> {
+        self.since.map(|since| first_ulid_at(since.0.saturating_sub(MAX_ID_LEAD_MILLIS)))
+    }
+
+    pub(super) fn greatest_ulid(&self) -> Option<Ulid> {
+        self.end().map(|end| end.ulid)
+    }
+
+    /// The key that all rows of the range are less than.
+    fn end(&self) -> Option<RowKey> {
+        let until = self.until.map(|until| RowKey::of_stream(first_ulid_at(until.0)));
+        self.below.into_iter().chain(until).min()
+    }
+}
+
+fn first_ulid_at(millis: i64) -> Ulid {
+    Ulid::from_parts(millis.clamp(0, (1 << Ulid::TIME_BITS) - 1) as u64, 0)
+}
 
 /// The conditions of a query, with their values bound and never spliced in.
 #[derive(Default)]
@@ -25,6 +59,27 @@ impl Filter {
         if let Some(value) = value {
             self.and(condition);
             self.values.push(value.to_string().into());
+        }
+    }
+
+    /// Keeps the rows of `log`'s listing that are in `range`. The ids narrow it down, and the first events decide.
+    pub fn and_range(&mut self, log: Log, range: &RowRange) {
+        match range.end() {
+            Some(end @ RowKey { n: 1.., .. }) if log == Log::Units => {
+                self.and_cursor("<", Some((end.stream(log), end.n)))
+            }
+            Some(end @ RowKey { n: 1.., .. }) => self.and_value("stream <= ?", Some(end.stream(log))),
+            end => self.and_value("stream < ?", end.map(|end| end.stream(log))),
+        }
+        self.and_value("stream >= ?", range.least_ulid().map(|ulid| RowKey::of_stream(ulid).stream(log)));
+        for (comparison, bound) in [(">=", range.since), ("<", range.until)] {
+            if let Some(Timestamp(millis)) = bound {
+                let (events, listing) = (events_table(log), listing_table(log).name);
+                self.and(&format!(
+                    "(SELECT at FROM {events} WHERE stream = {listing}.stream AND seq = 1) {comparison} ?"
+                ));
+                self.values.push(millis.into());
+            }
         }
     }
 

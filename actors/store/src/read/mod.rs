@@ -12,7 +12,9 @@ mod operator;
 mod outbox;
 mod pool;
 mod rooms;
+mod roots;
 mod routines;
+mod search;
 mod snapshots;
 mod stored_bytes;
 mod streams;
@@ -29,9 +31,12 @@ use std::{
 
 pub use audit::{TableProblem, UnmatchedNotices};
 use damage::DamagedStreams;
+pub use filter::RowRange;
 pub use migration::FolderFormat;
 pub(crate) use pool::Readers;
 pub use rooms::StoredVault;
+pub use roots::unindexed_statuses;
+pub use search::{Candidate, Candidates};
 pub use snapshots::StoredSnapshot;
 pub use stored_bytes::Miscount;
 pub use tokens::{StoredToken, TokenKey};
@@ -97,6 +102,10 @@ impl Store {
 
     pub fn units(&self) -> units::UnitStore<'_> {
         units::UnitStore(&self.readers)
+    }
+
+    pub fn search(&self) -> search::SearchStore<'_> {
+        search::SearchStore(&self.readers)
     }
 
     pub fn tokens(&self) -> tokens::TokenStore<'_> {

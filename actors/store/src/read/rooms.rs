@@ -1,14 +1,17 @@
 //! Reading the rooms' index, and what a room keeps outside its log: keys, vaults and pictures.
 
 use rusqlite::{params, params_from_iter};
-use wardroom_core::{Fault, Result};
+use wardroom_core::{Fault, Log, Result};
 use wardroom_schema::{
     BotId, EventId, Person, RoomId, SeatId, Timestamp,
     chain::Digest,
     room::{ListedRoom, Notice, Papers, RoomQuery, Sender, Window},
 };
 
-use super::{filter::Filter, pool::Readers};
+use super::{
+    filter::{Filter, RowRange},
+    pool::Readers,
+};
 use crate::sql::parse_column;
 
 const SELECT_LISTED_ROOMS: &str = "SELECT stream, goal, phase, ref, person, closes, opened FROM rooms";
@@ -51,14 +54,20 @@ impl RoomStore<'_> {
     }
 
     /// One person's rooms or everyone's, newest first.
-    pub fn list(&self, query: &RoomQuery, person: Option<&Person>, limit: u32) -> Result<Vec<ListedRoom>> {
+    pub fn list(
+        &self,
+        query: &RoomQuery,
+        person: Option<&Person>,
+        range: &RowRange,
+        limit: u32,
+    ) -> Result<Vec<ListedRoom>> {
         let mut filter = Filter::default();
         // A `ref` matches few rooms, so a unary `+` stops SQLite from choosing the other indexes.
         let unindexed = if query.r#ref.is_some() { "+" } else { "" };
         filter.and_value("ref = ?", query.r#ref.as_ref());
         filter.and_value(&format!("{unindexed}phase = ?"), query.phase);
         filter.and_value(&format!("{unindexed}person = ?"), person);
-        filter.and_value("stream < ?", query.after);
+        filter.and_range(Log::Rooms, range);
         filter.values.push(limit.into());
         let sql = format!("{SELECT_LISTED_ROOMS} WHERE TRUE{} ORDER BY stream DESC LIMIT ?", filter.sql);
         self.0.query_all(&sql, params_from_iter(filter.values), listed_room)

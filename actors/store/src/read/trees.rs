@@ -4,7 +4,7 @@ use rusqlite::params;
 use wardroom_core::{Result, index::IndexTable};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId,
-    runtime::{EffectQuery, EffectState, Origin, Outcome, RootQuery},
+    runtime::{EffectQuery, EffectState, Origin},
 };
 
 use super::{
@@ -17,36 +17,6 @@ use crate::sql::parse_column;
 pub struct TreeStore<'a>(pub(super) &'a Readers);
 
 impl TreeStore<'_> {
-    /// The roots that match `query`, newest first.
-    pub fn roots(&self, query: &RootQuery, limit: u32) -> Result<Vec<RootId>> {
-        let mut filter = Filter::default();
-        filter.and_value("status = ?", query.status);
-        filter.and_value("outcome = ?", query.outcome);
-        filter.and_value("bot = ?", query.bot.as_ref());
-        filter.and_value("person = ?", query.person.as_ref());
-        filter.and_value("stream < ?", query.after);
-        filter.and_value("stream IN (SELECT stream FROM assignments WHERE thread_id = ? AND n = 0)", query.thread);
-        // The partial indexes are used only by a query that spells out their conditions.
-        if query.live == Some(true) || query.status.is_some_and(|status| !status.is_terminal()) {
-            filter.and("live = 1");
-        }
-        if query.live == Some(false) {
-            filter.and("live = 0");
-        }
-        match query.held {
-            Some(true) => filter.and("stream IN (SELECT stream FROM held_roots)"),
-            Some(false) => filter.and("stream NOT IN (SELECT stream FROM held_roots)"),
-            None => {}
-        }
-        let done = Outcome::Done;
-        if query.outcome.is_some_and(|outcome| outcome != done)
-            || query.status.is_some_and(|status| status.is_terminal() && status != done.status())
-        {
-            filter.and("outcome <> 'done'");
-        }
-        Ok(self.0.row_keys("roots", filter, "stream DESC", limit)?.into_iter().map(|(root, _)| root).collect())
-    }
-
     pub fn live_roots(&self) -> Result<Vec<RootId>> {
         self.0.query_all("SELECT stream FROM roots WHERE live = 1 ORDER BY stream", [], |row| parse_column(row, 0))
     }

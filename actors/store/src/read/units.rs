@@ -1,14 +1,17 @@
 //! Reading the units' indexes.
 
 use rusqlite::params;
-use wardroom_core::Result;
+use wardroom_core::{Log, Result};
 use wardroom_schema::{
-    EffectId, Person, ShipmentId, UnitId,
+    EffectId, Person, ShipmentId, Text, UnitId,
     runtime::EffectQuery,
     unit::{Repo, UnitQuery},
 };
 
-use super::{filter::Filter, pool::Readers};
+use super::{
+    filter::{Filter, RowRange},
+    pool::Readers,
+};
 use crate::sql::parse_column;
 
 fn unit_id(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
@@ -19,21 +22,34 @@ fn unit_id(row: &rusqlite::Row) -> rusqlite::Result<UnitId> {
 pub struct UnitStore<'a>(pub(super) &'a Readers);
 
 impl UnitStore<'_> {
-    pub fn list(&self, query: &UnitQuery, person: Option<&Person>, limit: u32) -> Result<Vec<UnitId>> {
+    pub fn list(
+        &self,
+        query: &UnitQuery,
+        person: Option<&Person>,
+        range: &RowRange,
+        limit: u32,
+    ) -> Result<Vec<UnitId>> {
         let mut filter = Filter::default();
         filter.and_value("state = ?", query.state);
         filter.and_value("ending = ?", query.ending);
         filter.and_value("repo = ?", query.repo.as_ref().map(|repo| repo.to_lowercase()));
         filter.and_value("person = ?", person);
-        self.newest_row_keys("units", filter, query.after, limit)
+        filter.and_range(Log::Units, range);
+        self.newest_row_keys("units", filter, limit)
+    }
+
+    /// The name of a unit's repository, in lower case.
+    pub fn repo(&self, id: UnitId) -> Result<Option<Text>> {
+        let sql = "SELECT repo FROM units WHERE stream = ? AND n = ?";
+        self.0.query_first(sql, params![id.shipment().to_string(), id.n], |row| Ok(row.get_ref(0)?.as_str()?.into()))
     }
 
     pub fn effects(&self, query: &EffectQuery, person: Option<&Person>, limit: u32) -> Result<Vec<EffectId>> {
         let mut filter = Filter::default();
         filter.and_value("state = ?", query.state);
         filter.and_value("person = ?", person);
-        let after = query.after.map(|EffectId { root, n }| UnitId { root, n });
-        let keys = self.newest_row_keys("unit_effects", filter, after, limit)?.into_iter();
+        filter.and_cursor("<", query.after.map(|after| (ShipmentId(after.root.0), after.n)));
+        let keys = self.newest_row_keys("unit_effects", filter, limit)?.into_iter();
         Ok(keys.map(|UnitId { root, n }| EffectId { root, n }).collect())
     }
 
@@ -70,14 +86,7 @@ impl UnitStore<'_> {
     }
 
     /// The keys of a table's rows, newest first.
-    fn newest_row_keys(
-        &self,
-        table: &str,
-        mut filter: Filter,
-        after: Option<UnitId>,
-        limit: u32,
-    ) -> Result<Vec<UnitId>> {
-        filter.and_cursor("<", after.map(|after| (after.shipment(), after.n)));
+    fn newest_row_keys(&self, table: &str, filter: Filter, limit: u32) -> Result<Vec<UnitId>> {
         let keys = self.0.row_keys::<ShipmentId>(table, filter, "stream DESC, n DESC", limit)?;
         Ok(keys.into_iter().map(|(shipment, n)| shipment.unit(n)).collect())
     }

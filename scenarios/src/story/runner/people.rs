@@ -15,7 +15,7 @@ impl StoryRunner {
         Ok(json!(
             self.services
                 .trees
-                .message(&self.caller(by)?, to, Message { text, thread }, self.no_idempotency_key())
+                .message(&self.caller(by)?, to, Message { text, thread, metadata: None }, self.no_idempotency_key())
                 .await?
         ))
     }
