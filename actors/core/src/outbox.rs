@@ -62,7 +62,7 @@ impl NewRoot {
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
         policy.check_route(&self.origin, &self.requester, &self.assignee.bot)?;
-        self.metadata.iter().try_for_each(Metadata::check)?;
+        self.metadata.iter().try_for_each(Metadata::check).map_err(Refusal::invalid)?;
         text::check_message(&self.brief)
     }
 }

@@ -6,6 +6,7 @@ pub mod admin;
 mod context;
 pub mod feed;
 pub mod files;
+mod listing;
 pub mod long_poll;
 mod long_texts;
 pub mod metrics;

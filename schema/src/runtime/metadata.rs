@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Refusal, as_string};
+use crate::as_string;
 
 const MAX_KEYS: usize = 16;
 const MAX_KEY_BYTES: usize = 64;
@@ -28,23 +28,24 @@ impl Metadata {
         self.0.iter().map(|(key, value)| (&**key, value.as_str().map_or_else(|| value.to_string(), Into::into)))
     }
 
-    pub fn check(&self) -> Result<(), Refusal> {
+    /// Says what is wrong, if it is not small and flat.
+    pub fn check(&self) -> Result<(), String> {
         if self.0.len() > MAX_KEYS {
-            return Err(Refusal::invalid(format!("metadata has at most {MAX_KEYS} keys")));
+            return Err(format!("metadata has at most {MAX_KEYS} keys"));
         }
         let is_key_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
         for (key, value) in self.0.iter() {
             if !(1..=MAX_KEY_BYTES).contains(&key.len()) || !key.bytes().all(is_key_byte) {
-                let why =
-                    format!("a metadata key is 1 to {MAX_KEY_BYTES} ASCII letters, digits and marks among _ - . :");
-                return Err(Refusal::invalid(why));
+                return Err(format!(
+                    "a metadata key is 1 to {MAX_KEY_BYTES} ASCII letters, digits and marks among _ - . :"
+                ));
             }
             if !(value.is_string() || value.is_number() || value.is_boolean()) {
-                return Err(Refusal::invalid(format!("metadata.{key} must be a string, a number or a boolean")));
+                return Err(format!("metadata.{key} must be a string, a number or a boolean"));
             }
         }
         if self.pairs().any(|(_, value)| value.len() > MAX_VALUE_BYTES) {
-            return Err(Refusal::TooLarge { what: "a metadata value", limit: MAX_VALUE_BYTES });
+            return Err(format!("a metadata value is at most {MAX_VALUE_BYTES} bytes"));
         }
         Ok(())
     }
@@ -67,11 +68,10 @@ impl fmt::Display for MetadataFilter {
 }
 
 impl FromStr for MetadataFilter {
-    type Err = Refusal;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, Refusal> {
-        let metadata: Metadata =
-            serde_json::from_str(text).map_err(|_| Refusal::invalid("write meta.KEY=value, or a JSON object"))?;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let metadata: Metadata = serde_json::from_str(text).map_err(|_| "write meta.KEY=value, or a JSON object")?;
         metadata.check().map(|()| Self(metadata))
     }
 }

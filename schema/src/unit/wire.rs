@@ -172,8 +172,10 @@ pub struct UnitQuery {
     /// Words, all of which must occur in the unit. At most 256 characters and 16 words.
     pub q: Option<Text>,
     /// Only those begun at or after this: RFC 3339, a date, `today`, `yesterday`, or an age such as `2h`.
+    #[param(value_type = Option<String>)]
     pub since: Option<TimeBound>,
     /// Only those begun before this. A date includes its whole day, in UTC.
+    #[param(value_type = Option<String>)]
     pub until: Option<TimeBound>,
     /// The `next` of the page before.
     pub after: Option<UnitId>,

@@ -73,7 +73,7 @@ fn metadata_is_small_and_flat() {
     {
         send(&server, "new", metadata).refused(400, "invalid_arguments");
     }
-    send(&server, "new", json!({"a": "x".repeat(513)})).refused(413, "too_large");
+    send(&server, "new", json!({"a": "x".repeat(513)})).refused(400, "invalid_arguments");
     for query in ["roots?meta.a=1&meta.a=2", "roots?meta.=1", "roots?meta=order", "rooms?meta.a=1"] {
         server.get(OPERATOR, &format!("/v1/{query}")).refused(400, "invalid_arguments");
     }

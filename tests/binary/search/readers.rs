@@ -30,7 +30,7 @@ fn no_one_finds_a_private_line() {
     let opener = server.person("ann");
     let (room, seat) = open_room(&server, &opener, "Dinner on Friday", "order-17");
     say(&server, &seat, "room", "I will bring the samovar");
-    say(&server, &seat, "agent", "I cannot stand marzipan");
+    say(&server, &seat, "private", "I cannot stand marzipan");
     for token in [OPERATOR, &opener] {
         let page = page(&server, token, "rooms", &[("q", "samovar")]);
         assert_eq!(page["hits"][&room][0]["snippet"], "I will bring the samovar");

@@ -15,7 +15,7 @@ fn each_text_of_a_tree_finds_it_and_says_where() {
     let steer = json!({"text": "It was cerulean", "thread": turn["thread_id"]});
     assert_has(&server.post(OPERATOR, "/v1/bots/a/messages", steer).ok(), json!({"delivery": "steer"}));
     let child = server.hand(&turn, "b", "Ask the warehouse");
-    server.complete(&server.claim("b"), &format!("{} It is lost_in_depot.", "Long preamble. ".repeat(500)));
+    server.complete(&server.claim("b"), &format!("{}It is lost_in_depot.", "Long preamble. ".repeat(500)));
     let asking = server.begin(OPERATOR, "b", "Order one");
     server.complete(&server.claim("b"), "NEEDS INPUT: Porcelain or stoneware?");
     server.reply_to(&asking, json!({"text": "Enamel, please"})).ok();

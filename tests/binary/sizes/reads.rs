@@ -23,6 +23,15 @@ fn a_read_says_why_work_waits_now_and_logs_nothing() {
     assert_eq!(rows(&server, "assignment_events"), events);
 }
 
+/// The listed roots, without the summary that only a listing has.
+fn listed_records(server: &TestServer) -> Vec<serde_json::Value> {
+    let mut roots = server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array().unwrap().clone();
+    for root in &mut roots {
+        root.as_object_mut().unwrap().remove("tree").unwrap();
+    }
+    roots
+}
+
 /// Events are taken away from under the server, so any read of them would find the tree damaged.
 #[test]
 fn listings_and_early_states_do_not_read_the_log() {
@@ -34,7 +43,7 @@ fn listings_and_early_states_do_not_read_the_log() {
     let record = server.record(&root);
     database(&server).execute_batch("DELETE FROM assignment_events WHERE seq > 3; DELETE FROM snapshots").unwrap();
 
-    assert_eq!(server.get(OPERATOR, "/v1/roots").ok()["roots"], json!([record]));
+    assert_eq!(listed_records(&server), [record]);
     assert_has(&server.open_cards(OPERATOR), json!([{"title": "May I?"}]));
     assert_has(&server.get(OPERATOR, "/v1/effects").ok(), json!({"effects": [{"label": "mail"}]}));
     assert_has(
@@ -54,5 +63,5 @@ fn a_listed_root_has_its_own_effects_and_not_its_childrens() {
     }
     let record = server.post(OPERATOR, &format!("/v1/assignments/{root}/cancel"), json!({})).ok();
     assert_eq!((record["effects"].as_array().unwrap().len(), rows(&server, "root_records")), (2, 1));
-    assert_eq!(server.get(OPERATOR, "/v1/roots").ok()["roots"], json!([record]));
+    assert_eq!(listed_records(&server), [record]);
 }

@@ -28,8 +28,8 @@ use super::{
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,
+    listing::Listing,
     paging::{page_size, person_filter},
-    search::Listing,
 };
 
 #[derive(Clone)]

@@ -81,7 +81,7 @@ impl Indexer {
     }
 
     /// Blocks until all that `log` now holds is indexed. Returns false if that takes too long.
-    pub(super) fn catch_up(&self, log: Log) -> Result<bool> {
+    pub(crate) fn catch_up(&self, log: Log) -> Result<bool> {
         let deadline = Instant::now() + MAX_SEARCH_WAIT;
         let mut target = i64::MAX;
         loop {

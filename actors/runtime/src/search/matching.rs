@@ -15,7 +15,7 @@ use super::texts::{SearchText, TextReader};
 const MAX_HITS_PER_ROW: usize = 3;
 
 /// One caller's query in one log.
-pub(super) struct Matcher<'a> {
+pub(crate) struct Matcher<'a> {
     pub store: &'a Store,
     pub log: Log,
     pub query: Query,

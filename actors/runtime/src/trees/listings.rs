@@ -18,8 +18,8 @@ use wardroom_tree::{Tree, TreeTransaction};
 use super::TreeReads;
 use crate::{
     access::Caller,
+    listing::{ListedRow, Listing},
     paging::{page, page_size, person_filter},
-    search::{ListedRow, Listing},
     shell::read_state,
 };
 

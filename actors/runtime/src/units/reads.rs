@@ -16,9 +16,9 @@ use wardroom_unit::{Shipment, narrate};
 use super::{Outside, UnitService};
 use crate::{
     access::Caller,
+    listing::{ListedRow, Listing},
     long_poll::poll_timeout,
     paging::{page_size, person_filter},
-    search::{ListedRow, Listing},
 };
 
 const LOG_PAGE_SIZE: u32 = 1000;

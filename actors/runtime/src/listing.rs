@@ -13,8 +13,7 @@ use wardroom_schema::{
 };
 use wardroom_store::RowRange;
 
-use super::matching::Matcher;
-use crate::{access::Caller, context::RuntimeContext, paging::person_filter};
+use crate::{access::Caller, context::RuntimeContext, paging::person_filter, search::Matcher};
 
 /// A page ends early once it has turned down this many rows, or read this much of their text.
 const MAX_REJECTED_ROWS: u32 = 1000;
