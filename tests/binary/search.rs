@@ -4,6 +4,7 @@ mod erasure;
 mod filters;
 mod indexing;
 mod readers;
+mod steps;
 mod words;
 
 use serde_json::{Value, json};

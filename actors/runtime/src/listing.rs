@@ -7,7 +7,7 @@ use wardroom_core::{
     search::{Query, Readership, RowKey},
 };
 use wardroom_schema::{
-    Person, RoomId, RootId, Text, UnitId,
+    RoomId, RootId, Text, UnitId,
     room::ListedRoom,
     search::{Hits, TimeBound},
 };
@@ -103,7 +103,7 @@ impl Listing<'_> {
         let mut page = ListingPage::<T> { rows: Vec::new(), next: None, hits: None, index_behind: None };
         let mut search = None;
         if let Some(query) = Query::parse(self.q.map_or("", |q| q))? {
-            let reader = person_filter(caller)?.map(|person| reader(context, person));
+            let reader = person_filter(caller)?.map(|person| (person, Readership::of_owners(&context.policy())));
             let matcher = Matcher { store: context.store(), log: T::LOG, query, reader, bytes_read: 0 };
             page.index_behind = Some(!context.indexer().catch_up(T::LOG)?);
             page.hits = Some(Hits::new());
@@ -148,12 +148,6 @@ impl Listing<'_> {
         }
         Ok(page)
     }
-}
-
-/// A person, with the readerships that they are in under the present configuration.
-fn reader(context: &RuntimeContext, person: Person) -> (Person, Vec<Readership>) {
-    let _ = context;
-    (person, vec![Readership::Owner])
 }
 
 /// The rows of a listing, newest first, read a page at a time.

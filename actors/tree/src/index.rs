@@ -9,7 +9,8 @@ use wardroom_schema::{
     body::stored_json,
     chain::Logged,
     runtime::{
-        Card, CardKind, CardState, Change, Event, Metadata, Outcome, Requester, StepRecord, StepState, Until, Wait, WaitState,
+        Card, CardKind, CardState, Change, Event, Metadata, Outcome, Requester, StepRecord, StepState, Until, Wait,
+        WaitState,
     },
 };
 

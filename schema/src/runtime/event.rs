@@ -5,8 +5,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, Metadata, NewCard, Origin, Outcome,
-    Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
+    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, Metadata, NewCard, Origin,
+    Outcome, Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
 };
 use crate::{
     AssignmentId, Body, CardId, EffectId, ItemId, Person, RootId, StepId, Text, ThreadId, Timestamp, TokenId, TurnId,

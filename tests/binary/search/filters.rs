@@ -82,10 +82,12 @@ fn metadata_is_small_and_flat() {
 
 #[test]
 fn filters_and_rows_reach_below_the_root() {
-    let mut server = TestServer::start(BOTS);
+    let server = TestServer::start(&format!("{BOTS}worker_lease = '1s'"));
     let (interrupted, _) = server.delegate("a", "b", "Send the mail");
     let effect = server.in_turn(&server.claim("b"), "effects", json!({"label": "mail", "args": {}})).ok();
-    server.restart();
+    // The worker's lease lapses with its effect in flight.
+    server.await_end(&format!("{interrupted}-1"));
+    server.reload(BOTS).ok();
     server.complete(&server.claim("a"), "All is well");
     let (asking, _) = server.delegate("a", "c", "Pay the bill");
     let turn = server.claim("c");

@@ -9,10 +9,10 @@ use std::ops::RangeInclusive;
 
 pub use query::{Phrase, Query, snippet};
 use ulid::Ulid;
-use wardroom_schema::{BotId, Person, RoomId, RootId, ShipmentId};
+use wardroom_schema::{BotId, Person, RoomId, RootId, ShipmentId, runtime::StepKind};
 pub use words::{FoldedText, Term, add_fragment_terms, add_word_terms};
 
-use crate::Log;
+use crate::{Log, policy::Policy};
 
 /// A row of a listing: its stream's ULID, and a unit's number or else 0. Listings run from the greatest key down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,18 +50,26 @@ pub fn stream_ulid(stream: &str) -> Option<Ulid> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Readership {
     Owner,
-    /// The owner, while this bot has `show_tools`.
-    OwnerIfToolsShown(BotId),
-    OperatorOnly,
+    /// The owner, if the present configuration shows them this bot's steps of this kind.
+    Steps {
+        bot: BotId,
+        kind: StepKind,
+    },
 }
 
 impl Readership {
+    /// The readerships that a person is in, within their own work.
+    pub fn of_owners(policy: &Policy) -> Vec<Self> {
+        let pairs = policy.bots.keys().flat_map(|bot| StepKind::ALL.iter().map(move |&kind| (bot, kind)));
+        let shown = pairs.filter(|&(bot, kind)| policy.shows_to_owner(bot, kind));
+        shown.map(|(bot, kind)| Self::Steps { bot: bot.clone(), kind }).chain([Self::Owner]).collect()
+    }
+
     /// The term that marks this readership's texts in `owner`'s work. A person's query must match one of their own.
-    pub fn term(&self, owner: &Person) -> Option<Term> {
+    pub fn term(&self, owner: &Person) -> Term {
         match self {
-            Self::Owner => Some(Term::of_reader(&[owner])),
-            Self::OwnerIfToolsShown(bot) => Some(Term::of_reader(&[owner, bot])),
-            Self::OperatorOnly => None,
+            Self::Owner => Term::of_reader(&[owner]),
+            Self::Steps { bot, kind } => Term::of_reader(&[owner, bot, kind.as_str()]),
         }
     }
 }

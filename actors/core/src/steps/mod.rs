@@ -28,18 +28,6 @@ pub fn read_step(bodies: &BodyReader, record: &StepRecord) -> Result<StepContent
     Ok(unless_erased(whole())?.unwrap_or(StepContent { withheld: true, ..StepContent::default() }))
 }
 
-/// What a step itself brought to its tree, for a search: its name, input, output and error. Of a request that is only the
-/// messages which the one before did not have.
-pub fn own_values(bodies: &BodyReader, record: &StepRecord) -> Result<Vec<Value>> {
-    let input = match record.input {
-        Some(input) if record.is_request() => read_content::<RecordedRequest>(bodies, input)?.into_new_messages(),
-        Some(input) => vec![read_value(bodies, input)?],
-        None => vec![bodies.read(&record.args)?],
-    };
-    let ending = record.output.into_iter().chain(record.error).map(|content| read_value(bodies, content));
-    [Value::from(&*record.step.name)].into_iter().chain(input).map(Ok).chain(ending).collect()
-}
-
 /// `None` if what was read is no longer stored.
 pub fn unless_erased<T>(read: Result<T>) -> Result<Option<T>> {
     match read {

@@ -71,7 +71,8 @@ impl RecordedRequest {
         self.previous.map(|(_, content)| content)
     }
 
-    pub(super) fn into_new_messages(self) -> Vec<Value> {
+    /// The messages that the request before did not have.
+    pub fn into_new_messages(self) -> Vec<Value> {
         let new = |run| if let MessageRun::New(message) = run { Some(message) } else { None };
         self.messages.into_iter().filter_map(new).collect()
     }

@@ -1,6 +1,6 @@
 //! Turning a log's next events into parts of the index. A row's events share a part, so that a tree adds few rows.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 
 use wardroom_core::{
     Log, Result,
@@ -21,7 +21,7 @@ const MAX_PART_TERMS: usize = 1000;
 
 /// The batch for a log's next events, or `None` if all are indexed.
 pub(super) fn next_batch(store: &Store, log: Log) -> Result<Option<IndexBatch>> {
-    let mut builder = BatchBuilder { store, log, owners: HashMap::new(), parts: BTreeMap::new(), text_bytes: 0 };
+    let mut builder = BatchBuilder { store, log, readers: HashMap::new(), parts: BTreeMap::new(), text_bytes: 0 };
     let mut through = None;
     for event in store.search().unindexed_events(log, MAX_BATCH_EVENTS)? {
         through = Some(event.position);
@@ -48,7 +48,7 @@ struct BatchBuilder<'a> {
     store: &'a Store,
     log: Log,
     /// `None` for a stream that has been deleted.
-    owners: HashMap<String, Option<Person>>,
+    readers: HashMap<String, Option<TextReader<'a>>>,
     parts: BTreeMap<(RowKey, Readership), Vec<IndexPart>>,
     text_bytes: usize,
 }
@@ -56,17 +56,16 @@ struct BatchBuilder<'a> {
 impl BatchBuilder<'_> {
     fn add_event(&mut self, stream: String, link: &Link) -> Result<()> {
         let Self { store, log, .. } = *self;
-        let Some(ulid) = stream_ulid(&stream) else { return Ok(()) };
-        let owner = match self.owners.get(&stream) {
-            Some(owner) => owner.clone(),
-            None => {
-                let owner = store.search().owner(log, &stream)?;
-                self.owners.insert(stream, owner.clone());
-                owner
+        let reader = match self.readers.entry(stream) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let found = stream_ulid(new.key()).zip(store.search().owner(log, new.key())?);
+                new.insert(found.map(|(ulid, owner)| TextReader::new(store, log, ulid, owner, None)))
             }
         };
-        let Some(owner) = owner else { return Ok(()) };
-        let (row, texts) = TextReader { store, log, stream: ulid, owner: &owner, readerships: None }.read(link)?;
+        let Some(reader) = reader else { return Ok(()) };
+        let (row, texts) = reader.read(link)?;
+        let owner = reader.owner.clone();
         for text in texts {
             self.add_text(row, link.seq, &owner, text);
         }
@@ -81,9 +80,7 @@ impl BatchBuilder<'_> {
         };
         let part = match parts.last_mut().filter(has_room) {
             Some(part) => part,
-            None => {
-                parts.push_mut(IndexPart { row, events: seq..=seq, terms: Vec::from_iter(text.readership.term(owner)) })
-            }
+            None => parts.push_mut(IndexPart { row, events: seq..=seq, terms: vec![text.readership.term(owner)] }),
         };
         part.events = *part.events.start()..=seq;
         add_word_terms(&text.text, &mut part.terms);

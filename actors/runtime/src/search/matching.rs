@@ -37,7 +37,7 @@ struct RowHits {
 impl<'a> Matcher<'a> {
     pub fn candidates(&self, range: &RowRange) -> Candidates<'a> {
         let reader_terms: Option<Vec<Term>> = (self.reader.as_ref())
-            .map(|(person, readerships)| readerships.iter().filter_map(|readership| readership.term(person)).collect());
+            .map(|(person, readerships)| readerships.iter().map(|readership| readership.term(person)).collect());
         let phrases = &self.query.phrases;
         self.store.search().candidates(self.log, phrases, reader_terms.as_deref(), self.seeks_in_names(), range)
     }
@@ -62,7 +62,7 @@ impl<'a> Matcher<'a> {
         let is_readable = |owner: &Person| self.reader.as_ref().is_none_or(|(person, _)| person == owner);
         let Some(owner) = store.search().owner(log, &stream)?.filter(is_readable) else { return Ok(Vec::new()) };
         let readerships = self.reader.as_ref().map(|(_, readerships)| &readerships[..]);
-        let reader = TextReader { store, log, stream: row.ulid, owner: &owner, readerships };
+        let mut reader = TextReader::new(store, log, row.ulid, owner, readerships);
 
         let mut phrases_by_run = BTreeMap::<_, Vec<_>>::new();
         for (phrase, runs) in events.iter().enumerate() {

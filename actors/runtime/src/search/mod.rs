@@ -6,6 +6,7 @@
 mod batch;
 mod indexer;
 mod matching;
+mod steps;
 mod texts;
 
 pub use indexer::Indexer;

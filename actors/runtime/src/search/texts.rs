@@ -6,6 +6,8 @@ use ulid::Ulid;
 use wardroom_core::{
     Log, Result, decode,
     search::{Readership, RowKey},
+    steps::{RecordedRequest, read_content, read_value},
+    text::MAX_RESULT_BYTES,
 };
 use wardroom_room::{Room, Viewer};
 use wardroom_schema::{
@@ -13,13 +15,15 @@ use wardroom_schema::{
     body::BodyValue,
     chain::Link,
     room::{Act, Observed, Statement},
-    runtime::{Change, Event, Evidence, Metadata},
+    runtime::{Change, Event, Evidence, HistoryPlace, HistoryRole, Metadata, StepEnding, StepKind, StepOpening},
     search::HitField,
     unit::{UnitChange, UnitEvent},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;
 use wardroom_unit::Shipment;
+
+use super::steps::StepKinds;
 
 pub(super) struct SearchText {
     pub field: HitField,
@@ -33,35 +37,49 @@ pub(super) struct SearchText {
 
 /// Reads the texts of one stream's events.
 pub(super) struct TextReader<'a> {
-    pub store: &'a Store,
-    pub log: Log,
-    pub stream: Ulid,
-    pub owner: &'a Person,
+    store: &'a Store,
+    log: Log,
+    stream: Ulid,
+    pub owner: Person,
     /// The readerships whose texts are wanted, or `None` for all. Other texts are not even read.
-    pub readerships: Option<&'a [Readership]>,
+    readerships: Option<&'a [Readership]>,
+    step_kinds: StepKinds,
 }
 
-impl TextReader<'_> {
+impl<'a> TextReader<'a> {
+    pub fn new(store: &'a Store, log: Log, stream: Ulid, owner: Person, readerships: Option<&'a [Readership]>) -> Self {
+        Self { store, log, stream, owner, readerships, step_kinds: StepKinds::default() }
+    }
+
     /// The row of the listing that an event belongs to, and its texts.
-    pub fn read(&self, link: &Link) -> Result<(RowKey, Vec<SearchText>)> {
-        let mut event = EventTexts {
-            reader: self,
-            texts: Vec::new(),
-            readership: Readership::Owner,
-            assignment_id: None,
-            step_id: None,
-        };
+    pub fn read(&mut self, link: &Link) -> Result<(RowKey, Vec<SearchText>)> {
         let mut row = RowKey::of_stream(self.stream);
-        match self.log {
-            Log::Assignments => event.of_tree(decode::<Tree>(RootId(self.stream), link)?.event)?,
-            Log::Rooms => event.of_room(decode::<Room>(RoomId(self.stream), link)?.event.statement),
-            Log::Units => {
-                let unit_event = decode::<Shipment>(ShipmentId(self.stream), link)?.event;
-                row.n = unit_event.unit_id.n;
-                event.of_unit(unit_event)?;
+        let texts = match self.log {
+            Log::Assignments => {
+                let event = decode::<Tree>(RootId(self.stream), link)?.event;
+                let step_readership = self.step_kinds.readership(self.store, link.seq, &event)?;
+                self.collect(|texts| texts.of_tree(event, step_readership))?
             }
-        }
-        Ok((row, event.texts))
+            Log::Rooms => {
+                let statement = decode::<Room>(RoomId(self.stream), link)?.event.statement;
+                self.collect(|texts| {
+                    texts.of_room(statement);
+                    Ok(())
+                })?
+            }
+            Log::Units => {
+                let event = decode::<Shipment>(ShipmentId(self.stream), link)?.event;
+                row.n = event.unit_id.n;
+                self.collect(|texts| texts.of_unit(event))?
+            }
+        };
+        Ok((row, texts))
+    }
+
+    fn collect(&self, add: impl FnOnce(&mut EventTexts) -> Result<()>) -> Result<Vec<SearchText>> {
+        let readership = Readership::Owner;
+        let mut event = EventTexts { reader: self, texts: Vec::new(), readership, assignment_id: None, step_id: None };
+        add(&mut event).map(|()| event.texts)
     }
 }
 
@@ -75,7 +93,8 @@ struct EventTexts<'a> {
 }
 
 impl EventTexts<'_> {
-    fn of_tree(&mut self, Event { assignment_id, change }: Event) -> Result<()> {
+    /// `step_readership` is that of the content of the step that the event begins or ends.
+    fn of_tree(&mut self, Event { assignment_id, change }: Event, step_readership: Option<Readership>) -> Result<()> {
         self.assignment_id = Some(assignment_id);
         match change {
             Change::Enqueued { work, origin, .. } => {
@@ -108,14 +127,25 @@ impl EventTexts<'_> {
             }
             Change::CardDecided { decision, .. } => self.add_bodies(HitField::Answer, &decision.words())?,
             Change::Answered { text, .. } => self.add_body(HitField::Answer, &text)?,
+            Change::StepBegun { step_id, name, opening } => {
+                self.step_id = Some(step_id.to_string().into());
+                self.add(HitField::Step, name);
+                self.add_step_input(step_readership, &opening)?;
+            }
+            Change::StepEnded { step_id, ending } => {
+                self.step_id = Some(step_id.to_string().into());
+                self.add_step_ending(step_readership, Some(&ending))?;
+            }
+            // The owner reads an effect's arguments and its reason in the log, whatever the bot shows.
             Change::EffectBegun { effect_id, label, args, .. } => {
                 self.step_id = Some(effect_id.to_string().into());
                 self.add(HitField::Step, label);
                 self.add_structured(HitField::Step, &args)?;
             }
-            Change::EffectSettled { effect_id, why, .. } => {
+            Change::EffectSettled { effect_id, why, step, .. } => {
                 self.step_id = Some(effect_id.to_string().into());
                 self.add_each(HitField::Step, why);
+                self.add_step_ending(step_readership, step.as_deref())?;
             }
             Change::Stalled { why } => self.add(HitField::Detail, why),
             Change::WaitSet { note, .. } => self.add_each(HitField::Message, note),
@@ -143,6 +173,43 @@ impl EventTexts<'_> {
             | Change::Downtime { .. }
             | Change::Held { .. }
             | Change::Released => {}
+        }
+        Ok(())
+    }
+
+    /// Of a model bot's request, that is only the messages which the request before did not have.
+    fn add_step_input(&mut self, readership: Option<Readership>, opening: &StepOpening) -> Result<()> {
+        let Some(input) = opening.input else { return Ok(()) };
+        let bodies = self.reader.store.bodies();
+        self.add_step_content(readership, || match opening.history {
+            Some(HistoryPlace { role: HistoryRole::Request { .. }, .. }) => {
+                Ok(read_content::<RecordedRequest>(bodies, input)?.into_new_messages())
+            }
+            _ => Ok(vec![read_value(bodies, input)?]),
+        })
+    }
+
+    fn add_step_ending(&mut self, readership: Option<Readership>, ending: Option<&StepEnding>) -> Result<()> {
+        let bodies = self.reader.store.bodies();
+        let contents = ending.into_iter().flat_map(|ending| ending.output.into_iter().chain(ending.error));
+        self.add_step_content(readership, || contents.map(|content| read_value(bodies, content)).collect())
+    }
+
+    fn add_step_content(
+        &mut self,
+        readership: Option<Readership>,
+        read: impl FnOnce() -> Result<Vec<Value>>,
+    ) -> Result<()> {
+        let Some(readership) = readership else { return Ok(()) };
+        // A model's keys, such as `role` and `content`, are the same in every step.
+        let is_model = matches!(readership, Readership::Steps { kind: StepKind::Model, .. });
+        self.readership = readership;
+        if self.is_wanted() {
+            for value in read()? {
+                let mut text = plain_text(&value, if is_model { Keys::LeftOut } else { Keys::Kept });
+                text.truncate(text.floor_char_boundary(MAX_RESULT_BYTES));
+                self.add(HitField::Step, text);
+            }
         }
         Ok(())
     }
@@ -239,7 +306,7 @@ impl EventTexts<'_> {
     fn add_id_and_owner(&mut self, id: impl ToString) {
         self.add(HitField::Name, id.to_string());
         // Otherwise a search for "opera" would find all of the operator's own work.
-        let owner = self.reader.owner;
+        let owner = &self.reader.owner;
         self.push(HitField::Name, (&**owner).into(), !owner.is_operator());
     }
 

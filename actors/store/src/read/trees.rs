@@ -96,6 +96,11 @@ impl TreeStore<'_> {
             .collect())
     }
 
+    pub fn bot_of(&self, id: AssignmentId) -> Result<Option<BotId>> {
+        let sql = "SELECT bot FROM assignments WHERE stream = ? AND n = ?";
+        self.0.query_first(sql, params![id.root.to_string(), id.n], |row| Ok(row.get_ref(0)?.as_str()?.into()))
+    }
+
     /// The assignment that retries `id`, if any.
     pub fn retried_by(&self, id: AssignmentId) -> Result<Option<AssignmentId>> {
         let found =
