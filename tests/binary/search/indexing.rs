@@ -60,6 +60,7 @@ fn roots_rooms_and_units_of_format_1_are_found() {
     let second = page(&server, OPERATOR, "units", &[("q", "shop"), ("after", &id("live_unit"))]);
     assert_has(&second, json!({"units": [{"id": id("ended_unit")}], "next": null}));
     assert_eq!(page(&server, OPERATOR, "units", &[("until", "2126-12-04")])["units"], json!([]));
-    assert_eq!(roots(&server, &[("uncertain", "true")]), [id("doubted_root")]);
+    let finished = page(&server, OPERATOR, "roots", &[("q", "nine shelves")]);
+    assert_has(&finished["roots"], json!([{"tree": {"assignments": 2, "failed": 0}}]));
     server.assert_sound();
 }
