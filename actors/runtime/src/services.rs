@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use actix::{Actor, ArbiterHandle};
 use wardroom_admission::RETRY_DELAY;
 use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
-use wardroom_schema::{RootId, Timestamp};
+use wardroom_schema::{AssignmentId, RootId, Timestamp};
 use wardroom_store::Journal;
 use wardroom_tree::{LastStop, TreeTransaction};
 
@@ -140,6 +140,11 @@ impl Services {
     ///
     /// A tree that cannot be read is logged and left as it is, so that it does not keep the others from running.
     pub async fn boot(&self) -> Result<usize> {
+        self.boot_without(BTreeSet::new()).await
+    }
+
+    /// As `boot`, but these assignments' workers are known to have died, so their turns are cut without waiting for a lease.
+    pub async fn boot_without(&self, dead_workers: BTreeSet<AssignmentId>) -> Result<usize> {
         let store = self.context.store();
         migrate_streams(&self.context).await?;
         self.token_admin.sign_out_stale_browsers().await?;
@@ -149,7 +154,7 @@ impl Services {
         let roots: BTreeSet<_> = waits.iter().map(|wait| wait.id.root).chain(live.iter().copied()).collect();
         let mut unreconciled = Vec::from_iter(roots);
         let backup = store.backup_taken_at()?;
-        match self.reconcile(&mut unreconciled, backup).await {
+        match self.reconcile(&mut unreconciled, backup, dead_workers).await {
             Ok(()) => self.start_scheduling(),
             // Nothing can be deleted until the server answers.
             Err(Fault::Storage(_)) if backup.is_none() && self.context.is_disk_full() => {
@@ -163,7 +168,12 @@ impl Services {
     }
 
     /// Leaves in `roots` those that could not be committed. `backup` is the time of the backup that was restored, if any.
-    async fn reconcile(&self, roots: &mut Vec<RootId>, backup: Option<Timestamp>) -> Result<()> {
+    async fn reconcile(
+        &self,
+        roots: &mut Vec<RootId>,
+        backup: Option<Timestamp>,
+        dead_workers: BTreeSet<AssignmentId>,
+    ) -> Result<()> {
         let context = self.context.clone();
         let was_orderly = context.store().was_stopped_orderly()?;
         let last_stop = if was_orderly { LastStop::Orderly } else { LastStop::Crash };
@@ -171,7 +181,7 @@ impl Services {
             if let Some(taken_at) = backup {
                 tx.hold(taken_at);
             }
-            tx.reconcile(last_stop);
+            tx.reconcile(last_stop, &dead_workers);
             if let Some(token) = tx.origin.token_id
                 && tx.is_unfinished()
             {
@@ -195,7 +205,9 @@ impl Services {
 
     async fn reconcile_when_there_is_room(self, mut roots: Vec<RootId>) {
         while self.context.is_ready() {
-            if !self.context.is_disk_full() && self.reconcile(&mut roots, None).await.is_ok() && self.context.is_ready()
+            if !self.context.is_disk_full()
+                && self.reconcile(&mut roots, None, BTreeSet::new()).await.is_ok()
+                && self.context.is_ready()
             {
                 return self.start_scheduling();
             }

@@ -22,7 +22,7 @@ fn copy_with_mark(source: &Path, into: &Path, now: Timestamp) -> Result<NamedTem
     let fill = || {
         let name = draft.path().as_os_str().as_encoded_bytes();
         folder::open_for_reading(source)?.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
-        Connection::open(draft.path())?.execute("INSERT OR IGNORE INTO backup VALUES (1, ?)", [now.0])
+        mark(&Connection::open(draft.path())?, now)
     };
     fill().map_err(|error| OpenError::Copy { from: source.into(), into: into.into(), why: error.to_string() })?;
     draft.as_file().sync_all().map_err(io)?;
@@ -91,4 +91,9 @@ impl PendingRestore {
         self.draft.persist(self.folder.database()).map_err(|failure| io(failure.error))?;
         File::open(self.folder.path()).and_then(|folder| folder.sync_all()).map_err(io)
     }
+}
+
+/// Records in a database that it is a backup, taken at this time.
+pub(crate) fn mark(connection: &Connection, taken_at: Timestamp) -> rusqlite::Result<()> {
+    connection.execute("INSERT OR IGNORE INTO backup VALUES (1, ?)", [taken_at.0]).map(drop)
 }

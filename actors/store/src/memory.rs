@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
 use wardroom_core::{Result, lock};
+use wardroom_schema::Timestamp;
 
 use crate::{
-    folder,
+    backup, folder,
     read::{Readers, Store},
     sql::fault_of,
 };
@@ -30,6 +31,11 @@ impl MemoryDatabase {
             None => connection.execute("DELETE FROM snapshots WHERE stream = ?", [stream]),
         };
         written.map(drop).map_err(fault_of)
+    }
+
+    /// Marks the database as a backup, so that the next boot treats it as restored.
+    pub fn mark_as_backup(&self, taken_at: Timestamp) -> Result<()> {
+        backup::mark(&lock(&self.0), taken_at).map_err(fault_of)
     }
 
     pub fn store(&self) -> Store {

@@ -98,6 +98,7 @@ impl Tree {
                     seen_lines: Vec::new(),
                     continues: None,
                     was_cut_since_progress: false,
+                    was_kept_through_orderly_stop: false,
                 };
                 self.apply_started(turn_id.n, at, execution);
             }
@@ -467,7 +468,11 @@ impl Tree {
         if cause == CutCause::Restart {
             self.restart_windows(n, at);
         }
-        let Some(turn) = self.node(n).turn().filter(|_| action != Reconciled::Kept) else { return };
+        let Some(turn) = self.node(n).turn() else { return };
+        if action == Reconciled::Kept {
+            self.turn_mut(turn).was_kept_through_orderly_stop = orderly;
+            return;
+        }
         self.turn_mut(turn).state = TurnState::Stale;
         if action != Reconciled::Continues {
             self.pass_on_decisions(n);

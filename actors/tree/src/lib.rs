@@ -46,7 +46,9 @@ pub use sharing::{RequestKeys, SharedAnswer};
 pub use start::TurnDispatch;
 pub use state::{BudgetUsage, Execution, InboxEntry, Node, Phase, RaisedCard, SentLine, StoredWait, Tree, TurnState};
 use state::{LineState, TurnInputs};
-pub use steps::{EarlierAttempts, KeyedStep, NewHistoryPlace, RetriedStep, StepOutcome, StepStart};
+pub use steps::{
+    EarlierAttempts, KeyedStep, MAX_STEP_NAME_BYTES, NewHistoryPlace, RetriedStep, StepOutcome, StepStart,
+};
 pub use summary::{ActiveAssignment, AssignmentFacts, AssignmentUpdate, CommitSummary, SchedulingStage};
 pub use transcript::{Moment, MomentKind};
 pub use waits::{check_signal, wait_request_digest};

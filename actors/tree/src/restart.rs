@@ -1,11 +1,13 @@
 //! The restart policy, which also applies to a turn whose worker died or lost its token.
 
+use std::collections::BTreeSet;
+
 use wardroom_core::{
     effect::may_have_happened,
     policy::{Engine, Limits, ROOM_BOT},
 };
 use wardroom_schema::{
-    TurnId,
+    AssignmentId, TurnId,
     runtime::{Change, CutCause, Effect, EffectState, Outcome, Reconciled},
 };
 
@@ -24,21 +26,26 @@ pub enum LastStop {
 
 impl TreeTransaction<'_, '_> {
     /// What a restart does to a tree. It is one commit, so a crash in the middle uses up no rerun.
-    pub fn reconcile(&mut self, last_stop: LastStop) {
+    ///
+    /// `dead_workers` are the assignments whose workers are known to have died with the server.
+    pub fn reconcile(&mut self, last_stop: LastStop, dead_workers: &BTreeSet<AssignmentId>) {
+        let orderly = last_stop == LastStop::Orderly;
         for n in self.live.clone().into_iter().rev() {
             let node = self.node(n);
             let cause = CutCause::Restart;
             // A worker outlives the server. One that held a turn in a backup has gone on without this server.
-            let may_keep_turn = self.is_workers(n) && self.hold.is_none() && node.work.goal_run_id.is_none();
+            let has_worker = self.is_workers(n) && !dead_workers.contains(&node.id);
+            let may_keep_turn = has_worker && self.hold.is_none() && node.work.goal_run_id.is_none();
             if !node.is_live() {
                 continue;
             } else if let Some(turn) = node.turn().filter(|_| !may_keep_turn) {
-                self.cut_turn(turn, cause, last_stop == LastStop::Orderly);
+                self.cut_turn(turn, cause, orderly);
             } else if node.work.goal_run_id.is_some() {
                 self.end_with_run(n, cause);
             } else {
                 let detail = format!("It was {}, and stays so.", node.status()).into();
-                self.emit(n, Change::RestartReconciled { cause, action: Reconciled::Kept, detail, orderly: false });
+                let orderly = orderly && node.turn().is_some_and(|turn| self.turn(turn).records_steps);
+                self.emit(n, Change::RestartReconciled { cause, action: Reconciled::Kept, detail, orderly });
             }
         }
         self.revalidate();
@@ -68,8 +75,10 @@ impl TreeTransaction<'_, '_> {
     }
 
     pub fn cut(&mut self, id: TurnId, cause: CutCause) {
-        if self.turn(id.n).state == TurnState::Live {
-            self.cut_turn(id.n, cause, false);
+        let turn = self.turn(id.n);
+        if turn.state == TurnState::Live {
+            // A worker that never came back from an orderly stop was stopped along with the server.
+            self.cut_turn(id.n, cause, cause == CutCause::Restart && turn.was_kept_through_orderly_stop);
         }
     }
 

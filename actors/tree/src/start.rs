@@ -18,6 +18,8 @@ pub struct TurnDispatch {
     pub records_steps: bool,
     /// For a Chief: its teammates' open questions to the person.
     pub questions: Vec<Card>,
+    /// The tree as it was at the event that `Tree::inputs_seq` names, if it names one.
+    pub past: Option<Box<Tree>>,
 }
 
 impl Node {
@@ -127,9 +129,24 @@ impl TreeTransaction<'_, '_> {
 }
 
 impl Tree {
+    /// If an assignment's next turn continues one whose inputs quote records or cards, the event that started that one.
+    /// Those may have changed since, as when the cut turn answered a teammate's question.
+    pub fn inputs_seq(&self, n: u32) -> Option<u32> {
+        let cut = self.turn(self.node(n).continues?);
+        let quoted = [&cut.settled, &cut.asked, &cut.inputs.repeated_results, &cut.inputs.decided];
+        let quotes_nothing = quoted.iter().all(|numbers| numbers.is_empty());
+        (!quotes_nothing).then(|| cut.continues.map_or(cut, |first| self.turn(first)).seq)
+    }
+
     /// Builds the worker's view of turn `id`, which this tree's last event started.
-    pub fn describe_turn(&self, policy: &Policy, id: TurnId, dispatch: TurnDispatch) -> Turn {
+    pub fn describe_turn(&self, policy: &Policy, id: TurnId, mut dispatch: TurnDispatch) -> Turn {
         let turn = self.turn(id.n);
+        if let Some((past, first)) = dispatch.past.take().zip(turn.continues) {
+            let questions = TurnDispatch { questions: dispatch.questions.clone(), ..TurnDispatch::default() };
+            let Turn { envelope, settled, asked, .. } =
+                past.describe_turn(policy, TurnId { n: first, ..id }, questions);
+            return Turn { envelope, settled, asked, ..self.describe_turn(policy, id, dispatch) };
+        }
         let Node { work, .. } = self.node(turn.node);
         let bot = policy.bots.get(&work.assignee.bot);
         let inputs = &turn.inputs;

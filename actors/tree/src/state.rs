@@ -189,6 +189,8 @@ pub struct Execution {
     pub continues: Option<u32>,
     /// Whether one of those was cut, other than by an orderly stop, and no step has finished since.
     pub(crate) was_cut_since_progress: bool,
+    /// Whether the last restart that it outlived followed an orderly stop.
+    pub(crate) was_kept_through_orderly_stop: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use wardroom_schema::{
     AssignmentId, RootId, ThreadId, UnitId, WaitId,
-    runtime::{Card, Effect},
+    runtime::{Card, Effect, Step},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;
@@ -119,6 +119,14 @@ impl Labels {
         let mut effects = self.tree(id.root)?.effects.into_iter().rev();
         let effect = effects.find(|effect| number.map_or(effect.assignment_id == id, |n| effect.id.n == n));
         effect.ok_or(format!("{label:?} names no effect"))
+    }
+
+    /// An assignment's latest step.
+    pub fn step(&self, label: &str) -> Result<Step, String> {
+        let (id, number) = self.split(label)?;
+        let mut steps = self.tree(id.root)?.steps.into_iter().rev().map(|record| record.step);
+        let step = steps.find(|step| number.map_or(step.assignment_id == id, |n| step.id.n == n));
+        step.ok_or(format!("{label:?} names no step"))
     }
 
     /// An assignment's latest wait.

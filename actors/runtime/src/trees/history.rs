@@ -49,11 +49,16 @@ impl TreeReads {
 
     /// Rebuilds a turn's envelope from the tree as it was when the turn started, with the function that first built it.
     pub async fn envelope(&self, caller: &Caller, id: TurnId) -> Result<TurnEnvelope> {
-        let started = self.actors.decide_as_owner(caller, id.root.assignment(), move |tx| Ok(tx.find_turn(id)?.seq));
+        let started = self.actors.decide_as_owner(caller, id.root.assignment(), move |tx| {
+            // A turn that continues has the envelope of the one that was cut.
+            let n = tx.find_turn(id)?.continues.unwrap_or(id.n);
+            Ok((TurnId { n, ..id }, tx.turn(n).seq))
+        });
         let unknown = |fault| if fault == Fault::not_found("assignment") { Fault::not_found("turn") } else { fault };
         let policy = self.context.policy();
+        let (id, seq) = started.await.map_err(unknown)?;
         let describe = move |tree: &Tree| tree.describe_turn(&policy, id, TurnDispatch::default()).envelope;
-        Ok(TurnEnvelope { envelope: self.read_past(id.root, started.await.map_err(unknown)?, describe).await? })
+        Ok(TurnEnvelope { envelope: self.read_past(id.root, seq, describe).await? })
     }
 
     /// Refuses anyone but the tree's owner, from its first event alone.

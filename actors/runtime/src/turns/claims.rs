@@ -16,6 +16,7 @@ use crate::{
     access::{Caller, IdempotencyKey},
     long_poll::poll_timeout,
     metrics::METRICS,
+    shell::read_state,
     supervisor::{Claimant, Handover},
 };
 
@@ -178,7 +179,10 @@ impl Turns {
             questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|child| child.parent() == Some(id.n)));
             let waited = tx.draft.now().since(tx.node(id.n).since);
             let records_steps = records_steps || tx.policy.is_model_bot(&tx.node(id.n).work.assignee.bot);
-            let turn = tx.start_turn(id.n, TurnDispatch { worker, state, records_steps, questions });
+            let past =
+                tx.inputs_seq(id.n).map(|seq| read_state(reads.context.store(), id.root, Some(seq))).transpose()?;
+            let past = past.map(|loaded| Box::new(loaded.state));
+            let turn = tx.start_turn(id.n, TurnDispatch { worker, state, records_steps, questions, past });
             if turn.is_some() {
                 METRICS.admission_wait.observe(waited.as_secs_f64());
             }

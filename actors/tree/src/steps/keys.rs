@@ -12,6 +12,7 @@ use super::{StepOutcome, StepStart};
 use crate::{Tree, TreeTransaction};
 
 const MAX_KEY_BYTES: usize = 256;
+pub const MAX_STEP_NAME_BYTES: usize = 256;
 
 /// What an assignment's own record says of a key.
 pub enum KeyedStep {
@@ -88,7 +89,7 @@ fn check_new_step(NewStep { key, name, input, .. }: &NewStep) -> Result<(), Refu
         return Err(Refusal::invalid("a step needs a key, and a name that says what it does, such as \"lookup\""));
     }
     text::check_size("a step's key", key, MAX_KEY_BYTES)?;
-    text::check_size("a step's name", name, MAX_KEY_BYTES)?;
+    text::check_size("a step's name", name, MAX_STEP_NAME_BYTES)?;
     text::check_json("a step's input", input, text::MAX_STEP_CONTENT_BYTES)
 }
 

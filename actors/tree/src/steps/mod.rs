@@ -3,7 +3,7 @@
 mod apply;
 mod keys;
 
-pub use keys::{EarlierAttempts, KeyedStep, RetriedStep};
+pub use keys::{EarlierAttempts, KeyedStep, MAX_STEP_NAME_BYTES, RetriedStep};
 use serde_json::Value;
 use wardroom_core::{effect, steps::pack_content, write::Write};
 use wardroom_schema::{

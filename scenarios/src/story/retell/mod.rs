@@ -3,17 +3,19 @@
 //! Events that the rules produced by themselves get no step, since the rules produce them again.
 
 mod requests;
+mod restarts;
 mod settings;
+mod steps;
 mod turns;
 mod writer;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use turns::WorkerSilence;
 use wardroom_core::{History, Result};
 use wardroom_schema::{
-    AssignmentId, Body, Timestamp,
+    AssignmentId, Body,
     chain::Logged,
     runtime::{Change, CutCause, Event, Outcome, Speaker, WaitKind, Witness},
 };
@@ -39,8 +41,10 @@ struct StoryBuilder<'a> {
     /// The tree after its last event.
     final_tree: &'a Tree,
     writer: StoryWriter,
-    /// The assignments that the latest restart reconciled, and when it did.
-    restarted: (Timestamp, BTreeSet<AssignmentId>),
+    /// The last event of the latest boot.
+    booted_until: u32,
+    /// For each turn whose worker never came back from a restart, the event that kept it and the one that cut it.
+    lapses_after_boot: BTreeMap<u32, u32>,
     /// The joined assignments whose stand-in leaders have ended.
     released: BTreeSet<AssignmentId>,
     /// The workers that have yet to go quiet, in the order in which they will.
@@ -56,7 +60,8 @@ pub fn from_history(history: &History<Tree>) -> Result<String> {
         events,
         final_tree: &last,
         writer: page,
-        restarted: Default::default(),
+        booted_until: 0,
+        lapses_after_boot: restarts::find_lapses_after_boot(events),
         released: BTreeSet::new(),
         silences: Vec::new(),
     };
@@ -89,20 +94,23 @@ impl<'a> StoryBuilder<'a> {
         let id = event.assignment_id;
         let who = label(event.assignment_id);
         match event.change {
-            Change::RestartReconciled { cause: CutCause::Restart, .. } => self.restart(id, at),
+            _ if self.is_part_of_boot(seq) => self.restart(tree, seq, at),
             Change::Downtime { length } => {
                 self.writer.jump(length);
                 self.writer.advance_to(at);
             }
-            // The cards and effects that a restart closes are logged ahead of the restart itself.
-            _ if self.restarts_at(seq, at) => {}
             _ => self.writer.advance_to(at),
         }
         self.raise_limits_for(tree);
         match &event.change {
             Change::Enqueued { .. } if id.n == 0 => self.begin(tree),
             Change::Enqueued { fan_out: false, .. } => self.hand_off(tree, seq, id),
-            Change::Started { turn_id, turn_kind, .. } => self.start(*turn_id, *turn_kind, &who),
+            Change::Started { turn_id, turn_kind, steps, continues, lines, .. } => {
+                self.start(*turn_id, *turn_kind, *steps, &who);
+                if continues.is_some() && lines.is_empty() {
+                    self.keep_lines_seen(seq, id, *turn_id);
+                }
+            }
             Change::TurnEnded { ending, text, evidence, .. } => self.end(seq, id, *ending, text, evidence),
             Change::Settled { outcome, detail, result, .. } => {
                 self.settle(tree, id, *outcome, detail.clone().unwrap_or_default().whole());
@@ -110,6 +118,13 @@ impl<'a> StoryBuilder<'a> {
             }
             Change::Unjoined => self.end_leader(id, None),
             Change::RestartReconciled { cause: CutCause::WorkerRevoked, .. } => self.revoke_worker(id, tree),
+            Change::StepBegun { step_id, .. } => self.begin_step(tree.step(step_id.n)),
+            Change::EffectBegun { effect_id, step: Some(_), .. } => self.begin_step(tree.step(effect_id.n)),
+            Change::StepEnded { step_id, ending } => self.end_step(tree.step(step_id.n), ending),
+            Change::EffectSettled { effect_id, by: Witness::Engine, step: Some(ending), .. } => {
+                self.end_step(tree.step(effect_id.n), ending)
+            }
+            Change::Released => self.writer.step(format!("release = {who}")),
             Change::EffectBegun { label, args, .. } => {
                 self.writer.step(format!("turn = {who}, begins = {}{}", inline(label), writer::field("with", args)));
             }
@@ -147,7 +162,7 @@ impl<'a> StoryBuilder<'a> {
             Change::WaitSet { .. } => {
                 self.writer.comment("A wait was set here. What it began is another tree's story.")
             }
-            Change::WaitEnded { .. } | Change::StepBegun { .. } | Change::StepEnded { .. } => {}
+            Change::WaitEnded { .. } => {}
             Change::ThreadClosed { thread_id } => {
                 self.writer.comment(&format!("{who} closed {thread_id}, which changes no record here."));
             }
@@ -165,28 +180,9 @@ impl<'a> StoryBuilder<'a> {
             | Change::Parked { .. }
             | Change::Reminded
             | Change::Held { .. }
-            | Change::Released
             | Change::Answered { .. }
             | Change::LineForwarded { .. }
             | Change::Joined { .. } => {}
-        }
-    }
-
-    fn restarts_at(&self, seq: u32, at: Timestamp) -> bool {
-        let winds_up = |change: &Change| {
-            matches!(change, Change::CardClosed { .. } | Change::EffectSettled { by: Witness::Runtime, .. })
-        };
-        let next = self.events[seq as usize - 1..].iter().find(|logged| !winds_up(&logged.event.change));
-        next.is_some_and(|next| {
-            next.at == at && matches!(next.event.change, Change::RestartReconciled { cause: CutCause::Restart, .. })
-        })
-    }
-
-    /// The log does not say when the server went down, so all the time since its last event counts as downtime.
-    fn restart(&mut self, id: AssignmentId, at: Timestamp) {
-        if self.restarted.0 != at || !self.restarted.1.insert(id) {
-            self.restarted = (at, BTreeSet::from([id]));
-            self.writer.restart(at);
         }
     }
 
@@ -201,6 +197,9 @@ impl<'a> StoryBuilder<'a> {
                 self.writer.step(format!("cancel = {}", label(id)));
             }
             Outcome::Refused if detail.starts_with("Access closed") => self.close_access(&node.work, detail),
+            Outcome::Interrupted if detail.starts_with("Cut, and claimed by") => {
+                self.writer.step(format!("claim = {}", inline(&node.work.assignee.bot)));
+            }
             Outcome::Budget => self.exhaust_budget(&node.work, detail),
             _ => {}
         }

@@ -53,6 +53,12 @@ impl StoryBuilder<'_> {
             let earlier = attempt.assignment_id;
             self.writer.comment(&format!("This was a retry of {earlier}. Here it is not told what that attempt did."));
         }
+        if let Some(fork) = &work.fork {
+            let source = fork.step_id;
+            self.writer.comment(&format!(
+                "This was a fork of {source}. Here it is a plain root, which raises its own approvals."
+            ));
+        }
         let rest = [
             field("from_bot", &work.requester.conversation().map(|(bot, _)| bot)),
             field("goal_run", &work.goal_run_id),

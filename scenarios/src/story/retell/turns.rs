@@ -7,7 +7,7 @@ use wardroom_core::policy::Limits;
 use wardroom_schema::{
     AssignmentId, Body, Timestamp, TurnId,
     chain::Logged,
-    runtime::{Change, CutCause, Ending, Evidence, Outcome, TurnKind, Witness},
+    runtime::{Change, CutCause, Ending, Evidence, Outcome, Reconciled, TurnKind, Witness},
     time::Period,
 };
 use wardroom_tree::{Tree, TurnState};
@@ -19,6 +19,22 @@ use super::{
 
 /// The lease to use if none lapsed in the log. A long one spares the story many heartbeats.
 const LONG_LEASE: Period = Period::seconds(3600);
+/// The shortest lease that is inferred.
+pub const MIN_LEASE: Duration = Duration::from_secs(1);
+
+/// Whether this event shows that its assignment's worker was alive.
+pub fn is_workers_call(change: &Change) -> bool {
+    match change {
+        Change::StepEnded { ending, .. } => !ending.interrupted,
+        Change::Started { .. }
+        | Change::StepBegun { .. }
+        | Change::EffectBegun { .. }
+        | Change::EffectSettled { by: Witness::Engine, .. }
+        | Change::CardRaised { .. }
+        | Change::LinesSeen { .. } => true,
+        _ => false,
+    }
+}
 
 /// A period in which a worker was quiet. The log shows it only when the lease or the stall window runs out.
 pub struct WorkerSilence {
@@ -34,7 +50,9 @@ impl StoryBuilder<'_> {
     pub(super) fn plan_silences(&mut self) {
         let mut heard = BTreeMap::new();
         let mut lapses = Vec::new();
-        let mut lease = None::<Duration>;
+        // A lease that lapsed after a boot shows its whole length.
+        let time_of = |seq: u32| self.events[seq as usize - 1].at;
+        let mut lease = self.lapses_after_boot.iter().map(|(&kept, &cut)| time_of(cut).since(time_of(kept))).min();
         for Logged { seq, at, event } in self.events {
             let id = event.assignment_id;
             let last_heard = heard.get(&id).copied().unwrap_or(*at);
@@ -52,15 +70,12 @@ impl StoryBuilder<'_> {
                     }
                 }
                 Change::Enqueued { work, .. } => heard.extend(work.parent_id.map(|parent| (parent, *at))),
-                Change::Started { .. }
-                | Change::EffectBegun { .. }
-                | Change::EffectSettled { by: Witness::Engine, .. }
-                | Change::CardRaised { .. }
-                | Change::LinesSeen { .. } => drop(heard.insert(id, *at)),
+                Change::RestartReconciled { action: Reconciled::Kept, .. } => drop(heard.insert(id, *at)),
+                change if is_workers_call(change) => drop(heard.insert(id, *at)),
                 _ => {}
             }
         }
-        let lease = lease.map_or(LONG_LEASE, |lease| Period(lease.max(Duration::from_secs(1))));
+        let lease = lease.map_or(LONG_LEASE, |lease| Period(lease.max(MIN_LEASE)));
         self.writer.set_initial("limits.worker_lease", &lease);
         self.writer.set_initial("pace", &"busy");
         for (seq, at, id, last_heard) in lapses {
@@ -82,7 +97,7 @@ impl StoryBuilder<'_> {
         }
     }
 
-    pub(super) fn start(&mut self, id: TurnId, kind: TurnKind, who: &str) {
+    pub(super) fn start(&mut self, id: TurnId, kind: TurnKind, records_steps: bool, who: &str) {
         let turn = self.final_tree.turn(id.n);
         if turn.state == TurnState::Returned {
             return self.writer.comment(&format!("A turn of {who} was taken back, because its claim had gone."));
@@ -95,7 +110,8 @@ impl StoryBuilder<'_> {
             let bots = [&self.final_tree.node(turn.node).work.assignee.bot];
             self.writer.set(&format!("tokens.{worker}"), &json!({ "kind": "worker", "bots": bots }));
         }
-        self.writer.step(format!("turn = {who}{}, given = {{ kind = \"{kind}\" }}", field("by", &worker)));
+        let claimant = field("by", &worker) + &field("records_steps", &records_steps.then_some(true));
+        self.writer.step(format!("turn = {who}{claimant}, given = {{ kind = \"{kind}\" }}"));
     }
 
     pub(super) fn revoke_worker(&mut self, id: AssignmentId, tree: &Tree) {

@@ -13,7 +13,8 @@ const WAIT_AFTER_JUMP: Period = Period::seconds(24 * 3600);
 
 const PREFACE: &str = "\
 # Made from one tree's log. Settings are inferred from what happened, and may not be the server's own.
-# The log holds no refused call, read, saved state or progress, and nothing of other trees.";
+# The log holds no refused call, read, saved state or progress, and nothing of other trees.
+# Workers play every bot. Steps have no inputs or outputs here, but for the arguments of outward ones.";
 
 pub struct StoryWriter {
     /// Each setting's initial value, and its value as of the last step.
@@ -109,9 +110,9 @@ impl StoryWriter {
         self.step(format!("jump = \"{ahead}\""));
     }
 
-    pub fn restart(&mut self, at: Timestamp) {
+    pub fn restart(&mut self, at: Timestamp, rest: &str) {
         let down = Some(at.since(std::mem::replace(&mut self.now, at))).filter(|down| *down > Duration::ZERO);
-        self.step(format!("restart = true{}", field("down", &down.map(Period))));
+        self.step(format!("restart = true{}{rest}", field("down", &down.map(Period))));
     }
 
     pub fn finish(self, about: &str) -> String {

@@ -7,6 +7,7 @@ mod restarts;
 mod room;
 mod room_shorthands;
 mod triggers;
+mod turn_steps;
 mod unit;
 mod unit_bots;
 #[cfg(test)]

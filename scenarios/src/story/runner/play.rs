@@ -1,7 +1,7 @@
 //! Running one story: the server's boots, the order of the steps, and the check of the store at the end.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -14,13 +14,19 @@ use wardroom_runtime::{
 };
 use wardroom_schema::{
     BotId, Text, Timestamp,
-    runtime::{InboxItem, Retry},
+    runtime::{InboxItem, NewFork, Retry},
     time::Period,
     token::{IssuedToken, NewToken},
 };
 use wardroom_store::MemoryDatabase;
 
-use super::{restarts::ServerBooter, room::StoryRoom, unit, workers::Workers};
+use super::{
+    restarts::ServerBooter,
+    room::StoryRoom,
+    turn_steps::step_result,
+    unit,
+    workers::{Claimant, Workers},
+};
 use crate::{
     rig::{EPOCH, Rig},
     room_client,
@@ -30,7 +36,7 @@ use crate::{
         fields::{StepFields, parse},
         labels::Labels,
         pattern,
-        script::{ConfigVariant, Holder, Names, ReloadStep, Script, StoryStep, unit::is_unit_step},
+        script::{ConfigVariant, Holder, Names, ReloadStep, RestartStep, Script, StoryStep, unit::is_unit_step},
         story_forge::StoryForge,
     },
 };
@@ -96,13 +102,13 @@ pub fn play(text: &str) -> Result<MemoryDatabase, StoryFailure> {
 fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<String>), StoryFailure> {
     let memory = MemoryDatabase::new().map_err(StoryFailure::without_line)?;
     let story_forge = script.has_units().then(StoryForge::new);
-    let Script { policy, tokens, pace, steps } = script;
+    let Script { policy, tokens, pace, records_steps, steps } = script;
     let mut booter = ServerBooter::new(&memory, crashing && story_forge.is_some());
-    let mut rig = booter.boot(policy.clone(), EPOCH).map_err(StoryFailure::without_line)?;
+    let mut rig = booter.boot(policy.clone(), EPOCH, BTreeSet::new()).map_err(StoryFailure::without_line)?;
     let mut runner = StoryRunner {
         services: rig.services.clone(),
         labels: Labels::new(memory.store()),
-        workers: Workers::new(pace),
+        workers: Workers::new(pace, records_steps),
         last_inbox: BTreeMap::new(),
         room: None,
         story_forge,
@@ -125,11 +131,11 @@ fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<Stri
         }
         let (step, common_keys) = runner.read_step(step).map_err(failure)?;
         let before = runner.room_event_count().map_err(failure)?;
-        let restarts = matches!(step, StoryStep::Restart { .. });
+        let restarts = matches!(step, StoryStep::Restart(_));
         let mut answer = Ok(Value::Null);
         match step {
-            StoryStep::Restart { restart: true, down, file } => {
-                rig = booter.restart_with_policy(runner.policy_in(file), rig, &mut runner, down).map_err(failure)?
+            StoryStep::Restart(step) if step.restart => {
+                rig = booter.restart(rig, &mut runner, step).map_err(failure)?
             }
             StoryStep::Wait { wait } if wait.0 > MAX_WAIT.0 => {
                 return Err(failure(format!("a wait is at most {MAX_WAIT}; wait several times to go further")));
@@ -142,7 +148,7 @@ fn play_once(script: Script, crashing: bool) -> Result<(MemoryDatabase, Vec<Stri
         runner.check_result(answer, wrote, common_keys).map_err(failure)?;
         runner.story_forge.iter().try_for_each(StoryForge::audit).map_err(failure)?;
         if crashing && wrote && !restarts {
-            rig = booter.restart(rig, &mut runner, None).map_err(failure)?;
+            rig = booter.restart(rig, &mut runner, RestartStep::default()).map_err(failure)?;
         }
     }
     runner.story_forge.iter().try_for_each(StoryForge::check_obstacles_met).map_err(StoryFailure::without_line)?;
@@ -245,6 +251,12 @@ impl StoryRunner {
                 ))
             }
             StoryStep::Resolve { resolve, result, why, by } => self.resolve(by, &resolve, result, why).await,
+            StoryStep::Fork { fork, output, instructions, by } => {
+                self.fork(by, &fork, NewFork { output: output.unwrap_or_default(), instructions, model: None }).await
+            }
+            StoryStep::Release { release } => {
+                self.json(&self.services.trees.release(self.labels.assignment(&release)?).await?)
+            }
             StoryStep::Inbox { inbox } => self.inbox(inbox).await,
             StoryStep::Ack { ack, of } => self.acknowledge(ack, of).await,
             StoryStep::Signal { signal, with, by } => Ok(json!(
@@ -254,9 +266,14 @@ impl StoryRunner {
                     .await?
             )),
 
-            StoryStep::Claim { claim, max, gets, by } => self.claim_step(by, claim, max, gets).await,
+            StoryStep::Claim { claim, max, gets, by, records_steps } => {
+                self.claim_step(Claimant { by, records_steps }, claim, max, gets).await
+            }
             StoryStep::Turn(step) => self.turn(*step).await,
             StoryStep::Effect { effect, result } => self.report_effect(&self.labels.effect(&effect)?, result).await,
+            StoryStep::EndStep { end_step, output, error, result } => {
+                self.end_step(&end_step, step_result(output, error, result)).await
+            }
             StoryStep::Provider { provider, reports } => {
                 self.services.tools.note_allowances(&provider, reports);
                 Ok(Value::Null)
@@ -279,7 +296,7 @@ impl StoryRunner {
             StoryStep::Revoke { revoke, stop_work } => Ok(json!(
                 self.services.token_admin.revoke_token(self.token(&revoke)?.id, stop_work.unwrap_or_default()).await?
             )),
-            StoryStep::Restart { .. } => Err("write restart = true, or leave the step out".into()),
+            StoryStep::Restart(_) => Err("write restart = true, or leave the step out".into()),
             StoryStep::Wait { .. } => unreachable!("a wait may span several lives, so none of them performs it"),
             StoryStep::Jump { jump } => {
                 let (sign, period) = jump.strip_prefix('-').map_or((1, &*jump), |period| (-1, period));
@@ -295,6 +312,8 @@ impl StoryRunner {
             StoryStep::Expect(fields) => self.expect_record(fields).await,
             StoryStep::ExpectCard(fields) => self.expect_card(fields),
             StoryStep::ExpectEffect(fields) => self.expect_effect(fields),
+            StoryStep::ExpectStep(fields) => self.expect_step(fields).await,
+            StoryStep::StepsOf { steps_of, are, by } => self.expect_steps(by, &steps_of, &are).await,
             StoryStep::Events { events, order, times } => {
                 self.expect_events(&events, order.unwrap_or_default(), times.unwrap_or_default())
             }
@@ -307,7 +326,7 @@ impl StoryRunner {
         }
     }
 
-    fn policy_in(&self, file: Option<ConfigVariant>) -> Policy {
+    pub fn policy_in(&self, file: Option<ConfigVariant>) -> Policy {
         match file {
             None => Policy::clone(&self.services.context.policy()),
             Some(ConfigVariant::Empty) => Policy::default(),

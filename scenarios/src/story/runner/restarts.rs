@@ -1,20 +1,19 @@
 //! Boots, crashes and restarts the server during one story.
 
-use std::{cell::Cell, future::pending, pin::pin, rc::Rc, time::Duration};
+use std::{cell::Cell, collections::BTreeSet, future::pending, pin::pin, rc::Rc, time::Duration};
 
 use futures_util::future::{Either, select};
 use tokio::{sync::Notify, time::sleep};
 use wardroom_core::{Result, policy::Policy};
 use wardroom_schema::{
-    Timestamp,
+    AssignmentId, Timestamp,
     runtime::{EffectQuery, EffectState},
-    time::Period,
 };
 use wardroom_store::{MemoryDatabase, Store, Writer};
 use wardroom_tree::Tree;
 
 use super::play::StoryRunner;
-use crate::rig::Rig;
+use crate::{rig::Rig, story::script::RestartStep};
 
 pub struct ServerBooter<'a> {
     memory: &'a MemoryDatabase,
@@ -72,31 +71,30 @@ impl<'a> ServerBooter<'a> {
         Self { memory, boots: 0, crash_on_commit: brittle, crash_trigger: Rc::default() }
     }
 
-    pub fn boot(&mut self, policy: Policy, now: Timestamp) -> Result<Rig> {
+    pub fn boot(&mut self, policy: Policy, now: Timestamp, dead_workers: BTreeSet<AssignmentId>) -> Result<Rig> {
         self.crash_trigger = Rc::default();
         let disk = |writer| disk(writer, self.memory.store(), self.crash_on_commit, self.crash_trigger.clone());
         let rig = Rig::new(self.memory, policy, now, self.boots, disk)?;
         self.boots += 1;
-        rig.run(rig.services.boot())?;
+        rig.run(rig.services.boot_without(dead_workers))?;
         self.crash_trigger.pending.set(false);
         Ok(rig)
     }
 
-    pub fn restart(&mut self, rig: Rig, runner: &mut StoryRunner, down: Option<Period>) -> Result<Rig, String> {
-        let policy = Policy::clone(&rig.services.context.policy());
-        self.restart_with_policy(policy, rig, runner, down)
-    }
-
-    pub fn restart_with_policy(
-        &mut self,
-        policy: Policy,
-        rig: Rig,
-        runner: &mut StoryRunner,
-        down: Option<Period>,
-    ) -> Result<Rig, String> {
+    pub fn restart(&mut self, rig: Rig, runner: &mut StoryRunner, step: RestartStep) -> Result<Rig, String> {
+        let RestartStep { down, file, orderly, restored, survivors, .. } = step;
+        let policy = runner.policy_in(file);
+        let dead_workers = runner.dead_workers(survivors)?;
+        if orderly {
+            rig.run(rig.services.drain());
+        }
         let now = rig.now();
         drop(rig);
-        let rig = self.boot(policy, down.map_or(now, |down| now + down.0)).map_err(|fault| fault.to_string())?;
+        if restored {
+            self.memory.mark_as_backup(now).map_err(|fault| fault.to_string())?;
+        }
+        let booted_at = down.map_or(now, |down| now + down.0);
+        let rig = self.boot(policy, booted_at, dead_workers).map_err(|fault| fault.to_string())?;
         runner.attach(&rig);
         Ok(rig)
     }
@@ -112,7 +110,7 @@ impl<'a> ServerBooter<'a> {
         let until = rig.now() + time;
         loop {
             if self.crash_trigger.pending.get() {
-                rig = self.restart(rig, runner, None)?;
+                rig = self.restart(rig, runner, RestartStep::default())?;
             }
             let left = until.since(rig.now());
             let passing = async {

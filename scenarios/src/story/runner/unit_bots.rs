@@ -8,7 +8,10 @@ use wardroom_schema::{
     unit::{ReviewVerdict, Severity},
 };
 
-use super::play::{StoryRunner, StoryStepResult};
+use super::{
+    play::{StoryRunner, StoryStepResult},
+    workers::Claimant,
+};
 use crate::{
     forge::finding,
     story::{
@@ -26,7 +29,7 @@ impl StoryRunner {
     /// The turn of a unit's latest run, and its workspace. `given` is a pattern for its brief.
     async fn take_run(&mut self, label: &str, given: Option<Value>) -> Result<(TurnId, Text), StepError> {
         let run = self.last_run(label).await?.to_string();
-        let turn = self.turn_of(&run, None, None).await?;
+        let turn = self.turn_of(&run, None, Claimant::default()).await?;
         given.map_or(Ok(()), |given| pattern::check("given", &given, &json!(turn.brief)))?;
         Ok((turn.id, turn.workspace.ok_or("the turn has no workspace")?))
     }

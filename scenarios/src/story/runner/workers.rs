@@ -1,6 +1,9 @@
 //! The steps of workers: claiming turns, acting in them, and keeping them alive while time passes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
@@ -15,13 +18,18 @@ use super::play::{StoryRunner, StoryStepResult};
 use crate::{
     story::{
         StepError, pattern,
-        script::{Names, TurnAction, TurnEndFields, TurnStep, WorkerPace},
+        script::{Names, Survivors, TurnAction, TurnEndFields, TurnStep, WorkerPace},
     },
     whole::whole,
 };
 
+/// The fields of a claimed turn that a turn which continues it must be given again.
+const TURN_INPUTS: [&str; 6] = ["kind", "brief", "envelope", "answer", "settled", "asked"];
+
 pub struct Workers {
     default_pace: WorkerPace,
+    /// Whether a claim has `steps`, unless the story's step says otherwise.
+    records_steps: bool,
     /// Every turn that was claimed, oldest first.
     turns: BTreeMap<AssignmentId, Vec<Turn>>,
     /// The pace of each turn whose worker has not yet been told that it is over.
@@ -31,22 +39,54 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(usual: WorkerPace) -> Self {
-        Self { default_pace: usual, turns: BTreeMap::new(), paces: BTreeMap::new(), tool_catalogs: BTreeMap::new() }
+    pub fn new(usual: WorkerPace, records_steps: bool) -> Self {
+        Self {
+            default_pace: usual,
+            records_steps,
+            turns: BTreeMap::new(),
+            paces: BTreeMap::new(),
+            tool_catalogs: BTreeMap::new(),
+        }
     }
 }
 
+/// The worker that makes a claim.
+#[derive(Default)]
+pub struct Claimant {
+    /// The name of its token.
+    pub by: Option<String>,
+    pub records_steps: Option<bool>,
+}
+
 impl StoryRunner {
+    /// The assignments whose workers die in a restart.
+    pub fn dead_workers(&self, survivors: Option<Survivors>) -> Result<BTreeSet<AssignmentId>, String> {
+        let mut dead: BTreeSet<_> = self.workers.turns.keys().copied().collect();
+        match survivors {
+            None | Some(Survivors::All(false)) => {}
+            Some(Survivors::All(true)) => dead.clear(),
+            Some(Survivors::Of(labels)) => {
+                for label in labels {
+                    if !dead.remove(&self.labels.assignment(&label)?) {
+                        return Err(format!("survivors: {label} has had no turn, or is named twice"));
+                    }
+                }
+            }
+        }
+        Ok(dead)
+    }
+
     async fn claim(
         &mut self,
-        by: Option<String>,
+        Claimant { by, records_steps }: Claimant,
         bots: Vec<BotId>,
         max: Option<usize>,
     ) -> Result<Vec<Turn>, StepError> {
+        let steps = records_steps.or(Some(self.workers.records_steps));
         let turns = self
             .services
             .turns
-            .claim(&self.caller(by)?, Claim { steps: None, bots, max, wait: None }, self.no_idempotency_key())
+            .claim(&self.caller(by)?, Claim { steps, bots, max, wait: None }, self.no_idempotency_key())
             .await?
             .turns;
         let turns: Vec<Turn> = whole(&self.services, &turns)?;
@@ -59,7 +99,7 @@ impl StoryRunner {
 
     pub async fn claim_step(
         &mut self,
-        by: Option<String>,
+        by: Claimant,
         bots: Names,
         max: Option<usize>,
         gets: Option<Vec<String>>,
@@ -79,12 +119,7 @@ impl StoryRunner {
     }
 
     /// The turn that a step means. If the assignment is not running, its bot's next claim must start it.
-    pub async fn turn_of(
-        &mut self,
-        label: &str,
-        execution: Option<usize>,
-        by: Option<String>,
-    ) -> Result<Turn, StepError> {
+    pub async fn turn_of(&mut self, label: &str, execution: Option<usize>, by: Claimant) -> Result<Turn, StepError> {
         let (id, tree) = self.labels.locate(label)?;
         let node = tree.node(id.n);
         if execution.is_none() && node.turn().is_none() {
@@ -105,7 +140,12 @@ impl StoryRunner {
     }
 
     pub async fn turn(&mut self, TurnStep { which, act }: TurnStep) -> StoryStepResult {
-        let turn = self.turn_of(&which.turn, which.execution, which.by).await?;
+        let claimant = Claimant { by: which.by, records_steps: which.records_steps };
+        let turn = self.turn_of(&which.turn, which.execution, claimant).await?;
+        if which.same_inputs_as.is_some() {
+            let earlier = self.turn_of(&which.turn, which.same_inputs_as, Claimant::default()).await?;
+            check_same_inputs(&earlier, &turn)?;
+        }
         if let Some(given) = &which.given {
             pattern::check("given", given, &json!(turn))?;
         }
@@ -133,6 +173,7 @@ impl StoryRunner {
                     None => self.json(&effect),
                 }
             }
+            Some(TurnAction::Step(step)) => self.take_step(id, step).await,
             Some(TurnAction::Raises { raises }) => {
                 self.json(&self.services.turns.raise_card(&caller, id, raises, self.no_idempotency_key()).await?)
             }
@@ -206,5 +247,16 @@ impl StoryRunner {
             }
         }
         Ok(calling)
+    }
+}
+
+fn check_same_inputs(earlier: &Turn, turn: &Turn) -> Result<(), String> {
+    if earlier.id == turn.id {
+        return Err("same_inputs_as names this very turn, and so checks nothing".into());
+    }
+    let (expected, found) = (json!(earlier), json!(turn));
+    match TURN_INPUTS.into_iter().find(|&field| expected[field] != found[field]) {
+        Some(field) => Err(format!("{field}: expected {} as before, found {}", expected[field], found[field])),
+        None => Ok(()),
     }
 }

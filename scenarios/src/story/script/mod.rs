@@ -14,7 +14,7 @@ use wardroom_core::{
 };
 use wardroom_schema::{
     BotId, Person, Text,
-    runtime::{Allowance, EffectState, Evidence, Mode, NewCard, Outcome, Seen},
+    runtime::{Allowance, EffectState, Evidence, Mode, NewCard, Outcome, Seen, StepKind},
     time::Period,
     token::TokenKind,
 };
@@ -28,6 +28,8 @@ pub struct Script {
     pub policy: Policy,
     pub tokens: BTreeMap<String, Holder>,
     pub pace: WorkerPace,
+    /// Whether workers claim with `steps`, unless a step says otherwise.
+    pub records_steps: bool,
     /// The steps, each with its line. A step is parsed only when it is reached, since it may hold the ids of earlier
     /// steps' work.
     pub steps: Vec<(usize, StepFields)>,
@@ -53,6 +55,8 @@ struct StoryFile {
     tokens: BTreeMap<String, Holder>,
     #[serde(default)]
     pace: WorkerPace,
+    #[serde(default)]
+    records_steps: bool,
     steps: Vec<Spanned<StepFields>>,
 }
 
@@ -106,12 +110,16 @@ const VERBS: &[&str] = &[
     "expect",
     "expect_card",
     "expect_effect",
+    "expect_step",
     "turn",
     "message",
     "begin",
     "job",
     "claim",
     "effect",
+    "end_step",
+    "fork",
+    "release",
     "resolve",
     "answer",
     "decide",
@@ -129,6 +137,7 @@ const VERBS: &[&str] = &[
     "jump",
     "freeze",
     "events",
+    "steps_of",
     "transcript",
     "cards",
     "newest",
@@ -140,46 +149,161 @@ const VERBS: &[&str] = &[
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum StoryStep {
-    Message { message: Text, to: BotId, thread: Option<String>, by: Option<String> },
+    Message {
+        message: Text,
+        to: BotId,
+        thread: Option<String>,
+        by: Option<String>,
+    },
     Begin(BeginStep),
-    Job { job: Text, to: Names, with: Option<StepFields>, by: String },
-    Answer { answer: String, text: Text, question: Option<String>, by: Option<String> },
-    Decide { decide: String, allow: Option<bool>, choice: Option<Text>, text: Option<Text>, by: Option<String> },
-    Stop { stop: String, by: Option<String> },
-    Cancel { cancel: String, by: Option<String> },
-    Retry { retry: String, repeat_effects: Option<bool>, by: Option<String> },
-    Resolve { resolve: String, result: EffectState, why: Option<Text>, by: Option<String> },
-    Inbox { inbox: String },
-    Ack { ack: String, of: Option<String> },
-    Signal { signal: String, with: Option<Value>, by: Option<String> },
+    Job {
+        job: Text,
+        to: Names,
+        with: Option<StepFields>,
+        by: String,
+    },
+    Answer {
+        answer: String,
+        text: Text,
+        question: Option<String>,
+        by: Option<String>,
+    },
+    Decide {
+        decide: String,
+        allow: Option<bool>,
+        choice: Option<Text>,
+        text: Option<Text>,
+        by: Option<String>,
+    },
+    Stop {
+        stop: String,
+        by: Option<String>,
+    },
+    Cancel {
+        cancel: String,
+        by: Option<String>,
+    },
+    Retry {
+        retry: String,
+        repeat_effects: Option<bool>,
+        by: Option<String>,
+    },
+    Resolve {
+        resolve: String,
+        result: EffectState,
+        why: Option<Text>,
+        by: Option<String>,
+    },
+    Fork {
+        fork: String,
+        output: Option<Value>,
+        instructions: Option<Text>,
+        by: Option<String>,
+    },
+    Release {
+        release: String,
+    },
+    Inbox {
+        inbox: String,
+    },
+    Ack {
+        ack: String,
+        of: Option<String>,
+    },
+    Signal {
+        signal: String,
+        with: Option<Value>,
+        by: Option<String>,
+    },
 
-    Claim { claim: Names, max: Option<usize>, gets: Option<Vec<String>>, by: Option<String> },
+    Claim {
+        claim: Names,
+        max: Option<usize>,
+        gets: Option<Vec<String>>,
+        by: Option<String>,
+        records_steps: Option<bool>,
+    },
     Turn(Box<TurnStep>),
-    Effect { effect: String, result: EffectState },
-    Provider { provider: Text, reports: Vec<Allowance> },
+    Effect {
+        effect: String,
+        result: EffectState,
+    },
+    EndStep {
+        end_step: String,
+        output: Option<Value>,
+        error: Option<Text>,
+        result: Option<EffectState>,
+    },
+    Provider {
+        provider: Text,
+        reports: Vec<Allowance>,
+    },
 
-    Open { open: String, by: String, seats: u32, with: Option<StepFields> },
-    Join { join: String, called: Option<String> },
+    Open {
+        open: String,
+        by: String,
+        seats: u32,
+        with: Option<StepFields>,
+    },
+    Join {
+        join: String,
+        called: Option<String>,
+    },
     Seat(SeatStep),
     Unit(UnitStep),
 
     Reload(ReloadStep),
-    Revoke { revoke: String, stop_work: Option<bool> },
-    Restart { restart: bool, down: Option<Period>, file: Option<ConfigVariant> },
-    Wait { wait: Period },
-    Jump { jump: String },
-    Freeze { freeze: Period },
+    Revoke {
+        revoke: String,
+        stop_work: Option<bool>,
+    },
+    Restart(RestartStep),
+    Wait {
+        wait: Period,
+    },
+    Jump {
+        jump: String,
+    },
+    Freeze {
+        freeze: Period,
+    },
 
     Expect(StepFields),
     ExpectCard(StepFields),
     ExpectEffect(StepFields),
-    Events { events: String, order: Option<Vec<String>>, times: Option<BTreeMap<String, usize>> },
-    Transcript { transcript: String, is: Value },
-    Cards { cards: String, are: Value },
-    Newest { newest: String },
-    Runs { runs: Text, are: Value },
-    LatestRun { latest_run: Text },
-    Notices { notices: String, are: Value },
+    ExpectStep(StepFields),
+    StepsOf {
+        steps_of: String,
+        are: Value,
+        by: Option<String>,
+    },
+    Events {
+        events: String,
+        order: Option<Vec<String>>,
+        times: Option<BTreeMap<String, usize>>,
+    },
+    Transcript {
+        transcript: String,
+        is: Value,
+    },
+    Cards {
+        cards: String,
+        are: Value,
+    },
+    Newest {
+        newest: String,
+    },
+    Runs {
+        runs: Text,
+        are: Value,
+    },
+    LatestRun {
+        latest_run: Text,
+    },
+    Notices {
+        notices: String,
+        are: Value,
+    },
 }
 
 #[derive(Deserialize)]
@@ -190,6 +314,29 @@ pub struct ReloadStep {
     pub without_routines: Option<Vec<Text>>,
     pub file: Option<ConfigVariant>,
     pub force: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RestartStep {
+    pub restart: bool,
+    pub down: Option<Period>,
+    pub file: Option<ConfigVariant>,
+    /// Whether the server was asked to stop, and did not crash.
+    #[serde(default)]
+    pub orderly: bool,
+    /// Whether it boots from a backup that was taken as it went down.
+    #[serde(default)]
+    pub restored: bool,
+    pub survivors: Option<Survivors>,
+}
+
+/// The workers that outlive a restart.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "true, or a list of labels")]
+pub enum Survivors {
+    All(bool),
+    Of(Vec<String>),
 }
 
 /// A root that no person's message began.
@@ -222,13 +369,16 @@ pub struct TurnSelector {
     /// An earlier turn of the assignment, from 1.
     pub execution: Option<usize>,
     pub by: Option<String>,
+    pub records_steps: Option<bool>,
     pub given: Option<Value>,
+    /// An earlier turn of the assignment, from 1, whose inputs this one must have.
+    pub same_inputs_as: Option<usize>,
     #[serde(flatten)]
     rest: StepFields,
 }
 
 const ENDINGS: [&str; 4] = ["completes", "fails", "continues", "needs_input"];
-const ACTS: [&str; 7] = ["asks", "calls", "tools", "progress", "begins", "raises", "goes"];
+const ACTS: [&str; 8] = ["asks", "calls", "tools", "progress", "step", "begins", "raises", "goes"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -238,12 +388,28 @@ pub enum TurnAction {
     Tools { tools: Value },
     Progress { progress: Text, seen: Option<Seen>, state: Option<Value> },
     Begins { begins: Text, with: Option<Value>, result: Option<EffectState> },
+    Step(KeyedStepFields),
     Raises { raises: NewCard },
     Goes { goes: WorkerPace },
     Completes(TurnEndFields),
     Fails(TurnEndFields),
     Continues(TurnEndFields),
     NeedsInput(TurnEndFields),
+}
+
+/// A step of a worker's turn. With `output`, `error` or `result` it also ends, unless it was answered from its record.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyedStepFields {
+    #[serde(rename = "step")]
+    pub key: Text,
+    pub name: Option<Text>,
+    pub kind: Option<StepKind>,
+    pub with: Option<Value>,
+    pub outward: Option<bool>,
+    pub output: Option<Value>,
+    pub error: Option<Text>,
+    pub result: Option<EffectState>,
 }
 
 #[derive(Deserialize)]
@@ -269,7 +435,7 @@ impl Script {
     pub fn read(text: &str) -> Result<Self, StoryFailure> {
         let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
         let line = |offset: usize| breaks.partition_point(|&at| at < offset) + 1;
-        let StoryFile { about, limits, bots, resources, routines, models, rooms, tokens, pace, steps } =
+        let StoryFile { about, limits, bots, resources, routines, models, rooms, tokens, pace, records_steps, steps } =
             toml::from_str(text).map_err(|error| StoryFailure {
                 line: error.span().map(|span| line(span.start)),
                 why: error.span().map_or_else(
@@ -287,7 +453,7 @@ impl Script {
         policy.check().map_err(StoryFailure::without_line)?;
         policy.add_room_bot();
         let steps = steps.into_iter().map(|step| (line(step.span().start), step.into_inner())).collect();
-        Ok(Self { policy, tokens, pace, steps })
+        Ok(Self { policy, tokens, pace, records_steps, steps })
     }
 
     pub fn opens_a_room(&self) -> bool {
