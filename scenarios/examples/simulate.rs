@@ -33,7 +33,7 @@ fn main() -> ExitCode {
     println!("{tally}\n{count} seeds from {from} in {:.1?}: {failed} failed", started.elapsed());
     match &if of_units { sim::units::unreached(&tally) } else { tally.unreached() }[..] {
         [] if of_units => println!("reached every ending, outcome of maintenance and way of settling a call"),
-        [] => println!("reached every status, outcome and restart row"),
+        [] => println!("reached every status, outcome, restart row and step boundary"),
         unreached => println!("not reached: {}", unreached.join(", ")),
     }
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -60,6 +60,8 @@ struct Sim {
     /// How many more times a turn may make further work, so that a run ends.
     work_budget: Cell<u32>,
     serial: Cell<u32>,
+    /// The percentage of claims whose workers record their steps.
+    steps_share: u64,
 }
 
 pub fn run(seed: u64) -> Result<SeedRun> {
@@ -80,6 +82,7 @@ impl Sim {
             observer: RefCell::new(Observer::new(memory.store())),
             work_budget: Cell::new(dice.between(4, 16) as u32),
             serial: Cell::new(0),
+            steps_share: dice.one_of(&[0, 70, 100]),
             dice,
             memory,
         }))

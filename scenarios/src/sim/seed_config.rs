@@ -40,10 +40,12 @@ pub enum InjectedFault {
     EmptyFile,
     LostSnapshot,
     DamagedSnapshot,
+    OrderlyStop,
+    CutAtStep,
 }
 
 /// Each fault's name, and its highest possible rate per opportunity, in percent.
-pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 20] = [
+pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 22] = [
     (InjectedFault::CrashBeforeCommit, "crash before a commit", 3),
     (InjectedFault::CrashAfterCommit, "crash after a commit", 4),
     (InjectedFault::CrashDuringBoot, "crash during boot", 30),
@@ -64,6 +66,8 @@ pub const INJECTED_FAULTS: [(InjectedFault, &str, u64); 20] = [
     (InjectedFault::EmptyFile, "empty file", 30),
     (InjectedFault::LostSnapshot, "lost snapshot", 20),
     (InjectedFault::DamagedSnapshot, "damaged snapshot", 20),
+    (InjectedFault::OrderlyStop, "orderly stop", 20),
+    (InjectedFault::CutAtStep, "cut at a step", 25),
 ];
 
 impl InjectedFault {

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeSet,
     pin::pin,
     rc::Rc,
     sync::Arc,
@@ -12,6 +13,7 @@ use futures_util::future::{Either, select};
 use tokio::{sync::Notify, time::Instant};
 use wardroom_core::Result;
 use wardroom_runtime::Services;
+use wardroom_schema::AssignmentId;
 use wardroom_store::Writer;
 
 use super::{InjectedFault, Sim};
@@ -26,6 +28,8 @@ pub struct SimServer {
     /// Set at the instant of a crash. Tasks that run before they are dropped can neither commit nor answer.
     crashed: Cell<bool>,
     crash: Notify,
+    /// The assignments whose turns the next boot cuts at once, as it does those of the server's own engines.
+    pub dead_workers: RefCell<BTreeSet<AssignmentId>>,
     commits: Cell<u32>,
     /// How far the wall clock has been set back, in all.
     set_back: Cell<i64>,
@@ -59,6 +63,26 @@ impl SimServer {
     }
 }
 
+impl Sim {
+    /// Asks the server to stop. It drains for up to this many milliseconds.
+    pub fn stop_server(self: &Rc<Self>, drain_ms: u64) {
+        let (sim, services) = (self.clone(), self.server.services());
+        actix::spawn(async move {
+            services.drain().await;
+            tokio::time::sleep(Duration::from_millis(sim.dice.between(0, drain_ms))).await;
+            sim.server.crash();
+        });
+    }
+
+    /// Has none, some or all of the running turns die with the server. Their workers may still call, and are refused.
+    fn lose_workers(&self) {
+        let percent = self.dice.one_of(&[0, 50, 100]);
+        let observer = self.observer.borrow();
+        let lost = observer.nodes().filter(|node| node.turn().is_some() && self.dice.chance(percent));
+        self.server.dead_workers.borrow_mut().extend(lost.map(|node| node.id));
+    }
+}
+
 /// Boots one server after another until `clients` is done. They keep their state through every crash.
 pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
     let server = &sim.server;
@@ -72,7 +96,9 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
         server.current.replace(Some((rig.services.clone(), rig.source.clone())));
         server.crashed.set(false);
         let life = async {
-            rig.services.boot().await?;
+            let dead_workers = server.dead_workers.borrow().clone();
+            rig.services.boot_without(dead_workers).await?;
+            server.dead_workers.take();
             clients.as_mut().await;
             Ok(())
         };
@@ -87,6 +113,7 @@ pub fn serve(sim: &Rc<Sim>, clients: impl Future<Output = ()>) -> Result<()> {
         if let Some(ended) = ended.filter(|ended| !ended.as_ref().is_err_and(|fault| fault.is_retryable())) {
             return ended;
         }
+        sim.lose_workers();
     }
     sim.record_violation(format!("the run made {MAX_COMMITS} commits without ending"));
     Ok(())

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use wardroom_schema::runtime::{Outcome, Reconciled, Status};
 
+use super::{clients::program::cut_names, observer::STEP_ROWS};
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally(BTreeMap<&'static str, BTreeMap<String, u64>>);
 
@@ -24,13 +26,16 @@ impl Tally {
         self.0.get(group).is_some_and(|counts| counts.contains_key(name))
     }
 
-    /// The statuses, outcomes and restart rows that no run reached.
+    /// The statuses, outcomes, restart rows and cuts of a step that no run reached.
     pub fn unreached(&self) -> Vec<String> {
         let statuses = Status::ALL.iter().map(|status| ("status", status.as_str()));
         let outcomes = Outcome::ALL.iter().map(|outcome| ("outcome", outcome.as_str()));
         let rows = Reconciled::ALL.iter().map(|row| ("restart row", row.as_str()));
-        let kept = Status::ALL.iter().filter(|&&status| !status.is_terminal() && status != Status::Running);
+        let kept = Status::ALL.iter().filter(|&&status| !status.is_terminal());
         let all = statuses.chain(outcomes).chain(rows).chain(kept.map(|status| ("kept at restart", status.as_str())));
+        let cuts: Vec<_> = cut_names().collect();
+        let all =
+            all.chain(STEP_ROWS.map(|row| ("step row", row))).chain(cuts.iter().map(|cut| ("cut at a step", &**cut)));
         all.filter(|(group, name)| !self.reached(group, name)).map(|(group, name)| format!("{group} {name}")).collect()
     }
 
@@ -47,7 +52,7 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (group, counts) in &self.0 {
             writeln!(f, "{group}")?;
-            counts.iter().try_for_each(|(name, count)| writeln!(f, "  {name:<28}{count:>12}"))?;
+            counts.iter().try_for_each(|(name, count)| writeln!(f, "  {name:<40}{count:>12}"))?;
         }
         Ok(())
     }

@@ -12,7 +12,11 @@ use crate::rig::{EPOCH, Rig};
 #[test]
 fn the_quick_seeds_pass_and_reach_every_status_outcome_and_restart_row() {
     let mut tally = Tally::default();
-    for seed in 0..64 {
+    // Any change in timing changes what a seed does, and some rows are rare.
+    for seed in 0..256 {
+        if seed >= 64 && tally.unreached().is_empty() {
+            break;
+        }
         let run = run(seed).unwrap();
         assert!(run.violations.is_empty(), "{run}");
         tally.merge(&run.tally);

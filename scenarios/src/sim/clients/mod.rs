@@ -3,6 +3,7 @@
 mod external;
 pub(super) mod operator;
 mod person;
+pub(super) mod program;
 mod tools;
 mod worker;
 
@@ -80,6 +81,7 @@ async fn storm(sim: &Rc<Sim>, callers: &SimCallers) {
     let users = async {
         users.await;
         sim.sleep_up_to(1500).await;
+        while sim.dice.chance(70) && operator::resolves_an_effect(sim).await.is_some() {}
         person::retries_what_acted(sim).await;
         sim.sleep_up_to(500).await;
         busy.set(false);

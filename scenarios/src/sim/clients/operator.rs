@@ -31,6 +31,9 @@ pub(super) async fn acts(sim: &Rc<Sim>, callers: &SimCallers) {
     }
     let current: Vec<_> = holders().map(|holder| holder.borrow().clone()).collect();
     inject_faults(sim, current.iter().chain([&callers.external])).await;
+    if sim.should_inject(InjectedFault::OrderlyStop) {
+        sim.stop_server(300);
+    }
     if sim.dice.chance(20) {
         resolves_an_effect(sim).await;
     }
@@ -102,7 +105,7 @@ async fn rotates(sim: &Rc<Sim>, holder: &RefCell<Caller>) -> Option<()> {
     sim.call(async move |services: &Services| services.token_admin.revoke_token(old, false).await).await.ok().map(drop)
 }
 
-async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
+pub(super) async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
     let (id, result) = {
         let observer = sim.observer.borrow();
         // Resolving an effect lifts the ban on repeating it, which a turn that still runs may be about to try.
@@ -112,7 +115,7 @@ async fn resolves_an_effect(sim: &Rc<Sim>) -> Option<()> {
             .flat_map(|tree| tree.effects.iter().filter(|effect| tree.turn(effect.turn_id.n).state != TurnState::Live));
         let effects = effects.filter(|effect| !observer.deliveries.about_to_act.contains(&effect.turn_id));
         let effect = sim.dice.pick(effects.filter(|effect| effect.state == EffectState::Uncertain))?;
-        let happened = observer.deliveries.was_performed(&effect.label);
+        let happened = observer.deliveries.was_performed(&effect.label) || observer.steps.has_acted(effect.id.into());
         (effect.id, if happened { EffectState::Accepted } else { EffectState::Refused })
     };
     let resolve = async move |services: &Services| {

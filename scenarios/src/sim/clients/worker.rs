@@ -1,4 +1,5 @@
-//! A simulated worker: claims turns, takes a few random actions in each, and ends it in a random way.
+//! A simulated worker: claims turns, takes a few random actions in each, and ends it in a random way. One that
+//! records its steps mostly runs a program instead.
 
 use std::{cell::RefCell, rc::Rc};
 
@@ -13,9 +14,9 @@ use wardroom_schema::{
     },
 };
 
-use super::tools;
+use super::{program, tools};
 use crate::{
-    sim::{InjectedFault, Sim, network::CallError, observer::LogMark},
+    sim::{InjectedFault, Sim, network::CallError, observer::LogMark, seed_config::BOTS},
     whole::whole,
 };
 
@@ -29,7 +30,8 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
         let bots = sim.policy.borrow().bots.keys().filter(|_| !choosy || sim.dice.chance(70)).cloned().collect();
         let max = sim.dice.between(1, 3) as usize;
         let wait = sim.dice.one_of(&[0, MAX_CLAIM_WAIT_MS, MAX_CLAIM_WAIT_MS]);
-        let claim = Claim { steps: None, bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
+        let records_steps = sim.dice.chance(sim.steps_share);
+        let claim = Claim { steps: Some(records_steps), bots, max: Some(max), wait: Some(wait as f64 / 1000.0) };
         let claimant = caller.clone();
         match sim
             .call_with_marks([], async move |services: &Services, idempotency_key| {
@@ -37,7 +39,7 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
             })
             .await
         {
-            Ok(claimed) => drop(join_all(claimed.turns.iter().map(|turn| run_turn(sim, turn))).await),
+            Ok(claimed) => drop(join_all(claimed.turns.iter().map(|turn| run_turn(sim, turn, records_steps))).await),
             Err(CallError::Refused(code)) if code == "revoked" && *holder.borrow() == caller => {
                 drop(holder.replace(Caller::Operator))
             }
@@ -46,9 +48,15 @@ pub async fn serve(sim: &Rc<Sim>, holder: &RefCell<Caller>) {
     }
 }
 
-async fn run_turn(sim: &Rc<Sim>, turn: &Turn) {
+async fn run_turn(sim: &Rc<Sim>, turn: &Turn, records_steps: bool) {
     sim.observer.borrow_mut().check_claimed_turn(turn);
+    // A reload may change what a bot is told of its engine, and a Chief is shown the questions that are open now.
+    let has_fixed_envelope = sim.fault_rates.rate(InjectedFault::Reload) == 0 && *turn.bot != *BOTS[0];
+    sim.observer.borrow_mut().check_same_inputs(turn, has_fixed_envelope);
     let mut shift = WorkerTurn { sim, turn, id: turn.id, seen: Vec::new(), actions: 0, waits_on_card: false };
+    if records_steps && sim.dice.chance(75) {
+        return program::run(shift).await;
+    }
     let attempts = sim.observer.borrow().attempts(turn.assignment_id);
     // The worker remembers nothing, so a retry attempts an action of an earlier attempt again.
     if turn.kind == TurnKind::First
@@ -78,16 +86,12 @@ async fn run_turn(sim: &Rc<Sim>, turn: &Turn) {
             return;
         }
     }
-    if let Err(CallError::Refused(code)) = shift.ends(shift.some_end()).await
-        && code != "stale_turn"
-    {
-        sim.record_violation(format!("the end of {} was refused as {code}", turn.id));
-    }
+    shift.ends(shift.some_end()).await;
 }
 
-struct WorkerTurn<'a> {
-    sim: &'a Rc<Sim>,
-    turn: &'a Turn,
+pub struct WorkerTurn<'a> {
+    pub sim: &'a Rc<Sim>,
+    pub turn: &'a Turn,
     id: TurnId,
     seen: Vec<u32>,
     actions: u32,
@@ -96,7 +100,7 @@ struct WorkerTurn<'a> {
 }
 
 impl WorkerTurn<'_> {
-    async fn reports_progress(&mut self, text: Option<Text>) -> Result<(), CallError> {
+    pub async fn reports_progress(&mut self, text: Option<Text>) -> Result<(), CallError> {
         let id = self.id;
         let state = self.sim.dice.chance(60).then(|| json!({ "turn": self.id }));
         let saves = state.is_some();
@@ -190,7 +194,7 @@ impl WorkerTurn<'_> {
         let sim = self.sim;
         let dice = &self.sim.dice;
         let goes_on = self.turn.kind == TurnKind::Continued && dice.chance(60);
-        let end = match dice.between(0, 19) {
+        match dice.between(0, 19) {
             _ if self.waits_on_card => End::new(Ending::NeedsInput, ""),
             roll if (goes_on || roll < 2) && sim.spend_work_budget() => {
                 let ok_tool_calls = dice.one_of(&[None, Some(0), Some(1)]);
@@ -211,16 +215,19 @@ impl WorkerTurn<'_> {
                 End { outcome, ..End::new(Ending::Failed, "It broke.") }
             }
             _ => End::new(Ending::Completed, "Done."),
-        };
-        End { seen: Some(Seen::These(self.seen.clone())), ..end }
+        }
     }
 
-    async fn ends(&self, end: End) -> Result<(), CallError> {
+    pub async fn ends(&self, end: End) {
         let id = self.id;
-        self.sim
-            .call(async move |services: &Services| services.turns.end(&Caller::Turn(id), id, end.clone()).await)
-            .await?;
-        self.sim.assert_logged(&LogMark::TurnEnded(id));
-        Ok(())
+        let end = End { seen: Some(Seen::These(self.seen.clone())), ..end };
+        let call = async move |services: &Services| services.turns.end(&Caller::Turn(id), id, end.clone()).await;
+        match self.sim.call(call).await {
+            Ok(_) => self.sim.assert_logged(&LogMark::TurnEnded(id)),
+            Err(CallError::Refused(code)) if code != "stale_turn" => {
+                self.sim.record_violation(format!("the end of {id} was refused as {code}"))
+            }
+            Err(_) => {}
+        }
     }
 }

@@ -17,6 +17,8 @@ pub struct Deliveries {
     /// What the log says that each turn must be handed.
     turns: BTreeMap<TurnId, (Level, Answers, u32)>,
     results: BTreeMap<TurnId, BTreeSet<AssignmentId>>,
+    /// For a turn that continues, the cards that were decided while the cut turn ran.
+    decided_in_cut_turn: BTreeMap<TurnId, Answers>,
     forwarded: Vec<(AssignmentId, ThreadId, Text)>,
     /// The root that each wait is said to have begun.
     woken: Vec<(WaitId, RootId)>,
@@ -41,6 +43,8 @@ struct PendingDeliveries {
     results: BTreeSet<AssignmentId>,
     /// How many of the assignment's turns will never run again.
     finished: u32,
+    /// Whether a turn was cut and is being continued, and so keeps all that it was given.
+    is_continuing: bool,
 }
 
 impl Deliveries {
@@ -60,6 +64,11 @@ impl Deliveries {
 
     pub(super) fn observe(&mut self, tree: &Tree, node: &Node, change: &Change) -> Result<(), &'static str> {
         let owed = self.assignments.entry(node.id).or_default();
+        if let Change::TurnEnded { .. }
+        | Change::RestartReconciled { action: Reconciled::Rerun | Reconciled::AwaitChildren, .. } = change
+        {
+            owed.is_continuing = false;
+        }
         match change {
             Change::CardDecided { card_id, decision, .. } if node.is_live() => {
                 // An answer that the person replaces during a turn reaches it as a line.
@@ -67,12 +76,19 @@ impl Deliveries {
                     told.remove(card_id);
                 }
                 let first = self.decided.insert(*card_id);
-                match node.turn() {
-                    None => drop(owed.next.insert(*card_id, decision.clone())),
-                    Some(_) if first => drop(owed.in_turn.insert(*card_id, decision.clone())),
-                    Some(_) => {}
+                if node.turn().is_none() && !owed.is_continuing {
+                    owed.next.insert(*card_id, decision.clone());
+                } else if first {
+                    owed.in_turn.insert(*card_id, decision.clone());
                 }
             }
+            Change::RestartReconciled { action: Reconciled::Continues, .. } => owed.is_continuing = true,
+            Change::Started { turn_id, continues: Some(_), .. } => {
+                self.results.insert(*turn_id, owed.results.clone());
+                self.decided_in_cut_turn.insert(*turn_id, owed.in_turn.clone());
+                self.turns.insert(*turn_id, (node.work.level, owed.given.clone(), owed.finished));
+            }
+            Change::Returned { .. } if owed.is_continuing => {}
             Change::Started { turn_id, settled, .. } => {
                 owed.results.extend(settled);
                 self.results.insert(*turn_id, owed.results.clone());
@@ -124,9 +140,16 @@ impl Deliveries {
         if !self.results[&turn.id].iter().all(|child| turn.settled.iter().any(|record| record.id == *child)) {
             return Err(format!("{} lacks a result that a turn which broke off was given", turn.id));
         }
+        let is_listed = |(id, decision): (&CardId, &Decision)| {
+            turn.decided.iter().any(|card| card.id == *id && card.decision.as_ref() == Some(decision))
+        };
+        if !self.decided_in_cut_turn.get(&turn.id).into_iter().flatten().all(is_listed) {
+            return Err(format!("{} lacks a card that was decided in the turn that it continues", turn.id));
+        }
         for (id, decision) in answers {
-            let listed = turn.decided.iter().any(|card| card.id == *id && card.decision.as_ref() == Some(decision));
-            if !listed || decision.words().is_some_and(|words| !turn.envelope.whole().contains(&**words.whole())) {
+            if !is_listed((id, decision))
+                || decision.words().is_some_and(|words| !turn.envelope.whole().contains(&**words.whole()))
+            {
                 return Err(format!("{} was not told the answer to {id}", turn.id));
             }
         }

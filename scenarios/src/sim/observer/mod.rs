@@ -4,6 +4,7 @@ mod deliveries;
 mod marks;
 mod occupancy;
 mod operator_changes;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,8 @@ use deliveries::Deliveries;
 pub use marks::{LogMark, MarkCounts};
 use occupancy::Occupancy;
 use operator_changes::OperatorChanges;
+pub use steps::STEP_ROWS;
+use steps::StepLedger;
 use wardroom_core::{Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{
     AssignmentId, RootId, Text,
@@ -29,6 +32,7 @@ pub struct Observer {
     pub marks: MarkCounts,
     pub deliveries: Deliveries,
     pub occupancy: Occupancy,
+    pub steps: StepLedger,
     pub operator_changes: OperatorChanges,
     /// The assignments whose workers were told that their state was saved.
     pub saved_state: BTreeSet<AssignmentId>,
@@ -40,7 +44,7 @@ pub struct Observer {
 /// What the earlier attempts at an assignment left behind.
 #[derive(Default)]
 pub struct Attempts {
-    /// The labels of the earlier attempts' effects.
+    /// The labels of the earlier attempts' effects, but for those that a program took under a key.
     pub actions: Vec<Text>,
     pub may_repeat: bool,
     has_state: bool,
@@ -54,6 +58,7 @@ impl Observer {
             marks: MarkCounts::default(),
             deliveries: Deliveries::default(),
             occupancy: Occupancy::default(),
+            steps: StepLedger::default(),
             operator_changes: OperatorChanges::default(),
             saved_state: BTreeSet::new(),
             log: Vec::new(),
@@ -72,8 +77,9 @@ impl Observer {
         let mut attempts = Attempts { may_repeat, ..Attempts::default() };
         for earlier in std::iter::successors(retry_of(latest), |attempt| retry_of(attempt.assignment_id)) {
             let id = earlier.assignment_id;
-            let effects = self.trees[&id.root].effects.iter().filter(|effect| effect.assignment_id == id);
-            attempts.actions.extend(effects.map(|effect| effect.label.clone()));
+            let steps = self.trees[&id.root].steps.iter().map(|record| &record.step);
+            let effects = steps.filter(|step| step.assignment_id == id && step.key.is_none());
+            attempts.actions.extend(effects.map(|step| step.name.clone()));
             attempts.has_state |= self.saved_state.contains(&id);
         }
         attempts
@@ -156,6 +162,7 @@ impl Observer {
         let checks = [
             self.occupancy.observe(tree, node, change),
             self.deliveries.observe(tree, node, change),
+            self.steps.observe(node, change),
             self.operator_changes.check(tree, node, change),
         ];
         let broken = checks.into_iter().filter_map(Result::err);
@@ -164,6 +171,9 @@ impl Observer {
         let tally = &mut self.tally;
         let status = node.status();
         tally.count("event", change.kind());
+        if let Some(row) = self.steps.row_of(node.id, change) {
+            tally.count("step row", row);
+        }
         if before != Some(status) {
             tally.count("status", status.as_str());
         }

@@ -20,13 +20,7 @@ use wardroom_schema::{
 };
 use wardroom_store::MemoryDatabase;
 
-use super::{
-    restarts::ServerBooter,
-    room::StoryRoom,
-    turn_steps::step_result,
-    unit,
-    workers::{Claimant, Workers},
-};
+use super::{restarts::ServerBooter, room::StoryRoom, unit, workers::Workers};
 use crate::{
     rig::{EPOCH, Rig},
     room_client,
@@ -266,14 +260,10 @@ impl StoryRunner {
                     .await?
             )),
 
-            StoryStep::Claim { claim, max, gets, by, records_steps } => {
-                self.claim_step(Claimant { by, records_steps }, claim, max, gets).await
-            }
+            StoryStep::Claim(step) => self.claim_step(step).await,
             StoryStep::Turn(step) => self.turn(*step).await,
             StoryStep::Effect { effect, result } => self.report_effect(&self.labels.effect(&effect)?, result).await,
-            StoryStep::EndStep { end_step, output, error, result } => {
-                self.end_step(&end_step, step_result(output, error, result)).await
-            }
+            StoryStep::EndStep(step) => self.end_step(step).await,
             StoryStep::Provider { provider, reports } => {
                 self.services.tools.note_allowances(&provider, reports);
                 Ok(Value::Null)

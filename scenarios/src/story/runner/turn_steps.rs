@@ -13,10 +13,10 @@ use super::{
 };
 use crate::story::{
     fields::{StepFields, parse},
-    script::KeyedStepFields,
+    script::{EndStepFields, KeyedStepFields},
 };
 
-pub fn step_result(output: Option<Value>, error: Option<Text>, result: Option<EffectState>) -> StepResult {
+fn step_result(output: Option<Value>, error: Option<Text>, result: Option<EffectState>) -> StepResult {
     StepResult { output: output.unwrap_or_default(), error, usage: None, result }
 }
 
@@ -35,8 +35,9 @@ impl StoryRunner {
         Ok(json!(answer))
     }
 
-    pub async fn end_step(&self, label: &str, result: StepResult) -> StoryStepResult {
-        let step = self.labels.step(label)?;
+    pub async fn end_step(&self, EndStepFields { end_step, output, error, result }: EndStepFields) -> StoryStepResult {
+        let step = self.labels.step(&end_step)?;
+        let result = step_result(output, error, result);
         Ok(json!(self.services.turns.end_step(&Caller::Turn(step.turn_id), step.turn_id, step.id, result).await?))
     }
 

@@ -18,7 +18,7 @@ use super::play::{StoryRunner, StoryStepResult};
 use crate::{
     story::{
         StepError, pattern,
-        script::{Names, Survivors, TurnAction, TurnEndFields, TurnStep, WorkerPace},
+        script::{ClaimStep, Survivors, TurnAction, TurnEndFields, TurnStep, WorkerPace},
     },
     whole::whole,
 };
@@ -99,12 +99,10 @@ impl StoryRunner {
 
     pub async fn claim_step(
         &mut self,
-        by: Claimant,
-        bots: Names,
-        max: Option<usize>,
-        gets: Option<Vec<String>>,
+        ClaimStep { claim, max, gets, by, records_steps }: ClaimStep,
     ) -> StoryStepResult {
-        let turns = self.claim(by, bots.list().into_iter().map(Into::into).collect(), max).await?;
+        let bots = claim.list().into_iter().map(Into::into).collect();
+        let turns = self.claim(Claimant { by, records_steps }, bots, max).await?;
         if let Some(gets) = gets {
             let expected = gets.iter().map(|label| self.labels.assignment(label)).collect::<Result<Vec<_>, _>>()?;
             if !turns.iter().map(|turn| turn.assignment_id).eq(expected) {

@@ -149,161 +149,51 @@ const VERBS: &[&str] = &[
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum StoryStep {
-    Message {
-        message: Text,
-        to: BotId,
-        thread: Option<String>,
-        by: Option<String>,
-    },
+    Message { message: Text, to: BotId, thread: Option<String>, by: Option<String> },
     Begin(BeginStep),
-    Job {
-        job: Text,
-        to: Names,
-        with: Option<StepFields>,
-        by: String,
-    },
-    Answer {
-        answer: String,
-        text: Text,
-        question: Option<String>,
-        by: Option<String>,
-    },
-    Decide {
-        decide: String,
-        allow: Option<bool>,
-        choice: Option<Text>,
-        text: Option<Text>,
-        by: Option<String>,
-    },
-    Stop {
-        stop: String,
-        by: Option<String>,
-    },
-    Cancel {
-        cancel: String,
-        by: Option<String>,
-    },
-    Retry {
-        retry: String,
-        repeat_effects: Option<bool>,
-        by: Option<String>,
-    },
-    Resolve {
-        resolve: String,
-        result: EffectState,
-        why: Option<Text>,
-        by: Option<String>,
-    },
-    Fork {
-        fork: String,
-        output: Option<Value>,
-        instructions: Option<Text>,
-        by: Option<String>,
-    },
-    Release {
-        release: String,
-    },
-    Inbox {
-        inbox: String,
-    },
-    Ack {
-        ack: String,
-        of: Option<String>,
-    },
-    Signal {
-        signal: String,
-        with: Option<Value>,
-        by: Option<String>,
-    },
+    Job { job: Text, to: Names, with: Option<StepFields>, by: String },
+    Answer { answer: String, text: Text, question: Option<String>, by: Option<String> },
+    Decide { decide: String, allow: Option<bool>, choice: Option<Text>, text: Option<Text>, by: Option<String> },
+    Stop { stop: String, by: Option<String> },
+    Cancel { cancel: String, by: Option<String> },
+    Retry { retry: String, repeat_effects: Option<bool>, by: Option<String> },
+    Resolve { resolve: String, result: EffectState, why: Option<Text>, by: Option<String> },
+    Fork { fork: String, output: Option<Value>, instructions: Option<Text>, by: Option<String> },
+    Release { release: String },
+    Inbox { inbox: String },
+    Ack { ack: String, of: Option<String> },
+    Signal { signal: String, with: Option<Value>, by: Option<String> },
 
-    Claim {
-        claim: Names,
-        max: Option<usize>,
-        gets: Option<Vec<String>>,
-        by: Option<String>,
-        records_steps: Option<bool>,
-    },
+    Claim(ClaimStep),
     Turn(Box<TurnStep>),
-    Effect {
-        effect: String,
-        result: EffectState,
-    },
-    EndStep {
-        end_step: String,
-        output: Option<Value>,
-        error: Option<Text>,
-        result: Option<EffectState>,
-    },
-    Provider {
-        provider: Text,
-        reports: Vec<Allowance>,
-    },
+    Effect { effect: String, result: EffectState },
+    EndStep(EndStepFields),
+    Provider { provider: Text, reports: Vec<Allowance> },
 
-    Open {
-        open: String,
-        by: String,
-        seats: u32,
-        with: Option<StepFields>,
-    },
-    Join {
-        join: String,
-        called: Option<String>,
-    },
+    Open { open: String, by: String, seats: u32, with: Option<StepFields> },
+    Join { join: String, called: Option<String> },
     Seat(SeatStep),
     Unit(UnitStep),
 
     Reload(ReloadStep),
-    Revoke {
-        revoke: String,
-        stop_work: Option<bool>,
-    },
+    Revoke { revoke: String, stop_work: Option<bool> },
     Restart(RestartStep),
-    Wait {
-        wait: Period,
-    },
-    Jump {
-        jump: String,
-    },
-    Freeze {
-        freeze: Period,
-    },
+    Wait { wait: Period },
+    Jump { jump: String },
+    Freeze { freeze: Period },
 
     Expect(StepFields),
     ExpectCard(StepFields),
     ExpectEffect(StepFields),
     ExpectStep(StepFields),
-    StepsOf {
-        steps_of: String,
-        are: Value,
-        by: Option<String>,
-    },
-    Events {
-        events: String,
-        order: Option<Vec<String>>,
-        times: Option<BTreeMap<String, usize>>,
-    },
-    Transcript {
-        transcript: String,
-        is: Value,
-    },
-    Cards {
-        cards: String,
-        are: Value,
-    },
-    Newest {
-        newest: String,
-    },
-    Runs {
-        runs: Text,
-        are: Value,
-    },
-    LatestRun {
-        latest_run: Text,
-    },
-    Notices {
-        notices: String,
-        are: Value,
-    },
+    StepsOf { steps_of: String, are: Value, by: Option<String> },
+    Events { events: String, order: Option<Vec<String>>, times: Option<BTreeMap<String, usize>> },
+    Transcript { transcript: String, is: Value },
+    Cards { cards: String, are: Value },
+    Newest { newest: String },
+    Runs { runs: Text, are: Value },
+    LatestRun { latest_run: Text },
+    Notices { notices: String, are: Value },
 }
 
 #[derive(Deserialize)]
@@ -314,6 +204,25 @@ pub struct ReloadStep {
     pub without_routines: Option<Vec<Text>>,
     pub file: Option<ConfigVariant>,
     pub force: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClaimStep {
+    pub claim: Names,
+    pub max: Option<usize>,
+    pub gets: Option<Vec<String>>,
+    pub by: Option<String>,
+    pub records_steps: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EndStepFields {
+    pub end_step: String,
+    pub output: Option<Value>,
+    pub error: Option<Text>,
+    pub result: Option<EffectState>,
 }
 
 #[derive(Default, Deserialize)]
