@@ -1,4 +1,4 @@
-// SIGKILLs under trees, rooms and units, held against the client's own ledger. KILLS and SEED set how many, and when.
+// Kills under trees, rooms, units and steps, held against the client's own ledger. KILLS and SEED set how many, and when.
 
 import assert from "node:assert/strict";
 import { cp, rm } from "node:fs/promises";
@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { run } from "./forges/git.mjs";
 import { bearer } from "./support.mjs";
 import { Bench } from "./torture/bench.mjs";
+import { cutAtEveryBoundary } from "./torture/boundaries.mjs";
 
 const KILLS = Number(process.env.KILLS ?? 10);
 const SEED = process.env.SEED ?? "1";
@@ -25,6 +26,32 @@ function assertFound(breaches, check, ...patterns) {
   const found = breaches.filter((breach) => breach.check === check).map((breach) => breach.what);
   for (const pattern of patterns) assert.match(found.join("\n"), pattern);
 }
+
+const OUTAGES = {
+  "a SIGKILL": { signals: ["SIGKILL"], killsWorkers: false },
+  "a SIGKILL that takes the workers too": { signals: ["SIGKILL"], killsWorkers: true },
+  "a SIGTERM": { signals: ["SIGTERM"], killsWorkers: false },
+  "two SIGTERMs that take the workers too": { signals: ["SIGTERM", "SIGTERM"], killsWorkers: true },
+  "the death of the workers": { signals: [], killsWorkers: true },
+};
+
+test("at every step boundary, nothing is sent twice and no finished step runs again", { concurrency: 2 }, (t) => {
+  const tests = Object.entries(OUTAGES).map(([name, outage]) =>
+    t.test(name, async (t) => {
+      const { server, steps, found, due, breaches } = await cutAtEveryBoundary(t, outage);
+      assert.deepEqual(found, due);
+      assert.deepEqual(breaches, []);
+      await server.command("verify");
+
+      // The audit must be able to fail.
+      const [job] = steps.jobs.values();
+      for (const step of ["look", "send"]) job.call(step);
+      for await (const breach of steps.audit()) breaches.push(breach);
+      assertFound(breaches, "doubled", /look of Job 1/, /send of Job 1/);
+    }),
+  );
+  return Promise.all(tests);
+});
 
 test("the audit finds each kind of harm", async (t) => {
   const bench = await Bench.start(t, SEED);

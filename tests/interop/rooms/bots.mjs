@@ -9,8 +9,8 @@ const NAMES = ["lead", "scout", "writer", "mailer", "auditor"];
 const TEAM = `[bots.lead]\nchief = true\n[bots.scout]\nslots = 1\n[bots.writer]\n[bots.mailer]\n[bots.auditor]
 [bots.secret]\npeople = []`;
 
-async function seated(t, bots = NAMES, more = {}) {
-  const server = await start(t, TEAM);
+async function seated(t, bots = NAMES, { limits = "", ...more } = {}) {
+  const server = await start(t, `${limits}\n${TEAM}`);
   const by = await server.token("person", "Ann");
   const party = await Party.open(server, ["Ann", "Bo"], { by, as_me: true, ...more });
   for (const bot of bots) await party.seats[0].post("bots", { bot });
@@ -181,8 +181,9 @@ test("deleting a room, or removing a run's lead, cancels the turns that are left
   await isStopped(turn);
 });
 
-test("a turn that a kill cuts runs again, and what it posted is in the room once", async (t) => {
-  const { party, ann, next, tool, quiet, lines, server } = await seated(t, ["scout", "writer"], { follow: false });
+test("a turn whose worker dies with the server runs again, and what it posted is in the room once", async (t) => {
+  const options = { follow: false, limits: 'worker_lease = "3s"' };
+  const { party, ann, next, tool, quiet, lines, server } = await seated(t, ["scout", "writer"], options);
   await ann.post("say", { text: "@scout @writer look" });
   for (const kind of ["first", "rerun"]) {
     const turn = await next("scout");

@@ -1,4 +1,4 @@
-// A server with a forge, the three workloads, and the audit of their ledgers.
+// A server with a forge, the four workloads, and the audit of their ledgers.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { GitHub } from "../forges/github.mjs";
@@ -7,6 +7,7 @@ import { Server } from "../support.mjs";
 import { Client } from "./client.mjs";
 import { Killer } from "./killer.mjs";
 import { Rooms } from "./rooms.mjs";
+import { Steps } from "./steps.mjs";
 import { Trees } from "./trees.mjs";
 import { Units } from "./units.mjs";
 
@@ -20,21 +21,27 @@ export class Bench {
     t.after(() => over.abort());
     await forge.start();
     const relay = await Relay.start(t, forge.url);
-    const config = [Rooms.CONFIG, Trees.CONFIG, Units.config(forge, relay)].join("\n");
+    const steps = new Steps();
+    const config = [Rooms.CONFIG, Trees.CONFIG, Units.config(forge, relay), await steps.start(t)].join("\n");
     const server = await Server.start(t, config, { FORGE_TOKEN: forge.token });
     t.after(() => forge.stop());
     const client = new Client(server, over.signal);
     const [trees, rooms, units] = [new Trees(client), new Rooms(client), new Units(client, forge, relay)];
+    steps.client = client;
     const killer = new Killer(server, relay, seed);
-    return Object.assign(bench, { server, forge, relay, client, killer, trees, rooms, units });
+    return Object.assign(bench, { server, forge, relay, client, killer, trees, rooms, units, steps });
+  }
+
+  get workloads() {
+    return [this.trees, this.rooms, this.units, this.steps];
   }
 
   /** Has workers take turns until `task` is over, and they have finished the turns that they hold. */
   async staffed(task) {
     let working = true;
-    const { trees, units } = this;
+    const { trees, units, steps } = this;
     // Units have one worker, so that a turn that was cut is out of its workspace before the next goes in.
-    const workers = [trees, trees, trees, trees, units].map(async (workload) => {
+    const workers = [trees, trees, trees, trees, units, steps, steps].map(async (workload) => {
       while (working) await workload.work();
     });
     const ended = task().finally(() => {
@@ -43,11 +50,11 @@ export class Bench {
     await Promise.all([ended, ...workers]);
   }
 
-  /** Keeps two of each kind of work going through `kills` SIGKILLs, and then lets them end. @param {number} kills */
+  /** Keeps two of each kind of work going through `kills` kills, and then lets them end. @param {number} kills */
   torture(kills) {
     return this.staffed(async () => {
       let killing = true;
-      const lanes = [this.trees, this.rooms, this.units].flatMap((workload) => [workload, workload]);
+      const lanes = this.workloads.flatMap((workload) => [workload, workload]);
       const drained = Promise.all(
         lanes.map(async (workload) => {
           do {
@@ -72,7 +79,7 @@ export class Bench {
   /** @returns {Promise<import("./client.mjs").Breach[]>} */
   async audit() {
     const breaches = [];
-    for (const workload of [this.trees, this.rooms, this.units]) {
+    for (const workload of this.workloads) {
       for await (const breach of workload.audit()) breaches.push(breach);
     }
     return [...breaches, ...(await this.verify())];
@@ -90,7 +97,7 @@ export class Bench {
 
   figures() {
     const { acknowledged, repeated } = this.client;
-    const work = [this.trees, this.rooms, this.units].map((workload) => workload.figures());
+    const work = this.workloads.map((workload) => workload.figures());
     return Object.assign({ kills: this.killer.kills, posts: { acknowledged, repeated } }, ...work, {
       verify: this.verified,
     });

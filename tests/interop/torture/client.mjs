@@ -95,8 +95,8 @@ export class Client {
   }
 
   /** Takes one turn, if there is one soon. @param {string[]} bots @param {(turn: any) => Promise<void>} take */
-  async work(bots, take) {
-    const { turns } = await this.post("/v1/turns/claim", { bots, wait: 1 });
+  async work(bots, take, claim = {}) {
+    const { turns } = await this.post("/v1/turns/claim", { bots, wait: 1, ...claim });
     for (const turn of turns) await take(turn).catch(allow("stale_turn"));
   }
 }

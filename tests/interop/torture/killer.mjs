@@ -10,7 +10,7 @@ const MAX_WRITE_WAIT_MS = 3000;
 
 export class Killer {
   /** Where the kills fell. */
-  kills = { booting: 0, serving: 0, before_a_write: 0, after_a_write: 0 };
+  kills = { booting: 0, serving: 0, before_a_write: 0, after_a_write: 0, orderly: 0 };
   draws = 0;
   strikes = 0;
   bootTime = 100;
@@ -47,11 +47,11 @@ export class Killer {
     this.bootTime = performance.now() - began;
   }
 
-  /** Starts the server, which must be down, and kills it: of every five, one as it boots and one at a write. */
+  /** Starts the server, which must be down, and kills it: of every five, one as it boots, one at a write and one with SIGTERM. */
   async strike() {
     const [aim, share] = [this.strikes++ % 5, this.random()];
-    const fell = await (aim === 0 ? this.inBoot(share) : aim === 2 ? this.atWrite(share < 0.5) : this.inService(share));
-    this.kills[fell]++;
+    const ways = { 0: () => this.inBoot(share), 2: () => this.atWrite(share < 0.5), 4: () => this.orderly(share) };
+    this.kills[await (ways[aim]?.() ?? this.inService(share))]++;
   }
 
   async inBoot(share) {
@@ -71,6 +71,15 @@ export class Killer {
     await sleep(share * MAX_LIFE_MS);
     await this.kill();
     return "serving";
+  }
+
+  async orderly(share) {
+    await this.boot();
+    await sleep(share * MAX_LIFE_MS);
+    await this.server.kill("SIGTERM");
+    this.server.url = undefined;
+    assert.equal(this.server.process.exitCode, 0, "the server stopped when it was asked to");
+    return "orderly";
   }
 
   /** The next write to the forge gets no answer. With `arrives` it has taken effect. */
