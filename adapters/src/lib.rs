@@ -7,7 +7,7 @@
 //!
 //! - `engines` claims turns, and gives each to `model` or `acp`.
 //! - `model` and `acp` run one turn, which `turn` holds.
-//! - `services`, `forge` and `notify` call out for rooms, units and notices.
+//! - `services`, `forge`, `notify` and `traces` call out for rooms, units, notices and OpenTelemetry spans.
 //! - `providers` and `mcp` are the clients of model servers and tool servers.
 //! - `process`, `net`, `keys`, `secrets` and `timeout` serve all of the above.
 
@@ -24,4 +24,5 @@ pub mod providers;
 mod secrets;
 pub mod services;
 pub mod timeout;
+pub mod traces;
 pub mod turn;

@@ -86,6 +86,12 @@ CREATE TABLE orderly_stop (
     one INTEGER PRIMARY KEY CHECK (one = 1)
 ) STRICT;
 
+-- While traces are on: the rowid of `assignment_events` up to which spans have been sent.
+CREATE TABLE trace_cursor (
+    one     INTEGER PRIMARY KEY CHECK (one = 1),
+    through INTEGER NOT NULL
+) STRICT;
+
 -- The rest of this migration needs each stream folded. The server does that in the order of their ids before it is
 -- ready, and keeps its place here. The row is deleted at the end.
 CREATE TABLE migration (

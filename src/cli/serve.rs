@@ -15,7 +15,7 @@ use futures_util::{
     future::{FusedFuture, OptionFuture},
 };
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use wardroom_adapters::keys::TOKEN_VARIABLE;
+use wardroom_adapters::{keys::TOKEN_VARIABLE, traces::TraceExporter};
 use wardroom_runtime::{Services, access::ServerSecrets, system_world};
 use wardroom_schema::chain::Digest;
 use wardroom_store::{Folder, Journal};
@@ -83,6 +83,7 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
             return Ok(());
         }
     };
+    let traces = server.start_exporting_traces();
     let engines = server.start_engines();
     actix::spawn(memory::release_periodically());
     server.start_posting_notices();
@@ -141,7 +142,8 @@ async fn run(server: Arc<Server>, listener: TcpListener, folder: &Folder) -> any
     exit_after(EXIT_TIMEOUT);
     server.close();
     let cleaned_up = OptionFuture::from((!drained.is_terminated()).then_some(drained));
-    tokio::time::timeout(CLOSE_TIMEOUT, async { tokio::join!(handle.stop(true), cleaned_up) }).await.ok();
+    let traced = OptionFuture::from(traces.map(TraceExporter::finish));
+    tokio::time::timeout(CLOSE_TIMEOUT, async { tokio::join!(handle.stop(true), cleaned_up, traced) }).await.ok();
     Ok(())
 }
 

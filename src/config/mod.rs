@@ -21,7 +21,7 @@ use file::{TomlFile, read};
 use serde::Deserialize;
 pub use settings::Config;
 use settings::{Settings, Watch, Webhook};
-use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model};
+use wardroom_adapters::{forge::Forge, mcp::McpServer, notify::Notify, providers::Model, traces::TraceSettings};
 use wardroom_core::policy::{
     Bot, InvalidSetting, Limits, Policy, Resource, RoomSettings, ShipSettings, schedule::Routine,
 };
@@ -33,7 +33,8 @@ const MAX_CONFIG_BYTES: u64 = 4 << 20;
 impl Config {
     /// What this environment lacks for the triggers, the forges and web search. Nothing is contacted.
     pub fn environment_problems(&self) -> Vec<String> {
-        [triggers::probe(self), forges::probe(self), services::probe(self)].concat()
+        let traces = Vec::from_iter(TraceSettings::from_environment().err().map(|error| error.to_string()));
+        [triggers::probe(self), forges::probe(self), services::probe(self), traces].concat()
     }
 }
 

@@ -22,6 +22,7 @@ use wardroom_adapters::{
     keys::{TOKEN_VARIABLE, secret},
     notify,
     services::ServiceClients,
+    traces::{self, TraceExporter},
     turn::EngineContext,
 };
 use wardroom_runtime::{Services, units::UnitService};
@@ -91,6 +92,10 @@ impl Server {
     pub fn start_posting_notices(&self) {
         let Services { notices, context, .. } = &self.services;
         actix::spawn(notify::run(notices.clone(), context.clone(), self.adapters.notify.subscribe()));
+    }
+
+    pub fn start_exporting_traces(&self) -> Option<TraceExporter> {
+        traces::start(self.services.context.clone(), self.adapters.engines.subscribe())
     }
 
     /// Pruning blocks on reads, so it has a thread of its own.

@@ -106,6 +106,14 @@ pub enum Write {
     MarkNoticesPosted {
         seq: u64,
     },
+    /// Puts the trace cursor after the last event of any tree, unless there is a cursor.
+    StartTraceCursor,
+    /// Moves the trace cursor to a row of the trees' events. Does nothing if that row no longer has this `hash` column.
+    MoveTraceCursor {
+        rowid: i64,
+        hash: Vec<u8>,
+    },
+    DeleteTraceCursor,
     /// A `cursor` of `None` deletes the routine and its runs.
     SetRoutineCursor {
         name: Text,

@@ -27,6 +27,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod tools;
+pub mod traces;
 pub mod trees;
 pub mod turns;
 pub mod units;

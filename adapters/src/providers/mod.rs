@@ -11,6 +11,7 @@ mod limits;
 mod message;
 mod object_end;
 mod openai;
+pub mod recorded;
 mod settings;
 mod tokens;
 mod wire_format;

@@ -133,6 +133,9 @@ fn delete_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<boo
     if gone {
         transaction.prepare_cached("DELETE FROM pruned WHERE stream = ?")?.execute([stream])?;
     }
+    // SQLite gives the rowids of a table's last rows out again, and the trace cursor must not be past those events.
+    let sql = "UPDATE trace_cursor SET through = min(through, (SELECT coalesce(max(rowid), 0) FROM assignment_events))";
+    transaction.prepare_cached(sql)?.execute([])?;
     Ok(gone)
 }
 

@@ -113,6 +113,16 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             params![&*notice.person, json(notice)?, notice.subject.stream()],
         ),
         Write::MarkNoticesPosted { seq } => run("INSERT OR REPLACE INTO notices_posted VALUES (1, ?)", params![seq]),
+        Write::StartTraceCursor => run(
+            "INSERT OR IGNORE INTO trace_cursor SELECT 1, coalesce(max(rowid), 0) FROM assignment_events",
+            params![],
+        ),
+        Write::MoveTraceCursor { rowid, hash } => run(
+            "UPDATE trace_cursor SET through = ?1 \
+             WHERE EXISTS (SELECT 1 FROM assignment_events WHERE rowid = ?1 AND hash = ?2)",
+            params![rowid, hash],
+        ),
+        Write::DeleteTraceCursor => run("DELETE FROM trace_cursor", params![]),
         Write::SetRoutineCursor { name, cursor: Some(cursor) } => set_cursor(name, cursor),
         Write::SetRoutineCursor { name, cursor: None } => {
             run("DELETE FROM routines WHERE name = ?", params![&**name])?;

@@ -18,6 +18,7 @@ mod stored_bytes;
 mod streams;
 mod threads;
 mod tokens;
+mod traces;
 mod trees;
 mod units;
 mod waits;
