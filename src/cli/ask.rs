@@ -44,19 +44,14 @@ pub struct AskArgs {
 impl AskArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let mut client = self.remote.client()?;
-        let Accepted { mut id, thread_id, delivery } = self.send(&mut client)?;
+        let Accepted { id, thread_id, delivery } = self.send(&mut client)?;
         note(match delivery {
             Delivery::Work => format!("Began {id} in thread {thread_id}"),
             Delivery::Answer => format!("That answered the open question of {id}; --thread new begins other work"),
             Delivery::Steer => format!("That went into the running turn of {id}; --thread new begins other work"),
         });
-        let mut steer = (delivery == Delivery::Steer).then_some(self.text);
-        loop {
-            match AssignmentWatcher::new(client.clone(), id, steer.take(), self.remote.flags()).run()? {
-                WatchOutcome::Ended(record) => return print_result(&record),
-                WatchOutcome::Forwarded(to) => id = to,
-            }
-        }
+        let steer = (delivery == Delivery::Steer).then_some(self.text);
+        follow_to_result(&client, id, steer, &self.remote.flags())
     }
 
     fn send(&self, client: &mut ApiClient) -> Result<Accepted, ApiError> {
@@ -68,6 +63,22 @@ impl AskArgs {
             Err(failure @ ApiError::Unreachable { .. }) => Err(failure),
             Err(failure) if failure.is_retryable() => post.send_with_retries(client),
             answer => answer,
+        }
+    }
+}
+
+/// Shows an assignment's events, takes the answers to its cards, and prints its result. `steer` is the message, if that went
+/// into a running turn, and `flags` point another command at the same server.
+pub fn follow_to_result(
+    client: &ApiClient,
+    mut id: AssignmentId,
+    mut steer: Option<Text>,
+    flags: &str,
+) -> anyhow::Result<()> {
+    loop {
+        match AssignmentWatcher::new(client.clone(), id, steer.take(), flags.into()).run()? {
+            WatchOutcome::Ended(record) => return print_result(&record),
+            WatchOutcome::Forwarded(to) => id = to,
         }
     }
 }

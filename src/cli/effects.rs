@@ -1,12 +1,19 @@
-//! `wardroom effects`: listing outward actions, and saying how an uncertain one went.
+//! `wardroom effects`: listing outward actions, showing one as a step, and saying how an uncertain one went.
 
+use anyhow::bail;
+use reqwest::StatusCode;
 use wardroom_schema::{
     EffectId, Text,
-    runtime::{EffectQuery, EffectState},
+    runtime::{EffectQuery, EffectState, Empty, WholeStep},
     unit::{AnyEffect, EffectPage, Resolution},
 };
 
-use super::{args::one_of, client::RemoteArgs, screen};
+use super::{
+    args::one_of,
+    client::RemoteArgs,
+    screen,
+    step_narration::{self, describe_cost},
+};
 
 #[derive(clap::Args)]
 pub struct EffectsArgs {
@@ -30,6 +37,8 @@ pub struct EffectsArgs {
 
 #[derive(clap::Subcommand)]
 enum EffectsCommand {
+    /// Show a bot's effect as the step that it is, with its arguments and its result or error
+    Show { id: EffectId },
     /// Say whether an uncertain effect happened
     Resolve {
         id: EffectId,
@@ -46,10 +55,44 @@ enum EffectsCommand {
 
 impl EffectsArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let Some(EffectsCommand::Resolve { id, result, why, pr }) = self.action else { return self.list() };
-        let resolution = Resolution { result, why: Some(why), pr };
-        let effect: AnyEffect = self.remote.client()?.post(&["effects", &id.to_string(), "resolve"], &resolution)?;
-        if self.json { screen::print_json(&effect) } else { screen::print(format!("{id} is {result}.")) }
+        match self.action {
+            None => self.list(),
+            Some(EffectsCommand::Show { id }) => self.show(id),
+            Some(EffectsCommand::Resolve { id, result, why, pr }) => {
+                let resolution = Resolution { result, why: Some(why), pr };
+                let path = ["effects", &id.to_string(), "resolve"];
+                let effect: AnyEffect = self.remote.client()?.post(&path, &resolution)?;
+                if self.json { screen::print_json(&effect) } else { screen::print(format!("{id} is {result}.")) }
+            }
+        }
+    }
+
+    fn show(&self, id: EffectId) -> anyhow::Result<()> {
+        let whole: WholeStep = match self.remote.client()?.get(&["steps", &id.to_string()], &Empty {}) {
+            Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {
+                bail!("no bot's step has the id {id}; a unit's effects are shown by `wardroom units UNIT`")
+            }
+            answer => answer?,
+        };
+        if self.json {
+            return screen::print_json(&whole);
+        }
+        let WholeStep { step, content } = whole;
+        let effect_state = step.effect_state.map(|state| format!(", and its effect is {state}")).unwrap_or_default();
+        let summary = format!("{} is {}{}{effect_state}", step.name, step.state, describe_cost(&step));
+        screen::print(screen::line(&summary))?;
+        screen::print(format!(
+            "It began at {}, in turn {} of {}",
+            step.started_at, step.turn_id.n, step.assignment_id
+        ))?;
+        let parts = [("Input", content.input), ("Output", content.output), ("Error", content.error.as_deref().into())];
+        for (label, value) in parts.iter().filter(|(_, value)| !value.is_null()) {
+            screen::print(format!("{label}:\n{}", screen::quoted(&step_narration::whole(value)).join("\n")))?;
+        }
+        if content.withheld {
+            screen::print("Its content is withheld from this token.")?;
+        }
+        screen::print(format!("`wardroom replay {id}` shows the steps around it, from event {}.", step.started_seq))
     }
 
     fn list(&self) -> anyhow::Result<()> {

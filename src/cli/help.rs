@@ -22,6 +22,11 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Approve a card", "wardroom answer cd_01MAQJ8H6ZV6YTGGZ205ETD226-1 --allow"),
     ("Stop a whole tree", "wardroom cancel as_01MAQJ8H6ZV6YTGGZ205ETD226"),
     ("Stop one branch of it", "wardroom cancel as_01MAQJ8H6ZV6YTGGZ205ETD226-2"),
+    ("See what a bot does with another result", "wardroom fork sp_01MAQJ8H6ZV6YTGGZ205ETD226-2 --output delivered"),
+    (
+        "Ask the model again, under other instructions",
+        r#"wardroom fork sp_01MAQJ8H6ZV6YTGGZ205ETD226-3 --instructions "Report a parcel's status as it is""#,
+    ),
     ("Take a task to a reviewed pull request", r#"wardroom ship acme/shop "Greet the customer by name""#),
     ("Run two units of a plan, and merge them", "wardroom ship acme/shop --plan docs/plan.md --select U1,U3 --merge"),
     ("List one repository's units", "wardroom units --repo acme/shop"),
@@ -34,6 +39,7 @@ const EXAMPLES: &[(&str, &str)] = &[
         "wardroom units rebase acme/shop 17 --model-rounds 1",
     ),
     ("List the actions that may or may not have happened", "wardroom effects --state uncertain"),
+    ("Show one's arguments, and its result or error", "wardroom effects show ef_01MAQJ8H6ZV6YTGGZ205ETD226-1"),
     (
         "Say that one did happen",
         r#"wardroom effects resolve ef_01MAQJ8H6ZV6YTGGZ205ETD226-1 accepted --why "It is in the sent folder""#,
@@ -43,6 +49,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Make one for a worker that runs two bots", "wardroom tokens create worker pool --bots lead,scout-1"),
     ("Revoke a token by its id", "wardroom tokens revoke tk_01MAQJ8H6ZV6YTGGZ205ETD226"),
     ("Show a tree as it stood after event 12", "wardroom replay as_01MAQJ8H6ZV6YTGGZ205ETD226 --until 12"),
+    ("Show each request to a model as it was sent", "wardroom replay as_01MAQJ8H6ZV6YTGGZ205ETD226 --full"),
     ("Show a room as its second seat saw it", "wardroom replay rm_01MAQJ8H6ZV6YTGGZ205ETD226 --as st_2"),
     ("Turn an exported tree into a scenario", "wardroom replay --file tree.jsonl --as-scenario > incident.toml"),
     ("Save a tree's history", "wardroom export as_01MAQJ8H6ZV6YTGGZ205ETD226 > tree.jsonl"),

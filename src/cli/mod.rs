@@ -11,6 +11,7 @@ mod completions;
 mod effects;
 mod export;
 mod follow;
+mod fork;
 mod help;
 mod logging;
 mod narrator;
@@ -27,6 +28,8 @@ mod serve;
 mod setup;
 mod ship;
 mod signin;
+mod step_narration;
+mod step_reader;
 mod stream;
 mod tokens;
 mod tree_narration;
@@ -79,11 +82,13 @@ enum CliCommand {
     Answer(answer::AnswerArgs),
     /// Stop an assignment and all beneath it
     Cancel(cancel::CancelArgs),
+    /// Run work again from one of its steps, perhaps with a change, and print the result
+    Fork(fork::ForkArgs),
     /// Take a task, a pull request or a plan to reviewed pull requests, and follow the work
     Ship(ship::ShipArgs),
     /// List units, show one, or stop, wake, recover or rebase one
     Units(units::UnitsArgs),
-    /// List the bots' and units' outward actions, or resolve an uncertain one
+    /// List the bots' and units' outward actions, show one, or resolve an uncertain one
     Effects(effects::EffectsArgs),
     /// List, create or revoke tokens
     Tokens(tokens::TokensArgs),
@@ -128,6 +133,7 @@ pub fn run() -> ExitCode {
         CliCommand::Roots(roots) => roots.run(),
         CliCommand::Answer(answer) => answer.run(),
         CliCommand::Cancel(cancel) => cancel.run(),
+        CliCommand::Fork(fork) => fork.run(),
         CliCommand::Ship(ship) => ship.run(),
         CliCommand::Units(units) => units.run(),
         CliCommand::Effects(effects) => effects.run(),

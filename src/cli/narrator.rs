@@ -4,6 +4,10 @@ use serde::Serialize;
 use wardroom_core::Fold;
 use wardroom_schema::chain::Logged;
 
+/// How much of a text a replay's timeline shows without `--full`.
+pub const MAX_QUOTED_LINES: usize = 6;
+pub const MAX_QUOTE_CHARS: usize = 160;
+
 /// One event in plain words. Nothing in it is escaped yet.
 pub struct EventDescription {
     pub who: String,

@@ -6,23 +6,23 @@ use anyhow::bail;
 use wardroom_core::History;
 use wardroom_room::{audit::check_signatures, view::has_seat};
 use wardroom_scenarios::story;
-use wardroom_schema::{SeatId, Timestamp};
+use wardroom_schema::{RootId, SeatId, Timestamp};
+use wardroom_tree::Tree;
 
 use super::{
     args::DataArgs,
-    narrator::{EventDescription, StreamNarrator},
+    narrator::{EventDescription, MAX_QUOTE_CHARS, MAX_QUOTED_LINES, StreamNarrator},
     room_narration::RoomNarrator,
     screen,
     screen::{clipped, count, format_duration, padded, print},
+    step_narration::StepQuoter,
+    step_reader::StepReader,
     stream::{StreamId, VerifiedStream},
     tree_narration::TreeNarrator,
     unit_narration::UnitNarrator,
     untrusted,
 };
 
-/// How much of a text the timeline shows without `--full`.
-const MAX_QUOTED_LINES: usize = 6;
-const MAX_QUOTE_CHARS: usize = 160;
 /// Caps the name column, so that one long name does not push every row to the right.
 const MAX_NAME_COLUMN_CHARS: usize = 32;
 
@@ -43,7 +43,7 @@ pub struct ReplayArgs {
     /// Print only the state, as the API gives it
     #[arg(long)]
     json: bool,
-    /// Show long briefs, results and arguments whole
+    /// Show briefs, results and steps' inputs and outputs whole, and each model request as it was sent
     #[arg(long, conflicts_with = "json")]
     full: bool,
     /// Print the tree's history as a scenario file, which `wardroom scenario` runs
@@ -72,10 +72,10 @@ impl ReplayArgs {
             StreamId::Root(_) | StreamId::Unit(_) if self.seat.is_some() => {
                 bail!("--as takes a room, and this is none")
             }
-            StreamId::Root(id) => self.show(TreeNarrator::default(), &stream.history(id)?),
+            StreamId::Root(id) => self.show_tree(stream, id),
             StreamId::Room(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a room"),
             StreamId::Unit(_) if self.as_scenario => bail!("--as-scenario takes a root, and this is a unit"),
-            StreamId::Unit(id) => self.show(UnitNarrator(id.n), &stream.history(id.shipment())?),
+            StreamId::Unit(id) => self.show(&mut UnitNarrator(id.n), &stream.history(id.shipment())?),
             StreamId::Room(id) => {
                 let history = stream.history(id)?;
                 if let Some(forged) = check_signatures(&history).first() {
@@ -84,12 +84,21 @@ impl ReplayArgs {
                 if let Some(seat) = self.seat.filter(|seat| !has_seat(&history, *seat)) {
                     bail!("nobody has sat in {seat} of {id}; without --as, the seats are listed at the end");
                 }
-                self.show(RoomNarrator { seat: self.seat }, &history)
+                self.show(&mut RoomNarrator { seat: self.seat }, &history)
             }
         }
     }
 
-    fn show<N: StreamNarrator>(&self, mut narrator: N, history: &History<N::State>) -> anyhow::Result<()> {
+    /// A step whose content is damaged fails the command only at its end, since the rest is still worth reading.
+    fn show_tree(&self, stream: &VerifiedStream, id: RootId) -> anyhow::Result<()> {
+        let history = stream.history::<Tree>(id)?;
+        let reader = StepReader::new(stream, &history.fold(None).or_else(|_| history.fold(self.until))?);
+        let mut narrator = TreeNarrator::quoting(StepQuoter { reader, is_full: self.full });
+        self.show(&mut narrator, &history)?;
+        narrator.first_damage().map_or(Ok(()), |damage| bail!("{id} is damaged: {damage}"))
+    }
+
+    fn show<N: StreamNarrator>(&self, narrator: &mut N, history: &History<N::State>) -> anyhow::Result<()> {
         if self.json {
             return screen::print_json(&narrator.view(&history.fold(self.until)?));
         }

@@ -66,12 +66,19 @@ pub struct VerifiedStream {
     pub id: StreamId,
     links: Vec<Link>,
     bodies: BodyReader,
+    is_export: bool,
     head: Head,
 }
 
 impl VerifiedStream {
     fn empty(id: StreamId) -> Self {
-        Self { id, links: Vec::new(), bodies: BodyReader::default(), head: Head::empty(&id.to_string()) }
+        Self {
+            id,
+            links: Vec::new(),
+            bodies: BodyReader::default(),
+            is_export: false,
+            head: Head::empty(&id.to_string()),
+        }
     }
 
     fn push(&mut self, link: Link) -> anyhow::Result<()> {
@@ -104,6 +111,10 @@ impl VerifiedStream {
     /// Reads steps' content. From an export, it has only what that holds.
     pub fn bodies(&self) -> &BodyReader {
         &self.bodies
+    }
+
+    pub fn is_export(&self) -> bool {
+        self.is_export
     }
 
     /// Checks an export's bodies against their digests, which cover the tree's person, and reads from them from now on.
@@ -172,7 +183,7 @@ impl VerifiedStream {
         let Some((mut stream, of)) = read else { bail!("{file} is empty; write one with `wardroom export ID`") };
         stream.check_length(of).map_err(|why| anyhow!("{file} ends at line {last}: {why}"))?;
         stream.take_bodies(bodies).map_err(|why| anyhow!("{file}: {why}"))?;
-        Ok(stream)
+        Ok(Self { is_export: true, ..stream })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 use wardroom_schema::{
-    AssignmentId, Body, CardId, EffectId, Text, Timestamp,
+    AssignmentId, Body, CardId, EffectId, Text, Timestamp, TurnId,
     chain::Logged,
     runtime::{
         CardKind, CardState, Change, Clocks, CutCause, Decision, Ending, Event, Evidence, LevelSource, Mode, Outcome,
@@ -18,12 +18,48 @@ use super::{
     narrator::{EventDescription, StreamNarrator},
     outline::{describe_wait, name, outline},
     screen::{count, format_duration},
+    step_narration::{self, StepQuoter},
+    step_reader::Absence,
 };
 
 #[derive(Default)]
 pub struct TreeNarrator {
     /// For each assignment, before the current event: when its phase began, and what it was waiting on.
     before: BTreeMap<u32, (Timestamp, Option<WaitKind>)>,
+    /// Without it, no step's content is quoted but an effect's arguments, which its event holds.
+    steps: Option<StepQuoter>,
+    first_damage: Option<String>,
+}
+
+impl TreeNarrator {
+    pub fn quoting(steps: StepQuoter) -> Self {
+        Self { steps: Some(steps), ..Self::default() }
+    }
+
+    /// What is wrong with the first step whose content could not be read.
+    pub fn first_damage(&self) -> Option<&str> {
+        self.first_damage.as_deref()
+    }
+
+    /// Quotes the content of the step that an event begins or ends, or says why that is absent.
+    fn add_step_content(&mut self, tree: &Tree, logged: &Logged<Event>, description: &mut EventDescription) {
+        let change = &logged.event.change;
+        let Some((steps, number)) = self.steps.as_ref().zip(change.step_number()) else { return };
+        let absence = match steps.quote(tree, tree.step(number), change) {
+            Ok(lines) if lines.is_empty() => return,
+            Ok(lines) => {
+                description.quote = Some(lines.join("\n"));
+                return;
+            }
+            Err(Absence::Withheld) => "is withheld from this export".into(),
+            Err(Absence::ErasedWithRoom) => "was deleted with its room".into(),
+            Err(Absence::Damaged(why)) => {
+                self.first_damage.get_or_insert(format!("in event {}, {why}", logged.seq));
+                format!("is damaged: {why}")
+            }
+        };
+        description.what += &format!("; its content {absence}");
+    }
 }
 
 impl StreamNarrator for TreeNarrator {
@@ -35,11 +71,10 @@ impl StreamNarrator for TreeNarrator {
         let (since, held) = self.before.insert(node.id.n, current_phase).unwrap_or(current_phase);
         let who = format!("{}{}", "  ".repeat(node.depth as usize), name(tree, node.id));
         let change = &logged.event.change;
-        EventDescription {
-            who,
-            what: describe_change(tree, change, &format_duration(logged.at.since(since)), held),
-            quote: quote(change),
-        }
+        let what = describe_change(tree, &logged.event, &format_duration(logged.at.since(since)), held);
+        let mut description = EventDescription { who, what, quote: quote(change) };
+        self.add_step_content(tree, logged, &mut description);
+        description
     }
 
     fn outline(&self, tree: &Tree) -> Vec<String> {
@@ -52,16 +87,21 @@ impl StreamNarrator for TreeNarrator {
 }
 
 /// `took` is how long the assignment had been in its phase, and `held` what had kept it there.
-fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> String {
+fn describe_change(tree: &Tree, event: &Event, took: &str, held: Option<WaitKind>) -> String {
     let names = |lead: &str, ids: &[AssignmentId]| {
         let names: Vec<_> = ids.iter().map(|&id| name(tree, id)).collect();
         (!ids.is_empty()).then(|| format!("{lead} {}", names.join(", ")))
     };
-    match change {
+    match &event.change {
         Change::Enqueued { work, .. } => describe_enqueued(tree, work),
         Change::HeldUp { on, id } => format!("waits {}", describe_wait(*on, id)),
-        Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, .. } => clauses([
-            Some(format!("turn {} {} after {took} {}", turn_id.n, describe_start(*turn_kind), describe_waiting(held))),
+        Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, continues, .. } => clauses([
+            Some(format!(
+                "turn {} {} after {took} {}",
+                turn_id.n,
+                describe_start(*turn_kind, *continues),
+                describe_waiting(held)
+            )),
             worker.map(|worker| format!("claimed by {worker}")),
             names("with the results of", settled),
             names("with the questions of", asked),
@@ -89,18 +129,24 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
         Change::Reported { inbox: true } => "reports to its requester's inbox".into(),
         Change::Reported { inbox: false } => "reports in its thread, and wakes nobody".into(),
         Change::Acknowledged { item_id } => format!("its requester acknowledges {item_id}"),
+        Change::RestartReconciled { cause, action: Reconciled::Kept, .. }
+            if let Some(turn) = tree.node(event.assignment_id.n).turn() =>
+        {
+            format!("{}: its worker keeps turn {turn}", describe_cut_cause(*cause))
+        }
         Change::RestartReconciled { cause, action, .. } => {
             format!("{}: {}", describe_cut_cause(*cause), describe_reconciled(*action))
         }
 
-        Change::StepBegun { step_id, name, .. } => format!("begins the step {name} ({step_id})"),
+        Change::StepBegun { step_id, .. } => step_narration::describe_beginning(tree.step(step_id.n)),
         Change::StepEnded { step_id, ending } => {
-            format!("the step {} is {}", tree.step(step_id.n).step.name, ending.state)
+            step_narration::describe_ending(tree.step(step_id.n), ending, tree.seq)
         }
         Change::EffectBegun { effect_id, label, .. } => format!("begins the effect {label} ({effect_id})"),
-        Change::EffectSettled { effect_id, state, by, .. } => {
-            format!("the effect {} is {state}, says {}", effect(tree, *effect_id), witness(*by))
-        }
+        Change::EffectSettled { effect_id, state, by, step, .. } => clauses([
+            step.as_ref().map(|ending| step_narration::describe_ending(tree.step(effect_id.n), ending, tree.seq)),
+            Some(format!("the effect {} is {state}, says {}", effect(tree, *effect_id), witness(*by))),
+        ]),
 
         Change::CardRaised { card_id, card, state, .. } => {
             let recipient = if *state == CardState::Deciding { "its requester" } else { &tree.origin.person };
@@ -133,16 +179,7 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
         Change::Used { usage } if usage.undercounted_calls > 0 && usage.input_tokens == 0 => {
             "calls its model, which reports no usage".into()
         }
-        Change::Used { usage } => {
-            let cost =
-                usage.cost.map(|cost| format!(", costing {cost:.4} {}", usage.currency.as_deref().unwrap_or_default()));
-            format!(
-                "uses {} tokens in and {} out{}",
-                usage.input_tokens,
-                usage.output_tokens,
-                cost.unwrap_or_default().trim_end()
-            )
-        }
+        Change::Used { usage } => format!("uses {}", step_narration::describe_usage(usage)),
         Change::ResourceSelected { resource } => format!("selects the resource {resource} for its later turns"),
         Change::WaitSet { wait_id, until, deadline, .. } => {
             format!("sets wait {}, until {}", wait_id.n, describe_condition(until, *deadline))
@@ -176,7 +213,10 @@ fn quote(change: &Change) -> Option<String> {
         Change::Enqueued { work, .. } => {
             let done_when = work.done_when.as_ref().map(|text| labelled("Done when", text));
             let reason = work.reason.as_ref().map(|text| labelled("Reason", text));
-            [unlabelled(&work.brief), done_when, reason].into_iter().flatten().collect()
+            let fork = work.fork.as_deref();
+            let output = fork.and_then(|fork| arguments(&fork.output)).map(|output| format!("Given output: {output}"));
+            let instructions = fork.and_then(|fork| Some(labelled("Instructions", fork.instructions.as_ref()?)));
+            [unlabelled(&work.brief), done_when, reason, output, instructions].into_iter().flatten().collect()
         }
         Change::TurnEnded { text, evidence, .. } => {
             let errors = evidence.iter().flat_map(|evidence| &evidence.errors);
@@ -226,16 +266,19 @@ fn describe_enqueued(tree: &Tree, work: &Work) -> String {
         Some(format!("{given} by {requester}, at level {}{source}", work.level)),
         work.rework.then(|| "as rework".into()),
         work.retry_of.as_ref().map(|attempt| format!("to retry {}", attempt.assignment_id)),
+        work.fork.as_ref().map(|fork| format!("as a fork from {}", fork.step_id)),
+        work.model.as_ref().map(|model| format!("on the model {model}")),
     ])
 }
 
-fn describe_start(kind: TurnKind) -> &'static str {
-    match kind {
-        TurnKind::First => "starts",
-        TurnKind::Resume => "resumes it",
-        TurnKind::Rerun => "reruns it",
-        TurnKind::Answered => "starts with the answer",
-        TurnKind::Continued => "continues it",
+fn describe_start(kind: TurnKind, continues: Option<TurnId>) -> String {
+    match (continues, kind) {
+        (Some(cut), _) => format!("goes on from the last step of turn {}", cut.n),
+        (None, TurnKind::First) => "starts".into(),
+        (None, TurnKind::Resume) => "resumes it".into(),
+        (None, TurnKind::Rerun) => "reruns it".into(),
+        (None, TurnKind::Answered) => "starts with the answer".into(),
+        (None, TurnKind::Continued) => "continues it".into(),
     }
 }
 

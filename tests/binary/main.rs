@@ -9,6 +9,7 @@ mod model_engine;
 mod operations;
 mod protocols;
 mod recovery;
+mod replay_steps;
 mod rooms;
 mod security;
 mod setup;

@@ -78,9 +78,12 @@ impl RecordedRequest {
 
     /// The whole body.
     pub fn body(&self, bodies: &BodyReader) -> Result<Value> {
-        let mut body: Value = serde_json::from_str(&self.settings).map_err(|_| Fault::Bug)?;
-        body.get_mut("messages").and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(self.conversation(bodies)?);
-        Ok(body)
+        body_with(&self.settings, self.conversation(bodies)?)
+    }
+
+    /// The body, less the messages that the previous request had too.
+    pub fn into_shortened_body(mut self) -> Result<Value> {
+        body_with(&std::mem::take(&mut self.settings), self.into_new_messages())
     }
 
     /// The messages, each read from the request that first sent it. One whose tree has been deleted is `{"erased": true}`.
@@ -124,6 +127,12 @@ impl MessageRun {
             Self::Kept { count, .. } => *count,
         }
     }
+}
+
+fn body_with(settings: &str, conversation: Vec<Value>) -> Result<Value> {
+    let mut body: Value = serde_json::from_str(settings).map_err(|_| Fault::Bug)?;
+    body.get_mut("messages").and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(conversation);
+    Ok(body)
 }
 
 fn places_of(messages: &[Value]) -> HashMap<&Value, Vec<usize>> {
