@@ -11,6 +11,7 @@ For a worker of your own, keep Server, Turn and main, and replace lead and scout
 from __future__ import annotations
 
 import argparse
+import contextlib
 import http.client
 import json
 import logging
@@ -25,7 +26,7 @@ import urllib.request
 import uuid
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -95,16 +96,49 @@ class Turn:
             self.post("progress", text=doing)
             self.last_beat = time.monotonic()
 
-    def run(self, slow: float) -> None:
-        name = f"{self.given['bot']} {self.given['id']}"
-        log.info("%s: %s turn", name, self.given["kind"])
+    def step(self, name: str, args: Any, work: Callable[[], Any], key: str = "", outward: bool = False) -> Any:
+        """Does `work` and records its result, unless the record already has one, as after a cut or in a fork.
+
+        `key`, by default `name`, is unique within the assignment. An `outward` step is never begun twice.
+        """
+        step = self.begin_step(key=key or name, kind="tool", name=name, input=args, outward=outward)
+        if step["state"] == "failed":
+            raise RuntimeError(f"{name} failed: {step['error']}")
+        if step["state"] == "done":
+            log.info("%s: %s is answered from its record", self.given["bot"], name)
+            return step["output"]
         try:
-            kind, text = "completed", lead(self) if self.given["bot"] == "lead" else scout(self, slow)
+            output = work()
+        except Refused:
+            raise
+        except Exception as error:
+            self.post(f"steps/{step['id']}", error=describe(error))
+            raise
+        self.post(f"steps/{step['id']}", output=output)
+        return output
+
+    def begin_step(self, **step: Any) -> Any:
+        """In a fork, an outward step waits here until the operator has decided its card."""
+        while True:
+            try:
+                return self.post("steps", **step)
+            except Refused as refusal:
+                if refusal.code != "needs_approval":
+                    raise
+            time.sleep(0.5)
+            self.beat("Waiting for approval")
+
+    def run(self, options: argparse.Namespace) -> None:
+        name = f"{self.given['bot']} {self.given['id']}"
+        log.info("%s: %s", name, "continues a cut turn" if self.given["continues"] else f"{self.given['kind']} turn")
+        try:
+            is_lead = self.given["bot"] == "lead"
+            kind, text = "completed", lead(self, options.append_to) if is_lead else scout(self, options.slow)
         except Refused as refusal:
             kind, text = "failed", str(refusal)
         except Exception as error:
             log.exception("%s failed", name)
-            kind, text = "failed", shown(f"{type(error).__name__}: {error}")
+            kind, text = "failed", describe(error)
         try:
             self.post("end", kind=kind, text=text)
         except Refused as refusal:
@@ -112,12 +146,19 @@ class Turn:
             log.info("%s: stopped by %s", name, refusal.code)
 
 
-def lead(turn: Turn) -> str:
+def lead(turn: Turn, append_to: Path | None) -> str:
     if turn.given["kind"] == "resume" or turn.given["settled"]:
-        return merge(turn.given["settled"])
-    folder = folder_in(turn.given["answer"] or turn.given["brief"])
-    if not folder:
+        report = merge(turn.given["settled"])
+        if append_to:
+            turn.step("append_report", shown(str(append_to)), lambda: append(append_to, report), outward=True)
+        return report
+    message = turn.given["answer"] or turn.given["brief"]
+    # The lead looks again after each answer, so each look has a key of its own.
+    key = " ".join(["find_folder", *(card["id"].rpartition("-")[2] for card in turn.given["decided"])])
+    named = turn.step("find_folder", message, lambda: folder_in(message), key)
+    if not named:
         return f"NEEDS INPUT: Which folder shall I survey? I see none of that name from {shown(os.getcwd())}."
+    folder = os.path.abspath(os.path.expanduser(named))
     # One call is one commit, so a crash hands out every share or none. The brief is small however big the folder is.
     # Requests that differ only in case or punctuation may share an answer, which the id rules out.
     brief = json.dumps({"folder": folder, "scouts": SCOUTS, "for": turn.given["assignment_id"]})
@@ -130,46 +171,75 @@ def lead(turn: Turn) -> str:
 def folder_in(message: str) -> str | None:
     """The longest ending of the message that names a folder, so that its name may hold spaces."""
     endings = (message[word.start() :].strip().strip("\"'`") for word in re.finditer(r"\S+", message))
-    return next((os.path.abspath(path) for path in map(os.path.expanduser, endings) if os.path.isdir(path)), None)
+    return next((path for path in endings if os.path.isdir(os.path.expanduser(path))), None)
+
+
+def append(path: Path, report: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"{report}\n")
 
 
 def scout(turn: Turn, slow: float) -> str:
     brief = json.loads(turn.given["brief"])
-    share, shares = brief["scouts"].index(turn.given["bot"]), len(brief["scouts"])
-    until = time.monotonic() + (slow if share > 0 and turn.given["kind"] == "first" else 0)
-    while time.monotonic() < until:
-        turn.beat("Taking my time")
-        time.sleep(0.05)
-
-    counts: Counter[str] = Counter()
-    todos: list[tuple[str, int, str]] = []
-    largest: list[tuple[int, str]] = []
-    for kind, path in walk(brief["folder"]):
-        turn.beat(f"Read {counts['files']} files")
-        name = os.path.relpath(path, brief["folder"])
-        # A share depends on names alone, so a rerun takes the same files, and no file is counted twice.
-        if zlib.crc32(os.fsencode(name)) % shares != share:
-            continue
-        if kind != "files":
-            counts[kind] += 1
-            continue
-        try:
-            with open(path, "rb") as file:
-                size, data = os.fstat(file.fileno()).st_size, file.read(MAX_SEARCHED_BYTES)
-        except OSError:
-            counts["unreadable"] += 1
-            continue
-        searched = size <= MAX_SEARCHED_BYTES and b"\0" not in data
-        lines = data.decode(errors="replace").split("\n") if searched else [""]
-        found = [
-            (shown(name), n, shown(line.strip())) for n, line in enumerate(lines, 1) if re.search(r"\bTODO\b", line)
-        ]
-        counts.update(files=1, bytes=size, lines=len(lines) - 1, todos=len(found), unsearched=int(not searched))
-        todos = sorted(todos + found)[:MAX_LISTED_TODOS]
-        largest = sorted([*largest, (size, shown(name))], reverse=True)[:MAX_LISTED_FILES]
-    report = json.dumps({"counts": counts, "todos": todos, "largest": largest})
+    share = Share(turn, brief["folder"], brief["scouts"].index(turn.given["bot"]), len(brief["scouts"]))
+    args = {"folder": shown(os.path.basename(share.folder)), "share": share.index + 1}
+    sizes = turn.step("measure_files", args, share.measure_files)
+    found = turn.step("find_todos", args, lambda: share.find_todos(slow if share.index > 0 else 0))
+    counts = Counter(sizes["counts"]) + Counter(found["counts"])
+    report = json.dumps({"counts": counts, "todos": found["todos"], "largest": sizes["largest"]})
     # Inside a code fence, a file's own "NEEDS INPUT:" is not taken for a question.
     return f"Files: {counts['files']}, TODO lines: {counts['todos']}\n```\n{report}\n```"
+
+
+class Share:
+    """One scout's part of a folder. It depends on names alone, so no file is counted twice."""
+
+    def __init__(self, turn: Turn, folder: str, index: int, shares: int) -> None:
+        self.turn, self.folder, self.index, self.shares = turn, folder, index, shares
+
+    def entries(self) -> Iterator[tuple[str, str, str]]:
+        """Each entry's kind, path, and name to show."""
+        for seen, (kind, path) in enumerate(walk(self.folder)):
+            self.turn.beat(f"Seen {seen} entries")
+            name = os.path.relpath(path, self.folder)
+            if zlib.crc32(os.fsencode(name)) % self.shares == self.index:
+                yield kind, path, shown(name)
+
+    def measure_files(self) -> dict[str, Any]:
+        counts: Counter[str] = Counter()
+        largest: list[tuple[int, str]] = []
+        for kind, path, name in self.entries():
+            counts[kind] += 1
+            if kind == "files":
+                # find_todos counts the files that cannot be read.
+                with contextlib.suppress(OSError):
+                    size = os.path.getsize(path)
+                    counts["bytes"] += size
+                    largest = sorted([*largest, (size, name)], reverse=True)[:MAX_LISTED_FILES]
+        return {"counts": counts, "largest": largest}
+
+    def find_todos(self, delay: float) -> dict[str, Any]:
+        until = time.monotonic() + delay
+        while time.monotonic() < until:
+            self.turn.beat("Taking my time")
+            time.sleep(0.05)
+        counts: Counter[str] = Counter()
+        todos: list[tuple[str, int, str]] = []
+        for kind, path, name in self.entries():
+            if kind != "files":
+                continue
+            try:
+                with open(path, "rb") as file:
+                    data = file.read(MAX_SEARCHED_BYTES + 1)
+            except OSError:
+                counts["unreadable"] += 1
+                continue
+            searched = len(data) <= MAX_SEARCHED_BYTES and b"\0" not in data
+            lines = data.decode(errors="replace").split("\n") if searched else [""]
+            found = [(name, n, shown(line.strip())) for n, line in enumerate(lines, 1) if re.search(r"\bTODO\b", line)]
+            counts.update(lines=len(lines) - 1, todos=len(found), unsearched=int(not searched))
+            todos = sorted(todos + found)[:MAX_LISTED_TODOS]
+        return {"counts": counts, "todos": todos}
 
 
 def walk(top: str) -> Iterator[tuple[str, str]]:
@@ -217,6 +287,10 @@ def merge(shares: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
+def describe(error: Exception) -> str:
+    return shown(f"{type(error).__name__}: {error}")
+
+
 def shown(text: str) -> str:
     """One short line. A file's name may hold line ends, escapes, and bytes that are no text at all."""
     escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:MAX_LINE_CHARS])
@@ -228,7 +302,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default="wardroom-data", metavar="DIR", help="the server's data folder")
     parser.add_argument("--url", help="the server (default: the one on --data)")
     parser.add_argument("--token", help="a worker's token (default: WARDROOM_ADMIN_TOKEN, or the operator's in --data)")
-    parser.add_argument("--slow", type=float, default=0, metavar="SECONDS", help="delay two scouts, except in a rerun")
+    parser.add_argument("--slow", type=float, default=0, metavar="SECONDS", help="delay two scouts' second steps")
+    parser.add_argument(
+        "--append-to", type=Path, metavar="FILE", help="also add each report to this file, at most once"
+    )
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     token = (args.token or os.environ.get("WARDROOM_ADMIN_TOKEN", "")).strip()
@@ -237,11 +314,12 @@ def main() -> None:
     if args.url and not token:
         parser.error("--url needs --token or WARDROOM_ADMIN_TOKEN; a folder's token goes only to its own server")
     server = Server(args.data, args.url, token)
+    claim = {"bots": ["lead", *SCOUTS], "max": 8, "wait": 25, "steps": True}
     try:
         while True:
             # The bots' slots bound how many turns the server hands out, and so how many threads run here.
-            for given in server.post("turns/claim", {"bots": ["lead", *SCOUTS], "max": 8, "wait": 25})["turns"]:
-                threading.Thread(target=Turn(server, given).run, args=[args.slow], daemon=True).start()
+            for given in server.post("turns/claim", claim)["turns"]:
+                threading.Thread(target=Turn(server, given).run, args=[args], daemon=True).start()
     except Refused as refusal:
         sys.exit(f"the server refuses this worker: {refusal}")
     except KeyboardInterrupt:

@@ -17,10 +17,15 @@ use crate::{
 
 fn start(flags: &[&str]) -> (TestServer, BackgroundCommand) {
     let server = TestServer::start(include_str!("../../../examples/wardroom.toml"));
+    let worker = start_worker(&server, flags);
+    (server, worker)
+}
+
+fn start_worker(server: &TestServer, flags: &[&str]) -> BackgroundCommand {
     let mut worker = Command::new("python3");
     worker.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/worker.py")).args(flags);
     worker.current_dir(server.home.path()).env("WARDROOM_ADMIN_TOKEN", OPERATOR);
-    (server, BackgroundCommand::start(worker))
+    BackgroundCommand::start(worker)
 }
 
 fn write(folder: &Path, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
@@ -77,21 +82,77 @@ fn once_scouts_are(server: &TestServer, statuses: [&str; 3]) -> Vec<Value> {
     })
 }
 
-#[test]
-fn a_survey_cut_by_a_kill_counts_everything_once() {
-    let (mut server, worker) = start(&["--slow", "3600"]);
-    let (folder, report) = project(&server);
-    let asking = BackgroundCommand::start(server.command(&["ask", "lead", &format!("Survey {}", folder.display())]));
-    once_scouts_are(&server, ["completed", "running", "running"]);
+/// The steps of the newest tree.
+fn steps(server: &TestServer) -> Vec<Value> {
+    let root = text(&server.get(OPERATOR, "/v1/roots").ok()["roots"][0]["id"]);
+    server.get(OPERATOR, &format!("/v1/roots/{root}/steps")).ok()["steps"].as_array().unwrap().clone()
+}
 
+fn count_steps(server: &TestServer, name: &str, state: &str) -> usize {
+    steps(server).iter().filter(|step| step["name"] == name && step["state"] == state).count()
+}
+
+/// Asks for a survey, and waits until two scouts are in their second steps.
+fn ask_until_halfway(server: &TestServer) -> BackgroundCommand {
+    let asking = BackgroundCommand::start(server.command(&["ask", "lead", "Survey my project"]));
+    once_scouts_are(server, ["completed", "running", "running"]);
+    eventually(|| (count_steps(server, "find_todos", "running") == 2).then_some(()));
+    asking
+}
+
+fn executions(server: &TestServer) -> Vec<Value> {
+    once_scouts_are(server, ["completed"; 3]).iter().map(|record| record["executions"].clone()).collect()
+}
+
+#[test]
+fn killing_the_server_and_the_worker_repeats_no_finished_step() {
+    let (mut server, worker) = start(&["--slow", "3600"]);
+    let (_, report) = project(&server);
+    let asking = ask_until_halfway(&server);
+
+    drop(worker);
     server.restart();
+    let worker = start_worker(&server, &[]);
 
     assert_eq!(printed(asking.finish()), report);
-    let executions: Vec<_> =
-        once_scouts_are(&server, ["completed"; 3]).iter().map(|r| r["executions"].clone()).collect();
-    assert_eq!(executions, [2, 1, 2, 2]);
-    worker.says("stopped by stale_turn");
+    assert_eq!(executions(&server), [2, 1, 2, 2]);
+    worker.says("measure_files is answered from its record");
+    let counts = [("measure_files", "done"), ("find_todos", "done"), ("find_todos", "failed")];
+    assert_eq!(counts.map(|(name, state)| count_steps(&server, name, state)), [3, 3, 2]);
+    let replayed = printed(server.run(&["replay", &text(&steps(&server)[0]["id"])]));
+    assert_eq!(replayed.matches("goes on from the last step").count(), 2, "{replayed}");
     printed(server.run(&["verify"]));
+}
+
+#[test]
+fn killing_the_server_alone_cuts_no_turn() {
+    let (mut server, _worker) = start(&["--slow", "8"]);
+    let (_, report) = project(&server);
+    let asking = ask_until_halfway(&server);
+    server.restart();
+    assert_eq!(printed(asking.finish()), report);
+    assert_eq!(executions(&server), [2, 1, 1, 1]);
+}
+
+#[test]
+fn a_fork_surveys_another_folder_and_appends_only_if_it_is_allowed_to() {
+    let (server, _worker) = start(&["--append-to", "reports.txt"]);
+    let (folder, report) = project(&server);
+    let appended = || fs::read_to_string(server.home.path().join("reports.txt")).unwrap();
+    printed(BackgroundCommand::start(server.command(&["ask", "lead", "Survey my project"])).finish());
+    assert_eq!(appended(), report);
+    let find_folder = text(&steps(&server)[0]["id"]);
+    let fork = |answer| {
+        let forking = BackgroundCommand::start(server.command(&["fork", &find_folder, "--output", "my project/src"]));
+        forking.says("for approval");
+        assert_eq!(appended(), report);
+        forking.given(answer).finish()
+    };
+
+    assert!(complaint(fork("no\n")).contains("denied this call"));
+    let forked = printed(fork("yes\n"));
+    assert!(forked.starts_with(&format!("Survey of {}/src\nFiles: 2,", folder.display())), "{forked}");
+    assert_eq!(appended(), report + &forked);
 }
 
 #[test]
