@@ -111,7 +111,8 @@ fn command(binary: &Path, home: &TempDir) -> Command {
 
 /// Starts the server, and returns once it is ready.
 fn serve(binary: &Path, home: &TempDir, memory_cap: Option<f64>) -> Result<(ServerProcess, BenchClient)> {
-    let child = KillOnDrop(command(binary, home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
+    let child =
+        KillOnDrop(command(binary, home).args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?);
     let mut process = ServerProcess { watchdog: memory_cap.map(|cap| MemoryWatchdog::start(&child.0, cap)), child };
     let mut greeting = String::new();
     BufReader::new(process.child.0.stdout.as_mut().context("no pipe")?).read_line(&mut greeting)?;
@@ -126,7 +127,11 @@ impl Wardroom {
 
     /// The server is killed if its resident memory passes `memory_cap` MiB, in this boot or a later one.
     pub fn start_with_cap(configuration: &str, memory_cap: Option<f64>) -> Result<Self> {
-        Self::start_binary(BINARY.get_or_init(|| env!("CARGO_BIN_EXE_wardroom").into()).clone(), configuration, memory_cap)
+        Self::start_binary(
+            BINARY.get_or_init(|| env!("CARGO_BIN_EXE_wardroom").into()).clone(),
+            configuration,
+            memory_cap,
+        )
     }
 
     /// Starts another build than the one under test.

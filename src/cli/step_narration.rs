@@ -127,7 +127,7 @@ fn request_lines(mut request: Request, previous: &Request) -> Vec<String> {
     }
     let mut lines = Vec::new();
     if request.system != previous.system {
-        lines.extend(request.system.iter().map(|part| part_line("system", part)));
+        lines.extend(request.system.iter().map(system_line));
     }
     if request.tool_names != previous.tool_names && !request.tool_names.is_empty() {
         lines.push(one_line(&format!("tools: {}", request.tool_names.join(", "))));
@@ -153,9 +153,22 @@ fn answer_lines(output: &Value) -> Vec<String> {
     finish.into_iter().chain(parts.iter().flat_map(|part| wrapped(&describe_part(part)))).collect()
 }
 
+/// Clips in the middle, since the server's own words come before the bot's instructions.
+fn system_line(part: &Part) -> String {
+    const HEAD_CHARS: usize = 32;
+    let mut chars: Vec<_> = one_line(&format!("system: {}", describe_part(part))).chars().collect();
+    if chars.len() > LINE_CHARS {
+        chars.splice(HEAD_CHARS..chars.len() - (LINE_CHARS - HEAD_CHARS - 1), ['…']);
+    }
+    chars.into_iter().collect()
+}
+
 fn part_line(role: &str, part: &Part) -> String {
     let label = if matches!(part, Part::ToolCallResponse { .. }) { "result" } else { role };
-    one_line(&format!("{label}: {}", describe_part(part)))
+    let words = describe_part(part);
+    // The note that opens a prompt would fill the line.
+    let after_note = words.strip_prefix("[From ").and_then(|rest| rest.split_once("]\n")).filter(|_| role == "user");
+    one_line(&after_note.map_or_else(|| format!("{label}: {words}"), |(_, rest)| format!("{label}: [From …] {rest}")))
 }
 
 fn describe_part(part: &Part) -> String {
@@ -167,12 +180,6 @@ fn describe_part(part: &Part) -> String {
     }
 }
 
-/// Clips in the middle, since a prompt begins with the server's own words and ends with its sender's.
 fn one_line(text: &str) -> String {
-    const HEAD_CHARS: usize = 48;
-    let mut chars: Vec<_> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
-    if chars.len() > LINE_CHARS {
-        chars.splice(HEAD_CHARS..chars.len() - (LINE_CHARS - HEAD_CHARS - 1), ['…']);
-    }
-    chars.into_iter().collect()
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

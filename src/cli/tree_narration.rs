@@ -1,6 +1,6 @@
 //! Every event of a tree, in plain words.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use wardroom_schema::{
         Reconciled, Requester, Speaker, TurnKind, WaitKind, WaitState, Witness, Work,
     },
 };
-use wardroom_tree::{Tree, text::wait_brief::describe_condition};
+use wardroom_tree::{Node, Tree, text::wait_brief::describe_condition};
 
 use super::{
     narrator::{EventDescription, StreamNarrator},
@@ -26,6 +26,8 @@ use super::{
 pub struct TreeNarrator {
     /// For each assignment, before the current event: when its phase began, and what it was waiting on.
     before: BTreeMap<u32, (Timestamp, Option<WaitKind>)>,
+    /// The assignments whose latest turn a restart left with its worker.
+    kept: BTreeSet<u32>,
     /// Without it, no step's content is quoted but an effect's arguments, which its event holds.
     steps: Option<StepQuoter>,
     first_damage: Option<String>,
@@ -39,6 +41,25 @@ impl TreeNarrator {
     /// What is wrong with the first step whose content could not be read.
     pub fn first_damage(&self) -> Option<&str> {
         self.first_damage.as_deref()
+    }
+
+    /// A worker keeps its turn through a restart. If it does not return, that turn is cut later, with the same cause.
+    fn describe_kept_turn(&mut self, node: &Node, change: &Change) -> Option<String> {
+        match change {
+            Change::Started { .. } => {
+                self.kept.remove(&node.id.n);
+                None
+            }
+            Change::RestartReconciled { action: Reconciled::Kept, .. } => {
+                let turn = node.turn()?;
+                self.kept.insert(node.id.n);
+                Some(format!("the server restarted: its worker keeps turn {turn}"))
+            }
+            Change::RestartReconciled { cause: CutCause::Restart, action, .. } if self.kept.contains(&node.id.n) => {
+                Some(format!("its worker did not return: {}", describe_reconciled(*action)))
+            }
+            _ => None,
+        }
     }
 
     /// Quotes the content of the step that an event begins or ends, or says why that is absent.
@@ -71,7 +92,8 @@ impl StreamNarrator for TreeNarrator {
         let (since, held) = self.before.insert(node.id.n, current_phase).unwrap_or(current_phase);
         let who = format!("{}{}", "  ".repeat(node.depth as usize), name(tree, node.id));
         let change = &logged.event.change;
-        let what = describe_change(tree, &logged.event, &format_duration(logged.at.since(since)), held);
+        let took = format_duration(logged.at.since(since));
+        let what = self.describe_kept_turn(node, change).unwrap_or_else(|| describe_change(tree, change, &took, held));
         let mut description = EventDescription { who, what, quote: quote(change) };
         self.add_step_content(tree, logged, &mut description);
         description
@@ -87,12 +109,12 @@ impl StreamNarrator for TreeNarrator {
 }
 
 /// `took` is how long the assignment had been in its phase, and `held` what had kept it there.
-fn describe_change(tree: &Tree, event: &Event, took: &str, held: Option<WaitKind>) -> String {
+fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKind>) -> String {
     let names = |lead: &str, ids: &[AssignmentId]| {
         let names: Vec<_> = ids.iter().map(|&id| name(tree, id)).collect();
         (!ids.is_empty()).then(|| format!("{lead} {}", names.join(", ")))
     };
-    match &event.change {
+    match change {
         Change::Enqueued { work, .. } => describe_enqueued(tree, work),
         Change::HeldUp { on, id } => format!("waits {}", describe_wait(*on, id)),
         Change::Started { turn_id, turn_kind, worker, settled, asked, withheld, continues, .. } => clauses([
@@ -129,11 +151,6 @@ fn describe_change(tree: &Tree, event: &Event, took: &str, held: Option<WaitKind
         Change::Reported { inbox: true } => "reports to its requester's inbox".into(),
         Change::Reported { inbox: false } => "reports in its thread, and wakes nobody".into(),
         Change::Acknowledged { item_id } => format!("its requester acknowledges {item_id}"),
-        Change::RestartReconciled { cause, action: Reconciled::Kept, .. }
-            if let Some(turn) = tree.node(event.assignment_id.n).turn() =>
-        {
-            format!("{}: its worker keeps turn {turn}", describe_cut_cause(*cause))
-        }
         Change::RestartReconciled { cause, action, .. } => {
             format!("{}: {}", describe_cut_cause(*cause), describe_reconciled(*action))
         }

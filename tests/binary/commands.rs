@@ -90,13 +90,15 @@ fn eventful_tree(server: &mut TestServer) -> String {
     server.complete(&server.claim("lead"), "NEEDS INPUT: Which year?\nDefault: 2025");
     server.post(OPERATOR, &format!("/v1/assignments/{root}/answer"), json!({"text": "2026"})).ok();
     let lead = server.claim("lead");
-    for bot in ["scout", "mailer", "idle"] {
-        server.hand(&lead, bot, "Do your part, café");
-    }
+    let [_, mailer, _] = ["scout", "mailer", "idle"].map(|bot| server.hand(&lead, bot, "Do your part, café"));
     server.complete(&lead, "Handed out");
     server.complete(&server.claim("scout"), "Counted");
     server.in_turn(&server.claim("mailer"), "effects", json!({"label": "mail.send", "args": {"sum": 0.1}})).ok();
+    // The mailer's worker never returns, so the lease that the boot gives it lapses.
+    server.configure(&format!("limits.worker_lease = '50ms'\n{BOTS}"));
     server.restart();
+    server.await_end(&mailer);
+    server.reload(BOTS).ok();
     root
 }
 
@@ -152,7 +154,7 @@ fn the_timeline_says_what_happened_and_why_the_tree_waits() {
             "operator answers",
             "begins the effect mail.send",
             "is uncertain, says the server",
-            "the server restarted: its turn was cut after acting outward",
+            "its worker did not return: its turn was cut after acting outward",
             "├─ #2 mailer  failed (interrupted)",
             "waits for a worker to claim idle's turn",
         ],
@@ -268,13 +270,13 @@ fn ask_outlasts_a_kill_and_says_why_work_waits() {
     let mut server = TestServer::start(BOTS);
     let asking = ask(&server, &["lead", "Close the books", "--thread", "new"]);
     asking.says("no worker has claimed its turn");
-    server.claim("lead");
+    let turn = server.claim("lead");
     server.kill();
     asking.says("Waiting for the server");
     server.boot();
-    server.complete(&server.claim("lead"), "Closed");
+    server.complete(&turn, "Closed");
 
-    asking.says("the server restarted");
+    asking.says("the server restarted: its worker keeps turn 1");
     assert_eq!(printed(asking.finish()), "Closed\n");
     let roots = json_of(&server, &["roots"]);
     assert_eq!(roots["roots"].as_array().unwrap().len(), 1);

@@ -46,7 +46,8 @@ async fn run_job(server: &Wardroom, script: Script, thread: &str, job: usize) ->
 async fn runs(options: &BenchOptions) -> Result<()> {
     let outside = Outside::start(AGENT).await?;
     let ours = Wardroom::start(&outside.configuration())?;
-    let baseline = options.baseline.as_deref().map(|path| Wardroom::start_other(path, &outside.configuration())).transpose()?;
+    let baseline =
+        options.baseline.as_deref().map(|path| Wardroom::start_other(path, &outside.configuration())).transpose()?;
     let jobs = Cell::new(0);
     let load = async |server: &Wardroom| {
         let run = async |_| run_job(server, AGENT, "new", jobs.replace(jobs.get() + 1)).await;

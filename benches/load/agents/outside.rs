@@ -107,14 +107,18 @@ impl Outside {
             _ => return Ok(socket.write_all(b"HTTP/1.1 202 Accepted\r\ncontent-length: 0\r\n\r\n").await?),
         };
         let body = json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string();
-        let answer = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let answer = format!(
+            "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        );
         Ok(socket.write_all(answer.as_bytes()).await?)
     }
 
     async fn answer_model(&self, socket: &mut TcpStream, request: &Value) -> Result<()> {
         let messages = request["messages"].as_array().context("no messages")?;
         let prompt = messages.iter().rposition(|message| message["role"] == "user").context("no prompt")?;
-        let (_, job) = messages[prompt]["content"].as_str().and_then(|words| words.rsplit_once(JOB)).context("no job")?;
+        let (_, job) =
+            messages[prompt]["content"].as_str().and_then(|words| words.rsplit_once(JOB)).context("no job")?;
         let job: usize = job.split('.').next().unwrap_or_default().parse()?;
         let round = messages[prompt..].iter().filter(|message| message["role"] == "tool").count();
         *self.ledger.borrow_mut().requests.entry(job).or_default() += 1;
@@ -122,13 +126,18 @@ impl Outside {
 
         let frame = |delta: Value, finish: Option<&str>| {
             let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
-            chunk(&json!({"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": "scripted", "choices": [choice]}))
+            chunk(
+                &json!({"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": "scripted", "choices": [choice]}),
+            )
         };
-        socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n").await?;
+        socket
+            .write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+            .await?;
         let ending = if round < self.script.rounds {
             let name = if self.script.is_outward(round) { "shop__send" } else { "shop__look" };
             let function = json!({"name": name, "arguments": json!({"job": job, "round": round}).to_string()});
-            let call = json!({"index": 0, "id": format!("call_{job}_{round}"), "type": "function", "function": function});
+            let call =
+                json!({"index": 0, "id": format!("call_{job}_{round}"), "type": "function", "function": function});
             frame(json!({"tool_calls": [call]}), Some("tool_calls"))
         } else {
             let word = frame(json!({"content": "word "}), None);

@@ -115,7 +115,10 @@ async fn through_restarts(options: &BenchOptions, is_orderly: bool) -> Result<()
 fn check_repeats(outside: &Outside, job: usize, steps: &[Value]) -> Result<()> {
     let ledger = outside.ledger.borrow();
     let calls = ledger.calls.iter().filter(|((of, _), _)| *of == job).map(|((_, round), count)| (*round, *count));
-    ensure!(calls.clone().all(|(round, count)| count == 1 || !outside.script.is_outward(round)), "job {job} acted twice");
+    ensure!(
+        calls.clone().all(|(round, count)| count == 1 || !outside.script.is_outward(round)),
+        "job {job} acted twice"
+    );
     let made = calls.map(|(_, count)| count).sum::<usize>() + ledger.requests.get(&job).unwrap_or(&0);
     let finished = steps.iter().filter(|step| step["interrupted"] == false).count();
     ensure!(made <= steps.len() && finished <= 2 * outside.script.rounds + 1, "job {job} took a finished step again");

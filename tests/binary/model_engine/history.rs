@@ -117,8 +117,10 @@ fn a_history_that_format_1_stored_is_still_read() {
     let server = serve(&model, "openai", "");
     let first = server.ask("a", "Hello");
     let thread = text(&server.await_end(&first)["assignee"]["thread_id"]);
-    let call = json!({"id": "c", "name": "look", "args": {}, "attached": null, "card": null, "stage": {"done": "A tabby"}});
-    let step = json!({"assignment": first, "after_card": 0, "source": "", "text": "", "attached": null, "calls": [call]});
+    let call =
+        json!({"id": "c", "name": "look", "args": {}, "attached": null, "card": null, "stage": {"done": "A tabby"}});
+    let step =
+        json!({"assignment": first, "after_card": 0, "source": "", "text": "", "attached": null, "calls": [call]});
     let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
     database.execute("DELETE FROM thread_steps", []).unwrap();
     for (entry, n) in [json!({"prompt": "My cat is Biscuit"}), json!({"step": step})].iter().zip(7..) {

@@ -1,6 +1,9 @@
 //! An MCP server over HTTP that counts its calls.
 
-use std::{sync::{Arc, Mutex}, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 

@@ -107,6 +107,7 @@ fn no_approval_is_inherited_and_work_beneath_a_fork_asks_too() {
     decide(&server, &await_cards(&server)[0], json!({"allow": true}));
     pay().ok();
     pay().refused(409, "needs_approval");
-    let unkeyed = steps_of(&server, OPERATOR, &forked).as_array().unwrap().iter().find(|step| step["name"] == "pay").cloned();
+    let unkeyed =
+        steps_of(&server, OPERATOR, &forked).as_array().unwrap().iter().find(|step| step["name"] == "pay").cloned();
     try_fork(&server, OPERATOR, &unkeyed.unwrap(), json!({})).refused(409, "not_forkable");
 }

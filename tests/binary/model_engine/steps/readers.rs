@@ -41,14 +41,17 @@ fn everything(server: &TestServer, token: &str, root: &str) -> String {
 fn an_owner_gets_names_and_times_and_tools_only_if_the_bot_shows_them() {
     for show_tools in [false, true] {
         let calls = vec![("mail__look".into(), json!({})), ("mail__send".into(), json!({"then": "fail"}))];
-        let (model, tools) = (MockModel::saying([MockReply::Calls(calls), MockReply::text("Done")]), ToolServer::start());
+        let (model, tools) =
+            (MockModel::saying([MockReply::Calls(calls), MockReply::text("Done")]), ToolServer::start());
         let bot = format!("instructions = '{IN_INSTRUCTIONS}'\nshow_tools = {show_tools}\n{}", tools.table());
         let server = serve(&model, "openai", &bot);
         let (ann, bob) = (server.person("Ann"), server.person("Bob"));
         let root = server.begin(&ann, "a", "Look");
         result_of(&server, &root);
 
-        let markers = |token| [IN_INSTRUCTIONS, IN_RESULT, IN_ERROR].map(|marker| everything(&server, token, &root).contains(marker));
+        let markers = |token| {
+            [IN_INSTRUCTIONS, IN_RESULT, IN_ERROR].map(|marker| everything(&server, token, &root).contains(marker))
+        };
         assert_eq!(markers(OPERATOR), [true; 3]);
         assert_eq!(markers(&ann), [false, show_tools, show_tools]);
         let steps = steps_of(&server, &ann, &root);
@@ -58,9 +61,16 @@ fn an_owner_gets_names_and_times_and_tools_only_if_the_bot_shows_them() {
         server.get(&bob, &format!("/v1/steps/{}", text(&steps[1]["id"]))).refused(404, "not_found");
 
         for token in [&ann, OPERATOR] {
-            std::fs::write(server.home.path().join("export"), fetch(&server, token, &format!("/v1/roots/{root}/export"))).unwrap();
+            std::fs::write(
+                server.home.path().join("export"),
+                fetch(&server, token, &format!("/v1/roots/{root}/export")),
+            )
+            .unwrap();
             let replayed = printed(server.run(&["replay", "--file", "export", "--json"]));
-            assert_has(&serde_json::from_str::<Value>(&replayed).unwrap(), json!({"assignments": [{"result": "Done"}]}));
+            assert_has(
+                &serde_json::from_str::<Value>(&replayed).unwrap(),
+                json!({"assignments": [{"result": "Done"}]}),
+            );
         }
     }
 }

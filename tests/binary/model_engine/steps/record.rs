@@ -46,7 +46,8 @@ fn each_request_and_call_is_a_step_and_an_outward_one_is_its_effect() {
         assert_has(&steps[4], json!({"output": {"text": said}, "previous_id": steps[2]["id"]}));
         assert_has(&server.record(&root), json!({"usage": {"model_calls": 3, "input_tokens": 300}}));
 
-        let page = server.get(OPERATOR, &format!("/v1/roots/{root}/steps?limit=3&after={}", text(&steps[0]["id"]))).ok();
+        let page =
+            server.get(OPERATOR, &format!("/v1/roots/{root}/steps?limit=3&after={}", text(&steps[0]["id"]))).ok();
         assert_has(&page, json!({"steps": [{"name": "mail.look"}, {}, {}], "next": steps[3]["id"]}));
         server.assert_sound();
     }
@@ -56,7 +57,9 @@ fn each_request_and_call_is_a_step_and_an_outward_one_is_its_effect() {
 fn every_request_comes_back_as_it_was_sent_though_the_window_moves() {
     for provider in PROVIDERS {
         let model = MockModel::start(|asked| match asked.results()[..] {
-            _ if asked.last().contains("Fail") && !asked.last().contains("no longer stands") => MockReply::error(401, "", "no"),
+            _ if asked.last().contains("Fail") && !asked.last().contains("no longer stands") => {
+                MockReply::error(401, "", "no")
+            }
             [] => look(&"é".repeat(1500)),
             _ => MockReply::text("ok"),
         });
@@ -134,7 +137,8 @@ fn a_changed_or_missing_body_is_found() {
 
 #[test]
 fn steps_go_with_their_tree_and_the_thread_goes_on() {
-    let model = MockModel::saying([MockReply::text("Noted."), MockReply::call("ask_person", json!({"question": "Which?"}))]);
+    let model =
+        MockModel::saying([MockReply::text("Noted."), MockReply::call("ask_person", json!({"question": "Which?"}))]);
     let server = serve(&model, "openai", "");
     let first = server.ask("a", "My cat is Biscuit");
     result_of(&server, &first);

@@ -59,7 +59,11 @@ fn two_kills_with_no_step_between_them_end_it_and_orderly_stops_do_not() {
     for request in 0..6 {
         model.await_request(request);
         let began = Instant::now();
-        if matches!(request, 1 | 5) { server.restart() } else { stop_and_boot(&mut server) }
+        if matches!(request, 1 | 5) {
+            server.restart()
+        } else {
+            stop_and_boot(&mut server)
+        }
         assert!(began.elapsed() < Duration::from_secs(20), "the stop waited for the model");
     }
     let record = server.await_end(&root);
@@ -121,7 +125,10 @@ fn an_orderly_stop_waits_for_an_outward_call_until_it_is_asked_again_or_runs_out
         assert!(server.await_exit().success());
         assert_eq!(model.requests().len(), 1);
         server.boot();
-        assert_has(&server.await_end(&root), json!({"outcome": if state == "accepted" { "done" } else { "interrupted" }}));
+        assert_has(
+            &server.await_end(&root),
+            json!({"outcome": if state == "accepted" { "done" } else { "interrupted" }}),
+        );
         assert_has(&effects(&server), json!([{"state": state}]));
         assert_has(&tools.calls(), json!([{}]));
     }
