@@ -2,6 +2,7 @@
 //!
 //! This crate is internal and has no stable API. It knows no behaviour and does no I/O.
 
+pub mod actions;
 pub mod body;
 pub mod chain;
 pub mod ids;

@@ -2,6 +2,7 @@
 //! vendor. Start at `Services`.
 
 pub mod access;
+mod actions;
 pub mod admin;
 mod context;
 pub mod feed;

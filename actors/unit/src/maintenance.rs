@@ -37,6 +37,15 @@ impl UnitTransaction<'_, '_> {
         model_rounds: u32,
         only_conflict: bool,
     ) -> Result<(), Refusal> {
+        self.check_maintainable(&origin)?;
+        if let Some((outcome, why)) = self.outcome_after_checks.clone() {
+            self.end_maintenance(outcome, format!("{why} Another rebase began before its checks were in."));
+        }
+        self.begin_maintenance(by, origin, model_rounds, only_conflict);
+        Ok(())
+    }
+
+    pub fn check_maintainable(&self, origin: &Origin) -> Result<(), Refusal> {
         if !origin.has_same_audience(&self.order.origin) {
             return Err(Refusal::not_allowed(
                 "another requester's unit made or reviewed this pull request; ask them to rebase it",
@@ -52,10 +61,6 @@ impl UnitTransaction<'_, '_> {
                 "one unit is rebased at most {MAX_REBASES_PER_UNIT} times; ship it anew"
             )));
         }
-        if let Some((outcome, why)) = self.outcome_after_checks.clone() {
-            self.end_maintenance(outcome, format!("{why} Another rebase began before its checks were in."));
-        }
-        self.begin_maintenance(by, origin, model_rounds, only_conflict);
         Ok(())
     }
 

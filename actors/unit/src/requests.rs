@@ -68,13 +68,22 @@ impl UnitTransaction<'_, '_> {
     pub fn recover(&mut self, origin: Origin, RecoverUnit { source, text }: RecoverUnit) -> Result<(), Refusal> {
         check_one_line("source", &source, MAX_TITLE_BYTES)?;
         check_note("text", &text)?;
+        if let Some(earlier) = self.recoveries.get(&source)
+            && origin.has_same_audience(&self.order.origin)
+        {
+            return if self.draft.read(earlier) == text { Ok(()) } else { Err(Refusal::RecoveryConflict) };
+        }
+        self.check_recoverable(&origin)?;
+        self.emit(UnitChange::Recovered { source, text: text.into(), origin });
+        self.read_pull(Aim::Open);
+        Ok(())
+    }
+
+    pub fn check_recoverable(&self, origin: &Origin) -> Result<(), Refusal> {
         if !origin.has_same_audience(&self.order.origin) {
             return Err(Refusal::not_allowed("only the one who asked for a unit can recover it"));
         }
-        if let Some(earlier) = self.recoveries.get(&source) {
-            return if self.draft.read(earlier) == text { Ok(()) } else { Err(Refusal::RecoveryConflict) };
-        }
-        self.policy.may_ship(&origin, &self.order.repo)?;
+        self.policy.may_ship(origin, &self.order.repo)?;
         let why = match self.ending() {
             _ if self.job.branch.is_none() => "this is a plan; issue it again, or recover one of its units",
             _ if self.holds_claims() => "it has yet to end, or to settle an effect, its report or a workspace",
@@ -88,11 +97,7 @@ impl UnitTransaction<'_, '_> {
             _ if self.rounds >= self.order.rounds => "it has no review round left; ship its pull request again",
             _ if self.recoveries.len() >= MAX_RECOVERIES => "it has been recovered as often as a unit may be",
             _ if self.draft.unit(0).stage == UnitStage::Sequencing => "its plan is still running, one unit at a time",
-            _ => {
-                self.emit(UnitChange::Recovered { source, text: text.into(), origin });
-                self.read_pull(Aim::Open);
-                return Ok(());
-            }
+            _ => return Ok(()),
         };
         Err(Refusal::NotRecoverable { why })
     }

@@ -21,7 +21,7 @@ use crate::{
     http::{
         call::{ApiCall, WebhookSenders},
         problem::Problem,
-        route_table::Routes,
+        route_table::{NoQuery, Routes},
     },
     server::{CurrentConfig, Units},
 };
@@ -64,6 +64,12 @@ pub fn add(routes: &mut Routes) {
         REQUESTERS,
         "A unit's events",
         async |units: &Units, call: ApiCall<UnitId, UnitLogQuery>| units.log(&call.caller, call.path, call.input).await,
+    );
+    routes.get(
+        "/v1/units/{id}/actions",
+        REQUESTERS,
+        "Whether a unit can be recovered or rebased now",
+        async |units: &Units, call: ApiCall<UnitId, NoQuery>| units.actions(&call.caller, call.path).await,
     );
     routes.post(
         "/v1/units/{id}/stop",

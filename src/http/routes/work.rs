@@ -118,6 +118,14 @@ fn assignments(routes: &mut Routes) {
             },
         )
         .idempotent_by_holder();
+    routes.get(
+        "/v1/assignments/{id}/actions",
+        PEOPLE,
+        "Whether it can be retried now, and its retry if it has one",
+        async |trees: &Trees, call: ApiCall<AssignmentId, NoQuery>| {
+            trees.assignment_actions(&call.caller, call.path).await
+        },
+    );
     let anyone_with_bots = TokenKinds(&[Operator, Person, Runtime, Worker]);
     routes.get(
         "/v1/bots",
@@ -224,6 +232,12 @@ fn threads(routes: &mut Routes) {
         async |reads: &TreeReads, call: ApiCall<ThreadId, ThreadQuery>| {
             reads.thread(&call.caller, call.path, call.input.before, call.input.limit).await
         },
+    );
+    routes.get(
+        "/v1/threads/{id}/actions",
+        PEOPLE,
+        "Whether the caller can write in a thread now",
+        async |trees: &Trees, call: ApiCall<ThreadId, NoQuery>| trees.thread_actions(&call.caller, call.path),
     );
     routes.post(
         "/v1/threads/{id}/stop",

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use wardroom_core::{Fault, Result, outbox::NewRoot, thread};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, Refusal, RootId, Text, ThreadId,
+    actions::ThreadActions,
     runtime::{
         Accepted, Answer, Assignee, Card, Decision, Delivery, Effect, EffectResult, Message, Origin, Record, Requester,
         Speaker, Stopped, ThreadChoice, WaitState,
@@ -155,6 +156,20 @@ impl Trees {
             return Err(Refusal::OutsideThread.into());
         }
         Ok(Delivered { accepted: self.begin_tree(id, root, idempotency_key).await?, after: 0 })
+    }
+
+    /// Whether a message into the thread `id` would be accepted now.
+    pub fn thread_actions(&self, caller: &Caller, id: ThreadId) -> Result<ThreadActions> {
+        let facts = self.reads.own_thread(caller, id)?;
+        let origin = caller.origin()?;
+        let send = if facts.person != origin.person {
+            Err(Refusal::not_allowed(format!("this thread is {}'s, and only they can write in it", facts.person)))
+        } else if !facts.outsider.is_empty() && self.context.supervisor().active_in_thread(id).is_empty() {
+            Err(Refusal::OutsideThread)
+        } else {
+            self.context.policy().check_route(&origin, &Requester::Person { name: facts.person }, &facts.bot).map(drop)
+        };
+        Ok(ThreadActions { send: send.into() })
     }
 
     /// The thread that a message names, and whether it holds an outsider's work.

@@ -7,12 +7,16 @@ use tokio::sync::OwnedMutexGuard;
 use wardroom_core::{Fault, Result, outbox::NewRoot, write::Write};
 use wardroom_schema::{
     AssignmentId, Refusal, ThreadId, TurnId,
+    actions::AssignmentActions,
     runtime::{Accepted, Attempt, Delivery, Mode, Origin, Requester, Retry, Via},
 };
 use wardroom_tree::first_event;
 
 use super::{Trees, receipts, run_and_save_answer};
-use crate::access::{Caller, IdempotencyKey};
+use crate::{
+    access::{Caller, IdempotencyKey},
+    actions::availability,
+};
 
 impl Trees {
     /// Tries failed work again as a new tree in the same thread. The failed record stays as it is.
@@ -26,6 +30,39 @@ impl Trees {
         if let Some(accepted) = idempotency_key.stored_answer()? {
             return Ok(accepted);
         }
+        let root = self.root_for_retry(caller, id).await?;
+        let root_id = self.actors.new_root_id();
+        let guard = self.lock_retry(id).await?;
+        let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
+        let root = NewRoot { retry_of: Some(attempt), ..root };
+        let state = self.context.store().trees().worker_state(id)?;
+        let accepted =
+            Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
+        let begun = self.actors.create(first_event(root.clone(), root_id, &self.context.policy()), move |tx| {
+            let accepted = run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
+            tx.draft.write(move_worker_state(state, id, accepted.id));
+            Ok((accepted, guard))
+        });
+        Ok(begun.await?.0)
+    }
+
+    /// Whether `retry` would be accepted now, and which assignment has retried `id`.
+    pub async fn assignment_actions(&self, caller: &Caller, id: AssignmentId) -> Result<AssignmentActions> {
+        self.actors.decide_as_owner(caller, id, |_| Ok(())).await?;
+        let retried_by = self.context.store().trees().retried_by(id)?;
+        let check = async {
+            let root = self.root_for_retry(caller, id).await?;
+            if let Some(by) = retried_by {
+                return Err(Refusal::AlreadyRetried { by }.into());
+            }
+            self.all_attempts(id).await?;
+            Ok(root.check(&self.context.policy())?)
+        };
+        Ok(AssignmentActions { retry: availability(check.await)?, retried_by })
+    }
+
+    /// The root that would try `id` again, if its caller may retry work of that kind.
+    async fn root_for_retry(&self, caller: &Caller, id: AssignmentId) -> Result<NewRoot> {
         let token = caller.token_id();
         let root = self.actors.decide_as_owner(caller, id, move |tx| {
             tx.check_retryable(id.n)?;
@@ -59,19 +96,7 @@ impl Trees {
         if !caller.is_operator() {
             self.context.supervisor().check_live_work(&root.origin)?;
         }
-        let root_id = self.actors.new_root_id();
-        let guard = self.lock_retry(id).await?;
-        let attempt = Attempt { repeat_effects: retry.repeat_effects == Some(true), ..self.all_attempts(id).await? };
-        let root = NewRoot { retry_of: Some(attempt), ..root };
-        let state = self.context.store().trees().worker_state(id)?;
-        let accepted =
-            Accepted { id: root_id.assignment(), thread_id: root.assignee.thread_id, delivery: Delivery::Work };
-        let begun = self.actors.create(first_event(root.clone(), root_id, &self.context.policy()), move |tx| {
-            let accepted = run_and_save_answer(tx, &idempotency_key, |tx| root.check(tx.policy).map(|()| accepted))?;
-            tx.draft.write(move_worker_state(state, id, accepted.id));
-            Ok((accepted, guard))
-        });
-        Ok(begun.await?.0)
+        Ok(root)
     }
 
     /// A Chief has a thread's latest work done again, as a child of its own turn.

@@ -3,8 +3,9 @@
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     Refusal, ShipmentId, Text, UnitId,
+    actions::UnitActions,
     runtime::Origin,
-    unit::{PlanSource, RebasePull, Repo, Ship, ShipOrder, Shipped, UnitJob},
+    unit::{PlanSource, RebasePull, Repo, Ship, ShipOrder, Shipped, UnitJob, UnitRecord},
 };
 use wardroom_unit::{
     ClaimTarget, Pull, UnitTransaction,
@@ -12,7 +13,10 @@ use wardroom_unit::{
 };
 
 use super::{Outside, UnitService};
-use crate::access::{Caller, IdempotencyKey};
+use crate::{
+    access::{Caller, IdempotencyKey},
+    actions::availability,
+};
 
 impl<O: Outside> UnitService<O> {
     async fn read_workable_pull(&self, repo: &Repo, number: u64) -> Result<Pull, Refusal> {
@@ -143,6 +147,26 @@ impl<O: Outside> UnitService<O> {
             Ok(shipped)
         });
         reused.await
+    }
+
+    /// Whether `recover`, and `rebase` of the unit's pull request, would be accepted now.
+    pub async fn actions(&self, caller: &Caller, id: UnitId) -> Result<UnitActions> {
+        let record = self.command_as_owner(caller, id, |_| Ok(())).await?;
+        let origin = caller.origin()?;
+        let recover = self.command(id, move |tx| Ok(tx.check_recoverable(&origin)?)).await;
+        let rebase = self.check_rebase(caller, record).await;
+        Ok(UnitActions { recover: availability(recover)?, rebase: availability(rebase)? })
+    }
+
+    /// The checks of `rebase`. The forge is read last, and so only for a unit that is at rest.
+    async fn check_rebase(&self, caller: &Caller, UnitRecord { id, forge, repo, pr, .. }: UnitRecord) -> Result<()> {
+        let pr = pr.ok_or_else(|| Refusal::not_allowed("it has no pull request"))?;
+        let ship = Ship { forge: Some(forge), repo, ..Ship::default() };
+        let ShipOrder { origin, repo, .. } = admission::build_order(&self.context.policy(), caller.origin()?, &ship)?;
+        let last = self.context.store().units().last_of_pull(&repo, pr)?.unwrap_or(id);
+        self.command(last, move |tx| Ok(tx.check_maintainable(&origin)?)).await?;
+        self.read_workable_pull(&repo, pr).await?;
+        Ok(())
     }
 
     /// Rebases the open pull requests into `base` whose last unit is this requester's and handed them over.
