@@ -44,7 +44,27 @@ export function numberOf(id) {
   return Number(id.split("-")[1] ?? 0);
 }
 
-/** @param {string} id An assignment's. */
-export function linkToAssignment(id) {
-  return link(["roots", id.replace(/-.*/, "")], { node: numberOf(id) || null });
+/** The root of anything in a tree, whose id holds the root's own ULID. @param {string} id */
+export const rootOf = (id) => id.replace(/^[a-z]+_/, "as_").replace(/-.*/, "");
+
+/** @param {string} id An assignment's. @param {Changes} [query] */
+export function linkToAssignment(id, query) {
+  return link(["roots", rootOf(id)], { node: numberOf(id) || null, ...query });
+}
+
+/** @param {string} id A step's or an effect's. @param {Changes} [query] */
+export function linkToStep(id, query) {
+  return link(["roots", rootOf(id)], { step: id, ...query });
+}
+
+/** The id of something that has a page, or a place on one. An effect's is left out, since it may be a unit's or a tree's. */
+export const ID = /(?:as|sp|tn|cd|rm|un)_[0-9A-Z]{26}(?:-\d+)?/;
+
+/** @param {string} id One that `ID` matches, or a tree's effect's. @param {Changes} [query] */
+export function linkToId(id, query) {
+  if (id.startsWith("as_")) return linkToAssignment(id, query);
+  if (id.startsWith("sp_") || id.startsWith("ef_")) return linkToStep(id, query);
+  if (id.startsWith("rm_")) return link(["rooms", id], query);
+  if (id.startsWith("un_")) return link(["units", id], query);
+  return link(["roots", rootOf(id)], { holding: id, ...query });
 }

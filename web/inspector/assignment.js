@@ -6,22 +6,21 @@ import { count, spaced } from "../shared/words.js";
 import { link, linkToAssignment, numberOf } from "./address.js";
 import { cardView } from "./cards.js";
 import { effectView } from "./effects.js";
+import { groupBy } from "./group.js";
 import { ended } from "./narration.js";
-import { facts, loaded, prose, statusChip } from "./parts.js";
+import { facts, loaded, part, prose, statusChip } from "./parts.js";
+import { linked } from "./text.js";
+import { briefUsage, fullUsage, sumUsage } from "./usage.js";
 import { clock, nameOf, partyName, span, waitFor } from "./words.js";
 
 /** @typedef {import("./types.js").Assignment} Assignment */
 /** @typedef {import("./shell.js").Shell} Shell */
-/** @typedef {import("../shared/dom.js").Child} Child */
+/** @typedef {import("./types.js").Step} Step */
 
 /** @type {Record<string, string>} */
 const SOURCES = { own: "its own", chief: "from its Chief", engine_cap: "the most that its engine has" };
 /** @type {Record<string, string>} */
 const MODES = { work: "Work", consult: "A consultation", notify: "A notice" };
-
-/** @param {string} title @param {Child} body */
-const part = (title, body) =>
-  body && h("div.stack.part", { role: "group", "aria-label": title }, h("h3", null, title), body);
 
 /** Why it waits, since when, and where to look next. @param {Assignment} record @param {number} now */
 export function waitView({ waiting_on, assignee }, now) {
@@ -58,10 +57,6 @@ function retryButton(shell, record) {
 /** @param {Assignment} record */
 function factsOf(record) {
   const { id, assignee, origin, usage, retry_of, ended_at, created_at } = record;
-  const costs =
-    usage?.cost == null ? [] : [{ cost: usage.cost, currency: usage.currency }, ...(usage.other_costs ?? [])];
-  const sums = costs.map(({ cost, currency }) => `${cost.toFixed(4)} ${currency ?? ""}`);
-  const cost = sums.length ? `, costing ${sums.join(" + ")}` : "";
   return facts([
     ["Asked", `${MODES[record.mode] ?? record.mode}, by ${partyName(record.requester)}`],
     ["For", origin.person],
@@ -70,10 +65,7 @@ function factsOf(record) {
     ["Resource", record.resource],
     ["Began", clock(created_at)],
     ["Took", ended_at && span(Date.parse(ended_at) - Date.parse(created_at))],
-    [
-      usage?.undercounted_calls ? "Used at least" : "Used",
-      usage && `${count(usage.input_tokens, "token")} in and ${usage.output_tokens.toLocaleString("en")} out${cost}`,
-    ],
+    ["Used", fullUsage(usage)],
     ["Retries", retry_of && h("a", { href: linkToAssignment(retry_of) }, "An earlier attempt")],
     ["Thread", h("a", { href: link(["bots", assignee.bot], { thread: assignee.thread_id }) }, "Read it")],
     ["Id", h("code", null, id)],
@@ -97,7 +89,15 @@ export function assignmentPane(shell) {
   const wholeRecord = shell.reader((/** @type {Pick<Assignment, "id" | "previews">} */ { id }) =>
     shell.api.get(route`v1/assignments/${id}`),
   );
+  /** @type {(id: string) => import("./shell.js").Reading<{retry: import("./types.js").Availability, retried_by: string | null}>} */
+  const readActions = shell.reader((id) => shell.api.get(route`v1/assignments/${id}/actions`), 5_000);
   let opened = "";
+
+  /** Only work that failed or was cancelled has any. @param {Assignment} record */
+  function actionsOf({ id, status }) {
+    const reading = status === "failed" || status === "cancelled" ? readActions(id) : undefined;
+    return reading?.stale ? undefined : reading?.value;
+  }
 
   /**
    * A large tree's feed has only the start of each long text, so the rest is read once its assignment is shown.
@@ -110,13 +110,17 @@ export function assignmentPane(shell) {
     return stale ? record : { ...record, ...Object.fromEntries(record.previews.map((field) => [field, value[field]])) };
   }
 
-  /** @param {import("./history.js").Turn} turn */
-  function turnView({ id, kind, from, to, ending, text }) {
+  /** @param {import("./history.js").Turn} turn @param {Step[]} steps Those of this turn. */
+  function turnView({ id, kind, from, to, ending, text, used }, steps) {
     function onclick() {
       opened = opened === id ? "" : id;
       shell.redraw();
     }
     const went = ending && to !== undefined ? `${ended(ending)} after ${span(to - from)}` : "is running";
+    const usage = briefUsage(sumUsage([...used, ...steps.map((step) => step.usage)]));
+    const [first] = steps;
+    const toSteps =
+      first && h("button.inline", { onclick: () => shell.adjust({ step: first.id }) }, count(steps.length, "step"));
     const reading = opened === id && envelope(id);
     return h(
       "li.stack.part",
@@ -131,6 +135,7 @@ export function assignmentPane(shell) {
           "Envelope",
         ),
       ),
+      (toSteps || usage) && h("p.small.muted", null, toSteps, toSteps && usage && " · ", usage),
       reading &&
         loaded({ ...reading, value: reading.stale ? undefined : reading.value }, (read) =>
           h("pre.long", { tabindex: 0 }, read.envelope),
@@ -142,10 +147,14 @@ export function assignmentPane(shell) {
   /**
    * @param {Assignment} shown
    * @param {import("./history.js").Life} life
+   * @param {Step[]} steps Its own.
    * @param {{now: number, present: boolean}} moment
    */
-  return (shown, { turns, cards, effects }, { now, present }) => {
+  return (shown, { turns, cards, effects }, steps, { now, present }) => {
     const record = withWholeTexts(shown);
+    const actions = present ? actionsOf(record) : undefined;
+    const stepsByTurn = groupBy(steps, (step) => step.turn_id);
+    const outward = new Map(steps.filter((step) => step.outward).map((step) => [step.id, step]));
     const [name, acting] = [nameOf(record), present ? shell : null];
     return h(
       "section.card.stack.assignment",
@@ -157,8 +166,17 @@ export function assignmentPane(shell) {
         statusChip(record),
         h("span.grow"),
         present && record.parent_id && !record.ended_at && cancelButton(shell, record, "Cancel"),
-        present && ["failed", "cancelled"].includes(record.status) && retryButton(shell, record),
+        actions?.retry.allowed && retryButton(shell, record),
       ),
+      actions?.retried_by
+        ? h(
+            "p.notice.accent",
+            null,
+            "It was tried again. ",
+            h("a", { href: linkToAssignment(actions.retried_by) }, "Open the retry"),
+          )
+        : actions?.retry.why_not &&
+            h("p.small.muted", null, "It cannot be retried: ", linked(actions.retry.why_not), "."),
       record.waiting_on && h("p.notice", null, "It ", waitView(record, now)),
       record.outcome_detail &&
         h("div.notice", { class: record.status === "failed" && "bad" }, prose(record.outcome_detail)),
@@ -167,8 +185,19 @@ export function assignmentPane(shell) {
       part("Result", record.result && prose(record.result)),
       part("Evidence", evidenceOf(record)),
       part("Cards", cards.length > 0 && cards.map((card) => cardView(acting, card, name))),
-      part("Effects", effects.length > 0 && effects.map((effect) => effectView(acting, effect, name))),
-      part("Turns", turns.length > 0 && h("ol.plain.stack", null, turns.map(turnView))),
+      part(
+        "Effects",
+        effects.length > 0 && effects.map((effect) => effectView(acting, effect, name, outward.get(effect.id))),
+      ),
+      part(
+        "Turns",
+        turns.length > 0 &&
+          h(
+            "ol.plain.stack",
+            null,
+            turns.map((turn) => turnView(turn, stepsByTurn.get(turn.id) ?? [])),
+          ),
+      ),
       factsOf(record),
     );
   };

@@ -15,6 +15,14 @@ const WANTS = { approval: "asks for approval", question: "asks", action: "needs 
 /** @param {Card} card */
 export const isOpen = (card) => card.state === "open" || card.state === "deciding";
 
+/** The cards on which these assignments wait. @param {import("../shared/api.js").Api} api @param {import("./types.js").Assignment[]} assignments @returns {Promise<(Card & {bot: string})[]>} */
+export async function readOpenCards(api, assignments) {
+  const live = assignments.filter(({ ended_at }) => !ended_at);
+  const ids = new Set(live.flatMap(({ cards, question_id }) => (question_id ? [...cards, question_id] : cards)));
+  const cards = await Promise.all([...ids].map((id) => api.get(route`v1/cards/${id}`)));
+  return cards.filter(isOpen);
+}
+
 /**
  * @param {Shell | null} shell None where the card cannot be decided, as in the past.
  * @param {Card} card

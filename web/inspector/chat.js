@@ -5,6 +5,7 @@ import { h, submitted } from "../shared/dom.js";
 import { inTab } from "../shared/session.js";
 import { here, link, linkToAssignment } from "./address.js";
 import { cardView } from "./cards.js";
+import { effectOutcomeLoader } from "./interruptions.js";
 import { empty, entered, heading, loaded, pager, when } from "./parts.js";
 import { rootRow } from "./roots.js";
 import { byBot } from "./waiting.js";
@@ -16,17 +17,22 @@ import { byBot } from "./waiting.js";
  * @property {Line[]} messages
  * @property {string | null} next
  * @property {import("./types.js").Assignment[]} live The thread's trees in which something has yet to end.
+ * @property {string | null} read_only Why the reader cannot write in it.
  * @property {Card[]} beneath The open cards of the teammates in those trees.
  */
 
 /** @type {Chat} */
-const UNBEGUN = { messages: [], next: null, live: [], beneath: [] };
+const UNBEGUN = { messages: [], next: null, live: [], beneath: [], read_only: null };
 /** @type {Record<string, string>} */
 const DELIVERIES = { answer: "That answered its question.", steer: "That went into the work under way." };
 
 /** @param {import("../shared/api.js").Api} api @param {string} bot @param {import("./address.js").Query} query */
 async function readChat(api, bot, { thread, before }) {
-  if (thread === "new") return UNBEGUN;
+  if (thread === "new") {
+    // This is refused for a bot that is unknown, or closed to the reader.
+    await api.get(route`v1/bots/${bot}/thread`, { limit: 1 });
+    return UNBEGUN;
+  }
   const transcript = await api.get(thread ? route`v1/threads/${thread}` : route`v1/bots/${bot}/thread`, { before });
   /** @type {{roots: import("./types.js").Assignment[]}} */
   const { roots } = await api.get("v1/roots", { thread: transcript.id, live: true, limit: 5 });
@@ -35,7 +41,9 @@ async function readChat(api, bot, { thread, before }) {
   const beneath = cards.filter(
     (card) => card.thread_id !== transcript.id && roots.some(({ id }) => id === card.root_id),
   );
-  return /** @type {Chat} */ ({ ...transcript, live: roots, beneath });
+  const actions = thread && (await api.get(route`v1/threads/${thread}/actions`));
+  const read_only = transcript.bot === bot ? (actions?.send?.why_not ?? null) : `this is a thread of ${transcript.bot}`;
+  return /** @type {Chat} */ ({ ...transcript, live: roots, beneath, read_only });
 }
 
 /** Enter sends, except on a touch keyboard, which has no other way to break a line. @param {KeyboardEvent} event */
@@ -51,6 +59,7 @@ export function chatPage(shell, bot) {
     (/** @type {import("./address.js").Query} */ query) => readChat(shell.api, bot, query),
     1_000,
   );
+  const readOutcomes = shell.reader(effectOutcomeLoader(shell.api), 5_000);
   const draftName = `message to ${bot}`;
   const draft = inTab.get(draftName);
 
@@ -67,8 +76,15 @@ export function chatPage(shell, bot) {
     if (form.isConnected) shell.adjust({ thread: thread && sent.thread_id, before: null });
   }
 
-  /** @param {Line} line */
-  function lineView({ at, assignment_id, kind, from, text, card }) {
+  /** @param {Line[]} lines */
+  function linesView(lines) {
+    const reports = lines.filter(({ kind }) => kind === "report").map((line) => line.assignment_id);
+    const outcomes = readOutcomes(reports).value;
+    return lines.map((line) => lineView(line, line.kind === "report" ? outcomes?.get(line.assignment_id) : ""));
+  }
+
+  /** @param {Line} line @param {string} [outcomes] How the effects that a report names have turned out. */
+  function lineView({ at, assignment_id, kind, from, text, card }, outcomes) {
     if (card) return cardView(shell, card, byBot(card));
     // The card that it decided shows an answer.
     if (kind === "answer") return null;
@@ -82,6 +98,31 @@ export function chatPage(shell, bot) {
         h("a", { href: linkToAssignment(assignment_id), title: "Open its tree" }, when(at)),
       ),
       h("p.words", null, text),
+      outcomes && h("p.small", null, `As it stands now: ${outcomes}.`),
+    );
+  }
+
+  /** The form stays while a passing trouble lasts, so that nothing typed is lost. */
+  function composer() {
+    const { value, trouble } = read(here.query);
+    if (trouble instanceof Problem && [403, 404].includes(trouble.status)) return null;
+    if (value?.read_only) return h("p.notice", { role: "note" }, `You can only read this: ${value.read_only}.`);
+    return (
+      value &&
+      h(
+        "form.row.ends",
+        { onsubmit: submitted(send) },
+        h("textarea.grow", {
+          name: "text",
+          rows: 2,
+          "aria-label": "Message",
+          placeholder: `Message ${bot}`,
+          value: draft,
+          oninput: (/** @type {Event} */ event) => inTab.set(draftName, entered(event)),
+          onkeydown: sendOnEnter,
+        }),
+        h("button.primary", null, "Send"),
+      )
     );
   }
 
@@ -98,32 +139,24 @@ export function chatPage(shell, bot) {
         // The scroller is reversed, which keeps it at its end as lines arrive unless the reader has scrolled up.
         h(
           "div.transcript",
-          { role: "region", "aria-label": "Transcript", tabindex: 0 },
+          { key: here.query.before, role: "region", "aria-label": "Transcript", tabindex: 0 },
           h(
             "div.stack",
             null,
             pager("before", next, ["Latest", "Earlier"]),
             messages.length === 0 && empty("Nothing has been said yet", "Each message begins a tree of work."),
-            messages.map(lineView),
+            linesView(messages),
             beneath.map((card) => cardView(shell, card, byBot(card))),
-            live.length > 0 && h("ul.card.plain.listing.compact", { "aria-label": "Under way" }, live.map(rootRow)),
+            live.length > 0 &&
+              h(
+                "ul.card.plain.listing.compact",
+                { "aria-label": "Under way" },
+                live.map((root) => rootRow(root)),
+              ),
           ),
         ),
       ),
-      h(
-        "form.row.ends",
-        { onsubmit: submitted(send) },
-        h("textarea.grow", {
-          name: "text",
-          rows: 2,
-          "aria-label": "Message",
-          placeholder: `Message ${bot}`,
-          value: draft,
-          oninput: (/** @type {Event} */ event) => inTab.set(draftName, entered(event)),
-          onkeydown: sendOnEnter,
-        }),
-        h("button.primary", null, "Send"),
-      ),
+      composer(),
     ),
   ];
   return () => {

@@ -1,7 +1,7 @@
 // What a tree's records leave out and its events hold: each assignment's turns, waits, cards and effects.
 
 /** @typedef {import("./types.js").Logged} Logged */
-/** @typedef {{id: string, kind: string, from: number, to?: number, ending?: string, text?: string}} Turn */
+/** @typedef {{id: string, kind: string, from: number, to?: number, ending?: string, text?: string, used: import("./types.js").Usage[]}} Turn `used` is what it spent outside its steps. */
 /** @typedef {{kind: string, from: number, to?: number, turn?: Turn}} Stretch */
 /**
  * @typedef {object} Life
@@ -9,6 +9,7 @@
  * @property {Turn[]} turns
  * @property {import("./types.js").Card[]} cards
  * @property {import("./types.js").Effect[]} effects
+ * @property {string} [cut_by] The cause of its latest cut.
  */
 
 /** The kind of stretch that each of these events opens. @type {Record<string, string>} */
@@ -23,6 +24,9 @@ const OPENS = {
   joined: "others",
   parked: "person",
 };
+
+/** The kind of stretch that follows a cut turn, by what was done about it. @type {Record<string, string>} */
+const AFTER_CUT = { rerun: "queued", continues: "queued", await_children: "others" };
 
 /** @returns {Life} */
 export const unlived = () => ({ stretches: [], turns: [], cards: [], effects: [] });
@@ -41,7 +45,8 @@ export function lives(events) {
 }
 
 /** @param {Life} life @param {Logged} event */
-function passTime({ stretches, turns }, event) {
+function passTime(life, event) {
+  const { stretches, turns } = life;
   const [at, current] = [Date.parse(event.at), stretches.at(-1)];
   const running = current?.turn?.ending ? undefined : current?.turn;
   /** @param {string} ending */
@@ -54,13 +59,16 @@ function passTime({ stretches, turns }, event) {
 
   switch (event.kind) {
     case "started":
-      turns.push({ id: event.turn_id, kind: event.turn_kind, from: at });
+      turns.push({ id: event.turn_id, kind: event.turn_kind, from: at, used: [] });
       return enter("turn", turns.at(-1));
     case "turn_ended":
       return endTurn(event.ending);
     case "restart_reconciled":
-      if (!endTurn("cut")) return;
-      return enter(event.action === "rerun" ? "queued" : event.action === "await_children" ? "others" : undefined);
+      if (event.action === "kept" || !endTurn("cut")) return;
+      life.cut_by = event.cause;
+      return enter(AFTER_CUT[event.action]);
+    case "used":
+      return turns.at(-1)?.used.push(event.usage);
     case "settled":
       endTurn(event.outcome);
       return enter();
@@ -84,5 +92,12 @@ function keepRecords({ cards, effects }, event) {
   if (kind === "effect_begun") {
     effects.push({ id: effect_id, assignment_id, label: event.label, args: event.args, state: "begun", begun_at: at });
   }
-  if (kind === "effect_settled") amend(effects, { state, why: event.why });
+  if (kind === "effect_settled") {
+    amend(effects, {
+      state,
+      why: event.why,
+      settled_by: event.by,
+      ...(state === "uncertain" && { was_uncertain: true }),
+    });
+  }
 }

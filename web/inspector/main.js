@@ -2,10 +2,11 @@
 
 import { eachFrame, h, render } from "../shared/dom.js";
 import { requireSession, signOut } from "../shared/session.js";
-import { here, link, readAddress } from "./address.js";
+import { here, ID, link, linkToId, readAddress } from "./address.js";
 import { guardClicks } from "./aim.js";
 import { botsPage } from "./bots.js";
 import { chatPage } from "./chat.js";
+import { forkPage } from "./fork.js";
 import { empty } from "./parts.js";
 import { roomPage } from "./room.js";
 import { roomsPage } from "./rooms.js";
@@ -27,6 +28,9 @@ const SECTIONS = [
   { name: "bots", label: "Bots", all: botsPage, one: chatPage },
 ];
 
+/** Pages for one id that have no tab of their own. @type {Record<string, Page>} */
+const UNLISTED = { forks: forkPage };
+
 /** @type {Page} */
 const missingPage = () => () => empty("There is no such page", h("a", { href: link(["roots"]) }, "Go to the roots"));
 
@@ -40,14 +44,26 @@ const waiting = shell.reader(() => readWaiting(session.api), 5_000);
 /** @type {{key: string, name: string, view: () => import("../shared/dom.js").Child, left: AbortController} | undefined} */
 let page;
 
+/** Where an address leads that names something inside a tree, or an id under the wrong section. @param {string} name @param {string} id */
+function canonicalAddress(name, id) {
+  const isId = id.match(ID)?.[0] === id || /^ef_\w+-\d+$/.test(id);
+  if (!isId || !["roots", "steps", "rooms", "units"].includes(name)) return null;
+  const address = linkToId(id, here.query);
+  return address.split("?")[0] === link([name, id]) ? null : address;
+}
+
 function navigate() {
   readAddress();
   const [name = "roots", id = ""] = here.path;
+  const canonical = canonicalAddress(name, id);
+  if (canonical) return location.replace(canonical);
   const key = `${name}/${id}`;
   if (key !== page?.key) {
     page?.left.abort();
     const [section, left] = [SECTIONS.find((section) => section.name === name), new AbortController()];
-    page = { key, name, left, view: ((id ? section?.one : section?.all) ?? missingPage)(shell, id, left.signal) };
+    const unlisted = Object.hasOwn(UNLISTED, name) ? UNLISTED[name] : undefined;
+    const setUp = (id ? (section?.one ?? unlisted) : section?.all) ?? missingPage;
+    page = { key, name, left, view: setUp(shell, id, left.signal) };
     document.title = [id || section?.label, "Wardroom"].filter(Boolean).join(" · ");
     scrollTo(0, 0);
   }

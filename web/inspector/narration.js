@@ -2,9 +2,11 @@
 
 import { count, spaced } from "../shared/words.js";
 import { numberOf } from "./address.js";
+import { briefUsage } from "./usage.js";
 import { answerOf, partyName, quote, waitFor } from "./words.js";
 
 /** @typedef {import("./types.js").Logged} Logged */
+/** @typedef {import("./steps/previews.js").Preview & {name: string, failed: boolean}} ToldStep An event holds only digests of a step's content. */
 
 /** How a turn ended, as what follows "turn 3". @type {Record<string, string>} */
 const ENDINGS = {
@@ -20,7 +22,36 @@ const ENDINGS = {
 /** @param {string} ending */
 export const ended = (ending) => ENDINGS[ending] ?? `was ended: ${spaced(ending)}`;
 
-/** @type {Record<string, (event: Logged) => string>} */
+/** What follows "was cut", by its cause. @type {Record<string, string>} */
+export const CUTS = {
+  restart: "by a restart",
+  lease_lapsed: "when its worker fell silent",
+  worker_revoked: "when its worker's token was revoked",
+};
+
+/** By what was done about the cut. @type {Record<string, (cut: string) => string>} */
+export const RECONCILED = {
+  kept: () => "met a restart, and goes on as it was",
+  continues: (cut) => `${cut}, and continues from its last step`,
+  rerun: (cut) => `${cut} before it had acted, and runs once more`,
+  await_children: (cut) => `${cut}, and waits for the work that it had handed out`,
+  acted_outward: (cut) => `${cut} after acting outward, and is not run again`,
+  cut_twice: (cut) => `${cut} for the second time, and is not run again`,
+  run_ended: (cut) => `${cut}, which ended its goal run`,
+};
+
+/** @type {Record<string, string>} */
+export const SETTLEMENTS = {
+  accepted: "happened",
+  refused: "did not happen",
+  uncertain: "may have happened",
+  begun: "is under way",
+};
+
+/** @type {Record<string, string>} */
+const STEP_VERBS = { model: "asked the model", tool: "called", custom: "began the step" };
+
+/** @type {Record<string, (event: Logged, step?: ToldStep) => string>} */
 export const NARRATION = {
   enqueued: (e) => `was asked by ${partyName(e.requester)}${quote(e.brief)}`,
   held_up: (e) => `waited ${waitFor(e.on, e.id)}`,
@@ -35,10 +66,17 @@ export const NARRATION = {
   settled: (e) => `${e.status === "cancelled" ? "was " : ""}${e.status}${quote(e.detail ?? e.result)}`,
   reported: (e) => (e.inbox ? "reported to its requester" : "reported in its thread"),
   acknowledged: () => "had its report acknowledged",
-  restart_reconciled: ({ detail }) =>
-    detail.startsWith("Cut ") ? `was cut ${detail.slice(4)}` : `met a restart. ${detail}`,
-  effect_begun: (e) => `began the effect ${e.label}`,
-  effect_settled: (e) => `had an effect marked ${e.state} by the ${e.by}${quote(e.why)}`,
+  restart_reconciled: ({ cause, action }) => RECONCILED[action]?.(`was cut ${CUTS[cause]}`) ?? "met a restart",
+  effect_begun: (e, step) => `began the outward call ${e.label}${quote(step?.given)}`,
+  effect_settled: (e, step) => {
+    const how = e.state === "accepted" && step?.failed ? "was answered with an error" : SETTLEMENTS[e.state];
+    return `learnt from the ${e.by} that ${step?.name ?? "an outward call"} ${how}${quote(e.why ?? step?.gave)}`;
+  },
+  step_begun: (e, step) => `${STEP_VERBS[e.step_kind] ?? "began"} ${e.name}${quote(step?.given)}`,
+  step_ended: (e, step) => {
+    const used = e.usage ? ` (${briefUsage(e.usage)})` : "";
+    return `got ${e.state === "done" ? "an answer" : "an error"} from ${step?.name ?? "a step"}${used}${quote(step?.gave)}`;
+  },
   card_raised: (e) => `raised a card${quote(e.card.title)}`,
   card_decided: ({ by, decision }) => `was answered by ${partyName(by)}${quote(answerOf(decision))}`,
   card_closed: () => "had a card closed unanswered",
@@ -53,8 +91,7 @@ export const NARRATION = {
   joined: () => "joined the same request, to share its answer",
   unjoined: () => "got no answer to share, and queued again",
   observed: (e) => `had made ${count(e.evidence.ok_tool_calls ?? 0, "good tool call")} in a turn that was stopped`,
-  used: (e) =>
-    `used ${e.usage.undercounted_calls ? "at least " : ""}${count(e.usage.input_tokens + e.usage.output_tokens, "token")}`,
+  used: (e) => `used ${briefUsage(e.usage)}`,
   resource_selected: (e) => `selected the resource ${e.resource}`,
   thread_closed: () => "closed a thread",
   held: () => "was held, since it was unfinished in the backup that was restored",
@@ -63,8 +100,8 @@ export const NARRATION = {
   clocks_changed: () => "came under new time limits",
 };
 
-/** @param {Logged} event */
-export const narrate = (event) => NARRATION[event.kind]?.(event) ?? spaced(event.kind);
+/** @param {Logged} event @param {ToldStep} [step] The step that it begins or ends. */
+export const narrate = (event, step) => NARRATION[event.kind]?.(event, step) ?? spaced(event.kind);
 
 /** The first event that each restart left in the log. @param {Logged[]} events */
 export function restarts(events) {

@@ -3,6 +3,7 @@
 import { h } from "../shared/dom.js";
 import { spaced } from "../shared/words.js";
 import { here, link, linkHere } from "./address.js";
+import { linked } from "./text.js";
 import { ago, clock, excerpt, STATUSES } from "./words.js";
 
 /** @typedef {import("../shared/dom.js").Child} Child */
@@ -18,6 +19,10 @@ export function statusChip({ status, outcome }) {
 export const section = (title, body) =>
   body && h("section.card.stack", { "aria-label": title }, h("h2", null, title), body);
 
+/** A titled part of a card. @param {string} title @param {Child} body Nothing leaves it out. */
+export const part = (title, body) =>
+  body && h("div.stack.part", { role: "group", "aria-label": title }, h("h3", null, title), body);
+
 /** @param {string} at */
 export const when = (at) => h("time", { datetime: at, title: clock(at) }, ago(at));
 
@@ -25,7 +30,7 @@ export const when = (at) => h("time", { datetime: at, title: clock(at) }, ago(at
 export const json = (value) => value != null && h("pre.long", { tabindex: 0 }, JSON.stringify(value, null, 2));
 
 /** Someone's words, whole. Long ones scroll, by keyboard too. @param {string} text */
-export const prose = (text) => h("p.words.long", { tabindex: 0 }, text);
+export const prose = (text) => h("p.words.long", { tabindex: 0 }, linked(text));
 
 /** @param {string} title @param {...Child} words */
 export const empty = (title, ...words) => h("div.card.empty", null, h("h2", null, title), h("p.muted", null, words));
@@ -46,9 +51,9 @@ export function masthead(title, about, ...actions) {
 /**
  * A line of a listing.
  * @param {string[]} path Where it leads.
- * @param {Record<"state" | "title" | "note" | "by" | "at", Child>} cells
+ * @param {Record<"state" | "title" | "note" | "by" | "at", Child> & {flags?: Child[], hits?: Child}} cells
  */
-export function entry(path, { state, title, note, by, at }) {
+export function entry(path, { state, title, note, by, at, flags = [], hits }) {
   return h(
     "li",
     { key: link(path) },
@@ -56,9 +61,16 @@ export function entry(path, { state, title, note, by, at }) {
       "a.entry",
       { href: link(path) },
       h("span.state", null, state),
-      h("span.what", null, h("strong.clip", null, title), h("span.small.muted.clip", null, note)),
+      h(
+        "span.what",
+        null,
+        h("strong.clip", null, title),
+        h("span.small.muted.clip", null, note),
+        h("span.row.flags", null, flags),
+      ),
       h("span.small.muted.by", null, h("span.clip", null, by), at),
     ),
+    hits,
   );
 }
 
@@ -82,14 +94,25 @@ export function loaded({ value, stale, trouble }, view) {
   ];
 }
 
+/** Another page of a list is read from its head, by eye and by keyboard. @param {Event} event */
+function toHeadOfList({ currentTarget }) {
+  const list = /** @type {HTMLElement} */ (currentTarget).closest("section, main");
+  if (!(list instanceof HTMLElement)) return;
+  list.focus({ preventScroll: true });
+  if (list.localName === "main") scrollTo(0, 0);
+  else list.scrollIntoView();
+}
+
 /**
  * Links to a listing's first page and its next.
  * @param {string} name The query's field for the cursor.
  * @param {string | null} next
  */
 export function pager(name, next, labels = ["Newest", "Older"]) {
-  const first = here.query[name] && h("a.button", { href: linkHere({ [name]: null }) }, labels[0]);
-  const more = next && h("a.button", { href: linkHere({ [name]: next }) }, labels[1]);
+  /** @param {string | null} cursor @param {string | undefined} label */
+  const turn = (cursor, label) => h("a.button", { href: linkHere({ [name]: cursor }), onclick: toHeadOfList }, label);
+  const first = here.query[name] && turn(null, labels[0]);
+  const more = next && turn(next, labels[1]);
   return (first || more) && h("div.row", null, first, more);
 }
 
@@ -110,10 +133,10 @@ export function choose(shell, label, name, choices, none = "Any") {
 }
 
 /** A filter that is typed. @param {import("./shell.js").Shell} shell @param {string} label @param {string} name */
-export function typed(shell, label, name) {
+export function typed(shell, label, name, placeholder = "Any") {
   const onchange = (/** @type {Event} */ event) =>
     shell.adjust({ [name]: entered(event).trim().normalize(), after: null });
-  return h("label.field", null, label, h("input", { value: here.query[name], placeholder: "Any", onchange }));
+  return h("label.field", null, label, h("input", { value: here.query[name], placeholder, onchange }));
 }
 
 /** @param {Event} event */

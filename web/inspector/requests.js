@@ -2,11 +2,11 @@
 
 import { route } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { link } from "./address.js";
+import { link, rootOf } from "./address.js";
 import { excerpt, partyName } from "./words.js";
 
 /** @typedef {import("./shell.js").Shell} Shell */
-/** @typedef {{person: string, asker: string, brief: string}} Request */
+/** @typedef {{person: string, asker: string, brief: string, unit_id?: string}} Request */
 
 const MAX_KEPT = 1000;
 const MAX_BRIEF_CHARS = 160;
@@ -14,8 +14,15 @@ const MAX_BRIEF_CHARS = 160;
 /** By root. What is read here never changes. @type {Map<string, {read: Promise<void>, request?: Request}>} */
 const known = new Map();
 
-/** @param {string} assignment */
-const rootOf = (assignment) => assignment.replace(/-.*/, "");
+/** @param {import("../shared/api.js").Api} api @param {string} root @returns {Promise<Request>} */
+async function readRequest(api, root) {
+  /** @type {import("./types.js").Assignment} */
+  const { origin, requester, brief } = await api.get(route`v1/assignments/${root}`);
+  const { unit_id } = requester;
+  // A run's brief is the unit's instructions to its bot. The unit's title is what its person asked for.
+  const asked = unit_id ? (await api.get(route`v1/units/${unit_id}`)).title : brief;
+  return { person: origin.person, asker: partyName(requester), brief: excerpt(asked, MAX_BRIEF_CHARS), unit_id };
+}
 
 /** @param {Shell} shell @param {string} root */
 function lookUp(shell, root) {
@@ -24,9 +31,9 @@ function lookUp(shell, root) {
   if (known.size >= MAX_KEPT) known.clear();
   /** @type {{read: Promise<void>, request?: Request}} */
   const entry = {
-    read: shell.api.get(route`v1/assignments/${root}`).then(
-      (/** @type {import("./types.js").Assignment} */ { origin, requester, brief }) => {
-        entry.request = { person: origin.person, asker: partyName(requester), brief: excerpt(brief, MAX_BRIEF_CHARS) };
+    read: readRequest(shell.api, root).then(
+      (request) => {
+        entry.request = request;
         shell.redraw();
       },
       // The next redraw tries again.
@@ -47,13 +54,13 @@ export function requestView(shell, assignment) {
   const root = rootOf(assignment);
   const { request } = lookUp(shell, root);
   if (!request) return h("p.small.muted", null, "Reading whose work this is…");
-  const { person, asker, brief } = request;
+  const { person, asker, brief, unit_id } = request;
   return h(
     "p.small.muted.words",
     null,
     "For ",
     h("strong", null, person),
-    asker === person ? ", who asked: " : `, from ${asker}: `,
-    h("a", { href: link(["roots", root]) }, brief),
+    unit_id ? ", in the unit " : asker === person ? ", who asked: " : `, from ${asker}: `,
+    h("a", { href: unit_id ? link(["units", unit_id]) : link(["roots", root]) }, brief),
   );
 }

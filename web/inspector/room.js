@@ -9,6 +9,7 @@ import { changesView } from "./changes.js";
 import { choose, copyLink, empty, masthead } from "./parts.js";
 import { ownSeat } from "./room-owner.js";
 import { comparable, pastTurns, seatPane, stateViews } from "./room-state.js";
+import { roomTranscript } from "./room-transcript.js";
 import { loggedName, namer, tellAct } from "./room-words.js";
 import { changedView, chosenEvent, eventReader, eventsView, slider } from "./timeline.js";
 
@@ -27,6 +28,7 @@ export function roomPage(shell, id) {
   const picture = pictures(shell.api, shell.redraw);
   const readLatest = shell.reader(() => get(), POLL);
   const readEvents = eventReader(shell, `${path}/events`);
+  const transcript = roomTranscript(shell);
   const readMoment = shell.reader(async (/** @type {Wanted} */ { at, seat, joined, compare }) => {
     /** @param {number} seq */
     const stateAt = async (seq) => (await get({ at: seq, as: seq >= joined ? seat : null })).state;
@@ -37,7 +39,7 @@ export function roomPage(shell, id) {
   /** Only the operator may look through a seat's eyes, or back. @param {Moment} latest */
   function history(latest) {
     const last = latest.last_seq;
-    const { value: events = [], trouble } = readEvents(last);
+    const { value: events = [] } = readEvents(last);
     const joins = events.flatMap(({ type, seq, sender, payload }) =>
       type === "coalition.join" || type === "coalition.admit"
         ? [{ seq, seat: payload.seat ?? sender, label: loggedName(payload.label) }]
@@ -49,7 +51,7 @@ export function roomPage(shell, id) {
     const wanted = { at: chosen ?? last, seat, joined, compare: chosen !== null };
     const ready = events.length > 0 && (wanted.compare || Boolean(seat));
     const seats = joins.map((join) => [join.seat, join.label]);
-    return { last, events, seats, trouble, moment: ready ? readMoment(wanted) : null, early: wanted.at < joined };
+    return { last, events, seats, moment: ready ? readMoment(wanted) : null, early: wanted.at < joined };
   }
 
   return () => {
@@ -57,9 +59,10 @@ export function roomPage(shell, id) {
     if (!latest) return trouble ? empty("This room cannot be shown", trouble.message) : h("p.muted", null, "Loading…");
     const past = shell.session.kind === "operator" ? history(latest) : null;
     const state = past?.moment?.value?.state ?? latest.state;
-    const name = namer(past?.events ?? [], state);
+    const { value: events = [], trouble: logTrouble } = readEvents(latest.last_seq);
+    const name = namer(events, state);
     const log = past && { ...past, tell: (/** @type {import("./types.js").Logged} */ event) => tellAct(event, name) };
-    const failure = trouble ?? past?.moment?.trouble ?? past?.trouble;
+    const failure = trouble ?? past?.moment?.trouble ?? logTrouble;
     const ref = latest.ref && h("a.clip", { href: link(["rooms"], { ref: latest.ref }) }, latest.ref);
     const own = ownSeat(shell, path, latest);
     return [
@@ -87,8 +90,9 @@ export function roomPage(shell, id) {
         h(
           "div.stack",
           null,
+          transcript(events, past && chosenEvent(latest.last_seq), name),
           stateViews(shell, path, state, name, picture),
-          pastTurns(past?.events ?? [], chosenEvent(latest.last_seq), name),
+          pastTurns(events, past && chosenEvent(latest.last_seq), name),
         ),
         log && eventsView(shell, log),
       ),

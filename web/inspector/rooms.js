@@ -3,48 +3,40 @@
 import { h } from "../shared/dom.js";
 import { PHASES, phaseChip } from "../shared/words.js";
 import { here, link } from "./address.js";
-import { choose, empty, entry, heading, loaded, pager, typed, when } from "./parts.js";
+import { listingPage } from "./listing.js";
+import { choose, empty, entry, typed, when } from "./parts.js";
 import { clock, excerpt } from "./words.js";
 
 /** @typedef {{id: string, goal: string, phase: string, ref: string | null, closes: string, opened_at: string}} Listed */
 
-const PAGE = 25;
-
-/** @param {Listed} room */
-function roomRow({ id, goal, phase, ref, closes, opened_at }) {
+/** @param {Listed} room @param {import("../shared/dom.js").Child} hits */
+function roomRow({ id, goal, phase, ref, closes, opened_at }, hits) {
   return entry(["rooms", id], {
     state: phaseChip(phase),
     title: excerpt(goal),
     note: phase !== "ended" && `Closes ${clock(closes)}`,
     by: ref,
     at: when(opened_at),
+    hits,
   });
 }
 
 /** @type {import("./shell.js").Page} */
-export function roomsPage(shell) {
-  /** @type {(query: import("./address.js").Query) => Promise<{rooms: Listed[], next: string | null}>} */
-  const load = (query) => shell.api.get("v1/rooms", { ...query, limit: PAGE });
-  const read = shell.reader(load, 2_000);
+export function roomsPage(shell, _, left) {
   const phases = Object.entries(PHASES).map(([word, [label]]) => [word, label]);
-
-  return () => {
-    const { phase, ref, after } = here.query;
-    const none =
-      phase || ref || after
-        ? empty("No room matches", h("a", { href: link(["rooms"]) }, "Clear the filters"))
-        : empty(
-            "No rooms yet",
-            "A room takes a group from a goal to its results. ",
-            h("a", { href: "./" }, "Open one"),
-          );
-    return [
-      heading("Rooms"),
-      h("div.filters", { role: "search" }, choose(shell, "Phase", "phase", phases), typed(shell, "Ref", "ref")),
-      loaded(read({ phase, ref, after }), ({ rooms, next }) => [
-        rooms.length > 0 ? h("ul.card.plain.listing", { "aria-label": "Rooms" }, rooms.map(roomRow)) : none,
-        pager("after", next),
-      ]),
-    ];
-  };
+  return listingPage(shell, left, {
+    name: "rooms",
+    noun: "room",
+    searches: "Words in a goal or a shared line; a ref; an id",
+    filters: () => [choose(shell, "Phase", "phase", phases), typed(shell, "Ref", "ref", "Whole ref")],
+    query: ({ phase, ref }) => ({ phase, ref }),
+    row: roomRow,
+    linkToHit: ({ id }, { field, seq }) =>
+      link(["rooms", id], { line: field === "message" ? seq : null, q: here.query.q }),
+    none: empty(
+      "No rooms yet",
+      "A room takes a group from a goal to its results. ",
+      h("a", { href: "./" }, "Open one"),
+    ),
+  });
 }

@@ -3,24 +3,36 @@
 import { route } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { follow } from "../shared/feed.js";
-import { here, link, linkHere, numberOf } from "./address.js";
+import { here, link, linkHere, linkToStep, numberOf } from "./address.js";
 import { assignmentPane, cancelButton, waitView } from "./assignment.js";
 import { axisOf } from "./axis.js";
 import { cardView, isOpen } from "./cards.js";
 import { changesView } from "./changes.js";
 import { effectView } from "./effects.js";
+import { groupBy } from "./group.js";
 import { lives, unlived } from "./history.js";
+import { withSettledEffects } from "./interruptions.js";
+import { memo } from "./memo.js";
 import { narrate, restarts } from "./narration.js";
 import { copyLink, empty, masthead, statusChip, when } from "./parts.js";
+import { metadataLinks } from "./roots.js";
+import { stepLoader, stepsAt } from "./steps/log.js";
+import { stepPane } from "./steps/pane.js";
+import { previewer } from "./steps/previews.js";
 import { changedView, chosenEvent, eventReader, eventsView, slider } from "./timeline.js";
+import { briefUsage, sumUsage } from "./usage.js";
 import { waterfall } from "./waterfall.js";
-import { nameOf, partyName } from "./words.js";
+import { nameOf, partyName, span } from "./words.js";
 
 /** @typedef {import("./types.js").Assignment} Assignment */
 /** @typedef {import("./types.js").Tree} Tree */
+/** @typedef {import("./types.js").Step} Step */
+/** @typedef {import("./types.js").Logged} Logged */
 /** @typedef {import("./shell.js").Shell} Shell */
 
 const MAX_HOLDUPS = 3;
+/** What has yet to be read. It is one object, so that what is computed from it is kept. @type {never[]} */
+const NONE = [];
 
 /** @param {Tree | undefined} tree */
 const byName = (tree) => Object.fromEntries((tree?.assignments ?? []).map((record) => [nameOf(record), record]));
@@ -55,7 +67,16 @@ export function rootPage(shell, id, left) {
     recent = before ? [tree, before] : [tree];
     return { tree, changes: changesView(byName(before), byName(tree)) };
   });
-  const [treeView, assignmentView] = [waterfall(shell), assignmentPane(shell)];
+  const readSteps = shell.reader(stepLoader(shell.api, id));
+  const preview = previewer(shell);
+  const [treeView, assignmentView, stepView] = [waterfall(shell, preview), assignmentPane(shell), stepPane(shell)];
+  // The log only grows, in place, so its length says when it has changed.
+  const wholeLog = memo((/** @type {Logged[]} */ events, /** @type {number} */ _length) => ({
+    turns: [...lives(events).values()].flatMap((life) => life.turns),
+    restarts: restarts(events),
+  }));
+  const stepsById = memo((/** @type {Step[]} */ steps) => new Map(steps.map((step) => [step.id, step])));
+  const momentOf = memo(treeAsOf);
 
   return () => {
     if (feed.refusal?.status === 404)
@@ -68,44 +89,62 @@ export function rootPage(shell, id, left) {
     const { seq: last, assignments: all } = latest;
     const chosen = chosenEvent(last);
     const past = chosen === null ? null : readPast(chosen);
-    const { seq, assignments } = past?.value?.tree ?? latest;
+    const shown = past?.value?.tree ?? latest;
+    const { seq } = shown;
+    const { value: events = NONE, trouble } = readEvents(last);
+    const { value: allSteps = NONE, trouble: stepTrouble, stale: stepsAreStale } = readSteps(last);
+    const { assignments, lived, steps } = momentOf(shown, events, events.length, allSteps, Boolean(past));
     const [root] = assignments;
     if (!root) return null;
 
-    const { value: events = [], trouble } = readEvents(last);
-    const lived = lives(events.slice(0, seq));
-    const { axis, now } = timeOf(all, events, past && seq);
-    const selected = assignments[Number(here.query.node)] ?? root;
-    const tell = (/** @type {import("./types.js").Logged} */ event) => {
-      const record = all[numberOf(event.assignment_id)];
-      return [h("strong", null, record && nameOf(record)), ` ${narrate(event)}`];
+    const whole = wholeLog(events, events.length);
+    const { axis, now } = timeOf(all, events, whole.turns, past && seq);
+    const known = stepsById(allSteps);
+    const named = known.get(here.query.step ?? "");
+    const step = named && steps.get(named.assignment_id)?.find(({ id }) => id === named.id);
+    const selected = assignments[step ? numberOf(step.assignment_id) : chosenNode(lived)] ?? root;
+    const life = lived.get(selected.id) ?? unlived();
+    const own = steps.get(selected.id) ?? [];
+    /** @param {Logged | undefined} event */
+    const stepOf = (event) => known.get(event?.step_id ?? event?.effect_id);
+    const tell = (/** @type {Logged} */ event) => {
+      const [record, step] = [all[numberOf(event.assignment_id)], stepOf(event)];
+      const told = step && { name: step.name, failed: step.state === "failed", ...preview(step) };
+      return [h("strong", null, record && nameOf(record)), ` ${narrate(event, told)}`];
     };
-    const log = { last, events, tell, restarts: restarts(events) };
+    const select = (/** @type {Logged | undefined} */ event) => ({ step: stepOf(event)?.id ?? null });
+    const log = { last, events, tell, select, restarts: whole.restarts };
+    const isStepMissing = here.query.step && !named && !stepsAreStale;
     const moment = { now, present: !past };
     const [held, met] = [holdUps(shell, assignments, lived, moment), log.restarts.filter((event) => event.seq <= seq)];
-    const failure = past?.trouble ?? trouble;
+    const failure = past?.trouble ?? trouble ?? stepTrouble;
     return [
-      header(shell, root, !past && all.some(({ ended_at }) => !ended_at)),
+      header(shell, root, assignments, now, !past && all.some(({ ended_at }) => !ended_at)),
+      root.fork_of && forkNotice(root.id, root.fork_of),
+      isStepMissing && h("p.notice.bad", { role: "alert" }, "This tree has no such step."),
       feed.status === "reconnecting"
         ? h("p.notice.brass", { role: "status" }, "Reconnecting. This is the tree as it was last seen.")
         : failure && h("p.notice.bad", { role: "alert" }, failure.message),
       slider(shell, log),
       h(
         "div.columns",
-        { "aria-busy": Boolean(past?.stale && !failure) },
+        { "aria-busy": Boolean(past?.stale && !failure), class: allSteps.length > 0 && "with-steps" },
         // In the past the hold-ups come second, so that the tree stays put as the slider moves.
         h(
           "div.stack",
           null,
           !past && held,
-          treeView({ assignments, lives: lived, selected, axis, now, restarts: met }),
+          treeView({ assignments, lives: lived, steps, selected: step ?? selected, axis, now, restarts: met }),
           past && held,
         ),
         h(
           "div.stack",
           null,
-          changedView(log, past?.value?.changes),
-          assignmentView(selected, lived.get(selected.id) ?? unlived(), moment),
+          !step && changedView(log, past?.value?.changes),
+          step
+            ? stepView(step, { siblings: own, record: selected, life, ...moment })
+            : assignmentView(selected, life, own, moment),
+          step && changedView(log, past?.value?.changes),
         ),
         eventsView(shell, log),
       ),
@@ -114,22 +153,65 @@ export function rootPage(shell, id, left) {
 }
 
 /**
+ * A tree's records, lives and steps at one moment. The steps are by assignment.
+ * @param {Tree} tree
+ * @param {Logged[]} events
+ * @param {number} read How many events have been read so far.
+ * @param {Step[]} steps As they stand now.
+ * @param {boolean} isPast
+ */
+function treeAsOf({ seq, assignments }, events, read, steps, isPast) {
+  const lived = lives(events.slice(0, Math.min(seq, read)));
+  return {
+    assignments: assignments.map((record) => withSettledEffects(record, lived.get(record.id))),
+    lived,
+    steps: groupBy(isPast ? stepsAt(steps, seq, lived) : steps, (step) => step.assignment_id),
+  };
+}
+
+/** The assignment that the address names, by its number or by a turn or card that it holds. @param {Map<string, import("./history.js").Life>} lived */
+function chosenNode(lived) {
+  const { node, holding } = here.query;
+  if (node || !holding) return Number(node ?? 0);
+  const holder = [...lived].find(([, { turns, cards }]) => [...turns, ...cards].some(({ id }) => id === holding));
+  return holder ? numberOf(holder[0]) : 0;
+}
+
+/** @param {string} id @param {string} source */
+function forkNotice(id, source) {
+  return h(
+    "p.notice.private",
+    null,
+    "This is a fork from ",
+    h("a", { href: linkToStep(source) }, "a step of another tree"),
+    ". ",
+    h("a", { href: link(["forks", id]) }, "See it beside its source"),
+  );
+}
+
+/**
  * The moment shown, and an axis that spans the whole tree even in the past, so that bars stay put as the slider moves.
  * @param {Assignment[]} all
- * @param {import("./types.js").Logged[]} events
+ * @param {Logged[]} events
+ * @param {import("./history.js").Turn[]} turns
  * @param {number | null} seq The event shown, if it is not the present.
  */
-function timeOf(all, events, seq) {
+function timeOf(all, events, turns, seq) {
   const from = Date.parse(all[0]?.created_at ?? "");
   const time = (/** @type {number} */ index) => Date.parse(events.at(index)?.at ?? "") || from;
   const present = seq === null ? Math.max(Date.now(), time(-1)) : time(-1);
   const to = all.reduce((end, { ended_at }) => Math.max(end, ended_at ? Date.parse(ended_at) : present), from);
-  const turns = [...lives(events).values()].flatMap((life) => life.turns);
   return { axis: axisOf(turns, from, to), now: seq === null ? to : time(seq - 1) };
 }
 
-/** @param {Shell} shell @param {Assignment} root @param {boolean} cancellable */
-function header(shell, root, cancellable) {
+/** @param {Shell} shell @param {Assignment} root @param {Assignment[]} assignments @param {number} now @param {boolean} cancellable */
+function header(shell, root, assignments, now, cancellable) {
+  const end = assignments.reduce((end, { ended_at }) => Math.max(end, ended_at ? Date.parse(ended_at) : now), 0);
+  const figures = [
+    span(end - Date.parse(root.created_at)),
+    briefUsage(sumUsage(assignments.map(({ usage }) => usage))),
+  ];
+  const canRelease = cancellable && root.waiting_on?.kind === "held" && shell.session.kind === "operator";
   const save = () => shell.attempt(shell.api.download(route`v1/roots/${root.id}/export`));
   const release = () => shell.post(route`v1/assignments/${root.id}/release`, {}, "Released.");
   const bot = h("a", { href: link(["roots"], { bot: root.assignee.bot }) }, root.assignee.bot);
@@ -137,10 +219,15 @@ function header(shell, root, cancellable) {
   const asker = unit_id ? h("a", { href: link(["units", unit_id]) }, name) : name;
   return masthead(
     root.brief,
-    [statusChip(root), h("span", null, asker, " asked ", bot, " ", when(root.created_at))],
+    [
+      statusChip(root),
+      h("span", null, asker, " asked ", bot, " ", when(root.created_at)),
+      h("span", { title: "The whole tree" }, `· ${figures.filter(Boolean).join(" · ")}`),
+      metadataLinks(root),
+    ],
     copyLink(shell),
     h("button", { onclick: save }, "Export"),
-    cancellable && root.waiting_on?.kind === "held" && h("button", { onclick: release }, "Release"),
+    canRelease && h("button", { onclick: release }, "Release"),
     cancellable && cancelButton(shell, root, "Cancel all"),
   );
 }
@@ -155,7 +242,7 @@ function header(shell, root, cancellable) {
 function holdUps(shell, assignments, lived, { now, present }) {
   const acting = present ? shell : null;
   /** @param {Assignment} record */
-  const who = (record) => h("a", { href: linkHere({ node: numberOf(record.id) }) }, nameOf(record));
+  const who = (record) => h("a", { href: linkHere({ node: numberOf(record.id), step: null }) }, nameOf(record));
   /** @type {(() => import("../shared/dom.js").Child)[]} */
   const asks = [];
   /** @type {Map<string, Assignment[]>} */

@@ -12,6 +12,7 @@ import { adjust } from "./address.js";
  */
 
 const RETRY = 2_000;
+const RETRY_REFUSED = 10_000;
 const TOAST = 5_000;
 
 export class Shell {
@@ -58,7 +59,9 @@ export class Shell {
         held = { id, value: await load(key) };
         last = { id, acts, due: performance.now() + (every ?? Infinity) };
       } catch (error) {
-        const pause = error instanceof Problem && error.passing ? RETRY : Infinity;
+        // A refusal stands, unless this is a view that keeps itself fresh. Any other failure may pass.
+        const isRefusal = error instanceof Problem && !error.passing && error.status < 500;
+        const pause = isRefusal ? Math.max(every ?? Infinity, RETRY_REFUSED) : RETRY;
         last = { id, acts, due: performance.now() + pause, trouble: /** @type {Error} */ (error) };
       }
       loading = false;

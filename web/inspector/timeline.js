@@ -9,8 +9,18 @@ import { clock } from "./words.js";
 /** @typedef {import("./shell.js").Shell} Shell */
 /** @typedef {import("../shared/dom.js").Child} Child */
 
+/**
+ * @typedef {object} Log
+ * @property {number} last
+ * @property {Logged[]} events
+ * @property {(event: Logged) => Child} tell
+ * @property {Logged[]} [restarts]
+ * @property {(event: Logged | undefined) => import("./address.js").Changes} [select] What else to choose with an event.
+ */
+
 /** How many events are listed around the chosen one. */
 const NEARBY = 9;
+const PAGE = 1000;
 
 /** Reads each event once. It is asked with the last `seq` that is known to exist. @param {Shell} shell @param {string} path */
 export function eventReader(shell, path) {
@@ -18,7 +28,7 @@ export function eventReader(shell, path) {
   const events = [];
   return shell.reader(async (/** @type {number} */ last) => {
     while ((events.at(-1)?.seq ?? 0) < last) {
-      const page = await shell.api.get(path, { after: events.at(-1)?.seq });
+      const page = await shell.api.get(path, { after: events.at(-1)?.seq, limit: PAGE });
       if (page.events.length === 0) break;
       events.push(...page.events);
     }
@@ -32,22 +42,23 @@ export function chosenEvent(last) {
   return Number.isNaN(at) ? null : Math.min(Math.max(at, 1), last);
 }
 
-/**
- * @param {Shell} shell
- * @param {{last: number, events: Logged[], tell: (event: Logged) => Child, restarts?: Logged[]}} log
- */
-export function slider(shell, { last, events, tell, restarts = [] }) {
+/** @param {Shell} shell @param {Log} log @param {number} at */
+const moveTo = (shell, { events, select }, at) => shell.adjust({ at, ...select?.(events[at - 1]) });
+
+/** @param {Shell} shell @param {Log} log */
+export function slider(shell, log) {
+  const { last, events, tell, restarts = [] } = log;
   const chosen = chosenEvent(last);
   const [at, event] = [chosen ?? last, events[(chosen ?? last) - 1]];
   /** @param {string} label @param {string} sign @param {number} to */
   const step = (label, sign, to) => {
     const beyond = to < 1 || to > last;
-    const onclick = () => beyond || shell.adjust({ at: to });
+    const onclick = () => beyond || moveTo(shell, log, to);
     return h("button.step", { "aria-label": label, "aria-disabled": beyond, onclick }, sign);
   };
   const restart = restarts.findLast(({ seq }) => seq <= at);
   const marks = restarts.map(({ seq }) => h("i", { style: { left: `${((seq - 1) / (last - 1)) * 100}%` } }));
-  const oninput = (/** @type {Event} */ input) => shell.adjust({ at: entered(input) });
+  const oninput = (/** @type {Event} */ input) => moveTo(shell, log, Number(entered(input)));
   const place = `Event ${at} of ${last}`;
   return h(
     "section.card.slider",
@@ -83,15 +94,13 @@ export function slider(shell, { last, events, tell, restarts = [] }) {
   );
 }
 
-/**
- * @param {Shell} shell
- * @param {{last: number, events: Logged[], tell: (event: Logged) => Child}} log
- */
-export function eventsView(shell, { last, events, tell }) {
+/** @param {Shell} shell @param {Log} log */
+export function eventsView(shell, log) {
+  const { last, events, tell } = log;
   const chosen = chosenEvent(last);
   const from = Math.max(0, Math.min((chosen ?? last) - Math.ceil(NEARBY / 2), last - NEARBY));
   const lines = events.slice(from, Math.min(from + NEARBY, last)).map((event) => {
-    const props = { "aria-current": event.seq === chosen, onclick: () => shell.adjust({ at: event.seq }) };
+    const props = { "aria-current": event.seq === chosen, onclick: () => moveTo(shell, log, event.seq) };
     return h(
       "li",
       { key: event.seq },

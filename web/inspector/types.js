@@ -22,16 +22,54 @@
  * @property {string | null} question
  * @property {string | null} result
  * @property {{ok_tool_calls: number | null, errors: string[]} | null} evidence
- * @property {{input_tokens: number, output_tokens: number, cost: number | null, currency: string | null,
- *   undercounted_calls?: number, other_costs?: {cost: number, currency: string | null}[]} | null} usage
+ * @property {Usage | null} usage
  * @property {{kind: string, id: string, since: string, deadline: string | null} | null} waiting_on
  * @property {string | null} resource
  * @property {string | null} retry_of
+ * @property {string | null} [fork_of] The step from which it was forked.
+ * @property {string[]} cards
+ * @property {string | null} question_id
+ * @property {string[]} effects
+ * @property {Record<string, string | number | boolean>} [metadata]
+ * @property {{failed: number, waiting_on_person: number, uncertain_effects: number, usage: Usage | null}} [tree] In a listing.
  * @property {string} created_at
  * @property {string | null} ended_at
  * @property {string[]} [previews] The fields that hold only the start of their text.
  */
 
+/**
+ * @typedef {object} Usage
+ * @property {number} input_tokens
+ * @property {number} output_tokens
+ * @property {number | null} cost
+ * @property {string | null} currency
+ * @property {number} [undercounted_calls]
+ * @property {{cost: number, currency: string | null}[]} [other_costs]
+ */
+
+/**
+ * @typedef {object} Step
+ * @property {string} id
+ * @property {string} assignment_id
+ * @property {string} turn_id
+ * @property {string} kind
+ * @property {string} name
+ * @property {string | null} key
+ * @property {string} state
+ * @property {boolean} outward
+ * @property {string | null} effect_state
+ * @property {boolean} interrupted
+ * @property {string} started_at
+ * @property {string | null} ended_at
+ * @property {number} started_seq
+ * @property {number | null} ended_seq
+ * @property {Usage | null} usage
+ * @property {boolean} forkable
+ */
+
+/** @typedef {Step & {input: any, output: any, error: string | null, withheld: boolean, previous_id: string | null}} WholeStep */
+/** @typedef {{allowed: boolean, why_not: string | null}} Availability */
+/** @typedef {{id: string, severity: string, file: string, line: number | null, title: string, detail: string | null}} Finding */
 /** @typedef {{kind: string, name?: string, bot?: string, routine?: string, unit_id?: string}} Party A requester or a speaker. */
 /** @typedef {{seq: number, assignments: Assignment[]}} Tree */
 /** @typedef {{seq: number, at: string} & Record<string, any>} Logged An event, whose other fields depend on its kind. */
@@ -62,6 +100,8 @@
  * @property {string} state
  * @property {string} begun_at
  * @property {string | null} [why]
+ * @property {string | null} [settled_by]
+ * @property {boolean} [was_uncertain] Added by the inspector, from the tree's events.
  */
 
 /**
@@ -84,7 +124,6 @@
  * @property {string | null} head
  * @property {string | null} approved_head
  * @property {number} rounds
- * @property {{severity: string, file: string, line: number | null, title: string, detail: string | null}[]} findings
  * @property {{name: string, state: string, url: string | null}[]} checks
  * @property {{calls: Effect[]} | null} current_effect
  * @property {{number: number, why: string} | null} wait
@@ -94,6 +133,7 @@
  * @property {string | null} report
  * @property {string} created_at
  * @property {string | null} deadline
+ * @property {{cards: (Card & {bot: string})[], held?: Assignment}} [run_waits] Added by the inspector, from the tree of its run.
  */
 
 /**

@@ -3,9 +3,14 @@
 import { route } from "../shared/api.js";
 import { h, submitted } from "../shared/dom.js";
 import { spaced } from "../shared/words.js";
-import { link, linkToAssignment } from "./address.js";
+import { here, link, linkToAssignment } from "./address.js";
+import { waitView } from "./assignment.js";
+import { cardView } from "./cards.js";
 import { effectView } from "./effects.js";
 import { copyLink, facts, loaded, masthead, prose, section, when } from "./parts.js";
+import { linked } from "./text.js";
+import { findingsView, roundsOf } from "./unit-findings.js";
+import { withRunWaits } from "./unit-runs.js";
 import { titleOf, unitChip, unitRow } from "./units.js";
 import { clock } from "./words.js";
 
@@ -13,10 +18,13 @@ import { clock } from "./words.js";
 /** @typedef {import("./types.js").Logged} Logged */
 /** @typedef {import("./shell.js").Shell} Shell */
 /** @typedef {import("../shared/dom.js").Child} Child */
+/** @typedef {Record<"recover" | "rebase", import("./types.js").Availability>} Actions */
 
 /** @type {Record<string, string>} */
-const TONES = { passed: "good", failed: "bad", blocking: "bad", major: "bad", minor: "brass" };
-const OVER = ["merged", "already_landed", "closed"];
+const TONES = { passed: "good", failed: "bad" };
+
+/** Whether a rebase is allowed depends on the forge, which is asked no more often than this. */
+const ACTIONS_POLL = 60_000;
 
 /** @param {string} word */
 const chip = (word) => h("span.chip", { class: TONES[word] ?? "neutral" }, spaced(word));
@@ -53,9 +61,16 @@ export function unitWaitView(shell, { id, wait }, asker) {
   );
 }
 
-/** @param {Shell} shell @param {Unit} unit */
-function header(shell, unit) {
-  const { id, forge, repo, pr, state, ending, plan_id } = unit;
+/** @param {Unit} unit */
+function runWaitView({ run_waits }) {
+  const held = run_waits?.held;
+  const bot = held && h("a", { href: linkToAssignment(held.id) }, held.assignee.bot);
+  return held && h("p.card.small.ask", null, "The run of ", bot, " ", waitView(held, Date.now()));
+}
+
+/** @param {Shell} shell @param {Unit} unit @param {Actions | undefined} actions */
+function header(shell, unit, actions) {
+  const { id, forge, repo, pr, state, plan_id } = unit;
   const stop = () => confirm(`Stop ${titleOf(unit)}?`) && shell.post(route`v1/units/${id}/stop`, {}, "Stopping.");
   const rebase = () => shell.post("v1/pulls/rebase", { forge, repo, pr }, "Rebasing.");
   const release = () => shell.post(route`v1/units/${id}/release`, {}, "Released.");
@@ -68,8 +83,8 @@ function header(shell, unit) {
       plan_id && h("a", { href: link(["units", plan_id]) }, "Its plan"),
     ],
     copyLink(shell),
-    state === "ended" && pr !== null && !OVER.includes(ending ?? "") && h("button", { onclick: rebase }, "Rebase"),
-    state === "held" && h("button", { onclick: release }, "Release"),
+    actions?.rebase.allowed && h("button", { onclick: rebase }, "Rebase"),
+    state === "held" && shell.session.kind === "operator" && h("button", { onclick: release }, "Release"),
     !atRest && h("button.danger", { onclick: stop }, "Stop"),
   );
 }
@@ -89,22 +104,17 @@ function standing({ repo, base, branch, pr, pr_url, head, approved_head, rounds,
   ]);
 }
 
-/** @param {Shell} shell @param {Unit} unit @param {number} seq Its last event, which names this recovery. */
-function recovery(shell, { id, state, ending, branch }, seq) {
-  const open = state === "ended" && branch && ending && !OVER.includes(ending);
+/** @param {Shell} shell @param {Unit} unit @param {Actions} actions @param {number} seq Its last event, which names this recovery. */
+function recovery(shell, { id }, { recover }, seq) {
+  if (!recover.allowed) return h("p.small.muted", null, `It cannot be recovered: ${recover.why_not}.`);
   /** @param {string} text */
   const send = (text) => shell.post(route`v1/units/${id}/recover`, { source: `inspector ${seq}`, text }, "It goes on.");
-  return open && reply("What should the coder do next?", "Recover", send);
+  return reply("What should the coder do next?", "Recover", send);
 }
 
 /** @param {Unit} unit */
-function details({ findings, checks, runs, workspaces, maintenance }) {
-  const finding = (/** @type {Unit["findings"][0]} */ { severity, title, file, line, detail }) => [
-    h("p", null, chip(severity), ` ${title} `, file && h("code", null, line ? `${file}:${line}` : file)),
-    detail && prose(detail),
-  ];
+function details({ checks, runs, workspaces, maintenance }) {
   return [
-    section("Findings", lines(findings, finding)),
     section(
       "Checks",
       lines(checks, ({ state, name, url }) => [chip(state), " ", h("a", { href: url, rel: "noreferrer" }, name)]),
@@ -136,7 +146,7 @@ export function unitPage(shell, id) {
     for (;;) {
       /** @type {{events: Logged[], next: number}} */
       const page = await shell.api.get(route`v1/units/${id}/events`, { after });
-      if (page.events.length === 0) return records.get(id);
+      if (page.events.length === 0) return;
       for (const touched of new Set(page.events.map((event) => event.unit_id))) {
         records.set(touched, await shell.api.get(route`v1/units/${touched}`));
       }
@@ -144,44 +154,71 @@ export function unitPage(shell, id) {
       after = page.next;
     }
   }
-  const read = shell.reader(load, 1_000);
+  const read = shell.reader(async () => {
+    await load();
+    const shown = [id, ...(records.get(id)?.units ?? [])].flatMap((part) => records.get(part) ?? []);
+    return Promise.all(shown.map((unit) => withRunWaits(shell.api, unit)));
+  }, 1_000);
+  /** Asked with the last event that was read. @type {(seq: number) => import("./shell.js").Reading<Actions>} */
+  const readActions = shell.reader(() => shell.api.get(route`v1/units/${id}/actions`), ACTIONS_POLL);
 
   /** @param {Logged} event */
-  const told = ({ at, unit_id, told }) => [
-    h("time.muted", { datetime: at, title: clock(at) }, new Date(at).toLocaleTimeString()),
-    ` ${records.get(unit_id)?.name ?? "It"} ${told}`,
-  ];
+  function eventView({ seq, at, unit_id, told, pull }) {
+    const name = records.get(unit_id)?.name;
+    const isChosen = seq === Number(here.query.event);
+    return h(
+      "li.words.said",
+      {
+        key: `${seq} ${isChosen}`,
+        "aria-current": isChosen || null,
+        mounted: isChosen && ((/** @type {Element} */ element) => element.scrollIntoView({ block: "center" })),
+      },
+      h("time.muted", { datetime: at, title: clock(at) }, new Date(at).toLocaleTimeString()),
+      " ",
+      name && unit_id !== id ? h("a", { href: link(["units", unit_id]) }, name) : (name ?? "It"),
+      " ",
+      linked(told),
+      pull?.url &&
+        told.includes(pull.url) && [" ", h("a", { href: pull.url, rel: "noreferrer" }, `Open #${pull.number}`)],
+    );
+  }
+
   return () =>
-    loaded(read(null), (unit) => {
+    loaded(read(null), ([unit, ...parts]) => {
       if (!unit) return null;
-      const parts = unit.units.flatMap((part) => records.get(part) ?? []);
+      const reading = unit.state === "ended" ? readActions(after) : undefined;
+      const actions = reading?.stale ? undefined : reading?.value;
       const holdUps = [unit, ...parts].map((held) => [
         unitWaitView(shell, held, held.name ?? "It"),
+        held.run_waits?.cards.map((card) =>
+          cardView(shell, card, h("a", { href: linkToAssignment(card.assignment_id) }, card.bot)),
+        ),
+        runWaitView(held),
         held.current_effect?.calls.map(
           (call) => call.state === "uncertain" && effectView(shell, call, held.name ?? "It"),
         ),
       ]);
       return [
-        header(shell, unit),
+        header(shell, unit, actions),
         holdUps,
-        parts.length > 0 && h("ul.card.plain.listing", { "aria-label": "Units" }, parts.map(unitRow)),
+        parts.length > 0 &&
+          h(
+            "ul.card.plain.listing",
+            { "aria-label": "Units" },
+            parts.map((part) => unitRow(part)),
+          ),
         h(
           "div.halves",
           null,
           h(
             "div.stack",
             null,
-            section("Report", unit.report && [prose(unit.report), recovery(shell, unit, after)]),
+            section("Report", unit.report && [prose(unit.report), actions && recovery(shell, unit, actions, after)]),
             section("Where it stands", standing(unit)),
+            section("Findings", findingsView(roundsOf(events.filter((event) => event.unit_id === id)))),
             details(unit),
           ),
-          section(
-            "Events",
-            lines(
-              events.filter((event) => event.told),
-              told,
-            ),
-          ),
+          section("Events", h("ul.plain.stack.small.lines", null, events.filter((event) => event.told).map(eventView))),
         ),
       ];
     });

@@ -44,6 +44,11 @@ export const byBot = ({ bot, assignment_id = "" }) => h("a", { href: linkToAssig
 /** @param {string} id */
 const byUnit = (id, name = "A unit") => h("a", { href: link(["units", id]) }, name);
 
+/** @param {string} title @param {import("../shared/dom.js").Child[]} items @param {import("../shared/dom.js").Child} pages */
+const group = (title, items, pages) =>
+  (items.length > 0 || pages) &&
+  h("section.stack.paged", { "aria-label": title, tabindex: -1 }, h("h2", null, title), items, pages);
+
 /** @type {import("./shell.js").Page} */
 export function waitingPage(shell) {
   const read = shell.reader(async (/** @type {import("./address.js").Query} */ query) => {
@@ -60,17 +65,25 @@ export function waitingPage(shell) {
       loaded(read(here.query), ({ open, idle, uncertain }) => [
         !tally({ open, idle, uncertain }) &&
           empty("Nothing waits on you", "Questions, approvals and uncertain effects come here."),
-        open.cards.length > 0 && h("h2", null, "Cards"),
-        open.cards.map((card) => cardView(shell, card, byBot(card))),
-        pager("cards", open.next, pages),
-        idle.units.length > 0 && h("h2", null, "Idle units"),
-        idle.units.map((unit) => unitWaitView(shell, unit, [byUnit(unit.id, titleOf(unit)), `, for ${unit.person},`])),
-        pager("units", idle.next, pages),
-        uncertain.effects.length > 0 && h("h2", null, "Uncertain effects"),
-        uncertain.effects.map((effect) =>
-          effectView(shell, effect, effect.unit_id ? byUnit(effect.unit_id) : byBot(effect)),
+        group(
+          "Cards",
+          open.cards.map((card) => cardView(shell, card, byBot(card))),
+          pager("cards", open.next, pages),
         ),
-        pager("effects", uncertain.next, pages),
+        group(
+          "Idle units",
+          idle.units.map((unit) =>
+            unitWaitView(shell, unit, [byUnit(unit.id, titleOf(unit)), `, for ${unit.person},`]),
+          ),
+          pager("units", idle.next, pages),
+        ),
+        group(
+          "Uncertain effects",
+          uncertain.effects.map((effect) =>
+            effectView(shell, effect, effect.unit_id ? byUnit(effect.unit_id) : byBot(effect)),
+          ),
+          pager("effects", uncertain.next, pages),
+        ),
       ]),
     );
 }

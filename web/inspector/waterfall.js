@@ -1,26 +1,34 @@
-// A tree's assignments as rows, each with its turns and waits along one axis of time. Only rows in sight are drawn.
+// A tree's assignments and their steps as rows, along one axis of time. Only rows in sight are drawn.
 
 import { h } from "../shared/dom.js";
 import { count } from "../shared/words.js";
 import { here, numberOf } from "./address.js";
+import { memo } from "./memo.js";
 import { ended } from "./narration.js";
+import { outline, rowAt } from "./outline.js";
 import { entered, statusChip } from "./parts.js";
-import { nameOf, STATUSES, span, standing } from "./words.js";
+import { previewLine } from "./steps/previews.js";
+import { figuresOf, kindTag, stateChip, stateOf } from "./steps/words.js";
+import { marked } from "./text.js";
+import { briefUsage } from "./usage.js";
+import { nameOf, span, standing } from "./words.js";
 
 /** @typedef {import("./types.js").Assignment} Assignment */
-/** @typedef {{record: Assignment, children: number, place: number, siblings: number}} Row */
+/** @typedef {import("./types.js").Step} Step */
+/** @typedef {import("./outline.js").Row} Row */
 /**
  * @typedef {object} Scene
  * @property {Assignment[]} assignments
  * @property {Map<string, import("./history.js").Life>} lives
- * @property {Assignment} selected
+ * @property {Map<string, Step[]>} steps By assignment.
+ * @property {Assignment | Step} selected
  * @property {ReturnType<typeof import("./axis.js").axisOf>} axis
  * @property {number} now The moment shown.
  * @property {import("./types.js").Logged[]} restarts
  */
 
-const ROW_REM = 3.5;
-const SPARE_ROWS = 4;
+/** How far beyond the pane's edges rows are drawn. */
+const SPARE_REM = 14;
 /** A smaller tree is taken in at a glance. */
 const SEARCH_FROM = 12;
 
@@ -33,62 +41,45 @@ const LEGEND = {
   person: "Waiting on a person",
 };
 
-/** Parents before their children, less those under a folded one. @param {Assignment[]} all @param {Set<string>} folded */
-function outline(all, folded) {
-  /** @type {Map<string | null, Assignment[]>} */
-  const broods = new Map();
-  for (const record of all) {
-    if (!broods.get(record.parent_id)?.push(record)) broods.set(record.parent_id, [record]);
-  }
-  /** @param {string | null} parent @returns {Row[]} */
-  const under = (parent) =>
-    (broods.get(parent) ?? []).flatMap((record, n, siblings) => [
-      { record, children: broods.get(record.id)?.length ?? 0, place: n + 1, siblings: siblings.length },
-      ...(folded.has(record.id) ? [] : under(record.id)),
-    ]);
-  return under(null);
-}
+const remInPixels = () => Number.parseFloat(getComputedStyle(document.documentElement).fontSize);
 
-/** @param {Assignment} record @param {string} words */
-function matches(record, words) {
-  const texts = [nameOf(record), STATUSES[record.status]?.[0] ?? "", standing(record), record.brief];
-  return texts.some((text) => text.toLowerCase().includes(words));
-}
-
-/** @param {import("./shell.js").Shell} shell */
-export function waterfall(shell) {
-  /** @type {Set<string>} */
-  const folded = new Set();
+/** @param {import("./shell.js").Shell} shell @param {(step: Step) => import("./steps/previews.js").Preview} preview */
+export function waterfall(shell, preview) {
+  /** It is replaced at each change, by which the outline knows to change too. @type {Set<string>} */
+  let folded = new Set();
   /** @type {HTMLElement | undefined} */
   let pane;
-  /** The assignment that was last scrolled to. */
+  /** The row that was last scrolled to. */
   let revealed = "";
-  const rowHeight = () => ROW_REM * Number.parseFloat(getComputedStyle(document.documentElement).fontSize);
+  const rowsOf = memo(outline);
 
-  /** @param {Assignment | undefined} record */
-  const select = (record) => record && shell.adjust({ node: numberOf(record.id) || null });
+  /** @param {Row | undefined} row */
+  const select = (row) =>
+    row && shell.adjust({ node: row.step ? null : numberOf(row.id) || null, step: row.step?.id, holding: null });
 
   /** @param {string} id */
   function toggle(id) {
+    folded = new Set(folded);
     if (!folded.delete(id)) folded.add(id);
     shell.redraw();
   }
 
-  /** @param {number} index */
-  function reveal(index) {
+  /** @param {Row} row */
+  function reveal({ top, height }) {
     if (!pane) return;
-    const [top, bottom] = [index * rowHeight(), (index + 1) * rowHeight()];
-    pane.scrollTop = Math.min(top, Math.max(pane.scrollTop, bottom - pane.clientHeight));
+    const rem = remInPixels();
+    pane.scrollTop = Math.min(top * rem, Math.max(pane.scrollTop, (top + height) * rem - pane.clientHeight));
   }
 
   /** @param {KeyboardEvent} event @param {Row[]} rows */
   function press(event, rows) {
     // The address is read afresh, since keys may come faster than frames.
-    const index = rows.findIndex(({ record }) => numberOf(record.id) === Number(here.query.node ?? 0));
+    const { step, node = 0 } = here.query;
+    const index = rows.findIndex((row) => (step ? row.id === step : !row.step && numberOf(row.id) === Number(node)));
     const row = rows[index];
-    const open = row && row.children > 0 && !folded.has(row.record.id);
+    const open = row && row.children > 0 && !folded.has(row.id);
     /** @param {number} to */
-    const move = (to) => select(rows[Math.min(Math.max(to, 0), rows.length - 1)]?.record);
+    const move = (to) => select(rows[Math.min(Math.max(to, 0), rows.length - 1)]);
     /** @type {Record<string, () => unknown>} */
     const keys = {
       ArrowDown: () => move(index + 1),
@@ -97,60 +88,93 @@ export function waterfall(shell) {
       PageUp: () => move(index - 10),
       Home: () => move(0),
       End: () => move(rows.length),
-      ArrowRight: () => row?.children && (open ? move(index + 1) : toggle(row.record.id)),
-      ArrowLeft: () =>
-        open ? toggle(row.record.id) : select(rows.find(({ record }) => record.id === row?.record.parent_id)?.record),
+      ArrowRight: () => row?.children && (open ? move(index + 1) : toggle(row.id)),
+      ArrowLeft: () => (open ? toggle(row.id) : select(rows.find(({ id }) => id === row?.parent))),
     };
     if (!keys[event.key] || event.altKey || event.metaKey) return;
     event.preventDefault();
     keys[event.key]?.();
   }
 
-  /** @param {Row} row @param {number} index @param {Scene} scene */
-  function rowView({ record, children, place, siblings }, index, scene) {
-    const open = children > 0 ? !folded.has(record.id) : null;
+  /** @param {Assignment} record */
+  function assignmentLabel(record) {
     const words = standing(record);
+    return [
+      h(
+        "div.name",
+        null,
+        h("strong.clip", null, nameOf(record)),
+        statusChip(record),
+        h("span.small.muted.clip.figures", null, briefUsage(record.usage)),
+      ),
+      h("div.small.muted.clip", { title: words }, words),
+    ];
+  }
+
+  /** @param {Step} step @param {number} now */
+  function stepLabel(step, now) {
+    const words = previewLine(preview(step));
+    return [
+      h(
+        "div.name",
+        null,
+        kindTag(step),
+        h("span.clip", null, step.name),
+        step.state !== "done" && stateChip(step),
+        h("span.small.muted.clip.figures", null, figuresOf(step, now)),
+      ),
+      h("div.small.muted.clip", { title: words }, marked(words)),
+    ];
+  }
+
+  /** @param {Row} row @param {Scene} scene */
+  function rowView(row, scene) {
+    const { id, record, step, depth, children, place, siblings, top, height } = row;
     return h(
       "div.node",
       {
-        key: record.id,
-        id: `row-${record.id}`,
+        key: id,
+        id: `row-${id}`,
+        class: step && "of-step",
         role: "treeitem",
-        "aria-level": record.depth + 1,
+        "aria-level": depth + 1,
         "aria-posinset": place,
         "aria-setsize": siblings,
-        "aria-expanded": open,
-        "aria-selected": record === scene.selected,
-        style: { top: `${index * ROW_REM}rem`, "--depth": Math.min(record.depth, 6) },
-        onclick: () => select(record),
+        "aria-expanded": children > 0 ? !folded.has(id) : null,
+        "aria-selected": id === scene.selected.id,
+        style: { top: `${top}rem`, height: `${height}rem`, "--depth": Math.min(depth, 6) },
+        onclick: () => select(row),
       },
-      h("span.twist", { "aria-hidden": true, onclick: children > 0 && (() => toggle(record.id)) }),
-      h(
-        "div.label",
-        null,
-        h("div.name", null, h("strong.clip", null, nameOf(record)), statusChip(record)),
-        h("div.small.muted.clip", { title: words }, words),
-      ),
-      track(scene, record),
+      h("span.twist", { "aria-hidden": true, onclick: children > 0 && (() => toggle(id)) }),
+      h("div.label", null, step ? stepLabel(step, scene.now) : assignmentLabel(record)),
+      track(scene, step ? stepBar(scene, step) : stretchBars(scene, record)),
     );
   }
 
   return (/** @type {Scene} */ scene) => {
-    const { assignments, selected, axis } = scene;
+    const { assignments, steps, selected, axis } = scene;
     const words = (here.query.find ?? "").trim().toLowerCase();
-    const rows = outline(assignments, words ? new Set() : folded).filter(
-      ({ record }) => !words || matches(record, words),
-    );
-    const index = rows.findIndex(({ record }) => record === selected);
-    if (pane && revealed !== selected.id && index >= 0) {
-      revealed = selected.id;
-      reveal(index);
+    const showsSteps = here.query.steps !== "hidden";
+    const { rows, height, tally } = rowsOf(assignments, steps, showsSteps, folded, words);
+    const current = rows.find(({ id }) => id === selected.id);
+    // The pane must have its new height before it can scroll to a row that has only just been listed.
+    if (pane && current && revealed !== current.id) {
+      revealed = current.id;
+      requestAnimationFrame(() => reveal(current));
     }
-    const inSight = Math.ceil(innerHeight / rowHeight());
-    const first = Math.min(Math.floor((pane?.scrollTop ?? 0) / rowHeight()), rows.length - inSight);
-    const drawn = rows.flatMap((row, n) =>
-      n === index || (n >= first - SPARE_ROWS && n < first + inSight * 2) ? [rowView(row, n, scene)] : [],
+    const inSight = innerHeight / remInPixels();
+    const scrolled = Math.min((pane?.scrollTop ?? 0) / remInPixels(), height - inSight);
+    const near = rows.slice(
+      rowAt(rows, scrolled - SPARE_REM),
+      rowAt(rows, Math.max(scrolled, 0) + inSight + SPARE_REM) + 1,
     );
+    const kept =
+      current && !near.includes(current) ? [...near, current].sort((one, other) => one.top - other.top) : near;
+    const drawn = kept.map((row) => rowView(row, scene));
+    /** @param {number} shown @param {number} all @param {string} noun */
+    const counted = (shown, all, noun) => (words ? `${shown.toLocaleString("en")} of ` : "") + count(all, noun);
+    const toggleSteps = () => shell.adjust({ steps: showsSteps ? "hidden" : null });
+    const findFailed = () => shell.adjust({ find: words === "failed" ? null : "failed", steps: null });
     const oninput = (/** @type {Event} */ event) => shell.adjust({ find: entered(event) });
     /** @param {HTMLElement} element */
     function mounted(element) {
@@ -166,14 +190,21 @@ export function waterfall(shell) {
         h(
           "h2.grow",
           null,
-          words ? `${rows.length.toLocaleString("en")} of ` : "",
-          count(assignments.length, "assignment"),
+          counted(tally.assignmentsFound, assignments.length, "assignment"),
+          tally.steps > 0 && `, ${counted(tally.stepsFound, tally.steps, "step")}`,
         ),
-        (assignments.length >= SEARCH_FROM || here.query.find) &&
+        tally.failedSteps > 0 &&
+          h(
+            "button.chip.bad",
+            { "aria-pressed": words === "failed", onclick: findFailed },
+            count(tally.failedSteps, "failed step"),
+          ),
+        tally.steps > 0 && h("button.inline.small", { onclick: toggleSteps }, showsSteps ? "Hide steps" : "Show steps"),
+        (assignments.length + tally.steps >= SEARCH_FROM || here.query.find) &&
           h("input", {
             type: "search",
             value: here.query.find,
-            placeholder: "Bot, status or words",
+            placeholder: "Bot, step, status or words",
             "aria-label": "Find",
             oninput,
           }),
@@ -186,8 +217,8 @@ export function waterfall(shell) {
             role: "tree",
             tabindex: 0,
             "aria-label": "Assignments",
-            "aria-activedescendant": index >= 0 ? `row-${selected.id}` : null,
-            style: { "--row": `${ROW_REM}rem`, "--rows": rows.length },
+            "aria-activedescendant": current ? `row-${current.id}` : null,
+            style: { "--height": `${height}rem` },
             onscroll: shell.redraw,
             onkeydown: (/** @type {KeyboardEvent} */ event) => press(event, rows),
             mounted,
@@ -205,8 +236,8 @@ export function waterfall(shell) {
 }
 
 /** @param {Scene} scene @param {Assignment} record */
-function track({ lives, axis: { place }, now, restarts }, record) {
-  const bars = (lives.get(record.id)?.stretches ?? []).map(({ kind, from, to = now, turn }) => {
+function stretchBars({ lives, axis: { place }, now }, record) {
+  return (lives.get(record.id)?.stretches ?? []).map(({ kind, from, to = now, turn }) => {
     const went = turn?.ending ? ended(turn.ending) : "has run";
     const title = turn
       ? `Turn ${numberOf(turn.id)} ${went} after ${span(to - from)}`
@@ -215,6 +246,17 @@ function track({ lives, axis: { place }, now, restarts }, record) {
     const style = { left: `${place(from)}%`, width: `${place(to) - place(from)}%` };
     return h("i.bar", { class: broke ? "cut" : kind, title, style });
   });
+}
+
+/** @param {Scene} scene @param {Step} step */
+function stepBar({ axis: { place }, now }, step) {
+  const [from, to] = [place(Date.parse(step.started_at)), place(step.ended_at ? Date.parse(step.ended_at) : now)];
+  const look = ["of-step", step.outward ? "outward" : step.kind, step.state !== "done" && stateOf(step)[1]];
+  return h("i.bar", { class: look, title: figuresOf(step, now), style: { left: `${from}%`, width: `${to - from}%` } });
+}
+
+/** @param {Scene} scene @param {import("../shared/dom.js").Child} bars */
+function track({ axis: { place }, now, restarts }, bars) {
   const marks = restarts.map(({ at }) => h("i.restart", { style: { left: `${place(Date.parse(at))}%` } }));
   const cursor = place(now) < 100 && h("i.cursor", { style: { left: `${place(now)}%` } });
   return h("div.track", { "aria-hidden": true }, bars, marks, cursor);

@@ -1,0 +1,150 @@
+// A fork beside its source, from the step at which they part.
+
+import { Problem, route } from "../shared/api.js";
+import { h } from "../shared/dom.js";
+import { count } from "../shared/words.js";
+import { link, linkToAssignment, linkToStep, rootOf } from "./address.js";
+import { cardView, readOpenCards } from "./cards.js";
+import { copyLink, empty, loaded, masthead, part, prose, statusChip } from "./parts.js";
+import { stepContent } from "./steps/content.js";
+import { stepLoader } from "./steps/log.js";
+import { previewer, previewLine } from "./steps/previews.js";
+import { figuresOf, kindTag, stateChip } from "./steps/words.js";
+import { briefUsage, sumUsage } from "./usage.js";
+import { nameOf, span, standing } from "./words.js";
+
+/** @typedef {import("./types.js").Assignment} Assignment */
+/** @typedef {import("./types.js").Step} Step */
+/** @typedef {import("./shell.js").Shell} Shell */
+/** @typedef {{record: Assignment, steps: Step[], shared: number}} Side `steps` begin where the two part, after `shared` others. */
+
+/** How many steps of a side are drawn at first, and how many more at each press. */
+const BATCH = 30;
+
+/** Gives a function that reads both sides. Its `source` is null once that tree has been deleted. @param {Shell} shell @param {string} id */
+function forkLoader({ api }, id) {
+  const forkSteps = stepLoader(api, id);
+  /** @type {(() => Promise<Step[]>) | undefined} */
+  let sourceSteps;
+
+  /** @param {string} parting @returns {Promise<Side | null>} */
+  async function readSource(parting) {
+    sourceSteps ??= stepLoader(api, rootOf(parting));
+    const all = await sourceSteps();
+    const assignment = all.find((step) => step.id === parting)?.assignment_id;
+    if (!assignment) return null;
+    const own = all.filter((step) => step.assignment_id === assignment);
+    const shared = own.findIndex((step) => step.id === parting);
+    return { record: await api.get(route`v1/assignments/${assignment}`), steps: own.slice(shared), shared };
+  }
+
+  return async () => {
+    /** @type {import("./types.js").Tree} */
+    const { assignments } = await api.get(route`v1/roots/${id}`);
+    const record = /** @type {Assignment} */ (assignments[0]);
+    if (!record.fork_of) return null;
+    const source = await readSource(record.fork_of).catch((error) => {
+      if (error instanceof Problem && error.status === 404) return null;
+      throw error;
+    });
+    const steps = (await forkSteps()).filter((step) => step.assignment_id === record.id);
+    return { source, fork: { record, steps, shared: 0 }, cards: await readOpenCards(api, assignments) };
+  };
+}
+
+/** @param {Shell} shell @param {string} title */
+function sideView(shell, title) {
+  const [content, preview] = [stepContent(shell), previewer(shell)];
+  let opened = "";
+  let most = BATCH;
+
+  /** @param {Step} step @param {number} index */
+  function stepView(step, index) {
+    const isOpen = opened === step.id;
+    function onclick() {
+      opened = isOpen ? "" : step.id;
+      shell.redraw();
+    }
+    return h(
+      "li.stack.part",
+      { key: step.id, class: index === 0 && "parting" },
+      h(
+        "button.step-line",
+        { "aria-expanded": isOpen, onclick },
+        h(
+          "span.row",
+          null,
+          kindTag(step),
+          h("strong", null, step.name),
+          step.state !== "done" && stateChip(step),
+          h("span.small.muted.figures", null, figuresOf(step, Date.now())),
+        ),
+        h("span.small.muted.two-lines", null, previewLine(preview(step))),
+      ),
+      isOpen && [content(step).view, h("a.small", { href: linkToStep(step.id) }, "Open it in its tree")],
+    );
+  }
+
+  function showMore() {
+    most += BATCH;
+    shell.redraw();
+  }
+
+  /** @param {Side} side */
+  return ({ record, steps }) => {
+    const [first, last] = [steps[0]?.started_at, record.ended_at];
+    const figures = [
+      count(steps.length, "step"),
+      first && last && span(Date.parse(last) - Date.parse(first)),
+      briefUsage(sumUsage(steps.map(({ usage }) => usage))),
+    ];
+    return h(
+      "section.card.stack.assignment",
+      { "aria-label": title },
+      h(
+        "div.row",
+        null,
+        h("h2", null, title),
+        statusChip(record),
+        h("span.grow"),
+        h("a", { href: linkToAssignment(record.id) }, `Open ${nameOf(record)}`),
+      ),
+      part("Result", prose(record.result ?? record.outcome_detail ?? standing(record))),
+      part("From where they part", [
+        h("p.small.muted", null, figures.filter(Boolean).join(" · ")),
+        h("ol.plain.stack.lines", null, steps.slice(0, most).map(stepView)),
+        steps.length > most && h("button.inline", { onclick: showMore }, "Show more steps"),
+      ]),
+    );
+  };
+}
+
+/** @type {import("./shell.js").Page} */
+export function forkPage(shell, id) {
+  const read = shell.reader(forkLoader(shell, id), 1_000);
+  const [sourceView, forkView] = [sideView(shell, "Source"), sideView(shell, "Fork")];
+  return () =>
+    loaded(read(null), (value) => {
+      if (!value) return empty("This tree is not a fork", h("a", { href: link(["roots", id]) }, "Open it"));
+      const { source, fork, cards } = value;
+      const parting = source?.steps[0];
+      return [
+        masthead(fork.record.brief, [h("span.chip.private", null, "Fork"), "beside its source"], copyLink(shell)),
+        parting &&
+          h(
+            "p.notice.private",
+            null,
+            `They part at step ${source.shared + 1} of ${nameOf(source.record)}, `,
+            h("a", { href: linkToStep(parting.id) }, parting.name),
+            source.shared > 0 ? `. They share the ${count(source.shared, "step")} before it.` : ".",
+          ),
+        cards.map((card) => cardView(shell, card, card.bot)),
+        h(
+          "div.halves",
+          null,
+          source ? sourceView(source) : empty("Its source is gone", "That tree has been deleted."),
+          forkView(fork),
+        ),
+      ];
+    });
+}

@@ -1,0 +1,105 @@
+// "Fork from here": the operator runs an assignment again from one step, with something changed.
+
+import { route } from "../../shared/api.js";
+import { h, submitted } from "../../shared/dom.js";
+import { parseJson } from "../../shared/json.js";
+import { link } from "../address.js";
+import { asText } from "../text.js";
+
+/** @typedef {import("../types.js").WholeStep} WholeStep */
+
+/** What the operator starts from in replacing a step's output. @param {WholeStep} step */
+function outputText({ kind, output }) {
+  if (output == null) return "";
+  return kind === "model" && typeof output.text === "string" ? output.text : asText(output);
+}
+
+/** An output that was JSON is replaced by JSON, and any other by text. @param {WholeStep} step */
+const takesJson = ({ kind, output }) =>
+  output != null && typeof output !== "string" && !(kind === "model" && "text" in Object(output));
+
+/** @param {import("../shell.js").Shell} shell */
+export function forkForm(shell) {
+  /** The step whose form is open. */
+  let opened = "";
+  let replaces = false;
+
+  /** @param {string} id @param {boolean} replacing */
+  function show(id, replacing = false) {
+    [opened, replaces] = [id, replacing];
+    shell.redraw();
+  }
+
+  /** @param {WholeStep} step @param {Record<string, string>} fields */
+  async function fork(step, { output, instructions, model }) {
+    /** @type {Record<string, unknown>} */
+    const body = { instructions: instructions?.trim() || undefined, model: model?.trim() || undefined };
+    try {
+      if (replaces) body.output = takesJson(step) ? parseJson(output ?? "") : output;
+    } catch {
+      return shell.say("This step's output was JSON, and what you wrote is not.", true);
+    }
+    const made = await shell.post(route`v1/steps/${step.id}/fork`, body);
+    if (made) location.hash = link(["forks", made.id]);
+  }
+
+  /** @param {string} id @param {string} label @param {boolean} replacing */
+  const choice = (id, label, replacing) =>
+    h(
+      "label.row",
+      null,
+      h("input", { type: "radio", name: "how", checked: replaces === replacing, onchange: () => show(id, replacing) }),
+      label,
+    );
+
+  /** @param {import("../types.js").Step} step @param {WholeStep} whole */
+  return ({ id, forkable }, whole) => {
+    if (shell.session.kind !== "operator" || !forkable) return null;
+    if (opened !== id) return h("div.row", null, h("button", { onclick: () => show(id) }, "Fork from here"));
+    const mounted = (/** @type {HTMLElement} */ form) => {
+      form.scrollIntoView({ block: "nearest" });
+      form.querySelector("input")?.focus();
+    };
+    return h(
+      "form.card.stack.private",
+      { key: id, "aria-label": "Fork", onsubmit: submitted((fields) => fork(whole, fields)), mounted },
+      h("h3", null, "Fork from here"),
+      h(
+        "p.small.muted",
+        null,
+        "A new tree goes on from just before this step. This one does not change, and the fork asks you before any outward call.",
+      ),
+      h(
+        "div",
+        { role: "radiogroup", "aria-label": "This step" },
+        choice(id, "Run this step again", false),
+        choice(id, "Replace its output", true),
+      ),
+      replaces &&
+        h(
+          "label.field",
+          null,
+          takesJson(whole) ? "Output, as JSON" : "Output",
+          h("textarea", { name: "output", rows: 5, value: outputText(whole) }),
+        ),
+      h(
+        "label.field",
+        null,
+        "Instructions",
+        h("textarea", { name: "instructions", rows: 3, placeholder: "The bot's own, as they are today" }),
+      ),
+      h(
+        "label.field",
+        null,
+        "Model",
+        h("input", { name: "model", autocomplete: "off", placeholder: "The bot's own, or a name under [models]" }),
+      ),
+      h(
+        "div.row",
+        null,
+        h("button.primary", null, "Fork"),
+        h("button", { type: "button", onclick: () => show("") }, "Cancel"),
+      ),
+    );
+  };
+}

@@ -1,0 +1,93 @@
+// A model's request as a conversation, whether it was sent in OpenAI's Chat Completions format or Anthropic's Messages.
+
+import { parseJson } from "../../shared/json.js";
+import { asText } from "../text.js";
+
+/**
+ * One thing said. A message with several blocks or calls gives several, so both formats compare alike.
+ * @typedef {object} Part
+ * @property {string} kind A role, or else `call`, `result` or `thinking`.
+ * @property {string} text
+ * @property {string} [name] The tool of a call or a result.
+ * @property {string} [id] The call's.
+ * @property {boolean} [failed]
+ */
+/** @typedef {{name: string, description: string, schema: unknown}} Tool */
+/** @typedef {{system: string, tools: Tool[], parts: Part[], settings: Record<string, unknown>}} Conversation */
+
+/** A worker's model step may hold anything. @param {unknown} value @returns {any[]} */
+const listOf = (value) => (Array.isArray(value) ? value.filter((item) => item != null) : []);
+
+/** @param {any} content A string, or a list of blocks. @returns {string} */
+function textOf(content) {
+  if (!Array.isArray(content)) return content == null ? "" : asText(content);
+  return listOf(content)
+    .map((block) => asText(block.text ?? block))
+    .join("\n");
+}
+
+/** @param {unknown} id @param {unknown} name @param {unknown} args OpenAI's are JSON in a string. @returns {Part} */
+function call(id, name, args) {
+  let value = args;
+  try {
+    if (typeof args === "string") value = parseJson(args);
+  } catch {
+    // Arguments that are not JSON are shown as they were sent.
+  }
+  return { kind: "call", id: String(id), name: String(name), text: textOf(asText(value ?? {})) };
+}
+
+/** @param {string} role @param {any} block @returns {Part} */
+function partOfBlock(role, block) {
+  if (block.type === "tool_use") return call(block.id, block.name, block.input);
+  if (block.type === "thinking") return { kind: "thinking", text: textOf(block.thinking) };
+  if (block.type !== "tool_result") return { kind: role, text: textOf([block]) };
+  return {
+    kind: "result",
+    id: String(block.tool_use_id),
+    text: textOf(block.content),
+    failed: block.is_error === true,
+  };
+}
+
+/** @param {any} message @returns {Part[]} */
+function partsOfMessage({ role, content, tool_calls, tool_call_id, reasoning_content }) {
+  if (role === "tool") return [{ kind: "result", id: String(tool_call_id), text: textOf(content) }];
+  const blocks = Array.isArray(content) ? listOf(content) : content ? [{ text: content }] : [];
+  return [
+    ...(reasoning_content ? [{ kind: "thinking", text: textOf(reasoning_content) }] : []),
+    ...blocks.map((block) => partOfBlock(String(role), block)),
+    ...listOf(tool_calls).map(({ id, function: called }) => call(id, called?.name, called?.arguments)),
+  ];
+}
+
+/** Null if `body` is in neither format. @param {any} body @returns {Conversation | null} */
+export function conversationOf(body) {
+  if (!Array.isArray(body?.messages) || !body.messages.every((/** @type {any} */ message) => message?.role))
+    return null;
+  const { system, tools, messages, ...settings } = body;
+  const opensWithSystem = ["system", "developer"].includes(messages[0]?.role);
+  const parts = listOf(messages.slice(opensWithSystem ? 1 : 0)).flatMap(partsOfMessage);
+  /** @type {Map<string | undefined, string | undefined>} */
+  const called = new Map();
+  for (const part of parts) {
+    if (part.kind === "call") called.set(part.id, part.name);
+    if (part.kind === "result") part.name = called.get(part.id);
+  }
+  return {
+    system: textOf(opensWithSystem ? messages[0].content : system),
+    tools: listOf(tools).map((tool) => {
+      const { name, description, parameters, input_schema } = tool.function ?? tool;
+      return { name: String(name), description: textOf(description), schema: parameters ?? input_schema };
+    }),
+    parts,
+    settings,
+  };
+}
+
+/** A model's answer. Null if `output` is not in the shape in which the server records one. @param {any} output @returns {Part[] | null} */
+export function answerOf(output) {
+  if (typeof output?.text !== "string") return null;
+  const calls = listOf(output.calls).map(({ id, name, args }) => call(id, name, args));
+  return [...(output.text ? [{ kind: "assistant", text: output.text }] : []), ...calls];
+}
