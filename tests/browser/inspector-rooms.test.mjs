@@ -16,6 +16,7 @@ import {
   Server,
   shows,
   signedIn,
+  signedInAs,
   tabTo,
   test,
 } from "./support.mjs";
@@ -146,4 +147,28 @@ test("markup and very long words stay text, and in their place, in a room of 32"
       assert.equal(await page.locator("img, #planted").count(), 0, name);
     }
   }
+});
+
+test("a room's opener reads its whole conversation, and no private line", async (t) => {
+  const server = await Server.start(t, CONFIG);
+  const ann = await server.token("person", "Ann");
+  const owner = await server.post("/v1/rooms", { goal: DINNER, name: "Ann", seats: 2 }, ann);
+  const bo = await server.post("/v1/room/join", { invite: owner.invite, name: "Bo" });
+  await playUntil(server, { seats: [owner, bo] }, "live");
+  const say = ({ token }, text, to = "room") => server.post("/v1/room/say", { text, to }, token);
+  await say(owner, `${"The terrace is lovely. ".repeat(30)}Book the terrace.`);
+  await say(bo, "I am saving for a kayak", "private");
+  for (let n = 1; n <= 60; n++) await say(n % 2 ? bo : owner, `Remark ${n}.`);
+
+  const page = await signedInAs(t, server, ann, `/inspector#/rooms/${owner.room_id}`);
+  const conversation = region(page, "Conversation");
+  await shows(conversation, /Bo.*Remark 59\..*Ann.*Remark 60\./);
+  await assertSound(page, "room-conversation");
+  await conversation.getByRole("button", { name: "Show earlier lines" }).click();
+  await shows(conversation, /Book the terrace.*Remark 1\./);
+  assert.doesNotMatch(await page.locator("body").textContent(), /kayak/);
+  await say(bo, "See you there");
+  await shows(conversation, "See you there");
+  await page.getByLabel("Find a line").fill("remark 33");
+  await shows(conversation, "1 line");
 });

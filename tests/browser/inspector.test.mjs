@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test as plainTest } from "node:test";
 import { axisOf } from "../../web/inspector/axis.js";
+import { narrate } from "../../web/inspector/narration.js";
 import { cutInvoice, hand, stuckRelease, TEAM } from "./stories.mjs";
 import {
   assertSound,
@@ -112,7 +113,7 @@ test("it resolves an uncertain effect, retries, cancels and exports", async (t) 
   assert.deepEqual([state, why], ["refused", "It is not in the sent folder"]);
 
   await page.goto(`${server.url}/inspector#/roots/${failed}`);
-  await shows(region(page, "Assignment"), /Failed: interrupted.*mail.send.*refused/s);
+  await shows(region(page, "Assignment"), /Failed: interrupted.*mail.send.*Did not happen/s);
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export").click()]);
   const lines = (await readFile(await download.path(), "utf8")).trim().split("\n").map(JSON.parse);
   assert.equal(download.suggestedFilename(), `${failed}.jsonl`);
@@ -204,6 +205,11 @@ test("neither a tap nor a key decides the card that has just taken another's pla
   await page.clock.resume();
   await page.getByText("The page changed as you clicked").waitFor();
   assert.deepEqual(await openTitles(server), ["Pay 9,000?"]);
+});
+
+plainTest("a restart is told from its event's fields, whatever its detail says", () => {
+  const event = { kind: "restart_reconciled", cause: "lease_lapsed", action: "rerun", detail: "Cut short." };
+  assert.equal(narrate(event), "was cut when its worker fell silent before it had acted, and runs once more");
 });
 
 plainTest("a long wait leaves the turns their room on the axis", () => {
@@ -403,17 +409,25 @@ test("a result is shown whole in a tree whose feed has only previews", async (t)
 
 test("the inspector has words for every kind of event, status and wait in the API", async (t) => {
   const server = await Server.start(t, "");
-  const { Change, Status, Outcome, WaitKind } = (await server.get("/openapi.json")).components.schemas;
+  const { Change, Status, Outcome, WaitKind, CutCause, Reconciled } = (await server.get("/openapi.json")).components
+    .schemas;
   const page = await open(t, `${server.url}/inspector`);
   const known = await page.evaluate(async (waits) => {
-    const { NARRATION } = await import("/web/inspector/narration.js");
+    const { NARRATION, CUTS, RECONCILED } = await import("/web/inspector/narration.js");
     const { STATUSES, OUTCOMES, waitFor } = await import("/web/inspector/words.js");
     const worded = waits.filter((kind) => !waitFor(kind, "x").startsWith("on "));
-    return [Object.keys(NARRATION), Object.keys(STATUSES), OUTCOMES, worded];
+    return [
+      Object.keys(NARRATION),
+      Object.keys(STATUSES),
+      OUTCOMES,
+      worded,
+      Object.keys(CUTS),
+      Object.keys(RECONCILED),
+    ];
   }, WaitKind.enum);
   const kinds = Change.oneOf.map((variant) => (variant.allOf?.at(-1) ?? variant).properties.kind.enum[0]);
   assert.deepEqual(
     known.map((list) => list.toSorted()),
-    [kinds, Status.enum, Outcome.enum, WaitKind.enum].map((list) => list.toSorted()),
+    [kinds, Status.enum, Outcome.enum, WaitKind.enum, CutCause.enum, Reconciled.enum].map((list) => list.toSorted()),
   );
 });

@@ -35,6 +35,7 @@ const QUIET = [
 
 export const button = (within, name) => within.getByRole("button", { name, exact: true });
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
+export const group = (within, name) => within.getByRole("group", { name, exact: true });
 export const shows = (locator, text) => locator.filter({ hasText: text }).waitFor();
 
 /** A microphone that beeps, and is allowed without a prompt. */
@@ -92,6 +93,14 @@ export async function signedIn(t, server, path, options) {
   await tab.waitForFunction(() => localStorage.length > 0);
   if (route) await tab.goto(server.url + path);
   return tab;
+}
+
+/** Opens `path` as whoever holds `token`. */
+export async function signedInAs(t, server, token, path, options) {
+  const page = await open(t, server.url + path, options);
+  await page.getByLabel("paste a token").fill(token);
+  await button(page, "Sign in").click();
+  return page;
 }
 
 /** Serves `handle` on a loopback port, as another site or a proxy. Gives its URL. */

@@ -5,11 +5,12 @@ import { h } from "../shared/dom.js";
 import { count } from "../shared/words.js";
 import { link, linkToAssignment, linkToStep, rootOf } from "./address.js";
 import { cardView, readOpenCards } from "./cards.js";
-import { copyLink, empty, loaded, masthead, part, prose, statusChip } from "./parts.js";
+import { copyLink, empty, facts, loaded, masthead, part, prose, statusChip } from "./parts.js";
 import { stepContent } from "./steps/content.js";
 import { stepLoader } from "./steps/log.js";
 import { previewer, previewLine } from "./steps/previews.js";
 import { figuresOf, kindTag, stateChip } from "./steps/words.js";
+import { asText } from "./text.js";
 import { briefUsage, sumUsage } from "./usage.js";
 import { nameOf, span, standing } from "./words.js";
 
@@ -48,7 +49,13 @@ function forkLoader({ api }, id) {
       throw error;
     });
     const steps = (await forkSteps()).filter((step) => step.assignment_id === record.id);
-    return { source, fork: { record, steps, shared: 0 }, cards: await readOpenCards(api, assignments) };
+    const [first] = (await api.get(route`v1/roots/${id}/events`, { limit: 1 })).events;
+    return {
+      changes: { ...first.fork, model: first.model },
+      source,
+      fork: { record, steps, shared: 0 },
+      cards: await readOpenCards(api, assignments),
+    };
   };
 }
 
@@ -119,6 +126,31 @@ function sideView(shell, title) {
   };
 }
 
+/** @param {Side | null} source @param {{output?: unknown, instructions?: string, model?: string}} changes */
+function partingView(source, { output, instructions, model }) {
+  const parting = source?.steps[0];
+  return h(
+    "section.card.stack.private",
+    { "aria-label": "Where they part" },
+    parting &&
+      h(
+        "p",
+        null,
+        `They part at step ${source.shared + 1} of ${nameOf(source.record)}, `,
+        h("a", { href: linkToStep(parting.id) }, parting.name),
+        source.shared > 0 ? `. They share the ${count(source.shared, "step")} before it.` : ".",
+      ),
+    facts([
+      [
+        "In the fork",
+        output == null ? "That step runs again" : ["That step is taken to have returned:", prose(asText(output))],
+      ],
+      ["Instructions", instructions ? prose(instructions) : "The bot's own, as they were when the fork ran"],
+      ["Model", model],
+    ]),
+  );
+}
+
 /** @type {import("./shell.js").Page} */
 export function forkPage(shell, id) {
   const read = shell.reader(forkLoader(shell, id), 1_000);
@@ -126,18 +158,10 @@ export function forkPage(shell, id) {
   return () =>
     loaded(read(null), (value) => {
       if (!value) return empty("This tree is not a fork", h("a", { href: link(["roots", id]) }, "Open it"));
-      const { source, fork, cards } = value;
-      const parting = source?.steps[0];
+      const { source, fork, changes, cards } = value;
       return [
         masthead(fork.record.brief, [h("span.chip.private", null, "Fork"), "beside its source"], copyLink(shell)),
-        parting &&
-          h(
-            "p.notice.private",
-            null,
-            `They part at step ${source.shared + 1} of ${nameOf(source.record)}, `,
-            h("a", { href: linkToStep(parting.id) }, parting.name),
-            source.shared > 0 ? `. They share the ${count(source.shared, "step")} before it.` : ".",
-          ),
+        partingView(source, changes),
         cards.map((card) => cardView(shell, card, card.bot)),
         h(
           "div.halves",

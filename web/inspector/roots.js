@@ -85,7 +85,7 @@ export function rootsPage(shell, _, left) {
       choose(shell, "Status", "status", statuses),
       choose(shell, "Outcome", "outcome", outcomes),
       choose(shell, "Bot", "bot", names),
-      choose(shell, "Those three, of", "scope", [["root", "The root only"]], "Any assignment"),
+      choose(shell, "Apply them to", "scope", [["root", "The root only"]], "Any assignment"),
       shell.session.kind === "operator" && typed(shell, "Person", "person", "Whole name"),
       typed(shell, "Metadata", "meta", "key=value"),
       meta &&

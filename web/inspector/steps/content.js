@@ -14,8 +14,10 @@ import { answerOf, conversationOf } from "./wire.js";
 /** @typedef {import("../types.js").WholeStep} WholeStep */
 /** @typedef {{step: WholeStep, previous: WholeStep | null}} Read */
 
+const WITHHELD = "This step's input and output are withheld from you. The operator can read them.";
+const ERASED = "This step's input and output are not kept: they were private to a room, or were erased with it.";
 /** A model that ended its answer for any other reason did not finish it. */
-const ORDINARY_FINISHES = ["stop", "end", "done", "calls", "tool_calls", "finished", "complete"];
+const ORDINARY_FINISHES = ["done", "calls", "unspecified"];
 
 /** @param {import("../../shared/api.js").Api} api @param {string} id @returns {Promise<Read>} */
 async function readStep(api, id) {
@@ -59,10 +61,6 @@ function outputView(folds, { id, kind, output, error }) {
 /** @param {Folds} folds @param {Read} read @param {boolean} isRunning At the moment shown, which may be in the past. */
 function contentView(folds, read, isRunning) {
   const { step } = read;
-  if (step.withheld) {
-    const words = "What this step was given and gave is withheld from you. The operator can read it.";
-    return h("p.notice.private", { role: "note" }, words);
-  }
   const [given, gave] = { model: ["Request", "Response"], tool: ["Arguments", "Result"] }[step.kind] ?? [
     "Input",
     "Output",
@@ -98,8 +96,11 @@ export function stepContent(shell) {
   return ({ id, state }) => {
     const reading = read({ id, state });
     const value = reading.value?.step.id === id ? reading.value : undefined;
+    const withheld = shell.session.kind === "operator" ? ERASED : WITHHELD;
     const view = loaded({ ...reading, value }, (value) =>
-      kept(value, state === "running", `${folds.version} ${here.query.q}`),
+      value.step.withheld
+        ? h("p.notice.private", { role: "note" }, withheld)
+        : kept(value, state === "running", `${folds.version} ${here.query.q}`),
     );
     return { whole: value?.step, view };
   };

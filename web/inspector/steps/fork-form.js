@@ -8,15 +8,16 @@ import { asText } from "../text.js";
 
 /** @typedef {import("../types.js").WholeStep} WholeStep */
 
-/** What the operator starts from in replacing a step's output. @param {WholeStep} step */
-function outputText({ kind, output }) {
-  if (output == null) return "";
-  return kind === "model" && typeof output.text === "string" ? output.text : asText(output);
+/** What the operator starts from in replacing a step's output. A model's plain answer is its text. @param {WholeStep} step */
+function editableOutput({ kind, key, output }) {
+  // A worker's step has a key, and an output of the worker's own design.
+  if (kind !== "model" || key || typeof output?.text !== "string") return output ?? "";
+  const calls = output.calls.map((/** @type {any} */ { name, args }) => ({ name, args }));
+  return calls.length > 0 ? { text: output.text, calls } : output.text;
 }
 
 /** An output that was JSON is replaced by JSON, and any other by text. @param {WholeStep} step */
-const takesJson = ({ kind, output }) =>
-  output != null && typeof output !== "string" && !(kind === "model" && "text" in Object(output));
+const takesJson = (step) => typeof editableOutput(step) !== "string";
 
 /** @param {import("../shell.js").Shell} shell */
 export function forkForm(shell) {
@@ -80,7 +81,7 @@ export function forkForm(shell) {
           "label.field",
           null,
           takesJson(whole) ? "Output, as JSON" : "Output",
-          h("textarea", { name: "output", rows: 5, value: outputText(whole) }),
+          h("textarea", { name: "output", rows: 5, value: asText(editableOutput(whole)) }),
         ),
       h(
         "label.field",

@@ -6,9 +6,9 @@ import { route } from "../../shared/api.js";
 
 const PAGE = 500;
 
-/** A step in any other state never changes again. @param {Step} step */
-const mayChange = ({ state, effect_state }) =>
-  state === "running" || state === "uncertain" || effect_state === "uncertain";
+/** An interrupted step may yet report its usage, and an uncertain one be resolved. @param {Step} step */
+const mayChange = ({ state, effect_state, interrupted }) =>
+  interrupted || state === "running" || state === "uncertain" || effect_state === "uncertain";
 
 /**
  * Gives a function that reads all of a tree's steps, oldest first. It asks again only for pages that may have changed.
