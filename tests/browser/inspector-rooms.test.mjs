@@ -156,7 +156,7 @@ test("a room's opener reads its whole conversation, and no private line", async 
   const bo = await server.post("/v1/room/join", { invite: owner.invite, name: "Bo" });
   await playUntil(server, { seats: [owner, bo] }, "live");
   const say = ({ token }, text, to = "room") => server.post("/v1/room/say", { text, to }, token);
-  await say(owner, `${"The terrace is lovely. ".repeat(30)}Book the terrace.`);
+  await say(owner, `${"The terrace is lovely. ".repeat(20)}Book the terrace.`);
   await say(bo, "I am saving for a kayak", "private");
   for (let n = 1; n <= 60; n++) await say(n % 2 ? bo : owner, `Remark ${n}.`);
 

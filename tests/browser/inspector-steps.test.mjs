@@ -139,7 +139,7 @@ test("errors show as errors, and a send that was rejected is not green", async (
 test("an owner is told that content is withheld, sees tools only where the bot shows them, and cannot fork", async (t) => {
   const server = await startShop(t);
   const ann = await server.token("person", "Ann");
-  const [closed, shown] = [await answered(server, "openai", TEAPOT, ann), await answered(server, "open", TEAPOT, ann)];
+  const [closed, shown] = [await answered(server, "openai", TEAPOT, ann), await answered(server, "support", TEAPOT, ann)];
   const page = await signedInAs(t, server, ann, `/inspector#/roots/${closed}`);
   await row(page, "lookup").click();
   await shows(page.getByRole("note"), "withheld from you");

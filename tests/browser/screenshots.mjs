@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { answered, startShop } from "./shop.mjs";
 import { playUntil, seatedRoom, stuckRelease, TEAM } from "./stories.mjs";
 import { open, Server, signedIn, test } from "./support.mjs";
 
@@ -21,6 +22,19 @@ picture("inspector", async (t) => {
     viewport: { width: 1120, height: 810 },
   });
   await page.getByRole("button", { name: "Allow", disabled: false }).waitFor();
+  return page;
+});
+
+picture("steps", async (t) => {
+  const server = await startShop(t);
+  const message = { text: "Where is my teapot? It is order 4711.", metadata: { ticket: "T-88" } };
+  const root = await answered(server, "support", message, await server.token("person", "Ann"));
+  const { steps } = await server.get(`/v1/roots/${root}/steps`);
+  const page = await signedIn(t, server, `/inspector#/steps/${steps.at(-1).id}`, {
+    viewport: { width: 1120, height: 900 },
+  });
+  await page.getByRole("treeitem", { name: "lost_in_depot" }).waitFor();
+  await page.getByRole("button", { name: "Fork from here" }).waitFor();
   return page;
 });
 

@@ -69,7 +69,7 @@ async function serveModel(request, response) {
   response.end(JSON.stringify(request.url.endsWith("/messages") ? anthropic : openai));
 }
 
-/** Each request costs 0.002 USD. The bots `openai` and `anthropic` are alike but for their format, and `open` shows its tools. */
+/** Each request costs 0.002 USD. The bots `openai` and `anthropic` are alike but for their format, and `support` shows its tools. */
 export async function startShop(t) {
   const [model, tools] = [await site(t, serveModel), await site(t, serveTools)];
   const priced = `base_url = "${model}/v1", model = "scripted", price_in = 1, price_out = 5`;
@@ -82,7 +82,7 @@ export async function startShop(t) {
     mcp.orders = { url = "${tools}/mcp" }
     bots.openai = { model = "openai", ${bot} }
     bots.anthropic = { model = "anthropic", ${bot} }
-    bots.open = { model = "openai", show_tools = true, ${bot} }
+    bots.support = { model = "openai", show_tools = true, ${bot} }
     bots.worker = {}`,
   );
 }
