@@ -84,7 +84,7 @@ test("once an effect is resolved, no page says that it may have happened", async
     group(page, "Effect: mail.send"),
     /Did not happen.*The operator settled it: It is not in the sent folder/s,
   );
-  await shows(page.getByRole("treeitem", { name: "Outward" }), "Did not happen");
+  await shows(page.getByRole("treeitem", { name: "Outward mail.send" }), "Did not happen");
   assert.doesNotMatch(await region(page, "Tree").textContent(), /may have happened/);
   assert.doesNotMatch(await region(page, "Assignment").textContent(), /may have happened/);
   await assertSound(page, "resolved");

@@ -12,7 +12,7 @@ import {
   assertSound,
   button,
   DESKTOP,
-  eventually,
+  FAILED_REQUEST,
   group,
   PHONE,
   region,
@@ -51,7 +51,7 @@ for (const format of ["openai", "anthropic"]) {
       /1 earlier message, unchanged.*Model calls.*New.*Result of orders__lookupNew.*lost_in_depot/s,
     );
     await shows(group(step, "Response"), "It is on its way.");
-    assert.doesNotMatch(await step.textContent(), /teapot|Why the model stopped/);
+    assert.doesNotMatch(await step.textContent(), /teapot|cut off/);
     await assertSound(page, `request-${format}`);
     await button(step, "1 earlier message, unchanged").click();
     await shows(step, "Where is my teapot");
@@ -59,11 +59,7 @@ for (const format of ["openai", "anthropic"]) {
     const last = (await stepsOf(server, root)).at(-1);
     await button(step, "Raw JSON").click();
     const { input } = await server.get(`/v1/steps/${last.id}`);
-    await step
-      .getByRole("button", { name: /^Show all/ })
-      .last()
-      .click();
-    await eventually(async () => (await step.locator("pre").last().textContent()).endsWith("}"));
+    await shows(step.locator("pre"), '"messages"');
     assert.deepEqual(JSON.parse(await step.locator("pre").last().textContent()).input, input);
 
     await page.waitForURL(`${server.url}/inspector#/roots/${root}?step=${last.id}`);
@@ -139,7 +135,10 @@ test("errors show as errors, and a send that was rejected is not green", async (
 test("an owner is told that content is withheld, sees tools only where the bot shows them, and cannot fork", async (t) => {
   const server = await startShop(t);
   const ann = await server.token("person", "Ann");
-  const [closed, shown] = [await answered(server, "openai", TEAPOT, ann), await answered(server, "support", TEAPOT, ann)];
+  const [closed, shown] = [
+    await answered(server, "openai", TEAPOT, ann),
+    await answered(server, "support", TEAPOT, ann),
+  ];
   const page = await signedInAs(t, server, ann, `/inspector#/roots/${closed}`);
   await row(page, "lookup").click();
   await shows(page.getByRole("note"), "withheld from you");
@@ -175,7 +174,7 @@ test("a fork is shown beside its source, and asks before it acts outward", async
   await shows(group(region(page, "Source"), "Result"), "It is on its way.");
   await shows(
     region(page, "Where they part"),
-    /step 2 of #0 openai.*share the 1 step.*status: delivered.*Answer in one line.*anthropic/s,
+    /step 2 of #0 openai.*status: delivered.*Answer in one line.*anthropic/s,
   );
   await shows(region(page, "Source").getByRole("listitem").first(), "lost_in_depot");
   await assertSound(page, "fork");
@@ -277,4 +276,32 @@ plainTest("costs add up by currency, and a small one keeps its digits", () => {
   ]);
   assert.equal(briefUsage(sum), "at least 12 tokens · 0.00003 USD + 1,200.00 EUR");
   assert.equal(sumUsage([null]), null);
+});
+
+test("a worker's step is forked with other JSON, and bad JSON or an unknown model is refused", async (t) => {
+  const server = await startShop(t);
+  await server.ask("worker", "Price the basket");
+  const turn = await claimWithSteps(server, "worker");
+  await takeStep(server, turn, { name: "basket" }, { output: ["tea"] });
+  const price = await takeStep(server, turn, { name: "price" }, { output: { pence: 100 } });
+  await server.complete(turn, "100p");
+  const page = await signedIn(t, server, `/inspector#/steps/${price}`, { expected: FAILED_REQUEST });
+  await button(page, "Fork from here").click();
+  await page.getByLabel("Replace its output").check();
+  await page.getByLabel("Output, as JSON").fill("{pence");
+  await button(page, "Fork").click();
+  await shows(page.getByRole("alert"), "what you wrote is not");
+  await page.getByLabel("Output, as JSON").fill('{"pence": 250}');
+  await page.getByLabel("Model", { exact: true }).fill("nonesuch");
+  await button(page, "Fork").click();
+  await shows(page.getByRole("alert"), "choose one of: anthropic, openai");
+  await page.getByLabel("Model", { exact: true }).fill("");
+  await button(page, "Fork").click();
+
+  const forked = await claimWithSteps(server, "worker");
+  const again = async (name) => (await server.inTurn(forked, "steps", { kind: "tool", key: name, name })).output;
+  assert.deepEqual([await again("basket"), await again("price")], [["tea"], { pence: 250 }]);
+  await server.complete(forked, "250p");
+  await shows(region(page, "Fork"), /250p.*1 step.*{"pence":250}/s);
+  await shows(region(page, "Source"), /100p.*1 step.*{"pence":100}/s);
 });

@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test as plainTest } from "node:test";
 import { axisOf } from "../../web/inspector/axis.js";
-import { narrate } from "../../web/inspector/narration.js";
+import { lives } from "../../web/inspector/history.js";
+import { narrate, restarts } from "../../web/inspector/narration.js";
 import { cutInvoice, hand, stuckRelease, TEAM } from "./stories.mjs";
 import {
   assertSound,
@@ -210,6 +211,24 @@ test("neither a tap nor a key decides the card that has just taken another's pla
 plainTest("a restart is told from its event's fields, whatever its detail says", () => {
   const event = { kind: "restart_reconciled", cause: "lease_lapsed", action: "rerun", detail: "Cut short." };
   assert.equal(narrate(event), "was cut when its worker fell silent before it had acted, and runs once more");
+});
+
+plainTest("a worker's turn outlasts a restart, and its later cut is not another restart", () => {
+  const log = [
+    { kind: "started", turn_id: "tn_1" },
+    { kind: "restart_reconciled", cause: "restart", action: "kept" },
+    { kind: "restart_reconciled", cause: "restart", action: "kept" },
+    { kind: "restart_reconciled", cause: "restart", action: "continues" },
+  ].map((event, n) => ({ ...event, seq: n + 1, at: new Date(n).toISOString(), assignment_id: "as_1" }));
+  const stretches = (events) =>
+    lives(events)
+      .get("as_1")
+      .stretches.map(({ kind, turn }) => turn?.ending ?? kind);
+  assert.deepEqual([stretches(log.slice(0, 3)), stretches(log)], [["turn"], ["cut", "queued"]]);
+  assert.deepEqual(
+    restarts(log).map(({ seq }) => seq),
+    [2, 3],
+  );
 });
 
 plainTest("a long wait leaves the turns their room on the axis", () => {

@@ -34,7 +34,7 @@ picture("steps", async (t) => {
     viewport: { width: 1120, height: 900 },
   });
   await page.getByRole("treeitem", { name: "lost_in_depot" }).waitFor();
-  await page.getByRole("button", { name: "Fork from here" }).waitFor();
+  await page.getByRole("button", { name: "Raw JSON" }).waitFor();
   return page;
 });
 

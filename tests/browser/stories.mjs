@@ -1,6 +1,8 @@
 // Trees and rooms for the inspector to show, grown through the API as workers and members would.
 
 import assert from "node:assert/strict";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { messages } from "../../web/shared/feed.js";
 import { bearer, eventually } from "../interop/support.mjs";
 
@@ -27,6 +29,18 @@ export async function hand(server, turn, bot, message, more) {
   assert.ok(answer.ok, answer.reason);
 }
 
+/** A restart from which no worker comes back, so each running turn is cut when its lease lapses. */
+async function restartWithoutWorkers(server) {
+  const path = join(server.home, "wardroom.toml");
+  const config = await readFile(path, "utf8");
+  await server.kill();
+  await writeFile(path, config.replace('worker_lease = "1h"', 'worker_lease = "1s"'));
+  await server.revive();
+  await eventually(async () => (await server.get("/v1/bots")).bots.every(({ running }) => running === 0));
+  await writeFile(path, config);
+  await server.post("/v1/config/reload", {});
+}
+
 /**
  * A tree that has been through a restart, and now waits on one approval. `work` is awaited wherever a bot would take time.
  * #1 and #2 are scouts, #3 is the writer, which was cut and ran again, and #4 is the mailer, which asks.
@@ -51,8 +65,7 @@ export async function stuckRelease(server, work = () => {}) {
   await work(1);
   await server.complete(scouts[1], "No blocker is open.");
   await work(1);
-  await server.kill();
-  await server.revive();
+  await restartWithoutWorkers(server);
   await work(1);
   const writer = await server.claim("writer");
   await work(4);
@@ -70,8 +83,7 @@ export async function stuckRelease(server, work = () => {}) {
 export async function cutInvoice(server, text = "Send the March invoice", label = "mail.send") {
   const { id } = await server.post("/v1/bots/mailer/messages", { text, thread: "new" });
   await server.inTurn(await server.claim("mailer"), "effects", { label, args: { subject: text } });
-  await server.kill();
-  await server.revive();
+  await restartWithoutWorkers(server);
   return id;
 }
 

@@ -1,7 +1,7 @@
 // Keeps a click from landing on a button that has just taken another's place, as when a card is answered elsewhere.
 
 /** The buttons of cards, effects and waits, and those that act on a whole tree, room or unit. */
-const GUARDED = "main :is(.ask, .assignment, .heading) button";
+const GUARDED = "main :is(.ask, .assignment, .heading) button:not(.inline)";
 /** A click that comes sooner than this after a button appeared or moved was aimed at something else. In milliseconds. */
 const SETTLE = 600;
 /** A smaller shift, in pixels, leaves the pointer on the same button. */

@@ -157,7 +157,7 @@ export function assignmentPane(shell) {
     const outward = new Map(steps.filter((step) => step.outward).map((step) => [step.id, step]));
     const [name, acting] = [nameOf(record), present ? shell : null];
     return h(
-      "section.card.stack.assignment",
+      "section.card.stack.detail.assignment",
       { key: record.id, "aria-label": "Assignment" },
       h(
         "div.row",

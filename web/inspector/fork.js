@@ -106,7 +106,7 @@ function sideView(shell, title) {
       briefUsage(sumUsage(steps.map(({ usage }) => usage))),
     ];
     return h(
-      "section.card.stack.assignment",
+      "section.card.stack.detail",
       { "aria-label": title },
       h(
         "div.row",
@@ -138,7 +138,7 @@ function partingView(source, { output, instructions, model }) {
         null,
         `They part at step ${source.shared + 1} of ${nameOf(source.record)}, `,
         h("a", { href: linkToStep(parting.id) }, parting.name),
-        source.shared > 0 ? `. They share the ${count(source.shared, "step")} before it.` : ".",
+        source.shared > 0 ? ". All that came before it is the same in both." : ".",
       ),
     facts([
       [

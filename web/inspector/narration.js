@@ -107,9 +107,16 @@ export const narrate = (event, step) => NARRATION[event.kind]?.(event, step) ?? 
 export function restarts(events) {
   // A restart leaves one event on each assignment that is live, and none of its turns starts among them.
   const met = new Set();
-  return events.filter(({ kind, cause, assignment_id }) => {
-    if (kind === "started") met.clear();
+  // A worker's turn that a restart kept is cut later, with the same cause, if that worker never returns.
+  const kept = new Set();
+  return events.filter(({ kind, cause, action, assignment_id }) => {
+    if (kind === "started") {
+      met.clear();
+      kept.delete(assignment_id);
+    }
     if (kind !== "restart_reconciled" || cause !== "restart") return false;
+    if (action === "kept") kept.add(assignment_id);
+    else if (kept.delete(assignment_id)) return false;
     if (met.has(assignment_id)) met.clear();
     return met.add(assignment_id).size === 1;
   });

@@ -2,7 +2,6 @@
 
 import { Problem, route } from "../../shared/api.js";
 import { h } from "../../shared/dom.js";
-import { spaced } from "../../shared/words.js";
 import { here, linkToStep } from "../address.js";
 import { memo } from "../memo.js";
 import { loaded, part } from "../parts.js";
@@ -16,8 +15,11 @@ import { answerOf, conversationOf } from "./wire.js";
 
 const WITHHELD = "This step's input and output are withheld from you. The operator can read them.";
 const ERASED = "This step's input and output are not kept: they were private to a room, or were erased with it.";
-/** A model that ended its answer for any other reason did not finish it. */
-const ORDINARY_FINISHES = ["done", "calls", "unspecified"];
+/** By a response's `finish`. */
+const UNFINISHED = new Map([
+  ["length", "The answer was cut off at its length limit."],
+  ["refused", "The model refused to answer."],
+]);
 
 /** @param {import("../../shared/api.js").Api} api @param {string} id @returns {Promise<Read>} */
 async function readStep(api, id) {
@@ -49,12 +51,11 @@ function inputView(folds, { step, previous }) {
 function outputView(folds, { id, kind, output, error }) {
   const answer = kind === "model" && answerOf(output);
   if (!answer) return !(error && output == null) && valueView(folds, `${id} output`, output);
-  const { finish } = output;
-  const isCutShort = typeof finish === "string" && !ORDINARY_FINISHES.includes(finish);
+  const unfinished = UNFINISHED.get(output.finish);
   return [
     answer.map((said, n) => partView(folds, `${id} answer ${n}`, said)),
     answer.length === 0 && h("p.small.muted", null, "The model said nothing."),
-    isCutShort && h("p.notice.brass.small", null, `Why the model stopped: ${spaced(finish)}.`),
+    unfinished && h("p.notice.brass.small", null, unfinished),
   ];
 }
 

@@ -16,7 +16,7 @@ import { diff } from "./diff.js";
 const BATCH = 20;
 /** How much of an unchanged stretch is kept on either side of a change. */
 const CONTEXT_CHARS = 120;
-const SYSTEM_OPENING_CHARS = 400;
+const SYSTEM_OPENING_CHARS = 1000;
 
 /** @type {Record<string, string>} */
 const SPEAKERS = { user: "User", assistant: "Model", thinking: "Model's thinking", system: "System" };

@@ -53,10 +53,17 @@ export function forkForm(shell) {
       label,
     );
 
-  /** @param {import("../types.js").Step} step @param {WholeStep} whole */
-  return ({ id, forkable }, whole) => {
-    if (shell.session.kind !== "operator" || !forkable) return null;
-    if (opened !== id) return h("div.row", null, h("button", { onclick: () => show(id) }, "Fork from here"));
+  /** @param {import("../types.js").Step} step */
+  function button({ id, forkable }) {
+    const onclick = () => show(opened === id ? "" : id);
+    const isOffered = shell.session.kind === "operator" && forkable;
+    return isOffered && h("button", { "aria-expanded": opened === id, onclick }, "Fork from here");
+  }
+
+  /** @param {WholeStep} whole */
+  function form(whole) {
+    const { id } = whole;
+    if (opened !== id) return null;
     const mounted = (/** @type {HTMLElement} */ form) => {
       form.scrollIntoView({ block: "nearest" });
       form.querySelector("input")?.focus();
@@ -64,7 +71,6 @@ export function forkForm(shell) {
     return h(
       "form.card.stack.private",
       { key: id, "aria-label": "Fork", onsubmit: submitted((fields) => fork(whole, fields)), mounted },
-      h("h3", null, "Fork from here"),
       h(
         "p.small.muted",
         null,
@@ -102,5 +108,7 @@ export function forkForm(shell) {
         h("button", { type: "button", onclick: () => show("") }, "Cancel"),
       ),
     );
-  };
+  }
+
+  return { button, form };
 }

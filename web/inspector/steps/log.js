@@ -4,7 +4,7 @@ import { route } from "../../shared/api.js";
 
 /** @typedef {import("../types.js").Step} Step */
 
-const PAGE = 500;
+const PAGE = 1000;
 
 /** An interrupted step may yet report its usage, and an uncertain one be resolved. @param {Step} step */
 const mayChange = ({ state, effect_state, interrupted }) =>

@@ -43,7 +43,7 @@ export function stepPane(shell) {
     const toAssignment = () => shell.adjust({ step: null, node: numberOf(record.id) || null });
     const place = `Step ${(index + 1).toLocaleString("en")} of ${siblings.length.toLocaleString("en")}, in turn ${numberOf(step.turn_id)} of `;
     return h(
-      "section.card.stack.assignment.step-pane",
+      "section.card.stack.detail",
       { "aria-label": "Step", mounted: present && bringIntoSight },
       h(
         "div.stack.part",
@@ -51,7 +51,8 @@ export function stepPane(shell) {
         h(
           "div.row",
           null,
-          h("div.row.grow", null, kindTag(step), h("h2", null, step.name), stateChip(step)),
+          h("div.row.grow.step-title", null, kindTag(step), h("h2", null, step.name), stateChip(step)),
+          fork.button(step),
           neighbour("Previous step", "‹", siblings[index - 1]),
           neighbour("Next step", "›", siblings[index + 1]),
         ),
@@ -63,10 +64,10 @@ export function stepPane(shell) {
           ` · ${figuresOf(step, now)}`,
         ),
       ),
+      whole && fork.form(whole),
       step.interrupted && h("p.notice.brass", null, "Its turn stopped before it ended."),
       effect && effectView(present ? shell : null, { ...effect, args: null }, nameOf(record), step),
       view,
-      whole && fork(step, whole),
       facts([
         ["Began", clock(step.started_at)],
         ["Took", step.ended_at && tookOf(step, now)],

@@ -88,6 +88,9 @@ export function conversationOf(body) {
 /** A model's answer. Null if `output` is not in the shape in which the server records one. @param {any} output @returns {Part[] | null} */
 export function answerOf(output) {
   if (typeof output?.text !== "string") return null;
-  const calls = listOf(output.calls).map(({ id, name, args }) => call(id, name, args));
+  const calls = listOf(output.calls).map(({ id, name, args, broken_args }) => ({
+    ...call(id, name, broken_args ?? args),
+    failed: broken_args != null,
+  }));
   return [...(output.text ? [{ kind: "assistant", text: output.text }] : []), ...calls];
 }
