@@ -17,7 +17,7 @@ fn a_kill_loses_nothing_and_repeats_nothing() {
     let effect =
         server.in_turn(&sender, "effects", json!({"label": "mail.send", "args": {"to": "ann"}})).ok()["id"].clone();
 
-    server.restart();
+    server.restart_without_workers();
 
     assert_eq!(server.record(&done)["result"], "Finished before");
     assert_eq!(server.in_turn(&cut, "end", json!({"kind": "completed", "text": "Late"})).1["code"], "stale_turn");
@@ -44,4 +44,30 @@ fn a_kill_loses_nothing_and_repeats_nothing() {
     let record = server.record(&root);
     assert_eq!((&record["result"], &record["executions"]), (&json!("Closed"), &json!(2)));
     assert_eq!(server.ready("lead"), [] as [Value; 0]);
+}
+
+#[test]
+fn a_worker_keeps_its_turn_and_its_effect_through_a_kill_and_a_stop() {
+    let mut server = TestServer::start("[bots.a]");
+    let root = server.ask("a", "Send it");
+    let turn = server.claim("a");
+    let send = json!({"key": "send", "kind": "tool", "name": "mail.send", "outward": true});
+    let step = text(&server.in_turn(&turn, "steps", send.clone()).ok()["id"]);
+    server.restart();
+    server.in_turn(&turn, &format!("steps/{step}"), json!({"output": "Sent"})).ok();
+    server.send_signal("TERM");
+    assert!(server.await_exit().success());
+    server.boot();
+
+    assert_eq!(
+        server.in_turn(&turn, "steps", send).ok(),
+        json!({"id": step, "state": "done", "output": "Sent", "error": null})
+    );
+    server.complete(&turn, "Done");
+    let record = server.record(&root);
+    assert_eq!(
+        (&record["result"], &record["executions"], &record["restart"]),
+        (&json!("Done"), &json!(1), &Value::Null)
+    );
+    server.assert_sound();
 }

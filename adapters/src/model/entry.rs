@@ -14,6 +14,12 @@ pub enum HistoryEntry {
     Step(ModelStep),
 }
 
+impl HistoryEntry {
+    pub fn as_line(&self) -> Option<&str> {
+        if let Self::Line(line) = self { Some(line) } else { None }
+    }
+}
+
 /// A change to the entry with this number.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -110,7 +110,8 @@ impl ThreadHistory {
 
     /// Adds one of the engine's own lines, unless the cut turn that this one continues had just added it.
     pub fn push_line(&mut self, line: &str) {
-        if !matches!(self.entries.last_key_value(), Some((_, HistoryEntry::Line(last))) if last == line) {
+        let mut latest_lines = self.entries.values().rev().map_while(HistoryEntry::as_line);
+        if !latest_lines.any(|added| added == line) {
             self.push(HistoryEntry::Line(line.into()));
         }
     }

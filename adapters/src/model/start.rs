@@ -6,7 +6,7 @@ use wardroom_core::Result;
 use wardroom_runtime::turns::ForkSource;
 use wardroom_schema::{
     TurnId,
-    runtime::{HistoryRole, StepState, TurnKind},
+    runtime::{HistoryRole, Step, StepState, TurnKind},
 };
 
 use super::{
@@ -113,11 +113,9 @@ impl ModelTurn<'_> {
                 (&HistoryRole::Call { entry, index, .. }, _, Some(stage)) => {
                     has_calls = true;
                     if !step.record.step.interrupted {
-                        self.count_as_evidence(
-                            &step.record.step.name,
-                            step.record.step.state == StepState::Done,
-                            stage.result(),
-                        );
+                        let Step { name, state, .. } = &step.record.step;
+                        // Only an MCP tool's name has a dot.
+                        self.count_as_evidence(name, *state == StepState::Done, stage.result(), name.contains('.'));
                     } else if self.is_safe_to_repeat(entry, index)
                         && let Some(call) =
                             self.history.call_mut(entry, index).filter(|call| call.stage == CallStage::Begun)

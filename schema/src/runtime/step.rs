@@ -17,6 +17,7 @@ words! {
 
 /// A step, without its content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = TurnStep)]
 pub struct Step {
     /// An outward step has its effect's id.
     pub id: StepId,

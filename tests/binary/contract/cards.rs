@@ -78,6 +78,6 @@ fn a_live_turn_that_waits_on_a_card_frees_its_slot_and_a_kill_closes_the_card() 
     decide(&server, &decided, json!({"allow": true})).ok();
     let card = server.get(OPERATOR, &format!("/v1/turns/{}/cards/{decided}?wait=300", text(&turn["id"]))).ok();
     assert_has(&card, json!({"state": "answered", "decision": {"allow": true}}));
-    server.restart();
+    server.restart_without_workers();
     decide(&server, &abandoned, json!({"allow": true})).refused(409, "question_closed");
 }

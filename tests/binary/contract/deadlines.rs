@@ -44,9 +44,8 @@ fn a_tree_without_progress_stalls_unless_it_waits_on_the_person() {
 fn heartbeats_do_not_keep_a_turn_from_stalling() {
     let mut server = TestServer::start(BOTS);
     let root = server.ask("clerk", "File this");
-    server.claim("clerk");
-    restart_under(&mut server, "turn_stall = '200ms'");
     let turn = server.claim("clerk");
+    restart_under(&mut server, "turn_stall = '200ms'");
     let heartbeat = || Some(server.in_turn(&turn, "progress", json!({}))).filter(|reply| reply.0 != 200);
     eventually(heartbeat).refused(409, "stale_turn");
     assert_eq!(server.record(&root)["outcome"], "stalled");

@@ -102,7 +102,7 @@ fn at_full_access_the_requester_answers_and_the_person_is_not_asked() {
 #[test]
 fn the_default_stands_when_the_requester_says_nothing_even_in_its_rerun() {
     let (mut server, child, _) = child_asks("full");
-    server.restart();
+    server.restart_without_workers();
     let rerun = server.claim("lead");
     assert_has(&rerun, json!({"asked": [{"id": child}]}));
     server.complete(&rerun, "No opinion");

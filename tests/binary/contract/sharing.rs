@@ -23,7 +23,7 @@ fn asked_twice() -> (TestServer, String, Value) {
         &eventually(|| Some(server.record(&second)["waiting_on"].take()).filter(|on| on["id"] == first)),
         joined,
     );
-    server.restart();
+    server.restart_without_workers();
     let [turn] = <[_; 1]>::try_from(server.ready("clerk")).unwrap();
     assert_eq!(turn["assignment_id"], first);
     (server, second, turn)

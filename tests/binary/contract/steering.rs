@@ -11,13 +11,13 @@ fn a_line_repeats_until_it_is_seen_and_outlives_a_kill() {
     assert_eq!(server.ask("a", "Keep it short"), root);
     let line = json!({"steer": [{"seq": 1, "from": "operator", "text": "Keep it short"}]});
     assert_has(&server.in_turn(&turn, "progress", json!({})).ok(), line.clone());
-    server.restart();
+    server.restart_without_workers();
 
     let rerun = server.claim("a");
     assert_has(&server.in_turn(&rerun, "progress", json!({"text": "Writing"})).ok(), line);
     assert_has(&server.in_turn(&rerun, "progress", json!({"seen": 1})).ok(), json!({"steer": []}));
     server.complete(&rerun, "Short");
-    server.restart();
+    server.restart_without_workers();
     server.assert_idle("a");
 }
 
@@ -50,7 +50,7 @@ fn a_requesters_later_turn_steers_its_child_which_still_reports_once() {
     let later = server.claim("lead");
     assert_eq!(server.hand(&later, "writer", "Keep it short"), child);
     server.complete(&later, "Told");
-    server.restart();
+    server.restart_without_workers();
 
     let rerun = server.claim("writer");
     let steering = server.in_turn(&rerun, "progress", json!({})).ok();
@@ -68,7 +68,7 @@ fn stop_awaiting_spares_a_running_child_and_never_resumes_its_parent() {
     server.complete(&turn, "Handed out");
     server.claim("busy");
     server.post(OPERATOR, &format!("/v1/threads/{}/stop", text(&turn["thread_id"])), json!({})).ok();
-    server.restart();
+    server.restart_without_workers();
 
     server.complete(&server.claim("busy"), "Finished anyway");
     assert_eq!([root, busy, idle].map(|id| server.record(&id)["outcome"].take()), ["stopped", "done", "stopped"]);

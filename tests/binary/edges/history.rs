@@ -14,7 +14,7 @@ fn every_turns_envelope_reads_as_its_worker_got_it() {
     server.hand(&first, "scout", "Look north");
     server.complete(&first, "");
     let cut = server.claim("scout");
-    server.restart();
+    server.restart_without_workers();
     let rerun = server.claim("scout");
     server.complete(&rerun, "Rocks");
     let resume = server.claim("lead");

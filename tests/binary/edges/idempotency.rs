@@ -63,7 +63,7 @@ fn a_claim_takes_one_turn() {
     let claimed = repeat(&mut server, OPERATOR, "/v1/turns/claim", claim(1), claim(2));
     assert_has(&claimed, json!({"turns": [{"root_id": taken}]}));
     assert_eq!([taken, left].map(|root| server.record(&root)["executions"].take()), [1, 0]);
-    server.in_turn(&claimed["turns"][0], "progress", json!({})).refused(409, "stale_turn");
+    server.in_turn(&claimed["turns"][0], "progress", json!({})).ok();
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn an_effect_is_begun_once() {
     let (path, pay) = (format!("/v1/turns/{}/effects", text(&turn["id"])), |sum| json!({"label": "pay", "args": sum}));
     let effect = repeat(&mut server, &text(&turn["token"]), &path, pay(5), pay(6));
     let listed = server.get(OPERATOR, "/v1/effects").ok();
-    assert_has(&listed, json!({"effects": [{"id": effect["id"], "state": "uncertain"}]}));
+    assert_has(&listed, json!({"effects": [{"id": effect["id"], "state": "begun"}]}));
 }
 
 #[test]

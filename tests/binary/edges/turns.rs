@@ -60,12 +60,12 @@ fn saved_state_comes_back_on_each_later_turn_of_that_assignment() {
     server.ask("a", "Count");
     let state = json!({"page": 1, "big": u64::MAX, "ratio": 0.1, "odd": "\u{0}🦀"});
     server.in_turn(&server.claim("a"), "progress", json!({"state": state})).ok();
-    server.restart();
+    server.restart_without_workers();
 
     let rerun = server.claim("a");
     assert_has(&rerun, json!({"kind": "rerun", "state": state}));
     server.in_turn(&rerun, "end", json!({"kind": "continue", "text": "More", "state": [2]})).ok();
-    server.restart();
+    server.restart_without_workers();
 
     let continued = server.claim("a");
     assert_has(&continued, json!({"kind": "continued", "state": [2]}));
@@ -122,7 +122,7 @@ fn an_uncertain_effect_is_not_repeated_until_the_operator_resolves_it() {
     let mut server = TestServer::start("[bots.a]");
     let (root, pay) = (server.ask("a", "Pay"), json!({"label": "pay", "args": {"sum": 5}}));
     let effect = text(&server.in_turn(&server.claim("a"), "effects", pay.clone()).ok()["id"]);
-    server.restart();
+    server.restart_without_workers();
 
     server.post(OPERATOR, &format!("/v1/assignments/{root}/retry"), json!({})).ok();
     let turn = server.claim("a");

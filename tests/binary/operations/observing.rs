@@ -26,7 +26,7 @@ fn the_metrics_follow_queues_feeds_commits_and_doubts() {
 
     drop(feed);
     eventually(|| (metric(&server, "feeds") == 0.0).then_some(()));
-    server.restart();
+    server.restart_without_workers();
     assert_eq!(metric(&server, "effects_uncertain"), 1.0);
 }
 

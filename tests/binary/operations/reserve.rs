@@ -167,7 +167,7 @@ fn more_results_than_the_reserve_holds_leave_room_to_cancel_delete_and_boot() {
     assert!(!server.log().contains("a checkpoint failed"), "{}", server.log());
     disk.free();
     await_warning(&server, Value::Null);
-    end_with_largest_result(&server, &server.claim("a")).ok();
+    end_with_largest_result(&server, &turns[21]).ok();
     disk.assert_sound();
 }
 
@@ -176,6 +176,10 @@ fn a_boot_that_cannot_reconcile_still_deletes_and_goes_on_once_there_is_room() {
     let mut server = TestServer::start(CONFIG);
     let Some(disk) = SmallDisk::mount(&mut server, 16) else { return };
     let (turns, room) = (running_turns(&server, OPERATOR, 24), open_room(&server));
+    // A boot logs an event for each.
+    for _ in 0..1500 {
+        server.begin(OPERATOR, "idle", "Wait");
+    }
     disk.fill();
     let effect = |n| json!({"label": "mail", "args": {"n": n, "text": "x".repeat(1000)}});
     let mut effects = (0..5000).map(|n| server.in_turn(&turns[0], "effects", effect(n)));
@@ -184,6 +188,7 @@ fn a_boot_that_cannot_reconcile_still_deletes_and_goes_on_once_there_is_room() {
     assert_says(&server.log(), "no work goes on until it has room");
     delete_room(&server, &room);
     disk.free();
+    server.lapse_leases();
     assert_eq!(server.claim("a")["kind"], "rerun");
     assert_eq!(server.await_end(&text(&turns[0]["root_id"]))["outcome"], "interrupted");
     disk.assert_sound();

@@ -19,7 +19,7 @@ fn only_what_has_finished_is_pruned_and_only_once_that_is_asked_for() {
     let mut server = TestServer::start(BOTS);
     let doubted = server.begin(OPERATOR, "a", "Send the mail");
     let effect = server.in_turn(&server.claim("a"), "effects", json!({"label": "mail", "args": {}})).ok();
-    server.restart();
+    server.restart_without_workers();
     server.post(OPERATOR, &format!("/v1/assignments/{doubted}/retry"), json!({})).ok();
     let retry = server.claim("a");
     server.complete(&retry, "Checked");
@@ -43,7 +43,7 @@ fn only_what_has_finished_is_pruned_and_only_once_that_is_asked_for() {
     server.post(&seat, "/v1/room/finish", json!({})).ok();
     let done = finished_root(&server);
     server.reload(&format!("{BOTS}[retention]\nkeep = \"1d\"")).ok();
-    server.restart();
+    server.restart_without_workers();
     assert!(is_stored(&server, &done) && is_stored(&server, &gone));
 
     server.reload(&format!("{BOTS}{BRIEFLY}")).ok();
@@ -62,7 +62,7 @@ fn only_what_has_finished_is_pruned_and_only_once_that_is_asked_for() {
     server.post(OPERATOR, &format!("/v1/effects/{}/resolve", text(&effect["id"])), resolution).ok();
     await_pruning(&server, &retry);
     assert!(!is_stored(&server, &doubted));
-    server.restart();
+    server.restart_without_workers();
     assert_eq!(server.claim("b")["root_id"], live);
     server.assert_sound();
 }

@@ -65,6 +65,7 @@ fn carry_on(stored: &Path) {
     let repeated = server.post_keyed(&id("person"), "/v1/bots/lead/messages", "first", &held["keyed"]);
     assert_eq!(repeated.ok()["id"], id("finished_root"));
 
+    server.lapse_leases();
     let cut = server.claim("scout");
     assert_has(&cut, json!({"root_id": id("live_root"), "kind": "rerun", "state": {"counted": 7}}));
     server.complete(&cut, "Twelve");

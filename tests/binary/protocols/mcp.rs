@@ -68,7 +68,7 @@ fn a_turn_has_its_tools_until_a_kill_cuts_it() {
     assert_has(&call(&server, &token, "coordinate_bots", json!({})), json!({"code": "invalid_arguments"}));
     call(&server, &token, "coordinate_bots", json!({"bot_ids": ["b"], "message": "Your part"}));
 
-    server.restart();
+    server.restart_without_workers();
     assert_eq!(server.claim("b")["brief"], "Your part");
     assert_has(&call(&server, &token, "list_bots", json!({})), json!({"ok": false, "code": "stale_turn"}));
     assert_eq!(list(&server, &token).ok()["error"]["data"]["code"], "stale_turn");

@@ -5,7 +5,7 @@ use std::{
     process::{Command, ExitStatus, Stdio},
 };
 
-use super::{TestServer, eventually};
+use super::{OPERATOR, TestServer, eventually};
 
 impl TestServer {
     /// Restarts it with a command of the test's making, and keeps its log.
@@ -23,6 +23,23 @@ impl TestServer {
             fs::read_to_string(&announced).ok()
         };
         self.url = eventually(announced).trim().into();
+    }
+
+    /// Kills the server, and boots one to which the workers never come back.
+    pub fn restart_without_workers(&mut self) {
+        self.restart();
+        self.lapse_leases();
+    }
+
+    /// Lets the lease of every running turn lapse at once.
+    pub fn lapse_leases(&self) {
+        let config = fs::read_to_string(self.home.path().join("wardroom.toml")).unwrap();
+        let mut hurried: toml::Table = config.parse().unwrap();
+        let limits = hurried.entry("limits").or_insert(toml::Table::new().into());
+        limits.as_table_mut().unwrap().insert("worker_lease".into(), "1ms".into());
+        self.reload(&hurried.to_string()).ok();
+        eventually(|| self.get(OPERATOR, "/v1/roots?any_status=running").ok()["roots"][0].is_null().then_some(()));
+        self.reload(&config).ok();
     }
 
     /// What it has logged since `restart_with`.

@@ -15,7 +15,7 @@ fn the_cursor_goes_on_across_a_kill_and_holds_no_words() {
     server.in_turn(&server.claim("lead"), "end", json!({"kind": "needs_input", "text": "A private question?"})).ok();
     let bobs = server.begin(&bob, "lead", "A private errand");
     server.in_turn(&server.claim("lead"), "effects", json!({"label": "private.send"})).ok();
-    server.restart();
+    server.restart_without_workers();
 
     let all = server.get(OPERATOR, "/v1/notices?after=&wait=").ok();
     let expected = json!([

@@ -22,7 +22,7 @@ fn runs_neither_overlap_nor_repeat_across_a_kill() {
     let mut server = TestServer::start(CONFIG);
     let first = server.claim("lead");
     assert_eq!(first["brief"], "Look around");
-    server.restart();
+    server.restart_without_workers();
     eventually(|| column(&runs(&server), "state").contains(&"skipped".into()).then_some(()));
     let rerun = server.claim("lead");
     assert_has(&rerun, json!({"kind": "rerun", "root_id": first["root_id"]}));

@@ -53,7 +53,7 @@ fn a_fork_starts_from_the_history_before_its_step_and_changes_nothing_else() {
 
     assert_eq!(server.events_of(&source), events);
     server.get(&ann, &format!("/v1/roots/{forked}")).refused(404, "not_found");
-    try_fork(&server, &ann, &steps[1], json!({})).refused(403, "not_allowed");
+    try_fork(&server, &ann, &steps[1], json!({})).refused(403, "wrong_token_kind");
     ask("One more");
     assert!(!model.requests().last().unwrap().mentions("delivered"));
     server.assert_sound();
