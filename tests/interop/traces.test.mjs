@@ -228,6 +228,26 @@ test("a room's steps have spans and never content", async (t) => {
   for (const text of [...MARKERS, "messages"]) assert.ok(!collector.has(text), text);
 });
 
+test("work that is handed into a room has no content", async (t) => {
+  const collector = await Collector.start(t);
+  const server = await Server.start(t, "bots.lead = {}\nbots.clerk = {}", { ...collector.env, ...CAPTURE });
+  const { token } = await server.post("/v1/rooms", { goal: "Picnic", name: "Ann", seats: 4, as_me: true });
+  for (const bot of ["lead", "clerk"]) await server.post("/v1/room/bots", { bot }, token);
+  const room_id = (await server.get("/v1/rooms")).rooms[0].id;
+  const root = await server.ask("lead", "Go");
+  const lead = await server.claim("lead");
+  const handed = await server.inTurn(lead, "tools/coordinate_bots", { bot_ids: ["clerk"], message: "Ask", room_id });
+  assert.ok(handed.ok, handed.reason);
+  await server.complete(lead, "Handed out");
+  const clerk = await claimWithSteps(server);
+  await step(server, clerk, "read", {}, { output: "RESULT_MARK" });
+  await server.complete(clerk, "ANSWER_MARK");
+  await server.complete(await server.claim("lead"), "ANSWER_MARK");
+
+  assert.ok((await collector.spansThrough(root)).some(({ name }) => name === "execute_tool read"));
+  for (const marker of MARKERS) assert.ok(!collector.has(marker), marker);
+});
+
 test("a backlog waits for a busy collector, a refusal is not repeated, and no key is logged", async (t) => {
   const collector = await Collector.start(t);
   collector.status = 503;

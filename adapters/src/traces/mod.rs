@@ -91,7 +91,7 @@ impl ExportTask {
         let mut spans = Vec::new();
         let page = self.cursor.read_page(|event| {
             if is_sampled(event.tree.id, self.settings.sample_ratio) {
-                spans.extend(spans_ended_by(&event, &engines));
+                spans.extend(spans_ended_by(&event, &engines, self.settings.captures_content));
             }
         });
         let page = page.inspect_err(|fault| self.warn(format!("spans wait, since the log cannot be read: {fault}")));
@@ -111,7 +111,7 @@ impl ExportTask {
             let mut batch = Vec::new();
             let mut size = 0;
             while let Some(EndedSpan { mut span, content }) = spans.next_if(|_| size < REQUEST_BYTES) {
-                if let Some(content) = content.filter(|_| self.settings.captures_content) {
+                if let Some(content) = content {
                     // A span is worth sending without content that is damaged or was deleted.
                     content.add_to(&mut span, self.context.store().bodies()).ok();
                 }

@@ -30,10 +30,10 @@ pub fn is_sampled(root: RootId, ratio: f64) -> bool {
     f64::from(u32::from_be_bytes([a, b, c, d])) < ratio * 2f64.powi(32)
 }
 
-pub fn spans_ended_by(event: &TracedEvent, engines: &EngineSettings) -> Vec<EndedSpan> {
+pub fn spans_ended_by(event: &TracedEvent, engines: &EngineSettings, captures_content: bool) -> Vec<EndedSpan> {
     let TracedEvent { logged, tree, ended_turn } = *event;
     let (node, change) = (tree.node(logged.event.assignment_id.n), &logged.event.change);
-    let sendable = |content| (!may_hold_room_content(tree)).then_some(content);
+    let sendable = |content| (captures_content && !may_hold_room_content(tree)).then_some(content);
     let mut spans = Vec::new();
     // A later event may add a step's usage or resolve its effect, but its span has gone by then.
     if let Some(record) = change.step_number().map(|number| tree.step(number))
@@ -56,13 +56,12 @@ pub fn spans_ended_by(event: &TracedEvent, engines: &EngineSettings) -> Vec<Ende
     spans
 }
 
-/// Whether a tree works for a room or sits in one. A fork may start from the history of such a tree.
+/// Whether a tree works for a room, or any of its work sits in one. A fork may start from the history of such a tree.
 fn may_hold_room_content(tree: &Tree) -> bool {
-    let work = &tree.node(0).work;
+    let is_in_room = |node: &Node| node.work.room_id.is_some() || node.work.assignee.thread_kind == ThreadKind::Room;
     matches!(tree.origin.lineage, Lineage::Outside { via: Via::Room, .. })
-        || work.room_id.is_some()
-        || work.assignee.thread_kind == ThreadKind::Room
         || tree.origin.fork.is_some()
+        || tree.nodes.iter().any(is_in_room)
 }
 
 fn assignment_span(tree: &Tree, node: &Node, outcome: Outcome, ended: Timestamp) -> Span {
