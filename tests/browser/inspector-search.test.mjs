@@ -26,7 +26,7 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
     await search(page, words);
     await listed(page, "Roots", text);
   }
-  await search(page, 'teapot" OR (');
+  await search(page, 'teapot" OR (kettle');
   await page.getByText("No root matches").waitFor();
 
   await search(page, "lost_in_depot");

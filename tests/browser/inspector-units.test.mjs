@@ -44,6 +44,8 @@ test("a unit is resolved, answered, rebased and recovered from its page", async 
   await button(page, "It happened").click();
 
   await shows(region(page, "Findings"), `${MARKUP} a.txt:2`);
+  await region(page, "Events").getByRole("link", { name: /^ef_/ }).first().click();
+  await shows(region(page, "Events").locator("[aria-current]"), "open a pull request into main");
   await page.getByLabel("Your answer").fill("Use the first name");
   await assertSound(page, "unit-idle");
   await button(page, "Answer").click();

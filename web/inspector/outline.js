@@ -21,7 +21,7 @@ import { nameOf, STATUSES, standing } from "./words.js";
  */
 
 const ASSIGNMENT_REM = 3.5;
-const STEP_REM = 2.875;
+const STEP_REM = 3;
 
 /** @param {Assignment} record @param {Step | undefined} step @param {string} words */
 function matches(record, step, words) {
@@ -36,17 +36,17 @@ function matches(record, step, words) {
  * @param {Map<string, Step[]>} steps By assignment.
  * @param {boolean} showsSteps
  * @param {Set<string>} folded The assignments under which nothing is listed.
- * @param {string} words If there are any, only rows that have them are listed, whatever is folded.
+ * @param {string} words If there are any, only rows that have them are listed, whatever is folded, and each step under its assignment.
  */
 export function outline(assignments, steps, showsSteps, folded, words) {
   const broods = groupBy(assignments, (record) => record.parent_id);
   /** @type {Row[]} */
   const rows = [];
   let top = 0;
+  let assignmentsFound = 0;
 
   /** @param {Omit<Row, "top" | "height">} row */
   function add(row) {
-    if (words && !matches(row.record, row.step, words)) return;
     const height = row.step ? STEP_REM : ASSIGNMENT_REM;
     rows.push({ ...row, top, height });
     top += height;
@@ -55,10 +55,12 @@ export function outline(assignments, steps, showsSteps, folded, words) {
   /** @param {Assignment} record @param {number} place @param {number} siblings */
   function visit(record, place, siblings) {
     const { id, parent_id, depth } = record;
-    const own = (showsSteps && steps.get(id)) || [];
+    const own = ((showsSteps && steps.get(id)) || []).filter((step) => !words || matches(record, step, words));
+    const isFound = !words || matches(record, undefined, words);
+    if (isFound) assignmentsFound++;
     const handedOut = broods.get(id) ?? [];
     const children = own.length + handedOut.length;
-    add({ id, parent: parent_id, record, depth, children, place, siblings });
+    if (isFound || own.length > 0) add({ id, parent: parent_id, record, depth, children, place, siblings });
     if (folded.has(id) && !words) return;
     for (const [n, step] of own.entries()) {
       add({ id: step.id, parent: id, record, step, depth: depth + 1, children: 0, place: n + 1, siblings: children });
@@ -73,7 +75,7 @@ export function outline(assignments, steps, showsSteps, folded, words) {
   return {
     rows,
     height: top,
-    tally: { assignmentsFound: rows.length - stepsFound, stepsFound, steps: all.length, failedSteps },
+    tally: { assignmentsFound, stepsFound, steps: all.length, failedSteps },
   };
 }
 

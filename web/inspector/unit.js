@@ -3,7 +3,7 @@
 import { route } from "../shared/api.js";
 import { h, submitted } from "../shared/dom.js";
 import { spaced } from "../shared/words.js";
-import { here, link, linkToAssignment } from "./address.js";
+import { here, link, linkHere, linkToAssignment } from "./address.js";
 import { waitView } from "./assignment.js";
 import { cardView } from "./cards.js";
 import { effectView } from "./effects.js";
@@ -162,8 +162,21 @@ export function unitPage(shell, id) {
   /** Asked with the last event that was read. @type {(seq: number) => import("./shell.js").Reading<Actions>} */
   const readActions = shell.reader(() => shell.api.get(route`v1/units/${id}/actions`), ACTIONS_POLL);
 
+  /** An effect has no page, so its id leads to the event that says what it was to do. @param {Logged} event */
+  function toldWithLinks({ seq, unit_id, told, effect_id }) {
+    if (!effect_id) return linked(told);
+    const admitted = events.findLast(
+      (event) => event.seq < seq && event.unit_id === unit_id && event.kind === "effect_admitted",
+    );
+    const toEffect = h("a", { href: linkHere({ event: admitted?.seq }) }, effect_id);
+    return told
+      .split(effect_id)
+      .map((/** @type {string} */ piece, /** @type {number} */ n) => [n > 0 && toEffect, linked(piece)]);
+  }
+
   /** @param {Logged} event */
-  function eventView({ seq, at, unit_id, told, pull }) {
+  function eventView(event) {
+    const { seq, at, unit_id, pull } = event;
     const name = records.get(unit_id)?.name;
     const isChosen = seq === Number(here.query.event);
     return h(
@@ -177,9 +190,8 @@ export function unitPage(shell, id) {
       " ",
       name && unit_id !== id ? h("a", { href: link(["units", unit_id]) }, name) : (name ?? "It"),
       " ",
-      linked(told),
-      pull?.url &&
-        told.includes(pull.url) && [" ", h("a", { href: pull.url, rel: "noreferrer" }, `Open #${pull.number}`)],
+      toldWithLinks(event),
+      pull?.url && [" ", h("a", { href: pull.url, rel: "noreferrer" }, `Open #${pull.number}`)],
     );
   }
 

@@ -204,11 +204,10 @@ export function waterfall(shell, preview) {
           h("input", {
             type: "search",
             value: here.query.find,
-            placeholder: "Bot, step, status or words",
+            placeholder: "Name, state or words",
             "aria-label": "Find",
             oninput,
           }),
-        h("span.small.muted", null, `over ${span(axis.length)}`, axis.shortened && ", with long waits drawn shorter"),
       ),
       rows.length > 0 &&
         h(
@@ -227,9 +226,10 @@ export function waterfall(shell, preview) {
         ),
       h(
         "div.row.small.muted.legend",
-        { "aria-hidden": true },
+        null,
         Object.entries(LEGEND).map(([kind, label]) => h("span", null, h("i.bar", { class: kind }), label)),
         scene.restarts.length > 0 && h("span", null, h("i.restart"), "Restart"),
+        h("span.scale", null, `Over ${span(axis.length)}`, axis.shortened && ", with long waits drawn shorter"),
       ),
     );
   };

@@ -12,14 +12,16 @@ import { figuresOf, kindTag, stateChip, tookOf } from "./words.js";
 
 /** @typedef {import("../types.js").Step} Step */
 
-/** Where the columns are stacked, the pane is beneath the tree and would be missed. @param {Element} pane */
-function bringIntoSight(pane) {
-  if (pane.getBoundingClientRect().top > innerHeight - 100) pane.scrollIntoView({ block: "start" });
+/** Where the columns are stacked, the pane is beneath the tree and would be missed. */
+function bringIntoSight() {
+  const pane = document.getElementById("step");
+  if (pane && pane.getBoundingClientRect().top > innerHeight - 100) pane.scrollIntoView({ block: "start" });
 }
 
 /** @param {import("../shell.js").Shell} shell */
 export function stepPane(shell) {
   const [content, fork] = [stepContent(shell), forkForm(shell)];
+  let shown = "";
 
   /** @param {string} label @param {string} sign @param {Step | undefined} step */
   function neighbour(label, sign, step) {
@@ -38,13 +40,15 @@ export function stepPane(shell) {
    */
   return (step, { siblings, record, life, now, present }) => {
     const { whole, view } = content(step);
+    if (shown !== step.id && present) requestAnimationFrame(bringIntoSight);
+    shown = step.id;
     const index = siblings.indexOf(step);
     const effect = life.effects.find(({ id }) => id === step.id);
     const toAssignment = () => shell.adjust({ step: null, node: numberOf(record.id) || null });
     const place = `Step ${(index + 1).toLocaleString("en")} of ${siblings.length.toLocaleString("en")}, in turn ${numberOf(step.turn_id)} of `;
     return h(
       "section.card.stack.detail",
-      { "aria-label": "Step", mounted: present && bringIntoSight },
+      { id: "step", "aria-label": "Step" },
       h(
         "div.stack.part",
         null,
