@@ -48,6 +48,18 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
   await shows(page.getByRole("alert"), "key=value");
 });
 
+test("a hit in a message that steered running work leads to that message", async (t) => {
+  const server = await Server.start(t, TEAM);
+  await server.ask("writer", "Draft my toast");
+  await server.claim("writer");
+  await server.ask("writer", "Its tone is stiff, so mention it is a wedding");
+  const page = await signedIn(t, server, "/inspector");
+  await page.getByRole("searchbox").pressSequentially("it wedding", { delay: 240 });
+  await group(page, "Matches").getByRole("link", { name: "wedding" }).click();
+  await shows(group(page, "Later messages"), "mention it is a wedding");
+  assert.deepEqual(await group(page, "Later messages").locator("mark").allTextContents(), ["it", "wedding"]);
+});
+
 test("a date is a day where the reader is", async (t) => {
   const server = await Server.start(t, TEAM);
   const { created_at } = await server.get(`/v1/assignments/${await server.ask("scout", "Look around")}`);

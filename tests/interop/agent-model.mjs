@@ -12,7 +12,8 @@ export async function startModel(t, reply, shaped) {
     const { messages, stream, tools } = await json(request).catch(() => ({}));
     if (!messages) return response.destroy();
     // An agent also asks for titles and summaries, and offers no tools when it does.
-    const said = tools?.length && stream ? await reply(messages) : (JSON.stringify(shaped?.(messages)) ?? "Nothing to add.");
+    const said =
+      tools?.length && stream ? await reply(messages) : (JSON.stringify(shaped?.(messages)) ?? "Nothing to add.");
     if (tools?.length && stream) requests.push(messages);
     const message = { role: "assistant", ...(said.name ? call(said, requests.length) : { content: said }) };
     const finish_reason = said.name ? "tool_calls" : "stop";

@@ -150,7 +150,7 @@ export function assignmentPane(shell) {
    * @param {Step[]} steps Its own.
    * @param {{now: number, present: boolean}} moment
    */
-  return (shown, { turns, cards, effects }, steps, { now, present }) => {
+  return (shown, { turns, cards, effects, lines }, steps, { now, present }) => {
     const record = withWholeTexts(shown);
     const actions = present ? actionsOf(record) : undefined;
     const stepsByTurn = groupBy(steps, (step) => step.turn_id);
@@ -181,6 +181,10 @@ export function assignmentPane(shell) {
       record.outcome_detail &&
         h("div.notice", { class: record.status === "failed" && "bad" }, prose(record.outcome_detail)),
       part("Brief", prose(record.brief)),
+      part(
+        "Later messages",
+        lines.length > 0 && lines.map(({ from, text }) => [h("p.small.muted", null, partyName(from)), prose(text)]),
+      ),
       part("Done when", record.done_when && prose(record.done_when)),
       part("Result", record.result && prose(record.result)),
       part("Evidence", evidenceOf(record)),

@@ -1,4 +1,4 @@
-// What a tree's records leave out and its events hold: each assignment's turns, waits, cards and effects.
+// What a tree's records leave out and its events hold: each assignment's turns, waits, cards, effects and later messages.
 
 /** @typedef {import("./types.js").Logged} Logged */
 /** @typedef {{id: string, kind: string, from: number, to?: number, ending?: string, text?: string, used: import("./types.js").Usage[]}} Turn `used` is what it spent outside its steps. */
@@ -9,6 +9,7 @@
  * @property {Turn[]} turns
  * @property {import("./types.js").Card[]} cards
  * @property {import("./types.js").Effect[]} effects
+ * @property {Logged[]} lines The events of the messages that were sent into it while it ran.
  * @property {string} [cut_by] The cause of its latest cut.
  */
 
@@ -29,7 +30,7 @@ const OPENS = {
 const AFTER_CUT = { rerun: "queued", continues: "queued", await_children: "others" };
 
 /** @returns {Life} */
-export const unlived = () => ({ stretches: [], turns: [], cards: [], effects: [] });
+export const unlived = () => ({ stretches: [], turns: [], cards: [], effects: [], lines: [] });
 
 /** Each assignment's life, by its id. @param {Logged[]} events */
 export function lives(events) {
@@ -81,11 +82,12 @@ function passTime(life, event) {
 }
 
 /** @param {Life} life @param {Logged} event */
-function keepRecords({ cards, effects }, event) {
+function keepRecords({ cards, effects, lines }, event) {
   const { kind, at, assignment_id, card_id, effect_id, state } = event;
   /** @param {{id: string}[]} list @param {object} changes */
   const amend = (list, changes) =>
     Object.assign(list.findLast(({ id }) => id === (card_id ?? effect_id)) ?? {}, changes);
+  if (kind === "steered") lines.push(event);
   if (kind === "card_raised") cards.push({ ...event.card, id: card_id, assignment_id, state, raised_at: at });
   if (kind === "card_decided") amend(cards, { state: "answered", decided_by: event.by, decision: event.decision });
   if (kind === "card_closed") amend(cards, { state });

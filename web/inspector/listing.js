@@ -53,25 +53,31 @@ function dateField(shell, label, name) {
   );
 }
 
-/** @param {Shell} shell @param {string} placeholder @param {AbortSignal} left */
-function searchBox(shell, placeholder, left) {
+/** The box, and the words to search for, which follow it once typing pauses. @param {Shell} shell @param {string} placeholder */
+function searchBox(shell, placeholder) {
   let timer = 0;
-  left.addEventListener("abort", () => clearTimeout(timer));
+  let settled = here.query.q;
   /** @param {Event} event */
   function oninput(event) {
-    const box = /** @type {HTMLInputElement} */ (event.currentTarget);
     clearTimeout(timer);
-    timer = setTimeout(() => shell.adjust({ q: box.value, after: null }), TYPING_PAUSE);
+    timer = setTimeout(() => {
+      timer = 0;
+      shell.redraw();
+    }, TYPING_PAUSE);
+    shell.adjust({ q: entered(event), after: null });
   }
-  return () =>
-    h("label.field.search", null, "Search", h("input", { type: "search", value: here.query.q, placeholder, oninput }));
+  return () => {
+    if (!timer) settled = here.query.q;
+    const input = h("input", { type: "search", value: here.query.q, placeholder, oninput });
+    return { q: settled?.trim(), box: h("label.field.search", null, "Search", input) };
+  };
 }
 
-/** @template {{id: string}} Row @param {Shell} shell @param {AbortSignal} left @param {Listing<Row>} listing */
-export function listingPage(shell, left, listing) {
+/** @template {{id: string}} Row @param {Shell} shell @param {Listing<Row>} listing */
+export function listingPage(shell, listing) {
   const { name, noun } = listing;
   const title = name.replace(/^./, (letter) => letter.toUpperCase());
-  const search = searchBox(shell, listing.searches, left);
+  const search = searchBox(shell, listing.searches);
 
   /** @param {Query} query @returns {Promise<{rows: Row[], next: string | null, hits?: Record<string, Hit[]>, index_behind?: boolean}>} */
   async function load(query) {
@@ -98,7 +104,7 @@ export function listingPage(shell, left, listing) {
 
   return () => {
     const { since, until, after } = here.query;
-    const q = here.query.q?.trim();
+    const { q, box } = search();
     const dates = { since: localMidnight(since, 0), until: localMidnight(until, 1) };
     const query = { ...listing.query(here.query), q, ...dates, after };
     const reading = read(query);
@@ -106,7 +112,11 @@ export function listingPage(shell, left, listing) {
       if (next) return empty(`No ${noun} matches so far`, "Older ones have yet to be searched.");
       const isFiltered = Object.values(query).some(Boolean);
       return isFiltered
-        ? empty(`No ${noun} matches`, h("a", { href: link([name]) }, "Clear the filters"))
+        ? empty(
+            `No ${noun} matches`,
+            q && "Only whole words match, and all of them must. ",
+            h("a", { href: link([name]) }, "Clear the filters"),
+          )
         : listing.none;
     };
     return [
@@ -114,7 +124,7 @@ export function listingPage(shell, left, listing) {
       h(
         "div.filters",
         { role: "search" },
-        search(),
+        box,
         dateField(shell, "From", "since"),
         dateField(shell, "To", "until"),
         listing.filters(),

@@ -22,9 +22,9 @@ function roomRow({ id, goal, phase, ref, closes, opened_at }, hits) {
 }
 
 /** @type {import("./shell.js").Page} */
-export function roomsPage(shell, _, left) {
+export function roomsPage(shell) {
   const phases = Object.entries(PHASES).map(([word, [label]]) => [word, label]);
-  return listingPage(shell, left, {
+  return listingPage(shell, {
     name: "rooms",
     noun: "room",
     searches: "Words in a goal or a shared line; a ref; an id",

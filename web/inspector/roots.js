@@ -66,7 +66,7 @@ function queryOf({ status, outcome, bot, person, live, scope, meta }) {
 }
 
 /** @type {import("./shell.js").Page} */
-export function rootsPage(shell, _, left) {
+export function rootsPage(shell) {
   const readBots = shell.reader(() => shell.api.get("v1/bots"));
 
   function filters() {
@@ -94,7 +94,7 @@ export function rootsPage(shell, _, left) {
     ];
   }
 
-  return listingPage(shell, left, {
+  return listingPage(shell, {
     name: "roots",
     noun: "root",
     searches: "Words in a message, result or step; a person; an id",

@@ -2,6 +2,7 @@
 
 import { h } from "../shared/dom.js";
 import { here, ID, linkToId } from "./address.js";
+import { memo } from "./memo.js";
 
 /** @typedef {import("../shared/dom.js").Child} Child */
 
@@ -11,11 +12,18 @@ const OPENING_CHARS = 1500;
 const LEAD_CHARS = 300;
 const MAX_MARKS = 200;
 
-/** Matches any word of the search in the address, as one group. */
-function searchedWords(query = here.query.q) {
-  const words = query?.match(/[\p{L}\p{N}_]+/gu);
-  return words && new RegExp(`(${words.toSorted((one, other) => other.length - one.length).join("|")})`, "iu");
-}
+/** Scripts that put no space between words. */
+const UNSPACED =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+
+/** Matches any whole word of a search, as one group. */
+const patternOf = memo((/** @type {string | undefined} */ query) => {
+  const words = query?.match(/[\p{L}\p{M}\p{N}_]+/gu)?.toSorted((one, other) => other.length - one.length);
+  const wholes = words?.map((word) => (UNSPACED.test(word) ? word : `(?<![\\p{L}\\p{N}])${word}(?![\\p{L}\\p{N}])`));
+  return wholes && new RegExp(`(${wholes.join("|")})`, "iu");
+});
+
+const searchedWords = () => patternOf(here.query.q);
 
 /** @param {string} text @returns {Child} */
 export function marked(text) {

@@ -174,11 +174,21 @@ export function unitPage(shell, id) {
       .map((/** @type {string} */ piece, /** @type {number} */ n) => [n > 0 && toEffect, linked(piece)]);
   }
 
-  /** @param {Logged} event */
-  function eventView(event) {
+  /** An event that is mere bookkeeping is not listed, so the next stands in for it. */
+  function eventsView() {
+    const listed = events.filter((event) => event.told);
+    const chosen = listed.find(({ seq }) => seq >= Number(here.query.event));
+    return h(
+      "ul.plain.stack.small.lines",
+      null,
+      listed.map((event) => eventView(event, event === chosen)),
+    );
+  }
+
+  /** @param {Logged} event @param {boolean} isChosen */
+  function eventView(event, isChosen) {
     const { seq, at, unit_id, pull } = event;
     const name = records.get(unit_id)?.name;
-    const isChosen = seq === Number(here.query.event);
     return h(
       "li.words.said",
       {
@@ -230,7 +240,7 @@ export function unitPage(shell, id) {
             section("Findings", findingsView(roundsOf(events.filter((event) => event.unit_id === id)))),
             details(unit),
           ),
-          section("Events", h("ul.plain.stack.small.lines", null, events.filter((event) => event.told).map(eventView))),
+          section("Events", eventsView()),
         ),
       ];
     });

@@ -65,9 +65,9 @@ export function unitRow(unit, hits) {
 }
 
 /** @type {import("./shell.js").Page} */
-export function unitsPage(shell, _, left) {
+export function unitsPage(shell) {
   const states = Object.keys(STATES).map((word) => [word, capital(word)]);
-  return listingPage(shell, left, {
+  return listingPage(shell, {
     name: "units",
     noun: "unit",
     searches: "Words in a task, finding or report; a repository; an id",

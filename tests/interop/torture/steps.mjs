@@ -116,7 +116,8 @@ export class Steps {
         const own = await this.stepsOf(id);
         steps.push(...own);
         this.continued += record.restart === "continued";
-        const isAsDesigned = id === job.attempts.at(-1) ? record.result === `${job.brief} is done` : mayFail(record, own);
+        const isAsDesigned =
+          id === job.attempts.at(-1) ? record.result === `${job.brief} is done` : mayFail(record, own);
         if (!isAsDesigned) yield { check: "unfinished", what: `${id} is ${record.status}: ${record.outcome_detail}` };
       }
       for (const name of STEPS) if (job.count(name) === 0) yield { check: "lost", what: `${name} of ${job.brief}` };
