@@ -26,7 +26,7 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
     await search(page, words);
     await listed(page, "Roots", text);
   }
-  await search(page, 'teapot" OR (');
+  await search(page, 'teapot" OR (kettle');
   await page.getByText("No root matches").waitFor();
 
   await search(page, "lost_in_depot");
@@ -46,6 +46,18 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
   await page.getByLabel("Metadata").fill("ticket");
   await page.keyboard.press("Enter");
   await shows(page.getByRole("alert"), "key=value");
+});
+
+test("a hit in a message that steered running work leads to that message", async (t) => {
+  const server = await Server.start(t, TEAM);
+  await server.ask("writer", "Draft my toast");
+  await server.claim("writer");
+  await server.ask("writer", "Its tone is stiff, so mention it is a wedding");
+  const page = await signedIn(t, server, "/inspector");
+  await page.getByRole("searchbox").pressSequentially("it wedding", { delay: 240 });
+  await group(page, "Matches").getByRole("link", { name: "wedding" }).click();
+  await shows(group(page, "Later messages"), "mention it is a wedding");
+  assert.deepEqual(await group(page, "Later messages").locator("mark").allTextContents(), ["it", "wedding"]);
 });
 
 test("a date is a day where the reader is", async (t) => {
