@@ -1,7 +1,7 @@
 // Kills under trees, rooms, units and steps, held against the client's own ledger. KILLS and SEED set how many, and when.
 
 import assert from "node:assert/strict";
-import { cp, rm } from "node:fs/promises";
+import { cp, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { run } from "./forges/git.mjs";
@@ -42,6 +42,14 @@ test("at every step boundary, nothing is sent twice and no finished step runs ag
       assert.deepEqual(found, due);
       assert.deepEqual(breaches, []);
       await server.command("verify");
+
+      // Only here are there logs of a model bot, and of real leases, for `--as-scenario` to tell again.
+      const retold = [...steps.jobs.values()].filter((job) => /./.test(job.stopsAt));
+      const stories = retold.flatMap((job) => job.attempts).map((id) => [id, `${id}.toml`]);
+      for (const [id, file] of stories) {
+        await writeFile(join(server.home, file), (await server.command("replay", id, "--as-scenario")).stdout);
+      }
+      await server.command("scenario", ...stories.map(([, file]) => file));
 
       // The audit must be able to fail.
       const [job] = steps.jobs.values();
