@@ -42,6 +42,12 @@ async fn run_job(server: &Wardroom, script: Script, thread: &str, job: usize) ->
     Ok(())
 }
 
+/// A busy server puts off its indexing for search, which is part of what a run costs.
+async fn await_index(server: &Wardroom) -> Result<()> {
+    while server.client.get::<Value>(OPERATOR, "/v1/roots?q=nonesuch").await?["index_behind"] == true {}
+    Ok(())
+}
+
 /// The runs alternate with those of `--baseline`, if that is given.
 async fn runs(options: &BenchOptions) -> Result<()> {
     let outside = Outside::start(AGENT).await?;
@@ -51,7 +57,11 @@ async fn runs(options: &BenchOptions) -> Result<()> {
     let jobs = Cell::new(0);
     let load = async |server: &Wardroom| {
         let run = async |_| run_job(server, AGENT, "new", jobs.replace(jobs.get() + 1)).await;
-        repeat(CALLERS, during(options.run_duration()), run).await
+        let times = repeat(CALLERS, during(options.run_duration()), run).await?;
+        if std::ptr::eq(server, &ours) {
+            await_index(server).await?;
+        }
+        Ok(times)
     };
     let (mut own, mut theirs) = (LoadStats::default(), LoadStats::default());
     for is_measured in (0..=options.runs()).map(|run| run > 0) {

@@ -71,7 +71,8 @@ impl Belongings {
         let job = json!({"bot_ids": ["own"], "message": words, "thread": "new"});
         server.post(&self.tokens["runtime"], "/v1/jobs", job).ok();
         let claim = json!({"bots": ["own"], "wait": 30});
-        let turn = server.post(&self.tokens["worker"], "/v1/turns/claim", claim).ok()["turns"][0].take();
+        let claim = || server.post(&self.tokens["worker"], "/v1/turns/claim", claim.clone()).ok()["turns"][0].take();
+        let turn = std::iter::repeat_with(claim).find(|turn| turn["fork_of"].is_null()).unwrap();
         let effect = server.in_turn(&turn, "effects", json!({"label": words})).ok();
         let step = server.in_turn(&turn, "steps", json!({"key": "0", "kind": "custom", "name": words})).ok();
         let card = server.in_turn(&turn, "cards", json!({"kind": "approval", "title": words})).ok();
