@@ -1,5 +1,7 @@
 //! Searching and filtering the listings of roots, rooms and units.
 
+#[cfg(target_os = "linux")]
+mod disk;
 mod erasure;
 mod filters;
 mod indexing;

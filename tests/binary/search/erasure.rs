@@ -19,7 +19,7 @@ pub fn is_term_in_files(server: &TestServer, word: &str) -> bool {
     is_in_files(server, &terms[0].0) || is_in_files(server, &token.as_bytes()[2..])
 }
 
-fn delete_room(server: &TestServer, room: &str) {
+pub fn delete_room(server: &TestServer, room: &str) {
     HttpReply::of(server.request(Method::DELETE, OPERATOR, &format!("/v1/rooms/{room}"))).ok();
 }
 

@@ -140,6 +140,6 @@ mod tests {
         add_word_terms("Teapot", &mut terms);
         let mut text = String::new();
         terms[0].write_to(&mut text);
-        assert_eq!(text, "0qkjet9j");
+        assert_eq!(text, "40hd5k6r");
     }
 }

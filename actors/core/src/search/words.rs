@@ -32,9 +32,9 @@ impl Term {
             // No UTF-8 text has this byte.
             hasher.write(&[0xff]);
         }
-        let hash = hasher.finish();
-        let folded = (hash ^ hash >> Self::HASH_BITS) & ((1 << Self::HASH_BITS) - 1);
-        let [_, _, _, bytes @ ..] = ((kind as u64) << Self::HASH_BITS | folded).to_be_bytes();
+        // FNV gives words that differ only at their end the same high bits, and this multiplication spreads them.
+        let hash = hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Self::HASH_BITS);
+        let [_, _, _, bytes @ ..] = ((kind as u64) << Self::HASH_BITS | hash).to_be_bytes();
         Self(bytes)
     }
 

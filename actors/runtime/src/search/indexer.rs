@@ -161,10 +161,10 @@ impl Indexer {
         Ok(())
     }
 
-    /// The disk's reserve is for work that cannot wait.
+    /// Otherwise the index of one person's words could take the room that their quota leaves for others.
     fn check_disk(&self) -> Result<()> {
-        if self.journal.disk_room() == Some(0) {
-            return Err(Fault::Storage("the disk is full".into()));
+        if !self.journal.has_spare_room() {
+            return Err(Fault::Storage("the disk is nearly full".into()));
         }
         self.journal.health()
     }

@@ -127,6 +127,11 @@ impl Journal {
         room
     }
 
+    /// Whether the disk has room for what can wait and is in no one's quota. That leaves new work the size of the reserve.
+    pub fn has_spare_room(&self) -> bool {
+        self.gauge.room().zip(self.gauge.reserve.as_ref()).is_none_or(|(room, reserve)| room > reserve.size)
+    }
+
     /// Whether a person's trees, rooms and units hold more than `limit` bytes.
     pub fn stores_more_than(&self, person: &Person, limit: u64) -> Result<bool> {
         self.gauge.stores_more_than(&self.store, person, limit)
