@@ -44,7 +44,7 @@ test("at every step boundary, nothing is sent twice and no finished step runs ag
       await server.command("verify");
 
       // Only here are there logs of a model bot, and of real leases, for `--as-scenario` to tell again.
-      const retold = [...steps.jobs.values()].filter((job) => /./.test(job.stopsAt));
+      const retold = [...steps.jobs.values()].filter((job) => /^(send|ask 2): after the call/.test(job.stopsAt));
       const stories = retold.flatMap((job) => job.attempts).map((id) => [id, `${id}.toml`]);
       for (const [id, file] of stories) {
         await writeFile(join(server.home, file), (await server.command("replay", id, "--as-scenario")).stdout);

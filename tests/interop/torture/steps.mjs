@@ -143,7 +143,7 @@ function* repeatedCalls(job, steps) {
     const repeats = name === "send" ? 0 : interrupted((step) => step.name.endsWith(name));
     if (job.count(name) > 1 + repeats) yield name;
   }
-  // The model is also asked again once it is told that a send never arrived.
-  const repeats = interrupted((step) => step.kind === "model" || step.effect_state === "refused");
+  // A retry has a new prompt, so the model is asked once more there about a call that never finished.
+  const repeats = interrupted((step) => step.kind === "model") + job.attempts.length - 1;
   if (job.calls.filter((call) => call.startsWith("ask")).length > STEPS.length + 1 + repeats) yield "a model's request";
 }
