@@ -36,7 +36,7 @@ test("it follows a tree through a restart, a lost network and a hidden tab", asy
   await server.delegate("lead", ["scout"], "Look north");
   await watch(page, server, `v1/roots/${root}/feed`);
   await status(page, "live");
-  await server.claim("scout");
+  const turn = await server.claim("scout");
   await catchesUp(page, server, root);
   assert.ok(
     await page.evaluate(() => seen.states[0].assignments[0].origin === seen.states.at(-1).assignments[0].origin),
@@ -49,7 +49,7 @@ test("it follows a tree through a restart, a lost network and a hidden tab", asy
 
   await page.context().setOffline(true);
   await status(page, "reconnecting");
-  const turn = await server.claim("scout");
+  await server.inTurn(turn, "effects", { label: "drone.launch" });
   await page.context().setOffline(false);
   await catchesUp(page, server, root);
 

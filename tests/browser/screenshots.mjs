@@ -31,10 +31,11 @@ picture("steps", async (t) => {
   const root = await answered(server, "support", message, await server.token("person", "Ann"));
   const { steps } = await server.get(`/v1/roots/${root}/steps`);
   const page = await signedIn(t, server, `/inspector#/steps/${steps.at(-1).id}`, {
-    viewport: { width: 1120, height: 900 },
+    viewport: { width: 1200, height: 1000 },
   });
   await page.getByRole("treeitem", { name: "lost_in_depot" }).waitFor();
   await page.getByRole("button", { name: "Raw JSON" }).waitFor();
+  await page.getByRole("button", { name: "Export", disabled: false }).waitFor();
   return page;
 });
 

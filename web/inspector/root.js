@@ -207,8 +207,9 @@ function timeOf(all, events, turns, seq) {
 /** @param {Shell} shell @param {Assignment} root @param {Assignment[]} assignments @param {number} now @param {boolean} cancellable */
 function header(shell, root, assignments, now, cancellable) {
   const end = assignments.reduce((end, { ended_at }) => Math.max(end, ended_at ? Date.parse(ended_at) : now), 0);
+  const length = span(end - Date.parse(root.created_at));
   const figures = [
-    span(end - Date.parse(root.created_at)),
+    assignments.every(({ ended_at }) => ended_at) ? `took ${length}` : `${length} so far`,
     briefUsage(sumUsage(assignments.map(({ usage }) => usage))),
   ];
   const canRelease = cancellable && root.waiting_on?.kind === "held" && shell.session.kind === "operator";
