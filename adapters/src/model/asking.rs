@@ -1,5 +1,7 @@
 //! Asking the model for a turn's next answer. Each attempt is a step.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use wardroom_core::{
     Fault, Result,
@@ -64,16 +66,28 @@ impl ModelTurn<'_> {
                         with_heartbeat(running, tokio::time::sleep(pause)).await;
                         continue;
                     }
-                    Err(given_up) => format!("{given_up}: {why}"),
+                    Err(given_up) => format!("{given_up}: {}", self.for_owner(why)),
                 },
                 Err(ProviderError::ContextOverflow(why)) => {
-                    format!("has no room for the bot's instructions, tools and request: {why}")
+                    format!("has no room for the bot's instructions, tools and request: {}", self.for_owner(why))
                 }
-                Err(ProviderError::UnsupportedOption(why) | ProviderError::Permanent(why)) => format!("failed: {why}"),
+                Err(ProviderError::UnsupportedOption(why) | ProviderError::Permanent(why)) => {
+                    format!("failed: {}", self.for_owner(why))
+                }
                 Err(ProviderError::Abandoned) => return Err(Fault::Unavailable.into()),
             };
             return Err(self.failed(&why));
         }
+    }
+
+    /// A provider's error as the work's owner may read it. Some servers quote the request that they turn away.
+    fn for_owner(&self, error: String) -> String {
+        let results = self.history.steps().flat_map(|(_, step)| &step.calls).map(|call| call.stage.result());
+        let instructions = self.running.turn.instructions.as_deref();
+        if quotes_any(&error, results.chain(instructions).chain([&*self.system])) {
+            return "its error quotes the request, and so is only in the step".into();
+        }
+        error
     }
 
     /// Records an answer that no model was asked for: the one that a fork was given.
@@ -133,6 +147,18 @@ impl ModelTurn<'_> {
             record.input.map(|content| SentRequest { step_id: record.step.id, content, messages });
         Ok(Some(BegunRequest { step: record.step.id, body: sent, size: window.size }))
     }
+}
+
+/// Whether `error` holds all of one of `texts`, or a run of one that is too long to be chance.
+fn quotes_any<'a>(error: &str, mut texts: impl Iterator<Item = &'a str>) -> bool {
+    const RUN_BYTES: usize = 20;
+    const MIN_TEXT_BYTES: usize = 4;
+    let runs: HashSet<_> = error.as_bytes().windows(RUN_BYTES).collect();
+    texts.any(|text| match text.len() {
+        ..MIN_TEXT_BYTES => false,
+        MIN_TEXT_BYTES..RUN_BYTES => error.contains(text),
+        _ => text.as_bytes().windows(RUN_BYTES).any(|run| runs.contains(run)),
+    })
 }
 
 /// Takes a body's messages out of it, but for a system prompt at their head.

@@ -15,7 +15,7 @@ use wardroom_schema::{
         StepState, Tool as RuntimeTool,
     },
 };
-use wardroom_tree::{StepOutcome, StepStart, text::defuse};
+use wardroom_tree::{MAX_STEP_NAME_BYTES, StepOutcome, StepStart, text::defuse};
 
 use super::{
     toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, sanitize_name},
@@ -50,6 +50,7 @@ fn not_run(why: impl std::fmt::Display) -> CallStage {
 struct CallStep {
     entry: u64,
     index: usize,
+    call_id: Option<Text>,
     /// The name by which people know its tool.
     name: Text,
     args: Value,
@@ -66,7 +67,8 @@ impl CallStep {
     }
 
     fn role(&self) -> HistoryRole {
-        HistoryRole::Call { entry: self.entry, index: self.index, card: self.card, allowed_by: self.allowed_by.clone() }
+        let (call_id, allowed_by) = (self.call_id.clone(), self.allowed_by.clone());
+        HistoryRole::Call { entry: self.entry, index: self.index, call_id, card: self.card, allowed_by }
     }
 }
 
@@ -126,9 +128,11 @@ impl<'a> ModelTurn<'a> {
             Some(ToolSource::Mcp(tool)) => tool.label(),
             Some(ToolSource::Runtime | ToolSource::AskPerson) | None => sanitize_name(&call.name),
         };
+        let call_id = (1..=MAX_STEP_NAME_BYTES).contains(&call.id.len()).then(|| call.id.as_str().into());
         CallStep {
             entry,
             index,
+            call_id,
             name: name.into(),
             args: call.args.clone(),
             card: None,

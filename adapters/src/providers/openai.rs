@@ -139,7 +139,9 @@ impl AnswerParser for OpenAiParser {
             self.apply_delta(if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] });
             self.answer.finish.update(FinishReason::of_choice(choice));
         }
-        self.answer.tokens.update(TokenCounts::of(&frame["usage"]));
+        if let usage @ Value::Object(_) = &frame["usage"] {
+            self.answer.tokens.update(TokenCounts::of(usage));
+        }
         ControlFlow::Continue(())
     }
 

@@ -61,6 +61,8 @@ impl TokenCounts {
             undercounted_calls: u32::from(!is_reported),
             input_tokens: self.all_input(),
             output_tokens: self.output,
+            cache_read_tokens: self.cache_read,
+            cache_write_tokens: self.cache_write,
             cost: cost.map(|cost| cost / 1e6),
             currency: cost.map(|_| model.currency.clone().unwrap_or_else(|| "USD".into())),
             other_costs: Vec::new(),

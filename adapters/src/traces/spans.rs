@@ -112,6 +112,10 @@ fn step_span(node: &Node, record: &StepRecord, ended: Timestamp, engines: &Engin
         StepKind::Tool => {
             set_operation(&mut span, "execute_tool", &step.name);
             span.set_text("gen_ai.tool.name", &step.name);
+            if let Some(HistoryRole::Call { call_id: Some(id), .. }) = record.history.as_ref().map(|place| &place.role)
+            {
+                span.set_text("gen_ai.tool.call.id", id);
+            }
         }
         StepKind::Model | StepKind::Custom => span.name = step.name.to_string(),
     }
@@ -177,6 +181,11 @@ fn set_usage(span: &mut Span, usage: Option<&Usage>) {
     if usage.undercounted_calls == 0 || usage.input_tokens > 0 {
         span.set("gen_ai.usage.input_tokens", count(usage.input_tokens));
         span.set("gen_ai.usage.output_tokens", count(usage.output_tokens));
+    }
+    for (kind, tokens) in [("cache_read", usage.cache_read_tokens), ("cache_write", usage.cache_write_tokens)] {
+        if tokens > 0 {
+            span.set(&format!("gen_ai.usage.{kind}.input_tokens"), count(tokens));
+        }
     }
     if let Some((cost, currency)) = usage.cost.zip(usage.currency.as_ref()) {
         span.set("wardroom.usage.cost", AttributeValue::Double(cost));

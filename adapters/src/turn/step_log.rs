@@ -37,7 +37,7 @@ impl<'a> StepLog<'a> {
     /// Begins a step. With an `outcome`, it also ends in the same commit.
     pub async fn begin(&self, start: StepStart, outcome: Option<StepOutcome>) -> Result<StepRecord> {
         let recorded = self.commit(StepBatch { begin: Some((start, outcome)), ..StepBatch::default() }).await?;
-        Ok(recorded.begun?.ok_or(Fault::Bug)?)
+        recorded.begun?.ok_or(Fault::Bug)
     }
 
     /// Commits the ends that were noted, if there are any.

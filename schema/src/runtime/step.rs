@@ -231,6 +231,9 @@ pub enum HistoryRole {
     Call {
         entry: u64,
         index: usize,
+        /// The id that the model gave it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_id: Option<Text>,
         /// The card that decided it, and who allowed it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         card: Option<u32>,

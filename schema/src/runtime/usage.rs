@@ -14,6 +14,11 @@ pub struct Usage {
     pub undercounted_calls: u32,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Of the input tokens, those that were read from the provider's cache, and those written to it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_read_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write_tokens: u64,
     /// Null unless the model has prices, or the agent reports a cost.
     #[serde(default, deserialize_with = "crate::number::optional_float")]
     pub cost: Option<f64>,
@@ -30,8 +35,8 @@ pub struct OtherCost {
     pub currency: Option<Text>,
 }
 
-fn is_zero(count: &u32) -> bool {
-    *count == 0
+fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
 }
 
 impl Usage {
@@ -41,6 +46,8 @@ impl Usage {
         self.undercounted_calls = self.undercounted_calls.saturating_add(more.undercounted_calls);
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
         let Some(cost) = more.cost else { return };
         if self.cost.is_none() || self.currency == more.currency {
             (self.cost, self.currency) = (Some(self.cost.unwrap_or(0.0) + cost), more.currency.clone());

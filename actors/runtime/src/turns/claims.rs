@@ -9,7 +9,7 @@ use wardroom_schema::{
     AssignmentId, Body, BotId, Refusal, TurnId,
     runtime::{Claim, Claimed, Turn},
 };
-use wardroom_tree::{TreeTransaction, TurnDispatch};
+use wardroom_tree::{Tree, TreeTransaction, TurnDispatch};
 
 use super::Turns;
 use crate::{
@@ -24,6 +24,12 @@ use crate::{
 const MAX_CLAIMED_TURNS: usize = 256;
 /// How often a claim that waits for room on the disk looks again.
 const FULL_DISK_RECHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+enum StartAttempt {
+    Decided(Option<Box<Turn>>),
+    /// The turn continues one whose inputs must be read from the tree as it was after this event.
+    NeedsPast(u32),
+}
 
 impl Turns {
     pub async fn claim(
@@ -160,16 +166,42 @@ impl Turns {
         })
     }
 
+    /// Sends its command at once, so that turns start in the order of their admission.
     fn start_turn(
         &self,
         id: AssignmentId,
         claimant: &Claimant,
         part: u32,
-    ) -> impl Future<Output = Result<Option<Turn>>> + use<> {
+    ) -> impl Future<Output = Result<Option<Turn>>> {
+        let attempt = self.try_start(id, claimant, part, None);
+        async move {
+            let mut attempt = attempt.await?;
+            loop {
+                match attempt {
+                    StartAttempt::Decided(turn) => return Ok(turn.map(|turn| *turn)),
+                    StartAttempt::NeedsPast(seq) => {
+                        let past = self.context.past_threads().run(move |store| read_state(store, id.root, Some(seq)));
+                        attempt = self.try_start(id, claimant, part, Some(Box::new(past.await?.state))).await?;
+                    }
+                }
+            }
+        }
+    }
+
+    fn try_start(
+        &self,
+        id: AssignmentId,
+        claimant: &Claimant,
+        part: u32,
+        past: Option<Box<Tree>>,
+    ) -> impl Future<Output = Result<StartAttempt>> + use<> {
         let reads = self.reads.clone();
         let (worker, records_steps, idempotency_key) =
             (claimant.worker, claimant.records_steps, claimant.idempotency_key.clone());
         self.actors.decide(id.root, move |tx: &mut TreeTransaction| {
+            if let Some(seq) = tx.inputs_seq(id.n).filter(|_| past.is_none()) {
+                return Ok(StartAttempt::NeedsPast(seq));
+            }
             let node = tx.node(id.n);
             let may_have_state = node.executions > 0 || node.work.retry_of.is_some();
             let state = if may_have_state { reads.context.store().trees().worker_state(id)? } else { None };
@@ -179,15 +211,12 @@ impl Turns {
             questions.retain(|card| !tx.find(card.assignment_id).is_ok_and(|child| child.parent() == Some(id.n)));
             let waited = tx.draft.now().since(tx.node(id.n).since);
             let records_steps = records_steps || tx.policy.is_model_bot(&tx.node(id.n).work.assignee.bot);
-            let past =
-                tx.inputs_seq(id.n).map(|seq| read_state(reads.context.store(), id.root, Some(seq))).transpose()?;
-            let past = past.map(|loaded| Box::new(loaded.state));
             let turn = tx.start_turn(id.n, TurnDispatch { worker, state, records_steps, questions, past });
             if turn.is_some() {
                 METRICS.admission_wait.observe(waited.as_secs_f64());
             }
             tx.draft.write(turn.as_ref().and_then(|turn| idempotency_key.save_answer_part(part, turn)));
-            Ok(turn)
+            Ok(StartAttempt::Decided(turn.map(Box::new)))
         })
     }
 }

@@ -25,7 +25,7 @@ enum InheritedStep {
 
 /// What one command made of a worker's step.
 enum Begun {
-    New(StepRecord),
+    New(StepId, StepState),
     Known(Box<StepRecord>, NewStep),
     Unknown(EarlierAttempts, NewStep),
     /// This is no refusal of the command, which may have raised the card.
@@ -46,7 +46,7 @@ fn begin_new(tx: &mut TreeTransaction, turn: TurnId, new: NewStep, given: Option
     if let Some(output) = given {
         tx.end_step(turn, id, StepOutcome::done(output))?;
     }
-    Ok(Begun::New(tx.step(id.n).clone()))
+    Ok(Begun::New(id, tx.step(id.n).step.state))
 }
 
 impl Turns {
@@ -63,9 +63,9 @@ impl Turns {
                 });
             let earlier;
             (earlier, new) = match begun.await? {
-                Begun::New(StepRecord { step, .. }) => {
+                Begun::New(id, state) => {
                     let output = searched.flatten().unwrap_or_default();
-                    return Ok(StepAnswer { id: step.id, state: step.state, output, error: None });
+                    return Ok(StepAnswer { id, state, output, error: None });
                 }
                 Begun::Known(record, new) => return self.answer_from(*record, new, true).await,
                 Begun::NeedsApproval(refusal) => return Err(refusal.into()),

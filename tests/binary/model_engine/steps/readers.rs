@@ -76,6 +76,28 @@ fn an_owner_gets_names_and_times_and_tools_only_if_the_bot_shows_them() {
 }
 
 #[test]
+fn a_providers_error_that_quotes_the_request_is_kept_from_the_owner() {
+    for quotes_system in [true, false] {
+        let model = MockModel::start(move |asked| match asked.results()[..] {
+            [] => MockReply::call("mail__look", json!({})),
+            _ => MockReply::error(
+                400,
+                "",
+                &format!("Bad input: {:?}", if quotes_system { &asked.system } else { asked.last() }),
+            ),
+        });
+        let tools = ToolServer::start();
+        let server = serve(&model, "openai", &format!("instructions = '{IN_INSTRUCTIONS}'\n{}", tools.table()));
+        let ann = server.person("Ann");
+        let root = server.begin(&ann, "a", "Look");
+        assert_has(&server.await_end(&root), json!({"outcome": "provider_error"}));
+        let seen = everything(&server, &ann, &root);
+        assert!(!seen.contains(IN_INSTRUCTIONS) && !seen.contains(IN_RESULT));
+        assert!(text(&read(&server, OPERATOR, &steps_of(&server, OPERATOR, &root)[2])["error"]).contains("Bad input"));
+    }
+}
+
+#[test]
 fn equal_results_have_different_digests_so_an_owner_can_confirm_no_guess() {
     let calls = MockReply::Calls(vec![("mail__look".into(), json!({})), ("mail__look".into(), json!({"again": 1}))]);
     let (model, tools) = (MockModel::saying([calls]), ToolServer::start());
