@@ -9,6 +9,7 @@ mod observer;
 mod seed_config;
 mod server;
 mod snapshots;
+mod step_cuts;
 mod tally;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,21 @@ use std::{collections::BTreeMap, fmt};
 
 use wardroom_schema::runtime::{Outcome, Reconciled, Status};
 
-use super::{clients::program::cut_names, observer::STEP_ROWS};
+use super::step_cuts::cut_names;
+
+/// What can become of a turn that records its steps, and of a step that comes again. Some seed must reach each.
+const STEP_ROWS: [&str; 10] = [
+    "continues after a crash",
+    "continues after an orderly stop",
+    "continues after a lapse",
+    "continues after a fresh lease",
+    "cut with an outward step",
+    "cut twice",
+    "claimed without steps",
+    "answered when continuing",
+    "answered in a later turn",
+    "answered in a retry",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally(BTreeMap<&'static str, BTreeMap<String, u64>>);

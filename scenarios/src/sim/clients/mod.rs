@@ -3,7 +3,7 @@
 mod external;
 pub(super) mod operator;
 mod person;
-pub(super) mod program;
+mod program;
 mod tools;
 mod worker;
 

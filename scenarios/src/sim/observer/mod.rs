@@ -12,7 +12,6 @@ use deliveries::Deliveries;
 pub use marks::{LogMark, MarkCounts};
 use occupancy::Occupancy;
 use operator_changes::OperatorChanges;
-pub use steps::STEP_ROWS;
 use steps::StepLedger;
 use wardroom_core::{Fold, Log, Result, decode, policy::Policy};
 use wardroom_schema::{

@@ -12,20 +12,6 @@ use wardroom_tree::Node;
 
 use super::Observer;
 
-/// What can become of a turn that records its steps, and of a step that comes again. Some seed must reach each.
-pub const STEP_ROWS: [&str; 10] = [
-    "continues after a crash",
-    "continues after an orderly stop",
-    "continues after a lapse",
-    "continues after a fresh lease",
-    "cut with an outward step",
-    "cut twice",
-    "claimed without steps",
-    "answered when continuing",
-    "answered in a later turn",
-    "answered in a retry",
-];
-
 #[derive(Default)]
 pub struct StepLedger {
     /// The outside world: each step that a worker took, with what it gave.
@@ -87,7 +73,7 @@ impl StepLedger {
         }
     }
 
-    /// The row of `STEP_ROWS` that this change reaches, if any.
+    /// The tally's step row that this change reaches, if any.
     pub(super) fn row_of(&mut self, id: AssignmentId, change: &Change) -> Option<&'static str> {
         match change {
             Change::Started { steps: true, .. } => drop(self.recording.insert(id, false)),
