@@ -28,6 +28,9 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
+        if self.0.iter().all(|secret| memchr::memmem::find(text.as_bytes(), secret).is_none()) {
+            return text.into();
+        }
         String::from_utf8_lossy(&self.redact_bytes(text.into())).into()
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use wardroom_adapters::providers::recorded::{Message, Part, Request};
-use wardroom_schema::runtime::{Change, HistoryRole, Step, StepEnding, StepKind, StepRecord, StepState, Usage};
+use wardroom_schema::runtime::{Change, HistoryRole, StepEnding, StepKind, StepRecord, StepState, TurnStep, Usage};
 use wardroom_tree::Tree;
 
 use super::{
@@ -15,10 +15,11 @@ use super::{
 const LINE_CHARS: usize = MAX_QUOTE_CHARS - 2;
 
 pub fn describe_beginning(record: &StepRecord) -> String {
-    let Step { id, name, kind, .. } = &record.step;
+    let TurnStep { id, name, kind, .. } = &record.step;
     match kind {
         _ if only_saves_history(record) => format!("saves its conversation ({id})"),
-        StepKind::Model if is_given_answer(record) => format!("asks no model, since the fork gives the answer ({id})"),
+        StepKind::Model if record.step.given => format!("asks no model, since the fork gives the answer ({id})"),
+        _ if record.step.given => format!("does not run {name}, since the fork gives its output ({id})"),
         StepKind::Model => format!("asks the model {name} ({id})"),
         StepKind::Tool => format!("calls {name} ({id})"),
         StepKind::Custom => format!("begins the step {name} ({id})"),
@@ -41,7 +42,7 @@ pub fn describe_ending(record: &StepRecord, ending: &StepEnding, seq: u32) -> St
 }
 
 /// The time and the usage of a step that has ended, as clauses to end a sentence with.
-pub fn describe_cost(step: &Step) -> String {
+pub fn describe_cost(step: &TurnStep) -> String {
     let took = step.ended_at.map(|ended| format!(" after {}", format_duration(ended.since(step.started_at))));
     let usage = step.usage.as_ref().map(|usage| format!(", with {}", describe_usage(usage)));
     took.into_iter().chain(usage).collect()
@@ -57,10 +58,6 @@ pub fn describe_usage(usage: &Usage) -> String {
 
 fn only_saves_history(record: &StepRecord) -> bool {
     record.history.as_ref().is_some_and(|place| place.role == HistoryRole::Changes)
-}
-
-fn is_given_answer(record: &StepRecord) -> bool {
-    record.is_request() && record.input.is_none()
 }
 
 /// A text as it is, and any other value as indented JSON.
@@ -84,7 +81,14 @@ impl StepQuoter {
             }
             let (input, previous) = self.reader.new_input(tree, record)?;
             let previous = previous.as_ref().and_then(Request::read).unwrap_or_default();
-            return Ok(Request::read(&input).map_or_else(|| self.lines(&input), |new| request_lines(new, &previous)));
+            // A cache mark alone changes one message.
+            let dropped = self.reader.kept_messages(record).filter(|(before, kept)| *before > kept + 1);
+            let notice = dropped.map(|(before, kept)| {
+                format!("It keeps only {kept} of the last request's {before} messages as they were.")
+            });
+            return Ok(
+                Request::read(&input).map_or_else(|| self.lines(&input), |new| request_lines(notice, new, &previous))
+            );
         }
         let Some(ending) = change.step_ending() else { return Ok(Vec::new()) };
         let output = self.reader.value(tree, record, ending.output)?;
@@ -117,7 +121,7 @@ fn wrapped(text: &str) -> Vec<String> {
 }
 
 /// One line for each part of `request`, which has only the messages that `previous` lacked or had in another form.
-fn request_lines(mut request: Request, previous: &Request) -> Vec<String> {
+fn request_lines(notice: Option<String>, mut request: Request, previous: &Request) -> Vec<String> {
     // A cache mark moves to each request's last message, which makes the message before it look new.
     if let (Some(first), Some(last)) = (request.messages.first_mut(), previous.messages.last())
         && first.role == last.role
@@ -125,7 +129,7 @@ fn request_lines(mut request: Request, previous: &Request) -> Vec<String> {
     {
         first.parts.drain(..last.parts.len());
     }
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(notice);
     if request.system != previous.system {
         lines.extend(request.system.iter().map(system_line));
     }

@@ -62,8 +62,10 @@ impl StepReader {
     pub fn new_input(&self, tree: &Tree, record: &StepRecord) -> Result<(Value, Option<Value>), Absence> {
         if let Some(input) = record.input.filter(|_| record.is_request()) {
             let read = self.request(input).and_then(|request| {
-                let previous = request.previous_content().map(|previous| self.request(previous)?.into_shortened_body());
-                Ok((request.into_shortened_body()?, previous.and_then(Result::ok)))
+                let previous = request
+                    .previous_content()
+                    .map(|previous| self.request(previous)?.into_shortened_body(&self.bodies));
+                Ok((request.into_shortened_body(&self.bodies)?, previous.and_then(Result::ok)))
             });
             return read.map_err(|fault| self.absence(tree, record, fault));
         }
@@ -75,6 +77,12 @@ impl StepReader {
             messages.drain(..repeated);
         }
         Ok((input, previous))
+    }
+
+    /// For a model bot's request: how many messages the one before had, and how many of those it repeats.
+    pub fn kept_messages(&self, record: &StepRecord) -> Option<(usize, usize)> {
+        let request = self.request(record.input.filter(|_| record.is_request())?).ok()?;
+        Some((self.request(request.previous_content()?).ok()?.message_counts().0, request.message_counts().1))
     }
 
     /// A step's output or error.

@@ -59,6 +59,7 @@
  * @property {boolean} outward
  * @property {string | null} effect_state
  * @property {boolean} interrupted
+ * @property {boolean} [given]
  * @property {string} started_at
  * @property {string | null} ended_at
  * @property {number} started_seq

@@ -85,6 +85,9 @@ impl TreeTransaction<'_, '_> {
     fn cut_turn(&mut self, turn: u32, cause: CutCause, orderly: bool) {
         let n = self.turn(turn).node;
         let was_acting = self.turn(turn).running_steps.iter().any(|&step| self.step(step).step.outward);
+        if cause == CutCause::Restart && !self.is_workers(n) {
+            self.count_lost_requests(turn);
+        }
         self.clean_up_turn(turn, false);
         if cause == CutCause::Restart && self.node(n).work.goal_run_id.is_some() {
             return self.end_with_run(n, cause);

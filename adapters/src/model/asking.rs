@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use wardroom_core::{
     Fault, Result,
-    steps::{RecordedRequest, SentRequest},
+    steps::{RecordedRequest, RequestSettings, SentRequest},
 };
 use wardroom_runtime::turns::StepBatch;
 use wardroom_schema::{
@@ -18,11 +18,11 @@ use super::{
     TurnError,
     answer::RecordedAnswer,
     request,
-    turn::{MIN_HISTORY_BYTES, ModelTurn, Next},
+    turn::{MIN_HISTORY_BYTES, ModelTurn, Next, with_request},
     window::ContextWindow,
     with_heartbeat,
 };
-use crate::providers::{ModelRequest, ProviderError, Retries};
+use crate::providers::{ProviderError, Retries};
 
 /// A request whose step has begun.
 struct BegunRequest {
@@ -55,7 +55,9 @@ impl ModelTurn<'_> {
                     continue;
                 }
                 Err(ProviderError::UnsupportedOption(_)) if !self.plain => {
-                    self.plain = true;
+                    (self.plain, self.head_recorded_in) = (true, None);
+                    self.head =
+                        with_request(&self.system, &self.tools, true, |request| self.endpoint.request_head(request));
                     continue;
                 }
                 Err(ProviderError::Retryable { why, after }) => match retries.next_delay(after) {
@@ -92,7 +94,7 @@ impl ModelTurn<'_> {
 
     /// Records an answer that no model was asked for: the one that a fork was given.
     pub(super) async fn take_given_answer(&mut self, answer: &RecordedAnswer) -> Result<Next> {
-        let start = StepStart::new(StepKind::Model, "given answer", Value::Null);
+        let start = StepStart { given: true, ..StepStart::new(StepKind::Model, "given answer", Value::Null) };
         self.begin_step(start, self.request_role(0), Some(StepOutcome::done(json!(answer)))).await?;
         Ok(self.follow(answer))
     }
@@ -116,17 +118,12 @@ impl ModelTurn<'_> {
     async fn begin_request(&mut self) -> Result<Option<BegunRequest>> {
         let source = self.endpoint.source();
         let window = ContextWindow::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
-        let tools: Vec<_> = self.tools.iter().map(|tool| &tool.definition).collect();
-        let mut body = self.endpoint.body(&ModelRequest {
-            system: &self.system,
-            tools: &tools,
-            messages: &window.messages,
-            response_schema: None,
-            plain: self.plain,
+        let messages = with_request(&self.system, &self.tools, self.plain, |request| {
+            self.endpoint.messages(request, &window.messages)
         });
-        let sent = request::encode(&body);
-        let messages = take_conversation(&mut body);
-        let settings = self.secrets.redact(&String::from_utf8_lossy(&request::encode(&body)));
+        let sent = self.head.with_conversation(&messages);
+        let own_settings = || RequestSettings::Json(self.secrets.redact(self.head.as_str()));
+        let settings = self.head_recorded_in.map_or_else(own_settings, RequestSettings::SameAs);
         let input = json!(RecordedRequest::new(settings, &messages, self.history.last_request.as_ref()));
         let place = self.history.next_place(self.request_role(self.history.origin(window.first_entry)));
         let start =
@@ -143,6 +140,7 @@ impl ModelTurn<'_> {
             return Ok(None);
         };
         self.history.recorded();
+        self.head_recorded_in = self.head_recorded_in.or(record.input);
         self.history.last_request =
             record.input.map(|content| SentRequest { step_id: record.step.id, content, messages });
         Ok(Some(BegunRequest { step: record.step.id, body: sent, size: window.size }))
@@ -159,10 +157,4 @@ fn quotes_any<'a>(error: &str, mut texts: impl Iterator<Item = &'a str>) -> bool
         MIN_TEXT_BYTES..RUN_BYTES => error.contains(text),
         _ => text.as_bytes().windows(RUN_BYTES).any(|run| runs.contains(run)),
     })
-}
-
-/// Takes a body's messages out of it, but for a system prompt at their head.
-fn take_conversation(body: &mut Value) -> Vec<Value> {
-    let Some(messages) = body["messages"].as_array_mut() else { return Vec::new() };
-    messages.split_off(messages.iter().take_while(|message| message["role"] == "system").count())
 }

@@ -144,7 +144,9 @@ impl<'a> ModelTurn<'a> {
     /// Records the result that a fork was given for a call.
     pub(super) async fn take_given_result(&mut self, entry: u64, index: usize, result: String) -> Result<()> {
         let call = self.history.step(entry).and_then(|step| step.calls.get(index)).ok_or(Fault::Bug)?;
-        self.record_without_running(self.call_step(entry, index, call), CallStage::Done(result)).await
+        let call = self.call_step(entry, index, call);
+        let outcome = self.take_result(&call, CallStage::Done(result));
+        self.begin_step(StepStart { given: true, ..call.start() }, call.role(), Some(outcome)).await.map(drop)
     }
 
     /// Whether a call changes nothing, so that it can be made again when its turn was cut during it.

@@ -1,6 +1,6 @@
 //! A request to a model on behalf of a turn.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use wardroom_schema::runtime::Usage;
 use wardroom_tree::StepOutcome;
 
@@ -10,10 +10,6 @@ use crate::{
     secrets::Redactor,
     turn::EngineTurn,
 };
-
-pub fn encode(body: &Value) -> Vec<u8> {
-    serde_json::to_vec(body).expect("a value is JSON")
-}
 
 /// One attempt, whose stream keeps the turn from stalling and whose rate limits reach the runtime.
 pub async fn send(

@@ -71,14 +71,17 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         let request = ModelRequest {
             system: &(prompt.system.clone() + &again.unwrap_or_default()),
             tools: &[],
-            messages: &[ModelMessage::User(prompt.user.clone())],
             response_schema: Some(&prompt.answer_schema),
             plain: engine.plain_endpoints.borrow().contains(&endpoint.source()),
         };
-        let body = endpoint.body(&request);
-        let sent = request::encode(&body);
+        let messages = endpoint.messages(&request, &[ModelMessage::User(prompt.user.clone())]);
+        let sent = endpoint.request_head(&request).with_conversation(&messages);
         // A prompt that draws on a vault leaves no content, and any other's goes when its room does.
-        let input = if prompt.private { Value::Null } else { secrets.redact_json(body) };
+        let input = if prompt.private {
+            Value::Null
+        } else {
+            secrets.redact_json(serde_json::from_slice(&sent).map_err(|_| Fault::Bug)?)
+        };
         let start = StepStart { room: Some(step.room), ..StepStart::new(StepKind::Model, &*model.model, input) };
         let id = log.begin(start, None).await?.step.id;
         let (answer, usage) = request::send(running, &endpoint, sent, timeout(prompt.time_left, running.over())).await;

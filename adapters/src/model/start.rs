@@ -6,7 +6,7 @@ use wardroom_core::Result;
 use wardroom_runtime::turns::ForkSource;
 use wardroom_schema::{
     TurnId,
-    runtime::{HistoryRole, Step, StepState, TurnKind},
+    runtime::{HistoryRole, StepState, TurnKind, TurnStep},
 };
 
 use super::{
@@ -113,7 +113,7 @@ impl ModelTurn<'_> {
                 (&HistoryRole::Call { entry, index, .. }, _, Some(stage)) => {
                     has_calls = true;
                     if !step.record.step.interrupted {
-                        let Step { name, state, .. } = &step.record.step;
+                        let TurnStep { name, state, .. } = &step.record.step;
                         // Only an MCP tool's name has a dot.
                         self.count_as_evidence(name, *state == StepState::Done, stage.result(), name.contains('.'));
                     } else if self.is_safe_to_repeat(entry, index)

@@ -7,7 +7,8 @@ use tokio::sync::Mutex;
 use wardroom_core::Result;
 use wardroom_runtime::turns::StepBatch;
 use wardroom_schema::runtime::{
-    End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool, TurnKind,
+    ContentRef, End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool,
+    TurnKind,
 };
 use wardroom_tree::{StepOutcome, StepStart};
 
@@ -18,7 +19,7 @@ use super::{
     toolbox::{self, ModelTool},
 };
 use crate::{
-    providers::{CallStage, Endpoint, ModelCall},
+    providers::{CallStage, Endpoint, ModelCall, ModelRequest, RequestHead},
     secrets::Redactor,
     turn::{EngineTurn, StepLog, unfinished::CONTINUE_ANSWER},
 };
@@ -55,6 +56,9 @@ pub(super) struct ModelTurn<'a> {
     pub reply: Reply,
     pub endpoint: Endpoint<'a>,
     pub system: String,
+    /// What each request begins with, and the first request that did.
+    pub head: RequestHead,
+    pub head_recorded_in: Option<ContentRef>,
     /// How many bytes of history a request may hold by the configuration, and how many the provider has proved to take.
     pub configured_capacity: usize,
     pub capacity: usize,
@@ -82,12 +86,9 @@ impl<'a> ModelTurn<'a> {
         let endpoint = Endpoint::new(name, model, &engine.clients).map_err(TurnError::Provider)?;
         let tools = toolbox::gather(running, engine).await?;
         let system = system_prompt(running);
-        let listed = tools.iter().map(|ModelTool { definition: tool, .. }| {
-            serde_json::to_vec(&(&tool.name, &tool.description, &tool.schema)).map_or(0, |json| json.len())
-        });
+        let head = with_request(&system, &tools, false, |request| endpoint.request_head(request));
         let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
-        let capacity =
-            capacity.saturating_sub(system.len() + listed.sum::<usize>()).clamp(MIN_HISTORY_BYTES, MAX_HISTORY_BYTES);
+        let capacity = capacity.saturating_sub(head.as_str().len()).clamp(MIN_HISTORY_BYTES, MAX_HISTORY_BYTES);
         Ok(Self {
             running,
             secrets,
@@ -97,6 +98,8 @@ impl<'a> ModelTurn<'a> {
             reply: Reply::default(),
             endpoint,
             system,
+            head,
+            head_recorded_in: None,
             configured_capacity: capacity,
             capacity,
             plain: false,
@@ -191,6 +194,17 @@ impl<'a> ModelTurn<'a> {
     pub(super) fn failed(&self, why: &str) -> TurnError {
         TurnError::Provider(format!("The model {} {why}", self.endpoint.name))
     }
+}
+
+/// Lends `read` a turn's request.
+pub(super) fn with_request<T>(
+    system: &str,
+    tools: &[ModelTool],
+    plain: bool,
+    read: impl FnOnce(&ModelRequest) -> T,
+) -> T {
+    let tools: Vec<_> = tools.iter().map(|tool| &tool.definition).collect();
+    read(&ModelRequest { system, tools: &tools, response_schema: None, plain })
 }
 
 /// The prompt is the same for every turn of a bot, so that a provider's cache carries over.

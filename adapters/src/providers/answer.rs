@@ -13,6 +13,10 @@ pub const MAX_CALLS: usize = 128;
 
 /// Builds an answer from what one kind of provider sends.
 pub trait AnswerParser {
+    /// Handles a frame that only adds words, without building a `Value` of it. Returns false for any other.
+    fn take_text_frame(&mut self, _data: &str) -> bool {
+        false
+    }
     /// Handles one streamed frame. Returns `Break` at the frame that ends the stream.
     fn on_frame(&mut self, frame: Value) -> ControlFlow<()>;
     /// Handles an answer that was not streamed.

@@ -46,6 +46,10 @@ impl WireFormat for Anthropic {
         body(model, request)
     }
 
+    fn chat_messages(&self, request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
+        messages(request, conversation)
+    }
+
     fn chat_parser(&self) -> Box<dyn AnswerParser> {
         Box::<AnthropicParser>::default()
     }
@@ -64,14 +68,14 @@ impl WireFormat for Anthropic {
     }
 }
 
-fn body(model: &Model, request: &ModelRequest) -> Value {
+fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut add = |role, blocks: Vec<Value>| match turns.last_mut() {
         _ if blocks.is_empty() => {}
         Some((last, earlier)) if *last == role => earlier.extend(blocks),
         _ => turns.push((role, blocks)),
     };
-    for message in request.messages {
+    for message in conversation {
         match message {
             ModelMessage::User(words) => add("user", vec![json!({"type": "text", "text": words})]),
             ModelMessage::Assistant(step) => {
@@ -85,17 +89,20 @@ fn body(model: &Model, request: &ModelRequest) -> Value {
     if cached && let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
+    let message = |(role, blocks): (&str, Vec<Value>)| {
+        Value::from_iter([("role", role.into()), ("content", Value::Array(blocks))])
+    };
+    turns.into_iter().map(message).collect()
+}
+
+fn body(model: &Model, request: &ModelRequest) -> Value {
+    let mut body =
+        json!({"model": model.model, "stream": true, "max_tokens": model.answer_tokens(), "system": request.system});
     let tools = request.tools.iter();
-    let tools =
-        tools.map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}));
-    json!({
-        "model": model.model,
-        "stream": true,
-        "max_tokens": model.answer_tokens(),
-        "system": request.system,
-        "tools": tools.collect::<Value>(),
-        "messages": turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect::<Value>(),
-    })
+    body["tools"] = tools
+        .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
+        .collect();
+    body
 }
 
 /// A step's content blocks. `attached` holds the original ones, since thinking must go back unchanged and in place.

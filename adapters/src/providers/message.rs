@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_schema::AssignmentId;
 
+/// A request, but for its conversation.
 pub struct ModelRequest<'a> {
     pub system: &'a str,
     pub tools: &'a [&'a ToolDefinition],
-    pub messages: &'a [ModelMessage],
     /// A JSON Schema to which the server is to hold the answer, if it can.
     pub response_schema: Option<&'a Value>,
     /// Omit the optional fields that a server may not support.

@@ -12,6 +12,7 @@ mod message;
 mod object_end;
 mod openai;
 pub mod recorded;
+mod request_head;
 mod settings;
 mod tokens;
 mod wire_format;
@@ -38,6 +39,7 @@ pub(crate) use self::{
     failure::{ProviderError, Retries},
     finish::FinishReason,
     message::{CallStage, ModelCall, ModelMessage, ModelRequest, ModelStep, ToolDefinition},
+    request_head::RequestHead,
     tokens::TokenCounts,
 };
 use crate::{
@@ -117,19 +119,21 @@ impl<'a> Endpoint<'a> {
         format!("{:?} {} {}", self.model.provider, self.model.base_url, self.model.model)
     }
 
-    /// The body that asks this model for an answer.
-    pub fn body(&self, request: &ModelRequest) -> Value {
-        let mut body = self.model.provider.wire_format().chat_body(self.model, request);
-        if request.tools.is_empty()
-            && let Some(fields) = body.as_object_mut()
-        {
+    pub fn request_head(&self, request: &ModelRequest) -> RequestHead {
+        let Value::Object(mut fields) = self.model.provider.wire_format().chat_body(self.model, request) else {
+            unreachable!("a body is an object")
+        };
+        if request.tools.is_empty() {
             // OpenAI refuses an empty list.
             fields.remove("tools");
         }
-        for (field, value) in &self.model.extra {
-            body[field] = value.clone();
-        }
-        body
+        fields.extend(self.model.extra.clone());
+        RequestHead::new(fields)
+    }
+
+    /// A conversation in this provider's shape.
+    pub fn messages(&self, request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
+        self.model.provider.wire_format().chat_messages(request, conversation)
     }
 
     /// Sends an encoded `body` once, until `abandon` resolves. Also returns the usage, since a broken or abandoned answer
@@ -273,6 +277,10 @@ async fn read_events(
             ("[DONE]", _) => return Ok(()),
             (data, Some("error")) => break ProviderError::of_frame(data),
             ("", _) | (_, Some("ping")) => continue,
+            (data, _) if parser.take_text_frame(data) => {
+                (observer.on_frame)();
+                continue;
+            }
             // Passing over a frame could drop a piece from the middle of a call's arguments.
             (data, _) => serde_json::from_str(data).map_err(|_| ProviderError::retryable("its stream was garbled"))?,
         };

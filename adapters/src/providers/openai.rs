@@ -1,8 +1,9 @@
 //! Requests and answers in OpenAI's Chat Completions format, including other servers' deviations from it.
 
-use std::ops::ControlFlow;
+use std::{borrow::Cow, ops::ControlFlow};
 
 use reqwest::header::{AUTHORIZATION, HeaderName};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
@@ -38,6 +39,10 @@ impl WireFormat for OpenAi {
         body(model, request)
     }
 
+    fn chat_messages(&self, _: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
+        messages(conversation)
+    }
+
     fn chat_parser(&self) -> Box<dyn AnswerParser> {
         Box::<OpenAiParser>::default()
     }
@@ -60,9 +65,9 @@ impl WireFormat for OpenAi {
     }
 }
 
-fn body(model: &Model, request: &ModelRequest) -> Value {
-    let mut messages = vec![json!({"role": "system", "content": request.system})];
-    for message in request.messages {
+fn messages(conversation: &[ModelMessage]) -> Vec<Value> {
+    let mut messages = Vec::<Value>::new();
+    for message in conversation {
         let step = match message {
             ModelMessage::Assistant(step) => step,
             ModelMessage::User(words) => {
@@ -93,11 +98,16 @@ fn body(model: &Model, request: &ModelRequest) -> Value {
             results.map(|call| json!({"role": "tool", "tool_call_id": call.id, "content": call.stage.result()})),
         );
     }
+    messages
+}
+
+fn body(model: &Model, request: &ModelRequest) -> Value {
     let tools = request.tools.iter().map(|tool| {
         json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
     });
     let mut body =
-        json!({"model": model.model, "stream": true, "messages": messages, "tools": tools.collect::<Value>()});
+        json!({"model": model.model, "stream": true, "messages": [{"role": "system", "content": request.system}]});
+    body["tools"] = tools.collect();
     if !request.plain {
         body["stream_options"] = json!({"include_usage": true});
     }
@@ -131,7 +141,53 @@ struct OpenAiParser {
     function_call: RequestedCall,
 }
 
+/// A frame that only adds words, as nearly all do.
+#[derive(Deserialize)]
+struct TextFrame<'a> {
+    #[serde(borrow)]
+    choices: [TextChoice<'a>; 1],
+    object: Option<&'a str>,
+    // These two may only be null.
+    #[serde(default, rename = "error")]
+    _error: (),
+    #[serde(default, rename = "usage")]
+    _usage: (),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TextChoice<'a> {
+    index: Option<u8>,
+    #[serde(borrow)]
+    delta: TextDelta<'a>,
+    #[serde(default, rename = "finish_reason")]
+    _finish_reason: (),
+    #[serde(default, rename = "logprobs")]
+    _logprobs: IgnoredAny,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TextDelta<'a> {
+    #[serde(borrow)]
+    content: Cow<'a, str>,
+    #[serde(default, rename = "role")]
+    _role: IgnoredAny,
+}
+
 impl AnswerParser for OpenAiParser {
+    fn take_text_frame(&mut self, data: &str) -> bool {
+        match serde_json::from_str(data) {
+            Ok(TextFrame { choices: [TextChoice { index: None | Some(0), delta, .. }], object, .. })
+                if object != Some("error") =>
+            {
+                self.answer.text.push_str(&delta.content);
+                true
+            }
+            Ok(_) | Err(_) => false,
+        }
+    }
+
     fn on_frame(&mut self, frame: Value) -> ControlFlow<()> {
         // With `n` in `extra`, the pieces of several answers share the stream.
         if let Some(choice) = items(&frame["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0)

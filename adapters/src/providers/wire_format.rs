@@ -3,7 +3,12 @@
 use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::Value;
 
-use super::{answer::AnswerParser, finish::FinishReason, message::ModelRequest, settings::Model};
+use super::{
+    answer::AnswerParser,
+    finish::FinishReason,
+    message::{ModelMessage, ModelRequest},
+    settings::Model,
+};
 
 pub trait WireFormat: Sync {
     /// The `base_url` of a model whose settings give none.
@@ -30,7 +35,10 @@ pub trait WireFormat: Sync {
     /// The route that answers a conversation, after `base_url`.
     fn chat_route(&self) -> &'static str;
 
+    /// A request's body without its conversation, which will be added to the end of `messages`.
     fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value;
+
+    fn chat_messages(&self, request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>;
 
     fn chat_parser(&self) -> Box<dyn AnswerParser>;
 

@@ -6,7 +6,8 @@ use wardroom_schema::{
     RootId, Timestamp, TurnId,
     chain::Digest,
     runtime::{
-        Change, Ending, HistoryRole, Lineage, Outcome, Step, StepKind, StepRecord, StepState, ThreadKind, Usage, Via,
+        Change, Ending, HistoryRole, Lineage, Outcome, StepKind, StepRecord, StepState, ThreadKind, TurnStep, Usage,
+        Via,
     },
 };
 use wardroom_tree::{Node, Tree};
@@ -100,10 +101,9 @@ fn step_span(node: &Node, record: &StepRecord, ended: Timestamp, engines: &Engin
     let mut span = new_span(node, &step.id.to_string(), (step.started_at, ended));
     span.parent_span_id = span_id(&step.turn_id.to_string());
     span.set_text("wardroom.step.id", step.id);
-    // No model is asked for the answer that a fork is given.
-    let is_given_answer = record.is_request() && record.input.is_none();
     match step.kind {
-        StepKind::Model if !is_given_answer => {
+        // No model is asked for the answer that a fork is given.
+        StepKind::Model if !step.given => {
             span.kind = SPAN_KIND_CLIENT;
             set_operation(&mut span, "chat", &step.name);
             span.set_text("gen_ai.request.model", &step.name);
@@ -136,7 +136,7 @@ fn step_span(node: &Node, record: &StepRecord, ended: Timestamp, engines: &Engin
 }
 
 /// A step records its model's name, and only the configuration has that model's provider.
-fn provider_name(step: &Step, engines: &EngineSettings) -> &'static str {
+fn provider_name(step: &TurnStep, engines: &EngineSettings) -> &'static str {
     match engines.models.values().find(|model| model.model == *step.name).map(|model| model.provider) {
         Some(Provider::OpenAi) => "openai",
         Some(Provider::Anthropic) => "anthropic",

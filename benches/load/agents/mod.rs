@@ -87,6 +87,7 @@ async fn thread_bytes(options: &BenchOptions) -> Result<()> {
         for job in start..start + half {
             run_job(&server, script, "standing", job).await?;
         }
+        await_index(&server).await?;
         sizes.push(Runs::from((server.stored_bytes()? - empty) / 1024.0));
     }
     compare(&format!("a thread of {} messages: KiB", 2 * half), &sizes[1], Some((&format!("of {half}"), &sizes[0])));

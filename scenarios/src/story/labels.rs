@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use wardroom_schema::{
     AssignmentId, RootId, ThreadId, UnitId, WaitId,
-    runtime::{Card, Effect, Step},
+    runtime::{Card, Effect, TurnStep},
 };
 use wardroom_store::Store;
 use wardroom_tree::Tree;
@@ -122,7 +122,7 @@ impl Labels {
     }
 
     /// An assignment's latest step.
-    pub fn step(&self, label: &str) -> Result<Step, String> {
+    pub fn step(&self, label: &str) -> Result<TurnStep, String> {
         let (id, number) = self.split(label)?;
         let mut steps = self.tree(id.root)?.steps.into_iter().rev().map(|record| record.step);
         let step = steps.find(|step| number.map_or(step.assignment_id == id, |n| step.id.n == n));

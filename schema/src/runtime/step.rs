@@ -17,8 +17,7 @@ words! {
 
 /// A step, without its content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TurnStep)]
-pub struct Step {
+pub struct TurnStep {
     /// An outward step has its effect's id.
     pub id: StepId,
     pub assignment_id: AssignmentId,
@@ -35,6 +34,9 @@ pub struct Step {
     pub effect_state: Option<EffectState>,
     /// Whether its turn stopped before it ended.
     pub interrupted: bool,
+    /// Set if it never ran, and its output is the one that its fork was given.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given: bool,
     pub started_at: Timestamp,
     #[schema(required)]
     pub ended_at: Option<Timestamp>,
@@ -58,7 +60,7 @@ pub struct StepQuery {
 /// A tree's steps, oldest first.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct StepPage {
-    pub steps: Vec<Step>,
+    pub steps: Vec<TurnStep>,
     #[schema(required)]
     pub next: Option<StepId>,
 }
@@ -81,7 +83,7 @@ pub struct StepContent {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct WholeStep {
     #[serde(flatten)]
-    pub step: Step,
+    pub step: TurnStep,
     #[serde(flatten)]
     pub content: StepContent,
 }
@@ -185,6 +187,8 @@ pub struct StepOpening {
     pub input: Option<ContentRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<HistoryPlace>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given: bool,
     /// Set if the content is a room's, and is deleted with that room.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room_id: Option<RoomId>,
@@ -247,7 +251,7 @@ pub enum HistoryRole {
 /// All that a tree's log holds of one step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepRecord {
-    pub step: Step,
+    pub step: TurnStep,
     /// An outward step's input.
     #[serde(default, skip_serializing_if = "Body::is_empty")]
     pub args: Body<Value>,

@@ -81,7 +81,7 @@ fn an_owner_finds_only_the_steps_that_the_present_configuration_shows() {
 }
 
 #[test]
-fn a_model_request_is_found_by_its_new_messages_alone() {
+fn a_models_answer_is_found_and_nothing_that_every_request_has() {
     let model = MockModel::start(|asked| match asked.results().len() {
         0 if asked.last().contains("teapot") => MockReply::Calls(vec![("list_bots".into(), json!({"why": "samovar"}))]),
         _ => MockReply::text("On its way"),
@@ -93,7 +93,8 @@ fn a_model_request_is_found_by_its_new_messages_alone() {
     let second = server.ask("a", "Thank you");
     server.await_end(&second);
 
-    for q in ["teapot", "samovar"] {
+    assert_eq!(found(&server, OPERATOR, "roots", "teapot"), [&*first]);
+    for q in ["list_bots why", "samovar"] {
         let page = page(&server, OPERATOR, "roots", &[("q", q)]);
         assert_eq!(column(&page["roots"], "id"), [&*first], "{q}");
         let hit = page["hits"][&first].as_array().unwrap().iter().find(|hit| hit["field"] == "step").unwrap();
@@ -101,7 +102,9 @@ fn a_model_request_is_found_by_its_new_messages_alone() {
         assert_eq!(step["kind"], "model");
         assert_says(&step.to_string(), q);
     }
-    assert_eq!(found(&server, OPERATOR, "roots", "giraffe"), NONE);
+    for q in ["giraffe", "cheapest", "OpenAi", "done"] {
+        assert_eq!(found(&server, OPERATOR, "roots", q), NONE, "{q}");
+    }
 }
 
 #[test]

@@ -69,6 +69,7 @@ export function stepPane(shell) {
         ),
       ),
       whole && fork.form(whole),
+      step.given && h("p.notice.brass", null, "It did not run. The fork was given this output."),
       step.interrupted && h("p.notice.brass", null, "Its turn stopped before it ended."),
       effect && effectView(present ? shell : null, { ...effect, args: null }, nameOf(record), step),
       view,

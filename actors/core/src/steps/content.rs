@@ -5,8 +5,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Value, value::RawValue};
 use wardroom_schema::{
     Person,
     body::{BodyContent, BodyRef, MAX_INLINE_BYTES},
@@ -16,10 +19,10 @@ use wardroom_schema::{
 use crate::{BodyReader, Fault, Result};
 
 #[derive(Serialize, Deserialize)]
-struct StoredContent {
+struct StoredContent<V> {
     salt: String,
     /// Has an empty string in place of each of `texts`.
-    value: Value,
+    value: V,
     /// The long strings, each with its number among the strings of `value`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     texts: Vec<(usize, ContentRef)>,
@@ -62,20 +65,27 @@ fn read_body(bodies: &BodyReader, ContentRef { digest, size }: ContentRef) -> Re
     bodies.content(&BodyRef::saved(digest, size))
 }
 
-fn parse<T: DeserializeOwned>(body: &BodyContent) -> Result<T> {
-    serde_json::from_str(&body.json).map_err(|_| Fault::Bug)
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).map_err(|_| Fault::Bug)
 }
 
-/// As `read_value`, for a value of a known type.
 pub fn read_content<T: DeserializeOwned>(bodies: &BodyReader, content: ContentRef) -> Result<T> {
+    let body = read_body(bodies, content)?;
+    let StoredContent::<&RawValue> { value, texts, .. } = parse(&body.json)?;
+    if texts.is_empty() {
+        return parse(value.get());
+    }
     // Deserializing from a `Value` could respell its numbers.
-    serde_json::from_str(&read_value(bodies, content)?.to_string()).map_err(|_| Fault::Bug)
+    parse(&with_texts(bodies, parse(value.get())?, texts)?.to_string())
 }
 
 pub fn read_value(bodies: &BodyReader, content: ContentRef) -> Result<Value> {
-    let body = read_body(bodies, content)?;
-    let StoredContent { mut value, texts, .. } = parse(&body)?;
-    let read_text = |(number, text)| Ok((number, parse::<String>(&*read_body(bodies, text)?)?));
+    let StoredContent { value, texts, .. } = parse(&read_body(bodies, content)?.json)?;
+    with_texts(bodies, value, texts)
+}
+
+fn with_texts(bodies: &BodyReader, mut value: Value, texts: Vec<(usize, ContentRef)>) -> Result<Value> {
+    let read_text = |(number, text)| Ok((number, parse::<String>(&read_body(bodies, text)?.json)?));
     let mut texts = texts.into_iter().map(read_text).collect::<Result<Vec<_>>>()?.into_iter().peekable();
     visit_strings(&mut value, &mut 0, &mut |number, place| {
         if let Some((_, text)) = texts.next_if(|(next, _)| *next == number) {
@@ -88,6 +98,9 @@ pub fn read_value(bodies: &BodyReader, content: ContentRef) -> Result<Value> {
 /// Reads and checks the bodies that `pack_content` made of one value.
 pub fn content_bodies(bodies: &BodyReader, content: ContentRef) -> Result<Vec<(ContentRef, Arc<BodyContent>)>> {
     let body = read_body(bodies, content)?;
-    let texts = parse::<StoredContent>(&body)?.texts.into_iter().map(|(_, text)| Ok((text, read_body(bodies, text)?)));
+    let texts = parse::<StoredContent<IgnoredAny>>(&body.json)?
+        .texts
+        .into_iter()
+        .map(|(_, text)| Ok((text, read_body(bodies, text)?)));
     [Ok((content, body))].into_iter().chain(texts).collect()
 }

@@ -19,11 +19,37 @@ pub struct SentRequest {
 
 #[derive(Serialize, Deserialize)]
 pub struct RecordedRequest {
-    /// The body without its conversation, as JSON. It is one long string, and so is stored once for all who send it.
-    settings: String,
+    settings: RequestSettings,
     previous: Option<(StepId, ContentRef)>,
     /// What follows any `messages` of `settings`.
     messages: Vec<MessageRun>,
+}
+
+/// A request's body without its conversation.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestSettings {
+    /// One long string, which is therefore stored once for all who send it.
+    Json(String),
+    /// Those of this earlier request of the same turn, which has its own.
+    SameAs(ContentRef),
+}
+
+impl RequestSettings {
+    fn body_with(&self, bodies: &BodyReader, conversation: Vec<Value>) -> Result<Value> {
+        let earlier;
+        let settings = match self {
+            Self::Json(_) => self,
+            Self::SameAs(request) => {
+                earlier = read_content::<RecordedRequest>(bodies, *request)?;
+                &earlier.settings
+            }
+        };
+        let Self::Json(json) = settings else { return Err(Fault::Bug) };
+        let mut body: Value = serde_json::from_str(json).map_err(|_| Fault::Bug)?;
+        body.get_mut("messages").and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(conversation);
+        Ok(body)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +64,7 @@ enum MessageRun {
 }
 
 impl RecordedRequest {
-    pub fn new(settings: String, messages: &[Value], previous: Option<&SentRequest>) -> Self {
+    pub fn new(settings: RequestSettings, messages: &[Value], previous: Option<&SentRequest>) -> Self {
         let earlier = previous.map_or(&[][..], |previous| &previous.messages);
         let mut places = None;
         let mut runs = Vec::new();
@@ -71,25 +97,25 @@ impl RecordedRequest {
         self.previous.map(|(_, content)| content)
     }
 
-    /// The messages that the request before did not have.
-    pub fn into_new_messages(self) -> Vec<Value> {
-        let new = |run| if let MessageRun::New(message) = run { Some(message) } else { None };
-        self.messages.into_iter().filter_map(new).collect()
+    /// How many messages it has, and how many of those the previous request had too.
+    pub fn message_counts(&self) -> (usize, usize) {
+        let kept = self.messages.iter().filter(|run| matches!(run, MessageRun::Kept { .. }));
+        (self.messages.iter().map(MessageRun::len).sum(), kept.map(MessageRun::len).sum())
     }
 
     /// The whole body.
     pub fn body(&self, bodies: &BodyReader) -> Result<Value> {
-        body_with(&self.settings, self.conversation(bodies)?)
+        self.settings.body_with(bodies, self.conversation(bodies)?)
     }
 
     /// The body, less the messages that the previous request had too.
-    pub fn into_shortened_body(mut self) -> Result<Value> {
-        body_with(&std::mem::take(&mut self.settings), self.into_new_messages())
+    pub fn into_shortened_body(self, bodies: &BodyReader) -> Result<Value> {
+        self.settings.body_with(bodies, new_messages(self.messages))
     }
 
     /// The messages, each read from the request that first sent it. One whose tree has been deleted is `{"erased": true}`.
     pub fn conversation(&self, bodies: &BodyReader) -> Result<Vec<Value>> {
-        let length = self.messages.iter().map(MessageRun::len).sum();
+        let (length, _) = self.message_counts();
         let mut messages = vec![json!({"erased": true}); length];
         let mut missing = self.fill(&mut messages, (0..length).zip(0..).collect());
         let mut previous = self.previous_content();
@@ -130,10 +156,8 @@ impl MessageRun {
     }
 }
 
-fn body_with(settings: &str, conversation: Vec<Value>) -> Result<Value> {
-    let mut body: Value = serde_json::from_str(settings).map_err(|_| Fault::Bug)?;
-    body.get_mut("messages").and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(conversation);
-    Ok(body)
+fn new_messages(runs: Vec<MessageRun>) -> Vec<Value> {
+    runs.into_iter().filter_map(|run| if let MessageRun::New(message) = run { Some(message) } else { None }).collect()
 }
 
 fn places_of(messages: &[Value]) -> HashMap<&Value, Vec<usize>> {
@@ -167,7 +191,8 @@ mod tests {
 
         fn send(&self, words: &str, previous: Option<&SentRequest>) -> SentRequest {
             let messages: Vec<_> = words.split(' ').map(Value::from).collect();
-            let request = RecordedRequest::new(r#"{"messages":["system"]}"#.into(), &messages, previous);
+            let request =
+                RecordedRequest::new(RequestSettings::Json(r#"{"messages":["system"]}"#.into()), &messages, previous);
             let (content, bodies) = pack_content(&Person::operator(), 0, json!(request));
             self.0.lock().unwrap().extend(bodies.into_iter().map(|(name, body)| (name.digest, body.json)));
             SentRequest { step_id: "sp_00000000000000000000000000-1".parse().unwrap(), content, messages }
@@ -187,7 +212,7 @@ mod tests {
             let sent = stored.send(words, previous.as_ref());
             let expected: Vec<_> = ["system"].into_iter().chain(words.split(' ')).collect();
             assert_eq!(stored.read(&sent).body(&stored.reader()).unwrap(), json!({"messages": expected}));
-            assert_eq!(stored.read(&sent).into_new_messages().len(), new, "{words}");
+            assert_eq!(new_messages(stored.read(&sent).messages).len(), new, "{words}");
             previous = Some(sent);
         }
     }

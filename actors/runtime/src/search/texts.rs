@@ -6,7 +6,7 @@ use ulid::Ulid;
 use wardroom_core::{
     Log, Result, decode,
     search::{Readership, RowKey},
-    steps::{RecordedRequest, read_content, read_value},
+    steps::read_value,
     text::MAX_RESULT_BYTES,
 };
 use wardroom_room::{Room, Viewer};
@@ -177,16 +177,12 @@ impl EventTexts<'_> {
         Ok(())
     }
 
-    /// Of a model bot's request, that is only the messages which the request before did not have.
+    /// A model bot's request is left out. It only repeats the brief, lines, answers and results, among the server's own words.
     fn add_step_input(&mut self, readership: Option<Readership>, opening: &StepOpening) -> Result<()> {
-        let Some(input) = opening.input else { return Ok(()) };
+        let is_request = matches!(opening.history, Some(HistoryPlace { role: HistoryRole::Request { .. }, .. }));
+        let Some(input) = opening.input.filter(|_| !is_request) else { return Ok(()) };
         let bodies = self.reader.store.bodies();
-        self.add_step_content(readership, || match opening.history {
-            Some(HistoryPlace { role: HistoryRole::Request { .. }, .. }) => {
-                Ok(read_content::<RecordedRequest>(bodies, input)?.into_new_messages())
-            }
-            _ => Ok(vec![read_value(bodies, input)?]),
-        })
+        self.add_step_content(readership, || Ok(vec![read_value(bodies, input)?]))
     }
 
     fn add_step_ending(&mut self, readership: Option<Readership>, ending: Option<&StepEnding>) -> Result<()> {
@@ -205,7 +201,10 @@ impl EventTexts<'_> {
         let is_model = matches!(readership, Readership::Steps { kind: StepKind::Model, .. });
         self.readership = readership;
         if self.is_wanted() {
-            for value in read()? {
+            for mut value in read()? {
+                if let Some(answer) = value.as_object_mut().filter(|_| is_model) {
+                    answer.retain(|field, _| !matches!(&**field, "finish" | "source"));
+                }
                 let mut text = plain_text(&value, if is_model { Keys::LeftOut } else { Keys::Kept });
                 text.truncate(text.floor_char_boundary(MAX_RESULT_BYTES));
                 self.add(HitField::Step, text);

@@ -5,7 +5,7 @@ use serde_json::Value;
 use wardroom_core::{Fault, Result, steps::read_step};
 use wardroom_schema::{
     AssignmentId, Refusal, StepId, TurnId,
-    runtime::{Fork, NewEffect, NewStep, Step, StepAnswer, StepRecord, StepResult, StepState},
+    runtime::{Fork, NewEffect, NewStep, StepAnswer, StepRecord, StepResult, StepState, TurnStep},
 };
 use wardroom_tree::{EarlierAttempts, KeyedStep, RetriedStep, StepOutcome, StepStart, TreeTransaction, is_same_json};
 
@@ -34,7 +34,7 @@ enum Begun {
 
 fn begin_new(tx: &mut TreeTransaction, turn: TurnId, new: NewStep, given: Option<Value>) -> Result<Begun> {
     let mut start = StepStart::from(new);
-    start.outward &= given.is_none();
+    (start.outward, start.given) = (start.outward && given.is_none(), given.is_some());
     if start.outward
         && tx.origin.fork.is_some()
         && let Some(card) =
@@ -82,7 +82,7 @@ impl Turns {
         }
     }
 
-    pub async fn end_step(&self, caller: &Caller, turn: TurnId, id: StepId, result: StepResult) -> Result<Step> {
+    pub async fn end_step(&self, caller: &Caller, turn: TurnId, id: StepId, result: StepResult) -> Result<TurnStep> {
         let ended = self.actors.in_turn(caller, turn, true, move |tx| {
             let step = tx.end_keyed_step(turn, id, result)?;
             add_to_metrics(tx);
@@ -143,7 +143,7 @@ impl Turns {
     async fn answer_from(&self, record: StepRecord, new: NewStep, compares_input: bool) -> Result<StepAnswer> {
         let answer = self.context.long_texts().threads().run(move |store| {
             let content = read_step(store.bodies(), &record)?;
-            let Step { id, kind, name, state, outward, .. } = record.step;
+            let TurnStep { id, kind, name, state, outward, .. } = record.step;
             let part = match () {
                 () if content.withheld => return Err(Fault::Unavailable),
                 () if name != new.name => "name",

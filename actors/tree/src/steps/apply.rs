@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wardroom_schema::{
     Body, StepId, Text, Timestamp, TurnId,
-    runtime::{EffectState, HistoryRole, Step, StepEnding, StepKind, StepOpening, StepRecord, StepState, Witness},
+    runtime::{EffectState, HistoryRole, StepEnding, StepKind, StepOpening, StepRecord, StepState, TurnStep, Witness},
 };
 
 use crate::Tree;
@@ -22,7 +22,7 @@ impl Tree {
         let turn = self.node(n).turn().expect("a step begins in a turn");
         let key = opening.and_then(|opening| opening.key.clone());
         let history = opening.and_then(|opening| opening.history.clone());
-        let step = Step {
+        let step = TurnStep {
             id,
             assignment_id: self.node(n).id,
             turn_id: TurnId { root: self.id, n: turn },
@@ -33,6 +33,7 @@ impl Tree {
             outward: id.outward,
             effect_state: id.outward.then_some(EffectState::Begun),
             interrupted: false,
+            given: opening.is_some_and(|opening| opening.given),
             started_at: at,
             ended_at: None,
             started_seq: self.seq,

@@ -4,7 +4,8 @@ use wardroom_core::text;
 use wardroom_schema::{
     AssignmentId, Refusal, StepId, TurnId,
     runtime::{
-        EffectResult, EffectState, Fork, NewStep, Step, StepKind, StepRecord, StepResult, StepState, StepUsage, Usage,
+        EffectResult, EffectState, Fork, NewStep, StepKind, StepRecord, StepResult, StepState, StepUsage, TurnStep,
+        Usage,
     },
 };
 
@@ -39,7 +40,7 @@ pub enum RetriedStep {
 }
 
 impl RetriedStep {
-    pub fn of(step: &Step, repeat_effects: bool) -> Result<Self, Refusal> {
+    pub fn of(step: &TurnStep, repeat_effects: bool) -> Result<Self, Refusal> {
         Ok(match step.id.effect().zip(step.effect_state) {
             Some((effect, EffectState::Begun | EffectState::Uncertain)) => {
                 return Err(Refusal::UncertainEffect { effect });
@@ -100,7 +101,7 @@ impl From<NewStep> for StepStart {
 }
 
 impl TreeTransaction<'_, '_> {
-    pub fn end_keyed_step(&mut self, turn: TurnId, id: StepId, result: StepResult) -> Result<Step, Refusal> {
+    pub fn end_keyed_step(&mut self, turn: TurnId, id: StepId, result: StepResult) -> Result<TurnStep, Refusal> {
         let StepResult { output, error, usage, result } = result;
         let step = &self.find_step(id)?.step;
         if !step.outward && step.interrupted && step.turn_id == turn {

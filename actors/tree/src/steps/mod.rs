@@ -10,7 +10,7 @@ use wardroom_schema::{
     Refusal, RoomId, StepId, Text, TurnId,
     runtime::{
         Change, ContentRef, EffectResult, HistoryPlace, HistoryRole, NewEffect, StepEnding, StepKind, StepOpening,
-        StepPage, StepRecord, StepState, Usage, Witness,
+        StepPage, StepRecord, StepState, TurnStep, Usage, Witness,
     },
 };
 
@@ -28,6 +28,8 @@ pub struct StepStart {
     /// Null stores nothing.
     pub input: Value,
     pub outward: bool,
+    /// Whether it will not run, since its fork gives its output.
+    pub given: bool,
     pub history: Option<NewHistoryPlace>,
     /// The room with which its content is to be deleted.
     pub room: Option<RoomId>,
@@ -42,7 +44,7 @@ pub struct NewHistoryPlace {
 
 impl StepStart {
     pub fn new(kind: StepKind, name: impl Into<Text>, input: Value) -> Self {
-        Self { kind, name: name.into(), key: None, input, outward: false, history: None, room: None }
+        Self { kind, name: name.into(), key: None, input, outward: false, given: false, history: None, room: None }
     }
 }
 
@@ -135,14 +137,14 @@ impl TreeTransaction<'_, '_> {
         Ok(self.step(self.steps.len() as u32).clone())
     }
 
-    fn open_step(&mut self, StepStart { kind, key, input, history, room, .. }: StepStart) -> Box<StepOpening> {
+    fn open_step(&mut self, StepStart { kind, key, input, history, room, given, .. }: StepStart) -> Box<StepOpening> {
         let input = self.store_content(room, input);
         let history = history.map(|NewHistoryPlace { position, role, changes }| HistoryPlace {
             position,
             role,
             changes: self.store_content(room, changes),
         });
-        Box::new(StepOpening { step_kind: kind, key, input, history, room_id: room })
+        Box::new(StepOpening { step_kind: kind, key, input, history, given, room_id: room })
     }
 
     /// Ends a step of this turn. Once the turn is over, only an effect's result and a request's usage are still taken.
@@ -188,6 +190,18 @@ impl TreeTransaction<'_, '_> {
                 let ending = self.close_step(None, StepOutcome::interrupted());
                 self.emit(self.turn(turn).node, Change::StepEnded { step_id, ending });
             }
+        }
+    }
+
+    /// Ends the requests that a dead engine had in flight. They may have cost something, and nobody is left to say what.
+    pub(crate) fn count_lost_requests(&mut self, turn: u32) {
+        for number in self.turn(turn).running_steps.clone() {
+            let TurnStep { id: step_id, kind: StepKind::Model, outward: false, .. } = self.step(number).step else {
+                continue;
+            };
+            let usage = Some(Usage { model_calls: 1, undercounted_calls: 1, ..Usage::default() });
+            let ending = self.close_step(None, StepOutcome { usage, ..StepOutcome::interrupted() });
+            self.emit(self.turn(turn).node, Change::StepEnded { step_id, ending });
         }
     }
 

@@ -49,7 +49,7 @@ fn a_fork_starts_from_the_history_before_its_step_and_changes_nothing_else() {
     decide(&server, &card, json!({"allow": true}));
     assert_eq!(result_of(&server, &forked), "delivered / (operator allowed this call.)\nRan send");
     assert_has(&server.record(&forked), json!({"fork_of": steps[1]["id"], "brief": "Where is my order?"}));
-    assert_has(&whole_steps(&server, &forked)[0], json!({"name": "mail.look", "output": "delivered"}));
+    assert_has(&whole_steps(&server, &forked)[0], json!({"name": "mail.look", "output": "delivered", "given": true}));
 
     assert_eq!(server.events_of(&source), events);
     server.get(&ann, &format!("/v1/roots/{forked}")).refused(404, "not_found");

@@ -45,6 +45,7 @@ fn killed_in_each_request_it_repeats_that_request_and_no_call() {
         assert_eq!(column(&tools.calls(), "name"), ["look", "send"]);
         let record = json!({"executions": 1, "restarts": 0, "restart": "continued", "evidence": {"ok_tool_calls": 2}});
         assert_has(&server.record(&root), record);
+        assert_has(&server.record(&root)["usage"], json!({"model_calls": 6, "undercounted_calls": 3}));
         let states = column(&steps_of(&server, OPERATOR, &root), "state");
         assert_eq!(states, ["failed", "done", "done", "failed", "done", "done", "failed", "done"]);
         server.assert_sound();
