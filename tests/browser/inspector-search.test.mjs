@@ -1,7 +1,7 @@
 // Finding work in the inspector's lists.
 
 import assert from "node:assert/strict";
-import { answered, startShop } from "./shop.mjs";
+import { answered, claimWithSteps, startShop, takeStep } from "./shop.mjs";
 import { seatedRoom, TEAM } from "./stories.mjs";
 import { assertSound, DESKTOP, eventually, group, PHONE, region, Server, shows, signedIn, test } from "./support.mjs";
 
@@ -107,6 +107,7 @@ test("filters, rows and hits reach a helper that failed under a root that comple
   await page.getByRole("link", { name: "Clear the filters" }).click();
 
   await search(page, "quince");
+  await shows(group(page, "Matches"), "mailer · brief");
   await group(page, "Matches").getByRole("link").first().click();
   await shows(region(page, "Assignment"), /#1 mailerFailed/);
 });
@@ -123,4 +124,20 @@ test("a room is found by a line or a part of its ref, and the hit leads to that 
   await search(page, "gazebo");
   await group(page, "Matches").getByRole("link", { name: "gazebo" }).click();
   await shows(region(page, "Conversation").locator("[aria-current]"), /Ann.*Who has a gazebo/);
+});
+
+test("a hit names its bot and step, and words that it repeats are shown once", async (t) => {
+  const server = await startShop(t);
+  const text = "Please collect the stand mixer from my house";
+  await server.ask("worker", text);
+  const turn = await claimWithSteps(server, "worker");
+  await takeStep(server, turn, { name: "classify", input: `Customer says: ${text}` }, { output: "collection" });
+  await takeStep(server, turn, { name: "book" }, { output: "One mixer, from Leeds" });
+  const page = await signedIn(t, server, "/inspector#/roots?q=mixer");
+  await shows(group(page, "Matches"), /worker · classify.*worker · book/);
+  assert.deepEqual(await group(page, "Matches").getByRole("link").allTextContents(), [
+    `worker · brief${text}`,
+    "worker · classifyRepeats the words above",
+    "worker · bookOne mixer, from Leeds",
+  ]);
 });

@@ -33,7 +33,7 @@ for (const format of ["openai", "anthropic"]) {
     const page = await signedIn(t, server, `/inspector#/roots/${root}`);
     await shows(page.locator(".heading"), "2,400 tokens · 0.004 USD");
     await shows(group(page, "Turns"), /Turn 1 .*3 steps · 2,400 tokens · 0.004 USD/);
-    await shows(row(page, "lookup").first(), /1,200 tokens · 0.002 USD.*calls orders__lookup/);
+    await shows(row(page, "lookup").first(), /1,200 tokens · 0.002 USD.*calls orders\.lookup {"order":"4711"}/);
     await assertSound(page, `steps-${format}`);
 
     const step = region(page, "Step");
@@ -42,16 +42,19 @@ for (const format of ["openai", "anthropic"]) {
     await shows(group(step, "Result"), "status: lost_in_depot");
     await button(step, "Previous step").click();
     await shows(group(step, "Request"), /System prompt.*tools offered.*User.*Where is my teapot/s);
-    await shows(group(step, "Response"), /Model calls orders__lookup.*4711/s);
+    await shows(group(step, "Response"), /Model calls orders\.lookup.*4711/s);
 
     await row(page, "It is on its way").last().click();
     await shows(group(step, "Request"), "Since the previous request: 2 new messages.");
     await shows(
       group(step, "Request"),
-      /1 earlier message, unchanged.*Model calls.*New.*Result of orders__lookupNew.*lost_in_depot/s,
+      /1 earlier message, unchanged.*Model calls.*New.*Result of orders\.lookupNew.*lost_in_depot/s,
     );
     await shows(group(step, "Response"), "It is on its way.");
-    assert.doesNotMatch(await step.textContent(), /teapot|cut off/);
+    assert.doesNotMatch(await step.textContent(), /teapot|cut off|Never promise|__|did not see/);
+    assert.deepEqual(await step.locator("h3").allTextContents(), ["Response", "Request"]);
+    await button(step, "System prompt, unchanged").click();
+    await shows(step, INSTRUCTIONS);
     await assertSound(page, `request-${format}`);
     await button(step, "1 earlier message, unchanged").click();
     await shows(step, "Where is my teapot");
@@ -117,7 +120,7 @@ test("errors show as errors, and a send that was rejected is not green", async (
   await shows(group(page, "Error"), "The order database timed out");
   await assertSound(page, "step-failed");
   await button(page, "Next step").click();
-  await shows(group(page, "Request"), /Result of orders__lookupError/);
+  await shows(group(page, "Request"), /Result of orders\.lookupError/);
 
   const root = await server.ask("worker", "Mail Ann");
   const turn = await claimWithSteps(server, "worker");
@@ -177,9 +180,12 @@ test("a fork is shown beside its source, and asks before it acts outward", async
     /step 2 of #0 openai.*status: delivered.*Answer in one line.*anthropic/s,
   );
   await shows(region(page, "Source").getByRole("listitem").first(), "lost_in_depot");
+  await shows(region(page, "Source").getByRole("listitem").locator("mark"), /^lost_in_depot$/);
+  await shows(region(page, "Fork").getByRole("listitem").first().locator("mark"), /^delivered$/);
+  await shows(group(region(page, "Fork"), "Result").locator("mark"), "delivered");
   await assertSound(page, "fork");
   await region(page, "Fork").getByRole("button", { name: "It was delivered." }).click();
-  await shows(region(page, "Fork"), /Result of orders__lookup.*status: delivered/s);
+  await shows(region(page, "Fork"), /Result of orders\.lookup.*status: delivered/s);
   await assertSound(page, "fork-open");
   const phone = await signedIn(t, server, page.url().slice(server.url.length), { ...PHONE, colorScheme: "dark" });
   await shows(region(phone, "Fork"), "It was delivered.");
@@ -187,12 +193,20 @@ test("a fork is shown beside its source, and asks before it acts outward", async
 
   await region(page, "Fork").getByRole("link", { name: "Open #0 openai" }).click();
   await page.getByRole("link", { name: "a step of another tree" }).click();
+  await shows(page.getByRole("list", { name: "Forks" }), /Fork from orders\.lookup.*Completed/);
   await forkWith("status: stolen");
   await button(page, "Fork").click();
-  await shows(group(page, "Card: approval"), "orders.refund");
+  await shows(group(page, "Card: approval"), /orders\.refund.*Allow makes the real call/s);
+  await shows(region(page, "Fork"), /Needs approval.*Waits for you to allow or deny a call/s);
+  await assertSound(page, "fork-card");
   await button(page, "Allow").click();
   await shows(region(page, "Fork"), /Completed.*refunded/s);
   assert.equal((await stepsOf(server, root)).length, 3);
+
+  const second = page.url();
+  await page.goto(`${server.url}/inspector#/roots/${root}`);
+  await page.getByRole("link", { name: "Fork from orders.lookup" }).nth(1).click();
+  await page.waitForURL(second);
 });
 
 test("3,000 steps and a very long text stay light, live and searchable", async (t) => {
@@ -278,7 +292,7 @@ plainTest("costs add up by currency, and a small one keeps its digits", () => {
   assert.equal(sumUsage([null]), null);
 });
 
-test("a worker's step is forked with other JSON, and bad JSON or an unknown model is refused", async (t) => {
+test("a worker's step is forked with other JSON, and bad JSON is refused", async (t) => {
   const server = await startShop(t);
   await server.ask("worker", "Price the basket");
   const turn = await claimWithSteps(server, "worker");
@@ -292,10 +306,8 @@ test("a worker's step is forked with other JSON, and bad JSON or an unknown mode
   await button(page, "Fork").click();
   await shows(page.getByRole("alert"), "what you wrote is not");
   await page.getByLabel("Output, as JSON").fill('{"pence": 250}');
-  await page.getByLabel("Model", { exact: true }).fill("nonesuch");
-  await button(page, "Fork").click();
-  await shows(page.getByRole("alert"), "choose one of: anthropic, openai");
-  await page.getByLabel("Model", { exact: true }).fill("");
+  assert.equal(await page.getByLabel("Model", { exact: true }).count(), 0);
+  await page.getByRole("textbox", { name: "Instructions" }).fill("Round up.");
   await button(page, "Fork").click();
 
   const forked = await claimWithSteps(server, "worker");
@@ -304,4 +316,74 @@ test("a worker's step is forked with other JSON, and bad JSON or an unknown mode
   await server.complete(forked, "250p");
   await shows(region(page, "Fork"), /250p.*1 step.*{"pence":250}/s);
   await shows(region(page, "Source"), /100p.*1 step.*{"pence":100}/s);
+});
+
+test("an unknown model is refused, and a fork that will ask no model offers none", async (t) => {
+  const server = await startShop(t);
+  const last = (await stepsOf(server, await answered(server, "openai", TEAPOT))).at(-1);
+  const page = await signedIn(t, server, `/inspector#/steps/${last.id}`, { expected: FAILED_REQUEST });
+  await button(page, "Fork from here").click();
+  await page.getByLabel("Model", { exact: true }).fill("nonesuch");
+  await button(page, "Fork").click();
+  await shows(page.getByRole("alert"), "choose one of: anthropic, openai");
+  await page.getByLabel("Replace its output").check();
+  await page.getByRole("textbox", { name: "Output" }).waitFor();
+  assert.equal(await page.getByRole("form", { name: "Fork" }).getByRole("textbox").count(), 1);
+});
+
+test("history that outgrew the context is a warning, on the row and in the step", async (t) => {
+  const server = await startShop(t, "context = 8000,");
+  const scans = "Parcel scanned. ".repeat(600);
+  await answered(server, "openai", { text: `Where is order 1? ${scans}` });
+  const root = await answered(server, "openai", { text: `Where is order 2? ${scans}` });
+  const page = await signedIn(t, server, `/inspector#/roots/${root}`);
+  await row(page, /\d messages? left out/)
+    .first()
+    .click();
+  await shows(
+    page.getByRole("note", { name: "History left out" }),
+    /did not see \d earlier.*outgrows the model's context/,
+  );
+  await assertSound(page, "left-out");
+});
+
+test("a tree leads along its thread, to the whole of it, and to its person's roots", async (t) => {
+  const server = await startShop(t);
+  const ann = await server.token("person", "Ann");
+  const roots = [];
+  for (const text of ["First order 1", "Second order 2", "Third order 3", `Fourth ${"scan ".repeat(400)}end`]) {
+    roots.push(await answered(server, "openai", { text }, ann));
+    await answered(server, "openai", { text: "Someone else's order 9" });
+  }
+  const page = await signedIn(t, server, `/inspector#/roots/${roots[1]}`, PHONE);
+  const follow = (name) => page.getByRole("link", { name, exact: true }).last().click();
+  await shows(page.getByRole("navigation", { name: "Thread" }), "Previous: First order 1Next: Third order 3");
+  await assertSound(page, "thread-links");
+  await follow("Next: Third order 3");
+  await follow("Previous: Second order 2");
+  await shows(page.locator("h1"), "Second order 2");
+  await follow("Whole thread");
+  await shows(region(page, "Transcript"), "Fourth");
+  assert.doesNotMatch(await region(page, "Transcript").textContent(), /scan end/);
+  await button(page, "Show all 2,010 characters").click();
+  await shows(region(page, "Transcript"), "scan end");
+  await follow("Open its tree");
+  await shows(page.locator("h1"), "Fourth");
+  await follow("Ann");
+  await shows(page.getByRole("list", { name: "Roots" }), "First order 1");
+  assert.equal(await page.getByRole("listitem").count(), 4);
+});
+
+test("JSON in a string is laid out like any other, and a small tree has Find", async (t) => {
+  const server = await startShop(t);
+  const root = await server.ask("worker", "Price the basket");
+  const turn = await claimWithSteps(server, "worker");
+  await takeStep(server, turn, { name: "quoted" }, { output: '{"pence":  12345678901234567890}' });
+  await takeStep(server, turn, { name: "broken" }, { output: "{pence" });
+  const page = await signedIn(t, server, `/inspector#/roots/${root}`);
+  await row(page, "{pence").waitFor();
+  await page.getByLabel("Find").fill("quoted");
+  await shows(region(page, "Tree"), "1 of 2 steps");
+  await row(page, '{"pence":12345678901234567890}').click();
+  assert.equal(await group(page, "Result").locator("pre").textContent(), '{\n  "pence": 12345678901234567890\n}');
 });

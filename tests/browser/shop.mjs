@@ -70,9 +70,9 @@ async function serveModel(request, response) {
 }
 
 /** Each request costs 0.002 USD. The bots `openai` and `anthropic` are alike but for their format, and `support` shows its tools. */
-export async function startShop(t) {
+export async function startShop(t, modelSettings = "") {
   const [model, tools] = [await site(t, serveModel), await site(t, serveTools)];
-  const priced = `base_url = "${model}/v1", model = "scripted", price_in = 1, price_out = 5`;
+  const priced = `${modelSettings} base_url = "${model}/v1", model = "scripted", price_in = 1, price_out = 5`;
   const bot = `engine = "model", tools = ["orders"], level = "full", instructions = "${INSTRUCTIONS}"`;
   return Server.start(
     t,

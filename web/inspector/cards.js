@@ -3,7 +3,7 @@
 import { route } from "../shared/api.js";
 import { h, submitted } from "../shared/dom.js";
 import { json, prose } from "./parts.js";
-import { requestView } from "./requests.js";
+import { isInFork, requestView } from "./requests.js";
 import { answerOf, partyName } from "./words.js";
 
 /** @typedef {import("./types.js").Card} Card */
@@ -36,10 +36,19 @@ export function cardView(shell, card, asker) {
     prose(card.title),
     json(card.args),
     isOpen(card) && shell && requestView(shell, card.assignment_id),
+    isOpen(card) && shell && card.kind === "approval" && isInFork(shell, card.assignment_id) && forkWarning(),
     card.state === "deciding" && h("p.small.muted", null, "Its requester is deciding. You may answer first."),
     isOpen(card) ? shell && controls(shell, card) : h("p.small.words", null, decided(card)),
   );
 }
+
+const forkWarning = () =>
+  h(
+    "p.notice.bad.small",
+    { role: "note" },
+    h("strong", null, "Allow makes the real call. "),
+    "This is a fork, but its tools are the real ones, and its source may have made this call already.",
+  );
 
 /** @param {Card} card */
 function decided({ decided_by, decision }) {

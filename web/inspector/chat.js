@@ -8,6 +8,7 @@ import { cardView } from "./cards.js";
 import { effectOutcomeLoader } from "./interruptions.js";
 import { empty, entered, heading, loaded, pager, when } from "./parts.js";
 import { rootRow } from "./roots.js";
+import { Folds } from "./text.js";
 import { byBot } from "./waiting.js";
 
 /** @typedef {import("./types.js").Card & {bot: string, root_id: string, thread_id: string}} Card */
@@ -21,6 +22,8 @@ import { byBot } from "./waiting.js";
  * @property {Card[]} beneath The open cards of the teammates in those trees.
  */
 
+/** A longer message is folded. */
+const OPENING_CHARS = 600;
 /** @type {Chat} */
 const UNBEGUN = { messages: [], next: null, live: [], beneath: [], read_only: null };
 /** @type {Record<string, string>} */
@@ -60,6 +63,7 @@ export function chatPage(shell, bot) {
     1_000,
   );
   const readOutcomes = shell.reader(effectOutcomeLoader(shell.api), 5_000);
+  const folds = new Folds(shell.redraw);
   const draftName = `message to ${bot}`;
   const draft = inTab.get(draftName);
 
@@ -95,9 +99,11 @@ export function chatPage(shell, bot) {
         "p.small.muted",
         null,
         `${from} · `,
-        h("a", { href: linkToAssignment(assignment_id), title: "Open its tree" }, when(at)),
+        when(at),
+        " · ",
+        h("a", { href: linkToAssignment(assignment_id) }, "Open its tree"),
       ),
-      h("p.words", null, text),
+      folds.text(`${assignment_id} ${kind} ${at}`, text, "p.words", OPENING_CHARS),
       outcomes && h("p.small", null, `As it stands now: ${outcomes}.`),
     );
   }

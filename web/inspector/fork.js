@@ -5,12 +5,14 @@ import { h } from "../shared/dom.js";
 import { count } from "../shared/words.js";
 import { link, linkToAssignment, linkToStep, rootOf } from "./address.js";
 import { cardView, readOpenCards } from "./cards.js";
+import { memo } from "./memo.js";
 import { copyLink, empty, facts, loaded, masthead, part, prose, statusChip } from "./parts.js";
 import { stepContent } from "./steps/content.js";
+import { counterpartOf, markDifferences } from "./steps/differences.js";
 import { stepLoader } from "./steps/log.js";
 import { previewer, previewLine } from "./steps/previews.js";
-import { figuresOf, kindTag, stateChip } from "./steps/words.js";
-import { asText } from "./text.js";
+import { figuresOf, kindTag, leftOutChip, stateChip } from "./steps/words.js";
+import { asText, linked } from "./text.js";
 import { briefUsage, sumUsage } from "./usage.js";
 import { nameOf, span, standing } from "./words.js";
 
@@ -59,14 +61,18 @@ function forkLoader({ api }, id) {
   };
 }
 
-/** @param {Shell} shell @param {string} title */
-function sideView(shell, title) {
-  const [content, preview] = [stepContent(shell), previewer(shell)];
+/** @param {Shell} shell @param {string} title @param {ReturnType<typeof previewer>} preview */
+function sideView(shell, title, preview) {
+  const content = stepContent(shell);
+  const resultView = memo((/** @type {string} */ text, /** @type {string | null | undefined} */ other) =>
+    h("p.words.long", { tabindex: 0 }, markDifferences(text, other, linked)),
+  );
   let opened = "";
   let most = BATCH;
 
-  /** @param {Step} step @param {number} index */
-  function stepView(step, index) {
+  /** @param {Step} step @param {number} index @param {Step | undefined} counterpart */
+  function stepView(step, index, counterpart) {
+    const line = markDifferences(previewLine(preview(step)), counterpart && previewLine(preview(counterpart)), String);
     const isOpen = opened === step.id;
     function onclick() {
       opened = isOpen ? "" : step.id;
@@ -84,9 +90,10 @@ function sideView(shell, title) {
           kindTag(step),
           h("strong", null, step.name),
           step.state !== "done" && stateChip(step),
+          leftOutChip(preview(step)),
           h("span.small.muted.figures", null, figuresOf(step, Date.now())),
         ),
-        h("span.small.muted.two-lines", null, previewLine(preview(step))),
+        h("span.small.muted.two-lines", null, line),
       ),
       isOpen && [content(step).view, h("a.small", { href: linkToStep(step.id) }, "Open it in its tree")],
     );
@@ -97,8 +104,11 @@ function sideView(shell, title) {
     shell.redraw();
   }
 
-  /** @param {Side} side */
-  return ({ record, steps }) => {
+  /** @param {Side} side @param {Side | null} other */
+  return ({ record, steps }, other) => {
+    const lines = steps
+      .slice(0, most)
+      .map((step, n) => stepView(step, n, counterpartOf(step, steps, other?.steps ?? [])));
     const [first, last] = [steps[0]?.started_at, record.ended_at];
     const figures = [
       count(steps.length, "step"),
@@ -116,10 +126,13 @@ function sideView(shell, title) {
         h("span.grow"),
         h("a", { href: linkToAssignment(record.id) }, `Open ${nameOf(record)}`),
       ),
-      part("Result", prose(record.result ?? record.outcome_detail ?? standing(record))),
+      part(
+        "Result",
+        resultView(record.result ?? record.outcome_detail ?? standing(record), record.result && other?.record.result),
+      ),
       part("From where they part", [
         h("p.small.muted", null, figures.filter(Boolean).join(" · ")),
-        h("ol.plain.stack.lines", null, steps.slice(0, most).map(stepView)),
+        h("ol.plain.stack.lines", null, lines),
         steps.length > most && h("button.inline", { onclick: showMore }, "Show more steps"),
       ]),
     );
@@ -154,7 +167,8 @@ function partingView(source, { output, instructions, model }) {
 /** @type {import("./shell.js").Page} */
 export function forkPage(shell, id) {
   const read = shell.reader(forkLoader(shell, id), 1_000);
-  const [sourceView, forkView] = [sideView(shell, "Source"), sideView(shell, "Fork")];
+  const preview = previewer(shell);
+  const [sourceView, forkView] = [sideView(shell, "Source", preview), sideView(shell, "Fork", preview)];
   return () =>
     loaded(read(null), (value) => {
       if (!value) return empty("This tree is not a fork", h("a", { href: link(["roots", id]) }, "Open it"));
@@ -166,8 +180,8 @@ export function forkPage(shell, id) {
         h(
           "div.halves",
           null,
-          source ? sourceView(source) : empty("Its source is gone", "That tree has been deleted."),
-          forkView(fork),
+          source ? sourceView(source, fork) : empty("Its source is gone", "That tree has been deleted."),
+          forkView(fork, source),
         ),
       ];
     });

@@ -1,15 +1,14 @@
 // What the lists of roots, rooms and units share: search, dates, paging, and the hits beneath each row.
 
 import { h } from "../shared/dom.js";
-import { spaced } from "../shared/words.js";
 import { here, ID, link, linkToId } from "./address.js";
+import { hitsView } from "./hits.js";
 import { empty, entered, heading, loaded, pager } from "./parts.js";
-import { marked } from "./text.js";
 
 /** @typedef {import("../shared/dom.js").Child} Child */
 /** @typedef {import("./address.js").Query} Query */
 /** @typedef {import("./shell.js").Shell} Shell */
-/** @typedef {{field: string, seq: number | null, assignment_id: string | null, step_id: string | null, snippet: string}} Hit */
+/** @typedef {import("./hits.js").Hit} Hit */
 /**
  * @template Row
  * @typedef {object} Listing
@@ -21,6 +20,7 @@ import { marked } from "./text.js";
  * @property {(rows: Row[]) => Promise<Row[]>} [complete] Reads whatever else the rows show.
  * @property {(row: Row, hits: Child) => Child} row
  * @property {(row: Row, hit: Hit) => string} linkToHit
+ * @property {(row: Row, hit: Hit) => string} [placeOfHit] Where a hit is, if more can be said than its field.
  * @property {Child} none Shown when there is nothing at all to list.
  */
 
@@ -90,17 +90,12 @@ export function listingPage(shell, listing) {
   const read = shell.reader(load, 2_000);
 
   /** @param {Row} row @param {Hit[]} hits */
-  function hitsView(row, hits = []) {
-    const lines = hits.map((hit) =>
-      h(
-        "a.hit",
-        { href: listing.linkToHit(row, hit) },
-        h("span.chip", null, spaced(hit.field)),
-        h("span.words", null, marked(hit.snippet)),
-      ),
+  const hitsOf = (row, hits = []) =>
+    hitsView(
+      hits,
+      (hit) => listing.linkToHit(row, hit),
+      (hit) => listing.placeOfHit?.(row, hit),
     );
-    return lines.length > 0 && h("div.small.hits", { role: "group", "aria-label": "Matches" }, lines);
-  }
 
   return () => {
     const { since, until, after } = here.query;
@@ -138,7 +133,7 @@ export function listingPage(shell, listing) {
           ? h(
               "ul.card.plain.listing",
               { "aria-label": title, "aria-busy": reading.stale },
-              rows.map((row) => listing.row(row, hitsView(row, hits?.[row.id]))),
+              rows.map((row) => listing.row(row, hitsOf(row, hits?.[row.id]))),
             )
           : nothing(next),
         pager("after", next),

@@ -4,12 +4,14 @@ import { h } from "../shared/dom.js";
 import { spaced } from "../shared/words.js";
 import { here, link, linkHere } from "./address.js";
 import { linked } from "./text.js";
-import { ago, clock, excerpt, STATUSES } from "./words.js";
+import { ago, clock, excerpt, isForkAwaitingApproval, STATUSES } from "./words.js";
 
 /** @typedef {import("../shared/dom.js").Child} Child */
 
 /** @param {import("./types.js").Assignment} record */
-export function statusChip({ status, outcome }) {
+export function statusChip(record) {
+  if (isForkAwaitingApproval(record)) return h("span.chip.brass", null, "Needs approval");
+  const { status, outcome } = record;
   const [label, tone] = STATUSES[status] ?? [spaced(status), "neutral"];
   const why = status === "failed" && outcome ? `: ${spaced(outcome)}` : "";
   return h("span.chip", { class: tone }, status === "running" && h("span.dot.busy"), label + why);

@@ -6,7 +6,7 @@ import { link, rootOf } from "./address.js";
 import { excerpt, partyName } from "./words.js";
 
 /** @typedef {import("./shell.js").Shell} Shell */
-/** @typedef {{person: string, asker: string, brief: string, unit_id?: string}} Request */
+/** @typedef {{person: string, asker: string, brief: string, unit_id?: string, isInFork: boolean}} Request */
 
 const MAX_KEPT = 1000;
 const MAX_BRIEF_CHARS = 160;
@@ -21,7 +21,13 @@ async function readRequest(api, root) {
   const { unit_id } = requester;
   // A run's brief is the unit's instructions to its bot. The unit's title is what its person asked for.
   const asked = unit_id ? (await api.get(route`v1/units/${unit_id}`)).title : brief;
-  return { person: origin.person, asker: partyName(requester), brief: excerpt(asked, MAX_BRIEF_CHARS), unit_id };
+  return {
+    person: origin.person,
+    asker: partyName(requester),
+    brief: excerpt(asked, MAX_BRIEF_CHARS),
+    unit_id,
+    isInFork: Boolean(origin.fork),
+  };
 }
 
 /** @param {Shell} shell @param {string} root */
@@ -48,6 +54,9 @@ function lookUp(shell, root) {
 export function readRequests(shell, items) {
   return Promise.all(items.map(({ assignment_id }) => assignment_id && lookUp(shell, rootOf(assignment_id)).read));
 }
+
+/** False until its root has been read. @param {Shell} shell @param {string} assignment */
+export const isInFork = (shell, assignment) => Boolean(lookUp(shell, rootOf(assignment)).request?.isInFork);
 
 /** @param {Shell} shell @param {string} assignment */
 export function requestView(shell, assignment) {

@@ -15,6 +15,7 @@ import { withSettledEffects } from "./interruptions.js";
 import { memo } from "./memo.js";
 import { narrate, restarts } from "./narration.js";
 import { copyLink, empty, masthead, statusChip, when } from "./parts.js";
+import { relatedLinks } from "./related.js";
 import { metadataLinks } from "./roots.js";
 import { stepLoader, stepsAt } from "./steps/log.js";
 import { stepPane } from "./steps/pane.js";
@@ -69,6 +70,7 @@ export function rootPage(shell, id, left) {
   });
   const readSteps = shell.reader(stepLoader(shell.api, id));
   const preview = previewer(shell);
+  const relatedView = relatedLinks(shell);
   const [treeView, assignmentView, stepView] = [waterfall(shell, preview), assignmentPane(shell), stepPane(shell)];
   // The log only grows, in place, so its length says when it has changed.
   const wholeLog = memo((/** @type {Logged[]} */ events, /** @type {number} */ _length) => ({
@@ -120,6 +122,7 @@ export function rootPage(shell, id, left) {
     const failure = past?.trouble ?? trouble ?? stepTrouble;
     return [
       header(shell, root, assignments, now, !past && all.some(({ ended_at }) => !ended_at)),
+      relatedView(root, known),
       root.fork_of && forkNotice(root.id, root.fork_of),
       isStepMissing && h("p.notice.bad", { role: "alert" }, "This tree has no such step."),
       feed.status === "reconnecting"
@@ -216,8 +219,11 @@ function header(shell, root, assignments, now, cancellable) {
   const save = () => shell.attempt(shell.api.download(route`v1/roots/${root.id}/export`));
   const release = () => shell.post(route`v1/assignments/${root.id}/release`, {}, "Released.");
   const bot = h("a", { href: link(["roots"], { bot: root.assignee.bot }) }, root.assignee.bot);
-  const [{ unit_id }, name] = [root.requester, partyName(root.requester)];
-  const asker = unit_id ? h("a", { href: link(["units", unit_id]) }, name) : name;
+  const [{ unit_id, kind }, name] = [root.requester, partyName(root.requester)];
+  const href = unit_id
+    ? link(["units", unit_id])
+    : kind === "person" && link(["roots"], { person: root.origin.person });
+  const asker = href ? h("a", { href }, name) : name;
   return masthead(
     root.brief,
     [

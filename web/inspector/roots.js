@@ -3,17 +3,20 @@
 import { h } from "../shared/dom.js";
 import { count, spaced } from "../shared/words.js";
 import { here, link, linkToAssignment, linkToStep } from "./address.js";
+import { hitPlacer } from "./hits.js";
 import { listingPage } from "./listing.js";
 import { choose, empty, entry, statusChip, typed, when } from "./parts.js";
 import { briefUsage } from "./usage.js";
-import { excerpt, OUTCOMES, partyName, STATUSES, standing } from "./words.js";
+import { excerpt, isForkAwaitingApproval, OUTCOMES, partyName, STATUSES, standing } from "./words.js";
 
 /** @typedef {import("./types.js").Assignment} Assignment */
 
 /** What the root's own status does not tell of its tree. @param {Assignment} root */
-function flags({ tree, status, fork_of, retry_of, metadata = {} }) {
+function flags(root) {
+  const { tree, status, fork_of, retry_of, metadata = {} } = root;
   const failedBelow = (tree?.failed ?? 0) - Number(status === "failed");
-  const askingBelow = Number(tree?.waiting_on_person ?? 0) - Number(status === "needs_input");
+  const askingBelow =
+    Number(tree?.waiting_on_person ?? 0) - Number(status === "needs_input" || isForkAwaitingApproval(root));
   return [
     failedBelow > 0 && h("span.chip.bad", null, `${failedBelow.toLocaleString("en")} failed below`),
     askingBelow > 0 && h("span.chip.brass", null, "Needs input below"),
@@ -101,6 +104,7 @@ export function rootsPage(shell) {
     filters,
     query: queryOf,
     row: rootRow,
+    placeOfHit: hitPlacer(shell),
     linkToHit: (root, { step_id, assignment_id }) =>
       step_id
         ? linkToStep(step_id, { q: here.query.q })

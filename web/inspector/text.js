@@ -1,6 +1,7 @@
 // Texts of any length, with the words that were searched for marked and the ids in them as links.
 
 import { h } from "../shared/dom.js";
+import { parseJson } from "../shared/json.js";
 import { here, ID, linkToId } from "./address.js";
 import { memo } from "./memo.js";
 
@@ -42,6 +43,15 @@ export function linked(text) {
 
 /** A string as it is, and any other value as indented JSON. @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+/** Many tools give JSON in a string. This is its value, and any other value as it is. @param {unknown} value */
+export function unquoted(value) {
+  try {
+    return typeof value === "string" && /^\s*[[{]/.test(value) ? parseJson(value) : value;
+  } catch {
+    return value;
+  }
+}
 
 /** Which parts of a view its reader has opened. `version` changes with each, so a view can be kept until then. */
 export class Folds {

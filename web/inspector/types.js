@@ -6,7 +6,7 @@
  * @property {string} root_id
  * @property {string | null} parent_id
  * @property {number} depth
- * @property {{kind: string, person: string, name?: string}} origin
+ * @property {{kind: string, person: string, name?: string, fork?: string}} origin `fork` is the fork that this work comes from.
  * @property {Party} requester
  * @property {{bot: string, thread_id: string, thread_kind: string}} assignee
  * @property {string} mode

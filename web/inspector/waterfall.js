@@ -8,7 +8,7 @@ import { ended } from "./narration.js";
 import { outline, rowAt } from "./outline.js";
 import { entered, statusChip } from "./parts.js";
 import { previewLine } from "./steps/previews.js";
-import { figuresOf, kindTag, stateChip, stateOf } from "./steps/words.js";
+import { figuresOf, kindTag, leftOutChip, stateChip, stateOf } from "./steps/words.js";
 import { marked } from "./text.js";
 import { briefUsage } from "./usage.js";
 import { nameOf, span, standing } from "./words.js";
@@ -29,8 +29,6 @@ import { nameOf, span, standing } from "./words.js";
 
 /** How far beyond the pane's edges rows are drawn. */
 const SPARE_REM = 14;
-/** A smaller tree is taken in at a glance. */
-const SEARCH_FROM = 12;
 
 /** @type {Record<string, string>} */
 const LEGEND = {
@@ -113,7 +111,8 @@ export function waterfall(shell, preview) {
 
   /** @param {Step} step @param {number} now */
   function stepLabel(step, now) {
-    const words = previewLine(preview(step));
+    const content = preview(step);
+    const words = previewLine(content);
     return [
       h(
         "div.name",
@@ -121,6 +120,7 @@ export function waterfall(shell, preview) {
         kindTag(step),
         h("span.clip", null, step.name),
         step.state !== "done" && stateChip(step),
+        leftOutChip(content),
         h("span.small.muted.clip.figures", null, figuresOf(step, now)),
       ),
       h("div.small.muted.clip", { title: words }, marked(words)),
@@ -200,7 +200,7 @@ export function waterfall(shell, preview) {
             count(tally.failedSteps, "failed step"),
           ),
         tally.steps > 0 && h("button.inline.small", { onclick: toggleSteps }, showsSteps ? "Hide steps" : "Show steps"),
-        (assignments.length + tally.steps >= SEARCH_FROM || here.query.find) &&
+        (assignments.length + tally.steps > 1 || here.query.find) &&
           h("input", {
             type: "search",
             value: here.query.find,

@@ -89,8 +89,14 @@ export function waitFor(kind, id) {
   return reasons[kind] ?? `on ${spaced(kind)}`;
 }
 
+/** A turn stays `running` while it waits for a card, as a fork's does before each outward call. @param {Assignment} record */
+export const isForkAwaitingApproval = ({ origin, status, cards }) =>
+  Boolean(origin.fork) && status === "running" && cards.length > 0;
+
 /** Why it is not moving, or else how it stands. @param {Assignment} record */
-export function standing({ waiting_on, question, outcome_detail, result, status, brief }) {
+export function standing(record) {
+  const { waiting_on, question, outcome_detail, result, status, brief } = record;
+  if (isForkAwaitingApproval(record)) return "Waits for you to allow or deny a call";
   if (waiting_on) return `Waits ${waitFor(waiting_on.kind, waiting_on.id)}${question ? `: ${excerpt(question)}` : ""}`;
   return status === "running" ? `At work on: ${excerpt(brief)}` : excerpt(outcome_detail ?? result ?? "");
 }

@@ -1,17 +1,18 @@
 // What one step was given, and what came of it.
 
-import { Problem, route } from "../../shared/api.js";
 import { h } from "../../shared/dom.js";
+import { count } from "../../shared/words.js";
 import { here, linkToStep } from "../address.js";
 import { memo } from "../memo.js";
 import { loaded, part } from "../parts.js";
-import { asText, Folds } from "../text.js";
+import { asText, Folds, unquoted } from "../text.js";
 import { partView, requestView } from "./conversation.js";
-import { answerOf, conversationOf } from "./wire.js";
+import { countLeftOut, readStep } from "./read.js";
+import { requestOf, responseOf } from "./wire.js";
 
 /** @typedef {import("../types.js").Step} Step */
 /** @typedef {import("../types.js").WholeStep} WholeStep */
-/** @typedef {{step: WholeStep, previous: WholeStep | null}} Read */
+/** @typedef {import("./read.js").Read} Read */
 
 const WITHHELD = "This step's input and output are withheld from you. The operator can read them.";
 const ERASED = "This step's input and output are not kept: they were private to a room, or were erased with it.";
@@ -21,35 +22,43 @@ const UNFINISHED = new Map([
   ["refused", "The model refused to answer."],
 ]);
 
-/** @param {import("../../shared/api.js").Api} api @param {string} id @returns {Promise<Read>} */
-async function readStep(api, id) {
-  /** @type {WholeStep} */
-  const step = await api.get(route`v1/steps/${id}`);
-  if (!step.previous_id || step.withheld) return { step, previous: null };
-  try {
-    return { step, previous: await api.get(route`v1/steps/${step.previous_id}`) };
-  } catch (error) {
-    // Retention may have deleted the tree of the previous request.
-    if (error instanceof Problem && error.status === 404) return { step, previous: null };
-    throw error;
-  }
+/** @param {Read} read */
+function leftOutWarning(read) {
+  const leftOut = countLeftOut(read);
+  const why = read.step.key
+    ? "The worker that wrote this request chose what to send."
+    : [
+        "The oldest history is left out, with no summary, when it outgrows the model's ",
+        h("code", null, "context"),
+        ". Raise that setting to keep more.",
+      ];
+  return (
+    leftOut > 0 &&
+    h(
+      "p.notice.brass",
+      { role: "note", "aria-label": "History left out" },
+      h("strong", null, `The model did not see ${count(leftOut, "earlier message")}. `),
+      why,
+    )
+  );
 }
 
 /** @param {Folds} folds @param {string} key @param {unknown} value */
 const valueView = (folds, key, value) =>
-  value == null ? h("p.small.muted", null, "None was recorded.") : folds.text(key, asText(value), "pre");
+  value == null ? h("p.small.muted", null, "None was recorded.") : folds.text(key, asText(unquoted(value)), "pre");
 
 /** @param {Folds} folds @param {Read} read */
 function inputView(folds, { step, previous }) {
-  const request = step.kind === "model" && conversationOf(step.input);
+  const request = requestOf(step);
   if (!request) return valueView(folds, `${step.id} input`, step.input);
-  const before = conversationOf(previous?.input);
+  const before = requestOf(previous);
   return requestView(folds, step.id, request, previous && before && { request: before, link: linkToStep(previous.id) });
 }
 
 /** @param {Folds} folds @param {WholeStep} step */
-function outputView(folds, { id, kind, output, error }) {
-  const answer = kind === "model" && answerOf(output);
+function outputView(folds, step) {
+  const { id, output, error } = step;
+  const answer = responseOf(step);
   if (!answer) return !(error && output == null) && valueView(folds, `${id} output`, output);
   const unfinished = UNFINISHED.get(output.finish);
   return [
@@ -69,6 +78,11 @@ function contentView(folds, read, isRunning) {
   const { input, output, error } = step;
   const raw = () =>
     folds.text(`${step.id} raw text`, asText(isRunning ? { input } : { input, output, error }), "pre", 20_000);
+  const inputPart = part(given ?? "", inputView(folds, read));
+  const outputPart = part(
+    gave ?? "",
+    isRunning ? h("p.small.muted", null, "It has yet to end.") : outputView(folds, step),
+  );
   return [
     !isRunning &&
       error &&
@@ -78,8 +92,9 @@ function contentView(folds, read, isRunning) {
         h("strong", null, "Error"),
         folds.text(`${step.id} error`, error),
       ),
-    part(given ?? "", inputView(folds, read)),
-    part(gave ?? "", isRunning ? h("p.small.muted", null, "It has yet to end.") : outputView(folds, step)),
+    leftOutWarning(read),
+    // A request is long, and would push its response out of sight.
+    step.kind === "model" ? [outputPart, inputPart] : [inputPart, outputPart],
     folds.section(`${step.id} raw`, "Raw JSON", raw),
   ];
 }

@@ -5,7 +5,7 @@ import { equal } from "../../shared/patch.js";
 import { count, listed } from "../../shared/words.js";
 import { asText } from "../text.js";
 import { excerpt } from "../words.js";
-import { diff } from "./diff.js";
+import { diff, diffParts } from "./diff.js";
 
 /** @typedef {import("../../shared/dom.js").Child} Child */
 /** @typedef {import("./wire.js").Conversation} Conversation */
@@ -71,7 +71,7 @@ function compare(now, before) {
     toolsRemoved: names.filter((name) => !tools?.has(name)),
     toolsChanged: names.filter((name) => old?.has(name) && tools?.has(name) && !equal(old.get(name), tools.get(name))),
     settings: settings.filter((name) => !equal(before.settings[name], now.settings[name])),
-    runs: diff(before.parts, now.parts, ({ kind, name, text }) => JSON.stringify([kind, name, text])),
+    runs: diffParts(before.parts, now.parts),
   };
 }
 
@@ -96,6 +96,7 @@ function summaryOf({ system, toolsAdded, toolsRemoved, toolsChanged, settings, r
 /** @param {Folds} folds @param {string} key @param {Conversation} now @param {Conversation | null} before @param {boolean} isChanged */
 function systemView(folds, key, { system }, before, isChanged) {
   const whole = () => folds.text(`${key} text`, system, "p.words", SYSTEM_OPENING_CHARS);
+  if (before && !isChanged) return system && folds.section(key, "System prompt, unchanged", whole);
   return (
     (system || isChanged) &&
     h(

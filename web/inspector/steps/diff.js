@@ -1,5 +1,6 @@
 // What two sequences have in common, and what each has alone.
 
+/** @typedef {import("./wire.js").Part} Part */
 /** @template T @typedef {{change: "same" | "added" | "removed", items: T[]}} Run */
 
 /** The comparison takes this many steps at most. Beyond it, all that lies between the common ends counts as replaced. */
@@ -40,6 +41,10 @@ export function diff(before, after, keyOf) {
   }
   return runs;
 }
+
+/** Compares two requests' messages. @param {Part[]} before @param {Part[]} after */
+export const diffParts = (before, after) =>
+  diff(before, after, ({ kind, name, text }) => JSON.stringify([kind, name, text]));
 
 /** The changes that turn `old` into `now`, by their longest common subsequence. @param {unknown[]} old @param {unknown[]} now */
 function align(old, now) {

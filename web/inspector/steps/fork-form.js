@@ -60,10 +60,13 @@ export function forkForm(shell) {
     return isOffered && h("button", { "aria-expanded": opened === id, onclick }, "Fork from here");
   }
 
-  /** @param {WholeStep} whole */
-  function form(whole) {
+  /** @param {WholeStep} whole @param {import("../types.js").Step[]} siblings Its assignment's steps. */
+  function form(whole, siblings) {
     const { id } = whole;
     if (opened !== id) return null;
+    // Words in place of a model bot's response end its turn, so no model is asked.
+    const endsTurn = replaces && whole.kind === "model" && !whole.key && !takesJson(whole);
+    const asksModel = !endsTurn && siblings.some(({ kind }) => kind === "model");
     const mounted = (/** @type {HTMLElement} */ form) => {
       form.scrollIntoView({ block: "nearest" });
       form.querySelector("input")?.focus();
@@ -89,18 +92,20 @@ export function forkForm(shell) {
           takesJson(whole) ? "Output, as JSON" : "Output",
           h("textarea", { name: "output", rows: 5, value: asText(editableOutput(whole)) }),
         ),
-      h(
-        "label.field",
-        null,
-        "Instructions",
-        h("textarea", { name: "instructions", rows: 3, placeholder: "The bot's own, as they are today" }),
-      ),
-      h(
-        "label.field",
-        null,
-        "Model",
-        h("input", { name: "model", autocomplete: "off", placeholder: "The bot's own, or a name under [models]" }),
-      ),
+      !endsTurn &&
+        h(
+          "label.field",
+          null,
+          "Instructions",
+          h("textarea", { name: "instructions", rows: 3, placeholder: "The bot's own, as they are today" }),
+        ),
+      asksModel &&
+        h(
+          "label.field",
+          null,
+          "Model",
+          h("input", { name: "model", autocomplete: "off", placeholder: "The bot's own, or a name under [models]" }),
+        ),
       h(
         "div.row",
         null,

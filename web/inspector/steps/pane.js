@@ -68,7 +68,7 @@ export function stepPane(shell) {
           ` · ${figuresOf(step, now)}`,
         ),
       ),
-      whole && fork.form(whole),
+      whole && fork.form(whole, siblings),
       step.given && h("p.notice.brass", null, "It did not run. The fork was given this output."),
       step.interrupted && h("p.notice.brass", null, "Its turn stopped before it ended."),
       effect && effectView(present ? shell : null, { ...effect, args: null }, nameOf(record), step),

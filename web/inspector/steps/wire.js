@@ -1,7 +1,6 @@
 // A model's request as a conversation, whether it was sent in OpenAI's Chat Completions format or Anthropic's Messages.
 
-import { parseJson } from "../../shared/json.js";
-import { asText } from "../text.js";
+import { asText, unquoted } from "../text.js";
 
 /**
  * One thing said. A message with several blocks or calls gives several, so both formats compare alike.
@@ -12,6 +11,7 @@ import { asText } from "../text.js";
  * @property {string} [id] The call's.
  * @property {boolean} [failed]
  */
+/** @typedef {import("../types.js").WholeStep} WholeStep */
 /** @typedef {{name: string, description: string, schema: unknown}} Tool */
 /** @typedef {{system: string, tools: Tool[], parts: Part[], settings: Record<string, unknown>}} Conversation */
 
@@ -28,14 +28,11 @@ function textOf(content) {
 
 /** @param {unknown} id @param {unknown} name @param {unknown} args OpenAI's are JSON in a string. @returns {Part} */
 function call(id, name, args) {
-  let value = args;
-  try {
-    if (typeof args === "string") value = parseJson(args);
-  } catch {
-    // Arguments that are not JSON are shown as they were sent.
-  }
-  return { kind: "call", id: String(id), name: String(name), text: textOf(asText(value ?? {})) };
+  return { kind: "call", id: String(id), name: String(name), text: asText(unquoted(args) ?? {}) };
 }
+
+/** @param {unknown} content */
+const resultText = (content) => asText(unquoted(textOf(content)));
 
 /** @param {string} role @param {any} block @returns {Part} */
 function partOfBlock(role, block) {
@@ -45,14 +42,14 @@ function partOfBlock(role, block) {
   return {
     kind: "result",
     id: String(block.tool_use_id),
-    text: textOf(block.content),
+    text: resultText(block.content),
     failed: block.is_error === true,
   };
 }
 
 /** @param {any} message @returns {Part[]} */
 function partsOfMessage({ role, content, tool_calls, tool_call_id, reasoning_content }) {
-  if (role === "tool") return [{ kind: "result", id: String(tool_call_id), text: textOf(content) }];
+  if (role === "tool") return [{ kind: "result", id: String(tool_call_id), text: resultText(content) }];
   const blocks = Array.isArray(content) ? listOf(content) : content ? [{ text: content }] : [];
   return [
     ...(reasoning_content ? [{ kind: "thinking", text: textOf(reasoning_content) }] : []),
@@ -86,11 +83,33 @@ export function conversationOf(body) {
 }
 
 /** A model's answer. Null if `output` is not in the shape in which the server records one. @param {any} output @returns {Part[] | null} */
-export function answerOf(output) {
+function answerOf(output) {
   if (typeof output?.text !== "string") return null;
   const calls = listOf(output.calls).map(({ id, name, args, broken_args }) => ({
     ...call(id, name, broken_args ?? args),
     failed: broken_args != null,
   }));
   return [...(output.text ? [{ kind: "assistant", text: output.text }] : []), ...calls];
+}
+
+/**
+ * A model bot's model knows `shop.refund` as `shop__refund`. A worker's step, which has a key, names tools as it likes.
+ * @template {{name?: string}} T
+ * @param {WholeStep} step
+ * @param {T[]} items
+ */
+const withToolNames = ({ key }, items) =>
+  key ? items : items.map((item) => ({ ...item, name: item.name?.replace("__", ".") }));
+
+/** Null unless the step is a model request in a known format. @param {WholeStep | null} step @returns {Conversation | null} */
+export function requestOf(step) {
+  const request = step?.kind === "model" ? conversationOf(step.input) : null;
+  if (!step || !request) return null;
+  return { ...request, tools: withToolNames(step, request.tools), parts: withToolNames(step, request.parts) };
+}
+
+/** Null unless the step holds a model's answer. @param {WholeStep} step @returns {Part[] | null} */
+export function responseOf(step) {
+  const answer = step.kind === "model" ? answerOf(step.output) : null;
+  return answer && withToolNames(step, answer);
 }

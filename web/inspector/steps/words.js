@@ -1,6 +1,7 @@
 // A step's kind, state and figures in plain words.
 
 import { h } from "../../shared/dom.js";
+import { count } from "../../shared/words.js";
 import { briefUsage } from "../usage.js";
 import { span } from "../words.js";
 
@@ -26,6 +27,10 @@ export function stateChip(step) {
   const [label, tone] = stateOf(step);
   return h("span.chip", { class: tone }, step.state === "running" && h("span.dot.busy"), label);
 }
+
+/** @param {import("./previews.js").Preview} preview */
+export const leftOutChip = ({ leftOut }) =>
+  leftOut > 0 && h("span.chip.brass", null, `${count(leftOut, "message")} left out`);
 
 /** @param {Step} step */
 export const kindTag = (step) => h("span.kind", { class: step.outward ? "outward" : step.kind }, kindOf(step));
