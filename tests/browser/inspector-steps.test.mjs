@@ -197,7 +197,7 @@ test("a fork is shown beside its source, and asks before it acts outward", async
   await forkWith("status: stolen");
   await button(page, "Fork").click();
   await shows(group(page, "Card: approval"), /orders\.refund.*Allow makes the real call/s);
-  await shows(region(page, "Fork"), /Needs approval.*Waits for you to allow or deny a call/s);
+  await shows(region(page, "Fork"), "Needs input");
   await assertSound(page, "fork-card");
   await button(page, "Allow").click();
   await shows(region(page, "Fork"), /Completed.*refunded/s);
@@ -386,4 +386,22 @@ test("JSON in a string is laid out like any other, and a small tree has Find", a
   await shows(region(page, "Tree"), "1 of 2 steps");
   await row(page, '{"pence":12345678901234567890}').click();
   assert.equal(await group(page, "Result").locator("pre").textContent(), '{\n  "pence": 12345678901234567890\n}');
+});
+
+test("a worker's fork that waits for a card says so, and its card warns of the real call", async (t) => {
+  const server = await startShop(t);
+  await server.ask("worker", "Mail Ann");
+  const turn = await claimWithSteps(server, "worker");
+  const send = { key: "send", kind: "tool", name: "mail.send", outward: true };
+  const source = await takeStep(server, turn, send, { output: "sent", result: "accepted" });
+  await server.complete(turn, "Sent.");
+  const { id } = await server.post(`/v1/steps/${source}/fork`, {});
+  await assert.rejects(server.inTurn(await claimWithSteps(server, "worker"), "steps", send), /needs_approval/);
+  const page = await signedIn(t, server, `/inspector#/forks/${id}`);
+  await shows(region(page, "Fork"), /Needs approval.*Waits for you to allow or deny a call/s);
+  await page.goto(`${server.url}/inspector#/roots`);
+  await shows(page.getByRole("listitem"), "Needs approval");
+  assert.doesNotMatch(await page.getByRole("list", { name: "Roots" }).textContent(), /below|Running/);
+  await page.goto(`${server.url}/inspector#/waiting`);
+  await shows(group(page, "Card: approval"), "Allow makes the real call");
 });

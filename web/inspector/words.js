@@ -89,7 +89,7 @@ export function waitFor(kind, id) {
   return reasons[kind] ?? `on ${spaced(kind)}`;
 }
 
-/** A turn stays `running` while it waits for a card, as a fork's does before each outward call. @param {Assignment} record */
+/** In a fork, a worker's turn stays `running` while its outward call waits for a card. @param {Assignment} record */
 export const isForkAwaitingApproval = ({ origin, status, cards }) =>
   Boolean(origin.fork) && status === "running" && cards.length > 0;
 
