@@ -13,6 +13,7 @@ import {
   DESKTOP,
   eventually,
   FAILED_REQUEST,
+  group,
   OPERATOR,
   open,
   PHONE,
@@ -449,4 +450,12 @@ test("the inspector has words for every kind of event, status and wait in the AP
     known.map((list) => list.toSorted()),
     [kinds, Status.enum, Outcome.enum, WaitKind.enum, CutCause.enum, Reconciled.enum].map((list) => list.toSorted()),
   );
+});
+
+test("a card outside a fork has no warning about forks", async (t) => {
+  const server = await Server.start(t, TEAM);
+  await stuckRelease(server);
+  const page = await signedIn(t, server, "/inspector#/waiting");
+  await shows(group(page, "Card: approval"), "Prepare the 2.4 release");
+  assert.doesNotMatch(await group(page, "Card: approval").textContent(), /real call/);
 });
