@@ -1,6 +1,7 @@
 //! Decides which waiting turn runs next. Every operation is a few map lookups, however many turns wait.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
@@ -23,6 +24,15 @@ pub struct AdmissionTicket {
     pub owner: Arc<WorkOwner>,
     pub conversation: ThreadId,
     pub resource: Option<Text>,
+    /// Whether it continues a turn that was cut.
+    pub continues: bool,
+}
+
+impl AdmissionTicket {
+    /// A cut turn goes first in its thread. Other work would read its half-done steps, and might take the rest itself.
+    fn place_in_thread(&self) -> (Reverse<bool>, QueuePosition) {
+        (Reverse(self.continues), self.position)
+    }
 }
 
 #[derive(Default)]
@@ -40,7 +50,7 @@ pub struct Admission {
 /// One thread's queue. Only its front competes for a slot or a resource, and only while the thread is free.
 #[derive(Default)]
 struct ThreadQueue {
-    ready: BTreeSet<QueuePosition>,
+    ready: BTreeSet<(Reverse<bool>, QueuePosition)>,
     busy: bool,
     /// The competing assignment, with its number in its resource's queue.
     front: Option<(AssignmentId, u64)>,
@@ -74,7 +84,7 @@ impl Admission {
     pub fn enqueue(&mut self, ticket: AdmissionTicket) {
         let (id, thread) = (ticket.position.1, ticket.thread);
         self.bot_queues.entry(ticket.bot.clone()).or_default().queued += 1;
-        self.thread_queues.entry(thread).or_default().ready.insert(ticket.position);
+        self.thread_queues.entry(thread).or_default().ready.insert(ticket.place_in_thread());
         self.waiting.insert(id, ticket);
         self.refresh_front(thread);
     }
@@ -193,7 +203,7 @@ impl Admission {
             self.remove_candidate(front);
         }
         let ticket = self.waiting.remove(&id)?;
-        self.thread_queues.entry(thread).or_default().ready.remove(&ticket.position);
+        self.thread_queues.entry(thread).or_default().ready.remove(&ticket.place_in_thread());
         self.bot_queues.entry(ticket.bot.clone()).or_default().queued -= 1;
         Some(ticket)
     }
@@ -201,7 +211,7 @@ impl Admission {
     /// Makes the front of a thread's queue a candidate for admission, if the front has changed.
     fn refresh_front(&mut self, thread: ThreadId) {
         let queue = self.thread_queues.entry(thread).or_default();
-        let wanted = if queue.busy { None } else { queue.ready.first().map(|position| position.1) };
+        let wanted = if queue.busy { None } else { queue.ready.first().map(|&(_, (_, id))| id) };
         if wanted != queue.front.map(|(front, _)| front) {
             self.counter += 1;
             let front = wanted.map(|id| (id, self.counter));
@@ -276,6 +286,7 @@ mod tests {
             owner: Arc::new(WorkOwner { person: person.into(), outsider: "".into() }),
             conversation: ThreadId(Ulid(n)),
             resource: Some("desk".into()),
+            continues: false,
         }
     }
 

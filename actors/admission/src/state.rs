@@ -200,13 +200,14 @@ impl SupervisorState {
             owner: facts.owner.clone(),
             conversation: facts.conversation,
             resource: resource.clone(),
+            continues: matches!(stage, SchedulingStage::Ready { continues: true, .. }),
         };
         self.matching.remove(id, facts);
         if !matches!(stage, SchedulingStage::Running(_)) {
             self.admission.remove(id);
         }
         match stage {
-            SchedulingStage::Ready { resource, may_join } => {
+            SchedulingStage::Ready { resource, may_join, .. } => {
                 let bot = if is_new && *may_join { policy.bots.get(&facts.bot) } else { None };
                 match bot.and_then(|bot| Some((bot, self.matching.leader_for(id, facts, bot)?))) {
                     Some((bot, leader)) => {

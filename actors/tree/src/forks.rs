@@ -57,7 +57,7 @@ impl TreeTransaction<'_, '_> {
     /// The server's own engines ask by themselves, since no work in a fork has a level that spares them from it.
     pub fn ask_approval(&mut self, turn: TurnId, effect: &NewEffect) -> Result<Option<CardId>, Refusal> {
         let node = self.running_assignment(turn)?;
-        if self.origin.fork.is_none() || !self.is_workers(node.id.n) {
+        if self.origin.fork.is_none() {
             return Ok(None);
         }
         let action = self.check_effect(turn, effect)?;

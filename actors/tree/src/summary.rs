@@ -62,6 +62,8 @@ pub enum SchedulingStage {
     Ready {
         resource: Option<Text>,
         may_join: bool,
+        /// Whether its next turn continues one that was cut.
+        continues: bool,
     },
     Joined {
         leader: AssignmentId,
@@ -165,9 +167,11 @@ fn facts(tree: &Tree, node: &Node, bodies: &BodyReader) -> AssignmentFacts {
 fn stage(tree: &Tree, node: &Node) -> SchedulingStage {
     match node.phase {
         _ if tree.hold.is_some() && node.is_live() => SchedulingStage::Held,
-        Phase::Queued | Phase::Resume => {
-            SchedulingStage::Ready { resource: node.resource.clone(), may_join: node.may_join() }
-        }
+        Phase::Queued | Phase::Resume => SchedulingStage::Ready {
+            resource: node.resource.clone(),
+            may_join: node.may_join(),
+            continues: node.continues.is_some(),
+        },
         Phase::Joined { leader } => SchedulingStage::Joined { leader },
         Phase::Running { turn } => SchedulingStage::Running(Box::new(RunningTurn {
             turn: TurnId { root: tree.id, n: turn },

@@ -57,8 +57,6 @@ struct CallStep {
     /// The card that decided it, and who allowed it.
     card: Option<u32>,
     allowed_by: Option<Text>,
-    /// Whether it was sent to an MCP server, whose words its result then holds.
-    reached_server: bool,
 }
 
 impl CallStep {
@@ -129,16 +127,7 @@ impl<'a> ModelTurn<'a> {
             Some(ToolSource::Runtime | ToolSource::AskPerson) | None => sanitize_name(&call.name),
         };
         let call_id = (1..=MAX_STEP_NAME_BYTES).contains(&call.id.len()).then(|| call.id.as_str().into());
-        CallStep {
-            entry,
-            index,
-            call_id,
-            name: name.into(),
-            args: call.args.clone(),
-            card: None,
-            allowed_by: None,
-            reached_server: false,
-        }
+        CallStep { entry, index, call_id, name: name.into(), args: call.args.clone(), card: None, allowed_by: None }
     }
 
     /// Records the result that a fork was given for a call.
@@ -253,7 +242,7 @@ impl<'a> ModelTurn<'a> {
                 (EffectState::Uncertain, Some("No result came, so it may or may not have run."), CallStage::Failed(why))
             }
         };
-        let mut outcome = self.take_result(&CallStep { reached_server: true, ..call }, stage);
+        let mut outcome = self.take_result(&call, stage);
         if is_in_doubt {
             outcome.state = StepState::Uncertain;
         }
@@ -268,7 +257,7 @@ impl<'a> ModelTurn<'a> {
     fn take_result(&mut self, call: &CallStep, stage: CallStage) -> StepOutcome {
         let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES);
         let is_done = matches!(stage, CallStage::Done(_));
-        self.count_as_evidence(&call.name, is_done, &text, call.reached_server);
+        self.count_as_evidence(&call.name, is_done, &text);
         if let Some(entry) = self.history.call_mut(call.entry, call.index) {
             let stage = if is_done { CallStage::Done(text.to_string()) } else { CallStage::Failed(text.to_string()) };
             (entry.stage, entry.card) = (stage.allowed_by(call.allowed_by.as_deref()), call.card);
@@ -276,14 +265,12 @@ impl<'a> ModelTurn<'a> {
         if is_done { StepOutcome::done((*text).into()) } else { StepOutcome::failed(text) }
     }
 
-    pub(super) fn count_as_evidence(&mut self, tool: &str, is_done: bool, result: &str, quotes_server: bool) {
+    pub(super) fn count_as_evidence(&mut self, tool: &str, is_done: bool, result: &str) {
         let evidence = &mut *self.record.evidence;
         if is_done {
             *evidence.ok_tool_calls.get_or_insert(0) += 1;
-        } else if quotes_server {
-            evidence.errors.push(self.running.tool_error_for_owner(tool, result));
         } else {
-            evidence.errors.push(self.secrets.redact_and_truncate(&format!("{tool}: {result}")).into());
+            evidence.errors.push(self.running.tool_error_for_owner(tool, result));
         }
     }
 }

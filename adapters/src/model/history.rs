@@ -116,10 +116,10 @@ impl ThreadHistory {
         }
     }
 
-    /// Moves the step `n` past all other entries, in the form `step`. Returns its new number.
-    pub fn move_to_end(&mut self, n: u64, step: ModelStep) -> u64 {
+    /// Moves entry `n` past all others, in the form `entry`. Returns its new number.
+    pub fn move_to_end(&mut self, n: u64, entry: HistoryEntry) -> u64 {
         self.change(HistoryChange::Remove(n));
-        self.push(HistoryEntry::Step(step))
+        self.push(entry)
     }
 
     /// Appends steering lines. They count as seen in the commit of the step that carries them.

@@ -162,7 +162,8 @@ pub fn load(running: &EngineTurn, query: HistoryQuery) -> Result<(ThreadHistory,
 /// Reads a thread's latest steps, by position. Also returns the position at which the window begins, which is 0 if it
 /// takes in the whole thread.
 ///
-/// The window begins where the last request's did, so that a provider's cache carries over, unless there is more room now.
+/// The window begins where the last request's did, so that a provider's cache carries over, or further back if there is more
+/// room now.
 fn read_window(
     running: &EngineTurn,
     thread: ThreadId,
@@ -170,8 +171,7 @@ fn read_window(
     until: Option<&LoadedStep>,
 ) -> Result<(BTreeMap<u64, LoadedStep>, u64)> {
     let store = running.context.runtime.store();
-    let start_of = |step: &LoadedStep| step.window().map(|(oldest, room)| if room < capacity { 0 } else { oldest });
-    let mut oldest = until.and_then(start_of);
+    let mut last_window = until.and_then(LoadedStep::window);
     let mut before = until.map_or(i64::MAX as u64, |step| step.place.position);
     let (mut steps, mut size) = (BTreeMap::new(), 0);
     loop {
@@ -179,19 +179,19 @@ fn read_window(
         let is_last_page = page.len() < STEPS_PER_PAGE as usize;
         for record in page {
             let position = record.history.as_ref().map_or(0, |place| place.position);
-            match oldest {
-                Some(oldest) if position < oldest => return Ok((steps, oldest)),
-                Some(0) if size > 2 * capacity => return Ok((steps, before)),
+            match last_window {
+                Some((oldest, room)) if position < oldest && room >= capacity => return Ok((steps, oldest)),
+                Some((oldest, _)) if position < oldest && size > 2 * capacity => return Ok((steps, before)),
                 Some(_) | None => before = position,
             }
             if let Some(step) = LoadedStep::read(store.bodies(), record)? {
-                oldest = oldest.or_else(|| start_of(&step));
+                last_window = last_window.or_else(|| step.window());
                 size += step.size();
                 steps.insert(position, step);
             }
         }
         if is_last_page {
-            return Ok((steps, oldest.unwrap_or(0)));
+            return Ok((steps, last_window.filter(|&(_, room)| room >= capacity).map_or(0, |(oldest, _)| oldest)));
         }
     }
 }

@@ -65,7 +65,7 @@ impl ModelTurn<'_> {
     /// Adds the envelope, and moves the step `n` past it, so that its results are read last.
     fn move_past_envelope(&mut self, n: u64, step: ModelStep) -> u64 {
         self.push_envelope();
-        self.history.move_to_end(n, step)
+        self.history.move_to_end(n, HistoryEntry::Step(step))
     }
 
     fn own_latest_step(&self) -> Option<(u64, ModelStep)> {
@@ -91,6 +91,7 @@ impl ModelTurn<'_> {
     }
 
     /// For a retry of work that was cut during an outward call, which the operator has since resolved: that call's entry.
+    /// It must be the thread's `last` step, since later work may have made the remaining calls itself.
     fn resume_resolved_call(&mut self, last: &LoadedStep) -> Option<u64> {
         let turn = &self.running.turn;
         let HistoryRole::Call { entry, .. } = last.place.role else { return None };
@@ -103,7 +104,8 @@ impl ModelTurn<'_> {
         Some(self.move_past_envelope(entry, step))
     }
 
-    /// Goes on from the last of a cut turn's steps. `was_overtaken` if other work has used the thread since.
+    /// Goes on from the last of a cut turn's steps. `was_overtaken` if other work has used the thread since, as it may
+    /// while a restored tree is held.
     fn continue_from(&mut self, cut_steps: &[&LoadedStep], was_overtaken: bool) -> Next {
         let mut latest_verdict = None;
         let mut has_calls = false;
@@ -114,8 +116,7 @@ impl ModelTurn<'_> {
                     has_calls = true;
                     if !step.record.step.interrupted {
                         let TurnStep { name, state, .. } = &step.record.step;
-                        // Only an MCP tool's name has a dot.
-                        self.count_as_evidence(name, *state == StepState::Done, stage.result(), name.contains('.'));
+                        self.count_as_evidence(name, *state == StepState::Done, stage.result());
                     } else if self.is_safe_to_repeat(entry, index)
                         && let Some(call) =
                             self.history.call_mut(entry, index).filter(|call| call.stage == CallStage::Begun)
@@ -137,15 +138,23 @@ impl ModelTurn<'_> {
             None if latest_step.as_ref().is_some_and(resumes_calls) => (entry, Some(Verdict::Calls(String::new()))),
             None => (None, None),
         };
-        let entry = match latest_step.filter(|_| entry.is_some()) {
-            Some((n, step)) if was_overtaken => Some(self.move_past_envelope(n, step)),
-            None if was_overtaken => {
-                self.push_envelope();
-                None
-            }
-            Some(_) | None => entry,
-        };
+        let entry = if was_overtaken { self.move_past_other_work(cut_steps, entry) } else { entry };
         verdict.map_or(Next::Ask, |verdict| Next::Follow(entry, verdict))
+    }
+
+    /// Adds the envelope again, and moves the cut turn's lines and its `latest` answer past it, in their order. Returns
+    /// that answer's new number.
+    fn move_past_other_work(&mut self, cut_steps: &[&LoadedStep], latest: Option<u64>) -> Option<u64> {
+        let is_of_cut_turn = |n| cut_steps.iter().any(|step| step.place.position == self.history.origin(n));
+        let mut moving = self.history.entries().clone();
+        moving.retain(|&n, entry| Some(n) == latest || (entry.as_line().is_some() && is_of_cut_turn(n)));
+        self.push_envelope();
+        let mut moved_answer = None;
+        for (n, entry) in moving {
+            let moved = self.history.move_to_end(n, entry);
+            moved_answer = moved_answer.or((Some(n) == latest).then_some(moved));
+        }
+        moved_answer
     }
 
     /// Starts a fork's thread with the history that its source had before the step.

@@ -129,8 +129,7 @@ impl EngineTurn {
 
     /// Act outward only once this has returned.
     pub async fn begin_effect(&self, effect: NewEffect) -> Result<EffectId> {
-        let begin = || self.context.turns.begin_effect(&self.caller, self.turn.id, effect.clone(), self.unkeyed());
-        Ok(self.retry(begin).await?.id)
+        self.retry(|| self.context.turns.begin_allowed_effect(self.turn.id, effect.clone())).await
     }
 
     /// Reports an effect's result. Accepted even once the turn is over.

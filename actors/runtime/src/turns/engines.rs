@@ -4,8 +4,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 use wardroom_core::{Fault, Result, steps::unless_erased, write::Write};
 use wardroom_schema::{
-    Refusal, StepId, ThreadId, TurnId,
-    runtime::{Evidence, Progress, Seen, Steer, StepRecord, Turn, Usage},
+    EffectId, Refusal, StepId, ThreadId, TurnId,
+    runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepRecord, Turn, Usage},
 };
 use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
 
@@ -80,6 +80,11 @@ impl Turns {
             recorded.steer = self.context.long_texts().whole(&recorded.steer).await?;
         }
         Ok(recorded)
+    }
+
+    /// Begins an effect for which the engine has already asked whatever approval its level calls for.
+    pub async fn begin_allowed_effect(&self, turn: TurnId, effect: NewEffect) -> Result<EffectId> {
+        self.actors.in_turn(&Caller::Turn(turn), turn, true, move |tx| Ok(tx.begin_effect(turn, effect)?.id)).await
     }
 
     /// The steps of a turn's assignment, from its last answer before this turn and the cut ones that it continues.

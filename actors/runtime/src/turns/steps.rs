@@ -5,20 +5,22 @@ use serde_json::Value;
 use wardroom_core::{Fault, Result, steps::read_step};
 use wardroom_schema::{
     AssignmentId, Refusal, StepId, TurnId,
-    runtime::{Fork, NewEffect, NewStep, StepAnswer, StepRecord, StepResult, StepState, TurnStep},
+    runtime::{EffectState, Fork, NewEffect, NewStep, StepAnswer, StepRecord, StepResult, StepState, TurnStep},
 };
 use wardroom_tree::{EarlierAttempts, KeyedStep, RetriedStep, StepOutcome, StepStart, TreeTransaction, is_same_json};
 
 use super::{Turns, add_to_metrics};
 use crate::access::Caller;
 
-/// What the work that an assignment retries or forks says of a key.
+/// What an earlier turn, or the work that an assignment retries or forks, says of a key.
 enum InheritedStep {
     None,
     Recorded {
         record: Box<StepRecord>,
         is_forked: bool,
     },
+    /// It is taken again, as long as the key still means the same.
+    RunsAgain(Box<StepRecord>),
     /// A fork starts from this step, which is taken to have returned this.
     Given(Value),
 }
@@ -27,6 +29,7 @@ enum InheritedStep {
 enum Begun {
     New(StepId, StepState),
     Known(Box<StepRecord>, NewStep),
+    Interrupted(Box<StepRecord>, NewStep),
     Unknown(EarlierAttempts, NewStep),
     /// This is no refusal of the command, which may have raised the card.
     NeedsApproval(Refusal),
@@ -59,22 +62,30 @@ impl Turns {
                 self.actors.in_turn(caller, turn, true, move |tx| match (tx.look_up_step(turn, &new)?, given) {
                     (KeyedStep::Recorded(record), _) => Ok(Begun::Known(record, new)),
                     (KeyedStep::Unknown(earlier), None) => Ok(Begun::Unknown(earlier, new)),
-                    (KeyedStep::Unknown(_) | KeyedStep::Due, given) => begin_new(tx, turn, new, given.flatten()),
+                    (KeyedStep::Interrupted(record), None) => Ok(Begun::Interrupted(record, new)),
+                    (KeyedStep::Unknown(_) | KeyedStep::Interrupted(_) | KeyedStep::Due, given) => {
+                        begin_new(tx, turn, new, given.flatten())
+                    }
                 });
-            let earlier;
-            (earlier, new) = match begun.await? {
+            let inherited;
+            (inherited, new) = match begun.await? {
                 Begun::New(id, state) => {
                     let output = searched.flatten().unwrap_or_default();
                     return Ok(StepAnswer { id, state, output, error: None });
                 }
                 Begun::Known(record, new) => return self.answer_from(*record, new, true).await,
                 Begun::NeedsApproval(refusal) => return Err(refusal.into()),
-                Begun::Unknown(earlier, new) => (earlier, new),
+                Begun::Interrupted(record, new) => (InheritedStep::RunsAgain(record), new),
+                Begun::Unknown(earlier, new) => (self.inherited_step(earlier, &new).await?, new),
             };
-            searched = Some(match self.inherited_step(earlier, &new).await? {
+            searched = Some(match inherited {
                 // A fork's envelope has other ids than its source's, and so may its inputs.
                 InheritedStep::Recorded { record, is_forked } => {
                     return self.answer_from(*record, new, !is_forked).await;
+                }
+                InheritedStep::RunsAgain(record) => {
+                    self.answer_from(*record, new.clone(), true).await?;
+                    None
                 }
                 InheritedStep::Given(output) => Some(output),
                 InheritedStep::None => None,
@@ -133,8 +144,10 @@ impl Turns {
             };
             return Ok(if stands {
                 InheritedStep::Recorded { record: record.into(), is_forked }
-            } else {
+            } else if is_forked {
                 InheritedStep::None
+            } else {
+                InheritedStep::RunsAgain(record.into())
             });
         }
     }
@@ -143,7 +156,7 @@ impl Turns {
     async fn answer_from(&self, record: StepRecord, new: NewStep, compares_input: bool) -> Result<StepAnswer> {
         let answer = self.context.long_texts().threads().run(move |store| {
             let content = read_step(store.bodies(), &record)?;
-            let TurnStep { id, kind, name, state, outward, .. } = record.step;
+            let TurnStep { id, kind, name, state, outward, effect_state, .. } = record.step;
             let part = match () {
                 () if content.withheld => return Err(Fault::Unavailable),
                 () if name != new.name => "name",
@@ -151,6 +164,10 @@ impl Turns {
                 // A step that a fork was given is not outward, whatever it stands for.
                 () if outward && new.outward != Some(true) => "value of `outward`",
                 () if compares_input && !is_same_json(&content.input, &new.input) => "input",
+                // The operator has found that it happened, whatever error its worker met.
+                () if record.resolved && effect_state == Some(EffectState::Accepted) => {
+                    return Ok(StepAnswer { id, state: StepState::Done, output: content.output, error: None });
+                }
                 () => return Ok(StepAnswer { id, state, output: content.output, error: content.error }),
             };
             Err(Refusal::StepConflict { key: new.key, step: id, name, part }.into())

@@ -19,6 +19,8 @@ pub const MAX_STEP_NAME_BYTES: usize = 256;
 pub enum KeyedStep {
     /// The step has finished, or is running in this turn.
     Recorded(Box<StepRecord>),
+    /// It never ended, and changed nothing outside, so it is to be taken again.
+    Interrupted(Box<StepRecord>),
     /// It is to be taken.
     Due,
     /// The assignment has no such step, but the work that it retries or forks may.
@@ -78,8 +80,9 @@ impl Tree {
         let step = &record.step;
         match step.id.effect() {
             Some(effect) if step.state == StepState::Uncertain => Err(Refusal::UncertainEffect { effect }),
-            // It never ended, and changed nothing outside.
-            _ if step.interrupted && step.state == StepState::Failed => Ok(KeyedStep::Due),
+            _ if step.interrupted && step.state == StepState::Failed => {
+                Ok(KeyedStep::Interrupted(Box::new(record.clone())))
+            }
             _ => Ok(KeyedStep::Recorded(Box::new(record.clone()))),
         }
     }

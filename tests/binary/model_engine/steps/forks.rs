@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{clerk, send, steps_of, whole_steps};
+use super::{clerk, look, send, steps_of, whole_steps};
 use crate::{
     model_engine::{
         await_cards, config, decide,
@@ -110,4 +110,30 @@ fn no_approval_is_inherited_and_work_beneath_a_fork_asks_too() {
     let unkeyed =
         steps_of(&server, OPERATOR, &forked).as_array().unwrap().iter().find(|step| step["name"] == "pay").cloned();
     try_fork(&server, OPERATOR, &unkeyed.unwrap(), json!({})).refused(409, "not_forkable");
+}
+
+#[test]
+fn a_worker_in_a_fork_needs_approval_after_its_bot_is_given_another_engine() {
+    let model = MockModel::saying([]);
+    let server = serve(&model, "openai", "[bots.payer]");
+    let source = server.ask("payer", "Pay them");
+    let pay = json!({"key": "pay", "kind": "tool", "name": "pay", "outward": true});
+    server.in_turn(&server.claim("payer"), "steps", pay.clone()).ok();
+    fork(&server, &steps_of(&server, OPERATOR, &source)[0], json!({}));
+    let turn = server.claim("payer");
+    server.reload(&config(&model.table("main", "openai"), "[bots.payer]\nengine = 'model'\nmodel = 'main'")).ok();
+    server.in_turn(&turn, "steps", pay).refused(409, "needs_approval");
+    server.in_turn(&turn, "effects", json!({"label": "pay"})).refused(409, "needs_approval");
+}
+
+#[test]
+fn a_fork_with_more_room_than_its_source_keeps_the_brief_of_a_long_turn() {
+    let looks = (0..13).map(|_| look(&"word ".repeat(1_600)));
+    let (model, tools) = (MockModel::saying(looks.chain([MockReply::text("Read")])), ToolServer::start());
+    let models = model.table("main", "openai") + "context = 16000\n";
+    let server = TestServer::start(&config(&models, &format!("instructions = 'Read it all'\n{}", tools.table())));
+    let source = server.ask("a", "Count the words");
+    assert_eq!(result_of(&server, &source), "Read");
+    result_of(&server, &fork(&server, &steps_of(&server, OPERATOR, &source)[26], json!({"instructions": "Read"})));
+    assert!(model.await_request(14).mentions("Count the words"));
 }

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const IN_INSTRUCTIONS: &str = "marmalade";
+const IN_ARGUMENT: &str = "quince";
 const IN_RESULT: &str = "Ran look";
 const IN_ERROR: &str = "Ran send";
 
@@ -40,20 +41,25 @@ fn everything(server: &TestServer, token: &str, root: &str) -> String {
 #[test]
 fn an_owner_gets_names_and_times_and_tools_only_if_the_bot_shows_them() {
     for show_tools in [false, true] {
-        let calls = vec![("mail__look".into(), json!({})), ("mail__send".into(), json!({"then": "fail"}))];
+        let calls = vec![
+            ("mail__look".into(), json!({})),
+            ("mail__send".into(), json!({"then": "fail"})),
+            ("coordinate_bots".into(), json!({"bot_ids": [IN_ARGUMENT], "message": "Help"})),
+        ];
         let (model, tools) =
             (MockModel::saying([MockReply::Calls(calls), MockReply::text("Done")]), ToolServer::start());
-        let bot = format!("instructions = '{IN_INSTRUCTIONS}'\nshow_tools = {show_tools}\n{}", tools.table());
+        let bot = format!("instructions = '{IN_INSTRUCTIONS}'\nshow_tools = {show_tools}\n{}[bots.b]", tools.table());
         let server = serve(&model, "openai", &bot);
         let (ann, bob) = (server.person("Ann"), server.person("Bob"));
         let root = server.begin(&ann, "a", "Look");
         result_of(&server, &root);
 
         let markers = |token| {
-            [IN_INSTRUCTIONS, IN_RESULT, IN_ERROR].map(|marker| everything(&server, token, &root).contains(marker))
+            [IN_INSTRUCTIONS, IN_ARGUMENT, IN_RESULT, IN_ERROR]
+                .map(|marker| everything(&server, token, &root).contains(marker))
         };
-        assert_eq!(markers(OPERATOR), [true; 3]);
-        assert_eq!(markers(&ann), [false, show_tools, show_tools]);
+        assert_eq!(markers(OPERATOR), [true; 4]);
+        assert_eq!(markers(&ann), [false, show_tools, show_tools, show_tools]);
         let steps = steps_of(&server, &ann, &root);
         assert_eq!(steps, steps_of(&server, OPERATOR, &root));
         assert_has(&read(&server, &ann, &steps[0]), json!({"withheld": true, "input": null, "output": null}));

@@ -184,3 +184,21 @@ fn the_parts_of_a_long_answer_and_a_steering_line_outlast_a_cut() {
     assert_eq!(["Keep it short", "your answer was cut"].map(|words| last.matches(words).count()), [1, 1]);
     server.assert_sound();
 }
+
+#[test]
+fn a_cut_turn_goes_on_before_older_work_in_its_thread() {
+    let hand_off = MockReply::call("coordinate_bots", json!({"bot_ids": ["scout"], "message": "Count them"}));
+    let [asked, second, first] = ["Asked", "Second", "First"].map(MockReply::text);
+    let model = MockModel::saying([hand_off, asked, stall(), second, first]);
+    let mut server = serve(&model, "openai", "[bots.scout]");
+    let older = server.ask("a", "How many?");
+    let child = server.claim("scout");
+    eventually(|| (server.record(&older)["status"] == "waiting").then_some(()));
+    let cut = server.ask("a", "And what time is it?");
+    model.await_request(2);
+    server.complete(&child, "Twelve");
+    stop_and_boot(&mut server);
+    assert_eq!([&cut, &older].map(|root| result_of(&server, root)), ["Second", "First"]);
+    assert_eq!(model.await_request(3).body, model.await_request(2).body);
+    server.assert_sound();
+}
