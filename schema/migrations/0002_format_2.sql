@@ -180,7 +180,7 @@ CREATE TABLE scrub (
     zeros BLOB NOT NULL
 ) STRICT;
 
--- Two more indexes, for filters on roots. `n` counts a root's keys, in their order.
+-- Three more indexes, for filters on roots. `n` counts a root's keys, in their order.
 CREATE TABLE root_metadata (
     stream TEXT NOT NULL,
     n      INTEGER NOT NULL,
@@ -200,6 +200,15 @@ CREATE TABLE unsuccessful_assignments (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX unsuccessful_assignments_by_status ON unsuccessful_assignments (status, stream);
 CREATE INDEX unsuccessful_assignments_by_outcome ON unsuccessful_assignments (outcome, stream);
+
+-- `source` is the root from one of whose steps a fork starts.
+CREATE TABLE forks (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX forks_by_source ON forks (source, stream);
 
 -- The search index, which follows the logs in the background. A part stands for a run of one stream's events. Its `id`
 -- begins with the time in its stream's id, and is its rowid in that log's FTS5 table. `terms` are the hashes of its

@@ -47,6 +47,9 @@ pub struct RootsArgs {
     /// Only trees with an uncertain effect
     #[arg(long)]
     uncertain: bool,
+    /// Only the forks of this tree's steps
+    #[arg(long, value_name = "ROOT")]
+    fork_of: Option<RootId>,
     /// Only roots whose metadata has this value; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     meta: Vec<(String, String)>,
@@ -83,6 +86,7 @@ impl RootsArgs {
             any_outcome: self.any_outcome,
             any_bot: self.any_bot,
             uncertain: self.uncertain.then_some(true),
+            fork_of: self.fork_of,
             meta: (!self.meta.is_empty()).then(|| self.meta.into_iter().collect()),
             q: self.search.search,
             since: self.search.since,

@@ -1,7 +1,7 @@
 // Links from a tree to its thread, to the roots on either side of it there, and to its forks.
 
 import { h } from "../shared/dom.js";
-import { link, rootOf } from "./address.js";
+import { link } from "./address.js";
 import { statusChip, when } from "./parts.js";
 import { excerpt } from "./words.js";
 
@@ -43,10 +43,10 @@ async function readNeighbours(api, { id, thread, began }) {
   };
 }
 
-/** Every fork is the operator's work, and is newer than its source. @param {Api} api @param {Place} place */
-async function readForks(api, { id, began }) {
-  const { roots } = await listRoots(api, { person: "operator", since: began });
-  return roots.filter(({ fork_of }) => fork_of && rootOf(fork_of) === id).reverse();
+/** @param {Api} api @param {Place} place */
+async function readForks(api, { id }) {
+  const { roots } = await listRoots(api, { fork_of: id });
+  return roots.reverse();
 }
 
 /** @param {string} label @param {Assignment | undefined} root */

@@ -48,6 +48,9 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
             for ((key, value), n) in node.work.metadata.iter().flat_map(Metadata::pairs).zip(0..) {
                 row(&tables::ROOT_METADATA, n, Some(vec![text(key), value.into()]));
             }
+            if let Some(fork) = &node.work.fork {
+                row(&tables::FORKS, node.id.n, Some(vec![text(fork.step_id.root)]));
+            }
         }
         if let Change::Settled { status, outcome, .. } = event.change
             && outcome != Outcome::Done

@@ -93,6 +93,7 @@ impl Fold for Tree {
         &tables::EFFECT_RECORDS,
         &tables::THREAD_STEPS,
         &tables::ROOT_METADATA,
+        &tables::FORKS,
         &tables::UNSUCCESSFUL_ASSIGNMENTS,
     ];
     const SNAPSHOT_VERSION: u32 = 2;

@@ -30,6 +30,7 @@ use crate::{
 /// The runtime's limit on cards raised at once. Further calls get their cards in the next round.
 const MAX_CARDS: usize = 16;
 
+const NO_SUCH_TOOL: &str = "there is no tool with this name.";
 const BROKEN_ARGUMENTS: &str =
     "its arguments did not arrive as one whole JSON object. Send it again, shorter if need be.";
 
@@ -86,7 +87,7 @@ impl<'a> ModelTurn<'a> {
             let kind = find_tool(&tools, call);
             let result = match kind.map(|kind| (kind, self.card_for(kind, step, call))) {
                 _ if call.is_broken => not_run(BROKEN_ARGUMENTS),
-                None => not_run(format!("there is no tool named {:?}.", call.name)),
+                None => not_run(NO_SUCH_TOOL),
                 Some((_, Err(why))) => not_run(why),
                 Some((_, Ok(card))) if !cards.is_empty() => {
                     // A later call may depend on an earlier one, so it waits too. Its card goes out with the first.
@@ -269,6 +270,9 @@ impl<'a> ModelTurn<'a> {
         let evidence = &mut *self.record.evidence;
         if is_done {
             *evidence.ok_tool_calls.get_or_insert(0) += 1;
+        } else if [NO_SUCH_TOOL, BROKEN_ARGUMENTS].iter().any(|why| not_run(why).result() == result) {
+            // These quote nothing.
+            evidence.errors.push(format!("{tool}: {result}").into());
         } else {
             evidence.errors.push(self.running.tool_error_for_owner(tool, result));
         }

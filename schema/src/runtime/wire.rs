@@ -61,6 +61,8 @@ pub struct RootQuery {
     pub any_bot: Option<BotId>,
     /// Only trees with an uncertain effect, or only the others.
     pub uncertain: Option<bool>,
+    /// Only the forks of this tree's steps.
+    pub fork_of: Option<RootId>,
     /// Only roots whose metadata has these values. Write `meta.KEY=value` for each, or all as one JSON object here.
     #[param(value_type = Option<String>)]
     pub meta: Option<MetadataFilter>,

@@ -79,7 +79,7 @@ fn at_its_step_cap_a_turn_continues_while_it_gets_somewhere() {
     let server = serve(&lost, "anthropic", "steps = 2");
     let record = server.await_end(&server.ask("a", "Look around"));
     assert_has(&record, json!({"outcome": "stalled", "executions": 2}));
-    assert_says(record["outcome_detail"].as_str().unwrap(), "there is no tool named");
+    assert_says(record["outcome_detail"].as_str().unwrap(), "no_such_tool: Not run: there is no tool");
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn a_models_answer_is_found_and_nothing_that_every_request_has() {
         let hit = page["hits"][&first].as_array().unwrap().iter().find(|hit| hit["field"] == "step").unwrap();
         let step = server.get(OPERATOR, &format!("/v1/steps/{}", text(&hit["step_id"]))).ok();
         assert_eq!(step["kind"], "model");
-        assert_says(&step.to_string(), q);
+        q.split(' ').for_each(|word| assert_says(&step["output"].to_string(), word));
     }
     for q in ["giraffe", "cheapest", "OpenAi", "done"] {
         assert_eq!(found(&server, OPERATOR, "roots", q), NONE, "{q}");

@@ -91,19 +91,23 @@ impl TreeExporter {
         Ok(found)
     }
 
-    /// What a request repeats of those in the thread's earlier trees.
+    /// What a request repeats of those in the thread's earlier trees, and the last of them, with which a replay compares it.
     fn earlier_requests(&self, bodies: &BodyReader, input: ContentRef) -> Result<Vec<(Digest, Arc<BodyContent>)>> {
         let request: RecordedRequest = read_content(bodies, input)?;
-        if request.previous_content().is_none_or(|previous| self.sent.contains(&previous.digest)) {
+        let Some(previous) = request.previous_content().filter(|previous| !self.sent.contains(&previous.digest)) else {
             return Ok(Vec::new());
-        }
+        };
         let read = Arc::new(Mutex::new(Vec::new()));
         let (noted, bodies) = (read.clone(), bodies.clone());
-        request.conversation(&BodyReader::new(move |digest| {
+        let noting = BodyReader::new(move |digest| {
             let body = bodies.content(&BodyRef::saved(digest, 0))?;
             lock(&noted).push((digest, body.clone()));
             Ok(BodyContent { owner: body.owner.clone(), json: body.json.clone() })
-        }))?;
+        });
+        request.conversation(&noting)?;
+        unless_erased(
+            read_content(&noting, previous).and_then(|last: RecordedRequest| last.into_shortened_body(&noting)),
+        )?;
         Ok(std::mem::take(&mut lock(&read)))
     }
 }

@@ -72,6 +72,9 @@ fn required_rows(query: &RootQuery) -> Vec<RequiredRow> {
     if query.uncertain == Some(true) {
         require("effects", "state = 'uncertain'", Vec::new());
     }
+    if let Some(source) = query.fork_of {
+        require("forks", "source = ?", vec![source.to_string()]);
+    }
     for (key, value) in query.meta.iter().flat_map(|filter| filter.0.pairs()) {
         require("root_metadata", "key = ? AND value = ?", vec![key.into(), value]);
     }

@@ -51,6 +51,10 @@ fn a_fork_starts_from_the_history_before_its_step_and_changes_nothing_else() {
     assert_has(&server.record(&forked), json!({"fork_of": steps[1]["id"], "brief": "Where is my order?"}));
     assert_has(&whole_steps(&server, &forked)[0], json!({"name": "mail.look", "output": "delivered", "given": true}));
 
+    let forks_of =
+        |token, root: &str| column(&server.get(token, &format!("/v1/roots?fork_of={root}")).ok()["roots"], "id");
+    assert_eq!(forks_of(OPERATOR, &source), [&*forked]);
+    assert!(forks_of(OPERATOR, &forked).is_empty() && forks_of(&ann, &source).is_empty());
     assert_eq!(server.events_of(&source), events);
     server.get(&ann, &format!("/v1/roots/{forked}")).refused(404, "not_found");
     try_fork(&server, &ann, &steps[1], json!({})).refused(403, "wrong_token_kind");

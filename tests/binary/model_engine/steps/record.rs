@@ -116,7 +116,7 @@ fn a_tools_error_and_a_failed_request_show_as_errors() {
     let steps = whole_steps(&server, &root);
     let failed = json!({"state": "failed", "output": null});
     assert_has(&steps, json!([failed, {"state": "done"}, failed, failed, {"state": "done"}]));
-    for (n, words) in [(0, "overloaded"), (2, "reported an error"), (3, "no tool named")] {
+    for (n, words) in [(0, "overloaded"), (2, "reported an error"), (3, "no tool with this name")] {
         assert_says(&text(&steps[n]["error"]), words);
     }
 }
