@@ -50,6 +50,8 @@ struct PendingPermission {
     call: ToolCallId,
     class: CallClass,
     title: Text,
+    /// What the turn's evidence calls it. A title may quote the arguments, which the work's owner may not have seen.
+    name_for_owner: Text,
     args: Value,
     /// The effect to begin if the call is outward and is allowed.
     effect: NewEffect,
@@ -130,10 +132,13 @@ impl<'a> PermissionGate<'a> {
         }
         let (label, args) = call.label_and_args();
         let label = text::truncate(&self.secrets.redact(&label).into(), MAX_LABEL_BYTES);
+        let title: Text = self.secrets.redact_and_truncate(call.title()).into();
+        let step_name = || self.secrets.redact_and_truncate(&call.step_name()).into();
         let request = PendingPermission {
+            name_for_owner: if self.running.bot().show_tools { title.clone() } else { step_name() },
             call: call.report.tool_call_id.clone(),
             class: call.class(folder(self.running), &self.runtime_tools),
-            title: self.secrets.redact_and_truncate(call.title()).into(),
+            title,
             args: self.secrets.redact_json(call.args()),
             effect: NewEffect { label, args: self.secrets.redact_json(args) },
             options: asked.options,
@@ -156,7 +161,7 @@ impl<'a> PermissionGate<'a> {
                 let number = self.next_request_number;
                 self.next_request_number += 1;
                 self.cards.push(card.map(move |card| (number, card)).boxed_local());
-                self.waiting.insert(number, request);
+                self.waiting.insert(number, PendingPermission { name_for_owner: request.title.clone(), ..request });
             }
         }
     }
@@ -195,7 +200,7 @@ impl<'a> PermissionGate<'a> {
 
     fn refuse(&mut self, request: PendingPermission, why: &str) {
         self.calls.drop_refused(&request.call);
-        self.note_error(&format!("{}: {why}", request.title));
+        self.note_error(&format!("{}: {why}", request.name_for_owner));
         self.denied = true;
         request.answer(Some(PermissionOptionKind::RejectOnce));
     }

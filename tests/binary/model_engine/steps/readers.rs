@@ -11,6 +11,7 @@ use crate::{
         result_of, serve,
         toolserver::ToolServer,
     },
+    rooms::follower::FeedFollower,
     support::{OPERATOR, TestServer, checks::assert_has, text},
 };
 
@@ -79,6 +80,21 @@ fn an_owner_gets_names_and_times_and_tools_only_if_the_bot_shows_them() {
             );
         }
     }
+}
+
+#[test]
+fn an_owners_feed_has_no_steps_content() {
+    let calls = vec![("mail__look".into(), json!({"then": "wait"})), ("mail__send".into(), json!({"then": "fail"}))];
+    let (model, tools) = (MockModel::saying([MockReply::Calls(calls), MockReply::text("Done")]), ToolServer::start());
+    let server = serve(&model, "openai", &format!("instructions = '{IN_INSTRUCTIONS}'\n{}", tools.table()));
+    let ann = server.person("Ann");
+    let root = server.begin(&ann, "a", "Look");
+    tools.await_call();
+    let mut feed = FeedFollower::of(server.request(Method::POST, &ann, &format!("/v1/roots/{root}/feed")));
+    tools.answer_waiting_calls();
+    let frames = Value::from_iter(std::iter::from_fn(|| feed.event())).to_string();
+    assert!(frames.contains("mail.send") && frames.contains("Done"), "{frames}");
+    assert_eq!([IN_INSTRUCTIONS, IN_RESULT, IN_ERROR].map(|marker| frames.contains(marker)), [false; 3]);
 }
 
 #[test]

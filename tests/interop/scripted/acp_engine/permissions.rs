@@ -224,3 +224,12 @@ fn a_card_and_its_effect_keep_long_numbers() {
     }
     assert_eq!(server.await_end(&root)["outcome"], "done");
 }
+
+#[test]
+fn a_command_that_is_refused_with_no_card_is_not_quoted_to_the_owner() {
+    let mut mode = push();
+    mode["kind"] = "switch_mode".into();
+    let agent = ScriptedAgent::taking(json!([["permit", mode]]));
+    let server = agent.serve("level = \"ask\"");
+    assert_eq!(work(&server)["evidence"]["errors"], json!(["switch_mode: this turn may not do that"]));
+}

@@ -26,7 +26,9 @@ fn a_turn_gives_its_words_evidence_and_one_effect() {
         ["say", "It is "],
         ["say", "mended."],
     ]));
-    let server = agent.serve("");
+    let without_show_tools = work(&agent.serve(""))["evidence"]["errors"][0].take();
+    assert!(without_show_tools.as_str().unwrap().starts_with("execute: it failed (error "), "{without_show_tools}");
+    let server = agent.serve("show_tools = true");
     let evidence = json!({"ok_tool_calls": 1, "errors": ["cat x: no such file"]});
     assert_has(&work(&server), json!({"outcome": "done", "result": "Looking.\n\nIt is mended.", "evidence": evidence}));
     assert_has(&effects(&server), json!([{"label": "agent.turn", "state": "accepted"}]));
