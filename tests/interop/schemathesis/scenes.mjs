@@ -13,6 +13,7 @@ export const CONFIG = `
   [bots]
   a = {}
   own = { slots = 256 }
+  forked = { slots = 256 }
   coder = {}
   reviewer = {}
   [webhooks.ci]
@@ -52,21 +53,31 @@ export class Scenes {
     return { tokens: { person: token } };
   }
 
-  /** A turn that runs, with an effect begun and a card open. */
+  /** A turn that runs, with an effect and a step begun and a card open. */
   async turn() {
     const { runtime, worker } = this.common.tokens;
     if (this.root) await this.server.post(`/v1/assignments/${this.root}/cancel`, {});
     await this.server.post("/v1/jobs", { bot_ids: ["own"], message: "Count the chairs", thread: "new" }, runtime);
     const [turn] = (await this.server.post("/v1/turns/claim", { bots: ["own"], wait: 30 }, worker)).turns;
     const effect = await this.server.inTurn(turn, "effects", { label: "mail.send", args: { about: turn.id } });
+    const step = await this.server.inTurn(turn, "steps", { key: "count", kind: "tool", name: "count" });
     const card = await this.server.inTurn(turn, "cards", { kind: "approval", title: "May I?" });
     this.root = turn.root_id;
     const work = { roots: turn.root_id, assignments: turn.assignment_id, threads: turn.thread_id, turns: turn.id };
     return {
       tokens: { turn: turn.token },
-      ids: { ...work, effects: effect.id, cards: card.id, tools: "list_bots" },
+      ids: { ...work, effects: effect.id, steps: step.id, cards: card.id, tools: "list_bots" },
       turn,
     };
+  }
+
+  /** Its bot is no other scene's, whose claims would take the forks. */
+  async forkable() {
+    const { id } = await this.server.post("/v1/bots/forked/messages", { text: "Count the chairs", thread: "new" });
+    const { turns } = await this.server.post("/v1/turns/claim", { bots: ["forked"], wait: 30, max: 256 });
+    const turn = turns.find(({ root_id }) => root_id === id);
+    const step = await this.server.inTurn(turn, "steps", { key: "count", kind: "tool", name: "count" });
+    return { ids: { steps: step.id } };
   }
 
   async asking() {
@@ -156,8 +167,9 @@ export class Scenes {
 /** The first that matches an operation names its scene. */
 const SCENES = [
   [/assignments.*answer/, "asking"],
+  [/fork/, "forkable"],
   [/retry|resolve/, "failed"],
-  [/turns\/\{|assignments|roots\/|threads|cards|mcp/, "turn"],
+  [/turns\/\{|assignments|roots\/|steps\/|threads|cards|mcp/, "turn"],
   [/signout/, "browser"],
   [/signin$|tokens\//, "spares"],
   [/POST .*room\/events/, "outsider"],
@@ -175,7 +187,7 @@ export const sceneOf = (operation) => SCENES.find(([pattern]) => pattern.test(op
 
 /** After one of these has succeeded, its scene is of no more use. */
 export const SPENDS =
-  /^DELETE|^POST .*(end|cancel|stop|answer|retry|resolve|signin|signout|join|begin|seats|link|remove|leave|finish|brief|decide|done|approve|wake|recover|rebase|\{card\}|cards\/\{id\}|\{effect\})$/;
+  /^DELETE|^POST .*(end|cancel|stop|answer|retry|resolve|signin|signout|join|begin|seats|link|remove|leave|finish|brief|decide|done|approve|wake|recover|rebase|\{card\}|cards\/\{id\}|\{effect\}|\{step\})$/;
 
 /** By path, less `/v1/`. Any other route takes `{}`. */
 export const BODIES = {
@@ -187,6 +199,7 @@ export const BODIES = {
   "turns/batch": () => ({ turns: [] }),
   "turns/{id}/effects": () => ({ label: "mail.send" }),
   "turns/{id}/effects/{effect}": () => ({ result: "accepted" }),
+  "turns/{id}/steps": () => ({ key: "look", kind: "tool", name: "look" }),
   "turns/{id}/cards": () => ({ kind: "approval", title: "May I?" }),
   "turns/{id}/end": () => ({ kind: "completed", text: "Done" }),
   "bots/{bot}/messages": () => ({ text: "Hello" }),

@@ -1,17 +1,24 @@
 //! A model bot's turn continues from its last step.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc, Barrier,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 
 use super::{look, results_so_far, send, steps_of};
 use crate::{
     model_engine::{
-        PROVIDERS, await_cards, decide, effects,
+        PROVIDERS, await_cards, config, decide, effects,
         mock::{MockModel, MockReply, delta, finish},
         result_of, serve,
         toolserver::ToolServer,
     },
+    operations::succeeds,
     support::{
         OPERATOR, TestServer,
         checks::{assert_has, assert_says, column},
@@ -200,5 +207,40 @@ fn a_cut_turn_goes_on_before_older_work_in_its_thread() {
     stop_and_boot(&mut server);
     assert_eq!([&cut, &older].map(|root| result_of(&server, root)), ["Second", "First"]);
     assert_eq!(model.await_request(3).body, model.await_request(2).body);
+    server.assert_sound();
+}
+
+#[test]
+fn a_cut_turn_that_was_held_while_its_thread_went_on_still_answers_its_last_line() {
+    let (steered, requests) = (Arc::new(Barrier::new(2)), AtomicUsize::new(0));
+    let gate = steered.clone();
+    let model = MockModel::start(move |asked| match requests.fetch_add(1, Ordering::SeqCst) {
+        0 => {
+            gate.wait();
+            MockReply::text("Hello")
+        }
+        1 => stall(),
+        3 if asked.last().contains("In French") => MockReply::text("Bonjour"),
+        _ => MockReply::text("Noted"),
+    });
+    let mut server = serve(&model, "openai", "");
+    let root = server.ask("a", "Greet me");
+    model.await_request(0);
+    server.ask("a", "In French");
+    steered.wait();
+    model.await_request(1);
+    // Without its bot, the turn is still waiting to continue when the backup is taken.
+    server.configure("[bots.other]");
+    stop_and_boot(&mut server);
+    server.kill();
+    succeeds(&server, &["backup", "backup"]);
+    server.configure(&config(&model.table("main", "openai"), ""));
+    server.replace_data(|server| drop(succeeds(server, &["restore", "backup"])));
+
+    assert_eq!(result_of(&server, &server.ask("a", "Something else")), "Noted");
+    succeeds(&server, &["release", "--all"]);
+    assert_eq!(result_of(&server, &root), "Bonjour");
+    let last = model.await_request(3).body.to_string();
+    assert_eq!(["Hello", "In French"].map(|words| last.matches(words).count()), [1, 1]);
     server.assert_sound();
 }
