@@ -230,8 +230,9 @@ fn a_cut_turn_that_was_held_while_its_thread_went_on_still_answers_its_last_line
     steered.wait();
     model.await_request(1);
     // Without its bot, the turn is still waiting to continue when the backup is taken.
-    server.configure("[bots.other]");
+    server.configure("[bots.other]\n[limits]\nworker_lease = '1s'");
     stop_and_boot(&mut server);
+    eventually(|| (server.record(&root)["status"] == "queued").then_some(()));
     server.kill();
     succeeds(&server, &["backup", "backup"]);
     server.configure(&config(&model.table("main", "openai"), ""));
@@ -239,8 +240,8 @@ fn a_cut_turn_that_was_held_while_its_thread_went_on_still_answers_its_last_line
 
     assert_eq!(result_of(&server, &server.ask("a", "Something else")), "Noted");
     succeeds(&server, &["release", "--all"]);
-    assert_eq!(result_of(&server, &root), "Bonjour");
+    assert_has(&server.await_end(&root), json!({"result": "Bonjour", "restart": "continued"}));
     let last = model.await_request(3).body.to_string();
-    assert_eq!(["Hello", "In French"].map(|words| last.matches(words).count()), [1, 1]);
+    assert_eq!(["Hello", "In French"].map(|words| last.matches(words).count()), [1, 1], "{last}");
     server.assert_sound();
 }
