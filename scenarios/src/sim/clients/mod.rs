@@ -6,6 +6,7 @@ mod person;
 mod program;
 mod tools;
 mod worker;
+mod worker_turn;
 
 use std::{
     cell::{Cell, RefCell},

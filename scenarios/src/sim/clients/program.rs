@@ -14,7 +14,7 @@ use wardroom_schema::{
     runtime::{EffectState, End, Ending, NewStep, StepAnswer, StepKind, StepResult, StepState},
 };
 
-use super::{tools, worker::WorkerTurn};
+use super::{tools, worker_turn::WorkerTurn};
 use crate::sim::{
     InjectedFault, Sim,
     dice::Dice,
