@@ -38,7 +38,7 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
   await group(page, "Matches").getByRole("link").first().click();
   await shows(group(region(page, "Step"), "Result").locator("mark"), "lost_in_depot");
   await page.goBack();
-  assert.equal(await page.getByRole("searchbox").inputValue(), "lost_in_depot");
+  assert.equal(await page.getByRole("searchbox", { name: "Search" }).inputValue(), "lost_in_depot");
 
   await page.goto(`${server.url}/inspector#/roots/${root}`);
   await page.getByRole("link", { name: "ticket=T-88" }).click();
@@ -46,6 +46,21 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
   await page.getByLabel("Metadata").fill("ticket");
   await page.keyboard.press("Enter");
   await shows(page.getByRole("alert"), "key=value");
+});
+
+test("a link that is followed right after a key still leads on, and Back finds the words", async (t) => {
+  const server = await Server.start(t, TEAM);
+  for (const text of ["Draft my toast", "Look around"]) await server.ask("scout", text);
+  const page = await signedIn(t, server, "/inspector#/roots");
+  await listed(page, "Roots", "Look around", "Draft my toast");
+  await page.getByRole("searchbox", { name: "Search" }).evaluate((box) => {
+    box.value = "toast";
+    box.dispatchEvent(new Event("input"));
+    document.querySelector("nav a[href='#/rooms']").click();
+  });
+  await page.getByRole("heading", { name: "Rooms" }).waitFor();
+  await page.goBack();
+  await listed(page, "Roots", "Draft my toast");
 });
 
 test("a hit in a message that steered running work leads to that message", async (t) => {
@@ -105,6 +120,7 @@ test("filters, rows and hits reach a helper that failed under a root that comple
   await page.getByLabel("Status").selectOption("Failed");
   await page.getByLabel("Apply them to").selectOption("The root only");
   await page.getByRole("link", { name: "Clear the filters" }).click();
+  await listed(page, "Roots", "Look around", "Settle the March accounts");
 
   await search(page, "quince");
   await shows(group(page, "Matches"), "mailer · brief");

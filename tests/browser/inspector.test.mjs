@@ -335,7 +335,7 @@ test("the keyboard alone opens a tree, walks it, slides and answers", async (t) 
   await tabTo(page, page.getByRole("tree"));
   for (const key of ["End", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
   await row(page, "#4 mailer").waitFor({ state: "detached" });
-  for (const key of ["ArrowRight", "ArrowDown"]) await page.keyboard.press(key, { delay: 100 });
+  for (const key of ["ArrowRight", "ArrowDown"]) await page.keyboard.press(key);
   await shows(page.getByRole("treeitem", { selected: true }), "#4 mailer");
   await tabTo(page, button(region(page, "Assignment"), "Deny"));
   await page.keyboard.press("Space");

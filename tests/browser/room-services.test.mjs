@@ -7,6 +7,7 @@ import { startServices } from "../interop/services.mjs";
 import {
   assertSound,
   button,
+  eventually,
   FAILED_REQUEST,
   MICROPHONE,
   open,
@@ -76,6 +77,8 @@ test(
     const released = await watchTracks(page);
     const questions = region(page, "Your agent asks").getByRole("listitem");
     const limit = questions.filter({ has: page.getByRole("spinbutton") });
+    // The feed may show a line before its post is answered, and the answer turns the story to that line.
+    const lineTaken = () => eventually(async () => (await line(page).inputValue()) === "");
     const statuses = async () => (await ann.state()).room.mine.brief.map(({ status }) => status);
 
     services.transcript = "An hour and a half";
@@ -121,6 +124,7 @@ test(
     await button(page, "Say").tap();
     await shows(story(page).getByRole("listitem"), /^Ann(?!'s).*spokenSee you at eight/);
     await shows(region(page, "The Table"), "You, last line spoken");
+    await lineTaken();
 
     const huge = await hugePhoto(page);
     assert.ok(huge.length > 10 << 20);
@@ -136,6 +140,7 @@ test(
     await page.getByLabel("Send to").selectOption("Everyone");
     await button(page, "Say").tap();
     await shows(region(page, "The Table"), "You, last line from a photo");
+    await lineTaken();
     await button(story(page), "Private").tap();
     await shows(story(page).getByRole("listitem"), "spokenAn hour and a half");
     await assertSound(page, "inputs");

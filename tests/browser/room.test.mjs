@@ -160,6 +160,7 @@ test("one input shows where each line went, and a delta takes neither its text n
   async function say(text, to, reply) {
     await ann.getByLabel("Send to").selectOption({ label: to });
     await line(ann).fill(text);
+    await outcome.filter({ hasText: reply }).waitFor({ state: "detached" });
     if (to === "A change") await ann.getByRole("checkbox", { name: /budget/ }).check();
     await line(ann).press("Enter");
     await shows(outcome, reply);

@@ -7,12 +7,14 @@
 const SETTLE = 300;
 
 let pending = 0;
+/** The address that `adjust` has yet to write. @type {{from: string, to: string} | undefined} */
+let unwritten;
 
 /** @type {{path: string[], query: Query}} */
 export const here = { path: [], query: {} };
 
 export function readAddress() {
-  clearTimeout(pending);
+  unwritten = undefined;
   const [path = "", query] = location.hash.slice(1).split("?");
   here.path = path.split("/").filter(Boolean);
   here.query = Object.fromEntries(new URLSearchParams(query));
@@ -33,10 +35,16 @@ export function linkHere(changes) {
 
 /** Changes the query, and adds nothing to the browser's history. @param {Changes} changes */
 export function adjust(changes) {
-  const [from, to] = [location.hash, linkHere(changes)];
-  here.query = Object.fromEntries(new URLSearchParams(to.split("?")[1]));
+  unwritten = { from: location.hash, to: linkHere(changes) };
+  here.query = Object.fromEntries(new URLSearchParams(unwritten.to.split("?")[1]));
   clearTimeout(pending);
-  pending = setTimeout(() => location.hash === from && history.replaceState(null, "", to), SETTLE);
+  pending = setTimeout(writeAddress, SETTLE);
+}
+
+/** Brings the browser's address up to date with `adjust`. */
+export function writeAddress() {
+  if (location.hash === unwritten?.from) history.replaceState(null, "", unwritten.to);
+  unwritten = undefined;
 }
 
 /** The number that follows a root's id in the id of one of its assignments or turns. @param {string} id */

@@ -2,7 +2,7 @@
 
 import { eachFrame, h, render } from "../shared/dom.js";
 import { requireSession, signOut } from "../shared/session.js";
-import { here, ID, link, linkToId, readAddress } from "./address.js";
+import { here, ID, link, linkToId, readAddress, writeAddress } from "./address.js";
 import { guardClicks } from "./aim.js";
 import { botsPage } from "./bots.js";
 import { chatPage } from "./chat.js";
@@ -114,6 +114,8 @@ function draw() {
 }
 
 addEventListener("hashchange", navigate);
+// A link must leave from the address as it now stands, or Back would lose the newest change to it.
+addEventListener("click", ({ target }) => target instanceof Element && target.closest("a") && writeAddress(), true);
 // Clocks move on, and reads fall due.
 setInterval(shell.redraw, 1_000);
 navigate();

@@ -71,7 +71,6 @@ export function waterfall(shell, preview) {
 
   /** @param {KeyboardEvent} event @param {Row[]} rows */
   function press(event, rows) {
-    // The address is read afresh, since keys may come faster than frames.
     const { step, node = 0 } = here.query;
     const index = rows.findIndex((row) => (step ? row.id === step : !row.step && numberOf(row.id) === Number(node)));
     const row = rows[index];
@@ -155,7 +154,8 @@ export function waterfall(shell, preview) {
     const { assignments, steps, selected, axis } = scene;
     const words = (here.query.find ?? "").trim().toLowerCase();
     const showsSteps = here.query.steps !== "hidden";
-    const { rows, height, tally } = rowsOf(assignments, steps, showsSteps, folded, words);
+    const outlineNow = () => rowsOf(assignments, steps, showsSteps, folded, words);
+    const { rows, height, tally } = outlineNow();
     const current = rows.find(({ id }) => id === selected.id);
     // The pane must have its new height before it can scroll to a row that has only just been listed.
     if (pane && current && revealed !== current.id) {
@@ -219,7 +219,8 @@ export function waterfall(shell, preview) {
             "aria-activedescendant": current ? `row-${current.id}` : null,
             style: { "--height": `${height}rem` },
             onscroll: shell.redraw,
-            onkeydown: (/** @type {KeyboardEvent} */ event) => press(event, rows),
+            // Keys may come faster than frames, so each one gets the rows as the last one left them.
+            onkeydown: (/** @type {KeyboardEvent} */ event) => press(event, outlineNow().rows),
             mounted,
           },
           drawn,
