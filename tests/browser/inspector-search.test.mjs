@@ -58,7 +58,7 @@ test("a link that is followed right after a key still leads on, and Back finds t
     box.dispatchEvent(new Event("input"));
     document.querySelector("nav a[href='#/rooms']").click();
   });
-  await page.getByRole("heading", { name: "Rooms" }).waitFor();
+  await page.getByRole("heading", { name: "Rooms", exact: true }).waitFor();
   await page.goBack();
   await listed(page, "Roots", "Draft my toast");
 });
