@@ -28,6 +28,7 @@ test("a root is found by its words, its person, its metadata or a step, and a hi
   }
   await search(page, 'teapot" OR (kettle');
   await page.getByText("No root matches").waitFor();
+  await page.getByText("system prompt is not searched").waitFor();
 
   await search(page, "lost_in_depot");
   await shows(page.getByRole("listitem"), /ticket=T-88.*2,400 tokens.*lost_in_depot/);

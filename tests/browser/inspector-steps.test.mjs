@@ -128,11 +128,26 @@ test("errors show as errors, and a send that was rejected is not green", async (
   const { id } = await server.inTurn(turn, "steps", { key: "send", kind: "tool", name: "mail.send", outward: true });
   await shows(row(page, "mail.send"), "Running");
   await server.inTurn(turn, `steps/${id}`, { error: "550 no such mailbox", result: "accepted" });
-  await shows(row(page, "mail.send"), /Failed.*550 no such mailbox/);
+  await shows(row(page, "mail.send"), /Failed, but sent.*550 no such mailbox/);
   const effect = group(page, "Effect: mail.send");
   await shows(effect.locator(".chip.bad"), "Sent, and answered with an error");
   await effect.getByRole("link", { name: "Open its step" }).click();
   await shows(group(page, "Error"), "550 no such mailbox");
+});
+
+test("an outward step with an error is uncertain, not failed, until the operator settles it", async (t) => {
+  const server = await startShop(t);
+  const root = await server.ask("worker", "Book a van");
+  const turn = await claimWithSteps(server, "worker");
+  const ending = { error: "503 calendar locked", result: "uncertain" };
+  const id = await takeStep(server, turn, { name: "depot.book_van", outward: true }, ending);
+  const page = await signedIn(t, server, `/inspector#/roots/${root}?step=${id}`, PHONE);
+  await shows(row(page, "depot.book_van"), /Uncertain.*503 calendar locked/);
+  await shows(group(page, "Error"), "503 calendar locked");
+  assert.doesNotMatch(await region(page, "Step").textContent(), /Failed/);
+  await assertSound(page, "step-in-doubt");
+  await server.post(`/v1/effects/${id}/resolve`, { result: "refused", why: "The depot has no booking" });
+  await shows(row(page, "depot.book_van"), "Did not happen");
 });
 
 test("an owner is told that content is withheld, sees tools only where the bot shows them, and cannot fork", async (t) => {

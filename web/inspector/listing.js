@@ -15,6 +15,7 @@ import { empty, entered, heading, loaded, pager } from "./parts.js";
  * @property {string} name The last part of its route, and the field of a page that holds the rows.
  * @property {string} noun
  * @property {string} searches What the search box finds.
+ * @property {string} [skips] A sentence on what the search box does not find, shown when nothing matches.
  * @property {() => Child} filters
  * @property {(address: Query) => Query} query The filters in the address, as the route takes them.
  * @property {(rows: Row[]) => Promise<Row[]>} [complete] Reads whatever else the rows show.
@@ -110,6 +111,7 @@ export function listingPage(shell, listing) {
         ? empty(
             `No ${noun} matches`,
             q && "Only whole words match, and all of them must. ",
+            q && listing.skips && `${listing.skips} `,
             h("a", { href: link([name]) }, "Clear the filters"),
           )
         : listing.none;

@@ -101,6 +101,7 @@ export function rootsPage(shell) {
     name: "roots",
     noun: "root",
     searches: "Words in a message, result or step; a person; an id",
+    skips: "A model bot's system prompt is not searched. Open one of its requests to read it.",
     filters,
     query: queryOf,
     row: rootRow,

@@ -16,8 +16,10 @@ export const kindOf = ({ kind, outward }) => (outward ? "Outward" : (KINDS[kind]
 /** Its label and tone. @param {Step} step @returns {[string, string]} */
 export function stateOf({ state, interrupted, effect_state }) {
   if (state === "running") return ["Running", "accent"];
-  if (state === "uncertain") return ["Uncertain", "brass"];
+  // An outward step may have acted despite its error, and a bare "Failed" invites a second try.
+  if (state === "uncertain" || effect_state === "uncertain") return ["Uncertain", "brass"];
   if (effect_state === "refused") return ["Did not happen", "bad"];
+  if (state === "failed" && effect_state === "accepted") return ["Failed, but sent", "bad"];
   if (state === "failed") return [interrupted ? "Interrupted" : "Failed", "bad"];
   return ["Done", "good"];
 }
