@@ -7,6 +7,7 @@ pub mod body;
 pub mod chain;
 pub mod ids;
 pub mod json_schema;
+pub mod lossy_json;
 pub mod notice;
 pub mod number;
 pub mod refusal;
