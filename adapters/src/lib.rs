@@ -9,7 +9,7 @@
 //! - `model` and `acp` run one turn, which `turn` holds.
 //! - `services`, `forge`, `notify` and `traces` call out for rooms, units, notices and OpenTelemetry spans.
 //! - `providers` and `mcp` are the clients of model servers and tool servers.
-//! - `process`, `net`, `keys`, `secrets` and `timeout` serve all of the above.
+//! - `process`, `net`, `keys`, `secrets`, `standard_webhooks` and `timeout` serve all of the above.
 
 pub mod acp;
 pub mod engines;
@@ -21,8 +21,9 @@ pub mod net;
 pub mod notify;
 pub mod process;
 pub mod providers;
-mod secrets;
+pub mod secrets;
 pub mod services;
+pub mod standard_webhooks;
 pub mod timeout;
 pub mod traces;
 pub mod turn;

@@ -49,6 +49,8 @@ impl Config {
 pub struct Webhook {
     pub bot: BotId,
     pub secret_env: String,
+    /// What a Standard Webhooks sender calls this endpoint, if it signs with a private key.
+    pub endpoint_id: Option<String>,
     #[serde(default = "Person::operator")]
     pub person: Person,
 }

@@ -1,13 +1,10 @@
 //! Posts notices to `[notify]`: one at a time, in order, each retried until it is accepted.
 
-mod signer;
-
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::anyhow;
 use reqwest::{Client, Url, header, redirect};
 use serde::Deserialize;
-pub use signer::WebhookSigner;
 use tokio::sync::watch;
 use wardroom_runtime::{Notices, RuntimeContext, access::Caller, long_poll::MAX_POLL_TIMEOUT};
 use wardroom_schema::{
@@ -15,7 +12,7 @@ use wardroom_schema::{
     notice::{NoticeQuery, NumberedNotice},
 };
 
-use crate::net::is_loopback;
+use crate::{net::is_loopback, standard_webhooks::WebhookSigner};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(250);

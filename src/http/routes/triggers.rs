@@ -2,6 +2,7 @@
 
 pub mod hooks;
 mod payload;
+mod sender;
 
 use serde_json::Value;
 use wardroom_runtime::{Notices, Routines, Signals};
