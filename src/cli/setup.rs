@@ -48,6 +48,9 @@ impl ConfigFileArgs {
         for unreachable in &found.unreachable {
             note(format!("Not checked: {}", line(unreachable)));
         }
+        for warning in &found.warnings {
+            note(format!("Warning: {}", line(warning)));
+        }
         let problems = [found.problems, agents, config.environment_problems()].concat();
         for problem in &problems {
             note(line(problem));

@@ -1,7 +1,7 @@
 //! Streamable HTTP in which a rejection keeps its status.
 //!
 //! rmcp's client hides the status of an answer that holds a JSON-RPC error, and drops an error that has no id. Yet only the
-//! status tells a call that was turned away from one that failed midway.
+//! status tells a call that was turned away from one that failed midway. Reading the answers here also lets them be repaired.
 
 use std::{collections::HashMap, future::ready, io, sync::Arc};
 
@@ -11,7 +11,7 @@ use reqwest::{
     header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
 };
 use rmcp::{
-    model::{ClientJsonRpcMessage, ClientRequest, ErrorCode},
+    model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcRequest, ServerJsonRpcMessage},
     transport::{
         common::client_side_sse::BoxedSseResponse,
         streamable_http_client::{
@@ -23,7 +23,10 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseByteStream};
+use tokio_util::io::StreamReader;
+use wardroom_schema::lossy_json;
 
+use super::incoming;
 use crate::net;
 
 pub type HttpError = StreamableHttpError<reqwest::Error>;
@@ -31,6 +34,7 @@ pub type HttpError = StreamableHttpError<reqwest::Error>;
 type RmcpSseEvent = <BoxedSseResponse as TryStream>::Ok;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
+const SESSION_HEADER: &str = "mcp-session-id";
 const REJECTED_ERROR_KIND: io::ErrorKind = io::ErrorKind::ConnectionRefused;
 
 /// The statuses that reject a request for its form, its address, its credentials or its rate, before any tool sees it.
@@ -56,20 +60,15 @@ impl StreamableHttpClient for McpHttpClient {
         token: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
-        let id = match &message {
-            ClientJsonRpcMessage::Request(sent)
-                if matches!(sent.request, ClientRequest::CallToolRequest(_) | ClientRequest::ListToolsRequest(_)) =>
-            {
-                json!(sent.id)
-            }
-            _ => return self.0.post_message(uri, message, session, token, headers).await,
+        let ClientJsonRpcMessage::Request(sent) = &message else {
+            return self.0.post_message(uri, message, session, token, headers).await;
         };
         let mut post = self.0.post(&*uri).headers(headers.into_iter().collect());
         if let Some(session) = session {
-            post = post.header("mcp-session-id", &*session);
+            post = post.header(SESSION_HEADER, &*session);
         }
         match post.header(ACCEPT, "text/event-stream, application/json").json(&message).send().await {
-            Ok(response) => read(response, &id).await,
+            Ok(response) => read(response, sent).await,
             Err(error) if error.is_connect() => {
                 Err(io::Error::new(REJECTED_ERROR_KIND, net::root_cause(&error)).into())
             }
@@ -95,15 +94,20 @@ impl StreamableHttpClient for McpHttpClient {
         token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, HttpError> {
-        self.0.get_stream(uri, session, last_event, token, headers).await
+        let events = self.0.get_stream(uri, session, last_event, token, headers).await?;
+        Ok(events.map_ok(repair_event).boxed())
     }
 }
 
-async fn read(response: Response, id: &Value) -> Result<StreamableHttpPostResponse, HttpError> {
+async fn read(
+    response: Response,
+    sent: &JsonRpcRequest<ClientRequest>,
+) -> Result<StreamableHttpPostResponse, HttpError> {
     let status = response.status();
     if matches!(status, StatusCode::ACCEPTED | StatusCode::NO_CONTENT) {
         return Ok(StreamableHttpPostResponse::Accepted);
     }
+    let session = response.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok()).map(String::from);
     let kind = response.headers().get(CONTENT_TYPE);
     let streams = kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"));
     let max_bytes = StreamableHttpResponseLimits::default().max_json_response_size;
@@ -113,18 +117,32 @@ async fn read(response: Response, id: &Value) -> Result<StreamableHttpPostRespon
         ready(if size > max_bytes { Err(io::Error::other("its answer was too large")) } else { Ok(chunk) })
     });
     if status.is_success() && streams {
-        let events = SseByteStream::new(chunks).map_ok(for_rmcp);
-        return Ok(StreamableHttpPostResponse::Sse(events.map_err(|error| SseError::Body(error.into())).boxed(), None));
+        // The decoder of events would stop at a byte that is not UTF-8.
+        let lines = incoming::map_lines(StreamReader::new(chunks), |line| lossy_json::repair_bytes(line).into_owned());
+        let events = SseByteStream::new(lines).map_ok(for_rmcp).map_ok(repair_event);
+        return Ok(StreamableHttpPostResponse::Sse(
+            events.map_err(|error| SseError::Body(error.into())).boxed(),
+            session,
+        ));
     }
     let body = chunks.map_ok(Vec::from).try_concat().await?;
     if status.is_success() {
-        return Ok(StreamableHttpPostResponse::Json(serde_json::from_slice(&body)?, None));
+        return Ok(StreamableHttpPostResponse::Json(serde_json::from_str(&incoming::repair(&body))?, session));
+    }
+    let body = lossy_json::repair_bytes(&body);
+    // An error that declines a handshake may list the versions to try instead.
+    let is_handshake = matches!(sent.request, ClientRequest::InitializeRequest(_) | ClientRequest::DiscoverRequest(_));
+    if is_handshake
+        && !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS)
+        && let Ok(declined @ ServerJsonRpcMessage::Error(_)) = serde_json::from_str(&body)
+    {
+        return Ok(StreamableHttpPostResponse::Json(declined, session));
     }
     // The message may be framed as an event or a batch.
-    let start = body.iter().position(|&byte| byte == b'{').unwrap_or(0);
-    let parsed = Value::deserialize(&mut serde_json::Deserializer::from_slice(&body[start..])).unwrap_or_default();
-    let said = parsed["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
-    let kind = if is_rejection(status, &parsed, id) { REJECTED_ERROR_KIND } else { io::ErrorKind::Other };
+    let start = body.find('{').unwrap_or(0);
+    let parsed = Value::deserialize(&mut serde_json::Deserializer::from_str(&body[start..])).unwrap_or_default();
+    let said = parsed["error"]["message"].as_str().unwrap_or(&body);
+    let kind = if is_rejection(status, &parsed, &json!(sent.id)) { REJECTED_ERROR_KIND } else { io::ErrorKind::Other };
     Err(io::Error::new(kind, format!("HTTP {status}: {}", said.trim())).into())
 }
 
@@ -142,4 +160,9 @@ fn for_rmcp(Sse { event, data, id, retry }: Sse) -> RmcpSseEvent {
     let mut theirs = RmcpSseEvent::default();
     (theirs.event, theirs.data, theirs.id, theirs.retry) = (event, data, id, retry);
     theirs
+}
+
+fn repair_event(mut event: RmcpSseEvent) -> RmcpSseEvent {
+    event.data = event.data.map(|message| incoming::repair(message.as_bytes()));
+    event
 }

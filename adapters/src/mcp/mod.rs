@@ -1,40 +1,33 @@
 //! Clients of the bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
 
+mod connection;
 mod http;
+mod image;
+mod incoming;
+mod listing;
+mod result;
+mod schema;
 mod settings;
+mod tool;
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeMap, HashMap},
-    path::PathBuf,
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 
-use reqwest::header::AUTHORIZATION;
 use rmcp::{
-    ErrorData, RoleClient, ServiceError,
-    model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool,
-    },
-    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
-    transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig},
+    ServiceError,
+    model::{CallToolRequestParams, CallToolResponse, ListToolsResult},
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use wardroom_schema::Text;
 
-use self::http::{HttpError, McpHttpClient};
-pub use self::settings::{Class, McpServer, McpSettings};
-use crate::{
-    keys::{self, KeyError},
-    net,
-    process::ChildProcess,
-    timeout::timeout,
+use self::connection::{Connector, McpConnection};
+pub use self::{
+    image::McpImage,
+    listing::ToolList,
+    settings::{Class, McpServer, McpSettings},
+    tool::ListedTool,
 };
-
-/// How long a program that failed to start is given to say why.
-const EXIT_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+use crate::{net, timeout::timeout};
 
 #[derive(Default)]
 pub(crate) struct McpClients(RefCell<BTreeMap<Text, Rc<McpClient>>>);
@@ -71,50 +64,15 @@ pub(crate) struct McpClient {
     connection: RefCell<Option<Rc<McpConnection>>>,
     /// Held while connecting, so that turns which begin together start one program.
     connecting: Mutex<()>,
-    cached_tools: RefCell<Option<Vec<Tool>>>,
-}
-
-pub(crate) struct McpConnection {
-    client: RunningService<RoleClient, ClientConfig>,
-    _process: Option<ChildProcess>,
-    /// Each call in flight holds a copy.
-    calls: Rc<()>,
-    /// A call has timed out since the last listing, so the server may be stuck.
-    timed_out: Cell<bool>,
-}
-
-impl McpConnection {
-    fn new(client: RunningService<RoleClient, ClientConfig>, process: Option<ChildProcess>) -> Self {
-        Self { client, _process: process, calls: Rc::default(), timed_out: Cell::default() }
-    }
-
-    fn is_busy(&self) -> bool {
-        Rc::strong_count(&self.calls) > 1 && !self.timed_out.get()
-    }
-}
-
-enum ConnectError {
-    /// The server answered the handshake with an error, as one that supports only another version does.
-    Declined(ErrorData),
-    Failed(String),
-}
-
-impl From<String> for ConnectError {
-    fn from(why: String) -> Self {
-        Self::Failed(why)
-    }
-}
-
-impl From<KeyError> for ConnectError {
-    fn from(error: KeyError) -> Self {
-        Self::Failed(error.to_string())
-    }
+    cached_tools: RefCell<Option<ToolList>>,
 }
 
 /// What is known of a tool call's outcome.
 pub(crate) enum McpCallOutcome {
     Answered {
         text: String,
+        /// In the order in which `text` numbers them.
+        images: Vec<McpImage>,
         failed: bool,
     },
     /// The call was never sent, or was rejected before the tool ran.
@@ -130,39 +88,47 @@ impl McpClient {
         Self { name: name.clone(), settings, folder, connection, connecting, cached_tools }
     }
 
-    /// The server's tools, sorted by name. While it is down, the cached list is used and each call reports "not run".
-    pub async fn tools(&self) -> Result<Vec<Tool>, String> {
+    /// The server's tools. While it is down, the cached list is used and each call reports "not run".
+    pub async fn tools(&self) -> Result<ToolList, String> {
+        let cached = || self.cached_tools.borrow().clone();
         // A server that does one thing at a time would keep this turn waiting behind another's call.
         if self.connection.borrow().as_ref().is_some_and(|connection| connection.is_busy())
-            && let Some(tools) = self.cached_tools.borrow().clone()
+            && let Some(list) = cached()
         {
-            return Ok(tools);
+            return Ok(list);
         }
-        let list = async {
-            // Listing also detects a dead connection before a call is sent on it.
-            let earlier = self.connection.borrow().clone();
-            if let Some(connection) = earlier {
-                match connection.client.list_all_tools().await {
-                    Ok(tools) => {
-                        connection.timed_out.set(false);
-                        return Ok(tools);
-                    }
-                    Err(_) => self.drop_connection(&connection),
-                }
-            }
-            self.ensure_connected().await?.client.list_all_tools().await.map_err(|error| net::root_cause(&error))
-        };
-        match self.with_timeout(list).await {
-            Ok(mut tools) => {
-                tools.sort_by(|a, b| a.name.cmp(&b.name));
-                tools.dedup_by(|a, b| a.name == b.name);
-                Ok(self.cached_tools.borrow_mut().insert(tools).clone())
-            }
+        let (connection, first_page) = match self.with_timeout(self.first_page()).await {
+            Ok(answered) => answered,
             Err(why) => {
                 self.connection.take();
-                self.cached_tools.borrow().clone().ok_or(why)
+                return cached().ok_or(why);
+            }
+        };
+        let earlier = cached().unwrap_or_default();
+        let list = listing::read_list(&connection.client, &self.name, &self.settings, first_page, earlier).await;
+        let logged = self.cached_tools.replace(Some(list.clone())).unwrap_or_default().warnings;
+        for warning in list.warnings.iter().filter(|warning| !logged.contains(warning)) {
+            tracing::warn!("{warning}");
+        }
+        Ok(list)
+    }
+
+    async fn first_page(&self) -> Result<(Rc<McpConnection>, ListToolsResult), String> {
+        // Listing also detects a dead connection before a call is sent on it.
+        let earlier = self.connection.borrow().clone();
+        if let Some(connection) = earlier {
+            match connection.client.list_tools(Some(Default::default())).await {
+                Ok(page) => {
+                    connection.timed_out.set(false);
+                    return Ok((connection, page));
+                }
+                Err(_) => self.drop_connection(&connection),
             }
         }
+        let connection = self.ensure_connected().await?;
+        let page =
+            connection.client.list_tools(Some(Default::default())).await.map_err(|error| net::root_cause(&error))?;
+        Ok((connection, page))
     }
 
     pub fn is_connected(&self) -> bool {
@@ -175,12 +141,13 @@ impl McpClient {
 
     pub async fn call(&self, connection: &Rc<McpConnection>, tool: &str, args: &Value) -> McpCallOutcome {
         let mut params = CallToolRequestParams::new(tool.to_owned());
-        params.arguments = args.as_object().cloned();
+        params.arguments = args.as_object().map(|args| self.server_arguments(tool, args.clone()));
         let limit = self.settings.timeout;
         let _in_flight = connection.calls.clone();
         match timeout(limit.0, connection.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
-                McpCallOutcome::Answered { text: result_text(&result), failed: result.is_error == Some(true) }
+                let (text, images) = result::show(&json!(result));
+                McpCallOutcome::Answered { text, images, failed: result.is_error == Some(true) }
             }
             Ok(Ok(_)) => McpCallOutcome::Uncertain("its server wants more input, or will answer later".into()),
             // No code proves that nothing ran: a tool can raise any, and -32602 is also sent for a malformed output.
@@ -194,6 +161,13 @@ impl McpClient {
                 connection.timed_out.set(true);
                 McpCallOutcome::Uncertain(format!("its server did not answer within {limit}"))
             }
+        }
+    }
+
+    fn server_arguments(&self, tool: &str, args: Map<String, Value>) -> Map<String, Value> {
+        match self.cached_tools.borrow().iter().flat_map(|list| &list.tools).find(|listed| listed.name == tool) {
+            Some(listed) => listed.server_arguments(args),
+            None => args,
         }
     }
 
@@ -214,118 +188,11 @@ impl McpClient {
         {
             return Ok(connection);
         }
-        // Most servers support only the older handshake, and some of those never answer the newer one.
-        let mut greeted = self.connect(ProtocolVersion::LATEST_WITH_INITIALIZE).await;
-        if let Err(ConnectError::Declined(error)) = &greeted
-            && let Some(version) = older_version(error)
-        {
-            greeted = self.connect(version).await;
-        }
-        let connection = match greeted {
-            Err(ConnectError::Declined(error)) => {
-                self.connect(ProtocolVersion::LATEST).await.map_err(|_| error.message)?
-            }
-            Err(ConnectError::Failed(why)) => return Err(why),
-            Ok(connection) => connection,
-        };
+        let connection = Connector { settings: &self.settings, folder: &self.folder }.open().await?;
         Ok(self.connection.borrow_mut().insert(connection.into()).clone())
     }
-
-    async fn connect(&self, version: ProtocolVersion) -> Result<McpConnection, ConnectError> {
-        let lifecycle = if version.has_initialize() {
-            ClientLifecycleMode::Initialize
-        } else {
-            ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] }
-        };
-        let about = Implementation::new("wardroom", env!("CARGO_PKG_VERSION"));
-        let greeting = ClientConfig::new(Default::default(), about).with_protocol_version(version);
-        match &self.settings.url {
-            Some(url) => self.connect_http(url, greeting, lifecycle).await,
-            None => self.connect_stdio(greeting, lifecycle).await,
-        }
-    }
-
-    async fn connect_http(
-        &self,
-        url: &str,
-        greeting: ClientConfig,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<McpConnection, ConnectError> {
-        let mut headers = HashMap::new();
-        if let Some(variable) = &self.settings.token_env {
-            headers.insert(AUTHORIZATION, keys::header("Bearer ", variable)?);
-        }
-        for (name, variable) in &self.settings.headers_env {
-            headers.insert(name.parse().expect("the configuration was checked"), keys::header("", variable)?);
-        }
-        // On a pooled connection that has since closed, a call that was never sent would look like one that was lost.
-        let http = net::builder(url).pool_max_idle_per_host(0).build().map_err(|error| net::root_cause(&error))?;
-        // The bots' slots bound the calls. A call queued here would have its effect begun without having been sent.
-        let settings = StreamableHttpClientTransportConfig::with_uri(url)
-            .custom_headers(headers)
-            .reinit_on_expired_session(false)
-            .max_concurrent_requests(usize::MAX);
-        match greeting
-            .serve_with_lifecycle(StreamableHttpClientTransport::with_client(McpHttpClient(http), settings), lifecycle)
-            .await
-        {
-            Ok(client) => Ok(McpConnection::new(client, None)),
-            Err(ClientInitializeError::JsonRpcError(error)) => Err(ConnectError::Declined(error)),
-            Err(ClientInitializeError::TransportError { error, .. }) => {
-                Err(ConnectError::Failed(match error.error.downcast_ref() {
-                    Some(HttpError::Client(error)) => net::root_cause(error),
-                    _ => error.error.to_string(),
-                }))
-            }
-            Err(error) => Err(error.to_string().into()),
-        }
-    }
-
-    async fn connect_stdio(
-        &self,
-        greeting: ClientConfig,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<McpConnection, ConnectError> {
-        let McpServer { command, env, .. } = &self.settings;
-        let (mut process, input, output) = ChildProcess::start(command, &self.folder, env)
-            .map_err(|error| format!("{} cannot be started: {error}", command[0]))?;
-        match greeting.serve_with_lifecycle((output, input), lifecycle).await {
-            Ok(client) => Ok(McpConnection::new(client, Some(process))),
-            Err(ClientInitializeError::JsonRpcError(error)) => Err(ConnectError::Declined(error)),
-            Err(error) => {
-                let said =
-                    timeout(EXIT_REPORT_TIMEOUT, process.exit_report()).await.unwrap_or_else(|_| error.to_string());
-                Err(format!("{} did not start: {said}", command[0]).into())
-            }
-        }
-    }
-}
-
-/// The newest version that a server's refusal lists, of those known here and older than the one it refused.
-fn older_version(refusal: &ErrorData) -> Option<ProtocolVersion> {
-    let supported = refusal.data.as_ref()?["supported"].as_array()?;
-    let mut known = ProtocolVersion::KNOWN_VERSIONS.iter().rev();
-    let older = |version: &str| version < ProtocolVersion::LATEST_WITH_INITIALIZE.as_str();
-    known.find(|version| older(version.as_str()) && supported.contains(&json!(version))).cloned()
 }
 
 fn never_arrived(error: &ServiceError) -> bool {
     matches!(error, ServiceError::TransportSend(error) if error.error.downcast_ref().is_some_and(http::never_ran))
-}
-
-/// A result's text. What is not text is named, since the model is not shown it.
-fn result_text(result: &CallToolResult) -> String {
-    let words = |block: Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
-        Some(text) => text.to_owned(),
-        None => {
-            let about = [&block["type"], &block["mimeType"], &block["uri"], &block["resource"]["uri"]];
-            format!("({}: not shown)", about.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
-        }
-    };
-    let text = result.content.iter().map(|block| words(json!(block))).collect::<Vec<_>>().join("\n");
-    match &result.structured_content {
-        _ if !text.trim().is_empty() => text,
-        Some(value) => value.to_string(),
-        None => "(The tool gave no output.)".into(),
-    }
 }

@@ -228,9 +228,11 @@ impl<'a> ModelTurn<'a> {
         let answered = with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args)).await;
         let is_in_doubt = matches!(answered, McpCallOutcome::Uncertain(_)) && tool.class != Class::Read;
         let (result, why, stage) = match answered {
-            McpCallOutcome::Answered { text, failed: false } => (EffectState::Accepted, None, CallStage::Done(text)),
+            McpCallOutcome::Answered { text, failed: false, .. } => {
+                (EffectState::Accepted, None, CallStage::Done(text))
+            }
             // A tool can fail after it has acted, and newer SDKs report a malformed output in this way.
-            McpCallOutcome::Answered { text, failed: true } => {
+            McpCallOutcome::Answered { text, failed: true, .. } => {
                 let doubt = if tool.class == Class::Read { "" } else { ", and may have acted before it" };
                 let stage = CallStage::Failed(format!("The tool reported an error{doubt}: {text}"));
                 (EffectState::Uncertain, Some("The tool reported an error, and may have acted before it."), stage)

@@ -1,6 +1,6 @@
 //! Finding what would fail a model bot's first turn, without spending a token.
 
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use futures_util::future::{join, join_all};
 use reqwest::Url;
@@ -25,6 +25,8 @@ pub struct ProbeReport {
     pub problems: Vec<String>,
     /// Servers at whose address nothing answers, which may only mean that they are not started yet.
     pub unreachable: Vec<String>,
+    /// Tools that bots go without, which fails no turn.
+    pub warnings: Vec<String>,
 }
 
 pub async fn probe(settings: &EngineSettings) -> ProbeReport {
@@ -33,12 +35,14 @@ pub async fn probe(settings: &EngineSettings) -> ProbeReport {
     let models = settings.models.iter().map(|(name, model)| {
         classify_failure(probe_model(name, model, &clients), Some(&model.base_url), model.api_key_env.iter().collect())
     });
+    let warnings = RefCell::default();
     let servers = settings.mcp.servers.iter().map(|(name, server)| {
         let variables = server.token_env.iter().chain(server.headers_env.values()).collect();
-        classify_failure(probe_server(name, &settings.mcp), server.url.as_ref(), variables)
+        classify_failure(probe_server(name, &settings.mcp, &warnings), server.url.as_ref(), variables)
     });
     let (models, servers) = join(join_all(models), join_all(servers)).await;
-    let mut report = ProbeReport::default();
+    let warnings = warnings.take().iter().map(|warning| secrets.redact_and_truncate(warning)).collect();
+    let mut report = ProbeReport { warnings, ..Default::default() };
     for (why, is_unreachable) in models.into_iter().chain(servers).flatten() {
         if is_unreachable { &mut report.unreachable } else { &mut report.problems }
             .push(secrets.redact_and_truncate(&why));
@@ -81,10 +85,11 @@ async fn probe_model(name: &Text, model: &Model, clients: &HttpClients) -> Resul
     }
 }
 
-async fn probe_server(name: &Text, settings: &McpSettings) -> Result<(), String> {
+async fn probe_server(name: &Text, settings: &McpSettings, warnings: &RefCell<Vec<String>>) -> Result<(), String> {
     let server = mcp::McpClient::new(name, settings);
-    let tools = server.tools().await?;
-    match server.settings.classes.keys().find(|classed| !tools.iter().any(|tool| tool.name == **classed)) {
+    let list = server.tools().await?;
+    warnings.borrow_mut().extend(list.warnings.iter().cloned());
+    match server.settings.classes.keys().find(|classed| !list.has_entry(classed)) {
         Some(tool) => Err(format!("The MCP server {name} has no tool {tool:?}, which its classes name.")),
         None => Ok(()),
     }

@@ -62,18 +62,10 @@ pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<Mo
     let servers = engine.servers.named(&running.bot().tools, &running.settings.mcp);
     let lists = with_heartbeat(running, join_all(servers.iter().map(|server| server.tools()))).await;
     for (server, listed) in servers.iter().zip(lists) {
-        for listed in listed.map_err(TurnError::Provider)? {
-            let reads = listed.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
-            let hinted = if reads { Class::Read } else { Class::Outward };
-            let class = server.settings.classes.get(&*listed.name).copied().unwrap_or(hinted);
-            let tool = McpTool { server: server.clone(), name: listed.name.into(), class };
-            let mut schema = (*listed.input_schema).clone();
-            schema.entry("type").or_insert("object".into());
-            schema.entry("properties").or_insert(json!({}));
-            let mut schema = Value::Object(schema);
-            schema.sort_all_objects();
-            let description = listed.description.filter(|words| !words.is_empty()).map_or(tool.label(), String::from);
-            let definition = ToolDefinition { name: name_for(&tool, &tools), description, schema };
+        for listed in listed.map_err(TurnError::Provider)?.tools {
+            let tool = McpTool { server: server.clone(), name: listed.name, class: listed.class };
+            let description = listed.description.unwrap_or_else(|| tool.label());
+            let definition = ToolDefinition { name: name_for(&tool, &tools), description, schema: listed.schema };
             tools.push(ModelTool { definition, kind: ToolSource::Mcp(tool) });
         }
     }
