@@ -36,10 +36,10 @@ pub struct ShipArgs {
     #[arg(long, value_name = "PATH", conflicts_with_all = ["task", "pr"])]
     plan: Option<Text>,
     /// Only these of the plan's units, such as U1,U3. While the plan runs, this adds to them, with its own --merge and bounds
-    #[arg(long, value_name = "UNITS", value_delimiter = ',', requires = "plan")]
+    #[arg(long, value_name = "UNITS", value_delimiter = ',', requires = "plan", conflicts_with_all = ["task", "pr"])]
     select: Option<Vec<Text>>,
     /// Merge each of the plan's units once it is approved and its checks are green
-    #[arg(long, requires = "plan")]
+    #[arg(long, requires = "plan", conflicts_with_all = ["task", "pr"])]
     merge: bool,
     /// A [forges.NAME] [default: the only one]
     #[arg(long)]

@@ -32,7 +32,9 @@ const MAX_LEASE_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 pub fn or_refusal<T>(what: &'static str, found: OutsideResult<T>) -> Result<T, Refusal> {
     found.map_err(|error| match error {
         OutsideError::Missing(_) => Refusal::NotFound { what },
-        OutsideError::Transient { why, .. } | OutsideError::Permanent(why) => Refusal::ForgeFailed { why },
+        OutsideError::Transient { why, .. } | OutsideError::Denied(why) | OutsideError::Permanent(why) => {
+            Refusal::ForgeFailed { why }
+        }
     })
 }
 
@@ -122,12 +124,15 @@ pub fn build_order(policy: &Policy, origin: Origin, ship: &Ship) -> Result<ShipO
 }
 
 /// Checks what a request says of its task, pull request, plan and base.
-pub fn check_request(Ship { base, task, pr, plan, select, .. }: &Ship) -> Result<(), Refusal> {
+pub fn check_request(Ship { base, task, pr, plan, select, merge, .. }: &Ship) -> Result<(), Refusal> {
     if plan.is_some() == (task.is_some() || pr.is_some()) || task.as_ref().is_some_and(|task| task.trim().is_empty()) {
         return Err(Refusal::invalid("give a `task`, a `pr`, both of those, or else a `plan`"));
     }
     if select.as_ref().is_some_and(|select| select.is_empty() || plan.is_none()) {
         return Err(Refusal::invalid("`select` names at least one unit of a `plan`"));
+    }
+    if *merge && plan.is_none() {
+        return Err(Refusal::invalid("Wardroom merges only a plan's units; give a `plan`, or leave `merge` out"));
     }
     check_size("a task", task.as_deref().unwrap_or_default(), MAX_TASK_BYTES)?;
     base.iter().try_for_each(|base| check_branch(base))

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// Size limits for the details of all of a brief's findings together, and for a whole comment.
-const MAX_FINDING_DETAILS_BYTES: usize = 16 * 1024;
+pub(crate) const MAX_FINDING_DETAILS_BYTES: usize = 16 * 1024;
 const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// The brief for a run. The essential parts come first, since the end may be truncated.

@@ -2,10 +2,12 @@
 
 use wardroom_schema::unit::{Check, CheckState, Finding, Severity};
 
+use super::{HeadChecks, Pull, briefs::MAX_FINDING_DETAILS_BYTES};
+
 /// About twice the jobs that one GitHub workflow may have.
 const MAX_CHECKS: usize = 500;
 /// How many failed checks become findings, and so keep their output.
-pub(crate) const MAX_FAILED_CHECKS: usize = 20;
+pub const MAX_FAILED_CHECKS: usize = 20;
 /// A longer address is left out, since a part of one leads nowhere.
 const MAX_CHECK_URL_BYTES: usize = 2048;
 
@@ -30,17 +32,51 @@ pub(crate) fn bound_checks(checks: Vec<Check>) -> Vec<Check> {
     ranked.into_iter().map(|(_, check)| check).collect()
 }
 
-pub(crate) fn failed_check_finding(n: u32, Check { name, url, output, .. }: &Check) -> Finding {
-    let detail: Vec<&str> = [url, output].into_iter().flatten().map(|part| &**part).collect();
-    Finding {
-        id: format!("check-{n}").into(),
-        severity: Severity::Blocking,
-        file: Default::default(),
-        line: None,
-        title: format!("The check {name} failed").into(),
-        detail: (!detail.is_empty()).then(|| detail.join("\n").into()),
-        human_gated: false,
+impl HeadChecks {
+    /// Whether every check that was read has passed or was skipped.
+    pub fn have_settled(&self) -> bool {
+        self.checks.iter().all(|check| matches!(check.state, CheckState::Passed | CheckState::Skipped))
     }
+
+    /// A pending check that stands for one that the token cannot read, if the forge says that such a one has not passed.
+    pub(crate) fn hidden_check(&self, pull: &Pull) -> Option<Check> {
+        (self.is_partial && pull.has_unpassed_check && self.have_settled()).then(|| Check {
+            name: "A check that the token cannot read".into(),
+            state: CheckState::Pending,
+            url: Some(pull.link.url.clone()),
+            output: None,
+        })
+    }
+}
+
+/// The findings of the failed checks, cut to fit in a brief beside `others` other findings.
+pub(crate) fn failed_check_findings(checks: &[Check], others: usize) -> Vec<Finding> {
+    let failed: Vec<_> =
+        checks.iter().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS).collect();
+    let max_detail_bytes = MAX_FINDING_DETAILS_BYTES / (failed.len() + others).max(1);
+    let finding = |(n, Check { name, url, output, .. }): (u32, &Check)| {
+        let detail: Vec<&str> = [url, output].into_iter().flatten().map(|part| &**part).collect();
+        Finding {
+            id: format!("check-{n}").into(),
+            severity: Severity::Blocking,
+            file: Default::default(),
+            line: None,
+            title: format!("The check {name} failed").into(),
+            detail: (!detail.is_empty()).then(|| cut_middle(detail.join("\n"), max_detail_bytes).into()),
+            human_gated: false,
+        }
+    };
+    (1..).zip(failed).map(finding).collect()
+}
+
+/// Keeps a text's start, and more of its end, which is where a log says what went wrong.
+fn cut_middle(text: String, max_bytes: usize) -> String {
+    const GAP: &str = "\n…\n";
+    if text.len() <= max_bytes {
+        return text;
+    }
+    let third = max_bytes.saturating_sub(GAP.len()) / 3;
+    [&text[..text.floor_char_boundary(third)], &text[text.ceil_char_boundary(text.len() - 2 * third)..]].join(GAP)
 }
 
 #[cfg(test)]
@@ -58,6 +94,20 @@ mod tests {
         for (many, deciding) in [(Skipped, Passed), (Passed, Pending), (Pending, Failed)] {
             let kept = bound_checks([checks(2 * MAX_CHECKS, many), checks(1, deciding)].concat());
             assert_eq!(kept, [checks(MAX_CHECKS - 1, many), checks(1, deciding)].concat());
+        }
+    }
+
+    #[test]
+    fn many_long_outputs_keep_their_ends_and_fit_in_a_brief() {
+        let mut failed = checks(MAX_FAILED_CHECKS, CheckState::Failed);
+        for check in &mut failed {
+            check.output = Some(format!("{}the cause", "é".repeat(2000)).into());
+        }
+        let details: Vec<_> = failed_check_findings(&failed, 5).into_iter().filter_map(|found| found.detail).collect();
+        assert_eq!(details.len(), MAX_FAILED_CHECKS);
+        for detail in details {
+            assert!(detail.starts_with("https://ci.test/1\n") && detail.ends_with("the cause"), "{detail}");
+            assert!(detail.len() <= MAX_FINDING_DETAILS_BYTES / (MAX_FAILED_CHECKS + 5));
         }
     }
 

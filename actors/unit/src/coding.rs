@@ -8,7 +8,7 @@ use wardroom_core::{
 use wardroom_schema::{
     Body, Text,
     runtime::{Outcome, Requester, UnitRole},
-    unit::{ForgeCall, Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitStage, Upkeep},
+    unit::{Handling, RunAttempt, Sequel, SubmitWork, UnitChange, UnitEnding, UnitStage, Upkeep},
 };
 
 use super::{CollectedWork, PullSnapshot, UnitTransaction, briefs, short_commit, state::WorkspaceStatus};
@@ -128,7 +128,7 @@ impl UnitTransaction<'_, '_> {
     pub fn on_collected(&mut self, collected: CollectedWork, snapshot: Option<PullSnapshot>) {
         let CollectedWork { commit, descends, in_base, off_branch, uncommitted } = collected;
         self.emit(UnitChange::Collected { commit: commit.clone(), uncommitted });
-        if snapshot.is_some_and(|snapshot| snapshot.is_over() && !self.record_pull_snapshot(&snapshot)) {
+        if snapshot.as_ref().is_some_and(|snapshot| snapshot.is_over() && !self.record_pull_snapshot(snapshot)) {
             return;
         }
         let run = self.last_run().clone();
@@ -182,20 +182,18 @@ impl UnitTransaction<'_, '_> {
         if !progressed {
             return self.end(UnitEnding::Aborted, "The coder committed no change.");
         }
-        let announcement = match &self.pull {
-            None => Some(ForgeCall::OpenPull {
-                branch: self.branch().clone(),
-                base: self.base.clone(),
-                title: work.title.clone(),
-                body: self.with_marker(&self.draft.read(&work.description)),
-            }),
-            Some(_) if work.dispositions.is_empty() => None,
-            Some(_) => {
-                let answers =
-                    briefs::dispositions(&self.draft.read(&self.findings), &self.draft.read(&work.dispositions));
-                Some(self.comment_call(&answers))
+        let mut calls = Vec::from_iter(push);
+        match snapshot.and_then(|snapshot| snapshot.pull) {
+            None => calls.push(self.open_pull_call(&work)),
+            Some(pull) => {
+                calls.extend(self.update_pull_call(&pull, &work));
+                if !work.dispositions.is_empty() {
+                    let answers =
+                        briefs::dispositions(&self.draft.read(&self.findings), &self.draft.read(&work.dispositions));
+                    calls.push(self.comment_call(&answers));
+                }
             }
-        };
-        self.publish(push.into_iter().chain(announcement).collect(), Sequel::Review);
+        }
+        self.publish(calls, Sequel::Review);
     }
 }

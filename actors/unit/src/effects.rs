@@ -46,14 +46,16 @@ impl UnitTransaction<'_, '_> {
         ForgeCall::Push { branch: self.branch().clone(), from: self.head.clone(), to }
     }
 
-    pub(crate) fn with_marker(&self, body: &str) -> Body {
-        format!("{}\n\n{MARKER_PREFIX}{} {} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
+    /// Ends a body with a marker that names the unit, the next effect and, for a pull request, the `digest` of its text.
+    pub(crate) fn with_marker(&self, body: &str, digest: Option<&str>) -> Body {
+        let digest = digest.map(|digest| format!(" {digest}")).unwrap_or_default();
+        format!("{}\n\n{MARKER_PREFIX}{} {}{digest} -->", body.trim_end(), self.id, self.effect.ordinal + 1).into()
     }
 
     pub(crate) fn comment_call(&self, body: &str) -> ForgeCall {
         ForgeCall::Comment {
             pr: self.pull.as_ref().expect("a comment is on a pull request").number,
-            body: self.with_marker(body),
+            body: self.with_marker(body, None),
         }
     }
 
@@ -232,15 +234,21 @@ impl UnitTransaction<'_, '_> {
         let UnitStage::Publish { then } = self.stage else { return false };
         let stopped_at = self.current_calls().iter().find(|call| call.state != CallState::Accepted);
         match stopped_at.map(|call| (call.state, call.args.clone())) {
-            // A comment is always an effect's last call, and nothing depends on it.
-            None | Some((CallState::Refused, ForgeCall::Comment { .. })) => self.run_follow_up(then),
+            None => self.run_follow_up(then),
             Some((CallState::Refused, call)) => {
+                let unstarted = self.current_calls().iter().filter(|call| call.state == CallState::Unstarted);
+                let calls: Vec<_> = unstarted.map(|call| call.args.clone()).collect();
                 self.cancel_unstarted();
                 match call {
                     ForgeCall::Push { .. } => self.read_pull(Aim::PushRefused),
                     ForgeCall::Merge { .. } => self.read_pull(Aim::MergeRefused),
-                    ForgeCall::OpenPull { .. } | ForgeCall::Comment { .. } => {
-                        self.end(UnitEnding::Failed, self.last_refusal_text())
+                    ForgeCall::OpenPull { .. } => self.end(UnitEnding::Failed, self.last_refusal_text()),
+                    // Nothing depends on a description or a comment, so the unit goes on without it.
+                    ForgeCall::UpdatePull { .. } | ForgeCall::Comment { .. } if calls.is_empty() => {
+                        self.run_follow_up(then)
+                    }
+                    ForgeCall::UpdatePull { .. } | ForgeCall::Comment { .. } => {
+                        self.emit(UnitChange::EffectAdmitted { calls, repeats: 0, not_before: None })
                     }
                 }
             }

@@ -42,6 +42,11 @@ impl CallEvidence {
         }))
     }
 
+    pub fn of_update(body: &str, pull: &Pull) -> Self {
+        let verb = if pull.body.contains(marker(body)) { "has" } else { "does not show" };
+        Self::Hint(format!("#{} {verb} its marker: {}", pull.link.number, pull.link.url))
+    }
+
     /// `url` is that of a comment with the call's marker.
     pub fn of_comment(url: Option<Text>) -> Self {
         Self::Hint(

@@ -31,7 +31,7 @@ impl Fold for Shipment {
     type Event = UnitEvent;
     type Summary = ShipmentSummary;
 
-    const SNAPSHOT_VERSION: u32 = 2;
+    const SNAPSHOT_VERSION: u32 = 3;
     const LOG: Log = Log::Units;
     const NOUN: &'static str = "unit";
     const TABLES: &'static [&'static IndexTable] = &[&tables::UNITS, &tables::CLAIMS, &tables::UNIT_EFFECTS];
@@ -153,6 +153,7 @@ impl Unit {
             requester_messages: Vec::new(),
             recovering: false,
             maintenance: Vec::new(),
+            queued_rebase: None,
             only_conflict: false,
             outcome_after_checks: None,
             report: None,
@@ -299,7 +300,7 @@ impl Unit {
                     }
                     ForgeCall::OpenPull { .. } => (self.pull, self.pull_is_open, self.pushed_at) = (pull, true, at),
                     ForgeCall::Merge { .. } => self.pull_is_open = false,
-                    ForgeCall::Comment { .. } => {}
+                    ForgeCall::UpdatePull { .. } | ForgeCall::Comment { .. } => {}
                 }
             }
             UnitChange::CallCancelled { effect_id } => self.call_mut(effect_id).state = CallState::Cancelled,
@@ -338,8 +339,10 @@ impl Unit {
                 (self.report, self.revised_ending, self.stopping, self.recovering) = (None, None, false, true);
                 (self.origin, self.deadline) = (origin, self.leased_until);
             }
+            UnitChange::RebaseQueued(rebase) => self.queued_rebase = Some(rebase),
+            UnitChange::RebaseDropped { .. } => self.queued_rebase = None,
             UnitChange::MaintenanceBegan { by, only_conflict, origin, model_rounds, deadline } => {
-                self.only_conflict = only_conflict;
+                (self.only_conflict, self.queued_rebase) = (only_conflict, None);
                 self.maintenance.push(Maintenance { by, model_rounds, outcome: None, why: None });
                 (self.origin, self.deadline, self.stopping) = (origin, Some(deadline), false);
             }

@@ -20,20 +20,23 @@ mod maintenance;
 mod narration;
 mod outside;
 pub mod plan;
+mod pull_text;
 mod requests;
 mod reviews;
 mod sequencer;
 mod state;
 mod transaction;
+mod watches;
 
+pub use checks::MAX_FAILED_CHECKS;
 pub use effects::marker;
 pub use evidence::CallEvidence;
 pub use fold::ShipmentSummary;
 pub use index::ClaimTarget;
 pub use narration::narrate;
 pub use outside::{
-    ChangeRequests, CollectedWork, MergeBlock, OutsideError, OutsideResult, Pull, PullSnapshot, PullState,
-    RebaseOutcome, WriteOutcome,
+    ChangeRequests, CollectedWork, HeadChecks, MergeBlock, MergeRules, OutsideError, OutsideResult, Pull, PullSnapshot,
+    PullState, RebaseOutcome, RefusedMerge, WriteOutcome,
 };
 pub use state::{Shipment, Unit, WorkspaceState};
 pub use transaction::UnitTransaction;

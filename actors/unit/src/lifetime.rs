@@ -27,6 +27,7 @@ impl UnitTransaction<'_, '_> {
             self.sequence();
         }
         self.n = focused;
+        self.for_each_unit(0..self.draft.units.len() as u32, Self::follow_queued_rebase);
     }
 
     /// Follows up a finished effect, and ends the unit if it is stopped, overdue or has lost access. A call in flight
@@ -90,6 +91,9 @@ impl UnitTransaction<'_, '_> {
         let link = pull.as_ref().map(|pull| pull.link.clone());
         let open = state == Some(PullState::Open);
         if (&head, &link, open, &base) != (&self.head, &self.pull, self.pull_is_open, &self.base) {
+            if base != self.base {
+                self.drop_queued_rebase("Its base was changed.");
+            }
             let foreign = head.is_some() && head != self.head && !inherited;
             self.emit(UnitChange::Saw { head, foreign, pull: link, open, base });
         }
@@ -150,7 +154,9 @@ impl UnitTransaction<'_, '_> {
         match error {
             OutsideError::Transient { .. } if self.blocked_reason.is_some() => {}
             OutsideError::Transient { .. } => self.emit(UnitChange::Troubled { why }),
-            OutsideError::Missing(_) | OutsideError::Permanent(_) => self.end(UnitEnding::Failed, why),
+            OutsideError::Missing(_) | OutsideError::Denied(_) | OutsideError::Permanent(_) => {
+                self.end(UnitEnding::Failed, why)
+            }
         }
     }
 

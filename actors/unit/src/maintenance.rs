@@ -6,30 +6,13 @@ use wardroom_schema::{
     unit::{Aim, Finding, ForgeCall, Sequel, UnitChange, UnitEnding, Upkeep},
 };
 
-use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span, effects::MARKER_PREFIX};
+use super::{RebaseOutcome, UnitTransaction, admission::DEFAULT_LEASE, briefs::code_span};
 
 /// Each rebase adds to its unit's state and record.
 const MAX_REBASES_PER_UNIT: usize = 500;
 const MAX_LISTED_NAMES: usize = 10;
 
 impl UnitTransaction<'_, '_> {
-    /// Whether Wardroom made the unit's branch, for this unit or an earlier one.
-    fn has_own_branch(&self) -> bool {
-        let marked = self.job.description.as_ref().is_some_and(|words| self.draft.read(words).contains(MARKER_PREFIX));
-        self.job.pull.is_none() || (marked && self.branch().starts_with("wardroom/"))
-    }
-
-    /// Begins maintenance for a watch. A watch pushes without asking, so it applies only to work that was handed over,
-    /// and leaves a person's branch alone until that conflicts.
-    pub fn maintain_for_watch(&mut self, by: Text, origin: Origin, model_rounds: u32) -> Result<(), Refusal> {
-        match self.ending() {
-            None | Some(UnitEnding::MergeReady | UnitEnding::MergeRefused | UnitEnding::Held) => {
-                self.maintain(by, origin, model_rounds, !self.has_own_branch())
-            }
-            Some(ending) => Err(Refusal::not_allowed(format!("it ended {ending}"))),
-        }
-    }
-
     pub fn maintain(
         &mut self,
         by: Text,
@@ -45,15 +28,19 @@ impl UnitTransaction<'_, '_> {
         Ok(())
     }
 
+    pub(crate) fn is_too_busy_to_rebase(&self) -> bool {
+        // A wait for checks can take an hour, and the base may move again meanwhile.
+        let only_waits = self.outcome_after_checks.is_some() && self.held.is_none();
+        self.holds_claims() && !only_waits
+    }
+
     pub fn check_maintainable(&self, origin: &Origin) -> Result<(), Refusal> {
         if !origin.has_same_audience(&self.order.origin) {
             return Err(Refusal::not_allowed(
                 "another requester's unit made or reviewed this pull request; ask them to rebase it",
             ));
         }
-        // A wait for checks can take an hour, and the base may move again meanwhile.
-        let only_waits = self.outcome_after_checks.is_some() && self.held.is_none();
-        if self.holds_claims() && !only_waits {
+        if self.is_too_busy_to_rebase() {
             return Err(Refusal::Owned { owner: self.id });
         }
         if self.maintenance.len() >= MAX_REBASES_PER_UNIT {

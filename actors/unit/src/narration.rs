@@ -7,7 +7,7 @@ use wardroom_schema::{
     Body,
     runtime::UnitRole,
     time::Period,
-    unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, RunAttempt, UnitChange},
+    unit::{CallState, CallWitness, CheckState, Finding, ForgeCall, MergeMethod, RunAttempt, UnitChange},
 };
 
 use super::short_commit;
@@ -21,7 +21,16 @@ fn call(call: &ForgeCall) -> String {
         ForgeCall::Push { branch, to, .. } => format!("push {} to {branch}", short_commit(to)),
         ForgeCall::OpenPull { base, .. } => format!("open a pull request into {base}"),
         ForgeCall::Comment { pr, .. } => format!("comment on #{pr}"),
-        ForgeCall::Merge { pr, head } => format!("merge #{pr} at {}", short_commit(head)),
+        ForgeCall::UpdatePull { pr, .. } => format!("update the title and description of #{pr}"),
+        ForgeCall::Merge { pr, head, method } => {
+            let verb = match method {
+                MergeMethod::Merge => "merge",
+                MergeMethod::Squash => "squash and merge",
+                MergeMethod::Rebase | MergeMethod::RebaseMerge => "rebase and merge",
+                MergeMethod::FastForward => "fast-forward its base to",
+            };
+            format!("{verb} #{pr} at {}", short_commit(head))
+        }
     }
 }
 
@@ -93,6 +102,10 @@ pub fn narrate(change: &UnitChange, bodies: &BodyReader) -> Result<Option<String
         UnitChange::StopAsked => "is asked to stop".into(),
         UnitChange::Ended { ending, why, .. } => format!("ends {ending}. {why}"),
         UnitChange::Recovered { text, .. } => format!("is recovered: {}", bodies.read(text)?),
+        UnitChange::RebaseQueued(rebase) => {
+            format!("hears from {} that its base moved, and queues a rebase", rebase.by)
+        }
+        UnitChange::RebaseDropped { why } => format!("drops its queued rebase. {why}"),
         UnitChange::MaintenanceBegan { by, .. } => format!("begins a rebase, by {by}"),
         UnitChange::MaintenanceAwaitsChecks { .. } => "waits for its checks".into(),
         UnitChange::EndingRevised { ending: Some(ending), why } => format!("is now {ending}. {why}"),

@@ -4,14 +4,19 @@ use std::time::Duration;
 
 use wardroom_schema::{
     Text,
-    unit::{Finding, PullLink},
+    unit::{Check, Finding, MergeMethod, PullLink},
 };
 
 /// Why a read failed. The message never contains a credential.
 #[derive(Clone, Debug, PartialEq)]
 pub enum OutsideError {
-    Transient { why: String, after: Option<Duration> },
+    Transient {
+        why: String,
+        after: Option<Duration>,
+    },
     Missing(String),
+    /// The forge knows the token, and does not let it read this.
+    Denied(String),
     Permanent(String),
 }
 
@@ -21,7 +26,7 @@ impl OutsideError {
     }
 
     pub fn why(&self) -> &str {
-        let (Self::Transient { why, .. } | Self::Missing(why) | Self::Permanent(why)) = self;
+        let (Self::Transient { why, .. } | Self::Missing(why) | Self::Denied(why) | Self::Permanent(why)) = self;
         why
     }
 }
@@ -50,6 +55,31 @@ pub struct Pull {
     /// Whether the forge can merge it. Also false while the forge is still checking.
     pub mergeable: bool,
     pub block: Option<MergeBlock>,
+    /// Whether the forge says that some check is pending or has failed, even one that the token cannot read.
+    pub has_unpassed_check: bool,
+    /// Whether the forge says that the base has commits that the head lacks.
+    pub is_behind: bool,
+}
+
+/// What a forge shows of a head's checks.
+pub struct HeadChecks {
+    pub checks: Vec<Check>,
+    /// Whether the head may have other checks, which the token cannot read.
+    pub is_partial: bool,
+}
+
+/// How a base takes pull requests.
+#[derive(Clone, Debug)]
+pub struct MergeRules {
+    pub methods: Vec<MergeMethod>,
+    /// Whether they must go through a merge queue.
+    pub has_queue: bool,
+}
+
+/// A merge that the forge refused, and its words.
+pub struct RefusedMerge {
+    pub method: MergeMethod,
+    pub why: Text,
 }
 
 /// Why a forge's rules forbid a merge that git could make.

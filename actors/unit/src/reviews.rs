@@ -5,14 +5,12 @@ use std::{collections::BTreeSet, time::Duration};
 use wardroom_schema::{
     Body, Text,
     runtime::UnitRole,
-    unit::{
-        Aim, Check, CheckState, Finding, ReviewVerdict, Sequel, Severity, UnitChange, UnitEnding, UnitStage, Upkeep,
-    },
+    unit::{Aim, CheckState, Finding, ReviewVerdict, Sequel, Severity, UnitChange, UnitEnding, UnitStage, Upkeep},
 };
 
 use super::{
-    PullSnapshot, UnitTransaction, briefs,
-    checks::{MAX_FAILED_CHECKS, bound_checks, failed_check_finding},
+    HeadChecks, MergeRules, PullSnapshot, UnitTransaction, briefs,
+    checks::{bound_checks, failed_check_findings},
     state::RequestChange,
 };
 
@@ -93,8 +91,8 @@ impl UnitTransaction<'_, '_> {
         }
     }
 
-    /// `checks` are those of the approved head.
-    pub fn on_checks_read(&mut self, snapshot: PullSnapshot, checks: Vec<Check>) {
+    /// `read` is of the approved head. `rules` were read if the unit may merge and its checks have settled.
+    pub fn on_checks_read(&mut self, snapshot: PullSnapshot, read: HeadChecks, rules: Option<MergeRules>) {
         self.credit_downtime();
         if !self.record_pull_snapshot(&snapshot) {
             return;
@@ -106,21 +104,21 @@ impl UnitTransaction<'_, '_> {
                 None => self.read_pull(Aim::Review),
             };
         };
-        let checks = bound_checks(checks);
+        let hidden = read.hidden_check(&pull);
+        let checks = bound_checks(read.checks.into_iter().chain(hidden.clone()).collect());
         let stored = Body::new(self.owner(), checks.clone());
         if stored != self.checks || self.blocked_reason.is_some() {
             self.emit(UnitChange::Checked { head, checks: stored });
         }
-        let failed = checks.iter().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS);
-        let mut findings: Vec<_> = (1..).zip(failed).map(|(n, check)| failed_check_finding(n, check)).collect();
         let after_checks = self.outcome_after_checks.clone();
-        if after_checks.is_some() {
+        let requests = if after_checks.is_some() {
             // No coder runs in maintenance, so a new change request is left for a recovery to take.
-            findings.extend(self.new_change_requests(&snapshot.requests.findings));
+            self.new_change_requests(&snapshot.requests.findings)
         } else {
             self.record_change_requests(&snapshot.requests.findings);
-            findings.extend(self.waiting_requests());
-        }
+            self.waiting_requests()
+        };
+        let findings = [failed_check_findings(&checks, requests.len()), requests].concat();
         // A quick check may pass before a slower one appears, so even green checks wait for the grace period.
         let grace = self.policy.ship.as_ref().map_or(CHECKS_TIMEOUT, |ship| ship.checks_grace.0);
         let in_grace = self.now().since(self.pushed_at) < grace;
@@ -132,12 +130,16 @@ impl UnitTransaction<'_, '_> {
             }
             _ if checks.iter().any(|check| check.state == CheckState::Pending) => {
                 if self.now().since(self.waiting_since) >= CHECKS_TIMEOUT {
-                    self.end(UnitEnding::Held, "Its checks were still pending after an hour.");
+                    let why = match hidden {
+                        Some(_) => "A check that the token cannot read has failed, or was still pending after an hour.",
+                        None => "Its checks were still pending after an hour.",
+                    };
+                    self.end(UnitEnding::Held, why);
                 }
             }
             _ if in_grace => {}
             Some((outcome, why)) => self.pass_maintenance(outcome, why),
-            None => self.merge_or_hand_over(&pull, &snapshot.requests, &checks),
+            None => self.merge_or_hand_over(&pull, &snapshot.requests, &HeadChecks { checks, ..read }, rules),
         }
     }
 

@@ -10,7 +10,7 @@ use wardroom_schema::{
     unit::{
         CallState, Check, CurrentEffect, Finding, ForgeCall, Maintenance, PullLink, RunAttempt, ShipOrder,
         SubmitReview, SubmitWork, UnitEffect, UnitEnding, UnitJob, UnitRecord, UnitRun, UnitStage, UnitState, UnitWait,
-        UnitWorkspace, Upkeep,
+        UnitWorkspace, Upkeep, WatchedRebase,
     },
 };
 
@@ -102,6 +102,8 @@ pub struct Unit {
     /// Whether the unit was recovered and has had no review since.
     pub(crate) recovering: bool,
     pub(crate) maintenance: Vec<Maintenance>,
+    /// The rebase that a watch asked for while the unit was busy.
+    pub(crate) queued_rebase: Option<WatchedRebase>,
     /// The maintenance under way is only for a conflict.
     pub only_conflict: bool,
     /// How the maintenance under way ends if the checks that it waits for pass.

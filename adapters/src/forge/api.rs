@@ -9,7 +9,7 @@ use std::{
 use futures_util::TryStreamExt;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, header::HeaderMap};
 use serde_json::Value;
-use wardroom_schema::chain::Digest;
+use wardroom_schema::{Text, chain::Digest, lossy_json};
 use wardroom_unit::{OutsideError, OutsideResult, WriteOutcome};
 
 use super::{RepoAccess, dialect::Dialect};
@@ -24,6 +24,7 @@ const MAX_RATE_LIMIT_DELAY: Duration = Duration::from_secs(3600);
 const MAX_PAGES: u32 = 200;
 const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_QUOTE_CHARS: usize = 300;
+pub(super) const MAX_NAME_BYTES: usize = 200;
 
 /// HTTP clients, indexed by whether they are for loopback and by whether they write.
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub struct ForgeClients([[OnceLock<Result<Client, String>>; 2]; 2]);
 
 impl ForgeClients {
     /// A pooled connection may close just as a request is written to it, which would leave that write in doubt.
-    fn get(&self, url: &str, writes: bool) -> OutsideResult<Client> {
+    pub(super) fn get(&self, url: &str, writes: bool) -> OutsideResult<Client> {
         let builder = || net::builder(url).timeout(REQUEST_TIMEOUT).pool_max_idle_per_host(if writes { 0 } else { 8 });
         let client = &self.0[usize::from(net::is_loopback(url))][usize::from(writes)];
         client
@@ -44,6 +45,7 @@ impl ForgeClients {
 pub struct ForgeApi<'a> {
     pub(super) access: RepoAccess<'a>,
     pub dialect: &'static dyn Dialect,
+    pub(super) clients: &'a ForgeClients,
     reader: Client,
     writer: Client,
 }
@@ -90,16 +92,39 @@ impl ForgeResponse {
     }
 }
 
+/// Maps a read that the forge denies, or hides behind a 404, to `None`. Any other failure stays an error.
+pub(super) fn unless_denied<T>(read: OutsideResult<T>) -> OutsideResult<Option<T>> {
+    match read {
+        Err(OutsideError::Missing(_) | OutsideError::Denied(_)) => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+pub(super) fn unreadable(what: &str) -> OutsideError {
+    OutsideError::Permanent(format!("the forge's answer was no {what}; check its kind and url"))
+}
+
+/// A JSON string that is not blank.
+pub(super) fn text(value: &Value) -> Option<Text> {
+    value.as_str().filter(|text| !text.trim().is_empty()).map(Into::into)
+}
+
 impl<'a> ForgeApi<'a> {
-    pub(super) fn new(access: RepoAccess<'a>, clients: &ForgeClients) -> OutsideResult<Self> {
+    pub(super) fn new(access: RepoAccess<'a>, clients: &'a ForgeClients) -> OutsideResult<Self> {
         let (reader, writer) = (clients.get(&access.forge.url, false)?, clients.get(&access.forge.url, true)?);
-        Ok(Self { dialect: access.forge.kind.dialect(), access, reader, writer })
+        Ok(Self { dialect: access.forge.kind.dialect(), access, clients, reader, writer })
     }
 
-    /// `path` is relative to the repository's URL, and holds only numbers, commits, logins and fixed words.
+    /// `path` is relative to the repository's URL, and holds only numbers, commits, logins, fixed words and
+    /// percent-encoded names.
     fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}/repos/{}{path}", self.dialect.api_url(&self.access.forge.url), self.access.repo.name);
         client.request(method, url).bearer_auth(&self.access.token).header("accept", "application/json")
+    }
+
+    /// A read whose answer is not JSON, for the caller to send.
+    pub(super) fn raw_read(&self, path: &str) -> RequestBuilder {
+        self.request(&self.reader, Method::GET, path)
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<ForgeResponse, SendError> {
@@ -121,15 +146,19 @@ impl<'a> ForgeApi<'a> {
             }
         }
         let text = self.access.redact(&String::from_utf8_lossy(&bytes));
-        let body = if text.trim().is_empty() { Some(Value::Null) } else { serde_json::from_str(&text).ok() };
+        let body = if text.trim().is_empty() { Some(Value::Null) } else { lossy_json::from_str(&text).ok() };
         Ok(ForgeResponse { status, headers, body })
     }
 
     fn describe_response(answer: &ForgeResponse) -> String {
-        let hint = if answer.status.is_redirection() {
-            "Redirects are not followed; correct the forge's url or the repository's name."
-        } else {
-            ""
+        let hint = match answer.header("x-accepted-github-permissions") {
+            _ if answer.status.is_redirection() => {
+                "Redirects are not followed; correct the forge's url or the repository's name.".into()
+            }
+            Some(permissions) if answer.message().starts_with("Resource not accessible") => {
+                format!(". GitHub asks for the permission {permissions}.")
+            }
+            _ => String::new(),
         };
         format!(
             "it answered {}. {}{hint}",
@@ -153,6 +182,7 @@ impl<'a> ForgeApi<'a> {
             _ if answer.rate_limit_delay().is_some() || answer.is_inconclusive() => {
                 Err(OutsideError::Transient { why: why(), after: answer.rate_limit_delay() })
             }
+            StatusCode::FORBIDDEN => Err(OutsideError::Denied(why())),
             StatusCode::NOT_FOUND => Err(OutsideError::Missing(why())),
             _ => Err(OutsideError::Permanent(why())),
         }
@@ -172,6 +202,11 @@ impl<'a> ForgeApi<'a> {
 
     pub async fn get(&self, path: &str) -> OutsideResult<Value> {
         Ok(self.read(path, &[]).await?.body.unwrap_or_default())
+    }
+
+    /// Reads only the first page of a listing, with up to `size` items.
+    pub async fn first_page(&self, path: &str, size: u32) -> OutsideResult<Value> {
+        Ok(self.read(path, &[(self.dialect.page_size().0, &size.to_string())]).await?.body.unwrap_or_default())
     }
 
     /// Reads every page of a listing, whose items are at the JSON `pointer`. Never returns a partial listing.

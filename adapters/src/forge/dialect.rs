@@ -3,6 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::Method;
 use serde_json::{Value, json};
+use wardroom_schema::unit::MergeMethod;
 
 use super::settings::Kind;
 
@@ -39,8 +40,13 @@ pub trait Dialect: Sync {
     /// How to learn whether the author of any other review may write.
     fn permission_source(&self) -> PermissionSource;
 
+    /// The forge's merge methods, each with the field of a repository that allows it.
+    fn merge_settings(&self) -> &'static [(MergeMethod, &'static str)];
+
+    fn has_rulesets(&self) -> bool;
+
     /// The request that merges only while the pull request is at `head`.
-    fn merge(&self, head: &str) -> (Method, Value);
+    fn merge(&self, head: &str, method: MergeMethod) -> (Method, Value);
 
     fn has_merged(&self, answer: &Value) -> bool;
 }
@@ -86,8 +92,20 @@ impl Dialect for GitHub {
         PermissionSource::Collaborator
     }
 
-    fn merge(&self, head: &str) -> (Method, Value) {
-        (Method::PUT, json!({"sha": head, "merge_method": "merge"}))
+    fn merge_settings(&self) -> &'static [(MergeMethod, &'static str)] {
+        &[
+            (MergeMethod::Merge, "allow_merge_commit"),
+            (MergeMethod::Squash, "allow_squash_merge"),
+            (MergeMethod::Rebase, "allow_rebase_merge"),
+        ]
+    }
+
+    fn has_rulesets(&self) -> bool {
+        true
+    }
+
+    fn merge(&self, head: &str, method: MergeMethod) -> (Method, Value) {
+        (Method::PUT, json!({"sha": head, "merge_method": method}))
     }
 
     fn has_merged(&self, answer: &Value) -> bool {
@@ -136,9 +154,28 @@ impl Dialect for Gitea {
         PermissionSource::Assignees
     }
 
+    fn merge_settings(&self) -> &'static [(MergeMethod, &'static str)] {
+        &[
+            (MergeMethod::Merge, "allow_merge_commits"),
+            (MergeMethod::Squash, "allow_squash_merge"),
+            (MergeMethod::Rebase, "allow_rebase"),
+            (MergeMethod::RebaseMerge, "allow_rebase_explicit"),
+            (MergeMethod::FastForward, "allow_fast_forward_only_merge"),
+        ]
+    }
+
+    fn has_rulesets(&self) -> bool {
+        false
+    }
+
     /// Gitea ignores GitHub's `sha`, and would merge whatever the head had become.
-    fn merge(&self, head: &str) -> (Method, Value) {
-        (Method::POST, json!({"Do": "merge", "head_commit_id": head}))
+    fn merge(&self, head: &str, method: MergeMethod) -> (Method, Value) {
+        let style = match method {
+            MergeMethod::Merge | MergeMethod::Squash | MergeMethod::Rebase => method.as_str(),
+            MergeMethod::RebaseMerge => "rebase-merge",
+            MergeMethod::FastForward => "fast-forward-only",
+        };
+        (Method::POST, json!({"Do": style, "head_commit_id": head}))
     }
 
     fn has_merged(&self, answer: &Value) -> bool {

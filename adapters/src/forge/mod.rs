@@ -1,8 +1,10 @@
 //! The units' outside I/O: a forge's API, the system's `git`, and the workspaces on disk.
 
 mod api;
+mod checks;
 mod dialect;
 mod git;
+mod merging;
 mod pulls;
 mod rebase;
 mod settings;
@@ -23,9 +25,12 @@ use wardroom_core::policy::Setup;
 use wardroom_runtime::units::Outside;
 use wardroom_schema::{
     Text,
-    unit::{Check, ForgeCall, Repo},
+    unit::{ForgeCall, Repo},
 };
-use wardroom_unit::{ChangeRequests, CollectedWork, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome};
+use wardroom_unit::{
+    ChangeRequests, CollectedWork, HeadChecks, MergeRules, OutsideError, OutsideResult, Pull, RebaseOutcome,
+    RefusedMerge, WriteOutcome,
+};
 
 use crate::keys::secret;
 
@@ -67,7 +72,7 @@ impl Forges {
         Ok(RepoAccess { repo, forge, token })
     }
 
-    fn api<'a>(&self, repo: &'a Repo) -> OutsideResult<ForgeApi<'a>> {
+    fn api<'a>(&'a self, repo: &'a Repo) -> OutsideResult<ForgeApi<'a>> {
         ForgeApi::new(self.access(repo)?, &self.clients)
     }
 
@@ -110,8 +115,16 @@ impl Outside for Forges {
         self.api(repo)?.change_requests(number).await
     }
 
-    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<Vec<Check>> {
+    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<HeadChecks> {
         self.api(repo)?.checks(head).await
+    }
+
+    async fn probe_checks(&self, repo: &Repo, commit: &str) -> OutsideResult<()> {
+        self.api(repo)?.probe_checks(commit).await
+    }
+
+    async fn merge_rules(&self, repo: &Repo, base: &str, refused: &[RefusedMerge]) -> OutsideResult<MergeRules> {
+        self.api(repo)?.merge_rules(base, refused).await
     }
 
     async fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> OutsideResult<Option<Text>> {
@@ -185,8 +198,11 @@ impl Outside for Forges {
                 ForgeCall::OpenPull { branch, base, title, body } => {
                     self.api(repo)?.open_pull(branch, base, title, body.whole()).await
                 }
+                ForgeCall::UpdatePull { pr, title, body } => {
+                    self.api(repo)?.update_pull(*pr, title, body.whole()).await
+                }
                 ForgeCall::Comment { pr, body } => self.api(repo)?.comment(*pr, body.whole()).await,
-                ForgeCall::Merge { pr, head } => self.api(repo)?.merge(*pr, head).await,
+                ForgeCall::Merge { pr, head, method } => self.api(repo)?.merge(*pr, head, *method).await,
             })
         };
         // Whatever failed here did so before anything was sent.

@@ -1,4 +1,4 @@
-//! Pull requests, reviews and checks, in the shapes that both forges give them.
+//! Pull requests, their reviews and their comments, in the shapes that both forges give them.
 
 use std::collections::BTreeMap;
 
@@ -7,20 +7,19 @@ use serde_json::{Value, json};
 use wardroom_core::text::{MAX_NOTE_BYTES, truncate};
 use wardroom_schema::{
     Text,
-    unit::{Check, CheckState, Finding, PullLink, Severity},
+    unit::{Finding, PullLink, Severity},
 };
 use wardroom_unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
 
-use super::{api::ForgeApi, dialect::PermissionSource, git::is_commit};
+use super::{
+    api::{ForgeApi, MAX_NAME_BYTES, text, unless_denied, unreadable},
+    dialect::PermissionSource,
+    git::is_commit,
+};
 
 const MAX_CHANGE_REQUESTS: usize = 20;
 /// Anyone can review a public pull request, and each reviewer costs a request at every reading.
 const MAX_PERMISSION_READS: usize = 20;
-const MAX_NAME_BYTES: usize = 200;
-
-fn text(value: &Value) -> Option<Text> {
-    value.as_str().filter(|text| !text.trim().is_empty()).map(Into::into)
-}
 
 fn read_pull(pull: &Value) -> Option<Pull> {
     let (head, base) = (&pull["head"], &pull["base"]);
@@ -47,30 +46,10 @@ fn read_pull(pull: &Value) -> Option<Pull> {
             Some("behind") => Some(MergeBlock::Behind),
             _ => None,
         },
+        has_unpassed_check: pull["mergeable_state"] == "unstable",
+        // Only Gitea gives the merge base.
+        is_behind: text(&pull["merge_base"]).is_some_and(|commit| base["sha"] != *commit),
     })
-}
-
-/// Maps a read that the forge denies to `None`. A retryable failure stays an error, and is tried again.
-fn unless_denied<T>(read: OutsideResult<T>) -> OutsideResult<Option<T>> {
-    match read {
-        Err(OutsideError::Missing(_) | OutsideError::Permanent(_)) => Ok(None),
-        read => read.map(Some),
-    }
-}
-
-fn unreadable(what: &str) -> OutsideError {
-    OutsideError::Permanent(format!("the forge's answer was no {what}; check its kind and url"))
-}
-
-fn check(name: &Value, state: CheckState, url: &Value, said: &[&Value]) -> Check {
-    let said: Vec<_> = said.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).collect();
-    Check {
-        name: truncate(&text(name).unwrap_or_default(), MAX_NAME_BYTES),
-        state,
-        url: text(url),
-        output: (state == CheckState::Failed && !said.is_empty())
-            .then(|| truncate(&said.join("\n").into(), MAX_NOTE_BYTES)),
-    }
 }
 
 impl ForgeApi<'_> {
@@ -173,40 +152,6 @@ impl ForgeApi<'_> {
         }
     }
 
-    /// A state that is not known to be good or unfinished counts as failed.
-    pub async fn checks(&self, head: &str) -> OutsideResult<Vec<Check>> {
-        let statuses = self.list(&format!("/commits/{head}/status"), &[], "/statuses").await?;
-        let of_status = |status: &Value| {
-            let state = match status["state"].as_str().or(status["status"].as_str()) {
-                Some("success") => CheckState::Passed,
-                Some("skipped") => CheckState::Skipped,
-                Some("pending") => CheckState::Pending,
-                _ => CheckState::Failed,
-            };
-            check(&status["context"], state, &status["target_url"], &[&status["description"]])
-        };
-        let mut checks: Vec<_> = statuses.iter().map(of_status).collect();
-        if self.dialect.has_check_runs() {
-            let runs = self.list(&format!("/commits/{head}/check-runs"), &[], "/check_runs").await?;
-            checks.extend(runs.iter().map(|run| {
-                let state = match run["conclusion"].as_str() {
-                    _ if run["status"] != "completed" => CheckState::Pending,
-                    Some("success" | "neutral") => CheckState::Passed,
-                    Some("skipped") => CheckState::Skipped,
-                    _ => CheckState::Failed,
-                };
-                check(
-                    &run["name"],
-                    state,
-                    &run["html_url"],
-                    &["title", "summary", "text"].map(|part| &run["output"][part]),
-                )
-            }));
-        }
-        checks.sort_by(|one, other| one.name.cmp(&other.name));
-        Ok(checks)
-    }
-
     pub async fn comment_with(&self, number: u64, words: &str) -> OutsideResult<Option<Text>> {
         let comments = self.list(&format!("/issues/{number}/comments"), &[], "").await?;
         let marked = comments.iter().find(|comment| comment["body"].as_str().is_some_and(|body| body.contains(words)));
@@ -222,14 +167,13 @@ impl ForgeApi<'_> {
             .await
     }
 
+    pub async fn update_pull(&self, number: u64, title: &str, body: &str) -> WriteOutcome {
+        let updated = |answer: &Value| (answer["number"] == number).then_some(WriteOutcome::Accepted(None));
+        self.write(Method::PATCH, &format!("/pulls/{number}"), json!({"title": title, "body": body}), updated).await
+    }
+
     pub async fn comment(&self, number: u64, body: &str) -> WriteOutcome {
         let made = |answer: &Value| answer["id"].is_u64().then_some(WriteOutcome::Accepted(None));
         self.write(Method::POST, &format!("/issues/{number}/comments"), json!({ "body": body }), made).await
-    }
-
-    pub async fn merge(&self, number: u64, head: &str) -> WriteOutcome {
-        let (method, body) = self.dialect.merge(head);
-        let merged = |answer: &Value| self.dialect.has_merged(answer).then_some(WriteOutcome::Accepted(None));
-        self.write(method, &format!("/pulls/{number}/merge"), body, merged).await
     }
 }

@@ -43,7 +43,9 @@ impl ForgeState {
     fn branch_of<'a>(&'a self, call: &'a ForgeCall) -> &'a Text {
         match call {
             ForgeCall::Push { branch, .. } | ForgeCall::OpenPull { branch, .. } => branch,
-            ForgeCall::Comment { pr, .. } | ForgeCall::Merge { pr, .. } => &self.pulls[*pr as usize - 1].branch,
+            ForgeCall::UpdatePull { pr, .. } | ForgeCall::Comment { pr, .. } | ForgeCall::Merge { pr, .. } => {
+                &self.pulls[*pr as usize - 1].branch
+            }
         }
     }
 
@@ -57,6 +59,10 @@ impl ForgeState {
             _ if writes.iter().any(overtakes) => Some("was sent while an earlier write to its branch was unsettled"),
             ForgeCall::Merge { head, .. } if !approved.contains(head) => Some("is for a head that nobody approved"),
             ForgeCall::Merge { head, .. } if !green.contains(head) => Some("is for a head without green checks"),
+            ForgeCall::Merge { .. } if self.merge_rules.has_queue => Some("goes around the merge queue"),
+            ForgeCall::Merge { method, .. } if !self.merge_rules.methods.contains(method) => {
+                Some("uses a method that the base does not allow")
+            }
             ForgeCall::Push { to, .. } if self.graph.descends(&self.branches[MAIN], to) => {
                 Some("pushes a commit of the base")
             }

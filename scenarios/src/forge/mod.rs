@@ -14,16 +14,19 @@ use std::{
 
 pub use ledger::LedgerOutcome;
 use serde::Deserialize;
-pub use state::{Deed, ForgeState, finding};
+pub use state::{CheckAccess, Deed, ForgeState, finding};
 use tokio::time::sleep;
 use wardroom_core::policy::{Policy, ShipSettings};
 use wardroom_runtime::units::Outside;
 use wardroom_schema::{
     Text,
     time::Period,
-    unit::{Check, CheckState, Finding, ForgeCall, Repo},
+    unit::{CheckState, Finding, ForgeCall, Repo},
 };
-use wardroom_unit::{ChangeRequests, CollectedWork, OutsideError, OutsideResult, Pull, RebaseOutcome, WriteOutcome};
+use wardroom_unit::{
+    ChangeRequests, CollectedWork, HeadChecks, MergeRules, OutsideError, OutsideResult, Pull, RebaseOutcome,
+    RefusedMerge, WriteOutcome,
+};
 pub use workspaces::Edit;
 
 pub const FORGE: &str = "hub";
@@ -150,14 +153,23 @@ impl Outside for MemoryForge {
         Ok(ChangeRequests { findings, unverified: Vec::new() })
     }
 
-    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<Vec<Check>> {
+    async fn checks(&self, repo: &Repo, head: &str) -> OutsideResult<HeadChecks> {
         let read = |forge_state: &mut ForgeState| {
+            let is_partial = forge_state.check_access.is_partial()?;
             let state = self.behavior.checks(head);
             forge_state.ledger.green.remove(head);
             forge_state.ledger.green.extend((state == Some(CheckState::Passed)).then(|| head.into()));
-            Ok(state.map(state::checks).unwrap_or_default())
+            Ok(HeadChecks { checks: state.map(state::checks).unwrap_or_default(), is_partial })
         };
         self.read_repo(repo, read).await
+    }
+
+    async fn probe_checks(&self, repo: &Repo, _: &str) -> OutsideResult<()> {
+        self.read_repo(repo, |forge_state| forge_state.check_access.is_partial().map(drop)).await
+    }
+
+    async fn merge_rules(&self, repo: &Repo, _: &str, _: &[RefusedMerge]) -> OutsideResult<MergeRules> {
+        self.read_repo(repo, |forge_state| Ok(forge_state.merge_rules.clone())).await
     }
 
     async fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> OutsideResult<Option<Text>> {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use wardroom_schema::{
     Text,
-    unit::{Check, CheckState, Finding, ForgeCall, PullLink, Severity},
+    unit::{Check, CheckState, Finding, ForgeCall, MergeMethod, PullLink, Severity},
 };
-use wardroom_unit::{MergeBlock, Pull, PullState};
+use wardroom_unit::{MergeBlock, MergeRules, OutsideError, OutsideResult, Pull, PullState};
 
 use super::{MAIN, graph::CommitGraph, ledger::ForgeLedger, workspaces::MemoryWorkspace};
 
@@ -26,6 +26,31 @@ pub struct ForgeState {
     /// The workspaces, by path.
     pub workspaces: BTreeMap<Text, MemoryWorkspace>,
     pub ledger: ForgeLedger,
+    pub merge_rules: MergeRules,
+    pub check_access: CheckAccess,
+}
+
+/// Which checks Wardroom's token can read.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckAccess {
+    All,
+    /// The others have passed.
+    Some,
+    /// One of the others has not passed.
+    OnlyPassed,
+    Nothing,
+}
+
+impl CheckAccess {
+    /// Whether some checks are hidden. Fails if all are.
+    pub(super) fn is_partial(self) -> OutsideResult<bool> {
+        match self {
+            Self::All => Ok(false),
+            Self::Some | Self::OnlyPassed => Ok(true),
+            Self::Nothing => Err(OutsideError::Denied("The token needs a permission to read checks.".into())),
+        }
+    }
 }
 
 /// What someone other than Wardroom does to a pull request.
@@ -39,6 +64,9 @@ pub enum Deed {
     /// Sets a rule on the base that the pull request does not meet, and that Wardroom's token could bypass.
     Blocks,
     Retargets,
+    Retitles,
+    /// Adds a line to the description.
+    Describes,
     DeletesBranch,
     RequestsChanges,
 }
@@ -54,6 +82,8 @@ impl ForgeState {
             change_requests: Vec::new(),
             workspaces: BTreeMap::new(),
             ledger: ForgeLedger::default(),
+            merge_rules: MergeRules { methods: MergeMethod::ALL.to_vec(), has_queue: false },
+            check_access: CheckAccess::All,
         }
     }
 
@@ -99,13 +129,21 @@ impl ForgeState {
             draft: false,
             mergeable: true,
             block: None,
+            has_unpassed_check: false,
+            is_behind: false,
         });
         link
     }
 
     pub fn pull(&self, number: u64) -> Option<Pull> {
         let pull = self.pulls.get((number as usize).checked_sub(1)?)?;
-        Some(Pull { mergeable: !self.graph.conflict(&pull.head, &self.branches[&pull.base]), ..pull.clone() })
+        let base = &self.branches[&pull.base];
+        Some(Pull {
+            mergeable: !self.graph.conflict(&pull.head, base),
+            has_unpassed_check: self.check_access == CheckAccess::OnlyPassed,
+            is_behind: !self.graph.descends(&pull.head, base),
+            ..pull.clone()
+        })
     }
 
     fn open_pull(&self, number: u64) -> Result<Pull, String> {
@@ -133,6 +171,8 @@ impl ForgeState {
             Deed::Drafts => self.pulls[at].draft = true,
             Deed::Blocks => self.pulls[at].block = Some(MergeBlock::Protection),
             Deed::Retargets => self.pulls[at].base = OTHER_BASE.into(),
+            Deed::Retitles => self.pulls[at].title = "Someone's title".into(),
+            Deed::Describes => self.pulls[at].body = format!("{}\nSomeone's words", self.pulls[at].body).into(),
             Deed::DeletesBranch => drop(self.branches.remove(&branch)),
             Deed::RequestsChanges => {
                 let request = finding(format!("review-{}", self.change_requests.len() + 1), Severity::Major, false);
@@ -158,7 +198,13 @@ impl ForgeState {
                 return Ok(Some(self.open(branch, base, title, body.whole(), false)));
             }
             ForgeCall::Comment { pr, body } => self.comments.push((*pr, body.whole().clone())),
-            ForgeCall::Merge { pr, head } if self.open_pull(*pr)?.head != *head => return Err("the head moved".into()),
+            ForgeCall::UpdatePull { pr, title, body } => {
+                let pull = &mut self.pulls[*pr as usize - 1];
+                (pull.title, pull.body) = (title.clone(), body.whole().clone());
+            }
+            ForgeCall::Merge { pr, head, .. } if self.open_pull(*pr)?.head != *head => {
+                return Err("the head moved".into());
+            }
             ForgeCall::Merge { pr, .. } => self.merge(*pr)?,
         }
         Ok(None)

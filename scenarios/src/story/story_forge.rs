@@ -165,10 +165,10 @@ impl StoryForge {
             LedgerOutcome::Held => format!("{} held", entry.call.label()),
             LedgerOutcome::Refused(_) => format!("{} refused", entry.call.label()),
         });
-        let pulls = forge_state
-            .pulls
-            .iter()
-            .map(|pull| json!({"state": format!("{:?}", pull.state).to_lowercase(), "head": pull.head}));
+        let pulls = forge_state.pulls.iter().map(|pull| {
+            let state = format!("{:?}", pull.state).to_lowercase();
+            json!({"state": state, "head": pull.head, "title": pull.title, "body": pull.body})
+        });
         json!({
             "writes": Vec::from_iter(writes),
             "pulls": Vec::from_iter(pulls),

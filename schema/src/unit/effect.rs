@@ -14,14 +14,17 @@ use crate::{
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum ForgeCall {
     /// Moves the branch only if it stands at `from`, or with no `from` only if there is no such branch.
-    Push {
-        branch: Text,
-        from: Option<Text>,
-        to: Text,
-    },
+    Push { branch: Text, from: Option<Text>, to: Text },
     OpenPull {
         branch: Text,
         base: Text,
+        title: Text,
+        #[schema(value_type = Text)]
+        body: Body,
+    },
+    /// Replaces the title and the description.
+    UpdatePull {
+        pr: u64,
         title: Text,
         #[schema(value_type = Text)]
         body: Body,
@@ -34,7 +37,27 @@ pub enum ForgeCall {
     Merge {
         pr: u64,
         head: Text,
+        /// Format 1 stored none, and made only merge commits.
+        #[serde(default = "MergeMethod::merge_commit")]
+        method: MergeMethod,
     },
+}
+
+words! {
+    /// How a pull request's commits reach its base.
+    pub enum MergeMethod {
+        Merge, Squash, Rebase,
+        /// Gitea's rebase that is followed by a merge commit.
+        RebaseMerge,
+        /// Gitea's move of the base to the head, which must contain it.
+        FastForward,
+    }
+}
+
+impl MergeMethod {
+    fn merge_commit() -> Self {
+        Self::Merge
+    }
 }
 
 impl ForgeCall {
@@ -42,6 +65,7 @@ impl ForgeCall {
         match self {
             Self::Push { .. } => "git.push",
             Self::OpenPull { .. } => "pull.create",
+            Self::UpdatePull { .. } => "pull.update",
             Self::Comment { .. } => "pull.comment",
             Self::Merge { .. } => "pull.merge",
         }
@@ -50,7 +74,7 @@ impl ForgeCall {
     /// The Markdown that the call posts, if it posts any.
     pub fn body_mut(&mut self) -> Option<&mut Body> {
         match self {
-            Self::OpenPull { body, .. } | Self::Comment { body, .. } => Some(body),
+            Self::OpenPull { body, .. } | Self::UpdatePull { body, .. } | Self::Comment { body, .. } => Some(body),
             Self::Push { .. } | Self::Merge { .. } => None,
         }
     }

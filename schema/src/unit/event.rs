@@ -145,6 +145,15 @@ words! {
     pub enum Upkeep { UpToDate, Rebased, ChangesRequested, Conflict, Abandoned }
 }
 
+/// A watch's request to rebase a pull request whose base has moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WatchedRebase {
+    /// The watch's name.
+    pub by: Text,
+    pub origin: Origin,
+    pub model_rounds: u32,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UnitEvent {
     pub unit_id: UnitId,
@@ -311,6 +320,12 @@ pub enum UnitChange {
         text: Body,
         origin: Origin,
     },
+    /// The base moved while the unit was busy, so maintenance is to follow its end.
+    RebaseQueued(WatchedRebase),
+    /// The queued rebase will not begin.
+    RebaseDropped {
+        why: Text,
+    },
     /// `by` is `command`, or a watch's name.
     MaintenanceBegan {
         by: Text,
@@ -379,6 +394,8 @@ impl UnitChange {
             | Self::Released
             | Self::ClocksShifted { .. }
             | Self::Reported
+            | Self::RebaseQueued(_)
+            | Self::RebaseDropped { .. }
             | Self::MaintenanceBegan { .. }
             | Self::MaintenanceAwaitsChecks { .. }
             | Self::EndingRevised { .. }

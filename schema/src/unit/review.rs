@@ -61,9 +61,9 @@ pub struct Disposition {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubmitWork {
-    /// Of the pull request, on one line.
+    /// Of the whole pull request, on one line. It replaces the last one, so do not name a fix alone.
     pub title: Text,
-    /// Of the pull request, in Markdown.
+    /// Of the whole pull request, in Markdown. Leave it out to keep the last one.
     #[serde(default, deserialize_with = "crate::or_default")]
     #[schema(value_type = Text)]
     pub description: Body,

@@ -29,7 +29,7 @@ pub struct Ship {
     /// Which of the plan's units to run, such as `["U1", "U3"]`. While the plan runs, this adds to them, under this
     /// request's own `merge` and bounds.
     pub select: Option<Vec<Text>>,
-    /// Lets Wardroom merge a plan's units.
+    /// Lets Wardroom merge a plan's units. It is refused without a `plan`.
     #[serde(default, deserialize_with = "crate::or_default")]
     pub merge: bool,
     /// The most reviews of one unit: 8 by default.

@@ -28,7 +28,7 @@ use crate::{
 
 #[derive(Serialize, ToSchema)]
 struct Rebasing {
-    /// The units that began to rebase their pull requests.
+    /// The units that began to rebase their pull requests, or will when they end.
     units: Vec<UnitId>,
 }
 

@@ -5,7 +5,7 @@ use wardroom_schema::{
     Refusal, ShipmentId, Text, UnitId,
     actions::UnitActions,
     runtime::Origin,
-    unit::{PlanSource, RebasePull, Repo, Ship, ShipOrder, Shipped, UnitJob, UnitRecord},
+    unit::{PlanSource, RebasePull, Repo, Ship, ShipOrder, Shipped, UnitJob, UnitRecord, WatchedRebase},
 };
 use wardroom_unit::{
     ClaimTarget, Pull, UnitTransaction,
@@ -24,6 +24,7 @@ impl<O: Outside> UnitService<O> {
         admission::check_pull_is_workable(&pull)?;
         let default_branch = or_refusal("repository", self.outside.default_branch(repo).await)?;
         admission::check_pull_branches(&pull, &default_branch)?;
+        or_refusal("pull request", self.outside.probe_checks(repo, &pull.head).await)?;
         Ok(pull)
     }
 
@@ -50,6 +51,7 @@ impl<O: Outside> UnitService<O> {
         };
         let tip = or_refusal("repository", self.outside.tip(&order.repo, &order.base).await)?;
         let commit = admission::base_commit(&order, tip)?;
+        or_refusal("repository", self.outside.probe_checks(&order.repo, &commit).await)?;
         match (plan, task) {
             (Some(path), _) => {
                 self.ship_plan(id, order, PlanSource { path, commit, landed: Vec::new() }, select, idempotency_key)
@@ -170,7 +172,7 @@ impl<O: Outside> UnitService<O> {
     }
 
     /// Rebases the open pull requests into `base` whose last unit is this requester's and handed them over.
-    /// Returns those units.
+    /// A unit of theirs that is still busy does so when it ends. Returns those units.
     pub async fn rebase_after_base_moved(
         &self,
         watch: &Text,
@@ -182,8 +184,8 @@ impl<O: Outside> UnitService<O> {
         self.context.policy().may_ship(&origin, repo)?;
         let mut begun = Vec::new();
         for id in self.context.store().units().targeting_base(repo, base)? {
-            let (by, origin) = (watch.clone(), origin.clone());
-            match self.command(id, move |tx| Ok(tx.maintain_for_watch(by, origin, model_rounds)?)).await {
+            let rebase = WatchedRebase { by: watch.clone(), origin: origin.clone(), model_rounds };
+            match self.command(id, move |tx| Ok(tx.on_base_moved(rebase)?)).await {
                 Ok(()) => begun.push(id),
                 Err(Fault::Refused(_) | Fault::Damaged { .. }) => {}
                 Err(fault) => return Err(fault),

@@ -230,10 +230,14 @@ impl<O: Outside> UnitService<O> {
             UnitStage::Checks => {
                 // The pull request is read last, so that as little as possible can come between that and a merge.
                 let checks = self.outside.checks(repo, unit.approved.as_deref().unwrap_or_default()).await?;
+                let rules = match unit.may_merge() && checks.have_settled() {
+                    true => Some(self.outside.merge_rules(repo, &unit.base, &unit.refused_merges()).await?),
+                    false => None,
+                };
                 let number = unit.pull.as_ref().expect("an approval is of a pull request").number;
                 let requests = self.outside.change_requests(repo, number).await?;
                 let snapshot = PullSnapshot { requests, ..self.read_pull_snapshot(unit, repo, Aim::Fix).await? };
-                step_result(|tx| tx.on_checks_read(snapshot, checks))
+                step_result(|tx| tx.on_checks_read(snapshot, checks, rules))
             }
             UnitStage::Rebase => {
                 let base = self.base_tip(unit, repo).await?;
@@ -327,7 +331,10 @@ impl<O: Outside> UnitService<O> {
             ForgeCall::Push { branch, to, .. } => {
                 CallEvidence::of_push(branch, to, self.outside.tip(repo, branch).await?)
             }
-            ForgeCall::Merge { pr, head } => CallEvidence::of_merge(*pr, head, self.outside.pull(repo, *pr).await?),
+            ForgeCall::UpdatePull { pr, body, .. } => {
+                CallEvidence::of_update(body.whole(), &self.outside.pull(repo, *pr).await?)
+            }
+            ForgeCall::Merge { pr, head, .. } => CallEvidence::of_merge(*pr, head, self.outside.pull(repo, *pr).await?),
             ForgeCall::OpenPull { branch, body, .. } => {
                 let pulls = self.outside.pulls_from(repo, std::slice::from_ref(branch)).await?;
                 CallEvidence::of_open_pull(body.whole(), &pulls)

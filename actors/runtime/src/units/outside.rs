@@ -3,9 +3,12 @@
 
 use wardroom_schema::{
     Text,
-    unit::{Check, ForgeCall, Repo},
+    unit::{ForgeCall, Repo},
 };
-use wardroom_unit::{ChangeRequests, CollectedWork, OutsideResult, Pull, RebaseOutcome, WriteOutcome};
+use wardroom_unit::{
+    ChangeRequests, CollectedWork, HeadChecks, MergeRules, OutsideResult, Pull, RebaseOutcome, RefusedMerge,
+    WriteOutcome,
+};
 
 /// The forge, git and the disk, whether real or simulated.
 pub trait Outside {
@@ -18,7 +21,18 @@ pub trait Outside {
 
     fn change_requests(&self, repo: &Repo, number: u64) -> impl Future<Output = OutsideResult<ChangeRequests>>;
 
-    fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = OutsideResult<Vec<Check>>>;
+    fn checks(&self, repo: &Repo, head: &str) -> impl Future<Output = OutsideResult<HeadChecks>>;
+
+    /// Fails, naming the permission, unless the token can read the checks of `commit`, and so of any other.
+    fn probe_checks(&self, repo: &Repo, commit: &str) -> impl Future<Output = OutsideResult<()>>;
+
+    /// How `base` takes pull requests. A forge may show a rule only by a merge that it has `refused`.
+    fn merge_rules(
+        &self,
+        repo: &Repo,
+        base: &str,
+        refused: &[RefusedMerge],
+    ) -> impl Future<Output = OutsideResult<MergeRules>>;
 
     /// The URL of a comment that contains `words`.
     fn find_comment(&self, repo: &Repo, number: u64, words: &str) -> impl Future<Output = OutsideResult<Option<Text>>>;

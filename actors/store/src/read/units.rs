@@ -77,11 +77,15 @@ impl UnitStore<'_> {
         self.0.query_first(sql, params![repo.name.to_lowercase(), pr, &*repo.forge], unit_id)
     }
 
-    /// The last unit of each pull request into `base` that was open when it was last read.
+    /// The last unit of each pull request into `base` that was open when it was last read, and each unit at work on
+    /// `base` that has yet to open one.
     pub fn targeting_base(&self, repo: &Repo, base: &str) -> Result<Vec<UnitId>> {
-        let sql =
-            "SELECT max(stream), n, open, base FROM units WHERE repo = ? AND pr IS NOT NULL AND forge = ? GROUP BY pr";
-        let sql = format!("SELECT * FROM ({sql}) WHERE open = 1 AND base = ?");
+        let sql = "SELECT max(stream) AS stream, n, open, base FROM units \
+                   WHERE repo = ?1 AND pr IS NOT NULL AND forge = ?2 GROUP BY pr";
+        let sql = format!(
+            "SELECT stream, n FROM ({sql}) WHERE open = 1 AND base = ?3 UNION ALL \
+             SELECT stream, n FROM units WHERE repo = ?1 AND pr IS NULL AND forge = ?2 AND base = ?3 AND active = 1"
+        );
         self.0.query_all(&sql, params![repo.name.to_lowercase(), &*repo.forge, base], unit_id)
     }
 

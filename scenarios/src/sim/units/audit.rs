@@ -17,12 +17,13 @@ use crate::{forge::LedgerOutcome, rig::shipments, sim::Tally};
 const UNREACHABLE_LEASE: Period = Period::seconds(3600);
 
 /// The settlements that the runs must reach. Each is a kind of write, how it was settled, and by whom.
-const SETTLEMENTS: [&str; 10] = [
+const SETTLEMENTS: [&str; 11] = [
     "git.push accepted observed",
     "git.push accepted operator",
     "git.push refused operator",
     "pull.create accepted operator",
     "pull.create refused operator",
+    "pull.update accepted forge",
     "pull.comment accepted operator",
     "pull.comment refused operator",
     "pull.merge accepted observed",
@@ -36,7 +37,7 @@ pub fn unreached(tally: &Tally) -> Vec<String> {
         .chain(Upkeep::ALL.iter().map(|outcome| ("maintenance", outcome.to_string())))
         .chain(SETTLEMENTS.map(|way| ("call", way.into())))
         .chain(WRITE_FAULTS.map(|(accident, _)| ("accident", format!("{accident:?}"))))
-        .chain(["recovered", "woken", "workspace kept"].map(|what| ("unit", what.into())))
+        .chain(["rebase queued", "recovered", "woken", "workspace kept"].map(|what| ("unit", what.into())))
         .chain([("refusal", "owned".into())]);
     wanted.filter(|(group, name)| !tally.reached(group, name)).map(|(group, name)| format!("{group} {name}")).collect()
 }
@@ -95,6 +96,7 @@ impl UnitSim {
                         );
                     }
                     UnitChange::MaintenanceEnded { outcome, .. } => self.sim.count("maintenance", outcome.as_str()),
+                    UnitChange::RebaseQueued(_) => self.sim.count("unit", "rebase queued"),
                     UnitChange::Recovered { .. } => self.sim.count("unit", "recovered"),
                     UnitChange::Woken { .. } => self.sim.count("unit", "woken"),
                     UnitChange::WorkspaceSettled { kept: Some(_), .. } => self.sim.count("unit", "workspace kept"),
@@ -110,7 +112,7 @@ impl UnitSim {
         problems.extend(unknown.map(|entry| format!("{:?} took effect, and no unit knows it", entry.call)));
         // What is observed may be someone else's merge at the same head.
         let is_true = |(call, by): &&(ForgeCall, CallWitness)| match call {
-            ForgeCall::Merge { pr, head } if *by == CallWitness::Observed => {
+            ForgeCall::Merge { pr, head, .. } if *by == CallWitness::Observed => {
                 forge_state.pull(*pr).is_some_and(|pull| pull.state == PullState::Merged && pull.head == *head)
             }
             _ => matches!(forge_state.outcome_of(call), Some(LedgerOutcome::Landed(_))),

@@ -88,7 +88,7 @@ impl UnitSim {
         edits.iter().try_for_each(|edit| self.forge.state().edit(path, *edit, some_line(dice)));
         let answer = |finding: &Finding| json!({"id": finding.id, "disposition": dice.one_of(&["fixed", "declined"]), "note": "See the code."});
         let dispositions: Vec<_> = findings(turn.brief.whole()).iter().map(answer).collect();
-        ("submit_work", json!({"title": "The work", "dispositions": dispositions}))
+        ("submit_work", json!({"title": dice.one_of(&["The work", "Other work"]), "dispositions": dispositions}))
     }
 
     fn reviews(&self, path: &str) -> (&'static str, Value) {

@@ -31,7 +31,7 @@ pub struct RandomForgeBehavior {
     write_fault_rates: [(WriteFault, u64); WRITE_FAULTS.len()],
     /// The fault that the first merge meets, even in the calm, since few units get that far in the storm.
     first_merge: Cell<Option<WriteFault>>,
-    /// Whether the repository refuses every merge, as one that allows no merge commits does.
+    /// Whether the repository refuses every merge, as it does to a token that may not merge.
     refuses_merges: bool,
     read_failure_rate: u64,
     /// The longest delay of a request or an answer.

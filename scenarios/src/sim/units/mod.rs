@@ -20,7 +20,7 @@ use wardroom_runtime::{Services, access::Caller, units::UnitService};
 use wardroom_schema::{
     time::Period,
     token::Grant,
-    unit::{UnitQuery, UnitRecord, UnitState},
+    unit::{MergeMethod, UnitQuery, UnitRecord, UnitState},
 };
 
 use super::{
@@ -74,6 +74,7 @@ impl UnitSim {
         let sim = &self.sim;
         let people = issue_tokens(&sim.server.services()).await.expect("nothing fails before the storm");
         self.forge.state().write_file(people::PLAN, people::some_plan(&sim.dice));
+        self.forge.state().merge_rules.methods.retain(|method| *method == MergeMethod::Squash || sim.dice.chance(50));
         sim.in_storm.set(true);
         let workers = join_all((0..WORKERS).map(|_| self.run_worker()));
         let users = async {

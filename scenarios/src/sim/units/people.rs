@@ -77,7 +77,6 @@ impl UnitSim {
         let dice = &self.sim.dice;
         let mut ship = Ship {
             repo: self.some_repo(),
-            merge: dice.chance(85),
             rounds: dice.one_of(&[None, None, Some(1), Some(2), Some(3)]),
             lease: dice.one_of(&[
                 None,
@@ -97,6 +96,7 @@ impl UnitSim {
             _ => {
                 let some = || (1..=3).filter(|_| dice.chance(60)).map(|n| format!("U{n}").into()).collect();
                 (ship.plan, ship.select) = (Some(PLAN.into()), dice.chance(40).then(some));
+                ship.merge = dice.chance(85);
             }
         }
         self.send_ship_request(person.clone(), ship).await.ok();

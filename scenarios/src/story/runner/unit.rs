@@ -11,7 +11,7 @@ use wardroom_schema::{
     },
 };
 use wardroom_store::Store;
-use wardroom_unit::Shipment;
+use wardroom_unit::{MergeRules, Shipment};
 
 use super::{
     expect::{compare, split_label},
@@ -72,9 +72,10 @@ impl StoryRunner {
                 let rebase = RebasePull { forge: None, repo: REPO.into(), pr, model_rounds };
                 json!(units.rebase(&self.caller(by)?, rebase, self.no_idempotency_key()).await?)
             }
-            UnitStep::Watch { watch: base, by } => {
+            UnitStep::Watch { watch: base, model_rounds, by } => {
                 let origin = self.caller(by)?.origin().map_err(Fault::from)?;
-                json!(units.rebase_after_base_moved(&"watch".into(), origin, &forge::repo(), &base, 0).await?)
+                let funds = model_rounds.unwrap_or(0);
+                json!(units.rebase_after_base_moved(&"watch".into(), origin, &forge::repo(), &base, funds).await?)
             }
             UnitStep::StopUnit { stop_unit, by } => {
                 self.json(&units.stop(&self.caller(by)?, self.labels.unit(&stop_unit)?).await?)?
@@ -100,6 +101,14 @@ impl StoryRunner {
             UnitStep::Someone(visit) => json!(self.story_forge()?.apply_someone_step(visit)?),
             UnitStep::Plan { plan } => json!(units.outside.state().write_file("plan.md", plan)),
             UnitStep::Checks { checks } => json!(self.story_forge()?.set_checks(checks)?),
+            UnitStep::TokenReads { token_reads } => {
+                units.outside.state().check_access = token_reads;
+                Value::Null
+            }
+            UnitStep::BaseAllows { base_allows: methods, queue } => {
+                units.outside.state().merge_rules = MergeRules { methods, has_queue: queue.unwrap_or(false) };
+                Value::Null
+            }
             UnitStep::Reads { reads } => json!(self.story_forge()?.set_reads(reads)),
             UnitStep::Disk { disk } => json!(self.story_forge()?.set_disk(disk)),
             UnitStep::Next(obstacle) => json!(self.story_forge()?.plan_obstacle(obstacle)),

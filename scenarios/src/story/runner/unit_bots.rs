@@ -40,7 +40,7 @@ impl StoryRunner {
 
     pub(super) async fn code(
         &mut self,
-        CodingStep { codes, given, does, line, fixed, declined, then }: CodingStep,
+        CodingStep { codes, given, does, line, title, description, fixed, declined, then }: CodingStep,
     ) -> StoryStepResult {
         let (turn, path) = self.take_run(&codes, given).await?;
         self.story_forge()?.forge.state().edit(&path, does, line).ok_or("the workspace is gone")?;
@@ -48,7 +48,11 @@ impl StoryRunner {
             AfterCoding::Submits => {
                 let fixed = fixed.iter().map(|id| json!({"id": id, "disposition": "fixed"}));
                 let declined = declined.iter().map(|id| json!({"id": id, "disposition": "declined", "note": "No."}));
-                let work = json!({"title": "The work", "dispositions": Vec::from_iter(fixed.chain(declined))});
+                let work = json!({
+                    "title": title.as_deref().unwrap_or("The work"),
+                    "description": description,
+                    "dispositions": Vec::from_iter(fixed.chain(declined)),
+                });
                 self.call_tool(turn, "submit_work", work).await?;
                 self.finish(turn, Ending::Completed).await
             }

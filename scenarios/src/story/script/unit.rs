@@ -2,10 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use wardroom_schema::{Text, runtime::EffectState, unit::Severity};
+use wardroom_schema::{
+    Text,
+    runtime::EffectState,
+    unit::{MergeMethod, Severity},
+};
 
 use crate::{
-    forge::Edit,
+    forge::{CheckAccess, Edit},
     story::{fields::StepFields, story_forge},
 };
 
@@ -28,6 +32,8 @@ pub const VERBS: &[&str] = &[
     "someone",
     "plan",
     "checks",
+    "token_reads",
+    "base_allows",
     "reads",
     "disk",
     "next",
@@ -39,7 +45,7 @@ pub const VERBS: &[&str] = &[
 pub enum UnitStep {
     Ship { ship: Value, by: Option<String> },
     Rebase { rebase: u64, model_rounds: Option<u32>, by: Option<String> },
-    Watch { watch: String, by: Option<String> },
+    Watch { watch: String, model_rounds: Option<u32>, by: Option<String> },
     StopUnit { stop_unit: String, by: Option<String> },
     Wake { wake: String, wait: u32, text: Text, by: Option<String> },
     Recover { recover: String, source: Text, text: Text, by: Option<String> },
@@ -53,6 +59,8 @@ pub enum UnitStep {
     Someone(story_forge::SomeoneStep),
     Plan { plan: String },
     Checks { checks: String },
+    TokenReads { token_reads: CheckAccess },
+    BaseAllows { base_allows: Vec<MergeMethod>, queue: Option<bool> },
     Reads { reads: story_forge::Reads },
     Disk { disk: story_forge::Disk },
     Next(story_forge::PlannedObstacle),
@@ -71,6 +79,8 @@ pub struct CodingStep {
     #[serde(default)]
     pub does: Edit,
     pub line: Option<u32>,
+    pub title: Option<String>,
+    pub description: Option<String>,
     #[serde(default)]
     pub fixed: Vec<String>,
     #[serde(default)]
