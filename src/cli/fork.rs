@@ -3,7 +3,7 @@
 use anyhow::{bail, ensure};
 use serde_json::Value;
 use wardroom_schema::{
-    StepId, Text,
+    StepId, Text, lossy_json,
     runtime::{Empty, Forked, NewFork, StepKind, WholeStep},
 };
 
@@ -51,7 +51,7 @@ fn read_output(typed: String, WholeStep { step, content }: &WholeStep) -> anyhow
         None => step.kind != StepKind::Model || !typed.trim_start().starts_with('{'),
         Some(_) => content.output.is_string(),
     };
-    match serde_json::from_str::<Value>(&typed) {
+    match lossy_json::from_str::<Value>(&typed) {
         _ if gives_text => Ok(typed.into()),
         Ok(value) => {
             ensure!(!value.is_null(), "a fork's output cannot be null; leave --output out to run the step again");

@@ -1,6 +1,6 @@
 //! Reading a request's body, within bounds on its size, its time and the memory that all bodies hold together.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use actix_web::{
     HttpRequest,
@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use wardroom_adapters::timeout::timeout;
 use wardroom_core::Fault;
-use wardroom_schema::Refusal;
+use wardroom_schema::{Refusal, lossy_json};
 
 use super::{problem::Problem, shedding::MemoryReservation};
 
@@ -97,6 +97,15 @@ pub async fn read(
     }
     buffer.reservation.add(values * BYTES_PER_JSON_VALUE)?;
     Ok(Bytes::from_owner(buffer))
+}
+
+/// A JSON body with U+FFFD for each lone surrogate. One that is not UTF-8 is left for the parser to refuse, since its sender
+/// may have the whole encoding wrong and can send it again.
+pub fn repair_unicode(json: &[u8]) -> Cow<'_, [u8]> {
+    match str::from_utf8(json).map(lossy_json::repair) {
+        Ok(Cow::Owned(repaired)) => repaired.into_bytes().into(),
+        Ok(Cow::Borrowed(_)) | Err(_) => json.into(),
+    }
 }
 
 /// Estimates the JSON values without parsing, by counting the commas and opening brackets outside strings.

@@ -202,7 +202,7 @@ pub async fn read_body_with_token(
 
 /// Parses a JSON body. An empty body stands for `{}`.
 pub fn json<B: DeserializeOwned + 'static>(body: &[u8]) -> Result<B, Problem> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let body = &*body::repair_unicode(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
     // serde would take an array for a struct's fields in order.
     let has_right_shape = body.trim_ascii_start().starts_with(b"{") || TypeId::of::<B>() == TypeId::of::<Value>();

@@ -5,6 +5,7 @@ mod contract;
 mod edges;
 mod fuzz;
 mod layers;
+mod mcp_client;
 mod model_engine;
 mod operations;
 mod protocols;
@@ -20,6 +21,7 @@ mod terminal;
 mod text_files;
 mod tool_arguments;
 mod triggers;
+mod unicode;
 
 // These need Python, so `tests/interop/run` runs them and a plain `cargo test` does not.
 #[cfg(feature = "interop")]

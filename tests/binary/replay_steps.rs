@@ -237,6 +237,7 @@ fn a_forks_output_is_json_unless_the_step_gave_text() {
     let server = TestServer::start("[bots.w]");
     for (recorded, typed, given) in [
         (json!({"n": 1}), r#"{"n": 2}"#, json!({"n": 2})),
+        (json!(["a"]), r#"["cut \ud83c"]"#, json!(["cut \u{FFFD}"])),
         (json!(1), "-2", json!(-2)),
         (json!(1), "none left", json!("none left")),
         (json!("1"), "2", json!("2")),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use wardroom_core::{Result, text::check_size};
 use wardroom_schema::{
-    NeedId, Refusal, SeatId,
+    NeedId, Refusal, SeatId, lossy_json,
     room::{
         Act, Audience, BriefAnswer, Consent, Decide, EventTaken, Made, NeedStatus, Observed, ResultDocument, RoomEvent,
         SayRoute, Sender, Statement, Terms,
@@ -196,7 +196,7 @@ fn check_result(tx: &RoomTransaction, seat: SeatId, content: &str) -> Result<Vec
     let work = tx.work();
     let invalid = |why| Refusal::invalid(format!("in the result, {why}"));
     check_size("a result", content, MAX_RESULT_BYTES)?;
-    let document: ResultDocument = serde_json::from_str(content).map_err(|error| invalid(error.to_string()))?;
+    let document: ResultDocument = lossy_json::from_str(content).map_err(|error| invalid(error.to_string()))?;
     let task = work.held_by(seat).find(|task| task.need.id == document.need_id && task.status == NeedStatus::Ready);
     let task = task.ok_or(Refusal::NotYet { why: "send a result for a task of yours, while its status is ready" })?;
     if task.outside_results >= MAX_RESULT_VERSIONS {

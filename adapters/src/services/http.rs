@@ -4,6 +4,7 @@ use std::{fmt, sync::OnceLock, time::Duration};
 
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
+use wardroom_schema::lossy_json;
 
 use crate::{keys::KeyError, net, timeout::timeout};
 
@@ -92,7 +93,7 @@ impl ExternalService {
 
     pub fn json(self, answer: &HttpAnswer) -> Result<Value, String> {
         self.check_status(answer)?;
-        serde_json::from_slice(&answer.body).map_err(|_| self.unreadable_message())
+        lossy_json::from_slice(&answer.body).map_err(|_| self.unreadable_message())
     }
 
     pub fn unreadable_message(self) -> String {

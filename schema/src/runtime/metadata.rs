@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::as_string;
+use crate::{as_string, lossy_json};
 
 const MAX_KEYS: usize = 16;
 const MAX_KEY_BYTES: usize = 64;
@@ -71,7 +71,7 @@ impl FromStr for MetadataFilter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let metadata: Metadata = serde_json::from_str(text).map_err(|_| "write meta.KEY=value, or a JSON object")?;
+        let metadata: Metadata = lossy_json::from_str(text).map_err(|_| "write meta.KEY=value, or a JSON object")?;
         metadata.check().map(|()| Self(metadata))
     }
 }

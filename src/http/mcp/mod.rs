@@ -1,9 +1,10 @@
 //! `/v1/mcp`. It keeps no session: each request's token says whose tools these are, so a restart loses nothing.
 
 mod jobs;
+mod origin;
 mod tool;
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use actix_web::{
     HttpMessage,
@@ -53,7 +54,7 @@ pub fn mount(app: &mut web::ServiceConfig, path: &'static str, kinds: TokenKinds
         .stateful_mode(false)
         .json_response(true)
         .max_request_body_bytes(body::MAX_BYTES)
-        // Checking Host protects a server that takes no token, and would refuse every request through a proxy.
+        // A list of hosts would refuse every request through a proxy. `origin` stands in for it.
         .allowed_hosts(Vec::new())
         .on_request_fn(|request, extensions| {
             if let Some(caller) = request.extensions_mut().remove::<McpCaller>() {
@@ -82,6 +83,7 @@ async fn admit(
 ) -> Result<(ConnectionPermit, WorkPermit, Bytes), Problem> {
     let context = ServiceHandle::<RuntimeContext>::of(request.request())?;
     call::check_ready(&context, request.request())?;
+    origin::check(request.request())?;
     let caller = kinds.check(context.tokens(), request.request())?;
     let sharer = Sharers::of(request.request(), &context)?;
     let mut connection = sharer.connect(false)?;
@@ -90,10 +92,14 @@ async fn admit(
     let body =
         call::read_body_with_token(context.tokens(), request.request(), &mut payload, limits, sharer.reserve_body())
             .await?;
-    request.set_payload(body.clone().into());
+    let message = match body::repair_unicode(&body) {
+        Cow::Borrowed(_) => body.clone(),
+        Cow::Owned(repaired) => repaired.into(),
+    };
+    let waits = is_long_poll(&message);
+    request.set_payload(message.into());
     // rmcp insists that a client take streams too, although every answer here is JSON.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let waits = is_long_poll(&body);
     if waits {
         connection = sharer.connect(true)?;
     }

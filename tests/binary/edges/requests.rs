@@ -29,8 +29,7 @@ fn changing_nothing(refusals: impl FnOnce(&TestServer)) {
 #[test]
 fn a_body_that_is_not_what_the_route_takes_is_explained() {
     changing_nothing(|server| {
-        let malformed: [&[u8]; 5] =
-            [b"{\"text\": ", b"text=hi", b"{\"text\": \"a\"} x", b"{\"text\": \"\xff\"}", br#"{"text": "\ud800"}"#];
+        let malformed: [&[u8]; 4] = [b"{\"text\": ", b"text=hi", b"{\"text\": \"a\"} x", b"{\"text\": \"\xff\"}"];
         for body in malformed {
             assert_says(&server.post_bytes(OPERATOR, MESSAGES, body).refused(400, "malformed_json"), "line 1");
         }

@@ -57,6 +57,30 @@ fn the_token_and_the_size_are_checked_before_the_protocol() {
 }
 
 #[test]
+fn a_page_of_an_unknown_origin_is_refused_even_with_a_token() {
+    let server = TestServer::start(
+        "public_url = 'https://team.example.org/wardroom'\nallowed_origins = ['https://app.example.org']",
+    );
+    let ci = server.runtime_token("ci");
+    let from = |origin| {
+        let request = rpc(&server, &ci, "tools/list", json!({}));
+        HttpReply::of(request.header("host", "rebound.example").header("origin", origin))
+    };
+    for origin in ["http://rebound.example", "http://localhost.rebound.example", "http://team.example.org", "null"] {
+        assert_says(&from(origin).refused(403, "not_allowed"), "allowed_origins");
+    }
+    for origin in [
+        "https://team.example.org",
+        "https://app.example.org",
+        "http://[::1]:6274",
+        "vscode-file://vscode-app",
+        &server.url,
+    ] {
+        assert_eq!(from(origin).ok()["result"]["tools"][0]["name"], "coordinate_bots");
+    }
+}
+
+#[test]
 fn a_turn_has_its_tools_until_a_kill_cuts_it() {
     let mut server = TestServer::start("[bots.a]\n[bots.b]");
     server.ask("a", "See to it");

@@ -117,8 +117,9 @@ test("an outside agent is awaited in each round, and may replace the result that
   for (const bad of [{ components: script }, { need_id: "nd_1" }, { title: "Other" }]) {
     assert.ok([400, 409].includes((await dana.refusal("events", dana.signed(...document(data, bad)))).status));
   }
-  const { event_id } = await dana.send(...document(data));
+  // Half an emoji is escaped within the signed content, which stays as it was sent.
+  const { event_id } = await dana.send(...document({ ...data, body: "Do come \ud83c" }));
   const after = (await dana.state()).room.results.filter(({ need_id }) => need_id === "nd_5");
-  assert.deepEqual([after[0].replaced_by, after[1].data], [event_id, data]);
+  assert.deepEqual([after[0].replaced_by, after[1].data], [event_id, { ...data, body: "Do come \ufffd" }]);
   await party.finish();
 });

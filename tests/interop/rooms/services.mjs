@@ -47,6 +47,13 @@ for (const provider of ["meta", "brave", "ddg"]) {
   });
 }
 
+test("half an emoji in a search's answer costs that character alone", async (t) => {
+  const { server, services } = await served(t, "brave");
+  services.pages = [{ ...PAGES[1], title: "The Mill \ud83c" }];
+  const { search } = await (await Party.open(server, ["Ann"], { follow: false })).playUntil("live");
+  assert.equal(search[0].first, "The Mill \ufffd");
+});
+
 test("a town is where to look for a place, and somebody's home is not looked for", async (t) => {
   const { server, services } = await served(t);
   const found = [];

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use wardroom_schema::{
     EventId, NeedId, PlanId, SeatId, Text,
     chain::{Digest, Logged},
+    lossy_json,
     room::{
         Act, AskKind, CallStatus, ChangeView, Charter, Consent, Minting, Need, NeedStatus, Observed, Proposed,
         PublicKey, ResultDocument, Revised, RoomEvent, RoomStage, SeatRole, Sender, Service, SetState, Source, Step,
@@ -168,7 +169,7 @@ impl WorkState {
                 self.comparison.as_mut().expect("an overlap follows a match").overlap = Some((slots, id));
             }
             Act::Observe { source: Observed::Document, content, .. } => {
-                let mut document: ResultDocument = serde_json::from_str(content).expect("a document is a result");
+                let mut document: ResultDocument = lossy_json::from_str(content).expect("a document is a result");
                 let components = serde_json::Value::from(std::mem::take(&mut document.components)).to_string().into();
                 let positions = document.sources.iter().filter_map(position).collect();
                 let by = self.task_mut(document.need_id).holder.expect("a result is its assignee's").seat;

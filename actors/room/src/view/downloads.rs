@@ -3,6 +3,7 @@
 use wardroom_schema::{
     Refusal,
     chain::{Digest, Logged},
+    lossy_json,
     room::{Act, Made, Observed, ResultDocument, RoomEvent},
 };
 
@@ -19,7 +20,7 @@ pub fn result_download(Logged { at, event, .. }: &Logged<RoomEvent>) -> Result<R
     let Act::Observe { source: Observed::Document, content, .. } = &event.statement.act else {
         return Err(Refusal::NotFound { what: "result" });
     };
-    let document: ResultDocument = serde_json::from_str(content).map_err(|_| Refusal::NotFound { what: "result" })?;
+    let document: ResultDocument = lossy_json::from_str(content).map_err(|_| Refusal::NotFound { what: "result" })?;
     if let Made::Image(image) = &document.made
         && let Some(hash) = image.hash
     {

@@ -55,7 +55,8 @@ fn types(original: &Value) -> Vec<&'static str> {
     // Some servers write a type's name in place of a schema.
     let named = original.get("type").unwrap_or(original);
     let mut types = Vec::new();
-    for name in named.as_str().into_iter().chain(list(named).map(|name| name.as_str().unwrap_or("null"))) {
+    for name in named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice) {
+        let name = if name.is_null() && named.is_array() { "null" } else { name.as_str().unwrap_or_default() };
         types.push(match name.to_ascii_lowercase().as_str() {
             "string" | "str" => "string",
             "integer" | "int" => "integer",

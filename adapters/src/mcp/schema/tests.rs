@@ -87,6 +87,8 @@ fn what_providers_refuse_below_the_top_is_rewritten() {
             json!({"additionalProperties": text}),
         ),
         (json!(true), json!({})),
+        (json!({"type": [text]}), json!({})),
+        (json!({"type": ["string", null]}), json!({"type": ["string", "null"]})),
         (json!("str"), text.clone()),
         (
             json!({"type": "any", "enum": [], "description": null, "minLength": "1", "x-order": 1, "$id": "a"}),

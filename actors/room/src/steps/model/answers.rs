@@ -11,7 +11,7 @@ use regex::Regex;
 use serde::{Deserialize, de::DeserializeOwned};
 use wardroom_goal::{text::pattern, times::slot_label};
 use wardroom_schema::{
-    EventId, NeedId, SeatId, SlotId, Text, Timestamp,
+    EventId, NeedId, SeatId, SlotId, Text, Timestamp, lossy_json,
     room::{Intent, Need, NeedKind, NeedStatus, PlanNote, SayRoute, Slot, Source, Step, Topic},
 };
 
@@ -71,8 +71,9 @@ pub fn read(tx: &RoomTransaction, job: StepJob, answer: &str) -> AnswerResult<St
 /// Parses the JSON object in an answer, ignoring any code fences, reasoning and prose around it.
 pub fn parse<T: DeserializeOwned>(answer: &str) -> AnswerResult<T> {
     let said = answer.rsplit("</think>").next().unwrap_or(answer);
-    let object = said.find('{').map(|start| &said[start..]).ok_or("the answer must be one JSON object")?;
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(object)).map_err(|error| {
+    let object =
+        said.find('{').map(|start| lossy_json::repair(&said[start..])).ok_or("the answer must be one JSON object")?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&object)).map_err(|error| {
         let fits = "does not fit the schema, or lacks a field";
         match error.path().to_string() {
             _ if !error.inner().is_data() => "the answer must be one whole JSON object".into(),
@@ -333,4 +334,15 @@ struct RouteAnswer {
 #[derive(Deserialize)]
 struct QueryAnswer {
     query: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_an_emoji_does_not_cost_the_answer() {
+        let QueryAnswer { query } = parse(r#"Here it is: {"query": "Party \ud83c"}"#).unwrap();
+        assert_eq!(&*query, "Party \u{FFFD}");
+    }
 }
