@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
-/** `reply` takes a request's messages, and gives words or a call as `{name, args}`. `shaped` gives the JSON that a room asks for. */
+/** `reply` takes a request's messages and tools, and gives words or a call as `{name, args}`. `shaped` gives the JSON that a room asks for. */
 export async function startModel(t, reply, shaped) {
   const requests = [];
   const server = createServer(async (request, response) => {
@@ -13,7 +13,9 @@ export async function startModel(t, reply, shaped) {
     if (!messages) return response.destroy();
     // An agent also asks for titles and summaries, and offers no tools when it does.
     const said =
-      tools?.length && stream ? await reply(messages) : (JSON.stringify(shaped?.(messages)) ?? "Nothing to add.");
+      tools?.length && stream
+        ? await reply(messages, tools)
+        : (JSON.stringify(shaped?.(messages)) ?? "Nothing to add.");
     if (tools?.length && stream) requests.push(messages);
     const message = { role: "assistant", ...(said.name ? call(said, requests.length) : { content: said }) };
     const finish_reason = said.name ? "tool_calls" : "stop";
