@@ -13,6 +13,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
     ("Write it elsewhere", "wardroom init --config /etc/wardroom/wardroom.toml"),
     ("Check wardroom.toml, with the server's environment", "wardroom check"),
+    ("Also try each model bot with one small request", "wardroom check --live"),
     ("Sign in to the server on another folder", "wardroom signin --data /var/lib/wardroom/data"),
     ("Start afresh, in a thread of its own", r#"wardroom ask lead "Plan the release" --thread new"#),
     ("List the work that has yet to end", "wardroom roots --live"),

@@ -72,7 +72,7 @@ enum CliCommand {
     /// Write a commented configuration
     Init(setup::ConfigFileArgs),
     /// Validate a configuration, and look for the keys, programs and models that it names
-    Check(setup::ConfigFileArgs),
+    Check(setup::CheckArgs),
     /// Print a link that signs one browser in as the operator
     Signin(signin::SignInArgs),
     /// Send a bot a message, watch the work, answer its questions, and print the result
@@ -128,7 +128,7 @@ pub fn run() -> ExitCode {
             serve::serve(&data.data, listen, config)
         }
         CliCommand::Init(file) => file.init(),
-        CliCommand::Check(file) => file.check(),
+        CliCommand::Check(args) => args.check(),
         CliCommand::Signin(signin) => signin.run(),
         CliCommand::Ask(ask) => ask.run(),
         CliCommand::Roots(roots) => roots.run(),

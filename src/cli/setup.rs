@@ -34,17 +34,39 @@ impl ConfigFileArgs {
             ErrorKind::AlreadyExists => anyhow!("{path} is already there; edit it, or name another file with --config"),
             _ => anyhow!("cannot create {path}: {error}"),
         })?;
-        print(format!("Wrote {path}. Edit it, then run `wardroom check` and `wardroom serve`."))
+        print(format!("Wrote {path}. Edit it, then run `wardroom check --live` and `wardroom serve`."))
     }
+}
 
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    file: ConfigFileArgs,
+    /// Also send one small request for each model bot, with its tools. This spends tokens, and runs no tool.
+    #[arg(long)]
+    live: bool,
+}
+
+impl CheckArgs {
     pub fn check(self) -> anyhow::Result<()> {
-        let path = self.config.display();
-        let config = ConfigSource::new(Some(self.config.clone())).load()?;
-        let (found, agents) = {
+        let path = self.file.config.display();
+        let config = ConfigSource::new(Some(self.file.config.clone())).load()?;
+        let settings = config.engine_settings();
+        let (live, (mut found, agents)) = {
             let _line = progress::spinner("Asking the model and MCP servers");
-            actix::System::new()
-                .block_on(join(model::probe(&config.engine_settings()), acp::probe(&config.policy, &config.home)))
+            actix::System::new().block_on(async {
+                // These come first, since Ollama tells a model's context only once a request has loaded it.
+                let live = if self.live { model::check_live(&settings).await } else { Vec::new() };
+                (live, join(model::probe(&settings), acp::probe(&config.policy, &config.home)).await)
+            })
         };
+        for result in live {
+            found.warnings.extend(result.warnings);
+            match result.verdict {
+                Ok(answered) => print(line(&answered))?,
+                Err(problem) => found.problems.push(problem),
+            }
+        }
         for unreachable in &found.unreachable {
             note(format!("Not checked: {}", line(unreachable)));
         }
@@ -57,6 +79,10 @@ impl ConfigFileArgs {
         }
         ensure!(problems.is_empty(), "found {} with {path}", count(problems.len(), "problem"));
         let named = config.policy.bots.keys().filter(|bot| &***bot != ROOM_BOT).count();
-        print(format!("{path} is valid, and names {}.", count(named, "bot")))
+        print(format!("{path} is valid, and names {}.", count(named, "bot")))?;
+        if !self.live && config.policy.bots.values().any(|bot| bot.model.is_some()) {
+            print("No model was asked anything. `wardroom check --live` tries each model bot with one small request.")?;
+        }
+        Ok(())
     }
 }

@@ -57,7 +57,8 @@ pub fn describe_usage(usage: &Usage) -> String {
 }
 
 fn only_saves_history(record: &StepRecord) -> bool {
-    record.history.as_ref().is_some_and(|place| place.role == HistoryRole::Changes)
+    let only_changes = record.history.as_ref().is_some_and(|place| place.role == HistoryRole::Changes);
+    only_changes && &*record.step.name == "history"
 }
 
 /// A text as it is, and any other value as indented JSON.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use wardroom_core::{
     BodyReader, Fault, Result,
-    steps::{RecordedRequest, read_content, read_value},
+    steps::{RecordedRequest, conversation_field, read_content, read_value},
 };
 use wardroom_schema::{
     BotId,
@@ -71,8 +71,9 @@ impl StepReader {
         }
         let mut input = self.input(tree, record)?;
         let previous = tree.previous_model_step(record).and_then(|id| self.input(tree, tree.step(id.n)).ok());
-        let earlier = previous.as_ref().and_then(|previous| previous["messages"].as_array());
-        if let (Some(Value::Array(messages)), Some(earlier)) = (input.get_mut("messages"), earlier) {
+        let field = conversation_field(&input);
+        let earlier = previous.as_ref().and_then(|previous| previous[field].as_array());
+        if let (Some(Value::Array(messages)), Some(earlier)) = (input.get_mut(field), earlier) {
             let repeated = messages.iter().zip(earlier).take_while(|(message, earlier)| message == earlier).count();
             messages.drain(..repeated);
         }

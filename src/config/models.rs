@@ -15,12 +15,12 @@ const RESERVED_FIELDS: [&str; 6] = ["model", "messages", "system", "tools", "str
 
 fn resolve_model(model: &mut Model) -> Result<(), InvalidKey> {
     if model.base_url.is_empty()
-        && let Some(default) = model.provider.default_base_url()
+        && let Some(default) = model.default_base_url()
     {
         model.base_url = default.into();
     }
     model.base_url = parse_base_url("base_url", &model.base_url)?;
-    let suffix = model.provider.base_url_suffix();
+    let suffix = model.base_url_suffix();
     if !model.base_url.ends_with(suffix) {
         model.base_url.push_str(suffix);
     }
@@ -46,8 +46,9 @@ fn resolve_model(model: &mut Model) -> Result<(), InvalidKey> {
     ] {
         InvalidKey::ensure(price.is_none_or(|price| price.is_finite() && price >= 0.0), key, "must be 0 or more")?;
     }
-    match RESERVED_FIELDS.iter().find(|&&field| model.extra.contains_key(field)) {
-        Some(field) => Err(InvalidKey("extra", format!("cannot set {field}, which the engine writes"))),
+    let reserved = RESERVED_FIELDS.into_iter().find(|&field| model.extra.contains_key(field));
+    match reserved.map(|field| (field, "which the engine writes")).or(model.extra_problem()) {
+        Some((field, why)) => Err(InvalidKey("extra", format!("cannot set {field}, {why}"))),
         None => Ok(()),
     }
 }
@@ -83,9 +84,11 @@ fn check_bot(bot: &Bot, config: &Config) -> Result<(), InvalidKey> {
     let model =
         bot.model.as_ref().ok_or_else(|| InvalidKey("engine", "needs model, the name of a [models.NAME]".into()))?;
     InvalidKey::ensure(config.models.contains_key(model), "model", format!("there is no [models.{model}]"))?;
-    for (n, server) in bot.tools.iter().enumerate() {
-        InvalidKey::ensure(config.mcp.contains_key(server), "tools", format!("there is no [mcp.{server}]"))?;
-        InvalidKey::ensure(!bot.tools[..n].contains(server), "tools", format!("names {server} twice"))?;
+    for server in bot.mcp_servers() {
+        InvalidKey::ensure(config.mcp.contains_key(&server), "tools", format!("there is no [mcp.{server}]"))?;
+    }
+    for (n, entry) in bot.tools.iter().enumerate() {
+        InvalidKey::ensure(!bot.tools[..n].contains(entry), "tools", format!("names {entry} twice"))?;
     }
     InvalidKey::ensure(bot.steps != Some(0), "steps", "must be at least 1")
 }

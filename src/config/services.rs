@@ -57,9 +57,8 @@ fn resolve_search(search: &mut SearchSettings) -> Result<(), InvalidKey> {
 }
 
 fn check_price(price: Option<f64>, currency: Option<&str>) -> Result<(), InvalidKey> {
-    let Some(price) = price else { return Ok(()) };
-    InvalidKey::ensure(price.is_finite() && price >= 0.0, "price_call", "must be 0 or more")?;
-    let currency = currency.ok_or_else(|| InvalidKey("price_call", "needs currency, such as \"USD\"".into()))?;
+    InvalidKey::ensure(price.is_none_or(|price| price.is_finite() && price >= 0.0), "price_call", "must be 0 or more")?;
+    let Some(currency) = currency.filter(|_| price.is_some()) else { return Ok(()) };
     let is_code = currency.len() == 3 && currency.bytes().all(|byte| byte.is_ascii_uppercase());
     InvalidKey::ensure(is_code, "currency", "must be three capital letters, such as \"USD\"")
 }
@@ -92,10 +91,14 @@ mod tests {
     }
 
     #[test]
+    fn a_price_needs_no_currency() {
+        parse(Path::new("w.toml"), &GOOD.replace("currency = 'EUR'", "").replace("currency = 'USD'", "")).unwrap();
+    }
+
+    #[test]
     fn each_mistake_is_named_with_its_line() {
         for (right, wrong, line, words) in [
             ("0.5", "nan", 4, "0 or more"),
-            ("currency = 'EUR'", "", 4, "needs currency"),
             ("base_url = 'http://localhost/v1'", "provider = 'anthropic'", 7, "provider = \"openai\""),
             ("\"m\"", "'eyes'", 8, "there is no [models.eyes]"),
             ("'brave'", "'meta'", 10, "needs url"),

@@ -7,9 +7,14 @@ mod endings;
 mod failures;
 mod freezes;
 mod history;
+mod images;
 mod keys;
+mod live_check;
 pub mod loopback;
 pub mod mock;
+mod options;
+mod refusals;
+mod responses;
 mod settings;
 mod steps;
 mod streams;
@@ -23,7 +28,7 @@ use serde_json::{Value, json};
 
 use crate::support::{OPERATOR, TestServer, checks::assert_has, eventually, text};
 
-const PROVIDERS: [&str; 2] = ["openai", "anthropic"];
+const PROVIDERS: [&str; 3] = ["openai", "openai-responses", "anthropic"];
 
 /// A server whose bot `a` runs on `model`. `more` goes on from that bot's table.
 fn serve(model: &mock::MockModel, provider: &str, more: &str) -> TestServer {

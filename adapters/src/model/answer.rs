@@ -1,4 +1,4 @@
-//! A model's answer as its step records it, and the reply that a turn puts together from its answers.
+//! A model's answer and a tool's result as their steps record them, and the reply that a turn puts together from its answers.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use wardroom_core::text::{MAX_RESULT_BYTES, truncate};
 use wardroom_schema::AssignmentId;
 
 use crate::{
-    providers::{CallStage, FinishReason, ModelAnswer, ModelCall, ModelStep, strip_reasoning},
+    providers::{CallStage, FinishReason, Image, ModelAnswer, ModelCall, ModelStep, strip_reasoning},
     secrets::Redactor,
 };
 
@@ -96,6 +96,7 @@ impl RecordedAnswer {
                 attached,
                 card: None,
                 stage: CallStage::Waiting,
+                images: Vec::new(),
             });
         Some(ModelStep {
             assignment,
@@ -105,6 +106,27 @@ impl RecordedAnswer {
             attached: self.attached.clone(),
             calls: calls.collect(),
         })
+    }
+}
+
+/// The output of a tool's step.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RecordedResult {
+    Text(String),
+    WithImages { text: String, images: Vec<Image> },
+}
+
+impl RecordedResult {
+    pub fn new(text: String, images: Vec<Image>) -> Self {
+        if images.is_empty() { Self::Text(text) } else { Self::WithImages { text, images } }
+    }
+
+    pub fn into_parts(self) -> (String, Vec<Image>) {
+        match self {
+            Self::Text(text) => (text, Vec::new()),
+            Self::WithImages { text, images } => (text, images),
+        }
     }
 }
 

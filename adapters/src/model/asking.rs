@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use wardroom_core::{
-    Fault, Result,
+    Result,
     steps::{RecordedRequest, RequestSettings, SentRequest},
 };
 use wardroom_runtime::turns::StepBatch;
@@ -16,13 +16,14 @@ use wardroom_tree::{StepOutcome, StepStart};
 
 use super::{
     TurnError,
-    answer::RecordedAnswer,
+    answer::{Finish, RecordedAnswer},
+    culprit::Culprit,
+    omissions::Omissions,
     request,
-    turn::{MIN_HISTORY_BYTES, ModelTurn, Next, with_request},
+    turn::{ModelTurn, Next},
     window::ContextWindow,
-    with_heartbeat,
 };
-use crate::providers::{ProviderError, Retries};
+use crate::providers::ProviderError;
 
 /// A request whose step has begun.
 struct BegunRequest {
@@ -34,59 +35,53 @@ struct BegunRequest {
 
 impl ModelTurn<'_> {
     pub(super) async fn ask(&mut self) -> Result<Next, TurnError> {
-        let (running, log) = (self.running, self.record.log);
-        let mut retries = Retries::of(self.endpoint.model);
+        let mut recovery = self.begin_recovery();
         self.history.trim(self.capacity);
         loop {
             let Some(BegunRequest { step, body, size }) = self.begin_request().await? else { continue };
-            let request_guard = self.record.request_lock.lock().await;
-            let (answer, usage) = request::send(running, &self.endpoint, body, running.over()).await;
-            let answer = answer.map(|answer| RecordedAnswer::of(answer, self.endpoint.source(), self.secrets));
-            log.end(step, StepOutcome { usage, ..request::outcome(&answer, self.secrets) });
-            drop(request_guard);
-            let why = match answer {
-                Ok(answer) => {
-                    // Trim only now, when a reduced capacity is known to have fixed the overflow.
-                    self.history.trim(self.capacity);
-                    return Ok(self.follow(&answer));
-                }
-                Err(ProviderError::ContextOverflow(_)) if size.min(self.capacity) > MIN_HISTORY_BYTES => {
-                    self.capacity = (size.min(self.capacity) / 2).max(MIN_HISTORY_BYTES);
+            let answer = match self.send(step, body, size).await {
+                Ok(answer) => answer,
+                Err(error) => {
+                    self.recover(error, size, &mut recovery).await?;
                     continue;
                 }
-                Err(ProviderError::UnsupportedOption(_)) if !self.plain => {
-                    (self.plain, self.head_recorded_in) = (true, None);
-                    self.head =
-                        with_request(&self.system, &self.tools, true, |request| self.endpoint.request_head(request));
-                    continue;
-                }
-                Err(ProviderError::Retryable { why, after }) => match retries.next_delay(after) {
-                    Ok(pause) => {
-                        // A provider's error may quote the prompt, so the log goes without its words.
-                        tracing::warn!(root = %running.turn.root_id, model = %self.endpoint.name, ?pause, "trying again");
-                        log.flush().await?;
-                        with_heartbeat(running, tokio::time::sleep(pause)).await;
-                        continue;
-                    }
-                    Err(given_up) => format!("{given_up}: {}", self.for_owner(why)),
-                },
-                Err(ProviderError::ContextOverflow(why)) => {
-                    format!("has no room for the bot's instructions, tools and request: {}", self.for_owner(why))
-                }
-                Err(ProviderError::UnsupportedOption(why) | ProviderError::Permanent(why)) => {
-                    format!("failed: {}", self.for_owner(why))
-                }
-                Err(ProviderError::Abandoned) => return Err(Fault::Unavailable.into()),
             };
-            return Err(self.failed(&why));
+            // A filter may also stop an answer for something in the history, and would then stop every later one.
+            if answer.finish == Finish::Refused
+                && recovery.may_search()
+                && self.leave_out_culprit(Vec::new(), &mut recovery).await? == Culprit::One(())
+            {
+                continue;
+            }
+            // Trim only now, when a reduced capacity is known to have fixed the overflow.
+            self.history.trim(self.capacity);
+            let next = self.follow(&answer);
+            self.end_recovery(recovery);
+            self.record_history_changes("history", Value::Null).await?;
+            return Ok(next);
         }
     }
 
+    /// Sends the request of `step`, which has `size` bytes of history, and ends that step.
+    pub(super) async fn send(&self, step: StepId, body: Vec<u8>, size: usize) -> Result<RecordedAnswer, ProviderError> {
+        let (running, endpoint) = (self.running, &self.writer.endpoint);
+        let _request_guard = self.record.request_lock.lock().await;
+        let text_bytes = self.writer.head.as_str().len() + size;
+        let (answer, usage) = request::send(running, endpoint, body, text_bytes, running.over()).await;
+        let answer = answer.map(|answer| RecordedAnswer::of(answer, endpoint.source(), self.secrets));
+        self.record.log.end(step, StepOutcome { usage, ..request::outcome(&answer, self.secrets) });
+        answer
+    }
+
+    pub(super) fn window(&self, omissions: &Omissions) -> ContextWindow {
+        ContextWindow::of(self.history.entries(), self.capacity, &self.writer.endpoint.source(), omissions)
+    }
+
     /// A provider's error as the work's owner may read it. Some servers quote the request that they turn away.
-    fn for_owner(&self, error: String) -> String {
+    pub(super) fn for_owner(&self, error: String) -> String {
         let results = self.history.steps().flat_map(|(_, step)| &step.calls).map(|call| call.stage.result());
         let instructions = self.running.turn.instructions.as_deref();
-        if quotes_any(&error, results.chain(instructions).chain([&*self.system])) {
+        if quotes_any(&error, results.chain(instructions).chain([&*self.writer.content.system])) {
             return "its error quotes the request, and so is only in the step".into();
         }
         error
@@ -111,23 +106,22 @@ impl ModelTurn<'_> {
 
     fn request_role(&self, oldest: u64) -> HistoryRole {
         let (entry, after_card) = (self.history.next_entry(), self.last_decided_card());
-        HistoryRole::Request { entry, after_card, oldest, capacity: self.configured_capacity }
+        HistoryRole::Request { entry, after_card, oldest, capacity: self.recorded_capacity }
     }
 
     /// Builds the next request and begins its step. If steering lines have come, it adds those to the history instead.
     async fn begin_request(&mut self) -> Result<Option<BegunRequest>> {
-        let source = self.endpoint.source();
-        let window = ContextWindow::of(self.history.entries(), self.capacity, (!self.plain).then_some(&source));
-        let messages = with_request(&self.system, &self.tools, self.plain, |request| {
-            self.endpoint.messages(request, &window.messages)
-        });
-        let sent = self.head.with_conversation(&messages);
-        let own_settings = || RequestSettings::Json(self.secrets.redact(self.head.as_str()));
-        let settings = self.head_recorded_in.map_or_else(own_settings, RequestSettings::SameAs);
+        let window = self.window(&self.history.omissions);
+        let messages = self.writer.messages(&window.messages);
+        let sent = self.writer.head.with_conversation(&messages);
+        let own_settings = || RequestSettings::Json(self.secrets.redact(self.writer.head.as_str()));
+        let settings = self.writer.head_recorded_in.map_or_else(own_settings, RequestSettings::SameAs);
         let input = json!(RecordedRequest::new(settings, &messages, self.history.last_request.as_ref()));
         let place = self.history.next_place(self.request_role(self.history.origin(window.first_entry)));
-        let start =
-            StepStart { history: Some(place), ..StepStart::new(StepKind::Model, &*self.endpoint.model.model, input) };
+        let start = StepStart {
+            history: Some(place),
+            ..StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input)
+        };
         let batch = StepBatch {
             begin: Some((start, None)),
             seen: self.history.seen(),
@@ -140,7 +134,7 @@ impl ModelTurn<'_> {
             return Ok(None);
         };
         self.history.recorded();
-        self.head_recorded_in = self.head_recorded_in.or(record.input);
+        self.writer.head_recorded_in = self.writer.head_recorded_in.or(record.input);
         self.history.last_request =
             record.input.map(|content| SentRequest { step_id: record.step.id, content, messages });
         Ok(Some(BegunRequest { step: record.step.id, body: sent, size: window.size }))

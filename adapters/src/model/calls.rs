@@ -3,7 +3,7 @@
 //! A turn never waits on a card. It parks, and the turn that the answer starts resumes the same step. So a card
 //! survives any number of restarts, and the call that runs is the one that the person saw.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wardroom_core::{
     Fault, Result,
     text::{MAX_MESSAGE_BYTES, MAX_NOTE_BYTES, check_json, truncate},
@@ -18,13 +18,14 @@ use wardroom_schema::{
 use wardroom_tree::{MAX_STEP_NAME_BYTES, StepOutcome, StepStart, text::defuse};
 
 use super::{
+    answer::RecordedResult,
     toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, sanitize_name},
     turn::ModelTurn,
     with_heartbeat,
 };
 use crate::{
     mcp::{Class, McpCallOutcome},
-    providers::{CallStage, ModelCall, ModelStep},
+    providers::{CallStage, Image, ModelCall, ModelStep},
 };
 
 /// The runtime's limit on cards raised at once. Further calls get their cards in the next round.
@@ -226,9 +227,15 @@ impl<'a> ModelTurn<'a> {
             Err(fault) => return self.record_without_running(call, refusal_as_result(fault)?).await,
         };
         let answered = with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args)).await;
+        let mut shown_images = Vec::new();
         let is_in_doubt = matches!(answered, McpCallOutcome::Uncertain(_)) && tool.class != Class::Read;
         let (result, why, stage) = match answered {
-            McpCallOutcome::Answered { text, failed: false, .. } => {
+            McpCallOutcome::Answered { text, images, failed: false } => {
+                shown_images.extend(
+                    images
+                        .into_iter()
+                        .map(|image| Image { media_type: image.media_type.into(), base64: image.base64.into() }),
+                );
                 (EffectState::Accepted, None, CallStage::Done(text))
             }
             // A tool can fail after it has acted, and newer SDKs report a malformed output in this way.
@@ -245,7 +252,7 @@ impl<'a> ModelTurn<'a> {
                 (EffectState::Uncertain, Some("No result came, so it may or may not have run."), CallStage::Failed(why))
             }
         };
-        let mut outcome = self.take_result(&call, stage);
+        let mut outcome = self.take_result_with_images(&call, stage, shown_images);
         if is_in_doubt {
             outcome.state = StepState::Uncertain;
         }
@@ -256,16 +263,25 @@ impl<'a> ModelTurn<'a> {
         Ok(())
     }
 
-    /// Redacts, defuses and truncates a call's result, and adds it to the history and the evidence.
     fn take_result(&mut self, call: &CallStep, stage: CallStage) -> StepOutcome {
+        self.take_result_with_images(call, stage, Vec::new())
+    }
+
+    /// Redacts, defuses and truncates a call's result, and adds it to the history and the evidence.
+    fn take_result_with_images(&mut self, call: &CallStep, stage: CallStage, images: Vec<Image>) -> StepOutcome {
         let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES);
         let is_done = matches!(stage, CallStage::Done(_));
         self.count_as_evidence(&call.name, is_done, &text);
         if let Some(entry) = self.history.call_mut(call.entry, call.index) {
             let stage = if is_done { CallStage::Done(text.to_string()) } else { CallStage::Failed(text.to_string()) };
             (entry.stage, entry.card) = (stage.allowed_by(call.allowed_by.as_deref()), call.card);
+            entry.images.clone_from(&images);
         }
-        if is_done { StepOutcome::done((*text).into()) } else { StepOutcome::failed(text) }
+        if is_done {
+            StepOutcome::done(json!(RecordedResult::new(text.to_string(), images)))
+        } else {
+            StepOutcome::failed(text)
+        }
     }
 
     pub(super) fn count_as_evidence(&mut self, tool: &str, is_done: bool, result: &str) {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::AssignmentId;
 
+use super::omissions::HistoryPart;
 use crate::providers::ModelStep;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +29,10 @@ pub enum HistoryChange {
     Remove(u64),
     /// A prompt's assignment has ended. If it did not finish, the note says so.
     Close(u64, Option<String>),
+    /// The provider no longer takes back what it attached to this entry or an earlier one.
+    Detach(u64),
+    /// The server and model that are named refuse any request with this part of an entry.
+    Withhold(HistoryPart, String),
 }
 
 /// A turn's envelope.

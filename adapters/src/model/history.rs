@@ -11,6 +11,7 @@ use wardroom_tree::NewHistoryPlace;
 
 use super::{
     entry::{HistoryChange, HistoryEntry},
+    omissions::{Extra, HistoryPart, Omissions},
     window,
 };
 use crate::{
@@ -33,6 +34,8 @@ pub struct ThreadHistory {
     /// What the next step is to carry.
     unrecorded: Vec<HistoryChange>,
     seen: Option<u32>,
+    /// What requests go without. A turn may add to it for itself, with no change to record.
+    pub omissions: Omissions,
     pub last_request: Option<SentRequest>,
 }
 
@@ -81,6 +84,8 @@ impl ThreadHistory {
                     prompt.open = None;
                 }
             }
+            HistoryChange::Detach(through) => self.omissions.omit(Extra::Attachments, through),
+            HistoryChange::Withhold(part, source) => drop(self.omissions.withheld.insert(part, source)),
         }
     }
 
@@ -106,6 +111,14 @@ impl ThreadHistory {
         let n = self.next_entry();
         self.change(HistoryChange::Put(n, entry));
         n
+    }
+
+    pub fn detach(&mut self, through: u64) {
+        self.change(HistoryChange::Detach(through));
+    }
+
+    pub fn withhold(&mut self, part: HistoryPart, source: String) {
+        self.change(HistoryChange::Withhold(part, source));
     }
 
     /// Adds one of the engine's own lines, unless the cut turn that this one continues had just added it.
@@ -196,6 +209,14 @@ impl ThreadHistory {
         for (n, mut entry) in self.entries {
             adapt(&mut entry);
             copy.change(HistoryChange::Put(n, entry));
+        }
+        if self.omissions.attachments_through > 0 {
+            copy.detach(self.omissions.attachments_through.min(copy.last()));
+        }
+        for (part, source) in self.omissions.withheld {
+            if copy.entries.contains_key(&part.entry) {
+                copy.withhold(part, source);
+            }
         }
         copy
     }

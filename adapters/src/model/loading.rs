@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use wardroom_core::{
     BodyReader, Result,
     steps::{RecordedRequest, SentRequest, read_content},
@@ -14,12 +13,15 @@ use wardroom_schema::{
 };
 
 use super::{
-    answer::RecordedAnswer,
+    answer::{RecordedAnswer, RecordedResult},
     entry::{HistoryChange, HistoryEntry},
     history::ThreadHistory,
-    window::entry_size,
+    window::{entry_size, images_size},
 };
-use crate::{providers::CallStage, turn::EngineTurn};
+use crate::{
+    providers::{CallStage, Image},
+    turn::EngineTurn,
+};
 
 const STEPS_PER_PAGE: u32 = 128;
 const CONFIRMED_CALL: &str =
@@ -32,6 +34,7 @@ pub struct LoadedStep {
     changes: Vec<HistoryChange>,
     pub answer: Option<RecordedAnswer>,
     pub result: Option<CallStage>,
+    images: Vec<Image>,
 }
 
 /// `None` if it is gone or damaged. Each entry stands by itself, so the rest of a history stays valid.
@@ -46,17 +49,24 @@ fn read<T: DeserializeOwned>(bodies: &BodyReader, content: Option<ContentRef>) -
 impl LoadedStep {
     fn read(bodies: &BodyReader, record: StepRecord) -> Result<Option<Self>> {
         let Some(place) = record.history.clone() else { return Ok(None) };
-        let (mut answer, mut result) = (None, None);
+        let (mut answer, mut result, mut images) = (None, None, None);
         match &place.role {
             HistoryRole::Request { .. } => answer = read(bodies, record.output)?,
             HistoryRole::Call { allowed_by, .. } => {
-                let words = read::<Value>(bodies, record.output.or(record.error))?;
-                let stage = call_stage(&record, words.as_ref().and_then(Value::as_str).map(Into::into));
-                result = Some(stage.allowed_by(allowed_by.as_deref()));
+                let words;
+                (words, images) = read(bodies, record.output.or(record.error))?.map(RecordedResult::into_parts).unzip();
+                result = Some(call_stage(&record, words).allowed_by(allowed_by.as_deref()));
             }
             HistoryRole::Changes => {}
         }
-        Ok(Some(Self { changes: read(bodies, place.changes)?.unwrap_or_default(), record, place, answer, result }))
+        Ok(Some(Self {
+            changes: read(bodies, place.changes)?.unwrap_or_default(),
+            record,
+            place,
+            answer,
+            result,
+            images: images.unwrap_or_default(),
+        }))
     }
 
     /// Roughly what it adds to a history.
@@ -66,6 +76,7 @@ impl LoadedStep {
         self.changes.iter().map(put).sum::<usize>()
             + self.answer.as_ref().map_or(0, |answer| answer.text.len())
             + self.result.as_ref().map_or(0, |result| result.result().len())
+            + images_size(&self.images)
     }
 
     /// The window of a request that was answered: its oldest step's position, and the room that it had.
@@ -93,7 +104,7 @@ impl LoadedStep {
             }
             (&HistoryRole::Call { entry, index, card, .. }, _, Some(stage)) => {
                 if let Some(call) = history.call_mut(entry, index) {
-                    (call.stage, call.card) = (stage.clone(), card);
+                    (call.stage, call.card, call.images) = (stage.clone(), card, std::mem::take(&mut self.images));
                 }
             }
             _ => {}

@@ -4,23 +4,33 @@ mod answer;
 mod asking;
 mod calls;
 mod configured_keys;
+mod culprit;
 mod entry;
 mod history;
+mod live_check;
 mod loading;
+mod omissions;
 mod probe;
+mod recovery;
 mod request;
+mod request_writer;
 mod room;
 mod service_request;
 mod start;
 mod toolbox;
+mod trials;
 mod turn;
 mod window;
 
+pub use live_check::check_live;
 pub use probe::probe;
 use tokio::sync::Mutex;
 use turn::{ModelTurn, TurnRecord};
-use wardroom_core::{Fault, Result, policy::ROOM_BOT};
-use wardroom_schema::runtime::{End, Ending, Evidence};
+use wardroom_core::{
+    Fault, Result,
+    policy::{Bot, ROOM_BOT},
+};
+use wardroom_schema::runtime::{End, Ending, Evidence, Outcome};
 
 use crate::{
     mcp, net,
@@ -32,13 +42,14 @@ use crate::{
 pub(crate) struct ModelEngine {
     clients: net::HttpClients,
     servers: mcp::McpClients,
-    plain_endpoints: room::PlainEndpoints,
+    adjustments: request_writer::LearnedAdjustments,
 }
 
 impl ModelEngine {
     pub fn configure(&self, settings: &EngineSettings) {
-        let used = settings.policy.bots.values().flat_map(|bot| &bot.tools);
-        self.servers.configure(used, &settings.mcp);
+        let used = settings.policy.bots.values().flat_map(Bot::mcp_servers);
+        self.servers.configure(used.collect::<Vec<_>>().iter(), &settings.mcp);
+        self.adjustments.take();
     }
 }
 
@@ -46,6 +57,8 @@ impl ModelEngine {
 enum TurnError {
     /// The model or a tool server failed, with this message.
     Provider(String),
+    /// A filter turned the request away, for this reason.
+    Refused(String),
     Runtime(Fault),
 }
 
@@ -79,6 +92,9 @@ pub(crate) async fn run_turn(running: &EngineTurn, engine: &ModelEngine) -> Resu
     let end = match ended.and_then(|end| Ok(flushed.map(|()| end)?)) {
         Ok(end) => end,
         Err(TurnError::Provider(why)) => End::new(Ending::Failed, secrets.redact_and_truncate(&why)),
+        Err(TurnError::Refused(why)) => {
+            End { outcome: Some(Outcome::Refused), ..End::new(Ending::Failed, secrets.redact_and_truncate(&why)) }
+        }
         Err(TurnError::Runtime(fault)) => End::new(Ending::Failed, fault.to_string()),
     };
     Ok(End { evidence: Some(evidence), ..end })

@@ -6,7 +6,7 @@ use wardroom_tree::StepOutcome;
 
 use super::answer::RecordedAnswer;
 use crate::{
-    providers::{AnswerObserver, Endpoint, ModelAnswer, ProviderError},
+    providers::{AnswerObserver, Endpoint, ModelAnswer, ProviderError, small_context_advice},
     secrets::Redactor,
     turn::EngineTurn,
 };
@@ -16,13 +16,27 @@ pub async fn send(
     running: &EngineTurn,
     endpoint: &Endpoint<'_>,
     body: Vec<u8>,
+    text_bytes: usize,
     abandon: impl Future,
 ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
     let observer = AnswerObserver {
         on_allowances: &|allowances| running.context.tools.note_allowances(endpoint.name, allowances),
         on_frame: &|| running.mark_active(),
     };
-    endpoint.ask(body, &observer, abandon).await
+    match endpoint.ask(body, &observer, abandon).await {
+        (Ok(answer), usage) => (unless_cut(endpoint, text_bytes, answer).await, usage),
+        failed => failed,
+    }
+}
+
+/// Fails if the server answered only a part of a request that had `text_bytes` of text.
+pub async fn unless_cut(
+    endpoint: &Endpoint<'_>,
+    text_bytes: usize,
+    answer: ModelAnswer,
+) -> Result<ModelAnswer, ProviderError> {
+    let context = endpoint.context_that_cut(text_bytes, &answer).await;
+    context.map_or(Ok(answer), |context| Err(ProviderError::Fatal(small_context_advice(context))))
 }
 
 /// How an attempt's step ends, but for its usage.
@@ -30,6 +44,6 @@ pub fn outcome(answer: &Result<RecordedAnswer, ProviderError>, secrets: &Redacto
     match answer {
         Ok(answer) => StepOutcome::done(json!(answer)),
         Err(ProviderError::Abandoned) => StepOutcome::interrupted(),
-        Err(failure) => StepOutcome::failed(secrets.redact_and_truncate(&failure.clone().into_message())),
+        Err(failure) => StepOutcome::failed(secrets.redact_and_truncate(failure.message())),
     }
 }

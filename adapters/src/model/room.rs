@@ -1,8 +1,6 @@
 //! Runs a room's step as a turn: fetch the prompt, ask the model, and hand the room its answer. The turn's result is
 //! a fixed message, since a provider's message could quote a vault.
 
-use std::{cell::RefCell, collections::HashSet};
-
 use futures_util::FutureExt;
 use serde_json::Value;
 use wardroom_core::{Fault, Result};
@@ -13,19 +11,18 @@ use wardroom_tree::{StepOutcome, StepStart};
 use super::{
     ModelEngine,
     answer::{Finish, RecordedAnswer},
-    configured_keys, request, service_request,
+    configured_keys, request,
+    request_writer::{RequestContent, RequestWriter},
+    service_request,
 };
 use crate::{
-    providers::{Endpoint, ModelMessage, ModelRequest, ProviderError},
+    providers::{Endpoint, ModelMessage, ProviderError, adjustment::Adjustment},
     timeout::timeout,
     turn::{EngineTurn, StepLog},
 };
 
 /// A second request follows an answer that was invalid or outdated.
 const MAX_ATTEMPTS: usize = 2;
-
-/// The endpoints that have rejected a request's optional parts, such as its response schema.
-pub type PlainEndpoints = RefCell<HashSet<String>>;
 
 pub async fn run_step(running: &EngineTurn, engine: &ModelEngine) -> Result<End> {
     let step: StepRef = serde_json::from_str(running.turn.brief.whole()).map_err(|_| Fault::Bug)?;
@@ -60,6 +57,8 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         Ok(endpoint) => endpoint,
         Err(why) => return Ok(Err(why)),
     };
+    let content = RequestContent { system: String::new(), tools: [].into(), response_schema: None };
+    let mut writer = RequestWriter::new(endpoint, content, &engine.adjustments);
     let secrets = configured_keys::secrets(settings);
     let log = StepLog::new(running);
     let mut faults = Vec::<String>::new();
@@ -68,14 +67,10 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
             return Ok(Ok("No model was needed."));
         };
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
-        let request = ModelRequest {
-            system: &(prompt.system.clone() + &again.unwrap_or_default()),
-            tools: &[],
-            response_schema: Some(&prompt.answer_schema),
-            plain: engine.plain_endpoints.borrow().contains(&endpoint.source()),
-        };
-        let messages = endpoint.messages(&request, &[ModelMessage::User(prompt.user.clone())]);
-        let sent = endpoint.request_head(&request).with_conversation(&messages);
+        writer.content.system = prompt.system.clone() + &again.unwrap_or_default();
+        writer.content.response_schema = Some(prompt.answer_schema.clone());
+        let conversation = [ModelMessage::User(prompt.user.clone())];
+        let sent = writer.body(&conversation, &[]);
         // A prompt that draws on a vault leaves no content, and any other's goes when its room does.
         let input = if prompt.private {
             Value::Null
@@ -84,8 +79,12 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         };
         let start = StepStart { room: Some(step.room), ..StepStart::new(StepKind::Model, &*model.model, input) };
         let id = log.begin(start, None).await?.step.id;
-        let (answer, usage) = request::send(running, &endpoint, sent, timeout(prompt.time_left, running.over())).await;
-        let answer = answer.map(|answer| RecordedAnswer::of(answer, endpoint.source(), &secrets));
+        let (size, abandon) = (sent.len(), timeout(prompt.time_left, running.over()));
+        let (answer, usage) = request::send(running, &writer.endpoint, sent, size, abandon).await;
+        if answer.is_ok() {
+            writer.learn();
+        }
+        let answer = answer.map(|answer| RecordedAnswer::of(answer, writer.endpoint.source(), &secrets));
         let mut outcome = StepOutcome { usage: usage.clone(), ..request::outcome(&answer, &secrets) };
         if prompt.private {
             (outcome.output, outcome.error) = (Value::Null, None);
@@ -98,12 +97,12 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
             (StepReplyOutcome::Accepted, _) => return Ok(Ok("The room took the model's answer.")),
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
             (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
-            (_, Err(ProviderError::UnsupportedOption(_))) if !request.plain => {
-                engine.plain_endpoints.borrow_mut().insert(endpoint.source());
-            }
+            (_, Err(ProviderError::Unsupported(why) | ProviderError::TooLong { why, .. }))
+                if writer.adjust_for(&why, &conversation)
+                    || writer.adjust(Adjustment::NoResponseSchema, &conversation) => {}
             (_, Err(failure)) => {
                 if !prompt.private {
-                    tracing::warn!(model = %name, "a request failed: {}", secrets.redact_and_truncate(&failure.into_message()));
+                    tracing::warn!(model = %name, "a request failed: {}", secrets.redact_and_truncate(failure.message()));
                 }
                 return Ok(Err("the request to the model failed".into()));
             }

@@ -6,16 +6,18 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use wardroom_core::policy::Bot;
+use wardroom_runtime::usual_tools;
 use wardroom_schema::{
-    Text,
-    runtime::{CardKind, NewCard},
+    BotId, Text,
+    runtime::{CardKind, NewCard, ToolSpec},
 };
 
 use super::{ModelEngine, TurnError, with_heartbeat};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
-    turn::EngineTurn,
+    turn::{EngineSettings, EngineTurn},
 };
 
 const MAX_NAME_BYTES: usize = 64;
@@ -45,12 +47,45 @@ impl McpTool {
     pub fn label(&self) -> String {
         format!("{}.{}", self.server.name, self.name)
     }
+
+    /// Whether an entry of a bot's `tools` stands for this tool: `SERVER`, `SERVER.TOOL` or `SERVER.PREFIX*`.
+    pub fn is_named_by(&self, entry: &str) -> bool {
+        let (server, wanted) = entry.split_once('.').unwrap_or((entry, "*"));
+        *self.server.name == *server
+            && wanted.strip_suffix('*').map_or(self.name == wanted, |prefix| self.name.starts_with(prefix))
+    }
+}
+
+impl ModelTool {
+    /// The name by which people know it.
+    pub fn label(&self) -> String {
+        if let ToolSource::Mcp(tool) = &self.kind { tool.label() } else { self.definition.name.clone() }
+    }
 }
 
 /// Lists the turn's tools. The order depends only on the configuration and the tools' names, so a provider's cache
 /// carries over.
 pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
-    let own = running.tools().await?.into_iter().map(|spec| ModelTool {
+    let mut tools = built_in(running.tools().await?);
+    let added = add_mcp_tools(&mut tools, running.bot(), &running.settings, engine);
+    with_heartbeat(running, added).await.map_err(TurnError::Provider)?;
+    Ok(tools)
+}
+
+/// Lists the tools of a bot's turns, where there is no turn.
+pub async fn gather_for_bot(
+    id: &BotId,
+    bot: &Bot,
+    settings: &EngineSettings,
+    engine: &ModelEngine,
+) -> Result<Vec<ModelTool>, String> {
+    let mut tools = built_in(usual_tools(&settings.policy, id).map_err(|refusal| refusal.to_string())?);
+    add_mcp_tools(&mut tools, bot, settings, engine).await?;
+    Ok(tools)
+}
+
+fn built_in(specs: Vec<ToolSpec>) -> Vec<ModelTool> {
+    let own = specs.into_iter().map(|spec| ModelTool {
         definition: ToolDefinition {
             name: spec.name.to_string(),
             description: spec.description,
@@ -58,18 +93,28 @@ pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<Mo
         },
         kind: ToolSource::Runtime,
     });
-    let mut tools: Vec<_> = own.chain([AskPersonArgs::tool()]).collect();
-    let servers = engine.servers.named(&running.bot().tools, &running.settings.mcp);
-    let lists = with_heartbeat(running, join_all(servers.iter().map(|server| server.tools()))).await;
+    own.chain([AskPersonArgs::tool()]).collect()
+}
+
+async fn add_mcp_tools(
+    tools: &mut Vec<ModelTool>,
+    bot: &Bot,
+    settings: &EngineSettings,
+    engine: &ModelEngine,
+) -> Result<(), String> {
+    let servers = engine.servers.named(&bot.mcp_servers(), &settings.mcp);
+    let lists = join_all(servers.iter().map(|server| server.tools())).await;
     for (server, listed) in servers.iter().zip(lists) {
-        for listed in listed.map_err(TurnError::Provider)?.tools {
+        for listed in listed?.tools {
             let tool = McpTool { server: server.clone(), name: listed.name, class: listed.class };
-            let description = listed.description.unwrap_or_else(|| tool.label());
-            let definition = ToolDefinition { name: name_for(&tool, &tools), description, schema: listed.schema };
-            tools.push(ModelTool { definition, kind: ToolSource::Mcp(tool) });
+            if bot.tools.iter().any(|entry| tool.is_named_by(entry)) {
+                let description = listed.description.unwrap_or_else(|| tool.label());
+                let definition = ToolDefinition { name: name_for(&tool, tools), description, schema: listed.schema };
+                tools.push(ModelTool { definition, kind: ToolSource::Mcp(tool) });
+            }
         }
     }
-    Ok(tools)
+    Ok(())
 }
 
 /// A name that had to be changed ends in a hash of the real one, so that it never comes to mean another tool.

@@ -6,9 +6,9 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use wardroom_core::Result;
 use wardroom_runtime::turns::StepBatch;
+use wardroom_schema::BotId;
 use wardroom_schema::runtime::{
-    ContentRef, End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool,
-    TurnKind,
+    End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool, TurnKind,
 };
 use wardroom_tree::{StepOutcome, StepStart};
 
@@ -16,10 +16,11 @@ use super::{
     ModelEngine, TurnError,
     answer::{Reply, Verdict},
     history::ThreadHistory,
+    request_writer::{RequestContent, RequestWriter},
     toolbox::{self, ModelTool},
 };
 use crate::{
-    providers::{CallStage, Endpoint, ModelCall, ModelRequest, RequestHead},
+    providers::{CallStage, Endpoint, ModelCall},
     secrets::Redactor,
     turn::{EngineTurn, StepLog, unfinished::CONTINUE_ANSWER},
 };
@@ -54,16 +55,11 @@ pub(super) struct ModelTurn<'a> {
     pub tools: Rc<[ModelTool]>,
     pub history: ThreadHistory,
     pub reply: Reply,
-    pub endpoint: Endpoint<'a>,
-    pub system: String,
-    /// What each request begins with, and the first request that did.
-    pub head: RequestHead,
-    pub head_recorded_in: Option<ContentRef>,
-    /// How many bytes of history a request may hold by the configuration, and how many the provider has proved to take.
-    pub configured_capacity: usize,
+    pub writer: RequestWriter<'a>,
+    /// How many bytes of history a request may hold. It shrinks if the provider takes less.
     pub capacity: usize,
-    /// The provider rejected an optional field, so requests omit them all.
-    pub plain: bool,
+    /// The capacity that requests record. If it is what the next turn has, that turn keeps to their window.
+    pub recorded_capacity: usize,
 }
 
 /// What a turn does next.
@@ -76,7 +72,7 @@ pub(super) enum Next {
 impl<'a> ModelTurn<'a> {
     pub async fn open(
         running: &'a EngineTurn,
-        engine: &ModelEngine,
+        engine: &'a ModelEngine,
         secrets: &'a Redactor,
         record: TurnRecord<'a>,
     ) -> Result<Self, TurnError> {
@@ -84,25 +80,22 @@ impl<'a> ModelTurn<'a> {
         let (name, model) = (running.settings.models.get_key_value(&name))
             .ok_or_else(|| TurnError::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
         let endpoint = Endpoint::new(name, model, &engine.clients).map_err(TurnError::Provider)?;
-        let tools = toolbox::gather(running, engine).await?;
-        let system = system_prompt(running);
-        let head = with_request(&system, &tools, false, |request| endpoint.request_head(request));
+        let tools: Rc<[_]> = toolbox::gather(running, engine).await?.into();
+        let system = system_prompt(&running.turn.bot, running.turn.instructions.as_deref());
+        let content = RequestContent { system, tools: tools.clone(), response_schema: None };
+        let writer = RequestWriter::new(endpoint, content, &engine.adjustments);
         let capacity = (model.context - model.answer_tokens()) as usize * BYTES_PER_TOKEN;
-        let capacity = capacity.saturating_sub(head.as_str().len()).clamp(MIN_HISTORY_BYTES, MAX_HISTORY_BYTES);
+        let capacity = capacity.saturating_sub(writer.head.as_str().len()).clamp(MIN_HISTORY_BYTES, MAX_HISTORY_BYTES);
         Ok(Self {
             running,
             secrets,
             record,
-            tools: tools.into(),
+            tools,
             history: ThreadHistory::default(),
             reply: Reply::default(),
-            endpoint,
-            system,
-            head,
-            head_recorded_in: None,
-            configured_capacity: capacity,
+            writer,
             capacity,
-            plain: false,
+            recorded_capacity: capacity,
         })
     }
 
@@ -122,7 +115,10 @@ impl<'a> ModelTurn<'a> {
                     return Ok(End { outcome: Some(Outcome::Refused), ..End::new(Ending::Failed, why.trim()) });
                 }
                 Next::Follow(_, Verdict::Empty { is_cut: true }) => {
-                    return Err(self.failed("reached its limit of output before it said anything."));
+                    let name = self.writer.endpoint.name;
+                    return Err(self.failed(&format!(
+                        "reached its limit of output before it said anything. Raise max_tokens in [models.{name}]."
+                    )));
                 }
                 Next::Follow(_, Verdict::Empty { .. }) if self.ends_with_closing_tool() => {
                     return Ok(End::new(Ending::Completed, &**said));
@@ -163,11 +159,17 @@ impl<'a> ModelTurn<'a> {
 
     /// Ends the turn on cards. The turn that their answers start must find the history as it is now.
     async fn park(&mut self, said: String, cards: Vec<NewCard>) -> Result<End> {
-        if self.history.has_unrecorded_changes() {
-            let start = StepStart::new(StepKind::Custom, "history", Value::Null);
-            self.begin_step(start, HistoryRole::Changes, Some(StepOutcome::done(Value::Null))).await?;
-        }
+        self.record_history_changes("history", Value::Null).await?;
         Ok(End { cards: Some(cards), ..End::new(Ending::NeedsInput, said) })
+    }
+
+    /// Records the history's latest changes, if there are any, in a step of their own.
+    pub(super) async fn record_history_changes(&mut self, name: &str, output: Value) -> Result<()> {
+        if self.history.has_unrecorded_changes() {
+            let start = StepStart::new(StepKind::Custom, name, Value::Null);
+            self.begin_step(start, HistoryRole::Changes, Some(StepOutcome::done(output))).await?;
+        }
+        Ok(())
     }
 
     /// Begins the thread's next step. With an `outcome`, it also ends at once.
@@ -192,28 +194,16 @@ impl<'a> ModelTurn<'a> {
     }
 
     pub(super) fn failed(&self, why: &str) -> TurnError {
-        TurnError::Provider(format!("The model {} {why}", self.endpoint.name))
+        TurnError::Provider(format!("The model {} {why}", self.writer.endpoint.name))
     }
 }
 
-/// Lends `read` a turn's request.
-pub(super) fn with_request<T>(
-    system: &str,
-    tools: &[ModelTool],
-    plain: bool,
-    read: impl FnOnce(&ModelRequest) -> T,
-) -> T {
-    let tools: Vec<_> = tools.iter().map(|tool| &tool.definition).collect();
-    read(&ModelRequest { system, tools: &tools, response_schema: None, plain })
-}
-
 /// The prompt is the same for every turn of a bot, so that a provider's cache carries over.
-fn system_prompt(running: &EngineTurn) -> String {
+pub(super) fn system_prompt(bot: &BotId, instructions: Option<&str>) -> String {
     let preamble = format!(
-        "You are @{}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \
+        "You are @{bot}, a bot in a team. Each message opens with a note in brackets that says whom it is from and with what \
          authority. A reply without a tool call ends your turn, and is your result. After handing work to a teammate, end \
-         your turn: you are started again with the results.",
-        running.turn.bot
+         your turn: you are started again with the results."
     );
-    running.turn.instructions.iter().fold(preamble, |preamble, own| format!("{preamble}\n\n{own}"))
+    instructions.iter().fold(preamble, |preamble, own| format!("{preamble}\n\n{own}"))
 }

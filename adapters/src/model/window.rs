@@ -6,13 +6,19 @@ use serde_json::Value;
 
 use super::{
     entry::{HistoryEntry, PromptEntry},
+    omissions::Omissions,
     toolbox::sanitize_name,
 };
-use crate::providers::{CallStage, ModelMessage, ModelStep};
+use crate::providers::{CallStage, Image, ModelMessage, ModelStep};
 
 /// Roughly what a message or a call takes besides its text.
 const MESSAGE_OVERHEAD_BYTES: usize = 48;
+/// A provider scales a picture down to some 1,600 tokens.
+const MIN_IMAGE_BYTES: usize = 4800;
+/// A large picture counts for this part of its bytes, which bounds what a request and a turn hold.
+const IMAGE_BYTES_DIVISOR: usize = 32;
 const MIN_CLIP_BYTES: usize = 256;
+const IMAGES_DO_NOT_FIT: &str = "\n(Its images do not fit in your context.)";
 const STEPS_LEFT_OUT: &str = "(Your first steps on this no longer fit in your context. They did happen.)";
 
 pub struct ContextWindow {
@@ -22,6 +28,10 @@ pub struct ContextWindow {
     pub first_entry: u64,
 }
 
+pub fn images_size(images: &[Image]) -> usize {
+    images.iter().map(|image| MIN_IMAGE_BYTES.max(image.base64.len() / IMAGE_BYTES_DIVISOR)).sum()
+}
+
 pub fn entry_size(entry: &HistoryEntry) -> usize {
     let json = |value: &Value| value.to_string().len();
     match entry {
@@ -29,14 +39,15 @@ pub fn entry_size(entry: &HistoryEntry) -> usize {
             MESSAGE_OVERHEAD_BYTES + text.len()
         }
         HistoryEntry::Step(step) => {
-            let calls =
-                step.calls.iter().map(|call| 2 * MESSAGE_OVERHEAD_BYTES + json(&call.args) + call.stage.result().len());
+            let calls = step.calls.iter().map(|call| {
+                2 * MESSAGE_OVERHEAD_BYTES + json(&call.args) + call.stage.result().len() + images_size(&call.images)
+            });
             MESSAGE_OVERHEAD_BYTES + step.text.len() + json(&step.attached) + calls.sum::<usize>()
         }
     }
 }
 
-fn latest_prompt(entries: &BTreeMap<u64, HistoryEntry>) -> u64 {
+pub fn latest_prompt(entries: &BTreeMap<u64, HistoryEntry>) -> u64 {
     entries.iter().rfind(|(_, entry)| matches!(entry, HistoryEntry::Prompt(_))).map_or(0, |(&n, _)| n)
 }
 
@@ -65,12 +76,15 @@ pub fn entries_to_drop(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize) -
 
 impl ContextWindow {
     /// Builds the window. Provider data attached by any endpoint but `source` is dropped.
-    pub fn of(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize, source: Option<&str>) -> Self {
+    pub fn of(entries: &BTreeMap<u64, HistoryEntry>, capacity: usize, source: &str, omissions: &Omissions) -> Self {
         let dropped = entries_to_drop(entries, capacity);
         let prompt = latest_prompt(entries);
         let mut shown = entries.clone();
         shown.retain(|n, _| !dropped.contains(n));
         let has_gap = shown.range(prompt..).zip(prompt..).any(|((&n, _), expected)| n != expected);
+        for (&n, entry) in &mut shown {
+            omissions.apply(n, entry, source);
+        }
         let size = clip_to(&mut shown, capacity);
 
         let first_entry = shown.keys().next().copied().unwrap_or(0);
@@ -83,10 +97,7 @@ impl ContextWindow {
                 }
                 HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
                     let text = if n == prompt && has_gap { format!("{text}\n\n{STEPS_LEFT_OUT}") } else { text };
-                    match messages.last_mut() {
-                        Some(ModelMessage::User(earlier)) => earlier.extend(["\n\n", &text]),
-                        _ => messages.push(ModelMessage::User(text)),
-                    }
+                    ModelMessage::push_user(&mut messages, text);
                 }
             }
         }
@@ -94,8 +105,8 @@ impl ContextWindow {
     }
 }
 
-fn normalize_step(mut step: ModelStep, n: u64, source: Option<&str>, ids: &mut BTreeSet<String>) -> ModelStep {
-    let foreign = source != Some(&step.source);
+fn normalize_step(mut step: ModelStep, n: u64, source: &str, ids: &mut BTreeSet<String>) -> ModelStep {
+    let foreign = source != step.source;
     if foreign {
         step.attached = Value::Null;
     }
@@ -130,6 +141,10 @@ fn clip_to(entries: &mut BTreeMap<u64, HistoryEntry>, capacity: usize) -> usize 
                     for call in &mut step.calls {
                         if let CallStage::Done(text) | CallStage::Failed(text) = &mut call.stage {
                             clip(text, max_bytes);
+                            if images_size(&call.images) > max_bytes {
+                                call.images.clear();
+                                text.push_str(IMAGES_DO_NOT_FIT);
+                            }
                         }
                     }
                 }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, ops::ControlFlow};
 
 use serde_json::{Value, json};
 use wardroom_core::text::check_json;
+use wardroom_schema::lossy_json;
 
 use super::{failure::ProviderError, finish::FinishReason, tokens::TokenCounts};
 
@@ -34,6 +35,7 @@ pub struct ModelAnswer {
     pub calls: Vec<RequestedCall>,
     pub finish: FinishReason,
     pub tokens: TokenCounts,
+    pub is_from_ollama: bool,
 }
 
 /// A call as it arrived.
@@ -74,7 +76,7 @@ impl ModelAnswer {
         if self.text.len() + size(&self.attached) + calls.sum::<usize>() > MAX_ANSWER_BYTES {
             Err(ProviderError::too_large())
         } else if self.calls.len() > MAX_CALLS {
-            Err(ProviderError::Permanent(format!("it made more than {MAX_CALLS} calls at once")))
+            Err(ProviderError::Fatal(format!("it made more than {MAX_CALLS} calls at once")))
         } else {
             Ok(self)
         }
@@ -88,7 +90,7 @@ impl RequestedCall {
         if self.args.trim().is_empty() {
             return (*finish == FinishReason::Done).then(|| json!({}));
         }
-        let args = serde_json::from_str(&self.args).ok().filter(Value::is_object)?;
+        let args = lossy_json::from_str(&self.args).ok().filter(Value::is_object)?;
         check_json("arguments", &args, MAX_ANSWER_BYTES).is_ok().then_some(args)
     }
 }
@@ -105,14 +107,19 @@ impl SeenCalls {
     }
 }
 
-/// A server that does not parse a model's reasoning leaves it at the start of the text, in `<think>` tags.
+/// A server that does not parse a model's reasoning leaves it at the start of the text, in `<think>` tags. Some chat templates
+/// put the opening tag in the prompt, which leaves only a closing one on a line of its own.
 pub fn strip_reasoning(text: &str) -> &str {
-    match text.trim_start().strip_prefix("<think>") {
-        Some(thoughts) => {
-            thoughts.split_once("</think>").map_or("", |(_, words)| words.trim_start_matches(['\r', '\n']))
-        }
-        None => text,
-    }
+    let words = match text.trim_start().strip_prefix("<think>") {
+        Some(thoughts) => thoughts.split_once("</think>").map_or("", |(_, words)| words),
+        None => match text.split_once("\n</think>\n") {
+            Some((thoughts, words)) if !thoughts.contains("<think>") && thoughts.matches("```").count() % 2 == 0 => {
+                words
+            }
+            Some(_) | None => return text,
+        },
+    };
+    words.trim_start_matches(['\r', '\n'])
 }
 
 /// The value as a string, or `""` if it is not one.

@@ -4,20 +4,29 @@ use std::ops::ControlFlow;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
+use wardroom_schema::lossy_json;
 
 use super::{
+    adjustment::Adjustment,
     answer::{AnswerParser, ModelAnswer, RequestedCall, SeenCalls, append, items, text},
     failure::ProviderError,
     finish::FinishReason,
-    message::{CallStage, ModelCall, ModelMessage, ModelRequest, ModelStep},
+    message::{CallStage, Image, ModelCall, ModelMessage, ModelRequest, ModelStep},
     settings::Model,
     tokens::{self, TokenCounts},
     wire_format::WireFormat,
 };
 
+/// Claude thinks within `max_tokens`, and newer models think unasked.
+const DEFAULT_MAX_TOKENS: u32 = 32_000;
+
 pub struct Anthropic;
 
 impl WireFormat for Anthropic {
+    fn name(&self) -> &'static str {
+        "Anthropic"
+    }
+
     fn default_base_url(&self) -> Option<&'static str> {
         Some("https://api.anthropic.com")
     }
@@ -54,17 +63,16 @@ impl WireFormat for Anthropic {
         Box::<AnthropicParser>::default()
     }
 
-    fn limit_answer(&self, model: &Model, body: &mut Value) {
-        body["max_tokens"] = model.answer_tokens().into();
+    fn limit_fields(&self, _: &Model) -> &'static [&'static str] {
+        &["max_tokens"]
     }
 
-    fn image_part(&self, media_type: &str, base64: &str) -> Value {
-        json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": base64}})
+    fn default_limit(&self) -> Option<u32> {
+        Some(DEFAULT_MAX_TOKENS)
     }
 
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)> {
-        let blocks = answer.get("content").filter(|blocks| blocks.is_array())?;
-        Some((blocks, FinishReason::of(text(&answer["stop_reason"]))))
+    fn image_part(&self, image: &Image) -> Value {
+        json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
     }
 }
 
@@ -85,7 +93,7 @@ fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>
         }
     }
     // Nothing is cached unless it is marked, and each step sends all the earlier ones again. With no tools there is one step.
-    let cached = !request.plain && !request.tools.is_empty();
+    let cached = !request.has(&Adjustment::NoCacheMarks) && !request.tools.is_empty();
     if cached && let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
@@ -96,8 +104,7 @@ fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>
 }
 
 fn body(model: &Model, request: &ModelRequest) -> Value {
-    let mut body =
-        json!({"model": model.model, "stream": true, "max_tokens": model.answer_tokens(), "system": request.system});
+    let mut body = json!({"model": model.model, "stream": true, "system": request.system});
     let tools = request.tools.iter();
     body["tools"] = tools
         .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
@@ -120,7 +127,7 @@ fn assistant_blocks(step: &ModelStep) -> Vec<Value> {
 
 fn tool_result_block(call: &ModelCall) -> Value {
     let is_error = !matches!(call.stage, CallStage::Done(_));
-    json!({"type": "tool_result", "tool_use_id": call.id, "content": call.stage.result(), "is_error": is_error})
+    json!({"type": "tool_result", "tool_use_id": call.id, "content": Anthropic.result_content(call), "is_error": is_error})
 }
 
 #[derive(Default)]
@@ -170,7 +177,7 @@ impl AnswerParser for AnthropicParser {
 
     fn on_whole_body(&mut self, answer: Value) -> Result<(), ProviderError> {
         if !answer["content"].is_array() {
-            return Err(ProviderError::Permanent("its answer was not a message; check provider and base_url".into()));
+            return Err(ProviderError::Fatal("its answer was not a message; check provider and base_url".into()));
         }
         let blocks = items(&answer["content"]).iter().filter(|block| block.is_object());
         self.blocks = blocks.map(|block| Block::new(None, block)).collect();
@@ -219,7 +226,7 @@ impl AnswerParser for AnthropicParser {
                     }
                     answer.calls.push(call);
                 }
-                _ if !args.is_empty() => block["input"] = serde_json::from_str(&args).unwrap_or(json!({})),
+                _ if !args.is_empty() => block["input"] = lossy_json::from_str(&args).unwrap_or(json!({})),
                 _ => {}
             }
             kept.push(block);

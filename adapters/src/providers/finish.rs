@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{answer::text, failure::has_error};
+use super::{answer::text, error_report::has_error};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum FinishReason {

@@ -1,8 +1,12 @@
 //! What a model is sent, in no provider's shape. A `ModelStep` is also an entry of its thread's history.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wardroom_schema::AssignmentId;
+use wardroom_schema::{AssignmentId, Text};
+
+use super::adjustment::Adjustment;
 
 /// A request, but for its conversation.
 pub struct ModelRequest<'a> {
@@ -10,8 +14,25 @@ pub struct ModelRequest<'a> {
     pub tools: &'a [&'a ToolDefinition],
     /// A JSON Schema to which the server is to hold the answer, if it can.
     pub response_schema: Option<&'a Value>,
-    /// Omit the optional fields that a server may not support.
-    pub plain: bool,
+    pub adjustments: &'a BTreeSet<Adjustment>,
+}
+
+impl ModelRequest<'_> {
+    pub fn has(&self, adjustment: &Adjustment) -> bool {
+        self.adjustments.contains(adjustment)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: Text,
+    pub base64: Text,
+}
+
+impl Image {
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
 }
 
 /// A tool as a model is shown it.
@@ -26,6 +47,20 @@ pub struct ToolDefinition {
 pub enum ModelMessage {
     User(String),
     Assistant(ModelStep),
+}
+
+impl ModelMessage {
+    pub fn as_step(&self) -> Option<&ModelStep> {
+        if let Self::Assistant(step) = self { Some(step) } else { None }
+    }
+
+    /// Adds a user's words to a conversation, within its last message if that is a user's too.
+    pub fn push_user(conversation: &mut Vec<Self>, words: String) {
+        match conversation.last_mut() {
+            Some(Self::User(earlier)) => earlier.extend(["\n\n", &words]),
+            Some(Self::Assistant(_)) | None => conversation.push(Self::User(words)),
+        }
+    }
 }
 
 /// One answer of the model's, and what came of its calls.
@@ -54,6 +89,9 @@ pub struct ModelCall {
     /// The card that was used to decide this call.
     pub card: Option<u32>,
     pub stage: CallStage,
+    /// The pictures in its result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +130,11 @@ impl ModelStep {
         for call in &mut self.calls {
             call.card = None;
         }
+    }
+
+    /// What the provider attached to the message, and to each call.
+    pub fn attachments(&self) -> impl Iterator<Item = &Value> {
+        std::iter::once(&self.attached).chain(self.calls.iter().map(|call| &call.attached))
     }
 
     pub fn has_waiting_calls(&self) -> bool {

@@ -3,8 +3,13 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use wardroom_core::steps::conversation_field;
+use wardroom_schema::lossy_json;
 
 use super::answer::{items, text};
+
+/// Stands for a picture, whose bytes would drown the rest.
+const IMAGE: &str = "(an image)";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
@@ -44,10 +49,10 @@ pub struct Request {
 }
 
 impl Request {
-    /// `None` unless `body` has a list of `messages`.
+    /// `None` unless `body` has a conversation.
     pub fn read(body: &Value) -> Option<Self> {
-        let mut messages: Vec<_> = body["messages"].as_array()?.iter().map(read_message).collect();
-        let mut system = read_parts(&body["system"]);
+        let mut messages: Vec<_> = body[conversation_field(body)].as_array()?.iter().map(read_message).collect();
+        let mut system = read_parts(body.get("instructions").unwrap_or(&body["system"]));
         let leading = messages.iter().take_while(|message| message.role == "system").count();
         system.extend(messages.drain(..leading).flat_map(|message| message.parts));
         let tool_name = |tool: &Value| text(&tool.get("function").unwrap_or(tool)["name"]).to_owned();
@@ -76,22 +81,47 @@ impl Message {
 }
 
 fn read_message(message: &Value) -> Message {
-    let Some(role) = message["role"].as_str() else {
-        return Message { role: "unknown".into(), parts: read_parts(message) };
-    };
+    let Some(role) = message["role"].as_str() else { return read_item(message) };
     let mut parts = match message.get("tool_call_id") {
-        Some(id) => vec![Part::ToolCallResponse { id: id.clone(), response: message["content"].clone() }],
+        Some(id) => vec![read_result(id, &message["content"])],
         None => read_parts(&message["content"]),
     };
-    parts.extend(items(&message["tool_calls"]).iter().map(|call| {
-        let arguments = &call["function"]["arguments"];
-        Part::ToolCall {
-            id: call["id"].clone(),
-            name: text(&call["function"]["name"]).into(),
-            arguments: serde_json::from_str(text(arguments)).unwrap_or_else(|_| arguments.clone()),
-        }
-    }));
+    parts.extend(items(&message["tool_calls"]).iter().map(|call| read_call(&call["id"], &call["function"])));
     Message { role: role.into(), parts }
+}
+
+/// An item of the Responses API that is no message.
+fn read_item(item: &Value) -> Message {
+    let (role, parts) = match text(&item["type"]) {
+        "function_call" => ("assistant", vec![read_call(&item["call_id"], item)]),
+        "function_call_output" => ("tool", vec![read_result(&item["call_id"], &item["output"])]),
+        "reasoning" => {
+            let summary = items(&item["summary"]).iter();
+            ("assistant", summary.map(|part| Part::Reasoning { content: text(&part["text"]).into() }).collect())
+        }
+        _ => ("unknown", read_parts(item)),
+    };
+    Message { role: role.into(), parts }
+}
+
+fn read_call(id: &Value, function: &Value) -> Part {
+    let arguments = &function["arguments"];
+    let arguments = lossy_json::from_str(text(arguments)).unwrap_or_else(|_| arguments.clone());
+    Part::ToolCall { id: id.clone(), name: text(&function["name"]).into(), arguments }
+}
+
+fn read_result(id: &Value, content: &Value) -> Part {
+    let response = match content {
+        Value::Array(blocks) => {
+            blocks.iter().map(|block| if is_image(block) { IMAGE.into() } else { block.clone() }).collect()
+        }
+        content => content.clone(),
+    };
+    Part::ToolCallResponse { id: id.clone(), response }
+}
+
+fn is_image(block: &Value) -> bool {
+    matches!(text(&block["type"]), "image" | "image_url" | "input_image")
 }
 
 fn read_parts(content: &Value) -> Vec<Part> {
@@ -106,16 +136,15 @@ fn read_parts(content: &Value) -> Vec<Part> {
 fn read_block(block: &Value) -> Part {
     match (block, text(&block["type"])) {
         (Value::String(words), _) => Part::Text { content: words.clone() },
-        (_, "text") => Part::Text { content: text(&block["text"]).into() },
+        _ if is_image(block) => Part::Text { content: IMAGE.into() },
+        (_, "text" | "input_text" | "output_text") => Part::Text { content: text(&block["text"]).into() },
         (_, "thinking") => Part::Reasoning { content: text(&block["thinking"]).into() },
         (_, "tool_use") => Part::ToolCall {
             id: block["id"].clone(),
             name: text(&block["name"]).into(),
             arguments: block["input"].clone(),
         },
-        (_, "tool_result") => {
-            Part::ToolCallResponse { id: block["tool_use_id"].clone(), response: block["content"].clone() }
-        }
+        (_, "tool_result") => read_result(&block["tool_use_id"], &block["content"]),
         _ => Part::Other { value: block.clone() },
     }
 }

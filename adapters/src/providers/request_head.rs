@@ -2,17 +2,17 @@
 
 use serde_json::{Map, Value};
 
-/// The body's JSON, which ends with `messages`. That list holds a system prompt at most.
+/// The body's JSON, which ends with its list for the conversation. That list holds a system prompt at most.
 pub struct RequestHead(String);
 
 const END: &str = "]}";
 
 impl RequestHead {
-    pub fn new(mut fields: Map<String, Value>) -> Self {
-        let messages = fields.remove("messages").filter(Value::is_array).unwrap_or(Value::Array(Vec::new()));
+    pub fn new(mut fields: Map<String, Value>, conversation_field: &str) -> Self {
+        let messages = fields.remove(conversation_field).filter(Value::is_array).unwrap_or(Value::Array(Vec::new()));
         let mut json = serde_json::to_string(&fields).expect("a value is JSON");
         json.pop();
-        Self(format!("{json},\"messages\":{messages}}}"))
+        Self(format!("{json},\"{conversation_field}\":{messages}}}"))
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,15 +1,34 @@
 //! The settings of one model: `[models.NAME]`.
 
+use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use wardroom_schema::{Text, time::Period};
 
+/// Room for an answer without long reasoning, which nearly every model can give.
+pub const SHORT_ANSWER_TOKENS: u32 = 8192;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
+    /// The Responses API at OpenAI's own address, and Chat Completions elsewhere.
     #[default]
     OpenAi,
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+    #[serde(rename = "openai-chat")]
+    OpenAiChat,
     Anthropic,
+}
+
+impl Provider {
+    /// Whether it has OpenAI's routes for transcribing a recording and drawing a picture.
+    pub fn serves_audio_and_images(self) -> bool {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses | Self::OpenAiChat => true,
+            Self::Anthropic => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -57,8 +76,10 @@ fn usual_retries() -> u32 {
 }
 
 impl Model {
-    /// The tokens of the context that are reserved for an answer.
-    pub fn answer_tokens(&self) -> u32 {
-        self.max_tokens.unwrap_or((self.context / 4).min(8192))
+    /// Whether `base_url` is at this domain, or at one beneath it.
+    pub(crate) fn is_hosted_at(&self, domain: &str) -> bool {
+        let url = Url::parse(&self.base_url).ok();
+        let rest = url.as_ref().and_then(|url| url.host_str()?.strip_suffix(domain));
+        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 }

@@ -5,6 +5,8 @@ use wardroom_schema::runtime::Usage;
 
 use super::settings::Model;
 
+pub const DEFAULT_CURRENCY: &str = "USD";
+
 /// The tokens of one call. `input` excludes those read from a cache or written to one.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct TokenCounts {
@@ -20,13 +22,14 @@ pub fn count(value: &Value) -> Option<u64> {
 }
 
 impl TokenCounts {
-    /// Reads the `usage` of a chat completion, a transcription or a picture.
+    /// Reads the `usage` of a chat completion, a response, a transcription or a picture.
     pub fn of(usage: &Value) -> Self {
         let field = |path| usage.pointer(path).and_then(count);
         let prompt = field("/prompt_tokens").or(field("/input_tokens"));
         let completion = field("/completion_tokens").or(field("/output_tokens")).unwrap_or(0);
-        let cache_read = field("/prompt_tokens_details/cached_tokens").unwrap_or(0);
-        let cache_write = field("/prompt_tokens_details/cache_write_tokens").unwrap_or(0);
+        let details = usage.get("prompt_tokens_details").unwrap_or(&usage["input_tokens_details"]);
+        let cache_read = count(&details["cached_tokens"]).unwrap_or(0);
+        let cache_write = count(&details["cache_write_tokens"]).unwrap_or(0);
         // Gemini and xAI charge for reasoning as output, but count it only in the total.
         let surplus = prompt.zip(field("/total_tokens")).map_or(0, |(prompt, total)| total.saturating_sub(prompt));
         let surplus = surplus.saturating_sub(completion);
@@ -41,7 +44,7 @@ impl TokenCounts {
         *self = Self { output: self.output.max(later.output), ..inputs };
     }
 
-    fn all_input(&self) -> u64 {
+    pub fn all_input(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
 
@@ -64,7 +67,7 @@ impl TokenCounts {
             cache_read_tokens: self.cache_read,
             cache_write_tokens: self.cache_write,
             cost: cost.map(|cost| cost / 1e6),
-            currency: cost.map(|_| model.currency.clone().unwrap_or_else(|| "USD".into())),
+            currency: cost.map(|_| model.currency.clone().unwrap_or_else(|| DEFAULT_CURRENCY.into())),
             other_costs: Vec::new(),
         }
     }

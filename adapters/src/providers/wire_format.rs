@@ -1,16 +1,18 @@
-//! Everything in which one provider's API differs from another's.
+//! Everything in which one provider's API differs from another's. The defaults are OpenAI's ways, which most servers copy.
 
-use reqwest::header::{HeaderMap, HeaderName};
-use serde_json::Value;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
+use serde_json::{Map, Value, json};
 
 use super::{
     answer::AnswerParser,
-    finish::FinishReason,
-    message::{ModelMessage, ModelRequest},
+    message::{Image, ModelCall, ModelMessage, ModelRequest},
     settings::Model,
 };
 
 pub trait WireFormat: Sync {
+    /// Part of each stored answer's `source`, so it must never change.
+    fn name(&self) -> &'static str;
+
     /// The `base_url` of a model whose settings give none.
     fn default_base_url(&self) -> Option<&'static str> {
         None
@@ -27,27 +29,65 @@ pub trait WireFormat: Sync {
     }
 
     /// The header that carries the key, and the text before the key.
-    fn key_header(&self) -> (HeaderName, &'static str);
+    fn key_header(&self) -> (HeaderName, &'static str) {
+        (AUTHORIZATION, "Bearer ")
+    }
 
     /// The route that lists the server's models, after `base_url`.
-    fn models_route(&self) -> &'static str;
+    fn models_route(&self) -> &'static str {
+        "models"
+    }
 
     /// The route that answers a conversation, after `base_url`.
     fn chat_route(&self) -> &'static str;
 
-    /// A request's body without its conversation, which will be added to the end of `messages`.
+    /// The field of a body that lists the conversation.
+    fn conversation_field(&self) -> &'static str {
+        "messages"
+    }
+
+    /// A streamed request's body, but for its conversation, its limit and `extra`.
     fn chat_body(&self, model: &Model, request: &ModelRequest) -> Value;
 
     fn chat_messages(&self, request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>;
 
     fn chat_parser(&self) -> Box<dyn AnswerParser>;
 
-    /// Sets the limit on the answer's length, in a body that `chat_body` did not write.
-    fn limit_answer(&self, model: &Model, body: &mut Value);
+    /// The field that limits an answer's length, and then any other name by which some servers know it.
+    fn limit_fields(&self, model: &Model) -> &'static [&'static str];
 
-    /// A picture, as one part of a user's message.
-    fn image_part(&self, media_type: &str, base64: &str) -> Value;
+    /// The limit for a model whose settings give none, if the API needs one.
+    fn default_limit(&self) -> Option<u32> {
+        None
+    }
 
-    /// The content of an answer that was not streamed, and why it ended. `None` if the answer has another shape.
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)>;
+    /// Adds a model's `extra` to a body.
+    fn add_extra(&self, body: &mut Value, extra: &Map<String, Value>) {
+        for (field, value) in extra {
+            body[field] = value.clone();
+        }
+    }
+
+    /// Why `extra` cannot have this field, if it cannot.
+    fn extra_field_problem(&self, _field: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// Words, as one part of a message.
+    fn text_part(&self, text: &str) -> Value {
+        json!({"type": "text", "text": text})
+    }
+
+    /// A picture, as one part of a message.
+    fn image_part(&self, image: &Image) -> Value;
+
+    fn text_with_images(&self, text: &str, images: &[Image]) -> Value {
+        std::iter::once(self.text_part(text)).chain(images.iter().map(|image| self.image_part(image))).collect()
+    }
+
+    /// A call's result, for an API that takes pictures in one.
+    fn result_content(&self, call: &ModelCall) -> Value {
+        let result = call.stage.result();
+        if call.images.is_empty() { result.into() } else { self.text_with_images(result, &call.images) }
+    }
 }

@@ -9,7 +9,7 @@ use super::{
     PricedResult, ServiceClients,
     http::{self, ExternalService},
 };
-use crate::providers::{Model, TokenCounts, model_headers};
+use crate::providers::{DEFAULT_CURRENCY, Model, TokenCounts, model_headers};
 
 impl ServiceClients {
     /// Posts what `fill` writes to `route`. `read` gives `None` for an answer of another shape, which costs nothing
@@ -52,7 +52,7 @@ impl ServiceClients {
 /// The price of a call, plus that of the tokens which the answer counts.
 fn cost(model: &Model, usage: &Value) -> Option<(f64, Text)> {
     let amount = TokenCounts::of(usage).usage(model).cost.into_iter().chain(model.price_call).reduce(|a, b| a + b)?;
-    Some((amount, model.currency.clone().unwrap_or_else(|| "USD".into())))
+    Some((amount, model.currency.clone().unwrap_or_else(|| DEFAULT_CURRENCY.into())))
 }
 
 /// A model's text, trimmed and with no control characters but newlines and tabs. `None` if nothing is left.

@@ -138,7 +138,7 @@ fn step_span(node: &Node, record: &StepRecord, ended: Timestamp, engines: &Engin
 /// A step records its model's name, and only the configuration has that model's provider.
 fn provider_name(step: &TurnStep, engines: &EngineSettings) -> &'static str {
     match engines.models.values().find(|model| model.model == *step.name).map(|model| model.provider) {
-        Some(Provider::OpenAi) => "openai",
+        Some(Provider::OpenAi | Provider::OpenAiResponses | Provider::OpenAiChat) => "openai",
         Some(Provider::Anthropic) => "anthropic",
         None => "unknown",
     }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    PROVIDERS, chat, config, failure_of,
-    mock::{MockModel, MockReply, delta, finish, message, stream},
+    chat, config, failure_of,
+    mock::{MockModel, MockReply, delta, finish, message, message_item, response, stream},
     result_of, serve,
 };
 use crate::support::{
@@ -21,6 +21,9 @@ fn text_block(words: &str) -> (Value, Vec<Value>) {
 fn ending(provider: &str, words: &str, reason: &str) -> MockReply {
     MockReply::Raw(match provider {
         "openai" => stream(&[delta(json!({"content": words})), finish(reason)]) + "data: [DONE]\n\n",
+        "openai-responses" => {
+            response(&[message_item(words, "final_answer")], Some(reason).filter(|reason| *reason != "stop"))
+        }
         _ => message(vec![text_block(words)], reason),
     })
 }
@@ -46,7 +49,7 @@ fn only_a_known_reason_for_stopping_finishes_an_answer() {
         ("tool_calls", "a tool call that never arrived"),
         ("tool_use", "a tool call that never arrived"),
     ];
-    for provider in PROVIDERS {
+    for provider in ["openai", "anthropic"] {
         let model = MockModel::saying(cases.map(|(reason, _)| ending(provider, "The total is", reason)));
         let server = without_retries(&model, provider);
         for (_, why) in cases {
@@ -68,9 +71,12 @@ fn a_broken_answer_is_not_mended_by_its_framing() {
 
 #[test]
 fn an_answer_at_the_limit_of_output_is_continued_or_fails() {
-    for (provider, length, stop) in
-        [("openai", "length", "stop"), ("anthropic", "max_tokens", "end_turn"), ("anthropic", "pause_turn", "end_turn")]
-    {
+    for (provider, length, stop) in [
+        ("openai", "length", "stop"),
+        ("openai-responses", "max_output_tokens", "stop"),
+        ("anthropic", "max_tokens", "end_turn"),
+        ("anthropic", "pause_turn", "end_turn"),
+    ] {
         let whole = [("The total ", length), ("is 1", length), ("2.", stop)];
         let script = whole.into_iter().chain([("On and on ", length); 4]);
         let model = MockModel::saying(script.map(|(words, reason)| ending(provider, words, reason)));
@@ -126,13 +132,21 @@ fn a_providers_own_reason_counts_behind_a_routers_stop() {
 
 #[test]
 fn thoughts_in_the_text_are_no_answer() {
-    let said = ["<think>I should first", "\n<think>Hm.</think>\n", "<think>Hm.</think>\n\nUse <think> tags."];
+    let said = [
+        "<think>I should first",
+        "\n<think>Hm.</think>\n",
+        "<think>Hm.</think>\n\nUse <think> tags.",
+        "Hm.\n</think>\n\nYes.",
+        "End it with:\n```\n</think>\n```",
+    ];
     let model = MockModel::saying(said.map(MockReply::text));
     let server = serve(&model, "openai", "");
     for _ in 0..2 {
         assert_says(&failure_of(&server, &server.ask("a", "Well?")), "an empty answer");
     }
     assert_eq!(chat(&server, "Well?"), "Use <think> tags.");
+    assert_eq!(chat(&server, "Well?"), "Yes.");
+    assert_eq!(chat(&server, "Well?"), "End it with:\n```\n</think>\n```");
 }
 
 #[test]

@@ -61,15 +61,6 @@ fn a_silent_or_dead_server_fails_the_turn_and_frees_its_slot() {
 }
 
 #[test]
-fn a_server_that_turns_down_an_optional_field_is_asked_without_it() {
-    let model = MockModel::start(|asked| match asked.body.get("stream_options") {
-        Some(_) => MockReply::error(422, "", "Extra inputs are not permitted: stream_options"),
-        None => MockReply::text("Hello"),
-    });
-    assert_eq!(chat(&serve(&model, "openai", ""), "Hello"), "Hello");
-}
-
-#[test]
 fn a_model_that_declines_ends_its_work_as_refused() {
     let model = MockModel::saying([MockReply::frames(&[finish("content_filter")])]);
     let server = serve(&model, "openai", "");

@@ -39,7 +39,7 @@ fn a_key_that_is_echoed_is_stored_and_logged_nowhere() {
         assert_eq!(chat(&server, "Hello"), "Your key is ***");
         assert_says(&failure_of(&server, &server.ask("a", "Again")), "*** is wrong");
         let asked = model.await_request(2);
-        assert_says(&asked.headers[if provider == "openai" { "authorization" } else { "x-api-key" }], key);
+        assert_says(&asked.headers[if provider == "anthropic" { "x-api-key" } else { "authorization" }], key);
         assert_eq!(asked.results()[0], "Ran send for Bearer ***");
         assert_says(asked.results()[1], "has ***");
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    chat,
+    PROVIDERS, chat,
     mock::{MockModel, MockReply, delta, finish, message, stream},
     serve,
     toolserver::ToolServer,
@@ -75,6 +75,28 @@ fn framing_does_not_matter() {
 }
 
 #[test]
+fn half_a_character_is_joined_to_its_other_half_or_replaced() {
+    let pieces = ["Done HIGH", "LOW and HIGH", " that HIGH"];
+    let text = pieces.map(|piece| json!({"type": "text_delta", "text": piece})).to_vec();
+    let deltas = pieces.map(|piece| json!({"type": "response.output_text.delta", "delta": piece}));
+    let streams = [
+        stream(&pieces.map(|piece| delta(json!({"content": piece})))) + &stream(&[finish("stop")]),
+        stream(&deltas) + &stream(&[json!({"type": "response.completed", "response": {}})]),
+        message(vec![(json!({"type": "text", "text": ""}), text)], "end_turn"),
+    ];
+    for (provider, said) in PROVIDERS.into_iter().zip(streams) {
+        let model = MockModel::saying([MockReply::Raw(said.replace("HIGH", r"\ud83c").replace("LOW", r"\udf89"))]);
+        assert_eq!(chat(&serve(&model, provider, ""), "Well?"), "Done 🎉 and \u{FFFD} that \u{FFFD}");
+    }
+    let call = MockReply::frames(&[
+        piece(Some(0), Some("x"), Some("mail__look"), r#"{"say": " \ud83c"}"#),
+        finish("tool_calls"),
+    ]);
+    let (model, tools) = (MockModel::saying([call]), ToolServer::start());
+    assert_eq!(chat(&serve(&model, "openai", &tools.table()), "Look"), "Ran look \u{FFFD}");
+}
+
+#[test]
 fn a_call_that_did_not_arrive_whole_is_never_run() {
     let tools = ToolServer::start();
     let call = |args| piece(Some(0), Some("x"), Some("mail__send"), args);
@@ -120,7 +142,8 @@ fn what_a_provider_attached_goes_back_to_it_and_to_no_other() {
         MockReply::text("One"),
         MockReply::Raw(message(blocks, "tool_use")),
         MockReply::text("Two"),
-    ]);
+    ])
+    .with_own_fields();
     let server = serve(&model, "openai", "");
     assert_eq!(chat(&server, "Who is there?"), "One");
     let handed_back = json!({

@@ -10,9 +10,15 @@ use serde_json::{Value, json};
 use super::loopback::{Exchange, Loopback};
 use crate::support::{eventually, text};
 
-/// `look` reads, `draft` edits, and the rest act outward. A call's `then` may be `hang`, `wait`, `drop`, `stream`, `fail`, `echo`,
+/// A PNG of one pixel.
+pub const PICTURE: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+/// `look` reads, `draft` edits, and the rest act outward. A call's `then` may be `hang`, `wait`, `drop`, `stream`, `fail`, `echo`, `picture`,
 /// or an HTTP status to send with its `body`. A body that is a number is the code of a JSON-RPC error, and `quoted` or
 /// `batched` is such an error with the call's id as a string, or in a list.
+///
+/// With `say` the result ends in those words, and with `say_backwards` in their reverse. At `/many` it lists 150 other tools.
 pub struct ToolServer {
     pub server: Loopback,
     seen: Arc<Mutex<ToolTraffic>>,
@@ -88,6 +94,9 @@ fn answer(mut exchange: Exchange, seen: &Mutex<ToolTraffic>) {
             let about = json!({"name": "mail", "version": "1"});
             json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about})
         }
+        Some("tools/list") if exchange.path == "/many" => {
+            json!({"tools": (0..150).map(|n| json!({"name": format!("tool_{n:03}"), "inputSchema": {}})).collect::<Value>()})
+        }
         Some("tools/list") => {
             let names = ["look", "draft", "send", "a.b", "a/b", &"long".repeat(20)];
             let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": name == "look"}});
@@ -126,7 +135,12 @@ fn answer(mut exchange: Exchange, seen: &Mutex<ToolTraffic>) {
             let caller = exchange.headers.get("authorization").map(|token| format!(" for {token}")).unwrap_or_default();
             let said =
                 format!("Ran {}{caller}{}", text(&params["name"]), params["arguments"]["say"].as_str().unwrap_or(""));
+            let said: String =
+                said.chars().chain(params["arguments"]["say_backwards"].as_str().unwrap_or("").chars().rev()).collect();
             match then {
+                Some("picture") => {
+                    json!({"content": [{"type": "text", "text": said}, {"type": "image", "mimeType": "image/png", "data": PICTURE}]})
+                }
                 Some("echo") => json!({"content": [], "structuredContent": params["arguments"]}),
                 _ => {
                     let block = json!({"type": "text", "text": said, "annotations": {"priority": 0.5}});

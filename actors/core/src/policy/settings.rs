@@ -204,7 +204,7 @@ pub struct Bot {
     /// Whether the owner of a tree may read the arguments and results of this bot's tool calls.
     pub show_tools: bool,
 
-    /// For the model engine: its `[models.NAME]`, its `[mcp.NAME]` servers, and the most model calls in one turn.
+    /// For the model engine: its `[models.NAME]`, its MCP servers or single tools of theirs, and the most model calls in one turn.
     pub model: Option<Text>,
     pub tools: Vec<Text>,
     pub steps: Option<u32>,
@@ -212,6 +212,20 @@ pub struct Bot {
     pub command: Vec<String>,
     pub modes: BTreeMap<Level, String>,
     pub env: Vec<String>,
+}
+
+impl Bot {
+    /// The `[mcp.NAME]` servers that `tools` draws on, in its order.
+    pub fn mcp_servers(&self) -> Vec<Text> {
+        let mut servers = Vec::new();
+        for entry in &self.tools {
+            let server = Text::from(entry.split_once('.').map_or(&**entry, |(server, _)| server));
+            if !servers.contains(&server) {
+                servers.push(server);
+            }
+        }
+        servers
+    }
 }
 
 impl Default for Bot {

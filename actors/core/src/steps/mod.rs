@@ -4,7 +4,7 @@ mod content;
 mod request;
 
 pub use content::{content_bodies, pack_content, read_content, read_value};
-pub use request::{RecordedRequest, RequestSettings, SentRequest};
+pub use request::{RecordedRequest, RequestSettings, SentRequest, conversation_field};
 use serde_json::Value;
 use wardroom_schema::runtime::{ContentRef, StepContent, StepRecord};
 

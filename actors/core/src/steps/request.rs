@@ -10,6 +10,11 @@ use wardroom_schema::{StepId, runtime::ContentRef};
 use super::{read_content, unless_erased};
 use crate::{BodyReader, Fault, Result};
 
+/// The field of a request's body that lists its conversation, which is `input` in OpenAI's Responses API.
+pub fn conversation_field(body: &Value) -> &'static str {
+    if body["messages"].is_null() { "input" } else { "messages" }
+}
+
 /// A request's conversation, and the step that holds it.
 pub struct SentRequest {
     pub step_id: StepId,
@@ -21,7 +26,7 @@ pub struct SentRequest {
 pub struct RecordedRequest {
     settings: RequestSettings,
     previous: Option<(StepId, ContentRef)>,
-    /// What follows any `messages` of `settings`.
+    /// What follows any messages that `settings` has.
     messages: Vec<MessageRun>,
 }
 
@@ -47,7 +52,8 @@ impl RequestSettings {
         };
         let Self::Json(json) = settings else { return Err(Fault::Bug) };
         let mut body: Value = serde_json::from_str(json).map_err(|_| Fault::Bug)?;
-        body.get_mut("messages").and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(conversation);
+        let field = conversation_field(&body);
+        body.get_mut(field).and_then(Value::as_array_mut).ok_or(Fault::Bug)?.extend(conversation);
         Ok(body)
     }
 }

@@ -202,8 +202,12 @@ impl EventTexts<'_> {
         self.readership = readership;
         if self.is_wanted() {
             for mut value in read()? {
-                if let Some(answer) = value.as_object_mut().filter(|_| is_model) {
-                    answer.retain(|field, _| !matches!(&**field, "finish" | "source"));
+                if let Value::Object(fields) = &mut value {
+                    fields.retain(|field, value| match &**field {
+                        "finish" | "source" => !is_model,
+                        "images" => !value[0]["base64"].is_string(),
+                        _ => true,
+                    });
                 }
                 let mut text = plain_text(&value, if is_model { Keys::LeftOut } else { Keys::Kept });
                 text.truncate(text.floor_char_boundary(MAX_RESULT_BYTES));
@@ -359,8 +363,11 @@ fn write_plain(value: &Value, keys: Keys, text: &mut String) {
         Value::Array(items) => items.iter().for_each(|item| write_plain(item, keys, text)),
         Value::Object(fields) => {
             for (key, item) in fields.iter().filter(|(_, item)| !item.is_null()) {
-                if keys == Keys::Kept {
-                    text.extend([key, ": "]);
+                match keys {
+                    Keys::Kept => text.extend([key, ": "]),
+                    // A model's sealed reasoning has no words.
+                    Keys::LeftOut if key == "encrypted_content" || key == "signature" => continue,
+                    Keys::LeftOut => {}
                 }
                 write_plain(item, keys, text);
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use utoipa::PartialSchema;
 use wardroom_core::policy::{Bot, Policy};
 use wardroom_schema::{
-    Refusal,
+    BotId, Refusal,
     room::{GoalDecision, OpenRoom, PostToRoom},
     runtime::{
         AnswerQuestion, Assignee, CancelWait, Coordinate, Empty, ListThreads, NamedThread, Requester, SelectComputer,
@@ -17,13 +17,17 @@ use wardroom_schema::{
 
 /// Whether `tool` is offered. A unit's run in `role` can submit even if a reload has since changed
 /// `[ship]`.
-pub fn is_offered(
+pub fn is_offered(policy: &Policy, to: &Assignee, role: Option<UnitRole>, tool: Tool) -> Result<bool, Refusal> {
+    is_offered_to(policy, &to.bot, to.thread_kind == ThreadKind::Room, role, tool)
+}
+
+fn is_offered_to(
     policy: &Policy,
-    Assignee { bot: id, thread_kind, .. }: &Assignee,
+    id: &BotId,
+    in_room: bool,
     role: Option<UnitRole>,
     tool: Tool,
 ) -> Result<bool, Refusal> {
-    let in_room = *thread_kind == ThreadKind::Room;
     let bot = policy.bot(id)?;
     let ship = policy.ship.as_ref();
     Ok(match tool {
@@ -51,14 +55,43 @@ pub fn unit_role(work: &Work) -> Option<UnitRole> {
 }
 
 pub fn tools(policy: &Policy, work: &Work) -> Result<Vec<ToolSpec>, Refusal> {
-    let to = &work.assignee;
-    let role = unit_role(work);
-    let bot = policy.bot(&to.bot)?;
-    Ok(Tool::ALL
-        .iter()
-        .filter(|tool| is_offered(policy, to, role, **tool) == Ok(true))
-        .map(|tool| spec(bot, *tool))
-        .collect())
+    tools_of(policy, &work.assignee.bot, work.assignee.thread_kind == ThreadKind::Room, unit_role(work))
+}
+
+/// The tools of a bot's turns outside rooms.
+pub fn usual_tools(policy: &Policy, id: &BotId) -> Result<Vec<ToolSpec>, Refusal> {
+    tools_of(policy, id, false, None)
+}
+
+fn tools_of(policy: &Policy, id: &BotId, in_room: bool, role: Option<UnitRole>) -> Result<Vec<ToolSpec>, Refusal> {
+    let bot = policy.bot(id)?;
+    let offered = Tool::ALL.iter().filter(|tool| is_offered_to(policy, id, in_room, role, **tool) == Ok(true));
+    Ok(offered.map(|tool| spec(bot, *tool)).collect())
+}
+
+/// Gives each optional field one type, since Gemini may refuse a list of types. A call may still send null for it.
+fn remove_null_types(schema: &mut Value) {
+    if let Value::Array(types) = &schema["type"]
+        && let [only] = &types.iter().filter(|name| *name != "null").collect::<Vec<_>>()[..]
+    {
+        schema["type"] = (*only).clone();
+    }
+    if let Value::Array(choices) = &schema["oneOf"]
+        && let [Value::Object(only)] = &choices.iter().filter(|choice| choice["type"] != "null").collect::<Vec<_>>()[..]
+    {
+        let only = only.clone();
+        let fields = schema.as_object_mut().expect("it has a field");
+        fields.remove("oneOf");
+        fields.extend(only);
+    }
+    if let Some(fields) = schema.as_object_mut() {
+        fields.retain(|keyword, value| keyword != "default" || !value.is_null());
+    }
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(remove_null_types),
+        Value::Object(fields) => fields.values_mut().for_each(remove_null_types),
+        _ => {}
+    }
 }
 
 fn spec(bot: &Bot, name: Tool) -> ToolSpec {
@@ -112,6 +145,7 @@ fn spec(bot: &Bot, name: Tool) -> ToolSpec {
     static SCHEMAS: [OnceLock<Value>; Tool::ALL.len()] = [const { OnceLock::new() }; _];
     let input_schema = SCHEMAS[name as usize].get_or_init(|| {
         let mut input_schema = json!(schema());
+        remove_null_types(&mut input_schema);
         // Some providers refuse an object schema that has no `properties`.
         if input_schema["properties"].is_null() {
             input_schema["properties"] = json!({});

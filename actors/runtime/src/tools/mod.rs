@@ -23,6 +23,7 @@ use wardroom_schema::{
     runtime::{Assignee, Origin, ToolList, UnitRole},
 };
 
+pub use self::catalog::usual_tools;
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,

@@ -15,6 +15,7 @@ use super::{
     PricedResult, SearchResults, ServiceClients,
     http::{ExternalService, RequestFailure},
 };
+use crate::providers::DEFAULT_CURRENCY;
 
 /// A page of results takes some tens of kilobytes.
 const SERVICE: ExternalService = ExternalService { name: "the search service", max_response_bytes: 1 << 20 };
@@ -22,7 +23,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl ServiceClients {
     pub async fn search(&self, settings: &SearchSettings, query: &str) -> PricedResult<SearchResults> {
-        let price = settings.price_call.zip(settings.currency.clone());
+        let price = settings
+            .price_call
+            .map(|price| (price, settings.currency.clone().unwrap_or_else(|| DEFAULT_CURRENCY.into())));
         match self.find(settings, &text::query(query)).await {
             Ok(searched) => PricedResult { value: Ok(searched), cost: price },
             Err(failure) => PricedResult::failed(failure, price),

@@ -2,15 +2,15 @@
 
 use std::{borrow::Cow, ops::ControlFlow};
 
-use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
+    adjustment::Adjustment,
     answer::{AnswerParser, MAX_CALLS, ModelAnswer, RequestedCall, SeenCalls, append, items, text},
     failure::ProviderError,
     finish::FinishReason,
-    message::{ModelMessage, ModelRequest},
+    message::{Image, ModelMessage, ModelRequest},
     object_end::ObjectEndFinder,
     settings::Model,
     tokens::TokenCounts,
@@ -19,16 +19,13 @@ use super::{
 
 /// Some chat templates refuse a user's message straight after a tool's.
 const FILLER_MESSAGE: &str = "(I have the results, and read the next message before going on.)";
+const IMAGES_NOTE: &str = "[From Wardroom (runtime) · the images in those results, in order · information only]";
 
-pub struct OpenAi;
+pub struct ChatCompletions;
 
-impl WireFormat for OpenAi {
-    fn key_header(&self) -> (HeaderName, &'static str) {
-        (AUTHORIZATION, "Bearer ")
-    }
-
-    fn models_route(&self) -> &'static str {
-        "models"
+impl WireFormat for ChatCompletions {
+    fn name(&self) -> &'static str {
+        "OpenAi"
     }
 
     fn chat_route(&self) -> &'static str {
@@ -39,51 +36,44 @@ impl WireFormat for OpenAi {
         body(model, request)
     }
 
-    fn chat_messages(&self, _: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
-        messages(conversation)
+    fn chat_messages(&self, request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
+        messages(request, conversation)
     }
 
     fn chat_parser(&self) -> Box<dyn AnswerParser> {
-        Box::<OpenAiParser>::default()
+        Box::<ChatCompletionParser>::default()
     }
 
-    fn limit_answer(&self, model: &Model, body: &mut Value) {
-        limit_chat_answer(model, body);
+    /// OpenAI's newer models refuse the older name, which is the only one that many other servers know.
+    fn limit_fields(&self, model: &Model) -> &'static [&'static str] {
+        if model.is_hosted_at("api.openai.com") || model.is_hosted_at("openai.azure.com") {
+            &["max_completion_tokens", "max_tokens"]
+        } else {
+            &["max_tokens", "max_completion_tokens"]
+        }
     }
 
-    fn image_part(&self, media_type: &str, base64: &str) -> Value {
-        json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})
-    }
-
-    fn whole_content<'a>(&self, answer: &'a Value) -> Option<(&'a Value, FinishReason)> {
-        let choice = answer["choices"].get(0).filter(|choice| choice["message"].is_object())?;
-        let refused = !text(&choice["message"]["refusal"]).is_empty();
-        Some((
-            &choice["message"]["content"],
-            if refused { FinishReason::Refused } else { FinishReason::of_choice(choice) },
-        ))
+    fn image_part(&self, image: &Image) -> Value {
+        json!({"type": "image_url", "image_url": {"url": image.data_url()}})
     }
 }
 
-fn messages(conversation: &[ModelMessage]) -> Vec<Value> {
+fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value> {
     let mut messages = Vec::<Value>::new();
     for message in conversation {
         let step = match message {
             ModelMessage::Assistant(step) => step,
             ModelMessage::User(words) => {
-                if messages.last().is_some_and(|last| last["role"] == "tool") {
-                    messages.push(json!({"role": "assistant", "content": FILLER_MESSAGE}));
-                }
-                messages.push(json!({"role": "user", "content": words}));
+                add_user_message(&mut messages, words.as_str().into());
                 continue;
             }
         };
-        let mut said = step.attached.clone();
+        let mut said = fields_to_hand_back(request, &step.attached);
         said["role"] = "assistant".into();
         said["content"] = Some(&*step.text).filter(|words| !words.is_empty()).into();
         if !step.calls.is_empty() {
             let calls = step.calls.iter().map(|call| {
-                let mut sent = call.attached.clone();
+                let mut sent = fields_to_hand_back(request, &call.attached);
                 sent["id"] = json!(call.id);
                 sent["type"] = "function".into();
                 sent["function"]["name"] = json!(call.name);
@@ -97,8 +87,28 @@ fn messages(conversation: &[ModelMessage]) -> Vec<Value> {
         messages.extend(
             results.map(|call| json!({"role": "tool", "tool_call_id": call.id, "content": call.stage.result()})),
         );
+        // A tool's message takes only text.
+        let images: Vec<_> = step.calls.iter().flat_map(|call| &call.images).cloned().collect();
+        if !images.is_empty() {
+            add_user_message(&mut messages, ChatCompletions.text_with_images(IMAGES_NOTE, &images));
+        }
     }
     messages
+}
+
+fn add_user_message(messages: &mut Vec<Value>, content: Value) {
+    if messages.last().is_some_and(|last| last["role"] == "tool" || last["role"] == "user") {
+        messages.push(json!({"role": "assistant", "content": FILLER_MESSAGE}));
+    }
+    messages.push(json!({"role": "user", "content": content}));
+}
+
+fn fields_to_hand_back(request: &ModelRequest, attached: &Value) -> Value {
+    let mut attached = attached.clone();
+    if let Value::Object(fields) = &mut attached {
+        fields.retain(|field, _| !request.has(&Adjustment::WithoutField(field.clone())));
+    }
+    attached
 }
 
 fn body(model: &Model, request: &ModelRequest) -> Value {
@@ -108,28 +118,17 @@ fn body(model: &Model, request: &ModelRequest) -> Value {
     let mut body =
         json!({"model": model.model, "stream": true, "messages": [{"role": "system", "content": request.system}]});
     body["tools"] = tools.collect();
-    if !request.plain {
+    if !request.has(&Adjustment::NoStreamOptions) {
         body["stream_options"] = json!({"include_usage": true});
     }
-    if !request.plain
-        && let Some(shape) = request.response_schema
-    {
+    if let Some(shape) = request.response_schema {
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
     }
-    limit_chat_answer(model, &mut body);
     body
 }
 
-fn limit_chat_answer(model: &Model, body: &mut Value) {
-    if let Some(max_tokens) = model.max_tokens {
-        // OpenAI's newer models refuse the older name, which is the only one that many other servers know.
-        let own = model.base_url.starts_with("https://api.openai.com/");
-        body[if own { "max_completion_tokens" } else { "max_tokens" }] = max_tokens.into();
-    }
-}
-
 #[derive(Default)]
-struct OpenAiParser {
+struct ChatCompletionParser {
     answer: ModelAnswer,
     /// The `index` under which each call came, if any.
     indexes: Vec<Option<u64>>,
@@ -175,7 +174,7 @@ struct TextDelta<'a> {
     _role: IgnoredAny,
 }
 
-impl AnswerParser for OpenAiParser {
+impl AnswerParser for ChatCompletionParser {
     fn take_text_frame(&mut self, data: &str) -> bool {
         match serde_json::from_str(data) {
             Ok(TextFrame { choices: [TextChoice { index: None | Some(0), delta, .. }], object, .. })
@@ -195,6 +194,7 @@ impl AnswerParser for OpenAiParser {
             self.apply_delta(if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] });
             self.answer.finish.update(FinishReason::of_choice(choice));
         }
+        self.answer.is_from_ollama |= frame["system_fingerprint"] == "fp_ollama";
         if let usage @ Value::Object(_) = &frame["usage"] {
             self.answer.tokens.update(TokenCounts::of(usage));
         }
@@ -204,7 +204,7 @@ impl AnswerParser for OpenAiParser {
     fn on_whole_body(&mut self, mut answer: Value) -> Result<(), ProviderError> {
         self.answer.tokens = TokenCounts::of(&answer["usage"]);
         let Some(Value::Object(message)) = answer.pointer_mut("/choices/0/message") else {
-            return Err(ProviderError::Permanent(
+            return Err(ProviderError::Fatal(
                 "its answer was not a chat completion; check provider and base_url".into(),
             ));
         };
@@ -235,7 +235,7 @@ impl AnswerParser for OpenAiParser {
     }
 }
 
-impl OpenAiParser {
+impl ChatCompletionParser {
     fn apply_delta(&mut self, delta: &Value) {
         for (field, value) in delta.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             match (field.as_str(), value) {
