@@ -7,7 +7,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 use wardroom_core::Fault;
 use wardroom_schema::{
-    Refusal, Text, UnitId,
+    Refusal, Text, UnitId, lossy_json,
     runtime::{Empty, Lineage, Origin},
     unit::{RebasePull, RecoverUnit, Repo, Ship, UnitLogQuery, UnitQuery, WakeUnit},
 };
@@ -127,7 +127,7 @@ async fn handle_push(
     let is_form =
         request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form"));
     let in_form = form_urlencoded::parse(&body).find(|(field, _)| is_form && field == "payload");
-    let event = serde_json::from_slice::<Value>(in_form.as_ref().map_or(&body[..], |(_, json)| json.as_bytes()));
+    let event = lossy_json::from_slice::<Value>(in_form.as_ref().map_or(&body[..], |(_, json)| json.as_bytes()));
     let event = event.map_err(|_| Refusal::invalid("a push event is JSON"))?;
 
     let is_watched_repo =

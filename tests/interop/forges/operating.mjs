@@ -124,6 +124,10 @@ export function operating(forge) {
     const body = JSON.stringify({ ref: "refs/heads/main", repository: { full_name: yard.repo.name } });
     const headers = { "X-Hub-Signature-256": `sha256=${createHmac("sha256", "a guess").update(body).digest("hex")}` };
     assert.equal((await fetch(url, { method: "POST", headers, body })).status, 401);
+    // The signature is of the bytes that were sent, although half an emoji in them is then replaced.
+    const cut = JSON.stringify({ ref: "refs/tags/v1", head_commit: { message: "Ship \ud83c" } });
+    const signed = { "X-Hub-Signature-256": `sha256=${createHmac("sha256", WATCH_SECRET).update(cut).digest("hex")}` };
+    assert.ok((await fetch(url, { method: "POST", headers: signed, body: cut })).ok);
 
     const config = { url, content_type: "json", secret: WATCH_SECRET };
     await yard.repo.api("POST", "/hooks", { type: "gitea", config, events: ["push"], active: true });
