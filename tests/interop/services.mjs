@@ -7,8 +7,8 @@ import { deflateSync } from "node:zlib";
 
 const ENV = { SERVICES_SEARCH_KEY: "the-search-key", SERVICES_MODEL_KEY: "the-model-key" };
 const SEARCH_PATHS = { brave: "/brave", meta: "/searxng", ddg: "/ddg" };
-const VOICE_MODEL = "whisper-1";
-const PHOTO_MODELS = { openai: "gpt-4o-mini", anthropic: "claude-haiku-4-5" };
+const VOICE_MODEL = "gpt-transcribe";
+const PHOTO_MODELS = { openai: "gpt-6-luna", anthropic: "claude-haiku-5-5" };
 const IMAGE_MODELS = ["gpt-image-1", "dall-e-3"];
 
 /**

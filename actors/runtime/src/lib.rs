@@ -44,4 +44,4 @@ pub use search::Indexer;
 pub use services::Services;
 pub use signals::Signals;
 pub use system::system_world;
-pub use tools::{Tools, usual_tools};
+pub use tools::{Tools, arguments_schema, usual_tools};

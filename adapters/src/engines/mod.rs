@@ -1,6 +1,12 @@
 //! The server's own engines. Each is a worker inside the process: it claims turns and ends them by the same rules.
 
-use std::{future::pending, panic::AssertUnwindSafe, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    panic::AssertUnwindSafe,
+    rc::Rc,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use actix::Arbiter;
 use futures_util::FutureExt;
@@ -50,9 +56,13 @@ async fn claim_turns(context: Arc<EngineContext>, mut reloads: watch::Receiver<A
     let runtime = &context.runtime;
     let models = Rc::new(model::ModelEngine::default());
     let mut turns = JoinSet::new();
+    let mut configured = Weak::new();
     while runtime.takes_up_work() {
         let settings = reloads.borrow_and_update().clone();
-        models.configure(&settings);
+        if !Weak::ptr_eq(&configured, &Arc::downgrade(&settings)) {
+            models.configure(&settings);
+            configured = Arc::downgrade(&settings);
+        }
         let bots: Vec<_> = settings
             .policy
             .bots

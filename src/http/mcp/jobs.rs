@@ -3,8 +3,9 @@
 use rmcp::model::{Tool, ToolAnnotations};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use utoipa::{PartialSchema, ToSchema};
+use utoipa::ToSchema;
 use wardroom_core::Result;
+use wardroom_runtime::arguments_schema;
 use wardroom_runtime::{
     LongTexts, RuntimeContext,
     access::Caller,
@@ -43,7 +44,7 @@ struct Items {
 
 pub fn tools() -> Vec<Tool> {
     let read_only = |tool: Tool| tool.with_annotations(ToolAnnotations::new().read_only(true));
-    let mut coordinate = json!(Coordinate::schema());
+    let mut coordinate = arguments_schema::<Coordinate>();
     let properties = &mut coordinate["properties"];
     properties["thread"]["description"] =
         "\"standing\", \"new\", or a thread id from a receipt. Leave it out for your usual thread with that bot."
@@ -69,17 +70,17 @@ pub fn tools() -> Vec<Tool> {
              inbox of results and questions, and the assignments that you still wait on; `wait` waits for an item \
              while the inbox is empty and work is under way. An item repeats until you acknowledge it."
                 .into(),
-            json!(AssignmentStatusArgs::schema()),
+            arguments_schema::<AssignmentStatusArgs>(),
         )),
         tool(
             "acknowledge",
             "Take items out of your inbox once you have dealt with them.".into(),
-            json!(Items::schema()),
+            arguments_schema::<Items>(),
         ),
         read_only(tool(
             "list_bots",
             "List the bots to whom you may hand work, with how busy each is.".into(),
-            json!(Empty::schema()),
+            arguments_schema::<Empty>(),
         )),
     ]
 }

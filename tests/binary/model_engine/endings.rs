@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     chat, config, failure_of,
-    mock::{MockModel, MockReply, delta, finish, message, message_item, response, stream},
+    mock::{MockModel, MockReply, delta, finish, message, message_item, reasoning_item, response, stream},
     result_of, serve,
 };
 use crate::support::{
@@ -21,9 +21,10 @@ fn text_block(words: &str) -> (Value, Vec<Value>) {
 fn ending(provider: &str, words: &str, reason: &str) -> MockReply {
     MockReply::Raw(match provider {
         "openai" => stream(&[delta(json!({"content": words})), finish(reason)]) + "data: [DONE]\n\n",
-        "openai-responses" => {
-            response(&[message_item(words, "final_answer")], Some(reason).filter(|reason| *reason != "stop"))
-        }
+        "openai-responses" => response(
+            &[reasoning_item(), message_item(words, "final_answer")],
+            Some(reason).filter(|reason| *reason != "stop"),
+        ),
         _ => message(vec![text_block(words)], reason),
     })
 }

@@ -34,7 +34,7 @@ fn a_model_that_cannot_see_goes_on_with_the_words() {
     for (provider, (status, error)) in PROVIDERS.into_iter().zip(errors) {
         let model = MockModel::start(move |asked| match asked.last() {
             _ if asked.mentions("[image/png]") => MockReply::error(status, "", error),
-            last if last.ends_with("Look") => take_picture(),
+            last if last.contains("\nLook\n") => take_picture(),
             _ => MockReply::text("Noted."),
         });
         let tools = ToolServer::start();

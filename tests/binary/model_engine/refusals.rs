@@ -113,7 +113,9 @@ fn poisoned_by_a_result(refusal: fn() -> MockReply) -> MockModel {
     let look = |say: &str| ("mail__look".to_owned(), json!({"say_backwards": say}));
     MockModel::start(move |asked| match asked.last() {
         _ if asked.body.to_string().contains("poison") => refusal(),
-        last if last.ends_with("Look twice") => MockReply::Calls(vec![look("nosiop"), look("daerb")]),
+        last if last.contains("Look twice") && !last.contains("trial") => {
+            MockReply::Calls(vec![look("nosiop"), look("daerb")])
+        }
         _ => MockReply::text("Noted."),
     })
 }

@@ -92,7 +92,7 @@ fn a_refusal_is_no_result_and_a_cut_call_is_not_run() {
 
 #[test]
 fn items_are_read_wherever_a_server_gives_them() {
-    let whole = json!({"status": "completed", "error": null, "output": [message_item("Plain", "final_answer")]});
+    let whole = json!({"status": "completed", "error": null, "output": [reasoning_item(), message_item("Plain", "final_answer")]});
     let piece = json!({"type": "response.output_text.delta", "delta": "Bare"});
     let model = MockModel::saying([
         MockReply::Json(200, "", whole.clone()),

@@ -23,7 +23,7 @@ fn a_model_hands_work_on_and_answers_with_the_result() {
         let hand_off = MockReply::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"}));
         let model = MockModel::saying([hand_off, MockReply::text("Handed on."), MockReply::text("There are twelve.")]);
         let priced =
-            model.table("main", provider) + "price_in = 1000\nprice_out = 10000\nextra = { temperature = 0.5 }";
+            model.table("main", provider) + "price_in = 1000\nprice_out = 10000\nextra = { service_tier = 'auto' }";
         let server = TestServer::start(&config(&priced, "instructions = \"Be brief.\"\n[bots.b]"));
         let root = server.ask("a", "How many geese?");
         let turn = server.claim("b");
@@ -33,7 +33,7 @@ fn a_model_hands_work_on_and_answers_with_the_result() {
         let asked = model.requests();
         assert_says(&asked[0].system, "Be brief.");
         assert_says(asked[2].last(), "Twelve geese");
-        assert_has(&asked[2].body, json!({"model": "main", "temperature": 0.5, "tools": asked[0].body["tools"]}));
+        assert_has(&asked[2].body, json!({"model": "main", "service_tier": "auto", "tools": asked[0].body["tools"]}));
         let usage = server.record(&root)["usage"].take();
         assert_has(&usage, json!({"model_calls": 3, "input_tokens": 300, "output_tokens": 30, "currency": "USD"}));
         assert!((usage["cost"].as_f64().unwrap() - 0.6).abs() < 1e-9, "{usage}");

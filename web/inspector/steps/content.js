@@ -7,6 +7,7 @@ import { memo } from "../memo.js";
 import { loaded, part } from "../parts.js";
 import { asText, Folds, unquoted } from "../text.js";
 import { partView, requestView } from "./conversation.js";
+import { picturesView, resultWithPictures } from "./pictures.js";
 import { countLeftOut, readStep } from "./read.js";
 import { requestOf, responseOf } from "./wire.js";
 
@@ -58,6 +59,8 @@ function inputView(folds, { step, previous }) {
 /** @param {Folds} folds @param {WholeStep} step */
 function outputView(folds, step) {
   const { id, output, error } = step;
+  const pictured = resultWithPictures(output);
+  if (pictured) return [valueView(folds, `${id} output`, pictured.text), picturesView(pictured.images)];
   const answer = responseOf(step);
   if (!answer) return !(error && output == null) && valueView(folds, `${id} output`, output);
   const unfinished = UNFINISHED.get(output.finish);

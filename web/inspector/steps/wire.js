@@ -1,9 +1,10 @@
-// A model's request as a conversation, whether it was sent in OpenAI's Chat Completions format or Anthropic's Messages.
+// A model's request as a conversation, in whichever format it was sent: OpenAI's Responses or Chat Completions, or
+// Anthropic's Messages.
 
 import { asText, unquoted } from "../text.js";
 
 /**
- * One thing said. A message with several blocks or calls gives several, so both formats compare alike.
+ * One thing said. A message with several blocks or calls gives several, so all formats compare alike.
  * @typedef {object} Part
  * @property {string} kind A role, or else `call`, `result` or `thinking`.
  * @property {string} text
@@ -15,6 +16,8 @@ import { asText, unquoted } from "../text.js";
 /** @typedef {{name: string, description: string, schema: unknown}} Tool */
 /** @typedef {{system: string, tools: Tool[], parts: Part[], settings: Record<string, unknown>}} Conversation */
 
+const IMAGE_TYPES = ["image", "image_url", "input_image"];
+
 /** A worker's model step may hold anything. @param {unknown} value @returns {any[]} */
 const listOf = (value) => (Array.isArray(value) ? value.filter((item) => item != null) : []);
 
@@ -22,7 +25,7 @@ const listOf = (value) => (Array.isArray(value) ? value.filter((item) => item !=
 function textOf(content) {
   if (!Array.isArray(content)) return content == null ? "" : asText(content);
   return listOf(content)
-    .map((block) => asText(block.text ?? block))
+    .map((block) => (IMAGE_TYPES.includes(block.type) ? "(an image)" : asText(block.text ?? block)))
     .join("\n");
 }
 
@@ -58,13 +61,24 @@ function partsOfMessage({ role, content, tool_calls, tool_call_id, reasoning_con
   ];
 }
 
-/** Null if `body` is in neither format. @param {any} body @returns {Conversation | null} */
+/** A message, or another item of the Responses API. @param {any} item @returns {Part[]} */
+function partsOfItem(item) {
+  if (item.role) return partsOfMessage(item);
+  if (item.type === "function_call") return [call(item.call_id, item.name, item.arguments)];
+  if (item.type === "function_call_output")
+    return [{ kind: "result", id: String(item.call_id), text: resultText(item.output) }];
+  if (item.type === "reasoning") return listOf(item.summary).map(({ text }) => ({ kind: "thinking", text: textOf(text) }));
+  return [{ kind: "assistant", text: asText(item) }];
+}
+
+/** Null if `body` is in no known format. @param {any} body @returns {Conversation | null} */
 export function conversationOf(body) {
-  if (!Array.isArray(body?.messages) || !body.messages.every((/** @type {any} */ message) => message?.role))
-    return null;
-  const { system, tools, messages, ...settings } = body;
+  const field = body?.messages ? "messages" : "input";
+  const isItem = (/** @type {any} */ item) => item?.role || (field === "input" && item?.type);
+  if (!Array.isArray(body?.[field]) || !body[field].every(isItem)) return null;
+  const { system, instructions, tools, [field]: messages, ...settings } = body;
   const opensWithSystem = ["system", "developer"].includes(messages[0]?.role);
-  const parts = listOf(messages.slice(opensWithSystem ? 1 : 0)).flatMap(partsOfMessage);
+  const parts = listOf(messages.slice(opensWithSystem ? 1 : 0)).flatMap(partsOfItem);
   /** @type {Map<string | undefined, string | undefined>} */
   const called = new Map();
   for (const part of parts) {
@@ -72,7 +86,7 @@ export function conversationOf(body) {
     if (part.kind === "result") part.name = called.get(part.id);
   }
   return {
-    system: textOf(opensWithSystem ? messages[0].content : system),
+    system: textOf(opensWithSystem ? messages[0].content : (system ?? instructions)),
     tools: listOf(tools).map((tool) => {
       const { name, description, parameters, input_schema } = tool.function ?? tool;
       return { name: String(name), description: textOf(description), schema: parameters ?? input_schema };

@@ -2,8 +2,7 @@
 
 use std::sync::OnceLock;
 
-use serde_json::{Value, json};
-use utoipa::PartialSchema;
+use serde_json::Value;
 use wardroom_core::policy::{Bot, Policy};
 use wardroom_schema::{
     BotId, Refusal,
@@ -14,6 +13,8 @@ use wardroom_schema::{
     },
     unit::{SubmitReview, SubmitWork},
 };
+
+use super::arguments::arguments_schema;
 
 /// Whether `tool` is offered. A unit's run in `role` can submit even if a reload has since changed
 /// `[ship]`.
@@ -69,88 +70,54 @@ fn tools_of(policy: &Policy, id: &BotId, in_room: bool, role: Option<UnitRole>) 
     Ok(offered.map(|tool| spec(bot, *tool)).collect())
 }
 
-/// Gives each optional field one type, since Gemini may refuse a list of types. A call may still send null for it.
-fn remove_null_types(schema: &mut Value) {
-    if let Value::Array(types) = &schema["type"]
-        && let [only] = &types.iter().filter(|name| *name != "null").collect::<Vec<_>>()[..]
-    {
-        schema["type"] = (*only).clone();
-    }
-    if let Value::Array(choices) = &schema["oneOf"]
-        && let [Value::Object(only)] = &choices.iter().filter(|choice| choice["type"] != "null").collect::<Vec<_>>()[..]
-    {
-        let only = only.clone();
-        let fields = schema.as_object_mut().expect("it has a field");
-        fields.remove("oneOf");
-        fields.extend(only);
-    }
-    if let Some(fields) = schema.as_object_mut() {
-        fields.retain(|keyword, value| keyword != "default" || !value.is_null());
-    }
-    match schema {
-        Value::Array(items) => items.iter_mut().for_each(remove_null_types),
-        Value::Object(fields) => fields.values_mut().for_each(remove_null_types),
-        _ => {}
-    }
-}
-
 fn spec(bot: &Bot, name: Tool) -> ToolSpec {
     let (schema, description): (fn() -> _, _) = match name {
         Tool::CoordinateBots => (
-            Coordinate::schema,
+            arguments_schema::<Coordinate>,
             "Send work, a question or a notice to teammates. It returns receipts at once: end your turn, and you are resumed with \
              all the results together. A message to work that you handed out in an earlier turn goes into that work, as the answer \
              to its question or as an addition."
                 .into(),
         ),
         Tool::AssignmentStatus => (
-            StatusQuery::schema,
+            arguments_schema::<StatusQuery>,
             "Read one assignment, or all that this conversation still waits on. It changes nothing and never waits, so do not poll \
              it: results come to you."
                 .into(),
         ),
-        Tool::StartThread => (StartThread::schema, "Begin a separate thread of your own, which runs beside this one.".into()),
-        Tool::ListBots => (Empty::schema, "List the teammates to whom you may hand work, with how busy each is.".into()),
-        Tool::ListThreads => (ListThreads::schema, "List the open threads to which you have sent work, newest first.".into()),
-        Tool::CloseThread => (NamedThread::schema, "Close a finished thread that you opened. Sending to it opens it again.".into()),
+        Tool::StartThread => (arguments_schema::<StartThread>, "Begin a separate thread of your own, which runs beside this one.".into()),
+        Tool::ListBots => (arguments_schema::<Empty>, "List the teammates to whom you may hand work, with how busy each is.".into()),
+        Tool::ListThreads => (arguments_schema::<ListThreads>, "List the open threads to which you have sent work, newest first.".into()),
+        Tool::CloseThread => (arguments_schema::<NamedThread>, "Close a finished thread that you opened. Sending to it opens it again.".into()),
         Tool::SelectComputer => {
             let choices = bot.resources.iter().map(|name| &**name).collect::<Vec<_>>().join(", ");
-            (SelectComputer::schema, format!("Choose the computer that this assignment's next turns hold, one of: {choices}."))
+            (arguments_schema::<SelectComputer>, format!("Choose the computer that this assignment's next turns hold, one of: {choices}."))
         }
-        Tool::ListModels => (Empty::schema, "List the models on which start_thread can run a thread of yours.".into()),
-        Tool::UsageLimits => (Empty::schema, "Read how much of each model's rate limits is used, and when they reset.".into()),
+        Tool::ListModels => (arguments_schema::<Empty>, "List the models on which start_thread can run a thread of yours.".into()),
+        Tool::UsageLimits => (arguments_schema::<Empty>, "Read how much of each model's rate limits is used, and when they reset.".into()),
         Tool::WaitUntil => (
-            WaitUntil::schema,
+            arguments_schema::<WaitUntil>,
             "Get a new turn in this conversation later: at a time, when a bot goes idle, or when a named signal comes. It returns \
              at once, and holds nothing open. Teammates' results need no wait: they come to you."
                 .into(),
         ),
-        Tool::ListWaits => (Empty::schema, "List this conversation's open waits, and tell the time.".into()),
-        Tool::CancelWait => (CancelWait::schema, "Take back one of this conversation's waits, so that it starts no turn.".into()),
+        Tool::ListWaits => (arguments_schema::<Empty>, "List this conversation's open waits, and tell the time.".into()),
+        Tool::CancelWait => (arguments_schema::<CancelWait>, "Take back one of this conversation's waits, so that it starts no turn.".into()),
         Tool::RetryThread => {
-            (NamedThread::schema, "Have a bot that you manage try its thread's failed work again. You are resumed with the result.".into())
+            (arguments_schema::<NamedThread>, "Have a bot that you manage try its thread's failed work again. You are resumed with the result.".into())
         }
-        Tool::ListQuestions => (Empty::schema, "List the questions that bots you manage have put to the person, and that you may answer.".into()),
-        Tool::SubmitWork => (SubmitWork::schema, "Hand a unit the work that you have committed in its workspace. Then end your turn.".into()),
-        Tool::SubmitReview => (SubmitReview::schema, "Give a unit your verdict on the branch in its workspace. Then end your turn.".into()),
-        Tool::ListRooms => (Empty::schema, "List the open rooms in which you sit, with the other bots there.".into()),
-        Tool::PostToRoom => (PostToRoom::schema, "Say something in a room in which you sit. In a turn that a room started, just reply: that is posted for you.".into()),
-        Tool::OpenRoom => (OpenRoom::schema, "Open a room for the person whom you work for, and seat yourself and teammates in it.".into()),
-        Tool::DecideGoal => (GoalDecision::schema, "When you lead a goal run, say what happens once this turn ends.".into()),
+        Tool::ListQuestions => (arguments_schema::<Empty>, "List the questions that bots you manage have put to the person, and that you may answer.".into()),
+        Tool::SubmitWork => (arguments_schema::<SubmitWork>, "Hand a unit the work that you have committed in its workspace. Then end your turn.".into()),
+        Tool::SubmitReview => (arguments_schema::<SubmitReview>, "Give a unit your verdict on the branch in its workspace. Then end your turn.".into()),
+        Tool::ListRooms => (arguments_schema::<Empty>, "List the open rooms in which you sit, with the other bots there.".into()),
+        Tool::PostToRoom => (arguments_schema::<PostToRoom>, "Say something in a room in which you sit. In a turn that a room started, just reply: that is posted for you.".into()),
+        Tool::OpenRoom => (arguments_schema::<OpenRoom>, "Open a room for the person whom you work for, and seat yourself and teammates in it.".into()),
+        Tool::DecideGoal => (arguments_schema::<GoalDecision>, "When you lead a goal run, say what happens once this turn ends.".into()),
         Tool::AnswerQuestion => (
-            AnswerQuestion::schema,
+            arguments_schema::<AnswerQuestion>,
             "Answer one of those questions in the person's place. They see that you did, and may overrule you.".into(),
         ),
     };
     static SCHEMAS: [OnceLock<Value>; Tool::ALL.len()] = [const { OnceLock::new() }; _];
-    let input_schema = SCHEMAS[name as usize].get_or_init(|| {
-        let mut input_schema = json!(schema());
-        remove_null_types(&mut input_schema);
-        // Some providers refuse an object schema that has no `properties`.
-        if input_schema["properties"].is_null() {
-            input_schema["properties"] = json!({});
-        }
-        input_schema
-    });
-    ToolSpec { name, description, input_schema: input_schema.clone() }
+    ToolSpec { name, description, input_schema: SCHEMAS[name as usize].get_or_init(schema).clone() }
 }

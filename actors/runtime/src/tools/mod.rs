@@ -1,6 +1,7 @@
 //! The tools of a turn. `catalog.rs` says which a turn is offered, and `dispatch.rs` passes a call to its tool. Each other
 //! file holds one family of tools.
 
+mod arguments;
 mod catalog;
 mod dispatch;
 mod hand_offs;
@@ -23,7 +24,7 @@ use wardroom_schema::{
     runtime::{Assignee, Origin, ToolList, UnitRole},
 };
 
-pub use self::catalog::usual_tools;
+pub use self::{arguments::arguments_schema, catalog::usual_tools};
 use crate::{
     access::{Caller, IdempotencyKey},
     context::RuntimeContext,

@@ -64,7 +64,7 @@ fn every_request_comes_back_as_it_was_sent_though_the_window_moves() {
             _ => MockReply::text("ok"),
         });
         let tools = ToolServer::start();
-        let table = model.table("main", provider) + "context = 12000\nextra = { temperature = 0.25 }";
+        let table = model.table("main", provider) + "context = 12000\nextra = { service_tier = 'auto' }";
         let mut server = TestServer::start(&config(&table, &tools.table()));
         for n in 0..10 {
             if n == 4 {
