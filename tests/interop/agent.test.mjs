@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { startModel } from "./agent-model.mjs";
 import { GitHub } from "./forges/github.mjs";
 import { Yard } from "./forges/yard.mjs";
-import { eventually, Server } from "./support.mjs";
+import { Server } from "./support.mjs";
 
 const QWEN = fileURLToPath(new URL("node_modules/@qwen-code/qwen-code/cli.js", import.meta.url));
 
@@ -53,25 +53,18 @@ async function start(t, level, replies) {
   return { server, folder, heard: () => JSON.stringify(model.requests.at(-1)) };
 }
 
-function ended(server, id) {
-  return eventually(async () => {
-    const record = await server.get(`/v1/assignments/${id}?wait=5`);
-    return record.outcome && record;
-  });
-}
-
 async function effects(server) {
   return (await server.get("/v1/effects")).effects.map(({ state }) => state);
 }
 
 test("it answers, and remembers its session through a SIGKILL of the server", async (t) => {
   const { server, heard } = await start(t, "full", ["Noted, and stowed.", "It was marlinspike."]);
-  const first = await ended(server, await server.ask("coder", "The password is marlinspike."));
+  const first = await server.ended(await server.ask("coder", "The password is marlinspike."));
   assert.equal(first.result, "Noted, and stowed.", first.outcome_detail);
   assert.match(heard(), /like a ship's cook/);
 
   await server.restart();
-  const second = await ended(server, await server.ask("coder", "What was the password?"));
+  const second = await server.ended(await server.ask("coder", "What was the password?"));
   assert.equal(second.result, "It was marlinspike.", second.outcome_detail);
   assert.match(heard(), /The password is marlinspike.*Noted, and stowed.*What was the password/);
   assert.deepEqual(await effects(server), ["accepted", "accepted"]);
@@ -84,7 +77,7 @@ test("it hands work on through /v1/mcp, with no card even at ask", async (t) => 
   const turn = await server.claim("scout");
   assert.equal(turn.brief, "Count the casks");
   await server.complete(turn, "Twelve casks in the hold.");
-  assert.equal((await ended(server, root)).result, "There are twelve.");
+  assert.equal((await server.ended(root)).result, "There are twelve.");
   assert.match(heard(), /Twelve casks in the hold/);
 });
 
@@ -93,12 +86,12 @@ test("at ask a command runs only once its card is allowed", async (t) => {
   const { server, folder } = await start(t, "ask", [touch("denied"), touch("allowed"), "One of two."]);
   const root = await server.ask("coder", "Make two files");
   for (const file of ["denied", "allowed"]) {
-    const card = await eventually(async () => (await server.get("/v1/cards")).cards[0]);
+    const card = await server.nextCard();
     assert.deepEqual([card.kind, card.args.command], ["approval", `touch ${file}`]);
     assert.ok(!existsSync(join(folder, file)));
     await server.post(`/v1/cards/${card.id}`, { allow: file === "allowed" });
   }
-  assert.equal((await ended(server, root)).result, "One of two.");
+  assert.equal((await server.ended(root)).result, "One of two.");
   assert.deepEqual([existsSync(join(folder, "denied")), existsSync(join(folder, "allowed"))], [false, true]);
   assert.deepEqual(await effects(server), ["accepted"]);
 });

@@ -107,6 +107,18 @@ export class Server {
     return (await this.post(`/v1/bots/${bot}/messages`, { text })).id;
   }
 
+  /** An assignment's record, once it has an outcome. */
+  ended(id) {
+    return eventually(async () => {
+      const record = await this.get(`/v1/assignments/${id}?wait=5`);
+      return record.outcome && record;
+    });
+  }
+
+  nextCard() {
+    return eventually(async () => (await this.get("/v1/cards")).cards[0]);
+  }
+
   async claim(bot) {
     const { turns } = await this.post("/v1/turns/claim", { bots: [bot], wait: 30 });
     assert.ok(turns[0], `${bot} got no turn`);

@@ -5,11 +5,13 @@ mod call_log;
 mod call_steps;
 mod calls;
 mod message;
+mod mode_keeper;
 mod modes;
 mod permissions;
 mod prompt;
 mod reply;
 mod session;
+mod session_options;
 mod steering;
 mod wire;
 
@@ -51,7 +53,7 @@ pub(crate) async fn run_turn(running: &EngineTurn) -> Result<End> {
         () = running.over() => Err(AgentError::TurnOver),
     };
     let mut end = match opened {
-        Ok(session) => PromptRunner::new(running, session, &secrets).run(agent).await,
+        Ok(session) => PromptRunner::new(running, session, agent.handle.clone(), &secrets).run(agent).await,
         Err(error) => {
             let why = agent.explain_error(&error).await;
             agent.kill().await;

@@ -3,14 +3,13 @@
 use std::{pin::pin, time::Duration};
 
 use agent_client_protocol::v1::schema::{Cost, PromptRequest, SessionNotification, SessionUpdate, StopReason};
-use futures_util::{
-    FutureExt, StreamExt,
-    future::{FusedFuture, LocalBoxFuture},
-    stream::FuturesUnordered,
-};
+use futures_util::{FutureExt, future::FusedFuture};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::{
+    sync::mpsc::UnboundedReceiver,
+    time::{MissedTickBehavior, interval},
+};
 use wardroom_schema::{
     AssignmentId,
     runtime::{End, Ending, Outcome, Turn},
@@ -19,6 +18,7 @@ use wardroom_schema::{
 use super::{
     AgentError,
     agent::{AcpAgent, AgentEvent, AgentHandle},
+    mode_keeper::ModeKeeper,
     permissions::PermissionGate,
     reply::ReplyBuffer,
     session::AcpSession,
@@ -34,8 +34,6 @@ use crate::{
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(800);
 /// How often a running tool is counted as activity, and the cost so far is recorded.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
-/// How often an agent is put back in its mode before its turn fails.
-const MAX_MODE_CORRECTIONS: u32 = 3;
 
 pub struct PromptRunner<'a> {
     running: &'a EngineTurn,
@@ -43,8 +41,7 @@ pub struct PromptRunner<'a> {
     gate: PermissionGate<'a>,
     reply: ReplyBuffer<'a>,
     unrecorded_cost: Option<Cost>,
-    mode_violations: u32,
-    corrections: FuturesUnordered<LocalBoxFuture<'a, Result<(), AgentError>>>,
+    mode_keeper: ModeKeeper,
     /// Whether the agent ended the prompt itself with no call still running, and so has reported everything that it
     /// did.
     answered: bool,
@@ -67,16 +64,15 @@ impl PartialReply {
 }
 
 impl<'a> PromptRunner<'a> {
-    pub fn new(running: &'a EngineTurn, session: AcpSession, secrets: &'a Redactor) -> Self {
+    pub fn new(running: &'a EngineTurn, session: AcpSession, handle: AgentHandle, secrets: &'a Redactor) -> Self {
         let earlier = PartialReply::of(&running.turn).map(|part| part.text);
         Self {
             running,
+            mode_keeper: ModeKeeper::new(session.mode.clone(), handle, session.id().clone()),
             session,
             gate: PermissionGate::new(running, secrets),
             reply: ReplyBuffer::new(secrets, earlier.unwrap_or_default()),
             unrecorded_cost: None,
-            mode_violations: 0,
-            corrections: FuturesUnordered::new(),
             answered: false,
             system_error: false,
         }
@@ -144,11 +140,15 @@ impl<'a> PromptRunner<'a> {
                 biased;
                 () = running.over() => break None,
                 answered = &mut answer => break Some(answered),
-                Some(corrected) = self.corrections.next() => corrected?,
+                Some(corrected) = self.mode_keeper.next_answer() => {
+                    corrected?;
+                    self.handle_queued_events(&mut events).await?;
+                    self.mode_keeper.finish_correction()?;
+                }
                 Some(decided) = self.gate.next_decided() => self.gate.handle_decision(decided).await,
                 _ = &mut steered, if self.session.supports_steering => {}
                 _ = heartbeats.tick() => self.heartbeat().await?,
-                Some(event) = events.recv() => self.handle_event(handle, event).await?,
+                Some(event) = events.recv() => self.handle_event(event).await?,
             }
         };
         if answered.is_none() {
@@ -159,15 +159,13 @@ impl<'a> PromptRunner<'a> {
             let stopped = timeout(CANCEL_TIMEOUT, answer).await;
             // The end of a call still settles its effect, though the stopped turn accepts nothing else.
             while let Ok(event) = events.try_recv() {
-                self.handle_event(handle, event).await.ok();
+                self.handle_event(event).await.ok();
             }
             self.answered = matches!(stopped, Ok(Ok(_))) && !self.gate.has_running_calls();
             return Err(AgentError::TurnOver);
         };
         events.close();
-        while let Ok(event) = events.try_recv() {
-            self.handle_event(handle, event).await?;
-        }
+        self.handle_queued_events(&mut events).await?;
         self.answered = matches!(answered, Ok(_) | Err(AgentError::Declined(_))) && !self.gate.has_running_calls();
         if steering.close() && !steered.is_terminated() {
             timeout(FINAL_ACK_TIMEOUT, steered).await.ok();
@@ -177,7 +175,16 @@ impl<'a> PromptRunner<'a> {
         Ok(reason)
     }
 
-    async fn handle_event(&mut self, handle: &AgentHandle, event: AgentEvent) -> Result<(), AgentError> {
+    /// Handles the events that are queued now, and none that arrives meanwhile.
+    async fn handle_queued_events(&mut self, events: &mut UnboundedReceiver<AgentEvent>) -> Result<(), AgentError> {
+        for _ in 0..events.len() {
+            let Ok(event) = events.try_recv() else { break };
+            self.handle_event(event).await?;
+        }
+        Ok(())
+    }
+
+    async fn handle_event(&mut self, event: AgentEvent) -> Result<(), AgentError> {
         self.running.mark_active();
         match event {
             AgentEvent::Permission(request, responder) => {
@@ -200,22 +207,9 @@ impl<'a> PromptRunner<'a> {
                         _ => {}
                     }
                 }
-                other => self.enforce_mode(handle, &other)?,
+                other => self.mode_keeper.handle_update(&other)?,
             },
         }
-        Ok(())
-    }
-
-    fn enforce_mode(&mut self, handle: &AgentHandle, update: &SessionUpdate) -> Result<(), AgentError> {
-        let Some(required) = &self.session.mode else { return Ok(()) };
-        let Some(mode) = required.forbidden_mode_in(update) else { return Ok(()) };
-        self.mode_violations += 1;
-        if self.mode_violations > MAX_MODE_CORRECTIONS {
-            return Err(AgentError::Declined(format!(
-                "kept moving to the mode {mode:?}, which its level does not name."
-            )));
-        }
-        self.corrections.push(required.clone().set(handle.clone(), self.session.id().clone()).boxed_local());
         Ok(())
     }
 

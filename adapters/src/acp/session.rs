@@ -22,6 +22,7 @@ use super::{
     call_log::CallLog,
     folder, level,
     modes::{AvailableModes, RequiredMode},
+    session_options,
 };
 use crate::{
     timeout::timeout,
@@ -42,6 +43,8 @@ const SESSION_ENTRY: u64 = 0;
 /// How many of a session's assignments are tracked until they end. Past this limit, the oldest are dropped.
 const MAX_OPEN_ASSIGNMENTS: usize = 64;
 const NO_TOOLS: &str = "You cannot reach Wardroom's tools, such as coordinate_bots, so do the work yourself.";
+const NO_BACKGROUND_WORK: &str = "Whatever you leave running is killed when you end your turn, and nothing tells you when \
+                                  it would have finished. Wait for every command that you need before you answer.";
 
 pub struct AcpSession {
     pub mode: Option<RequiredMode>,
@@ -110,6 +113,7 @@ struct SessionOpener<'a> {
     capabilities: AgentCapabilities,
     tools: Vec<McpServer>,
     system: Option<SystemPrompt>,
+    additional_directories: Vec<PathBuf>,
 }
 
 impl AcpSession {
@@ -125,7 +129,8 @@ impl AcpSession {
             )));
         }
         let supports_steering = Value::from(initialized.meta.unwrap_or_default())["steering"]["supported"] == true;
-        let opener = SessionOpener::new(running, handle, initialized.agent_capabilities);
+        let directories = session_options::additional_directories(running, initialized.agent_info.as_ref()).await?;
+        let opener = SessionOpener::new(running, handle, initialized.agent_capabilities, directories);
         let restored = opener.restore().await?;
         let is_new = restored.is_none();
         let mut stored = match restored {
@@ -147,7 +152,8 @@ impl AcpSession {
         let (unfinished, notes): (Vec<_>, Vec<_>) = stored.review_open(running).await?.into_iter().unzip();
         let toolless = opener.tools.is_empty().then(|| format!("{NO_TOOLS}\n\n"));
         let calls = CallLog::load(running)?.earlier_calls_note(running, &unfinished, is_new).await;
-        let preface = new_instructions.into_iter().chain(toolless).chain(notes).chain(calls).collect();
+        let standing_notes = new_instructions.into_iter().chain(toolless).chain([format!("{NO_BACKGROUND_WORK}\n\n")]);
+        let preface = standing_notes.chain(notes).chain(calls).collect();
         let session = Self { mode, supports_steering, stored, preface, unfinished, previous };
         save_session(running, Some(&session.stored)).await?;
         Ok(session)
@@ -189,7 +195,12 @@ impl AcpSession {
 }
 
 impl<'a> SessionOpener<'a> {
-    fn new(running: &'a EngineTurn, handle: &'a AgentHandle, capabilities: AgentCapabilities) -> Self {
+    fn new(
+        running: &'a EngineTurn,
+        handle: &'a AgentHandle,
+        capabilities: AgentCapabilities,
+        additional_directories: Vec<PathBuf>,
+    ) -> Self {
         let bearer = HttpHeader::new("Authorization", format!("Bearer {}", running.turn.token));
         let tool_server = McpServerHttp::new(TOOL_SERVER, format!("{}/v1/mcp", running.context.local_url));
         let tools = Vec::from_iter(
@@ -200,12 +211,14 @@ impl<'a> SessionOpener<'a> {
         }
         let takes_system_prompt = capabilities.session_capabilities.system_prompt.is_some();
         let system = if takes_system_prompt { running.turn.instructions.as_deref() } else { None };
-        Self { running, handle, tools, system: system.map(|text| SystemPrompt::new(vec![text.into()])), capabilities }
+        let system = system.map(|text| SystemPrompt::new(vec![text.into()]));
+        Self { running, handle, capabilities, tools, system, additional_directories }
     }
 
     async fn create(&self) -> Result<StoredSession, AgentError> {
         let folder = folder(self.running);
         let request = NewSessionRequest::new(folder).mcp_servers(self.tools.clone()).system_prompt(self.system.clone());
+        let request = request.additional_directories(self.additional_directories.clone()).meta(session_options::meta());
         let new = startup_request(self.running, self.handle, request).await?;
         let offer = AvailableModes::of(new.modes, new.config_options);
         Ok(StoredSession {
@@ -241,6 +254,8 @@ impl<'a> SessionOpener<'a> {
     ) -> Result<Option<AvailableModes>, AgentError> {
         if self.capabilities.session_capabilities.resume.is_some() {
             let request = ResumeSessionRequest::new(session.clone(), folder).system_prompt(self.system.clone());
+            let request =
+                request.additional_directories(self.additional_directories.clone()).meta(session_options::meta());
             if let Some(resumed) = self.try_request(request.mcp_servers(self.tools.clone())).await? {
                 return Ok(Some(AvailableModes::of(resumed.modes, resumed.config_options)));
             }
@@ -249,6 +264,7 @@ impl<'a> SessionOpener<'a> {
             return Ok(None);
         }
         let request = LoadSessionRequest::new(session.clone(), folder).system_prompt(self.system.clone());
+        let request = request.additional_directories(self.additional_directories.clone()).meta(session_options::meta());
         let loaded = self.try_request(request.mcp_servers(self.tools.clone())).await?;
         Ok(loaded.map(|loaded| AvailableModes::of(loaded.modes, loaded.config_options)))
     }

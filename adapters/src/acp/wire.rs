@@ -7,10 +7,12 @@ use std::{
 
 use futures_util::{Sink, Stream, sink, stream};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{ChildStdin, ChildStdout},
 };
+use wardroom_schema::lossy_json;
 
 use super::message;
 
@@ -31,11 +33,12 @@ pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
 }
 
 pub fn incoming(output: ChildStdout, read_error: ReadErrorSlot) -> impl Stream<Item = io::Result<String>> {
-    stream::unfold((BufReader::new(output), read_error), |(mut output, read_error)| async move {
+    let reader = MessageReader { output: BufReader::new(output), read_ahead: None };
+    stream::unfold((reader, read_error), |(mut reader, read_error)| async move {
         // The queues downstream are unbounded, so yield to their consumer after each message.
         tokio::task::yield_now().await;
-        match next_message(&mut output).await {
-            Ok(message) => Some((Ok(message?), (output, read_error))),
+        match reader.next_message().await {
+            Ok(message) => Some((Ok(message?), (reader, read_error))),
             Err(why) => {
                 read_error.set(why).ok();
                 None
@@ -44,25 +47,53 @@ pub fn incoming(output: ChildStdout, read_error: ReadErrorSlot) -> impl Stream<I
     })
 }
 
-async fn next_message(output: &mut BufReader<ChildStdout>) -> Result<Option<String>, String> {
-    for _ in 0..MAX_STRAY_LINES {
-        let mut line = Vec::new();
-        match output.take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
-            Ok(0) | Err(_) => return Ok(None),
-            Ok(read) if read as u64 == MAX_LINE_BYTES => {
-                return Err(format!("printed a line of more than {MAX_LINE_BYTES} bytes"));
+struct MessageReader {
+    output: BufReader<ChildStdout>,
+    /// The line after a chunk that ended within a character.
+    read_ahead: Option<String>,
+}
+
+impl MessageReader {
+    async fn next_message(&mut self) -> Result<Option<String>, String> {
+        let Some(mut line) = self.next_line().await? else { return Ok(None) };
+        // Only a chunk is held back, since the agent awaits no answer to one.
+        if lossy_json::ends_mid_pair(&line) && is_reply_chunk(&line) {
+            self.read_ahead = self.next_line().await?;
+            if let Some(next) = self.read_ahead.as_mut().filter(|next| is_reply_chunk(next)) {
+                lossy_json::join_pair(&mut line, next);
             }
-            Ok(_) => {}
         }
-        let line = String::from_utf8_lossy(line.trim_ascii());
-        if serde_json::from_str::<JsonRpcMarker>(&line).is_ok() {
-            // The protocol crate would drop such a message in silence, and with it perhaps a part of the answer.
-            return message::pack(&line)
-                .map(Some)
-                .map_err(|error| format!("sent a message that cannot be read: {error}"));
-        }
+        // The protocol crate would drop such a message in silence, and with it perhaps a part of the answer.
+        message::pack(&line).map(Some).map_err(|error| format!("sent a message that cannot be read: {error}"))
     }
-    Err(format!("printed {MAX_STRAY_LINES} lines that are not ACP; check that its command starts it as an ACP agent"))
+
+    /// The next line that is JSON-RPC.
+    async fn next_line(&mut self) -> Result<Option<String>, String> {
+        if let Some(line) = self.read_ahead.take() {
+            return Ok(Some(line));
+        }
+        for _ in 0..MAX_STRAY_LINES {
+            let mut line = Vec::new();
+            match (&mut self.output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
+                Ok(0) | Err(_) => return Ok(None),
+                Ok(read) if read as u64 == MAX_LINE_BYTES => {
+                    return Err(format!("printed a line of more than {MAX_LINE_BYTES} bytes"));
+                }
+                Ok(_) => {}
+            }
+            let line = String::from_utf8_lossy(line.trim_ascii());
+            if lossy_json::from_str::<JsonRpcMarker>(&line).is_ok() {
+                return Ok(Some(line.into()));
+            }
+        }
+        Err(format!(
+            "printed {MAX_STRAY_LINES} lines that are not ACP; check that its command starts it as an ACP agent"
+        ))
+    }
+}
+
+fn is_reply_chunk(line: &str) -> bool {
+    lossy_json::from_str::<Value>(line).is_ok_and(|it| it["params"]["update"]["sessionUpdate"] == "agent_message_chunk")
 }
 
 /// The field that distinguishes a JSON-RPC message from a log line that happens to be JSON.

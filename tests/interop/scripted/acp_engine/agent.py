@@ -42,9 +42,9 @@ def times_heard(method):
         return sum(json.loads(line).get("method") == method for line in HEARD.read_text().splitlines())
 
 
-def send(**message):
+def send(times=1, **message):
     with writing:
-        print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+        print("\n".join([json.dumps({"jsonrpc": "2.0", **message})] * times), flush=True)
 
 
 class Answer(Exception):
@@ -63,8 +63,10 @@ class Steps:
         for name, *arguments in steps:
             getattr(self, name)(*arguments)
 
-    def update(self, kind, fields):
-        send(method="session/update", params={"sessionId": self.session, "update": {"sessionUpdate": kind, **fields}})
+    def update(self, kind, fields, times=1):
+        """Sends an update, with no other message between its copies."""
+        params = {"sessionId": self.session, "update": {"sessionUpdate": kind, **fields}}
+        send(times, method="session/update", params=params)
 
     def say(self, text, times=1):
         self.update("agent_message_chunk", {"content": {"type": "text", "text": os.path.expandvars(text) * times}})
@@ -112,6 +114,10 @@ class Steps:
 
     def await_file(self, name):
         while not Path(name).exists():
+            time.sleep(0.01)
+
+    def await_heard(self, method, times):
+        while times_heard(method) < times:
             time.sleep(0.01)
 
     def hang(self):

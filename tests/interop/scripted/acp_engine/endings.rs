@@ -64,6 +64,12 @@ fn a_chunk_that_ends_within_a_character_is_not_lost() {
 }
 
 #[test]
+fn a_character_that_is_split_over_two_chunks_is_joined() {
+    let halves = json!([["say_units", 0xD83E], ["say_units", 0xDD80, 0xD83C], ["say_units", 0xDF89], ["say", "!"]]);
+    assert_eq!(work(&ScriptedAgent::taking(halves).serve(""))["result"], "🦀🎉!");
+}
+
+#[test]
 fn only_text_that_max_tokens_cut_is_joined_without_a_break() {
     let chunk = |id, words| json!(["update", "agent_message_chunk", {"messageId": id, "content": {"type": "text", "text": words}}]);
     let agent = ScriptedAgent::new(json!({"turns": [

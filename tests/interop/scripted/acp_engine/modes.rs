@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::agent::{ScriptedAgent, work};
 use crate::support::{
     checks::{assert_has, assert_says, column},
-    eventually, text,
+    text,
 };
 
 fn modes_set(agent: &ScriptedAgent) -> Vec<String> {
@@ -51,16 +51,37 @@ fn a_mode_may_be_one_of_the_sessions_settings() {
     assert_has(&agent.await_heard("session/set_config_option"), json!({"configId": "care", "value": "careful"}));
 }
 
+fn announce_wild(times: u32) -> Value {
+    json!(["update", "current_mode_update", {"currentModeId": "wild"}, times])
+}
+
+fn work_carefully(mut script: Value) -> (Value, ScriptedAgent) {
+    script["modes"] = json!(["careful", "wild"]);
+    let agent = ScriptedAgent::new(script);
+    (work(&agent.serve("level = \"ask\"\nmodes.ask = \"careful\"")), agent)
+}
+
 #[test]
-fn an_agent_that_leaves_its_mode_is_put_back_and_then_stopped() {
-    let stray = json!(["update", "current_mode_update", {"currentModeId": "wild"}]);
-    let steps = json!([stray, ["await_file", "go"], stray, stray, stray, ["hang"]]);
-    let agent = ScriptedAgent::new(json!({"modes": ["careful", "wild"], "turns": [steps]}));
-    let server = agent.serve("level = \"ask\"\nmodes.ask = \"careful\"");
-    let root = server.ask("coder", "Mend the build");
-    eventually(|| (modes_set(&agent) == ["careful", "careful"]).then_some(()));
-    agent.release("go");
-    assert_says(&text(&server.await_end(&root)["outcome_detail"]), "kept moving to the mode \"wild\"");
+fn an_agent_that_keeps_leaving_its_mode_is_put_back_and_then_stopped() {
+    let steps = (2..12).flat_map(|sets| [announce_wild(1), json!(["await_heard", "session/set_mode", sets])]);
+    let (record, agent) = work_carefully(json!({"turns": [steps.collect::<Value>()]}));
+    assert_says(&text(&record["outcome_detail"]), "kept moving to the mode \"wild\"");
+    assert!(modes_set(&agent).len() >= 4);
+}
+
+#[test]
+fn a_move_counts_once_however_often_it_is_announced() {
+    let steps = json!([announce_wild(8), ["await_heard", "session/set_mode", 3]]);
+    let (record, agent) = work_carefully(json!({"turns": [steps]}));
+    assert_eq!(record["outcome"], "done");
+    assert_eq!(modes_set(&agent), ["careful"; 3]);
+}
+
+#[test]
+fn an_agent_that_answers_each_correction_from_the_wrong_mode_is_stopped() {
+    let on = json!({"session/set_mode": [announce_wild(1)]});
+    let (record, _) = work_carefully(json!({"on": on, "turns": [[announce_wild(1), ["hang"]]]}));
+    assert_says(&text(&record["outcome_detail"]), "kept moving to the mode \"wild\"");
 }
 
 #[test]
