@@ -26,7 +26,7 @@ const TEAPOT = { text: "Where is my teapot? It is order 4711." };
 const row = (page, name) => page.getByRole("treeitem", { name });
 const stepsOf = async (server, root) => (await server.get(`/v1/roots/${root}/steps`)).steps;
 
-for (const format of ["openai", "anthropic"]) {
+for (const format of ["openai", "responses", "anthropic"]) {
   test(`a wrong answer is traced through each request, call and result, in ${format}'s format`, async (t) => {
     const server = await startShop(t);
     const root = await answered(server, format, TEAPOT);
@@ -278,6 +278,19 @@ plainTest("a difference finds what was dropped, changed and added", () => {
   );
 });
 
+test("a result's picture is drawn in its step, and named in the next request", async (t) => {
+  const server = await startShop(t);
+  const root = await answered(server, "responses", { text: "Show me order 7." });
+  const page = await signedIn(t, server, `/inspector#/roots/${root}`);
+  const step = region(page, "Step");
+  await row(page, "lost_in_depot").click();
+  const picture = step.getByRole("img", { name: "Image 1 of the result" });
+  assert.equal(await picture.evaluate((image) => image.decode().then(() => image.naturalWidth)), 1);
+  await row(page, "It is on its way").last().click();
+  await shows(group(step, "Request"), /lost_in_depot.*\(an image\)/s);
+  assert.doesNotMatch(await step.textContent(), /iVBOR/);
+});
+
 plainTest("a worker's model step of any shape is read, or left as JSON", () => {
   for (const body of [null, "words", { messages: "none" }, { messages: [null] }])
     assert.equal(conversationOf(body), null);
@@ -290,7 +303,7 @@ plainTest("a worker's model step of any shape is read, or left as JSON", () => {
   ];
   assert.deepEqual(
     conversationOf({ messages, tools: 7 }).parts.map(({ text }) => text),
-    ['{\n  "type": "image"\n}', "Hi", "{}", "{"],
+    ["(an image)", "Hi", "{}", "{"],
   );
 });
 

@@ -126,7 +126,8 @@ fn too_many_tools_cost_the_largest_server_its_last_ones() {
     let servers = format!("{}[mcp.big]\nurl = 'http://{}/many'", tools.table(), tools.server.address);
     for (provider, offered, requests) in [("openai", 128, 3), ("openai-responses", 128, 3), ("anthropic", 170, 2)] {
         let model = MockModel::saying([]);
-        let server = serve(&model, provider, &servers.replace("[\"mail\"]", "[\"big\", \"mail\"]"));
+        let mut server = serve(&model, provider, &servers.replace("[\"mail\"]", "[\"big\", \"mail\"]"));
+        server.restart_with(|command| command);
         assert_eq!([chat(&server, "Say hello"), chat(&server, "Again")], ["Noted."; 2]);
         let asked = model.requests().pop().unwrap();
         assert_eq!((asked.tools.len(), count_tools(&asked, "mail__"), model.requests().len()), (offered, 6, requests));
@@ -159,7 +160,8 @@ fn a_tool_that_a_provider_refuses_costs_that_tool_alone() {
             None => MockReply::text("Hello"),
         });
         let tools = ToolServer::start();
-        let server = serve(&model, provider, &tools.table());
+        let mut server = serve(&model, provider, &tools.table());
+        server.restart_with(|command| command);
         assert_eq!(chat(&server, "Say hello"), "Hello");
         let before = model.requests().len();
         chat(&server, "Again");
