@@ -14,6 +14,7 @@ use wardroom_schema::{
     AssignmentId, Body, Person, RoomId, RootId, ShipmentId, Text,
     body::BodyValue,
     chain::Link,
+    lossy_json,
     room::{Act, Observed, Statement},
     runtime::{Change, Event, Evidence, HistoryPlace, HistoryRole, Metadata, StepEnding, StepKind, StepOpening},
     search::HitField,
@@ -349,7 +350,7 @@ enum Keys {
 fn plain_text(value: &Value, keys: Keys) -> String {
     // Tools often return their JSON as a string.
     let embedded = value.as_str().filter(|text| text.starts_with(['{', '[']));
-    let embedded: Option<Value> = embedded.and_then(|text| serde_json::from_str(text).ok());
+    let embedded: Option<Value> = embedded.and_then(|text| lossy_json::from_str(text).ok());
     let mut text = String::new();
     write_plain(embedded.as_ref().unwrap_or(value), keys, &mut text);
     text
