@@ -4,7 +4,9 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { admit } from "./forges/description.mjs";
 import { GitHub } from "./forges/github.mjs";
+import { checks } from "./forges/github-checks.mjs";
 import { lifetime } from "./forges/lifetime.mjs";
+import { mergesOf, merging } from "./forges/merging.mjs";
 import { restoring } from "./forges/restoring.mjs";
 import { lostWrites } from "./forges/writes.mjs";
 import { APPROVE, findingsIn, Yard } from "./forges/yard.mjs";
@@ -15,6 +17,8 @@ after(() => github.stop());
 
 describe("on GitHub's description", { concurrency: 2 }, () => {
   lifetime(github);
+  checks(github);
+  merging(github, ["rebase"]);
   restoring(github);
   lostWrites(github, ["its answer is dropped"]);
 
@@ -25,17 +29,26 @@ describe("on GitHub's description", { concurrency: 2 }, () => {
     assert.throws(() => admit("GET", pulls, {})(200, [{ merged: true }]), /additional/);
   });
 
-  test("a failed check run is found on the second page, and an unfinished one is awaited", async (t) => {
+  test("rulesets and a classic protection narrow the method, and a merge queue is named", async (t) => {
     const yard = await Yard.start(t, github);
-    yard.ci = (head) => {
-      for (let n = 0; n < 120; n++) yard.repo.checkRun(head, `shard ${n}`, n % 2 ? "success" : "skipped");
-      yard.repo.checkRun(head, "last", yard.turns.coder.length === 1 ? "timed_out" : null, { summary: "Too slow" });
+    await yard.repo.push("main", { "plan.md": [1, 2, 3, 4].map((n) => `### U${n}. Part ${n}\n`).join("") });
+    const parameters = {
+      ...{ allowed_merge_methods: ["merge", "rebase"], required_approving_review_count: 0 },
+      ...{ dismiss_stale_reviews_on_push: false, require_code_owner_review: false },
+      ...{ require_last_push_approval: false, required_review_thread_resolution: false },
     };
-    const id = await yard.ship({ task: "Greet" });
-    const { head } = await yard.until(id, "checking", (unit) => unit.rounds === 2 && unit.checks.length === 121);
-    assert.equal(findingsIn(yard.turns.coder[1])[0].detail, "https://ci.example/run\nToo slow");
-    yard.repo.checkRun(head, "last", "success");
-    await yard.ended(id, "merge_ready");
+    const cases = [
+      [[{ type: "required_linear_history" }, { type: "pull_request", parameters }], {}, "merged", ["rebase"]],
+      [[], { linearHistory: true }, "merged", ["merge", "squash"]],
+      [[{ type: "merge_queue" }], {}, "merge_ready", []],
+      [[], { mergeQueue: true }, "merge_ready", ["merge"]],
+    ];
+    for (const [n, [rules, protection, ending, methods]] of cases.entries()) {
+      Object.assign(yard.repo, { rules, protection });
+      const plan = await yard.ended(await yard.ship({ plan: "plan.md", select: [`U${n + 1}`], merge: true }), ending);
+      const { why } = await yard.ended(plan.units[0], ending);
+      assert.deepEqual([await mergesOf(yard, plan.id), /main has a merge queue/.test(why)], [methods, n > 1]);
+    }
   });
 
   test("a rate limit puts off a read and a write, and neither is in doubt", async (t) => {

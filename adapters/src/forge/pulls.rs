@@ -12,7 +12,7 @@ use wardroom_schema::{
 use wardroom_unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
 
 use super::{
-    api::{ForgeApi, MAX_NAME_BYTES, text, unless_denied, unreadable},
+    api::{ForgeApi, MAX_NAME_BYTES, text, unreadable},
     dialect::PermissionSource,
     git::is_commit,
 };
@@ -50,6 +50,14 @@ fn read_pull(pull: &Value) -> Option<Pull> {
         // Only Gitea gives the merge base.
         is_behind: text(&pull["merge_base"]).is_some_and(|commit| base["sha"] != *commit),
     })
+}
+
+/// Maps a read that fails for good to `None`, so that no reviewer can end a unit. A retryable failure stays an error.
+fn if_answered<T>(read: OutsideResult<T>) -> OutsideResult<Option<T>> {
+    match read {
+        Err(error @ OutsideError::Transient { .. }) => Err(error),
+        read => Ok(read.ok()),
+    }
 }
 
 impl ForgeApi<'_> {
@@ -124,7 +132,7 @@ impl ForgeApi<'_> {
         match self.dialect.permission_source() {
             _ if logins.is_empty() => {}
             PermissionSource::Assignees => {
-                let writers = unless_denied(self.list("/assignees", &[], "").await)?;
+                let writers = if_answered(self.list("/assignees", &[], "").await)?;
                 let lists = |login: &&str| Some(writers.as_ref()?.iter().any(|writer| writer["login"] == *login));
                 answers.extend(logins.iter().map(lists));
             }
@@ -147,8 +155,10 @@ impl ForgeApi<'_> {
         match self.get(&format!("/collaborators/{login}/permission")).await {
             // There is no such user.
             Err(OutsideError::Missing(_)) => Ok(Some(false)),
-            read => Ok(unless_denied(read)?
-                .and_then(|answer| Some(matches!(answer["permission"].as_str()?, "admin" | "write")))),
+            read => {
+                Ok(if_answered(read)?
+                    .and_then(|answer| Some(matches!(answer["permission"].as_str()?, "admin" | "write"))))
+            }
         }
     }
 

@@ -13,9 +13,17 @@ function resolve(node) {
   return steps ? steps.reduce((at, step) => at[step], described) : node;
 }
 
+/** The objects of an `allOf` as one, since each alone would refuse the others' fields. */
+function joined(schema) {
+  const parts = schema.allOf?.map(resolve);
+  if (!parts?.every((part) => part.properties)) return schema;
+  const properties = Object.assign({}, ...parts.map((part) => part.properties));
+  return { type: "object", properties, required: parts.flatMap((part) => part.required ?? []) };
+}
+
 /** As JSON Schema, which has no `nullable`, and with no field allowed that the description does not name. */
 function strict(node) {
-  const { nullable, properties, items, ...schema } = resolve(node);
+  const { nullable, properties, items, ...schema } = joined(resolve(node));
   if (properties) {
     schema.properties = Object.fromEntries(Object.entries(properties).map(([name, part]) => [name, strict(part)]));
     schema.additionalProperties = false;
@@ -30,13 +38,14 @@ function filled(node, value) {
   const schema = resolve(node);
   if (value === null || (value === undefined && schema.nullable)) return null;
   if (schema.anyOf) return filled(schema.anyOf[0], value);
+  if (schema.oneOf) return value ?? filled(schema.oneOf[0], value);
   if (schema.type === "array") return (value ?? []).map((item) => filled(schema.items, item));
   if (schema.type !== "object") {
     const blank = { string: FORMATS[schema.format] ?? "x", boolean: false }[schema.type] ?? 1;
     return value ?? schema.enum?.[0] ?? blank;
   }
   const names = new Set([...(schema.required ?? []), ...Object.keys(value ?? {})]);
-  return Object.fromEntries([...names].map((name) => [name, filled(schema.properties[name] ?? {}, value?.[name])]));
+  return Object.fromEntries([...names].map((name) => [name, filled(schema.properties?.[name] ?? {}, value?.[name])]));
 }
 
 const ajv = (coerceTypes) => formats(new Ajv({ strict: false, logger: false, coerceTypes }));
@@ -56,7 +65,9 @@ export function admit(method, path, query, body) {
   hold(queries, `${method} ${path} query`, { type: "object", properties }, { ...query });
   if (body) hold(bodies, `${method} ${path}`, operation.requestBody.content["application/json"].schema, body);
   return (status, value) => {
-    const { schema } = resolve(operation.responses[status]).content["application/json"];
+    const { content } = resolve(operation.responses[status]);
+    if (!content) return;
+    const { schema } = content["application/json"];
     const reply = filled(schema, value);
     hold(bodies, `${method} ${path} ${status}`, schema, reply);
     return reply;

@@ -15,6 +15,14 @@ const PROGRAM = process.env.GITEA ?? fileURLToPath(new URL("../../../target/gite
 // Gitea does not run as root.
 const USER = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 
+const MERGE_SETTINGS = {
+  merge: "allow_merge_commits",
+  squash: "allow_squash_merge",
+  rebase: "allow_rebase",
+  rebase_merge: "allow_rebase_explicit",
+  fast_forward: "allow_fast_forward_only_merge",
+};
+
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -44,8 +52,6 @@ ENABLED = false
 DISABLE_GRAVATAR = true
 [webhook]
 ALLOWED_HOST_LIST = loopback
-[actions]
-ENABLED = false
 [log]
 LEVEL = Fatal
 `;
@@ -122,8 +128,17 @@ class Repo extends Remote {
     return this.api("POST", `/pulls/${number}/reviews`, { event: "REQUEST_CHANGES", body }, who);
   }
 
+  allowOnly(method) {
+    const settings = Object.entries(MERGE_SETTINGS).map(([other, setting]) => [setting, other === method]);
+    return this.api("PATCH", "", { has_pull_requests: true, ...Object.fromEntries(settings) });
+  }
+
+  edit(number, changes) {
+    return this.api("PATCH", `/pulls/${number}`, changes);
+  }
+
   close(number) {
-    return this.api("PATCH", `/pulls/${number}`, { state: "closed" });
+    return this.edit(number, { state: "closed" });
   }
 
   pulls() {

@@ -9,13 +9,25 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { admit } from "./description.mjs";
 import { GIT_ENV, git, Remote, run } from "./git.mjs";
+import { CI_ROUTES, Ci, LogStore } from "./github-ci.mjs";
 
 const REPO = "/repos/{owner}/{repo}";
 const MISSING = [404, { message: "Not Found" }];
+const MERGE_SETTINGS = { merge: "allow_merge_commit", squash: "allow_squash_merge", rebase: "allow_rebase_merge" };
+const METHOD_NAMES = { merge: "Merge commits", squash: "Squash merges", rebase: "Rebase merges" };
+/** What each method does in a clone that has the base checked out. */
+const MERGE_COMMANDS = {
+  merge: (head) => [["merge", "--no-ff", "--no-edit", head]],
+  squash: (head) => [
+    ["merge", "--squash", head],
+    ["commit", "--message", "Squashed"],
+  ],
+  rebase: (head) => [["rebase", "--force-rebase", "HEAD", head]],
+};
 
 /** Each is given the repository, the values in the path, the query and the body. */
 const ROUTES = {
-  "GET ": (repo) => [200, { ...repo.summary, default_branch: "main" }],
+  "GET ": (repo) => [200, { ...repo.summary, ...repo.settings, default_branch: "main" }],
   // Anyone can read a public repository, and a maintainer's base permission is `write`.
   "GET /collaborators/{username}/permission": (repo, [login]) => {
     const role_name = repo.roles[login] ?? "read";
@@ -29,23 +41,26 @@ const ROUTES = {
     return [201, await repo.pull(await repo.openPull(head, title, base, body))];
   },
   "GET /pulls/{pull_number}": async (repo, [n]) => (repo.opened[n - 1] ? [200, await repo.pull(n)] : MISSING),
+  "PATCH /pulls/{pull_number}": async (repo, [n], _, changes) => {
+    repo.edit(n, changes);
+    return [200, await repo.pull(n)];
+  },
   "GET /pulls/{pull_number}/reviews": (repo, [n]) => [200, repo.opened[n - 1].reviews],
   "GET /pulls/{pull_number}/reviews/{review_id}/comments": () => [200, []],
-  "PUT /pulls/{pull_number}/merge": (repo, [n], _, { sha }) => repo.merge(n, sha),
+  "PUT /pulls/{pull_number}/merge": (repo, [n], _, { sha, merge_method }) => repo.merge(n, sha, merge_method),
   "GET /issues/{issue_number}/comments": (repo, [n]) => [200, repo.opened[n - 1].comments],
   "POST /issues/{issue_number}/comments": (repo, [n], _, { body }) => {
     const { comments } = repo.opened[n - 1];
     comments.push({ id: comments.length + 1, body, html_url: `https://example.org/${n}#${comments.length}` });
     return [201, comments.at(-1)];
   },
-  // GitHub calls a commit with no status pending.
-  "GET /commits/{ref}/status": (repo, [sha]) => [200, { state: "pending", statuses: repo.listed("statuses", sha) }],
-  "GET /commits/{ref}/check-runs": (repo, [sha]) => [200, { check_runs: repo.listed("runs", sha) }],
+  "GET /rules/branches/{branch}": (repo, [branch]) => [200, decodeURIComponent(branch) === "main" ? repo.rules : []],
+  ...Object.fromEntries(Object.entries(CI_ROUTES).map(([route, [, handle]]) => [route, handle])),
 };
 
 /** The page that was asked for of the list in a reply, and whether there is another. */
 function paged(value, { page = 1, per_page = 30 }) {
-  const field = ["statuses", "check_runs"].find((name) => value[name]);
+  const field = ["statuses", "check_runs", "workflow_runs", "jobs"].find((name) => value[name]);
   const all = field ? value[field] : value;
   if (!Array.isArray(all)) return [value, false];
   const part = all.slice((page - 1) * per_page, page * per_page);
@@ -58,30 +73,40 @@ export class GitHub {
   token = "ghp_theTokenOfTheStandIn";
   repos = new Map();
   faults = [];
+  servers = [];
+  logStore = new LogStore();
 
   async start() {
     this.home = await mkdtemp(join(tmpdir(), "wardroom-github-"));
-    this.server = createServer(async (request, response) => {
+    this.url = await this.listen((request, url, body) =>
+      url.pathname.startsWith(this.apiPath) ? this.api(request, url, body) : this.git(request, url, body),
+    );
+    this.logStore.url = await this.listen(async (request, url) => this.logStore.serve(request, url));
+  }
+
+  /** Gives the address of a new server. A failed assertion in `serve` fails the whole file. */
+  async listen(serve) {
+    const server = createServer(async (request, response) => {
       const [url, body] = [new URL(request.url, this.url), await buffer(request)];
-      const serve = url.pathname.startsWith(this.apiPath) ? this.api : this.git;
-      const [status, headers, reply] = await serve.call(this, request, url, body).catch((fault) => {
+      const [status, headers, reply] = await serve(request, url, body).catch((fault) => {
         this.faults.push(fault);
         return [400, {}, JSON.stringify({ message: fault.message })];
       });
       response.writeHead(status, headers).end(reply);
     });
-    await once(this.server.listen(0, "127.0.0.1"), "listening");
-    this.url = `http://127.0.0.1:${this.server.address().port}`;
+    this.servers.push(server);
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    return `http://127.0.0.1:${server.address().port}`;
   }
 
   async stop() {
-    this.server.close().closeAllConnections();
+    for (const server of this.servers) server.close().closeAllConnections();
     await rm(this.home, { recursive: true, force: true });
     assert.deepEqual(this.faults, []);
   }
 
   async repo(files) {
-    const repo = new Repo(this.home, `colleague/shop-${this.repos.size + 1}`);
+    const repo = new Repo(this.home, `colleague/shop-${this.repos.size + 1}`, new Ci(this.logStore));
     this.repos.set(repo.name, repo);
     await git(this.home, "init", "--bare", "--initial-branch=main", repo.remote);
     await repo.push("main", files);
@@ -96,9 +121,13 @@ export class GitHub {
     const route = Object.keys(ROUTES).find(fits);
     const [query, body] = [Object.fromEntries(url.searchParams), bytes.length > 0 && JSON.parse(bytes)];
     const reply = admit(method, REPO + route.split(" ")[1], query, body);
-    const [status, whole] = await ROUTES[route](this.repos.get(name.toLowerCase()), fits(route).slice(1), query, body);
+    const repo = this.repos.get(name.toLowerCase());
+    const denial = repo.denial(route);
+    if (denial) return denial;
+    const [status, whole, redirect] = await ROUTES[route](repo, fits(route).slice(1), query, body);
+    if (redirect) return [status, redirect, reply(status)];
     const [page, more] = paged(whole, query);
-    url.searchParams.set("page", Number(query.page) + 1);
+    url.searchParams.set("page", Number(query.page ?? 1) + 1);
     return [status, more ? { Link: `<${url}>; rel="next"` } : {}, JSON.stringify(reply(status, page))];
   }
 
@@ -130,26 +159,40 @@ class Repo extends Remote {
   /** By login. */
   roles = {};
   mergeableState = "clean";
-  statuses = new Map();
-  runs = new Map();
+  /** What the token may read of checks. */
+  permissions = ["statuses", "checks", "actions"];
+  settings = { allow_merge_commit: true, allow_squash_merge: true, allow_rebase_merge: true };
+  /** The rulesets' rules for `main`. A private repository on a free plan can have none. */
+  rules = null;
+  /** A classic protection of `main`, which only an admin can read. */
+  protection = { linearHistory: false, mergeQueue: false };
 
-  constructor(home, name) {
+  constructor(home, name, ci) {
     super(join(home, `${name}.git`));
     this.name = name;
+    this.ci = ci;
     this.summary = { id: 7, full_name: name };
   }
 
-  listed(kind, sha) {
-    return [...this[kind]].filter(([key]) => key.startsWith(sha)).map(([, check]) => check);
-  }
-
   check(head, context, state, description = "") {
-    this.statuses.set(head + context, { context, state, description, target_url: "https://ci.example/1" });
+    this.ci.status(head, context, state, description);
   }
 
-  checkRun(head, name, conclusion, output = {}) {
-    const status = conclusion ? "completed" : "in_progress";
-    this.runs.set(head + name, { name, status, conclusion, output, html_url: "https://ci.example/run" });
+  allowOnly(method) {
+    for (const [other, setting] of Object.entries(MERGE_SETTINGS)) this.settings[setting] = other === method;
+  }
+
+  /** The 403s that GitHub gives and its description leaves out. */
+  denial(route) {
+    const [permission] = CI_ROUTES[route] ?? [];
+    if (permission && !this.permissions.includes(permission)) {
+      const message = "Resource not accessible by personal access token";
+      return [403, { "X-Accepted-GitHub-Permissions": `${permission}=read` }, JSON.stringify({ message })];
+    }
+    if (route.includes("/rules/") && !this.rules) {
+      const message = "Upgrade to GitHub Pro or make this repository public to enable this feature.";
+      return [403, {}, JSON.stringify({ message })];
+    }
   }
 
   async openPull(branch, title = "By a person", base = "main", body = null) {
@@ -171,12 +214,16 @@ class Repo extends Remote {
     return Promise.all(this.opened.map((_, n) => this.pull(n + 1)));
   }
 
-  async merge(number, sha) {
+  async merge(number, sha, method = "merge") {
     const pull = this.opened[number - 1];
     const head = await this.tip(pull.branch);
     if (sha && sha !== head) return [409, { message: "Head branch was modified." }];
+    if (this.protection.mergeQueue) return [405, { message: "Changes must be made through the merge queue" }];
+    if (!this.settings[MERGE_SETTINGS[method]] || (this.protection.linearHistory && method === "merge")) {
+      return [405, { message: `${METHOD_NAMES[method]} are not allowed on this repository.` }];
+    }
     await this.inClone(pull.base, async (folder) => {
-      await git(folder, "merge", "--no-ff", "--no-edit", head);
+      for (const command of MERGE_COMMANDS[method](head)) await git(folder, ...command);
       await git(folder, "push", "origin", `HEAD:${pull.base}`);
     });
     Object.assign(pull, { state: "closed", mergedAt: head });
@@ -189,8 +236,12 @@ class Repo extends Remote {
     reviews.push({ id: reviews.length + 1, state: "CHANGES_REQUESTED", body, user: { login }, author_association });
   }
 
+  edit(number, changes) {
+    Object.assign(this.opened[number - 1], changes);
+  }
+
   close(number) {
-    this.opened[number - 1].state = "closed";
+    this.edit(number, { state: "closed" });
   }
 
   comments(number) {

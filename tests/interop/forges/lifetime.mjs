@@ -30,6 +30,26 @@ export function lifetime(forge) {
     assert.deepEqual([unit.workspaces, workspaces.filter(existsSync)], [[], []]);
   });
 
+  test("a fix updates the title and description, until a person edits them", async (t) => {
+    const yard = await Yard.start(t, forge);
+    const usual = yard.coder;
+    const shown = [];
+    yard.coder = async (turn, n) => ({ ...(await usual(turn)), title: `Take ${n} `, description: `Text\r\n${n}` });
+    yard.reviewer = async (_, round) => {
+      const [{ title, body }] = await yard.repo.pulls();
+      shown.push([title.trim(), body.match(/\d/)[0]]);
+      if (round === 2) await yard.repo.edit(1, { title: "Mine" });
+      return round < 3 ? { verdict: "request_changes", findings: [finding()] } : APPROVE;
+    };
+    await yard.ended(await yard.ship({ task: "Greet" }), "merge_ready");
+    assert.deepEqual(shown, [
+      ["Take 1", "1"],
+      ["Take 2", "2"],
+      ["Mine", "2"],
+    ]);
+    assert.equal(yard.relay.count("pull.update"), 1);
+  });
+
   test("a plan's units merge in the order of their dependencies, and issuing it again does nothing", async (t) => {
     const yard = await Yard.start(t, forge);
     const plan = await yard.ended(await yard.ship({ plan: "plan.md", merge: true }), "merged");

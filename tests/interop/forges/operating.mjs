@@ -137,6 +137,40 @@ export function operating(forge) {
     assert.equal(await yard.repo.read(branch, "b.txt"), "Elsewhere.");
   });
 
+  test("a base that moves into conflict during a review is rebased onto at the end, past a restart", async (t) => {
+    const yard = await Yard.start(t, forge);
+    yard.coder = (turn) => commit(turn.workspace, { "a.txt": "one\nTWO\nthree\n" }).then(() => done(turn));
+    yard.ci = (head) => yard.repo.check(head, "build", "pending");
+    yard.reviewer = async () => {
+      await yard.repo.push("main", { "a.txt": "one\n2\nthree\n" });
+      await yard.announce("main");
+      return APPROVE;
+    };
+    const id = await yard.ship({ task: "Shout" });
+    const { head } = await yard.until(id, "checking");
+    await yard.server.kill();
+    await yard.server.revive();
+    // A conflict would end the unit only after a minute, and a draft ends it at once.
+    await yard.repo.edit(1, { title: "WIP: Shout" });
+    await yard.repo.check(head, "build", "success");
+    const { maintenance } = await yard.ended(id, "held");
+    assert.deepEqual(
+      maintenance.map(({ by, outcome }) => [by, outcome]),
+      [["shop", "conflict"]],
+    );
+    assert.match((await yard.server.command("replay", id)).stdout, /hears from shop that its base moved/);
+  });
+
+  test("`merge` with no plan is refused by the route and by the command", async (t) => {
+    const yard = await Yard.start(t, forge);
+    const refusal = await yard.server.refusal("/v1/units", { repo: yard.repo.name, task: "Greet", merge: true });
+    assert.match(refusal.detail, /merges only a plan's units/);
+    for (const work of [["Greet"], ["--pr", "1"]]) {
+      await assert.rejects(yard.server.command("ship", yard.repo.name, ...work, "--merge"), /cannot be used with/);
+    }
+    assert.deepEqual((await yard.server.get("/v1/units")).units, []);
+  });
+
   test("`ship` follows a unit through a wait and a restart, and the other commands read it back", async (t) => {
     const yard = await Yard.start(t, forge);
     const gated = { verdict: "request_changes", findings: [finding({ human_gated: true })] };

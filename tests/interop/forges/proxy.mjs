@@ -8,6 +8,7 @@ function kindOf({ method, url }, body) {
   // Before a large push git tries the way with an empty one.
   if (url.endsWith("/git-receive-pack")) return String(body) === "0000" ? undefined : "git.push";
   if (method === "GET" || url.endsWith("/git-upload-pack")) return undefined;
+  if (method === "PATCH") return "pull.update";
   return { pulls: "pull.create", comments: "pull.comment", merge: "pull.merge" }[url.split("/").at(-1)] ?? url;
 }
 

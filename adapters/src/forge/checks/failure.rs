@@ -8,7 +8,7 @@ use wardroom_schema::{
     Text,
     unit::{Check, CheckState},
 };
-use wardroom_unit::MAX_FAILED_CHECKS;
+use wardroom_unit::{MAX_FAILED_CHECKS, OutsideResult};
 
 use super::runs::CheckRun;
 use crate::forge::api::{ForgeApi, text};
@@ -39,6 +39,17 @@ fn listed_lines(run: &CheckRun) -> Vec<Text> {
     conclusion.into_iter().chain(failed_steps).chain(output).collect()
 }
 
+fn without_log(summary: &Text, why: &str) -> Text {
+    let output =
+        format!("{}\nIts log could not be read: {why}", truncate(summary, MAX_NOTE_BYTES - MAX_BYTES_BEFORE_LOG));
+    truncate(&output.trim().into(), MAX_NOTE_BYTES)
+}
+
+/// What names the job in a link to one.
+fn job_path(url: &Option<Text>) -> Option<&str> {
+    Some(url.as_ref()?.split_once("/actions/runs/")?.1)
+}
+
 impl ForgeApi<'_> {
     pub(super) async fn failure_output(&self, run: &CheckRun) -> Option<Text> {
         let mut lines = listed_lines(run);
@@ -63,34 +74,38 @@ impl ForgeApi<'_> {
 
     /// `summary`, and then as much of the end of a job's log as fits in a note.
     async fn with_log(&self, summary: &Text, job_id: u64) -> Text {
-        let summary = truncate(summary, MAX_BYTES_BEFORE_LOG);
-        let heading = format!("{summary}\nThe end of its log:\n");
-        let output = match self.job_log_end(job_id, MAX_NOTE_BYTES - heading.len()).await {
-            Ok(log) => heading + &log,
-            Err(why) => format!("{summary}\nIts log could not be read: {why}"),
-        };
-        truncate(&output.trim().into(), MAX_NOTE_BYTES)
+        let heading = format!("{}\nThe end of its log:\n", truncate(summary, MAX_BYTES_BEFORE_LOG));
+        match self.job_log_end(job_id, MAX_NOTE_BYTES - heading.len()).await {
+            Ok(log) => (heading + &log).trim().into(),
+            Err(why) => without_log(summary, &why),
+        }
     }
 
     /// Gitea Actions reports a job as a commit status, which only its link ties to the job.
     pub(super) async fn add_gitea_job_logs(&self, head: &str, checks: &mut [Check]) {
-        fn job_path(url: &Option<Text>) -> Option<&str> {
-            Some(url.as_ref()?.split_once("/actions/runs/")?.1)
-        }
         let failed = checks.iter_mut().filter(|check| check.state == CheckState::Failed).take(MAX_FAILED_CHECKS);
         let failed: Vec<_> = failed.filter(|check| job_path(&check.url).is_some()).collect();
         if failed.is_empty() {
             return;
         }
-        let mut jobs = Vec::new();
-        for run_id in self.workflow_runs(head).await.unwrap_or_default().iter().filter_map(|run| run["id"].as_u64()) {
-            jobs.extend(self.jobs(run_id).await.unwrap_or_default());
-        }
+        let jobs = self.gitea_jobs(head).await;
         for check in failed {
-            let job = jobs.iter().find(|job| job_path(&job.html_url) == job_path(&check.url));
-            if let Some(id) = job.and_then(|job| job.id) {
-                check.output = Some(self.with_log(&check.output.take().unwrap_or_default(), id).await);
+            let summary = check.output.clone().unwrap_or_default();
+            let is_linked = |job: &&CheckRun| job_path(&job.html_url) == job_path(&check.url);
+            match jobs.as_ref().map(|jobs| jobs.iter().find(is_linked)?.id) {
+                Ok(Some(id)) => check.output = Some(self.with_log(&summary, id).await),
+                Ok(None) => {}
+                Err(error) => check.output = Some(without_log(&summary, error.why())),
             }
         }
+    }
+
+    /// Gitea lists a repository's runs only to its owner.
+    async fn gitea_jobs(&self, head: &str) -> OutsideResult<Vec<CheckRun>> {
+        let mut jobs = Vec::new();
+        for run_id in self.workflow_runs(head).await?.iter().filter_map(|run| run["id"].as_u64()) {
+            jobs.extend(self.jobs(run_id).await?);
+        }
+        Ok(jobs)
     }
 }

@@ -27,10 +27,10 @@ const MAX_CONCURRENT_FAILURE_READS: usize = 4;
 const STATUSES_PERMISSION: &str = "Commit statuses: read";
 const ACTIONS_PERMISSION: &str = "Actions: read";
 
-/// Names the permission that a denied read of checks needs.
+/// Names the GitHub permission that a denied read of checks needs.
 fn needing<T>(permission: &str, read: OutsideResult<T>) -> OutsideResult<T> {
     read.map_err(|error| match error {
-        OutsideError::Denied(why) => OutsideError::Denied(format!(
+        OutsideError::Denied(why) | OutsideError::Missing(why) => OutsideError::Denied(format!(
             "the token cannot read checks; give it the repository permission \"{permission}\" ({why})"
         )),
         error => error,
@@ -55,8 +55,8 @@ impl ForgeApi<'_> {
 
     pub async fn checks(&self, head: &str) -> OutsideResult<HeadChecks> {
         let statuses = self.list(&format!("/commits/{head}/status"), &[], "/statuses").await;
-        let mut checks: Vec<_> =
-            needing(STATUSES_PERMISSION, statuses)?.iter().map(|status| self.check_of_status(status)).collect();
+        let statuses = if self.dialect.has_check_runs() { needing(STATUSES_PERMISSION, statuses) } else { statuses };
+        let mut checks: Vec<_> = statuses?.iter().map(|status| self.check_of_status(status)).collect();
         checks.sort_by(|one, other| one.name.cmp(&other.name));
         if !self.dialect.has_check_runs() {
             self.add_gitea_job_logs(head, &mut checks).await;
