@@ -7,6 +7,7 @@
 //!
 //! - `engines` claims turns, and gives each to `model` or `acp`.
 //! - `model` and `acp` run one turn, which `turn` holds.
+//! - `workspace` has the file and git tools of a model in a unit's run.
 //! - `services`, `forge`, `notify` and `traces` call out for rooms, units, notices and OpenTelemetry spans.
 //! - `providers` and `mcp` are the clients of model servers and tool servers.
 //! - `process`, `net`, `keys`, `secrets`, `standard_webhooks` and `timeout` serve all of the above.
@@ -27,3 +28,4 @@ pub mod standard_webhooks;
 pub mod timeout;
 pub mod traces;
 pub mod turn;
+pub mod workspace;

@@ -7,7 +7,7 @@ use wardroom_adapters::{
     keys::secret,
     process::locate,
 };
-use wardroom_core::policy::{InvalidSetting, Setup, is_plain_name, is_repo_name};
+use wardroom_core::policy::{InvalidSetting, Setup, ShipSettings, is_plain_name, is_repo_name};
 
 use super::{
     settings::{Config, Watch},
@@ -20,6 +20,21 @@ fn resolve_forge(forge: &mut Forge) -> Result<(), InvalidKey> {
     }
     forge.url = parse_base_url("url", &forge.url)?;
     check_variable_name("token_env", &forge.token_env)
+}
+
+/// The sandbox starts in the workspace, where a relative path would name a program that the bot can write.
+fn resolve_sandbox(ship: &mut ShipSettings, home: &Path) -> Result<(), InvalidSetting> {
+    if ship.command_timeout.0.is_zero() {
+        return Err(InvalidSetting::at(&["ship", "command_timeout"], "must be more than zero"));
+    }
+    let Some(sandbox) = &mut ship.sandbox else { return Ok(()) };
+    let invalid = |why: String| InvalidSetting::at(&["ship", "sandbox"], why);
+    let program = sandbox.first_mut().ok_or_else(|| invalid("is empty; leave it out to run no commands".into()))?;
+    if program.contains('/') {
+        let path = std::path::absolute(home.join(&program)).map_err(|error| invalid(error.to_string()))?;
+        *program = path.display().to_string();
+    }
+    Ok(())
 }
 
 impl Watch {
@@ -59,6 +74,9 @@ pub(super) fn resolve(config: &mut Config) -> Result<(), InvalidSetting> {
             ));
         }
     }
+    if let Some(ship) = &mut config.policy.ship {
+        resolve_sandbox(ship, &config.home)?;
+    }
     match config.policy.ship.as_ref().and_then(|ship| ship.setup.as_ref()) {
         Some(Setup::Program(command)) if command.is_empty() => Err(InvalidSetting::at(&["ship", "setup"], "is empty")),
         _ => Ok(()),
@@ -71,8 +89,10 @@ pub fn probe(config: &Config) -> Vec<String> {
     let secrets = config.watches.iter().map(|(name, watch)| (format!("watches.{name}"), &watch.secret_env));
     let unset = tokens.chain(secrets).filter(|(_, variable)| secret(variable).is_none());
     let git = config.policy.ship.as_ref().and_then(|_| locate(&["git".into()], Path::new(".")).err());
+    let sandbox = config.policy.ship.as_ref().and_then(|ship| locate(ship.sandbox.as_ref()?, Path::new(".")).err());
     unset
         .map(|(table, variable)| format!("{table}: {variable} is unset or empty"))
         .chain(git.map(|why| format!("ship: {why}")))
+        .chain(sandbox.map(|why| format!("ship.sandbox: {why}")))
         .collect()
 }

@@ -84,6 +84,7 @@ impl Server {
             tree_reads: self.services.tree_reads.clone(),
             room_steps: self.services.room_steps.clone(),
             service_clients: self.service_clients.clone(),
+            mirrors: self.units.outside.mirrors(),
             local_url: self.urls.local().into(),
         };
         engines::start(context, self.adapters.engines.subscribe())

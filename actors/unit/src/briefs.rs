@@ -36,10 +36,11 @@ pub(crate) fn of_run(tx: &UnitTransaction, workspace: &WorkspaceState, attempt: 
         match workspace.role {
             UnitRole::Code => format!("{location} {submit}"),
             UnitRole::Resolve => format!(
-                "{location} The branch conflicts with its base. Rebase it onto that, and keep what both sides meant. {submit}"
+                "{location} The branch conflicts with its base. Rebase it onto that, with the rebase tool if you have one, and keep what both sides meant. {submit}"
             ),
             UnitRole::Review | UnitRole::Report => format!(
-                "{location} Review what the branch changes (git diff origin/{base}...HEAD), and change nothing. Call submit_review with your \
+                "{location} Review what the branch changes, and change nothing. Read all of its diff, with show_diff if you have \
+             that tool, or else with git diff origin/{base}...HEAD. Call submit_review with your \
              verdict and findings, and end your turn. A finding of minor or worse asks for changes. Mark one human_gated if only a \
              person can decide it."
             ),
@@ -52,7 +53,7 @@ pub(crate) fn of_run(tx: &UnitTransaction, workspace: &WorkspaceState, attempt: 
     }
     match (attempt, &unit.last_run) {
         (RunAttempt::Again, Some(run)) => parts.push(format!(
-            "An earlier run in this workspace was interrupted, so whatever it submitted must be submitted again. See what it left before you go on, and do not repeat what it did: {}",
+            "An earlier run in this workspace was interrupted, so whatever it submitted must be submitted again. See what it left, committed or not, before you go on, and do not repeat what it did: {}",
             json!(tx.draft.read(&run.effects_done))
         )),
         (RunAttempt::Renewed, _) => parts.push("An earlier run did not finish. Go on from its commits.".into()),

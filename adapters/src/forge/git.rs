@@ -37,7 +37,8 @@ const INHERITED_VARIABLES: [&str; 12] = [
 ];
 /// The default author of commits in these repositories.
 pub const IDENTITY: [(&str, &str); 2] = [("user.name", "Wardroom"), ("user.email", "wardroom@localhost")];
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 6] = [
+    ("core.quotePath", "false"),
     ("core.hooksPath", "/dev/null"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
@@ -79,6 +80,8 @@ impl Git {
         command.envs(INHERITED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_TERMINAL_PROMPT", "0")]);
         command.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LC_ALL", "C")]);
+        // A model's tools read a clone's refs as files.
+        command.env("GIT_DEFAULT_REF_FORMAT", "files");
         SETTINGS.iter().chain(&IDENTITY).fold(Self(command, 0), |git, (key, value)| git.set(key, value))
     }
 
@@ -91,6 +94,11 @@ impl Git {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.0.env(name, value);
         self
+    }
+
+    /// For a caller that gives git input, or reads only a part of its output.
+    pub fn into_command(self) -> Command {
+        self.0
     }
 
     /// curl sends a request again if a connection that it had used before dies unanswered, so none is used twice.

@@ -4,10 +4,12 @@ mod api;
 mod checks;
 mod dialect;
 mod git;
+mod inspection;
 mod merging;
 mod pulls;
 mod rebase;
 mod settings;
+mod side_files;
 mod tethered;
 mod unpushed;
 mod workspaces;
@@ -19,7 +21,10 @@ use std::{
 
 use api::ForgeApi;
 use git::Mirror;
+pub(crate) use git::{Git, GitOutput};
+pub(crate) use inspection::{Inspection, inspect};
 pub use settings::{Forge, ForgeSettings, Kind};
+pub use side_files::{Mirrors, SideFiles};
 use tokio::sync::watch;
 use wardroom_core::policy::Setup;
 use wardroom_runtime::units::Outside;
@@ -76,9 +81,12 @@ impl Forges {
         ForgeApi::new(self.access(repo)?, &self.clients)
     }
 
+    pub fn mirrors(&self) -> Mirrors {
+        Mirrors(self.folder.join("repos"))
+    }
+
     async fn mirror(&self, repo: &Repo) -> OutsideResult<Mirror> {
-        Mirror::open(self.folder.join("repos").join(&*repo.forge).join(format!("{}.git", repo.name.to_lowercase())))
-            .await
+        self.mirrors().open(repo).await
     }
 
     fn workspace(&self, name: &str) -> PathBuf {
@@ -185,7 +193,7 @@ impl Outside for Forges {
         {
             return Ok(Some(why.into()));
         }
-        mirror.forget_setup(&path);
+        mirror.remove_side_files(&path);
         workspaces::remove(path).await.map(|()| None)
     }
 

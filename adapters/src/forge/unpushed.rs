@@ -1,11 +1,7 @@
 //! Finds the work in a workspace that a given commit lacks, other than what its `.gitignore` names.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::Path};
 
-use wardroom_schema::chain::Digest;
 use wardroom_unit::{OutsideError, OutsideResult};
 
 use super::git::{Git, Mirror};
@@ -15,11 +11,6 @@ fn is_populated(folder: &Path) -> bool {
 }
 
 impl Mirror {
-    /// The path of a file about a workspace, kept in the mirror where the bot cannot reach it.
-    fn side_file(&self, kind: &str, path: &Path) -> PathBuf {
-        self.0.join(format!("{kind}-{}", Digest::of(path.as_os_str().as_encoded_bytes())))
-    }
-
     /// The files and new folders that differ from `commit`.
     async fn changes(&self, path: &Path, commit: &str) -> OutsideResult<Vec<String>> {
         let index = self.side_file("index", path);
@@ -38,19 +29,15 @@ impl Mirror {
 
     /// Notes what `setup` changed, which is not the coder's to commit.
     pub async fn record_setup_changes(&self, path: &Path, commit: &str) -> OutsideResult<()> {
-        let note = self.side_file("setup", path);
+        let note = self.side_files(path).setup_note;
         let changes = self.changes(path, commit).await?;
         std::fs::write(&note, changes.join("\n"))
             .map_err(|error| OutsideError::transient(format!("{}: {error}", note.display())))
     }
 
-    pub fn forget_setup(&self, path: &Path) {
-        std::fs::remove_file(self.side_file("setup", path)).ok();
-    }
-
     /// The first uncommitted change that `setup` did not make.
     pub(super) async fn first_uncommitted_change(&self, path: &Path, commit: &str) -> OutsideResult<Option<String>> {
-        let noted = std::fs::read_to_string(self.side_file("setup", path)).unwrap_or_default();
+        let noted = std::fs::read_to_string(self.side_files(path).setup_note).unwrap_or_default();
         let noted: BTreeSet<_> = noted.lines().collect();
         Ok(self.changes(path, commit).await?.into_iter().find(|file| !noted.contains(&**file)))
     }

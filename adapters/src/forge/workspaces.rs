@@ -10,7 +10,10 @@ use std::{
 use tokio::io::AsyncReadExt;
 use wardroom_unit::{CollectedWork, OutsideError, OutsideResult};
 
-use super::git::{Git, IDENTITY, Mirror, is_commit, keep_ref};
+use super::{
+    git::{Git, IDENTITY, Mirror, is_commit, keep_ref},
+    inspect,
+};
 use crate::process::ChildProcess;
 
 /// The sending side of a local fetch gets none of our settings, and a bot may run as another user.
@@ -89,6 +92,9 @@ impl Mirror {
 
     /// Each of a workspace's refs, with its commit.
     pub(super) async fn refs_of(&self, path: &Path) -> OutsideResult<BTreeMap<String, String>> {
+        let root = path.to_owned();
+        let inspected = tokio::task::spawn_blocking(move || inspect(&root)).await;
+        inspected.unwrap_or_else(|error| Err(error.to_string())).map_err(OutsideError::Permanent)?;
         let listed =
             self.git().run_local(&["ls-remote", UPLOAD_PACK, &path.join(".git").display().to_string()]).await?;
         let refs = listed.lines().filter_map(|line| line.split_once('\t')).filter(|(commit, _)| is_commit(commit));

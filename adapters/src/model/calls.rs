@@ -126,7 +126,9 @@ impl<'a> ModelTurn<'a> {
     fn call_step(&self, entry: u64, index: usize, call: &ModelCall) -> CallStep {
         let name = match find_tool(&self.tools, call) {
             Some(ToolSource::Mcp(tool)) => tool.label(),
-            Some(ToolSource::Runtime | ToolSource::AskPerson) | None => sanitize_name(&call.name),
+            Some(ToolSource::Runtime | ToolSource::AskPerson | ToolSource::Workspace(..)) | None => {
+                sanitize_name(&call.name)
+            }
         };
         let call_id = (1..=MAX_STEP_NAME_BYTES).contains(&call.id.len()).then(|| call.id.as_str().into());
         CallStep { entry, index, call_id, name: name.into(), args: call.args.clone(), card: None, allowed_by: None }
@@ -145,6 +147,7 @@ impl<'a> ModelTurn<'a> {
         let Some(call) = self.history.step(entry).and_then(|step| step.calls.get(index)) else { return false };
         match find_tool(&self.tools, call) {
             Some(ToolSource::Mcp(tool)) => tool.class == Class::Read,
+            Some(ToolSource::Workspace(_, tool)) => tool.only_reads(),
             Some(ToolSource::Runtime) => call.name.parse().is_ok_and(RuntimeTool::is_safe_to_repeat),
             Some(ToolSource::AskPerson) | None => false,
         }
@@ -154,7 +157,8 @@ impl<'a> ModelTurn<'a> {
     fn card_for(&self, kind: &ToolSource, step: &ModelStep, call: &ModelCall) -> Result<Option<NewCard>, String> {
         let turn = &self.running.turn;
         let card = match kind {
-            ToolSource::Runtime => return Ok(None),
+            // A workspace is the unit's own clone, which its bots were asked to work in.
+            ToolSource::Runtime | ToolSource::Workspace(..) => return Ok(None),
             ToolSource::AskPerson => AskPersonArgs::card(&call.args)?,
             ToolSource::Mcp(tool) if tool.class != Class::Read && turn.mode == Mode::Consult => {
                 return Err(Refusal::ConsultOnly.to_string());
@@ -195,6 +199,17 @@ impl<'a> ModelTurn<'a> {
     async fn run_call(&mut self, kind: &ToolSource, call: CallStep) -> Result<()> {
         if let ToolSource::Mcp(tool) = kind {
             return self.call_mcp(tool, call).await;
+        }
+        if let ToolSource::Workspace(workspace, tool) = kind {
+            let _delays_stop = if tool.only_reads() { None } else { Some(self.running.delay_stop().await) };
+            let id = self.begin_step(call.start(), call.role(), None).await?.step.id;
+            let result = self.call_workspace(workspace, *tool, &call.args).await;
+            let outcome = self.take_result(&call, result);
+            self.record.log.end(id, outcome);
+            return Ok(());
+        }
+        if let Some(why) = self.submission_refusal(&call.name, &call.args).await? {
+            return self.record_without_running(call, not_run(why)).await;
         }
         let running = self.running;
         let _delays_stop = running.delay_stop().await;

@@ -21,6 +21,7 @@ mod toolbox;
 mod trials;
 mod turn;
 mod window;
+mod workspace_calls;
 
 pub use live_check::check_live;
 pub use probe::probe;

@@ -1,6 +1,6 @@
 //! The tools that a turn's model is shown, and what each name stands for.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -13,11 +13,12 @@ use wardroom_schema::{
     runtime::{CardKind, NewCard, ToolSpec},
 };
 
-use super::{ModelEngine, TurnError, with_heartbeat};
+use super::{ModelEngine, TurnError, with_heartbeat, workspace_calls::workspace_tools};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
     turn::{EngineSettings, EngineTurn},
+    workspace::{Workspace, WorkspaceTool, coder_tools},
 };
 
 const MAX_NAME_BYTES: usize = 64;
@@ -32,6 +33,7 @@ pub struct ModelTool {
 pub enum ToolSource {
     Runtime,
     AskPerson,
+    Workspace(Arc<Workspace>, WorkspaceTool),
     Mcp(McpTool),
 }
 
@@ -67,6 +69,7 @@ impl ModelTool {
 /// carries over.
 pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
     let mut tools = built_in(running.tools().await?);
+    tools.extend(workspace_tools(running).await?);
     let added = add_mcp_tools(&mut tools, running.bot(), &running.settings, engine);
     with_heartbeat(running, added).await.map_err(TurnError::Provider)?;
     Ok(tools)
@@ -80,6 +83,11 @@ pub async fn gather_for_bot(
     engine: &ModelEngine,
 ) -> Result<Vec<ModelTool>, String> {
     let mut tools = built_in(usual_tools(&settings.policy, id).map_err(|refusal| refusal.to_string())?);
+    if let Some(ship) = settings.policy.ship.as_ref().filter(|ship| ship.coder == *id) {
+        // These are only shown, so they need no workspace.
+        let shown = coder_tools(ship.sandbox.is_some()).into_iter();
+        tools.extend(shown.map(|definition| ModelTool { definition, kind: ToolSource::Runtime }));
+    }
     add_mcp_tools(&mut tools, bot, settings, engine).await?;
     Ok(tools)
 }

@@ -102,6 +102,9 @@ impl<'a> ModelTurn<'a> {
     pub async fn run(mut self) -> Result<End, TurnError> {
         let max_answers = self.running.bot().steps.unwrap_or(DEFAULT_MAX_STEPS);
         let mut next = self.start().await?;
+        if matches!(next, Next::Ask) {
+            self.show_diff_to_reviewer().await?;
+        }
         loop {
             let is_last = self.reply.answers >= max_answers;
             let said = &self.reply.said;

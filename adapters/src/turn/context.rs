@@ -6,7 +6,7 @@ use wardroom_core::policy::Policy;
 use wardroom_runtime::{RuntimeContext, Tools, rooms::RoomSteps, trees::TreeReads, turns::Turns};
 use wardroom_schema::Text;
 
-use crate::{mcp::McpSettings, providers::Model, services::ServiceClients};
+use crate::{forge::Mirrors, mcp::McpSettings, providers::Model, services::ServiceClients};
 
 /// The parts of the server that a turn can reach. They last as long as the process.
 pub struct EngineContext {
@@ -16,6 +16,7 @@ pub struct EngineContext {
     pub tree_reads: TreeReads,
     pub room_steps: RoomSteps,
     pub service_clients: Arc<ServiceClients>,
+    pub mirrors: Mirrors,
     /// Where a program on this machine reaches the server.
     pub local_url: String,
 }

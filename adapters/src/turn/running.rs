@@ -14,6 +14,7 @@ use wardroom_runtime::{
     access::{Caller, IdempotencyKey},
     long_poll::MAX_POLL_TIMEOUT,
     turns::{Checkpoint, ForkSource, StepBatch, StepsRecorded},
+    units::UnitRun,
 };
 use wardroom_schema::{
     AssignmentId, Body, EffectId, Refusal,
@@ -120,6 +121,10 @@ impl EngineTurn {
 
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
         Ok(self.retry(|| self.context.tools.tools(&self.caller, self.turn.id)).await?.tools)
+    }
+
+    pub async fn unit_run(&self) -> Result<Option<UnitRun>> {
+        self.retry(|| self.context.tools.unit_run(&self.caller, self.turn.id)).await
     }
 
     pub async fn call_tool(&self, name: &str, args: Value) -> Result<Value> {

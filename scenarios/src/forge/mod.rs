@@ -81,7 +81,15 @@ pub fn configure(policy: &mut Policy) {
     let coder = CODER.into();
     let reviewer = REVIEWER.into();
     let checks_grace = Period(Duration::from_millis(1));
-    policy.ship = Some(ShipSettings { coder, reviewer, checks_grace, setup: None, workspaces: None });
+    policy.ship = Some(ShipSettings {
+        coder,
+        reviewer,
+        checks_grace,
+        setup: None,
+        workspaces: None,
+        sandbox: None,
+        command_timeout: Period::seconds(600),
+    });
     policy.forges.insert(FORGE.into(), None);
     for bot in [CODER, REVIEWER] {
         policy.bots.entry(bot.into()).or_default();

@@ -97,6 +97,15 @@ pub struct ShipSettings {
     pub setup: Option<Setup>,
     /// The folder in which workspaces are made, if not the data folder.
     pub workspaces: Option<Text>,
+    /// The program and arguments under which a model coder's commands run. Without it, a model runs none.
+    pub sandbox: Option<Vec<String>>,
+    /// The longest that one of those commands may take.
+    #[serde(default = "usual_command_timeout")]
+    pub command_timeout: Period,
+}
+
+fn usual_command_timeout() -> Period {
+    Period::seconds(600)
 }
 
 fn usual_grace() -> Period {

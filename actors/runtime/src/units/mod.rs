@@ -12,4 +12,5 @@ mod service;
 
 pub use outside::Outside;
 pub(crate) use registry::UnitRegistry;
+pub use registry::UnitRun;
 pub use service::UnitService;

@@ -8,8 +8,8 @@ use std::{
 use tokio::sync::Notify;
 use wardroom_core::{Fault, Result, lock, write::Write};
 use wardroom_schema::{
-    Person, RootId, ShipmentId, UnitId,
-    runtime::Origin,
+    Person, RootId, ShipmentId, Text, UnitId,
+    runtime::{Origin, UnitRole},
     unit::{Repo, SubmitReview, SubmitWork},
 };
 use wardroom_unit::{Shipment, ShipmentSummary, UnitTransaction};
@@ -28,6 +28,14 @@ pub(crate) struct UnitRegistry {
     pub(super) context: RuntimeContext,
     pub shipments: Registry<Shipment>,
     pub(super) signals: Arc<DriverSignals>,
+}
+
+/// What a unit has asked one of its runs to work on.
+pub struct UnitRun {
+    pub role: UnitRole,
+    pub repo: Repo,
+    pub branch: Text,
+    pub base: Text,
 }
 
 #[derive(Default)]
@@ -66,6 +74,13 @@ impl UnitRegistry {
             false => Err(Fault::not_found("unit")),
         });
         decided.await
+    }
+
+    pub(crate) async fn describe_run(&self, unit: UnitId, role: UnitRole) -> Result<UnitRun> {
+        let run = self.on_unit(unit, move |tx| {
+            Ok(UnitRun { role, repo: tx.order.repo.clone(), branch: tx.branch().clone(), base: tx.base.clone() })
+        });
+        run.await
     }
 
     /// `save_answer` stores the answer under the call's idempotency key, in the same commit.
