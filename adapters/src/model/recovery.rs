@@ -123,7 +123,9 @@ impl ModelTurn<'_> {
         let present = || Extra::ALL.into_iter().filter(|extra| extra.is_in(conversation));
         let named = present().rfind(|extra| extra.is_named_in(error));
         let Some(extra) = named.or_else(|| present().next()) else { return false };
-        let through = self.history.last();
+        // Providers limit the images in one request, so the latest result keeps its own if earlier ones can go.
+        let spares_latest = extra == Extra::Images && extra.is_in(&conversation[..conversation.len() - 1]);
+        let through = self.history.last() - u64::from(spares_latest);
         self.history.omissions.omit(extra, through);
         if named == Some(Extra::Attachments) {
             recovery.stale_through = Some(through);

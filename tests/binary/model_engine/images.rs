@@ -28,6 +28,18 @@ fn a_model_sees_a_results_picture_and_again_after_a_restart() {
 }
 
 #[test]
+fn past_a_providers_limit_on_pictures_the_latest_stays() {
+    let model =
+        MockModel::start(|asked| match (asked.body.to_string().matches(PICTURE).count(), asked.mentions("left out")) {
+            (3, _) => MockReply::error(400, "", "Too many images"),
+            (shown, true) => MockReply::text(format!("{shown} shown")),
+            (_, false) => take_picture(),
+        });
+    let tools = ToolServer::start();
+    assert_eq!(chat(&serve(&model, "anthropic", &tools.table()), "Look"), "1 shown");
+}
+
+#[test]
 fn a_model_that_cannot_see_goes_on_with_the_words() {
     let errors =
         [(500, "image input is not supported"), (400, "content must be a string"), (400, "Could not process image")];
