@@ -4,7 +4,11 @@ use wardroom_runtime::{
     access::Caller,
     shell::{read_state, snapshot_of},
 };
-use wardroom_schema::{chain::Digest, runtime::Claim, unit::Ship};
+use wardroom_schema::{
+    chain::Digest,
+    runtime::Claim,
+    unit::{ForgeCall, MergeMethod, Ship},
+};
 use wardroom_store::MemoryDatabase;
 use wardroom_unit::Shipment;
 
@@ -95,4 +99,10 @@ steps = [
     let loaded = read_state::<Shipment>(&store, id, None).unwrap();
     let snapshot = snapshot_of(&loaded.state, loaded.head).state;
     assert!(snapshot.len() < 16_000, "{snapshot}");
+}
+
+#[test]
+fn a_merge_that_format_1_stored_is_read_as_a_merge_commit() {
+    let stored: ForgeCall = serde_json::from_str(r#"{"call":"merge","pr":1,"head":"c1"}"#).unwrap();
+    assert_eq!(stored, ForgeCall::Merge { pr: 1, head: "c1".into(), method: MergeMethod::Merge });
 }
