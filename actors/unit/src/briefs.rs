@@ -80,6 +80,12 @@ pub(crate) fn of_run(tx: &UnitTransaction, workspace: &WorkspaceState, attempt: 
         }
         parts.push(format!("The coder's account:\n{}\n{}", work.title, tx.draft.read(&work.description)));
     }
+    if let (UnitRole::Code | UnitRole::Resolve, Some(work)) = (workspace.role, &unit.work) {
+        let (title, description) = (&work.title, tx.draft.read(&work.description));
+        parts.push(format!(
+            "The title and description so far. Submit them again, mended if need be:\n{title}\n{description}"
+        ));
+    }
     if let Some(description) = &unit.job.description {
         parts.push(format!("The pull request's description:\n{}", tx.draft.read(description)));
     }
