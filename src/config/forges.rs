@@ -96,3 +96,21 @@ pub fn probe(config: &Config) -> Vec<String> {
         .chain(sandbox.map(|why| format!("ship.sandbox: {why}")))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::config::parse;
+
+    #[test]
+    fn a_sandbox_is_never_empty_nor_looked_for_in_the_workspace() {
+        let read = |sandbox: &str| {
+            let text = format!("[bots.a]\n[bots.b]\n[ship]\ncoder = 'a'\nreviewer = 'b'\nsandbox = {sandbox}");
+            parse(Path::new("/etc/wardroom/w.toml"), &text).map(|config| config.policy.ship.unwrap().sandbox.unwrap())
+        };
+        assert_eq!(read("['./confine', './home']").unwrap(), ["/etc/wardroom/confine", "./home"]);
+        assert_eq!(read("['bwrap']").unwrap(), ["bwrap"]);
+        assert!(read("[]").is_err());
+    }
+}

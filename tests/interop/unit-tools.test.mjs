@@ -89,6 +89,14 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
     assert.deepEqual(verdicts, ["these pages: 2, 3", "these pages: 3", "these pages: 3", '"ok":true']);
   });
 
+  test("a reviewer cannot approve a diff that its provider's filter kept from it", async (t) => {
+    // The requests that look for the refused part each count as a thread.
+    const yard = await startModelBots(t, gitea, { reviewer: Array(50).fill([APPROVE]) }, { filter: /rude words/ });
+    await yard.repo.push("feature", { "a.txt": "rude words\n" });
+    await yard.ended(await yard.ship({ pr: await yard.repo.openPull("feature") }), "no_verdict");
+    assert.match(yard.runs.reviewer.at(-1).results[0], /these pages: 1\./);
+  });
+
   test("a coder resolves a real conflict, and cannot submit half of it", async (t) => {
     const both = call("write_file", { path: "a.txt", content: "mine and theirs\n" });
     const yard = await startModelBots(t, gitea, {

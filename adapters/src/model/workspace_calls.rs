@@ -83,6 +83,8 @@ impl ModelTurn<'_> {
         let checked = match name.parse() {
             Ok(RuntimeTool::SubmitWork) => workspace.check_work_is_complete(),
             Ok(RuntimeTool::SubmitReview) if workspace.is_for_review() && !asks_for_changes(args) => {
+                // The answer that holds this call is not in the record until then.
+                self.record.log.flush().await?;
                 with_heartbeat(self.running, workspace.check_diff_was_read(&self.diff_pages_seen()?)).await
             }
             _ => Ok(()),

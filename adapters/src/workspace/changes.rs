@@ -155,7 +155,7 @@ impl Workspace {
             true => format!("{} is being rebased onto origin/{}.\n", repository.branch, repository.base),
             false => format!("On {}, whose base is origin/{}.\n", repository.branch, repository.base),
         };
-        let range = format!("{}..HEAD", repository.base_ref());
+        let range = format!("{}..HEAD", repository.base_ref().await?);
         let commits = repository.run(&["log", MAX_LISTED_COMMITS, "--format=%h %s", &range, "--"]).await?;
         let (from_setup, own): (Vec<_>, Vec<_>) = self.changes().await?.into_iter().partition(|it| it.is_from_setup);
         let own: Vec<_> = own.iter().map(Change::describe).collect();

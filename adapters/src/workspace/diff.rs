@@ -48,7 +48,7 @@ impl Workspace {
 
     /// The commit at which the branch left its base.
     pub(super) async fn merge_base(&self) -> Result<String> {
-        let found = self.repository.run(&["merge-base", &self.repository.base_ref(), "HEAD"]).await;
+        let found = self.repository.run(&["merge-base", &self.repository.base_ref().await?, "HEAD"]).await;
         found.context("The commit at which the branch left its base was not found")
     }
 

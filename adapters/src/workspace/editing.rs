@@ -105,6 +105,8 @@ impl Workspace {
         ensure!(to.metadata()?.is_none(), "{new_path} exists. Delete it first, if it is to be replaced.");
         from.parent.rename(from.name, &to.parent, to.name).with_context(|| format!("{path} cannot be renamed"))?;
         folder.remove_empty_parents(&path);
+        // A named pipe may have become a `.gitignore`.
+        self.repository.distrust();
         Ok(format!("Renamed {path} to {new_path}."))
     }
 }

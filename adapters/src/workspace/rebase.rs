@@ -32,6 +32,7 @@ impl Workspace {
     pub(super) async fn rebase(&self, args: Rebase) -> Result<String> {
         let (repository, folder) = (&self.repository, self.folder()?);
         // A rebase asks each submodule for its status, which runs git there under that repository's own settings.
+        repository.distrust();
         if let Some(nested) = repository.prepare().await?.nested_repository {
             bail!("{} holds another repository. Delete that folder first.", one_line(&nested));
         }
@@ -47,7 +48,7 @@ impl Workspace {
                 changes.retain(|change| !change.is_from_setup && !change.is_untracked());
                 ensure!(changes.is_empty(), "Commit or restore these first: {}", name_some(&changes));
                 self.discard_changes().await?;
-                repository.run(&["rebase", "--quiet", "--merge", &repository.base_ref()]).await
+                repository.run(&["rebase", "--quiet", "--merge", &repository.base_ref().await?]).await
             }
             (true, false) => {
                 self.stage_resolution(&folder).await?;

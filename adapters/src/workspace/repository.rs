@@ -57,8 +57,12 @@ impl Repository {
         Self { root, private, branch: branch.into(), base: base.into(), inspection: Mutex::default() }
     }
 
-    pub fn base_ref(&self) -> String {
-        format!("refs/remotes/origin/{}", self.base)
+    /// A coder's clone outlasts a change of the pull request's base, and then has only the base that it was made with.
+    pub async fn base_ref(&self) -> Result<String> {
+        let wanted = format!("refs/remotes/origin/{}", self.base);
+        let refs = self.run(&["for-each-ref", "--format=%(refname)", "refs/remotes/origin"]).await?;
+        let found = refs.lines().find(|name| *name == wanted).or_else(|| refs.lines().next());
+        Ok(found.context("The clone has no base branch.")?.into())
     }
 
     pub fn is_rebasing(&self) -> bool {
@@ -70,6 +74,7 @@ impl Repository {
         Ok(fs::write(self.private.join("HEAD"), self.head_on_branch())?)
     }
 
+    /// Has the clone checked again before git next runs.
     pub fn distrust(&self) {
         lock(&self.inspection).take();
     }

@@ -36,8 +36,9 @@ pub struct SearchFiles {
 
 impl Workspace {
     pub(super) async fn search_files(&self, args: SearchFiles) -> Result<String> {
+        let pattern = with_ascii_word_boundaries(&args.pattern);
         let regex =
-            RegexBuilder::new(&args.pattern).case_insensitive(args.ignore_case).multi_line(true).crlf(true).build()?;
+            RegexBuilder::new(&pattern).case_insensitive(args.ignore_case).multi_line(true).crlf(true).build()?;
         let files = self.find_files(&self.path(&args.path)?, &args.glob).await?;
         let folder = self.folder()?;
         let (mut found, mut too_large, mut content) = (String::new(), Vec::new(), Vec::new());
@@ -65,6 +66,15 @@ impl Workspace {
         }
         args.page.of(&found)
     }
+}
+
+/// With Unicode's `\b`, one character outside ASCII sends a whole file to the regex crate's slowest engine. A pattern
+/// that has such characters itself is left as it is.
+fn with_ascii_word_boundaries(pattern: &str) -> String {
+    if !pattern.is_ascii() || pattern.contains(r"\b{") {
+        return pattern.into();
+    }
+    pattern.split(r"\\").map(|part| part.replace(r"\b", r"(?-u:\b)")).collect::<Vec<_>>().join(r"\\")
 }
 
 /// Reads a file into `content`, or returns false if it is too large.

@@ -9,6 +9,8 @@ pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 const UTF_16_MARKS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
 /// How much of a file git looks at to tell whether it is binary.
 pub const SNIFFED_BYTES: usize = 8000;
+/// An edit holds the whole file in memory.
+pub const MAX_EDITED_BYTES: usize = 16 << 20;
 
 /// UTF-16 counts as binary, as it does for git.
 pub fn is_binary(bytes: &[u8]) -> bool {
@@ -66,9 +68,6 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Replac
     replaced.content.extend(&content[copied..]);
     Ok(replaced)
 }
-
-/// An edit holds the whole file in memory.
-pub const MAX_EDITED_BYTES: usize = 16 << 20;
 
 /// `content` with each `\r\n` as `\n`, and the positions in the result of those `\n`.
 fn without_carriage_returns(content: &[u8]) -> (Vec<u8>, Vec<usize>) {

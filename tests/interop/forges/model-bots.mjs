@@ -10,7 +10,7 @@ export const MODEL_KEY = "the-key-of-the-model";
 export const call = (name, args = {}) => ({ name, args });
 
 /** What a request shows of its run. */
-function runOf({ messages, tools }) {
+function runOf({ messages, tools = [] }) {
   const textOf = (role) => messages.filter((message) => message.role === role).map(({ content }) => content);
   return {
     bot: messages[0].content.match(/You are @(\w+)/)[1],
@@ -34,6 +34,7 @@ function messageOf(answer, id) {
 /**
  * `scripts` has a list of scripts for each bot, one for each of its threads in turn. A script lists answers: words, a
  * call, several calls, or a function that gives one of those. The yard's `runs` has each thread's latest request.
+ * The server refuses a request that matches `options.filter`.
  */
 export async function startModelBots(t, forge, scripts, options = {}) {
   const runs = { coder: [], reviewer: [], helper: [] };
@@ -41,6 +42,9 @@ export async function startModelBots(t, forge, scripts, options = {}) {
     // A server that is killed may leave its request unfinished.
     const run = await json(request).then(runOf, () => {});
     if (!run) return response.destroy();
+    if (options.filter?.test(JSON.stringify(run))) {
+      return response.writeHead(400).end(JSON.stringify({ error: { code: "content_filter", message: "Filtered." } }));
+    }
     const known = runs[run.bot].findIndex(({ prompt }) => prompt === run.prompt);
     const n = known < 0 || run.answers === 0 ? runs[run.bot].length : known;
     runs[run.bot][n] = run;

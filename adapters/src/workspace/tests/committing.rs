@@ -30,7 +30,7 @@ async fn a_commit_takes_all_changes_and_the_clone_agrees() {
     assert_has(&clone.ok(Commit, json!({"message": "Again"})).await, "nothing to commit");
 
     assert_eq!(clone.sh("git fsck --no-dangling; git status --short; git ls-files"), ".gitignore\na\nb/inner\nc");
-    assert_eq!(clone.sh("git log --format=%s%b"), "C# Details\nB\n--six\n--two\nbase");
+    assert_eq!(clone.sh("git log --format=%s%b"), "C# Details\n\nB\n--six\n--two\nbase");
 }
 
 #[tokio::test]
@@ -57,8 +57,10 @@ async fn the_tools_go_on_from_what_a_command_or_a_killed_git_left() {
     let mut clone = TestClone::new(UnitRole::Code, "echo 1 > a");
     clone.ok(ShowStatus, json!({})).await;
     clone.sh("echo 2 > a; git commit -qam 'By hand'; git pack-refs --all; git switch -qd; echo 1 > b
+        git update-ref refs/remotes/origin/earlier origin/main; git update-ref -d refs/remotes/origin/main
         touch ../tools/index.lock ../tools/staging.lock .git/refs/heads/topic.lock");
     clone.next_turn();
+    assert_has(&clone.ok(ShowStatus, json!({})).await, " By hand\n\nNot committed:\nnew: b");
     assert!(clone.ok(Commit, json!({"message": "By tool"})).await.ends_with(": b"));
     assert_eq!(clone.sh("git status --short --branch; git log --format=%s"), "## topic\nBy tool\nBy hand\nbase");
 }

@@ -85,6 +85,7 @@ async fn a_search_finds_lines_in_text_files_that_git_does_not_ignore() {
         (json!({"pattern": "^two$", "ignore_case": true}), "b.md:1:two\nsrc/a.rs:2:Two"),
         (json!({"pattern": "^", "glob": "src/*.rs"}), "src/a.rs:1:one\nsrc/a.rs:2:Two"),
         (json!({"pattern": "two", "path": "out"}), "out/d.rs:1:two"),
+        (json!({"pattern": r"\btwo\b|a\\b", "glob": "*.md"}), "b.md:1:two"),
         (json!({"pattern": "three", "path": ""}), "Nothing matches."),
     ] {
         assert_eq!(clone.ok(SearchFiles, args).await, found);
