@@ -75,7 +75,9 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
 
     const cutOnce = () => (asked.once ? APPROVE : new Promise(() => (asked.once = true)));
     const yard = await startModelBots(t, gitea, {
-      reviewer: [[APPROVE, page(2), cutOnce, call("show_diff", { path: "long.txt", page: 3 }), [page(3), APPROVE], APPROVE]],
+      reviewer: [
+        [APPROVE, page(2), cutOnce, call("show_diff", { path: "long.txt", page: 3 }), [page(3), APPROVE], APPROVE],
+      ],
     });
     await yard.repo.push("feature", { "long.txt": Array.from({ length: 6000 }, (_, n) => `line ${n}\n`).join("") });
     const id = await yard.ship({ pr: await yard.repo.openPull("feature") });
@@ -89,12 +91,12 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
     assert.deepEqual(verdicts, ["these pages: 2, 3", "these pages: 3", "these pages: 3", '"ok":true']);
   });
 
-  test("a reviewer cannot approve a diff that its provider's filter kept from it", async (t) => {
-    // The requests that look for the refused part each count as a thread.
-    const yard = await startModelBots(t, gitea, { reviewer: Array(50).fill([APPROVE]) }, { filter: /rude words/ });
-    await yard.repo.push("feature", { "a.txt": "rude words\n" });
+  test("a reviewer cannot approve a page that its provider's filter kept from it", async (t) => {
+    const reviewer = [[call("show_diff", { page: 2 }), APPROVE]];
+    const yard = await startModelBots(t, gitea, { reviewer }, { filter: /rude words/ });
+    await yard.repo.push("feature", { "a.txt": `${"kind words\n".repeat(3000)}rude words\n` });
     await yard.ended(await yard.ship({ pr: await yard.repo.openPull("feature") }), "no_verdict");
-    assert.match(yard.runs.reviewer.at(-1).results[0], /these pages: 1\./);
+    assert.match(yard.runs.reviewer[0].results[1], /these pages: 2\./);
   });
 
   test("a coder resolves a real conflict, and cannot submit half of it", async (t) => {
@@ -116,6 +118,19 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
       parents.map(({ sha }) => sha),
       [base],
     );
+  });
+
+  test("a run that follows a failed one finds what that left in the clone", async (t) => {
+    const yard = await startModelBots(t, gitea, {
+      coder: [
+        [edit("two", "Hi"), commit("Greet"), SUBMIT, edit("three", "Bye"), 401],
+        [call("show_status"), commit("Part"), SUBMIT],
+      ],
+      reviewer: [[APPROVE]],
+    });
+    const unit = await yard.ended(await yard.ship({ task: "Greet" }), "merge_ready");
+    assert.match(yard.runs.coder[1].results[0], / Greet\n\nNot committed:\nchanged: a\.txt/);
+    assert.equal(await yard.repo.read(unit.branch, "a.txt"), "one\nHi\nBye");
   });
 
   test("no teammate, fork or ordinary turn has the tools", async (t) => {
@@ -146,7 +161,7 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
     const plant = `git config core.fsmonitor '${mark}'; git config filter.x.clean '${mark}'; mkdir -p .git/hooks
       echo '* filter=x' > .gitattributes; printf '#!/bin/sh\\n${mark}' > .git/hooks/reference-transaction; chmod +x .git/hooks/*`;
     const commands = [
-      `env; cat ${outside}/secret; grep -c : /proc/net/dev; exit 3`,
+      `env; cat ${outside}/secret; exit 3`,
       "seq 200000",
       `echo built > built.txt; (sleep 600; : ${outside}) &`,
       plant,
@@ -160,9 +175,10 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
     const unit = await yard.ended(await yard.ship({ task: "Build" }), "merge_ready");
 
     const [looked, long, , planted] = yard.runs.coder[0].results;
-    assert.match(looked, /status 3[^]*PATH=[^]*secret: No such file/);
-    for (const secret of ["MODEL_KEY", MODEL_KEY, "FORGE_TOKEN", "WARDROOM"]) assert.ok(!looked.includes(secret), secret);
-    assert.match(long, /\n1\n2\n[^]*bytes are left out[^]*\n200000$/);
+    assert.match(looked, /status 3.*PATH=.*secret: No such file/s);
+    for (const secret of ["MODEL_KEY", MODEL_KEY, "FORGE_TOKEN", "WARDROOM"])
+      assert.ok(!looked.includes(secret), secret);
+    assert.match(long, /\n1\n2\n.*bytes are left out.*\n200000$/s);
     assert.ok(long.length < 25_000);
     assert.equal(planted, "The command ran, and it exited with status 0.");
     assert.equal(await yard.repo.read(unit.branch, "built.txt"), "built");
@@ -208,12 +224,8 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
   });
 
   test("a clone whose .git was made a link to another repository is never pushed", async (t) => {
-    const yard = await startModelBots(
-      t,
-      gitea,
-      { coder: [[SUBMIT, sh("git clone -q . other; cd other; git -c user.name=A -c user.email=a@example.org commit -qm other --allow-empty; cd ..; rm -r .git; ln -s other/.git .git")]] },
-      { ship: BUBBLEWRAP },
-    );
+    const relink = sh("git commit -qm Other --allow-empty; mv .git other.git; ln -s other.git .git");
+    const yard = await startModelBots(t, gitea, { coder: [[SUBMIT, relink]] }, { ship: BUBBLEWRAP });
     const unit = await yard.ended(await yard.ship({ task: "Greet" }), "failed");
     assert.match(unit.why, /its \.git is no folder/);
     assert.deepEqual(yard.relay.writes, []);

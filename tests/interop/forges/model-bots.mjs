@@ -33,8 +33,8 @@ function messageOf(answer, id) {
 
 /**
  * `scripts` has a list of scripts for each bot, one for each of its threads in turn. A script lists answers: words, a
- * call, several calls, or a function that gives one of those. The yard's `runs` has each thread's latest request.
- * The server refuses a request that matches `options.filter`.
+ * call, several calls, a function that gives one of those, or an error's status. The yard's `runs` has each thread's
+ * latest request. The server refuses a request that matches `options.filter`.
  */
 export async function startModelBots(t, forge, scripts, options = {}) {
   const runs = { coder: [], reviewer: [], helper: [] };
@@ -49,6 +49,7 @@ export async function startModelBots(t, forge, scripts, options = {}) {
     const n = known < 0 || run.answers === 0 ? runs[run.bot].length : known;
     runs[run.bot][n] = run;
     const next = scripts[run.bot]?.[n]?.[run.answers] ?? "Done.";
+    if (typeof next === "number") return response.writeHead(next).end();
     const message = messageOf(typeof next === "function" ? await next(run) : next, run.answers);
     const finish_reason = message.tool_calls ? "tool_calls" : "stop";
     response.setHeader("content-type", "application/json");
