@@ -49,7 +49,7 @@ impl ModelTurn<'_> {
             // A filter may also stop an answer for something in the history, and would then stop every later one.
             if answer.finish == Finish::Refused
                 && recovery.may_search()
-                && self.leave_out_culprit(Vec::new(), &mut recovery).await? == Culprit::One(())
+                && self.leave_out_culprit(Vec::new(), true, &mut recovery).await? == Culprit::One(())
             {
                 continue;
             }

@@ -2,7 +2,7 @@
 
 #[derive(Debug, PartialEq)]
 pub enum Culprit<T> {
-    /// A request is refused with this suspect alone, and accepted with none.
+    /// A request is refused with this suspect alone, and accepted once that is blanked.
     One(T),
     /// A request is refused with none of the suspects.
     Elsewhere,
@@ -10,35 +10,42 @@ pub enum Culprit<T> {
     Unknown,
 }
 
-/// `is_refused` sends a request with only the suspects that it is given. A request with all of them has been refused, and
-/// the last is the likeliest cause.
+/// What a trial request holds of the suspects.
+pub struct Trial<'a, T> {
+    pub shown: &'a [T],
+    /// A suspect that keeps its place in the request, with a note for its content.
+    pub blanked: Option<&'a T>,
+}
+
+/// A request with all of `suspects` has been refused, and the last is the likeliest cause.
 ///
 /// A refusal costs nothing, and the trials that are accepted add up to about one whole request.
 pub async fn find_culprit<T: Clone, E>(
     suspects: &[T],
-    mut is_refused: impl AsyncFnMut(&[T]) -> Result<bool, E>,
+    mut is_refused: impl AsyncFnMut(Trial<'_, T>) -> Result<bool, E>,
 ) -> Result<Culprit<T>, E> {
-    let Some((likeliest, mut rest)) = suspects.split_last() else { return Ok(Culprit::Elsewhere) };
-    if is_refused(&[]).await? {
+    let only = |shown| Trial { shown, blanked: None };
+    if suspects.is_empty() || is_refused(only(&[])).await? {
         return Ok(Culprit::Elsewhere);
     }
-    if is_refused(std::slice::from_ref(likeliest)).await? {
-        return Ok(Culprit::One(likeliest.clone()));
-    }
-    while !rest.is_empty() {
-        let (earlier, later) = rest.split_at(rest.len() / 2);
-        rest = if is_refused(later).await? {
+    let (mut earlier, mut later) = suspects.split_at(suspects.len() - 1);
+    let culprit = loop {
+        let refused = if is_refused(only(later)).await? {
             later
-        } else if !earlier.is_empty() && is_refused(earlier).await? {
+        } else if !earlier.is_empty() && is_refused(only(earlier)).await? {
             earlier
         } else {
-            break;
+            return Ok(Culprit::Unknown);
         };
-        if let [culprit] = rest {
-            return Ok(Culprit::One(culprit.clone()));
+        if let [_] = refused {
+            break refused;
         }
-    }
-    Ok(Culprit::Unknown)
+        (earlier, later) = refused.split_at(refused.len() / 2);
+    };
+    // The first trial proves that blanking helps, and the second that the refusals are no chance.
+    let is_proven =
+        !is_refused(Trial { shown: &[], blanked: culprit.first() }).await? && is_refused(only(culprit)).await?;
+    Ok(if is_proven { Culprit::One(culprit[0].clone()) } else { Culprit::Unknown })
 }
 
 #[cfg(test)]
@@ -49,7 +56,7 @@ mod tests {
 
     fn search(count: usize, refuses: impl Fn(&[usize]) -> bool) -> (Culprit<usize>, usize) {
         let mut trials = 0;
-        let trial = async |shown: &[usize]| {
+        let trial = async |Trial { shown, .. }: Trial<usize>| {
             trials += 1;
             Ok::<_, ()>(refuses(shown))
         };
@@ -60,9 +67,9 @@ mod tests {
     fn only_what_is_refused_alone_is_blamed() {
         for (count, culprit) in (1..70).flat_map(|count| (0..count).map(move |culprit| (count, culprit))) {
             let (found, trials) = search(count, |shown| shown.contains(&culprit));
-            assert!(found == Culprit::One(culprit) && trials <= 16, "{culprit} of {count}: {found:?} in {trials}");
+            assert!(found == Culprit::One(culprit) && trials <= 19, "{culprit} of {count}: {found:?} in {trials}");
         }
-        assert_eq!(search(50, |shown| shown.contains(&49)).1, 2);
+        assert_eq!(search(50, |shown| shown.contains(&49)).1, 4);
         assert_eq!(search(50, |_| true), (Culprit::Elsewhere, 1));
         assert_eq!(search(50, |shown| shown.len() > 3).0, Culprit::Unknown);
         assert_eq!(search(1, |_| false).0, Culprit::Unknown);

@@ -11,7 +11,7 @@ use wardroom_tree::NewHistoryPlace;
 
 use super::{
     entry::{HistoryChange, HistoryEntry},
-    omissions::{Extra, HistoryPart, Omissions},
+    omissions::{HistoryPart, Omissions, OptionalContent},
     window,
 };
 use crate::{
@@ -84,7 +84,7 @@ impl ThreadHistory {
                     prompt.open = None;
                 }
             }
-            HistoryChange::Detach(through) => self.omissions.omit(Extra::Attachments, through),
+            HistoryChange::Detach(through) => self.omissions.omit(OptionalContent::Reasoning, through),
             HistoryChange::Withhold(part, source) => drop(self.omissions.withheld.insert(part, source)),
         }
     }
@@ -210,8 +210,8 @@ impl ThreadHistory {
             adapt(&mut entry);
             copy.change(HistoryChange::Put(n, entry));
         }
-        if self.omissions.attachments_through > 0 {
-            copy.detach(self.omissions.attachments_through.min(copy.last()));
+        if self.omissions.reasoning_through > 0 {
+            copy.detach(self.omissions.reasoning_through.min(copy.last()));
         }
         for (part, source) in self.omissions.withheld {
             if copy.entries.contains_key(&part.entry) {

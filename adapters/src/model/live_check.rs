@@ -8,7 +8,7 @@ use wardroom_schema::{BotId, runtime::Tool};
 
 use super::{
     ModelEngine,
-    culprit::{Culprit, find_culprit},
+    culprit::{Culprit, Trial, find_culprit},
     request,
     request_writer::{LearnedAdjustments, RequestContent, RequestWriter},
     toolbox,
@@ -104,7 +104,7 @@ async fn ask(writer: &mut RequestWriter<'_>, conversation: &[ModelMessage]) -> R
             continue;
         }
         let tools = writer.optional_tools();
-        let trial = async |shown: &[String]| {
+        let trial = async |Trial { shown, .. }: Trial<'_, String>| {
             let hidden: Vec<_> = tools.iter().filter(|tool| !shown.contains(tool)).map(String::as_str).collect();
             match send(writer, conversation, &hidden).await {
                 Err(ProviderError::Unsupported(_)) => Ok(true),

@@ -21,18 +21,18 @@ pub struct HistoryPart {
 
 /// Something besides text that a conversation holds, and can go without.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extra {
+pub enum OptionalContent {
     /// The model's reasoning and whatever else its provider attached.
-    Attachments,
+    Reasoning,
     Images,
 }
 
-impl Extra {
-    pub const ALL: [Self; 2] = [Self::Attachments, Self::Images];
+impl OptionalContent {
+    pub const ALL: [Self; 2] = [Self::Reasoning, Self::Images];
 
     pub fn is_named_in(self, error: &str) -> bool {
         let words: &[&str] = match self {
-            Self::Attachments => &["signature", "thinking", "reasoning", "encrypted"],
+            Self::Reasoning => &["signature", "thinking", "reasoning", "encrypted"],
             Self::Images => &["image", "vision", "multimodal"],
         };
         let error = error.to_lowercase();
@@ -41,7 +41,7 @@ impl Extra {
 
     pub fn is_in(self, conversation: &[ModelMessage]) -> bool {
         conversation.iter().filter_map(ModelMessage::as_step).any(|step| match self {
-            Self::Attachments => step.attachments().any(|attached| !attached.is_null()),
+            Self::Reasoning => step.attachments().any(|attached| !attached.is_null()),
             Self::Images => step.calls.iter().any(|call| !call.images.is_empty()),
         })
     }
@@ -49,18 +49,18 @@ impl Extra {
 
 #[derive(Clone, Default)]
 pub struct Omissions {
-    /// The last entry that goes without its attachments, and the last that goes without its images.
-    pub attachments_through: u64,
+    /// The last entry that goes without its reasoning, and the last that goes without its images.
+    pub reasoning_through: u64,
     pub images_through: u64,
     /// Each part that is refused, and the `Endpoint::source` that refuses it.
     pub withheld: BTreeMap<HistoryPart, String>,
 }
 
 impl Omissions {
-    pub fn omit(&mut self, extra: Extra, through: u64) {
-        match extra {
-            Extra::Attachments => self.attachments_through = self.attachments_through.max(through),
-            Extra::Images => self.images_through = self.images_through.max(through),
+    pub fn omit(&mut self, content: OptionalContent, through: u64) {
+        match content {
+            OptionalContent::Reasoning => self.reasoning_through = self.reasoning_through.max(through),
+            OptionalContent::Images => self.images_through = self.images_through.max(through),
         }
     }
 
@@ -80,20 +80,23 @@ impl Omissions {
                 return;
             }
         };
-        if n <= self.attachments_through {
+        if n <= self.reasoning_through {
             // A step of no source is sent as another provider's would be.
             step.source.clear();
         }
         if withholds(None) {
-            (step.text, step.attached) = (WITHHELD.into(), Value::Null);
+            step.text = WITHHELD.into();
+            step.attached = blanked(&step.attached);
             for call in &mut step.calls {
                 call.args = json!({});
             }
         }
         for (index, call) in step.calls.iter_mut().enumerate() {
+            let outcome =
+                if matches!(call.stage, CallStage::Done(_)) { "succeeded, so do not repeat it" } else { "failed" };
             let (CallStage::Done(result) | CallStage::Failed(result)) = &mut call.stage else { continue };
             if withholds(Some(index)) {
-                *result = WITHHELD.into();
+                *result = format!("The call {outcome}. Its result: {WITHHELD}");
                 call.images.clear();
             } else if n <= self.images_through && !call.images.is_empty() {
                 result.push_str(IMAGES_LEFT_OUT);
@@ -101,4 +104,11 @@ impl Omissions {
             }
         }
     }
+}
+
+/// Attached fields without their words. DeepSeek refuses a call whose message has no reasoning at all.
+fn blanked(attached: &Value) -> Value {
+    let Value::Object(fields) = attached else { return Value::Null };
+    let texts = fields.iter().filter(|(field, value)| field.starts_with("reasoning") && value.is_string());
+    texts.map(|(field, _)| (field.clone(), Value::from(WITHHELD))).collect()
 }

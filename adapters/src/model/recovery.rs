@@ -5,11 +5,11 @@ use wardroom_core::Fault;
 use super::{
     TurnError,
     culprit::Culprit,
-    omissions::Extra,
+    omissions::OptionalContent,
     turn::{MIN_HISTORY_BYTES, ModelTurn},
     with_heartbeat,
 };
-use crate::providers::{ModelMessage, ProviderError, Retries, adjustment::Adjustment};
+use crate::providers::{ModelMessage, ProviderError, Retries, SizeLimit, adjustment::Adjustment};
 
 /// Each search finds one thing that the provider refuses. The thread's next turn goes on from those that were found.
 const MAX_SEARCHES: u32 = 8;
@@ -20,9 +20,11 @@ pub(super) struct Recovery {
     pub searches: u32,
     /// A search found no single cause.
     is_cause_unknown: bool,
-    /// The last entry whose attachments an error has named.
+    /// A request that was refused for no reason that is known has been sent again as it was.
+    has_repeated: bool,
+    /// The last entry whose reasoning an error has named.
     stale_through: Option<u64>,
-    /// The last entries that went without attachments and without images before any of this was tried.
+    /// The last entries that went without reasoning and without images before any of this was tried.
     omitted_before: (u64, u64),
 }
 
@@ -38,8 +40,9 @@ impl ModelTurn<'_> {
             retries: Retries::of(self.writer.endpoint.model),
             searches: 0,
             is_cause_unknown: false,
+            has_repeated: false,
             stale_through: None,
-            omitted_before: (self.history.omissions.attachments_through, self.history.omissions.images_through),
+            omitted_before: (self.history.omissions.reasoning_through, self.history.omissions.images_through),
         }
     }
 
@@ -52,23 +55,22 @@ impl ModelTurn<'_> {
         recovery: &mut Recovery,
     ) -> Result<(), TurnError> {
         let conversation = self.window(&self.history.omissions).messages;
-        let goes_on = match &error {
-            ProviderError::TooLong { why, is_certain } => {
-                let names_limit = Adjustment::named_in(why).any(|named| named == Adjustment::LowerDefaultLimit);
-                (names_limit && self.writer.adjust(Adjustment::LowerDefaultLimit, &conversation))
-                    || self.halve_history(size, *is_certain)
+        if let ProviderError::Unsupported(why) = &error
+            && self.writer.adjust_for(why, &conversation)
+        {
+            return Ok(());
+        }
+        if !matches!(error, ProviderError::Retryable { .. }) {
+            self.writer.doubt_last_guess();
+        }
+        match &error {
+            ProviderError::TooLong { why, limit } if self.shorten(why, *limit, size, &conversation) => Ok(()),
+            ProviderError::Unsupported(why) if self.try_without_cause(why, &conversation, recovery) => Ok(()),
+            ProviderError::Unsupported(_) | ProviderError::RefusedContent(_) => {
+                self.search_for_cause(error, size, recovery).await
             }
-            ProviderError::Unsupported(why) => {
-                self.writer.adjust_for(why, &conversation)
-                    || self.omit_extra(why, &conversation, recovery)
-                    || return self.search_for_cause(error, size, recovery).await
-            }
-            ProviderError::RefusedContent(_) => return self.search_for_cause(error, size, recovery).await,
-            ProviderError::Retryable { .. } | ProviderError::Fatal(_) | ProviderError::Abandoned => {
-                return self.wait_or_fail(error, recovery).await;
-            }
-        };
-        if goes_on { Ok(()) } else { Err(self.failure(error)) }
+            _ => self.wait_or_fail(error, recovery).await,
+        }
     }
 
     pub(super) async fn wait_or_fail(
@@ -76,9 +78,12 @@ impl ModelTurn<'_> {
         error: ProviderError,
         recovery: &mut Recovery,
     ) -> Result<(), TurnError> {
+        // A local server may fail on one message or picture for good.
+        let may_be_history = error.has_status(500) && !self.suspect_parts().is_empty();
+        let advice = if may_be_history { " (If other threads work, use a new one.)" } else { "" };
         let ProviderError::Retryable { why, delay } = error else { return Err(self.failure(error)) };
         let pause = recovery.retries.next_delay(delay);
-        let pause = pause.map_err(|given_up| self.failed(&format!("{given_up}: {}", self.for_owner(why))))?;
+        let pause = pause.map_err(|given_up| self.failed(&format!("{given_up}: {}{advice}", self.for_owner(why))))?;
         // A provider's error may quote the prompt, so the log goes without its words.
         tracing::warn!(root = %self.running.turn.root_id, model = %self.writer.endpoint.name, ?pause, "trying again");
         self.record.log.flush().await?;
@@ -88,19 +93,36 @@ impl ModelTurn<'_> {
 
     /// Keeps what led to an answer.
     pub(super) fn end_recovery(&mut self, recovery: Recovery) {
-        let omissions = &self.history.omissions;
-        if (omissions.attachments_through, omissions.images_through) != recovery.omitted_before {
-            // An adjustment that came before these omissions may have had no part in it.
-            self.writer.forget_guesses();
-        }
-        if self.writer.learn() && !self.writer.left_out_tools().is_empty() {
-            let labels: Vec<_> = self.writer.left_out_tools().iter().map(|tool| tool.label()).collect();
-            let (bot, model) = (&self.running.turn.bot, self.writer.endpoint.name);
-            tracing::warn!(%bot, %model, "the model's server does not take these tools, which are left out: {}", labels.join(", "));
-        }
+        self.keep_last_adjustment();
         if let Some(through) = recovery.stale_through {
             self.history.detach(through);
         }
+    }
+
+    /// If that leaves tools out, it tells the work's owner.
+    pub(super) fn keep_last_adjustment(&mut self) {
+        if let Some(Adjustment::WithoutTool(_) | Adjustment::FewerTools) = self.writer.keep_last_guess() {
+            let labels: Vec<_> = self.writer.left_out_tools().iter().map(|tool| tool.label()).collect();
+            let name = self.writer.endpoint.name;
+            let note = format!("The model {name} does not take these tools, which are left out: {}", labels.join(", "));
+            tracing::warn!(bot = %self.running.turn.bot, "{note}");
+            self.record.evidence.errors.push(self.secrets.redact_and_truncate(&note).into());
+        }
+    }
+
+    /// Makes the next request smaller, if it can be. The last had `size` bytes of history.
+    fn shorten(&mut self, error: &str, limit: SizeLimit, size: usize, conversation: &[ModelMessage]) -> bool {
+        if limit == SizeLimit::Bytes && OptionalContent::Images.is_in(conversation) {
+            self.omit(OptionalContent::Images, conversation);
+            return true;
+        }
+        let names_limit = Adjustment::named_in(error).any(|named| named == Adjustment::LowerDefaultLimit);
+        if names_limit && self.writer.adjust(Adjustment::LowerDefaultLimit, conversation) {
+            // Shorter threads have room for the whole limit.
+            self.writer.doubt_last_guess();
+            return true;
+        }
+        self.halve_history(size, limit == SizeLimit::Context)
     }
 
     fn halve_history(&mut self, size: usize, is_certain: bool) -> bool {
@@ -118,19 +140,31 @@ impl ModelTurn<'_> {
         true
     }
 
-    /// Leaves out the attachments or the images, starting with those that `error` names.
-    fn omit_extra(&mut self, error: &str, conversation: &[ModelMessage], recovery: &mut Recovery) -> bool {
-        let present = || Extra::ALL.into_iter().filter(|extra| extra.is_in(conversation));
-        let named = present().rfind(|extra| extra.is_named_in(error));
-        let Some(extra) = named.or_else(|| present().next()) else { return false };
-        // Providers limit the images in one request, so the latest result keeps its own if earlier ones can go.
-        let spares_latest = extra == Extra::Images && extra.is_in(&conversation[..conversation.len() - 1]);
-        let through = self.history.last() - u64::from(spares_latest);
-        self.history.omissions.omit(extra, through);
-        if named == Some(Extra::Attachments) {
-            recovery.stale_through = Some(through);
+    /// Leaves out the reasoning or the images that `error` names. If it names neither, the request is first repeated, since
+    /// gateways also refuse by chance, and then goes without each. Returns false once all that has been tried.
+    fn try_without_cause(&mut self, error: &str, conversation: &[ModelMessage], recovery: &mut Recovery) -> bool {
+        let present = || OptionalContent::ALL.into_iter().filter(|content| content.is_in(conversation));
+        if let Some(named) = present().rfind(|content| content.is_named_in(error)) {
+            self.omit(named, conversation);
+            if named == OptionalContent::Reasoning {
+                recovery.stale_through = Some(self.history.last());
+            }
+            return true;
         }
-        true
+        let has_suspects = !self.suspect_parts().is_empty() || !self.writer.optional_tools().is_empty();
+        if has_suspects && !std::mem::replace(&mut recovery.has_repeated, true) {
+            return true;
+        }
+        present().next().map(|content| self.omit(content, conversation)).is_some()
+    }
+
+    /// Leaves content out of this turn's requests.
+    fn omit(&mut self, content: OptionalContent, conversation: &[ModelMessage]) {
+        // Providers limit the images in one request, so the latest result keeps its own if earlier ones can go.
+        let spares_latest =
+            content == OptionalContent::Images && content.is_in(&conversation[..conversation.len() - 1]);
+        let through = self.history.last() - u64::from(spares_latest);
+        self.history.omissions.omit(content, through);
     }
 
     async fn search_for_cause(
@@ -147,9 +181,10 @@ impl ModelTurn<'_> {
             return if goes_on { Ok(()) } else { Err(self.refusal(error, "", advice)) };
         }
         let omissions = &mut self.history.omissions;
-        (omissions.attachments_through, omissions.images_through) = recovery.omitted_before;
+        (omissions.reasoning_through, omissions.images_through) = recovery.omitted_before;
         recovery.stale_through = None;
-        match self.leave_out_culprit(self.writer.optional_tools(), recovery).await? {
+        let is_filter = matches!(error, ProviderError::RefusedContent(_));
+        match self.leave_out_culprit(self.writer.optional_tools(), is_filter, recovery).await? {
             Culprit::One(()) => {}
             Culprit::Unknown => recovery.is_cause_unknown = true,
             Culprit::Elsewhere => return Err(self.failure(error)),
@@ -168,6 +203,9 @@ impl ModelTurn<'_> {
             ProviderError::TooLong { .. } => {
                 let (advice, why) = (error.advice(name, model), self.for_owner(error.message().into()));
                 self.failed(&format!("has no room for the bot's instructions, tools and request: {why}{advice}"))
+            }
+            ProviderError::Unsupported(_) if error.advice(name, model).is_empty() => {
+                self.refusal(error, ", whatever came before it", &format!("Check the message, and [models.{name}]"))
             }
             _ => {
                 self.failed(&format!("failed: {}{}", self.for_owner(error.message().into()), error.advice(name, model)))

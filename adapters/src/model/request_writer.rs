@@ -33,8 +33,8 @@ pub struct RequestWriter<'a> {
     pub content: RequestContent,
     learned: &'a LearnedAdjustments,
     adjustments: BTreeSet<Adjustment>,
-    /// Whether `adjustments` has any that are yet to prove that they help.
-    is_guessing: bool,
+    /// The latest adjustment, if nothing else has changed since. An answer then proves that it was needed.
+    last_guess: Option<Adjustment>,
     /// What each request begins with, and the first recorded request that did.
     pub head: RequestHead,
     pub head_recorded_in: Option<ContentRef>,
@@ -73,7 +73,7 @@ impl<'a> RequestWriter<'a> {
     pub fn new(endpoint: Endpoint<'a>, content: RequestContent, learned: &'a LearnedAdjustments) -> Self {
         let adjustments = learned.borrow().get(&endpoint.source()).cloned().unwrap_or_default();
         let head = content.with_request(&adjustments, |request| endpoint.request_head(request));
-        Self { endpoint, content, learned, adjustments, is_guessing: false, head, head_recorded_in: None }
+        Self { endpoint, content, learned, adjustments, last_guess: None, head, head_recorded_in: None }
     }
 
     /// A conversation in the provider's shape.
@@ -115,7 +115,8 @@ impl<'a> RequestWriter<'a> {
     /// Makes the first adjustment that `error` points to and that changes the request. Returns whether there was one.
     pub fn adjust_for(&mut self, error: &str, conversation: &[ModelMessage]) -> bool {
         let mut candidates = Vec::from_iter(self.tool_named_in(error).map(Adjustment::WithoutTool));
-        if error.contains("tool") || error.contains("function") {
+        let says = |words: &[&str]| words.iter().any(|word| error.contains(word));
+        if says(&["tools", "functions"]) && says(&["128", "too long", "too many", "maximum"]) {
             candidates.push(Adjustment::FewerTools);
         }
         candidates.extend(Adjustment::named_in(error));
@@ -130,35 +131,39 @@ impl<'a> RequestWriter<'a> {
     /// Makes an adjustment, unless it would change nothing. Returns whether it did.
     pub fn adjust(&mut self, adjustment: Adjustment, conversation: &[ModelMessage]) -> bool {
         let mut adjusted = self.adjustments.clone();
-        let changes = adjusted.insert(adjustment)
+        let changes = adjusted.insert(adjustment.clone())
             && self.body_with(&adjusted, conversation) != self.body_with(&self.adjustments, conversation);
         if changes {
-            self.set_adjustments(adjusted, true);
+            self.set_adjustments(adjusted);
+            self.last_guess = Some(adjustment);
         }
         changes
     }
 
-    /// Keeps the latest adjustments for all requests to this model, now that one with them has been answered. Returns
-    /// whether there were any.
-    pub fn learn(&mut self) -> bool {
-        if self.is_guessing {
+    /// Notes that the next answer will not prove the latest adjustment right for other requests.
+    pub fn doubt_last_guess(&mut self) {
+        self.last_guess = None;
+    }
+
+    /// Keeps the latest adjustment for all requests to this model, and returns it. Any earlier one is taken back, since it
+    /// may have had no part in the answer. If it did, the next request finds it again.
+    pub fn keep_last_guess(&mut self) -> Option<Adjustment> {
+        let (source, proven) = (self.endpoint.source(), self.last_guess.take());
+        let learned = {
             let mut learned = self.learned.borrow_mut();
-            learned.entry(self.endpoint.source()).or_default().extend(self.adjustments.iter().cloned());
+            let learned = learned.entry(source).or_default();
+            learned.extend(proven.clone());
+            learned.clone()
+        };
+        if learned != self.adjustments {
+            self.set_adjustments(learned);
         }
-        std::mem::take(&mut self.is_guessing)
+        proven
     }
 
-    /// Takes back the adjustments that have not proved to help.
-    pub fn forget_guesses(&mut self) {
-        if self.is_guessing {
-            let learned = self.learned.borrow().get(&self.endpoint.source()).cloned();
-            self.set_adjustments(learned.unwrap_or_default(), false);
-        }
-    }
-
-    fn set_adjustments(&mut self, adjustments: BTreeSet<Adjustment>, is_guessing: bool) {
+    fn set_adjustments(&mut self, adjustments: BTreeSet<Adjustment>) {
         self.head = self.content.with_request(&adjustments, |request| self.endpoint.request_head(request));
-        (self.adjustments, self.is_guessing, self.head_recorded_in) = (adjustments, is_guessing, None);
+        (self.adjustments, self.head_recorded_in) = (adjustments, None);
     }
 
     /// The MCP tool whose definition an error objects to.

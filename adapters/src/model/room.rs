@@ -82,7 +82,7 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         let (size, abandon) = (sent.len(), timeout(prompt.time_left, running.over()));
         let (answer, usage) = request::send(running, &writer.endpoint, sent, size, abandon).await;
         if answer.is_ok() {
-            writer.learn();
+            writer.keep_last_guess();
         }
         let answer = answer.map(|answer| RecordedAnswer::of(answer, writer.endpoint.source(), &secrets));
         let mut outcome = StepOutcome { usage: usage.clone(), ..request::outcome(&answer, &secrets) };
@@ -97,9 +97,13 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
             (StepReplyOutcome::Accepted, _) => return Ok(Ok("The room took the model's answer.")),
             (_, Err(ProviderError::Abandoned)) => return Ok(Err("the model did not answer in time".into())),
             (StepReplyOutcome::Unwanted, _) => return Ok(Ok("The room had gone on without it.")),
-            (_, Err(ProviderError::Unsupported(why) | ProviderError::TooLong { why, .. }))
-                if writer.adjust_for(&why, &conversation)
-                    || writer.adjust(Adjustment::NoResponseSchema, &conversation) => {}
+            (_, Err(ProviderError::Unsupported(why))) if writer.adjust_for(&why, &conversation) => {}
+            (_, Err(ProviderError::Unsupported(_))) if writer.adjust(Adjustment::NoResponseSchema, &conversation) => {
+                writer.doubt_last_guess();
+            }
+            (_, Err(ProviderError::TooLong { .. })) if writer.adjust(Adjustment::LowerDefaultLimit, &conversation) => {
+                writer.doubt_last_guess();
+            }
             (_, Err(failure)) => {
                 if !prompt.private {
                     tracing::warn!(model = %name, "a request failed: {}", secrets.redact_and_truncate(failure.message()));

@@ -9,9 +9,9 @@ use wardroom_tree::StepStart;
 use super::{
     TurnError,
     answer::Finish,
-    culprit::{Culprit, find_culprit},
+    culprit::{Culprit, Trial, find_culprit},
     entry::HistoryEntry,
-    omissions::{Extra, HistoryPart, Omissions},
+    omissions::{HistoryPart, Omissions, OptionalContent},
     recovery::Recovery,
     turn::ModelTurn,
     window::{ContextWindow, latest_prompt},
@@ -27,23 +27,37 @@ enum Suspect {
     Part(HistoryPart),
 }
 
+enum TrialResult {
+    Accepted,
+    Filtered,
+    Unsupported,
+}
+
 impl ModelTurn<'_> {
-    /// Searches `tools` and the history for what the provider refuses, and leaves that out of later requests.
+    /// Searches `tools` and the history for what the provider refuses, and leaves that out of later requests. `is_filter`
+    /// if a filter refused it, in which case another kind of error says nothing of a trial.
     pub(super) async fn leave_out_culprit(
         &mut self,
         tools: Vec<String>,
+        is_filter: bool,
         recovery: &mut Recovery,
     ) -> Result<Culprit<()>, TurnError> {
         recovery.searches += 1;
         let parts = self.suspect_parts().into_iter().map(Suspect::Part);
         let suspects: Vec<_> = tools.into_iter().map(Suspect::Tool).chain(parts).collect();
         let mut omissions = self.history.omissions.clone();
-        let trial = async |shown: &[Suspect]| {
-            let hidden: Vec<_> = suspects.iter().filter(|suspect| !shown.contains(suspect)).collect();
-            self.is_refused_without(&hidden, &mut omissions, recovery).await
+        let trial = async |trial: Trial<'_, Suspect>| {
+            Ok(match self.run_trial(&suspects, trial, &mut omissions, recovery).await? {
+                TrialResult::Accepted => false,
+                TrialResult::Filtered => true,
+                TrialResult::Unsupported => !is_filter,
+            })
         };
-        match find_culprit(&suspects, trial).await? {
-            Culprit::One(Suspect::Tool(name)) => drop(self.writer.adjust(Adjustment::WithoutTool(name), &[])),
+        match find_culprit::<_, TurnError>(&suspects, trial).await? {
+            Culprit::One(Suspect::Tool(name)) => {
+                self.writer.adjust(Adjustment::WithoutTool(name), &[]);
+                self.keep_last_adjustment();
+            }
             Culprit::One(Suspect::Part(part)) => self.withhold(part).await?,
             Culprit::Elsewhere => return Ok(Culprit::Elsewhere),
             Culprit::Unknown => return Ok(Culprit::Unknown),
@@ -51,8 +65,9 @@ impl ModelTurn<'_> {
         Ok(Culprit::One(()))
     }
 
-    /// The parts that a request shows, oldest first, but for the turn's own request and the lines that steer it.
-    fn suspect_parts(&self) -> Vec<HistoryPart> {
+    /// The parts that a request shows, oldest first, but for the turn's own request and the lines that steer it. A
+    /// request that brings teammates' results is among them, since the turn can go on without those.
+    pub(super) fn suspect_parts(&self) -> Vec<HistoryPart> {
         let entries = self.history.entries();
         let prompt = latest_prompt(entries);
         let mut parts = Vec::new();
@@ -63,7 +78,7 @@ impl ModelTurn<'_> {
                 let has_result =
                     |&index: &usize| matches!(step.calls[index].stage, CallStage::Done(_) | CallStage::Failed(_));
                 parts.extend((0..step.calls.len()).filter(has_result).map(Some).map(part));
-            } else if n < prompt {
+            } else if n < prompt || (n == prompt && !self.running.turn.settled.is_empty()) {
                 parts.push(part(None));
             }
         }
@@ -72,35 +87,60 @@ impl ModelTurn<'_> {
         parts
     }
 
-    /// Sends one trial. `omissions` gains any attachments or images that the provider names, as it does signatures that
-    /// the trial itself has made stale.
-    async fn is_refused_without(
+    /// The history that a trial shows, and the tools that it hides. An answer with no part in it is left out whole.
+    fn trial_window<'s>(
+        &self,
+        suspects: &'s [Suspect],
+        trial: &Trial<Suspect>,
+        mut omissions: Omissions,
+    ) -> (ContextWindow, Vec<&'s str>) {
+        let source = self.writer.endpoint.source();
+        let mut hidden_tools = Vec::new();
+        for suspect in suspects.iter().filter(|suspect| !trial.shown.contains(suspect)) {
+            match suspect {
+                Suspect::Tool(name) => hidden_tools.push(&**name),
+                Suspect::Part(part) => drop(omissions.withheld.insert(*part, source.clone())),
+            }
+        }
+        let has_part_in = |n| {
+            trial
+                .shown
+                .iter()
+                .chain(trial.blanked)
+                .any(|suspect| matches!(suspect, Suspect::Part(part) if part.entry == n))
+        };
+        let mut entries = self.history.entries().clone();
+        let first = self.window(&self.history.omissions).first_entry;
+        entries.retain(|&n, entry| n >= first && (!matches!(entry, HistoryEntry::Step(_)) || has_part_in(n)));
+        (ContextWindow::of(&entries, self.capacity, &source, &omissions), hidden_tools)
+    }
+
+    /// `omissions` gains any reasoning or images that the provider names, as it does signatures that the trial itself has
+    /// made stale.
+    async fn run_trial(
         &mut self,
-        hidden: &[&Suspect],
+        suspects: &[Suspect],
+        trial: Trial<'_, Suspect>,
         omissions: &mut Omissions,
         recovery: &mut Recovery,
-    ) -> Result<bool, TurnError> {
+    ) -> Result<TrialResult, TurnError> {
         loop {
-            let (mut without, mut hidden_tools) = (omissions.clone(), Vec::new());
-            for suspect in hidden {
-                match suspect {
-                    Suspect::Tool(name) => hidden_tools.push(&**name),
-                    Suspect::Part(part) => drop(without.withheld.insert(*part, self.writer.endpoint.source())),
-                }
-            }
-            let ContextWindow { mut messages, size, .. } = self.window(&without);
+            let (ContextWindow { mut messages, size, .. }, hidden_tools) =
+                self.trial_window(suspects, &trial, omissions.clone());
             ModelMessage::push_user(&mut messages, TRIAL_NOTE.into());
             let body = self.writer.body(&messages, &hidden_tools);
             let input = self.secrets.redact_json(serde_json::from_slice::<Value>(&body).map_err(|_| Fault::Bug)?);
             let start = StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input);
             let step = self.begin_step(start, HistoryRole::Changes, None).await?.step.id;
             match self.send(step, body, size).await {
-                Ok(answer) => return Ok(answer.finish == Finish::Refused),
-                Err(ProviderError::RefusedContent(_)) => return Ok(true),
+                Ok(answer) if answer.finish != Finish::Refused => return Ok(TrialResult::Accepted),
+                Ok(_) | Err(ProviderError::RefusedContent(_)) => return Ok(TrialResult::Filtered),
                 Err(ProviderError::Unsupported(why)) => {
-                    let is_named = |extra: &Extra| extra.is_named_in(&why) && extra.is_in(&messages);
-                    let Some(extra) = Extra::ALL.into_iter().rfind(is_named) else { return Ok(true) };
-                    omissions.omit(extra, self.history.last());
+                    let is_named = |content: &OptionalContent| content.is_named_in(&why) && content.is_in(&messages);
+                    let Some(content) = OptionalContent::ALL.into_iter().rfind(is_named) else {
+                        return Ok(TrialResult::Unsupported);
+                    };
+                    omissions.omit(content, self.history.last());
                 }
                 Err(error) => self.wait_or_fail(error, recovery).await?,
             }
@@ -116,6 +156,7 @@ impl ModelTurn<'_> {
                 tool.map_or("a tool's result".into(), |tool| format!("a result of {}", tool.label()))
             }
             (Some(_), None) => "one of its own earlier answers".into(),
+            (None, _) if part.entry == latest_prompt(self.history.entries()) => "its teammates' latest results".into(),
             (None, _) => "an earlier message".to_owned(),
         };
         let name = self.writer.endpoint.name;

@@ -114,7 +114,9 @@ impl<'a> ModelTurn<'a> {
                 }
                 Next::Ask => self.ask().await?,
                 Next::Follow(_, Verdict::Declined(words)) => {
-                    let why = format!("The model declined to answer. {words}");
+                    let advice =
+                        if self.suspect_parts().is_empty() { "" } else { "Reword the message, or use a new thread. " };
+                    let why = format!("The model declined to answer. {advice}{words}");
                     return Ok(End { outcome: Some(Outcome::Refused), ..End::new(Ending::Failed, why.trim()) });
                 }
                 Next::Follow(_, Verdict::Empty { is_cut: true }) => {

@@ -9,7 +9,7 @@ use wardroom_schema::lossy_json;
 
 use super::{
     answer::{items, text},
-    failure::{ProviderError, RetryDelay},
+    failure::{ProviderError, RetryDelay, SizeLimit},
 };
 
 const FATAL_CODES: &[&str] = &[
@@ -25,7 +25,9 @@ const FATAL_CODES: &[&str] = &[
     "not_found_error",
     "permission_error",
 ];
-const TOO_LONG_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
+const TOO_LONG_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error"];
+/// The model wrote a call or an object that its server could not read. It may do better next time.
+const BAD_OUTPUT_CODES: &[&str] = &["json_validate_failed", "output_parse_failed", "tool_use_failed"];
 const FILTER_CODES: &[&str] = &[
     "bio_policy",
     "content_filter",
@@ -46,6 +48,10 @@ const TOO_LONG_WORDS: &[&str] = &[
     "context window",
     "context_length",
     "input is too long",
+    "input token count",
+    "model token limit",
+    "prompt too long",
+    "range of input length",
     "maximum number of tokens",
     "maximum prompt length",
     "prompt is too long",
@@ -70,7 +76,9 @@ impl ErrorReport {
         let outer = parsed.get(0).or(parsed.get("response")).unwrap_or(&parsed);
         let error = outer.get("error").filter(|error| error.is_object()).unwrap_or(outer);
         let places = [&error["message"], &error["error"], &error["detail"]];
-        let mut message = places.into_iter().find_map(Value::as_str).unwrap_or(body).trim().to_owned();
+        // JSON is written anew, without the escapes that would hide a quotation of the request from its reader.
+        let whole = if parsed.is_null() { body.into() } else { parsed.to_string() };
+        let mut message = places.into_iter().find_map(Value::as_str).unwrap_or(&whole).trim().to_owned();
         // OpenRouter keeps its provider's own words apart.
         for detail in [&error["metadata"]["raw"], &error["param"]].map(text) {
             if !message.contains(detail) {
@@ -95,22 +103,31 @@ impl ErrorReport {
         let is_throttled = has_code(THROTTLE_CODES) || self.status == Some(429);
         match self.status {
             _ if has_code(FATAL_CODES) => ProviderError::Fatal(why),
-            _ if has_code(TOO_LONG_CODES) => ProviderError::TooLong { why, is_certain: true },
+            _ if has_code(TOO_LONG_CODES) => ProviderError::TooLong { why, limit: SizeLimit::Context },
+            _ if has_code(BAD_OUTPUT_CODES) => wait(why, RetryDelay::Usual),
             _ if has_code(FILTER_CODES) => ProviderError::RefusedContent(why),
-            Some(413) => ProviderError::TooLong { why, is_certain: !is_throttled },
+            Some(413) if !is_throttled => ProviderError::TooLong { why, limit: SizeLimit::Bytes },
             // One request is larger than a minute's allowance, so no wait would help.
-            _ if is_throttled && says(&["request too large"]) => ProviderError::TooLong { why, is_certain: false },
+            status if is_throttled && (status == Some(413) || says(&["request too large"])) => {
+                ProviderError::TooLong { why, limit: SizeLimit::Uncertain }
+            }
             _ if is_throttled => wait(why, RetryDelay::Throttled),
             Some(451) => ProviderError::RefusedContent(why),
             Some(403) if says(FILTER_WORDS) => ProviderError::RefusedContent(why),
+            // An API's own 403 has a code. One without is a firewall's, which reads what a request says.
+            Some(403) if self.codes.iter().all(String::is_empty) => ProviderError::Unsupported(why),
+            Some(402) if says(&["max_tokens"]) => ProviderError::Unsupported(why),
             Some(408 | 409 | 501..) => wait(why, RetryDelay::Usual),
             // Gateways and local servers give these statuses to errors of every kind.
             None | Some(400 | 422 | 500) if says(THROTTLE_WORDS) => wait(why, RetryDelay::Throttled),
-            None | Some(400 | 422 | 500) if says(TOO_LONG_WORDS) => ProviderError::TooLong { why, is_certain: false },
+            None | Some(400 | 422 | 500) if says(TOO_LONG_WORDS) => {
+                ProviderError::TooLong { why, limit: SizeLimit::Uncertain }
+            }
             None | Some(400 | 422 | 500) if says(FILTER_WORDS) => ProviderError::RefusedContent(why),
+            Some(400) if says(&["credit balance", "api key not valid"]) => ProviderError::Fatal(why),
             Some(400 | 422) => ProviderError::Unsupported(why),
-            // llama.cpp's and OpenRouter's answers for a model that cannot see.
-            None | Some(404 | 500) if says(&["image input"]) => ProviderError::Unsupported(why),
+            // What local servers and OpenRouter answer for a picture that a model cannot take.
+            None | Some(404 | 500) if says(&["image input", "image: "]) => ProviderError::Unsupported(why),
             None | Some(500) => wait(why, RetryDelay::Usual),
             Some(_) => ProviderError::Fatal(why),
         }
@@ -138,6 +155,11 @@ impl ErrorReport {
         let choice = &frame["choices"][0];
         if let Some(holder) = [choice, &frame["response"], frame].into_iter().find(|holder| has_error(holder)) {
             return Some(Self::of_frame(&json!({"error": holder["error"]}).to_string()));
+        }
+        // An answer that fills the context cannot be continued, and is often empty.
+        let reasons = [&choice["finish_reason"], &frame["delta"]["stop_reason"], &frame["stop_reason"]];
+        if reasons.into_iter().any(|reason| reason == "model_context_window_exceeded") {
+            return Some(ProviderError::TooLong { why: "its context was full".into(), limit: SizeLimit::Uncertain });
         }
         let failed = frame["object"] == "error" || frame["type"] == "error" || choice["finish_reason"] == "error";
         failed.then(|| Self::of_frame(&frame.to_string()))
@@ -170,10 +192,14 @@ mod tests {
         };
         match sorted {
             ProviderError::Retryable { delay, .. } => format!("{delay:?}"),
-            ProviderError::TooLong { is_certain: true, .. } => "TooLong".into(),
-            ProviderError::TooLong { .. } => "MaybeTooLong".into(),
+            ProviderError::TooLong { limit, .. } => format!("{limit:?}"),
             other => format!("{other:?}").split('(').next().unwrap().into(),
         }
+    }
+
+    #[test]
+    fn an_error_of_no_known_shape_loses_its_escapes() {
+        assert!(ErrorReport::of_frame(r#"{"detail": [{"input": "\u0434\u0430"}]}"#).message().contains("да"));
     }
 
     #[test]
@@ -200,12 +226,12 @@ mod tests {
             ),
             (0, failed("server_error", "Sorry"), "Usual"),
             (0, json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}), "Usual"),
-            (429, coded("rate_limit_exceeded", "Request too large on tokens per min (TPM)"), "MaybeTooLong"),
-            (413, coded("rate_limit_exceeded", "Request too large"), "MaybeTooLong"),
-            (400, said("prompt is too long: 210000 tokens > 200000 maximum"), "MaybeTooLong"),
-            (400, routed, "MaybeTooLong"),
-            (400, coded("context_length_exceeded", "Please wait"), "TooLong"),
-            (0, failed("context_length_exceeded", "Too much"), "TooLong"),
+            (429, coded("rate_limit_exceeded", "Request too large on tokens per min (TPM)"), "Uncertain"),
+            (413, coded("rate_limit_exceeded", "Request too large"), "Uncertain"),
+            (400, said("prompt is too long: 210000 tokens > 200000 maximum"), "Uncertain"),
+            (400, routed, "Uncertain"),
+            (400, coded("context_length_exceeded", "Please wait"), "Context"),
+            (0, failed("context_length_exceeded", "Too much"), "Context"),
             (400, json!({"error": {"code": 400, "type": "content_filter", "message": "No"}}), "RefusedContent"),
             (400, coded("content_filter", "Shorten the context length"), "RefusedContent"),
             (403, said("Your input was flagged"), "RefusedContent"),
@@ -214,6 +240,13 @@ mod tests {
             (422, json!({"detail": [{"msg": "Extra inputs"}]}), "Unsupported"),
             (429, coded("insufficient_quota", "Pay"), "Fatal"),
             (400, coded("misalignment_policy_violation", "Flagged"), "Fatal"),
+            (413, said("Entity too large"), "Bytes"),
+            (0, json!({"delta": {"stop_reason": "model_context_window_exceeded"}}), "Uncertain"),
+            (400, coded("tool_use_failed", "parameters for tool send did not match schema"), "Usual"),
+            (403, json!("<h1>Blocked</h1>"), "Unsupported"),
+            (403, coded("unsupported_country_region_territory", "No"), "Fatal"),
+            (402, said("This request requires more credits, or fewer max_tokens"), "Unsupported"),
+            (400, said("Your credit balance is too low"), "Fatal"),
             (401, said("Please wait"), "Fatal"),
         ] {
             assert_eq!(kind_of(status, &body), kind, "{status} {body}");

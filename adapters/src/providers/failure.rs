@@ -8,9 +8,14 @@ use crate::net;
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProviderError {
     /// The same request may succeed later.
-    Retryable { why: String, delay: RetryDelay },
-    /// The request is too long. `is_certain` if a code says that the model can never hold it, and not only some words.
-    TooLong { why: String, is_certain: bool },
+    Retryable {
+        why: String,
+        delay: RetryDelay,
+    },
+    TooLong {
+        why: String,
+        limit: SizeLimit,
+    },
     /// A filter objects to something that the request says.
     RefusedContent(String),
     /// The server does not take some part of the request: an option, a tool, or something in the conversation.
@@ -19,6 +24,17 @@ pub enum ProviderError {
     Fatal(String),
     /// The caller stopped waiting for the answer.
     Abandoned,
+}
+
+/// What a request is too long for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SizeLimit {
+    /// The model's context, as a code says.
+    Context,
+    /// A server's or a proxy's limit on a body.
+    Bytes,
+    /// Something that may change, or that only the error's words suggest.
+    Uncertain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,10 +72,14 @@ impl ProviderError {
         }
     }
 
+    pub fn has_status(&self, status: u16) -> bool {
+        self.message().starts_with(&format!("it answered {status}"))
+    }
+
     /// A sentence to follow `message`, on what to change in `[models.{name}]`. It is empty if the error does not show that.
     pub fn advice(&self, name: &str, model: &Model) -> String {
         let why = self.message();
-        let has_status = |status: u16| why.starts_with(&format!("it answered {status}"));
+        let refuses_key = self.has_status(401) || why.contains("API key not valid");
         // The Responses API has `reasoning.effort` for `reasoning_effort`.
         let named_extra = model.extra.keys().find(|field| names(why, field) || names(why, &field.replace('_', ".")));
         let change = match (self, named_extra, &model.api_key_env) {
@@ -70,15 +90,13 @@ impl ProviderError {
             _ if why.contains("v1/responses") && model.wire_format().chat_route() == "chat/completions" => {
                 "Set provider = \"openai-responses\"".into()
             }
-            (.., Some(variable)) if has_status(401) => format!("Put a valid key in {variable}, which is api_key_env"),
-            (.., None) if has_status(401) => "Set api_key_env".into(),
-            _ if has_status(404) => "Correct model, base_url or provider".into(),
+            (.., Some(variable)) if refuses_key => format!("Put a valid key in {variable}, which is api_key_env"),
+            (.., None) if refuses_key => "Set api_key_env".into(),
+            _ if self.has_status(404) => "Correct model, base_url or provider".into(),
             (_, Some(field), _) => format!("Change or remove {field} of extra"),
             (Self::Unsupported(_), ..) if why.contains("max_") => "Change max_tokens".into(),
-            (Self::Unsupported(_), ..) => {
-                "The thread's history is not the cause. Check the message, and the settings".into()
-            }
-            (Self::Fatal(_), ..) => return String::new(),
+            _ if why.contains("support tool") => "Set model to one that supports tools".into(),
+            (Self::Unsupported(_) | Self::Fatal(_), ..) => return String::new(),
         };
         format!("{} {change} in [models.{name}].", if why.ends_with('.') { "" } else { "." })
     }

@@ -25,12 +25,7 @@ impl FinishReason {
             "" => Self::Unspecified,
             "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => Self::Done,
             "tool_calls" | "function_call" | "tool_use" => Self::Calls,
-            "length"
-            | "model_length"
-            | "max_tokens"
-            | "max_output_tokens"
-            | "model_context_window_exceeded"
-            | "pause_turn" => Self::Length,
+            "length" | "model_length" | "max_tokens" | "max_output_tokens" | "pause_turn" => Self::Length,
             "content_filter" | "refusal" | "safety" | "recitation" | "prohibited_content" => Self::Refused,
             _ => Self::Abnormal(reason.into()),
         }

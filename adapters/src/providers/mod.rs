@@ -28,7 +28,7 @@ pub use self::settings::{Model, Provider};
 pub(crate) use self::{
     answer::{ModelAnswer, strip_reasoning},
     endpoint::{Endpoint, model_headers},
-    failure::ProviderError,
+    failure::{ProviderError, SizeLimit},
     finish::FinishReason,
     message::{CallStage, Image, ModelCall, ModelMessage, ModelRequest, ModelStep, ToolDefinition},
     ollama::small_context_advice,

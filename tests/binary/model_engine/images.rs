@@ -40,6 +40,21 @@ fn past_a_providers_limit_on_pictures_the_latest_stays() {
 }
 
 #[test]
+fn a_body_that_is_too_large_loses_its_picture_and_no_message() {
+    let model = MockModel::start(|asked| match asked.last() {
+        _ if asked.mentions("[image/png]") => MockReply::error(413, "", "Request Entity Too Large"),
+        last if last.contains("\nLook\n") => take_picture(),
+        _ => MockReply::text("Noted."),
+    });
+    let tools = ToolServer::start();
+    let server = serve(&model, "anthropic", &tools.table());
+    for words in ["My cat is Biscuit", "Look", "And?"] {
+        chat(&server, words);
+        assert!(model.requests().pop().unwrap().mentions("Biscuit"));
+    }
+}
+
+#[test]
 fn a_model_that_cannot_see_goes_on_with_the_words() {
     let errors =
         [(500, "image input is not supported"), (400, "content must be a string"), (400, "Could not process image")];

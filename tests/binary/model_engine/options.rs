@@ -82,6 +82,32 @@ fn claude_has_room_to_think_unless_its_server_allows_less() {
 }
 
 #[test]
+fn what_helped_one_thread_or_did_not_help_changes_no_other() {
+    let error = |message| MockReply::error(400, "", message);
+    let bad_call =
+        json!({"error": {"code": "tool_use_failed", "message": "parameters for tool mail__send did not match schema"}});
+    let model = MockModel::saying([
+        error("input length and `max_tokens` exceed context limit"),
+        MockReply::text("Noted."),
+        MockReply::Json(400, "retry-after: 0\r\n", bad_call),
+        MockReply::text("Noted."),
+        error("cache_control is in the wrong place"),
+        error("Try later"),
+    ]);
+    let tools = ToolServer::start();
+    let server = serve(&model, "anthropic", &tools.table());
+    for _ in 0..4 {
+        chat(&server, "Hello");
+    }
+    let [first, last] = [model.await_request(0), model.requests().pop().unwrap()];
+    assert!(
+        last.tools == first.tools
+            && last.body["max_tokens"] == 32000
+            && last.body.to_string().contains("cache_control")
+    );
+}
+
+#[test]
 fn a_setting_that_is_refused_is_named() {
     let model = MockModel::start(|asked| match asked.body.get("temperature") {
         Some(_) => MockReply::error(400, "", "Unsupported value: 'temperature' does not support 0.2"),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     PROVIDERS, chat, config, failure_of,
-    mock::{MockModel, MockReply, RecordedRequest, finish},
+    mock::{MockModel, MockReply, RecordedRequest, delta, finish},
     serve,
     toolserver::ToolServer,
 };
@@ -122,9 +122,13 @@ fn poisoned_by_a_result(refusal: fn() -> MockReply) -> MockModel {
 
 #[test]
 fn a_result_that_is_refused_is_left_out_alone_and_for_good() {
-    let refusals: [fn() -> MockReply; 3] =
-        [|| MockReply::frames(&[finish("content_filter")]), filtered, || MockReply::error(400, "", "Nein")];
-    for (provider, refusal) in PROVIDERS.into_iter().zip(refusals) {
+    let refusals: [fn() -> MockReply; 4] = [
+        || MockReply::frames(&[finish("content_filter")]),
+        filtered,
+        || MockReply::error(400, "", "Nein"),
+        || MockReply::error(403, "", "Blocked"),
+    ];
+    for (provider, refusal) in PROVIDERS.into_iter().cycle().zip(refusals) {
         let (model, tools) = (poisoned_by_a_result(refusal), ToolServer::start());
         let mut server = serve(&model, provider, &tools.table());
         tell_ten_parts(&server);
@@ -140,7 +144,11 @@ fn a_result_that_is_refused_is_left_out_alone_and_for_good() {
         chat(&server, "And now?");
         let asked = last_request(&model);
         assert_eq!((model.requests().len(), parts_in(&asked)), (before + 1, 10));
-        assert!(asked.mentions("bread") && asked.mentions("Left out, because") && !asked.mentions("trial"));
+        assert!(
+            asked.mentions("bread")
+                && asked.mentions("The call succeeded, so do not repeat it. Its result: (Left out")
+                && !asked.mentions("trial")
+        );
         assert_eq!(tools.calls().as_array().unwrap().len(), 2);
         server.assert_sound();
     }
@@ -192,6 +200,66 @@ fn a_refusal_that_passes_or_has_another_cause_leaves_nothing_out() {
         let asked = last_request(&model);
         assert!(parts_in(&asked) == 10 && asked.mentions("During the outage") && !asked.mentions("Left out"));
     }
+}
+
+#[test]
+fn refusals_by_chance_blame_nothing() {
+    let (refused, noted) = (|| MockReply::error(400, "", "Provider returned error"), || MockReply::text("Noted."));
+    let model = MockModel::saying([noted(), refused(), refused(), noted(), refused(), noted(), noted()]);
+    let tools = ToolServer::start();
+    let server = serve(&model, "openai", &tools.table());
+    for words in ["My cat is Biscuit", "What is my cat called?", "And again?"] {
+        assert_eq!(chat(&server, words), "Noted.");
+    }
+    let asked = last_request(&model);
+    assert!(asked.mentions("Biscuit") && !asked.mentions("Left out") && asked.tools == model.await_request(0).tools);
+}
+
+#[test]
+fn a_result_is_left_out_for_a_server_that_needs_its_reasoning_back() {
+    let lacks_reasoning = |message: &Value| message["tool_calls"].is_array() && message["reasoning_content"].is_null();
+    let call = json!({"id": "x", "function": {"name": "mail__look", "arguments": r#"{"say_backwards": "nosiop"}"#}});
+    let model = MockModel::start(move |asked| match asked.body["messages"].as_array().unwrap() {
+        messages if messages.iter().any(lacks_reasoning) => {
+            MockReply::error(400, "", "reasoning_content must be passed back")
+        }
+        _ if asked.mentions("poison") => MockReply::error(400, "", "Content Exists Risk"),
+        messages if messages.len() == 2 && !asked.mentions("trial") => {
+            MockReply::frames(&[delta(json!({"reasoning_content": "Hm", "tool_calls": [call]})), finish("tool_calls")])
+        }
+        _ => MockReply::text("Noted."),
+    })
+    .with_own_fields();
+    let tools = ToolServer::start();
+    let server = serve(&model, "openai", &tools.table());
+    assert_eq!([chat(&server, "Look"), chat(&server, "And?")], ["Noted."; 2]);
+    assert_eq!(last_request(&model).body["messages"][2]["reasoning_content"], "Hm");
+}
+
+#[test]
+fn a_teammates_result_that_is_refused_fails_no_lead() {
+    let model = MockModel::start(|asked| match asked.parts.len() {
+        _ if asked.mentions("poison") => filtered(),
+        1 => MockReply::call("coordinate_bots", json!({"bot_ids": ["b"], "message": "Count the geese"})),
+        _ => MockReply::text("Noted."),
+    });
+    let server = serve(&model, "openai", "[bots.b]");
+    let root = server.ask("a", "How many geese?");
+    server.complete(&server.claim("b"), "Twelve, and some poison");
+    let record = server.await_end(&root);
+    assert_has(&record, json!({"outcome": "done"}));
+    assert_says(&text(&record["evidence"]["errors"][0]), "its teammates' latest results");
+}
+
+#[test]
+fn a_full_context_that_is_given_as_a_reason_for_stopping_is_made_room_in() {
+    let model = MockModel::start(|asked| match parts_in(asked) {
+        8.. => MockReply::frames(&[finish("model_context_window_exceeded")]),
+        _ => MockReply::text("Noted."),
+    });
+    let server = serve(&model, "openai", "");
+    tell_ten_parts(&server);
+    assert!(last_request(&model).mentions("Part 8:"));
 }
 
 #[test]

@@ -10,8 +10,12 @@ const MEDIA_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /** Null unless a step's output is a text with pictures. @param {any} output @returns {{text: string, images: Picture[]} | null} */
 export function resultWithPictures(output) {
   const isPicture = (/** @type {any} */ image) =>
-    MEDIA_TYPES.includes(image?.media_type) && /^[A-Za-z0-9+/]+={0,2}$/.test(image.base64) && image.base64.length % 4 === 0;
-  return typeof output?.text === "string" && Array.isArray(output.images) && output.images.every(isPicture) ? output : null;
+    MEDIA_TYPES.includes(image?.media_type) &&
+    /^[A-Za-z0-9+/]+={0,2}$/.test(image.base64) &&
+    image.base64.length % 4 === 0;
+  return typeof output?.text === "string" && Array.isArray(output.images) && output.images.every(isPicture)
+    ? output
+    : null;
 }
 
 /** The addresses of the pictures that were last drawn. One step is open at a time. @type {string[]} */

@@ -25,7 +25,12 @@ function line(value, most) {
 /** @param {import("./read.js").Read} read @returns {Preview} */
 function previewOf(read) {
   const { kind, input, output, error } = read.step;
-  if (kind !== "model") return { given: line(input, MAX_GIVEN_CHARS), gave: line(error ?? resultWithPictures(output)?.text ?? output), leftOut: 0 };
+  if (kind !== "model")
+    return {
+      given: line(input, MAX_GIVEN_CHARS),
+      gave: line(error ?? resultWithPictures(output)?.text ?? output),
+      leftOut: 0,
+    };
   const said = responseOf(read.step)
     ?.map(({ kind, name, text }) => (kind === "call" ? `calls ${name} ${line(text)}` : line(text)))
     .join(" · ");

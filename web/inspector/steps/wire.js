@@ -67,7 +67,8 @@ function partsOfItem(item) {
   if (item.type === "function_call") return [call(item.call_id, item.name, item.arguments)];
   if (item.type === "function_call_output")
     return [{ kind: "result", id: String(item.call_id), text: resultText(item.output) }];
-  if (item.type === "reasoning") return listOf(item.summary).map(({ text }) => ({ kind: "thinking", text: textOf(text) }));
+  if (item.type === "reasoning")
+    return listOf(item.summary).map(({ text }) => ({ kind: "thinking", text: textOf(text) }));
   return [{ kind: "assistant", text: asText(item) }];
 }
 
