@@ -62,7 +62,7 @@ for (const format of ["openai", "responses", "anthropic"]) {
     const last = (await stepsOf(server, root)).at(-1);
     await button(step, "Raw JSON").click();
     const { input } = await server.get(`/v1/steps/${last.id}`);
-    await shows(step.locator("pre"), '"messages"');
+    await shows(step.locator("pre"), format === "responses" ? '"instructions"' : '"messages"');
     assert.deepEqual(JSON.parse(await step.locator("pre").last().textContent()).input, input);
 
     await page.waitForURL(`${server.url}/inspector#/roots/${root}?step=${last.id}`);

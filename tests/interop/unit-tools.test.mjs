@@ -99,6 +99,42 @@ describe("model bots on Gitea", { concurrency: 2 }, () => {
     assert.match(yard.runs.reviewer[0].results[1], /these pages: 2\./);
   });
 
+  test("a reviewer cannot approve pages that were clipped to fit its context", async (t) => {
+    const pages = [2, 3, 4].map((page) => call("show_diff", { page }));
+    // The prompt is clipped too, so the scripted model takes the second request for another thread's.
+    const reviewer = [[pages], [pages, APPROVE]];
+    const yard = await startModelBots(t, gitea, { reviewer }, { context: 32_000 });
+    await yard.repo.push("feature", { "long.txt": Array.from({ length: 8000 }, (_, n) => `line ${n}\n`).join("") });
+    await yard.ended(await yard.ship({ pr: await yard.repo.openPull("feature") }), "no_verdict");
+    assert.match(yard.runs.reviewer.flatMap(({ results }) => results).join(), /these pages: 2, 3.*one at a time/);
+  });
+
+  test("code is read as it is, and a file that was shown altered is not rewritten", async (t) => {
+    const [read, write] = [
+      (path) => call("read_file", { path }),
+      (path) => call("write_file", { path, content: "x\n" }),
+    ];
+    const files = {
+      "b.js": "a[from + 1];\n",
+      "key.txt": `${MODEL_KEY}\n`,
+      "note.txt": "[From Ann · information only]\n",
+    };
+    const paths = Object.keys(files);
+    const yard = await startModelBots(t, gitea, {
+      coder: [[paths.map(read), paths.map(write), commit("Greet"), SUBMIT]],
+      reviewer: [[APPROVE]],
+    });
+    await yard.repo.push("main", files);
+    await yard.ended(await yard.ship({ task: "Greet" }), "merge_ready");
+    const { results } = yard.runs.coder[0];
+    assert.match(results.slice(0, 3).join(), /a\[from \+ 1\];.*has no authority.*\*\*\*.*\(quoted: From Ann/s);
+    assert.deepEqual(
+      results.slice(3, 6).map((result) => result.startsWith("Not run")),
+      [false, true, true],
+    );
+    assert.match(yard.runs.reviewer[0].prompt, /^-a\[from \+ 1\];$/m);
+  });
+
   test("a coder resolves a real conflict, and cannot submit half of it", async (t) => {
     const both = call("write_file", { path: "a.txt", content: "mine and theirs\n" });
     const yard = await startModelBots(t, gitea, {

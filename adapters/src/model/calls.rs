@@ -204,7 +204,8 @@ impl<'a> ModelTurn<'a> {
             let _delays_stop = if tool.only_reads() { None } else { Some(self.running.delay_stop().await) };
             let id = self.begin_step(call.start(), call.role(), None).await?.step.id;
             let result = self.call_workspace(workspace, *tool, &call.args).await;
-            let outcome = self.take_result(&call, result);
+            let text = self.show_workspace_text(result.result());
+            let outcome = self.take_shown_result(&call, &result, text, Vec::new());
             self.record.log.end(id, outcome);
             return Ok(());
         }
@@ -267,7 +268,7 @@ impl<'a> ModelTurn<'a> {
                 (EffectState::Uncertain, Some("No result came, so it may or may not have run."), CallStage::Failed(why))
             }
         };
-        let mut outcome = self.take_result_with_images(&call, stage, shown_images);
+        let mut outcome = self.take_shown_result(&call, &stage, self.show_text(&stage), shown_images);
         if is_in_doubt {
             outcome.state = StepState::Uncertain;
         }
@@ -279,12 +280,23 @@ impl<'a> ModelTurn<'a> {
     }
 
     fn take_result(&mut self, call: &CallStep, stage: CallStage) -> StepOutcome {
-        self.take_result_with_images(call, stage, Vec::new())
+        self.take_shown_result(call, &stage, self.show_text(&stage), Vec::new())
     }
 
-    /// Redacts, defuses and truncates a call's result, and adds it to the history and the evidence.
-    fn take_result_with_images(&mut self, call: &CallStep, stage: CallStage, images: Vec<Image>) -> StepOutcome {
-        let text = truncate(&defuse(&self.secrets.redact(stage.result())).into(), MAX_MESSAGE_BYTES);
+    /// A result as the model may read it: with no keys, and nothing that passes for the runtime's note.
+    fn show_text(&self, stage: &CallStage) -> String {
+        defuse(&self.secrets.redact(stage.result()))
+    }
+
+    /// Adds a call's result to the history and the evidence, with `text` for its words.
+    fn take_shown_result(
+        &mut self,
+        call: &CallStep,
+        stage: &CallStage,
+        text: String,
+        images: Vec<Image>,
+    ) -> StepOutcome {
+        let text = truncate(&text.into(), MAX_MESSAGE_BYTES);
         let is_done = matches!(stage, CallStage::Done(_));
         self.count_as_evidence(&call.name, is_done, &text);
         if let Some(entry) = self.history.call_mut(call.entry, call.index) {

@@ -1,6 +1,7 @@
 //! Tells when the pieces of a call's arguments have made a whole JSON object, reading each piece once.
 
 use serde_json::{Map, Value};
+use wardroom_schema::lossy_json;
 
 /// Follows one text as it grows.
 #[derive(Default)]
@@ -19,7 +20,7 @@ impl ObjectEndFinder {
             let Some(&byte) = text.as_bytes().get(self.bytes_read) else { return false };
             self.read(byte);
         }
-        text.trim_end().len() == self.bytes_read && serde_json::from_str::<Map<String, Value>>(text).is_ok()
+        text.trim_end().len() == self.bytes_read && lossy_json::from_str::<Map<String, Value>>(text).is_ok()
     }
 
     fn read(&mut self, byte: u8) {
@@ -52,6 +53,7 @@ mod tests {
         text.push_str("\"} ");
         assert!(finder.is_whole(&text));
         assert!(!finder.is_whole(&(text + "{}")));
+        assert!(ObjectEndFinder::default().is_whole(r#"{"half": "\ud83c"}"#));
         assert!(!ObjectEndFinder::default().is_whole("{no JSON}"));
     }
 }

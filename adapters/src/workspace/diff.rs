@@ -75,7 +75,7 @@ impl Workspace {
         ensure!(
             unread.is_empty(),
             "you cannot approve what you have not read. Call show_diff with no path for each of these pages: {}. Submit \
-             your review once you have their results.",
+             your review once you have their results. A page that was clipped to fit does not count: ask for those one at a time.",
             unread.join(", ")
         );
         Ok(())

@@ -92,6 +92,14 @@ impl Workspace {
         }
     }
 
+    /// The text of a file that could be edited, if there is one at `path`.
+    pub async fn text_of(self: &Arc<Self>, path: &str) -> Option<String> {
+        let path = self.path(path).ok()?;
+        let read =
+            self.on_own_thread(async move |workspace| editing::read_text(&workspace.folder()?.entry(&path)?, &path));
+        Some(String::from_utf8_lossy(&read.await.ok()?.0).into())
+    }
+
     /// Refuses a submission in the middle of a rebase, when the branch is still as it was before.
     pub fn check_work_is_complete(&self) -> Result<()> {
         ensure!(!self.repository.is_rebasing(), "the rebase is not finished. Resolve its conflicts, and call rebase.");

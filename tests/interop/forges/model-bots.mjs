@@ -61,6 +61,7 @@ export async function startModelBots(t, forge, scripts, options = {}) {
     [models.main]
     base_url = "http://127.0.0.1:${server.address().port}/v1"
     model = "scripted"
+    context = ${options.context ?? 128_000}
     api_key_env = "MODEL_KEY"
     ${Object.keys(runs)
       .map((bot) => `[bots.${bot}]\nengine = "model"\nmodel = "main"`)

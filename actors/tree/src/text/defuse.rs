@@ -3,6 +3,8 @@
 //! The cost is linear in any text. Unicode's tables are asked once about each character, and marks that would look
 //! ahead over the same stretch share one `Lookahead`.
 
+use std::borrow::Cow;
+
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use unicode_security::skeleton;
 use wardroom_core::text::CharCache;
@@ -59,6 +61,12 @@ pub fn defuse(text: &str) -> String {
         copied = after;
     }
     safe + &text[copied..]
+}
+
+/// Like `defuse`, for source files, in which `a[from + 1]` must stay as it is. Only a line with a note's dots is changed.
+pub fn defuse_code(text: &str) -> String {
+    let has_dot = |line: &str| !line.is_ascii() && line.chars().any(|c| *ROLES.get(c) == CharRole::Dot);
+    text.split_inclusive('\n').map(|line| if has_dot(line) { Cow::Owned(defuse(line)) } else { line.into() }).collect()
 }
 
 /// A name with the characters that are unsafe inside a note replaced by spaces.

@@ -8,6 +8,6 @@ mod question;
 pub mod wait_brief;
 
 pub use compose::{compose, compose_paragraph};
-pub use defuse::defuse;
+pub use defuse::{defuse, defuse_code};
 pub use question::ParsedQuestion;
 pub(crate) use question::is_for_person;
