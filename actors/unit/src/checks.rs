@@ -2,7 +2,7 @@
 
 use wardroom_schema::unit::{Check, CheckState, Finding, Severity};
 
-use super::{HeadChecks, Pull, briefs::MAX_FINDING_DETAILS_BYTES};
+use super::{ChecksVerdict, HeadChecks, Pull, briefs::MAX_FINDING_DETAILS_BYTES};
 
 /// About twice the jobs that one GitHub workflow may have.
 const MAX_CHECKS: usize = 500;
@@ -38,14 +38,27 @@ impl HeadChecks {
         self.checks.iter().all(|check| matches!(check.state, CheckState::Passed | CheckState::Skipped))
     }
 
-    /// A pending check that stands for one that the token cannot read, if the forge says that such a one has not passed.
-    pub(crate) fn hidden_check(&self, pull: &Pull) -> Option<Check> {
-        (self.is_partial && pull.has_unpassed_check && self.have_settled()).then(|| Check {
-            name: "A check that the token cannot read".into(),
-            state: CheckState::Pending,
-            url: Some(pull.link.url.clone()),
-            output: None,
-        })
+    /// Why checks that the token cannot read may not have passed, once those that it can read have.
+    pub(crate) fn doubt(&self, pull: &Pull) -> Option<&'static str> {
+        match pull.checks_verdict {
+            _ if !self.is_partial || !self.have_settled() => None,
+            ChecksVerdict::Passed | ChecksVerdict::Withheld => None,
+            ChecksVerdict::NotPassed => Some(
+                "the forge still says that some check has not passed. That may be one which the token cannot read, or only \
+                 a cancelled or failed run that a newer one replaced",
+            ),
+            ChecksVerdict::Unknown => Some("the forge has not said whether any others have passed"),
+        }
+    }
+}
+
+/// Stands among a head's checks while there is a doubt about those that cannot be read.
+pub(crate) fn unreadable_checks(pull: &Pull) -> Check {
+    Check {
+        name: "Any checks that the token cannot read".into(),
+        state: CheckState::Pending,
+        url: Some(pull.link.url.clone()),
+        output: None,
     }
 }
 

@@ -35,8 +35,8 @@ pub use fold::ShipmentSummary;
 pub use index::ClaimTarget;
 pub use narration::narrate;
 pub use outside::{
-    ChangeRequests, CollectedWork, HeadChecks, MergeBlock, MergeRules, OutsideError, OutsideResult, Pull, PullSnapshot,
-    PullState, RebaseOutcome, RefusedMerge, WriteOutcome,
+    ChangeRequests, ChecksVerdict, CollectedWork, HeadChecks, MergeBlock, MergeRules, OutsideError, OutsideResult,
+    Pull, PullSnapshot, PullState, RebaseOutcome, RefusedMerge, WriteOutcome,
 };
 pub use state::{Shipment, Unit, WorkspaceState};
 pub use transaction::UnitTransaction;

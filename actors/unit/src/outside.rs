@@ -55,10 +55,21 @@ pub struct Pull {
     /// Whether the forge can merge it. Also false while the forge is still checking.
     pub mergeable: bool,
     pub block: Option<MergeBlock>,
-    /// Whether the forge says that some check is pending or has failed, even one that the token cannot read.
-    pub has_unpassed_check: bool,
+    pub checks_verdict: ChecksVerdict,
     /// Whether the forge says that the base has commits that the head lacks.
     pub is_behind: bool,
+}
+
+/// What a forge says of all of a pull request's checks, with those that the token cannot read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChecksVerdict {
+    Passed,
+    /// One is pending or has failed.
+    NotPassed,
+    /// The forge names something else that prevents a merge, such as a conflict, and says nothing of the checks.
+    Withheld,
+    /// The forge has yet to work it out.
+    Unknown,
 }
 
 /// What a forge shows of a head's checks.

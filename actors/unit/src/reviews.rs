@@ -10,7 +10,7 @@ use wardroom_schema::{
 
 use super::{
     HeadChecks, MergeRules, PullSnapshot, UnitTransaction, briefs,
-    checks::{bound_checks, failed_check_findings},
+    checks::{bound_checks, failed_check_findings, unreadable_checks},
     state::RequestChange,
 };
 
@@ -104,8 +104,8 @@ impl UnitTransaction<'_, '_> {
                 None => self.read_pull(Aim::Review),
             };
         };
-        let hidden = read.hidden_check(&pull);
-        let checks = bound_checks(read.checks.into_iter().chain(hidden.clone()).collect());
+        let doubt = read.doubt(&pull);
+        let checks = bound_checks(read.checks.into_iter().chain(doubt.map(|_| unreadable_checks(&pull))).collect());
         let stored = Body::new(self.owner(), checks.clone());
         if stored != self.checks || self.blocked_reason.is_some() {
             self.emit(UnitChange::Checked { head, checks: stored });
@@ -130,9 +130,11 @@ impl UnitTransaction<'_, '_> {
             }
             _ if checks.iter().any(|check| check.state == CheckState::Pending) => {
                 if self.now().since(self.waiting_since) >= CHECKS_TIMEOUT {
-                    let why = match hidden {
-                        Some(_) => "A check that the token cannot read has failed, or was still pending after an hour.",
-                        None => "Its checks were still pending after an hour.",
+                    let why = match doubt {
+                        Some(doubt) => format!(
+                            "No check that the token can read is pending or has failed, but after an hour {doubt}."
+                        ),
+                        None => "Its checks were still pending after an hour.".into(),
                     };
                     self.end(UnitEnding::Held, why);
                 }

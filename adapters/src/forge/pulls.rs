@@ -9,7 +9,9 @@ use wardroom_schema::{
     Text,
     unit::{Finding, PullLink, Severity},
 };
-use wardroom_unit::{ChangeRequests, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome};
+use wardroom_unit::{
+    ChangeRequests, ChecksVerdict, MergeBlock, OutsideError, OutsideResult, Pull, PullState, WriteOutcome,
+};
 
 use super::{
     api::{ForgeApi, MAX_NAME_BYTES, text, unreadable},
@@ -46,7 +48,13 @@ fn read_pull(pull: &Value) -> Option<Pull> {
             Some("behind") => Some(MergeBlock::Behind),
             _ => None,
         },
-        has_unpassed_check: pull["mergeable_state"] == "unstable",
+        checks_verdict: match pull["mergeable_state"].as_str() {
+            Some("clean" | "has_hooks") => ChecksVerdict::Passed,
+            Some("unstable") => ChecksVerdict::NotPassed,
+            Some("blocked" | "behind") => ChecksVerdict::Withheld,
+            _ if pull["draft"] == true || pull["mergeable"] == false => ChecksVerdict::Withheld,
+            _ => ChecksVerdict::Unknown,
+        },
         // Only Gitea gives the merge base.
         is_behind: text(&pull["merge_base"]).is_some_and(|commit| base["sha"] != *commit),
     })

@@ -7,7 +7,7 @@ use wardroom_schema::{
     Text,
     unit::{Check, CheckState, Finding, ForgeCall, MergeMethod, PullLink, Severity},
 };
-use wardroom_unit::{MergeBlock, MergeRules, OutsideError, OutsideResult, Pull, PullState};
+use wardroom_unit::{ChecksVerdict, MergeBlock, MergeRules, OutsideError, OutsideResult, Pull, PullState};
 
 use super::{MAIN, graph::CommitGraph, ledger::ForgeLedger, workspaces::MemoryWorkspace};
 
@@ -39,6 +39,8 @@ pub enum CheckAccess {
     Some,
     /// One of the others has not passed.
     OnlyPassed,
+    /// The forge does not say whether the others have passed.
+    Undecided,
     Nothing,
 }
 
@@ -47,7 +49,7 @@ impl CheckAccess {
     pub(super) fn is_partial(self) -> OutsideResult<bool> {
         match self {
             Self::All => Ok(false),
-            Self::Some | Self::OnlyPassed => Ok(true),
+            Self::Some | Self::OnlyPassed | Self::Undecided => Ok(true),
             Self::Nothing => Err(OutsideError::Denied("The token needs a permission to read checks.".into())),
         }
     }
@@ -129,7 +131,7 @@ impl ForgeState {
             draft: false,
             mergeable: true,
             block: None,
-            has_unpassed_check: false,
+            checks_verdict: ChecksVerdict::Unknown,
             is_behind: false,
         });
         link
@@ -140,7 +142,11 @@ impl ForgeState {
         let base = &self.branches[&pull.base];
         Some(Pull {
             mergeable: !self.graph.conflict(&pull.head, base),
-            has_unpassed_check: self.check_access == CheckAccess::OnlyPassed,
+            checks_verdict: match self.check_access {
+                CheckAccess::OnlyPassed => ChecksVerdict::NotPassed,
+                CheckAccess::Undecided => ChecksVerdict::Unknown,
+                _ => ChecksVerdict::Passed,
+            },
             is_behind: !self.graph.descends(&pull.head, base),
             ..pull.clone()
         })

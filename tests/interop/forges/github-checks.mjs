@@ -68,21 +68,39 @@ export function checks(github) {
     });
   }
 
-  test("with a fine-grained token a merge waits for a run, and for a check that only GitHub sees", async (t) => {
+  for (const mergeableState of ["unstable", "unknown"]) {
+    test(`with a fine-grained token a merge waits for a run, and while GitHub says ${mergeableState}`, async (t) => {
+      const yard = await Yard.start(t, github);
+      Object.assign(yard.repo, { permissions: FINE_GRAINED, mergeableState });
+      let run;
+      yard.ci = (head) => {
+        yard.repo.check(head, "build", "success");
+        run = yard.repo.ci.workflowRun(head, "CI", null, { test: "success" });
+      };
+      const [id] = (await yard.server.get(`/v1/units/${await yard.ship(ONE_UNIT)}`)).units;
+      await yard.until(id, "checking", (unit) => statesOf(unit).includes("CI: pending"));
+      Object.assign(run, { status: "completed", conclusion: "success" });
+      await yard.until(id, "checking", (unit) =>
+        statesOf(unit).includes("Any checks that the token cannot read: pending"),
+      );
+      assert.equal(yard.relay.count("pull.merge"), 0);
+      yard.repo.mergeableState = "clean";
+      await yard.ended(id, "merged");
+    });
+  }
+
+  test("a skip hides neither a cancelled job nor another app's failure", async (t) => {
     const yard = await Yard.start(t, github);
-    Object.assign(yard.repo, { permissions: FINE_GRAINED, mergeableState: "unstable" });
-    let run;
+    const { ci } = yard.repo;
     yard.ci = (head) => {
-      yard.repo.check(head, "build", "success");
-      run = yard.repo.ci.workflowRun(head, "CI", null, { test: "success" });
+      ci.workflowRun(head, "CI", "cancelled", { lint: "success", test: "cancelled" }).event = "push";
+      ci.workflowRun(head, "CI", "success", { lint: "success", test: "skipped" });
+      for (const conclusion of ["failure", "skipped"]) ci.checkRun(head, "scan", conclusion);
     };
-    const [id] = (await yard.server.get(`/v1/units/${await yard.ship(ONE_UNIT)}`)).units;
-    await yard.until(id, "checking", (unit) => statesOf(unit).includes("CI: pending"));
-    Object.assign(run, { status: "completed", conclusion: "success" });
-    await yard.until(id, "checking", (unit) => statesOf(unit).includes("A check that the token cannot read: pending"));
+    const [id] = (await yard.server.get(`/v1/units/${await yard.ship({ ...ONE_UNIT, rounds: 1 })}`)).units;
+    const failed = statesOf(await yard.ended(id, "round_cap")).filter((state) => state.endsWith("failed"));
+    assert.deepEqual(failed, ["scan: failed", "CI / test: failed"]);
     assert.equal(yard.relay.count("pull.merge"), 0);
-    yard.repo.mergeableState = "clean";
-    await yard.ended(id, "merged");
   });
 
   test("a token that cannot read checks is refused at once, and told the permission", async (t) => {

@@ -4,6 +4,13 @@ import assert from "node:assert/strict";
 
 const ACTIONS = { id: 15368, slug: "github-actions" };
 const progress = (conclusion) => ({ status: conclusion ? "completed" : "in_progress", conclusion });
+
+/** Unless it is asked for all, GitHub lists only the latest check run of each name in a suite. */
+function filtered(checkRuns, filter) {
+  const key = ({ app, check_suite, name }) => `${app.id} ${check_suite?.id} ${name}`;
+  return filter === "all" ? checkRuns : [...new Map(checkRuns.map((run) => [key(run), run])).values()];
+}
+
 const ofHead = (all, sha) => all.filter((each) => each.head_sha === sha);
 
 /** The permission that each of these routes asks of a token, and its handler. A fine-grained token has no `checks`. */
@@ -13,7 +20,10 @@ export const CI_ROUTES = {
     "statuses",
     ({ ci }, [sha]) => [200, { state: "pending", statuses: [...(ci.statuses[sha]?.values() ?? [])] }],
   ],
-  "GET /commits/{ref}/check-runs": ["checks", ({ ci }, [sha]) => [200, { check_runs: ofHead(ci.checkRuns, sha) }]],
+  "GET /commits/{ref}/check-runs": [
+    "checks",
+    ({ ci }, [sha], { filter }) => [200, { check_runs: filtered(ofHead(ci.checkRuns, sha), filter) }],
+  ],
   "GET /check-runs/{check_run_id}/annotations": ["checks", ({ ci }, [id]) => [200, ci.annotations[id]]],
   "GET /actions/runs": [
     "actions",

@@ -106,19 +106,31 @@ impl ForgeApi<'_> {
 
     /// The check runs that no newer one replaces, and whether they are only those of Actions.
     async fn current_check_runs(&self, head: &str) -> OutsideResult<(Vec<CheckRun>, bool)> {
-        let check_runs = unless_denied(self.list(&format!("/commits/{head}/check-runs"), &[], "/check_runs").await)?;
+        let check_runs = unless_denied(self.check_runs(head).await)?;
         // The workflow runs are read second, so that whatever cancelled one of those check runs is among them.
         let workflow_runs = self.workflow_runs(head).await.and_then(|runs| parse("list of workflow runs", runs));
         match check_runs {
             Some(check_runs) => {
                 let workflow_runs = unless_denied(workflow_runs)?.unwrap_or_default();
-                Ok((replaced::current(parse("list of check runs", check_runs)?, &workflow_runs), false))
+                Ok((replaced::current(check_runs, &workflow_runs), false))
             }
             None => {
                 let workflow_runs = needing(ACTIONS_PERMISSION, workflow_runs)?;
                 Ok((replaced::current(self.jobs_worth_reading(&workflow_runs).await?, &workflow_runs), true))
             }
         }
+    }
+
+    /// By default GitHub lists only the latest check runs. If another app's is skipped, it may have failed before.
+    async fn check_runs(&self, head: &str) -> OutsideResult<Vec<CheckRun>> {
+        let (path, what) = (format!("/commits/{head}/check-runs"), "list of check runs");
+        let mut runs: Vec<CheckRun> = parse(what, self.list(&path, &[], "/check_runs").await?)?;
+        if runs.iter().any(|run| !run.is_actions_job() && run.progress.state() == CheckState::Skipped) {
+            let all: Vec<CheckRun> = parse(what, self.list(&path, &[("filter", "all")], "/check_runs").await?)?;
+            runs.retain(CheckRun::is_actions_job);
+            runs.extend(all.into_iter().filter(|run| !run.is_actions_job()));
+        }
+        Ok(runs)
     }
 
     async fn workflow_runs(&self, head: &str) -> OutsideResult<Vec<Value>> {

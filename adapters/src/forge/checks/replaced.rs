@@ -9,7 +9,7 @@ use super::runs::{CheckRun, Progress, WorkflowRun};
 
 /// The check runs that count. A job is named after its workflow, and a run whose state no job shows is a check itself.
 pub(super) fn current(all: Vec<CheckRun>, runs: &[WorkflowRun]) -> Vec<CheckRun> {
-    let latest: Vec<_> = all.iter().filter(|check| !all.iter().any(|other| is_rerun_of(other, check))).collect();
+    let latest: Vec<_> = all.iter().filter(|check| !was_made_again(check, &all)).collect();
     let outside_runs = latest.iter().filter(|check| !runs.iter().any(|run| check.is_in(run)));
     let mut current: Vec<_> = outside_runs.copied().cloned().collect();
     for run in runs {
@@ -19,21 +19,39 @@ pub(super) fn current(all: Vec<CheckRun>, runs: &[WorkflowRun]) -> Vec<CheckRun>
             continue;
         }
         let ran_again = successors.iter().any(|successor| successor.state() != CheckState::Skipped);
-        let is_replaced = |job: &CheckRun| {
-            let takes_its_place = |other: &&CheckRun| {
-                other.name == job.name
-                    && other.progress.state() != CheckState::Skipped
-                    && successors.iter().any(|successor| other.is_in(successor))
-            };
-            (ran_again && job.progress.is_cancelled()) || latest.iter().any(takes_its_place)
-        };
         let jobs: Vec<_> = latest.iter().copied().filter(|check| check.is_in(run)).collect();
-        if !ran_again && !jobs_show_state(run, &jobs) {
+        let (skipped_later, run_later): (Vec<&CheckRun>, Vec<_>) = (latest.iter().copied())
+            .filter(|check| successors.iter().any(|successor| check.is_in(successor)))
+            .partition(|check| check.progress.state() == CheckState::Skipped);
+        // A job that never starts is listed once, under another name than its matrix or its called workflow would give.
+        // So a skipped job whose name this run lacks may be any of its jobs.
+        let skips_unknown_job = skipped_later.iter().any(|skipped| !has_name(&jobs, skipped));
+        let is_replaced = |job: &CheckRun| {
+            let may_be_skipped = skips_unknown_job || has_name(&skipped_later, job);
+            has_name(&run_later, job) || (ran_again && job.progress.is_cancelled() && !may_be_skipped)
+        };
+        // A run that was cancelled before it had jobs may have been the only one whose event runs the skipped job.
+        let may_have_lost_job = skips_unknown_job && !successors.iter().any(|successor| has_same_cause(successor, run));
+        if (!ran_again || may_have_lost_job) && !jobs_show_state(run, &jobs) {
             current.push(whole_run(run));
         }
         current.extend(jobs.into_iter().filter(|job| !is_replaced(job)).map(|job| job_of(run, job)));
     }
     current
+}
+
+fn has_name(jobs: &[&CheckRun], named: &CheckRun) -> bool {
+    jobs.iter().any(|job| job.name == named.name)
+}
+
+/// Another app's failure stands until that app has really checked again, or is doing so.
+fn was_made_again(check: &CheckRun, all: &[CheckRun]) -> bool {
+    let needs_new_result = check.progress.state() == CheckState::Failed && !check.is_actions_job();
+    all.iter().filter(|newer| is_rerun_of(newer, check)).any(|newer| match newer.progress.state() {
+        CheckState::Skipped if needs_new_result => false,
+        CheckState::Pending if needs_new_result => !all.iter().any(|newest| is_rerun_of(newest, newer)),
+        _ => true,
+    })
 }
 
 /// Whether `newer` is the same check made again. For Actions that is another attempt within one workflow run, and not
@@ -53,10 +71,13 @@ fn is_rerun_of(newer: &CheckRun, older: &CheckRun) -> bool {
 /// Whether `newer` ran the same workflow later, for the same cause. A concurrency group also cancels a push's run in favour of its
 /// pull request's, so any cause will do after a cancelled run.
 fn succeeds(newer: &WorkflowRun, older: &WorkflowRun) -> bool {
-    let same_cause = newer.event == older.event && newer.head_branch == older.head_branch;
     newer.workflow_id == older.workflow_id
         && (&newer.run_started_at, newer.id) > (&older.run_started_at, older.id)
-        && (same_cause || older.progress.is_cancelled())
+        && (has_same_cause(newer, older) || older.progress.is_cancelled())
+}
+
+fn has_same_cause(one: &WorkflowRun, other: &WorkflowRun) -> bool {
+    one.event == other.event && one.head_branch == other.head_branch
 }
 
 /// A run may be between two jobs, or fail before it has any.
@@ -153,6 +174,36 @@ mod tests {
         for older in ["A pr failure test=failure", "A pr cancelled test=cancelled"] {
             assert_eq!(of_runs(&[older, "A pr skipped test=skipped"]), "A / test failed, A / test skipped");
         }
+    }
+
+    #[test]
+    fn a_cancelled_job_counts_if_a_newer_run_may_have_skipped_it() {
+        let newer = "A pr success lint=success test=skipped";
+        for (older, kept) in [
+            ("A push cancelled lint=success test=cancelled", "A / test failed, "),
+            ("A pr cancelled lint=cancelled test=cancelled", "A / test failed, "),
+            ("A push cancelled lint=success test(linux)=cancelled", "A / test(linux) failed, "),
+            ("A push cancelled", "A failed, "),
+            ("A pr cancelled", ""),
+            ("A push cancelled lint(${{matrix}})=cancelled test=skipped", "A / test skipped, "),
+        ] {
+            assert_eq!(of_runs(&[older, newer]), format!("{kept}A / lint passed, A / test skipped"), "{older}");
+        }
+    }
+
+    #[test]
+    fn an_app_that_skips_a_check_does_not_undo_its_failure() {
+        let in_turn = |conclusions: &[&str]| {
+            let check = |(id, conclusion): (usize, &&str)| {
+                from_value(with_progress(json!({"id": id, "name": "test", "app": {"id": 7}}), conclusion)).unwrap()
+            };
+            states(conclusions.iter().enumerate().map(check).collect(), &[])
+        };
+        assert_eq!(in_turn(&["failure", "skipped"]), "test failed, test skipped");
+        assert_eq!(in_turn(&["cancelled", "running", "skipped"]), "test failed, test skipped");
+        assert_eq!(in_turn(&["failure", "skipped", "success"]), "test passed");
+        assert_eq!(in_turn(&["failure", "running"]), "test pending");
+        assert_eq!(in_turn(&["running", "skipped"]), "test skipped");
     }
 
     #[test]
