@@ -6,6 +6,7 @@ import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
+import { git } from "./forges/git.mjs";
 import { Gitea } from "./forges/gitea.mjs";
 import { call, MODEL_KEY, startModelBots } from "./forges/model-bots.mjs";
 import { finding } from "./forges/yard.mjs";
@@ -37,6 +38,43 @@ async function isRunning(words) {
 }
 
 describe("model bots on Gitea", { concurrency: 2 }, () => {
+  test("a coder is reminded of each deletion that it did not commit, and never of what setup left", async (t) => {
+    const move = (path, new_path) => call("rename_file", { path, new_path });
+    for (const path of ["lock", "dep"]) {
+      const moves = [move("a.txt", "gen/a.txt"), move("src", "lib"), commit("Move")];
+      const yard = await startModelBots(
+        t,
+        gitea,
+        {
+          coder: [
+            [...moves, call("delete_file", { path }), SUBMIT],
+            [commit("Delete"), SUBMIT],
+          ],
+          reviewer: [[APPROVE]],
+        },
+        {
+          files: { lock: "1\n", "src/main": "1\n" },
+          ship: `setup = "mkdir -p gen src; echo 2 | tee lock gen/out src/env"`,
+        },
+      );
+      await yard.repo.inClone("main", async (clone) => {
+        await git(clone, "update-index", "--add", "--cacheinfo", `160000,${"1".repeat(40)},dep`);
+        await git(clone, "commit", "-qm", "Add a submodule");
+        await git(clone, "push", "-q", "origin", "HEAD:main");
+      });
+      const unit = await yard.ended(await yard.ship({ task: "Tidy" }), "merge_ready");
+      assert.ok(yard.runs.coder[1].prompt.includes(`uncommitted changes, such as ${path}.`), yard.runs.coder[1].prompt);
+      assert.doesNotMatch(unit.why, /uncommitted/);
+      const files = await yard.repo.inClone(unit.branch, (clone) =>
+        git(clone, "ls-files", "dep", "gen", "lib", "lock"),
+      );
+      assert.deepEqual(
+        files.split("\n"),
+        ["dep", "gen/a.txt", "lib/main", "lock"].filter((file) => file !== path),
+      );
+    }
+  });
+
   test("a task becomes an approved pull request, through a round of fixes", async (t) => {
     const fixed = call("submit_work", { title: "Greet", dispositions: [{ id: "F1", disposition: "fixed" }] });
     const look = [call("list_files"), call("search_files", { pattern: "^tw" }), call("read_file", { path: "a.txt" })];

@@ -37,6 +37,9 @@ const INHERITED_VARIABLES: [&str; 12] = [
 ];
 /// The default author of commits in these repositories.
 pub const IDENTITY: [(&str, &str); 2] = [("user.name", "Wardroom"), ("user.email", "wardroom@localhost")];
+/// Overrides `ignore` in `.gitmodules`, which would hide a moved submodule. It is only for diffs of commits or the index:
+/// in a diff of the working tree it would run git inside each submodule.
+pub const EVERY_SUBMODULE: &str = "--ignore-submodules=none";
 const SETTINGS: [(&str, &str); 6] = [
     ("core.quotePath", "false"),
     ("core.hooksPath", "/dev/null"),

@@ -3,12 +3,14 @@
 mod api;
 mod checks;
 mod dialect;
+mod edit_log;
 mod git;
 mod inspection;
 mod merging;
 mod pulls;
 mod rebase;
 mod settings;
+mod setup_note;
 mod side_files;
 mod tethered;
 mod unpushed;
@@ -20,10 +22,12 @@ use std::{
 };
 
 use api::ForgeApi;
+pub(crate) use edit_log::{Edit, EditLog};
 use git::Mirror;
-pub(crate) use git::{Git, GitOutput};
+pub(crate) use git::{EVERY_SUBMODULE, Git, GitOutput};
 pub(crate) use inspection::{Inspection, inspect};
 pub use settings::{Forge, ForgeSettings, Kind};
+pub(crate) use setup_note::SetupNote;
 pub use side_files::{Mirrors, SideFiles};
 use tokio::sync::watch;
 use wardroom_core::policy::Setup;

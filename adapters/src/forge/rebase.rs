@@ -5,7 +5,7 @@ use std::path::Path;
 use wardroom_unit::{OutsideError, OutsideResult, RebaseOutcome};
 
 use super::{
-    git::{Git, Mirror},
+    git::{EVERY_SUBMODULE, Git, Mirror},
     workspaces::remove,
 };
 
@@ -14,7 +14,14 @@ impl Mirror {
     async fn patch(&self, head: &str, base: &str) -> OutsideResult<Vec<Vec<u8>>> {
         let ran = self
             .git()
-            .try_run(&["diff", "--binary", "--no-ext-diff", "--no-renames", &format!("{base}...{head}")])
+            .try_run(&[
+                "diff",
+                "--binary",
+                "--no-ext-diff",
+                "--no-renames",
+                EVERY_SUBMODULE,
+                &format!("{base}...{head}"),
+            ])
             .await?;
         if !ran.ok {
             return Err(OutsideError::Permanent(ran.error_message()));
@@ -38,7 +45,11 @@ impl Mirror {
     /// A rebase leaves merge commits out, and with them whatever they changed by hand.
     async fn check_merges(&self, head: &str, onto: &str) -> OutsideResult<()> {
         for merge in self.git().run_local(&["rev-list", "--merges", &format!("{onto}..{head}")]).await?.lines() {
-            if !self.git().run_local(&["show", "--remerge-diff", "--no-ext-diff", "--format=", merge]).await?.is_empty()
+            if !self
+                .git()
+                .run_local(&["show", "--remerge-diff", "--no-ext-diff", EVERY_SUBMODULE, "--format=", merge])
+                .await?
+                .is_empty()
             {
                 return Err(OutsideError::Permanent(format!(
                     "The merge commit {merge} has changes of its own, which a rebase would drop. Merge the base by hand."

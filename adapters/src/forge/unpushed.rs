@@ -1,10 +1,18 @@
 //! Finds the work in a workspace that a given commit lacks, other than what its `.gitignore` names.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 use wardroom_unit::{OutsideError, OutsideResult};
 
-use super::git::{Git, Mirror};
+use super::{
+    Edit, EditLog, SetupNote, SideFiles,
+    git::{Git, Mirror},
+};
+
+struct TrackedFolder {
+    name: String,
+    is_submodule: bool,
+}
 
 fn is_populated(folder: &Path) -> bool {
     folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
@@ -19,12 +27,12 @@ impl Mirror {
         let git = || Git::new(path).env("GIT_DIR", &self.0).env("GIT_WORK_TREE", path).env("GIT_INDEX_FILE", &index);
         git().run_local(&["read-tree", commit]).await?;
         git().try_run(&["update-index", "-q", "--ignore-submodules", "--refresh"]).await?;
-        let changed = git().run_local(&["diff-files", "--name-only", "--ignore-submodules"]).await?;
+        let changed = git().run_local(&["diff-files", "-z", "--name-only", "--ignore-submodules"]).await?;
         let added = git()
-            .run_local(&["ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory"])
+            .run_local(&["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"])
             .await?;
         std::fs::remove_file(&index).ok();
-        Ok(changed.lines().chain(added.lines()).map(Into::into).collect())
+        Ok(changed.split_terminator('\0').chain(added.split_terminator('\0')).map(Into::into).collect())
     }
 
     /// Notes what `setup` changed, which is not the coder's to commit.
@@ -37,20 +45,41 @@ impl Mirror {
 
     /// The first uncommitted change that `setup` did not make.
     pub(super) async fn first_uncommitted_change(&self, path: &Path, commit: &str) -> OutsideResult<Option<String>> {
-        let noted = std::fs::read_to_string(self.side_files(path).setup_note).unwrap_or_default();
-        let noted: BTreeSet<_> = noted.lines().collect();
-        Ok(self.changes(path, commit).await?.into_iter().find(|file| !noted.contains(&**file)))
+        let SideFiles { setup_note, git_folder } = self.side_files(path);
+        let setup = SetupNote::read(&setup_note);
+        let edits = EditLog::read(&git_folder)
+            .map_err(|error| OutsideError::transient(format!("{}: {error}", git_folder.display())))?;
+        let is_from_setup = |changed: &Path| {
+            let modified = path.join(changed).symlink_metadata().and_then(|found| found.modified()).ok();
+            // A build may write again what `setup` made, so for what the note names a later time proves nothing.
+            let is_as_left = (modified.is_some() && setup.names(changed)) || setup.explains(changed, modified, &edits);
+            is_as_left && !edits.files().any(|file| file.starts_with(changed))
+        };
+        if let Some(changed) = self.changes(path, commit).await?.into_iter().find(|it| !is_from_setup(it.as_ref())) {
+            return Ok(Some(changed));
+        }
+        // `changes` passes over submodules, and the tools can delete one.
+        let is_deleted = |name: &str| edits.covers(Edit::Deleted, name.as_ref()) && !path.join(name).exists();
+        let folders = self.folders(commit).await?;
+        Ok(folders.into_iter().find(|it| it.is_submodule && is_deleted(&it.name)).map(|folder| folder.name))
+    }
+
+    async fn folders(&self, commit: &str) -> OutsideResult<Vec<TrackedFolder>> {
+        let listed = self.git().run_local(&["ls-tree", "-r", "-d", "-z", commit]).await?;
+        let entries = listed.split('\0').filter_map(|entry| entry.split_once('\t'));
+        Ok(entries
+            .map(|(kind, name)| TrackedFolder { name: name.into(), is_submodule: kind.starts_with("160000") })
+            .collect())
     }
 
     /// A repository or a checkout inside the workspace. Only running git there could show what it holds.
     async fn nested_repository(&self, path: &Path, commit: &str) -> OutsideResult<Option<String>> {
-        let folders = self.git().run_local(&["ls-tree", "-r", "-d", "-z", commit]).await?;
-        let nested = folders.split('\0').filter_map(|entry| entry.split_once('\t')).find(|(kind, name)| {
+        let nested = self.folders(commit).await?.into_iter().find(|TrackedFolder { name, is_submodule }| {
             let folder = path.join(name);
-            if kind.starts_with("160000") { is_populated(&folder) } else { folder.join(".git").exists() }
+            if *is_submodule { is_populated(&folder) } else { folder.join(".git").exists() }
         });
         let stored = || [".git/modules", ".git/worktrees"].into_iter().find(|name| is_populated(&path.join(name)));
-        Ok(nested.map(|(_, name)| name).or_else(stored).map(Into::into))
+        Ok(nested.map(|folder| folder.name).or_else(|| stored().map(Into::into)))
     }
 
     /// Why a workspace may hold something that the commit `pushed` does not.

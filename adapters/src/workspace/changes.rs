@@ -1,67 +1,45 @@
-//! `show_status`, `commit` and `restore_file`.
+//! What differs from the last commit, whose work it is, and staging it.
 //!
 //! Changes are staged by name with `update-index`. `git add` would run git inside each submodule, under settings that a
 //! command may have written.
 
 use std::{
     collections::HashSet,
-    fmt::Write,
-    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result};
 
 use super::{
     Workspace,
     folder::{Folder, check_plain_file},
-    paging::Page,
     path::one_line,
     repository::{STAGING_INDEX, path_of},
 };
+use crate::forge::{Edit, EditLog, SetupNote};
 
-const MAX_LISTED_COMMITS: &str = "--max-count=50";
 const MAX_NAMED_FILES: usize = 20;
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ShowStatus {
-    page: Page,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Commit {
-    message: String,
-    #[serde(default)]
-    paths: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RestoreFile {
-    path: String,
-    #[serde(default)]
-    from: Version,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Version {
-    #[default]
-    Head,
-    Base,
-    Branch,
-}
+const UNTRACKED: [u8; 2] = *b"??";
+const DELETED: [u8; 2] = *b" D";
 
 /// A file that differs from the last commit.
 pub struct Change {
     pub path: PathBuf,
     /// Its two letters in `git status --porcelain`.
     code: [u8; 2],
-    /// Whether the `setup` command left it so, in which case it is not the coder's work.
-    pub is_from_setup: bool,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChangeKind {
+    /// The coder's work, which a commit takes.
+    Work,
+    /// The `setup` command left it so. A commit takes it only by its own name.
+    FromSetup,
+    /// The tools put it at a path that git ignores. A commit takes it only by its own name.
+    Ignored,
+    /// Another repository, or a file in one. No commit takes it.
+    OtherRepository,
 }
 
 impl Change {
@@ -70,12 +48,11 @@ impl Change {
     }
 
     pub fn is_untracked(&self) -> bool {
-        &self.code == b"??"
+        self.code == UNTRACKED
     }
 
-    /// Git names a folder only if it is a repository of its own.
-    fn is_repository(&self) -> bool {
-        self.path.as_os_str().as_encoded_bytes().ends_with(b"/")
+    pub fn is_deleted(&self) -> bool {
+        self.code.contains(&b'D')
     }
 
     pub fn describe(&self) -> String {
@@ -83,8 +60,9 @@ impl Change {
             b"DU" => "conflict (the base deleted it, and the branch changed it)",
             b"UD" => "conflict (the branch deleted it, and the base changed it)",
             _ if self.is_conflict() => "conflict",
-            _ if self.is_repository() => "another repository, which cannot be committed",
-            code if code.contains(&b'D') => "deleted",
+            _ if self.kind == ChangeKind::OtherRepository => "of another repository, which cannot be committed",
+            _ if self.kind == ChangeKind::Ignored => "ignored by git, and committed only if named",
+            _ if self.is_deleted() => "deleted",
             b"??" | [b'A', _] => "new",
             _ => "changed",
         };
@@ -105,26 +83,66 @@ impl Workspace {
     pub(super) async fn changes(&self) -> Result<Vec<Change>> {
         let args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=all", "--no-renames"];
         let listed = self.repository.git(&args).await?.bytes().await?;
-        let noted = fs::read_to_string(&self.setup_note).unwrap_or_default();
-        let noted: HashSet<_> = noted.lines().map(Path::new).collect();
-        let setup_ended = fs::metadata(&self.setup_note).and_then(|note| note.modified()).ok();
-        let folder = self.folder()?;
-        let is_from_setup = |path: &Path| {
-            let modified = || folder.entry(path).ok()?.metadata().ok()??.modified().ok().map(|time| time.into_std());
-            path.ancestors().any(|above| noted.contains(above)) && modified() <= setup_ended
-        };
+        let (folder, setup, edits) = (self.folder()?, SetupNote::read(&self.setup_note), self.repository.edits()?);
         let changes = listed.split(|&byte| byte == 0).filter_map(|line| {
             let [first, second, b' ', name @ ..] = line else { return None };
             let path = path_of(name);
-            Some(Change { code: [*first, *second], is_from_setup: is_from_setup(&path), path })
+            let kind = match () {
+                () if setup.explains(&path, folder.modified(&path), &edits) => ChangeKind::FromSetup,
+                // Git names a folder only if it is a repository of its own.
+                () if name.ends_with(b"/") => ChangeKind::OtherRepository,
+                () => ChangeKind::Work,
+            };
+            Some(Change { code: [*first, *second], kind, path })
         });
-        Ok(changes.collect())
+        let mut changes: Vec<_> = changes.collect();
+        changes.extend(self.changes_that_git_omits(&folder, &edits, &changes).await?);
+        Ok(changes)
+    }
+
+    /// What the tools did to submodules, in other repositories and at ignored paths.
+    async fn changes_that_git_omits(&self, folder: &Folder, edits: &EditLog, listed: &[Change]) -> Result<Vec<Change>> {
+        let listed: HashSet<&Path> = listed.iter().map(|change| &*change.path).collect();
+        let tracked = self.repository.tracked().await?;
+        // A submodule that is restored, like one that was never checked out, is an empty folder.
+        let is_deleted = |path: &Path| edits.covers(Edit::Deleted, path) && !folder.has_empty_folder(path);
+        let deleted = tracked.submodules.iter().filter(|path| is_deleted(path) && !listed.contains(path.as_path()));
+        let mut changes: Vec<_> =
+            deleted.map(|path| Change { path: path.clone(), code: DELETED, kind: ChangeKind::Work }).collect();
+        for path in edits.files() {
+            let is_known =
+                listed.contains(&**path) || tracked.files.contains(path) || tracked.submodules.contains(path);
+            if is_known || folder.metadata(path).is_none_or(|found| found.is_dir()) {
+                continue;
+            }
+            let kind = match tracked.submodule_of(path) {
+                Some(submodule) if is_deleted(submodule) => ChangeKind::Work,
+                Some(_) => ChangeKind::OtherRepository,
+                None if folder.is_in_other_repository(path) => ChangeKind::OtherRepository,
+                None if edits.has(Edit::Tracked, path) => ChangeKind::Work,
+                None => ChangeKind::Ignored,
+            };
+            changes.push(Change { path: path.clone(), code: UNTRACKED, kind });
+        }
+        Ok(changes)
+    }
+
+    /// Forgets what the tools did to every path but those of the changes that are `left`.
+    pub(super) fn forget_edits_except(&self, left: &[Change]) -> Result<()> {
+        let mut edits = self.repository.edits()?;
+        let mut kept = HashSet::new();
+        for change in left {
+            // A deletion may have been that of a folder above the file.
+            kept.extend(change.path.ancestors().take(if change.is_deleted() { usize::MAX } else { 1 }));
+        }
+        edits.forget(|path| !kept.contains(path));
+        Ok(edits.save()?)
     }
 
     /// Makes the staging index hold the last commit with these changes.
     pub(super) async fn stage(&self, folder: &Folder, changes: &[Change]) -> Result<()> {
         let (mut removed, mut added) = (Vec::new(), Vec::new());
-        for change in changes.iter().filter(|change| !change.is_repository()) {
+        for change in changes {
             // A file beneath a link is gone, as far as git is concerned.
             let metadata = folder.entry(&change.path).ok().map(|entry| entry.metadata()).transpose()?.flatten();
             let names = match metadata {
@@ -147,72 +165,5 @@ impl Workspace {
             }
         }
         Ok(())
-    }
-
-    pub(super) async fn show_status(&self, args: ShowStatus) -> Result<String> {
-        let repository = &self.repository;
-        let mut text = match repository.is_rebasing() {
-            true => format!("{} is being rebased onto origin/{}.\n", repository.branch, repository.base),
-            false => format!("On {}, whose base is origin/{}.\n", repository.branch, repository.base),
-        };
-        let range = format!("{}..HEAD", repository.base_ref().await?);
-        let commits = repository.run(&["log", MAX_LISTED_COMMITS, "--format=%h %s", &range, "--"]).await?;
-        let (from_setup, own): (Vec<_>, Vec<_>) = self.changes().await?.into_iter().partition(|it| it.is_from_setup);
-        let own: Vec<_> = own.iter().map(Change::describe).collect();
-        for (heading, lines) in [("Commits since the base, newest first", commits), ("Not committed", own.join("\n"))] {
-            writeln!(text, "\n{heading}:\n{}", if lines.is_empty() { "none" } else { &lines })?;
-        }
-        if !from_setup.is_empty() {
-            write!(text, "\nLeft by the setup command, and committed only if named: {}", name_some(&from_setup))?;
-        }
-        args.page.of(&text)
-    }
-
-    pub(super) async fn commit(&self, args: Commit) -> Result<String> {
-        let (repository, folder) = (&self.repository, self.folder()?);
-        ensure!(!args.message.trim().is_empty(), "Give the commit a message.");
-        ensure!(!repository.is_rebasing(), "A rebase is under way. Call rebase, which commits what you have resolved.");
-        let paths = args.paths.iter().map(|path| self.path(path)).collect::<Result<Vec<_>>>()?;
-        let is_chosen = |change: &Change| {
-            let is_named = |path: &Path| change.path.starts_with(path) && !path.as_os_str().is_empty();
-            let is_all = paths.is_empty() || paths.iter().any(|path| path.is_root());
-            !change.is_repository() && (paths.iter().any(|path| is_named(path)) || (is_all && !change.is_from_setup))
-        };
-        let (chosen, mut left): (Vec<_>, Vec<_>) = self.changes().await?.into_iter().partition(is_chosen);
-        for path in paths.iter().filter(|path| !path.is_root()) {
-            let is_changed = chosen.iter().any(|change| change.path.starts_with(&**path));
-            ensure!(is_changed, "Nothing was committed, since {path} has no change, or git ignores it.");
-        }
-        self.stage(&folder, &chosen).await?;
-        let tree = repository.git_with_index(STAGING_INDEX, &["write-tree"]).await?.text().await?;
-        let mut text = if tree == repository.run(&["rev-parse", "HEAD^{tree}"]).await? {
-            "There was nothing to commit. Files that git ignores are never committed.".to_owned()
-        } else {
-            let message = format!("{}\n", args.message.trim()).into();
-            let commit = repository.git(&["commit-tree", "-p", "HEAD", &tree]).await?.input(message).text().await?;
-            repository.run(&["update-ref", "HEAD", &commit]).await?;
-            format!("Committed {commit:.7}: {}", name_some(&chosen))
-        };
-        repository.keep_staged()?;
-        repository.update_clone(&folder)?;
-        left.retain(|change| !change.is_from_setup);
-        if !left.is_empty() {
-            write!(text, "\nStill not committed: {}", name_some(&left))?;
-        }
-        Ok(text)
-    }
-
-    pub(super) async fn restore_file(&self, args: RestoreFile) -> Result<String> {
-        let (repository, path) = (&self.repository, self.path(&args.path)?);
-        let source = match args.from {
-            Version::Branch if repository.is_rebasing() => "REBASE_HEAD".into(),
-            Version::Head | Version::Branch => "HEAD".into(),
-            Version::Base => self.merge_base().await?,
-        };
-        // The staging index takes whatever git notes of it, so a conflict stays one until the rebase goes on.
-        repository.begin_staging().await?;
-        let args = ["restore", "--worktree", "--source", &source, "--", path.pathspec()];
-        repository.git_with_index(STAGING_INDEX, &args).await?.bytes().await?;
-        Ok(format!("Restored {path}."))
     }
 }

@@ -7,6 +7,7 @@ use std::{
     ffi::OsStr,
     io::{ErrorKind, Write},
     path::Path,
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -74,6 +75,24 @@ impl Folder {
             };
         }
         Ok(folder)
+    }
+
+    /// What is at `path`, if it can be reached without following a link.
+    pub fn metadata(&self, path: &Path) -> Option<Metadata> {
+        self.entry(path).ok()?.metadata().ok()?
+    }
+
+    pub fn modified(&self, path: &Path) -> Option<SystemTime> {
+        Some(self.metadata(path)?.modified().ok()?.into_std())
+    }
+
+    pub fn has_empty_folder(&self, path: &Path) -> bool {
+        self.subfolder(path).is_ok_and(|folder| folder.entries().is_ok_and(|mut entries| entries.next().is_none()))
+    }
+
+    pub fn is_in_other_repository(&self, path: &Path) -> bool {
+        let mut folders = path.ancestors().skip(1).filter(|above| !above.as_os_str().is_empty());
+        folders.any(|above| self.metadata(&above.join(".git")).is_some())
     }
 
     /// Gives `entry` this content, all at once. The old file is never written to, so neither is any hard link to it.

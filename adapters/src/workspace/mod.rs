@@ -5,6 +5,8 @@
 //! it none of the clone's settings.
 
 mod changes;
+mod committing;
+mod conflicts;
 mod diff;
 mod editing;
 mod folder;
@@ -12,6 +14,7 @@ mod paging;
 mod path;
 mod reading;
 mod rebase;
+mod renaming;
 mod repository;
 mod sandbox;
 mod search;
@@ -81,10 +84,10 @@ impl Workspace {
             WorkspaceTool::SearchFiles => self.search_files(parse(args)?).await,
             WorkspaceTool::ShowStatus => self.show_status(parse(args)?).await,
             WorkspaceTool::ShowDiff => self.show_diff(parse(args)?).await,
-            WorkspaceTool::WriteFile => self.write_file(parse(args)?),
+            WorkspaceTool::WriteFile => self.write_file(parse(args)?).await,
             WorkspaceTool::EditFile => self.edit_file(parse(args)?),
             WorkspaceTool::DeleteFile => self.delete_file(parse(args)?),
-            WorkspaceTool::RenameFile => self.rename_file(parse(args)?),
+            WorkspaceTool::RenameFile => self.rename_file(parse(args)?).await,
             WorkspaceTool::RestoreFile => self.restore_file(parse(args)?).await,
             WorkspaceTool::Commit => self.commit(parse(args)?).await,
             WorkspaceTool::Rebase => self.rebase(parse(args)?).await,

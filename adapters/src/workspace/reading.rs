@@ -15,7 +15,7 @@ use super::{
     paging::Page,
     path::{RepoPath, one_line},
     repository::paths_in,
-    text::{SNIFFED_BYTES, is_binary, shown_line},
+    text::{SAMPLE_BYTES, is_readable, shown_line, without_mark},
 };
 
 #[derive(Default, Deserialize)]
@@ -101,8 +101,8 @@ impl Workspace {
     pub(super) fn read_file(&self, args: ReadFile) -> Result<String> {
         let path = self.path(&args.path)?;
         let (file, metadata) = self.folder()?.entry(&path)?.open_file()?;
-        let mut reader = BufReader::with_capacity(8 * SNIFFED_BYTES, file);
-        ensure!(!is_binary(reader.fill_buf()?), "{path} is binary or UTF-16, and has {} bytes.", metadata.len());
+        let mut reader = BufReader::with_capacity(SAMPLE_BYTES, file);
+        ensure!(is_readable(reader.fill_buf()?), "{path} is binary or UTF-16, and has {} bytes.", metadata.len());
         if metadata.len() == 0 {
             return Ok(format!("{path} is empty."));
         }
@@ -121,7 +121,7 @@ impl Workspace {
             if room == 0 || reader.by_ref().take(room as u64 + 8).read_until(b'\n', &mut line)? == 0 {
                 break;
             }
-            writeln!(text, "{number}\t{}", shown_line(&line))?;
+            writeln!(text, "{number}\t{}", shown_line(if number == 1 { without_mark(&line) } else { &line }))?;
         }
         args.page.of(&text)
     }

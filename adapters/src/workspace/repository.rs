@@ -4,12 +4,14 @@
 //! configuration, so no hook, filter or other program is defined. Only its objects and refs are the clone's, by links.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     fs, io,
     os::unix::{ffi::OsStrExt, fs::symlink},
     path::{Path, PathBuf},
     process::Stdio,
     sync::Mutex,
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -20,7 +22,7 @@ use tokio::{
 use wardroom_core::lock;
 
 use super::folder::Folder;
-use crate::forge::{Git, GitOutput, Inspection, inspect};
+use crate::forge::{EditLog, Git, GitOutput, Inspection, inspect};
 
 const SHARED_WITH_CLONE: [&str; 3] = ["objects", "refs", "packed-refs"];
 /// These outrank the repository's `.gitattributes`, which could otherwise hide a file's changes from the reviewer.
@@ -33,6 +35,7 @@ const SETTINGS: [(&str, &str); 3] = [
 ];
 /// Bounds what is read of git's output: the names of about a million files.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
+const SUBMODULE_MODE: &[u8] = b"160000";
 const INDEX: &str = "index";
 /// A copy of the index in which changes are staged, so that a call which is cut leaves the index as it was.
 pub const STAGING_INDEX: &str = "staging";
@@ -44,6 +47,20 @@ pub struct Repository {
     pub base: String,
     /// Set once the clone has been found safe for git, until a command has had the chance to change it.
     inspection: Mutex<Option<Inspection>>,
+}
+
+/// The paths in the index.
+#[derive(Default)]
+pub struct Tracked {
+    pub files: BTreeSet<PathBuf>,
+    pub submodules: BTreeSet<PathBuf>,
+}
+
+impl Tracked {
+    /// The submodule in whose folder `path` is.
+    pub fn submodule_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.ancestors().skip(1).find(|above| self.submodules.contains(*above))
+    }
 }
 
 /// A git command that has yet to run.
@@ -67,6 +84,25 @@ impl Repository {
 
     pub fn is_rebasing(&self) -> bool {
         self.private.join("rebase-merge").exists()
+    }
+
+    /// When the rebase stopped at a conflict. Git writes this file after those of the working tree.
+    pub fn rebase_stopped_at(&self) -> Option<SystemTime> {
+        fs::metadata(self.private.join("REBASE_HEAD")).and_then(|file| file.modified()).ok()
+    }
+
+    pub fn edits(&self) -> Result<EditLog> {
+        EditLog::read(&self.private).context("The log of edits cannot be read")
+    }
+
+    pub async fn tracked(&self) -> Result<Tracked> {
+        let mut tracked = Tracked::default();
+        for entry in self.git(&["ls-files", "--stage", "-z"]).await?.bytes().await?.split(|&byte| byte == 0) {
+            let Some(tab) = memchr::memchr(b'\t', entry) else { continue };
+            let paths = if entry.starts_with(SUBMODULE_MODE) { &mut tracked.submodules } else { &mut tracked.files };
+            paths.insert(path_of(&entry[tab + 1..]));
+        }
+        Ok(tracked)
     }
 
     pub fn forget_rebase(&self) -> Result<()> {
@@ -156,6 +192,12 @@ impl Repository {
 }
 
 impl GitCall {
+    /// Adds a last argument, which need not be UTF-8.
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
     pub fn input(self, input: Vec<u8>) -> Self {
         Self { input, ..self }
     }

@@ -13,7 +13,7 @@ use super::{
     folder::open_plain_file,
     paging::Page,
     path::one_line,
-    text::{BYTE_ORDER_MARK, MAX_EDITED_BYTES, is_binary, shown_line},
+    text::{MAX_EDITED_BYTES, is_readable, shown_line, without_mark},
 };
 
 /// Of a longer line, only this much on each side of the match's start is shown.
@@ -91,10 +91,10 @@ fn read_whole(parent: &Dir, file: &Path, content: &mut Vec<u8>) -> Result<bool> 
 
 /// Adds each line on which a match begins to `found`, until that has `max_bytes`.
 fn add_matches(regex: &Regex, file: &Path, content: &[u8], max_bytes: usize, found: &mut String) -> Result<()> {
-    if is_binary(content) {
+    if !is_readable(content) {
         return Ok(());
     }
-    let content = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content);
+    let content = without_mark(content);
     let (mut number, mut from) = (1, 0);
     while from < content.len()
         && found.len() < max_bytes

@@ -8,7 +8,9 @@ use memchr::{memchr, memchr_iter, memmem};
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 const UTF_16_MARKS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
 /// How much of a file git looks at to tell whether it is binary.
-pub const SNIFFED_BYTES: usize = 8000;
+const SNIFFED_BYTES: usize = 8000;
+/// How much of a file that git calls binary is looked at, to tell whether it is mostly text.
+pub const SAMPLE_BYTES: usize = 64 << 10;
 /// An edit holds the whole file in memory.
 pub const MAX_EDITED_BYTES: usize = 16 << 20;
 
@@ -18,10 +20,38 @@ pub fn is_binary(bytes: &[u8]) -> bool {
         || UTF_16_MARKS.iter().any(|mark| bytes.starts_with(mark))
 }
 
-/// A line as a model is shown it.
-pub fn shown_line(line: &[u8]) -> std::borrow::Cow<'_, str> {
-    let line = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
-    String::from_utf8_lossy(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
+/// Whether a file is shown as text. One NUL makes it binary for git, yet a compiler or a shell may still run it.
+pub fn is_readable(bytes: &[u8]) -> bool {
+    if !is_binary(bytes) {
+        return true;
+    }
+    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
+    let is_odd = |character: &char| character.is_control() && !character.is_whitespace() && *character != '\0';
+    let odd: usize =
+        sample.utf8_chunks().map(|chunk| chunk.invalid().len() + chunk.valid().chars().filter(is_odd).count()).sum();
+    // In UTF-16, up to half of the bytes are NUL.
+    3 * memchr_iter(0, sample).count() < sample.len() && 10 * odd < sample.len()
+}
+
+pub fn check_has_no_nul(text: &str) -> Result<()> {
+    ensure!(
+        !text.contains('\0'),
+        "The text has a NUL character, which would make the file binary. Write an escape for it."
+    );
+    Ok(())
+}
+
+/// Bytes as a model is shown them.
+pub fn shown(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "␀")
+}
+
+pub fn shown_line(line: &[u8]) -> String {
+    shown(line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line))
+}
+
+pub fn without_mark(content: &[u8]) -> &[u8] {
+    content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(content)
 }
 
 pub struct Replaced {
@@ -86,6 +116,10 @@ pub fn rewrite(old: &[u8], text: &str) -> Result<Vec<u8>> {
     ensure!(
         str::from_utf8(old).is_ok(),
         "The file is not UTF-8, so writing it whole would lose characters. Use edit_file, or delete it first."
+    );
+    ensure!(
+        !old.contains(&0),
+        "The file has NUL bytes, which writing it whole would lose. Use edit_file, or delete it first."
     );
     let is_crlf = 2 * memmem::find_iter(old, b"\r\n").count() > memchr_iter(b'\n', old).count();
     let text = if is_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.into() };

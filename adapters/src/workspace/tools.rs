@@ -163,7 +163,8 @@ impl WorkspaceTool {
                     "paths": {
                         "type": "array",
                         "items": {"type": "string"},
-                        "description": "Only these files or folders. By default all changes.",
+                        "description": "Only these files or folders. By default all of your changes. A file that git ignores \
+                            or that the setup command left is taken only by its own name.",
                     },
                 }),
             ),

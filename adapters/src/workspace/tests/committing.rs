@@ -24,7 +24,6 @@ async fn a_commit_takes_all_changes_and_the_clone_agrees() {
     }
     let status = clone.ok(ShowStatus, json!({})).await;
     assert_has(&status, "--two\n\nNot committed:\ndeleted: b\ndeleted: c/d\nnew: b/inner\nnew: c");
-    clone.refuses(Commit, json!({"message": "Log", "paths": ["x.log"]}), "git ignores it").await;
     assert_has(&clone.ok(Commit, json!({"message": "B", "paths": ["b"]})).await, "Still not committed: c/d, c");
     clone.ok(Commit, json!({"message": "C\n\n# Details"})).await;
     assert_has(&clone.ok(Commit, json!({"message": "Again"})).await, "nothing to commit");
@@ -44,8 +43,7 @@ async fn a_commit_converts_line_endings_as_the_repository_asks() {
 #[tokio::test]
 async fn what_setup_left_is_committed_only_once_it_is_edited_or_named() {
     let clone = TestClone::new(UnitRole::Code, "echo 1 > lock; echo 1 > version");
-    clone.sh("echo 2 > lock; echo 2 > version; mkdir built; touch built/a built/b
-        touch -t 202001010000 lock version built/*; printf 'lock\nversion\nbuilt/' > ../setup; touch -t 202001010001 ../setup");
+    clone.set_up("echo 2 | tee lock version; mkdir built; touch built/a built/b", &["lock", "version", "built/"]);
     clone.ok(WriteFile, json!({"path": "version", "content": "3\n"})).await;
     assert_has(&clone.ok(ShowStatus, json!({})).await, "only if named: lock, built/a, built/b");
     assert!(clone.ok(Commit, json!({"message": "One"})).await.ends_with(": version"));
@@ -91,4 +89,21 @@ async fn a_reviewer_sees_the_branchs_changes_whatever_its_attributes_say() {
     assert_has(&approve(&[]).await.unwrap_err().to_string(), "pages: 1, 2, 3.");
     assert_has(&approve(&[1, 3]).await.unwrap_err().to_string(), "pages: 2.");
     approve(&[1, 2, 3]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_diff_shows_a_moved_submodule_and_text_with_a_nul() {
+    for role in [UnitRole::Review, UnitRole::Code] {
+        let clone = TestClone::new(role, &format!("echo old > run.js; {SUBMODULE}"));
+        clone.sh(r"printf '// \0\nunseen()\n' > run.js; printf '\211PNG\0\1\2\3pixels' > logo; git add run.js logo
+            git update-index --cacheinfo 160000,2222222222222222222222222222222222222222,dep
+            git update-ref HEAD $(git commit-tree -p HEAD -m hide $(git write-tree))");
+        let diff = clone.ok(ShowDiff, json!({})).await;
+        assert_has(&diff, "+Subproject commit 2222");
+        assert_has(&diff, "-old\n+// ␀\n+unseen()");
+        assert!(diff.contains("b/logo differ") && !diff.contains("pixels"), "{diff}");
+        assert_eq!(clone.ok(ReadFile, json!({"path": "run.js"})).await, "1\t// ␀\n2\tunseen()");
+        assert_eq!(clone.ok(SearchFiles, json!({"pattern": "unseen|pixels"})).await, "run.js:2:unseen()");
+        clone.refuses(ReadFile, json!({"path": "logo"}), "binary").await;
+    }
 }

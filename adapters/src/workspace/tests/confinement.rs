@@ -122,6 +122,7 @@ async fn nothing_that_was_planted_runs() {
     for path in ["sub", "other"] {
         clone.ok(DeleteFile, json!({"path": path})).await;
     }
+    clone.ok(RestoreFile, json!({"path": "sub"})).await;
     assert_has(&clone.ok(Rebase, json!({})).await, "conflict: a");
     clone.ok(WriteFile, json!({"path": "a", "content": "both\n"})).await;
     assert_has(&clone.ok(Rebase, json!({})).await, "finished");

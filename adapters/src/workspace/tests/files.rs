@@ -32,10 +32,11 @@ async fn an_edit_changes_only_its_piece() {
 async fn an_edit_that_could_do_harm_leaves_the_file_alone() {
     let clone = TestClone::new(UnitRole::Code, "");
     let huge = vec![b'a'; super::super::text::MAX_EDITED_BYTES + 1];
-    let cases: [(&[u8], &str, &str, &str); 7] = [
+    let cases: [(&[u8], &str, &str, &str); 8] = [
         (b"aaa", "aa", "b", "more than once"),
         (b"aaa", "b", "c", "not in the file"),
         (b"aaa", "", "c", "empty"),
+        (b"abc", "a", "\0", "NUL character"),
         (b"caf\xE9 one", "one", "\u{e9}", "only ASCII"),
         (b"a\0b", "a", "c", "binary"),
         (b"\xFF\xFEa\0", "a", "c", "UTF-16"),
@@ -48,6 +49,7 @@ async fn an_edit_that_could_do_harm_leaves_the_file_alone() {
     }
     fs::write(clone.file("f"), b"caf\xE9").unwrap();
     clone.refuses(WriteFile, json!({"path": "f", "content": "cafe"}), "not UTF-8").await;
+    clone.refuses(WriteFile, json!({"path": "new", "content": "// \0"}), "NUL character").await;
     clone.refuses(EditFile, json!({"path": "f", "old_string": "c"}), "old_text").await;
 }
 
@@ -77,7 +79,7 @@ async fn files_and_folders_are_renamed_and_deleted() {
 
 #[tokio::test]
 async fn a_search_finds_lines_in_text_files_that_git_does_not_ignore() {
-    let files = r"mkdir src out; printf 'one\r\nTwo\r\n' > src/a.rs; echo two > b.md; printf 'two\0' > c.bin
+    let files = r"mkdir src out; printf 'one\r\nTwo\r\n' > src/a.rs; echo two > b.md; printf 'two\0\1\2' > c.bin
         echo out > .gitignore; echo two > out/d.rs";
     let clone = TestClone::new(UnitRole::Code, files);
     clone.ok(WriteFile, json!({"path": "new.rs", "content": format!("{0}two{0}", "-".repeat(9000))})).await;

@@ -3,6 +3,7 @@
 mod committing;
 mod confinement;
 mod files;
+mod left_out;
 mod rebasing;
 
 use std::{fs, path::PathBuf, process::Command, sync::Arc};
@@ -18,6 +19,9 @@ use super::{
 };
 use crate::forge::SideFiles;
 
+/// Adds a submodule `dep` that is not checked out, and whose changes git is told to ignore.
+const SUBMODULE: &str = r#"printf '[submodule "dep"]\npath = dep\nurl = ./dep\nignore = all\n' > .gitmodules; mkdir dep
+    git update-index --add --cacheinfo 160000,1111111111111111111111111111111111111111,dep"#;
 const SECRET: &str = "the text of a file outside";
 
 /// A clone on the branch `topic`, beside a folder `outside` that holds `secret.txt`.
@@ -40,6 +44,14 @@ impl TestClone {
              git update-ref refs/remotes/origin/main HEAD"
         ));
         clone
+    }
+
+    /// Runs a shell line as `setup`, which leaves the paths `noted`. All of it is dated long before any edit.
+    fn set_up(&self, line: &str, noted: &[&str]) {
+        fs::write(&self.workspace.setup_note, noted.join("\n")).unwrap();
+        self.sh(&format!(
+            "{line}; find . -name .git -prune -o -exec touch -t 202001010000 {{}} +; touch -t 202001010001 ../setup"
+        ));
     }
 
     fn next_turn(&mut self) {
