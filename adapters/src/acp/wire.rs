@@ -33,7 +33,7 @@ pub fn outgoing(input: ChildStdin) -> impl Sink<String, Error = io::Error> {
 }
 
 pub fn incoming(output: ChildStdout, read_error: ReadErrorSlot) -> impl Stream<Item = io::Result<String>> {
-    let reader = MessageReader { output: BufReader::new(output), read_ahead: None };
+    let reader = MessageReader { output: BufReader::new(output), open_chunk: None, read_ahead: None };
     stream::unfold((reader, read_error), |(mut reader, read_error)| async move {
         // The queues downstream are unbounded, so yield to their consumer after each message.
         tokio::task::yield_now().await;
@@ -49,22 +49,40 @@ pub fn incoming(output: ChildStdout, read_error: ReadErrorSlot) -> impl Stream<I
 
 struct MessageReader {
     output: BufReader<ChildStdout>,
-    /// The line after a chunk that ended within a character.
+    /// A chunk of the reply that ended within a character, and is held back for the other half.
+    open_chunk: Option<String>,
+    /// The line that ended the wait for that half.
     read_ahead: Option<String>,
 }
 
 impl MessageReader {
     async fn next_message(&mut self) -> Result<Option<String>, String> {
-        let Some(mut line) = self.next_line().await? else { return Ok(None) };
-        // Only a chunk is held back, since the agent awaits no answer to one.
-        if lossy_json::ends_mid_pair(&line) && is_reply_chunk(&line) {
-            self.read_ahead = self.next_line().await?;
-            if let Some(next) = self.read_ahead.as_mut().filter(|next| is_reply_chunk(next)) {
-                lossy_json::join_pair(&mut line, next);
-            }
-        }
+        let Some(line) = self.next_joined_line().await? else { return Ok(None) };
         // The protocol crate would drop such a message in silence, and with it perhaps a part of the answer.
         message::pack(&line).map(Some).map_err(|error| format!("sent a message that cannot be read: {error}"))
+    }
+
+    /// The next line, in which a character that is split over two chunks of the reply is whole.
+    async fn next_joined_line(&mut self) -> Result<Option<String>, String> {
+        let mut chunk = match self.open_chunk.take() {
+            Some(chunk) => chunk,
+            None => match self.next_line().await? {
+                // Only a chunk is held back, since the agent awaits no answer to one.
+                Some(line) if lossy_json::ends_mid_pair(&line) && role_of(&line) == LineRole::ReplyChunk => line,
+                other => return Ok(other),
+            },
+        };
+        let Some(mut next) = self.next_line().await? else { return Ok(Some(chunk)) };
+        match role_of(&next) {
+            LineRole::Aside => {
+                self.open_chunk = Some(chunk);
+                return Ok(Some(next));
+            }
+            LineRole::ReplyChunk => lossy_json::join_pair(&mut chunk, &mut next),
+            LineRole::Break => {}
+        }
+        self.read_ahead = Some(next);
+        Ok(Some(chunk))
     }
 
     /// The next line that is JSON-RPC.
@@ -92,8 +110,24 @@ impl MessageReader {
     }
 }
 
-fn is_reply_chunk(line: &str) -> bool {
-    lossy_json::from_str::<Value>(line).is_ok_and(|it| it["params"]["update"]["sessionUpdate"] == "agent_message_chunk")
+/// What a line is to the text of the reply.
+#[derive(PartialEq)]
+enum LineRole {
+    ReplyChunk,
+    /// An update that leaves the text as it is, and so may overtake a chunk.
+    Aside,
+    /// A tool call, a request or an answer, before which the text so far must be passed on.
+    Break,
+}
+
+fn role_of(line: &str) -> LineRole {
+    let message: Value = lossy_json::from_str(line).unwrap_or_default();
+    let update = &message["params"]["update"];
+    match update["sessionUpdate"].as_str() {
+        Some("agent_message_chunk") if update["content"]["text"] != "" => LineRole::ReplyChunk,
+        Some("tool_call") | None => LineRole::Break,
+        Some(_) => LineRole::Aside,
+    }
 }
 
 /// The field that distinguishes a JSON-RPC message from a log line that happens to be JSON.

@@ -124,6 +124,10 @@ class Steps:
         note({"method": "hang", "params": {}})
         time.sleep(300)
 
+    def hang_once_prompted(self):
+        if times_heard("session/prompt"):
+            self.hang()
+
     def dig_in(self):
         """Ignores SIGTERM, and starts children that do too: in its group, in a session of their own, and orphaned."""
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -70,6 +70,13 @@ fn a_character_that_is_split_over_two_chunks_is_joined() {
 }
 
 #[test]
+fn an_update_between_the_halves_of_a_character_does_not_part_them() {
+    let usage = json!(["update", "usage_update", {"used": 1, "size": 9}]);
+    let steps = json!([["say_units", 0xD83E], usage, ["say", ""], ["say_units", 0xDD80, 0xD83E], usage]);
+    assert_eq!(work(&ScriptedAgent::taking(steps).serve(""))["result"], "🦀\u{FFFD}");
+}
+
+#[test]
 fn only_text_that_max_tokens_cut_is_joined_without_a_break() {
     let chunk = |id, words| json!(["update", "agent_message_chunk", {"messageId": id, "content": {"type": "text", "text": words}}]);
     let agent = ScriptedAgent::new(json!({"turns": [

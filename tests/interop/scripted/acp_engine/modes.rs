@@ -85,6 +85,16 @@ fn an_agent_that_answers_each_correction_from_the_wrong_mode_is_stopped() {
 }
 
 #[test]
+fn an_agent_that_never_answers_a_correction_is_stopped() {
+    for (announcements, why) in [(40, "kept moving to the mode \"wild\""), (1, "did not answer the request to go back")]
+    {
+        let on = json!({"session/set_mode": [["hang_once_prompted"]]});
+        let (record, _) = work_carefully(json!({"on": on, "turns": [[announce_wild(announcements), ["hang"]]]}));
+        assert_says(&text(&record["outcome_detail"]), why);
+    }
+}
+
+#[test]
 fn an_agent_that_lists_no_modes_is_still_set_to_the_one_named() {
     let agent = ScriptedAgent::new(json!({}));
     assert_eq!(work(&agent.serve("level = \"ask\"\nmodes.ask = \"careful\""))["outcome"], "done");
