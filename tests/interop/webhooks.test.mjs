@@ -94,7 +94,24 @@ test("a secret with no prefix may be base64 or the key itself, and an expired si
   const asGitHubs = `sha256=${Buffer.from(expired["webhook-signature"].slice(3), "base64").toString("hex")}`;
   const content = `${expired["webhook-id"]}.${expired["webhook-timestamp"]}.${BODY}`;
   assert.equal(asGitHubs, `sha256=${createHmac("sha256", secret).update(content).digest("hex")}`);
-  await refused({ "x-hub-signature-256": asGitHubs }, /send the webhook's secret/, content);
+  await refused({ "x-hub-signature-256": asGitHubs }, /could be an expired Webhook-Signature/, content);
+});
+
+test("a whsec_ secret signs any body in GitHub's way", async (t) => {
+  const [secret, body] = [newSecret(), `msg_1.1799000000.${BODY}`];
+  const { accepted } = await start(t, secret);
+  await accepted({ "x-hub-signature-256": `sha256=${createHmac("sha256", secret).update(body).digest("hex")}` }, body);
+});
+
+test("a signature does not stand for a second id and body", async (t) => {
+  const secret = newSecret();
+  const { accepted, refused } = await start(t, secret);
+  const at = new Date();
+  const seconds = `${Math.floor(at / 1000)}`;
+  const signature = new Webhook(secret).sign("msg_1", at, `${seconds}.rest`);
+  const headers = { "webhook-id": "msg_1", "webhook-timestamp": seconds, "webhook-signature": signature };
+  await accepted(headers, `${seconds}.rest`);
+  await refused({ ...headers, "webhook-id": `msg_1.${seconds}` }, /holds a dot/, "rest");
 });
 
 test("a signature covers the bytes as sent, and ill-formed Unicode is replaced afterwards", async (t) => {

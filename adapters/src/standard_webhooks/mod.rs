@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 pub use signer::WebhookSigner;
-pub use verifier::{SignedMessage, VerifyError, WebhookVerifier, is_public_key};
+pub use verifier::{SignedMessage, VerifyError, WebhookVerifier, is_public_key, is_signed_content};
 
 const SECRET_PREFIX: &str = "whsec_";
 

@@ -3,7 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::{Signature, VerifyingKey};
 use hmac::Mac;
+use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
+use wardroom_schema::lossy_json;
 
 use super::{decode_base64, hmac_of, shared_key};
 
@@ -28,6 +30,9 @@ pub struct SignedMessage<'a> {
 pub enum VerifyError {
     #[error("no signature matches the webhook's key")]
     NoMatch,
+    /// Dots separate the signed parts, so one signature could stand for two messages.
+    #[error("the signed id holds a dot, which Standard Webhooks does not allow")]
+    DotInId,
     #[error("the signed timestamp is not a whole number of seconds since 1970")]
     MalformedTimestamp,
     #[error(
@@ -49,6 +54,17 @@ pub fn is_public_key(text: &str) -> bool {
     text.starts_with(PUBLIC_KEY_PREFIX)
 }
 
+/// Whether an HMAC of a whole body, keyed with the text of `secret`, is also the signature of a message with a JSON payload.
+/// The body then has the form `ID.TIMESTAMP.PAYLOAD`.
+pub fn is_signed_content(secret: &str, body: &[u8]) -> bool {
+    let [_, timestamp, payload] = body.splitn(3, |&byte| byte == b'.').collect::<Vec<_>>()[..] else { return false };
+    shared_key(secret).is_ok_and(|key| key == secret.as_bytes())
+        && timestamp.len() == 10
+        && timestamp.iter().all(u8::is_ascii_digit)
+        && matches!(payload.trim_ascii_start(), [b'{' | b'[', ..])
+        && lossy_json::from_slice::<IgnoredAny>(payload).is_ok()
+}
+
 impl WebhookVerifier {
     /// One verifier for each key that the text may stand for. The error says why it stands for none.
     pub fn candidates(text: &str, endpoint_id: Option<&str>) -> Result<Vec<Self>, &'static str> {
@@ -64,6 +80,9 @@ impl WebhookVerifier {
     /// Finds the verifier whose key signed the message. `now` is in seconds since 1970.
     pub fn find_signer(candidates: Vec<Self>, message: &SignedMessage, now: i64) -> Result<Self, VerifyError> {
         let signer = candidates.into_iter().find(|it| it.has_signed(message)).ok_or(VerifyError::NoMatch)?;
+        if message.id.contains('.') {
+            return Err(VerifyError::DotInId);
+        }
         let sent: i64 = message.timestamp.parse().map_err(|_| VerifyError::MalformedTimestamp)?;
         let seconds = sent.abs_diff(now);
         if seconds > MAX_CLOCK_DIFFERENCE_SECONDS {

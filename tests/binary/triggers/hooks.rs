@@ -4,6 +4,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use reqwest::blocking::Client;
 use serde_json::json;
 use sha2::Sha256;
+use wardroom_schema::chain::Digest;
 
 use crate::support::{
     HttpReply, OPERATOR, TestServer,
@@ -79,14 +80,48 @@ fn a_repeated_delivery_gets_the_first_answer_after_a_kill() {
     let (mut server, bearer) = (start(), format!("Bearer {SECRET}"));
     let send =
         |server: &TestServer, header, body| deliver(server, "ci", &[("authorization", &bearer), (header, "d-1")], body);
-    let headers = ["idempotency-key", "x-github-delivery", "webhook-id"];
+    let headers = ["idempotency-key", "webhook-id", "svix-id", "x-github-delivery"];
     let first = headers.map(|header| accepted(send(&server, header, r#"{"n":1}"#)));
+    assert_eq!([&first[1], &first[2]], [&first[0]; 2]);
     restart(&mut server);
     assert_eq!(headers.map(|header| accepted(send(&server, header, r#"{ "n": 1 }"#))), first);
-    assert_eq!(accepted(send(&server, "webhook-id", r#"{"n":1,"attempt":2}"#)), first[2]);
+    assert_eq!(accepted(send(&server, "webhook-id", r#"{"n":1,"attempt":2}"#)), first[0]);
     send(&server, "idempotency-key", r#"{"n":2}"#).refused(409, "idempotency_conflict");
-    assert_eq!(server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array().unwrap().len(), 3);
+    assert_eq!(server.get(OPERATOR, "/v1/roots").ok()["roots"].as_array().unwrap().len(), 2);
     server.assert_sound();
+}
+
+#[test]
+fn an_id_that_format_1_stored_is_still_a_repeat() {
+    let (mut server, bearer) = (start(), format!("Bearer {SECRET}"));
+    let send = |server: &TestServer, header| deliver(server, "ci", &[("authorization", &bearer), (header, "d-1")], "");
+    // Format 1 stored a `webhook-id` as GitHub's id still is, under the name of its header.
+    let first = accepted(send(&server, "x-github-delivery"));
+    let [from, to] =
+        ["x-github-delivery", "webhook-id"].map(|scope| Digest::of_parts(&[scope, "/v1/hooks/ci", "d-1"]).0);
+    let database = rusqlite::Connection::open(server.data().join("wardroom.db")).unwrap();
+    assert_eq!(database.execute("UPDATE idempotency SET key = ?2 WHERE key = ?1", [from, to]), Ok(1));
+    restart(&mut server);
+    for header in ["webhook-id", "svix-id", "idempotency-key"] {
+        assert_eq!(accepted(send(&server, header)), first);
+    }
+}
+
+#[test]
+fn an_id_that_is_too_long_is_refused_by_its_headers_name() {
+    let (server, bearer) = (start(), format!("Bearer {SECRET}"));
+    for header in ["webhook-id", "svix-id", "x-github-delivery", "idempotency-key"] {
+        let HttpReply(_, body) = deliver(&server, "ci", &[("authorization", &bearer), (header, &"i".repeat(256))], "");
+        assert_says(&text(&body["detail"]), &format!("{header} is over 255 bytes"));
+    }
+}
+
+#[test]
+fn a_signed_body_may_hold_a_timestamp_between_dots() {
+    let server = start();
+    for body in ["backup.1799000000.tar.gz failed", "file=db.1799000000.sql", "a.1799000000.7", "a.1799000000.[x] b"] {
+        accepted(deliver(&server, "ci", &[("x-hub-signature-256", &signature(SECRET, body))], body));
+    }
 }
 
 #[test]

@@ -63,6 +63,8 @@ fn scoped_key(scope: &str, route: &str, key: &str) -> Result<Digest, Refusal> {
 }
 
 impl IdempotencyKeys {
+    pub const MAX_KEY_BYTES: usize = MAX_KEY_BYTES;
+
     pub fn new(store: Store, world: World) -> Self {
         Self { locks: KeyLocks::default(), store, world }
     }
@@ -74,6 +76,12 @@ impl IdempotencyKeys {
     /// Waits for any request under way with the same key. Keys are scoped to the `bearer` token and the route.
     pub async fn keyed(&self, bearer: &str, route: &str, key: &str, fingerprint: Digest) -> Result<IdempotencyKey> {
         self.lock_key(bearer, scoped_key(bearer, route, key)?, fingerprint).await
+    }
+
+    /// The fingerprint of the request whose answer is stored under this key, if there is one.
+    pub fn stored_fingerprint(&self, bearer: &str, route: &str, key: &str) -> Result<Option<Digest>> {
+        let parts = self.store.idempotent_answers(scoped_key(bearer, route, key)?, self.world.now())?;
+        Ok(parts.first().map(|part| part.fingerprint))
     }
 
     /// As `keyed`, but the key holds for every token of the caller's grant, so that a repeat is known after a rotation.

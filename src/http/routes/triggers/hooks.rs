@@ -12,7 +12,7 @@ use wardroom_runtime::{
     trees::Trees,
 };
 use wardroom_schema::{
-    AssignmentId, Text,
+    AssignmentId, Refusal, Text,
     chain::Digest,
     runtime::{Lineage, Origin, Requester, Via},
 };
@@ -34,7 +34,11 @@ use crate::{
 const EVENT_HEADERS: [&str; 3] = ["x-github-event", "x-gitea-event", "x-gitlab-event"];
 /// GitLab sends `webhook-id` or `idempotency-key`. Neither of its UUID headers names a delivery: one is new at each attempt,
 /// and the other is shared by a chain of events.
-const DELIVERY_ID_HEADERS: [&str; 3] = ["x-github-delivery", "webhook-id", "svix-id"];
+const DELIVERY_ID_HEADERS: [&str; 4] = [GITHUB_DELIVERY, WEBHOOK_ID, SVIX_ID, IDEMPOTENCY_KEY];
+const GITHUB_DELIVERY: &str = "x-github-delivery";
+const WEBHOOK_ID: &str = "webhook-id";
+const SVIX_ID: &str = "svix-id";
+const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
 #[derive(Serialize, ToSchema)]
 pub struct HookAccepted {
@@ -102,17 +106,32 @@ async fn idempotency_key(
     request: &HttpRequest,
     body: &[u8],
 ) -> Result<IdempotencyKey, Fault> {
-    let named = |header| Some((header, header_text(request, header)?));
+    let mut ids = DELIVERY_ID_HEADERS.into_iter().filter_map(|header| Some((header, header_text(request, header)?)));
     let delivery_id = match proof {
         // No header that the signature leaves out can make a repeat look new.
-        Proof::Standard { id, .. } => Some(("webhook-id", *id)),
-        Proof::Secret => DELIVERY_ID_HEADERS.into_iter().find_map(named),
+        Proof::Standard { id, .. } => ids.find(|(header, text)| [WEBHOOK_ID, SVIX_ID].contains(header) && text == id),
+        Proof::Secret => ids.next(),
     };
-    let (key, fingerprint) = match delivery_id {
+    let Some((header, id)) = delivery_id else { return Ok(keys.unkeyed()) };
+    if id.len() > IdempotencyKeys::MAX_KEY_BYTES {
+        return Err(Refusal::invalid(format!("{header} is over {} bytes", IdempotencyKeys::MAX_KEY_BYTES)).into());
+    }
+    let route = format!("/v1/hooks/{name}");
+    let any_body = Digest::of("");
+    if header == GITHUB_DELIVERY {
+        return keys.keyed(GITHUB_DELIVERY, &route, id, any_body).await;
+    }
+    // The other three headers share one scope. Database format 1 gave `webhook-id` its own.
+    if keys.stored_fingerprint(WEBHOOK_ID, &route, id)?.is_some() {
+        return keys.keyed(WEBHOOK_ID, &route, id, any_body).await;
+    }
+    let this_body = Digest::of(payload::canonical(body));
+    match keys.keyed(IDEMPOTENCY_KEY, &route, id, this_body).await {
         // A sender may render a delivery anew when it retries, and it is still that delivery.
-        Some(key) => (Some(key), Digest::of("")),
-        None => (named("idempotency-key"), Digest::of(payload::canonical(body))),
-    };
-    let Some((header, key)) = key else { return Ok(keys.unkeyed()) };
-    keys.keyed(header, &format!("/v1/hooks/{name}"), key, fingerprint).await
+        Err(Fault::Refused(Refusal::IdempotencyConflict)) if header != IDEMPOTENCY_KEY => {
+            let first_body = keys.stored_fingerprint(IDEMPOTENCY_KEY, &route, id)?;
+            keys.keyed(IDEMPOTENCY_KEY, &route, id, first_body.unwrap_or(this_body)).await
+        }
+        key => key,
+    }
 }

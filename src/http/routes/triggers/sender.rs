@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use actix_web::HttpRequest;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use wardroom_adapters::standard_webhooks::{SignedMessage, WebhookVerifier, is_public_key};
+use wardroom_adapters::standard_webhooks::{SignedMessage, WebhookVerifier, is_public_key, is_signed_content};
 
 use crate::http::{bearer::bearer, problem::Problem};
 
@@ -13,6 +13,9 @@ use crate::http::{bearer::bearer, problem::Problem};
 const STANDARD_HEADER_PREFIXES: [&str; 2] = ["webhook", "svix"];
 const NO_PROOF: &str = "send the webhook's secret as the bearer or in X-Gitlab-Token, or sign with it in \
                         X-Hub-Signature-256 or Webhook-Signature";
+const AMBIGUOUS_SIGNATURE: &str = "a body of the form ID.TIMESTAMP.JSON is what Standard Webhooks signs, so its \
+                                   X-Hub-Signature-256 could be an expired Webhook-Signature; send the secret as the \
+                                   bearer, or use a secret that begins with whsec_";
 
 pub enum Proof<'a> {
     /// The secret itself, or a signature of the body alone.
@@ -38,8 +41,16 @@ pub fn authenticate<'a>(
         }
     }
     // GitLab can send both a signature and a token, and the variable holds the secret of only one.
-    if secret.is_some_and(|secret| !is_public_key(secret) && proves_secret(secret, request, body)) {
-        return Ok(Proof::Secret);
+    if let Some(secret) = secret.filter(|secret| !is_public_key(secret)) {
+        if has_token(secret, request) {
+            return Ok(Proof::Secret);
+        }
+        if has_body_signature(secret, request, body) {
+            if !is_signed_content(secret, body) {
+                return Ok(Proof::Secret);
+            }
+            why = AMBIGUOUS_SIGNATURE.into();
+        }
     }
     Err(Problem::unauthorized(&why))
 }
@@ -62,24 +73,18 @@ fn standard_message<'a>(request: &'a HttpRequest, body: &'a [u8]) -> Option<Sign
 }
 
 /// A token is compared through its MAC, so that no check takes a time that depends on the secret or its length.
-fn proves_secret(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
-    let Ok(mac) = Hmac::<Sha256>::new_from_slice(secret.as_bytes()) else { return false };
-    let mac_of = |message: &[u8]| mac.clone().chain_update(message);
-    let is_secret = |token: &str| mac_of(token.as_bytes()).verify(&mac_of(secret.as_bytes()).finalize().into_bytes());
-    let signature =
-        header_text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
-    signature.is_some_and(|signature| !is_standard_content(body) && mac_of(body).verify_slice(&signature).is_ok())
-        || [bearer(request), header_text(request, "x-gitlab-token")]
-            .into_iter()
-            .flatten()
-            .any(|it| is_secret(it).is_ok())
+fn has_token(secret: &str, request: &HttpRequest) -> bool {
+    let expected = hmac_of(secret, secret.as_bytes()).finalize().into_bytes();
+    let mut tokens = [bearer(request), header_text(request, "x-gitlab-token")].into_iter().flatten();
+    tokens.any(|token| hmac_of(secret, token.as_bytes()).verify(&expected).is_ok())
 }
 
-/// Whether a body has the form `ID.TIMESTAMP.BODY`. That is what Standard Webhooks signs, so an expired signature could
-/// otherwise be sent again as GitHub's signature of such a body.
-fn is_standard_content(body: &[u8]) -> bool {
-    let [id, timestamp, _] = body.splitn(3, |&byte| byte == b'.').collect::<Vec<_>>()[..] else { return false };
-    id.iter().all(|byte| byte.is_ascii_graphic() && !b"\"&".contains(byte))
-        && timestamp.len() == 10
-        && timestamp.iter().all(u8::is_ascii_digit)
+fn has_body_signature(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
+    let signature =
+        header_text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
+    signature.is_some_and(|signature| hmac_of(secret, body).verify_slice(&signature).is_ok())
+}
+
+fn hmac_of(secret: &str, message: &[u8]) -> Hmac<Sha256> {
+    Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length").chain_update(message)
 }
