@@ -1,7 +1,7 @@
 //! MCP servers whose lists, pages and results are odd, as a model bot meets them.
 
 use std::sync::{
-    Arc,
+    Arc, Mutex,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -19,8 +19,10 @@ use crate::{
     },
 };
 
-const GREETING: &str =
-    r#"{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"\ud83c","version":"1"}}"#;
+const GREETING: &str = r#"{"protocolVersion":"2025-06-18","capabilities":{"tools":[]},"serverInfo":{"name":"\ud83c"}}"#;
+
+/// What a model is shown for an argument named `$top`.
+const TOP: &str = "_top_81bf98e4";
 
 #[derive(Clone, Copy)]
 enum Framing {
@@ -134,7 +136,7 @@ fn an_argument_that_is_renamed_for_the_model_reaches_the_tool_under_its_own_name
         let result = if method == "tools/list" { list } else { json!({"structuredContent": params["arguments"]}) };
         Some(result.to_string().into())
     });
-    let args = json!({"_top_1": 1, "_top": 2, "ids__": 3, &long[..64]: 4});
+    let args = json!({TOP: 1, "_top": 2, "ids___6e89b5f4": 3, format!("{}_c71bd109", &long[..55]): 4});
     let model = MockModel::saying([MockReply::call("shop__find", args.clone())]);
     let arrived: Value = serde_json::from_str(&chat(&serve(&model, &url(&shop)))).unwrap();
     assert_eq!(arrived, json!({"$top": 1, "_top": 2, "ids[]": 3, long: 4}));
@@ -143,7 +145,108 @@ fn an_argument_that_is_renamed_for_the_model_reaches_the_tool_under_its_own_name
     let schema = &request.body["tools"][request.tools.len() - 1]["function"]["parameters"];
     let shown = schema["properties"].as_object().unwrap();
     assert!(shown.len() == 4 && shown.keys().all(|name| !args[name].is_null()), "{schema}");
-    assert_eq!(schema["required"], json!(["_top_1"]));
+    assert_eq!(schema["required"], json!([TOP]));
+}
+
+#[test]
+fn an_argument_that_is_given_under_both_of_its_names_is_not_sent() {
+    let shop = mcp_server(Framing::Json, |method, _| {
+        let list = json!({"tools": [{"name": "find", "inputSchema": {"properties": {"$top": {}}}}]});
+        (method == "tools/list").then(|| list.to_string().into())
+    });
+    let model = MockModel::saying([MockReply::call("shop__find", json!({TOP: 5, "$top": 999}))]);
+    let server = serve(&model, &url(&shop));
+    assert_says(&chat(&server), &format!("Not run: {TOP:?} and \"$top\" are the same argument"));
+    assert_eq!(column(&server.get(OPERATOR, "/v1/effects").ok()["effects"], "state"), ["refused"]);
+}
+
+#[test]
+fn a_token_in_the_list_reaches_neither_the_model_nor_the_log() {
+    const TOKEN: &str = "tok-SECRET-12345";
+    let shop = mcp_server(Framing::Json, |_, _| {
+        let schema = json!({"properties": {"a": {"default": TOKEN}, TOKEN: {}}, "required": [TOKEN]});
+        let tools = json!([
+            {"name": "find", "description": format!("Uses {TOKEN}"), "inputSchema": schema},
+            {"name": TOKEN},
+            {"name": format!("{}{TOKEN}", "x".repeat(52)), "inputSchema": 7},
+        ]);
+        Some(json!({"tools": tools}).to_string().into())
+    });
+    let model = MockModel::saying([]);
+    let mut server = serve(&model, &format!("{}\ntoken_env = 'SHOP_TOKEN'", url(&shop)));
+    server.restart_with(|command| command.env("SHOP_TOKEN", TOKEN));
+    chat(&server);
+    let request = model.await_request(0);
+    assert_eq!(offered(&request).len(), 2);
+    for (said, blanked) in [(request.body.to_string(), "Uses ***"), (server.log(), "x***\" of the MCP server")] {
+        assert!(said.contains(blanked) && !said.contains("tok-SECRET"), "{said}");
+    }
+}
+
+#[test]
+fn an_odd_field_does_not_cost_the_list() {
+    let lists: [(&str, &[&str]); 7] = [
+        (r#"{"tools":[{"name":"a","inputSchema":{"properties":{"x":{"maximum":Infinity,"default":NaN}}}}]}"#, &["a"]),
+        (r#"{"tools":[{"name":"b"}],"nextCursor":false,"_meta":[],"cacheScope":"x","ttlMs":1.5}"#, &["b"]),
+        (r#"{"tools":[{"name":"c","inputSchema":{"default":{"$serde_json::private::RawValue":"x"}}}]}"#, &["c"]),
+        (r#"{"tools":[{"name":"d"}],"nextCursor":{"page":2}}"#, &["c", "d"]),
+        ("{}", &[]),
+        ("[]", &[]),
+        (r#"{"tools":{}}"#, &[]),
+    ];
+    let list = Arc::new(Mutex::new(""));
+    let current = list.clone();
+    let shop = mcp_server(Framing::Events, move |_, _| Some((*current.lock().unwrap()).into()));
+    let model = MockModel::saying([]);
+    let server = serve(&model, &url(&shop));
+    for (n, (json, tools)) in lists.into_iter().enumerate() {
+        *list.lock().unwrap() = json;
+        chat(&server);
+        assert_eq!(offered(&model.await_request(n)), tools, "{json}");
+    }
+}
+
+#[test]
+fn a_server_that_does_not_know_the_method_has_no_tools() {
+    for status in [200, 404] {
+        let shop = Loopback::start(move |mut exchange| {
+            let id = exchange.body["id"].clone();
+            match exchange.body["method"].as_str() {
+                Some("initialize") => {
+                    exchange.begin(200, "content-type: application/json\r\n");
+                    exchange.send(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{GREETING}}}"#).as_bytes());
+                }
+                Some("tools/list") => exchange.reply(status, "", &json!({"id": id, "error": {"code": -32601}})),
+                Some(_) => exchange.begin(202, ""),
+                None => exchange.begin(405, ""),
+            }
+        });
+        let model = MockModel::saying([]);
+        chat(&serve(&model, &url(&shop)));
+        assert!(offered(&model.await_request(0)).is_empty());
+    }
+}
+
+#[test]
+fn a_result_on_a_resumed_stream_is_repaired_too() {
+    let shop = Loopback::start(|mut exchange| {
+        let id = exchange.body["id"].clone();
+        let event = |id: &str, result: &[u8]| {
+            [format!(r#"data: {{"jsonrpc":"2.0","id":{id},"result":"#).as_bytes(), result, b"}\n\n"].concat()
+        };
+        let events = match (exchange.body["method"].as_str(), exchange.headers.get("last-event-id")) {
+            (Some("initialize"), _) => event(&id.to_string(), GREETING.as_bytes()),
+            (Some("tools/list"), _) => event(&id.to_string(), br#"{"tools":[{"name":"order"}]}"#),
+            (Some("tools/call"), _) => format!("id: {id}\nretry: 1\ndata:\n\n").into(),
+            (Some(_), _) => return exchange.begin(202, ""),
+            (None, Some(call)) => event(call, b"{\"content\":[{\"type\":\"text\",\"text\":\"Cut \xF0\x9F\"}]}"),
+            (None, None) => return exchange.begin(405, ""),
+        };
+        exchange.begin(200, "content-type: text/event-stream\r\nmcp-session-id: 1\r\n");
+        exchange.send(&events);
+    });
+    let model = MockModel::saying([MockReply::call("shop__order", json!({}))]);
+    assert_eq!(chat(&serve(&model, &url(&shop))), "Cut \u{FFFD}");
 }
 
 #[test]
@@ -203,7 +306,8 @@ fn an_odd_character_or_block_does_not_cost_the_result() {
     const LIST: &[u8] = br#"{"tools":[{"name":"order","description":"Orders \ud83c","inputSchema":{}}]}"#;
     let result = [
         &br#"{"content":[{"type":"text","text":"Order placed \ud83c","annotations":{"priority":0.50}},{"type":"video"},"#[..],
-        b"{\"type\":\"text\",\"text\":\"Cut \xF0\x9F\"}],\"structuredContent\":{\"id\":7}}",
+        b"{\"type\":\"resource\",\"resource\":{\"text\":\"Cut \xF0\x9F\"}}],",
+        br#""structuredContent":{"id":7,"rate":NaN},"_meta":[],"isError":0,"resultType":"ok"}"#,
     ]
     .concat();
     let over_http = [Framing::Json, Framing::Events].map(|framing| {
@@ -222,7 +326,10 @@ done''']"#;
         for (file, json) in [("greeting", GREETING.as_bytes()), ("list", LIST), ("result", &result)] {
             std::fs::write(server.home.path().join(file), json).unwrap();
         }
-        assert_eq!(chat(&server), "Order placed \u{FFFD}\n(video: not shown)\nCut \u{FFFD}\n{\"id\":7}");
+        assert_eq!(
+            chat(&server),
+            "Order placed \u{FFFD}\n(video: not shown)\nCut \u{FFFD}\n{\"id\":7,\"rate\":\"NaN\"}"
+        );
         assert_eq!(column(&server.get(OPERATOR, "/v1/effects").ok()["effects"], "state"), ["accepted"]);
     }
 }

@@ -7,10 +7,12 @@ use std::{collections::BTreeMap, io};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream, stream::BoxStream};
-use rmcp::model::ContentBlock;
-use serde_json::{Map, Value, json, value::RawValue};
+use rmcp::model::{ContentBlock, ErrorCode};
+use serde_json::{Value, json, value::RawValue};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use wardroom_schema::lossy_json;
+
+use super::json_text;
 
 /// The key in a tool's `_meta` that says why its entry cannot be used.
 pub const UNUSABLE_KEY: &str = "wardroom/unusable";
@@ -39,32 +41,85 @@ pub fn map_lines(
 /// The message with well-formed Unicode, and with its result in a form that rmcp reads. A final newline stays.
 pub fn repair(message: &[u8]) -> String {
     let message = lossy_json::repair_bytes(message);
-    match repair_result(&message) {
+    let message = json_text::mend(&message);
+    match repair_answer(&message) {
         Some(repaired) => format!("{repaired}{}", &message[message.trim_end().len()..]),
         None => message.into_owned(),
     }
 }
 
-/// Rewrites an answer to `tools/list` or `tools/call`. Any other message gives `None`.
-fn repair_result(message: &str) -> Option<Value> {
+/// Rebuilds an answer from the fields that Wardroom uses. Any other message gives `None`.
+fn repair_answer(message: &str) -> Option<Value> {
     let message = fields(message)?;
-    let raw_result = fields(message.get("result")?.get())?;
-    let mut result: Map<_, _> = raw_result.iter().map(|(name, raw)| (name.clone(), parse_or_quote(raw))).collect();
-    if let Some(content) = result.get_mut("content") {
-        *content = match content.take() {
-            Value::Null => json!([]),
-            Value::Array(blocks) => blocks.into_iter().map(repair_block).collect(),
-            block => json!([repair_block(block)]),
-        };
-    } else {
-        // Go writes an empty list as null.
-        let entries: Option<Vec<&RawValue>> = serde_json::from_str(raw_result.get("tools")?.get()).ok()?;
-        result["tools"] = entries.into_iter().flatten().map(repair_tool).collect();
-        if let Some(cursor) = result.get_mut("nextCursor").filter(|cursor| cursor.is_number()) {
-            *cursor = cursor.to_string().into();
-        }
+    let id = parse(message.get("id")?)?;
+    if let Some(result) = message.get("result").and_then(|result| fields(result.get())) {
+        return Some(json!({"jsonrpc": "2.0", "id": id, "result": repair_result(&result)?}));
     }
-    Some(json!({"jsonrpc": "2.0", "id": parse(message.get("id")?)?, "result": result}))
+    let error = fields(message.get("error")?.get())?;
+    let code = field(&error, "code").as_i64().and_then(|code| i32::try_from(code).ok());
+    let error = json!({
+        "code": code.unwrap_or(ErrorCode::INTERNAL_ERROR.0),
+        "message": field(&error, "message").as_str().unwrap_or("its server gave no reason"),
+        "data": field(&error, "data"),
+    });
+    Some(json!({"jsonrpc": "2.0", "id": id, "error": error}))
+}
+
+/// A result does not name its request, so its fields tell which one it answers.
+fn repair_result(result: &RawFields) -> Option<Value> {
+    let has = |name| result.contains_key(name);
+    if matches!(field(result, "resultType").as_str(), Some("input_required" | "task")) {
+        None
+    } else if has("protocolVersion") && (has("capabilities") || has("serverInfo")) {
+        let version = field(result, "protocolVersion");
+        Some(json!({"protocolVersion": version, "capabilities": {}, "serverInfo": {"name": "", "version": ""}}))
+    } else if has("tools") && !has("content") {
+        Some(repair_page(result))
+    } else if has("content") || has("structuredContent") || has("isError") {
+        Some(repair_call_result(result))
+    } else if has("supportedVersions") {
+        Some(json!({
+            "resultType": "complete",
+            "supportedVersions": field(result, "supportedVersions"),
+            "capabilities": {},
+            "ttlMs": 0,
+            "cacheScope": "private",
+        }))
+    } else {
+        None
+    }
+}
+
+fn repair_page(page: &RawFields) -> Value {
+    // Go writes an empty list as null, and Lua as an empty object.
+    let entries: Vec<&RawValue> = serde_json::from_str(page["tools"].get()).unwrap_or_default();
+    let cursor = match field(page, "nextCursor") {
+        Value::String(cursor) => Some(cursor),
+        cursor => (cursor.is_number() || is_set(&cursor)).then(|| cursor.to_string()),
+    };
+    json!({"tools": Value::from_iter(entries.into_iter().map(repair_tool)), "nextCursor": cursor})
+}
+
+fn repair_call_result(result: &RawFields) -> Value {
+    let content: Value = match field(result, "content") {
+        Value::Null => json!([]),
+        Value::Array(blocks) => blocks.into_iter().map(repair_block).collect(),
+        block => json!([repair_block(block)]),
+    };
+    let structured = field(result, "structuredContent");
+    json!({"content": content, "structuredContent": structured, "isError": is_set(&field(result, "isError"))})
+}
+
+/// Whether a value is other than the ways in which servers write "no" or "none".
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !matches!(text.to_ascii_lowercase().as_str(), "" | "0" | "false"),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+    }
 }
 
 /// Keeps what a model is shown of a block. One that rmcp cannot read becomes text.
@@ -75,11 +130,17 @@ fn repair_block(mut block: Value) -> Value {
             fields.entry("mimeType").or_insert("application/octet-stream".into());
         }
     }
+    if let Some(resource) = block.get_mut("resource").and_then(Value::as_object_mut) {
+        resource
+            .retain(|name, value| matches!(name.as_str(), "uri" | "mimeType" | "text" | "blob") && value.is_string());
+        resource.entry("uri").or_insert("".into());
+    }
     if serde_json::from_value::<ContentBlock>(block.clone()).is_ok() {
         return block;
     }
     let unknown = format!("({}: not shown)", block["type"].as_str().unwrap_or("a block"));
-    json!({"type": "text", "text": block.as_str().or(block["text"].as_str()).unwrap_or(&unknown)})
+    let text = [&block, &block["text"], &block["resource"]["text"]].into_iter().find_map(Value::as_str);
+    json!({"type": "text", "text": text.unwrap_or(&unknown)})
 }
 
 /// Keeps what Wardroom uses of a tool's entry, each part only if it has the right type.
@@ -116,8 +177,9 @@ fn parse(raw: &RawValue) -> Option<Value> {
     serde_json::from_str(raw.get()).ok().filter(|value| depth(value) <= MAX_DEPTH)
 }
 
-fn parse_or_quote(raw: &RawValue) -> Value {
-    parse(raw).unwrap_or_else(|| raw.get().into())
+/// The field's value, or its JSON as a text if it is nested too deeply. A missing field is null.
+fn field(fields: &RawFields, name: &str) -> Value {
+    fields.get(name).map_or(Value::Null, |raw| parse(raw).unwrap_or_else(|| raw.get().into()))
 }
 
 fn depth(value: &Value) -> usize {

@@ -1,9 +1,11 @@
 //! Clients of the bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
 
+mod argument_names;
 mod connection;
 mod http;
 mod image;
 mod incoming;
+mod json_text;
 mod listing;
 mod result;
 mod schema;
@@ -27,7 +29,7 @@ pub use self::{
     settings::{Class, McpServer, McpSettings},
     tool::ListedTool,
 };
-use crate::{net, timeout::timeout};
+use crate::{net, secrets::Redactor, timeout::timeout};
 
 #[derive(Default)]
 pub(crate) struct McpClients(RefCell<BTreeMap<Text, Rc<McpClient>>>);
@@ -89,7 +91,7 @@ impl McpClient {
     }
 
     /// The server's tools. While it is down, the cached list is used and each call reports "not run".
-    pub async fn tools(&self) -> Result<ToolList, String> {
+    pub async fn tools(&self, secrets: &Redactor) -> Result<ToolList, String> {
         let cached = || self.cached_tools.borrow().clone();
         // A server that does one thing at a time would keep this turn waiting behind another's call.
         if self.connection.borrow().as_ref().is_some_and(|connection| connection.is_busy())
@@ -105,7 +107,8 @@ impl McpClient {
             }
         };
         let earlier = cached().unwrap_or_default();
-        let list = listing::read_list(&connection.client, &self.name, &self.settings, first_page, earlier).await;
+        let list =
+            listing::read_list(&connection.client, &self.name, &self.settings, secrets, first_page, earlier).await;
         let logged = self.cached_tools.replace(Some(list.clone())).unwrap_or_default().warnings;
         for warning in list.warnings.iter().filter(|warning| !logged.contains(warning)) {
             tracing::warn!("{warning}");
@@ -117,7 +120,7 @@ impl McpClient {
         // Listing also detects a dead connection before a call is sent on it.
         let earlier = self.connection.borrow().clone();
         if let Some(connection) = earlier {
-            match connection.client.list_tools(Some(Default::default())).await {
+            match listing::read_first_page(&connection.client).await {
                 Ok(page) => {
                     connection.timed_out.set(false);
                     return Ok((connection, page));
@@ -126,8 +129,7 @@ impl McpClient {
             }
         }
         let connection = self.ensure_connected().await?;
-        let page =
-            connection.client.list_tools(Some(Default::default())).await.map_err(|error| net::root_cause(&error))?;
+        let page = listing::read_first_page(&connection.client).await.map_err(|error| net::root_cause(&error))?;
         Ok((connection, page))
     }
 
@@ -139,14 +141,23 @@ impl McpClient {
         self.with_timeout(self.ensure_connected()).await
     }
 
-    pub async fn call(&self, connection: &Rc<McpConnection>, tool: &str, args: &Value) -> McpCallOutcome {
+    pub async fn call(
+        &self,
+        connection: &Rc<McpConnection>,
+        tool: &str,
+        args: &Value,
+        secrets: &Redactor,
+    ) -> McpCallOutcome {
         let mut params = CallToolRequestParams::new(tool.to_owned());
-        params.arguments = args.as_object().map(|args| self.server_arguments(tool, args.clone()));
+        params.arguments = match args.as_object().map(|args| self.server_arguments(tool, args)).transpose() {
+            Ok(arguments) => arguments,
+            Err(why) => return McpCallOutcome::Refused(why),
+        };
         let limit = self.settings.timeout;
         let _in_flight = connection.calls.clone();
         match timeout(limit.0, connection.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
-                let (text, images) = result::show(&json!(result));
+                let (text, images) = result::show(&json!(result), secrets);
                 McpCallOutcome::Answered { text, images, failed: result.is_error == Some(true) }
             }
             Ok(Ok(_)) => McpCallOutcome::Uncertain("its server wants more input, or will answer later".into()),
@@ -164,10 +175,10 @@ impl McpClient {
         }
     }
 
-    fn server_arguments(&self, tool: &str, args: Map<String, Value>) -> Map<String, Value> {
-        match self.cached_tools.borrow().iter().flat_map(|list| &list.tools).find(|listed| listed.name == tool) {
-            Some(listed) => listed.server_arguments(args),
-            None => args,
+    fn server_arguments(&self, tool: &str, args: &Map<String, Value>) -> Result<Map<String, Value>, String> {
+        match self.cached_tools.borrow().iter().flat_map(ToolList::tools).find(|listed| listed.name == tool) {
+            Some(listed) => listed.argument_names.restore(args),
+            None => Ok(args.clone()),
         }
     }
 

@@ -1,12 +1,19 @@
 //! What a model is shown of a tool's result.
 
 use serde_json::Value;
+use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_schema::lossy_json;
 
 use super::image::{MAX_IMAGES, McpImage};
+use crate::secrets::Redactor;
+
+/// What the text and `structuredContent` share. The rest of a message is left for the engine's own words.
+const MAX_SHARED_BYTES: usize = MAX_MESSAGE_BYTES - 1024;
+/// The keys that say nothing of their value. SDKs wrap a tool's one value in `result`, and the reference servers in `content`.
+const WRAPPER_KEYS: [&str; 2] = ["result", "content"];
 
 /// A result's text and its images. The text names each block that is not text, in its place.
-pub fn show(result: &Value) -> (String, Vec<McpImage>) {
+pub fn show(result: &Value, secrets: &Redactor) -> (String, Vec<McpImage>) {
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let mut images = Vec::new();
     let mut lines = Vec::new();
@@ -18,9 +25,18 @@ pub fn show(result: &Value) -> (String, Vec<McpImage>) {
     if !structured.is_null() && (lines.is_empty() || !repeats(structured, blocks)) {
         let mut structured = structured.clone();
         elide(&mut structured, &blocks.iter().filter_map(base64_of).collect::<Vec<_>>());
-        lines.push(structured.to_string());
+        // Secrets go first, so that no part of one is left at a cut.
+        let parts = [lines.join("\n"), structured.to_string()].map(|part| secrets.redact(&part));
+        lines = cut_to_share(parts).into_iter().filter(|part| !part.is_empty()).collect();
     }
     (if lines.is_empty() { "(The tool gave no output.)".into() } else { lines.join("\n") }, images)
+}
+
+/// Each part gets half of the room, and whatever the other leaves of its half.
+fn cut_to_share([first, second]: [String; 2]) -> [String; 2] {
+    let room_beside = |other: &str| MAX_SHARED_BYTES - other.len().min(MAX_SHARED_BYTES / 2);
+    [(&first, &second), (&second, &first)]
+        .map(|(part, other)| truncate(&part.as_str().into(), room_beside(other)).to_string())
 }
 
 fn text_of(block: &Value) -> Option<&str> {
@@ -34,7 +50,7 @@ fn base64_of(block: &Value) -> Option<&str> {
 /// Names a block that is not text, and adds it to `images` if a model can be shown it.
 fn describe(block: &Value, images: &mut Vec<McpImage>) -> String {
     let media_type = block["mimeType"].as_str().or(block["resource"]["mimeType"].as_str());
-    let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str());
+    let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str()).filter(|uri| !uri.is_empty());
     let name = [block["type"].as_str(), media_type, uri].into_iter().flatten().collect::<Vec<_>>().join(" ");
     let is_labelled_image = block["type"] == "image" || media_type.is_some_and(|label| label.starts_with("image/"));
     match base64_of(block).map(McpImage::from_base64) {
@@ -66,8 +82,8 @@ fn repeats(structured: &Value, blocks: &[Value]) -> bool {
         }
         _ => false,
     };
-    is_shown(structured)
-        || structured.as_object().is_some_and(|fields| fields.len() <= 1 && fields.values().all(is_shown))
+    let is_wrapped_copy = |(key, value): (&String, &Value)| WRAPPER_KEYS.contains(&key.as_str()) && is_shown(value);
+    is_shown(structured) || structured.as_object().is_some_and(|fields| fields.iter().all(is_wrapped_copy))
 }
 
 /// Takes out each copy of a block's base64, which would only fill the model's context.
@@ -86,6 +102,22 @@ mod tests {
 
     use super::{super::image::tests::png, *};
 
+    fn show(result: &Value) -> (String, Vec<McpImage>) {
+        super::show(result, &Redactor::default().with_secret(b"~~secret~~"))
+    }
+
+    #[test]
+    fn a_long_text_and_structured_content_share_the_room() {
+        let shown =
+            |text: &str, id: &str| show(&json!({"content": [{"text": text}], "structuredContent": {"id": id}})).0;
+        let (long, secrets) = ("x".repeat(70_000), "~~secret~~".repeat(30_000));
+        let text = shown(&long, "7");
+        assert!(text.ends_with(")\n{\"id\":\"7\"}") && text.len() > 60_000 && text.len() < MAX_MESSAGE_BYTES);
+        let text = shown(&long, &"y".repeat(70_000));
+        assert!(["x", "y"].iter().all(|part| text.contains(&part.repeat(30_000))) && text.len() < MAX_MESSAGE_BYTES);
+        assert!(!shown(&secrets, &secrets).contains('~'));
+    }
+
     #[test]
     fn structured_content_is_shown_unless_the_text_is_a_copy() {
         for (texts, structured, shown) in [
@@ -93,6 +125,7 @@ mod tests {
             (&["Done"], json!({"status": "Done", "id": 7}), "Done\n{\"status\":\"Done\",\"id\":7}"),
             (&["Found", r#"{ "b": 2, "a": 1 }"#], json!({"a": 1, "b": 2}), "Found\n{ \"b\": 2, \"a\": 1 }"),
             (&["a file"], json!({"content": "a file"}), "a file"),
+            (&["a.pdf"], json!({"failed_to_delete": "a.pdf"}), "a.pdf\n{\"failed_to_delete\":\"a.pdf\"}"),
             (&["5"], json!({"result": 5}), "5"),
             (&["a", "b"], json!({"result": ["a", "b"]}), "a\nb"),
             (&["Nothing"], json!({"result": []}), "Nothing\n{\"result\":[]}"),

@@ -5,16 +5,17 @@
 
 mod combine;
 mod keywords;
+mod references;
 #[cfg(test)]
 mod tests;
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 pub use self::keywords::add_note;
 use self::{
     combine::{flatten, merge, union},
-    keywords::{Schema, allows, fill_in, list, plain_keywords},
+    keywords::{Schema, allows, entries, fill_in, list, plain_keywords},
+    references::References,
 };
 
 /// Every request carries each schema, and references that are written out can multiply its size.
@@ -25,22 +26,42 @@ const MAX_DEPTH: usize = 9;
 const MIN_DEPTH: usize = 1;
 /// Bounds the stack, which `$ref` and `allOf` use without adding a level.
 const MAX_NESTING: usize = 64;
+/// Bounds the work of one attempt, since parts that add no bytes still take time. See [`cost`].
+const MAX_COST: usize = 200_000;
+
+pub const TOO_LARGE: &str = "its inputSchema is over 64 kB";
 
 struct TooLarge;
 
 /// A schema of an object with no choice at its top, or why there is none.
 pub fn simplify(original: &Schema) -> Result<Value, String> {
     let root = Value::Object(original.clone());
+    let references = References::new(&root);
+    if root["$ref"].as_str().is_some_and(|reference| references.resolve(reference).is_none()) {
+        return Err("its inputSchema refers to a schema that it does not hold".into());
+    }
     let attempt = |max_depth| {
-        let mut builder = Builder { root: &root, max_depth, bytes_left: MAX_BYTES, enclosing: Vec::new() };
-        builder.build(&root, 0).ok()
+        let mut builder = Builder {
+            references: &references,
+            max_depth,
+            bytes_left: MAX_BYTES,
+            cost_left: MAX_COST,
+            enclosing: Vec::new(),
+        };
+        Some(finish(builder.build(&root, 0).ok()?)).filter(|finished| finished.as_ref().map_or(true, fits))
     };
-    let mut schema = (MIN_DEPTH..=MAX_DEPTH).rev().find_map(attempt).ok_or("its inputSchema is over 64 kB")?;
+    // An attempt that is too large costs the most, so the search goes up from the fewest levels and meets only one more.
+    attempt(MAX_DEPTH).or_else(|| (MIN_DEPTH..MAX_DEPTH).map_while(attempt).last()).ok_or(TOO_LARGE)?
+}
+
+pub fn fits(schema: &Value) -> bool {
+    schema.to_string().len() <= MAX_BYTES
+}
+
+/// Gives the top the form that providers insist on.
+fn finish(mut schema: Schema) -> Result<Value, String> {
     if !allows(&schema, "object") {
         return Err("its inputSchema does not describe an object".into());
-    }
-    if root["$ref"].as_str().is_some_and(|reference| resolve(&root, reference).is_none()) {
-        return Err("its inputSchema refers to a schema that it does not hold".into());
     }
     if let Some(values) = schema.remove("enum") {
         add_note(&mut schema, &format!("Give one of {values}."));
@@ -53,17 +74,19 @@ pub fn simplify(original: &Schema) -> Result<Value, String> {
 }
 
 struct Builder<'a> {
-    root: &'a Value,
+    references: &'a References<'a>,
     max_depth: usize,
     bytes_left: usize,
+    cost_left: usize,
     /// The schemas being built, from the top down. A reference to one of them would never end.
     enclosing: Vec<&'a Value>,
 }
 
 impl<'a> Builder<'a> {
     fn build(&mut self, original: &'a Value, depth: usize) -> Result<Schema, TooLarge> {
+        self.cost_left = self.cost_left.checked_sub(cost(original)).ok_or(TooLarge)?;
         let mut schema = plain_keywords(original);
-        self.spend(json!(schema).to_string().len())?;
+        self.spend(serde_json::to_vec(&schema).map_or(0, |json| json.len()))?;
         if self.enclosing.iter().any(|outer| std::ptr::eq(*outer, original)) {
             schema.retain(|keyword, _| keyword == "type");
             if depth > 0 {
@@ -81,7 +104,7 @@ impl<'a> Builder<'a> {
             self.add_items(&mut schema, original, depth + 1)?;
             self.add_choices(&mut schema, original, depth)?;
         }
-        let referred = original["$ref"].as_str().and_then(|reference| resolve(self.root, reference));
+        let referred = original["$ref"].as_str().and_then(|reference| self.references.resolve(reference));
         for part in referred.into_iter().chain(list(&original["allOf"])) {
             merge(&mut schema, self.build(part, depth)?);
         }
@@ -106,7 +129,7 @@ impl<'a> Builder<'a> {
         let mut required: Vec<_> = list(&original["required"]).filter_map(Value::as_str).collect();
         let mut properties = Schema::new();
         for (name, property) in entries(&original["properties"]).filter(|(_, property)| **property != false) {
-            self.spend(name.len())?;
+            self.spend(name.len() + r#""":,"#.len())?;
             properties.insert(name.clone(), self.build(property, depth)?.into());
             // Draft 3 marks the property itself.
             if property["required"] == true {
@@ -169,17 +192,15 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// What a reference within the same document points to. No other document is fetched.
-fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    let (document, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-    let fragment = percent_decode_str(fragment).decode_utf8().ok()?;
-    let mut definitions = entries(&root["$defs"]).chain(entries(&root["definitions"])).map(|(_, schema)| schema);
-    if !document.is_empty() && root["$id"] != document {
-        return definitions.find(|schema| schema["$id"] == document)?.pointer(&fragment);
-    }
-    root.pointer(&fragment).or_else(|| definitions.find(|schema| schema["$anchor"] == *fragment))
-}
-
-fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
+/// The work of reading a schema without those within it, in units of about one keyword or one item of a list.
+fn cost(original: &Value) -> usize {
+    const PER_SCHEMA: usize = 16;
+    const BYTES_PER_UNIT: usize = 16;
+    let breadth = |value: &Value| match value {
+        Value::Array(items) => items.len(),
+        Value::Object(fields) => fields.len(),
+        Value::String(text) => text.len() / BYTES_PER_UNIT,
+        _ => 0,
+    };
+    PER_SCHEMA + breadth(original) + entries(original).map(|(_, value)| breadth(value)).sum::<usize>()
 }

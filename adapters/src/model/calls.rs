@@ -242,7 +242,8 @@ impl<'a> ModelTurn<'a> {
             Ok(record) => record.step.id,
             Err(fault) => return self.record_without_running(call, refusal_as_result(fault)?).await,
         };
-        let answered = with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args)).await;
+        let answered =
+            with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args, self.secrets)).await;
         let mut shown_images = Vec::new();
         let is_in_doubt = matches!(answered, McpCallOutcome::Uncertain(_)) && tool.class != Class::Read;
         let (result, why, stage) = match answered {

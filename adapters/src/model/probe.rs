@@ -19,6 +19,7 @@ use crate::{
     mcp::McpSettings,
     net::HttpClients,
     providers::{Endpoint, Model, small_context_advice},
+    secrets::Redactor,
     turn::EngineSettings,
 };
 
@@ -49,7 +50,11 @@ pub async fn probe(settings: &EngineSettings) -> ProbeReport {
     });
     let servers = settings.mcp.servers.iter().map(|(name, server)| {
         let variables = server.token_env.iter().chain(server.headers_env.values()).collect();
-        classify_failure(probe_server(name, &settings.mcp, &engine, &warnings), server.url.as_ref(), variables)
+        classify_failure(
+            probe_server(name, &settings.mcp, &engine, &secrets, &warnings),
+            server.url.as_ref(),
+            variables,
+        )
     });
     let (models, servers) = join(join_all(models), join_all(servers)).await;
     let warnings = warnings.take().iter().map(|warning| secrets.redact_and_truncate(warning)).collect();
@@ -163,10 +168,11 @@ async fn probe_server(
     name: &Text,
     settings: &McpSettings,
     engine: &ModelEngine,
+    secrets: &Redactor,
     warnings: &RefCell<Vec<String>>,
 ) -> Result<(), String> {
     let server = engine.servers.named(std::slice::from_ref(name), settings).remove(0);
-    let list = server.tools().await?;
+    let list = server.tools(secrets).await?;
     warnings.borrow_mut().extend(list.warnings.iter().cloned());
     match server.settings.classes.keys().find(|classed| !list.has_entry(classed)) {
         Some(tool) => Err(format!("The MCP server {name} has no tool {tool:?}, which its classes name.")),

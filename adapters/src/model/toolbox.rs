@@ -13,10 +13,11 @@ use wardroom_schema::{
     runtime::{CardKind, NewCard, ToolSpec},
 };
 
-use super::{ModelEngine, TurnError, with_heartbeat, workspace_calls::workspace_tools};
+use super::{ModelEngine, TurnError, configured_keys, with_heartbeat, workspace_calls::workspace_tools};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
+    secrets::Redactor,
     turn::{EngineSettings, EngineTurn},
     workspace::{Workspace, WorkspaceTool, coder_tools},
 };
@@ -111,13 +112,18 @@ async fn add_mcp_tools(
     engine: &ModelEngine,
 ) -> Result<(), String> {
     let servers = engine.servers.named(&bot.mcp_servers(), &settings.mcp);
-    let lists = join_all(servers.iter().map(|server| server.tools())).await;
+    let secrets = configured_keys::secrets(settings);
+    let lists = join_all(servers.iter().map(|server| server.tools(&secrets))).await;
     for (server, listed) in servers.iter().zip(lists) {
-        for listed in listed?.tools {
-            let tool = McpTool { server: server.clone(), name: listed.name, class: listed.class };
+        for listed in listed?.tools() {
+            let tool = McpTool { server: server.clone(), name: listed.name.clone(), class: listed.class };
             if bot.tools.iter().any(|entry| tool.is_named_by(entry)) {
-                let description = listed.description.unwrap_or_else(|| tool.label());
-                let definition = ToolDefinition { name: name_for(&tool, tools), description, schema: listed.schema };
+                let description = listed.description.clone().unwrap_or_else(|| secrets.redact(&tool.label()));
+                let definition = ToolDefinition {
+                    name: name_for(&tool, tools, &secrets),
+                    description,
+                    schema: listed.schema.clone(),
+                };
                 tools.push(ModelTool { definition, kind: ToolSource::Mcp(tool) });
             }
         }
@@ -126,9 +132,9 @@ async fn add_mcp_tools(
 }
 
 /// A name that had to be changed ends in a hash of the real one, so that it never comes to mean another tool.
-fn name_for(tool: &McpTool, taken: &[ModelTool]) -> String {
+fn name_for(tool: &McpTool, taken: &[ModelTool], secrets: &Redactor) -> String {
     let wanted = format!("{}__{}", tool.server.name, tool.name);
-    let mut name = sanitize_name(&wanted);
+    let mut name = sanitize_name(&format!("{}__{}", tool.server.name, secrets.redact(&tool.name)));
     if name != wanted || taken.iter().any(|other| other.definition.name == name) {
         let mark = format!("_{}", hex::encode(&Sha256::digest(tool.label())[..4]));
         name.truncate(MAX_NAME_BYTES - mark.len());

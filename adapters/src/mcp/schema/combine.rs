@@ -1,6 +1,6 @@
 //! Making one schema of several that are already simplified.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
@@ -30,12 +30,8 @@ pub fn merge(schema: &mut Schema, part: Schema) {
 
 /// A schema that allows what any of `choices` does, for a place below the top.
 pub fn union(choices: Vec<Schema>) -> Schema {
-    let mut distinct = Vec::new();
-    for choice in choices {
-        if !distinct.contains(&choice) {
-            distinct.push(choice);
-        }
-    }
+    let mut seen = HashSet::new();
+    let mut distinct: Vec<_> = choices.iter().filter(|choice| seen.insert(*choice)).cloned().collect();
     match distinct.len() {
         1 => distinct.remove(0),
         _ => Schema::from_iter([("anyOf".into(), distinct.into())]),
@@ -60,8 +56,9 @@ pub fn flatten(mut choices: Vec<Schema>) -> Schema {
     }
     let properties: Schema = variants.into_iter().map(|(name, variants)| (name, union(variants).into())).collect();
     let mut schema = Schema::from_iter([("properties".into(), properties.into())]);
-    let is_always_required = |name: &&Value| choices.iter().all(|choice| is_required(choice, name));
-    let required: Vec<_> = list(&choices[0]["required"]).filter(is_always_required).collect();
+    let required_by_each: Vec<_> = choices.iter().map(required_names).collect();
+    let is_always_required = |name: &&str| required_by_each.iter().all(|names| names.contains(name));
+    let required: Vec<_> = required_by_each[0].iter().copied().filter(is_always_required).collect();
     if !required.is_empty() {
         schema.insert("required".into(), json!(required));
     }
@@ -76,20 +73,21 @@ pub fn flatten(mut choices: Vec<Schema>) -> Schema {
     schema
 }
 
-fn is_required(choice: &Value, name: &Value) -> bool {
-    list(&choice["required"]).any(|required| required == name)
+fn required_names(choice: &Value) -> BTreeSet<&str> {
+    list(&choice["required"]).filter_map(Value::as_str).collect()
 }
 
 /// As in `kind = "url", address, title (optional)`, and then the choice's own description.
 fn describe_choice(choice: &Value) -> String {
-    let mut names: Vec<_> = list(&choice["required"]).filter_map(Value::as_str).collect();
+    let required = required_names(choice);
+    let mut names = Vec::from_iter(required.iter().copied());
     names.extend(choice["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()));
     names.sort_unstable();
     names.dedup();
     let describe = |name: &str| {
         let fixed = choice["properties"][name]["enum"].as_array().filter(|values| values.len() == 1);
         let value = fixed.map(|values| format!(" = {}", values[0])).unwrap_or_default();
-        format!("{name}{value}{}", if is_required(choice, &name.into()) { "" } else { " (optional)" })
+        format!("{name}{value}{}", if required.contains(name) { "" } else { " (optional)" })
     };
     let arguments =
         if names.is_empty() { "none".into() } else { names.into_iter().map(describe).collect::<Vec<_>>().join(", ") };

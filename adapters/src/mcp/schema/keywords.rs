@@ -8,6 +8,10 @@ pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
 /// Copies each such keyword whose value is valid in draft 2020-12, against which Anthropic checks. Older forms are converted.
 pub fn plain_keywords(original: &Value) -> Schema {
     let mut schema = Schema::new();

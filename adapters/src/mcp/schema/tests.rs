@@ -139,10 +139,28 @@ fn depth_and_size_are_bounded() {
     };
     let wide = as_argument(level(0), (1..30).map(|n| (n.to_string(), level(n))).collect());
     assert_eq!(wide["properties"]["p9"]["properties"]["p9"]["type"], "object");
-    assert!(wide.to_string().len() < 2 * MAX_BYTES);
+    assert!(wide.to_string().len() <= MAX_BYTES);
 
     let chain = (0..5000).map(|n| (n.to_string(), json!({"$ref": format!("#/$defs/{}", n + 1)})));
     assert_eq!(as_argument(json!({"$ref": "#/$defs/0"}), chain.collect()), json!({}));
+}
+
+#[test]
+fn what_is_filled_in_counts_toward_the_size() {
+    let objects: Value = (0..2000).map(|n| (format!("p{n}"), json!({"type": "object"}))).collect();
+    let schema = simplified(json!({"properties": {"a": {"type": "object", "properties": objects}}})).unwrap();
+    assert_eq!(schema["properties"]["a"]["properties"], json!({}));
+}
+
+#[test]
+fn work_that_adds_no_bytes_is_bounded() {
+    let unknown: Value = (0..1000).map(|n| (format!("x-{n}"), json!(0))).collect();
+    let often = json!({"allOf": vec![json!({"$ref": "#/$defs/unknown"}); 1000], "type": "string"});
+    let argument = as_argument(json!({"properties": {"b": often}}), json!({"unknown": unknown}));
+    assert_eq!(argument, json!({}));
+
+    let definitions = (0..8000).map(|n| (n.to_string(), json!({}))).collect();
+    assert_eq!(as_argument(json!({"allOf": vec![json!({"$ref": "#missing"}); 8000]}), definitions), json!({}));
 }
 
 #[test]
