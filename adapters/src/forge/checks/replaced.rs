@@ -26,12 +26,14 @@ pub(super) fn current(all: Vec<CheckRun>, runs: &[WorkflowRun]) -> Vec<CheckRun>
         // A job that never starts is listed once, under another name than its matrix or its called workflow would give.
         // So a skipped job whose name this run lacks may be any of its jobs.
         let skips_unknown_job = skipped_later.iter().any(|skipped| !has_name(&jobs, skipped));
+        // A job that one event skips, such as a deployment, would have been skipped in that event's cancelled run too.
+        let has_other_cause = !successors.iter().any(|successor| has_same_cause(successor, run));
         let is_replaced = |job: &CheckRun| {
-            let may_be_skipped = skips_unknown_job || has_name(&skipped_later, job);
+            let may_be_skipped = has_other_cause && (skips_unknown_job || has_name(&skipped_later, job));
             has_name(&run_later, job) || (ran_again && job.progress.is_cancelled() && !may_be_skipped)
         };
         // A run that was cancelled before it had jobs may have been the only one whose event runs the skipped job.
-        let may_have_lost_job = skips_unknown_job && !successors.iter().any(|successor| has_same_cause(successor, run));
+        let may_have_lost_job = skips_unknown_job && has_other_cause;
         if (!ran_again || may_have_lost_job) && !jobs_show_state(run, &jobs) {
             current.push(whole_run(run));
         }
@@ -177,11 +179,11 @@ mod tests {
     }
 
     #[test]
-    fn a_cancelled_job_counts_if_a_newer_run_may_have_skipped_it() {
+    fn a_cancelled_job_counts_if_another_events_run_may_have_skipped_it() {
         let newer = "A pr success lint=success test=skipped";
         for (older, kept) in [
             ("A push cancelled lint=success test=cancelled", "A / test failed, "),
-            ("A pr cancelled lint=cancelled test=cancelled", "A / test failed, "),
+            ("A pr cancelled lint=cancelled test=cancelled", ""),
             ("A push cancelled lint=success test(linux)=cancelled", "A / test(linux) failed, "),
             ("A push cancelled", "A failed, "),
             ("A pr cancelled", ""),
