@@ -4,8 +4,6 @@ mod signer;
 mod verifier;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 pub use signer::WebhookSigner;
 pub use verifier::{SignedMessage, VerifyError, WebhookVerifier, is_public_key, is_signed_content};
 
@@ -22,8 +20,4 @@ fn shared_key(secret: &str) -> Result<Vec<u8>, &'static str> {
 /// `None` if the text is empty or not base64. Padding is optional.
 fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok().filter(|bytes| !bytes.is_empty())
-}
-
-fn hmac_of(key: &[u8], message: &[u8]) -> Hmac<Sha256> {
-    Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length").chain_update(message)
 }

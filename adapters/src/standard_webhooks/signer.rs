@@ -2,8 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::Mac;
+use wardroom_core::mac::hmac_of;
 
-use super::{hmac_of, shared_key};
+use super::shared_key;
 use crate::keys::secret;
 
 pub struct WebhookSigner(Vec<u8>);
@@ -17,7 +18,7 @@ impl WebhookSigner {
 
     /// The value of `webhook-signature`.
     pub(crate) fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
-        let signature = hmac_of(&self.0, format!("{id}.{seconds}.{body}").as_bytes()).finalize().into_bytes();
+        let signature = hmac_of(&self.0, &[format!("{id}.{seconds}.{body}").as_bytes()]).finalize().into_bytes();
         format!("v1,{}", BASE64_STANDARD.encode(signature))
     }
 }

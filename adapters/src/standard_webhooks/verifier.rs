@@ -5,9 +5,10 @@ use ed25519_dalek::{Signature, VerifyingKey};
 use hmac::Mac;
 use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
+use wardroom_core::mac::hmac_of;
 use wardroom_schema::lossy_json;
 
-use super::{decode_base64, hmac_of, shared_key};
+use super::{decode_base64, shared_key};
 
 const PUBLIC_KEY_PREFIX: &str = "whpk_";
 /// How far a timestamp may be from the server's clock, either way. The standard's own libraries allow as much.
@@ -98,8 +99,8 @@ impl WebhookVerifier {
             Self::Public { key, endpoint_id: None } => key.as_bytes().into(),
             Self::Public { key, endpoint_id: Some(id) } => [&key.as_bytes()[..], b".", id.as_bytes()].concat(),
         };
-        let challenge_key = hmac_of(&endpoint_key, CHALLENGE_LABEL).finalize().into_bytes();
-        let answer = hmac_of(&challenge_key, challenge.as_bytes()).finalize().into_bytes();
+        let challenge_key = hmac_of(&endpoint_key, &[CHALLENGE_LABEL]).finalize().into_bytes();
+        let answer = hmac_of(&challenge_key, &[challenge.as_bytes()]).finalize().into_bytes();
         format!("{},{}", self.scheme(), BASE64_STANDARD.encode(answer))
     }
 
@@ -117,7 +118,7 @@ impl WebhookVerifier {
         let head = format!("{id}.{timestamp}.");
         match self {
             Self::Shared(key) => {
-                let mac = hmac_of(key, head.as_bytes()).chain_update(body);
+                let mac = hmac_of(key, &[head.as_bytes(), body]);
                 signatures.any(|signature| mac.clone().verify_slice(&signature).is_ok())
             }
             Self::Public { key, endpoint_id } => {

@@ -3,9 +3,9 @@
 use std::time::SystemTime;
 
 use actix_web::HttpRequest;
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use hmac::Mac;
 use wardroom_adapters::standard_webhooks::{SignedMessage, WebhookVerifier, is_public_key, is_signed_content};
+use wardroom_core::mac::hmac_of;
 
 use crate::http::{bearer::bearer, problem::Problem};
 
@@ -74,17 +74,13 @@ fn standard_message<'a>(request: &'a HttpRequest, body: &'a [u8]) -> Option<Sign
 
 /// A token is compared through its MAC, so that no check takes a time that depends on the secret or its length.
 fn has_token(secret: &str, request: &HttpRequest) -> bool {
-    let expected = hmac_of(secret, secret.as_bytes()).finalize().into_bytes();
+    let expected = hmac_of(secret.as_bytes(), &[secret.as_bytes()]).finalize().into_bytes();
     let mut tokens = [bearer(request), header_text(request, "x-gitlab-token")].into_iter().flatten();
-    tokens.any(|token| hmac_of(secret, token.as_bytes()).verify(&expected).is_ok())
+    tokens.any(|token| hmac_of(secret.as_bytes(), &[token.as_bytes()]).verify(&expected).is_ok())
 }
 
 fn has_body_signature(secret: &str, request: &HttpRequest, body: &[u8]) -> bool {
     let signature =
         header_text(request, "x-hub-signature-256").and_then(|text| hex::decode(text.strip_prefix("sha256=")?).ok());
-    signature.is_some_and(|signature| hmac_of(secret, body).verify_slice(&signature).is_ok())
-}
-
-fn hmac_of(secret: &str, message: &[u8]) -> Hmac<Sha256> {
-    Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length").chain_update(message)
+    signature.is_some_and(|signature| hmac_of(secret.as_bytes(), &[body]).verify_slice(&signature).is_ok())
 }
