@@ -59,8 +59,13 @@ fn altered_name(original: &str, secrets: &Redactor) -> Option<String> {
     if stem == original && (1..=MAX_NAME_BYTES).contains(&stem.len()) {
         return None;
     }
+    Some(with_hash(&stem, original, MAX_NAME_BYTES))
+}
+
+/// Ends a changed name in a hash of the `original`, so that it never comes to mean anything else. `stem` is ASCII.
+pub fn with_hash(stem: &str, original: &str, max_bytes: usize) -> String {
     let mark = format!("_{}", hex::encode(&Sha256::digest(original)[..4]));
-    Some(format!("{stem:.*}{mark}", MAX_NAME_BYTES - mark.len()))
+    format!("{stem:.*}{mark}", max_bytes - mark.len())
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use wardroom_schema::Text;
 
+pub(crate) use self::argument_names::with_hash;
 use self::connection::{Connector, McpConnection};
 pub use self::{
     image::McpImage,

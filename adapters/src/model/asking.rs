@@ -18,7 +18,6 @@ use super::{
     TurnError,
     answer::{Finish, RecordedAnswer},
     culprit::Culprit,
-    omissions::Omissions,
     request,
     turn::{ModelTurn, Next},
     window::ContextWindow,
@@ -73,8 +72,13 @@ impl ModelTurn<'_> {
         answer
     }
 
-    pub(super) fn window(&self, omissions: &Omissions) -> ContextWindow {
-        ContextWindow::of(self.history.entries(), self.capacity, &self.writer.endpoint.source(), omissions)
+    pub(super) fn window(&self) -> ContextWindow {
+        ContextWindow::of(
+            self.history.entries(),
+            self.capacity,
+            &self.writer.endpoint.source(),
+            &self.history.omissions,
+        )
     }
 
     /// A provider's error as the work's owner may read it. Some servers quote the request that they turn away.
@@ -111,7 +115,7 @@ impl ModelTurn<'_> {
 
     /// Builds the next request and begins its step. If steering lines have come, it adds those to the history instead.
     async fn begin_request(&mut self) -> Result<Option<BegunRequest>> {
-        let window = self.window(&self.history.omissions);
+        let window = self.window();
         let messages = self.writer.messages(&window.messages);
         let sent = self.writer.head.with_conversation(&messages);
         let own_settings = || RequestSettings::Json(self.secrets.redact(self.writer.head.as_str()));

@@ -19,7 +19,7 @@ use wardroom_tree::{MAX_STEP_NAME_BYTES, StepOutcome, StepStart, text::defuse};
 
 use super::{
     answer::RecordedResult,
-    toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, sanitize_name},
+    toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, find_tool, sanitize_name},
     turn::ModelTurn,
     with_heartbeat,
 };
@@ -85,7 +85,7 @@ impl<'a> ModelTurn<'a> {
                 continue;
             }
             let mut recorded = self.call_step(n, index, call);
-            let kind = find_tool(&tools, call);
+            let kind = find_tool(&tools, &call.name).map(|tool| &tool.kind);
             let result = match kind.map(|kind| (kind, self.card_for(kind, step, call))) {
                 _ if call.is_broken => not_run(BROKEN_ARGUMENTS),
                 None => not_run(NO_SUCH_TOOL),
@@ -124,12 +124,7 @@ impl<'a> ModelTurn<'a> {
     }
 
     fn call_step(&self, entry: u64, index: usize, call: &ModelCall) -> CallStep {
-        let name = match find_tool(&self.tools, call) {
-            Some(ToolSource::Mcp(tool)) => tool.label(),
-            Some(ToolSource::Runtime | ToolSource::AskPerson | ToolSource::Workspace(..)) | None => {
-                sanitize_name(&call.name)
-            }
-        };
+        let name = find_tool(&self.tools, &call.name).map_or_else(|| sanitize_name(&call.name), ModelTool::label);
         let call_id = (1..=MAX_STEP_NAME_BYTES).contains(&call.id.len()).then(|| call.id.as_str().into());
         CallStep { entry, index, call_id, name: name.into(), args: call.args.clone(), card: None, allowed_by: None }
     }
@@ -145,7 +140,7 @@ impl<'a> ModelTurn<'a> {
     /// Whether a call changes nothing, so that it can be made again when its turn was cut during it.
     pub(super) fn is_safe_to_repeat(&self, entry: u64, index: usize) -> bool {
         let Some(call) = self.history.step(entry).and_then(|step| step.calls.get(index)) else { return false };
-        match find_tool(&self.tools, call) {
+        match find_tool(&self.tools, &call.name).map(|tool| &tool.kind) {
             Some(ToolSource::Mcp(tool)) => tool.class == Class::Read,
             Some(ToolSource::Workspace(_, tool)) => tool.only_reads(),
             Some(ToolSource::Runtime) => call.name.parse().is_ok_and(RuntimeTool::is_safe_to_repeat),
@@ -323,10 +318,6 @@ impl<'a> ModelTurn<'a> {
             evidence.errors.push(self.running.tool_error_for_owner(tool, result));
         }
     }
-}
-
-fn find_tool<'t>(tools: &'t [ModelTool], call: &ModelCall) -> Option<&'t ToolSource> {
-    tools.iter().find(|tool| tool.definition.name == call.name).map(|tool| &tool.kind)
 }
 
 fn is_for(decided: &Card, card: &NewCard) -> bool {

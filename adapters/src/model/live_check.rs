@@ -19,6 +19,7 @@ use crate::{
         AnswerObserver, Endpoint, FinishReason, ModelAnswer, ModelMessage, ProviderError, Retries,
         adjustment::Adjustment,
     },
+    secrets::Redactor,
     turn::EngineSettings,
 };
 
@@ -36,7 +37,7 @@ pub async fn check_live(settings: &EngineSettings) -> Vec<LiveResult> {
     let secrets = super::configured_keys::secrets(settings);
     let check = async |(id, bot): (&BotId, &Bot)| {
         let mut warnings = Vec::new();
-        let verdict = check_bot(id, bot, settings, &engine, &mut warnings).await;
+        let verdict = check_bot(id, bot, settings, &engine, &secrets, &mut warnings).await;
         let subject = if &**id == ROOM_BOT { "rooms".into() } else { format!("bots.{id}") };
         let about = |words: String| secrets.redact_and_truncate(&format!("{subject}: {words}"));
         LiveResult { verdict: verdict.map(about).map_err(about), warnings: warnings.into_iter().map(about).collect() }
@@ -49,12 +50,17 @@ async fn check_bot(
     bot: &Bot,
     settings: &EngineSettings,
     engine: &ModelEngine,
+    secrets: &Redactor,
     warnings: &mut Vec<String>,
 ) -> Result<String, String> {
     let (name, model) =
         bot.model.as_ref().and_then(|name| settings.models.get_key_value(name)).expect("it was checked");
     let endpoint = Endpoint::new(name, model, &engine.clients)?;
-    let tools = if &**id == ROOM_BOT { Vec::new() } else { toolbox::gather_for_bot(id, bot, settings, engine).await? };
+    let tools = if &**id == ROOM_BOT {
+        Vec::new()
+    } else {
+        toolbox::gather_for_bot(id, bot, settings, engine, secrets).await?
+    };
     let prompt = match tools.len() {
         0 => "This is a check of your settings. Reply only \"OK\".".into(),
         _ => format!("This is a check of your settings. Call {} once, and do nothing else.", Tool::ListBots.as_str()),

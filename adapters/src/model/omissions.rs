@@ -30,7 +30,12 @@ pub enum OptionalContent {
 impl OptionalContent {
     pub const ALL: [Self; 2] = [Self::Reasoning, Self::Images];
 
-    pub fn is_named_in(self, error: &str) -> bool {
+    /// The content of `conversation` that a provider's error names. Of the two, images are taken first.
+    pub fn named_in(error: &str, conversation: &[ModelMessage]) -> Option<Self> {
+        Self::ALL.into_iter().rfind(|content| content.is_named_in(error) && content.is_in(conversation))
+    }
+
+    fn is_named_in(self, error: &str) -> bool {
         let words: &[&str] = match self {
             Self::Reasoning => &["signature", "thinking", "reasoning", "encrypted"],
             Self::Images => &["image", "vision", "multimodal"],

@@ -63,7 +63,7 @@ pub async fn probe(settings: &EngineSettings) -> ProbeReport {
         settings.mcp.servers.keys().zip(&servers).filter(|(_, failure)| failure.is_none()).collect();
     for (id, bot) in settings.policy.bots.iter().filter(|(_, bot)| !bot.tools.is_empty()) {
         if bot.mcp_servers().iter().all(|server| answering.iter().any(|(name, _)| *name == server))
-            && let Ok(tools) = toolbox::gather_for_bot(id, bot, settings, &engine).await
+            && let Ok(tools) = toolbox::gather_for_bot(id, bot, settings, &engine, &secrets).await
         {
             report.check_tools(id, bot, &tools);
         }

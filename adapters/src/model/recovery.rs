@@ -54,7 +54,7 @@ impl ModelTurn<'_> {
         size: usize,
         recovery: &mut Recovery,
     ) -> Result<(), TurnError> {
-        let conversation = self.window(&self.history.omissions).messages;
+        let conversation = self.window().messages;
         if let ProviderError::Unsupported(why) = &error
             && self.writer.adjust_for(why, &conversation)
         {
@@ -143,8 +143,7 @@ impl ModelTurn<'_> {
     /// Leaves out the reasoning or the images that `error` names. If it names neither, the request is first repeated, since
     /// gateways also refuse by chance, and then goes without each. Returns false once all that has been tried.
     fn try_without_cause(&mut self, error: &str, conversation: &[ModelMessage], recovery: &mut Recovery) -> bool {
-        let present = || OptionalContent::ALL.into_iter().filter(|content| content.is_in(conversation));
-        if let Some(named) = present().rfind(|content| content.is_named_in(error)) {
+        if let Some(named) = OptionalContent::named_in(error, conversation) {
             self.omit(named, conversation);
             if named == OptionalContent::Reasoning {
                 recovery.stale_through = Some(self.history.last());
@@ -155,7 +154,8 @@ impl ModelTurn<'_> {
         if has_suspects && !std::mem::replace(&mut recovery.has_repeated, true) {
             return true;
         }
-        present().next().map(|content| self.omit(content, conversation)).is_some()
+        let present = OptionalContent::ALL.into_iter().find(|content| content.is_in(conversation));
+        present.map(|content| self.omit(content, conversation)).is_some()
     }
 
     /// Leaves content out of this turn's requests.
@@ -174,7 +174,7 @@ impl ModelTurn<'_> {
         recovery: &mut Recovery,
     ) -> Result<(), TurnError> {
         if !recovery.may_search() {
-            let conversation = self.window(&self.history.omissions).messages;
+            let conversation = self.window().messages;
             let goes_on = recovery.is_cause_unknown
                 && (self.writer.adjust(Adjustment::FewerTools, &conversation) || self.halve_history(size, false));
             let advice = "Send the message again, or send it in a new thread";

@@ -5,7 +5,6 @@ use std::{rc::Rc, sync::Arc};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use wardroom_core::policy::Bot;
 use wardroom_runtime::usual_tools;
 use wardroom_schema::{
@@ -13,7 +12,7 @@ use wardroom_schema::{
     runtime::{CardKind, NewCard, ToolSpec},
 };
 
-use super::{ModelEngine, TurnError, configured_keys, with_heartbeat, workspace_calls::workspace_tools};
+use super::{ModelEngine, TurnError, with_heartbeat, workspace_calls::workspace_tools};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
@@ -66,12 +65,21 @@ impl ModelTool {
     }
 }
 
+/// The tool that the model knows by `name`.
+pub fn find_tool<'t>(tools: &'t [ModelTool], name: &str) -> Option<&'t ModelTool> {
+    tools.iter().find(|tool| tool.definition.name == name)
+}
+
 /// Lists the turn's tools. The order depends only on the configuration and the tools' names, so a provider's cache
 /// carries over.
-pub async fn gather(running: &EngineTurn, engine: &ModelEngine) -> Result<Vec<ModelTool>, TurnError> {
+pub async fn gather(
+    running: &EngineTurn,
+    engine: &ModelEngine,
+    secrets: &Redactor,
+) -> Result<Vec<ModelTool>, TurnError> {
     let mut tools = built_in(running.tools().await?);
     tools.extend(workspace_tools(running).await?);
-    let added = add_mcp_tools(&mut tools, running.bot(), &running.settings, engine);
+    let added = add_mcp_tools(&mut tools, running.bot(), &running.settings, engine, secrets);
     with_heartbeat(running, added).await.map_err(TurnError::Provider)?;
     Ok(tools)
 }
@@ -82,6 +90,7 @@ pub async fn gather_for_bot(
     bot: &Bot,
     settings: &EngineSettings,
     engine: &ModelEngine,
+    secrets: &Redactor,
 ) -> Result<Vec<ModelTool>, String> {
     let mut tools = built_in(usual_tools(&settings.policy, id).map_err(|refusal| refusal.to_string())?);
     if let Some(ship) = settings.policy.ship.as_ref().filter(|ship| ship.coder == *id) {
@@ -89,7 +98,7 @@ pub async fn gather_for_bot(
         let shown = coder_tools(ship.sandbox.is_some()).into_iter();
         tools.extend(shown.map(|definition| ModelTool { definition, kind: ToolSource::Runtime }));
     }
-    add_mcp_tools(&mut tools, bot, settings, engine).await?;
+    add_mcp_tools(&mut tools, bot, settings, engine, secrets).await?;
     Ok(tools)
 }
 
@@ -110,17 +119,17 @@ async fn add_mcp_tools(
     bot: &Bot,
     settings: &EngineSettings,
     engine: &ModelEngine,
+    secrets: &Redactor,
 ) -> Result<(), String> {
     let servers = engine.servers.named(&bot.mcp_servers(), &settings.mcp);
-    let secrets = configured_keys::secrets(settings);
-    let lists = join_all(servers.iter().map(|server| server.tools(&secrets))).await;
+    let lists = join_all(servers.iter().map(|server| server.tools(secrets))).await;
     for (server, listed) in servers.iter().zip(lists) {
         for listed in listed?.tools() {
             let tool = McpTool { server: server.clone(), name: listed.name.clone(), class: listed.class };
             if bot.tools.iter().any(|entry| tool.is_named_by(entry)) {
                 let description = listed.description.clone().unwrap_or_else(|| secrets.redact(&tool.label()));
                 let definition = ToolDefinition {
-                    name: name_for(&tool, tools, &secrets),
+                    name: name_for(&tool, tools, secrets),
                     description,
                     schema: listed.schema.clone(),
                 };
@@ -131,14 +140,12 @@ async fn add_mcp_tools(
     Ok(())
 }
 
-/// A name that had to be changed ends in a hash of the real one, so that it never comes to mean another tool.
+/// `SERVER__TOOL`, with a hash if that had to be changed or is taken.
 fn name_for(tool: &McpTool, taken: &[ModelTool], secrets: &Redactor) -> String {
     let wanted = format!("{}__{}", tool.server.name, tool.name);
-    let mut name = sanitize_name(&format!("{}__{}", tool.server.name, secrets.redact(&tool.name)));
-    if name != wanted || taken.iter().any(|other| other.definition.name == name) {
-        let mark = format!("_{}", hex::encode(&Sha256::digest(tool.label())[..4]));
-        name.truncate(MAX_NAME_BYTES - mark.len());
-        name.push_str(&mark);
+    let name = sanitize_name(&format!("{}__{}", tool.server.name, secrets.redact(&tool.name)));
+    if name != wanted || find_tool(taken, &name).is_some() {
+        return mcp::with_hash(&name, &tool.label(), MAX_NAME_BYTES);
     }
     name
 }

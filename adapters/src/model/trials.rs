@@ -13,6 +13,7 @@ use super::{
     entry::HistoryEntry,
     omissions::{HistoryPart, Omissions, OptionalContent},
     recovery::Recovery,
+    toolbox::find_tool,
     turn::ModelTurn,
     window::{ContextWindow, latest_prompt},
 };
@@ -71,7 +72,7 @@ impl ModelTurn<'_> {
         let entries = self.history.entries();
         let prompt = latest_prompt(entries);
         let mut parts = Vec::new();
-        for (&n, entry) in entries.range(self.window(&self.history.omissions).first_entry..) {
+        for (&n, entry) in entries.range(self.window().first_entry..) {
             let part = |call| HistoryPart { entry: n, call };
             if let HistoryEntry::Step(step) = entry {
                 parts.push(part(None));
@@ -110,7 +111,7 @@ impl ModelTurn<'_> {
                 .any(|suspect| matches!(suspect, Suspect::Part(part) if part.entry == n))
         };
         let mut entries = self.history.entries().clone();
-        let first = self.window(&self.history.omissions).first_entry;
+        let first = self.window().first_entry;
         entries.retain(|&n, entry| n >= first && (!matches!(entry, HistoryEntry::Step(_)) || has_part_in(n)));
         (ContextWindow::of(&entries, self.capacity, &source, &omissions), hidden_tools)
     }
@@ -136,8 +137,7 @@ impl ModelTurn<'_> {
                 Ok(answer) if answer.finish != Finish::Refused => return Ok(TrialResult::Accepted),
                 Ok(_) | Err(ProviderError::RefusedContent(_)) => return Ok(TrialResult::Filtered),
                 Err(ProviderError::Unsupported(why)) => {
-                    let is_named = |content: &OptionalContent| content.is_named_in(&why) && content.is_in(&messages);
-                    let Some(content) = OptionalContent::ALL.into_iter().rfind(is_named) else {
+                    let Some(content) = OptionalContent::named_in(&why, &messages) else {
                         return Ok(TrialResult::Unsupported);
                     };
                     omissions.omit(content, self.history.last());
@@ -151,8 +151,7 @@ impl ModelTurn<'_> {
     async fn withhold(&mut self, part: HistoryPart) -> Result<(), TurnError> {
         let what = match (self.history.step(part.entry), part.call) {
             (Some(step), Some(index)) => {
-                let name = &step.calls[index].name;
-                let tool = self.tools.iter().find(|tool| tool.definition.name == *name);
+                let tool = find_tool(&self.tools, &step.calls[index].name);
                 tool.map_or("a tool's result".into(), |tool| format!("a result of {}", tool.label()))
             }
             (Some(_), None) => "one of its own earlier answers".into(),

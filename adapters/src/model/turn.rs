@@ -6,9 +6,11 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use wardroom_core::Result;
 use wardroom_runtime::turns::StepBatch;
-use wardroom_schema::BotId;
-use wardroom_schema::runtime::{
-    End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool, TurnKind,
+use wardroom_schema::{
+    BotId,
+    runtime::{
+        End, Ending, Evidence, HistoryRole, NewCard, Outcome, StepKind, StepRecord, Tool as RuntimeTool, TurnKind,
+    },
 };
 use wardroom_tree::{StepOutcome, StepStart};
 
@@ -80,7 +82,7 @@ impl<'a> ModelTurn<'a> {
         let (name, model) = (running.settings.models.get_key_value(&name))
             .ok_or_else(|| TurnError::Provider(format!("[models.{name}] is no longer in the configuration.")))?;
         let endpoint = Endpoint::new(name, model, &engine.clients).map_err(TurnError::Provider)?;
-        let tools: Rc<[_]> = toolbox::gather(running, engine).await?.into();
+        let tools: Rc<[_]> = toolbox::gather(running, engine, secrets).await?.into();
         let system = system_prompt(&running.turn.bot, running.turn.instructions.as_deref());
         let content = RequestContent { system, tools: tools.clone(), response_schema: None };
         let writer = RequestWriter::new(endpoint, content, &engine.adjustments);
