@@ -34,6 +34,21 @@ impl Redactor {
         String::from_utf8_lossy(&self.redact_bytes(text.into())).into()
     }
 
+    /// Takes from a growing `text`, redacted, all that no later words could make part of a secret.
+    pub fn take_redacted(&self, text: &mut String) -> String {
+        let bytes = text.as_bytes();
+        // Where a secret begins that goes on past `cut`, or may yet.
+        let crossing = |cut: usize| {
+            let crosses = |&at: &usize| {
+                let mut secrets = self.0.iter().filter(|secret| at + secret.len() > cut);
+                secrets.any(|secret| secret.iter().zip(&bytes[at..]).all(|(expected, found)| expected == found))
+            };
+            (cut.saturating_sub(self.max_secret_len())..cut).find(crosses)
+        };
+        let cut = std::iter::successors(Some(bytes.len()), |&cut| crossing(cut)).last().unwrap_or_default();
+        self.redact(text.drain(..text.floor_char_boundary(cut)).as_str())
+    }
+
     pub fn redact_json(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.redact(&text).into(),
@@ -67,6 +82,20 @@ impl Redactor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_text_in_pieces_is_redacted_as_the_whole_is() {
+        let secrets = Redactor::default().with_secret(b"sk-abc").with_secret(b"sk-abc-def").with_secret(b"xyz-xy");
+        let text = "é sk-abc-def sk-abc-de sk-ab xyz-xy xyz-xyz-xy.";
+        for size in 1..text.len() {
+            let (mut held, mut shown) = (String::new(), String::new());
+            for piece in text.chars().collect::<Vec<_>>().chunks(size) {
+                held.extend(piece);
+                shown += &secrets.take_redacted(&mut held);
+            }
+            assert_eq!(shown, secrets.redact(text), "in pieces of {size}");
+        }
+    }
 
     #[test]
     fn a_secret_inside_another_leaves_nothing_of_either() {

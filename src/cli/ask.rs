@@ -21,6 +21,7 @@ use super::{
     cards,
     client::{ApiClient, ApiError, RemoteArgs},
     follow::{FollowerEvent, TreeFollower},
+    live_words::WordsPrinter,
     narrator::{EventDescription, StreamNarrator},
     outline::{self, outline},
     retry::IdempotentPost,
@@ -77,13 +78,13 @@ pub fn follow_to_result(
 ) -> anyhow::Result<()> {
     loop {
         match AssignmentWatcher::new(client.clone(), id, steer.take(), flags.into()).run()? {
-            WatchOutcome::Ended(record) => return print_result(&record),
+            WatchOutcome::Ended(record, words) => return print_result(&record, &words),
             WatchOutcome::Forwarded(to) => id = to,
         }
     }
 }
 
-fn print_result(record: &Record) -> anyhow::Result<()> {
+fn print_result(record: &Record, words: &WordsPrinter) -> anyhow::Result<()> {
     if record.status != Status::Completed {
         let why =
             record.outcome_detail.as_ref().map(|why| format!(": {}", screen::line(why.whole()))).unwrap_or_default();
@@ -91,12 +92,15 @@ fn print_result(record: &Record) -> anyhow::Result<()> {
     }
     let result = record.result.as_ref().map_or("", |result| result.whole());
     let result = result.strip_suffix('\n').unwrap_or(result);
+    if words.has_shown(result) {
+        return Ok(());
+    }
     // Output to a file or a pipe is not escaped.
     if io::stdout().is_terminal() { screen::print(screen::block(result)) } else { screen::print(result) }
 }
 
 enum WatchOutcome {
-    Ended(Box<Record>),
+    Ended(Box<Record>, WordsPrinter),
     /// The turn never read the message, which became this work.
     Forwarded(AssignmentId),
 }
@@ -113,6 +117,7 @@ struct AssignmentWatcher {
     flags: String,
     tree: Option<Tree>,
     narrator: TreeNarrator,
+    words: WordsPrinter,
     explained: BTreeSet<(AssignmentId, Timestamp)>,
     /// The card on screen, the card for which a line is being read, and the cards that are already decided.
     shown_card: Option<CardId>,
@@ -123,7 +128,7 @@ struct AssignmentWatcher {
 impl AssignmentWatcher {
     fn new(client: ApiClient, id: AssignmentId, steer: Option<Text>, flags: String) -> Self {
         Self {
-            follower: TreeFollower::spawn(client.clone(), id.root),
+            follower: TreeFollower::spawn(client.clone(), id),
             client,
             id,
             steer,
@@ -131,6 +136,7 @@ impl AssignmentWatcher {
             flags,
             tree: None,
             narrator: TreeNarrator::default(),
+            words: WordsPrinter::default(),
             explained: BTreeSet::new(),
             shown_card: None,
             reading_for: None,
@@ -140,7 +146,15 @@ impl AssignmentWatcher {
 
     fn run(mut self) -> anyhow::Result<WatchOutcome> {
         loop {
-            match self.follower.next() {
+            let event = self.follower.next();
+            if matches!(event, FollowerEvent::Events(..) | FollowerEvent::Failed(_)) {
+                self.words.end_line();
+            }
+            match event {
+                FollowerEvent::Words(words) => {
+                    self.words.handle(words);
+                    continue;
+                }
                 FollowerEvent::Events(events, latest) => {
                     events.iter().try_for_each(|logged| self.apply_event(logged))?;
                     if !latest {
@@ -156,7 +170,7 @@ impl AssignmentWatcher {
             }
             if let Some(tree) = self.tree.as_ref().filter(|tree| tree.find(self.id).is_ok_and(|node| !node.is_live())) {
                 note(format!("\n{}\n", outline(tree, self.id.n).join("\n")));
-                return Ok(WatchOutcome::Ended(tree.record(self.id.n).into()));
+                return Ok(WatchOutcome::Ended(tree.record(self.id.n).into(), self.words));
             }
             self.prompt();
         }
@@ -193,6 +207,7 @@ impl AssignmentWatcher {
                 && self.explained.insert((*id, on.since))
             {
                 let bot = screen::line(&assignee.bot);
+                self.words.end_line();
                 note(format!("{:7}  #{} {bot}: no worker has claimed its turn; is one running for {bot}?", "", id.n));
             }
         }

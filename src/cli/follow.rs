@@ -1,4 +1,4 @@
-//! Merges a live tree's events and the person's input into one queue, which survives server restarts.
+//! Merges a live tree's events, an assignment's words and the person's input into one queue, which survives server restarts.
 
 use std::{
     io,
@@ -9,13 +9,14 @@ use std::{
 use reqwest::StatusCode;
 use serde::Deserialize;
 use wardroom_schema::{
-    RootId, Timestamp,
+    AssignmentId, RootId, Timestamp,
     chain::Logged,
     runtime::{Empty, Event, TreeView},
 };
 
 use super::{
     client::ApiClient,
+    live_words::{WordsEvent, read_words},
     retry::{RETRY_DELAY, retry_until_answered},
 };
 
@@ -30,6 +31,7 @@ pub enum FollowerEvent {
     Events(Vec<Logged<Event>>, bool),
     /// No event has arrived for a while. Holds the tree's current state.
     Quiet(TreeView),
+    Words(WordsEvent),
     /// A line from stdin, or `None` at the end of input.
     Line(Option<String>),
     Failed(anyhow::Error),
@@ -58,11 +60,16 @@ pub struct TreeFollower {
 }
 
 impl TreeFollower {
-    pub fn spawn(mut client: ApiClient, root: RootId) -> Self {
+    pub fn spawn(mut client: ApiClient, id: AssignmentId) -> Self {
         let (sender, receiver) = channel();
+        let (words_client, words_sender) = (client.clone(), sender.clone());
+        thread::spawn(move || {
+            read_words(words_client, id, |words| words_sender.send(FollowerEvent::Words(words)).is_ok())
+        });
         let poll_sender = sender.clone();
         thread::spawn(move || {
-            poll(&mut client, root, &poll_sender).map_err(|error| poll_sender.send(FollowerEvent::Failed(error)).ok())
+            poll(&mut client, id.root, &poll_sender)
+                .map_err(|error| poll_sender.send(FollowerEvent::Failed(error)).ok())
         });
         Self { sender, receiver }
     }

@@ -13,6 +13,7 @@ mod export;
 mod follow;
 mod fork;
 mod help;
+mod live_words;
 mod logging;
 mod narrator;
 mod outline;

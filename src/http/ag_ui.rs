@@ -6,10 +6,9 @@ use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
 use wardroom_runtime::{
     RuntimeContext,
-    feed::{ChatRun, Resumed},
-    trees::Trees,
+    feed::{ChatClient, ChatRun, Chats, ClientMessages, Resumed, TextPrint},
 };
-use wardroom_schema::{BotId, Refusal, Text, chain::Digest};
+use wardroom_schema::{BotId, Refusal, Text, chain::Digest, runtime::Stopped};
 
 use super::{
     bearer::bearer,
@@ -41,32 +40,75 @@ struct ChatMessage {
 }
 
 pub async fn run(
-    trees: &Trees,
+    chats: &Chats,
     context: &RuntimeContext,
-    ApiCall { caller, path: bot, input, request, idempotency_key }: ApiCall<BotId, RunAgentInput>,
+    call: ApiCall<BotId, RunAgentInput>,
 ) -> Result<EventStream<ChatRun>> {
-    let RunAgentInput { thread_id, run_id, messages, resume } = input;
-    let run = sse::run_ids(context.world(), thread_id, run_id.filter(|id| !id.is_empty()))?;
-    let mut chat = match resume.as_deref() {
-        Some([first, rest @ ..]) => ChatRun::resume(trees, caller, &bot, run, first, rest).await?,
+    let client = client_of(context, &call)?;
+    let ApiCall { caller, path: bot, input, request, idempotency_key } = call;
+    let chat = match input.resume.as_deref() {
+        Some([first, rest @ ..]) => chats.resume(client, first, rest).await?,
         Some([]) | None => {
-            let text = latest_user_text(&messages)?;
+            let text = latest_user_text(&input.messages)?;
             let idempotency_key = if idempotency_key.is_keyed() {
                 idempotency_key
             } else {
-                // A client's ids may be longer than a key, and it may number each thread's runs from 1.
-                let key = Digest::of_parts(&[&run.thread_id, &run.run_id]).to_string();
+                let (route, key) = run_key(&bot, &client.run.thread_id, &client.run.run_id);
                 let bearer = bearer(&request).ok_or(Fault::Bug)?;
-                context
-                    .idempotency_keys()
-                    .keyed_by_holder(&caller, bearer, request.path(), &key, Digest::of(&*text))
-                    .await?
+                context.idempotency_keys().keyed_by_holder(&caller, bearer, &route, &key, Digest::of(&*text)).await?
             };
-            ChatRun::say(trees, caller, &bot, run, text, idempotency_key).await?
+            chats.say(client, text, idempotency_key).await?
         }
     };
-    chat.skip_messages(messages.into_iter().filter_map(|message| message.id));
     Ok(EventStream { run: Some(chat.started()), frames: chat })
+}
+
+pub async fn connect(
+    chats: &Chats,
+    context: &RuntimeContext,
+    call: ApiCall<BotId, RunAgentInput>,
+) -> Result<EventStream<ChatRun>> {
+    let chat = chats.connect(client_of(context, &call)?).await?;
+    Ok(EventStream { run: Some(chat.started()), frames: chat })
+}
+
+pub async fn stop<P, I>(
+    chats: &Chats,
+    context: &RuntimeContext,
+    call: &ApiCall<P, I>,
+    bot: &BotId,
+    thread_id: &str,
+    run_id: Option<&str>,
+) -> Result<Stopped> {
+    let bearer = bearer(&call.request).ok_or(Fault::Bug)?;
+    let stored = run_id.map(|run_id| {
+        let (route, key) = run_key(bot, thread_id, run_id);
+        context.idempotency_keys().read_by_holder(&call.caller, bearer, &route, &key)
+    });
+    chats.stop(&call.caller, bot, thread_id, stored.transpose()?).await
+}
+
+/// The route and key under which a run's message is known, whichever address it came to. A client's ids may be longer
+/// than a key, and it may number each thread's runs from 1.
+fn run_key(bot: &BotId, thread_id: &str, run_id: &str) -> (String, String) {
+    (format!("/v1/agents/{bot}"), Digest::of_parts(&[thread_id, run_id]).to_string())
+}
+
+fn client_of(
+    context: &RuntimeContext,
+    ApiCall { caller, path: bot, input, .. }: &ApiCall<BotId, RunAgentInput>,
+) -> Result<ChatClient> {
+    let run = sse::run_ids(context.world(), input.thread_id.clone(), input.run_id.clone().filter(|id| !id.is_empty()))?;
+    let latest = input.messages.iter().filter_map(|message| {
+        let words = message.content.as_str().filter(|_| message.role == "assistant");
+        Some((message.id.clone()?, words.map(TextPrint::of)))
+    });
+    Ok(ChatClient {
+        caller: caller.clone(),
+        bot: bot.clone(),
+        run,
+        messages: ClientMessages::new(input.messages.len(), latest),
+    })
 }
 
 fn latest_user_text(messages: &[ChatMessage]) -> Result<Text, Refusal> {

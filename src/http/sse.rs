@@ -44,7 +44,7 @@ impl FrameSource for FeedConnection {
 
 impl FrameSource for TreeFeed {
     fn describe(_: &mut Schemas) -> &'static str {
-        "AG-UI events: a STATE_SNAPSHOT of a TreeView, and then a STATE_DELTA for each change"
+        "AG-UI events: a STATE_SNAPSHOT of a TreeView, and then a STATE_DELTA for each change and a text message for each reply that is being written"
     }
 
     async fn next_frame(&mut self) -> Result<Option<Bytes>> {
@@ -54,7 +54,7 @@ impl FrameSource for TreeFeed {
 
 impl FrameSource for ChatRun {
     fn describe(_: &mut Schemas) -> &'static str {
-        "One AG-UI run: the bot's replies as text messages, and its teammates as subagents"
+        "One AG-UI run: the bot's words as text messages, its tool calls, and its teammates as subagents"
     }
 
     async fn next_frame(&mut self) -> Result<Option<Bytes>> {

@@ -21,10 +21,11 @@ const MAX_PAUSE_MS = 5_000;
  * @param {string | URL} options.url Such as `v1/feed`. A relative one starts at the server that this module came from.
  * @param {string} options.token
  * @param {(state: State, seq: number) => void} options.onState Parts that a delta left alone are the same objects as before.
+ * @param {(words: Record<string, string>) => void} [options.onWords] What a tree's bots are writing, by assignment.
  * @param {(status: FeedStatus, refusal?: Refusal) => void} [options.onStatus]
  * @returns {{close: () => void}}
  */
-export function follow({ url, token, onState, onStatus }) {
+export function follow({ url, token, onState, onWords, onStatus }) {
   const address = new URL(url, new URL("../../", import.meta.url));
   const listening = new AbortController();
   let connection = new AbortController();
@@ -85,9 +86,13 @@ export function follow({ url, token, onState, onStatus }) {
     }
     /** @type {State | undefined} */
     let state;
+    /** @type {Map<string, [assignment: string, words: string]>} */
+    const writing = new Map();
+    const tellWords = () => tell(() => onWords?.(Object.fromEntries(writing.values())));
     for await (const data of messages(response.body, heard)) {
       if (signal.aborted) return;
       const event = parseJson(data);
+      if (applyWords(writing, event) || event.type === "STATE_SNAPSHOT") tellWords();
       if (event.type === "STATE_SNAPSHOT") state = event.snapshot;
       else if (event.type === "STATE_DELTA") state = applyPatch(state, event.delta);
       else continue;
@@ -103,6 +108,19 @@ export function follow({ url, token, onState, onStatus }) {
   addEventListener("offline", connect, listening);
   connect();
   return { close };
+}
+
+/**
+ * Keeps the messages that have begun and not ended. Returns whether their words changed.
+ * @param {Map<string, [assignment: string, words: string]>} writing
+ * @param {any} event
+ */
+function applyWords(writing, { type, messageId, metadata, delta }) {
+  if (type === "TEXT_MESSAGE_START") writing.set(messageId, [metadata.assignment_id, ""]);
+  if (type === "TEXT_MESSAGE_END") return writing.delete(messageId);
+  const message = type === "TEXT_MESSAGE_CONTENT" && writing.get(messageId);
+  if (message) message[1] += delta;
+  return Boolean(message);
 }
 
 /** A mistake in the page's own code is shown, and not taken for a broken connection. @param {() => void} listener */

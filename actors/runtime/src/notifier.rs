@@ -84,19 +84,24 @@ impl<K: Eq + Hash> Subscription<K> {
 
     /// Whether something changed before the deadline and before the notifier closed.
     pub async fn changed_before(&mut self, deadline: Instant) -> bool {
+        Instant::now() < deadline && tokio::time::timeout_at(deadline, self.changed()).await.unwrap_or(false)
+    }
+
+    /// Whether something changed before the notifier closed.
+    pub async fn changed(&mut self) -> bool {
         let Some(signal) = &self.signal else { return false };
-        while Instant::now() < deadline {
+        loop {
             // Create the future before reading the count, so that a notification between the two is not missed.
             let notified = signal.waiters.notified();
             let notifications = signal.notifications.load(Ordering::SeqCst);
             if std::mem::replace(&mut self.last_seen, notifications) != notifications {
                 return true;
             }
-            if signal.closed.load(Ordering::SeqCst) || tokio::time::timeout_at(deadline, notified).await.is_err() {
-                break;
+            if signal.closed.load(Ordering::SeqCst) {
+                return false;
             }
+            notified.await;
         }
-        false
     }
 }
 

@@ -15,8 +15,8 @@ use wardroom_schema::{
 };
 
 use super::{
-    BudgetUsage, Execution, InboxEntry, LineState, Moment, Node, Phase, RaisedCard, RestoreHold, SentLine, StoredWait,
-    Tree, TurnInputs, TurnState, changes::concerns_whole_tree,
+    BudgetUsage, Execution, InboxEntry, LineState, Node, Phase, RaisedCard, RestoreHold, SentLine, StoredWait, Tree,
+    TurnInputs, TurnState, changes::concerns_whole_tree,
 };
 
 fn numbers(ids: &[AssignmentId]) -> Vec<u32> {
@@ -40,7 +40,7 @@ impl Tree {
             self.node_mut(n).usage.get_or_insert_default().add(usage);
             self.usage.get_or_insert_default().add(usage);
         }
-        self.node_mut(n).moments.extend(Moment::of(logged.seq, at, change));
+        self.note_moment(n, at, change);
         self.note_change(n, change);
         if concerns_whole_tree(change) {
             self.index_deadlines();
@@ -328,6 +328,7 @@ impl Tree {
             open_cards: Vec::new(),
             effects: Vec::new(),
             step_keys: BTreeMap::new(),
+            passage: None,
             lines: Vec::new(),
             moments: Vec::with_capacity(2),
         });

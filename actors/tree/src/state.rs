@@ -134,6 +134,8 @@ pub struct Node {
     pub(crate) lines: Vec<u32>,
     /// Oldest first, from the one at which it was enqueued.
     pub(crate) moments: Vec<Moment>,
+    /// The event at which the bot began its latest passage, until a moment has that passage's words.
+    pub(crate) passage: Option<u32>,
 }
 
 /// What a turn is started with, besides its children's results and questions.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, Body, Text, Timestamp,
     body::{ComposedText, Excerpt, Paragraph},
-    runtime::{Change, Ending, Entry, EntryKind, Reconciled, Requester, UnitRole},
+    runtime::{Change, Ending, Entry, EntryKind, Reconciled, Requester, StepState, UnitRole},
 };
 
 use super::{Node, Phase, Tree};
@@ -15,7 +15,9 @@ const RUNTIME: &str = "wardroom";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Moment {
     pub seq: u32,
-    at: Timestamp,
+    pub at: Timestamp,
+    /// For a bot's words, the passage that they finish. Otherwise it is `seq`.
+    pub passage: u32,
     pub kind: MomentKind,
 }
 
@@ -23,6 +25,8 @@ pub struct Moment {
 pub enum MomentKind {
     Enqueued,
     Line(u32),
+    /// A bot's words before a step. A chat shows them, and a transcript does not.
+    Remark(Body),
     Reply {
         turn: u32,
     },
@@ -33,6 +37,7 @@ pub enum MomentKind {
     Card(u32),
     /// A card keeps only its last decision.
     Decision {
+        card: u32,
         by: Text,
         words: Body,
     },
@@ -47,7 +52,7 @@ pub enum MomentKind {
 }
 
 impl Moment {
-    pub(crate) fn of(seq: u32, at: Timestamp, change: &Change) -> Option<Self> {
+    fn of(seq: u32, at: Timestamp, change: &Change) -> Option<Self> {
         let kind = match change {
             Change::Enqueued { .. } => MomentKind::Enqueued,
             Change::Steered { line, .. } => MomentKind::Line(*line),
@@ -58,9 +63,13 @@ impl Moment {
                 MomentKind::Reply { turn: turn_id.n }
             }
             Change::CardRaised { card_id, .. } => MomentKind::Card(card_id.n),
-            Change::CardDecided { by, decision, .. } => {
+            Change::CardDecided { card_id, by, decision } => {
                 let allowed = decision.allow.map(|allow| if allow { "allowed" } else { "denied" }.into());
-                MomentKind::Decision { by: by.name().into(), words: decision.words().or(allowed).unwrap_or_default() }
+                MomentKind::Decision {
+                    card: card_id.n,
+                    by: by.name().into(),
+                    words: decision.words().or(allowed).unwrap_or_default(),
+                }
             }
             Change::Settled { .. } => MomentKind::Ended,
             Change::Joined { leader } => MomentKind::Joined { leader: *leader },
@@ -68,9 +77,9 @@ impl Moment {
             Change::RestartReconciled { action: Reconciled::Rerun | Reconciled::AwaitChildren, detail, .. } => {
                 MomentKind::Restarted { detail: detail.clone() }
             }
-            _ => return None,
+            _ => MomentKind::Remark(change.step_opening()?.remark.clone()?),
         };
-        Some(Self { seq, at, kind })
+        Some(Self { seq, at, passage: seq, kind })
     }
 
     /// Whether its entry may turn out to have no words, and is then left out. Only reading the text can tell.
@@ -79,7 +88,51 @@ impl Moment {
     }
 }
 
+impl Node {
+    /// Oldest first.
+    pub fn moments(&self) -> &[Moment] {
+        &self.moments
+    }
+
+    /// Names the words that its bot is writing, by the event at which they began. A passage begins with a turn, after a
+    /// remark, and again if a request to the model fails.
+    pub fn passage(&self) -> Option<u32> {
+        self.turn().and(self.passage)
+    }
+
+    /// Whether a passage was finished, and not given up.
+    pub fn has_said(&self, passage: u32) -> bool {
+        let mut later = self.moments.iter().rev().take_while(|moment| moment.seq > passage);
+        later.any(|moment| moment.passage == passage)
+    }
+}
+
 impl Tree {
+    /// Call after applying an event of the assignment `n`.
+    pub(crate) fn note_moment(&mut self, n: u32, at: Timestamp, change: &Change) {
+        let seq = self.seq;
+        let mut moment = Moment::of(seq, at, change);
+        let (ends_passage, begins_passage) = match change {
+            Change::Started { .. } => (false, true),
+            Change::StepEnded { step_id, ending } => {
+                let record = self.step(step_id.n);
+                let is_own = self.node(n).turn() == Some(record.step.turn_id.n);
+                (false, is_own && record.is_request() && ending.state != StepState::Done)
+            }
+            Change::StepBegun { .. } | Change::EffectBegun { .. } => (moment.is_some(), moment.is_some()),
+            Change::TurnEnded { .. } | Change::Settled { result: Some(_), .. } => (true, false),
+            _ => (false, false),
+        };
+        let node = self.node_mut(n);
+        if let Some(moment) = moment.as_mut().filter(|_| ends_passage) {
+            moment.passage = node.passage.take().unwrap_or(seq);
+        }
+        if begins_passage {
+            node.passage = Some(seq);
+        }
+        node.moments.extend(moment);
+    }
+
     /// The moments of these assignments past the event `after`, in the order of their events.
     pub fn moments_after(&self, assignments: impl Iterator<Item = u32>, after: u32) -> Vec<(&Node, &Moment)> {
         let of_node = |n| {
@@ -92,6 +145,23 @@ impl Tree {
         moments
     }
 
+    /// Whether a reply only says again the remark before it. A turn that has no later words ends on that remark.
+    pub fn repeats_remark(&self, node: &Node, reply: &Moment) -> bool {
+        let words = match reply.kind {
+            MomentKind::Reply { turn } | MomentKind::ReplyBeforeQuestion { turn } => {
+                self.turn(turn).final_text.as_ref()
+            }
+            _ => node.result(),
+        };
+        let mut earlier = node.moments.iter().rev().skip_while(|moment| moment.seq >= reply.seq);
+        let said = earlier.find_map(|moment| match &moment.kind {
+            MomentKind::Remark(remark) => Some(words == Some(remark)),
+            MomentKind::Reply { .. } | MomentKind::ReplyBeforeQuestion { .. } => Some(false),
+            _ => None,
+        });
+        said.unwrap_or(false)
+    }
+
     pub fn transcript_entry(&self, node: &Node, moment: &Moment) -> Option<Entry> {
         let bot = &*node.work.assignee.bot;
         let entry = |kind, from: &str, text: ComposedText| Some(Entry::new(moment.at, node.id, kind, from, text));
@@ -102,6 +172,7 @@ impl Tree {
                 let line = &self.line(*line).line;
                 entry(EntryKind::Message, line.from.name(), (&line.text).into())
             }
+            MomentKind::Remark(_) => None,
             MomentKind::Reply { turn } => entry(EntryKind::Reply, bot, self.turn(*turn).final_text.as_ref()?.into()),
             MomentKind::ReplyBeforeQuestion { turn } => {
                 let words =
@@ -112,7 +183,7 @@ impl Tree {
                 let card = &self.card(*card).card;
                 Some(Entry { card: Some(card.clone()), ..entry(EntryKind::Question, bot, (&card.title).into())? })
             }
-            MomentKind::Decision { by, words } => entry(EntryKind::Answer, by, words.into()),
+            MomentKind::Decision { by, words, .. } => entry(EntryKind::Answer, by, words.into()),
             MomentKind::Ended => match &node.phase {
                 Phase::Ended { result: Some(result), .. } => entry(EntryKind::Reply, bot, result.into()),
                 // A unit's report is complete in itself, and needs no entry for its outcome.

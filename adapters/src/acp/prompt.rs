@@ -37,6 +37,7 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct PromptRunner<'a> {
     running: &'a EngineTurn,
+    secrets: &'a Redactor,
     session: AcpSession,
     gate: PermissionGate<'a>,
     reply: ReplyBuffer<'a>,
@@ -68,6 +69,7 @@ impl<'a> PromptRunner<'a> {
         let earlier = PartialReply::of(&running.turn).map(|part| part.text);
         Self {
             running,
+            secrets,
             mode_keeper: ModeKeeper::new(session.mode.clone(), handle, session.id().clone()),
             session,
             gate: PermissionGate::new(running, secrets),
@@ -122,6 +124,7 @@ impl<'a> PromptRunner<'a> {
         let handle = &agent.handle;
         let id = self.session.id().clone();
         self.gate.open().await?;
+        self.reply.show_on(running.reply_stream(self.secrets).await?);
         let mut events = agent.listen();
         let mut prompt = self.session.prompt(running);
         if self.reply.is_mid_line() {

@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{ContentBlock, ContentChunk, EmbeddedResourceResource, MessageId};
 use wardroom_core::text::MAX_RESULT_BYTES;
 
-use crate::secrets::Redactor;
+use crate::{secrets::Redactor, turn::ReplyStream};
 
 const TRUNCATION_MARK: &str = "(cut here: the agent said more before this than a result may hold) …\n";
 
@@ -11,6 +11,10 @@ const TRUNCATION_MARK: &str = "(cut here: the agent said more before this than a
 pub struct ReplyBuffer<'a> {
     secrets: &'a Redactor,
     text: String,
+    /// Takes the same words to the reply's viewers.
+    stream: Option<ReplyStream<'a>>,
+    /// How much of `text` the stream has had.
+    shown_bytes: usize,
     /// The id, if any, of the message of this turn's latest chunk.
     message: Option<Option<MessageId>>,
     paragraph_ended: bool,
@@ -20,7 +24,22 @@ pub struct ReplyBuffer<'a> {
 impl<'a> ReplyBuffer<'a> {
     /// `earlier` is what the agent said before a limit stopped its last turn. New text is appended with no separator.
     pub fn new(secrets: &'a Redactor, earlier: String) -> Self {
-        Self { secrets, text: earlier, message: None, paragraph_ended: false, has_text_since_call: false }
+        Self {
+            secrets,
+            text: earlier,
+            stream: None,
+            shown_bytes: 0,
+            message: None,
+            paragraph_ended: false,
+            has_text_since_call: false,
+        }
+    }
+
+    /// Shows the reply from now on.
+    pub fn show_on(&mut self, mut stream: ReplyStream<'a>) {
+        self.shown_bytes = self.text.trim_end().len();
+        stream.replace(&self.text[..self.shown_bytes]);
+        self.stream = Some(stream);
     }
 
     pub fn add(&mut self, chunk: ContentChunk) {
@@ -43,7 +62,14 @@ impl<'a> ReplyBuffer<'a> {
         (self.message, self.paragraph_ended) = (Some(chunk.message_id), is_document);
         self.has_text_since_call |= !words.trim().is_empty();
         self.text.push_str(&words);
+        if let Some(stream) = &mut self.stream {
+            // A break between paragraphs takes the place of white space, so that is shown only with the words after it.
+            let shown_bytes = std::mem::replace(&mut self.shown_bytes, self.text.trim_end().len());
+            stream.push(&self.text[shown_bytes..self.shown_bytes]);
+        }
         if self.text.len() > 2 * MAX_RESULT_BYTES {
+            // Viewers have had as much as a reply may hold.
+            self.stream = None;
             self.trim();
         }
     }
@@ -65,6 +91,9 @@ impl<'a> ReplyBuffer<'a> {
     }
 
     pub fn finish(mut self) -> String {
+        if let Some(stream) = &mut self.stream {
+            stream.finish();
+        }
         self.trim();
         self.text
     }

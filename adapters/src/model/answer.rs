@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wardroom_core::text::{MAX_RESULT_BYTES, truncate};
-use wardroom_schema::AssignmentId;
+use wardroom_schema::{AssignmentId, Text};
 
 use crate::{
     providers::{CallStage, FinishReason, Image, ModelAnswer, ModelCall, ModelStep, strip_reasoning},
@@ -153,6 +153,8 @@ pub struct Reply {
     pub said: String,
     /// The parts of an answer that the limit of output has cut so far.
     pub parts: Vec<String>,
+    /// Words that are whole, and that the next call or request is to record. If there is none, they end the turn.
+    pub remark: Option<Text>,
 }
 
 impl Reply {
@@ -169,18 +171,21 @@ impl Reply {
         let part = strip_reasoning(&answer.text);
         // A key may lie across two parts.
         self.said = secrets.redact((self.parts.concat() + part).trim());
+        let said = truncate(&self.said.as_str().into(), MAX_RESULT_BYTES);
         if is_cut {
             self.parts.push(part.into());
             return Verdict::Cut;
         }
         if answer.calls.is_empty() {
             self.parts.clear();
+            self.remark = Some(said);
             return Verdict::Final;
         }
         // The words after the calls are a new paragraph.
-        if let Some(last) = self.parts.last_mut() {
-            last.extend([part.trim_end(), "\n\n"]);
+        match self.parts.last_mut() {
+            Some(last) => last.extend([part.trim_end(), "\n\n"]),
+            None => self.remark = Some(said.clone()),
         }
-        Verdict::Calls(truncate(&self.said.as_str().into(), MAX_RESULT_BYTES).to_string())
+        Verdict::Calls(said.to_string())
     }
 }

@@ -1,6 +1,6 @@
 //! Asking the model for a turn's next answer. Each attempt is a step.
 
-use std::collections::HashSet;
+use std::{cell::RefCell, collections::HashSet};
 
 use serde_json::{Value, json};
 use wardroom_core::{
@@ -17,6 +17,7 @@ use wardroom_tree::{StepOutcome, StepStart};
 use super::{
     TurnError,
     answer::{Finish, RecordedAnswer},
+    answer_stream::{AnswerStream, has_untagged_reasoning},
     culprit::Culprit,
     request,
     turn::{ModelTurn, Next},
@@ -38,7 +39,7 @@ impl ModelTurn<'_> {
         self.history.trim(self.capacity);
         loop {
             let Some(BegunRequest { step, body, size }) = self.begin_request().await? else { continue };
-            let answer = match self.send(step, body, size).await {
+            let answer = match self.send_and_show(step, body, size).await? {
                 Ok(answer) => answer,
                 Err(error) => {
                     self.recover(error, size, &mut recovery).await?;
@@ -61,12 +62,41 @@ impl ModelTurn<'_> {
         }
     }
 
+    /// As `send`, while the reply's viewers get the answer's words.
+    async fn send_and_show(
+        &self,
+        step: StepId,
+        body: Vec<u8>,
+        size: usize,
+    ) -> Result<Result<RecordedAnswer, ProviderError>> {
+        let source = self.writer.endpoint.source();
+        let reply = self.running.reply_stream(self.secrets).await?;
+        let opens_with_reasoning = self.untagged_reasoners.borrow().contains(&source);
+        let shown = RefCell::new(AnswerStream::new(reply, self.reply.parts.concat(), opens_with_reasoning));
+        let answer = self.send(step, body, size, &|words| shown.borrow_mut().push(words)).await;
+        if let Ok(answer) = &answer {
+            if answer.finish == Finish::Done {
+                shown.borrow_mut().finish();
+            }
+            if has_untagged_reasoning(&answer.text) {
+                self.untagged_reasoners.borrow_mut().insert(source);
+            }
+        }
+        Ok(answer)
+    }
+
     /// Sends the request of `step`, which has `size` bytes of history, and ends that step.
-    pub(super) async fn send(&self, step: StepId, body: Vec<u8>, size: usize) -> Result<RecordedAnswer, ProviderError> {
+    pub(super) async fn send(
+        &self,
+        step: StepId,
+        body: Vec<u8>,
+        size: usize,
+        on_words: &dyn Fn(&str),
+    ) -> Result<RecordedAnswer, ProviderError> {
         let (running, endpoint) = (self.running, &self.writer.endpoint);
         let _request_guard = self.record.request_lock.lock().await;
         let text_bytes = self.writer.head.as_str().len() + size;
-        let (answer, usage) = request::send(running, endpoint, body, text_bytes, running.over()).await;
+        let (answer, usage) = request::send(running, endpoint, body, text_bytes, on_words, running.over()).await;
         let answer = answer.map(|answer| RecordedAnswer::of(answer, endpoint.source(), self.secrets));
         self.record.log.end(step, StepOutcome { usage, ..request::outcome(&answer, self.secrets) });
         answer
@@ -124,6 +154,7 @@ impl ModelTurn<'_> {
         let place = self.history.next_place(self.request_role(self.history.origin(window.first_entry)));
         let start = StepStart {
             history: Some(place),
+            remark: self.reply.remark.clone(),
             ..StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input)
         };
         let batch = StepBatch {
@@ -138,6 +169,7 @@ impl ModelTurn<'_> {
             return Ok(None);
         };
         self.history.recorded();
+        self.reply.remark = None;
         self.writer.head_recorded_in = self.writer.head_recorded_in.or(record.input);
         self.history.last_request =
             record.input.map(|content| SentRequest { step_id: record.step.id, content, messages });

@@ -136,7 +136,7 @@ async fn send(
     conversation: &[ModelMessage],
     hidden_tools: &[&str],
 ) -> Result<ModelAnswer, ProviderError> {
-    let observer = AnswerObserver { on_allowances: &|_| {}, on_frame: &|| {} };
+    let observer = AnswerObserver { on_allowances: &|_| {}, on_frame: &|_| {} };
     let body = writer.body(conversation, hidden_tools);
     let mut retries = Retries::of(writer.endpoint.model);
     loop {

@@ -1,6 +1,7 @@
 //! The model engine: a loop of model calls and tool calls over a thread's history.
 
 mod answer;
+mod answer_stream;
 mod asking;
 mod calls;
 mod configured_keys;
@@ -44,6 +45,7 @@ pub(crate) struct ModelEngine {
     clients: net::HttpClients,
     servers: mcp::McpClients,
     adjustments: request_writer::LearnedAdjustments,
+    untagged_reasoners: answer_stream::UntaggedReasoners,
 }
 
 impl ModelEngine {

@@ -17,11 +17,17 @@ pub async fn send(
     endpoint: &Endpoint<'_>,
     body: Vec<u8>,
     text_bytes: usize,
+    on_words: &dyn Fn(&str),
     abandon: impl Future,
 ) -> (Result<ModelAnswer, ProviderError>, Option<Usage>) {
     let observer = AnswerObserver {
         on_allowances: &|allowances| running.context.tools.note_allowances(endpoint.name, allowances),
-        on_frame: &|| running.mark_active(),
+        on_frame: &|words| {
+            running.mark_active();
+            if !words.is_empty() {
+                on_words(words);
+            }
+        },
     };
     match endpoint.ask(body, &observer, abandon).await {
         (Ok(answer), usage) => (unless_cut(endpoint, text_bytes, answer).await, usage),

@@ -80,7 +80,7 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         let start = StepStart { room: Some(step.room), ..StepStart::new(StepKind::Model, &*model.model, input) };
         let id = log.begin(start, None).await?.step.id;
         let (size, abandon) = (sent.len(), timeout(prompt.time_left, running.over()));
-        let (answer, usage) = request::send(running, &writer.endpoint, sent, size, abandon).await;
+        let (answer, usage) = request::send(running, &writer.endpoint, sent, size, &|_| {}, abandon).await;
         if answer.is_ok() {
             writer.keep_last_guess();
         }

@@ -110,6 +110,10 @@ impl ModelTurn<'_> {
         let mut latest_verdict = None;
         let mut has_calls = false;
         for step in cut_steps {
+            if step.place.role != HistoryRole::Changes {
+                // This step recorded it.
+                self.reply.remark = None;
+            }
             match (&step.place.role, &step.answer, &step.result) {
                 (_, Some(answer), _) => latest_verdict = Some(self.reply.take(answer, self.secrets)),
                 (&HistoryRole::Call { entry, index, .. }, _, Some(stage)) => {

@@ -133,7 +133,7 @@ impl ModelTurn<'_> {
             let input = self.secrets.redact_json(serde_json::from_slice::<Value>(&body).map_err(|_| Fault::Bug)?);
             let start = StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input);
             let step = self.begin_step(start, HistoryRole::Changes, None).await?.step.id;
-            match self.send(step, body, size).await {
+            match self.send(step, body, size, &|_| {}).await {
                 Ok(answer) if answer.finish != Finish::Refused => return Ok(TrialResult::Accepted),
                 Ok(_) | Err(ProviderError::RefusedContent(_)) => return Ok(TrialResult::Filtered),
                 Err(ProviderError::Unsupported(why)) => {

@@ -17,6 +17,7 @@ use wardroom_tree::{StepOutcome, StepStart};
 use super::{
     ModelEngine, TurnError,
     answer::{Reply, Verdict},
+    answer_stream::UntaggedReasoners,
     history::ThreadHistory,
     request_writer::{RequestContent, RequestWriter},
     toolbox::{self, ModelTool},
@@ -58,6 +59,7 @@ pub(super) struct ModelTurn<'a> {
     pub history: ThreadHistory,
     pub reply: Reply,
     pub writer: RequestWriter<'a>,
+    pub untagged_reasoners: &'a UntaggedReasoners,
     /// How many bytes of history a request may hold. It shrinks if the provider takes less.
     pub capacity: usize,
     /// The capacity that requests record. If it is what the next turn has, that turn keeps to their window.
@@ -96,6 +98,7 @@ impl<'a> ModelTurn<'a> {
             history: ThreadHistory::default(),
             reply: Reply::default(),
             writer,
+            untagged_reasoners: &engine.untagged_reasoners,
             capacity,
             recorded_capacity: capacity,
         })
@@ -186,8 +189,13 @@ impl<'a> ModelTurn<'a> {
         role: HistoryRole,
         outcome: Option<StepOutcome>,
     ) -> Result<StepRecord> {
-        let start = StepStart { history: Some(self.history.next_place(role)), ..start };
+        let is_call = matches!(role, HistoryRole::Call { .. });
+        let remark = if is_call { self.reply.remark.clone() } else { None };
+        let start = StepStart { history: Some(self.history.next_place(role)), remark, ..start };
         let record = self.record.log.begin(start, outcome).await?;
+        if is_call {
+            self.reply.remark = None;
+        }
         self.history.recorded();
         Ok(record)
     }

@@ -22,6 +22,8 @@ pub trait AnswerParser {
     fn on_frame(&mut self, frame: Value) -> ControlFlow<()>;
     /// Handles an answer that was not streamed.
     fn on_whole_body(&mut self, answer: Value) -> Result<(), ProviderError>;
+    /// The words that frames have added to the answer since the last call.
+    fn take_new_words(&mut self) -> String;
     /// Whether the model has said why it stopped.
     fn has_finished(&self) -> bool;
     fn take_answer(&mut self) -> ModelAnswer;

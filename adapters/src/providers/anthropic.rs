@@ -133,6 +133,7 @@ fn tool_result_block(call: &ModelCall) -> Value {
 #[derive(Default)]
 struct AnthropicParser {
     blocks: Vec<Block>,
+    new_words: String,
     finish: FinishReason,
     tokens: TokenCounts,
 }
@@ -162,7 +163,11 @@ impl AnswerParser for AnthropicParser {
             }
             "message_start" => self.update_tokens(&frame["message"]["usage"]),
             "content_block_start" if frame["content_block"].is_object() => {
-                self.blocks.push(Block::new(index, &frame["content_block"]));
+                let block = &frame["content_block"];
+                if block["type"] == "text" {
+                    self.new_words.push_str(text(&block["text"]));
+                }
+                self.blocks.push(Block::new(index, block));
             }
             "content_block_delta" => self.apply_delta(index, &frame["delta"]),
             "message_delta" => {
@@ -192,6 +197,10 @@ impl AnswerParser for AnthropicParser {
             block["input"] = json!({});
         }
         Ok(())
+    }
+
+    fn take_new_words(&mut self) -> String {
+        std::mem::take(&mut self.new_words)
     }
 
     fn has_finished(&self) -> bool {
@@ -247,7 +256,12 @@ impl AnthropicParser {
         });
         let Block { content: block, args, .. } = &mut self.blocks[position];
         match text(&delta["type"]) {
-            "text_delta" => append(&mut block["text"], text(&delta["text"])),
+            "text_delta" => {
+                append(&mut block["text"], text(&delta["text"]));
+                if block["type"] == "text" {
+                    self.new_words.push_str(text(&delta["text"]));
+                }
+            }
             "thinking_delta" => append(&mut block["thinking"], text(&delta["thinking"])),
             "signature_delta" => append(&mut block["signature"], text(&delta["signature"])),
             "input_json_delta" => args.push_str(text(&delta["partial_json"])),

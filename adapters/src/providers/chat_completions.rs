@@ -130,6 +130,8 @@ fn body(model: &Model, request: &ModelRequest) -> Value {
 #[derive(Default)]
 struct ChatCompletionParser {
     answer: ModelAnswer,
+    /// How much of the answer's text `take_new_words` has given.
+    taken_bytes: usize,
     /// The `index` under which each call came, if any.
     indexes: Vec<Option<u64>>,
     /// One for the arguments of each call.
@@ -215,6 +217,10 @@ impl AnswerParser for ChatCompletionParser {
         self.answer.finish = FinishReason::Done;
         let _ = self.on_frame(answer);
         Ok(())
+    }
+
+    fn take_new_words(&mut self) -> String {
+        self.answer.text[std::mem::replace(&mut self.taken_bytes, self.answer.text.len())..].into()
     }
 
     fn has_finished(&self) -> bool {

@@ -18,8 +18,8 @@ const USAGE_AFTER_ERROR_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct AnswerObserver<'a> {
     /// Takes the rate limits that the response's headers report.
     pub on_allowances: &'a dyn Fn(Vec<Allowance>),
-    /// Called for each frame of a stream.
-    pub on_frame: &'a dyn Fn(),
+    /// Called for each frame of a stream, with the words that it adds, if any.
+    pub on_frame: &'a dyn Fn(&str),
 }
 
 /// Servers mislabel their bodies, so the first byte tells a stream from a plain answer.
@@ -83,7 +83,7 @@ async fn read_events(
         }
         for data in earlier.iter().chain([&data]).map(|data| data.trim()).filter(|data| !data.is_empty()) {
             match take_frame(data, parser) {
-                Ok(ControlFlow::Continue(())) => (observer.on_frame)(),
+                Ok(ControlFlow::Continue(())) => (observer.on_frame)(&parser.take_new_words()),
                 Ok(ControlFlow::Break(())) => return Ok(()),
                 Err(failure) => break 'events failure,
             }

@@ -146,9 +146,14 @@ fn output_items(step: &ModelStep) -> Vec<Value> {
     output
 }
 
+/// What stands between the messages of one answer.
+const MESSAGE_SEPARATOR: &str = "\n\n";
+
 #[derive(Default)]
 struct ResponsesParser {
     output: Vec<OutputItem>,
+    new_words: String,
+    has_words: bool,
     finish: FinishReason,
     tokens: TokenCounts,
 }
@@ -207,7 +212,13 @@ impl AnswerParser for ResponsesParser {
     fn take_text_frame(&mut self, data: &str) -> bool {
         let Ok(DeltaEvent { r#type, output_index, delta }) = serde_json::from_str(data) else { return false };
         if matches!(r#type, "response.output_text.delta" | "response.function_call_arguments.delta") {
-            self.open_item(output_index).streamed.push_str(&delta);
+            let item = self.open_item(output_index);
+            let opens_item = item.streamed.is_empty();
+            item.streamed.push_str(&delta);
+            if r#type == "response.output_text.delta" && item.kind() == "message" && !delta.is_empty() {
+                let follows_message = std::mem::replace(&mut self.has_words, true) && opens_item;
+                self.new_words.extend([if follows_message { MESSAGE_SEPARATOR } else { "" }, &delta]);
+            }
         }
         true
     }
@@ -243,6 +254,10 @@ impl AnswerParser for ResponsesParser {
         Ok(())
     }
 
+    fn take_new_words(&mut self) -> String {
+        std::mem::take(&mut self.new_words)
+    }
+
     fn has_finished(&self) -> bool {
         self.finish != FinishReason::Unspecified
     }
@@ -265,7 +280,7 @@ impl AnswerParser for ResponsesParser {
         if messages.iter().any(|message| message.fields["phase"] == "final_answer") {
             messages.retain(|message| message.fields["phase"] != "commentary");
         }
-        answer.text = messages.into_iter().map(OutputItem::words).collect::<Vec<_>>().join("\n\n");
+        answer.text = messages.into_iter().map(OutputItem::words).collect::<Vec<_>>().join(MESSAGE_SEPARATOR);
         ModelAnswer { attached: items_to_hand_back(output), ..answer }
     }
 }

@@ -21,7 +21,11 @@ use wardroom_schema::{
     runtime::{Card, EffectResult, End, Ending, NewCard, NewEffect, Record, Steer, StepRecord, ToolSpec, Turn, Usage},
 };
 
-use super::context::{EngineContext, EngineSettings};
+use super::{
+    ReplyStream,
+    context::{EngineContext, EngineSettings},
+};
+use crate::secrets::Redactor;
 
 /// The pause before an engine repeats a call that met a temporary fault.
 pub const FAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -59,6 +63,11 @@ impl EngineTurn {
     /// Resets the turn's stall timer. Cheap enough to call for each chunk of a stream.
     pub fn mark_active(&self) {
         self.context.turns.renew_lease(self.turn.id, true);
+    }
+
+    /// A stream to the reply's viewers, for the words that come before the turn's next remark.
+    pub async fn reply_stream<'a>(&self, secrets: &'a Redactor) -> Result<ReplyStream<'a>> {
+        Ok(ReplyStream::new(self.retry(|| self.context.turns.reply_writer(self.turn.id)).await?, secrets))
     }
 
     pub fn memory(&self) -> Result<Vec<(u64, String)>> {

@@ -333,7 +333,11 @@ impl Change {
                 errors.iter_mut().for_each(store);
             }
             Self::Settled { detail, result, .. } => detail.iter_mut().chain(result).for_each(store),
-            Self::EffectBegun { args, .. } => args.store_if_long(owner),
+            Self::StepBegun { opening, .. } => opening.remark.iter_mut().for_each(store),
+            Self::EffectBegun { args, step, .. } => {
+                args.store_if_long(owner);
+                step.iter_mut().flat_map(|opening| &mut opening.remark).for_each(store);
+            }
             Self::CardRaised { card, .. } => {
                 store(&mut card.title);
                 card.args.store_if_long(owner);
@@ -351,7 +355,6 @@ impl Change {
             | Self::Reported { .. }
             | Self::Acknowledged { .. }
             | Self::RestartReconciled { .. }
-            | Self::StepBegun { .. }
             | Self::StepEnded { .. }
             | Self::EffectSettled { .. }
             | Self::CardClosed { .. }

@@ -189,6 +189,10 @@ pub struct StepOpening {
     pub history: Option<HistoryPlace>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given: bool,
+    /// What the bot said to the work's owner just before this step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Text>)]
+    pub remark: Option<Body>,
     /// Set if the content is a room's, and is deleted with that room.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room_id: Option<RoomId>,

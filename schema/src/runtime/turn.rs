@@ -121,8 +121,12 @@ impl Seen {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Progress {
-    /// With text the call counts as activity; without, it only renews the lease.
+    /// With this or `delta` the call counts as activity; without, it only renews the lease.
     pub text: Option<Text>,
+    /// The reply's next words, for its viewers. They are not stored: the turn's end gives the whole reply.
+    pub delta: Option<Text>,
+    /// How many UTF-8 bytes of the reply come before `delta`. It makes a repeat harmless, and 0 starts the reply again.
+    pub offset: Option<usize>,
     pub seen: Option<Seen>,
     pub state: Option<Opaque>,
 }

@@ -207,6 +207,12 @@ impl Work {
             )
     }
 
+    /// Whether its bot's words are meant for the tree's owner. A teammate's are for the bot that asked, and a room's
+    /// must first pass the Steward.
+    pub fn speaks_to_owner(&self) -> bool {
+        self.parent_id.is_none() && self.room_id.is_none()
+    }
+
     /// Whether this work's parent waits for its result.
     pub fn is_awaited(&self) -> bool {
         self.parent_id.is_some() && self.reply != Reply::None

@@ -3,6 +3,7 @@
 mod batch;
 mod browsers;
 mod callers;
+mod chat;
 mod feeds;
 mod hosting;
 mod inputs;
@@ -37,6 +38,7 @@ pub fn table() -> Routes {
     work::add(&mut routes);
     steps::add(&mut routes);
     protocols::add(&mut routes);
+    chat::add(&mut routes);
     triggers::add(&mut routes);
     rooms::add(&mut routes);
     members::add(&mut routes);

@@ -10,7 +10,6 @@ use wardroom_schema::{
 
 use super::callers::PEOPLE;
 use crate::http::{
-    ag_ui,
     call::{ApiCall, TokenKinds},
     mcp,
     route_table::{NoQuery, Routes},
@@ -20,7 +19,6 @@ use crate::http::{
 
 pub fn add(routes: &mut Routes) {
     routes.rpc("/v1/mcp", TokenKinds(&[Turn, Runtime]), "The tools, over MCP's streamable HTTP", mcp::mount);
-    routes.post("/v1/agents/{bot}", PEOPLE, "Chat with a bot, as one AG-UI run", ag_ui::run).idempotent_by_holder();
     routes.get(
         "/v1/roots/{id}/feed",
         PEOPLE,

@@ -94,15 +94,25 @@ impl IdempotencyKeys {
         key: &str,
         fingerprint: Digest,
     ) -> Result<IdempotencyKey> {
+        let key = self.holder_key(caller, bearer, route, key)?;
+        self.lock_key(bearer, key, fingerprint).await
+    }
+
+    /// The key of `keyed_by_holder` with any answer that it has, whatever its request was. It stores none.
+    pub fn read_by_holder(&self, caller: &Caller, bearer: &str, route: &str, key: &str) -> Result<IdempotencyKey> {
+        let parts = self.store.idempotent_answers(self.holder_key(caller, bearer, route, key)?, self.world.now())?;
+        Ok(IdempotencyKey { stored_parts: parts.into_iter().map(|part| part.answer).collect(), ..self.unkeyed() })
+    }
+
+    fn holder_key(&self, caller: &Caller, bearer: &str, route: &str, key: &str) -> Result<Digest> {
         let by_token = scoped_key(bearer, route, key)?;
-        let key = match caller.grant() {
+        Ok(match caller.grant() {
             // Database format 1 stored every answer under its token.
             Some(grant) if self.store.idempotent_answers(by_token, self.world.now())?.is_empty() => {
                 scoped_key(&serde_json::json!(grant).to_string(), route, key)?
             }
             Some(_) | None => by_token,
-        };
-        self.lock_key(bearer, key, fingerprint).await
+        })
     }
 
     async fn lock_key(&self, bearer: &str, key: Digest, fingerprint: Digest) -> Result<IdempotencyKey> {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
+use wardroom_schema::{RootId, body::JsonWithGaps};
 
 /// Well inside the minute after which proxies commonly cut a silent response.
 pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
@@ -34,6 +35,54 @@ pub fn delta(seq: u32, operations: &[String]) -> Bytes {
 pub fn event_frame(mut event: Value) -> Bytes {
     drop_nulls(&mut event);
     format!("data: {event}\n\n").into()
+}
+
+/// The id of the message that begins at a tree's event `seq`. A bot's is the same while it is written and afterwards.
+pub fn message_id(root: RootId, seq: u32) -> String {
+    format!("{root}.{seq}")
+}
+
+/// Events that have yet to be sent, and to be given their long texts.
+#[derive(Default)]
+pub struct FrameBuffer(JsonWithGaps);
+
+impl FrameBuffer {
+    /// Null fields are left out.
+    pub fn push(&mut self, event: Value) {
+        self.push_with(event, "", None::<()>);
+    }
+
+    /// Adds `event` with a field that may hold long texts.
+    pub fn push_with(&mut self, event: Value, field: &'static str, value: Option<impl Serialize>) {
+        self.push_json(&JsonWithGaps::of(&WithField::new(event, field, value)));
+    }
+
+    pub fn push_json(&mut self, event: &JsonWithGaps) {
+        self.0.text.push_str("data: ");
+        self.0.append(event);
+        self.0.text.push_str("\n\n");
+    }
+
+    /// This is written for each viewer of each word, and so builds no `Value`. `id` is ours, and needs no escaping.
+    pub fn push_text_content(&mut self, id: &str, words: &str) {
+        let delta = serde_json::to_string(words).expect("a text is JSON");
+        self.0.text.extend([
+            r#"data: {"type":"TEXT_MESSAGE_CONTENT","messageId":""#,
+            id,
+            r#"","delta":"#,
+            &delta,
+            "}\n\n",
+        ]);
+    }
+
+    pub fn push_text_end(&mut self, id: &str) {
+        self.push(json!({"type": "TEXT_MESSAGE_END", "messageId": id}));
+    }
+
+    /// The frames since the last call, if there are any.
+    pub fn take(&mut self) -> Option<JsonWithGaps> {
+        (!self.0.text.is_empty()).then(|| std::mem::take(&mut self.0))
+    }
 }
 
 /// A JSON object with one more field, whose value may hold long texts. A `Value` cannot.

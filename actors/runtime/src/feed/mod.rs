@@ -6,16 +6,16 @@ mod chat;
 mod connection;
 mod document;
 mod frames;
-mod interrupts;
-mod narrator;
 mod patch;
 mod record_patch;
+mod shared;
 mod shared_tree;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod tree_snapshot;
 mod tree_watch;
+mod tree_words;
 
 use std::{
     collections::HashMap,
@@ -27,12 +27,11 @@ use std::{
 
 use actix::{Actor, Addr, ArbiterHandle};
 use actor::{Attach, FeedActor, FeedMessage};
-pub use chat::ChatRun;
+pub use chat::{ChatClient, ChatRun, Chats, ClientMessages, Resumed, TextPrint};
 pub use connection::FeedConnection;
 use connection::FeedItem;
 use dashmap::{DashMap, Entry};
 pub use frames::{AgUiRun, run_error};
-pub use interrupts::Resumed;
 use tokio::sync::mpsc;
 pub use tree::{TreeFeed, TreeFeeds};
 use wardroom_core::{Fault, Result, world::World};

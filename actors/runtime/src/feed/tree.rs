@@ -1,9 +1,6 @@
-//! A tree's records as a snapshot, and then as the patches that keep it current.
-
-use std::sync::Arc;
+//! A tree's records as a snapshot, and then as the patches that keep it current, between its bots' words.
 
 use bytes::Bytes;
-use dashmap::DashMap;
 use serde_json::json;
 use tokio::time::Instant;
 use wardroom_core::Result;
@@ -11,61 +8,41 @@ use wardroom_schema::RootId;
 
 use super::{
     frames::{self, AgUiRun},
+    shared::{SharedState, SharedStates},
     shared_tree::{SharedTree, TreeUpdate, ViewerPosition},
     tree_snapshot::SnapshotParts,
     tree_watch::TreeWatch,
+    tree_words::TreeWords,
 };
 use crate::{access::Caller, long_texts::AnswerChunks, trees::TreeReads};
-
-type OpenTrees = Arc<DashMap<RootId, Arc<tokio::sync::Mutex<SharedTree>>>>;
 
 /// The service that opens trees' feeds.
 #[derive(Clone)]
 pub struct TreeFeeds {
     reads: TreeReads,
-    open: OpenTrees,
+    open: SharedStates<RootId, SharedTree>,
 }
 
 impl TreeFeeds {
     pub(crate) fn new(reads: TreeReads) -> Self {
-        Self { reads, open: OpenTrees::default() }
+        Self { reads, open: SharedStates::default() }
     }
 
     pub async fn open(&self, caller: Caller, root: RootId, run: Option<AgUiRun>) -> Result<TreeFeed> {
         let watch = TreeWatch::open(&self.reads, caller, root)?;
-        let shared =
-            self.open.entry(root).or_insert_with(|| Arc::new(SharedTree::new(self.reads.clone(), root).into()));
-        let viewer = TreeViewer { root, shared: Some(shared.clone()), open: self.open.clone() };
-        drop(shared);
+        let shared = self.open.join(root, || SharedTree::new(self.reads.clone(), root));
         // A tree that cannot be read is refused here, while the answer can still say so.
-        viewer.shared().lock().await.refresh().await?;
-        Ok(TreeFeed { watch, viewer, position: None, snapshot: None, chunks: None, run, finished: false })
-    }
-}
-
-/// One viewer's hold on what the viewers of a tree share. The last to be dropped frees that.
-struct TreeViewer {
-    root: RootId,
-    shared: Option<Arc<tokio::sync::Mutex<SharedTree>>>,
-    open: OpenTrees,
-}
-
-impl TreeViewer {
-    fn shared(&self) -> &tokio::sync::Mutex<SharedTree> {
-        self.shared.as_ref().expect("it is held until the viewer is dropped")
-    }
-}
-
-impl Drop for TreeViewer {
-    fn drop(&mut self) {
-        self.shared = None;
-        self.open.remove_if(&self.root, |_, shared| Arc::strong_count(shared) == 1);
+        shared.lock().await.refresh().await?;
+        let words = TreeWords::default();
+        Ok(TreeFeed { root, watch, shared, words, position: None, snapshot: None, chunks: None, run, finished: false })
     }
 }
 
 pub struct TreeFeed {
+    root: RootId,
     watch: TreeWatch,
-    viewer: TreeViewer,
+    shared: SharedState<RootId, SharedTree>,
+    words: TreeWords,
     /// Where the reader will be once it has the frame that is being sent.
     position: Option<ViewerPosition>,
     /// What is left of that frame.
@@ -86,21 +63,39 @@ impl TreeFeed {
             if piece.is_some() {
                 return Ok(piece);
             }
-            if let Some(run) = self.run.as_ref().filter(|_| self.position.is_some_and(|at| at.has_ended)) {
-                self.finished = true;
-                return Ok(Some(run.finished(json!({"type": "success"}))));
-            }
-            let update = self.viewer.shared().lock().await.update(&mut self.position).await?;
+            let update = if self.watch.take_commit() {
+                self.shared.lock().await.update(&mut self.position).await?
+            } else {
+                None
+            };
             match update {
                 Some(TreeUpdate::Snapshot(parts)) => self.snapshot = Some(parts),
                 Some(TreeUpdate::Delta(frame)) => {
                     self.chunks = Some(self.watch.reads.context.long_texts().chunks(frame))
                 }
-                None if self.watch.changed_before(silence_ends).await? => {}
-                None => return Ok(Some(frames::KEEP_ALIVE)),
+                None => {
+                    if let Some(frames) = self.next_words().or_else(|| self.finish_if_ended()) {
+                        return Ok(Some(frames));
+                    }
+                    if !self.watch.changed_before(silence_ends).await? {
+                        return Ok(Some(frames::KEEP_ALIVE));
+                    }
+                }
             }
         }
         Ok(None)
+    }
+
+    fn next_words(&mut self) -> Option<Bytes> {
+        let mut replies = self.watch.reads.actors.partial_replies().of_tree(self.root);
+        replies.retain(|reply| reply.is_for_owner || self.watch.caller.is_operator());
+        self.words.next_frames(replies)
+    }
+
+    fn finish_if_ended(&mut self) -> Option<Bytes> {
+        let run = self.run.as_ref()?;
+        self.finished = self.position?.has_ended;
+        self.finished.then(|| run.finished(json!({"type": "success"})))
     }
 
     async fn rest_of_frame(&mut self) -> Result<Option<Bytes>> {

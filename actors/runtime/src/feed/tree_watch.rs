@@ -9,40 +9,52 @@ use crate::{access::Caller, notifier::Subscription, supervisor::PollTopic, trees
 
 pub(super) struct TreeWatch {
     pub reads: TreeReads,
-    caller: Caller,
+    pub caller: Caller,
     changes: Subscription<PollTopic>,
+    has_commit: bool,
+    words: Subscription<PollTopic>,
 }
 
 impl TreeWatch {
     /// Watches a tree that the caller owns.
     pub fn open(reads: &TreeReads, caller: Caller, root: RootId) -> Result<Self> {
         let changes = reads.context.supervisor().subscribe(PollTopic::Tree(root));
+        let words = reads.context.supervisor().subscribe(PollTopic::Words(root));
         reads.check_owner(&caller, root)?;
-        Ok(Self { reads: reads.clone(), caller, changes })
+        Ok(Self { reads: reads.clone(), caller, changes, has_commit: true, words })
     }
 
-    /// Moves to a tree that this one has put in the outbox, and that may have yet to begin.
-    pub async fn move_to(&mut self, root: RootId) -> Result<()> {
+    /// Waits for a tree that this one has put in the outbox, and that may have yet to begin.
+    pub async fn until_begun(mut self, root: RootId) -> Result<()> {
         self.changes = self.reads.context.supervisor().subscribe(PollTopic::Tree(root));
-        let mut owned = self.reads.check_owner(&self.caller, root);
-        if matches!(owned, Err(Fault::Refused(_))) {
-            if !self.changed_before(Instant::now() + KEEP_ALIVE_INTERVAL).await? {
+        let deadline = Instant::now() + KEEP_ALIVE_INTERVAL;
+        while let Err(Fault::Refused(_)) = self.reads.check_owner(&self.caller, root) {
+            if !self.changed_before(deadline).await? {
                 return Err(Fault::Unavailable);
             }
-            owned = self.reads.check_owner(&self.caller, root);
         }
-        owned
+        Ok(())
     }
 
-    /// Whether something was committed before the deadline.
+    /// Whether something was committed, or a reply gained words, before the deadline.
     pub async fn changed_before(&mut self, deadline: Instant) -> Result<bool> {
-        let changed = self
-            .reads
-            .context
-            .tokens()
-            .unless_revoked(self.caller.token_id(), self.changes.changed_before(deadline))
-            .await?;
+        let either = async {
+            tokio::select! {
+                biased;
+                has_commit = self.changes.changed_before(deadline) => {
+                    self.has_commit |= has_commit;
+                    has_commit
+                }
+                has_words = self.words.changed() => has_words,
+            }
+        };
+        let changed = self.reads.context.tokens().unless_revoked(self.caller.token_id(), either).await?;
         self.check().map(|()| changed)
+    }
+
+    /// Whether something has been committed since the last call.
+    pub fn take_commit(&mut self) -> bool {
+        std::mem::take(&mut self.has_commit) | self.changes.take_change()
     }
 
     /// Fails once the reader's token has ended, or the server is stopping.

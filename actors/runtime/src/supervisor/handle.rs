@@ -23,6 +23,8 @@ use crate::notifier::{Notifier, Subscription};
 pub(crate) enum PollTopic {
     /// Any event of a tree.
     Tree(RootId),
+    /// New words of a reply that is being written in a tree.
+    Words(RootId),
     /// An assignment ending, parking, being cut or having a card decided.
     Assignment(AssignmentId),
     Inbox(Person, String),
@@ -143,6 +145,10 @@ impl SupervisorHandle {
         for topic in &topics {
             self.topics.notify(topic);
         }
+    }
+
+    pub fn publish_words(&self, root: RootId) {
+        self.topics.notify(&PollTopic::Words(root));
     }
 
     /// Queues a claim until the monotonic time `until`, if `check` passes. The check runs under the claims' lock, so a

@@ -7,7 +7,7 @@ use wardroom_schema::{RootId, runtime::Event};
 use wardroom_tree::{Tree, TreeTransaction};
 
 use super::uncommitted::UncommittedRoots;
-use crate::{context::RuntimeContext, shell::Registry};
+use crate::{context::RuntimeContext, partial_replies::PartialReplies, shell::Registry};
 
 #[derive(Clone)]
 pub(crate) struct TreeActors(Arc<TreeActorsParts>);
@@ -16,16 +16,24 @@ struct TreeActorsParts {
     context: RuntimeContext,
     registry: Registry<Tree>,
     uncommitted: UncommittedRoots,
+    partial_replies: PartialReplies,
 }
 
 impl TreeActors {
     /// Each commit, and each tree that is found damaged, is reported to the supervisor.
     pub(crate) fn new(context: RuntimeContext) -> Self {
         let supervisor = context.supervisor().clone();
-        context.store().streams().on_damage(move |stream| supervisor.release_damaged(stream));
+        let partial_replies = PartialReplies::new(supervisor.clone());
+        let replies = partial_replies.clone();
+        context.store().streams().on_damage(move |stream| {
+            supervisor.release_damaged(stream);
+            if let Ok(root) = stream.parse() {
+                replies.drop_tree(root);
+            }
+        });
         let supervisor = context.supervisor().clone();
         let registry = Registry::new(&context, move |summary| supervisor.publish(summary));
-        Self(Arc::new(TreeActorsParts { context, registry, uncommitted: UncommittedRoots::default() }))
+        Self(Arc::new(TreeActorsParts { context, registry, uncommitted: UncommittedRoots::default(), partial_replies }))
     }
 
     pub(crate) fn context(&self) -> &RuntimeContext {
@@ -38,6 +46,10 @@ impl TreeActors {
 
     pub(super) fn uncommitted(&self) -> &UncommittedRoots {
         &self.0.uncommitted
+    }
+
+    pub(crate) fn partial_replies(&self) -> &PartialReplies {
+        &self.0.partial_replies
     }
 
     pub(crate) fn new_root_id(&self) -> RootId {
@@ -96,6 +108,7 @@ impl TreeActors {
         let answer = command(&mut tx)?;
         tx.propagate();
         tx.notify_rooms();
+        self.partial_replies().drop_ended(&tx);
         Ok(answer)
     }
 }

@@ -23,6 +23,7 @@ mod unit_runs;
 
 pub(crate) use actors::TreeActors;
 pub(crate) use answers::{receipts, run_and_save_answer};
+pub(crate) use commands::Delivered;
 pub use commands::Trees;
 pub use export::{TreeExport, TreeExporter};
 pub use jobs::Jobs;

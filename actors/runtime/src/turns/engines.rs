@@ -10,7 +10,7 @@ use wardroom_schema::{
 use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
 
 use super::{Turns, add_to_metrics};
-use crate::{access::Caller, long_poll::MAX_POLL_TIMEOUT, supervisor::PollTopic};
+use crate::{ReplyWriter, access::Caller, long_poll::MAX_POLL_TIMEOUT, supervisor::PollTopic};
 
 /// An engine holds its prompt in memory. This is several times what any model reads, so only a resume with very many
 /// long results is cut to it.
@@ -80,6 +80,12 @@ impl Turns {
             recorded.steer = self.context.long_texts().whole(&recorded.steer).await?;
         }
         Ok(recorded)
+    }
+
+    /// A writer for the words that the turn is about to say.
+    pub async fn reply_writer(&self, turn: TurnId) -> Result<ReplyWriter> {
+        let replies = self.actors.partial_replies().clone();
+        self.actors.decide(turn.root, move |tx| Ok(replies.writer(tx, tx.policy, turn)?)).await
     }
 
     /// Begins an effect for which the engine has already asked whatever approval its level calls for.

@@ -6,7 +6,10 @@ mod steps;
 
 pub use engines::{Checkpoint, ForkSource, StepBatch, StepsRecorded};
 use tokio::time::Instant;
-use wardroom_core::{Fault, Result};
+use wardroom_core::{
+    Fault, Result,
+    text::{MAX_RESULT_BYTES, check_size},
+};
 use wardroom_schema::{
     CardId, EffectId, Refusal, TurnId,
     runtime::{Card, Effect, EffectResult, End, Ended, NewCard, NewEffect, Progress, Steering},
@@ -43,8 +46,21 @@ impl Turns {
     }
 
     pub async fn progress(&self, caller: &Caller, turn: TurnId, progress: Progress) -> Result<Steering> {
-        let activity = progress.text.as_ref().is_some_and(|text| !text.is_empty());
-        self.actors.in_turn(caller, turn, activity, move |tx| Ok(tx.report_progress(turn, &progress)?)).await
+        let activity = progress.text.iter().chain(&progress.delta).any(|text| !text.is_empty());
+        match (&progress.delta, progress.offset) {
+            (Some(delta), _) => check_size("a delta", delta, MAX_RESULT_BYTES)?,
+            (None, Some(_)) => return Err(Refusal::invalid("an offset needs a delta").into()),
+            (None, None) => {}
+        }
+        let replies = self.actors.partial_replies().clone();
+        let reported = self.actors.in_turn(caller, turn, activity, move |tx| {
+            let steering = tx.report_progress(turn, &progress)?;
+            if let Some(delta) = &progress.delta {
+                replies.writer(tx, tx.policy, turn)?.write(progress.offset, delta);
+            }
+            Ok(steering)
+        });
+        reported.await
     }
 
     pub async fn begin_effect(

@@ -31,6 +31,8 @@ pub struct StepStart {
     /// Whether it will not run, since its fork gives its output.
     pub given: bool,
     pub history: Option<NewHistoryPlace>,
+    /// What the bot said just before it. It is kept only if it was meant for the work's owner.
+    pub remark: Option<Text>,
     /// The room with which its content is to be deleted.
     pub room: Option<RoomId>,
 }
@@ -44,7 +46,17 @@ pub struct NewHistoryPlace {
 
 impl StepStart {
     pub fn new(kind: StepKind, name: impl Into<Text>, input: Value) -> Self {
-        Self { kind, name: name.into(), key: None, input, outward: false, given: false, history: None, room: None }
+        Self {
+            kind,
+            name: name.into(),
+            key: None,
+            input,
+            outward: false,
+            given: false,
+            history: None,
+            remark: None,
+            room: None,
+        }
     }
 }
 
@@ -124,6 +136,10 @@ impl TreeTransaction<'_, '_> {
     pub fn begin_step(&mut self, turn: TurnId, mut start: StepStart) -> Result<StepRecord, Refusal> {
         let n = self.running_assignment(turn)?.id.n;
         self.check_room_for_step()?;
+        let work = &self.node(n).work;
+        if !work.speaks_to_owner() || self.policy.access_closed_reason(&self.origin, work).is_some() {
+            start.remark = None;
+        }
         if start.outward {
             let effect = NewEffect { label: start.name.clone(), args: start.input.take() };
             let action = self.check_effect(turn, &effect)?;
@@ -137,14 +153,23 @@ impl TreeTransaction<'_, '_> {
         Ok(self.step(self.steps.len() as u32).clone())
     }
 
-    fn open_step(&mut self, StepStart { kind, key, input, history, room, given, .. }: StepStart) -> Box<StepOpening> {
+    fn open_step(&mut self, start: StepStart) -> Box<StepOpening> {
+        let StepStart { kind, key, input, history, remark, room, given, .. } = start;
         let input = self.store_content(room, input);
         let history = history.map(|NewHistoryPlace { position, role, changes }| HistoryPlace {
             position,
             role,
             changes: self.store_content(room, changes),
         });
-        Box::new(StepOpening { step_kind: kind, key, input, history, given, room_id: room })
+        Box::new(StepOpening {
+            step_kind: kind,
+            key,
+            input,
+            history,
+            given,
+            remark: remark.map(Into::into),
+            room_id: room,
+        })
     }
 
     /// Ends a step of this turn. Once the turn is over, only an effect's result and a request's usage are still taken.

@@ -9,5 +9,5 @@ pub mod wait_brief;
 
 pub use compose::{compose, compose_paragraph};
 pub use defuse::{defuse, defuse_code};
-pub use question::ParsedQuestion;
 pub(crate) use question::is_for_person;
+pub use question::{ParsedQuestion, QUESTION_MARKER};

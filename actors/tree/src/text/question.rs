@@ -8,7 +8,7 @@ use wardroom_schema::Text;
 
 use super::person_only::{has_personal_line, is_personal, names_money};
 
-const MARKER: &str = "NEEDS INPUT";
+pub const QUESTION_MARKER: &str = "NEEDS INPUT";
 const DEFAULT: &str = "default";
 const MIN_FENCE_BYTES: usize = 3;
 /// The search for each `For: person` may read to the end of its line, so only this many are taken out of a question.
@@ -110,13 +110,17 @@ impl ParsedQuestion {
 
 /// The text before and after its last marker outside a code fence.
 fn split_at_marker(text: &str) -> Option<(&str, &str)> {
-    if !text.as_bytes().windows(MARKER.len()).any(|window| window.eq_ignore_ascii_case(MARKER.as_bytes())) {
+    if !text
+        .as_bytes()
+        .windows(QUESTION_MARKER.len())
+        .any(|window| window.eq_ignore_ascii_case(QUESTION_MARKER.as_bytes()))
+    {
         return None;
     }
     sentence_starts(text).rev().find_map(|(at, opens_line)| {
         // In the middle of a line, "needs input:" in lower case is just prose.
-        let marked = opens_line || text[at..].trim_start_matches(DECORATION).starts_with(MARKER);
-        if marked { Some((&text[..at], after_label(&text[at..], MARKER)?)) } else { None }
+        let marked = opens_line || text[at..].trim_start_matches(DECORATION).starts_with(QUESTION_MARKER);
+        if marked { Some((&text[..at], after_label(&text[at..], QUESTION_MARKER)?)) } else { None }
     })
 }
 

@@ -29,7 +29,13 @@ impl WorkerTurn<'_> {
         let id = self.id;
         let state = self.sim.dice.chance(60).then(|| json!({ "turn": self.id }));
         let saves = state.is_some();
-        let progress = Progress { text, seen: Some(Seen::These(self.seen.clone())), state: state.map(Into::into) };
+        let progress = Progress {
+            delta: text.clone(),
+            offset: None,
+            text,
+            seen: Some(Seen::These(self.seen.clone())),
+            state: state.map(Into::into),
+        };
         let report =
             async move |services: &Services| services.turns.progress(&Caller::Turn(id), id, progress.clone()).await;
         self.seen = self.sim.call(report).await?.steer.iter().map(|line| line.seq).collect();

@@ -160,7 +160,11 @@ impl StoryRunner {
                 &self
                     .services
                     .turns
-                    .progress(&caller, id, Progress { text: Some(progress), seen, state: state.map(Into::into) })
+                    .progress(
+                        &caller,
+                        id,
+                        Progress { text: Some(progress), seen, state: state.map(Into::into), ..Progress::default() },
+                    )
                     .await?,
             ),
             Some(TurnAction::Begins { begins, with, result }) => {

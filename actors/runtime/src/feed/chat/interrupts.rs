@@ -10,7 +10,7 @@ use wardroom_schema::{
     runtime::{Card, CardKind, Decision},
 };
 
-use super::frames::WithField;
+use crate::feed::frames::WithField;
 
 /// An interrupt's id holds the last event that its run sent, so a resuming run goes on from there with nothing stored.
 #[derive(Clone, Copy)]

@@ -1,0 +1,195 @@
+//! AG-UI's messages, each as an entry of a snapshot and as the events that add it to a chat.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use wardroom_core::{
+    Result,
+    steps::read_step,
+    text::{MAX_MESSAGE_BYTES, truncate},
+};
+use wardroom_schema::{
+    AssignmentId, Body, BotId, Text,
+    body::{ComposedText, JsonWithGaps},
+    runtime::{Card, CardState, Decision, StepContent, StepKind},
+};
+
+use super::items::{Ending, ToolCall, is_for_approvers, page_tool};
+use crate::{
+    access::Caller,
+    context::RuntimeContext,
+    feed::frames::{FrameBuffer, WithField},
+};
+
+pub(super) struct ChatMessage {
+    pub id: String,
+    content: MessageContent,
+}
+
+enum MessageContent {
+    Person(ComposedText),
+    Bot(BotId, ComposedText),
+    Call {
+        name: Text,
+        arguments: String,
+        subagent: Option<AssignmentId>,
+    },
+    Result {
+        call: String,
+        text: Body,
+        state: Option<&'static str>,
+        subagent: Option<AssignmentId>,
+    },
+    /// Something that a page shows in its own way, by its type.
+    Activity(&'static str, Value),
+}
+
+impl ChatMessage {
+    pub fn of_person(id: String, text: ComposedText) -> Self {
+        Self { id, content: MessageContent::Person(text) }
+    }
+
+    pub fn of_bot(id: String, bot: BotId, text: ComposedText) -> Self {
+        Self { id, content: MessageContent::Bot(bot, text) }
+    }
+
+    /// A tool's call. Its arguments are empty for a reader who may not see them.
+    pub async fn call(context: &RuntimeContext, reader: &Caller, call: &ToolCall) -> Result<Self> {
+        let input = shown_content(context, reader, call).await?.map(|content| content.input);
+        let arguments = input.filter(|input| !input.is_null()).unwrap_or_else(|| json!({})).to_string();
+        let content = MessageContent::Call { name: call.record.step.name.clone(), arguments, subagent: call.subagent };
+        Ok(Self { id: call.record.step.id.to_string(), content })
+    }
+
+    /// A call's result. A reader who may not see it gets the step's state in its place.
+    pub async fn result(context: &RuntimeContext, reader: &Caller, call: &ToolCall) -> Result<Self> {
+        let (id, state) = (call.record.step.id.to_string(), call.record.step.state.as_str());
+        let text = shown_content(context, reader, call).await?.map_or(state.into(), result_text);
+        Ok(Self::result_of(id, truncate(&text, MAX_MESSAGE_BYTES).into(), Some(state), call.subagent))
+    }
+
+    fn result_of(call: String, text: Body, state: Option<&'static str>, subagent: Option<AssignmentId>) -> Self {
+        Self { id: format!("{call}.result"), content: MessageContent::Result { call, text, state, subagent } }
+    }
+
+    /// The call that a card asks the page to make, if it asks for one.
+    pub async fn page_call(context: &RuntimeContext, card: &Card) -> Result<Option<Self>> {
+        let Some(name) = page_tool(card) else { return Ok(None) };
+        let arguments = context.long_texts().whole::<Value, _>(&card.args).await?.to_string();
+        let content = MessageContent::Call { name: name.clone(), arguments, subagent: None };
+        Ok(Some(Self { id: card.id.to_string(), content }))
+    }
+
+    /// What became of a call in the page, once it no longer waits.
+    pub fn page_result(card: &Card) -> Option<Self> {
+        page_tool(card).filter(|_| !card.state.awaits_answer())?;
+        let text = card.decision.as_ref().and_then(Decision::words).unwrap_or_else(|| card.state.as_str().into());
+        Some(Self::result_of(card.id.to_string(), text, None, None))
+    }
+
+    /// How a card stands, if staff are to decide it.
+    pub async fn approval(context: &RuntimeContext, card: &Card) -> Result<Option<Self>> {
+        if !is_for_approvers(card) {
+            return Ok(None);
+        }
+        let state = match (card.state, card.decision.as_ref().and_then(|decision| decision.allow)) {
+            (CardState::Open | CardState::Deciding, _) => "waiting",
+            (CardState::Answered, Some(true)) => "allowed",
+            (CardState::Answered, _) => "denied",
+            (CardState::Stopped | CardState::Closed, _) => "closed",
+        };
+        let title: Text = context.long_texts().whole(&card.title).await?;
+        let content = MessageContent::Activity("approval", json!({"state": state, "title": title, "bot": card.bot}));
+        Ok(Some(Self { id: card.id.to_string(), content }))
+    }
+
+    pub async fn failure(context: &RuntimeContext, work: AssignmentId, ending: &Ending) -> Result<Self> {
+        let message: Text = context.long_texts().whole(&ending.message()).await?;
+        let content = MessageContent::Activity("failure", json!({"code": ending.outcome, "message": message}));
+        Ok(Self { id: format!("{work}.failure"), content })
+    }
+
+    /// The message as a snapshot lists it.
+    pub fn to_json(&self) -> JsonWithGaps {
+        fn with_content(message: Value, content: Option<impl Serialize>) -> JsonWithGaps {
+            JsonWithGaps::of(&WithField::new(message, "content", content))
+        }
+        let id = &self.id;
+        match &self.content {
+            MessageContent::Person(text) => with_content(json!({"id": id, "role": "user"}), Some(text)),
+            MessageContent::Bot(bot, text) => {
+                with_content(json!({"id": id, "role": "assistant", "name": bot}), Some(text))
+            }
+            MessageContent::Call { name, arguments, subagent } => {
+                let call = json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+                let message = json!({"id": id, "role": "assistant", "toolCalls": [call], "subagentRunId": subagent});
+                with_content(message, None::<()>)
+            }
+            MessageContent::Result { call, text, state, subagent } => {
+                let metadata = state.map(|state| json!({"state": state}));
+                let message = json!({"id": id, "role": "tool", "toolCallId": call, "subagentRunId": subagent, "metadata": metadata});
+                with_content(message, Some(text))
+            }
+            MessageContent::Activity(kind, content) => {
+                with_content(json!({"id": id, "role": "activity", "activityType": kind}), Some(content))
+            }
+        }
+    }
+
+    pub fn emit(&self, frames: &mut FrameBuffer) {
+        let id = &self.id;
+        match &self.content {
+            MessageContent::Person(text) => {
+                frames.push(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "user"}));
+                emit_words_and_end(frames, id, text);
+            }
+            MessageContent::Bot(bot, text) => {
+                frames.push(text_start(id, bot));
+                emit_words_and_end(frames, id, text);
+            }
+            MessageContent::Call { name, arguments, subagent } => {
+                frames.push(json!({"type": "TOOL_CALL_START", "toolCallId": id, "toolCallName": name, "subagentRunId": subagent}));
+                frames.push(
+                    json!({"type": "TOOL_CALL_ARGS", "toolCallId": id, "delta": arguments, "subagentRunId": subagent}),
+                );
+                frames.push(json!({"type": "TOOL_CALL_END", "toolCallId": id, "subagentRunId": subagent}));
+            }
+            MessageContent::Result { call, text, state, subagent } => {
+                let metadata = state.map(|state| json!({"state": state}));
+                let event = json!({"type": "TOOL_CALL_RESULT", "messageId": id, "toolCallId": call, "subagentRunId": subagent, "metadata": metadata});
+                frames.push_with(event, "content", Some(text));
+            }
+            MessageContent::Activity(kind, content) => {
+                frames.push(
+                    json!({"type": "ACTIVITY_SNAPSHOT", "messageId": id, "activityType": kind, "content": content}),
+                );
+            }
+        }
+    }
+}
+
+pub(super) fn text_start(id: &str, bot: &BotId) -> Value {
+    json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": bot})
+}
+
+fn emit_words_and_end(frames: &mut FrameBuffer, id: &str, text: &ComposedText) {
+    frames.push_with(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id}), "delta", Some(text));
+    frames.push_text_end(id);
+}
+
+async fn shown_content(context: &RuntimeContext, reader: &Caller, call: &ToolCall) -> Result<Option<StepContent>> {
+    if !reader.is_operator() && !context.policy().shows_to_owner(&call.bot, StepKind::Tool) {
+        return Ok(None);
+    }
+    let record = call.record.clone();
+    context.long_texts().threads().run(move |store| read_step(store.bodies(), &record)).await.map(Some)
+}
+
+/// A result's pictures are left out.
+fn result_text(StepContent { output, error, .. }: StepContent) -> Text {
+    let words = if output["images"].is_array() { &output["text"] } else { &output };
+    error.unwrap_or_else(|| match words {
+        Value::Null => Text::default(),
+        Value::String(text) => text.as_str().into(),
+        other => other.to_string().into(),
+    })
+}
