@@ -210,6 +210,41 @@ CREATE TABLE forks (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX forks_by_source ON forks (source, stream);
 
+-- The trees that are part of a person's own conversations. `at` is when something was last said in one's root.
+CREATE TABLE conversation_roots (
+    stream    TEXT NOT NULL,
+    n         INTEGER NOT NULL,
+    thread_id TEXT NOT NULL,
+    person    TEXT NOT NULL,
+    bot       TEXT NOT NULL,
+    name      TEXT,
+    at        INTEGER NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX conversation_roots_by_thread ON conversation_roots (thread_id, stream);
+
+-- One row for each thread of `conversation_roots`, so that a page of threads reads no more than its own rows.
+CREATE TABLE conversations (
+    thread_id  TEXT PRIMARY KEY,
+    person     TEXT NOT NULL,
+    bot        TEXT NOT NULL,
+    name       TEXT,
+    updated_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX conversations_by_person ON conversations (person, updated_at, thread_id);
+CREATE INDEX conversations_by_bot ON conversations (person, bot, updated_at, thread_id);
+CREATE TRIGGER extend_conversation AFTER INSERT ON conversation_roots BEGIN
+    INSERT INTO conversations VALUES (new.thread_id, new.person, new.bot, new.name, new.at)
+    ON CONFLICT DO UPDATE SET name = coalesce(name, excluded.name), updated_at = max(updated_at, excluded.updated_at);
+END;
+CREATE TRIGGER touch_conversation AFTER UPDATE OF at ON conversation_roots BEGIN
+    UPDATE conversations SET updated_at = new.at WHERE thread_id = new.thread_id AND updated_at < new.at;
+END;
+CREATE TRIGGER drop_empty_conversation AFTER DELETE ON conversation_roots BEGIN
+    DELETE FROM conversations WHERE thread_id = old.thread_id
+    AND NOT EXISTS (SELECT 1 FROM conversation_roots WHERE thread_id = old.thread_id);
+END;
+
 -- The search index, which follows the logs in the background. A part stands for a run of one stream's events. Its `id`
 -- begins with the time in its stream's id, and is its rowid in that log's FTS5 table. `terms` are the hashes of its
 -- words, which FTS5 must be given again to delete them.

@@ -81,6 +81,8 @@ pub enum Refusal {
     NeedsApproval { card: CardId },
     #[error("this step cannot be forked: {why}")]
     NotForkable { why: &'static str },
+    #[error("the result does not fit the output_schema that was asked for: {why}")]
+    UnfitResult { why: String },
 
     #[error("that question is no longer open: it was answered, or its work ended; read the assignment to see which")]
     QuestionClosed,

@@ -56,7 +56,7 @@ impl AskArgs {
 
     fn send(&self, client: &mut ApiClient) -> Result<Accepted, ApiError> {
         let path = ["bots", &self.bot, "messages"];
-        let message = Message { text: self.text.clone(), thread: Some(self.thread.clone()), metadata: None };
+        let message = Message { text: self.text.clone(), thread: Some(self.thread.clone()), ..Message::default() };
         let post = IdempotentPost::new(&path, &message);
         match post.try_once(client) {
             // Nothing was sent, and a server that was never there is more likely a mistake than a restart.

@@ -174,7 +174,7 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
             };
             format!("asks {recipient} {wanted} ({card_id})")
         }
-        Change::CardDecided { card_id, by, decision } => describe_decision(*card_id, by, decision),
+        Change::CardDecided { card_id, by, decision, .. } => describe_decision(*card_id, by, decision),
         Change::CardClosed { card_id, .. } => format!("{card_id} closes unanswered"),
         Change::Parked { inbox: true, interrupts: true } => "needs input, and wakes its requester to say so".into(),
         Change::Parked { .. } => "needs input".into(),

@@ -1,6 +1,9 @@
 //! Reading a request's body, within bounds on its size, its time and the memory that all bodies hold together.
 
-use std::{borrow::Cow, time::Duration};
+use std::{
+    borrow::Cow,
+    time::{Duration, Instant},
+};
 
 use actix_web::{
     HttpRequest,
@@ -12,12 +15,19 @@ use futures_util::StreamExt;
 use wardroom_adapters::timeout::timeout;
 use wardroom_core::Fault;
 use wardroom_schema::{Refusal, lossy_json};
+use wardroom_tree::MAX_ATTACHMENTS_BYTES;
 
-use super::{problem::Problem, shedding::MemoryReservation};
+use super::{problem::Problem, shedding::MemoryReservation, transcript_condenser::TranscriptCondenser};
 
 /// Room for the longest result even when every byte of it is escaped.
 pub const MAX_BYTES: usize = 2 << 20;
+/// For a message with all the attachments that it may have.
+pub const MAX_BYTES_WITH_ATTACHMENTS: usize = MAX_BYTES + MAX_ATTACHMENTS_BYTES;
+/// For a chat's whole transcript, of which only a little is kept.
+pub const MAX_TRANSCRIPT_BYTES: usize = 256 << 20;
+/// A body has this long, and a second more for each `BYTES_PER_EXTRA_SECOND` that have arrived.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const BYTES_PER_EXTRA_SECOND: usize = 128 << 10;
 /// Parsed, a body of tiny objects is eighty times its size, so values are limited and budgeted as well as bytes.
 const MAX_JSON_VALUES: usize = 100_000;
 /// Roughly the memory that a parsed value takes at worst.
@@ -27,7 +37,15 @@ const BYTES_PER_JSON_VALUE: usize = 256;
 #[derive(Clone, Copy)]
 pub struct BodyLimits {
     pub max_bytes: usize,
-    pub is_json: bool,
+    pub format: BodyFormat,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum BodyFormat {
+    Bytes,
+    Json,
+    /// AG-UI's `RunAgentInput`, which is condensed as it arrives.
+    Transcript,
 }
 
 /// A body and its memory reservation, which is released when the last of its `Bytes` is dropped.
@@ -57,11 +75,12 @@ impl AsRef<[u8]> for BodyBuffer {
     }
 }
 
-/// Reads the body exactly as it was sent. Memory is reserved as bytes arrive, so a declared length alone reserves none.
+/// Reads the body, exactly as it was sent unless it is a transcript.
+/// Memory is reserved as bytes arrive, so a declared length alone reserves none.
 pub async fn read(
     request: &HttpRequest,
     payload: &mut web::Payload,
-    BodyLimits { max_bytes, is_json }: BodyLimits,
+    BodyLimits { max_bytes, format }: BodyLimits,
     reservation: MemoryReservation,
 ) -> Result<Bytes, Problem> {
     let too_large = || Problem::from(Refusal::TooLarge { what: "a request's body", limit: max_bytes });
@@ -71,21 +90,34 @@ pub async fn read(
         return Err(too_large());
     }
     let mut buffer = BodyBuffer { bytes: Vec::new(), reservation };
-    let arrival = async {
-        while let Some(chunk) = payload.next().await {
-            let chunk = chunk.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?;
-            if buffer.bytes.len() + chunk.len() > max_bytes {
-                return Err(too_large());
-            }
-            buffer.append(&chunk, declared.map_or(max_bytes, |length| length as usize))?;
+    let mut condenser = (format == BodyFormat::Transcript).then(TranscriptCondenser::default);
+    let (started, mut received) = (Instant::now(), 0);
+    loop {
+        let allowed = READ_TIMEOUT + Duration::from_secs((received / BYTES_PER_EXTRA_SECOND) as u64);
+        let chunk = timeout(allowed.saturating_sub(started.elapsed()), payload.next()).await.map_err(|_| {
+            let detail = format!("the body did not arrive in {} seconds", allowed.as_secs());
+            Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
+        })?;
+        let Some(chunk) = chunk else { break };
+        let chunk = chunk.map_err(|error| Refusal::invalid(format!("the body could not be read: {error}")))?;
+        received += chunk.len();
+        if received > max_bytes {
+            return Err(too_large());
         }
-        Ok(())
-    };
-    timeout(READ_TIMEOUT, arrival).await.map_err(|_| {
-        let detail = format!("the body did not arrive in {} seconds", READ_TIMEOUT.as_secs());
-        Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
-    })??;
+        match &mut condenser {
+            Some(condenser) => {
+                condenser.push(&chunk)?;
+                buffer.reservation.grow_to(condenser.held_bytes())?;
+            }
+            None => buffer.append(&chunk, declared.map_or(max_bytes, |length| length as usize))?,
+        }
+    }
+    if let Some(condenser) = condenser {
+        buffer.bytes = condenser.finish()?;
+        buffer.reservation.grow_to(buffer.bytes.len())?;
+    }
 
+    let is_json = format != BodyFormat::Bytes;
     let values = if is_json { count_values(&buffer.bytes) } else { 0 };
     if values > MAX_JSON_VALUES {
         let detail = format!("a request's body is limited to {MAX_JSON_VALUES} JSON values; send a long list as text");

@@ -21,10 +21,12 @@ mod problem;
 mod route_table;
 mod router;
 mod routes;
+mod run_input;
 mod services;
 mod sharers;
 mod shedding;
 mod sse;
+mod transcript_condenser;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 

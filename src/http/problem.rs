@@ -82,6 +82,7 @@ impl From<Refusal> for Problem {
             Refusal::InvalidArguments { .. } | Refusal::TooManyBots { .. } | Refusal::UnknownComputer { .. } => {
                 StatusCode::BAD_REQUEST
             }
+            Refusal::UnfitResult { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::NotAllowed { .. }
             | Refusal::ConsultOnly

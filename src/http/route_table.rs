@@ -1,5 +1,7 @@
 //! The table of routes. A route cannot be added without saying who may call it and what it takes and gives.
 
+use std::any::TypeId;
+
 use actix_web::{
     http::{Method, StatusCode},
     web,
@@ -11,10 +13,11 @@ use utoipa::{IntoParams, ToSchema};
 use wardroom_schema::token::TokenKind;
 
 use super::{
-    body::BodyLimits,
+    body::{self, BodyFormat, BodyLimits},
     call::{self, Access, KeyScope, TokenKinds},
     content::{Content, Schemas},
     handler::{self, BoxedHandler, Handler, InputParser, IntoResponse, RouteChecks},
+    run_input::RunAgentInput,
     shedding::Workload,
 };
 
@@ -75,8 +78,12 @@ impl ApiRoute {
     ) -> Self {
         let (method, body_limits) = match verb {
             RouteVerb::Get => (Method::GET, None),
-            RouteVerb::PostJson => (Method::POST, Some(BodyLimits { max_bytes: max_body_bytes, is_json: true })),
-            RouteVerb::PostBytes => (Method::POST, Some(BodyLimits { max_bytes: max_body_bytes, is_json: false })),
+            RouteVerb::PostJson => {
+                (Method::POST, Some(BodyLimits { max_bytes: max_body_bytes, format: BodyFormat::Json }))
+            }
+            RouteVerb::PostBytes => {
+                (Method::POST, Some(BodyLimits { max_bytes: max_body_bytes, format: BodyFormat::Bytes }))
+            }
             RouteVerb::Delete => (Method::DELETE, None),
         };
         let workload = match verb {
@@ -108,6 +115,13 @@ impl ApiRoute {
     /// Counts each request as a long poll, on a route whose `wait` is in its body.
     pub fn long_poll(&mut self) -> &mut Self {
         self.checks.always_waits = true;
+        self
+    }
+
+    /// Gives the body room for a message's attachments.
+    pub fn takes_attachments(&mut self) -> &mut Self {
+        self.checks.body_limits =
+            Some(BodyLimits { max_bytes: body::MAX_BYTES_WITH_ATTACHMENTS, format: BodyFormat::Json });
         self
     }
 
@@ -162,6 +176,10 @@ impl Routes {
     {
         let route = self.add(RouteVerb::PostJson, path, access, summary, handler, |_, body| call::json(body));
         route.body = Some(Box::new(Schemas::json::<B>));
+        if TypeId::of::<B>() == TypeId::of::<RunAgentInput>() {
+            route.checks.body_limits =
+                Some(BodyLimits { max_bytes: body::MAX_TRANSCRIPT_BYTES, format: BodyFormat::Transcript });
+        }
         route
     }
 

@@ -139,6 +139,11 @@ pub struct MemoryReservation {
 }
 
 impl MemoryReservation {
+    /// Reserves `bytes` in all, unless it already has more.
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.add(bytes.saturating_sub(self.bytes))
+    }
+
     pub fn add(&mut self, bytes: usize) -> Result<(), Fault> {
         self.bytes += bytes;
         let more = self.bytes.saturating_sub(UNCOUNTED_BYTES).saturating_sub(self.lease.amount());

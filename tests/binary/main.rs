@@ -6,6 +6,7 @@ mod edges;
 mod fuzz;
 mod layers;
 mod mcp_client;
+mod messages;
 mod model_engine;
 mod operations;
 mod protocols;

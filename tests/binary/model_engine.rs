@@ -1,6 +1,7 @@
 //! Model bots, against a scripted model and a tool server on loopback.
 
 mod approvals;
+mod attachments;
 mod digits;
 mod effects;
 mod endings;
@@ -13,6 +14,8 @@ mod live_check;
 pub mod loopback;
 pub mod mock;
 mod options;
+mod output_schema;
+mod page_tools;
 mod refusals;
 mod responses;
 mod settings;

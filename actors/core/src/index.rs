@@ -95,6 +95,8 @@ pub mod tables {
     pub static THREAD_STEPS: IndexTable =
         IndexTable::new("thread_steps", &["thread_id", "position"], &["record"]).since_format(2);
     pub static ROOT_METADATA: IndexTable = IndexTable::new("root_metadata", &["key", "value"], &[]).since_format(2);
+    pub static CONVERSATION_ROOTS: IndexTable =
+        IndexTable::new("conversation_roots", &["thread_id", "person", "bot", "name"], &["at"]).since_format(2);
     pub static FORKS: IndexTable = IndexTable::new("forks", &["source"], &[]).since_format(2);
     pub static UNSUCCESSFUL_ASSIGNMENTS: IndexTable =
         IndexTable::new("unsuccessful_assignments", &["status", "outcome"], &[]).since_format(2);

@@ -7,6 +7,7 @@ pub mod effect;
 mod fault;
 mod fold;
 mod history;
+pub mod image;
 pub mod index;
 mod log;
 pub mod mac;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, BotId, Person, Refusal, RoomId, RootId, Text, Timestamp, WaitId,
-    runtime::{Assignee, Attempt, Fork, Metadata, Mode, Origin, Requester, Usage},
+    runtime::{Assignee, Attempt, Fork, MessageExtras, Metadata, Mode, Origin, Requester, Usage},
 };
 
 use crate::{policy::Policy, text, thread, write::Write};
@@ -17,6 +17,9 @@ pub struct NewRoot {
     pub brief: Text,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Metadata>,
+    /// Read whole, if the root is to pass through the outbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Box<MessageExtras>>,
     pub mode: Mode,
     pub done_when: Option<Text>,
     pub goal_run_id: Option<Text>,
@@ -42,6 +45,7 @@ impl NewRoot {
             assignee,
             brief,
             metadata: None,
+            extras: None,
             mode: Mode::Work,
             done_when: None,
             goal_run_id: None,
@@ -63,6 +67,9 @@ impl NewRoot {
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
         policy.check_route(&self.origin, &self.requester, &self.assignee.bot)?;
         self.metadata.iter().try_for_each(Metadata::check).map_err(Refusal::invalid)?;
+        if self.extras.as_ref().is_some_and(|extras| !extras.attachments.is_empty()) {
+            return text::check_size("a message", &self.brief, text::MAX_MESSAGE_BYTES);
+        }
         text::check_message(&self.brief)
     }
 }

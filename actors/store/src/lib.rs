@@ -22,7 +22,7 @@ pub use folder::{Folder, OpenError};
 pub use journal::{Append, AppendBatch, Journal, StreamExtension, Writer, register_metrics};
 pub use memory::MemoryDatabase;
 pub use read::{
-    Candidate, Candidates, FolderFormat, Miscount, RowRange, Store, StoredSnapshot, StoredToken, StoredVault,
-    TableProblem, TokenKey, UnmatchedNotices, WaitFilter, unindexed_statuses,
+    Candidate, Candidates, Conversation, FolderFormat, Miscount, RowRange, Store, StoredSnapshot, StoredToken,
+    StoredVault, TableProblem, TokenKey, UnmatchedNotices, WaitFilter, unindexed_statuses,
 };
 pub use retention::PrunableStream;

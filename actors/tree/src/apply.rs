@@ -197,6 +197,7 @@ impl Tree {
                     title: card.title.clone(),
                     args: card.args.clone(),
                     choices: card.choices.clone(),
+                    tool_call: card.tool_call.clone(),
                     state: *state,
                     person_only: *person_only,
                     root_id: self.id,
@@ -209,7 +210,12 @@ impl Tree {
                     decided_by: None,
                     decision: None,
                 };
-                self.cards.push(RaisedCard { card, asked_in_text: *typed, downtime: Duration::ZERO });
+                self.cards.push(RaisedCard {
+                    card,
+                    asked_in_text: *typed,
+                    answer_extras: None,
+                    downtime: Duration::ZERO,
+                });
                 self.node_mut(n).open_cards.push(card_id.n);
                 // A turn that ends on a new question no longer needs the decisions on cards that it raised while
                 // running.
@@ -217,7 +223,10 @@ impl Tree {
                     self.turn_mut(turn).decided.clear();
                 }
             }
-            Change::CardDecided { card_id, by, decision } => self.apply_card_decided(n, *card_id, by, decision),
+            Change::CardDecided { card_id, by, decision, extras } => {
+                self.cards[card_id.n as usize - 1].answer_extras.clone_from(extras);
+                self.apply_card_decided(n, *card_id, by, decision);
+            }
             Change::CardClosed { card_id, state } => self.close_card(n, *card_id, *state),
             Change::Parked { inbox, interrupts } => {
                 self.pass_on_decisions(n);

@@ -136,7 +136,7 @@ impl TreeTransaction<'_, '_> {
         }
         self.policy.check_route(&self.origin, &self.as_requester(sender), bot)?;
         let message = |target, from, intent| {
-            let line = Line { from, origin: self.origin.clone(), text: words.clone(), metadata: None };
+            let line = Line::new(from, self.origin.clone(), words.clone());
             let message = CrossTreeMessage { target, bot: bot.clone(), line, intent };
             if target.root != self.id {
                 Ok(DeliveryPlan::Elsewhere(message))
@@ -233,8 +233,7 @@ impl TreeTransaction<'_, '_> {
     ) -> Result<Option<AssignmentId>, Refusal> {
         let node = self.node(sender);
         let Some(turn) = node.turn() else { return Ok(None) };
-        let line =
-            Line { from: self.as_speaker(sender), origin: self.origin.clone(), text: words.clone(), metadata: None };
+        let line = Line::new(self.as_speaker(sender), self.origin.clone(), words.clone());
         let classify = |child: &Node| {
             self.classify_message(&CrossTreeMessage {
                 target: child.id,

@@ -2,7 +2,7 @@
 
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, Text,
-    runtime::{Card, Decision, Delivery, Line, Metadata, Origin, Receipt, Speaker},
+    runtime::{Card, Decision, Delivery, Line, MessageExtras, Metadata, Origin, Receipt, Speaker},
 };
 
 use super::{Node, TreeTransaction};
@@ -41,11 +41,16 @@ impl CrossTreeMessage {
         text: Text,
         intent: CrossTreeIntent,
     ) -> Self {
-        Self { target, bot, line: Line { from, origin, text: text.into(), metadata: None }, intent }
+        Self { target, bot, line: Line::new(from, origin, text.into()), intent }
     }
 
     pub fn with_metadata(mut self, metadata: Option<Metadata>) -> Self {
         self.line.metadata = metadata;
+        self
+    }
+
+    pub fn with_extras(mut self, extras: Option<Box<MessageExtras>>) -> Self {
+        self.line.extras = extras;
         self
     }
 }
@@ -54,10 +59,15 @@ impl TreeTransaction<'_, '_> {
     /// Delivers a message to its assignment. Returns `None` if the message came too late.
     pub fn receive_message(&mut self, message: &CrossTreeMessage) -> Result<Option<Receipt>, Refusal> {
         let n = message.target.n;
-        let Some(handling) = self.classify_message(message)? else { return Ok(None) };
+        let handling = self.classify_message(message)?;
+        if message.line.from.is_person() {
+            self.abandon_page_calls(n, &message.line.from);
+        }
+        let Some(handling) = handling else { return Ok(None) };
         let (delivery, duplicate) = match handling {
             MessageHandling::Answer(card) => {
-                self.decide_card(card, message.line.from.clone(), Decision::in_words(message.line.text.clone()));
+                let Line { from, text, extras, .. } = message.line.clone();
+                self.decide_card_with(card, from, Decision::in_words(text), extras);
                 (Delivery::Answer, false)
             }
             MessageHandling::Steer => {
@@ -85,6 +95,9 @@ impl TreeTransaction<'_, '_> {
         }
         if matches!(line.from, Speaker::Bot { assignment_id, .. } if assignment_id == *target) {
             return Err(Refusal::invalid("that is your own question; wait for someone else to answer it"));
+        }
+        if line.extras.as_ref().is_some_and(|extras| !self.can_take_extras(node, extras)) {
+            return Ok(None);
         }
         let answerable = |card: &&Card| !card.person_only || line.from.is_person();
         let is_addressed = |card: CardId| !matches!(intent, CrossTreeIntent::ForPerson(Some(named)) if *named != card);

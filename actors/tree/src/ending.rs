@@ -2,7 +2,7 @@
 
 use wardroom_core::{text, write::Write};
 use wardroom_schema::{
-    Body, Refusal, TurnId,
+    Body, Refusal, Text, TurnId,
     runtime::{Change, End, Ended, Ending, Evidence, Guard, NewCard, Opaque, Outcome, Usage},
 };
 
@@ -35,8 +35,20 @@ impl TreeTransaction<'_, '_> {
         Ok(Ended { assignment_id: self.node(n).id, status: self.node(n).status() })
     }
 
+    /// Refuses a reply that would be the assignment's result if the turn completed now, and that does not fit its schema.
+    pub fn check_reply(&self, id: TurnId, reply: &Text) -> Result<(), Refusal> {
+        let node = self.running_assignment(id)?;
+        match self.next_after(id.n, &mut End::new(Ending::Completed, reply.clone()))? {
+            AfterTurn::Settle(_) => self.fitted_result(node, reply).map(drop),
+            AfterTurn::Ask(_) | AfterTurn::Cards(_) | AfterTurn::Wait | AfterTurn::Continue => Ok(()),
+        }
+    }
+
     fn finish(&mut self, turn_id: TurnId, n: u32, mut end: End) -> Result<(), Refusal> {
         let next = self.next_after(turn_id.n, &mut end)?;
+        if matches!(next, AfterTurn::Settle(Outcome::Done)) {
+            end.text = self.fitted_result(self.node(n), &end.text)?;
+        }
         self.save_worker_state(n, end.state.as_ref())?;
         self.mark_seen(n, end.seen.as_ref());
         let final_text = Body::Inline(text::truncate(&end.text, text::MAX_RESULT_BYTES));
@@ -88,6 +100,7 @@ impl TreeTransaction<'_, '_> {
         let node = self.node(turn.node);
         let cards = end.cards.take().unwrap_or_default();
         check_cards(self, &cards)?;
+        self.check_page_calls(node, &cards)?;
         let failure = match (end.kind, end.outcome) {
             (_, None) => Outcome::ProviderError,
             (Ending::Failed, Some(outcome @ (Outcome::ProviderError | Outcome::Denied | Outcome::Refused))) => outcome,

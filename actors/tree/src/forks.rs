@@ -4,7 +4,9 @@ use serde_json::Value;
 use wardroom_core::{outbox::NewRoot, policy::Engine, text, thread};
 use wardroom_schema::{
     Body, CardId, Person, Refusal, RootId, StepId, TokenId, TurnId,
-    runtime::{CardKind, EffectState, Fork, Mode, NewCard, NewEffect, NewFork, Origin, Requester, StepKind},
+    runtime::{
+        CardKind, EffectState, Fork, MessageExtras, Mode, NewCard, NewEffect, NewFork, Origin, Requester, StepKind,
+    },
 };
 
 use super::{TreeTransaction, effects::action_digest};
@@ -48,6 +50,9 @@ impl TreeTransaction<'_, '_> {
             done_when: work.done_when.clone(),
             fork: Some(Box::new(Fork { step_id, output: output.into(), instructions })),
             model,
+            extras: work.extras.as_ref().and_then(|extras| {
+                MessageExtras { thread_name: None, ..self.read_extras(extras) }.for_another_attempt()
+            }),
             ..NewRoot::new(origin, requester, assignee, self.draft.read(&work.brief))
         })
     }
@@ -78,7 +83,7 @@ impl TreeTransaction<'_, '_> {
             Some((open, None)) => Ok(Some(open)),
             None => {
                 let args = effect.args.clone().into();
-                let card = NewCard { kind: CardKind::Approval, title, args, choices: Body::default() };
+                let card = NewCard { kind: CardKind::Approval, title, args, choices: Body::default(), tool_call: None };
                 Ok(Some(self.raise_in_turn(turn, card)?.id))
             }
         }

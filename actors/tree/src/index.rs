@@ -9,8 +9,8 @@ use wardroom_schema::{
     body::stored_json,
     chain::Logged,
     runtime::{
-        Card, CardKind, CardState, Change, Event, Metadata, Outcome, Requester, StepRecord, StepState, Until, Wait,
-        WaitState,
+        Card, CardKind, CardState, Change, Event, Metadata, Outcome, Requester, StepRecord, StepState, ThreadKind,
+        Until, Wait, WaitState,
     },
 };
 
@@ -149,7 +149,24 @@ pub(crate) fn rows(tree: &Tree, events: &[Logged<Event>]) -> Vec<Row> {
     if !events.is_empty() && (tree.live.is_empty() || tree.seq >= LONG_TREE_EVENTS) {
         row(&tables::ROOT_RECORDS, 0, Some(vec![json(&tree.listed_record())]));
     }
+    let first_seq = events.first().map_or(u32::MAX, |logged| logged.seq);
+    if let Some(said) = tree.node(0).moments.last().filter(|said| said.seq >= first_seq && is_conversation(tree)) {
+        let root = tree.node(0);
+        let (assignee, name) = (&root.work.assignee, root.extra(|extras| &extras.thread_name));
+        let cells =
+            vec![text(assignee.thread_id), text(&origin.person), text(&assignee.bot), optional(name), said.at.0.into()];
+        row(&tables::CONVERSATION_ROOTS, 0, Some(cells));
+    }
     rows
+}
+
+/// Whether a tree's root is part of a conversation that its person has with a bot.
+fn is_conversation(tree: &Tree) -> bool {
+    let work = &tree.node(0).work;
+    let asker = if let Requester::Wait { asker, .. } = &work.requester { &**asker } else { &work.requester };
+    matches!(asker, Requester::Person { .. })
+        && matches!(work.assignee.thread_kind, ThreadKind::Standing | ThreadKind::New)
+        && !tree.origin.is_set_apart()
 }
 
 fn assignment(tree: &Tree, node: &Node) -> Vec<Cell> {

@@ -11,6 +11,7 @@ mod cross_tree;
 mod effects;
 mod ending;
 mod enqueue;
+mod extras;
 mod forks;
 mod hold;
 mod index;
@@ -18,6 +19,8 @@ pub mod invariants;
 mod level;
 mod missing_bots;
 mod notices;
+mod output_schema;
+mod page_tools;
 mod questions;
 mod record;
 mod restart;
@@ -40,7 +43,9 @@ pub use coordinate::{CoordinateOutcome, HandOff};
 pub use cross_tree::{CrossTreeIntent, CrossTreeMessage};
 pub use effects::is_same_json;
 pub use enqueue::first_event;
+pub use extras::{MAX_ATTACHMENTS_BYTES, checked_extras};
 use hold::RestoreHold;
+pub use page_tools::{ASK_PERSON_TOOL, MAX_CALL_ID_BYTES};
 pub use restart::LastStop;
 pub use sharing::{RequestKeys, SharedAnswer};
 pub use start::TurnDispatch;
@@ -93,10 +98,11 @@ impl Fold for Tree {
         &tables::EFFECT_RECORDS,
         &tables::THREAD_STEPS,
         &tables::ROOT_METADATA,
+        &tables::CONVERSATION_ROOTS,
         &tables::FORKS,
         &tables::UNSUCCESSFUL_ASSIGNMENTS,
     ];
-    const SNAPSHOT_VERSION: u32 = 2;
+    const SNAPSHOT_VERSION: u32 = 3;
 
     fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };

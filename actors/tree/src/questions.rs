@@ -3,7 +3,9 @@
 use wardroom_core::text;
 use wardroom_schema::{
     Body, CardId, Refusal, Text, TurnId,
-    runtime::{Card, CardKind, CardState, Change, Decision, Level, Line, NewCard, Outcome, Reply, Speaker},
+    runtime::{
+        Card, CardKind, CardState, Change, Decision, Level, Line, MessageExtras, NewCard, Outcome, Reply, Speaker,
+    },
 };
 
 use super::{
@@ -60,6 +62,7 @@ impl TreeTransaction<'_, '_> {
             title: text.into(),
             args: Body::default(),
             choices: Vec::from_iter(default).into(),
+            tool_call: None,
         };
         let state = if deciding { CardState::Deciding } else { CardState::Open };
         self.emit(n, Change::CardRaised { card_id: self.next_card_id(), card, state, typed: true, person_only });
@@ -85,6 +88,7 @@ impl TreeTransaction<'_, '_> {
     pub fn raise_in_turn(&mut self, turn: TurnId, card: NewCard) -> Result<Card, Refusal> {
         let node = self.running_assignment(turn)?;
         check_cards(self, std::slice::from_ref(&card))?;
+        self.check_page_calls(node, std::slice::from_ref(&card))?;
         if node.open_cards.len() >= MAX_OPEN_CARDS {
             return Err(Refusal::invalid(format!(
                 "{MAX_OPEN_CARDS} of this turn's cards are open; wait for one to be decided"
@@ -118,9 +122,20 @@ impl TreeTransaction<'_, '_> {
     }
 
     pub(crate) fn decide_card(&mut self, card: u32, by: Speaker, decision: Decision) {
+        self.decide_card_with(card, by, decision, None);
+    }
+
+    /// `extras` came with the message that answers it.
+    pub(crate) fn decide_card_with(
+        &mut self,
+        card: u32,
+        by: Speaker,
+        decision: Decision,
+        extras: Option<Box<MessageExtras>>,
+    ) {
         let Card { id: card_id, assignment_id, .. } = self.card(card).card;
         let n = assignment_id.n;
-        self.emit(n, Change::CardDecided { card_id, by, decision });
+        self.emit(n, Change::CardDecided { card_id, by, decision, extras });
         self.unpark(n);
     }
 
@@ -159,7 +174,13 @@ impl TreeTransaction<'_, '_> {
         if !card.state.awaits_answer() && !replaces && !stopped {
             return Err(Refusal::QuestionClosed);
         }
-        check_decision(card.kind, &self.draft.read(&card.choices), &decision)?;
+        match &decision {
+            // A tool may return nothing.
+            Decision { allow: None, choice: None, text: Some(result) } if card.tool_call.is_some() => {
+                text::check_size("a tool's result", result.whole(), text::MAX_MESSAGE_BYTES)?;
+            }
+            _ => check_decision(card.kind, &self.draft.read(&card.choices), &decision)?,
+        }
         let node = self.node(n);
         let is_late_correction = replaces && node.outcome() != Some(Outcome::Stopped);
         let is_late_correction = is_late_correction && (node.unfinished_turn().is_some() || !node.is_live());
@@ -167,7 +188,7 @@ impl TreeTransaction<'_, '_> {
         self.decide_card(id.n, by.clone(), decision);
         if let Some(correction) = correction {
             let text = self.draft.read_with(|bodies| compose_paragraph(&correction, bodies)).into();
-            self.steer(n, Line { from: by, origin: self.origin.clone(), text, metadata: None });
+            self.steer(n, Line::new(by, self.origin.clone(), text));
         }
         Ok(())
     }
@@ -188,7 +209,7 @@ impl TreeTransaction<'_, '_> {
                 continue;
             };
             self.emit(child, Change::CardClosed { card_id: id, state: CardState::Closed });
-            let (card_id, card) = (self.next_card_id(), NewCard { kind, title, args, choices });
+            let (card_id, card) = (self.next_card_id(), NewCard { kind, title, args, choices, tool_call: None });
             self.emit(
                 child,
                 Change::CardRaised { card_id, card, state: CardState::Open, typed: true, person_only: false },

@@ -1,6 +1,6 @@
 //! Starting a turn: the root's own check of what the supervisor admitted.
 
-use wardroom_core::policy::Policy;
+use wardroom_core::policy::{Engine, Policy};
 use wardroom_schema::{
     AssignmentId, Text, TokenId, TurnId,
     body::ComposedText,
@@ -147,7 +147,8 @@ impl Tree {
                 past.describe_turn(policy, TurnId { n: first, ..id }, questions);
             return Turn { envelope, settled, asked, ..self.describe_turn(policy, id, dispatch) };
         }
-        let Node { work, .. } = self.node(turn.node);
+        let node = self.node(turn.node);
+        let work = &node.work;
         let bot = policy.bots.get(&work.assignee.bot);
         let inputs = &turn.inputs;
         let report = |child: &u32| {
@@ -159,6 +160,12 @@ impl Tree {
             (inputs.cut.is_some(), RestartNote::Cut),
             (!inputs.cut_children.is_empty(), RestartNote::Teammates),
         ];
+        let capabilities = bot.map(|bot| bot.capabilities).unwrap_or_default();
+        // A worker is given the brief on every turn. An engine that remembers the request remembers its images too.
+        let has_request =
+            bot.is_none_or(|bot| bot.engine == Engine::Worker) || envelope::states_assignment(turn.kind, capabilities);
+        let mut attachments = if has_request { node.extra(|extras| &extras.attachments) } else { Vec::new() };
+        attachments.extend(self.answer_attachments(&inputs.decided));
         let mut described = Turn {
             id,
             token: String::new(),
@@ -172,6 +179,9 @@ impl Tree {
             brief: work.brief.clone(),
             envelope: ComposedText::default(),
             answer: inputs.answer.clone(),
+            attachments,
+            tools: node.extra(|extras| &extras.tools),
+            output_schema: node.extra(|extras| &extras.output_schema),
             decided: inputs.decided.iter().map(|&card| self.card(card).card.clone()).collect(),
             settled: inputs.repeated_results.iter().chain(&turn.settled).map(report).collect(),
             asked: turn.asked.iter().map(|&child| self.record(child)).collect(),
@@ -188,12 +198,7 @@ impl Tree {
             fork_of: work.fork.as_ref().map(|fork| fork.step_id),
             lease_ms: policy.limits.worker_lease.0.as_millis().try_into().unwrap_or(u64::MAX),
         };
-        described.envelope = envelope::of_turn(
-            self,
-            &described,
-            bot.map(|bot| bot.capabilities).unwrap_or_default(),
-            &dispatch.questions,
-        );
+        described.envelope = envelope::of_turn(self, &described, capabilities, &dispatch.questions);
         // These were decided while the cut turn ran. The envelope stays as that turn had it.
         described.decided.extend(turn.decided.iter().map(|&card| self.card(card).card.clone()));
         described

@@ -12,8 +12,8 @@ use wardroom_schema::{
     AssignmentId, Body, CardId, EffectId, Refusal, RootId, Text, Timestamp, TokenId, TurnId,
     chain::Digest,
     runtime::{
-        Card, CardKind, CardState, Clocks, Effect, Evidence, Guard, ItemKind, Line, Origin, Outcome, RestartNote,
-        Status, StepRecord, TurnKind, Usage, Wait, WaitKind, Work,
+        Card, CardKind, CardState, Clocks, Effect, Evidence, Guard, ItemKind, Line, MessageExtras, Origin, Outcome,
+        RestartNote, Status, StepRecord, TurnKind, Usage, Wait, WaitKind, Work,
     },
 };
 
@@ -200,6 +200,8 @@ pub struct RaisedCard {
     pub card: Card,
     /// Whether the card represents a question asked in a turn's text.
     pub asked_in_text: bool,
+    /// What came with the message that answered it.
+    pub(crate) answer_extras: Option<Box<MessageExtras>>,
     /// Server downtime since the card's reminder.
     pub(crate) downtime: Duration,
 }

@@ -76,7 +76,7 @@ impl TreeTransaction<'_, '_> {
     /// Makes new work in the same thread of each line that no turn saw.
     pub(crate) fn forward_lines(&mut self, n: u32) {
         for number in self.unseen_lines(n).collect::<Vec<_>>() {
-            let Line { from, origin, text, metadata } = self.line(number).line.clone();
+            let Line { from, origin, text, metadata, extras } = self.line(number).line.clone();
             let assignee = self.node(n).work.assignee.clone();
             let to = match self.awaiting_sender(n, &from) {
                 Some(sender) => self.add_assignment(self.child_work(sender, assignee, text), true),
@@ -88,7 +88,8 @@ impl TreeTransaction<'_, '_> {
                         Speaker::Chief { .. } | Speaker::Default => Requester::Person { name: origin.person.clone() },
                     };
                     let root = NewRoot::new(origin, requester, assignee, self.draft.read(&text));
-                    self.queue_new_root(NewRoot { metadata, ..root }).assignment()
+                    let extras = extras.map(|extras| Box::new(self.read_extras(&extras)));
+                    self.queue_new_root(NewRoot { metadata, extras, ..root }).assignment()
                 }
             };
             self.emit(n, Change::LineForwarded { line: number, to: Some(to) });

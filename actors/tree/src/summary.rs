@@ -35,7 +35,7 @@ pub struct AssignmentUpdate {
     /// Set when the assignment is enqueued, and again after a restart.
     pub facts: Option<AssignmentFacts>,
     pub stage: SchedulingStage,
-    /// When the assignment raised its open question, if it has one that text can answer.
+    /// When the assignment raised an open card that a message settles: a question, or a call of a page's tool.
     pub asked_at: Option<Timestamp>,
     /// Whether the assignment ended, parked, was cut or had a card decided, which is what a long poll waits for.
     pub wakes_pollers: bool,
@@ -147,7 +147,8 @@ impl CommitSummary {
 
 fn assignment_update(tree: &Tree, node: &Node) -> AssignmentUpdate {
     // A new message to a held tree's thread is new work, not an answer.
-    let asked_at = if tree.hold.is_some() { None } else { tree.questions(node.id.n).last().map(|card| card.raised_at) };
+    let asked = tree.open_page_calls(node.id.n).chain(tree.questions(node.id.n)).last();
+    let asked_at = if tree.hold.is_some() { None } else { asked.map(|card| card.raised_at) };
     AssignmentUpdate { id: node.id, facts: None, stage: stage(tree, node), asked_at, wakes_pollers: false }
 }
 

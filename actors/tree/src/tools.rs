@@ -3,7 +3,7 @@
 use wardroom_core::thread::ThreadFacts;
 use wardroom_schema::{
     BotId, Refusal, Text, TurnId,
-    runtime::{Attempt, Change, Delivery, Lineage, Mode, Receipt, Record, Requester, Work},
+    runtime::{Attachment, Attempt, Change, Delivery, Lineage, MessageExtras, Mode, Receipt, Record, Requester, Work},
 };
 
 use super::TreeTransaction;
@@ -37,7 +37,13 @@ impl TreeTransaction<'_, '_> {
     }
 
     /// Retries failed work for a Chief, in the work's original thread, as a child of this turn.
-    pub fn retry_as_child(&mut self, turn: TurnId, failed: &Record, attempt: Attempt) -> Result<Receipt, Refusal> {
+    pub fn retry_as_child(
+        &mut self,
+        turn: TurnId,
+        failed: &Record,
+        attachments: Vec<Attachment>,
+        attempt: Attempt,
+    ) -> Result<Receipt, Refusal> {
         let sender = self.running_assignment(turn)?.id.n;
         let bot = &failed.assignee.bot;
         self.check_chief_of(sender, bot)?;
@@ -48,10 +54,18 @@ impl TreeTransaction<'_, '_> {
         self.check_ancestors(sender, bot, false)?;
         let work = self.child_work(sender, failed.assignee.clone(), failed.brief.clone());
         let mode = if failed.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
+        let extras = MessageExtras { attachments, ..MessageExtras::default() }.unless_empty();
         let n = self.next_id(0).n;
         self.enqueue(
             sender,
-            vec![Work { mode, done_when: failed.done_when.clone(), rework: true, retry_of: Some(attempt), ..work }],
+            vec![Work {
+                mode,
+                extras,
+                done_when: failed.done_when.clone(),
+                rework: true,
+                retry_of: Some(attempt),
+                ..work
+            }],
         )?;
         Ok(self.receipt(n, Delivery::Work, false))
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wardroom_schema::{
     AssignmentId, Body, Text, Timestamp,
     body::{ComposedText, Excerpt, Paragraph},
-    runtime::{Change, Ending, Entry, EntryKind, Reconciled, Requester, UnitRole},
+    runtime::{Change, Ending, Entry, EntryKind, MessageExtras, Reconciled, Requester, UnitRole},
 };
 
 use super::{Node, Phase, Tree};
@@ -15,7 +15,7 @@ const RUNTIME: &str = "wardroom";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Moment {
     pub seq: u32,
-    at: Timestamp,
+    pub(crate) at: Timestamp,
     pub kind: MomentKind,
 }
 
@@ -35,6 +35,8 @@ pub enum MomentKind {
     Decision {
         by: Text,
         words: Body,
+        card: u32,
+        extras: Option<Box<MessageExtras>>,
     },
     Ended,
     Joined {
@@ -58,9 +60,10 @@ impl Moment {
                 MomentKind::Reply { turn: turn_id.n }
             }
             Change::CardRaised { card_id, .. } => MomentKind::Card(card_id.n),
-            Change::CardDecided { by, decision, .. } => {
+            Change::CardDecided { card_id, by, decision, extras } => {
                 let allowed = decision.allow.map(|allow| if allow { "allowed" } else { "denied" }.into());
-                MomentKind::Decision { by: by.name().into(), words: decision.words().or(allowed).unwrap_or_default() }
+                let words = decision.words().or(allowed).unwrap_or_default();
+                MomentKind::Decision { by: by.name().into(), words, card: card_id.n, extras: extras.clone() }
             }
             Change::Settled { .. } => MomentKind::Ended,
             Change::Joined { leader } => MomentKind::Joined { leader: *leader },
@@ -97,10 +100,14 @@ impl Tree {
         let entry = |kind, from: &str, text: ComposedText| Some(Entry::new(moment.at, node.id, kind, from, text));
         let note = |words: Text| entry(EntryKind::Note, RUNTIME, ComposedText::Whole(words));
         match &moment.kind {
-            MomentKind::Enqueued => entry(EntryKind::Message, name(&node.work.requester), (&node.work.brief).into()),
+            MomentKind::Enqueued => {
+                let message = entry(EntryKind::Message, name(&node.work.requester), (&node.work.brief).into())?;
+                Some(with_extras(message, node.work.extras.as_deref()))
+            }
             MomentKind::Line(line) => {
                 let line = &self.line(*line).line;
-                entry(EntryKind::Message, line.from.name(), (&line.text).into())
+                let message = entry(EntryKind::Message, line.from.name(), (&line.text).into())?;
+                Some(with_extras(message, line.extras.as_deref()))
             }
             MomentKind::Reply { turn } => entry(EntryKind::Reply, bot, self.turn(*turn).final_text.as_ref()?.into()),
             MomentKind::ReplyBeforeQuestion { turn } => {
@@ -112,7 +119,11 @@ impl Tree {
                 let card = &self.card(*card).card;
                 Some(Entry { card: Some(card.clone()), ..entry(EntryKind::Question, bot, (&card.title).into())? })
             }
-            MomentKind::Decision { by, words } => entry(EntryKind::Answer, by, words.into()),
+            MomentKind::Decision { by, words, card, extras } => {
+                let page_call = Some(&self.card(*card).card).filter(|card| card.tool_call.is_some());
+                let answer = Entry { card: page_call.cloned(), ..entry(EntryKind::Answer, by, words.into())? };
+                Some(with_extras(answer, extras.as_deref()))
+            }
             MomentKind::Ended => match &node.phase {
                 Phase::Ended { result: Some(result), .. } => entry(EntryKind::Reply, bot, result.into()),
                 // A unit's report is complete in itself, and needs no entry for its outcome.
@@ -129,6 +140,11 @@ impl Tree {
             MomentKind::Restarted { detail } => note(detail.clone()),
         }
     }
+}
+
+fn with_extras(entry: Entry, extras: Option<&MessageExtras>) -> Entry {
+    let Some(MessageExtras { message_id, attachments, .. }) = extras else { return entry };
+    Entry { message_id: message_id.clone(), attachments: attachments.clone(), ..entry }
 }
 
 fn name(requester: &Requester) -> &str {

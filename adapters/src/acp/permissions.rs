@@ -157,6 +157,7 @@ impl<'a> PermissionGate<'a> {
                     title,
                     args,
                     choices: Body::default(),
+                    tool_call: None,
                 });
                 let number = self.next_request_number;
                 self.next_request_number += 1;

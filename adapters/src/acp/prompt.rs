@@ -114,7 +114,11 @@ impl<'a> PromptRunner<'a> {
         } else {
             PartialReply::of(turn).map(|_| Value::Null.into())
         };
-        End { evidence: Some(self.gate.close(self.answered).await), state, ..end }
+        let mut evidence = self.gate.close(self.answered).await;
+        if self.session.leaves_out_images(self.running) {
+            evidence.errors.push("The agent takes no images, and answers without the message's.".into());
+        }
+        End { evidence: Some(evidence), state, ..end }
     }
 
     async fn drive(&mut self, agent: &AcpAgent) -> Result<StopReason, AgentError> {
@@ -123,7 +127,7 @@ impl<'a> PromptRunner<'a> {
         let id = self.session.id().clone();
         self.gate.open().await?;
         let mut events = agent.listen();
-        let mut prompt = self.session.prompt(running);
+        let mut prompt = self.session.prompt(running)?;
         if self.reply.is_mid_line() {
             prompt.push(format!("\n\n{CONTINUE_ANSWER}").into());
         }

@@ -6,15 +6,18 @@ use agent_client_protocol::{
     JsonRpcRequest,
     schema::ProtocolVersion,
     v1::schema::{
-        AgentCapabilities, ContentBlock, Cost, HttpHeader, Implementation, InitializeRequest, LoadSessionRequest,
-        McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest, SessionId, SystemPrompt,
+        AgentCapabilities, ContentBlock, Cost, HttpHeader, ImageContent, Implementation, InitializeRequest,
+        LoadSessionRequest, McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest, SessionId, SystemPrompt,
     },
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wardroom_core::Result;
 use wardroom_runtime::turns::Checkpoint;
-use wardroom_schema::{AssignmentId, Text, runtime::Usage};
+use wardroom_schema::{
+    AssignmentId, Text,
+    runtime::{Attachment, Usage},
+};
 
 use super::{
     AgentError,
@@ -43,12 +46,15 @@ const SESSION_ENTRY: u64 = 0;
 /// How many of a session's assignments are tracked until they end. Past this limit, the oldest are dropped.
 const MAX_OPEN_ASSIGNMENTS: usize = 64;
 const NO_TOOLS: &str = "You cannot reach Wardroom's tools, such as coordinate_bots, so do the work yourself.";
+const NO_IMAGES: &str =
+    "\n\nYou take no images, so you cannot see them. Tell the sender so, and do not guess what they show.";
 const NO_BACKGROUND_WORK: &str = "Whatever you leave running is killed when you end your turn, and nothing tells you when \
                                   it would have finished. Wait for every command that you need before you answer.";
 
 pub struct AcpSession {
     pub mode: Option<RequiredMode>,
     pub supports_steering: bool,
+    takes_images: bool,
     stored: StoredSession,
     /// What the agent must be told ahead of the envelope.
     preface: Vec<String>,
@@ -130,6 +136,7 @@ impl AcpSession {
         }
         let supports_steering = Value::from(initialized.meta.unwrap_or_default())["steering"]["supported"] == true;
         let directories = session_options::additional_directories(running, initialized.agent_info.as_ref()).await?;
+        let takes_images = initialized.agent_capabilities.prompt_capabilities.image;
         let opener = SessionOpener::new(running, handle, initialized.agent_capabilities, directories);
         let restored = opener.restore().await?;
         let is_new = restored.is_none();
@@ -154,7 +161,7 @@ impl AcpSession {
         let calls = CallLog::load(running)?.earlier_calls_note(running, &unfinished, is_new).await;
         let standing_notes = new_instructions.into_iter().chain(toolless).chain([format!("{NO_BACKGROUND_WORK}\n\n")]);
         let preface = standing_notes.chain(notes).chain(calls).collect();
-        let session = Self { mode, supports_steering, stored, preface, unfinished, previous };
+        let session = Self { mode, supports_steering, takes_images, stored, preface, unfinished, previous };
         save_session(running, Some(&session.stored)).await?;
         Ok(session)
     }
@@ -163,8 +170,23 @@ impl AcpSession {
         &self.stored.session
     }
 
-    pub fn prompt(&self, running: &EngineTurn) -> Vec<ContentBlock> {
-        self.preface.iter().map(String::as_str).chain([&**running.turn.envelope.whole()]).map(Into::into).collect()
+    pub fn prompt(&self, running: &EngineTurn) -> Result<Vec<ContentBlock>> {
+        let texts = self.preface.iter().map(String::as_str).chain([&**running.turn.envelope.whole()]);
+        let mut prompt: Vec<ContentBlock> = texts.map(Into::into).collect();
+        if self.leaves_out_images(running) {
+            prompt.push(NO_IMAGES.into());
+            return Ok(prompt);
+        }
+        for Attachment { media_type, data } in &running.turn.attachments {
+            let base64 = running.context.runtime.store().bodies().read(data)?;
+            prompt.push(ContentBlock::Image(ImageContent::new(base64.to_string(), media_type.to_string())));
+        }
+        Ok(prompt)
+    }
+
+    /// Whether the turn has images that the agent does not take.
+    pub fn leaves_out_images(&self, running: &EngineTurn) -> bool {
+        !self.takes_images && !running.turn.attachments.is_empty()
     }
 
     /// Records that the agent has read the preface. Only an answered prompt proves that.

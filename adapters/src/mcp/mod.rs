@@ -3,12 +3,11 @@
 mod argument_names;
 mod connection;
 mod http;
-mod image;
 mod incoming;
 mod json_text;
 mod listing;
 mod result;
-mod schema;
+pub(crate) mod schema;
 mod settings;
 mod tool;
 
@@ -20,12 +19,12 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
+use wardroom_core::image::CheckedImage;
 use wardroom_schema::Text;
 
 pub(crate) use self::argument_names::with_hash;
 use self::connection::{Connector, McpConnection};
 pub use self::{
-    image::McpImage,
     listing::ToolList,
     settings::{Class, McpServer, McpSettings},
     tool::ListedTool,
@@ -75,7 +74,7 @@ pub(crate) enum McpCallOutcome {
     Answered {
         text: String,
         /// In the order in which `text` numbers them.
-        images: Vec<McpImage>,
+        images: Vec<CheckedImage>,
         failed: bool,
     },
     /// The call was never sent, or was rejected before the tool ran.

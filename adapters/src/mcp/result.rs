@@ -1,19 +1,24 @@
 //! What a model is shown of a tool's result.
 
 use serde_json::Value;
-use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
+use wardroom_core::{
+    image::CheckedImage,
+    text::{MAX_MESSAGE_BYTES, truncate},
+};
 use wardroom_schema::lossy_json;
 
-use super::image::{MAX_IMAGES, McpImage};
 use crate::secrets::Redactor;
 
+/// Anthropic takes 32 MB in a request, which leaves room for the text beside this many of the largest images.
+const MAX_IMAGES: usize = 5;
+const MAX_IMAGE_BASE64_BYTES: usize = 5 << 20;
 /// What the text and `structuredContent` share. The rest of a message is left for the engine's own words.
 const MAX_SHARED_BYTES: usize = MAX_MESSAGE_BYTES - 1024;
 /// The keys that say nothing of their value. SDKs wrap a tool's one value in `result`, and the reference servers in `content`.
 const WRAPPER_KEYS: [&str; 2] = ["result", "content"];
 
 /// A result's text and its images. The text names each block that is not text, in its place.
-pub fn show(result: &Value, secrets: &Redactor) -> (String, Vec<McpImage>) {
+pub fn show(result: &Value, secrets: &Redactor) -> (String, Vec<CheckedImage>) {
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let mut images = Vec::new();
     let mut lines = Vec::new();
@@ -48,12 +53,12 @@ fn base64_of(block: &Value) -> Option<&str> {
 }
 
 /// Names a block that is not text, and adds it to `images` if a model can be shown it.
-fn describe(block: &Value, images: &mut Vec<McpImage>) -> String {
+fn describe(block: &Value, images: &mut Vec<CheckedImage>) -> String {
     let media_type = block["mimeType"].as_str().or(block["resource"]["mimeType"].as_str());
     let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str()).filter(|uri| !uri.is_empty());
     let name = [block["type"].as_str(), media_type, uri].into_iter().flatten().collect::<Vec<_>>().join(" ");
     let is_labelled_image = block["type"] == "image" || media_type.is_some_and(|label| label.starts_with("image/"));
-    match base64_of(block).map(McpImage::from_base64) {
+    match base64_of(block).map(read_image) {
         Some(Ok(_)) if images.len() == MAX_IMAGES => {
             format!("({name}: not shown, since only {MAX_IMAGES} images of a result are)")
         }
@@ -96,13 +101,33 @@ fn elide(value: &mut Value, encoded: &[&str]) {
     }
 }
 
+fn read_image(data: &str) -> Result<CheckedImage, &'static str> {
+    let image = CheckedImage::from_base64(data)?;
+    if image.base64.len() > MAX_IMAGE_BASE64_BYTES { Err("it is over 5 MB in base64") } else { Ok(image) }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use super::{super::image::tests::png, *};
+    use base64::{Engine, prelude::BASE64_STANDARD};
 
-    fn show(result: &Value) -> (String, Vec<McpImage>) {
+    use super::*;
+
+    /// The start of a PNG, in base64.
+    fn png(width: u32, height: u32) -> String {
+        BASE64_STANDARD.encode(
+            [&b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"[..], &width.to_be_bytes(), &height.to_be_bytes(), &[8]].concat(),
+        )
+    }
+
+    #[test]
+    fn an_image_over_anthropics_limit_is_refused() {
+        let padded = format!("{}{}", &png(3, 2)[..32], "A".repeat(MAX_IMAGE_BASE64_BYTES));
+        assert_eq!(read_image(&padded), Err("it is over 5 MB in base64"));
+    }
+
+    fn show(result: &Value) -> (String, Vec<CheckedImage>) {
         super::show(result, &Redactor::default().with_secret(b"~~secret~~"))
     }
 
@@ -157,7 +182,7 @@ mod tests {
             r#"{"width":1,"shot":"(named above)"}"#,
         ];
         assert_eq!(text, lines.join("\n"));
-        assert_eq!(images, [png(1, 1), png(2, 2)].map(|base64| McpImage { media_type: "image/png", base64 }));
+        assert_eq!(images, [png(1, 1), png(2, 2)].map(|base64| CheckedImage { media_type: "image/png", base64 }));
     }
 
     #[test]

@@ -19,6 +19,7 @@ use wardroom_tree::{MAX_STEP_NAME_BYTES, StepOutcome, StepStart, text::defuse};
 
 use super::{
     answer::RecordedResult,
+    page_tools,
     toolbox::{AskPersonArgs, McpTool, ModelTool, ToolSource, find_tool, sanitize_name},
     turn::ModelTurn,
     with_heartbeat,
@@ -109,6 +110,7 @@ impl<'a> ModelTurn<'a> {
                     recorded.card = Some(decided.id.n);
                     let who = decided.decided_by.as_ref().map_or("The person", Speaker::name);
                     match (card.kind, &decided.decision) {
+                        _ if card.tool_call.is_some() => page_tools::result(decided),
                         (CardKind::Question, _) => CallStage::Done(answer(decided)),
                         (_, Some(Decision { allow: Some(true), .. })) => {
                             self.run_call(kind, CallStep { allowed_by: Some(who.into()), ..recorded }).await?;
@@ -144,7 +146,7 @@ impl<'a> ModelTurn<'a> {
             Some(ToolSource::Mcp(tool)) => tool.class == Class::Read,
             Some(ToolSource::Workspace(_, tool)) => tool.only_reads(),
             Some(ToolSource::Runtime) => call.name.parse().is_ok_and(RuntimeTool::is_safe_to_repeat),
-            Some(ToolSource::AskPerson) | None => false,
+            Some(ToolSource::AskPerson | ToolSource::Page) | None => false,
         }
     }
 
@@ -155,6 +157,7 @@ impl<'a> ModelTurn<'a> {
             // A workspace is the unit's own clone, which its bots were asked to work in.
             ToolSource::Runtime | ToolSource::Workspace(..) => return Ok(None),
             ToolSource::AskPerson => AskPersonArgs::card(&call.args)?,
+            ToolSource::Page => page_tools::card(call),
             ToolSource::Mcp(tool) if tool.class != Class::Read && turn.mode == Mode::Consult => {
                 return Err(Refusal::ConsultOnly.to_string());
             }
@@ -165,6 +168,7 @@ impl<'a> ModelTurn<'a> {
                     title,
                     args: call.args.clone().into(),
                     choices: Body::default(),
+                    tool_call: None,
                 };
                 // A denial stands even if a reload has since given the tool a milder class.
                 if !needs_card(tool.class, turn.level) && !self.unused_cards(step).any(|decided| is_for(decided, &card))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wardroom_schema::AssignmentId;
 
-use super::omissions::HistoryPart;
+use super::{attachments::AttachedImage, omissions::HistoryPart};
 use crate::providers::ModelStep;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ pub enum HistoryEntry {
 }
 
 impl HistoryEntry {
+    pub fn as_prompt(&self) -> Option<&PromptEntry> {
+        if let Self::Prompt(prompt) = self { Some(prompt) } else { None }
+    }
+
     pub fn as_line(&self) -> Option<&str> {
         if let Self::Line(line) = self { Some(line) } else { None }
     }
@@ -42,20 +46,27 @@ pub struct PromptEntry {
     pub text: String,
     /// The prompt's assignment, until that is known to have ended.
     pub open: Option<AssignmentId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<AttachedImage>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredPrompt {
     Format1(String),
-    Current { text: String, open: Option<AssignmentId> },
+    Current {
+        text: String,
+        open: Option<AssignmentId>,
+        #[serde(default)]
+        images: Vec<AttachedImage>,
+    },
 }
 
 impl From<StoredPrompt> for PromptEntry {
     fn from(stored: StoredPrompt) -> Self {
         match stored {
-            StoredPrompt::Format1(text) => Self { text, open: None },
-            StoredPrompt::Current { text, open } => Self { text, open },
+            StoredPrompt::Format1(text) => Self { text, open: None, images: Vec::new() },
+            StoredPrompt::Current { text, open, images } => Self { text, open, images },
         }
     }
 }

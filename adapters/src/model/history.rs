@@ -5,11 +5,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use wardroom_core::{Result, steps::SentRequest};
+use wardroom_core::{BodyReader, Result, steps::SentRequest};
 use wardroom_schema::runtime::{HistoryRole, Seen, Steer};
 use wardroom_tree::NewHistoryPlace;
 
 use super::{
+    attachments,
     entry::{HistoryChange, HistoryEntry},
     omissions::{HistoryPart, Omissions, OptionalContent},
     window,
@@ -168,6 +169,14 @@ impl ThreadHistory {
         for n in window::entries_to_drop(&self.entries, capacity) {
             self.forget(n);
         }
+    }
+
+    /// Reads the images of the latest messages, so that requests show them.
+    pub fn load_images(&mut self, bodies: &BodyReader) -> Result<()> {
+        let entries = self.entries.values_mut().rev();
+        let prompts =
+            entries.filter_map(|entry| if let HistoryEntry::Prompt(prompt) = entry { Some(prompt) } else { None });
+        attachments::load_images(prompts, bodies)
     }
 
     /// The position of the step that an entry came with.

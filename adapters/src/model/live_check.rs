@@ -69,7 +69,7 @@ async fn check_bot(
     let learned = LearnedAdjustments::default();
     let content = RequestContent { system, tools: tools.into(), response_schema: None };
     let mut writer = RequestWriter::new(endpoint, content, &learned);
-    let answer = ask(&mut writer, &[ModelMessage::User(prompt)]).await;
+    let answer = ask(&mut writer, &[ModelMessage::User(prompt, Vec::new())]).await;
     let answer =
         answer.map_err(|error| format!("The model {name} failed: {}{}", error.message(), error.advice(name, model)))?;
 

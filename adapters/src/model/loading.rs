@@ -38,7 +38,7 @@ pub struct LoadedStep {
 }
 
 /// `None` if it is gone or damaged. Each entry stands by itself, so the rest of a history stays valid.
-fn readable<T>(read: Result<T>) -> Result<Option<T>> {
+pub(super) fn readable<T>(read: Result<T>) -> Result<Option<T>> {
     read.map(Some).or_else(|fault| if fault.is_retryable() { Err(fault) } else { Ok(None) })
 }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod asking;
+mod attachments;
 mod calls;
 mod configured_keys;
 mod culprit;
@@ -9,7 +10,9 @@ mod entry;
 mod history;
 mod live_check;
 mod loading;
+mod mending;
 mod omissions;
+mod page_tools;
 mod probe;
 mod recovery;
 mod request;

@@ -45,9 +45,11 @@ impl OptionalContent {
     }
 
     pub fn is_in(self, conversation: &[ModelMessage]) -> bool {
-        conversation.iter().filter_map(ModelMessage::as_step).any(|step| match self {
-            Self::Reasoning => step.attachments().any(|attached| !attached.is_null()),
-            Self::Images => step.calls.iter().any(|call| !call.images.is_empty()),
+        conversation.iter().any(|message| match self {
+            Self::Reasoning => {
+                message.as_step().is_some_and(|step| step.attachments().any(|attached| !attached.is_null()))
+            }
+            Self::Images => message.has_images(),
         })
     }
 }
@@ -76,6 +78,11 @@ impl Omissions {
     /// Makes a copy of entry `n` what `source` is to be shown.
     pub fn apply(&self, n: u64, entry: &mut HistoryEntry, source: &str) {
         let withholds = |call| self.withholds(HistoryPart { entry: n, call }, source);
+        if let HistoryEntry::Prompt(prompt) = entry
+            && (n <= self.images_through || withholds(None))
+        {
+            prompt.hide_images();
+        }
         let step = match entry {
             HistoryEntry::Step(step) => step,
             HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {

@@ -7,6 +7,7 @@ use super::{
     culprit::Culprit,
     omissions::OptionalContent,
     turn::{MIN_HISTORY_BYTES, ModelTurn},
+    window::latest_prompt,
     with_heartbeat,
 };
 use crate::providers::{ModelMessage, ProviderError, Retries, SizeLimit, adjustment::Adjustment};
@@ -26,6 +27,8 @@ pub(super) struct Recovery {
     stale_through: Option<u64>,
     /// The last entries that went without reasoning and without images before any of this was tried.
     omitted_before: (u64, u64),
+    /// Whether the first request showed the images of the turn's own message.
+    showed_own_images: bool,
 }
 
 impl Recovery {
@@ -43,6 +46,7 @@ impl ModelTurn<'_> {
             has_repeated: false,
             stale_through: None,
             omitted_before: (self.history.omissions.reasoning_through, self.history.omissions.images_through),
+            showed_own_images: self.shows_own_images(),
         }
     }
 
@@ -96,6 +100,11 @@ impl ModelTurn<'_> {
         self.keep_last_adjustment();
         if let Some(through) = recovery.stale_through {
             self.history.detach(through);
+        }
+        if recovery.showed_own_images && !self.shows_own_images() {
+            let name = self.writer.endpoint.name;
+            let note = format!("The model {name} did not take the message's images, and answers without them.");
+            self.record.evidence.errors.push(note.into());
         }
     }
 
@@ -163,8 +172,28 @@ impl ModelTurn<'_> {
         // Providers limit the images in one request, so the latest result keeps its own if earlier ones can go.
         let spares_latest =
             content == OptionalContent::Images && content.is_in(&conversation[..conversation.len() - 1]);
-        let through = self.history.last() - u64::from(spares_latest);
+        let mut through = self.history.last() - u64::from(spares_latest);
+        if content == OptionalContent::Images && self.shows_own_images() {
+            // The person's latest images go only if leaving out all earlier ones has not helped.
+            let earlier = latest_prompt(self.history.entries()) - 1;
+            if self.history.omissions.images_through < earlier && self.has_images_through(earlier) {
+                through = earlier;
+            }
+        }
         self.history.omissions.omit(content, through);
+    }
+
+    /// Whether the message that this turn answers has images, and requests still show them.
+    fn shows_own_images(&self) -> bool {
+        !self.running.turn.attachments.is_empty()
+            && self.history.omissions.images_through < latest_prompt(self.history.entries())
+    }
+
+    fn has_images_through(&self, last: u64) -> bool {
+        self.history.entries().range(..=last).any(|(&n, entry)| {
+            entry.as_prompt().is_some_and(|prompt| !prompt.images.is_empty())
+                || self.history.step(n).is_some_and(|step| step.calls.iter().any(|call| !call.images.is_empty()))
+        })
     }
 
     async fn search_for_cause(

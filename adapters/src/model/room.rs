@@ -69,7 +69,7 @@ async fn attempt(running: &EngineTurn, engine: &ModelEngine, step: StepRef) -> R
         let again = faults.last().map(|why| format!("\n\nAn earlier answer could not be used: {why}."));
         writer.content.system = prompt.system.clone() + &again.unwrap_or_default();
         writer.content.response_schema = Some(prompt.answer_schema.clone());
-        let conversation = [ModelMessage::User(prompt.user.clone())];
+        let conversation = [ModelMessage::User(prompt.user.clone(), Vec::new())];
         let sent = writer.body(&conversation, &[]);
         // A prompt that draws on a vault leaves no content, and any other's goes when its room does.
         let input = if prompt.private {

@@ -59,7 +59,8 @@ impl ModelTurn<'_> {
     fn push_envelope(&mut self) {
         let turn = &self.running.turn;
         let text = self.secrets.redact(turn.envelope.whole());
-        self.history.push(HistoryEntry::Prompt(PromptEntry { text, open: Some(turn.assignment_id) }));
+        let images = turn.attachments.iter().map(Into::into).collect();
+        self.history.push(HistoryEntry::Prompt(PromptEntry { text, open: Some(turn.assignment_id), images }));
     }
 
     /// Adds the envelope, and moves the step `n` past it, so that its results are read last.
@@ -84,7 +85,7 @@ impl ModelTurn<'_> {
             return Some(self.move_past_envelope(n, step));
         }
         // The calls' results say what was decided. The envelope is needed only for any other news.
-        if !turn.settled.is_empty() || !turn.asked.is_empty() {
+        if !turn.settled.is_empty() || !turn.asked.is_empty() || !turn.attachments.is_empty() {
             self.push_envelope();
         }
         Some(n)

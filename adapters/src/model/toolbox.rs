@@ -11,8 +11,9 @@ use wardroom_schema::{
     BotId, Text,
     runtime::{CardKind, NewCard, ToolSpec},
 };
+use wardroom_tree::ASK_PERSON_TOOL;
 
-use super::{ModelEngine, TurnError, with_heartbeat, workspace_calls::workspace_tools};
+use super::{ModelEngine, TurnError, page_tools::add_page_tools, with_heartbeat, workspace_calls::workspace_tools};
 use crate::{
     mcp::{self, Class},
     providers::ToolDefinition,
@@ -33,6 +34,8 @@ pub struct ModelTool {
 pub enum ToolSource {
     Runtime,
     AskPerson,
+    /// It runs in the caller's page.
+    Page,
     Workspace(Arc<Workspace>, WorkspaceTool),
     Mcp(McpTool),
 }
@@ -81,6 +84,7 @@ pub async fn gather(
     tools.extend(workspace_tools(running).await?);
     let added = add_mcp_tools(&mut tools, running.bot(), &running.settings, engine, secrets);
     with_heartbeat(running, added).await.map_err(TurnError::Provider)?;
+    add_page_tools(&mut tools, running.turn.tools.whole()).map_err(TurnError::Provider)?;
     Ok(tools)
 }
 
@@ -170,7 +174,7 @@ impl AskPersonArgs {
             "choices": {"type": "array", "items": {"type": "string"}, "description": "A few short answers to pick from"},
         });
         let definition = ToolDefinition {
-            name: "ask_person".into(),
+            name: ASK_PERSON_TOOL.into(),
             description: "Puts a question to the person, and gives their answer.".into(),
             schema: json!({"type": "object", "properties": properties, "required": ["question"]}),
         };
@@ -189,6 +193,7 @@ impl AskPersonArgs {
             title: question.into(),
             args: Value::Null.into(),
             choices: choices.into(),
+            tool_call: None,
         })
     }
 }

@@ -128,7 +128,7 @@ impl ModelTurn<'_> {
         loop {
             let (ContextWindow { mut messages, size, .. }, hidden_tools) =
                 self.trial_window(suspects, &trial, omissions.clone());
-            ModelMessage::push_user(&mut messages, TRIAL_NOTE.into());
+            ModelMessage::push_user(&mut messages, TRIAL_NOTE.into(), Vec::new());
             let body = self.writer.body(&messages, &hidden_tools);
             let input = self.secrets.redact_json(serde_json::from_slice::<Value>(&body).map_err(|_| Fault::Bug)?);
             let start = StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input);

@@ -104,6 +104,7 @@ impl<'a> ModelTurn<'a> {
     pub async fn run(mut self) -> Result<End, TurnError> {
         let max_answers = self.running.bot().steps.unwrap_or(DEFAULT_MAX_STEPS);
         let mut next = self.start().await?;
+        self.history.load_images(self.running.context.runtime.store().bodies())?;
         if matches!(next, Next::Ask) {
             self.show_diff_to_reviewer().await?;
         }
@@ -127,9 +128,11 @@ impl<'a> ModelTurn<'a> {
                         "reached its limit of output before it said anything. Raise max_tokens in [models.{name}]."
                     )));
                 }
-                Next::Follow(_, Verdict::Empty { .. }) if self.ends_with_closing_tool() => {
-                    return Ok(End::new(Ending::Completed, &**said));
-                }
+                Next::Follow(_, Verdict::Empty { .. }) if self.ends_with_closing_tool() => match self.complete().await?
+                {
+                    Some(end) => return Ok(end),
+                    None => Next::Ask,
+                },
                 Next::Follow(_, Verdict::Empty { .. }) => {
                     let is_first = self.reply.answers == 1 && self.running.turn.kind == TurnKind::First;
                     if is_first || self.reply.empty_answers > 1 {
@@ -148,8 +151,10 @@ impl<'a> ModelTurn<'a> {
                 Next::Follow(entry, Verdict::Final) => {
                     // A line that came during the last answer gets a step of its own, or else runs next as new work.
                     let unseen = self.record.log.commit(StepBatch::default()).await?.steer;
-                    if is_last || (unseen.is_empty() && entry == Some(self.history.last())) {
-                        return Ok(End::new(Ending::Completed, &**said));
+                    if (is_last || (unseen.is_empty() && entry == Some(self.history.last())))
+                        && let Some(end) = self.complete().await?
+                    {
+                        return Ok(end);
                     }
                     Next::Ask
                 }

@@ -35,9 +35,11 @@ pub fn images_size(images: &[Image]) -> usize {
 pub fn entry_size(entry: &HistoryEntry) -> usize {
     let json = |value: &Value| value.to_string().len();
     match entry {
-        HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
-            MESSAGE_OVERHEAD_BYTES + text.len()
+        // The bytes of a message's images have a bound of their own, so only their tokens count here.
+        HistoryEntry::Prompt(prompt) => {
+            MESSAGE_OVERHEAD_BYTES + prompt.text.len() + prompt.images.len() * MIN_IMAGE_BYTES
         }
+        HistoryEntry::Line(text) => MESSAGE_OVERHEAD_BYTES + text.len(),
         HistoryEntry::Step(step) => {
             let calls = step.calls.iter().map(|call| {
                 2 * MESSAGE_OVERHEAD_BYTES + json(&call.args) + call.stage.result().len() + images_size(&call.images)
@@ -95,9 +97,11 @@ impl ContextWindow {
                 HistoryEntry::Step(step) => {
                     messages.push(ModelMessage::Assistant(normalize_step(step, n, source, &mut ids)))
                 }
-                HistoryEntry::Prompt(PromptEntry { text, .. }) | HistoryEntry::Line(text) => {
+                HistoryEntry::Line(text) => ModelMessage::push_user(&mut messages, text, Vec::new()),
+                HistoryEntry::Prompt(entry) => {
+                    let (text, images) = entry.into_message();
                     let text = if n == prompt && has_gap { format!("{text}\n\n{STEPS_LEFT_OUT}") } else { text };
-                    ModelMessage::push_user(&mut messages, text);
+                    ModelMessage::push_user(&mut messages, text, images);
                 }
             }
         }

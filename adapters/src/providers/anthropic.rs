@@ -85,7 +85,10 @@ fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>
     };
     for message in conversation {
         match message {
-            ModelMessage::User(words) => add("user", vec![json!({"type": "text", "text": words})]),
+            ModelMessage::User(words, images) => {
+                add("user", vec![json!({"type": "text", "text": words})]);
+                add("user", images.iter().map(|image| Anthropic.image_part(image)).collect());
+            }
             ModelMessage::Assistant(step) => {
                 add("assistant", assistant_blocks(step));
                 add("user", step.calls.iter().map(tool_result_block).collect());

@@ -63,8 +63,8 @@ fn messages(request: &ModelRequest, conversation: &[ModelMessage]) -> Vec<Value>
     for message in conversation {
         let step = match message {
             ModelMessage::Assistant(step) => step,
-            ModelMessage::User(words) => {
-                add_user_message(&mut messages, words.as_str().into());
+            ModelMessage::User(words, images) => {
+                add_user_message(&mut messages, ChatCompletions.content(words, images));
                 continue;
             }
         };

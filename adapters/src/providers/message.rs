@@ -45,7 +45,8 @@ pub struct ToolDefinition {
 /// A message in a request. The first is a `User`, no two `User`s are adjacent, none is empty, and no two calls share an
 /// id.
 pub enum ModelMessage {
-    User(String),
+    /// Words, and the images that follow them.
+    User(String, Vec<Image>),
     Assistant(ModelStep),
 }
 
@@ -54,11 +55,21 @@ impl ModelMessage {
         if let Self::Assistant(step) = self { Some(step) } else { None }
     }
 
+    pub fn has_images(&self) -> bool {
+        match self {
+            Self::User(_, images) => !images.is_empty(),
+            Self::Assistant(step) => step.calls.iter().any(|call| !call.images.is_empty()),
+        }
+    }
+
     /// Adds a user's words to a conversation, within its last message if that is a user's too.
-    pub fn push_user(conversation: &mut Vec<Self>, words: String) {
+    pub fn push_user(conversation: &mut Vec<Self>, words: String, images: Vec<Image>) {
         match conversation.last_mut() {
-            Some(Self::User(earlier)) => earlier.extend(["\n\n", &words]),
-            Some(Self::Assistant(_)) | None => conversation.push(Self::User(words)),
+            Some(Self::User(earlier, earlier_images)) => {
+                earlier.extend(["\n\n", &words]);
+                earlier_images.extend(images);
+            }
+            Some(Self::Assistant(_)) | None => conversation.push(Self::User(words, images)),
         }
     }
 }

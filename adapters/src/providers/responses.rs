@@ -60,7 +60,9 @@ impl WireFormat for Responses {
         let mut input = Vec::new();
         for message in conversation {
             match message {
-                ModelMessage::User(words) => input.push(json!({"role": "user", "content": words})),
+                ModelMessage::User(words, images) => {
+                    input.push(json!({"role": "user", "content": self.content(words, images)}))
+                }
                 ModelMessage::Assistant(step) => {
                     input.extend(output_items(step));
                     input.extend(step.calls.iter().map(|call| {

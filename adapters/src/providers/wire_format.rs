@@ -85,9 +85,13 @@ pub trait WireFormat: Sync {
         std::iter::once(self.text_part(text)).chain(images.iter().map(|image| self.image_part(image))).collect()
     }
 
+    /// A plain string where there are no images, which is all that some servers take.
+    fn content(&self, text: &str, images: &[Image]) -> Value {
+        if images.is_empty() { text.into() } else { self.text_with_images(text, images) }
+    }
+
     /// A call's result, for an API that takes pictures in one.
     fn result_content(&self, call: &ModelCall) -> Value {
-        let result = call.stage.result();
-        if call.images.is_empty() { result.into() } else { self.text_with_images(result, &call.images) }
+        self.content(call.stage.result(), &call.images)
     }
 }

@@ -119,6 +119,17 @@ impl EngineTurn {
         format!("{tool}: it failed (error {})", self.context.runtime.tokens().fingerprint(error)).into()
     }
 
+    /// What is wrong with `reply`, if it would be the assignment's result and does not fit the caller's schema.
+    pub async fn fault_in_reply(&self, reply: &str) -> Result<Option<String>> {
+        if self.turn.output_schema.is_empty() {
+            return Ok(None);
+        }
+        match self.retry(|| self.context.turns.check_reply(self.turn.id, reply.into())).await {
+            Err(Fault::Refused(Refusal::UnfitResult { why })) => Ok(Some(why)),
+            checked => checked.map(|()| None),
+        }
+    }
+
     pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
         Ok(self.retry(|| self.context.tools.tools(&self.caller, self.turn.id)).await?.tools)
     }

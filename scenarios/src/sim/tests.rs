@@ -76,7 +76,7 @@ fn a_reload_reaches_work_whose_first_commit_is_under_way() {
         }
     });
     let rig = rig.unwrap();
-    let message = Message { text: "Hello".into(), thread: None, metadata: None };
+    let message = Message { text: "Hello".into(), ..Message::default() };
     let services = &rig.services;
     let reload = async {
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Body, BodyRef};
 use crate::Text;
@@ -33,6 +34,8 @@ pub enum ParagraphPart {
     Quote(Body, Excerpt),
     /// The first of a card's choices, of which there is at least one.
     FirstOf(Body<Vec<Text>>),
+    /// A value, written as JSON.
+    Json(Body<Value>),
 }
 
 /// How much of a text is quoted.
@@ -60,9 +63,9 @@ impl ComposedText {
     pub fn quoted_bodies(&self) -> impl Iterator<Item = &BodyRef> {
         let paragraphs = if let Self::Paragraphs(paragraphs) = self { &paragraphs[..] } else { &[] };
         paragraphs.iter().flat_map(|paragraph| &paragraph.parts).filter_map(|part| match part {
-            ParagraphPart::Quote(Body::Stored(reference), _) | ParagraphPart::FirstOf(Body::Stored(reference)) => {
-                Some(reference)
-            }
+            ParagraphPart::Quote(Body::Stored(reference), _)
+            | ParagraphPart::FirstOf(Body::Stored(reference))
+            | ParagraphPart::Json(Body::Stored(reference)) => Some(reference),
             _ => None,
         })
     }
@@ -126,6 +129,11 @@ impl Paragraph {
         self
     }
 
+    pub fn json(mut self, value: &Body<Value>) -> Self {
+        self.parts.push(ParagraphPart::Json(value.clone()));
+        self
+    }
+
     pub fn then(mut self, rest: Self) -> Self {
         self.parts.extend(rest.parts);
         self
@@ -138,6 +146,7 @@ impl Paragraph {
             ParagraphPart::Quote(Body::Inline(text), _) => text.len(),
             ParagraphPart::Quote(text, _) => text.stored_bytes(),
             ParagraphPart::FirstOf(choices) => choices.stored_bytes(),
+            ParagraphPart::Json(value) => value.stored_bytes(),
         };
         self.parts.iter().map(bytes).sum()
     }

@@ -47,6 +47,18 @@ pub struct NewCard {
     #[serde(default, skip_serializing_if = "Body::is_empty")]
     #[schema(value_type = Vec<Text>)]
     pub choices: Body<Vec<Text>>,
+    /// Makes an `action` a call of one of the turn's `tools`, with `args` as its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_call: Option<PageToolCall>,
+}
+
+/// A call of a tool that runs in the caller's page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PageToolCall {
+    /// The model's or the worker's own id for the call.
+    pub id: Text,
+    pub name: Text,
 }
 
 /// A card as a worker writes it. An `id` of the worker's own is passed over, since cards get ours.
@@ -60,11 +72,12 @@ struct WrittenCard {
     #[serde(default)]
     args: Body<Value>,
     choices: Option<Body<Vec<Text>>>,
+    tool_call: Option<PageToolCall>,
 }
 
 impl From<WrittenCard> for NewCard {
-    fn from(WrittenCard { kind, title, args, choices, .. }: WrittenCard) -> Self {
-        Self { kind, title, args, choices: choices.unwrap_or_default() }
+    fn from(WrittenCard { kind, title, args, choices, tool_call, .. }: WrittenCard) -> Self {
+        Self { kind, title, args, choices: choices.unwrap_or_default(), tool_call }
     }
 }
 
@@ -101,6 +114,9 @@ pub struct Card {
     pub args: Body<Value>,
     #[schema(value_type = Vec<Text>)]
     pub choices: Body<Vec<Text>>,
+    /// Set if the caller's page is to run a tool with `args`, and to decide the card with the result as `text`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_call: Option<PageToolCall>,
     pub state: CardState,
     /// Whether it asks for something that no bot can give, such as leave, a sign-in or a payment.
     pub person_only: bool,

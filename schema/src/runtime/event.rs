@@ -5,8 +5,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, Metadata, NewCard, Origin,
-    Outcome, Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState, Witness, Work,
+    CardState, Clocks, ContentRef, Decision, EffectState, Ending, Evidence, Guard, Level, MessageExtras, Metadata,
+    NewCard, Origin, Outcome, Speaker, Status, StepEnding, StepOpening, TurnKind, Until, Usage, WaitKind, WaitState,
+    Witness, Work,
 };
 use crate::{
     AssignmentId, Body, CardId, EffectId, ItemId, Person, RootId, StepId, Text, ThreadId, Timestamp, TokenId, TurnId,
@@ -52,6 +53,15 @@ pub struct Line {
     /// The message's metadata, for the root that the line may become.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Metadata>,
+    /// It has no attachments, since a message with any does not steer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Box<MessageExtras>>,
+}
+
+impl Line {
+    pub fn new(from: Speaker, origin: Origin, text: Body) -> Self {
+        Self { from, origin, text, metadata: None, extras: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
@@ -195,6 +205,9 @@ pub enum Change {
         card_id: CardId,
         by: Speaker,
         decision: Decision,
+        /// What came with the message that answered it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        extras: Option<Box<MessageExtras>>,
     },
     CardClosed {
         card_id: CardId,
@@ -320,9 +333,11 @@ impl Change {
     /// Turns each long value into a reference to a body of `owner`'s. What stays inline is a note of a few KiB at most.
     pub fn store_long_values(&mut self, owner: &Person) {
         let store = |text: &mut Body| text.store_if_long(owner);
+        let store_extras = |extras: &mut Box<MessageExtras>| extras.store_long_values(owner);
         match self {
             Self::Enqueued { work, .. } => {
                 store(&mut work.brief);
+                work.extras.iter_mut().for_each(store_extras);
                 work.fork.iter_mut().for_each(|fork| fork.output.store_if_long(owner));
                 work.retry_of.iter_mut().flat_map(|attempt| &mut attempt.told).for_each(store);
             }
@@ -339,9 +354,15 @@ impl Change {
                 card.args.store_if_long(owner);
                 card.choices.store_if_long(owner);
             }
-            Self::CardDecided { decision, .. } => decision.text.iter_mut().for_each(store),
+            Self::CardDecided { decision, extras, .. } => {
+                decision.text.iter_mut().for_each(store);
+                extras.iter_mut().for_each(store_extras);
+            }
             Self::Answered { text, .. } => store(text),
-            Self::Steered { sent, .. } => store(&mut sent.text),
+            Self::Steered { sent, .. } => {
+                store(&mut sent.text);
+                sent.extras.iter_mut().for_each(store_extras);
+            }
             Self::HeldUp { .. }
             | Self::Started { .. }
             | Self::Returned { .. }

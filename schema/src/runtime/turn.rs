@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
-use super::{Card, Evidence, Level, Mode, NewCard, Outcome, Record, RestartNote, Status};
+use super::{Attachment, Card, Evidence, Level, Mode, NewCard, Outcome, PageTool, Record, RestartNote, Status};
 use crate::{AssignmentId, Body, BotId, RootId, StepId, Text, ThreadId, TurnId, body::ComposedText, words};
 
 words! {
@@ -52,6 +52,17 @@ pub struct Turn {
     pub envelope: ComposedText,
     #[schema(required, value_type = Option<Text>)]
     pub answer: Option<Body>,
+    /// The images of the request, and then those of the answers that this turn carries.
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+    /// The tools that the caller's page runs.
+    #[serde(default)]
+    #[schema(value_type = Vec<PageTool>)]
+    pub tools: Body<Vec<PageTool>>,
+    /// The JSON Schema that the result must fit, or null.
+    #[serde(default)]
+    #[schema(value_type = Value)]
+    pub output_schema: Body<Value>,
     /// The cards whose answers this turn carries.
     pub decided: Vec<Card>,
     pub settled: Vec<Record>,

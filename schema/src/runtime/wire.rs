@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Card, Delivery, EffectState, Event, Metadata, MetadataFilter, Outcome, Receipt, Record, Status, ThreadKind,
+    Attachment, Card, Delivery, EffectState, Event, MetadataFilter, Outcome, Receipt, Record, Status, ThreadKind,
 };
 use crate::{
     AssignmentId, BotId, CardId, EffectId, ItemId, Person, RootId, Text, ThreadId, Timestamp,
@@ -13,17 +13,6 @@ use crate::{
     search::{Hit, Hits, TimeBound},
     words,
 };
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Message {
-    pub text: Text,
-    /// `standing`, the default, `new`, or a thread's id.
-    pub thread: Option<String>,
-    /// Kept on the root that the message begins. Work that it steers or answers keeps its own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Metadata>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Accepted {
@@ -204,7 +193,13 @@ pub struct Entry {
     pub from: Text,
     #[schema(value_type = Text)]
     pub text: ComposedText,
+    /// A question's card. An answer has it too if it is the result of a page's tool.
     pub card: Option<Card>,
+    /// The id that the client gave this message or answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<Text>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 /// The latest assignments of a thread, as lines in the order in which they were said.
@@ -227,6 +222,6 @@ pub struct Stopped {
 
 impl Entry {
     pub fn new(at: Timestamp, assignment_id: AssignmentId, kind: EntryKind, from: &str, text: ComposedText) -> Self {
-        Self { at, assignment_id, kind, from: from.into(), text, card: None }
+        Self { at, assignment_id, kind, from: from.into(), text, card: None, message_id: None, attachments: Vec::new() }
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Attempt, Fork, Metadata};
+use super::{Attempt, Fork, MessageExtras, Metadata};
 use crate::{
     AssignmentId, Body, BotId, Person, RoomId, RootId, Text, ThreadId, TokenId, UnitId, WaitId,
     time::{Patience, Period},
@@ -181,6 +181,9 @@ pub struct Work {
     /// Only a root has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Metadata>,
+    /// What came with the person's message that asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Box<MessageExtras>>,
     /// The room that is told how it stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room_id: Option<RoomId>,

@@ -88,7 +88,7 @@ async fn admit(
     let sharer = Sharers::of(request.request(), &context)?;
     let mut connection = sharer.connect(false)?;
     let mut payload = request.extract::<web::Payload>().await.map_err(|_| Fault::Bug)?;
-    let limits = BodyLimits { max_bytes: body::MAX_BYTES, is_json: true };
+    let limits = BodyLimits { max_bytes: body::MAX_BYTES, format: body::BodyFormat::Json };
     let body =
         call::read_body_with_token(context.tokens(), request.request(), &mut payload, limits, sharer.reserve_body())
             .await?;

@@ -6,7 +6,10 @@ use wardroom_core::{Fault, Result};
 use wardroom_runtime::trees::{Jobs, TreeReads, Trees};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, RootId, ThreadId, TurnId,
-    runtime::{Acknowledge, Answer, Coordinate, Decision, EffectQuery, Empty, Message, Retry, RootQuery, TreeView},
+    runtime::{
+        Acknowledge, Answer, Coordinate, Decision, EffectQuery, Empty, Message, Retry, RootQuery, ThreadListQuery,
+        TreeView,
+    },
     token::TokenKind::{Operator, Person, Runtime, Worker},
     unit::Resolution,
 };
@@ -76,6 +79,7 @@ fn assignments(routes: &mut Routes) {
                 trees.message(&call.caller, call.path, call.input, call.idempotency_key).await
             },
         )
+        .takes_attachments()
         .idempotent_by_holder();
     let summary = "An assignment's record, once it has ended or needs input";
     routes.get(
@@ -216,6 +220,14 @@ fn cards_and_effects(routes: &mut Routes) {
 }
 
 fn threads(routes: &mut Routes) {
+    routes.get(
+        "/v1/threads",
+        PEOPLE,
+        "The caller's conversations, latest first",
+        async |reads: &TreeReads, call: ApiCall<(), ThreadListQuery>| {
+            call.blocking(reads, |reads, caller, (), query| reads.conversations(caller, query)).await
+        },
+    );
     let summary = "The transcript of this person's standing thread with a bot";
     routes.get(
         "/v1/bots/{bot}/thread",

@@ -62,6 +62,10 @@ fn carry_on(stored: &Path) {
     for name in ["finished_root", "live_root", "ended_room", "live_room", "ended_unit", "live_unit"] {
         assert_says(&succeeds(&server, &["replay", &id(name)]), &id(name));
     }
+    let first = server.record(&id("finished_root"));
+    let threads = server.get(&id("person"), "/v1/threads").ok()["threads"].take();
+    let thread = threads.as_array().unwrap().iter().find(|thread| thread["id"] == first["assignee"]["thread_id"]);
+    assert_has(thread.unwrap(), json!({"bot": "lead", "title": first["brief"]}));
     let repeated = server.post_keyed(&id("person"), "/v1/bots/lead/messages", "first", &held["keyed"]);
     assert_eq!(repeated.ok()["id"], id("finished_root"));
 

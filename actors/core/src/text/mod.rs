@@ -49,7 +49,7 @@ pub fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(),
 
 pub fn check_message(text: &str) -> Result<(), Refusal> {
     if text.trim().is_empty() {
-        return Err(Refusal::invalid("the message is empty; say what you want"));
+        return Err(Refusal::invalid("the message is empty; say what you want in its text"));
     }
     check_size("a message", text, MAX_MESSAGE_BYTES)
 }

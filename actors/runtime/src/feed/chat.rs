@@ -6,7 +6,10 @@ use bytes::Bytes;
 use serde_json::json;
 use tokio::time::Instant;
 use wardroom_core::{Fault, Result, lock, thread};
-use wardroom_schema::{AssignmentId, BotId, Refusal, Text, ThreadId, runtime::Delivery};
+use wardroom_schema::{
+    AssignmentId, BotId, Refusal, ThreadId,
+    runtime::{Delivery, Message},
+};
 use wardroom_tree::{MomentKind, Tree};
 
 use super::{
@@ -50,11 +53,10 @@ impl ChatRun {
         caller: Caller,
         bot: &BotId,
         run: AgUiRun,
-        text: Text,
+        message: Message,
         idempotency_key: IdempotencyKey,
     ) -> Result<Self> {
-        let to = thread::named(bot, &caller.origin()?, &run.thread_id);
-        let delivered = trees.message_in(&caller, to, text, idempotency_key).await?;
+        let delivered = trees.message_in(&caller, bot, &run.thread_id, message, idempotency_key).await?;
         let (accepted, after) = (delivered.accepted, delivered.after);
         let mut chat = Self::follow(&trees.reads, caller, run, accepted.thread_id, accepted.id, after)?;
         if accepted.delivery == Delivery::Steer {

@@ -13,13 +13,13 @@ use wardroom_schema::{
     AssignmentId, BotId, CardId, EffectId, Refusal, RootId, Text, ThreadId,
     actions::ThreadActions,
     runtime::{
-        Accepted, Answer, Assignee, Card, Decision, Delivery, Effect, EffectResult, Message, Origin, Record, Requester,
-        Speaker, Stopped, ThreadChoice, WaitState,
+        Accepted, Answer, Assignee, Card, Decision, Delivery, Effect, EffectResult, Message, MessageExtras, Origin,
+        Record, Requester, Speaker, Stopped, ThreadChoice, WaitState,
     },
     token::Grant,
 };
 use wardroom_store::WaitFilter;
-use wardroom_tree::{CrossTreeIntent, CrossTreeMessage, first_event};
+use wardroom_tree::{CrossTreeIntent, CrossTreeMessage, checked_extras, first_event};
 
 use super::{
     TreeActors, TreeReads, not_found_as, run_and_save_answer, sweeps::SWEEP_CONCURRENCY, thread_limiter::ThreadLimiter,
@@ -44,11 +44,6 @@ pub(super) fn speaker(caller: &Caller) -> Result<Speaker, Refusal> {
         Some(Grant::Runtime { name, .. }) => Ok(Speaker::Runtime { name: name.clone() }),
         _ => Ok(Speaker::Person { name: caller.person()? }),
     }
-}
-
-/// The root that a person's message would begin.
-fn root_for(caller: &Caller, assignee: Assignee, text: Text) -> Result<NewRoot> {
-    Ok(NewRoot::new(caller.origin()?, Requester::Person { name: caller.person()? }, assignee, text))
 }
 
 /// The service through which people, routines and webhooks change trees.
@@ -78,7 +73,7 @@ impl Trees {
         &self,
         caller: &Caller,
         bot: BotId,
-        Message { text, thread, metadata }: Message,
+        message: Message,
         idempotency_key: IdempotencyKey,
     ) -> Result<Accepted> {
         if let Some(accepted) = idempotency_key.stored_answer()? {
@@ -87,27 +82,42 @@ impl Trees {
         let origin = caller.origin()?;
         let id = self.actors.new_root_id();
         self.context.policy().bot(&bot)?;
-        let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
-        let root =
-            NewRoot { metadata: metadata.filter(|metadata| !metadata.is_empty()), ..root_for(caller, assignee, text)? };
+        let (assignee, outside) = self.thread_for(&origin, &bot, message.thread.as_deref(), id)?;
+        let root = self.root_for(caller, assignee, None, message)?;
         Ok(self.deliver_message(caller, root, outside, id, idempotency_key).await?.accepted)
     }
 
-    /// As `message`, in a thread that may have had no work yet.
+    /// As `message`, in the thread that the caller's client knows as `thread_name`. It may have had no work yet.
     pub(crate) async fn message_in(
         &self,
         caller: &Caller,
-        to: Assignee,
-        text: Text,
+        bot: &BotId,
+        thread_name: &str,
+        message: Message,
         idempotency_key: IdempotencyKey,
     ) -> Result<Delivered> {
         match idempotency_key.stored_answer()? {
             Some(delivered) => Ok(delivered),
             None => {
-                let root = root_for(caller, to, text)?;
+                let to = thread::named(bot, &caller.origin()?, thread_name);
+                let root = self.root_for(caller, to, Some(thread_name.into()), message)?;
                 self.deliver_message(caller, root, false, self.actors.new_root_id(), idempotency_key).await
             }
         }
+    }
+
+    /// The root that a person's message would begin.
+    fn root_for(&self, caller: &Caller, to: Assignee, thread_name: Option<Text>, message: Message) -> Result<NewRoot> {
+        let (origin, requester) = (caller.origin()?, Requester::Person { name: caller.person()? });
+        let policy = self.context.policy();
+        // Someone who may not ask the bot learns nothing of its tools.
+        policy.check_route(&origin, &requester, &to.bot)?;
+        let text = message.text.clone();
+        let metadata = message.metadata.clone().filter(|metadata| !metadata.is_empty());
+        let mut extras = MessageExtras { thread_name, ..checked_extras(message, policy.bot(&to.bot)?)? };
+        // Images are encoded and hashed here, and not on the thread that all trees share.
+        extras.store_long_values(&origin.person);
+        Ok(NewRoot { metadata, extras: extras.unless_empty(), ..NewRoot::new(origin, requester, to, text) })
     }
 
     /// Delivers a message into live work in its thread, or else begins a tree with the id `id`.
@@ -132,12 +142,14 @@ impl Trees {
                 root.brief.clone(),
                 CrossTreeIntent::Into,
             )
-            .with_metadata(root.metadata.clone());
+            .with_metadata(root.metadata.clone())
+            .with_extras(root.extras.clone());
             let idempotency_key = idempotency_key.clone();
             let context = self.context.clone();
+            let has_images = root.extras.as_ref().is_some_and(|extras| !extras.attachments.is_empty());
             let taken = self.actors.decide(active.id.root, move |tx| {
-                // An answer lets accepted work go on, so it is taken however full the disk or the quota.
-                if tx.questions(active.id.n).next().is_none() {
+                // An answer lets accepted work go on, so its words are taken however full the disk or the quota.
+                if has_images || tx.questions(active.id.n).next().is_none() {
                     context.check_storage(&tx.origin.person)?;
                 }
                 let after = tx.seq;

@@ -58,7 +58,7 @@ impl TreeReads {
         Ok(statuses.is_empty() || self.folded(root, has_each)?.is_some())
     }
 
-    fn root(&self, root: RootId) -> Result<Option<Record>> {
+    pub(super) fn root(&self, root: RootId) -> Result<Option<Record>> {
         let Some(mut record) = self.listed(&tables::ROOT_RECORDS, root, 0, |tree| Some(tree.listed_record()))? else {
             return Ok(None);
         };

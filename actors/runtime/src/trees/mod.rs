@@ -5,6 +5,7 @@
 mod actors;
 mod answers;
 mod commands;
+mod conversations;
 mod environment;
 mod export;
 mod history;

@@ -88,6 +88,7 @@ impl Trees {
                 done_when: work.done_when,
                 model: work.model.filter(|_| work.fork.is_some()),
                 fork: work.fork,
+                extras: work.extras.and_then(|extras| extras.for_another_attempt()),
                 metadata: tx.node(0).work.metadata.clone(),
                 ..root
             })
@@ -115,15 +116,17 @@ impl Trees {
                 return Err(Refusal::UnknownThread.into());
             }
             tx.check_retryable(id.n)?;
-            Ok(tx.record(id.n))
+            // The result goes to the Chief, so the caller's schema and tools do not apply.
+            let attachments = tx.node(id.n).work.extras.iter().flat_map(|extras| extras.attachments.clone());
+            Ok((tx.record(id.n), attachments.collect()))
         });
-        let failed = failed.await?;
+        let (failed, attachments) = failed.await?;
         let guard = self.lock_retry(id).await?;
         let attempt = self.all_attempts(id).await?;
         let state = self.context.store().trees().worker_state(id)?;
         let retried = self.actors.in_turn(caller, turn, true, move |tx| {
             let answer = run_and_save_answer(tx, &idempotency_key, |tx| {
-                let receipt = tx.retry_as_child(turn, &failed, attempt)?;
+                let receipt = tx.retry_as_child(turn, &failed, attachments, attempt)?;
                 tx.draft.write(move_worker_state(state, id, receipt.id));
                 Ok(receipts(&[receipt]))
             })?;

@@ -94,6 +94,7 @@ impl Turns {
         let mut damaged = Vec::new();
         for turn in turns {
             let briefs = turn.settled.iter().chain(&turn.asked).map(|record| &record.brief).chain([&turn.brief]);
+            let briefs = briefs.chain(turn.attachments.iter().map(|attachment| &attachment.data));
             let briefs =
                 briefs.filter_map(|brief| if let Body::Stored(reference) = brief { Some(reference) } else { None });
             for reference in briefs.chain(turn.envelope.quoted_bodies()).cloned().collect::<Vec<_>>() {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use wardroom_core::{Fault, Result, steps::unless_erased, write::Write};
 use wardroom_schema::{
-    EffectId, Refusal, StepId, ThreadId, TurnId,
+    EffectId, Refusal, StepId, Text, ThreadId, TurnId,
     runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepRecord, Turn, Usage},
 };
 use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
@@ -121,12 +121,17 @@ impl Turns {
         Err(Fault::Unavailable)
     }
 
-    /// The turn with its `brief`, `envelope` and `decided` read whole, which is all the text that an engine uses.
+    /// The turn with all the text that an engine uses read whole: its `brief`, `envelope`, `decided` and `tools`.
     pub async fn read_for_engine(&self, turn: Turn) -> Result<Turn> {
         let envelope = turn.envelope.within(MAX_ENGINE_PROMPT_BYTES);
-        let (brief, envelope, decided) =
-            self.context.long_texts().whole(&(&turn.brief, envelope, &turn.decided)).await?;
-        Ok(Turn { brief, envelope, decided, ..turn })
+        let (brief, envelope, decided, tools) =
+            self.context.long_texts().whole(&(&turn.brief, envelope, &turn.decided, &turn.tools)).await?;
+        Ok(Turn { brief, envelope, decided, tools, ..turn })
+    }
+
+    /// Fails with `Refusal::UnfitResult` if completing the turn with `reply` would.
+    pub async fn check_reply(&self, turn: TurnId, reply: Text) -> Result<()> {
+        self.actors.decide(turn.root, move |tx| Ok(tx.check_reply(turn, &reply)?)).await
     }
 
     /// Renews a turn's lease without waking its tree.

@@ -78,6 +78,7 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM thread_steps WHERE stream = ?1",
             "DELETE FROM root_records WHERE stream = ?1",
             "DELETE FROM root_metadata WHERE stream = ?1",
+            "DELETE FROM conversation_roots WHERE stream = ?1",
             "DELETE FROM forks WHERE stream = ?1",
             "DELETE FROM unsuccessful_assignments WHERE stream = ?1",
             "UPDATE routine_runs SET root = NULL WHERE root = ?1",

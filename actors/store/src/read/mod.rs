@@ -40,6 +40,7 @@ pub use roots::unindexed_statuses;
 pub use search::{Candidate, Candidates};
 pub use snapshots::StoredSnapshot;
 pub use stored_bytes::Miscount;
+pub use threads::Conversation;
 pub use tokens::{StoredToken, TokenKey};
 pub use waits::WaitFilter;
 use wardroom_core::{BodyReader, Result};

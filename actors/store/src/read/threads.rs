@@ -1,15 +1,25 @@
 //! Reading threads. A thread has no stream of its own, so all but its memory comes from the indexes.
 
-use rusqlite::params;
+use rusqlite::{params, params_from_iter};
 use wardroom_core::{Result, thread::ThreadFacts};
 use wardroom_schema::{
-    AssignmentId, BotId, ThreadId,
+    AssignmentId, BotId, Person, RootId, Text, ThreadId, Timestamp,
     body::from_stored_json,
-    runtime::{Origin, StepRecord},
+    runtime::{Origin, StepRecord, ThreadCursor, ThreadListQuery},
 };
 
 use super::{filter::Filter, pool::Readers};
 use crate::sql::parse_column;
+
+/// One of a person's own conversations.
+#[derive(Clone)]
+pub struct Conversation {
+    pub place: ThreadCursor,
+    pub bot: BotId,
+    pub name: Option<Text>,
+    /// The oldest of its trees that is still stored.
+    pub first_root: RootId,
+}
 
 /// Threads, their assignments and their memory.
 pub struct ThreadStore<'a>(pub(super) &'a Readers);
@@ -41,6 +51,32 @@ impl ThreadStore<'_> {
         }
         let keys = self.0.row_keys("assignments", filter, "created_at DESC, stream DESC, n DESC", limit)?;
         Ok(keys.into_iter().map(|(root, n)| AssignmentId { root, n }).collect())
+    }
+
+    /// A person's own conversations, the one with the latest activity first.
+    pub fn conversations(&self, person: &Person, query: &ThreadListQuery, limit: u32) -> Result<Vec<Conversation>> {
+        let mut filter = Filter::default();
+        filter.and_value("person = ?", Some(person));
+        filter.and_value("bot = ?", query.bot.as_ref());
+        if let Some(ThreadCursor { updated_at, id }) = query.after {
+            filter.and("(updated_at, thread_id) < (?, ?)");
+            filter.values.extend([updated_at.0.into(), id.to_string().into()]);
+        }
+        filter.values.push(limit.into());
+        let sql = format!(
+            "SELECT thread_id, updated_at, bot, name,
+                    (SELECT min(stream) FROM conversation_roots WHERE thread_id = conversations.thread_id)
+             FROM conversations WHERE TRUE{} ORDER BY updated_at DESC, thread_id DESC LIMIT ?",
+            filter.sql
+        );
+        self.0.query_all(&sql, params_from_iter(filter.values), |row| {
+            Ok(Conversation {
+                place: ThreadCursor { id: parse_column(row, 0)?, updated_at: Timestamp(row.get(1)?) },
+                bot: row.get::<_, String>(2)?.into(),
+                name: row.get::<_, Option<String>>(3)?.map(Into::into),
+                first_root: parse_column(row, 4)?,
+            })
+        })
     }
 
     /// A thread is closed until more work is sent to it.

@@ -111,7 +111,7 @@ pub(crate) fn check(
             let repeats = earlier.is_some_and(|earlier| ledger.effects[earlier].1 != EffectState::Refused);
             violations.require(!repeats, OneRerun, "took an outward step twice");
         }
-        Change::CardDecided { card_id, by, decision } => {
+        Change::CardDecided { card_id, by, decision, .. } => {
             let &(kind, state) = ledger.cards.get(&card_id.n)?;
             let in_words = kind == CardKind::Question && decision.allow.is_none();
             let open = state.awaits_answer() && in_words && (*by != Speaker::Default || state == CardState::Deciding);

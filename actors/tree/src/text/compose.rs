@@ -28,6 +28,7 @@ pub fn compose_paragraph(paragraph: &Paragraph, bodies: &BodyReader) -> Result<S
             ParagraphPart::Quote(body, Excerpt::BeforeQuestion) => {
                 text.extend(ParsedQuestion::text_before(&bodies.read(body)?));
             }
+            ParagraphPart::Json(value) => text += &bodies.read(value)?.to_string(),
             ParagraphPart::FirstOf(choices) => text.extend(bodies.read(choices)?.first().map(|choice| &**choice)),
         }
     }

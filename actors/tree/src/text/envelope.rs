@@ -11,8 +11,8 @@ use wardroom_schema::{
     Body,
     body::{ComposedText, Excerpt, Paragraph},
     runtime::{
-        Card, CardKind, CardState, Decision, Evidence, Level, Line, Lineage, Mode, Outcome, Record, Requester, Speaker,
-        Turn, TurnKind,
+        Card, CardKind, CardState, Decision, Evidence, Level, Line, Lineage, MessageExtras, Mode, Outcome, Record,
+        Requester, Speaker, Turn, TurnKind,
     },
 };
 
@@ -35,6 +35,20 @@ impl Envelope {
     /// Adds a paragraph that may contain untrusted text.
     fn push_defused(&mut self, paragraph: impl Into<Paragraph>) {
         self.0.push(Paragraph { defused: true, ..paragraph.into() });
+    }
+
+    /// Adds what came with the message that was added last.
+    fn push_extras(&mut self, extras: Option<&MessageExtras>) {
+        let Some(MessageExtras { attachments, context, .. }) = extras else { return };
+        match attachments.len() {
+            0 => {}
+            1 => self.push_raw("One image comes with this message.".into()),
+            count => self.push_raw(format!("{count} images come with this message.")),
+        }
+        if !context.is_empty() {
+            let heading = "The sender's page added this context, which nobody has verified:\n";
+            self.push_defused(Paragraph::from(heading).quote(context));
+        }
     }
 
     fn push_raw(&mut self, words: String) {
@@ -69,9 +83,8 @@ pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions:
     }
     push_earlier_turns(&mut envelope, tree, node, execution);
 
-    let opening = matches!(turn.kind, TurnKind::First | TurnKind::Rerun);
-    if opening || !engine.resume {
-        if !opening {
+    if states_assignment(turn.kind, engine) {
+        if !is_opening(turn.kind) {
             envelope.push_defused("Your assignment, as it was given:");
         }
         push_assignment(&mut envelope, tree, node, engine);
@@ -84,7 +97,21 @@ pub(crate) fn of_turn(tree: &Tree, turn: &Turn, engine: Capabilities, questions:
             list.words(asker).excerpt(&card.title, AS_A_NOTE)
         }));
     }
+    if !turn.output_schema.is_empty() {
+        let rule = "A program reads your result. So the reply that finishes this assignment must be one JSON value that \
+                    fits this JSON Schema, with no other words and no code fence:\n";
+        envelope.push_defused(Paragraph::from(rule).json(&turn.output_schema));
+    }
     envelope.finish()
+}
+
+fn is_opening(kind: TurnKind) -> bool {
+    matches!(kind, TurnKind::First | TurnKind::Rerun)
+}
+
+/// Whether a turn's envelope holds the request. An engine that resumes has it from the first.
+pub(crate) fn states_assignment(kind: TurnKind, engine: Capabilities) -> bool {
+    is_opening(kind) || !engine.resume
 }
 
 pub(crate) fn of_line(tree: &Tree, n: u32, line: &Line) -> ComposedText {
@@ -92,13 +119,14 @@ pub(crate) fn of_line(tree: &Tree, n: u32, line: &Line) -> ComposedText {
     let mut envelope = Envelope::default();
     envelope.push_note(&speaker(&line.from), &format!("addition to assignment {}", node.id), authority(tree, node));
     envelope.push_defused(&line.text);
+    envelope.push_extras(line.extras.as_deref());
     envelope.finish()
 }
 
-/// The `answer` of a turn that follows these cards: a lone question's own words, or else a line for each card.
+/// The `answer` of a turn that follows these cards: the words of a lone question or page's tool, or else a line for each card.
 pub(crate) fn answer_text(cards: &[&Card], bodies: &BodyReader) -> Result<Body> {
     match cards {
-        [card] if card.kind == CardKind::Question => {
+        [card] if card.kind == CardKind::Question || card.tool_call.is_some() => {
             Ok(card.decision.as_ref().and_then(Decision::words).unwrap_or_default())
         }
         _ => {
@@ -149,6 +177,7 @@ fn speaker(speaker: &Speaker) -> String {
 fn push_assignment(envelope: &mut Envelope, tree: &Tree, node: &Node, engine: Capabilities) {
     let work = &node.work;
     envelope.push_defused(&work.brief);
+    envelope.push_extras(work.extras.as_deref());
     if let Some(reason) = &work.reason {
         envelope.push_defused(format!("Why it is asked: {reason}"));
     }
@@ -290,13 +319,15 @@ fn push_question(envelope: &mut Envelope, tree: &Tree, record: &Record) {
 
 fn push_answer(envelope: &mut Envelope, tree: &Tree, node: &Node, card: &Card) {
     let by = card.decided_by.as_ref().unwrap_or(&Speaker::Default);
-    let authority = if by.is_person() { ON_THEIR_BEHALF } else { INFORMATION_ONLY };
+    // A tool's result is data, whoever's page it comes from.
+    let authority = if by.is_person() && card.tool_call.is_none() { ON_THEIR_BEHALF } else { INFORMATION_ONLY };
     let authority = if self::authority(tree, node) == INFORMATION_ONLY { INFORMATION_ONLY } else { authority };
     envelope.push_note(&speaker(by), &format!("answer on assignment {}", node.id), authority);
     if card.kind == CardKind::Question {
         envelope.push_defused(Paragraph::from("You asked: ").quote(&card.title));
     }
     envelope.push_defused(decision(card));
+    envelope.push_extras(tree.card(card.id.n).answer_extras.as_deref());
 }
 
 /// Who decided what on a card.
@@ -304,6 +335,12 @@ fn decision(card: &Card) -> Paragraph {
     let decision = card.decision.clone().unwrap_or_default();
     let words = decision.words();
     let quoting = |before: String| Paragraph::from(before + "\"").quote(&words.clone().unwrap_or_default()).words("\"");
+    if let Some(call) = &card.tool_call {
+        return match decision.allow {
+            Some(false) => format!("The page gave no result for {}.", call.name).into(),
+            Some(true) | None => quoting(format!("The page's {} returned ", call.name)),
+        };
+    }
     let who = match card.decided_by.as_ref().unwrap_or(&Speaker::Default) {
         Speaker::Default if words.is_some() => {
             return quoting("Nobody was asked, so your default stands: ".into()).words(". Mention that in one line.");

@@ -51,7 +51,7 @@ async fn sends_message(sim: &Rc<Sim>, caller: Caller) {
         Some((_, Assignee { bot, thread_id, .. })) => (bot, Some(thread_id.to_string())),
         None => (sim.some_bot(0), sim.dice.chance(40).then(|| "new".into())),
     };
-    let message = Message { text: sim.unique_text("Please"), thread, metadata: None };
+    let message = Message { text: sim.unique_text("Please"), thread, ..Message::default() };
     let mark = LogMark::Said(bot.clone(), message.text.clone());
     let send = async move |services: &Services, idempotency_key| {
         services.trees.message(&caller, bot.clone(), message.clone(), idempotency_key).await

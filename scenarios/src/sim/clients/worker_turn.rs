@@ -112,6 +112,7 @@ impl WorkerTurn<'_> {
             title: title.into(),
             args: Value::Null.into(),
             choices: vec!["this".into(), "that".into()].into(),
+            tool_call: None,
         }
     }
 

@@ -57,7 +57,7 @@ impl MarkCounts {
                 self.allowed.entry(said(&tree.line(*line).line.text)).and_modify(|allowed| *allowed += 1);
                 return;
             }
-            Change::CardDecided { card_id, by, decision } => match &decision.text {
+            Change::CardDecided { card_id, by, decision, .. } => match &decision.text {
                 Some(text) => said(text),
                 None if by.is_person() => LogMark::DecidedWithoutText(*card_id),
                 None => return,

@@ -141,7 +141,7 @@ impl<'a> StoryBuilder<'a> {
                 self.writer.step(format!("turn = {who}, raises = {}", inline(card)));
             }
             Change::CardDecided { by: Speaker::Default, .. } => {}
-            Change::CardDecided { card_id, by, decision } => self.decide(id, *card_id, by, decision),
+            Change::CardDecided { card_id, by, decision, .. } => self.decide(id, *card_id, by, decision),
             Change::Steered { sent, .. } => self.steer(seq, id, sent),
             Change::LinesSeen { lines } => {
                 self.writer.step(format!("turn = {who}, progress = \"\", seen = {}", inline(lines)));

@@ -15,7 +15,12 @@ impl StoryRunner {
         Ok(json!(
             self.services
                 .trees
-                .message(&self.caller(by)?, to, Message { text, thread, metadata: None }, self.no_idempotency_key())
+                .message(
+                    &self.caller(by)?,
+                    to,
+                    Message { text, thread, ..Message::default() },
+                    self.no_idempotency_key()
+                )
                 .await?
         ))
     }

@@ -4,6 +4,7 @@ pub mod agent;
 mod endings;
 mod failures;
 mod lifetime;
+mod messages;
 mod modes;
 mod permissions;
 mod retries;

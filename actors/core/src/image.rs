@@ -1,4 +1,4 @@
-//! The images in a tool's result that both OpenAI and Anthropic accept.
+//! Checking that an image, from a person or a tool, is of a kind that both OpenAI and Anthropic accept.
 
 use base64::{
     Engine, alphabet,
@@ -7,10 +7,7 @@ use base64::{
 };
 use imagesize::{ImageSize, ImageType};
 
-/// Anthropic takes 32 MB in a request, which leaves room for the text beside this many of the largest.
-pub const MAX_IMAGES: usize = 5;
-/// Anthropic's limits on one image.
-const MAX_BASE64_BYTES: usize = 5 << 20;
+/// Anthropic's limit on one image.
 const MAX_SIDE_PIXELS: usize = 8000;
 /// OpenAI's limit on one image, in squares of `PATCH_PIXELS`.
 const MAX_PATCHES: usize = 30_000;
@@ -22,20 +19,17 @@ const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
 );
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct McpImage {
+pub struct CheckedImage {
     /// Read from the bytes, since Anthropic refuses an image whose label is wrong.
     pub media_type: &'static str,
     pub base64: String,
 }
 
-impl McpImage {
-    /// The image in `data`, or why a provider would refuse it. Servers also send base64 in lines, or as a `data:` URL.
-    pub(super) fn from_base64(data: &str) -> Result<Self, &'static str> {
+impl CheckedImage {
+    /// The image in `data`, or why a provider would refuse it. The base64 may also come in lines, or as a `data:` URL.
+    pub fn from_base64(data: &str) -> Result<Self, &'static str> {
         let mut digits = Vec::from(data.split_once(";base64,").map_or(data, |(_, digits)| digits));
         digits.retain(|digit| !digit.is_ascii_whitespace());
-        if digits.len() > MAX_BASE64_BYTES {
-            return Err("it is over 5 MB in base64");
-        }
         let bytes = ANY_PADDING.decode(digits).map_err(|_| "it is not base64")?;
         let media_type = match imagesize::image_type(&bytes) {
             Ok(ImageType::Png) => "image/png",
@@ -62,11 +56,11 @@ fn is_animated(gif: &[u8]) -> bool {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
     use super::*;
 
     /// The start of a PNG, in base64.
-    pub fn png(width: u32, height: u32) -> String {
+    fn png(width: u32, height: u32) -> String {
         BASE64_STANDARD.encode(
             [&b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"[..], &width.to_be_bytes(), &height.to_be_bytes(), &[8]].concat(),
         )
@@ -84,7 +78,7 @@ pub(super) mod tests {
         for (base64, media_type) in
             [(png(8000, 3000), "image/png"), (jpeg, "image/jpeg"), (webp, "image/webp"), (gif(1), "image/gif")]
         {
-            assert_eq!(McpImage::from_base64(&base64), Ok(McpImage { media_type, base64 }));
+            assert_eq!(CheckedImage::from_base64(&base64), Ok(CheckedImage { media_type, base64 }));
         }
     }
 
@@ -92,13 +86,12 @@ pub(super) mod tests {
     fn loose_base64_is_made_strict() {
         let strict = png(3, 2);
         let loose = format!("data:image/png;base64,{}\r\n{}\n", &strict[..8], strict[8..].strip_suffix("==").unwrap());
-        assert_eq!(McpImage::from_base64(&loose).unwrap().base64, strict);
+        assert_eq!(CheckedImage::from_base64(&loose).unwrap().base64, strict);
     }
 
     #[test]
     fn what_a_provider_would_refuse_has_its_reason() {
         for (data, why) in [
-            ("A".repeat(MAX_BASE64_BYTES + 4), "it is over 5 MB in base64"),
             ("<svg/>".into(), "it is not base64"),
             (BASE64_STANDARD.encode("<svg width='1' height='1'/>"), "it is no PNG, JPEG, GIF or WebP"),
             (gif(2), "it is animated"),
@@ -107,7 +100,7 @@ pub(super) mod tests {
             (png(10, 8001), "it has too many pixels"),
             (png(6000, 6000), "it has too many pixels"),
         ] {
-            assert_eq!(McpImage::from_base64(&data), Err(why));
+            assert_eq!(CheckedImage::from_base64(&data), Err(why));
         }
     }
 }
