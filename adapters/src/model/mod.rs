@@ -3,6 +3,7 @@
 mod answer;
 mod answer_stream;
 mod asking;
+mod attachments;
 mod calls;
 mod configured_keys;
 mod culprit;
@@ -10,7 +11,9 @@ mod entry;
 mod history;
 mod live_check;
 mod loading;
+mod mending;
 mod omissions;
+mod page_tools;
 mod probe;
 mod recovery;
 mod request;

@@ -27,7 +27,7 @@ use std::{
 
 use actix::{Actor, Addr, ArbiterHandle};
 use actor::{Attach, FeedActor, FeedMessage};
-pub use chat::{ChatClient, ChatRun, Chats, ClientMessages, Resumed, TextPrint};
+pub use chat::{ChatClient, ChatRun, Chats, ClientMessages, Resumed, TextPrint, ToolResult};
 pub use connection::FeedConnection;
 use connection::FeedItem;
 use dashmap::{DashMap, Entry};

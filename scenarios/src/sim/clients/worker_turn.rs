@@ -118,6 +118,7 @@ impl WorkerTurn<'_> {
             title: title.into(),
             args: Value::Null.into(),
             choices: vec!["this".into(), "that".into()].into(),
+            tool_call: None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use wardroom_schema::{BotId, RootId, chain::Digest};
 
 use crate::{access::Caller, feed::AgUiRun};
@@ -14,17 +15,17 @@ pub struct ChatClient {
 }
 
 /// The latest of a client's messages: those that it sent with its run, and those that it has been sent since.
-#[derive(Default)]
 pub struct ClientMessages {
     /// How many it has in all.
     pub(super) count: usize,
     latest: HashMap<String, Option<TextPrint>>,
-    /// The id of the last that has a bot's words.
+    /// The ids of the last, and of the last that has a bot's words.
+    last: Option<String>,
     last_reply: Option<String>,
 }
 
 /// Tells whether a client's copy of a reply is the whole of it, its start, or other words.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct TextPrint {
     bytes: usize,
     digest: Digest,
@@ -43,16 +44,16 @@ impl TextPrint {
 }
 
 impl ClientMessages {
-    /// `latest` is oldest first, and has the words of each message that is a bot's.
-    pub fn new(count: usize, latest: impl IntoIterator<Item = (String, Option<TextPrint>)>) -> Self {
-        let mut messages = Self { count, ..Self::default() };
-        for (id, words) in latest {
-            if words.is_some() {
-                messages.last_reply = Some(id.clone());
-            }
-            messages.latest.insert(id, words);
-        }
-        messages
+    /// `ids` and `replies` are those of the latest messages, oldest first. A reply is one that has a bot's words.
+    pub fn new(count: usize, ids: Vec<String>, replies: Vec<(String, TextPrint)>) -> Self {
+        let (last, last_reply) = (ids.last().cloned(), replies.last().map(|(id, _)| id.clone()));
+        let replies = replies.into_iter().map(|(id, words)| (id, Some(words)));
+        Self { count, latest: ids.into_iter().map(|id| (id, None)).chain(replies).collect(), last, last_reply }
+    }
+
+    /// Whether the last message that the client came with has this id.
+    pub(super) fn ends_with(&self, id: &str) -> bool {
+        self.last.as_deref() == Some(id)
     }
 
     pub(super) fn has(&self, id: &str) -> bool {

@@ -3,11 +3,9 @@
 use wardroom_schema::{
     AssignmentId, Body, BotId, CardId, Text, Timestamp,
     body::ComposedText,
-    runtime::{Card, CardKind, CardState, EntryKind, HistoryRole, Outcome, StepKind, StepRecord},
+    runtime::{Attachment, Card, CardKind, CardState, Entry, EntryKind, HistoryRole, Outcome, StepKind, StepRecord},
 };
 use wardroom_tree::{Moment, MomentKind, Node, Phase, Tree, TreeTransaction, text::compose};
-
-use crate::feed::frames::message_id;
 
 pub(super) struct ChatItem {
     /// The event that it comes from.
@@ -17,10 +15,7 @@ pub(super) struct ChatItem {
 }
 
 pub(super) enum ChatItemKind {
-    PersonSaid {
-        id: String,
-        text: ComposedText,
-    },
+    PersonSaid(PersonMessage),
     BotSaid {
         passage: u32,
         text: ComposedText,
@@ -31,6 +26,13 @@ pub(super) enum ChatItemKind {
     CallEnded(ToolCall),
     /// `WorkState::card` has the card as it stands.
     CardRaised(CardId),
+}
+
+#[derive(Clone)]
+pub(super) struct PersonMessage {
+    pub client_id: Option<Text>,
+    pub text: ComposedText,
+    pub attachments: Vec<Attachment>,
 }
 
 pub(super) struct Subagent {
@@ -89,10 +91,6 @@ pub(super) struct WorkState {
 
 pub(super) fn is_for_approvers(_card: &Card) -> bool {
     false
-}
-
-pub(super) fn page_tool(_card: &Card) -> Option<&Text> {
-    None
 }
 
 impl WorkState {
@@ -161,11 +159,13 @@ pub(super) fn read_items(tx: &TreeTransaction, focus: AssignmentId, after: u32, 
 }
 
 fn item_of_moment(tx: &TreeTransaction, node: &Node, moment: &Moment, is_focus: bool) -> Option<ChatItemKind> {
-    let person_said = |text| ChatItemKind::PersonSaid { id: message_id(tx.id, moment.seq), text };
+    let person_said = |Entry { message_id, text, attachments, .. }| {
+        ChatItemKind::PersonSaid(PersonMessage { client_id: message_id, text, attachments })
+    };
     match &moment.kind {
         MomentKind::Card(card) => Some(ChatItemKind::CardRaised(tx.card(*card).card.id)),
-        MomentKind::Decision { card, words, .. } => {
-            is_persons_answer(&tx.card(*card).card).then(|| person_said(words.into()))
+        MomentKind::Decision { card, .. } if is_persons_answer(&tx.card(*card).card) => {
+            tx.transcript_entry(node, moment).map(person_said)
         }
         MomentKind::Enqueued if !is_focus => Some(ChatItemKind::SubagentStarted(Subagent {
             id: node.id,
@@ -183,7 +183,7 @@ fn item_of_moment(tx: &TreeTransaction, node: &Node, moment: &Moment, is_focus: 
                     || (moment.may_be_silent() && tx.draft.read_with(|bodies| compose(&entry.text, bodies)).is_empty())
             };
             match entry.kind {
-                EntryKind::Message if *entry.from == *tx.origin.person => Some(person_said(entry.text)),
+                EntryKind::Message if *entry.from == *tx.origin.person => Some(person_said(entry)),
                 EntryKind::Reply if !is_silent() && !tx.repeats_remark(node, moment) => {
                     Some(ChatItemKind::BotSaid { passage: moment.passage, text: entry.text })
                 }
@@ -203,5 +203,5 @@ fn is_page_result(tree: &Tree, record: &StepRecord) -> bool {
     let Some(HistoryRole::Call { card: Some(card), .. }) = record.history.as_ref().map(|place| &place.role) else {
         return false;
     };
-    page_tool(&tree.card(*card).card).is_some()
+    tree.card(*card).card.tool_call.is_some()
 }

@@ -10,15 +10,19 @@ use wardroom_core::{
 use wardroom_schema::{
     AssignmentId, Body, BotId, Text,
     body::{ComposedText, JsonWithGaps},
-    runtime::{Card, CardState, Decision, StepContent, StepKind},
+    runtime::{Card, CardState, Decision, PageToolCall, StepContent, StepKind},
 };
 
-use super::items::{Ending, ToolCall, is_for_approvers, page_tool};
+use super::items::{Ending, PersonMessage, ToolCall, is_for_approvers};
 use crate::{
     access::Caller,
     context::RuntimeContext,
     feed::frames::{FrameBuffer, WithField},
 };
+
+const APPROVAL: &str = "approval";
+const FAILURE: &str = "failure";
+pub(super) const ACTIVITY_TYPES: [&str; 2] = [APPROVAL, FAILURE];
 
 pub(super) struct ChatMessage {
     pub id: String,
@@ -26,7 +30,7 @@ pub(super) struct ChatMessage {
 }
 
 enum MessageContent {
-    Person(ComposedText),
+    Person(PersonMessage),
     Bot(BotId, ComposedText),
     Call {
         name: Text,
@@ -43,9 +47,16 @@ enum MessageContent {
     Activity(&'static str, Value),
 }
 
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum ContentPart<'a> {
+    Text { text: &'a ComposedText },
+    Image { source: WithField<&'a Body> },
+}
+
 impl ChatMessage {
-    pub fn of_person(id: String, text: ComposedText) -> Self {
-        Self { id, content: MessageContent::Person(text) }
+    pub fn of_person(id: String, message: PersonMessage) -> Self {
+        Self { id, content: MessageContent::Person(message) }
     }
 
     pub fn of_bot(id: String, bot: BotId, text: ComposedText) -> Self {
@@ -73,7 +84,7 @@ impl ChatMessage {
 
     /// The call that a card asks the page to make, if it asks for one.
     pub async fn page_call(context: &RuntimeContext, card: &Card) -> Result<Option<Self>> {
-        let Some(name) = page_tool(card) else { return Ok(None) };
+        let Some(PageToolCall { name, .. }) = &card.tool_call else { return Ok(None) };
         let arguments = context.long_texts().whole::<Value, _>(&card.args).await?.to_string();
         let content = MessageContent::Call { name: name.clone(), arguments, subagent: None };
         Ok(Some(Self { id: card.id.to_string(), content }))
@@ -81,7 +92,7 @@ impl ChatMessage {
 
     /// What became of a call in the page, once it no longer waits.
     pub fn page_result(card: &Card) -> Option<Self> {
-        page_tool(card).filter(|_| !card.state.awaits_answer())?;
+        card.tool_call.as_ref().filter(|_| !card.state.awaits_answer())?;
         let text = card.decision.as_ref().and_then(Decision::words).unwrap_or_else(|| card.state.as_str().into());
         Some(Self::result_of(card.id.to_string(), text, None, None))
     }
@@ -98,14 +109,29 @@ impl ChatMessage {
             (CardState::Stopped | CardState::Closed, _) => "closed",
         };
         let title: Text = context.long_texts().whole(&card.title).await?;
-        let content = MessageContent::Activity("approval", json!({"state": state, "title": title, "bot": card.bot}));
+        let content = MessageContent::Activity(APPROVAL, json!({"state": state, "title": title, "bot": card.bot}));
         Ok(Some(Self { id: card.id.to_string(), content }))
     }
 
     pub async fn failure(context: &RuntimeContext, work: AssignmentId, ending: &Ending) -> Result<Self> {
         let message: Text = context.long_texts().whole(&ending.message()).await?;
-        let content = MessageContent::Activity("failure", json!({"code": ending.outcome, "message": message}));
+        let content = MessageContent::Activity(FAILURE, json!({"code": ending.outcome, "message": message}));
         Ok(Self { id: format!("{work}.failure"), content })
+    }
+
+    pub fn is_activity(&self) -> bool {
+        matches!(self.content, MessageContent::Activity(..))
+    }
+
+    /// Puts a note in place of a person's images.
+    pub fn without_images(mut self) -> Self {
+        if let MessageContent::Person(message) = &mut self.content
+            && !std::mem::take(&mut message.attachments).is_empty()
+            && message.text == ComposedText::default()
+        {
+            message.text = ComposedText::Whole("(An image)".into());
+        }
+        self
     }
 
     /// The message as a snapshot lists it.
@@ -115,7 +141,16 @@ impl ChatMessage {
         }
         let id = &self.id;
         match &self.content {
-            MessageContent::Person(text) => with_content(json!({"id": id, "role": "user"}), Some(text)),
+            MessageContent::Person(PersonMessage { text, attachments, .. }) if attachments.is_empty() => {
+                with_content(json!({"id": id, "role": "user"}), Some(text))
+            }
+            MessageContent::Person(PersonMessage { text, attachments, .. }) => {
+                let words = (*text != ComposedText::default()).then_some(ContentPart::Text { text });
+                let images = attachments.iter().map(|image| ContentPart::Image {
+                    source: WithField::new(json!({"type": "data", "mimeType": image.media_type}), "value", Some(&image.data)),
+                });
+                with_content(json!({"id": id, "role": "user"}), Some(words.into_iter().chain(images).collect::<Vec<_>>()))
+            }
             MessageContent::Bot(bot, text) => {
                 with_content(json!({"id": id, "role": "assistant", "name": bot}), Some(text))
             }
@@ -138,13 +173,12 @@ impl ChatMessage {
     pub fn emit(&self, frames: &mut FrameBuffer) {
         let id = &self.id;
         match &self.content {
-            MessageContent::Person(text) => {
-                frames.push(json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "user"}));
-                emit_words_and_end(frames, id, text);
-            }
+            // The person's own client has it, and any other gets it with its next snapshot.
+            MessageContent::Person(_) => {}
             MessageContent::Bot(bot, text) => {
                 frames.push(text_start(id, bot));
-                emit_words_and_end(frames, id, text);
+                frames.push_with(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id}), "delta", Some(text));
+                frames.push_text_end(id);
             }
             MessageContent::Call { name, arguments, subagent } => {
                 frames.push(json!({"type": "TOOL_CALL_START", "toolCallId": id, "toolCallName": name, "subagentRunId": subagent}));
@@ -169,11 +203,6 @@ impl ChatMessage {
 
 pub(super) fn text_start(id: &str, bot: &BotId) -> Value {
     json!({"type": "TEXT_MESSAGE_START", "messageId": id, "role": "assistant", "name": bot})
-}
-
-fn emit_words_and_end(frames: &mut FrameBuffer, id: &str, text: &ComposedText) {
-    frames.push_with(json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": id}), "delta", Some(text));
-    frames.push_text_end(id);
 }
 
 async fn shown_content(context: &RuntimeContext, reader: &Caller, call: &ToolCall) -> Result<Option<StepContent>> {

@@ -6,21 +6,24 @@ mod interrupts;
 mod items;
 mod messages;
 mod narrator;
+mod page_tools;
 mod run;
 mod shared_work;
 mod snapshot;
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 pub use client::{ChatClient, ClientMessages, TextPrint};
 pub use interrupts::Resumed;
 use interrupts::{InterruptId, ResumeStatus};
+use items::{ChatItem, ChatItemKind, WorkState};
+pub use page_tools::ToolResult;
 pub use run::ChatRun;
 use shared_work::SharedWork;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
-    AssignmentId, BotId, Refusal, Text, ThreadId,
-    runtime::{Delivery, Requester, Stopped},
+    AssignmentId, BotId, CardId, Refusal, Text, ThreadId,
+    runtime::{Decision, Delivery, Message, Outcome, Requester, Stopped},
 };
 
 use super::shared::{SharedState, SharedStates};
@@ -28,6 +31,9 @@ use crate::{
     access::{Caller, IdempotencyKey},
     trees::{Delivered, Trees},
 };
+
+/// How many of a thread's latest assignments are searched for a message that may have been sent before.
+const MAX_SEARCHED_FOR_MESSAGE: usize = 4;
 
 /// The service of AG-UI's runs.
 #[derive(Clone)]
@@ -42,13 +48,56 @@ impl Chats {
     }
 
     /// Sends a message, and follows the work that it went into.
-    pub async fn say(&self, client: ChatClient, text: Text, idempotency_key: IdempotencyKey) -> Result<ChatRun> {
-        let to = wardroom_core::thread::named(&client.bot, &client.caller.origin()?, &client.run.thread_id);
-        let Delivered { accepted, after } = self.trees.message_in(&client.caller, to, text, idempotency_key).await?;
-        let mut run = ChatRun::new(self.clone(), client, accepted.thread_id);
-        run.follow_unfinished_reply(accepted.id)?;
-        run.follow(accepted.id, after, accepted.delivery == Delivery::Steer)?;
+    pub async fn say(&self, client: ChatClient, message: Message, idempotency_key: IdempotencyKey) -> Result<ChatRun> {
+        let ChatClient { caller, bot, run, .. } = &client;
+        let thread = self.thread(caller, bot, &run.thread_id)?;
+        let is_repeat = idempotency_key.stored_answer::<Delivered>()?.is_some();
+        let earlier = if is_repeat { None } else { self.find_unfinished_message(&client, thread, &message).await? };
+        let (work, after, has_steered) = match earlier {
+            Some(found) => found,
+            None => {
+                let sent = self.trees.message_in(caller, bot, &run.thread_id, message, idempotency_key).await?;
+                (sent.accepted.id, sent.after, sent.accepted.delivery == Delivery::Steer)
+            }
+        };
+        let mut run = ChatRun::new(self.clone(), client, thread);
+        run.follow_unfinished_reply(work)?;
+        run.follow(work, after, has_steered)?;
         Ok(run)
+    }
+
+    /// A stock client that lost its run starts another under a new id, with the same newest message. That is not sent
+    /// again if its work goes on, or if the client has a part of its reply. Returns the work, the event before the
+    /// message, and whether it steered.
+    async fn find_unfinished_message(
+        &self,
+        client: &ChatClient,
+        thread: ThreadId,
+        message: &Message,
+    ) -> Result<Option<(AssignmentId, u32, bool)>> {
+        let Some(id) = &message.message_id else { return Ok(None) };
+        let has_reply = !client.messages.ends_with(id);
+        let mut candidates = self.live_work(thread);
+        candidates.reverse();
+        candidates.truncate(MAX_SEARCHED_FOR_MESSAGE);
+        if has_reply {
+            let threads = self.trees.context.store().threads();
+            candidates.extend(threads.assignments(thread, None, MAX_SEARCHED_FOR_MESSAGE as u32)?);
+        }
+        for work in candidates {
+            let Some((state, items)) = self.read_work(work).await.map(Some).or_else(Fault::skip_damaged)? else { continue };
+            for item in items.iter().rev() {
+                if let ChatItemKind::PersonSaid(said) = &item.kind
+                    && said.client_id.as_ref() == Some(id)
+                    && self.trees.context.long_texts().whole::<Text, _>(&said.text).await? == message.text
+                {
+                    let is_owed = state.ending.as_ref().is_none_or(|ending| has_reply && ending.outcome == Outcome::Done);
+                    let has_steered = state.lines.iter().any(|(seq, _)| *seq == item.seq);
+                    return Ok(is_owed.then_some((work, item.seq - 1, has_steered)));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Answers a run's interrupts, or stops its work if any was cancelled. A repeat changes nothing.
@@ -78,11 +127,7 @@ impl Chats {
         } else {
             let decisions = cards.iter().map(|(entry, card)| Ok((card.id, entry.decision(card)?)));
             for (id, decision) in decisions.collect::<Result<Vec<_>>>()? {
-                match trees.act_on_card(caller, id, decision, trees.context.idempotency_keys().unkeyed()).await {
-                    // The client must answer every interrupt, even one that has since been settled elsewhere.
-                    Ok(_) | Err(Fault::Refused(Refusal::QuestionClosed)) => {}
-                    Err(fault) => return Err(fault),
-                }
+                self.decide(caller, id, decision).await?;
             }
         }
         let mut run = ChatRun::new(self.clone(), client, thread);
@@ -133,6 +178,18 @@ impl Chats {
             self.trees.cancel(caller, id).await?;
         }
         Ok(Stopped { stopped: live })
+    }
+
+    /// A client must answer all that it was asked, even what has since been settled elsewhere.
+    async fn decide(&self, caller: &Caller, card: CardId, decision: Decision) -> Result<()> {
+        match self.trees.act_on_card(caller, card, decision, self.trees.context.idempotency_keys().unkeyed()).await {
+            Ok(_) | Err(Fault::Refused(Refusal::QuestionClosed)) => Ok(()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn read_work(&self, id: AssignmentId) -> Result<(Arc<WorkState>, Vec<Arc<ChatItem>>)> {
+        self.shared_work(id).lock().await.read(0).await
     }
 
     /// The thread that the caller knows by `name`.

@@ -16,7 +16,7 @@ use wardroom_schema::{
 use super::{
     ChatClient,
     interrupts::{InterruptId, interrupt},
-    items::{ChatItem, ChatItemKind, Ending, Subagent, WorkState, is_for_approvers, page_tool},
+    items::{ChatItem, ChatItemKind, Ending, Subagent, WorkState, is_for_approvers},
     messages::{ChatMessage, text_start},
 };
 use crate::{
@@ -98,8 +98,7 @@ impl WorkNarrator {
         for item in items {
             let (context, reader) = (&output.context, &output.client.caller);
             match &item.kind {
-                // The person's own client has it, and any other gets it with its next snapshot.
-                ChatItemKind::PersonSaid { .. } => {}
+                ChatItemKind::PersonSaid(_) => {}
                 ChatItemKind::BotSaid { passage, text } => self.finish_passage(*passage, text, output).await?,
                 ChatItemKind::SubagentStarted(subagent) => self.start_subagent(subagent, &mut output.frames),
                 ChatItemKind::SubagentEnded(id, ending) => self.finish_subagent(*id, ending, &mut output.frames),
@@ -182,7 +181,7 @@ impl WorkNarrator {
     pub fn finish_run(&mut self, mut finished: Value, frames: &mut FrameBuffer) {
         let state = self.state.clone();
         let subagent_of = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
-        let cards = state.cards_for_client().filter(|card| page_tool(card).is_none());
+        let cards = state.cards_for_client().filter(|card| card.tool_call.is_none());
         let interrupts: Vec<_> = cards.map(|card| interrupt(card, state.seq, subagent_of(card))).collect();
         self.close(state.ending.as_ref().is_none_or(|ending| ending.outcome == Outcome::Done), frames);
         match &state.ending {
@@ -208,7 +207,7 @@ impl WorkNarrator {
     }
 
     fn interrupting_cards(&self) -> impl Iterator<Item = &Card> {
-        self.state.cards_for_client().filter(|card| page_tool(card).is_none())
+        self.state.cards_for_client().filter(|card| card.tool_call.is_none())
     }
 
     /// Gives the client whatever it lacks of a passage's finished `text`.

@@ -56,7 +56,7 @@ impl FollowedWork {
             return Ok(());
         }
         let told = self.state().map_or(0, |state| state.seq);
-        let (state, items) = self.shared.lock().await.read(told).await.map(|(state, items)| (state, items.to_vec()))?;
+        let (state, items) = self.shared.lock().await.read(told).await?;
         match &mut self.narrator {
             Some(narrator) => narrator.catch_up(state, &items, output).await?,
             None => self.narrator = Some(WorkNarrator::begin(state, &items, self.after, output).await?),

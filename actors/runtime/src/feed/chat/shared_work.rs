@@ -27,13 +27,13 @@ impl SharedWork {
     }
 
     /// How the work stands, and the items of the events past `after`.
-    pub async fn read(&mut self, after: u32) -> Result<(Arc<WorkState>, &[Arc<ChatItem>])> {
+    pub async fn read(&mut self, after: u32) -> Result<(Arc<WorkState>, Vec<Arc<ChatItem>>)> {
         self.is_stale |= self.commits.take_change();
         let state = match self.state.clone() {
             Some(state) if !self.is_stale => state,
             earlier => self.refresh(earlier.map_or(0, |state| state.seq)).await?,
         };
-        Ok((state, &self.items[self.items.partition_point(|item| item.seq <= after)..]))
+        Ok((state, self.items[self.items.partition_point(|item| item.seq <= after)..].to_vec()))
     }
 
     async fn refresh(&mut self, after: u32) -> Result<Arc<WorkState>> {
