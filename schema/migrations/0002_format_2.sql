@@ -57,9 +57,13 @@ CREATE TABLE card_records (
     stream TEXT NOT NULL,
     n      INTEGER NOT NULL,
     bot    TEXT NOT NULL,
+    for_approvers INTEGER NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (stream, n)
 ) STRICT;
+CREATE INDEX card_records_for_approvers ON card_records (stream, n, bot) WHERE for_approvers = 1;
+CREATE INDEX notices_for_approvers ON notices (seq)
+WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.approvers_of') END IS NOT NULL;
 
 CREATE TABLE effect_records (
     stream     TEXT NOT NULL,
@@ -132,6 +136,10 @@ CREATE INDEX tokens_by_holder ON tokens (
          WHEN json_extract(grants, '$.kind') = 'operator' THEN ''
          ELSE json_extract(grants, '$.name') END
 ) WHERE room_id IS NULL;
+-- Customers' tokens. They are many, and are deleted soon after they expire.
+CREATE INDEX customer_tokens_by_expiry ON tokens (expires_at)
+WHERE CASE WHEN json_valid(grants)
+           THEN json_extract(grants, '$.kind') = 'person' AND json_extract(grants, '$.bots') IS NOT NULL ELSE 0 END;
 CREATE INDEX units_unfinished ON units (person, stream) WHERE state <> 'ended';
 CREATE INDEX units_held ON units (stream) WHERE state = 'held';
 DROP INDEX waits_by_signal;

@@ -271,6 +271,11 @@ impl Person {
     pub fn is_operator(&self) -> bool {
         &**self == Self::OPERATOR
     }
+
+    /// The issuer whose customers have names like this one: `shop` for `shop/42`.
+    pub fn issuer(&self) -> Option<&str> {
+        self.split_once('/').map(|(issuer, _)| issuer)
+    }
 }
 
 #[cfg(test)]

@@ -14,17 +14,69 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Subject {
-    RootEnded { root_id: RootId, bot: BotId, status: Status, outcome: Outcome },
-    CardRaised { root_id: RootId, assignment_id: AssignmentId, card_id: CardId, card_kind: CardKind },
-    Reminder { root_id: RootId, assignment_id: AssignmentId },
-    EffectUncertain { root_id: RootId, assignment_id: AssignmentId, effect_id: EffectId },
-    RoomAsked { room_id: RoomId, r#ref: Option<Text>, event_id: EventId, ask: NoticedAsk, seats: Vec<SeatRef> },
-    RoomResult { room_id: RoomId, r#ref: Option<Text>, result_id: EventId, by: SeatRef },
-    RoomEnded { room_id: RoomId, r#ref: Option<Text>, why: Dissolution },
-    UnitEnded { unit_id: UnitId, ending: UnitEnding, event: u32 },
-    UnitIdle { unit_id: UnitId, wait: u32 },
-    UnitMaintained { unit_id: UnitId, outcome: Upkeep, event: u32 },
-    UnitEffectUncertain { unit_id: UnitId, effect_id: EffectId },
+    RootEnded {
+        root_id: RootId,
+        bot: BotId,
+        status: Status,
+        outcome: Outcome,
+    },
+    CardRaised {
+        root_id: RootId,
+        assignment_id: AssignmentId,
+        card_id: CardId,
+        card_kind: CardKind,
+        /// The bot whose approvers it is for, in place of the person.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approvers_of: Option<BotId>,
+    },
+    Reminder {
+        root_id: RootId,
+        assignment_id: AssignmentId,
+        /// The bot whose approvers it is for, in place of the person.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approvers_of: Option<BotId>,
+    },
+    EffectUncertain {
+        root_id: RootId,
+        assignment_id: AssignmentId,
+        effect_id: EffectId,
+    },
+    RoomAsked {
+        room_id: RoomId,
+        r#ref: Option<Text>,
+        event_id: EventId,
+        ask: NoticedAsk,
+        seats: Vec<SeatRef>,
+    },
+    RoomResult {
+        room_id: RoomId,
+        r#ref: Option<Text>,
+        result_id: EventId,
+        by: SeatRef,
+    },
+    RoomEnded {
+        room_id: RoomId,
+        r#ref: Option<Text>,
+        why: Dissolution,
+    },
+    UnitEnded {
+        unit_id: UnitId,
+        ending: UnitEnding,
+        event: u32,
+    },
+    UnitIdle {
+        unit_id: UnitId,
+        wait: u32,
+    },
+    UnitMaintained {
+        unit_id: UnitId,
+        outcome: Upkeep,
+        event: u32,
+    },
+    UnitEffectUncertain {
+        unit_id: UnitId,
+        effect_id: EffectId,
+    },
 }
 
 impl Subject {
@@ -54,7 +106,7 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NewNotice {
     pub at: Timestamp,
-    /// Who may read it, besides the operator.
+    /// Whose work it concerns. They and the operator may read it, unless it is for approvers.
     pub person: Person,
     #[serde(flatten)]
     pub subject: Subject,

@@ -77,8 +77,10 @@ pub enum Refusal {
          changed, give this step a new key, or cancel the work"
     )]
     StepConflict { key: Text, step: StepId, name: Text, part: &'static str },
-    #[error("a fork acts outward only once the operator allows it; wait for {card} to be decided, and send this again")]
+    #[error("this call needs approval; wait for {card} to be decided, and send this again")]
     NeedsApproval { card: CardId },
+    #[error("{whose} may have {limit} customers' tokens at once; use one for longer, or wait for some to expire")]
+    TooManyTokens { whose: &'static str, limit: usize },
     #[error("this step cannot be forked: {why}")]
     NotForkable { why: &'static str },
 

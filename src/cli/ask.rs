@@ -203,6 +203,7 @@ impl AssignmentWatcher {
         self.tree.iter().flat_map(move |tree| {
             tree.cards.iter().filter(move |RaisedCard { card, .. }| {
                 card.state == CardState::Open
+                    && (!card.for_approvers || card.person.is_operator())
                     && !self.decided.contains(&card.id)
                     && tree.self_and_ancestors(card.assignment_id.n).any(|above| above.id == self.id)
             })

@@ -1,6 +1,6 @@
 //! A card at the terminal: how it is shown, and what a typed line decides.
 
-use wardroom_schema::runtime::{Card, CardKind, Decision};
+use wardroom_schema::runtime::{Card, CardContext, CardKind, Decision};
 
 use super::screen;
 
@@ -19,6 +19,27 @@ pub fn render(card: &Card) -> Vec<String> {
     lines.extend(
         card.choices.whole().iter().zip(1..).map(|(choice, number)| format!("  {number}. {}", screen::line(choice))),
     );
+    lines.extend(card.context.iter().flat_map(|context| render_context(context)));
+    lines
+}
+
+/// Who asked and why, for an approver.
+fn render_context(CardContext { origin, metadata, requests, follow_ups }: &CardContext) -> Vec<String> {
+    let through = if origin.is_outside() { format!(", from {}", origin.outsider()) } else { String::new() };
+    let mut lines = vec![screen::line(&format!("It is work for {}{through}.", origin.person))];
+    for request in requests {
+        lines.push(screen::line(&format!("{} was asked:", request.bot)));
+        lines.extend(screen::quoted(request.brief.whole()));
+        lines.extend(request.reason.iter().flat_map(|reason| screen::quoted(&format!("Reason: {reason}"))));
+    }
+    for words in follow_ups {
+        lines.push(screen::line(&format!("{} added:", origin.person)));
+        lines.extend(screen::quoted(words.whole()));
+    }
+    if let Some(metadata) = metadata {
+        lines.push("Its sender labelled it:".into());
+        lines.extend(metadata.pairs().flat_map(|(key, value)| screen::quoted(&format!("{key}: {value}"))));
+    }
     lines
 }
 

@@ -50,6 +50,7 @@ pub fn describe_wait(kind: WaitKind, id: &str) -> String {
         WaitKind::SharedAnswer => format!("for the answer to the same request in {id}"),
         WaitKind::Held => format!("for `wardroom release {id}`, since it was restored from a backup"),
         WaitKind::MissingBot => format!("for the bot {id}, which the configuration lacks"),
+        WaitKind::Approvers => format!("for an approver to decide {id}"),
         WaitKind::Person => format!("for an answer to {id}"),
     }
 }

@@ -3,9 +3,8 @@
 use reqwest::Method;
 use wardroom_schema::{
     BotId, Person, Text, Timestamp, TokenId,
-    runtime::Empty,
     time::Period,
-    token::{Grant, IssuedToken, NewToken, RevokedToken, Token, TokenKind, TokenList, WorkCounts},
+    token::{CreatedToken, Grant, NewToken, RevokedToken, Token, TokenKind, TokenList, WorkCounts},
 };
 
 use super::{
@@ -15,7 +14,8 @@ use super::{
 };
 
 /// Turns and rooms issue the other kinds themselves.
-const ISSUABLE_KINDS: &[TokenKind] = &[TokenKind::Operator, TokenKind::Person, TokenKind::Worker, TokenKind::Runtime];
+const ISSUABLE_KINDS: &[TokenKind] =
+    &[TokenKind::Operator, TokenKind::Person, TokenKind::Worker, TokenKind::Runtime, TokenKind::Issuer];
 
 #[derive(clap::Args)]
 pub struct TokensArgs {
@@ -24,6 +24,9 @@ pub struct TokensArgs {
     /// Only tokens of this kind
     #[arg(long, value_parser = one_of(ISSUABLE_KINDS))]
     kind: Option<TokenKind>,
+    /// Only tokens of this name, such as all of one customer's
+    #[arg(long)]
+    name: Option<Text>,
     /// Print the answer as the API gives it
     #[arg(long, global = true)]
     json: bool,
@@ -39,13 +42,13 @@ enum TokensCommand {
         kind: TokenKind,
         /// Whose it is. All of a person's tokens have that person's name
         name: Text,
-        /// The bots whose turns a worker may take
+        /// The bots whose turns a worker may take, or with which a customer, or an issuer's customers, may chat
         #[arg(long, value_name = "BOT,...", value_delimiter = ',')]
         bots: Option<Vec<BotId>>,
         /// Who gets a runtime's cards and reports [default: the operator]
         #[arg(long, value_name = "NAME")]
         person: Option<Person>,
-        /// How long it works, such as 1h or 90d [default: for ever]
+        /// How long it works, such as 1h or 90d [default: for ever; for a customer, 1h]
         #[arg(long, value_name = "TIME")]
         expires_in: Option<Period>,
     },
@@ -64,13 +67,13 @@ impl TokensArgs {
         match self.action {
             None => self.list(&client),
             Some(TokensCommand::Create { kind, name, bots, person, expires_in }) => {
-                let issued: IssuedToken =
+                let created: CreatedToken =
                     client.post(&["tokens"], &NewToken { kind, name, bots, person, expires_in })?;
                 if self.json {
-                    return screen::print_json(&issued);
+                    return screen::print_json(&created);
                 }
-                screen::note(format!("Created {}. Keep the token: it cannot be shown again.", issued.id));
-                screen::print(screen::line(&issued.token))
+                screen::note(format!("Created {}. Keep the token: it cannot be shown again.", created.issued.id));
+                screen::print(screen::line(&created.issued.token))
             }
             Some(TokensCommand::Revoke { id, stop_work }) => {
                 let request = client.request(Method::DELETE, &["tokens", &id.to_string()]);
@@ -91,7 +94,7 @@ impl TokensArgs {
     }
 
     fn list(&self, client: &ApiClient) -> anyhow::Result<()> {
-        let mut list: TokenList = client.get(&["tokens"], &Empty {})?;
+        let mut list: TokenList = client.get(&["tokens"], &[("name", self.name.as_deref().unwrap_or_default())])?;
         list.tokens.retain(|token| self.kind.is_none_or(|kind| kind == token.grant.kind()));
         if self.json {
             return screen::print_json(&list);
@@ -117,8 +120,9 @@ fn describe_work(WorkCounts { roots, waits, units, turns }: WorkCounts) -> Optio
 fn holder(token: &Token) -> String {
     match &token.grant {
         Grant::Operator { name } => name.to_string(),
-        Grant::Person { name } => name.to_string(),
-        Grant::Worker { name, bots } => format!("{name} (for {})", bots.join(", ")),
+        Grant::Person { name, bots: None, .. } => name.to_string(),
+        Grant::Person { name, bots: Some(bots), .. } => format!("{name} (a customer of {})", bots.join(", ")),
+        Grant::Worker { name, bots } | Grant::Issuer { name, bots } => format!("{name} (for {})", bots.join(", ")),
         Grant::Runtime { name, person } => format!("{name} (for {person})"),
         Grant::Seat { room_id, .. }
         | Grant::Device { room_id, .. }

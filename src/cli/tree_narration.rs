@@ -165,8 +165,12 @@ fn describe_change(tree: &Tree, change: &Change, took: &str, held: Option<WaitKi
             Some(format!("the effect {} is {state}, says {}", effect(tree, *effect_id), witness(*by))),
         ]),
 
-        Change::CardRaised { card_id, card, state, .. } => {
-            let recipient = if *state == CardState::Deciding { "its requester" } else { &tree.origin.person };
+        Change::CardRaised { card_id, card, state, for_approvers, .. } => {
+            let recipient = match state {
+                CardState::Deciding => "its requester",
+                _ if *for_approvers => "its approvers",
+                _ => &tree.origin.person,
+            };
             let wanted = match card.kind {
                 CardKind::Approval => "for approval",
                 CardKind::Question => "a question",
@@ -306,7 +310,9 @@ fn describe_waiting(held: Option<WaitKind>) -> &'static str {
         Some(WaitKind::Thread) => "of waiting for its thread",
         Some(WaitKind::MissingBot) => "of waiting for its bot",
         Some(WaitKind::Resource) => "of waiting for its resource",
-        Some(WaitKind::Children | WaitKind::SharedAnswer | WaitKind::Person | WaitKind::Held) => "of waiting",
+        Some(WaitKind::Children | WaitKind::SharedAnswer | WaitKind::Person | WaitKind::Approvers | WaitKind::Held) => {
+            "of waiting"
+        }
     }
 }
 

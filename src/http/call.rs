@@ -135,6 +135,31 @@ impl Access for TokenKinds {
     }
 }
 
+/// These kinds of token, but for a customer's, which is for chatting alone.
+#[derive(Clone, Copy)]
+pub struct NoCustomers(pub TokenKinds);
+
+impl Access for NoCustomers {
+    type Principal = Caller;
+
+    fn kinds(self) -> Option<&'static [TokenKind]> {
+        self.0.kinds()
+    }
+
+    fn authorize(self, tokens: &Tokens, _: &Rooms, request: &HttpRequest) -> Result<Caller, Problem> {
+        let caller = self.0.check(tokens, request)?;
+        if caller.is_customer() {
+            let detail = "this is a customer's token, which is for chatting with its bots and nothing else";
+            return Err(Problem::new(StatusCode::FORBIDDEN, "wrong_token_kind", detail));
+        }
+        Ok(caller)
+    }
+
+    fn token(caller: &Caller) -> Option<TokenId> {
+        caller.token_id()
+    }
+}
+
 fn identify(tokens: &Tokens, request: &HttpRequest) -> Result<Caller, Problem> {
     let bearer =
         bearer(request).ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;

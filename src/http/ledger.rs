@@ -14,6 +14,8 @@ pub enum TokenHolder {
     /// The holder of the operator's own token.
     Admin,
     Stored(TokenId),
+    /// All of a customer's tokens, since each load of a page may give them another.
+    Customer(Person),
     Turn(TurnId),
     /// Requests that take no token count by their path, so that one webhook crowds out no other.
     Path(Text),
@@ -28,6 +30,8 @@ pub enum TokenGroup {
     /// The tokens of the rooms that a person opened. They stand apart, so that guests cannot lock out their host.
     RoomsOf(Person),
     Worker(Text),
+    /// An issuer's own tokens. Each of its customers is a person apart, so that none can lock out the others.
+    Issuer(Text),
     Turns,
     Anonymous,
 }

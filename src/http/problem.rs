@@ -132,6 +132,7 @@ impl From<Refusal> for Problem {
             | Refusal::TooManyLines { .. } => StatusCode::CONFLICT,
             Refusal::ForgeFailed { .. } | Refusal::ServiceFailed { .. } => StatusCode::BAD_GATEWAY,
             Refusal::ServiceUnset { .. } | Refusal::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::TooManyTokens { .. } => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Unsupported { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::UnsupportedMedia { .. } => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Refusal::TooManyFeeds { .. } | Refusal::RateLimited { .. } | Refusal::TooMuchWork { .. } => {

@@ -43,6 +43,9 @@ impl Sharers {
             None => (TokenHolder::Path(request.path().into()), TokenGroup::Anonymous, Standing::Anonymous),
             Some(Caller::Operator) => (TokenHolder::Admin, TokenGroup::Operator, Standing::Operator),
             Some(Caller::Turn(turn)) => (TokenHolder::Turn(turn), TokenGroup::Turns, Standing::Usual),
+            Some(Caller::Stored { grant: Grant::Person { name, bots: Some(_), .. }, .. }) => {
+                (TokenHolder::Customer(name.clone()), TokenGroup::Person(name), Standing::Usual)
+            }
             Some(Caller::Stored { id, grant }) => {
                 let (group, standing) = sharers.group_of(grant, context);
                 (TokenHolder::Stored(id), group, standing)
@@ -56,10 +59,11 @@ impl Sharers {
         let rooms_of = |room| TokenGroup::RoomsOf(self.opener(room, context));
         match grant {
             Grant::Operator { .. } => (TokenGroup::Operator, Standing::Operator),
-            Grant::Person { name: person } | Grant::Runtime { person, .. } => {
+            Grant::Person { name: person, .. } | Grant::Runtime { person, .. } => {
                 (TokenGroup::Person(person), Standing::Usual)
             }
             Grant::Worker { name, .. } => (TokenGroup::Worker(name), Standing::Usual),
+            Grant::Issuer { name, .. } => (TokenGroup::Issuer(name), Standing::Usual),
             Grant::Watcher { room_id } => (rooms_of(room_id), Standing::Crowd),
             Grant::Seat { room_id, .. } | Grant::Invite { room_id } | Grant::Device { room_id, .. } => {
                 (rooms_of(room_id), Standing::Usual)

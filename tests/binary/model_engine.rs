@@ -1,6 +1,8 @@
 //! Model bots, against a scripted model and a tool server on loopback.
 
 mod approvals;
+mod approvers;
+mod call_meta;
 mod digits;
 mod effects;
 mod endings;

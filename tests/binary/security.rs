@@ -1,6 +1,7 @@
 //! What `docs/security.md` promises: who gets in, what a revocation ends, and the limits.
 
 mod auth_throttle;
+mod customers;
 mod fixture;
 #[cfg(target_os = "linux")]
 mod limits;

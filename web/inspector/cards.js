@@ -35,12 +35,37 @@ export function cardView(shell, card, asker) {
     h("p.small.muted", null, asker, ` ${WANTS[card.kind] ?? "asks"}`),
     prose(card.title),
     json(card.args),
-    isOpen(card) && shell && requestView(shell, card.assignment_id),
-    isOpen(card) && shell && card.kind === "approval" && isInFork(shell, card.assignment_id) && forkWarning(),
+    isOpen(card) && shell && (card.context ? contextView(card.context) : requestView(shell, card.assignment_id)),
+    isOpen(card) && shell && isForksApproval(shell, card) && forkWarning(),
     card.state === "deciding" && h("p.small.muted", null, "Its requester is deciding. You may answer first."),
     isOpen(card) ? shell && controls(shell, card) : h("p.small.words", null, decided(card)),
   );
 }
+
+/** Who asked and why, for an approver, who cannot open the tree. @param {import("./types.js").CardContext} context */
+function contextView({ origin, metadata, requests, follow_ups }) {
+  const label = (/** @type {string} */ words) => h("p.small.muted.words", null, words);
+  const outsider = origin.kind === "outside" && `, from ${origin.name} (outside)`;
+  return h(
+    "div.stack",
+    { role: "group", "aria-label": "Who asked, and why" },
+    h("p.small.muted.words", null, "For ", h("strong", null, origin.person), outsider),
+    requests.map(({ bot, brief, reason }) => [
+      label(`${bot} was asked:`),
+      prose(brief),
+      reason && label(`Reason: ${reason}`),
+    ]),
+    follow_ups.length > 0 && [label(`${origin.person} added:`), follow_ups.map(prose)],
+    metadata && [label("Its sender labelled it:"), json(metadata)],
+  );
+}
+
+/** @param {Shell} shell @param {Card} card */
+const isForksApproval = (shell, card) =>
+  card.kind === "approval" && !card.for_approvers && isInFork(shell, card.assignment_id);
+
+/** A card with no context was built from a tree's events, which only its owner reads. @param {Shell} shell @param {Card} card */
+const isOwnWork = ({ session }, { context }) => !context || context.origin.person === session.person;
 
 const forkWarning = () =>
   h(
@@ -57,7 +82,11 @@ function decided({ decided_by, decision }) {
 }
 
 /** @param {Shell} shell @param {Card} card */
-function controls(shell, { id, kind, choices = [] }) {
+function controls(shell, card) {
+  if (card.for_approvers && shell.session.kind !== "operator" && isOwnWork(shell, card)) {
+    return h("p.small.muted", null, "It waits for an approver.");
+  }
+  const { id, kind, choices = [] } = card;
   /** @param {object} decision */
   const decide = (decision) => shell.post(route`v1/cards/${id}`, decision, "Answered.");
   /** @param {string} label @param {object} decision @param {string} [look] */

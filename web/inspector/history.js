@@ -88,7 +88,9 @@ function keepRecords({ cards, effects, lines }, event) {
   const amend = (list, changes) =>
     Object.assign(list.findLast(({ id }) => id === (card_id ?? effect_id)) ?? {}, changes);
   if (kind === "steered") lines.push(event);
-  if (kind === "card_raised") cards.push({ ...event.card, id: card_id, assignment_id, state, raised_at: at });
+  if (kind === "card_raised") {
+    cards.push({ ...event.card, id: card_id, assignment_id, state, raised_at: at, for_approvers: event.for_approvers });
+  }
   if (kind === "card_decided") amend(cards, { state: "answered", decided_by: event.by, decision: event.decision });
   if (kind === "card_closed") amend(cards, { state });
   if (kind === "effect_begun") {

@@ -260,7 +260,7 @@ function holdUps(shell, assignments, lived, { now, present }) {
     for (const effect of effects)
       if (effect.state === "uncertain") asks.push(() => effectView(acting, effect, who(record)));
     const { kind, id } = record.waiting_on ?? {};
-    if (!kind || kind === "children" || kind === "person") continue;
+    if (!kind || ["children", "person", "approvers"].includes(kind)) continue;
     const reason = kind === "thread" || kind === "shared_answer" ? kind : `${kind} ${id}`;
     if (!alike.get(reason)?.push(record)) alike.set(reason, [record]);
   }

@@ -76,6 +76,14 @@
 /** @typedef {{seq: number, at: string} & Record<string, any>} Logged An event, whose other fields depend on its kind. */
 
 /**
+ * @typedef {object} CardContext
+ * @property {Assignment["origin"]} origin
+ * @property {Record<string, unknown> | null} metadata
+ * @property {{bot: string, brief: string, reason: string | null}[]} requests
+ * @property {string[]} follow_ups
+ */
+
+/**
  * @typedef {object} Card
  * @property {string} id
  * @property {string} assignment_id
@@ -85,6 +93,8 @@
  * @property {string[]} [choices]
  * @property {string} state
  * @property {string} raised_at
+ * @property {boolean} [for_approvers]
+ * @property {CardContext} [context] On a card for approvers, unless it was built from events.
  * @property {Party | null} [decided_by]
  * @property {{allow?: boolean, choice?: string, text?: string} | null} [decision]
  */

@@ -21,6 +21,8 @@ export async function withRunWaits(api, unit) {
       throw error;
     },
   );
-  const held = assignments.find(({ waiting_on }) => waiting_on && !["children", "person"].includes(waiting_on.kind));
+  const held = assignments.find(
+    ({ waiting_on }) => waiting_on && !["children", "person", "approvers"].includes(waiting_on.kind),
+  );
   return { ...unit, run_waits: { cards: await readOpenCards(api, assignments), held } };
 }

@@ -53,7 +53,7 @@ const group = (title, items, pages) =>
 export function waitingPage(shell) {
   const read = shell.reader(async (/** @type {import("./address.js").Query} */ query) => {
     const waiting = await readWaiting(shell.api, query);
-    await readRequests(shell, [...waiting.open.cards, ...waiting.uncertain.effects]);
+    await readRequests(shell, [...waiting.open.cards.filter((card) => !card.context), ...waiting.uncertain.effects]);
     return waiting;
   }, 2_000);
   const pages = ["First", "More"];
@@ -67,7 +67,10 @@ export function waitingPage(shell) {
           empty("Nothing waits on you", "Questions, approvals and uncertain effects come here."),
         group(
           "Cards",
-          open.cards.map((card) => cardView(shell, card, byBot(card))),
+          // An approver cannot open the tree, so gets no link to it.
+          open.cards.map((card) =>
+            cardView(shell, card, card.context && shell.session.kind !== "operator" ? card.bot : byBot(card)),
+          ),
           pager("cards", open.next, pages),
         ),
         group(

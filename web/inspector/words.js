@@ -83,6 +83,7 @@ export function waitFor(kind, id) {
     children: "for the work that it handed out",
     shared_answer: "for the answer to the same request elsewhere",
     person: "for an answer",
+    approvers: "for an approver",
     missing_bot: `for the bot ${id}, which the configuration lacks`,
     held: "for the operator to release it, since it was restored from a backup",
   };

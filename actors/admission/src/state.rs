@@ -430,6 +430,11 @@ impl SupervisorState {
         tokens.iter().flat_map(|&token| self.tokens.roots_of(token)).chain(starting).collect()
     }
 
+    /// Whether a token started a tree that is unfinished, or holds a turn.
+    pub fn token_has_work(&self, token: TokenId) -> bool {
+        self.tokens.roots_of(token).next().is_some()
+    }
+
     pub fn live_roots(&self) -> Vec<RootId> {
         let mut roots: Vec<_> = self.entries.keys().map(|id| id.root).collect();
         roots.dedup();

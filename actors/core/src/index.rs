@@ -89,7 +89,8 @@ pub mod tables {
     pub static EFFECTS: IndexTable = IndexTable::new("effects", &["person"], &["state"]);
     pub static CARDS: IndexTable = IndexTable::new("cards", &["person", "for_chiefs"], &[]);
     pub static ROOT_RECORDS: IndexTable = IndexTable::new("root_records", &[], &["record"]).since_format(2);
-    pub static CARD_RECORDS: IndexTable = IndexTable::new("card_records", &["bot"], &["record"]).since_format(2);
+    pub static CARD_RECORDS: IndexTable =
+        IndexTable::new("card_records", &["bot", "for_approvers"], &["record"]).since_format(2);
     pub static EFFECT_RECORDS: IndexTable =
         IndexTable::new("effect_records", &["assignment"], &["record"]).since_format(2);
     pub static THREAD_STEPS: IndexTable =

@@ -47,6 +47,9 @@ pub enum Write {
         at: Timestamp,
         stops_work: bool,
     },
+    DeleteToken {
+        id: TokenId,
+    },
     /// The idempotency key stays locked until this write is committed or has failed.
     StoreIdempotentAnswer {
         key: Arc<LockedKey>,

@@ -49,9 +49,12 @@ impl Notices {
         let until = poll_deadline(wait)?;
         let size = page_size(limit, DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)?;
         let person = person_filter(caller)?;
-        let mut changes = self.notifier.subscribe(person.clone());
+        // An approver's notices come from anyone's work.
+        let is_approver = !caller.approves_for(&self.context.policy()).is_empty();
+        let mut changes = self.notifier.subscribe(if is_approver { None } else { person.clone() });
         loop {
-            let notices = self.context.store().notices().list(person.as_ref(), after, size)?;
+            let approves_for = caller.approves_for(&self.context.policy());
+            let notices = self.context.store().notices().list(person.as_ref(), &approves_for, after, size)?;
             if !notices.is_empty() || !changes.changed_before(until).await {
                 return Ok(NoticePage { next: notices.last().map_or(after, |last| last.seq), notices });
             }

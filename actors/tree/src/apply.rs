@@ -189,7 +189,7 @@ impl Tree {
                     (*state, Some(at), Some(*by), why.clone());
             }
 
-            Change::CardRaised { card_id, card, state, typed, person_only } => {
+            Change::CardRaised { card_id, card, state, typed, person_only, for_approvers } => {
                 let node = self.node(n);
                 let card = Card {
                     id: *card_id,
@@ -199,6 +199,8 @@ impl Tree {
                     choices: card.choices.clone(),
                     state: *state,
                     person_only: *person_only,
+                    for_approvers: *for_approvers,
+                    context: for_approvers.then(|| self.card_context(n).into()),
                     root_id: self.id,
                     assignment_id: node.id,
                     bot: node.work.assignee.bot.clone(),
@@ -209,7 +211,8 @@ impl Tree {
                     decided_by: None,
                     decision: None,
                 };
-                self.cards.push(RaisedCard { card, asked_in_text: *typed, downtime: Duration::ZERO });
+                let steps_before = self.steps.len() as u32;
+                self.cards.push(RaisedCard { card, asked_in_text: *typed, steps_before, downtime: Duration::ZERO });
                 self.node_mut(n).open_cards.push(card_id.n);
                 // A turn that ends on a new question no longer needs the decisions on cards that it raised while
                 // running.

@@ -1,13 +1,13 @@
-//! Forks: the root that one begins, and the approval that its workers need before they act outward.
+//! Forks: the root that one begins.
 
 use serde_json::Value;
 use wardroom_core::{outbox::NewRoot, policy::Engine, text, thread};
 use wardroom_schema::{
-    Body, CardId, Person, Refusal, RootId, StepId, TokenId, TurnId,
-    runtime::{CardKind, EffectState, Fork, Mode, NewCard, NewEffect, NewFork, Origin, Requester, StepKind},
+    Person, Refusal, RootId, StepId, TokenId,
+    runtime::{Fork, Mode, NewFork, Origin, Requester, StepKind},
 };
 
-use super::{TreeTransaction, effects::action_digest};
+use super::TreeTransaction;
 
 impl TreeTransaction<'_, '_> {
     /// The root `id`, forked from a step of this tree. It is the operator's, so the source's owner never sees it.
@@ -50,38 +50,6 @@ impl TreeTransaction<'_, '_> {
             model,
             ..NewRoot::new(origin, requester, assignee, self.draft.read(&work.brief))
         })
-    }
-
-    /// In a fork, the card that must be decided before a worker may begin this effect. It is raised here if need be.
-    ///
-    /// The server's own engines ask by themselves, since no work in a fork has a level that spares them from it.
-    pub fn ask_approval(&mut self, turn: TurnId, effect: &NewEffect) -> Result<Option<CardId>, Refusal> {
-        let node = self.running_assignment(turn)?;
-        if self.origin.fork.is_none() {
-            return Ok(None);
-        }
-        let action = self.check_effect(turn, effect)?;
-        let title = Body::from(format!("Call {}", effect.label));
-        let cards = self.cards.iter().map(|raised| &raised.card).filter(|card| {
-            card.assignment_id == node.id
-                && card.kind == CardKind::Approval
-                && card.title == title
-                && (card.state.awaits_answer() || card.decision.is_some())
-                && action_digest(&effect.label, &self.draft.read(&card.args)) == action
-        });
-        // Each approval covers one call.
-        let calls = node.effects.iter().map(|&number| self.effect(number));
-        let used = calls.filter(|call| call.state != EffectState::Refused && self.action_of(call) == action).count();
-        match cards.map(|card| (card.id, card.decision.as_ref().and_then(|decision| decision.allow))).nth(used) {
-            Some((_, Some(true))) => Ok(None),
-            Some((_, Some(false))) => Err(Refusal::not_allowed("the operator denied this call; go on without it")),
-            Some((open, None)) => Ok(Some(open)),
-            None => {
-                let args = effect.args.clone().into();
-                let card = NewCard { kind: CardKind::Approval, title, args, choices: Body::default() };
-                Ok(Some(self.raise_in_turn(turn, card)?.id))
-            }
-        }
     }
 }
 

@@ -177,7 +177,7 @@ fn assignment(tree: &Tree, node: &Node) -> Vec<Cell> {
 }
 
 fn open_card(card: &Card) -> Option<Vec<Cell>> {
-    (card.state == CardState::Open).then(|| vec![text(&card.bot), json(card)])
+    (card.state == CardState::Open).then(|| vec![text(&card.bot), card.for_approvers.into(), json(card)])
 }
 
 fn open_wait(tree: &Tree, wait: &Wait) -> Option<Vec<Cell>> {

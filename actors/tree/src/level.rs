@@ -25,6 +25,15 @@ fn uncapped_level(bot: &Bot, origin: &Origin, chief: Option<Level>) -> (Level, L
     }
 }
 
+/// The level that a turn is told. Approvers lower it at each turn, since a reload may name them at any time.
+pub(crate) fn turn_level(bot: &Bot, level: Level) -> Level {
+    if bot.approvers.is_some() && level > Level::Edits {
+        highest_supported(Level::Edits, bot.capabilities)
+    } else {
+        level
+    }
+}
+
 /// The highest level up to `wanted` that the engine supports.
 fn highest_supported(wanted: Level, engine: Capabilities) -> Level {
     [(Level::Full, engine.full), (Level::Auto, engine.native_reviewer), (Level::Edits, engine.edits)]

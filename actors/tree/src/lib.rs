@@ -3,6 +3,7 @@
 //! Nothing here awaits, reads a clock or touches the journal. One family of transitions is one file.
 
 mod apply;
+mod approvals;
 mod attempts;
 mod changes;
 mod clocks;
@@ -96,7 +97,7 @@ impl Fold for Tree {
         &tables::FORKS,
         &tables::UNSUCCESSFUL_ASSIGNMENTS,
     ];
-    const SNAPSHOT_VERSION: u32 = 2;
+    const SNAPSHOT_VERSION: u32 = 3;
 
     fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };

@@ -16,15 +16,24 @@ pub(crate) fn of(tree: &Tree, Logged { at, event, .. }: &Logged<Event>) -> Optio
         return None;
     }
     let (root_id, assignment_id) = (tree.id, event.assignment_id);
+    let bot = || tree.node(assignment_id.n).work.assignee.bot.clone();
     let subject = match event.change {
         Change::Settled { status, outcome, .. } if assignment_id.n == 0 => {
             Subject::RootEnded { root_id, bot: tree.node(0).work.assignee.bot.clone(), status, outcome }
         }
         // A question that the requester is to decide does not wait on the person.
-        Change::CardRaised { card_id, ref card, state: CardState::Open, .. } => {
-            Subject::CardRaised { root_id, assignment_id, card_id, card_kind: card.kind }
-        }
-        Change::Reminded => Subject::Reminder { root_id, assignment_id },
+        Change::CardRaised { card_id, ref card, state: CardState::Open, for_approvers, .. } => Subject::CardRaised {
+            root_id,
+            assignment_id,
+            card_id,
+            card_kind: card.kind,
+            approvers_of: for_approvers.then(bot),
+        },
+        Change::Reminded => Subject::Reminder {
+            root_id,
+            assignment_id,
+            approvers_of: tree.waits_on_approvers(assignment_id.n).then(bot),
+        },
         Change::EffectSettled { effect_id, state: EffectState::Uncertain, .. } => {
             Subject::EffectUncertain { root_id, assignment_id, effect_id }
         }

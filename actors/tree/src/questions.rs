@@ -62,7 +62,17 @@ impl TreeTransaction<'_, '_> {
             choices: Vec::from_iter(default).into(),
         };
         let state = if deciding { CardState::Deciding } else { CardState::Open };
-        self.emit(n, Change::CardRaised { card_id: self.next_card_id(), card, state, typed: true, person_only });
+        self.emit(
+            n,
+            Change::CardRaised {
+                card_id: self.next_card_id(),
+                card,
+                state,
+                typed: true,
+                person_only,
+                for_approvers: false,
+            },
+        );
         self.emit(n, Change::Parked { inbox: self.node(n).work.is_awaited(), interrupts: true });
         if !parent_awaits {
             self.apply_default_answer(n);
@@ -77,7 +87,9 @@ impl TreeTransaction<'_, '_> {
         // Then the requester need not be notified.
         let Node { work, open_cards, .. } = self.node(n);
         let inbox = work.is_awaited() && !open_cards.is_empty();
-        self.emit(n, Change::Parked { inbox, interrupts: work.level == Level::Full });
+        // A requester can do nothing about a card for approvers, so it is not woken for one.
+        let interrupts = work.level == Level::Full && !self.waits_on_approvers(n);
+        self.emit(n, Change::Parked { inbox, interrupts });
         self.unpark(n);
     }
 
@@ -94,7 +106,7 @@ impl TreeTransaction<'_, '_> {
         Ok(self.card(id.n).card.clone())
     }
 
-    fn raise_card(&mut self, n: u32, card: NewCard) -> CardId {
+    pub(crate) fn raise_card(&mut self, n: u32, card: NewCard) -> CardId {
         let card_id = self.next_card_id();
         let person_only = card.kind != CardKind::Question
             || is_for_person(&format!(
@@ -103,7 +115,11 @@ impl TreeTransaction<'_, '_> {
                 card.choices.whole().join("\n"),
                 card.args.whole()
             ));
-        self.emit(n, Change::CardRaised { card_id, card, state: CardState::Open, typed: false, person_only });
+        let for_approvers = card.kind == CardKind::Approval && self.needs_approvers(n);
+        self.emit(
+            n,
+            Change::CardRaised { card_id, card, state: CardState::Open, typed: false, person_only, for_approvers },
+        );
         card_id
     }
 
@@ -191,7 +207,14 @@ impl TreeTransaction<'_, '_> {
             let (card_id, card) = (self.next_card_id(), NewCard { kind, title, args, choices });
             self.emit(
                 child,
-                Change::CardRaised { card_id, card, state: CardState::Open, typed: true, person_only: false },
+                Change::CardRaised {
+                    card_id,
+                    card,
+                    state: CardState::Open,
+                    typed: true,
+                    person_only: false,
+                    for_approvers: false,
+                },
             );
         }
     }

@@ -135,7 +135,8 @@ impl Tree {
             Phase::Parked { .. } | Phase::Running { .. } => {
                 let card = &self.card(*node.open_cards.first()?).card;
                 since = card.raised_at;
-                (WaitKind::Person, card.id.to_string().into())
+                let kind = if self.waits_on_approvers(node.id.n) { WaitKind::Approvers } else { WaitKind::Person };
+                (kind, card.id.to_string().into())
             }
             Phase::Ended { .. } => return None,
         };

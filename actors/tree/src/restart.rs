@@ -61,6 +61,7 @@ impl TreeTransaction<'_, '_> {
     pub fn revalidate(&mut self) {
         for n in self.live.clone().into_iter().rev() {
             self.refuse_if_closed(n);
+            self.pass_approvals_to_approvers(n);
         }
         self.refuse_closed_waits();
         // A configuration that lacks a tree's bot may lack its limits too.

@@ -50,12 +50,16 @@ pub(crate) fn request_keys(tree: &Tree, node: &Node, bodies: &BodyReader) -> Opt
     let brief =
         eligible.then(|| bodies.read(&work.brief))?.ok().filter(|brief| brief.len() >= MIN_SHARED_BRIEF_CHARS)?;
     let words = Some(text::normalize_words(&brief)).filter(|words| words.chars().count() >= MIN_SHARED_BRIEF_CHARS)?;
+    // Tools are told the origin and the metadata, and may answer by them.
+    let metadata = serde_json::json!(tree.node(0).work.metadata).to_string();
     let request = Digest::of_parts(&[
         &work.assignee.bot,
         work.mode.as_str(),
         work.level.as_str(),
         work.done_when.as_deref().unwrap_or_default(),
         &origin.person,
+        if origin.customer { "customer" } else { "" },
+        &metadata,
         work.workspace.as_deref().unwrap_or_default(),
         &words,
     ]);

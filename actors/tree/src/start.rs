@@ -7,7 +7,7 @@ use wardroom_schema::{
     runtime::{Card, Change, Effect, Opaque, Outcome, RestartNote, Turn, TurnKind, WaitKind},
 };
 
-use super::{Node, Phase, Tree, TreeTransaction, TurnState, settle::Settlement, text::envelope};
+use super::{Node, Phase, Tree, TreeTransaction, TurnState, level::turn_level, settle::Settlement, text::envelope};
 
 /// The inputs to a turn that come from outside its tree.
 #[derive(Default)]
@@ -164,11 +164,13 @@ impl Tree {
             token: String::new(),
             assignment_id: self.node(turn.node).id,
             root_id: self.id,
+            origin: Some(self.origin.clone()),
+            metadata: self.node(0).work.metadata.clone(),
             bot: work.assignee.bot.clone(),
             thread_id: work.assignee.thread_id,
             kind: turn.kind,
             mode: work.mode,
-            level: work.level,
+            level: bot.map_or(work.level, |bot| turn_level(bot, work.level)),
             brief: work.brief.clone(),
             envelope: ComposedText::default(),
             answer: inputs.answer.clone(),

@@ -200,6 +200,8 @@ pub struct RaisedCard {
     pub card: Card,
     /// Whether the card represents a question asked in a turn's text.
     pub asked_in_text: bool,
+    /// How many steps the tree had when the card was raised.
+    pub(crate) steps_before: u32,
     /// Server downtime since the card's reminder.
     pub(crate) downtime: Duration,
 }

@@ -87,5 +87,5 @@ fn folder(running: &EngineTurn) -> &Path {
 
 /// A consultation acts on nothing, whatever its level, so its agent must ask before it acts.
 fn level(running: &EngineTurn) -> Level {
-    if running.turn.mode == Mode::Consult { Level::Ask } else { running.turn.level }
+    if running.turn.mode == Mode::Consult { Level::Ask } else { running.level() }
 }

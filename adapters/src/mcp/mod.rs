@@ -1,6 +1,7 @@
 //! Clients of the bots' MCP servers. One connection to each serves every turn, and no call is ever sent twice.
 
 mod argument_names;
+mod call_meta;
 mod connection;
 mod http;
 mod image;
@@ -16,14 +17,14 @@ use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use rmcp::{
     ServiceError,
-    model::{CallToolRequestParams, CallToolResponse, ListToolsResult},
+    model::{CallToolRequestParams, CallToolResponse, ListToolsResult, RequestMetaObject},
 };
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use wardroom_schema::Text;
 
-pub(crate) use self::argument_names::with_hash;
 use self::connection::{Connector, McpConnection};
+pub(crate) use self::{argument_names::with_hash, call_meta::call_meta};
 pub use self::{
     image::McpImage,
     listing::ToolList,
@@ -147,9 +148,11 @@ impl McpClient {
         connection: &Rc<McpConnection>,
         tool: &str,
         args: &Value,
+        meta: RequestMetaObject,
         secrets: &Redactor,
     ) -> McpCallOutcome {
         let mut params = CallToolRequestParams::new(tool.to_owned());
+        params.meta = Some(meta);
         params.arguments = match args.as_object().map(|args| self.server_arguments(tool, args)).transpose() {
             Ok(arguments) => arguments,
             Err(why) => return McpCallOutcome::Refused(why),

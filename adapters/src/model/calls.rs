@@ -24,7 +24,7 @@ use super::{
     with_heartbeat,
 };
 use crate::{
-    mcp::{Class, McpCallOutcome},
+    mcp::{Class, McpCallOutcome, call_meta},
     providers::{CallStage, Image, ModelCall, ModelStep},
 };
 
@@ -167,7 +167,8 @@ impl<'a> ModelTurn<'a> {
                     choices: Body::default(),
                 };
                 // A denial stands even if a reload has since given the tool a milder class.
-                if !needs_card(tool.class, turn.level) && !self.unused_cards(step).any(|decided| is_for(decided, &card))
+                if !needs_card(tool.class, self.running.level())
+                    && !self.unused_cards(step).any(|decided| is_for(decided, &card))
                 {
                     return Ok(None);
                 }
@@ -237,8 +238,9 @@ impl<'a> ModelTurn<'a> {
             Ok(record) => record.step.id,
             Err(fault) => return self.record_without_running(call, refusal_as_result(fault)?).await,
         };
+        let meta = call_meta(&running.turn, id);
         let answered =
-            with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args, self.secrets)).await;
+            with_heartbeat(running, tool.server.call(&connection, &tool.name, &call.args, meta, self.secrets)).await;
         let mut shown_images = Vec::new();
         let is_in_doubt = matches!(answered, McpCallOutcome::Uncertain(_)) && tool.class != Class::Read;
         let (result, why, stage) = match answered {

@@ -18,7 +18,9 @@ use wardroom_runtime::{
 };
 use wardroom_schema::{
     AssignmentId, Body, EffectId, Refusal,
-    runtime::{Card, EffectResult, End, Ending, NewCard, NewEffect, Record, Steer, StepRecord, ToolSpec, Turn, Usage},
+    runtime::{
+        Card, EffectResult, End, Ending, Level, NewCard, NewEffect, Record, Steer, StepRecord, ToolSpec, Turn, Usage,
+    },
 };
 
 use super::context::{EngineContext, EngineSettings};
@@ -49,6 +51,12 @@ impl EngineTurn {
 
     pub fn bot(&self) -> &Bot {
         &self.settings.policy.bots[&self.turn.bot]
+    }
+
+    /// The turn's level, lowered if a reload has given its bot approvers since it began.
+    pub fn level(&self) -> Level {
+        let has_approvers = self.context.runtime.policy().has_approvers(&self.turn.bot);
+        if has_approvers { self.turn.level.min(Level::Edits) } else { self.turn.level }
     }
 
     /// Resolves once the turn is cut, cancelled or stalled, or the server is stopping.

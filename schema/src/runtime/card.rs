@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Speaker;
+use super::{Metadata, Origin, Speaker};
 use crate::{AssignmentId, Body, BotId, CardId, Person, RootId, Text, ThreadId, Timestamp, words};
 
 words! {
     pub enum CardKind {
-        /// Leave to make one call. Only the person can give it.
+        /// Leave to make one call. Only the person can give it, or else the bot's approvers.
         Approval,
         Question,
         /// Something that the person must do themselves, such as signing in.
@@ -104,6 +104,12 @@ pub struct Card {
     pub state: CardState,
     /// Whether it asks for something that no bot can give, such as leave, a sign-in or a payment.
     pub person_only: bool,
+    /// Whether its bot's `approvers` decide it, and not the person whose work it is.
+    #[serde(default)]
+    pub for_approvers: bool,
+    /// On a card for approvers: who asked, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Box<CardContext>>,
     pub root_id: RootId,
     pub assignment_id: AssignmentId,
     pub bot: BotId,
@@ -113,4 +119,26 @@ pub struct Card {
     pub reminded_at: Option<Timestamp>,
     pub decided_by: Option<Speaker>,
     pub decision: Option<Decision>,
+}
+
+/// What approvers are shown of work that they cannot otherwise read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CardContext {
+    pub origin: Origin,
+    /// The root's metadata, which is its caller's own claim.
+    pub metadata: Option<Metadata>,
+    /// The request that began the tree, and then each hand-off down to the bot that asks.
+    pub requests: Vec<CardRequest>,
+    /// The latest lines and answers that the person added in this tree, oldest first.
+    #[schema(value_type = Vec<Text>)]
+    pub follow_ups: Vec<Body>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CardRequest {
+    /// The bot that was asked.
+    pub bot: BotId,
+    #[schema(value_type = Text)]
+    pub brief: Body,
+    pub reason: Option<Text>,
 }

@@ -190,6 +190,8 @@ pub enum Change {
         /// Whether it stands for a question asked in words, whose default is then its one choice.
         typed: bool,
         person_only: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        for_approvers: bool,
     },
     CardDecided {
         card_id: CardId,

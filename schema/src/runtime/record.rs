@@ -56,7 +56,7 @@ words! {
 }
 
 words! {
-    pub enum WaitKind { Worker, Slot, Thread, Resource, Children, SharedAnswer, Person, Held, MissingBot }
+    pub enum WaitKind { Worker, Slot, Thread, Resource, Children, SharedAnswer, Person, Approvers, Held, MissingBot }
 }
 
 /// Why a live assignment is not moving.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
-use super::{Card, Evidence, Level, Mode, NewCard, Outcome, Record, RestartNote, Status};
+use super::{Card, Evidence, Level, Metadata, Mode, NewCard, Origin, Outcome, Record, RestartNote, Status};
 use crate::{AssignmentId, Body, BotId, RootId, StepId, Text, ThreadId, TurnId, body::ComposedText, words};
 
 words! {
@@ -39,6 +39,10 @@ pub struct Turn {
     pub token: String,
     pub assignment_id: AssignmentId,
     pub root_id: RootId,
+    /// Whose work it is. Only the repeat of a claim that an earlier release answered has none.
+    pub origin: Option<Origin>,
+    /// The root's metadata, which is its caller's own claim.
+    pub metadata: Option<Metadata>,
     pub bot: BotId,
     pub thread_id: ThreadId,
     pub kind: TurnKind,

@@ -68,11 +68,14 @@ pub struct Origin {
     /// The fork from which this work comes, if any. Such work acts outward only with the operator's approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fork: Option<RootId>,
+    /// Whether a customer's token started it. Such work reaches no room.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub customer: bool,
 }
 
 impl Origin {
     pub fn new(lineage: Lineage, person: Person, token_id: Option<TokenId>) -> Self {
-        Self { lineage, person, token_id, fork: None }
+        Self { lineage, person, token_id, fork: None, customer: false }
     }
 
     /// Whether the work is kept apart from the person's own: it shares no thread or answer with that, and speaks for nobody.

@@ -7,17 +7,23 @@ use serde_json::json;
 use utoipa::ToSchema;
 use wardroom_core::{Fault, Result};
 use wardroom_room::Viewer;
-use wardroom_runtime::{LongTexts, access::Tokens, admin::TokenAdmin, rooms::Rooms, turns::Turns};
+use wardroom_runtime::{
+    LongTexts,
+    access::{Caller, Tokens},
+    admin::TokenAdmin,
+    rooms::Rooms,
+    turns::Turns,
+};
 use wardroom_schema::{
-    Person, Refusal,
+    BotId, Person, Refusal, Text,
     runtime::Empty,
-    token::{IssuedToken, TokenKind},
+    token::{Grant, IssuedToken, TokenKind},
 };
 
-use super::callers::{OPERATOR, PEOPLE};
+use super::callers::{OPERATOR, PEOPLE, STAFF};
 use crate::{
     http::{
-        call::{Anyone, ApiCall, TokenKinds},
+        call::{Anyone, ApiCall, NoCustomers, TokenKinds},
         content::{Content, Schemas},
         handler::IntoResponse,
         problem::Problem,
@@ -27,6 +33,11 @@ use crate::{
 };
 
 const ANY_TOKEN: TokenKinds = TokenKinds(TokenKind::ALL);
+/// An issuer and its customers have no page that shows a code.
+const QR_TOKENS: NoCustomers = {
+    use TokenKind::*;
+    NoCustomers(TokenKinds(&[Operator, Person, Worker, Runtime, Turn, Seat, Watcher, Invite, Device]))
+};
 /// Ample for a link, and about as dense a code as a phone reads from a screen.
 const MAX_QR_TEXT_BYTES: usize = 1024;
 
@@ -45,6 +56,23 @@ struct Identity {
     /// The person as whom it acts, if it is an operator's or a person's.
     #[schema(required)]
     person: Option<Person>,
+    /// An issuer's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<Text>,
+    /// The bots of a customer or an issuer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bots: Option<Vec<BotId>>,
+}
+
+impl Identity {
+    fn of(caller: &Caller) -> Self {
+        let (name, bots) = match caller.grant().cloned() {
+            Some(Grant::Issuer { name, bots }) => (Some(name), Some(bots)),
+            Some(Grant::Person { bots, .. }) => (None, bots),
+            _ => (None, None),
+        };
+        Self { kind: caller.kind(), person: caller.person().ok(), name, bots }
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -73,7 +101,7 @@ pub fn add(routes: &mut Routes) {
     routes.post("/v1/signin", Anyone, "Exchange a link's code, or a token, for a browser's own token", sign_in);
     routes.post(
         "/v1/signout",
-        PEOPLE,
+        STAFF,
         "Revoke the calling browser's token",
         async |token_admin: &TokenAdmin, call: ApiCall<(), Empty>| token_admin.sign_out(&call.caller).await,
     );
@@ -83,10 +111,10 @@ pub fn add(routes: &mut Routes) {
         "What kind of token this is, and whose",
         async |turns: &Turns, call: ApiCall<(), NoQuery>| {
             turns.check_turn_token(&call.caller).await?;
-            Ok::<_, Fault>(Identity { kind: call.caller.kind(), person: call.caller.person().ok() })
+            Ok::<_, Fault>(Identity::of(&call.caller))
         },
     );
-    routes.post("/v1/qr", ANY_TOKEN, "Draw a text as a QR code", qr);
+    routes.post("/v1/qr", QR_TOKENS, "Draw a text as a QR code", qr);
 }
 
 async fn sign_in(

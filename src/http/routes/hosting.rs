@@ -11,7 +11,7 @@ use wardroom_schema::{
     room::{HostedLogQuery, HostedRoom, NewInvitation, NewLink, NewRoom, NewSeat, PackList, RoomAt, RoomQuery},
 };
 
-use super::callers::PEOPLE;
+use super::callers::STAFF;
 use crate::{
     http::{
         call::ApiCall,
@@ -25,7 +25,7 @@ pub fn add(routes: &mut Routes) {
     routes
         .post(
             "/v1/rooms",
-            PEOPLE,
+            STAFF,
             "Open a room, and take its owner's seat",
             async |rooms: &Rooms, urls: &ServerUrls, call: ApiCall<(), NewRoom>| {
                 rooms.open(&call.caller, call.input, call.idempotency_key, &urls.public()).await
@@ -34,22 +34,22 @@ pub fn add(routes: &mut Routes) {
         .idempotent();
     routes.get(
         "/v1/rooms",
-        PEOPLE,
+        STAFF,
         "List rooms, newest first",
         async |rooms: &RoomHosting, call: ApiCall<(), RoomQuery>| {
             call.blocking(rooms, |rooms, caller, (), query| rooms.list(caller, query)).await
         },
     );
-    routes.get("/v1/rooms/{id}", PEOPLE, "A room's state and results, now or at any event", read);
+    routes.get("/v1/rooms/{id}", STAFF, "A room's state and results, now or at any event", read);
     routes.delete(
         "/v1/rooms/{id}",
-        PEOPLE,
+        STAFF,
         "Delete a room and all of its data",
         async |rooms: &RoomHosting, call: ApiCall<RoomId, NoQuery>| rooms.delete(&call.caller, call.path).await,
     );
     routes.get(
         "/v1/rooms/{id}/events",
-        PEOPLE,
+        STAFF,
         "A room's log",
         async |rooms: &RoomHosting, call: ApiCall<RoomId, HostedLogQuery>| {
             call.blocking(rooms, |rooms, caller, room, query| rooms.hosted_events(caller, room, query)).await
@@ -57,7 +57,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/packs",
-        PEOPLE,
+        STAFF,
         "The packs that a room can be opened with",
         async |context: &RuntimeContext, _: ApiCall<(), NoQuery>| {
             Ok::<_, Fault>(PackList { packs: context.policy().packs.values().cloned().collect() })
@@ -65,7 +65,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/rooms/{id}/media/{hash}",
-        PEOPLE,
+        STAFF,
         "One of its pictures",
         async |rooms: &RoomHosting, call: ApiCall<(RoomId, Digest), NoQuery>| {
             call.blocking(rooms, |rooms, caller, (room, hash), _| rooms.hosted_picture(caller, room, hash))
@@ -75,7 +75,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/rooms/{id}/results/{result}/export",
-        PEOPLE,
+        STAFF,
         "A result as a file",
         async |rooms: &RoomHosting, call: ApiCall<(RoomId, EventId), NoQuery>| {
             rooms.hosted_file(&call.caller, call.path.0, call.path.1).await.map(ResultFile)
@@ -89,7 +89,7 @@ fn seats(routes: &mut Routes) {
     routes
         .post(
             "/v1/rooms/{id}/invite",
-            PEOPLE,
+            STAFF,
             summary,
             async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<RoomId, NewInvitation>| {
                 rooms.hosted_invite(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
@@ -99,7 +99,7 @@ fn seats(routes: &mut Routes) {
     routes
         .post(
             "/v1/rooms/{id}/seats",
-            PEOPLE,
+            STAFF,
             "Seat someone",
             async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<RoomId, NewSeat>| {
                 rooms.add_seat(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await
@@ -108,7 +108,7 @@ fn seats(routes: &mut Routes) {
         .idempotent();
     routes.delete(
         "/v1/rooms/{id}/seats/{seat}",
-        PEOPLE,
+        STAFF,
         "Remove a seat",
         async |rooms: &RoomHosting, call: ApiCall<(RoomId, SeatId), NoQuery>| {
             rooms.remove_seat(&call.caller, call.path.0, call.path.1).await
@@ -117,7 +117,7 @@ fn seats(routes: &mut Routes) {
     routes
         .post(
             "/v1/rooms/{id}/seats/{seat}/link",
-            PEOPLE,
+            STAFF,
             "Revoke a seat's token, and give it a new one",
             async |rooms: &RoomHosting, urls: &ServerUrls, call: ApiCall<(RoomId, SeatId), NewLink>| {
                 rooms.relink(&call.caller, call.path, call.input, call.idempotency_key, &urls.public()).await

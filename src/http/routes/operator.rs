@@ -10,7 +10,7 @@ use wardroom_runtime::{
 };
 use wardroom_schema::{Refusal, TokenId, token::NewToken};
 
-use super::callers::OPERATOR;
+use super::callers::{ISSUERS, OPERATOR};
 use crate::{
     http::{
         call::{Anyone, ApiCall},
@@ -34,6 +34,13 @@ struct Readiness {
     /// `disk_full` while new work is refused. The server stays ready, so that a proxy still lets turns end.
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<&'static str>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+struct TokenQuery {
+    /// Only the tokens of this name, however old.
+    name: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -72,24 +79,24 @@ pub fn add(routes: &mut Routes) {
         },
     );
     routes
-        .post("/v1/tokens", OPERATOR, "Issue a token", async |token_admin: &TokenAdmin, call: ApiCall<(), NewToken>| {
-            token_admin.issue_token(call.input, call.idempotency_key).await
+        .post("/v1/tokens", ISSUERS, "Issue a token", async |token_admin: &TokenAdmin, call: ApiCall<(), NewToken>| {
+            token_admin.issue_token(&call.caller, call.input, call.idempotency_key).await
         })
         .idempotent();
     routes.get(
         "/v1/tokens",
         OPERATOR,
         "List the tokens, without their secrets",
-        async |token_admin: &TokenAdmin, call: ApiCall<(), NoQuery>| {
-            call.blocking(token_admin, |token_admin, _, (), _| token_admin.list_tokens()).await
+        async |token_admin: &TokenAdmin, call: ApiCall<(), TokenQuery>| {
+            call.blocking(token_admin, |token_admin, _, (), query| token_admin.list_tokens(query.name.as_deref())).await
         },
     );
     routes.delete(
         "/v1/tokens/{id}",
-        OPERATOR,
+        ISSUERS,
         "Revoke a token. Its work ends if its holder has no other",
         async |token_admin: &TokenAdmin, call: ApiCall<TokenId, RevokeQuery>| {
-            token_admin.revoke_token(call.path, call.input.stop_work.unwrap_or_default()).await
+            token_admin.revoke_token_as(&call.caller, call.path, call.input.stop_work.unwrap_or_default()).await
         },
     );
     routes.post("/v1/config/reload", OPERATOR, "Read the configuration file again", reload);

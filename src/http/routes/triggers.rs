@@ -8,7 +8,7 @@ use serde_json::Value;
 use wardroom_runtime::{Notices, Routines, Signals};
 use wardroom_schema::{Text, notice::NoticeQuery, routine::RunQuery};
 
-use super::callers::{PEOPLE, REQUESTERS};
+use super::callers::{STAFF, STAFF_AND_RUNTIMES};
 use crate::http::{
     call::{ApiCall, WebhookSenders},
     route_table::{NoQuery, Routes},
@@ -24,7 +24,7 @@ pub fn add(routes: &mut Routes) {
     routes
         .post(
             "/v1/signals/{name}",
-            REQUESTERS,
+            STAFF_AND_RUNTIMES,
             "Fire the waits on a signal",
             async |signals: &Signals, call: ApiCall<Text, Value>| {
                 signals.signal(&call.caller, &call.path, call.input, call.idempotency_key).await
@@ -33,7 +33,7 @@ pub fn add(routes: &mut Routes) {
         .idempotent_by_holder();
     routes.get(
         "/v1/routines",
-        PEOPLE,
+        STAFF,
         "List the routines, and when each next runs",
         async |routines: &Routines, call: ApiCall<(), NoQuery>| {
             call.blocking(routines, |routines, caller, (), _| routines.list(caller)).await
@@ -41,7 +41,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/routines/{name}/runs",
-        PEOPLE,
+        STAFF,
         "List a routine's runs",
         async |routines: &Routines, call: ApiCall<Text, RunQuery>| {
             call.blocking(routines, |routines, caller, name, query| routines.runs(caller, &name, query)).await
@@ -49,7 +49,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/notices",
-        PEOPLE,
+        STAFF,
         "Read notices past a cursor",
         async |notices: &Notices, call: ApiCall<(), NoticeQuery>| notices.list(&call.caller, call.input).await,
     );

@@ -13,7 +13,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    callers::{OPERATOR, PEOPLE, REQUESTERS},
+    callers::{OPERATOR, STAFF, STAFF_AND_RUNTIMES},
     triggers::hooks::check_secret,
     wait::WaitQuery,
 };
@@ -36,7 +36,7 @@ pub fn add(routes: &mut Routes) {
     routes
         .post(
             "/v1/units",
-            REQUESTERS,
+            STAFF_AND_RUNTIMES,
             "Ship a task, a pull request or a plan",
             async |units: &Units, call: ApiCall<(), Ship>| {
                 units.ship(&call.caller, call.input, call.idempotency_key).await
@@ -45,7 +45,7 @@ pub fn add(routes: &mut Routes) {
         .idempotent_by_holder();
     routes.get(
         "/v1/units",
-        PEOPLE,
+        STAFF,
         "List units and plans, newest first",
         async |units: &Units, call: ApiCall<(), UnitQuery>| {
             call.blocking(units, |units, caller, (), query| units.list(caller, query)).await
@@ -53,7 +53,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/units/{id}",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "A unit, once it has ended or needs a person",
         async |units: &Units, call: ApiCall<UnitId, WaitQuery>| {
             units.unit(&call.caller, call.path, call.input.wait).await
@@ -61,19 +61,19 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/units/{id}/events",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "A unit's events",
         async |units: &Units, call: ApiCall<UnitId, UnitLogQuery>| units.log(&call.caller, call.path, call.input).await,
     );
     routes.get(
         "/v1/units/{id}/actions",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "Whether a unit can be recovered or rebased now",
         async |units: &Units, call: ApiCall<UnitId, NoQuery>| units.actions(&call.caller, call.path).await,
     );
     routes.post(
         "/v1/units/{id}/stop",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "Stop a unit, or a whole plan",
         async |units: &Units, call: ApiCall<UnitId, Empty>| units.stop(&call.caller, call.path).await,
     );
@@ -85,13 +85,13 @@ pub fn add(routes: &mut Routes) {
     );
     routes.post(
         "/v1/units/{id}/wake",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "Answer an idle unit's wait",
         async |units: &Units, call: ApiCall<UnitId, WakeUnit>| units.wake(&call.caller, call.path, call.input).await,
     );
     routes.post(
         "/v1/units/{id}/recover",
-        REQUESTERS,
+        STAFF_AND_RUNTIMES,
         "Have an ended unit go on",
         async |units: &Units, call: ApiCall<UnitId, RecoverUnit>| {
             units.recover(&call.caller, call.path, call.input).await
@@ -100,7 +100,7 @@ pub fn add(routes: &mut Routes) {
     routes
         .post(
             "/v1/pulls/rebase",
-            REQUESTERS,
+            STAFF_AND_RUNTIMES,
             "Rebase a pull request onto its base",
             async |units: &Units, call: ApiCall<(), RebasePull>| {
                 units.rebase(&call.caller, call.input, call.idempotency_key).await

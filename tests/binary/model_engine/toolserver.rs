@@ -27,6 +27,7 @@ pub struct ToolServer {
 #[derive(Default)]
 struct ToolTraffic {
     calls: Vec<Value>,
+    metas: Vec<Value>,
     listings: usize,
     answers_waiting_calls: bool,
 }
@@ -53,6 +54,11 @@ impl ToolServer {
     /// Each as `{name, arguments}`.
     pub fn calls(&self) -> Value {
         self.seen.lock().unwrap().calls.clone().into()
+    }
+
+    /// Each call's `_meta`.
+    pub fn metas(&self) -> Value {
+        self.seen.lock().unwrap().metas.clone().into()
     }
 
     pub fn listings(&self) -> usize {
@@ -106,6 +112,7 @@ fn answer(mut exchange: Exchange, seen: &Mutex<ToolTraffic>) {
             json!({"tools": tools})
         }
         Some("tools/call") => {
+            seen.lock().unwrap().metas.push(params["_meta"].clone());
             seen.lock().unwrap().calls.push(json!({"name": params["name"], "arguments": params["arguments"]}));
             let then = params["arguments"]["then"].as_str();
             match then {

@@ -60,6 +60,8 @@ impl Belongings {
         let issue = |token| server.issue(token).0;
         let tokens = [
             ("person", server.person(person)),
+            ("customer", issue(json!({"kind": "person", "name": person, "bots": ["a", "own"]}))),
+            ("issuer", issue(json!({"kind": "issuer", "name": person, "bots": ["a"]}))),
             ("worker", issue(json!({"kind": "worker", "name": person, "bots": ["own"]}))),
             ("runtime", issue(json!({"kind": "runtime", "name": "ci", "person": person}))),
         ];
@@ -104,7 +106,8 @@ impl Belongings {
 
     /// A token to be revoked, and a sign-in code to be used.
     pub fn issue_spares(&mut self, server: &TestServer) {
-        self.ids.insert("tokens", server.issue(json!({"kind": "person", "name": "Spare"})).1);
+        let spare = server.post(&self.tokens["issuer"], "/v1/tokens", json!({"kind": "person", "name": "Spare"})).ok();
+        self.ids.insert("tokens", text(&spare["id"]));
         let link = text(&server.post(OPERATOR, "/v1/signin/links", json!({})).ok()["url"]);
         self.tokens.insert("code", link.split_once("#signin=").unwrap().1.into());
     }

@@ -119,7 +119,7 @@ impl Trial {
         for (kind, token) in held.chain(others).filter(|(kind, _)| !admitted.contains(kind)) {
             let wanted = match route.who {
                 "anyone" => route.gets,
-                _ if self.kinds.contains(kind) && !route.is_open() => "wrong_token_kind",
+                _ if (self.kinds.contains(kind) || kind == "customer") && !route.is_open() => "wrong_token_kind",
                 _ => "unauthorized",
             };
             self.expect(route, &path, (kind, token), wanted);
@@ -167,7 +167,7 @@ fn unexpected(document: &Value, routes: &[Expectation]) -> Vec<String> {
             match routes.iter().find(|route| route.method == method && route.path == path) {
                 None => failures.push(format!("{method} {path} has no line in routes.txt")),
                 Some(route) if route.is_open() && kinds.is_empty() => {}
-                Some(route) if kinds.iter().eq(route.admitted()) => {}
+                Some(route) if kinds.iter().eq(route.admitted().into_iter().filter(|kind| *kind != "customer")) => {}
                 Some(_) => failures.push(format!("{method} {path} says that it takes {kinds:?}")),
             }
         }

@@ -12,6 +12,12 @@ impl TestServer {
         (text(&issued["token"]), text(&issued["id"]))
     }
 
+    /// A token for the customer `shop/ID`, from a new token of that issuer.
+    pub fn customer(&self, id: &str, bots: &[&str]) -> String {
+        let (issuer, _) = self.issue(json!({"kind": "issuer", "name": "shop", "bots": bots}));
+        text(&self.post(&issuer, "/v1/tokens", json!({"kind": "person", "name": id})).ok()["token"])
+    }
+
     pub fn runtime_token(&self, name: &str) -> String {
         self.issue(json!({"kind": "runtime", "name": name})).0
     }

@@ -1,6 +1,9 @@
 //! Validates a parsed policy: the errors that parsing alone does not catch.
 
+use wardroom_schema::Person;
+
 use super::{Limits, Policy};
+use crate::text::clean_name;
 
 /// A setting that parses but is invalid, with its path in the configuration.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -31,6 +34,21 @@ pub fn is_repo_name(name: &str) -> bool {
     name.split_once('/').is_some_and(|(owner, name)| plain(owner) && plain(name))
 }
 
+fn check_approvers(approvers: &[Person]) -> Result<(), String> {
+    if approvers.is_empty() {
+        return Err("names nobody; write [\"operator\"] to leave the cards to the operator".into());
+    }
+    for name in approvers {
+        if name.issuer().is_some() {
+            return Err(format!("{:?} has a /, as a customer's name does, and no customer approves", &**name));
+        }
+        if clean_name(name).ok().as_deref() != Some(&**name) {
+            return Err(format!("{:?} must be a person's name, exactly as their token has it", &**name));
+        }
+    }
+    Ok(())
+}
+
 impl Policy {
     pub fn check(&self) -> Result<(), InvalidSetting> {
         let invalid = |path: &[&str], why: String| Err(InvalidSetting::at(path, why));
@@ -53,6 +71,9 @@ impl Policy {
             }
             if bot.slots == 0 {
                 return invalid(&["bots", id, "slots"], "must be at least 1".into());
+            }
+            if let Some(Err(why)) = bot.approvers.as_deref().map(check_approvers) {
+                return invalid(&["bots", id, "approvers"], why);
             }
             if bot.manages.is_some() && !bot.chief {
                 return invalid(&["bots", id, "manages"], "only a Chief manages bots; set chief = true".into());

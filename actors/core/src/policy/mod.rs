@@ -57,7 +57,14 @@ impl Bot {
     }
 
     pub fn talks_to(&self, person: &Person) -> bool {
-        person.is_operator() || list_allows(&self.people, person)
+        let stands_for = |entry: &Person| {
+            entry == person || entry.strip_suffix("/*").is_some_and(|issuer| person.issuer() == Some(issuer))
+        };
+        person.is_operator() || self.people.as_ref().is_none_or(|people| people.iter().any(stands_for))
+    }
+
+    pub fn has_approver(&self, person: &Person) -> bool {
+        self.approvers.as_ref().is_some_and(|approvers| approvers.contains(person))
     }
 
     pub fn is_chief_of(&self, bot: &BotId) -> bool {
@@ -86,6 +93,10 @@ impl Policy {
 
     pub fn bot(&self, id: &BotId) -> Result<&Bot, Refusal> {
         self.bots.get(id).ok_or_else(|| Refusal::UnknownBot { bot: id.clone() })
+    }
+
+    pub fn has_approvers(&self, id: &BotId) -> bool {
+        self.bots.get(id).is_some_and(|bot| bot.approvers.is_some())
     }
 
     /// Whether this is a configured bot that the model engine runs.

@@ -201,7 +201,10 @@ pub struct Bot {
     pub outside_level: Level,
     pub slots: u32,
     pub teammates: Option<Vec<BotId>>,
+    /// An entry `ISSUER/*` stands for all of that issuer's customers.
     pub people: Option<Vec<Person>>,
+    /// The people who decide its approval cards. With any, each of its outward calls needs a card.
+    pub approvers: Option<Vec<Person>>,
     pub manages: Option<Vec<BotId>>,
     /// The resource that each of the bot's turns holds.
     pub resource: Option<Text>,
@@ -250,6 +253,7 @@ impl Default for Bot {
             slots: 4,
             teammates: None,
             people: None,
+            approvers: None,
             manages: None,
             resource: None,
             resources: Vec::new(),

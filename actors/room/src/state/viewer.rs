@@ -24,6 +24,7 @@ impl Viewer {
             | Grant::Operator { .. }
             | Grant::Person { .. }
             | Grant::Worker { .. }
+            | Grant::Issuer { .. }
             | Grant::Runtime { .. } => None,
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use hmac::Mac;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use wardroom_core::{
     Fault, Result,
@@ -98,7 +99,9 @@ impl IdempotencyKeys {
         let key = match caller.grant() {
             // Database format 1 stored every answer under its token.
             Some(grant) if self.store.idempotent_answers(by_token, self.world.now())?.is_empty() => {
-                scoped_key(&serde_json::json!(grant).to_string(), route, key)?
+                // A customer's tokens differ in their bots and in the token that issued them.
+                let holder = if grant.is_customer() { json!({"customer": caller.person()?}) } else { json!(grant) };
+                scoped_key(&holder.to_string(), route, key)?
             }
             Some(_) | None => by_token,
         };

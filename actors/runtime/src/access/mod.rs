@@ -1,5 +1,6 @@
 //! Authentication, rate limits and idempotency keys.
 
+mod customers;
 mod idempotency;
 mod rate_limit;
 mod revocation;

@@ -36,6 +36,15 @@ impl Revocation {
         }
     }
 
+    /// Adds the customers' tokens that these tokens of an issuer issued.
+    pub fn add_customers(&mut self, customers: &[StoredToken]) {
+        for StoredToken { token, .. } in customers {
+            if matches!(token.grant, Grant::Person { issued_by: Some(by), .. } if self.tokens.contains(&by)) {
+                self.tokens.insert(token.id);
+            }
+        }
+    }
+
     /// Signs out the browsers whose admin token has been replaced. `admin` is the fingerprint of the present one.
     pub fn of_stale_browsers(issued: &[StoredToken], admin: &str) -> Self {
         let is_former_admin = |parent: &str| parent != admin && parent.parse::<TokenId>().is_err();

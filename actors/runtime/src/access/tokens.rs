@@ -1,6 +1,6 @@
 //! Turning a bearer token into a caller.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use dashmap::DashMap;
 use hmac::Mac;
@@ -76,7 +76,7 @@ impl Caller {
     /// The person whom this caller acts as.
     pub fn person(&self) -> Result<Person, Refusal> {
         match self.grant() {
-            Some(Grant::Person { name }) => Ok(name.clone()),
+            Some(Grant::Person { name, .. }) => Ok(name.clone()),
             _ if self.is_operator() => Ok(Person::operator()),
             _ => Err(Refusal::not_allowed("this needs a person's token")),
         }
@@ -90,13 +90,13 @@ impl Caller {
             }
             _ => (Lineage::Person, self.person()?),
         };
-        Ok(Origin::new(lineage, person, self.token_id()))
+        Ok(Origin { customer: self.is_customer(), ..Origin::new(lineage, person, self.token_id()) })
     }
 
     /// Whether work of this origin is the caller's to read and to act on.
     pub fn owns(&self, origin: &Origin) -> bool {
         match self.grant() {
-            Some(Grant::Person { name }) => *name == origin.person,
+            Some(Grant::Person { name, .. }) => *name == origin.person,
             Some(Grant::Runtime { .. }) => self.origin().is_ok_and(|own| own.has_same_audience(origin)),
             _ => self.is_operator(),
         }
@@ -107,11 +107,16 @@ impl Caller {
     }
 }
 
+/// How long a deleted token's end is remembered, for the requests that were under way when it expired.
+const DELETED_TOKEN_MEMORY: Duration = Duration::from_secs(3600);
+
 /// How an issued token has ended, or will.
 #[derive(Clone, Copy)]
 enum TokenEnd {
     Revoked,
     Expires(Timestamp),
+    /// It had expired, and its row was deleted at this time.
+    Deleted(Timestamp),
 }
 
 pub struct Tokens {
@@ -166,6 +171,7 @@ impl Tokens {
         match token.and_then(|id| self.ends.get(&id)).map(|end| *end) {
             None => Ok(None),
             Some(TokenEnd::Revoked) => Err(Fault::Revoked),
+            Some(TokenEnd::Deleted(_)) => Err(Fault::Expired),
             Some(TokenEnd::Expires(at)) => match at.since(self.world.now()) {
                 Duration::ZERO => Err(Fault::Expired),
                 left => Ok(Some(left)),
@@ -197,7 +203,7 @@ impl Tokens {
     /// A person's newest live token. `None` if they were never issued any, like the operator; a fault if all have
     /// ended.
     pub(crate) fn live_token(&self, person: &Person) -> Result<Option<TokenId>> {
-        let grant = Grant::Person { name: person.clone() };
+        let grant = Grant::person(person.clone());
         let now = self.world.now();
         let issued = self.store.tokens().of_holder(&grant)?.into_iter().map(|stored| stored.token);
         let held: Vec<_> = issued.filter(|token| !token.browser).collect();
@@ -279,6 +285,29 @@ impl Tokens {
         self.cache.evict(TokenGroup::Issued(revoked));
         self.ends.insert(revoked, TokenEnd::Revoked);
         self.revocation_notifier.notify(&revoked);
+    }
+
+    /// Evicts an expired token. Call once its `Write::DeleteToken` is committed.
+    pub(crate) fn mark_deleted(&self, deleted: TokenId) {
+        self.cache.evict(TokenGroup::Issued(deleted));
+        self.ends.insert(deleted, TokenEnd::Deleted(self.world.now()));
+    }
+
+    /// Forgets the tokens that were deleted long enough ago, and returns them.
+    pub(crate) fn forget_deleted(&self) -> BTreeSet<TokenId> {
+        let now = self.world.now();
+        let mut forgotten = BTreeSet::new();
+        self.ends.retain(|id, end| {
+            let is_due = matches!(end, TokenEnd::Deleted(at) if now.since(*at) >= DELETED_TOKEN_MEMORY);
+            forgotten.extend(is_due.then_some(*id));
+            !is_due
+        });
+        forgotten
+    }
+
+    /// How many tokens' ends are held in memory.
+    pub(crate) fn remembered(&self) -> usize {
+        self.ends.len()
     }
 
     /// A subscription that fires when `mark_revoked` is called for this token.

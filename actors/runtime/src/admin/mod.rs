@@ -1,5 +1,7 @@
 //! The operator's services, each of which may touch work of every kind.
 
+mod expired_tokens;
+mod grants;
 mod metrics;
 mod reload;
 mod retention;

@@ -12,6 +12,7 @@ use wardroom_schema::{
 use wardroom_store::PrunableStream;
 use wardroom_tree::Tree;
 
+use super::expired_tokens::delete_expired_customer_tokens;
 use crate::{context::RuntimeContext, rooms::Rooms, trees::TreeActors, units::UnitRegistry};
 
 #[derive(Clone, Copy)]
@@ -32,10 +33,11 @@ pub struct Pruner {
 }
 
 impl Pruner {
-    /// Deletes expired keys and old streams, and returns how many streams it pruned. Blocks while reading the journal.
+    /// Deletes expired keys and tokens, and old streams, and returns how many streams it pruned. Blocks while reading the journal.
     pub async fn apply_retention(&self, retention: Option<Retention>) -> Result<usize> {
         let store = self.context.journal().retention();
         store.expire_idempotency_keys(self.context.world().now()).await?;
+        delete_expired_customer_tokens(&self.context).await?;
         let mut pruned = 0;
         if let Some(retention) = retention {
             for log in Log::ALL {

@@ -3,15 +3,16 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use tokio::sync::OwnedMutexGuard;
-use wardroom_core::{Fault, Result, policy::Policy, text::clean_name, write::Write};
+use wardroom_core::{Fault, Result, policy::Policy, write::Write};
 use wardroom_schema::{
-    BotId, Person, Refusal, TokenId, TurnId,
+    BotId, Refusal, TokenId, TurnId,
     runtime::{CutCause, Origin},
-    token::{Grant, IssuedToken, NewToken, RevokedToken, Token, TokenKind, TokenList, WorkCounts},
+    token::{CreatedToken, Grant, IssuedToken, NewToken, RevokedToken, Token, TokenList, WorkCounts},
 };
 use wardroom_store::TokenKey;
 use wardroom_tree::Tree;
 
+use super::grants::{CheckedToken, check_new_token};
 use crate::{
     access::{Caller, IdempotencyKey, Revocation},
     context::RuntimeContext,
@@ -20,6 +21,8 @@ use crate::{
 };
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+/// A listing has no pages, and customers may have a great many tokens.
+const MAX_LISTED_CUSTOMER_TOKENS: u32 = 1000;
 
 /// A piece of live work that some token started or claimed.
 enum LiveWork {
@@ -27,30 +30,6 @@ enum LiveWork {
     Wait,
     Unit,
     Turn(TurnId, BotId),
-}
-
-fn grant(NewToken { kind, name, bots, person, .. }: NewToken) -> Result<Grant, Refusal> {
-    let name = clean_name(&name)?;
-    if person.is_some() && kind != TokenKind::Runtime {
-        return Err(Refusal::invalid("only a runtime's token names a person"));
-    }
-    match (kind, bots.filter(|bots| !bots.is_empty())) {
-        (TokenKind::Worker, Some(bots)) => Ok(Grant::Worker { name: name.into(), bots }),
-        (TokenKind::Worker, None) => Err(Refusal::invalid("a worker's token names the bots whose turns it may take")),
-        (_, Some(_)) => Err(Refusal::invalid("only a worker's token names bots")),
-        (TokenKind::Operator, None) => Ok(Grant::Operator { name: name.into() }),
-        (TokenKind::Person, None) if Person::from(&*name).is_operator() => {
-            Err(Refusal::invalid("\"operator\" is the name under which the operator works; choose another"))
-        }
-        (TokenKind::Person, None) => Ok(Grant::Person { name: name.into() }),
-        (TokenKind::Runtime, None) => {
-            let person = person.map_or(Ok(Person::operator()), |person| clean_name(&person).map(Into::into))?;
-            Ok(Grant::Runtime { name: name.into(), person })
-        }
-        (TokenKind::Turn | TokenKind::Seat | TokenKind::Watcher | TokenKind::Invite | TokenKind::Device, None) => Err(
-            Refusal::invalid("a token's kind is operator, person, worker or runtime; turns and rooms issue their own"),
-        ),
-    }
 }
 
 fn started_by(origin: &Origin, tokens: &BTreeSet<TokenId>) -> bool {
@@ -77,7 +56,7 @@ fn work_in(tree: &Tree, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
 /// ends those whose access has closed.
 async fn survey_units(units: &UnitRegistry, holder: &Grant) -> Vec<Origin> {
     let person = match holder {
-        Grant::Person { name: person } | Grant::Runtime { person, .. } => Some(person),
+        Grant::Person { name: person, .. } | Grant::Runtime { person, .. } => Some(person),
         // An operator may add a unit to anyone's shipment.
         Grant::Operator { .. } => None,
         _ => return Vec::new(),
@@ -107,23 +86,34 @@ pub struct TokenAdmin {
 }
 
 impl TokenAdmin {
-    pub async fn issue_token(&self, new: NewToken, idempotency_key: IdempotencyKey) -> Result<IssuedToken> {
+    pub async fn issue_token(
+        &self,
+        caller: &Caller,
+        new: NewToken,
+        idempotency_key: IdempotencyKey,
+    ) -> Result<CreatedToken> {
         let token = idempotency_key.derive_token("token");
         if let Some(id) = idempotency_key.stored_answer()? {
-            return Ok(IssuedToken { id, token });
+            let Token { grant, expires_at, .. } = self.token(id)?;
+            let name = grant.name().ok_or(Fault::Bug)?.into();
+            return Ok(CreatedToken { issued: IssuedToken { id, token }, name, expires_at });
         }
         let guard = self.lock_tokens().await;
-        let expires_at = new.expires_in.map(|lifetime| self.context.world().now() + lifetime.0);
-        let (id, write) = self.context.tokens().mint_until(grant(new)?, &token, expires_at, None);
+        let CheckedToken { grant, name, expires_at } = check_new_token(&self.context, caller, new)?;
+        let (id, write) = self.context.tokens().mint_until(grant, &token, expires_at, None);
         let writes = [write].into_iter().chain(idempotency_key.save_answer(&id)).collect();
         self.context.write_then(writes, async move { drop(guard) }).await?;
-        Ok(IssuedToken { id, token })
+        Ok(CreatedToken { issued: IssuedToken { id, token }, name, expires_at })
     }
 
-    pub fn list_tokens(&self) -> Result<TokenList> {
-        Ok(TokenList {
-            tokens: self.context.store().tokens().issued()?.readable.into_iter().map(|stored| stored.token).collect(),
-        })
+    /// The tokens of one name, or else all but customers' expired and older ones.
+    pub fn list_tokens(&self, name: Option<&str>) -> Result<TokenList> {
+        let store = self.context.store().tokens();
+        let listed = match name {
+            Some(name) => store.named(name)?,
+            None => store.listed(self.context.world().now(), MAX_LISTED_CUSTOMER_TOKENS)?,
+        };
+        Ok(TokenList { tokens: listed.into_iter().map(|stored| stored.token).collect() })
     }
 
     /// Gives a browser a token of its own, which ends no later than `parent`. `None` is the admin token.
@@ -133,7 +123,10 @@ impl TokenAdmin {
         let parent = parent.map(|id| self.token(id)).transpose()?;
         let grant = match parent.as_ref().map(|parent| &parent.grant) {
             None | Some(Grant::Operator { .. }) => Grant::Operator { name: "browser".into() },
-            Some(person @ Grant::Person { .. }) => person.clone(),
+            Some(person @ Grant::Person { bots: None, .. }) => person.clone(),
+            Some(Grant::Person { .. }) => {
+                return Err(Refusal::not_allowed("a customer's token does not sign in").into());
+            }
             Some(_) => return Err(Refusal::not_allowed("only an operator's or a person's token signs in").into()),
         };
         let latest = self.context.world().now() + BROWSER_LIFETIME;
@@ -168,13 +161,28 @@ impl TokenAdmin {
         if stale.tokens.is_empty() { Ok(()) } else { self.revoke(stale, Vec::new(), guard).await }
     }
 
-    /// Revokes a token and its browsers' tokens. Their work ends with `stop_work`, or if it was the holder's last live token.
+    /// As `revoke_token`, for the operator or for an issuer, which finds only its own customers' tokens.
+    pub async fn revoke_token_as(&self, caller: &Caller, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
+        let is_own_customers =
+            |grant| matches!(grant, Grant::Person { name, bots: Some(_), .. } if caller.may_erase(&name));
+        if !caller.is_operator() && !is_own_customers(self.token(id)?.grant) {
+            return Err(Fault::not_found("token"));
+        }
+        self.revoke_token(id, stop_work).await
+    }
+
+    /// Revokes a token, and the browsers' or customers' tokens that came from it. Their work ends with `stop_work`, or if it was the holder's last live token.
     pub async fn revoke_token(&self, id: TokenId, stop_work: bool) -> Result<RevokedToken> {
         let guard = self.lock_tokens().await;
         let issued = self.context.store().tokens().of_same_holder(id)?;
         let now = self.context.world().now();
         let target = issued.iter().find(|stored| stored.token.id == id).ok_or(Fault::not_found("token"))?;
-        let revocation = Revocation::of(&issued, target, stop_work, now);
+        let mut revocation = Revocation::of(&issued, target, stop_work, now);
+        if let Grant::Issuer { name, .. } = &target.token.grant {
+            let name = name.clone();
+            let customers = self.context.past_threads().run(move |store| store.tokens().under_issuer(&name));
+            revocation.add_customers(&customers.await?);
+        }
 
         // A worker keeps only the turns of the bots that its remaining tokens name, unless this one had already ended.
         let successors = issued

@@ -244,6 +244,10 @@ impl SupervisorHandle {
         self.state().roots_of_tokens(tokens)
     }
 
+    pub fn token_has_work(&self, token: TokenId) -> bool {
+        self.state().token_has_work(token)
+    }
+
     pub fn live_in(&self, thread: ThreadId) -> Vec<AssignmentId> {
         self.state().live_in(thread).collect()
     }

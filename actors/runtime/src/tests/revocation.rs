@@ -10,7 +10,7 @@ impl TestRuntime {
     async fn person(&self, name: &str) -> Caller {
         let key = self.services.context.idempotency_keys().unkeyed();
         let new = parse(json!({"kind": "person", "name": name}));
-        let issued = self.services.token_admin.issue_token(new, key).await.unwrap();
+        let issued = self.services.token_admin.issue_token(&Caller::Operator, new, key).await.unwrap().issued;
         self.services.context.tokens().identify(&issued.token).unwrap().unwrap()
     }
 

@@ -27,8 +27,8 @@ impl Tools {
     }
 
     pub(super) fn usage_limits(&self, sender: &ToolCaller, _: Empty) -> Result<Value> {
-        if sender.origin.is_outside() {
-            let why = "work from outside may not read the person's limits; go on without them";
+        if sender.origin.is_outside() || sender.origin.customer {
+            let why = "an outsider's or a customer's work may not read the providers' limits; go on without them";
             return Err(Refusal::not_allowed(why).into());
         }
         Ok(json!({ "ok": true, "models": self.allowances() }))

@@ -24,9 +24,9 @@ struct RoomToolCaller {
 }
 
 impl RoomToolCaller {
-    /// An outsider's work must learn nothing of the person's other rooms.
+    /// An outsider's or a customer's work must learn nothing of the person's other rooms.
     fn may_reach(&self, room: RoomId) -> bool {
-        !self.origin.is_outside() || self.work.room_id == Some(room)
+        !(self.origin.is_outside() || self.origin.customer) || self.work.room_id == Some(room)
     }
 
     fn check_reach(&self, room: RoomId) -> Result<(), Refusal> {
@@ -36,6 +36,9 @@ impl RoomToolCaller {
     fn check_may_act(&self) -> Result<(), Refusal> {
         if self.origin.fork.is_some() {
             return Err(Refusal::not_allowed("a fork does nothing in a room; go on without it"));
+        }
+        if self.origin.customer {
+            return Err(Refusal::not_allowed("a customer's work does nothing in a room; go on without it"));
         }
         if self.work.mode == Mode::Consult { Err(Refusal::ConsultOnly) } else { Ok(()) }
     }

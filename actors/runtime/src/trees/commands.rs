@@ -86,6 +86,7 @@ impl Trees {
         }
         let origin = caller.origin()?;
         let id = self.actors.new_root_id();
+        caller.check_may_address(&bot)?;
         self.context.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, thread.as_deref(), id)?;
         let root =
@@ -120,6 +121,7 @@ impl Trees {
         idempotency_key: IdempotencyKey,
     ) -> Result<Delivered> {
         let (bot, thread_id) = (root.assignee.bot.clone(), root.assignee.thread_id);
+        caller.check_may_address(&bot)?;
         root.check(&self.context.policy())?;
 
         let _permit = self.thread_limiter.acquire(thread_id).await;
@@ -233,11 +235,19 @@ impl Trees {
         let by = Speaker::Person { name: caller.person()? };
         let caller = caller.clone();
         let decided = self.actors.decide(id.root, move |tx| {
-            if !caller.owns(&tx.origin) {
-                return Err(Fault::not_found("card"));
+            let card = &tx.find_card(id)?.card;
+            if !caller.approves(card, tx.policy) {
+                if !caller.owns(&tx.origin) {
+                    return Err(Fault::not_found("card"));
+                }
+                if tx.is_for_approvers(card) {
+                    let why = format!("{}'s approvers decide this card, and not in their own work", card.bot);
+                    return Err(Refusal::not_allowed(why).into());
+                }
             }
+            // The answer is stored under the decider's key, where the person's own words do not belong.
             run_and_save_answer(tx, &idempotency_key, |tx| {
-                tx.act_on_card(id, by, decision).map(|()| tx.card(id.n).card.clone())
+                tx.act_on_card(id, by, decision).map(|()| Card { context: None, ..tx.card(id.n).card.clone() })
             })
         });
         decided.await.map_err(not_found_as("card"))

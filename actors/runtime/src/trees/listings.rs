@@ -84,8 +84,9 @@ impl TreeReads {
     /// The cards that wait on this person.
     pub fn cards(&self, caller: &Caller, after: Option<CardId>, limit: Option<u32>) -> Result<CardPage> {
         let size = page_size(limit, 100, 500)?;
+        let (person, approves_for) = (person_filter(caller)?, caller.approves_for(&self.context.policy()));
         let (ids, next) =
-            page(self.context.store().trees().open_cards(person_filter(caller)?.as_ref(), after, size + 1)?, size);
+            page(self.context.store().trees().open_cards(person.as_ref(), &approves_for, after, size + 1)?, size);
         let cards = ids.into_iter().filter_map(|id| self.open_card(id).transpose());
         Ok(CardPage { cards: cards.collect::<Result<_>>()?, next })
     }

@@ -74,11 +74,13 @@ impl TreeReads {
         Some(WaitingOn { kind, id, ..*logged }).filter(|present| present != logged)
     }
 
-    /// Any card of the caller's, open or not.
+    /// Any card of the caller's work, or of which they are an approver, open or not.
     pub async fn card(&self, caller: &Caller, id: CardId) -> Result<Card> {
         let caller = caller.clone();
         let read = self.actors.decide(id.root, move |tx| match tx.find_card(id) {
-            Ok(raised) if caller.owns(&tx.origin) => Ok(raised.card.clone()),
+            Ok(raised) if caller.owns(&tx.origin) || caller.approves(&raised.card, tx.policy) => {
+                Ok(raised.card.clone())
+            }
             _ => Err(Fault::not_found("card")),
         });
         read.await.map_err(not_found_as("card"))
@@ -88,6 +90,7 @@ impl TreeReads {
     pub fn bots(&self, caller: &Caller) -> BotList {
         let policy = self.context.policy();
         let mut bots = self.context.supervisor().bot_loads(&policy);
+        bots.retain(|bot| caller.may_address(&bot.id));
         bots.retain(|bot| {
             caller.works_for(&bot.id)
                 || caller.origin().is_ok_and(|origin| policy.bots[&bot.id].talks_to(&origin.person))

@@ -63,7 +63,7 @@ impl Trees {
 
     /// The root that would try `id` again, if its caller may retry work of that kind.
     async fn root_for_retry(&self, caller: &Caller, id: AssignmentId) -> Result<NewRoot> {
-        let token = caller.token_id();
+        let (token, by_customer) = (caller.token_id(), caller.is_customer());
         let root = self.actors.decide_as_owner(caller, id, move |tx| {
             tx.check_retryable(id.n)?;
             let work = tx.node(id.n).work.clone();
@@ -80,7 +80,7 @@ impl Trees {
                 Requester::ExternalRuntime { name } => Requester::Outside { via: Via::Api, name },
                 requester => requester,
             };
-            let origin = Origin { token_id: token, ..tx.origin.clone() };
+            let origin = Origin { token_id: token, customer: tx.origin.customer || by_customer, ..tx.origin.clone() };
             let mode = if work.mode == Mode::Consult { Mode::Consult } else { Mode::Work };
             let root = NewRoot::new(origin, requester, work.assignee, tx.draft.read(&work.brief));
             Ok(NewRoot {
@@ -93,6 +93,7 @@ impl Trees {
             })
         });
         let root = root.await?;
+        caller.check_may_address(&root.assignee.bot)?;
         if !caller.is_operator() {
             self.context.supervisor().check_live_work(&root.origin)?;
         }

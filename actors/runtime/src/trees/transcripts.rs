@@ -47,6 +47,7 @@ impl TreeReads {
         before: Option<AssignmentId>,
         limit: Option<u32>,
     ) -> Result<Transcript> {
+        caller.check_may_address(&bot)?;
         let origin = caller.origin()?;
         let Assignee { thread_id: id, thread_kind: kind, .. } = thread::standing(&bot, &origin);
         if self.context.store().threads().facts(id)?.is_some() {
@@ -60,7 +61,7 @@ impl TreeReads {
         let owns = |facts: &ThreadFacts| {
             let audience =
                 |origin| facts.has_audience(&origin) || (!origin.is_outside() && facts.person == origin.person);
-            caller.is_operator() || caller.origin().is_ok_and(audience)
+            caller.is_operator() || (caller.may_address(&facts.bot) && caller.origin().is_ok_and(audience))
         };
         self.context.store().threads().facts(id)?.filter(owns).ok_or(Fault::not_found("thread"))
     }

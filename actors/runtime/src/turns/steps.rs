@@ -39,7 +39,6 @@ fn begin_new(tx: &mut TreeTransaction, turn: TurnId, new: NewStep, given: Option
     let mut start = StepStart::from(new);
     (start.outward, start.given) = (start.outward && given.is_none(), given.is_some());
     if start.outward
-        && tx.origin.fork.is_some()
         && let Some(card) =
             tx.ask_approval(turn, &NewEffect { label: start.name.clone(), args: start.input.clone() })?
     {

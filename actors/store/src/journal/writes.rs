@@ -69,6 +69,7 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             "UPDATE tokens SET revoked_at = coalesce(revoked_at, ?), work_stopped = max(work_stopped, ?) WHERE id = ?",
             params![at.0, stops_work, id.to_string()],
         ),
+        Write::DeleteToken { id } => run("DELETE FROM tokens WHERE id = ?", params![id.to_string()]),
         Write::StoreIdempotentAnswer { key, part, answer, charged_to } => run(
             "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer, charged_to.as_deref()],

@@ -1,5 +1,6 @@
 //! Reading tokens.
 
+use rusqlite::params;
 use wardroom_core::Result;
 use wardroom_schema::{
     Timestamp, TokenId,
@@ -14,6 +15,9 @@ const TOKEN_COLUMNS: &str = "id, grants, created_at, revoked_at, expires_at, sig
 /// The expression of the index `tokens_by_holder`.
 const HOLDER_NAME: &str = "CASE WHEN NOT json_valid(grants) THEN NULL
     WHEN json_extract(grants, '$.kind') = 'operator' THEN '' ELSE json_extract(grants, '$.name') END";
+/// The condition of the index `customer_tokens_by_expiry`.
+const IS_CUSTOMERS: &str = "CASE WHEN json_valid(grants)
+    THEN json_extract(grants, '$.kind') = 'person' AND json_extract(grants, '$.bots') IS NOT NULL ELSE 0 END";
 
 /// What a token is looked up by.
 pub enum TokenKey {
@@ -85,20 +89,69 @@ impl TokenStore<'_> {
 
     /// The readable tokens that were issued to a grant's holder, browsers' included, in the order of their ids.
     pub fn of_holder(&self, grant: &Grant) -> Result<Vec<StoredToken>> {
-        let name: &str = match grant {
-            Grant::Operator { .. } => "",
-            Grant::Person { name } => name,
-            Grant::Worker { name, .. } | Grant::Runtime { name, .. } => name,
-            Grant::Seat { .. } | Grant::Watcher { .. } | Grant::Invite { .. } | Grant::Device { .. } => {
-                return Ok(Vec::new());
-            }
-        };
+        let Some(name) = (if grant.is_operator() { Some("") } else { grant.name() }) else { return Ok(Vec::new()) };
+        Ok(self.named(name)?.into_iter().filter(|stored| stored.token.grant.has_same_holder(grant)).collect())
+    }
+
+    /// The readable tokens of any kind but an operator's that have this name, in the order of their ids.
+    pub fn named(&self, name: &str) -> Result<Vec<StoredToken>> {
         let sql = format!(
             "SELECT {TOKEN_COLUMNS} FROM tokens INDEXED BY tokens_by_holder
              WHERE room_id IS NULL AND {HOLDER_NAME} = ? ORDER BY id"
         );
-        let namesakes = self.0.query_all(&sql, [name], token_row)?.into_iter().flatten();
-        Ok(namesakes.filter(|stored| stored.token.grant.has_same_holder(grant)).collect())
+        Ok(self.0.query_all(&sql, [name], token_row)?.into_iter().flatten().collect())
+    }
+
+    /// The tokens that a listing shows: all but customers', and the `max_customers` live ones of theirs that expire last.
+    pub fn listed(&self, now: Timestamp, max_customers: u32) -> Result<Vec<StoredToken>> {
+        let sql = format!(
+            "SELECT {TOKEN_COLUMNS} FROM tokens WHERE room_id IS NULL AND NOT ({IS_CUSTOMERS})
+             UNION ALL SELECT * FROM (
+                 SELECT {TOKEN_COLUMNS} FROM tokens INDEXED BY customer_tokens_by_expiry
+                 WHERE {IS_CUSTOMERS} AND expires_at > ? ORDER BY expires_at DESC LIMIT ?
+             ) ORDER BY id"
+        );
+        Ok(self.0.query_all(&sql, params![now.0, max_customers], token_row)?.into_iter().flatten().collect())
+    }
+
+    /// How many tokens of this name are neither revoked nor expired, among those that have an expiry.
+    pub fn count_expiring(&self, name: &str, now: Timestamp) -> Result<usize> {
+        let sql = format!(
+            "SELECT count(*) FROM tokens INDEXED BY tokens_by_holder
+             WHERE room_id IS NULL AND {HOLDER_NAME} = ? AND expires_at > ? AND revoked_at IS NULL"
+        );
+        let count: Option<u32> = self.0.query_first(&sql, params![name, now.0], |row| row.get(0))?;
+        Ok(count.unwrap_or(0) as usize)
+    }
+
+    /// The tokens whose names begin `ISSUER/`.
+    pub fn under_issuer(&self, issuer: &str) -> Result<Vec<StoredToken>> {
+        let sql = format!(
+            "SELECT {TOKEN_COLUMNS} FROM tokens INDEXED BY tokens_by_holder
+             WHERE room_id IS NULL AND {HOLDER_NAME} >= ?1 || '/' AND {HOLDER_NAME} < ?1 || '0'"
+        );
+        Ok(self.0.query_all(&sql, [issuer], token_row)?.into_iter().flatten().collect())
+    }
+
+    /// A name that begins `ISSUER/` and has a token, a runtime that acts for it, or stored work, if there is one.
+    pub fn name_under_issuer(&self, issuer: &str) -> Result<Option<String>> {
+        // In ASCII, 0 follows the slash.
+        let sql = "SELECT name FROM (
+                SELECT person AS name FROM stored_bytes
+                UNION ALL SELECT CASE WHEN NOT json_valid(grants) THEN NULL
+                    WHEN grants ->> 'kind' = 'person' THEN grants ->> 'name' ELSE grants ->> 'person' END
+                FROM tokens WHERE room_id IS NULL
+            ) WHERE name >= ?1 || '/' AND name < ?1 || '0' LIMIT 1";
+        self.0.query_first(sql, [issuer], |row| row.get(0))
+    }
+
+    /// The customers' tokens that have expired by `now`.
+    pub fn expired_customers(&self, now: Timestamp) -> Result<Vec<TokenId>> {
+        let sql = format!(
+            "SELECT id FROM tokens INDEXED BY customer_tokens_by_expiry WHERE {IS_CUSTOMERS} AND expires_at <= ?"
+        );
+        let ids = self.0.query_all(&sql, [now.0], |row| Ok(parse_column(row, 0).ok()))?;
+        Ok(ids.into_iter().flatten().collect())
     }
 
     /// As `of_holder`, for the holder of a token. There are none if the token is unknown.

@@ -47,17 +47,40 @@ impl TreeStore<'_> {
         )
     }
 
-    /// The cards that wait on a person, oldest first.
-    pub fn open_cards(&self, person: Option<&Person>, after: Option<CardId>, limit: u32) -> Result<Vec<CardId>> {
-        let mut filter = Filter::default();
-        filter.and_value("person = ?", person);
-        filter.and_cursor(">", after.map(|card| (card.root, card.n)));
-        Ok(self
-            .0
-            .row_keys("cards", filter, "stream, n", limit)?
-            .into_iter()
-            .map(|(root, n)| CardId { root, n })
-            .collect())
+    /// The cards that wait on a person, or on anyone, oldest first. `approves_for` are the bots whose approver they are.
+    pub fn open_cards(
+        &self,
+        person: Option<&Person>,
+        approves_for: &[BotId],
+        after: Option<CardId>,
+        limit: u32,
+    ) -> Result<Vec<CardId>> {
+        let cursor = after.map(|card| (card.root, card.n));
+        let mut own = Filter::default();
+        own.and_value("person = ?", person);
+        if person.is_some() {
+            own.and(
+                "NOT EXISTS (SELECT 1 FROM card_records record
+                             WHERE record.stream = cards.stream AND record.n = cards.n AND for_approvers = 1)",
+            );
+        }
+        own.and_cursor(">", cursor);
+        let mut keys: Vec<(RootId, u32)> = self.0.row_keys("cards", own, "stream, n", limit)?;
+        if !approves_for.is_empty() {
+            let mut others = Filter::default();
+            others.and("for_approvers = 1");
+            others.and_value("bot IN (SELECT value FROM json_each(?))", Some(serde_json::json!(approves_for)));
+            others.and_value("person <> ?", person);
+            others.and_cursor(">", cursor);
+            keys.extend(self.0.row_keys(
+                "card_records CROSS JOIN cards USING (stream, n)",
+                others,
+                "stream, n",
+                limit,
+            )?);
+            keys.sort();
+        }
+        Ok(keys.into_iter().take(limit as usize).map(|(root, n)| CardId { root, n }).collect())
     }
 
     /// The oldest open questions of `person`'s work that a Chief might answer, each with the bot that asks.

@@ -125,6 +125,9 @@ impl TreeTransaction<'_, '_> {
         let n = self.running_assignment(turn)?.id.n;
         self.check_room_for_step()?;
         if start.outward {
+            if let Some(NewHistoryPlace { role: HistoryRole::Call { card, .. }, .. }) = start.history {
+                self.check_model_call_approved(n, card)?;
+            }
             let effect = NewEffect { label: start.name.clone(), args: start.input.take() };
             let action = self.check_effect(turn, &effect)?;
             let opening = self.open_step(start);

@@ -280,6 +280,11 @@ fn push_question(envelope: &mut Envelope, tree: &Tree, record: &Record) {
             } else {
                 decide.words("it goes on with \"").first_of(&card.choices).words("\".")
             });
+        } else if card.for_approvers {
+            envelope.push_note(&who, &format!("approval on assignment {id}: with its approvers"), INFORMATION_ONLY);
+            envelope.push_defused(&card.title);
+            envelope
+                .push_defused("Neither you nor the person can decide it. Go on with whatever does not depend on it.");
         } else {
             envelope.push_note(&who, &format!("question on assignment {id}: with the person"), INFORMATION_ONLY);
             envelope.push_defused(&card.title);

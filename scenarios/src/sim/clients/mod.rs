@@ -61,7 +61,7 @@ impl SimCallers {
         };
         let worker = |n| Grant::Worker { name: format!("worker {n}").into(), bots: BOTS.map(BotId::from).into() };
         let callers = Self {
-            people: PEOPLE.map(|name| issue(Grant::Person { name: name.into() }).into()).into(),
+            people: PEOPLE.map(|name| issue(Grant::person(name.into())).into()).into(),
             external: issue(Grant::Runtime { name: "pipeline".into(), person: PEOPLE[0].into() }),
             workers: (0..WORKERS).map(|n| issue(worker(n)).into()).collect(),
         };

@@ -184,7 +184,7 @@ impl UnitSim {
 
 async fn issue_tokens(services: &Services) -> Result<Vec<Caller>> {
     let mint = |name: &str| {
-        let grant = Grant::Person { name: name.into() };
+        let grant = Grant::person(name.into());
         let (id, write) = services.context.tokens().mint(grant.clone(), name);
         (Caller::Stored { id, grant }, write)
     };

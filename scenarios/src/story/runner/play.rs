@@ -328,7 +328,8 @@ impl StoryRunner {
     async fn issue_token(&mut self, name: &str, holder: Holder) -> Result<(), StepError> {
         let Holder { kind, name: holder, bots, person, expires_in } = holder;
         let new = NewToken { kind, name: holder.unwrap_or_else(|| name.into()), bots, person, expires_in };
-        let token = self.services.token_admin.issue_token(new, self.no_idempotency_key()).await?;
+        let token =
+            self.services.token_admin.issue_token(&Caller::Operator, new, self.no_idempotency_key()).await?.issued;
         self.tokens.insert(name.into(), token);
         Ok(())
     }

@@ -233,3 +233,16 @@ fn a_command_that_is_refused_with_no_card_is_not_quoted_to_the_owner() {
     let server = agent.serve("level = \"ask\"");
     assert_eq!(work(&server)["evidence"]["errors"], json!(["switch_mode: this turn may not do that"]));
 }
+
+#[test]
+fn a_bot_with_approvers_asks_them_even_at_full() {
+    let agent = ScriptedAgent::taking(json!([["permit", push()]]));
+    let server = agent.serve("level = \"full\"\napprovers = [\"Sam\"]");
+    let root = server.begin(&server.customer("ann", &["coder"]), "coder", "Ship it");
+    let card = await_card(&server);
+    assert_has(&server.open_cards(&server.person("Sam")), json!([{"id": card["id"], "for_approvers": true}]));
+    assert_eq!(effects(&server), json!([]));
+    decide(&server, &card, true);
+    assert_eq!(server.await_end(&root)["outcome"], "done");
+    assert_has(&effects(&server), json!([{"label": "git push", "state": "accepted"}]));
+}
