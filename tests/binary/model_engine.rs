@@ -2,6 +2,8 @@
 
 mod approvals;
 mod attachments;
+mod approvers;
+mod call_meta;
 mod digits;
 mod effects;
 mod endings;

@@ -3,6 +3,7 @@
 //! Nothing here awaits, reads a clock or touches the journal. One family of transitions is one file.
 
 mod apply;
+mod approvals;
 mod attempts;
 mod changes;
 mod clocks;

@@ -204,6 +204,8 @@ pub struct RaisedCard {
     pub asked_in_text: bool,
     /// What came with the message that answered it.
     pub(crate) answer_extras: Option<Box<MessageExtras>>,
+    /// How many steps the tree had when the card was raised.
+    pub(crate) steps_before: u32,
     /// Server downtime since the card's reminder.
     pub(crate) downtime: Duration,
 }

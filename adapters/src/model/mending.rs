@@ -24,6 +24,8 @@ impl ModelTurn<'_> {
                 self.failed(&format!("gave no result that fits the output_schema in {} tries: {why}", mends + 1))
             );
         }
+        // The next answer takes its place.
+        self.reply.remark = None;
         self.history.push(HistoryEntry::Line(format!(
             "{MEND_NOTE}\n\nYour reply does not fit the JSON Schema: {}\n\nReply again with only the whole, corrected \
              JSON. Do not redo your steps.",

@@ -141,6 +141,9 @@ impl TreeTransaction<'_, '_> {
             start.remark = None;
         }
         if start.outward {
+            if let Some(NewHistoryPlace { role: HistoryRole::Call { card, .. }, .. }) = start.history {
+                self.check_model_call_approved(n, card)?;
+            }
             let effect = NewEffect { label: start.name.clone(), args: start.input.take() };
             let action = self.check_effect(turn, &effect)?;
             let opening = self.open_step(start);

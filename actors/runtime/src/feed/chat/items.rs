@@ -89,10 +89,6 @@ pub(super) struct WorkState {
     pub lines: Vec<(u32, Option<AssignmentId>)>,
 }
 
-pub(super) fn is_for_approvers(_card: &Card) -> bool {
-    false
-}
-
 impl WorkState {
     pub fn read(tree: &Tree, focus: AssignmentId) -> Self {
         let node = tree.node(focus.n);
@@ -125,7 +121,7 @@ impl WorkState {
 
     /// The cards that the person or their page is to answer.
     pub fn cards_for_client(&self) -> impl Iterator<Item = &Card> {
-        self.open_cards().filter(|card| !is_for_approvers(card))
+        self.open_cards().filter(|card| !card.for_approvers)
     }
 }
 

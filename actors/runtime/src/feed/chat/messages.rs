@@ -13,7 +13,7 @@ use wardroom_schema::{
     runtime::{Card, CardState, Decision, PageToolCall, StepContent, StepKind},
 };
 
-use super::items::{Ending, PersonMessage, ToolCall, is_for_approvers};
+use super::items::{Ending, PersonMessage, ToolCall};
 use crate::{
     access::Caller,
     context::RuntimeContext,
@@ -99,7 +99,7 @@ impl ChatMessage {
 
     /// How a card stands, if staff are to decide it.
     pub async fn approval(context: &RuntimeContext, card: &Card) -> Result<Option<Self>> {
-        if !is_for_approvers(card) {
+        if !card.for_approvers {
             return Ok(None);
         }
         let state = match (card.state, card.decision.as_ref().and_then(|decision| decision.allow)) {

@@ -16,7 +16,7 @@ use wardroom_schema::{
 use super::{
     ChatClient,
     interrupts::{InterruptId, interrupt},
-    items::{ChatItem, ChatItemKind, Ending, Subagent, WorkState, is_for_approvers},
+    items::{ChatItem, ChatItemKind, Ending, Subagent, WorkState},
     messages::{ChatMessage, text_start},
 };
 use crate::{
@@ -112,7 +112,7 @@ impl WorkNarrator {
                 }
             }
         }
-        for card in state.cards.iter().filter(|card| is_for_approvers(card)) {
+        for card in state.cards.iter().filter(|card| card.for_approvers) {
             self.tell_approval(card, output).await?;
         }
         if self.writing.as_ref().is_some_and(|cursor| Some(cursor.reply.passage) != state.passage) {
