@@ -175,6 +175,46 @@ CREATE TRIGGER refund_answer AFTER DELETE ON idempotency WHEN old.person IS NOT 
     DELETE FROM answer_bytes WHERE person = old.person AND bytes = 0;
 END;
 
+-- Whose work an answer tells of, so that it is erased with them. It outlives that work's stream.
+ALTER TABLE idempotency ADD COLUMN owner TEXT;
+UPDATE idempotency SET owner = (SELECT person FROM roots WHERE stream = substr(answer, instr(answer, 'as_'), 29));
+CREATE INDEX idempotency_by_owner ON idempotency (owner) WHERE owner IS NOT NULL;
+
+-- What each person has spent through each bot. `at` begins a day in UTC, or a period of `limits.person_spend` within
+-- one. Costs are in whole billionths of `currency`, which is empty for calls with no cost. Retention leaves these rows,
+-- and an erased person's go to the empty name.
+CREATE TABLE spend (
+    person        TEXT NOT NULL,
+    at            INTEGER NOT NULL,
+    bot           TEXT NOT NULL,
+    currency      TEXT NOT NULL,
+    cost          REAL NOT NULL,
+    -- The part of `cost` that no provider reported.
+    estimated     REAL NOT NULL,
+    model_calls   INTEGER NOT NULL,
+    input_tokens  INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    PRIMARY KEY (person, at, bot, currency)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX spend_by_time ON spend (at);
+
+-- The people whose erasure has begun and has yet to finish.
+CREATE TABLE erasures (
+    person TEXT PRIMARY KEY
+) STRICT, WITHOUT ROWID;
+
+-- A fork is the operator's, and so is all work that comes of it. This says whose work each such tree has copied.
+-- Retention leaves these rows, since a later tree may descend from a pruned one.
+CREATE TABLE fork_subjects (
+    stream TEXT PRIMARY KEY,
+    person TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX fork_subjects_by_person ON fork_subjects (person);
+
+-- Finds the runtimes' tokens that work for one person.
+CREATE INDEX tokens_by_person ON tokens (CASE WHEN json_valid(grants) THEN json_extract(grants, '$.person') END)
+WHERE room_id IS NULL;
+
 -- Has rows only while free pages may still hold deleted data. The rows are the zeros that overwrite those pages.
 CREATE TABLE scrub (
     zeros BLOB NOT NULL

@@ -155,6 +155,10 @@ pub enum Refusal {
     RateLimited { limit: u32 },
     #[error("you may have {limit} assignments that have not ended; wait for some to end, or cancel them")]
     TooMuchWork { limit: u32 },
+    #[error("the spending limit for this work has been reached; try again after {until}")]
+    OverBudget { until: Timestamp, wait_seconds: u32 },
+    #[error("this person is being erased; try again once that is done")]
+    BeingErased,
 }
 
 impl Refusal {

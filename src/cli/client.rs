@@ -89,12 +89,16 @@ pub enum ApiError {
     Unanswered { url: Url, why: String },
     #[error("{}", screen::line(detail))]
     Refused { status: StatusCode, detail: String },
+    /// Unlike any other 429, this one may last for days.
+    #[error("{}", screen::line(detail))]
+    OverBudget { detail: String },
 }
 
 impl ApiError {
     /// Whether the same request may succeed later. A proxy in front of a server that is down says 502 or 504.
     pub fn is_retryable(&self) -> bool {
-        self.status().is_none_or(|status| matches!(status.as_u16(), 429 | 502..=504))
+        !matches!(self, Self::OverBudget { .. })
+            && self.status().is_none_or(|status| matches!(status.as_u16(), 429 | 502..=504))
     }
 
     pub fn status(&self) -> Option<StatusCode> {
@@ -105,6 +109,7 @@ impl ApiError {
 /// The part of the server's problem document that is shown. An unreadable answer's error quotes this type's name.
 #[derive(Deserialize)]
 struct Problem {
+    code: Option<String>,
     detail: String,
 }
 
@@ -147,7 +152,9 @@ impl ApiClient {
         if status.is_success() {
             return serde_json::from_slice(&body).map_err(unexpected_answer);
         }
-        Err(serde_json::from_slice(&body).map_or_else(unexpected_answer, |Problem { detail }| refused(detail)))
+        Err(serde_json::from_slice(&body).map_or_else(unexpected_answer, |Problem { code, detail }| {
+            if code.as_deref() == Some("over_budget") { ApiError::OverBudget { detail } } else { refused(detail) }
+        }))
     }
 
     /// Reads the URL from the data folder again, since a restarted server may listen on another port.

@@ -9,6 +9,7 @@ mod cards;
 mod client;
 mod completions;
 mod effects;
+mod erase;
 mod export;
 mod follow;
 mod fork;
@@ -29,6 +30,7 @@ mod serve;
 mod setup;
 mod ship;
 mod signin;
+mod spend;
 mod step_narration;
 mod step_reader;
 mod stream;
@@ -93,6 +95,10 @@ enum CliCommand {
     Effects(effects::EffectsArgs),
     /// List, create or revoke tokens
     Tokens(tokens::TokensArgs),
+    /// Show what was spent, by person, bot and day
+    Spend(spend::SpendArgs),
+    /// Stop a person's work, and erase their trees, threads, rooms, units and tokens
+    Erase(erase::EraseArgs),
     /// Show a tree's, a room's or a unit's timeline and state, folded from its events
     Replay(replay::ReplayArgs),
     /// Write a tree's, a room's or a unit's events as JSON Lines, which `replay --file` reads anywhere
@@ -139,6 +145,8 @@ pub fn run() -> ExitCode {
         CliCommand::Units(units) => units.run(),
         CliCommand::Effects(effects) => effects.run(),
         CliCommand::Tokens(tokens) => tokens.run(),
+        CliCommand::Spend(spend) => spend.run(),
+        CliCommand::Erase(erase) => erase.run(),
         CliCommand::Replay(replay) => replay.run(),
         CliCommand::Export(export) => export.run(),
         CliCommand::Scenario(scenario) => scenario.run(),

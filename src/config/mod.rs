@@ -8,6 +8,7 @@ mod models;
 mod packs;
 mod services;
 mod settings;
+mod spend;
 mod triggers;
 mod validate;
 
@@ -149,6 +150,7 @@ fn resolve(mut config: Config) -> Result<Config, InvalidSetting> {
     config.policy.check()?;
     models::resolve(&mut config)?;
     services::resolve(&mut config)?;
+    spend::check(&config)?;
     mcp::validate(&mut config)?;
     agents::resolve(&mut config)?;
     triggers::check(&config)?;

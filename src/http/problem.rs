@@ -29,6 +29,8 @@ pub struct Problem {
     card_id: Option<Box<CardId>>,
     #[serde(skip)]
     closes_connection: bool,
+    #[serde(skip)]
+    retry_after_seconds: u32,
 }
 
 impl Problem {
@@ -43,6 +45,7 @@ impl Problem {
             owner: None,
             card_id: None,
             closes_connection: false,
+            retry_after_seconds: 1,
         }
     }
 
@@ -61,7 +64,7 @@ impl Problem {
         match status {
             StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
-                response.insert_header((header::RETRY_AFTER, "1"))
+                response.insert_header((header::RETRY_AFTER, self.retry_after_seconds))
             }
             _ => &mut response,
         };
@@ -91,6 +94,7 @@ impl From<Refusal> for Problem {
             Refusal::IdempotencyConflict
             | Refusal::WouldEndWork { .. }
             | Refusal::StorageQuota
+            | Refusal::BeingErased
             | Refusal::BackToAncestor { .. }
             | Refusal::CircularWait { .. }
             | Refusal::TooDeep { .. }
@@ -134,13 +138,15 @@ impl From<Refusal> for Problem {
             Refusal::ServiceUnset { .. } | Refusal::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::Unsupported { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::UnsupportedMedia { .. } => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Refusal::OverBudget { .. } => StatusCode::TOO_MANY_REQUESTS,
             Refusal::TooManyFeeds { .. } | Refusal::RateLimited { .. } | Refusal::TooMuchWork { .. } => {
                 StatusCode::TOO_MANY_REQUESTS
             }
         };
         let owner = if let Refusal::Owned { owner } = refusal { Some(owner.into()) } else { None };
         let card_id = if let Refusal::NeedsApproval { card } = refusal { Some(card.into()) } else { None };
-        Self { owner, card_id, ..Self::new(status, refusal.code(), refusal) }
+        let retry_after_seconds = if let Refusal::OverBudget { wait_seconds, .. } = refusal { wait_seconds } else { 1 };
+        Self { owner, card_id, retry_after_seconds, ..Self::new(status, refusal.code(), refusal) }
     }
 }
 

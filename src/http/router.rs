@@ -44,6 +44,8 @@ impl Router {
             paths.entry(route.path).or_insert_with(Vec::new).push(route);
         }
         for (path, routes) in paths {
+            // A person's name may hold slashes, so it takes the rest of the path.
+            let path = path.replace("/people/{name}", "/people/{*name}");
             router.paths.insert(path, routes).expect("no two paths of the table match the same requests");
         }
         router

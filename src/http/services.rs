@@ -8,7 +8,7 @@ use wardroom_core::{Fault, Result, world::World};
 use wardroom_runtime::{
     LongTexts, Notices, Routines, RuntimeContext, Signals, Tools,
     access::{IdempotencyKeys, Tokens},
-    admin::{MetricsScraper, TokenAdmin},
+    admin::{Eraser, MetricsScraper, SpendReports, TokenAdmin},
     feed::TreeFeeds,
     rooms::{RoomHosting, Rooms},
     trees::{Jobs, TreeReads, Trees},
@@ -49,6 +49,8 @@ services! {
     Notices => &server.services.notices,
     TokenAdmin => &server.services.token_admin,
     MetricsScraper => &server.services.metrics,
+    Eraser => &server.services.eraser,
+    SpendReports => &server.services.spend_reports,
     RuntimeContext => &server.services.context,
     Tokens => server.services.context.tokens(),
     IdempotencyKeys => server.services.context.idempotency_keys(),

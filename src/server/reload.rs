@@ -50,7 +50,7 @@ impl ConfigReloader {
 }
 
 pub fn warn_of_environment_problems(config: &Config) {
-    for problem in config.environment_problems() {
+    for problem in config.environment_problems().into_iter().chain(config.spend_warning()) {
         tracing::warn!("{problem}");
     }
 }

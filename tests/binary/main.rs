@@ -8,6 +8,7 @@ mod layers;
 mod mcp_client;
 mod model_engine;
 mod operations;
+mod people;
 mod protocols;
 mod recovery;
 mod replay_steps;

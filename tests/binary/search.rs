@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod disk;
-mod erasure;
+pub mod erasure;
 mod filters;
 mod indexing;
 mod readers;

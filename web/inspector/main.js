@@ -13,19 +13,21 @@ import { roomsPage } from "./rooms.js";
 import { rootPage } from "./root.js";
 import { rootsPage } from "./roots.js";
 import { Shell } from "./shell.js";
+import { spendPage } from "./spend.js";
 import { unitPage } from "./unit.js";
 import { unitsPage } from "./units.js";
 import { readWaiting, tally, waitingPage } from "./waiting.js";
 
 /** @typedef {import("./shell.js").Page} Page */
 
-/** Each section's listing, and its page for one id. @type {{name: string, label: string, all: Page, one?: Page}[]} */
+/** Each section's listing, and its page for one id. @type {{name: string, label: string, all: Page, one?: Page, isOperators?: boolean}[]} */
 const SECTIONS = [
   { name: "roots", label: "Roots", all: rootsPage, one: rootPage },
   { name: "rooms", label: "Rooms", all: roomsPage, one: roomPage },
   { name: "units", label: "Units", all: unitsPage, one: unitPage },
   { name: "waiting", label: "Waiting", all: waitingPage },
   { name: "bots", label: "Bots", all: botsPage, one: chatPage },
+  { name: "spend", label: "Spend", all: spendPage, isOperators: true },
 ];
 
 /** Pages for one id that have no tab of their own. @type {Record<string, Page>} */
@@ -73,7 +75,8 @@ function navigate() {
 function bar() {
   const { value } = waiting(null);
   const count = value && tally(value);
-  const tabs = SECTIONS.map(({ name, label }) =>
+  const sections = SECTIONS.filter(({ isOperators }) => !isOperators || session.kind === "operator");
+  const tabs = sections.map(({ name, label }) =>
     h(
       "a",
       { href: link([name]), "aria-current": name === page?.name ? "page" : null },

@@ -32,11 +32,12 @@ export function sumUsage(parts) {
   };
 }
 
+/** Such as "0.002 USD". @param {number} cost @param {string | null} currency */
+export const moneyWords = (cost, currency) => `${(cost < 1 ? SMALL_SUM : LARGE_SUM).format(cost)} ${currency ?? ""}`.trim();
+
 /** @param {Usage} usage */
 function costWords(usage) {
-  const sums = costsOf(usage).map(({ cost, currency }) =>
-    `${(cost < 1 ? SMALL_SUM : LARGE_SUM).format(cost)} ${currency ?? ""}`.trim(),
-  );
+  const sums = costsOf(usage).map(({ cost, currency }) => moneyWords(cost, currency));
   return sums.join(" + ");
 }
 

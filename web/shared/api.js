@@ -18,8 +18,9 @@ export class Problem extends Error {
     this.code = code;
   }
 
-  /** Whether the same request may succeed later. */
+  /** Whether the same request may succeed soon. */
   get passing() {
+    if (this.code === "over_budget") return false;
     return this.status === 0 || this.status === 429 || this.status >= 502;
   }
 }

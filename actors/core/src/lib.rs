@@ -13,6 +13,7 @@ pub mod mac;
 pub mod outbox;
 pub mod policy;
 pub mod search;
+pub mod spend;
 pub mod steps;
 pub mod text;
 pub mod thread;

@@ -12,7 +12,7 @@ use wardroom_schema::{
     token::Token,
 };
 
-use crate::{Log, search::IndexBatch};
+use crate::{Log, search::IndexBatch, spend::Charge};
 
 /// How long the answer under an idempotency key is kept: seven days, in milliseconds.
 pub const IDEMPOTENCY_KEY_TTL_MILLIS: i64 = 7 * 24 * 3600 * 1000;
@@ -162,6 +162,15 @@ pub enum Write {
     SetMigrationProgress {
         through: Option<String>,
     },
+    AddSpend(Box<Charge>),
+    /// Records that `root` copies the work of whoever `source` belongs to or copies. Fails its append if `source` is
+    /// gone without a trace, so that no copy escapes an erasure.
+    InheritForkSubject {
+        root: RootId,
+        source: RootId,
+    },
+    /// Has every boot go on erasing this person, until that is done.
+    BeginErasure(Person),
     IndexForSearch(Box<IndexBatch>),
     /// Removes a backup's mark.
     ClearBackupMark,

@@ -6,8 +6,10 @@ use std::sync::{
 };
 
 use actix::ArbiterHandle;
+use dashmap::DashSet;
 use tokio::sync::{oneshot, watch};
 use wardroom_core::{Fault, Result, policy::Policy, world::World, write::Write};
+use wardroom_schema::{Person, Refusal, TokenId};
 use wardroom_store::{Append, Journal, Store};
 
 use crate::{
@@ -41,6 +43,7 @@ struct ContextParts {
     waking_threads: ReadThreads,
     past_threads: ReadThreads,
     snapshot_spacing: AtomicUsize,
+    being_erased: DashSet<Person>,
     ready: AtomicBool,
     draining: watch::Sender<bool>,
 }
@@ -66,6 +69,7 @@ impl RuntimeContext {
             waking_threads: ReadThreads::new(store.clone(), WAKING_THREADS),
             past_threads: ReadThreads::new(store.clone(), PAST_THREADS),
             snapshot_spacing: DEFAULT_SNAPSHOT_SPACING.into(),
+            being_erased: store.people().being_erased()?.into_iter().collect(),
             idempotency_keys: IdempotencyKeys::new(store, world.clone()),
             world,
             ready: AtomicBool::new(false),
@@ -148,6 +152,26 @@ impl RuntimeContext {
     /// Scenarios and the simulator lower it, so that their short streams wake from snapshots too.
     pub fn set_snapshot_spacing(&self, bytes: usize) {
         self.0.snapshot_spacing.store(bytes, Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_being_erased(&self, person: &Person, is_being_erased: bool) {
+        if is_being_erased {
+            self.0.being_erased.insert(person.clone());
+        } else {
+            self.0.being_erased.remove(person);
+        }
+    }
+
+    /// Refuses to store something new for a person who is being erased, or under a token that was erased while its
+    /// request was on its way. Call it within the actor's command, where there is one.
+    pub(crate) fn check_not_erased(&self, person: &Person, token: Option<TokenId>) -> Result<()> {
+        if self.0.being_erased.contains(person) {
+            return Err(Refusal::BeingErased.into());
+        }
+        if token.is_some_and(|token| self.policy().stopped_tokens.contains(&token)) {
+            return Err(Fault::Revoked);
+        }
+        Ok(())
     }
 
     pub fn tokens(&self) -> &Tokens {

@@ -23,6 +23,7 @@ mod search;
 mod services;
 pub mod shell;
 mod signals;
+mod spending;
 mod storage_limits;
 mod supervisor;
 mod supervisor_actions;

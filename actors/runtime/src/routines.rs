@@ -169,6 +169,11 @@ impl Routines {
                 "a run is skipped, since there is no room to store it"
             );
             RoutineRunState::Skipped
+        } else if self.context.over_budget(&routine.person, 0.0)?.is_some() {
+            tracing::warn!(routine = &**name, "a run is skipped, since its person has reached limits.person_spend");
+            RoutineRunState::Skipped
+        } else if self.context.check_not_erased(&routine.person, None).is_err() {
+            RoutineRunState::Skipped
         } else {
             RoutineRunState::Started
         };

@@ -11,7 +11,7 @@ use wardroom_tree::{LastStop, TreeTransaction};
 
 use crate::{
     access::ServerSecrets,
-    admin::{MetricsScraper, Pruner, Reloader, TokenAdmin},
+    admin::{Eraser, MetricsScraper, Pruner, Reloader, SpendReports, TokenAdmin},
     context::RuntimeContext,
     feed::TreeFeeds,
     migration::migrate_streams,
@@ -47,6 +47,8 @@ pub struct Services {
     pub token_admin: TokenAdmin,
     pub reloader: Reloader,
     pub pruner: Pruner,
+    pub eraser: Eraser,
+    pub spend_reports: SpendReports,
     pub metrics: MetricsScraper,
     actors: TreeActors,
     units: UnitRegistry,
@@ -92,6 +94,14 @@ impl Services {
                 units: units.clone(),
                 rooms: rooms.clone(),
             },
+            eraser: Eraser {
+                context: context.clone(),
+                actors: actors.clone(),
+                units: units.clone(),
+                rooms: rooms.clone(),
+                deletion_lock: Arc::default(),
+            },
+            spend_reports: SpendReports { context: context.clone() },
             metrics: MetricsScraper {
                 context: context.clone(),
                 actors: actors.clone(),
@@ -164,6 +174,7 @@ impl Services {
             }
             Err(fault) => return Err(fault),
         }
+        self.eraser.resume()?;
         Ok(live.len())
     }
 

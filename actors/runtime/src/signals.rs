@@ -37,6 +37,7 @@ impl Signals {
         let data = Some(Text::from(data.to_string())).filter(|data| !matches!(&**data, "{}" | "null"));
         let origin = caller.origin()?;
         self.context.check_storage(&origin.person)?;
+        self.context.check_not_erased(&origin.person, origin.token_id)?;
         let person = (!caller.is_operator()).then_some(&*origin.person);
         let outsider = origin.outsider();
         let filter = WaitFilter::Signal { name, person, outsider: origin.is_outside().then_some(&outsider) };

@@ -23,6 +23,7 @@ mod record;
 mod restart;
 mod settle;
 mod sharing;
+mod spending;
 mod start;
 mod state;
 mod steering;
@@ -59,7 +60,7 @@ use wardroom_core::{
     policy::Policy,
 };
 use wardroom_schema::{
-    AssignmentId, Body, EffectId, RootId, Text, ThreadId, Timestamp,
+    AssignmentId, Body, EffectId, Person, Refusal, RootId, Text, ThreadId, Timestamp,
     body::{BodyRef, from_stored_json, stored_json},
     chain::Logged,
     notice::NewNotice,
@@ -157,6 +158,8 @@ pub trait TreeEnvironment {
     /// The state of an effect in any tree. An effect that cannot be looked up is uncertain.
     fn effect_state(&self, effect: EffectId) -> EffectState;
     fn retried_by(&self, failed: AssignmentId) -> Option<AssignmentId>;
+    /// The refusal for a person who has reached `limits.person_spend`, counting `uncharged` billionths more.
+    fn over_budget(&self, person: &Person, uncharged: f64) -> wardroom_core::Result<Option<Refusal>>;
     /// How long the server was down between two wall-clock times.
     fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration;
 }

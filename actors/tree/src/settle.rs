@@ -43,6 +43,11 @@ impl Settlement {
         Self { spared, ..self }
     }
 
+    /// Spares the children that have started.
+    pub(crate) fn sparing_started(self) -> Self {
+        Self { stop_scope: StopScope::Unstarted, ..self }
+    }
+
     fn stop(detail: &str, stop_scope: StopScope) -> Self {
         Self { stop_scope, ..Self::by_runtime(Outcome::Stopped, detail) }
     }

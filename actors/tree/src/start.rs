@@ -49,6 +49,9 @@ impl TreeTransaction<'_, '_> {
             self.settle(n, Settlement::by_runtime(Outcome::Budget, why));
             return None;
         }
+        if self.refuse_turn_if_over_budget(n) {
+            return None;
+        }
         let node = self.node(n);
         let turn_id = TurnId { root: self.id, n: self.turns.len() as u32 + 1 };
         let turn_kind = node.next_kind();

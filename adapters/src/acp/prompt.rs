@@ -217,7 +217,11 @@ impl<'a> PromptRunner<'a> {
         if self.gate.has_running_calls() {
             self.running.mark_active();
         }
-        self.record_cost().await
+        self.record_cost().await?;
+        if !self.gate.has_running_calls() {
+            self.running.stop_if_over_budget().await;
+        }
+        Ok(())
     }
 
     async fn record_cost(&mut self) -> Result<(), AgentError> {

@@ -6,7 +6,7 @@ use wardroom_tree::StepOutcome;
 
 use super::answer::RecordedAnswer;
 use crate::{
-    providers::{AnswerObserver, Endpoint, ModelAnswer, ProviderError, small_context_advice},
+    providers::{AnswerObserver, Endpoint, ModelAnswer, ProviderError, estimate_unreported, small_context_advice},
     secrets::Redactor,
     turn::EngineTurn,
 };
@@ -23,9 +23,17 @@ pub async fn send(
         on_allowances: &|allowances| running.context.tools.note_allowances(endpoint.name, allowances),
         on_frame: &|| running.mark_active(),
     };
-    match endpoint.ask(body, &observer, abandon).await {
-        (Ok(answer), usage) => (unless_cut(endpoint, text_bytes, answer).await, usage),
-        failed => failed,
+    let (answer, mut usage) = endpoint.ask(body, &observer, abandon).await;
+    // A provider may charge for a request that was given up before it began to answer.
+    if matches!(answer, Err(ProviderError::Abandoned)) && endpoint.model.price_in.is_some() {
+        usage.get_or_insert_with(|| Usage { model_calls: 1, undercounted_calls: 1, ..Usage::default() });
+    }
+    if let Some(usage) = &mut usage {
+        estimate_unreported(usage, endpoint.model, text_bytes, 0);
+    }
+    match answer {
+        Ok(answer) => (unless_cut(endpoint, text_bytes, answer).await, usage),
+        failed => (failed, usage),
     }
 }
 

@@ -121,6 +121,8 @@ impl<'a> Endpoint<'a> {
         if read.is_err() && answer.finish == FinishReason::Unspecified {
             usage.undercounted_calls = 1;
         }
+        let answer_bytes = answer.text.len() + answer.calls.iter().map(|call| call.args.len()).sum::<usize>();
+        super::estimate_unreported(&mut usage, self.model, 0, answer_bytes);
         (read.and_then(|()| answer.validate()), began.then_some(usage))
     }
 

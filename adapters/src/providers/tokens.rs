@@ -1,11 +1,13 @@
 //! The tokens that a provider says a call used, and their price.
 
 use serde_json::Value;
-use wardroom_schema::runtime::Usage;
+pub use wardroom_core::spend::DEFAULT_CURRENCY;
+use wardroom_schema::runtime::{OtherCost, Usage};
 
 use super::settings::Model;
 
-pub const DEFAULT_CURRENCY: &str = "USD";
+/// About what prose runs to.
+const BYTES_PER_TOKEN: usize = 4;
 
 /// The tokens of one call. `input` excludes those read from a cache or written to one.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -19,6 +21,21 @@ pub struct TokenCounts {
 /// Some servers write a count as `1000.0`.
 pub fn count(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| Some(value.as_f64()? as u64))
+}
+
+/// Adds to an undercounted call's estimate what a request and an answer of these sizes cost, beyond the tokens that were
+/// reported. Without it, a reply that is stopped before its last frame would be free.
+pub fn estimate_unreported(usage: &mut Usage, model: &Model, input_bytes: usize, output_bytes: usize) {
+    let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    // A provider reports its input all at once, and its output as it grows.
+    let input = if usage.input_tokens == 0 { tokens(input_bytes) } else { 0 };
+    let output = tokens(output_bytes).saturating_sub(usage.output_tokens);
+    let Usage { cost, currency, .. } = TokenCounts { input, output, ..TokenCounts::default() }.usage(model);
+    if let Some(cost) = cost
+        && usage.undercounted_calls > 0
+    {
+        usage.estimate.get_or_insert_with(|| OtherCost { cost: 0.0, currency }.into()).cost += cost;
+    }
 }
 
 impl TokenCounts {
@@ -69,6 +86,7 @@ impl TokenCounts {
             cost: cost.map(|cost| cost / 1e6),
             currency: cost.map(|_| model.currency.clone().unwrap_or_else(|| DEFAULT_CURRENCY.into())),
             other_costs: Vec::new(),
+            estimate: None,
         }
     }
 }

@@ -93,6 +93,14 @@ impl EngineTurn {
         self.retry_even_if_stopping(|| self.context.turns.count_usage(self.turn.id, usage.clone())).await
     }
 
+    /// Ends the assignment if its person has reached their spending limit. `over` then resolves.
+    pub async fn stop_if_over_budget(&self) {
+        if self.context.runtime.policy().limits.person_spend.is_some() {
+            // If this fails, the turn is over already or the next call tries again.
+            self.context.turns.stop_if_over_budget(self.turn.id).await.ok();
+        }
+    }
+
     /// What has ended is recorded even once the turn is over, or the server is stopping.
     pub(super) async fn record_steps(&self, batch: StepBatch) -> Result<StepsRecorded> {
         if batch.begin.is_some() && !self.context.runtime.is_ready() {

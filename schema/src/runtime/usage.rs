@@ -26,6 +26,9 @@ pub struct Usage {
     /// In a sum: what was spent in any further currency, since costs in two currencies cannot be added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_costs: Vec<OtherCost>,
+    /// Only in the event of one undercounted call: about what it cost beyond `cost`. Its person is charged that too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Box<OtherCost>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

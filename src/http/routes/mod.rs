@@ -8,6 +8,7 @@ mod hosting;
 mod inputs;
 mod members;
 mod operator;
+mod people;
 mod protocols;
 mod rooms;
 mod steps;
@@ -45,6 +46,7 @@ pub fn table() -> Routes {
     hosting::add(&mut routes);
     units::add(&mut routes);
     operator::add(&mut routes);
+    people::add(&mut routes);
     browsers::add(&mut routes);
     routes.get("/openapi.json", Anyone, "This document", async |_: ApiCall<(), NoQuery, ()>| {
         Ok::<_, Fault>(DOCUMENT.clone())

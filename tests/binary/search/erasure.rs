@@ -6,7 +6,7 @@ use wardroom_core::search::add_word_terms;
 use super::*;
 use crate::{operations::rows, support::HttpReply};
 
-fn is_in_files(server: &TestServer, bytes: &[u8]) -> bool {
+pub fn is_in_files(server: &TestServer, bytes: &[u8]) -> bool {
     server.data_files().any(|file| memchr::memmem::find(&std::fs::read(file).unwrap(), bytes).is_some())
 }
 

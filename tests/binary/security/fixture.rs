@@ -119,6 +119,7 @@ impl Belongings {
                 Some("tools") => "list_bots",
                 Some("hooks" | "signals") => "ci",
                 Some("watches") => "shop",
+                Some("people") => "Nobody",
                 Some("web") => "shared/api.js",
                 Some(word) => {
                     is_owned = true;

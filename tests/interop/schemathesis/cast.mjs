@@ -53,8 +53,8 @@ export class Cast {
     return {
       whole,
       token: tokens.toReversed()[Math.floor(n / 4) % tokens.length],
-      // Schemathesis reuses ids that it has read, and would revoke the cast's own tokens.
-      parameters: n % 4 === 1 && !path.startsWith("/v1/tokens") ? {} : Object.fromEntries(named),
+      // Schemathesis reuses ids that it has read, and would revoke the cast's own tokens or erase its people.
+      parameters: n % 4 === 1 && !/^\/v1\/(tokens|people)/.test(path) ? {} : Object.fromEntries(named),
       body: Object.fromEntries(fields),
       bytes: isBytes ? body.toString("hex") : undefined,
     };

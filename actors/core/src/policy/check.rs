@@ -41,6 +41,9 @@ impl Policy {
                 return invalid(&["limits", key], "must be at least 1".into());
             }
         }
+        if limits.person_spend.as_ref().is_some_and(|limit| !(limit.amount.is_finite() && limit.amount > 0.0)) {
+            return invalid(&["limits", "person_spend"], "its amount must be above 0".into());
+        }
         if self.rooms.slots == 0 {
             return invalid(&["rooms", "slots"], "must be at least 1".into());
         }

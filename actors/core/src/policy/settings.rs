@@ -11,6 +11,8 @@ use wardroom_schema::{
     time::{Patience, Period},
 };
 
+use crate::spend::SpendLimit;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -31,6 +33,8 @@ pub struct Limits {
     pub seat_rate: u32,
     /// How many live assignments one person, or one outsider, may have and still begin a tree. 0 is no limit.
     pub live_assignments: u32,
+    /// What one person may spend in each period. By default there is no limit.
+    pub person_spend: Option<SpendLimit>,
 }
 
 /// A number of bytes, written as people do: `"500 MB"`, `"20 GiB"`.
@@ -72,6 +76,7 @@ impl Default for Limits {
             stored_bytes: None,
             seat_rate: 20,
             live_assignments: 250_000,
+            person_spend: None,
         }
     }
 }

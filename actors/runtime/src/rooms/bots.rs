@@ -29,6 +29,10 @@ impl Rooms {
         goal: StartGoal,
         idempotency_key: IdempotencyKey,
     ) -> Result<GoalStarted> {
+        if let Some(started) = idempotency_key.stored_answer()? {
+            return Ok(started);
+        }
+        self.check_spend(room)?;
         self.transact_idempotent(room, seat, idempotency_key, move |tx| bots::start_run(tx, seat, goal)).await
     }
 

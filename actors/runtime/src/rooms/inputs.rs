@@ -13,6 +13,7 @@ use crate::metrics::METRICS;
 impl Rooms {
     /// Counts the request that is about to be made, and returns the question that the input answers, if any.
     pub async fn begin_input(&self, request: InputRequest) -> Result<Option<Question>> {
+        self.check_spend(request.room)?;
         self.transact_as(request.room, request.seat, move |tx| {
             tx.check_storage()?;
             lines::begin_input(tx, &request)
@@ -29,7 +30,11 @@ impl Rooms {
         cost: ServiceCost,
     ) -> Result<InputRead> {
         METRICS.record_cost(&cost);
-        let finished = self.transact(request.room, move |tx| Ok(lines::finish_input(tx, &request, words, ms, cost)));
+        let context = self.context.clone();
+        let finished = self.transact(request.room, move |tx| {
+            tx.write(context.charge_service(&tx.opener, &cost));
+            Ok(lines::finish_input(tx, &request, words, ms, cost))
+        });
         Ok(finished.await??)
     }
 }

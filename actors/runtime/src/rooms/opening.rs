@@ -30,7 +30,9 @@ impl Rooms {
         base: &str,
     ) -> Result<OpenedRoom> {
         let credential = new.as_me.then(|| self.context.tokens().credential(caller));
+        let (context, token) = (self.context.clone(), caller.token_id());
         let claim = move |tx: &mut RoomTransaction| {
+            context.check_not_erased(&tx.opener, token).map_err(|_| Refusal::BeingErased)?;
             if let Some(credential) = credential {
                 membership::claim_first_seat(tx, credential);
             }
@@ -68,6 +70,8 @@ impl Rooms {
             );
             run_and_advance(room, &context, |tx| {
                 tx.check_storage()?;
+                context.check_spend(&tx.opener)?;
+                context.check_not_erased(&tx.opener, None)?;
                 let seated_at = seat_person(&context, tx, &new.name, None, &idempotency_key)?;
                 set_up(tx)?;
                 Ok(seated_at)

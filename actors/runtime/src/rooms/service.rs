@@ -71,6 +71,14 @@ impl Rooms {
         self.watcher_rate_limiter.admit(token, self.context.policy().limits.seat_rate, self.context.world().monotonic())
     }
 
+    /// Refuses what would cost money in a room whose opener has reached their spending limit.
+    pub(super) fn check_spend(&self, room: RoomId) -> Result<()> {
+        if self.context.policy().limits.person_spend.is_none() {
+            return Ok(());
+        }
+        self.context.store().rooms().get(room)?.map_or(Ok(()), |room| self.context.check_spend(&room.person))
+    }
+
     pub(crate) fn awake_count(&self) -> usize {
         self.actors.awake_count()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wardroom_core::Result;
 use wardroom_room::{
-    ServiceCost,
+    RoomTransaction, ServiceCost,
     results::{Picture, SearchResults},
     steps::{self, ServiceRequest, StepPrompt, StepRef, StepReply, StepReplyOutcome},
 };
@@ -21,7 +21,7 @@ pub struct RoomSteps {
 impl RoomSteps {
     /// Counts one request to `vendor` before it is made, and returns its prompt. `None` means make no request.
     pub async fn begin_model_request(&self, step: StepRef, vendor: Text) -> Result<Option<StepPrompt>> {
-        self.rooms.transact(step.room, move |tx| Ok(steps::begin_model_request(tx, step, vendor))).await
+        self.begin_request(step, move |tx| steps::begin_model_request(tx, step, vendor)).await
     }
 
     /// Records a request's cost, and publishes its answer if that is valid and still wanted.
@@ -40,7 +40,24 @@ impl RoomSteps {
 
     /// Counts a request before it is sent, and returns what to send. `None` means that nothing should be sent.
     pub async fn begin_service_request(&self, step: StepRef) -> Result<Option<ServiceRequest>> {
-        self.rooms.transact(step.room, move |tx| Ok(steps::begin_service_request(tx, step))).await
+        self.begin_request(step, move |tx| steps::begin_service_request(tx, step)).await
+    }
+
+    /// Runs `begin`, unless the room's opener has reached their spending limit. The rules then take the step.
+    async fn begin_request<T: Send + 'static>(
+        &self,
+        step: StepRef,
+        begin: impl FnOnce(&mut RoomTransaction) -> Option<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let context = self.rooms.context.clone();
+        let begun = self.rooms.transact_reading(step.room, move |tx| {
+            if context.over_budget(&tx.opener, 0.0)?.is_none() {
+                return Ok(begin(tx));
+            }
+            steps::fall_back_to_rules(tx, step);
+            Ok(None)
+        });
+        begun.await
     }
 
     /// Finishes a search step. Every member may read an error's text, here and in `finish_drawing`.
@@ -51,7 +68,9 @@ impl RoomSteps {
         cost: ServiceCost,
     ) -> Result<()> {
         METRICS.record_cost(&cost);
+        let context = self.rooms.context.clone();
         let finished = self.rooms.transact(step.room, move |tx| {
+            tx.write(context.charge_service(&tx.opener, &cost));
             steps::finish_search(tx, step, searched, cost);
             Ok(())
         });
@@ -65,7 +84,9 @@ impl RoomSteps {
         cost: ServiceCost,
     ) -> Result<()> {
         METRICS.record_cost(&cost);
+        let context = self.rooms.context.clone();
         let finished = self.rooms.transact(step.room, move |tx| {
+            tx.write(context.charge_service(&tx.opener, &cost));
             steps::finish_drawing(tx, step, picture, cost);
             Ok(())
         });

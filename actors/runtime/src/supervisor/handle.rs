@@ -125,9 +125,14 @@ impl SupervisorHandle {
         if let Ok(root) = stream.parse() {
             self.state().forget_tree(root);
             self.wake();
-            self.topics.notify(&PollTopic::Tree(root));
-            self.topics.notify(&PollTopic::Assignment(root.assignment()));
+            self.end_polls_of(root);
         }
+    }
+
+    /// Wakes the feeds and long polls of a tree that can no longer be read, so that they end.
+    pub fn end_polls_of(&self, root: RootId) {
+        self.topics.notify(&PollTopic::Tree(root));
+        self.topics.notify(&PollTopic::Assignment(root.assignment()));
     }
 
     pub fn publish(&self, summary: CommitSummary) {

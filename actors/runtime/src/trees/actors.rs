@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wardroom_core::{Draft, Result};
+use wardroom_core::{Draft, Result, write::Write};
 use wardroom_schema::{RootId, runtime::Event};
 use wardroom_tree::{Tree, TreeTransaction};
 
@@ -54,7 +54,7 @@ impl TreeActors {
         self.0.registry.command(root, move |draft| actors.run_transaction(draft, command))
     }
 
-    /// Begins a tree with `first`, and runs a command on it. If that refuses, or there is no room to store new work,
+    /// Begins a tree with `first`, and runs a command on it. If that refuses, or its person may have no new work,
     /// there is no tree.
     pub(crate) fn create<T, F>(&self, first: Event, command: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
@@ -65,6 +65,8 @@ impl TreeActors {
         self.create_owed(first, move |tx| {
             let answer = command(tx)?;
             context.check_storage(&tx.origin.person)?;
+            context.check_spend(&tx.origin.person)?;
+            context.check_not_erased(&tx.origin.person, None)?;
             Ok(answer)
         })
     }
@@ -82,6 +84,7 @@ impl TreeActors {
         let actors = self.clone();
         let created = self.0.registry.create(first.assignment_id.root, first, move |draft| {
             let listed = draft.origin.token_id.map(|token| actors.uncommitted().add(draft.id, token));
+            draft.write(copied_tree(draft).map(|source| Write::InheritForkSubject { root: draft.id, source }));
             Ok((actors.run_transaction(draft, command)?, listed))
         });
         async move { Ok(created.await?.0) }
@@ -96,6 +99,13 @@ impl TreeActors {
         let answer = command(&mut tx)?;
         tx.propagate();
         tx.notify_rooms();
+        self.context().charge_steps(&mut tx);
         Ok(answer)
     }
+}
+
+/// For a fork, the tree that it starts from. For other work that comes of a fork, that fork.
+fn copied_tree(tree: &Tree) -> Option<RootId> {
+    let fork = tree.origin.fork?;
+    if fork == tree.id { tree.node(0).work.fork.as_ref().map(|fork| fork.step_id.root) } else { Some(fork) }
 }

@@ -139,6 +139,7 @@ impl Trees {
                 // An answer lets accepted work go on, so it is taken however full the disk or the quota.
                 if tx.questions(active.id.n).next().is_none() {
                     context.check_storage(&tx.origin.person)?;
+                    context.check_spend(&tx.origin.person)?;
                 }
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wardroom_core::Result;
 use wardroom_schema::{
-    AssignmentId, EffectId, RootId, ThreadId, Timestamp,
+    AssignmentId, EffectId, Person, Refusal, RootId, ThreadId, Timestamp,
     runtime::{Coordinate, EffectState, ThreadChoice},
 };
 use wardroom_tree::{ActiveAssignment, HandOff, TreeEnvironment, TreeTransaction};
@@ -34,6 +34,10 @@ impl TreeEnvironment for TreeActors {
 
     fn retried_by(&self, failed: AssignmentId) -> Option<AssignmentId> {
         self.context().store().trees().retried_by(failed).ok().flatten()
+    }
+
+    fn over_budget(&self, person: &Person, uncharged: f64) -> Result<Option<Refusal>> {
+        self.context().over_budget(person, uncharged)
     }
 
     fn downtime_between(&self, from: Timestamp, until: Timestamp) -> Duration {

@@ -55,7 +55,11 @@ impl Trees {
             return Ok(forked);
         }
         let (id, token) = (self.actors.new_root_id(), caller.token_id());
-        let root = self.actors.decide(step.root, move |tx| Ok(tx.fork_root(step, fork, id, token)?));
+        let context = self.context.clone();
+        let root = self.actors.decide(step.root, move |tx| {
+            context.check_not_erased(&tx.origin.person, None)?;
+            Ok(tx.fork_root(step, fork, id, token)?)
+        });
         let root = root.await.map_err(not_found_as("step"))?;
         let begun = self.actors.create(first_event(root.clone(), id, &self.context.policy()), move |tx| {
             run_and_save_answer(tx, &key, |tx| root.check(tx.policy).map(|()| Forked { id }))

@@ -38,12 +38,16 @@ impl TreeActors {
     /// its record says so.
     pub(crate) async fn begin_unattended_root(&self, id: RootId, root: NewRoot, writes: Vec<Write>) -> Result<()> {
         let held = root.held;
+        let context = self.context().clone();
         self.create_owed(first_event(root, id, &self.context().policy()), move |tx| {
             tx.draft.write(writes);
             if let Some(taken_at) = held {
                 tx.hold(taken_at);
             }
             tx.revalidate();
+            if context.check_not_erased(&tx.origin.person, None).is_err() {
+                tx.cancel(0);
+            }
             Ok(())
         })
         .await

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use wardroom_core::{Fault, Result, steps::unless_erased, write::Write};
 use wardroom_schema::{
     EffectId, Refusal, StepId, ThreadId, TurnId,
-    runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepRecord, Turn, Usage},
+    runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepKind, StepRecord, Turn, Usage},
 };
 use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
 
@@ -60,6 +60,12 @@ fn record_steps(tx: &mut TreeTransaction, turn: TurnId, batch: StepBatch) -> Ste
     let mut steer = tx.report_progress(turn, &Progress::default()).map(|steering| steering.steer).unwrap_or_default();
     steer.retain(|line| !seen.as_ref().is_some_and(|seen| seen.covers(line.seq)));
     let begun = begin.filter(|_| !unless_steered || steer.is_empty()).map(|(start, outcome)| {
+        if start.kind == StepKind::Model
+            && !start.given
+            && let Some(refusal) = tx.refuse_request_if_over_budget(turn)?
+        {
+            return Err(refusal);
+        }
         let record = tx.begin_step(turn, start)?;
         outcome.map_or(Ok(()), |outcome| tx.end_step(turn, record.step.id, outcome))?;
         if seen.is_some() {
@@ -176,6 +182,11 @@ impl Turns {
             Ok(())
         });
         counted.await
+    }
+
+    /// Ends an agent's assignment if its person has reached their spending limit. Its turn is then over.
+    pub async fn stop_if_over_budget(&self, turn: TurnId) -> Result<()> {
+        self.actors.decide(turn.root, move |tx| Ok(tx.stop_if_over_budget(turn)?)).await
     }
 
     /// Records the evidence of a turn whose own ending was not accepted, as after a cancel.

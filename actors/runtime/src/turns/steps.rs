@@ -5,7 +5,9 @@ use serde_json::Value;
 use wardroom_core::{Fault, Result, steps::read_step};
 use wardroom_schema::{
     AssignmentId, Refusal, StepId, TurnId,
-    runtime::{EffectState, Fork, NewEffect, NewStep, StepAnswer, StepRecord, StepResult, StepState, TurnStep},
+    runtime::{
+        EffectState, Fork, NewEffect, NewStep, StepAnswer, StepKind, StepRecord, StepResult, StepState, TurnStep,
+    },
 };
 use wardroom_tree::{EarlierAttempts, KeyedStep, RetriedStep, StepOutcome, StepStart, TreeTransaction, is_same_json};
 
@@ -31,19 +33,25 @@ enum Begun {
     Known(Box<StepRecord>, NewStep),
     Interrupted(Box<StepRecord>, NewStep),
     Unknown(EarlierAttempts, NewStep),
-    /// This is no refusal of the command, which may have raised the card.
-    NeedsApproval(Refusal),
+    /// This is no refusal of the command, which may have raised a card or ended the work.
+    Refused(Refusal),
 }
 
 fn begin_new(tx: &mut TreeTransaction, turn: TurnId, new: NewStep, given: Option<Value>) -> Result<Begun> {
     let mut start = StepStart::from(new);
     (start.outward, start.given) = (start.outward && given.is_none(), given.is_some());
+    if start.kind == StepKind::Model
+        && !start.given
+        && let Some(refusal) = tx.refuse_request_if_over_budget(turn)?
+    {
+        return Ok(Begun::Refused(refusal));
+    }
     if start.outward
         && tx.origin.fork.is_some()
         && let Some(card) =
             tx.ask_approval(turn, &NewEffect { label: start.name.clone(), args: start.input.clone() })?
     {
-        return Ok(Begun::NeedsApproval(Refusal::NeedsApproval { card }));
+        return Ok(Begun::Refused(Refusal::NeedsApproval { card }));
     }
     let id = tx.begin_step(turn, start)?.step.id;
     if let Some(output) = given {
@@ -74,7 +82,7 @@ impl Turns {
                     return Ok(StepAnswer { id, state, output, error: None });
                 }
                 Begun::Known(record, new) => return self.answer_from(*record, new, true).await,
-                Begun::NeedsApproval(refusal) => return Err(refusal.into()),
+                Begun::Refused(refusal) => return Err(refusal.into()),
                 Begun::Interrupted(record, new) => (InheritedStep::RunsAgain(record), new),
                 Begun::Unknown(earlier, new) => (self.inherited_step(earlier, &new).await?, new),
             };
@@ -95,11 +103,16 @@ impl Turns {
 
     pub async fn end_step(&self, caller: &Caller, turn: TurnId, id: StepId, result: StepResult) -> Result<TurnStep> {
         let ended = self.actors.in_turn(caller, turn, true, move |tx| {
-            let step = tx.end_keyed_step(turn, id, result)?;
+            // This is no refusal of the command, which has recorded the usage.
+            let step = if tx.count_late_usage(turn, id, result.usage.as_ref())? {
+                Err(Refusal::StaleTurn)
+            } else {
+                Ok(tx.end_keyed_step(turn, id, result)?)
+            };
             add_to_metrics(tx);
             Ok(step)
         });
-        ended.await
+        Ok(ended.await??)
     }
 
     /// Walks back through retries and forks to the latest step under this key.

@@ -36,6 +36,7 @@ impl<O: Outside> UnitService<O> {
         let id = ShipmentId(self.context.world().id());
         admission::check_request(&ship)?;
         self.context.check_storage(&order.origin.person)?;
+        self.context.check_spend(&order.origin.person)?;
         self.context.supervisor().check_live_work(&order.origin)?;
         let Ship { base, task, pr, plan, select, .. } = ship;
 
@@ -110,6 +111,7 @@ impl<O: Outside> UnitService<O> {
         let first = admission::first_event(id, order, job);
         let context = self.context.clone();
         let created = self.registry.shipments.create(id, first, move |draft| {
+            context.check_not_erased(&draft.order.origin.person, draft.order.origin.token_id)?;
             UnitTransaction::run(draft, &context.policy(), context.world(), 0, |tx| {
                 begin(tx);
                 Ok(save_shipped(tx, &idempotency_key))
@@ -133,6 +135,7 @@ impl<O: Outside> UnitService<O> {
         let origin = order.origin.clone();
         let model_rounds = admission::check_model_rounds(model_rounds)?;
         self.context.check_storage(&origin.person)?;
+        self.context.check_spend(&origin.person)?;
         self.context.supervisor().check_live_work(&origin)?;
         let pull = self.read_workable_pull(&order.repo, pr).await?;
         let Some(id) = self.context.store().units().last_of_pull(&order.repo, pr)? else {

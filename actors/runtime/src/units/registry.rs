@@ -63,7 +63,13 @@ impl UnitRegistry {
         self.signals.wakeup.notify_one();
     }
 
-    pub(super) async fn on_unit<T: Send + 'static>(
+    /// Drops a deleted shipment from memory, and wakes its drivers and long polls so that they end.
+    pub(crate) fn forget(&self, shipment: ShipmentId) {
+        self.shipments.forget(shipment);
+        self.signals.changed.notify(&shipment);
+    }
+
+    pub(crate) async fn on_unit<T: Send + 'static>(
         &self,
         id: UnitId,
         command: impl FnOnce(&mut UnitTransaction) -> Result<T> + Send + 'static,

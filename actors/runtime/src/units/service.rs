@@ -65,6 +65,7 @@ impl<O: Outside> UnitService<O> {
 
     pub async fn recover(&self, caller: &Caller, id: UnitId, recovery: RecoverUnit) -> Result<UnitRecord> {
         let origin = caller.origin()?;
+        self.context.check_spend(&origin.person)?;
         self.command_as_owner(caller, id, move |tx| tx.recover(origin, recovery)).await
     }
 

@@ -4,7 +4,11 @@ use tokio::sync::oneshot;
 use wardroom_core::{Log, Result, index::Row, write::Write};
 use wardroom_schema::chain::{Head, Link};
 
-use super::{charges::estimated_bytes, deletion::Cleanup};
+use super::{
+    charges::estimated_bytes,
+    deletion::{Cleanup, erases},
+    erasure::ErasureStep,
+};
 
 /// New events of one stream, with the index rows that they change.
 pub struct StreamExtension {
@@ -34,6 +38,12 @@ pub(super) struct SubmittedAppend {
 impl SubmittedAppend {
     pub fn new(append: Append, done: impl FnOnce(Result<()>) + Send + 'static) -> Self {
         Self { estimated_bytes: estimated_bytes(&append), append, cleanup: None, done: Box::new(done) }
+    }
+
+    /// Whether what it deletes must also leave the write-ahead log.
+    pub fn erases(&self) -> bool {
+        self.append.writes.iter().any(erases)
+            || matches!(self.cleanup.as_deref(), Some(Cleanup::Erase(ErasureStep::Finish(_))))
     }
 }
 

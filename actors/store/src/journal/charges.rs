@@ -98,7 +98,7 @@ pub(super) fn refund(transaction: &Transaction, log: Log, stream: &str) -> rusql
     transaction.prepare_cached("DELETE FROM stored_bytes WHERE person = ? AND bytes = 0")?.execute([&person]).map(drop)
 }
 
-fn person_of(transaction: &Transaction, log: Log, stream: &str) -> rusqlite::Result<Option<String>> {
+pub(super) fn person_of(transaction: &Transaction, log: Log, stream: &str) -> rusqlite::Result<Option<String>> {
     let sql = format!("SELECT person FROM {} WHERE stream = ? AND n = 0", listing_table(log).name);
     transaction.prepare_cached(&sql)?.query_row([stream], |row| row.get(0)).optional()
 }

@@ -4,7 +4,7 @@ use rusqlite::{Transaction, params};
 use wardroom_core::{Log, write::Write};
 use wardroom_schema::{RoomId, Timestamp, chain::Head};
 
-use super::{charges::refund, search_index::delete_part_batch};
+use super::{charges::refund, erasure::ErasureStep, search_index::delete_part_batch};
 use crate::sql::events_table;
 
 /// The most events, or idempotent answers, that one append deletes.
@@ -15,14 +15,22 @@ const MAX_BODIES_PER_DELETE: usize = 16;
 const MAX_TOKENS_PER_DELETE: u32 = 64;
 const MAX_PICTURES_PER_DELETE: u32 = 2;
 
-/// One step of retention.
+/// One step of retention, or of erasing a person.
 pub(crate) enum Cleanup {
     /// Removes a stream, and one batch of its events. Fails unless the stream's head is still `head`.
-    PruneStream { stream: String, head: Head },
+    PruneStream {
+        stream: String,
+        head: Head,
+    },
     /// Deletes another batch of a pruned stream's events.
-    DeletePrunedEvents { stream: String },
+    DeletePrunedEvents {
+        stream: String,
+    },
     /// Deletes one batch of the idempotent answers that were stored before `before`.
-    ExpireIdempotencyKeys { before: Timestamp },
+    ExpireIdempotencyKeys {
+        before: Timestamp,
+    },
+    Erase(ErasureStep),
 }
 
 impl Cleanup {
@@ -33,6 +41,7 @@ impl Cleanup {
                 delete_batch(transaction, stream).map(drop)
             }
             Self::DeletePrunedEvents { stream } => delete_batch(transaction, stream).map(drop),
+            Self::Erase(step) => step.run(transaction),
             Self::ExpireIdempotencyKeys { before } => {
                 let sql = "DELETE FROM idempotency WHERE rowid IN (SELECT rowid FROM idempotency WHERE at < ? LIMIT ?)";
                 transaction.prepare_cached(sql)?.execute(params![before.0, MAX_ROWS_PER_DELETE]).map(drop)
@@ -75,6 +84,11 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM roots WHERE stream = ?1",
             "DELETE FROM closed_threads WHERE stream = ?1",
             "DELETE FROM effects WHERE stream = ?1",
+            "DELETE FROM cards WHERE stream = ?1",
+            "DELETE FROM card_records WHERE stream = ?1",
+            "DELETE FROM inbox WHERE stream = ?1",
+            "DELETE FROM waits WHERE stream = ?1",
+            "DELETE FROM held_roots WHERE stream = ?1",
             "DELETE FROM thread_steps WHERE stream = ?1",
             "DELETE FROM root_records WHERE stream = ?1",
             "DELETE FROM root_metadata WHERE stream = ?1",
@@ -88,7 +102,11 @@ fn removal_statements(log: Log) -> &'static [&'static str] {
             "DELETE FROM room_keys WHERE stream = ?1",
             "DELETE FROM vault_papers WHERE stream = ?1",
         ],
-        Log::Units => &["DELETE FROM units WHERE stream = ?1", "DELETE FROM unit_effects WHERE stream = ?1"],
+        Log::Units => &[
+            "DELETE FROM units WHERE stream = ?1",
+            "DELETE FROM unit_effects WHERE stream = ?1",
+            "DELETE FROM claims WHERE stream = ?1",
+        ],
     }
 }
 
@@ -110,7 +128,7 @@ fn batched_tables(log: Log) -> Vec<(&'static str, &'static str, &'static str, u3
 }
 
 /// Removes a stream's head and index rows. The rest stays, unread, until `delete_batch` has deleted it all.
-fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
+pub(super) fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()> {
     refund(transaction, log_of(stream), stream)?;
     let always = [
         "DELETE FROM streams WHERE id = ?1",
@@ -125,7 +143,7 @@ fn remove_stream(transaction: &Transaction, stream: &str) -> rusqlite::Result<()
 }
 
 /// Deletes one batch of what a removed stream has left. Returns whether nothing remains.
-fn delete_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
+pub(super) fn delete_batch(transaction: &Transaction, stream: &str) -> rusqlite::Result<bool> {
     let mut gone = release_body_batch(transaction, stream)?;
     for (table, key, column, limit) in batched_tables(log_of(stream)) {
         let sql = format!(

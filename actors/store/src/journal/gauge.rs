@@ -82,6 +82,10 @@ impl StorageGauge {
         Some(capacity.saturating_sub(self.used.load(SeqCst) + queued))
     }
 
+    pub fn forget(&self, person: &Person) {
+        lock(&self.people).remove(person);
+    }
+
     /// Reads the store only if the person could be past `limit` had they written everything since the last read.
     pub fn stores_more_than(&self, store: &Store, person: &Person, limit: u64) -> Result<bool> {
         let at_most = |&(stored, finished): &(u64, u64)| stored + self.submitted.load(SeqCst).saturating_sub(finished);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
-use wardroom_core::{Fault, Result, lock, write::Write};
+use wardroom_core::{Fault, Result, lock, spend::SpendPeriod, write::Write};
 use wardroom_schema::Person;
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     checkpoint::Checkpointer,
     deletion::Cleanup,
     gauge::StorageGauge,
+    spend::SpendTotals,
     writer::{DiskFailure, EventListener, Writer},
 };
 use crate::{
@@ -32,6 +33,7 @@ pub struct Journal {
     event_listener: EventListener,
     failure: DiskFailure,
     gauge: Arc<StorageGauge>,
+    spend: Arc<SpendTotals>,
 }
 
 impl Journal {
@@ -60,7 +62,18 @@ impl Journal {
         let gauge = Arc::new(StorageGauge::new(reserve));
         let writer = Writer::new(connection, queued, queue.downgrade(), gauge.clone());
         let (event_listener, failure) = (writer.event_listener.clone(), writer.failure.clone());
-        (Self { queue, store, notice_listener: Arc::default(), event_listener, failure, gauge }, writer)
+        (
+            Self {
+                queue,
+                store,
+                notice_listener: Arc::default(),
+                event_listener,
+                failure,
+                gauge,
+                spend: Arc::default(),
+            },
+            writer,
+        )
     }
 
     /// Queues an append. `done` runs on the writer's thread, after the fsync, in the order of submission.
@@ -69,7 +82,14 @@ impl Journal {
             |write: &Write| if let Write::InsertNotice(notice) = write { Some(notice.person.clone()) } else { None };
         let readers: Vec<_> = append.writes.iter().filter_map(reader).collect();
         let listener = self.notice_listener.clone();
-        let done = move |result| {
+        let charge = |write: &Write| if let Write::AddSpend(charge) = write { Some(charge.clone()) } else { None };
+        let charges: Vec<_> = append.writes.iter().filter_map(charge).collect();
+        let spend = self.spend.clone();
+        charges.iter().for_each(|charge| spend.add(charge));
+        let done = move |result: Result<()>| {
+            if result.is_err() {
+                charges.iter().for_each(|charge| spend.take_back(charge));
+            }
             if let Some(listener) = listener.get() {
                 for reader in readers {
                     listener(reader);
@@ -135,6 +155,18 @@ impl Journal {
     /// Whether a person's trees, rooms and units hold more than `limit` bytes.
     pub fn stores_more_than(&self, person: &Person, limit: u64) -> Result<bool> {
         self.gauge.stores_more_than(&self.store, person, limit)
+    }
+
+    /// The billionths that a person has spent in a period. Charges that are still queued count too, if this was asked
+    /// before they were submitted.
+    pub fn spent(&self, person: &Person, period: SpendPeriod) -> Result<f64> {
+        self.spend.spent(&self.store, person, period)
+    }
+
+    /// Drops what is held in memory of an erased person.
+    pub(super) fn forget_person(&self, person: &Person) {
+        self.spend.forget(person);
+        self.gauge.forget(person);
     }
 
     /// Commits what is queued, then stops the writer. Later appends fail as unavailable.

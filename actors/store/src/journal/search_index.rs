@@ -8,9 +8,9 @@ use wardroom_core::{
 
 use crate::sql::{events_table, part_ids, terms_table};
 
-/// The terms after which a batch of deletions ends. Each of a room's is erased from a page of its own.
-fn max_terms_per_delete(log: Log) -> usize {
-    if log == Log::Rooms { 1000 } else { 16_000 }
+/// The terms after which a batch of deletions ends. Each that is overwritten is on a page of its own.
+fn max_terms_per_delete(overwrites: bool) -> usize {
+    if overwrites { 1000 } else { 16_000 }
 }
 
 /// The text that FTS5 is given for a part's terms.
@@ -67,11 +67,13 @@ pub(super) fn delete_part_batch(transaction: &Transaction, log: Log, stream: &st
     transaction.prepare_cached(&sql)?.execute([])?;
 
     let Some(ids) = stream_ulid(stream).map(part_ids) else { return Ok(true) };
+    // FTS5 only marks deleted terms unless it is told to overwrite them, as it always is for rooms.
+    let is_erasure = log != Log::Rooms && transaction.prepare_cached("SELECT 1 FROM erasures")?.exists([])?;
     let sql = "SELECT id, terms FROM search_parts WHERE id BETWEEN ? AND ? AND stream = ? ORDER BY id";
     let mut select = transaction.prepare_cached(sql)?;
     let mut rows = select.query(params![ids.start(), ids.end(), stream])?;
     let (mut parts, mut term_count) = (Vec::new(), 0);
-    while term_count < max_terms_per_delete(log)
+    while term_count < max_terms_per_delete(log == Log::Rooms || is_erasure)
         && let Some(row) = rows.next()?
     {
         let (terms, _) = row.get_ref(1)?.as_blob()?.as_chunks();
@@ -81,10 +83,19 @@ pub(super) fn delete_part_batch(transaction: &Transaction, log: Log, stream: &st
     let is_last_batch = rows.next()?.is_none();
     drop(rows);
     let table = terms_table(log);
+    let set_overwriting = |is_on: bool| -> rusqlite::Result<()> {
+        if is_erasure && term_count > 0 {
+            let sql = format!("INSERT INTO {table} ({table}, rank) VALUES ('secure-delete', ?)");
+            transaction.prepare_cached(&sql)?.execute([is_on])?;
+        }
+        Ok(())
+    };
+    set_overwriting(true)?;
     let sql = format!("INSERT INTO {table} ({table}, rowid, terms) VALUES ('delete', ?, ?)");
     for (id, terms) in parts {
         transaction.prepare_cached(&sql)?.execute(params![id, terms])?;
         transaction.prepare_cached("DELETE FROM search_parts WHERE id = ?")?.execute([id])?;
     }
+    set_overwriting(false)?;
     Ok(is_last_batch)
 }

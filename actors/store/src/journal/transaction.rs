@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 
 use rusqlite::{Connection, Transaction, TransactionBehavior, params, params_from_iter, types::ValueRef};
-use wardroom_core::{Fault, Log, Result, index::Row, write::Write};
+use wardroom_core::{
+    Fault, Log, Result,
+    index::{Cell, Row},
+    write::Write,
+};
 use wardroom_schema::{Refusal, chain::Head};
 
 use super::{
-    append::{Append, SubmittedAppend},
-    charges::Charges,
+    append::{Append, StreamExtension, SubmittedAppend},
+    charges::{Charges, person_of},
     claims::conflicting_owner,
     deletion::Cleanup,
+    erasure::ErasureStep,
     upserts::{Upserts, bind},
-    writes::store_write,
+    writes::{StreamOwner, store_write},
 };
-use crate::sql::{hash_and_seal, read_head};
+use crate::sql::{hash_and_seal, listing_table, read_head};
 
 /// Stream heads and index rows, which are each written once per batch, however often they changed in it.
 #[derive(Default)]
@@ -22,6 +27,24 @@ struct DeferredWrites<'a> {
     heads: BTreeMap<&'a str, Head>,
     rows: BTreeMap<(&'static str, &'a str, u32), &'a Row>,
     charges: Charges<'a>,
+}
+
+impl DeferredWrites<'_> {
+    /// Drops what waits to be written for a stream that this batch deletes.
+    fn forget(&mut self, deleted: &str) {
+        self.heads.remove(deleted);
+        self.rows.retain(|(_, stream, _), _| *stream != deleted);
+        self.charges.forget(deleted);
+    }
+
+    /// Whose stream an extension adds to. A new stream's index row, which begins with its person, is still deferred.
+    fn owner_of(&self, transaction: &Transaction, extension: &StreamExtension) -> rusqlite::Result<Option<String>> {
+        let row = self.rows.get(&(listing_table(extension.log).name, &*extension.stream, 0));
+        match row.and_then(|row| row.cells.as_ref()?.first()) {
+            Some(Cell::Text(person)) => Ok(Some(person.clone())),
+            _ => person_of(transaction, extension.log, &extension.stream),
+        }
+    }
 }
 
 /// Stores a batch, and returns the result of each append. An error means that nothing was stored.
@@ -40,6 +63,9 @@ pub(super) fn transact(
         }
         store_append(&transaction, &mut pending, &submitted.append)?;
         if let Some(cleanup) = &submitted.cleanup {
+            if let Cleanup::Erase(ErasureStep::RemoveStreams { streams, .. }) = &**cleanup {
+                streams.iter().for_each(|stream| pending.forget(stream));
+            }
             cleanup.run(&transaction)?;
         }
         results.push(Ok(()));
@@ -101,6 +127,12 @@ fn conflict(
         {
             return Ok(Some(Fault::Storage(format!("outbox row {seq} has already been received"))));
         }
+        if let Write::InheritForkSubject { source, .. } = write {
+            let sql = "SELECT 1 FROM fork_subjects WHERE stream = ?1 UNION ALL SELECT 1 FROM roots WHERE stream = ?1";
+            if !transaction.prepare_cached(sql)?.exists([source.to_string()])? {
+                return Ok(Some(Fault::not_found("step")));
+            }
+        }
     }
     if let Some(Cleanup::PruneStream { stream, head }) = cleanup.as_deref()
         && head_of(transaction, pending, stream)? != *head
@@ -131,13 +163,16 @@ fn store_append<'a>(
     }
     for write in &append.writes {
         if let Write::DeleteRoom { room } = write {
-            let room = room.to_string();
-            pending.heads.remove(&*room);
-            pending.rows.retain(|(_, stream, _), _| *stream != room);
-            pending.charges.forget(&room);
+            pending.forget(&room.to_string());
         }
     }
-    pending
-        .charges
-        .charge(transaction, append, || append.writes.iter().map(|write| store_write(transaction, write)).sum())
+    let keeps_answer = append.writes.iter().any(|write| matches!(write, Write::StoreIdempotentAnswer { .. }));
+    let owner = match &append.extension {
+        Some(extension) if keeps_answer => {
+            pending.owner_of(transaction, extension)?.map(|person| StreamOwner { stream: &extension.stream, person })
+        }
+        _ => None,
+    };
+    let store_writes = || append.writes.iter().map(|write| store_write(transaction, write, owner.as_ref())).sum();
+    pending.charges.charge(transaction, append, store_writes)
 }

@@ -13,7 +13,6 @@ use wardroom_core::{Fault, Result, lock, write::Write};
 use super::{
     append::{Append, SubmittedAppend, WriterMessage},
     checkpoint::Checkpointer,
-    deletion::erases,
     full_disk::{DiskWatch, WriteKind, batch_bytes, is_disk_full, may_fit_in_parts},
     gauge::StorageGauge,
     metrics::COMMIT_METRICS,
@@ -171,8 +170,7 @@ impl Writer {
 
     pub fn commit(&mut self, batch: AppendBatch) {
         let results = self.commit_or_split(&batch.0);
-        let committed = batch.0.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        let erased = committed.flat_map(|(submitted, _)| &submitted.append.writes).any(erases);
+        let erased = batch.0.iter().zip(&results).any(|(submitted, result)| result.is_ok() && submitted.erases());
         if self.erase_again_at.map_or(erased, |at| at <= Instant::now()) {
             self.finish_erasing();
         }

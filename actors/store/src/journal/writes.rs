@@ -4,7 +4,7 @@ use rusqlite::{ToSql, Transaction, params};
 use wardroom_core::write::{RoutineCursor, Snapshot, Write};
 use wardroom_schema::{body::BodyContent, chain::Digest, token::Grant};
 
-use super::{deletion::delete_room, search_index};
+use super::{deletion::delete_room, search_index, spend::store_charge};
 use crate::sql::{events_table, hash_and_seal, snapshot_checksum};
 
 /// A routine keeps this many run records. The roots of older runs stay in the logs.
@@ -21,8 +21,18 @@ fn store_body(transaction: &Transaction, digest: Digest, content: &BodyContent) 
     transaction.prepare_cached(sql)?.execute(params![digest.0, &*content.owner, content.json]).map(drop)
 }
 
-/// Makes a write, and returns the bytes of steps' content that it adds to its tree.
-pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite::Result<usize> {
+/// The stream that an append extends, and whose it is.
+pub(super) struct StreamOwner<'a> {
+    pub stream: &'a str,
+    pub person: String,
+}
+
+/// Makes a write, and returns the bytes of steps' content that it adds to its tree. Only an idempotent answer needs `owner`.
+pub(super) fn store_write(
+    transaction: &Transaction,
+    write: &Write,
+    owner: Option<&StreamOwner>,
+) -> rusqlite::Result<usize> {
     let mut step_bytes = 0;
     let run = |sql: &str, params: &[&dyn ToSql]| transaction.prepare_cached(sql)?.execute(params).map(drop);
     let set_cursor = |name: &str, RoutineCursor { schedule, through, last_root, runs }: &RoutineCursor| {
@@ -70,8 +80,19 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             params![at.0, stops_work, id.to_string()],
         ),
         Write::StoreIdempotentAnswer { key, part, answer, charged_to } => run(
-            "INSERT OR REPLACE INTO idempotency VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![key.key.0, part, key.fingerprint.0, key.salt, key.at.0, answer, charged_to.as_deref()],
+            "INSERT OR REPLACE INTO idempotency \
+             VALUES (?, ?, ?, ?, ?, ?, ?7, coalesce((SELECT person FROM fork_subjects WHERE stream = ?8), ?9, ?7))",
+            params![
+                key.key.0,
+                part,
+                key.fingerprint.0,
+                key.salt,
+                key.at.0,
+                answer,
+                charged_to.as_deref(),
+                owner.map(|owner| owner.stream),
+                owner.map(|owner| &owner.person)
+            ],
         ),
         Write::InsertRoomKey { room, sender, secret } => {
             run("INSERT INTO room_keys VALUES (?, ?, ?)", params![room.to_string(), sender.to_string(), secret])
@@ -181,6 +202,13 @@ pub(super) fn store_write(transaction: &Transaction, write: &Write) -> rusqlite:
             run("INSERT INTO outbox (receiver, body) VALUES (?, ?)", params![receiver, body])
         }
         Write::DequeueOutbox { seq } => run("DELETE FROM outbox WHERE seq = ?", params![seq]),
+        Write::AddSpend(charge) => store_charge(transaction, charge),
+        Write::InheritForkSubject { root, source } => run(
+            "INSERT INTO fork_subjects VALUES (?1, coalesce((SELECT person FROM fork_subjects WHERE stream = ?2), \
+             (SELECT person FROM roots WHERE stream = ?2)))",
+            params![root.to_string(), source.to_string()],
+        ),
+        Write::BeginErasure(person) => run("INSERT OR IGNORE INTO erasures VALUES (?)", params![&**person]),
         Write::IndexForSearch(batch) => search_index::store_batch(transaction, batch),
         Write::ClearBackupMark => run("DELETE FROM backup", params![]),
         Write::MarkOrderlyStop(true) => run("INSERT OR IGNORE INTO orderly_stop VALUES (1)", params![]),

@@ -12,7 +12,7 @@ use crate::sql::{conversion_error, parse_column};
 
 const TOKEN_COLUMNS: &str = "id, grants, created_at, revoked_at, expires_at, signed_in_by";
 /// The expression of the index `tokens_by_holder`.
-const HOLDER_NAME: &str = "CASE WHEN NOT json_valid(grants) THEN NULL
+pub(super) const HOLDER_NAME: &str = "CASE WHEN NOT json_valid(grants) THEN NULL
     WHEN json_extract(grants, '$.kind') = 'operator' THEN '' ELSE json_extract(grants, '$.name') END";
 
 /// What a token is looked up by.

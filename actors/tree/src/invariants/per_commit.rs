@@ -33,8 +33,11 @@ fn check_live(ledger: &TreeLedger, account: &AssignmentAccount, violations: &mut
     violations.require(owned, Owned, "waits for something that will never come");
 
     let parent = ledger.parent(account);
-    // Stopping a conversation spares the children that have started, and a child given its default answer continues.
-    let orphaned = parent.and_then(|parent| parent.outcome).is_some_and(|outcome| outcome != Outcome::Stopped);
+    // Stopping a conversation spares the children that have started, and so does the spending limit. A child given its
+    // default answer continues too.
+    let orphaned = parent
+        .and_then(|parent| parent.outcome)
+        .is_some_and(|outcome| !matches!(outcome, Outcome::Stopped | Outcome::Budget));
     let spared = account.took_default || !account.work.is_awaited();
     violations.require(!orphaned || spared, Owned, "works on for a requester that has ended");
 

@@ -104,6 +104,15 @@ impl From<NewStep> for StepStart {
 }
 
 impl TreeTransaction<'_, '_> {
+    /// Records what a worker's step used, if its turn was stopped before the step could end. Returns whether it did.
+    pub fn count_late_usage(&mut self, turn: TurnId, id: StepId, usage: Option<&StepUsage>) -> Result<bool, Refusal> {
+        let step = &self.find_step(id)?.step;
+        let is_late = !step.outward && step.interrupted && step.turn_id == turn;
+        let Some(usage) = usage.filter(|_| is_late) else { return Ok(false) };
+        let usage = Some(checked_usage(usage.clone(), step.kind)?);
+        self.end_step(turn, id, StepOutcome { usage, ..StepOutcome::interrupted() }).map(|()| true)
+    }
+
     pub fn end_keyed_step(&mut self, turn: TurnId, id: StepId, result: StepResult) -> Result<TurnStep, Refusal> {
         let StepResult { output, error, usage, result } = result;
         let step = &self.find_step(id)?.step;

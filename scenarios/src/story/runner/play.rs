@@ -248,6 +248,7 @@ impl StoryRunner {
             StoryStep::Fork { fork, output, instructions, by } => {
                 self.fork(by, &fork, NewFork { output: output.unwrap_or_default(), instructions, model: None }).await
             }
+            StoryStep::Erase { erase, by } => Ok(json!(self.services.eraser.erase(&self.caller(by)?, &erase).await?)),
             StoryStep::Release { release } => {
                 self.json(&self.services.trees.release(self.labels.assignment(&release)?).await?)
             }

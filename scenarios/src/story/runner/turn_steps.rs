@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wardroom_runtime::access::Caller;
 use wardroom_schema::{
     Text, TurnId,
-    runtime::{EffectState, NewFork, NewStep, StepKind, StepQuery, StepResult, StepState},
+    runtime::{EffectState, NewFork, NewStep, StepKind, StepQuery, StepResult, StepState, StepUsage},
 };
 
 use super::{
@@ -16,28 +16,36 @@ use crate::story::{
     script::{EndStepFields, KeyedStepFields},
 };
 
-fn step_result(output: Option<Value>, error: Option<Text>, result: Option<EffectState>) -> StepResult {
-    StepResult { output: output.unwrap_or_default(), error, usage: None, result }
+fn step_result(
+    output: Option<Value>,
+    error: Option<Text>,
+    result: Option<EffectState>,
+    usage: Option<StepUsage>,
+) -> StepResult {
+    StepResult { output: output.unwrap_or_default(), error, usage, result }
 }
 
 impl StoryRunner {
     /// Gives the answer to the step's beginning, which says whether it was taken or answered from its record.
     pub async fn take_step(&self, turn: TurnId, fields: KeyedStepFields) -> StoryStepResult {
-        let KeyedStepFields { key, name, kind, with, outward, output, error, result } = fields;
+        let KeyedStepFields { key, name, kind, with, outward, output, error, result, usage } = fields;
         let name = name.unwrap_or_else(|| key.clone());
         let new = NewStep { key, kind: kind.unwrap_or(StepKind::Tool), name, input: with.unwrap_or_default(), outward };
         let caller = Caller::Turn(turn);
         let answer = self.services.turns.begin_step(&caller, turn, new).await?;
-        let ends = output.is_some() || error.is_some() || result.is_some();
+        let ends = output.is_some() || error.is_some() || result.is_some() || usage.is_some();
         if ends && answer.state == StepState::Running {
-            self.services.turns.end_step(&caller, turn, answer.id, step_result(output, error, result)).await?;
+            self.services.turns.end_step(&caller, turn, answer.id, step_result(output, error, result, usage)).await?;
         }
         Ok(json!(answer))
     }
 
-    pub async fn end_step(&self, EndStepFields { end_step, output, error, result }: EndStepFields) -> StoryStepResult {
+    pub async fn end_step(
+        &self,
+        EndStepFields { end_step, output, error, result, usage }: EndStepFields,
+    ) -> StoryStepResult {
         let step = self.labels.step(&end_step)?;
-        let result = step_result(output, error, result);
+        let result = step_result(output, error, result, usage);
         Ok(json!(self.services.turns.end_step(&Caller::Turn(step.turn_id), step.turn_id, step.id, result).await?))
     }
 

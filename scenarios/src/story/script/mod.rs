@@ -14,7 +14,7 @@ use wardroom_core::{
 };
 use wardroom_schema::{
     BotId, Person, Text,
-    runtime::{Allowance, EffectState, Evidence, Mode, NewCard, Outcome, Seen, StepKind},
+    runtime::{Allowance, EffectState, Evidence, Mode, NewCard, Outcome, Seen, StepKind, StepUsage},
     time::Period,
     token::TokenKind,
 };
@@ -120,6 +120,7 @@ const VERBS: &[&str] = &[
     "end_step",
     "fork",
     "release",
+    "erase",
     "resolve",
     "answer",
     "decide",
@@ -160,6 +161,7 @@ pub enum StoryStep {
     Resolve { resolve: String, result: EffectState, why: Option<Text>, by: Option<String> },
     Fork { fork: String, output: Option<Value>, instructions: Option<Text>, by: Option<String> },
     Release { release: String },
+    Erase { erase: String, by: Option<String> },
     Inbox { inbox: String },
     Ack { ack: String, of: Option<String> },
     Signal { signal: String, with: Option<Value>, by: Option<String> },
@@ -223,6 +225,7 @@ pub struct EndStepFields {
     pub output: Option<Value>,
     pub error: Option<Text>,
     pub result: Option<EffectState>,
+    pub usage: Option<StepUsage>,
 }
 
 #[derive(Default, Deserialize)]
@@ -319,6 +322,7 @@ pub struct KeyedStepFields {
     pub output: Option<Value>,
     pub error: Option<Text>,
     pub result: Option<EffectState>,
+    pub usage: Option<StepUsage>,
 }
 
 #[derive(Deserialize)]

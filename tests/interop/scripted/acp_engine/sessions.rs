@@ -87,6 +87,16 @@ fn a_stopped_turns_cost_counts_once() {
 }
 
 #[test]
+fn a_prompt_is_stopped_once_its_cost_reaches_the_persons_limit() {
+    let cost = json!(["update", "usage_update", {"used": 1, "size": 9, "cost": {"amount": 2, "currency": "USD"}}]);
+    let agent = ScriptedAgent::taking(json!([cost, ["await_cancel"]]));
+    let server = agent.serve("[limits]\nturn_stall = '6s'\nperson_spend = { amount = 1, per = '36500d' }");
+    let root = server.begin(&server.person("Ann"), "coder", "Mend the build");
+    assert_has(&server.await_end(&root), json!({"outcome": "budget", "usage": {"cost": 2.0}}));
+    agent.await_heard("session/cancel");
+}
+
+#[test]
 fn a_cost_is_read_however_it_is_spelt() {
     // Python writes this amount as 1e-07, and Rust as 1e-7.
     let update = json!({"used": 1, "size": 9, "cost": {"amount": 1e-7, "currency": "USD"}});
