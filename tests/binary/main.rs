@@ -9,6 +9,7 @@ mod mcp_client;
 mod messages;
 mod model_engine;
 mod operations;
+mod people;
 mod protocols;
 mod recovery;
 mod replay_steps;

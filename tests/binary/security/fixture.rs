@@ -118,10 +118,12 @@ impl Belongings {
         for part in path.split('/') {
             parts.push(match parts.last().copied().filter(|_| part.starts_with('{')) {
                 None => part,
-                Some("bots" | "agents") => "a",
+                Some("bots" | "agents" | "agent") => "a",
+                Some("stop") => "t",
                 Some("tools") => "list_bots",
                 Some("hooks" | "signals") => "ci",
                 Some("watches") => "shop",
+                Some("people") => "Nobody",
                 Some("web") => "shared/api.js",
                 Some(word) => {
                     is_owned = true;

@@ -2,12 +2,16 @@
 
 mod expired_tokens;
 mod grants;
+mod erasure;
 mod metrics;
 mod reload;
 mod retention;
+mod spend;
 mod tokens;
 
+pub use erasure::Eraser;
 pub use metrics::MetricsScraper;
 pub use reload::Reloader;
 pub use retention::{Pruner, Retention};
+pub use spend::SpendReports;
 pub use tokens::TokenAdmin;

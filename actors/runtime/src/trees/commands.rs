@@ -153,6 +153,7 @@ impl Trees {
                 // An answer lets accepted work go on, so its words are taken however full the disk or the quota.
                 if has_images || tx.questions(active.id.n).next().is_none() {
                     context.check_storage(&tx.origin.person)?;
+                    context.check_spend(&tx.origin.person)?;
                 }
                 let after = tx.seq;
                 let delivered = tx.receive_message(&message)?.map(|receipt| Delivered {
