@@ -109,6 +109,15 @@ CREATE TABLE room_event_ids (
     PRIMARY KEY (stream, id)
 ) STRICT, WITHOUT ROWID;
 
+-- The events of each chat room that everyone sees as lines, by which its history is paged. A chat room has a row from
+-- its first commit on, for its owner's join, and no other room has any.
+CREATE TABLE chat_lines (
+    stream TEXT NOT NULL,
+    n      INTEGER NOT NULL,
+    kind   TEXT NOT NULL,
+    PRIMARY KEY (stream, n)
+) STRICT, WITHOUT ROWID;
+
 -- The outbox gains the order of its rows' commits, and the stream that each row is for. No `seq` is used twice, so a
 -- reader that has passed one misses no later row.
 ALTER TABLE outbox RENAME TO unordered_outbox;

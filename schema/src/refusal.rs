@@ -140,6 +140,8 @@ pub enum Refusal {
     AskClosed,
     #[error("{why}")]
     NotYet { why: &'static str },
+    #[error("{why}")]
+    WrongRoomKind { why: String },
     #[error("a room takes at most {limit} changes; finish it and open a new one")]
     TooManyChanges { limit: usize },
     #[error("this input_id or Idempotency-Key was used for another line; use a new one for a new line")]

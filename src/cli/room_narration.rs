@@ -50,7 +50,9 @@ impl StreamNarrator for RoomNarrator {
             format!("  {id}  {status}{holder}  {}", line(title))
         };
         let ask = |RoomAsk { summary, .. }: &RoomAsk| format!("  asked  {}", line(summary));
-        let mut lines = vec![format!("{}, closing {}: {}", view.phase, view.closes, line(&view.goal))];
+        let kind = if view.kind.is_plan() { "" } else { " chat" };
+        let closing = view.closes.map(|closes| format!(", closing {closes}")).unwrap_or_default();
+        let mut lines = vec![format!("{}{kind}{closing}: {}", view.phase, line(&view.goal))];
         lines.extend(view.seats.iter().map(seat).chain(view.needs.iter().map(need)));
         lines.extend(view.mine.asks.iter().map(ask));
         lines

@@ -118,6 +118,7 @@ impl From<Refusal> for Problem {
             | Refusal::AlreadyDecided
             | Refusal::AskClosed
             | Refusal::NotYet { .. }
+            | Refusal::WrongRoomKind { .. }
             | Refusal::TooManyChanges { .. }
             | Refusal::InputReused
             | Refusal::Replayed { .. }

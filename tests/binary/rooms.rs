@@ -1,5 +1,10 @@
 //! Rooms, as their members, their watchers and their operator meet them.
 
+mod chat;
+mod chat_bots;
+mod chat_history;
+mod chat_markdown;
+mod chat_presence;
 mod end_to_end;
 mod feeds;
 pub mod follower;

@@ -51,8 +51,13 @@ const line = (title, note, ...beside) =>
 export function comparable({ room, ...rest }) {
   const seats = room.seats.map((seat) => [`${seat.label} (${seat.seat})`.trim(), seat]);
   const needs = room.needs.map((need) => [`${need.title} (${need.id})`, need]);
-  return { ...room, seats: Object.fromEntries(seats), needs: Object.fromEntries(needs), ...rest };
+  const lines = room.chat?.lines.map(({ seq, name, text }) => [`Event ${seq}`, { name, text }]) ?? [];
+  const chat = room.chat && { chat: { ...room.chat, lines: Object.fromEntries(lines) } };
+  return { ...room, ...chat, seats: Object.fromEntries(seats), needs: Object.fromEntries(needs), ...rest };
 }
+
+/** Only the latest state knows who is present. @param {string[]} seats @param {Namer} name */
+const presence = (seats, name) => seats.length > 0 && h("p.small.muted", null, `Here now: ${listed(seats.map(name))}`);
 
 /** What is one seat's alone. A watcher has none. @param {RoomState} state */
 export function seatPane({ room: { seats, lights, mine } }) {
@@ -76,7 +81,10 @@ export function stateViews(shell, path, state, name, picture) {
   /** @param {string | null} seat */
   const who = (seat) => h("strong", null, name(seat ?? "host"));
   return [
-    section("Seats", [waits(room), list(room.seats, seatView, "seats")]),
+    section("Seats", [
+      room.chat ? presence(room.chat.present, name) : waits(room),
+      list(room.seats, seatView, "seats"),
+    ]),
     section("Bots", botsView(room, name)),
     section(
       "Devices",
@@ -239,9 +247,9 @@ function factsOf({ room, cost_meter: { by_currency, calls } }, name) {
   const { goal, closes, slots, common, change, checked, pack } = room;
   const labels = (/** @type {Room["slots"]} */ some) => some.map(({ label }) => label).join("; ");
   return facts([
-    ["Goal", prose(goal)],
+    [room.chat ? "Title" : "Goal", prose(goal)],
     ["Pack", pack],
-    ["Closes", clock(closes)],
+    ["Closes", closes && clock(closes)],
     ["Times", labels(slots)],
     ["In common", common && (labels(slots.filter(({ id }) => common.slots.includes(id))) || "None")],
     ["Last change", change && `${name(change.from ?? "host")}: ${change.text}`],

@@ -99,7 +99,8 @@ const via = ({ via }) => (via ? ` (from a ${via === "voice" ? "recording" : "pho
 
 /** What follows the sender's name, by the event's type. @type {Record<string, (payload: any, name: Namer) => string>} */
 export const ACTS = {
-  charter: (p) => `${p.revision > 1 ? "revised" : "drew up"} the charter, with ${count(p.seats, "seat")}`,
+  charter: (p) =>
+    `${p.kind === "chat" ? "set up a chat" : `${p.revision > 1 ? "revised" : "drew up"} the charter`}, with ${count(p.seats, "seat")}`,
   open: (p) => `opened the room for ${p.person}`,
   join: (p) => `joined as ${p.role === "owner" ? "the" : "a"} ${p.role}`,
   admit: (p) => `admitted ${loggedName(p.label)}, whose agent holds its own key`,

@@ -8,6 +8,12 @@ import { avatar } from "./table.js";
 /** @typedef {import("./sitting.js").Seen} Seen */
 /** @typedef {import("../shared/room-types.js").Seat} Seat */
 
+/** Whether this is a chat of one person and one bot, which answers every line. @param {Seen} seen */
+export function hasCompanion({ state: { room }, bots }) {
+  const people = room.seats.filter(({ kind, state }) => kind === "person" && state !== "left");
+  return Boolean(room.chat) && bots.length === 1 && people.length === 1;
+}
+
 /** @param {Seen} seen @param {Seat} bot */
 function standing(seen, { seat, label }) {
   const { turns, queue } = seen.state.room.bots;
@@ -26,7 +32,8 @@ function standing(seen, { seat, label }) {
   const place = queue.indexOf(seat);
   const all = [...states].map((state) => words[state]);
   if (place >= 0) all.push(place === 0 ? "Speaks next" : `Number ${place + 1} in the queue`);
-  return (all.length > 0 ? all : ["Answers when mentioned"]).map((line) => h("p.small.muted", null, line));
+  const idle = hasCompanion(seen) ? "Answers every message" : "Answers when mentioned";
+  return (all.length > 0 ? all : [idle]).map((line) => h("p.small.muted", null, line));
 }
 
 /** @param {Seen} seen */
@@ -88,7 +95,11 @@ export function bots(seen) {
     { class: asked ? "brass" : "", beside: seen.seated && active && h("button", { onclick: stop }, "Stop") },
     list("ul.people", seen.bots, bot),
     run(seen),
-    seen.seated && seen.me?.signed && seen.bots.length > 0 && latest?.state !== "running" && starting(seen),
+    seen.seated &&
+      (seen.me?.signed || Boolean(seen.state.room.chat)) &&
+      seen.bots.length > 0 &&
+      latest?.state !== "running" &&
+      starting(seen),
   );
 }
 
@@ -96,9 +107,12 @@ export function bots(seen) {
 export function seating(seen) {
   const free = seen.offers.bots.filter((bot) => !seen.bots.some(({ label }) => label === bot));
   const seat = async (/** @type {string} */ bot) =>
-    (await seen.act("bots", { bot })) && seen.tell(`${bot} has a seat. Open a line with @${bot} to talk to it.`);
+    (await seen.act("bots", { bot })) &&
+    !seen.state.room.chat &&
+    seen.tell(`${bot} has a seat. Open a line with @${bot} to talk to it.`);
   const choice = (/** @type {string} */ bot) =>
     h("button", { key: bot, "aria-label": `Seat ${bot}`, onclick: () => seat(bot) }, bot);
+  const more = seen.state.room.chat ? "Alone with you, it answers every message." : "It never votes.";
   const whom = seen.bots.length > 0 && ` Seated: ${listed(seen.bots.map(({ label }) => label))}.`;
   return (
     seen.owns &&
@@ -108,7 +122,7 @@ export function seating(seen) {
       h(
         "div.stack",
         null,
-        h("p.small.muted", null, "A bot reads the room's lines, and answers when mentioned. It never votes.", whom),
+        h("p.small.muted", null, "A bot reads the room's lines, and answers when mentioned. ", more, whom),
         h("div.row", null, free.map(choice)),
       ),
     )

@@ -10,6 +10,8 @@ import { addressOf, enter, forgetPlace, places } from "./places.js";
 
 const EXAMPLE = "Birthday dinner for 8 on Friday at 7pm, budget €240. Bring cake, and send invitations.";
 
+const KINDS = { plan: "Plan something", chat: "Chat" };
+
 export async function showHome() {
   // A guest has rooms, and no need to sign in.
   const optional = places().length > 0 && location.hash !== "#/signin" && !linkSecrets.signin;
@@ -20,6 +22,18 @@ export async function showHome() {
   const { packs } = (await session?.api.get("v1/packs").catch(() => null)) ?? { packs: [] };
   /** @type {Pack | undefined} */
   let pack;
+  let kind = "plan";
+
+  function kindChoice() {
+    const option = (/** @type {[string, string]} */ [value, label]) => {
+      const onclick = () => {
+        [kind, error] = [value, undefined];
+        draw();
+      };
+      return h("button.quiet", { "aria-pressed": value === kind, onclick }, label);
+    };
+    return h("div.tabs", { role: "group", "aria-label": "Kind of room" }, Object.entries(KINDS).map(option));
+  }
 
   function packChoice() {
     const onchange = (/** @type {any} */ event) => {
@@ -37,19 +51,14 @@ export async function showHome() {
   }
 
   /** @param {Session} session @param {Record<string, string>} fields */
-  async function open({ api }, { goal, name, seats, closes }) {
+  async function open({ api }, { goal, title, name, seats, closes }) {
     const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
     try {
-      const room = {
-        goal,
-        name,
-        seats: Number(seats),
-        timezone,
-        as_me: true,
-        pack: pack?.id,
-        closes: closes ? new Date(closes) : null,
-      };
-      const { token } = await api.post("v1/rooms", room);
+      const room =
+        kind === "chat"
+          ? { kind, title }
+          : { goal, seats: Number(seats), pack: pack?.id, closes: closes ? new Date(closes) : null };
+      const { token } = await api.post("v1/rooms", { ...room, name, timezone, as_me: true });
       inBrowser.set("name", name);
       enter({ token });
     } catch (refusal) {
@@ -89,18 +98,45 @@ export async function showHome() {
         "main.home.stack",
         null,
         h("h1", null, session ? "Open a room" : "Welcome back"),
-        session &&
+        session && [
+          kindChoice(),
           h(
             "p.muted",
             null,
-            "Say what you want to get done together. Everyone gets an agent, and nothing binds anyone until they sign.",
+            kind === "chat"
+              ? "Talk with people and bots, with nothing to plan or sign. The room stays open until you end it."
+              : "Say what you want to get done together. Everyone gets an agent, and nothing binds anyone until they sign.",
           ),
-        session && form((fields) => open(session, fields), packChoice(), error),
+          kind === "chat"
+            ? chatForm((fields) => open(session, fields), error)
+            : form((fields) => open(session, fields), packChoice(), error),
+        ],
         places().length > 0 && panel("Your rooms", {}, list("ul", places(), known)),
       ),
     );
   }
   draw();
+}
+
+const nameField = () =>
+  field("Your name", "input", {
+    name: "name",
+    maxlength: 80,
+    required: true,
+    autocomplete: "given-name",
+    value: inBrowser.get("name"),
+  });
+
+/** @param {(fields: Record<string, string>) => void} open @param {unknown} error */
+function chatForm(open, error) {
+  return h(
+    "form.card.stack",
+    { key: "chat", onsubmit: submitted(open) },
+    field("Title", "input", { name: "title", maxlength: 200, required: true, placeholder: "Kitchen table" }),
+    nameField(),
+    trouble(error),
+    h("button.primary", null, "Open the chat"),
+  );
 }
 
 /** @param {(fields: Record<string, string>) => void} open @param {import("../shared/dom.js").Child} packs @param {unknown} error */
@@ -112,13 +148,7 @@ function form(open, packs, error) {
     h(
       "div.pair",
       null,
-      field("Your name", "input", {
-        name: "name",
-        maxlength: 80,
-        required: true,
-        autocomplete: "given-name",
-        value: inBrowser.get("name"),
-      }),
+      nameField(),
       field("People", "input", { name: "seats", type: "number", min: 1, max: 32, required: true, value: 3 }),
     ),
     packs,

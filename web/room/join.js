@@ -7,7 +7,7 @@ import { count } from "../shared/words.js";
 import { day, doorway, trouble } from "./parts.js";
 import { addressOf, enter, places } from "./places.js";
 
-/** @typedef {{goal: string, closes: string, open_seats: number, names: string[], phase: string}} Preview */
+/** @typedef {{kind: string, goal: string, closes: string | null, open_seats: number, names: string[], phase: string}} Preview */
 
 /** @param {string} invite */
 export async function showInvitation(invite) {
@@ -23,15 +23,17 @@ export async function showInvitation(invite) {
   }
 
   /** @param {Preview} room */
-  function seating({ phase, open_seats }) {
+  function seating({ kind, phase, open_seats }) {
     if (phase === "ended") return h("p.notice", null, "This room has ended.");
     if (open_seats === 0) return h("p.notice", null, "Every seat is taken.");
     const name = { name: "name", maxlength: 80, required: true, autocomplete: "given-name" };
     return h(
       "form.stack",
       { onsubmit: submitted((fields) => join(fields).catch(draw)) },
-      phase !== "gather" &&
+      kind === "plan" &&
+        phase !== "gather" &&
         h("p.notice", null, "The room has begun. You can follow along, and take part from its next change."),
+      kind === "chat" && h("p.notice", null, "You can read what has been said so far, and join in."),
       h("label.field", null, "Your name", h("input", { ...name, value: taken ? "" : inBrowser.get("name") })),
       h("button", { class: !taken && "primary" }, "Take a seat"),
     );
@@ -47,7 +49,12 @@ export async function showInvitation(invite) {
         room && [
           h("p.goal.words", null, room.goal),
           h("p.muted", null, `With ${room.names.join(", ")}.`),
-          h("p.small.muted", null, `${count(room.open_seats, "open seat")}. Closes ${day(room.closes)}.`),
+          h(
+            "p.small.muted",
+            null,
+            `${count(room.open_seats, "open seat")}.`,
+            room.closes && ` Closes ${day(room.closes)}.`,
+          ),
         ],
         taken && h("a.button.primary", { href: addressOf(taken) }, `Back to your seat as ${taken.name ?? "before"}`),
         room && seating(room),

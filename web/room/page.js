@@ -5,6 +5,7 @@ import { phaseChip } from "../shared/words.js";
 import { bots, seating } from "./bots.js";
 import { answers, questions } from "./brief.js";
 import { Capture } from "./capture.js";
+import { ChatScreen } from "./chat.js";
 import { Composer } from "./composer.js";
 import { Devices } from "./devices.js";
 import { Invitation } from "./invitation.js";
@@ -29,6 +30,7 @@ export function showRoom(place) {
   const [story, capture, devices] = [new Story(seen), new Capture(seen), new Devices(seen)];
   const [composer, invitation] = [new Composer(seen, capture, (route) => story.reveal(route)), new Invitation(seen)];
   const minting = new Minting(seen, (id) => devices.reveal(id));
+  const chat = new ChatScreen(seen, capture, invitation);
   /** @type {unknown} */
   let asked;
 
@@ -75,6 +77,14 @@ export function showRoom(place) {
     );
   }
 
+  function drawChat() {
+    // A chat has no turns to show, so it is as light or dark as the reader's system.
+    document.documentElement.removeAttribute("data-lights");
+    document.title = `${seen.state.room.goal.slice(0, 60)} · Wardroom`;
+    chat.lines.keepingPlace(() => render(document.body, top(sitting, false), chat.view()));
+    capture.dropUnseen();
+  }
+
   function draw() {
     if (sitting.status === "refused") {
       forgetPlace(place);
@@ -82,6 +92,7 @@ export function showRoom(place) {
       render(document.body, shutOut());
       return capture.dropUnseen();
     }
+    if (sitting.state?.room.chat) return drawChat();
     const [focused, state] = [document.activeElement, sitting.state];
     const [before, yours] = [asked, state && turn(seen)];
     asked = yours;
@@ -131,7 +142,7 @@ function top(sitting, yours) {
     h(
       "p.connection",
       { role: "status" },
-      status === "reconnecting" && "Reconnecting… Nothing that you signed is lost.",
+      status === "reconnecting" && `Reconnecting… Nothing that you ${state?.room.chat ? "sent" : "signed"} is lost.`,
     ),
     toast(sitting),
   );

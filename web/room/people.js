@@ -47,7 +47,7 @@ export function people(seen, additions) {
     "The room",
     {},
     h("p.words", null, goal),
-    phase !== "ended" && h("p.small.muted", null, `Closes ${day(closes)}.`, pack && ` Pack: ${pack}.`),
+    phase !== "ended" && closes && h("p.small.muted", null, `Closes ${day(closes)}.`, pack && ` Pack: ${pack}.`),
     list(
       "ul.people",
       seats.filter(({ kind, role }) => kind !== "open" && kind !== "device" && role !== "bot"),

@@ -66,7 +66,7 @@ export function charter(seen) {
     "The charter",
     { class: "brass" },
     h("p.goal.words", null, goal),
-    h("p", null, `With ${names.join(", ")}. It closes ${day(closes)}.`),
+    h("p", null, `With ${names.join(", ")}. `, closes && `It closes ${day(closes)}.`),
     pack && h("p", null, `It uses the pack “${pack}”, which may add needs, private questions and rules.`),
     h(
       "p.small.muted",

@@ -26,8 +26,8 @@ function rim(n) {
   return Array.from({ length: n }, (_, seat) => points.find((point) => point.walked >= (walked * seat) / n - 1e-9));
 }
 
-/** @param {Seat} seat */
-function face({ kind, role, label }) {
+/** @param {Pick<Seat, "kind" | "role" | "label">} seat */
+export function face({ kind, role, label }) {
   if (kind === "device") return icon("device");
   if (role === "helper") return `H${label.match(/\d+/)?.[0] ?? ""}`;
   const [initial] = LETTERS.segment(label);
@@ -43,7 +43,7 @@ const botsIn = ({ state: { room } }, ...states) => [
 export function avatar(seen, seat, mark) {
   return h(
     "span.avatar",
-    { class: [seat.kind, seat.state in AWAITED && "awaited"], "aria-hidden": true },
+    { class: [seat.kind, !seen.state.room.chat && seat.state in AWAITED && "awaited"], "aria-hidden": true },
     face(seat),
     (seat.busy || botsIn(seen, "running").includes(seat.seat)) && h("span.spark.busy"),
     mark && h("span.mark", null, icon(mark)),

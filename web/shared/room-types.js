@@ -97,11 +97,24 @@
  */
 
 /**
+ * @typedef {object} ChatLine
+ * @property {number} seq
+ * @property {string} at
+ * @property {"message" | "notice"} kind
+ * @property {boolean} private
+ * @property {string | null} seat
+ * @property {string | null} name
+ * @property {string} text
+ * @property {string | null} html
+ */
+
+/**
  * @typedef {object} Room
+ * @property {{lines: ChatLine[], present: string[], writing: string[]}} [chat] Only in a chat room.
  * @property {string} phase
  * @property {string} lights
  * @property {string} goal
- * @property {string} closes
+ * @property {string | null} closes
  * @property {Seat[]} seats
  * @property {string | null} opener
  * @property {string | null} links_replaced

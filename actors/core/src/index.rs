@@ -102,6 +102,7 @@ pub mod tables {
         IndexTable::new("rooms", &["person", "ref", "goal", "opened", "closes"], &["phase", "alarm", "bots"]);
     pub static HOLDS: IndexTable = IndexTable::new("holds", &["person", "resource", "starts", "ends"], &[]);
     pub static ROOM_EVENT_IDS: IndexTable = IndexTable::new("room_event_ids", &["id"], &[]).since_format(2);
+    pub static CHAT_LINES: IndexTable = IndexTable::new("chat_lines", &["kind"], &[]).since_format(2);
     pub static UNITS: IndexTable =
         IndexTable::new("units", &["person", "forge", "repo"], &["base", "pr", "open", "state", "ending", "active"]);
     pub static CLAIMS: IndexTable = IndexTable::new("claims", &["unit"], &["target"]);

@@ -10,6 +10,7 @@ mod history;
 pub mod index;
 mod log;
 pub mod mac;
+pub mod markdown;
 pub mod outbox;
 pub mod policy;
 pub mod search;

@@ -37,6 +37,7 @@ pub mod view;
 
 pub use state::{
     calls::BUSY_TIMEOUT,
+    chat::{ChatEntry, MAX_CHAT_LINES_SHOWN},
     room::{CommittedRoom, PublicState, Room, RoomUpdate},
     vault::Vault,
     viewer::Viewer,

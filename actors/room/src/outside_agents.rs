@@ -83,6 +83,9 @@ pub fn accept_event(tx: &mut RoomTransaction, seat: SeatId, event: RoomEvent) ->
         }
         _ => {}
     }
+    if !matches!(statement.act, Act::Observe { source: Observed::Chat, .. }) {
+        work.check_plan_room("events for an outside agent but its lines")?;
+    }
     let (route, words) = match &statement.act {
         Act::Observe { source: Observed::Document, content, via: None } => {
             (SayRoute::Room, check_result(tx, seat, content)?)
@@ -157,8 +160,8 @@ fn check_statement(
             Err(Refusal::NotYet { why: "no such round waits for your seat; see talk.waiting_for" })
         }
         Act::Observe { source: Observed::Chat, content, via: None } => {
-            check_text("a line", content, MAX_LINE_CHARS)?;
-            check_line_quota(tx, seat).and(bots::check_mentions(work, seat, content))?;
+            check_text("a line", content, say::max_line_chars(work))?;
+            check_line_quota(tx, seat).and(bots::check_mentions(tx, seat, content))?;
             Ok((SayRoute::Room, vec![content.to_string()]))
         }
         Act::Ripple { text, needs, via: None, .. } => {

@@ -62,8 +62,12 @@ impl WorldSource for CountingSource {
 }
 
 fn two_seated() -> Room {
+    two_seated_in(json!({"goal": "Lunch", "name": "Ann", "seats": 3, "closes": CLOSES}))
+}
+
+fn two_seated_in(new: serde_json::Value) -> Room {
     let host = Signer::new(ID, Sender::Host, [0; 32]);
-    let new = from_value(json!({"goal": "Lunch", "name": "Ann", "seats": 3, "closes": CLOSES})).unwrap();
+    let new = from_value(new).unwrap();
     let charter = opening::build_charter(&new, &Default::default(), host.public_key(), Timestamp(0)).unwrap();
     let first = host.sign(EventStamp::new([0; 32]), Audience::Room, None, Act::Charter(charter));
     let mut room = Room::initial_state(ID, &first).unwrap();
@@ -121,6 +125,26 @@ fn a_seat_that_has_used_up_its_lines_silences_nobody_else() {
         assert_eq!(speak(tx, 1, "one more"), Err(Refusal::TooManyLines { limit: MAX_LINES_PER_SEAT }.into()));
         assert!(speak(tx, 2, "first").is_ok());
     });
+}
+
+#[test]
+fn a_chat_has_no_limit_on_lines_and_renews_its_bots_turns_each_day() {
+    let mut room = two_seated_in(json!({"kind": "chat", "name": "Ann"}));
+    room.line_counts.insert(SeatId(1), MAX_LINES_PER_SEAT);
+    at(&mut room, Timestamp(0), |tx| seating::seat_device_or_bot(tx, "scout".into(), SeatRole::Bot)).unwrap();
+    for _ in 0..1000 {
+        work_mut(&mut room).quotas.count(Quota::BotTurns, Some(SeatId(1)));
+    }
+    let mention = |tx: &mut RoomTransaction| say(tx, SeatId(1), from_value(json!({"text": "@scout hello"})).unwrap());
+    let midnight = Timestamp(0) + Duration::from_secs(24 * 3600);
+    at(&mut room, Timestamp(midnight.0 - 1), |tx| {
+        assert!(speak(tx, 1, "one more").is_ok());
+        assert_eq!(mention(tx), Err(Refusal::RoomLimit { what: "turns of bots in a day", limit: 1000 }.into()));
+    });
+    assert!(at(&mut room, midnight, mention).is_ok());
+    assert_eq!(room.work().quotas.by_room(Quota::BotTurns), 1);
+    // Retention takes a room with no alarm for one that has ended.
+    assert!(room.work().next_alarm().is_some());
 }
 
 fn work_mut(room: &mut Room) -> &mut WorkState {

@@ -3,6 +3,9 @@
 use serde_json::Value;
 use wardroom_schema::Refusal;
 
+/// The maximum length of a line in a chat room, whether a person or a bot says it.
+pub const MAX_CHAT_LINE_CHARS: usize = 8000;
+
 /// A number with its noun: "1 need", "2 needs".
 pub fn pluralise(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

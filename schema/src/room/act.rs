@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Cue, Hold, InputKind, Intent, Medium, Minting, Need, Pack, Plan, PlanNote, PublicKey, RunStep, SayRoute,
+    Cue, Hold, InputKind, Intent, Medium, Minting, Need, Pack, Plan, PlanNote, PublicKey, RoomKind, RunStep, SayRoute,
     SearchProvider, Service, Slot, Source, Terms, TurnStanding, WebPage,
 };
 use crate::{
@@ -202,15 +202,30 @@ pub enum Act {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Charter {
     pub revision: u32,
+    #[serde(default, skip_serializing_if = "RoomKind::is_plan")]
+    pub kind: RoomKind,
+    /// A chat room's title.
     pub goal: Text,
     /// With the owner's.
     pub seats: u8,
-    pub closes: Timestamp,
+    /// Only a chat room may have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closes: Option<Timestamp>,
     pub timezone: Text,
     pub brief_wait: Period,
     pub host_key: PublicKey,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pack: Option<Arc<Pack>>,
+}
+
+impl Charter {
+    /// The deadline of a room that has no `closes`.
+    pub const NO_DEADLINE: Timestamp = Timestamp(i64::MAX);
+
+    /// `closes`, as a time that can be compared with others.
+    pub fn deadline(&self) -> Timestamp {
+        self.closes.unwrap_or(Self::NO_DEADLINE)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

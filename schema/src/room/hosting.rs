@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{RoomPhase, RoomState};
+use super::{RoomKind, RoomPhase, RoomState};
 use crate::{
     Person, RoomId, SeatId, Text, Timestamp,
     search::{Hit, Hits, TimeBound},
@@ -14,6 +14,7 @@ use crate::{
 pub struct RoomQuery {
     /// Only rooms that were opened with exactly this `ref`.
     pub r#ref: Option<Text>,
+    pub kind: Option<RoomKind>,
     pub phase: Option<RoomPhase>,
     /// Words, all of which must occur in the room. At most 256 characters and 16 words.
     pub q: Option<Text>,
@@ -32,12 +33,15 @@ pub struct RoomQuery {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ListedRoom {
     pub id: RoomId,
+    pub kind: RoomKind,
+    /// A chat room's title.
     pub goal: Text,
     pub phase: RoomPhase,
     pub r#ref: Option<Text>,
     /// Who opened it.
     pub person: Person,
-    pub closes: Timestamp,
+    /// Null for a chat room that stays open.
+    pub closes: Option<Timestamp>,
     pub opened_at: Timestamp,
 }
 
@@ -154,8 +158,11 @@ pub struct PreviewRoom {
 /// What an invite shows before its bearer joins.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct RoomPreview {
+    pub kind: RoomKind,
+    /// A chat room's title.
     pub goal: Text,
-    pub closes: Timestamp,
+    /// Null for a chat room that stays open.
+    pub closes: Option<Timestamp>,
     /// How many more people can join.
     pub open_seats: usize,
     /// Of the people in the room, in the order in which they sat down.

@@ -3,6 +3,7 @@
 mod act;
 mod bots;
 mod brief;
+mod chat;
 mod device;
 mod event;
 mod hosting;
@@ -19,6 +20,7 @@ mod work;
 pub use act::*;
 pub use bots::*;
 pub use brief::*;
+pub use chat::*;
 pub use device::*;
 pub use event::*;
 pub use hosting::*;

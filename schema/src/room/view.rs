@@ -7,8 +7,9 @@ use serde_json::Number;
 use utoipa::ToSchema;
 
 use super::{
-    Activity, AskKind, BotsView, BriefView, ChangeView, Common, DeviceView, InputView, Measured, NeedStatus, NeedView,
-    PlanNote, ResultView, Scores, SearchView, SeatView, SetView, Share, Slot, StopView, TalkLine, TalkStage, ToolView,
+    Activity, AskKind, BotsView, BriefView, ChangeView, ChatView, Common, DeviceView, InputView, Measured, NeedStatus,
+    NeedView, PlanNote, ResultView, RoomKind, Scores, SearchView, SeatView, SetView, Share, Slot, StopView, TalkLine,
+    TalkStage, ToolView,
 };
 use crate::{EventId, NeedId, PlanId, SeatId, Text, Timestamp, chain::Digest, words};
 
@@ -52,11 +53,16 @@ pub struct Spend {
 
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct RoomView {
+    pub kind: RoomKind,
     pub phase: RoomPhase,
     pub lights: Lights,
+    /// A chat room's title.
     pub goal: Text,
-    /// When the room ends by itself.
-    pub closes: Timestamp,
+    /// When the room ends by itself. Null for a chat room that stays open.
+    pub closes: Option<Timestamp>,
+    /// Only in a chat room, whose `activity` and `mine.feed` are empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<ChatView>,
     /// The title of the pack that the charter binds.
     pub pack: Option<Text>,
     pub seats: Vec<SeatView>,

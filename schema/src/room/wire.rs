@@ -4,18 +4,25 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{AskKind, Invitation, PublicKey, QuestionStatus, RoomEvent};
+use super::{AskKind, Invitation, PublicKey, QuestionStatus, RoomEvent, RoomKind};
 use crate::{EventId, NeedId, RoomId, SeatId, Text, Timestamp, chain::Digest, time::Period, words};
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRoom {
-    pub goal: Text,
+    /// `plan` by default.
+    #[serde(default, deserialize_with = "crate::or_default")]
+    pub kind: RoomKind,
+    /// A plan room needs one. A chat room takes it in place of `title`.
+    pub goal: Option<Text>,
+    /// For a chat room only. At most 200 characters.
+    pub title: Option<Text>,
     /// The owner's name in the room.
     pub name: Text,
-    /// 1 to 32, with the owner's.
-    pub seats: u32,
-    /// By default a week from now, or the end of the last day that the goal names if that is later.
+    /// 1 to 32, with the owner's. A plan room needs it, and a chat room has 32 by default.
+    pub seats: Option<u32>,
+    /// By default a plan room closes a week from now, or at the end of the last day that its goal names if that is later.
+    /// A chat room stays open.
     pub closes: Option<Timestamp>,
     /// An IANA name. UTC by default.
     pub timezone: Option<Text>,
@@ -121,9 +128,10 @@ words! {
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Say {
-    /// Up to 500 characters.
+    /// Up to 500 characters, or 8,000 in a chat room.
     pub text: Text,
-    /// Without it the line is private, unless it is plainly addressed to the room or announces a change.
+    /// Without it a line goes to everyone in a chat room. In a plan room it is then private, unless it is plainly
+    /// addressed to the room or announces a change.
     pub to: Option<SayRoute>,
     /// With `to: change`, the needs that it touches. Without them they are read from the text.
     #[serde(default, deserialize_with = "crate::or_default")]

@@ -8,7 +8,10 @@ use wardroom_runtime::{
 use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,
-    room::{HostedLogQuery, HostedRoom, NewInvitation, NewLink, NewRoom, NewSeat, PackList, RoomAt, RoomQuery},
+    room::{
+        ChatLineQuery, HostedLogQuery, HostedRoom, NewInvitation, NewLink, NewRoom, NewSeat, PackList, RoomAt,
+        RoomQuery,
+    },
 };
 
 use super::callers::PEOPLE;
@@ -53,6 +56,15 @@ pub fn add(routes: &mut Routes) {
         "A room's log",
         async |rooms: &RoomHosting, call: ApiCall<RoomId, HostedLogQuery>| {
             call.blocking(rooms, |rooms, caller, room, query| rooms.hosted_events(caller, room, query)).await
+        },
+    );
+    routes.get(
+        "/v1/rooms/{id}/lines",
+        PEOPLE,
+        "A chat room's public lines, a page at a time from the newest back",
+        async |rooms: &RoomHosting, call: ApiCall<RoomId, ChatLineQuery>| {
+            let history = rooms.hosted_chat_history(&call.caller, call.path).await?;
+            call.blocking(rooms, move |_, _, _, query| history.page(query)).await
         },
     );
     routes.get(

@@ -13,8 +13,8 @@ use wardroom_schema::{
     EventId, RoomId, SeatId,
     chain::Digest,
     room::{
-        AnswerBrief, BeginRoom, Decide, Invitation, JoinRoom, MarkDone, NewInvitation, PreviewRoom, RemoveSeat,
-        RoomLogQuery, RoomPreview, Say, Seated,
+        AnswerBrief, BeginRoom, ChatLineQuery, Decide, Invitation, JoinRoom, MarkDone, NewInvitation, PreviewRoom,
+        RemoveSeat, RoomLogQuery, RoomPreview, Say, Seated,
     },
     runtime::Empty,
     token::TokenKind,
@@ -167,6 +167,15 @@ pub fn add(routes: &mut Routes) {
         summary,
         async |rooms: &Rooms, call: ApiCall<(), RoomLogQuery, ViewerInRoom>| {
             call.blocking(rooms, |rooms, &(room, viewer), (), query| rooms.events(room, viewer, query)).await
+        },
+    );
+    routes.get(
+        "/v1/room/lines",
+        RoomReaders::Log,
+        "A chat room's lines, a page at a time from the newest back",
+        async |rooms: &Rooms, call: ApiCall<(), ChatLineQuery, ViewerInRoom>| {
+            let history = rooms.chat_history(call.caller.0, call.caller.1).await?;
+            call.blocking(rooms, move |_, _, (), query| history.page(query)).await
         },
     );
     routes.get(

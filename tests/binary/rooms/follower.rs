@@ -1,4 +1,5 @@
-//! A strict reader of a feed: every patch must apply, and every frame must be newer than the last.
+//! A strict reader of a feed: every patch must apply, and every frame but a change of presence must be newer than the
+//! last.
 
 use std::io::{BufRead, BufReader};
 
@@ -46,7 +47,9 @@ impl FeedFollower {
             _ => return Some(event),
         }
         let seq = event["metadata"]["seq"].as_u64().unwrap();
-        assert!(seq > std::mem::replace(&mut self.seq, seq), "{event}");
+        let last_seq = std::mem::replace(&mut self.seq, seq);
+        let is_presence = event["delta"][0]["path"] == "/room/chat/present";
+        assert!(if is_presence { seq == last_seq } else { seq > last_seq }, "{event}");
         Some(event)
     }
 
@@ -56,6 +59,14 @@ impl FeedFollower {
         let event = self.event().unwrap();
         assert_eq!(event["type"], "STATE_DELTA");
         event["delta"].clone()
+    }
+
+    /// Reads until a chat room's `chat` passes `test`, and gives it.
+    pub fn until_chat(&mut self, test: impl Fn(&Value) -> bool) -> Value {
+        while !test(&self.state["room"]["chat"]) {
+            self.event().unwrap();
+        }
+        self.state["room"]["chat"].clone()
     }
 
     /// Reads until the room's newest line is this one.

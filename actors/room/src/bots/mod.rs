@@ -1,5 +1,6 @@
 //! Configured bots as room members. Each turn is a root of the runtime; room and root communicate through the outbox.
 
+mod recent_lines;
 mod runs;
 mod seats;
 mod turns;

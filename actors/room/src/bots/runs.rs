@@ -40,8 +40,8 @@ pub fn start_run(
     if work.bots.active_run().is_some() {
         return Err(Refusal::NotYet { why: "a goal run is under way; wait for its end, or stop it" });
     }
-    check_turns_left(work, person, MAX_RUN_TURNS as usize)?;
-    check_can_queue_turns(work, person, 1)?;
+    check_turns_left(tx, person, MAX_RUN_TURNS as usize)?;
+    check_can_queue_turns(tx, person, 1)?;
     let (by_opener, token_id) = (work.is_opener(person), work.claimed_with(person));
     let id = tx.emit_public(person, Act::Run(RunStep::Began { goal: goal.clone(), lead }));
     tx.emit_reply(

@@ -7,7 +7,7 @@ use wardroom_schema::{
     runtime::{Lineage, Origin, Requester},
 };
 
-use super::turns::{self, MAX_REPLY_CHARS};
+use super::turns;
 use crate::{
     membership::seating,
     text::check_text,
@@ -67,7 +67,7 @@ pub fn check_members(
 ) -> Result<(), Refusal> {
     bots.iter().try_for_each(|bot| tx.member_bot_seat(person, bot).map(drop))?;
     let work = tx.work();
-    work.bots.initiator_of(sender).map_or(Ok(()), |seat| turns::check_turns_left(work, seat, bots.len()))
+    work.bots.initiator_of(sender).map_or(Ok(()), |seat| turns::check_turns_left(tx, seat, bots.len()))
 }
 
 /// Posts a bot's line, unless `from` or one of its `earlier` attempts has. The inner refusal is the Steward's, whose
@@ -81,7 +81,7 @@ pub fn post_line(
     text: &str,
 ) -> Result<Result<EventId, Refusal>> {
     let seat = tx.member_bot_seat(person, bot)?;
-    check_text("a line", text, MAX_REPLY_CHARS)?;
+    check_text("a line", text, turns::max_reply_chars(tx.work()))?;
     let stamp_of = |id: AssignmentId| tx.signer(seat.into()).stamp_for(&format!("{id} {text}"), &[]);
     let mut stamp = stamp_of(from);
     let mut posted = None;

@@ -11,23 +11,23 @@ use wardroom_core::{
 use wardroom_goal::text::{clip, pattern};
 use wardroom_schema::{
     AssignmentId, Body, BotId, EventId, Refusal, RoomId, RootId, SeatId, Text, TokenId,
-    room::{Act, Audience, Cue, Hushed, Observed, RunState, SayRoute, Sender, TurnStanding, Verb},
+    room::{Act, Audience, Cue, Hushed, Observed, RunState, SayRoute, Sender, TurnStanding},
     runtime::{Lineage, Origin, Record, Requester, Status, Usage, Via, WaitKind},
 };
 
-use super::runs;
+use super::{recent_lines::recent_lines, runs};
 use crate::{
     state::{bots::turn_belongs_to, quotas::Quota, signer::EventStamp, work_state::WorkState},
+    text::MAX_CHAT_LINE_CHARS,
     transaction::RoomTransaction,
 };
 
 const MAX_MENTION_HOPS: u32 = 3;
 const MAX_QUEUED_TURNS: usize = 32;
-/// Bot turns over a room's lifetime. The opener pays for each, and any guest can start one.
+/// Bot turns over a plan room's lifetime, or a chat room's day. The opener pays for each, and any guest can start one.
 const MAX_TURNS: usize = 1000;
 /// The maximum length of a bot's line, or of a lead's instruction.
 pub const MAX_REPLY_CHARS: usize = 4000;
-const MAX_BRIEF_LINES: usize = 20;
 
 /// An `@name` mention. An e-mail address does not match.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w@])@([\w-]+)"));
@@ -45,22 +45,40 @@ fn mentioned_bots(work: &WorkState, text: &str) -> Vec<SeatId> {
     seats
 }
 
+/// The bot of a chat between one person and one bot, to which every line is said.
+fn sole_companion(work: &WorkState) -> Option<SeatId> {
+    let mut bots = work.seated_bots();
+    let (seat, _) = bots.next()?;
+    (work.is_chat() && bots.next().is_none() && work.people().count() == 1).then_some(seat)
+}
+
+/// The seats of the bots that answer a person's line.
+fn addressed_bots(work: &WorkState, text: &str) -> Vec<SeatId> {
+    sole_companion(work).map_or_else(|| mentioned_bots(work, text), |seat| vec![seat])
+}
+
+pub fn max_reply_chars(work: &WorkState) -> usize {
+    if work.is_chat() { MAX_CHAT_LINE_CHARS } else { MAX_REPLY_CHARS }
+}
+
 /// Whether a line opens by addressing a bot.
 pub fn starts_with_mention(work: &WorkState, text: &str) -> bool {
     text.split_whitespace().next().is_some_and(|first| !mentioned_bots(work, first).is_empty())
 }
 
 /// Checks that the room's quota allows `turns` more turns on that person's authority.
-pub fn check_turns_left(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
-    if turns > 0 && !work.has_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
-        return Err(Refusal::RoomLimit { what: "turns of bots", limit: MAX_TURNS });
+pub fn check_turns_left(tx: &RoomTransaction, person: SeatId, turns: usize) -> Result<(), Refusal> {
+    if turns > 0 && !tx.has_renewable_quota(Quota::BotTurns, MAX_TURNS, person, turns) {
+        let what = if tx.work().is_chat() { "turns of bots in a day" } else { "turns of bots" };
+        return Err(Refusal::RoomLimit { what, limit: MAX_TURNS });
     }
     Ok(())
 }
 
 /// Checks the quota and the queue's capacity. A full queue still accepts turns up to each person's share of it.
-pub fn check_can_queue_turns(work: &WorkState, person: SeatId, turns: usize) -> Result<(), Refusal> {
-    check_turns_left(work, person, turns)?;
+pub fn check_can_queue_turns(tx: &RoomTransaction, person: SeatId, turns: usize) -> Result<(), Refusal> {
+    check_turns_left(tx, person, turns)?;
+    let work = tx.work();
     let queue = &work.bots.queue;
     let own = queue.iter().filter(|cue| cue.person == person).count();
     if turns > 0 && queue.len() + turns > MAX_QUEUED_TURNS && own + turns > work.share_of(MAX_QUEUED_TURNS) {
@@ -69,17 +87,18 @@ pub fn check_can_queue_turns(work: &WorkState, person: SeatId, turns: usize) -> 
     Ok(())
 }
 
-pub fn check_mentions(work: &WorkState, person: SeatId, text: &str) -> Result<(), Refusal> {
-    check_can_queue_turns(work, person, mentioned_bots(work, text).len())
+pub fn check_mentions(tx: &RoomTransaction, person: SeatId, text: &str) -> Result<(), Refusal> {
+    check_can_queue_turns(tx, person, addressed_bots(tx.work(), text).len())
 }
 
-/// Cues each bot that a line mentions. If the bot is waiting on a question to the speaker, the line answers it. A guest
+/// Cues each bot that a line addresses. If the bot is waiting on a question to the speaker, the line answers it. A guest
 /// cannot answer for the opener, so a guest's line ends the turn that asked and starts one in the same thread.
 pub fn cue_mentioned(tx: &mut RoomTransaction, person: SeatId, line: EventId, text: &Text) {
     let (by_opener, token_id) = (tx.work().is_opener(person), tx.work().claimed_with(person));
-    for seat in mentioned_bots(tx.work(), text) {
+    for seat in addressed_bots(tx.work(), text) {
         let work = tx.work();
-        let by_name = MENTION.captures_iter(text).any(|mention| mention[1].eq_ignore_ascii_case(&work.label(seat)));
+        let by_name = sole_companion(work).is_some()
+            || MENTION.captures_iter(text).any(|mention| mention[1].eq_ignore_ascii_case(&work.label(seat)));
         let asking = work.bots.turns.iter().rfind(|(_, turn)| {
             let is_theirs =
                 turn.cue.as_ref().map_or(by_opener, |cue| (cue.person, cue.by_opener) == (person, by_opener));
@@ -194,23 +213,14 @@ fn guest_name(work: &WorkState, room: RoomId, guest: SeatId) -> Text {
 /// The brief for a cued turn. It contains only what every member can read.
 fn brief(tx: &RoomTransaction, cue: &Cue) -> Text {
     let work = tx.work();
-    let said = tx
-        .public
-        .activity
-        .iter()
-        .map(|line| &line.activity)
-        .filter(|line| line.verb == Verb::Saying && line.id != cue.chain);
-    let mut lines: Vec<_> = said.rev().take(MAX_BRIEF_LINES).collect();
-    lines.reverse();
-    let lines = lines.iter().map(|line| {
-        let mut entry = json!({"from": line.seat.map(|seat| work.label(seat)), "text": clip(&line.label, 600)});
-        if work.bots.stopped_chains.contains(&line.id) {
-            entry["note"] = "This request was stopped.".into();
-        }
-        entry
-    });
     let others: Vec<_> = work.seated_bots().filter(|(seat, _)| *seat != cue.seat).map(|(_, bot)| bot).collect();
-    let mut about = json!({"id": tx.public.room, "goal": work.charter.goal, "other_bots": others, "latest_lines": Vec::from_iter(lines)});
+    let subject = if work.is_chat() { "title" } else { "goal" };
+    let lines = recent_lines(&tx.public, cue.chain);
+    let mut about =
+        json!({"id": tx.public.room, subject: work.charter.goal, "other_bots": others, "latest_lines": lines});
+    if work.is_chat() {
+        about["said_by"] = json!(work.label(cue.from));
+    }
     let run = work.bots.active_run_of(cue);
     let mut words = &*cue.text;
     // A lead's later turns carry the person's authority and a member's report does not, so the report goes in as data.
@@ -231,7 +241,7 @@ fn brief(tx: &RoomTransaction, cue: &Cue) -> Text {
 /// Publishes a bot's line unless the Steward stops it. Returns the published text, or the reason it was stopped.
 pub fn publish_bot_line(tx: &mut RoomTransaction, stamp: EventStamp, seat: SeatId, text: &str) -> Result<Text, Text> {
     let legible: String = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
-    let content = Text::from(clip(legible.trim(), MAX_REPLY_CHARS));
+    let content = Text::from(clip(legible.trim(), max_reply_chars(tx.work())));
     if let Some(policy) = tx.work().breached_policy(&content) {
         let why = tx.work().explain_policy(&policy);
         let route = Some(SayRoute::Room);
@@ -330,7 +340,7 @@ fn cue_chained_mentions(tx: &mut RoomTransaction, cue: &Cue, line: EventId, text
         let work = tx.work();
         if cue.hop < MAX_MENTION_HOPS
             && !work.bots.reached[&cue.chain].contains(&seat)
-            && check_can_queue_turns(work, cue.person, 1).is_ok()
+            && check_can_queue_turns(tx, cue.person, 1).is_ok()
         {
             let next = Cue { seat, from: cue.seat, text: text.clone(), hop: cue.hop + 1, ..cue.clone() };
             tx.emit_reply(Sender::Host, Some(line), Act::Cue(next));

@@ -167,6 +167,7 @@ pub fn publish(tx: &mut RoomTransaction, owner: SeatId, designed: Result<Manifes
 }
 
 pub fn mint(tx: &mut RoomTransaction, owner: SeatId, form: MintDevice) -> Result<Minted, Refusal> {
+    tx.work().check_plan_room("devices")?;
     let work = tx.work();
     work.check_signed(owner, tx.now())?;
     if !work.has_quota(Quota::Devices, MAX_DEVICES, owner, 1) {

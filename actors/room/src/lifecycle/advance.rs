@@ -21,7 +21,9 @@ use crate::{
 ///
 /// Pass `opener_token` whenever `needs_opener_token` holds. Without it, a guest's turn stays queued.
 pub fn advance(tx: &mut RoomTransaction, opener_token: Option<&OpenerToken>) {
-    let steps: &[&dyn Fn(&mut RoomTransaction) -> bool] = &[
+    let start_next_turn = |tx: &mut RoomTransaction| bots::start_next_turn(tx, opener_token);
+    let chat_steps: &[&dyn Fn(&mut RoomTransaction) -> bool] = &[&replace_owner, &start_next_turn];
+    let plan_steps: &[&dyn Fn(&mut RoomTransaction) -> bool] = &[
         &replace_owner,
         &schedule::drop_outdated,
         &publish_successor,
@@ -31,15 +33,16 @@ pub fn advance(tx: &mut RoomTransaction, opener_token: Option<&OpenerToken>) {
         &count_votes,
         &devices::settle_holds,
         &devices::mark_silent,
-        &|tx| bots::start_next_turn(tx, opener_token),
+        &start_next_turn,
         &ask_to_commit,
         &report_done,
         &schedule::run_due,
     ];
+    let steps = if tx.work().is_chat() { chat_steps } else { plan_steps };
     // Past `closes` a room does nothing but end, even if that has to wait.
     while tx.work().ended.is_none()
         && !dissolve_if_due(tx)
-        && tx.now() < tx.work().charter.closes
+        && tx.now() < tx.work().charter.deadline()
         && steps.iter().any(|step| step(tx))
     {}
 }

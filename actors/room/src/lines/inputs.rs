@@ -76,8 +76,9 @@ pub fn begin_input(tx: &mut RoomTransaction, request: &InputRequest) -> Result<O
     let (service, unset) = service_for(request.kind);
     let question = request.question(tx)?;
     let vendor = tx.policy.rooms.vendor(service).ok_or(unset)?;
-    if !tx.work().has_quota(Quota::Inputs, MAX_INPUTS, request.seat, 1) {
-        return Err(Refusal::RoomLimit { what: "recordings and photos", limit: MAX_INPUTS });
+    if !tx.has_renewable_quota(Quota::Inputs, MAX_INPUTS, request.seat, 1) {
+        let what = if tx.work().is_chat() { "recordings and photos in a day" } else { "recordings and photos" };
+        return Err(Refusal::RoomLimit { what, limit: MAX_INPUTS });
     }
     let consult = Act::Consult { vendor, service: Some(service), seat: Some(request.seat) };
     tx.sign_and_emit(tx.new_stamp(), Sender::Host, Audience::Host, None, consult);

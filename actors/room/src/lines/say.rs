@@ -12,7 +12,7 @@ use crate::{
     negotiation::talk::has_turn_coming,
     state::{calls::StepJob, quotas::Quota, signer::EventStamp, work_state::WorkState},
     steps::model,
-    text::check_text,
+    text::{MAX_CHAT_LINE_CHARS, check_text},
     transaction::{RoomTransaction, line_quota::check_line_quota},
 };
 
@@ -21,8 +21,15 @@ const MAX_INPUT_ID_CHARS: usize = 255;
 /// Each change can add tasks and results, and every snapshot lists the tasks.
 const MAX_CHANGES: usize = 50;
 
+pub fn max_line_chars(work: &WorkState) -> usize {
+    if work.is_chat() { MAX_CHAT_LINE_CHARS } else { MAX_LINE_CHARS }
+}
+
 pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_id }: Say) -> Result<Routed> {
-    check_text("a line", &text, MAX_LINE_CHARS)?;
+    check_text("a line", &text, max_line_chars(tx.work()))?;
+    if matches!(to, Some(SayRoute::Talk | SayRoute::Change)) {
+        tx.work().check_plan_room("talks or changes")?;
+    }
     if let Some(input_id) = &input_id {
         check_text("an input_id", input_id, MAX_INPUT_ID_CHARS)?;
     }
@@ -67,7 +74,7 @@ pub fn say(tx: &mut RoomTransaction, seat: SeatId, Say { text, to, needs, input_
             }
         }
         SayRoute::Room => {
-            bots::check_mentions(tx.work(), seat, &text)?;
+            bots::check_mentions(tx, seat, &text)?;
             let chat = Act::Observe { source: Observed::Chat, content: text.clone(), via };
             tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, chat);
             bots::cue_mentioned(tx, seat, stamp.id, &text);
@@ -90,7 +97,7 @@ fn routed(event_id: EventId, route: SayRoute, stopped: Option<Text>) -> Routed {
 }
 
 fn infer_route(work: &WorkState, seat: SeatId, text: &str) -> SayRoute {
-    if bots::starts_with_mention(work, text) {
+    if work.is_chat() || bots::starts_with_mention(work, text) {
         SayRoute::Room
     } else if work.seats[&seat].has_signed() && announces_change(text) {
         SayRoute::Change
@@ -151,11 +158,11 @@ fn announce_change(
     }
     let moves = work.has_offered() || impact.withdraws;
     let needs = live.iter().map(|need| need.id).filter(|id| moves && touched.contains(id));
-    let outlasts = last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.closes);
+    let outlasts = last_day(&text, &work.zone, tx.now()).is_some_and(|end| end > work.charter.deadline());
     let warned = [Some(seat), work.owner().filter(|owner| *owner != seat)].into_iter().flatten();
     let warning = format!(
         "This room closes on {}, before the day that the change names. Its results can be read and downloaded after that.",
-        slot_label(work.charter.closes, &work.zone)
+        slot_label(work.charter.deadline(), &work.zone)
     );
     let ripple = Act::Ripple { text, needs: needs.collect(), withdraws: impact.withdraws, via };
     tx.sign_and_emit(stamp, seat.into(), Audience::Room, None, ripple);

@@ -86,6 +86,7 @@ fn add_seat(tx: &mut RoomTransaction, label: Text, role: SeatRole) -> SeatId {
 }
 
 pub fn begin(tx: &mut RoomTransaction, seat: SeatId, helpers: bool) -> Result<InLog, Refusal> {
+    tx.work().check_plan_room("planning to begin")?;
     let work = tx.work();
     work.check_seated(seat, tx.now())?;
     work.check_owner(seat, "begin it")?;

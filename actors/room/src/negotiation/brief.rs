@@ -60,6 +60,7 @@ pub fn status(answer: Option<&BriefAnswer>) -> QuestionStatus {
 
 /// Stores an answer, replacing any earlier one. An answer given after the offers takes effect at the next change.
 pub fn answer_brief(tx: &mut RoomTransaction, seat: SeatId, reply: AnswerBrief) -> Result<BriefAnswered, Refusal> {
+    tx.work().check_plan_room("briefs")?;
     tx.work().check_seated(seat, tx.now())?;
     let papers = tx.vaults.get_or_empty(seat).papers.clone();
     let question = papers.questions.iter().find(|question| question.id == reply.question_id);

@@ -16,6 +16,7 @@ use crate::{
 /// Records a person's answer to an ask. Declining the charter keeps the seat, so that the person can say why and sign
 /// later. Every other answer is final.
 pub fn decide(tx: &mut RoomTransaction, seat: SeatId, answer: Decide) -> Result<Consented, Refusal> {
+    tx.work().check_plan_room("charter to sign and no votes")?;
     let (ask, given) = match check_decision(tx, seat, answer)? {
         CheckedDecision::New { ask, given } => (ask, given),
         CheckedDecision::Repeat(earlier) => return Ok(earlier),
@@ -96,6 +97,7 @@ fn find_open_ask(work: &WorkState, seat: SeatId, subject: AskSubject, revision: 
 }
 
 pub fn mark_done(tx: &mut RoomTransaction, seat: SeatId, MarkDone { task_id }: MarkDone) -> Result<InLog, Refusal> {
+    tx.work().check_plan_room("tasks")?;
     let work = tx.work();
     let task = work.held_by(seat).find(|task| task_id.parse() == Ok(task.need.id));
     if let Some(event_id) = task.and_then(|task| task.done) {

@@ -69,7 +69,7 @@ fn open_briefs(tx: &mut RoomTransaction, helpers: bool) -> RoomStage {
         seating::seat_helper(tx, n);
     }
     let charter = &tx.work().charter;
-    RoomStage::Brief { closes: (tx.now() + charter.brief_wait.0).min(charter.closes) }
+    RoomStage::Brief { closes: (tx.now() + charter.brief_wait.0).min(charter.deadline()) }
 }
 
 /// The next round of offers. A change in the middle of a round restarts it, so that round's needs are included.

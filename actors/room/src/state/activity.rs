@@ -96,7 +96,7 @@ fn finished_activity(started: &Activity, call: &StepCall, ms: u64) -> Activity {
     }
 }
 
-fn summarise_act(work: &WorkState, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
+pub(super) fn summarise_act(work: &WorkState, act: &Act) -> Option<(Verb, Option<NeedId>, Text)> {
     let title = |need: &NeedId| &work.tasks[need].need.title;
     let plain = |verb, label: String| Some((verb, None, label.into()));
     match act {

@@ -10,6 +10,9 @@ use wardroom_schema::{
 
 use super::work_state::WorkState;
 
+/// How many hand-ins a chat room remembers, so that a late report on one is not taken for new work.
+const MAX_HAND_INS_REMEMBERED: usize = 1024;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bots {
     pub queue: VecDeque<Cue>,
@@ -93,6 +96,21 @@ impl Bots {
             self.turns.insert(id, BotTurn { seat, state, cue });
         }
         self.prune_finished_chains();
+    }
+
+    pub fn forget_old_hand_ins(&mut self) {
+        if self.handed_in.len() > MAX_HAND_INS_REMEMBERED
+            && let Some(&oldest) = self.handed_in.iter().find(|id| !self.turns.contains_key(id))
+        {
+            self.handed_in.remove(&oldest);
+        }
+    }
+
+    /// The bots that are at work on a reply, themselves or through a teammate.
+    pub fn writing(&self) -> Vec<SeatId> {
+        let at_work =
+            self.turns.values().filter(|turn| matches!(turn.state, TurnStanding::Running | TurnStanding::Waiting));
+        BTreeSet::from_iter(at_work.map(|turn| turn.seat)).into_iter().collect()
     }
 
     pub fn apply_hush(&mut self, of: Option<SeatId>) {

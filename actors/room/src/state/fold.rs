@@ -54,7 +54,7 @@ impl WorkState {
             claim: None,
             links: Default::default(),
             quotas: Default::default(),
-            stage: WorkStage::Gather,
+            stage: if charter.kind.is_plan() { WorkStage::Gather } else { WorkStage::Idle },
             round: None,
             sets: Vec::new(),
             searches: Default::default(),
@@ -83,6 +83,9 @@ impl WorkState {
         let id = event.statement.id;
         let sender = event.statement.sender;
         let seat = || sender.seat().expect("only a seat sends such an event");
+        if self.renews_quotas(at) {
+            self.quotas.renew();
+        }
         self.at = at;
         match &event.statement.act {
             Act::Charter(charter) => {
@@ -273,6 +276,9 @@ impl WorkState {
                     self.quotas.count(Quota::BotTurns, self.bots.initiator_of(*assignment_id));
                 }
                 self.bots.apply_turn(*seat, *assignment_id, *state);
+                if self.is_chat() {
+                    self.bots.forget_old_hand_ins();
+                }
             }
             Act::Hush { of } => self.bots.apply_hush(*of),
             Act::Run(step) => self.bots.apply_run_step(id, sender.seat(), step),

@@ -4,6 +4,7 @@ mod activity;
 pub(crate) mod asks;
 pub(crate) mod bots;
 pub(crate) mod calls;
+pub(crate) mod chat;
 pub(crate) mod devices;
 pub(crate) mod event_ids;
 mod fold;

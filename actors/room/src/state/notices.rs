@@ -45,9 +45,10 @@ fn ask_and_seats(room: &Room, event: &RoomEvent) -> Option<(NoticedAsk, Vec<Seat
     let sender = || event.statement.sender.seat().into_iter().collect();
     let deciders = || work.undecided_proposal().iter().flat_map(|proposal| &proposal.deciders).copied().collect();
     Some(match event.statement.act {
-        Act::Charter(_) => {
-            (NoticedAsk::Charter, work.people().filter(|(_, seat)| !seat.has_signed()).map(|(id, _)| id).collect())
-        }
+        Act::Charter(_) => (
+            NoticedAsk::Charter,
+            work.people().filter(|(_, seat)| work.awaits_signature(seat)).map(|(id, _)| id).collect(),
+        ),
         Act::Tool(StepCall { tool: Step::AskBrief, status: CallStatus::Done, .. }) => (NoticedAsk::Brief, sender()),
         Act::Propose(_) => (NoticedAsk::Plan, deciders()),
         Act::Tension { .. } => (NoticedAsk::Tension, deciders()),

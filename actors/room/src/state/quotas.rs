@@ -1,10 +1,10 @@
 //! The limits that a room's people share. Once the room has reached one, each person may still use an equal share of
-//! it, so nobody can lock the others out by using it up.
+//! it, so nobody can lock the others out by using it up. A chat room has no end, so its counts start again each day.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use wardroom_schema::SeatId;
+use wardroom_schema::{SeatId, Timestamp};
 
 use super::work_state::WorkState;
 
@@ -22,6 +22,8 @@ pub enum Quota {
     /// Private lines that a model was asked to route.
     RoutedLines,
 }
+
+const DAY_MILLIS: i64 = 24 * 3600 * 1000;
 
 type Counts = BTreeMap<Quota, usize>;
 
@@ -72,6 +74,14 @@ impl QuotaUse {
         self.vacated.push(inherited);
     }
 
+    pub fn renew(&mut self) {
+        self.room.clear();
+        self.vacated.clear();
+        for used in self.people.values_mut() {
+            *used = PersonalUse::default();
+        }
+    }
+
     /// Drops the counts of people who left. Once the links are replaced they cannot return, so nobody need inherit
     /// them.
     pub fn forget_leavers(&mut self) {
@@ -83,6 +93,11 @@ impl QuotaUse {
 }
 
 impl WorkState {
+    /// Whether the counts are of a chat room's earlier day, in UTC. The next change of the state then clears them.
+    pub(crate) fn renews_quotas(&self, now: Timestamp) -> bool {
+        self.is_chat() && now.0.div_euclid(DAY_MILLIS) > self.at.0.div_euclid(DAY_MILLIS)
+    }
+
     pub fn share_of(&self, limit: usize) -> usize {
         limit.div_ceil(self.capacity.into())
     }

@@ -23,6 +23,7 @@ use wardroom_schema::{
 use super::{
     activity::{self, ActivityLine},
     asks::{AskSubject, parse_ask_subject},
+    chat::{self, ChatEntry},
     event_ids::{self, LineOutcome, UncommittedEvents},
     notices,
     signer::{Signer, canonical_json},
@@ -80,9 +81,11 @@ pub struct PublicState {
     pub at: Timestamp,
     pub work: Arc<WorkState>,
     pub activity: VecDeque<Arc<ActivityLine>>,
+    /// A chat room's latest public lines. It has these in place of `activity`.
+    pub chat_lines: VecDeque<Arc<ChatEntry>>,
     pub stops: Arc<VecDeque<Arc<StopView>>>,
     pub checked: u32,
-    /// A cached frame of the activity lines since an earlier `seq`. The first feed that needs it builds it for the
+    /// A cached frame of the public lines since an earlier `seq`. The first feed that needs it builds it for the
     /// others.
     #[serde(skip)]
     pub activity_frame: OnceLock<(u32, Option<Bytes>)>,
@@ -198,16 +201,18 @@ impl Fold for Room {
     type Event = RoomEvent;
     type Summary = RoomUpdate;
 
-    const SNAPSHOT_VERSION: u32 = 2;
+    const SNAPSHOT_VERSION: u32 = 3;
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
-    const TABLES: &'static [&'static IndexTable] = &[&tables::ROOMS, &tables::HOLDS, &tables::ROOM_EVENT_IDS];
+    const TABLES: &'static [&'static IndexTable] =
+        &[&tables::ROOMS, &tables::HOLDS, &tables::ROOM_EVENT_IDS, &tables::CHAT_LINES];
 
     fn initial_state(room: RoomId, first: &RoomEvent) -> Option<Self> {
         let Act::Charter(charter) = &first.statement.act else { return None };
         let work = Arc::new(WorkState::initial(charter, first));
-        let (activity, stops, activity_frame) = Default::default();
-        let public = PublicState { room, seq: 0, at: work.at, work, activity, stops, checked: 0, activity_frame };
+        let (activity, chat_lines, stops, activity_frame) = Default::default();
+        let public =
+            PublicState { room, seq: 0, at: work.at, work, activity, chat_lines, stops, checked: 0, activity_frame };
         Some(Self {
             public: Arc::new(public),
             opener: Person::default(),
@@ -246,7 +251,7 @@ impl Fold for Room {
             };
             push_bounded(Arc::make_mut(&mut public.stops), Arc::new(stop), MAX_STOPS_SHOWN);
         }
-        activity::record(public, logged);
+        if public.work.is_chat() { chat::record(public, logged) } else { activity::record(public, logged) }
     }
 
     fn apply_write(&mut self, write: &Write) {
@@ -256,23 +261,24 @@ impl Fold for Room {
             }
             Write::EraseRoomKeys { seat: Some(seat), .. } => drop(self.signers.remove(&Sender::Seat(seat))),
             Write::EraseRoomKeys { seat: None, .. } => self.signers.clear(),
-            _ => self.vaults.apply_write(write),
+            _ => self.vaults.apply_write(&self.public.work, write),
         }
     }
 
     fn index_rows(&self, events: &[Logged<RoomEvent>]) -> Vec<Row> {
-        let ids = events.iter().map(event_ids::index_row);
-        if !events.iter().any(|logged| changes_work_state(&logged.event.statement.act)) {
-            return ids.collect();
-        }
         let work = self.work();
+        let lines = events.iter().filter_map(|logged| chat::index_row(work, logged));
+        let of_events = events.iter().map(event_ids::index_row).chain(lines);
+        if !events.iter().any(|logged| changes_work_state(&logged.event.statement.act)) {
+            return of_events.collect();
+        }
         let bots = if work.ended.is_none() { work.seated_bots().map(|(_, bot)| bot).collect() } else { Vec::new() };
         let cells = vec![
             self.opener.to_string().into(),
             self.reference.as_ref().map_or(Cell::Null, |reference| reference.to_string().into()),
             work.charter.goal.to_string().into(),
             work.opened.0.into(),
-            work.charter.closes.0.into(),
+            work.charter.deadline().0.into(),
             work.phase().to_string().into(),
             work.next_alarm().map_or(Cell::Null, |alarm| alarm.0.into()),
             if bots.is_empty() { Cell::Null } else { serde_json::json!(bots).to_string().into() },
@@ -288,7 +294,7 @@ impl Fold for Room {
             });
             Row { table: &tables::HOLDS, n, cells }
         });
-        [Row { table: &tables::ROOMS, n: 0, cells: Some(cells) }].into_iter().chain(holds).chain(ids).collect()
+        [Row { table: &tables::ROOMS, n: 0, cells: Some(cells) }].into_iter().chain(holds).chain(of_events).collect()
     }
 
     fn notice(&self, logged: &Logged<RoomEvent>) -> Option<NewNotice> {

@@ -37,7 +37,7 @@ impl WorkState {
 
     /// Whether `closes` has passed and, if it fell in downtime, `CLOSING_GRACE` has too.
     pub(crate) fn is_due_to_end(&self, world: &World, now: Timestamp) -> bool {
-        let closes = self.charter.closes;
+        let closes = self.charter.deadline();
         let fell_in_downtime = || !world.downtime_between(Timestamp(closes.0 - 1), closes).is_zero();
         let run_since = || now.since(closes).saturating_sub(world.downtime_between(closes, now));
         now >= closes && (!fell_in_downtime() || run_since() >= CLOSING_GRACE)

@@ -12,16 +12,40 @@ use wardroom_schema::{
     room::{BriefAnswer, Notice, Papers, Topic, Voice},
 };
 
-use super::window::{MAX_LINES_SHOWN, push_bounded};
+use super::{
+    chat::{ChatEntry, MAX_CHAT_LINES_SHOWN},
+    window::{MAX_LINES_SHOWN, push_bounded},
+    work_state::WorkState,
+};
 
 #[derive(Clone, Default)]
 pub struct Vault {
     /// The latest private lines, at most `MAX_LINES_SHOWN`.
     pub lines: VecDeque<Arc<Notice>>,
+    /// A chat room keeps its latest private lines here instead.
+    pub(crate) chat_lines: VecDeque<Arc<ChatEntry>>,
     pub papers: Arc<Papers>,
 }
 
 impl Vault {
+    /// A seat's vault from what is stored of it. `lines` are oldest first, each with the `seq` of its event.
+    pub fn restore(work: &WorkState, seat: SeatId, lines: Vec<(u32, Notice)>, papers: Papers) -> Self {
+        let mut vault = Self { papers: Arc::new(papers), ..Self::default() };
+        for (seq, notice) in lines {
+            vault.push_line(work, seat, seq, notice);
+        }
+        vault
+    }
+
+    fn push_line(&mut self, work: &WorkState, seat: SeatId, seq: u32, notice: Notice) {
+        if work.is_chat() {
+            let entry = ChatEntry::private(work, seat, seq, notice);
+            push_bounded(&mut self.chat_lines, Arc::new(entry), MAX_CHAT_LINES_SHOWN);
+        } else {
+            push_bounded(&mut self.lines, Arc::new(notice), MAX_LINES_SHOWN);
+        }
+    }
+
     pub fn times(&self) -> Option<&[SlotId]> {
         if let BriefAnswer::Times(slots) = self.papers.answers.get(Topic::Times.as_str())? { Some(slots) } else { None }
     }
@@ -87,10 +111,10 @@ impl Vaults {
         self.get(seat).cloned().unwrap_or_default()
     }
 
-    pub fn apply_write(&mut self, write: &Write) {
+    pub fn apply_write(&mut self, work: &WorkState, write: &Write) {
         match write {
-            Write::AppendVaultLine { seat, notice, .. } => {
-                push_bounded(&mut self.vault_mut(*seat).lines, Arc::new(notice.clone()), MAX_LINES_SHOWN);
+            Write::AppendVaultLine { seat, seq, notice, .. } => {
+                self.vault_mut(*seat).push_line(work, *seat, *seq, notice.clone());
             }
             Write::SetVaultPapers { seat, papers, .. } => self.vault_mut(*seat).papers = papers.clone(),
             Write::EraseVaults { seat: Some(seat), .. } => drop(Arc::make_mut(&mut self.0).remove(seat)),

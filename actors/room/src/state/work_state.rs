@@ -337,7 +337,7 @@ impl WorkState {
     }
 
     pub fn goal_context(&self) -> GoalContext<'_> {
-        GoalContext { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.closes }
+        GoalContext { goal: &self.charter.goal, zone: &self.zone, opened: self.opened, closes: self.charter.deadline() }
     }
 
     /// The facts in the goal, with the announced changes applied.
@@ -354,7 +354,7 @@ impl WorkState {
             return Vec::new();
         };
         let mut asks = Vec::new();
-        if !own.has_signed() {
+        if self.awaits_signature(own) {
             asks.push((AskSubject::Charter, self.charter_ask));
         }
         if let Some(proposal) = self.undecided_proposal().filter(|proposal| proposal.waits_for(seat)) {
@@ -400,10 +400,11 @@ impl WorkState {
         ends.into_iter().flatten().min()
     }
 
-    /// When the room next has something to do by itself.
+    /// When the room next has something to do by itself. Only an ended room has no such time, which is how retention
+    /// knows one.
     pub fn next_alarm(&self) -> Option<Timestamp> {
         let times = [
-            Some(self.charter.closes),
+            Some(self.charter.deadline()),
             self.next_timer_end(),
             // A hold is taken outside the room's own commands, so a time in the past makes the alarm fire at once.
             (!pending_resource_offers(self).is_empty()).then_some(self.opened),
@@ -413,8 +414,8 @@ impl WorkState {
 
     pub fn check_open(&self, now: Timestamp) -> Result<(), Refusal> {
         match self.ended {
-            Some(_) => Err(Refusal::RoomClosed { closes: self.at.min(self.charter.closes) }),
-            None if now >= self.charter.closes => Err(Refusal::RoomClosed { closes: self.charter.closes }),
+            Some(_) => Err(Refusal::RoomClosed { closes: self.at.min(self.charter.deadline()) }),
+            None if now >= self.charter.deadline() => Err(Refusal::RoomClosed { closes: self.charter.deadline() }),
             None => Ok(()),
         }
     }
@@ -427,7 +428,16 @@ impl WorkState {
 
     pub fn check_signed(&self, seat: SeatId, now: Timestamp) -> Result<(), Refusal> {
         self.check_seated(seat, now)?;
-        if self.seats[&seat].has_signed() { Ok(()) } else { Err(Refusal::NotYet { why: "sign the charter first" }) }
+        if self.awaits_signature(&self.seats[&seat]) {
+            Err(Refusal::NotYet { why: "sign the charter first" })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Nobody is asked to sign a chat room's charter, since it commits them to nothing.
+    pub(crate) fn awaits_signature(&self, seat: &SeatRecord) -> bool {
+        !self.is_chat() && !seat.has_signed()
     }
 
     pub fn check_owner(&self, seat: SeatId, what: &str) -> Result<(), Refusal> {

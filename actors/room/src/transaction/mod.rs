@@ -15,6 +15,7 @@ use wardroom_schema::{
 
 use crate::state::{
     event_ids::{LineOutcome, UncommittedEvent},
+    quotas::Quota,
     room::Room,
     signer::{EventStamp, Signer},
 };
@@ -70,6 +71,11 @@ impl<'a, 'room> RoomTransaction<'a, 'room> {
     /// Refuses growth that can wait, such as a line, if the disk or the opener's quota is full.
     pub fn check_storage(&self) -> Result<(), Refusal> {
         self.storage_check.map_or(Ok(()), |check| check(&self.opener))
+    }
+
+    /// Whether `person` may use `amount` more of a quota that a chat room renews each day.
+    pub(crate) fn has_renewable_quota(&self, quota: Quota, limit: usize, person: SeatId, amount: usize) -> bool {
+        self.work().renews_quotas(self.now()) || self.work().has_quota(quota, limit, person, amount)
     }
 
     pub(crate) fn fresh_id(&self) -> ulid::Ulid {

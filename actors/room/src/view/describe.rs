@@ -36,7 +36,9 @@ pub fn describe(room: &Room, event: &RoomEvent) -> (String, String) {
     let what = match &event.statement.act {
         Act::Charter(charter) if charter.revision > 1 => format!("revised the charter to {} seats", charter.seats),
         Act::Charter(charter) => {
-            format!("drew up the charter: {:?}, {} seats, closes {}", charter.goal, charter.seats, charter.closes)
+            let what = if charter.kind.is_plan() { "drew up the charter" } else { "set up a chat" };
+            let closes = charter.closes.map(|closes| format!(", closes {closes}")).unwrap_or_default();
+            format!("{what}: {:?}, {} seats{closes}", charter.goal, charter.seats)
         }
         Act::Open { person, r#ref: None, .. } => format!("opened the room for {person:?}"),
         Act::Open { person, r#ref: Some(reference), .. } => {

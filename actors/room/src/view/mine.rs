@@ -53,7 +53,7 @@ pub fn mine(ViewerState { viewer, public, vault }: &ViewerState) -> Mine {
     Mine {
         brief: questions.collect(),
         brief_closes: if let WorkStage::Brief { closes } = work.stage {
-            Some(closes.min(work.charter.closes))
+            Some(closes.min(work.charter.deadline()))
         } else {
             None
         },

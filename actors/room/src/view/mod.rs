@@ -1,5 +1,6 @@
 //! What viewers are shown of a room. Nothing here emits an event.
 
+mod chat;
 mod describe;
 mod devices;
 mod downloads;

@@ -8,6 +8,7 @@ use crate::state::room::Room;
 pub fn preview(room: &Draft<Room>) -> RoomPreview {
     let work = room.work();
     RoomPreview {
+        kind: work.charter.kind,
         goal: work.charter.goal.clone(),
         closes: work.charter.closes,
         open_seats: work.check_open(room.now()).map_or(0, |()| work.open_seats()),

@@ -51,14 +51,16 @@ impl ViewerState {
         let proposal = work.proposal.iter();
         let notes = proposal.flat_map(|proposal| proposal.plans.iter().map(|plan| plan.id).zip(proposal.notes.clone()));
         let room = RoomView {
+            kind: work.charter.kind,
             phase,
             lights: match phase {
                 RoomPhase::Gather | RoomPhase::Ended => Lights::Day,
-                _ if has_turn => Lights::Day,
+                _ if has_turn || work.is_chat() => Lights::Day,
                 _ => Lights::Night,
             },
             goal: work.charter.goal.clone(),
             closes: work.charter.closes,
+            chat: self.chat(),
             pack: work.pack().map(|pack| pack.title.clone()),
             sets: work.sets.clone(),
             seats: seats(work, self.viewer, now),

@@ -11,6 +11,6 @@ pub fn services_for(tx: &RoomTransaction, viewer: Viewer) -> RoomServices {
         services: Service::ALL.iter().copied().filter(|service| settings.vendor(*service).is_some()).collect(),
         model: settings.model.is_some(),
         bots: if is_owner { tx.seatable_bots() } else { Vec::new() },
-        templates: devices::templates(tx.work()),
+        templates: if tx.work().is_chat() { Vec::new() } else { devices::templates(tx.work()) },
     }
 }

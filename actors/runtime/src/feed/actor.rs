@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, AtomicResponse, Context, Handler, Message, WrapFuture};
 use bytes::Bytes;
 use tokio::sync::mpsc;
-use wardroom_core::{Fault, Result, world::World};
+use wardroom_core::{Fault, Result};
 use wardroom_room::{Room, Viewer, view::ViewerState};
-use wardroom_schema::RoomId;
+use wardroom_schema::{RoomId, SeatId};
 
-use super::{connection::FeedItem, document::ViewerDocument, frames};
+use super::{Feeds, connection::FeedItem, document::ViewerDocument, frames, patch::Patch, presence::PresenceGuard};
 use crate::shell::Registry;
 
 /// A connection with this many unsent frames is detached, and takes a new snapshot once it has caught up.
@@ -27,6 +27,7 @@ pub(super) enum FeedMessage {
     Woke(ViewerState),
     Slept,
     Recheck,
+    PresenceChanged,
     Left(u64),
     Stop,
 }
@@ -39,7 +40,7 @@ pub(super) struct FeedActor {
     room: RoomId,
     viewer: Viewer,
     rooms: Registry<Room>,
-    world: World,
+    feeds: Feeds,
     /// `None` until the first connection causes the room to be read, and while the room sleeps.
     document: Option<ViewerDocument>,
     /// The `seq` that the connections have reached, while the feed is suspended and has no document.
@@ -47,19 +48,25 @@ pub(super) struct FeedActor {
     /// The snapshot frame, cached briefly since many watchers tend to connect at once.
     snapshot: Option<Bytes>,
     connections: HashMap<u64, mpsc::Sender<FeedItem>>,
+    /// Who the connections have been told is present. `None` until the room is known to be a chat room.
+    present: Option<Vec<SeatId>>,
+    /// Keeps a chat room's seat present while this actor runs, which is while the seat has a connection.
+    presence_guard: Option<PresenceGuard>,
 }
 
 impl FeedActor {
-    pub fn new(room: RoomId, viewer: Viewer, rooms: Registry<Room>, world: World) -> Self {
+    pub fn new(room: RoomId, viewer: Viewer, rooms: Registry<Room>, feeds: Feeds) -> Self {
         Self {
             room,
             viewer,
             rooms,
-            world,
+            feeds,
             document: None,
             suspended_at_seq: None,
             snapshot: None,
             connections: HashMap::new(),
+            present: None,
+            presence_guard: None,
         }
     }
 
@@ -74,7 +81,7 @@ impl FeedActor {
             self.schedule_busy_expiry(context);
         }
         let document = self.document.as_ref().ok_or(Fault::Bug)?;
-        let snapshot = self.snapshot.take().unwrap_or_else(|| document.snapshot());
+        let snapshot = self.snapshot.take().unwrap_or_else(|| document.snapshot(self.present.as_deref()));
         self.snapshot = (self.viewer == Viewer::Watchers).then(|| snapshot.clone());
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_FRAMES);
         for item in [FeedItem::Frame(snapshot)].into_iter().chain(document.has_ended().then_some(FeedItem::Ended)) {
@@ -87,11 +94,15 @@ impl FeedActor {
     /// Builds the document. A new connection's read may include a commit that the suspended connections have not been
     /// sent.
     fn load_document(&mut self, viewer_state: ViewerState) {
-        let document = ViewerDocument::new(viewer_state, self.world.now());
+        if viewer_state.public.work.is_chat() && self.present.is_none() {
+            self.present = Some(self.feeds.present(self.room));
+            self.presence_guard = self.viewer.seat().map(|seat| self.feeds.mark_present(self.room, seat));
+        }
+        let document = ViewerDocument::new(viewer_state, self.feeds.0.world.now());
         if self.suspended_at_seq.take().is_some_and(|seq| seq != document.seq()) {
             // That commit may have revoked their token.
             self.send(&FeedItem::Recheck);
-            self.send_frame(document.snapshot(), document.has_ended());
+            self.send_frame(document.snapshot(self.present.as_deref()), document.has_ended());
         }
         self.document = Some(document);
     }
@@ -108,9 +119,22 @@ impl FeedActor {
     fn advance(&mut self, viewer_state: Option<ViewerState>) {
         let Some(document) = &mut self.document else { return };
         self.snapshot = None;
-        let Some(delta) = document.advance(viewer_state, self.world.now()) else { return };
+        let Some(delta) = document.advance(viewer_state, self.feeds.0.world.now()) else { return };
         let ended = document.has_ended();
         self.send_frame(delta, ended);
+    }
+
+    /// Needs no document, so it does not wake a room that sleeps.
+    fn send_presence(&mut self) {
+        let Some(seq) = self.document.as_ref().map(ViewerDocument::seq).or(self.suspended_at_seq) else { return };
+        let present = self.feeds.present(self.room);
+        if self.present.as_ref().is_some_and(|sent| *sent != present) {
+            let mut patch = Patch::default();
+            patch.replace("/room/chat/present", &present);
+            self.present = Some(present);
+            self.snapshot = None;
+            self.send(&FeedItem::Frame(frames::delta(seq, &patch.0)));
+        }
     }
 
     fn send_frame(&mut self, frame: Bytes, ended: bool) {
@@ -126,7 +150,7 @@ impl FeedActor {
 
     /// Sets a timer for each `busy` that would expire before the next keep-alive.
     fn schedule_busy_expiry(&self, context: &mut Context<Self>) {
-        let now = self.world.now();
+        let now = self.feeds.0.world.now();
         let ends = self.document.iter().flat_map(ViewerDocument::busy_deadlines);
         for end in ends.filter(|end| (now..=now + frames::KEEP_ALIVE_INTERVAL).contains(end)) {
             context.run_later(end.since(now), |feed, _| feed.advance(None));
@@ -185,6 +209,7 @@ impl Handler<FeedMessage> for FeedActor {
             FeedMessage::Woke(_) => {}
             FeedMessage::Slept => self.suspend(),
             FeedMessage::Recheck => self.send(&FeedItem::Recheck),
+            FeedMessage::PresenceChanged => self.send_presence(),
             FeedMessage::Left(number) => drop(self.connections.remove(&number)),
             FeedMessage::Stop => context.stop(),
         }

@@ -4,9 +4,11 @@ use std::{mem::take, sync::Arc};
 
 use bytes::Bytes;
 use wardroom_room::{BUSY_TIMEOUT, PublicState, view::ViewerState};
-use wardroom_schema::Timestamp;
+use wardroom_schema::{SeatId, Timestamp};
 
 use super::{frames, patch::Patch};
+
+const CHAT_LINES: &str = "/room/chat/lines";
 
 /// One viewer's JSON state. Holds only the inputs to that state, which are shared with the room, and no copy of it.
 pub struct ViewerDocument {
@@ -19,8 +21,13 @@ impl ViewerDocument {
         Self { viewer_state, now }
     }
 
-    pub fn snapshot(&self) -> Bytes {
-        frames::snapshot(self.viewer_state.public.seq, &self.viewer_state.state(self.now))
+    /// `present` is for a chat room. No delta from `advance` touches it.
+    pub fn snapshot(&self, present: Option<&[SeatId]>) -> Bytes {
+        let mut state = self.viewer_state.state(self.now);
+        if let Some((chat, present)) = state.room.chat.as_mut().zip(present) {
+            chat.present = present.into();
+        }
+        frames::snapshot(self.viewer_state.public.seq, &state)
     }
 
     pub fn seq(&self) -> u32 {
@@ -48,7 +55,9 @@ impl ViewerDocument {
         if !self.differs_only_in_lines(&before) {
             return frame(self.full_patch(&before));
         }
-        if new.public.seq > old.public.seq && old.vault.as_ref().map(Arc::as_ptr) == new.vault.as_ref().map(Arc::as_ptr)
+        if new.public.seq > old.public.seq
+            && old.slides_like_a_watcher()
+            && old.vault.as_ref().map(Arc::as_ptr) == new.vault.as_ref().map(Arc::as_ptr)
         {
             let (since, shared) =
                 new.public.activity_frame.get_or_init(|| (old.public.seq, frame(self.new_lines_patch(&before))));
@@ -74,10 +83,24 @@ impl ViewerDocument {
         let (old, new) = (&before.viewer_state.public, &self.viewer_state.public);
         let mut patch = Patch::default();
         // Every field is named, so that a new one makes the compiler ask whether a line changes it.
-        let PublicState { activity, checked, room: _, seq: _, at: _, work: _, stops: _, activity_frame: _ } = &**new;
+        let PublicState {
+            activity,
+            checked,
+            chat_lines: _,
+            room: _,
+            seq: _,
+            at: _,
+            work: _,
+            stops: _,
+            activity_frame: _,
+        } = &**new;
         let said = activity.range(activity.partition_point(|line| line.seq <= old.seq)..);
         let dropped = old.activity.len() + said.len() - activity.len();
         patch.slide("/room/activity", dropped, said.map(|line| line.json()));
+        if new.work.is_chat() {
+            let (old, new) = (before.viewer_state.chat_lines(), self.viewer_state.chat_lines());
+            patch.diff_window(CHAT_LINES, old, new, |line| line.seq);
+        }
         if old.checked != *checked {
             patch.replace("/room/checked", *checked);
         }
@@ -96,6 +119,9 @@ impl ViewerDocument {
         let mut patch = Patch::default();
         let (a, b) = (&mut old.room, &mut new.room);
         patch.diff_window("/room/activity", take(&mut a.activity), take(&mut b.activity), |line| line.id);
+        if let Some((a, b)) = a.chat.as_mut().zip(b.chat.as_mut()) {
+            patch.diff_window(CHAT_LINES, take(&mut a.lines), take(&mut b.lines), |line| line.seq);
+        }
         patch.diff_window("/room/tools", take(&mut a.tools), take(&mut b.tools), |call| call.id);
         patch.diff_window("/room/stops", take(&mut a.stops), take(&mut b.stops), |stop| stop.id);
         patch.diff_list("/room/results", take(&mut a.results), take(&mut b.results), |result| result.id);

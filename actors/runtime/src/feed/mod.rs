@@ -9,6 +9,7 @@ mod frames;
 mod interrupts;
 mod narrator;
 mod patch;
+mod presence;
 mod record_patch;
 mod shared_tree;
 #[cfg(test)]
@@ -51,6 +52,7 @@ pub struct Feeds(Arc<FeedsInner>);
 
 struct FeedsInner {
     open: DashMap<RoomId, HashMap<Viewer, OpenFeed>>,
+    presence: presence::Presence,
     arbiter: ArbiterHandle,
     world: World,
     connections_made: AtomicU64,
@@ -66,6 +68,7 @@ impl Feeds {
     pub fn new(arbiter: ArbiterHandle, world: World) -> Self {
         Self(Arc::new(FeedsInner {
             open: DashMap::new(),
+            presence: Default::default(),
             arbiter,
             world,
             connections_made: AtomicU64::new(0),
@@ -118,7 +121,7 @@ impl Feeds {
     fn subscribe(&self, rooms: &Registry<Room>, room: RoomId, viewer: Viewer) -> Result<FeedSubscription, Refusal> {
         let mut viewers = self.0.open.entry(room).or_default();
         let open = viewers.entry(viewer).or_insert_with(|| {
-            let feed = FeedActor::new(room, viewer, rooms.clone(), self.0.world.clone());
+            let feed = FeedActor::new(room, viewer, rooms.clone(), self.clone());
             OpenFeed { feed: FeedActor::start_in_arbiter(&self.0.arbiter, |_| feed), connections: 0 }
         });
         let limit = viewer.seat().map_or(MAX_WATCHER_CONNECTIONS, |_| MAX_SEAT_CONNECTIONS);

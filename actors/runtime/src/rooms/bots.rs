@@ -9,7 +9,7 @@ use wardroom_room::{RoomTransaction, bots};
 use wardroom_schema::{
     AssignmentId, BotId, EventId, Person, RoomId, SeatId, Text,
     chain::Digest,
-    room::{GoalDecision, GoalStarted, Hushed, NewRoom, OpenRoom, RoomQuery, SeatedBot, StartGoal},
+    room::{GoalDecision, GoalStarted, Hushed, NewRoom, OpenRoom, RoomKind, RoomQuery, SeatedBot, StartGoal},
     runtime::{Record, Usage},
 };
 use wardroom_store::{Append, RowRange};
@@ -133,9 +133,11 @@ impl Rooms {
             }
         }
         let room = NewRoom {
-            goal: new.goal,
+            kind: RoomKind::Plan,
+            goal: Some(new.goal),
+            title: None,
             name,
-            seats,
+            seats: Some(seats),
             closes: None,
             timezone: None,
             brief_wait: None,

@@ -21,6 +21,7 @@ use wardroom_schema::{
 };
 
 use super::{
+    chat_history::ChatHistory,
     invites,
     seat_tokens::{issue_seat_token, seat_person, seated},
     service::Rooms,
@@ -69,7 +70,17 @@ impl RoomHosting {
             }
             Ok(hosted_room_view(listed, room, viewer, room.public.seq))
         });
-        read.await
+        let mut hosted = read.await?;
+        if let Some(chat) = &mut hosted.state.room.chat {
+            chat.present = self.rooms.feeds.present(room);
+        }
+        Ok(hosted)
+    }
+
+    /// A chat room's lines, as a watcher reads them.
+    pub async fn hosted_chat_history(&self, caller: &Caller, room: RoomId) -> Result<ChatHistory> {
+        self.authorize_opener(caller, room)?;
+        self.rooms.chat_history(room, Viewer::Watchers).await
     }
 
     /// The room's state at an earlier event. A seat that was not yet taken then is shown what a watcher saw.

@@ -6,6 +6,7 @@
 mod alarm;
 mod audit;
 mod bots;
+mod chat_history;
 mod devices;
 mod hosting;
 mod inputs;
@@ -20,6 +21,7 @@ mod stream;
 mod transact;
 
 pub(crate) use audit::check_secrets;
+pub use chat_history::ChatHistory;
 pub use hosting::RoomHosting;
 pub use service::Rooms;
 pub use steps::RoomSteps;

@@ -1,6 +1,6 @@
 //! What a room's actor reads from the store, besides its state.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use wardroom_core::{Fault, Log, Result, decode};
 use wardroom_room::{MAX_LINES_SHOWN, Room, Vault};
@@ -18,10 +18,9 @@ impl Stream for Room {
     fn load_side_state(&mut self, store: &Store) -> Result<()> {
         let seats = self.work().people().map(|(seat, _)| seat);
         let secrets = store.rooms().secrets(self.public.room, seats, MAX_LINES_SHOWN)?;
-        let vault = |StoredVault { seat, lines, papers }| {
-            (seat, Vault { lines: lines.into_iter().map(Arc::new).collect(), papers: Arc::new(papers) })
-        };
-        self.restore_secrets(secrets.keys.into_iter(), secrets.vaults.into_iter().map(vault).collect());
+        let vault = |StoredVault { seat, lines, papers }| (seat, Vault::restore(self.work(), seat, lines, papers));
+        let vaults = secrets.vaults.into_iter().map(vault).collect();
+        self.restore_secrets(secrets.keys.into_iter(), vaults);
         Ok(())
     }
 }
@@ -29,10 +28,16 @@ impl Stream for Room {
 /// A room's committed event with this id, if there is one. An unknown id costs one index lookup.
 pub(super) fn find_event(store: &Store, room: RoomId, id: EventId) -> Result<Option<Logged<RoomEvent>>> {
     let Some(seq) = store.rooms().event_seq(room, id)? else { return Ok(None) };
-    let stream = room.to_string();
-    let links = store.streams().checked_links(Log::Rooms, &stream, seq.saturating_sub(1), 1)?;
-    match links.first().map(|link| decode::<Room>(room, link)) {
-        Some(Ok(logged)) if logged.event.statement.id == id => Ok(Some(logged)),
-        _ => Err(Fault::Damaged { stream, why: format!("event {seq} is not the one that room_event_ids names") }),
-    }
+    let logged = read_event(store, room, seq)?.filter(|logged| logged.event.statement.id == id);
+    logged.map(Some).ok_or_else(|| misindexed(room, seq, "room_event_ids"))
+}
+
+/// A room's event at `seq`, checked against the chain. `None` if there is none, or it cannot be decoded.
+pub(super) fn read_event(store: &Store, room: RoomId, seq: u32) -> Result<Option<Logged<RoomEvent>>> {
+    let links = store.streams().checked_links(Log::Rooms, &room.to_string(), seq.saturating_sub(1), 1)?;
+    Ok(links.first().and_then(|link| decode::<Room>(room, link).ok()))
+}
+
+pub(super) fn misindexed(room: RoomId, seq: u32, index: &str) -> Fault {
+    Fault::Damaged { stream: room.to_string(), why: format!("event {seq} is not the one that {index} names") }
 }

@@ -100,6 +100,7 @@ fn batched_tables(log: Log) -> Vec<(&'static str, &'static str, &'static str, u3
         Log::Assignments => tables.push(("effect_records", "rowid", "stream", MAX_ROWS_PER_DELETE)),
         Log::Rooms => tables.extend([
             ("room_event_ids", "stream, id", "stream", MAX_ROWS_PER_DELETE),
+            ("chat_lines", "stream, n", "stream", MAX_ROWS_PER_DELETE),
             ("vaults", "stream, seat, seq", "stream", MAX_ROWS_PER_DELETE),
             ("tokens", "id", "room_id", MAX_TOKENS_PER_DELETE),
             ("room_media", "rowid", "stream", MAX_PICTURES_PER_DELETE),

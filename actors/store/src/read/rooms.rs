@@ -5,7 +5,7 @@ use wardroom_core::{Fault, Log, Result};
 use wardroom_schema::{
     BotId, EventId, Person, RoomId, SeatId, Timestamp,
     chain::Digest,
-    room::{ListedRoom, Notice, Papers, RoomQuery, Sender, Window},
+    room::{Charter, ListedRoom, Notice, Papers, RoomKind, RoomQuery, Sender, Window},
 };
 
 use super::{
@@ -14,16 +14,21 @@ use super::{
 };
 use crate::sql::parse_column;
 
-const SELECT_LISTED_ROOMS: &str = "SELECT stream, goal, phase, ref, person, closes, opened FROM rooms";
+const IS_CHAT: &str = "EXISTS (SELECT 1 FROM chat_lines WHERE chat_lines.stream = rooms.stream)";
+
+fn select_listed_rooms() -> String {
+    format!("SELECT stream, goal, phase, ref, person, closes, opened, {IS_CHAT}, bots FROM rooms")
+}
 
 fn listed_room(row: &rusqlite::Row) -> rusqlite::Result<ListedRoom> {
     Ok(ListedRoom {
         id: parse_column(row, 0)?,
+        kind: if row.get(7)? { RoomKind::Chat } else { RoomKind::Plan },
         goal: row.get_ref(1)?.as_str()?.into(),
         phase: parse_column(row, 2)?,
         r#ref: row.get_ref(3)?.as_str_or_null()?.map(Into::into),
         person: row.get_ref(4)?.as_str()?.into(),
-        closes: Timestamp(row.get(5)?),
+        closes: Some(Timestamp(row.get(5)?)).filter(|closes| *closes != Charter::NO_DEADLINE),
         opened_at: Timestamp(row.get(6)?),
     })
 }
@@ -35,8 +40,8 @@ pub struct RoomSecrets {
 
 pub struct StoredVault {
     pub seat: SeatId,
-    /// Oldest first.
-    pub lines: Vec<Notice>,
+    /// Oldest first, each with the `seq` of its event.
+    pub lines: Vec<(u32, Notice)>,
     pub papers: Papers,
 }
 
@@ -50,7 +55,7 @@ pub struct RoomStore<'a>(pub(super) &'a Readers);
 
 impl RoomStore<'_> {
     pub fn get(&self, room: RoomId) -> Result<Option<ListedRoom>> {
-        self.0.query_first(&format!("{SELECT_LISTED_ROOMS} WHERE stream = ?"), [room.to_string()], listed_room)
+        self.0.query_first(&format!("{} WHERE stream = ?", select_listed_rooms()), [room.to_string()], listed_room)
     }
 
     /// One person's rooms or everyone's, newest first.
@@ -67,9 +72,12 @@ impl RoomStore<'_> {
         filter.and_value("ref = ?", query.r#ref.as_ref());
         filter.and_value(&format!("{unindexed}phase = ?"), query.phase);
         filter.and_value(&format!("{unindexed}person = ?"), person);
+        if let Some(kind) = query.kind {
+            filter.sql += &format!(" AND {}{IS_CHAT}", if kind.is_plan() { "NOT " } else { "" });
+        }
         filter.and_range(Log::Rooms, range);
         filter.values.push(limit.into());
-        let sql = format!("{SELECT_LISTED_ROOMS} WHERE TRUE{} ORDER BY stream DESC LIMIT ?", filter.sql);
+        let sql = format!("{} WHERE TRUE{} ORDER BY stream DESC LIMIT ?", select_listed_rooms(), filter.sql);
         self.0.query_all(&sql, params_from_iter(filter.values), listed_room)
     }
 
@@ -81,10 +89,11 @@ impl RoomStore<'_> {
 
     /// One person's open rooms in which a bot sits, newest first, each with all of its bots.
     pub fn open_with_bot(&self, person: &Person, bot: &BotId, limit: u32) -> Result<Vec<(ListedRoom, Vec<BotId>)>> {
-        let sql = "SELECT stream, goal, phase, ref, person, closes, opened, bots FROM rooms WHERE person = ? \
+        let sql = select_listed_rooms()
+            + " WHERE person = ? \
             AND bots IS NOT NULL AND ? IN (SELECT value FROM json_each(bots)) ORDER BY stream DESC LIMIT ?";
-        self.0.query_all(sql, params![&**person, &**bot, limit], |row| {
-            Ok((listed_room(row)?, serde_json::from_str(row.get_ref(7)?.as_str()?).unwrap_or_default()))
+        self.0.query_all(&sql, params![&**person, &**bot, limit], |row| {
+            Ok((listed_room(row)?, serde_json::from_str(row.get_ref(8)?.as_str()?).unwrap_or_default()))
         })
     }
 
@@ -118,6 +127,12 @@ impl RoomStore<'_> {
         self.0.query_first(sql, [room.to_string(), event.to_string()], |row| row.get(0))
     }
 
+    /// The `seq`s of a chat room's last `limit` public lines before `before`, newest first.
+    pub fn chat_line_seqs(&self, room: RoomId, before: u32, limit: usize) -> Result<Vec<u32>> {
+        let sql = "SELECT n FROM chat_lines WHERE stream = ? AND n < ? ORDER BY n DESC LIMIT ?";
+        self.0.query_all(sql, params![room.to_string(), before, limit], |row| row.get(0))
+    }
+
     /// A picture's media type and bytes.
     pub fn media(&self, room: RoomId, hash: Digest) -> Result<Option<(String, Vec<u8>)>> {
         let sql = "SELECT media_type, bytes FROM room_media WHERE stream = ? AND hash = ?";
@@ -127,20 +142,23 @@ impl RoomStore<'_> {
     /// What a room needs beside its log: every key, and each of `seats`' vaults with its last `max_lines` lines.
     pub fn secrets(&self, room: RoomId, seats: impl Iterator<Item = SeatId>, max_lines: usize) -> Result<RoomSecrets> {
         let vault = |seat| {
-            let lines = self.vault_lines(room, seat, max_lines)?;
+            let lines = self.vault_lines(room, seat, u32::MAX, max_lines)?;
             Ok(StoredVault { seat, lines, papers: self.vault_papers(room, seat)?.unwrap_or_default() })
         };
         Ok(RoomSecrets { keys: read_keys(self.0, room)?, vaults: seats.map(vault).collect::<Result<_>>()? })
     }
 
-    fn vault_lines(&self, room: RoomId, seat: SeatId, limit: usize) -> Result<Vec<Notice>> {
-        let sql = "SELECT at, voice, text FROM vaults WHERE stream = ? AND seat = ? ORDER BY seq DESC LIMIT ?";
-        let mut notices = self.0.query_all(sql, params![room.to_string(), seat.to_string(), limit], |row| {
-            Ok(Notice {
+    /// A seat's last `limit` private lines before `before`, oldest first, each with the `seq` of its event.
+    pub fn vault_lines(&self, room: RoomId, seat: SeatId, before: u32, limit: usize) -> Result<Vec<(u32, Notice)>> {
+        let sql = "SELECT at, voice, text, seq FROM vaults WHERE stream = ? AND seat = ? AND seq < ? \
+            ORDER BY seq DESC LIMIT ?";
+        let mut notices = self.0.query_all(sql, params![room.to_string(), seat.to_string(), before, limit], |row| {
+            let notice = Notice {
                 at: Timestamp(row.get(0)?),
                 from: parse_column(row, 1)?,
                 text: row.get_ref(2)?.as_str()?.into(),
-            })
+            };
+            Ok((row.get(3)?, notice))
         })?;
         notices.reverse();
         Ok(notices)

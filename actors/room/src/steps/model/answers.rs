@@ -173,7 +173,7 @@ fn needs(
     require(distinct(needs.iter().map(|need| &need.title)), "no two needs may have the same title")?;
     let start = |slot: &String| Ok(Timestamp(instant("a slot", slot, &work.zone)?.timestamp().as_millisecond()));
     let starts = slots.iter().map(start).collect::<AnswerResult<BTreeSet<_>>>()?;
-    let in_time = starts.iter().all(|start| (work.opened..work.charter.closes).contains(start));
+    let in_time = starts.iter().all(|start| (work.opened..work.charter.deadline()).contains(start));
     require(in_time, "every slot must be after `now` and before `closes`")?;
     if starts.is_empty() {
         return Ok(StepOutput::Needs { needs, slots: wardroom_goal::slots(&work.goal_context()) });

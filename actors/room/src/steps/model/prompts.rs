@@ -84,7 +84,7 @@ fn read_goal(work: &WorkState) -> PromptParts {
     let suggested: Vec<_> =
         wardroom_goal::slots(&work.goal_context()).iter().filter_map(|slot| slot.start).map(at).collect();
     let data = json!({
-        "goal": work.charter.goal, "now": at(work.opened), "closes": at(work.charter.closes), "suggested_slots": suggested,
+        "goal": work.charter.goal, "now": at(work.opened), "closes": at(work.charter.deadline()), "suggested_slots": suggested,
     });
     let need =
         object([("kind", one_of(NeedKind::ALL)), ("title", text(MAX_TITLE_CHARS)), ("detail", text(MAX_LINE_CHARS))]);
