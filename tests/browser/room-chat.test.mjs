@@ -57,6 +57,7 @@ test("two people and a bot talk in a chat that is opened from the front page", a
   await ann.keyboard.type("Somewhere near the river.");
   await ann.keyboard.press("Enter");
   await ann.getByText("scout is writing…").waitFor();
+  await assertSound(ann, "chat-writing");
   assert.equal(
     await message(ann, "Where").locator(".bubble").innerText(),
     "Where shall we eat?\nSomewhere near the river.",
@@ -120,10 +121,10 @@ test("older lines load above the reader, who keeps their place", async (t) => {
   assert.deepEqual(await shown(), all.slice(-50));
 
   // The page is held back, so that the reader's place can be measured before it arrives.
-  const held = Promise.withResolvers();
-  await page.route("**/v1/room/lines*", (route) => held.resolve(route), { times: 1 });
+  let route;
+  await page.route("**/v1/room/lines*", (held) => (route = held), { times: 1 });
   await log(page).evaluate((element) => element.scrollTo(0, 0));
-  const route = await held.promise;
+  await eventually(() => route);
   const place = await placeOf("Line 120");
   await route.continue();
   await message(page, "Line 70").waitFor();

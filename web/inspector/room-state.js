@@ -83,7 +83,7 @@ export function stateViews(shell, path, state, name, picture) {
   return [
     section("Seats", [
       room.chat ? presence(room.chat.present, name) : waits(room),
-      list(room.seats, seatView, "seats"),
+      list(room.seats, (seat) => seatView(seat, Boolean(room.chat)), "seats"),
     ]),
     section("Bots", botsView(room, name)),
     section(
@@ -168,12 +168,12 @@ function waits({ phase, seats, talk }) {
   return awaited.length > 0 && h("p.notice.brass", null, `It waits for ${awaited.join(", and for ")}.`);
 }
 
-/** @param {import("../shared/room-types.js").Seat} seat */
-function seatView({ label, role, kind, state, busy, outside }) {
+/** @param {import("../shared/room-types.js").Seat} seat @param {boolean} inChat */
+function seatView({ label, role, kind, state, busy, outside }, inChat) {
   const note = busy
     ? [h("span.dot.busy.accent"), ` ${spaced(busy.tool)}`]
     : kind !== "open" && [role, outside && ", outside agent"];
-  return line(label || "Nobody yet", note, chip(state));
+  return line(label || "Nobody yet", note, !(inChat && state === "joined") && chip(state));
 }
 
 /** @param {Room} room @param {Namer} name */

@@ -72,13 +72,15 @@ function starting(seen) {
 }
 
 /** @param {Seen} seen */
+export async function stopBots(seen) {
+  const answer = await seen.act("stop");
+  if (answer) seen.tell(seen.owns ? "The bots are stopped." : "Any turn that your own lines started is stopped.");
+}
+
+/** @param {Seen} seen */
 export function bots(seen) {
   const { turns, queue, run: latest } = seen.state.room.bots;
   if (seen.bots.length === 0 && !latest) return null;
-  async function stop() {
-    const answer = await seen.act("stop");
-    if (answer) seen.tell(seen.owns ? "The bots are stopped." : "Any turn that your own lines started is stopped.");
-  }
   /** @param {Seat} seat */
   const bot = (seat) =>
     h(
@@ -92,7 +94,10 @@ export function bots(seen) {
   const asked = seen.isOpener && turns.some(({ state }) => state === "parked" || state === "asking");
   return panel(
     "Bots",
-    { class: asked ? "brass" : "", beside: seen.seated && active && h("button", { onclick: stop }, "Stop") },
+    {
+      class: asked ? "brass" : "",
+      beside: seen.seated && active && h("button", { onclick: () => stopBots(seen) }, "Stop"),
+    },
     list("ul.people", seen.bots, bot),
     run(seen),
     seen.seated &&

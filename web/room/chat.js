@@ -2,7 +2,7 @@
 
 import { h } from "../shared/dom.js";
 import { listed } from "../shared/words.js";
-import { bots, hasCompanion, seating } from "./bots.js";
+import { bots, hasCompanion, seating, stopBots } from "./bots.js";
 import { ChatComposer } from "./chat-composer.js";
 import { ChatLines } from "./chat-lines.js";
 import { day, list, panel, removal } from "./parts.js";
@@ -71,7 +71,8 @@ function botsAtWork(seen) {
     writing.length > 0
       ? [h("span.dot.accent.busy"), `${listed(writing)} ${writing.length > 1 ? "are" : "is"} writing…`]
       : parked.length > 0 && [h("span.dot.brass"), `Waiting for an approval: ${listed(parked)}`];
-  return h("p.chat-status.small.muted", { role: "status" }, words);
+  const stop = words && seen.seated && h("button.quiet", { onclick: () => stopBots(seen) }, "Stop");
+  return h("div.chat-status.small.muted", null, h("p.row", { role: "status" }, words), stop);
 }
 
 export class ChatScreen {

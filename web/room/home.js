@@ -32,7 +32,7 @@ export async function showHome() {
       };
       return h("button.quiet", { "aria-pressed": value === kind, onclick }, label);
     };
-    return h("div.tabs", { role: "group", "aria-label": "Kind of room" }, Object.entries(KINDS).map(option));
+    return h("div.tabs.kinds", { role: "group", "aria-label": "Kind of room" }, Object.entries(KINDS).map(option));
   }
 
   function packChoice() {

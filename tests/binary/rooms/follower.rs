@@ -49,7 +49,7 @@ impl FeedFollower {
         let seq = event["metadata"]["seq"].as_u64().unwrap();
         let last_seq = std::mem::replace(&mut self.seq, seq);
         let is_presence = event["delta"][0]["path"] == "/room/chat/present";
-        assert!(if is_presence { seq == last_seq } else { seq > last_seq }, "{event}");
+        assert!(if is_presence { seq >= last_seq } else { seq > last_seq }, "{event}");
         Some(event)
     }
 

@@ -101,6 +101,13 @@ export class Scenes {
     return { tokens, ids: { rooms: party.id, seats: "st_2" }, party, room: (await party.seats[1].state()).room };
   }
 
+  async chatting() {
+    const room = { kind: "chat", title: "Kitchen table", name: "Ann" };
+    const { room_id, token, watch_token } = await this.server.post("/v1/rooms", room, this.common.tokens.person);
+    await this.server.post("/v1/room/say", { text: "Who has the **marmalade**?" }, token);
+    return { tokens: { seat: token, watcher: watch_token }, ids: { rooms: room_id } };
+  }
+
   async outsider() {
     const scene = await this.gathering();
     const outsider = await Outsider.join(scene.party, "Dana");
@@ -175,6 +182,7 @@ const SCENES = [
   [/POST .*room\/events/, "outsider"],
   [/preview|join|begin|seats|remove|leave|finish|DELETE|room\/bots/, "gathering"],
   [/room\/(brief|devices$|devices.*approve)/, "briefing"],
+  [/room.*\/lines/, "chatting"],
   [/decide/, "deciding"],
   [/done/, "tasked"],
   [/room\/|rooms\/|feed/, "live"],

@@ -143,6 +143,31 @@ fn a_feed_rests_with_its_room_and_goes_on_with_a_delta() {
     });
 }
 
+#[test]
+fn presence_reaches_a_sleeping_chats_viewers_without_waking_it() {
+    with_room(async |rooms, _, _| {
+        tokio::time::pause();
+        let new = serde_json::from_value(json!({"kind": "chat", "name": "Ann"})).unwrap();
+        let fresh = IdempotencyKeys::new(MemoryDatabase::new().unwrap().store(), crate::system_world()).unkeyed();
+        let room = rooms.open(&Caller::Operator, new, fresh, "").await.unwrap().owner.room_id;
+        let mut watcher = rooms.follow(room, Viewer::Watchers).await.unwrap();
+        watcher.next().await.unwrap();
+        let mut next_present = async || loop {
+            let frame = watcher.next().await.unwrap();
+            if frame != frames::KEEP_ALIVE {
+                break event(&frame)["delta"][0]["value"].take();
+            }
+        };
+        let owner = rooms.follow(room, Viewer::Seat(OWNER)).await.unwrap();
+        assert_eq!(next_present().await, json!([OWNER]));
+
+        tokio::time::sleep(std::time::Duration::from_secs(100)).await;
+        drop(owner);
+        assert_eq!(next_present().await, json!([]));
+        assert_eq!(rooms.awake_count(), 0);
+    });
+}
+
 /// A delta is made from results without their data, so it must never write one that the viewer already has.
 #[test]
 fn a_list_that_loses_items_in_its_middle_is_patched_without_writing_the_others() {
