@@ -123,6 +123,7 @@ impl From<Refusal> for Problem {
             | Refusal::AlreadyDecided
             | Refusal::AskClosed
             | Refusal::NotYet { .. }
+            | Refusal::WrongRoomKind { .. }
             | Refusal::TooManyChanges { .. }
             | Refusal::InputReused
             | Refusal::Replayed { .. }

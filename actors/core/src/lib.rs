@@ -11,6 +11,7 @@ pub mod image;
 pub mod index;
 mod log;
 pub mod mac;
+pub mod markdown;
 pub mod outbox;
 pub mod policy;
 pub mod search;
