@@ -3,11 +3,13 @@
 //! Under `cargo test` every workload runs once at a hundredth of its size, and only its checks mean anything.
 
 mod agents;
+mod chat;
 mod client;
 mod feeds;
 mod figures;
 mod growth;
 mod memory_cap;
+mod model_wire;
 mod peers;
 mod process;
 mod response;
@@ -26,6 +28,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 enum Workload {
     Trees,
     Agents,
+    Chat,
     Feeds,
     Watchers,
     Rooms,
@@ -88,6 +91,7 @@ async fn main() -> Result<()> {
             match work {
                 Workload::Trees => trees::compare_with_restate(&options).await,
                 Workload::Agents => agents::run(&options).await,
+                Workload::Chat => chat::run(&options).await,
                 Workload::Feeds => feeds::in_many_rooms(&options).await,
                 Workload::Watchers => feeds::in_one_room(&options).await,
                 Workload::Rooms => rooms::hosted(&options).await,

@@ -95,6 +95,11 @@ impl BenchResponse {
         Ok(())
     }
 
+    /// Keeps the kernel from taking in what nobody reads, so that the server must wait for this reader.
+    pub fn shrink_receive_buffer(&self) -> Result<()> {
+        Ok(socket2::SockRef::from(&self.stream).set_recv_buffer_size(2 << 10)?)
+    }
+
     /// The connection and its buffer, for another request. Call once the body has been read.
     pub fn into_connection(self) -> (TcpStream, Vec<u8>) {
         (self.stream, self.buffer)

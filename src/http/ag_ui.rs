@@ -47,7 +47,14 @@ pub async fn connect(chats: &Chats, context: &RuntimeContext, mut call: RunCall)
     Ok(EventStream { run: Some(chat.started()), frames: chat })
 }
 
-pub async fn stop<P, I>(chats: &Chats, context: &RuntimeContext, call: &ApiCall<P, I>, bot: &BotId, thread_id: &str, run_id: Option<&str>) -> Result<Stopped> {
+pub async fn stop<P, I>(
+    chats: &Chats,
+    context: &RuntimeContext,
+    call: &ApiCall<P, I>,
+    bot: &BotId,
+    thread_id: &str,
+    run_id: Option<&str>,
+) -> Result<Stopped> {
     let bearer = bearer(&call.request).ok_or(Fault::Bug)?;
     let stored = run_id.map(|run_id| {
         let (route, key) = run_key(bot, thread_id, run_id);

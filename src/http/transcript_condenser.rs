@@ -226,7 +226,8 @@ impl TranscriptCondenser {
             "user" => (self.newest_user, self.earlier_tool_results) = (Some(message), take(&mut self.tool_results)),
             "assistant" => {
                 self.tool_results.clear();
-                if let Some((id, words)) = message.id.zip(message.content.as_string().filter(|words| !words.is_empty())) {
+                if let Some((id, words)) = message.id.zip(message.content.as_string().filter(|words| !words.is_empty()))
+                {
                     push_bounded(&mut self.replies, json!([id, TextPrint::of(&words)]).to_string(), MAX_MESSAGE_IDS);
                 }
             }

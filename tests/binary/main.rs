@@ -18,6 +18,7 @@ mod search;
 mod security;
 mod setup;
 mod sizes;
+mod streaming;
 mod support;
 mod terminal;
 mod text_files;

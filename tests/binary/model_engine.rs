@@ -1,8 +1,8 @@
 //! Model bots, against a scripted model and a tool server on loopback.
 
 mod approvals;
-mod attachments;
 mod approvers;
+mod attachments;
 mod call_meta;
 mod digits;
 mod effects;
@@ -28,6 +28,7 @@ pub mod toolserver;
 mod turns;
 mod usage;
 mod voice;
+mod words;
 
 use serde_json::{Value, json};
 

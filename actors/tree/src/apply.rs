@@ -213,7 +213,13 @@ impl Tree {
                     decision: None,
                 };
                 let steps_before = self.steps.len() as u32;
-                self.cards.push(RaisedCard { card, asked_in_text: *typed, answer_extras: None, steps_before, downtime: Duration::ZERO });
+                self.cards.push(RaisedCard {
+                    card,
+                    asked_in_text: *typed,
+                    answer_extras: None,
+                    steps_before,
+                    downtime: Duration::ZERO,
+                });
                 self.node_mut(n).open_cards.push(card_id.n);
                 // A turn that ends on a new question no longer needs the decisions on cards that it raised while
                 // running.

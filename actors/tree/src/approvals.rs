@@ -95,7 +95,7 @@ impl TreeTransaction<'_, '_> {
             Some((open, None)) => Ok(Some(open)),
             None => {
                 let args = effect.args.clone().into();
-                let card = NewCard { kind: CardKind::Approval, title, args, choices: Body::default() };
+                let card = NewCard { kind: CardKind::Approval, title, args, choices: Body::default(), tool_call: None };
                 Ok(Some(self.raise_in_turn(turn, card)?.id))
             }
         }
@@ -123,7 +123,7 @@ impl TreeTransaction<'_, '_> {
             let Card { id: card_id, kind, title, args, choices, .. } = card.clone();
             self.emit(n, Change::CardClosed { card_id, state: CardState::Closed });
             if matches!(self.node(n).phase, Phase::Parked { .. }) {
-                self.raise_card(n, NewCard { kind, title, args, choices });
+                self.raise_card(n, NewCard { kind, title, args, choices, tool_call: None });
             }
         }
     }

@@ -22,13 +22,17 @@ pub(crate) fn of(tree: &Tree, Logged { at, event, .. }: &Logged<Event>) -> Optio
             Subject::RootEnded { root_id, bot: tree.node(0).work.assignee.bot.clone(), status, outcome }
         }
         // A question that the requester is to decide does not wait on the person, and nor does a page's tool.
-        Change::CardRaised { card_id, ref card, state: CardState::Open, for_approvers, .. } if card.tool_call.is_none() => Subject::CardRaised {
-            root_id,
-            assignment_id,
-            card_id,
-            card_kind: card.kind,
-            approvers_of: for_approvers.then(bot),
-        },
+        Change::CardRaised { card_id, ref card, state: CardState::Open, for_approvers, .. }
+            if card.tool_call.is_none() =>
+        {
+            Subject::CardRaised {
+                root_id,
+                assignment_id,
+                card_id,
+                card_kind: card.kind,
+                approvers_of: for_approvers.then(bot),
+            }
+        }
         Change::Reminded => Subject::Reminder {
             root_id,
             assignment_id,

@@ -2,12 +2,14 @@
 
 use std::{cell::RefCell, collections::HashMap, net::SocketAddr, rc::Rc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::{TcpListener, TcpStream},
 };
+
+use crate::model_wire::{STREAM_HEAD, chunk, model_frame, read_request};
 
 /// Comes before a job's number in its brief.
 pub const JOB: &str = "Job #";
@@ -124,51 +126,21 @@ impl Outside {
         *self.ledger.borrow_mut().requests.entry(job).or_default() += 1;
         self.wait(self.script.pause).await;
 
-        let frame = |delta: Value, finish: Option<&str>| {
-            let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
-            chunk(
-                &json!({"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": "scripted", "choices": [choice]}),
-            )
-        };
-        socket
-            .write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
-            .await?;
+        socket.write_all(STREAM_HEAD).await?;
         let ending = if round < self.script.rounds {
             let name = if self.script.is_outward(round) { "shop__send" } else { "shop__look" };
             let function = json!({"name": name, "arguments": json!({"job": job, "round": round}).to_string()});
             let call =
                 json!({"index": 0, "id": format!("call_{job}_{round}"), "type": "function", "function": function});
-            frame(json!({"tool_calls": [call]}), Some("tool_calls"))
+            model_frame(json!({"tool_calls": [call]}), Some("tool_calls"))
         } else {
-            let word = frame(json!({"content": "word "}), None);
+            let word = model_frame(json!({"content": "word "}), None);
             for _ in 0..self.script.chunks {
                 socket.write_all(word.as_bytes()).await?;
             }
-            frame(json!({}), Some("stop"))
+            model_frame(json!({}), Some("stop"))
         };
         let usage = chunk(&json!({"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}));
         Ok(socket.write_all(format!("{ending}{usage}{}0\r\n\r\n", chunk(&"[DONE]")).as_bytes()).await?)
-    }
-}
-
-/// One server-sent event, as one chunk of a response.
-fn chunk(data: &impl std::fmt::Display) -> String {
-    let event = format!("data: {data}\n\n");
-    format!("{:x}\r\n{event}\r\n", event.len())
-}
-
-/// The next request's JSON, or null if it has no body.
-async fn read_request(socket: &mut TcpStream) -> Result<Value> {
-    let mut buffer = Vec::with_capacity(16 << 10);
-    loop {
-        ensure!(socket.read_buf(&mut buffer).await? > 0, "the server closed the connection");
-        let mut headers = [httparse::EMPTY_HEADER; 24];
-        let mut head = httparse::Request::new(&mut headers);
-        let httparse::Status::Complete(start) = head.parse(&buffer)? else { continue };
-        let length = head.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-        let length = length.map_or(anyhow::Ok(0), |length| Ok(str::from_utf8(length.value)?.parse()?))?;
-        if buffer.len() >= start + length {
-            return Ok(if length == 0 { Value::Null } else { serde_json::from_slice(&buffer[start..])? });
-        }
     }
 }

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use utoipa::ToSchema;
 
-use super::{Attachment, Card, Evidence, Level, Metadata, Mode, NewCard, Origin, Outcome, PageTool, Record, RestartNote, Status};
+use super::{
+    Attachment, Card, Evidence, Level, Metadata, Mode, NewCard, Origin, Outcome, PageTool, Record, RestartNote, Status,
+};
 use crate::{AssignmentId, Body, BotId, RootId, StepId, Text, ThreadId, TurnId, body::ComposedText, words};
 
 words! {

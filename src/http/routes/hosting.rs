@@ -60,7 +60,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.get(
         "/v1/rooms/{id}/lines",
-        PEOPLE,
+        STAFF,
         "A chat room's public lines, a page at a time from the newest back",
         async |rooms: &RoomHosting, call: ApiCall<RoomId, ChatLineQuery>| {
             let history = rooms.hosted_chat_history(&call.caller, call.path).await?;

@@ -3,7 +3,7 @@
 use wardroom_runtime::admin::{Eraser, SpendReports};
 use wardroom_schema::{Text, spend::SpendQuery};
 
-use super::callers::OPERATOR;
+use super::callers::{ISSUERS, OPERATOR};
 use crate::http::{
     call::ApiCall,
     route_table::{NoQuery, Routes},
@@ -20,7 +20,7 @@ pub fn add(routes: &mut Routes) {
     );
     routes.delete(
         "/v1/people/{name}",
-        OPERATOR,
+        ISSUERS,
         "Stop a person's work, and erase their trees, threads, rooms, units and tokens",
         async |eraser: &Eraser, call: ApiCall<Text, NoQuery>| eraser.erase(&call.caller, &call.path).await,
     );

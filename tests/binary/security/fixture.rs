@@ -123,7 +123,7 @@ impl Belongings {
                 Some("tools") => "list_bots",
                 Some("hooks" | "signals") => "ci",
                 Some("watches") => "shop",
-                Some("people") => "Nobody",
+                Some("people") => "Ann%2FNobody",
                 Some("web") => "shared/api.js",
                 Some(word) => {
                     is_owned = true;

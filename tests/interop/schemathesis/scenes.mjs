@@ -36,7 +36,17 @@ export class Scenes {
       worker: await issue({ kind: "worker", name: "w", bots: ["a", "own"] }),
       runtime: await issue({ kind: "runtime", name: "ci", person: "Ann" }),
     };
-    const ids = { bots: "a", agents: "a", hooks: "ci", signals: "ci", watches: "shop", routines: "yearly", people: "Nobody" };
+    const ids = {
+      bots: "a",
+      agents: "a",
+      agent: "a",
+      stop: "t",
+      hooks: "ci",
+      signals: "ci",
+      watches: "shop",
+      routines: "yearly",
+      people: "Nobody",
+    };
     yard.reviewer = () => ({ verdict: "request_changes", findings: [finding({ human_gated: true })] });
     yard.work();
     return Object.assign(new Scenes(), { yard, server: yard.server, services, common: { tokens, ids } });
@@ -212,6 +222,10 @@ export const BODIES = {
   "turns/{id}/end": () => ({ kind: "completed", text: "Done" }),
   "bots/{bot}/messages": () => ({ text: "Hello" }),
   "agents/{bot}": () => ({ threadId: "t", messages: [{ role: "user", content: "Hello" }] }),
+  "agents/{bot}/connect": () => ({ threadId: "unused" }),
+  "agents/{bot}/stop": () => ({ threadId: "t" }),
+  "copilotkit/agent/{bot}/run": () => ({ threadId: "t", messages: [{ role: "user", content: "Hello" }] }),
+  "copilotkit/agent/{bot}/connect": () => ({ threadId: "unused" }),
   "assignments/{id}/answer": () => ({ text: "All" }),
   "cards/{id}": () => ({ allow: true }),
   jobs: () => ({ bot_ids: ["a"], message: "Hello" }),

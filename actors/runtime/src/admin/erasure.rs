@@ -28,8 +28,8 @@ const UNIT_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The one place that says who may erase whom.
 fn authorize(caller: &Caller, person: &Person) -> Result<(), Refusal> {
-    if !caller.is_operator() {
-        return Err(Refusal::not_allowed("only the operator erases a person"));
+    if !caller.may_erase(person) {
+        return Err(Refusal::not_allowed("an issuer erases only its own customers, by their full names: ISSUER/NAME"));
     }
     if person.is_operator() {
         return Err(Refusal::invalid("the operator cannot be erased; delete their rooms, or use retention"));
@@ -51,7 +51,9 @@ pub struct Eraser {
 impl Eraser {
     /// Returns once nothing of the person is stored. The erasure goes on if the caller goes, or after a passing fault.
     pub async fn erase(&self, caller: &Caller, name: &str) -> Result<Erased> {
-        let person = Person::from(clean_name(name)?);
+        // A customer's name is kept exactly as its issuer gave it.
+        let exact = Person::from(name);
+        let person = if exact.issuer().is_some() { exact } else { Person::from(clean_name(name)?) };
         authorize(caller, &person)?;
         self.start(person).await.unwrap_or(Err(Fault::Unavailable))
     }

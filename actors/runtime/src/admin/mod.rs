@@ -1,8 +1,8 @@
 //! The operator's services, each of which may touch work of every kind.
 
+mod erasure;
 mod expired_tokens;
 mod grants;
-mod erasure;
 mod metrics;
 mod reload;
 mod retention;

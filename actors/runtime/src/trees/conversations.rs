@@ -31,7 +31,11 @@ impl TreeReads {
             })
         };
         Ok(ThreadPage {
-            threads: rows.into_iter().map(describe).collect::<Result<_>>()?,
+            threads: rows
+                .into_iter()
+                .filter(|row| caller.may_address(&row.bot))
+                .map(describe)
+                .collect::<Result<_>>()?,
             next: last.map(|row| row.place),
         })
     }

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::agent::{ScriptedAgent, await_card, decide, effects, work};
+use crate::streaming::WordsViewer;
 use crate::support::{
     OPERATOR,
     checks::{assert_has, assert_says},
@@ -37,6 +38,23 @@ fn a_turn_gives_its_words_evidence_and_one_effect() {
     assert_says(&agent.prompts()[0], "Mend the build");
     assert!(agent.messages().any(|message| message["error"]["code"] == -32601));
     server.assert_sound();
+}
+
+#[test]
+fn an_agents_words_show_while_it_works() {
+    let call = json!(["update", "tool_call", {"toolCallId": "a", "title": "make", "status": "completed"}]);
+    let agent = ScriptedAgent::taking(json!([
+        ["say", "Looking. "],
+        call,
+        ["say", "It is "],
+        ["await_file", "go"],
+        ["say", "mended."]
+    ]));
+    let server = agent.serve("");
+    let mut viewer = WordsViewer::open(&server, OPERATOR, &server.ask("coder", "Mend the build"));
+    viewer.await_words("Looking.\n\nIt is");
+    agent.release("go");
+    assert_eq!(viewer.until_end(), "Looking.\n\nIt is mended.");
 }
 
 #[test]

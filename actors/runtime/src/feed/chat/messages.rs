@@ -147,9 +147,16 @@ impl ChatMessage {
             MessageContent::Person(PersonMessage { text, attachments, .. }) => {
                 let words = (*text != ComposedText::default()).then_some(ContentPart::Text { text });
                 let images = attachments.iter().map(|image| ContentPart::Image {
-                    source: WithField::new(json!({"type": "data", "mimeType": image.media_type}), "value", Some(&image.data)),
+                    source: WithField::new(
+                        json!({"type": "data", "mimeType": image.media_type}),
+                        "value",
+                        Some(&image.data),
+                    ),
                 });
-                with_content(json!({"id": id, "role": "user"}), Some(words.into_iter().chain(images).collect::<Vec<_>>()))
+                with_content(
+                    json!({"id": id, "role": "user"}),
+                    Some(words.into_iter().chain(images).collect::<Vec<_>>()),
+                )
             }
             MessageContent::Bot(bot, text) => {
                 with_content(json!({"id": id, "role": "assistant", "name": bot}), Some(text))

@@ -85,13 +85,16 @@ impl Chats {
             candidates.extend(threads.assignments(thread, None, MAX_SEARCHED_FOR_MESSAGE as u32)?);
         }
         for work in candidates {
-            let Some((state, items)) = self.read_work(work).await.map(Some).or_else(Fault::skip_damaged)? else { continue };
+            let Some((state, items)) = self.read_work(work).await.map(Some).or_else(Fault::skip_damaged)? else {
+                continue;
+            };
             for item in items.iter().rev() {
                 if let ChatItemKind::PersonSaid(said) = &item.kind
                     && said.client_id.as_ref() == Some(id)
                     && self.trees.context.long_texts().whole::<Text, _>(&said.text).await? == message.text
                 {
-                    let is_owed = state.ending.as_ref().is_none_or(|ending| has_reply && ending.outcome == Outcome::Done);
+                    let is_owed =
+                        state.ending.as_ref().is_none_or(|ending| has_reply && ending.outcome == Outcome::Done);
                     let has_steered = state.lines.iter().any(|(seq, _)| *seq == item.seq);
                     return Ok(is_owed.then_some((work, item.seq - 1, has_steered)));
                 }
@@ -194,6 +197,7 @@ impl Chats {
 
     /// The thread that the caller knows by `name`.
     fn thread(&self, caller: &Caller, bot: &BotId, name: &str) -> Result<ThreadId> {
+        caller.check_may_address(bot)?;
         Ok(wardroom_core::thread::named(bot, &caller.origin()?, name).thread_id)
     }
 

@@ -68,7 +68,8 @@ pub(super) async fn emit_snapshot(
     }
     event.text.push_str("]}");
     frames.push_json(&event);
-    client.messages = ClientMessages::new(entries.len(), entries.into_iter().map(|entry| entry.id).collect(), Vec::new());
+    client.messages =
+        ClientMessages::new(entries.len(), entries.into_iter().map(|entry| entry.id).collect(), Vec::new());
     Ok(())
 }
 
@@ -116,7 +117,9 @@ async fn messages_of(chats: &Chats, client: &ChatClient, id: AssignmentId, until
         let mut client_id = None;
         let messages = match &item.kind {
             // A line that no turn saw is shown with the work that it became.
-            ChatItemKind::PersonSaid(_) if state.lines.iter().any(|(seq, to)| *seq == item.seq && to.is_some()) => continue,
+            ChatItemKind::PersonSaid(_) if state.lines.iter().any(|(seq, to)| *seq == item.seq && to.is_some()) => {
+                continue;
+            }
             ChatItemKind::PersonSaid(message) => {
                 client_id = message.client_id.clone();
                 vec![ChatMessage::of_person(message_id(id.root, item.seq), message.clone())]
@@ -137,10 +140,18 @@ async fn messages_of(chats: &Chats, client: &ChatClient, id: AssignmentId, until
             }
             ChatItemKind::SubagentStarted(_) | ChatItemKind::SubagentEnded(..) => continue,
         };
-        said.extend(messages.into_iter().map(|message| SaidMessage { at: item.at, message, client_id: client_id.take() }));
+        said.extend(messages.into_iter().map(|message| SaidMessage {
+            at: item.at,
+            message,
+            client_id: client_id.take(),
+        }));
     }
     if let Some(ending) = state.ending.as_ref().filter(|ending| ending.is_failure() && state.seq <= until) {
-        said.push(SaidMessage { at: state.since, message: ChatMessage::failure(context, id, ending).await?, client_id: None });
+        said.push(SaidMessage {
+            at: state.since,
+            message: ChatMessage::failure(context, id, ending).await?,
+            client_id: None,
+        });
     }
     Ok(said)
 }
