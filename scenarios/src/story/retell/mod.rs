@@ -15,7 +15,7 @@ use serde_json::json;
 use turns::WorkerSilence;
 use wardroom_core::{History, Result};
 use wardroom_schema::{
-    AssignmentId, Body,
+    AssignmentId, Body, BotId,
     chain::Logged,
     runtime::{Change, CutCause, Event, Outcome, Speaker, WaitKind, Witness},
 };
@@ -47,6 +47,8 @@ struct StoryBuilder<'a> {
     lapses_after_boot: BTreeMap<u32, u32>,
     /// The joined assignments whose stand-in leaders have ended.
     released: BTreeSet<AssignmentId>,
+    /// The bots that the story has given approvers so far.
+    with_approvers: BTreeSet<BotId>,
     /// The workers that have yet to go quiet, in the order in which they will.
     silences: Vec<WorkerSilence>,
 }
@@ -63,6 +65,7 @@ pub fn from_history(history: &History<Tree>) -> Result<String> {
         booted_until: 0,
         lapses_after_boot: restarts::find_lapses_after_boot(events),
         released: BTreeSet::new(),
+        with_approvers: BTreeSet::new(),
         silences: Vec::new(),
     };
     story.plan_silences();
@@ -102,6 +105,7 @@ impl<'a> StoryBuilder<'a> {
             _ => self.writer.advance_to(at),
         }
         self.raise_limits_for(tree);
+        self.name_approvers(tree, seq);
         match &event.change {
             Change::Enqueued { .. } if id.n == 0 => self.begin(tree),
             Change::Enqueued { fan_out: false, .. } => self.hand_off(tree, seq, id),

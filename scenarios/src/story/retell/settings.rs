@@ -4,9 +4,10 @@ use serde_json::json;
 use wardroom_core::policy::{Bot, Limits};
 use wardroom_schema::{
     AssignmentId, BotId, Text,
-    runtime::{Clocks, Level, LevelSource, Requester, Work},
+    chain::Logged,
+    runtime::{CardState, Change, Clocks, Event, Level, LevelSource, Requester, Work},
 };
-use wardroom_tree::Tree;
+use wardroom_tree::{Tree, TurnState};
 
 use super::{
     StoryBuilder, label,
@@ -82,6 +83,38 @@ impl StoryBuilder<'_> {
         running.sort();
         for turns in running.chunk_by(PartialEq::eq).filter(|turns| turns.len() as u32 > Bot::default().slots) {
             self.writer.raise_limit(&bot_setting_path(turns[0], "slots"), turns.len() as u32);
+        }
+    }
+
+    /// Gives a bot approvers at the first event that shows that it has any. The operator stands in for them.
+    pub(super) fn name_approvers(&mut self, tree: &Tree, seq: u32) {
+        let events = &self.events[seq as usize - 1..];
+        let (at, id) = (events[0].at, events[0].event.assignment_id);
+        let raises_their_card = || {
+            let at_once = events.iter().take_while(|logged| logged.at == at).map(|logged| &logged.event);
+            let mut own = at_once.filter(|event| event.assignment_id == id);
+            own.any(|event| matches!(event.change, Change::CardRaised { for_approvers: true, .. }))
+        };
+        let node = tree.node(id.n);
+        let has_live_turn = node.turn().is_some_and(|n| tree.turn(n).state == TurnState::Live);
+        let shows_approvers = match events[0].event.change {
+            Change::TurnEnded { .. } | Change::CardRaised { .. } => raises_their_card(),
+            Change::CardClosed { state: CardState::Closed, .. } => {
+                // Unless its work is ending, only new approvers close a card under a live turn.
+                let ends = |logged: &Logged<Event>| {
+                    logged.event.assignment_id == id
+                        && matches!(
+                            logged.event.change,
+                            Change::Settled { .. } | Change::RestartReconciled { .. } | Change::Stalled { .. }
+                        )
+                };
+                raises_their_card() || (has_live_turn && !events.iter().take_while(|logged| logged.at == at).any(ends))
+            }
+            _ => false,
+        };
+        let bot = &node.work.assignee.bot;
+        if shows_approvers && self.with_approvers.insert(bot.clone()) {
+            self.writer.step(format!("reload = {{ {} = [\"operator\"] }}", bot_setting_path(bot, "approvers")));
         }
     }
 
