@@ -161,7 +161,7 @@ impl Tree {
             (!inputs.cut_children.is_empty(), RestartNote::Teammates),
         ];
         let capabilities = bot.map(|bot| bot.capabilities).unwrap_or_default();
-        // A worker is given the brief on every turn. An engine that remembers the request remembers its images too.
+        // A worker is given the brief on every turn. An agent that resumes has the request's images from its first.
         let has_request =
             bot.is_none_or(|bot| bot.engine == Engine::Worker) || envelope::states_assignment(turn.kind, capabilities);
         let mut attachments = if has_request { node.extra(|extras| &extras.attachments) } else { Vec::new() };

@@ -17,7 +17,7 @@ const MAX_LOADED_IMAGES: usize = 20;
 /// Room for the largest message's images and some earlier ones, within the 32 MB of a request to Anthropic.
 const MAX_LOADED_BYTES: usize = MAX_ATTACHMENTS_BYTES + (4 << 20);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct AttachedImage {
     media_type: Text,
     source: ImageSource,
@@ -26,7 +26,7 @@ pub struct AttachedImage {
     loaded: Option<Text>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum ImageSource {
     Base64(Text),

@@ -5,6 +5,7 @@ use wardroom_core::Fault;
 use super::{
     TurnError,
     culprit::Culprit,
+    entry::HistoryEntry,
     omissions::OptionalContent,
     turn::{MIN_HISTORY_BYTES, ModelTurn},
     window::latest_prompt,
@@ -185,8 +186,10 @@ impl ModelTurn<'_> {
 
     /// Whether the message that this turn answers has images, and requests still show them.
     fn shows_own_images(&self) -> bool {
-        !self.running.turn.attachments.is_empty()
-            && self.history.omissions.images_through < latest_prompt(self.history.entries())
+        let entries = self.history.entries();
+        let n = latest_prompt(entries);
+        n > self.history.omissions.images_through
+            && entries.get(&n).and_then(HistoryEntry::as_prompt).is_some_and(|prompt| !prompt.images.is_empty())
     }
 
     fn has_images_through(&self, last: u64) -> bool {

@@ -12,6 +12,7 @@ use wardroom_schema::{
 use super::{
     TurnError,
     answer::{RecordedAnswer, Verdict},
+    attachments::AttachedImage,
     entry::{HistoryEntry, PromptEntry},
     loading::{HistoryQuery, LoadedStep, load},
     turn::{ModelTurn, Next},
@@ -59,8 +60,17 @@ impl ModelTurn<'_> {
     fn push_envelope(&mut self) {
         let turn = &self.running.turn;
         let text = self.secrets.redact(turn.envelope.whole());
-        let images = turn.attachments.iter().map(Into::into).collect();
+        let images = self.new_images();
         self.history.push(HistoryEntry::Prompt(PromptEntry { text, open: Some(turn.assignment_id), images }));
+    }
+
+    /// The turn's images, less those that the history has from the assignment's earlier turns.
+    fn new_images(&self) -> Vec<AttachedImage> {
+        let turn = &self.running.turn;
+        let prompts = self.history.entries().values().filter_map(HistoryEntry::as_prompt);
+        let own_prompts = prompts.filter(|prompt| prompt.open == Some(turn.assignment_id));
+        let known: Vec<_> = own_prompts.flat_map(|prompt| &prompt.images).collect();
+        turn.attachments.iter().map(AttachedImage::from).filter(|image| !known.contains(&image)).collect()
     }
 
     /// Adds the envelope, and moves the step `n` past it, so that its results are read last.
@@ -85,7 +95,7 @@ impl ModelTurn<'_> {
             return Some(self.move_past_envelope(n, step));
         }
         // The calls' results say what was decided. The envelope is needed only for any other news.
-        if !turn.settled.is_empty() || !turn.asked.is_empty() || !turn.attachments.is_empty() {
+        if !turn.settled.is_empty() || !turn.asked.is_empty() || !self.new_images().is_empty() {
             self.push_envelope();
         }
         Some(n)

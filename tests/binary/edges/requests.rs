@@ -86,7 +86,7 @@ fn an_oversized_body_is_refused_before_it_has_all_arrived() {
         read_reply(&server.begin_post(MESSAGES, "content-length: 1000000000000")).refused(413, "too_large");
 
         let mut socket = server.begin_post(MESSAGES, "transfer-encoding: chunked");
-        let size = (2 << 20) + 1;
+        let size = (18 << 20) + 1;
         socket.write_all(format!("{size:x}\r\n{}", " ".repeat(size)).as_bytes()).unwrap();
         read_reply(&socket).refused(413, "too_large");
     });

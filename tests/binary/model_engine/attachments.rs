@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     messages::{image, send},
-    support::{checks::assert_says, text},
+    support::{OPERATOR, checks::assert_says, text},
 };
 
 fn times_shown(asked: &RecordedRequest, attachment: &Value) -> usize {
@@ -87,4 +87,22 @@ fn a_request_shows_only_the_latest_twenty_images() {
     let asked = model.await_request(2);
     assert_eq!([1, 2, 3].map(|filler| times_shown(&asked, &image(filler, 10))), [4, 8, 8]);
     assert!(asked.mentions("You cannot see 4"));
+}
+
+#[test]
+fn an_export_with_an_image_replays_and_a_fork_sees_the_image() {
+    let (model, photo) = (MockModel::saying([]), image(1, 4000));
+    let server = serve(&model, "anthropic", "");
+    let ann = server.person("ann");
+    let root = text(&server.post(&ann, "/v1/bots/a/messages", json!({"attachments": [photo]})).ok()["id"]);
+    result_of(&server, &root);
+    let export = server.run(&["export", &root]).stdout;
+    std::fs::write(server.home.path().join("tree.jsonl"), &export).unwrap();
+    assert!(String::from_utf8(export).unwrap().contains(&text(&photo["data"])));
+    assert!(server.run(&["replay", "--file", "tree.jsonl"]).status.success());
+
+    let step = text(&server.get(OPERATOR, &format!("/v1/roots/{root}/steps")).ok()["steps"][0]["id"]);
+    result_of(&server, &text(&server.post(OPERATOR, &format!("/v1/steps/{step}/fork"), json!({})).ok()["id"]));
+    assert_eq!(times_shown(&model.await_request(1), &photo), 1);
+    server.assert_sound();
 }

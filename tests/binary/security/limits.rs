@@ -44,7 +44,9 @@ fn sizes(server: &TestServer) {
     let opened = server.post(OPERATOR, "/v1/rooms", json!({"goal": "Lunch", "name": "Ann", "seats": 2})).ok();
     let seat = text(&opened["token"]);
     for (route, token, largest) in [
-        ("POST /v1/bots/a/messages", OPERATOR, MAX_BODY_BYTES),
+        ("POST /v1/bots/a/messages", OPERATOR, 18 << 20),
+        ("POST /v1/agents/a", OPERATOR, 256 << 20),
+        ("POST /v1/signals/s", OPERATOR, MAX_BODY_BYTES),
         ("POST /v1/hooks/ci", "", MAX_BODY_BYTES),
         ("POST /v1/room/photo", &seat, 10 << 20),
         ("POST /v1/room/join", "", 16 << 10),

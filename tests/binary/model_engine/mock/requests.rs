@@ -116,6 +116,10 @@ impl Conversation {
         }
         blocks.iter().try_for_each(|block| match (role, block["type"].as_str()) {
             ("user", Some("text")) => self.say(role, words(&block["text"])?),
+            ("user", Some("image")) => {
+                let (_, said) = self.parts.last_mut().ok_or("an image before any words")?;
+                words(&block["source"]["media_type"]).map(|kind| *said += &format!("[{kind}]"))
+            }
             ("user", Some("tool_result")) => self.result(&block["tool_use_id"], &block["content"]),
             ("assistant", Some("text")) => words(&block["text"]).map(|said| self.parts.last_mut().unwrap().1 += &said),
             ("assistant", Some("tool_use")) => self.call(&block["id"], &block["name"], &block["input"]),
