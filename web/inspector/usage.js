@@ -33,7 +33,8 @@ export function sumUsage(parts) {
 }
 
 /** Such as "0.002 USD". @param {number} cost @param {string | null} currency */
-export const moneyWords = (cost, currency) => `${(cost < 1 ? SMALL_SUM : LARGE_SUM).format(cost)} ${currency ?? ""}`.trim();
+export const moneyWords = (cost, currency) =>
+  `${(cost < 1 ? SMALL_SUM : LARGE_SUM).format(cost)} ${currency ?? ""}`.trim();
 
 /** @param {Usage} usage */
 function costWords(usage) {

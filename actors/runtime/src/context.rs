@@ -164,12 +164,12 @@ impl RuntimeContext {
 
     /// Refuses to store something new for a person who is being erased, or under a token that was erased while its
     /// request was on its way. Call it within the actor's command, where there is one.
-    pub(crate) fn check_not_erased(&self, person: &Person, token: Option<TokenId>) -> Result<()> {
+    pub(crate) fn check_not_erased(&self, person: &Person, token: Option<TokenId>) -> Result<(), Refusal> {
         if self.0.being_erased.contains(person) {
-            return Err(Refusal::BeingErased.into());
+            return Err(Refusal::BeingErased);
         }
         if token.is_some_and(|token| self.policy().stopped_tokens.contains(&token)) {
-            return Err(Fault::Revoked);
+            return Err(Refusal::not_allowed("this token was revoked"));
         }
         Ok(())
     }

@@ -266,6 +266,11 @@ impl<'a> PermissionGate<'a> {
         self.errors.push(self.secrets.redact_and_truncate(error).into());
     }
 
+    /// Whether a request waits for its card, or for that card's decision to be read.
+    pub fn is_asking(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     pub fn has_running_calls(&self) -> bool {
         self.calls.any_running()
     }

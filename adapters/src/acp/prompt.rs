@@ -218,7 +218,7 @@ impl<'a> PromptRunner<'a> {
             self.running.mark_active();
         }
         self.record_cost().await?;
-        if !self.gate.has_running_calls() {
+        if !self.gate.has_running_calls() && !self.gate.is_asking() {
             self.running.stop_if_over_budget().await;
         }
         Ok(())

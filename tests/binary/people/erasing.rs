@@ -29,8 +29,8 @@ fn count_found(server: &TestServer, word: &str) -> usize {
 
 #[track_caller]
 fn assert_no_trace(server: &TestServer) {
-    // A read that is under way can put off emptying the write-ahead log.
     let is_stored = |words: &str| is_in_files(server, words.as_bytes());
+    // A read that is under way can put off emptying the write-ahead log.
     if is_stored(MARKER) || is_stored(ALICE) {
         std::thread::sleep(std::time::Duration::from_secs(5));
     }
@@ -94,6 +94,10 @@ fn nothing_of_an_erased_person_is_left_in_the_files() {
     server.in_turn(&turn, "progress", json!({"text": MARKER, "state": {"note": MARKER}})).ok();
     server.in_turn(&turn, "effects", json!({"label": "mail.send", "args": {"about": MARKER}})).ok();
     server.in_turn(&turn, "cards", json!({"kind": "approval", "title": MARKER})).ok();
+    // Enough events for a snapshot.
+    for n in 0..80 {
+        server.in_turn(&turn, "effects", json!({"label": "note", "args": [n, &long[..1900]]})).ok();
+    }
     server.post_keyed(&alice, "/v1/signals/paid", "two", &json!({"note": MARKER})).ok();
     let seat = text(&open_room(&server, &alice, &format!("Dinner with the {MARKER}")).ok()["token"]);
     server.post_keyed(&seat, "/v1/room/say", "three", &json!({"text": format!("Hello {MARKER}")})).ok();
@@ -104,7 +108,7 @@ fn nothing_of_an_erased_person_is_left_in_the_files() {
     eventually(|| (rows(&server, "snapshots") > 0).then_some(()));
 
     let erased = erase(&server, "shop%2Falice%40example.com");
-    assert_eq!(erased, json!({"roots": 5, "rooms": 1, "units": 0, "tokens": 3, "uncertain_effects": 1}));
+    assert_eq!(erased, json!({"roots": 5, "rooms": 1, "units": 0, "tokens": 3, "uncertain_effects": 81}));
     model.await_hangup();
     for mut feed in feeds {
         while feed.event().is_some() {}

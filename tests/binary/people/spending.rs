@@ -144,9 +144,9 @@ fn a_rooms_opener_pays_for_its_steps_and_the_rules_take_over_at_the_limit() {
     let server = TestServer::start(&config(&model, 1.0, "[rooms]\nmodel = 'main'\nphoto = 'main'"));
     let ann = server.person("Ann");
     let seat = text(&open_room(&server, &ann, "Picnic on Saturday").ok()["token"]);
-    // The room would ask again after an answer that it cannot use, and then ask for its next step.
-    let ended = || rows(&server, "roots WHERE live = 0");
-    eventually(|| (ended() >= 2 && ended() == rows(&server, "roots")).then_some(()));
+    // The room would ask again after an answer that it cannot use.
+    eventually(|| (rows(&server, "roots WHERE live = 0") > 0).then_some(()));
+    assert_eq!(rows(&server, "roots WHERE outcome <> 'done'"), 0);
     assert_eq!(model.requests().len(), 1);
     assert_has(&report(&server, "")["rows"], json!([{"person": "Ann", "bot": "room.steps", "cost": 1.0}]));
     server.post(&seat, "/v1/room/say", json!({"text": "People can still talk"})).ok();

@@ -36,7 +36,15 @@ export class Scenes {
       worker: await issue({ kind: "worker", name: "w", bots: ["a", "own"] }),
       runtime: await issue({ kind: "runtime", name: "ci", person: "Ann" }),
     };
-    const ids = { bots: "a", agents: "a", hooks: "ci", signals: "ci", watches: "shop", routines: "yearly", people: "Nobody" };
+    const ids = {
+      bots: "a",
+      agents: "a",
+      hooks: "ci",
+      signals: "ci",
+      watches: "shop",
+      routines: "yearly",
+      people: "Nobody",
+    };
     yard.reviewer = () => ({ verdict: "request_changes", findings: [finding({ human_gated: true })] });
     yard.work();
     return Object.assign(new Scenes(), { yard, server: yard.server, services, common: { tokens, ids } });

@@ -32,7 +32,7 @@ impl Rooms {
         let credential = new.as_me.then(|| self.context.tokens().credential(caller));
         let (context, token) = (self.context.clone(), caller.token_id());
         let claim = move |tx: &mut RoomTransaction| {
-            context.check_not_erased(&tx.opener, token).map_err(|_| Refusal::BeingErased)?;
+            context.check_not_erased(&tx.opener, token)?;
             if let Some(credential) = credential {
                 membership::claim_first_seat(tx, credential);
             }

@@ -240,7 +240,10 @@ impl StoryRunner {
                 Progress { text: (pace == WorkerPace::Busy).then(|| "working".into()), ..Progress::default() };
             match self.services.turns.progress(&Caller::Turn(turn), turn, progress).await {
                 Ok(_) => calling = true,
-                Err(Fault::Refused(Refusal::StaleTurn)) => drop(self.workers.paces.remove(&turn)),
+                // A turn is not found once its person is erased.
+                Err(Fault::Refused(Refusal::StaleTurn | Refusal::NotFound { .. })) => {
+                    drop(self.workers.paces.remove(&turn))
+                }
                 Err(fault) => return Err(fault.into()),
             }
         }
