@@ -131,3 +131,27 @@ test("the next page of a list is shown from its head", async (t) => {
   await page.getByRole("link", { name: "More" }).click();
   await isInSight(page.getByText("Pay 26?"));
 });
+
+test("a reply shows as it is written, in its chat and in its tree, and then once", async (t) => {
+  const server = await Server.start(t, TEAM);
+  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+  await server.post("/v1/bots/scout/messages", {
+    text: "What is it?",
+    attachments: [{ media_type: "image/png", data }],
+  });
+  const turn = await server.claim("scout");
+  await server.inTurn(turn, "progress", { delta: "It is <b>" });
+  const chat = await signedIn(t, server, "/inspector#/bots/scout");
+  const tree = await signedIn(t, server, `/inspector#/roots/${turn.root_id}`);
+  const places = [region(chat, "Transcript"), region(tree, "Assignment")];
+  for (const place of places) await shows(place, "It is <b>");
+  await server.inTurn(turn, "progress", { delta: " a dot" });
+  for (const place of places) await shows(place, "It is <b> a dot");
+  assert.equal(await chat.getByAltText("An attached image").evaluate((image) => image.naturalWidth), 1);
+
+  await server.complete(turn, "It is <b> a dot, I think");
+  for (const place of places) {
+    await shows(place, "I think");
+    assert.equal(await place.getByText("a dot").count(), 1);
+  }
+});

@@ -149,8 +149,9 @@ export function assignmentPane(shell) {
    * @param {import("./history.js").Life} life
    * @param {Step[]} steps Its own.
    * @param {{now: number, present: boolean}} moment
+   * @param {string} [writing] The words of its reply so far.
    */
-  return (shown, { turns, cards, effects, lines }, steps, { now, present }) => {
+  return (shown, { turns, cards, effects, lines }, steps, { now, present }, writing) => {
     const record = withWholeTexts(shown);
     const actions = present ? actionsOf(record) : undefined;
     const stepsByTurn = groupBy(steps, (step) => step.turn_id);
@@ -186,6 +187,7 @@ export function assignmentPane(shell) {
         lines.length > 0 && lines.map(({ from, text }) => [h("p.small.muted", null, partyName(from)), prose(text)]),
       ),
       part("Done when", record.done_when && prose(record.done_when)),
+      part("Being written", writing && !record.ended_at && h("p.words", null, writing)),
       part("Result", record.result && prose(record.result)),
       part("Evidence", evidenceOf(record)),
       part("Cards", cards.length > 0 && cards.map((card) => cardView(acting, card, name))),

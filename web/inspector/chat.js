@@ -8,11 +8,14 @@ import { cardView } from "./cards.js";
 import { effectOutcomeLoader } from "./interruptions.js";
 import { empty, entered, heading, loaded, pager, when } from "./parts.js";
 import { rootRow } from "./roots.js";
+import { addressOf } from "./steps/pictures.js";
 import { Folds } from "./text.js";
 import { byBot } from "./waiting.js";
+import { replyFollower } from "./writing.js";
 
 /** @typedef {import("./types.js").Card & {bot: string, root_id: string, thread_id: string}} Card */
-/** @typedef {{at: string, assignment_id: string, kind: string, from: string, text: string, card: Card | null}} Line */
+/** @typedef {{media_type: string, data: string}} Attachment */
+/** @typedef {{at: string, assignment_id: string, kind: string, from: string, text: string, card: Card | null, attachments?: Attachment[]}} Line */
 /**
  * @typedef {object} Chat
  * @property {Line[]} messages
@@ -57,7 +60,7 @@ function sendOnEnter(event) {
 }
 
 /** @type {import("./shell.js").Page} */
-export function chatPage(shell, bot) {
+export function chatPage(shell, bot, left) {
   const read = shell.reader(
     (/** @type {import("./address.js").Query} */ query) => readChat(shell.api, bot, query),
     1_000,
@@ -66,6 +69,12 @@ export function chatPage(shell, bot) {
   const folds = new Folds(shell.redraw);
   const draftName = `message to ${bot}`;
   const draft = inTab.get(draftName);
+  const latestReply = replyFollower(shell, left);
+  /** The addresses of the images that have been shown. @type {Map<string, string>} */
+  const images = new Map();
+  left.addEventListener("abort", () => {
+    for (const address of images.values()) URL.revokeObjectURL(address);
+  });
 
   /** @param {Record<string, string>} fields @param {HTMLFormElement} form */
   async function send({ text = "" }, form) {
@@ -88,7 +97,7 @@ export function chatPage(shell, bot) {
   }
 
   /** @param {Line} line @param {string} [outcomes] How the effects that a report names have turned out. */
-  function lineView({ at, assignment_id, kind, from, text, card }, outcomes) {
+  function lineView({ at, assignment_id, kind, from, text, card, attachments = [] }, outcomes) {
     if (card) return cardView(shell, card, byBot(card));
     // The card that it decided shows an answer.
     if (kind === "answer") return null;
@@ -104,8 +113,28 @@ export function chatPage(shell, bot) {
         h("a", { href: linkToAssignment(assignment_id) }, "Open its tree"),
       ),
       folds.text(`${assignment_id} ${kind} ${at}`, text, "p.words", OPENING_CHARS),
+      attachments.map((image, n) => imageView(`${assignment_id} ${at} ${n}`, image)),
       outcomes && h("p.small", null, `As it stands now: ${outcomes}.`),
     );
+  }
+
+  /** @param {string} key @param {Attachment} image */
+  function imageView(key, { media_type, data }) {
+    if (!images.has(key)) images.set(key, addressOf({ media_type, base64: data }));
+    return h("img.result-picture", { src: images.get(key), alt: "An attached image" });
+  }
+
+  /** The reply that is being written, until `lines` have it. @param {Line[]} lines @param {Chat["live"]} live */
+  function writingView(lines, live) {
+    const reply = latestReply(here.query.before ? [] : live);
+    const words = reply?.words.trim();
+    if (
+      !words ||
+      lines.some((line) => line.assignment_id === reply?.id && line.kind === "reply" && line.text.includes(words))
+    ) {
+      return null;
+    }
+    return h("div.line.reply", null, h("p.small.muted", null, `${bot} is writing`), h("p.words", null, words));
   }
 
   /** The form stays while a passing trouble lasts, so that nothing typed is lost. */
@@ -152,6 +181,7 @@ export function chatPage(shell, bot) {
             pager("before", next, ["Latest", "Earlier"]),
             messages.length === 0 && empty("Nothing has been said yet", "Each message begins a tree of work."),
             linesView(messages),
+            writingView(messages, live),
             beneath.map((card) => cardView(shell, card, byBot(card))),
             live.length > 0 &&
               h(

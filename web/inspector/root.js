@@ -44,11 +44,17 @@ export function rootPage(shell, id, left) {
   let latest;
   /** @type {{status: string, refusal?: import("../shared/feed.js").Refusal}} */
   let feed = { status: "connecting" };
+  /** @type {Record<string, string>} */
+  let writing = {};
   const { close } = follow({
     url: route`v1/roots/${id}/feed`,
     token: shell.session.token,
     onState(/** @type {Tree} */ tree) {
       latest = tree;
+      shell.redraw();
+    },
+    onWords(words) {
+      writing = words;
       shell.redraw();
     },
     onStatus(status, refusal) {
@@ -146,7 +152,7 @@ export function rootPage(shell, id, left) {
           !step && changedView(log, past?.value?.changes),
           step
             ? stepView(step, { siblings: own, record: selected, life, ...moment })
-            : assignmentView(selected, life, own, moment),
+            : assignmentView(selected, life, own, moment, past ? undefined : writing[selected.id]),
           step && changedView(log, past?.value?.changes),
         ),
         eventsView(shell, log),

@@ -18,15 +18,18 @@ export function resultWithPictures(output) {
     : null;
 }
 
+/** An address for an `img`, which its caller must revoke. @param {Picture} picture */
+export function addressOf({ media_type, base64 }) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return URL.createObjectURL(new Blob([bytes], { type: media_type }));
+}
+
 /** The addresses of the pictures that were last drawn. One step is open at a time. @type {string[]} */
 let addresses = [];
 
 /** @param {Picture[]} pictures */
 export function picturesView(pictures) {
   for (const address of addresses) URL.revokeObjectURL(address);
-  addresses = pictures.map(({ media_type, base64 }) => {
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    return URL.createObjectURL(new Blob([bytes], { type: media_type }));
-  });
+  addresses = pictures.map(addressOf);
   return addresses.map((src, n) => h("img.result-picture", { src, alt: `Image ${n + 1} of the result` }));
 }
