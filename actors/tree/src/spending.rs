@@ -48,12 +48,12 @@ impl TreeTransaction<'_, '_> {
         Ok(Some(refusal))
     }
 
-    /// For an agent, whose requests the server does not see: ends its assignment, unless it has a call or a card open.
+    /// For an agent, whose requests the server does not see: ends its assignment, unless it has a card open. Call it
+    /// between the agent's calls.
     pub fn stop_if_over_budget(&mut self, turn: TurnId) -> Result<(), Refusal> {
         let node = self.running_assignment(turn)?;
         let n = node.id.n;
         if node.open_cards.is_empty()
-            && self.turn(turn.n).running_steps.is_empty()
             && let Some(refusal) = self.over_budget()
         {
             self.end_over_budget(n, &refusal);

@@ -148,7 +148,14 @@ impl<'a> PromptRunner<'a> {
                 Some(decided) = self.gate.next_decided() => self.gate.handle_decision(decided).await,
                 _ = &mut steered, if self.session.supports_steering => {}
                 _ = heartbeats.tick() => self.heartbeat().await?,
-                Some(event) = events.recv() => self.handle_event(event).await?,
+                Some(event) = events.recv() => {
+                    let had_running_calls = self.gate.has_running_calls();
+                    self.handle_event(event).await?;
+                    // An agent that is always in a call at the heartbeat is stopped when a call ends.
+                    if had_running_calls {
+                        self.stop_if_over_budget().await;
+                    }
+                }
             }
         };
         if answered.is_none() {
@@ -218,10 +225,15 @@ impl<'a> PromptRunner<'a> {
             self.running.mark_active();
         }
         self.record_cost().await?;
+        self.stop_if_over_budget().await;
+        Ok(())
+    }
+
+    /// Cuts no call, and no approval that is on its way.
+    async fn stop_if_over_budget(&self) {
         if !self.gate.has_running_calls() && !self.gate.is_asking() {
             self.running.stop_if_over_budget().await;
         }
-        Ok(())
     }
 
     async fn record_cost(&mut self) -> Result<(), AgentError> {

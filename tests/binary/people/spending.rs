@@ -1,5 +1,6 @@
 //! `limits.person_spend` with model bots and rooms, and `GET /v1/spend`.
 
+use base64::prelude::*;
 use reqwest::Method;
 use serde_json::{Value, json};
 use wardroom_schema::Timestamp;
@@ -8,7 +9,7 @@ use super::{PRICES, open_room, report};
 use crate::{
     model_engine::{
         mock::{MockModel, MockReply, delta, finish, stream},
-        toolserver::ToolServer,
+        toolserver::{PICTURE, ToolServer},
     },
     operations::{rows, succeeds},
     support::{
@@ -141,7 +142,7 @@ fn a_reply_that_is_stopped_or_reports_no_usage_is_not_free() {
 #[test]
 fn a_rooms_opener_pays_for_its_steps_and_the_rules_take_over_at_the_limit() {
     let model = MockModel::start(|_| MockReply::text("No JSON"));
-    let server = TestServer::start(&config(&model, 1.0, "[rooms]\nmodel = 'main'\nphoto = 'main'"));
+    let server = TestServer::start(&config(&model, 1.0, "[rooms]\nmodel = 'main'"));
     let ann = server.person("Ann");
     let seat = text(&open_room(&server, &ann, "Picnic on Saturday").ok()["token"]);
     // The room would ask again after an answer that it cannot use.
@@ -152,6 +153,21 @@ fn a_rooms_opener_pays_for_its_steps_and_the_rules_take_over_at_the_limit() {
     server.post(&seat, "/v1/room/say", json!({"text": "People can still talk"})).ok();
     server.post(&seat, "/v1/room/goal", json!({"goal": "Plan it"})).refused(429, "over_budget");
     server.assert_sound();
+}
+
+#[test]
+fn a_rooms_opener_pays_for_its_photos() {
+    let read = json!({"choices": [{"message": {"content": "A menu"}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 100}});
+    let model = MockModel::start(move |_| MockReply::Json(200, "", read.clone()));
+    let server = TestServer::start(&config(&model, 1.0, "[rooms]\nphoto = 'main'"));
+    let seat = text(&open_room(&server, &server.person("Ann"), "Picnic on Saturday").ok()["token"]);
+    let upload = || {
+        let request = server.request(Method::POST, &seat, "/v1/room/photo").header("content-type", "image/png");
+        HttpReply::of(request.body(BASE64_STANDARD.decode(PICTURE).unwrap()))
+    };
+    upload().ok();
+    upload().refused(429, "over_budget");
+    assert_has(&report(&server, "")["rows"], json!([{"person": "Ann", "bot": "room.services", "cost": 1.0}]));
 }
 
 #[test]

@@ -242,7 +242,7 @@ impl StoryRunner {
                 Ok(_) => calling = true,
                 // A turn is not found once its person is erased.
                 Err(Fault::Refused(Refusal::StaleTurn | Refusal::NotFound { .. })) => {
-                    drop(self.workers.paces.remove(&turn))
+                    self.workers.paces.remove(&turn);
                 }
                 Err(fault) => return Err(fault.into()),
             }
