@@ -8,6 +8,7 @@ use wardroom_schema::Timestamp;
 use super::{PRICES, open_room, report};
 use crate::{
     model_engine::{
+        loopback::Loopback,
         mock::{MockModel, MockReply, delta, finish, stream},
         toolserver::{PICTURE, ToolServer},
     },
@@ -158,8 +159,10 @@ fn a_rooms_opener_pays_for_its_steps_and_the_rules_take_over_at_the_limit() {
 #[test]
 fn a_rooms_opener_pays_for_its_photos() {
     let read = json!({"choices": [{"message": {"content": "A menu"}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 100}});
-    let model = MockModel::start(move |_| MockReply::Json(200, "", read.clone()));
-    let server = TestServer::start(&config(&model, 1.0, "[rooms]\nphoto = 'main'"));
+    let eyes = Loopback::start(move |mut exchange| exchange.reply(200, "", &read));
+    let rooms =
+        format!("[rooms]\nphoto = 'eyes'\n[models.eyes]\nbase_url = 'http://{}'\nmodel = 'e'\n{PRICES}", eyes.address);
+    let server = TestServer::start(&config(&MockModel::saying([]), 1.0, &rooms));
     let seat = text(&open_room(&server, &server.person("Ann"), "Picnic on Saturday").ok()["token"]);
     let upload = || {
         let request = server.request(Method::POST, &seat, "/v1/room/photo").header("content-type", "image/png");
