@@ -102,6 +102,14 @@ impl Belongings {
         Party { server, id, seats: vec![owner, text(&guest["token"])], invite, watcher }
     }
 
+    /// A chat room in which `words` have been said, in place of this person's plan room.
+    pub fn open_chat(&mut self, server: &TestServer, words: &str) {
+        let opened = server.post(&self.tokens["person"], "/v1/rooms", json!({"kind": "chat", "name": "A"})).ok();
+        self.tokens.extend([("seat", text(&opened["token"])), ("watcher", text(&opened["watch_token"]))]);
+        self.ids.insert("rooms", text(&opened["room_id"]));
+        server.post(&self.tokens["seat"], "/v1/room/say", json!({"text": words})).ok();
+    }
+
     /// A token to be revoked, and a sign-in code to be used.
     pub fn issue_spares(&mut self, server: &TestServer) {
         self.ids.insert("tokens", server.issue(json!({"kind": "person", "name": "Spare"})).1);

@@ -101,6 +101,7 @@ impl Trial {
     fn belongings_for(&self, route: &Expectation) -> Belongings {
         let (mut ann, server) = (self.fixture.ann.clone(), &self.fixture.server);
         match route.path {
+            path if path.ends_with("/lines") => ann.open_chat(server, PRIVATE),
             path if route.method == "GET" || path.contains("/devices/") => {}
             path if path.starts_with("/v1/room") => _ = ann.open_room(server, PRIVATE),
             path if path.starts_with("/v1/tokens") || path == "/v1/signin" => ann.issue_spares(server),
@@ -134,7 +135,11 @@ impl Trial {
         let ann = self.belongings_for(route);
         let (path, is_owned) = ann.fill(route.path);
         let (who, mut refusal) = (format!("someone else's {kind}"), None);
-        match self.fixture.bob.tokens.get(kind).cloned() {
+        let mut bob = self.fixture.bob.clone();
+        if route.path.ends_with("/lines") {
+            bob.open_chat(&self.fixture.server, "Hello");
+        }
+        match bob.tokens.get(kind).cloned() {
             Some(bob) if is_owned => {
                 let answer = self.expect(route, &path, (&who, Some(&bob)), "not_found");
                 let of_nothing = self.ask(route, &path.replace("_01", "_00"), Some(&bob));
