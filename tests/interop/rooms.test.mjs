@@ -5,6 +5,7 @@ import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 import { checkPublished, checkSchemas, load } from "./a2ui.mjs";
 import "./rooms/bots.mjs";
+import "./rooms/chat.mjs";
 import "./rooms/devices.mjs";
 import "./rooms/guests.mjs";
 import "./rooms/outside.mjs";
