@@ -191,3 +191,24 @@ fn a_damaged_tree_is_erased_too() {
     assert_has(&erase(&server, ALICE), json!({"roots": 1}));
     assert_no_trace(&server);
 }
+
+#[test]
+fn an_issuer_erases_its_own_customers_by_their_exact_names_and_nobody_else() {
+    let server = TestServer::start("[bots.a]");
+    let [shop, other] =
+        ["shop", "other"].map(|name| server.issue(json!({"kind": "issuer", "name": name, "bots": ["a"]})).1);
+    // Longer than a person's name may be, and not in its composed form.
+    let id = format!("{}e\u{301}", "x".repeat(100));
+    let customer = text(&server.post(&shop, "/v1/tokens", json!({"kind": "person", "name": id})).ok()["token"]);
+    server.begin(&customer, "a", MARKER);
+    server.begin(&server.person("sam"), "a", "Hello");
+
+    let erase = |token, name: &str| HttpReply::of(server.request(Method::DELETE, token, &format!("/v1/people/{name}")));
+    let name = format!("shop/{id}");
+    for (token, name) in [(&other, &*name), (&shop, "sam"), (&shop, &*id), (&shop, "operator")] {
+        assert!(matches!(erase(token, name).status, 400 | 403), "{name}");
+    }
+    assert_has(&erase(&shop, &name).ok(), json!({"roots": 1, "tokens": 1}));
+    assert_no_trace(&server);
+    assert_eq!(count_found(&server, "Hello"), 1);
+}
