@@ -206,7 +206,7 @@ fn an_issuer_erases_its_own_customers_by_their_exact_names_and_nobody_else() {
     let erase = |token, name: &str| HttpReply::of(server.request(Method::DELETE, token, &format!("/v1/people/{name}")));
     let name = format!("shop/{id}");
     for (token, name) in [(&other, &*name), (&shop, "sam"), (&shop, &*id), (&shop, "operator")] {
-        assert!(matches!(erase(token, name).status, 400 | 403), "{name}");
+        assert!(matches!(erase(token, name).0, 400 | 403), "{name}");
     }
     assert_has(&erase(&shop, &name).ok(), json!({"roots": 1, "tokens": 1}));
     assert_no_trace(&server);

@@ -40,13 +40,12 @@ impl<'a> OutputSchema<'a> {
         // The default loader reads files. This one knows no scheme, and so loads nothing.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let mut compiled = Schemas::new();
-        let index = compiler
-            .add_resource(SCHEMA_ADDRESS, schema.clone())
-            .and_then(|()| compiler.compile(SCHEMA_ADDRESS, &mut compiled))
-            .map_err(|error| match error {
-                CompileError::ValidationError { src, .. } => invalid(describe_faults(&src)),
-                other => invalid(format!("{other:#}")),
-            })?;
+        let unusable = |error| match error {
+            CompileError::ValidationError { src, .. } => invalid(describe_faults(&src)),
+            other => invalid(format!("{other:#}")),
+        };
+        compiler.add_resource(SCHEMA_ADDRESS, schema.clone()).map_err(unusable)?;
+        let index = compiler.compile(SCHEMA_ADDRESS, &mut compiled).map_err(unusable)?;
         Ok(Self { compiled, index, cost })
     }
 
