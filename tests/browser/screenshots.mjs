@@ -2,9 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { startPacedModel } from "../interop/paced-model.mjs";
+import { playUntilApproval, startOnPacedModel } from "../interop/support-example.mjs";
 import { answered, startShop } from "./shop.mjs";
 import { playUntil, seatedRoom, stuckRelease, TEAM } from "./stories.mjs";
-import { open, Server, signedIn, test } from "./support.mjs";
+import { button, open, Server, signedIn, test } from "./support.mjs";
 
 /** `stage` gives a page that is ready to be seen. */
 function picture(name, stage) {
@@ -53,5 +55,26 @@ picture("room", async (t) => {
   await server.post("/v1/room/say", { text: "The first looks fair to me.", to: "room" }, bo.token);
   const page = await open(t, ann.url, { viewport: { width: 1120, height: 810 } });
   await page.getByText("Votes: Bo.").waitFor();
+  return page;
+});
+
+picture("support", async (t) => {
+  const model = await startPacedModel(t);
+  const example = await startOnPacedModel(t, model);
+  const page = await open(t, example.url, { hosts: [example.wardroom.url], viewport: { width: 1040, height: 700 } });
+  await button(page, "Ann Okafor").click();
+  await button(page, "Where is my order?").click();
+  (await model.next()).call("shop__find_orders", {});
+  (await model.next()).finish(
+    "You have two orders:\n- **1041**, the cast-iron teapot, was delivered on Monday.\n- **1057**, the sencha, is due on Friday.",
+  );
+  await page.getByText("is due on Friday").waitFor();
+  await button(page, "Stop").waitFor({ state: "detached" });
+  await page.getByLabel("Message", { exact: true }).fill("The teapot's lid is cracked. Can I have my money back?");
+  await button(page, "Send").click();
+  const refund = { order: "1041", amount: 48, reason: "The lid arrived cracked." };
+  await playUntilApproval(model, refund, "I am sorry to hear that. I will ask our refunds team.");
+  await page.getByText("Waiting for staff").waitFor();
+  await button(page, "Stop").waitFor({ state: "detached" });
   return page;
 });

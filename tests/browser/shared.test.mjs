@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test as plainTest } from "node:test";
-import { messages } from "../../web/shared/feed.js";
 import { applyPatch } from "../../web/shared/patch.js";
+import { messages } from "../../web/shared/stream.js";
 import { FAILED_REQUEST, OPERATOR, open, Server, test } from "./support.mjs";
 
 plainTest("a patch leaves its input alone, and shares what it does not touch", () => {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { messages } from "../../web/shared/feed.js";
+import { messages } from "../../web/shared/stream.js";
 import { bearer, eventually } from "../interop/support.mjs";
 
 export const TEAM = `

@@ -12,7 +12,7 @@ import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { messages } from "../../web/shared/feed.js";
+import { messages } from "../../web/shared/stream.js";
 import { bearer, eventually, OPERATOR, Server } from "./support.mjs";
 
 const NAME = "rooms.example.org";

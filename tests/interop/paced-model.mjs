@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 
 /** `table` is its `[models.main]`, and `next` gives its next request. */
 export async function startPacedModel(t) {
-  const server = createServer();
+  const server = createServer((request, response) => request.method === "POST" || response.writeHead(404).end());
   const requests = on(server, "request");
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.after(() => server.close().closeAllConnections());
@@ -17,7 +17,6 @@ export async function startPacedModel(t) {
       for (;;) {
         const [request, response] = (await requests.next()).value;
         if (request.method === "POST") return answerOf(await json(request), response);
-        response.writeHead(404).end();
       }
     },
   };

@@ -13,7 +13,8 @@ import { promisify } from "node:util";
 
 export const OPERATOR = "the-operators-token";
 
-const BINARY = process.env.WARDROOM_BIN ?? fileURLToPath(new URL("../../target/debug/wardroom", import.meta.url));
+export const BINARY =
+  process.env.WARDROOM_BIN ?? fileURLToPath(new URL("../../target/debug/wardroom", import.meta.url));
 
 export class Server {
   log = "";

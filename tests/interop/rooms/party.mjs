@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { HttpAgent } from "@ag-ui/client";
-import { messages } from "../../../web/shared/feed.js";
+import { messages } from "../../../web/shared/stream.js";
 import { checkPublished } from "../a2ui.mjs";
 import { bearer, eventually, Server } from "../support.mjs";
 

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messages } from "../../../web/shared/feed.js";
+import { messages } from "../../../web/shared/stream.js";
 import { bearer, OPERATOR } from "../support.mjs";
 
 /**
