@@ -86,6 +86,22 @@ test("a reply streams, and outlasts a reload and a kill -9 with no word doubled"
   await bubblesAre(page, ...earlier, "w5 w6 w8 w9");
   assert.deepEqual([doubled, await rootCount(example)], [[], 2]);
 
+  // A message in the middle of a reply leaves that reply whole.
+  await say(page, "Third");
+  const third = await model.next();
+  third.say("w10");
+  await shows(page.getByRole("log"), "w10");
+  await Promise.all([page.waitForResponse("**/connect"), say(page, "Fourth")]);
+  third.finish(" w11");
+  (await model.next()).finish("w12");
+  await shows(page.getByRole("log"), "w12");
+  await atRest(page);
+  const before = await page.locator(".bubble").allTextContents();
+  assert.deepEqual(before.slice(4).sort(), ["You: Fourth", "You: Third", "w10 w11", "w12"]);
+  await page.reload();
+  await bubblesAre(page, ...before);
+  assert.deepEqual(doubled, []);
+
   // The watch on doubled words does notice one.
   await say(page, "w1");
   await eventually(() => doubled.length > 0);
@@ -118,10 +134,11 @@ test("one refund is made, and only once staff approve it", async (t) => {
   await decide("Deny", "Staff said no.");
   await shows(log, "Declined by staff");
   assert.equal(await refundCalls(), 0);
+  await shows(staff.getByRole("article"), "You denied this.");
 
   await ask("The <i>lid</i> is cracked");
   for (const words of ["shop/ann", "The <i>lid</i> is cracked", REFUND.reason, "48"]) {
-    await shows(staff.getByRole("article"), words);
+    await shows(staff.getByRole("article").nth(1), words);
   }
   await look(staff, "staff");
   const [card] = (await example.wardroom.get("/v1/cards", example.staffToken)).cards;

@@ -1,12 +1,12 @@
 // Many customers at once on the bots and tools of examples/support. Nothing of one may reach another.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { messages as eventData } from "../../web/shared/stream.js";
-import { bearer, eventually } from "./support.mjs";
+import { bearer } from "./support.mjs";
 import { SupportExample } from "./support-example.mjs";
 
 const COUNT = 200;
@@ -69,11 +69,13 @@ async function startModel(t) {
   return { requests, table: `[models.main]\nbase_url = "${url}"\nmodel = "echo"\n` };
 }
 
-test(`${COUNT} customers at once each see, and are served as, only themselves`, async (t) => {
+test(`${COUNT} customers at once each see, and are served as, only themselves`, { timeout: 300_000 }, async (t) => {
   const model = await startModel(t);
   const example = await (await SupportExample.launch(t, model.table, { customers: CUSTOMERS })).ready();
   const { wardroom, staffToken } = example;
   model.requests.length = 0;
+  const chats = new EventEmitter();
+  const waitingCustomers = new Set();
 
   /** All that one customer can read. Everyone uses the same ids, which must not bring them together. */
   async function visit({ id }, n) {
@@ -84,7 +86,9 @@ test(`${COUNT} customers at once each see, and are served as, only themselves`, 
       assert.equal(response.status, 200, path);
       const events = [];
       for await (const data of eventData(response.body, () => {})) {
-        if (events.push(JSON.parse(data)) === 1) onStart?.(events[0].metadata);
+        const event = JSON.parse(data);
+        if (events.push(event) === 1) onStart?.(event.metadata);
+        if (event.content?.state === "waiting" && waitingCustomers.add(id).size === COUNT) chats.emit("allWaiting");
       }
       assert.equal(events.at(-1).type, "RUN_FINISHED", JSON.stringify(events.at(-1)));
       return events;
@@ -107,16 +111,14 @@ test(`${COUNT} customers at once each see, and are served as, only themselves`, 
 
   async function approveAll() {
     // No refund is approved until every customer's chat is open and waits for one.
-    const waiting = await eventually(async () => {
-      const cards = [];
-      for (let after = ""; after !== null; ) {
-        const page = await wardroom.get(`/v1/cards?after=${after}`, staffToken);
-        cards.push(...page.cards);
-        after = page.next;
-      }
-      await new Promise((wake) => setTimeout(wake, 200));
-      return cards.length === COUNT && cards;
-    });
+    await once(chats, "allWaiting");
+    const waiting = [];
+    for (let after = ""; after !== null; ) {
+      const page = await wardroom.get(`/v1/cards?after=${after}`, staffToken);
+      waiting.push(...page.cards);
+      after = page.next;
+    }
+    assert.equal(waiting.length, COUNT);
     assert.deepEqual(await example.refunds(), []);
     await Promise.all(waiting.map(({ id }) => wardroom.post(`/v1/cards/${id}`, { allow: true }, staffToken)));
     return waiting;

@@ -99,7 +99,7 @@ function signInPage() {
       null,
       h("p.logo", null, "Kettle & Co"),
       h("h1", null, "Who are you today?"),
-      h("p.notice.brass.small", null, "This demo has no passwords. It stands in for your product's own sign-in."),
+      h("p.notice.brass.small", null, "A stand-in for your product's own sign-in. This demo has no passwords."),
       session.demoCustomers.map(({ id, name }) => button("", name, () => signIn(id))),
     ),
   );

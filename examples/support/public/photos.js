@@ -11,7 +11,11 @@ export async function readPhoto(/** @type {File} */ file) {
   const canvas = document.createElement("canvas");
   canvas.width = Math.ceil(bitmap.width * scale);
   canvas.height = Math.ceil(bitmap.height * scale);
-  canvas.getContext("2d")?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  // What is transparent would turn black in a JPEG.
+  context.fillStyle = "white";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
   return { mimeType: "image/jpeg", value: canvas.toDataURL("image/jpeg", 0.85).replace(/^.*,/, "") };
 }
 

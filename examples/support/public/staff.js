@@ -4,6 +4,7 @@ import { h, render } from "wardroom/dom.js";
 
 const WARDROOM = "%WARDROOM%";
 const POLL_MS = 2000;
+const SENDING = "Sending…";
 
 // The link that start.mjs prints stands in for your staff's sign-in.
 const linked = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -11,10 +12,13 @@ if (linked) sessionStorage.setItem("token", linked);
 history.replaceState(null, "", location.pathname);
 addEventListener("hashchange", () => location.reload());
 
-/** @type {any[] | undefined} */
-let cards;
+/** A card keeps its place once it is decided, so that another never slides under a click. @type {Map<string, any>} */
+const cards = new Map();
+/** The ids of those that still wait. @type {Set<string> | undefined} */
+let waiting;
+/** What came of each decision made here. @type {Map<string, string>} */
+const outcomes = new Map();
 let trouble = "";
-let outcome = "";
 
 /** @param {string} path @param {object} [body] */
 async function call(path, body) {
@@ -31,7 +35,10 @@ async function call(path, body) {
 
 async function refresh() {
   try {
-    cards = (await call("/v1/cards")).cards.filter((/** @type {any} */ card) => card.for_approvers);
+    /** @type {any[]} */
+    const open = (await call("/v1/cards")).cards;
+    for (const card of open) if (card.for_approvers) cards.set(card.id, card);
+    waiting = new Set(open.map((card) => card.id));
     trouble = "";
   } catch (error) {
     trouble = /** @type {Error} */ (error).message;
@@ -40,16 +47,20 @@ async function refresh() {
 }
 
 /** @param {any} card @param {boolean} allow */
-async function decide({ id, person }, allow) {
-  outcome = await call(`/v1/cards/${id}`, { allow }).then(
-    () => `You ${allow ? "approved" : "denied"} the request of ${person}.`,
-    (error) => `That was not recorded: ${error.message}`,
+async function decide({ id }, allow) {
+  if (outcomes.get(id) === SENDING) return;
+  outcomes.set(id, SENDING);
+  const outcome = await call(`/v1/cards/${id}`, { allow }).then(
+    () => `You ${allow ? "approved" : "denied"} this.`,
+    (error) => `Not confirmed: ${error.message}`,
   );
+  outcomes.set(id, outcome);
   await refresh();
 }
 
 /** @param {any} card */
 function cardView(card) {
+  const isWaiting = waiting?.has(card.id);
   const [asked, ...handOffs] = card.context.requests;
   /** @param {string} term @param {unknown} value */
   const fact = (term, value) => [
@@ -58,7 +69,7 @@ function cardView(card) {
   ];
   return h(
     "article.card.stack",
-    { key: card.id },
+    { key: card.id, class: isWaiting && "brass" },
     h("div.row", null, h("h2.grow", null, card.title), h("span.small.muted", null, timeOf(card))),
     h(
       "dl.call",
@@ -73,10 +84,11 @@ function cardView(card) {
       handOffs.map((/** @type {any} */ { brief }) => fact("The bot wrote", brief)),
     ),
     h(
-      "div.row",
+      "div.row.decision",
       null,
-      h("button.primary", { type: "button", onclick: () => decide(card, true) }, "Approve"),
-      h("button.danger", { type: "button", onclick: () => decide(card, false) }, "Deny"),
+      isWaiting && h("button.primary", { type: "button", onclick: () => decide(card, true) }, "Approve"),
+      isWaiting && h("button.danger", { type: "button", onclick: () => decide(card, false) }, "Deny"),
+      h("p.muted", { role: "status" }, outcomes.get(card.id) ?? (!isWaiting && "This no longer waits.")),
     ),
   );
 }
@@ -90,11 +102,10 @@ function page() {
     h(
       "main.approvals.stack",
       null,
-      h("h1", null, "Waiting for approval"),
+      h("h1", null, "Approvals"),
       trouble && h("p.notice.bad", { role: "alert" }, trouble),
-      cards?.length === 0 && h("p.card.muted", null, "Nothing is waiting."),
-      cards?.map(cardView),
-      h("p.muted", { role: "status" }, outcome),
+      [...cards.values()].map(cardView),
+      waiting?.size === 0 && h("p.muted", null, "Nothing is waiting."),
     ),
   ];
 }
