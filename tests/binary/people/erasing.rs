@@ -196,7 +196,7 @@ fn a_damaged_tree_is_erased_too() {
 fn an_issuer_erases_its_own_customers_by_their_exact_names_and_nobody_else() {
     let server = TestServer::start("[bots.a]");
     let [shop, other] =
-        ["shop", "other"].map(|name| server.issue(json!({"kind": "issuer", "name": name, "bots": ["a"]})).1);
+        ["shop", "other"].map(|name| server.issue(json!({"kind": "issuer", "name": name, "bots": ["a"]})).0);
     // Longer than a person's name may be, and not in its composed form.
     let id = format!("{}e\u{301}", "x".repeat(100));
     let customer = text(&server.post(&shop, "/v1/tokens", json!({"kind": "person", "name": id})).ok()["token"]);

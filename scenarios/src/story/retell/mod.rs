@@ -117,7 +117,7 @@ impl<'a> StoryBuilder<'a> {
             }
             Change::TurnEnded { ending, text, evidence, .. } => self.end(seq, id, *ending, text, evidence),
             Change::Settled { outcome, detail, result, .. } => {
-                self.settle(tree, id, *outcome, detail.clone().unwrap_or_default().whole());
+                self.settle(tree, id, seq, *outcome, detail.clone().unwrap_or_default().whole());
                 self.end_leader(id, result.as_ref().map(Body::whole).filter(|_| *outcome == Outcome::Done));
             }
             Change::Unjoined => self.end_leader(id, None),
@@ -191,7 +191,7 @@ impl<'a> StoryBuilder<'a> {
     }
 
     /// Writes the step that ended the work, if any. Only the outcome's detail tells who or what ended it.
-    fn settle(&mut self, tree: &Tree, id: AssignmentId, outcome: Outcome, detail: &str) {
+    fn settle(&mut self, tree: &Tree, id: AssignmentId, seq: u32, outcome: Outcome, detail: &str) {
         let node = tree.node(id.n);
         match outcome {
             Outcome::Stopped if detail.starts_with("Cancelled") => self.writer.step(format!("cancel = {}", label(id))),
@@ -204,6 +204,7 @@ impl<'a> StoryBuilder<'a> {
             Outcome::Interrupted if detail.starts_with("Cut, and claimed by") => {
                 self.writer.step(format!("claim = {}", inline(&node.work.assignee.bot)));
             }
+            Outcome::Budget if detail.contains("spending limit") => self.reach_spending_limit(id, seq),
             Outcome::Budget => self.exhaust_budget(&node.work, detail),
             _ => {}
         }

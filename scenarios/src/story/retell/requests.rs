@@ -4,7 +4,7 @@ use serde_json::json;
 use wardroom_core::thread;
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Text,
-    runtime::{Change, Decision, Line, Lineage, Mode, Requester, Speaker, ThreadKind, Work},
+    runtime::{Change, Decision, Line, Lineage, Mode, Reconciled, Requester, Speaker, ThreadKind, Work},
 };
 use wardroom_tree::{Node, Tree};
 
@@ -80,6 +80,33 @@ impl StoryBuilder<'_> {
         let bot = inline(bot);
         let by = field("by", &self.starter_token());
         self.writer.step(format!("begin = {brief}, to = {bot}{by}{lineage}{rest}, as = \"{name}\""));
+    }
+
+    /// Has the person be over their spending limit just while `id`, which that ended at the event `seq`, tries to go on.
+    pub(super) fn reach_spending_limit(&mut self, id: AssignmentId, seq: u32) {
+        const SETTING: &str = "limits.person_spend";
+        let limit = |amount: u32| json!({ "amount": amount, "currency": "USD", "per": "1d" });
+        let (name, stand_in) = (format!("spender-{}", id.n), BotId::from(STAND_IN));
+        self.writer.comment("The person reached their spending limit here. A stand-in spends it.");
+        self.writer.set(SETTING, &limit(u32::MAX));
+        self.declare_bot(&stand_in);
+        self.begin_as(&name, "Spend it", &stand_in, ", new_thread = true");
+        self.writer.step(format!("turn = \"{name}\", step = \"spend\", kind = \"model\", usage.cost = 1"));
+        self.writer.step(format!("turn = \"{name}\", completes = \"Spent\""));
+        self.writer.set(SETTING, &limit(1));
+        let earlier = self.events[..seq as usize].iter().rev().filter(|logged| logged.event.assignment_id == id);
+        let had_turn = earlier.map(|logged| &logged.event.change).find_map(|change| match change {
+            Change::Started { .. } => Some(true),
+            Change::RestartReconciled { action, .. } if *action != Reconciled::Kept => Some(false),
+            Change::TurnEnded { .. } | Change::Returned { .. } => Some(false),
+            _ => None,
+        });
+        self.writer.step(if had_turn == Some(true) {
+            format!("turn = {}, step = \"{name}\", kind = \"model\", refused = \"over_budget\"", label(id))
+        } else {
+            format!("claim = {}", inline(&self.final_tree.node(id.n).work.assignee.bot))
+        });
+        self.writer.set(SETTING, &limit(u32::MAX));
     }
 
     /// Writes one hand-off call, for `first` and the fan-out children that follow it.
