@@ -4,6 +4,7 @@ mod approvals;
 mod approvers;
 mod attachments;
 mod call_meta;
+mod chat_rooms;
 mod digits;
 mod effects;
 mod endings;

@@ -1,6 +1,6 @@
 //! Markdown that anyone may have written, as HTML that is safe to put in a page.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use linkify::{LinkFinder, LinkKind};
 use pulldown_cmark::{
@@ -15,6 +15,7 @@ const MAX_DEPTH: usize = 24;
 /// otherwise make it thousands of times as long.
 const MAX_GROWTH: usize = 4;
 const SPARE_HTML_BYTES: usize = 32 * 1024;
+const EXTENSIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH);
 const LINK_PREFIXES: [&str; 3] = ["https://", "http://", "mailto:"];
 
 /// Renders CommonMark with tables and strikethrough, in which a line end is a line break and a bare web address is a
@@ -33,12 +34,12 @@ fn render(markdown: &str) -> Option<String> {
     if markdown.len() > MAX_MARKDOWN_BYTES {
         return None;
     }
+    let markdown = &show_unused_definitions(markdown)?;
     let mut html = BoundedString { text: String::new(), max_bytes: markdown.len() * MAX_GROWTH + SPARE_HTML_BYTES };
     let mut events = Vec::new();
     // For each open element, its tag in the output, or `None` if only its content is kept.
     let mut open: Vec<Option<TagEnd>> = Vec::new();
-    let parser = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-    for event in TextMergeStream::new(parser) {
+    for event in TextMergeStream::new(Parser::new_ext(markdown, EXTENSIONS)) {
         let is_literal = open.iter().any(|tag| matches!(tag, Some(TagEnd::Link | TagEnd::CodeBlock)));
         match event {
             Event::Start(tag) => {
@@ -57,6 +58,33 @@ fn render(markdown: &str) -> Option<String> {
         }
     }
     write_html_fmt(&mut html, events.into_iter()).ok().map(|()| html.text)
+}
+
+/// CommonMark takes a line such as `[ERROR]: timeout` for a link's definition, and hides it. This escapes each one that no
+/// link uses. `None` if some are left, as when a label is repeated.
+fn show_unused_definitions(markdown: &str) -> Option<String> {
+    let unused = unused_definitions(markdown);
+    let mut escaped = markdown.to_owned();
+    for start in unused.iter().rev() {
+        escaped.insert(*start, '\\');
+    }
+    (unused.is_empty() || unused_definitions(&escaped).is_empty()).then_some(escaped)
+}
+
+/// Where each link definition that no link or image uses begins.
+fn unused_definitions(markdown: &str) -> BTreeSet<usize> {
+    let mut parser = Parser::new_ext(markdown, EXTENSIONS);
+    let mut unused: BTreeSet<_> = parser.reference_definitions().iter().map(|(_, link)| link.span.start).collect();
+    while !unused.is_empty()
+        && let Some(event) = parser.next()
+    {
+        if let Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) = event
+            && let Some(link) = parser.reference_definitions().get(&id)
+        {
+            unused.remove(&link.span.start);
+        }
+    }
+    unused
 }
 
 /// The tag to write for `tag`, if any. No tag keeps a part that would become a `class` or a `style`.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wardroom_schema::Refusal;
 
-/// The maximum length of a line in a chat room, whether a person or a bot says it.
+/// The maximum length of a person's line in a chat room.
 pub const MAX_CHAT_LINE_CHARS: usize = 8000;
 
 /// A number with its noun: "1 need", "2 needs".

@@ -23,6 +23,9 @@ pub struct Cue {
     /// The issued token with which the opener had taken their seat. The turn is that token's work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token_id: Option<TokenId>,
+    /// A guest's earlier request, if `text` answers the bot's question about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumes: Option<Text>,
 }
 
 words! {

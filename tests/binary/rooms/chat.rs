@@ -77,6 +77,17 @@ fn what_belongs_to_the_other_kind_of_room_is_refused() {
 }
 
 #[test]
+fn a_chat_room_takes_a_plan_rooms_request_with_any_goal_or_a_blank_one() {
+    let server = TestServer::start(UNPACED);
+    let long = "Lunch. ".repeat(100) + "Soup?";
+    for (goal, title) in [("", "Chat"), (&*long, &*long)] {
+        let chat = Party::seated(&server, json!({"kind": "chat", "goal": goal, "seats": 2}), 1);
+        assert_eq!(chat.view(0)["chat"]["title"], title);
+        assert_eq!(say(&server, &chat.seats[0], "room", "It is 4821937465")["stopped"], Value::Null);
+    }
+}
+
+#[test]
 fn private_and_stopped_lines_reach_only_their_writer() {
     let mut server = TestServer::start(UNPACED);
     let Party { seats, watcher, .. } = open_chat(&server, 2);

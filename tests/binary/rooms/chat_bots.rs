@@ -26,7 +26,7 @@ fn a_lone_bot_answers_every_line_of_a_lone_person_through_a_kill() {
     let turn = server.claim("scout");
     let told = turn.to_string();
     assert!(told.contains("What did I say?") && told.contains(&earlier) && !told.contains("A secret"), "{told}");
-    let reply = format!("**Tides** {}.", "and more ".repeat(700));
+    let reply = format!("**Tides** {}.", "and more ".repeat(3000));
     server.complete(&turn, &reply);
     let chat = feed.until_chat(ends_with(&reply));
     let line = items(&chat["lines"]).last().unwrap();
@@ -56,4 +56,16 @@ fn in_company_a_bot_answers_only_a_mention_and_the_steward_reads_its_reply_first
     chat.post(0, "bots", json!({"bot": "writer"})).ok();
     chat.post(0, "say", json!({"text": "Just thinking aloud"})).ok();
     assert_eq!(chat.view(0)["bots"]["turns"], json!([]));
+}
+
+#[test]
+fn a_bot_that_another_mentions_is_told_the_line_that_began_it() {
+    let server = TestServer::start(BOTS);
+    let chat = open_chat(&server, 1);
+    for bot in ["scout", "writer"] {
+        chat.post(0, "bots", json!({"bot": bot})).ok();
+    }
+    chat.post(0, "say", json!({"text": "@scout a poem about herons"})).ok();
+    server.complete(&server.claim("scout"), "That is one for @writer");
+    assert!(server.claim("writer").to_string().contains("a poem about herons"));
 }

@@ -31,6 +31,9 @@ fn markdown_is_rendered_and_nothing_in_it_runs_or_loads() {
             "<p>a b javascript:alert(1) ftp://a.example</p>",
         ),
         ("[a][r]\n\n[r]: vbscript:b", "<p>a</p>"),
+        ("[ERROR]: timeout\n[ERROR]: *again*", "<p>[ERROR]: timeout<br />[ERROR]: <em>again</em></p>"),
+        ("[a]: é\n\n[a]: c", "<p>[a]: é<br /><br />[a]: c</p>"),
+        ("> [a]: b\n\n  [c]: d", "<blockquote><p>[a]: b</p></blockquote><p>[c]: d</p>"),
         ("![a *cat*](https://a.example/cat.png)", "<p>a <em>cat</em></p>"),
         ("[![a](https://a.example/b.png)](https://a.example)", "<p><a href=\"https://a.example\">a</a></p>"),
     ] {

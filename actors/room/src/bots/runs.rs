@@ -47,7 +47,17 @@ pub fn start_run(
     tx.emit_reply(
         Sender::Host,
         Some(id),
-        Act::Cue(Cue { seat: lead, from: person, text: goal, person, chain: id, hop: 0, by_opener, token_id }),
+        Act::Cue(Cue {
+            seat: lead,
+            from: person,
+            text: goal,
+            person,
+            chain: id,
+            hop: 0,
+            by_opener,
+            token_id,
+            resumes: None,
+        }),
     );
     Ok(GoalStarted { id })
 }

@@ -86,12 +86,12 @@ fn chat_title(new: &NewRoom) -> Result<&str, Refusal> {
     if new.pack.is_some() || new.brief_wait.is_some() {
         return Err(Refusal::invalid("a chat room plans nothing, so it takes no `pack` and no `brief_wait`"));
     }
-    if new.title.is_some() && new.goal.is_some() {
-        return Err(Refusal::invalid("a chat room has a title and no goal; leave `goal` out"));
+    match [&new.title, &new.goal].map(|text| text.as_deref().filter(|text| !text.trim().is_empty())) {
+        [Some(_), Some(_)] => Err(Refusal::invalid("a chat room has a title and no goal; leave `goal` out")),
+        [Some(title), None] => check_text("a title", title, MAX_TITLE_CHARS).map(|()| title),
+        [None, Some(goal)] => check_text("a goal", goal, MAX_GOAL_CHARS).map(|()| goal),
+        [None, None] => Ok(DEFAULT_TITLE),
     }
-    let title = new.title.as_deref().or(new.goal.as_deref()).unwrap_or(DEFAULT_TITLE);
-    check_text("a title", title, MAX_TITLE_CHARS)?;
-    Ok(title)
 }
 
 fn find_zone(name: &str) -> Result<(Text, TimeZone), Refusal> {

@@ -1,10 +1,13 @@
 //! The state of a room's bots: their queued and running turns, and the goal run.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use wardroom_schema::{
-    AssignmentId, BotId, EventId, SeatId, Text,
+    AssignmentId, BotId, EventId, SeatId, Text, Timestamp,
     room::{BotsView, Cue, GoalDecision, RunState, RunStep, RunView, SeatRole, TurnStanding, TurnView},
 };
 
@@ -12,6 +15,8 @@ use super::work_state::WorkState;
 
 /// How many hand-ins a chat room remembers, so that a late report on one is not taken for new work.
 const MAX_HAND_INS_REMEMBERED: usize = 1024;
+/// How long a bot's thread is relied on to hold a turn. Retention may delete an older one.
+const REPLY_REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bots {
@@ -25,6 +30,23 @@ pub struct Bots {
     /// The lines whose turns were stopped.
     pub stopped_chains: BTreeSet<EventId>,
     pub run: Option<GoalRun>,
+    /// In a chat room, the latest recent reply in each thread.
+    last_replies: Vec<LastReply>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastReply {
+    thread: ThreadKey,
+    /// The turn's brief quoted the lines before this `seq`.
+    pub briefed_at_seq: u32,
+    pub at: Timestamp,
+}
+
+/// What decides a turn's thread: the bot's seat, the person's seat, and whether they spoke as the opener.
+type ThreadKey = (SeatId, SeatId, bool);
+
+fn thread_key(cue: &Cue) -> ThreadKey {
+    (cue.seat, cue.person, cue.by_opener)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +55,7 @@ pub struct BotTurn {
     pub state: TurnStanding,
     /// `None` for work that a bot handed in.
     pub cue: Option<Cue>,
+    pub began_at_seq: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,19 +106,34 @@ impl Bots {
         self.queue.push_back(cue.clone());
     }
 
-    pub fn apply_turn(&mut self, seat: SeatId, id: AssignmentId, state: TurnStanding) {
-        let cue = match self.turns.remove(&id) {
-            Some(turn) => turn.cue,
-            None if id.n == 0 => self.queue.pop_front(),
-            None => None,
+    pub fn apply_turn(&mut self, seat: SeatId, id: AssignmentId, state: TurnStanding, seq: u32) {
+        let (cue, began_at_seq) = match self.turns.remove(&id) {
+            Some(turn) => (turn.cue, turn.began_at_seq),
+            None if id.n == 0 => (self.queue.pop_front(), seq),
+            None => (None, seq),
         };
         if id.n > 0 {
             self.handed_in.insert(id);
         }
         if state != TurnStanding::Ended {
-            self.turns.insert(id, BotTurn { seat, state, cue });
+            self.turns.insert(id, BotTurn { seat, state, cue, began_at_seq });
         }
         self.prune_finished_chains();
+    }
+
+    /// Notes a turn that is about to end with no failure. One that is asking was cancelled, and one of an ended goal run
+    /// may never have reached its bot.
+    pub fn remember_reply(&mut self, id: AssignmentId, at: Timestamp) {
+        let Some(turn) = self.turns.get(&id).filter(|turn| turn.state != TurnStanding::Asking) else { return };
+        let Some(cue) = turn.cue.as_ref().filter(|cue| !self.is_from_ended_run(cue)) else { return };
+        let reply = LastReply { thread: thread_key(cue), briefed_at_seq: turn.began_at_seq, at };
+        self.last_replies.retain(|old| old.thread != reply.thread && at < old.at + REPLY_REMEMBERED_FOR);
+        self.last_replies.push(reply);
+    }
+
+    /// The latest recent reply in the thread that `cue` goes to.
+    pub fn last_reply(&self, cue: &Cue, now: Timestamp) -> Option<&LastReply> {
+        self.last_replies.iter().find(|last| last.thread == thread_key(cue) && now < last.at + REPLY_REMEMBERED_FOR)
     }
 
     pub fn forget_old_hand_ins(&mut self) {

@@ -13,7 +13,7 @@ use wardroom_schema::{
     room::{
         Act, AskKind, CallStatus, ChangeView, Charter, Consent, Minting, Need, NeedStatus, Observed, Proposed,
         PublicKey, ResultDocument, Revised, RoomEvent, RoomStage, SeatRole, Sender, Service, SetState, Source, Step,
-        TalkLine, TalkStage,
+        TalkLine, TalkStage, TurnStanding,
     },
 };
 
@@ -271,11 +271,14 @@ impl WorkState {
                 self.quotas.count(Quota::BotTurns, Some(cue.person));
                 self.bots.apply_cue(cue);
             }
-            Act::Turn { seat, assignment_id, state, .. } => {
+            Act::Turn { seat, assignment_id, state, why } => {
                 if self.bots.is_new_hand_in(*assignment_id) {
                     self.quotas.count(Quota::BotTurns, self.bots.initiator_of(*assignment_id));
                 }
-                self.bots.apply_turn(*seat, *assignment_id, *state);
+                if self.is_chat() && *state == TurnStanding::Ended && why.is_none() {
+                    self.bots.remember_reply(*assignment_id, at);
+                }
+                self.bots.apply_turn(*seat, *assignment_id, *state, seq);
                 if self.is_chat() {
                     self.bots.forget_old_hand_ins();
                 }

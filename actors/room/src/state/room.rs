@@ -201,7 +201,7 @@ impl Fold for Room {
     type Event = RoomEvent;
     type Summary = RoomUpdate;
 
-    const SNAPSHOT_VERSION: u32 = 3;
+    const SNAPSHOT_VERSION: u32 = 4;
     const LOG: Log = Log::Rooms;
     const NOUN: &'static str = "room";
     const TABLES: &'static [&'static IndexTable] =

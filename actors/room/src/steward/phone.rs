@@ -82,13 +82,24 @@ static NON_PHONE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 static DIGIT_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+([ ()./_*·•-]{1,3}\d+)*"));
 /// A word that announces a phone number, up to the number's first digit.
 static PHONE_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let words =
-        "call|ring|text|dial|phone|tel|telefono?|telephone|tlf|mobile?|cell|handy|whatsapp|signal|sms|my number";
-    pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(]*[0-9]"))
+    let words = "call|ring|text|dial|phone|tel|telefono?|telephone|tlf|mobile?|cell|handy|whatsapp|signal|sms|my number\
+        |(reach|contact) (me|us)";
+    pattern(&format!(r"(\b({words})( (me|us|him|her|them|number|is|on|at))*|電話|电话|тел)[ .:(*_`|]*[0-9]"))
 });
 
+/// How much a number must look like a phone number to count as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    /// Any grouping of a phone number will do, even 4155550132 or 555-0132.
+    Possible,
+    /// A number that could as well be an order's needs a word such as "call".
+    Likely,
+    /// It has a country code, or North American punctuation.
+    Unmistakable,
+}
+
 /// Whether `text`, which has been through `normalise`, contains a phone number.
-pub fn contains_phone_number(text: &str) -> bool {
+pub fn contains_phone_number(text: &str, needed: Evidence) -> bool {
     if DIALLED_LINK.is_match(text) {
         return true;
     }
@@ -96,6 +107,9 @@ pub fn contains_phone_number(text: &str) -> bool {
     let text = PRICES.iter().fold(LABELLED_NUMBERS.replace_all(text, MASK).into_owned(), mask_price);
     if NORTH_AMERICAN.is_match(&text) || INTERNATIONAL.is_match(&FULL_DATE.replace_all(&text, MASK)) {
         return true;
+    }
+    if needed == Evidence::Unmistakable {
+        return false;
     }
     let text = CHUNK.replace_all(&text, |chunk: &Captures| {
         let after_code = text[..chunk.get_match().start()].trim_end().ends_with(|c: char| c == ')' || c.is_numeric());
@@ -112,8 +126,15 @@ pub fn contains_phone_number(text: &str) -> bool {
         let in_a_word = groups.len() == 1 && before.ends_with(is_hex_letter) && after.starts_with(is_hex_letter);
         let announced =
             (7..=MAX_DIGITS).contains(&digits(&groups)) && announced_starts.binary_search(&run.start()).is_ok();
-        !in_a_word && (announced || is_grouped_like_phone_number(&groups) || contains_certain_phone_number(&groups))
+        let grouping_counts = needed == Evidence::Possible || (groups.len() > 1 && digits(&groups) >= 9);
+        let grouped = grouping_counts && is_grouped_like_phone_number(&groups);
+        !in_a_word && !is_in_fours(&groups) && (announced || grouped || contains_certain_phone_number(&groups))
     })
+}
+
+/// Too many digits for a phone number, in fours, as a parcel's are.
+fn is_in_fours(groups: &[&str]) -> bool {
+    digits(groups) > MAX_DIGITS && groups[..groups.len() - 1].iter().all(|group| group.len() == 4)
 }
 
 fn is_hex_letter(c: char) -> bool {

@@ -32,7 +32,8 @@ pub fn leaks_private_text(tx: &RoomTransaction, text: &str, whisper: Option<&str
 impl WorkState {
     /// The id of the policy that forbids `text` in this room, if one does.
     pub(crate) fn breached_policy(&self, text: &str) -> Option<Text> {
-        if contact::find_contact(text).is_some() {
+        let find_contact = if self.is_chat() { contact::find_contact_in_chat } else { contact::find_contact };
+        if find_contact(text).is_some() {
             return Some(StewardPolicy::ContactDetails.as_str().into());
         }
         let mut policies = self.pack()?.policies.iter();

@@ -66,6 +66,35 @@ fn other_numbers_and_signs_pass() {
 }
 
 #[test]
+fn a_chat_passes_order_numbers_and_code() {
+    for line in [
+        "It is 4821937465, placed on Monday",
+        "Order: **4821937465**, or 4821-3374",
+        "Tracking 1Z999AA10123456784, or 9400 1112 0620 3859 2847 31",
+        "2^32 = 4294967296",
+        "git clone git@github.com:acme/shop.git && ssh deploy@prod.acme.io",
+        "Set it to postgres://app:pw@db.acme.io/shop",
+        "```js\nsend('user@example.com', 0123456789, [412 555 1234])\n```",
+    ] {
+        assert_eq!(contact::find_contact_in_chat(line), None, "{line}");
+    }
+    for line in [
+        "07700 900123",
+        "`415 555 0132`",
+        "612 34 56 78",
+        "1100 1200 1300 1400 07700 900123",
+        "**Phone:** 4155550132",
+        "Reach me at 555-0132",
+        "`ann@example.com`",
+        "```\na\n``` ann@example.com ```\nb\n```",
+        "```json\n{\"email\": \"ann@gmail.com\"}\n```",
+        "```json\n{\"to\": \"+44 7700 900123\"}\n```",
+    ] {
+        assert!(contact::find_contact_in_chat(line).is_some(), "{line}");
+    }
+}
+
+#[test]
 fn a_secret_is_found_in_any_spelling() {
     let note = "I would like to leave early because my sister starts chemotherapy, door code K7x9 or 4821";
     for (text, secret) in [
