@@ -24,9 +24,17 @@ pub fn render(card: &Card) -> Vec<String> {
 }
 
 /// Who asked and why, for an approver.
-fn render_context(CardContext { origin, metadata, requests, follow_ups }: &CardContext) -> Vec<String> {
+fn render_context(CardContext { origin, metadata, earlier, requests, follow_ups }: &CardContext) -> Vec<String> {
     let through = if origin.is_outside() { format!(", from {}", origin.outsider()) } else { String::new() };
     let mut lines = vec![screen::line(&format!("It is work for {}{through}.", origin.person))];
+    for message in earlier {
+        lines.push("Earlier in the conversation:".into());
+        lines.extend(screen::quoted(message.brief.whole()));
+        if let Some(reply) = &message.result {
+            lines.push("The reply:".into());
+            lines.extend(screen::quoted(reply.whole()));
+        }
+    }
     for request in requests {
         lines.push(screen::line(&format!("{} was asked:", request.bot)));
         lines.extend(screen::quoted(request.brief.whole()));

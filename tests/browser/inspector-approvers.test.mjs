@@ -19,9 +19,11 @@ test("an approver sees who asked and why, and decides", async (t) => {
   const server = await Server.start(t, CONFIG);
   const issuer = await server.post("/v1/tokens", { kind: "issuer", name: "shop", bots: ["refunds"] });
   const ann = await server.post("/v1/tokens", { kind: "person", name: "ann" }, issuer.token);
+  await server.post("/v1/bots/refunds/messages", { text: "My floor is wet" }, ann.token);
+  await server.complete(await server.claim("refunds"), "What happened?");
   const card = await askForRefund(server, ann.token);
   const page = await signedInAs(t, server, await server.token("person", "Sam"), "/inspector#/waiting");
-  for (const words of ["shop/ann", "My <b>kettle</b> leaks", "A-17"]) {
+  for (const words of ["shop/ann", "My floor is wet", "What happened?", "My <b>kettle</b> leaks", "A-17"]) {
     await shows(group(page, "Who asked, and why"), words);
   }
   assert.equal(await group(page, "Card: approval").getByRole("link").count(), 0);

@@ -43,13 +43,18 @@ export function cardView(shell, card, asker) {
 }
 
 /** Who asked and why, for an approver, who cannot open the tree. @param {import("./types.js").CardContext} context */
-function contextView({ origin, metadata, requests, follow_ups }) {
+function contextView({ origin, metadata, earlier = [], requests, follow_ups }) {
   const label = (/** @type {string} */ words) => h("p.small.muted.words", null, words);
   const outsider = origin.kind === "outside" && `, from ${origin.name} (outside)`;
   return h(
     "div.stack",
     { role: "group", "aria-label": "Who asked, and why" },
     h("p.small.muted.words", null, "For ", h("strong", null, origin.person), outsider),
+    earlier.map(({ brief, result }) => [
+      label("Earlier in the conversation:"),
+      prose(brief),
+      result && [label("The reply:"), prose(result)],
+    ]),
     requests.map(({ bot, brief, reason }) => [
       label(`${bot} was asked:`),
       prose(brief),

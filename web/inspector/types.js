@@ -79,6 +79,7 @@
  * @typedef {object} CardContext
  * @property {Assignment["origin"]} origin
  * @property {Record<string, unknown> | null} metadata
+ * @property {{brief: string, result: string | null}[]} [earlier]
  * @property {{bot: string, brief: string, reason: string | null}[]} requests
  * @property {string[]} follow_ups
  */

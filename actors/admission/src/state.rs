@@ -446,7 +446,15 @@ impl SupervisorState {
             let (running, queued) = self.admission.load(id);
             let description = bot.description.clone();
             let last_claim = self.claims.last_claim_at(id);
-            BotLoad { id: id.clone(), description, chief: bot.chief, slots: bot.slots, running, queued, last_claim }
+            BotLoad {
+                id: id.clone(),
+                description,
+                chief: bot.chief,
+                slots: Some(bot.slots),
+                running: Some(running),
+                queued: Some(queued),
+                last_claim,
+            }
         };
         policy.bots.iter().map(load).collect()
     }

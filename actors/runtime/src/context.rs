@@ -17,6 +17,7 @@ use crate::{
     long_texts::LongTexts,
     read_threads::ReadThreads,
     search::Indexer,
+    spend_reservations::SpendReservations,
     supervisor::SupervisorHandle,
 };
 
@@ -44,6 +45,7 @@ struct ContextParts {
     past_threads: ReadThreads,
     snapshot_spacing: AtomicUsize,
     being_erased: DashSet<Person>,
+    spend_reservations: SpendReservations,
     ready: AtomicBool,
     draining: watch::Sender<bool>,
 }
@@ -70,6 +72,7 @@ impl RuntimeContext {
             past_threads: ReadThreads::new(store.clone(), PAST_THREADS),
             snapshot_spacing: DEFAULT_SNAPSHOT_SPACING.into(),
             being_erased: store.people().being_erased()?.into_iter().collect(),
+            spend_reservations: SpendReservations::default(),
             idempotency_keys: IdempotencyKeys::new(store, world.clone()),
             world,
             ready: AtomicBool::new(false),
@@ -172,6 +175,10 @@ impl RuntimeContext {
             return Err(Refusal::not_allowed("this token was revoked"));
         }
         Ok(())
+    }
+
+    pub(crate) fn spend_reservations(&self) -> &SpendReservations {
+        &self.0.spend_reservations
     }
 
     pub fn tokens(&self) -> &Tokens {

@@ -114,8 +114,8 @@ impl Metrics {
         self.turns_queued.reset();
         self.turns_running.reset();
         for load in gauges.bot_loads {
-            self.turns_queued.with_label_values(&[&*load.id]).set(load.queued.into());
-            self.turns_running.with_label_values(&[&*load.id]).set(load.running.into());
+            self.turns_queued.with_label_values(&[&*load.id]).set(load.queued.unwrap_or(0).into());
+            self.turns_running.with_label_values(&[&*load.id]).set(load.running.unwrap_or(0).into());
         }
         for (kind, awake) in gauges.awake_actors {
             self.actors.with_label_values(&[kind]).set(awake as i64);

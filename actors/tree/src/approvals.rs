@@ -27,8 +27,9 @@ impl Tree {
                 is_owner(&line.from).then(|| line.text.clone())
             }
             MomentKind::Card(card) => {
-                let Card { decided_by, decision, .. } = &self.card(card).card;
-                if is_owner(decided_by.as_ref()?) { decision.as_ref()?.words() } else { None }
+                let Card { decided_by, decision, tool_call, .. } = &self.card(card).card;
+                // The result of a page's tool is not the person's words.
+                if tool_call.is_none() && is_owner(decided_by.as_ref()?) { decision.as_ref()?.words() } else { None }
             }
             _ => None,
         });
@@ -42,6 +43,7 @@ impl Tree {
         CardContext {
             origin: self.origin.clone(),
             metadata: self.node(0).work.metadata.clone(),
+            earlier: Vec::new(),
             requests: requests.collect(),
             follow_ups,
         }

@@ -2,9 +2,12 @@
 //! call that was approved is still made.
 
 use wardroom_core::spend::charged_billionths;
-use wardroom_schema::{Refusal, TurnId, runtime::Outcome};
+use wardroom_schema::{
+    Refusal, TurnId,
+    runtime::{Outcome, StepKind},
+};
 
-use super::{TreeTransaction, settle::Settlement};
+use super::{StepStart, TreeTransaction, settle::Settlement};
 
 impl TreeTransaction<'_, '_> {
     /// Counts what this command has recorded too, since its person is charged only once it is over.
@@ -34,9 +37,16 @@ impl TreeTransaction<'_, '_> {
         self.over_budget().inspect(|refusal| self.end_over_budget(n, refusal)).is_some()
     }
 
-    /// Returns the refusal of a turn's next request to a model, if it may make none. That also ends its assignment, unless
+    /// Returns the refusal of a step that asks a model, if its turn may ask none. That also ends its assignment, unless
     /// a worker has a step to finish or an approval to act on.
-    pub fn refuse_request_if_over_budget(&mut self, turn: TurnId) -> Result<Option<Refusal>, Refusal> {
+    pub fn refuse_request_if_over_budget(
+        &mut self,
+        turn: TurnId,
+        step: &StepStart,
+    ) -> Result<Option<Refusal>, Refusal> {
+        if step.kind != StepKind::Model || step.given {
+            return Ok(None);
+        }
         let n = self.running_assignment(turn)?.id.n;
         let Some(refusal) = self.over_budget() else { return Ok(None) };
         let execution = self.turn(turn.n);

@@ -22,8 +22,9 @@ use super::{
     request,
     turn::{ModelTurn, Next},
     window::ContextWindow,
+    with_heartbeat,
 };
-use crate::providers::ProviderError;
+use crate::providers::{ProviderError, estimate_highest_cost};
 
 /// A request whose step has begun.
 struct BegunRequest {
@@ -83,6 +84,15 @@ impl ModelTurn<'_> {
             }
         }
         Ok(answer)
+    }
+
+    /// Waits until the person's spending limit has room for a request that has `size` bytes of history.
+    pub(super) async fn reserve_spend(&self, size: usize) -> Result<()> {
+        if self.running.context.runtime.policy().limits.person_spend.is_none() {
+            return Ok(());
+        }
+        let cost = estimate_highest_cost(self.writer.endpoint.model, self.writer.head.as_str().len() + size);
+        with_heartbeat(self.running, self.record.log.reserve_spend(cost)).await
     }
 
     /// Sends the request of `step`, which has `size` bytes of history, and ends that step.
@@ -146,6 +156,7 @@ impl ModelTurn<'_> {
     /// Builds the next request and begins its step. If steering lines have come, it adds those to the history instead.
     async fn begin_request(&mut self) -> Result<Option<BegunRequest>> {
         let window = self.window();
+        self.reserve_spend(window.size).await?;
         let messages = self.writer.messages(&window.messages);
         let sent = self.writer.head.with_conversation(&messages);
         let own_settings = || RequestSettings::Json(self.secrets.redact(self.writer.head.as_str()));

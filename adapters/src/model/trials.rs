@@ -132,6 +132,7 @@ impl ModelTurn<'_> {
             let body = self.writer.body(&messages, &hidden_tools);
             let input = self.secrets.redact_json(serde_json::from_slice::<Value>(&body).map_err(|_| Fault::Bug)?);
             let start = StepStart::new(StepKind::Model, &*self.writer.endpoint.model.model, input);
+            self.reserve_spend(size).await?;
             let step = self.begin_step(start, HistoryRole::Changes, None).await?.step.id;
             match self.send(step, body, size, &|_| {}).await {
                 Ok(answer) if answer.finish != Finish::Refused => return Ok(TrialResult::Accepted),

@@ -25,7 +25,7 @@ mod tokens;
 mod wire_format;
 
 pub use self::settings::{Model, Provider};
-pub(crate) use self::tokens::estimate_unreported;
+pub(crate) use self::tokens::{estimate_highest_cost, estimate_unreported};
 pub(crate) use self::{
     answer::{ModelAnswer, strip_reasoning},
     endpoint::{Endpoint, model_headers},

@@ -38,6 +38,12 @@ pub fn estimate_unreported(usage: &mut Usage, model: &Model, input_bytes: usize,
     }
 }
 
+/// What a request with this much text costs if its answer takes all the room that it has.
+pub fn estimate_highest_cost(model: &Model, input_bytes: usize) -> f64 {
+    let (input, output) = (input_bytes.div_ceil(BYTES_PER_TOKEN) as u64, model.answer_tokens().into());
+    TokenCounts { input, output, ..TokenCounts::default() }.usage(model).cost.unwrap_or_default()
+}
+
 impl TokenCounts {
     /// Reads the `usage` of a chat completion, a response, a transcription or a picture.
     pub fn of(usage: &Value) -> Self {

@@ -3,7 +3,10 @@
 use std::cell::RefCell;
 
 use wardroom_core::{Fault, Result};
-use wardroom_runtime::turns::{StepBatch, StepsRecorded};
+use wardroom_runtime::{
+    SpendReservation,
+    turns::{StepBatch, StepsRecorded},
+};
 use wardroom_schema::{StepId, runtime::StepRecord};
 use wardroom_tree::{StepOutcome, StepStart};
 
@@ -13,16 +16,44 @@ use super::EngineTurn;
 pub struct StepLog<'a> {
     running: &'a EngineTurn,
     uncommitted: RefCell<Vec<(StepId, StepOutcome)>>,
+    /// For the request that is about to begin, or is under way.
+    reservation: RefCell<Option<SpendReservation>>,
+    /// For the requests among `uncommitted`, which are charged by the next commit.
+    uncharged: RefCell<Vec<SpendReservation>>,
 }
 
 impl<'a> StepLog<'a> {
     pub fn new(running: &'a EngineTurn) -> Self {
-        Self { running, uncommitted: RefCell::default() }
+        Self {
+            running,
+            uncommitted: RefCell::default(),
+            reservation: RefCell::default(),
+            uncharged: RefCell::default(),
+        }
+    }
+
+    /// Waits until the person's spending limit has room for a request that may cost this much. Call it before beginning
+    /// the request's step.
+    pub async fn reserve_spend(&self, cost: f64) -> Result<()> {
+        let runtime = &self.running.context.runtime;
+        self.reservation.take();
+        let Some(origin) = &self.running.turn.origin else { return Ok(()) };
+        let reservation = match runtime.try_reserve_spend(&origin.person, cost)? {
+            Some(reservation) => reservation,
+            None => {
+                // This turn's own last request may be the one to wait for.
+                self.flush().await?;
+                runtime.reserve_spend(&origin.person, cost).await?
+            }
+        };
+        self.reservation.replace(Some(reservation));
+        Ok(())
     }
 
     /// Notes a step's end, for the next commit.
     pub fn end(&self, id: StepId, outcome: StepOutcome) {
         self.uncommitted.borrow_mut().push((id, outcome));
+        self.uncharged.borrow_mut().extend(self.reservation.take());
     }
 
     /// Commits `batch`, after the ends that were noted.
@@ -31,6 +62,7 @@ impl<'a> StepLog<'a> {
         let count = ended.len();
         let recorded = self.running.record_steps(StepBatch { ended, ..batch }).await?;
         self.uncommitted.borrow_mut().drain(..count);
+        self.uncharged.take();
         Ok(recorded)
     }
 

@@ -143,6 +143,9 @@ pub struct CardContext {
     pub origin: Origin,
     /// The root's metadata, which is its caller's own claim.
     pub metadata: Option<Metadata>,
+    /// The last messages of the conversation before this tree, oldest first. They are looked up when the card is read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<EarlierMessage>,
     /// The request that began the tree, and then each hand-off down to the bot that asks.
     pub requests: Vec<CardRequest>,
     /// The latest lines and answers that the person added in this tree, oldest first.
@@ -157,4 +160,13 @@ pub struct CardRequest {
     #[schema(value_type = Text)]
     pub brief: Body,
     pub reason: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EarlierMessage {
+    #[schema(value_type = Text)]
+    pub brief: Body,
+    /// The bot's reply.
+    #[schema(value_type = Option<Text>)]
+    pub result: Option<Body>,
 }

@@ -155,13 +155,21 @@ pub struct BotLoad {
     pub id: BotId,
     pub description: Option<Text>,
     pub chief: bool,
-    pub slots: u32,
+    /// This and the fields below are null for a customer.
+    pub slots: Option<u32>,
     /// Turns that hold a slot.
-    pub running: u32,
+    pub running: Option<u32>,
     /// Assignments that wait for a turn.
-    pub queued: u32,
+    pub queued: Option<u32>,
     /// When a worker last asked for its turns, since the server started.
     pub last_claim: Option<Timestamp>,
+}
+
+impl BotLoad {
+    /// A customer is not told how busy the business is.
+    pub fn hide_load(&mut self) {
+        (self.slots, self.running, self.queued, self.last_claim) = (None, None, None, None);
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

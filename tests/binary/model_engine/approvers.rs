@@ -75,6 +75,31 @@ fn an_approver_decides_with_the_request_in_front_of_them_and_sees_no_more() {
 }
 
 #[test]
+fn an_approver_reads_what_led_up_to_a_bare_yes_and_no_result_of_a_pages_tool() {
+    let offer = format!("Shall I refund A-17? {}", "Sorry. ".repeat(1000)).trim().to_owned();
+    let replies = [MockReply::text("Hi"), MockReply::text(&offer), MockReply::call("read_page", json!({})), refund()];
+    let (model, tools) = (MockModel::saying(replies), ToolServer::start());
+    let server = serve(&model, "openai", &format!("{APPROVERS}{}", tools.table()));
+    let (ann, sam) = (server.customer("ann", &["a"]), server.person("Sam"));
+    server.await_end(&server.begin(&ann, "a", "A matter in another thread"));
+    let complaint = server.post(&ann, "/v1/bots/a/messages", json!({"text": "My kettle leaks"})).ok();
+    server.await_end(&text(&complaint["id"]));
+    let yes = json!({"text": "Yes, please", "tools": [{"name": "read_page", "description": "Reads the page"}]});
+    server.post(&ann, "/v1/bots/a/messages", yes).ok();
+    let call = text(&await_cards(&server)[0]["id"]);
+    server.post(&ann, &format!("/v1/cards/{call}"), json!({"text": "<html>"})).ok();
+
+    let card = eventually(|| server.open_cards(&sam).get(0).cloned());
+    assert_eq!(card["context"]["earlier"], json!([{"brief": "My kettle leaks", "result": offer}]));
+    assert_eq!(card["context"]["follow_ups"], json!([]));
+    let id = text(&card["id"]);
+    assert_eq!(server.get(&sam, &format!("/v1/cards/{id}")).ok(), card);
+    let shown = server.command(&["answer", &id, "--url", &server.url, "--token", &sam]).output().unwrap();
+    assert_says(&String::from_utf8_lossy(&shown.stdout), "My kettle leaks");
+    server.assert_sound();
+}
+
+#[test]
 fn what_a_customer_types_meanwhile_is_answered_and_decides_nothing() {
     let replies = [refund(), MockReply::text("It is with our staff"), MockReply::text("Refunded")];
     let (model, tools) = (MockModel::saying(replies), ToolServer::start());

@@ -196,7 +196,7 @@ fn a_damaged_tree_is_erased_too() {
 fn an_issuer_erases_its_own_customers_by_their_exact_names_and_nobody_else() {
     let server = TestServer::start("[bots.a]");
     let [shop, other] =
-        ["shop", "other"].map(|name| server.issue(json!({"kind": "issuer", "name": name, "bots": ["a"]})).1);
+        ["shop", "other"].map(|name| server.issue(json!({"kind": "issuer", "name": name, "bots": ["a"]})).0);
     // Longer than a person's name may be, and not in its composed form.
     let id = format!("{}e\u{301}", "x".repeat(100));
     let customer = text(&server.post(&shop, "/v1/tokens", json!({"kind": "person", "name": id})).ok()["token"]);
@@ -206,9 +206,29 @@ fn an_issuer_erases_its_own_customers_by_their_exact_names_and_nobody_else() {
     let erase = |token, name: &str| HttpReply::of(server.request(Method::DELETE, token, &format!("/v1/people/{name}")));
     let name = format!("shop/{id}");
     for (token, name) in [(&other, &*name), (&shop, "sam"), (&shop, &*id), (&shop, "operator")] {
-        assert!(matches!(erase(token, name).status, 400 | 403), "{name}");
+        assert!(matches!(erase(token, name).0, 400 | 403), "{name}");
     }
     assert_has(&erase(&shop, &name).ok(), json!({"roots": 1, "tokens": 1}));
     assert_no_trace(&server);
     assert_eq!(count_found(&server, "Hello"), 1);
+}
+
+#[test]
+fn no_token_is_issued_during_an_erasure_and_none_is_remembered_after_it() {
+    let server = TestServer::start("[bots.a]");
+    let shop = server.issue(json!({"kind": "issuer", "name": "shop", "bots": ["a"]})).0;
+    let request = json!({"kind": "person", "name": "alice@example.com"});
+    let first = server.post_keyed(&shop, "/v1/tokens", "visit", &request).ok();
+    // Unfinished work is given a moment to stop, which keeps the erasure open.
+    server.begin(&text(&first["token"]), "a", MARKER);
+    std::thread::scope(|scope| {
+        let erasing = scope.spawn(|| erase(&server, ALICE));
+        let replies = std::iter::repeat_with(|| server.post(&shop, "/v1/tokens", request.clone()));
+        replies.take(500).find(|reply| reply.0 != 200 || erasing.is_finished()).unwrap().refused(409, "being_erased");
+    });
+    assert_eq!(rows(&server, "idempotency"), 0);
+    assert_no_trace(&server);
+    let again = server.post_keyed(&shop, "/v1/tokens", "visit", &request).ok();
+    server.get(&text(&again["token"]), "/v1/me").ok();
+    server.get(&text(&first["token"]), "/v1/me").refused(401, "unauthorized");
 }

@@ -79,9 +79,12 @@ fn a_turn_stops_at_the_limit_which_outlasts_restarts_tokens_and_retention() {
 }
 
 #[test]
-fn many_trees_overshoot_by_no_more_than_their_requests_in_flight() {
-    let model = looping();
-    let server = TestServer::start(&config(&model, 20.0, "slots = 4"));
+fn many_trees_at_once_spend_no_more_than_one_would() {
+    let model = MockModel::start(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        MockReply::call("list_bots", json!({}))
+    });
+    let server = TestServer::start(&config(&model, 3.0, "slots = 16"));
     let ann = server.person("Ann");
     let replies: Vec<_> = std::thread::scope(|scope| {
         let senders = Vec::from_iter((0..16).map(|_| scope.spawn(|| send(&server, &ann))));
@@ -90,9 +93,30 @@ fn many_trees_overshoot_by_no_more_than_their_requests_in_flight() {
     for reply in replies.into_iter().filter(|reply| reply.1["code"] != "over_budget") {
         assert_has(&server.await_end(&text(&reply.ok()["id"])), json!({"outcome": "budget"}));
     }
-    let requests = model.requests().len();
-    assert!((20..20 + 4).contains(&requests), "{requests}");
-    assert_eq!(report(&server, "")["totals"][0]["cost"], requests as f64);
+    assert_eq!(model.requests().len(), 3);
+    assert_eq!(report(&server, "")["totals"][0]["cost"], 3.0);
+    server.assert_sound();
+}
+
+#[test]
+fn a_request_waits_only_near_the_limit_and_only_for_its_own_person() {
+    let model = MockModel::start(|asked| match asked.mentions("for ever") {
+        true => MockReply::Stall(String::new()),
+        false => MockReply::text("Done"),
+    });
+    let server = TestServer::start(&config(&model, 1000.0, ""));
+    let (ann, bob) = (server.person("Ann"), server.person("Bob"));
+    let stalled = server.begin(&ann, "a", "Think for ever");
+    model.await_request(0);
+    assert_has(&server.await_end(&text(&send(&server, &ann).ok()["id"])), json!({"outcome": "done"}));
+
+    server.reload(&config(&model, 2.0, "")).ok();
+    let waiting = text(&send(&server, &ann).ok()["id"]);
+    assert_has(&server.await_end(&text(&send(&server, &bob).ok()["id"])), json!({"outcome": "done"}));
+    assert_eq!(model.requests().len(), 3);
+    server.reload(&config(&model, 1000.0, "")).ok();
+    server.post(&ann, &format!("/v1/assignments/{stalled}/cancel"), json!({})).ok();
+    assert_has(&server.await_end(&waiting), json!({"outcome": "done"}));
     server.assert_sound();
 }
 

@@ -89,7 +89,8 @@ fn no_issuer_shares_a_name_with_staff() {
 fn a_customer_reaches_other_bots_only_through_their_own() {
     let server = TestServer::start(CONFIG);
     let (ann, _) = customer(&server, &issuer(&server, "shop").0, "ann", "1h");
-    assert_eq!(column(&server.get(&ann, "/v1/bots").ok()["bots"], "id"), ["support"]);
+    let listed = json!([{"id": "support", "slots": null, "running": null, "queued": null, "last_claim": null}]);
+    assert_has(&server.get(&ann, "/v1/bots").ok()["bots"], listed);
     let run = json!({"threadId": "t", "messages": [{"role": "user", "content": "Hi"}]});
     let probe = |bot: &str| {
         let replies = [
@@ -110,6 +111,10 @@ fn a_customer_reaches_other_bots_only_through_their_own() {
     for (tool, args) in [("open_room", json!({"goal": "Plan a dinner"})), ("usage_limits", json!({}))] {
         assert_has(&server.in_turn(&turn, &format!("tools/{tool}"), args).ok(), json!({"code": "not_allowed"}));
     }
+    assert_has(
+        &server.in_turn(&turn, "tools/list_bots", json!({})).ok()["bots"][0],
+        json!({"queued": null, "id": "billing"}),
+    );
     let child = server.hand(&turn, "billing", "Refund Ann");
     let turn = server.claim("billing");
     assert_has(&turn, json!({"origin": {"kind": "person", "person": "shop/ann", "customer": true}}));
@@ -178,4 +183,17 @@ fn a_customer_has_a_bounded_number_of_live_tokens() {
     assert_eq!((reply.0, &reply.1["code"]), (429, &json!("too_many_tokens")));
     customer(&server, &shop, "bob", "1h");
     assert_eq!(server.get(OPERATOR, "/v1/tokens").ok()["tokens"].as_array().unwrap().len(), 1001);
+}
+
+#[test]
+fn a_repeated_request_for_a_token_that_is_gone_says_so() {
+    let mut server = TestServer::start(CONFIG);
+    let (shop, _) = issuer(&server, "shop");
+    let request = json!({"kind": "person", "name": "ann", "expires_in": "1s"});
+    let token = text(&server.post_keyed(&shop, "/v1/tokens", "k", &request).ok()["token"]);
+    eventually(|| (server.get(&token, "/v1/me").0 == 401).then_some(()));
+    server.restart();
+    let repeat =
+        eventually(|| Some(server.post_keyed(&shop, "/v1/tokens", "k", &request)).filter(|reply| reply.0 != 200));
+    assert!(repeat.refused(400, "invalid_arguments").contains("send a new key"));
 }

@@ -115,7 +115,7 @@ const DELETED_TOKEN_MEMORY: Duration = Duration::from_secs(3600);
 enum TokenEnd {
     Revoked,
     Expires(Timestamp),
-    /// It had expired, and its row was deleted at this time.
+    /// It had expired or was erased, and its row was deleted at this time.
     Deleted(Timestamp),
 }
 
@@ -287,7 +287,7 @@ impl Tokens {
         self.revocation_notifier.notify(&revoked);
     }
 
-    /// Evicts an expired token. Call once its `Write::DeleteToken` is committed.
+    /// Evicts a token that has expired or been erased. Call once the deletion of its row is committed.
     pub(crate) fn mark_deleted(&self, deleted: TokenId) {
         self.cache.evict(TokenGroup::Issued(deleted));
         self.ends.insert(deleted, TokenEnd::Deleted(self.world.now()));

@@ -96,25 +96,22 @@ impl Eraser {
         self.close_access(person, &mut tokens).await?;
         while self.remove_streams(person, &mut erased).await? {}
         self.context.journal().delete_remains(person).await?;
-
-        let _no_new_tokens = self.context.tokens().change_lock.lock().await;
-        self.revoke_tokens(person, &mut tokens).await?;
         self.context.journal().finish_erasure(person).await?;
+        for &id in &tokens {
+            self.context.tokens().mark_deleted(id);
+        }
         self.context.set_being_erased(person, false);
         let Erased { roots, rooms, units, uncertain_effects, .. } = erased;
         tracing::info!(roots, rooms, units, uncertain_effects, "erased a person");
         Ok(Erased { tokens: tokens.len(), ..erased })
     }
 
+    /// Revokes those of the person's tokens that are not in `revoked`, and adds them to it. That ends their feeds.
     async fn close_access(&self, person: &Person, revoked: &mut BTreeSet<TokenId>) -> Result<()> {
         self.context.set_being_erased(person, true);
         self.context.journal().write(vec![Write::BeginErasure(person.clone())]).await?;
-        let _no_new_tokens = self.context.tokens().change_lock.lock().await;
-        self.revoke_tokens(person, revoked).await
-    }
-
-    /// Revokes those of the person's tokens that are not in `revoked`, and adds them to it. That ends their feeds.
-    async fn revoke_tokens(&self, person: &Person, revoked: &mut BTreeSet<TokenId>) -> Result<()> {
+        // This waits for a token that is being issued. Any later one is refused as `BeingErased`.
+        let _token_changes = self.context.tokens().change_lock.lock().await;
         let mut tokens = self.read(person, |store, person| store.people().tokens(person)).await?;
         tokens.retain(|id| !revoked.contains(id));
         if tokens.is_empty() {

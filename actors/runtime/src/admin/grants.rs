@@ -41,10 +41,18 @@ pub(super) fn check_new_token(context: &RuntimeContext, caller: &Caller, new: Ne
         _ if caller.is_operator() => from_operator(context, new)?,
         _ => return Err(Refusal::not_allowed("only the operator and issuers issue tokens").into()),
     };
+    if let Some(person) = person_of(&checked.grant) {
+        context.check_not_erased(person, None)?;
+    }
     if checked.grant.is_customer() {
         check_room_for_customer(context, &checked.name)?;
     }
     Ok(checked)
+}
+
+/// The person whose work a token of this grant begins, and with whom it is erased.
+pub(super) fn person_of(grant: &Grant) -> Option<&Person> {
+    if let Grant::Person { name: person, .. } | Grant::Runtime { person, .. } = grant { Some(person) } else { None }
 }
 
 fn from_issuer(

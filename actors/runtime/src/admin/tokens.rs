@@ -12,7 +12,7 @@ use wardroom_schema::{
 use wardroom_store::TokenKey;
 use wardroom_tree::Tree;
 
-use super::grants::{CheckedToken, check_new_token};
+use super::grants::{CheckedToken, check_new_token, person_of};
 use crate::{
     access::{Caller, IdempotencyKey, Revocation},
     context::RuntimeContext,
@@ -55,12 +55,11 @@ fn work_in(tree: &Tree, tokens: &BTreeSet<TokenId>) -> Vec<LiveWork> {
 /// The origins of the live units that a holder may have started, or none if they are temporarily unreadable. This also
 /// ends those whose access has closed.
 async fn survey_units(units: &UnitRegistry, holder: &Grant) -> Vec<Origin> {
-    let person = match holder {
-        Grant::Person { name: person, .. } | Grant::Runtime { person, .. } => Some(person),
-        // An operator may add a unit to anyone's shipment.
-        Grant::Operator { .. } => None,
-        _ => return Vec::new(),
-    };
+    let person = person_of(holder);
+    // An operator may add a unit to anyone's shipment.
+    if person.is_none() && !holder.is_operator() {
+        return Vec::new();
+    }
     units.survey(person).await.into_iter().flatten().map(|(origin, _)| origin).collect()
 }
 
@@ -94,14 +93,22 @@ impl TokenAdmin {
     ) -> Result<CreatedToken> {
         let token = idempotency_key.derive_token("token");
         if let Some(id) = idempotency_key.stored_answer()? {
-            let Token { grant, expires_at, .. } = self.token(id)?;
+            let Some(Token { grant, expires_at, .. }) = self.context.store().tokens().find(TokenKey::Id(id))? else {
+                return Err(Refusal::invalid("the token of this Idempotency-Key has expired; send a new key").into());
+            };
             let name = grant.name().ok_or(Fault::Bug)?.into();
             return Ok(CreatedToken { issued: IssuedToken { id, token }, name, expires_at });
         }
         let guard = self.lock_tokens().await;
         let CheckedToken { grant, name, expires_at } = check_new_token(&self.context, caller, new)?;
+        let person = person_of(&grant).cloned();
         let (id, write) = self.context.tokens().mint_until(grant, &token, expires_at, None);
-        let writes = [write].into_iter().chain(idempotency_key.save_answer(&id)).collect();
+        // The answer is kept with a digest of the request, which has the name, so it must be erased with that person.
+        let answer = match &person {
+            Some(person) => idempotency_key.save_charged_answer(person, &id),
+            None => idempotency_key.save_answer(&id),
+        };
+        let writes = [write].into_iter().chain(answer).collect();
         self.context.write_then(writes, async move { drop(guard) }).await?;
         Ok(CreatedToken { issued: IssuedToken { id, token }, name, expires_at })
     }

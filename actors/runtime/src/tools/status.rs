@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, Refusal,
-    runtime::{Empty, Record, StatusQuery},
+    runtime::{BotLoad, Empty, Record, StatusQuery},
 };
 use wardroom_tree::TreeTransaction;
 
@@ -43,6 +43,9 @@ impl Tools {
         let own = policy.bot(&sender.assignee.bot)?;
         let mut bots = self.context.supervisor().bot_loads(&policy);
         bots.retain(|bot| bot.id != sender.assignee.bot && own.may_reach(&bot.id));
+        if sender.origin.customer {
+            bots.iter_mut().for_each(BotLoad::hide_load);
+        }
         Ok(json!({ "ok": true, "bots": bots }))
     }
 }

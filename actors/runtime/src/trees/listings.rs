@@ -88,6 +88,7 @@ impl TreeReads {
         let (ids, next) =
             page(self.context.store().trees().open_cards(person.as_ref(), &approves_for, after, size + 1)?, size);
         let cards = ids.into_iter().filter_map(|id| self.open_card(id).transpose());
+        let cards = cards.map(|card| self.with_earlier_messages(card?));
         Ok(CardPage { cards: cards.collect::<Result<_>>()?, next })
     }
 

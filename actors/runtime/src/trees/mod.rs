@@ -4,6 +4,7 @@
 
 mod actors;
 mod answers;
+mod card_context;
 mod commands;
 mod conversations;
 mod environment;

@@ -4,7 +4,7 @@ use tokio::time::Instant;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, CardId, RootId,
-    runtime::{BotList, Card, Record, Status, TreeView, WaitingOn},
+    runtime::{BotList, BotLoad, Card, Record, Status, TreeView, WaitingOn},
     token::TokenKind,
 };
 use wardroom_tree::TreeTransaction;
@@ -83,7 +83,11 @@ impl TreeReads {
             }
             _ => Err(Fault::not_found("card")),
         });
-        read.await.map_err(not_found_as("card"))
+        let (card, reads) = (read.await.map_err(not_found_as("card"))?, self.clone());
+        if card.context.is_none() {
+            return Ok(card);
+        }
+        self.context.past_threads().run(move |_| reads.with_earlier_messages(card)).await
     }
 
     /// The bots that the caller may talk to or work for.
@@ -95,6 +99,9 @@ impl TreeReads {
             caller.works_for(&bot.id)
                 || caller.origin().is_ok_and(|origin| policy.bots[&bot.id].talks_to(&origin.person))
         });
+        if caller.is_customer() {
+            bots.iter_mut().for_each(BotLoad::hide_load);
+        }
         BotList { bots }
     }
 }

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use wardroom_core::{Fault, Result, steps::unless_erased, write::Write};
 use wardroom_schema::{
     EffectId, Refusal, StepId, Text, ThreadId, TurnId,
-    runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepKind, StepRecord, Turn, Usage},
+    runtime::{Evidence, NewEffect, Progress, Seen, Steer, StepRecord, Turn, Usage},
 };
 use wardroom_tree::{StepOutcome, StepStart, TreeTransaction};
 
@@ -60,10 +60,7 @@ fn record_steps(tx: &mut TreeTransaction, turn: TurnId, batch: StepBatch) -> Ste
     let mut steer = tx.report_progress(turn, &Progress::default()).map(|steering| steering.steer).unwrap_or_default();
     steer.retain(|line| !seen.as_ref().is_some_and(|seen| seen.covers(line.seq)));
     let begun = begin.filter(|_| !unless_steered || steer.is_empty()).map(|(start, outcome)| {
-        if start.kind == StepKind::Model
-            && !start.given
-            && let Some(refusal) = tx.refuse_request_if_over_budget(turn)?
-        {
+        if let Some(refusal) = tx.refuse_request_if_over_budget(turn, &start)? {
             return Err(refusal);
         }
         let record = tx.begin_step(turn, start)?;

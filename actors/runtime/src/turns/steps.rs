@@ -5,9 +5,7 @@ use serde_json::Value;
 use wardroom_core::{Fault, Result, steps::read_step};
 use wardroom_schema::{
     AssignmentId, Refusal, StepId, TurnId,
-    runtime::{
-        EffectState, Fork, NewEffect, NewStep, StepAnswer, StepKind, StepRecord, StepResult, StepState, TurnStep,
-    },
+    runtime::{EffectState, Fork, NewEffect, NewStep, StepAnswer, StepRecord, StepResult, StepState, TurnStep},
 };
 use wardroom_tree::{EarlierAttempts, KeyedStep, RetriedStep, StepOutcome, StepStart, TreeTransaction, is_same_json};
 
@@ -40,10 +38,7 @@ enum Begun {
 fn begin_new(tx: &mut TreeTransaction, turn: TurnId, new: NewStep, given: Option<Value>) -> Result<Begun> {
     let mut start = StepStart::from(new);
     (start.outward, start.given) = (start.outward && given.is_none(), given.is_some());
-    if start.kind == StepKind::Model
-        && !start.given
-        && let Some(refusal) = tx.refuse_request_if_over_budget(turn)?
-    {
+    if let Some(refusal) = tx.refuse_request_if_over_budget(turn, &start)? {
         return Ok(Begun::Refused(refusal));
     }
     if start.outward
