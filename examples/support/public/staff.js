@@ -80,6 +80,10 @@ function cardView(card) {
       "dl",
       null,
       fact("Customer", card.person),
+      card.context.earlier.map((/** @type {any} */ { brief, result }) => [
+        fact("Earlier they wrote", brief || "(A photo)"),
+        result && fact("The bot replied", result),
+      ]),
       [asked.brief, ...card.context.follow_ups].map((words) => fact("They wrote", words || "(A photo)")),
       handOffs.map((/** @type {any} */ { brief }) => fact("The bot wrote", brief)),
     ),
