@@ -80,7 +80,7 @@ function cardView(card) {
       "dl",
       null,
       fact("Customer", card.person),
-      card.context.earlier.map((/** @type {any} */ { brief, result }) => [
+      card.context.earlier?.map((/** @type {any} */ { brief, result }) => [
         fact("Earlier they wrote", brief || "(A photo)"),
         result && fact("The bot replied", result),
       ]),
