@@ -43,7 +43,7 @@ pub async fn run(chats: &Chats, context: &RuntimeContext, mut call: RunCall) -> 
 }
 
 pub async fn connect(chats: &Chats, context: &RuntimeContext, mut call: RunCall) -> Result<EventStream<ChatRun>> {
-    let chat = chats.connect(client_of(context, &mut call)?).await?;
+    let chat = chats.connect(client_of(context, &mut call)?)?;
     Ok(EventStream { run: Some(chat.started()), frames: chat })
 }
 
@@ -69,7 +69,18 @@ fn run_key(bot: &BotId, thread_id: &str, run_id: &str) -> (String, String) {
     (format!("/v1/agents/{bot}"), Digest::of_parts(&[thread_id, run_id]).to_string())
 }
 
-fn client_of(context: &RuntimeContext, ApiCall { caller, path: bot, input, .. }: &mut RunCall) -> Result<ChatClient> {
+fn client_of(
+    context: &RuntimeContext,
+    ApiCall { caller, path: bot, input, request, .. }: &mut RunCall,
+) -> Result<ChatClient> {
     let run = sse::run_ids(context.world(), input.thread_id.clone(), input.run_id.take().filter(|id| !id.is_empty()))?;
-    Ok(ChatClient { caller: caller.clone(), bot: bot.clone(), run, messages: input.messages.take_known() })
+    Ok(ChatClient {
+        caller: caller.clone(),
+        bot: bot.clone(),
+        run,
+        messages: input.messages.take_known(),
+        // CopilotKit's chat shows no interrupt unless a page draws it, and sends nothing until it is answered.
+        asks_in_text: request.path().starts_with("/v1/copilotkit/"),
+        waits_for_staff: input.forwarded("wait_for_staff")?.unwrap_or(true),
+    })
 }

@@ -5,6 +5,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use utoipa::ToSchema;
+use wardroom_core::text::{MAX_MESSAGE_BYTES, truncate};
 use wardroom_runtime::feed::{ClientMessages, Resumed, TextPrint, ToolResult};
 use wardroom_schema::{
     Refusal, Text,
@@ -30,7 +31,7 @@ pub struct RunAgentInput {
     tools: Option<Vec<ClientTool>>,
     /// What the page shows, for the bot to read.
     context: Option<Vec<ContextItem>>,
-    /// Its `output_schema` and `metadata` are the message's.
+    /// Its `output_schema` and `metadata` are the message's. With `wait_for_staff: false`, a run ends once only staff are awaited.
     #[serde(default)]
     forwarded_props: Value,
 }
@@ -115,13 +116,13 @@ impl RunAgentInput {
             metadata: self.forwarded("metadata")?,
             message_id: id,
             attachments,
-            context: Some(context.join("\n").into()),
+            context: Some(truncate(&context.join("\n").into(), MAX_MESSAGE_BYTES)),
             tools: self.tools.take().into_iter().flatten().map(page_tool).collect(),
             output_schema: self.forwarded("output_schema")?,
         }))
     }
 
-    fn forwarded<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub fn forwarded<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Refusal> {
         // Deserializing from a `Value` could respell its numbers.
         serde_json::from_str(&self.forwarded_props[name].to_string())
             .map_err(|error| Refusal::invalid(format!("in forwardedProps.{name}, {error}")))

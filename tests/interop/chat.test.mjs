@@ -214,9 +214,7 @@ test("a message that is sent in the middle of a reply gets both replies whole", 
     await server.complete(await server.claim("help"), "Second");
     await second;
     assert.deepEqual(shown(agent), ["One", "First of all", "Two", "Second"]);
-    const reloaded = client("/connect");
-    await run(reloaded);
-    assert.deepEqual(shown(reloaded).sort(), shown(agent).sort());
+    await assertRestored({ agent, client });
   }
 });
 
@@ -264,23 +262,24 @@ test("a run stays open while staff decide, and a stop of a later reply leaves th
   const { server, token, agent, client } = chat;
   const asking = say(agent, "Refund me");
   const cards = [{ kind: "approval", title: "Refund?" }];
-  await server.inTurn(await server.claim("help"), "end", { kind: "needs_input", text: "", cards });
+  await server.inTurn(await server.claim("help"), "end", { kind: "needs_input", text: "I will ask.", cards });
   await shows(agent, "[waiting]");
   await leave(agent, asking);
 
   const chatter = say(agent, "Hello?");
   await server.claim("help");
-  await server.post("/v1/agents/help/stop", { threadId: "chat" }, token);
+  const stop = async () => (await server.post("/v1/agents/help/stop", { threadId: "chat" }, token)).stopped.length;
+  assert.deepEqual([await stop(), await stop()], [1, 0]);
   assert.equal((await chatter).at(-1).outcome.type, "cancelled");
 
   agent.url = client("/connect").url;
   const following = run(agent);
   const card = await server.nextCard();
-  await eventually(() => agent.isRunning && shown(agent).length === 3);
+  await eventually(() => agent.isRunning && shown(agent).length === 4);
   await server.post(`/v1/cards/${card.id}`, { allow: true }, await server.token("person", "sam"));
   await server.complete(await server.claim("help"), "Refunded");
   assert.equal((await following).at(-1).outcome.type, "success");
-  assert.deepEqual(shown(agent), ["Refund me", "[allowed]", "Hello?", "Refunded"]);
+  assert.deepEqual(shown(agent), ["Refund me", "I will ask.", "[allowed]", "Hello?", "Refunded"]);
   await assertRestored(chat);
 });
 
@@ -288,7 +287,9 @@ test("a tool in the page is called, and its result goes on with the same work", 
   const { model, server, agent, client } = await openChat(t);
   const tools = [{ name: "open_page", description: "Opens a page", parameters: { type: "object" } }];
   const asking = say(agent, "Show my orders", { tools });
-  (await model.next()).call("open_page", { path: "/orders" });
+  const calling = await model.next();
+  calling.say("One moment.");
+  calling.call("open_page", { path: "/orders" });
   const [toolCallId] = (await asking).at(-1).outcome.pendingToolCallIds;
   assert.deepEqual((await run(client("/connect"))).at(-1).outcome.pendingToolCallIds, [toolCallId]);
 
@@ -298,7 +299,13 @@ test("a tool in the page is called, and its result goes on with the same work", 
   assert.match(answer.body.messages.at(-1).content, /Opened 3 orders/);
   answer.finish("There you are.");
   await running;
-  const expected = ["Show my orders", 'open_page({"path":"/orders"})', "Opened 3 orders", "There you are."];
+  const expected = [
+    "Show my orders",
+    "One moment.",
+    'open_page({"path":"/orders"})',
+    "Opened 3 orders",
+    "There you are.",
+  ];
   assert.deepEqual(shown(agent), expected);
   assert.equal((await server.get("/v1/roots")).roots.length, 1);
   const reloaded = client("/connect");
@@ -321,4 +328,100 @@ test("a tree's feed has each reply once, though its request was tried again", as
   answer.finish("day");
   await running;
   assert.deepEqual([shown(agent), agent.state.assignments[0].result], [["Good day"], "Good day"]);
+});
+
+const STEERED = "[bots.help]\ncapabilities = { steer = true }\n[bots.clerk]";
+
+/** Sends a message, and leaves its run once the server has it. */
+async function sayAndLeave(agent, content) {
+  agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
+  let running;
+  await new Promise((onRunStartedEvent) => {
+    running = agent.runAgent({}, { onRunStartedEvent: () => onRunStartedEvent() });
+  });
+  await leave(agent, running);
+}
+
+test("a second message's run also tells the first one's reply, which a teammate held up", async (t) => {
+  const { server, agent } = await openChat(t, STEERED);
+  await sayAndLeave(agent, "Where is it?");
+  await server.delegate("help", ["clerk"], "Find it");
+  const running = say(agent, "And your hours?");
+  await server.complete(await server.claim("help"), "9 to 5");
+  await server.complete(await server.claim("clerk"), "Leeds");
+  await server.complete(await server.claim("help"), "In Leeds");
+  assert.equal((await running).at(-1).result, "9 to 5");
+  assert.deepEqual(shown(agent).slice(2), ["9 to 5", "In Leeds"]);
+});
+
+for (const route of ["", "/connect"]) {
+  test(`a run at "${route}" tells the reply to a line that its turn never saw, and that turn's question`, async (t) => {
+    const { server, agent, client } = await openChat(t, STEERED);
+    await sayAndLeave(agent, "One");
+    const turn = await server.claim("help");
+    await server.inTurn(turn, "progress", { delta: "Well" });
+    await sayAndLeave(agent, "Two");
+    agent.url = client(route).url;
+    const running = run(agent);
+    await server.inTurn(turn, "progress", { delta: "." });
+    await eventually(() => shown(agent).includes("Well."));
+    await server.complete(turn, "Well.\nNEEDS INPUT: Cancel all orders?");
+    await server.complete(await server.claim("help"), "Second");
+    await running;
+    assert.equal(shown(agent).at(-1), "Second");
+    assert.equal(agent.pendingInterrupts[0].message, "Cancel all orders?");
+  });
+}
+
+test("a tab that waits for staff shows what another tab says meanwhile", async (t) => {
+  const { server, agent, client } = await openChat(t, "[bots.help]\napprovers = ['sam']");
+  await sayAndLeave(agent, "Refund me");
+  const cards = [{ kind: "approval", title: "Refund?" }];
+  await server.inTurn(await server.claim("help"), "end", { kind: "needs_input", text: "", cards });
+  const other = client("/connect");
+  const waiting = run(other);
+  await shows(other, "[waiting]");
+  const asking = say(agent, "Hello?");
+  await server.complete(await server.claim("help"), "Still here");
+  await asking;
+  await shows(other, "Still here");
+  assert.deepEqual(shown(other), ["Refund me", "[waiting]", "Hello?", "Still here"]);
+  await leave(other, waiting);
+});
+
+test("a long chat comes back as its latest part, and keeps what its client has", async (t) => {
+  const { server, token, client } = await openChat(t, "[bots.help]\nslots = 1");
+  const all = [];
+  for (let n = 0; n < 300; n++) {
+    const messages = [{ id: `m${n}`, role: "user", content: `Ask ${n}` }];
+    const body = JSON.stringify({ threadId: "chat", messages });
+    const sent = await fetch(client().url, { method: "POST", headers: bearer(token), body });
+    await server.complete(await server.claim("help"), `Reply ${n}`);
+    const id = (await sent.text()).match(/"messageId":"(.*?)"/)[1];
+    all.push(...messages, { id, role: "assistant", content: `Reply ${n}` });
+  }
+  const words = all.map(({ content }) => content);
+  const reloaded = client("/connect");
+  for (const _ of ["a reload", "a reconnection"]) {
+    assert.equal(count(await run(reloaded), "MESSAGES_SNAPSHOT"), 1);
+    assert.deepEqual(shown(reloaded), words.slice(-400));
+  }
+  reloaded.setMessages(all);
+  assert.equal(count(await run(reloaded), "MESSAGES_SNAPSHOT"), 1);
+  assert.deepEqual(shown(reloaded), words);
+});
+
+test("a client that gives all its messages one id can answer two questions alike", async (t) => {
+  const { server, token, client } = await openChat(t, "[bots.help]");
+  for (const [content, reply] of [
+    ["Go", "NEEDS INPUT: Sure?"],
+    ["yes", "NEEDS INPUT: Quite sure?"],
+    ["yes", "Done"],
+  ]) {
+    const body = JSON.stringify({ threadId: "chat", messages: [{ id: "1", role: "user", content }] });
+    const sent = await fetch(client().url, { method: "POST", headers: bearer(token), body });
+    await server.complete(await server.claim("help"), reply);
+    await sent.text();
+  }
+  assert.equal((await server.get("/v1/roots")).roots[0].result, "Done");
 });

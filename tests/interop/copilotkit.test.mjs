@@ -9,10 +9,13 @@ import { bearer, eventually, forbidWarnings, Server } from "./support.mjs";
 process.env.COPILOTKIT_TELEMETRY_DISABLED = "true";
 const { CopilotKitCore } = await import("@copilotkit/core");
 
-async function start(t) {
+async function start(t, more = "") {
   forbidWarnings(t);
   const model = await startPacedModel(t);
-  const server = await Server.start(t, `${model.table}[bots.help]\nengine = "model"\nmodel = "main"\n[bots.clerk]`);
+  const server = await Server.start(
+    t,
+    `${model.table}[bots.help]\nengine = "model"\nmodel = "main"\n${more}\n[bots.clerk]\nlevel = "ask"`,
+  );
   const { token } = await server.post("/v1/tokens", { kind: "person", name: "ann", bots: ["help"] });
   // It asks for its runtime's agents only in a browser.
   globalThis.window ??= globalThis;
@@ -23,8 +26,13 @@ async function start(t) {
   });
 
   /** What a page has once it has loaded. */
-  async function load(tools = []) {
-    const core = new CopilotKitCore({ runtimeUrl: `${server.url}/v1/copilotkit`, headers: bearer(token), tools });
+  async function load(tools = [], properties = {}) {
+    const core = new CopilotKitCore({
+      runtimeUrl: `${server.url}/v1/copilotkit`,
+      headers: bearer(token),
+      tools,
+      properties,
+    });
     const agent = await eventually(() => core.getAgent("help"));
     assert.deepEqual(Object.keys(core.agents), ["help"]);
     agent.threadId = "chat/1";
@@ -114,4 +122,62 @@ test("a tool in the page runs once, and the bot goes on from its result", async 
     assert.deepEqual(words(), ["Show my orders", "open_page", "Opened 1", "There you are."]);
   }
   assert.deepEqual([opened, (await server.get("/v1/roots")).roots.length], [["/orders"], 1]);
+});
+
+test("a question of the bot or of a teammate is a message, and what is typed next answers it", async (t) => {
+  const { model, server, load } = await start(t, "level = 'ask'");
+  const page = await load();
+  let running = page.say("Book it");
+  (await model.next()).call("ask_person", { question: "Which day?", choices: ["Monday", "Friday"] });
+  await running;
+  assert.deepEqual(page.words(), ["Book it", "Which day?\n\n- Monday\n- Friday"]);
+
+  running = page.say("Friday");
+  const answered = await model.next();
+  assert.match(answered.body.messages.at(-1).content, /answered: Friday/);
+  answered.call("coordinate_bots", { bot_ids: ["clerk"], message: "Book Friday" });
+  (await model.next()).finish();
+  const cards = [{ kind: "question", title: "For how many?" }];
+  await server.inTurn(await server.claim("clerk"), "end", { kind: "needs_input", text: "", cards });
+  await running;
+
+  const reloaded = await load();
+  await reloaded.connected;
+  assert.deepEqual(reloaded.words(), page.words());
+  assert.equal(reloaded.words().at(-1), "For how many?");
+  running = reloaded.say("Four");
+  const clerk = await server.claim("clerk");
+  assert.equal(clerk.decided[0].decision.text, "Four");
+  await server.complete(clerk, "Booked");
+  (await model.next()).finish("It is booked.");
+  await running;
+  assert.deepEqual(reloaded.words().slice(-2), ["Four", "It is booked."]);
+  assert.equal((await server.get("/v1/roots")).roots.length, 1);
+});
+
+test("with wait_for_staff off, a run ends while staff decide, and connecting again gets the outcome", async (t) => {
+  const { model, server, load } = await start(t, "[bots.refunds]\napprovers = ['sam']");
+  const page = await load([], { wait_for_staff: false });
+  const running = page.say("Refund me");
+  (await model.next()).call("coordinate_bots", { bot_ids: ["refunds"], message: "Refund her" });
+  (await model.next()).finish("I have asked.");
+  const cards = [{ kind: "approval", title: "Refund?" }];
+  await server.inTurn(await server.claim("refunds"), "end", { kind: "needs_input", text: "", cards });
+  await running;
+  await page.core.connectAgent({ agent: page.agent });
+  assert.deepEqual(
+    page
+      .words()
+      .slice(-2)
+      .map((words) => words.state ?? words)
+      .sort(),
+    ["I have asked.", "waiting"],
+  );
+
+  await server.post(`/v1/cards/${(await server.nextCard()).id}`, { allow: true });
+  const connected = page.core.connectAgent({ agent: page.agent });
+  await server.complete(await server.claim("refunds"), "Done");
+  (await model.next()).finish("Refunded.");
+  await connected;
+  assert.equal(page.words().at(-1), "Refunded.");
 });

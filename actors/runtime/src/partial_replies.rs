@@ -42,11 +42,16 @@ struct Words {
 impl Words {
     fn append(&mut self, piece: &str) {
         self.text.push_str(&piece[..piece.floor_char_boundary(MAX_RESULT_BYTES - self.text.len())]);
-        let unshown = &self.text[self.shown_bytes..];
-        let marker_starts = (1..QUESTION_MARKER.len()).rev().map(|length| &QUESTION_MARKER[..length]);
-        let before_marker_start = || marker_starts.filter_map(|start| unshown.strip_suffix(start)).next();
-        self.shown_bytes +=
-            unshown.find(QUESTION_MARKER).or_else(|| before_marker_start().map(str::len)).unwrap_or(unshown.len());
+        let unshown = self.shown_bytes..self.text.len();
+        self.shown_bytes = unshown.into_iter().find(|&at| self.may_be_question(at)).unwrap_or(self.text.len());
+    }
+
+    /// Whether the text from `at` is the marker of a question, or may yet become one. That begins a line or a sentence.
+    fn may_be_question(&self, at: usize) -> bool {
+        self.text.as_bytes()[at..].iter().zip(QUESTION_MARKER.bytes()).all(|(found, expected)| *found == expected)
+            && !self.text[..at]
+                .trim_end_matches(' ')
+                .ends_with(|before: char| before.is_alphanumeric() || before == ',')
     }
 
     /// Shows what only looked like the start of a question.
@@ -222,6 +227,7 @@ mod tests {
     #[test]
     fn a_question_is_kept_back_however_its_marker_is_split() {
         assert_eq!(shown(&["Sure.\nNE", "EDS IN", "PUT: Which day?"]), ["Sure.\n"; 4]);
-        assert_eq!(shown(&["A NE", "W PLAN"]), ["A ", "A NEW PLA", "A NEW PLAN"]);
+        assert_eq!(shown(&["Oh. NE", "W PLAN. N"]), ["Oh. ", "Oh. NEW PLAN. ", "Oh. NEW PLAN. N"]);
+        assert_eq!(shown(&["It says NEEDS INPUT there"]), ["It says NEEDS INPUT there"; 2]);
     }
 }

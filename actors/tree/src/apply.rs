@@ -253,12 +253,18 @@ impl Tree {
             }
 
             Change::Steered { line, sent } => {
-                self.lines.push(SentLine { line: (**sent).clone(), state: LineState::Unseen, forwarded_to: None });
+                self.lines.push(SentLine {
+                    line: (**sent).clone(),
+                    state: LineState::Unseen,
+                    seen_at: None,
+                    forwarded_to: None,
+                });
                 self.node_mut(n).lines.push(*line);
             }
             Change::LinesSeen { lines } => {
                 for &line in lines {
-                    self.lines[line as usize - 1].state = LineState::Seen;
+                    let sent = &mut self.lines[line as usize - 1];
+                    (sent.state, sent.seen_at) = (LineState::Seen, sent.seen_at.or(Some(at)));
                 }
                 if let Some(turn) = self.node(n).turn() {
                     self.turn_mut(turn).seen_lines.extend(lines);
@@ -331,6 +337,7 @@ impl Tree {
             next_inputs: TurnInputs::default(),
             continues: None,
             executions: 0,
+            first_turn_at: None,
             restarts: 0,
             restart: None,
             guard: None,
@@ -361,6 +368,7 @@ impl Tree {
         let n = execution.node;
         let node = self.node_mut(n);
         node.executions += 1;
+        node.first_turn_at.get_or_insert(at);
         execution.inputs = node.inputs_of(execution.kind);
         node.next_inputs = if execution.kind == TurnKind::Resume && !node.awaiting.is_empty() {
             TurnInputs {

@@ -104,7 +104,7 @@ impl Fold for Tree {
         &tables::FORKS,
         &tables::UNSUCCESSFUL_ASSIGNMENTS,
     ];
-    const SNAPSHOT_VERSION: u32 = 4;
+    const SNAPSHOT_VERSION: u32 = 5;
 
     fn initial_state(id: RootId, first: &Event) -> Option<Self> {
         let Change::Enqueued { origin: Some(origin), clocks: Some(clocks), .. } = &first.change else { return None };

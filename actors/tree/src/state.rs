@@ -120,6 +120,7 @@ pub struct Node {
     /// The cut turn that the next one is to continue.
     pub(crate) continues: Option<u32>,
     pub executions: u32,
+    pub first_turn_at: Option<Timestamp>,
     pub(crate) restarts: u32,
     pub(crate) restart: Option<RestartNote>,
     pub(crate) guard: Option<Guard>,
@@ -184,7 +185,7 @@ pub struct Execution {
     pub(crate) effects: Vec<u32>,
     /// The assignment's cards that were decided during this turn, kept while the next turn may still need them.
     pub(crate) decided: Vec<u32>,
-    pub(crate) final_text: Option<Body>,
+    pub final_text: Option<Body>,
     pub(crate) failed: bool,
     pub(crate) records_steps: bool,
     pub(crate) running_steps: BTreeSet<u32>,
@@ -221,6 +222,7 @@ pub(crate) enum LineState {
 pub struct SentLine {
     pub line: Line,
     pub(crate) state: LineState,
+    pub seen_at: Option<Timestamp>,
     /// The work that it became, if no turn saw it.
     pub forwarded_to: Option<AssignmentId>,
 }

@@ -25,13 +25,11 @@ impl TreeWatch {
     }
 
     /// Waits for a tree that this one has put in the outbox, and that may have yet to begin.
-    pub async fn until_begun(mut self, root: RootId) -> Result<()> {
-        self.changes = self.reads.context.supervisor().subscribe(PollTopic::Tree(root));
-        let deadline = Instant::now() + KEEP_ALIVE_INTERVAL;
-        while let Err(Fault::Refused(_)) = self.reads.check_owner(&self.caller, root) {
-            if !self.changed_before(deadline).await? {
-                return Err(Fault::Unavailable);
-            }
+    pub async fn until_begun(&self, root: RootId) -> Result<()> {
+        let mut changes = self.reads.context.supervisor().subscribe(PollTopic::Tree(root));
+        let is_missing = matches!(self.reads.check_owner(&self.caller, root), Err(Fault::Refused(_)));
+        if is_missing && !changes.changed_before(Instant::now() + KEEP_ALIVE_INTERVAL).await {
+            return Err(Fault::Unavailable);
         }
         Ok(())
     }

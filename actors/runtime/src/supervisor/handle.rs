@@ -27,6 +27,8 @@ pub(crate) enum PollTopic {
     Words(RootId),
     /// An assignment ending, parking, being cut or having a card decided.
     Assignment(AssignmentId),
+    /// A new root in a thread.
+    Thread(ThreadId),
     Inbox(Person, String),
 }
 
@@ -140,8 +142,10 @@ impl SupervisorHandle {
     pub fn publish(&self, summary: CommitSummary) {
         let assignments =
             summary.updates.iter().filter(|update| update.wakes_pollers).map(|update| PollTopic::Assignment(update.id));
+        let new_root = summary.updates.first().filter(|update| update.id.n == 0);
         let topics: Vec<_> = assignments
             .chain([PollTopic::Tree(summary.root)])
+            .chain(new_root.and_then(|update| update.facts.as_ref()).map(|facts| PollTopic::Thread(facts.thread)))
             .chain(summary.inbox_reader.as_ref().map(PollTopic::inbox))
             .collect();
         let policy = self.policy();

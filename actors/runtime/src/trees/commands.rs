@@ -85,16 +85,18 @@ impl Trees {
         self.context.policy().bot(&bot)?;
         let (assignee, outside) = self.thread_for(&origin, &bot, message.thread.as_deref(), id)?;
         let root = self.root_for(caller, assignee, None, message)?;
-        Ok(self.deliver_message(caller, root, outside, id, idempotency_key).await?.accepted)
+        Ok(self.deliver_message(caller, root, None, outside, id, idempotency_key).await?.accepted)
     }
 
-    /// As `message`, in the thread that the caller's client knows as `thread_name`. It may have had no work yet.
+    /// As `message`, in the thread that the caller's client knows as `thread_name`. It may have had no work yet. With
+    /// an `asker`, the message first goes to that teammate, as the answer to its question.
     pub(crate) async fn message_in(
         &self,
         caller: &Caller,
         bot: &BotId,
         thread_name: &str,
         message: Message,
+        asker: Option<(AssignmentId, BotId)>,
         idempotency_key: IdempotencyKey,
     ) -> Result<Delivered> {
         match idempotency_key.stored_answer()? {
@@ -102,7 +104,7 @@ impl Trees {
             None => {
                 let to = thread::named(bot, &caller.origin()?, thread_name);
                 let root = self.root_for(caller, to, Some(thread_name.into()), message)?;
-                self.deliver_message(caller, root, false, self.actors.new_root_id(), idempotency_key).await
+                self.deliver_message(caller, root, asker, false, self.actors.new_root_id(), idempotency_key).await
             }
         }
     }
@@ -126,6 +128,7 @@ impl Trees {
         &self,
         caller: &Caller,
         root: NewRoot,
+        asker: Option<(AssignmentId, BotId)>,
         outside: bool,
         id: RootId,
         idempotency_key: IdempotencyKey,
@@ -135,23 +138,27 @@ impl Trees {
         root.check(&self.context.policy())?;
 
         let _permit = self.thread_limiter.acquire(thread_id).await;
-        for active in self.context.supervisor().active_in_thread(thread_id) {
-            let message = CrossTreeMessage::new(
-                active.id,
-                bot.clone(),
-                speaker(caller)?,
-                root.origin.clone(),
-                root.brief.clone(),
-                CrossTreeIntent::Into,
-            )
-            .with_metadata(root.metadata.clone())
-            .with_extras(root.extras.clone());
+        let from = speaker(caller)?;
+        let message_to = |(id, bot), intent| {
+            CrossTreeMessage::new(id, bot, from.clone(), root.origin.clone(), root.brief.clone(), intent)
+        };
+        // The page's tools and context are for the thread's own bot.
+        let answer = asker.map(|asker| {
+            let MessageExtras { message_id, attachments, .. } = root.extras.as_deref().cloned().unwrap_or_default();
+            let extras = MessageExtras { message_id, attachments, ..MessageExtras::default() };
+            message_to(asker, CrossTreeIntent::Answer).with_extras(extras.unless_empty())
+        });
+        let into_active = self.context.supervisor().active_in_thread(thread_id).into_iter().map(|active| {
+            let message = message_to((active.id, bot.clone()), CrossTreeIntent::Into);
+            message.with_metadata(root.metadata.clone()).with_extras(root.extras.clone())
+        });
+        for message in answer.into_iter().chain(into_active).collect::<Vec<_>>() {
             let idempotency_key = idempotency_key.clone();
             let context = self.context.clone();
             let has_images = root.extras.as_ref().is_some_and(|extras| !extras.attachments.is_empty());
-            let taken = self.actors.decide(active.id.root, move |tx| {
+            let taken = self.actors.decide(message.target.root, move |tx| {
                 // An answer lets accepted work go on, so its words are taken however full the disk or the quota.
-                if has_images || tx.questions(active.id.n).next().is_none() {
+                if has_images || tx.questions(message.target.n).next().is_none() {
                     context.check_storage(&tx.origin.person)?;
                     context.check_spend(&tx.origin.person)?;
                 }
@@ -163,8 +170,11 @@ impl Trees {
                 tx.draft.write(delivered.as_ref().and_then(|delivered| idempotency_key.save_answer(delivered)));
                 Ok(delivered)
             });
-            if let Some(delivered) = taken.await.or_else(Fault::skip_damaged)? {
-                return Ok(delivered);
+            match taken.await.or_else(Fault::skip_damaged) {
+                Ok(Some(delivered)) => return Ok(delivered),
+                // The teammate's question has just been settled.
+                Ok(None) | Err(Fault::Refused(Refusal::QuestionClosed | Refusal::PersonOnly)) => {}
+                Err(fault) => return Err(fault),
             }
         }
         if outside {

@@ -3,7 +3,11 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use wardroom_schema::{BotId, RootId, chain::Digest};
+use wardroom_schema::{
+    BotId, RootId,
+    chain::Digest,
+    runtime::{Card, CardKind, CardState},
+};
 
 use crate::{access::Caller, feed::AgUiRun};
 
@@ -12,6 +16,17 @@ pub struct ChatClient {
     pub bot: BotId,
     pub run: AgUiRun,
     pub messages: ClientMessages,
+    /// Whether a question is a message that the person's next one answers, and not an interrupt.
+    pub asks_in_text: bool,
+    /// Whether a run stays open while its work waits only for staff.
+    pub waits_for_staff: bool,
+}
+
+impl ChatClient {
+    /// Whether a card is a question that this client is sent as a message now.
+    pub(super) fn is_asked_in_text(&self, card: &Card) -> bool {
+        self.asks_in_text && card.kind == CardKind::Question && card.state == CardState::Open
+    }
 }
 
 /// The latest of a client's messages: those that it sent with its run, and those that it has been sent since.
@@ -19,9 +34,8 @@ pub struct ClientMessages {
     /// How many it has in all.
     pub(super) count: usize,
     latest: HashMap<String, Option<TextPrint>>,
-    /// The ids of the last, and of the last that has a bot's words.
-    last: Option<String>,
-    last_reply: Option<String>,
+    /// The ids that the run's input had, oldest first.
+    sent_ids: Vec<String>,
 }
 
 /// Tells whether a client's copy of a reply is the whole of it, its start, or other words.
@@ -46,14 +60,33 @@ impl TextPrint {
 impl ClientMessages {
     /// `ids` and `replies` are those of the latest messages, oldest first. A reply is one that has a bot's words.
     pub fn new(count: usize, ids: Vec<String>, replies: Vec<(String, TextPrint)>) -> Self {
-        let (last, last_reply) = (ids.last().cloned(), replies.last().map(|(id, _)| id.clone()));
-        let replies = replies.into_iter().map(|(id, words)| (id, Some(words)));
-        Self { count, latest: ids.into_iter().map(|id| (id, None)).chain(replies).collect(), last, last_reply }
+        let mut replies: HashMap<_, _> = replies.into_iter().collect();
+        Self { count, latest: ids.iter().map(|id| (id.clone(), replies.remove(id))).collect(), sent_ids: ids }
+    }
+
+    /// Call when the client has been sent a snapshot of the messages with these ids.
+    pub(super) fn replace(&mut self, ids: impl ExactSizeIterator<Item = String>) {
+        self.count = ids.len();
+        self.latest = ids.map(|id| (id, None)).collect();
+    }
+
+    pub(super) fn came_with(&self, id: &str) -> bool {
+        self.sent_ids.iter().any(|sent| sent == id)
+    }
+
+    /// Whether the client came with several messages of this id.
+    pub(super) fn reuses(&self, id: &str) -> bool {
+        self.sent_ids.iter().filter(|sent| *sent == id).count() > 1
     }
 
     /// Whether the last message that the client came with has this id.
     pub(super) fn ends_with(&self, id: &str) -> bool {
-        self.last.as_deref() == Some(id)
+        self.sent_ids.last().is_some_and(|last| last == id)
+    }
+
+    /// Whether the client has older messages than those whose ids are known.
+    pub(super) fn has_older(&self) -> bool {
+        self.count > self.latest.len()
     }
 
     pub(super) fn has(&self, id: &str) -> bool {
@@ -79,11 +112,6 @@ impl ClientMessages {
     pub(super) fn passages(&self, root: RootId) -> impl Iterator<Item = u32> {
         let replies = self.latest.iter().filter(|(_, words)| words.is_some());
         replies.filter_map(|(id, _)| parse_id(id)).filter(move |(of, _)| *of == root).map(|(_, passage)| passage)
-    }
-
-    /// The tree and passage of the last reply that the client came with.
-    pub(super) fn last_passage(&self) -> Option<(RootId, u32)> {
-        parse_id(self.last_reply.as_ref()?)
     }
 }
 

@@ -5,7 +5,7 @@ use wardroom_schema::{
     body::ComposedText,
     runtime::{Attachment, Card, CardKind, CardState, Entry, EntryKind, HistoryRole, Outcome, StepKind, StepRecord},
 };
-use wardroom_tree::{Moment, MomentKind, Node, Phase, Tree, TreeTransaction, text::compose};
+use wardroom_tree::{Moment, MomentKind, Node, Phase, SentLine, Tree, TreeTransaction, text::compose};
 
 pub(super) struct ChatItem {
     /// The event that it comes from.
@@ -80,22 +80,33 @@ pub(super) struct WorkState {
     /// When it came to its present phase.
     pub since: Timestamp,
     pub is_queued: bool,
+    pub has_turn: bool,
     pub ending: Option<Ending>,
     /// The passage that the bot is writing.
     pub passage: Option<u32>,
     /// The cards of the work and of all beneath it, in order.
     pub cards: Vec<Card>,
-    /// The event of each line that was sent into it, and the work that the line became if no turn saw it.
-    pub lines: Vec<(u32, Option<AssignmentId>)>,
+    pub first_turn_at: Option<Timestamp>,
+    pub lines: Vec<SteeringLine>,
+}
+
+pub(super) struct SteeringLine {
+    pub seq: u32,
+    pub client_id: Option<Text>,
+    pub seen_at: Option<Timestamp>,
+    /// The work that it became, if no turn saw it.
+    pub forwarded_to: Option<AssignmentId>,
 }
 
 impl WorkState {
     pub fn read(tree: &Tree, focus: AssignmentId) -> Self {
         let node = tree.node(focus.n);
         let cards = tree.cards.iter().map(|raised| &raised.card);
-        let line = |moment: &Moment| match moment.kind {
-            MomentKind::Line(line) => Some((moment.seq, tree.line(line).forwarded_to)),
-            _ => None,
+        let line = |moment: &Moment| {
+            let MomentKind::Line(n) = moment.kind else { return None };
+            let SentLine { line, seen_at, forwarded_to, .. } = tree.line(n);
+            let client_id = line.extras.as_ref().and_then(|extras| extras.message_id.clone());
+            Some(SteeringLine { seq: moment.seq, client_id, seen_at: *seen_at, forwarded_to: *forwarded_to })
         };
         Self {
             focus,
@@ -103,9 +114,11 @@ impl WorkState {
             seq: tree.seq,
             since: node.since,
             is_queued: matches!(node.phase, Phase::Queued | Phase::Resume),
+            has_turn: node.turn().is_some(),
             ending: Ending::of(node),
             passage: node.passage(),
             cards: cards.filter(|card| tree.is_within(card.assignment_id.n, focus.n)).cloned().collect(),
+            first_turn_at: node.first_turn_at,
             lines: node.moments().iter().filter_map(line).collect(),
         }
     }
@@ -114,9 +127,25 @@ impl WorkState {
         self.cards.binary_search_by_key(&id.n, |card| card.id.n).ok().map(|index| &self.cards[index])
     }
 
+    /// Where a person's message belongs in a chat: at the time when the bot took it up, so that it follows the reply that
+    /// was then under way. `None` if that has yet to come.
+    pub fn taken_up_at(&self, message: &ChatItem, is_first: bool) -> Option<Timestamp> {
+        let taken_up = match self.lines.iter().find(|line| line.seq == message.seq) {
+            Some(line) => line.seen_at,
+            None if is_first => self.first_turn_at,
+            None => Some(message.at),
+        };
+        taken_up.or(self.ending.as_ref().map(|_| self.since))
+    }
+
     /// A question that a requester is deciding is not among them.
     pub fn open_cards(&self) -> impl Iterator<Item = &Card> {
         self.cards.iter().filter(|card| card.state == CardState::Open)
+    }
+
+    /// Whether the bot has a turn that waits on no card of its own.
+    pub fn is_writing(&self) -> bool {
+        self.has_turn && self.open_cards().all(|card| card.assignment_id != self.focus)
     }
 
     /// The cards that the person or their page is to answer.
@@ -172,6 +201,14 @@ fn item_of_moment(tx: &TreeTransaction, node: &Node, moment: &Moment, is_focus: 
         MomentKind::Ended if !is_focus => Some(ChatItemKind::SubagentEnded(node.id, Ending::of(node)?)),
         _ if !is_focus => None,
         MomentKind::Remark(words) => Some(ChatItemKind::BotSaid { passage: moment.passage, text: words.into() }),
+        MomentKind::ReplyBeforeQuestion { turn } if !asks_in_text(tx, node, moment) => {
+            let words = tx
+                .turn(*turn)
+                .final_text
+                .as_ref()
+                .filter(|words| !words.is_empty() && !tx.repeats_remark(node, moment))?;
+            Some(ChatItemKind::BotSaid { passage: moment.passage, text: words.into() })
+        }
         _ => {
             let entry = tx.transcript_entry(node, moment)?;
             let is_silent = || {
@@ -187,6 +224,12 @@ fn item_of_moment(tx: &TreeTransaction, node: &Node, moment: &Moment, is_focus: 
             }
         }
     }
+}
+
+/// Whether the turn that ended at `reply` asked a question in its words. Otherwise it parked on cards, and they are all a reply.
+fn asks_in_text(tree: &Tree, node: &Node, reply: &Moment) -> bool {
+    let next = node.moments().iter().find(|moment| moment.seq > reply.seq);
+    next.is_some_and(|moment| matches!(moment.kind, MomentKind::Card(card) if tree.card(card).asked_in_text))
 }
 
 /// Whether it is a question that the person has answered.

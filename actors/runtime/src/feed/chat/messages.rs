@@ -82,6 +82,14 @@ impl ChatMessage {
         Self { id: format!("{call}.result"), content: MessageContent::Result { call, text, state, subagent } }
     }
 
+    /// A card's question, with its choices as a list.
+    pub async fn question(context: &RuntimeContext, card: &Card) -> Result<Self> {
+        let (title, choices): (Text, Vec<Text>) = context.long_texts().whole(&(&card.title, &card.choices)).await?;
+        let list: String = choices.iter().map(|choice| format!("\n- {choice}")).collect();
+        let text = if list.is_empty() { title } else { format!("{title}\n{list}").into() };
+        Ok(Self::of_bot(card.id.to_string(), card.bot.clone(), ComposedText::Whole(text)))
+    }
+
     /// The call that a card asks the page to make, if it asks for one.
     pub async fn page_call(context: &RuntimeContext, card: &Card) -> Result<Option<Self>> {
         let Some(PageToolCall { name, .. }) = &card.tool_call else { return Ok(None) };

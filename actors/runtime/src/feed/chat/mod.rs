@@ -2,6 +2,7 @@
 //! on it.
 
 mod client;
+mod followed_work;
 mod interrupts;
 mod items;
 mod messages;
@@ -14,16 +15,18 @@ mod snapshot;
 use std::{cmp::Reverse, sync::Arc};
 
 pub use client::{ChatClient, ClientMessages, TextPrint};
+use followed_work::Interest;
 pub use interrupts::Resumed;
 use interrupts::{InterruptId, ResumeStatus};
 use items::{ChatItem, ChatItemKind, WorkState};
 pub use page_tools::ToolResult;
 pub use run::ChatRun;
+use run::MAX_FOLLOWED;
 use shared_work::SharedWork;
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, Text, ThreadId,
-    runtime::{Decision, Delivery, Message, Outcome, Requester, Stopped},
+    runtime::{CardKind, Decision, Delivery, Message, Outcome, Requester, Stopped},
 };
 
 use super::shared::{SharedState, SharedStates};
@@ -53,29 +56,38 @@ impl Chats {
         let thread = self.thread(caller, bot, &run.thread_id)?;
         let is_repeat = idempotency_key.stored_answer::<Delivered>()?.is_some();
         let earlier = if is_repeat { None } else { self.find_unfinished_message(&client, thread, &message).await? };
-        let (work, after, has_steered) = match earlier {
+        let (work, interest) = match earlier {
             Some(found) => found,
             None => {
-                let sent = self.trees.message_in(caller, bot, &run.thread_id, message, idempotency_key).await?;
-                (sent.accepted.id, sent.after, sent.accepted.delivery == Delivery::Steer)
+                let asker = if client.asks_in_text { self.asking_teammate(thread).await? } else { None };
+                let sent = self.trees.message_in(caller, bot, &run.thread_id, message, asker, idempotency_key);
+                let Delivered { accepted, after } = sent.await?;
+                (accepted.id.root.assignment(), Interest::of_message(after, accepted.delivery == Delivery::Steer))
             }
         };
-        let mut run = ChatRun::new(self.clone(), client, thread);
-        run.follow_unfinished_reply(work)?;
-        run.follow(work, after, has_steered)?;
-        Ok(run)
+        ChatRun::of_work(self, client, thread, work, interest).await
+    }
+
+    /// The teammate whose question is the latest that waits for the person, unless that is the thread's own bot's.
+    async fn asking_teammate(&self, thread: ThreadId) -> Result<Option<(AssignmentId, BotId)>> {
+        let mut questions = Vec::new();
+        for work in self.live_work(thread).into_iter().take(MAX_FOLLOWED) {
+            let (state, _) = self.read_work(work).await?;
+            questions.extend(state.open_cards().filter(|card| card.kind == CardKind::Question).cloned());
+        }
+        let latest = questions.into_iter().max_by_key(|card| card.raised_at);
+        Ok(latest.filter(|card| card.thread_id != thread).map(|card| (card.assignment_id, card.bot)))
     }
 
     /// A stock client that lost its run starts another under a new id, with the same newest message. That is not sent
-    /// again if its work goes on, or if the client has a part of its reply. Returns the work, the event before the
-    /// message, and whether it steered.
+    /// again if its work goes on, or if the client has a part of its reply.
     async fn find_unfinished_message(
         &self,
         client: &ChatClient,
         thread: ThreadId,
         message: &Message,
-    ) -> Result<Option<(AssignmentId, u32, bool)>> {
-        let Some(id) = &message.message_id else { return Ok(None) };
+    ) -> Result<Option<(AssignmentId, Interest)>> {
+        let Some(id) = message.message_id.as_ref().filter(|id| !client.messages.reuses(id)) else { return Ok(None) };
         let has_reply = !client.messages.ends_with(id);
         let mut candidates = self.live_work(thread);
         candidates.reverse();
@@ -88,15 +100,17 @@ impl Chats {
             let Some((state, items)) = self.read_work(work).await.map(Some).or_else(Fault::skip_damaged)? else {
                 continue;
             };
-            for item in items.iter().rev() {
+            // A client that sends no history may have given the same id to each of its answers.
+            let searched = if client.messages.count > 1 { items.len() } else { 1 };
+            for item in items.iter().take(searched).rev() {
                 if let ChatItemKind::PersonSaid(said) = &item.kind
                     && said.client_id.as_ref() == Some(id)
                     && self.trees.context.long_texts().whole::<Text, _>(&said.text).await? == message.text
                 {
                     let is_owed =
                         state.ending.as_ref().is_none_or(|ending| has_reply && ending.outcome == Outcome::Done);
-                    let has_steered = state.lines.iter().any(|(seq, _)| *seq == item.seq);
-                    return Ok(is_owed.then_some((work, item.seq - 1, has_steered)));
+                    let has_steered = state.lines.iter().any(|line| line.seq == item.seq);
+                    return Ok(is_owed.then_some((work, Interest::of_message(item.seq - 1, has_steered))));
                 }
             }
         }
@@ -133,13 +147,11 @@ impl Chats {
                 self.decide(caller, id, decision).await?;
             }
         }
-        let mut run = ChatRun::new(self.clone(), client, thread);
-        run.follow(focus, seq, false)?;
-        Ok(run)
+        ChatRun::of_work(self, client, thread, focus, Interest::Own { after: seq }).await
     }
 
     /// Sends the conversation so far, and follows whatever is still under way in it.
-    pub async fn connect(&self, client: ChatClient) -> Result<ChatRun> {
+    pub fn connect(&self, client: ChatClient) -> Result<ChatRun> {
         let thread = self.thread(&client.caller, &client.bot, &client.run.thread_id)?;
         // A conversation stays readable once its bot is closed to the person, but no new one is offered.
         if self.trees.context.store().threads().facts(thread)?.is_none() {
@@ -147,9 +159,7 @@ impl Chats {
             let requester = Requester::Person { name: origin.person.clone() };
             self.trees.context.policy().check_route(&origin, &requester, &client.bot)?;
         }
-        let mut run = ChatRun::new(self.clone(), client, thread);
-        run.follow_thread().await?;
-        Ok(run)
+        ChatRun::of_thread(self, client, thread)
     }
 
     /// Stops a reply with all that is beneath it: the one that the run of `run_key` asked for, or else the newest and any
@@ -166,10 +176,10 @@ impl Chats {
         let asked = run_key.map(|key| key.stored_answer::<Delivered>()).transpose()?.flatten();
         match asked.map(|delivered| delivered.accepted) {
             // A line that steered may have become work of its own.
-            Some(asked) if asked.delivery != Delivery::Steer => live.retain(|id| *id == asked.id),
+            Some(asked) if asked.delivery != Delivery::Steer => live.retain(|id| id.root == asked.id.root),
             Some(_) | None => {
                 let active = self.trees.context.supervisor().active_in_thread(thread);
-                let newest = live.last().copied();
+                let newest = self.trees.context.store().threads().assignments(thread, None, 1)?.pop();
                 live.retain(|id| {
                     Some(*id) == newest || active.iter().any(|active| active.id == *id && !active.is_asking)
                 });

@@ -115,6 +115,11 @@ impl WorkNarrator {
         for card in state.cards.iter().filter(|card| card.for_approvers) {
             self.tell_approval(card, output).await?;
         }
+        for card in &state.cards {
+            if output.client.is_asked_in_text(card) {
+                output.add(&ChatMessage::question(&output.context, card).await?);
+            }
+        }
         if self.writing.as_ref().is_some_and(|cursor| Some(cursor.reply.passage) != state.passage) {
             self.end_message(&mut output.frames);
             // Someone who stops a reply keeps what they have read of it.
@@ -166,10 +171,10 @@ impl WorkNarrator {
     }
 
     /// Closes what no run may leave open. Descendants go first, and each names only its own interrupts.
-    pub fn close(&mut self, is_interrupted: bool, frames: &mut FrameBuffer) {
+    pub fn close(&mut self, interrupting: &[&Card], frames: &mut FrameBuffer) {
         self.end_message(frames);
         while let Some(n) = self.open.pop_last() {
-            let own = self.interrupting_cards().filter(|card| is_interrupted && card.assignment_id.n == n);
+            let own = interrupting.iter().filter(|card| card.assignment_id.n == n);
             let ids: Vec<_> = own.map(|card| InterruptId { card: card.id, seq: self.state.seq }.to_string()).collect();
             let (id, outcome) =
                 (AssignmentId { n, ..self.state.focus }, json!({"type": "suspended", "interruptIds": ids}));
@@ -177,13 +182,15 @@ impl WorkNarrator {
         }
     }
 
-    /// Ends the run on work that has ended, or that waits for the client. `finished` is its `RUN_FINISHED`.
-    pub fn finish_run(&mut self, mut finished: Value, frames: &mut FrameBuffer) {
-        let state = self.state.clone();
+    /// Ends the run on work that has ended, or that waits for the client or for staff.
+    pub fn finish_run(&mut self, client: &ChatClient, frames: &mut FrameBuffer) {
+        let (state, mut finished) = (self.state.clone(), client.run.finished_event(Value::Null));
+        let may_ask = state.ending.as_ref().is_none_or(|ending| ending.outcome == Outcome::Done);
+        let cards = state.cards_for_client().filter(|card| may_ask && !client.is_asked_in_text(card));
+        let (calls, cards): (Vec<_>, Vec<_>) = cards.partition(|card| card.tool_call.is_some());
         let subagent_of = |card: &Card| Some(card.assignment_id).filter(|id| self.open.contains(&id.n));
-        let cards = state.cards_for_client().filter(|card| card.tool_call.is_none());
-        let interrupts: Vec<_> = cards.map(|card| interrupt(card, state.seq, subagent_of(card))).collect();
-        self.close(state.ending.as_ref().is_none_or(|ending| ending.outcome == Outcome::Done), frames);
+        let interrupts: Vec<_> = cards.iter().map(|card| interrupt(card, state.seq, subagent_of(card))).collect();
+        self.close(&cards, frames);
         match &state.ending {
             Some(ending) if ending.is_failure() => emit_failure(json!({"type": "RUN_ERROR"}), ending, frames),
             Some(Ending { outcome: Outcome::Stopped, .. }) => {
@@ -199,15 +206,11 @@ impl WorkNarrator {
                 frames.push_with(finished, "result", result.as_ref());
             }
             None => {
-                let calls: Vec<_> = state.cards_for_client().map(|card| card.id).collect();
+                let calls: Vec<_> = calls.iter().map(|card| card.id).collect();
                 finished["outcome"] = json!({"type": "success", "pendingToolCallIds": calls});
                 frames.push(finished);
             }
         }
-    }
-
-    fn interrupting_cards(&self) -> impl Iterator<Item = &Card> {
-        self.state.cards_for_client().filter(|card| card.tool_call.is_none())
     }
 
     /// Gives the client whatever it lacks of a passage's finished `text`.

@@ -11,7 +11,7 @@ use wardroom_schema::{
     runtime::{Card, Decision},
 };
 
-use super::{ChatClient, ChatRun, Chats, items::ChatItemKind};
+use super::{ChatClient, ChatRun, Chats, followed_work::Interest, items::ChatItemKind};
 
 /// A message whose role is `tool`.
 #[derive(Deserialize)]
@@ -54,8 +54,7 @@ impl Chats {
     pub async fn follow_after_call(&self, client: ChatClient, card: &Card) -> Result<ChatRun> {
         let (_, items) = self.read_work(card.assignment_id).await?;
         let raised = items.iter().find(|item| matches!(item.kind, ChatItemKind::CardRaised(id) if id == card.id));
-        let mut run = ChatRun::new(self.clone(), client, card.thread_id);
-        run.follow(card.assignment_id, raised.ok_or(Fault::Bug)?.seq, false)?;
-        Ok(run)
+        let after = raised.ok_or(Fault::Bug)?.seq;
+        ChatRun::of_work(self, client, card.thread_id, card.assignment_id, Interest::Own { after }).await
     }
 }

@@ -1,127 +1,112 @@
 //! One run's stream: the work that it follows, and when it ends.
 
-use std::collections::HashSet;
+use std::future::pending;
 
 use bytes::Bytes;
 use futures_util::future::select_all;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::Instant;
 use wardroom_core::Result;
 use wardroom_schema::{AssignmentId, ThreadId};
 
 use super::{
     ChatClient, Chats,
-    items::WorkState,
-    narrator::{RunOutput, WorkNarrator},
-    shared_work::SharedWork,
+    followed_work::{FollowedWork, Interest},
+    items::{ChatItemKind, WorkState},
+    narrator::RunOutput,
     snapshot::emit_snapshot,
 };
 use crate::{
-    feed::{frames, frames::FrameBuffer, shared::SharedState, tree_watch::TreeWatch},
+    feed::{frames, frames::FrameBuffer},
     long_texts::AnswerChunks,
+    notifier::Subscription,
+    supervisor::PollTopic,
 };
 
-/// A run that connects follows at most this many of its thread's assignments at once, the oldest first.
-const MAX_FOLLOWED: usize = 16;
+/// A run takes up at most this many of its thread's live assignments at once, the oldest first.
+pub(super) const MAX_FOLLOWED: usize = 16;
 
 pub struct ChatRun {
     chats: Chats,
     thread: ThreadId,
-    /// The last is the one that the run asked for, or the newest.
     followed: Vec<FollowedWork>,
-    /// For a run that follows its whole thread, all that it has followed.
-    thread_work: Option<HashSet<AssignmentId>>,
+    /// Set if the run follows its whole thread.
+    new_work: Option<Subscription<PollTopic>>,
     output: RunOutput,
     /// What is left to send of the frames so far.
     chunks: Option<AnswerChunks>,
     is_finished: bool,
 }
 
-struct FollowedWork {
-    focus: AssignmentId,
-    watch: TreeWatch,
-    shared: SharedState<AssignmentId, SharedWork>,
-    /// The last event that came before the run.
-    after: u32,
-    /// Whether the run's message was a line sent into this work's turn.
-    was_steered: bool,
-    /// `None` until the work has been read.
-    narrator: Option<WorkNarrator>,
-}
-
-impl FollowedWork {
-    /// Tells what has been committed since the last call.
-    async fn catch_up(&mut self, output: &mut RunOutput) -> Result<()> {
-        if !self.watch.take_commit() {
-            return Ok(());
-        }
-        let told = self.state().map_or(0, |state| state.seq);
-        let (state, items) = self.shared.lock().await.read(told).await?;
-        match &mut self.narrator {
-            Some(narrator) => narrator.catch_up(state, &items, output).await?,
-            None => self.narrator = Some(WorkNarrator::begin(state, &items, self.after, output).await?),
-        }
-        Ok(())
-    }
-
-    fn state(&self) -> Option<&WorkState> {
-        self.narrator.as_ref().map(|narrator| &*narrator.state)
-    }
-
-    /// The work that the run's message became, if the turn that it steered ended without seeing it.
-    fn forwarded_to(&self) -> Option<AssignmentId> {
-        self.state()?.lines.iter().find(|(seq, _)| self.was_steered && *seq > self.after)?.1
-    }
-}
-
 impl ChatRun {
-    pub(super) fn new(chats: Chats, client: ChatClient, thread: ThreadId) -> Self {
+    fn new(chats: &Chats, client: ChatClient, thread: ThreadId) -> Self {
         let context = chats.trees.context.clone();
         let output = RunOutput { context, client, frames: FrameBuffer::default(), needs_snapshot: false };
-        Self { chats, thread, followed: Vec::new(), thread_work: None, output, chunks: None, is_finished: false }
+        Self {
+            chats: chats.clone(),
+            thread,
+            followed: Vec::new(),
+            new_work: None,
+            output,
+            chunks: None,
+            is_finished: false,
+        }
     }
 
-    /// Follows `focus` from its tree's event `after` on.
-    pub(super) fn follow(&mut self, focus: AssignmentId, after: u32, was_steered: bool) -> Result<()> {
-        let watch = TreeWatch::open(&self.chats.trees.reads, self.output.client.caller.clone(), focus.root)?;
-        let shared = self.chats.shared_work(focus);
-        self.followed.push(FollowedWork { focus, watch, shared, after, was_steered, narrator: None });
+    /// A run of `own`. A client leaves one run to start the next, so this also tells the live work of its other messages.
+    pub(super) async fn of_work(
+        chats: &Chats,
+        client: ChatClient,
+        thread: ThreadId,
+        own: AssignmentId,
+        interest: Interest,
+    ) -> Result<Self> {
+        let mut run = Self::new(chats, client, thread);
+        let others = if run.output.client.messages.count > 1 { chats.live_work(thread) } else { Vec::new() };
+        for other in others.into_iter().filter(|id| *id != own).take(MAX_FOLLOWED) {
+            let (_, items) = chats.read_work(other).await?;
+            let mut client_ids = items.iter().filter_map(|item| match &item.kind {
+                ChatItemKind::PersonSaid(said) => said.client_id.as_ref(),
+                _ => None,
+            });
+            if client_ids.any(|id| run.output.client.messages.came_with(id)) {
+                run.follow(other, Interest::Earlier)?;
+            }
+        }
+        run.follow(own, interest)?;
+        Ok(run)
+    }
+
+    /// A run of all that is under way in a thread, after a snapshot of what has been said.
+    pub(super) fn of_thread(chats: &Chats, client: ChatClient, thread: ThreadId) -> Result<Self> {
+        let mut run = Self::new(chats, client, thread);
+        run.new_work = Some(chats.trees.context.supervisor().subscribe(PollTopic::Thread(thread)));
+        run.output.needs_snapshot = true;
+        run.follow_live_work()?;
+        Ok(run)
+    }
+
+    fn follow(&mut self, focus: AssignmentId, interest: Interest) -> Result<()> {
+        self.followed.push(FollowedWork::open(&self.chats, &self.output.client, focus, interest)?);
+        self.output.needs_snapshot |= interest == Interest::Connected;
         Ok(())
     }
 
-    /// A client that sends a message in the middle of a reply has left that reply's run, so this one finishes it.
-    pub(super) fn follow_unfinished_reply(&mut self, own_work: AssignmentId) -> Result<()> {
-        let Some((root, passage)) = self.output.client.messages.last_passage() else { return Ok(()) };
-        let earlier = root.assignment();
-        let is_writing =
-            self.chats.trees.actors.partial_replies().get(earlier).is_some_and(|reply| reply.passage == passage);
-        if is_writing && earlier != own_work && self.chats.live_work(self.thread).contains(&earlier) {
-            self.follow(earlier, passage, false)?;
-        }
-        Ok(())
+    fn follows(&self, id: AssignmentId) -> bool {
+        self.followed.iter().any(|work| work.focus == id)
     }
 
-    /// Follows all that is under way in the thread, after a snapshot of what has been said.
-    pub(super) async fn follow_thread(&mut self) -> Result<()> {
-        self.thread_work = Some(HashSet::new());
-        self.output.needs_snapshot = true;
-        self.follow_new_work()?;
-        self.catch_up().await
-    }
-
-    /// Returns whether the run follows its whole thread, and that has gained work.
-    fn follow_new_work(&mut self) -> Result<bool> {
-        let Some(known) = &mut self.thread_work else { return Ok(false) };
-        let unfinished = self.followed.iter().filter(|work| work.state().is_none_or(|state| state.ending.is_none()));
-        let unknown = self.chats.live_work(self.thread).into_iter().filter(|id| !known.contains(id));
-        let new_work: Vec<_> = unknown.take(MAX_FOLLOWED.saturating_sub(unfinished.count())).collect();
-        known.extend(&new_work);
-        for &id in &new_work {
-            // The snapshot has all that it has done so far.
-            self.follow(id, u32::MAX, false)?;
-            self.output.needs_snapshot = true;
+    /// Returns whether the run follows its whole thread, and has found more in it.
+    fn follow_live_work(&mut self) -> Result<bool> {
+        if self.new_work.is_none() {
+            return Ok(false);
         }
-        Ok(!new_work.is_empty())
+        let room = MAX_FOLLOWED
+            .saturating_sub(self.followed.iter().filter(|work| work.is_awaited(&self.output.client)).count());
+        let found: Vec<_> =
+            self.chats.live_work(self.thread).into_iter().filter(|id| !self.follows(*id)).take(room).collect();
+        found.iter().try_for_each(|&id| self.follow(id, Interest::Connected))?;
+        Ok(!found.is_empty())
     }
 
     /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.
@@ -147,17 +132,28 @@ impl ChatRun {
             match self.output.frames.take() {
                 Some(frames) => self.chunks = Some(texts.chunks(texts.fill_if_small(frames)?)),
                 None if self.changed_before(silence_ends).await? => {}
-                None if self.follow_new_work()? => {}
                 None => return Ok(Some(frames::KEEP_ALIVE)),
             }
         }
     }
 
     async fn changed_before(&mut self, deadline: Instant) -> Result<bool> {
-        if let [only] = &mut self.followed[..] {
-            return only.watch.changed_before(deadline).await;
+        let followed = async {
+            match &mut self.followed[..] {
+                [only] => only.watch.changed_before(deadline).await,
+                all => select_all(all.iter_mut().map(|work| Box::pin(work.watch.changed_before(deadline)))).await.0,
+            }
+        };
+        let new_work =
+            async { if let Some(new_work) = &mut self.new_work { new_work.changed().await } else { pending().await } };
+        tokio::select! {
+            biased;
+            true = new_work => {}
+            changed = followed => return changed,
         }
-        select_all(self.followed.iter_mut().map(|work| Box::pin(work.watch.changed_before(deadline)))).await.0
+        // Work that has already ended shows only in a snapshot.
+        self.output.needs_snapshot = true;
+        self.follow_live_work().map(|_| true)
     }
 
     /// Emits all that there is to tell now, and the run's end if it has come.
@@ -177,7 +173,7 @@ impl ChatRun {
             if !self.is_over() {
                 return Ok(());
             }
-            if !self.follow_new_work()? {
+            if !self.follow_live_work()? {
                 self.finish();
                 return Ok(());
             }
@@ -187,14 +183,22 @@ impl ChatRun {
     async fn catch_up(&mut self) -> Result<()> {
         let mut index = 0;
         while let Some(work) = self.followed.get_mut(index) {
-            work.catch_up(&mut self.output).await?;
-            if let Some(forwarded) = work.forwarded_to() {
-                let mut left = self.followed.remove(index);
-                left.narrator.iter_mut().for_each(|narrator| narrator.close(false, &mut self.output.frames));
-                left.watch.until_begun(forwarded.root).await?;
-                self.follow(forwarded, 0, false)?;
-            } else {
-                index += 1;
+            index += 1;
+            let had_ended = work.state().is_some_and(|state| state.ending.is_some());
+            if !work.catch_up(&mut self.output).await? {
+                continue;
+            }
+            let has_failed =
+                work.state().and_then(|state| state.ending.as_ref()).is_some_and(|ending| ending.is_failure());
+            let forwarded = work.forwarded(&self.output.client);
+            // A run may end on other work, and only a snapshot then tells of this failure.
+            self.output.needs_snapshot |=
+                has_failed && !had_ended && matches!(work.interest, Interest::Earlier | Interest::Connected);
+            for (id, interest) in forwarded {
+                if !self.follows(id) {
+                    self.followed[index - 1].watch.until_begun(id.root).await?;
+                    self.follow(id, interest)?;
+                }
             }
         }
         Ok(())
@@ -212,26 +216,36 @@ impl ChatRun {
         emit_snapshot(&self.chats, client, self.thread, told, frames).await
     }
 
-    /// A run lasts while any of its work may go on without the client. What is queued may wait for work that does not.
+    /// A run lasts while any of its work may go on without the client. What is queued cannot, while a turn that waits
+    /// on a card holds the thread.
     fn is_over(&self) -> bool {
-        let mut unfinished =
-            self.followed.iter().filter_map(FollowedWork::state).filter(|state| state.ending.is_none());
-        let is_held_up = |state: &WorkState| state.is_queued || state.open_cards().next().is_some();
+        let mut awaited =
+            self.followed.iter().filter(|work| work.is_awaited(&self.output.client)).filter_map(FollowedWork::state);
+        let is_thread_held = awaited.clone().any(|state| state.has_turn);
+        // No run resumes a question that is asked in text, so this one tells the bot's words to their end.
+        let finishes_words = |state: &WorkState| self.output.client.asks_in_text && state.is_writing();
+        let is_held_up = |state: &WorkState| {
+            (state.is_queued && is_thread_held) || (state.open_cards().next().is_some() && !finishes_words(state))
+        };
         let waits_for_client = |state: &WorkState| state.cards_for_client().next().is_some();
-        unfinished.clone().next().is_none() || (unfinished.clone().all(is_held_up) && unfinished.any(waits_for_client))
+        awaited.clone().next().is_none() || (awaited.clone().all(is_held_up) && awaited.any(waits_for_client))
     }
 
+    /// Ends on work that waits for the client, or else on the run's own, or else on the newest.
     fn finish(&mut self) {
         self.is_finished = true;
         let RunOutput { client, frames, .. } = &mut self.output;
+        self.followed.sort_by_key(|work| {
+            let waits_for_client = work.state().is_some_and(|state| state.cards_for_client().next().is_some());
+            (waits_for_client, work.interest != Interest::Earlier, work.focus)
+        });
         let mut narrators: Vec<_> = self.followed.iter_mut().filter_map(|work| work.narrator.as_mut()).collect();
-        let waiting = narrators.iter().position(|narrator| narrator.state.cards_for_client().next().is_some());
-        let Some(last) = waiting.map(|index| narrators.remove(index)).or_else(|| narrators.pop()) else {
+        let Some(last) = narrators.pop() else {
             return frames.push(client.run.finished_event(json!({"type": "success"})));
         };
         for narrator in narrators {
-            narrator.close(false, frames);
+            narrator.close(&[], frames);
         }
-        last.finish_run(client.run.finished_event(Value::Null), frames);
+        last.finish_run(client, frames);
     }
 }

@@ -11,7 +11,7 @@ use wardroom_schema::{
 };
 
 use super::{
-    ChatClient, Chats, ClientMessages,
+    ChatClient, Chats,
     items::{ChatItemKind, is_persons_answer},
     messages::{ACTIVITY_TYPES, ChatMessage},
 };
@@ -56,7 +56,8 @@ pub(super) async fn emit_snapshot(
     let entries = read_entries(chats, client, thread, told).await?;
     // A client keeps the messages that it knows in their places, and puts the others last. It never says which
     // activities it has, and keeps them unless a snapshot names their types.
-    let is_in_order = entries.iter().map(|entry| !client.messages.has(&entry.id)).is_sorted();
+    let is_new = entries.iter().map(|entry| !client.messages.has(&entry.id));
+    let is_in_order = is_new.skip_while(|is_new| *is_new && client.messages.has_older()).is_sorted();
     if !is_in_order || (client.messages.count > 0 && entries.iter().any(|entry| entry.is_activity)) {
         let metadata = json!({"@ag-ui/client": {"authoritativeActivityTypes": ACTIVITY_TYPES}});
         frames.push(json!({"type": "MESSAGES_SNAPSHOT", "messages": [], "metadata": metadata}));
@@ -68,8 +69,7 @@ pub(super) async fn emit_snapshot(
     }
     event.text.push_str("]}");
     frames.push_json(&event);
-    client.messages =
-        ClientMessages::new(entries.len(), entries.into_iter().map(|entry| entry.id).collect(), Vec::new());
+    client.messages.replace(entries.into_iter().map(|entry| entry.id));
     Ok(())
 }
 
@@ -83,9 +83,12 @@ async fn read_entries(
     let limit = client.messages.count.clamp(MIN_ASSIGNMENTS, MAX_ASSIGNMENTS);
     let newest_first = chats.trees.context.store().threads().assignments(thread, None, limit as u32)?;
     let read = |id| messages_of(chats, client, id, told.get(&id).copied().unwrap_or(u32::MAX));
-    let mut assignments = stream::iter(newest_first).map(read).buffered(CONCURRENT_READS);
+    let mut assignments = stream::iter(newest_first).map(read).buffered(CONCURRENT_READS).enumerate();
     let (mut entries, mut bytes, mut client_ids) = (Vec::new(), 0, HashSet::new());
-    'assignments: while let Some(own) = assignments.next().await {
+    'assignments: while let Some((count, own)) = assignments.next().await {
+        if count >= MIN_ASSIGNMENTS && entries.len() >= client.messages.count {
+            break;
+        }
         for SaidMessage { at, mut message, client_id } in own.or_else(Fault::skip_damaged)?.into_iter().rev() {
             // A client may have used one id for several messages.
             if let Some(id) = client_id.filter(|id| client_ids.insert(id.clone())) {
@@ -114,13 +117,16 @@ async fn messages_of(chats: &Chats, client: &ChatClient, id: AssignmentId, until
     let (state, items) = chats.read_work(id).await?;
     let mut said = Vec::new();
     for item in items.iter().take_while(|item| item.seq <= until) {
-        let mut client_id = None;
+        let (mut at, mut client_id) = (item.at, None);
         let messages = match &item.kind {
             // A line that no turn saw is shown with the work that it became.
-            ChatItemKind::PersonSaid(_) if state.lines.iter().any(|(seq, to)| *seq == item.seq && to.is_some()) => {
+            ChatItemKind::PersonSaid(_)
+                if state.lines.iter().any(|line| line.seq == item.seq && line.forwarded_to.is_some()) =>
+            {
                 continue;
             }
             ChatItemKind::PersonSaid(message) => {
+                at = state.taken_up_at(item, said.is_empty()).unwrap_or(Timestamp(i64::MAX));
                 client_id = message.client_id.clone();
                 vec![ChatMessage::of_person(message_id(id.root, item.seq), message.clone())]
             }
@@ -131,20 +137,15 @@ async fn messages_of(chats: &Chats, client: &ChatClient, id: AssignmentId, until
             ChatItemKind::CallEnded(call) => vec![ChatMessage::result(context, reader, call).await?],
             ChatItemKind::CardRaised(card) => {
                 let card = state.card(*card).ok_or(Fault::Bug)?;
-                // An open question is an interrupt.
-                let question = is_persons_answer(card)
-                    .then(|| ChatMessage::of_bot(card.id.to_string(), card.bot.clone(), (&card.title).into()));
+                let shows_question = is_persons_answer(card) || client.is_asked_in_text(card);
+                let question = if shows_question { Some(ChatMessage::question(context, card).await?) } else { None };
                 let page_call = ChatMessage::page_call(context, card).await?;
                 let approval = ChatMessage::approval(context, card).await?;
                 [question, page_call, ChatMessage::page_result(card), approval].into_iter().flatten().collect()
             }
             ChatItemKind::SubagentStarted(_) | ChatItemKind::SubagentEnded(..) => continue,
         };
-        said.extend(messages.into_iter().map(|message| SaidMessage {
-            at: item.at,
-            message,
-            client_id: client_id.take(),
-        }));
+        said.extend(messages.into_iter().map(|message| SaidMessage { at, message, client_id: client_id.take() }));
     }
     if let Some(ending) = state.ending.as_ref().filter(|ending| ending.is_failure() && state.seq <= until) {
         said.push(SaidMessage {
