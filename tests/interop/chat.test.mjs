@@ -425,3 +425,19 @@ test("a client that gives all its messages one id can answer two questions alike
   }
   assert.equal((await server.get("/v1/roots")).roots[0].result, "Done");
 });
+
+test("a reload has only the latest of very many tool calls, each with its result", async (t) => {
+  const { server, agent, client } = await openChat(t, "[bots.help]\nshow_tools = true");
+  await sayAndLeave(agent, "Look");
+  const turn = await server.claim("help");
+  for (let n = 0; n < 260; n++) {
+    const input = n === 259 ? "x".repeat(70_000) : n;
+    const step = await server.inTurn(turn, "steps", { key: `${n}`, kind: "tool", name: "find", input });
+    await server.inTurn(turn, `steps/${step.id}`, { output: n });
+  }
+  await server.complete(turn, "Found");
+  const reloaded = client("/connect");
+  await run(reloaded);
+  const words = shown(reloaded);
+  assert.deepEqual([...words.slice(0, 3), ...words.slice(-3)], ["Look", "find(4)", "4", "find({})", "259", "Found"]);
+});

@@ -93,7 +93,10 @@ impl TreeTransaction<'_, '_> {
         let used = calls.filter(|call| call.state != EffectState::Refused && self.action_of(call) == action).count();
         match cards.get(used).map(|raised| (raised.card.id, verdict(&raised.card))) {
             Some((_, Some(true))) => Ok(None),
-            Some((_, Some(false))) => Err(Refusal::not_allowed("this call was denied; go on without it")),
+            Some((_, Some(false))) => {
+                let who = if for_approvers { "an approver" } else { "the operator" };
+                Err(Refusal::not_allowed(format!("{who} denied this call; go on without it")))
+            }
             Some((open, None)) => Ok(Some(open)),
             None => {
                 let args = effect.args.clone().into();

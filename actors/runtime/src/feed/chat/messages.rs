@@ -63,10 +63,11 @@ impl ChatMessage {
         Self { id, content: MessageContent::Bot(bot, text) }
     }
 
-    /// A tool's call. Its arguments are empty for a reader who may not see them.
+    /// A tool's call. Its arguments are empty if the reader may not see them, or they are longer than a message.
     pub async fn call(context: &RuntimeContext, reader: &Caller, call: &ToolCall) -> Result<Self> {
         let input = shown_content(context, reader, call).await?.map(|content| content.input);
-        let arguments = input.filter(|input| !input.is_null()).unwrap_or_else(|| json!({})).to_string();
+        let shown = input.filter(|input| !input.is_null()).map(|input| input.to_string());
+        let arguments = shown.filter(|json| json.len() <= MAX_MESSAGE_BYTES).unwrap_or_else(|| "{}".into());
         let content = MessageContent::Call { name: call.record.step.name.clone(), arguments, subagent: call.subagent };
         Ok(Self { id: call.record.step.id.to_string(), content })
     }

@@ -105,8 +105,19 @@ impl ChatRun {
             .saturating_sub(self.followed.iter().filter(|work| work.is_awaited(&self.output.client)).count());
         let found: Vec<_> =
             self.chats.live_work(self.thread).into_iter().filter(|id| !self.follows(*id)).take(room).collect();
+        if !found.is_empty() {
+            self.leave_ended_work();
+        }
         found.iter().try_for_each(|&id| self.follow(id, Interest::Connected))?;
         Ok(!found.is_empty())
+    }
+
+    fn leave_ended_work(&mut self) {
+        for work in self.followed.extract_if(.., |work| work.state().is_some_and(|state| state.ending.is_some())) {
+            if let Some(mut narrator) = work.narrator {
+                narrator.close(&[], &mut self.output.frames);
+            }
+        }
     }
 
     /// The `RUN_STARTED` frame, with the ids by which the other routes know the work.

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use wardroom_core::Result;
 use wardroom_schema::AssignmentId;
 
-use super::items::{ChatItem, WorkState, read_items};
+use super::items::{ChatItem, ChatItemKind, WorkState, read_items};
 use crate::{notifier::Subscription, supervisor::PollTopic, trees::TreeReads};
+
+/// A reader that is further behind gets only the latest of an assignment's tool calls, since their content is read whole.
+const MAX_CALLS_AT_ONCE: usize = 256;
 
 pub(super) struct SharedWork {
     reads: TreeReads,
@@ -33,7 +36,17 @@ impl SharedWork {
             Some(state) if !self.is_stale => state,
             earlier => self.refresh(earlier.map_or(0, |state| state.seq)).await?,
         };
-        Ok((state, self.items[self.items.partition_point(|item| item.seq <= after)..].to_vec()))
+        let items = &self.items[self.items.partition_point(|item| item.seq <= after)..];
+        let begun = items
+            .iter()
+            .rev()
+            .filter_map(|item| if let ChatItemKind::CallBegan(call) = &item.kind { Some(call) } else { None });
+        let left_out = begun.map(|call| call.record.step.id.n).nth(MAX_CALLS_AT_ONCE).unwrap_or(0);
+        let is_kept = |item: &&Arc<ChatItem>| match &item.kind {
+            ChatItemKind::CallBegan(call) | ChatItemKind::CallEnded(call) => call.record.step.id.n > left_out,
+            _ => true,
+        };
+        Ok((state, items.iter().filter(is_kept).cloned().collect()))
     }
 
     async fn refresh(&mut self, after: u32) -> Result<Arc<WorkState>> {
