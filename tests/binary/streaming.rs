@@ -103,6 +103,47 @@ fn a_teammates_words_are_the_operators_unless_its_bot_shows_its_tools() {
 }
 
 #[test]
+fn a_trees_feed_shows_each_tool_call_as_it_happens_and_its_content_to_those_who_may_read_it() {
+    let server = TestServer::start("[bots.a]\n[bots.b]");
+    let ann = server.person("ann");
+    let (root, lead) = (server.begin(&ann, "a", "Plan"), server.claim("a"));
+    server.hand(&lead, "b", "Look");
+    server.complete(&lead, "");
+    let turn = server.claim("b");
+    let begin = |name: &str| {
+        let step = json!({"key": name, "kind": "tool", "name": name, "input": {"order": 7}});
+        text(&server.in_turn(&turn, "steps", step).ok()["id"])
+    };
+    let end = |id: &str| server.in_turn(&turn, &format!("steps/{id}"), json!({"output": "Sent"})).ok();
+    // The next `count` events of calls, each as its type and what it carries.
+    let told = |viewer: &mut WordsViewer, count: usize| -> Vec<String> {
+        let events = std::iter::from_fn(|| viewer.feed.event());
+        let describe = |event: Value| {
+            let kind = event["type"].as_str()?.strip_prefix("TOOL_CALL_")?;
+            assert!(event.get("subagentRunId").is_none(), "{event}");
+            let carried = ["toolCallName", "delta", "content"].into_iter().find_map(|field| event[field].as_str());
+            Some(format!("{kind} {}", carried.unwrap_or("-")))
+        };
+        events.filter_map(describe).take(count).collect()
+    };
+
+    end(&begin("finished"));
+    let running = begin("running");
+    let (mut operator, mut owner) =
+        (WordsViewer::open(&server, OPERATOR, &root), WordsViewer::open(&server, &ann, &root));
+    assert_eq!(told(&mut operator, 3), ["START running", r#"ARGS {"order":7}"#, "END -"]);
+    assert_eq!(told(&mut owner, 3), ["START running", "ARGS {}", "END -"]);
+    end(&running);
+    end(&begin("later"));
+    assert_eq!(told(&mut operator, 5), ["RESULT Sent", "START later", r#"ARGS {"order":7}"#, "END -", "RESULT Sent"]);
+    assert_eq!(told(&mut owner, 5), ["RESULT done", "START later", "ARGS {}", "END -", "RESULT done"]);
+
+    server.complete(&turn, "Found");
+    server.complete(&server.claim("a"), "Done");
+    assert!(told(&mut operator, 1).is_empty());
+}
+
+#[test]
 fn no_word_is_shown_once_access_has_closed() {
     let server = TestServer::start("[bots.a]");
     let ann = server.person("ann");

@@ -1,4 +1,4 @@
-//! A tree's records as a snapshot, and then as the patches that keep it current, between its bots' words.
+//! A tree's records as a snapshot, and then as the patches that keep it current, between its bots' words and tool calls.
 
 use bytes::Bytes;
 use serde_json::json;
@@ -7,6 +7,7 @@ use wardroom_core::Result;
 use wardroom_schema::RootId;
 
 use super::{
+    chat::{SharedCalls, TreeCalls},
     frames::{self, AgUiRun},
     shared::{SharedState, SharedStates},
     shared_tree::{SharedTree, TreeUpdate, ViewerPosition},
@@ -21,11 +22,12 @@ use crate::{access::Caller, long_texts::AnswerChunks, trees::TreeReads};
 pub struct TreeFeeds {
     reads: TreeReads,
     open: SharedStates<RootId, SharedTree>,
+    calls: SharedCalls,
 }
 
 impl TreeFeeds {
     pub(crate) fn new(reads: TreeReads) -> Self {
-        Self { reads, open: SharedStates::default() }
+        Self { reads, open: SharedStates::default(), calls: SharedCalls::default() }
     }
 
     pub async fn open(&self, caller: Caller, root: RootId, run: Option<AgUiRun>) -> Result<TreeFeed> {
@@ -33,8 +35,19 @@ impl TreeFeeds {
         let shared = self.open.join(root, || SharedTree::new(self.reads.clone(), root));
         // A tree that cannot be read is refused here, while the answer can still say so.
         shared.lock().await.refresh().await?;
-        let words = TreeWords::default();
-        Ok(TreeFeed { root, watch, shared, words, position: None, snapshot: None, chunks: None, run, finished: false })
+        let (words, calls) = (TreeWords::default(), TreeCalls::open(&self.calls, &self.reads, root).await?);
+        Ok(TreeFeed {
+            root,
+            watch,
+            shared,
+            words,
+            calls,
+            position: None,
+            snapshot: None,
+            chunks: None,
+            run,
+            finished: false,
+        })
     }
 }
 
@@ -43,6 +56,7 @@ pub struct TreeFeed {
     watch: TreeWatch,
     shared: SharedState<RootId, SharedTree>,
     words: TreeWords,
+    calls: TreeCalls,
     /// Where the reader will be once it has the frame that is being sent.
     position: Option<ViewerPosition>,
     /// What is left of that frame.
@@ -63,8 +77,16 @@ impl TreeFeed {
             if piece.is_some() {
                 return Ok(piece);
             }
+            if self.position.is_some()
+                && let Some(frames) = self.calls.next_frames(&self.watch).await?
+            {
+                self.chunks = Some(self.watch.reads.context.long_texts().chunks(frames));
+                continue;
+            }
             let update = if self.watch.take_commit() {
-                self.shared.lock().await.update(&mut self.position).await?
+                let update = self.shared.lock().await.update(&mut self.position).await?;
+                self.calls.catch_up().await?;
+                update
             } else {
                 None
             };
@@ -73,6 +95,7 @@ impl TreeFeed {
                 Some(TreeUpdate::Delta(frame)) => {
                     self.chunks = Some(self.watch.reads.context.long_texts().chunks(frame))
                 }
+                None if self.calls.has_untold() => {}
                 None => {
                     if let Some(frames) = self.next_words().or_else(|| self.finish_if_ended()) {
                         return Ok(Some(frames));

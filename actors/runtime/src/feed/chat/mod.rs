@@ -11,6 +11,7 @@ mod page_tools;
 mod run;
 mod shared_work;
 mod snapshot;
+mod tree_calls;
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -23,6 +24,7 @@ pub use page_tools::ToolResult;
 pub use run::ChatRun;
 use run::MAX_FOLLOWED;
 use shared_work::SharedWork;
+pub(super) use tree_calls::{SharedCalls, TreeCalls};
 use wardroom_core::{Fault, Result};
 use wardroom_schema::{
     AssignmentId, BotId, CardId, Refusal, Text, ThreadId,
